@@ -1,0 +1,5 @@
+//! The Atomese hypergraph store: atoms, values, frames and execution.
+
+mod session;
+
+pub use session::{Participant, Session, Wait, WaitError};

@@ -1,0 +1,134 @@
+//! What the threads of one program share: an interrupt flag, and who is still able to act.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+/// How long every thread must have been waiting before that counts as a deadlock.
+/// A thread that was just signalled still counts as waiting until it is scheduled.
+const DEADLOCK_GRACE: Duration = Duration::from_millis(500);
+
+/// The threads that run one program. Clones refer to the same session.
+#[derive(Clone, Debug, Default)]
+pub struct Session(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    interrupted: AtomicBool,
+    participants: AtomicUsize,
+    waiting: AtomicUsize,
+    /// Counts finished waits and departures, so that a waiter can tell a lull from a deadlock.
+    progress: AtomicU64,
+}
+
+/// Why a wait must end although its condition has not come true.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WaitError {
+    /// [`Session::interrupt`] was called.
+    #[error("interrupted")]
+    Interrupted,
+    /// No other thread of the session is able to end the wait.
+    #[error("no other thread could end this wait")]
+    Deadlock,
+}
+
+impl Session {
+    /// Makes a session with no threads in it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Asks everything that runs in this session to stop. Safe to call from a signal handler.
+    pub fn interrupt(&self) {
+        self.0.interrupted.store(true, Ordering::Relaxed);
+    }
+
+    /// Withdraws an interrupt, so that new work can run.
+    pub fn resume(&self) {
+        self.0.interrupted.store(false, Ordering::Relaxed);
+    }
+
+    /// Whether an interrupt is in force.
+    #[inline]
+    pub fn is_interrupted(&self) -> bool {
+        self.0.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// Counts one more thread as able to act, until the result is dropped.
+    /// Call it before spawning the thread, and move the result into it.
+    pub fn enter(&self) -> Participant {
+        self.0.participants.fetch_add(1, Ordering::SeqCst);
+        Participant(self.clone())
+    }
+
+    /// Counts the calling participant as blocked, until the result is dropped.
+    pub fn wait(&self) -> Wait<'_> {
+        self.0.waiting.fetch_add(1, Ordering::SeqCst);
+        Wait { shared: &self.0, stalled: None }
+    }
+}
+
+/// One thread's membership of a [`Session`].
+#[derive(Debug)]
+pub struct Participant(Session);
+
+impl Participant {
+    /// The session that this thread belongs to.
+    #[inline]
+    pub fn session(&self) -> &Session {
+        &self.0
+    }
+}
+
+impl Drop for Participant {
+    fn drop(&mut self) {
+        self.0.0.progress.fetch_add(1, Ordering::SeqCst);
+        self.0.0.participants.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// A wait for another thread. Block for at most [`Wait::SLICE`] at a time, and call
+/// [`Wait::check`] in between.
+#[derive(Debug)]
+pub struct Wait<'a> {
+    shared: &'a Shared,
+    /// Since when all threads have been waiting, and the progress count at that time.
+    stalled: Option<(Instant, u64)>,
+}
+
+impl Wait<'_> {
+    /// The longest that a waiter should block between two checks.
+    pub const SLICE: Duration = Duration::from_millis(20);
+
+    /// Says whether waiting still makes sense. After a [`WaitError::Deadlock`], test the
+    /// condition once more: the last other thread may have met it just before it left.
+    pub fn check(&mut self) -> Result<(), WaitError> {
+        if self.shared.interrupted.load(Ordering::Relaxed) {
+            return Err(WaitError::Interrupted);
+        }
+        let participants = self.shared.participants.load(Ordering::SeqCst);
+        if participants <= 1 {
+            return Err(WaitError::Deadlock);
+        }
+        if self.shared.waiting.load(Ordering::SeqCst) < participants {
+            self.stalled = None;
+            return Ok(());
+        }
+        let progress = self.shared.progress.load(Ordering::SeqCst);
+        match self.stalled {
+            Some((since, seen)) if seen == progress && since.elapsed() > DEADLOCK_GRACE => {
+                return Err(WaitError::Deadlock);
+            }
+            Some((_, seen)) if seen == progress => {}
+            _ => self.stalled = Some((Instant::now(), progress)),
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        self.shared.progress.fetch_add(1, Ordering::SeqCst);
+        self.shared.waiting.fetch_sub(1, Ordering::SeqCst);
+    }
+}

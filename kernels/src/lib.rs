@@ -1,0 +1,1 @@
+//! The OpenCL C kernel library of Atomese.

@@ -1,0 +1,1 @@
+//! OpenCL devices, lazy device vectors and jobs for Atomese.

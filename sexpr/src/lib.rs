@@ -1,0 +1,1 @@
+//! The Scheme evaluator and s-expression loader of Atomese.

@@ -1,0 +1,1 @@
+//! A hypergraph value store whose values live on the GPU.
