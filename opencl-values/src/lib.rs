@@ -1,1 +1,38 @@
 //! OpenCL devices, lazy device vectors and jobs for Atomese.
+//!
+//! ```
+//! use atomese_opencl_values::{Arg, Array, Device, Program};
+//!
+//! let source = "kernel void scale(global float *out, global const float *x, float factor) {
+//!     size_t i = get_global_id(0);
+//!     out[i] = factor * x[i];
+//! }";
+//! let program = Program::from_source(Device::best()?, "scale.cl", source)?;
+//! let x = Array::from(vec![1.0_f32, 2.0, 3.0]);
+//! let job = program.kernel("scale")?.call([Arg::Output(3), x.into(), 0.5.into()])?;
+//! assert_eq!(*job.array(0).unwrap().read::<f32>()?, [0.5, 1.0, 1.5]);
+//! # Ok::<(), atomese_opencl_values::Error>(())
+//! ```
+//!
+//! The layers, each using only those before it: `driver` (handles), `device` (queues and memory),
+//! `array` and `program`, `job`, and `values` (the node and the values that atoms see).
+
+mod array;
+mod device;
+mod driver;
+mod element;
+mod error;
+mod host;
+mod job;
+mod program;
+mod range;
+
+pub use array::Array;
+pub use device::{Counters, Device, Placement, Selector, shut_down, watch_for_interrupts};
+pub use driver::{AddressSpace, DeviceInfo, DeviceKind};
+pub use element::{Element, ElementType, Scalar};
+pub use error::{Error, Result};
+pub use host::Contents;
+pub use job::{Arg, Job};
+pub use program::{Kernel, Parameter, Program};
+pub use range::{Extents, Range};

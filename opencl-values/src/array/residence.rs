@@ -1,0 +1,97 @@
+//! Knows where an array's current copy is, and moves bytes when the other side needs them.
+
+use std::sync::Arc;
+
+use crate::device::Buffer;
+use crate::element::Bits;
+use crate::host::HostBytes;
+use crate::{Device, Result};
+
+/// What the host knows of the contents.
+#[derive(Clone)]
+pub enum Host {
+    /// Nothing: the device has them.
+    Stale,
+    /// They do not matter, because a kernel will write them all.
+    Unspecified,
+    /// Every element is this one.
+    Uniform(Bits),
+    Bytes(HostBytes),
+}
+
+/// An array's copies. A clone shares them, until either side is written.
+#[derive(Clone)]
+pub struct Residence {
+    size: usize,
+    host: Host,
+    /// Always current: a stale buffer is dropped. It is there whenever `host` is stale.
+    buffer: Option<Arc<Buffer>>,
+}
+
+impl Residence {
+    pub fn new(size: usize, host: Host) -> Self {
+        Self { size, host, buffer: None }
+    }
+
+    pub fn buffer(&self) -> Option<&Arc<Buffer>> {
+        self.buffer.as_ref()
+    }
+
+    /// The contents, downloaded if the host's copy is stale.
+    pub fn on_host(&mut self) -> Result<HostBytes> {
+        let bytes = match (&self.host, &self.buffer) {
+            (Host::Bytes(bytes), _) => return Ok(bytes.clone()),
+            (Host::Uniform(element), _) => HostBytes::make(self.size, |bytes| {
+                let element = element.bytes();
+                if element.iter().any(|byte| *byte != 0) {
+                    bytes
+                        .chunks_exact_mut(element.len())
+                        .for_each(|to| to.copy_from_slice(element));
+                }
+                Ok(())
+            })?,
+            (_, Some(buffer)) => buffer.download()?,
+            (_, None) => HostBytes::make(self.size, |_| Ok(()))?,
+        };
+        self.host = Host::Bytes(bytes.clone());
+        Ok(bytes)
+    }
+
+    /// The buffer on `device`, made and filled if there is none. One that is to be written is
+    /// first parted from the clones that share it.
+    #[inline]
+    pub fn on_device(&mut self, device: Device, for_writing: bool) -> Result<&Buffer> {
+        let buffer = match &self.buffer {
+            Some(buffer) if buffer.device != device || self.is_lost(buffer) => {
+                self.place(device)?
+            }
+            Some(buffer) if for_writing && Arc::strong_count(buffer) > 1 => buffer.duplicate()?,
+            Some(_) => return Ok(self.buffer.as_ref().expect("it was just matched")),
+            None => self.place(device)?,
+        };
+        Ok(self.buffer.insert(Arc::new(buffer)))
+    }
+
+    /// Whether an upload failed, and can be tried again.
+    fn is_lost(&self, buffer: &Buffer) -> bool {
+        buffer.block.failure.get().is_some() && !matches!(self.host, Host::Stale)
+    }
+
+    fn place(&mut self, device: Device) -> Result<Buffer> {
+        if matches!(self.host, Host::Stale) {
+            self.on_host()?;
+        }
+        let buffer = Buffer::new(device, self.size)?;
+        match &self.host {
+            Host::Bytes(bytes) => buffer.upload(bytes)?,
+            Host::Uniform(element) => buffer.fill(*element)?,
+            Host::Stale | Host::Unspecified => {}
+        }
+        Ok(buffer)
+    }
+
+    /// Notes that a kernel which writes the buffer was queued.
+    pub fn written_on_device(&mut self) {
+        self.host = Host::Stale;
+    }
+}

@@ -1,0 +1,108 @@
+//! Device memory on loan from the pool, and the transfers that fill and read it.
+
+use std::sync::{Arc, OnceLock};
+
+use smallvec::smallvec;
+
+use super::command::{Block, Command, Operand, Ticket, Work};
+use super::pool::Pool;
+use crate::element::Bits;
+use crate::host::HostBytes;
+use crate::{Device, Error, Result};
+
+/// Device memory that goes back to the pool when dropped. Commands that use it may still be in
+/// flight then: the next tenant's commands come after them in the same queue.
+pub struct Buffer {
+    pub device: Device,
+    pub block: Arc<Block>,
+    size: usize,
+}
+
+impl Buffer {
+    /// A buffer with unspecified contents.
+    pub fn new(device: Device, size: usize) -> Result<Self> {
+        let (info, shared) = (device.info(), device.0);
+        let no_room = || Error::OutOfMemory { place: info.name.clone(), bytes: size };
+        let largest = usize::try_from(info.largest_buffer).unwrap_or(usize::MAX);
+        if size > largest {
+            return Err(no_room());
+        }
+        let block_size = Pool::block_size(size).min(largest);
+        let spare = shared.pool.lock().take(block_size);
+        let memory = match spare {
+            Some(memory) => memory,
+            None => {
+                let memory = shared.context.allocate(block_size).or_else(|_| {
+                    shared.pool.lock().clear();
+                    device.finish()?;
+                    shared.context.allocate(block_size).map_err(|_| no_room())
+                })?;
+                shared.tally.allocations.add(1);
+                shared.tally.allocated_bytes.add(block_size);
+                Arc::new(memory)
+            }
+        };
+        let block = Block { memory, writer: Ticket::default(), failure: OnceLock::new() };
+        Ok(Self { device, block: Arc::new(block), size })
+    }
+
+    pub fn upload(&self, bytes: &HostBytes) -> Result<()> {
+        if self.size > 0 {
+            self.write(Work::Upload(bytes.clone()), None)?;
+            self.device.0.tally.uploads.add(1);
+            self.device.0.tally.uploaded_bytes.add(self.size);
+        }
+        Ok(())
+    }
+
+    pub fn fill(&self, element: Bits) -> Result<()> {
+        self.write(Work::Fill { element, size: self.size }, None)
+    }
+
+    /// A new buffer that gets this one's contents without a trip through the host.
+    pub fn duplicate(&self) -> Result<Self> {
+        let copy = Self::new(self.device, self.size)?;
+        copy.write(Work::Copy { size: self.size }, Some(self))?;
+        Ok(copy)
+    }
+
+    fn write(&self, work: Work, source: Option<&Self>) -> Result<()> {
+        if self.size == 0 {
+            return Ok(());
+        }
+        let target = Operand::Output(Arc::clone(&self.block));
+        let operands = match source {
+            Some(source) => smallvec![Operand::Input(Arc::clone(&source.block)), target],
+            None => smallvec![target],
+        };
+        self.device.0.dispatcher.submit(&Command::new(work, operands))
+    }
+
+    /// Reads the contents through the read queue, where no kernel is ahead of them. The caller
+    /// keeps new writers away meanwhile.
+    pub fn download(&self) -> Result<HostBytes> {
+        self.block.wait(self.device)?;
+        HostBytes::make(self.size, |bytes| {
+            if !bytes.is_empty() {
+                self.device.0.read_queue.download(&self.block.memory, bytes)?;
+                self.device.0.tally.downloads.add(1);
+                self.device.0.tally.downloaded_bytes.add(self.size);
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Block {
+    /// Waits for the last command that writes the block, and says whether its contents are good.
+    pub fn wait(&self, device: Device) -> Result<()> {
+        device.0.dispatcher.wait_for(&self.writer)?;
+        self.failure.get().map_or(Ok(()), |failure| Err(Error::clone(failure)))
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.device.0.pool.lock().put(Arc::clone(&self.block.memory));
+    }
+}

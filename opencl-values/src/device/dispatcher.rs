@@ -1,0 +1,210 @@
+//! Feeds one device's queue from any number of threads.
+//!
+//! A caller that finds the timeline free enqueues for itself, which saves a thread hop. Otherwise
+//! it leaves its command in the backlog for the dispatcher's thread, and goes on. Whoever takes
+//! the timeline empties the backlog first, so commands keep the order of their submission.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::command::{Command, Ticket};
+use super::timeline::Timeline;
+use super::wait;
+use crate::driver::Queue;
+use crate::{DeviceKind, Error, Result};
+
+/// Callers wait while more commands than this are in flight, or while uploads keep more host
+/// memory alive than this.
+const MOST_COMMANDS: u64 = 2048;
+const MOST_HOST_BYTES: usize = 256 << 20;
+
+/// How often the thread starts held-back commands and forgets ended ones.
+const TICK: Duration = Duration::from_millis(10);
+
+pub struct Dispatcher {
+    kind: DeviceKind,
+    timeline: Mutex<Timeline>,
+    backlog: Mutex<VecDeque<Arc<Command>>>,
+    backlog_len: AtomicUsize,
+    /// Copies of the timeline's state, to be read without its lock.
+    ended: AtomicU64,
+    crowded: AtomicBool,
+    thread: OnceLock<Thread>,
+    asleep: AtomicBool,
+    stopped: AtomicBool,
+}
+
+impl Dispatcher {
+    pub fn new(queue: Queue, kind: DeviceKind) -> Self {
+        Self {
+            kind,
+            timeline: Mutex::new(Timeline::new(queue)),
+            backlog: Mutex::default(),
+            backlog_len: AtomicUsize::new(0),
+            ended: AtomicU64::new(0),
+            crowded: AtomicBool::new(false),
+            thread: OnceLock::new(),
+            asleep: AtomicBool::new(false),
+            stopped: AtomicBool::new(false),
+        }
+    }
+
+    /// Starts the thread. If the system has none to give, callers wait for the timeline instead.
+    pub fn start(&'static self) {
+        let builder = thread::Builder::new().name("opencl-dispatcher".into());
+        if let Ok(handle) = builder.spawn(|| self.serve()) {
+            self.thread.get_or_init(|| handle.thread().clone());
+        }
+    }
+
+    fn serve(&self) {
+        let mut seen = 0;
+        loop {
+            let idle = self.using(self.timeline.lock(), |timeline| {
+                if !self.stopped.load(Ordering::Relaxed) {
+                    timeline.advance();
+                }
+                let idle = timeline.ended == timeline.issued && timeline.issued == seen;
+                seen = timeline.issued;
+                self.asleep.store(idle, Ordering::Relaxed);
+                idle
+            });
+            if idle { thread::park() } else { thread::park_timeout(TICK) }
+        }
+    }
+
+    /// Runs `action` on the timeline, after everything that was submitted before.
+    fn using<T>(
+        &self,
+        mut timeline: MutexGuard<'_, Timeline>,
+        action: impl FnOnce(&mut Timeline) -> T,
+    ) -> T {
+        if self.backlog_len.load(Ordering::Acquire) > 0 {
+            self.empty_backlog(&mut timeline);
+        }
+        let result = action(&mut timeline);
+        if timeline.ended < timeline.issued && self.asleep.load(Ordering::Relaxed) {
+            self.asleep.store(false, Ordering::Relaxed);
+            self.wake();
+        }
+        self.ended.store(timeline.ended, Ordering::Release);
+        let crowded = timeline.issued - timeline.ended > MOST_COMMANDS
+            || timeline.host_bytes > MOST_HOST_BYTES;
+        self.crowded.store(crowded, Ordering::Relaxed);
+        result
+    }
+
+    #[cold]
+    fn empty_backlog(&self, timeline: &mut Timeline) {
+        let commands = {
+            let mut backlog = self.backlog.lock();
+            self.backlog_len.store(0, Ordering::Release);
+            std::mem::take(&mut *backlog)
+        };
+        for command in commands {
+            if let Err(failure) = self.enqueue(timeline, &command) {
+                command.failure.get_or_init(|| Box::new(failure));
+                timeline.record(&command);
+            }
+        }
+    }
+
+    fn enqueue(&self, timeline: &mut Timeline, command: &Arc<Command>) -> Result<()> {
+        if self.stopped.load(Ordering::Relaxed) {
+            return Err(Error::Exiting);
+        }
+        timeline.enqueue(command)
+    }
+
+    fn wake(&self) {
+        if let Some(thread) = self.thread.get() {
+            thread.unpark();
+        }
+    }
+
+    /// Queues a command. After an error here, the command has had no effect.
+    pub fn submit(&self, command: &Arc<Command>) -> Result<()> {
+        let timeline = match self.timeline.try_lock() {
+            Some(timeline) => timeline,
+            None if self.leave_in_backlog(command) => return Ok(()),
+            None => self.timeline.lock(),
+        };
+        self.using(timeline, |timeline| self.enqueue(timeline, command))
+    }
+
+    fn leave_in_backlog(&self, command: &Arc<Command>) -> bool {
+        let mut backlog = self.backlog.lock();
+        let held = backlog.iter().map(|waiting| waiting.host_bytes()).sum::<usize>();
+        if self.thread.get().is_none() || backlog.len() >= 64 || held > MOST_HOST_BYTES {
+            return false;
+        }
+        backlog.push_back(Arc::clone(command));
+        self.backlog_len.store(backlog.len(), Ordering::Release);
+        self.wake();
+        true
+    }
+
+    /// Waits until more work may be queued. This is what keeps memory flat under a fast caller.
+    pub fn make_room(&self) -> Result<()> {
+        if self.crowded.load(Ordering::Relaxed) {
+            return self.wait(|timeline| timeline.ended.midpoint(timeline.issued + 1));
+        }
+        Ok(())
+    }
+
+    /// Waits until the command with this ticket has ended and is settled.
+    pub fn wait_for(&self, ticket: &Ticket) -> Result<()> {
+        self.wait(|_| ticket.get())
+    }
+
+    /// Waits for everything that was submitted.
+    pub fn finish(&self) -> Result<()> {
+        self.wait(|timeline| timeline.issued)
+    }
+
+    fn wait(&self, ticket: impl FnOnce(&Timeline) -> u64) -> Result<()> {
+        let (ticket, event) = self.using(self.timeline.lock(), |timeline| {
+            let ticket = ticket(timeline).min(timeline.issued);
+            (ticket, (ticket > timeline.ended).then(|| timeline.event_after(ticket)))
+        });
+        let Some(event) = event else { return Ok(()) };
+        wait::until(self.kind, || {
+            event.as_ref().is_none_or(|event| event.outcome().is_some())
+                && self.using(self.timeline.lock(), |timeline| {
+                    timeline.retire();
+                    timeline.ended >= ticket
+                })
+        })
+    }
+
+    /// Whether the command with this ticket has ended.
+    pub fn has_ended(&self, ticket: &Ticket) -> bool {
+        (1..=self.ended.load(Ordering::Acquire)).contains(&ticket.get())
+    }
+
+    /// Refuses new commands, and lets those in flight end, until `deadline` at most.
+    pub fn stop(&self, deadline: Instant) {
+        self.stopped.store(true, Ordering::Relaxed);
+        while let Some(timeline) = self.timeline.try_lock_until(deadline) {
+            let drained = self.using(timeline, |timeline| {
+                timeline.advance();
+                timeline.ended == timeline.issued
+            });
+            if drained || Instant::now() > deadline {
+                return;
+            }
+            thread::sleep(Duration::from_micros(200));
+        }
+    }
+
+    /// Keeps the timeline busy, so that submissions go through the backlog.
+    #[cfg(test)]
+    pub fn occupy(&self) -> impl Drop {
+        self.timeline.lock()
+    }
+}

@@ -1,0 +1,47 @@
+//! Lets queued work end before the process does.
+//!
+//! A driver's threads crash if its libraries are torn down under them. Contexts and queues are
+//! never released, for the same reason.
+
+use std::sync::Once;
+use std::time::{Duration, Instant};
+
+use crate::{Device, driver};
+
+/// A kernel that runs on for longer than this is left to die with the process.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Stops all devices, giving the jobs in flight five seconds to end. Later jobs fail.
+///
+/// This happens by itself at exit. Call it just before exiting if the main thread never used a
+/// device: the exit handler that remains then can run after some of the driver's own.
+pub fn shut_down() {
+    static STOPPED: Once = Once::new();
+    STOPPED.call_once(|| {
+        let deadline = Instant::now() + PATIENCE;
+        Device::opened().iter().for_each(|device| device.0.dispatcher.stop(deadline));
+    });
+}
+
+/// Puts [`shut_down`] ahead of the exit handlers that the driver has registered so far.
+pub fn arm() {
+    extern "C" fn handler() {
+        shut_down();
+    }
+
+    /// The main thread's locals are dropped at exit, before any handler runs.
+    struct MainThreadEnd;
+
+    impl Drop for MainThreadEnd {
+        fn drop(&mut self) {
+            shut_down();
+        }
+    }
+
+    thread_local!(static END: MainThreadEnd = const { MainThreadEnd });
+
+    driver::at_exit(handler);
+    if std::thread::current().name() == Some("main") {
+        END.with(|_| ());
+    }
+}

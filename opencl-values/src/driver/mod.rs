@@ -1,0 +1,46 @@
+//! Owned handles over the OpenCL driver. All `unsafe` code of this crate is in here.
+
+#![allow(unsafe_code)]
+
+mod context;
+mod exit;
+mod platform;
+mod program;
+mod queue;
+
+pub(crate) use context::{Context, Memory};
+pub(crate) use exit::at_exit;
+pub use platform::{DeviceInfo, DeviceKind};
+pub(crate) use platform::{Handle, discover};
+pub use program::AddressSpace;
+pub(crate) use program::{Argument, Kernel, KernelLimits, ParameterInfo, Program};
+pub(crate) use queue::{Event, Queue};
+
+use opencl3::error_codes::{ClError, DLOPEN_FUNCTION_NOT_AVAILABLE};
+
+use crate::{Error, Result};
+
+/// Names the call that an error code came from.
+trait During<T> {
+    fn during(self, call: &'static str) -> Result<T>;
+}
+
+impl<T, E: Into<ClError>> During<T> for Result<T, E> {
+    fn during(self, call: &'static str) -> Result<T> {
+        self.map_err(|error| Error::Driver { call, code: error.into().0 })
+    }
+}
+
+/// The loader's entry points. opencl3 asks for an event with every command, which adds a third
+/// to the cost of a small launch, so commands go through these.
+fn entry_points() -> Result<&'static cl3::OpenClRuntime> {
+    cl3::load_library().as_ref().map_err(|_| Error::NoLibrary)
+}
+
+/// Checks the status that an entry point returned.
+fn check(call: &'static str, status: Option<i32>) -> Result<()> {
+    match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
+        0 => Ok(()),
+        code => Err(Error::Driver { call, code }),
+    }
+}

@@ -1,0 +1,106 @@
+//! Finds the devices of every installed platform.
+
+use std::fmt;
+
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+use opencl3::platform::get_platforms;
+
+use super::entry_points;
+use crate::{Error, Result};
+
+/// The driver's name for a device.
+pub type Handle = opencl3::device::Device;
+
+/// What sort of processor a device is. The order is that of preference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DeviceKind {
+    /// A graphics processor.
+    Gpu,
+    /// Neither a GPU nor a CPU.
+    Accelerator,
+    /// The host's own cores.
+    Cpu,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Gpu => "gpu",
+            Self::Accelerator => "accelerator",
+            Self::Cpu => "cpu",
+        })
+    }
+}
+
+/// What the driver reports about a device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The position among all devices.
+    pub index: usize,
+    /// The position of the platform, and that of the device within the platform.
+    pub position: (usize, usize),
+    /// The platform's name.
+    pub platform: String,
+    /// The device's name.
+    pub name: String,
+    /// The sort of processor.
+    pub kind: DeviceKind,
+    /// The driver's version.
+    pub driver: String,
+    /// How many work-groups can run at once, at least.
+    pub compute_units: usize,
+    /// Global memory in bytes.
+    pub memory: u64,
+    /// The size of the largest single buffer in bytes.
+    pub largest_buffer: u64,
+    /// Local memory of one work-group in bytes.
+    pub local_memory: u64,
+    /// The most work-items that a group may have along each axis.
+    pub group_extents: Vec<usize>,
+    /// Whether kernels can use `double`.
+    pub has_f64: bool,
+}
+
+/// Lists every device that answers. A broken platform does not hide the others.
+pub fn discover() -> Result<Vec<(Handle, DeviceInfo)>> {
+    entry_points()?;
+    let mut found = Vec::new();
+    for (at, platform) in get_platforms().unwrap_or_default().iter().enumerate() {
+        let name = platform.name().unwrap_or_default();
+        let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
+        for (within, handle) in ids.into_iter().map(Handle::new).enumerate() {
+            if let Ok(info) = describe(handle, found.len(), (at, within), &name) {
+                found.push((handle, info));
+            }
+        }
+    }
+    if found.is_empty() { Err(Error::NoPlatform) } else { Ok(found) }
+}
+
+fn describe(
+    device: Handle,
+    index: usize,
+    position: (usize, usize),
+    platform: &str,
+) -> opencl3::Result<DeviceInfo> {
+    let kind = match device.dev_type()? {
+        bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+        bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+        _ => DeviceKind::Accelerator,
+    };
+    Ok(DeviceInfo {
+        index,
+        position,
+        platform: platform.trim().into(),
+        name: device.name()?.trim().into(),
+        kind,
+        driver: device.driver_version()?,
+        compute_units: device.max_compute_units()? as usize,
+        memory: device.global_mem_size()?,
+        largest_buffer: device.max_mem_alloc_size()?,
+        local_memory: device.local_mem_size()?,
+        group_extents: device.max_work_item_sizes()?,
+        has_f64: device.double_fp_config().is_ok_and(|config| config != 0),
+    })
+}

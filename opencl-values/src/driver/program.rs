@@ -1,0 +1,149 @@
+//! Compiled programs, their kernels, and what the compiler says of the parameters.
+
+use opencl3::kernel::{
+    CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_ADDRESS_LOCAL,
+    CL_KERNEL_ARG_TYPE_CONST, set_kernel_arg,
+};
+use opencl3::types::{cl_device_id, cl_mem};
+
+use super::{Context, During, Handle, Memory};
+use crate::Result;
+use crate::element::Bits;
+
+/// A program that compiled.
+pub struct Program {
+    raw: opencl3::program::Program,
+    device: Handle,
+}
+
+impl Program {
+    /// Compiles `source`. The inner error is the compiler's log.
+    pub fn build(context: &Context, source: &str) -> Result<Result<Self, String>> {
+        let device = Handle::new(context.0.default_device());
+        let mut raw = opencl3::program::Program::create_from_source(&context.0, source)
+            .during("clCreateProgramWithSource")?;
+        Ok(match raw.build(&[device.id()], "-cl-kernel-arg-info") {
+            Ok(()) => Ok(Self { raw, device }),
+            Err(error) => match raw.get_build_log(device.id()) {
+                Ok(log) if !log.trim().is_empty() => Err(log.trim().into()),
+                _ => Err(error.to_string()),
+            },
+        })
+    }
+
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.raw.kernel_names().split([';', '\0']).filter(|name| !name.is_empty())
+    }
+
+    /// Makes a kernel object for one of [`Self::kernel_names`].
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let raw = opencl3::kernel::Kernel::create(&self.raw, name).during("clCreateKernel")?;
+        let count = raw.num_args().during("clGetKernelInfo")?;
+        let limits = limits(&raw, self.device.id()).during("clGetKernelWorkGroupInfo")?;
+        Ok(Kernel { raw, limits, set: vec![Setting::Unset; count as usize] })
+    }
+}
+
+fn limits(kernel: &opencl3::kernel::Kernel, device: cl_device_id) -> opencl3::Result<KernelLimits> {
+    let required = <[usize; 3]>::try_from(kernel.get_compile_work_group_size(device)?);
+    Ok(KernelLimits {
+        largest_group: kernel.get_work_group_size(device)?,
+        required_group: required.ok().filter(|extents| extents[0] != 0),
+        local_memory: kernel.get_local_mem_size(device)?,
+    })
+}
+
+/// What bounds a kernel's work-groups.
+#[derive(Clone, Copy)]
+pub struct KernelLimits {
+    pub largest_group: usize,
+    pub required_group: Option<[usize; 3]>,
+    /// Bytes that the kernel declares itself.
+    pub local_memory: u64,
+}
+
+/// Where a kernel's parameter lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AddressSpace {
+    /// A pointer to device memory.
+    Global,
+    /// A pointer to device memory that no kernel may write.
+    Constant,
+    /// A pointer to a work-group's scratch memory.
+    Local,
+    /// A value.
+    Private,
+}
+
+/// A parameter as the compiler describes it.
+pub struct ParameterInfo {
+    pub name: String,
+    pub type_name: String,
+    pub space: AddressSpace,
+    pub is_const: bool,
+}
+
+/// What a parameter is set to.
+pub enum Argument<'a> {
+    Memory(&'a Memory),
+    Scalar(Bits),
+    LocalBytes(usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Setting {
+    Unset,
+    Memory(u64),
+    Scalar(Bits),
+    LocalBytes(usize),
+}
+
+/// A kernel object, with the arguments that it was last given.
+pub struct Kernel {
+    pub(super) raw: opencl3::kernel::Kernel,
+    pub limits: KernelLimits,
+    set: Vec<Setting>,
+}
+
+impl Kernel {
+    pub fn parameters(&self) -> Result<Vec<ParameterInfo>> {
+        let describe = |at| -> opencl3::Result<_> {
+            let qualifiers = self.raw.get_arg_type_qualifier(at)?;
+            Ok(ParameterInfo {
+                name: self.raw.get_arg_name(at)?,
+                type_name: self.raw.get_arg_type_name(at)?,
+                space: match self.raw.get_arg_address_qualifier(at)? {
+                    CL_KERNEL_ARG_ADDRESS_GLOBAL => AddressSpace::Global,
+                    CL_KERNEL_ARG_ADDRESS_CONSTANT => AddressSpace::Constant,
+                    CL_KERNEL_ARG_ADDRESS_LOCAL => AddressSpace::Local,
+                    _ => AddressSpace::Private,
+                },
+                is_const: qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0,
+            })
+        };
+        (0..self.set.len() as u32).map(|at| describe(at).during("clGetKernelArgInfo")).collect()
+    }
+
+    /// Sets one argument, unless the kernel already has it. The caller has matched its kind
+    /// with the parameter's.
+    pub(super) fn set(&mut self, at: usize, argument: &Argument<'_>) -> Result<()> {
+        let (setting, size, value) = match argument {
+            Argument::Memory(memory) => {
+                (Setting::Memory(memory.id), size_of::<cl_mem>(), (&raw const memory.raw).cast())
+            }
+            Argument::Scalar(bits) => {
+                (Setting::Scalar(*bits), bits.bytes().len(), bits.bytes().as_ptr().cast())
+            }
+            Argument::LocalBytes(size) => (Setting::LocalBytes(*size), *size, std::ptr::null()),
+        };
+        if self.set[at] != setting {
+            self.set[at] = Setting::Unset;
+            // SAFETY: `value` is null or points to `size` bytes of `argument`, which the driver
+            // copies. `&mut self` keeps other threads off the kernel object.
+            unsafe { set_kernel_arg(self.raw.get(), at as u32, size, value) }
+                .during("clSetKernelArg")?;
+            self.set[at] = setting;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,155 @@
+//! Jobs: a kernel with its arguments, ready to run any number of times.
+
+mod argument;
+mod sizes;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+pub use argument::Arg;
+use argument::Checked;
+
+use crate::device::{Command, Operand, Work};
+use crate::{Array, Error, Extents, Kernel, Range, Result};
+
+/// A kernel with checked arguments.
+///
+/// Making a job touches no device. A run gives each array a buffer if it has none, queues the
+/// launch and returns. Runs on one device take effect in the order in which they were started.
+pub struct Job {
+    kernel: Kernel,
+    arguments: SmallVec<[Checked; 6]>,
+    items: Extents,
+    group: Option<Extents>,
+    last_run: Mutex<Run>,
+}
+
+#[derive(Clone)]
+enum Run {
+    Never,
+    /// There were no work-items, so there was no launch.
+    Empty,
+    Launched(Arc<Command>),
+}
+
+impl Kernel {
+    /// Makes a job that runs later.
+    pub fn job(&self, arguments: impl IntoIterator<Item = Arg>, range: Range) -> Result<Job> {
+        let given: SmallVec<[Arg; 6]> = arguments.into_iter().collect();
+        self.check_count(given.len())?;
+        let mut arguments = SmallVec::new();
+        for (index, argument) in given.into_iter().enumerate() {
+            arguments.push(self.check(index, argument)?);
+        }
+        let (items, group) = sizes::settle(self, &arguments, range)
+            .map_err(|cause| Error::Launch { kernel: self.name().into(), cause })?;
+        Ok(Job { kernel: self.clone(), arguments, items, group, last_run: Mutex::new(Run::Never) })
+    }
+
+    /// Makes a job with one work-item for each element of its arrays, and starts it.
+    pub fn call(&self, arguments: impl IntoIterator<Item = Arg>) -> Result<Job> {
+        let job = self.job(arguments, Range::default())?;
+        job.run()?;
+        Ok(job)
+    }
+}
+
+impl Job {
+    /// The kernel that the job runs.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
+    /// The array at this position among the arguments, if that one is an array.
+    pub fn array(&self, index: usize) -> Option<&Array> {
+        self.arguments.get(index)?.array()
+    }
+
+    /// The arrays that the kernel may write, in the order of its parameters.
+    pub fn outputs(&self) -> impl Iterator<Item = &Array> {
+        self.arguments.iter().filter_map(|argument| match argument {
+            Checked::Output(array) => Some(array),
+            _ => None,
+        })
+    }
+
+    /// Starts the job on the present contents of its arrays. It waits only if the device is
+    /// thousands of commands behind. After an error here, no array has changed.
+    pub fn run(&self) -> Result<()> {
+        if self.items.count() == 0 {
+            *self.last_run.lock() = Run::Empty;
+            return Ok(());
+        }
+        let device = self.kernel.device();
+        device.0.dispatcher.make_room()?;
+
+        // The arrays stay locked until the launch is queued, so no reader sees half of it.
+        let mut arrays: SmallVec<[_; 6]> =
+            self.arguments.iter().filter_map(Checked::array).collect();
+        arrays.sort_unstable_by_key(|array| array.address());
+        arrays.dedup_by_key(|array| array.address());
+        let mut held = SmallVec::<[_; 6]>::new();
+        for array in arrays {
+            let written = self.outputs().any(|output| output.address() == array.address());
+            let mut residence = array.lock();
+            residence.on_device(device, written)?;
+            held.push((array.address(), written, residence));
+        }
+        let block = |array: &Array| {
+            let residence = held.iter().find(|(address, ..)| *address == array.address());
+            let buffer = residence.and_then(|(.., residence)| residence.buffer());
+            Arc::clone(&buffer.expect("every array was just placed").block)
+        };
+        let operands = self.arguments.iter().map(|argument| match argument {
+            Checked::Input(array) => Operand::Input(block(array)),
+            Checked::Output(array) => Operand::Output(block(array)),
+            Checked::Scalar(bits) => Operand::Scalar(*bits),
+            Checked::LocalBytes(bytes) => Operand::LocalBytes(*bytes),
+        });
+        let entry = Arc::clone(&self.kernel.0.entry);
+        let work = Work::Launch { entry, items: self.items, group: self.group };
+        let command = Command::new(work, operands.collect());
+
+        device.0.dispatcher.submit(&command)?;
+        device.0.tally.launches.add(1);
+        for (_, _, residence) in held.iter_mut().filter(|(_, written, _)| *written) {
+            residence.written_on_device();
+        }
+        *self.last_run.lock() = Run::Launched(command);
+        Ok(())
+    }
+
+    /// Waits for the latest run, and downloads nothing. The error is the run's own failure, or
+    /// that of an earlier job whose output it used.
+    pub fn wait(&self) -> Result<()> {
+        let run = self.last_run.lock().clone();
+        match run {
+            Run::Never => Err(Error::NotRun),
+            Run::Empty => Ok(()),
+            Run::Launched(command) => {
+                self.kernel.device().0.dispatcher.wait_for(&command.ticket)?;
+                command.failure.get().map_or(Ok(()), |failure| Err(Error::clone(failure)))
+            }
+        }
+    }
+
+    /// Whether the latest run is known to have ended. This learns of it within milliseconds.
+    pub fn is_finished(&self) -> bool {
+        match &*self.last_run.lock() {
+            Run::Never => false,
+            Run::Empty => true,
+            Run::Launched(command) => self.kernel.device().0.dispatcher.has_ended(&command.ticket),
+        }
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Job({}, {:?} items)", self.kernel.name(), self.items.as_slice())
+    }
+}

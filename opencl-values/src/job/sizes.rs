@@ -1,0 +1,73 @@
+//! Settles a job's launch sizes, and refuses those that the device cannot run.
+
+use super::argument::Checked;
+use crate::{Extents, Kernel, Range};
+
+/// The most work-items in one launch. Drivers abort or overflow on counts near the range of
+/// their own integers.
+const MOST_ITEMS: u64 = 1 << 40;
+
+/// The work-items and the group of a launch. The error is the cause of the refusal.
+pub fn settle(
+    kernel: &Kernel,
+    arguments: &[Checked],
+    range: Range,
+) -> Result<(Extents, Option<Extents>), String> {
+    let items = match range.items {
+        Some(items) => items,
+        None => common_length(kernel, arguments)?.into(),
+    };
+    if items.count() as u64 > MOST_ITEMS {
+        return Err(format!("{:?} work-items are more than 2^40", items.as_slice()));
+    }
+    let required = kernel.0.limits.required_group;
+    let group = range.group.or(required.map(|sizes| Extents { sizes, axes: items.axes }));
+    if let Some(group) = group {
+        check_group(kernel, items, group)?;
+    }
+    let needed = arguments.iter().fold(kernel.0.limits.local_memory, |sum, it| match it {
+        Checked::LocalBytes(bytes) => sum.saturating_add(*bytes as u64),
+        _ => sum,
+    });
+    let available = kernel.device().info().local_memory;
+    if needed > available {
+        return Err(format!("it needs {needed} bytes of local memory; the device has {available}"));
+    }
+    Ok((items, group))
+}
+
+fn common_length(kernel: &Kernel, arguments: &[Checked]) -> Result<usize, String> {
+    let mut lengths = (arguments.iter().zip(kernel.parameters()))
+        .filter_map(|(argument, parameter)| Some((argument.array()?.len(), parameter)))
+        .map(|(len, it)| if it.stride() == 1 { (len, it) } else { (len / it.stride(), it) });
+    let (len, first) =
+        lengths.next().ok_or("it has no vector, so name the number of work-items")?;
+    if kernel.parameters().iter().any(|it| it.is_array() && it.element_type().is_none()) {
+        return Err("it takes a vector of structs, so name the number of work-items".into());
+    }
+    match lengths.find(|(other, _)| *other != len) {
+        None => Ok(len),
+        Some((other, second)) => Err(format!(
+            "`{}` has {len} elements and `{}` has {other}, so name the number of work-items",
+            first.name(),
+            second.name()
+        )),
+    }
+}
+
+fn check_group(kernel: &Kernel, items: Extents, group: Extents) -> Result<(), String> {
+    let (sizes, largest) = (group.as_slice(), kernel.largest_group());
+    let extents = &kernel.device().info().group_extents;
+    let divides = |(all, part): (&usize, usize)| all.checked_rem(part) == Some(0);
+    if let Some(required) = kernel.0.limits.required_group.filter(|it| *it != group.sizes) {
+        Err(format!("it requires groups of {required:?}, not {sizes:?}"))
+    } else if group.count() > largest || sizes.iter().zip(extents).any(|(size, most)| size > most) {
+        Err(format!(
+            "a group of {sizes:?} is too large; the limits are {largest} in all and {extents:?}"
+        ))
+    } else if group.axes != items.axes || !items.sizes.iter().zip(group.sizes).all(divides) {
+        Err(format!("groups of {sizes:?} do not divide {:?} work-items", items.as_slice()))
+    } else {
+        Ok(())
+    }
+}

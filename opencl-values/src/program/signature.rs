@@ -1,0 +1,119 @@
+//! A kernel's parameters, as the compiler saw them.
+
+use std::fmt;
+
+use crate::driver::ParameterInfo;
+use crate::{AddressSpace, ElementType};
+
+/// The widths of OpenCL's vector types, with 1 for a plain number.
+pub const LANES: [usize; 6] = [1, 2, 3, 4, 8, 16];
+
+/// A number type of OpenCL C, such as `float` or `uint4`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NumberType {
+    pub element: ElementType,
+    pub lanes: usize,
+}
+
+impl NumberType {
+    pub fn all() -> impl Iterator<Item = Self> {
+        ElementType::ALL.iter().flat_map(|&element| LANES.map(|lanes| Self { element, lanes }))
+    }
+
+    /// Reads a built-in name. Compilers shorten `unsigned int` to `uint`, but not all of them
+    /// do so for every spelling.
+    pub fn parse(name: &str) -> Option<Self> {
+        let name = name.replace("unsigned ", "u").replace("signed ", "");
+        let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        let element = *ElementType::ALL.iter().find(|element| element.opencl_name() == stem)?;
+        LANES.into_iter().map(|lanes| Self { element, lanes }).find(|it| it.to_string() == name)
+    }
+}
+
+impl fmt::Display for NumberType {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.element.opencl_name())?;
+        if self.lanes > 1 { write!(out, "{}", self.lanes) } else { Ok(()) }
+    }
+}
+
+pub fn is_image(type_name: &str) -> bool {
+    type_name.starts_with("image") && type_name.ends_with("_t")
+}
+
+/// One parameter of a kernel. It prints as it was declared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    name: String,
+    /// Without the star of a pointer.
+    pub(super) type_name: String,
+    /// `None` for a struct, an image, or anything else that is not made of numbers alone.
+    pub(super) number: Option<NumberType>,
+    space: AddressSpace,
+    is_pointer: bool,
+    is_const: bool,
+}
+
+impl Parameter {
+    pub(super) fn new(info: ParameterInfo) -> Self {
+        let type_name = info.type_name.trim_end_matches(['*', ' ']);
+        Self {
+            name: info.name,
+            type_name: type_name.into(),
+            number: NumberType::parse(type_name),
+            space: info.space,
+            // Images are in the global space too, and a typedef can hide a pointer's star.
+            is_pointer: info.space != AddressSpace::Private && !is_image(type_name),
+            is_const: info.is_const,
+        }
+    }
+
+    /// The name in the source.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where the parameter lives.
+    pub fn address_space(&self) -> AddressSpace {
+        self.space
+    }
+
+    /// The type of its numbers, through any typedef. `None` for a struct or an image.
+    pub fn element_type(&self) -> Option<ElementType> {
+        self.number.map(|number| number.element)
+    }
+
+    /// Whether it is a pointer that the kernel may write through.
+    pub fn is_output(&self) -> bool {
+        self.is_pointer && !self.is_const && self.space != AddressSpace::Constant
+    }
+
+    /// Whether it takes an array.
+    pub fn is_array(&self) -> bool {
+        self.is_pointer && self.space != AddressSpace::Local
+    }
+
+    /// The element type of an array for it. A struct is passed as bytes.
+    pub(crate) fn stored_type(&self) -> ElementType {
+        self.element_type().unwrap_or(ElementType::U8)
+    }
+
+    /// How many numbers one of its values takes up: four for a `float4`, and for a `float3`.
+    pub(crate) fn stride(&self) -> usize {
+        self.number.map_or(1, |number| number.lanes.next_power_of_two())
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, type_name, .. } = self;
+        let qualifiers = match (self.space, self.is_const) {
+            _ if !self.is_pointer => return write!(out, "{type_name} {name}"),
+            (AddressSpace::Constant, _) => "constant",
+            (AddressSpace::Local, _) => "local",
+            (_, true) => "global const",
+            (_, false) => "global",
+        };
+        write!(out, "{qualifiers} {type_name} *{name}")
+    }
+}

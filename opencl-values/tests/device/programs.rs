@@ -1,0 +1,77 @@
+//! Programs describe their real parameters, and say why they cannot be built.
+
+use atomese_opencl_values::{ElementType, Error, Program};
+
+use crate::fixture::Fixture;
+
+#[test]
+fn signatures_come_from_the_compiler() {
+    let source = "
+        typedef float real;
+        typedef real again;
+        typedef struct { int a, b; } pair;
+        typedef uint2 edge;
+        // kernel void commented(global int *x) {}
+        kernel __attribute__((vec_type_hint(int))) void odd(global real*out, again gain,
+            global float * const fixed, /* a, b */ constant signed char *table,
+            global const pair *pairs, global const edge *edges, unsigned long n) {}";
+    let fixture = Fixture::new();
+    let program = Program::from_source(fixture.device, "odd.cl", source).unwrap();
+    let [kernel] = program.kernels() else { panic!("{program:?}") };
+    let facts: Vec<_> =
+        kernel.parameters().iter().map(|it| (it.element_type(), it.is_output())).collect();
+    let [f32, i8, u32, u64] =
+        [ElementType::F32, ElementType::I8, ElementType::U32, ElementType::U64].map(Some);
+    let inputs = [i8, None, u32, u64].map(|element| (element, false));
+    assert_eq!(facts, [&[(f32, true), (f32, false), (f32, true)], &inputs[..]].concat());
+    assert_eq!(kernel.parameters()[0].to_string(), "global real *out");
+
+    let unknown = program.kernel("od").unwrap_err().to_string();
+    assert_eq!(
+        unknown,
+        "odd.cl has no kernel `od`\nhelp: did you mean `odd`? Its kernels are `odd`"
+    );
+}
+
+#[test]
+fn a_failed_build_has_the_log_every_time() {
+    let mut fixture = Fixture::new();
+    for _ in 0..2 {
+        let source = "\nkernel void k(global int *x) { x[0] = no_such_name; }";
+        let error = Program::from_source(fixture.device, "a \"b\"\n.cl", source).unwrap_err();
+        let Error::Build { log, .. } = error else { panic!("{error}") };
+        assert!(log.contains("no_such_name") && log.contains(".cl:2:"), "{log}");
+    }
+    assert_eq!(fixture.work().builds, 2);
+}
+
+#[test]
+fn files_as_people_save_them() {
+    let fixture = Fixture::new();
+    let folder = tempfile::tempdir().unwrap();
+    let open = |name, bytes: &[u8]| {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+        Program::from_file(fixture.device, folder.path().join(name))
+    };
+    let windows = open("a.cl", b"\xef\xbb\xbf// caf\xe9\r\nkernel void k(void) {}\r\n").unwrap();
+    assert_eq!(windows.kernels()[0].to_string(), "k()");
+    for (result, cause) in [
+        (open("b.cl", b""), "empty"),
+        (open("c.cl", b"\xff\xfek\0"), "UTF-16"),
+        (open("d.spv", b"kernel void k(void) {}"), "SPIR-V"),
+        (open("e.cl", b"\x03\x02\x23\x07\0"), "SPIR-V"),
+        (Program::from_file(fixture.device, folder.path()), "not a plain file"),
+        (Program::from_file(fixture.device, folder.path().join("gone.cl")), "gone.cl"),
+    ] {
+        assert!(result.unwrap_err().to_string().contains(cause), "{cause}");
+    }
+}
+
+#[test]
+fn the_library_compiles() {
+    let fixture = Fixture::new();
+    for source in kernels::ALL {
+        let program = Program::from_source(fixture.device, source.name, source.text).unwrap();
+        assert_eq!(program.kernels().len(), source.text.matches("\nkernel void").count());
+    }
+}

@@ -1,0 +1,65 @@
+//! Many threads on one device, and waits that something else must not hold up.
+
+use std::thread;
+
+use atomese_opencl_values::{Array, ElementType, Error, Job, watch_for_interrupts};
+use atomspace::Session;
+
+use crate::fixture::{Fixture, doubles};
+
+#[test]
+fn threads_that_share_arrays_lose_nothing_and_see_no_half_job() {
+    let fixture = Fixture::new();
+    let add = fixture.kernel("add");
+    let total = Array::zeros(ElementType::F64, &[512]).unwrap();
+    let one = Array::from(vec![1.0; 512]);
+    let work = || {
+        let mine = Array::zeros(ElementType::F64, &[512]).unwrap();
+        for round in 1..=1500 {
+            add.call([(&total).into(), (&total).into(), (&one).into()]).unwrap();
+            add.call([(&mine).into(), (&one).into(), (&mine).into()]).unwrap();
+            if round % 100 == 0 {
+                let seen = doubles(&total.snapshot());
+                assert!(seen[0] >= f64::from(round) && seen.iter().all(|it| *it == seen[0]));
+                assert_eq!(doubles(&mine), [f64::from(round); 512]);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(work);
+        }
+    });
+    assert_eq!(doubles(&total), [6000.0; 512]);
+}
+
+/// Starts a job that takes about a second.
+fn long_job(fixture: &Fixture) -> Job {
+    let on_cpu = fixture.device.info().kind == atomese_opencl_values::DeviceKind::Cpu;
+    let rounds = if on_cpu { 600_000_000 } else { 50_000_000 };
+    fixture.kernel("churn").call([Array::from(vec![1_u64]).into(), rounds.into()]).unwrap()
+}
+
+#[test]
+fn a_read_does_not_queue_behind_an_unrelated_kernel() {
+    let fixture = Fixture::new();
+    let x = Array::from(vec![1.0; 64]);
+    fixture.add(&x, &x, &x);
+    let long = long_job(&fixture);
+    assert_eq!(doubles(&x), [2.0; 64]);
+    assert!(!long.is_finished());
+    long.wait().unwrap();
+}
+
+#[test]
+fn an_interrupt_ends_the_wait_and_not_the_job() {
+    let fixture = Fixture::new();
+    let session = Session::new();
+    watch_for_interrupts(&session);
+    let long = long_job(&fixture);
+    session.interrupt();
+    assert_eq!(long.wait(), Err(Error::Interrupted));
+    assert_eq!(long.array(0).unwrap().read::<u64>().unwrap_err(), Error::Interrupted);
+    session.resume();
+    assert_ne!(*long.array(0).unwrap().read::<u64>().unwrap(), [1]);
+}
