@@ -1,5 +1,33 @@
 //! The Atomese hypergraph store: atoms, values, frames and execution.
+//!
+//! ```
+//! use atomese_atomspace::{AtomSpace, Value, types::*};
+//!
+//! let space = AtomSpace::new();
+//! let cat = space.node(ConceptNode, "cat")?;
+//! let pet = space.node(ConceptNode, "pet")?;
+//! let fact = space.link(InheritanceLink, &[&cat, &pet])?;
+//! assert_eq!(space.incoming(&cat).next().as_ref(), Some(&fact));
+//!
+//! let seen = space.node(PredicateNode, "seen")?;
+//! space.increment(&fact, &seen, 0, &[1.0])?;
+//! assert_eq!(fact.value(&seen), Some(Value::from([1.0])));
+//! # Ok::<(), atomese_atomspace::Error>(())
+//! ```
 
+mod error;
+mod exec;
+mod hash;
+mod limits;
 mod session;
+mod stack;
+mod store;
+pub mod types;
+mod value;
 
+pub use error::{Error, Result};
+pub use exec::{Context, register_executor, register_value};
 pub use session::{Participant, Session, Wait, WaitError};
+pub use store::{Atom, AtomSpace, Object, register_object};
+pub use types::Type;
+pub use value::{ForeignValue, Queue, Value, Vector};

@@ -1,0 +1,109 @@
+//! What can go wrong in the store and in execution.
+
+use std::fmt::{self, Write};
+
+use crate::session::WaitError;
+use crate::types::Type;
+
+/// A result whose error is the store's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure of the store or of execution. Atoms and values appear as short excerpts of their text.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message shows what its fields mean")]
+pub enum Error {
+    /// No type has this name.
+    #[error("unknown type `{name}`{}", suggestion.map(|s| format!("; did you mean `{s}`?")).unwrap_or_default())]
+    UnknownType { name: String, suggestion: Option<&'static str> },
+    /// A type cannot be declared as asked.
+    #[error("cannot declare the type `{name}`: {reason}")]
+    BadDeclaration { name: String, reason: String },
+    /// A type of another family is needed, such as a link type where a node type was given.
+    #[error("{got} is not {expected}")]
+    WrongType { expected: &'static str, got: Type },
+    /// A name or members that this type does not take.
+    #[error("cannot make {}: {reason}", with_article(*ty))]
+    Malformed { ty: Type, reason: String },
+    /// A name that is bound once already has another definition.
+    #[error("{name} is already defined; extract {definition} first")]
+    Redefinition { name: String, definition: String },
+    /// The atom was extracted, or its space was dropped.
+    #[error("{atom} is no longer in any space")]
+    Stale { atom: String },
+    /// The space refuses changes.
+    #[error("the space `{space}` is read-only")]
+    ReadOnly { space: String },
+    /// An atom has no value under a key.
+    #[error("{atom} has no value under the key {key}")]
+    MissingValue { atom: String, key: String },
+    /// A name that was executed has no definition.
+    #[error("{name} has no definition")]
+    Undefined { name: String },
+    /// An operation was given something that it cannot work on.
+    #[error("{operation} needs {expected}, but got {got}")]
+    WrongOperand { operation: &'static str, expected: &'static str, got: String },
+    /// An index lies outside its vector or link.
+    #[error("index {index} is out of range for {len} members")]
+    OutOfRange { index: f64, len: usize },
+    /// The reference's Atomese has this, and ours does not.
+    #[error("{what} is not supported")]
+    Unsupported { what: String },
+    /// A stated limit was reached.
+    #[error("too many {what}: the limit is {limit}")]
+    Limit { what: &'static str, limit: usize },
+    /// Work was interrupted, or a wait could never end.
+    #[error(transparent)]
+    Stopped(#[from] WaitError),
+    /// A device, a grounded procedure or another plug-in failed. Downcast it to learn more.
+    #[error(transparent)]
+    Foreign(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// Wraps a plug-in's own error, or a message.
+    pub fn foreign(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Foreign(error.into())
+    }
+
+    /// Says that `operation` cannot work on `got`.
+    #[cold]
+    pub fn wrong_operand(
+        operation: &'static str,
+        expected: &'static str,
+        got: &crate::Value,
+    ) -> Self {
+        Self::WrongOperand { operation, expected, got: got.excerpt() }
+    }
+
+    #[cold]
+    pub(crate) fn malformed(ty: Type, reason: impl Into<String>) -> Self {
+        Self::Malformed { ty, reason: reason.into() }
+    }
+}
+
+pub(crate) fn with_article(ty: Type) -> String {
+    let article = if ty.name().starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" };
+    format!("{article} {ty}")
+}
+
+/// The start of something's text. Printing stops there, however large the thing is.
+#[cold]
+pub(crate) fn excerpt(shown: impl fmt::Display) -> String {
+    struct Bounded(String);
+    impl Write for Bounded {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            for character in text.chars() {
+                if self.0.len() >= 120 {
+                    self.0.push_str("...");
+                    return Err(fmt::Error);
+                }
+                self.0.push(character);
+            }
+            Ok(())
+        }
+    }
+    let mut text = Bounded(String::new());
+    let _cut_short = write!(text, "{shown}");
+    text.0
+}

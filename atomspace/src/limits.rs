@@ -1,0 +1,16 @@
+//! The limits of the store and of execution. Input past one of them gets [`Error::Limit`].
+//!
+//! [`Error::Limit`]: crate::Error::Limit
+
+/// Atoms alive in one process.
+pub(crate) const ATOMS: usize = (1 << 31) - 1;
+/// Members of one link, and bytes in one name.
+pub(crate) const ATOM_SIZE: usize = 1 << 30;
+/// Types declared at run time.
+pub(crate) const DECLARED_TYPES: usize = 4096;
+/// Scopes inside each other that use an outer one's variables.
+pub(crate) const SCOPE_DEPTH: usize = 256;
+/// Terms with variables that one scope may hold, counted once for each inner scope they are in.
+pub(crate) const SCOPE_TERMS: usize = 1 << 22;
+/// How far an increment may lengthen a counter.
+pub(crate) const COUNTER_LENGTH: usize = 1 << 24;

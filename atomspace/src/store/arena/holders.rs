@@ -1,0 +1,207 @@
+//! An atom's incoming set: inline when tiny, an array when small, bucketed by link type for a hub.
+
+use std::num::NonZeroU32;
+
+use super::Id;
+use super::thin::Thin;
+use crate::types::Type;
+
+/// Array sizes that, with the header, exactly fill the chunks of a common allocator.
+const CAPACITIES: [usize; 6] = [4, 8, 12, 20, 36, 60];
+
+/// The links that hold one atom, each once, in no promised order.
+pub(in crate::store) enum Holders {
+    /// Those present come first.
+    Few([Option<Id>; 2]),
+    Several(Thin<Id>),
+    Hub(Box<Hub>),
+}
+
+impl Default for Holders {
+    fn default() -> Self {
+        Self::Few([None; 2])
+    }
+}
+
+#[derive(Default)]
+pub(in crate::store) struct Hub(Vec<Bucket>);
+
+/// The holders of one type: those in `added`, less those in `removed`. Removal only takes a note,
+/// and the notes are settled in one pass when they pile up or someone reads.
+struct Bucket {
+    ty: Type,
+    added: Vec<Id>,
+    removed: Vec<Id>,
+}
+
+impl Bucket {
+    fn len(&self) -> usize {
+        self.added.len() - self.removed.len()
+    }
+
+    fn settle(&mut self) {
+        if self.removed.is_empty() {
+            return;
+        }
+        // A slot may have been reused, so the same id can be added and removed several times.
+        let mut owed = foldhash::HashMap::<Id, u32>::default();
+        for id in std::mem::take(&mut self.removed) {
+            *owed.entry(id).or_default() += 1;
+        }
+        self.added.retain(|id| match owed.get_mut(id) {
+            Some(times @ 1..) => {
+                *times -= 1;
+                false
+            }
+            _ => true,
+        });
+        self.added.shrink_to(2 * self.added.len());
+    }
+}
+
+impl Hub {
+    fn bucket(&mut self, ty: Type) -> &mut Bucket {
+        let at = self.0.iter().position(|bucket| bucket.ty == ty).unwrap_or_else(|| {
+            self.0.reserve_exact(1);
+            self.0.push(Bucket { ty, added: Vec::new(), removed: Vec::new() });
+            self.0.len() - 1
+        });
+        &mut self.0[at]
+    }
+
+    fn insert(&mut self, link: Id) {
+        let added = &mut self.bucket(link.ty()).added;
+        if added.len() == added.capacity() {
+            added.reserve_exact(added.len() / 2 + 4);
+        }
+        added.push(link);
+    }
+}
+
+impl Holders {
+    /// Adds a link that is not yet here.
+    #[inline]
+    pub fn insert(&mut self, link: Id) {
+        match self {
+            Self::Few([free @ None, _] | [_, free @ None]) => *free = Some(link),
+            Self::Several(links) if !links.is_full() => links.push(link),
+            Self::Hub(hub) => hub.insert(link),
+            _ => {
+                self.grow();
+                self.insert(link);
+            }
+        }
+    }
+
+    fn grow(&mut self) {
+        let pair;
+        let links: &[Id] = match self {
+            Self::Few([Some(first), Some(second)]) => {
+                pair = [*first, *second];
+                &pair
+            }
+            Self::Several(links) => links,
+            _ => return,
+        };
+        *self = match CAPACITIES.iter().find(|&&capacity| capacity > links.len()) {
+            Some(&capacity) => Self::Several(Thin::copy_with_room(links, capacity)),
+            None => {
+                let mut hub = Hub::default();
+                links.iter().for_each(|&link| hub.insert(link));
+                Self::Hub(Box::new(hub))
+            }
+        };
+    }
+
+    /// Removes a link that is here, in constant amortised time.
+    pub fn remove(&mut self, link: Id, ty: Type) {
+        match self {
+            Self::Few([first, second]) if *first == Some(link) => *first = second.take(),
+            Self::Few([_, second]) => *second = None,
+            Self::Several(links) => {
+                if let Some(at) = links.iter().position(|&held| held == link) {
+                    links.copy_within(at + 1.., at);
+                    links.pop();
+                }
+            }
+            Self::Hub(hub) => {
+                let bucket = hub.bucket(ty);
+                if bucket.added.last() == Some(&link) {
+                    bucket.added.pop();
+                } else {
+                    bucket.removed.push(link);
+                }
+                if bucket.removed.len() > bucket.len() {
+                    bucket.settle();
+                }
+            }
+        }
+        if self.count(None) == 0 {
+            *self = Self::default();
+        }
+    }
+
+    /// How many holders have this exact type, or any. A hub is not scanned.
+    pub fn count(&self, only: Option<Type>) -> usize {
+        let wanted = |link: &&Id| only.is_none_or(|ty| link.ty() == ty);
+        match self {
+            Self::Few(links) => links.iter().flatten().filter(wanted).count(),
+            Self::Several(links) => links.iter().filter(wanted).count(),
+            Self::Hub(hub) => {
+                hub.0.iter().filter(|b| only.is_none_or(|ty| b.ty == ty)).map(Bucket::len).sum()
+            }
+        }
+    }
+
+    /// Visits the holders of this exact type, or of any.
+    pub fn for_each(&mut self, only: Option<Type>, visit: impl FnMut(Id)) {
+        let wanted = |link: &Id| only.is_none_or(|ty| link.ty() == ty);
+        match self {
+            Self::Few(links) => links.iter().flatten().copied().filter(wanted).for_each(visit),
+            Self::Several(links) => links.iter().copied().filter(wanted).for_each(visit),
+            Self::Hub(hub) => hub
+                .0
+                .iter_mut()
+                .filter(|bucket| only.is_none_or(|ty| bucket.ty == ty))
+                .flat_map(|bucket| {
+                    bucket.settle();
+                    bucket.added.iter().copied()
+                })
+                .for_each(visit),
+        }
+    }
+
+    #[inline]
+    pub(super) fn pack(self) -> Packed {
+        let number = |id: Option<Id>| u64::from(id.map_or(0, Id::number));
+        Packed(match self {
+            Self::Few([first, second]) => number(first) << 1 | number(second) << 32,
+            Self::Several(links) => links.into_address() as u64 | SEVERAL,
+            Self::Hub(hub) => Box::into_raw(hub).expose_provenance() as u64 | HUB,
+        })
+    }
+}
+
+const SEVERAL: u64 = 0b01;
+const HUB: u64 = 0b11;
+
+/// [`Holders`] in one word. An even word is two 31-bit ids; an odd one is a tagged pointer, owned.
+#[derive(Default)]
+pub(super) struct Packed(u64);
+
+impl Packed {
+    #[inline]
+    pub(super) fn unpack(self) -> Holders {
+        let id = |number: u32| NonZeroU32::new(number).map(Id);
+        let address = (self.0 & !HUB) as usize;
+        match self.0 & HUB {
+            // SAFETY: `pack` wrote this tag beside the address of an array that it gave up.
+            SEVERAL => Holders::Several(unsafe { Thin::from_address(address) }),
+            // SAFETY: likewise, of a box.
+            HUB => Holders::Hub(unsafe {
+                Box::from_raw(std::ptr::with_exposed_provenance_mut(address))
+            }),
+            _ => Holders::Few([id(self.0 as u32 >> 1), id((self.0 >> 32) as u32)]),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The values on an atom: reading, setting and counting, and the frame that takes the change.
+
+use super::arena::Flag;
+use super::{Atom, AtomSpace, columns};
+use crate::error::{Error, Result};
+use crate::limits::COUNTER_LENGTH;
+use crate::types;
+use crate::value::{Value, Vector};
+
+const KEY_FLAG: &str = "*-IsKeyFlag-*";
+
+impl Atom {
+    /// The value under `key`. Keys are compared by content, so any space's copy of one will do.
+    #[inline]
+    pub fn value(&self, key: &Self) -> Option<Value> {
+        self.0.has(Flag::HasValues).then(|| columns::get(self, key))?
+    }
+
+    /// Every key with its value. A key that the atom's space does not see belongs to no space.
+    pub fn values(&self) -> impl Iterator<Item = (Self, Value)> + use<> {
+        let entries = if self.0.has(Flag::HasValues) { columns::entries(self) } else { Vec::new() };
+        let home = self.space();
+        entries.into_iter().map(move |(key, value)| {
+            let seen = home.as_ref().and_then(|home| home.find(&key));
+            (seen.or_else(|| key.copy_over(key.members()).ok()).unwrap_or(key), value)
+        })
+    }
+
+    /// Whether a script has used this atom as a key.
+    pub(crate) fn is_marked_key(&self) -> bool {
+        self.0.has(Flag::Pinned)
+    }
+
+    /// Notes that a script has used this atom as a key, as the reference does: it gets a flag
+    /// value, and can no longer be extracted.
+    #[inline]
+    pub(crate) fn mark_as_key(&self) -> Result<()> {
+        if self.is_marked_key() {
+            return Ok(());
+        }
+        let Some(home) = self.space().filter(|home| !home.is_read_only()) else { return Ok(()) };
+        let flag = home.node(types::PredicateNode, KEY_FLAG)?;
+        if !flag.same_content(self) {
+            columns::set(self, &flag, Value::Bool([true].into()))?;
+        }
+        self.0.set(Flag::Pinned);
+        Ok(())
+    }
+}
+
+/// Each of these returns the atom that took the change. That is `atom` itself if it lives in this
+/// space. The atom of a parent or of an unrelated space is first copied here, with its values.
+impl AtomSpace {
+    /// Stores a value under `key`, replacing what was there.
+    pub fn set_value(&self, atom: &Atom, key: &Atom, value: impl Into<Value>) -> Result<Atom> {
+        let atom = self.copy_to_change(atom)?;
+        columns::set(&atom, key, value.into())?;
+        Ok(atom)
+    }
+
+    /// Removes the value under `key`, if there is one.
+    pub fn remove_value(&self, atom: &Atom, key: &Atom) -> Result<Atom> {
+        let atom = self.copy_to_change(atom)?;
+        columns::remove(&atom, key);
+        Ok(atom)
+    }
+
+    /// Adds `amounts` to the FloatValue under `key` in one atomic step, from position `start` on.
+    /// A missing or shorter vector is padded with zeros. Any other value is an error.
+    pub fn increment(
+        &self,
+        atom: &Atom,
+        key: &Atom,
+        start: usize,
+        amounts: &[f64],
+    ) -> Result<Atom> {
+        Ok(self.increment_and_read(atom, key, start, amounts, |_| ())?.0)
+    }
+
+    /// Like `increment`, and also returns the totals as that step left them.
+    pub(crate) fn increment_totals(
+        &self,
+        atom: &Atom,
+        key: &Atom,
+        amounts: &[f64],
+    ) -> Result<(Atom, Vector<f64>)> {
+        self.increment_and_read(atom, key, 0, amounts, |totals| totals.into())
+    }
+
+    #[inline]
+    fn increment_and_read<T>(
+        &self,
+        atom: &Atom,
+        key: &Atom,
+        start: usize,
+        amounts: &[f64],
+        read: impl FnOnce(&[f64]) -> T,
+    ) -> Result<(Atom, T)> {
+        if start > COUNTER_LENGTH {
+            return Err(Error::Limit { what: "positions in a counter", limit: COUNTER_LENGTH });
+        }
+        let atom = self.copy_to_change(atom)?;
+        let totals = columns::increment(&atom, key, start, amounts, read)?;
+        Ok((atom, totals))
+    }
+
+    #[inline]
+    fn copy_to_change(&self, atom: &Atom) -> Result<Atom> {
+        let mut space = self;
+        space.ensure_writable()?;
+        atom.ensure_fresh()?;
+        if space.plainly_holds(atom) || atom.frame().is_some() {
+            return Ok(atom.clone());
+        }
+        let seen = space.add(atom)?;
+        while seen.home() != Some(space.id()) {
+            match space.parent_to_write(&seen) {
+                Some(parent) => space = parent,
+                None => return space.copy_here(&seen),
+            }
+        }
+        Ok(seen)
+    }
+}

@@ -1,0 +1,176 @@
+//! One shard's columns. A column holds the values under one key that share a layout.
+
+use std::ops::{Index, IndexMut, Range};
+
+use hashbrown::HashTable;
+
+use crate::hash::widen;
+use crate::store::{Atom, Id};
+use crate::value::Value;
+
+/// A longer vector stays boxed, so that reading it shares it instead of copying it.
+const WIDEST_ROW: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Layout {
+    Float(usize),
+    Float32(usize),
+    Boxed,
+}
+
+impl Layout {
+    pub fn of(value: &Value) -> Self {
+        match value {
+            Value::Float(row) if row.len() <= WIDEST_ROW => Self::Float(row.len()),
+            Value::Float32(row) if row.len() <= WIDEST_ROW => Self::Float32(row.len()),
+            _ => Self::Boxed,
+        }
+    }
+}
+
+/// Of the three vectors of values, only the one that the layout names is in use.
+pub(super) struct Column {
+    pub key: Atom,
+    pub layout: Layout,
+    /// The atom of each row.
+    owners: Vec<Id>,
+    floats: Vec<f64>,
+    floats32: Vec<f32>,
+    boxed: Vec<Value>,
+}
+
+fn span(row: u32, width: usize) -> Range<usize> {
+    row as usize * width..(row as usize + 1) * width
+}
+
+fn swap_remove_row<T: Copy>(numbers: &mut Vec<T>, row: u32, width: usize) {
+    let last = numbers.len() - width;
+    numbers.copy_within(last.., span(row, width).start);
+    numbers.truncate(last);
+    if numbers.len() < numbers.capacity() / 8 {
+        numbers.shrink_to(2 * numbers.len());
+    }
+}
+
+impl Column {
+    #[inline]
+    pub fn read(&self, row: u32) -> Value {
+        match self.layout {
+            Layout::Float(width) => Value::Float(self.floats[span(row, width)].into()),
+            Layout::Float32(width) => Value::Float32(self.floats32[span(row, width)].into()),
+            Layout::Boxed => self.boxed[row as usize].clone(),
+        }
+    }
+
+    /// The doubles of a row, if they can be changed in place.
+    #[inline]
+    pub fn floats_mut(&mut self, row: u32) -> Option<&mut [f64]> {
+        match self.layout {
+            Layout::Float(width) => Some(&mut self.floats[span(row, width)]),
+            Layout::Float32(_) => None,
+            Layout::Boxed => match &mut self.boxed[row as usize] {
+                Value::Float(numbers) => numbers.get_mut(),
+                _ => None,
+            },
+        }
+    }
+
+    /// Overwrites a row with a value of this layout. Returns the boxed value that was there.
+    pub fn write(&mut self, row: u32, value: &Value) -> Option<Value> {
+        match (self.layout, value) {
+            (Layout::Float(width), Value::Float(new)) => {
+                self.floats[span(row, width)].copy_from_slice(new)
+            }
+            (Layout::Float32(width), Value::Float32(new)) => {
+                self.floats32[span(row, width)].copy_from_slice(new)
+            }
+            _ => return Some(std::mem::replace(&mut self.boxed[row as usize], value.clone())),
+        }
+        None
+    }
+
+    /// Appends a value of this layout, and returns its row.
+    pub fn push(&mut self, owner: Id, value: &Value) -> u32 {
+        match (self.layout, value) {
+            (Layout::Float(_), Value::Float(new)) => self.floats.extend_from_slice(new),
+            (Layout::Float32(_), Value::Float32(new)) => self.floats32.extend_from_slice(new),
+            _ => self.boxed.push(value.clone()),
+        }
+        self.owners.push(owner);
+        self.owners.len() as u32 - 1
+    }
+
+    /// Moves the last row into this one's place. Returns the boxed value that was there, and the
+    /// atom whose row moved.
+    pub fn swap_remove(&mut self, row: u32) -> (Option<Value>, Option<Id>) {
+        let mut removed = None;
+        match self.layout {
+            Layout::Float(width) => swap_remove_row(&mut self.floats, row, width),
+            Layout::Float32(width) => swap_remove_row(&mut self.floats32, row, width),
+            Layout::Boxed => removed = Some(self.boxed.swap_remove(row as usize)),
+        }
+        swap_remove_row(&mut self.owners, row, 1);
+        (removed, self.owners.get(row as usize).copied())
+    }
+}
+
+/// Columns by number. A cell has room for 32 bits, which is half a `slotmap` key.
+pub(super) struct Columns {
+    slots: Vec<Option<Column>>,
+    vacant: Vec<u32>,
+    /// The key's hash and the column's number.
+    by_key: HashTable<(u32, u32)>,
+}
+
+impl Columns {
+    pub const fn new() -> Self {
+        Self { slots: Vec::new(), vacant: Vec::new(), by_key: HashTable::new() }
+    }
+
+    /// The number of the column for this key and layout, made if there is none.
+    pub fn open(&mut self, key: &Atom, layout: Layout) -> u32 {
+        let key_hash = key.content_hash();
+        let is_match = |&(hash, number): &(u32, u32)| {
+            hash == key_hash && self[number].layout == layout && self[number].key.same_content(key)
+        };
+        if let Some(&(_, number)) = self.by_key.find(widen(key_hash), is_match) {
+            return number;
+        }
+        let number = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() as u32 - 1
+        });
+        let (owners, floats, floats32, boxed) = Default::default();
+        self.slots[number as usize] =
+            Some(Column { key: key.clone(), layout, owners, floats, floats32, boxed });
+        self.by_key.insert_unique(widen(key_hash), (key_hash, number), |&(hash, _)| widen(hash));
+        number
+    }
+
+    /// Returns the key of the column, if that had no rows left.
+    pub fn close_if_empty(&mut self, number: u32) -> Option<Atom> {
+        let column = self.slots[number as usize].take_if(|column| column.owners.is_empty())?;
+        let hash = widen(column.key.content_hash());
+        if let Ok(entry) = self.by_key.find_entry(hash, |entry| entry.1 == number) {
+            entry.remove();
+        }
+        self.vacant.push(number);
+        Some(column.key)
+    }
+}
+
+impl Index<u32> for Columns {
+    type Output = Column;
+
+    #[inline]
+    fn index(&self, number: u32) -> &Column {
+        self.slots[number as usize].as_ref().expect("a column stays open while it has rows")
+    }
+}
+
+impl IndexMut<u32> for Columns {
+    #[inline]
+    fn index_mut(&mut self, number: u32) -> &mut Column {
+        self.slots[number as usize].as_mut().expect("a column stays open while it has rows")
+    }
+}

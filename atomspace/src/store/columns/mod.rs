@@ -1,0 +1,157 @@
+//! Where the values on atoms are kept.
+//!
+//! Numbers under one key with one width lie side by side in a column; every other value is boxed.
+//! An atom belongs to one frame, so its id is all the address that its values need. Ids are dealt
+//! to shards in runs, each shard has its part of every column, and one lock makes an increment atomic.
+
+mod cells;
+mod column;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use self::cells::{Cell, Cells};
+use self::column::{Columns, Layout};
+use super::arena::Flag;
+use super::{Atom, Id};
+use crate::error::{Error, Result};
+use crate::value::Value;
+
+const SHARD_COUNT: usize = 64;
+/// Consecutive ids that share a shard. Atoms made together stay together, and threads apart.
+const RUN: usize = 256;
+
+#[repr(align(64))]
+struct Padded(Mutex<Shard>);
+
+static SHARDS: [Padded; SHARD_COUNT] =
+    [const { Padded(Mutex::new(Shard { cells: Cells::new(), columns: Columns::new() })) }; _];
+
+struct Shard {
+    cells: Cells,
+    columns: Columns,
+}
+
+/// What a change let go of. Dropping it may free a space, and so take a shard's lock: it must
+/// outlive the guard.
+#[derive(Default)]
+#[expect(dead_code, reason = "the fields exist to be dropped late")]
+pub(super) struct Released {
+    value: Option<Value>,
+    key: Option<Atom>,
+}
+
+#[inline]
+fn shard(atom: Id) -> MutexGuard<'static, Shard> {
+    SHARDS[atom.number() as usize / RUN % SHARD_COUNT].0.lock()
+}
+
+/// Locks the shard of an atom that is about to get a value. Extraction sets `Stale` and then reads
+/// `HasValues`; this does the reverse, so a value is never left behind on a removed atom.
+#[inline]
+fn shard_to_write(atom: &Atom) -> Result<MutexGuard<'static, Shard>> {
+    atom.0.set(Flag::HasValues);
+    let shard = shard(atom.id());
+    atom.ensure_fresh()?;
+    Ok(shard)
+}
+
+#[inline]
+pub(super) fn get(atom: &Atom, key: &Atom) -> Option<Value> {
+    let shard = shard(atom.id());
+    shard.find(atom.id(), key).map(|cell| shard.columns[cell.column].read(cell.row))
+}
+
+pub(super) fn entries(atom: &Atom) -> Vec<(Atom, Value)> {
+    let shard = shard(atom.id());
+    let entry = |cell: Cell| {
+        let column = &shard.columns[cell.column];
+        (column.key.clone(), column.read(cell.row))
+    };
+    shard.cells.of(atom.id()).map(entry).collect()
+}
+
+pub(super) fn set(atom: &Atom, key: &Atom, value: Value) -> Result<Released> {
+    Ok(shard_to_write(atom)?.set(atom.id(), key, &value))
+}
+
+pub(super) fn remove(atom: &Atom, key: &Atom) -> Option<Released> {
+    let mut shard = shard(atom.id());
+    shard.find(atom.id(), key).map(|cell| shard.remove(atom.id(), cell))
+}
+
+pub(super) fn remove_all(atom: Id) {
+    let mut released = Vec::new();
+    let mut shard = shard(atom);
+    let cells: Vec<Cell> = shard.cells.of(atom).collect();
+    released.extend(cells.into_iter().map(|cell| shard.remove(atom, cell)));
+    drop(shard);
+}
+
+#[inline]
+pub(super) fn increment<T>(
+    atom: &Atom,
+    key: &Atom,
+    start: usize,
+    amounts: &[f64],
+    read: impl FnOnce(&[f64]) -> T,
+) -> Result<T> {
+    let end = start + amounts.len();
+    let add = |totals: &mut [f64]| {
+        totals[start..end].iter_mut().zip(amounts).for_each(|(total, amount)| *total += amount);
+        read(totals)
+    };
+    let mut shard = shard_to_write(atom)?;
+    let mut totals = smallvec::SmallVec::<[f64; 4]>::new();
+    if let Some(cell) = shard.find(atom.id(), key) {
+        let column = &mut shard.columns[cell.column];
+        if let Some(totals) = column.floats_mut(cell.row).filter(|totals| totals.len() >= end) {
+            return Ok(add(totals));
+        }
+        match column.read(cell.row) {
+            Value::Float(shorter) => totals.extend_from_slice(&shorter),
+            other => {
+                drop(shard);
+                return Err(Error::wrong_operand("an increment", "a FloatValue to add to", &other));
+            }
+        }
+    }
+    totals.resize(totals.len().max(end), 0.0);
+    let result = add(&mut totals);
+    let released = shard.set(atom.id(), key, &Value::Float(totals[..].into()));
+    drop(shard);
+    drop(released);
+    Ok(result)
+}
+
+impl Shard {
+    #[inline]
+    fn find(&self, atom: Id, key: &Atom) -> Option<Cell> {
+        self.cells
+            .find(atom, key.content_hash(), |cell| self.columns[cell.column].key.same_content(key))
+    }
+
+    fn set(&mut self, atom: Id, key: &Atom, value: &Value) -> Released {
+        let layout = Layout::of(value);
+        let mut released = Released::default();
+        if let Some(cell) = self.find(atom, key) {
+            let column = &mut self.columns[cell.column];
+            if column.layout == layout {
+                return Released { value: column.write(cell.row, value), key: None };
+            }
+            released = self.remove(atom, cell);
+        }
+        let column = self.columns.open(key, layout);
+        let row = self.columns[column].push(atom, value);
+        self.cells.insert(atom, Cell { key_hash: key.content_hash(), column, row });
+        released
+    }
+
+    fn remove(&mut self, atom: Id, cell: Cell) -> Released {
+        self.cells.remove(atom, cell);
+        let (value, moved) = self.columns[cell.column].swap_remove(cell.row);
+        if let Some(moved) = moved {
+            self.cells.move_row(moved, cell);
+        }
+        Released { value, key: self.columns.close_if_empty(cell.column) }
+    }
+}

@@ -1,0 +1,212 @@
+//! One space's own tables. They intern its atoms and, being split by type, are its type index.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hashbrown::HashTable;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::arena::Flag;
+use super::draft::Probe;
+use super::{Atom, AtomSpace, Id, columns};
+use crate::hash::widen;
+use crate::types::{self, Type};
+
+pub(super) struct Frame {
+    pub name: Box<str>,
+    pub parents: Box<[AtomSpace]>,
+    /// With several parents: every ancestor once, nearest first. Otherwise empty.
+    pub merged_ancestors: Box<[AtomSpace]>,
+    pub read_only: AtomicBool,
+    pub copy_on_write: AtomicBool,
+    /// Whether any atom was ever hidden here. Most spaces skip all checks for that.
+    pub hides_atoms: AtomicBool,
+    /// Whether a child was ever made, whose links may hold atoms of this frame.
+    pub has_children: AtomicBool,
+    /// A power of two of them, at most 256.
+    shards: Box<[Padded]>,
+}
+
+#[repr(align(64))]
+#[derive(Default)]
+struct Padded(Mutex<Shard>);
+
+#[derive(Default)]
+pub(super) struct Shard {
+    /// Sorted by type.
+    visible: Vec<(Type, Table)>,
+    /// Atoms of lower frames that were extracted here, and extracted atoms of this frame that
+    /// links of its children still hold. An equal visible atom wins over a hidden one.
+    pub hidden: Table,
+}
+
+/// The hash is kept beside the atom so that growing the table reads no record.
+#[derive(Default)]
+pub(super) struct Table(HashTable<(u32, Atom)>);
+
+impl Table {
+    #[inline]
+    pub fn get(&self, probe: &impl Probe) -> Option<&Atom> {
+        let hash = probe.hash();
+        let is_match = |(other, atom): &(u32, Atom)| {
+            *other == hash && atom.atom_type() == probe.ty() && probe.matches(atom)
+        };
+        self.0.find(widen(hash), is_match).map(|(_, atom)| atom)
+    }
+
+    /// Adds an atom whose content is not yet here.
+    #[inline]
+    pub fn insert(&mut self, atom: Atom) {
+        let hash = atom.content_hash();
+        self.0.insert_unique(widen(hash), (hash, atom), |&(hash, _)| widen(hash));
+    }
+
+    /// Removes this very atom, to which the caller keeps a handle.
+    pub fn remove(&mut self, atom: &Atom) -> bool {
+        let entry = self.0.find_entry(widen(atom.content_hash()), |(_, other)| other == atom);
+        let was_there = entry.map(|entry| entry.remove()).is_ok();
+        if self.0.len() < self.0.capacity() / 16 {
+            self.0.shrink_to(2 * self.0.len(), |&(hash, _)| widen(hash));
+        }
+        was_there
+    }
+
+    pub fn contains(&self, atom: &Atom) -> bool {
+        self.0.find(widen(atom.content_hash()), |(_, other)| other == atom).is_some()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Atom> {
+        self.0.iter().map(|(_, atom)| atom)
+    }
+}
+
+impl Shard {
+    #[inline]
+    pub fn get(&self, probe: &impl Probe) -> Option<&Atom> {
+        let at = self.visible.binary_search_by_key(&probe.ty(), |(ty, _)| *ty).ok()?;
+        self.visible[at].1.get(probe)
+    }
+
+    #[inline]
+    pub fn table(&mut self, ty: Type) -> &mut Table {
+        let at = self.visible.binary_search_by_key(&ty, |(ty, _)| *ty).unwrap_or_else(|at| {
+            self.visible.insert(at, (ty, Table::default()));
+            at
+        });
+        &mut self.visible[at].1
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = (Type, &Table)> {
+        self.visible.iter().map(|(ty, table)| (*ty, table))
+    }
+}
+
+impl Frame {
+    pub fn new(name: &str, parents: &[AtomSpace], merged: Vec<AtomSpace>, shards: usize) -> Self {
+        Self {
+            name: name.into(),
+            parents: parents.into(),
+            merged_ancestors: merged.into(),
+            read_only: false.into(),
+            copy_on_write: (!parents.is_empty()).into(),
+            hides_atoms: false.into(),
+            has_children: false.into(),
+            shards: (0..shards).map(|_| Padded::default()).collect(),
+        }
+    }
+
+    #[inline]
+    pub fn shard(&self, hash: u32) -> MutexGuard<'_, Shard> {
+        self.shards[(hash >> 24) as usize & (self.shards.len() - 1)].0.lock()
+    }
+
+    /// Locks each shard in turn.
+    pub fn shards(&self) -> impl Iterator<Item = MutexGuard<'_, Shard>> {
+        self.shards.iter().map(|shard| shard.0.lock())
+    }
+
+    #[inline]
+    pub fn hides_atoms(&self) -> bool {
+        self.hides_atoms.load(Ordering::Relaxed)
+    }
+
+    /// Makes every atom of the frame `id` stale, and returns them.
+    pub fn empty(&self, id: Id) -> Vec<Atom> {
+        let mut removed = Vec::new();
+        for mut locked in self.shards() {
+            let shard = std::mem::take(&mut *locked);
+            let tables = shard.tables().map(|(_, table)| table).chain([&shard.hidden]);
+            for atom in tables.flat_map(Table::iter).filter(|atom| atom.home() == Some(id)) {
+                atom.0.with_holders(|_| leave_space(atom));
+                leave_members(atom, atom.members());
+                removed.push(atom.clone());
+            }
+            drop(locked);
+        }
+        removed.iter().for_each(drop_values);
+        removed
+    }
+
+    /// Lets go of everything, after the last handle to the frame `id` was dropped.
+    pub fn dissolve(&self, id: Id) {
+        self.empty(id);
+        for parent in &self.parents {
+            parent.0.0.with_holders(|holders| holders.remove(id, types::AtomSpace));
+        }
+        columns::remove_all(id);
+    }
+}
+
+/// Marks an atom as removed. The caller holds its lock, so no link can take hold of it meanwhile.
+pub(super) fn leave_space(atom: &Atom) {
+    // A space goes on working wherever it is listed.
+    if atom.frame().is_none() {
+        atom.0.set(Flag::Stale);
+    }
+    atom.0.set_home(None);
+}
+
+pub(super) fn drop_values(atom: &Atom) {
+    if atom.0.has(Flag::HasValues) {
+        columns::remove_all(atom.id());
+    }
+}
+
+/// Enters a link in the incoming sets of its members, unless one of them has just gone stale.
+#[inline]
+pub(super) fn join_members(link: &Atom) -> Result<(), &Atom> {
+    let members = link.members();
+    for (at, member) in distinct(members) {
+        let joined = member.0.with_holders(|holders| {
+            let is_fresh = !member.is_stale();
+            if is_fresh {
+                holders.insert(link.id());
+            }
+            is_fresh
+        });
+        if !joined {
+            leave_members(link, &members[..at]);
+            return Err(member);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn leave_members(link: &Atom, members: &[Atom]) {
+    for (_, member) in distinct(members) {
+        member.0.with_holders(|holders| holders.remove(link.id(), link.atom_type()));
+    }
+}
+
+/// The first occurrence of each member, with its position.
+#[inline]
+fn distinct(members: &[Atom]) -> impl Iterator<Item = (usize, &Atom)> {
+    let mut seen = (members.len() > 16).then(foldhash::HashSet::default);
+    members.iter().enumerate().filter(move |&(at, member)| match &mut seen {
+        Some(seen) => seen.insert(member.id()),
+        None => !members[..at].contains(member),
+    })
+}

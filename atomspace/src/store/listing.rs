@@ -1,0 +1,153 @@
+//! Listing and counting what a space sees: by type, and by what the links hold.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::vec::IntoIter;
+
+use super::{Atom, AtomSpace, ByContent};
+use crate::types::{self, Type};
+
+/// Every listing is a snapshot, in no promised order, with each content once. The space may change
+/// while it is walked.
+impl AtomSpace {
+    /// All atoms.
+    pub fn atoms(&self) -> impl ExactSizeIterator<Item = Atom> + use<> {
+        self.list(|_| true)
+    }
+
+    /// The atoms of exactly this type.
+    pub fn atoms_of_type(&self, ty: Type) -> impl ExactSizeIterator<Item = Atom> + use<> {
+        self.list(|other| other == ty)
+    }
+
+    /// The atoms of this type and of its subtypes.
+    pub fn atoms_under(&self, ty: Type) -> impl ExactSizeIterator<Item = Atom> + use<> {
+        self.list(|other| other.is_a(ty))
+    }
+
+    /// How many atoms the space sees.
+    pub fn len(&self) -> usize {
+        self.count_where(|_| true).values().sum()
+    }
+
+    /// Whether the space sees no atom.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many atoms have exactly this type.
+    pub fn count(&self, ty: Type) -> usize {
+        self.count_where(|other| other == ty).values().sum()
+    }
+
+    /// The count of each type that has atoms.
+    pub fn counts(&self) -> impl Iterator<Item = (Type, usize)> + use<> {
+        self.count_where(|_| true).into_iter().filter(|&(_, count)| count > 0)
+    }
+
+    /// The links that hold `atom` directly; for a space, also its children.
+    pub fn incoming(&self, atom: &Atom) -> impl ExactSizeIterator<Item = Atom> + use<> {
+        self.visible_holders(atom, None).into_iter()
+    }
+
+    /// The links of exactly this type that hold `atom` directly. A hub's other links are not read.
+    pub fn incoming_of_type(
+        &self,
+        atom: &Atom,
+        ty: Type,
+    ) -> impl ExactSizeIterator<Item = Atom> + use<> {
+        self.visible_holders(atom, Some(ty)).into_iter()
+    }
+
+    /// How many links hold `atom`: all of them, or those of one exact type. In a space without
+    /// parents or children this takes constant time.
+    pub fn incoming_count(&self, atom: &Atom, only: Option<Type>) -> usize {
+        let is_alone = self.parents().is_empty() && !self.frame().has_children.load(Relaxed);
+        if is_alone && self.plainly_holds(atom) && atom.frame().is_none() {
+            atom.0.with_holders(|holders| holders.count(only))
+        } else {
+            self.visible_holders(atom, only).len()
+        }
+    }
+
+    fn count_where(&self, wanted: impl Fn(Type) -> bool) -> BTreeMap<Type, usize> {
+        let mut counts = BTreeMap::new();
+        if self.parents().is_empty() {
+            for shard in self.frame().shards() {
+                for (ty, table) in shard.tables().filter(|&(ty, _)| wanted(ty)) {
+                    *counts.entry(ty).or_default() += table.len();
+                }
+            }
+        } else {
+            self.list(wanted).for_each(|atom| *counts.entry(atom.atom_type()).or_default() += 1);
+        }
+        counts
+    }
+
+    fn list(&self, wanted: impl Fn(Type) -> bool) -> IntoIter<Atom> {
+        let mut listed = Vec::new();
+        // What nearer frames have or hide. The last frame, usually the largest, adds nothing to it.
+        let mut settled = foldhash::HashSet::default();
+        let mut frames = self.lineage().peekable();
+        while let Some(space) = frames.next() {
+            let (mut own, mut hidden) = (Vec::new(), Vec::new());
+            for shard in space.frame().shards() {
+                let tables = shard.tables().filter(|&(ty, _)| wanted(ty));
+                tables.for_each(|(_, table)| own.extend(table.iter().cloned()));
+                hidden.extend(shard.hidden.iter().cloned());
+            }
+            if !settled.is_empty() {
+                own.retain(|atom| !settled.contains(&ByContent(atom.clone())));
+            }
+            if frames.peek().is_some() {
+                settled.extend(own.iter().cloned().chain(hidden).map(ByContent));
+            }
+            listed.append(&mut own);
+        }
+        // Roughly the order of creation, and the order in memory.
+        listed.sort_unstable_by_key(Atom::id);
+        listed.retain(|atom| !self.covers_state(atom));
+        listed.into_iter()
+    }
+
+    pub(super) fn visible_holders(&self, atom: &Atom, only: Option<Type>) -> Vec<Atom> {
+        let mut holders = self.holders_of_copies(atom, only);
+        holders.retain(|link| {
+            self.plainly_holds(link)
+                || link.is_a(types::AtomSpace)
+                || (self.is_over(link) && self.lookup(link).as_ref() == Some(link))
+        });
+        holders
+    }
+
+    /// The holders, in whichever frame, of every copy of `atom` down to where it is hidden.
+    pub(super) fn holders_of_copies(&self, atom: &Atom, only: Option<Type>) -> Vec<Atom> {
+        let mut holders = Vec::new();
+        if atom.frame().is_some() || (self.parents().is_empty() && self.plainly_holds(atom)) {
+            atom.collect_holders(only, &mut holders);
+            return holders;
+        }
+        for space in self.lineage() {
+            let shard = space.frame().shard(atom.content_hash());
+            let (copy, hidden) = (shard.get(atom), shard.hidden.get(atom));
+            // Links above a frame keep hold of the atom that it hid.
+            let kept = hidden.filter(|hidden| hidden.home() == Some(space.id()));
+            if let Some(copy) = copy.or(kept) {
+                copy.collect_holders(only, &mut holders);
+            }
+            if hidden.is_some() {
+                break;
+            }
+        }
+        holders
+    }
+}
+
+impl Atom {
+    /// Appends the links, in whichever frame, that hold this very atom.
+    pub(super) fn collect_holders(&self, only: Option<Type>, into: &mut Vec<Self>) {
+        self.0.with_holders(|holders| {
+            holders.for_each(only, |link| into.extend(link.upgrade().map(Self)));
+        });
+    }
+}

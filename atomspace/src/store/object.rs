@@ -1,0 +1,45 @@
+//! Nodes that answer messages, such as devices and files.
+
+use std::any::Any;
+use std::sync::{Arc, LazyLock};
+
+use dashmap::DashMap;
+
+use super::Atom;
+use crate::error::Result;
+use crate::exec::Context;
+use crate::types::{self, Type};
+use crate::value::Value;
+
+/// The state behind a node that acts when certain keys are set or read.
+///
+/// A message is a `PredicateNode` key whose name is in [`Object::messages`]; every other key holds
+/// an ordinary value. [`Context::set_value`] sends, and [`Context::value`] asks.
+pub trait Object: Any + Send + Sync {
+    /// The names of the messages, such as `*-open-*`.
+    fn messages(&self) -> &[&str];
+
+    /// Acts on `value`, which was sent to `node`.
+    fn send(&self, context: &mut Context, node: &Atom, message: &str, value: Value) -> Result<()>;
+
+    /// Answers a question put to `node`. `None` reads as a key without a value.
+    fn ask(&self, context: &mut Context, node: &Atom, message: &str) -> Result<Option<Value>>;
+}
+
+type Factory = fn(name: &str) -> Result<Arc<dyn Object>>;
+
+static FACTORIES: LazyLock<DashMap<Type, Factory>> = LazyLock::new(DashMap::new);
+
+/// Gives every node of type `ty` made from now on an object, made from the node's name.
+/// An error refuses the name. `ty` must descend from `ObjectNode`; its subtypes inherit `factory`.
+pub fn register_object(ty: Type, factory: fn(name: &str) -> Result<Arc<dyn Object>>) {
+    FACTORIES.insert(ty, factory);
+}
+
+pub(super) fn factory(ty: Type) -> Option<Factory> {
+    if !ty.is_a(types::ObjectNode) {
+        return None;
+    }
+    let inherited = FACTORIES.iter().filter(|entry| ty.is_a(*entry.key()));
+    inherited.map(|entry| (*entry.key(), *entry.value())).max_by_key(|entry| entry.0).map(|e| e.1)
+}

@@ -1,0 +1,86 @@
+//! Links of which a subject has only one: State, Define, Pipe, TypedAtom and Grant.
+
+use parking_lot::Mutex;
+
+use super::draft::{LinkDraft, Probe};
+use super::{Atom, AtomSpace};
+use crate::error::{Error, Result};
+use crate::types::{self, Type};
+
+/// Makes looking for a rival and storing the link one step, for all subjects of one hash.
+static SUBJECTS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
+
+impl AtomSpace {
+    /// What `subject` is bound to by a link of type `binder`: a `StateLink`, `DefineLink`,
+    /// `PipeLink`, `TypedAtomLink` or `GrantLink`.
+    pub fn binding(&self, binder: Type, subject: &Atom) -> Option<Atom> {
+        self.binder(binder, subject)?.members().get(1).cloned()
+    }
+
+    pub(crate) fn binder(&self, ty: Type, subject: &Atom) -> Option<Atom> {
+        self.incoming_of_type(subject, ty).find(|link| binds(link, subject))
+    }
+
+    pub(super) fn store_unique(
+        &self,
+        draft: &LinkDraft<'_>,
+        original: Option<&Atom>,
+    ) -> Result<Atom> {
+        let ty = draft.ty();
+        let Some(&subject) = draft.members.first() else {
+            return self.store_link(draft, original);
+        };
+        if is_pattern(ty, subject, || draft.is_closed()) {
+            return self.store_link(draft, original);
+        }
+        let _exclusive = SUBJECTS[subject.content_hash() as usize % SUBJECTS.len()].lock();
+        match self.binder(ty, subject) {
+            Some(rival) if draft.hash() == rival.content_hash() && draft.matches(&rival) => {
+                Ok(rival)
+            }
+            Some(rival) if ty.is_a(types::GrantLink) => Ok(rival),
+            Some(rival) if ty.is_a(types::StateLink) => {
+                // The new state goes in first, so that readers never find the subject without one.
+                let state = self.store_link(draft, original)?;
+                if rival.home() == Some(self.id()) {
+                    self.remove_tree(&rival, |_| true);
+                }
+                Ok(state)
+            }
+            Some(rival) => {
+                Err(Error::Redefinition { name: subject.excerpt(), definition: rival.excerpt() })
+            }
+            None => self.store_link(draft, original),
+        }
+    }
+
+    /// Whether `atom` is a lower frame's State for a subject that has a nearer one.
+    #[inline]
+    pub(super) fn covers_state(&self, atom: &Atom) -> bool {
+        atom.home() != Some(self.id()) && atom.is_a(types::StateLink) && self.has_nearer_state(atom)
+    }
+
+    fn has_nearer_state(&self, state: &Atom) -> bool {
+        let subject = &state.members()[0];
+        let nearer = || self.lineage().take_while(|space| Some(space.id()) != state.home());
+        binds(state, subject)
+            && self.holders_of_copies(subject, Some(state.atom_type())).iter().any(|other| {
+                binds(other, subject) && nearer().any(|space| Some(space.id()) == other.home())
+            })
+    }
+}
+
+/// A link with free variables stands in a query, and binds nothing. The body of a definition may
+/// have them, though.
+fn is_pattern(ty: Type, subject: &Atom, is_closed: impl FnOnce() -> bool) -> bool {
+    if ty.is_any(&[types::DefineLink, types::PipeLink]) {
+        !subject.is_closed()
+    } else {
+        !is_closed()
+    }
+}
+
+fn binds(link: &Atom, subject: &Atom) -> bool {
+    link.members().first().is_some_and(|first| first.same_content(subject))
+        && !is_pattern(link.atom_type(), subject, || link.is_closed())
+}

@@ -1,0 +1,74 @@
+//! When two values count as the same.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::Value;
+use crate::hash::{mix, mix_bytes};
+use crate::stack::deep;
+
+/// Floats this many steps of the last bit apart are still equal.
+const TOLERANCE: u64 = 49;
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        if let (Self::Foreign(mine), Self::Foreign(theirs)) = (self, other) {
+            if Arc::ptr_eq(mine, theirs) {
+                return true;
+            }
+            if let Some(same) = crate::exec::same_formula(self, other) {
+                return same;
+            }
+        }
+        let (Some(mine), Some(theirs)) = (self.compared(), other.compared()) else { return false };
+        match (&*mine, &*theirs) {
+            (Self::Void, Self::Void) => true,
+            (Self::Atom(a), Self::Atom(b)) => a.same_content(b),
+            (Self::Float(a), Self::Float(b)) => pairwise(a, b, |a, b| {
+                (a.is_nan() && b.is_nan()) || a.to_bits().abs_diff(b.to_bits()) <= TOLERANCE
+            }),
+            (Self::Float32(a), Self::Float32(b)) => pairwise(a, b, |a, b| {
+                (a.is_nan() && b.is_nan())
+                    || u64::from(a.to_bits().abs_diff(b.to_bits())) <= TOLERANCE
+            }),
+            (Self::Bool(a), Self::Bool(b)) => a[..] == b[..],
+            (Self::String(a), Self::String(b)) => a[..] == b[..],
+            (Self::Link(a) | Self::Section(a), Self::Link(b) | Self::Section(b)) => {
+                deep(|| pairwise(a, b, Self::eq))
+            }
+            _ => false,
+        }
+    }
+}
+
+fn pairwise<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {
+    std::ptr::eq(a, b) || (a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)))
+}
+
+impl Value {
+    fn compared(&self) -> Option<Cow<'_, Self>> {
+        match self {
+            Self::Foreign(foreign) => foreign.compared_contents().map(Cow::Owned),
+            plain => Some(Cow::Borrowed(plain)),
+        }
+    }
+
+    /// A hash of the exact content, the same in every run. It reads LinkValues a few levels deep.
+    pub(crate) fn content_hash(&self) -> u64 {
+        self.hash_levels(4)
+    }
+
+    fn hash_levels(&self, levels: usize) -> u64 {
+        match self.compared().as_deref() {
+            Some(Self::Atom(atom)) => atom.content_hash().into(),
+            Some(Self::Float(floats)) => floats.iter().map(|n| n.to_bits()).fold(1, mix),
+            Some(Self::Float32(floats)) => floats.iter().map(|n| n.to_bits().into()).fold(2, mix),
+            Some(Self::Bool(bits)) => bits.iter().map(|&bit| bit.into()).fold(3, mix),
+            Some(Self::String(texts)) => texts.iter().map(String::as_bytes).fold(4, mix_bytes),
+            Some(Self::Link(members) | Self::Section(members)) if levels > 0 => {
+                members.iter().map(|member| member.hash_levels(levels - 1)).fold(5, mix)
+            }
+            _ => 0,
+        }
+    }
+}

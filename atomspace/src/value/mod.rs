@@ -1,0 +1,217 @@
+//! Values: what atoms carry, and what execution gives.
+
+mod equality;
+mod float_text;
+mod print;
+mod queue;
+mod serialize;
+mod vector;
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use float_text::General;
+pub(crate) use print::Compact;
+pub use queue::Queue;
+pub use vector::Vector;
+
+use crate::error::{Error, Result, excerpt};
+use crate::exec::Context;
+use crate::store::{Atom, AtomSpace};
+use crate::types::{self, Type};
+
+/// Data that an atom carries under a key, or that execution gives. Cloning one is cheap.
+///
+/// `==` compares contents: atoms whichever space holds them, and floats within 49 steps of their
+/// last bit. `Display` prints as scripts do, and a precision (`{:.8}`) abbreviates longer vectors.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Value {
+    /// `VoidValue`.
+    Void,
+    /// A node, a link or a space.
+    Atom(Atom),
+    /// `FloatValue`.
+    Float(Vector<f64>),
+    /// `Float32Value`.
+    Float32(Vector<f32>),
+    /// `BoolValue`.
+    Bool(Vector<bool>),
+    /// `StringValue`.
+    String(Vector<String>),
+    /// `LinkValue`.
+    Link(Vector<Value>),
+    /// `SectionValue`, of two members.
+    Section(Vector<Value>),
+    /// A stream, a container or a value on a device. [`Value::contents`] reads it.
+    Foreign(Arc<dyn ForeignValue>),
+}
+
+/// A value whose contents are computed, awaited or fetched when they are read.
+pub trait ForeignValue: Any + Send + Sync {
+    /// Its type, which it also prints under.
+    fn value_type(&self) -> Type;
+
+    /// The present contents as a plain value. A stream takes a new sample.
+    /// With a `caller`, an interrupt of its session ends a wait.
+    fn contents(&self, caller: Option<&mut Context>) -> Result<Value>;
+
+    /// The contents that `==` compares. `None` makes the value equal to itself alone.
+    fn compared_contents(&self) -> Option<Value> {
+        self.contents(None).ok()
+    }
+
+    /// The number of members, if that is known without reading the contents.
+    fn known_len(&self) -> Option<usize> {
+        None
+    }
+
+    /// Prints the value in a form of its own. By default, the contents are printed.
+    fn print(&self, _f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+        None
+    }
+}
+
+impl Value {
+    /// Wraps a value of a plug-in.
+    pub fn foreign(value: impl ForeignValue) -> Self {
+        Self::Foreign(Arc::new(value))
+    }
+
+    /// The foreign value inside, if it is a `T`.
+    #[inline]
+    pub fn downcast_ref<T: ForeignValue>(&self) -> Option<&T> {
+        match self {
+            Self::Foreign(foreign) => (&**foreign as &dyn Any).downcast_ref(),
+            _ => None,
+        }
+    }
+
+    /// The value's exact type.
+    pub fn value_type(&self) -> Type {
+        match self {
+            Self::Void => types::VoidValue,
+            Self::Atom(atom) => atom.atom_type(),
+            Self::Float(_) => types::FloatValue,
+            Self::Float32(_) => types::Float32Value,
+            Self::Bool(_) => types::BoolValue,
+            Self::String(_) => types::StringValue,
+            Self::Link(_) => types::LinkValue,
+            Self::Section(_) => types::SectionValue,
+            Self::Foreign(foreign) => foreign.value_type(),
+        }
+    }
+
+    /// Whether the value's type is `ty` or descends from it.
+    pub fn is_a(&self, ty: Type) -> bool {
+        self.value_type().is_a(ty)
+    }
+
+    /// The atom, if the value is one.
+    #[inline]
+    pub fn as_atom(&self) -> Option<&Atom> {
+        match self {
+            Self::Atom(atom) => Some(atom),
+            _ => None,
+        }
+    }
+
+    /// The doubles of a plain `FloatValue` or of a `NumberNode`.
+    #[inline]
+    pub fn as_floats(&self) -> Option<&[f64]> {
+        match self {
+            Self::Float(floats) => Some(floats),
+            Self::Atom(atom) => atom.numbers().map(|numbers| &numbers[..]),
+            _ => None,
+        }
+    }
+
+    /// The members of a plain `LinkValue` or `SectionValue`.
+    pub fn as_values(&self) -> Option<&[Self]> {
+        match self {
+            Self::Link(members) | Self::Section(members) => Some(members),
+            _ => None,
+        }
+    }
+
+    /// A plain value with the present contents: a device vector is downloaded, a stream sampled,
+    /// and an open queue awaited. [`Context::contents`] does the same and can be interrupted.
+    pub fn contents(&self) -> Result<Cow<'_, Self>> {
+        match self {
+            Self::Foreign(foreign) => foreign.contents(None).map(Cow::Owned),
+            plain => Ok(Cow::Borrowed(plain)),
+        }
+    }
+
+    /// The numbers of any numeric vector or `NumberNode`, read as by [`Value::contents`].
+    pub fn to_floats(&self) -> Result<Vector<f64>> {
+        match &*self.contents()? {
+            Self::Float(floats) => Some(floats.clone()),
+            Self::Float32(floats) => Some(floats.iter().map(|&float| f64::from(float)).collect()),
+            Self::Atom(atom) => atom.numbers().cloned(),
+            _ => None,
+        }
+        .ok_or_else(|| Error::wrong_operand("reading numbers", "a numeric vector", self))
+    }
+
+    /// The start of the value's text on one line, for messages. Nothing is sampled or fetched.
+    pub(crate) fn excerpt(&self) -> String {
+        excerpt(format_args!("{self:?}"))
+    }
+}
+
+impl From<Atom> for Value {
+    fn from(atom: Atom) -> Self {
+        Self::Atom(atom)
+    }
+}
+
+impl From<&Atom> for Value {
+    fn from(atom: &Atom) -> Self {
+        Self::Atom(atom.clone())
+    }
+}
+
+impl From<&AtomSpace> for Value {
+    fn from(space: &AtomSpace) -> Self {
+        space.as_atom().into()
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::String([text.into()].into())
+    }
+}
+
+macro_rules! vectors {
+    ($($variant:ident($item:ty)),*) => {$(
+        impl From<Vector<$item>> for Value {
+            fn from(items: Vector<$item>) -> Self {
+                Self::$variant(items)
+            }
+        }
+
+        impl From<Vec<$item>> for Value {
+            fn from(items: Vec<$item>) -> Self {
+                Self::$variant(items.into())
+            }
+        }
+
+        impl From<&[$item]> for Value {
+            fn from(items: &[$item]) -> Self {
+                Self::$variant(items.iter().cloned().collect())
+            }
+        }
+
+        impl<const N: usize> From<[$item; N]> for Value {
+            fn from(items: [$item; N]) -> Self {
+                Self::$variant(items.into())
+            }
+        }
+    )*};
+}
+
+vectors!(Float(f64), Float32(f32), Bool(bool), String(String), Link(Value));

@@ -1,0 +1,151 @@
+//! QueueValue, and the closed UnisetValue.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::{ForeignValue, Value};
+use crate::error::Result;
+use crate::exec::Context;
+use crate::session::{Session, Wait, WaitError};
+use crate::types::{self, Type};
+
+/// A `QueueValue`: threads add to it and take from it until it is closed.
+/// Clones refer to the same queue.
+#[derive(Clone)]
+pub struct Queue(Arc<Shared>);
+
+struct Shared {
+    ty: Type,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    items: VecDeque<Value>,
+    is_open: bool,
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        crate::stack::deep(|| self.items.clear());
+    }
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Queue {
+    /// Makes an empty, open queue.
+    pub fn new() -> Self {
+        Self::holding(types::QueueValue, Vec::new(), true)
+    }
+
+    pub(crate) fn holding(ty: Type, items: Vec<Value>, is_open: bool) -> Self {
+        let state = Mutex::new(State { items: items.into(), is_open });
+        Self(Arc::new(Shared { ty, state, changed: Condvar::new() }))
+    }
+
+    /// A closed UnisetValue. Its order depends on the contents alone.
+    pub(crate) fn uniset(items: Vec<Value>) -> Self {
+        let mut hashed: Vec<_> =
+            items.into_iter().map(|item| (item.content_hash(), item)).collect();
+        hashed.sort_by_key(|(hash, _)| *hash);
+        let mut distinct = Vec::new();
+        for alike in hashed.chunk_by(|a, b| a.0 == b.0) {
+            let start = distinct.len();
+            for (_, item) in alike {
+                if !distinct[start..].contains(item) {
+                    distinct.push(item.clone());
+                }
+            }
+        }
+        Self::holding(types::UnisetValue, distinct, false)
+    }
+
+    /// Adds an item. A closed queue hands it back.
+    pub fn push(&self, item: Value) -> Result<(), Value> {
+        let mut state = self.0.state.lock();
+        if !state.is_open {
+            return Err(item);
+        }
+        state.items.push_back(item);
+        self.0.changed.notify_all();
+        Ok(())
+    }
+
+    /// Ends the waits on this queue. What it holds can still be read.
+    pub fn close(&self) {
+        self.0.state.lock().is_open = false;
+        self.0.changed.notify_all();
+    }
+
+    /// Whether items can still be added.
+    pub fn is_open(&self) -> bool {
+        self.0.state.lock().is_open
+    }
+
+    /// Removes the oldest item, waiting for one while the queue is open. The wait is an error if
+    /// the session is interrupted, or if none of its other threads could add an item.
+    pub fn pop(&self, session: &Session) -> Result<Option<Value>, WaitError> {
+        let is_ready = |state: &State| !state.items.is_empty() || !state.is_open;
+        Ok(self.wait_until(session, is_ready)?.items.pop_front())
+    }
+
+    /// Removes everything that the queue holds now.
+    pub(crate) fn take_all(&self) -> Vec<Value> {
+        std::mem::take(&mut self.0.state.lock().items).into()
+    }
+
+    pub(crate) fn snapshot(&self) -> Value {
+        Value::Link(self.0.state.lock().items.iter().cloned().collect())
+    }
+
+    fn wait_until(
+        &self,
+        session: &Session,
+        is_ready: impl Fn(&State) -> bool,
+    ) -> Result<MutexGuard<'_, State>, WaitError> {
+        let mut state = self.0.state.lock();
+        let mut wait = None;
+        while !is_ready(&state) {
+            // The lock is held, so no writer can slip in between the test and this verdict.
+            wait.get_or_insert_with(|| session.wait()).check()?;
+            self.0.changed.wait_for(&mut state, Wait::SLICE);
+        }
+        Ok(state)
+    }
+}
+
+impl ForeignValue for Queue {
+    fn value_type(&self) -> Type {
+        self.0.ty
+    }
+
+    fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
+        match caller {
+            Some(caller) => drop(self.wait_until(caller.session(), |state| !state.is_open)?),
+            None => self.0.changed.wait_while(&mut self.0.state.lock(), |state| state.is_open),
+        }
+        Ok(self.snapshot())
+    }
+
+    fn compared_contents(&self) -> Option<Value> {
+        (!self.is_open()).then(|| self.snapshot())
+    }
+
+    fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+        self.is_open().then(|| write!(f, "({}) ;; open for writing", self.0.ty))
+    }
+}
+
+impl From<Queue> for Value {
+    fn from(queue: Queue) -> Self {
+        Self::foreign(queue)
+    }
+}

@@ -1,0 +1,116 @@
+//! The shared, immutable array inside a value.
+
+use std::any::Any;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+/// An immutable array that reads like a slice and is cheap to clone.
+/// Making one from a `Vec` does not copy it.
+pub struct Vector<T>(Arc<Shared<T>>);
+
+struct Shared<T> {
+    items: SmallVec<[T; 4]>,
+    companion: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl<T> Drop for Shared<T> {
+    fn drop(&mut self) {
+        // LinkValues can nest to any depth.
+        if std::mem::needs_drop::<T>() {
+            crate::stack::deep(|| self.items.clear());
+        }
+    }
+}
+
+impl<T> Vector<T> {
+    #[inline]
+    fn new(items: SmallVec<[T; 4]>) -> Self {
+        Self(Arc::new(Shared { items, companion: OnceLock::new() }))
+    }
+
+    /// Something that lives exactly as long as these items, made on first use: a device keeps its
+    /// uploaded copy here. A vector has one companion; asking for another type gives `None`.
+    pub fn companion<C: Any + Send + Sync>(&self, make: impl FnOnce() -> C) -> Option<&C> {
+        self.0.companion.get_or_init(|| Box::new(make())).downcast_ref()
+    }
+
+    /// The items, to change in place, if nobody else can see them.
+    pub(crate) fn get_mut(&mut self) -> Option<&mut [T]> {
+        let shared = Arc::get_mut(&mut self.0)?;
+        shared.companion.take();
+        Some(&mut shared.items)
+    }
+}
+
+impl<T> Deref for Vector<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        &self.0.items
+    }
+}
+
+impl<T> Clone for Vector<T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Default for Vector<T> {
+    fn default() -> Self {
+        Self::new(SmallVec::new())
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Vector<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self[..].fmt(f)
+    }
+}
+
+impl<T> From<Vec<T>> for Vector<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self::new(SmallVec::from_vec(items))
+    }
+}
+
+impl<T: Copy> From<&[T]> for Vector<T> {
+    #[inline]
+    fn from(items: &[T]) -> Self {
+        Self::new(SmallVec::from_slice(items))
+    }
+}
+
+impl<T, const N: usize> From<[T; N]> for Vector<T> {
+    #[inline]
+    fn from(items: [T; N]) -> Self {
+        items.into_iter().collect()
+    }
+}
+
+impl<T> FromIterator<T> for Vector<T> {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        let items = items.into_iter();
+        // SmallVec would round a long vector's capacity up to a power of two.
+        if items.size_hint().0 > 4 {
+            Vec::from_iter(items).into()
+        } else {
+            Self::new(items.collect())
+        }
+    }
+}
+
+impl<'a, T> IntoIterator for &'a Vector<T> {
+    type Item = &'a T;
+    type IntoIter = std::slice::Iter<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
