@@ -122,6 +122,24 @@ element_types! {
     U64 u64 "ulong" Integer,
 }
 
+/// Evaluates `$body` with `$alias` as the Rust type of an [`ElementType`].
+macro_rules! with_type {
+    ($element:expr, $alias:ident => $body:expr) => {
+        $crate::element::with_type!($element, $alias, $body;
+            F64 f64, F32 f32, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64)
+    };
+    ($element:expr, $alias:ident, $body:expr; $($tag:ident $rust:ident),*) => {
+        match $element {
+            $($crate::ElementType::$tag => {
+                type $alias = $rust;
+                $body
+            })*
+        }
+    };
+}
+
+pub(crate) use with_type;
+
 impl ElementType {
     /// Whether this is a type of whole numbers.
     pub const fn is_integer(self) -> bool {

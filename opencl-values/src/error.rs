@@ -62,12 +62,32 @@ pub enum Error {
     Failed { work: String, cause: Box<Error> },
     #[error("{call} gave {} ({code})", opencl3::error_codes::error_text(*.code))]
     Driver { call: &'static str, code: i32 },
+    #[error(
+        "`{0}` is not an OpenCL URL\n\
+         help: write opencl://PLATFORM:DEVICE/PATH, as in opencl://:/home/me/kernels.cl"
+    )]
+    BadUrl(String),
+    #[error("{0} is not open\nhelp: send it *-open-* first")]
+    NotOpen(String),
+    #[error("{0} is already open")]
+    AlreadyOpen(String),
+    #[error("nothing is pending on {0}, and no other thread could write to it")]
+    NothingPending(String),
     #[error("the job has not been run")]
     NotRun,
     #[error("interrupted")]
     Interrupted,
     #[error("the process is exiting")]
     Exiting,
+}
+
+impl From<Error> for atomspace::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Interrupted => atomspace::WaitError::Interrupted.into(),
+            other => Self::foreign(other),
+        }
+    }
 }
 
 fn quoted(names: &[String]) -> String {

@@ -26,13 +26,14 @@ mod host;
 mod job;
 mod program;
 mod range;
+mod values;
 
 pub use array::Array;
 pub use device::{Counters, Device, Placement, Selector, shut_down, watch_for_interrupts};
 pub use driver::{AddressSpace, DeviceInfo, DeviceKind};
 pub use element::{Element, ElementType, Scalar};
 pub use error::{Error, Result};
-pub use host::Contents;
 pub use job::{Arg, Job};
 pub use program::{Kernel, Parameter, Program};
 pub use range::{Extents, Range};
+pub use values::{Given, JobValue, OpenclNode, register};

@@ -79,6 +79,12 @@ impl Queue {
         Ok(())
     }
 
+    /// Undoes a [`Self::pop`], even if the queue was closed since.
+    pub fn put_back(&self, item: Value) {
+        self.0.state.lock().items.push_front(item);
+        self.0.changed.notify_all();
+    }
+
     /// Ends the waits on this queue. What it holds can still be read.
     pub fn close(&self) {
         self.0.state.lock().is_open = false;

@@ -3,18 +3,24 @@
 mod residence;
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
+use atomspace::Vector;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use residence::Host;
 pub(crate) use residence::Residence;
 
+use crate::device::Buffer;
 use crate::element::Bits;
 use crate::host::HostBytes;
-use crate::{Contents, Device, Element, ElementType, Error, Result, Scalar};
+use crate::{Device, Element, ElementType, Error, Result, Scalar};
+
+/// Keeping a device copy of every short vector would cost more than it saves.
+const SMALLEST_KEPT_UPLOAD: usize = 1024;
+
+type KeptUpload = Mutex<Option<Arc<Buffer>>>;
 
 /// Numbers that live on the host, on a device, or on both.
 ///
@@ -37,12 +43,12 @@ impl Array {
         let size = size
             .filter(|size| isize::try_from(*size).is_ok())
             .ok_or_else(|| Error::Shape { shape: shape.into(), element })?;
-        let residence = Mutex::new(Residence::new(size, host));
+        let residence = Mutex::new(Residence::new(element, size, host));
         let len = size / element.size();
         Ok(Self(Arc::new(Inner { element, shape: shape.into(), len, writable: true, residence })))
     }
 
-    pub(crate) fn from_bytes(element: ElementType, bytes: HostBytes) -> Self {
+    fn from_bytes(element: ElementType, bytes: HostBytes) -> Self {
         Self::new(element, &[bytes.len() / element.size()], Host::Bytes(bytes))
             .expect("memory that exists has a valid size")
     }
@@ -67,13 +73,32 @@ impl Array {
         element: ElementType,
         numbers: impl ExactSizeIterator<Item = Scalar>,
     ) -> Result<Self> {
-        let bytes = HostBytes::make(numbers.len().saturating_mul(element.size()), |bytes| {
-            for (place, number) in bytes.chunks_exact_mut(element.size()).zip(numbers) {
-                place.copy_from_slice(element.encode(number)?.bytes());
-            }
-            Ok(())
-        })?;
+        let bytes =
+            HostBytes::make(element, numbers.len().saturating_mul(element.size()), |bytes| {
+                for (place, number) in bytes.chunks_exact_mut(element.size()).zip(numbers) {
+                    place.copy_from_slice(element.encode(number)?.bytes());
+                }
+                Ok(())
+            })?;
         Ok(Self::from_bytes(element, bytes))
+    }
+
+    /// A separate array with the elements of an immutable vector, on its way to `device`.
+    /// A long vector keeps its device copy for as long as it lives, and is uploaded only once.
+    pub fn uploaded<T: Element>(elements: &Vector<T>, device: Device) -> Result<Self> {
+        let array = Self::from(elements.clone());
+        let worth_keeping = size_of_val(&**elements) >= SMALLEST_KEPT_UPLOAD;
+        let kept = worth_keeping.then(|| elements.companion(KeptUpload::default)).flatten();
+        device.0.dispatcher.make_room()?;
+        let mut kept = kept.map(Mutex::lock);
+        let mut residence = array.lock();
+        residence.adopt(kept.as_deref().cloned().flatten());
+        residence.on_device(device, false)?;
+        if let Some(kept) = &mut kept {
+            **kept = residence.buffer().cloned();
+        }
+        drop(residence);
+        Ok(array)
     }
 
     /// The type of the elements.
@@ -106,10 +131,11 @@ impl Array {
         self.lock().buffer().map(|buffer| buffer.device)
     }
 
-    /// The elements, after every job so far that writes them. Reading twice downloads once.
-    pub fn read<T: Element>(&self) -> Result<Contents<T>> {
+    /// The elements, after every job so far that writes them. Reading twice downloads once,
+    /// and later jobs do not change what was read.
+    pub fn read<T: Element>(&self) -> Result<Vector<T>> {
         self.expect_type(T::TYPE)?;
-        Ok(Contents(self.bytes()?, PhantomData))
+        Ok(self.bytes()?.elements().cloned().expect("the host's copy has the array's type"))
     }
 
     /// Like [`Self::read`], for elements of any type.
@@ -131,15 +157,21 @@ impl Array {
 
     /// Replaces all elements. Jobs that are already queued still see the old ones.
     pub fn write<T: Element>(&self, elements: Vec<T>) -> Result<()> {
-        self.expect_type(T::TYPE)?;
+        self.assign(&elements.into())
+    }
+
+    /// Like [`Self::write`], with the present contents of another array. No bytes move: the two
+    /// share their memory until either is written.
+    pub fn assign(&self, from: &Self) -> Result<()> {
+        self.expect_type(from.element_type())?;
         if !self.is_writable() {
             return Err(Error::ReadOnly);
         }
-        if elements.len() != self.len() {
-            return Err(Error::Length { actual: self.len(), wanted: elements.len() });
+        if from.len() != self.len() {
+            return Err(Error::Length { actual: self.len(), wanted: from.len() });
         }
-        let bytes = HostBytes::share(elements);
-        *self.lock() = Residence::new(bytes.len(), Host::Bytes(bytes));
+        let contents = from.lock().clone();
+        *self.lock() = contents;
         Ok(())
     }
 
@@ -193,12 +225,12 @@ impl Array {
 
 impl<T: Element> From<Vec<T>> for Array {
     fn from(elements: Vec<T>) -> Self {
-        Self::from_bytes(T::TYPE, HostBytes::share(elements))
+        Vector::from(elements).into()
     }
 }
 
-impl<T: Element> From<Arc<[T]>> for Array {
-    fn from(elements: Arc<[T]>) -> Self {
+impl<T: Element> From<Vector<T>> for Array {
+    fn from(elements: Vector<T>) -> Self {
         Self::from_bytes(T::TYPE, HostBytes::share(elements))
     }
 }

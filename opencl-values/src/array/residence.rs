@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::device::Buffer;
 use crate::element::Bits;
 use crate::host::HostBytes;
-use crate::{Device, Result};
+use crate::{Device, ElementType, Result};
 
 /// What the host knows of the contents.
 #[derive(Clone)]
@@ -22,6 +22,7 @@ pub enum Host {
 /// An array's copies. A clone shares them, until either side is written.
 #[derive(Clone)]
 pub struct Residence {
+    element: ElementType,
     size: usize,
     host: Host,
     /// Always current: a stale buffer is dropped. It is there whenever `host` is stale.
@@ -29,19 +30,24 @@ pub struct Residence {
 }
 
 impl Residence {
-    pub fn new(size: usize, host: Host) -> Self {
-        Self { size, host, buffer: None }
+    pub fn new(element: ElementType, size: usize, host: Host) -> Self {
+        Self { element, size, host, buffer: None }
     }
 
     pub fn buffer(&self) -> Option<&Arc<Buffer>> {
         self.buffer.as_ref()
     }
 
+    /// Takes `buffer`, which holds the same bytes as the host, as the device's copy.
+    pub fn adopt(&mut self, buffer: Option<Arc<Buffer>>) {
+        self.buffer = buffer;
+    }
+
     /// The contents, downloaded if the host's copy is stale.
     pub fn on_host(&mut self) -> Result<HostBytes> {
         let bytes = match (&self.host, &self.buffer) {
             (Host::Bytes(bytes), _) => return Ok(bytes.clone()),
-            (Host::Uniform(element), _) => HostBytes::make(self.size, |bytes| {
+            (Host::Uniform(element), _) => HostBytes::make(self.element, self.size, |bytes| {
                 let element = element.bytes();
                 if element.iter().any(|byte| *byte != 0) {
                     bytes
@@ -50,8 +56,8 @@ impl Residence {
                 }
                 Ok(())
             })?,
-            (_, Some(buffer)) => buffer.download()?,
-            (_, None) => HostBytes::make(self.size, |_| Ok(()))?,
+            (_, Some(buffer)) => buffer.download(self.element)?,
+            (_, None) => HostBytes::make(self.element, self.size, |_| Ok(()))?,
         };
         self.host = Host::Bytes(bytes.clone());
         Ok(bytes)

@@ -8,7 +8,7 @@ use super::command::{Block, Command, Operand, Ticket, Work};
 use super::pool::Pool;
 use crate::element::Bits;
 use crate::host::HostBytes;
-use crate::{Device, Error, Result};
+use crate::{Device, ElementType, Error, Result};
 
 /// Device memory that goes back to the pool when dropped. Commands that use it may still be in
 /// flight then: the next tenant's commands come after them in the same queue.
@@ -80,9 +80,9 @@ impl Buffer {
 
     /// Reads the contents through the read queue, where no kernel is ahead of them. The caller
     /// keeps new writers away meanwhile.
-    pub fn download(&self) -> Result<HostBytes> {
+    pub fn download(&self, element: ElementType) -> Result<HostBytes> {
         self.block.wait(self.device)?;
-        HostBytes::make(self.size, |bytes| {
+        HostBytes::make(element, self.size, |bytes| {
             if !bytes.is_empty() {
                 self.device.0.read_queue.download(&self.block.memory, bytes)?;
                 self.device.0.tally.downloads.add(1);

@@ -65,6 +65,26 @@ impl Job {
         &self.kernel
     }
 
+    /// The arguments, with each output that was asked for as the array that it became.
+    pub fn arguments(&self) -> impl Iterator<Item = Arg> {
+        let parameters = self.kernel.parameters();
+        self.arguments.iter().zip(parameters).map(|(argument, parameter)| {
+            let element = parameter.stored_type();
+            match argument {
+                Checked::Input(array) | Checked::Output(array) => array.into(),
+                Checked::Scalar(bits) => element.decode(bits.bytes()).into(),
+                Checked::LocalBytes(bytes) => {
+                    Arg::Local(bytes / (element.size() * parameter.stride()))
+                }
+            }
+        })
+    }
+
+    /// The launch sizes, with those that were left to a default filled in.
+    pub fn range(&self) -> Range {
+        Range { items: Some(self.items), group: self.group }
+    }
+
     /// The array at this position among the arguments, if that one is an array.
     pub fn array(&self, index: usize) -> Option<&Array> {
         self.arguments.get(index)?.array()

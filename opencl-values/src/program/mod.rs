@@ -35,6 +35,10 @@ pub struct Program {
 impl Program {
     /// Compiles `source`. Messages and the compiler's log call it `name`.
     pub fn from_source(device: Device, name: &str, source: &str) -> Result<Self> {
+        if source.contains('\0') {
+            let cause = "it holds a NUL character".into();
+            return Err(Error::ProgramFile { path: name.into(), cause });
+        }
         let plain = |letter: char| letter.is_alphanumeric() || " /._-@".contains(letter);
         let label = name.replace(|letter| !plain(letter), "_");
         let source = format!("#line 1 \"{label}\"\n{}", source.trim_start_matches('\u{feff}'));

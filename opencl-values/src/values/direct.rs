@@ -1,0 +1,82 @@
+//! The arguments of a direct call, which cuts, pads and converts no vector.
+
+use atomspace::{Context, Result, Value};
+
+use super::vector::Numbers;
+use crate::{AddressSpace, Arg, Array, Job, Kernel, Range};
+
+/// An argument of a [`JobValue`](super::JobValue). Values and [`Arg`]s convert with `into()`.
+#[derive(Clone, Debug)]
+pub enum Given {
+    /// A device vector, which the kernel gets itself; an immutable vector, of which it gets a
+    /// copy; one number, for a scalar; or an atom that executes to any of these.
+    Value(Value),
+    /// An argument that needs no looking up.
+    Arg(Arg),
+}
+
+impl From<Value> for Given {
+    fn from(value: Value) -> Self {
+        Self::Value(value)
+    }
+}
+
+impl<T: Into<Arg>> From<T> for Given {
+    fn from(argument: T) -> Self {
+        Self::Arg(argument.into())
+    }
+}
+
+/// Looks the arguments up, and checks them against `kernel`.
+pub fn bind(
+    context: &mut Context,
+    kernel: &Kernel,
+    arguments: impl ExactSizeIterator<Item = Given>,
+    range: Range,
+) -> Result<Job> {
+    kernel.check_count(arguments.len())?;
+    let mut found = smallvec::SmallVec::<[Arg; 6]>::new();
+    for (index, argument) in arguments.enumerate() {
+        found.push(match argument {
+            Given::Arg(argument) => argument,
+            Given::Value(value) => look_up(context, kernel, index, value)?,
+        });
+    }
+    Ok(kernel.job(found, range)?)
+}
+
+fn look_up(context: &mut Context, kernel: &Kernel, index: usize, value: Value) -> Result<Arg> {
+    let value = executed(context, value)?;
+    if let Some(array) = value.downcast_ref::<Array>() {
+        return Ok(array.into());
+    }
+    let parameter = &kernel.parameters()[index];
+    match Numbers::of(context, &value)? {
+        Some(numbers) if parameter.is_array() => {
+            let element = numbers.element_type();
+            if element == parameter.stored_type() {
+                return Ok(numbers.to_array(element, numbers.len(), Some(kernel.device()))?.into());
+            }
+            let got = format!("{} ({element})", named(&value));
+            Err(kernel.wrong_argument(index, got).into())
+        }
+        Some(one) if one.len() == 1 && parameter.address_space() == AddressSpace::Private => {
+            Ok(one.at(0).into())
+        }
+        _ => Err(kernel.wrong_argument(index, named(&value)).into()),
+    }
+}
+
+/// What an atom executes to. Any other value is itself.
+pub fn executed(context: &mut Context, value: Value) -> Result<Value> {
+    match &value {
+        Value::Atom(atom) => context.compute(atom),
+        _ => Ok(value),
+    }
+}
+
+/// The value's type with its article, for messages.
+pub fn named(value: &Value) -> String {
+    let name = value.value_type().name();
+    format!("{} {name}", if name.starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" })
+}

@@ -1,0 +1,170 @@
+//! Jobs as values: `OpenclJobValue`.
+
+use std::fmt;
+use std::sync::Arc;
+
+use atomspace::types::{ItemNode, OpenclJobValue};
+use atomspace::{Atom, Context, ForeignValue, Result, Type, Value};
+use parking_lot::RwLock;
+
+use super::direct::{self, Given};
+use super::node::{OpenclNode, Port};
+use super::section::LengthMark;
+use crate::{Arg, Array, Error, Job, Range, watch_for_interrupts};
+
+/// A kernel of an [`OpenclNode`] with its arguments. As a value it holds the kernel's name and a
+/// `LinkValue` of the arguments, whose vectors always show their present contents.
+pub struct JobValue {
+    port: Arc<Port>,
+    state: RwLock<State>,
+    length: Option<LengthMark>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "the large one is the common one")]
+enum State {
+    Unbound(Arc<Call>),
+    Bound(Job),
+}
+
+struct Call {
+    kernel: String,
+    arguments: Vec<Given>,
+    range: Range,
+}
+
+impl JobValue {
+    /// Makes a job that finds its kernel, looks its arguments up and gets its buffers on its
+    /// first run. The node need not be open until then.
+    pub fn new(node: &OpenclNode, kernel: &str, arguments: Vec<Given>, range: Range) -> Self {
+        let call = Arc::new(Call { kernel: kernel.into(), arguments, range });
+        Self { port: node.port(), state: RwLock::new(State::Unbound(call)), length: None }
+    }
+
+    /// Makes a job and starts it. Unlike a write, this leaves nothing on the node to be read.
+    pub fn call(
+        context: &mut Context,
+        node: &OpenclNode,
+        kernel: &str,
+        arguments: impl IntoIterator<Item = Given, IntoIter: ExactSizeIterator>,
+        range: Range,
+    ) -> Result<Self> {
+        watch_for_interrupts(context.session());
+        let port = node.port();
+        let job = direct::bind(context, &port.kernel(kernel)?, arguments.into_iter(), range)?;
+        job.run()?;
+        Ok(Self::bound(port, job, None))
+    }
+
+    pub(super) fn bound(port: Arc<Port>, job: Job, length: Option<LengthMark>) -> Self {
+        Self { port, state: RwLock::new(State::Bound(job)), length }
+    }
+
+    /// Starts the job. After the first time it runs on the vectors that it already has.
+    pub fn run(&self, context: &mut Context) -> Result<()> {
+        self.run_on(context, &self.port)
+    }
+
+    /// Runs the kernel of this name that `port` has now, which an edit may have changed.
+    pub(super) fn run_on(&self, context: &mut Context, port: &Port) -> Result<()> {
+        watch_for_interrupts(context.session());
+        let state = self.state.read();
+        let job = match &*state {
+            State::Bound(job) => {
+                let kernel = port.kernel(job.kernel().name())?;
+                if kernel == *job.kernel() {
+                    return Ok(job.run()?);
+                }
+                let rebound = kernel.job(job.arguments(), job.range())?;
+                drop(state);
+                rebound
+            }
+            State::Unbound(call) => {
+                // Looking an argument up can run any code, so no lock is held.
+                let call = Arc::clone(call);
+                drop(state);
+                let arguments = call.arguments.iter().cloned();
+                direct::bind(context, &port.kernel(&call.kernel)?, arguments, call.range)?
+            }
+        };
+        let mut state = self.state.write();
+        match &*state {
+            State::Bound(winner) if winner.kernel() == job.kernel() => winner.run()?,
+            _ => {
+                job.run()?;
+                *state = State::Bound(job);
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the latest run, and reports its failure if it had one. Nothing is downloaded.
+    pub fn wait(&self) -> crate::Result<()> {
+        self.with_job(Job::wait)?
+    }
+
+    /// The vectors that the kernel may write, in the order of its parameters.
+    pub fn outputs(&self) -> crate::Result<Vec<Array>> {
+        self.with_job(|job| job.outputs().cloned().collect())
+    }
+
+    fn with_job<T>(&self, action: impl FnOnce(&Job) -> T) -> crate::Result<T> {
+        match &*self.state.read() {
+            State::Bound(job) => Ok(action(job)),
+            State::Unbound(_) => Err(Error::NotRun),
+        }
+    }
+}
+
+/// An output that does not exist yet, and local memory, show as `VoidValue`.
+fn shown(argument: Given) -> Value {
+    match argument {
+        Given::Value(value) => value,
+        Given::Arg(Arg::Array(array)) => array.into(),
+        Given::Arg(Arg::Scalar(number)) => [number.to_f64()].into(),
+        Given::Arg(Arg::Output(_) | Arg::Local(_)) => Value::Void,
+    }
+}
+
+impl ForeignValue for JobValue {
+    fn value_type(&self) -> Type {
+        OpenclJobValue
+    }
+
+    fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
+        let (name, mut arguments): (_, Vec<_>) = match &*self.state.read() {
+            State::Unbound(call) => {
+                (call.kernel.clone(), call.arguments.iter().cloned().map(shown).collect())
+            }
+            State::Bound(job) => {
+                (job.kernel().name().into(), job.arguments().map(Given::Arg).map(shown).collect())
+            }
+        };
+        if let Some((index, connector)) = &self.length {
+            arguments[*index] = connector.revived()?.into();
+        }
+        let name = match caller.and_then(|caller| caller.space().find_node(ItemNode, &name)) {
+            Some(known) => known,
+            None => Atom::node(ItemNode, &name)?,
+        };
+        Ok(Value::Section([name.into(), arguments.into()].into()))
+    }
+
+    fn known_len(&self) -> Option<usize> {
+        Some(2)
+    }
+}
+
+impl From<JobValue> for Value {
+    fn from(job: JobValue) -> Self {
+        Self::foreign(job)
+    }
+}
+
+impl fmt::Debug for JobValue {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.state.read() {
+            State::Unbound(call) => write!(out, "JobValue({}, not run)", call.kernel),
+            State::Bound(job) => write!(out, "JobValue({job:?})"),
+        }
+    }
+}

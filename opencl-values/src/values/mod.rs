@@ -1,0 +1,29 @@
+//! What atoms see of devices: `OpenclNode`, device vectors and `OpenclJobValue`.
+
+mod description;
+mod direct;
+mod job;
+mod node;
+mod section;
+mod url;
+mod vector;
+
+use atomspace::{Error, register_object, register_value, types};
+
+pub use direct::Given;
+pub use job::JobValue;
+pub use node::OpenclNode;
+
+use crate::ElementType;
+
+/// Makes `OpenclNode` and the device vectors work in every store of this process. Call it before
+/// making any of them. It loads no driver, and calling it again does no harm.
+pub fn register() {
+    register_object(types::OpenclNode, OpenclNode::make);
+    for element in ElementType::ALL {
+        register_value(element.value_type(), vector::construct);
+    }
+    register_value(types::OpenclJobValue, |_, ty, _| {
+        Err(Error::Malformed { ty, reason: "only a device makes one; use `opencl-job`".into() })
+    });
+}

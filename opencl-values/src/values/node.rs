@@ -1,0 +1,223 @@
+//! `OpenclNode`: a program on a device, driven by messages.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use atomspace::types::{self, FloatValue, NumberNode, PredicateNode, Section, TypeNode};
+use atomspace::{Atom, AtomSpace, Context, Object, Queue, Result, Value, WaitError};
+use parking_lot::RwLock;
+
+use super::url::Url;
+use super::{JobValue, description, direct, section};
+use crate::{Array, Error, Kernel, Program, watch_for_interrupts};
+
+const OPEN: &str = "*-open-*";
+const CLOSE: &str = "*-close-*";
+const WRITE: &str = "*-write-*";
+const READ: &str = "*-read-*";
+const CONNECTED: &str = "*-connected?-*";
+const STREAM: &str = "*-stream-*";
+const MONITOR: &str = "*-monitor-*";
+const MESSAGES: &[&str] =
+    &[WRITE, READ, OPEN, CLOSE, CONNECTED, STREAM, MONITOR, "*-barrier-*", "*-follow-*"];
+
+/// An ordinary key. Text stored under it takes the place of the file.
+const SOURCE: &str = "*-source-*";
+
+/// The state behind an atom of type `OpenclNode`.
+pub struct OpenclNode(Arc<Port>);
+
+/// The part of a node that its jobs keep.
+pub struct Port {
+    url: Url,
+    connection: RwLock<Option<Connection>>,
+}
+
+struct Connection {
+    program: Program,
+    /// Items go in when they are written. Looking at one waits for its work, so none is ever
+    /// seen unfinished.
+    results: Queue,
+}
+
+impl Port {
+    fn connected<T>(&self, action: impl FnOnce(&Connection) -> T) -> crate::Result<T> {
+        self.connection.read().as_ref().map(action).ok_or_else(|| self.not_open())
+    }
+
+    fn not_open(&self) -> Error {
+        Error::NotOpen(self.url.text.clone())
+    }
+
+    pub fn kernel(&self, name: &str) -> crate::Result<Kernel> {
+        self.connected(|connection| connection.program.kernel(name).cloned())?
+    }
+
+    fn results(&self) -> crate::Result<Queue> {
+        self.connected(|connection| connection.results.clone())
+    }
+}
+
+impl OpenclNode {
+    pub(super) fn make(url: &str) -> Result<Arc<dyn Object>> {
+        let port = Port { url: Url::parse(url)?, connection: RwLock::new(None) };
+        Ok(Arc::new(Self(Arc::new(port))))
+    }
+
+    /// The state of `atom`, if that is an `OpenclNode`.
+    pub fn of(atom: &Atom) -> Option<&Self> {
+        (&**atom.object()? as &dyn Any).downcast_ref()
+    }
+
+    /// Makes the node for `url` in the current space and opens it, closing it first if need be.
+    /// With a `source`, that is compiled and the URL's path only names it.
+    pub fn open(context: &mut Context, url: &str, source: Option<&str>) -> Result<Atom> {
+        super::register();
+        let space = context.space();
+        let mut node = space.node(types::OpenclNode, url)?;
+        match (source, space.find_node(PredicateNode, SOURCE)) {
+            (Some(text), _) => {
+                node = space.set_value(&node, &space.node(PredicateNode, SOURCE)?, text)?;
+            }
+            (None, Some(key)) => node = space.remove_value(&node, &key)?,
+            (None, None) => {}
+        }
+        let state = Self::of(&node).ok_or_else(|| {
+            atomspace::Error::foreign("the OpenclNode was made before `register` was called")
+        })?;
+        state.close();
+        state.connect(space, &node)?;
+        Ok(node)
+    }
+
+    /// The compiled program, while the node is open.
+    pub fn program(&self) -> crate::Result<Program> {
+        self.0.connected(|connection| connection.program.clone())
+    }
+
+    pub(super) fn port(&self) -> Arc<Port> {
+        Arc::clone(&self.0)
+    }
+
+    fn connect(&self, space: &AtomSpace, node: &Atom) -> Result<()> {
+        let already_open = || Err(Error::AlreadyOpen(self.0.url.text.clone()).into());
+        if self.0.connection.read().is_some() {
+            return already_open();
+        }
+        let source = match space.find_node(PredicateNode, SOURCE).and_then(|key| node.value(&key)) {
+            None => None,
+            Some(Value::String(lines)) => Some(lines.join("\n")),
+            Some(other) => Err(atomspace::Error::wrong_operand(SOURCE, "a StringValue", &other))?,
+        };
+        let program = self.0.url.build(source.as_deref())?;
+        let key = space.node(PredicateNode, "*-description-*")?;
+        space.set_value(node, &key, description::describe(space, &program)?)?;
+        match &mut *self.0.connection.write() {
+            Some(_) => return already_open(),
+            closed => *closed = Some(Connection { program, results: Queue::new() }),
+        }
+        Ok(())
+    }
+
+    /// Jobs in flight keep what they need, and run to their end.
+    fn close(&self) {
+        let connection = self.0.connection.write().take();
+        if let Some(connection) = connection {
+            connection.results.close();
+        }
+    }
+
+    fn write(&self, context: &mut Context, sent: Value) -> Result<()> {
+        let (results, device) = self.0.connected(|it| (it.results.clone(), it.program.device()))?;
+        let mut item = direct::executed(context, sent)?;
+        if let Some(atom) = item.as_atom().filter(|atom| atom.atom_type() == Section) {
+            let (name, arguments) = section::split(context, atom)?;
+            let (job, length) = section::bind(context, &self.0.kernel(&name)?, arguments)?;
+            job.run()?;
+            item = JobValue::bound(self.port(), job, length).into();
+        } else if let Some(job) = item.downcast_ref::<JobValue>() {
+            job.run_on(context, &self.0)?;
+        } else if let Some(array) = item.downcast_ref::<Array>() {
+            array.upload(device)?;
+        } else {
+            let expected = "a Section, a device vector or an OpenclJobValue";
+            return Err(atomspace::Error::wrong_operand(WRITE, expected, &item));
+        }
+        Ok(results.push(item).map_err(|_| self.0.not_open())?)
+    }
+
+    fn read(&self, context: &Context) -> Result<Value> {
+        let results = self.0.results()?;
+        let item = match results.pop(context.session()) {
+            Err(WaitError::Deadlock) => Err(Error::NothingPending(self.0.url.text.clone()))?,
+            popped => popped?.unwrap_or(Value::Void),
+        };
+        let outcome = match item.downcast_ref::<JobValue>() {
+            Some(job) => job.wait(),
+            None => item.downcast_ref::<Array>().map_or(Ok(()), Array::wait),
+        };
+        if outcome == Err(Error::Interrupted) {
+            results.put_back(item.clone());
+        }
+        Ok(outcome.map(|()| item)?)
+    }
+
+    fn monitor(&self) -> String {
+        let Ok(program) = self.program() else { return format!("{}: closed", self.0.url.text) };
+        let device = program.device();
+        let counts = device.counters().entries().map(|(name, count)| format!("{name} {count}"));
+        let counts = counts.collect::<Vec<_>>().join(", ");
+        format!("{}: open on {}; {counts}", self.0.url.text, device.info().name)
+    }
+}
+
+/// The type that `*-open-*` names is checked, and has no other effect.
+fn check_item_type(sent: &Value) -> Result<()> {
+    let named = sent.as_atom().filter(|atom| atom.is_a(TypeNode)).and_then(Atom::named_type);
+    if named.is_some_and(|ty| ty.is_a(FloatValue) || ty == NumberNode) {
+        return Ok(());
+    }
+    Err(atomspace::Error::wrong_operand(OPEN, "(Type 'FloatValue) or (Type 'NumberNode)", sent))
+}
+
+impl Object for OpenclNode {
+    fn messages(&self) -> &[&str] {
+        MESSAGES
+    }
+
+    fn send(&self, context: &mut Context, node: &Atom, message: &str, value: Value) -> Result<()> {
+        watch_for_interrupts(context.session());
+        match message {
+            WRITE => self.write(context, value)?,
+            OPEN => check_item_type(&value).and_then(|()| self.connect(context.space(), node))?,
+            CLOSE => self.close(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn ask(&self, context: &mut Context, _node: &Atom, message: &str) -> Result<Option<Value>> {
+        watch_for_interrupts(context.session());
+        Ok(Some(match message {
+            READ => self.read(context)?,
+            CONNECTED => [self.0.connection.read().is_some()].into(),
+            STREAM => self.0.results()?.into(),
+            MONITOR => self.monitor().as_str().into(),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// Unread jobs refer to the port that holds them, and closing ends that cycle.
+impl Drop for OpenclNode {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl fmt::Debug for OpenclNode {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("OpenclNode").field(&self.0.url.text).finish()
+    }
+}

@@ -1,0 +1,176 @@
+//! Turns a `Section` into a job, by the rules of the `*-write-*` message: there is one length,
+//! immutable vectors are cut or padded to it, and the kernel is told it.
+
+use atomspace::types::{Connector, ConnectorSeq, ListLink, Node};
+use atomspace::{Atom, Context, Error, Result, Value};
+
+use super::direct::named;
+use super::vector::Numbers;
+use crate::{AddressSpace, Arg, Array, Job, Kernel, Parameter, Range, Scalar};
+
+/// The length as a finished job shows it, and its position among the arguments.
+pub type LengthMark = (usize, Atom);
+
+enum Slot {
+    Device(Array),
+    Private(Numbers),
+    Scalar(Scalar),
+    /// The place of the length, and the length itself unless that is negative.
+    Length(f64),
+}
+
+/// The kernel's name, and the atoms of the arguments.
+pub fn split<'a>(context: &mut Context, section: &'a Atom) -> Result<(String, &'a [Atom])> {
+    let [name, arguments] = section.members() else { return Err(malformed(section)) };
+    if !arguments.is_a(ConnectorSeq) && !arguments.is_a(ListLink) {
+        return Err(malformed(section));
+    }
+    let name = context.compute(name)?;
+    let text = match &name {
+        Value::Atom(node) if node.is_a(Node) => node.name(),
+        Value::String(texts) if !texts.is_empty() => &texts[0],
+        _ => return Err(Error::wrong_operand("a job", "a node that names its kernel", &name)),
+    };
+    Ok((text.into(), arguments.members()))
+}
+
+fn malformed(section: &Atom) -> Error {
+    let expected = "the form (Section NAME (ConnectorSeq ARGUMENT ...))";
+    Error::wrong_operand("a job", expected, &section.into())
+}
+
+/// Executes each argument once, and checks it against `kernel`.
+pub fn bind(
+    context: &mut Context,
+    kernel: &Kernel,
+    arguments: &[Atom],
+) -> Result<(Job, Option<LengthMark>)> {
+    let slots = slots(context, kernel, arguments)?;
+    let length = length(kernel, &slots)?;
+    let device = kernel.device();
+    let bytes = |parameter: &Parameter| length.saturating_mul(parameter.stored_type().size());
+    let mut mark = None;
+    let mut bound = Vec::with_capacity(slots.len());
+    for (index, (slot, parameter)) in slots.into_iter().zip(kernel.parameters()).enumerate() {
+        bound.push(match slot {
+            Slot::Device(array) if array.len() < length => {
+                let cause = format!(
+                    "the length is {length}, but the device vector for `{}` has {} elements",
+                    parameter.name(),
+                    array.len()
+                );
+                return Err(refusal(kernel, cause));
+            }
+            Slot::Device(array) => Arg::from(array),
+            // Padding is done on the host, which must not fill up with what no device can take.
+            Slot::Private(_) if bytes(parameter) as u64 > device.info().largest_buffer => {
+                let (place, bytes) = (device.info().name.clone(), bytes(parameter));
+                return Err(crate::Error::OutOfMemory { place, bytes }.into());
+            }
+            Slot::Private(numbers) => {
+                match numbers.to_array(parameter.stored_type(), length, Some(device)) {
+                    Err(crate::Error::OutOfRange { number, .. }) => {
+                        let got = format!("a vector that holds {number}");
+                        return Err(kernel.wrong_argument(index, got).into());
+                    }
+                    array => array?.into(),
+                }
+            }
+            Slot::Scalar(number) => number.into(),
+            Slot::Length(_) => {
+                mark = Some(index);
+                length.into()
+            }
+        });
+    }
+    let job = kernel.job(bound, Range::default().items(length))?;
+    let space = context.space();
+    let connector = || space.link(Connector, &[space.number([length as f64])?]);
+    Ok((job, mark.map(|index| connector().map(|atom| (index, atom))).transpose()?))
+}
+
+fn takes_length(parameter: &Parameter) -> bool {
+    parameter.address_space() == AddressSpace::Private && parameter.stored_type().is_integer()
+}
+
+fn slots(context: &mut Context, kernel: &Kernel, arguments: &[Atom]) -> Result<Vec<Slot>> {
+    let parameters = kernel.parameters();
+    let marked = (arguments.iter().zip(parameters))
+        .position(|(atom, parameter)| atom.atom_type() == Connector && takes_length(parameter));
+    let appended = marked.is_none() && parameters.last().is_some_and(takes_length);
+    if appended && arguments.len() == parameters.len() {
+        // Taking one argument too many for the length would send the kernel past its vectors.
+        let cause = format!(
+            "`{}` gets the length, so leave argument {} out or make it a Connector; \
+             a direct call can pass any number there",
+            parameters[parameters.len() - 1],
+            parameters.len()
+        );
+        return Err(refusal(kernel, cause));
+    }
+    if arguments.len() + usize::from(appended) != parameters.len() {
+        let (expected, got) = (parameters.len() - usize::from(appended), arguments.len());
+        let (kernel, declaration) = (kernel.name().into(), kernel.to_string());
+        return Err(crate::Error::ArgumentCount { kernel, declaration, expected, got }.into());
+    }
+    let mut slots = Vec::with_capacity(parameters.len());
+    for (index, atom) in arguments.iter().enumerate() {
+        slots.push(match slot(context, kernel, index, atom)? {
+            Slot::Scalar(number) if marked == Some(index) => Slot::Length(number.to_f64()),
+            other => other,
+        });
+    }
+    slots.extend(appended.then_some(Slot::Length(-1.0)));
+    Ok(slots)
+}
+
+fn slot(context: &mut Context, kernel: &Kernel, index: usize, atom: &Atom) -> Result<Slot> {
+    let parameter = &kernel.parameters()[index];
+    let (value, is_connector) = match atom.members() {
+        [number] if atom.atom_type() == Connector => (context.compute(number)?, true),
+        _ => (context.compute(atom)?, false),
+    };
+    let wrong = |got| Err(kernel.wrong_argument(index, got).into());
+    if !parameter.is_array() {
+        return match Numbers::of(context, &value)? {
+            Some(one) if one.len() == 1 => Ok(Slot::Scalar(one.at(0))),
+            Some(many) => wrong(format!("{} of {} numbers", named(&value), many.len())),
+            None => wrong(named(&value)),
+        };
+    }
+    if is_connector {
+        return wrong("a Connector".into());
+    }
+    if parameter.element_type().is_none() || parameter.stride() > 1 {
+        let cause = format!("`{parameter}` does not hold single numbers; use a direct call");
+        return Err(refusal(kernel, cause));
+    }
+    match value.downcast_ref::<Array>() {
+        Some(array) => Ok(Slot::Device(array.clone())),
+        None => match Numbers::of(context, &value)? {
+            Some(numbers) => Ok(Slot::Private(numbers)),
+            None => wrong(named(&value)),
+        },
+    }
+}
+
+fn length(kernel: &Kernel, slots: &[Slot]) -> Result<usize> {
+    let mut shortest = None;
+    for slot in slots {
+        let len = match slot {
+            Slot::Length(given) if given.is_nan() || *given > 2_f64.powi(40) => {
+                return Err(refusal(kernel, format!("{given} is not a possible length")));
+            }
+            Slot::Length(given) if *given >= 0.0 => return Ok(given.round() as usize),
+            Slot::Length(_) | Slot::Scalar(_) => continue,
+            Slot::Device(array) => array.len(),
+            Slot::Private(numbers) => numbers.len(),
+        };
+        shortest = Some(len.min(shortest.unwrap_or(len)));
+    }
+    shortest.ok_or_else(|| refusal(kernel, "no vector or Connector gives its length".into()))
+}
+
+fn refusal(kernel: &Kernel, cause: String) -> Error {
+    crate::Error::Launch { kernel: kernel.name().into(), cause }.into()
+}

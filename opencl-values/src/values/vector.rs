@@ -1,0 +1,180 @@
+//! Arrays as values: `OpenclFloatValue` and its typed kin.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use atomspace::types::{Float32Value, FloatValue, OpenclDataValue, OpenclFloatValue};
+use atomspace::{Context, Error, ForeignValue, Result, Type, Value, Vector};
+
+use crate::element::with_type;
+use crate::{Array, Device, ElementType, Scalar, watch_for_interrupts};
+
+/// The value types in the order of [`ElementType::ALL`]. Integers read as doubles.
+static VALUE_TYPES: LazyLock<Vec<Type>> = LazyLock::new(|| {
+    let declare = |name: &str, parent| {
+        Type::declare(name, &[parent, OpenclDataValue]).expect("the name is this crate's own")
+    };
+    let value_type = |element: &ElementType| match element.name().split_at(1) {
+        ("f", "64") => OpenclFloatValue,
+        ("f", bits) => declare(&format!("OpenclFloat{bits}Value"), Float32Value),
+        ("i", bits) => declare(&format!("OpenclInt{bits}Value"), FloatValue),
+        (_, bits) => declare(&format!("OpenclUint{bits}Value"), FloatValue),
+    };
+    ElementType::ALL.iter().map(value_type).collect()
+});
+
+impl ElementType {
+    /// The type that an [`Array`] of these elements has as a [`Value`].
+    pub fn value_type(self) -> Type {
+        VALUE_TYPES[self as usize]
+    }
+
+    /// The inverse of [`Self::value_type`].
+    pub fn of_value_type(ty: Type) -> Option<Self> {
+        Self::ALL.iter().copied().find(|element| element.value_type() == ty)
+    }
+}
+
+impl ForeignValue for Array {
+    fn value_type(&self) -> Type {
+        self.element_type().value_type()
+    }
+
+    fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
+        if let Some(caller) = caller {
+            watch_for_interrupts(caller.session());
+        }
+        Ok(match self.element_type() {
+            ElementType::F64 => self.read::<f64>()?.into(),
+            ElementType::F32 => self.read::<f32>()?.into(),
+            // The doubles are kept with the host's copy, so that indexing does not convert again.
+            integer => with_type!(integer, T => {
+                let integers = self.read::<T>()?;
+                let convert = || -> Vector<f64> {
+                    integers.iter().map(|&number| Scalar::from(number).to_f64()).collect()
+                };
+                integers.companion(convert).cloned().unwrap_or_else(convert).into()
+            }),
+        })
+    }
+
+    fn known_len(&self) -> Option<usize> {
+        Some(self.len())
+    }
+
+    /// Prints integers exactly, which doubles could not.
+    fn print(&self, out: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+        let numbers = self.element_type().is_integer().then(|| self.scalars())?.ok()?;
+        Some(print_exactly(out, self.value_type(), numbers))
+    }
+}
+
+fn print_exactly(
+    out: &mut fmt::Formatter<'_>,
+    ty: Type,
+    numbers: impl ExactSizeIterator<Item = Scalar>,
+) -> fmt::Result {
+    let shown = out.precision().unwrap_or(usize::MAX);
+    let hidden = numbers.len().saturating_sub(shown);
+    write!(out, "({ty}")?;
+    numbers.take(shown).try_for_each(|number| write!(out, " {number}"))?;
+    if hidden == 0 { out.write_str(")") } else { write!(out, " ... {hidden} more)") }
+}
+
+impl From<Array> for Value {
+    fn from(array: Array) -> Self {
+        Self::foreign(array)
+    }
+}
+
+/// The numbers of an immutable value.
+pub enum Numbers {
+    F64(Vector<f64>),
+    F32(Vector<f32>),
+}
+
+impl Numbers {
+    /// Reads a numeric vector or a `NumberNode`. A stream gives one sample.
+    pub fn of(context: &mut Context, value: &Value) -> Result<Option<Self>> {
+        // Reading any other foreign value, such as an open queue, could wait for no good.
+        if matches!(value, Value::Foreign(_))
+            && !value.is_a(FloatValue)
+            && !value.is_a(Float32Value)
+        {
+            return Ok(None);
+        }
+        Ok(match &*context.contents(value)? {
+            Value::Float(floats) => Some(Self::F64(floats.clone())),
+            Value::Float32(floats) => Some(Self::F32(floats.clone())),
+            Value::Atom(atom) => atom.numbers().cloned().map(Self::F64),
+            _ => None,
+        })
+    }
+
+    pub fn element_type(&self) -> ElementType {
+        match self {
+            Self::F64(_) => ElementType::F64,
+            Self::F32(_) => ElementType::F32,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::F64(floats) => floats.len(),
+            Self::F32(floats) => floats.len(),
+        }
+    }
+
+    /// The number at `index`, or zero past the end.
+    pub fn at(&self, index: usize) -> Scalar {
+        match self {
+            Self::F64(floats) => floats.get(index).copied().unwrap_or(0.0).into(),
+            Self::F32(floats) => floats.get(index).copied().unwrap_or(0.0).into(),
+        }
+    }
+
+    /// A separate array of these numbers, converted, and cut or padded to `len`.
+    /// With a `device`, an earlier upload of the same numbers is used again.
+    pub fn to_array(
+        &self,
+        element: ElementType,
+        len: usize,
+        device: Option<Device>,
+    ) -> crate::Result<Array> {
+        match (self, device) {
+            _ if element != self.element_type() || len != self.len() => {
+                Array::from_scalars(element, (0..len).map(|index| self.at(index)))
+            }
+            (Self::F64(floats), Some(device)) => Array::uploaded(floats, device),
+            (Self::F32(floats), Some(device)) => Array::uploaded(floats, device),
+            (Self::F64(floats), None) => Ok(floats.clone().into()),
+            (Self::F32(floats), None) => Ok(floats.clone().into()),
+        }
+    }
+}
+
+/// Makes a device vector from the numbers of `arguments`, one after another.
+pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
+    let element = ElementType::of_value_type(ty)
+        .ok_or(Error::WrongType { expected: "a device vector type", got: ty })?;
+    if let [only] = arguments
+        && let Some(array) = only.downcast_ref::<Array>()
+    {
+        return Ok(match array.element_type() == element {
+            true => array.duplicate().into(),
+            false => Array::from_scalars(element, array.scalars()?)?.into(),
+        });
+    }
+    let mut parts = Vec::new();
+    for argument in arguments {
+        let numbers = Numbers::of(context, argument)?;
+        parts.push(numbers.ok_or_else(|| Error::wrong_operand(ty.name(), "numbers", argument))?);
+    }
+    let numbers = match <[_; 1]>::try_from(parts) {
+        Ok([only]) => only,
+        Err(parts) => Numbers::F64(
+            parts.iter().flat_map(|part| (0..part.len()).map(|at| part.at(at).to_f64())).collect(),
+        ),
+    };
+    Ok(numbers.to_array(element, numbers.len(), None)?.into())
+}
