@@ -76,6 +76,15 @@ types! {
     OpenclDataValue: Value;
     OpenclBoolValue: BoolValue, OpenclDataValue;
     OpenclFloatValue: FloatValue, OpenclDataValue;
+    OpenclFloat32Value: Float32Value, OpenclDataValue;
+    OpenclInt8Value: FloatValue, OpenclDataValue;
+    OpenclInt16Value: FloatValue, OpenclDataValue;
+    OpenclInt32Value: FloatValue, OpenclDataValue;
+    OpenclInt64Value: FloatValue, OpenclDataValue;
+    OpenclUint8Value: FloatValue, OpenclDataValue;
+    OpenclUint16Value: FloatValue, OpenclDataValue;
+    OpenclUint32Value: FloatValue, OpenclDataValue;
+    OpenclUint64Value: FloatValue, OpenclDataValue;
     OpenclStringValue: StringValue, OpenclDataValue;
     OpenclLinkValue: LinkValue, OpenclDataValue;
     OpenclJobValue: SectionValue;

@@ -58,7 +58,8 @@ impl Parameter {
     pub(super) fn new(info: ParameterInfo) -> Self {
         let type_name = info.type_name.trim_end_matches(['*', ' ']);
         Self {
-            name: info.name,
+            // PoCL renames a parameter that is called after a built-in function, such as `step`.
+            name: info.name.trim_start_matches("_cl_").into(),
             type_name: type_name.into(),
             number: NumberType::parse(type_name),
             space: info.space,

@@ -1,32 +1,28 @@
 //! Arrays as values: `OpenclFloatValue` and its typed kin.
 
 use std::fmt;
-use std::sync::LazyLock;
 
-use atomspace::types::{Float32Value, FloatValue, OpenclDataValue, OpenclFloatValue};
+use atomspace::types::{self, Float32Value, FloatValue};
 use atomspace::{Context, Error, ForeignValue, Result, Type, Value, Vector};
 
 use crate::element::with_type;
 use crate::{Array, Device, ElementType, Scalar, watch_for_interrupts};
 
-/// The value types in the order of [`ElementType::ALL`]. Integers read as doubles.
-static VALUE_TYPES: LazyLock<Vec<Type>> = LazyLock::new(|| {
-    let declare = |name: &str, parent| {
-        Type::declare(name, &[parent, OpenclDataValue]).expect("the name is this crate's own")
-    };
-    let value_type = |element: &ElementType| match element.name().split_at(1) {
-        ("f", "64") => OpenclFloatValue,
-        ("f", bits) => declare(&format!("OpenclFloat{bits}Value"), Float32Value),
-        ("i", bits) => declare(&format!("OpenclInt{bits}Value"), FloatValue),
-        (_, bits) => declare(&format!("OpenclUint{bits}Value"), FloatValue),
-    };
-    ElementType::ALL.iter().map(value_type).collect()
-});
-
 impl ElementType {
-    /// The type that an [`Array`] of these elements has as a [`Value`].
+    /// The type that an [`Array`] of these elements has as a [`Value`]. Integers read as doubles.
     pub fn value_type(self) -> Type {
-        VALUE_TYPES[self as usize]
+        match self {
+            Self::F64 => types::OpenclFloatValue,
+            Self::F32 => types::OpenclFloat32Value,
+            Self::I8 => types::OpenclInt8Value,
+            Self::I16 => types::OpenclInt16Value,
+            Self::I32 => types::OpenclInt32Value,
+            Self::I64 => types::OpenclInt64Value,
+            Self::U8 => types::OpenclUint8Value,
+            Self::U16 => types::OpenclUint16Value,
+            Self::U32 => types::OpenclUint32Value,
+            Self::U64 => types::OpenclUint64Value,
+        }
     }
 
     /// The inverse of [`Self::value_type`].

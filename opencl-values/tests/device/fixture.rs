@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use atomese_opencl_values::{Array, Counters, Device, Kernel, Program};
+use atomese_opencl_values::{Array, Counters, Device, DeviceKind, Kernel, Program};
 use parking_lot::{Mutex, MutexGuard};
 
-const SOURCE: &str = "
+pub const SOURCE: &str = "
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define AT get_global_id(0)
 kernel void add(global double *out, global const double *a, global const double *b)
@@ -66,4 +66,9 @@ impl Fixture {
 
 pub fn doubles(array: &Array) -> Vec<f64> {
     array.read().unwrap().to_vec()
+}
+
+/// Rounds of `churn` that take about a second.
+pub fn long_rounds(device: Device) -> u64 {
+    if device.info().kind == DeviceKind::Cpu { 600_000_000 } else { 50_000_000 }
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod fixture;
+mod node;
 mod programs;
 mod threads;
 mod transfers;

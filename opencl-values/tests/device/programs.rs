@@ -75,3 +75,13 @@ fn the_library_compiles() {
         assert_eq!(program.kernels().len(), source.text.matches("\nkernel void").count());
     }
 }
+
+#[test]
+fn kernels_keep_their_order_and_their_names() {
+    let fixture = Fixture::new();
+    let names = ["zebra", "mix", "apple", "step", "quince", "dot", "b"];
+    let source = names.map(|name| format!("kernel void {name}_k(int {name}) {{}}\n")).concat();
+    let program = Program::from_source(fixture.device, "order.cl", &source).unwrap();
+    let declarations: Vec<_> = program.kernels().iter().map(ToString::to_string).collect();
+    assert_eq!(declarations, names.map(|name| format!("{name}_k(int {name})")));
+}

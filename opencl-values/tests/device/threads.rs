@@ -5,7 +5,7 @@ use std::thread;
 use atomese_opencl_values::{Array, ElementType, Error, Job, watch_for_interrupts};
 use atomspace::Session;
 
-use crate::fixture::{Fixture, doubles};
+use crate::fixture::{Fixture, doubles, long_rounds};
 
 #[test]
 fn threads_that_share_arrays_lose_nothing_and_see_no_half_job() {
@@ -35,8 +35,7 @@ fn threads_that_share_arrays_lose_nothing_and_see_no_half_job() {
 
 /// Starts a job that takes about a second.
 fn long_job(fixture: &Fixture) -> Job {
-    let on_cpu = fixture.device.info().kind == atomese_opencl_values::DeviceKind::Cpu;
-    let rounds = if on_cpu { 600_000_000 } else { 50_000_000 };
+    let rounds = long_rounds(fixture.device);
     fixture.kernel("churn").call([Array::from(vec![1_u64]).into(), rounds.into()]).unwrap()
 }
 
