@@ -38,6 +38,10 @@ impl Bits {
         Self { word: 0, size: element.size() as u8 }
     }
 
+    pub fn word(self) -> u64 {
+        self.word
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &bytemuck::bytes_of(&self.word)[..self.size.into()]
     }

@@ -1,6 +1,7 @@
 //! The one array type under every numeric device value.
 
 mod residence;
+mod uploads;
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,15 +13,9 @@ use smallvec::SmallVec;
 use residence::Host;
 pub(crate) use residence::Residence;
 
-use crate::device::Buffer;
 use crate::element::Bits;
 use crate::host::HostBytes;
 use crate::{Device, Element, ElementType, Error, Result, Scalar};
-
-/// Keeping a device copy of every short vector would cost more than it saves.
-const SMALLEST_KEPT_UPLOAD: usize = 1024;
-
-type KeptUpload = Mutex<Option<Arc<Buffer>>>;
 
 /// Numbers that live on the host, on a device, or on both.
 ///
@@ -81,24 +76,6 @@ impl Array {
                 Ok(())
             })?;
         Ok(Self::from_bytes(element, bytes))
-    }
-
-    /// A separate array with the elements of an immutable vector, on its way to `device`.
-    /// A long vector keeps its device copy for as long as it lives, and is uploaded only once.
-    pub fn uploaded<T: Element>(elements: &Vector<T>, device: Device) -> Result<Self> {
-        let array = Self::from(elements.clone());
-        let worth_keeping = size_of_val(&**elements) >= SMALLEST_KEPT_UPLOAD;
-        let kept = worth_keeping.then(|| elements.companion(KeptUpload::default)).flatten();
-        device.0.dispatcher.make_room()?;
-        let mut kept = kept.map(Mutex::lock);
-        let mut residence = array.lock();
-        residence.adopt(kept.as_deref().cloned().flatten());
-        residence.on_device(device, false)?;
-        if let Some(kept) = &mut kept {
-            **kept = residence.buffer().cloned();
-        }
-        drop(residence);
-        Ok(array)
     }
 
     /// The type of the elements.

@@ -66,7 +66,7 @@ impl Residence {
     /// The buffer on `device`, made and filled if there is none. One that is to be written is
     /// first parted from the clones that share it.
     #[inline]
-    pub fn on_device(&mut self, device: Device, for_writing: bool) -> Result<&Buffer> {
+    pub fn on_device(&mut self, device: Device, for_writing: bool) -> Result<&Arc<Buffer>> {
         let buffer = match &self.buffer {
             Some(buffer) if buffer.device != device || self.is_lost(buffer) => {
                 self.place(device)?

@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock};
 use smallvec::smallvec;
 
 use super::command::{Block, Command, Operand, Ticket, Work};
+use super::pace::BRIEF_BYTES;
 use super::pool::Pool;
+use crate::driver::Queue;
 use crate::element::Bits;
 use crate::host::HostBytes;
 use crate::{Device, ElementType, Error, Result};
@@ -78,16 +80,23 @@ impl Buffer {
         self.device.0.dispatcher.submit(&Command::new(work, operands))
     }
 
-    /// Reads the contents through the read queue, where no kernel is ahead of them. The caller
-    /// keeps new writers away meanwhile.
+    /// Reads the contents, never behind an unrelated kernel that takes any time. The caller keeps
+    /// new writers away meanwhile.
     pub fn download(&self, element: ElementType) -> Result<HostBytes> {
-        self.block.wait(self.device)?;
+        let (shared, block) = (self.device.0, &self.block);
         HostBytes::make(element, self.size, |bytes| {
-            if !bytes.is_empty() {
-                self.device.0.read_queue.download(&self.block.memory, bytes)?;
-                self.device.0.tally.downloads.add(1);
-                self.device.0.tally.downloaded_bytes.add(self.size);
+            if bytes.is_empty() {
+                return block.wait(self.device);
             }
+            let mut read = |queue: &Queue| queue.download(&block.memory, bytes);
+            if self.size <= BRIEF_BYTES && shared.dispatcher.read_behind(&block.writer, &mut read) {
+                block.health()?;
+            } else {
+                block.wait(self.device)?;
+                read(&shared.read_queue)?;
+            }
+            shared.tally.downloads.add(1);
+            shared.tally.downloaded_bytes.add(self.size);
             Ok(())
         })
     }
@@ -97,6 +106,10 @@ impl Block {
     /// Waits for the last command that writes the block, and says whether its contents are good.
     pub fn wait(&self, device: Device) -> Result<()> {
         device.0.dispatcher.wait_for(&self.writer)?;
+        self.health()
+    }
+
+    fn health(&self) -> Result<()> {
         self.failure.get().map_or(Ok(()), |failure| Err(Error::clone(failure)))
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::pace::Pace;
 use crate::driver::{self, Argument, Memory, Queue};
 use crate::element::Bits;
 use crate::host::HostBytes;
@@ -38,6 +39,13 @@ pub struct Block {
 pub struct Entry {
     pub name: String,
     pub kernel: Mutex<driver::Kernel>,
+    pub(super) pace: Pace,
+}
+
+impl Entry {
+    pub fn new(name: String, kernel: driver::Kernel) -> Self {
+        Self { name, kernel: Mutex::new(kernel), pace: Pace::default() }
+    }
 }
 
 /// An argument of a launch.

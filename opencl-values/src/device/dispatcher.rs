@@ -26,6 +26,9 @@ const MOST_HOST_BYTES: usize = 256 << 20;
 /// How often the thread starts held-back commands and forgets ended ones.
 const TICK: Duration = Duration::from_millis(10);
 
+/// Longer than it takes to enqueue a command.
+const SHORT_USE: Duration = Duration::from_micros(50);
+
 pub struct Dispatcher {
     kind: DeviceKind,
     timeline: Mutex<Timeline>,
@@ -63,9 +66,14 @@ impl Dispatcher {
     }
 
     fn serve(&self) {
-        let mut seen = 0;
+        let (mut seen, mut last_tick) = (0, Instant::now());
         loop {
             let idle = self.using(self.timeline.lock(), |timeline| {
+                // An event after each stretch of the backlog would double the cost of a launch.
+                if last_tick.elapsed() < TICK {
+                    return false;
+                }
+                last_tick = Instant::now();
                 if !self.stopped.load(Ordering::Relaxed) {
                     timeline.advance();
                 }
@@ -129,12 +137,26 @@ impl Dispatcher {
 
     /// Queues a command. After an error here, the command has had no effect.
     pub fn submit(&self, command: &Arc<Command>) -> Result<()> {
-        let timeline = match self.timeline.try_lock() {
+        let timeline = match self.timeline.try_lock().or_else(|| self.lock_soon()) {
             Some(timeline) => timeline,
             None if self.leave_in_backlog(command) => return Ok(()),
             None => self.timeline.lock(),
         };
         self.using(timeline, |timeline| self.enqueue(timeline, command))
+    }
+
+    /// Waits out a short use of the timeline. Going to the backlog at once would wake the thread,
+    /// whose turn would send the next command there too, and so on for good.
+    #[cold]
+    fn lock_soon(&self) -> Option<MutexGuard<'_, Timeline>> {
+        let start = Instant::now();
+        while start.elapsed() < SHORT_USE {
+            if let Some(timeline) = self.timeline.try_lock() {
+                return Some(timeline);
+            }
+            thread::yield_now();
+        }
+        None
     }
 
     fn leave_in_backlog(&self, command: &Arc<Command>) -> bool {
@@ -162,6 +184,14 @@ impl Dispatcher {
         self.wait(|_| ticket.get())
     }
 
+    /// Runs a blocking `read` behind the command with this ticket, which saves a round trip to the
+    /// device, if that command is in flight among brief ones. Says whether it did.
+    pub fn read_behind(&self, ticket: &Ticket, read: impl FnOnce(&Queue) -> Result<()>) -> bool {
+        self.using(self.timeline.lock(), |timeline| {
+            ticket.get() > timeline.ended && timeline.drain_if_brief(read)
+        })
+    }
+
     /// Waits for everything that was submitted.
     pub fn finish(&self) -> Result<()> {
         self.wait(|timeline| timeline.issued)
@@ -170,7 +200,10 @@ impl Dispatcher {
     fn wait(&self, ticket: impl FnOnce(&Timeline) -> u64) -> Result<()> {
         let (ticket, event) = self.using(self.timeline.lock(), |timeline| {
             let ticket = ticket(timeline).min(timeline.issued);
-            (ticket, (ticket > timeline.ended).then(|| timeline.event_after(ticket)))
+            // On a CPU, polling is quicker than the driver's wait, which goes to sleep.
+            let ended = ticket <= timeline.ended
+                || (self.kind != DeviceKind::Cpu && timeline.drain_if_brief(Queue::finish));
+            (ticket, (!ended).then(|| timeline.event_after(ticket)))
         });
         let Some(event) = event else { return Ok(()) };
         wait::until(self.kind, || {

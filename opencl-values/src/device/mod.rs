@@ -5,6 +5,7 @@ mod command;
 mod counters;
 mod dispatcher;
 mod exit;
+mod pace;
 mod pool;
 mod select;
 mod timeline;
@@ -22,7 +23,7 @@ pub use exit::shut_down;
 pub use select::{Placement, Selector};
 pub use wait::watch_for_interrupts;
 
-use crate::driver::{self, Context, Handle, Queue};
+use crate::driver::{self, Context, Describing, Handle, Queue};
 use crate::{DeviceInfo, DeviceKind, Error, Result};
 
 /// The spare memory that a device which shares the host's may keep.
@@ -106,9 +107,13 @@ impl Device {
     }
 
     /// Runs the compiler. The inner error is its log.
-    pub(crate) fn compile(&self, source: &str) -> Result<Result<driver::Program, String>> {
+    pub(crate) fn compile(
+        &self,
+        source: &str,
+        describing: Describing,
+    ) -> Result<Result<driver::Program, String>> {
         self.0.tally.builds.add(1);
-        let built = driver::Program::build(&self.0.context, source);
+        let built = driver::Program::build(&self.0.context, source, describing);
         exit::arm();
         built
     }

@@ -7,18 +7,17 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
 use smallvec::SmallVec;
 
 use super::command::{Command, Work};
+use super::pace::{BRIEF_BYTES, BRIEF_TIME};
 use crate::Result;
 use crate::driver::{Event, Queue};
 
 /// The most commands between two events.
 const MARK_EVERY: u64 = 64;
-
-/// A transfer up to this size is too short to hold up anybody's read.
-const BRIEF_BYTES: usize = 1 << 16;
 
 /// An event that ends after every command up to a ticket.
 struct Mark {
@@ -34,6 +33,8 @@ pub struct Timeline {
     /// The ids of the memory that holds results which no mark covers yet.
     unmarked_results: SmallVec<[u64; 4]>,
     marked: u64,
+    /// When the queue was last seen to be idle before a command.
+    busy_since: Instant,
     pub issued: u64,
     pub ended: u64,
     /// The host memory that `commands` keep alive.
@@ -48,6 +49,7 @@ impl Timeline {
             marks: VecDeque::new(),
             unmarked_results: SmallVec::new(),
             marked: 0,
+            busy_since: Instant::now(),
             issued: 0,
             ended: 0,
             host_bytes: 0,
@@ -64,6 +66,9 @@ impl Timeline {
         let outputs = || command.outputs().map(|block| block.memory.id);
         if !brief && !self.unmarked_results.iter().all(|id| outputs().any(|other| other == *id)) {
             self.mark();
+        }
+        if self.commands.is_empty() {
+            self.busy_since = Instant::now();
         }
         command.enqueue(&self.queue).map_err(|cause| command.blame(cause))?;
         if computes {
@@ -119,6 +124,28 @@ impl Timeline {
         self.marks.get(at)?.event.clone().ok()
     }
 
+    /// If all commands in flight are brief, runs `block`, a call that returns after they have
+    /// ended. Says whether that was done, and went well.
+    pub fn drain_if_brief(&mut self, block: impl FnOnce(&Queue) -> Result<()>) -> bool {
+        let few = self.commands.len() as u64 <= MARK_EVERY;
+        if !few || !self.commands.iter().all(|command| command.is_brief()) {
+            return false;
+        }
+        let start = Instant::now();
+        if block(&self.queue).is_err() {
+            return false;
+        }
+        if start.elapsed() > BRIEF_TIME * MARK_EVERY as u32 {
+            self.commands.iter().for_each(|command| command.note_pace(false));
+        }
+        self.retire();
+        self.commands.drain(..).for_each(|command| command.settle(&Ok(())));
+        self.marks.clear();
+        self.unmarked_results.clear();
+        (self.marked, self.ended, self.host_bytes) = (self.issued, self.issued, 0);
+        true
+    }
+
     /// Settles and drops the commands that have ended.
     pub fn retire(&mut self) {
         while let Some(Mark { through, event }) = self.marks.front() {
@@ -127,7 +154,11 @@ impl Timeline {
                 Err(error) => Some(Err(error.clone())),
             };
             let Some(outcome) = outcome else { return };
+            let were_brief = self.busy_since.elapsed() < BRIEF_TIME;
             for command in self.commands.drain(..(through - self.ended) as usize) {
+                if were_brief {
+                    command.note_pace(true);
+                }
                 command.settle(&outcome);
                 self.host_bytes -= command.host_bytes();
                 if event.is_err() && command.host_bytes() > 0 {

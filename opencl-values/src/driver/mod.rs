@@ -13,7 +13,7 @@ pub(crate) use exit::at_exit;
 pub use platform::{DeviceInfo, DeviceKind};
 pub(crate) use platform::{Handle, discover};
 pub use program::AddressSpace;
-pub(crate) use program::{Argument, Kernel, KernelLimits, ParameterInfo, Program};
+pub(crate) use program::{Argument, Describing, Kernel, KernelLimits, ParameterInfo, Program};
 pub(crate) use queue::{Event, Queue};
 
 use opencl3::error_codes::{ClError, DLOPEN_FUNCTION_NOT_AVAILABLE};

@@ -10,6 +10,13 @@ use super::{Context, During, Handle, Memory};
 use crate::Result;
 use crate::element::Bits;
 
+/// What a build keeps beside the code.
+#[derive(Clone, Copy)]
+pub enum Describing {
+    Parameters,
+    Nothing,
+}
+
 /// A program that compiled.
 pub struct Program {
     raw: opencl3::program::Program,
@@ -18,11 +25,19 @@ pub struct Program {
 
 impl Program {
     /// Compiles `source`. The inner error is the compiler's log.
-    pub fn build(context: &Context, source: &str) -> Result<Result<Self, String>> {
+    pub fn build(
+        context: &Context,
+        source: &str,
+        describing: Describing,
+    ) -> Result<Result<Self, String>> {
         let device = Handle::new(context.0.default_device());
         let mut raw = opencl3::program::Program::create_from_source(&context.0, source)
             .during("clCreateProgramWithSource")?;
-        Ok(match raw.build(&[device.id()], "-cl-kernel-arg-info") {
+        let options = match describing {
+            Describing::Parameters => "-cl-kernel-arg-info",
+            Describing::Nothing => "",
+        };
+        Ok(match raw.build(&[device.id()], options) {
             Ok(()) => Ok(Self { raw, device }),
             Err(error) => match raw.get_build_log(device.id()) {
                 Ok(log) if !log.trim().is_empty() => Err(log.trim().into()),
@@ -106,6 +121,10 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    pub fn is_parameterless(&self) -> bool {
+        self.set.is_empty()
+    }
+
     pub fn parameters(&self) -> Result<Vec<ParameterInfo>> {
         let describe = |at| -> opencl3::Result<_> {
             let qualifiers = self.raw.get_arg_type_qualifier(at)?;

@@ -117,6 +117,11 @@ impl Queue {
         raw.map(Event).during("clEnqueueMarkerWithWaitList")
     }
 
+    /// Waits for every command so far.
+    pub fn finish(&self) -> Result<()> {
+        self.0.finish().during("clFinish")
+    }
+
     /// Has the driver start the commands that it is holding back.
     pub fn flush(&self) -> Result<()> {
         self.0.flush().during("clFlush")

@@ -1,13 +1,12 @@
 //! Compiled programs and their kernels.
 
+mod compile;
 mod signature;
 mod typedefs;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-
-use parking_lot::Mutex;
 
 pub use signature::Parameter;
 
@@ -39,24 +38,15 @@ impl Program {
             let cause = "it holds a NUL character".into();
             return Err(Error::ProgramFile { path: name.into(), cause });
         }
-        let plain = |letter: char| letter.is_alphanumeric() || " /._-@".contains(letter);
-        let label = name.replace(|letter| !plain(letter), "_");
-        let source = format!("#line 1 \"{label}\"\n{}", source.trim_start_matches('\u{feff}'));
-        let built = device.compile(&source)?.map_err(|log| Error::Build {
-            program: name.into(),
-            device: device.info().name.clone(),
-            log,
-        })?;
-
+        let source = source.trim_start_matches('\u{feff}');
         let mut kernels = Vec::new();
-        for name in built.kernel_names() {
-            let kernel = built.kernel(name)?;
+        for (name, kernel) in compile::kernels(device, name, source)? {
             let parameters = kernel.parameters()?.into_iter().map(Parameter::new).collect();
             let limits = kernel.limits;
-            let entry = Arc::new(Entry { name: name.into(), kernel: Mutex::new(kernel) });
+            let entry = Arc::new(Entry::new(name, kernel));
             kernels.push(Compiled { device, entry, parameters, limits });
         }
-        resolve_typedefs(device, &source, &mut kernels)?;
+        resolve_typedefs(device, source, &mut kernels)?;
         let kernels = kernels.into_iter().map(|kernel| Kernel(Arc::new(kernel))).collect();
         Ok(Self { name: name.into(), device, kernels })
     }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use super::signature::{NumberType, is_image};
+use crate::driver::Describing;
 use crate::{Device, ElementType, Result};
 
 /// The number type of each of `names` that has one.
@@ -30,7 +31,9 @@ pub fn resolve(
         let _ = writeln!(probe, ", 1, 1))) void atomese_typedef_{at}(void) {{}}");
     }
     // A compiler without that built-in leaves the types unknown, and they are passed as bytes.
-    let Ok(program) = device.compile(&probe)? else { return Ok(HashMap::new()) };
+    let Ok(program) = device.compile(&probe, Describing::Nothing)? else {
+        return Ok(HashMap::new());
+    };
     let mut resolved = HashMap::new();
     for (at, name) in names.iter().enumerate() {
         let required = program.kernel(&format!("atomese_typedef_{at}"))?.limits.required_group;

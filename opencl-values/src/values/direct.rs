@@ -2,7 +2,7 @@
 
 use atomspace::{Context, Result, Value};
 
-use super::vector::Numbers;
+use super::vector::{Numbers, sharing};
 use crate::{AddressSpace, Arg, Array, Job, Kernel, Range};
 
 /// An argument of a [`JobValue`](super::JobValue). Values and [`Arg`]s convert with `into()`.
@@ -55,7 +55,9 @@ fn look_up(context: &mut Context, kernel: &Kernel, index: usize, value: Value) -
         Some(numbers) if parameter.is_array() => {
             let element = numbers.element_type();
             if element == parameter.stored_type() {
-                return Ok(numbers.to_array(element, numbers.len(), Some(kernel.device()))?.into());
+                return Ok(numbers
+                    .to_array(element, numbers.len(), sharing(kernel, parameter))?
+                    .into());
             }
             let got = format!("{} ({element})", named(&value));
             Err(kernel.wrong_argument(index, got).into())

@@ -5,7 +5,7 @@ use atomspace::types::{Connector, ConnectorSeq, ListLink, Node};
 use atomspace::{Atom, Context, Error, Result, Value};
 
 use super::direct::named;
-use super::vector::Numbers;
+use super::vector::{Numbers, sharing};
 use crate::{AddressSpace, Arg, Array, Job, Kernel, Parameter, Range, Scalar};
 
 /// The length as a finished job shows it, and its position among the arguments.
@@ -68,7 +68,8 @@ pub fn bind(
                 return Err(crate::Error::OutOfMemory { place, bytes }.into());
             }
             Slot::Private(numbers) => {
-                match numbers.to_array(parameter.stored_type(), length, Some(device)) {
+                match numbers.to_array(parameter.stored_type(), length, sharing(kernel, parameter))
+                {
                     Err(crate::Error::OutOfRange { number, .. }) => {
                         let got = format!("a vector that holds {number}");
                         return Err(kernel.wrong_argument(index, got).into());

@@ -6,7 +6,7 @@ use atomspace::types::{self, Float32Value, FloatValue};
 use atomspace::{Context, Error, ForeignValue, Result, Type, Value, Vector};
 
 use crate::element::with_type;
-use crate::{Array, Device, ElementType, Scalar, watch_for_interrupts};
+use crate::{Array, Device, ElementType, Kernel, Parameter, Scalar, watch_for_interrupts};
 
 impl ElementType {
     /// The type that an [`Array`] of these elements has as a [`Value`]. Integers read as doubles.
@@ -81,6 +81,12 @@ impl From<Array> for Value {
     fn from(array: Array) -> Self {
         Self::foreign(array)
     }
+}
+
+/// The device to upload an immutable vector to ahead of its job. One that the kernel writes needs
+/// a buffer of its own anyway.
+pub fn sharing(kernel: &Kernel, parameter: &Parameter) -> Option<Device> {
+    (!parameter.is_output()).then(|| kernel.device())
 }
 
 /// The numbers of an immutable value.

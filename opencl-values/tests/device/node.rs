@@ -69,14 +69,34 @@ fn an_accumulator_moves_its_step_once_and_its_total_only_when_examined() {
 }
 
 #[test]
-fn a_kept_upload_is_never_the_buffer_that_a_kernel_writes() {
-    let _alone = Fixture::new();
+fn a_long_immutable_vector_is_uploaded_once() {
+    let mut fixture = Fixture::new();
     let mut app = App::new();
-    let ones = app.place("ones", vec![1.0; 256]);
-    for _ in 0..2 {
+    let long = Value::from(vec![0.25; 50_000]);
+    for _ in 0..3 {
+        let arguments = vec![Arg::Output(50_000).into(), long.clone().into(), long.clone().into()];
+        app.job("add", arguments).run(&mut app.context).unwrap();
+    }
+    assert_eq!(fixture.traffic(), [1, 3, 0]);
+}
+
+#[test]
+fn a_kept_upload_is_never_the_buffer_that_a_kernel_writes() {
+    let fixture = Fixture::new();
+    let mut app = App::new();
+    for len in [256, 256, 5000, 5000] {
+        let ones = app.place("ones", vec![1.0; len]);
         app.send("*-write-*", app.section("add", &[&ones, &ones, &ones])).unwrap();
         let outputs = app.read().unwrap().downcast_ref::<JobValue>().unwrap().outputs().unwrap();
-        assert_eq!(doubles(&outputs[0]), [2.0; 256]);
+        assert_eq!(doubles(&outputs[0]), vec![2.0; len]);
+        let inputs = app.section("add", &[&app.place("out", vec![0.0; len]), &ones, &ones]);
+        app.send("*-write-*", inputs).unwrap();
+        let done = app.read().unwrap().contents().unwrap().into_owned();
+        let shown = done.as_values().unwrap()[1].as_values().unwrap().to_vec();
+        let copy = shown[1].downcast_ref::<Array>().unwrap();
+        fixture.add(copy, copy, copy);
+        fixture.add(copy, copy, shown[2].downcast_ref().unwrap());
+        assert_eq!(doubles(copy), vec![3.0; len]);
     }
 }
 
@@ -86,7 +106,7 @@ fn a_job_value_binds_on_its_first_run_and_keeps_its_vectors() {
     let mut app = App::new();
     let location = app.place("total", Value::Void);
     let total = || Given::from(Value::from(&location));
-    let job = app.job("add", vec![total(), total(), Value::from([1.0, 2.0]).into()]);
+    let job = app.job("add", vec![total(), total(), Value::from([1.125, 2.0]).into()]);
     assert_eq!(fixture.traffic(), [0; 3]);
     assert!(job.run(&mut app.context).unwrap_err().to_string().contains("got a VoidValue"));
 
@@ -95,7 +115,7 @@ fn a_job_value_binds_on_its_first_run_and_keeps_its_vectors() {
     job.run(&mut app.context).unwrap();
     app.place("total", Array::from(vec![0.0, 0.0]));
     job.run(&mut app.context).unwrap();
-    assert_eq!(doubles(&first), [12.0, 24.0]);
+    assert_eq!(doubles(&first), [12.25, 24.0]);
     assert_eq!(fixture.traffic(), [2, 2, 1]);
 }
 

@@ -1,6 +1,6 @@
 //! Programs describe their real parameters, and say why they cannot be built.
 
-use atomese_opencl_values::{ElementType, Error, Program};
+use atomese_opencl_values::{Arg, ElementType, Error, Program, Range};
 
 use crate::fixture::Fixture;
 
@@ -38,9 +38,9 @@ fn a_failed_build_has_the_log_every_time() {
     let mut fixture = Fixture::new();
     for _ in 0..2 {
         let source = "\nkernel void k(global int *x) { x[0] = no_such_name; }";
-        let error = Program::from_source(fixture.device, "a \"b\"\n.cl", source).unwrap_err();
+        let error = Program::from_source(fixture.device, "a \"b\".cl", source).unwrap_err();
         let Error::Build { log, .. } = error else { panic!("{error}") };
-        assert!(log.contains("no_such_name") && log.contains(".cl:2:"), "{log}");
+        assert!(log.contains("no_such_name") && log.contains("a \"b\".cl:2:"), "{log}");
     }
     assert_eq!(fixture.work().builds, 2);
 }
@@ -55,6 +55,11 @@ fn files_as_people_save_them() {
     };
     let windows = open("a.cl", b"\xef\xbb\xbf// caf\xe9\r\nkernel void k(void) {}\r\n").unwrap();
     assert_eq!(windows.kernels()[0].to_string(), "k()");
+    let mixed = open("m.cl", b"kernel void idle() {} kernel void busy(global int *x) { *x = 4; }");
+    let [idle, busy] = &mixed.as_ref().unwrap().kernels() else { panic!("{mixed:?}") };
+    assert_eq!([idle, busy].map(ToString::to_string), ["idle()", "busy(global int *x)"]);
+    idle.job([], Range::default().items(1)).unwrap().run().unwrap();
+    assert_eq!(*busy.call([Arg::Output(1)]).unwrap().array(0).unwrap().read::<i32>().unwrap(), [4]);
     for (result, cause) in [
         (open("b.cl", b""), "empty"),
         (open("c.cl", b"\xff\xfek\0"), "UTF-16"),

@@ -55,6 +55,11 @@ fn an_interrupt_ends_the_wait_and_not_the_job() {
     let fixture = Fixture::new();
     let session = Session::new();
     watch_for_interrupts(&session);
+    // Brief runs of the same kernel must not make the long one pass for brief.
+    for _ in 0..10 {
+        let brief = fixture.kernel("churn").call([Array::from(vec![1_u64]).into(), 1.into()]);
+        brief.unwrap().array(0).unwrap().read::<u64>().unwrap();
+    }
     let long = long_job(&fixture);
     session.interrupt();
     assert_eq!(long.wait(), Err(Error::Interrupted));
