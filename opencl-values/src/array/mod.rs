@@ -116,7 +116,9 @@ impl Array {
     }
 
     /// Like [`Self::read`], for elements of any type.
-    pub fn scalars(&self) -> Result<impl ExactSizeIterator<Item = Scalar> + use<>> {
+    pub fn scalars(
+        &self,
+    ) -> Result<impl ExactSizeIterator<Item = Scalar> + DoubleEndedIterator + use<>> {
         let (element, bytes) = (self.0.element, self.bytes()?);
         let size = element.size();
         Ok((0..self.len()).map(move |at| element.decode(&bytes[at * size..][..size])))

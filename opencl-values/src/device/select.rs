@@ -1,7 +1,9 @@
 //! Chooses a device from the words that a user gives.
 
-use std::fmt;
 use std::str::FromStr;
+use std::{env, fmt};
+
+use parking_lot::Mutex;
 
 use crate::{DeviceInfo, DeviceKind, Error, Result};
 
@@ -37,6 +39,14 @@ impl Selector {
         })
     }
 
+    /// Reads the two halves of `PLATFORM:DEVICE`, which are positions if both are numbers.
+    pub(crate) fn of_parts(platform: &str, device: &str) -> Self {
+        match (platform.parse(), device.parse()) {
+            (Ok(platform), Ok(device)) => Self::Position(platform, device),
+            _ => Self::Named { platform: platform.into(), device: device.into() },
+        }
+    }
+
     fn matches(&self, info: &DeviceInfo) -> bool {
         match self {
             Self::Any => true,
@@ -58,10 +68,7 @@ impl FromStr for Selector {
             ("auto", _) => Self::Any,
             ("gpu", _) => Self::Gpu,
             (_, None) => Self::Index(text.parse().map_err(|_| Error::BadSelector(text.into()))?),
-            (_, Some((platform, device))) => match (platform.parse(), device.parse()) {
-                (Ok(platform), Ok(device)) => Self::Position(platform, device),
-                _ => Self::Named { platform: platform.into(), device: device.into() },
-            },
+            (_, Some((platform, device))) => Self::of_parts(platform, device),
         })
     }
 }
@@ -88,6 +95,26 @@ pub enum Placement {
     Host,
     /// On the device that this names.
     Device(Selector),
+}
+
+static CHOSEN: Mutex<Option<Placement>> = Mutex::new(None);
+
+impl Placement {
+    /// The process's placement: the one last chosen, or else that of `ATOMESE_DEVICE`.
+    /// This loads no driver.
+    pub fn current() -> Result<Self> {
+        let mut chosen = CHOSEN.lock();
+        let placement = match chosen.take() {
+            Some(placement) => placement,
+            None => env::var_os("ATOMESE_DEVICE").unwrap_or_default().to_string_lossy().parse()?,
+        };
+        Ok(chosen.insert(placement).clone())
+    }
+
+    /// Makes this the process's placement.
+    pub fn choose(self) {
+        *CHOSEN.lock() = Some(self);
+    }
 }
 
 impl FromStr for Placement {

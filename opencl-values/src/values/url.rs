@@ -16,7 +16,7 @@ impl Url {
         let parts = || {
             let (platform, rest) = text.strip_prefix("opencl://")?.split_once(':')?;
             let (device, path) = rest.split_at(rest.find('/')?);
-            let selector = Selector::Named { platform: platform.into(), device: device.into() };
+            let selector = Selector::of_parts(platform, device);
             text.contains('.').then(|| Self { text: text.into(), selector, path: path.into() })
         };
         parts().ok_or_else(|| Error::BadUrl(text.into()))
