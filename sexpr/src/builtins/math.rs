@@ -1,0 +1,232 @@
+//! Rounding, exactness, powers, the transcendental functions and random numbers.
+
+use num_bigint::{BigInt, Sign};
+use num_integer::Integer;
+use num_rational::BigRational;
+use num_traits::{Pow, Signed, Zero};
+use parking_lot::Mutex;
+
+use crate::number::{self, ratio};
+use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
+
+pub(super) static NATIVES: &[Native] = &[
+    Native::new("floor number", "Rounds down.", |_, a| round(a, f64::floor, BigRational::floor)),
+    Native::new("ceiling number", "Rounds up.", |_, a| round(a, f64::ceil, BigRational::ceil)),
+    Native::new("truncate number", "Rounds toward zero.", |_, a| {
+        round(a, f64::trunc, BigRational::trunc)
+    }),
+    Native::new("round number", "Rounds to the nearest, a half going to the even one.", |_, a| {
+        round(a, f64::round_ties_even, |r| {
+            let away = r.round();
+            if *r.denom() == 2.into() && away.numer().is_odd() { r.trunc() } else { away }
+        })
+    }),
+    Native::new("exact->inexact number", "The nearest float.", |_, a| a.float(0).map(Value::from)),
+    Native::new("inexact number", "The nearest float.", |_, a| a.float(0).map(Value::from)),
+    Native::new("inexact->exact number", "The exact number of the same value.", to_exact),
+    Native::new("exact number", "The exact number of the same value.", to_exact),
+    Native::new("numerator number", "The top of the reduced fraction.", |_, a| {
+        part(a, BigRational::numer)
+    }),
+    Native::new("denominator number", "The bottom of the reduced fraction.", |_, a| {
+        part(a, BigRational::denom)
+    }),
+    Native::new("expt base power", "A power, exact if both are and the power is whole.", expt),
+    Native::new("sqrt number", "The square root, exact if it can be.", sqrt),
+    Native::new(
+        "exact-integer-sqrt integer",
+        "The whole square root, and what is left.",
+        |_, a| {
+            let n = a.expect(0, "an exact integer that is not negative", |it| {
+                number::exact_integer(it).filter(|n| !n.is_negative())
+            })?;
+            let root = n.sqrt();
+            Ok(Value::values(&[root.clone().into(), (n - &root * &root).into()]))
+        },
+    ),
+    Native::new("exp number", "e to this power.", |_, a| real(a, f64::exp)),
+    Native::new("log number", "The natural logarithm.", |_, a| logarithm(a, f64::ln)),
+    Native::new("log10 number", "The logarithm to base 10.", |_, a| logarithm(a, f64::log10)),
+    Native::new("sin angle", "The sine.", |_, a| exact_at(a, 0, 0, f64::sin)),
+    Native::new("cos angle", "The cosine.", |_, a| exact_at(a, 0, 1, f64::cos)),
+    Native::new("tan angle", "The tangent.", |_, a| exact_at(a, 0, 0, f64::tan)),
+    Native::new("asin number", "The inverse sine.", |_, a| exact_at(a, 0, 0, f64::asin)),
+    Native::new("acos number", "The inverse cosine.", |_, a| exact_at(a, 1, 0, f64::acos)),
+    Native::new("atan y [x]", "The inverse tangent, or the angle of the point (x, y).", |_, a| {
+        match a.optional(1, Args::float)? {
+            Some(x) => Ok(a.float(0)?.atan2(x).into()),
+            None => exact_at(a, 0, 0, f64::atan),
+        }
+    }),
+    Native::new("sinh number", "The hyperbolic sine.", |_, a| exact_at(a, 0, 0, f64::sinh)),
+    Native::new("cosh number", "The hyperbolic cosine.", |_, a| exact_at(a, 0, 1, f64::cosh)),
+    Native::new("tanh number", "The hyperbolic tangent.", |_, a| exact_at(a, 0, 0, f64::tanh)),
+    Native::new("asinh number", "The inverse hyperbolic sine.", |_, a| {
+        exact_at(a, 0, 0, f64::asinh)
+    }),
+    Native::new("acosh number", "The inverse hyperbolic cosine.", |_, a| {
+        exact_at(a, 1, 0, f64::acosh)
+    }),
+    Native::new("atanh number", "The inverse hyperbolic tangent.", |_, a| {
+        exact_at(a, 0, 0, f64::atanh)
+    }),
+    Native::new("%random limit state", "", random),
+    Native::new(
+        "seed->random-state seed",
+        "A source of random numbers that the seed determines.",
+        |_, a| {
+            let seed = a[0]
+                .to_string()
+                .bytes()
+                .fold(0_u64, |seed, byte| seed.wrapping_mul(257).wrapping_add(byte.into()));
+            Ok(Value::foreign(RandomState(fastrand::Rng::with_seed(seed).into())))
+        },
+    ),
+    Native::new(
+        "random-state-from-platform",
+        "A source of random numbers that differs on each run.",
+        |_, _| Ok(Value::foreign(RandomState(fastrand::Rng::new().into()))),
+    ),
+    Native::new("%copy-random-state state", "", |_, a| {
+        Ok(Value::foreign(RandomState(random_state(a, 0)?.lock().clone().into())))
+    }),
+];
+
+fn round(
+    args: Args<'_>,
+    float: fn(f64) -> f64,
+    exact: fn(&BigRational) -> BigRational,
+) -> Result<Value> {
+    match &args[0] {
+        Value::Float(x) => Ok(float(*x).into()),
+        Value::Ratio(r) => Ok(exact(r).into()),
+        whole => args.float(0).map(|_| whole.clone()),
+    }
+}
+
+fn to_exact(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    args.float(0)?;
+    match &args[0] {
+        &Value::Float(x) if x.fract() == 0.0 && x.abs() < 9e18 => Ok((x as i64).into()),
+        float @ Value::Float(_) => {
+            ratio(float).map(Value::from).ok_or_else(|| Error::out_of_range(0, float))
+        }
+        exact => Ok(exact.clone()),
+    }
+}
+
+fn part(args: Args<'_>, choose: fn(&BigRational) -> &BigInt) -> Result<Value> {
+    let part = Value::from(choose(&args.expect(0, "a finite number", ratio)?).clone());
+    Ok(if matches!(args[0], Value::Float(_)) { part.to_f64().into() } else { part })
+}
+
+fn not_real(argument: &Value) -> Error {
+    Error::out_of_range(0, argument)
+        .with_help("the result would be a complex number, and there are none")
+}
+
+fn real(args: Args<'_>, function: fn(f64) -> f64) -> Result<Value> {
+    match args.float(0)? {
+        x if x.is_finite() && function(x).is_nan() => Err(not_real(&args[0])),
+        x => Ok(function(x).into()),
+    }
+}
+
+/// As `real`, for a function whose value at one exact point is exact.
+fn exact_at(args: Args<'_>, point: i64, value: i64, function: fn(f64) -> f64) -> Result<Value> {
+    if matches!(args[0], Value::Int(n) if n == point) {
+        Ok(value.into())
+    } else {
+        real(args, function)
+    }
+}
+
+fn logarithm(args: Args<'_>, function: fn(f64) -> f64) -> Result<Value> {
+    match &args[0] {
+        Value::Int(0) => {
+            Err(Error::new("numerical-overflow", "Numerical overflow: the logarithm of exact zero"))
+        }
+        Value::Big(n) if n.is_positive() && n.bits() > 1000 => {
+            let shift = n.bits() - 64;
+            Ok((function(Value::from(&**n >> shift).to_f64().unwrap_or(f64::NAN))
+                + shift as f64 * function(2.0))
+            .into())
+        }
+        _ => real(args, function),
+    }
+}
+
+fn sqrt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    if !matches!(args[0], Value::Float(_))
+        && let Some(square) = ratio(&args[0]).filter(|it| !it.is_negative())
+    {
+        let root = BigRational::new(square.numer().sqrt(), square.denom().sqrt());
+        if &root * &root == square {
+            return Ok(root.into());
+        } else if args.float(0)?.is_infinite() {
+            return Ok(Value::from(root).to_f64().into());
+        }
+    }
+    real(args, f64::sqrt)
+}
+
+fn expt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let (base, power) = (args.float(0)?, args.float(1)?);
+    Ok(match (&args[0], &args[1]) {
+        (_, Value::Int(0)) | (Value::Int(1), Value::Int(_) | Value::Big(_)) => 1.into(),
+        (Value::Int(0), Value::Int(_) | Value::Big(_)) => {
+            if power > 0.0 {
+                0.into()
+            } else {
+                f64::NAN.into()
+            }
+        }
+        (Value::Int(-1), whole @ (Value::Int(_) | Value::Big(_))) => {
+            if number::is_even(whole)? { 1 } else { -1 }.into()
+        }
+        (Value::Float(_), &Value::Int(n)) if n.unsigned_abs() < 1 << 30 => {
+            base.powi(n as i32).into()
+        }
+        (&Value::Int(base), &Value::Int(n @ 1..64)) if base.checked_pow(n as u32).is_some() => {
+            i64::pow(base, n as u32).into()
+        }
+        (
+            exact @ (Value::Int(_) | Value::Big(_) | Value::Ratio(_)),
+            Value::Int(_) | Value::Big(_),
+        ) => {
+            number::check_size(((number::bits(exact) - 1) as f64 * power.abs()) as u64)?;
+            Pow::pow(args.expect(0, "a number", ratio)?, power as i32).into()
+        }
+        _ if base < 0.0 && power.is_finite() && power.fract() != 0.0 => {
+            return Err(not_real(&args[0]));
+        }
+        _ => base.powf(power).into(),
+    })
+}
+
+struct RandomState(Mutex<fastrand::Rng>);
+
+impl Foreign for RandomState {
+    fn describe(&self) -> String {
+        "#<random-state>".into()
+    }
+}
+
+fn random_state(args: Args<'_>, at: usize) -> Result<&Mutex<fastrand::Rng>> {
+    args.foreign::<RandomState>(at, "a random state").map(|it| &it.0)
+}
+
+fn random(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let mut source = random_state(args, 1)?.lock();
+    match &args[0] {
+        &Value::Int(limit @ 1..) => Ok(source.i64(0..limit).into()),
+        Value::Float(limit) => Ok((source.f64() * limit).into()),
+        Value::Big(limit) if **limit > BigInt::zero() => {
+            // The spare bits make the remainder's bias negligible.
+            let digits = (0..limit.bits() / 32 + 4).map(|_| source.u32(..)).collect();
+            Ok((BigInt::new(Sign::Plus, digits) % &**limit).into())
+        }
+        Value::Int(_) | Value::Big(_) => Err(Error::out_of_range(0, &args[0])),
+        _ => Err(args.wrong(0, "an integer or a float")),
+    }
+}

@@ -1,0 +1,22 @@
+//! Scheme's data: counted, shareable between threads, and freed without recursion.
+
+mod compound;
+mod cycles;
+mod equality;
+mod pair;
+mod procedure;
+mod release;
+mod string;
+mod symbol;
+mod table;
+mod value;
+
+pub use compound::Compound;
+pub(crate) use compound::Kind;
+pub(crate) use equality::Equivalence;
+pub use pair::{ListIter, Pair};
+pub(crate) use procedure::Arity;
+pub use procedure::{Closure, Native, NativeClosure};
+pub use string::Text;
+pub use symbol::Symbol;
+pub use value::{Foreign, Value};

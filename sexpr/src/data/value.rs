@@ -1,0 +1,319 @@
+//! The one type that holds any Scheme value.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use num_bigint::BigInt;
+use num_rational::BigRational;
+use num_traits::ToPrimitive;
+
+use super::{Closure, Compound, Kind, ListIter, Native, NativeClosure, Pair, Symbol, Text};
+
+/// A Scheme value. Cloning is cheap, and a clone is `eq?` to its original.
+///
+/// `Display` prints as `display` does, and `Debug` as `write`.
+#[derive(Clone, Default)]
+#[repr(u64)]
+#[non_exhaustive]
+pub enum Value {
+    /// The result of a form that has none.
+    #[default]
+    Unspecified,
+    /// The empty list.
+    Nil,
+    /// The end-of-file object.
+    Eof,
+    /// Marks a variable with no value yet. Scripts never see it.
+    #[doc(hidden)]
+    Unbound,
+    /// What [`Vm::tail_call`](crate::Vm::tail_call) returns. Scripts never see it.
+    #[doc(hidden)]
+    TailCall,
+    /// `#t` or `#f`.
+    Bool(bool),
+    /// An exact integer that fits 64 bits.
+    Int(i64),
+    /// An inexact number.
+    Float(f64),
+    /// A character.
+    Char(char),
+    /// A symbol.
+    Symbol(Symbol),
+    /// A keyword, such as `#:size`.
+    Keyword(Symbol),
+    /// A procedure from a table of natives.
+    Native(&'static Native),
+    /// A pair.
+    Pair(Arc<Pair>),
+    /// A procedure written in Scheme.
+    Closure(Arc<Closure>),
+    /// A vector, record, hash table or other container.
+    Compound(Arc<Compound>),
+    /// Several results at once.
+    Values(Arc<Compound>),
+    /// A string.
+    String(Arc<Text>),
+    /// An exact integer that does not fit 64 bits.
+    Big(Arc<BigInt>),
+    /// An exact fraction that is not whole.
+    Ratio(Arc<BigRational>),
+    /// A native procedure with captured data.
+    NativeClosure(Arc<NativeClosure>),
+    /// An atom.
+    Atom(atomspace::Atom),
+    /// An Atomese value that is not an atom.
+    Atomese(Arc<atomspace::Value>),
+    /// A Rust object, such as a port or a thread.
+    Foreign(Arc<Box<dyn Foreign>>),
+}
+
+/// A Rust object that scripts can hold. Objects are compared by identity.
+pub trait Foreign: Any + Send + Sync {
+    /// How the object prints, such as `#<mutex>`.
+    fn describe(&self) -> String;
+}
+
+impl Value {
+    /// Makes a pair.
+    #[inline]
+    pub fn cons(car: Value, cdr: Value) -> Value {
+        Value::Pair(Arc::new(Pair::new(car, cdr)))
+    }
+
+    /// Makes a list.
+    pub fn list<I>(items: I) -> Value
+    where
+        I: IntoIterator<Item: Into<Value>, IntoIter: DoubleEndedIterator>,
+    {
+        Value::list_onto(items, Value::Nil)
+    }
+
+    /// Puts `items` in front of `tail`.
+    pub fn list_onto<I>(items: I, tail: Value) -> Value
+    where
+        I: IntoIterator<Item: Into<Value>, IntoIter: DoubleEndedIterator>,
+    {
+        items.into_iter().rfold(tail, |tail, item| Value::cons(item.into(), tail))
+    }
+
+    /// Makes a vector.
+    pub fn vector(items: Vec<Value>) -> Value {
+        Value::compound(Kind::Vector, items)
+    }
+
+    /// Makes the result of a procedure that returns several values.
+    pub fn values(items: &[Value]) -> Value {
+        match items {
+            [one] => one.clone(),
+            _ => Value::Values(Compound::new(Kind::Vector, items.iter().cloned())),
+        }
+    }
+
+    /// Makes a symbol.
+    pub fn symbol(name: &str) -> Value {
+        Value::Symbol(Symbol::new(name))
+    }
+
+    /// Wraps a Rust object.
+    pub fn foreign(object: impl Foreign) -> Value {
+        Value::Foreign(Arc::new(Box::new(object)))
+    }
+
+    pub(crate) fn compound(kind: Kind, items: impl IntoIterator<Item = Value>) -> Value {
+        Value::Compound(Compound::new(kind, items))
+    }
+
+    /// Whether `if` takes this as true: anything but `#f`.
+    #[inline]
+    pub fn is_true(&self) -> bool {
+        !matches!(self, Value::Bool(false))
+    }
+
+    /// Whether this is the empty list.
+    #[inline]
+    pub fn is_nil(&self) -> bool {
+        matches!(self, Value::Nil)
+    }
+
+    /// Whether this is a number of any kind.
+    pub fn is_number(&self) -> bool {
+        matches!(self, Value::Int(_) | Value::Float(_) | Value::Big(_) | Value::Ratio(_))
+    }
+
+    /// Whether this can be called.
+    pub fn is_procedure(&self) -> bool {
+        match self {
+            Value::Closure(_) | Value::Native(_) | Value::NativeClosure(_) => true,
+            Value::Compound(it) => matches!(it.kind, Kind::Parameter | Kind::Cases),
+            _ => false,
+        }
+    }
+
+    /// The nearest double, if this is a number.
+    #[inline]
+    pub fn to_f64(&self) -> Option<f64> {
+        match self {
+            Value::Int(n) => Some(*n as f64),
+            Value::Float(x) => Some(*x),
+            Value::Big(n) => n.to_f64(),
+            Value::Ratio(r) => r.to_f64(),
+            _ => None,
+        }
+    }
+
+    /// The car and cdr, if this is a pair.
+    #[inline]
+    pub fn split(&self) -> Option<(Value, Value)> {
+        match self {
+            Value::Pair(pair) => Some((pair.car(), pair.cdr())),
+            _ => None,
+        }
+    }
+
+    /// Walks a list. It stops at the first cdr that is not a pair, or on finding a cycle.
+    pub fn iter(&self) -> ListIter<'_> {
+        ListIter::new(self)
+    }
+
+    /// The items, if this is a proper list.
+    pub fn list_items(&self) -> Option<Vec<Value>> {
+        let mut walk = self.iter();
+        let items = walk.by_ref().collect();
+        walk.rest().is_nil().then_some(items)
+    }
+
+    /// The items, if this is a vector.
+    pub fn vector_items(&self) -> Option<Vec<Value>> {
+        self.of_kind(Kind::Vector).map(|vector| vector.to_vec())
+    }
+
+    /// The wrapped Rust object, if it is a `T`.
+    pub fn downcast<T: Foreign>(&self) -> Option<&T> {
+        match self {
+            Value::Foreign(object) => (&***object as &dyn Any).downcast_ref(),
+            _ => None,
+        }
+    }
+
+    /// Each of several results, or else the one value.
+    pub fn into_values(self) -> Vec<Value> {
+        match self {
+            Value::Values(all) => all.to_vec(),
+            one => vec![one],
+        }
+    }
+
+    /// The first of several results, or else the one value.
+    #[inline]
+    pub(crate) fn first_value(self) -> Value {
+        match self {
+            Value::Values(ref all) => all.get(0).unwrap_or_default(),
+            one => one,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn of_kind(&self, kind: Kind) -> Option<&Arc<Compound>> {
+        match self {
+            Value::Compound(it) if it.kind == kind => Some(it),
+            _ => None,
+        }
+    }
+
+    /// Whether dropping this does nothing.
+    #[inline(always)]
+    pub(crate) fn is_immediate(&self) -> bool {
+        use Value::*;
+        matches!(
+            self,
+            Unspecified
+                | Nil
+                | Eof
+                | Unbound
+                | TailCall
+                | Bool(_)
+                | Int(_)
+                | Float(_)
+                | Char(_)
+                | Symbol(_)
+                | Keyword(_)
+                | Native(_)
+        )
+    }
+
+    /// The address and reference count of a value that holds other values.
+    #[inline]
+    pub(crate) fn container(&self) -> Option<(usize, usize)> {
+        fn of<T>(it: &Arc<T>) -> Option<(usize, usize)> {
+            Some((Arc::as_ptr(it) as usize, Arc::strong_count(it)))
+        }
+        match self {
+            Value::Pair(it) => of(it),
+            Value::Closure(it) => of(it),
+            Value::Compound(it) | Value::Values(it) => of(it),
+            _ => None,
+        }
+    }
+
+    /// `clone`, with the commonest cases in line.
+    #[inline(always)]
+    pub(crate) fn copy(&self) -> Value {
+        match self {
+            Value::Int(n) => Value::Int(*n),
+            Value::Pair(pair) => Value::Pair(pair.clone()),
+            other => other.clone(),
+        }
+    }
+
+    /// Assignment that skips the call to `drop` when it can.
+    #[inline(always)]
+    pub(crate) fn assign(&mut self, value: Value) {
+        if self.is_immediate() {
+            std::mem::forget(std::mem::replace(self, value));
+        } else {
+            *self = value;
+        }
+    }
+}
+
+macro_rules! conversions {
+    ($($from:ty => |$it:ident| $value:expr;)*) => {$(
+        impl From<$from> for Value {
+            #[inline]
+            fn from($it: $from) -> Value {
+                $value
+            }
+        }
+    )*};
+}
+
+conversions! {
+    () => |_it| Value::Unspecified;
+    bool => |it| Value::Bool(it);
+    i32 => |it| Value::Int(it.into());
+    u32 => |it| Value::Int(it.into());
+    i64 => |it| Value::Int(it);
+    u64 => |it| i64::try_from(it).map_or_else(|_| BigInt::from(it).into(), Value::Int);
+    usize => |it| (it as u64).into();
+    f64 => |it| Value::Float(it);
+    char => |it| Value::Char(it);
+    Symbol => |it| Value::Symbol(it);
+    &str => |it| Value::String(Arc::new(Text::new(it.into())));
+    String => |it| Value::String(Arc::new(Text::new(it.into())));
+    &Value => |it| it.clone();
+    BigInt => |it| it.to_i64().map_or_else(|| Value::Big(Arc::new(it)), Value::Int);
+    BigRational => |it| if it.is_integer() { it.into_raw().0.into() } else { Value::Ratio(Arc::new(it)) };
+    NativeClosure => |it| Value::NativeClosure(Arc::new(it));
+    atomspace::Atom => |it| Value::Atom(it);
+    atomspace::Value => |it| match it {
+        atomspace::Value::Atom(atom) => Value::Atom(atom),
+        other => Value::Atomese(Arc::new(other)),
+    };
+}
+
+/// `None` becomes `#f`.
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(it: Option<T>) -> Value {
+        it.map_or(Value::Bool(false), Into::into)
+    }
+}

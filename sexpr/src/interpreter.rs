@@ -1,0 +1,165 @@
+//! The evaluator as an application embeds it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use atomspace::{AtomSpace, Context, Session};
+
+use crate::compiler::{Macro, SPECIAL_FORMS};
+use crate::port::Port;
+use crate::text::printer::Style;
+use crate::text::reader::Reader;
+use crate::vm::{Import, ModuleId, Runtime, Stream};
+use crate::{Args, Library, NativeClosure, Result, Source, Symbol, Value, Vm, builtins};
+
+/// A Scheme evaluator with its own top level. It stays on the thread that made it;
+/// other threads come in through [`Vm::remote`].
+pub struct Interpreter {
+    vm: Vm,
+    /// Kept so that its atoms outlive a script's move to another space.
+    _first_space: AtomSpace,
+}
+
+impl Default for Interpreter {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Interpreter {
+    /// Makes an interpreter over a new, empty space.
+    pub fn new() -> Self {
+        Self::with_space(AtomSpace::new())
+    }
+
+    /// Makes an interpreter whose scripts start in `space`.
+    pub fn with_space(space: AtomSpace) -> Self {
+        let session = Session::new();
+        let context = Context::new(&session, space.clone());
+        let mut interpreter = Interpreter {
+            vm: Vm::new(Arc::new(Runtime::new(session)), context),
+            _first_space: space,
+        };
+        builtins::LIBRARIES.iter().for_each(|library| interpreter.add_library(*library));
+        interpreter
+    }
+
+    /// The machine of this thread, for calls, definitions and the current space.
+    pub fn vm(&mut self) -> &mut Vm {
+        &mut self.vm
+    }
+
+    /// Makes a module of native procedures available to `use-modules`.
+    pub fn add_library(&mut self, library: Library) {
+        self.vm.runtime.namespace().add_library(library);
+    }
+
+    /// Imports a module at the top level. `"srfi srfi-1"` names `(srfi srfi-1)`.
+    pub fn import(&mut self, module: &str) -> Result<()> {
+        let module = self.vm.require_module(&Value::list(module.split(' ').map(Value::symbol)))?;
+        self.vm.runtime.rebind(|namespace| namespace.import(self.vm.module, Import::all(module)));
+        Ok(())
+    }
+
+    /// Defines a top-level procedure in Rust. See [`Native::new`](crate::Native::new) for the signature.
+    pub fn define_native(
+        &mut self,
+        signature: &str,
+        help: &str,
+        run: impl Fn(&mut Vm, Args<'_>) -> Result<Value> + Send + Sync + 'static,
+    ) {
+        let native = NativeClosure::new(signature, help, run);
+        let name = native.name().to_owned();
+        self.vm.define(&name, native);
+    }
+
+    /// Runs each form of `text`, and returns the last result.
+    pub fn eval(&mut self, text: &str) -> Result<Value> {
+        self.run(|vm| vm.eval_source(Source::new("<text>", text))).map(Value::first_value)
+    }
+
+    /// Runs a file, and returns the last result.
+    pub fn run_file(&mut self, path: impl AsRef<Path>) -> Result<Value> {
+        self.run(|vm| vm.load(path.as_ref())).map(Value::first_value)
+    }
+
+    /// Does `work` and then flushes all ports. An interrupt that ended it is withdrawn.
+    pub fn run<T>(&mut self, work: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
+        let result = work(&mut self.vm);
+        if self.vm.session().is_interrupted() {
+            builtins::await_interrupted_threads(&self.vm);
+            self.vm.session().resume();
+        }
+        let flushed = self.vm.runtime.open_ports.flush_all();
+        match result {
+            Err(error) if error.exit_status().is_none() => Err(error.detached()),
+            result => flushed.and(result),
+        }
+    }
+
+    /// Does `work`, and returns what it wrote to the current output port beside its result.
+    pub fn capture_output<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, String) {
+        let (stream, port) = (
+            self.vm.runtime.streams[Stream::Output as usize].clone(),
+            Value::foreign(Port::to_text()),
+        );
+        let outer = stream.field(0);
+        stream.set(0, port.clone());
+        let result = work(self);
+        stream.set(0, outer);
+        (result, port.downcast().and_then(|port| Port::written(port).ok()).unwrap_or_default())
+    }
+
+    /// The session, whose [`Session::interrupt`] stops the evaluation from any thread.
+    pub fn session(&self) -> Session {
+        self.vm.session().clone()
+    }
+
+    /// Sets what `(command-line)` returns.
+    pub fn set_command_line(&mut self, arguments: Vec<String>) {
+        *self.vm.runtime.arguments.lock() = arguments;
+    }
+
+    /// Puts a folder at the front of `%load-path`.
+    pub fn add_to_load_path(&mut self, folder: &str) -> Result<()> {
+        let add = self.vm.lookup_in(ModuleId::CORE, Symbol::new("add-to-load-path"))?;
+        self.vm.call(&add, &[folder.into()]).map(drop)
+    }
+
+    /// Every name that has a meaning at the top level, sorted.
+    pub fn names(&self) -> Vec<String> {
+        self.vm.runtime.namespace().visible_names(self.vm.module)
+    }
+
+    /// How to use a name, and what it does.
+    pub fn describe(&mut self, name: &str) -> Result<String> {
+        let value = self.vm.lookup(name)?;
+        let (usage, help) = match value.downcast() {
+            Some(Macro::Special(usage, _)) => (
+                format!("({usage})"),
+                SPECIAL_FORMS.iter().find(|it| it.0 == *usage).map_or("", |it| it.1),
+            ),
+            Some(_) => (format!("{name} is syntax"), ""),
+            None => match value.documentation() {
+                Some((signature, help)) => (format!("({signature})"), help),
+                None => (format!("{name} is {}", value.brief()), ""),
+            },
+        };
+        Ok(help.lines().fold(usage, |text, line| format!("{text}\n  {}", line.trim())))
+    }
+
+    /// Whether `text` stops in the middle of a form, so that an editor should ask for more.
+    pub fn is_unfinished(text: &str) -> bool {
+        let mut reader = Reader::new(text);
+        std::iter::from_fn(|| reader.read().transpose())
+            .find_map(Result::err)
+            .is_some_and(|error| error.unfinished)
+    }
+}
+
+impl Vm {
+    /// A value as `write` prints it, with no more than `max_items` of any list or vector.
+    pub fn abbreviate(&mut self, value: &Value, max_items: usize) -> Result<String> {
+        self.render(value, Style { max_items, ..Style::WRITE })
+    }
+}

@@ -1,0 +1,183 @@
+;;; Procedures that walk lists, vectors and tables, and sorting.
+
+(define (%wrong-type who expected got)
+  (scm-error 'wrong-type-arg who "Wrong type argument (expecting ~A): ~S" (list expected got) (list got)))
+
+(define (%check-lengths who lists)
+  (let ((count (length (car lists))))
+    (let check ((rest (cdr lists)))
+      (when (pair? rest)
+        (unless (= count (length (car rest))) (%wrong-type who "lists of one length" (car rest)))
+        (check (cdr rest))))))
+
+(define (%map procedure items)
+  (let walk ((rest items))
+    (cond ((pair? rest) (let ((head (procedure (car rest)))) (cons head (walk (cdr rest)))))
+          ((null? rest) '())
+          (else (%wrong-type "map" "a list" items)))))
+
+(define (%all-pairs? lists) (or (null? lists) (and (pair? (car lists)) (%all-pairs? (cdr lists)))))
+
+;; These two stop at the end of the shortest list.
+(define (%map-several procedure lists)
+  (if (null? (cddr lists))
+      (let walk ((a (car lists)) (b (cadr lists)))
+        (if (and (pair? a) (pair? b))
+            (let ((head (procedure (car a) (car b)))) (cons head (walk (cdr a) (cdr b))))
+            '()))
+      (let walk ((lists lists))
+        (if (%all-pairs? lists)
+            (let ((head (apply procedure (%map car lists)))) (cons head (walk (%map cdr lists))))
+            '()))))
+
+(define (%for-each-several procedure lists)
+  (when (%all-pairs? lists)
+    (apply procedure (%map car lists))
+    (%for-each-several procedure (%map cdr lists))))
+
+(define (%for-each procedure items)
+  (let walk ((rest items))
+    (cond ((pair? rest) (procedure (car rest)) (walk (cdr rest)))
+          ((not (null? rest)) (%wrong-type "for-each" "a list" items)))))
+
+(define (map procedure items . more)
+  "The results of the procedure on each item, from left to right."
+  (cond ((null? more) (%map procedure items))
+        (else (%check-lengths "map" (cons items more)) (%map-several procedure (cons items more)))))
+
+(define (for-each procedure items . more)
+  "Calls the procedure on each item, from left to right."
+  (cond ((null? more) (%for-each procedure items))
+        (else (%check-lengths "for-each" (cons items more)) (%for-each-several procedure (cons items more)))))
+
+(define map-in-order map)
+
+(define (filter keep? items)
+  "The items that pass a test."
+  (let walk ((rest items))
+    (cond ((pair? rest) (if (keep? (car rest)) (cons (car rest) (walk (cdr rest))) (walk (cdr rest))))
+          ((null? rest) '())
+          (else (%wrong-type "filter" "a list" items)))))
+
+(define filter! filter)
+
+(define (and-map test items)
+  "The last result of the test, unless one is #f."
+  (let walk ((result #t) (rest items))
+    (if (and result (pair? rest)) (walk (test (car rest)) (cdr rest)) result)))
+
+(define (or-map test items)
+  "The first result of the test that is not #f."
+  (and (pair? items) (or (test (car items)) (or-map test (cdr items)))))
+
+;; Unlinks the items that match, or only the first, and gives the new head.
+(define (%unlink! matches? items only-first?)
+  (let ((head (cons #f items)))
+    (let walk ((before head))
+      (when (pair? (cdr before))
+        (cond ((matches? (cadr before))
+               (set-cdr! before (cddr before))
+               (unless only-first? (walk before)))
+              (else (walk (cdr before))))))
+    (cdr head)))
+
+(define (delete! item items) "As delete, by changing the list." (%unlink! (lambda (x) (equal? item x)) items #f))
+(define (delv! item items) "As delv, by changing the list." (%unlink! (lambda (x) (eqv? item x)) items #f))
+(define delq! delv!)
+(define (delete1! item items) "As delete!, for the first match." (%unlink! (lambda (x) (equal? item x)) items #t))
+
+(define (acons key value alist) "Adds an entry at the front." (cons (cons key value) alist))
+
+(define (%put! entry alist key value)
+  (cond (entry (set-cdr! entry value) alist)
+        (else (acons key value alist))))
+
+(define (assoc-set! alist key value) "Changes or adds an entry, and gives the list." (%put! (assoc key alist) alist key value))
+(define (assv-set! alist key value) "As assoc-set!, by eqv?." (%put! (assv key alist) alist key value))
+(define assq-set! assv-set!)
+(define (assoc-remove! alist key) "Removes an entry, and gives the list." (%unlink! (lambda (x) (equal? key (car x))) alist #t))
+(define (assv-remove! alist key) "As assoc-remove!, by eqv?." (%unlink! (lambda (x) (eqv? key (car x))) alist #t))
+(define assq-remove! assv-remove!)
+
+(define (copy-tree tree)
+  "New pairs and vectors at every depth."
+  (cond ((pair? tree) (cons (copy-tree (car tree)) (copy-tree (cdr tree))))
+        ((vector? tree) (list->vector (copy-tree (vector->list tree))))
+        (else tree)))
+
+(define (merge a b less?)
+  "Joins two sorted lists into one."
+  (cond ((null? a) b)
+        ((null? b) a)
+        ((less? (car b) (car a)) (cons (car b) (merge a (cdr b) less?)))
+        (else (cons (car a) (merge (cdr a) b less?)))))
+
+(define merge! merge)
+
+(define (sort items less?)
+  "A sorted copy of a list or vector. Ties keep their order."
+  (if (vector? items)
+      (list->vector (sort (vector->list items) less?))
+      (let split ((items items) (count (length items)))
+        (cond ((= count 0) '())
+              ((= count 1) (cons (car items) '()))
+              (else (let ((half (quotient count 2)))
+                      (merge (split items half) (split (list-tail items half) (- count half)) less?)))))))
+
+(define (sort! items less?)
+  "Sorts a list or vector in place, and gives it."
+  (if (vector? items)
+      (vector-copy! items 0 (sort items less?))
+      (do ((rest items (cdr rest)) (sorted (sort items less?) (cdr sorted))) ((null? rest))
+        (set-car! rest (car sorted))))
+  items)
+
+(define stable-sort sort)
+(define stable-sort! sort!)
+(define sort-list sort)
+(define sort-list! sort!)
+
+(define (sorted? items less?)
+  "Whether a list or vector is in order."
+  (let walk ((rest (if (vector? items) (vector->list items) items)))
+    (or (null? rest) (null? (cdr rest)) (and (not (less? (cadr rest) (car rest))) (walk (cdr rest))))))
+
+(define (vector-copy! to at from . bounds)
+  "Copies items into a vector, starting at an index."
+  (let ((items (apply vector-copy from bounds)))
+    (do ((i (- (vector-length items) 1) (- i 1))) ((< i 0))
+      (vector-set! to (+ at i) (vector-ref items i)))))
+
+(define (vector-append . vectors) "Joins vectors." (list->vector (apply append (map vector->list vectors))))
+
+(define (vector-map procedure . vectors)
+  "A vector of the procedure's results on each item."
+  (list->vector (apply map procedure (map vector->list vectors))))
+
+(define (vector-for-each procedure . vectors)
+  "Calls the procedure on each item."
+  (apply for-each procedure (map vector->list vectors)))
+
+(define (hash-fold combine result table)
+  "Folds (combine key value result) over a table."
+  (let walk ((entries (%hash-entries table)) (result result))
+    (if (null? entries) result (walk (cdr entries) (combine (caar entries) (cdar entries) result)))))
+
+(define (hash-for-each procedure table)
+  "Calls (procedure key value) on each entry."
+  (%for-each (lambda (entry) (procedure (car entry) (cdr entry))) (%hash-entries table)))
+
+(define (hash-for-each-handle procedure table)
+  "Calls the procedure on each (key . value) pair."
+  (%for-each procedure (%hash-entries table)))
+
+(define (hash-map->list procedure table)
+  "The results of (procedure key value) on each entry."
+  (%map (lambda (entry) (procedure (car entry) (cdr entry))) (%hash-entries table)))
+
+(define (hash-count test table)
+  "The number of entries for which (test key value) holds."
+  (hash-fold (lambda (key value count) (if (test key value) (+ count 1) count)) 0 table))
+
+(define make-weak-key-hash-table make-hash-table)
+(define make-weak-value-hash-table make-hash-table)

@@ -1,0 +1,128 @@
+;;; The derived forms of the core.
+
+(define-syntax define-syntax-rule
+  (syntax-rules ()
+    ((_ (name . pattern) template) (define-syntax name (syntax-rules () ((_ . pattern) template))))
+    ((_ (name . pattern) help template) (define-syntax name (syntax-rules () help ((_ . pattern) template))))))
+
+(define-syntax when
+  (syntax-rules () "(when test form ...) runs the forms if the test holds."
+    ((_ test form more ...) (if test (let () form more ...)))))
+
+(define-syntax unless
+  (syntax-rules () "(unless test form ...) runs the forms if the test gives #f."
+    ((_ test form more ...) (if test (if #f #f) (let () form more ...)))))
+
+(define-syntax case
+  (syntax-rules () "(case key ((datum ...) form ...) ... (else form ...)) chooses by eqv?."
+    ((_ key clause ...) (let ((value key)) (%case value clause ...)))))
+
+(define-syntax %case
+  (syntax-rules (else =>)
+    ((_ value) (if #f #f))
+    ((_ value (else => receiver)) (receiver value))
+    ((_ value (else form ...)) (begin form ...))
+    ((_ value ((datum ...) => receiver) clause ...)
+     (if (or (eqv? value 'datum) ...) (receiver value) (%case value clause ...)))
+    ((_ value ((datum ...) form ...) clause ...)
+     (if (or (eqv? value 'datum) ...) (begin form ...) (%case value clause ...)))))
+
+(define-syntax do
+  (syntax-rules () "(do ((name first step) ...) (test result ...) form ...) loops until the test holds."
+    ((_ ((name first step ...) ...) (test result ...) form ...)
+     (let loop ((name first) ...)
+       (if test (begin result ...) (begin form ... (loop (%step name step ...) ...)))))))
+
+(define-syntax %step (syntax-rules () ((_ name) name) ((_ name step) step)))
+
+(define-syntax while
+  (syntax-rules () "(while test form ...) loops; (break) and (continue) work inside it."
+    ((_ test form ...)
+     (%if-mentioned break (test form ...)
+       (call/cc (lambda (escape)
+                  (%with-name break (lambda results (if (null? results) (escape #t) (apply escape results)))
+                              (test form ...) (%while test form ...))))
+       (%while test form ...)))))
+
+(define-syntax-rule (%while test form ...)
+  (let loop ()
+    (if test
+        (begin (%if-mentioned continue (form ...)
+                 (call/cc (lambda (escape) (%with-name continue escape (form ...) form ...)))
+                 (let () form ... #t))
+               (loop))
+        #f)))
+
+(define-syntax case-lambda
+  (syntax-rules () "(case-lambda (parameters form ...) ...) runs the first clause that fits the call."
+    ((_ (parameters form ...) ...) (%case-lambda (lambda parameters form ...) ...))))
+
+(define-syntax-rule (case-lambda* (parameters form ...) ...) (%case-lambda (lambda* parameters form ...) ...))
+
+(define-syntax-rule (parameterize ((parameter value) ...) form more ...)
+  "(parameterize ((parameter value) ...) form ...) sets parameters while the forms run."
+  (%parameterize (list parameter ...) (list value ...) (lambda () form more ...)))
+
+(define-syntax-rule (with-fluids ((fluid value) ...) form more ...) (parameterize ((fluid value) ...) form more ...))
+
+(define-syntax define-values
+  (syntax-rules () "(define-values (name ...) form) binds each value of the form."
+    ((_ () form) (call-with-values (lambda () form) (lambda () (if #f #f))))
+    ((_ (name ... final) form)
+     (begin (define name) ...
+            (define final (%assign-values form (name ...) () () (last) last))))
+    ((_ (name ... . rest) form)
+     (begin (define name) ...
+            (define rest (%assign-values form (name ...) () () last last))))))
+
+(define-syntax %assign-values
+  (syntax-rules ()
+    ((_ form () (name ...) (value ...) tail last)
+     (call-with-values (lambda () form) (lambda (value ... . tail) (set! name value) ... last)))
+    ((_ form (next later ...) (name ...) (value ...) tail last)
+     (%assign-values form (later ...) (name ... next) (value ... fresh) tail last))))
+
+(define-syntax-rule (delay form) "(delay form) makes a promise for force." (%promise #f (lambda () form)))
+
+(define-syntax-rule (false-if-exception form)
+  "(false-if-exception form) gives #f if the form throws."
+  (catch #t (lambda () form) (lambda arguments #f)))
+
+(define-syntax-rule (use-modules specification ...)
+  "(use-modules (name ...) ...) imports modules."
+  (%use-modules '(specification ...)))
+
+(define-syntax-rule (define-module name option ...)
+  "(define-module (name ...) #:use-module (name ...) #:export (name ...)) starts a module."
+  (%define-module 'name '(option ...)))
+
+(define-syntax-rule (export name ...) "(export name ...) offers names to importers." (%export '(name ...)))
+(define-syntax-rule (re-export name ...) (export name ...))
+(define-syntax-rule (export-syntax name ...) (export name ...))
+
+(define-syntax define-public
+  (syntax-rules () "As define, and exports the name."
+    ((_ (name . parameters) form ...) (begin (define (name . parameters) form ...) (export name)))
+    ((_ name value) (begin (define name value) (export name)))))
+
+(define-syntax-rule (define*-public (name . parameters) form ...)
+  (begin (define* (name . parameters) form ...) (export name)))
+
+(define-syntax-rule (define-inlinable head form ...) (define head form ...))
+(define-syntax-rule (define-once name value) (define name (if (defined? 'name) name value)))
+(define-syntax-rule (defmacro name parameters form ...) (define-macro (name . parameters) form ...))
+(define-syntax-rule (eval-when situations form ...) (begin form ...))
+(define-syntax-rule (include file) "(include file) runs a file at the top level, as load does." (load file))
+(define-syntax-rule (include-from-path name) (load-from-path name))
+
+(define-macro (cond-expand . clauses)
+  (define (holds? test)
+    (if (pair? test)
+        (case (car test)
+          ((and) (and-map holds? (cdr test)))
+          ((or) (or-map holds? (cdr test)))
+          ((not) (not (holds? (cadr test))))
+          (else #f))
+        (memq test '(else atomese guile guile-2 guile-2.2 guile-3 guile-3.0 r5rs srfi-6 srfi-13 srfi-23 srfi-39))))
+  (let ((chosen (filter (lambda (clause) (holds? (car clause))) clauses)))
+    (if (null? chosen) (error "no clause of cond-expand applies") (cons 'begin (cdar chosen)))))

@@ -1,0 +1,112 @@
+//! Program text, and places in it.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use crate::{Error, Result};
+
+/// Program text, with the name that errors call it by.
+pub struct Source {
+    pub(crate) name: String,
+    pub(crate) text: String,
+    pub(crate) is_file: bool,
+    first_line: usize,
+    line_ends: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    /// Text that is not a file. A byte order mark is dropped, and CRLF becomes LF.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
+        let mut text = text.into();
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n");
+            if !text.contains('\n') {
+                text = text.replace('\r', "\n");
+            }
+        }
+        Source {
+            name: name.into(),
+            text,
+            is_file: false,
+            first_line: 1,
+            line_ends: OnceLock::new(),
+        }
+    }
+
+    /// Reads a UTF-8 file.
+    pub fn read(path: &Path) -> Result<Source> {
+        let bytes = std::fs::read(path).map_err(|error| Error::system(&error, path))?;
+        let refuse = |cause: String| {
+            Error::new("decoding-error", format!("{} {cause}", path.display()))
+                .with_help("save the file as UTF-8")
+        };
+        if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..]) {
+            return Err(refuse("is UTF-16, UTF-32 or binary, not UTF-8".into()));
+        }
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let (valid, rest) = error.as_bytes().split_at(error.utf8_error().valid_up_to());
+            let line = 1 + memchr::memchr_iter(b'\n', valid).count();
+            refuse(format!("is not UTF-8: line {line} has the byte {:#04x}", rest[0]))
+        })?;
+        Ok(Source::part_of_file(path, 1, text))
+    }
+
+    /// A piece of a file that starts at `first_line`.
+    pub fn part_of_file(path: &Path, first_line: usize, text: impl Into<String>) -> Source {
+        Source { is_file: true, first_line, ..Source::new(path.to_string_lossy(), text) }
+    }
+}
+
+/// A range of bytes in a [`Source`]. The default stands for no place.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(start: usize, end: usize) -> Span {
+        match (start.try_into(), end.try_into()) {
+            (Ok(start), Ok(end)) => Span { start, end },
+            _ => Span::default(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Location {
+    pub source: Arc<Source>,
+    pub span: Span,
+}
+
+impl Location {
+    pub fn new(source: Option<&Arc<Source>>, span: Span) -> Option<Location> {
+        source
+            .filter(|_| span != Span::default())
+            .map(|source| Location { source: source.clone(), span })
+    }
+
+    pub fn line(&self) -> usize {
+        let Source { text, first_line, line_ends, .. } = &*self.source;
+        let ends = line_ends.get_or_init(|| memchr::memchr_iter(b'\n', text.as_bytes()).collect());
+        first_line + ends.partition_point(|&end| end < self.span.start as usize)
+    }
+
+    /// The place of the first use of `name` within this one, if there is any.
+    pub fn narrowed_to(mut self, name: &str) -> Location {
+        let start = self.span.start as usize;
+        let text = &self.source.text[start..self.span.end as usize];
+        let is_edge =
+            |c: Option<char>| c.is_none_or(|c| super::token::is_delimiter(c) || ",@".contains(c));
+        let mut uses = text.match_indices(name).map(|(at, _)| (at, at + name.len()));
+        if let Some((from, to)) = uses.find(|&(from, to)| {
+            is_edge(text[..from].chars().next_back()) && is_edge(text[to..].chars().next())
+        }) {
+            self.span = Span::new(start + from, start + to);
+        }
+        self
+    }
+}

@@ -1,0 +1,99 @@
+//! Modules that are built in. Nothing in them is made until a script names it.
+
+use hashbrown::HashMap;
+
+use crate::compiler::{Macro, SPECIAL_FORMS};
+use crate::{Native, Value};
+
+/// Part of a built-in module. Libraries with the same name add up to one module.
+///
+/// Names that start with `%` are left out of completion and help.
+#[derive(Clone, Copy)]
+pub struct Library {
+    pub(crate) name: &'static str,
+    natives: &'static [&'static [Native]],
+    scheme: &'static [&'static str],
+    pub(crate) lazy: Option<LazyNames>,
+    pub(crate) imports: &'static [&'static str],
+}
+
+/// Names that a module works out on demand.
+#[derive(Clone, Copy)]
+pub struct LazyNames {
+    /// The value of a name. A value is kept; a miss is asked about again.
+    pub resolve: fn(&str) -> Option<Value>,
+    /// All names, for completion and suggestions.
+    pub list: fn() -> Vec<String>,
+}
+
+/// A definition that has not been made yet.
+#[derive(Clone, Copy)]
+pub(crate) enum Entry {
+    Native(&'static Native),
+    /// A position in the table of special forms.
+    Special(usize),
+    Scheme(&'static str),
+}
+
+impl Library {
+    /// An empty library. `"opencog exec"` names the module `(opencog exec)`.
+    pub const fn new(name: &'static str) -> Library {
+        Library { name, natives: &[], scheme: &[], lazy: None, imports: &[] }
+    }
+
+    /// Sets the tables of native procedures.
+    pub const fn natives(self, natives: &'static [&'static [Native]]) -> Library {
+        Library { natives, ..self }
+    }
+
+    /// Sets the texts of definitions in Scheme. Each `(define...` starts a line, defines one name,
+    /// and is compiled when that name is first used. It sees the core and its own module.
+    pub const fn scheme(self, scheme: &'static [&'static str]) -> Library {
+        Library { scheme, ..self }
+    }
+
+    /// Sets the names that are worked out on demand.
+    pub const fn lazy(self, names: LazyNames) -> Library {
+        Library { lazy: Some(names), ..self }
+    }
+
+    /// Sets the built-in modules whose names this one sees and passes on.
+    pub const fn including(self, imports: &'static [&'static str]) -> Library {
+        Library { imports, ..self }
+    }
+
+    pub(crate) fn index_into(&self, index: &mut HashMap<&'static str, Entry>) {
+        index.reserve(self.natives.iter().map(|table| table.len()).sum());
+        index.extend(
+            self.natives
+                .iter()
+                .copied()
+                .flatten()
+                .map(|native| (native.name(), Entry::Native(native))),
+        );
+        for text in self.scheme {
+            for start in memchr::memmem::find_iter(text.as_bytes(), "\n(define") {
+                let form = &text[start + 1..];
+                let name = form.split([' ', '\n', '(', ')']).filter(|word| !word.is_empty()).nth(1);
+                index.extend(name.map(|name| (name, Entry::Scheme(form))));
+            }
+        }
+        if self.name == "guile" {
+            let names = SPECIAL_FORMS.iter().filter_map(|form| form.0.split(' ').next());
+            index.extend(names.enumerate().map(|(at, name)| (name, Entry::Special(at))));
+        }
+    }
+}
+
+impl Entry {
+    /// The value, or for Scheme the text that starts with its definition.
+    pub fn realise(self) -> Result<Value, &'static str> {
+        match self {
+            Entry::Native(native) => Ok(Value::Native(native)),
+            Entry::Special(at) => {
+                Ok(Value::foreign(Macro::Special(SPECIAL_FORMS[at].0, SPECIAL_FORMS[at].2)))
+            }
+            Entry::Scheme(text) => Err(text),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Runs what the options ask for, and turns the outcome into an exit status.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use atomese::Interpreter;
+use clap::ArgMatches;
+use sexpr::{Error, Result, Source, Value};
+
+/// The shell's status for a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+/// How long a script gets to notice Ctrl-C. One that waits for input never would.
+const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
+
+pub fn run(matches: &ArgMatches) -> ExitCode {
+    let mut interpreter = atomese::interpreter();
+    let outcome = evaluate(&mut interpreter, matches);
+    // Freeing a large store atom by atom would only delay the exit.
+    std::mem::forget(interpreter);
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    ExitCode::from(error.exit_status().unwrap_or_else(|| {
+        report(&error);
+        if error.is_interrupt() { INTERRUPTED } else { 1 }
+    }))
+}
+
+/// Prints an error with its place on standard error.
+pub fn report(error: &Error) {
+    use std::io::Write;
+    let mut stream = std::io::stderr();
+    let colour = stream.is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    // With standard error closed, nobody is left to tell.
+    let _ = writeln!(stream, "{}", error.report(colour));
+}
+
+fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
+    let all =
+        |id| matches.get_many::<String>(id).into_iter().flatten().cloned().collect::<Vec<_>>();
+    let mut words = [all("file"), all("script"), all("expression")].concat();
+    let expression = matches
+        .contains_id("expression")
+        .then(|| std::mem::replace(&mut words[0], "atomese".into()));
+    let script = words.first().filter(|_| expression.is_none()).cloned();
+    let is_interactive = words.is_empty();
+    interpreter.set_command_line(if is_interactive {
+        vec!["atomese".into()]
+    } else {
+        words.clone()
+    });
+    heed_interrupts(interpreter, is_interactive);
+
+    all("path").iter().rev().try_for_each(|folder| interpreter.add_to_load_path(folder))?;
+    for number in matches.get_many::<u32>("srfi").into_iter().flatten() {
+        interpreter.import(&format!("srfi srfi-{number}"))?;
+    }
+    for file in all("load").into_iter().chain(script) {
+        interpreter.run_file(file)?;
+    }
+    if let Some(expression) = expression {
+        interpreter.run(|vm| vm.eval_source(Source::new("-c", expression)))?;
+    }
+    if let Some(name) = matches.get_one::<String>("entry") {
+        interpreter.run(|vm| {
+            let entry = vm.eval_source(Source::new("-e", name))?;
+            vm.call(&entry, &[Value::list(words)])
+        })?;
+    }
+    Ok(())
+}
+
+fn heed_interrupts(interpreter: &Interpreter, is_interactive: bool) {
+    let session = interpreter.session();
+    // Without the handler, Ctrl-C still ends the process.
+    let _ = ctrlc::set_handler(move || {
+        session.interrupt();
+        if !is_interactive {
+            std::thread::sleep(INTERRUPT_GRACE);
+            std::process::exit(INTERRUPTED.into());
+        }
+    });
+}
