@@ -2,9 +2,9 @@
 //!
 //! `cargo run --example embed`
 
-use atomspace::AtomSpace;
-use atomspace::types::{ConceptNode, InheritanceLink, PredicateNode};
-use opencl_values::{Array, Device, ElementType, Program};
+use atomese::atomspace::AtomSpace;
+use atomese::atomspace::types::{ConceptNode, InheritanceLink, PredicateNode};
+use atomese::opencl_values::{Array, Device, ElementType, Program};
 
 const KERNELS: &str = "
     kernel void add_scaled(global float *sum, global const float *x, float factor) {

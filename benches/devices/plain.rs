@@ -52,8 +52,17 @@ impl Plain {
     pub fn launch(&self) {
         let (queue, add) = (self.queue.get(), self.add.get());
         let (items, no_event) = (&raw const self.len, null_mut());
-        let status =
-            driver().clEnqueueNDRangeKernel(queue, add, 1, null(), items, null(), 0, null(), no_event);
+        let status = driver().clEnqueueNDRangeKernel(
+            queue,
+            add,
+            1,
+            null(),
+            items,
+            null(),
+            0,
+            null(),
+            no_event,
+        );
         assert_eq!(status, Some(0));
     }
 
@@ -65,8 +74,17 @@ impl Plain {
     pub fn read(&self, to: &mut [f64]) {
         let (queue, out) = (self.queue.get(), self.buffers[0].get());
         let (size, to) = (size_of_val(to), to.as_mut_ptr().cast());
-        let status =
-            driver().clEnqueueReadBuffer(queue, out, CL_BLOCKING, 0, size, to, 0, null(), null_mut());
+        let status = driver().clEnqueueReadBuffer(
+            queue,
+            out,
+            CL_BLOCKING,
+            0,
+            size,
+            to,
+            0,
+            null(),
+            null_mut(),
+        );
         assert_eq!(status, Some(0));
     }
 }

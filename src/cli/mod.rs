@@ -1,5 +1,6 @@
 //! The command line: its options, and the choice among a script, the REPL and a subcommand.
 
+mod devices;
 mod script;
 
 use std::process::ExitCode;
@@ -8,7 +9,11 @@ use clap::{Arg, ArgAction, Command, value_parser};
 
 pub fn run() -> ExitCode {
     let matches = command().get_matches();
-    script::run(&matches)
+    devices::choose(&matches);
+    match matches.subcommand_name() {
+        Some("devices") => devices::run(),
+        _ => script::run(&matches),
+    }
 }
 
 fn command() -> Command {
@@ -19,6 +24,8 @@ fn command() -> Command {
     Command::new("atomese")
         .version(env!("CARGO_PKG_VERSION"))
         .about("A hypergraph value store whose values live on the GPU. With no script, starts the REPL.")
+        .subcommand(devices::command())
+        .arg(devices::option())
         .arg(Arg::new("file").value_name("FILE").num_args(1..).trailing_var_arg(true).help("A script to run, and its arguments"))
         .arg(with_arguments(Arg::new("script").short('s'), "FILE").help("Run a script"))
         .arg(with_arguments(Arg::new("expression").short('c'), "EXPR").help("Evaluate an expression"))

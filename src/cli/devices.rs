@@ -1,0 +1,78 @@
+//! `atomese devices`, and the option that names the default device.
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgMatches, Command};
+use opencl_values::{Device, DeviceInfo, Placement, Result, Selector};
+
+pub fn command() -> Command {
+    Command::new("devices").about("List the OpenCL devices, and mark the default")
+}
+
+pub fn option() -> Arg {
+    Arg::new("device")
+        .long("device")
+        .value_name("DEVICE")
+        .global(true)
+        .value_parser(str::parse::<Placement>)
+        .help("auto, cpu, gpu, an index, or PLATFORM:DEVICE [default: $ATOMESE_DEVICE, or auto]")
+}
+
+/// Applies `--device`. A malformed `ATOMESE_DEVICE` is a wrong call too. This loads no driver.
+pub fn choose(matches: &ArgMatches) {
+    if let Some(placement) = matches.get_one::<Placement>("device") {
+        placement.clone().choose();
+    } else if let Err(error) = Placement::current() {
+        clap::Error::raw(ErrorKind::InvalidValue, format!("ATOMESE_DEVICE: {error}\n")).exit();
+    }
+}
+
+pub fn run() -> ExitCode {
+    let (devices, default) = (Device::list(), Placement::current().and_then(default_device));
+    let chosen = default.clone().ok().flatten();
+    let mut text = listing(devices.clone().unwrap_or_default(), chosen);
+    if default.is_ok() && chosen.is_none() {
+        text.push_str("* cpu  the host, without OpenCL\n");
+    }
+    // A reader that has left, such as `head`, wanted no more.
+    let _ = std::io::stdout().write_all(text.as_bytes());
+    match (default, devices) {
+        (Err(error), _) => {
+            eprintln!("error: {error}");
+            return ExitCode::FAILURE;
+        }
+        (_, Err(reason)) => eprintln!("note: {reason}"),
+        _ => {}
+    }
+    ExitCode::SUCCESS
+}
+
+/// `None` stands for the host. Having no device is an error only if one was asked for.
+fn default_device(placement: Placement) -> Result<Option<&'static DeviceInfo>> {
+    match placement {
+        Placement::Host => Ok(None),
+        Placement::Auto => Ok(Device::list().and_then(|all| Selector::Any.choose(all)).ok()),
+        Placement::Device(selector) => selector.choose(Device::list()?).map(Some),
+    }
+}
+
+fn listing(devices: &[DeviceInfo], default: Option<&DeviceInfo>) -> String {
+    let mut text = String::new();
+    for platform in devices.chunk_by(|a, b| a.position.0 == b.position.0) {
+        let _ = writeln!(text, "{} (driver {})", platform[0].platform, platform[0].driver);
+        for device in platform {
+            let DeviceInfo { index, name, kind, compute_units, .. } = device;
+            let mark = if Some(device) == default { '*' } else { ' ' };
+            let gibibytes = device.memory as f64 / f64::from(1 << 30);
+            let doubles = if device.has_f64 { "f64" } else { "no f64" };
+            let _ = writeln!(
+                text,
+                "{mark} {index}  {name}: {kind}, {compute_units} units, {gibibytes:.1} GiB, {doubles}"
+            );
+        }
+    }
+    text
+}

@@ -1,0 +1,130 @@
+//! Procedures that call kernels directly, and make, run and await jobs.
+
+use opencl_values::{Arg, Array, Device, Extents, Given, JobValue, Range, watch_for_interrupts};
+use sexpr::{Args, Error, Foreign, Native, Result, Value, Vm};
+use smallvec::SmallVec;
+
+use super::devices::node;
+use super::vectors::scalar;
+use super::{held, thrown, wrapped};
+
+pub const NATIVES: &[Native] = &[
+    Native::new(
+        "opencl-call node kernel argument ...",
+        "Starts a kernel, and returns its OpenclJobValue without waiting.\n\
+         After the arguments, #:items and #:group take a size, or a list of two or three.",
+        call,
+    ),
+    Native::new(
+        "opencl-job node kernel argument ...",
+        "Like opencl-call, but the job only finds its kernel and vectors on its first run.",
+        |_, args| {
+            let (arguments, range) = arguments_and_range(args)?;
+            Ok(wrapped(JobValue::new(node(args, 0)?, &args.string(1)?, arguments.to_vec(), range)))
+        },
+    ),
+    Native::new(
+        "opencl-run job",
+        "Starts a job, for the first time or again, and returns it without waiting.",
+        |vm, args| Ok(job(args, 0)?.run(vm.context()).map(|()| args[0].clone())?),
+    ),
+    Native::new(
+        "opencl-wait [job-or-vector]",
+        "Waits for a job, for the jobs that write a vector, or for all work. Downloads nothing.",
+        wait,
+    ),
+    Native::new(
+        "opencl-result job [index]",
+        "The first of the vectors that a job's kernel may write, or the one at this index.",
+        |_, args| {
+            let outputs = job(args, 0)?.outputs().map_err(thrown)?;
+            let index = args.optional(1, Args::index)?.unwrap_or(0);
+            outputs.get(index).cloned().map(wrapped).ok_or_else(|| {
+                Error::out_of_range(1, &index.into())
+                    .with_help(format!("the kernel has {} outputs", outputs.len()))
+            })
+        },
+    ),
+    Native::new(
+        "opencl-output length",
+        "An argument that asks for a new vector of zeros, of the parameter's type.",
+        |_, args| Ok(Value::foreign(Request(Arg::Output(args.index(0)?)))),
+    ),
+    Native::new(
+        "opencl-local length",
+        "An argument that asks for local memory of this many values in each work-group.",
+        |_, args| Ok(Value::foreign(Request(Arg::Local(args.index(0)?)))),
+    ),
+];
+
+/// An argument that the job makes for itself.
+struct Request(Arg);
+
+impl Foreign for Request {
+    fn describe(&self) -> String {
+        format!("#<opencl-{:?}>", self.0).to_lowercase()
+    }
+}
+
+fn job(args: Args<'_>, at: usize) -> Result<&JobValue> {
+    args.expect(at, "an OpenclJobValue", held)
+}
+
+fn call(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let (node, kernel) = (node(args, 0)?, args.string(1)?);
+    let (arguments, range) = arguments_and_range(args)?;
+    Ok(wrapped(JobValue::call(vm.context(), node, &kernel, arguments, range)?))
+}
+
+fn wait(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    watch_for_interrupts(vm.session());
+    let outcome = match args.first().map(|awaited| (held(awaited), held(awaited))) {
+        None => Device::opened().iter().try_for_each(Device::finish),
+        Some((Some(job), _)) => JobValue::wait(job),
+        Some((_, Some(array))) => Array::wait(array),
+        Some(_) => return Err(args.wrong(0, "a job or a device vector")),
+    };
+    outcome.map(|()| args.first().cloned().unwrap_or_default()).map_err(thrown)
+}
+
+/// Reads what follows the node and the kernel's name.
+fn arguments_and_range(args: Args<'_>) -> Result<(SmallVec<[Given; 6]>, Range)> {
+    let (mut arguments, mut range) = (SmallVec::new(), Range::default());
+    let mut rest = args.iter().enumerate().skip(2);
+    while let Some((at, value)) = rest.next() {
+        let Value::Keyword(keyword) = value else {
+            arguments.push(args.expect(at, "a number, a vector or an atom", given)?);
+            continue;
+        };
+        let sizes = || args.expect(at + 1, "a size, or a list of one to three", extents);
+        range = match keyword.name() {
+            "items" => range.items(sizes()?),
+            "group" => range.group(sizes()?),
+            _ => return Err(args.wrong(at, "#:items or #:group")),
+        };
+        rest.next();
+    }
+    Ok((arguments, range))
+}
+
+fn given(value: &Value) -> Option<Given> {
+    Some(match value {
+        Value::Atomese(value) => match value.downcast_ref::<Array>() {
+            Some(array) => array.into(),
+            None => Given::Value((**value).clone()),
+        },
+        Value::Atom(atom) => Given::Value(atom.into()),
+        Value::Foreign(_) => value.downcast::<Request>()?.0.clone().into(),
+        number => scalar(number)?.into(),
+    })
+}
+
+fn extents(value: &Value) -> Option<Extents> {
+    let size = |value: &Value| match value {
+        Value::Int(size) => usize::try_from(*size).ok(),
+        _ => None,
+    };
+    size(value).map(Extents::from).or_else(|| {
+        Extents::new(&value.list_items()?.iter().map(size).collect::<Option<Vec<_>>>()?)
+    })
+}
