@@ -23,10 +23,31 @@ pub fn option() -> Arg {
 
 /// Applies `--device`. A malformed `ATOMESE_DEVICE` is a wrong call too. This loads no driver.
 pub fn choose(matches: &ArgMatches) {
+    #[cfg(target_os = "linux")]
+    follow_oclgrind();
     if let Some(placement) = matches.get_one::<Placement>("device") {
         placement.clone().choose();
     } else if let Err(error) = Placement::current() {
         clap::Error::raw(ErrorKind::InvalidValue, format!("ATOMESE_DEVICE: {error}\n")).exit();
+    }
+}
+
+/// `oclgrind` preloads its library, which a loader opened by name would bypass and then crash
+/// on. This starts the command afresh with that library as the one to open.
+#[cfg(target_os = "linux")]
+fn follow_oclgrind() {
+    use std::env;
+    use std::os::unix::process::CommandExt;
+
+    const LIBRARY: &str = "OPENCL_DYLIB_PATH";
+    let preloaded = env::var("LD_PRELOAD").unwrap_or_default();
+    if let Some(oclgrind) = preloaded.split([':', ' ']).find(|it| it.contains("liboclgrind-rt"))
+        && env::var_os(LIBRARY).is_none()
+        && let Ok(program) = env::current_exe()
+    {
+        let mut again = std::process::Command::new(program);
+        let error = again.args(env::args_os().skip(1)).env(LIBRARY, oclgrind).exec();
+        eprintln!("warning: cannot run under oclgrind: {error}");
     }
 }
 

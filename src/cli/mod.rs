@@ -10,10 +10,12 @@ use clap::{Arg, ArgAction, Command, value_parser};
 pub fn run() -> ExitCode {
     let matches = command().get_matches();
     devices::choose(&matches);
-    match matches.subcommand_name() {
+    let status = match matches.subcommand_name() {
         Some("devices") => devices::run(),
         _ => script::run(&matches),
-    }
+    };
+    opencl_values::shut_down();
+    status
 }
 
 fn command() -> Command {

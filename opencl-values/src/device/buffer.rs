@@ -29,7 +29,8 @@ impl Buffer {
         if size > largest {
             return Err(no_room());
         }
-        let block_size = Pool::block_size(size).min(largest);
+        let block_size =
+            if info.is_checker() { size.max(1) } else { Pool::block_size(size).min(largest) };
         let spare = shared.pool.lock().take(block_size);
         let memory = match spare {
             Some(memory) => memory,

@@ -69,6 +69,7 @@ impl Device {
         }
         let context = Context::new(handles[info.index])?;
         let spare = match info.kind {
+            _ if info.is_checker() => 0,
             DeviceKind::Cpu => HOST_POOL_BYTES.min(info.memory / 4),
             _ => info.memory / 4,
         };
@@ -80,7 +81,9 @@ impl Device {
             tally: counters::Tally::default(),
             context,
         }));
-        shared.dispatcher.start();
+        if !info.is_checker() {
+            shared.dispatcher.start();
+        }
         exit::arm();
         opened.push(Self(shared));
         Ok(Self(shared))

@@ -62,6 +62,14 @@ pub struct DeviceInfo {
     pub has_f64: bool,
 }
 
+impl DeviceInfo {
+    /// Whether this is oclgrind's simulator. A pooled or rounded buffer would hide faults from
+    /// it, and its checks crash when a second thread runs the queue.
+    pub(crate) fn is_checker(&self) -> bool {
+        self.platform == "Oclgrind"
+    }
+}
+
 /// Lists every device that answers. A broken platform does not hide the others.
 pub fn discover() -> Result<Vec<(Handle, DeviceInfo)>> {
     entry_points()?;
