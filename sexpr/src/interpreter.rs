@@ -1,5 +1,6 @@
 //! The evaluator as an application embeds it.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -139,6 +140,9 @@ impl Interpreter {
                 format!("({usage})"),
                 SPECIAL_FORMS.iter().find(|it| it.0 == *usage).map_or("", |it| it.1),
             ),
+            Some(Macro::Rules(rules)) => {
+                (format!("{name} is syntax"), rules.help.as_deref().unwrap_or(""))
+            }
             Some(_) => (format!("{name} is syntax"), ""),
             None => match value.documentation() {
                 Some((signature, help)) => (format!("({signature})"), help),
@@ -146,6 +150,16 @@ impl Interpreter {
             },
         };
         Ok(help.lines().fold(usage, |text, line| format!("{text}\n  {}", line.trim())))
+    }
+
+    /// Where the first form of `text` lies. After a mistake in it, that is all of the text.
+    /// `None` if there is no form, or if more text could finish it.
+    pub fn first_form(text: &str) -> Option<Range<usize>> {
+        let mut reader = Reader::new(text);
+        match reader.read() {
+            Ok(form) => form.map(|_| reader.start..reader.position),
+            Err(error) => (!error.unfinished).then_some(0..text.len()),
+        }
     }
 
     /// Whether `text` stops in the middle of a form, so that an editor should ask for more.

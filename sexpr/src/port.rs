@@ -249,6 +249,10 @@ impl Input {
         Ok(self.peek()?.inspect(|c| self.position += c.len_utf8()))
     }
 
+    pub fn characters(&mut self, count: usize) -> io::Result<String> {
+        std::iter::from_fn(|| self.next_char().transpose()).take(count).collect()
+    }
+
     pub fn unread(&mut self, text: &str) {
         self.text.insert_str(self.position, text);
     }

@@ -111,6 +111,12 @@ pub(super) static RECORDS: &[Native] = &[
     Native::new("record-type-descriptor record", "Its type.", |_, a| {
         Ok(a.expect(0, "a record", |it| it.of_kind(Kind::Record))?.field(0))
     }),
+    // For `match`: #t and the fields, or #f if x is of another type.
+    Native::new("%record-items type x", "", |_, a| {
+        let fields = instance(&a[1], record_type(a)?)
+            .map(|record| Value::list(record.to_vec().split_off(1)));
+        Ok(fields.map(|fields| Value::cons(true.into(), fields)).into())
+    }),
     Native::new("record-type-name type", "Its name.", |_, a| Ok(record_type(a)?.field(0))),
     Native::new("record-type-fields type", "The names of its fields.", |_, a| {
         Ok(record_type(a)?.field(1))

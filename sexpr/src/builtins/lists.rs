@@ -45,6 +45,7 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("length list", "The number of items.", |_, a| {
         a.expect(0, "a list", length).map(Value::from)
     }),
+    Native::new("%pair-count x", "", |_, a| Ok(a[0].iter().count().into())),
     Native::new("append list ...", "Joins lists. The last is shared, not copied.", append),
     Native::new("append! list ...", "Joins lists by changing their last pairs.", |_, a| {
         a.iter()

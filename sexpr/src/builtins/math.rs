@@ -185,7 +185,8 @@ fn expt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
             if number::is_even(whole)? { 1 } else { -1 }.into()
         }
         (Value::Float(_), &Value::Int(n)) if n.unsigned_abs() < 1 << 30 => {
-            base.powi(n as i32).into()
+            let base = if n < 0 { base.recip() } else { base };
+            base.powi(n.abs() as i32).into()
         }
         (&Value::Int(base), &Value::Int(n @ 1..64)) if base.checked_pow(n as u32).is_some() => {
             i64::pow(base, n as u32).into()

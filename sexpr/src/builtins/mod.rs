@@ -10,6 +10,7 @@ mod lists;
 mod math;
 mod modules;
 mod ports;
+mod regex;
 mod search;
 mod strings;
 mod system;
@@ -45,14 +46,67 @@ pub(crate) static LIBRARIES: &[Library] = &[
             math::NATIVES,
             modules::NATIVES,
             ports::NATIVES,
+            regex::NATIVES,
             search::NATIVES,
             strings::NATIVES,
             system::NATIVES,
             threads::NATIVES,
             time::NATIVES,
         ])
-        .scheme(scheme!("core/syntax", "core/control", "core/lists", "core/system")),
-    Library::new("ice-9 format"),
+        .scheme(scheme!(
+            "core/syntax",
+            "core/control",
+            "core/lists",
+            "core/numbers",
+            "core/strings",
+            "core/system"
+        )),
+    Library::new("ice-9 and-let-star").including(&["srfi srfi-2"]),
+    Library::new("ice-9 atomic").scheme(scheme!("ice-9/atomic")),
+    Library::new("ice-9 control").scheme(scheme!("ice-9/control")),
+    Library::new("ice-9 exceptions")
+        .scheme(scheme!("ice-9/exceptions"))
+        .including(&["srfi srfi-34"]),
+    Library::new("ice-9 ftw").scheme(scheme!("ice-9/folders")),
+    Library::new("ice-9 futures").scheme(scheme!("ice-9/futures")),
+    Library::new("ice-9 hash-table").scheme(scheme!("ice-9/hash-table")),
+    Library::new("ice-9 match").scheme(scheme!("ice-9/match")),
+    Library::new("ice-9 pretty-print").scheme(scheme!("ice-9/pretty-print")),
+    Library::new("ice-9 q").scheme(scheme!("ice-9/queues")),
     Library::new("ice-9 rdelim").natives(&[ports::DELIMITED]),
+    Library::new("ice-9 readline").including(&["ice-9 session"]),
+    Library::new("ice-9 receive").including(&["srfi srfi-8"]),
+    Library::new("ice-9 regex").scheme(scheme!("ice-9/regex")),
+    Library::new("ice-9 session").scheme(scheme!("ice-9/session")),
+    Library::new("ice-9 textual-ports").scheme(scheme!("ice-9/textual-ports")),
+    Library::new("ice-9 threads").scheme(scheme!("ice-9/threads")),
+    Library::new("opencog logger").scheme(scheme!("opencog/logger")),
+    Library::new("opencog test-runner")
+        .scheme(scheme!("opencog/test-runner"))
+        .including(&["srfi srfi-64"]),
     Library::new("srfi srfi-1").scheme(scheme!("srfi/lists")),
+    Library::new("srfi srfi-2").scheme(scheme!("srfi/and-let")),
+    Library::new("srfi srfi-8").scheme(scheme!("srfi/receive")),
+    Library::new("srfi srfi-9").scheme(scheme!("srfi/records")),
+    Library::new("srfi srfi-11").scheme(scheme!("srfi/let-values")),
+    Library::new("srfi srfi-19").scheme(scheme!("srfi/time")),
+    Library::new("srfi srfi-26").scheme(scheme!("srfi/cut")),
+    Library::new("srfi srfi-34").scheme(scheme!("srfi/guard")),
+    Library::new("srfi srfi-43").scheme(scheme!("srfi/vectors")),
+    Library::new("srfi srfi-64").scheme(scheme!("srfi/tests")),
+    Library::new("srfi srfi-69").scheme(scheme!("srfi/tables")),
+    // What these offer is in the core.
+    Library::new("ice-9 copy-tree"),
+    Library::new("ice-9 eval-string"),
+    Library::new("ice-9 format"),
+    Library::new("ice-9 optargs"),
+    Library::new("ice-9 string-fun"),
+    Library::new("srfi srfi-6"),
+    Library::new("srfi srfi-9 gnu"),
+    Library::new("srfi srfi-13"),
+    Library::new("srfi srfi-14"),
+    Library::new("srfi srfi-16"),
+    Library::new("srfi srfi-23"),
+    Library::new("srfi srfi-28"),
+    Library::new("srfi srfi-39"),
 ];

@@ -109,22 +109,22 @@ pub(super) static DELIMITED: &[Native] = &[
     ),
     Native::new(
         "read-string [port] [count]",
-        "Reads so many characters, or all that are left.",
+        "Reads all that is left. With a count, reads so many and, as in Guile, skips one more.",
         |vm, a| {
-            let mut left =
-                if a.get(1).is_some_and(Value::is_true) { a.index(1)? } else { usize::MAX };
+            let count = if a.get(1).is_some_and(Value::is_true) { a.index(1)? } else { usize::MAX };
             read(vm, a, 0, |input| {
-                let mut text = String::new();
-                while left > 0
-                    && let Some(c) = input.next_char()?
-                {
-                    text.push(c);
-                    left -= 1;
+                let text = input.characters(count)?;
+                if count < usize::MAX {
+                    input.next_char()?;
                 }
                 Ok(text.into())
             })
         },
     ),
+    Native::new("%read-characters port count", "", |vm, a| {
+        let count = a.index(1)?;
+        read(vm, a, 0, |input| input.characters(count).map(Value::from))
+    }),
     Native::new("write-line x [port]", "Displays, and ends the line.", |vm, a| {
         show(vm, a, Style::DISPLAY).and_then(|_| put(vm, a, 1, "\n"))
     }),

@@ -116,9 +116,7 @@ pub(crate) static SPECIAL_FORMS: &[(&str, &str, Special)] = &[
         let bindings = Value::list([Value::list([name, o[1].clone()])]);
         x.plain_let(&[&[bindings], &o[3..]].concat(), false, s)
     }),
-    ("%if-identifier form yes no", "", |x, o, s| {
-        x.expand(&o[if name_of(&o[0]).is_some() { 1 } else { 2 }], s)
-    }),
+    ("%match value clause ...", "", |x, o, s| x.match_form(o, s)),
 ];
 
 impl Expander<'_> {

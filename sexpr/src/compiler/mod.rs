@@ -7,6 +7,7 @@ mod expander;
 mod forms;
 mod generator;
 mod inline;
+mod matching;
 mod rules;
 mod tree;
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::expander::{Alias, Expander, Origin, Scope, name_of};
 use super::with_stack;
-use crate::{Result, Symbol, Value};
+use crate::{Error, Result, Symbol, Value};
 
 /// The most forms that one step of a macro may produce.
 const MAX_FORMS: usize = 1 << 22;
@@ -12,6 +12,7 @@ const MAX_FORMS: usize = 1 << 22;
 pub(crate) struct Rules {
     rules: Vec<(Pattern, Template)>,
     origin: Origin,
+    pub help: Option<String>,
 }
 
 enum Pattern {
@@ -196,7 +197,8 @@ impl Rules {
             })
         });
         let rules = rules.collect::<Result<_, _>>().map_err(|why| expander.error(why))?;
-        Ok(Rules { rules, origin: expander.origin(scope) })
+        let help = items.get(1).filter(|it| matches!(it, Value::String(_))).map(Value::to_string);
+        Ok(Rules { rules, origin: expander.origin(scope), help })
     }
 
     pub(super) fn expand(
@@ -219,7 +221,9 @@ impl Rules {
                 return filler.one(template).map_err(|why| expander.error(why));
             }
         }
-        Err(expander.error(format!("bad syntax: no rule of `{head}` matches {}", form.brief())))
+        let error =
+            expander.error(format!("bad syntax: no rule of `{head}` matches {}", form.brief()));
+        Err(self.help.iter().fold(error, Error::with_help))
     }
 }
 

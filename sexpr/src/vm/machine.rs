@@ -110,6 +110,13 @@ impl Vm {
         self.with_stream(Stream::Output, |port| port.write(text))
     }
 
+    /// Ends the line on the current output port, unless nothing stands on it.
+    pub fn fresh_line(&mut self) -> Result<()> {
+        self.with_stream(Stream::Output, |port| {
+            port.write(if port.column() > 0 { "\n" } else { "" })
+        })
+    }
+
     /// Writes to the current error port.
     pub fn warn(&mut self, text: &str) -> Result<()> {
         self.with_stream(Stream::Error, |port| port.write(text))

@@ -95,17 +95,16 @@ impl Decimal {
     }
 }
 
-/// Puts a zero before a bare point if there is room, and pads to the width.
+/// Puts a zero before a bare point if `has_zero`, and pads to the width.
 fn fit(
     sign: &str,
     body: &str,
+    has_zero: bool,
     width: Option<usize>,
     overflow: Option<char>,
     fill: Option<char>,
 ) -> String {
-    let has_zero =
-        body.starts_with('.') && width.is_none_or(|width| width > sign.len() + body.len());
-    let text = format!("{sign}{}{body}", if has_zero { "0" } else { "" });
+    let text = format!("{sign}{}{body}", if has_zero && body.starts_with('.') { "0" } else { "" });
     match (width, overflow) {
         (Some(width), Some(_)) if text.len() > width => padding("", width, overflow),
         _ => padding(&text, width.unwrap_or(0), fill) + &text,
@@ -117,16 +116,17 @@ pub(super) fn fixed(value: &Value, options: &Options) -> Result<String> {
     let width = options.size(0);
     let mut number = match Decimal::of(value, options)? {
         Ok(number) => number,
-        Err(text) => return Ok(fit("", &text, width, options.char(3), options.char(4))),
+        Err(text) => return Ok(fit("", &text, false, width, options.char(3), options.char(4))),
     };
     number.point += options.int(2).filter(|_| !number.digits.is_empty()).unwrap_or(0);
+    // A number whose whole part overflows the width keeps all its digits.
     let room = width
-        .map(|width| width.saturating_sub(number.sign.len() + number.point.max(0) as usize + 1));
-    if let Some(places) = options.size(1).or(room) {
-        number.round_to(places);
-    }
-    let places = options.size(1).unwrap_or_else(|| number.places().max(1));
-    Ok(fit(number.sign, &number.text(places), width, options.char(3), options.char(4)))
+        .and_then(|width| width.checked_sub(number.sign.len() + number.point.max(1) as usize + 1));
+    let places =
+        options.size(1).unwrap_or_else(|| number.places().max(1).min(room.unwrap_or(usize::MAX)));
+    number.round_to(places);
+    let has_zero = options.size(1).is_none() || width.is_none_or(|width| width > places + 1);
+    Ok(fit(number.sign, &number.text(places), has_zero, width, options.char(3), options.char(4)))
 }
 
 /// `~width,places,exponent-digits,whole-digits,overflow,fill,markE`
@@ -134,9 +134,9 @@ pub(super) fn exponential(value: &Value, options: &Options) -> Result<String> {
     let (width, whole) = (options.size(0), options.int(3).unwrap_or(1));
     let mut number = match Decimal::of(value, options)? {
         Ok(number) => number,
-        Err(text) => return Ok(fit("", &text, width, options.char(4), options.char(5))),
+        Err(text) => return Ok(fit("", &text, false, width, options.char(4), options.char(5))),
     };
-    let mut exponent = if number.digits.is_empty() { 0 } else { number.point - whole };
+    let exponent = if number.digits.is_empty() { 0 } else { number.point - whole };
     number.point = whole;
     let suffix = |exponent: i64| {
         let digits = exponent.unsigned_abs().to_string();
@@ -151,12 +151,10 @@ pub(super) fn exponential(value: &Value, options: &Options) -> Result<String> {
     let room = width.map(|width| {
         width.saturating_sub(number.sign.len() + whole.max(0) as usize + 1 + suffix(exponent).len())
     });
-    if let Some(places) = given.or(room) {
-        number.round_to(places);
-        exponent += std::mem::replace(&mut number.point, whole) - whole;
-    }
-    let body = number.text(given.unwrap_or_else(|| number.places().max(1))) + &suffix(exponent);
-    Ok(fit(number.sign, &body, width, options.char(4), options.char(5)))
+    let places = given.unwrap_or_else(|| number.places().max(1).min(room.unwrap_or(usize::MAX)));
+    number.round_to(places);
+    let body = number.text(places) + &suffix(exponent);
+    Ok(fit(number.sign, &body, true, width, options.char(4), options.char(5)))
 }
 
 /// `~places,whole-digits,width,fill$`

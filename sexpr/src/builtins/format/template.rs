@@ -83,7 +83,10 @@ fn bracket<'a>(
             Some(end) if end.letter == close => return Ok(()),
             Some(end) if end.letter == ';' && close == ']' => opener.has_default = end.colon,
             _ => {
-                return Err(refuse(format!("the template's ~{} lacks its ~{close}", opener.letter)));
+                return Err(refuse(format!(
+                    "the template's ~{} lacks its ~{close}",
+                    opener.letter
+                )));
             }
         }
     }

@@ -68,3 +68,14 @@
   "Prints a warning on the error port, and gives the last argument."
   (format (current-error-port) ";;; WARNING ~A~%" items)
   (car (last-pair items)))
+
+;; For `match`: tries all but the last items of a list. `try` gives a list of `width` values, or #f.
+;; The result is those last items, followed by a list for each of the values.
+(define (%match-each items least kept width try)
+  (let ((count (- (%pair-count items) kept)))
+    (and (>= count least)
+         (let walk ((rest items) (count count) (columns (make-list width '())))
+           (if (= count 0)
+               (cons rest (%map reverse columns))
+               (let ((row (try (car rest))))
+                 (and row (walk (cdr rest) (- count 1) (%map-several cons (list row columns))))))))))

@@ -1,0 +1,35 @@
+;;; Exception objects. Each is seen as a list of (property . value), whether thrown or made here.
+
+(define %make (record-constructor %exception-type))
+(define %properties-of-made (record-accessor %exception-type 'properties))
+
+(define (%properties x)
+  (cond ((%made-exception? x) (%properties-of-made x))
+        ((not (%thrown? x)) '())
+        ((eq? (exception-kind x) 'quit) '())
+        (else
+         (let ((arguments (exception-args x)))
+           (if (and (= (length arguments) 4) (string? (cadr arguments)))
+               `((error . #t) (origin . ,(car arguments)) (message . ,(cadr arguments)) (irritants . ,(or (caddr arguments) '())))
+               `((error . #t) (irritants . ,arguments)))))))
+
+(define (%has? property x) (->bool (assq property (%properties x))))
+(define (%get property x) (cdr (or (assq property (%properties x)) (%wrong-type #f (format #f "an exception with its ~A" property) x))))
+
+(define (make-exception . parts) "Joins exceptions into one." (%make (apply append (map %properties parts))))
+(define (make-error) "An exception that is an error." (%make '((error . #t))))
+(define (make-warning) "An exception that is a warning." (%make '((warning . #t))))
+(define (make-assertion-failure) "An error about a failed assertion." (%make '((error . #t) (assertion . #t))))
+(define (make-exception-with-message text) "An exception with a message." (%make `((message . ,text))))
+(define (make-exception-with-irritants items) "An exception with the data at fault." (%make `((irritants . ,items))))
+(define (make-exception-with-origin name) "An exception that names a procedure." (%make `((origin . ,name))))
+(define (error? x) "Whether x is an error." (%has? 'error x))
+(define (warning? x) "Whether x is a warning." (%has? 'warning x))
+(define (assertion-failure? x) "Whether x is a failed assertion." (%has? 'assertion x))
+(define (exception-with-message? x) "Whether x has a message." (%has? 'message x))
+(define (exception-with-irritants? x) "Whether x has irritants." (%has? 'irritants x))
+(define (exception-with-origin? x) "Whether x has an origin." (%has? 'origin x))
+(define (exception-message exception) "Its message, or the template of it." (%get 'message exception))
+(define (exception-irritants exception) "The data at fault." (%get 'irritants exception))
+(define (exception-origin exception) "The procedure that failed, or #f." (%get 'origin exception))
+(define (quit-exception? x) "Whether x comes from exit." (eq? (exception-kind x) 'quit))

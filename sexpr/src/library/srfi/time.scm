@@ -1,0 +1,67 @@
+;;; SRFI-19: instants, durations, and dates as text.
+
+(define time-utc 'time-utc)
+(define time-monotonic 'time-monotonic)
+(define time-process 'time-process)
+(define time-duration 'time-duration)
+(define %type (make-record-type 'time '(type nanosecond second)))
+(define make-time (record-constructor %type #f 'make-time))
+(define time? (record-predicate %type 'time?))
+(define time-type (record-accessor %type 'type 'time-type))
+(define time-nanosecond (record-accessor %type 'nanosecond 'time-nanosecond))
+(define time-second (record-accessor %type 'second 'time-second))
+(define (%total time) (+ (* (time-second time) 1000000000) (time-nanosecond time)))
+(define (%from-total type total) (make-time type (remainder total 1000000000) (quotient total 1000000000)))
+
+(define* (current-time #:optional (type time-utc))
+  "The time now, on the clock time-utc, time-monotonic or time-process."
+  (%from-total type (case type
+                      ((time-utc) (let ((now (gettimeofday))) (* 1000 (+ (* (car now) 1000000) (cdr now)))))
+                      ((time-monotonic) (get-internal-real-time))
+                      ((time-process) (get-internal-run-time))
+                      (else (error "there is no such clock:" type)))))
+
+(define (time-difference a b) "The duration from b to a." (%from-total time-duration (- (%total a) (%total b))))
+(define (add-duration time duration) "A later time." (%from-total (time-type time) (+ (%total time) (%total duration))))
+(define (subtract-duration time duration) "An earlier time." (%from-total (time-type time) (- (%total time) (%total duration))))
+(define (time=? a b) "Whether two times are the same." (= (%total a) (%total b)))
+(define (time<? a b) "Whether a is earlier." (< (%total a) (%total b)))
+(define (time>? a b) "Whether a is later." (> (%total a) (%total b)))
+(define (time<=? a b) "Whether a is not later." (<= (%total a) (%total b)))
+(define (time>=? a b) "Whether a is not earlier." (>= (%total a) (%total b)))
+
+(define %date-type (make-record-type 'date '(calendar nanosecond)))
+(define %calendar (record-accessor %date-type 'calendar 'date->string))
+(define date? (record-predicate %date-type 'date?))
+(define date-nanosecond (record-accessor %date-type 'nanosecond 'date-nanosecond))
+
+(define* (time-utc->date time #:optional offset)
+  "The date of a time: here, or so many seconds east of UTC."
+  (let ((calendar (if offset (gmtime (+ (time-second time) offset)) (localtime (time-second time)))))
+    (when offset (vector-set! calendar 9 (- offset)))
+    ((record-constructor %date-type) calendar (time-nanosecond time))))
+
+(define* (current-date #:optional offset) "The date now." (time-utc->date (current-time) offset))
+(define (date-second date) "The second." (tm:sec (%calendar date)))
+(define (date-minute date) "The minute." (tm:min (%calendar date)))
+(define (date-hour date) "The hour." (tm:hour (%calendar date)))
+(define (date-day date) "The day of the month." (tm:mday (%calendar date)))
+(define (date-month date) "The month, from 1." (+ 1 (tm:mon (%calendar date))))
+(define (date-year date) "The year." (+ 1900 (tm:year (%calendar date))))
+(define (date-zone-offset date) "The zone, in seconds east of UTC." (- (tm:gmtoff (%calendar date))))
+
+(define* (date->string date #:optional (template "~c"))
+  "Formats a date. Directives start with a tilde, and are mostly those of strftime."
+  (define zone (if (zero? (date-zone-offset date)) "Z" "%z"))
+  (define (directive c)
+    (case c
+      ((#\~) "~") ((#\1) "%F") ((#\3) "%T") ((#\5) "%FT%T") ((#\z) zone)
+      ((#\2) (string-append "%T" zone))
+      ((#\4) (string-append "%FT%T" zone))
+      ((#\c) (string-append "%a %b %d %T" zone " %Y"))
+      ((#\N) (format #f "~9,'0D" (date-nanosecond date)))
+      (else (string #\% c))))
+  (let walk ((rest (string->list template)) (parts '()))
+    (cond ((null? rest) (strftime (string-concatenate-reverse parts) (%calendar date)))
+          ((and (eqv? (car rest) #\~) (pair? (cdr rest))) (walk (cddr rest) (cons (directive (cadr rest)) parts)))
+          (else (walk (cdr rest) (cons (if (eqv? (car rest) #\%) "%%" (string (car rest))) parts))))))
