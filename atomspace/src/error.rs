@@ -40,6 +40,9 @@ pub enum Error {
     /// A name that was executed has no definition.
     #[error("{name} has no definition")]
     Undefined { name: String },
+    /// A loop came back to where it was, with nothing changed.
+    #[error("{atom} leads back to itself, and would never end")]
+    Endless { atom: String },
     /// An operation was given something that it cannot work on.
     #[error("{operation} needs {expected}, but got {got}")]
     WrongOperand { operation: &'static str, expected: &'static str, got: String },

@@ -17,6 +17,7 @@
 
 mod error;
 mod exec;
+mod formula;
 mod hash;
 mod limits;
 mod session;
@@ -27,6 +28,9 @@ mod value;
 
 pub use error::{Error, Result};
 pub use exec::{Context, register_executor, register_value};
+pub use formula::Placement;
+#[doc(hidden)]
+pub use formula::backend;
 pub use session::{Participant, Session, Wait, WaitError};
 pub use store::{Atom, AtomSpace, Object, register_object};
 pub use types::Type;

@@ -14,3 +14,11 @@ pub(crate) const SCOPE_DEPTH: usize = 256;
 pub(crate) const SCOPE_TERMS: usize = 1 << 22;
 /// How far an increment may lengthen a counter.
 pub(crate) const COUNTER_LENGTH: usize = 1 << 24;
+/// Links that are being executed inside each other on one thread.
+pub(crate) const EXECUTION_DEPTH: usize = 200_000;
+/// Elements of a vector that a formula makes from nothing.
+pub(crate) const GENERATED_LENGTH: usize = 1 << 32;
+/// Threads that one `Parallel` or `ExecuteThreaded` starts, and such threads alive in one process.
+pub(crate) const THREADS: usize = 4096;
+/// Arrays and objects inside each other in the text that `JsonSplit` reads.
+pub(crate) const JSON_DEPTH: usize = 10_000;

@@ -1,8 +1,11 @@
-//! What the threads of one program share: an interrupt flag, and who is still able to act.
+//! What the threads of one program share: an interrupt flag, who is still able to act, and the
+//! procedures that atoms can call.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
+
+use crate::exec::Procedures;
 
 /// How long every thread must have been waiting before that counts as a deadlock.
 /// A thread that was just signalled still counts as waiting until it is scheduled.
@@ -19,6 +22,7 @@ struct Shared {
     waiting: AtomicUsize,
     /// Counts finished waits and departures, so that a waiter can tell a lull from a deadlock.
     progress: AtomicU64,
+    procedures: Procedures,
 }
 
 /// Why a wait must end although its condition has not come true.
@@ -52,6 +56,10 @@ impl Session {
     #[inline]
     pub fn is_interrupted(&self) -> bool {
         self.0.interrupted.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn procedures(&self) -> &Procedures {
+        &self.0.procedures
     }
 
     /// Counts one more thread as able to act, until the result is dropped.

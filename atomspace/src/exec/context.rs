@@ -1,32 +1,55 @@
-//! One thread's view while it executes: its session and its current space.
+//! One thread's view while it executes: its session, its current space, and where formulas run.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use super::memo::Memo;
+use super::numeric::Numeric;
+use super::term::Term;
 use crate::error::{Error, Result};
+use crate::formula::{self, Lazy, Placement, Settings, Trace};
 use crate::session::{Participant, Session};
 use crate::store::{Atom, AtomSpace, Object};
-use crate::types::{self, Type};
+use crate::types;
 use crate::value::Value;
 
 /// Executes atoms for one thread, and behaves toward values as scripts do.
 ///
 /// While it exists, its thread counts as able to end another thread's wait.
-#[derive(Debug)]
 pub struct Context {
     participant: Participant,
     space: AtomSpace,
+    pub(super) settings: Arc<Settings>,
+    pub(super) memo: Memo,
+    /// The Lambda calls that led to the present step, tail calls included.
+    pub(super) calls: usize,
+}
+
+impl std::fmt::Debug for Context {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Context").field("space", &self.space).finish_non_exhaustive()
+    }
 }
 
 impl Context {
     /// Joins a session, with `space` as the current space.
     pub fn new(session: &Session, space: AtomSpace) -> Self {
-        Self { participant: session.enter(), space }
+        Self::with_settings(session, space, Settings::from_environment())
     }
 
-    /// A context for another thread, in the same session and space.
+    pub(super) fn with_settings(
+        session: &Session,
+        space: AtomSpace,
+        settings: Arc<Settings>,
+    ) -> Self {
+        Self { participant: session.enter(), space, settings, memo: Memo::default(), calls: 0 }
+    }
+
+    /// A context for another thread, with the same session, space and placement.
     pub fn fork(&self) -> Self {
-        Self::new(self.session(), self.space.clone())
+        Self::with_settings(self.session(), self.space.clone(), self.settings.clone())
     }
 
     /// The session, through which this context can be interrupted.
@@ -43,63 +66,116 @@ impl Context {
 
     /// Makes another space the current one, and returns the one that was.
     pub fn set_space(&mut self, space: AtomSpace) -> AtomSpace {
+        if space != self.space {
+            self.memo.note_change();
+        }
         std::mem::replace(&mut self.space, space)
+    }
+
+    /// Does `work` with another space as the current one.
+    pub(super) fn within<T>(&mut self, space: AtomSpace, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.set_space(space);
+        let result = work(self);
+        self.set_space(outer);
+        result
+    }
+
+    /// Says where formulas run from now on, and returns what held before. The default comes from
+    /// `ATOMESE_DEVICE`. A device is opened when the first formula needs it.
+    pub fn set_placement(&mut self, placement: Placement) -> Placement {
+        let settings = Arc::new(self.settings.placed(placement));
+        std::mem::replace(&mut self.settings, settings).placement.clone()
+    }
+
+    /// With `false`, every operation is a kernel of its own, as with `ATOMESE_FUSION=off`.
+    pub fn set_fusion(&mut self, fuses: bool) {
+        Arc::make_mut(&mut self.settings).fuses = fuses;
+    }
+
+    /// From now on, tells `report` of each kernel when it first runs: where, why, and its source.
+    pub fn trace_formulas(&mut self, report: impl Fn(&str) + Send + Sync + 'static) {
+        Arc::make_mut(&mut self.settings).trace = Some(Arc::new(Trace::new(report)));
     }
 
     /// Executes an atom. A result that is an atom is added to the current space.
     pub fn execute(&mut self, atom: &Atom) -> Result<Value> {
-        match self.compute(atom)? {
-            Value::Atom(result) => self.space.add(&result).map(Value::Atom),
-            value => Ok(value),
-        }
+        let result = self.compute(atom)?;
+        self.keep(result)
     }
 
     /// Executes an atom as a step of something larger: the result is not added to the space.
     pub fn compute(&mut self, atom: &Atom) -> Result<Value> {
-        if !atom.is_executable() {
-            return Ok(atom.into());
-        }
-        let ty = atom.atom_type();
-        match (ty, atom.members()) {
-            (types::ValueOfLink | types::FloatValueOfLink, [holder, key]) => self
-                .value(holder, key)?
-                .ok_or_else(|| Error::MissingValue { atom: holder.excerpt(), key: key.excerpt() }),
-            (types::SetValueLink, [holder, key, rest @ ..]) => {
-                let value = rest.first().map_or(Ok(Value::Void), |value| self.compute(value))?;
-                self.set_value(holder, key, value.clone())?;
-                Ok(value)
-            }
-            _ => super::plugins::executor(ty)
-                .ok_or_else(|| Error::Unsupported { what: format!("executing {ty}") })?(
-                self, atom
-            ),
-        }
+        self.memo.note_change();
+        let term = self.evaluate(atom);
+        self.memo.note_change();
+        self.settle(term?)
     }
 
-    /// Makes a value of a type that is not an atom.
-    pub fn make_value(&mut self, ty: Type, arguments: &[Value]) -> Result<Value> {
-        super::plugins::constructor(ty)
-            .ok_or_else(|| Error::Unsupported { what: format!("making {ty}") })?(
-            self, ty, arguments,
-        )
+    /// Adds a result that is an atom to the current space, if that takes new atoms.
+    pub(super) fn keep(&self, result: Value) -> Result<Value> {
+        let Value::Atom(atom) = &result else { return Ok(result) };
+        match self.space.add(atom) {
+            Err(Error::ReadOnly { .. }) => atom.revived(),
+            added => added,
+        }
+        .map(Value::Atom)
+    }
+
+    /// Says where the formula `atom` would run, why, and with what source. Only what must be known
+    /// for that is computed, and in a scratch frame, so that nothing in the space changes.
+    pub fn explain(&mut self, atom: &Atom) -> Result<String> {
+        let text = Arc::new(Mutex::new(String::new()));
+        let (outer, scratch, written) =
+            (self.settings.clone(), self.space.scratch()?, text.clone());
+        self.trace_formulas(move |kernel| written.lock().push_str(kernel));
+        let formula = match atom.members() {
+            [_, _, stored] if atom.is_a(types::SetValueLink) => stored,
+            _ => atom,
+        };
+        let outcome = self.within(scratch, |this| match this.evaluate(formula)? {
+            Term::Numeric(Numeric::Graph(graph)) => formula::explain(&graph, &this.settings),
+            _ => Ok(()),
+        });
+        self.settings = outer;
+        outcome?;
+        let text = std::mem::take(&mut *text.lock());
+        Ok(if text.is_empty() {
+            "no kernel is needed: there is nothing but Numbers to compute\n".into()
+        } else {
+            text
+        })
     }
 
     /// Like [`Value::contents`], but an interrupt ends a wait, and a stream runs in this context.
     #[inline]
     pub fn contents<'a>(&mut self, value: &'a Value) -> Result<Cow<'a, Value>> {
         match value {
-            Value::Foreign(foreign) => foreign.contents(Some(self)).map(Cow::Owned),
+            Value::Foreign(foreign) => {
+                self.memo.note_sample();
+                foreign.contents(Some(self)).map(Cow::Owned)
+            }
             plain => Ok(Cow::Borrowed(plain)),
+        }
+    }
+
+    /// Waits until a device has computed a vector, and downloads nothing. Other values need no wait.
+    pub fn wait_for(&self, value: &Value) -> Result<()> {
+        match (value.downcast_ref::<Lazy>(), value) {
+            (Some(lazy), _) => lazy.wait(self.session()),
+            (_, Value::Foreign(foreign)) => {
+                foreign.resident()?.map_or(Ok(()), |it| it.wait(Some(self.session())))
+            }
+            _ => Ok(()),
         }
     }
 
     /// The value under `key`, or an [`Object`]'s answer if the key is one of its messages.
     #[inline]
     pub fn value(&mut self, atom: &Atom, key: &Atom) -> Result<Option<Value>> {
-        match addressee(atom, key) {
-            Some(object) => object.ask(self, atom, key.name()),
-            None => Ok(atom.value(key)),
-        }
+        let Some(object) = addressee(atom, key) else { return Ok(atom.value(key)) };
+        let answer = object.ask(self, atom, key.name());
+        self.memo.note_change();
+        answer
     }
 
     /// Stores a value, or sends it to an [`Object`] if the key is one of its messages.
@@ -114,6 +190,14 @@ impl Context {
             key.mark_as_key()?;
         }
         Ok(holder)
+    }
+}
+
+impl AtomSpace {
+    /// Executes an atom here. A [`Context`] does the same, and can also be interrupted, call
+    /// grounded procedures and place formulas.
+    pub fn execute(&self, atom: &Atom) -> Result<Value> {
+        Context::new(&Session::new(), self.clone()).execute(atom)
     }
 }
 

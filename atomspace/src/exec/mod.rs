@@ -1,11 +1,18 @@
 //! Execution: what each executable atom does.
+//!
+//! Each family of types is one module with one table of rules, which [`evaluate`] looks up.
 
 mod context;
+mod control;
+mod evaluate;
+mod flow;
+mod memo;
+mod numeric;
 mod plugins;
+mod streams;
+mod term;
 
 pub use context::Context;
+pub(crate) use control::Procedures;
 pub use plugins::{register_executor, register_value};
-
-pub(crate) fn same_formula(_: &crate::Value, _: &crate::Value) -> Option<bool> {
-    None
-}
+pub(crate) use streams::same_formula;

@@ -10,7 +10,7 @@ use crate::store::Atom;
 use crate::types::Type;
 use crate::value::Value;
 
-type Constructor = fn(&mut Context, Type, &[Value]) -> Result<Value>;
+pub(super) type Constructor = fn(&mut Context, Type, &[Value]) -> Result<Value>;
 type Executor = fn(&mut Context, &Atom) -> Result<Value>;
 
 static CONSTRUCTORS: LazyLock<DashMap<Type, Constructor>> = LazyLock::new(DashMap::new);

@@ -16,6 +16,21 @@ impl Atom {
         self.0.has(Flag::HasValues).then(|| columns::get(self, key))?
     }
 
+    /// What `look` makes of a short FloatValue, which is not copied. It runs under a lock.
+    #[inline]
+    pub(crate) fn peek_floats<T>(
+        &self,
+        key: &Self,
+        look: impl FnOnce(&[f64]) -> Option<T>,
+    ) -> Option<T> {
+        columns::peek(self, key, look)
+    }
+
+    /// Like `value`, but gives the same vector every time, so that a device can keep its copy.
+    pub(crate) fn shared_value(&self, key: &Self) -> Option<Value> {
+        columns::get_shared(self, key)
+    }
+
     /// Every key with its value. A key that the atom's space does not see belongs to no space.
     pub fn values(&self) -> impl Iterator<Item = (Self, Value)> + use<> {
         let entries = if self.0.has(Flag::HasValues) { columns::entries(self) } else { Vec::new() };
@@ -85,6 +100,28 @@ impl AtomSpace {
         amounts: &[f64],
     ) -> Result<(Atom, Vector<f64>)> {
         self.increment_and_read(atom, key, 0, amounts, |totals| totals.into())
+    }
+
+    /// Replaces the value under `key` by what `change` makes of it, in one atomic step, and returns
+    /// the new value too. `change` runs under no lock, and again if another thread came between.
+    pub(crate) fn update(
+        &self,
+        atom: &Atom,
+        key: &Atom,
+        mut change: impl FnMut(Option<&Value>) -> Result<Value>,
+    ) -> Result<(Atom, Value)> {
+        let atom = self.copy_to_change(atom)?;
+        loop {
+            let old = atom.value(key);
+            let new = change(old.as_ref())?;
+            let is_unchanged = |present: Option<&Value>| match (present, &old) {
+                (Some(present), Some(old)) => present.is_identical(old),
+                (present, old) => present.is_none() && old.is_none(),
+            };
+            if columns::set_if(&atom, key, &new, is_unchanged)? {
+                return Ok((atom, new));
+            }
+        }
     }
 
     #[inline]

@@ -14,7 +14,11 @@ const ARITIES: &[(&[Type], RangeInclusive<usize>)] = &[
     (&[SizeOfLink, TypeOfLink, KeysOfLink, MessagesOfLink, MinLink, MaxLink], 0..=MANY),
     (&[TimeLink], 0..=0),
     (&[UniqueLink, ExecutionOutputLink, DecimateLink, ElementOfLink], 2..=2),
-    (&[PowLink, RandomNumberLink], 2..=2),
+    (&[PowLink, RandomNumberLink, ConvertLink, OnDeviceLink], 2..=2),
+    (&[BoolLessThanLink, BoolGreaterThanLink, BoolEqualLink], 2..=2),
+    (&[WhereLink], 3..=3),
+    (&[RangeLink], 1..=4),
+    (&[FillLink, RandomVectorLink], 2..=3),
     (&[NumericFunctionLink, ImpulseLink, AtomSpaceOfLink, SleepLink, SexprColumn], 1..=1),
     (&[QuoteLink, DontExecLink], 1..=1),
     (&[CollectionOfLink, IncomingOfLink], 1..=2),
@@ -52,6 +56,8 @@ pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<
     let first = &members[..members.len().min(1)];
     if ty.is_a(UniqueLink) {
         check_binding(ty, &members)
+    } else if ty.is_a(OnDeviceLink) {
+        demand(first, "a node that names a device", &|m| !m.is_link() || m.is_executable())
     } else if ty.is_a(NumericInputSig) {
         demand(
             &members,

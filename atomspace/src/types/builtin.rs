@@ -305,4 +305,23 @@ types! {
     DynamicDataProxyNode: ProxyNode;
     FetchValueOfLink: NumericOutputSig, ValueOfLink;
     StoreValueOfLink: NumericOutputSig, ValueOfLink;
+    // The reference has none of the types below.
+    SqrtLink: NumericFunctionLink;
+    AbsLink: NumericFunctionLink;
+    LogLink: NumericFunctionLink;
+    TanhLink: NumericFunctionLink;
+    MinElementLink: NumericFunctionLink;
+    MaxElementLink: NumericFunctionLink;
+    ArgMinLink: NumericFunctionLink;
+    ArgMaxLink: NumericFunctionLink;
+    RunningSumLink: NumericFunctionLink;
+    WhereLink: NumericFunctionLink;
+    RangeLink: NumericFunctionLink;
+    FillLink: NumericFunctionLink;
+    RandomVectorLink: NumericFunctionLink;
+    BoolLessThanLink: NumericInputSig, BooleanOutputSig, FunctionLink;
+    BoolGreaterThanLink: NumericInputSig, BooleanOutputSig, FunctionLink;
+    BoolEqualLink: NumericInputSig, BooleanOutputSig, FunctionLink;
+    ConvertLink: NumericInputSig, NumericOutputSig, BooleanOutputSig, FunctionLink;
+    OnDeviceLink: NumericOutputSig, BooleanOutputSig, FunctionLink;
 }

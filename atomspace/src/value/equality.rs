@@ -53,6 +53,18 @@ impl Value {
         }
     }
 
+    /// Whether two numeric vectors have the same bits, or are one foreign value. Nothing is fetched.
+    pub(crate) fn is_identical(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Float(a), Self::Float(b)) => pairwise(a, b, |a, b| a.to_bits() == b.to_bits()),
+            (Self::Float32(a), Self::Float32(b)) => {
+                pairwise(a, b, |a, b| a.to_bits() == b.to_bits())
+            }
+            (Self::Foreign(a), Self::Foreign(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+
     /// A hash of the exact content, the same in every run. It reads LinkValues a few levels deep.
     pub(crate) fn content_hash(&self) -> u64 {
         self.hash_levels(4)

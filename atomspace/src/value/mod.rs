@@ -72,6 +72,12 @@ pub trait ForeignValue: Any + Send + Sync {
     fn print(&self, _f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
         None
     }
+
+    /// The present elements, if a device holds them. Later changes do not reach the result.
+    #[doc(hidden)]
+    fn resident(&self) -> Result<Option<Arc<dyn crate::backend::Resident>>> {
+        Ok(None)
+    }
 }
 
 impl Value {

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::ops::Deref;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
@@ -14,6 +15,8 @@ pub struct Vector<T>(Arc<Shared<T>>);
 struct Shared<T> {
     items: SmallVec<[T; 4]>,
     companion: OnceLock<Box<dyn Any + Send + Sync>>,
+    /// How often a formula has read the items. A vector that is read again is worth uploading.
+    reads: AtomicU8,
 }
 
 impl<T> Drop for Shared<T> {
@@ -28,13 +31,21 @@ impl<T> Drop for Shared<T> {
 impl<T> Vector<T> {
     #[inline]
     fn new(items: SmallVec<[T; 4]>) -> Self {
-        Self(Arc::new(Shared { items, companion: OnceLock::new() }))
+        Self(Arc::new(Shared { items, companion: OnceLock::new(), reads: 0.into() }))
     }
 
     /// Something that lives exactly as long as these items, made on first use: a device keeps its
     /// uploaded copy here. A vector has one companion; asking for another type gives `None`.
     pub fn companion<C: Any + Send + Sync>(&self, make: impl FnOnce() -> C) -> Option<&C> {
         self.0.companion.get_or_init(|| Box::new(make())).downcast_ref()
+    }
+
+    pub(crate) fn reads(&self) -> u8 {
+        self.0.reads.load(Relaxed)
+    }
+
+    pub(crate) fn note_read(&self) {
+        self.0.reads.store(self.reads().saturating_add(1), Relaxed);
     }
 
     /// The items, to change in place, if nobody else can see them.

@@ -62,6 +62,15 @@ impl Column {
         }
     }
 
+    /// The doubles of a row that is not boxed.
+    #[inline]
+    pub fn floats(&self, row: u32) -> Option<&[f64]> {
+        match self.layout {
+            Layout::Float(width) => Some(&self.floats[span(row, width)]),
+            _ => None,
+        }
+    }
+
     /// The doubles of a row, if they can be changed in place.
     #[inline]
     pub fn floats_mut(&mut self, row: u32) -> Option<&mut [f64]> {

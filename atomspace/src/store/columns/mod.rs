@@ -61,6 +61,44 @@ pub(super) fn get(atom: &Atom, key: &Atom) -> Option<Value> {
     shard.find(atom.id(), key).map(|cell| shard.columns[cell.column].read(cell.row))
 }
 
+/// What `look` makes of a short FloatValue, read in place.
+#[inline]
+pub(super) fn peek<T>(
+    atom: &Atom,
+    key: &Atom,
+    look: impl FnOnce(&[f64]) -> Option<T>,
+) -> Option<T> {
+    let shard = shard(atom.id());
+    let cell = shard.find(atom.id(), key)?;
+    look(shard.columns[cell.column].floats(cell.row)?)
+}
+
+/// Like `get`, but boxes the value, so that every reader shares one vector and its uploaded copy.
+pub(super) fn get_shared(atom: &Atom, key: &Atom) -> Option<Value> {
+    let mut shard = shard(atom.id());
+    let cell = shard.find(atom.id(), key)?;
+    let column = &shard.columns[cell.column];
+    let (value, is_boxed) = (column.read(cell.row), column.layout == Layout::Boxed);
+    let released = (!is_boxed).then(|| shard.set_as(atom.id(), key, &value, Layout::Boxed));
+    drop(shard);
+    drop(released);
+    Some(value)
+}
+
+/// Stores `value` only if `is_expected` holds for what is there, and says whether it did.
+pub(super) fn set_if(
+    atom: &Atom,
+    key: &Atom,
+    value: &Value,
+    is_expected: impl FnOnce(Option<&Value>) -> bool,
+) -> Result<bool> {
+    let mut shard = shard_to_write(atom)?;
+    let present = shard.find(atom.id(), key).map(|cell| shard.columns[cell.column].read(cell.row));
+    let released = is_expected(present.as_ref()).then(|| shard.set(atom.id(), key, value));
+    drop(shard);
+    Ok(released.is_some())
+}
+
 pub(super) fn entries(atom: &Atom) -> Vec<(Atom, Value)> {
     let shard = shard(atom.id());
     let entry = |cell: Cell| {
@@ -131,7 +169,10 @@ impl Shard {
     }
 
     fn set(&mut self, atom: Id, key: &Atom, value: &Value) -> Released {
-        let layout = Layout::of(value);
+        self.set_as(atom, key, value, Layout::of(value))
+    }
+
+    fn set_as(&mut self, atom: Id, key: &Atom, value: &Value, layout: Layout) -> Released {
         let mut released = Released::default();
         if let Some(cell) = self.find(atom, key) {
             let column = &mut self.columns[cell.column];

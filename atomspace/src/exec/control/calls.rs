@@ -1,0 +1,240 @@
+//! Calls and names: ExecutionOutput, Evaluation, defined procedures and pipes.
+
+use super::conditions::literal;
+use super::substitute::substitute;
+use crate::error::{Error, Result};
+use crate::exec::Context;
+use crate::exec::evaluate::{Rounds, Rule::Control, Rules, Running, Step, descend};
+use crate::exec::term::{Term, exactly, miscounted, refusal};
+use crate::store::Atom;
+use crate::store::scope::{Scope, free_variables};
+use crate::types::*;
+use crate::value::Value;
+
+pub const RULES: Rules = &[
+    (ExecutionOutputLink, Control(|context, link, _| context.execution_output(link))),
+    (EvaluationLink, Control(|context, link, _| context.evaluation(link))),
+    (DefinedProcedureNode, Control(Context::run_name)),
+    (DefinedSchemaNode, Control(Context::run_name)),
+    (DefinedPredicateNode, Control(Context::run_name)),
+    (
+        NameNode,
+        Control(|context, name, _| {
+            Ok(Step::Tail(context.definition(PipeLink, name)?.members()[1].clone()))
+        }),
+    ),
+];
+
+/// From this many calls on, a computed vector is passed as its value. Passing its expression, as
+/// the reference does, would make the arguments of a loop grow with every round.
+const CALLS_BY_EXPRESSION: usize = 64;
+
+fn spread(arguments: &Atom) -> &[Atom] {
+    if arguments.is_a(ListLink) { arguments.members() } else { std::slice::from_ref(arguments) }
+}
+
+impl Context {
+    fn definition(&self, binder: Type, name: &Atom) -> Result<Atom> {
+        let in_its_own_space =
+            || name.space().filter(|_| binder == DefineLink)?.binder(binder, name);
+        let found = self.space().binder(binder, name).or_else(in_its_own_space);
+        found
+            .filter(|link| link.members().len() == 2)
+            .ok_or_else(|| Error::Undefined { name: name.excerpt() })
+    }
+
+    /// What a name stands for, through any other names.
+    fn resolve(&mut self, callee: &Atom) -> Result<Atom> {
+        let (mut callee, mut rounds) = (callee.clone(), Rounds::default());
+        while callee.is_a(DefinedProcedureNode) {
+            callee = self.definition(DefineLink, &callee)?.members()[1].clone();
+            rounds.begin(self, &callee)?;
+        }
+        Ok(callee)
+    }
+
+    fn run_name(&mut self, name: &Atom, running: Option<&Running<'_>>) -> Result<Step> {
+        if std::iter::successors(running, |running| running.outer)
+            .any(|running| running.name.same_content(name))
+        {
+            return Ok(Step::Again(name.clone()));
+        }
+        let definition = self.definition(DefineLink, name)?;
+        let home = definition.space().unwrap_or_else(|| self.space().clone());
+        let (running, mut rounds) = (Running { name, outer: running }, Rounds::default());
+        self.within(home, |this| {
+            loop {
+                match descend(1, || this.follow(&definition.members()[1], Some(&running)))? {
+                    Step::Again(again) if again.same_content(name) => rounds.begin(this, name)?,
+                    step => return Ok(step),
+                }
+            }
+        })
+    }
+
+    fn execution_output(&mut self, link: &Atom) -> Result<Step> {
+        let [callee, arguments] = exactly(link)?;
+        let callee = self.resolve(callee)?;
+        if callee.is_a(GroundedProcedureNode) {
+            return self.call_for_value(&callee, arguments).map(Step::Done);
+        }
+        let arguments = spread(arguments);
+        if callee.is_a(LambdaLink) {
+            self.calls += 1;
+            let arguments =
+                arguments.iter().map(|argument| self.pass(argument)).collect::<Result<Vec<_>>>()?;
+            let scope = Scope::of(&callee);
+            fill_in(link, &scope.variables(), scope.bodies.first(), &arguments).map(Step::Tail)
+        } else if callee.is_a(EvaluatableLink) && !callee.is_closed() {
+            self.apply_predicate(&callee, arguments)
+        } else if callee.is_a(RuleLink) {
+            Err(Error::Unsupported { what: "calling a Rule".into() })
+        } else if callee.atom_type().is_any(&[FunctionLink, VirtualLink])
+            || (arguments.is_empty() && callee.is_link())
+        {
+            self.calls += 1;
+            append(&callee, arguments).map(Step::Tail)
+        } else {
+            Err(refusal(link, "something to call", &callee.into()))
+        }
+    }
+
+    /// What stands for an argument in the body of a Lambda.
+    fn pass(&mut self, argument: &Atom) -> Result<Atom> {
+        if argument.shimmed().is_some() {
+            return Ok(argument.clone());
+        }
+        match self.evaluate(argument)? {
+            Term::Value(Value::Link(members)) if matches!(members[..], [Value::Atom(_)]) => {
+                self.atom_in(members[0].clone().into())
+            }
+            term @ (Term::Numeric(_) | Term::Truth(_)) if self.calls > CALLS_BY_EXPRESSION => {
+                as_argument(self.settle(term)?).map(Some)
+            }
+            term => self.atom_in(term),
+        }
+        .map(|atom| atom.unwrap_or_else(|| argument.clone()))
+    }
+
+    fn call_for_value(&mut self, procedure: &Atom, arguments: &Atom) -> Result<Term> {
+        let arguments: Vec<Value> = match self.evaluate_fully(arguments)? {
+            Value::Atom(atom) => spread(&atom).iter().map(literal).collect(),
+            Value::Link(members) => members.to_vec(),
+            lone => vec![lone],
+        };
+        match self.call_grounded(procedure, &arguments)? {
+            Value::Atom(result) => self.evaluate(&result),
+            result => Ok(result.into()),
+        }
+    }
+
+    fn evaluation(&mut self, link: &Atom) -> Result<Step> {
+        match link.members() {
+            [] => Err(miscounted(link, "a predicate")),
+            [predicate, lone] => self.apply_predicate(predicate, spread(lone)),
+            [_, list, ..] if list.is_a(ListLink) => {
+                Err(miscounted(link, "either one List or loose arguments"))
+            }
+            [predicate, loose @ ..] => self.apply_predicate(predicate, loose),
+        }
+    }
+
+    /// Whether a relation holds between values of any kind.
+    pub(in crate::exec) fn relates(
+        &mut self,
+        relation: &Atom,
+        values: [&Value; 2],
+    ) -> Result<bool> {
+        let arguments = [as_argument(values[0].clone())?, as_argument(values[1].clone())?];
+        let call = Atom::unchecked_link(
+            EvaluationLink,
+            &[relation, &Atom::unchecked_link(ListLink, &arguments)?],
+        )?;
+        let mark = self.memo.mark();
+        let holds = self.holds(&call);
+        self.memo.rewind(mark);
+        holds
+    }
+
+    fn apply_predicate(&mut self, named: &Atom, arguments: &[Atom]) -> Result<Step> {
+        let predicate = self.resolve(named)?;
+        if predicate.is_a(GroundedProcedureNode) {
+            let answer =
+                self.call_grounded(&predicate, &arguments.iter().map(literal).collect::<Vec<_>>())?;
+            let is_bits = answer.is_a(BoolValue).then(|| answer.clone().into());
+            let bits = is_bits.ok_or_else(|| {
+                Error::wrong_operand(
+                    "Evaluation",
+                    "true, false or a BoolValue from its predicate",
+                    &answer,
+                )
+            })?;
+            return Ok(Step::Done(Term::Truth(self.truth_of(&predicate, bits)?)));
+        }
+        self.calls += 1;
+        let is_computed =
+            |argument: &Atom| argument.atom_type().is_any(&[ArithmeticLink, NumericFunctionLink]);
+        let is_deep = self.calls > CALLS_BY_EXPRESSION;
+        let passed = arguments
+            .iter()
+            .map(|it| if is_deep && is_computed(it) { self.pass(it) } else { Ok(it.clone()) });
+        let arguments = passed.collect::<Result<Vec<_>>>()?;
+        let (variables, body) = if predicate.is_a(LambdaLink) {
+            (Scope::of(&predicate).variables(), Scope::of(&predicate).bodies.first())
+        } else if predicate.is_link() && predicate.is_executable() {
+            (free_variables(&[&predicate]), Some(&predicate))
+        } else {
+            return Err(Error::wrong_operand(
+                "Evaluation",
+                "a predicate that can be evaluated",
+                &predicate.into(),
+            ));
+        };
+        if variables.is_empty() && predicate.is_a(VirtualLink) {
+            return append(&predicate, &arguments).map(Step::Test);
+        }
+        if arguments.len() > variables.len() && !variables.iter().any(|it| it.is_a(GlobNode)) {
+            return Err(wrong_count(named, &variables, &arguments));
+        }
+        fill_in(named, &variables, body, &arguments).map(Step::Test)
+    }
+}
+
+fn as_argument(value: Value) -> Result<Atom> {
+    if let Value::Atom(atom) = value { Ok(atom) } else { Atom::shim(value) }
+}
+
+fn append(function: &Atom, arguments: &[Atom]) -> Result<Atom> {
+    Atom::unchecked_link(
+        function.atom_type(),
+        &function.members().iter().chain(arguments).collect::<Vec<_>>(),
+    )
+}
+
+/// The body with an argument for each variable. The first Glob takes those that are left over.
+fn fill_in(
+    call: &Atom,
+    variables: &[Atom],
+    body: Option<&Atom>,
+    arguments: &[Atom],
+) -> Result<Atom> {
+    let body =
+        body.ok_or_else(|| Error::wrong_operand("a call", "a Lambda with a body", &call.into()))?;
+    let first_glob = variables.iter().position(|variable| variable.is_a(GlobNode));
+    let left_over =
+        (arguments.len() + usize::from(first_glob.is_some())).checked_sub(variables.len());
+    let left_over = left_over.ok_or_else(|| wrong_count(call, variables, arguments))?;
+    let mut rest = arguments;
+    let bindings = variables.iter().enumerate().map(|(at, variable)| {
+        let taken;
+        (taken, rest) = rest.split_at(if first_glob == Some(at) { left_over } else { 1 });
+        (variable, taken)
+    });
+    substitute(body, &bindings.collect::<Vec<_>>())
+}
+
+#[cold]
+fn wrong_count(call: &Atom, variables: &[Atom], arguments: &[Atom]) -> Error {
+    let got = format!("{} for {} in {}", arguments.len(), variables.len(), call.excerpt());
+    Error::WrongOperand { operation: "a call", expected: "an argument for each variable", got }
+}

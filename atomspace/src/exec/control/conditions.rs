@@ -1,0 +1,210 @@
+//! The links that are true or false.
+
+use crate::error::{Error, Result};
+use crate::exec::Context;
+use crate::exec::evaluate::{Rule::Pure, Rules, may_be_condition};
+use crate::exec::numeric::Numeric;
+use crate::exec::streams::queue_of;
+use crate::exec::term::{Term, exactly, miscounted, refusal};
+use crate::formula::Element;
+use crate::store::{Atom, ByContent, scope};
+use crate::types::*;
+use crate::value::Value;
+
+macro_rules! conditions {
+    ($($ty:ident: |$context:pat_param, $link:ident| $holds:expr;)*) => {
+        &[$(($ty, Pure(|$context, $link| Ok(Term::Truth($holds))))),*]
+    };
+}
+
+pub const RULES: Rules = conditions! {
+    TrueLink: |context, link| context.results(link.members()).map(|_| true)?;
+    FalseLink: |context, link| context.results(link.members()).map(|_| false)?;
+    AndLink: |context, link| !context.any_is(false, link.members())?;
+    OrLink: |context, link| context.any_is(true, link.members())?;
+    NotLink: |context, link| context.negation(link)?;
+    GreaterThanLink: |context, link| context.sides(link).map(|(left, right)| left > right)?;
+    LessThanLink: |context, link| context.sides(link).map(|(left, right)| left < right)?;
+    EqualLink: |context, link| context.equal(link)?;
+    IdenticalLink: |_, link| all_alike(link.members().iter().filter(|member| member.is_closed()).map(literal));
+    AlphaEqualLink: |context, link| context.alpha_equal(link)?;
+    ExclusiveLink: |context, link| context.exclusive(link)?;
+    MemberLink: |context, link| context.member(link)?;
+    SubsetLink: |context, link| context.subset(link)?;
+    IsClosedLink: |_, link| link.members().iter().all(Atom::is_closed);
+    IsKeyLink: |context, link| context.any_atom(link, |key| key.is_marked_key())?;
+    IsMessageLink: |context, link| context.has_message(link)?;
+    PresentLink: |context, link| context.count_present(link) == link.members().len();
+    AbsentLink: |context, link| context.count_present(link) == 0;
+};
+
+/// An argument as it was passed.
+pub fn literal(atom: &Atom) -> Value {
+    atom.shimmed().map_or_else(|| atom.into(), Value::clone)
+}
+
+fn all_alike(mut values: impl Iterator<Item = Value>) -> bool {
+    values.next().is_none_or(|first| values.all(|other| other == first))
+}
+
+#[cold]
+fn not_a_condition(atom: &Atom) -> Error {
+    Error::wrong_operand("a test", "a condition", &atom.into())
+}
+
+impl Context {
+    pub(in crate::exec) fn holds(&mut self, condition: &Atom) -> Result<bool> {
+        if !may_be_condition(condition) {
+            return Err(not_a_condition(condition));
+        }
+        let term = self.evaluate(condition)?;
+        self.truth_of(condition, term)
+    }
+
+    /// The first bit of what `condition` gave.
+    pub(in crate::exec) fn truth_of(&mut self, condition: &Atom, term: Term) -> Result<bool> {
+        match term {
+            Term::Truth(holds) => Ok(holds),
+            Term::Value(Value::Bool(bits)) => Ok(bits.first() == Some(&true)),
+            other => match self.as_operand(other)? {
+                Term::Numeric(bits) if bits.element() == Element::Bool => {
+                    Ok(self.first_number(bits)? == Some(1.0))
+                }
+                _ => Err(not_a_condition(condition)),
+            },
+        }
+    }
+
+    /// Tests conditions in order, until one has this outcome.
+    pub(super) fn any_is(&mut self, outcome: bool, conditions: &[Atom]) -> Result<bool> {
+        for condition in conditions {
+            if self.holds(condition)? == outcome {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn negation(&mut self, link: &Atom) -> Result<bool> {
+        if link.members().is_empty() {
+            Err(miscounted(link, "a condition"))
+        } else {
+            Ok(!self.any_is(true, link.members())?)
+        }
+    }
+
+    /// Executes members. The atoms that they compute are added to the space.
+    fn results<'a>(&mut self, members: impl IntoIterator<Item = &'a Atom>) -> Result<Vec<Value>> {
+        let result = |member: &Atom| {
+            let value = self.evaluate_fully(member)?;
+            if member.is_executable() && member.shimmed().is_none() {
+                self.keep(value)
+            } else {
+                Ok(value)
+            }
+        };
+        members.into_iter().map(result).collect()
+    }
+
+    fn sides(&mut self, link: &Atom) -> Result<(f64, f64)> {
+        let [left, right] = exactly(link)?;
+        Ok((self.side(link, left)?, self.side(link, right)?))
+    }
+
+    fn side(&mut self, link: &Atom, member: &Atom) -> Result<f64> {
+        let mut term = self.operand(member)?;
+        if let Term::Value(value) = &term
+            && let Some(first) =
+                self.members_of(value)?.and_then(|members| members.first().cloned())
+            && value.value_type().is_any(&[LinkValue, SetLink])
+        {
+            term = self.as_operand(first.into())?;
+        }
+        match term {
+            Term::Numeric(Numeric::Ready(ready)) if !ready.is_empty() => Ok(ready[0]),
+            Term::Numeric(numeric) => self
+                .first_number(numeric)?
+                .ok_or_else(|| refusal(link, "a vector that is not empty", &member.into())),
+            other => Err(other.refused_by(link, "numbers")),
+        }
+    }
+
+    fn equal(&mut self, link: &Atom) -> Result<bool> {
+        let results =
+            self.results(link.members().iter().filter(|member| !member.is_a(VariableNode)))?;
+        let compared =
+            results.iter().map(|result| match (&*self.contents(result)?, queue_of(result)) {
+                (Value::Link(members), Some(_)) if members.len() > 1 => {
+                    Err(refusal(link, "a container of one atom", result))
+                }
+                (Value::Link(members), Some(_)) if members.len() == 1 => Ok(members[0].clone()),
+                (contents, _) => Ok(contents.clone()),
+            });
+        Ok(all_alike(compared.collect::<Result<Vec<_>>>()?.into_iter()))
+    }
+
+    fn alpha_equal(&mut self, link: &Atom) -> Result<bool> {
+        let shapes = self.results(link.members())?.into_iter().map(|result| match result {
+            Value::Atom(atom) => scope::shape(&atom).map(Value::Atom),
+            value => Ok(value),
+        });
+        Ok(all_alike(shapes.collect::<Result<Vec<_>>>()?.into_iter()))
+    }
+
+    fn exclusive(&mut self, link: &Atom) -> Result<bool> {
+        let (mut atoms, mut others) = (foldhash::HashSet::default(), Vec::new());
+        Ok(self.results(link.members())?.into_iter().all(|result| match result {
+            Value::Atom(atom) => atoms.insert(ByContent(atom)),
+            value => {
+                let is_new = !others.contains(&value);
+                others.push(value);
+                is_new
+            }
+        }))
+    }
+
+    fn member(&mut self, link: &Atom) -> Result<bool> {
+        let [item, set] = exactly(link)?;
+        let (item, set) = (self.atom_for(item)?, self.atom_for(set)?);
+        Ok(set.is_a(SetLink) && set.members().iter().any(|member| member.same_content(&item)))
+    }
+
+    fn subset(&mut self, link: &Atom) -> Result<bool> {
+        let [part, whole] = exactly(link)?;
+        let (part, whole) = (self.atom_for(part)?, self.atom_for(whole)?);
+        let members: foldhash::HashSet<_> =
+            whole.members().iter().cloned().map(ByContent).collect();
+        Ok(part.is_a(SetLink)
+            && whole.is_a(SetLink)
+            && part.members().iter().all(|it| members.contains(&ByContent(it.clone()))))
+    }
+
+    fn any_atom(&mut self, link: &Atom, test: impl Fn(&Atom) -> bool) -> Result<bool> {
+        self.memo.note_read();
+        for member in link.members() {
+            let atom = self.atom_for(member)?;
+            if test(&atom) || test(&self.seen(&atom)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether some member is a message that a node of the space answers.
+    fn has_message(&mut self, link: &Atom) -> Result<bool> {
+        let objects: Vec<_> = self
+            .space()
+            .atoms_under(ObjectNode)
+            .filter_map(|node| node.object().cloned())
+            .collect();
+        self.any_atom(link, |key| {
+            key.is_a(PredicateNode)
+                && objects.iter().any(|object| object.messages().contains(&key.name()))
+        })
+    }
+
+    fn count_present(&mut self, link: &Atom) -> usize {
+        self.memo.note_sample();
+        link.members().iter().filter(|member| self.space().find(member).is_some()).count()
+    }
+}

@@ -1,0 +1,90 @@
+//! Grounded procedures: code outside Atomese that a node names, as in `rust: area`.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use crate::error::{Error, Result};
+use crate::exec::Context;
+use crate::exec::evaluate::descend;
+use crate::session::Session;
+use crate::store::Atom;
+use crate::value::Value;
+
+/// What a call out counts as toward the limit of depth: it may need a whole interpreter.
+const LEVELS_OF_A_CALL: usize = 100;
+
+type Language = dyn Fn(&mut Context, &str, &[Value]) -> Result<Value> + Send + Sync;
+
+/// A session's languages by prefix, and its Rust closures by name.
+#[derive(Default)]
+pub(crate) struct Procedures {
+    languages: RwLock<foldhash::HashMap<String, Arc<Language>>>,
+    closures: RwLock<foldhash::HashMap<String, Arc<Language>>>,
+}
+
+impl fmt::Debug for Procedures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.closures.read().keys()).finish()
+    }
+}
+
+impl Session {
+    /// Lets `(GroundedSchema "rust: NAME")` and `(GroundedPredicate "rust: NAME")` call a closure,
+    /// from any thread. A predicate answers with a `BoolValue`.
+    ///
+    /// ```
+    /// use atomese_atomspace::{AtomSpace, Context, Session, Value, types::*};
+    ///
+    /// let (session, space) = (Session::new(), AtomSpace::new());
+    /// session.ground("count", |_, arguments| Ok([arguments.len() as f64].into()));
+    /// let count = space.node(GroundedSchemaNode, "rust: count")?;
+    /// let call = space.link(ExecutionOutputLink, &[count, space.node(ItemNode, "one")?])?;
+    /// assert_eq!(Context::new(&session, space).execute(&call)?, Value::from([1.0]));
+    /// # Ok::<(), atomese_atomspace::Error>(())
+    /// ```
+    pub fn ground(
+        &self,
+        name: &str,
+        procedure: impl Fn(&mut Context, &[Value]) -> Result<Value> + Send + Sync + 'static,
+    ) {
+        let procedure: Arc<Language> =
+            Arc::new(move |context, _, arguments| procedure(context, arguments));
+        let _replaced = self.procedures().closures.write().insert(name.into(), procedure);
+    }
+
+    /// Hands the calls of all nodes named `PREFIX: NAME` to `call`, with that name.
+    pub fn ground_language(
+        &self,
+        prefix: &str,
+        call: impl Fn(&mut Context, &str, &[Value]) -> Result<Value> + Send + Sync + 'static,
+    ) {
+        let _replaced = self.procedures().languages.write().insert(prefix.into(), Arc::new(call));
+    }
+}
+
+impl Context {
+    pub(super) fn call_grounded(&mut self, node: &Atom, arguments: &[Value]) -> Result<Value> {
+        let unnamed = || {
+            Error::wrong_operand("a grounded call", "a name such as \"scm: area\"", &node.into())
+        };
+        let (prefix, name) = node.name().split_once(':').ok_or_else(unnamed)?;
+        let (prefix, name, known) = (prefix.trim(), name.trim(), self.session().procedures());
+        let found = if prefix == "rust" {
+            known.closures.read().get(name).cloned()
+        } else {
+            known.languages.read().get(prefix).cloned()
+        };
+        let call = found.ok_or_else(|| match prefix {
+            "rust" => Error::Undefined { name: node.excerpt() },
+            "py" => {
+                Error::Unsupported { what: format!("calling Python, as {} does,", node.excerpt()) }
+            }
+            _ => Error::Unsupported { what: format!("the language of {}", node.excerpt()) },
+        })?;
+        let result = descend(LEVELS_OF_A_CALL, || call(self, name, arguments));
+        self.memo.note_change();
+        result
+    }
+}

@@ -1,0 +1,109 @@
+//! CollectionOf and Concatenate, which move members from one kind of collection into another.
+
+use crate::error::Result;
+use crate::exec::Context;
+use crate::exec::evaluate::{Rule::Pure, Rules, descend};
+use crate::exec::term::{Term, miscounted, refusal};
+use crate::store::Atom;
+use crate::types::*;
+use crate::value::{Value, Vector};
+
+pub const RULES: Rules = &[
+    (CollectionOfLink, Pure(Context::collection_of)),
+    (ConcatenateLink, Pure(Context::concatenate)),
+];
+
+impl Context {
+    /// The members of any kind of LinkValue. A stream is sampled, and an open container awaited.
+    pub(in crate::exec) fn link_value_members(
+        &mut self,
+        value: &Value,
+    ) -> Result<Option<Vector<Value>>> {
+        if !value.is_a(LinkValue) {
+            return Ok(None);
+        }
+        Ok(match self.contents(value)?.into_owned() {
+            Value::Link(members) | Value::Section(members) => Some(members),
+            Value::Void => Some(Vector::default()),
+            other => Some([other].into()),
+        })
+    }
+
+    /// The members of a link, or of any kind of LinkValue.
+    pub(in crate::exec) fn members_of(&mut self, value: &Value) -> Result<Option<Vector<Value>>> {
+        match value {
+            Value::Atom(link) if link.is_link() => {
+                Ok(Some(link.members().iter().map(Value::from).collect()))
+            }
+            _ => self.link_value_members(value),
+        }
+    }
+
+    /// The type that a link asks for, if it does, and its executed source.
+    pub(super) fn type_and_source(&mut self, link: &Atom) -> Result<(Option<Type>, Value)> {
+        match link.members() {
+            [source] => Ok((None, self.evaluate_fully(source)?)),
+            [ty, source] => Ok((Some(self.named_type(link, ty)?), self.evaluate_fully(source)?)),
+            _ => Err(miscounted(link, "a source, perhaps after a Type")),
+        }
+    }
+
+    /// Puts members into a new collection of type `ty`.
+    pub(super) fn collect(&mut self, ty: Type, members: &[Value]) -> Result<Term> {
+        if ty.is_a(Link) {
+            let link = self.link_of(ty, members)?;
+            return self.keep(link.into()).map(Term::Value);
+        }
+        self.memo.note_sample();
+        if ty == FlatStream {
+            self.make_value(ty, &[members.into()])
+        } else {
+            self.make_value(ty, members)
+        }
+        .map(Term::Value)
+    }
+
+    /// A link in which LinkValues have become Lists, and other values are left out.
+    fn link_of(&mut self, ty: Type, members: &[Value]) -> Result<Atom> {
+        let mut atoms = Vec::with_capacity(members.len());
+        for member in members {
+            if let Value::Atom(atom) = member {
+                atoms.push(atom.clone());
+            } else if let Some(inner) = self.link_value_members(member)? {
+                atoms.push(descend(1, || self.link_of(ListLink, &inner))?);
+            }
+        }
+        Atom::link(ty, &atoms)
+    }
+
+    fn collection_of(&mut self, link: &Atom) -> Result<Term> {
+        let (ty, source) = self.type_and_source(link)?;
+        let members = match self.members_of(&source)? {
+            Some(members) => members,
+            None if source.as_atom().is_some() => [source].into(),
+            None => return Err(refusal(link, "an atom or a LinkValue", &source)),
+        };
+        self.collect(ty.unwrap_or(SetLink), &members)
+    }
+
+    fn concatenate(&mut self, link: &Atom) -> Result<Term> {
+        let (ty, source) = self.type_and_source(link)?;
+        let Some(members) = self.members_of(&source)? else {
+            return if source.as_atom().is_some() {
+                Ok(source.into())
+            } else {
+                Err(refusal(link, "an atom or a LinkValue", &source))
+            };
+        };
+        let mut opened = Vec::with_capacity(members.len());
+        for member in &members {
+            let inner = if source.as_atom().is_some() {
+                self.members_of(member)?
+            } else {
+                self.link_value_members(member)?
+            };
+            opened.extend_from_slice(inner.as_deref().unwrap_or(std::slice::from_ref(member)));
+        }
+        self.collect(ty.or(source.as_atom().map(Atom::atom_type)).unwrap_or(LinkValue), &opened)
+    }
+}

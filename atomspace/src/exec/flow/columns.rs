@@ -1,0 +1,160 @@
+//! The column links, which pack many small things into one vector.
+
+use crate::error::Result;
+use crate::exec::Context;
+use crate::exec::evaluate::{Rule::Pure, Rules};
+use crate::exec::term::{Term, exactly, refusal};
+use crate::store::Atom;
+use crate::types::*;
+use crate::value::{Compact, Value, Vector};
+
+pub const RULES: Rules = &[
+    (FloatColumn, Pure(Context::float_column)),
+    (
+        LinkColumn,
+        Pure(|context, link| {
+            Ok(context.column_members(link)?.unwrap_or_else(|lone| vec![lone]).into())
+        }),
+    ),
+    (SexprColumn, Pure(Context::sexpr_column)),
+    (TransposeColumn, Pure(Context::transpose)),
+];
+
+impl Context {
+    /// The executed members of a column; or its lone argument, if that has no members.
+    fn column_members(&mut self, link: &Atom) -> Result<Result<Vec<Value>, Value>> {
+        let members: Vector<Value> = match link.members() {
+            [lone] => {
+                let lone = self.evaluate_fully(lone)?;
+                let Some(members) = self.members_of(&lone)? else { return Ok(Err(lone)) };
+                members
+            }
+            several => several.iter().map(Value::from).collect(),
+        };
+        let executed = members.iter().map(|member| {
+            member.as_atom().map_or_else(|| Ok(member.clone()), |atom| self.evaluate_fully(atom))
+        });
+        executed.collect::<Result<_>>().map(Ok)
+    }
+
+    fn float_column(&mut self, link: &Atom) -> Result<Term> {
+        let members = match self.column_members(link)? {
+            Ok(members) => members,
+            Err(Value::Atom(number)) if number.is_a(NumberNode) => {
+                return Ok(Value::Atom(number).to_floats()?.into());
+            }
+            Err(floats) if floats.value_type().is_any(&[FloatValue, Float32Value]) => {
+                return self.as_operand(floats.into());
+            }
+            Err(other) => return Err(refusal(link, "numbers", &other)),
+        };
+        let single = |member: &Value| match self.contents(member)?.to_floats().as_deref() {
+            Ok(&[number]) => Ok(number),
+            _ => Err(refusal(link, "a single number for each member", member)),
+        };
+        members.iter().map(single).collect::<Result<Vec<f64>>>().map(Term::from)
+    }
+
+    fn sexpr_column(&mut self, link: &Atom) -> Result<Term> {
+        let [source] = exactly(link)?;
+        let source = self.evaluate_fully(source)?;
+        let members = self.members_of(&source)?.unwrap_or_else(|| [source].into());
+        self.memo.note_sample();
+        Ok(members.iter().map(|member| Compact(member).to_string()).collect::<Vec<_>>().into())
+    }
+
+    fn transpose(&mut self, link: &Atom) -> Result<Term> {
+        let mut rows = Vec::new();
+        for value in self.column_members(link)?.unwrap_or_else(|lone| vec![lone]) {
+            let row = match self.contents(&value)?.into_owned() {
+                Value::Atom(link) if link.is_link() => Row::Atoms(link),
+                Value::String(texts) => Row::Texts(texts),
+                Value::Link(cells) | Value::Section(cells) => Row::Cells(cells),
+                Value::Bool(bits) => Row::Cells(bits.iter().map(|&bit| [bit].into()).collect()),
+                Value::Void => break,
+                other => Row::Floats(
+                    other
+                        .to_floats()
+                        .map_err(|_| refusal(link, "rows that have members", &other))?,
+                ),
+            };
+            if row.len() == 0 {
+                break;
+            }
+            if rows.first().is_some_and(|first: &Row| row.len() < first.len()) {
+                return Err(refusal(link, "rows as long as the first", &value));
+            }
+            rows.push(row);
+        }
+        let Some(first) = rows.first() else { return Ok(Value::Link(Vector::default()).into()) };
+        let is_uniform =
+            rows.iter().all(|row| std::mem::discriminant(row) == std::mem::discriminant(first));
+        let column = |at: usize| {
+            if let (Row::Floats(_), true) = (first, is_uniform) {
+                return Ok(rows
+                    .iter()
+                    .filter_map(|row| if let Row::Floats(row) = row { Some(row[at]) } else { None })
+                    .collect::<Vec<_>>()
+                    .into());
+            }
+            let cells = rows
+                .iter()
+                .map(|row| Ok(self.contents(&row.cell(at))?.into_owned()))
+                .collect::<Result<Vec<_>>>()?;
+            if is_uniform { pack(link, cells) } else { Ok(cells.into()) }
+        };
+        (0..first.len()).map(column).collect::<Result<Vec<Value>>>().map(Term::from)
+    }
+}
+
+enum Row {
+    Floats(Vector<f64>),
+    Texts(Vector<String>),
+    Atoms(Atom),
+    Cells(Vector<Value>),
+}
+
+impl Row {
+    fn len(&self) -> usize {
+        match self {
+            Self::Floats(items) => items.len(),
+            Self::Texts(items) => items.len(),
+            Self::Atoms(link) => link.members().len(),
+            Self::Cells(items) => items.len(),
+        }
+    }
+
+    fn cell(&self, at: usize) -> Value {
+        match self {
+            Self::Floats(items) => [items[at]].into(),
+            Self::Texts(items) => items[at].as_str().into(),
+            Self::Atoms(link) => (&link.members()[at]).into(),
+            Self::Cells(items) => items[at].clone(),
+        }
+    }
+}
+
+/// One vector for cells that are single numbers or single strings, and else a LinkValue.
+fn pack(link: &Atom, cells: Vec<Value>) -> Result<Value> {
+    fn singles<T: Clone>(
+        link: &Atom,
+        cells: &[Value],
+        items: fn(&Value) -> Option<&[T]>,
+    ) -> Result<Vec<T>> {
+        let single = |cell| match items(cell) {
+            Some([only]) => Ok(only.clone()),
+            _ => Err(refusal(link, "cells of one kind in each column", cell)),
+        };
+        cells.iter().map(single).collect()
+    }
+    match &cells[0] {
+        Value::Float(first) if first.len() == 1 => {
+            singles(link, &cells, Value::as_floats).map(Value::from)
+        }
+        Value::String(first) if first.len() == 1 => singles(link, &cells, |cell| {
+            if let Value::String(texts) = cell { Some(&texts[..]) } else { None }
+        })
+        .map(Value::from),
+        _ => Ok(cells.into()),
+    }
+}

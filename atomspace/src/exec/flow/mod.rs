@@ -1,0 +1,22 @@
+//! Links that move values: onto and off atoms, between collections, and out of text.
+
+mod collections;
+mod columns;
+mod describe;
+mod json;
+mod read;
+mod signature;
+mod split;
+mod write;
+
+use super::evaluate::Rules;
+
+pub(super) const RULES: &[Rules] = &[
+    collections::RULES,
+    columns::RULES,
+    describe::RULES,
+    read::RULES,
+    signature::RULES,
+    split::RULES,
+    write::RULES,
+];

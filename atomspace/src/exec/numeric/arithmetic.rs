@@ -1,0 +1,128 @@
+//! Plus, Minus, Times and Divide, and Min and Max: the links that take any number of operands.
+
+use super::symbolic::{self, Operation};
+use super::{Numeric, Ready};
+use crate::error::Result;
+use crate::exec::Context;
+use crate::exec::evaluate::{Rule::Pure, Rules, descend};
+use crate::exec::term::Term;
+use crate::formula::{Binary, Lengths};
+use crate::store::Atom;
+use crate::types::*;
+use crate::value::Value;
+
+pub const RULES: Rules = &[
+    (PlusLink, Pure(|context, link| context.arithmetic(link, Operation::PLUS))),
+    (MinusLink, Pure(|context, link| context.arithmetic(link, Operation::MINUS))),
+    (TimesLink, Pure(|context, link| context.arithmetic(link, Operation::TIMES))),
+    (DivideLink, Pure(|context, link| context.arithmetic(link, Operation::DIVIDE))),
+    (MinLink, Pure(|context, link| context.extremum(link, Binary::Min))),
+    (MaxLink, Pure(|context, link| context.extremum(link, Binary::Max))),
+];
+
+impl Context {
+    #[inline(always)]
+    fn arithmetic(&mut self, link: &Atom, operation: Operation) -> Result<Term> {
+        let operands = match link.members() {
+            [a, b] => match (self.operand(a)?, self.operand(b)?) {
+                (Term::Numeric(a), Term::Numeric(b)) => {
+                    return Ok(Term::Numeric(operation.apply(a, b)));
+                }
+                (a, b) => vec![a, b],
+            },
+            members => members.iter().map(|member| self.operand(member)).collect::<Result<_>>()?,
+        };
+        self.fold(link, operation, operands)
+    }
+
+    #[inline(never)]
+    fn fold(&mut self, link: &Atom, operation: Operation, given: Vec<Term>) -> Result<Term> {
+        let mut operands = Vec::with_capacity(given.len());
+        let was_spliced = self.splice(given, operation == Operation::PLUS, &mut operands)?;
+        // The unit that a lone member was given when the link was built.
+        let has_unit = matches!(link.members(), [first, _] if first.numbers().is_some_and(|it| it[..] == [operation.unit()]));
+        if was_spliced && has_unit && operation.is_inverse() && operands.len() > 2 {
+            operands.remove(0);
+        }
+        if !operands.iter().all(|operand| matches!(operand, Term::Numeric(_))) {
+            return symbolic::reduce(operation, self.as_atoms(link, operands)?).map(Term::from);
+        }
+        let numerics = operands
+            .into_iter()
+            .rev()
+            .filter_map(|operand| if let Term::Numeric(it) = operand { Some(it) } else { None });
+        let result = numerics.reduce(|right, left| operation.apply(left, right));
+        Ok(Term::Numeric(result.unwrap_or(Numeric::Ready(Ready::number(operation.unit())))))
+    }
+
+    /// Replaces each LinkValue by its executed members, and says whether there was one.
+    fn splice(
+        &mut self,
+        operands: Vec<Term>,
+        opens_sets: bool,
+        into: &mut Vec<Term>,
+    ) -> Result<bool> {
+        let mut was_spliced = false;
+        for operand in operands {
+            let members = match &operand {
+                Term::Value(Value::Atom(set)) if opens_sets && set.is_a(SetLink) => {
+                    Some(set.members().iter().map(Value::from).collect())
+                }
+                Term::Value(value) => self.link_value_members(value)?,
+                _ => None,
+            };
+            let Some(members) = members else {
+                into.push(operand);
+                continue;
+            };
+            let members = members.iter().map(|member| match member {
+                Value::Atom(atom) => self.operand(atom),
+                value => self.as_operand(value.clone().into()),
+            });
+            let members = members.collect::<Result<_>>()?;
+            descend(1, || self.splice(members, opens_sets, into))?;
+            was_spliced = true;
+        }
+        Ok(was_spliced)
+    }
+
+    /// Operands as members of a link that stays symbolic.
+    pub(super) fn as_atoms(&mut self, link: &Atom, operands: Vec<Term>) -> Result<Vec<Atom>> {
+        let atoms = operands.into_iter().map(|operand| match operand {
+            Term::Numeric(numeric) => Atom::number(self.fetch(numeric)?),
+            Term::Value(Value::Atom(atom)) if atom.is_open() || atom.is_executable() => Ok(atom),
+            other => Err(other.refused_by(link, "numbers")),
+        });
+        atoms.collect()
+    }
+
+    fn extremum(&mut self, link: &Atom, op: Binary) -> Result<Term> {
+        let given =
+            link.members().iter().map(|member| self.operand(member)).collect::<Result<_>>()?;
+        let (mut operands, mut symbolic) = (Vec::new(), Vec::new());
+        self.splice(given, false, &mut operands)?;
+        let (mut best, mut is_number): (Option<Numeric>, _) = (None, false);
+        for operand in operands {
+            let Term::Numeric(next) = operand else {
+                symbolic.push(operand);
+                continue;
+            };
+            is_number |= next.is_number();
+            best = Some(match best {
+                Some(best) => best.binary(op, next, Lengths::Cut),
+                None => next,
+            });
+        }
+        match best {
+            Some(best) if symbolic.is_empty() && is_number => {
+                Ok(Term::ready(Ready::sharing(&self.fetch(best)?, true)))
+            }
+            Some(best) if symbolic.is_empty() => Ok(Term::Numeric(best)),
+            best => {
+                symbolic.extend(best.map(Term::Numeric));
+                Atom::unchecked_link(link.atom_type(), &self.as_atoms(link, symbolic)?)
+                    .map(Term::from)
+            }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Functions of one vector or two: element by element, and reductions.
+
+use super::{Numeric, Ready};
+use crate::error::Result;
+use crate::exec::Context;
+use crate::exec::evaluate::{Rule::Pure, Rules};
+use crate::exec::term::{Term, exactly};
+use crate::formula::{Binary, Graph, Lengths, Reduction, Unary};
+use crate::store::Atom;
+use crate::types::*;
+
+pub const RULES: Rules = &[
+    (FloorLink, Pure(|context, link| context.elementwise(link, Unary::Floor))),
+    (HeavisideLink, Pure(|context, link| context.elementwise(link, Unary::Heaviside))),
+    (AbsLink, Pure(|context, link| context.elementwise(link, Unary::Abs))),
+    (SqrtLink, Pure(|context, link| context.elementwise(link, Unary::Sqrt))),
+    (ExpLink, Pure(|context, link| context.elementwise(link, Unary::Exp))),
+    (LogLink, Pure(|context, link| context.elementwise(link, Unary::Log))),
+    (Log2Link, Pure(|context, link| context.elementwise(link, Unary::Log2))),
+    (SineLink, Pure(|context, link| context.elementwise(link, Unary::Sine))),
+    (CosineLink, Pure(|context, link| context.elementwise(link, Unary::Cosine))),
+    (TanLink, Pure(|context, link| context.elementwise(link, Unary::Tan))),
+    (TanhLink, Pure(|context, link| context.elementwise(link, Unary::Tanh))),
+    (PowLink, Pure(Context::power)),
+    (RandomNumberLink, Pure(Context::random_number)),
+    (AccumulateLink, Pure(|context, link| context.reduction(link, Reduction::Sum))),
+    (MinElementLink, Pure(|context, link| context.reduction(link, Reduction::Least))),
+    (MaxElementLink, Pure(|context, link| context.reduction(link, Reduction::Greatest))),
+    (ArgMinLink, Pure(|context, link| context.reduction(link, Reduction::PositionOfLeast))),
+    (ArgMaxLink, Pure(|context, link| context.reduction(link, Reduction::PositionOfGreatest))),
+    (RunningSumLink, Pure(Context::running_sum)),
+];
+
+impl Context {
+    /// The link over its simplified operands, of which some are not numbers yet.
+    fn unreduced(&mut self, link: &Atom, operands: Vec<Term>) -> Result<Term> {
+        if operands.iter().any(|operand| operand.value_type().is_a(LinkValue)) {
+            return Ok(link.into());
+        }
+        Atom::unchecked_link(link.atom_type(), &self.as_atoms(link, operands)?).map(Term::from)
+    }
+
+    fn elementwise(&mut self, link: &Atom, op: Unary) -> Result<Term> {
+        let [member] = exactly(link)?;
+        match self.operand(member)? {
+            // The reference's own functions answer so. Ours give an empty vector.
+            Term::Numeric(empty)
+                if empty.len() == 0
+                    && !link.atom_type().is_any(&[AbsLink, SqrtLink, LogLink, TanhLink]) =>
+            {
+                Ok(link.into())
+            }
+            Term::Numeric(Numeric::Ready(ready)) => Ok(Term::ready(ready.map(|x| op.apply(x)))),
+            Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.unary(op))),
+            other => self.unreduced(link, vec![other]),
+        }
+    }
+
+    fn of_two(
+        &mut self,
+        link: &Atom,
+        apply: impl FnOnce(Numeric, Numeric) -> Numeric,
+    ) -> Result<Term> {
+        let [a, b] = exactly(link)?;
+        match (self.operand(a)?, self.operand(b)?) {
+            (Term::Numeric(a), Term::Numeric(b)) => Ok(Term::Numeric(apply(a, b))),
+            (a, b) => self.unreduced(link, vec![a, b]),
+        }
+    }
+
+    fn power(&mut self, link: &Atom) -> Result<Term> {
+        self.of_two(link, |base, exponent| {
+            base.binary(Binary::Power, exponent, Lengths::SpreadOrCut)
+        })
+    }
+
+    fn random_number(&mut self, link: &Atom) -> Result<Term> {
+        self.memo.note_sample();
+        let lengths = Lengths::SpreadOrCut;
+        self.of_two(link, |low, high| match (low, high) {
+            (Numeric::Ready(low), Numeric::Ready(high)) => {
+                Numeric::Ready(
+                    low.zip(&high, lengths, |low, high| low + (high - low) * fastrand::f64()),
+                )
+            }
+            (low, high) => {
+                let (low, high) = low.graphs(high);
+                let width = high.binary(Binary::Subtract, low.clone(), lengths);
+                let fractions = Graph::random(width.element(), width.len(), fastrand::u64(..));
+                Numeric::Graph(low.binary(
+                    Binary::Add,
+                    width.binary(Binary::Multiply, fractions, lengths),
+                    lengths,
+                ))
+            }
+        })
+    }
+
+    fn reduction(&mut self, link: &Atom, reduction: Reduction) -> Result<Term> {
+        let [member] = exactly(link)?;
+        match self.operand(member)? {
+            Term::Numeric(Numeric::Ready(ready)) => Ok(Term::ready(reduce(&ready, reduction))),
+            Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.reduce(reduction))),
+            Term::Value(rows) if reduction == Reduction::Sum && rows.is_a(LinkValue) => {
+                self.sum_rows(&rows)
+            }
+            other => self.unreduced(link, vec![other]),
+        }
+    }
+
+    fn sum_rows(&mut self, rows: &crate::Value) -> Result<Term> {
+        let mut total = None;
+        for row in &self.link_value_members(rows)?.unwrap_or_default() {
+            if row.value_type().is_any(&[FloatValue, Float32Value])
+                && let Term::Numeric(row) = self.as_operand(row.clone().into())?
+            {
+                total = Some(match total {
+                    Some(total) => Numeric::binary(total, Binary::Add, row, Lengths::Pad(0.0)),
+                    None => row,
+                });
+            }
+        }
+        Ok(total.map_or_else(|| Term::ready(Ready::floats(&[])), Term::Numeric))
+    }
+
+    fn running_sum(&mut self, link: &Atom) -> Result<Term> {
+        let [member] = exactly(link)?;
+        match self.operand(member)? {
+            Term::Numeric(Numeric::Ready(ready)) => {
+                let mut sum = 0.0;
+                let add = |at: usize| {
+                    sum += ready[at];
+                    sum
+                };
+                Ok(Term::ready(Ready::from_fn(ready.len(), ready.is_number, add)))
+            }
+            Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.running_sum())),
+            other => self.unreduced(link, vec![other]),
+        }
+    }
+}
+
+fn reduce(ready: &Ready, reduction: Reduction) -> Ready {
+    let result = if reduction == Reduction::Sum {
+        Some(ready.iter().fold(0.0, |sum, element| sum + element))
+    } else {
+        let best = (0..ready.len()).reduce(|best, later| {
+            if reduction.prefers(ready[later], ready[best]) { later } else { best }
+        });
+        best.map(|best| if reduction.gives_position() { best as f64 } else { ready[best] })
+    };
+    Ready::from_fn(result.as_slice().len(), ready.is_number, |at| result.as_slice()[at])
+}

@@ -1,0 +1,26 @@
+//! Numeric, Boolean and selection links. They build a formula graph, except that Numbers and
+//! vectors of a few doubles are computed on the spot.
+
+mod arithmetic;
+mod bits;
+mod functions;
+mod generators;
+mod operand;
+mod placing;
+mod ready;
+mod selection;
+mod symbolic;
+
+pub(super) use operand::Numeric;
+pub(super) use ready::{FEW, Ready};
+
+use super::evaluate::Rules;
+
+pub(super) const RULES: &[Rules] = &[
+    arithmetic::RULES,
+    bits::RULES,
+    functions::RULES,
+    generators::RULES,
+    placing::RULES,
+    selection::RULES,
+];

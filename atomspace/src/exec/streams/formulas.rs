@@ -1,0 +1,120 @@
+//! FormulaStream and FutureStream, which execute their atoms each time they are read.
+
+use std::fmt;
+
+use super::{LastSample, Origin, print_lines, print_sample};
+use crate::error::{Error, Result};
+use crate::exec::Context;
+use crate::exec::evaluate::descend;
+use crate::exec::term::Term;
+use crate::formula::Element;
+use crate::store::Atom;
+use crate::types::{self, Type};
+use crate::value::{ForeignValue, Value};
+
+pub struct Formulas {
+    ty: Type,
+    /// Never empty.
+    atoms: Vec<Atom>,
+    origin: Origin,
+    last: LastSample,
+}
+
+pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
+    let opened = match arguments {
+        [Value::Atom(list)] if list.is_a(types::ListLink) => {
+            list.members().iter().map(Value::from).collect()
+        }
+        _ => arguments.to_vec(),
+    };
+    let executable = |argument: Value| match argument {
+        Value::Atom(atom) if atom.is_executable() => Ok(atom),
+        other => Err(Error::malformed(ty, format!("{} is not executable", other.excerpt()))),
+    };
+    let atoms: Vec<Atom> = opened.into_iter().map(executable).collect::<Result<_>>()?;
+    if atoms.is_empty() {
+        return Err(Error::malformed(ty, "it takes at least one formula"));
+    }
+    Ok(Value::foreign(Formulas {
+        ty,
+        atoms,
+        origin: Origin::of(context),
+        last: LastSample::default(),
+    }))
+}
+
+impl Formulas {
+    pub(super) fn same_as(&self, other: &Self) -> bool {
+        self.ty == other.ty
+            && self.atoms.len() == other.atoms.len()
+            && self.atoms.iter().zip(&other.atoms).all(|(a, b)| a.same_content(b))
+    }
+
+    /// A new sample, which stays on the device that computes it.
+    pub fn sample(&self, context: &mut Context) -> Result<Value> {
+        let home = self.atoms[0].space().unwrap_or_else(|| context.space().clone());
+        let space = if self.ty == types::FutureStream { home.scratch()? } else { home };
+        context.memo.note_change();
+        let sample = descend(1, || context.within(space, |context| self.compute(context)));
+        context.memo.note_change();
+        Ok(self.last.record(sample?))
+    }
+
+    fn compute(&self, context: &mut Context) -> Result<Value> {
+        if self.ty == types::FutureStream {
+            return self
+                .atoms
+                .iter()
+                .map(|atom| context.evaluate_fully(atom))
+                .collect::<Result<Vec<_>>>()
+                .map(Value::from);
+        }
+        let refusal = |atom: &Atom| {
+            Error::wrong_operand("FormulaStream", "formulas that give numbers", &atom.into())
+        };
+        let mut firsts = Vec::new();
+        for atom in &self.atoms {
+            let Term::Numeric(numeric) = context.operand(atom)? else { return Err(refusal(atom)) };
+            if self.atoms.len() == 1 {
+                return context
+                    .settle(Term::graph(numeric.into_graph(Element::F64).convert(Element::F64)));
+            }
+            firsts.push(context.first_number(numeric)?.ok_or_else(|| refusal(atom))?);
+        }
+        Ok(firsts.into())
+    }
+
+    fn print_to(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({}", self.ty)?;
+        self.atoms.iter().try_for_each(|atom| print_lines(f, "   ", atom))?;
+        if self.ty == types::FormulaStream {
+            print_sample(f, "   ; ", "Current sample:", self.contents(None))?;
+        }
+        f.write_str("\n)")
+    }
+}
+
+impl ForeignValue for Formulas {
+    fn value_type(&self) -> Type {
+        self.ty
+    }
+
+    fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
+        self.origin.run(caller, |context| {
+            let sample = self.sample(context)?;
+            Ok(context.contents(&sample)?.into_owned())
+        })
+    }
+
+    fn compared_contents(&self) -> Option<Value> {
+        self.last.get().filter(|_| self.ty == types::FormulaStream)
+    }
+
+    fn known_len(&self) -> Option<usize> {
+        (self.ty == types::FutureStream || self.atoms.len() > 1).then_some(self.atoms.len())
+    }
+
+    fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+        Some(self.print_to(f))
+    }
+}

@@ -1,0 +1,132 @@
+//! SortedValue and GroupValue: containers that arrange their items by a relation in Atomese.
+
+use std::fmt;
+
+use super::{print_lines, print_sample};
+use crate::error::{Error, Result};
+use crate::exec::Context;
+use crate::store::Atom;
+use crate::types::{self, Type};
+use crate::value::{ForeignValue, Queue, Value};
+
+pub struct Relational {
+    relation: Atom,
+    items: Queue,
+}
+
+pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
+    let (relation, items) = match arguments {
+        [Value::Atom(relation)] => (relation, Queue::holding(ty, Vec::new(), true)),
+        [Value::Atom(relation), source] => {
+            let items = read_all(context, source)?;
+            let arranged = if ty == types::SortedValue {
+                sort(context, relation, items)?
+            } else {
+                group(context, relation, items)?
+            };
+            (relation, Queue::holding(ty, arranged, false))
+        }
+        _ => return Err(Error::malformed(ty, "it takes a relation, and perhaps a source")),
+    };
+    Ok(Value::foreign(Relational { relation: relation.clone(), items }))
+}
+
+fn read_all(context: &mut Context, source: &Value) -> Result<Vec<Value>> {
+    let source =
+        source.as_atom().map_or_else(|| Ok(source.clone()), |atom| context.compute(atom))?;
+    let mut items = Vec::new();
+    loop {
+        context.check_interrupt()?;
+        let Some(sample) = context.members_of(&source)? else { return Ok(vec![source]) };
+        items.extend_from_slice(&sample);
+        if sample.is_empty() || !source.is_a(types::FlatStream) {
+            return Ok(items);
+        }
+    }
+}
+
+fn sort(context: &mut Context, relation: &Atom, items: Vec<Value>) -> Result<Vec<Value>> {
+    let mut comparable = Vec::with_capacity(items.len());
+    for item in items {
+        match context.relates(relation, [&item, &item]) {
+            Err(Error::MissingValue { .. }) => {}
+            outcome => outcome.map(|_| comparable.push(item))?,
+        }
+    }
+    merge_sort(context, relation, comparable)
+}
+
+/// The standard sorts can neither fail, nor drop ties, nor bear a relation that is no order.
+fn merge_sort(
+    context: &mut Context,
+    relation: &Atom,
+    mut earlier: Vec<Value>,
+) -> Result<Vec<Value>> {
+    if earlier.len() < 2 {
+        return Ok(earlier);
+    }
+    let mut merged = Vec::with_capacity(earlier.len());
+    let later = earlier.split_off(earlier.len() / 2);
+    let mut earlier = merge_sort(context, relation, earlier)?.into_iter().peekable();
+    let mut later = merge_sort(context, relation, later)?.into_iter().peekable();
+    while let (Some(old), Some(new)) = (earlier.peek(), later.peek()) {
+        if context.relates(relation, [new, old])? {
+            merged.extend(later.next());
+        } else if context.relates(relation, [old, new])? {
+            merged.extend(earlier.next());
+        } else {
+            later.next();
+        }
+    }
+    merged.extend(earlier.chain(later));
+    Ok(merged)
+}
+
+fn group(context: &mut Context, relation: &Atom, items: Vec<Value>) -> Result<Vec<Value>> {
+    let mut buckets: Vec<Vec<Value>> = Vec::new();
+    'items: for item in items {
+        for bucket in &mut buckets {
+            if context.relates(relation, [&item, &bucket[0]])? {
+                bucket.push(item);
+                continue 'items;
+            }
+        }
+        buckets.push(vec![item]);
+    }
+    Ok(buckets.into_iter().map(|bucket| Queue::uniset(bucket).into()).collect())
+}
+
+impl Relational {
+    pub(super) fn items(&self) -> &Queue {
+        &self.items
+    }
+
+    fn print_to(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({}", self.value_type())?;
+        print_lines(f, "   ", &self.relation)?;
+        f.write_str(")")?;
+        if self.items.is_open() {
+            f.write_str(" ;; open for writing")
+        } else {
+            print_sample(f, "; ", "Currently:", Ok(self.items.snapshot()))
+        }
+    }
+}
+
+impl ForeignValue for Relational {
+    fn value_type(&self) -> Type {
+        self.items.value_type()
+    }
+
+    fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
+        self.items.contents(caller)
+    }
+
+    fn compared_contents(&self) -> Option<Value> {
+        self.items.compared_contents()
+    }
+
+    fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+        Some(self.print_to(f))
+    }
+}

@@ -1,0 +1,69 @@
+//! Says where kernels run, why, and with what source.
+
+use std::fmt::Write;
+
+use parking_lot::Mutex;
+
+use super::backend::{Backend, Kernel};
+use super::place::{Reason, Whereabouts, place};
+use super::schedule::{Source, Stage, schedule};
+use super::{Graph, Settings};
+use crate::error::Result;
+
+/// Reports each kernel when it first runs in some place.
+pub(crate) struct Trace {
+    seen: Mutex<foldhash::HashSet<(Kernel, Reason)>>,
+    report: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Trace {
+    pub fn new(report: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { seen: Mutex::default(), report: Box::new(report) }
+    }
+
+    pub(super) fn note(&self, stage: &Stage, device: Option<&dyn Backend>, reason: Reason) {
+        let mut seen = self.seen.lock();
+        let number = seen.insert((stage.kernel.clone(), reason)).then(|| seen.len());
+        drop(seen);
+        if let Some(number) = number {
+            (self.report)(&describe(number, stage, device, reason));
+        }
+    }
+}
+
+/// Reports the kernels of a graph to the settings' trace, and runs none of them.
+pub(crate) fn explain(graph: &Graph, settings: &Settings) -> Result<()> {
+    let Some(trace) = settings.trace.as_ref().filter(|_| graph.data().is_none()) else {
+        return Ok(());
+    };
+    let mut outputs: Vec<Whereabouts> = Vec::new();
+    for stage in schedule(graph, settings.fuses) {
+        let inputs = stage.inputs.iter().map(|source| match source {
+            Source::Given(data) => Whereabouts::of(data),
+            Source::Stage(earlier) => {
+                Whereabouts { device: outputs[*earlier].device.clone(), ..outputs[*earlier] }
+            }
+        });
+        let (device, reason) = place(settings, &stage, inputs)?;
+        trace.note(&stage, device.as_deref(), reason);
+        outputs.push(Whereabouts {
+            device,
+            bytes: stage.output_len * stage.kernel.output().size(),
+            earlier_reads: 0,
+        });
+    }
+    Ok(())
+}
+
+fn describe(number: usize, stage: &Stage, device: Option<&dyn Backend>, reason: Reason) -> String {
+    let (place, len) = (device.map_or("the CPU", Backend::name), stage.len);
+    let plural = if len == 1 { "" } else { "s" };
+    let mut text =
+        format!("kernel {number}, over {len} element{plural}, runs on {place}: {reason}\n");
+    let source =
+        device.map_or_else(|| stage.kernel.to_string(), |device| device.source(&stage.kernel));
+    for line in source.lines() {
+        let _infallible = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "  " });
+    }
+    text
+}

@@ -1,0 +1,129 @@
+//! Between graphs and values: a formula's result that stays on its device, or is not launched yet.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::backend::{Data, Resident};
+use super::run::run;
+use super::{Element, Graph, Placement, Settings};
+use crate::error::Result;
+use crate::exec::Context;
+use crate::session::Session;
+use crate::types::Type;
+use crate::value::{ForeignValue, Value};
+
+/// Up to this length a launch costs more than the arithmetic, so elementwise work for a device
+/// waits for the formula that uses it, and fuses with that.
+const LONGEST_DEFERRED: usize = 1 << 16;
+/// How many operations may wait.
+const HEAVIEST_DEFERRED: u16 = 48;
+
+/// A FloatValue, Float32Value or BoolValue that a device holds or will compute.
+pub(crate) struct Lazy {
+    /// An input, once it has been launched.
+    graph: Mutex<Graph>,
+    settings: Arc<Settings>,
+    element: Element,
+    len: usize,
+}
+
+impl Lazy {
+    fn data(&self, session: Option<&Session>) -> Result<Data> {
+        let mut graph = self.graph.lock();
+        let data = run(&graph, &self.settings, session)?;
+        if graph.0.weight > 0 {
+            *graph = Graph::input(data.clone());
+        }
+        Ok(data)
+    }
+
+    /// Launches what has not been launched, and waits for it. Nothing is downloaded.
+    pub fn wait(&self, session: &Session) -> Result<()> {
+        match self.data(Some(session))? {
+            Data::Resident(resident) => resident.wait(Some(session)),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl ForeignValue for Lazy {
+    fn value_type(&self) -> Type {
+        self.element.value_type()
+    }
+
+    fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
+        let session = caller.map(|caller| &*caller).map(Context::session);
+        self.data(session)?.to_plain(session)
+    }
+
+    fn known_len(&self) -> Option<usize> {
+        Some(self.len)
+    }
+
+    fn resident(&self) -> Result<Option<Arc<dyn Resident>>> {
+        Ok(match self.data(None)? {
+            Data::Resident(resident) => Some(resident),
+            _ => None,
+        })
+    }
+}
+
+/// Turns a graph into a value: a plain one if the CPU computes it, and else a lazy one.
+pub(crate) fn settle(
+    mut graph: Graph,
+    settings: &Arc<Settings>,
+    session: &Session,
+) -> Result<Value> {
+    let is_for_device = match settings.placement {
+        Placement::Auto => graph.reads_resident(),
+        _ => settings.forced_device()?.is_some(),
+    };
+    let is_small =
+        graph.len() <= LONGEST_DEFERRED && (1..HEAVIEST_DEFERRED).contains(&graph.0.weight);
+    if !(is_for_device && is_small && settings.fuses && settings.trace.is_none()) {
+        match run(&graph, settings, Some(session))? {
+            data @ Data::Resident(_) => graph = Graph::input(data),
+            on_host => return on_host.to_plain(None),
+        }
+    }
+    let (element, len) = (graph.element(), graph.len());
+    Ok(Value::foreign(Lazy { graph: graph.into(), settings: settings.clone(), element, len }))
+}
+
+/// The graph's elements as a plain value.
+pub(crate) fn fetch(graph: &Graph, settings: &Settings, session: &Session) -> Result<Value> {
+    run(graph, settings, Some(session))?.to_plain(Some(session))
+}
+
+/// Computes a graph now, and makes the result an input.
+pub(crate) fn compute(graph: Graph, settings: &Settings, session: &Session) -> Result<Graph> {
+    run(&graph, settings, Some(session)).map(Graph::input)
+}
+
+/// Like `compute`, but even a bare input is brought to the place that the settings force.
+pub(crate) fn compute_here(graph: Graph, settings: &Settings, session: &Session) -> Result<Graph> {
+    let forced = settings.forced_device()?;
+    let is_elsewhere = match (graph.data(), &forced) {
+        (Some(Data::Resident(resident)), Some(device)) => !Arc::ptr_eq(device, &resident.device()),
+        (Some(Data::Resident(_)), None) => settings.placement == Placement::Cpu,
+        (data, device) => data.is_some() && device.is_some(),
+    };
+    compute(if is_elsewhere { graph.copy() } else { graph }, settings, session)
+}
+
+/// A vector of numbers or bits as the input of a formula. Nothing is sampled or downloaded, so a
+/// foreign value that no device holds gives `None`.
+pub(crate) fn read_vector(value: &Value) -> Result<Option<Graph>> {
+    if let Some(lazy) = value.downcast_ref::<Lazy>() {
+        return Ok(Some(lazy.graph.lock().clone()));
+    }
+    Ok(match value {
+        Value::Float(floats) => Some(Data::F64(floats.clone())),
+        Value::Float32(floats) => Some(Data::F32(floats.clone())),
+        Value::Bool(bits) => Some(Data::Bool(bits.clone())),
+        Value::Foreign(foreign) => foreign.resident()?.map(Data::Resident),
+        _ => None,
+    }
+    .map(Graph::input))
+}

@@ -1,0 +1,22 @@
+//! Formulas: one typed graph of vector operations, cut into fused kernels for the CPU or a device.
+//!
+//! The executor builds a [`Graph`]. [`schedule`] cuts it into kernels, [`place`] picks where each
+//! one runs, and [`run`] hands it to [`cpu`] or to a [`backend`].
+
+pub mod backend;
+mod cpu;
+mod explain;
+mod graph;
+mod kernel;
+mod lazy;
+mod operations;
+mod place;
+mod run;
+mod schedule;
+
+pub(crate) use explain::{Trace, explain};
+pub(crate) use graph::{Graph, Lengths};
+pub(crate) use lazy::{Lazy, compute, compute_here, fetch, read_vector, settle};
+pub(crate) use operations::{Binary, Element, Reduction, Unary};
+pub use place::Placement;
+pub(crate) use place::Settings;
