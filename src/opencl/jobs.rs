@@ -2,7 +2,6 @@
 
 use opencl_values::{Arg, Array, Device, Extents, Given, JobValue, Range, watch_for_interrupts};
 use sexpr::{Args, Error, Foreign, Native, Result, Value, Vm};
-use smallvec::SmallVec;
 
 use super::devices::node;
 use super::vectors::scalar;
@@ -20,7 +19,7 @@ pub const NATIVES: &[Native] = &[
         "Like opencl-call, but the job only finds its kernel and vectors on its first run.",
         |_, args| {
             let (arguments, range) = arguments_and_range(args)?;
-            Ok(wrapped(JobValue::new(node(args, 0)?, &args.string(1)?, arguments.to_vec(), range)))
+            Ok(wrapped(JobValue::new(node(args, 0)?, &args.string(1)?, arguments.collect(), range)))
         },
     ),
     Native::new(
@@ -88,35 +87,47 @@ fn wait(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 }
 
 /// Reads what follows the node and the kernel's name.
-fn arguments_and_range(args: Args<'_>) -> Result<(SmallVec<[Given; 6]>, Range)> {
-    let (mut arguments, mut range) = (SmallVec::new(), Range::default());
-    let mut rest = args.iter().enumerate().skip(2);
-    while let Some((at, value)) = rest.next() {
-        let Value::Keyword(keyword) = value else {
-            arguments.push(args.expect(at, "a number, a vector or an atom", given)?);
-            continue;
-        };
+#[inline]
+fn arguments_and_range(
+    args: Args<'_>,
+) -> Result<(impl ExactSizeIterator<Item = Given> + Clone, Range)> {
+    let arguments = &args.0[2..];
+    let count = arguments.iter().take_while(|value| is_argument(value)).count();
+    let mut range = Range::default();
+    for at in (2 + count..args.len()).step_by(2) {
         let sizes = || args.expect(at + 1, "a size, or a list of one to three", extents);
-        range = match keyword.name() {
-            "items" => range.items(sizes()?),
-            "group" => range.group(sizes()?),
-            _ => return Err(args.wrong(at, "#:items or #:group")),
+        range = match &args[at] {
+            Value::Keyword(keyword) if keyword.name() == "items" => range.items(sizes()?),
+            Value::Keyword(keyword) if keyword.name() == "group" => range.group(sizes()?),
+            other if matches!(other, Value::Keyword(_)) || at > 2 + count => {
+                return Err(args.wrong(at, "#:items or #:group"));
+            }
+            _ => return Err(args.wrong(at, "a number, a vector or an atom")),
         };
-        rest.next();
     }
-    Ok((arguments, range))
+    Ok((arguments[..count].iter().map(given), range))
 }
 
-fn given(value: &Value) -> Option<Given> {
-    Some(match value {
+#[inline]
+fn is_argument(value: &Value) -> bool {
+    matches!(value, Value::Atomese(_) | Value::Atom(_))
+        || value.is_number()
+        || value.downcast::<Request>().is_some()
+}
+
+#[inline]
+fn given(argument: &Value) -> Given {
+    match argument {
         Value::Atomese(value) => match value.downcast_ref::<Array>() {
             Some(array) => array.into(),
             None => Given::Value((**value).clone()),
         },
         Value::Atom(atom) => Given::Value(atom.into()),
-        Value::Foreign(_) => value.downcast::<Request>()?.0.clone().into(),
-        number => scalar(number)?.into(),
-    })
+        other => match other.downcast() {
+            Some(Request(request)) => request.clone().into(),
+            None => scalar(other).unwrap_or(f64::NAN.into()).into(),
+        },
+    }
 }
 
 fn extents(value: &Value) -> Option<Extents> {

@@ -56,6 +56,7 @@ pub const NATIVES: &[Native] = &[
 ];
 
 /// A Scheme number. An exact integer stays exact.
+#[inline]
 pub fn scalar(value: &Value) -> Option<Scalar> {
     let whole = match value {
         Value::Int(whole) => Some(i128::from(*whole)),

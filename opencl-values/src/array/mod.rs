@@ -1,5 +1,6 @@
 //! The one array type under every numeric device value.
 
+mod held;
 mod residence;
 mod uploads;
 
@@ -10,8 +11,8 @@ use atomspace::Vector;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use residence::Host;
-pub(crate) use residence::Residence;
+pub(crate) use held::Held;
+use residence::{Host, Residence};
 
 use crate::element::Bits;
 use crate::host::HostBytes;
@@ -192,13 +193,14 @@ impl Array {
         if actual == wanted { Ok(()) } else { Err(Error::ElementType { actual, wanted }) }
     }
 
-    /// Several arrays are locked in the order of their [`Self::address`].
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Residence> {
+    /// Several arrays are locked through [`Held`].
+    fn lock(&self) -> MutexGuard<'_, Residence> {
         self.0.residence.lock()
     }
 
-    pub(crate) fn address(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+    #[inline]
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 

@@ -67,20 +67,29 @@ impl Residence {
     /// first parted from the clones that share it.
     #[inline]
     pub fn on_device(&mut self, device: Device, for_writing: bool) -> Result<&Arc<Buffer>> {
-        let buffer = match &self.buffer {
-            Some(buffer) if buffer.device != device || self.is_lost(buffer) => {
-                self.place(device)?
-            }
-            Some(buffer) if for_writing && Arc::strong_count(buffer) > 1 => buffer.duplicate()?,
-            Some(_) => return Ok(self.buffer.as_ref().expect("it was just matched")),
-            None => self.place(device)?,
-        };
-        Ok(self.buffer.insert(Arc::new(buffer)))
+        if !self.buffer.as_ref().is_some_and(|buffer| {
+            self.is_usable(buffer, device) && (!for_writing || Arc::strong_count(buffer) == 1)
+        }) {
+            self.renew_buffer(device)?;
+        }
+        Ok(self.buffer.as_ref().expect("it was just made or matched"))
     }
 
-    /// Whether an upload failed, and can be tried again.
-    fn is_lost(&self, buffer: &Buffer) -> bool {
-        buffer.block.failure.get().is_some() && !matches!(self.host, Host::Stale)
+    #[cold]
+    fn renew_buffer(&mut self, device: Device) -> Result<()> {
+        let buffer = match &self.buffer {
+            Some(shared) if self.is_usable(shared, device) => shared.duplicate()?,
+            _ => self.place(device)?,
+        };
+        self.buffer = Some(Arc::new(buffer));
+        Ok(())
+    }
+
+    /// A buffer whose upload failed is not: that can be tried again.
+    #[inline]
+    fn is_usable(&self, buffer: &Buffer, device: Device) -> bool {
+        buffer.device == device
+            && (buffer.block.failure.get().is_none() || matches!(self.host, Host::Stale))
     }
 
     fn place(&mut self, device: Device) -> Result<Buffer> {

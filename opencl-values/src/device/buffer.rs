@@ -2,8 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use smallvec::smallvec;
-
 use super::command::{Block, Command, Operand, Ticket, Work};
 use super::pace::BRIEF_BYTES;
 use super::pool::Pool;
@@ -75,8 +73,8 @@ impl Buffer {
         }
         let target = Operand::Output(Arc::clone(&self.block));
         let operands = match source {
-            Some(source) => smallvec![Operand::Input(Arc::clone(&source.block)), target],
-            None => smallvec![target],
+            Some(source) => vec![Operand::Input(Arc::clone(&source.block)), target],
+            None => vec![target],
         };
         self.device.0.dispatcher.submit(&Command::new(work, operands))
     }

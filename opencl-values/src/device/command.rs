@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use super::pace::Pace;
 use crate::driver::{self, Argument, Memory, Queue};
@@ -12,7 +11,7 @@ use crate::element::Bits;
 use crate::host::HostBytes;
 use crate::{Error, Extents, Result};
 
-/// A command's place in its queue, counted from 1. It is 0 until the command is enqueued.
+/// A command's latest place in its queue, counted from 1. It is 0 until the command is enqueued.
 #[derive(Default)]
 pub struct Ticket(AtomicU64);
 
@@ -66,13 +65,14 @@ pub enum Work {
 /// Work with its operands. A transfer's last operand is its target.
 pub struct Command {
     pub work: Work,
-    pub operands: SmallVec<[Operand; 6]>,
+    pub operands: Vec<Operand>,
     pub ticket: Ticket,
     pub failure: OnceLock<Box<Error>>,
 }
 
 impl Command {
-    pub fn new(work: Work, operands: SmallVec<[Operand; 6]>) -> Arc<Self> {
+    #[inline]
+    pub fn new(work: Work, operands: Vec<Operand>) -> Arc<Self> {
         Arc::new(Self { work, operands, ticket: Ticket::default(), failure: OnceLock::new() })
     }
 
@@ -88,6 +88,13 @@ impl Command {
             Operand::Input(block) | Operand::Output(block) => Some(&**block),
             _ => None,
         })
+    }
+
+    /// Whether the command can be submitted again, for a run on these blocks.
+    #[inline]
+    pub fn can_repeat_on<'a>(&self, blocks: impl Iterator<Item = &'a Arc<Block>>) -> bool {
+        self.failure.get().is_none()
+            && self.blocks().zip(blocks).all(|(mine, other)| std::ptr::eq(mine, &**other))
     }
 
     /// The host memory that the command keeps alive.

@@ -165,6 +165,7 @@ impl Dispatcher {
         if self.thread.get().is_none() || backlog.len() >= 64 || held > MOST_HOST_BYTES {
             return false;
         }
+        command.ticket.set(0);
         backlog.push_back(Arc::clone(command));
         self.backlog_len.store(backlog.len(), Ordering::Release);
         self.wake();

@@ -17,7 +17,7 @@ use std::sync::LazyLock;
 use parking_lot::Mutex;
 
 pub(crate) use buffer::Buffer;
-pub(crate) use command::{Command, Entry, Operand, Work};
+pub(crate) use command::{Block, Command, Entry, Operand, Work};
 pub use counters::Counters;
 pub use exit::shut_down;
 pub use select::{Placement, Selector};

@@ -145,6 +145,7 @@ impl Kernel {
 
     /// Sets one argument, unless the kernel already has it. The caller has matched its kind
     /// with the parameter's.
+    #[inline]
     pub(super) fn set(&mut self, at: usize, argument: &Argument<'_>) -> Result<()> {
         let (setting, size, value) = match argument {
             Argument::Memory(memory) => {

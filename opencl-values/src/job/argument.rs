@@ -45,6 +45,7 @@ pub enum Checked {
 }
 
 impl Checked {
+    #[inline]
     pub fn array(&self) -> Option<&Array> {
         match self {
             Self::Input(array) | Self::Output(array) => Some(array),
@@ -54,34 +55,52 @@ impl Checked {
 }
 
 impl Kernel {
-    /// Checks `argument` against the parameter at `index`, which exists.
+    /// Adds `argument` to `checked` if it fits the parameter at `index`, which exists.
     #[inline]
-    pub(super) fn check(&self, index: usize, argument: Arg) -> Result<Checked> {
+    pub(super) fn check(
+        &self,
+        index: usize,
+        argument: Arg,
+        checked: &mut Vec<Checked>,
+    ) -> Result<()> {
         let parameter = &self.parameters()[index];
-        let (element, stride) = (parameter.stored_type(), parameter.stride());
-        let got = match argument {
+        let element = parameter.stored_type();
+        match argument {
             Arg::Array(array) if parameter.is_array() && array.element_type() == element => {
                 match (parameter.is_output(), array.is_writable()) {
-                    (false, _) => return Ok(Checked::Input(array)),
-                    (true, true) => return Ok(Checked::Output(array)),
-                    (true, false) => "a snapshot, which cannot be written".into(),
+                    (false, _) => checked.push(Checked::Input(array)),
+                    (true, true) => checked.push(Checked::Output(array)),
+                    (true, false) => {
+                        let got = "a snapshot, which cannot be written".into();
+                        return Err(self.wrong_argument(index, got));
+                    }
                 }
             }
+            Arg::Scalar(number) if takes_number(parameter) => match element.encode(number) {
+                Ok(bits) => checked.push(Checked::Scalar(bits)),
+                Err(_) => return Err(self.misfit(index, number.into())),
+            },
             Arg::Output(len) if parameter.is_array() && parameter.is_output() => {
-                return Array::zeros(element, &[len.saturating_mul(stride)]).map(Checked::Output);
+                let zeros = Array::zeros(element, &[len.saturating_mul(parameter.stride())])?;
+                checked.push(Checked::Output(zeros));
             }
             Arg::Local(len @ 1..) if parameter.address_space() == AddressSpace::Local => {
-                return Ok(Checked::LocalBytes(len.saturating_mul(stride * element.size())));
+                checked.push(Checked::LocalBytes(parameter.bytes_of(len)));
             }
-            Arg::Scalar(number) => match takes_number(parameter).then(|| element.encode(number)) {
-                Some(Ok(bits)) => return Ok(Checked::Scalar(bits)),
-                _ => format!("the number {number}"),
-            },
+            other => return Err(self.misfit(index, other)),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn misfit(&self, index: usize, argument: Arg) -> Error {
+        let got = match argument {
+            Arg::Scalar(number) => format!("the number {number}"),
             Arg::Array(array) => format!("a vector of {}", array.element_type()),
             Arg::Output(_) => "a request for an output".into(),
             Arg::Local(len) => format!("local memory for {len} values"),
         };
-        Err(self.wrong_argument(index, got))
+        self.wrong_argument(index, got)
     }
 
     /// The error for passing what `got` describes to the parameter at `index`.
@@ -99,7 +118,7 @@ impl Kernel {
 
     /// Checks that the kernel has `got` parameters.
     #[inline]
-    pub(crate) fn check_count(&self, got: usize) -> Result<()> {
+    pub(super) fn check_count(&self, got: usize) -> Result<()> {
         let expected = self.parameters().len();
         if got == expected {
             return Ok(());

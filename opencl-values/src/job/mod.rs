@@ -9,11 +9,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 pub use argument::Arg;
 use argument::Checked;
 
+use crate::array::Held;
 use crate::device::{Command, Operand, Work};
 use crate::{Array, Error, Extents, Kernel, Range, Result};
 
@@ -23,7 +23,7 @@ use crate::{Array, Error, Extents, Kernel, Range, Result};
 /// launch and returns. Runs on one device take effect in the order in which they were started.
 pub struct Job {
     kernel: Kernel,
-    arguments: SmallVec<[Checked; 6]>,
+    arguments: Vec<Checked>,
     items: Extents,
     group: Option<Extents>,
     last_run: Mutex<Run>,
@@ -39,12 +39,27 @@ enum Run {
 
 impl Kernel {
     /// Makes a job that runs later.
-    pub fn job(&self, arguments: impl IntoIterator<Item = Arg>, range: Range) -> Result<Job> {
-        let given: SmallVec<[Arg; 6]> = arguments.into_iter().collect();
+    pub fn job(
+        &self,
+        arguments: impl IntoIterator<Item = Arg, IntoIter: ExactSizeIterator>,
+        range: Range,
+    ) -> Result<Job> {
+        self.job_with(arguments.into_iter(), range, |_, argument| Ok(argument))
+    }
+
+    /// Like [`Self::job`], for arguments that `look_up` turns into what the parameter at an index
+    /// gets. Doing so on the way saves a list, which is felt in a launch of five microseconds.
+    #[inline]
+    pub(crate) fn job_with<T, E: From<Error>>(
+        &self,
+        given: impl ExactSizeIterator<Item = T>,
+        range: Range,
+        mut look_up: impl FnMut(usize, T) -> Result<Arg, E>,
+    ) -> Result<Job, E> {
         self.check_count(given.len())?;
-        let mut arguments = SmallVec::new();
-        for (index, argument) in given.into_iter().enumerate() {
-            arguments.push(self.check(index, argument)?);
+        let mut arguments = Vec::with_capacity(given.len());
+        for (index, argument) in given.enumerate() {
+            self.check(index, look_up(index, argument)?, &mut arguments)?;
         }
         let (items, group) = sizes::settle(self, &arguments, range)
             .map_err(|cause| Error::Launch { kernel: self.name().into(), cause })?;
@@ -52,7 +67,10 @@ impl Kernel {
     }
 
     /// Makes a job with one work-item for each element of its arrays, and starts it.
-    pub fn call(&self, arguments: impl IntoIterator<Item = Arg>) -> Result<Job> {
+    pub fn call(
+        &self,
+        arguments: impl IntoIterator<Item = Arg, IntoIter: ExactSizeIterator>,
+    ) -> Result<Job> {
         let job = self.job(arguments, Range::default())?;
         job.run()?;
         Ok(job)
@@ -66,18 +84,30 @@ impl Job {
     }
 
     /// The arguments, with each output that was asked for as the array that it became.
-    pub fn arguments(&self) -> impl Iterator<Item = Arg> {
+    pub fn arguments(&self) -> impl ExactSizeIterator<Item = Arg> {
         let parameters = self.kernel.parameters();
         self.arguments.iter().zip(parameters).map(|(argument, parameter)| {
             let element = parameter.stored_type();
             match argument {
                 Checked::Input(array) | Checked::Output(array) => array.into(),
                 Checked::Scalar(bits) => element.decode(bits.bytes()).into(),
-                Checked::LocalBytes(bytes) => {
-                    Arg::Local(bytes / (element.size() * parameter.stride()))
-                }
+                Checked::LocalBytes(bytes) => Arg::Local(bytes / parameter.bytes_of(1)),
             }
         })
+    }
+
+    /// Whether `argument` is the one that the job has at `index`, which exists.
+    #[inline]
+    pub(crate) fn has_argument(&self, index: usize, argument: &Arg) -> bool {
+        let parameter = &self.kernel.parameters()[index];
+        match (&self.arguments[index], argument) {
+            (Checked::Input(mine) | Checked::Output(mine), Arg::Array(array)) => mine.is(array),
+            (Checked::Scalar(bits), Arg::Scalar(number)) => {
+                parameter.stored_type().encode(*number).is_ok_and(|other| other == *bits)
+            }
+            (Checked::LocalBytes(bytes), Arg::Local(len)) => *bytes == parameter.bytes_of(*len),
+            _ => false,
+        }
     }
 
     /// The launch sizes, with those that were left to a default filled in.
@@ -109,39 +139,40 @@ impl Job {
         device.0.dispatcher.make_room()?;
 
         // The arrays stay locked until the launch is queued, so no reader sees half of it.
-        let mut arrays: SmallVec<[_; 6]> =
-            self.arguments.iter().filter_map(Checked::array).collect();
-        arrays.sort_unstable_by_key(|array| array.address());
-        arrays.dedup_by_key(|array| array.address());
-        let mut held = SmallVec::<[_; 6]>::new();
-        for array in arrays {
-            let written = self.outputs().any(|output| output.address() == array.address());
-            let mut residence = array.lock();
-            residence.on_device(device, written)?;
-            held.push((array.address(), written, residence));
+        let arrays = self.arguments.iter().filter_map(Checked::array);
+        let mut held = Held::default();
+        held.take(arrays.clone());
+        for argument in &self.arguments {
+            if let Some(array) = argument.array() {
+                held.residence(array).on_device(device, matches!(argument, Checked::Output(_)))?;
+            }
         }
-        let block = |array: &Array| {
-            let residence = held.iter().find(|(address, ..)| *address == array.address());
-            let buffer = residence.and_then(|(.., residence)| residence.buffer());
-            Arc::clone(&buffer.expect("every array was just placed").block)
-        };
+        let mut last_run = self.last_run.lock();
+        match &*last_run {
+            Run::Launched(command) if command.can_repeat_on(arrays.map(|it| held.block(it))) => {
+                device.0.dispatcher.submit(command)?;
+            }
+            _ => {
+                let command = self.command(&held);
+                device.0.dispatcher.submit(&command)?;
+                *last_run = Run::Launched(command);
+            }
+        }
+        device.0.tally.launches.add(1);
+        self.outputs().for_each(|output| held.residence(output).written_on_device());
+        Ok(())
+    }
+
+    fn command(&self, held: &Held<'_>) -> Arc<Command> {
         let operands = self.arguments.iter().map(|argument| match argument {
-            Checked::Input(array) => Operand::Input(block(array)),
-            Checked::Output(array) => Operand::Output(block(array)),
+            Checked::Input(array) => Operand::Input(Arc::clone(held.block(array))),
+            Checked::Output(array) => Operand::Output(Arc::clone(held.block(array))),
             Checked::Scalar(bits) => Operand::Scalar(*bits),
             Checked::LocalBytes(bytes) => Operand::LocalBytes(*bytes),
         });
         let entry = Arc::clone(&self.kernel.0.entry);
         let work = Work::Launch { entry, items: self.items, group: self.group };
-        let command = Command::new(work, operands.collect());
-
-        device.0.dispatcher.submit(&command)?;
-        device.0.tally.launches.add(1);
-        for (_, _, residence) in held.iter_mut().filter(|(_, written, _)| *written) {
-            residence.written_on_device();
-        }
-        *self.last_run.lock() = Run::Launched(command);
-        Ok(())
+        Command::new(work, operands.collect())
     }
 
     /// Waits for the latest run, and downloads nothing. The error is the run's own failure, or

@@ -99,6 +99,11 @@ impl Parameter {
         self.element_type().unwrap_or(ElementType::U8)
     }
 
+    /// The size of this many of its values.
+    pub(crate) fn bytes_of(&self, values: usize) -> usize {
+        values.saturating_mul(self.stride() * self.stored_type().size())
+    }
+
     /// How many numbers one of its values takes up: four for a `float4`, and for a `float3`.
     pub(crate) fn stride(&self) -> usize {
         self.number.map_or(1, |number| number.lanes.next_power_of_two())

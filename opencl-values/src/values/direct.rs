@@ -28,21 +28,17 @@ impl<T: Into<Arg>> From<T> for Given {
 }
 
 /// Looks the arguments up, and checks them against `kernel`.
+#[inline]
 pub fn bind(
     context: &mut Context,
     kernel: &Kernel,
     arguments: impl ExactSizeIterator<Item = Given>,
     range: Range,
 ) -> Result<Job> {
-    kernel.check_count(arguments.len())?;
-    let mut found = smallvec::SmallVec::<[Arg; 6]>::new();
-    for (index, argument) in arguments.enumerate() {
-        found.push(match argument {
-            Given::Arg(argument) => argument,
-            Given::Value(value) => look_up(context, kernel, index, value)?,
-        });
-    }
-    Ok(kernel.job(found, range)?)
+    kernel.job_with(arguments, range, |index, argument| match argument {
+        Given::Arg(argument) => Ok(argument),
+        Given::Value(value) => look_up(context, kernel, index, value),
+    })
 }
 
 fn look_up(context: &mut Context, kernel: &Kernel, index: usize, value: Value) -> Result<Arg> {

@@ -20,10 +20,9 @@ pub struct JobValue {
     length: Option<LengthMark>,
 }
 
-#[allow(clippy::large_enum_variant, reason = "the large one is the common one")]
 enum State {
     Unbound(Arc<Call>),
-    Bound(Job),
+    Bound(Arc<Job>),
 }
 
 struct Call {
@@ -45,17 +44,17 @@ impl JobValue {
         context: &mut Context,
         node: &OpenclNode,
         kernel: &str,
-        arguments: impl IntoIterator<Item = Given, IntoIter: ExactSizeIterator>,
+        arguments: impl IntoIterator<Item = Given, IntoIter: ExactSizeIterator + Clone>,
         range: Range,
     ) -> Result<Self> {
         watch_for_interrupts(context.session());
         let port = node.port();
-        let job = direct::bind(context, &port.kernel(kernel)?, arguments.into_iter(), range)?;
+        let job = port.job(context, kernel, arguments.into_iter(), range)?;
         job.run()?;
         Ok(Self::bound(port, job, None))
     }
 
-    pub(super) fn bound(port: Arc<Port>, job: Job, length: Option<LengthMark>) -> Self {
+    pub(super) fn bound(port: Arc<Port>, job: Arc<Job>, length: Option<LengthMark>) -> Self {
         Self { port, state: RwLock::new(State::Bound(job)), length }
     }
 
@@ -91,7 +90,7 @@ impl JobValue {
             State::Bound(winner) if winner.kernel() == job.kernel() => winner.run()?,
             _ => {
                 job.run()?;
-                *state = State::Bound(job);
+                *state = State::Bound(job.into());
             }
         }
         Ok(())

@@ -4,6 +4,7 @@ mod description;
 mod direct;
 mod job;
 mod node;
+mod recent;
 mod section;
 mod url;
 mod vector;

@@ -8,9 +8,10 @@ use atomspace::types::{self, FloatValue, NumberNode, PredicateNode, Section, Typ
 use atomspace::{Atom, AtomSpace, Context, Object, Queue, Result, Value, WaitError};
 use parking_lot::RwLock;
 
+use super::recent::RecentCalls;
 use super::url::Url;
-use super::{JobValue, description, direct, section};
-use crate::{Array, Error, Kernel, Program, watch_for_interrupts};
+use super::{Given, JobValue, description, direct, section};
+use crate::{Array, Error, Job, Kernel, Program, Range, watch_for_interrupts};
 
 const OPEN: &str = "*-open-*";
 const CLOSE: &str = "*-close-*";
@@ -39,6 +40,7 @@ struct Connection {
     /// Items go in when they are written. Looking at one waits for its work, so none is ever
     /// seen unfinished.
     results: Queue,
+    calls: Arc<RecentCalls>,
 }
 
 impl Port {
@@ -52,6 +54,29 @@ impl Port {
 
     pub fn kernel(&self, name: &str) -> crate::Result<Kernel> {
         self.connected(|connection| connection.program.kernel(name).cloned())?
+    }
+
+    /// The job for a direct call.
+    #[inline]
+    pub fn job(
+        &self,
+        context: &mut Context,
+        name: &str,
+        arguments: impl ExactSizeIterator<Item = Given> + Clone,
+        range: Range,
+    ) -> Result<Arc<Job>> {
+        if let Some(job) = self.connected(|it| it.calls.find(name, &arguments, range))? {
+            return Ok(job);
+        }
+        let (kernel, calls) =
+            self.connected(|it| (it.program.kernel(name).cloned(), Arc::clone(&it.calls)))?;
+        let mut suits = true;
+        let arguments = arguments.inspect(|argument| suits &= RecentCalls::suits(argument));
+        let job = Arc::new(direct::bind(context, &kernel?, arguments, range)?);
+        if suits {
+            calls.remember(&job, range);
+        }
+        Ok(job)
     }
 
     fn results(&self) -> crate::Result<Queue> {
@@ -115,7 +140,9 @@ impl OpenclNode {
         space.set_value(node, &key, description::describe(space, &program)?)?;
         match &mut *self.0.connection.write() {
             Some(_) => return already_open(),
-            closed => *closed = Some(Connection { program, results: Queue::new() }),
+            closed => {
+                *closed = Some(Connection { program, results: Queue::new(), calls: Arc::default() })
+            }
         }
         Ok(())
     }
@@ -135,7 +162,7 @@ impl OpenclNode {
             let (name, arguments) = section::split(context, atom)?;
             let (job, length) = section::bind(context, &self.0.kernel(&name)?, arguments)?;
             job.run()?;
-            item = JobValue::bound(self.port(), job, length).into();
+            item = JobValue::bound(self.port(), job.into(), length).into();
         } else if let Some(job) = item.downcast_ref::<JobValue>() {
             job.run_on(context, &self.0)?;
         } else if let Some(array) = item.downcast_ref::<Array>() {

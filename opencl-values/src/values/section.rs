@@ -48,7 +48,6 @@ pub fn bind(
     let slots = slots(context, kernel, arguments)?;
     let length = length(kernel, &slots)?;
     let device = kernel.device();
-    let bytes = |parameter: &Parameter| length.saturating_mul(parameter.stored_type().size());
     let mut mark = None;
     let mut bound = Vec::with_capacity(slots.len());
     for (index, (slot, parameter)) in slots.into_iter().zip(kernel.parameters()).enumerate() {
@@ -63,8 +62,10 @@ pub fn bind(
             }
             Slot::Device(array) => Arg::from(array),
             // Padding is done on the host, which must not fill up with what no device can take.
-            Slot::Private(_) if bytes(parameter) as u64 > device.info().largest_buffer => {
-                let (place, bytes) = (device.info().name.clone(), bytes(parameter));
+            Slot::Private(_)
+                if parameter.bytes_of(length) as u64 > device.info().largest_buffer =>
+            {
+                let (place, bytes) = (device.info().name.clone(), parameter.bytes_of(length));
                 return Err(crate::Error::OutOfMemory { place, bytes }.into());
             }
             Slot::Private(numbers) => {

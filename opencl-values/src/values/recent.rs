@@ -1,0 +1,57 @@
+//! Remembers a node's last small direct calls, so that a loop checks its arguments only once.
+//!
+//! Making a job costs a fifth of a small launch on a GPU. Running one again costs far less.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::direct::Given;
+use crate::{Arg, Job, Range};
+
+const MOST_CALLS: usize = 8;
+
+/// A remembered call keeps its arrays alive. Past this length, the kernel's time is what counts.
+const LONGEST_ARRAY: usize = 1 << 16;
+
+/// Jobs with the range that they were asked for, the latest first.
+#[derive(Default)]
+pub struct RecentCalls(Mutex<VecDeque<(Arc<Job>, Range)>>);
+
+impl RecentCalls {
+    /// The job of an identical call, if nobody else has it and could see it run again.
+    #[inline]
+    pub fn find(
+        &self,
+        kernel: &str,
+        arguments: &(impl ExactSizeIterator<Item = Given> + Clone),
+        range: Range,
+    ) -> Option<Arc<Job>> {
+        let is_same = |job: &Job| {
+            job.kernel().name() == kernel
+                && job.kernel().parameters().len() == arguments.len()
+                && arguments.clone().enumerate().all(|(index, given)| {
+                    matches!(&given, Given::Arg(argument) if job.has_argument(index, argument))
+                })
+        };
+        let calls = self.0.lock();
+        let mut free = calls.iter().filter(|(job, _)| Arc::strong_count(job) == 1);
+        free.find(|(job, asked)| *asked == range && is_same(job)).map(|(job, _)| Arc::clone(job))
+    }
+
+    /// Whether a later call with this argument could be recognised, and is worth it.
+    pub fn suits(argument: &Given) -> bool {
+        match argument {
+            Given::Arg(Arg::Array(array)) => array.len() <= LONGEST_ARRAY,
+            Given::Arg(Arg::Scalar(_) | Arg::Local(_)) => true,
+            Given::Arg(Arg::Output(_)) | Given::Value(_) => false,
+        }
+    }
+
+    pub fn remember(&self, job: &Arc<Job>, range: Range) {
+        let mut calls = self.0.lock();
+        calls.truncate(MOST_CALLS - 1);
+        calls.push_front((Arc::clone(job), range));
+    }
+}
