@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use atomspace::{AtomSpace, Context, Session};
 
+use crate::atomese::{self, Callbacks};
 use crate::compiler::{Macro, SPECIAL_FORMS};
 use crate::port::Port;
 use crate::text::printer::Style;
@@ -19,6 +20,7 @@ pub struct Interpreter {
     vm: Vm,
     /// Kept so that its atoms outlive a script's move to another space.
     _first_space: AtomSpace,
+    _callbacks: Callbacks,
 }
 
 impl Default for Interpreter {
@@ -37,11 +39,11 @@ impl Interpreter {
     pub fn with_space(space: AtomSpace) -> Self {
         let session = Session::new();
         let context = Context::new(&session, space.clone());
-        let mut interpreter = Interpreter {
-            vm: Vm::new(Arc::new(Runtime::new(session)), context),
-            _first_space: space,
-        };
-        builtins::LIBRARIES.iter().for_each(|library| interpreter.add_library(*library));
+        let vm = Vm::new(Arc::new(Runtime::new(session)), context);
+        let mut interpreter =
+            Interpreter { _callbacks: Callbacks::install(&vm), vm, _first_space: space };
+        let libraries = builtins::LIBRARIES.iter().chain(atomese::LIBRARIES);
+        libraries.for_each(|library| interpreter.add_library(*library));
         interpreter
     }
 

@@ -10,10 +10,12 @@
 //! # Ok::<(), atomese_sexpr::Error>(())
 //! ```
 
+mod atomese;
 mod builtins;
 mod compiler;
 mod data;
 mod interpreter;
+mod loader;
 mod number;
 mod port;
 mod text;
@@ -21,5 +23,6 @@ mod vm;
 
 pub use data::{Foreign, ListIter, Native, NativeClosure, Symbol, Value};
 pub use interpreter::Interpreter;
+pub use loader::{load_file, load_text};
 pub use text::Source;
 pub use vm::{Args, Error, LazyNames, Library, Remote, Result, Vm};

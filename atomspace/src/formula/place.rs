@@ -49,6 +49,16 @@ impl FromStr for Placement {
     }
 }
 
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Auto => "auto",
+            Self::Cpu => "cpu",
+            Self::Device(name) => name,
+        })
+    }
+}
+
 /// How one context runs formulas.
 #[derive(Clone)]
 pub(crate) struct Settings {

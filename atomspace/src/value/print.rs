@@ -42,6 +42,7 @@ impl Printer<'_, '_> {
         if let Some(space) = parents.filter(|_| self.style != Style::Line && level < DEEPEST_SPACE)
         {
             self.members(space.parents(), level, |this, parent, level| {
+                this.out.write_char(' ')?;
                 this.atom(parent.as_atom(), level)
             })?;
             self.separate(level)?;

@@ -45,7 +45,7 @@ impl Equivalence {
             (Value::Symbol(s) | Value::Keyword(s), _) => s.hash(state),
             (Value::Big(n), _) => n.hash(state),
             (Value::Ratio(r), _) => (r.numer(), r.denom()).hash(state),
-            (Value::Atom(atom), _) => atom.hash(state),
+            (Value::Atom(atom), _) => atom.content_hash().hash(state),
             (Value::String(text), Equivalence::Equal) => text.as_str().hash(state),
             // Numbers in a value are equal within a tolerance, so they cannot be hashed.
             (Value::Atomese(_), Equivalence::Equal) => {}
@@ -130,6 +130,12 @@ fn compare_surface(a: &Value, b: &Value, pending: &mut Vec<(Value, Value)>) -> b
         _ if a.is_eqv(b) => true,
         (Value::String(a), Value::String(b)) => a.as_str() == b.as_str(),
         (Value::Atomese(a), Value::Atomese(b)) => a == b,
+        // A computed atom that is in no space equals its copy in any.
+        (Value::Atom(a), Value::Atom(b)) => {
+            a.same_content(b)
+                && [a, b].iter().all(|it| !it.is_stale())
+                && [a, b].iter().any(|it| it.space().is_none())
+        }
         (Value::Pair(a), Value::Pair(b)) => {
             pending.extend([(a.cdr(), b.cdr()), (a.car(), b.car())]);
             true

@@ -4,7 +4,7 @@ pub(crate) mod numeral;
 pub(crate) mod printer;
 pub(crate) mod reader;
 mod source;
-mod token;
+pub(crate) mod token;
 
 pub use source::Source;
 pub(crate) use source::{Location, Span};

@@ -29,7 +29,7 @@ pub(super) const CHARACTER_NAMES: &[(&str, char)] = &[
     ("soh", '\x01'),
 ];
 
-pub(super) const STRING_ESCAPES: &[(char, char)] = &[
+pub(crate) const STRING_ESCAPES: &[(char, char)] = &[
     ('n', '\n'),
     ('t', '\t'),
     ('r', '\r'),

@@ -136,9 +136,19 @@ impl Remote {
     /// Makes a machine for the calling thread. Keep it if there are many calls to make.
     pub fn attach(&self, context: Context) -> Vm {
         let mut vm = Vm::new(self.runtime.clone(), context);
+        self.pass_on(&mut vm);
+        vm
+    }
+
+    /// Whether the machine belongs to the same interpreter.
+    pub(crate) fn leads_to(&self, vm: &Vm) -> bool {
+        Arc::ptr_eq(&self.runtime, &vm.runtime)
+    }
+
+    /// Gives such a machine this module and these parameters.
+    pub(crate) fn pass_on(&self, vm: &mut Vm) {
         vm.module = self.module;
         vm.parameters.clone_from(&self.parameters);
-        vm
     }
 
     /// Calls the procedure that has the top-level name `name`.

@@ -1,0 +1,211 @@
+//! The procedure that each type has, and the generic ones that take the type first.
+
+use atomspace::types::{self, *};
+use atomspace::{Atom, AtomSpace, Type};
+use smallvec::SmallVec;
+
+use super::execution;
+use crate::{Args, Error, Native, NativeClosure, Result, Value, Vm};
+
+pub(super) static NATIVES: &[Native] = &[
+    Native::new(
+        "cog-new-node type name ...",
+        "Makes a node of this type, or finds it.",
+        |vm, args| of_family(vm, args, Node, "a node type"),
+    ),
+    Native::new(
+        "cog-new-link type member ...",
+        "Makes a link of this type, or finds it.",
+        |vm, args| of_family(vm, args, Link, "a link type"),
+    ),
+    Native::new(
+        "cog-new-value type member ...",
+        "Makes a value or an atom of this type.",
+        |vm, args| of_family(vm, args, types::Value, "a value type"),
+    ),
+    Native::new(
+        "cog-new-atomspace name-or-parent ...",
+        "Makes a space over these parents, or finds the one with this name.",
+        |vm, args| space(vm, args),
+    ),
+];
+
+fn of_family(vm: &mut Vm, args: Args<'_>, family: Type, expected: &str) -> Result<Value> {
+    let ty = Some(args.atom_type(0)?)
+        .filter(|ty| ty.is_a(family))
+        .ok_or_else(|| args.wrong(0, expected))?;
+    construct(vm, ty, Args(&args[1..]))
+}
+
+/// The constructor with this name; or for `ConceptNodeType`, that type's number.
+pub(super) fn resolve(name: &str) -> Option<Value> {
+    let Some(ty) = Type::named(name).filter(|ty| ty.is_a(types::Value)) else {
+        let long_name = name.strip_suffix("Type")?;
+        return Type::named(long_name)
+            .filter(|ty| ty.name() == long_name)
+            .map(|ty| u32::from(ty.number()).into());
+    };
+    let parents: Vec<_> =
+        ty.parents().iter().filter(|it| it.is_a(types::Value)).map(|it| it.name()).collect();
+    let help = format!(
+        "Makes the type {ty}{}{}.",
+        if parents.is_empty() { "" } else { ", a kind of " },
+        parents.join(" and ")
+    );
+    let constructor = if ty.is_a(Node) && !ty.is_a(NumberNode) {
+        NativeClosure::new(format!("{name} name ..."), help, move |vm, args| node(vm, ty, args))
+    } else if ty.is_a(Link) {
+        NativeClosure::new(format!("{name} member ..."), help, move |vm, args| link(vm, ty, args))
+    } else {
+        NativeClosure::new(format!("{name} item ..."), help, move |vm, args| {
+            construct(vm, ty, args)
+        })
+    };
+    Some(constructor.into())
+}
+
+pub(super) fn names() -> Vec<String> {
+    let constructible = Type::all().filter(|ty| ty.is_a(types::Value));
+    constructible.flat_map(|ty| [ty.name(), ty.short_name()]).map(String::from).collect()
+}
+
+fn construct(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
+    if ty.is_a(NumberNode) {
+        number(vm, ty, args)
+    } else if ty.is_a(Node) {
+        node(vm, ty, args)
+    } else if ty.is_a(Link) {
+        link(vm, ty, args)
+    } else if ty == types::AtomSpace {
+        space(vm, args)
+    } else {
+        value(vm, ty, args)
+    }
+}
+
+/// A read-only space answers `#f` for an atom that it does not have.
+#[inline]
+fn made(atom: atomspace::Result<Atom>) -> Result<Value> {
+    match atom {
+        Ok(atom) => Ok(atom.into()),
+        Err(atomspace::Error::ReadOnly { .. }) => Ok(false.into()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+#[inline]
+fn node(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
+    match args.first() {
+        Some(Value::Symbol(name)) if ty.is_a(TypeNode) => {
+            made(vm.context().space().node(ty, name.name()))
+        }
+        Some(Value::Int(_)) if ty.is_a(TypeNode) => {
+            made(vm.context().space().node(ty, args.atom_type(0)?.name()))
+        }
+        _ => made(vm.context().space().node(ty, &args.string(0)?)),
+    }
+}
+
+fn number(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
+    if matches!(args.first(), None | Some(Value::String(_) | Value::Nil)) {
+        return node(vm, ty, args);
+    }
+    let (numbers, space) = (args.spliced(0, "a number", Value::to_f64)?, vm.context().space());
+    made(if ty == NumberNode {
+        space.number(numbers)
+    } else {
+        space.node(ty, Atom::number(numbers)?.name())
+    })
+}
+
+#[inline]
+fn link(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
+    if ty.is_a(TriggerLink) {
+        return execution::trigger(vm, args);
+    }
+    if let Some(members) =
+        args.iter().map(Value::fresh_atom).collect::<Option<SmallVec<[&Atom; 4]>>>()
+        && !ty.is_a(DeleteLink)
+    {
+        return made(vm.context().space().link(ty, &members));
+    }
+    let members = args.members(0)?;
+    if ty.is_a(DeleteLink) && members.iter().all(Atom::is_closed) {
+        vm.context().compute(&Atom::link(ty, &members)?)?;
+        return Ok(false.into());
+    }
+    made(vm.context().space().link(ty, &members))
+}
+
+fn value(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
+    let is_of_numbers = |args: Args<'_>| args.splice(0, "", Value::is_number).is_ok();
+    let arguments: Vec<atomspace::Value> = match ty {
+        types::FloatValue => {
+            return Ok(atomspace::Value::from(args.spliced(0, "a number", Value::to_f64)?).into());
+        }
+        types::BoolValue => {
+            return Ok(
+                atomspace::Value::from(args.spliced(0, "a boolean or an integer", bit)?).into()
+            );
+        }
+        types::StringValue => {
+            return Ok(atomspace::Value::from(args.spliced(0, "a string", text)?).into());
+        }
+        _ if ty.is_a(FloatValue) || ty.is_a(Float32Value) => {
+            match is_of_numbers(args) && !args.is_empty() {
+                true => vec![args.spliced(0, "a number", Value::to_f64)?.into()],
+                false => args.spliced(0, "a number or a value", Value::to_atomese)?,
+            }
+        }
+        _ => {
+            // Only the first item must be a value. Later ones that are not are dropped.
+            let mut members = Vec::new();
+            args.splice(0, "an atom or a value", |item| {
+                members.extend(item.to_atomese());
+                !members.is_empty() || matches!(item, Value::Atom(_))
+            })?;
+            members
+        }
+    };
+    Ok(vm.with_callbacks(|context| context.make_value(ty, &arguments))?.into())
+}
+
+fn bit(item: &Value) -> Option<bool> {
+    match item {
+        Value::Bool(bit) => Some(*bit),
+        Value::Int(number) => Some(*number != 0),
+        _ => None,
+    }
+}
+
+pub(super) fn text(item: &Value) -> Option<String> {
+    if let Value::String(text) = item { Some(text.as_str().into_owned()) } else { None }
+}
+
+fn space(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let name = args.first().and_then(text);
+    let given = args.spliced(name.iter().len(), "an AtomSpace", |it| it.fresh_atom().cloned())?;
+    let current = vm.context().space().clone();
+    if let Some(name) = &name {
+        let own = (given.is_empty() && current.name() == name).then(|| current.as_atom().clone());
+        if let Some(known) = current.find_node(types::AtomSpace, name).or(own) {
+            return Ok(known.into());
+        }
+    }
+    let parents = given.into_iter().map(|parent| {
+        let parent = vm.with_callbacks(|context| context.compute(&parent))?;
+        parent
+            .as_atom()
+            .and_then(Atom::to_space)
+            .ok_or_else(|| Error::wrong_type(0, "an AtomSpace as a parent", &parent.into()))
+    });
+    let space = AtomSpace::with_parents(name.as_deref(), &parents.collect::<Result<Vec<_>>>()?)?;
+    match current.add(space.as_atom()) {
+        // A frame over a read-only space is what that is for.
+        Err(atomspace::Error::ReadOnly { .. }) => Ok(space.as_atom().clone().into()),
+        Err(atomspace::Error::Redefinition { .. }) => {
+            Ok(current.find_node(types::AtomSpace, space.name()).into())
+        }
+        listed => Ok(listed?.into()),
+    }
+}

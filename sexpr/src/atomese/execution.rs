@@ -1,0 +1,57 @@
+//! Executing atoms, and saying where formulas run.
+
+use atomspace::{Atom, Placement, types};
+
+use super::arguments::released;
+use crate::{Args, Native, Result, Value, Vm};
+
+pub(super) static NATIVES: &[Native] = &[
+    Native::new(
+        "cog-execute! atom ...",
+        "Executes atoms in order, and returns the last result.",
+        trigger,
+    ),
+    Native::new(
+        "cog-explain formula",
+        "Prints where a formula would run, why, and its generated source.",
+        |vm, args| {
+            let formula = args.atom(0)?;
+            let text = vm.with_callbacks(|context| context.explain(formula))?;
+            vm.print(&text).map(Value::from)
+        },
+    ),
+    Native::new(
+        "cog-set-placement! device",
+        "Says where this thread's formulas run: \"auto\", \"cpu\", \"gpu\" or a device. Returns what held before.",
+        |vm, args| {
+            let Ok(placement) = args.string(0)?.parse::<Placement>();
+            Ok(vm.context().set_placement(placement).to_string().into())
+        },
+    ),
+    Native::new(
+        "cog-await value",
+        "Waits until a device has computed a vector, downloads nothing, and returns it.",
+        |vm, args| {
+            vm.context().wait_for(&args.atomese(0)?)?;
+            Ok(args[0].clone())
+        },
+    ),
+];
+
+pub(super) static PYTHON: &[Native] =
+    &[Native::new("python-eval text", "Not supported: there is no Python here.", |_, _| {
+        Err(atomspace::Error::Unsupported { what: "running Python".into() }.into())
+    })];
+
+pub(super) fn trigger(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let result = match args.first().and_then(Value::fresh_atom) {
+        Some(atom) if args.len() == 1 => vm.with_callbacks(|context| context.execute(atom)),
+        _ => {
+            let members = args.members(0)?;
+            let trigger = Atom::link(types::TriggerLink, &members)
+                .map_err(|_| args.wrong(0, "an atom to execute"))?;
+            vm.with_callbacks(|context| context.execute(&trigger))
+        }
+    };
+    released(result?)
+}

@@ -1,0 +1,106 @@
+//! The current space, and frames.
+
+use std::thread::ThreadId;
+
+use atomspace::AtomSpace;
+use parking_lot::Mutex;
+
+use crate::{Args, Native, Result, Value, Vm};
+
+pub(super) static NATIVES: &[Native] = &[
+    Native::new("cog-atomspace? object", "Whether this is a space.", |_, args| {
+        Ok(space_in(&args[0]).is_some().into())
+    }),
+    Native::new(
+        "cog-atomspace [atom]",
+        "The current space; or the atom's, or #f if it has none.",
+        |vm, args| {
+            Ok(args
+                .optional(0, Args::atom)?
+                .map_or_else(|| Some(vm.context().space().clone()), |atom| atom.space())
+                .as_ref()
+                .map(shown)
+                .into())
+        },
+    ),
+    Native::new(
+        "cog-set-atomspace! space",
+        "Makes the space the current one of this thread, and returns the one that was.",
+        |vm, args| Ok(space_in(&args[0]).map(|space| shown(&vm.context().set_space(space))).into()),
+    ),
+    Native::new(
+        "cog-push-atomspace",
+        "Enters a temporary frame, and returns the space that was current.",
+        push,
+    ),
+    Native::new(
+        "cog-pop-atomspace",
+        "Leaves the last temporary frame, and discards its atoms.",
+        pop,
+    ),
+    Native::new("cog-atomspace-env [space]", "The space's direct parents.", |vm, args| {
+        Ok(Value::list(args.space(0, vm)?.parents().iter().map(shown)))
+    }),
+    Native::new(
+        "cog-atomspace-clear [space]",
+        "Removes all of the space's own atoms.",
+        |vm, args| Ok(args.space(0, vm)?.clear().map(|()| true)?.into()),
+    ),
+    Native::new(
+        "cog-atomspace-readonly? [space]",
+        "Whether the space refuses changes.",
+        |vm, args| Ok(args.space(0, vm)?.is_read_only().into()),
+    ),
+    Native::new("cog-atomspace-ro! [space]", "Makes the space refuse changes.", |vm, args| {
+        set(args.space(0, vm)?, AtomSpace::set_read_only, true)
+    }),
+    Native::new("cog-atomspace-rw! [space]", "Lets the space be changed.", |vm, args| {
+        set(args.space(0, vm)?, AtomSpace::set_read_only, false)
+    }),
+    Native::new(
+        "cog-atomspace-cow? [space]",
+        "Whether changes to its parents' atoms stay in the space.",
+        |vm, args| Ok(args.space(0, vm)?.is_copy_on_write().into()),
+    ),
+    Native::new(
+        "cog-atomspace-cow! stay [space]",
+        "Says whether changes to its parents' atoms stay in the space.",
+        |vm, args| set(args.space(1, vm)?, AtomSpace::set_copy_on_write, args[0].is_true()),
+    ),
+];
+
+fn space_in(value: &Value) -> Option<AtomSpace> {
+    value.fresh_atom()?.to_space()
+}
+
+fn shown(space: &AtomSpace) -> Value {
+    space.as_atom().clone().into()
+}
+
+fn set(space: AtomSpace, setter: fn(&AtomSpace, bool), state: bool) -> Result<Value> {
+    setter(&space, state);
+    Ok(true.into())
+}
+
+/// The temporary frames that threads have entered, oldest first.
+#[derive(Default)]
+struct Pushed(Mutex<Vec<(ThreadId, AtomSpace)>>);
+
+fn push(vm: &mut Vm, _: Args<'_>) -> Result<Value> {
+    let frame = vm.context().space().child()?;
+    vm.state::<Pushed>().0.lock().push((std::thread::current().id(), frame.clone()));
+    Ok(shown(&vm.context().set_space(frame)))
+}
+
+fn pop(vm: &mut Vm, _: Args<'_>) -> Result<Value> {
+    let (pushed, thread) = (vm.state::<Pushed>(), std::thread::current().id());
+    let mut frames = pushed.0.lock();
+    let last = frames.iter().rposition(|(owner, _)| *owner == thread).map(|at| frames.remove(at));
+    drop(frames);
+    if let Some((_, frame)) = last {
+        vm.context().set_space(frame.parents()[0].clone());
+        frame.set_read_only(false);
+        frame.clear()?;
+    }
+    Ok(Value::Unspecified)
+}

@@ -1,0 +1,287 @@
+//! Turns a piece of text into instructions for a stack machine. It touches no space.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use atomspace::types::{self, *};
+use atomspace::{Atom, Type, Value};
+
+pub use super::scan::Fault;
+use super::scan::{Scanner, Stop};
+
+/// Each one takes its operands from a stack, and leaves its result there.
+pub enum Instruction<'a> {
+    Node(Type, Cow<'a, str>),
+    Link(Type, usize),
+    /// An atom in no space, or a finished vector.
+    Literal(Box<Value>),
+    /// Any other value, of so many members.
+    Collect(Type, usize),
+    /// Stores a value under a key on the atom below them, which stays.
+    Set,
+    Remove,
+    Extract {
+        is_recursive: bool,
+    },
+    /// Ends the record that starts at this offset.
+    End(usize),
+}
+
+pub struct Piece<'a> {
+    pub instructions: Vec<Instruction<'a>>,
+    /// Whether adding its atoms could fail, or give another result in another order.
+    pub needs_order: bool,
+    pub ending: Ending,
+}
+
+pub enum Ending {
+    Complete,
+    /// More text is needed for the record or comment at this offset.
+    Unfinished {
+        record: usize,
+    },
+    Fault(Fault),
+}
+
+/// A bracket that is open.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// A node, after its name.
+    Node,
+    Link(Type),
+    /// A link, after its members.
+    Closing,
+    Collection(Type),
+    Alist,
+    Cons,
+    SetValue,
+    Extract(bool),
+}
+
+const ORDERED: &[Type] = &[
+    ExecutableLink,
+    ConstraintSig,
+    NumericInputSig,
+    CrispInputSig,
+    ScopeLink,
+    ObjectNode,
+    types::AtomSpace,
+    StreamingSig,
+    RelationalValue,
+    OpenclDataValue,
+    SectionValue,
+];
+
+struct Parser<'a> {
+    scanner: Scanner<'a>,
+    instructions: Vec<Instruction<'a>>,
+    needs_order: bool,
+    /// Each with its number of operands so far.
+    open: Vec<(Form, usize)>,
+    /// Files use few types, so this is quicker than the table of all.
+    recent_types: [(&'a [u8], Type); 16],
+}
+
+/// Parses `text` from `start` on.
+pub fn piece(text: &[u8], start: usize, ends_the_file: bool) -> Piece<'_> {
+    let instructions = Vec::with_capacity((text.len() - start).min(1 << 20) / 12);
+    let mut parser = Parser {
+        scanner: Scanner::new(text, start),
+        instructions,
+        needs_order: false,
+        open: Vec::new(),
+        recent_types: [(b"Node", Node); 16],
+    };
+    let ending = loop {
+        let is_in_comment = parser.scanner.skip_blanks();
+        let (record, complete) = (parser.scanner.position(), parser.instructions.len());
+        match is_in_comment {
+            Some(record) if !ends_the_file => break Ending::Unfinished { record },
+            _ if record == text.len() => break Ending::Complete,
+            _ => {}
+        }
+        let Err(stop) = parser.record() else {
+            parser.instructions.push(Instruction::End(record));
+            continue;
+        };
+        parser.instructions.truncate(complete);
+        break match stop {
+            Stop::OutOfText if ends_the_file => Ending::Fault(Fault::at(
+                record..record + 1,
+                "the file ends before this bracket, or a string after it, is closed",
+            )),
+            Stop::OutOfText => Ending::Unfinished { record },
+            Stop::Fault(fault) => Ending::Fault(*fault),
+        };
+    };
+    Piece { instructions: parser.instructions, needs_order: parser.needs_order, ending }
+}
+
+impl<'a> Parser<'a> {
+    fn record(&mut self) -> Result<(), Stop> {
+        loop {
+            let byte = self.scanner.peek()?;
+            let at = self.scanner.position();
+            match (byte, self.open.last()) {
+                (b'(', _) => self.open_form()?,
+                (b')', Some(&(form, operands))) => self.close_form(form, operands)?,
+                (b'#', Some((Form::Cons, 1) | (Form::SetValue, 2)))
+                    if matches!(self.scanner.word()?, b"#f" | b"#false") =>
+                {
+                    self.scanner.expect(b')', "a closing bracket")?;
+                    self.open.pop();
+                    self.instructions.push(Instruction::Remove);
+                }
+                (b')', None) => {
+                    return Err(Fault::at(at..at + 1, "this bracket closes nothing").into());
+                }
+                (_, None) => {
+                    return Err(self
+                        .scanner
+                        .unexpected(at, "an atom in brackets, or a comment after `;`"));
+                }
+                _ => return Err(self.scanner.unexpected(at, "an opening or closing bracket")),
+            }
+            if self.open.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn open_form(&mut self) -> Result<(), Stop> {
+        self.scanner.expect(b'(', "an opening bracket")?;
+        let word = self.scanner.word()?;
+        let span = self.scanner.position() - word.len()..self.scanner.position();
+        let form = match (word, self.open.last_mut()) {
+            (b"alist", Some((form @ (Form::Node | Form::Link(_)), operands))) => {
+                if let Form::Link(ty) = std::mem::replace(form, Form::Closing) {
+                    self.instructions.push(Instruction::Link(ty, *operands));
+                }
+                Form::Alist
+            }
+            (b"cons", Some((Form::Alist, _))) => Form::Cons,
+            (b"cog-set-value!", None) => Form::SetValue,
+            (b"cog-extract!" | b"cog-extract-recursive!", None) => {
+                Form::Extract(word.len() > b"cog-extract!".len())
+            }
+            _ => return self.open_typed(word, span),
+        };
+        self.needs_order |= matches!(form, Form::Extract(_));
+        self.open.push((form, 0));
+        Ok(())
+    }
+
+    fn open_typed(&mut self, word: &'a [u8], span: Range<usize>) -> Result<(), Stop> {
+        let ty = self.named_type(word, &span)?;
+        let refusal = match self.open.last() {
+            Some((Form::Node | Form::Closing, _)) => Some("nothing but an alist can follow here"),
+            Some((Form::Alist, _)) => Some("an alist holds pairs: (cons KEY VALUE)"),
+            Some((Form::Cons, 2) | (Form::SetValue, 3) | (Form::Extract(_), 1)) => {
+                Some("this is one argument too many")
+            }
+            Some((Form::Collection(_), _) | (Form::Cons, 1) | (Form::SetValue, 2)) => None,
+            _ => (!ty.is_a(types::Atom)).then_some("an atom must stand here, not another value"),
+        };
+        refusal.map_or(Ok(()), |message| Err(Fault::at(span.clone(), message)))?;
+        if let Some((_, operands)) = self.open.last_mut() {
+            *operands += 1;
+        }
+        if ty.is_a(Link) {
+            self.open.push((Form::Link(ty), 0));
+        } else if ty.is_a(types::Atom) {
+            self.name(ty, span)?;
+            self.open.push((Form::Node, 0));
+        } else if ty.is_a(LinkValue) || ty == VoidValue || ty == FormulaStream {
+            self.needs_order |= ty == VoidValue && self.scanner.peek()? != b')';
+            self.open.push((Form::Collection(ty), 0));
+        } else {
+            self.vector(ty)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn named_type(&mut self, word: &'a [u8], span: &Range<usize>) -> Result<Type, Stop> {
+        let slot = &mut self.recent_types
+            [(word.len() + 3 * usize::from(word.first().copied().unwrap_or(0))) % 16];
+        if slot.0 != word {
+            let ty = String::from_utf8_lossy(word).parse::<Type>().map_err(|error| {
+                let is_type = word.first().is_some_and(u8::is_ascii_uppercase);
+                let help = if is_type {
+                    "declare a new type first, with cog-declare-type!"
+                } else {
+                    "load-file reads only atoms and values; run Scheme with `load`"
+                };
+                Fault {
+                    help: Some(help),
+                    ..Fault::at(span.start..span.end.max(span.start + 1), error.to_string())
+                }
+            })?;
+            *slot = (word, ty);
+            self.needs_order |=
+                ORDERED.iter().any(|&family| ty.is_a(family)) || !ty.is_a(types::Value);
+        }
+        Ok(slot.1)
+    }
+
+    #[inline]
+    fn name(&mut self, ty: Type, span: Range<usize>) -> Result<(), Stop> {
+        let is_checked = ty.is_a(NumberNode) || ty.is_a(TypeNode);
+        if !is_checked {
+            self.instructions
+                .push(Instruction::Node(ty, self.scanner.string("a name in double quotes")?));
+            return Ok(());
+        }
+        let node = match self.scanner.peek()? {
+            b'"' => Atom::node(ty, &self.scanner.string("a name")?),
+            b'\'' if ty.is_a(TypeNode) => {
+                Atom::node(ty, &String::from_utf8_lossy(&self.scanner.word()?[1..]))
+            }
+            _ if ty == NumberNode => Atom::number(self.scanner.numbers()?),
+            _ => {
+                return Err(self
+                    .scanner
+                    .unexpected(self.scanner.position(), "a name in double quotes"));
+            }
+        };
+        let node = node
+            .map_err(|error| Fault::at(span.start..self.scanner.position(), error.to_string()))?;
+        self.instructions.push(Instruction::Literal(Box::new(node.into())));
+        Ok(())
+    }
+
+    fn vector(&mut self, ty: Type) -> Result<(), Stop> {
+        let (plain, expected): (Value, _) = if ty.is_a(StringValue) {
+            (self.scanner.strings()?.into(), "a string or a closing bracket")
+        } else if ty.is_a(BoolValue) {
+            (self.scanner.bits()?.into(), "a bit or a closing bracket")
+        } else {
+            (self.scanner.numbers()?.into(), "a number or a closing bracket")
+        };
+        self.scanner.expect(b')', expected)?;
+        let is_converted = plain.value_type() != ty;
+        self.needs_order |= is_converted && ty != Float32Value;
+        self.instructions.push(Instruction::Literal(Box::new(plain)));
+        self.instructions.extend(is_converted.then_some(Instruction::Collect(ty, 1)));
+        Ok(())
+    }
+
+    fn close_form(&mut self, form: Form, operands: usize) -> Result<(), Stop> {
+        let at = self.scanner.position();
+        self.scanner.expect(b')', "a closing bracket")?;
+        self.open.pop();
+        self.instructions.push(match (form, operands) {
+            (Form::Node | Form::Closing | Form::Alist, _) => return Ok(()),
+            (Form::Link(ty), _) => Instruction::Link(ty, operands),
+            (Form::Collection(ty), _) => Instruction::Collect(ty, operands),
+            (Form::Cons, 2) | (Form::SetValue, 3) => Instruction::Set,
+            (Form::Extract(is_recursive), 1) => Instruction::Extract { is_recursive },
+            _ => {
+                return Err(
+                    Fault::at(at..at + 1, "an argument is missing before this bracket").into()
+                );
+            }
+        });
+        Ok(())
+    }
+}
