@@ -12,4 +12,3 @@
 
 (format (current-error-port) "device: ~A\n" (assq-ref (opencl-device device) 'name))
 (display (cog-value (Concept "cat") (Predicate "weights")))
-(newline)

@@ -27,6 +27,7 @@ pub(crate) struct Bits {
 }
 
 impl Bits {
+    #[inline]
     fn of<T: Element>(number: T) -> Self {
         let mut word = 0;
         bytemuck::bytes_of_mut(&mut word)[..size_of::<T>()]
@@ -85,11 +86,8 @@ macro_rules! element_types {
             }
 
             #[inline]
-            pub(crate) fn encode(self, scalar: Scalar) -> Result<Bits> {
-                let bits = match self {
-                    $(Self::$tag => convert!($kind, $rust, scalar).map(Bits::of),)*
-                };
-                bits.ok_or_else(|| Error::OutOfRange { number: scalar.to_string(), element: self })
+            pub(crate) fn try_encode(self, scalar: Scalar) -> Option<Bits> {
+                match self { $(Self::$tag => convert!($kind, $rust, scalar).map(Bits::of),)* }
             }
 
             /// Reads the element that `bytes` holds.
@@ -145,6 +143,12 @@ macro_rules! with_type {
 pub(crate) use with_type;
 
 impl ElementType {
+    #[inline]
+    pub(crate) fn encode(self, scalar: Scalar) -> Result<Bits> {
+        let refusal = || Error::OutOfRange { number: scalar.to_string(), element: self };
+        self.try_encode(scalar).ok_or_else(refusal)
+    }
+
     /// Whether this is a type of whole numbers.
     pub const fn is_integer(self) -> bool {
         !matches!(self, Self::F64 | Self::F32)
@@ -159,6 +163,7 @@ impl fmt::Display for ElementType {
 
 impl Scalar {
     /// The nearest `f64`.
+    #[inline]
     pub fn to_f64(self) -> f64 {
         match self {
             Self::Integer(whole) => whole as f64,
@@ -166,6 +171,7 @@ impl Scalar {
         }
     }
 
+    #[inline]
     fn to_integer(self) -> Option<i128> {
         match self {
             Self::Integer(whole) => Some(whole),

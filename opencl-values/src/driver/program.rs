@@ -47,7 +47,9 @@ impl Program {
     }
 
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
-        self.raw.kernel_names().split([';', '\0']).filter(|name| !name.is_empty())
+        // Without kernels, PoCL leaves the text of their names unset.
+        let count = self.raw.get_num_kernels().unwrap_or(usize::MAX);
+        self.raw.kernel_names().split([';', '\0']).filter(|name| !name.is_empty()).take(count)
     }
 
     /// Makes a kernel object for one of [`Self::kernel_names`].

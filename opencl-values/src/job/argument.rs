@@ -76,9 +76,9 @@ impl Kernel {
                     }
                 }
             }
-            Arg::Scalar(number) if takes_number(parameter) => match element.encode(number) {
-                Ok(bits) => checked.push(Checked::Scalar(bits)),
-                Err(_) => return Err(self.misfit(index, number.into())),
+            Arg::Scalar(number) if takes_number(parameter) => match element.try_encode(number) {
+                Some(bits) => checked.push(Checked::Scalar(bits)),
+                None => return Err(self.misfit(index, number.into())),
             },
             Arg::Output(len) if parameter.is_array() && parameter.is_output() => {
                 let zeros = Array::zeros(element, &[len.saturating_mul(parameter.stride())])?;

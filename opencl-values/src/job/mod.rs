@@ -103,7 +103,7 @@ impl Job {
         match (&self.arguments[index], argument) {
             (Checked::Input(mine) | Checked::Output(mine), Arg::Array(array)) => mine.is(array),
             (Checked::Scalar(bits), Arg::Scalar(number)) => {
-                parameter.stored_type().encode(*number).is_ok_and(|other| other == *bits)
+                parameter.stored_type().try_encode(*number) == Some(*bits)
             }
             (Checked::LocalBytes(bytes), Arg::Local(len)) => *bytes == parameter.bytes_of(*len),
             _ => false,

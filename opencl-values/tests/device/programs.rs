@@ -55,6 +55,7 @@ fn files_as_people_save_them() {
     };
     let windows = open("a.cl", b"\xef\xbb\xbf// caf\xe9\r\nkernel void k(void) {}\r\n").unwrap();
     assert_eq!(windows.kernels()[0].to_string(), "k()");
+    assert_eq!(open("none.cl", b"int helper(int x) { return x; }").unwrap().kernels(), []);
     let mixed = open("m.cl", b"kernel void idle() {} kernel void busy(global int *x) { *x = 4; }");
     let [idle, busy] = &mixed.as_ref().unwrap().kernels() else { panic!("{mixed:?}") };
     assert_eq!([idle, busy].map(ToString::to_string), ["idle()", "busy(global int *x)"]);

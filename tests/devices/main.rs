@@ -1,0 +1,7 @@
+//! Devices as scripts and the command line meet them. These tests need an OpenCL device.
+
+mod bad_input;
+mod command;
+mod page_rank;
+mod procedures;
+mod script;
