@@ -5,7 +5,9 @@ mod script;
 
 use std::process::ExitCode;
 
-use clap::{Arg, ArgAction, Command, value_parser};
+use clap::{Arg, ArgAction, ArgGroup, Command, value_parser};
+
+pub use script::report;
 
 pub fn run() -> ExitCode {
     let matches = command().get_matches();
@@ -31,9 +33,10 @@ fn command() -> Command {
         .arg(Arg::new("file").value_name("FILE").num_args(1..).trailing_var_arg(true).help("A script to run, and its arguments"))
         .arg(with_arguments(Arg::new("script").short('s'), "FILE").help("Run a script"))
         .arg(with_arguments(Arg::new("expression").short('c'), "EXPR").help("Evaluate an expression"))
-        .arg(repeated("load", "FILE").short('l').help("Load a file first"))
+        .group(ArgGroup::new("program").args(["file", "script", "expression"]))
+.arg(repeated("load", "FILE").short('l').help("Load a file first"))
         .arg(repeated("path", "DIR").short('L').help("Add a folder to %load-path"))
-        .arg(Arg::new("entry").short('e').value_name("NAME").help("After the script, call this procedure on the command line"))
+        .arg(Arg::new("entry").short('e').value_name("NAME").requires("program").help("After the script, call this procedure on the command line"))
         .arg(repeated("srfi", "N").long("use-srfi").value_delimiter(',').value_parser(value_parser!(u32)).help("Import (srfi srfi-N)"))
         .arg(Arg::new("ignored").long("no-auto-compile").short('q').action(ArgAction::Count).hide(true))
 }

@@ -48,7 +48,7 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     } else {
         words.clone()
     });
-    heed_interrupts(interpreter, is_interactive);
+    heed_interrupts(interpreter, is_interactive && std::io::stdin().is_terminal());
 
     all("path").iter().rev().try_for_each(|folder| interpreter.add_to_load_path(folder))?;
     for number in matches.get_many::<u32>("srfi").into_iter().flatten() {
@@ -66,7 +66,7 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
             vm.call(&entry, &[Value::list(words)])
         })?;
     }
-    Ok(())
+    if is_interactive { crate::repl::run(interpreter) } else { Ok(()) }
 }
 
 fn heed_interrupts(interpreter: &Interpreter, is_interactive: bool) {

@@ -1,0 +1,123 @@
+//! The read-eval-print loop, on a terminal or on a pipe.
+
+mod editor;
+mod pipe;
+
+use std::io::IsTerminal;
+use std::time::Instant;
+
+use atomese::Interpreter;
+use sexpr::{Error, Result, Source, Value};
+
+use crate::cli::report;
+
+/// The most items of a list or vector that a result shows.
+const SHOWN_ITEMS: usize = 32;
+
+const COMMANDS: &str = "\
+,describe NAME  ,d   how to use a name
+,apropos TEXT   ,a   the names that hold the text
+,time EXPR      ,t   evaluate, and show how long it took
+,help           ,h   this list
+,quit           ,q   leave the prompt that an error opened, or else the REPL
+Tab completes a name. Ctrl-C stops an evaluation, and Ctrl-D leaves.
+";
+
+/// Runs until the input ends. An error is the script's wish to exit, or a failure of the terminal.
+pub fn run(interpreter: &mut Interpreter) -> Result<()> {
+    let mut repl = Repl { interpreter, results: 0, depth: 0 };
+    if std::io::stdin().is_terminal() { editor::run(&mut repl) } else { pipe::run(&mut repl) }
+}
+
+struct Repl<'a> {
+    interpreter: &'a mut Interpreter,
+    /// How many of `$1`, `$2` and so on are bound.
+    results: usize,
+    /// How many errors `,q` has not yet dismissed. Text written for Guile's REPL counts on this.
+    depth: usize,
+}
+
+impl Repl<'_> {
+    /// Runs each form and command of a text, and reports their errors.
+    fn enter(&mut self, text: &str) -> Result<()> {
+        let mut rest = text;
+        while let Some(form) = Interpreter::first_form(rest)
+            .or(Interpreter::is_unfinished(rest).then_some(0..rest.len()))
+        {
+            let outcome = match rest[form.start..].strip_prefix(',') {
+                Some(command) => {
+                    rest = command;
+                    self.command(&mut rest)
+                }
+                None => {
+                    let outcome = self.evaluate(&rest[form.clone()]);
+                    rest = &rest[form.end..];
+                    outcome
+                }
+            };
+            let Err(error) = outcome else { continue };
+            if error.exit_status().is_some() {
+                return Err(error);
+            }
+            self.print("")?;
+            report(&error);
+            if error.is_interrupt() {
+                break;
+            }
+            self.depth += 1;
+        }
+        Ok(())
+    }
+
+    fn evaluate(&mut self, text: &str) -> Result<()> {
+        self.interpreter.run(|vm| {
+            for value in vm.eval_source(Source::new("<repl>", text))?.into_values() {
+                if !matches!(value, Value::Unspecified) {
+                    self.results += 1;
+                    let name = format!("${}", self.results);
+                    vm.define(&name, &value);
+                    let shown = vm.abbreviate(&value, SHOWN_ITEMS)?;
+                    vm.fresh_line()?;
+                    vm.print(&format!("{name} = {}\n", shown.trim_end_matches('\n')))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Prints from the start of a line.
+    fn print(&mut self, text: &str) -> Result<()> {
+        self.interpreter.run(|vm| vm.fresh_line().and_then(|()| vm.print(text)))
+    }
+
+    /// Runs the command whose comma came just before `rest`, and moves past it.
+    fn command(&mut self, rest: &mut &str) -> Result<()> {
+        let (name, after) = rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len()));
+        if let ("t" | "time", Some(form)) = (name, Interpreter::first_form(after)) {
+            *rest = &after[form.end..];
+            let start = Instant::now();
+            self.evaluate(&after[form])?;
+            return self.print(&format!(";; {:.6} s\n", start.elapsed().as_secs_f64()));
+        }
+        let (line, later) = after.split_once('\n').unwrap_or((after, ""));
+        *rest = later;
+        let text = match (name, line.trim()) {
+            ("q" | "quit", _) => {
+                self.depth = self.depth.checked_sub(1).ok_or_else(|| Error::throw("quit", &[]))?;
+                return Ok(());
+            }
+            ("h" | "help" | "d" | "describe" | "t" | "time", "") => COMMANDS.into(),
+            ("h" | "help" | "d" | "describe", name) => self.interpreter.describe(name)? + "\n",
+            ("a" | "apropos", part) => {
+                let part = part.trim_matches('"').to_lowercase();
+                let names = self.interpreter.names().into_iter();
+                names
+                    .filter(|name| name.to_lowercase().contains(&part))
+                    .map(|name| name + "\n")
+                    .collect()
+            }
+            _ => format!("There is no command ,{name}. These are all:\n{COMMANDS}"),
+        };
+        self.print(&text)
+    }
+}

@@ -1,0 +1,42 @@
+//! The `atomese` command, as a shell and a terminal see it.
+
+mod pipe;
+mod scripts;
+mod terminal;
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+const ATOMESE: &str = env!("CARGO_BIN_EXE_atomese");
+
+struct Outcome {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+/// Runs the command in a new folder that holds `files`.
+fn atomese(arguments: &[&str], files: &[(&str, &[u8])], input: &str) -> Outcome {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+    let mut command = Command::new(ATOMESE);
+    command.args(arguments).current_dir(&folder);
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Outcome {
+        status: output.status.code().expect("no crash"),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
+}

@@ -1,0 +1,57 @@
+//! The REPL, fed through a pipe.
+
+use crate::{Outcome, atomese};
+
+fn repl(input: &str) -> Outcome {
+    atomese(&[], &[], input)
+}
+
+#[test]
+fn values_are_numbered_and_bound() {
+    let outcome = repl("(define x\n 2) x \"a\"\n(display $1)\n(values $2 'b) (values)");
+    assert_eq!(outcome.out, "$1 = 2\n$2 = \"a\"\n2\n$3 = \"a\"\n$4 = b\n");
+}
+
+#[test]
+fn it_goes_on_after_errors_until_the_outermost_quit() {
+    let outcome = repl("(define (f) (+ 1 (f)))\n(f)\n)\n,q\n,q\n1\n,q\n2\n");
+    assert_eq!((outcome.status, &*outcome.out), (0, "$1 = 1\n"));
+    assert!(outcome.err.contains("Stack overflow") && outcome.err.contains("unexpected `)`"));
+}
+
+#[test]
+fn an_unfinished_form_at_the_end_is_reported() {
+    let outcome = repl("1 (+ 1\n");
+    assert_eq!(outcome.out, "$1 = 1\n");
+    assert!(outcome.err.contains("never closed"));
+}
+
+#[test]
+fn exit_gives_its_status() {
+    assert_eq!(repl("(exit 7)\n").status, 7);
+}
+
+#[test]
+fn long_results_are_abbreviated() {
+    assert!(repl("(iota 1000)").out.ends_with(" 30 31 … 968 more)\n"));
+    assert!(repl("(make-vector 1000 7)").out.ends_with(" 7 7 … 968 more)\n"));
+}
+
+#[test]
+fn commands_describe_search_and_time() {
+    let described =
+        repl("(define (twice n) \"Doubles.\" (* 2 n))\n; help\n,d twice\n,describe cons\n");
+    assert_eq!(described.out, "(twice n)\n  Doubles.\n(cons car cdr)\n  Makes a pair.\n");
+    assert_eq!(repl(",a STRING-PAD\n").out, "string-pad\nstring-pad-right\n");
+    let timed = repl(",time (begin\n (usleep 20000) 5)\n").out;
+    let seconds = timed.strip_prefix("$1 = 5\n;; ").and_then(|it| it.strip_suffix(" s\n"));
+    assert!(seconds.unwrap().parse::<f64>().unwrap() >= 0.02);
+}
+
+#[test]
+fn a_form_may_have_very_many_lines() {
+    assert_eq!(
+        repl(&format!("(length '({}))\n2\n", "\"(\"\n".repeat(100_000))).out,
+        "$1 = 100000\n$2 = 2\n"
+    );
+}

@@ -1,0 +1,50 @@
+//! Each script in each folder here must print what the reference printed.
+//! Those outputs are records, so this program has no way to update them.
+
+#[path = "../golden/runner.rs"]
+mod runner;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+
+/// Another way to run the cases of some folders, besides the plain one.
+struct Treatment {
+    name: &'static str,
+    folders: &'static [&'static str],
+    environment: &'static [(&'static str, &'static str)],
+}
+
+const TREATMENTS: &[Treatment] = &[Treatment {
+    name: "c-locale",
+    folders: &["scheme"],
+    environment: &[("LC_ALL", "C"), ("TZ", "Asia/Tokyo")],
+}];
+
+fn main() -> std::io::Result<ExitCode> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance");
+    for folder in TREATMENTS.iter().flat_map(|treatment| treatment.folders) {
+        assert!(root.join(folder).is_dir(), "a treatment names the missing folder {folder}");
+    }
+    let mut trials = Vec::new();
+    for entry in root.read_dir()? {
+        let folder = entry?.file_name().to_string_lossy().into_owned();
+        if !root.join(&folder).is_dir() {
+            continue;
+        }
+        let treatments = TREATMENTS.iter().filter(|it| it.folders.contains(&folder.as_str()));
+        let treated = treatments.map(|it| (format!(" [{}]", it.name), it.environment));
+        for (label, environment) in treated.chain([(String::new(), &[][..])]) {
+            for script in runner::scripts_in(&root.join(&folder)) {
+                let name =
+                    format!("{folder}/{}{label}", script.file_stem().unwrap_or_default().display());
+                trials.push(Trial::test(name, move || {
+                    runner::check(&script, &runner::run(&script, environment)?)
+                }));
+            }
+        }
+    }
+    trials.sort_by(|a, b| a.name().cmp(b.name()));
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
