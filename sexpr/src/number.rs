@@ -143,19 +143,15 @@ pub(crate) fn on_integers(
     })
 }
 
-#[inline]
 pub(crate) fn operate(operation: Operation, a: &Value, b: &Value) -> Result<Value> {
-    Ok(match (operation, a, b) {
-        (Operation::Quotient, &Value::Int(a), &Value::Int(b @ 1..)) => Value::Int(a / b),
-        (Operation::Remainder, &Value::Int(a), &Value::Int(b @ 1..)) => Value::Int(a % b),
-        (Operation::Modulo, &Value::Int(a), &Value::Int(b @ 1..)) => Value::Int(a.rem_euclid(b)),
-        (Operation::Divide, &Value::Float(a), &Value::Float(b)) => Value::Float(a / b),
-        _ => return operate_generally(operation, a, b),
-    })
-}
-
-#[inline(never)]
-fn operate_generally(operation: Operation, a: &Value, b: &Value) -> Result<Value> {
+    match (operation, a, b) {
+        (Operation::Quotient, &Value::Int(a), &Value::Int(b @ 1..)) => return Ok((a / b).into()),
+        (Operation::Remainder, &Value::Int(a), &Value::Int(b @ 1..)) => return Ok((a % b).into()),
+        (Operation::Modulo, &Value::Int(a), &Value::Int(b @ 1..)) => {
+            return Ok(a.rem_euclid(b).into());
+        }
+        _ => {}
+    }
     let (name, apply): (_, fn(BigInt, BigInt) -> BigInt) = match operation {
         Operation::Divide => return divide(a, b).map_err(|error| error.within("/")),
         Operation::Quotient => ("quotient", |a, b| a / b),

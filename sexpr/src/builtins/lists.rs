@@ -1,6 +1,7 @@
 //! Pairs and lists. Those that call a procedure are in Scheme, under `library/`.
 
 use crate::data::Equivalence::{self, Equal, Eqv};
+use crate::data::{Pair, Shared};
 use crate::{Args, Error, Native, Result, Value, Vm, number};
 
 macro_rules! paths {
@@ -193,7 +194,7 @@ fn tail(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     })
 }
 
-fn pair_at(vm: &mut Vm, args: Args<'_>) -> Result<std::sync::Arc<crate::data::Pair>> {
+fn pair_at(vm: &mut Vm, args: Args<'_>) -> Result<Shared<Pair>> {
     args.index(1)?;
     match tail(vm, args) {
         Ok(Value::Pair(pair)) => Ok(pair),

@@ -154,6 +154,11 @@ pub(crate) enum Op {
         count: u32,
         tail: bool,
     },
+    /// A call of the running procedure that is not a tail call, and has the right arguments.
+    CallSelf {
+        at: u32,
+        count: u32,
+    },
     CallGlobal {
         at: u32,
         count: u32,

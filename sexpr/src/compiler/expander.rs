@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::rules::Rules;
 use super::tree::{Expr, Lambda, Local, Node, Parameters, Var};
 use super::with_stack;
-use crate::data::{Closure, Kind};
+use crate::data::{Closure, Kind, Shared};
 use crate::text::reader::Spans;
 use crate::text::{Location, Source, Span};
 use crate::vm::ModuleId;
@@ -127,7 +127,7 @@ impl<'a> Expander<'a> {
         }
         let id = lambda.id;
         let result = self.vm.call_for_values(
-            &Value::Closure(Arc::new(Closure { lambda, captured: Default::default() })),
+            &Value::Closure(Shared::new(Closure { lambda, captured: Default::default() })),
             &[],
         );
         self.vm.forget_code(id);

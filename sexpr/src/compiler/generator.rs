@@ -364,8 +364,13 @@ impl Generator<'_> {
         let op = if let Node::Global(slot) = callee.node {
             Op::CallGlobal { at, count, tail, slot }
         } else {
+            let is_own = self.code.lambda.itself().is_some_and(|own| callee.is(own));
             self.expression(callee, Then::Store(at));
-            Op::Call { at, count, tail }
+            if is_own && self.code.exact_arity == Some(count) {
+                Op::CallSelf { at, count }
+            } else {
+                Op::Call { at, count, tail }
+            }
         };
         arguments.iter().for_each(|argument| _ = self.push(argument));
         self.emit(op);

@@ -7,6 +7,9 @@ use super::tree::{Expr, Node};
 use super::{Op, Operation, Test};
 use crate::Value;
 
+/// Longer sums and products are ordinary calls.
+const MAX_OPERANDS: usize = 8;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Inline {
     Add,
@@ -44,9 +47,9 @@ impl Generator<'_> {
         use Inline::*;
         let Node::Global(slot) = call[0].node else { return None };
         Some(match (self.runtime.built_in_at(slot)?, call.len() - 1) {
-            ("+", 2) => Add,
-            ("-", 2) => Subtract,
-            ("*", 2) => Multiply,
+            ("+", 2..=MAX_OPERANDS) => Add,
+            ("-", 2..=MAX_OPERANDS) => Subtract,
+            ("*", 2..=MAX_OPERANDS) => Multiply,
             ("1+", 1) => Step(1),
             ("1-", 1) => Step(-1),
             ("/", 2) => Operate(Operation::Divide),
@@ -77,7 +80,14 @@ impl Generator<'_> {
     /// Generates an operation that is not a test. It writes `to` only after it has read its operands.
     pub fn operation(&mut self, inline: Inline, arguments: &[Expr], to: u32, is_used: bool) {
         let first_temporary = self.top;
-        let mut a = self.operand(&arguments[0]);
+        let (mut a, arguments) = match arguments {
+            [earlier @ .., _] if earlier.len() > 1 && inline != Inline::VectorSet => {
+                let partial = self.allocate();
+                self.operation(inline, earlier, partial, true);
+                (partial, &arguments[earlier.len() - 1..])
+            }
+            _ => (self.operand(&arguments[0]), arguments),
+        };
         let op = match (inline, arguments.get(1).and_then(small_int)) {
             (Inline::Step(b), _) | (Inline::Add, Some(b)) => Op::AddInt { to, a, b },
             (Inline::Subtract, Some(b)) => Op::SubtractInt { to, a, b },

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::release::release;
-use super::{Value, cycles};
+use super::{Value, copy_with, cycles};
 
 /// What a [`Compound`] stands for, and so what its items mean.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -76,10 +76,35 @@ impl Compound {
         look(&self.content.lock().items)
     }
 
+    /// Copies an item to `target`, and says whether there is one at `index`.
+    #[inline(always)]
+    pub(crate) fn copy_out(&self, index: usize, target: &mut Value) -> bool {
+        // Dropping may run any code, so it comes before the lock.
+        target.clear();
+        self.content
+            .lock()
+            .items
+            .get(index)
+            .map(|item| copy_with!(item, |make| target.fill(make)))
+            .is_some()
+    }
+
+    /// As [`Compound::set`], with a copy of the value.
+    #[inline(always)]
+    pub(crate) fn copy_in(self: &Arc<Self>, index: usize, value: &Value) -> bool {
+        if !value.is_container()
+            && let Some(item) =
+                self.content.lock().items.get_mut(index).filter(|it| it.is_immediate())
+        {
+            copy_with!(value, |make| item.fill(make));
+            return true;
+        }
+        self.set(index, value.copy())
+    }
+
     /// Replaces an item, and says whether there is one at `index`.
-    #[inline]
     pub(crate) fn set(self: &Arc<Self>, index: usize, value: Value) -> bool {
-        let may_close_cycle = value.container().is_some();
+        let may_close_cycle = value.is_container();
         let old = self.content.lock().items.get_mut(index).map(|it| std::mem::replace(it, value));
         if may_close_cycle {
             self.watch();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
-use super::{Kind, Value};
+use super::{Kind, Shared, Value};
 
 /// How many containers `equal?` compares before it starts to look out for cycles.
 const TRUSTED_STEPS: usize = 1 << 16;
@@ -91,7 +91,7 @@ impl Value {
     pub(crate) fn address(&self) -> usize {
         match self {
             Value::Native(it) => std::ptr::from_ref(*it) as usize,
-            Value::String(it) => Arc::as_ptr(it) as usize,
+            Value::String(it) => Shared::as_ptr(it) as usize,
             Value::NativeClosure(it) => Arc::as_ptr(it) as usize,
             Value::Atomese(it) => Arc::as_ptr(it) as usize,
             Value::Foreign(it) => Arc::as_ptr(it) as usize,

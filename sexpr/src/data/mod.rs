@@ -9,6 +9,7 @@ mod release;
 mod string;
 mod symbol;
 mod table;
+mod transfer;
 mod value;
 
 pub use compound::Compound;
@@ -19,4 +20,7 @@ pub(crate) use procedure::Arity;
 pub use procedure::{Closure, Native, NativeClosure};
 pub use string::Text;
 pub use symbol::Symbol;
+pub(crate) use transfer::{copy_with, move_with};
+// Without weak references, a count is smaller and freeing takes one atomic step, not two.
+pub(crate) use triomphe::Arc as Shared;
 pub use value::{Foreign, Value};

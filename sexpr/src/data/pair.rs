@@ -5,12 +5,15 @@
 //! new pairs start with an overlay and hide nothing: the waste cannot grow without bound.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::mem::take;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use triomphe::UniqueArc;
+
 use super::release::release;
-use super::{Compound, Kind, Value};
+use super::{Compound, Kind, Shared, Value};
 
 /// How many live pairs hide an original that owns memory.
 static HIDING: AtomicUsize = AtomicUsize::new(0);
@@ -22,19 +25,45 @@ pub struct Pair {
     pub(super) overlay: OnceLock<Arc<Compound>>,
 }
 
+/// How many freed pairs a thread keeps for its next ones.
+const MAX_SPARE: usize = 1 << 14;
+
+thread_local! {
+    static SPARE: RefCell<Vec<UniqueArc<Pair>>> = const { RefCell::new(Vec::new()) };
+}
+
 impl Pair {
-    #[inline]
-    pub(super) fn new(car: Value, cdr: Value) -> Pair {
+    /// Makes a pair, whose blank halves `fill` writes in place.
+    #[inline(always)]
+    pub(crate) fn build(fill: impl FnOnce(&mut [Value; 2])) -> Shared<Pair> {
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
+        let mut pair = spare.unwrap_or_else(Pair::blank);
+        fill(&mut pair.original);
         if HIDING.load(Relaxed) > MAX_HIDING {
-            return Pair::changeable(car, cdr);
+            pair.make_changeable();
         }
-        Pair { original: [car, cdr], overlay: OnceLock::new() }
+        pair.shareable()
+    }
+
+    #[inline(never)]
+    fn blank() -> UniqueArc<Pair> {
+        UniqueArc::new(Pair { original: Default::default(), overlay: OnceLock::new() })
+    }
+
+    #[cold]
+    fn make_changeable(&mut self) {
+        *self = Pair::changeable(take(&mut self.original));
     }
 
     /// A pair that is expected to change.
-    #[cold]
-    pub(super) fn changeable(car: Value, cdr: Value) -> Pair {
-        Pair { original: Default::default(), overlay: Compound::new(Kind::Cell, [car, cdr]).into() }
+    pub(super) fn changeable(halves: [Value; 2]) -> Pair {
+        Pair { original: Default::default(), overlay: Compound::new(Kind::Cell, halves).into() }
+    }
+
+    /// Both halves, unless either may have been changed.
+    #[inline(always)]
+    pub(crate) fn unchanged(&self) -> Option<&[Value; 2]> {
+        self.overlay.get().is_none().then_some(&self.original)
     }
 
     /// The first half.
@@ -50,7 +79,7 @@ impl Pair {
     }
 
     #[inline(always)]
-    fn half(&self, index: usize) -> Value {
+    pub(crate) fn half(&self, index: usize) -> Value {
         match self.overlay.get() {
             None => self.original[index].copy(),
             Some(overlay) => overlay.field(index),
@@ -81,28 +110,53 @@ impl Pair {
         !self.original.iter().all(Value::is_immediate)
     }
 
-    /// Empties the pair, and returns the cdr for the caller to drop.
+    /// Drops all but the original cdr.
     #[inline(always)]
-    fn dismantle(&mut self) -> Value {
-        if self.overlay.take().is_some() && self.owns_memory() {
-            HIDING.fetch_sub(1, Relaxed);
+    fn dismantle(&mut self) {
+        if self.overlay.get().is_some() {
+            HIDING.fetch_sub(self.owns_memory().into(), Relaxed);
+            release(&mut self.overlay.take().map(Value::Compound).unwrap_or_default());
         }
         release(&mut self.original[0]);
-        take(&mut self.original[1])
+    }
+
+    /// Drops a list, without recursion, and keeps the pairs that nothing else holds.
+    #[inline]
+    pub(super) fn recycle(list: &mut Value) {
+        let Value::Pair(mut next) = take(list) else { return };
+        while let Ok(mut pair) = Shared::try_unique(next) {
+            pair.dismantle();
+            let rest = match &mut pair.original[1] {
+                rest @ Value::Pair(_) => {
+                    if let Value::Pair(rest) = take(rest) {
+                        Some(rest)
+                    } else {
+                        None
+                    }
+                }
+                other => {
+                    release(other);
+                    None
+                }
+            };
+            // While the thread ends, the list may be gone: the pair is then freed.
+            let _ = SPARE.try_with(|spare| {
+                let mut spare = spare.borrow_mut();
+                if spare.len() < MAX_SPARE {
+                    spare.push(pair);
+                }
+            });
+            let Some(rest) = rest else { return };
+            next = rest;
+        }
     }
 }
 
 impl Drop for Pair {
     #[inline]
     fn drop(&mut self) {
-        let mut rest = self.dismantle();
-        while let Value::Pair(next) = rest {
-            let Some(mut next) = Arc::into_inner(next) else { return };
-            rest = next.dismantle();
-            // It is empty now.
-            std::mem::forget(next);
-        }
-        release(&mut rest);
+        self.dismantle();
+        release(&mut self.original[1]);
     }
 }
 
@@ -136,7 +190,7 @@ impl<'a> ListIter<'a> {
         let Value::Pair(pair) = &*self.rest else { return None };
         // Every cycle passes through a changed pair.
         if pair.overlay.get().is_some() {
-            let address = Arc::as_ptr(pair) as usize;
+            let address = Shared::as_ptr(pair) as usize;
             if address == self.noted {
                 return None;
             }

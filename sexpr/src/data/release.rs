@@ -16,22 +16,23 @@ thread_local! {
 #[inline(always)]
 pub(super) fn release(slot: &mut Value) {
     if !slot.is_immediate() {
-        release_owner(std::mem::take(slot));
+        release_owner(slot);
     }
 }
 
-fn release_owner(value: Value) {
+fn release_owner(slot: &mut Value) {
     let depth = DEPTH.get();
     if depth >= MAX_DEPTH {
-        // While the thread ends, the list may be gone: the value is then dropped here.
-        let _ = POSTPONED.try_with(|postponed| postponed.borrow_mut().push(value));
+        // While the thread ends, the list may be gone: the value is then dropped by its holder.
+        let _ = POSTPONED.try_with(|postponed| postponed.borrow_mut().push(std::mem::take(slot)));
         return;
     }
     DEPTH.set(depth + 1);
-    drop(value);
+    slot.clear();
     if depth == 0 {
-        while let Ok(Some(value)) = POSTPONED.try_with(|postponed| postponed.borrow_mut().pop()) {
-            drop(value);
+        while let Ok(Some(mut value)) = POSTPONED.try_with(|postponed| postponed.borrow_mut().pop())
+        {
+            value.clear();
         }
     }
     DEPTH.set(depth);

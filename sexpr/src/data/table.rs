@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Compound, Equivalence, Pair, Value};
+use super::{Compound, Equivalence, Pair, Shared, Value};
 
 fn has_key(entry: &Value, key: &Value, by: Equivalence) -> bool {
     matches!(entry, Value::Pair(pair) if pair.with_car(|it| by.holds(it, key)))
@@ -44,7 +44,7 @@ impl Compound {
         // A value that owns memory must be freed when it is replaced.
         let entry = match value.is_immediate() {
             true => Value::cons(key.clone(), value.clone()),
-            false => Value::Pair(Arc::new(Pair::changeable(key.clone(), value.clone()))),
+            false => Value::Pair(Shared::new(Pair::changeable([key.clone(), value.clone()]))),
         };
         index.insert_unique(hash, (hash, items.len()), |it| it.0);
         items.push(entry.clone());

@@ -1,13 +1,16 @@
 //! The one type that holds any Scheme value.
 
 use std::any::Any;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use num_bigint::BigInt;
 use num_rational::BigRational;
 use num_traits::ToPrimitive;
 
-use super::{Closure, Compound, Kind, ListIter, Native, NativeClosure, Pair, Symbol, Text};
+use super::{
+    Closure, Compound, Kind, ListIter, Native, NativeClosure, Pair, Shared, Symbol, Text, move_with,
+};
 
 /// A Scheme value. Cloning is cheap, and a clone is `eq?` to its original.
 ///
@@ -44,15 +47,15 @@ pub enum Value {
     /// A procedure from a table of natives.
     Native(&'static Native),
     /// A pair.
-    Pair(Arc<Pair>),
+    Pair(Shared<Pair>),
     /// A procedure written in Scheme.
-    Closure(Arc<Closure>),
+    Closure(Shared<Closure>),
     /// A vector, record, hash table or other container.
     Compound(Arc<Compound>),
     /// Several results at once.
     Values(Arc<Compound>),
     /// A string.
-    String(Arc<Text>),
+    String(Shared<Text>),
     /// An exact integer that does not fit 64 bits.
     Big(Arc<BigInt>),
     /// An exact fraction that is not whole.
@@ -77,7 +80,11 @@ impl Value {
     /// Makes a pair.
     #[inline]
     pub fn cons(car: Value, cdr: Value) -> Value {
-        Value::Pair(Arc::new(Pair::new(car, cdr)))
+        let (mut car, mut cdr) = (ManuallyDrop::new(car), ManuallyDrop::new(cdr));
+        Value::Pair(Pair::build(|[first, second]| {
+            move_with!(&mut car, |make| first.fill(make));
+            move_with!(&mut cdr, |make| second.fill(make));
+        }))
     }
 
     /// Makes a list.
@@ -244,35 +251,23 @@ impl Value {
     /// The address and reference count of a value that holds other values.
     #[inline]
     pub(crate) fn container(&self) -> Option<(usize, usize)> {
-        fn of<T>(it: &Arc<T>) -> Option<(usize, usize)> {
-            Some((Arc::as_ptr(it) as usize, Arc::strong_count(it)))
+        fn of<T>(it: &Shared<T>) -> Option<(usize, usize)> {
+            Some((Shared::as_ptr(it) as usize, Shared::strong_count(it)))
         }
         match self {
             Value::Pair(it) => of(it),
             Value::Closure(it) => of(it),
-            Value::Compound(it) | Value::Values(it) => of(it),
+            Value::Compound(it) | Value::Values(it) => {
+                Some((Arc::as_ptr(it) as usize, Arc::strong_count(it)))
+            }
             _ => None,
         }
     }
 
-    /// `clone`, with the commonest cases in line.
+    /// Whether this holds other values.
     #[inline(always)]
-    pub(crate) fn copy(&self) -> Value {
-        match self {
-            Value::Int(n) => Value::Int(*n),
-            Value::Pair(pair) => Value::Pair(pair.clone()),
-            other => other.clone(),
-        }
-    }
-
-    /// Assignment that skips the call to `drop` when it can.
-    #[inline(always)]
-    pub(crate) fn assign(&mut self, value: Value) {
-        if self.is_immediate() {
-            std::mem::forget(std::mem::replace(self, value));
-        } else {
-            *self = value;
-        }
+    pub(crate) fn is_container(&self) -> bool {
+        matches!(self, Value::Pair(_) | Value::Closure(_) | Value::Compound(_) | Value::Values(_))
     }
 }
 
@@ -298,8 +293,8 @@ conversions! {
     f64 => |it| Value::Float(it);
     char => |it| Value::Char(it);
     Symbol => |it| Value::Symbol(it);
-    &str => |it| Value::String(Arc::new(Text::new(it.into())));
-    String => |it| Value::String(Arc::new(Text::new(it.into())));
+    &str => |it| Value::String(Shared::new(Text::new(it.into())));
+    String => |it| Value::String(Shared::new(Text::new(it.into())));
     &Value => |it| it.clone();
     BigInt => |it| it.to_i64().map_or_else(|| Value::Big(Arc::new(it)), Value::Int);
     BigRational => |it| if it.is_integer() { it.into_raw().0.into() } else { Value::Ratio(Arc::new(it)) };

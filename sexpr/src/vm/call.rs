@@ -51,11 +51,7 @@ fn wrong_count(callee: &Value, count: usize) -> Error {
 
 #[inline(always)]
 pub(super) fn clear(registers: &mut [Value]) {
-    for register in registers {
-        if !register.is_immediate() {
-            *register = Value::Unspecified;
-        }
-    }
+    registers.iter_mut().for_each(Value::clear);
 }
 
 impl Vm {
@@ -205,7 +201,7 @@ impl Vm {
         stack[at..]
             .iter_mut()
             .zip(self.pending_call.drain(..))
-            .for_each(|(register, value)| register.assign(value));
+            .for_each(|(register, value)| *register = value);
         Ok(length.saturating_sub(1))
     }
 

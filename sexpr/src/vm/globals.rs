@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use super::ModuleId;
 use super::namespace::Variable;
 use crate::compiler::{Expander, Macro};
-use crate::data::NativeClosure;
+use crate::data::{NativeClosure, copy_with};
 use crate::text::reader::{Reader, Spans};
 use crate::{Error, Result, Symbol, Value, Vm};
 
@@ -56,7 +56,7 @@ impl Vm {
         Ok(value)
     }
 
-    pub(super) fn set_global(&mut self, slot: u32, value: Value) -> Result<()> {
+    pub(super) fn set_global(&mut self, slot: u32, value: &Value) -> Result<()> {
         if !matches!(self.globals.get(slot as usize), Some(Some(_))) || self.cached(slot).is_none()
         {
             self.refresh(slot)?;
@@ -64,12 +64,12 @@ impl Vm {
         let Some(cached) = &mut self.globals[slot as usize] else { return Ok(()) };
         if cached.variable.is_built_in && cached.value.is_procedure() {
             // The libraries keep their own procedure.
-            self.define_global(slot, value);
+            self.define_global(slot, value.clone());
             return Ok(());
         }
         cached.version = cached.variable.replace(value.copy()).1;
-        cached.native = Cached::pin(&value);
-        cached.value.assign(value);
+        cached.native = Cached::pin(value);
+        copy_with!(value, |make| cached.value.put(make));
         Ok(())
     }
 

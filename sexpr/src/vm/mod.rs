@@ -8,6 +8,7 @@ mod globals;
 mod library;
 mod machine;
 mod namespace;
+mod operations;
 mod report;
 mod run;
 mod runtime;

@@ -2,11 +2,11 @@
 
 use std::mem::take;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::call::{Entered, clear};
-use crate::compiler::{Code, Op, Test, orderings};
-use crate::data::{Closure, Kind};
+use super::operations::{self, mixed_order, not_a_pair, order_of};
+use crate::compiler::{Code, Op, Operation, Test};
+use crate::data::{Kind, Pair, copy_with, move_with};
 use crate::text::Location;
 use crate::{Error, Result, Value, Vm, number};
 
@@ -22,45 +22,6 @@ struct Frame {
     code: Rc<Code>,
     next: u32,
     base: u32,
-}
-
-#[inline(always)]
-fn order_of<T: PartialOrd>(a: T, b: T) -> u8 {
-    if a < b {
-        orderings::LESS
-    } else if a == b {
-        orderings::EQUAL
-    } else if a > b {
-        orderings::GREATER
-    } else {
-        orderings::UNORDERED
-    }
-}
-
-#[inline(never)]
-fn mixed_order(a: &Value, b: &Value) -> Result<u8> {
-    Ok(number::compare(a, b)?.map_or(orderings::UNORDERED, |order| order_of(order as i8, 0)))
-}
-
-#[cold]
-fn not_a_pair(name: &str, value: &Value) -> Error {
-    Error::wrong_type(0, "a pair", value).within(name)
-}
-
-#[cold]
-fn bad_vector_access(name: &str, vector: &Value, index: &Value) -> Error {
-    let error = match (vector.of_kind(Kind::Vector), index) {
-        (None, _) => Error::wrong_type(0, "a vector", vector),
-        (_, Value::Int(_) | Value::Big(_)) => Error::out_of_range(1, index),
-        _ => Error::wrong_type(1, "an exact integer", index),
-    };
-    error.within(name)
-}
-
-/// Takes a register's value, and leaves nothing that needs dropping.
-#[inline(always)]
-fn spend(register: &mut Value) -> Value {
-    if let Value::Int(n) = *register { Value::Int(n) } else { take(register) }
 }
 
 impl Vm {
@@ -84,10 +45,19 @@ impl Vm {
                 };
             }
             macro_rules! set {
+                ($at:expr, $kind:ident($payload:expr)) => {{
+                    let payload = $payload;
+                    get!($at).put(move || Value::$kind(payload))
+                }};
                 ($at:expr, $value:expr) => {{
                     let value = $value;
-                    get!($at).assign(value)
+                    get!($at).put(move || value)
                 }};
+            }
+            macro_rules! copy {
+                ($at:expr, $source:expr) => {
+                    copy_with!($source, |make| get!($at).put(make))
+                };
             }
             macro_rules! jump_if {
                 ($test:expr, $target:expr) => {
@@ -99,9 +69,22 @@ impl Vm {
             macro_rules! arithmetic {
                 ($to:expr, $a:expr, $b:expr, $checked:ident, $sign:tt, $general:ident) => {
                     match ($a, $b) {
-                        (&Value::Int(a), &Value::Int(b)) if a.$checked(b).is_some() => set!($to, Value::Int(a $sign b)),
-                        (&Value::Float(a), &Value::Float(b)) => set!($to, Value::Float(a $sign b)),
+                        (&Value::Int(a), &Value::Int(b)) if a.$checked(b).is_some() => set!($to, Int(a $sign b)),
+                        (&Value::Float(a), &Value::Float(b)) => set!($to, Float(a $sign b)),
+                        (&Value::Float(a), &Value::Int(b)) => set!($to, Float(a $sign b as f64)),
+                        (&Value::Int(a), &Value::Float(b)) => set!($to, Float(a as f64 $sign b)),
                         (a, b) => set!($to, attempt!(number::$general(a, b).map_err(|it| it.within(stringify!($sign))))),
+                    }
+                };
+            }
+            macro_rules! half {
+                ($to:expr, $a:expr, $index:expr, $name:expr) => {
+                    match &get!($a) {
+                        Value::Pair(pair) => match pair.unchanged() {
+                            Some(halves) => copy!($to, &halves[$index]),
+                            None => set!($to, pair.half($index)),
+                        },
+                        other => break 'frame not_a_pair($name, other),
                     }
                 };
             }
@@ -111,54 +94,34 @@ impl Vm {
                 let op = &ops[next];
                 next += 1;
                 match *op {
-                    Op::Constant { to, index } => set!(to, code.constants[index as usize].copy()),
-                    Op::Int { to, value } => set!(to, Value::Int(value)),
-                    Op::Copy { to, from } => match get!(from) {
-                        Value::Int(n) => set!(to, Value::Int(n)),
-                        ref other => set!(to, other.copy()),
-                    },
-                    Op::Move { to, from } => match get!(from) {
-                        Value::Int(n) => set!(to, Value::Int(n)),
-                        _ => set!(to, take(&mut get!(from))),
-                    },
+                    Op::Constant { to, index } => copy!(to, &code.constants[index as usize]),
+                    Op::Int { to, value } => set!(to, Int(value)),
+                    Op::Copy { to, from } => copy!(to, &get!(from)),
+                    Op::Move { to, from } => move_with!(&mut get!(from), |make| get!(to).put(make)),
                     Op::Captured { to, index } => {
                         if let Value::Closure(closure) = &get!(0) {
-                            set!(to, closure.captured[index as usize].copy());
+                            copy!(to, &closure.captured[index as usize]);
                         }
                     }
                     Op::Global { to, slot } => match self.cached(slot) {
-                        Some(cached) => set!(to, cached.value.copy()),
+                        Some(cached) => copy!(to, &cached.value),
                         None => set!(to, attempt!(self.refresh(slot))),
                     },
-                    Op::SetGlobal { slot, from } => {
-                        attempt!(self.set_global(slot, spend(&mut get!(from))))
-                    }
+                    Op::SetGlobal { slot, from } => attempt!(self.set_global(slot, &get!(from))),
                     Op::Define { slot, from } => self.define_global(slot, take(&mut get!(from))),
-                    Op::Box { at } => set!(at, Value::compound(Kind::Cell, [take(&mut get!(at))])),
-                    Op::Unbox { to, cell } => {
-                        match get!(cell).of_kind(Kind::Cell).and_then(|cell| cell.get(0)) {
-                            Some(Value::Unbound) | None => {
-                                break 'frame Error::new(
-                                    "unbound-variable",
-                                    "A variable is used before its definition",
-                                );
-                            }
-                            Some(value) => set!(to, value),
-                        }
-                    }
+                    Op::Box { at } => set!(at, Compound(operations::cell(&mut get!(at)))),
+                    Op::Unbox { to, cell } => attempt!(operations::unbox(registers, to, cell)),
                     Op::SetBox { cell, from } => {
-                        let value = spend(&mut get!(from));
-                        get!(cell).of_kind(Kind::Cell).map(|cell| cell.set(0, value));
+                        _ = get!(cell).of_kind(Kind::Cell).map(|cell| cell.copy_in(0, &get!(from)))
                     }
                     Op::Closure { to, child, from } => {
                         let (lambda, count) = &code.children[child as usize];
-                        let captured = registers[from as usize..][..*count as usize]
-                            .iter_mut()
-                            .map(take)
-                            .collect();
                         set!(
                             to,
-                            Value::Closure(Arc::new(Closure { lambda: lambda.clone(), captured }))
+                            Closure(operations::closure(
+                                lambda,
+                                &mut registers[from as usize..][..*count as usize]
+                            ))
                         );
                     }
 
@@ -194,37 +157,34 @@ impl Vm {
                     Op::IfOrderInt { a, b, among, target } => {
                         let order = match &get!(a) {
                             Value::Int(a) => order_of(*a, b.into()),
+                            Value::Float(a) => order_of(*a, b.into()),
                             a => attempt!(mixed_order(a, &b.into())),
                         };
                         jump_if!(order & among != 0, target);
                     }
 
                     Op::Call { at, count, tail } => {
-                        let callee = if let Value::Closure(closure) = &get!(at) {
-                            self.recent(&closure.lambda)
-                        } else {
-                            None
+                        let Value::Closure(closure) = &get!(at) else {
+                            break (at, count, tail, None);
                         };
-                        break (
-                            at,
-                            count,
-                            tail,
-                            callee.filter(|it| it.exact_arity == Some(count)).cloned(),
-                        );
+                        let callee =
+                            self.recent(&closure.lambda).filter(|it| it.exact_arity == Some(count));
+                        break (at, count, tail, callee.cloned());
                     }
+                    Op::CallSelf { at, count } => break (at, count, false, Some(code.clone())),
                     Op::CallGlobal { at, count, tail, slot } => {
                         let Some(cached) = self.cached(slot) else {
                             set!(at, attempt!(self.refresh(slot)));
                             break (at, count, tail, None);
                         };
                         let arguments = at as usize + 1..(at + 1 + count) as usize;
-                        let result = match (&cached.value, &cached.native) {
+                        let mut result = match (&cached.value, &cached.native) {
                             (Value::Closure(closure), _) => {
                                 let callee = self
                                     .recent(&closure.lambda)
                                     .filter(|it| it.exact_arity == Some(count));
                                 if callee.is_none_or(|it| it.reads_closure) {
-                                    set!(at, Value::Closure(closure.clone()));
+                                    set!(at, Closure(closure.clone()));
                                 }
                                 break (at, count, tail, callee.cloned());
                             }
@@ -239,25 +199,24 @@ impl Vm {
                             }
                         };
                         clear(&mut registers[arguments]);
-                        match attempt!(result) {
-                            Value::TailCall => {
-                                break (
-                                    at,
-                                    attempt!(self.place_pending_call(stack, base + at as usize))
-                                        as u32,
-                                    tail,
-                                    None,
-                                );
+                        match &mut result {
+                            Ok(Value::TailCall) => {
+                                let count =
+                                    attempt!(self.place_pending_call(stack, base + at as usize));
+                                break (at, count as u32, tail, None);
                             }
-                            several @ Value::Values(_) if !tail => set!(at, several.first_value()),
-                            value => set!(at, value),
+                            Ok(Value::Values(_)) if !tail => {
+                                set!(at, attempt!(result).first_value())
+                            }
+                            Ok(value) => {
+                                move_with!(value, |make| get!(at).put(make));
+                                std::mem::forget(result);
+                            }
+                            Err(_) => _ = attempt!(result),
                         }
                     }
                     Op::Return { from } => {
-                        match get!(from) {
-                            Value::Int(n) => set!(0, Value::Int(n)),
-                            _ => registers.swap(0, from as usize),
-                        }
+                        move_with!(&mut get!(from), |make| get!(0).put(make));
                         clear(&mut registers[1..code.registers]);
                         let Some(frame) = frames.pop() else { return Ok(take(&mut get!(0))) };
                         if let Value::Values(_) = get!(0) {
@@ -278,7 +237,7 @@ impl Vm {
                     }
                     Op::AddInt { to, a, b } => match get!(a) {
                         Value::Int(a) if a.checked_add(b.into()).is_some() => {
-                            set!(to, Value::Int(a + i64::from(b)))
+                            set!(to, Int(a + i64::from(b)))
                         }
                         ref a => set!(
                             to,
@@ -287,50 +246,46 @@ impl Vm {
                     },
                     Op::SubtractInt { to, a, b } => match get!(a) {
                         Value::Int(a) if a.checked_sub(b.into()).is_some() => {
-                            set!(to, Value::Int(a - i64::from(b)))
+                            set!(to, Int(a - i64::from(b)))
                         }
                         ref a => set!(
                             to,
                             attempt!(number::subtract(a, &b.into()).map_err(|it| it.within("-")))
                         ),
                     },
-                    Op::Operate { operation, to, a, b } => {
-                        set!(to, attempt!(number::operate(operation, &get!(a), &get!(b))))
-                    }
-                    Op::Car { to, a } => match &get!(a) {
-                        Value::Pair(pair) => set!(to, pair.car()),
-                        other => break 'frame not_a_pair("car", other),
+                    Op::Operate { operation, to, a, b } => match (operation, &get!(a), &get!(b)) {
+                        (Operation::Quotient, &Value::Int(a), &Value::Int(b @ 1..)) => {
+                            set!(to, Int(a / b))
+                        }
+                        (Operation::Remainder, &Value::Int(a), &Value::Int(b @ 1..)) => {
+                            set!(to, Int(a % b))
+                        }
+                        (Operation::Modulo, &Value::Int(a), &Value::Int(b @ 1..)) => {
+                            set!(to, Int(a.rem_euclid(b)))
+                        }
+                        (Operation::Divide, &Value::Float(a), &Value::Float(b)) => {
+                            set!(to, Float(a / b))
+                        }
+                        (_, a, b) => set!(to, attempt!(number::operate(operation, a, b))),
                     },
-                    Op::Cdr { to, a } => match &get!(a) {
-                        Value::Pair(pair) => set!(to, pair.cdr()),
-                        other => break 'frame not_a_pair("cdr", other),
-                    },
+                    Op::Car { to, a } => half!(to, a, 0, "car"),
+                    Op::Cdr { to, a } => half!(to, a, 1, "cdr"),
                     Op::Cons { to, a, b, move_a, move_b } => {
-                        let car = if move_a { spend(&mut get!(a)) } else { get!(a).copy() };
-                        let cdr = if move_b { take(&mut get!(b)) } else { get!(b).copy() };
-                        set!(to, Value::cons(car, cdr));
+                        let pair = Pair::build(|halves| {
+                            for (half, (from, is_spent)) in
+                                halves.iter_mut().zip([(a, move_a), (b, move_b)])
+                            {
+                                operations::pass(&mut get!(from), is_spent, half);
+                            }
+                        });
+                        set!(to, Pair(pair));
                     }
                     Op::VectorRef { to, a, b } => {
-                        let item = if let Value::Int(at) = get!(b) {
-                            get!(a).of_kind(Kind::Vector).and_then(|it| it.get(at as usize))
-                        } else {
-                            None
-                        };
-                        set!(
-                            to,
-                            attempt!(item.ok_or_else(|| bad_vector_access(
-                                "vector-ref",
-                                &get!(a),
-                                &get!(b)
-                            )))
-                        );
+                        attempt!(operations::vector_ref(registers, to, a, b))
                     }
-                    Op::VectorSet { a, b, from } => match (get!(a).of_kind(Kind::Vector), &get!(b))
-                    {
-                        (Some(vector), &Value::Int(at))
-                            if vector.set(at as usize, get!(from).copy()) => {}
-                        _ => break 'frame bad_vector_access("vector-set!", &get!(a), &get!(b)),
-                    },
+                    Op::VectorSet { a, b, from } => {
+                        attempt!(operations::vector_set(&get!(a), &get!(b), &get!(from)))
+                    }
                 }
             };
 
@@ -354,8 +309,7 @@ impl Vm {
             if tail {
                 let length = callee.lambda.parameters.all.len() + 1;
                 for offset in 0..length {
-                    let value = spend(&mut stack[at + offset]);
-                    stack[base + offset].assign(value);
+                    move_with!(&mut stack[at + offset], |make| stack[base + offset].put(make));
                 }
                 if length < code.registers {
                     clear(&mut stack[base + length..base + code.registers]);
