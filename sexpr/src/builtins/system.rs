@@ -35,6 +35,10 @@ pub(super) static NATIVES: &[Native] = &[
         "Runs a program, and gives its status for status:exit-val.",
         run_program,
     ),
+    Native::new("strerror number", "The message for an error number.", |_, a| {
+        let number = a.int(0)?.try_into().map_err(|_| Error::out_of_range(0, &a[0]))?;
+        Ok(std::io::Error::from_raw_os_error(number).to_string().split(" (os error").next().into())
+    }),
     Native::new("getpid", "The number of this process.", |_, _| Ok(std::process::id().into())),
     Native::new("getcwd", "The working directory.", |_, _| {
         std::env::current_dir().map(|it| text_of(&it)).map_err(|error| Error::system(&error, "."))

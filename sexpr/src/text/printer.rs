@@ -214,7 +214,8 @@ fn write_atomese(value: &dyn fmt::Display, style: Style<'_>, out: &mut dyn Write
 
 fn needs_braces(name: &str) -> bool {
     matches!(name, "" | ".")
-        || name.starts_with(['#', '\'', '`', ','])
+        || name.starts_with(['\'', '`', ','])
+        || name.contains('#')
         || name.contains(is_delimiter)
         || numeral::parse(name, 10).is_some()
 }

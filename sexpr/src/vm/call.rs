@@ -1,5 +1,6 @@
 //! Entering a procedure, from bytecode or from native code.
 
+use std::cell::Cell;
 use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -18,6 +19,11 @@ const MAX_SEGMENTS: usize = 64;
 const RED_ZONE_BYTES: usize = 256 << 10;
 /// How much compiled code a thread keeps.
 const MAX_CODE: usize = 1 << 14;
+
+thread_local! {
+    /// The segments added to this thread's machine stack. Callbacks nest several machines on it.
+    static SEGMENTS: Cell<usize> = const { Cell::new(0) };
+}
 
 /// How a call began.
 pub(super) enum Entered {
@@ -97,12 +103,12 @@ impl Vm {
         if stacker::remaining_stack().is_some_and(|left| left > RED_ZONE_BYTES) {
             return work(self);
         }
-        if self.segments >= MAX_SEGMENTS {
+        if SEGMENTS.get() >= MAX_SEGMENTS {
             return Err(overflow());
         }
-        self.segments += 1;
+        SEGMENTS.set(SEGMENTS.get() + 1);
         let result = stacker::grow(SEGMENT_BYTES, || work(self));
-        self.segments -= 1;
+        SEGMENTS.set(SEGMENTS.get() - 1);
         result
     }
 

@@ -33,9 +33,8 @@ pub struct Vm {
     pub(super) recent_code: Box<[Option<Rc<Code>>; RECENT_CODE]>,
     pub(super) epoch: u64,
     pub(super) spare_fibers: Vec<Fiber>,
-    /// The registers of all fibers in use, and the segments added to the machine stack.
+    /// The registers of all fibers in use.
     pub(super) registers: usize,
-    pub(super) segments: usize,
     /// The procedure and arguments of a native's tail call.
     pub(super) pending_call: Vec<Value>,
     pub(crate) handlers: Vec<Handler>,
@@ -60,7 +59,6 @@ impl Vm {
             epoch: 0,
             spare_fibers: Vec::new(),
             registers: 0,
-            segments: 0,
             pending_call: Vec::new(),
             handlers: Vec::new(),
             parameters: Vec::new(),

@@ -192,7 +192,7 @@
 
 (define (lset-xor same? . lists)
   "The items that are in an odd number of the lists."
-  (reduce (lambda (b a) (append-reverse (lset-difference same? b a) (reverse (lset-difference same? a b)))) '() lists))
+  (reduce (lambda (b a) (append-reverse (lset-difference same? b a) (lset-difference same? a b))) '() lists))
 
 ;; SRFI-1 allows these to change their arguments, but does not require it.
 (define take! take)

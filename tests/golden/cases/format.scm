@@ -1,0 +1,16 @@
+; Directives of format beyond the conformance cases.
+(load "support/show.scm")
+(use-modules (ice-9 format))
+(for-each (lambda (x)
+            (for-each (lambda (template) (format #t "[~?]" template (list x)))
+                      '("~1F" "~2F" "~4F" "~6F" "~9F" "~F" "~3,2F" "~4,2F" "~,0F" "~@F" "~E" "~,2E" "~10E" "~$"))
+            (newline))
+          '(0 -0.0 0.5 -0.5 0.123456789 0.99999999 99.96 123.456 12345678.9 1e-5 1e21 100 1/3 0.00049 +inf.0))
+(show (format #f "~A~10T|~&a~&~&~5,3T|" "abc")
+      (format #f "~(Ab Cd~) ~:@(ab~)")
+      (format #f "~[a~;b~:;c~] ~[a~;b~] ~@[x~A~] ~@[y~A~]~A" 5 1 3 #f 'z)
+      (format #f "~:{~A=~A ~}|~@{~A~^+~}" '((a 1) (b 2)) 1 2 3)
+      (format #f "~vA|~v,'*D|~10,,,'.@A|~,,' ,4:B" 4 'a 5 42 "r" 255)
+      (format #f "~A ~:*~S ~*~A ~D pon~:@P ~C~@C" "a" 'skipped 'b 1 #\x #\space)
+      (format #f "a~
+                  b~3~~2%~4,2,,'#F ~3R" 1234.5 5))
