@@ -127,10 +127,16 @@ fn arguments_are_looked_up_at_the_write() {
 }
 
 #[test]
-fn value_of_finds_the_description() {
-    expect(&[(
-        r#"(map (lambda (section) (cog-name (cog-value-ref section 0)))
-                (cog-value->list (cog-execute! (ValueOf device (Predicate "*-description-*")))))"#,
-        "(negate shift bump pick grid)",
-    )]);
+fn value_of_finds_the_description_even_after_close() {
+    expect(&[
+        (
+            r#"(define (kernels node)
+                 (map (lambda (section) (cog-name (cog-value-ref section 0)))
+                      (cog-value->list (cog-execute! (ValueOf node (Predicate "*-description-*"))))))
+               (cog-set-value! device (Predicate "*-close-*") (VoidValue))
+               (kernels device)"#,
+            "(negate shift bump pick grid)",
+        ),
+        (r#"(kernels (opencl-open "none.cl" "int helper(int x) { return x; }"))"#, "()"),
+    ]);
 }

@@ -93,7 +93,9 @@ impl Residence {
     }
 
     fn place(&mut self, device: Device) -> Result<Buffer> {
-        if matches!(self.host, Host::Stale) {
+        // oclgrind takes all but the first element of a fill to be unset.
+        let avoids_fill = matches!(self.host, Host::Uniform(_)) && device.info().is_checker();
+        if matches!(self.host, Host::Stale) || avoids_fill {
             self.on_host()?;
         }
         let buffer = Buffer::new(device, self.size)?;

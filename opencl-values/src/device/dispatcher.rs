@@ -14,7 +14,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::command::{Command, Ticket};
 use super::timeline::Timeline;
-use super::wait;
+use super::wait::Waiter;
 use crate::driver::Queue;
 use crate::{DeviceKind, Error, Result};
 
@@ -30,7 +30,7 @@ const TICK: Duration = Duration::from_millis(10);
 const SHORT_USE: Duration = Duration::from_micros(50);
 
 pub struct Dispatcher {
-    kind: DeviceKind,
+    waiter: Waiter,
     timeline: Mutex<Timeline>,
     backlog: Mutex<VecDeque<Arc<Command>>>,
     backlog_len: AtomicUsize,
@@ -45,7 +45,7 @@ pub struct Dispatcher {
 impl Dispatcher {
     pub fn new(queue: Queue, kind: DeviceKind) -> Self {
         Self {
-            kind,
+            waiter: Waiter::new(kind),
             timeline: Mutex::new(Timeline::new(queue)),
             backlog: Mutex::default(),
             backlog_len: AtomicUsize::new(0),
@@ -201,13 +201,12 @@ impl Dispatcher {
     fn wait(&self, ticket: impl FnOnce(&Timeline) -> u64) -> Result<()> {
         let (ticket, event) = self.using(self.timeline.lock(), |timeline| {
             let ticket = ticket(timeline).min(timeline.issued);
-            // On a CPU, polling is quicker than the driver's wait, which goes to sleep.
             let ended = ticket <= timeline.ended
-                || (self.kind != DeviceKind::Cpu && timeline.drain_if_brief(Queue::finish));
+                || (self.waiter.prefers_driver() && timeline.drain_if_brief(Queue::finish));
             (ticket, (!ended).then(|| timeline.event_after(ticket)))
         });
         let Some(event) = event else { return Ok(()) };
-        wait::until(self.kind, || {
+        self.waiter.until(|| {
             event.as_ref().is_none_or(|event| event.outcome().is_some())
                 && self.using(self.timeline.lock(), |timeline| {
                     timeline.retire();

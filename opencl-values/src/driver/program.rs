@@ -1,5 +1,8 @@
 //! Compiled programs, their kernels, and what the compiler says of the parameters.
 
+use std::ptr::null_mut;
+
+use opencl3::error_codes::ClError;
 use opencl3::kernel::{
     CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_ADDRESS_LOCAL,
     CL_KERNEL_ARG_TYPE_CONST, set_kernel_arg,
@@ -31,13 +34,16 @@ impl Program {
         describing: Describing,
     ) -> Result<Result<Self, String>> {
         let device = Handle::new(context.0.default_device());
-        let mut raw = opencl3::program::Program::create_from_source(&context.0, source)
+        let raw = opencl3::program::Program::create_from_source(&context.0, source)
             .during("clCreateProgramWithSource")?;
         let options = match describing {
-            Describing::Parameters => "-cl-kernel-arg-info",
-            Describing::Nothing => "",
+            Describing::Parameters => c"-cl-kernel-arg-info",
+            Describing::Nothing => c"",
         };
-        Ok(match raw.build(&[device.id()], options) {
+        // opencl3's own `build` always asks for the kernels' names.
+        let built =
+            cl3::program::build_program(raw.get(), &[device.id()], options, None, null_mut());
+        Ok(match built.map_err(ClError) {
             Ok(()) => Ok(Self { raw, device }),
             Err(error) => match raw.get_build_log(device.id()) {
                 Ok(log) if !log.trim().is_empty() => Err(log.trim().into()),
@@ -46,10 +52,13 @@ impl Program {
         })
     }
 
-    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
-        // Without kernels, PoCL leaves the text of their names unset.
-        let count = self.raw.get_num_kernels().unwrap_or(usize::MAX);
-        self.raw.kernel_names().split([';', '\0']).filter(|name| !name.is_empty()).take(count)
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        // Asked for the names of no kernels, NVIDIA's driver crashes and PoCL makes one up.
+        if self.raw.get_num_kernels().during("clGetProgramInfo")? == 0 {
+            return Ok(Vec::new());
+        }
+        let names = self.raw.get_kernel_names().during("clGetProgramInfo")?;
+        Ok(names.split([';', '\0']).filter(|name| !name.is_empty()).map(String::from).collect())
     }
 
     /// Makes a kernel object for one of [`Self::kernel_names`].

@@ -19,7 +19,8 @@ pub fn kernels(device: Device, name: &str, source: &str) -> Result<Vec<(String, 
 }
 
 fn each_kernel(program: &driver::Program) -> Result<Vec<(String, driver::Kernel)>> {
-    program.kernel_names().map(|name| Ok((name.into(), program.kernel(name)?))).collect()
+    let names = program.kernel_names()?.into_iter();
+    names.map(|name| program.kernel(&name).map(|kernel| (name, kernel))).collect()
 }
 
 /// NVIDIA's assembler rejects the description of a kernel without parameters. Those kernels are
