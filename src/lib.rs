@@ -1,9 +1,12 @@
-//! A hypergraph value store whose values live on the GPU.
+#![doc = include_str!("../docs/rust.md")]
 
 mod opencl;
 
-pub use sexpr::Interpreter;
-pub use {atomspace, opencl_values};
+pub use atomspace::{
+    Atom, AtomSpace, Context, Error, Formula, Placement, Result, Session, Type, Value, types,
+};
+pub use sexpr::{Interpreter, load_file, load_text};
+pub use {atomspace, opencl_values, sexpr};
 
 /// Makes a Scheme interpreter that has every built-in module.
 pub fn interpreter() -> Interpreter {

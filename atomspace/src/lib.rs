@@ -27,7 +27,7 @@ pub mod types;
 mod value;
 
 pub use error::{Error, Result};
-pub use exec::{Context, register_executor, register_value};
+pub use exec::{Context, Formula, register_executor, register_value};
 pub use formula::Placement;
 #[doc(hidden)]
 pub use formula::backend;

@@ -8,11 +8,13 @@ mod evaluate;
 mod flow;
 mod memo;
 mod numeric;
+mod operators;
 mod plugins;
 mod streams;
 mod term;
 
 pub use context::Context;
 pub(crate) use control::Procedures;
+pub use operators::Formula;
 pub use plugins::{register_executor, register_value};
 pub(crate) use streams::same_formula;

@@ -1,0 +1,38 @@
+# Sourced by the other scripts: installs the system packages that are missing, or names them.
+
+have() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+# install_packages PURPOSE PACKAGE...
+install_packages() {
+    purpose=$1
+    shift
+    echo "Installing $*, for $purpose." >&2
+    as_root=
+    if [ "$(id -u)" != 0 ]; then
+        as_root=sudo
+    fi
+    if have apt-get && { [ -z "$as_root" ] || have sudo; } &&
+        $as_root apt-get update -qq >&2 &&
+        $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2; then
+        return
+    fi
+    echo "error: cannot install packages here. Install these, as Debian and Ubuntu name them, and run this again: $*" >&2
+    exit 1
+}
+
+need_compilers() {
+    if ! have cargo && [ -x "$HOME/.cargo/bin/cargo" ]; then
+        PATH=$HOME/.cargo/bin:$PATH
+    fi
+    if ! have cargo; then
+        echo "error: Rust is missing. Install 1.89 or later from https://rustup.rs, and run this again." >&2
+        exit 1
+    fi
+    have cc || install_packages "linking" gcc libc6-dev
+}
+
+install_pocl() {
+    install_packages "an OpenCL device on the CPU" pocl-opencl-icd ocl-icd-libopencl1
+}
