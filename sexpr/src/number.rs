@@ -90,11 +90,14 @@ macro_rules! ring_operation {
     ($($name:ident $checked:ident $sign:tt;)*) => {$(
         #[inline(never)]
         pub(crate) fn $name(a: &Value, b: &Value) -> Result<Value> {
+            if let (Value::Int(a), Value::Int(b)) = (a, b) && let Some(result) = a.$checked(*b) {
+                return Ok(Value::Int(result));
+            }
             if stringify!($sign) == "*" {
                 check_size(bits(a) + bits(b))?;
             }
             Ok(match operands(a, b)? {
-                Operands::Small(a, b) => a.$checked(b).map_or_else(|| (BigInt::from(a) $sign b).into(), Value::Int),
+                Operands::Small(a, b) => (BigInt::from(a) $sign b).into(),
                 Operands::Big(a, b) => (a $sign b).into(),
                 Operands::Ratio(a, b) => (a $sign b).into(),
                 Operands::Float(a, b) => (a $sign b).into(),

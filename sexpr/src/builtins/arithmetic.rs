@@ -170,7 +170,12 @@ fn is_finite(number: &Value) -> bool {
 
 fn chain(args: Args<'_>, holds: fn(Ordering) -> bool) -> Result<Value> {
     for two in args.windows(2) {
-        if !compare(&two[0], &two[1])?.is_some_and(holds) {
+        let order = if let [Value::Int(a), Value::Int(b)] = two {
+            Some(a.cmp(b))
+        } else {
+            compare(&two[0], &two[1])?
+        };
+        if !order.is_some_and(holds) {
             return Ok(false.into());
         }
     }

@@ -140,7 +140,8 @@ fn set_half(args: Args<'_>, half: usize) -> Result<Value> {
 
 fn length(list: &Value) -> Option<usize> {
     let mut walk = list.iter();
-    let count = std::iter::from_fn(|| walk.next_ref()).count();
+    let mut count = 0;
+    walk.look(|_| count += 1);
     walk.rest().is_nil().then_some(count)
 }
 

@@ -16,6 +16,7 @@ mod strings;
 mod system;
 mod threads;
 mod time;
+mod walks;
 
 pub(crate) use threads::await_interrupted_threads;
 
@@ -52,6 +53,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
             system::NATIVES,
             threads::NATIVES,
             time::NATIVES,
+            walks::NATIVES,
         ])
         .scheme(scheme!(
             "core/syntax",
@@ -84,7 +86,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
     Library::new("opencog test-runner")
         .scheme(scheme!("opencog/test-runner"))
         .including(&["srfi srfi-64"]),
-    Library::new("srfi srfi-1").scheme(scheme!("srfi/lists")),
+    Library::new("srfi srfi-1").natives(&[walks::SRFI_1]).scheme(scheme!("srfi/lists")),
     Library::new("srfi srfi-2").scheme(scheme!("srfi/and-let")),
     Library::new("srfi srfi-8").scheme(scheme!("srfi/receive")),
     Library::new("srfi srfi-9").scheme(scheme!("srfi/records")),

@@ -7,7 +7,7 @@ use super::with_stack;
 use crate::{Error, Result, Symbol, Value};
 
 /// The most forms that one step of a macro may produce.
-const MAX_FORMS: usize = 1 << 22;
+const MAX_FORMS: usize = 1 << 20;
 
 pub(crate) struct Rules {
     rules: Vec<(Pattern, Template)>,

@@ -223,6 +223,19 @@ impl Lambda {
         self.free.iter().filter(|var| !self.itself().is_some_and(|own| Arc::ptr_eq(own, var)))
     }
 
+    /// The variables that the procedure binds or captures.
+    pub fn local_names(&self) -> Vec<String> {
+        let mut all: Vec<_> = self.parameters.all.iter().chain(&self.free).collect();
+        self.body.walk(&mut |node| match node {
+            Node::Block(steps, _) => all.extend(steps.iter().flat_map(|it| &it.0)),
+            Node::Loop { label, variables, .. } => {
+                all.extend(variables.iter().map(|it| &it.0).chain([label]))
+            }
+            _ => {}
+        });
+        all.into_iter().map(|var| var.name.to_string()).collect()
+    }
+
     pub fn signature(&self) -> String {
         let Parameters { all, required, optional, keywords, .. } = &self.parameters;
         let words = all.iter().map(|var| var.name).enumerate().map(|(at, name)| match at {

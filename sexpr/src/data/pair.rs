@@ -6,14 +6,15 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::mem::take;
+use std::convert::Infallible;
+use std::mem::{ManuallyDrop, take};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use triomphe::UniqueArc;
 
 use super::release::release;
-use super::{Compound, Kind, Shared, Value};
+use super::{Compound, Kind, Shared, Value, move_with};
 
 /// How many live pairs hide an original that owns memory.
 static HIDING: AtomicUsize = AtomicUsize::new(0);
@@ -43,6 +44,14 @@ impl Pair {
             pair.make_changeable();
         }
         pair.shareable()
+    }
+
+    pub(super) fn of(car: Value, cdr: Value) -> Shared<Pair> {
+        let (mut car, mut cdr) = (ManuallyDrop::new(car), ManuallyDrop::new(cdr));
+        Pair::build(|[first, second]| {
+            move_with!(&mut car, |make| first.fill(make));
+            move_with!(&mut cdr, |make| second.fill(make));
+        })
     }
 
     #[inline(never)]
@@ -178,6 +187,42 @@ impl<'a> ListIter<'a> {
         &self.rest
     }
 
+    /// Visits the remaining items, without counting references where that is possible.
+    #[inline(always)]
+    pub(crate) fn visit<E>(
+        &mut self,
+        mut visit: impl FnMut(&Value) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Cow::Borrowed(mut rest) = self.rest else { return self.visit_changed(&mut visit) };
+        while let Value::Pair(pair) = rest {
+            let Some([car, cdr]) = pair.unchanged() else { break };
+            visit(car)?;
+            if pair.unchanged().is_none() {
+                self.rest = Cow::Owned(pair.cdr());
+                return self.visit_changed(&mut visit);
+            }
+            rest = cdr;
+        }
+        self.rest = Cow::Borrowed(rest);
+        if rest.is_nil() { Ok(()) } else { self.visit_changed(&mut visit) }
+    }
+
+    fn visit_changed<E>(
+        &mut self,
+        visit: &mut dyn FnMut(&Value) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.try_for_each(|item| visit(&item))
+    }
+
+    /// As `visit`, for work that cannot fail.
+    #[inline(always)]
+    pub(crate) fn look(&mut self, mut look: impl FnMut(&Value)) {
+        let Ok(()) = self.visit::<Infallible>(|item| {
+            look(item);
+            Ok(())
+        });
+    }
+
     /// The next item, borrowed where that is possible.
     #[inline]
     pub(crate) fn next_ref(&mut self) -> Option<Cow<'a, Value>> {
@@ -214,6 +259,8 @@ impl Iterator for ListIter<'_> {
     }
 
     fn count(mut self) -> usize {
-        std::iter::from_fn(|| self.next_ref()).count()
+        let mut count = 0;
+        self.look(|_| count += 1);
+        count
     }
 }

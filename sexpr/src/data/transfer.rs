@@ -9,7 +9,7 @@ use super::{Pair, Value};
 /// Gives `$sink` a closure that makes a copy of `$source`, which is no longer borrowed by then.
 macro_rules! copy_with {
     ($source:expr, |$make:ident| $sink:expr) => {
-        copy_with!($source, $make, $sink, Pair Float Closure Bool Symbol Compound String Atom)
+        copy_with!($source, $make, $sink, Pair Float Closure Native Bool Symbol Compound String Atom)
     };
     ($source:expr, $make:ident, $sink:expr, $($kind:ident)*) => {{
         let source: &Value = $source;
@@ -50,10 +50,9 @@ macro_rules! move_with {
         } else {
             match source {
                 $(Value::$kind(_) => {
-                    if let Value::$kind(payload) = std::mem::take(source) {
-                        let $make = move || Value::$kind(payload);
-                        $sink
-                    }
+                    let Value::$kind(payload) = std::mem::take(source) else { unreachable!() };
+                    let $make = move || Value::$kind(payload);
+                    $sink
                 })*
                 Value::Nil => {
                     let $make = || Value::Nil;

@@ -9,7 +9,8 @@ use num_rational::BigRational;
 use num_traits::ToPrimitive;
 
 use super::{
-    Closure, Compound, Kind, ListIter, Native, NativeClosure, Pair, Shared, Symbol, Text, move_with,
+    Closure, Compound, Kind, ListIter, Native, NativeClosure, Pair, Shared, Symbol, Text,
+    copy_with, move_with,
 };
 
 /// A Scheme value. Cloning is cheap, and a clone is `eq?` to its original.
@@ -80,11 +81,7 @@ impl Value {
     /// Makes a pair.
     #[inline]
     pub fn cons(car: Value, cdr: Value) -> Value {
-        let (mut car, mut cdr) = (ManuallyDrop::new(car), ManuallyDrop::new(cdr));
-        Value::Pair(Pair::build(|[first, second]| {
-            move_with!(&mut car, |make| first.fill(make));
-            move_with!(&mut cdr, |make| second.fill(make));
-        }))
+        Value::Pair(Pair::of(car, cdr))
     }
 
     /// Makes a list.
@@ -100,7 +97,17 @@ impl Value {
     where
         I: IntoIterator<Item: Into<Value>, IntoIter: DoubleEndedIterator>,
     {
-        items.into_iter().rfold(tail, |tail, item| Value::cons(item.into(), tail))
+        let mut items = items.into_iter().rev();
+        let Some(last) = items.next() else { return tail };
+        let mut list = Pair::of(last.into(), tail);
+        for item in items {
+            let mut item = ManuallyDrop::new(item.into());
+            list = Pair::build(|[car, cdr]| {
+                move_with!(&mut item, |make| car.fill(make));
+                cdr.fill(|| Value::Pair(list));
+            });
+        }
+        Value::Pair(list)
     }
 
     /// Makes a vector.
@@ -185,7 +192,8 @@ impl Value {
     /// The items, if this is a proper list.
     pub fn list_items(&self) -> Option<Vec<Value>> {
         let mut walk = self.iter();
-        let items = walk.by_ref().collect();
+        let mut items = Vec::new();
+        walk.look(|item| copy_with!(item, |make| items.extend(std::iter::once_with(make))));
         walk.rest().is_nil().then_some(items)
     }
 
@@ -214,7 +222,7 @@ impl Value {
     #[inline]
     pub(crate) fn first_value(self) -> Value {
         match self {
-            Value::Values(ref all) => all.get(0).unwrap_or_default(),
+            Value::Values(ref all) => all.field(0),
             one => one,
         }
     }

@@ -188,7 +188,7 @@ fn print_simple(value: &Value, style: Style<'_>, out: &mut dyn Write) -> fmt::Re
         },
         Value::String(text) if style.quoted => write_string(&text.as_str(), out),
         Value::String(text) => out.write_str(&text.as_str()),
-        Value::Symbol(symbol) if needs_braces(symbol.name()) => write!(out, "#{{{symbol}}}#"),
+        Value::Symbol(symbol) if needs_braces(symbol.name()) => write_braced(symbol.name(), out),
         Value::Symbol(symbol) => out.write_str(symbol.name()),
         Value::Keyword(name) => write!(out, "#:{name}"),
         Value::Atom(atom) if atom.is_stale() => out.write_str("#<Invalid handle>"),
@@ -218,6 +218,18 @@ fn needs_braces(name: &str) -> bool {
         || name.contains('#')
         || name.contains(is_delimiter)
         || numeral::parse(name, 10).is_some()
+}
+
+fn write_braced(name: &str, out: &mut dyn Write) -> fmt::Result {
+    out.write_str("#{")?;
+    for c in name.chars() {
+        if c.is_control() || "()[]{}\\".contains(c) {
+            write!(out, "\\x{:x};", c as u32)
+        } else {
+            out.write_char(c)
+        }?;
+    }
+    out.write_str("}#")
 }
 
 fn write_string(text: &str, out: &mut dyn Write) -> fmt::Result {

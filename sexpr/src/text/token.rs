@@ -129,9 +129,8 @@ fn after_hash(input: &str) -> Parsed<'_, Token> {
         '\'' => return Ok((rest, Token::Prefix("syntax"))),
         '!' => return Ok((through("!#", "`#!` comment", rest)?.0, Token::Comment)),
         '|' => return Ok((block_comment(rest)?.0, Token::Comment)),
-        '{' => {
-            through("}#", "`#{` symbol", rest).map(|(rest, name)| (rest, Value::symbol(name)))?
-        }
+        '{' => through("}#", "`#{` symbol", rest)
+            .map(|(rest, name)| (rest, Value::symbol(&unescape_name(name))))?,
         ':' => word.map(|name| Value::Keyword(Symbol::new(name))).parse(rest)?,
         '\\' => character.map(Value::Char).parse(rest)?,
         _ => match word(input)? {
@@ -159,6 +158,18 @@ fn block_comment(mut input: &str) -> Parsed<'_, ()> {
 
 fn code_point(hex: &str) -> Option<char> {
     char::from_u32(u32::from_str_radix(hex, 16).ok()?)
+}
+
+/// Replaces each `\x20;` in the name of a symbol in braces.
+fn unescape_name(name: &str) -> String {
+    let mut parts = name.split("\\x");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |name, part| {
+        match part.split_once(';').and_then(|it| Some((code_point(it.0)?, it.1))) {
+            Some((c, rest)) => name + c.encode_utf8(&mut [0; 4]) + rest,
+            None => name + "\\x" + part,
+        }
+    })
 }
 
 fn character(input: &str) -> Parsed<'_, char> {

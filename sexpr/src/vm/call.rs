@@ -1,6 +1,5 @@
-//! Entering a procedure, from bytecode or from native code.
+//! Entering a procedure of any kind.
 
-use std::cell::Cell;
 use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -11,19 +10,10 @@ use crate::compiler::{Code, Lambda, generate};
 use crate::data::{Kind, Native, NativeClosure};
 use crate::{Args, Error, Result, Value, Vm};
 
-/// The registers that one thread may use: 512 MiB, or about ten million frames.
-const MAX_REGISTERS: usize = 1 << 25;
-/// Native code that calls back uses the machine stack, which grows by up to 512 MiB.
-const SEGMENT_BYTES: usize = 8 << 20;
-const MAX_SEGMENTS: usize = 64;
-const RED_ZONE_BYTES: usize = 256 << 10;
+/// The registers that one thread may use: 256 MiB, or about five million frames.
+const MAX_REGISTERS: usize = 1 << 24;
 /// How much compiled code a thread keeps.
 const MAX_CODE: usize = 1 << 14;
-
-thread_local! {
-    /// The segments added to this thread's machine stack. Callbacks nest several machines on it.
-    static SEGMENTS: Cell<usize> = const { Cell::new(0) };
-}
 
 /// How a call began.
 pub(super) enum Entered {
@@ -34,7 +24,7 @@ pub(super) enum Entered {
 }
 
 #[cold]
-fn overflow() -> Error {
+pub(super) fn overflow() -> Error {
     Error::new("stack-overflow", "Stack overflow: the recursion is too deep")
         .with_help("look for a recursion that never reaches its base case")
 }
@@ -61,57 +51,6 @@ pub(super) fn clear(registers: &mut [Value]) {
 }
 
 impl Vm {
-    /// Calls a procedure. Calls may nest to any depth that memory allows, and fail past that.
-    pub fn call(&mut self, procedure: &Value, arguments: &[Value]) -> Result<Value> {
-        self.call_for_values(procedure, arguments).map(Value::first_value)
-    }
-
-    /// Calls the procedure that has the top-level name `name`.
-    pub fn call_named(&mut self, name: &str, arguments: &[Value]) -> Result<Value> {
-        let procedure = self.lookup(name)?;
-        self.call(&procedure, arguments)
-    }
-
-    /// As [`Vm::call`], but keeps several results: see [`Value::into_values`].
-    pub fn call_for_values(&mut self, procedure: &Value, arguments: &[Value]) -> Result<Value> {
-        self.with_machine_stack(|vm| {
-            let mut fiber = vm.spare_fibers.pop().unwrap_or_default();
-            vm.registers += fiber.stack.len();
-            let result = vm.reserve(&mut fiber.stack, arguments.len() + 1).and_then(|()| {
-                fiber.stack[0] = procedure.clone();
-                fiber.stack[1..=arguments.len()].clone_from_slice(arguments);
-                vm.check_interrupt()?;
-                match vm.enter(&mut fiber.stack, 0, arguments.len())? {
-                    Entered::Code(code) => vm.run(&mut fiber, code),
-                    Entered::Done => Ok(take(&mut fiber.stack[0])),
-                }
-            });
-            vm.registers -= fiber.stack.len();
-            if result.is_ok() && fiber.stack.len() <= 4096 && vm.spare_fibers.len() < 64 {
-                vm.spare_fibers.push(fiber);
-            } else {
-                drop(fiber);
-            }
-            result.map_err(|error| vm.dispatch(error))
-        })
-    }
-
-    pub(crate) fn with_machine_stack<T>(
-        &mut self,
-        work: impl FnOnce(&mut Vm) -> Result<T>,
-    ) -> Result<T> {
-        if stacker::remaining_stack().is_some_and(|left| left > RED_ZONE_BYTES) {
-            return work(self);
-        }
-        if SEGMENTS.get() >= MAX_SEGMENTS {
-            return Err(overflow());
-        }
-        SEGMENTS.set(SEGMENTS.get() + 1);
-        let result = stacker::grow(SEGMENT_BYTES, || work(self));
-        SEGMENTS.set(SEGMENTS.get() - 1);
-        result
-    }
-
     /// Ends a native procedure with a call that takes no stack. Return the result at once.
     pub fn tail_call(
         &mut self,
@@ -148,7 +87,7 @@ impl Vm {
             .filter(|code| code.id == lambda.id && is_current)
     }
 
-    fn code_of(&mut self, lambda: &Arc<Lambda>) -> Result<Rc<Code>> {
+    pub(super) fn code_of(&mut self, lambda: &Arc<Lambda>) -> Result<Rc<Code>> {
         if let Some(code) = self.recent(lambda) {
             return Ok(code.clone());
         }

@@ -142,16 +142,18 @@ impl Vm {
         if let Some(provider) = namespace.provider(name) {
             return error.with_help(format!("add (use-modules ({provider}))"));
         }
-        let (wanted, tolerance) = (name.name().to_lowercase(), (name.name().len() / 3).min(3));
-        let candidates = namespace
-            .visible_names(module)
+        suggest(name.name(), namespace.visible_names(module))
             .into_iter()
-            .filter(|it| it.len().abs_diff(wanted.len()) <= tolerance);
-        match candidates.map(|it| (strsim::osa_distance(&it.to_lowercase(), &wanted), it)).min() {
-            Some((distance, nearest)) if distance <= tolerance => {
-                error.with_help(format!("did you mean `{nearest}`?"))
-            }
-            _ => error,
-        }
+            .fold(error, Error::with_help)
     }
+}
+
+/// A line of help, if one of the names is spelt nearly as `name` is.
+pub(super) fn suggest(name: &str, names: Vec<String>) -> Option<String> {
+    let (wanted, tolerance) = (name.to_lowercase(), (name.len() / 3).min(3));
+    let candidates =
+        names.into_iter().filter(|it| it != name && it.len().abs_diff(name.len()) <= tolerance);
+    let (distance, nearest) =
+        candidates.map(|it| (strsim::osa_distance(&it.to_lowercase(), &wanted), it)).min()?;
+    (distance <= tolerance).then(|| format!("did you mean `{nearest}`?"))
 }

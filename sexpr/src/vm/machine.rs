@@ -35,6 +35,8 @@ pub struct Vm {
     pub(super) spare_fibers: Vec<Fiber>,
     /// The registers of all fibers in use.
     pub(super) registers: usize,
+    /// The number of fibers in use.
+    pub(super) nesting: usize,
     /// The procedure and arguments of a native's tail call.
     pub(super) pending_call: Vec<Value>,
     pub(crate) handlers: Vec<Handler>,
@@ -59,6 +61,7 @@ impl Vm {
             epoch: 0,
             spare_fibers: Vec::new(),
             registers: 0,
+            nesting: 0,
             pending_call: Vec::new(),
             handlers: Vec::new(),
             parameters: Vec::new(),

@@ -2,6 +2,7 @@
 
 mod args;
 mod call;
+mod callback;
 mod error;
 mod evaluate;
 mod globals;
@@ -15,6 +16,7 @@ mod runtime;
 mod unwind;
 
 pub use args::Args;
+pub(crate) use callback::Callback;
 pub(crate) use error::Cause;
 pub use error::{Error, Result};
 pub use library::{LazyNames, Library};

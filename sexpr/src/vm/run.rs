@@ -4,6 +4,7 @@ use std::mem::take;
 use std::rc::Rc;
 
 use super::call::{Entered, clear};
+use super::globals::suggest;
 use super::operations::{self, mixed_order, not_a_pair, order_of};
 use crate::compiler::{Code, Op, Operation, Test};
 use crate::data::{Kind, Pair, copy_with, move_with};
@@ -22,6 +23,18 @@ struct Frame {
     code: Rc<Code>,
     next: u32,
     base: u32,
+}
+
+/// Past this depth, every tail call gives up its frame.
+const MAX_KEPT_FRAMES: usize = 256;
+
+impl Frame {
+    fn is_in_tail_call(&self) -> bool {
+        matches!(
+            self.code.ops[self.next as usize - 1],
+            Op::Call { tail: true, .. } | Op::CallGlobal { tail: true, .. }
+        )
+    }
 }
 
 impl Vm {
@@ -216,10 +229,15 @@ impl Vm {
                         }
                     }
                     Op::Return { from } => {
+                        let Some(frame) = frames.pop() else {
+                            move_with!(&mut get!(from), |make| {
+                                clear(&mut registers[..code.registers]);
+                                return Ok(make());
+                            })
+                        };
                         move_with!(&mut get!(from), |make| get!(0).put(make));
                         clear(&mut registers[1..code.registers]);
-                        let Some(frame) = frames.pop() else { return Ok(take(&mut get!(0))) };
-                        if let Value::Values(_) = get!(0) {
+                        if matches!(get!(0), Value::Values(_)) && !frame.is_in_tail_call() {
                             set!(0, take(&mut get!(0)).first_value());
                         }
                         (code, next, base) = (frame.code, frame.next as usize, frame.base as usize);
@@ -306,7 +324,9 @@ impl Vm {
                     }
                 },
             };
-            if tail {
+            // A library's procedure has no place of its own, so an error in it needs the caller's frame.
+            let keeps_place = || callee.lambda.source.is_none() && frames.len() < MAX_KEPT_FRAMES;
+            if tail && !keeps_place() {
                 let length = callee.lambda.parameters.all.len() + 1;
                 for offset in 0..length {
                     move_with!(&mut stack[at + offset], |make| stack[base + offset].put(make));
@@ -340,6 +360,13 @@ fn locate(error: Error, frames: &[Frame]) -> Error {
     match &error.0.cause {
         super::Cause::Fault { key, arguments, .. } if key.name() == "unbound-variable" => {
             let name = arguments.iter().next().unwrap_or_default().to_string();
+            let locals = frames
+                .last()
+                .filter(|_| error.0.location.is_none())
+                .map(|it| it.code.lambda.local_names());
+            let error = suggest(&name, locals.unwrap_or_default())
+                .into_iter()
+                .fold(error, Error::with_help);
             error.at(location.map(|it| it.narrowed_to(&name)))
         }
         _ => error.at(location),

@@ -51,51 +51,49 @@ impl Vm {
     }
 
     /// Shows a new error to the handlers, from the innermost up to the `catch` that takes it.
+    /// Each runs under only those outside it, and may raise another error in its place.
     pub(super) fn dispatch(&mut self, mut error: Error) -> Error {
-        if error.0.catcher.is_some() || self.handlers.is_empty() {
-            return error;
-        }
-        if self.session.is_interrupted() {
-            return Error::interrupted().at(error.0.location);
-        }
-        let Some(payload) = error.payload() else { return error };
-        let (key, arguments) = payload.thrown();
-        for at in (0..self.handlers.len()).rev() {
-            let outcome = match self.handlers[at].clone() {
-                Handler::Catch(wanted) if takes(&wanted, &key) => {
-                    error.0.catcher = Some(at);
-                    return error;
+        let mut passed = Vec::new();
+        while error.0.catcher.is_none() && !self.handlers.is_empty() {
+            if self.session.is_interrupted() {
+                error = Error::interrupted().at(error.0.location);
+            }
+            let Some(payload) = error.payload() else { break };
+            let (Some(handler), (key, arguments)) = (self.handlers.pop(), payload.thrown()) else {
+                break;
+            };
+            match &handler {
+                Handler::Catch(wanted) if takes(wanted, &key) => {
+                    error.0.catcher = Some(self.handlers.len())
                 }
-                Handler::Observe(wanted, observer) if takes(&wanted, &key) => {
-                    let arguments: Vec<_> =
-                        [key.clone()].into_iter().chain(arguments.iter()).collect();
-                    self.outside_handler(at, |vm| {
-                        vm.call(&observer, &arguments).map_err(|it| vm.dispatch(it))
-                    })
+                Handler::Observe(wanted, observer) if takes(wanted, &key) => {
+                    let arguments: Vec<_> = [key].into_iter().chain(arguments.iter()).collect();
+                    error = self.call(observer, &arguments).err().unwrap_or(error);
                 }
-                Handler::Call(handler) => self.outside_handler(at, |vm| {
+                Handler::Call(handler) => {
                     let returned = || {
                         Error::new(
                             "non-continuable",
                             format!(
-                                "a handler returned from an error that cannot continue: {error}"
+                                "a handler returned from an error that cannot continue: {}",
+                                payload.brief()
                             ),
                         )
                     };
-                    let next = vm
-                        .call(&handler, std::slice::from_ref(&payload))
+                    error = self
+                        .call(handler, std::slice::from_ref(&payload))
                         .err()
-                        .unwrap_or_else(returned);
-                    Err(vm.dispatch(next.at(error.0.location.clone())))
-                }),
-                _ => continue,
-            };
-            if let Err(next) = outcome {
-                error = next;
-                break;
+                        .unwrap_or_else(returned)
+                        .at(error.0.location);
+                }
+                _ => {}
             }
+            passed.push(handler);
         }
-        error.0.catcher.get_or_insert(usize::MAX);
+        if !passed.is_empty() {
+            error.0.catcher.get_or_insert(usize::MAX);
+        }
+        self.handlers.extend(passed.into_iter().rev());
         error
     }
 }

@@ -76,6 +76,6 @@
     (and (>= count least)
          (let walk ((rest items) (count count) (columns (make-list width '())))
            (if (= count 0)
-               (cons rest (%map reverse columns))
+               (cons rest (map reverse columns))
                (let ((row (try (car rest))))
-                 (and row (walk (cdr rest) (- count 1) (%map-several cons (list row columns))))))))))
+                 (and row (walk (cdr rest) (- count 1) (%map cons row columns)))))))))

@@ -10,54 +10,40 @@
         (unless (= count (length (car rest))) (%wrong-type who "lists of one length" (car rest)))
         (check (cdr rest))))))
 
-(define (%map procedure items)
-  (let walk ((rest items))
-    (cond ((pair? rest) (let ((head (procedure (car rest)))) (cons head (walk (cdr rest)))))
-          ((null? rest) '())
-          (else (%wrong-type "map" "a list" items)))))
-
 (define (%all-pairs? lists) (or (null? lists) (and (pair? (car lists)) (%all-pairs? (cdr lists)))))
 
-;; These two stop at the end of the shortest list.
-(define (%map-several procedure lists)
-  (if (null? (cddr lists))
+;; The twins of the native map, for-each and fold. They stop with the shortest list.
+(define (%map-one procedure items)
+  (if (null? items) '() (cons (procedure (car items)) (%map-one procedure (cdr items)))))
+
+(define (%for-each-one procedure items)
+  (unless (null? items)
+    (procedure (car items))
+    (%for-each-one procedure (cdr items))))
+
+(define (%map procedure . lists)
+  (if (= (length lists) 2)
       (let walk ((a (car lists)) (b (cadr lists)))
-        (if (and (pair? a) (pair? b))
-            (let ((head (procedure (car a) (car b)))) (cons head (walk (cdr a) (cdr b))))
-            '()))
+        (if (or (null? a) (null? b)) '() (cons (procedure (car a) (car b)) (walk (cdr a) (cdr b)))))
       (let walk ((lists lists))
-        (if (%all-pairs? lists)
-            (let ((head (apply procedure (%map car lists)))) (cons head (walk (%map cdr lists))))
-            '()))))
+        (if (%all-pairs? lists) (cons (apply procedure (map car lists)) (walk (map cdr lists))) '()))))
 
-(define (%for-each-several procedure lists)
-  (when (%all-pairs? lists)
-    (apply procedure (%map car lists))
-    (%for-each-several procedure (%map cdr lists))))
+(define (%for-each procedure . lists)
+  (let walk ((lists lists))
+    (when (%all-pairs? lists)
+      (apply procedure (map car lists))
+      (walk (map cdr lists)))))
 
-(define (%for-each procedure items)
-  (let walk ((rest items))
-    (cond ((pair? rest) (procedure (car rest)) (walk (cdr rest)))
-          ((not (null? rest)) (%wrong-type "for-each" "a list" items)))))
+(define (%fold combine result . lists)
+  (let walk ((result result) (lists lists))
+    (if (%all-pairs? lists)
+        (walk (apply combine (append (map car lists) (list result))) (map cdr lists))
+        result)))
 
-(define (map procedure items . more)
-  "The results of the procedure on each item, from left to right."
-  (cond ((null? more) (%map procedure items))
-        (else (%check-lengths "map" (cons items more)) (%map-several procedure (cons items more)))))
-
-(define (for-each procedure items . more)
-  "Calls the procedure on each item, from left to right."
-  (cond ((null? more) (%for-each procedure items))
-        (else (%check-lengths "for-each" (cons items more)) (%for-each-several procedure (cons items more)))))
+(define (%map-evenly procedure . lists) (%check-lengths "map" lists) (apply %map procedure lists))
+(define (%for-each-evenly procedure . lists) (%check-lengths "for-each" lists) (apply %for-each procedure lists))
 
 (define map-in-order map)
-
-(define (filter keep? items)
-  "The items that pass a test."
-  (let walk ((rest items))
-    (cond ((pair? rest) (if (keep? (car rest)) (cons (car rest) (walk (cdr rest))) (walk (cdr rest))))
-          ((null? rest) '())
-          (else (%wrong-type "filter" "a list" items)))))
 
 (define filter! filter)
 
@@ -114,16 +100,6 @@
 
 (define merge! merge)
 
-(define (sort items less?)
-  "A sorted copy of a list or vector. Ties keep their order."
-  (if (vector? items)
-      (list->vector (sort (vector->list items) less?))
-      (let split ((items items) (count (length items)))
-        (cond ((= count 0) '())
-              ((= count 1) (cons (car items) '()))
-              (else (let ((half (quotient count 2)))
-                      (merge (split items half) (split (list-tail items half) (- count half)) less?)))))))
-
 (define (sort! items less?)
   "Sorts a list or vector in place, and gives it."
   (if (vector? items)
@@ -165,15 +141,15 @@
 
 (define (hash-for-each procedure table)
   "Calls (procedure key value) on each entry."
-  (%for-each (lambda (entry) (procedure (car entry) (cdr entry))) (%hash-entries table)))
+  (for-each (lambda (entry) (procedure (car entry) (cdr entry))) (%hash-entries table)))
 
 (define (hash-for-each-handle procedure table)
   "Calls the procedure on each (key . value) pair."
-  (%for-each procedure (%hash-entries table)))
+  (for-each procedure (%hash-entries table)))
 
 (define (hash-map->list procedure table)
   "The results of (procedure key value) on each entry."
-  (%map (lambda (entry) (procedure (car entry) (cdr entry))) (%hash-entries table)))
+  (map (lambda (entry) (procedure (car entry) (cdr entry))) (%hash-entries table)))
 
 (define (hash-count test table)
   "The number of entries for which (test key value) holds."

@@ -28,7 +28,7 @@
 (define (dotted-list? x) "Whether the cdrs end in other than the empty list." (not (or (list? x) (circular-list? x))))
 (define (length+ items) "The length, or #f of a circular list." (and (not (circular-list? items)) (length items)))
 (define (circular-list . items) "A list that repeats for ever." (when (pair? items) (set-cdr! (last-pair items) items)) items)
-(define (list-tabulate count make) "The results of the procedure on 0, 1 and so on." (%map make (iota count)))
+(define (list-tabulate count make) "The results of the procedure on 0, 1 and so on." (map make (iota count)))
 
 (define take list-head)
 (define drop list-tail)
@@ -52,28 +52,13 @@
 (define (concatenate lists) "Joins a list of lists." (apply append lists))
 (define (append-reverse items tail) "The items in the opposite order, in front of the tail." (reverse! items tail))
 (define (zip . lists) "A list of the first items, one of the second, and so on." (apply map list lists))
-(define (unzip1 lists) "The first item of each list." (%map car lists))
-(define (unzip2 lists) "The first and the second items, as two values." (values (%map car lists) (%map cadr lists)))
-(define (unzip3 lists) "As unzip2, for three." (values (%map car lists) (%map cadr lists) (%map caddr lists)))
-
-(define (map procedure items . more)
-  "The results of the procedure on each item, up to the end of the shortest list."
-  (if (null? more) (%map procedure items) (%map-several procedure (cons items more))))
-
-(define (for-each procedure items . more)
-  "Calls the procedure on each item, up to the end of the shortest list."
-  (if (null? more) (%for-each procedure items) (%for-each-several procedure (cons items more))))
+(define (unzip1 lists) "The first item of each list." (map car lists))
+(define (unzip2 lists) "The first and the second items, as two values." (values (map car lists) (map cadr lists)))
+(define (unzip3 lists) "As unzip2, for three." (values (map car lists) (map cadr lists) (map caddr lists)))
 
 (define (append-map procedure . lists) "Joins the lists that the procedure gives." (concatenate (apply map procedure lists)))
 (define (filter-map procedure . lists) "As map, without the results that are #f." (filter identity (apply map procedure lists)))
 (define (count test . lists) "How many items pass a test." (length (apply filter-map test lists)))
-
-(define (fold combine result items . more)
-  "Folds (combine item result) from the left."
-  (if (null? more)
-      (let walk ((result result) (rest items))
-        (if (null? rest) result (walk (combine (car rest) result) (cdr rest))))
-      (fold (lambda (row result) (apply combine (append row (list result)))) result (apply zip items more))))
 
 (define (fold-right combine result items . more)
   "Folds (combine item result) from the right."
@@ -87,9 +72,9 @@
 
 (define (reduce-right combine default items) "As reduce, from the right." (reduce combine default (reverse items)))
 (define (%tails items) (if (pair? items) (cons items (%tails (cdr items))) '()))
-(define (pair-fold combine result . lists) "As fold, over the tails." (apply fold combine result (%map %tails lists)))
-(define (pair-fold-right combine result . lists) "As fold-right, over the tails." (apply fold-right combine result (%map %tails lists)))
-(define (pair-for-each procedure . lists) "As for-each, over the tails." (apply for-each procedure (%map %tails lists)))
+(define (pair-fold combine result . lists) "As fold, over the tails." (apply fold combine result (map %tails lists)))
+(define (pair-fold-right combine result . lists) "As fold-right, over the tails." (apply fold-right combine result (map %tails lists)))
+(define (pair-for-each procedure . lists) "As for-each, over the tails." (apply for-each procedure (map %tails lists)))
 
 (define* (unfold stop? make next seed #:optional (tail (const '())))
   "Makes an item of each seed, until one passes the test."
@@ -157,7 +142,7 @@
       (reverse (fold (lambda (x kept) (if (any (lambda (y) (same? y x)) kept) kept (cons x kept))) '() items))))
 
 (define alist-cons acons)
-(define (alist-copy alist) "New entries with the same keys and values." (%map (lambda (entry) (cons (car entry) (cdr entry))) alist))
+(define (alist-copy alist) "New entries with the same keys and values." (map (lambda (entry) (cons (car entry) (cdr entry))) alist))
 (define* (alist-delete key alist #:optional (same? equal?)) "The entries with other keys." (remove (lambda (entry) (same? key (car entry))) alist))
 
 (define (%each-two? test lists) (or (null? lists) (every test lists (cdr lists))))

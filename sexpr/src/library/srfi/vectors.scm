@@ -1,6 +1,6 @@
 ;;; The commonest of SRFI-43, whose procedures get the index first.
 
-(define (%rows vectors) (let ((lists (map vector->list vectors))) (%map-several list (cons (iota (length (car lists))) lists))))
+(define (%rows vectors) (let ((lists (map vector->list vectors))) (apply %map list (iota (length (car lists))) lists)))
 (define (vector-map procedure . vectors) "A vector of (procedure index item)." (list->vector (map (lambda (row) (apply procedure row)) (%rows vectors))))
 (define (vector-for-each procedure . vectors) "Calls (procedure index item)." (for-each (lambda (row) (apply procedure row)) (%rows vectors)))
 (define (vector-count test . vectors) "How often (test index item) holds." (length (filter (lambda (row) (apply test row)) (%rows vectors))))

@@ -1,0 +1,77 @@
+//! The built-in modules as a whole.
+
+use atomese_sexpr::{Interpreter, Value};
+
+/// These end the test, wait, or reach outside the process.
+const NOT_CALLED: &str = "sleep usleep system system* chdir mkdir rmdir delete-file rename-file copy-file open-file \
+    open-output-file call-with-output-file with-output-to-file read read-char peek-char warn \
+    set-current-module set-current-input-port set-current-output-port set-current-error-port current-input-port \
+    current-output-port current-error-port current-warning-port make-mutex make-recursive-mutex";
+
+#[test]
+fn no_arguments_make_a_core_procedure_panic() {
+    let mut scheme = Interpreter::new();
+    let samples = "(list 0 -1 3 (- (expt 2 63)) (expt 10 30) 1/2 -2.5 +nan.0 \"\" \"aé~\" #\\é 'a '() '(1 \"b\") '(1 . 2) (vector 1 2) list #f)";
+    let (names, mut random) = (scheme.names(), fastrand::Rng::with_seed(3));
+    let (calls, _) = scheme.capture_output(|scheme| {
+        let mut calls = 0;
+        for name in names.iter().filter(|name| !NOT_CALLED.split_whitespace().any(|it| it == *name))
+        {
+            let Some(procedure) = scheme.vm().lookup(name).ok().filter(Value::is_procedure) else {
+                continue;
+            };
+            let samples = scheme.eval(samples).unwrap().list_items().unwrap();
+            for round in 0..200 {
+                let arguments: Vec<_> = (0..1 + round % 4)
+                    .map(|_| samples[random.usize(..samples.len())].clone())
+                    .collect();
+                if let Err(error) = scheme.vm().call(&procedure, &arguments) {
+                    let message = error.to_string();
+                    let evaluates = ["eval", "primitive-eval", "eval-string", "module-ref"]
+                        .contains(&name.as_str());
+                    assert!(
+                        evaluates || !message.starts_with("Unbound variable"),
+                        "{name}: {message}"
+                    );
+                }
+                calls += 1;
+            }
+        }
+        calls
+    });
+    assert!(calls > 50_000);
+}
+
+#[test]
+fn every_name_of_every_module_is_defined_without_error() {
+    let modules = "ice-9:atomic,control,exceptions,ftw,futures,hash-table,match,pretty-print,q,rdelim,regex,session,textual-ports,threads \
+        srfi:srfi-1,srfi-2,srfi-8,srfi-9,srfi-11,srfi-19,srfi-26,srfi-34,srfi-43,srfi-64,srfi-69 opencog:logger,test-runner";
+    for (family, members) in modules.split_whitespace().filter_map(|it| it.split_once(':')) {
+        for member in members.split(',') {
+            let mut scheme = Interpreter::new();
+            scheme.import(&format!("{family} {member}")).unwrap();
+            for name in scheme.names() {
+                assert!(
+                    scheme.describe(&name).unwrap().contains(|c: char| !c.is_whitespace()),
+                    "{name}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn misspelt_names_get_a_suggestion() {
+    for (text, help) in [
+        ("(dispaly 1)", "`display`?"),
+        ("(define total 1) totl", "`total`?"),
+        ("(fold + 0 '())", "(use-modules (srfi srfi-1))"),
+        ("(lambda (count) cuont)", "`count`?"),
+    ] {
+        let report = Interpreter::new()
+            .eval(&format!("(define it (let () {text})) (it 1)"))
+            .unwrap_err()
+            .report(false);
+        assert!(report.ends_with(help), "{report}");
+    }
+}

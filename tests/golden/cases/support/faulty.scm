@@ -1,0 +1,2 @@
+; Loaded by error-loaded.scm.
+(let ((name "é")) (when))
