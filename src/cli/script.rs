@@ -48,7 +48,9 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     } else {
         words.clone()
     });
-    heed_interrupts(interpreter, is_interactive && std::io::stdin().is_terminal());
+    if !is_interactive {
+        end_on_interrupt(interpreter);
+    }
 
     all("path").iter().rev().try_for_each(|folder| interpreter.add_to_load_path(folder))?;
     for number in matches.get_many::<u32>("srfi").into_iter().flatten() {
@@ -69,14 +71,12 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     if is_interactive { crate::repl::run(interpreter) } else { Ok(()) }
 }
 
-fn heed_interrupts(interpreter: &Interpreter, is_interactive: bool) {
+fn end_on_interrupt(interpreter: &Interpreter) {
     let session = interpreter.session();
     // Without the handler, Ctrl-C still ends the process.
     let _ = ctrlc::set_handler(move || {
         session.interrupt();
-        if !is_interactive {
-            std::thread::sleep(INTERRUPT_GRACE);
-            std::process::exit(INTERRUPTED.into());
-        }
+        std::thread::sleep(INTERRUPT_GRACE);
+        std::process::exit(INTERRUPTED.into());
     });
 }

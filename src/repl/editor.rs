@@ -25,6 +25,10 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
         .max_history_size(HISTORY_ENTRIES)
         .map_err(failed)?;
     let mut editor = Editor::<Names, FileHistory>::with_config(config.build()).map_err(failed)?;
+    // This replaces the editor's handler. At the prompt, Ctrl-C is a key and sends no signal.
+    let session = repl.interpreter.session();
+    ctrlc::set_handler(move || session.interrupt())
+        .map_err(|error| Error::new("system-error", error.to_string()))?;
     let history = history_file();
     // The REPL is of use even where history cannot be kept.
     history.as_ref().map(|file| editor.load_history(file));

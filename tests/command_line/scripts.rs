@@ -103,6 +103,11 @@ fn line_endings_and_a_byte_order_mark_change_nothing() {
 }
 
 #[test]
+fn a_first_line_for_the_shell_needs_no_closing_mark() {
+    assert_eq!(script(b"#!/usr/bin/env atomese\n(display 1)").out, "1");
+}
+
+#[test]
 fn other_encodings_are_refused_with_the_cause() {
     assert!(
         script(b"\n(display \"caf\xe9\")")

@@ -22,6 +22,8 @@ pub(super) static NATIVES: &[Native] = &[
         "Waits for a thread, and gives its result.",
         |vm, a| {
             let outcome = thread_at(a)?.0.wait(vm, deadline(a, 1)?, |outcome| outcome.clone())?;
+            // The thread may have ended only because of an interrupt.
+            vm.check_interrupt()?;
             outcome.unwrap_or_else(|| Ok(a.get(2).into()))
         },
     ),

@@ -51,7 +51,12 @@ impl Source {
             let line = 1 + memchr::memchr_iter(b'\n', valid).count();
             refuse(format!("is not UTF-8: line {line} has the byte {:#04x}", rest[0]))
         })?;
-        Ok(Source::part_of_file(path, 1, text))
+        let mut source = Source::part_of_file(path, 1, text);
+        // In Guile, `#!` opens a comment. A plain first line for the shell never closes it.
+        if source.text.starts_with("#!") && !source.text.contains("!#") {
+            source.text.replace_range(..1, ";");
+        }
+        Ok(source)
     }
 
     /// A piece of a file that starts at `first_line`.

@@ -79,3 +79,13 @@
                (cons rest (map reverse columns))
                (let ((row (try (car rest))))
                  (and row (walk (cdr rest) (- count 1) (%map cons row columns)))))))))
+
+(define %object-properties (make-hash-table))
+(define (object-property object key) "What set-object-property! stored, or #f." (assq-ref (hashq-ref %object-properties object '()) key))
+(define (set-object-property! object key value) "Stores a fact about any object." (hashq-set! %object-properties object (acons key value (hashq-ref %object-properties object '()))) value)
+(define set-procedure-property! set-object-property!)
+
+(define (procedure-property procedure key)
+  "What set-procedure-property! stored, or else the name or the documentation."
+  (or (object-property procedure key)
+      (case key ((name) (procedure-name procedure)) ((documentation) (procedure-documentation procedure)) (else #f))))
