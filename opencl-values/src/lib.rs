@@ -15,13 +15,14 @@
 //! ```
 //!
 //! The layers, each using only those before it: `driver` (handles), `device` (queues and memory),
-//! `array` and `program`, `job`, and `values` (the node and the values that atoms see).
+//! `array` and `program`, `job` and `formula`, and `values` (the node and the values that atoms see).
 
 mod array;
 mod device;
 mod driver;
 mod element;
 mod error;
+mod formula;
 mod host;
 mod job;
 mod program;
@@ -29,7 +30,7 @@ mod range;
 mod values;
 
 pub use array::Array;
-pub use device::{Counters, Device, Placement, Selector, shut_down, watch_for_interrupts};
+pub use device::{Counters, Device, Selector, shut_down, watch_for_interrupts};
 pub use driver::{AddressSpace, DeviceInfo, DeviceKind};
 pub use element::{Element, ElementType, Scalar};
 pub use error::{Error, Result};

@@ -4,9 +4,10 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::process::ExitCode;
 
+use atomspace::Placement;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Command};
-use opencl_values::{Device, DeviceInfo, Placement, Result, Selector};
+use opencl_values::{Device, DeviceInfo, Result, Selector};
 
 pub fn command() -> Command {
     Command::new("devices").about("List the OpenCL devices, and mark the default")
@@ -17,19 +18,26 @@ pub fn option() -> Arg {
         .long("device")
         .value_name("DEVICE")
         .global(true)
-        .value_parser(str::parse::<Placement>)
+        .value_parser(checked)
         .help("auto, cpu, gpu, an index, or PLATFORM:DEVICE [default: $ATOMESE_DEVICE, or auto]")
 }
 
-/// Applies `--device`. A malformed `ATOMESE_DEVICE` is a wrong call too. This loads no driver.
-pub fn choose(matches: &ArgMatches) {
+fn checked(text: &str) -> Result<Placement> {
+    let Ok(placement) = text.parse();
+    Selector::of_placement(&placement).map(|_| placement)
+}
+
+/// What `--device` or `ATOMESE_DEVICE` asks for. A malformed variable is a wrong call too.
+/// This loads no driver.
+pub fn choose(matches: &ArgMatches) -> Placement {
     #[cfg(target_os = "linux")]
     follow_oclgrind();
-    if let Some(placement) = matches.get_one::<Placement>("device") {
-        placement.clone().choose();
-    } else if let Err(error) = Placement::current() {
-        clap::Error::raw(ErrorKind::InvalidValue, format!("ATOMESE_DEVICE: {error}\n")).exit();
-    }
+    matches.get_one::<Placement>("device").cloned().unwrap_or_else(|| {
+        let text = std::env::var_os("ATOMESE_DEVICE").unwrap_or_default();
+        checked(&text.to_string_lossy()).unwrap_or_else(|error| {
+            clap::Error::raw(ErrorKind::InvalidValue, format!("ATOMESE_DEVICE: {error}\n")).exit()
+        })
+    })
 }
 
 /// `oclgrind` preloads its library, which a loader opened by name would bypass and then crash
@@ -51,8 +59,8 @@ fn follow_oclgrind() {
     }
 }
 
-pub fn run() -> ExitCode {
-    let (devices, default) = (Device::list(), Placement::current().and_then(default_device));
+pub fn run(placement: &Placement) -> ExitCode {
+    let (devices, default) = (Device::list(), default_device(placement));
     let chosen = default.clone().ok().flatten();
     let mut text = listing(devices.clone().unwrap_or_default(), chosen);
     if default.is_ok() && chosen.is_none() {
@@ -72,11 +80,11 @@ pub fn run() -> ExitCode {
 }
 
 /// `None` stands for the host. Having no device is an error only if one was asked for.
-fn default_device(placement: Placement) -> Result<Option<&'static DeviceInfo>> {
-    match placement {
-        Placement::Host => Ok(None),
-        Placement::Auto => Ok(Device::list().and_then(|all| Selector::Any.choose(all)).ok()),
-        Placement::Device(selector) => selector.choose(Device::list()?).map(Some),
+fn default_device(placement: &Placement) -> Result<Option<&'static DeviceInfo>> {
+    match Selector::of_placement(placement)? {
+        Some(selector) => selector.choose(Device::list()?).map(Some),
+        None if *placement == Placement::Cpu => Ok(None),
+        None => Ok(Device::list().and_then(|all| Selector::Any.choose(all)).ok()),
     }
 }
 

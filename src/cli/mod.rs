@@ -1,6 +1,7 @@
 //! The command line: its options, and the choice among a script, the REPL and a subcommand.
 
 mod devices;
+mod explain;
 mod script;
 
 use std::process::ExitCode;
@@ -11,9 +12,9 @@ pub use script::report;
 
 pub fn run() -> ExitCode {
     let matches = command().get_matches();
-    devices::choose(&matches);
-    let status = match matches.subcommand_name() {
-        Some("devices") => devices::run(),
+    let status = match matches.subcommand() {
+        Some(("devices", _)) => devices::run(&devices::choose(&matches)),
+        Some(("explain", matches)) => explain::run(matches),
         _ => script::run(&matches),
     };
     opencl_values::shut_down();
@@ -29,7 +30,9 @@ fn command() -> Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about("A hypergraph value store whose values live on the GPU. With no script, starts the REPL.")
         .subcommand(devices::command())
+        .subcommand(explain::command())
         .arg(devices::option())
+        .arg(explain::fusion_option())
         .arg(Arg::new("file").value_name("FILE").num_args(1..).trailing_var_arg(true).help("A script to run, and its arguments"))
         .arg(with_arguments(Arg::new("script").short('s'), "FILE").help("Run a script"))
         .arg(with_arguments(Arg::new("expression").short('c'), "EXPR").help("Evaluate an expression"))

@@ -14,8 +14,18 @@ const INTERRUPTED: u8 = 130;
 const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 
 pub fn run(matches: &ArgMatches) -> ExitCode {
+    run_with(matches, evaluate)
+}
+
+/// Gives `work` a new interpreter whose formulas follow the options, and reports its error.
+pub fn run_with(
+    matches: &ArgMatches,
+    work: fn(&mut Interpreter, &ArgMatches) -> Result<()>,
+) -> ExitCode {
+    let placement = super::devices::choose(matches);
     let mut interpreter = atomese::interpreter();
-    let outcome = evaluate(&mut interpreter, matches);
+    super::explain::set_up_formulas(interpreter.vm().context(), placement, matches);
+    let outcome = work(&mut interpreter, matches);
     // Freeing a large store atom by atom would only delay the exit.
     std::mem::forget(interpreter);
     let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -71,7 +81,7 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     if is_interactive { crate::repl::run(interpreter) } else { Ok(()) }
 }
 
-fn end_on_interrupt(interpreter: &Interpreter) {
+pub fn end_on_interrupt(interpreter: &Interpreter) {
     let session = interpreter.session();
     // Without the handler, Ctrl-C still ends the process.
     let _ = ctrlc::set_handler(move || {

@@ -1,6 +1,6 @@
 //! Procedures that list devices, open programs on them and count their work.
 
-use opencl_values::{Counters, Device, DeviceInfo, OpenclNode, Placement};
+use opencl_values::{Counters, Device, DeviceInfo, OpenclNode, Selector};
 use sexpr::{Args, Error, Native, Result, Value, Vm};
 
 use super::thrown;
@@ -46,19 +46,19 @@ fn open(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let (file, source) = (args.string(0)?, args.optional(1, Args::string)?);
     let url = match file.split_once('/') {
         Some(("opencl:", _)) => file.into_owned(),
-        Some(("@kernels", _)) => format!("opencl://{}/{file}", chosen_device()?),
+        Some(("@kernels", _)) => format!("opencl://{}/{file}", chosen_device(vm)?),
         _ => {
             let path =
                 std::path::absolute(&*file).map_err(|cause| Error::system(&cause, &*file))?;
-            format!("opencl://{}{}", chosen_device()?, path.display())
+            format!("opencl://{}{}", chosen_device(vm)?, path.display())
         }
     };
     Ok(OpenclNode::open(vm.context(), &url, source.as_deref())?.into())
 }
 
 /// The `PLATFORM:DEVICE` of a URL for the device that the user named, or else for the best one.
-fn chosen_device() -> Result<String> {
-    let Placement::Device(selector) = Placement::current().map_err(thrown)? else {
+fn chosen_device(vm: &mut Vm) -> Result<String> {
+    let Some(selector) = Selector::of_placement(vm.context().placement()).map_err(thrown)? else {
         return Ok(":".into());
     };
     let info = Device::list().and_then(|all| selector.choose(all)).map_err(thrown)?;

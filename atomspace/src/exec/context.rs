@@ -36,7 +36,7 @@ impl std::fmt::Debug for Context {
 impl Context {
     /// Joins a session, with `space` as the current space.
     pub fn new(session: &Session, space: AtomSpace) -> Self {
-        Self::with_settings(session, space, Settings::from_environment())
+        Self::with_settings(session, space, Settings::of_process())
     }
 
     pub(super) fn with_settings(
@@ -85,6 +85,16 @@ impl Context {
     pub fn set_placement(&mut self, placement: Placement) -> Placement {
         let settings = Arc::new(self.settings.placed(placement));
         std::mem::replace(&mut self.settings, settings).placement.clone()
+    }
+
+    /// Where formulas run.
+    pub fn placement(&self) -> &Placement {
+        &self.settings.placement
+    }
+
+    /// Gives this context's placement, fusion and trace to every context that is made from now on.
+    pub fn make_formula_settings_default(&self) {
+        self.settings.clone().make_default();
     }
 
     /// With `false`, every operation is a kernel of its own, as with `ATOMESE_FUSION=off`.

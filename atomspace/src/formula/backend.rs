@@ -23,8 +23,9 @@ pub trait Backend: Send + Sync {
     /// Starts a kernel, and does not wait for it. Each input is on the host or on this device.
     fn launch(&self, launch: &Launch<'_>) -> Result<Arc<dyn Resident>>;
 
-    /// The source that `launch` would build for the kernel.
-    fn source(&self, kernel: &Kernel) -> String;
+    /// The source that `launch` would build for the kernel. `residents` has an entry for each
+    /// input: the vector, if some device holds it already.
+    fn source(&self, kernel: &Kernel, residents: &[Option<Arc<dyn Resident>>]) -> String;
 }
 
 /// A vector on a device, which never changes. It may still be being computed.
@@ -37,6 +38,9 @@ pub trait Resident: Any + Send + Sync {
 
     /// How many elements it has.
     fn count(&self) -> usize;
+
+    /// Where its memory is: the same for two vectors only if they share their elements.
+    fn address(&self) -> usize;
 
     /// Waits until it has been computed. An interrupt of the session ends the wait.
     fn wait(&self, session: Option<&Session>) -> Result<()>;
@@ -101,9 +105,13 @@ impl Data {
         }
     }
 
+    pub(super) fn resident(&self) -> Option<Arc<dyn Resident>> {
+        if let Self::Resident(resident) = self { Some(resident.clone()) } else { None }
+    }
+
     /// The same for two vectors only if they share their elements.
     pub(super) fn address(&self) -> usize {
-        on_host!(self, vector => vector.as_ptr().addr(), resident => Arc::as_ptr(resident).addr())
+        on_host!(self, vector => vector.as_ptr().addr(), resident => resident.address())
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -1,10 +1,11 @@
 //! Says where kernels run, why, and with what source.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::backend::{Backend, Kernel};
+use super::backend::{Backend, Kernel, Resident};
 use super::place::{Reason, Whereabouts, place};
 use super::schedule::{Source, Stage, schedule};
 use super::{Graph, Settings};
@@ -21,12 +22,21 @@ impl Trace {
         Self { seen: Mutex::default(), report: Box::new(report) }
     }
 
-    pub(super) fn note(&self, stage: &Stage, device: Option<&dyn Backend>, reason: Reason) {
+    pub(super) fn note(
+        &self,
+        stage: &Stage,
+        residents: &[Option<Arc<dyn Resident>>],
+        device: Option<&dyn Backend>,
+        reason: Reason,
+    ) {
         let mut seen = self.seen.lock();
         let number = seen.insert((stage.kernel.clone(), reason)).then(|| seen.len());
         drop(seen);
         if let Some(number) = number {
-            (self.report)(&describe(number, stage, device, reason));
+            let kernel = &stage.kernel;
+            let source =
+                device.map_or_else(|| kernel.to_string(), |it| it.source(kernel, residents));
+            (self.report)(&describe(number, stage, device, reason, &source));
         }
     }
 }
@@ -45,7 +55,12 @@ pub(crate) fn explain(graph: &Graph, settings: &Settings) -> Result<()> {
             }
         });
         let (device, reason) = place(settings, &stage, inputs)?;
-        trace.note(&stage, device.as_deref(), reason);
+        let resident = |source: &Source| match source {
+            Source::Given(data) => data.resident(),
+            Source::Stage(_) => None,
+        };
+        let residents: Vec<_> = stage.inputs.iter().map(resident).collect();
+        trace.note(&stage, &residents, device.as_deref(), reason);
         outputs.push(Whereabouts {
             device,
             bytes: stage.output_len * stage.kernel.output().size(),
@@ -55,13 +70,17 @@ pub(crate) fn explain(graph: &Graph, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-fn describe(number: usize, stage: &Stage, device: Option<&dyn Backend>, reason: Reason) -> String {
+fn describe(
+    number: usize,
+    stage: &Stage,
+    device: Option<&dyn Backend>,
+    reason: Reason,
+    source: &str,
+) -> String {
     let (place, len) = (device.map_or("the CPU", Backend::name), stage.len);
     let plural = if len == 1 { "" } else { "s" };
     let mut text =
         format!("kernel {number}, over {len} element{plural}, runs on {place}: {reason}\n");
-    let source =
-        device.map_or_else(|| stage.kernel.to_string(), |device| device.source(&stage.kernel));
     for line in source.lines() {
         let _infallible = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "  " });
     }

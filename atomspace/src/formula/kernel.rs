@@ -97,6 +97,13 @@ impl Kernel {
         }
     }
 
+    /// The type that an input is read as.
+    pub fn input_element(&self, wanted: usize) -> Element {
+        use Instruction::{Gather, Load, LoadPadded};
+        let reads_it = |step: &&Step| matches!(step.instruction, Load { input } | LoadPadded { input, .. } | Gather { input, .. } if input == wanted);
+        self.steps.iter().find(reads_it).expect("every input is read").element
+    }
+
     /// Whether any step, or the output, is an `f64`.
     pub fn uses_doubles(&self) -> bool {
         self.output() == Element::F64 || self.steps.iter().any(|step| step.element == Element::F64)

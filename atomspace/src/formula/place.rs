@@ -6,6 +6,8 @@ use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use parking_lot::RwLock;
+
 use super::Trace;
 use super::backend::{self, Backend, Data, on_host};
 use super::schedule::Stage;
@@ -69,16 +71,22 @@ pub(crate) struct Settings {
     pub trace: Option<Arc<Trace>>,
 }
 
+/// At first, as `ATOMESE_DEVICE` and `ATOMESE_FUSION` have it.
+static DEFAULT: LazyLock<RwLock<Arc<Settings>>> = LazyLock::new(|| {
+    let variable = |name| std::env::var(name).unwrap_or_default();
+    let Ok(placement) = variable("ATOMESE_DEVICE").parse();
+    let fuses = variable("ATOMESE_FUSION") != "off";
+    RwLock::new(Arc::new(Settings { placement, forced: OnceLock::new(), fuses, trace: None }))
+});
+
 impl Settings {
-    /// As `ATOMESE_DEVICE` and `ATOMESE_FUSION` had it when they were first read.
-    pub fn from_environment() -> Arc<Self> {
-        static DEFAULT: LazyLock<Arc<Settings>> = LazyLock::new(|| {
-            let variable = |name| std::env::var(name).unwrap_or_default();
-            let Ok(placement) = variable("ATOMESE_DEVICE").parse();
-            let fuses = variable("ATOMESE_FUSION") != "off";
-            Arc::new(Settings { placement, forced: OnceLock::new(), fuses, trace: None })
-        });
-        DEFAULT.clone()
+    /// Those that a new context starts with.
+    pub fn of_process() -> Arc<Self> {
+        DEFAULT.read().clone()
+    }
+
+    pub fn make_default(self: Arc<Self>) {
+        *DEFAULT.write() = self;
     }
 
     pub fn placed(&self, placement: Placement) -> Self {

@@ -33,7 +33,8 @@ pub(super) fn run(graph: &Graph, settings: &Settings, session: Option<&Session>)
         let mut inputs: Vec<Data> = stage.inputs.drain(..).map(fetch).collect();
         let (device, reason) = place(settings, stage, inputs.iter().map(Whereabouts::of))?;
         if let Some(trace) = &settings.trace {
-            trace.note(stage, device.as_deref(), reason);
+            let residents: Vec<_> = inputs.iter().map(Data::resident).collect();
+            trace.note(stage, &residents, device.as_deref(), reason);
         }
         note_run(stage, &inputs, device.is_none());
         inputs.iter_mut().try_for_each(|input| bring(input, device.as_ref(), session))?;

@@ -2,6 +2,7 @@
 
 mod held;
 mod residence;
+mod sharing;
 mod uploads;
 
 use std::fmt;
@@ -13,6 +14,7 @@ use smallvec::SmallVec;
 
 pub(crate) use held::Held;
 use residence::{Host, Residence};
+pub(crate) use uploads::uploaded_buffer;
 
 use crate::element::Bits;
 use crate::host::HostBytes;

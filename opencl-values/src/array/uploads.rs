@@ -21,6 +21,21 @@ static RECENT: Mutex<VecDeque<(HostBytes, Arc<Buffer>)>> = Mutex::new(VecDeque::
 
 type Carried = Mutex<Option<Arc<Buffer>>>;
 
+/// The buffer of an immutable vector on `device`. Even a short vector then carries it.
+pub fn uploaded_buffer<T: Element>(elements: &Vector<T>, device: Device) -> Result<Arc<Buffer>> {
+    let carried = elements.companion(Carried::default);
+    let is_usable =
+        |buffer: &Arc<Buffer>| buffer.device == device && buffer.block.failure.get().is_none();
+    if let Some(buffer) = carried.and_then(|it| it.lock().clone()).filter(is_usable) {
+        return Ok(buffer);
+    }
+    let buffer = Array::uploaded(elements, device)?.lock().on_device(device, false)?.clone();
+    if let Some(carried) = carried {
+        *carried.lock() = Some(Arc::clone(&buffer));
+    }
+    Ok(buffer)
+}
+
 impl Array {
     /// A separate array with the elements of an immutable vector, on its way to `device`.
     /// It shares the buffer of an earlier upload of that vector, until it is written.

@@ -20,7 +20,7 @@ pub(crate) use buffer::Buffer;
 pub(crate) use command::{Block, Command, Entry, Operand, Work};
 pub use counters::Counters;
 pub use exit::shut_down;
-pub use select::{Placement, Selector};
+pub use select::Selector;
 pub use wait::watch_for_interrupts;
 
 use crate::driver::{self, Context, Describing, Handle, Queue};

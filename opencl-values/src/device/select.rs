@@ -1,9 +1,9 @@
 //! Chooses a device from the words that a user gives.
 
+use std::fmt;
 use std::str::FromStr;
-use std::{env, fmt};
 
-use parking_lot::Mutex;
+use atomspace::Placement;
 
 use crate::{DeviceInfo, DeviceKind, Error, Result};
 
@@ -39,6 +39,11 @@ impl Selector {
         })
     }
 
+    /// The device that a placement names, if it names one.
+    pub fn of_placement(placement: &Placement) -> Result<Option<Self>> {
+        if let Placement::Device(name) = placement { name.parse().map(Some) } else { Ok(None) }
+    }
+
     /// Reads the two halves of `PLATFORM:DEVICE`, which are positions if both are numbers.
     pub(crate) fn of_parts(platform: &str, device: &str) -> Self {
         match (platform.parse(), device.parse()) {
@@ -63,7 +68,13 @@ impl Selector {
 impl FromStr for Selector {
     type Err = Error;
 
+    /// An `opencl://` URL names its device.
     fn from_str(text: &str) -> Result<Self> {
+        if let Some((platform, rest)) =
+            text.strip_prefix("opencl://").and_then(|it| it.split_once(':'))
+        {
+            return Ok(Self::of_parts(platform, rest.split_once('/').map_or(rest, |it| it.0)));
+        }
         Ok(match (text, text.split_once(':')) {
             ("auto", _) => Self::Any,
             ("gpu", _) => Self::Gpu,
@@ -81,50 +92,6 @@ impl fmt::Display for Selector {
             Self::Index(index) => write!(out, "{index}"),
             Self::Position(platform, device) => write!(out, "{platform}:{device}"),
             Self::Named { platform, device } => write!(out, "{platform}:{device}"),
-        }
-    }
-}
-
-/// Where a user wants work to run: the value of `--device` or of `ATOMESE_DEVICE`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Placement {
-    /// Wherever suits the work: `auto`.
-    #[default]
-    Auto,
-    /// On the host, without OpenCL: `cpu`.
-    Host,
-    /// On the device that this names.
-    Device(Selector),
-}
-
-static CHOSEN: Mutex<Option<Placement>> = Mutex::new(None);
-
-impl Placement {
-    /// The process's placement: the one last chosen, or else that of `ATOMESE_DEVICE`.
-    /// This loads no driver.
-    pub fn current() -> Result<Self> {
-        let mut chosen = CHOSEN.lock();
-        let placement = match chosen.take() {
-            Some(placement) => placement,
-            None => env::var_os("ATOMESE_DEVICE").unwrap_or_default().to_string_lossy().parse()?,
-        };
-        Ok(chosen.insert(placement).clone())
-    }
-
-    /// Makes this the process's placement.
-    pub fn choose(self) {
-        *CHOSEN.lock() = Some(self);
-    }
-}
-
-impl FromStr for Placement {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text {
-            "" | "auto" => Ok(Self::Auto),
-            "cpu" => Ok(Self::Host),
-            _ => text.parse().map(Self::Device),
         }
     }
 }

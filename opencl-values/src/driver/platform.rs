@@ -58,7 +58,7 @@ pub struct DeviceInfo {
     pub local_memory: u64,
     /// The most work-items that a group may have along each axis.
     pub group_extents: Vec<usize>,
-    /// Whether kernels can use `double`.
+    /// Whether kernels can use `double`. `ATOMESE_F64=off` hides that from formulas.
     pub has_f64: bool,
 }
 
@@ -109,6 +109,7 @@ fn describe(
         largest_buffer: device.max_mem_alloc_size()?,
         local_memory: device.local_mem_size()?,
         group_extents: device.max_work_item_sizes()?,
-        has_f64: device.double_fp_config().is_ok_and(|config| config != 0),
+        has_f64: device.double_fp_config().is_ok_and(|config| config != 0)
+            && std::env::var_os("ATOMESE_F64").is_none_or(|setting| setting != "off"),
     })
 }

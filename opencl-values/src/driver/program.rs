@@ -2,6 +2,7 @@
 
 use std::ptr::null_mut;
 
+use opencl3::device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 use opencl3::error_codes::ClError;
 use opencl3::kernel::{
     CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_ADDRESS_LOCAL,
@@ -18,6 +19,8 @@ use crate::element::Bits;
 pub enum Describing {
     Parameters,
     Nothing,
+    /// Nothing; and `float` divides and takes roots as the host does, if the device can.
+    Formula,
 }
 
 /// A program that compiled.
@@ -38,7 +41,10 @@ impl Program {
             .during("clCreateProgramWithSource")?;
         let options = match describing {
             Describing::Parameters => c"-cl-kernel-arg-info",
-            Describing::Nothing => c"",
+            Describing::Formula if rounds_correctly(device) => {
+                c"-cl-fp32-correctly-rounded-divide-sqrt"
+            }
+            Describing::Nothing | Describing::Formula => c"",
         };
         // opencl3's own `build` always asks for the kernels' names.
         let built =
@@ -68,6 +74,10 @@ impl Program {
         let limits = limits(&raw, self.device.id()).during("clGetKernelWorkGroupInfo")?;
         Ok(Kernel { raw, limits, set: vec![Setting::Unset; count as usize] })
     }
+}
+
+fn rounds_correctly(device: Handle) -> bool {
+    device.single_fp_config().is_ok_and(|config| config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0)
 }
 
 fn limits(kernel: &opencl3::kernel::Kernel, device: cl_device_id) -> opencl3::Result<KernelLimits> {

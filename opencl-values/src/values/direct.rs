@@ -3,6 +3,7 @@
 use atomspace::{Context, Result, Value};
 
 use super::vector::{Numbers, sharing};
+use crate::formula::DeviceVector;
 use crate::{AddressSpace, Arg, Array, Job, Kernel, Range};
 
 /// An argument of a [`JobValue`](super::JobValue). Values and [`Arg`]s convert with `into()`.
@@ -47,6 +48,15 @@ fn look_up(context: &mut Context, kernel: &Kernel, index: usize, value: Value) -
         return Ok(array.into());
     }
     let parameter = &kernel.parameters()[index];
+    if parameter.is_array()
+        && let Some(held) = DeviceVector::of_value(&value)?
+    {
+        let element = held.element_type();
+        if element == parameter.stored_type() {
+            return Ok(held.to_array(element, held.len())?.into());
+        }
+        return Err(kernel.wrong_argument(index, format!("{} ({element})", named(&value))).into());
+    }
     match Numbers::of(context, &value)? {
         Some(numbers) if parameter.is_array() => {
             let element = numbers.element_type();

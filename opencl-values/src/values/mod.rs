@@ -17,9 +17,11 @@ pub use node::OpenclNode;
 
 use crate::ElementType;
 
-/// Makes `OpenclNode` and the device vectors work in every store of this process. Call it before
-/// making any of them. It loads no driver, and calling it again does no harm.
+/// Makes `OpenclNode`, the device vectors and formulas on devices work in every store of this
+/// process. Call it before making any of them.
+/// It loads no driver, and calling it again does no harm.
 pub fn register() {
+    atomspace::backend::register_devices(crate::formula::find);
     register_object(types::OpenclNode, OpenclNode::make);
     for element in ElementType::ALL {
         register_value(element.value_type(), vector::construct);

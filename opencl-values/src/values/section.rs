@@ -1,11 +1,14 @@
 //! Turns a `Section` into a job, by the rules of the `*-write-*` message: there is one length,
 //! immutable vectors are cut or padded to it, and the kernel is told it.
 
+use std::sync::Arc;
+
 use atomspace::types::{Connector, ConnectorSeq, ListLink, Node};
 use atomspace::{Atom, Context, Error, Result, Value};
 
 use super::direct::named;
 use super::vector::{Numbers, sharing};
+use crate::formula::DeviceVector;
 use crate::{AddressSpace, Arg, Array, Job, Kernel, Parameter, Range, Scalar};
 
 /// The length as a finished job shows it, and its position among the arguments.
@@ -14,6 +17,8 @@ pub type LengthMark = (usize, Atom);
 enum Slot {
     Device(Array),
     Private(Numbers),
+    /// An immutable vector that a formula left on a device.
+    Computed(Arc<DeviceVector>),
     Scalar(Scalar),
     /// The place of the length, and the length itself unless that is negative.
     Length(f64),
@@ -51,6 +56,13 @@ pub fn bind(
     let mut mark = None;
     let mut bound = Vec::with_capacity(slots.len());
     for (index, (slot, parameter)) in slots.into_iter().zip(kernel.parameters()).enumerate() {
+        let element = parameter.stored_type();
+        let copied = |array: crate::Result<Array>| match array {
+            Err(crate::Error::OutOfRange { number, .. }) => {
+                Err(kernel.wrong_argument(index, format!("a vector that holds {number}")))
+            }
+            array => array.map(Arg::from),
+        };
         bound.push(match slot {
             Slot::Device(array) if array.len() < length => {
                 let cause = format!(
@@ -69,15 +81,9 @@ pub fn bind(
                 return Err(crate::Error::OutOfMemory { place, bytes }.into());
             }
             Slot::Private(numbers) => {
-                match numbers.to_array(parameter.stored_type(), length, sharing(kernel, parameter))
-                {
-                    Err(crate::Error::OutOfRange { number, .. }) => {
-                        let got = format!("a vector that holds {number}");
-                        return Err(kernel.wrong_argument(index, got).into());
-                    }
-                    array => array?.into(),
-                }
+                copied(numbers.to_array(element, length, sharing(kernel, parameter)))?
             }
+            Slot::Computed(held) => copied(held.to_array(element, length))?,
             Slot::Scalar(number) => number.into(),
             Slot::Length(_) => {
                 mark = Some(index);
@@ -149,9 +155,12 @@ fn slot(context: &mut Context, kernel: &Kernel, index: usize, atom: &Atom) -> Re
     }
     match value.downcast_ref::<Array>() {
         Some(array) => Ok(Slot::Device(array.clone())),
-        None => match Numbers::of(context, &value)? {
-            Some(numbers) => Ok(Slot::Private(numbers)),
-            None => wrong(named(&value)),
+        None => match DeviceVector::of_value(&value)? {
+            Some(held) => Ok(Slot::Computed(held)),
+            None => match Numbers::of(context, &value)? {
+                Some(numbers) => Ok(Slot::Private(numbers)),
+                None => wrong(named(&value)),
+            },
         },
     }
 }
@@ -167,6 +176,7 @@ fn length(kernel: &Kernel, slots: &[Slot]) -> Result<usize> {
             Slot::Length(_) | Slot::Scalar(_) => continue,
             Slot::Device(array) => array.len(),
             Slot::Private(numbers) => numbers.len(),
+            Slot::Computed(held) => held.len(),
         };
         shortest = Some(len.min(shortest.unwrap_or(len)));
     }

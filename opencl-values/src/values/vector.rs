@@ -1,11 +1,14 @@
 //! Arrays as values: `OpenclFloatValue` and its typed kin.
 
 use std::fmt;
+use std::sync::Arc;
 
+use atomspace::backend::Resident;
 use atomspace::types::{self, Float32Value, FloatValue};
 use atomspace::{Context, Error, ForeignValue, Result, Type, Value, Vector};
 
 use crate::element::with_type;
+use crate::formula::DeviceVector;
 use crate::{Array, Device, ElementType, Kernel, Parameter, Scalar, watch_for_interrupts};
 
 impl ElementType {
@@ -56,6 +59,10 @@ impl ForeignValue for Array {
 
     fn known_len(&self) -> Option<usize> {
         Some(self.len())
+    }
+
+    fn resident(&self) -> Result<Option<Arc<dyn Resident>>> {
+        Ok(DeviceVector::of_array(self).map(|held| Arc::new(held) as _))
     }
 
     /// Prints integers exactly, which doubles could not.
@@ -159,6 +166,13 @@ impl Numbers {
 pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
     let element = ElementType::of_value_type(ty)
         .ok_or(Error::WrongType { expected: "a device vector type", got: ty })?;
+    if let [only] = arguments
+        && only.value_type() != ty
+        && let Some(held) = DeviceVector::of_value(only)?
+    {
+        watch_for_interrupts(context.session());
+        return Ok(held.to_array(element, held.len())?.into());
+    }
     if let [only] = arguments
         && let Some(array) = only.downcast_ref::<Array>()
     {

@@ -1,0 +1,70 @@
+//! The OpenCL back end of formulas: each fused kernel becomes a program, built once for its shape.
+
+mod convert;
+mod passes;
+mod programs;
+mod source;
+mod steps;
+mod vector;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use atomspace::backend::{Backend, Kernel, Launch, Resident};
+use parking_lot::Mutex;
+
+pub(crate) use vector::DeviceVector;
+
+use self::programs::Programs;
+use self::source::Shape;
+use crate::{Device, ElementType};
+
+/// A device, with the programs that were generated for it.
+struct Runner {
+    device: Device,
+    formulas: Programs<Kernel, passes::Storage>,
+    conversions: Programs<ElementType, ElementType>,
+}
+
+impl Runner {
+    fn of(device: Device) -> &'static Arc<Self> {
+        static ALL: Mutex<Vec<&'static Arc<Runner>>> = Mutex::new(Vec::new());
+        let mut all = ALL.lock();
+        all.iter().copied().find(|runner| runner.device == device).unwrap_or_else(|| {
+            let (formulas, conversions) = (Programs::new(device), Programs::new(device));
+            all.push(Box::leak(Box::new(Arc::new(Self { device, formulas, conversions }))));
+            all[all.len() - 1]
+        })
+    }
+}
+
+/// Opens the device that a selector or an `opencl://` URL names.
+pub(crate) fn find(name: &str) -> atomspace::Result<Arc<dyn Backend>> {
+    Ok(Runner::of(Device::open(&name.parse()?)?).clone())
+}
+
+impl Backend for Runner {
+    fn name(&self) -> &str {
+        &self.device.info().name
+    }
+
+    fn has_doubles(&self) -> bool {
+        self.device.info().has_f64
+    }
+
+    fn launch(&self, launch: &Launch<'_>) -> atomspace::Result<Arc<dyn Resident>> {
+        Ok(Arc::new(passes::run(self, launch)?))
+    }
+
+    fn source(&self, kernel: &Kernel, residents: &[Option<Arc<dyn Resident>>]) -> String {
+        let stored = |(input, resident): (usize, &Option<Arc<dyn Resident>>)| {
+            let held = resident.as_deref().and_then(|it| (it as &dyn Any).downcast_ref());
+            match held.filter(|held: &&DeviceVector| held.buffer.device == self.device) {
+                Some(held) => held.stored,
+                None => steps::stored_type(kernel.input_element(input)),
+            }
+        };
+        let storage: passes::Storage = residents.iter().enumerate().map(stored).collect();
+        Shape::new(kernel, &storage, self.device).source()
+    }
+}

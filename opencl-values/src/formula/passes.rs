@@ -1,0 +1,191 @@
+//! Runs a formula's kernel: as one launch, or as two where groups must combine their results.
+//!
+//! How the positions are shared out depends on their count alone, and no atomics are used, so a
+//! sum has the same bits on every run.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use atomspace::Vector;
+use atomspace::backend::{Data, Finish, LONGEST_ORDERED_SUM, Launch, Reduction};
+use smallvec::SmallVec;
+
+use super::programs::Built;
+use super::source::{Parameter, RUN, Shape};
+use super::{DeviceVector, Runner, steps};
+use crate::array::uploaded_buffer;
+use crate::device::{Buffer, Operand};
+use crate::{Device, ElementType, Result, Scalar};
+
+/// The type that each input has in memory.
+pub type Storage = SmallVec<[ElementType; 16]>;
+
+/// The most groups whose results are combined.
+const MOST_REDUCING: usize = 4096;
+/// The most groups of a scan, each of which sums the totals of those before it.
+const MOST_SCANNING: usize = 2048;
+/// The most groups of any launch. Drivers count them in 32 bits.
+const MOST_GROUPS: usize = 1 << 30;
+/// While each item has no more packs than this, one group beats a second launch.
+const MOST_PACKS_ALONE: usize = 8;
+/// The fewest elements that are worth a turn of a CPU's core.
+const SHORTEST_CPU_SHARE: usize = 8192;
+
+pub fn tune(at: usize, default: usize) -> usize {
+    static ALL: std::sync::LazyLock<Vec<usize>> = std::sync::LazyLock::new(|| {
+        std::env::var("TUNE")
+            .unwrap_or_default()
+            .split(',')
+            .map(|it| it.parse().unwrap_or(0))
+            .collect()
+    });
+    ALL.get(at).copied().filter(|it| *it > 0).unwrap_or(default)
+}
+
+/// How the positions are shared out.
+#[derive(Clone, Copy)]
+struct Grid {
+    groups: usize,
+    items: usize,
+    /// The positions of each group: a whole number of packs.
+    share: usize,
+}
+
+impl Grid {
+    fn new(launch: &Launch<'_>, shape: &Shape<'_>, built: &Built) -> Self {
+        let (len, finish, items) =
+            (launch.len, launch.kernel.finish, shape.group.min(built.largest_group));
+        let is_sum = matches!(finish, Finish::Reduce(Reduction::Sum) | Finish::RunningSum);
+        if is_sum && len <= LONGEST_ORDERED_SUM {
+            return Self { groups: 1, items: 1, share: LONGEST_ORDERED_SUM };
+        }
+        let sweep = items * shape.width;
+        let (unit, most) = match finish {
+            Finish::Store => (sweep * tune(0, 1), MOST_GROUPS),
+            Finish::Reduce(_) if len <= sweep * tune(1, MOST_PACKS_ALONE) => (sweep, 1),
+            Finish::Reduce(_) => (sweep * tune(2, 2), tune(3, MOST_REDUCING)),
+            Finish::RunningSum | Finish::Keep { .. } => (sweep * RUN, MOST_SCANNING),
+        };
+        let least = if shape.group == 1 { SHORTEST_CPU_SHARE } else { 1 };
+        let share = len.div_ceil(most).max(least).next_multiple_of(unit);
+        Self { groups: len.div_ceil(share), items, share }
+    }
+}
+
+struct Passes<'a> {
+    device: Device,
+    launch: &'a Launch<'a>,
+    shape: Shape<'a>,
+    inputs: &'a [Arc<Buffer>],
+    built: &'a Built,
+    grid: Grid,
+}
+
+pub fn run(runner: &Runner, launch: &Launch<'_>) -> Result<DeviceVector> {
+    let (device, kernel) = (runner.device, launch.kernel);
+    device.0.dispatcher.make_room()?;
+    let (mut inputs, mut storage) = (SmallVec::<[_; 8]>::new(), Storage::new());
+    for data in launch.inputs {
+        let (buffer, stored) = placed(data, device)?;
+        inputs.push(buffer);
+        storage.push(stored);
+    }
+    let shape = Shape::new(kernel, &storage, device);
+    let built = runner.formulas.get(kernel, &storage, || shape.source())?;
+    let grid = Grid::new(launch, &shape, &built);
+    let passes = Passes { device, launch, shape, inputs: &inputs, built: &built, grid };
+    let output = match kernel.finish {
+        Finish::Store => passes.store(),
+        Finish::Reduce(reduction) => passes.reduce(reduction),
+        Finish::RunningSum => passes.scan(kernel.output().size()),
+        Finish::Keep { .. } => passes.scan(size_of::<u64>()),
+    };
+    Ok(DeviceVector::computed(output?, kernel.output(), launch.output_len))
+}
+
+/// An input's buffer, and its type there. A vector on the host is uploaded only the first time.
+fn placed(data: &Data, device: Device) -> Result<(Arc<Buffer>, ElementType)> {
+    let buffer = match data {
+        Data::Resident(resident) => {
+            let held: &DeviceVector =
+                (&**resident as &dyn Any).downcast_ref().expect("this device holds the input");
+            return Ok((Arc::clone(&held.buffer), held.stored));
+        }
+        Data::F64(floats) => uploaded_buffer(floats, device),
+        Data::F32(floats) => uploaded_buffer(floats, device),
+        Data::Bool(bits) => {
+            let bytes = || Vector::<u8>::from(bytemuck::cast_slice::<bool, u8>(bits));
+            uploaded_buffer(&bits.companion(bytes).cloned().unwrap_or_else(bytes), device)
+        }
+    };
+    Ok((buffer?, steps::stored_type(data.element())))
+}
+
+pub fn scalar(ty: ElementType, number: impl Into<Scalar>) -> Operand {
+    Operand::Scalar(ty.try_encode(number.into()).expect("the parameter's type holds the number"))
+}
+
+pub fn reading(buffer: &Buffer) -> Operand {
+    Operand::Input(Arc::clone(&buffer.block))
+}
+
+pub fn writing(buffer: &Buffer) -> Operand {
+    Operand::Output(Arc::clone(&buffer.block))
+}
+
+impl Passes<'_> {
+    fn output(&self) -> Result<Buffer> {
+        Buffer::new(self.device, self.launch.output_len * self.launch.kernel.output().size())
+    }
+
+    /// Launches a kernel that runs the steps. Its own operands come `last`.
+    fn over_steps(&self, name: &str, last: impl IntoIterator<Item = Operand>) -> Result<()> {
+        let Launch { inputs, arguments, len, .. } = *self.launch;
+        let mut operands = Vec::with_capacity(inputs.len() + arguments.len() + 4);
+        operands.extend([len, self.grid.share].map(|count| scalar(ElementType::U64, count)));
+        operands.extend(self.shape.parameters().map(|parameter| match parameter {
+            Parameter::Input(input) => reading(&self.inputs[input]),
+            Parameter::Length(input) => scalar(ElementType::U64, inputs[input].count()),
+            Parameter::Seed(argument) => scalar(ElementType::U64, arguments[argument]),
+            Parameter::Constant(argument, element) => {
+                scalar(steps::stored_type(element), f64::from_bits(arguments[argument]))
+            }
+        }));
+        operands.extend(last);
+        self.built.launch(name, operands, self.grid.groups, self.grid.items)
+    }
+
+    fn store(&self) -> Result<Buffer> {
+        let output = self.output()?;
+        self.over_steps("formula", [writing(&output)]).map(|()| output)
+    }
+
+    fn reduce(&self, reduction: Reduction) -> Result<Buffer> {
+        let (kernel, groups) = (self.launch.kernel, self.grid.groups);
+        // Each group leaves its result, and for an extreme also the position of that.
+        let sizes = [kernel.steps[kernel.result].element.size(), size_of::<u64>()];
+        let sizes = &sizes[..if reduction == Reduction::Sum { 1 } else { 2 }];
+        let buffers = |count: usize| -> Result<SmallVec<[Buffer; 2]>> {
+            sizes.iter().map(|size| Buffer::new(self.device, count * size)).collect()
+        };
+        let mut results = buffers(groups)?;
+        self.over_steps("formula", results.iter().map(writing))?;
+        if groups > 1 {
+            let partial = std::mem::replace(&mut results, buffers(1)?);
+            let operands = std::iter::once(scalar(ElementType::U32, groups))
+                .chain(partial.iter().map(reading))
+                .chain(results.iter().map(writing));
+            self.built.launch("combine", operands.collect(), 1, self.grid.items)?;
+        }
+        Ok(results.swap_remove(usize::from(reduction.gives_position())))
+    }
+
+    fn scan(&self, total_size: usize) -> Result<Buffer> {
+        let output = self.output()?;
+        let totals = Buffer::new(self.device, self.grid.groups * total_size)?;
+        if self.grid.groups > 1 {
+            self.over_steps("totals_of_shares", [writing(&totals)])?;
+        }
+        self.over_steps("formula", [reading(&totals), writing(&output)]).map(|()| output)
+    }
+}

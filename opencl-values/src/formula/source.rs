@@ -1,0 +1,196 @@
+//! Puts a kernel's source together: its steps, inside the template for what becomes of them.
+//!
+//! Each work-group takes one contiguous share of the positions, and its items step through that
+//! side by side. On a CPU device a group is a single item, which so reads memory in order.
+
+use atomspace::backend::{Element, Finish, Instruction, Kernel, LONGEST_ORDERED_SUM, Reduction};
+
+use super::steps::{self, type_name};
+use crate::{Device, DeviceKind, ElementType};
+
+/// The work-items in a group on a GPU.
+const GROUP: usize = 256;
+/// The bytes that a GPU loads with one instruction.
+const WIDEST_LOAD: usize = 16;
+/// The elements that one item of a scan sums in a row. An odd count avoids bank conflicts.
+pub const RUN: usize = 7;
+/// A pack repeats the steps' code for each of its elements. Past this many steps, or this many
+/// long routines, memory is not the limit, and that would only slow the build.
+const MOST_PACKED_STEPS: usize = 64;
+const MOST_PACKED_ROUTINES: usize = 2;
+
+/// One of the parameters that every kernel over the steps starts with.
+#[derive(Clone, Copy)]
+pub enum Parameter {
+    Input(usize),
+    /// The length of an input that is padded, or gathered from.
+    Length(usize),
+    Constant(usize, Element),
+    Seed(usize),
+}
+
+/// All that a generated source depends on.
+pub struct Shape<'a> {
+    kernel: &'a Kernel,
+    /// The type that each input has in memory.
+    storage: &'a [ElementType],
+    /// The most work-items in a group.
+    pub group: usize,
+    /// The elements that are loaded together, as one pack.
+    pub width: usize,
+}
+
+impl<'a> Shape<'a> {
+    pub fn new(kernel: &'a Kernel, storage: &'a [ElementType], device: Device) -> Self {
+        let is_cpu = device.info().kind == DeviceKind::Cpu;
+        let is_packed = matches!(kernel.finish, Finish::Store | Finish::Reduce(_))
+            && kernel.steps.len() <= MOST_PACKED_STEPS
+            && kernel.steps.iter().filter(|it| steps::is_long(it)).count() <= MOST_PACKED_ROUTINES;
+        let stored = (kernel.finish == Finish::Store).then(|| kernel.output().size());
+        let streamed = kernel.steps.iter().filter_map(steps::streamed);
+        let widest = streamed.map(|input| storage[input].size()).chain(stored).max();
+        let width = match (is_packed, is_cpu) {
+            (false, _) => 1,
+            (true, true) => 4,
+            (true, false) => (super::passes::tune(4, WIDEST_LOAD) / widest.unwrap_or(1)).min(4),
+        };
+        Self {
+            kernel,
+            storage,
+            group: if is_cpu { 1 } else { super::passes::tune(5, GROUP) },
+            width,
+        }
+    }
+
+    /// Those that follow the length and the share.
+    pub fn parameters(&self) -> impl Iterator<Item = Parameter> {
+        // Steps may share an input, and a kernel has at most 56.
+        let mut measured = 0_u64;
+        let others = self.kernel.steps.iter().filter_map(move |step| match step.instruction {
+            Instruction::LoadPadded { input, .. } | Instruction::Gather { input, .. } => {
+                let is_first = measured & 1 << input == 0;
+                measured |= 1 << input;
+                is_first.then_some(Parameter::Length(input))
+            }
+            Instruction::Constant { argument } => Some(Parameter::Constant(argument, step.element)),
+            Instruction::Random { argument } => Some(Parameter::Seed(argument)),
+            _ => None,
+        });
+        (0..self.storage.len()).map(Parameter::Input).chain(others)
+    }
+
+    pub fn source(&self) -> String {
+        let kernel = self.kernel;
+        let mut text = self.preamble() + &steps::routines(kernel);
+        text += &self.function("compute", kernel.result);
+        if self.width > 1 {
+            text += &self.pack_function();
+        }
+        text + &match kernel.finish {
+            Finish::Store => include_str!("store.cl").into(),
+            Finish::Reduce(Reduction::Sum) => format!(
+                "\n#define LONGEST_ORDERED {LONGEST_ORDERED_SUM}\ntypedef Element Total;\n{}{}",
+                include_str!("group_sum.cl"),
+                include_str!("sum.cl")
+            ),
+            Finish::Reduce(extreme) => format!(
+                "\n#define BEATS {}\ntypedef {} Position;\n{}",
+                if extreme.seeks_least() { "<" } else { ">" },
+                if extreme.gives_position() { "double" } else { "ulong" },
+                include_str!("extreme.cl")
+            ),
+            Finish::RunningSum => scan("Element", "compute", "out[i] = after"),
+            Finish::Keep { mask } => {
+                let emit = "if ((after) != (before)) out[before] = AT(compute, i)";
+                self.function("is_kept", mask) + &scan("ulong", "is_kept", emit)
+            }
+        }
+    }
+
+    fn preamble(&self) -> String {
+        let (mut declared, mut passed) = (String::new(), String::new());
+        for parameter in self.parameters() {
+            let (ty, name) = match parameter {
+                Parameter::Input(at) => {
+                    (format!("global const {} *restrict", self.stored(at)), format!("input{at}"))
+                }
+                Parameter::Length(at) => ("ulong".into(), format!("len{at}")),
+                Parameter::Constant(at, ty) => (type_name(ty).into(), format!("argument{at}")),
+                Parameter::Seed(at) => ("ulong".into(), format!("argument{at}")),
+            };
+            declared += &format!(", \\\n    {ty} {name}");
+            passed += &format!(", {name}");
+        }
+        let doubles = if self.kernel.uses_doubles() { ENABLE_DOUBLES } else { "" };
+        let (item, items, meet) = match self.group {
+            1 => ("0U", "1U", ""),
+            _ => (
+                "(uint)get_local_id(0)",
+                "(uint)get_local_size(0)",
+                " barrier(CLK_LOCAL_MEM_FENCE)",
+            ),
+        };
+        format!(
+            "#pragma OPENCL FP_CONTRACT OFF\n{doubles}\
+             #define PARAMETERS ulong len, ulong share{declared}\n\
+             #define ARGUMENTS len, share{passed}\n\
+             #define AT(function, i) function(ARGUMENTS, i{})\n\
+             #define WIDTH {}\n#define MOST_ITEMS {}\n\
+             #define ITEMS {items}\n#define ITEM {item}\n#define MEET{meet}\n\
+             typedef {} Element;\n",
+            self.each_streamed(|input| format!(", input{input}[i]")),
+            self.width,
+            self.group,
+            type_name(self.kernel.steps[self.kernel.result].element),
+        )
+    }
+
+    /// A function of one position, and of the elements that the streamed inputs have there.
+    fn function(&self, name: &str, result: usize) -> String {
+        format!(
+            "\nstatic {} {name}(PARAMETERS, ulong i{})\n{{\n{}}}\n",
+            type_name(self.kernel.steps[result].element),
+            self.each_streamed(|input| format!(", {} x{input}", self.stored(input))),
+            steps::statements(self.kernel, result),
+        )
+    }
+
+    fn pack_function(&self) -> String {
+        let (width, ty) = (self.width, type_name(self.kernel.steps[self.kernel.result].element));
+        let loads = self.each_streamed(|input| {
+            let pack = format!("{}{width}", self.stored(input));
+            format!("    const {pack} x{input} = ((global const {pack} *)input{input})[pack];\n")
+        });
+        let lane = |lane| {
+            let elements = self.each_streamed(|input| format!(", x{input}.s{lane}"));
+            format!("compute(ARGUMENTS, pack * WIDTH + {lane}{elements})")
+        };
+        format!(
+            "\ntypedef {ty}{width} Pack;\ntypedef union {{ Pack all; Element each[WIDTH]; }} Lanes;\n\n\
+             static Pack compute_pack(PARAMETERS, ulong pack)\n{{\n{loads}    return (Pack)({});\n}}\n",
+            (0..width).map(lane).collect::<Vec<_>>().join(",\n                  "),
+        )
+    }
+
+    fn each_streamed(&self, text: impl Fn(usize) -> String) -> String {
+        let is_streamed =
+            |&input: &usize| self.kernel.steps.iter().any(|it| steps::streamed(it) == Some(input));
+        (0..self.storage.len()).filter(is_streamed).map(text).collect()
+    }
+
+    fn stored(&self, input: usize) -> &'static str {
+        self.storage[input].opencl_name()
+    }
+}
+
+pub const ENABLE_DOUBLES: &str = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
+
+/// Sums the function `term` along the positions, and hands each one's sums to `emit`.
+fn scan(total: &str, term: &str, emit: &str) -> String {
+    format!(
+        "\n#define RUN {RUN}\n#define TERM(i) AT({term}, i)\n\
+         #define EMIT(i, before, after) {emit}\ntypedef {total} Total;\n{}{}",
+        include_str!("group_sum.cl"),
+        include_str!("scan.cl")
+    )
+}

@@ -1,0 +1,13 @@
+
+kernel void formula(PARAMETERS, global Element *restrict out)
+{
+    ulong first = get_group_id(0) * share;
+    const ulong end = min(first + share, len);
+#if WIDTH > 1
+    for (ulong pack = first / WIDTH + ITEM; pack < end / WIDTH; pack += ITEMS)
+        ((global Pack *)out)[pack] = compute_pack(ARGUMENTS, pack);
+    first = end - end % WIDTH;
+#endif
+    for (ulong i = first + ITEM; i < end; i += ITEMS)
+        out[i] = AT(compute, i);
+}
