@@ -16,11 +16,22 @@ struct Treatment {
     environment: &'static [(&'static str, &'static str)],
 }
 
-const TREATMENTS: &[Treatment] = &[Treatment {
-    name: "c-locale",
-    folders: &["scheme"],
-    environment: &[("LC_ALL", "C"), ("TZ", "Asia/Tokyo")],
-}];
+const EXECUTING: &[&str] = &["numeric", "flow", "streams", "control", "opencl"];
+
+const TREATMENTS: &[Treatment] = &[
+    Treatment { name: "cpu", folders: EXECUTING, environment: &[("ATOMESE_DEVICE", "cpu")] },
+    Treatment { name: "device", folders: EXECUTING, environment: &[("ATOMESE_DEVICE", ":")] },
+    Treatment {
+        name: "unfused",
+        folders: EXECUTING,
+        environment: &[("ATOMESE_FUSION", "off"), ("ATOMESE_DEVICE", ":")],
+    },
+    Treatment {
+        name: "c-locale",
+        folders: &["scheme"],
+        environment: &[("LC_ALL", "C"), ("TZ", "Asia/Tokyo")],
+    },
+];
 
 fn main() -> std::io::Result<ExitCode> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance");

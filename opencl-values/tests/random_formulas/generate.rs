@@ -73,7 +73,8 @@ impl Generator {
         let holder = self.space.node(AnchorNode, "inputs").unwrap();
         let key = self.space.node(PredicateNode, &self.inputs.to_string()).unwrap();
         self.space.set_value(&holder, &key, value).unwrap();
-        Case { atom: self.space.link(ValueOfLink, &[&holder, &key]).unwrap(), expected }
+        let reader = if expected.kind == Kind::Bits { BoolValueOfLink } else { FloatValueOfLink };
+        Case { atom: self.space.link(reader, &[&holder, &key]).unwrap(), expected }
     }
 
     fn length(&mut self) -> usize {

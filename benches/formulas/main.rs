@@ -1,0 +1,158 @@
+//! Formulas beside their peers in the same run: NumPy and numexpr, or PyTorch and CuPy.
+//!
+//! `cargo bench --bench formulas [-- cpu | gpu]`. `PYTHON` names the interpreter that has the peers.
+
+use std::env;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Instant;
+
+use atomspace::types::{AnchorNode, PredicateNode};
+use atomspace::{AtomSpace, Context, Formula, Placement, Session};
+use opencl_values::{Device, Program, Selector};
+use sexpr::Interpreter;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const SAMPLES: usize = 15;
+/// With this set, NVIDIA's driver keeps no builds on disk.
+const NO_CACHE: &str = "CUDA_CACHE_DISABLE";
+
+fn main() -> Result<ExitCode> {
+    if env::var_os(NO_CACHE).is_none() {
+        let mut again = Command::new(env::current_exe()?);
+        let status = again.args(env::args_os().skip(1)).env(NO_CACHE, "1").status()?;
+        return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
+    let asked = |part| env::args().any(|argument| argument == part);
+    let mut scheme = atomese::interpreter();
+    scheme.eval(include_str!("work.scm"))?;
+    if !asked("gpu") {
+        on_cpu(&mut scheme)?;
+    }
+    if !asked("cpu") {
+        match Device::open(&Selector::Gpu) {
+            Ok(device) => on_gpu(&mut scheme, device)?,
+            Err(error) => println!("No GPU is measured: {error}"),
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The lines that `peers.py` printed: work, peer and microseconds.
+struct Peers(Vec<(String, String, f64)>);
+
+impl Peers {
+    fn measure(part: &str) -> Self {
+        let mut python = Command::new(env::var_os("PYTHON").unwrap_or("python3".into()));
+        python.args(["-c", include_str!("peers.py"), part]).env_remove(NO_CACHE);
+        let printed = python.stderr(Stdio::inherit()).output().map(|it| it.stdout);
+        let row = |line: &str| match line.split('\t').collect::<Vec<_>>()[..] {
+            [work, peer, micros] => Some((work.into(), peer.into(), micros.parse().ok()?)),
+            _ => None,
+        };
+        Self(
+            String::from_utf8_lossy(&printed.unwrap_or_default()).lines().filter_map(row).collect(),
+        )
+    }
+
+    fn of(&self, work: &str) -> impl Iterator<Item = (&str, f64)> {
+        self.0.iter().filter(move |row| row.0 == work).map(|row| (&*row.1, row.2))
+    }
+
+    fn report(&self, work: &str, ours: f64) {
+        let peers =
+            self.of(work).map(|(peer, time)| format!("  {peer} {time:.1} ({:.2} ×)", time / ours));
+        println!("{work:13} {ours:9.1} µs{}", peers.collect::<String>());
+    }
+}
+
+/// The median microseconds of a round, of which `run` does so many `times`.
+fn median(samples: usize, times: u32, mut run: impl FnMut() -> Result) -> Result<f64> {
+    let mut all = Vec::new();
+    for _ in 0..samples {
+        let start = Instant::now();
+        run()?;
+        all.push(start.elapsed().as_secs_f64() * 1e6 / f64::from(times));
+    }
+    all.sort_by(f64::total_cmp);
+    Ok(all[samples / 2])
+}
+
+fn scripted(scheme: &mut Interpreter, call: &str, times: u32) -> Result<f64> {
+    let text = format!("({call} {times})");
+    median(SAMPLES, times, || Ok(scheme.eval(&text).map(drop)?))
+}
+
+fn on_cpu(scheme: &mut Interpreter) -> Result {
+    println!("The CPU, {} cores; medians of {SAMPLES}", std::thread::available_parallelism()?);
+    let peers = Peers::measure("cpu");
+    scheme.eval("(cog-set-placement! \"cpu\") (fill-inputs! 'FloatValue 4000000)")?;
+    peers.report("formula", scripted(scheme, "read formula", 10)?);
+
+    let space = AtomSpace::new();
+    let holder = space.node(AnchorNode, "data")?;
+    let stored = |name, numbers: [f64; 5]| -> Result<Formula> {
+        let key = space.node(PredicateNode, name)?;
+        space.set_value(&holder, &key, numbers)?;
+        Ok(Formula::value_of(&holder, &key))
+    };
+    let (a, b) = (stored("a", [1., 2., 3., 4., 5.])?, stored("b", [2., 3., 5., 7., 11.])?);
+    let c = stored("c", [1., 1., 2., 3., 5.])?;
+    let mut context = Context::new(&Session::new(), space.clone());
+    context.set_placement(Placement::Auto);
+    let long = ((&a * &b + &c) * (&a - &c) / (&b + 1.0)).sum();
+    for (name, formula) in [("dot", (&a * &b).sum()), ("formula", long)] {
+        let atom = space.add(formula.as_atom())?;
+        let atoms = space.len();
+        let micros = median(101, 5000, || {
+            Ok((0..5000)
+                .try_for_each(|_| context.execute(&atom).map(std::hint::black_box).map(drop))?)
+        })?;
+        let growth = space.len() - atoms;
+        println!("{name} on five numbers, from Rust: {:.0} ns, {growth} new atoms", micros * 1e3);
+    }
+    Ok(())
+}
+
+fn on_gpu(scheme: &mut Interpreter, device: Device) -> Result {
+    println!("{} (driver {}); medians of {SAMPLES}", device.info().name, device.info().driver);
+    let peers = Peers::measure("gpu");
+    scheme.eval("(cog-set-placement! \"gpu\") (fill-inputs! 'FloatValue (expt 2 27))")?;
+
+    let explained = scheme.eval("(with-output-to-string (lambda () (cog-explain formula)))")?;
+    let source: String = explained.to_string().split_inclusive('\n').skip(1).collect();
+    let first = median(1, 1, || Ok(scheme.eval("(read formula 1)").map(drop)?))?;
+    let mut builds = 0;
+    let build = median(3, 1, || {
+        builds += 1;
+        let source = format!("{source}\nconstant int unseen = {builds};");
+        Ok(Program::from_source(device, "formula.cl", &source).map(drop)?)
+    })?;
+    peers.report("first run", first);
+    println!("  {:.2} × a plain build of its source, {build:.0} µs", first / build);
+
+    let formula = scripted(scheme, "awaited formula", 10)?;
+    peers.report("formula", formula);
+    let mut quickest_dot = peers.of("dot f64 2^27").fold(f64::INFINITY, |best, it| best.min(it.1));
+    for (ty, kind) in [("Float32Value", "f32"), ("FloatValue", "f64")] {
+        for power in [10, 13, 16, 19, 22, 24, 27] {
+            scheme.eval(&format!("(fill-inputs! '{ty} (expt 2 {power}))"))?;
+            for work in ["add", "dot"] {
+                let times = if power < 24 { 200 } else { 10 };
+                let ours = scripted(scheme, &format!("awaited {work}"), times)?;
+                peers.report(&format!("{work} {kind} 2^{power}"), ours);
+                if (work, kind, power) == ("dot", "f64", 27) {
+                    quickest_dot = quickest_dot.min(ours);
+                }
+            }
+        }
+    }
+    let rate = |vectors: f64, micros: f64| vectors * f64::from(1 << 30) / micros / 1e3;
+    let (reached, limit) = (rate(3.0, formula), rate(2.0, quickest_dot));
+    let share = 100.0 * reached / limit;
+    println!("The formula reads {reached:.0} GB/s: {share:.1}% of the quickest dot's {limit:.0}");
+    scheme.eval("(fill-inputs! 'FloatValue 1024)")?;
+    // The first rounds build the kernels that the deferred steps fuse into.
+    peers.report("chain", scripted(scheme, "chain", 3)?);
+    Ok(())
+}
