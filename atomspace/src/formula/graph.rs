@@ -1,6 +1,7 @@
 //! The graph of a formula. Building it settles types and lengths, and computes nothing.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -23,6 +24,8 @@ pub(super) struct Node {
     /// Anything but an elementwise operation counts as very many.
     pub weight: u16,
     pub reads_resident: bool,
+    /// Whether it has been made a step of some kernel.
+    pub was_lowered: AtomicBool,
 }
 
 pub(super) enum Op {
@@ -97,7 +100,8 @@ impl Graph {
         let weight = operands.iter().fold(own, |sum, operand| operand.0.weight.saturating_add(sum));
         let reads_resident = matches!(op, Op::Input(Data::Resident(_)))
             || operands.iter().any(|operand| operand.0.reads_resident);
-        Self(Arc::new(Node { op, operands, element, len, weight, reads_resident }))
+        let was_lowered = false.into();
+        Self(Arc::new(Node { op, operands, element, len, weight, reads_resident, was_lowered }))
     }
 
     pub(super) fn input(data: Data) -> Self {

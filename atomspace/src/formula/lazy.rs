@@ -1,6 +1,7 @@
 //! Between graphs and values: a formula's result that stays on its device, or is not launched yet.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
@@ -36,6 +37,16 @@ impl Lazy {
             *graph = Graph::input(data.clone());
         }
         Ok(data)
+    }
+
+    /// What another formula reads. Work that one kernel has done already is now stored: else a
+    /// loop that tests a value and then adds to it would need a longer kernel in every round.
+    fn as_operand(&self) -> Result<Graph> {
+        let graph = self.graph.lock().clone();
+        if graph.0.weight > 0 && graph.0.was_lowered.load(Relaxed) {
+            return self.data(None).map(Graph::input);
+        }
+        Ok(graph)
     }
 
     /// Launches what has not been launched, and waits for it. Nothing is downloaded.
@@ -116,7 +127,7 @@ pub(crate) fn compute_here(graph: Graph, settings: &Settings, session: &Session)
 /// foreign value that no device holds gives `None`.
 pub(crate) fn read_vector(value: &Value) -> Result<Option<Graph>> {
     if let Some(lazy) = value.downcast_ref::<Lazy>() {
-        return Ok(Some(lazy.graph.lock().clone()));
+        return lazy.as_operand().map(Some);
     }
     Ok(match value {
         Value::Float(floats) => Some(Data::F64(floats.clone())),

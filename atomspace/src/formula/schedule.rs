@@ -4,6 +4,8 @@
 //! they are all in one, and that one has room. Any other node ends a kernel of its own, and is
 //! stored. So nothing is computed twice, and maps fuse with each other and with their reduction.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use foldhash::HashMap;
 
 use super::backend::{Data, Finish, Instruction, Kernel, Step};
@@ -168,6 +170,7 @@ impl<'a, 'g> Lowering<'a, 'g> {
             return entry.lowered.1;
         }
         let (node, [a, b, c]) = (&*entry.graph.0, entry.operands);
+        node.was_lowered.store(true, Relaxed);
         let instruction = match node.op {
             Op::Constant(number) => {
                 Instruction::Constant { argument: self.argument(number.to_bits()) }
