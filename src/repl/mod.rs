@@ -59,7 +59,8 @@ impl Repl<'_> {
             if error.exit_status().is_some() {
                 return Err(error);
             }
-            self.print("")?;
+            // The terminal has echoed ^C.
+            self.print(if error.is_interrupt() { "\n" } else { "" })?;
             report(&error);
             if error.is_interrupt() {
                 break;

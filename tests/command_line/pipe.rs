@@ -33,8 +33,8 @@ fn exit_gives_its_status() {
 
 #[test]
 fn long_results_are_abbreviated() {
-    assert!(repl("(iota 1000)").out.ends_with(" 30 31 … 968 more)\n"));
-    assert!(repl("(make-vector 1000 7)").out.ends_with(" 7 7 … 968 more)\n"));
+    assert!(repl("(iota 1000)").out.ends_with(" 30 31 ... 968 more)\n"));
+    assert!(repl("(make-vector 1000 7)").out.ends_with(" 7 7 ... 968 more)\n"));
 }
 
 #[test]

@@ -92,7 +92,7 @@ pub(super) static TABLES: &[Native] = &[
         Ok(a[0].of_kind(Kind::Table).is_some().into())
     }),
     Native::new("hash-clear! table", "Removes every entry.", |_, a| {
-        table(a, 0).map(|table| table.clear().into())
+        table(a, 0).map(|table| table.clear()).map(Value::from)
     }),
     Native::new("%hash-entries table", "", |_, a| Ok(Value::list(table(a, 0)?.entries()))),
     Native::new("%hash-size table", "", |_, a| Ok(table(a, 0)?.entry_count().into())),

@@ -49,7 +49,10 @@ pub(super) static NATIVES: &[Native] = &[
     }),
     Native::new("unread-string text port", "Puts text back, to be read next.", |vm, a| {
         let text = a.string(0)?;
-        read(vm, a, 1, |input| Ok(input.unread(&text).into()))
+        read(vm, a, 1, |input| {
+            input.unread(&text);
+            Ok(a[0].clone())
+        })
     }),
     Native::new("eof-object? x", "Whether x marks the end of input.", |_, a| {
         Ok(matches!(a[0], Value::Eof).into())

@@ -25,7 +25,9 @@ pub(super) static NATIVES: &[Native] = &[
     }),
     Native::new("string-set! string index character", "Changes one character.", |_, a| {
         match (a.text(0)?, a.index(1)?) {
-            (text, index) if index < text.length() => a.char(2).map(|c| text.set(index, c).into()),
+            (text, index) if index < text.length() => {
+                a.char(2).map(|c| text.set(index, c)).map(Value::from)
+            }
             _ => Err(Error::out_of_range(1, &a[1])),
         }
     }),

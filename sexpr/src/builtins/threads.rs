@@ -1,5 +1,6 @@
 //! Threads, mutexes and condition variables. Every wait heeds an interrupt and detects a deadlock.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, ThreadId};
@@ -36,7 +37,10 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("current-thread", "The running thread.", |vm, _| {
         Ok(vm.thread.get_or_insert_with(|| Value::foreign(Thread::default())).clone())
     }),
-    Native::new("yield", "Lets other threads run.", |_, _| Ok(thread::yield_now().into())),
+    Native::new("yield", "Lets other threads run.", |_, _| {
+        thread::yield_now();
+        Ok(true.into())
+    }),
     Native::new("current-processor-count", "How many threads can run at once.", |_, _| {
         Ok(thread::available_parallelism().map_or(1, usize::from).into())
     }),
@@ -76,10 +80,12 @@ pub(super) static NATIVES: &[Native] = &[
         wait_for_signal,
     ),
     Native::new("signal-condition-variable condition", "Wakes one waiting thread.", |_, a| {
-        Ok(condition_at(a)?.0.change(|it| _ = it.waiting.pop_front()).into())
+        condition_at(a)?.0.change(VecDeque::pop_front);
+        Ok(true.into())
     }),
     Native::new("broadcast-condition-variable condition", "Wakes all waiting threads.", |_, a| {
-        Ok(condition_at(a)?.0.change(|it| it.waiting.clear()).into())
+        condition_at(a)?.0.change(VecDeque::clear);
+        Ok(true.into())
     }),
 ];
 
@@ -134,13 +140,9 @@ struct Lock {
     holder: Monitor<Option<(ThreadId, usize)>>,
 }
 
+/// The threads that wait, oldest first.
 #[derive(Default)]
-struct Condition(Monitor<Waiters>);
-
-#[derive(Default)]
-struct Waiters {
-    waiting: std::collections::VecDeque<ThreadId>,
-}
+struct Condition(Monitor<VecDeque<ThreadId>>);
 
 /// How many threads that scripts started are still running.
 #[derive(Default)]
@@ -265,11 +267,11 @@ impl Lock {
 fn wait_for_signal(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let (condition, lock, deadline, me) =
         (&condition_at(args)?.0, lock_at(args, 1)?, deadline(args, 2)?, thread::current().id());
-    condition.state.lock().waiting.push_back(me);
-    let woken = lock.unlock().and_then(|()| {
-        condition.wait(vm, deadline, |it| (!it.waiting.contains(&me)).then_some(()))
-    });
-    condition.state.lock().waiting.retain(|it| *it != me);
+    condition.state.lock().push_back(me);
+    let woken = lock
+        .unlock()
+        .and_then(|()| condition.wait(vm, deadline, |it| (!it.contains(&me)).then_some(())));
+    condition.state.lock().retain(|it| *it != me);
     let is_signalled = woken?.is_some();
     lock.lock(vm, None).map(|_| is_signalled.into())
 }

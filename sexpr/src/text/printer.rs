@@ -9,6 +9,8 @@ use super::token::{CHARACTER_NAMES, STRING_ESCAPES, is_delimiter};
 use crate::Value;
 use crate::data::Kind;
 
+type RecordText<'a> = dyn Fn(&Value) -> Option<String> + 'a;
+
 /// How to print.
 #[derive(Clone, Copy)]
 pub(crate) struct Style<'a> {
@@ -17,7 +19,7 @@ pub(crate) struct Style<'a> {
     /// The most items of one list or vector to show.
     pub max_items: usize,
     /// Gives the text of records that have their own printer.
-    pub custom: Option<&'a dyn Fn(&Value) -> Option<String>>,
+    pub custom: Option<&'a RecordText<'a>>,
 }
 
 impl Style<'_> {
@@ -62,7 +64,7 @@ impl Printer<'_> {
                 }
                 Step::Rest(Value::Nil, _) => {}
                 Step::Rest(rest, shown) if shown >= self.style.max_items => {
-                    write!(out, " … {} more", rest.iter().count().max(1))?
+                    write!(out, " ... {} more", rest.iter().count().max(1))?
                 }
                 Step::Rest(rest, shown) => match rest.split() {
                     Some((car, cdr)) if self.enter(&rest).is_none() => {
@@ -116,7 +118,7 @@ impl Printer<'_> {
                         self.steps.extend([
                             Step::Text(" more"),
                             Step::Value(hidden.into()),
-                            Step::Text(" … "),
+                            Step::Text(" ... "),
                         ]);
                     }
                     for (index, item) in shown.into_iter().enumerate().rev() {
@@ -267,7 +269,7 @@ impl Value {
     pub fn brief(&self) -> String {
         let mut out = Bounded { text: String::new(), limit: 400 };
         let cut = print(self, Style { max_items: 16, ..Style::WRITE }, &mut out).is_err();
-        format!("{}{}", out.text.trim_end(), if cut { "…" } else { "" })
+        format!("{}{}", out.text.trim_end(), if cut { "..." } else { "" })
     }
 }
 

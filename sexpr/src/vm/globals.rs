@@ -11,17 +11,21 @@ use crate::data::{NativeClosure, copy_with};
 use crate::text::reader::{Reader, Spans};
 use crate::{Error, Result, Symbol, Value, Vm};
 
+/// A native closure under a count that only one thread writes.
+#[allow(clippy::redundant_allocation, reason = "threads would contend for the inner count")]
+type Pinned = Rc<Arc<NativeClosure>>;
+
 /// A thread's copy of a global, which is good while the version stands.
 pub(super) struct Cached {
     variable: Arc<Variable>,
     version: u64,
     pub value: Value,
-    /// The value again, if it is a native closure, so that a call holds it with a local count.
-    pub native: Option<Rc<Arc<NativeClosure>>>,
+    /// The value again, if it is a native closure.
+    pub native: Option<Pinned>,
 }
 
 impl Cached {
-    fn pin(value: &Value) -> Option<Rc<Arc<NativeClosure>>> {
+    fn pin(value: &Value) -> Option<Pinned> {
         if let Value::NativeClosure(native) = value { Some(Rc::new(native.clone())) } else { None }
     }
 }

@@ -55,7 +55,10 @@ fn an_error_of_the_store_has_the_references_key_and_two_strings() {
 #[test]
 fn no_handler_takes_an_interrupt() {
     let mut scheme = Interpreter::new();
-    scheme.define_native("press-ctrl-c", "", |vm, _| Ok(vm.session().interrupt().into()));
+    scheme.define_native("press-ctrl-c", "", |vm, _| {
+        vm.session().interrupt();
+        Ok(Value::Unspecified)
+    });
     scheme.eval("(define caught #f) (define (note . all) (set! caught #t)) (define (spin) (press-ctrl-c) (let loop () (loop)))").unwrap();
     for text in [
         "(catch #t spin note note)",

@@ -16,7 +16,7 @@ pub(super) fn integer(value: &Value, radix: u32, options: &Options, first: usize
             );
             let digits = text.split_off(sign);
             for (at, digit) in digits.char_indices() {
-                text.extend((at > 0 && (digits.len() - at) % group == 0).then_some(mark));
+                text.extend((at > 0 && (digits.len() - at).is_multiple_of(group)).then_some(mark));
                 text.push(digit);
             }
         }
