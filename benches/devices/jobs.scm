@@ -27,6 +27,11 @@
   (repeat times (opencl-call device "add" out a b size))
   (opencl-wait out))
 
+; No two of these calls are alike.
+(define (all-different times)
+  (do ((done 0 (+ done 1))) ((= done times)) (opencl-call device "add" out a b (+ size done)))
+  (opencl-wait out))
+
 (define (with-a-wait times)
   (repeat times (opencl-wait (opencl-call device "add" out a b size))))
 

@@ -19,6 +19,10 @@ const SMALL: usize = 256;
 type Case = (&'static str, &'static str, fn(&Plain));
 
 const IN_A_ROW: Case = ("calls in a row", "in-a-row", Plain::launch);
+const ALL_DIFFERENT: Case = ("the same, a new scalar", "all-different", |plain| {
+    plain.raise_bound();
+    plain.launch();
+});
 const WITH_A_WAIT: Case = ("call and wait", "with-a-wait", launch_and_finish);
 const WITH_A_READ: Case = ("call and read", "with-a-read", |plain| {
     plain.launch();
@@ -39,7 +43,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("{} ({}, driver {}); medians of {SAMPLES}", info.name, info.platform, info.driver);
     println!("{:>10} {:24} {:>12} {:>12} {:>6}", "f64", "a + b", "script", "plain", "ratio");
 
-    let small_cases = [IN_A_ROW, WITH_A_WAIT, WITH_A_READ, WRITE_AND_READ];
+    let small_cases = [IN_A_ROW, ALL_DIFFERENT, WITH_A_WAIT, WITH_A_READ, WRITE_AND_READ];
     for (len, times, cases) in [(SMALL, 2000, &small_cases[..]), (large, 10, &[WITH_A_WAIT])] {
         let plain = Plain::new(info.position, len)?;
         scheme.eval(&format!("(prepare {len})"))?;

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "bare OpenCL is the thing measured")]
 
+use std::cell::Cell;
 use std::ptr::{null, null_mut};
 
 use opencl3::command_queue::CommandQueue;
@@ -19,6 +20,7 @@ pub struct Plain {
     add: Kernel,
     buffers: [Buffer<f64>; 3],
     len: usize,
+    bound: Cell<u64>,
 }
 
 impl Plain {
@@ -46,7 +48,14 @@ impl Plain {
             (0..).zip(&buffers).try_for_each(|(at, buffer)| add.set_arg(at, &buffer.get()))?;
             add.set_arg(3, &(len as u64))?;
         }
-        Ok(Self { queue, add, buffers, len })
+        Ok(Self { queue, add, buffers, len, bound: Cell::new(len as u64) })
+    }
+
+    /// Changes the kernel's scalar. The number of work-items still keeps it inside the buffers.
+    pub fn raise_bound(&self) {
+        self.bound.set(self.bound.get() + 1);
+        // SAFETY: the parameter is a `ulong`.
+        unsafe { self.add.set_arg(3, &self.bound.get()) }.expect("the argument fits");
     }
 
     pub fn launch(&self) {

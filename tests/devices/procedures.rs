@@ -60,6 +60,13 @@ fn a_call_is_never_taken_for_an_earlier_one_that_differs() {
             "((14.0 13.0) (1.0 1.0))",
         ),
         (
+            r#"(define held (opencl-call device "shift" y 0 2 1))
+               (shift y 100) (opencl-run held) (shift y -104)
+               (list (opencl-vector->list y)
+                     (catch #t (lambda () (opencl-call device "shift" y 0 1 1e9)) (lambda _ 'no)))"#,
+            "((1.0 1.0) no)",
+        ),
+        (
             "(define before (opencl-vector-copy x))
              (shift x 1) (opencl-vector-assign! y '(5 6)) (shift y 1)
              (map opencl-vector->list (list before x y))",

@@ -96,14 +96,19 @@ impl Job {
         })
     }
 
-    /// Whether `argument` is the one that the job has at `index`, which exists.
+    /// Whether the job has `argument` at `index`, which exists. A number that fits is taken over.
     #[inline]
-    pub(crate) fn has_argument(&self, index: usize, argument: &Arg) -> bool {
+    pub(crate) fn accepts(&mut self, index: usize, argument: &Arg) -> bool {
         let parameter = &self.kernel.parameters()[index];
-        match (&self.arguments[index], argument) {
+        match (&mut self.arguments[index], argument) {
             (Checked::Input(mine) | Checked::Output(mine), Arg::Array(array)) => mine.is(array),
-            (Checked::Scalar(bits), Arg::Scalar(number)) => {
-                parameter.stored_type().try_encode(*number) == Some(*bits)
+            (Checked::Scalar(mine), Arg::Scalar(number)) => {
+                let Some(bits) = parameter.stored_type().try_encode(*number) else { return false };
+                if *mine != bits {
+                    *mine = bits;
+                    *self.last_run.get_mut() = Run::Never;
+                }
+                true
             }
             (Checked::LocalBytes(bytes), Arg::Local(len)) => *bytes == parameter.bytes_of(*len),
             _ => false,

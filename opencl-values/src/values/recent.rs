@@ -20,7 +20,8 @@ const LONGEST_ARRAY: usize = 1 << 16;
 pub struct RecentCalls(Mutex<VecDeque<(Arc<Job>, Range)>>);
 
 impl RecentCalls {
-    /// The job of an identical call, if nobody else has it and could see it run again.
+    /// The job of a call that differs at most in its numbers, with those brought up to date.
+    /// A job that anybody else still has is left alone.
     #[inline]
     pub fn find(
         &self,
@@ -28,16 +29,16 @@ impl RecentCalls {
         arguments: &(impl ExactSizeIterator<Item = Given> + Clone),
         range: Range,
     ) -> Option<Arc<Job>> {
-        let is_same = |job: &Job| {
+        let fits = |job: &mut Job| {
             job.kernel().name() == kernel
                 && job.kernel().parameters().len() == arguments.len()
                 && arguments.clone().enumerate().all(|(index, given)| {
-                    matches!(&given, Given::Arg(argument) if job.has_argument(index, argument))
+                    matches!(&given, Given::Arg(argument) if job.accepts(index, argument))
                 })
         };
-        let calls = self.0.lock();
-        let mut free = calls.iter().filter(|(job, _)| Arc::strong_count(job) == 1);
-        free.find(|(job, asked)| *asked == range && is_same(job)).map(|(job, _)| Arc::clone(job))
+        self.0.lock().iter_mut().find_map(|(job, asked)| {
+            (*asked == range && Arc::get_mut(job).is_some_and(fits)).then(|| Arc::clone(job))
+        })
     }
 
     /// Whether a later call with this argument could be recognised, and is worth it.
