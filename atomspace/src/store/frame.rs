@@ -2,13 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hashbrown::HashTable;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::arena::Flag;
 use super::draft::Probe;
+use super::table::Table;
 use super::{Atom, AtomSpace, Id, columns};
-use crate::hash::widen;
 use crate::types::{self, Type};
 
 pub(super) struct Frame {
@@ -37,50 +36,6 @@ pub(super) struct Shard {
     /// Atoms of lower frames that were extracted here, and extracted atoms of this frame that
     /// links of its children still hold. An equal visible atom wins over a hidden one.
     pub hidden: Table,
-}
-
-/// The hash is kept beside the atom so that growing the table reads no record.
-#[derive(Default)]
-pub(super) struct Table(HashTable<(u32, Atom)>);
-
-impl Table {
-    #[inline]
-    pub fn get(&self, probe: &impl Probe) -> Option<&Atom> {
-        let hash = probe.hash();
-        let is_match = |(other, atom): &(u32, Atom)| {
-            *other == hash && atom.atom_type() == probe.ty() && probe.matches(atom)
-        };
-        self.0.find(widen(hash), is_match).map(|(_, atom)| atom)
-    }
-
-    /// Adds an atom whose content is not yet here.
-    #[inline]
-    pub fn insert(&mut self, atom: Atom) {
-        let hash = atom.content_hash();
-        self.0.insert_unique(widen(hash), (hash, atom), |&(hash, _)| widen(hash));
-    }
-
-    /// Removes this very atom, to which the caller keeps a handle.
-    pub fn remove(&mut self, atom: &Atom) -> bool {
-        let entry = self.0.find_entry(widen(atom.content_hash()), |(_, other)| other == atom);
-        let was_there = entry.map(|entry| entry.remove()).is_ok();
-        if self.0.len() < self.0.capacity() / 16 {
-            self.0.shrink_to(2 * self.0.len(), |&(hash, _)| widen(hash));
-        }
-        was_there
-    }
-
-    pub fn contains(&self, atom: &Atom) -> bool {
-        self.0.find(widen(atom.content_hash()), |(_, other)| other == atom).is_some()
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Atom> {
-        self.0.iter().map(|(_, atom)| atom)
-    }
 }
 
 impl Shard {

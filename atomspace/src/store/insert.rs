@@ -104,13 +104,30 @@ impl AtomSpace {
         }
         let draft = draft.over(members);
         if !is_constrained {
-            return self.store_link(&draft, original);
+            return self
+                .beside_last_member(&draft)
+                .map_or_else(|| self.store_link(&draft, original), Ok);
         }
         checks::check_storable(draft.ty(), members)?;
         if draft.ty().is_a(types::UniqueLink) {
             return self.store_unique(&draft, original);
         }
         self.store_link(&draft, original)
+    }
+
+    /// Finds a link such as `(Edge predicate list)` among the few holders of its last member, which
+    /// lie beside that in memory. The last member is joined last, so the link is complete.
+    #[inline]
+    fn beside_last_member(&self, draft: &LinkDraft<'_>) -> Option<Atom> {
+        let &[first, last] = draft.members else { return None };
+        let holders = (last.is_link() && first != last)
+            .then(|| last.0.with_holders(|holders| holders.few()))?;
+        let candidates = holders.into_iter().flatten().filter(|id| id.ty() == draft.ty());
+        candidates.filter_map(Id::upgrade).map(Atom).find(|link| {
+            self.plainly_holds(link)
+                && link.atom_type() == draft.ty()
+                && link.members().iter().eq([first, last])
+        })
     }
 
     /// Whether a link that this space sees serves for the draft, although `add_tree` might replace

@@ -19,6 +19,7 @@ mod number;
 mod object;
 pub(crate) mod scope;
 mod space;
+mod table;
 mod unique;
 
 pub(crate) use arena::Id;

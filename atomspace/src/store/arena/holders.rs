@@ -141,6 +141,12 @@ impl Holders {
         }
     }
 
+    /// The holders if there are at most two, and else none.
+    #[inline]
+    pub fn few(&self) -> [Option<Id>; 2] {
+        if let Self::Few(links) = self { *links } else { [None; 2] }
+    }
+
     /// How many holders have this exact type, or any. A hub is not scanned.
     pub fn count(&self, only: Option<Type>) -> usize {
         let wanted = |link: &&Id| only.is_none_or(|ty| link.ty() == ty);

@@ -1,0 +1,109 @@
+//! A set of atoms that is searched by content.
+//!
+//! Interning waits on memory, not on arithmetic. Plain linear probing over pairs of hash and atom
+//! costs one cache miss a search, where a table with separate control bytes costs two.
+
+use super::Atom;
+use super::draft::Probe;
+use crate::hash::widen;
+
+/// No more than four slots in five are taken, so every search ends at a free one.
+#[derive(Default)]
+pub(super) struct Table {
+    slots: Box<[(u32, Option<Atom>)]>,
+    len: usize,
+}
+
+impl Table {
+    #[inline]
+    fn home_of(&self, hash: u32) -> usize {
+        (((widen(hash) >> 32) * self.slots.len() as u64) >> 32) as usize
+    }
+
+    #[inline]
+    fn after(&self, at: usize) -> usize {
+        if at + 1 == self.slots.len() { 0 } else { at + 1 }
+    }
+
+    #[inline]
+    fn search(&self, hash: u32, is_match: impl Fn(&Atom) -> bool) -> Option<(usize, &Atom)> {
+        let mut at = self.home_of(hash);
+        loop {
+            let (other, atom) = self.slots.get(at)?;
+            let atom = atom.as_ref()?;
+            if *other == hash && is_match(atom) {
+                return Some((at, atom));
+            }
+            at = self.after(at);
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, probe: &impl Probe) -> Option<&Atom> {
+        let found =
+            self.search(probe.hash(), |atom| atom.atom_type() == probe.ty() && probe.matches(atom));
+        found.map(|(_, atom)| atom)
+    }
+
+    pub fn contains(&self, atom: &Atom) -> bool {
+        self.search(atom.content_hash(), |other| other == atom).is_some()
+    }
+
+    /// Adds an atom whose content is not yet here.
+    #[inline]
+    pub fn insert(&mut self, atom: Atom) {
+        self.len += 1;
+        if 5 * self.len > 4 * self.slots.len() {
+            self.resize();
+        }
+        self.place(atom.content_hash(), atom);
+    }
+
+    #[inline]
+    fn place(&mut self, hash: u32, atom: Atom) {
+        let mut at = self.home_of(hash);
+        while self.slots[at].1.is_some() {
+            at = self.after(at);
+        }
+        self.slots[at] = (hash, Some(atom));
+    }
+
+    /// Leaves half of the slots free.
+    #[cold]
+    fn resize(&mut self) {
+        let larger = (0..2 * self.len).map(|_| (0, None)).collect();
+        for (hash, atom) in std::mem::replace(&mut self.slots, larger) {
+            atom.into_iter().for_each(|atom| self.place(hash, atom));
+        }
+    }
+
+    /// Removes this very atom, to which the caller keeps a handle.
+    pub fn remove(&mut self, atom: &Atom) {
+        let Some((mut gap, _)) = self.search(atom.content_hash(), |other| other == atom) else {
+            return;
+        };
+        self.slots[gap].1 = None;
+        self.len -= 1;
+        // Later atoms of the run move up, unless that would put them before their home.
+        let mut at = self.after(gap);
+        while let (hash, Some(_)) = self.slots[at] {
+            let distance = |from: usize| (at + self.slots.len() - from) % self.slots.len();
+            if distance(self.home_of(hash)) >= distance(gap) {
+                self.slots.swap(gap, at);
+                gap = at;
+            }
+            at = self.after(at);
+        }
+        if self.len < self.slots.len() / 16 {
+            self.resize();
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Atom> {
+        self.slots.iter().filter_map(|(_, atom)| atom.as_ref())
+    }
+}
