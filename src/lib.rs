@@ -3,9 +3,10 @@
 mod opencl;
 
 pub use atomspace::{
-    Atom, AtomSpace, Context, Error, Formula, Placement, Result, Session, Type, Value, types,
+    Atom, AtomSpace, Clause, Context, Error, Formula, Placement, Query, Result, Session,
+    TruthValue, Type, Value, types,
 };
-pub use sexpr::{Interpreter, load_file, load_text};
+pub use sexpr::{Interpreter, load_file, load_text, read_atom};
 pub use {atomspace, opencl_values, sexpr};
 
 /// Makes a Scheme interpreter that has every built-in module.

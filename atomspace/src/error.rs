@@ -55,6 +55,9 @@ pub enum Error {
     /// A stated limit was reached.
     #[error("too many {what}: the limit is {limit}")]
     Limit { what: &'static str, limit: usize },
+    /// A query ran past its timeout.
+    #[error("the query took longer than its timeout")]
+    Deadline,
     /// Work was interrupted, or a wait could never end.
     #[error(transparent)]
     Stopped(#[from] WaitError),

@@ -27,11 +27,14 @@ pub mod types;
 mod value;
 
 pub use error::{Error, Result};
-pub use exec::{Context, Formula, register_executor, register_value};
+pub use exec::{
+    Clause, Context, Formula, FromAtom, FromRow, Query, QueryBuilder, Rows, register_executor,
+    register_value,
+};
 pub use formula::Placement;
 #[doc(hidden)]
 pub use formula::backend;
 pub use session::{Participant, Session, Wait, WaitError};
 pub use store::{Atom, AtomSpace, Object, register_object};
 pub use types::Type;
-pub use value::{ForeignValue, Queue, Value, Vector};
+pub use value::{ForeignValue, Queue, TruthValue, Value, Vector};

@@ -22,3 +22,9 @@ pub(crate) const GENERATED_LENGTH: usize = 1 << 32;
 pub(crate) const THREADS: usize = 4096;
 /// Arrays and objects inside each other in the text that `JsonSplit` reads.
 pub(crate) const JSON_DEPTH: usize = 10_000;
+/// Clauses and tests of one query.
+pub(crate) const CLAUSES: usize = 4096;
+/// Atoms in one query's body, each counted as often as it is used.
+pub(crate) const PATTERN_TERMS: usize = 1 << 20;
+/// Groundings that one query keeps: its rows times its variables. Each takes four bytes.
+pub(crate) const GROUNDINGS: usize = 1 << 25;

@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 
 use super::memo::Memo;
 use super::numeric::Numeric;
+use super::query::{Patterns, Prepared};
+use super::rewrite::Answers;
 use super::term::Term;
 use crate::error::{Error, Result};
 use crate::formula::{self, Lazy, Placement, Settings, Trace};
@@ -25,6 +27,9 @@ pub struct Context {
     pub(super) memo: Memo,
     /// The Lambda calls that led to the present step, tail calls included.
     pub(super) calls: usize,
+    /// The queries that are running, outermost first.
+    pub(super) searching: Vec<Atom>,
+    pub(super) patterns: Patterns,
 }
 
 impl std::fmt::Debug for Context {
@@ -44,7 +49,15 @@ impl Context {
         space: AtomSpace,
         settings: Arc<Settings>,
     ) -> Self {
-        Self { participant: session.enter(), space, settings, memo: Memo::default(), calls: 0 }
+        Self {
+            participant: session.enter(),
+            space,
+            settings,
+            memo: Memo::default(),
+            calls: 0,
+            searching: Vec::new(),
+            patterns: Patterns::default(),
+        }
     }
 
     /// A context for another thread, with the same session, space and placement.
@@ -133,7 +146,12 @@ impl Context {
 
     /// Says where the formula `atom` would run, why, and with what source. Only what must be known
     /// for that is computed, and in a scratch frame, so that nothing in the space changes.
+    ///
+    /// For a query, gives its plan with estimated and actual rows. No rewrite is run.
     pub fn explain(&mut self, atom: &Atom) -> Result<String> {
+        if atom.atom_type().is_any(&[types::MeetLink, types::QueryLink, types::SatisfactionLink]) {
+            return Prepared::new(self, atom)?.explain(self);
+        }
         let text = Arc::new(Mutex::new(String::new()));
         let (outer, scratch, written) =
             (self.settings.clone(), self.space.scratch()?, text.clone());
@@ -182,10 +200,39 @@ impl Context {
     /// The value under `key`, or an [`Object`]'s answer if the key is one of its messages.
     #[inline]
     pub fn value(&mut self, atom: &Atom, key: &Atom) -> Result<Option<Value>> {
+        if carries_answers(atom) {
+            if atom.same_content(key) {
+                Answers::of(atom).map(drop)
+            } else {
+                Answers::attach_all(atom)
+            }?;
+        }
         let Some(object) = addressee(atom, key) else { return Ok(atom.value(key)) };
         let answer = object.ask(self, atom, key.name());
         self.memo.note_change();
         answer
+    }
+
+    /// Like [`Atom::values`], but a query has the containers that scripts expect.
+    pub fn values(&mut self, atom: &Atom) -> Result<impl Iterator<Item = (Atom, Value)> + use<>> {
+        if carries_answers(atom) {
+            Answers::attach_all(atom)?;
+        }
+        Ok(atom.values())
+    }
+
+    /// Like [`AtomSpace::link`], but a query adds the predicate that marks keys, as scripts expect.
+    #[inline]
+    pub fn link(
+        &mut self,
+        ty: types::Type,
+        members: &[impl std::borrow::Borrow<Atom>],
+    ) -> Result<Atom> {
+        let link = self.space.link(ty, members)?;
+        if carries_answers(&link) {
+            self.space.key_flag()?;
+        }
+        Ok(link)
     }
 
     /// Stores a value, or sends it to an [`Object`] if the key is one of its messages.
@@ -217,4 +264,9 @@ fn addressee<'a>(atom: &'a Atom, key: &Atom) -> Option<&'a Arc<dyn Object>> {
         key.atom_type() == types::PredicateNode && object.messages().contains(&key.name())
     };
     atom.object().filter(answers)
+}
+
+#[inline]
+fn carries_answers(atom: &Atom) -> bool {
+    matches!(atom.atom_type(), types::MeetLink | types::QueryLink)
 }

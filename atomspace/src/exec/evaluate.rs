@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::LazyLock;
 
 use super::term::Term;
-use super::{Context, control, flow, numeric, plugins};
+use super::{Context, control, flow, numeric, plugins, rewrite};
 use crate::error::{Error, Result};
 use crate::limits::EXECUTION_DEPTH;
 use crate::session::WaitError;
@@ -44,7 +44,8 @@ pub(super) struct Running<'a> {
 
 static RULES: LazyLock<Vec<Option<Rule>>> = LazyLock::new(|| {
     let mut by_type = vec![None; Type::all().count()];
-    for &(ty, rule) in [numeric::RULES, flow::RULES, control::RULES].concat().into_iter().flatten()
+    for &(ty, rule) in
+        [numeric::RULES, flow::RULES, control::RULES, rewrite::RULES].concat().into_iter().flatten()
     {
         by_type[usize::from(ty.number())] = Some(rule);
     }
@@ -170,8 +171,33 @@ impl Context {
 #[derive(Default)]
 pub(super) struct Rounds {
     count: u64,
-    /// The atom of some earlier round, and how many contacts with the outside there had been.
+    /// For all steps, and for Continuations alone.
+    watches: [Watch; 2],
+}
+
+/// Finds a repetition by Brent's method.
+#[derive(Default)]
+struct Watch {
+    count: u64,
+    /// The atom of some earlier round, and the state of the outside then.
     earlier: Option<(Atom, u64)>,
+}
+
+impl Watch {
+    fn see(&mut self, atom: &Atom, state: u64) -> Result<()> {
+        if self
+            .earlier
+            .as_ref()
+            .is_some_and(|(earlier, then)| *then == state && earlier.same_content(atom))
+        {
+            return Err(Error::Endless { atom: atom.excerpt() });
+        }
+        self.count += 1;
+        if self.count.is_power_of_two() {
+            self.earlier = Some((atom.clone(), state));
+        }
+        Ok(())
+    }
 }
 
 impl Rounds {
@@ -183,18 +209,11 @@ impl Rounds {
         context.check_interrupt()?;
         // The loop may be waiting for another thread to change a value.
         context.memo.rewind(0);
-        let contacts = context.memo.contacts();
-        if self
-            .earlier
-            .as_ref()
-            .is_some_and(|(earlier, then)| *then == contacts && earlier.same_content(atom))
-        {
-            return Err(Error::Endless { atom: atom.excerpt() });
+        // A Continuation walks the graph, and waits for nobody: reading does not excuse a ring.
+        if atom.is_a(types::ContinuationLink) {
+            self.watches[1].see(atom, context.memo.surprises())?;
         }
-        if self.count.is_power_of_two() {
-            self.earlier = Some((atom.clone(), contacts));
-        }
-        Ok(())
+        self.watches[0].see(atom, context.memo.contacts())
     }
 }
 

@@ -41,7 +41,8 @@ impl Memo {
         self.links_run += 1;
         let is_worth_it =
             self.links_run > FEW_LINKS || matches!(term, Term::Numeric(Numeric::Graph(_)));
-        if is_worth_it && surprises == self.surprises {
+        // A condition may ask what the space holds, and a result that is kept changes that.
+        if is_worth_it && !matches!(term, Term::Truth(_)) && surprises == self.surprises {
             self.insert(atom, term);
         }
     }

@@ -10,6 +10,8 @@ mod memo;
 mod numeric;
 mod operators;
 mod plugins;
+mod query;
+mod rewrite;
 mod streams;
 mod term;
 
@@ -17,4 +19,5 @@ pub use context::Context;
 pub(crate) use control::Procedures;
 pub use operators::Formula;
 pub use plugins::{register_executor, register_value};
+pub use query::{Clause, FromAtom, FromRow, Query, QueryBuilder, Rows};
 pub(crate) use streams::same_formula;

@@ -14,12 +14,19 @@ use crate::error::Result;
 /// Reports each kernel when it first runs in some place.
 pub(crate) struct Trace {
     seen: Mutex<foldhash::HashSet<(Kernel, Reason)>>,
+    queries: Mutex<foldhash::HashSet<u64>>,
     report: Box<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Trace {
     pub fn new(report: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { seen: Mutex::default(), report: Box::new(report) }
+        Self { seen: Mutex::default(), queries: Mutex::default(), report: Box::new(report) }
+    }
+
+    /// Reports the plan of the first query that has this shape.
+    pub fn note_query(&self, shape: u64, explain: impl FnOnce() -> Result<String>) -> Result<()> {
+        let is_first = self.queries.lock().insert(shape);
+        if is_first { explain().map(|plan| (self.report)(&plan)) } else { Ok(()) }
     }
 
     pub(super) fn note(

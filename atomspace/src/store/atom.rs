@@ -79,6 +79,27 @@ impl Atom {
         }
     }
 
+    /// The atom that a value is, or a shim for it.
+    pub(crate) fn standing_for(value: Value) -> Result<Self> {
+        if let Value::Atom(atom) = value { Ok(atom) } else { Self::shim(value) }
+    }
+
+    /// The inverse of `standing_for`.
+    pub(crate) fn literal(&self) -> Value {
+        self.shimmed().map_or_else(|| self.into(), Value::clone)
+    }
+
+    /// A handle to the atom with this id, which someone else is keeping alive.
+    #[inline]
+    pub(crate) fn at(id: Id) -> Option<Self> {
+        id.upgrade().map(Self)
+    }
+
+    #[inline]
+    pub(crate) fn is_stored(&self) -> bool {
+        self.home().is_some()
+    }
+
     /// The atom's exact type.
     #[inline]
     pub fn atom_type(&self) -> Type {

@@ -41,6 +41,12 @@ impl Atom {
         })
     }
 
+    /// The value under `key`, which becomes `value` if there is none. No frame comes between.
+    pub(crate) fn value_or_attach(&self, key: &Self, value: Value) -> Result<Value> {
+        let is_attached = columns::set_if(self, key, &value, |present| present.is_none())?;
+        Ok(if is_attached { value } else { self.value(key).unwrap_or(value) })
+    }
+
     /// Whether a script has used this atom as a key.
     pub(crate) fn is_marked_key(&self) -> bool {
         self.0.has(Flag::Pinned)
@@ -54,7 +60,7 @@ impl Atom {
             return Ok(());
         }
         let Some(home) = self.space().filter(|home| !home.is_read_only()) else { return Ok(()) };
-        let flag = home.node(types::PredicateNode, KEY_FLAG)?;
+        let flag = home.key_flag()?;
         if !flag.same_content(self) {
             columns::set(self, &flag, Value::Bool([true].into()))?;
         }
@@ -66,6 +72,11 @@ impl Atom {
 /// Each of these returns the atom that took the change. That is `atom` itself if it lives in this
 /// space. The atom of a parent or of an unrelated space is first copied here, with its values.
 impl AtomSpace {
+    pub(crate) fn key_flag(&self) -> Result<Atom> {
+        self.node(types::PredicateNode, KEY_FLAG)
+            .or_else(|_| Atom::node(types::PredicateNode, KEY_FLAG))
+    }
+
     /// Stores a value under `key`, replacing what was there.
     pub fn set_value(&self, atom: &Atom, key: &Atom, value: impl Into<Value>) -> Result<Atom> {
         let atom = self.copy_to_change(atom)?;

@@ -17,6 +17,8 @@ const ARITIES: &[(&[Type], RangeInclusive<usize>)] = &[
     (&[PowLink, RandomNumberLink, ConvertLink, OnDeviceLink], 2..=2),
     (&[BoolLessThanLink, BoolGreaterThanLink, BoolEqualLink], 2..=2),
     (&[WhereLink], 3..=3),
+    (&[FilterLink, TypedVariableLink], 2..=2),
+    (&[DualLink], 1..=1),
     (&[RangeLink], 1..=4),
     (&[FillLink, RandomVectorLink], 2..=3),
     (&[NumericFunctionLink, ImpulseLink, AtomSpaceOfLink, SleepLink, SexprColumn], 1..=1),
@@ -38,7 +40,8 @@ const CALLABLE: &[Type] = &[ProcedureNode, LambdaLink, RuleLink, FunctionLink, V
 /// Refuses members with which the link could never work.
 #[inline]
 pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<()> {
-    if !ty.is_any(&[ExecutableLink, UniqueLink, NumericInputSig, CrispInputSig]) {
+    if !ty.is_any(&[ExecutableLink, UniqueLink, NumericInputSig, CrispInputSig, TypedVariableLink])
+    {
         return Ok(());
     }
     let members: Vec<&Atom> = members.iter().map(Borrow::borrow).collect();
@@ -56,6 +59,15 @@ pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<
     let first = &members[..members.len().min(1)];
     if ty.is_a(UniqueLink) {
         check_binding(ty, &members)
+    } else if ty.is_any(&[ScopeLink, VardeclOfLink]) {
+        scope::check_members(ty, &members)
+    } else if ty.is_a(TypedVariableLink) {
+        demand(first, "a variable", &|_| false)?;
+        demand(&members[first.len()..], "a type", &of(&[TYPES, &[IntervalLink]]))
+    } else if ty.is_a(FilterLink) {
+        let is_defined =
+            |name: &Atom| name.space().is_none_or(|home| home.binder(DefineLink, name).is_some());
+        demand(first, "defined yet", &|m| !m.is_a(DefinedProcedureNode) || is_defined(m))
     } else if ty.is_a(OnDeviceLink) {
         demand(first, "a node that names a device", &|m| !m.is_link() || m.is_executable())
     } else if ty.is_a(NumericInputSig) {
@@ -65,8 +77,13 @@ pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<
             &of(&[NUMERIC, CALLS, TYPES]),
         )
     } else if ty.is_a(CrispInputSig) {
-        demand(&members, "a condition", &|m| {
-            ty.is_a(AndLink) || !m.atom_type().is_any(&[ListLink, NumberNode])
+        let is_data = |m: &Atom| {
+            m.is_link()
+                && !m.is_executable()
+                && !m.atom_type().is_any(&[ChoiceLink, LambdaLink, TypeOutputSig])
+        };
+        demand(&members, "a condition (put a clause in a Present)", &|m| {
+            ty.is_a(AndLink) || !(m.is_a(NumberNode) || is_data(m))
         })
     } else if ty.is_a(BooleanInputSig) {
         let expected = "a vector of bits (read a stored one with BoolValueOf)";

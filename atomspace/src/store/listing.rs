@@ -12,17 +12,17 @@ use crate::types::{self, Type};
 impl AtomSpace {
     /// All atoms.
     pub fn atoms(&self) -> impl ExactSizeIterator<Item = Atom> + use<> {
-        self.list(|_| true)
+        self.atoms_where(|_| true)
     }
 
     /// The atoms of exactly this type.
     pub fn atoms_of_type(&self, ty: Type) -> impl ExactSizeIterator<Item = Atom> + use<> {
-        self.list(|other| other == ty)
+        self.atoms_where(|other| other == ty)
     }
 
     /// The atoms of this type and of its subtypes.
     pub fn atoms_under(&self, ty: Type) -> impl ExactSizeIterator<Item = Atom> + use<> {
-        self.list(|other| other.is_a(ty))
+        self.atoms_where(|other| other.is_a(ty))
     }
 
     /// How many atoms the space sees.
@@ -79,12 +79,13 @@ impl AtomSpace {
                 }
             }
         } else {
-            self.list(wanted).for_each(|atom| *counts.entry(atom.atom_type()).or_default() += 1);
+            self.atoms_where(wanted)
+                .for_each(|atom| *counts.entry(atom.atom_type()).or_default() += 1);
         }
         counts
     }
 
-    fn list(&self, wanted: impl Fn(Type) -> bool) -> IntoIter<Atom> {
+    pub(crate) fn atoms_where(&self, wanted: impl Fn(Type) -> bool) -> IntoIter<Atom> {
         let mut listed = Vec::new();
         // What nearer frames have or hide. The last frame, usually the largest, adds nothing to it.
         let mut settled = foldhash::HashSet::default();

@@ -17,6 +17,7 @@ mod insert;
 mod listing;
 mod number;
 mod object;
+mod scan;
 pub(crate) mod scope;
 mod space;
 mod table;

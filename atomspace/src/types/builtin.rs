@@ -324,4 +324,10 @@ types! {
     BoolEqualLink: NumericInputSig, BooleanOutputSig, FunctionLink;
     ConvertLink: NumericInputSig, NumericOutputSig, BooleanOutputSig, FunctionLink;
     OnDeviceLink: NumericOutputSig, BooleanOutputSig, FunctionLink;
+    // The older dialect.
+    GetLink: MeetLink;
+    BindLink: QueryLink;
+    TruthValue: FloatValue;
+    SimpleTruthValue: TruthValue;
+    CountTruthValue: TruthValue;
 }

@@ -1,5 +1,6 @@
 //! The type hierarchy: a constant for each built-in type, and types declared at run time.
 
+mod add_ons;
 mod builtin;
 mod declared;
 
@@ -82,7 +83,11 @@ impl Type {
     /// Finds a type by its long name (`ConceptNode`) or its short one (`Concept`).
     /// `str::parse` does the same, with an error that suggests a spelling.
     pub fn named(name: &str) -> Option<Self> {
-        BUILTIN_BY_NAME.get(name).copied().or_else(|| declared::named(name))
+        BUILTIN_BY_NAME
+            .get(name)
+            .copied()
+            .or_else(|| declared::named(name))
+            .or_else(|| add_ons::declare(name))
     }
 
     /// Declares a type of node or link. Declaring it again with the same parents is harmless.

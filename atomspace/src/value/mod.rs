@@ -5,6 +5,7 @@ mod float_text;
 mod print;
 mod queue;
 mod serialize;
+mod truth;
 mod vector;
 
 use std::any::Any;
@@ -15,6 +16,8 @@ use std::sync::Arc;
 pub(crate) use float_text::General;
 pub(crate) use print::Compact;
 pub use queue::Queue;
+pub(crate) use queue::distinct;
+pub use truth::TruthValue;
 pub use vector::Vector;
 
 use crate::error::{Error, Result, excerpt};

@@ -33,11 +33,15 @@ impl Printer<'_, '_> {
             return self.value(value, level);
         }
         write!(self.out, "({}", atom.atom_type().short_name())?;
-        if atom.is_link() {
-            self.members(atom.members(), level, Self::atom)?;
-        } else {
+        if !atom.is_link() {
             self.quoted(atom.name(), true)?;
         }
+        // Messages print on one line, and may be written while the atom's values are locked.
+        let truth = (self.style != Style::Line).then(|| atom.truth_value());
+        if let Some(truth) = truth.filter(|truth| *truth != super::TruthValue::default()) {
+            write!(self.out, " {truth}")?;
+        }
+        self.members(atom.members(), level, Self::atom)?;
         let parents = atom.to_space().filter(|space| !space.parents().is_empty());
         if let Some(space) = parents.filter(|_| self.style != Style::Line && level < DEEPEST_SPACE)
         {

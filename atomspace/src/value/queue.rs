@@ -53,19 +53,7 @@ impl Queue {
 
     /// A closed UnisetValue. Its order depends on the contents alone.
     pub(crate) fn uniset(items: Vec<Value>) -> Self {
-        let mut hashed: Vec<_> =
-            items.into_iter().map(|item| (item.content_hash(), item)).collect();
-        hashed.sort_by_key(|(hash, _)| *hash);
-        let mut distinct = Vec::new();
-        for alike in hashed.chunk_by(|a, b| a.0 == b.0) {
-            let start = distinct.len();
-            for (_, item) in alike {
-                if !distinct[start..].contains(item) {
-                    distinct.push(item.clone());
-                }
-            }
-        }
-        Self::holding(types::UnisetValue, distinct, false)
+        Self::holding(types::UnisetValue, distinct(items), false)
     }
 
     /// Adds an item. A closed queue hands it back.
@@ -101,6 +89,11 @@ impl Queue {
     pub fn pop(&self, session: &Session) -> Result<Option<Value>, WaitError> {
         let is_ready = |state: &State| !state.items.is_empty() || !state.is_open;
         Ok(self.wait_until(session, is_ready)?.items.pop_front())
+    }
+
+    pub(crate) fn close_with(&self, items: Vec<Value>) {
+        let _earlier = std::mem::replace(&mut self.0.state.lock().items, items.into());
+        self.close();
     }
 
     /// Removes everything that the queue holds now.
@@ -154,4 +147,20 @@ impl From<Queue> for Value {
     fn from(queue: Queue) -> Self {
         Self::foreign(queue)
     }
+}
+
+/// Each content once, in an order that depends on the contents alone.
+pub(crate) fn distinct(items: Vec<Value>) -> Vec<Value> {
+    let mut hashed: Vec<_> = items.into_iter().map(|item| (item.content_hash(), item)).collect();
+    hashed.sort_by_key(|(hash, _)| *hash);
+    let mut distinct = Vec::new();
+    for alike in hashed.chunk_by(|a, b| a.0 == b.0) {
+        let start = distinct.len();
+        for (_, item) in alike {
+            if !distinct[start..].contains(item) {
+                distinct.push(item.clone());
+            }
+        }
+    }
+    distinct
 }

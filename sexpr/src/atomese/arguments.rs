@@ -136,10 +136,19 @@ impl<'a> Args<'a> {
 
     /// The members of a link. Values that are not atoms, and stale atoms, are dropped.
     pub(super) fn members(self, first: usize) -> Result<Vec<Atom>> {
+        self.members_beside(first, |_| false)
+    }
+
+    /// The same, where `take` may accept items that are no atoms.
+    pub(super) fn members_beside(
+        self,
+        first: usize,
+        mut take: impl FnMut(&Value) -> bool,
+    ) -> Result<Vec<Atom>> {
         let mut members = Vec::new();
         self.splice(first, "an atom", |item| {
             members.extend(item.fresh_atom().cloned());
-            matches!(item, Value::Atom(_) | Value::Atomese(_))
+            matches!(item, Value::Atom(_)) || take(item) || matches!(item, Value::Atomese(_))
         })?;
         Ok(members)
     }

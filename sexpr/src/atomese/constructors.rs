@@ -4,7 +4,7 @@ use atomspace::types::{self, *};
 use atomspace::{Atom, AtomSpace, Type};
 use smallvec::SmallVec;
 
-use super::execution;
+use super::{execution, older};
 use crate::{Args, Error, Native, NativeClosure, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
@@ -93,6 +93,18 @@ fn made(atom: atomspace::Result<Atom>) -> Result<Value> {
     }
 }
 
+/// The same, after the atom has taken the values that were written inside it.
+fn made_with(
+    vm: &mut Vm,
+    atom: atomspace::Result<Atom>,
+    mut values: impl Iterator<Item = (Atom, atomspace::Value)>,
+) -> Result<Value> {
+    made(atom.and_then(|atom| {
+        values
+            .try_fold(atom, |atom, (key, value)| vm.context().space().set_value(&atom, &key, value))
+    }))
+}
+
 #[inline]
 fn node(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     match args.first() {
@@ -102,7 +114,11 @@ fn node(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         Some(Value::Int(_)) if ty.is_a(TypeNode) => {
             made(vm.context().space().node(ty, args.atom_type(0)?.name()))
         }
-        _ => made(vm.context().space().node(ty, &args.string(0)?)),
+        _ if args.len() == 1 => made(vm.context().space().node(ty, &args.string(0)?)),
+        _ => {
+            let node = vm.context().space().node(ty, &args.string(0)?);
+            made_with(vm, node, args[1..].iter().filter_map(older::inline_values).flatten())
+        }
     }
 }
 
@@ -127,14 +143,18 @@ fn link(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         args.iter().map(Value::fresh_atom).collect::<Option<SmallVec<[&Atom; 4]>>>()
         && !ty.is_a(DeleteLink)
     {
-        return made(vm.context().space().link(ty, &members));
+        return made(vm.context().link(ty, &members));
     }
-    let members = args.members(0)?;
+    let mut values = Vec::new();
+    let members = args.members_beside(0, |item| {
+        older::inline_values(item).map(|inline| values.extend(inline)).is_some()
+    })?;
     if ty.is_a(DeleteLink) && members.iter().all(Atom::is_closed) {
         vm.context().compute(&Atom::link(ty, &members)?)?;
         return Ok(false.into());
     }
-    made(vm.context().space().link(ty, &members))
+    let link = vm.context().link(ty, &members);
+    made_with(vm, link, values.into_iter())
 }
 
 fn value(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {

@@ -13,7 +13,7 @@ pub(super) static NATIVES: &[Native] = &[
     ),
     Native::new(
         "cog-explain formula",
-        "Prints where a formula would run, why, and its generated source.",
+        "Prints where a formula would run, why, and its source; or a query's plan.",
         |vm, args| {
             let formula = args.atom(0)?;
             let text = vm.with_callbacks(|context| context.explain(formula))?;
@@ -53,5 +53,11 @@ pub(super) fn trigger(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
             vm.with_callbacks(|context| context.execute(&trigger))
         }
     };
-    released(result?)
+    let is_filter =
+        args.last().and_then(Value::fresh_atom).is_some_and(|atom| atom.is_a(types::FilterLink));
+    match result? {
+        // A Filter's single input did not match.
+        atomspace::Value::Void if is_filter => Ok(false.into()),
+        result => released(result),
+    }
 }

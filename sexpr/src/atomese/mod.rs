@@ -6,6 +6,7 @@ mod callbacks;
 mod constructors;
 mod execution;
 mod members;
+mod older;
 mod spaces;
 mod types;
 mod values;
@@ -21,16 +22,22 @@ pub(crate) static LIBRARIES: &[Library] = &[
             constructors::NATIVES,
             execution::NATIVES,
             members::NATIVES,
+            older::NATIVES,
             spaces::NATIVES,
             types::NATIVES,
             values::NATIVES,
         ])
-        .scheme(&[include_str!("atom-lists.scm")])
+        .scheme(&[include_str!("atom-lists.scm"), include_str!("older.scm")])
         .lazy(LazyNames { resolve: constructors::resolve, list: constructors::names }),
     Library::new("opencog persist-file").natives(&[crate::loader::NATIVES]),
     Library::new("opencog python").natives(&[execution::PYTHON]),
+    Library::new("opencog query").scheme(&[include_str!("query.scm")]).including(&["opencog"]),
+    Library::new("opencog type-utils").natives(&[types::UTILITIES]),
     // What these offer so far is in `(opencog)`.
+    Library::new("opencog bioscience"),
     Library::new("opencog exec"),
+    Library::new("opencog nlp"),
+    Library::new("opencog nlp types"),
     Library::new("opencog persist"),
     Library::new("opencog sensory"),
 ];

@@ -56,3 +56,9 @@ fn declare(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     let parents: Vec<Type> = (1..args.len()).map(|at| args.atom_type(at)).collect::<Result<_>>()?;
     Ok(type_name(Type::declare(&name, &parents)?))
 }
+
+pub(super) static UTILITIES: &[Native] = &[Native::new(
+    "cog-value-is-type? description value",
+    "Whether the value is what a Type, Signature or DefinedType describes.",
+    |_, args| Ok(args.atomese(1)?.fits_type(args.atom(0)?)?.into()),
+)];

@@ -23,11 +23,11 @@ pub(super) static NATIVES: &[Native] = &[
         "Stores a value, or with #f removes it. Returns the atom that took it.",
         set,
     ),
-    Native::new("cog-keys atom", "The keys under which the atom has values.", |_, args| {
-        Ok(Value::list(entries(args)?.into_iter().map(|(key, _)| key)))
+    Native::new("cog-keys atom", "The keys under which the atom has values.", |vm, args| {
+        Ok(Value::list(entries(vm, args)?.into_iter().map(|(key, _)| key)))
     }),
-    Native::new("cog-keys->alist atom", "Pairs of each key and its value.", |_, args| {
-        Ok(Value::list(entries(args)?.into_iter().map(|(key, value)| Value::cons(key, value))))
+    Native::new("cog-keys->alist atom", "Pairs of each key and its value.", |vm, args| {
+        Ok(Value::list(entries(vm, args)?.into_iter().map(|(key, value)| Value::cons(key, value))))
     }),
     Native::new(
         "cog-inc-value! atom key amount index",
@@ -84,7 +84,7 @@ fn from_list(vm: &mut Vm, args: Args<'_>) -> Result<Atomese> {
 }
 
 /// Listing keys adds them to the atom's space, as the reference's does.
-fn entries(args: Args<'_>) -> Result<Vec<(Value, Value)>> {
+fn entries(vm: &mut Vm, args: Args<'_>) -> Result<Vec<(Value, Value)>> {
     let atom = args.atom(0)?;
     let home = atom.space().filter(|home| !home.is_read_only());
     let entry = |(key, value)| {
@@ -93,7 +93,7 @@ fn entries(args: Args<'_>) -> Result<Vec<(Value, Value)>> {
             released(value)?,
         ))
     };
-    atom.values().map(entry).collect()
+    vm.context().values(atom)?.map(entry).collect()
 }
 
 #[inline]

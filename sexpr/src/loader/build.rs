@@ -1,6 +1,6 @@
 //! Runs the instructions of a parsed piece against a space.
 
-use atomspace::{Atom, AtomSpace, Context, Value, types};
+use atomspace::{Atom, AtomSpace, Context, TruthValue, Value, types};
 use smallvec::SmallVec;
 
 use super::parse::{Fault, Instruction, Piece};
@@ -89,6 +89,14 @@ fn step(
             change(atom(&stack[stack.len() - 1]).clone(), atom(&key[0]).clone(), value);
             return Ok(());
         }
+        Instruction::Truth(truth) => {
+            change(
+                atom(&stack[stack.len() - 1]).clone(),
+                TruthValue::key().clone(),
+                Some((**truth).into()),
+            );
+            return Ok(());
+        }
         Instruction::Extract { is_recursive } => {
             let extract =
                 if *is_recursive { AtomSpace::extract_recursive } else { AtomSpace::extract };
@@ -102,6 +110,33 @@ fn step(
     stack.truncate(stack.len() - operands);
     stack.push(result);
     Ok(())
+}
+
+/// The atom of a piece that is one record without values. It belongs to no space.
+pub fn detached(piece: &Piece<'_>) -> Result<Atom, Fault> {
+    let (mut stack, mut records) = (Vec::new(), 0);
+    for instruction in &piece.instructions {
+        let made = match instruction {
+            Instruction::Node(ty, name) => Atom::node(*ty, name),
+            Instruction::Literal(node) if node.as_atom().is_some() => Ok(atom(node).clone()),
+            Instruction::Link(ty, count) => Atom::link(*ty, &stack.split_off(stack.len() - count)),
+            Instruction::End(_) => {
+                records += 1;
+                continue;
+            }
+            _ => {
+                return Err(Fault::at(
+                    0..0,
+                    "an atom in no space cannot be written with values or commands",
+                ));
+            }
+        };
+        stack.push(made.map_err(|error| Fault::at(0..0, error.to_string()))?);
+    }
+    stack
+        .pop()
+        .filter(|_| records == 1)
+        .ok_or_else(|| Fault::at(0..0, format!("expected one atom, but found {records}")))
 }
 
 fn named_space(space: &AtomSpace, name: &str) -> atomspace::Result<Atom> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use atomspace::types::{self, *};
-use atomspace::{Atom, Type, Value};
+use atomspace::{Atom, TruthValue, Type, Value};
 
 pub use super::scan::Fault;
 use super::scan::{Scanner, Stop};
@@ -20,6 +20,8 @@ pub enum Instruction<'a> {
     /// Stores a value under a key on the atom below them, which stays.
     Set,
     Remove,
+    /// Gives the atom on the stack a truth value.
+    Truth(Box<TruthValue>),
     Extract {
         is_recursive: bool,
     },
@@ -78,18 +80,23 @@ struct Parser<'a> {
     needs_order: bool,
     /// Each with its number of operands so far.
     open: Vec<(Form, usize)>,
+    /// Those of the atoms that are open, each with the depth of its bracket.
+    truths: Vec<(usize, TruthValue)>,
+    declares_types: bool,
     /// Files use few types, so this is quicker than the table of all.
     recent_types: [(&'a [u8], Type); 16],
 }
 
 /// Parses `text` from `start` on.
-pub fn piece(text: &[u8], start: usize, ends_the_file: bool) -> Piece<'_> {
+pub fn piece(text: &[u8], start: usize, ends_the_file: bool, declares_types: bool) -> Piece<'_> {
     let instructions = Vec::with_capacity((text.len() - start).min(1 << 20) / 12);
     let mut parser = Parser {
         scanner: Scanner::new(text, start),
         instructions,
         needs_order: false,
         open: Vec::new(),
+        truths: Vec::new(),
+        declares_types,
         recent_types: [(b"Node", Node); 16],
     };
     let ending = loop {
@@ -159,6 +166,24 @@ impl<'a> Parser<'a> {
                 }
                 Form::Alist
             }
+            (b"stv" | b"ctv", Some((Form::Node | Form::Link(_) | Form::Closing, _))) => {
+                let truth = self.truth(word, span)?;
+                self.truths.push((self.open.len(), truth));
+                return Ok(());
+            }
+            (
+                b"stv" | b"ctv",
+                Some(
+                    (Form::Collection(_), operands)
+                    | (Form::Cons, operands @ 1)
+                    | (Form::SetValue, operands @ 2),
+                ),
+            ) => {
+                *operands += 1;
+                let truth = self.truth(word, span)?;
+                self.instructions.push(Instruction::Literal(Box::new(truth.into())));
+                return Ok(());
+            }
             (b"cons", Some((Form::Alist, _))) => Form::Cons,
             (b"cog-set-value!", None) => Form::SetValue,
             (b"cog-extract!" | b"cog-extract-recursive!", None) => {
@@ -169,6 +194,21 @@ impl<'a> Parser<'a> {
         self.needs_order |= matches!(form, Form::Extract(_));
         self.open.push((form, 0));
         Ok(())
+    }
+
+    fn truth(&mut self, word: &[u8], span: Range<usize>) -> Result<TruthValue, Stop> {
+        let numbers = self.scanner.numbers()?;
+        self.scanner.expect(b')', "a number or a closing bracket")?;
+        match (word, &numbers[..]) {
+            (b"stv", &[mean, confidence]) => Ok(TruthValue::new(mean, confidence)),
+            (b"ctv", &[mean, confidence, count]) => {
+                Ok(TruthValue::new(mean, confidence).counted(count))
+            }
+            _ => {
+                Err(Fault::at(span, "stv takes a mean and a confidence, and ctv a count too")
+                    .into())
+            }
+        }
     }
 
     fn open_typed(&mut self, word: &'a [u8], span: Range<usize>) -> Result<(), Stop> {
@@ -205,18 +245,7 @@ impl<'a> Parser<'a> {
         let slot = &mut self.recent_types
             [(word.len() + 3 * usize::from(word.first().copied().unwrap_or(0))) % 16];
         if slot.0 != word {
-            let ty = String::from_utf8_lossy(word).parse::<Type>().map_err(|error| {
-                let is_type = word.first().is_some_and(u8::is_ascii_uppercase);
-                let help = if is_type {
-                    "declare a new type first, with cog-declare-type!"
-                } else {
-                    "load-file reads only atoms and values; run Scheme with `load`"
-                };
-                Fault {
-                    help: Some(help),
-                    ..Fault::at(span.start..span.end.max(span.start + 1), error.to_string())
-                }
-            })?;
+            let ty = find_type(&String::from_utf8_lossy(word), self.declares_types, span)?;
             *slot = (word, ty);
             self.needs_order |=
                 ORDERED.iter().any(|&family| ty.is_a(family)) || !ty.is_a(types::Value);
@@ -270,18 +299,42 @@ impl<'a> Parser<'a> {
         let at = self.scanner.position();
         self.scanner.expect(b')', "a closing bracket")?;
         self.open.pop();
-        self.instructions.push(match (form, operands) {
-            (Form::Node | Form::Closing | Form::Alist, _) => return Ok(()),
-            (Form::Link(ty), _) => Instruction::Link(ty, operands),
-            (Form::Collection(ty), _) => Instruction::Collect(ty, operands),
-            (Form::Cons, 2) | (Form::SetValue, 3) => Instruction::Set,
-            (Form::Extract(is_recursive), 1) => Instruction::Extract { is_recursive },
+        self.instructions.extend(match (form, operands) {
+            (Form::Node | Form::Closing | Form::Alist, _) => None,
+            (Form::Link(ty), _) => Some(Instruction::Link(ty, operands)),
+            (Form::Collection(ty), _) => Some(Instruction::Collect(ty, operands)),
+            (Form::Cons, 2) | (Form::SetValue, 3) => Some(Instruction::Set),
+            (Form::Extract(is_recursive), 1) => Some(Instruction::Extract { is_recursive }),
             _ => {
                 return Err(
                     Fault::at(at..at + 1, "an argument is missing before this bracket").into()
                 );
             }
         });
+        let own = self.truths.partition_point(|(depth, _)| *depth <= self.open.len());
+        if own < self.truths.len() {
+            self.instructions.extend(
+                self.truths.drain(own..).map(|(_, truth)| Instruction::Truth(Box::new(truth))),
+            );
+        }
         Ok(())
     }
+}
+
+#[cold]
+fn find_type(name: &str, declares_types: bool, span: &Range<usize>) -> Result<Type, Fault> {
+    let parent = [Node, Link].into_iter().find(|parent| name.ends_with(parent.name()));
+    let found = name.parse().or_else(|error| {
+        parent
+            .filter(|_| declares_types)
+            .map_or(Err(error), |parent| Type::declare(name, &[parent]))
+    });
+    found.map_err(|error| {
+        let help = match parent {
+            Some(parent) => format!("declare it first, with (cog-declare-type! '{name} '{parent}); or give load-file #:declare-types #t"),
+            None if name.starts_with(char::is_uppercase) => "declare a new type first, with cog-declare-type!".into(),
+            None => "load-file reads only atoms and values; run Scheme with `load`".into(),
+        };
+        Fault { help: Some(help), ..Fault::at(span.start..span.end.max(span.start + 1), error.to_string()) }
+    })
 }

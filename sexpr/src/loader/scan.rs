@@ -7,7 +7,7 @@ use std::ops::Range;
 pub struct Fault {
     pub span: Range<usize>,
     pub message: String,
-    pub help: Option<&'static str>,
+    pub help: Option<String>,
 }
 
 impl Fault {
@@ -130,7 +130,7 @@ impl<'a> Scanner<'a> {
         let written = std::str::from_utf8(&self.text[start..self.at]).map_err(|error| {
             let at = start + error.valid_up_to();
             Fault {
-                help: Some("save the file as UTF-8"),
+                help: Some("save the file as UTF-8".into()),
                 ..Fault::at(at..at + 1, format!("the byte {:#04x} is not UTF-8", self.text[at]))
             }
         })?;
@@ -176,7 +176,10 @@ impl<'a> Scanner<'a> {
     pub fn bits(&mut self) -> Result<Vec<bool>, Stop> {
         let mut bits = Vec::new();
         self.words("a bit", |word| match (word, word.strip_prefix("#x")) {
-            ("#t" | "#f" | "#true" | "#false", _) => Some(bits.push(word.starts_with("#t"))),
+            ("#t" | "#f" | "#true" | "#false", _) => {
+                bits.push(word.starts_with("#t"));
+                Some(())
+            }
             (_, None) => word.parse::<i64>().ok().map(|number| bits.push(number != 0)),
             (_, Some(digits)) => digits.chars().try_for_each(|digit| {
                 digit

@@ -97,6 +97,13 @@ impl<'a, R: Read> Window<'a, R> {
     }
 }
 
+impl<'a> Window<'a, std::io::Empty> {
+    /// All of a text at once.
+    pub fn over(path: &'a Path, text: &str) -> Self {
+        Self { text: text.into(), is_last: true, ..Self::new(path, std::io::empty()) }
+    }
+}
+
 impl<R> Window<'_, R> {
     pub fn text(&self) -> &[u8] {
         &self.text

@@ -1,7 +1,6 @@
 //! Calls and names: ExecutionOutput, Evaluation, defined procedures and pipes.
 
-use super::conditions::literal;
-use super::substitute::substitute;
+use super::substitute::{assign, substitute};
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rounds, Rule::Control, Rules, Running, Step, descend};
@@ -44,7 +43,7 @@ impl Context {
     }
 
     /// What a name stands for, through any other names.
-    fn resolve(&mut self, callee: &Atom) -> Result<Atom> {
+    pub(in crate::exec) fn resolve(&mut self, callee: &Atom) -> Result<Atom> {
         let (mut callee, mut rounds) = (callee.clone(), Rounds::default());
         while callee.is_a(DefinedProcedureNode) {
             callee = self.definition(DefineLink, &callee)?.members()[1].clone();
@@ -79,16 +78,16 @@ impl Context {
             return self.call_for_value(&callee, arguments).map(Step::Done);
         }
         let arguments = spread(arguments);
-        if callee.is_a(LambdaLink) {
+        if callee.is_a(LambdaLink) || callee.atom_type() == RuleLink {
             self.calls += 1;
             let arguments =
                 arguments.iter().map(|argument| self.pass(argument)).collect::<Result<Vec<_>>>()?;
             let scope = Scope::of(&callee);
-            fill_in(link, &scope.variables(), scope.bodies.first(), &arguments).map(Step::Tail)
+            // A Rule's result is its first rewrite.
+            let body = scope.bodies.get(usize::from(!callee.is_a(LambdaLink)));
+            fill_in(link, &scope.variables(), body, &arguments, true).map(Step::Tail)
         } else if callee.is_a(EvaluatableLink) && !callee.is_closed() {
             self.apply_predicate(&callee, arguments)
-        } else if callee.is_a(RuleLink) {
-            Err(Error::Unsupported { what: "calling a Rule".into() })
         } else if callee.atom_type().is_any(&[FunctionLink, VirtualLink])
             || (arguments.is_empty() && callee.is_link())
         {
@@ -109,7 +108,7 @@ impl Context {
                 self.atom_in(members[0].clone().into())
             }
             term @ (Term::Numeric(_) | Term::Truth(_)) if self.calls > CALLS_BY_EXPRESSION => {
-                as_argument(self.settle(term)?).map(Some)
+                Atom::standing_for(self.settle(term)?).map(Some)
             }
             term => self.atom_in(term),
         }
@@ -118,7 +117,7 @@ impl Context {
 
     fn call_for_value(&mut self, procedure: &Atom, arguments: &Atom) -> Result<Term> {
         let arguments: Vec<Value> = match self.evaluate_fully(arguments)? {
-            Value::Atom(atom) => spread(&atom).iter().map(literal).collect(),
+            Value::Atom(atom) => spread(&atom).iter().map(Atom::literal).collect(),
             Value::Link(members) => members.to_vec(),
             lone => vec![lone],
         };
@@ -145,7 +144,8 @@ impl Context {
         relation: &Atom,
         values: [&Value; 2],
     ) -> Result<bool> {
-        let arguments = [as_argument(values[0].clone())?, as_argument(values[1].clone())?];
+        let arguments =
+            [Atom::standing_for(values[0].clone())?, Atom::standing_for(values[1].clone())?];
         let call = Atom::unchecked_link(
             EvaluationLink,
             &[relation, &Atom::unchecked_link(ListLink, &arguments)?],
@@ -159,9 +159,12 @@ impl Context {
     fn apply_predicate(&mut self, named: &Atom, arguments: &[Atom]) -> Result<Step> {
         let predicate = self.resolve(named)?;
         if predicate.is_a(GroundedProcedureNode) {
-            let answer =
-                self.call_grounded(&predicate, &arguments.iter().map(literal).collect::<Vec<_>>())?;
-            let is_bits = answer.is_a(BoolValue).then(|| answer.clone().into());
+            let answer = self.call_grounded(
+                &predicate,
+                &arguments.iter().map(Atom::literal).collect::<Vec<_>>(),
+            )?;
+            let is_bits =
+                answer.value_type().is_any(&[BoolValue, TruthValue]).then(|| answer.clone().into());
             let bits = is_bits.ok_or_else(|| {
                 Error::wrong_operand(
                     "Evaluation",
@@ -193,48 +196,27 @@ impl Context {
         if variables.is_empty() && predicate.is_a(VirtualLink) {
             return append(&predicate, &arguments).map(Step::Test);
         }
-        if arguments.len() > variables.len() && !variables.iter().any(|it| it.is_a(GlobNode)) {
-            return Err(wrong_count(named, &variables, &arguments));
-        }
-        fill_in(named, &variables, body, &arguments).map(Step::Test)
+        fill_in(named, &variables, body, &arguments, false).map(Step::Test)
     }
 }
 
-fn as_argument(value: Value) -> Result<Atom> {
-    if let Value::Atom(atom) = value { Ok(atom) } else { Atom::shim(value) }
-}
-
-fn append(function: &Atom, arguments: &[Atom]) -> Result<Atom> {
+/// A function link with more members.
+pub fn append(function: &Atom, arguments: &[Atom]) -> Result<Atom> {
     Atom::unchecked_link(
         function.atom_type(),
         &function.members().iter().chain(arguments).collect::<Vec<_>>(),
     )
 }
 
-/// The body with an argument for each variable. The first Glob takes those that are left over.
+/// The body with an argument for each variable.
 fn fill_in(
     call: &Atom,
     variables: &[Atom],
     body: Option<&Atom>,
     arguments: &[Atom],
+    ignores_extra: bool,
 ) -> Result<Atom> {
     let body =
         body.ok_or_else(|| Error::wrong_operand("a call", "a Lambda with a body", &call.into()))?;
-    let first_glob = variables.iter().position(|variable| variable.is_a(GlobNode));
-    let left_over =
-        (arguments.len() + usize::from(first_glob.is_some())).checked_sub(variables.len());
-    let left_over = left_over.ok_or_else(|| wrong_count(call, variables, arguments))?;
-    let mut rest = arguments;
-    let bindings = variables.iter().enumerate().map(|(at, variable)| {
-        let taken;
-        (taken, rest) = rest.split_at(if first_glob == Some(at) { left_over } else { 1 });
-        (variable, taken)
-    });
-    substitute(body, &bindings.collect::<Vec<_>>())
-}
-
-#[cold]
-fn wrong_count(call: &Atom, variables: &[Atom], arguments: &[Atom]) -> Error {
-    let got = format!("{} for {} in {}", arguments.len(), variables.len(), call.excerpt());
-    Error::WrongOperand { operation: "a call", expected: "an argument for each variable", got }
+    substitute(body, &assign(call, &Vec::from_iter(variables), arguments, ignores_extra)?)
 }

@@ -4,7 +4,6 @@ use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules, may_be_condition};
 use crate::exec::numeric::Numeric;
-use crate::exec::streams::queue_of;
 use crate::exec::term::{Term, exactly, miscounted, refusal};
 use crate::formula::Element;
 use crate::store::{Atom, ByContent, scope};
@@ -26,7 +25,7 @@ pub const RULES: Rules = conditions! {
     GreaterThanLink: |context, link| context.sides(link).map(|(left, right)| left > right)?;
     LessThanLink: |context, link| context.sides(link).map(|(left, right)| left < right)?;
     EqualLink: |context, link| context.equal(link)?;
-    IdenticalLink: |_, link| all_alike(link.members().iter().filter(|member| member.is_closed()).map(literal));
+    IdenticalLink: |_, link| all_alike(link.members().iter().filter(|member| member.is_closed()).map(Atom::literal));
     AlphaEqualLink: |context, link| context.alpha_equal(link)?;
     ExclusiveLink: |context, link| context.exclusive(link)?;
     MemberLink: |context, link| context.member(link)?;
@@ -35,13 +34,9 @@ pub const RULES: Rules = conditions! {
     IsKeyLink: |context, link| context.any_atom(link, |key| key.is_marked_key())?;
     IsMessageLink: |context, link| context.has_message(link)?;
     PresentLink: |context, link| context.count_present(link) == link.members().len();
+    AlwaysLink: |context, link| context.count_present(link) == link.members().len();
     AbsentLink: |context, link| context.count_present(link) == 0;
 };
-
-/// An argument as it was passed.
-pub fn literal(atom: &Atom) -> Value {
-    atom.shimmed().map_or_else(|| atom.into(), Value::clone)
-}
 
 fn all_alike(mut values: impl Iterator<Item = Value>) -> bool {
     values.next().is_none_or(|first| values.all(|other| other == first))
@@ -66,6 +61,9 @@ impl Context {
         match term {
             Term::Truth(holds) => Ok(holds),
             Term::Value(Value::Bool(bits)) => Ok(bits.first() == Some(&true)),
+            Term::Value(older) if older.is_a(TruthValue) => {
+                Ok(crate::TruthValue::read(&older).is_some_and(|it| it.mean() > 0.5))
+            }
             other => match self.as_operand(other)? {
                 Term::Numeric(bits) if bits.element() == Element::Bool => {
                     Ok(self.first_number(bits)? == Some(1.0))
@@ -132,14 +130,15 @@ impl Context {
     fn equal(&mut self, link: &Atom) -> Result<bool> {
         let results =
             self.results(link.members().iter().filter(|member| !member.is_a(VariableNode)))?;
-        let compared =
-            results.iter().map(|result| match (&*self.contents(result)?, queue_of(result)) {
-                (Value::Link(members), Some(_)) if members.len() > 1 => {
+        let compared = results.iter().map(|result| {
+            match (&*self.contents(result)?, result.is_a(ContainerValue)) {
+                (Value::Link(members), true) if members.len() > 1 => {
                     Err(refusal(link, "a container of one atom", result))
                 }
-                (Value::Link(members), Some(_)) if members.len() == 1 => Ok(members[0].clone()),
+                (Value::Link(members), true) if members.len() == 1 => Ok(members[0].clone()),
                 (contents, _) => Ok(contents.clone()),
-            });
+            }
+        });
         Ok(all_alike(compared.collect::<Result<Vec<_>>>()?.into_iter()))
     }
 
@@ -204,7 +203,7 @@ impl Context {
     }
 
     fn count_present(&mut self, link: &Atom) -> usize {
-        self.memo.note_sample();
+        self.memo.note_read();
         link.members().iter().filter(|member| self.space().find(member).is_some()).count()
     }
 }

@@ -8,7 +8,9 @@ mod sequences;
 mod substitute;
 mod threads;
 
+pub(super) use calls::append;
 pub(crate) use grounded::Procedures;
+pub(super) use substitute::{Binding, assign, replacement, substitute};
 
 use super::evaluate::Rules;
 

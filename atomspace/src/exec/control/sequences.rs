@@ -16,13 +16,13 @@ pub const RULES: Rules = &[
     (PureExecLink, Control(Context::pure_exec)),
     (TriggerLink, Effect(Context::trigger)),
     (DrainLink, Effect(Context::drain)),
-    (QuoteLink, Pure(unwrap)),
+    (QuoteLink, Pure(|_, quote| Ok(crate::exec::rewrite::unquoted(quote)?.literal().into()))),
     (DontExecLink, Pure(unwrap)),
     (LocalQuoteLink, Pure(unwrap)),
 ];
 
 fn unwrap(_: &mut Context, link: &Atom) -> Result<Term> {
-    exactly(link).map(|[member]| super::conditions::literal(member).into())
+    exactly(link).map(|[member]| member.literal().into())
 }
 
 impl Context {

@@ -64,7 +64,7 @@ impl Context {
     }
 
     /// A link in which LinkValues have become Lists, and other values are left out.
-    fn link_of(&mut self, ty: Type, members: &[Value]) -> Result<Atom> {
+    pub(in crate::exec) fn link_of(&mut self, ty: Type, members: &[Value]) -> Result<Atom> {
         let mut atoms = Vec::with_capacity(members.len());
         for member in members {
             if let Value::Atom(atom) = member {

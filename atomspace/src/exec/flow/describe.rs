@@ -16,14 +16,16 @@ pub const RULES: Rules = &[
     (
         KeysOfLink,
         Pure(|context, link| {
-            context.union_over(link, |atom| Ok(atom.values().map(|(key, _)| key).collect()))
+            context.union_over(link, |context, atom| {
+                Ok(context.values(atom)?.map(|(key, _)| key).collect())
+            })
         }),
     ),
     (MessagesOfLink, Pure(|context, link| context.union_over(link, messages))),
     (AtomSpaceOfLink, Pure(Context::space_of)),
 ];
 
-fn messages(atom: &Atom) -> Result<Vec<Atom>> {
+fn messages(_: &mut Context, atom: &Atom) -> Result<Vec<Atom>> {
     let names = atom.object().map(|object| object.messages()).unwrap_or_default();
     names.iter().map(|name| Atom::node(PredicateNode, name)).collect()
 }
@@ -104,12 +106,17 @@ impl Context {
         Ok(holders.into())
     }
 
-    fn union_over(&mut self, link: &Atom, list: fn(&Atom) -> Result<Vec<Atom>>) -> Result<Term> {
+    fn union_over(
+        &mut self,
+        link: &Atom,
+        list: fn(&mut Self, &Atom) -> Result<Vec<Atom>>,
+    ) -> Result<Term> {
         self.memo.note_read();
         let (mut seen, mut union) = (foldhash::HashSet::default(), Vec::new());
         for member in link.members() {
             let atom = self.atom_for(member)?;
-            for found in list(&self.seen(&atom))? {
+            let atom = self.seen(&atom);
+            for found in list(self, &atom)? {
                 if seen.insert(ByContent(found.clone())) {
                     union.push(Value::Atom(self.seen(&found).into_owned()));
                 }

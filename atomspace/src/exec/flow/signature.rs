@@ -24,6 +24,17 @@ impl Context {
                 .map(|n| n as f32)
                 .collect::<Vec<_>>()
                 .into()),
+            types::SimpleTruthValue | types::CountTruthValue => {
+                let truth = crate::TruthValue::read(&self.join_numbers(ty, arguments)?.into())
+                    .map(Value::from)
+                    .filter(|it| it.is_a(ty));
+                truth.ok_or_else(|| {
+                    Error::malformed(
+                        ty,
+                        "it takes a mean and a confidence, and if it counts, a count",
+                    )
+                })
+            }
             types::LinkValue => Ok(arguments.into()),
             types::SectionValue if arguments.len() == 2 => {
                 Ok(Value::Section(arguments.iter().cloned().collect()))

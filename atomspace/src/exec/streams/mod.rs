@@ -11,6 +11,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(super) use self::formulas::Formulas;
+pub(super) use self::sorted::refill;
 use super::Context;
 use super::evaluate::descend;
 use super::plugins::Constructor;

@@ -19,16 +19,39 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
         [Value::Atom(relation)] => (relation, Queue::holding(ty, Vec::new(), true)),
         [Value::Atom(relation), source] => {
             let items = read_all(context, source)?;
-            let arranged = if ty == types::SortedValue {
-                sort(context, relation, items)?
-            } else {
-                group(context, relation, items)?
-            };
+            let arranged = arrange(context, ty, relation, items)?;
             (relation, Queue::holding(ty, arranged, false))
         }
         _ => return Err(Error::malformed(ty, "it takes a relation, and perhaps a source")),
     };
     Ok(Value::foreign(Relational { relation: relation.clone(), items }))
+}
+
+fn arrange(
+    context: &mut Context,
+    ty: Type,
+    relation: &Atom,
+    items: Vec<Value>,
+) -> Result<Vec<Value>> {
+    if ty == types::SortedValue {
+        sort(context, relation, items)
+    } else {
+        group(context, relation, items)
+    }
+}
+
+/// Makes a container hold these items in its own way, and nothing else, and closes it.
+pub fn refill(context: &mut Context, container: &Value, items: Vec<Value>) -> Result<()> {
+    let items = match container.downcast_ref::<Relational>() {
+        Some(it) => arrange(context, it.value_type(), &it.relation, items)?,
+        None if container.is_a(types::UnisetValue) => crate::value::distinct(items),
+        None => items,
+    };
+    let queue = super::queue_of(container).ok_or_else(|| {
+        Error::wrong_operand("a query", "a container that can be filled", container)
+    })?;
+    queue.close_with(items);
+    Ok(())
 }
 
 fn read_all(context: &mut Context, source: &Value) -> Result<Vec<Value>> {

@@ -159,6 +159,12 @@ impl Holders {
         }
     }
 
+    /// At most how many holders have this type. No holder's record is read.
+    #[inline]
+    pub fn rough_count(&self, ty: Type) -> usize {
+        self.count(matches!(self, Self::Hub(_)).then_some(ty))
+    }
+
     /// Visits the holders of this exact type, or of any.
     pub fn for_each(&mut self, only: Option<Type>, visit: impl FnMut(Id)) {
         let wanted = |link: &Id| only.is_none_or(|ty| link.ty() == ty);

@@ -92,12 +92,12 @@ pub(crate) struct Id(NonZeroU32);
 
 impl Id {
     #[inline]
-    pub(super) fn number(self) -> u32 {
+    pub(crate) fn number(self) -> u32 {
         self.0.get()
     }
 
     #[inline]
-    pub(super) fn ty(self) -> Type {
+    pub(crate) fn ty(self) -> Type {
         Type::from_stored(slots::record(self).ty.load(Relaxed))
     }
 

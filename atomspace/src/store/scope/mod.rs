@@ -1,11 +1,17 @@
 //! Variables and the links that bind them.
 
 mod alpha;
+mod parts;
+mod restriction;
 mod symmetry;
 
 use std::borrow::Borrow;
 
 pub(super) use alpha::{alpha_equal, hash_and_openness};
+
+pub(super) use parts::check_members;
+pub(crate) use parts::{Parts, clauses, part_of_rule, put_function};
+pub(crate) use restriction::{Restriction, Variable};
 
 use super::{Atom, ByContent, Id};
 use crate::stack::deep;
@@ -53,10 +59,14 @@ impl<'a, M: Borrow<Atom>> Scope<'a, M> {
     }
 }
 
-fn declared_variables(declaration: &Atom) -> impl Iterator<Item = &Atom> {
+/// The members of a list of variables, or else the declaration itself.
+pub(crate) fn entries(declaration: &Atom) -> &[Atom] {
     let is_list = declaration.atom_type().is_any(&[types::VariableList, types::VariableSet]);
-    let entries = if is_list { declaration.members() } else { std::slice::from_ref(declaration) };
-    entries
+    if is_list { declaration.members() } else { std::slice::from_ref(declaration) }
+}
+
+fn declared_variables(declaration: &Atom) -> impl Iterator<Item = &Atom> {
+    entries(declaration)
         .iter()
         .filter_map(|entry| {
             if entry.is_a(types::TypedVariableLink) { entry.members().first() } else { Some(entry) }

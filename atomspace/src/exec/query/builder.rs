@@ -1,0 +1,79 @@
+//! Writes a query in Rust. A mistake anywhere is reported once, by `build`.
+
+use super::Query;
+use crate::error::Result;
+use crate::store::Atom;
+use crate::types::*;
+
+/// A clause of a query, or a part of one. It converts from an atom, a number, or a variable's name.
+#[derive(Debug)]
+pub struct Clause(Result<Atom>);
+
+impl Clause {
+    /// A node.
+    pub fn node(ty: Type, name: &str) -> Self {
+        Self(Atom::node(ty, name))
+    }
+
+    /// A link: data to search for, or a test, or `AbsentLink`, `ChoiceLink` and their kin.
+    pub fn link(ty: Type, members: impl IntoIterator<Item = Self>) -> Self {
+        Self(
+            members
+                .into_iter()
+                .map(|member| member.0)
+                .collect::<Result<Vec<_>>>()
+                .and_then(|members| Atom::link(ty, &members)),
+        )
+    }
+}
+
+impl From<&str> for Clause {
+    fn from(variable: &str) -> Self {
+        Self::node(VariableNode, variable)
+    }
+}
+
+impl From<&Atom> for Clause {
+    fn from(atom: &Atom) -> Self {
+        Self(Ok(atom.clone()))
+    }
+}
+
+impl From<f64> for Clause {
+    fn from(number: f64) -> Self {
+        Self(Atom::number([number]))
+    }
+}
+
+/// A [`Query`] that is being written. See [`Query::select`].
+#[derive(Debug)]
+#[must_use]
+pub struct QueryBuilder {
+    declaration: Clause,
+    clauses: Vec<Clause>,
+}
+
+impl QueryBuilder {
+    pub(super) fn new<'a>(variables: impl IntoIterator<Item = (&'a str, Type)>) -> Self {
+        let typed = |(name, ty): (&str, Type)| {
+            Clause::link(TypedVariableLink, [name.into(), Clause::node(TypeNode, ty.name())])
+        };
+        Self {
+            declaration: Clause::link(VariableList, variables.into_iter().map(typed)),
+            clauses: Vec::new(),
+        }
+    }
+
+    /// Adds a clause that every row must satisfy.
+    pub fn clause(mut self, clause: Clause) -> Self {
+        self.clauses.push(clause);
+        self
+    }
+
+    /// Checks the query, and makes it.
+    pub fn build(self) -> Result<Query> {
+        Query::new(
+            &Clause::link(MeetLink, [self.declaration, Clause::link(AndLink, self.clauses)]).0?,
+        )
+    }
+}

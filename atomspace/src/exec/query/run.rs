@@ -1,0 +1,511 @@
+//! One run of a pattern over one space: its constants, counts and tables, which its threads share.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use super::Pattern;
+use super::candidates::{Start, unwrapped};
+use super::plan::{Action, Planner, Step};
+use super::search::{Flow, Halt, Search, Then};
+use super::table::{Index, Table};
+use super::term::Term;
+use crate::error::{Error, Result};
+use crate::exec::Context;
+use crate::limits::GROUNDINGS;
+use crate::store::{Atom, AtomSpace, ByContent, Id};
+use crate::types::Type;
+
+/// Candidates or rows that one core takes at a time. With fewer than two shares, a run stays on its thread.
+const SHARE: usize = 1024;
+/// What one climb costs besides its holders, in holders.
+const COST_OF_A_CLIMB: usize = 4;
+/// Listing a clause's matches reads memory in order, and costs this many times less for each than a climb.
+const SPEED_OF_LISTING: usize = 2;
+
+pub struct Run<'a> {
+    pub pattern: &'a Pattern,
+    pub space: AtomSpace,
+    /// The copies that the space sees, where it has one.
+    pub constants: Vec<Atom>,
+    /// Whether the space has no frames, so that equal atoms have equal ids.
+    pub has_one_copy: bool,
+    pub is_filter: bool,
+    pub counts_rows: bool,
+    pub deadline: Option<Instant>,
+    pub stop: Option<&'a AtomicBool>,
+    clauses: Vec<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    /// The anchor without variables that has the fewest holders, and their number.
+    start: OnceLock<(Option<usize>, usize)>,
+    climbed: AtomicUsize,
+    table: OnceLock<Arc<Table>>,
+    /// On the variables that are grounded when the clause is first reached, and on all of them.
+    indexes: [OnceLock<Index>; 2],
+}
+
+impl Pattern {
+    /// Whether a clause could match an atom of this type.
+    pub(super) fn may_match(&self, clause: usize, ty: Type) -> bool {
+        match unwrapped(&self.clauses[clause].term) {
+            Term::Link(link) => link.ty == ty,
+            Term::Variable(variable) | Term::Glob(variable) => {
+                self.variables[*variable].restriction.admits_type(ty)
+            }
+            Term::Wildcard(restriction) => restriction.admits_type(ty),
+            _ => true,
+        }
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn for_filter(pattern: &'a Pattern, context: &Context) -> Self {
+        let (space, constants) = (context.space().clone(), pattern.constants.clone());
+        Self {
+            pattern,
+            space,
+            constants,
+            has_one_copy: false,
+            is_filter: true,
+            counts_rows: false,
+            deadline: None,
+            stop: None,
+            clauses: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn same(&self, a: &Atom, b: &Atom) -> bool {
+        a == b
+            || (!self.has_one_copy
+                && (a.same_content(b) || a.shimmed().zip(b.shimmed()).is_some_and(|(a, b)| a == b)))
+    }
+
+    pub fn check(&self, context: &Context) -> Flow {
+        context.check_interrupt()?;
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(Error::Deadline.into());
+        }
+        if self.stop.is_some_and(|stop| stop.load(Relaxed)) {
+            Err(Halt::Failed(Box::new(crate::WaitError::Interrupted.into())))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// At most how many atoms a clause matches.
+    #[inline]
+    pub fn size(&self, clause: usize) -> usize {
+        self.counted(clause).1
+    }
+
+    #[inline]
+    fn counted(&self, number: usize) -> (Option<usize>, usize) {
+        *self.clauses[number].start.get_or_init(|| {
+            let clause = &self.pattern.clauses[number];
+            let counts = clause.anchors.iter().enumerate().filter_map(|(at, anchor)| {
+                let Term::Constant(constant) = clause.part(anchor) else { return None };
+                let holders = anchor.path.last().map_or(1, |rung| {
+                    self.space.rough_incoming_count(&self.constants[*constant], rung.ty)
+                });
+                Some((Some(at), holders))
+            });
+            counts.min_by_key(|(_, holders)| *holders).unwrap_or_else(|| {
+                (None, self.space.rough_count(|ty| self.pattern.may_match(number, ty)))
+            })
+        })
+    }
+
+    /// The way to a clause's candidates when none of its variables is grounded.
+    pub fn first_start(&self, number: usize) -> Start<'a> {
+        let clause = &self.pattern.clauses[number];
+        let Some(anchor) = self.counted(number).0.map(|at| &clause.anchors[at]) else {
+            return Start::Scan;
+        };
+        let Term::Constant(constant) = clause.part(anchor) else { return Start::Scan };
+        self.space
+            .find(&self.constants[*constant])
+            .map_or(Start::Nowhere, |atom| Start::Climb(atom, anchor))
+    }
+
+    #[inline]
+    pub fn indexed_rows(&self, clause: usize, bound: &[Option<Id>]) -> Option<&[Id]> {
+        let (shared, variables) = (&self.clauses[clause], &self.pattern.clauses[clause].variables);
+        let table = shared.table.get()?;
+        let is_grounded = |column: &usize| bound[variables[*column]].is_some();
+        let grounded = (0..variables.len()).filter(is_grounded);
+        let slot = match grounded.clone().count() {
+            0 => return Some(&table.cells),
+            count => &shared.indexes[usize::from(count == variables.len())],
+        };
+        let index = slot.get_or_init(|| Index::new(table, variables.len(), grounded.collect()));
+        index
+            .key
+            .iter()
+            .all(is_grounded)
+            .then(|| index.rows(index.key.iter().filter_map(|&column| bound[variables[column]])))
+    }
+
+    /// Lists a clause's matches once climbing has cost as much as that will.
+    #[inline]
+    pub fn note_climb(&self, clause: usize, holders: usize, search: &mut Search<'_, '_>) -> Flow {
+        let (shared, cost) = (&self.clauses[clause], holders + COST_OF_A_CLIMB);
+        let (earlier, budget) = (shared.climbed.fetch_add(cost, Relaxed), 64 + self.size(clause));
+        // One thread crosses the line. The others go on climbing until it is done.
+        if earlier <= budget + COST_OF_A_CLIMB
+            && budget + COST_OF_A_CLIMB < earlier + cost
+            && self.pattern.clauses[clause].is_tabular
+        {
+            self.tabulate(clause, search.context, false)?;
+        }
+        Ok(())
+    }
+
+    fn tabulate(
+        &self,
+        clause: usize,
+        context: &mut Context,
+        in_parallel: bool,
+    ) -> Result<&Table, Halt> {
+        let slot = &self.clauses[clause].table;
+        let twin = (0..self.clauses.len()).find_map(|other| {
+            self.clauses[other].table.get().filter(|_| self.are_twins(clause, other))
+        });
+        if let Some(table) = twin {
+            return Ok(slot.get_or_init(|| table.clone()));
+        }
+        let variables = &self.pattern.clauses[clause].variables;
+        let mut held = Search::new(self, context).candidates(clause, self.first_start(clause));
+        let list = |context: &mut Context, candidates: &[Atom]| {
+            let mut part = Table::default();
+            Search::new(self, context)
+                .each_candidate(clause, candidates, &mut |search| {
+                    part.cells
+                        .extend(variables.iter().filter_map(|&variable| search.bound[variable]));
+                    if !self.has_one_copy {
+                        part.held.extend(
+                            variables.iter().filter_map(|&variable| search.grounding(variable)),
+                        );
+                    }
+                    Ok(())
+                })
+                .map(|()| part)
+        };
+        let mut cells = Vec::new();
+        for mut part in in_shares(context, &held, SHARE, in_parallel, list)? {
+            cells.append(&mut part.cells);
+            held.append(&mut part.held);
+        }
+        Ok(slot.get_or_init(|| Arc::new(Table { cells, held })))
+    }
+
+    /// Whether two clauses differ only in the names of their variables, and so have the same matches.
+    fn are_twins(&self, a: usize, b: usize) -> bool {
+        let terms = |clause: usize| {
+            let mut terms = Vec::new();
+            self.pattern.clauses[clause].term.walk(&mut |term| terms.push(term));
+            terms
+        };
+        let column = |clause: usize, variable: usize| {
+            let position =
+                self.pattern.clauses[clause].variables.iter().position(|&other| other == variable);
+            (
+                position,
+                &self.pattern.variables[variable].restriction,
+                variable < self.pattern.columns,
+            )
+        };
+        let (mine, theirs) = (terms(a), terms(b));
+        mine.len() == theirs.len()
+            && mine.into_iter().zip(theirs).all(|pair| match pair {
+                (Term::Constant(x), Term::Constant(y)) => self.constants[*x] == self.constants[*y],
+                (Term::Variable(x), Term::Variable(y)) => column(a, *x) == column(b, *y),
+                (Term::Link(x), Term::Link(y)) => {
+                    x.ty == y.ty && x.members.len() == y.members.len()
+                }
+                _ => false,
+            })
+    }
+
+    pub fn was_listed(&self, clause: usize) -> bool {
+        self.clauses[clause].table.get().is_some()
+    }
+}
+
+fn in_shares<T: Sync, R: Send>(
+    context: &mut Context,
+    items: &[T],
+    share: usize,
+    in_parallel: bool,
+    work: impl Fn(&mut Context, &[T]) -> Result<R, Halt> + Sync,
+) -> Result<Vec<R>, Halt> {
+    if !in_parallel || items.len() < 2 * share {
+        return Ok(vec![work(context, items)?]);
+    }
+    items.par_chunks(share).map_init(|| context.fork(), &work).collect()
+}
+
+/// A query that is ready to run in a context's space.
+pub struct Prepared {
+    pub pattern: Arc<Pattern>,
+    constants: Vec<Atom>,
+    pub deadline: Option<Instant>,
+}
+
+/// The rows of a query, flat. A variable that a row leaves ungrounded stands for itself.
+#[derive(Default)]
+pub struct Groundings {
+    pub width: usize,
+    pub rows: usize,
+    pub cells: Vec<Atom>,
+}
+
+impl Prepared {
+    pub fn new(context: &mut Context, query: &Atom) -> Result<Self> {
+        let (pattern, constants) = context.pattern_of(query)?;
+        Ok(Self { pattern, constants, deadline: None })
+    }
+
+    pub(super) fn run(&self, context: &Context) -> Run<'_> {
+        let (pattern, space) = (&*self.pattern, context.space().clone());
+        let given = self.constants.iter().chain(&pattern.constants[self.constants.len()..]);
+        let constants: Vec<Atom> = given
+            .map(|constant| space.find(constant).unwrap_or_else(|| constant.clone()))
+            .collect();
+        let has_one_copy =
+            space.is_flat() && constants.iter().all(|constant| space.plainly_holds(constant));
+        let clauses = pattern.clauses.iter().map(|_| Shared::default()).collect();
+        Run {
+            pattern,
+            space,
+            constants,
+            has_one_copy,
+            is_filter: false,
+            counts_rows: false,
+            deadline: self.deadline,
+            stop: None,
+            clauses,
+        }
+    }
+
+    /// Whether the same row can come twice.
+    pub fn may_repeat(&self) -> bool {
+        self.pattern.may_repeat(&self.pattern.root)
+    }
+
+    /// Shows `then` each solution in turn, on this thread. It may end the search.
+    pub(super) fn stream(
+        &self,
+        context: &mut Context,
+        stop: Option<&AtomicBool>,
+        then: Then<'_>,
+    ) -> Result<()> {
+        let run = Run { stop, ..self.run(context) };
+        let steps = Planner::new(&run).plan(&run.pattern.root);
+        finished(Search::new(&run, context).solve(&steps, then))
+    }
+
+    pub fn has_solution(&self, context: &mut Context) -> Result<bool> {
+        if self.pattern.always.is_some() {
+            return Ok(self.groundings(context)?.rows > 0);
+        }
+        let mut is_found = false;
+        self.stream(context, None, &mut |_| {
+            is_found = true;
+            Err(Halt::Enough)
+        })?;
+        Ok(is_found)
+    }
+
+    /// Every row, as often as it is found.
+    pub fn groundings(&self, context: &mut Context) -> Result<Groundings> {
+        let (run, total) = (self.run(context), AtomicUsize::new(0));
+        let mut planner = Planner::new(&run);
+        let steps = planner.plan(&run.pattern.root);
+        let always = run.pattern.always.as_ref().map(|(goal, group)| (planner.plan(goal), group));
+        let width = run.pattern.columns;
+        let parts = run.gather(
+            context,
+            &steps,
+            |(part, failed): &mut (Groundings, Vec<usize>), search| {
+                if always.as_ref().map_or(Ok(false), |(steps, _)| {
+                    search.has_solution(steps).map(|holds| !holds)
+                })? {
+                    failed.push(part.rows);
+                }
+                search.append_row(&mut part.cells);
+                part.rows += 1;
+                if part.rows.is_multiple_of(SHARE)
+                    && total.fetch_add(SHARE * width.max(1), Relaxed) > GROUNDINGS
+                {
+                    return Err(Error::Limit {
+                        what: "groundings from one query",
+                        limit: GROUNDINGS,
+                    }
+                    .into());
+                }
+                Ok(())
+            },
+        )?;
+        let (mut all, mut failed) = (Groundings { width, ..Groundings::default() }, Vec::new());
+        for ((mut part, failures), _) in parts {
+            failed.extend(failures.into_iter().map(|row| all.rows + row));
+            all.rows += part.rows;
+            if all.cells.is_empty() {
+                all.cells = part.cells
+            } else {
+                all.cells.append(&mut part.cells)
+            }
+        }
+        if let Some((_, group)) = always {
+            let key = |row: &[Atom]| {
+                group
+                    .iter()
+                    .filter_map(|&column| row.get(column).cloned().map(ByContent))
+                    .collect::<Vec<_>>()
+            };
+            let dropped: foldhash::HashSet<_> =
+                failed.into_iter().map(|row| key(all.row(row))).collect();
+            all.retain(|row| !dropped.contains(&key(row)));
+        }
+        Ok(all)
+    }
+
+    /// How many different rows there are. If none can come twice, none is kept.
+    pub fn count(&self, context: &mut Context) -> Result<usize> {
+        if self.may_repeat() || self.pattern.always.is_some() {
+            return Ok(self.groundings(context)?.distinct().rows);
+        }
+        let run = self.run(context);
+        let parts = run.gather(
+            context,
+            &Planner::new(&run).plan(&run.pattern.root),
+            |count: &mut usize, _| {
+                *count += 1;
+                Ok(())
+            },
+        )?;
+        Ok(parts.into_iter().map(|(count, _)| count).sum())
+    }
+}
+
+fn finished(flow: Flow) -> Result<()> {
+    if let Err(Halt::Failed(error)) = flow { Err(*error) } else { Ok(()) }
+}
+
+impl Run<'_> {
+    /// Finds all solutions, on all cores if there is enough to do. Each share has a sink of its own,
+    /// and these come back in order, with the rows that came out of each step.
+    pub fn gather<S: Default + Send>(
+        &self,
+        context: &mut Context,
+        steps: &[Step<'_>],
+        take: impl Fn(&mut S, &mut Search<'_, '_>) -> Flow + Sync,
+    ) -> Result<Vec<(S, Vec<u64>)>> {
+        let mut parts = Vec::new();
+        finished(self.gather_shares(context, steps, &take).map(|all| parts = all))?;
+        Ok(parts)
+    }
+
+    fn gather_shares<S: Default + Send>(
+        &self,
+        context: &mut Context,
+        steps: &[Step<'_>],
+        take: &(impl Fn(&mut S, &mut Search<'_, '_>) -> Flow + Sync),
+    ) -> Result<Vec<(S, Vec<u64>)>, Halt> {
+        let first = match steps.first().map(|step| &step.action) {
+            Some(Action::Join(clauses)) => Some(clauses[0]).filter(|&it| {
+                clauses.len() == 1
+                    && self.pattern.clauses[it].is_tabular
+                    && self.size(it) >= 2 * SHARE
+            }),
+            _ => None,
+        };
+        let Some(first) = first.filter(|_| self.pattern.is_harmless()) else {
+            let (mut sink, mut search) = (S::default(), Search::new(self, context));
+            search.solve_top(steps, &mut |search| take(&mut sink, search))?;
+            return Ok(vec![(sink, search.passed)]);
+        };
+        let (table, width) =
+            (self.tabulate(first, context, true)?, self.pattern.clauses[first].variables.len());
+        let scale = (table.cells.len() / width) as f64 / steps[0].rows;
+        for pair in steps.windows(2) {
+            let Action::Join(clauses) = &pair[1].action else { continue };
+            for &clause in clauses.iter().filter(|&&it| self.pattern.clauses[it].is_tabular) {
+                if pair[0].rows * scale * (COST_OF_A_CLIMB * SPEED_OF_LISTING) as f64
+                    > self.size(clause) as f64
+                {
+                    self.tabulate(clause, context, true)?;
+                }
+            }
+        }
+        in_shares(context, &table.cells, SHARE * width, true, |context, rows| {
+            let (mut sink, mut search) = (S::default(), Search::new(self, context));
+            search.each_row(first, rows, &mut |search| {
+                search.solve_top(&steps[1..], &mut |search| take(&mut sink, search))
+            })?;
+            search.passed.resize(if self.counts_rows { steps.len() - 1 } else { 0 }, 0);
+            search.passed.push((rows.len() / width) as u64);
+            Ok((sink, search.passed))
+        })
+    }
+}
+
+impl Search<'_, '_> {
+    #[inline]
+    pub fn append_row(&self, cells: &mut Vec<Atom>) {
+        let columns = self.run.pattern.columns().iter().enumerate();
+        cells.extend(
+            columns
+                .map(|(at, variable)| self.grounding(at).unwrap_or_else(|| variable.node.clone())),
+        );
+    }
+}
+
+impl Groundings {
+    pub fn row(&self, at: usize) -> &[Atom] {
+        &self.cells[at * self.width..][..self.width]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[Atom]> {
+        (0..self.rows).map(|at| self.row(at))
+    }
+
+    fn retain(&mut self, mut keep: impl FnMut(&[Atom]) -> bool) {
+        let kept: Vec<bool> = self.iter().map(&mut keep).collect();
+        self.keep_only(&kept);
+    }
+
+    fn keep_only(&mut self, kept: &[bool]) {
+        let mut cells = kept.iter().flat_map(|&is_kept| std::iter::repeat_n(is_kept, self.width));
+        self.cells.retain(|_| cells.next() == Some(true));
+        self.rows = kept.iter().filter(|&&is_kept| is_kept).count();
+    }
+
+    /// The first of each set of equal rows.
+    pub fn distinct(mut self) -> Self {
+        let hash = |&at: &u32| {
+            self.row(at as usize)
+                .iter()
+                .fold(0, |hash, atom| crate::hash::mix(hash, atom.content_hash().into()))
+        };
+        let mut seen = hashbrown::HashTable::with_capacity(self.rows);
+        let is_first = |at: u32| {
+            let is_same = |&other: &u32| {
+                self.row(at as usize)
+                    .iter()
+                    .zip(self.row(other as usize))
+                    .all(|(a, b)| a.same_content(b))
+            };
+            *seen.entry(hash(&at), is_same, hash).or_insert(at).get() == at
+        };
+        let kept: Vec<bool> = (0..self.rows as u32).map(is_first).collect();
+        self.keep_only(&kept);
+        self
+    }
+}

@@ -1,0 +1,127 @@
+//! Filter, which matches a pattern against its input and never searches the space.
+
+use super::answers::row_value;
+use super::instantiate::{Inner, Template, is_function};
+use crate::error::{Error, Result};
+use crate::exec::Context;
+use crate::exec::control::{Binding, substitute};
+use crate::exec::evaluate::{Rule::Effect, Rules};
+use crate::exec::query::{Pattern, is_test, match_once};
+use crate::exec::term::{Term, exactly, refusal};
+use crate::store::Atom;
+use crate::store::scope::{Parts, Restriction, clauses};
+use crate::types::*;
+use crate::value::Value;
+
+pub const RULES: Rules = &[(FilterLink, Effect(Context::filter))];
+
+enum Sieve<'a> {
+    /// Lets through what it describes.
+    Type(Restriction),
+    Pattern {
+        pattern: Box<Pattern>,
+        tests: Vec<&'a Atom>,
+        /// Without any, the result is the groundings.
+        rewrites: Vec<Template<'a>>,
+        gives_values: bool,
+    },
+}
+
+impl<'a> Sieve<'a> {
+    fn new(link: &Atom, written: &'a Atom) -> Result<Self> {
+        if written.atom_type().is_any(&[TypeNode, TypeOutputSig])
+            && !written.is_a(LinkSignatureLink)
+        {
+            return Restriction::of(written).map(Self::Type);
+        }
+        let bare = Parts { declaration: None, anchor: None, body: written, rewrites: &[] };
+        let parts = if matches!(written.atom_type(), self::LambdaLink | self::RuleLink) {
+            Parts::of(written)?
+        } else {
+            bare
+        };
+        let is_guard = |clause: &&Atom| {
+            parts.body.is_a(AndLink) && is_test(clause) && clause.atom_type() != PresentLink
+        };
+        let (tests, terms): (Vec<&Atom>, Vec<&Atom>) =
+            clauses(parts.body).iter().filter(|it| !it.is_a(TypedVariableLink)).partition(is_guard);
+        let terms = Vec::from_iter(terms.into_iter().flat_map(|term| {
+            if term.atom_type() == PresentLink {
+                term.members()
+            } else {
+                std::slice::from_ref(term)
+            }
+        }));
+        let [term] = terms[..] else {
+            return Err(refusal(link, "one pattern, besides any tests", &parts.body.into()));
+        };
+        let pattern = Box::new(Pattern::for_filter(parts.variables(parts.body)?, term)?);
+        let rewrites =
+            parts.rewrites.iter().map(|rewrite| Template::new(rewrite, Inner::Changed)).collect();
+        Ok(Self::Pattern { pattern, tests, rewrites, gives_values: term.is_a(LinkSignatureLink) })
+    }
+
+    fn apply(&self, context: &mut Context, item: &Value) -> Result<Option<Value>> {
+        context.check_interrupt()?;
+        let input = Atom::standing_for(item.clone())?;
+        let (pattern, tests, rewrites, gives_values) = match self {
+            Self::Type(restriction) => return Ok(restriction.admits(&input).then(|| item.clone())),
+            Self::Pattern { pattern, tests, rewrites, gives_values } => {
+                (pattern, tests, rewrites, *gives_values)
+            }
+        };
+        let passes = |context: &mut Context, bindings: &[Binding<'_>]| {
+            tests.iter().try_fold(true, |all, test| {
+                Ok(all && context.passes(&substitute(test, bindings)?, bindings)?)
+            })
+        };
+        let Some(bindings) = match_once(context, pattern, &input, passes)? else { return Ok(None) };
+        let results: Vec<Value> = if rewrites.is_empty() {
+            pattern
+                .columns()
+                .iter()
+                .map(|it| substitute(&it.node, &bindings).map(|atom| atom.literal()))
+                .collect::<Result<_>>()?
+        } else {
+            rewrites.iter().map(|rewrite| rewrite.run(context, &bindings)).collect::<Result<_>>()?
+        };
+        match results.iter().map(Value::as_atom).collect::<Option<Vec<_>>>() {
+            Some(atoms) if atoms.len() != 1 && !gives_values => {
+                context.keep(Atom::link(ListLink, &atoms)?.into()).map(Some)
+            }
+            _ => Ok(Some(row_value(&results))),
+        }
+    }
+}
+
+impl Context {
+    fn filter(&mut self, link: &Atom) -> Result<Term> {
+        let [pattern, input] = exactly(link)?;
+        let pattern = self.resolve(pattern)?;
+        let sieve = Sieve::new(link, &pattern)?;
+        let input = if is_function(input) { self.evaluate_fully(input)? } else { input.literal() };
+        let link_type =
+            input.as_atom().map(Atom::atom_type).filter(|&ty| ty == ListLink || ty == SetLink);
+        if link_type.is_none() && !input.is_a(LinkValue) {
+            return Ok(sieve.apply(self, &input)?.unwrap_or(Value::Void).into());
+        }
+        let mut results = Vec::new();
+        loop {
+            let members = self.members_of(&input)?.unwrap_or_default();
+            for member in &members {
+                results.extend(sieve.apply(self, member)?);
+            }
+            // An empty result means that a stream has ended, so items that do not match are passed over.
+            if !input.is_a(FlatStream) || members.is_empty() || !results.is_empty() {
+                break;
+            }
+        }
+        match (link_type, results.iter().map(Value::as_atom).collect::<Option<Vec<_>>>()) {
+            (Some(ty), Some(atoms)) => match self.keep(Atom::link(ty, &atoms)?.into()) {
+                Err(Error::WrongOperand { .. }) => Ok(results.into()),
+                kept => kept.map(Term::Value),
+            },
+            _ => Ok(results.into()),
+        }
+    }
+}

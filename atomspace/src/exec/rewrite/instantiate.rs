@@ -1,0 +1,159 @@
+//! Fills in a rewrite, and executes as much of it as the rewriting link does.
+
+use crate::error::Result;
+use crate::exec::Context;
+use crate::exec::control::{Binding, replacement, substitute};
+use crate::exec::evaluate::descend;
+use crate::exec::query::is_test;
+use crate::exec::term::Term;
+use crate::stack::deep;
+use crate::store::Atom;
+use crate::store::scope::quotation_inside;
+use crate::types::*;
+use crate::value::Value;
+
+/// Which executable links below the top of a rewrite are run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Inner {
+    None,
+    /// Those that held a variable, as in a Filter.
+    Changed,
+    /// As in the older dialect's Bind.
+    All,
+}
+
+/// A rewrite, ready to be filled in many times.
+pub struct Template<'a> {
+    atom: &'a Atom,
+    inner: Inner,
+    /// Whether substituting is all that there is to do below the top.
+    is_plain: bool,
+}
+
+impl<'a> Template<'a> {
+    pub fn new(atom: &'a Atom, inner: Inner) -> Self {
+        let (mut waiting, mut seen, mut is_plain) =
+            (Vec::from_iter(atom.members()), foldhash::HashSet::default(), !atom.is_a(QuoteLink));
+        while let Some(part) = waiting.pop().filter(|_| is_plain) {
+            is_plain = !part.atom_type().is_any(&[QuoteLink, LocalQuoteLink, DeleteLink])
+                && (inner == Inner::None || !is_function(part));
+            if part.is_link() && seen.insert(part.id()) {
+                waiting.extend(part.members());
+            }
+        }
+        Self { atom, inner, is_plain }
+    }
+
+    /// The filled-in rewrite, and whether a Quote forbids executing it.
+    pub fn fill(&self, context: &mut Context, bindings: &[Binding<'_>]) -> Result<(Atom, bool)> {
+        if self.atom.is_a(QuoteLink) {
+            return Ok((unquoted(&substitute(self.atom, bindings)?)?, true));
+        }
+        let is_plain = self.is_plain || !self.atom.is_link();
+        Ok((
+            if is_plain {
+                substitute(self.atom, bindings)
+            } else {
+                context.fill_link(self.atom, bindings, self.inner)
+            }?,
+            false,
+        ))
+    }
+
+    /// Fills it in, executes it, and adds an atom that results to the space. A test at the top is
+    /// evaluated by a Filter only.
+    pub fn run(&self, context: &mut Context, bindings: &[Binding<'_>]) -> Result<Value> {
+        let mark = context.memo.mark();
+        let (filled, is_quoted) = self.fill(context, bindings)?;
+        let runs = !is_quoted
+            && (is_function(&filled) || (self.inner == Inner::Changed && is_condition(&filled)));
+        let result = if runs { context.evaluate_fully(&filled) } else { Ok(filled.literal()) };
+        context.memo.rewind(mark);
+        context.keep(result?)
+    }
+}
+
+/// Whether an atom executes to something other than true or false.
+pub fn is_function(atom: &Atom) -> bool {
+    atom.is_executable() && !atom.atom_type().is_any(&[EvaluatableLink, ValueShimLink])
+}
+
+/// Whether a link outside a pattern is a test, and no statement of fact.
+pub fn is_condition(atom: &Atom) -> bool {
+    let asks_about_a_set = atom.atom_type().is_any(&[MemberLink, SubsetLink])
+        && atom.members().get(1).is_some_and(|it| it.is_a(SetLink) || it.is_executable());
+    atom.is_a(EvaluatableLink) && (is_test(atom) || asks_about_a_set)
+}
+
+/// What a Quote holds, without the Unquotes that end it.
+pub fn unquoted(quote: &Atom) -> Result<Atom> {
+    fn strip(
+        atom: &Atom,
+        quotation: i32,
+        done: &mut foldhash::HashMap<(Atom, i32), Atom>,
+    ) -> Result<Atom> {
+        let (ty, members) = (atom.atom_type(), atom.members());
+        match (members, done.get(&(atom.clone(), quotation))) {
+            ([], _) => return Ok(atom.clone()),
+            ([inner], _) if ty == UnquoteLink && quotation == 1 => return Ok(inner.clone()),
+            (_, Some(stripped)) => return Ok(stripped.clone()),
+            _ => {}
+        }
+        let stripped: Vec<Atom> = deep(|| {
+            members
+                .iter()
+                .map(|member| strip(member, quotation_inside(ty, quotation), done))
+                .collect::<Result<_>>()
+        })?;
+        let link =
+            if stripped == members { atom.clone() } else { Atom::unchecked_link(ty, &stripped)? };
+        done.insert((atom.clone(), quotation), link.clone());
+        Ok(link)
+    }
+    let [inner] = crate::exec::term::exactly(quote)?;
+    strip(inner, 1, &mut foldhash::HashMap::default())
+}
+
+impl Context {
+    fn fill_link(&mut self, link: &Atom, bindings: &[Binding<'_>], inner: Inner) -> Result<Atom> {
+        self.check_interrupt()?;
+        if link.atom_type().is_any(&[ScopeLink, CondLink, DontExecLink, FilterLink]) {
+            return substitute(link, bindings);
+        }
+        let (mut members, runs_its_members) =
+            (Vec::with_capacity(link.members().len()), is_function(link) || is_condition(link));
+        for member in link.members() {
+            if !member.is_link() {
+                replacement(member, bindings, |atom| members.push(atom))?;
+            } else if member.is_a(QuoteLink) {
+                let filled = substitute(member, bindings)?;
+                members.push(if runs_its_members { filled } else { unquoted(&filled)? });
+            } else {
+                let filled = descend(1, || self.fill_link(member, bindings, inner))?;
+                members.extend(if runs_its_members {
+                    Some(filled)
+                } else {
+                    self.run_inner(filled, member, inner)?
+                });
+            }
+        }
+        if members == link.members() {
+            Ok(link.clone())
+        } else {
+            Atom::unchecked_link(link.atom_type(), &members)
+        }
+    }
+
+    /// What stands in a plain link for one filled-in member. A Delete leaves nothing.
+    fn run_inner(&mut self, filled: Atom, written: &Atom, inner: Inner) -> Result<Option<Atom>> {
+        if filled.is_a(DeleteLink) && filled.is_closed() {
+            let ty = if inner == Inner::All { DeleteRecursiveLink } else { filled.atom_type() };
+            return self.evaluate(&Atom::unchecked_link(ty, filled.members())?).map(|_| None);
+        }
+        let runs = filled.is_a(LocalQuoteLink)
+            || (is_function(&filled)
+                && (inner == Inner::All || (inner == Inner::Changed && filled != *written)));
+        let result: Option<Term> = runs.then(|| self.evaluate(&filled)).transpose()?;
+        Ok(result.map(|term| self.atom_in(term)).transpose()?.flatten().or(Some(filled)))
+    }
+}

@@ -1,0 +1,172 @@
+//! Meet, Query and Satisfaction, and the older dialect's Get and Bind.
+
+use super::answers::{Answers, Record, row_value};
+use super::instantiate::{Inner, Template};
+use crate::error::{Error, Result};
+use crate::exec::Context;
+use crate::exec::control::{Binding, substitute};
+use crate::exec::evaluate::Rule::{Control, Effect};
+use crate::exec::evaluate::{Rules, Step, descend};
+use crate::exec::query::{Groundings, Pattern, Prepared};
+use crate::exec::streams::refill;
+use crate::exec::term::{Term, exactly};
+use crate::store::Atom;
+use crate::store::scope::{Parts, clauses, free_variables};
+use crate::types::*;
+use crate::value::{Value, distinct};
+
+pub const RULES: Rules = &[
+    (MeetLink, Effect(Context::search)),
+    (QueryLink, Effect(Context::search)),
+    (GetLink, Effect(Context::search)),
+    (BindLink, Effect(Context::search)),
+    (
+        SatisfactionLink,
+        Control(|context, link, _| descend(LEVELS_OF_A_SEARCH, || context.satisfaction(link))),
+    ),
+    (ContinuationLink, Control(|_, link, _| exactly(link).map(|[call]| Step::Test(call.clone())))),
+];
+
+/// What a search counts as toward the limit of depth.
+const LEVELS_OF_A_SEARCH: usize = 20;
+
+/// The variables that a row grounds.
+pub(super) fn bindings<'a>(pattern: &'a Pattern, row: &[Atom]) -> Vec<Binding<'a>> {
+    let grounded =
+        pattern.columns().iter().zip(row).filter(|(variable, atom)| variable.node != **atom);
+    grounded.map(|(variable, atom)| (&variable.node, atom.clone())).collect()
+}
+
+impl Context {
+    fn search(&mut self, link: &Atom) -> Result<Term> {
+        if self.searching.iter().any(|running| running.same_content(link)) {
+            return Ok(link.into());
+        }
+        self.searching.push(link.clone());
+        let result = descend(LEVELS_OF_A_SEARCH, || self.search_and_rewrite(link));
+        self.searching.pop();
+        result
+    }
+
+    fn search_and_rewrite(&mut self, link: &Atom) -> Result<Term> {
+        let (parts, is_older) = (Parts::of(link)?, link.atom_type().is_any(&[GetLink, BindLink]));
+        let query = if is_older { link.clone() } else { self.seen(link).into_owned() };
+        let container =
+            query.value(&query).filter(|it| !is_older && it.downcast_ref::<Answers>().is_none());
+        if let Some(stray) = container.as_ref().filter(|it| !it.is_a(ContainerValue)) {
+            return Err(Error::wrong_operand(
+                "a query",
+                "a container under its own key, or nothing",
+                stray,
+            ));
+        }
+        let prepared = self.prepare(link)?;
+        let mut groundings = prepared.groundings(self)?;
+        let rewritten = link
+            .is_a(QueryLink)
+            .then(|| self.rewrite_each(&prepared.pattern, &groundings, parts.rewrites, is_older))
+            .transpose()?;
+        let results = || {
+            rewritten.as_ref().map_or_else(
+                || groundings.iter().map(row_value).collect(),
+                |rows| rows.iter().map(|row| row_value(row)).collect(),
+            )
+        };
+        if is_older {
+            return self.older_result(parts.anchor, &distinct(results()));
+        }
+        if let Some(container) = &container {
+            refill(self, container, results())?;
+        }
+        let different = rewritten.is_some().then(|| distinct(results()));
+        if different.is_none() && prepared.may_repeat() {
+            groundings = groundings.distinct();
+        }
+        let answers = Answers::of(&query)?;
+        let record = Record {
+            pattern: Some(prepared.pattern),
+            groundings,
+            rewritten: rewritten.zip(different).map(Box::new),
+        };
+        answers
+            .downcast_ref::<Answers>()
+            .into_iter()
+            .zip([record])
+            .for_each(|(answers, record)| answers.replace(record));
+        Ok(container.unwrap_or(answers).into())
+    }
+
+    fn prepare(&mut self, link: &Atom) -> Result<Prepared> {
+        self.memo.note_read();
+        let prepared = Prepared::new(self, link)?;
+        if let Some(trace) = self.settings.trace.clone() {
+            trace.note_query(prepared.pattern.shape, || {
+                Ok(format!("query {}\n{}", link.excerpt(), prepared.explain(self)?))
+            })?;
+        }
+        Ok(prepared)
+    }
+
+    /// A row whose rewrite misses a value is left out.
+    fn rewrite_each(
+        &mut self,
+        pattern: &Pattern,
+        groundings: &Groundings,
+        rewrites: &[Atom],
+        is_older: bool,
+    ) -> Result<Vec<Vec<Value>>> {
+        let templates: Vec<_> = rewrites
+            .iter()
+            .map(|rewrite| Template::new(rewrite, if is_older { Inner::All } else { Inner::None }))
+            .collect();
+        let mut rows = Vec::with_capacity(groundings.rows);
+        for row in groundings.iter() {
+            self.check_interrupt()?;
+            let bindings = bindings(pattern, row);
+            match templates.iter().map(|template| template.run(self, &bindings)).collect() {
+                Err(Error::MissingValue { .. }) => {}
+                results => rows.push(results?),
+            }
+        }
+        Ok(rows)
+    }
+
+    fn older_result(&mut self, anchor: Option<&Atom>, results: &[Value]) -> Result<Term> {
+        let set = self.link_of(SetLink, results)?;
+        let Some(anchor) = anchor else { return self.keep(set.into()).map(Term::Value) };
+        set.members().iter().try_for_each(|result| {
+            self.keep(Atom::link(MemberLink, &[result, anchor])?.into()).map(drop)
+        })?;
+        Ok(anchor.into())
+    }
+
+    /// A Continuation among the clauses is tried after the search, for its last row as a tail call.
+    fn satisfaction(&mut self, link: &Atom) -> Result<Step> {
+        let parts = Parts::of(link)?;
+        let (calls, others): (Vec<&Atom>, Vec<&Atom>) =
+            clauses(parts.body).iter().partition(|clause| clause.is_a(ContinuationLink));
+        let is_grounded = |call: &Atom| {
+            free_variables(&[call])
+                .iter()
+                .all(|variable| free_variables(&others).iter().any(|it| it.same_content(variable)))
+        };
+        let ([call], true) = (&calls[..], calls.iter().all(|call| is_grounded(call))) else {
+            return Ok(Step::Done(Term::Truth(self.prepare(link)?.has_solution(self)?)));
+        };
+        let search = Vec::from_iter(
+            parts.declaration.cloned().into_iter().chain([Atom::unchecked_link(AndLink, &others)?]),
+        );
+        let prepared = self.prepare(&Atom::unchecked_link(SatisfactionLink, &search)?)?;
+        let groundings = prepared.groundings(self)?.distinct();
+        for (row, rows_left) in groundings.iter().zip((0..groundings.rows).rev()) {
+            let call = substitute(call, &bindings(&prepared.pattern, row))?;
+            if rows_left == 0 {
+                return Ok(Step::Test(call));
+            }
+            if self.holds(&call)? {
+                return Ok(Step::Done(Term::Truth(true)));
+            }
+        }
+        Ok(Step::Done(Term::Truth(false)))
+    }
+}

@@ -1,0 +1,73 @@
+//! What the query engine asks of a space: quick estimates, and holders in bulk.
+
+use std::borrow::Borrow;
+
+use smallvec::SmallVec;
+
+use super::draft::LinkDraft;
+use super::{Atom, AtomSpace, Id};
+use crate::types::Type;
+
+impl AtomSpace {
+    /// Whether the space sees exactly the atoms that have it as their home.
+    #[inline]
+    pub(crate) fn is_flat(&self) -> bool {
+        self.parents().is_empty() && !self.frame().hides_atoms()
+    }
+
+    /// At most how many atoms have such a type.
+    pub(crate) fn rough_count(&self, wanted: impl Fn(Type) -> bool) -> usize {
+        let shards = self.lineage().flat_map(|space| space.frame().shards());
+        shards
+            .map(|shard| {
+                shard
+                    .tables()
+                    .filter(|&(ty, _)| wanted(ty))
+                    .map(|(_, table)| table.len())
+                    .sum::<usize>()
+            })
+            .sum()
+    }
+
+    /// At most how many links of this type hold the atom. A hub is not read.
+    #[inline]
+    pub(crate) fn rough_incoming_count(&self, atom: &Atom, ty: Type) -> usize {
+        let count = |copy: &Atom| copy.0.with_holders(|holders| holders.rough_count(ty));
+        if atom.frame().is_some() || (self.is_flat() && self.plainly_holds(atom)) {
+            return count(atom);
+        }
+        let in_frame = |space: &Self| {
+            let shard = space.frame().shard(atom.content_hash());
+            shard.get(atom).or(shard.hidden.get(atom)).map_or(0, count)
+        };
+        self.lineage().map(in_frame).sum()
+    }
+
+    /// Appends what `incoming_of_type` lists.
+    pub(crate) fn append_incoming(&self, atom: &Atom, ty: Type, into: &mut Vec<Atom>) {
+        if !(self.is_flat() && self.plainly_holds(atom)) {
+            return into.append(&mut self.visible_holders(atom, Some(ty)));
+        }
+        let mut ids = SmallVec::<[Id; 32]>::new();
+        atom.0.with_holders(|holders| holders.for_each(Some(ty), |id| ids.push(id)));
+        into.reserve(ids.len());
+        for batch in ids.chunks(64) {
+            // Plain loads overlap, and counting does not. A slot may have been reused meanwhile.
+            let mine: SmallVec<[Id; 64]> =
+                batch.iter().copied().filter(|id| id.home() == Some(self.id())).collect();
+            into.extend(
+                mine.into_iter()
+                    .filter_map(Atom::at)
+                    .filter(|link| link.atom_type() == ty && self.plainly_holds(link)),
+            );
+        }
+    }
+
+    pub(crate) fn find_unchecked_link<M: Borrow<Atom>>(
+        &self,
+        ty: Type,
+        members: &[M],
+    ) -> Option<Atom> {
+        LinkDraft::unchecked(ty, members, |draft| Ok(self.lookup(draft))).ok()?
+    }
+}

@@ -1,0 +1,195 @@
+//! What a declaration lets a variable stand for.
+
+use crate::error::{Error, Result};
+use crate::stack::deep;
+use crate::store::Atom;
+use crate::types::{self, *};
+use crate::value::Value;
+
+/// Parts of one restriction, counted as often as they are used. It also ends a circular definition.
+const MOST_PARTS: usize = 1 << 12;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Restriction {
+    Any,
+    Exactly(Type),
+    Under(Type),
+    Over(Type),
+    OneOf(Vec<Self>),
+    AllOf(Vec<Self>),
+    Constant(Atom),
+    /// A link of this type, with such members.
+    Shape(Type, Vec<Self>),
+}
+
+/// A variable, and what may ground it.
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub node: Atom,
+    pub restriction: Restriction,
+    /// For a Glob, the least and the most members that it takes.
+    pub lengths: (usize, usize),
+}
+
+impl Variable {
+    pub fn untyped(node: Atom) -> Self {
+        Self { node, restriction: Restriction::Any, lengths: (1, usize::MAX) }
+    }
+
+    /// Applies a `TypedVariable`'s second member.
+    pub fn restrict(&mut self, written: &Atom) -> Result<()> {
+        let mut reader = Reader { parts: 0, lengths: self.lengths };
+        self.restriction = match (
+            std::mem::replace(&mut self.restriction, Restriction::Any),
+            reader.read(written)?,
+        ) {
+            (Restriction::Any, only) => only,
+            (earlier, later) => Restriction::AllOf(vec![earlier, later]),
+        };
+        self.lengths = reader.lengths;
+        Ok(())
+    }
+
+    /// These nodes, with the restrictions that the `TypedVariable`s among `entries` give them.
+    pub fn declared<'a>(
+        nodes: Vec<Atom>,
+        entries: impl IntoIterator<Item = &'a Atom>,
+    ) -> Result<Vec<Self>> {
+        let mut variables: Vec<Self> = nodes.into_iter().map(Self::untyped).collect();
+        for entry in entries.into_iter().filter(|entry| entry.is_a(TypedVariableLink)) {
+            let [node, written] = entry.members() else { continue };
+            if let Some(variable) =
+                variables.iter_mut().find(|variable| variable.node.same_content(node))
+            {
+                variable.restrict(written)?;
+            }
+        }
+        Ok(variables)
+    }
+
+    pub fn is_glob(&self) -> bool {
+        self.node.is_a(GlobNode)
+    }
+}
+
+struct Reader {
+    parts: usize,
+    lengths: (usize, usize),
+}
+
+impl Reader {
+    fn all(&mut self, written: &[Atom]) -> Result<Vec<Restriction>> {
+        deep(|| written.iter().map(|member| self.read(member)).collect())
+    }
+
+    fn read(&mut self, written: &Atom) -> Result<Restriction> {
+        self.parts += 1;
+        if self.parts > MOST_PARTS {
+            return Err(Error::Limit { what: "parts of a type restriction", limit: MOST_PARTS });
+        }
+        Ok(match (written.atom_type(), written.named_type(), written.members()) {
+            (types::TypeInhNode, Some(ty), _) => Restriction::Under(ty),
+            (types::TypeCoInhNode, Some(ty), _) => Restriction::Over(ty),
+            (_, Some(types::Atom), _) => Restriction::Under(types::Atom),
+            (_, Some(ty), _) => Restriction::Exactly(ty),
+            (types::DefinedTypeNode, ..) => {
+                let definition = written.space().and_then(|home| home.binding(DefineLink, written));
+                let definition =
+                    definition.ok_or_else(|| Error::Undefined { name: written.excerpt() })?;
+                deep(|| self.read(&definition))?
+            }
+            (types::TypeChoice, _, members) => Restriction::OneOf(self.all(members)?),
+            (types::TypeIntersectionLink, _, members) => Restriction::AllOf(self.all(members)?),
+            (types::SignatureLink, _, [shape]) => deep(|| self.read(shape))?,
+            (types::IntervalLink, _, [least, most])
+                if least.is_a(NumberNode) && most.is_a(NumberNode) =>
+            {
+                let [least, most] = [least, most]
+                    .map(|it| it.numbers().and_then(|it| it.first().copied()).unwrap_or(0.0));
+                self.lengths =
+                    (least as usize, if most < 0.0 { usize::MAX } else { most as usize });
+                Restriction::Any
+            }
+            (ty, _, members) if written.is_link() => Restriction::Shape(ty, self.all(members)?),
+            _ => Restriction::Constant(written.clone()),
+        })
+    }
+}
+
+impl Restriction {
+    pub fn of(written: &Atom) -> Result<Self> {
+        Reader { parts: 0, lengths: (1, 1) }.read(written)
+    }
+
+    /// Whether anything of this type could be admitted.
+    pub fn admits_type(&self, ty: Type) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Exactly(only) | Self::Shape(only, _) => ty == *only,
+            Self::Under(ancestor) => ty.is_a(*ancestor),
+            Self::Over(descendant) => descendant.is_a(ty),
+            Self::OneOf(choices) => deep(|| choices.iter().any(|choice| choice.admits_type(ty))),
+            Self::AllOf(demands) => deep(|| demands.iter().all(|demand| demand.admits_type(ty))),
+            Self::Constant(atom) => ty == atom.atom_type(),
+        }
+    }
+
+    /// A value that stands in for an atom is judged by its own type.
+    #[inline]
+    pub fn admits(&self, atom: &Atom) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Exactly(only) if *only == atom.atom_type() => true,
+            _ => self.admits_slowly(atom),
+        }
+    }
+
+    fn admits_slowly(&self, atom: &Atom) -> bool {
+        match self {
+            Self::OneOf(choices) => deep(|| choices.iter().any(|choice| choice.admits(atom))),
+            Self::AllOf(demands) => deep(|| demands.iter().all(|demand| demand.admits(atom))),
+            Self::Constant(constant) => constant.same_content(atom),
+            Self::Shape(ty, parts)
+                if *ty != atom.atom_type() || parts.len() != atom.members().len() =>
+            {
+                false
+            }
+            Self::Shape(ty, parts) if ty.is_a(UnorderedSig) => can_be_paired(parts, atom.members()),
+            Self::Shape(_, parts) => {
+                deep(|| parts.iter().zip(atom.members()).all(|(part, member)| part.admits(member)))
+            }
+            _ => self.admits_type(atom.shimmed().map_or(atom.atom_type(), Value::value_type)),
+        }
+    }
+}
+
+/// Whether each part can have a member of its own, by augmenting paths.
+fn can_be_paired(parts: &[Restriction], members: &[Atom]) -> bool {
+    fn place(
+        part: usize,
+        fits: &[Vec<usize>],
+        holder: &mut [Option<usize>],
+        tried: &mut [bool],
+    ) -> bool {
+        fits[part].iter().any(|&member| {
+            let is_free = !std::mem::replace(&mut tried[member], true)
+                && holder[member].is_none_or(|other| deep(|| place(other, fits, holder, tried)));
+            if is_free {
+                holder[member] = Some(part);
+            }
+            is_free
+        })
+    }
+    let fitting =
+        |part: &Restriction| (0..members.len()).filter(|&at| part.admits(&members[at])).collect();
+    let fits: Vec<Vec<usize>> = deep(|| parts.iter().map(fitting).collect());
+    let mut holder = vec![None; members.len()];
+    (0..parts.len()).all(|part| place(part, &fits, &mut holder, &mut vec![false; members.len()]))
+}
+
+impl Value {
+    /// Whether this is what a `Type`, `Signature`, `TypeChoice` or `DefinedType` describes.
+    pub fn fits_type(&self, description: &Atom) -> Result<bool> {
+        Ok(Restriction::of(description)?.admits(&Atom::standing_for(self.clone())?))
+    }
+}

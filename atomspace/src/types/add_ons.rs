@@ -1,0 +1,48 @@
+//! Types from the reference's add-on modules and its older releases, which published data uses.
+//! Each is declared when it is first named.
+
+use super::{Type, declared, shorten};
+
+/// Each parent, with its children.
+const ADD_ONS: &[(&str, &str)] = &[
+    (
+        "Node",
+        "WordNode SentenceNode PhraseNode ParseNode DocumentNode WordInstanceNode WordClassNode WordSenseNode LgDictNode LgConnNode LgLinkNode LgLinkInstanceNode TimeNode",
+    ),
+    ("ConceptNode", "DefinedLinguisticConceptNode OntologyNode PathwayNode CellNode"),
+    (
+        "PredicateNode",
+        "DefinedLinguisticRelationshipNode DefinedLinguisticPredicateNode PrepositionalRelationshipNode",
+    ),
+    ("Node", "MoleculeNode"),
+    ("MoleculeNode", "GeneNode ProteinNode RnaNode ChebiNode PubchemNode DrugbankNode"),
+    ("ProteinNode", "UniprotNode"),
+    ("RnaNode", "EnstNode RefseqNode"),
+    ("PathwayNode", "ReactomeNode SmpNode PharmGkbNode"),
+    (
+        "OntologyNode",
+        "BiologicalProcessNode CellularComponentNode MolecularFunctionNode UberonNode NcbiTaxonomyNode",
+    ),
+    (
+        "OrderedLink",
+        "ParseLink SentenceLink ReferenceLink LemmaLink PartOfSpeechLink WordInstanceLink WordSenseLink WordSequenceLink AtTimeLink AttractionLink",
+    ),
+    ("InheritanceLink", "IntensionalInheritanceLink"),
+    ("ImplicationLink", "ExtensionalImplicationLink IntensionalImplicationLink"),
+    ("SimilarityLink", "ExtensionalSimilarityLink IntensionalSimilarityLink"),
+    (
+        "ScopeLink",
+        "ForAllLink ExistsLink ImplicationScopeLink EquivalenceScopeLink SatisfyingSetScopeLink",
+    ),
+];
+
+pub(super) fn declare(name: &str) -> Option<Type> {
+    if !name.starts_with(|first: char| first.is_ascii_uppercase()) {
+        return None;
+    }
+    let mut all = ADD_ONS
+        .iter()
+        .flat_map(|&(parent, children)| children.split(' ').map(move |child| (parent, child)));
+    let (parent, child) = all.find(|&(_, child)| child == name || shorten(child) == name)?;
+    declared::declare(child, &[Type::named(parent)?]).ok()
+}
