@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod command;
+mod formulas;
+mod mixing;
 mod page_rank;
 mod procedures;
 mod script;

@@ -53,3 +53,16 @@ pub fn outcome(command: &mut Command) -> (Option<i32>, String, String) {
     let Output { status, stdout, stderr } = command.output().unwrap();
     (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
 }
+
+/// What `script` prints in a process of its own, where the counters are its alone. `formulas.scm`
+/// is loaded first.
+pub fn printed(options: &[&str], script: &str) -> String {
+    printed_by(atomese(options), script)
+}
+
+pub fn printed_by(mut command: Command, script: &str) -> String {
+    let (status, printed, errors) =
+        outcome(command.args(["-l", "tests/devices/formulas.scm", "-c", script]));
+    assert_eq!(status, Some(0), "{printed}{errors}");
+    printed
+}
