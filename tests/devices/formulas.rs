@@ -74,15 +74,17 @@ fn a_loop_that_tests_its_own_result_needs_no_new_build_each_round() {
 fn a_hundred_thousand_terms_and_a_thousand_inputs_are_split() {
     let script = r#"
         (define x (stored "x" (FloatValue (iota 9))))
-        (say (numbers (Plus (map (lambda (i) (Times x (Number i))) (iota 100000)))))
+        (define (whole formula) (map inexact->exact (numbers formula)))
+        (say (whole (Plus (map (lambda (i) (Times x (Number i))) (iota 100000)))))
         (define (input i) (stored (number->string i) (FloatValue (iota 9 i))))
-        (say (numbers (Plus (map input (iota 1000)))))
-        (say (< (assq-ref (opencl-counters) 'builds) 12))"#;
+        (say (whole (Plus (map input (iota 1000)))))
+        (say (< (assq-ref (opencl-counters) 'builds) 12) (< (assq-ref (opencl-counters) 'launches) 4000))"#;
     let row = |item: fn(f64) -> f64| {
-        let items: Vec<_> = (0..9).map(|at| format!("{:?}", item(at.into()))).collect();
+        let items: Vec<_> = (0..9).map(|at| item(at.into()).to_string()).collect();
         format!("(({}))\n", items.join(" "))
     };
-    let expected = row(|at| 4_999_950_000.0 * at) + &row(|at| 499_500.0 + 1000.0 * at) + "(#t)\n";
+    let expected =
+        row(|at| 4_999_950_000.0 * at) + &row(|at| 499_500.0 + 1000.0 * at) + "(#t #t)\n";
     for options in [ON_CPU, FORCED] {
         assert_eq!(printed(options, script), expected);
     }

@@ -129,6 +129,9 @@ impl Context {
     /// Executes an atom as a step of something larger: the result is not added to the space.
     pub fn compute(&mut self, atom: &Atom) -> Result<Value> {
         self.memo.note_change();
+        if let Some(numbers) = self.compute_few(atom) {
+            return Ok(numbers);
+        }
         let term = self.evaluate(atom);
         self.memo.note_change();
         self.settle(term?)

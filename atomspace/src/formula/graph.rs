@@ -23,6 +23,8 @@ pub(super) struct Node {
     /// The operations below and including this one, each counted as often as it is used.
     /// Anything but an elementwise operation counts as very many.
     pub weight: u16,
+    /// The longest path to an input.
+    pub depth: u32,
     pub reads_resident: bool,
     /// Whether it has been made a step of some kernel.
     pub was_lowered: AtomicBool,
@@ -100,8 +102,18 @@ impl Graph {
         let weight = operands.iter().fold(own, |sum, operand| operand.0.weight.saturating_add(sum));
         let reads_resident = matches!(op, Op::Input(Data::Resident(_)))
             || operands.iter().any(|operand| operand.0.reads_resident);
+        let depth = operands.iter().map(|it| it.0.depth.saturating_add(1)).max().unwrap_or(0);
         let was_lowered = false.into();
-        Self(Arc::new(Node { op, operands, element, len, weight, reads_resident, was_lowered }))
+        Self(Arc::new(Node {
+            op,
+            operands,
+            element,
+            len,
+            weight,
+            depth,
+            reads_resident,
+            was_lowered,
+        }))
     }
 
     pub(super) fn input(data: Data) -> Self {

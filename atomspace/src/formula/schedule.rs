@@ -4,6 +4,7 @@
 //! they are all in one, and that one has room. Any other node ends a kernel of its own, and is
 //! stored. So nothing is computed twice, and maps fuse with each other and with their reduction.
 
+use std::cmp::Reverse;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
@@ -73,6 +74,9 @@ fn is_given(node: &Node) -> bool {
 }
 
 /// Lists each node once. Inputs that share their elements count as one node.
+///
+/// The deepest operand comes first. So a term of a long sum lies next to the addition that takes it:
+/// it finds room in that one's kernel, or at least is not stored long before it is read.
 fn operands_first(root: &Graph) -> Vec<Entry<'_>> {
     let identity = |graph: &Graph| match &graph.0.op {
         Op::Input(data) => (data.address(), true),
@@ -80,12 +84,13 @@ fn operands_first(root: &Graph) -> Vec<Entry<'_>> {
     };
     let (mut entries, mut places) = (Vec::with_capacity(16), HashMap::default());
     places.reserve(14);
-    let mut path = vec![(root, [NONE; 3], 0)];
-    while let Some((graph, operands, done)) = path.last_mut() {
-        if let Some(operand) = graph.0.operands.get(*done) {
+    let mut path = vec![(root, [NONE; 3])];
+    while let Some((graph, operands)) = path.last_mut() {
+        let unlisted = graph.0.operands.iter().zip(operands.iter_mut()).filter(|it| *it.1 == NONE);
+        if let Some((operand, place)) = unlisted.min_by_key(|it| Reverse(it.0.0.depth)) {
             match places.get(&identity(operand)) {
-                Some(&place) => (operands[*done], *done) = (place, *done + 1),
-                None => path.push((operand, [NONE; 3], 0)),
+                Some(&known) => *place = known,
+                None => path.push((operand, [NONE; 3])),
             }
             continue;
         }

@@ -21,6 +21,15 @@ pub struct Buffer {
 impl Buffer {
     /// A buffer with unspecified contents.
     pub fn new(device: Device, size: usize) -> Result<Self> {
+        Self::borrow(device, size, false)
+    }
+
+    /// A buffer for what one kernel hands to the next.
+    pub fn scratch(device: Device, size: usize) -> Result<Self> {
+        Self::borrow(device, size, true)
+    }
+
+    fn borrow(device: Device, size: usize, is_scratch: bool) -> Result<Self> {
         let (info, shared) = (device.info(), device.0);
         let no_room = || Error::OutOfMemory { place: info.name.clone(), bytes: size };
         let largest = usize::try_from(info.largest_buffer).unwrap_or(usize::MAX);
@@ -43,7 +52,8 @@ impl Buffer {
                 Arc::new(memory)
             }
         };
-        let block = Block { memory, writer: Ticket::default(), failure: OnceLock::new() };
+        let block =
+            Block { memory, writer: Ticket::default(), is_scratch, failure: OnceLock::new() };
         Ok(Self { device, block: Arc::new(block), size })
     }
 

@@ -30,6 +30,8 @@ pub struct Block {
     pub memory: Arc<Memory>,
     /// The last command that writes it.
     pub writer: Ticket,
+    /// Whether only kernels read it, so that the host never waits for its writer.
+    pub is_scratch: bool,
     /// Why its contents are lost.
     pub failure: OnceLock<Box<Error>>,
 }

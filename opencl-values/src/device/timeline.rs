@@ -63,7 +63,7 @@ impl Timeline {
             Work::Fill { size, .. } => (*size <= BRIEF_BYTES, false),
             Work::Copy { .. } | Work::Launch { .. } => (false, true),
         };
-        let outputs = || command.outputs().map(|block| block.memory.id);
+        let outputs = || command.outputs().filter(|it| !it.is_scratch).map(|block| block.memory.id);
         if !brief && !self.unmarked_results.iter().all(|id| outputs().any(|other| other == *id)) {
             self.mark();
         }

@@ -166,7 +166,8 @@ impl Passes<'_> {
         let sizes = [kernel.steps[kernel.result].element.size(), size_of::<u64>()];
         let sizes = &sizes[..if reduction == Reduction::Sum { 1 } else { 2 }];
         let buffers = |count: usize| -> Result<SmallVec<[Buffer; 2]>> {
-            sizes.iter().map(|size| Buffer::new(self.device, count * size)).collect()
+            let make = if count > 1 { Buffer::scratch } else { Buffer::new };
+            sizes.iter().map(|size| make(self.device, count * size)).collect()
         };
         let mut results = buffers(groups)?;
         self.over_steps("formula", results.iter().map(writing))?;
@@ -182,7 +183,7 @@ impl Passes<'_> {
 
     fn scan(&self, total_size: usize) -> Result<Buffer> {
         let output = self.output()?;
-        let totals = Buffer::new(self.device, self.grid.groups * total_size)?;
+        let totals = Buffer::scratch(self.device, self.grid.groups * total_size)?;
         if self.grid.groups > 1 {
             self.over_steps("totals_of_shares", [writing(&totals)])?;
         }

@@ -91,7 +91,20 @@ impl<'a> Shape<'a> {
             Finish::Reduce(Reduction::Sum) => format!(
                 "\n#define LONGEST_ORDERED {LONGEST_ORDERED_SUM}\ntypedef Element Total;\n{}{}",
                 include_str!("group_sum.cl"),
-                include_str!("sum.cl")
+                {
+                    let text = include_str!("sum.cl");
+                    let head = "for (ulong pack = first / WIDTH + ITEM; pack < end / WIDTH; pack += ITEMS)";
+                    let each = if super::passes::tune(6, 1) == 2 {
+                        "for (ulong pack = get_global_id(0); pack < len / WIDTH; pack += get_global_size(0))"
+                    } else {
+                        head
+                    };
+                    let unroll = match super::passes::tune(7, 0) {
+                        0 => String::new(),
+                        n => format!("\n#pragma unroll {n}\n"),
+                    };
+                    text.replace(head, &(unroll + each))
+                }
             ),
             Finish::Reduce(extreme) => format!(
                 "\n#define BEATS {}\ntypedef {} Position;\n{}",

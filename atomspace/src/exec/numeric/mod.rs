@@ -3,6 +3,7 @@
 
 mod arithmetic;
 mod bits;
+mod few;
 mod functions;
 mod generators;
 mod operand;

@@ -10,6 +10,7 @@ use crate::formula::{Binary, Element, Unary};
 
 /// The positions that are computed together.
 pub(super) const BLOCK: usize = 256;
+const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy)]
 enum Slot {
@@ -25,6 +26,9 @@ pub(super) struct Plan<'a> {
     register_counts: [usize; 3],
     /// The steps that are computed anew for each block.
     varying: Vec<usize>,
+    /// The address and element size of each input that is read in order.
+    streams: Vec<(usize, usize)>,
+    ahead: usize,
     pub arch: Arch,
 }
 
@@ -40,12 +44,22 @@ impl<'a> Plan<'a> {
             last_reader[mask] = usize::MAX;
         }
         let slots = Vec::with_capacity(kernel.steps.len());
-        let mut plan =
-            Self { launch, slots, register_counts: [0; 3], varying: Vec::new(), arch: Arch::new() };
+        let mut plan = Self {
+            launch,
+            slots,
+            register_counts: [0; 3],
+            varying: Vec::new(),
+            streams: Vec::new(),
+            ahead: std::env::var("PF").map_or(1, |it| it.parse().unwrap()),
+            arch: Arch::new(),
+        };
         let mut free: [Vec<usize>; 3] = Default::default();
         for (at, step) in kernel.steps.iter().enumerate() {
             if let (Instruction::Load { input }, false) = (step.instruction, step.is_uniform) {
                 plan.slots.push(Slot::Input(input));
+                if launch.len > BLOCK {
+                    plan.streams.push((launch.inputs[input].address(), step.element.size()));
+                }
                 continue;
             }
             // A uniform step is computed once, so nothing else may ever use its register.
@@ -66,6 +80,27 @@ impl<'a> Plan<'a> {
             }
         }
         plan
+    }
+
+    /// Asks for a part of the block after the one at `start`, before step number `turn` of this one.
+    /// The processor's own prefetching rests while the steps work on what is in the cache.
+    #[inline]
+    fn prefetch(&self, start: usize, turn: usize) {
+        #[cfg(target_arch = "x86_64")]
+        if let Arch::V3(simd) = self.arch
+            && self.ahead > 0
+        {
+            let part = BLOCK.div_ceil(self.varying.len());
+            let first = start + self.ahead * BLOCK + turn * part;
+            for &(address, size) in &self.streams {
+                for offset in (first * size..(first + part) * size).step_by(CACHE_LINE) {
+                    let line = std::ptr::without_provenance(address + offset);
+                    simd.sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
+                }
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        let _unused = (start, turn, &self.streams, CACHE_LINE);
     }
 }
 
@@ -115,7 +150,10 @@ impl<'a> Worker<'a> {
     pub fn each_block(&mut self, range: Range<usize>, mut take: impl FnMut(&Self)) {
         for start in range.clone().step_by(BLOCK) {
             (self.start, self.len) = (start, BLOCK.min(range.end - start));
-            self.plan.varying.iter().for_each(|&step| self.compute(step));
+            for (turn, &step) in self.plan.varying.iter().enumerate() {
+                self.plan.prefetch(start, turn);
+                self.compute(step);
+            }
             take(self);
         }
     }
