@@ -1,5 +1,7 @@
 //! The work that formulas give a device, where they are placed, and how that is shown.
 
+use opencl_values::Device;
+
 use crate::script::{atomese, outcome, printed, printed_by};
 
 const FORCED: &[&str] = &["--device", ":"];
@@ -26,8 +28,10 @@ fn a_fused_sum_reads_each_input_once_and_downloads_one_number() {
     };
     let printed = printed(FORCED, script);
     let lines: Vec<_> = printed.lines().collect();
-    assert_eq!(lines[0], format!("(({:?}) 1680000 1 2 8)", sum(70000, 1.0)));
-    assert_eq!(lines[1], format!("(({:?}) 0 0 2 8)", sum(70000, 1.0)));
+    // All but NVIDIA's devices add up the groups' sums in a second launch.
+    let launches = if Device::best().unwrap().info().platform == "NVIDIA CUDA" { 1 } else { 2 };
+    assert_eq!(lines[0], format!("(({:?}) 1680000 1 {launches} 8)", sum(70000, 1.0)));
+    assert_eq!(lines[1], format!("(({:?}) 0 0 {launches} 8)", sum(70000, 1.0)));
     // Another length and another constant need no build.
     let (number, counts) = lines[2][2..].split_once(") ").unwrap();
     assert!((number.parse::<f64>().unwrap() - sum(140, 3.0)).abs() < 1e-9);

@@ -17,6 +17,7 @@ pub(crate) use vector::DeviceVector;
 
 use self::programs::Programs;
 use self::source::Shape;
+use crate::device::Buffer;
 use crate::{Device, ElementType};
 
 /// A device, with the programs that were generated for it.
@@ -24,6 +25,8 @@ struct Runner {
     device: Device,
     formulas: Programs<Kernel, passes::Storage>,
     conversions: Programs<ElementType, ElementType>,
+    /// Counts the groups of a sum that have ended. Every launch leaves it at zero.
+    arrived: Mutex<Option<Buffer>>,
 }
 
 impl Runner {
@@ -32,7 +35,8 @@ impl Runner {
         let mut all = ALL.lock();
         all.iter().copied().find(|runner| runner.device == device).unwrap_or_else(|| {
             let (formulas, conversions) = (Programs::new(device), Programs::new(device));
-            all.push(Box::leak(Box::new(Arc::new(Self { device, formulas, conversions }))));
+            let runner = Self { device, formulas, conversions, arrived: Mutex::default() };
+            all.push(Box::leak(Box::new(Arc::new(runner))));
             all[all.len() - 1]
         })
     }

@@ -1,7 +1,7 @@
 //! Runs a formula's kernel: as one launch, or as two where groups must combine their results.
 //!
-//! How the positions are shared out depends on their count alone, and no atomics are used, so a
-//! sum has the same bits on every run.
+//! How the positions are shared out depends on their count alone, and their results are combined in
+//! order, so a sum has the same bits on every run.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use super::source::{Parameter, RUN, Shape};
 use super::{DeviceVector, Runner, steps};
 use crate::array::uploaded_buffer;
 use crate::device::{Buffer, Operand};
+use crate::element::Bits;
 use crate::{Device, ElementType, Result, Scalar};
 
 /// The type that each input has in memory.
@@ -22,6 +23,9 @@ pub type Storage = SmallVec<[ElementType; 16]>;
 
 /// The most groups whose results are combined.
 const MOST_REDUCING: usize = 4096;
+/// About as many groups as a large GPU runs at once. A reduction that is not long has no more.
+const ONE_WAVE: usize = 1024;
+const LONGEST_IN_ONE_WAVE: usize = 1 << 24;
 /// The most groups of a scan, each of which sums the totals of those before it.
 const MOST_SCANNING: usize = 2048;
 /// The most groups of any launch. Drivers count them in 32 bits.
@@ -30,17 +34,6 @@ const MOST_GROUPS: usize = 1 << 30;
 const MOST_PACKS_ALONE: usize = 8;
 /// The fewest elements that are worth a turn of a CPU's core.
 const SHORTEST_CPU_SHARE: usize = 8192;
-
-pub fn tune(at: usize, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<usize>> = std::sync::LazyLock::new(|| {
-        std::env::var("TUNE")
-            .unwrap_or_default()
-            .split(',')
-            .map(|it| it.parse().unwrap_or(0))
-            .collect()
-    });
-    ALL.get(at).copied().filter(|it| *it > 0).unwrap_or(default)
-}
 
 /// How the positions are shared out.
 #[derive(Clone, Copy)]
@@ -61,9 +54,10 @@ impl Grid {
         }
         let sweep = items * shape.width;
         let (unit, most) = match finish {
-            Finish::Store => (sweep * tune(0, 1), MOST_GROUPS),
-            Finish::Reduce(_) if len <= sweep * tune(1, MOST_PACKS_ALONE) => (sweep, 1),
-            Finish::Reduce(_) => (sweep * tune(2, 2), tune(3, MOST_REDUCING)),
+            Finish::Store => (sweep, MOST_GROUPS),
+            Finish::Reduce(_) if len <= sweep * MOST_PACKS_ALONE => (sweep, 1),
+            Finish::Reduce(_) if len <= LONGEST_IN_ONE_WAVE => (2 * sweep, ONE_WAVE),
+            Finish::Reduce(_) => (sweep, MOST_REDUCING),
             Finish::RunningSum | Finish::Keep { .. } => (sweep * RUN, MOST_SCANNING),
         };
         let least = if shape.group == 1 { SHORTEST_CPU_SHARE } else { 1 };
@@ -73,6 +67,7 @@ impl Grid {
 }
 
 struct Passes<'a> {
+    runner: &'a Runner,
     device: Device,
     launch: &'a Launch<'a>,
     shape: Shape<'a>,
@@ -93,9 +88,10 @@ pub fn run(runner: &Runner, launch: &Launch<'_>) -> Result<DeviceVector> {
     let shape = Shape::new(kernel, &storage, device);
     let built = runner.formulas.get(kernel, &storage, || shape.source())?;
     let grid = Grid::new(launch, &shape, &built);
-    let passes = Passes { device, launch, shape, inputs: &inputs, built: &built, grid };
+    let passes = Passes { runner, device, launch, shape, inputs: &inputs, built: &built, grid };
     let output = match kernel.finish {
         Finish::Store => passes.store(),
+        Finish::Reduce(_) if passes.shape.last_group_combines => passes.sum_in_one_launch(),
         Finish::Reduce(reduction) => passes.reduce(reduction),
         Finish::RunningSum => passes.scan(kernel.output().size()),
         Finish::Keep { .. } => passes.scan(size_of::<u64>()),
@@ -179,6 +175,20 @@ impl Passes<'_> {
             self.built.launch("combine", operands.collect(), 1, self.grid.items)?;
         }
         Ok(results.swap_remove(usize::from(reduction.gives_position())))
+    }
+
+    fn sum_in_one_launch(&self) -> Result<Buffer> {
+        let (output, size) = (self.output()?, self.launch.kernel.output().size());
+        let sums = Buffer::scratch(self.device, self.grid.groups * size)?;
+        let arrived = match &mut *self.runner.arrived.lock() {
+            Some(counter) => reading(counter),
+            none => {
+                let counter = Buffer::new(self.device, size_of::<u32>())?;
+                counter.fill(Bits::zero(ElementType::U32))?;
+                reading(none.insert(counter))
+            }
+        };
+        self.over_steps("formula", [writing(&sums), arrived, writing(&output)]).map(|()| output)
     }
 
     fn scan(&self, total_size: usize) -> Result<Buffer> {

@@ -38,6 +38,9 @@ pub struct Shape<'a> {
     pub group: usize,
     /// The elements that are loaded together, as one pack.
     pub width: usize,
+    /// Whether a sum needs no second launch. That takes a fence between groups, which OpenCL C
+    /// lacks and NVIDIA's assembly has.
+    pub last_group_combines: bool,
 }
 
 impl<'a> Shape<'a> {
@@ -52,14 +55,11 @@ impl<'a> Shape<'a> {
         let width = match (is_packed, is_cpu) {
             (false, _) => 1,
             (true, true) => 4,
-            (true, false) => (super::passes::tune(4, WIDEST_LOAD) / widest.unwrap_or(1)).min(4),
+            (true, false) => (WIDEST_LOAD / widest.unwrap_or(1)).min(4),
         };
-        Self {
-            kernel,
-            storage,
-            group: if is_cpu { 1 } else { super::passes::tune(5, GROUP) },
-            width,
-        }
+        let last_group_combines = kernel.finish == Finish::Reduce(Reduction::Sum)
+            && device.info().platform == "NVIDIA CUDA";
+        Self { kernel, storage, group: if is_cpu { 1 } else { GROUP }, width, last_group_combines }
     }
 
     /// Those that follow the length and the share.
@@ -89,21 +89,13 @@ impl<'a> Shape<'a> {
         text + &match kernel.finish {
             Finish::Store => include_str!("store.cl").into(),
             Finish::Reduce(Reduction::Sum) => format!(
-                "\n#define LONGEST_ORDERED {LONGEST_ORDERED_SUM}\ntypedef Element Total;\n{}{}",
+                "\n#define LONGEST_ORDERED {LONGEST_ORDERED_SUM}\ntypedef Element Total;\n{}{}{}",
                 include_str!("group_sum.cl"),
-                {
-                    let text = include_str!("sum.cl");
-                    let head = "for (ulong pack = first / WIDTH + ITEM; pack < end / WIDTH; pack += ITEMS)";
-                    let each = if super::passes::tune(6, 1) == 2 {
-                        "for (ulong pack = get_global_id(0); pack < len / WIDTH; pack += get_global_size(0))"
-                    } else {
-                        head
-                    };
-                    let unroll = match super::passes::tune(7, 0) {
-                        0 => String::new(),
-                        n => format!("\n#pragma unroll {n}\n"),
-                    };
-                    text.replace(head, &(unroll + each))
+                include_str!("share_sum.cl"),
+                if self.last_group_combines {
+                    include_str!("sum_once.cl")
+                } else {
+                    include_str!("sum.cl")
                 }
             ),
             Finish::Reduce(extreme) => format!(

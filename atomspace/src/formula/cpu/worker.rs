@@ -28,7 +28,6 @@ pub(super) struct Plan<'a> {
     varying: Vec<usize>,
     /// The address and element size of each input that is read in order.
     streams: Vec<(usize, usize)>,
-    ahead: usize,
     pub arch: Arch,
 }
 
@@ -50,7 +49,6 @@ impl<'a> Plan<'a> {
             register_counts: [0; 3],
             varying: Vec::new(),
             streams: Vec::new(),
-            ahead: std::env::var("PF").map_or(1, |it| it.parse().unwrap()),
             arch: Arch::new(),
         };
         let mut free: [Vec<usize>; 3] = Default::default();
@@ -87,11 +85,9 @@ impl<'a> Plan<'a> {
     #[inline]
     fn prefetch(&self, start: usize, turn: usize) {
         #[cfg(target_arch = "x86_64")]
-        if let Arch::V3(simd) = self.arch
-            && self.ahead > 0
-        {
+        if let Arch::V3(simd) = self.arch {
             let part = BLOCK.div_ceil(self.varying.len());
-            let first = start + self.ahead * BLOCK + turn * part;
+            let first = start + BLOCK + turn * part;
             for &(address, size) in &self.streams {
                 for offset in (first * size..(first + part) * size).step_by(CACHE_LINE) {
                     let line = std::ptr::without_provenance(address + offset);

@@ -1,0 +1,20 @@
+
+static Element share_sum(PARAMETERS, local Element *totals)
+{
+    ulong first = get_group_id(0) * share;
+    const ulong end = min(first + share, len);
+    Element sum = 0;
+#if WIDTH > 1
+    if (len > LONGEST_ORDERED) {
+        Lanes lanes = {(Pack)(0)};
+        for (ulong pack = first / WIDTH + ITEM; pack < end / WIDTH; pack += ITEMS)
+            lanes.all += compute_pack(ARGUMENTS, pack);
+        for (uint lane = 0; lane < WIDTH; lane++)
+            sum += lanes.each[lane];
+        first = end - end % WIDTH;
+    }
+#endif
+    for (ulong i = first + ITEM; i < end; i += ITEMS)
+        sum += AT(compute, i);
+    return group_sum(sum, totals);
+}
