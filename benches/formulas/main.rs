@@ -8,7 +8,10 @@ use std::time::Instant;
 
 use atomspace::types::{AnchorNode, PredicateNode};
 use atomspace::{AtomSpace, Context, Formula, Placement, Session};
-use opencl_values::{Device, Program, Selector};
+use opencl_values::{Device, Selector};
+use opencl3::device::CL_DEVICE_TYPE_ALL;
+use opencl3::platform::get_platforms;
+use opencl3::program::Program;
 use sexpr::Interpreter;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -122,11 +125,14 @@ fn on_gpu(scheme: &mut Interpreter, device: Device) -> Result {
     let explained = scheme.eval("(with-output-to-string (lambda () (cog-explain formula)))")?;
     let source: String = explained.to_string().split_inclusive('\n').skip(1).collect();
     let first = median(1, 1, || Ok(scheme.eval("(read formula 1)").map(drop)?))?;
+    let (platform, within) = device.info().position;
+    let id = get_platforms()?[platform].get_devices(CL_DEVICE_TYPE_ALL)?[within];
+    let plain = opencl3::context::Context::from_device(&opencl3::device::Device::new(id))?;
     let mut builds = 0;
     let build = median(3, 1, || {
         builds += 1;
         let source = format!("{source}\nconstant int unseen = {builds};");
-        Ok(Program::from_source(device, "formula.cl", &source).map(drop)?)
+        Ok(Program::create_and_build_from_source(&plain, &source, "").map(drop)?)
     })?;
     peers.report("first run", first);
     println!("  {:.2} × a plain build of its source, {build:.0} µs", first / build);

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::backend::{Backend, Data, Launch};
 use super::place::{Whereabouts, note_run, place};
 use super::schedule::{Source, schedule};
@@ -16,7 +18,7 @@ pub(super) fn run(graph: &Graph, settings: &Settings, session: Option<&Session>)
     }
     let mut stages = schedule(graph, settings.fuses);
     // Each output is let go of when its last reader takes it.
-    let mut outputs: Vec<(Option<Data>, usize)> = vec![(None, 0); stages.len()];
+    let mut outputs: SmallVec<[(Option<Data>, usize); 2]> = smallvec![(None, 0); stages.len()];
     for source in stages.iter().flat_map(|stage| &stage.inputs) {
         if let Source::Stage(earlier) = source {
             outputs[*earlier].1 += 1;
@@ -30,7 +32,7 @@ pub(super) fn run(graph: &Graph, settings: &Settings, session: Option<&Session>)
             Source::Given(data) => data,
             Source::Stage(earlier) => take(&mut outputs[earlier]),
         };
-        let mut inputs: Vec<Data> = stage.inputs.drain(..).map(fetch).collect();
+        let mut inputs: SmallVec<[Data; 4]> = stage.inputs.drain(..).map(fetch).collect();
         let (device, reason) = place(settings, stage, inputs.iter().map(Whereabouts::of))?;
         if let Some(trace) = &settings.trace {
             let residents: Vec<_> = inputs.iter().map(Data::resident).collect();

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::backend::{Data, Finish, Instruction, Kernel, Step};
 use super::graph::{Graph, Node, Op};
@@ -16,6 +17,9 @@ use super::graph::{Graph, Node, Op};
 const MOST_ARGUMENTS: usize = 56;
 /// Operations in one kernel. Longer ones gain little, and take long to build.
 const MOST_STEPS: usize = 256;
+
+/// Up to this many nodes, searching them is quicker than keeping a table.
+const MOST_SEARCHED: usize = 16;
 
 pub(super) enum Source {
     Given(Data),
@@ -26,8 +30,8 @@ pub(super) enum Source {
 /// A kernel, and where its arguments come from.
 pub(super) struct Stage {
     pub kernel: Kernel,
-    pub inputs: Vec<Source>,
-    pub arguments: Vec<u64>,
+    pub inputs: SmallVec<[Source; 4]>,
+    pub arguments: SmallVec<[u64; 4]>,
     pub len: usize,
     pub output_len: usize,
 }
@@ -54,12 +58,12 @@ struct Entry<'a> {
 const NONE: usize = usize::MAX;
 
 /// The stages that compute a graph which is more than an input. The last one gives the result.
-pub(super) fn schedule(root: &Graph, fuses: bool) -> Vec<Stage> {
+pub(super) fn schedule(root: &Graph, fuses: bool) -> SmallVec<[Stage; 1]> {
     let mut entries = operands_first(root);
     for at in (0..entries.len()).rev() {
         assign(&mut entries, at, fuses);
     }
-    let mut stages = Vec::new();
+    let mut stages = SmallVec::new();
     for at in 0..entries.len() {
         if entries[at].is_stored && !is_given(&entries[at].graph.0) {
             entries[at].stage = stages.len();
@@ -82,19 +86,25 @@ fn operands_first(root: &Graph) -> Vec<Entry<'_>> {
         Op::Input(data) => (data.address(), true),
         _ => (std::sync::Arc::as_ptr(&graph.0).addr(), false),
     };
-    let (mut entries, mut places) = (Vec::with_capacity(16), HashMap::default());
-    places.reserve(14);
-    let mut path = vec![(root, [NONE; 3])];
+    let (mut entries, mut places) = (Vec::with_capacity(8), HashMap::default());
+    let mut searched: SmallVec<[_; MOST_SEARCHED]> = SmallVec::new();
+    let mut path: SmallVec<[_; 8]> = smallvec![(root, [NONE; 3])];
     while let Some((graph, operands)) = path.last_mut() {
         let unlisted = graph.0.operands.iter().zip(operands.iter_mut()).filter(|it| *it.1 == NONE);
         if let Some((operand, place)) = unlisted.min_by_key(|it| Reverse(it.0.0.depth)) {
-            match places.get(&identity(operand)) {
-                Some(&known) => *place = known,
+            let wanted = identity(operand);
+            let early = searched.iter().position(|known| *known == wanted);
+            match early.or_else(|| places.get(&wanted).copied()) {
+                Some(known) => *place = known,
                 None => path.push((operand, [NONE; 3])),
             }
             continue;
         }
-        places.insert(identity(graph), entries.len());
+        if entries.len() < MOST_SEARCHED {
+            searched.push(identity(graph));
+        } else {
+            places.insert(identity(graph), entries.len());
+        }
         entries.push(Entry {
             graph,
             operands: *operands,
@@ -148,15 +158,15 @@ struct Lowering<'a, 'g> {
     entries: &'a mut [Entry<'g>],
     root: usize,
     steps: Vec<Step>,
-    inputs: Vec<Source>,
-    arguments: Vec<u64>,
+    inputs: SmallVec<[Source; 4]>,
+    arguments: SmallVec<[u64; 4]>,
 }
 
 impl<'a, 'g> Lowering<'a, 'g> {
     fn stage(entries: &'a mut [Entry<'g>], root: usize) -> Stage {
         let (node, [first, second, _]) = (&*entries[root].graph.0, entries[root].operands);
         let steps = Vec::with_capacity(16);
-        let mut this = Self { entries, root, steps, inputs: Vec::new(), arguments: Vec::new() };
+        let mut this = Self { entries, root, steps, inputs: smallvec![], arguments: smallvec![] };
         let (result, finish) = match node.op {
             Op::Reduce(reduction) => (this.step(first), Finish::Reduce(reduction)),
             Op::RunningSum => (this.step(first), Finish::RunningSum),

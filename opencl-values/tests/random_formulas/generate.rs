@@ -163,6 +163,30 @@ impl Generator {
         case
     }
 
+    /// Only the four operations and sums, over stored doubles and Numbers.
+    pub fn plain(&mut self, depth: u8) -> Case {
+        let case = match self.shape.u8(..6) {
+            0 if !self.earlier.is_empty() => {
+                self.earlier[self.shape.usize(..self.earlier.len())].clone()
+            }
+            _ if depth == 0 => {
+                let len = self.length();
+                self.input(Kind::Double, len, 6)
+            }
+            1 => {
+                let terms = self.plain(depth - 1);
+                self.link(AccumulateLink, &[&terms], terms.expected.sum())
+            }
+            choice => {
+                let a = self.plain(depth - 1);
+                let b = if choice == 2 { self.number(0.1) } else { self.plain(depth - 1) };
+                self.operation(a, b)
+            }
+        };
+        self.earlier.push(case.clone());
+        case
+    }
+
     fn floats_or_number(&mut self, kind: Kind, depth: u8) -> Case {
         let number = f64::from(self.data.i8(..)) / 10.0;
         if self.shape.u8(..4) == 0 { self.number(number) } else { self.floats(kind, depth) }
@@ -170,6 +194,10 @@ impl Generator {
 
     fn arithmetic(&mut self, a: Case, kind: Kind, depth: u8) -> Case {
         let b = self.floats_or_number(kind, depth);
+        self.operation(a, b)
+    }
+
+    fn operation(&mut self, a: Case, b: Case) -> Case {
         let (ty, unit, apply): (_, _, fn(f64, f64) -> f64) = match self.shape.u8(..4) {
             0 => (PlusLink, 0.0, |a, b| a + b),
             1 => (MinusLink, 0.0, |a, b| a - b),

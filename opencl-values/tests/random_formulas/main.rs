@@ -68,6 +68,16 @@ fn random_formulas_are_exact_on_the_cpu() {
 }
 
 #[test]
+fn plain_arithmetic_on_a_few_numbers_is_exact() {
+    for seed in 0..1000 {
+        let mut generator = Generator::new(seed, 1 + seed as usize % 9);
+        let case = generator.plain(1 + seed as u8 % 4);
+        let got = computed(&generator, &case, Placement::Cpu, true);
+        check(&case, &got, |_| 0.0, &format!("seed {seed}"));
+    }
+}
+
+#[test]
 fn random_formulas_are_exact_on_a_device() {
     let shapes = std::env::var("FORMULA_SHAPES").map_or(10, |count| count.parse().unwrap());
     for seed in 0..shapes {
