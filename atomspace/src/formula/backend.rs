@@ -21,7 +21,8 @@ pub trait Backend: Send + Sync {
     fn has_doubles(&self) -> bool;
 
     /// Starts a kernel, and does not wait for it. Each input is on the host or on this device.
-    fn launch(&self, launch: &Launch<'_>) -> Result<Arc<dyn Resident>>;
+    /// From now on, an interrupt of the session ends this thread's waits for the device.
+    fn launch(&self, launch: &Launch<'_>, session: Option<&Session>) -> Result<Arc<dyn Resident>>;
 
     /// The source that `launch` would build for the kernel. `residents` has an entry for each
     /// input: the vector, if some device holds it already.

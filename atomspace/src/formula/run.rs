@@ -48,7 +48,7 @@ pub(super) fn run(graph: &Graph, settings: &Settings, session: Option<&Session>)
             output_len: stage.output_len,
         };
         outputs[at].0 = Some(match device {
-            Some(device) => Data::Resident(device.launch(&launch)?),
+            Some(device) => Data::Resident(device.launch(&launch, session)?),
             None => cpu::run(&launch, session)?,
         });
     }

@@ -10,6 +10,7 @@ mod vector;
 use std::any::Any;
 use std::sync::Arc;
 
+use atomspace::Session;
 use atomspace::backend::{Backend, Kernel, Launch, Resident};
 use parking_lot::Mutex;
 
@@ -18,7 +19,7 @@ pub(crate) use vector::DeviceVector;
 use self::programs::Programs;
 use self::source::Shape;
 use crate::device::Buffer;
-use crate::{Device, ElementType};
+use crate::{Device, ElementType, watch_for_interrupts};
 
 /// A device, with the programs that were generated for it.
 struct Runner {
@@ -56,7 +57,12 @@ impl Backend for Runner {
         self.device.info().has_f64
     }
 
-    fn launch(&self, launch: &Launch<'_>) -> atomspace::Result<Arc<dyn Resident>> {
+    fn launch(
+        &self,
+        launch: &Launch<'_>,
+        session: Option<&Session>,
+    ) -> atomspace::Result<Arc<dyn Resident>> {
+        session.map(watch_for_interrupts);
         Ok(Arc::new(passes::run(self, launch)?))
     }
 

@@ -3,7 +3,7 @@
 use std::thread;
 
 use atomese_opencl_values::{Array, ElementType, Error, Job, watch_for_interrupts};
-use atomspace::Session;
+use atomspace::{AtomSpace, Context, Formula, Session, Value};
 
 use crate::fixture::{Fixture, doubles, long_rounds};
 
@@ -66,4 +66,23 @@ fn an_interrupt_ends_the_wait_and_not_the_job() {
     assert_eq!(long.array(0).unwrap().read::<u64>().unwrap_err(), Error::Interrupted);
     session.resume();
     assert_ne!(*long.array(0).unwrap().read::<u64>().unwrap(), [1]);
+}
+
+#[test]
+fn an_interrupt_ends_the_wait_for_a_formula() {
+    let fixture = Fixture::new();
+    let session = Session::new();
+    let mut context = Context::new(&session, AtomSpace::new());
+    let mut sum_of = |array: &Array| {
+        Formula::from(Value::from(array.clone())).sum().compute(&mut context).unwrap()
+    };
+    // The build must not take the time that the long job is there for.
+    let cell = Array::from(vec![1_u64]);
+    cell.upload(fixture.device).unwrap();
+    assert_eq!(sum_of(&cell), Value::from([1.0]));
+    let sum = sum_of(long_job(&fixture).array(0).unwrap());
+    session.interrupt();
+    assert_eq!(sum.to_floats().unwrap_err().to_string(), "interrupted");
+    session.resume();
+    assert!(sum.to_floats().unwrap()[0] > 1.0);
 }
