@@ -110,8 +110,8 @@ fn every_way_to_finish_is_exact_at_the_edges_of_packs_tiles_and_groups() {
 
 #[test]
 fn transcendental_functions_keep_the_stated_bound() {
-    let functions: [(_, fn(f64) -> f64); 7] = [
-        (ExpLink, f64::exp),
+    let functions = [
+        (ExpLink, f64::exp as fn(f64) -> f64),
         (LogLink, f64::ln),
         (Log2Link, f64::log2),
         (SineLink, f64::sin),
