@@ -3,6 +3,8 @@
 use super::numeric::Numeric;
 use super::term::Term;
 use crate::store::Atom;
+use crate::types::FloatValueOfLink;
+use crate::value::Value;
 
 /// A formula of fewer links than this is quicker to repeat than to remember.
 const FEW_LINKS: usize = 32;
@@ -39,8 +41,12 @@ impl Memo {
     #[inline]
     pub fn offer(&mut self, atom: &Atom, term: &Term, surprises: u64) {
         self.links_run += 1;
-        let is_worth_it =
-            self.links_run > FEW_LINKS || matches!(term, Term::Numeric(Numeric::Graph(_)));
+        let is_worth_it = match term {
+            Term::Numeric(Numeric::Graph(_)) => true,
+            // Each read of a column's row is a new copy, which a kernel would take for a new input.
+            Term::Value(Value::Float(_) | Value::Float32(_)) if atom.is_a(FloatValueOfLink) => true,
+            _ => self.links_run > FEW_LINKS,
+        };
         // A condition may ask what the space holds, and a result that is kept changes that.
         if is_worth_it && !matches!(term, Term::Truth(_)) && surprises == self.surprises {
             self.insert(atom, term);
