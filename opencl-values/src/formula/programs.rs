@@ -23,6 +23,9 @@ pub struct Built {
 
 impl Built {
     fn new(device: Device, source: &str) -> Result<Self> {
+        // oclgrind cannot run what its compiler makes of `restrict` in an inlined function.
+        let source =
+            if device.info().is_checker() { &source.replace("restrict", "") } else { source };
         let program = device.compile(source, Describing::Formula)?.map_err(|log| Error::Build {
             program: "a formula's kernel".into(),
             device: device.info().name.clone(),
