@@ -1,6 +1,7 @@
 //! Runs the manual's examples: a `scheme` block must print the `text` block that comes next.
 //!
 //! Each example is a script of its own, named `example.scm`. If it fails, its error counts as printed.
+//! A page's `scheme setting` block runs before each of its examples.
 
 #[allow(dead_code, reason = "examples have no files beside them")]
 #[path = "golden/runner.rs"]
@@ -50,14 +51,17 @@ fn main() -> std::io::Result<ExitCode> {
         if page.extension() != Some("md".as_ref()) {
             continue;
         }
-        for pair in blocks(&fs::read_to_string(&page)?).windows(2) {
+        let blocks = blocks(&fs::read_to_string(&page)?);
+        let setting =
+            blocks.iter().find(|it| it.language == "scheme setting").map_or("", |it| &it.text);
+        for pair in blocks.windows(2) {
             if pair[0].language == "scheme" && pair[1].language == "text" {
                 let name = format!(
                     "{}:{}",
                     page.strip_prefix(root).unwrap_or(&page).display(),
                     pair[0].line
                 );
-                let (code, expected) = (pair[0].text.clone(), pair[1].text.clone());
+                let (code, expected) = (format!("{setting}{}", pair[0].text), pair[1].text.clone());
                 trials.push(Trial::test(name, move || test(&code, &expected)));
             }
         }

@@ -50,10 +50,14 @@ fn each_example_gives_its_result() {
 
 #[test]
 fn every_type_that_executes_is_in_the_manual() {
-    let pages = [PAGE, include_str!("../docs/compatibility.md")];
+    let pages = [include_str!("../docs/queries.md"), include_str!("../docs/compatibility.md")];
     let words =
         |text: &'static str| text.split(|c: char| !c.is_alphanumeric()).filter_map(Type::named);
-    let shown: BTreeSet<Type> = rows().flat_map(|(example, _)| words(example)).collect();
+    let shown: BTreeSet<Type> = rows()
+        .map(|(example, _)| example)
+        .chain(pages[0].split("```scheme").skip(1).filter_map(|it| it.split("```").next()))
+        .flat_map(words)
+        .collect();
     let excused: BTreeSet<Type> =
         words(pages[1].split_once("## Types that do not execute").unwrap().1).collect();
     let space = AtomSpace::new();

@@ -11,19 +11,19 @@ use super::script;
 
 pub fn command() -> Command {
     Command::new("explain")
-        .about("Show where formulas run, why, and the source of their kernels")
+        .about("Show where formulas run and their kernels' source, and the plans of queries")
         .arg(
             Arg::new("file")
                 .value_names(["FILE", "ARG"])
                 .num_args(1..)
                 .trailing_var_arg(true)
-                .help("Run a script, and show each kernel when it first runs"),
+                .help("Run a script, and show each kernel and plan when it first runs"),
         )
         .arg(
             Arg::new("expression")
                 .short('c')
                 .value_name("EXPR")
-                .help("Show the kernels of the formula that this expression makes, and run none"),
+                .help("Explain the formula or query that this expression makes"),
         )
         .group(ArgGroup::new("subject").args(["file", "expression"]).required(true))
         .arg(

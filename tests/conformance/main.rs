@@ -16,7 +16,7 @@ struct Treatment {
     environment: &'static [(&'static str, &'static str)],
 }
 
-const EXECUTING: &[&str] = &["numeric", "flow", "streams", "control", "opencl"];
+const EXECUTING: &[&str] = &["numeric", "flow", "streams", "control", "opencl", "query", "rewrite"];
 
 const TREATMENTS: &[Treatment] = &[
     Treatment { name: "cpu", folders: EXECUTING, environment: &[("ATOMESE_DEVICE", "cpu")] },

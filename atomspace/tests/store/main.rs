@@ -2,7 +2,10 @@
 
 mod depth;
 mod execution;
+mod matching;
 mod model;
+mod queries;
 mod serialization;
 mod threads;
+mod tree;
 mod types;

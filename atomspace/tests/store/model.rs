@@ -2,49 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use atomese_atomspace::{Atom, AtomSpace, Type, Value, types::*};
+use atomese_atomspace::{Atom, AtomSpace, Value, types::*};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Tree {
-    Node(Type, String),
-    Link(Type, Vec<Tree>),
-}
-
-impl Tree {
-    fn link(ty: Type, mut members: Vec<Tree>) -> Tree {
-        if ty == SetLink {
-            members.sort();
-        }
-        Tree::Link(ty, members)
-    }
-
-    fn of(atom: &Atom) -> Tree {
-        if atom.is_a(Node) {
-            return Tree::Node(atom.atom_type(), atom.name().into());
-        }
-        Tree::link(atom.atom_type(), atom.members().iter().map(Tree::of).collect())
-    }
-
-    fn atom(&self) -> Atom {
-        match self {
-            Tree::Node(ty, name) => Atom::node(*ty, name),
-            Tree::Link(ty, members) => {
-                Atom::link(*ty, &members.iter().map(Tree::atom).collect::<Vec<_>>())
-            }
-        }
-        .unwrap()
-    }
-
-    fn members(&self) -> &[Tree] {
-        if let Tree::Link(_, members) = self { members } else { &[] }
-    }
-
-    fn contains(&self, other: &Tree) -> bool {
-        self == other || self.members().iter().any(|member| member.contains(other))
-    }
-}
+use crate::tree::Tree;
 
 #[derive(Clone, Debug)]
 enum Change {

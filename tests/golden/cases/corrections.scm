@@ -1,11 +1,7 @@
 ; Where the reference crashes, hangs or loses data. Each line prints only if the result is wrong.
 (use-modules (opencog) (opencog persist-file) (opencog python) (srfi srfi-1))
+(load "support/check.scm")
 
-(define checks 0)
-(define-syntax-rule (check expression expected)
-  (let ((got (catch #t (lambda () expression) (lambda _ 'error))))
-    (set! checks (+ checks 1))
-    (unless (equal? got expected) (format #t "~S gives ~A\n" 'expression got))))
 (define run cog-execute!)
 (define box (Concept "box"))
 (define key (Predicate "key"))
