@@ -37,8 +37,8 @@ pub(super) enum Extra {
 
 impl Extra {
     /// Cleans up after the last handle to the atom `id` was dropped.
-    pub fn dispose(self: Box<Self>, id: Id) {
-        if let Self::Space(frame) = &*self {
+    pub fn dispose(self, id: Id) {
+        if let Self::Space(frame) = &self {
             frame.dissolve(id);
         }
     }

@@ -30,6 +30,7 @@ impl AtomSpace {
     /// The link of this type and members, added if this space does not see it yet.
     /// Members from unrelated spaces are copied in with their values. A stale member is an error.
     pub fn link<M: Borrow<Atom>>(&self, ty: Type, members: &[M]) -> Result<Atom> {
+        members.iter().take(4).for_each(|member| member.borrow().0.prefetch_holders());
         members.iter().try_for_each(|member| member.borrow().ensure_fresh())?;
         LinkDraft::with(ty, members, |draft| self.add_link(draft, None, &mut None))
     }

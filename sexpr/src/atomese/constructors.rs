@@ -26,7 +26,7 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-new-atomspace name-or-parent ...",
         "Makes a space over these parents, or finds the one with this name.",
-        |vm, args| space(vm, args),
+        space,
     ),
 ];
 

@@ -1,6 +1,6 @@
 //! Links that run their members in order, or only some of them.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::Rule::{Control, Effect, Pure};
 use crate::exec::evaluate::{Rules, Running, Step, descend, may_be_condition};
@@ -93,6 +93,9 @@ impl Context {
     }
 
     fn drain(&mut self, link: &Atom) -> Result<Term> {
+        if !link.members().is_empty() && !link.members().iter().any(Atom::is_executable) {
+            return Err(Error::Endless { atom: link.excerpt() });
+        }
         for member in link.members().iter().cycle() {
             self.check_interrupt()?;
             let result = self.compute(member)?;

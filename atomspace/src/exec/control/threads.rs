@@ -80,7 +80,8 @@ impl Context {
     }
 
     fn parallel(&mut self, link: &Atom) -> Result<Term> {
-        for member in link.members().iter().filter(|member| member.is_executable()).cloned() {
+        for member in link.members().iter().filter(|member| member.is_executable()) {
+            let member = member.clone();
             // Nobody waits for these threads, so nobody can be told of a failure.
             self.spawn(move |context| drop(context.execute(&member)))?;
         }

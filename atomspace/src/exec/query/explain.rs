@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use super::plan::{Action, Planner, Step};
-use super::run::{Prepared, Run};
+use super::prepared::Prepared;
+use super::run::Run;
 use super::term::Term;
 use crate::error::{Result, excerpt};
 use crate::exec::Context;

@@ -47,8 +47,9 @@ impl Search<'_, '_> {
 
     #[inline]
     fn may_fit(&self, link: &LinkTerm, atom: &Atom) -> bool {
-        atom.atom_type() == link.ty
-            && !(link.ty == StateLink && atom.is_open() && !self.run.is_filter && !atom.is_closed())
+        let is_state_pattern =
+            || link.ty == StateLink && atom.is_open() && !self.run.is_filter && !atom.is_closed();
+        atom.atom_type() == link.ty && !is_state_pattern()
     }
 
     #[inline]

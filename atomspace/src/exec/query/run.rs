@@ -8,22 +8,23 @@ use rayon::prelude::*;
 
 use super::Pattern;
 use super::candidates::{Start, unwrapped};
-use super::plan::{Action, Planner, Step};
-use super::search::{Flow, Halt, Search, Then};
+use super::plan::{Action, Step};
+use super::search::{Flow, Halt, Search};
 use super::table::{Index, Table};
 use super::term::Term;
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::limits::GROUNDINGS;
-use crate::store::{Atom, AtomSpace, ByContent, Id};
+use crate::store::{Atom, AtomSpace, Id};
 use crate::types::Type;
 
 /// Candidates or rows that one core takes at a time. With fewer than two shares, a run stays on its thread.
-const SHARE: usize = 1024;
+pub const SHARE: usize = 1024;
 /// What one climb costs besides its holders, in holders.
 const COST_OF_A_CLIMB: usize = 4;
-/// Listing a clause's matches reads memory in order, and costs this many times less for each than a climb.
-const SPEED_OF_LISTING: usize = 2;
+/// What listing and indexing one match of a clause costs, in holders.
+const COST_OF_A_ROW: usize = 3;
+/// About how many holders a climb reads, before any was made.
+const USUAL_HOLDERS: usize = 6;
 
 pub struct Run<'a> {
     pub pattern: &'a Pattern,
@@ -64,6 +65,24 @@ impl Pattern {
 }
 
 impl<'a> Run<'a> {
+    /// `given` replaces the first of the pattern's constants.
+    pub fn new(pattern: &'a Pattern, given: &[Atom], space: &AtomSpace, deadline: Option<Instant>) -> Self {
+        let constants: Vec<Atom> = (given.iter().chain(&pattern.constants[given.len()..]))
+            .map(|constant| space.find(constant).unwrap_or_else(|| constant.clone()))
+            .collect();
+        Self {
+            pattern,
+            space: space.clone(),
+            has_one_copy: space.is_flat() && constants.iter().all(|it| space.plainly_holds(it)),
+            constants,
+            is_filter: false,
+            counts_rows: false,
+            deadline,
+            stop: None,
+            clauses: pattern.clauses.iter().map(|_| Shared::default()).collect(),
+        }
+    }
+
     pub fn for_filter(pattern: &'a Pattern, context: &Context) -> Self {
         let (space, constants) = (context.space().clone(), pattern.constants.clone());
         Self {
@@ -155,7 +174,8 @@ impl<'a> Run<'a> {
     #[inline]
     pub fn note_climb(&self, clause: usize, holders: usize, search: &mut Search<'_, '_>) -> Flow {
         let (shared, cost) = (&self.clauses[clause], holders + COST_OF_A_CLIMB);
-        let (earlier, budget) = (shared.climbed.fetch_add(cost, Relaxed), 64 + self.size(clause));
+        let (earlier, budget) =
+            (shared.climbed.fetch_add(cost, Relaxed), 64 + COST_OF_A_ROW * self.size(clause));
         // One thread crosses the line. The others go on climbing until it is done.
         if earlier <= budget + COST_OF_A_CLIMB
             && budget + COST_OF_A_CLIMB < earlier + cost
@@ -250,151 +270,7 @@ fn in_shares<T: Sync, R: Send>(
     items.par_chunks(share).map_init(|| context.fork(), &work).collect()
 }
 
-/// A query that is ready to run in a context's space.
-pub struct Prepared {
-    pub pattern: Arc<Pattern>,
-    constants: Vec<Atom>,
-    pub deadline: Option<Instant>,
-}
-
-/// The rows of a query, flat. A variable that a row leaves ungrounded stands for itself.
-#[derive(Default)]
-pub struct Groundings {
-    pub width: usize,
-    pub rows: usize,
-    pub cells: Vec<Atom>,
-}
-
-impl Prepared {
-    pub fn new(context: &mut Context, query: &Atom) -> Result<Self> {
-        let (pattern, constants) = context.pattern_of(query)?;
-        Ok(Self { pattern, constants, deadline: None })
-    }
-
-    pub(super) fn run(&self, context: &Context) -> Run<'_> {
-        let (pattern, space) = (&*self.pattern, context.space().clone());
-        let given = self.constants.iter().chain(&pattern.constants[self.constants.len()..]);
-        let constants: Vec<Atom> = given
-            .map(|constant| space.find(constant).unwrap_or_else(|| constant.clone()))
-            .collect();
-        let has_one_copy =
-            space.is_flat() && constants.iter().all(|constant| space.plainly_holds(constant));
-        let clauses = pattern.clauses.iter().map(|_| Shared::default()).collect();
-        Run {
-            pattern,
-            space,
-            constants,
-            has_one_copy,
-            is_filter: false,
-            counts_rows: false,
-            deadline: self.deadline,
-            stop: None,
-            clauses,
-        }
-    }
-
-    /// Whether the same row can come twice.
-    pub fn may_repeat(&self) -> bool {
-        self.pattern.may_repeat(&self.pattern.root)
-    }
-
-    /// Shows `then` each solution in turn, on this thread. It may end the search.
-    pub(super) fn stream(
-        &self,
-        context: &mut Context,
-        stop: Option<&AtomicBool>,
-        then: Then<'_>,
-    ) -> Result<()> {
-        let run = Run { stop, ..self.run(context) };
-        let steps = Planner::new(&run).plan(&run.pattern.root);
-        finished(Search::new(&run, context).solve(&steps, then))
-    }
-
-    pub fn has_solution(&self, context: &mut Context) -> Result<bool> {
-        if self.pattern.always.is_some() {
-            return Ok(self.groundings(context)?.rows > 0);
-        }
-        let mut is_found = false;
-        self.stream(context, None, &mut |_| {
-            is_found = true;
-            Err(Halt::Enough)
-        })?;
-        Ok(is_found)
-    }
-
-    /// Every row, as often as it is found.
-    pub fn groundings(&self, context: &mut Context) -> Result<Groundings> {
-        let (run, total) = (self.run(context), AtomicUsize::new(0));
-        let mut planner = Planner::new(&run);
-        let steps = planner.plan(&run.pattern.root);
-        let always = run.pattern.always.as_ref().map(|(goal, group)| (planner.plan(goal), group));
-        let width = run.pattern.columns;
-        let parts = run.gather(
-            context,
-            &steps,
-            |(part, failed): &mut (Groundings, Vec<usize>), search| {
-                if always.as_ref().map_or(Ok(false), |(steps, _)| {
-                    search.has_solution(steps).map(|holds| !holds)
-                })? {
-                    failed.push(part.rows);
-                }
-                search.append_row(&mut part.cells);
-                part.rows += 1;
-                if part.rows.is_multiple_of(SHARE)
-                    && total.fetch_add(SHARE * width.max(1), Relaxed) > GROUNDINGS
-                {
-                    return Err(Error::Limit {
-                        what: "groundings from one query",
-                        limit: GROUNDINGS,
-                    }
-                    .into());
-                }
-                Ok(())
-            },
-        )?;
-        let (mut all, mut failed) = (Groundings { width, ..Groundings::default() }, Vec::new());
-        for ((mut part, failures), _) in parts {
-            failed.extend(failures.into_iter().map(|row| all.rows + row));
-            all.rows += part.rows;
-            if all.cells.is_empty() {
-                all.cells = part.cells
-            } else {
-                all.cells.append(&mut part.cells)
-            }
-        }
-        if let Some((_, group)) = always {
-            let key = |row: &[Atom]| {
-                group
-                    .iter()
-                    .filter_map(|&column| row.get(column).cloned().map(ByContent))
-                    .collect::<Vec<_>>()
-            };
-            let dropped: foldhash::HashSet<_> =
-                failed.into_iter().map(|row| key(all.row(row))).collect();
-            all.retain(|row| !dropped.contains(&key(row)));
-        }
-        Ok(all)
-    }
-
-    /// How many different rows there are. If none can come twice, none is kept.
-    pub fn count(&self, context: &mut Context) -> Result<usize> {
-        if self.may_repeat() || self.pattern.always.is_some() {
-            return Ok(self.groundings(context)?.distinct().rows);
-        }
-        let run = self.run(context);
-        let parts = run.gather(
-            context,
-            &Planner::new(&run).plan(&run.pattern.root),
-            |count: &mut usize, _| {
-                *count += 1;
-                Ok(())
-            },
-        )?;
-        Ok(parts.into_iter().map(|(count, _)| count).sum())
-    }
-}
-
-fn finished(flow: Flow) -> Result<()> {
+pub fn finished(flow: Flow) -> Result<()> {
     if let Err(Halt::Failed(error)) = flow { Err(*error) } else { Ok(()) }
 }
 
@@ -437,8 +313,8 @@ impl Run<'_> {
         for pair in steps.windows(2) {
             let Action::Join(clauses) = &pair[1].action else { continue };
             for &clause in clauses.iter().filter(|&&it| self.pattern.clauses[it].is_tabular) {
-                if pair[0].rows * scale * (COST_OF_A_CLIMB * SPEED_OF_LISTING) as f64
-                    > self.size(clause) as f64
+                if pair[0].rows * scale * (COST_OF_A_CLIMB + USUAL_HOLDERS) as f64
+                    > (COST_OF_A_ROW * self.size(clause)) as f64
                 {
                     self.tabulate(clause, context, true)?;
                 }
@@ -456,56 +332,3 @@ impl Run<'_> {
     }
 }
 
-impl Search<'_, '_> {
-    #[inline]
-    pub fn append_row(&self, cells: &mut Vec<Atom>) {
-        let columns = self.run.pattern.columns().iter().enumerate();
-        cells.extend(
-            columns
-                .map(|(at, variable)| self.grounding(at).unwrap_or_else(|| variable.node.clone())),
-        );
-    }
-}
-
-impl Groundings {
-    pub fn row(&self, at: usize) -> &[Atom] {
-        &self.cells[at * self.width..][..self.width]
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &[Atom]> {
-        (0..self.rows).map(|at| self.row(at))
-    }
-
-    fn retain(&mut self, mut keep: impl FnMut(&[Atom]) -> bool) {
-        let kept: Vec<bool> = self.iter().map(&mut keep).collect();
-        self.keep_only(&kept);
-    }
-
-    fn keep_only(&mut self, kept: &[bool]) {
-        let mut cells = kept.iter().flat_map(|&is_kept| std::iter::repeat_n(is_kept, self.width));
-        self.cells.retain(|_| cells.next() == Some(true));
-        self.rows = kept.iter().filter(|&&is_kept| is_kept).count();
-    }
-
-    /// The first of each set of equal rows.
-    pub fn distinct(mut self) -> Self {
-        let hash = |&at: &u32| {
-            self.row(at as usize)
-                .iter()
-                .fold(0, |hash, atom| crate::hash::mix(hash, atom.content_hash().into()))
-        };
-        let mut seen = hashbrown::HashTable::with_capacity(self.rows);
-        let is_first = |at: u32| {
-            let is_same = |&other: &u32| {
-                self.row(at as usize)
-                    .iter()
-                    .zip(self.row(other as usize))
-                    .all(|(a, b)| a.same_content(b))
-            };
-            *seen.entry(hash(&at), is_same, hash).or_insert(at).get() == at
-        };
-        let kept: Vec<bool> = (0..self.rows as u32).map(is_first).collect();
-        self.keep_only(&kept);
-        self
-    }
-}

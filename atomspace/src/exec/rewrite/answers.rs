@@ -20,9 +20,11 @@ use crate::value::{ForeignValue, Value, distinct};
 pub struct Record {
     pub pattern: Option<Arc<Pattern>>,
     pub groundings: Groundings,
-    /// For a Query: each row's rewrites, and the different results that they make.
-    pub rewritten: Option<Box<(Vec<Vec<Value>>, Vec<Value>)>>,
+    pub rewritten: Option<Box<Rewritten>>,
 }
+
+/// For a Query: each row's rewrites, and the different results that they make.
+type Rewritten = (Vec<Vec<Value>>, Vec<Value>);
 
 enum View {
     Results,

@@ -1,9 +1,10 @@
 //! An atom's incoming set: inline when tiny, an array when small, bucketed by link type for a hub.
 
 use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::Id;
 use super::thin::Thin;
+use super::{Id, prefetch};
 use crate::types::Type;
 
 /// Array sizes that, with the header, exactly fill the chunks of a common allocator.
@@ -182,38 +183,51 @@ impl Holders {
                 .for_each(visit),
         }
     }
-
-    #[inline]
-    pub(super) fn pack(self) -> Packed {
-        let number = |id: Option<Id>| u64::from(id.map_or(0, Id::number));
-        Packed(match self {
-            Self::Few([first, second]) => number(first) << 1 | number(second) << 32,
-            Self::Several(links) => links.into_address() as u64 | SEVERAL,
-            Self::Hub(hub) => Box::into_raw(hub).expose_provenance() as u64 | HUB,
-        })
-    }
 }
 
 const SEVERAL: u64 = 0b01;
 const HUB: u64 = 0b11;
 
 /// [`Holders`] in one word. An even word is two 31-bit ids; an odd one is a tagged pointer, owned.
-#[derive(Default)]
-pub(super) struct Packed(u64);
+pub(super) struct Packed(AtomicU64);
 
 impl Packed {
+    /// Fills the place that `take` left empty.
     #[inline]
-    pub(super) fn unpack(self) -> Holders {
+    pub(super) fn put(&self, holders: Holders) {
+        let number = |id: Option<Id>| u64::from(id.map_or(0, Id::number));
+        let word = match holders {
+            Holders::Few([first, second]) => number(first) << 1 | number(second) << 32,
+            Holders::Several(links) => links.into_address() as u64 | SEVERAL,
+            Holders::Hub(hub) => Box::into_raw(hub).expose_provenance() as u64 | HUB,
+        };
+        self.0.store(word, Relaxed);
+    }
+
+    /// # Safety
+    /// No other thread may call `take` or `put` meanwhile, and earlier calls must happen before.
+    #[inline]
+    pub(super) unsafe fn take(&self) -> Holders {
+        let word = self.0.load(Relaxed);
+        self.0.store(0, Relaxed);
         let id = |number: u32| NonZeroU32::new(number).map(Id);
-        let address = (self.0 & !HUB) as usize;
-        match self.0 & HUB {
-            // SAFETY: `pack` wrote this tag beside the address of an array that it gave up.
+        let address = (word & !HUB) as usize;
+        match word & HUB {
+            // SAFETY: `put` wrote this tag beside the address of an array that it gave up.
             SEVERAL => Holders::Several(unsafe { Thin::from_address(address) }),
             // SAFETY: likewise, of a box.
             HUB => Holders::Hub(unsafe {
                 Box::from_raw(std::ptr::with_exposed_provenance_mut(address))
             }),
-            _ => Holders::Few([id(self.0 as u32 >> 1), id((self.0 >> 32) as u32)]),
+            _ => Holders::Few([id(word as u32 >> 1), id((word >> 32) as u32)]),
+        }
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        let word = self.0.load(Relaxed);
+        if word & SEVERAL != 0 {
+            prefetch(std::ptr::without_provenance(word as usize));
         }
     }
 }

@@ -62,8 +62,8 @@ struct Record {
     lock: parking_lot::RawMutex,
     /// Written only while `count` is zero.
     payload: UnsafeCell<Payload>,
-    /// Guarded by `lock`.
-    holders: UnsafeCell<holders::Packed>,
+    /// Guarded by `lock`. It is read without that only as a hint.
+    holders: holders::Packed,
 }
 
 const _: () = assert!(size_of::<Record>() == 32 && size_of::<Mutex<()>>() == 1);
@@ -113,6 +113,18 @@ impl Id {
         let counted = count.fetch_update(Acquire, Relaxed, |n| (n > 0).then(|| one_more(n)));
         counted.ok().map(|_| Handle(self))
     }
+}
+
+/// Asks the processor to load this memory soon. Any address will do.
+#[inline]
+pub(super) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has the instruction.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch(address.cast(), _MM_HINT_T0);
+    }
+    let _ = address;
 }
 
 #[inline]
@@ -233,18 +245,21 @@ impl Handle {
         impl Drop for Locked<'_> {
             #[inline]
             fn drop(&mut self) {
-                // SAFETY: the lock was taken below, and guards the field.
-                unsafe {
-                    *self.0.holders.get() = std::mem::take(&mut self.1).pack();
-                    self.0.lock.unlock();
-                }
+                self.0.holders.put(std::mem::take(&mut self.1));
+                // SAFETY: the lock was taken below.
+                unsafe { self.0.lock.unlock() };
             }
         }
         let record = self.record();
         record.lock.lock();
-        // SAFETY: the lock guards the field.
-        let packed = std::mem::take(unsafe { &mut *record.holders.get() });
-        visit(&mut Locked(record, packed.unpack()).1)
+        // SAFETY: the lock keeps all others from the field.
+        visit(&mut Locked(record, unsafe { record.holders.take() }).1)
+    }
+
+    /// Starts to load the incoming set, so that a later `with_holders` need not wait for memory.
+    #[inline]
+    pub fn prefetch_holders(&self) {
+        self.record().holders.prefetch();
     }
 
     /// Gives up one count, and says whether it was the last.
@@ -292,7 +307,7 @@ impl Handle {
                         crate::stack::deep(|| extra.dispose(id));
                     }
                 }
-                drop(std::mem::take(&mut *record.holders.get()).unpack());
+                drop(record.holders.take());
             }
             record.home.store(0, Relaxed);
             slots::give_back(id);
