@@ -28,3 +28,6 @@ pub(crate) const CLAUSES: usize = 4096;
 pub(crate) const PATTERN_TERMS: usize = 1 << 20;
 /// Groundings that one query keeps: its rows times its variables. Each takes four bytes.
 pub(crate) const GROUNDINGS: usize = 1 << 25;
+
+/// Atoms that a session holds on to, in the tables that it keeps for later queries.
+pub const KEPT_CANDIDATES: usize = 1 << 23;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::exec::Procedures;
+use crate::exec::{KeptTables, Procedures};
 
 /// How long every thread must have been waiting before that counts as a deadlock.
 /// A thread that was just signalled still counts as waiting until it is scheduled.
@@ -23,6 +23,7 @@ struct Shared {
     /// Counts finished waits and departures, so that a waiter can tell a lull from a deadlock.
     progress: AtomicU64,
     procedures: Procedures,
+    tables: KeptTables,
 }
 
 /// Why a wait must end although its condition has not come true.
@@ -60,6 +61,10 @@ impl Session {
 
     pub(crate) fn procedures(&self) -> &Procedures {
         &self.0.procedures
+    }
+
+    pub(crate) fn tables(&self) -> &KeptTables {
+        &self.0.tables
     }
 
     /// Counts one more thread as able to act, until the result is dropped.

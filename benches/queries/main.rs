@@ -62,7 +62,10 @@ fn steps(command: &mut Command, runs: usize) -> Outcome<BTreeMap<String, (f64, u
     Ok(all.into_iter().map(|(name, (times, answer))| (name, (median(times), answer))).collect())
 }
 
-fn count(space: &AtomSpace, query: &Query) -> Outcome<(f64, usize)> {
+/// The milliseconds of the first run in a session, those of the later ones, and the rows.
+type Counted = (f64, f64, usize);
+
+fn count(space: &AtomSpace, query: &Query) -> Outcome<Counted> {
     let (mut context, mut times, mut rows) =
         (Context::new(&Session::new(), space.clone()), Vec::new(), 0);
     for _ in 0..RUNS {
@@ -70,10 +73,10 @@ fn count(space: &AtomSpace, query: &Query) -> Outcome<(f64, usize)> {
         rows = query.count(&mut context)?;
         times.push(start.elapsed().as_secs_f64() * 1e3);
     }
-    Ok((median(times), rows))
+    Ok((times[0], median(times), rows))
 }
 
-fn count_joins(space: &AtomSpace) -> Outcome<Vec<(f64, usize)>> {
+fn count_joins(space: &AtomSpace) -> Outcome<Vec<Counted>> {
     let join = |clauses: &[[&str; 3]]| {
         let variables =
             ["a", "b", "c", "d"].into_iter().filter(|name| clauses.as_flattened().contains(name));
@@ -105,7 +108,7 @@ fn selective(links: usize) -> Outcome<f64> {
         &space,
         &query.clause(edge("to", Clause::node(ConceptNode, "8"), "x".into())).build()?,
     )?
-    .0 * 1e3)
+    .1 * 1e3)
 }
 
 fn main() -> Outcome<()> {
@@ -126,9 +129,9 @@ fn main() -> Outcome<()> {
         atomese::load_text(&space, "copy", renamed.as_bytes())?;
     }
     println!(
-        "| Query | Rows | Script, ms | Counted from Rust, ms | Ladybug, ms | Ratio | Ten times the graph, ms |"
+        "| Query | Rows | Script, ms | Counted first, ms | Counted again, ms | Ladybug, ms | Ratio | Ten times the graph, first, ms |"
     );
-    for (((name, _), (ours, rows)), (tenfold, more_rows)) in
+    for (((name, _), (first, ours, rows)), (tenfold, _, more_rows)) in
         JOINS.iter().zip(once).zip(count_joins(&space)?)
     {
         if [script[*name].1, peer[*name].1, more_rows / 10] != [rows; 3] {
@@ -136,7 +139,7 @@ fn main() -> Outcome<()> {
         }
         let theirs = peer[*name].0;
         println!(
-            "| {name} | {rows} | {:.1} | {ours:.1} | {theirs:.1} | {:.1} | {tenfold:.0} |",
+            "| {name} | {rows} | {:.1} | {first:.1} | {ours:.1} | {theirs:.1} | {:.1} | {tenfold:.0} |",
             script[*name].0,
             theirs / ours
         );

@@ -155,6 +155,12 @@ impl Context {
         if atom.atom_type().is_any(&[types::MeetLink, types::QueryLink, types::SatisfactionLink]) {
             return Prepared::new(self, atom)?.explain(self);
         }
+        if atom.atom_type().is_any(&[types::JoinLink, types::DualLink, types::FilterLink]) {
+            return Ok(format!(
+                "{} has neither a plan nor a kernel\n",
+                crate::error::with_article(atom.atom_type())
+            ));
+        }
         let text = Arc::new(Mutex::new(String::new()));
         let (outer, scratch, written) =
             (self.settings.clone(), self.space.scratch()?, text.clone());

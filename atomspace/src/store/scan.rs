@@ -63,6 +63,27 @@ impl AtomSpace {
         }
     }
 
+    /// In a flat space, the holders of this type that came after `known`. `None` unless all of
+    /// those are still there, in order, and few have come since.
+    pub(crate) fn incoming_after(
+        &self,
+        atom: &Atom,
+        ty: Type,
+        known: &[Atom],
+    ) -> Option<Vec<Atom>> {
+        let (mut expected, mut is_prefix, mut newer) = (known.iter(), true, Vec::new());
+        atom.0.with_holders(|holders| {
+            holders.for_each(Some(ty), |id| match expected.next() {
+                Some(link) => is_prefix &= link.id() == id,
+                None => newer.push(id),
+            });
+        });
+        (is_prefix && expected.len() == 0 && newer.len() <= known.len() / 8).then(|| {
+            let links = newer.into_iter().filter_map(Atom::at);
+            links.filter(|link| link.atom_type() == ty && self.plainly_holds(link)).collect()
+        })
+    }
+
     pub(crate) fn find_unchecked_link<M: Borrow<Atom>>(
         &self,
         ty: Type,

@@ -70,6 +70,37 @@ fn tables_intersections_and_all_cores_give_what_loops_give() {
 }
 
 #[test]
+fn a_kept_table_is_used_again_until_its_relation_changes() {
+    let space = AtomSpace::new();
+    let edges: Vec<Atom> = (0..5000).map(|from| relate(&space, from, from + 1)).collect();
+    let (paths, mut context) =
+        (select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]), context(&space));
+    // A hundred rows climb to their second clause, unless its table is there already.
+    let key = space.node(PredicateNode, "few").unwrap();
+    for edge in &edges[..100] {
+        space.link(TagLink, &[&key, &edge.members()[1].members()[0]]).unwrap();
+    }
+    let few =
+        select(&["a", "b"], [Clause::link(TagLink, [(&key).into(), "a".into()]), edge("a", "b")]);
+    let lists =
+        |context: &mut Context| context.explain(few.as_atom()).unwrap().contains("list (Edge");
+    assert!(!lists(&mut context));
+    assert_eq!(paths.count(&mut context).unwrap(), 4999);
+    space.add(paths.as_atom()).unwrap();
+    assert!(lists(&mut context));
+
+    let last = relate(&space, 5000, 5001);
+    assert!(!lists(&mut context));
+    assert_eq!(paths.count(&mut context).unwrap(), 5000);
+    space.extract(&last).unwrap();
+    drop(last);
+    relate(&space, 9000, 9001);
+    assert_eq!(paths.count(&mut context).unwrap(), 4999);
+    space.extract(&edges[70]).unwrap();
+    assert_eq!(paths.count(&mut context).unwrap(), 4997);
+}
+
+#[test]
 fn a_selective_query_does_not_read_a_hub() {
     let space = AtomSpace::new();
     (1..30_000).for_each(|from| drop(relate(&space, from, 0)));

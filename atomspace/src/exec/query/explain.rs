@@ -10,21 +10,35 @@ use crate::error::{Result, excerpt};
 use crate::exec::Context;
 
 impl Prepared {
-    /// Runs the search, but no rewrite.
+    /// Runs the search to count its rows, unless its tests could have effects. No rewrite is run.
     pub fn explain(&self, context: &mut Context) -> Result<String> {
         let mut run = self.run(context);
         run.counts_rows = true;
-        let steps = Planner::new(&run).plan(&run.pattern.root);
-        let parts = run.gather(context, &steps, |(), _| Ok(()))?;
+        let mut planner = Planner::new(&run);
+        let steps = planner.plan(&run.pattern.root);
+        let parts = run
+            .pattern
+            .is_harmless()
+            .then(|| run.gather(context, &steps, |(), _| Ok(())))
+            .transpose()?;
         let mut text = format!("{:>10} {:>10}  step\n", "estimated", "actual");
         for (step, from_the_end) in steps.iter().zip((0..steps.len()).rev()) {
-            let actual: u64 = parts.iter().filter_map(|(_, passed)| passed.get(from_the_end)).sum();
+            let actual = parts.as_ref().map_or("not run".into(), |parts| {
+                parts
+                    .iter()
+                    .filter_map(|(_, passed)| passed.get(from_the_end))
+                    .sum::<u64>()
+                    .to_string()
+            });
             let _infallible = writeln!(
                 text,
                 "{:>10.0} {actual:>10}  {}",
                 step.rows.ceil(),
                 run.describe(step).replace('\n', "\n                       ")
             );
+        }
+        for step in run.pattern.always.iter().flat_map(|(goal, _)| planner.plan(goal)) {
+            let _infallible = writeln!(text, "{:21}  always: {}", "", run.describe(&step));
         }
         Ok(text)
     }

@@ -54,9 +54,10 @@ impl Search<'_, '_> {
 
     #[inline]
     fn is_own_variable(&self, atom: &Atom) -> bool {
-        atom.is_open()
-            && !self.run.is_filter
-            && self.run.pattern.columns().iter().any(|variable| variable.node.same_content(atom))
+        atom.is_open() && !self.run.is_filter && {
+            let atom = atom.members().first().filter(|_| atom.is_a(UnquoteLink)).unwrap_or(atom);
+            self.run.pattern.columns().iter().any(|variable| variable.node.same_content(atom))
+        }
     }
 
     #[inline]
@@ -90,23 +91,31 @@ impl Search<'_, '_> {
     /// Calls `then` for each way in which the term matches.
     #[inline]
     pub(super) fn each_fit(&mut self, term: &Term, atom: &Atom, then: Then<'_>) -> Flow {
+        let may_execute = self.run.pattern.executes_parts && atom.is_a(FunctionLink);
         if !term.is_simple() {
-            return deep(|| self.each_way(term, atom, then));
+            return deep(|| match term {
+                Term::Link(link) if may_execute && link.ty != atom.atom_type() => {
+                    self.fit_result(term, atom, then)
+                }
+                Term::Values(ty, _) if may_execute && !atom.is_a(*ty) => {
+                    self.fit_result(term, atom, then)
+                }
+                _ => self.each_way(term, atom, then),
+            });
         }
         let mark = self.mark();
         let fits = self.fits(term, atom);
         let flow = if fits { then(self) } else { Ok(()) };
         self.undo(mark);
-        if !fits && self.run.is_filter && atom.is_a(FunctionLink) {
-            self.fit_result(term, atom, then)
-        } else {
-            flow
-        }
+        if !fits && may_execute { self.fit_result(term, atom, then) } else { flow }
     }
 
     /// A Filter executes a part that does not fit, and tries its result.
     fn fit_result(&mut self, term: &Term, part: &Atom, then: Then<'_>) -> Flow {
         let result = Atom::standing_for(self.context.evaluate_fully(part)?)?;
+        if !term.is_simple() {
+            return self.each_way(term, &result, then);
+        }
         let mark = self.mark();
         let flow = if self.fits(term, &result) { then(self) } else { Ok(()) };
         self.undo(mark);
@@ -193,6 +202,14 @@ impl Search<'_, '_> {
                 let Some(longest) = atoms.len().checked_sub(fixed) else { return Ok(()) };
                 let shortest = if fixed == later.len() { longest } else { 0 };
                 (shortest.max(least)..=longest.min(most)).rev().try_for_each(|len| {
+                    // A run is costly to take, so the member after it is looked at first.
+                    if let (Some(Term::Constant(next)), Some(atom)) =
+                        (later.first(), atoms.get(len))
+                        && !self.run.same(&self.run.constants[*next], atom)
+                        && !atom.is_a(FunctionLink)
+                    {
+                        return Ok(());
+                    }
                     self.take_run(*glob, &atoms[..len], run, &mut |this| {
                         deep(|| this.sequence(later, &atoms[len..], run, then))
                     })
@@ -241,10 +258,8 @@ impl Search<'_, '_> {
         self.tick()?;
         let variable = &self.run.pattern.variables[glob];
         if !(variable.lengths.0..=variable.lengths.1).contains(&atoms.len())
-            || !atoms.iter().all(|it| {
-                variable.restriction.admits(it)
-                    && (glob >= self.run.pattern.columns || !self.is_own_variable(it))
-            })
+            || !variable.restriction.admits_run(atoms)
+            || (glob < self.run.pattern.columns && atoms.iter().any(|it| self.is_own_variable(it)))
         {
             return Ok(());
         }

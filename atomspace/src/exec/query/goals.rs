@@ -17,6 +17,8 @@ pub struct Pattern {
     pub(super) clauses: Vec<DataClause>,
     pub(super) tests: Vec<Test>,
     pub(super) root: Goal,
+    /// Whether a part of the data that does not fit is executed, and its result tried.
+    pub(super) executes_parts: bool,
     /// A hash of the body, which is the same for all queries that share the pattern.
     pub shape: u64,
     /// What must hold for every row of a group, and the variables that tell groups apart.
@@ -58,16 +60,16 @@ pub fn is_test(clause: &Atom) -> bool {
         (types::EvaluationLink, [predicate, ..]) => {
             predicate.atom_type().is_any(&[ProcedureNode, LambdaLink, EvaluatableLink])
         }
+        (types::ExecutionOutputLink, [schema, ..]) => {
+            schema.atom_type().is_any(&[GroundedProcedureNode, DefinedProcedureNode, LambdaLink])
+        }
+        (types::PutLink, [.., body, _]) => {
+            body.atom_type().is_any(&[DefinedProcedureNode, LambdaLink])
+                || crate::stack::deep(|| is_test(body))
+        }
         (ty, _) => {
             clause.is_executable()
-                && ty.is_any(&[
-                    EvaluatableLink,
-                    BooleanOutputSig,
-                    PutLink,
-                    ExecutionOutputLink,
-                    CondLink,
-                    DefinedPredicateNode,
-                ])
+                && ty.is_any(&[EvaluatableLink, BooleanOutputSig, CondLink, DefinedPredicateNode])
                 && ty != EvaluationLink
         }
     }
@@ -110,16 +112,25 @@ impl Pattern {
 
     /// One term for a Filter, as the only data clause.
     pub fn for_filter(variables: Vec<Variable>, term: &Atom) -> Result<Self> {
+        Self::of_one_term(variables, term, true)
+    }
+
+    /// Like `for_filter`, but Types are constants and nothing is executed.
+    pub fn for_dual(variables: Vec<Variable>, term: &Atom) -> Result<Self> {
+        Self::of_one_term(variables, term, false)
+    }
+
+    fn of_one_term(variables: Vec<Variable>, term: &Atom, is_for_filter: bool) -> Result<Self> {
         let columns = variables.len();
         let mut goals = Goals {
-            compiler: Compiler::new(variables, Vec::new(), true),
+            compiler: Compiler::new(variables, Vec::new(), is_for_filter),
             clauses: Vec::new(),
             tests: Vec::new(),
             always: Vec::new(),
             ignores_constants: false,
         };
         let term = goals.compiler.term(term)?;
-        let root = goals.data(term)?;
+        let root = Goal::Match(goals.number(term)?);
         Ok(goals.finish(columns, root))
     }
 
@@ -156,6 +167,11 @@ impl Pattern {
             self.variables_of(goal, true, &mut variables);
             rest.push(variables);
         }
+        // When `always` mentions every variable, the simplest clause tells the groups apart.
+        if group.is_empty() && rest.iter().filter(|clause| !clause.is_empty()).count() > 1 {
+            let fewest = rest.iter().map(Vec::len).filter(|&len| len > 0).min();
+            group = rest.iter().filter(|it| Some(it.len()) == fewest).flatten().copied().collect();
+        }
         for round in 0.. {
             let touching: Vec<usize> = rest
                 .extract_if(.., |clause| clause.iter().any(|it| near.contains(it)))
@@ -175,7 +191,7 @@ impl Pattern {
 
 impl Goals {
     fn finish(self, columns: usize, root: Goal) -> Pattern {
-        let Compiler { variables, constants, .. } = self.compiler;
+        let Compiler { variables, constants, is_for_filter, .. } = self.compiler;
         Pattern {
             variables,
             columns,
@@ -183,6 +199,7 @@ impl Goals {
             clauses: self.clauses,
             tests: self.tests,
             root,
+            executes_parts: is_for_filter,
             shape: 0,
             always: None,
         }
@@ -190,7 +207,7 @@ impl Goals {
 
     pub fn data(&mut self, term: Term) -> Result<Goal> {
         match term {
-            Term::Choice(choices) if !self.compiler.is_for_filter => Ok(Goal::Any(
+            Term::Choice(choices) => Ok(Goal::Any(
                 choices.into_iter().map(|choice| self.data(choice)).collect::<Result<_>>()?,
             )),
             term => self.number(term).map(Goal::Match),

@@ -7,7 +7,7 @@
 //! A clause gets its candidates in one of two ways. It climbs from whichever of its known atoms has
 //! the fewest holders ([`candidates`]). Once that has cost as much as listing all its matches would,
 //! it lists and hashes them ([`table`]). So a selective query never scans a hub, and a broad one
-//! scans it once. Where several clauses close a cycle on the same variables, the one with the fewest
+//! scans it once; a large table is [`kept`] for later queries. Where several clauses close a cycle on the same variables, the one with the fewest
 //! candidates proposes them, row by row, and the others check.
 
 mod builder;
@@ -16,6 +16,7 @@ mod explain;
 mod fit;
 mod goals;
 mod groundings;
+mod kept;
 mod plan;
 mod prepared;
 mod reuse;
@@ -28,8 +29,9 @@ mod unify;
 
 pub use builder::{Clause, QueryBuilder};
 pub(super) use goals::{Pattern, is_test};
+pub(super) use groundings::Groundings;
+pub(crate) use kept::KeptTables;
+pub(super) use prepared::Prepared;
 pub(super) use reuse::Patterns;
 pub use rows::{FromAtom, FromRow, Query, Rows};
-pub(super) use groundings::Groundings;
-pub(super) use prepared::Prepared;
 pub(super) use search::match_once;

@@ -8,6 +8,7 @@ use super::{Pattern, is_test};
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::descend;
+use crate::stack::deep;
 use crate::store::scope::Parts;
 use crate::store::{Atom, Id};
 use crate::types::{self, *};
@@ -39,7 +40,8 @@ struct Shape<'a> {
 impl<'a> Shape<'a> {
     fn add(&mut self, atom: &'a Atom, is_clause: bool) {
         let ty = atom.atom_type();
-        let groups_clauses = is_clause && (ty == AndLink || ty == PresentLink);
+        let groups_clauses =
+            is_clause && (ty == AndLink || ty == PresentLink) && self.tokens.len() <= MOST_TOKENS;
         let is_special = ty.is_any(&[
             VariableNode,
             TypeNode,
@@ -66,12 +68,12 @@ impl<'a> Shape<'a> {
         }
         self.tokens.push(Token::Link(ty, atom.members().len()));
         if !ty.is_a(UnorderedSig) {
-            return atom.members().iter().for_each(|member| self.add(member, false));
+            return atom.members().iter().for_each(|member| deep(|| self.add(member, false)));
         }
         let (start, mut ranges) = (self.tokens.len(), SmallVec::<[_; 4]>::new());
         for member in atom.members() {
             let from = self.tokens.len();
-            self.add(member, groups_clauses);
+            deep(|| self.add(member, groups_clauses));
             ranges.push(from..self.tokens.len());
         }
         ranges.sort_by(|a, b| self.tokens[a.clone()].cmp(&self.tokens[b.clone()]));

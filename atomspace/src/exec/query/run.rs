@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::Pattern;
 use super::candidates::{Start, unwrapped};
+use super::kept::Outline;
 use super::plan::{Action, Step};
 use super::search::{Flow, Halt, Search};
 use super::table::{Index, Table};
@@ -23,6 +24,8 @@ pub const SHARE: usize = 1024;
 const COST_OF_A_CLIMB: usize = 4;
 /// What listing and indexing one match of a clause costs, in holders.
 const COST_OF_A_ROW: usize = 3;
+/// Checking that a kept table is still right costs one holder for this many rows.
+const ROWS_CHECKED_FOR_ONE: usize = 64;
 /// About how many holders a climb reads, before any was made.
 const USUAL_HOLDERS: usize = 6;
 
@@ -47,7 +50,7 @@ struct Shared {
     climbed: AtomicUsize,
     table: OnceLock<Arc<Table>>,
     /// On the variables that are grounded when the clause is first reached, and on all of them.
-    indexes: [OnceLock<Index>; 2],
+    indexes: [OnceLock<Arc<Index>>; 2],
 }
 
 impl Pattern {
@@ -66,7 +69,12 @@ impl Pattern {
 
 impl<'a> Run<'a> {
     /// `given` replaces the first of the pattern's constants.
-    pub fn new(pattern: &'a Pattern, given: &[Atom], space: &AtomSpace, deadline: Option<Instant>) -> Self {
+    pub fn new(
+        pattern: &'a Pattern,
+        given: &[Atom],
+        space: &AtomSpace,
+        deadline: Option<Instant>,
+    ) -> Self {
         let constants: Vec<Atom> = (given.iter().chain(&pattern.constants[given.len()..]))
             .map(|constant| space.find(constant).unwrap_or_else(|| constant.clone()))
             .collect();
@@ -162,7 +170,7 @@ impl<'a> Run<'a> {
             0 => return Some(&table.cells),
             count => &shared.indexes[usize::from(count == variables.len())],
         };
-        let index = slot.get_or_init(|| Index::new(table, variables.len(), grounded.collect()));
+        let index = slot.get_or_init(|| table.index(variables.len(), grounded.collect()));
         index
             .key
             .iter()
@@ -174,16 +182,58 @@ impl<'a> Run<'a> {
     #[inline]
     pub fn note_climb(&self, clause: usize, holders: usize, search: &mut Search<'_, '_>) -> Flow {
         let (shared, cost) = (&self.clauses[clause], holders + COST_OF_A_CLIMB);
-        let (earlier, budget) =
-            (shared.climbed.fetch_add(cost, Relaxed), 64 + COST_OF_A_ROW * self.size(clause));
-        // One thread crosses the line. The others go on climbing until it is done.
-        if earlier <= budget + COST_OF_A_CLIMB
-            && budget + COST_OF_A_CLIMB < earlier + cost
-            && self.pattern.clauses[clause].is_tabular
-        {
+        let (earlier, size) = (shared.climbed.fetch_add(cost, Relaxed), self.size(clause));
+        // One thread crosses a line. The others go on climbing until it is done.
+        let crosses = |budget: usize| {
+            (earlier..earlier + cost).contains(&(64 + COST_OF_A_CLIMB + budget))
+                && self.pattern.clauses[clause].is_tabular
+        };
+        if crosses(COST_OF_A_ROW * size) {
             self.tabulate(clause, search.context, false)?;
+        } else if crosses(size / ROWS_CHECKED_FOR_ONE) {
+            self.reuse_table(clause, search.context)?;
         }
         Ok(())
+    }
+
+    fn outline(&self, clause: usize) -> Option<Outline> {
+        Outline::of(self.pattern, &self.constants, clause)
+    }
+
+    /// If the clause's table may be kept: its outline, and the incoming set that its candidates are.
+    fn keepable(&self, clause: usize) -> Option<(Outline, Atom, Type)> {
+        if !self.has_one_copy || self.size(clause) < 2 * SHARE {
+            return None;
+        }
+        let Start::Climb(hub, anchor) = self.first_start(clause) else { return None };
+        let [rung] = anchor.path[..] else { return None };
+        Some((self.outline(clause)?, hub, rung.ty))
+    }
+
+    /// Takes the table of a clause like this one, from this run or an earlier one, if it is right.
+    fn reuse_table(&self, clause: usize, context: &mut Context) -> Result<Option<&Table>, Halt> {
+        let slot = &self.clauses[clause].table;
+        let Some(outline) = self.outline(clause) else { return Ok(slot.get().map(|it| &**it)) };
+        let twin = (0..self.clauses.len()).find_map(|other| {
+            self.clauses[other]
+                .table
+                .get()
+                .filter(|_| self.outline(other).as_ref() == Some(&outline))
+        });
+        if let Some(table) = twin {
+            return Ok(Some(slot.get_or_init(|| table.clone())));
+        }
+        let kept = self.keepable(clause).and_then(|(outline, hub, ty)| {
+            let table = context.session().tables().get(&outline)?;
+            Some((self.space.incoming_after(&hub, ty, &table.held)?, table))
+        });
+        let Some((newer, table)) = kept else { return Ok(None) };
+        match Search::new(self, context).each_candidate(clause, &newer, &mut |_| Err(Halt::Enough))
+        {
+            Ok(()) => Ok(Some(slot.get_or_init(|| table))),
+            Err(Halt::Enough) => Ok(None),
+            Err(failure) => Err(failure),
+        }
     }
 
     fn tabulate(
@@ -192,12 +242,8 @@ impl<'a> Run<'a> {
         context: &mut Context,
         in_parallel: bool,
     ) -> Result<&Table, Halt> {
-        let slot = &self.clauses[clause].table;
-        let twin = (0..self.clauses.len()).find_map(|other| {
-            self.clauses[other].table.get().filter(|_| self.are_twins(clause, other))
-        });
-        if let Some(table) = twin {
-            return Ok(slot.get_or_init(|| table.clone()));
+        if let Some(table) = self.reuse_table(clause, context)? {
+            return Ok(table);
         }
         let variables = &self.pattern.clauses[clause].variables;
         let mut held = Search::new(self, context).candidates(clause, self.first_start(clause));
@@ -221,35 +267,13 @@ impl<'a> Run<'a> {
             cells.append(&mut part.cells);
             held.append(&mut part.held);
         }
-        Ok(slot.get_or_init(|| Arc::new(Table { cells, held })))
-    }
-
-    /// Whether two clauses differ only in the names of their variables, and so have the same matches.
-    fn are_twins(&self, a: usize, b: usize) -> bool {
-        let terms = |clause: usize| {
-            let mut terms = Vec::new();
-            self.pattern.clauses[clause].term.walk(&mut |term| terms.push(term));
-            terms
-        };
-        let column = |clause: usize, variable: usize| {
-            let position =
-                self.pattern.clauses[clause].variables.iter().position(|&other| other == variable);
-            (
-                position,
-                &self.pattern.variables[variable].restriction,
-                variable < self.pattern.columns,
-            )
-        };
-        let (mine, theirs) = (terms(a), terms(b));
-        mine.len() == theirs.len()
-            && mine.into_iter().zip(theirs).all(|pair| match pair {
-                (Term::Constant(x), Term::Constant(y)) => self.constants[*x] == self.constants[*y],
-                (Term::Variable(x), Term::Variable(y)) => column(a, *x) == column(b, *y),
-                (Term::Link(x), Term::Link(y)) => {
-                    x.ty == y.ty && x.members.len() == y.members.len()
-                }
-                _ => false,
-            })
+        let table = Arc::new(Table::new(cells, held));
+        if let Some((outline, ..)) = self.keepable(clause).filter(|(outline, ..)| {
+            !outline.admits_variables() || !table.held.iter().any(Atom::is_open)
+        }) {
+            context.session().tables().keep(outline, table.clone());
+        }
+        Ok(self.clauses[clause].table.get_or_init(|| table))
     }
 
     pub fn was_listed(&self, clause: usize) -> bool {
@@ -331,4 +355,3 @@ impl Run<'_> {
         })
     }
 }
-

@@ -1,5 +1,9 @@
 //! All matches of one clause as flat rows of ids, and hash indexes on them.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
 use crate::hash::mix;
 use crate::store::{Atom, Id};
 
@@ -9,6 +13,23 @@ pub struct Table {
     pub cells: Vec<Id>,
     /// What keeps those atoms alive.
     pub held: Vec<Atom>,
+    indexes: Mutex<Vec<Arc<Index>>>,
+}
+
+impl Table {
+    pub fn new(cells: Vec<Id>, held: Vec<Atom>) -> Self {
+        Self { cells, held, indexes: Mutex::default() }
+    }
+
+    /// The index on these columns, made on first use.
+    pub fn index(&self, width: usize, key: Vec<usize>) -> Arc<Index> {
+        let mut indexes = self.indexes.lock();
+        let at = indexes.iter().position(|index| index.key == key).unwrap_or_else(|| {
+            indexes.push(Arc::new(Index::new(self, width, key)));
+            indexes.len() - 1
+        });
+        indexes[at].clone()
+    }
 }
 
 /// A table's rows, grouped by the hash of some columns.
@@ -27,7 +48,7 @@ fn group(key: impl Iterator<Item = Id>, groups: usize) -> usize {
 }
 
 impl Index {
-    pub fn new(table: &Table, width: usize, key: Vec<usize>) -> Self {
+    fn new(table: &Table, width: usize, key: Vec<usize>) -> Self {
         let rows = table.cells.chunks_exact(width);
         let groups = rows.len() + 1;
         let group_of: Vec<u32> = rows

@@ -228,6 +228,20 @@ impl Compiler {
         }))))
     }
 
+    /// An equal Lambda may be written with any declaration, or with none.
+    fn lambda(&mut self, lambda: &Atom) -> Result<Option<Term>> {
+        let (ty, bodies) = (lambda.atom_type(), Scope::of(lambda).bodies);
+        let any = Term::Variable(self.variables.len());
+        self.variables.push(Variable::untyped(Atom::node(VariableNode, "declaration")?));
+        let forms = [Some(any), None].map(|declaration| {
+            let members = declaration.into_iter().chain(self.members(bodies, false)?.0).collect();
+            let link =
+                LinkTerm { ty, members, is_unordered: false, has_glob: false, is_simple: false };
+            Ok(Term::Link(Box::new(link)))
+        });
+        Ok(Some(Term::Choice(forms.into_iter().collect::<Result<_>>()?)))
+    }
+
     /// A scope's own variables match any variable nodes. They hide the query's.
     fn scope(&mut self, scope: &Atom) -> Result<Option<Term>> {
         let free = crate::store::scope::free_variables(&[scope]);
@@ -243,7 +257,8 @@ impl Compiler {
                 ..Variable::untyped(stand_in)
             });
         }
-        let term = self.link(scope, false);
+        let term =
+            if scope.is_a(LambdaLink) { self.lambda(scope) } else { self.link(scope, false) };
         self.numbers = outer;
         Ok(term?.map(|term| Term::Scope { term: Box::new(term), original: scope.clone() }))
     }

@@ -40,8 +40,15 @@ impl<'a> Sieve<'a> {
         } else {
             bare
         };
+        let is_sure_guard = |clause: &Atom| is_test(clause) && clause.atom_type() != PresentLink;
+        // These are the pattern only if nothing else is.
+        let is_either = |clause: &Atom| clause.atom_type().is_any(&[MemberLink, SubsetLink]);
+        let has_plain_pattern = clauses(parts.body)
+            .iter()
+            .any(|it| !it.is_a(TypedVariableLink) && !is_sure_guard(it) && !is_either(it));
         let is_guard = |clause: &&Atom| {
-            parts.body.is_a(AndLink) && is_test(clause) && clause.atom_type() != PresentLink
+            parts.body.is_a(AndLink)
+                && (is_sure_guard(clause) || has_plain_pattern && is_either(clause))
         };
         let (tests, terms): (Vec<&Atom>, Vec<&Atom>) =
             clauses(parts.body).iter().filter(|it| !it.is_a(TypedVariableLink)).partition(is_guard);

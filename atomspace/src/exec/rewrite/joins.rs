@@ -146,7 +146,12 @@ impl Context {
             self.check_interrupt()?;
             let variables: Vec<_> =
                 free_variables(&[&candidate]).into_iter().map(Variable::untyped).collect();
-            let Ok(pattern) = Pattern::for_filter(variables, &candidate) else { continue };
+            let pattern = match Pattern::for_dual(variables, &candidate) {
+                Ok(pattern) => pattern,
+                Err(limit @ crate::Error::Limit { .. }) => return Err(limit),
+                // What is no pattern matches nothing.
+                Err(_) => continue,
+            };
             if !pattern.columns().is_empty()
                 && match_once(self, &pattern, data, |_, _| Ok(true))?.is_some()
             {

@@ -1,9 +1,10 @@
 //! Put, which substitutes arguments for variables.
 
 use super::instantiate::{Inner, Template, is_condition, is_function};
+use super::rule::{declaration_of, declared};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::control::{Binding, append, assign};
+use crate::exec::control::{Binding, append, assign, substitute};
 use crate::exec::evaluate::{Rule::Control, Rules, Step};
 use crate::exec::term::{Term, miscounted};
 use crate::store::Atom;
@@ -57,25 +58,23 @@ impl Context {
         if variables.is_empty()
             && body.atom_type().is_any(&[FunctionLink, VirtualLink])
             && *body == resolved
-            && !argument.is_a(SetLink)
         {
-            return append(
-                body,
-                if argument.is_a(ListLink) {
-                    argument.members()
-                } else {
-                    std::slice::from_ref(&argument)
-                },
-            )
-            .map(Step::Tail);
+            let call = |given: &Atom| append(body, spread(given));
+            if !argument.is_a(SetLink) {
+                return call(&argument).map(Step::Tail);
+            }
+            let results = argument.members().iter().map(|it| self.evaluate_fully(&call(it)?));
+            let results = set_of(results.collect::<Result<_>>()?)?;
+            self.memo.note_change();
+            return Ok(Step::Done(Term::Value(self.keep(results)?)));
         }
         let function = Function { link, variables, body: Template::new(body, Inner::None) };
         let result = if argument.is_a(SetLink) {
             self.put_each(&function, argument.members())?
         } else if let Some((declaration, inner)) =
-            open_argument(&argument, resolved.is_a(LambdaLink))?
+            open_argument(&argument, resolved.is_a(LambdaLink), function.variables.len())?
         {
-            let filled = function.apply(self, inner)?.0;
+            let filled = function.apply(self, &inner)?.0;
             Atom::link(LambdaLink, &Vec::from_iter(declaration.into_iter().chain([filled])))?.into()
         } else {
             match function.apply(self, &argument)? {
@@ -143,10 +142,7 @@ impl Context {
             results
                 .extend(Some(self.keep(result)?).filter(|result| !matches!(result, Value::Void)));
         }
-        match results.iter().map(Value::as_atom).collect::<Option<Vec<_>>>() {
-            Some(atoms) => Atom::link(SetLink, &atoms).map(Value::Atom),
-            None => Ok(results.into()),
-        }
+        set_of(results)
     }
 
     fn run_put_result(&mut self, filled: &Atom) -> Result<Value> {
@@ -170,17 +166,71 @@ impl Context {
     }
 }
 
-/// For an argument that makes the result a Lambda: that one's declaration, and what is substituted.
-fn open_argument(argument: &Atom, is_for_lambda: bool) -> Result<Option<(Option<Atom>, &Atom)>> {
-    if argument.is_a(LambdaLink) {
-        return Parts::of(argument).map(|parts| Some((parts.declaration.cloned(), parts.body)));
+fn spread(argument: &Atom) -> &[Atom] {
+    if argument.is_a(ListLink) { argument.members() } else { std::slice::from_ref(argument) }
+}
+
+fn set_of(results: Vec<Value>) -> Result<Value> {
+    match results.iter().map(Value::as_atom).collect::<Option<Vec<_>>>() {
+        Some(atoms) => Atom::link(SetLink, &atoms).map(Value::Atom),
+        None => Ok(results.into()),
     }
-    let given =
-        if argument.is_a(ListLink) { argument.members() } else { std::slice::from_ref(argument) };
-    let variables = crate::store::scope::free_variables(&Vec::from_iter(
-        given.iter().filter(|it| is_for_lambda && it.is_a(VariableNode)),
-    ));
-    (!variables.is_empty())
-        .then(|| Ok((Some(super::rule::declaration_of(&variables)?), argument)))
-        .transpose()
+}
+
+/// For an argument that makes the result a Lambda: that one's declaration, and what is substituted.
+fn open_argument(
+    argument: &Atom,
+    is_for_lambda: bool,
+    variables: usize,
+) -> Result<Option<(Option<Atom>, Atom)>> {
+    if argument.is_a(LambdaLink) {
+        return Parts::of(argument)
+            .map(|parts| Some((parts.declaration.cloned(), parts.body.clone())));
+    }
+    if !is_for_lambda {
+        return Ok(None);
+    }
+    let (mut entries, mut nodes, mut opened) = (Vec::new(), Vec::<Atom>::new(), Vec::new());
+    let is_among = |node: &Atom, nodes: &[Atom]| nodes.iter().any(|it| it.same_content(node));
+    for given in spread(argument) {
+        if !given.is_a(LambdaLink) || variables < 2 {
+            if given.is_a(VariableNode) && !is_among(given, &nodes) {
+                nodes.push(given.clone());
+                entries.push(given.clone());
+            }
+            opened.push(given.clone());
+            continue;
+        }
+        // Its variables are its own, so one that another argument has too is renamed.
+        let (own, mut renamed) = (Scope::of(given).variables(), Vec::new());
+        for node in &own {
+            let mut fresh = node.clone();
+            while is_among(&fresh, &nodes)
+                || is_among(&fresh, spread(argument))
+                || (fresh != *node && is_among(&fresh, &own))
+            {
+                fresh = Atom::node(node.atom_type(), &format!("{}'", fresh.name()))?;
+            }
+            nodes.push(fresh.clone());
+            renamed.push((node, fresh));
+        }
+        for entry in declared(given) {
+            entries.push(match entry.members() {
+                [node, restriction] => {
+                    Atom::link(TypedVariableLink, &[&substitute(node, &renamed)?, restriction])?
+                }
+                _ => substitute(&entry, &renamed)?,
+            });
+        }
+        opened.push(substitute(Parts::of(given)?.body, &renamed)?);
+    }
+    if entries.is_empty() {
+        return Ok(None);
+    }
+    let inner = if argument.is_a(ListLink) {
+        Atom::unchecked_link(ListLink, &opened)?
+    } else {
+        argument.clone()
+    };
+    Ok(Some((Some(declaration_of(&entries)?), inner)))
 }

@@ -22,7 +22,7 @@ pub(super) fn declaration_of(entries: &[Atom]) -> Result<Atom> {
 }
 
 /// A scope's variables as they are declared, each perhaps with its type.
-fn declared(scope: &Atom) -> Vec<Atom> {
+pub(super) fn declared(scope: &Atom) -> Vec<Atom> {
     let scope = Scope::of(scope);
     scope.declaration.map_or_else(|| scope.variables(), |declaration| entries(declaration).to_vec())
 }

@@ -100,6 +100,11 @@ fn check_search(ty: Type, parts: &Parts<'_, &Atom>) -> Result<()> {
     {
         return refuse(stray, "is declared, but is no variable");
     }
+    let mut seen = foldhash::HashSet::default();
+    let mut variables = parts.declaration.into_iter().flat_map(declared_variables);
+    if let Some(twice) = variables.find(|&it| !seen.insert(crate::store::ByContent(it.clone()))) {
+        return refuse(twice, "is declared twice");
+    }
     if let Some(absent) = clauses(parts.body)
         .iter()
         .find(|clause| clause.is_a(AbsentLink) && clause.members().len() != 1)

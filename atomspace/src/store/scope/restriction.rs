@@ -20,6 +20,10 @@ pub(crate) enum Restriction {
     Constant(Atom),
     /// A link of this type, with such members.
     Shape(Type, Vec<Self>),
+    /// A DefinedType inside a shape of its own definition, which is read when it is reached.
+    Recursion(Atom),
+    /// For a Glob, alternatives that each have their own least and most members.
+    Runs(Vec<(Self, (usize, usize))>),
 }
 
 /// A variable, and what may ground it.
@@ -38,7 +42,7 @@ impl Variable {
 
     /// Applies a `TypedVariable`'s second member.
     pub fn restrict(&mut self, written: &Atom) -> Result<()> {
-        let mut reader = Reader { parts: 0, lengths: self.lengths };
+        let mut reader = Reader { lengths: self.lengths, ..Reader::default() };
         self.restriction = match (
             std::mem::replace(&mut self.restriction, Restriction::Any),
             reader.read(written)?,
@@ -72,14 +76,36 @@ impl Variable {
     }
 }
 
+#[derive(Default)]
 struct Reader {
     parts: usize,
     lengths: (usize, usize),
+    /// How many shapes are open, and the same for each definition that is being read.
+    shapes: usize,
+    definitions: Vec<(Atom, usize)>,
 }
 
 impl Reader {
     fn all(&mut self, written: &[Atom]) -> Result<Vec<Restriction>> {
         deep(|| written.iter().map(|member| self.read(member)).collect())
+    }
+
+    fn choice(&mut self, written: &[Atom]) -> Result<Restriction> {
+        let (outer, mut runs) = (self.lengths, Vec::new());
+        for member in written {
+            self.lengths = outer;
+            runs.push((self.read(member)?, self.lengths));
+        }
+        let lengths = runs.iter().map(|(_, lengths)| *lengths);
+        if runs.iter().all(|(_, lengths)| *lengths == outer)
+            || written.iter().any(|it| it.is_a(IntervalLink))
+        {
+            self.lengths = lengths.rev().find(|&it| it != outer).unwrap_or(outer);
+            return Ok(Restriction::OneOf(runs.into_iter().map(|(choice, _)| choice).collect()));
+        }
+        self.lengths =
+            lengths.fold((usize::MAX, 0), |all, one| (all.0.min(one.0), all.1.max(one.1)));
+        Ok(Restriction::Runs(runs))
     }
 
     fn read(&mut self, written: &Atom) -> Result<Restriction> {
@@ -92,13 +118,24 @@ impl Reader {
             (types::TypeCoInhNode, Some(ty), _) => Restriction::Over(ty),
             (_, Some(types::Atom), _) => Restriction::Under(types::Atom),
             (_, Some(ty), _) => Restriction::Exactly(ty),
+            (types::DefinedTypeNode, ..)
+                if self
+                    .definitions
+                    .iter()
+                    .any(|(name, shapes)| *shapes < self.shapes && name.same_content(written)) =>
+            {
+                Restriction::Recursion(written.clone())
+            }
             (types::DefinedTypeNode, ..) => {
                 let definition = written.space().and_then(|home| home.binding(DefineLink, written));
                 let definition =
                     definition.ok_or_else(|| Error::Undefined { name: written.excerpt() })?;
-                deep(|| self.read(&definition))?
+                self.definitions.push((written.clone(), self.shapes));
+                let restriction = deep(|| self.read(&definition))?;
+                self.definitions.pop();
+                restriction
             }
-            (types::TypeChoice, _, members) => Restriction::OneOf(self.all(members)?),
+            (types::TypeChoice, _, members) => deep(|| self.choice(members))?,
             (types::TypeIntersectionLink, _, members) => Restriction::AllOf(self.all(members)?),
             (types::SignatureLink, _, [shape]) => deep(|| self.read(shape))?,
             (types::IntervalLink, _, [least, most])
@@ -110,7 +147,18 @@ impl Reader {
                     (least as usize, if most < 0.0 { usize::MAX } else { most as usize });
                 Restriction::Any
             }
-            (ty, _, members) if written.is_link() => Restriction::Shape(ty, self.all(members)?),
+            (types::IntervalLink, ..) if self.shapes == 0 => {
+                return Err(Error::malformed(
+                    IntervalLink,
+                    format!("{} must hold two Numbers", written.excerpt()),
+                ));
+            }
+            (ty, _, members) if written.is_link() => {
+                self.shapes += 1;
+                let members = self.all(members)?;
+                self.shapes -= 1;
+                Restriction::Shape(ty, members)
+            }
             _ => Restriction::Constant(written.clone()),
         })
     }
@@ -118,13 +166,14 @@ impl Reader {
 
 impl Restriction {
     pub fn of(written: &Atom) -> Result<Self> {
-        Reader { parts: 0, lengths: (1, 1) }.read(written)
+        Reader { lengths: (1, 1), ..Reader::default() }.read(written)
     }
 
     /// Whether anything of this type could be admitted.
     pub fn admits_type(&self, ty: Type) -> bool {
         match self {
-            Self::Any => true,
+            Self::Any | Self::Recursion(_) => true,
+            Self::Runs(runs) => deep(|| runs.iter().any(|(choice, _)| choice.admits_type(ty))),
             Self::Exactly(only) | Self::Shape(only, _) => ty == *only,
             Self::Under(ancestor) => ty.is_a(*ancestor),
             Self::Over(descendant) => descendant.is_a(ty),
@@ -144,8 +193,20 @@ impl Restriction {
         }
     }
 
+    /// Whether a Glob may take these members, if their number is within its lengths.
+    pub fn admits_run(&self, atoms: &[Atom]) -> bool {
+        match self {
+            Self::Runs(runs) => runs.iter().any(|(choice, (least, most))| {
+                (*least..=*most).contains(&atoms.len()) && deep(|| choice.admits_run(atoms))
+            }),
+            _ => atoms.iter().all(|atom| self.admits(atom)),
+        }
+    }
+
     fn admits_slowly(&self, atom: &Atom) -> bool {
         match self {
+            Self::Recursion(name) => Self::of(name).is_ok_and(|it| deep(|| it.admits(atom))),
+            Self::Runs(runs) => deep(|| runs.iter().any(|(choice, _)| choice.admits(atom))),
             Self::OneOf(choices) => deep(|| choices.iter().any(|choice| choice.admits(atom))),
             Self::AllOf(demands) => deep(|| demands.iter().all(|demand| demand.admits(atom))),
             Self::Constant(constant) => constant.same_content(atom),
