@@ -29,5 +29,8 @@ pub(crate) const PATTERN_TERMS: usize = 1 << 20;
 /// Groundings that one query keeps: its rows times its variables. Each takes four bytes.
 pub(crate) const GROUNDINGS: usize = 1 << 25;
 
+/// Results of rewrites that one query keeps. It may be passed by half before the query ends.
+pub(crate) const REWRITES: usize = 1 << 24;
+
 /// Atoms that a session holds on to, in the tables that it keeps for later queries.
-pub const KEPT_CANDIDATES: usize = 1 << 23;
+pub(crate) const KEPT_CANDIDATES: usize = 1 << 23;

@@ -16,7 +16,7 @@ const ADD_ONS: &[(&str, &str)] = &[
     ),
     ("Node", "MoleculeNode"),
     ("MoleculeNode", "GeneNode ProteinNode RnaNode ChebiNode PubchemNode DrugbankNode"),
-    ("ProteinNode", "UniprotNode"),
+    ("ProteinNode", "UniprotNode EnzymeNode"),
     ("RnaNode", "EnstNode RefseqNode"),
     ("PathwayNode", "ReactomeNode SmpNode PharmGkbNode"),
     (

@@ -126,12 +126,15 @@ fn number(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     if matches!(args.first(), None | Some(Value::String(_) | Value::Nil)) {
         return node(vm, ty, args);
     }
+    let values = args.last().and_then(older::inline_values);
+    let args = Args(&args[..args.len() - values.iter().len()]);
     let (numbers, space) = (args.spliced(0, "a number", Value::to_f64)?, vm.context().space());
-    made(if ty == NumberNode {
+    let node = if ty == NumberNode {
         space.number(numbers)
     } else {
         space.node(ty, Atom::number(numbers)?.name())
-    })
+    };
+    made_with(vm, node, values.into_iter().flatten())
 }
 
 #[inline]

@@ -35,6 +35,8 @@ pub(crate) static LIBRARIES: &[Library] = &[
     Library::new("opencog type-utils").natives(&[types::UTILITIES]),
     // What these offer so far is in `(opencog)`.
     Library::new("opencog bioscience"),
+    Library::new("opencog lg"),
+    Library::new("opencog spacetime"),
     Library::new("opencog exec"),
     Library::new("opencog nlp"),
     Library::new("opencog nlp types"),

@@ -214,7 +214,9 @@ impl<'a> Parser<'a> {
     fn open_typed(&mut self, word: &'a [u8], span: Range<usize>) -> Result<(), Stop> {
         let ty = self.named_type(word, &span)?;
         let refusal = match self.open.last() {
-            Some((Form::Node | Form::Closing, _)) => Some("nothing but an alist can follow here"),
+            Some((Form::Node | Form::Closing, _)) => {
+                Some("the atom before this one is not closed: only an alist can follow inside it")
+            }
             Some((Form::Alist, _)) => Some("an alist holds pairs: (cons KEY VALUE)"),
             Some((Form::Cons, 2) | (Form::SetValue, 3) | (Form::Extract(_), 1)) => {
                 Some("this is one argument too many")

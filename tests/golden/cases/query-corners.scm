@@ -59,6 +59,14 @@
 (given ((ExecutionOutput (Schema "f") (List a))) (found (Meet (concept x) (ExecutionOutput (Schema "f") (List x)))) (Set a))
 (given ((Put (List z) a)) (found (Meet (concept x) (Put (List z) x))) (Set a))
 
+; Each rewrite has a container of its own, and a Number takes a truth value.
+(given ((Tag a b) (Tag c b))
+  (let ((query (Query (concept x) (Tag x b) (List x) d)))
+    (run query)
+    (map (lambda (rewrite) (length (cog-value->list (cog-value query rewrite)))) (list (List x) d)))
+  '(2 1))
+(given () (cog-mean (Number 3 (stv 0.25 0.5))) 0.25)
+
 ; Large and endless things.
 (given ((Tag a b)) (run (Meet (concept x) (nest 20000 And (Tag x b)))) 'error)
 (given ((Ordered (map (lambda (it) (Concept (number->string it))) (iota 20000))))

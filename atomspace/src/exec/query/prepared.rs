@@ -13,6 +13,9 @@ use crate::exec::Context;
 use crate::limits::GROUNDINGS;
 use crate::store::{Atom, ByContent};
 
+/// What the List of a Glob takes besides its members, in groundings.
+const CELLS_OF_A_LIST: usize = 12;
+
 /// A query that is ready to run in a context's space.
 pub struct Prepared {
     pub pattern: Arc<Pattern>,
@@ -67,6 +70,7 @@ impl Prepared {
         let steps = planner.plan(&run.pattern.root);
         let always = run.pattern.always.as_ref().map(|(goal, group)| (planner.plan(goal), group));
         let width = run.pattern.columns;
+        let globs = Vec::from_iter((0..width).filter(|&at| run.pattern.variables[at].is_glob()));
         let parts = run.gather(
             context,
             &steps,
@@ -77,10 +81,14 @@ impl Prepared {
                     failed.push(part.rows);
                 }
                 search.append_row(&mut part.cells);
+                part.width = width;
                 part.rows += 1;
-                if part.rows.is_multiple_of(SHARE)
-                    && total.fetch_add(SHARE * width.max(1), Relaxed) > GROUNDINGS
-                {
+                let mut added =
+                    if part.rows.is_multiple_of(SHARE) { SHARE * width.max(1) } else { 0 };
+                for &glob in &globs {
+                    added += CELLS_OF_A_LIST + part.row(part.rows - 1)[glob].members().len();
+                }
+                if added > 0 && total.fetch_add(added, Relaxed) > GROUNDINGS {
                     return Err(Error::Limit {
                         what: "groundings from one query",
                         limit: GROUNDINGS,

@@ -23,8 +23,12 @@ pub struct Record {
     pub rewritten: Option<Box<Rewritten>>,
 }
 
-/// For a Query: each row's rewrites, and the different results that they make.
-type Rewritten = (Vec<Vec<Value>>, Vec<Value>);
+/// The different results of a Query.
+pub struct Rewritten {
+    /// With more rewrites than one, each result is a LinkValue of so many.
+    pub width: usize,
+    pub results: Vec<Value>,
+}
 
 enum View {
     Results,
@@ -117,9 +121,14 @@ impl Answers {
         let record = self.record.lock();
         let repeated: Vec<Value> = match (&self.view, &record.rewritten) {
             (View::Results, None) => return record.groundings.iter().map(row_value).collect(),
-            (View::Results, Some(rewritten)) => return rewritten.1.clone(),
-            (View::Rewrite(at), rewritten) => {
-                rewritten.iter().flat_map(|it| &it.0).map(|row| row[*at].clone()).collect()
+            (View::Results, Some(rewritten)) => return rewritten.results.clone(),
+            (View::Rewrite(_), None) => Vec::new(),
+            (View::Rewrite(at), Some(rewritten)) => {
+                let part = |result: &Value| match result {
+                    Value::Link(row) if rewritten.width > 1 => row[*at].clone(),
+                    only => only.clone(),
+                };
+                rewritten.results.iter().map(part).collect()
             }
             (View::Variable(node), _) => {
                 let column = record.pattern.as_ref().and_then(|pattern| {
@@ -153,7 +162,8 @@ impl ForeignValue for Answers {
 
     fn known_len(&self) -> Option<usize> {
         let record = self.record.lock();
-        matches!(self.view, View::Results)
-            .then(|| record.rewritten.as_ref().map_or(record.groundings.rows, |it| it.1.len()))
+        matches!(self.view, View::Results).then(|| {
+            record.rewritten.as_ref().map_or(record.groundings.rows, |it| it.results.len())
+        })
     }
 }

@@ -1,6 +1,8 @@
 //! Meet, Query and Satisfaction, and the older dialect's Get and Bind.
 
-use super::answers::{Answers, Record, row_value};
+use smallvec::SmallVec;
+
+use super::answers::{Answers, Record, Rewritten, row_value};
 use super::instantiate::{Inner, Template};
 use crate::error::{Error, Result};
 use crate::exec::Context;
@@ -10,6 +12,7 @@ use crate::exec::evaluate::{Rules, Step, descend};
 use crate::exec::query::{Groundings, Pattern, Prepared};
 use crate::exec::streams::refill;
 use crate::exec::term::{Term, exactly};
+use crate::limits::REWRITES;
 use crate::store::Atom;
 use crate::store::scope::{Parts, clauses, free_variables};
 use crate::types::*;
@@ -62,32 +65,29 @@ impl Context {
         }
         let prepared = self.prepare(link)?;
         let mut groundings = prepared.groundings(self)?;
-        let rewritten = link
-            .is_a(QueryLink)
-            .then(|| self.rewrite_each(&prepared.pattern, &groundings, parts.rewrites, is_older))
+        let mut rewritten = (link.is_a(QueryLink))
+            .then(|| {
+                let inner = if is_older { Inner::All } else { Inner::None };
+                let templates =
+                    Vec::from_iter(parts.rewrites.iter().map(|it| Template::new(it, inner)));
+                self.rewrite_each(&prepared.pattern, &groundings, &templates, container.is_some())
+            })
             .transpose()?;
-        let results = || {
-            rewritten.as_ref().map_or_else(
-                || groundings.iter().map(row_value).collect(),
-                |rows| rows.iter().map(|row| row_value(row)).collect(),
-            )
-        };
+        let rows = || groundings.iter().map(row_value).collect();
         if is_older {
-            return self.older_result(parts.anchor, &distinct(results()));
+            return self.older_result(parts.anchor, &rewritten.unwrap_or_else(|| distinct(rows())));
         }
         if let Some(container) = &container {
-            refill(self, container, results())?;
+            refill(self, container, rewritten.clone().unwrap_or_else(rows))?;
+            rewritten = rewritten.map(distinct);
         }
-        let different = rewritten.is_some().then(|| distinct(results()));
-        if different.is_none() && prepared.may_repeat() {
+        if rewritten.is_none() && prepared.may_repeat() {
             groundings = groundings.distinct();
         }
         let answers = Answers::of(&query)?;
-        let record = Record {
-            pattern: Some(prepared.pattern),
-            groundings,
-            rewritten: rewritten.zip(different).map(Box::new),
-        };
+        let rewritten =
+            rewritten.map(|results| Box::new(Rewritten { width: parts.rewrites.len(), results }));
+        let record = Record { pattern: Some(prepared.pattern), groundings, rewritten };
         answers
             .downcast_ref::<Answers>()
             .into_iter()
@@ -112,23 +112,29 @@ impl Context {
         &mut self,
         pattern: &Pattern,
         groundings: &Groundings,
-        rewrites: &[Atom],
-        is_older: bool,
-    ) -> Result<Vec<Vec<Value>>> {
-        let templates: Vec<_> = rewrites
-            .iter()
-            .map(|rewrite| Template::new(rewrite, if is_older { Inner::All } else { Inner::None }))
-            .collect();
-        let mut rows = Vec::with_capacity(groundings.rows);
+        templates: &[Template<'_>],
+        keeps_repeats: bool,
+    ) -> Result<Vec<Value>> {
+        let (mut results, mut room) = (Vec::new(), 1 << 16);
         for row in groundings.iter() {
             self.check_interrupt()?;
             let bindings = bindings(pattern, row);
-            match templates.iter().map(|template| template.run(self, &bindings)).collect() {
+            let rewrites = templates.iter().map(|template| template.run(self, &bindings));
+            match rewrites.collect::<Result<SmallVec<[Value; 2]>>>() {
                 Err(Error::MissingValue { .. }) => {}
-                results => rows.push(results?),
+                rewrites => results.push(row_value(&rewrites?)),
+            }
+            if results.len() >= room {
+                if !keeps_repeats {
+                    results = distinct(results);
+                }
+                if results.len() * templates.len() > REWRITES {
+                    return Err(Error::Limit { what: "rewrites from one query", limit: REWRITES });
+                }
+                room = room.max(2 * results.len()).min(results.len() + REWRITES / 2);
             }
         }
-        Ok(rows)
+        Ok(if keeps_repeats { results } else { distinct(results) })
     }
 
     fn older_result(&mut self, anchor: Option<&Atom>, results: &[Value]) -> Result<Term> {
