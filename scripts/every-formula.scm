@@ -16,5 +16,11 @@
 
 (for-each (lambda (len) (run-all 'FloatValue len)) '(5 4611))
 (for-each (lambda (len) (run-all 'Float32Value len)) '(67 8707))
+(for-each
+  (lambda (rows columns)
+    (let ((matrix (Plus (Reshape (Number rows 1) (Range (Number rows))) (Range (Number columns)))))
+      (for-each (lambda (axis reduction) (cog-value->list (cog-execute! (AlongAxis (Number axis) (reduction matrix)))))
+                '(0 1 0 1) (list Accumulate Accumulate ArgMin ArgMin))))
+  '(5 4100) '(70 3))
 (cog-value->list
   (cog-execute! (Convert (Type 'OpenclInt32Value) (computed "whole" (Range (Number 300))))))

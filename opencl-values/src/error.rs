@@ -56,6 +56,18 @@ pub enum Error {
     ReadOnly,
     #[error("an array of {element} with the shape {shape:?} is larger than any memory")]
     Shape { shape: Vec<usize>, element: ElementType },
+    #[error("an array with the shape {shape:?} has no {wanted}")]
+    View { shape: Vec<usize>, wanted: String },
+    #[error("the array is already connected to {0}\nhelp: disconnect it first")]
+    AlreadyConnected(String),
+    #[error("the array is not connected to a device\nhelp: connect it first")]
+    NotConnected,
+    #[error("{place} has no room for {bytes} bytes at once: its memory budget is {budget}")]
+    OverBudget { place: String, bytes: usize, budget: usize },
+    #[error("ATOMESE_DEVICE_MEMORY is `{0}`\nhelp: give a size such as 512M or 8G")]
+    BadBudget(String),
+    #[error("the rows are not valid: {0}")]
+    Rows(&'static str),
     #[error("{place} has no room for a buffer of {bytes} bytes")]
     OutOfMemory { place: String, bytes: usize },
     #[error("{work} failed on the device: {cause}")]

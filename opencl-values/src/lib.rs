@@ -25,16 +25,23 @@ mod error;
 mod formula;
 mod host;
 mod job;
+mod profile;
 mod program;
 mod range;
 mod values;
 
-pub use array::Array;
-pub use device::{Counters, Device, Selector, shut_down, watch_for_interrupts};
-pub use driver::{AddressSpace, DeviceInfo, DeviceKind};
-pub use element::{Element, ElementType, Scalar};
+pub use array::{Access, Array, Ragged, Raw, Transfer};
+pub use device::{
+    Counters, Device, MemoryUse, Selector, set_cache_folder, shut_down, watch_for_interrupts,
+};
+pub use driver::{AddressSpace, DeviceInfo, DeviceKind, Span};
+pub use element::{Bool, Element, ElementType, Scalar, StructType};
 pub use error::{Error, Result};
+pub use half::f16;
+pub use host::HostArray;
 pub use job::{Arg, Job};
-pub use program::{Kernel, Parameter, Program};
+pub use num_complex::Complex;
+pub use profile::Profile;
+pub use program::{BuildOptions, Kernel, Parameter, Program};
 pub use range::{Extents, Range};
 pub use values::{Given, JobValue, OpenclNode, register};

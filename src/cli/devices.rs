@@ -6,11 +6,13 @@ use std::process::ExitCode;
 
 use atomspace::Placement;
 use clap::error::ErrorKind;
-use clap::{Arg, ArgMatches, Command};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 use opencl_values::{Device, DeviceInfo, Result, Selector};
 
 pub fn command() -> Command {
-    Command::new("devices").about("List the OpenCL devices, and mark the default")
+    Command::new("devices")
+        .about("List the OpenCL devices with their limits and extensions, and mark the default")
+        .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print them as JSON"))
 }
 
 pub fn option() -> Arg {
@@ -59,11 +61,17 @@ fn follow_oclgrind() {
     }
 }
 
-pub fn run(placement: &Placement) -> ExitCode {
+pub fn run(placement: &Placement, matches: &ArgMatches) -> ExitCode {
     let (devices, default) = (Device::list(), default_device(placement));
     let chosen = default.clone().ok().flatten();
     let mut text = listing(devices.clone().unwrap_or_default(), chosen);
-    if default.is_ok() && chosen.is_none() {
+    if matches.get_flag("json") {
+        let all = devices.clone().unwrap_or_default();
+        text = format!(
+            "{:#}\n",
+            serde_json::json!({"default": chosen.map(|it| it.index), "devices": all})
+        );
+    } else if default.is_ok() && chosen.is_none() {
         text.push_str("* cpu  the host, without OpenCL\n");
     }
     // A reader that has left, such as `head`, wanted no more.
@@ -101,7 +109,31 @@ fn listing(devices: &[DeviceInfo], default: Option<&DeviceInfo>) -> String {
                 text,
                 "{mark} {index}  {name}: {kind}, {compute_units} units, {gibibytes:.1} GiB, {doubles}"
             );
+            text.push_str(&limits(device));
         }
+    }
+    text
+}
+
+fn limits(device: &DeviceInfo) -> String {
+    let DeviceInfo { version, largest_group, group_extents, alignment, .. } = device;
+    let (buffer, local, constant) =
+        (device.largest_buffer >> 20, device.local_memory >> 10, device.constant_memory >> 10);
+    let [halves, spirv] =
+        [device.has_f16, device.has_spirv].map(|has| if has { "yes" } else { "no" });
+    let mut text = format!(
+        "     version:     {version}
+     memory:      buffers up to {buffer} MiB, aligned to {alignment} bytes; {local} KiB local; {constant} KiB constant
+     work-groups: up to {largest_group} items, and {group_extents:?} along the axes
+     f16: {halves}, SPIR-V: {spirv}\n"
+    );
+    for (at, names) in device.extensions.chunks(3).enumerate() {
+        let _ = writeln!(
+            text,
+            "     {:12} {}",
+            if at == 0 { "extensions:" } else { "" },
+            names.join(" ")
+        );
     }
     text
 }

@@ -2,6 +2,7 @@
 
 mod devices;
 mod explain;
+mod profile;
 mod script;
 
 use std::process::ExitCode;
@@ -13,9 +14,9 @@ pub use script::report;
 pub fn run() -> ExitCode {
     let matches = command().get_matches();
     let status = match matches.subcommand() {
-        Some(("devices", _)) => devices::run(&devices::choose(&matches)),
+        Some(("devices", own)) => devices::run(&devices::choose(&matches), own),
         Some(("explain", matches)) => explain::run(matches),
-        _ => script::run(&matches),
+        _ => profile::around(&matches, || script::run(&matches)),
     };
     opencl_values::shut_down();
     status
@@ -32,6 +33,7 @@ fn command() -> Command {
         .subcommand(devices::command())
         .subcommand(explain::command())
         .arg(devices::option())
+        .args(profile::options())
         .arg(explain::fusion_option())
         .arg(Arg::new("file").value_name("FILE").num_args(1..).trailing_var_arg(true).help("A script to run, and its arguments"))
         .arg(with_arguments(Arg::new("script").short('s'), "FILE").help("Run a script"))

@@ -7,9 +7,10 @@ use super::thrown;
 
 pub const NATIVES: &[Native] = &[
     Native::new(
-        "opencl-open file [source]",
+        "opencl-open file option ...",
         "An open OpenclNode for a kernel file, an opencl:// URL, or \"@kernels/NAME.cl\" of the \
-         built-in library.\nWith a source, that text is compiled and the file only names it.",
+         built-in library.\nA string after the file is compiled, and the file only names it.\n\
+         #:options takes the compiler's options, #:include a folder, #:device an index or a name.",
         open,
     ),
     Native::new(
@@ -38,29 +39,61 @@ pub fn node(args: Args<'_>, at: usize) -> Result<&OpenclNode> {
     })
 }
 
-fn device(args: Args<'_>, at: usize) -> Result<Device> {
-    Ok(node(args, at)?.program().map_err(thrown)?.device())
+/// The device of an open node, or that with an index or a name.
+pub fn device(args: Args<'_>, at: usize) -> Result<Device> {
+    match &args[at] {
+        Value::Atom(_) => Ok(node(args, at)?.program().map_err(thrown)?.device()),
+        _ => Device::open(&selector(args, at)?).map_err(thrown),
+    }
+}
+
+fn selector(args: Args<'_>, at: usize) -> Result<Selector> {
+    match &args[at] {
+        Value::Int(_) => Ok(Selector::Index(args.index(at)?)),
+        _ => args
+            .string(at)
+            .map_err(|_| args.wrong(at, "a device's index or name"))?
+            .parse()
+            .map_err(thrown),
+    }
 }
 
 fn open(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let (file, source) = (args.string(0)?, args.optional(1, Args::string)?);
+    let has_source = args.0.get(1).is_some_and(|it| !matches!(it, Value::Keyword(_)));
+    let (file, source) = (args.string(0)?, has_source.then(|| args.string(1)).transpose()?);
+    let mut wanted = Selector::of_placement(vm.context().placement()).map_err(thrown)?;
+    let mut options = Vec::new();
+    for at in (1 + usize::from(has_source)..args.len()).step_by(2) {
+        match &args[at] {
+            _ if at + 1 == args.len() => {
+                return Err(args.wrong(at, "a keyword with a value after it"));
+            }
+            Value::Keyword(key) if key.name() == "options" => {
+                options.push(format!(" {}", args.string(at + 1)?))
+            }
+            Value::Keyword(key) if key.name() == "include" => {
+                options.push(format!("-I{}", args.string(at + 1)?))
+            }
+            Value::Keyword(key) if key.name() == "device" => wanted = Some(selector(args, at + 1)?),
+            _ => return Err(args.wrong(at, "#:options, #:include or #:device")),
+        }
+    }
     let url = match file.split_once('/') {
         Some(("opencl:", _)) => file.into_owned(),
-        Some(("@kernels", _)) => format!("opencl://{}/{file}", chosen_device(vm)?),
+        Some(("@kernels", _)) => format!("opencl://{}/{file}", url_device(wanted)?),
         _ => {
             let path =
                 std::path::absolute(&*file).map_err(|cause| Error::system(&cause, &*file))?;
-            format!("opencl://{}{}", chosen_device(vm)?, path.display())
+            format!("opencl://{}{}", url_device(wanted)?, path.display())
         }
     };
-    Ok(OpenclNode::open(vm.context(), &url, source.as_deref())?.into())
+    let options: Vec<_> = options.iter().map(String::as_str).collect();
+    Ok(OpenclNode::open_with(vm.context(), &url, source.as_deref(), &options)?.into())
 }
 
 /// The `PLATFORM:DEVICE` of a URL for the device that the user named, or else for the best one.
-fn chosen_device(vm: &mut Vm) -> Result<String> {
-    let Some(selector) = Selector::of_placement(vm.context().placement()).map_err(thrown)? else {
-        return Ok(":".into());
-    };
+fn url_device(wanted: Option<Selector>) -> Result<String> {
+    let Some(selector) = wanted else { return Ok(":".into()) };
     let info = Device::list().and_then(|all| selector.choose(all)).map_err(thrown)?;
     Ok(format!("{}:{}", info.position.0, info.position.1))
 }
@@ -82,10 +115,18 @@ fn described(info: &DeviceInfo) -> Value {
         entry("memory", info.memory),
         entry("largest-buffer", info.largest_buffer),
         entry("local-memory", info.local_memory),
+        entry("largest-group", info.largest_group),
+        entry("alignment", info.alignment),
         entry("f64", info.has_f64),
+        entry("f16", info.has_f16),
+        entry("spirv", info.has_spirv),
+        entry(
+            "extensions",
+            Value::list(info.extensions.iter().map(|name| Value::from(name.as_str()))),
+        ),
     ])
 }
 
-fn entry(name: &str, value: impl Into<Value>) -> Value {
+pub fn entry(name: &str, value: impl Into<Value>) -> Value {
     Value::cons(Value::symbol(name), value.into())
 }

@@ -4,6 +4,7 @@ use opencl_values::{Arg, Array, Device, Extents, Given, JobValue, Range, watch_f
 use sexpr::{Args, Error, Foreign, Native, Result, Value, Vm};
 
 use super::devices::node;
+use super::memory::Moving;
 use super::vectors::scalar;
 use super::{held, thrown, wrapped};
 
@@ -29,7 +30,7 @@ pub const NATIVES: &[Native] = &[
     ),
     Native::new(
         "opencl-wait [job-or-vector]",
-        "Waits for a job, for the jobs that write a vector, or for all work. Downloads nothing.",
+        "Waits for a job or a transfer, for the jobs that write a vector, or for all work. Downloads nothing.",
         wait,
     ),
     Native::new(
@@ -81,7 +82,10 @@ fn wait(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         None => Device::opened().iter().try_for_each(Device::finish),
         Some((Some(job), _)) => JobValue::wait(job),
         Some((_, Some(array))) => Array::wait(array),
-        Some(_) => return Err(args.wrong(0, "a job or a device vector")),
+        Some(_) => args
+            .expect(0, "a job or a device vector, or a transfer", Value::downcast::<Moving>)?
+            .0
+            .wait(),
     };
     outcome.map(|()| args.first().cloned().unwrap_or_default()).map_err(thrown)
 }
@@ -113,6 +117,8 @@ fn is_argument(value: &Value) -> bool {
     matches!(value, Value::Atomese(_) | Value::Atom(_))
         || value.is_number()
         || value.downcast::<Request>().is_some()
+        || scalar(value).is_some()
+        || lanes(value).is_some()
 }
 
 #[inline]
@@ -125,9 +131,19 @@ fn given(argument: &Value) -> Given {
         Value::Atom(atom) => Given::Value(atom.into()),
         other => match other.downcast() {
             Some(Request(request)) => request.clone().into(),
-            None => scalar(other).unwrap_or(f64::NAN.into()).into(),
+            None => scalar(other)
+                .map(Arg::from)
+                .or_else(|| lanes(other))
+                .unwrap_or(f64::NAN.into())
+                .into(),
         },
     }
+}
+
+/// A list or a Scheme vector of numbers, for a vector type.
+fn lanes(value: &Value) -> Option<Arg> {
+    let items = value.vector_items().or_else(|| value.list_items())?;
+    items.iter().map(scalar).collect::<Option<_>>().map(Arg::Lanes)
 }
 
 fn extents(value: &Value) -> Option<Extents> {

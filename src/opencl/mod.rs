@@ -2,17 +2,34 @@
 
 mod devices;
 mod jobs;
+mod memory;
 mod vectors;
+mod views;
 
-use sexpr::{Error, Library, Value};
+use sexpr::{Error, Library, Result, Value, Vm};
 
 /// The procedures of `(opencog opencl)`.
-pub const LIBRARY: Library =
-    Library::new("opencog opencl").natives(&[devices::NATIVES, jobs::NATIVES, vectors::NATIVES]);
+pub const LIBRARY: Library = Library::new("opencog opencl").natives(&[
+    devices::NATIVES,
+    jobs::NATIVES,
+    memory::NATIVES,
+    vectors::NATIVES,
+    views::NATIVES,
+]);
 
 /// A device's error as scripts catch it.
 fn thrown(error: opencl_values::Error) -> Error {
     atomspace::Error::from(error).into()
+}
+
+/// Does what may wait for a device, in a way that Ctrl-C ends.
+fn awaited<T>(
+    vm: &Vm,
+    subject: T,
+    work: impl FnOnce(T) -> opencl_values::Result<Value>,
+) -> Result<Value> {
+    opencl_values::watch_for_interrupts(vm.session());
+    work(subject).map_err(thrown)
 }
 
 /// The device vector or job that `value` is, if it is a `T`.

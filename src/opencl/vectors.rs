@@ -12,16 +12,18 @@ pub const NATIVES: &[Native] = &[
     Native::new(
         "opencl-vector type numbers",
         "A device vector of a list or vector of numbers.\n\
-         The type is one of 'f64 'f32 'i8 'i16 'i32 'i64 'u8 'u16 'u32 'u64.",
+         The type is one of 'f64 'f32 'i8 'i16 'i32 'i64 'u8 'u16 'u32 'u64 'f16 'bool,\n\
+         'complex-f32 and 'complex-f64. A complex number is a pair of its parts.",
         |_, args| converted(args, 1, element_type(args, 0)?).map(wrapped),
     ),
     Native::new(
         "opencl-make-vector type length [fill]",
-        "A device vector of zeros, or of one number. It is filled on the device, when first used.",
+        "A device vector of zeros, or of one number. The length may be a list of extents.\n\
+         It is filled on the device, when first used.",
         |_, args| {
             let fill = args.optional(2, |args, at| args.expect(at, "a number", scalar))?;
             let fill = fill.unwrap_or(Scalar::Integer(0));
-            let array = Array::filled(element_type(args, 0)?, &[args.index(1)?], fill);
+            let array = Array::filled(element_type(args, 0)?, &super::views::shape(args, 1)?, fill);
             array.map(wrapped).map_err(thrown)
         },
     ),
@@ -61,19 +63,28 @@ pub fn scalar(value: &Value) -> Option<Scalar> {
     let whole = match value {
         Value::Int(whole) => Some(i128::from(*whole)),
         Value::Big(whole) => i128::try_from(&**whole).ok(),
+        Value::Bool(bit) => Some(i128::from(*bit)),
+        Value::Pair(pair) => {
+            return Some(Scalar::Complex(pair.car().to_f64()?, pair.cdr().to_f64()?));
+        }
         _ => None,
     };
     whole.map(Scalar::Integer).or_else(|| value.to_f64().map(Scalar::Real))
 }
 
-fn array(args: Args<'_>, at: usize) -> Result<&Array> {
+pub fn array(args: Args<'_>, at: usize) -> Result<&Array> {
     args.expect(at, "a device vector", held)
 }
 
-fn element_type(args: Args<'_>, at: usize) -> Result<ElementType> {
+pub fn element_type(args: Args<'_>, at: usize) -> Result<ElementType> {
     let name = args.symbol(at)?.name();
     let found = ElementType::ALL.iter().copied().find(|element| element.name() == name);
-    found.ok_or_else(|| args.wrong(at, "one of f64 f32 i8 i16 i32 i64 u8 u16 u32 u64"))
+    found.ok_or_else(|| {
+        args.wrong(
+            at,
+            "one of f64 f32 i8 i16 i32 i64 u8 u16 u32 u64 f16 bool complex-f32 complex-f64",
+        )
+    })
 }
 
 fn converted(args: Args<'_>, at: usize, element: ElementType) -> Result<Array> {
@@ -92,6 +103,10 @@ fn to_list(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     watch_for_interrupts(vm.session());
     Ok(Value::list(array.scalars().map_err(thrown)?.map(|number| match number {
         Scalar::Real(real) => Value::Float(real),
+        Scalar::Complex(real, imaginary) => {
+            Value::cons(Value::Float(real), Value::Float(imaginary))
+        }
+        Scalar::Integer(bit) if array.element_type() == ElementType::Bool => Value::Bool(bit != 0),
         Scalar::Integer(whole) => i64::try_from(whole).map_or((whole as u64).into(), Value::Int),
     })))
 }

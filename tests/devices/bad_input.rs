@@ -88,7 +88,7 @@ fn direct_calls_that_do_not_fit() {
 fn vectors_that_cannot_be() {
     refused(&[
         ("(OpenclUint8Value 256)", "256.0 is not a value of type u8"),
-        ("(opencl-vector 'f16 '(1))", "one of f64 f32"),
+        ("(opencl-vector 'f8 '(1))", "one of f64 f32"),
         ("(opencl-vector 'i32 '(1 two))", "a list or vector of numbers"),
         ("(opencl-make-vector 'f64 (expt 2 62))", "larger than any memory"),
         ("(opencl-vector-assign! (OpenclFloatValue 1) '(1 2))", "has 1 elements, not 2"),

@@ -1,5 +1,6 @@
 //! Devices as scripts and the command line meet them. These tests need an OpenCL device.
 
+mod arrays;
 mod bad_input;
 mod command;
 mod formulas;
@@ -7,3 +8,4 @@ mod mixing;
 mod page_rank;
 mod procedures;
 mod script;
+mod shapes;

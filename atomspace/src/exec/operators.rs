@@ -104,6 +104,19 @@ impl Formula {
         link(types::ConvertLink, [&made(Atom::node(types::TypeNode, ty.name())), self])
     }
 
+    /// The same elements with these extents, so that they broadcast and have axes.
+    #[must_use]
+    pub fn reshape(&self, extents: &[usize]) -> Self {
+        let extents: Vec<_> = extents.iter().map(|&extent| extent as f64).collect();
+        link(types::ReshapeLink, [&made(Atom::number(extents)), self])
+    }
+
+    /// This sum or extreme, taken along one axis: `x.sum().along(0)`. -1 is the last.
+    #[must_use]
+    pub fn along(&self, axis: i32) -> Self {
+        link(types::AlongAxisLink, [&f64::from(axis).into(), self])
+    }
+
     /// The same formula, computed on `cpu`, `gpu` or the device with this name.
     #[must_use]
     pub fn on_device(&self, device: &str) -> Self {
@@ -140,7 +153,7 @@ operands! {
     &Value => |value| value.clone().into();
 }
 
-impl<T> From<Vec<T>> for Formula
+impl<T: 'static> From<Vec<T>> for Formula
 where
     Value: From<Vector<T>>,
 {

@@ -6,10 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 pub use super::kernel::{Finish, Instruction, Kernel, Launch, Step};
 pub use super::operations::{
-    Binary, Element, LARGEST_MULTIPLIED_POWER, LONGEST_ORDERED_SUM, Reduction, Unary,
+    Binary, Element, LARGEST_MULTIPLIED_POWER, LONGEST_ORDERED_SUM, Reduction, SEED_STEP, Unary,
 };
 use crate::error::{Error, Result};
 use crate::session::Session;
+pub use crate::value::Lender;
 use crate::value::{Value, Vector};
 
 /// One device. There is one `Arc` for each, so that comparing addresses compares devices.
@@ -22,7 +23,12 @@ pub trait Backend: Send + Sync {
 
     /// Starts a kernel, and does not wait for it. Each input is on the host or on this device.
     /// From now on, an interrupt of the session ends this thread's waits for the device.
-    fn launch(&self, launch: &Launch<'_>, session: Option<&Session>) -> Result<Arc<dyn Resident>>;
+    /// `None` says that it cannot be made to fit the device's memory.
+    fn launch(
+        &self,
+        launch: &Launch<'_>,
+        session: Option<&Session>,
+    ) -> Result<Option<Arc<dyn Resident>>>;
 
     /// The source that `launch` would build for the kernel. `residents` has an entry for each
     /// input: the vector, if some device holds it already.

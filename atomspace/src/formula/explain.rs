@@ -50,6 +50,7 @@ impl Trace {
 
 /// Reports the kernels of a graph to the settings' trace, and runs none of them.
 pub(crate) fn explain(graph: &Graph, settings: &Settings) -> Result<()> {
+    graph.check()?;
     let Some(trace) = settings.trace.as_ref().filter(|_| graph.data().is_none()) else {
         return Ok(());
     };

@@ -7,12 +7,13 @@ use smallvec::{SmallVec, smallvec};
 
 use super::backend::Data;
 use super::operations::scramble;
+use super::shapes::Form;
 use super::{Binary, Element, Reduction, Unary};
 use crate::stack::deep;
 
 /// A vector that is yet to be computed. Clones share their nodes.
 #[derive(Clone)]
-pub(crate) struct Graph(pub(super) Arc<Node>);
+pub(crate) struct Graph(pub(super) Arc<Node>, pub(super) Option<Arc<Form>>);
 
 /// No operation has an empty operand, and an elementwise one's operands have its length or length 1.
 pub(super) struct Node {
@@ -46,7 +47,18 @@ pub(super) enum Op {
     Resize,
     /// The first operand's elements at the second's positions.
     Gather,
+    /// Each run of `inner` elements of the operand, so many times.
+    Repeat {
+        inner: usize,
+        times: usize,
+    },
     Reduce(Reduction),
+    /// Reduces `extent` elements that lie `inner` apart.
+    Along {
+        reduction: Reduction,
+        extent: usize,
+        inner: usize,
+    },
     RunningSum,
     /// The first operand's elements where the second is true.
     Keep,
@@ -90,13 +102,16 @@ impl Lengths {
 }
 
 impl Graph {
-    fn new(op: Op, element: Element, len: usize, operands: SmallVec<[Self; 2]>) -> Self {
+    pub(super) fn new(op: Op, element: Element, len: usize, operands: SmallVec<[Self; 2]>) -> Self {
+        let keeps_shape = |it: &Self| matches!(op, Op::Unary(_) | Op::Convert) && it.len() == len;
+        let form = operands.iter().find(|it| it.1.is_some() && (it.is_misfit() || keeps_shape(it)));
+        let form = form.and_then(|it| it.1.clone());
         if len == 0 && !matches!(op, Op::Input(_)) {
-            return Self::input(Data::from_numbers(element, &[]));
+            return Self(Self::input(Data::from_numbers(element, &[])).0, form);
         }
         let own = match op {
             Op::Input(_) | Op::Constant(_) => 0,
-            Op::Reduce(_) | Op::RunningSum | Op::Keep => u16::MAX,
+            Op::Reduce(_) | Op::Along { .. } | Op::RunningSum | Op::Keep => u16::MAX,
             _ => 1,
         };
         let weight = operands.iter().fold(own, |sum, operand| operand.0.weight.saturating_add(sum));
@@ -104,16 +119,19 @@ impl Graph {
             || operands.iter().any(|operand| operand.0.reads_resident);
         let depth = operands.iter().map(|it| it.0.depth.saturating_add(1)).max().unwrap_or(0);
         let was_lowered = false.into();
-        Self(Arc::new(Node {
-            op,
-            operands,
-            element,
-            len,
-            weight,
-            depth,
-            reads_resident,
-            was_lowered,
-        }))
+        Self(
+            Arc::new(Node {
+                op,
+                operands,
+                element,
+                len,
+                weight,
+                depth,
+                reads_resident,
+                was_lowered,
+            }),
+            form,
+        )
     }
 
     pub(super) fn input(data: Data) -> Self {
@@ -182,7 +200,7 @@ impl Graph {
     pub fn convert(self, element: Element) -> Self {
         match self.0.op {
             _ if self.element() == element => self,
-            Op::Constant(number) => Self::constant(element, number),
+            Op::Constant(number) => Self(Self::constant(element, number).0, self.1),
             _ => Self::new(Op::Convert, element, self.len(), smallvec![self]),
         }
     }
@@ -234,6 +252,9 @@ impl Graph {
     }
 
     pub fn binary(self, op: Binary, other: Self, lengths: Lengths) -> Self {
+        if self.1.is_some() || other.1.is_some() {
+            return Self::broadcast([self, other], |[a, b]| a.binary(op, b, Lengths::SpreadOrCut));
+        }
         let common = match self.element().max(other.element()) {
             Element::Bool if !matches!(op, Binary::And | Binary::Or) => Element::F64,
             common => common,
@@ -250,6 +271,9 @@ impl Graph {
 
     /// `chosen` where this vector of bits is true, and else `other`.
     pub fn choose(self, chosen: Self, other: Self) -> Self {
+        if self.1.is_some() || chosen.1.is_some() || other.1.is_some() {
+            return Self::broadcast([self, chosen, other], |[mask, a, b]| mask.choose(a, b));
+        }
         let (lengths, common) = (Lengths::SpreadOrCut, chosen.element().max(other.element()));
         let len = lengths.of(self.len(), lengths.of(chosen.len(), other.len()));
         let operands = [self, chosen.convert(common), other.convert(common)];

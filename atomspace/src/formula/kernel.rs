@@ -37,6 +37,9 @@ pub enum Instruction {
     LoadPadded { input: usize, fill: usize },
     /// The input's element at the float `position`, rounded half away from zero, and in range.
     Gather { input: usize, position: usize },
+    /// With `inner` in an argument and `period` in the next, the input's element at
+    /// `position / period * inner + position % inner`. It is never uniform.
+    LoadRepeated { input: usize, argument: usize },
     /// The `f64` in an argument, which the step's type holds exactly.
     Constant { argument: usize },
     /// The position, rounded to the nearest float. It is never uniform.
@@ -58,9 +61,11 @@ impl Instruction {
     /// The steps that it reads.
     pub fn operands(self) -> impl Iterator<Item = usize> {
         let (all, count) = match self {
-            Self::Load { .. } | Self::Constant { .. } | Self::Position | Self::Random { .. } => {
-                ([0; 3], 0)
-            }
+            Self::Load { .. }
+            | Self::LoadRepeated { .. }
+            | Self::Constant { .. }
+            | Self::Position
+            | Self::Random { .. } => ([0; 3], 0),
             Self::LoadPadded { fill: a, .. }
             | Self::Gather { position: a, .. }
             | Self::Unary(_, a)
@@ -79,6 +84,13 @@ pub enum Finish {
     Store,
     /// One number.
     Reduce(Reduction),
+    /// One number for each set of `extent` elements that lie `inner` apart.
+    Along {
+        /// What is made of them.
+        reduction: Reduction,
+        /// The argument that holds `extent`. The next one holds `inner`.
+        argument: usize,
+    },
     /// At each position, the sum of the floats up to and including it.
     RunningSum,
     /// The elements where a step is true, in order.
@@ -92,15 +104,19 @@ impl Kernel {
     /// The type of the output's elements.
     pub fn output(&self) -> Element {
         match self.finish {
-            Finish::Reduce(reduction) if reduction.gives_position() => Element::F64,
+            Finish::Reduce(reduction) | Finish::Along { reduction, .. }
+                if reduction.gives_position() =>
+            {
+                Element::F64
+            }
             _ => self.steps[self.result].element,
         }
     }
 
     /// The type that an input is read as.
     pub fn input_element(&self, wanted: usize) -> Element {
-        use Instruction::{Gather, Load, LoadPadded};
-        let reads_it = |step: &&Step| matches!(step.instruction, Load { input } | LoadPadded { input, .. } | Gather { input, .. } if input == wanted);
+        use Instruction::{Gather, Load, LoadPadded, LoadRepeated};
+        let reads_it = |step: &&Step| matches!(step.instruction, Load { input } | LoadPadded { input, .. } | LoadRepeated { input, .. } | Gather { input, .. } if input == wanted);
         self.steps.iter().find(reads_it).expect("every input is read").element
     }
 
@@ -136,6 +152,9 @@ impl fmt::Display for Kernel {
                     writeln!(f, "input{input}[i] or v{fill}")
                 }
                 Instruction::Gather { input, position } => writeln!(f, "input{input}[v{position}]"),
+                Instruction::LoadRepeated { input, .. } => {
+                    writeln!(f, "input{input}[i, broadcast]")
+                }
                 Instruction::Constant { argument } => writeln!(f, "argument{argument}"),
                 Instruction::Position => writeln!(f, "i"),
                 Instruction::Random { argument } => writeln!(f, "random(argument{argument}, i)"),
@@ -148,6 +167,9 @@ impl fmt::Display for Kernel {
         match self.finish {
             Finish::Store => writeln!(f, "store v{}", self.result),
             Finish::Reduce(reduction) => writeln!(f, "reduce v{} by {reduction:?}", self.result),
+            Finish::Along { reduction, .. } => {
+                writeln!(f, "reduce v{} along an axis by {reduction:?}", self.result)
+            }
             Finish::RunningSum => writeln!(f, "store the running sum of v{}", self.result),
             Finish::Keep { mask } => writeln!(f, "store v{} where v{mask}", self.result),
         }

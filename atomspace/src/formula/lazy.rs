@@ -11,7 +11,7 @@ use super::{Element, Graph, Placement, Settings};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::session::Session;
-use crate::types::Type;
+use crate::types::{BoolValue, Float32Value, FloatValue, Type};
 use crate::value::{ForeignValue, Value};
 
 /// Up to this length a launch costs more than the arithmetic, so elementwise work for a device
@@ -34,7 +34,7 @@ impl Lazy {
         let mut graph = self.graph.lock();
         let data = run(&graph, &self.settings, session)?;
         if graph.0.weight > 0 {
-            *graph = Graph::input(data.clone());
+            *graph = like(&graph, data.clone());
         }
         Ok(data)
     }
@@ -44,7 +44,7 @@ impl Lazy {
     fn as_operand(&self) -> Result<Graph> {
         let graph = self.graph.lock().clone();
         if graph.0.weight > 0 && graph.0.was_lowered.load(Relaxed) {
-            return self.data(None).map(Graph::input);
+            return self.data(None).map(|data| like(&graph, data));
         }
         Ok(graph)
     }
@@ -72,6 +72,10 @@ impl ForeignValue for Lazy {
         Some(self.len)
     }
 
+    fn shape(&self) -> Option<Vec<usize>> {
+        self.graph.lock().shape().map(Vec::from)
+    }
+
     fn resident(&self) -> Result<Option<Arc<dyn Resident>>> {
         Ok(match self.data(None)? {
             Data::Resident(resident) => Some(resident),
@@ -80,12 +84,18 @@ impl ForeignValue for Lazy {
     }
 }
 
-/// Turns a graph into a value: a plain one if the CPU computes it, and else a lazy one.
+/// A graph's computed elements as an input, in its shape.
+fn like(graph: &Graph, data: Data) -> Graph {
+    Graph(Graph::input(data).0, graph.1.clone())
+}
+
+/// Turns a graph into a value: a plain one if the CPU computes it and it is flat, and else a lazy one.
 pub(crate) fn settle(
     mut graph: Graph,
     settings: &Arc<Settings>,
     session: &Session,
 ) -> Result<Value> {
+    graph.check()?;
     let is_for_device = match settings.placement {
         Placement::Auto => graph.reads_resident(),
         _ => settings.forced_device()?.is_some(),
@@ -94,7 +104,9 @@ pub(crate) fn settle(
         graph.len() <= LONGEST_DEFERRED && (1..HEAVIEST_DEFERRED).contains(&graph.0.weight);
     if !(is_for_device && is_small && settings.fuses && settings.trace.is_none()) {
         match run(&graph, settings, Some(session))? {
-            data @ Data::Resident(_) => graph = Graph::input(data),
+            data if matches!(data, Data::Resident(_)) || graph.shape().is_some() => {
+                graph = like(&graph, data)
+            }
             on_host => return on_host.to_plain(None),
         }
     }
@@ -109,7 +121,7 @@ pub(crate) fn fetch(graph: &Graph, settings: &Settings, session: &Session) -> Re
 
 /// Computes a graph now, and makes the result an input.
 pub(crate) fn compute(graph: Graph, settings: &Settings, session: &Session) -> Result<Graph> {
-    run(&graph, settings, Some(session)).map(Graph::input)
+    run(&graph, settings, Some(session)).map(|data| like(&graph, data))
 }
 
 /// Like `compute`, but even a bare input is brought to the place that the settings force.
@@ -124,7 +136,7 @@ pub(crate) fn compute_here(graph: Graph, settings: &Settings, session: &Session)
 }
 
 /// A vector of numbers or bits as the input of a formula. Nothing is sampled or downloaded, so a
-/// foreign value that no device holds gives `None`.
+/// flat foreign value that no device holds gives `None`.
 pub(crate) fn read_vector(value: &Value) -> Result<Option<Graph>> {
     if let Some(lazy) = value.downcast_ref::<Lazy>() {
         return lazy.as_operand().map(Some);
@@ -133,7 +145,19 @@ pub(crate) fn read_vector(value: &Value) -> Result<Option<Graph>> {
         Value::Float(floats) => Some(Data::F64(floats.clone())),
         Value::Float32(floats) => Some(Data::F32(floats.clone())),
         Value::Bool(bits) => Some(Data::Bool(bits.clone())),
-        Value::Foreign(foreign) => foreign.resident()?.map(Data::Resident),
+        Value::Foreign(foreign) => {
+            let Some(shape) = foreign
+                .shape()
+                .filter(|_| value.value_type().is_any(&[FloatValue, Float32Value, BoolValue]))
+            else {
+                return Ok(foreign.resident()?.map(|it| Graph::input(Data::Resident(it))));
+            };
+            let flat = match foreign.resident()? {
+                Some(resident) => Some(Graph::input(Data::Resident(resident))),
+                None => read_vector(&foreign.contents(None)?)?,
+            };
+            return Ok(flat.map(|graph| graph.reshape(&shape)));
+        }
         _ => None,
     }
     .map(Graph::input))

@@ -13,6 +13,7 @@ mod operations;
 mod place;
 mod run;
 mod schedule;
+mod shapes;
 
 pub(crate) use explain::{Trace, explain};
 pub(crate) use graph::{Graph, Lengths};

@@ -48,7 +48,7 @@ impl Element {
     /// Uniform in [0, 1): SplitMix64's output number `position`, of which the top bits are kept.
     #[inline(always)]
     pub(crate) fn random(self, seed: u64, position: u64) -> f64 {
-        let bits = scramble(seed.wrapping_add((position + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        let bits = scramble(seed.wrapping_add((position + 1).wrapping_mul(SEED_STEP)));
         let kept = if self == Self::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
         (bits >> (64 - kept)) as i64 as f64 / (1_u64 << kept) as f64
     }
@@ -207,8 +207,11 @@ impl Reduction {
 
     /// Whether a later element takes the place of the `best` so far.
     #[inline(always)]
-    pub(crate) fn prefers<T: Float>(self, later: T, best: T) -> bool {
+    pub fn prefers<T: Float>(self, later: T, best: T) -> bool {
         (if self.seeks_least() { later < best } else { later > best })
             || (best.is_nan() && !later.is_nan())
     }
 }
+
+/// What each position adds to a random seed.
+pub const SEED_STEP: u64 = 0x9e37_79b9_7f4a_7c15;

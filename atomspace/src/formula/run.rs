@@ -13,6 +13,7 @@ use crate::session::{Session, WaitError};
 
 /// The graph's elements. If they are on a device, it may still be computing them.
 pub(super) fn run(graph: &Graph, settings: &Settings, session: Option<&Session>) -> Result<Data> {
+    graph.check()?;
     if let Some(data) = graph.data() {
         return Ok(data);
     }
@@ -48,7 +49,14 @@ pub(super) fn run(graph: &Graph, settings: &Settings, session: Option<&Session>)
             output_len: stage.output_len,
         };
         outputs[at].0 = Some(match device {
-            Some(device) => Data::Resident(device.launch(&launch, session)?),
+            Some(device) => match device.launch(&launch, session)? {
+                Some(resident) => Data::Resident(resident),
+                None => {
+                    let mut on_host = inputs.clone();
+                    on_host.iter_mut().try_for_each(|input| bring(input, None, session))?;
+                    cpu::run(&Launch { inputs: &on_host, ..launch }, session)?
+                }
+            },
             None => cpu::run(&launch, session)?,
         });
     }

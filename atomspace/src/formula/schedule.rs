@@ -129,7 +129,8 @@ fn assign(entries: &mut [Entry<'_>], at: usize, fuses: bool) {
     if is_given(node) || (is_made_on_the_spot && entries[at].owner.is_some()) {
         return;
     }
-    let is_elementwise = !matches!(node.op, Op::Reduce(_) | Op::RunningSum | Op::Keep);
+    let is_elementwise =
+        !matches!(node.op, Op::Reduce(_) | Op::Along { .. } | Op::RunningSum | Op::Keep);
     let has_room = |&owner: &usize| {
         entries[owner].arguments + 2 <= MOST_ARGUMENTS && entries[owner].steps < MOST_STEPS
     };
@@ -141,11 +142,14 @@ fn assign(entries: &mut [Entry<'_>], at: usize, fuses: bool) {
     entries[at].is_stored = joined.is_none();
     entries[owner].arguments -= usize::from(joined.is_some());
     entries[owner].steps += 1;
+    entries[owner].arguments +=
+        usize::from(matches!(node.op, Op::Repeat { .. } | Op::Along { .. })) * 2;
     for (position, operand) in
         entries[at].operands.into_iter().enumerate().take(node.operands.len())
     {
         let is_new = std::mem::replace(&mut entries[operand].counted_by, owner) != owner;
-        let is_read_whole = position == 0 && matches!(node.op, Op::Resize | Op::Gather);
+        let is_read_whole =
+            position == 0 && matches!(node.op, Op::Resize | Op::Gather | Op::Repeat { .. });
         entries[owner].arguments += usize::from(is_new || is_read_whole);
         let operand = &mut entries[operand];
         let is_shared = operand.owner.replace(owner).is_some_and(|other| other != owner);
@@ -169,6 +173,10 @@ impl<'a, 'g> Lowering<'a, 'g> {
         let mut this = Self { entries, root, steps, inputs: smallvec![], arguments: smallvec![] };
         let (result, finish) = match node.op {
             Op::Reduce(reduction) => (this.step(first), Finish::Reduce(reduction)),
+            Op::Along { reduction, extent, inner } => (
+                this.step(first),
+                Finish::Along { reduction, argument: this.counts(extent, inner) },
+            ),
             Op::RunningSum => (this.step(first), Finish::RunningSum),
             Op::Keep => (this.step(first), Finish::Keep { mask: this.step(second) }),
             _ => (this.step(root), Finish::Store),
@@ -202,7 +210,11 @@ impl<'a, 'g> Lowering<'a, 'g> {
             }
             Op::Resize => Instruction::LoadPadded { input: self.input(a), fill: self.step(b) },
             Op::Gather => Instruction::Gather { input: self.input(a), position: self.step(b) },
-            Op::Input(_) | Op::Reduce(_) | Op::RunningSum | Op::Keep => {
+            Op::Repeat { inner, times } => Instruction::LoadRepeated {
+                input: self.input(a),
+                argument: self.counts(inner, inner * times),
+            },
+            Op::Input(_) | Op::Reduce(_) | Op::Along { .. } | Op::RunningSum | Op::Keep => {
                 Instruction::Load { input: self.input(at) }
             }
         };
@@ -218,6 +230,12 @@ impl<'a, 'g> Lowering<'a, 'g> {
             self.inputs.push(entry.graph.data().map_or(Source::Stage(entry.stage), Source::Given));
         }
         entry.bound.1
+    }
+
+    /// Adds two arguments, and gives the place of the first.
+    fn counts(&mut self, first: usize, second: usize) -> usize {
+        self.arguments.extend([first as u64, second as u64]);
+        self.arguments.len() - 2
     }
 
     fn argument(&mut self, bits: u64) -> usize {

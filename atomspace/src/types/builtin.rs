@@ -77,6 +77,9 @@ types! {
     OpenclBoolValue: BoolValue, OpenclDataValue;
     OpenclFloatValue: FloatValue, OpenclDataValue;
     OpenclFloat32Value: Float32Value, OpenclDataValue;
+    OpenclFloat16Value: Float32Value, OpenclDataValue;
+    OpenclComplexValue: OpenclDataValue;
+    OpenclComplex32Value: OpenclDataValue;
     OpenclInt8Value: FloatValue, OpenclDataValue;
     OpenclInt16Value: FloatValue, OpenclDataValue;
     OpenclInt32Value: FloatValue, OpenclDataValue;
@@ -323,6 +326,8 @@ types! {
     BoolGreaterThanLink: NumericInputSig, BooleanOutputSig, FunctionLink;
     BoolEqualLink: NumericInputSig, BooleanOutputSig, FunctionLink;
     ConvertLink: NumericInputSig, NumericOutputSig, BooleanOutputSig, FunctionLink;
+    ReshapeLink: NumericOutputSig, BooleanOutputSig, FunctionLink;
+    AlongAxisLink: NumericFunctionLink;
     OnDeviceLink: NumericOutputSig, BooleanOutputSig, FunctionLink;
     // The older dialect.
     GetLink: MeetLink;

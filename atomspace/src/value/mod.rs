@@ -18,7 +18,7 @@ pub(crate) use print::Compact;
 pub use queue::Queue;
 pub(crate) use queue::distinct;
 pub use truth::TruthValue;
-pub use vector::Vector;
+pub use vector::{Lender, Vector};
 
 use crate::error::{Error, Result, excerpt};
 use crate::exec::Context;
@@ -73,6 +73,11 @@ pub trait ForeignValue: Any + Send + Sync {
 
     /// Prints the value in a form of its own. By default, the contents are printed.
     fn print(&self, _f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+        None
+    }
+
+    /// The extent along each axis, if the value is an array with two axes or more.
+    fn shape(&self) -> Option<Vec<usize>> {
         None
     }
 

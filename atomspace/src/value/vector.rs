@@ -10,10 +10,24 @@ use smallvec::SmallVec;
 
 /// An immutable array that reads like a slice and is cheap to clone.
 /// Making one from a `Vec` does not copy it.
-pub struct Vector<T>(Arc<Shared<T>>);
+pub struct Vector<T: 'static>(Arc<Shared<T>>);
 
-struct Shared<T> {
-    items: SmallVec<[T; 4]>,
+/// Memory that a vector reads and did not allocate, such as pages that a device shares.
+pub trait Lender<T>: Any + Send + Sync {
+    /// The items, which are the same at every call.
+    fn items(&self) -> &[T];
+
+    /// The items, if nobody else can see them.
+    fn items_mut(&mut self) -> Option<&mut [T]>;
+}
+
+enum Items<T: 'static> {
+    Own(SmallVec<[T; 4]>),
+    Lent(Box<dyn Lender<T>>),
+}
+
+struct Shared<T: 'static> {
+    items: Items<T>,
     companion: OnceLock<Box<dyn Any + Send + Sync>>,
     /// How often a formula has read the items. A vector that is read again is worth uploading.
     reads: AtomicU8,
@@ -22,8 +36,8 @@ struct Shared<T> {
 impl<T> Drop for Shared<T> {
     fn drop(&mut self) {
         // LinkValues can nest to any depth.
-        if std::mem::needs_drop::<T>() {
-            crate::stack::deep(|| self.items.clear());
+        if let (true, Items::Own(items)) = (std::mem::needs_drop::<T>(), &mut self.items) {
+            crate::stack::deep(|| items.clear());
         }
     }
 }
@@ -31,6 +45,22 @@ impl<T> Drop for Shared<T> {
 impl<T> Vector<T> {
     #[inline]
     fn new(items: SmallVec<[T; 4]>) -> Self {
+        Self::holding(Items::Own(items))
+    }
+
+    #[doc(hidden)]
+    pub fn lent(lender: impl Lender<T>) -> Self {
+        Self::holding(Items::Lent(Box::new(lender)))
+    }
+
+    #[doc(hidden)]
+    pub fn lender<L: Lender<T>>(&self) -> Option<&L> {
+        let Items::Lent(lender) = &self.0.items else { return None };
+        (&**lender as &dyn Any).downcast_ref()
+    }
+
+    #[inline]
+    fn holding(items: Items<T>) -> Self {
         Self(Arc::new(Shared { items, companion: OnceLock::new(), reads: 0.into() }))
     }
 
@@ -49,10 +79,13 @@ impl<T> Vector<T> {
     }
 
     /// The items, to change in place, if nobody else can see them.
-    pub(crate) fn get_mut(&mut self) -> Option<&mut [T]> {
+    pub fn get_mut(&mut self) -> Option<&mut [T]> {
         let shared = Arc::get_mut(&mut self.0)?;
         shared.companion.take();
-        Some(&mut shared.items)
+        match &mut shared.items {
+            Items::Own(items) => Some(items),
+            Items::Lent(lender) => lender.items_mut(),
+        }
     }
 }
 
@@ -61,7 +94,10 @@ impl<T> Deref for Vector<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        &self.0.items
+        match &self.0.items {
+            Items::Own(items) => items,
+            Items::Lent(lender) => lender.items(),
+        }
     }
 }
 

@@ -24,9 +24,9 @@ impl<'a> Held<'a> {
 
     #[inline]
     fn try_take(&mut self, array: &'a Array) -> bool {
-        match array.0.residence.try_lock() {
+        match array.0.cell.try_lock() {
             Some(residence) => self.0.push((array, residence)),
-            None => return self.0.iter().any(|(held, _)| held.is(array)),
+            None => return self.0.iter().any(|(held, _)| held.is_related(array)),
         }
         true
     }
@@ -34,13 +34,18 @@ impl<'a> Held<'a> {
     /// The device memory of one of the arrays that were taken, and then placed.
     #[inline]
     pub fn block(&self, array: &Array) -> &Arc<Block> {
-        let found = self.0.iter().find(|(held, _)| held.is(array));
+        let found = self.0.iter().find(|(held, _)| held.is_related(array));
         &found.and_then(|(_, residence)| residence.buffer()).expect("the array was placed").block
     }
 
     /// The state of one of the arrays that were taken.
     #[inline]
     pub fn residence(&mut self, array: &Array) -> &mut Residence {
-        &mut self.0.iter_mut().find(|(held, _)| held.is(array)).expect("the array was taken").1
+        &mut self
+            .0
+            .iter_mut()
+            .find(|(held, _)| held.is_related(array))
+            .expect("the array was taken")
+            .1
     }
 }

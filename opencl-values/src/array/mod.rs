@@ -1,18 +1,29 @@
 //! The one array type under every numeric device value.
 
+mod control;
+mod convert;
+mod eviction;
 mod held;
+mod parts;
+mod ragged;
+mod raw;
 mod residence;
 mod sharing;
 mod uploads;
+mod views;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use atomspace::Vector;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
+pub use control::{Access, Transfer};
+use eviction::{Cell, enrol};
 pub(crate) use held::Held;
+pub use ragged::Ragged;
+pub use raw::Raw;
 use residence::{Host, Residence};
 pub(crate) use uploads::uploaded_buffer;
 
@@ -32,21 +43,60 @@ struct Inner {
     shape: SmallVec<[usize; 2]>,
     len: usize,
     writable: bool,
-    residence: Mutex<Residence>,
+    /// Shared with the array's views. Of its `root_size` bytes, `size` from `offset` on are this one's.
+    cell: Arc<Cell>,
+    offset: usize,
+    size: usize,
+    root_size: usize,
+    dimensions: OnceLock<Array>,
+}
+
+impl Inner {
+    /// The shape has passed [`byte_size`].
+    fn new(
+        element: ElementType,
+        shape: &[usize],
+        cell: Arc<Cell>,
+        offset: usize,
+        root_size: usize,
+        writable: bool,
+    ) -> Self {
+        let (len, dimensions) = (shape.iter().product(), OnceLock::new());
+        Self {
+            element,
+            shape: shape.into(),
+            len,
+            writable,
+            cell,
+            offset,
+            size: len * element.size(),
+            root_size,
+            dimensions,
+        }
+    }
+}
+
+/// An extent of zero does not excuse others that overflow.
+fn byte_size(element: ElementType, shape: &[usize]) -> Result<usize> {
+    let size =
+        shape.iter().try_fold(element.size(), |size, extent| size.checked_mul(*extent.max(&1)));
+    match size.filter(|size| isize::try_from(*size).is_ok()) {
+        Some(size) => Ok(if shape.contains(&0) { 0 } else { size }),
+        None => Err(Error::Shape { shape: shape.into(), element }),
+    }
 }
 
 impl Array {
     fn new(element: ElementType, shape: &[usize], host: Host) -> Result<Self> {
-        let size = shape.iter().try_fold(element.size(), |size, extent| size.checked_mul(*extent));
-        let size = size
-            .filter(|size| isize::try_from(*size).is_ok())
-            .ok_or_else(|| Error::Shape { shape: shape.into(), element })?;
-        let residence = Mutex::new(Residence::new(element, size, host));
-        let len = size / element.size();
-        Ok(Self(Arc::new(Inner { element, shape: shape.into(), len, writable: true, residence })))
+        Ok(Self::of_residence(Residence::new(element, byte_size(element, shape)?, host), shape))
     }
 
-    fn from_bytes(element: ElementType, bytes: HostBytes) -> Self {
+    fn of_residence(residence: Residence, shape: &[usize]) -> Self {
+        let (element, size) = (residence.element, residence.size);
+        Self(Arc::new(Inner::new(element, shape, enrol(residence), 0, size, true)))
+    }
+
+    pub(crate) fn from_bytes(element: ElementType, bytes: HostBytes) -> Self {
         Self::new(element, &[bytes.len() / element.size()], Host::Bytes(bytes))
             .expect("memory that exists has a valid size")
     }
@@ -115,16 +165,16 @@ impl Array {
     /// and later jobs do not change what was read.
     pub fn read<T: Element>(&self) -> Result<Vector<T>> {
         self.expect_type(T::TYPE)?;
-        Ok(self.bytes()?.elements().cloned().expect("the host's copy has the array's type"))
+        Ok(self.bytes()?.elements())
     }
 
-    /// Like [`Self::read`], for elements of any type.
+    /// Like [`Self::read`], for numbers of any type. Structs give their bytes.
     pub fn scalars(
         &self,
     ) -> Result<impl ExactSizeIterator<Item = Scalar> + DoubleEndedIterator + use<>> {
         let (element, bytes) = (self.0.element, self.bytes()?);
-        let size = element.size();
-        Ok((0..self.len()).map(move |at| element.decode(&bytes[at * size..][..size])))
+        let size = if element.is_struct() { 1 } else { element.size() };
+        Ok((0..bytes.len() / size).map(move |at| element.decode(&bytes[at * size..][..size])))
     }
 
     /// One element, or `None` past the end.
@@ -133,8 +183,8 @@ impl Array {
         Ok(self.bytes()?.chunks_exact(element.size()).nth(index).map(|bytes| element.decode(bytes)))
     }
 
-    fn bytes(&self) -> Result<HostBytes> {
-        self.lock().on_host()
+    pub(crate) fn bytes(&self) -> Result<HostBytes> {
+        self.lock().part_on_host(self.0.element, self.byte_range())
     }
 
     /// Replaces all elements. Jobs that are already queued still see the old ones.
@@ -142,31 +192,48 @@ impl Array {
         self.assign(&elements.into())
     }
 
-    /// Like [`Self::write`], with the present contents of another array. No bytes move: the two
-    /// share their memory until either is written.
+    /// Like [`Self::write`], with the present contents of another array. Unless one is a view, no
+    /// bytes move: the two share their memory until either is written.
     pub fn assign(&self, from: &Self) -> Result<()> {
-        self.expect_type(from.element_type())?;
-        if !self.is_writable() {
-            return Err(Error::ReadOnly);
+        self.expect_replacement(from.element_type(), from.len())?;
+        let mut held = Held::default();
+        held.take([self, from].into_iter());
+        let (mut source, range) = (held.residence(from).fork(), from.byte_range());
+        let target = held.residence(self);
+        if self.is_whole() && from.is_whole() {
+            if target.connection.is_some_and(|(device, _)| source.home() != Some(device)) {
+                source.leave_device()?;
+            }
+            *target = Residence { connection: target.connection, ..source };
+            return Ok(());
         }
-        if from.len() != self.len() {
-            return Err(Error::Length { actual: self.len(), wanted: from.len() });
+        match source.buffer().cloned() {
+            Some(buffer) if target.home() == Some(buffer.device) && !range.is_empty() => {
+                let (buffer, start) = match self.is_related(from) {
+                    true => (Arc::new({ buffer }.duplicate(range.clone())?), 0),
+                    false => (buffer, range.start),
+                };
+                drop(source);
+                target.on_device(buffer.device, true)?.copy_from(
+                    self.0.offset,
+                    &buffer,
+                    start,
+                    range.len(),
+                )?;
+                target.written_on_device();
+                Ok(())
+            }
+            _ => target.write(self.0.offset, &source.part_on_host(from.element_type(), range)?),
         }
-        let contents = from.lock().clone();
-        *self.lock() = contents;
-        Ok(())
-    }
-
-    /// Starts moving the array to `device`, unless it is there. Jobs do this by themselves.
-    pub fn upload(&self, device: Device) -> Result<()> {
-        device.0.dispatcher.make_room()?;
-        self.lock().on_device(device, false).map(|_| ())
     }
 
     /// Waits for every job so far that writes the array, and downloads nothing.
     pub fn wait(&self) -> Result<()> {
         let residence = self.lock();
-        let Some(buffer) = residence.buffer() else { return Ok(()) };
+        if let Host::Lost(failure) = &residence.host {
+            return Err(Error::clone(failure));
+        }
+        let Some(buffer) = &residence.buffer else { return Ok(()) };
         let (device, block) = (buffer.device, Arc::clone(&buffer.block));
         drop(residence);
         block.wait(device)
@@ -185,9 +252,27 @@ impl Array {
     }
 
     fn fork(&self, writable: bool) -> Self {
-        let Inner { element, ref shape, len, .. } = *self.0;
-        let residence = Mutex::new(self.lock().clone());
-        Self(Arc::new(Inner { element, shape: shape.clone(), len, writable, residence }))
+        let residence = self.lock().fork();
+        self.with_residence(residence, writable)
+    }
+
+    fn with_residence(&self, residence: Residence, writable: bool) -> Self {
+        let Inner { element, ref shape, offset, root_size, .. } = *self.0;
+        Self(Arc::new(Inner::new(element, shape, enrol(residence), offset, root_size, writable)))
+    }
+
+    fn expect_replacement(&self, element: ElementType, len: usize) -> Result<()> {
+        self.expect_elements(element, len)?;
+        if self.is_writable() { Ok(()) } else { Err(Error::ReadOnly) }
+    }
+
+    fn expect_elements(&self, element: ElementType, wanted: usize) -> Result<()> {
+        self.expect_type(element)?;
+        if wanted == self.len() {
+            Ok(())
+        } else {
+            Err(Error::Length { actual: self.len(), wanted })
+        }
     }
 
     fn expect_type(&self, wanted: ElementType) -> Result<()> {
@@ -197,30 +282,12 @@ impl Array {
 
     /// Several arrays are locked through [`Held`].
     fn lock(&self) -> MutexGuard<'_, Residence> {
-        self.0.residence.lock()
+        self.0.cell.lock()
     }
 
     #[inline]
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl<T: Element> From<Vec<T>> for Array {
-    fn from(elements: Vec<T>) -> Self {
-        Vector::from(elements).into()
-    }
-}
-
-impl<T: Element> From<Vector<T>> for Array {
-    fn from(elements: Vector<T>) -> Self {
-        Self::from_bytes(T::TYPE, HostBytes::share(elements))
-    }
-}
-
-impl<T: Element> FromIterator<T> for Array {
-    fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
-        Vec::from_iter(elements).into()
     }
 }
 

@@ -6,32 +6,45 @@ use std::sync::Arc;
 use atomspace::Vector;
 use parking_lot::Mutex;
 
-use super::Array;
+use super::eviction::{Cell, enrol};
+use super::{Array, Host, Residence};
 use crate::device::Buffer;
 use crate::host::HostBytes;
-use crate::{Device, Element, Result};
+use crate::{Device, Element, ElementType, Result};
 
 /// The store hands out a new copy of a short vector at each look, so those are known by their
-/// contents. A longer one is shared, and carries its buffer for as long as it lives.
+/// contents. A longer one is shared, and carries its buffer until that is evicted.
 const LONGEST_COMPARED: usize = 4096;
 const MOST_RECENT: usize = 16;
 
 /// The short vectors that were last used, the latest first.
-static RECENT: Mutex<VecDeque<(HostBytes, Arc<Buffer>)>> = Mutex::new(VecDeque::new());
+static RECENT: Mutex<VecDeque<(HostBytes, Carried)>> = Mutex::new(VecDeque::new());
 
-type Carried = Mutex<Option<Arc<Buffer>>>;
+/// A buffer whose contents somebody else has too, so that evicting it downloads nothing.
+struct Carried(Arc<Cell>);
+
+impl Carried {
+    fn new() -> Self {
+        Self(enrol(Residence::new(ElementType::U8, 0, Host::Unspecified)))
+    }
+
+    fn usable_on(&self, device: Device) -> Option<Arc<Buffer>> {
+        let buffer = self.0.lock().buffer().cloned();
+        buffer
+            .filter(|it| it.device == device && it.block.failure.get().is_none())
+            .inspect(|it| it.touch())
+    }
+}
 
 /// The buffer of an immutable vector on `device`. Even a short vector then carries it.
 pub fn uploaded_buffer<T: Element>(elements: &Vector<T>, device: Device) -> Result<Arc<Buffer>> {
-    let carried = elements.companion(Carried::default);
-    let is_usable =
-        |buffer: &Arc<Buffer>| buffer.device == device && buffer.block.failure.get().is_none();
-    if let Some(buffer) = carried.and_then(|it| it.lock().clone()).filter(is_usable) {
+    let carried = elements.companion(Carried::new);
+    if let Some(buffer) = carried.and_then(|it| it.usable_on(device)) {
         return Ok(buffer);
     }
-    let buffer = Array::uploaded(elements, device)?.lock().on_device(device, false)?.clone();
+    let buffer = Array::uploaded(elements, device)?.leading_buffer(device)?;
     if let Some(carried) = carried {
-        *carried.lock() = Some(Arc::clone(&buffer));
+        carried.0.lock().adopt(Some(Arc::clone(&buffer)));
     }
     Ok(buffer)
 }
@@ -46,20 +59,21 @@ impl Array {
             let bytes = array.bytes()?;
             let mut recent = RECENT.lock();
             let found = recent.iter().position(|(known, _)| **known == *bytes);
-            let earlier = found.and_then(|at| recent.remove(at)).map(|(_, buffer)| buffer);
-            let buffer = array.share_or_upload(earlier, device)?;
+            let carried =
+                found.and_then(|at| recent.remove(at)).map_or_else(Carried::new, |it| it.1);
+            array.share_or_upload(&carried, device)?;
             recent.truncate(MOST_RECENT - 1);
-            recent.push_front((bytes, buffer));
-        } else if let Some(carried) = elements.companion(Carried::default) {
-            let mut carried = carried.lock();
-            *carried = Some(array.share_or_upload(carried.clone(), device)?);
+            recent.push_front((bytes, carried));
+        } else if let Some(carried) = elements.companion(Carried::new) {
+            array.share_or_upload(carried, device)?;
         }
         Ok(array)
     }
 
-    fn share_or_upload(&self, earlier: Option<Arc<Buffer>>, device: Device) -> Result<Arc<Buffer>> {
-        let mut residence = self.lock();
-        residence.adopt(earlier);
-        residence.on_device(device, false).cloned()
+    fn share_or_upload(&self, carried: &Carried, device: Device) -> Result<()> {
+        let (mut carried, mut residence) = (carried.0.lock(), self.lock());
+        residence.adopt(carried.buffer().cloned());
+        carried.adopt(Some(Arc::clone(residence.on_device(device, false)?)));
+        Ok(())
     }
 }

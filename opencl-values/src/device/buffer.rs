@@ -1,113 +1,207 @@
 //! Device memory on loan from the pool, and the transfers that fill and read it.
 
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use super::budget::SMALLEST_SHARED;
 use super::command::{Block, Command, Operand, Ticket, Work};
+use super::couriers::SMALLEST_STAGED;
 use super::pace::BRIEF_BYTES;
-use super::pool::Pool;
-use crate::driver::Queue;
+use crate::driver::{PAGE, Pages, Queue};
 use crate::element::Bits;
-use crate::host::HostBytes;
+use crate::host::{HostBytes, Loan};
 use crate::{Device, ElementType, Error, Result};
 
 /// Device memory that goes back to the pool when dropped. Commands that use it may still be in
-/// flight then: the next tenant's commands come after them in the same queue.
+/// flight then: the next tenant's commands come after them.
 pub struct Buffer {
     pub device: Device,
     pub block: Arc<Block>,
-    size: usize,
+    pub size: usize,
+    /// Unlike its memory and its address, this is never another buffer's.
+    pub identity: u64,
+    last_use: AtomicU64,
 }
 
 impl Buffer {
     /// A buffer with unspecified contents.
     pub fn new(device: Device, size: usize) -> Result<Self> {
-        Self::borrow(device, size, false)
+        Self::borrow(device, size, false, None)
     }
 
     /// A buffer for what one kernel hands to the next.
     pub fn scratch(device: Device, size: usize) -> Result<Self> {
-        Self::borrow(device, size, true)
+        Self::borrow(device, size, true, None)
     }
 
-    fn borrow(device: Device, size: usize, is_scratch: bool) -> Result<Self> {
-        let (info, shared) = (device.info(), device.0);
-        let no_room = || Error::OutOfMemory { place: info.name.clone(), bytes: size };
-        let largest = usize::try_from(info.largest_buffer).unwrap_or(usize::MAX);
-        if size > largest {
-            return Err(no_room());
+    /// A buffer with these contents, in the quickest way that the device has.
+    pub fn holding(device: Device, bytes: &HostBytes) -> Result<Self> {
+        let is_aligned = bytes.as_ptr().addr().is_multiple_of(device.info().alignment);
+        let can_share = device.shares_memory() && bytes.len() >= SMALLEST_SHARED && is_aligned;
+        let shared = bytes.pages().filter(|_| can_share);
+        let buffer = Self::borrow(device, bytes.len(), false, shared)?;
+        if shared.is_some() {
+            device.0.tally.note_upload(bytes.len());
+            device.0.tally.shared_bytes.add(bytes.len());
+        } else if buffer.is_staged(bytes) {
+            buffer.upload(0, bytes)?;
+        } else {
+            buffer.start_upload(0, bytes.clone())?;
         }
-        let block_size =
-            if info.is_checker() { size.max(1) } else { Pool::block_size(size).min(largest) };
-        let spare = shared.pool.lock().take(block_size);
-        let memory = match spare {
-            Some(memory) => memory,
-            None => {
-                let memory = shared.context.allocate(block_size).or_else(|_| {
-                    shared.pool.lock().clear();
-                    device.finish()?;
-                    shared.context.allocate(block_size).map_err(|_| no_room())
-                })?;
-                shared.tally.allocations.add(1);
-                shared.tally.allocated_bytes.add(block_size);
-                Arc::new(memory)
-            }
-        };
+        Ok(buffer)
+    }
+
+    fn borrow(
+        device: Device,
+        size: usize,
+        is_scratch: bool,
+        shared: Option<&Arc<Pages>>,
+    ) -> Result<Self> {
+        static NEXT_IDENTITY: AtomicU64 = AtomicU64::new(0);
+        let memory = device.allocate(size, shared)?;
         let block =
             Block { memory, writer: Ticket::default(), is_scratch, failure: OnceLock::new() };
-        Ok(Self { device, block: Arc::new(block), size })
+        let identity = NEXT_IDENTITY.fetch_add(1, Relaxed);
+        let buffer = Self { device, block: Arc::new(block), size, identity, last_use: 0.into() };
+        buffer.touch();
+        Ok(buffer)
     }
 
-    pub fn upload(&self, bytes: &HostBytes) -> Result<()> {
+    /// Notes a use. Threads may lose each other's ticks, which only blurs the order of evictions.
+    #[inline]
+    pub fn touch(&self) {
+        let now = self.device.0.clock.load(Relaxed) + 1;
+        self.device.0.clock.store(now, Relaxed);
+        self.last_use.store(now, Relaxed);
+    }
+
+    pub fn last_use(&self) -> u64 {
+        self.last_use.load(Relaxed)
+    }
+
+    fn is_staged(&self, host: &[u8]) -> bool {
+        host.len() >= SMALLEST_STAGED
+            && !self.block.memory.is_shared()
+            && !self.device.0.context.is_pinned(host)
+    }
+
+    /// Queues an upload, unless there are no bytes.
+    pub fn start_upload(&self, offset: usize, bytes: HostBytes) -> Result<Option<Arc<Command>>> {
+        let size = bytes.len();
+        if size == 0 {
+            return Ok(None);
+        }
+        let command = self.write(Work::Upload { bytes, offset }, None)?;
+        self.device.0.tally.note_upload(size);
+        Ok(Some(command))
+    }
+
+    /// Uploads, and has done with `bytes` when it returns. The caller keeps new users away.
+    pub fn upload(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        if bytes.len() <= BRIEF_BYTES {
+            return self
+                .start_upload(offset, HostBytes::copy_of(ElementType::U8, bytes)?)
+                .map(drop);
+        }
+        let (shared, memory) = (self.device.0, &self.block.memory);
+        shared.dispatcher.wait_until_unused(memory)?;
+        shared.faults.enqueue()?;
+        let outcome = match self.is_staged(bytes) {
+            true => shared.couriers.upload_staged(bytes, memory, offset),
+            false => shared.couriers.hire()?.queue.upload(bytes, memory, offset),
+        };
+        if let Err(cause) = &outcome {
+            // Some of the bytes may have arrived.
+            self.block.failure.get_or_init(|| Box::new(cause.clone()));
+        }
+        shared.tally.note_upload(bytes.len());
+        outcome
+    }
+
+    pub fn fill(&self, element: Bits) -> Result<()> {
         if self.size > 0 {
-            self.write(Work::Upload(bytes.clone()), None)?;
-            self.device.0.tally.uploads.add(1);
-            self.device.0.tally.uploaded_bytes.add(self.size);
+            self.write(Work::Fill { element, size: self.size }, None)?;
         }
         Ok(())
     }
 
-    pub fn fill(&self, element: Bits) -> Result<()> {
-        self.write(Work::Fill { element, size: self.size }, None)
-    }
-
-    /// A new buffer that gets this one's contents without a trip through the host.
-    pub fn duplicate(&self) -> Result<Self> {
-        let copy = Self::new(self.device, self.size)?;
-        copy.write(Work::Copy { size: self.size }, Some(self))?;
+    /// A new buffer that gets a part of this one's contents without a trip through the host.
+    pub fn duplicate(&self, part: Range<usize>) -> Result<Self> {
+        let copy = Self::new(self.device, part.len())?;
+        if !part.is_empty() {
+            copy.write(Work::Copy { from: part.start, to: 0, size: part.len() }, Some(self))?;
+        }
         Ok(copy)
     }
 
-    fn write(&self, work: Work, source: Option<&Self>) -> Result<()> {
-        if self.size == 0 {
-            return Ok(());
-        }
+    /// Overwrites `size` bytes at `to` with those of another buffer of the device at `from`.
+    pub fn copy_from(&self, to: usize, source: &Self, from: usize, size: usize) -> Result<()> {
+        self.write(Work::Copy { from, to, size }, Some(source)).map(drop)
+    }
+
+    fn write(&self, work: Work, source: Option<&Self>) -> Result<Arc<Command>> {
         let target = Operand::Output(Arc::clone(&self.block));
         let operands = match source {
             Some(source) => vec![Operand::Input(Arc::clone(&source.block)), target],
             None => vec![target],
         };
-        self.device.0.dispatcher.submit(&Command::new(work, operands))
+        let command = Command::new(work, operands);
+        self.device.0.dispatcher.submit(&command).map(|()| command)
     }
 
-    /// Reads the contents, never behind an unrelated kernel that takes any time. The caller keeps
-    /// new writers away meanwhile.
+    /// Reads the contents. The caller keeps new writers away meanwhile.
     pub fn download(&self, element: ElementType) -> Result<HostBytes> {
-        let (shared, block) = (self.device.0, &self.block);
-        HostBytes::make(element, self.size, |bytes| {
-            if bytes.is_empty() {
-                return block.wait(self.device);
+        self.download_part(element, 0..self.size)
+    }
+
+    /// Like [`Self::download`]. Shared memory is lent, and is not written again while it is.
+    pub fn download_part(&self, element: ElementType, range: Range<usize>) -> Result<HostBytes> {
+        let (shared, size) = (self.device.0, range.len());
+        if self.block.memory.is_shared() && size >= SMALLEST_SHARED {
+            self.block.wait(self.device)?;
+            if let Some(pages) = shared.context.lend(&self.block.memory)? {
+                shared.tally.note_download(size);
+                shared.tally.shared_bytes.add(size);
+                return Ok(Loan { pages, range }.into_bytes(element));
             }
-            let mut read = |queue: &Queue| queue.download(&block.memory, bytes);
-            if self.size <= BRIEF_BYTES && shared.dispatcher.read_behind(&block.writer, &mut read) {
-                block.health()?;
-            } else {
-                block.wait(self.device)?;
-                read(&shared.read_queue)?;
+        }
+        HostBytes::make(element, size, |bytes| self.download_into(range.start, bytes))
+    }
+
+    /// Fills `to`, never behind an unrelated kernel that takes any time.
+    pub fn download_into(&self, offset: usize, to: &mut [u8]) -> Result<()> {
+        let (shared, block, size) = (self.device.0, &self.block, to.len());
+        if size == 0 {
+            return block.wait(self.device);
+        }
+        let is_staged = self.is_staged(to);
+        let read = |queue: &Queue| queue.download(&block.memory, offset, to);
+        if size <= BRIEF_BYTES && shared.dispatcher.read_behind(&block.writer, read) {
+            block.health()?;
+        } else {
+            block.wait(self.device)?;
+            match is_staged {
+                true => shared.couriers.download_staged(&block.memory, offset, to)?,
+                false => shared.couriers.hire()?.queue.download(&block.memory, offset, to)?,
             }
-            shared.tally.downloads.add(1);
-            shared.tally.downloaded_bytes.add(self.size);
-            Ok(())
-        })
+        }
+        shared.tally.note_download(size);
+        Ok(())
+    }
+
+    /// Queues a download of a part that is not empty. The pages have it once the command has ended.
+    pub fn start_download(&self, range: Range<usize>) -> Result<(Arc<Command>, Arc<Pages>)> {
+        let (shared, size) = (self.device.0, range.len());
+        // Into ordinary memory, a GPU's driver would read while the caller waits.
+        let pinned =
+            (!self.device.shares_memory()).then(|| Pages::pinned(shared.context, size).ok());
+        let pages = Arc::new(pinned.flatten().map_or_else(|| Pages::zeroed(size, PAGE), Ok)?);
+        let work = Work::Download { pages: Arc::clone(&pages), offset: range.start };
+        let command = Command::new(work, vec![Operand::Input(Arc::clone(&self.block))]);
+        shared.dispatcher.submit(&command)?;
+        shared.tally.note_download(size);
+        Ok((command, pages))
     }
 }
 
@@ -118,13 +212,15 @@ impl Block {
         self.health()
     }
 
-    fn health(&self) -> Result<()> {
+    pub fn health(&self) -> Result<()> {
         self.failure.get().map_or(Ok(()), |failure| Err(Error::clone(failure)))
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.device.0.pool.lock().put(Arc::clone(&self.block.memory));
+        let freed =
+            self.device.0.pool.lock().put(Arc::clone(&self.block.memory), self.device.budget());
+        freed.iter().for_each(|memory| memory.let_go());
     }
 }

@@ -1,33 +1,82 @@
 //! The units of work that a device's queue takes, and the memory that they touch.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::pace::Pace;
-use crate::driver::{self, Argument, Memory, Queue};
+use crate::driver::{self, Argument, Memory, Pages, Queue};
 use crate::element::Bits;
 use crate::host::HostBytes;
 use crate::{Error, Extents, Result};
 
-/// A command's latest place in its queue, counted from 1. It is 0 until the command is enqueued.
+/// The most queues that one device runs commands on.
+pub const LANES: usize = 4;
+
+/// A place on a lane, counted from 1.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub lane: usize,
+    pub count: u64,
+}
+
+/// A command's latest place. Its count is 0 until the command is enqueued.
 #[derive(Default)]
 pub struct Ticket(AtomicU64);
 
 impl Ticket {
-    pub fn get(&self) -> u64 {
-        self.0.load(Ordering::Acquire)
+    #[inline]
+    pub fn get(&self) -> Place {
+        let word = self.0.load(Ordering::Acquire);
+        Place { lane: word as usize % LANES, count: word / LANES as u64 }
     }
 
-    pub fn set(&self, ticket: u64) {
-        self.0.store(ticket, Ordering::Release);
+    #[inline]
+    pub fn set(&self, place: Place) {
+        self.0.store(place.count * LANES as u64 + place.lane as u64, Ordering::Release);
+    }
+}
+
+/// Device memory, with the commands that used it last, whichever tenant they were for.
+pub struct Allocation {
+    memory: Memory,
+    written: Ticket,
+    used: [AtomicU64; LANES],
+    /// How many commands on it wait in the backlog.
+    pub backlogged: AtomicUsize,
+}
+
+impl Allocation {
+    pub fn new(memory: Memory) -> Self {
+        Self { memory, written: Ticket::default(), used: Default::default(), backlogged: 0.into() }
+    }
+
+    /// The last command on each lane that uses it.
+    pub fn uses(&self) -> [u64; LANES] {
+        self.used.each_ref().map(|count| count.load(Ordering::Relaxed))
+    }
+
+    /// Releases memory that has no tenant now, since a job may keep its last command for ever.
+    pub fn let_go(&self) {
+        if self.backlogged.load(Ordering::Acquire) == 0 {
+            self.memory.release();
+        }
+    }
+}
+
+impl Deref for Allocation {
+    type Target = Memory;
+
+    fn deref(&self) -> &Memory {
+        &self.memory
     }
 }
 
 /// One tenancy of a block of device memory.
 pub struct Block {
-    pub memory: Arc<Memory>,
+    pub memory: Arc<Allocation>,
     /// The last command that writes it.
     pub writer: Ticket,
     /// Whether only kernels read it, so that the host never waits for its writer.
@@ -41,11 +90,24 @@ pub struct Entry {
     pub name: String,
     pub kernel: Mutex<driver::Kernel>,
     pub(super) pace: Pace,
+    /// Whether its time is known to grow only with the size of its operands.
+    pub is_linear: bool,
+    pub(super) last_launch: Ticket,
 }
 
 impl Entry {
     pub fn new(name: String, kernel: driver::Kernel) -> Self {
-        Self { name, kernel: Mutex::new(kernel), pace: Pace::default() }
+        Self {
+            name,
+            kernel: Mutex::new(kernel),
+            pace: Pace::default(),
+            is_linear: false,
+            last_launch: Ticket::default(),
+        }
+    }
+
+    pub fn linear(name: String, kernel: driver::Kernel) -> Self {
+        Self { is_linear: true, ..Self::new(name, kernel) }
     }
 }
 
@@ -55,12 +117,25 @@ pub enum Operand {
     Output(Arc<Block>),
     Scalar(Bits),
     LocalBytes(usize),
+    /// A vector or a struct, by value.
+    Bytes(Arc<[u8]>),
+    Part(Box<Part>),
+}
+
+/// A part of a block, as an argument.
+pub struct Part {
+    pub block: Arc<Block>,
+    pub is_written: bool,
+    pub range: Range<usize>,
+    /// The block that stands in for a part which the driver cannot address.
+    pub stand_in: Option<Arc<Block>>,
 }
 
 pub enum Work {
-    Upload(HostBytes),
+    Upload { bytes: HostBytes, offset: usize },
+    Download { pages: Arc<Pages>, offset: usize },
     Fill { element: Bits, size: usize },
-    Copy { size: usize },
+    Copy { from: usize, to: usize, size: usize },
     Launch { entry: Arc<Entry>, items: Extents, group: Option<Extents> },
 }
 
@@ -78,9 +153,59 @@ impl Command {
         Arc::new(Self { work, operands, ticket: Ticket::default(), failure: OnceLock::new() })
     }
 
+    /// Each block that the command uses, and whether it writes it.
+    #[inline]
+    pub fn each_block(&self, mut visit: impl FnMut(&Block, bool)) {
+        for operand in &self.operands {
+            match operand {
+                Operand::Input(block) => visit(block, block.is_scratch),
+                Operand::Output(block) => visit(block, true),
+                Operand::Part(part) => {
+                    visit(&part.block, part.is_written);
+                    part.stand_in.iter().for_each(|block| visit(block, true));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The last command on each lane that this one must follow.
+    #[inline]
+    pub fn needs(&self) -> [u64; LANES] {
+        let mut needs = [0; LANES];
+        self.each_block(|block, writes| {
+            let written = block.memory.written.get();
+            needs[written.lane] = needs[written.lane].max(written.count);
+            if writes {
+                needs
+                    .iter_mut()
+                    .zip(block.memory.uses())
+                    .for_each(|(need, used)| *need = used.max(*need));
+            }
+        });
+        needs
+    }
+
+    /// Notes the command's place in all that it touches.
+    #[inline]
+    pub fn take_place(&self, place: Place) {
+        self.ticket.set(place);
+        if let Work::Launch { entry, .. } = &self.work {
+            entry.last_launch.set(place);
+        }
+        self.each_block(|block, writes| {
+            block.memory.used[place.lane].store(place.count, Ordering::Relaxed);
+            if writes {
+                block.writer.set(place);
+                block.memory.written.set(place);
+            }
+        });
+    }
+
     pub fn outputs(&self) -> impl Iterator<Item = &Block> {
         self.operands.iter().filter_map(|operand| match operand {
             Operand::Output(block) => Some(&**block),
+            Operand::Part(part) if part.is_written => Some(&*part.block),
             _ => None,
         })
     }
@@ -88,6 +213,7 @@ impl Command {
     fn blocks(&self) -> impl Iterator<Item = &Block> {
         self.operands.iter().filter_map(|operand| match operand {
             Operand::Input(block) | Operand::Output(block) => Some(&**block),
+            Operand::Part(part) => Some(&*part.block),
             _ => None,
         })
     }
@@ -102,37 +228,86 @@ impl Command {
     /// The host memory that the command keeps alive.
     pub fn host_bytes(&self) -> usize {
         match &self.work {
-            Work::Upload(bytes) => bytes.len(),
+            Work::Upload { bytes, .. } => bytes.len(),
+            Work::Download { pages, .. } => pages.len(),
             _ => 0,
         }
     }
 
     pub fn enqueue(&self, queue: &Queue) -> Result<()> {
-        let memory = |at| &self.blocks().nth(at).expect("a transfer has its operands").memory;
+        let memory =
+            |at| -> &Memory { &self.blocks().nth(at).expect("a transfer has its operands").memory };
         match &self.work {
-            Work::Upload(bytes) => queue.upload(bytes, memory(0)),
+            Work::Upload { bytes, offset } => queue.start_upload(bytes, memory(0), *offset),
+            Work::Download { pages, offset } => queue.start_download(memory(0), *offset, pages),
             Work::Fill { element, size } => queue.fill(*element, memory(0), *size),
-            Work::Copy { size } => queue.copy(memory(0), memory(1), *size),
+            Work::Copy { from, to, size } => {
+                queue.copy((memory(0), *from), (memory(1), *to), *size)
+            }
             Work::Launch { entry, items, group } => {
-                let arguments = self.operands.iter().map(|operand| match operand {
-                    Operand::Input(block) | Operand::Output(block) => {
-                        Argument::Memory(&block.memory)
-                    }
-                    Operand::Scalar(bits) => Argument::Scalar(*bits),
-                    Operand::LocalBytes(size) => Argument::LocalBytes(*size),
-                });
-                let group = group.as_ref().map(Extents::as_slice);
-                queue.launch(&mut entry.kernel.lock(), arguments, items.as_slice(), group)
+                self.launch(queue, entry, items, group.as_ref())
             }
         }
+    }
+
+    #[inline]
+    fn launch(
+        &self,
+        queue: &Queue,
+        entry: &Entry,
+        items: &Extents,
+        group: Option<&Extents>,
+    ) -> Result<()> {
+        let parts = || {
+            self.operands
+                .iter()
+                .filter_map(|it| if let Operand::Part(part) = it { Some(part) } else { None })
+        };
+        let mut sub_buffers = Vec::new();
+        for Part { block, range, stand_in, .. } in parts().map(|part| &**part) {
+            match stand_in {
+                Some(other) => {
+                    queue.copy((&block.memory, range.start), (&other.memory, 0), range.len())?
+                }
+                None => sub_buffers.push(block.memory.part(range.start, range.len())?),
+            }
+        }
+        let mut sub_buffers = sub_buffers.iter();
+        let arguments = self.operands.iter().map(|operand| match operand {
+            Operand::Input(block) | Operand::Output(block) => Argument::Memory(&block.memory),
+            Operand::Scalar(bits) => Argument::Scalar(*bits),
+            Operand::LocalBytes(size) => Argument::LocalBytes(*size),
+            Operand::Bytes(bytes) => Argument::Bytes(bytes),
+            Operand::Part(part) => Argument::Memory(match &part.stand_in {
+                Some(other) => &other.memory,
+                None => sub_buffers.next().expect("each such part got one"),
+            }),
+        });
+        queue.launch(
+            &mut entry.kernel.lock(),
+            arguments,
+            items.as_slice(),
+            group.map(Extents::as_slice),
+        )?;
+        for part in parts().filter(|part| part.is_written) {
+            if let Some(other) = &part.stand_in {
+                queue.copy(
+                    (&other.memory, 0),
+                    (&part.block.memory, part.range.start),
+                    part.range.len(),
+                )?;
+            }
+        }
+        Ok(())
     }
 
     /// Names this command as the place of a driver's error.
     pub fn blame(&self, cause: Error) -> Error {
         let work = match &self.work {
-            Work::Upload(bytes) => format!("an upload of {} bytes", bytes.len()),
+            Work::Upload { bytes, .. } => format!("an upload of {} bytes", bytes.len()),
+            Work::Download { pages, .. } => format!("a download of {} bytes", pages.len()),
             Work::Fill { size, .. } => format!("filling {size} bytes"),
-            Work::Copy { size } => format!("copying {size} bytes"),
+            Work::Copy { size, .. } => format!("copying {size} bytes"),
             Work::Launch { entry, .. } => format!("kernel `{}`", entry.name),
         };
         Error::Failed { work, cause: Box::new(cause) }

@@ -66,6 +66,26 @@ counters! {
     downloaded_bytes,
     /// Runs of the compiler.
     builds,
+    /// Programs that came from the cache on disk.
+    cached_builds,
+    /// The bytes of uploads and downloads that needed no copy, because memory is shared.
+    shared_bytes,
+    /// Buffers that were given up to keep the budget.
+    evictions,
+    /// The size of those buffers.
+    evicted_bytes,
+}
+
+impl Tally {
+    pub fn note_upload(&self, bytes: usize) {
+        self.uploads.add(1);
+        self.uploaded_bytes.add(bytes);
+    }
+
+    pub fn note_download(&self, bytes: usize) {
+        self.downloads.add(1);
+        self.downloaded_bytes.add(bytes);
+    }
 }
 
 #[derive(Default)]

@@ -1,4 +1,4 @@
-//! Feeds one device's queue from any number of threads.
+//! Feeds one device's queues from any number of threads.
 //!
 //! A caller that finds the timeline free enqueues for itself, which saves a thread hop. Otherwise
 //! it leaves its command in the backlog for the dispatcher's thread, and goes on. Whoever takes
@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::command::{Command, Ticket};
+use super::command::{Allocation, Command, LANES, Place, Ticket};
 use super::timeline::Timeline;
 use super::wait::Waiter;
 use crate::driver::Queue;
@@ -35,7 +35,7 @@ pub struct Dispatcher {
     backlog: Mutex<VecDeque<Arc<Command>>>,
     backlog_len: AtomicUsize,
     /// Copies of the timeline's state, to be read without its lock.
-    ended: AtomicU64,
+    ended: [AtomicU64; LANES],
     crowded: AtomicBool,
     thread: OnceLock<Thread>,
     asleep: AtomicBool,
@@ -43,13 +43,13 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(queue: Queue, kind: DeviceKind) -> Self {
+    pub fn new(timeline: Timeline, kind: DeviceKind) -> Self {
         Self {
             waiter: Waiter::new(kind),
-            timeline: Mutex::new(Timeline::new(queue)),
+            timeline: Mutex::new(timeline),
             backlog: Mutex::default(),
             backlog_len: AtomicUsize::new(0),
-            ended: AtomicU64::new(0),
+            ended: Default::default(),
             crowded: AtomicBool::new(false),
             thread: OnceLock::new(),
             asleep: AtomicBool::new(false),
@@ -66,7 +66,7 @@ impl Dispatcher {
     }
 
     fn serve(&self) {
-        let (mut seen, mut last_tick) = (0, Instant::now());
+        let (mut seen, mut last_tick) = ([0; LANES], Instant::now());
         loop {
             let idle = self.using(self.timeline.lock(), |timeline| {
                 // An event after each stretch of the backlog would double the cost of a launch.
@@ -77,8 +77,8 @@ impl Dispatcher {
                 if !self.stopped.load(Ordering::Relaxed) {
                     timeline.advance();
                 }
-                let idle = timeline.ended == timeline.issued && timeline.issued == seen;
-                seen = timeline.issued;
+                let idle = timeline.ended() == seen && timeline.issued() == seen;
+                seen = timeline.issued();
                 self.asleep.store(idle, Ordering::Relaxed);
                 idle
             });
@@ -96,13 +96,17 @@ impl Dispatcher {
             self.empty_backlog(&mut timeline);
         }
         let result = action(&mut timeline);
-        if timeline.ended < timeline.issued && self.asleep.load(Ordering::Relaxed) {
+        let (mut in_flight, mut host_bytes) = (0, 0);
+        for (lane, ended) in timeline.lanes.iter().zip(&self.ended) {
+            ended.store(lane.ended, Ordering::Release);
+            in_flight += lane.issued - lane.ended;
+            host_bytes += lane.host_bytes;
+        }
+        if in_flight > 0 && self.asleep.load(Ordering::Relaxed) {
             self.asleep.store(false, Ordering::Relaxed);
             self.wake();
         }
-        self.ended.store(timeline.ended, Ordering::Release);
-        let crowded = timeline.issued - timeline.ended > MOST_COMMANDS
-            || timeline.host_bytes > MOST_HOST_BYTES;
+        let crowded = in_flight > MOST_COMMANDS || host_bytes > MOST_HOST_BYTES;
         self.crowded.store(crowded, Ordering::Relaxed);
         result
     }
@@ -115,9 +119,17 @@ impl Dispatcher {
             std::mem::take(&mut *backlog)
         };
         for command in commands {
-            if let Err(failure) = self.enqueue(timeline, &command) {
+            // Its caller has gone on, so a refusal now loses the outputs. A driver that is short
+            // of resources gets another chance, with what has ended out of its way.
+            let outcome = self.enqueue(timeline, &command).or_else(|_| {
+                timeline.advance();
+                self.enqueue(timeline, &command)
+            });
+            command
+                .each_block(|block, _| _ = block.memory.backlogged.fetch_sub(1, Ordering::Release));
+            if let Err(failure) = outcome {
                 command.failure.get_or_init(|| Box::new(failure));
-                timeline.record(&command);
+                timeline.record_failure(&command);
             }
         }
     }
@@ -165,7 +177,8 @@ impl Dispatcher {
         if self.thread.get().is_none() || backlog.len() >= 64 || held > MOST_HOST_BYTES {
             return false;
         }
-        command.ticket.set(0);
+        command.ticket.set(Place { lane: 0, count: 0 });
+        command.each_block(|block, _| _ = block.memory.backlogged.fetch_add(1, Ordering::Relaxed));
         backlog.push_back(Arc::clone(command));
         self.backlog_len.store(backlog.len(), Ordering::Release);
         self.wake();
@@ -175,7 +188,14 @@ impl Dispatcher {
     /// Waits until more work may be queued. This is what keeps memory flat under a fast caller.
     pub fn make_room(&self) -> Result<()> {
         if self.crowded.load(Ordering::Relaxed) {
-            return self.wait(|timeline| timeline.ended.midpoint(timeline.issued + 1));
+            return self.wait(|timeline| {
+                let fullest = timeline.lanes.iter().max_by_key(|lane| {
+                    (lane.issued - lane.ended) * (MOST_HOST_BYTES as u64 / MOST_COMMANDS)
+                        + lane.host_bytes as u64
+                });
+                let lane = fullest.expect("there is always a lane");
+                Place { lane: lane.number, count: lane.ended.midpoint(lane.issued + 1) }
+            });
         }
         Ok(())
     }
@@ -189,35 +209,66 @@ impl Dispatcher {
     /// device, if that command is in flight among brief ones. Says whether it did.
     pub fn read_behind(&self, ticket: &Ticket, read: impl FnOnce(&Queue) -> Result<()>) -> bool {
         self.using(self.timeline.lock(), |timeline| {
-            ticket.get() > timeline.ended && timeline.drain_if_brief(read)
+            let Place { lane, count } = ticket.get();
+            count > timeline.lanes[lane].ended && timeline.lanes[lane].drain_if_brief(read)
         })
     }
 
     /// Waits for everything that was submitted.
     pub fn finish(&self) -> Result<()> {
-        self.wait(|timeline| timeline.issued)
+        self.wait_on_each_lane(Timeline::issued)
     }
 
-    fn wait(&self, ticket: impl FnOnce(&Timeline) -> u64) -> Result<()> {
-        let (ticket, event) = self.using(self.timeline.lock(), |timeline| {
-            let ticket = ticket(timeline).min(timeline.issued);
-            let ended = ticket <= timeline.ended
-                || (self.waiter.prefers_driver() && timeline.drain_if_brief(Queue::finish));
-            (ticket, (!ended).then(|| timeline.event_after(ticket)))
+    /// Waits for every command so far that reads or writes `memory`.
+    pub fn wait_until_unused(&self, memory: &Allocation) -> Result<()> {
+        self.wait_on_each_lane(|_| memory.uses())
+    }
+
+    fn wait_on_each_lane(&self, counts: impl FnOnce(&Timeline) -> [u64; LANES]) -> Result<()> {
+        let (counts, ended) =
+            self.using(self.timeline.lock(), |timeline| (counts(timeline), timeline.ended()));
+        let mut busy = (0..LANES).filter(|&lane| counts[lane] > ended[lane]);
+        busy.try_for_each(|lane| self.wait(|_| Place { lane, count: counts[lane] }))
+    }
+
+    /// Replaces the queues, after what was submitted has ended.
+    pub fn renew_queues(&self) -> Result<()> {
+        self.finish()?;
+        self.using(self.timeline.lock(), Timeline::renew_queues)
+    }
+
+    /// Whether the command with this ticket, if there is one, has ended and is settled.
+    pub fn is_settled(&self, ticket: &Ticket) -> bool {
+        self.using(self.timeline.lock(), |timeline| {
+            timeline.retire();
+            let Place { lane, count } = ticket.get();
+            count <= timeline.lanes[lane].ended
+        })
+    }
+
+    fn wait(&self, place: impl FnOnce(&Timeline) -> Place) -> Result<()> {
+        let (lane, count, event) = self.using(self.timeline.lock(), |timeline| {
+            let place = place(timeline);
+            let lane = &mut timeline.lanes[place.lane];
+            let count = place.count.min(lane.issued);
+            let ended = count <= lane.ended
+                || (self.waiter.prefers_driver() && lane.drain_if_brief(Queue::finish));
+            (place.lane, count, (!ended).then(|| lane.event_after(count).ok().flatten()))
         });
         let Some(event) = event else { return Ok(()) };
         self.waiter.until(|| {
             event.as_ref().is_none_or(|event| event.outcome().is_some())
                 && self.using(self.timeline.lock(), |timeline| {
                     timeline.retire();
-                    timeline.ended >= ticket
+                    timeline.lanes[lane].ended >= count
                 })
         })
     }
 
     /// Whether the command with this ticket has ended.
     pub fn has_ended(&self, ticket: &Ticket) -> bool {
-        (1..=self.ended.load(Ordering::Acquire)).contains(&ticket.get())
+        let Place { lane, count } = ticket.get();
+        (1..=self.ended[lane].load(Ordering::Acquire)).contains(&count)
     }
 
     /// Refuses new commands, and lets those in flight end, until `deadline` at most.
@@ -226,7 +277,7 @@ impl Dispatcher {
         while let Some(timeline) = self.timeline.try_lock_until(deadline) {
             let drained = self.using(timeline, |timeline| {
                 timeline.advance();
-                timeline.ended == timeline.issued
+                timeline.ended() == timeline.issued()
             });
             if drained || Instant::now() > deadline {
                 return;

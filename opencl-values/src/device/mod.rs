@@ -1,10 +1,15 @@
-//! Open devices: one context, dispatcher, read queue and memory pool for each.
+//! Open devices: one context, dispatcher, set of queues and memory pool for each.
 
+mod binaries;
+mod budget;
 mod buffer;
 mod command;
 mod counters;
+mod couriers;
 mod dispatcher;
 mod exit;
+mod faults;
+mod lane;
 mod pace;
 mod pool;
 mod select;
@@ -13,17 +18,23 @@ mod wait;
 
 use std::fmt;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 
+pub(crate) use binaries::digest;
+pub use binaries::set_cache_folder;
+pub(crate) use budget::EVICT;
+pub use budget::MemoryUse;
 pub(crate) use buffer::Buffer;
-pub(crate) use command::{Block, Command, Entry, Operand, Work};
+pub(crate) use command::{Block, Command, Entry, Operand, Part, Work};
 pub use counters::Counters;
 pub use exit::shut_down;
 pub use select::Selector;
+pub(crate) use wait::is_interrupted;
 pub use wait::watch_for_interrupts;
 
-use crate::driver::{self, Context, Describing, Handle, Queue};
+use crate::driver::{self, Context, Describing, Handle};
 use crate::{DeviceInfo, DeviceKind, Error, Result};
 
 /// The spare memory that a device which shares the host's may keep.
@@ -41,8 +52,13 @@ pub struct Device(pub(crate) &'static Shared);
 
 pub(crate) struct Shared {
     info: &'static DeviceInfo,
-    context: Context,
-    read_queue: Queue,
+    pub context: &'static Context,
+    pub couriers: couriers::Couriers,
+    faults: &'static faults::Faults,
+    budget: AtomicUsize,
+    shares_memory: AtomicBool,
+    /// Counts the uses of buffers.
+    clock: AtomicU64,
     pool: Mutex<pool::Pool>,
     pub dispatcher: dispatcher::Dispatcher,
     pub tally: counters::Tally,
@@ -67,7 +83,10 @@ impl Device {
         if let Some(device) = opened.iter().find(|device| device.info().index == info.index) {
             return Ok(*device);
         }
-        let context = Context::new(handles[info.index])?;
+        let budget = budget::initial_budget(info)?;
+        let context = &*Box::leak(Box::new(Context::new(handles[info.index], info.index)?));
+        let faults = &*Box::leak(Box::default());
+        let copies = std::env::var_os("ATOMESE_SHARED_MEMORY").is_some_and(|it| it == "off");
         let spare = match info.kind {
             _ if info.is_checker() => 0,
             DeviceKind::Cpu => HOST_POOL_BYTES.min(info.memory / 4),
@@ -75,12 +94,21 @@ impl Device {
         };
         let shared = Box::leak(Box::new(Shared {
             info,
-            read_queue: Queue::new(&context)?,
+            couriers: couriers::Couriers::new(context),
+            faults,
+            budget: budget.into(),
+            shares_memory: (info.can_share() && !copies).into(),
+            clock: 0.into(),
             pool: Mutex::new(pool::Pool::new(spare.try_into().unwrap_or(usize::MAX))),
-            dispatcher: dispatcher::Dispatcher::new(Queue::new(&context)?, info.kind),
+            dispatcher: dispatcher::Dispatcher::new(
+                timeline::Timeline::new(context, faults, info)?,
+                info.kind,
+            ),
             tally: counters::Tally::default(),
             context,
         }));
+        // The first read should not have to wait for its queue to be made.
+        shared.couriers.hire()?;
         if !info.is_checker() {
             shared.dispatcher.start();
         }
@@ -109,14 +137,71 @@ impl Device {
         self.0.dispatcher.finish()
     }
 
-    /// Runs the compiler. The inner error is its log.
+    /// Makes one in so many allocations and commands fail, as a driver may. 0 stands for none.
+    #[doc(hidden)]
+    pub fn inject_faults(&self, allocations: u32, commands: u32) {
+        self.0.faults.allocations.set(allocations);
+        self.0.faults.commands.set(commands);
+    }
+
+    /// Compiles a source that includes no files. The inner error is the compiler's log.
     pub(crate) fn compile(
         &self,
         source: &str,
         describing: Describing,
     ) -> Result<Result<driver::Program, String>> {
+        self.compile_with(source, "", describing, true)
+    }
+
+    /// Runs the compiler, unless the source is `self_contained` and its binary is on disk.
+    pub(crate) fn compile_with(
+        &self,
+        source: &str,
+        options: &str,
+        describing: Describing,
+        self_contained: bool,
+    ) -> Result<Result<driver::Program, String>> {
+        // PoCL's devices would share a kernel's code, which must not run twice at once.
+        let options = &match self.info().position {
+            (_, within @ 1..) if self.info().is_pocl() => {
+                format!("{options} -D ATOMESE_DEVICE={within}")
+            }
+            _ => options.into(),
+        };
+        let slot = self_contained
+            .then(|| binaries::Slot::of(self.info(), source, options, describing))
+            .flatten();
+        let restore = |(binary, kernels): (Vec<u8>, _)| {
+            driver::Program::restore(self.0.context, &binary, kernels, options, describing)
+        };
+        let built = match slot.as_ref().and_then(binaries::Slot::load).and_then(restore) {
+            Some(program) => {
+                self.0.tally.cached_builds.add(1);
+                Ok(Ok(program))
+            }
+            None => {
+                self.0.tally.builds.add(1);
+                let built =
+                    driver::Program::from_source(self.0.context, source, options, describing);
+                if let (Some(slot), Ok(Ok(program))) = (slot, &built)
+                    && let Some((binary, kernels)) = program.save(describing)
+                {
+                    slot.store(&binary, &kernels);
+                }
+                built
+            }
+        };
+        exit::arm();
+        built
+    }
+
+    pub(crate) fn compile_spirv(
+        &self,
+        module: &[u8],
+        options: &str,
+    ) -> Result<Result<driver::Program, String>> {
         self.0.tally.builds.add(1);
-        let built = driver::Program::build(&self.0.context, source, describing);
+        let built = driver::Program::from_spirv(self.0.context, module, options);
         exit::arm();
         built
     }

@@ -14,6 +14,9 @@ pub const BRIEF_TIME: Duration = Duration::from_millis(1);
 /// A transfer up to this size is brief.
 pub const BRIEF_BYTES: usize = 1 << 16;
 
+/// A device reads this much of its own memory in the time that it takes to join two queues.
+const LIGHT_BYTES: usize = 64 << 20;
+
 /// The fingerprint of a kernel's last brief launch, or 0.
 #[derive(Default)]
 pub struct Pace(AtomicU64);
@@ -22,11 +25,26 @@ impl Command {
     /// Whether this is a small transfer, or a launch like the kernel's last brief one.
     pub fn is_brief(&self) -> bool {
         match &self.work {
-            Work::Upload(bytes) => bytes.len() <= BRIEF_BYTES,
-            Work::Fill { size, .. } | Work::Copy { size } => *size <= BRIEF_BYTES,
+            Work::Upload { .. } | Work::Download { .. } => self.host_bytes() <= BRIEF_BYTES,
+            Work::Fill { size, .. } | Work::Copy { size, .. } => *size <= BRIEF_BYTES,
             Work::Launch { entry, items, .. } => {
                 entry.pace.0.load(Ordering::Relaxed) == self.fingerprint(items.count())
             }
+        }
+    }
+
+    /// Whether waiting behind the command costs less than going to another queue.
+    #[inline]
+    pub fn is_light(&self) -> bool {
+        match &self.work {
+            Work::Upload { .. } | Work::Download { .. } => self.host_bytes() <= LIGHT_BYTES / 32,
+            Work::Fill { size, .. } | Work::Copy { size, .. } => *size <= LIGHT_BYTES,
+            Work::Launch { entry, .. } if entry.is_linear => {
+                let mut bytes = 0;
+                self.each_block(|block, _| bytes += block.memory.size);
+                bytes <= LIGHT_BYTES
+            }
+            Work::Launch { .. } => self.is_brief(),
         }
     }
 
@@ -44,6 +62,10 @@ impl Command {
             Operand::Input(block) | Operand::Output(block) => block.memory.size as u64,
             Operand::Scalar(bits) => bits.word(),
             Operand::LocalBytes(size) => *size as u64,
+            Operand::Part(part) => part.range.len() as u64,
+            Operand::Bytes(bytes) => {
+                bytes.iter().fold(0, |sum: u64, byte| sum.wrapping_mul(257) ^ u64::from(*byte))
+            }
         });
         let mix =
             |sum: u64, word: u64| (sum.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);

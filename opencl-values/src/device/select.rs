@@ -107,13 +107,7 @@ mod tests {
             platform: platform.into(),
             name: name.into(),
             kind,
-            driver: String::new(),
-            compute_units: 1,
-            memory: 1,
-            largest_buffer: 1,
-            local_memory: 1,
-            group_extents: vec![1],
-            has_f64: true,
+            ..DeviceInfo::default()
         };
         let devices = [
             device(0, (0, 0), "Portable", "cpu-skylake", DeviceKind::Cpu),

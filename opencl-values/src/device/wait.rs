@@ -26,7 +26,7 @@ pub fn watch_for_interrupts(session: &Session) {
     WATCHED.set(Some(session.clone()));
 }
 
-fn is_interrupted() -> bool {
+pub fn is_interrupted() -> bool {
     let watched = WATCHED.try_with(|slot| slot.borrow().as_ref().map(Session::is_interrupted));
     watched == Ok(Some(true))
 }

@@ -1,47 +1,198 @@
 //! A device's context, and the memory allocated in it.
 
-use std::ptr;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering, fence};
+use std::sync::{Arc, Weak};
 
-use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
-use opencl3::types::cl_mem;
+use cl3::command_queue::{enqueue_map_buffer, enqueue_unmap_mem_object};
+use cl3::memory::{
+    CL_BUFFER_CREATE_TYPE_REGION, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR,
+    CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR, create_buffer, create_sub_buffer, release_mem_object,
+    set_mem_object_destructor_callback,
+};
+use opencl3::command_queue::CommandQueue;
+use opencl3::types::{CL_BLOCKING, cl_context, cl_device_id, cl_mem};
+use parking_lot::Mutex;
 
-use super::{During, Handle};
+use super::{During, Event, Handle, Pages};
 use crate::Result;
 
 /// A context that holds one device.
-pub struct Context(pub(super) opencl3::context::Context);
+pub struct Context {
+    pub(super) raw: opencl3::context::Context,
+    pub(super) index: usize,
+    /// The queue on which memory is mapped.
+    mapper: CommandQueue,
+    /// Where each stretch of pinned host memory starts and ends.
+    pub(super) pinned: Mutex<BTreeMap<usize, usize>>,
+}
 
 impl Context {
-    pub fn new(device: Handle) -> Result<Self> {
-        opencl3::context::Context::from_device(&device).map(Self).during("clCreateContext")
+    pub fn new(device: Handle, index: usize) -> Result<Self> {
+        let raw = opencl3::context::Context::from_device(&device).during("clCreateContext")?;
+        let mapper = CommandQueue::create_default(&raw, 0).during("clCreateCommandQueue")?;
+        Ok(Self { raw, index, mapper, pinned: Mutex::default() })
+    }
+
+    pub fn handles(&self) -> (cl_context, cl_device_id) {
+        (self.raw.get(), self.raw.default_device())
     }
 
     pub fn allocate(&self, size: usize) -> Result<Memory> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         // SAFETY: the context is live, and no host pointer is given.
-        let raw = unsafe { create_buffer(self.0.get(), CL_MEM_READ_WRITE, size, ptr::null_mut()) }
-            .during("clCreateBuffer")?;
-        Ok(Memory { raw, size, id: NEXT_ID.fetch_add(1, Ordering::Relaxed) })
+        let raw = unsafe { create_buffer(self.raw.get(), CL_MEM_READ_WRITE, size, null_mut()) };
+        Ok(Memory::new(raw.during("clCreateBuffer")?, size))
+    }
+
+    /// Memory that is the first `size` bytes of `pages`, for a device that shares the host's.
+    /// No command may write it while [`Memory::is_lent`].
+    pub fn share(&self, pages: Arc<Pages>, size: usize) -> Result<Memory> {
+        extern "C" fn let_go(_: cl_mem, pages: *mut c_void) {
+            // SAFETY: this is the reference that was given up below, and the driver calls once.
+            drop(unsafe { Arc::from_raw(pages.cast::<Pages>()) });
+        }
+        assert!(size <= pages.len());
+        let flags = CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR;
+        // SAFETY: the pages are long enough, and live until the driver has destroyed the buffer.
+        let raw = unsafe { create_buffer(self.raw.get(), flags, size, pages.start().cast()) };
+        let mut memory = Memory::new(raw.during("clCreateBuffer")?, size);
+        memory.pages = Some((Arc::downgrade(&pages), pages.is_writable()));
+        // SAFETY: the buffer is live, and the callback takes what it is given here.
+        unsafe {
+            set_mem_object_destructor_callback(
+                memory.handle(),
+                let_go,
+                Arc::into_raw(pages).cast_mut().cast(),
+            )
+        }
+        .during("clSetMemObjectDestructorCallback")?;
+        Ok(memory)
+    }
+
+    /// The pages behind shared memory whose writers have ended, for the host to read.
+    pub fn lend(&self, memory: &Memory) -> Result<Option<Arc<Pages>>> {
+        let Some(pages) = memory.pages.as_ref().and_then(|it| it.0.upgrade()) else {
+            return Ok(None);
+        };
+        // Mapping is what obliges a driver to bring the host's bytes up to date.
+        self.unmap(memory, self.map(memory, CL_MAP_READ)?)?;
+        Ok(Some(pages))
+    }
+
+    /// Host memory that the device reads and writes directly, and the buffer that owns it.
+    pub(super) fn pin(&self, size: usize) -> Result<(Memory, *mut u8)> {
+        let flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
+        // SAFETY: the context is live, and no host pointer is given.
+        let raw = unsafe { create_buffer(self.raw.get(), flags, size, null_mut()) };
+        let memory = Memory::new(raw.during("clCreateBuffer")?, size);
+        let start = self.map(&memory, CL_MAP_READ | CL_MAP_WRITE)?;
+        self.pinned.lock().insert(start.addr(), start.addr() + size);
+        Ok((memory, start))
+    }
+
+    pub fn is_pinned(&self, bytes: &[u8]) -> bool {
+        let start = bytes.as_ptr().addr();
+        self.pinned
+            .lock()
+            .range(..=start)
+            .next_back()
+            .is_some_and(|(_, end)| start + bytes.len() <= *end)
+    }
+
+    fn map(&self, memory: &Memory, flags: u64) -> Result<*mut u8> {
+        let (queue, mut start) = (self.mapper.get(), null_mut());
+        // SAFETY: both handles are live, and the range is the whole buffer.
+        let event = unsafe {
+            enqueue_map_buffer(
+                queue,
+                memory.handle(),
+                CL_BLOCKING,
+                flags,
+                0,
+                memory.size,
+                &mut start,
+                0,
+                null(),
+            )
+        };
+        drop(Event(event.during("clEnqueueMapBuffer")?));
+        Ok(start.cast())
+    }
+
+    pub(super) fn unmap(&self, memory: &Memory, start: *mut u8) -> Result<()> {
+        // SAFETY: `start` came from mapping this buffer, and is not used as a mapping again.
+        let event = unsafe {
+            enqueue_unmap_mem_object(self.mapper.get(), memory.handle(), start.cast(), 0, null())
+        };
+        drop(Event(event.during("clEnqueueUnmapMemObject")?));
+        self.mapper.finish().during("clFinish")
     }
 }
 
 /// A block of device memory. The driver keeps it until the commands that use it have ended.
 pub struct Memory {
-    pub(super) raw: cl_mem,
+    /// Null once it is released.
+    pub(super) raw: AtomicPtr<c_void>,
     pub size: usize,
     /// Unlike the handle, this is never given to another block.
     pub id: u64,
+    /// The host memory that it is, and whether that may be written at all.
+    pages: Option<(Weak<Pages>, bool)>,
 }
 
-// SAFETY: OpenCL's calls on memory objects are thread-safe.
-unsafe impl Send for Memory {}
-// SAFETY: as above.
-unsafe impl Sync for Memory {}
+impl Memory {
+    fn new(raw: cl_mem, size: usize) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self { raw: raw.into(), size, id: NEXT_ID.fetch_add(1, Ordering::Relaxed), pages: None }
+    }
+
+    pub fn handle(&self) -> cl_mem {
+        self.raw.load(Ordering::Relaxed)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.pages.is_some()
+    }
+
+    /// Whether the host can still read these very bytes, so that they must not change.
+    #[inline]
+    pub fn is_lent(&self) -> bool {
+        self.pages.as_ref().is_some_and(|(pages, writable)| {
+            let readers = pages.strong_count() - 1;
+            fence(Ordering::Acquire);
+            readers > 0 || !writable
+        })
+    }
+
+    /// A part that starts at a multiple of the device's alignment.
+    pub fn part(&self, origin: usize, size: usize) -> Result<Self> {
+        let region = [origin, size];
+        // SAFETY: a `cl_buffer_region` is these two words, which the driver checks and copies.
+        let raw = unsafe {
+            create_sub_buffer(
+                self.handle(),
+                0,
+                CL_BUFFER_CREATE_TYPE_REGION,
+                region.as_ptr().cast(),
+            )
+        };
+        Ok(Self::new(raw.during("clCreateSubBuffer")?, size))
+    }
+
+    /// Gives the memory back although old commands still refer to it. None may be enqueued again.
+    pub fn release(&self) {
+        let raw = self.raw.swap(null_mut(), Ordering::Relaxed);
+        if !raw.is_null() {
+            // SAFETY: this is the one release of the handle. It fails only on a lost device.
+            let _ = unsafe { release_mem_object(raw) };
+        }
+    }
+}
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        // SAFETY: this is the one release of the handle. It fails only on a lost device.
-        let _ = unsafe { release_mem_object(self.raw) };
+        self.release();
     }
 }

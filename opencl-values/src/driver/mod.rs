@@ -4,16 +4,23 @@
 
 mod context;
 mod exit;
+mod pages;
 mod platform;
+mod profile;
 mod program;
 mod queue;
 
 pub(crate) use context::{Context, Memory};
 pub(crate) use exit::at_exit;
+pub(crate) use pages::{PAGE, Pages};
 pub use platform::{DeviceInfo, DeviceKind};
 pub(crate) use platform::{Handle, discover};
+pub use profile::Span;
+pub(crate) use profile::{is_recording, start_recording, stop_recording};
 pub use program::AddressSpace;
-pub(crate) use program::{Argument, Describing, Kernel, KernelLimits, ParameterInfo, Program};
+pub(crate) use program::{
+    Argument, Describing, Description, Kernel, KernelLimits, ParameterInfo, Program,
+};
 pub(crate) use queue::{Event, Queue};
 
 use opencl3::error_codes::{ClError, DLOPEN_FUNCTION_NOT_AVAILABLE};

@@ -12,9 +12,11 @@ use crate::{Error, Result};
 pub type Handle = opencl3::device::Device;
 
 /// What sort of processor a device is. The order is that of preference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum DeviceKind {
     /// A graphics processor.
+    #[default]
     Gpu,
     /// Neither a GPU nor a CPU.
     Accelerator,
@@ -33,7 +35,7 @@ impl fmt::Display for DeviceKind {
 }
 
 /// What the driver reports about a device.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct DeviceInfo {
     /// The position among all devices.
@@ -60,6 +62,20 @@ pub struct DeviceInfo {
     pub group_extents: Vec<usize>,
     /// Whether kernels can use `double`. `ATOMESE_F64=off` hides that from formulas.
     pub has_f64: bool,
+    /// Whether kernels can compute with `half`. Every device can store it.
+    pub has_f16: bool,
+    /// Whether the driver takes SPIR-V.
+    pub has_spirv: bool,
+    /// The version of OpenCL that the device reports.
+    pub version: String,
+    /// The most work-items in one group.
+    pub largest_group: usize,
+    /// The size of the largest `constant` argument in bytes.
+    pub constant_memory: u64,
+    /// Buffers start at a multiple of this many bytes.
+    pub alignment: usize,
+    /// The names of its extensions.
+    pub extensions: Vec<String>,
 }
 
 impl DeviceInfo {
@@ -67,6 +83,15 @@ impl DeviceInfo {
     /// it, and its checks crash when a second thread runs the queue.
     pub(crate) fn is_checker(&self) -> bool {
         self.platform == "Oclgrind"
+    }
+
+    pub(crate) fn is_pocl(&self) -> bool {
+        self.platform == "Portable Computing Language"
+    }
+
+    /// Whether its memory is the host's.
+    pub(crate) fn can_share(&self) -> bool {
+        self.kind == DeviceKind::Cpu && !self.is_checker()
     }
 }
 
@@ -97,7 +122,15 @@ fn describe(
         bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
         _ => DeviceKind::Accelerator,
     };
+    let extensions: Vec<_> = device.extensions()?.split_whitespace().map(String::from).collect();
     Ok(DeviceInfo {
+        has_f16: extensions.iter().any(|name| name == "cl_khr_fp16"),
+        has_spirv: device.il_version().is_ok_and(|versions| versions.contains("SPIR-V")),
+        version: device.version()?.trim().into(),
+        largest_group: device.max_work_group_size()?,
+        constant_memory: device.max_constant_buffer_size()?,
+        alignment: (device.mem_base_addr_align()? as usize / 8).max(1),
+        extensions,
         index,
         position,
         platform: platform.trim().into(),

@@ -1,5 +1,6 @@
 //! Compiled programs, their kernels, and what the compiler says of the parameters.
 
+use std::ffi::CString;
 use std::ptr::null_mut;
 
 use opencl3::device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
@@ -10,12 +11,14 @@ use opencl3::kernel::{
 };
 use opencl3::types::{cl_device_id, cl_mem};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Context, During, Handle, Memory};
 use crate::Result;
 use crate::element::Bits;
 
 /// What a build keeps beside the code.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Describing {
     Parameters,
     Nothing,
@@ -23,42 +26,110 @@ pub enum Describing {
     Formula,
 }
 
+/// What a driver need not say of a kernel that it got as a binary.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Description {
+    name: String,
+    parameters: Option<Vec<ParameterInfo>>,
+    required_group: Option<[usize; 3]>,
+}
+
 /// A program that compiled.
 pub struct Program {
     raw: opencl3::program::Program,
     device: Handle,
+    /// The kernels, if the program came from a binary.
+    saved: Option<Vec<Description>>,
 }
 
 impl Program {
     /// Compiles `source`. The inner error is the compiler's log.
-    pub fn build(
+    pub fn from_source(
         context: &Context,
         source: &str,
+        options: &str,
         describing: Describing,
     ) -> Result<Result<Self, String>> {
-        let device = Handle::new(context.0.default_device());
-        let raw = opencl3::program::Program::create_from_source(&context.0, source)
+        let raw = opencl3::program::Program::create_from_source(&context.raw, source)
             .during("clCreateProgramWithSource")?;
-        let options = match describing {
-            Describing::Parameters => c"-cl-kernel-arg-info",
-            Describing::Formula if rounds_correctly(device) => {
-                c"-cl-fp32-correctly-rounded-divide-sqrt"
-            }
-            Describing::Nothing | Describing::Formula => c"",
+        Ok(Self::build(context, raw, options, describing))
+    }
+
+    pub fn from_spirv(
+        context: &Context,
+        module: &[u8],
+        options: &str,
+    ) -> Result<Result<Self, String>> {
+        let raw = opencl3::program::Program::create_from_il(&context.raw, module)
+            .during("clCreateProgramWithIL")?;
+        Ok(Self::build(context, raw, options, Describing::Parameters))
+    }
+
+    /// Loads what [`Self::save`] gave for this device, driver and options.
+    pub fn restore(
+        context: &Context,
+        binary: &[u8],
+        saved: Vec<Description>,
+        options: &str,
+        describing: Describing,
+    ) -> Option<Self> {
+        let devices = [context.raw.default_device()];
+        // SAFETY: the device is the context's own.
+        let raw = unsafe {
+            opencl3::program::Program::create_from_binary(&context.raw, &devices, &[binary])
         };
+        Some(Self {
+            saved: Some(saved),
+            ..Self::build(context, raw.ok()?, options, describing).ok()?
+        })
+    }
+
+    pub fn save(&self, describing: Describing) -> Option<(Vec<u8>, Vec<Description>)> {
+        let names = self.kernel_names().ok().filter(|names| !names.is_empty())?;
+        let binary = self.raw.get_binaries().ok()?.pop().filter(|binary| !binary.is_empty())?;
+        let describe = |name: String| {
+            let kernel = self.kernel(&name).ok()?;
+            let parameters = (describing == Describing::Parameters)
+                .then(|| kernel.parameters())
+                .transpose()
+                .ok()?;
+            Some(Description { name, parameters, required_group: kernel.limits.required_group })
+        };
+        Some((binary, names.into_iter().map(describe).collect::<Option<_>>()?))
+    }
+
+    fn build(
+        context: &Context,
+        raw: opencl3::program::Program,
+        options: &str,
+        describing: Describing,
+    ) -> Result<Self, String> {
+        let device = Handle::new(context.raw.default_device());
+        let own = match describing {
+            Describing::Parameters => "-cl-kernel-arg-info",
+            Describing::Formula if rounds_correctly(device) => {
+                "-cl-fp32-correctly-rounded-divide-sqrt"
+            }
+            Describing::Nothing | Describing::Formula => "",
+        };
+        let options = CString::new(format!("{own} {options}").trim())
+            .map_err(|_| "the options hold a NUL character")?;
         // opencl3's own `build` always asks for the kernels' names.
         let built =
-            cl3::program::build_program(raw.get(), &[device.id()], options, None, null_mut());
-        Ok(match built.map_err(ClError) {
-            Ok(()) => Ok(Self { raw, device }),
+            cl3::program::build_program(raw.get(), &[device.id()], &options, None, null_mut());
+        match built.map_err(ClError) {
+            Ok(()) => Ok(Self { raw, device, saved: None }),
             Err(error) => match raw.get_build_log(device.id()) {
                 Ok(log) if !log.trim().is_empty() => Err(log.trim().into()),
                 _ => Err(error.to_string()),
             },
-        })
+        }
     }
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
+        if let Some(saved) = &self.saved {
+            return Ok(saved.iter().map(|kernel| kernel.name.clone()).collect());
+        }
         // Asked for the names of no kernels, NVIDIA's driver crashes and PoCL makes one up.
         if self.raw.get_num_kernels().during("clGetProgramInfo")? == 0 {
             return Ok(Vec::new());
@@ -71,8 +142,17 @@ impl Program {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let raw = opencl3::kernel::Kernel::create(&self.raw, name).during("clCreateKernel")?;
         let count = raw.num_args().during("clGetKernelInfo")?;
-        let limits = limits(&raw, self.device.id()).during("clGetKernelWorkGroupInfo")?;
-        Ok(Kernel { raw, limits, set: vec![Setting::Unset; count as usize] })
+        let mut limits = limits(&raw, self.device.id()).during("clGetKernelWorkGroupInfo")?;
+        let saved = self.saved.iter().flatten().find(|kernel| kernel.name == name);
+        limits.required_group = saved.map_or(limits.required_group, |it| it.required_group);
+        let saved = saved.and_then(|kernel| kernel.parameters.clone());
+        Ok(Kernel {
+            raw,
+            name: name.into(),
+            limits,
+            saved,
+            set: vec![Setting::Unset; count as usize],
+        })
     }
 }
 
@@ -99,7 +179,7 @@ pub struct KernelLimits {
 }
 
 /// Where a kernel's parameter lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AddressSpace {
     /// A pointer to device memory.
     Global,
@@ -112,6 +192,7 @@ pub enum AddressSpace {
 }
 
 /// A parameter as the compiler describes it.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ParameterInfo {
     pub name: String,
     pub type_name: String,
@@ -122,6 +203,8 @@ pub struct ParameterInfo {
 /// What a parameter is set to.
 pub enum Argument<'a> {
     Memory(&'a Memory),
+    /// A vector or a struct, by value.
+    Bytes(&'a [u8]),
     Scalar(Bits),
     LocalBytes(usize),
 }
@@ -137,7 +220,9 @@ enum Setting {
 /// A kernel object, with the arguments that it was last given.
 pub struct Kernel {
     pub(super) raw: opencl3::kernel::Kernel,
+    pub(super) name: String,
     pub limits: KernelLimits,
+    saved: Option<Vec<ParameterInfo>>,
     set: Vec<Setting>,
 }
 
@@ -147,6 +232,9 @@ impl Kernel {
     }
 
     pub fn parameters(&self) -> Result<Vec<ParameterInfo>> {
+        if let Some(saved) = &self.saved {
+            return Ok(saved.clone());
+        }
         let describe = |at| -> opencl3::Result<_> {
             let qualifiers = self.raw.get_arg_type_qualifier(at)?;
             Ok(ParameterInfo {
@@ -169,15 +257,18 @@ impl Kernel {
     #[inline]
     pub(super) fn set(&mut self, at: usize, argument: &Argument<'_>) -> Result<()> {
         let (setting, size, value) = match argument {
-            Argument::Memory(memory) => {
-                (Setting::Memory(memory.id), size_of::<cl_mem>(), (&raw const memory.raw).cast())
-            }
+            Argument::Memory(memory) => (
+                Setting::Memory(memory.id),
+                size_of::<cl_mem>(),
+                memory.raw.as_ptr().cast_const().cast(),
+            ),
+            Argument::Bytes(bytes) => (Setting::Unset, bytes.len(), bytes.as_ptr().cast()),
             Argument::Scalar(bits) => {
                 (Setting::Scalar(*bits), bits.bytes().len(), bits.bytes().as_ptr().cast())
             }
             Argument::LocalBytes(size) => (Setting::LocalBytes(*size), *size, std::ptr::null()),
         };
-        if self.set[at] != setting {
+        if self.set[at] != setting || setting == Setting::Unset {
             self.set[at] = Setting::Unset;
             // SAFETY: `value` is null or points to `size` bytes of `argument`, which the driver
             // copies. `&mut self` keeps other threads off the kernel object.

@@ -2,22 +2,56 @@
 
 use std::ptr::{null, null_mut};
 
-use opencl3::command_queue::{CommandQueue, enqueue_marker_with_wait_list};
+use opencl3::command_queue::{
+    CL_QUEUE_PROFILING_ENABLE, CommandQueue, enqueue_marker_with_wait_list,
+};
 use opencl3::event::{CL_EVENT_COMMAND_EXECUTION_STATUS, get_event_info, release_event};
-use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_bool, cl_command_queue, cl_event};
 
-use super::{Argument, Context, During, Kernel, Memory, check, entry_points};
+use super::{Argument, Context, During, Kernel, Memory, Pages, check, entry_points, profile};
 use crate::element::Bits;
 use crate::host::HostBytes;
 use crate::{Error, Result};
 
 /// A queue whose commands run one after another. The driver checks every range against the
 /// size of its memory.
-pub struct Queue(CommandQueue);
+pub struct Queue {
+    raw: CommandQueue,
+    /// The indices of the device and of the queue, if its commands go into a profile.
+    track: Option<(usize, usize)>,
+}
 
 impl Queue {
-    pub fn new(context: &Context) -> Result<Self> {
-        CommandQueue::create_default(&context.0, 0).map(Self).during("clCreateCommandQueue")
+    /// `number` is what a profile calls it.
+    pub fn new(context: &Context, number: usize) -> Result<Self> {
+        let track = profile::is_recording().then_some((context.index, number));
+        let properties = if track.is_some() { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        let raw = CommandQueue::create_default(&context.raw, properties);
+        Ok(Self { raw: raw.during("clCreateCommandQueue")?, track })
+    }
+
+    pub fn is_profiled(&self) -> bool {
+        self.track.is_some()
+    }
+
+    pub fn handle(&self) -> cl_command_queue {
+        self.raw.get()
+    }
+
+    /// Makes one call, which gets a place for its event only if a profile wants that.
+    #[inline]
+    fn command(
+        &self,
+        call: &'static str,
+        (label, bytes): (&str, usize),
+        enqueue: impl FnOnce(&cl3::OpenClRuntime, *mut cl_event) -> Option<i32>,
+    ) -> Result<()> {
+        let driver = entry_points()?;
+        let Some(track) = self.track else { return check(call, enqueue(driver, null_mut())) };
+        let (mut event, queued) = (null_mut(), std::time::Instant::now());
+        check(call, enqueue(driver, &raw mut event))?;
+        profile::record(track, label, bytes, queued, Event(event));
+        Ok(())
     }
 
     /// Starts a kernel. `items` and `group` have one extent for each axis.
@@ -32,104 +66,147 @@ impl Queue {
         for (at, argument) in arguments.enumerate() {
             kernel.set(at, &argument)?;
         }
-        let status = entry_points()?.clEnqueueNDRangeKernel(
-            self.0.get(),
-            kernel.raw.get(),
-            items.len() as u32,
-            null(),
-            items.as_ptr(),
-            group.map_or(null(), <[usize]>::as_ptr),
-            0,
-            null(),
-            null_mut(),
-        );
-        check("clEnqueueNDRangeKernel", status)
+        let (axes, group) = (items.len() as u32, group.map_or(null(), <[usize]>::as_ptr));
+        self.command("clEnqueueNDRangeKernel", (&kernel.name, 0), |driver, event| {
+            driver.clEnqueueNDRangeKernel(
+                self.handle(),
+                kernel.raw.get(),
+                axes,
+                null(),
+                items.as_ptr(),
+                group,
+                0,
+                null(),
+                event,
+            )
+        })
     }
 
     /// Starts an upload. The driver reads `from` later, so the caller keeps a clone of it until
     /// a later [`Self::mark`] has ended.
-    pub fn upload(&self, from: &HostBytes, to: &Memory) -> Result<()> {
-        let status = entry_points()?.clEnqueueWriteBuffer(
-            self.0.get(),
-            to.raw,
-            CL_NON_BLOCKING,
-            0,
-            from.len(),
-            from.as_ptr().cast(),
-            0,
-            null(),
-            null_mut(),
-        );
-        check("clEnqueueWriteBuffer", status)
+    pub fn start_upload(&self, from: &HostBytes, to: &Memory, offset: usize) -> Result<()> {
+        self.write(CL_NON_BLOCKING, from, to, offset)
     }
 
-    /// Downloads the start of `from`, and waits for it.
-    pub fn download(&self, from: &Memory, to: &mut [u8]) -> Result<()> {
-        let status = entry_points()?.clEnqueueReadBuffer(
-            self.0.get(),
-            from.raw,
-            CL_BLOCKING,
-            0,
-            to.len(),
-            to.as_mut_ptr().cast(),
-            0,
-            null(),
-            null_mut(),
-        );
-        check("clEnqueueReadBuffer", status)
+    /// Uploads, and waits for it.
+    pub fn upload(&self, from: &[u8], to: &Memory, offset: usize) -> Result<()> {
+        // A blocking write may return once the driver has a copy, before other queues can see it.
+        self.write(CL_BLOCKING, from, to, offset).and_then(|()| self.finish())
+    }
+
+    fn write(&self, blocks: cl_bool, from: &[u8], to: &Memory, offset: usize) -> Result<()> {
+        let (size, from) = (from.len(), from.as_ptr().cast());
+        self.command("clEnqueueWriteBuffer", ("(upload)", size), |driver, event| {
+            driver.clEnqueueWriteBuffer(
+                self.handle(),
+                to.handle(),
+                blocks,
+                offset,
+                size,
+                from,
+                0,
+                null(),
+                event,
+            )
+        })
+    }
+
+    /// Starts a download. The caller keeps `to`, and lets nobody read it, until a later
+    /// [`Self::mark`] has ended.
+    pub fn start_download(&self, from: &Memory, offset: usize, to: &Pages) -> Result<()> {
+        self.read(CL_NON_BLOCKING, from, offset, to.start(), to.len())
+    }
+
+    /// Downloads, and waits for it.
+    pub fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
+        self.read(CL_BLOCKING, from, offset, to.as_mut_ptr(), to.len())
+    }
+
+    fn read(
+        &self,
+        blocks: cl_bool,
+        from: &Memory,
+        offset: usize,
+        to: *mut u8,
+        size: usize,
+    ) -> Result<()> {
+        self.command("clEnqueueReadBuffer", ("(download)", size), |driver, event| {
+            driver.clEnqueueReadBuffer(
+                self.handle(),
+                from.handle(),
+                blocks,
+                offset,
+                size,
+                to.cast(),
+                0,
+                null(),
+                event,
+            )
+        })
     }
 
     pub fn fill(&self, element: Bits, to: &Memory, size: usize) -> Result<()> {
-        let pattern = element.bytes();
-        let status = entry_points()?.clEnqueueFillBuffer(
-            self.0.get(),
-            to.raw,
-            pattern.as_ptr().cast(),
-            pattern.len(),
-            0,
-            size,
-            0,
-            null(),
-            null_mut(),
-        );
-        check("clEnqueueFillBuffer", status)
+        let (pattern, width) = (element.bytes().as_ptr().cast(), element.bytes().len());
+        self.command("clEnqueueFillBuffer", ("(fill)", size), |driver, event| {
+            driver.clEnqueueFillBuffer(
+                self.handle(),
+                to.handle(),
+                pattern,
+                width,
+                0,
+                size,
+                0,
+                null(),
+                event,
+            )
+        })
     }
 
-    pub fn copy(&self, from: &Memory, to: &Memory, size: usize) -> Result<()> {
-        let status = entry_points()?.clEnqueueCopyBuffer(
-            self.0.get(),
-            from.raw,
-            to.raw,
-            0,
-            0,
-            size,
-            0,
-            null(),
-            null_mut(),
-        );
-        check("clEnqueueCopyBuffer", status)
+    /// Copies between two places, each a memory and an offset in it.
+    pub fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), size: usize) -> Result<()> {
+        let (source, target) = (from.0.handle(), to.0.handle());
+        self.command("clEnqueueCopyBuffer", ("(copy)", size), |driver, event| {
+            driver.clEnqueueCopyBuffer(
+                self.handle(),
+                source,
+                target,
+                from.1,
+                to.1,
+                size,
+                0,
+                null(),
+                event,
+            )
+        })
     }
 
     /// An event that ends when every command so far has ended.
     pub fn mark(&self) -> Result<Event> {
         // SAFETY: the queue is live, and the wait list is empty.
-        let raw = unsafe { enqueue_marker_with_wait_list(self.0.get(), 0, null()) };
+        let raw = unsafe { enqueue_marker_with_wait_list(self.handle(), 0, null()) };
         raw.map(Event).during("clEnqueueMarkerWithWaitList")
+    }
+
+    /// Holds later commands back until an event of another queue has ended.
+    pub fn follow(&self, event: &Event) -> Result<()> {
+        // SAFETY: the queue is live, and the wait list is one live event.
+        let raw = unsafe { enqueue_marker_with_wait_list(self.handle(), 1, &raw const event.0) };
+        raw.map(Event).map(drop).during("clEnqueueMarkerWithWaitList")
     }
 
     /// Waits for every command so far.
     pub fn finish(&self) -> Result<()> {
-        self.0.finish().during("clFinish")
+        self.raw.finish().during("clFinish")
     }
 
     /// Has the driver start the commands that it is holding back.
     pub fn flush(&self) -> Result<()> {
-        self.0.flush().during("clFlush")
+        self.raw.flush().during("clFlush")
     }
 }
 
 /// The end of a command.
-pub struct Event(cl_event);
+pub struct Event(pub(super) cl_event);
 
 // SAFETY: OpenCL's calls on events are thread-safe.
 unsafe impl Send for Event {}

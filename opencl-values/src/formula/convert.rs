@@ -15,34 +15,38 @@ impl DeviceVector {
     /// A separate array of these numbers, converted, and cut or padded with zeros to `len`.
     /// A number that the type cannot hold is an error, so converting to integers waits.
     pub fn to_array(&self, element: ElementType, len: usize) -> Result<Array> {
-        if element == self.stored && len == self.len() {
-            return self.share();
+        let from = self.array.element_type();
+        if element == from && len == self.len() {
+            return self.array.duplicate().reshape(&[len]);
         }
-        let has_types = self.buffer.device.info().has_f64 || !uses_doubles(self.stored, element);
+        let bytes = (self.len() * from.size()).saturating_add(len.saturating_mul(element.size()));
+        let has_types = self.device.info().has_f64 || !uses_doubles(from, element);
         if has_types
             && len > 0
+            && bytes <= self.device.budget()
             && let Some(buffer) = self.converted(element, len)?
         {
-            return Array::in_buffer(element, len, Arc::new(buffer));
+            return Ok(Array::in_buffer(element, len, Arc::new(buffer)));
         }
         // This also finds the number that does not fit.
-        let mut numbers = self.share()?.scalars()?;
+        let mut numbers = self.array.scalars()?;
         Array::from_scalars(element, (0..len).map(|_| numbers.next().unwrap_or(Scalar::Integer(0))))
     }
 
     /// `None` if a number does not fit.
     fn converted(&self, to: ElementType, len: usize) -> Result<Option<Buffer>> {
-        let (device, from) = (self.buffer.device, self.stored);
+        let (device, from) = (self.device, self.array.element_type());
         let built = Runner::of(device).conversions.get(&from, &to, || source(from, to))?;
         device.0.dispatcher.make_room()?;
+        let input = self.array.leading_buffer(device)?;
         let output = Buffer::new(device, len.saturating_mul(to.size()))?;
         let misfit = Buffer::new(device, size_of::<u32>())?;
-        let can_fail = to.is_integer() && to != from;
+        let can_fail = to.is_integer() && to != from && from != ElementType::Bool;
         if can_fail {
             misfit.fill(Bits::zero(ElementType::U32))?;
         }
         let operands = vec![
-            reading(&self.buffer),
+            reading(&input),
             scalar(ElementType::U64, self.len()),
             writing(&output),
             scalar(ElementType::U64, len),
@@ -60,9 +64,20 @@ fn uses_doubles(from: ElementType, to: ElementType) -> bool {
 }
 
 fn source(from: ElementType, to: ElementType) -> String {
-    let (a, b) = (from.opencl_name(), to.opencl_name());
+    let (stored, b) = (from.opencl_name(), to.opencl_name());
+    let (a, load) = match from {
+        ElementType::F16 => ("float", "vload_half(i, in)"),
+        ElementType::Bool => ("uchar", "in[i] != 0"),
+        _ => (stored, "in[i]"),
+    };
     let converted = if to.is_integer() { format!("convert_{b}_sat(x)") } else { "x".into() };
-    let fits = if !to.is_integer() || to == from {
+    let store = match to {
+        ElementType::F16 if from == ElementType::F64 => "vstore_half(x, i, out);".into(),
+        ElementType::F16 => "vstore_half((float)x, i, out);".into(),
+        ElementType::Bool => "out[i] = x != 0;".into(),
+        _ => format!("const {b} y = {converted};\n    out[i] = y;"),
+    };
+    let fits = if !to.is_integer() || to == from || from == ElementType::Bool {
         "true".into()
     } else if from.is_integer() {
         format!("convert_{a}_sat(y) == x")
@@ -74,14 +89,13 @@ fn source(from: ElementType, to: ElementType) -> String {
     let doubles = if uses_doubles(from, to) { ENABLE_DOUBLES } else { "" };
     format!(
         "{doubles}
-kernel void convert(global const {a} *in, ulong in_len, global {b} *out, ulong len, global uint *misfit)
+kernel void convert(global const {stored} *in, ulong in_len, global {b} *out, ulong len, global uint *misfit)
 {{
     const ulong i = get_global_id(0);
     if (i >= len)
         return;
-    const {a} x = i < in_len ? in[i] : 0;
-    const {b} y = {converted};
-    out[i] = y;
+    const {a} x = i < in_len ? {load} : 0;
+    {store}
     if (!({fits}))
         atomic_or(misfit, 1);
 }}

@@ -1,7 +1,9 @@
 //! The OpenCL back end of formulas: each fused kernel becomes a program, built once for its shape.
 
+mod along;
 mod convert;
 mod passes;
+mod pieces;
 mod programs;
 mod source;
 mod steps;
@@ -61,16 +63,19 @@ impl Backend for Runner {
         &self,
         launch: &Launch<'_>,
         session: Option<&Session>,
-    ) -> atomspace::Result<Arc<dyn Resident>> {
+    ) -> atomspace::Result<Option<Arc<dyn Resident>>> {
         session.map(watch_for_interrupts);
-        Ok(Arc::new(passes::run(self, launch)?))
+        if pieces::fits(self.device, launch) {
+            return Ok(Some(Arc::new(passes::run(self, launch, 0)?)));
+        }
+        Ok(pieces::run(self, launch)?.map(|result| Arc::new(result) as _))
     }
 
     fn source(&self, kernel: &Kernel, residents: &[Option<Arc<dyn Resident>>]) -> String {
         let stored = |(input, resident): (usize, &Option<Arc<dyn Resident>>)| {
             let held = resident.as_deref().and_then(|it| (it as &dyn Any).downcast_ref());
-            match held.filter(|held: &&DeviceVector| held.buffer.device == self.device) {
-                Some(held) => held.stored,
+            match held.filter(|held: &&DeviceVector| held.device == self.device) {
+                Some(held) => held.stored(),
                 None => steps::stored_type(kernel.input_element(input)),
             }
         };

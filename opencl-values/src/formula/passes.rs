@@ -54,7 +54,7 @@ impl Grid {
         }
         let sweep = items * shape.width;
         let (unit, most) = match finish {
-            Finish::Store => (sweep, MOST_GROUPS),
+            Finish::Store | Finish::Along { .. } => (sweep, MOST_GROUPS),
             Finish::Reduce(_) if len <= sweep * MOST_PACKS_ALONE => (sweep, 1),
             Finish::Reduce(_) if len <= LONGEST_IN_ONE_WAVE => (2 * sweep, ONE_WAVE),
             Finish::Reduce(_) => (sweep, MOST_REDUCING),
@@ -66,17 +66,19 @@ impl Grid {
     }
 }
 
-struct Passes<'a> {
+pub struct Passes<'a> {
     runner: &'a Runner,
-    device: Device,
-    launch: &'a Launch<'a>,
-    shape: Shape<'a>,
+    pub device: Device,
+    pub launch: &'a Launch<'a>,
+    pub shape: Shape<'a>,
     inputs: &'a [Arc<Buffer>],
-    built: &'a Built,
+    pub built: &'a Built,
     grid: Grid,
+    origin: usize,
 }
 
-pub fn run(runner: &Runner, launch: &Launch<'_>) -> Result<DeviceVector> {
+/// The launch may be a piece of a longer one, in which it starts at the position `origin`.
+pub fn run(runner: &Runner, launch: &Launch<'_>, origin: usize) -> Result<DeviceVector> {
     let (device, kernel) = (runner.device, launch.kernel);
     device.0.dispatcher.make_room()?;
     let (mut inputs, mut storage) = (SmallVec::<[_; 8]>::new(), Storage::new());
@@ -88,11 +90,17 @@ pub fn run(runner: &Runner, launch: &Launch<'_>) -> Result<DeviceVector> {
     let shape = Shape::new(kernel, &storage, device);
     let built = runner.formulas.get(kernel, &storage, || shape.source())?;
     let grid = Grid::new(launch, &shape, &built);
-    let passes = Passes { runner, device, launch, shape, inputs: &inputs, built: &built, grid };
+    let passes =
+        Passes { runner, device, launch, shape, inputs: &inputs, built: &built, grid, origin };
     let output = match kernel.finish {
         Finish::Store => passes.store(),
         Finish::Reduce(_) if passes.shape.last_group_combines => passes.sum_in_one_launch(),
         Finish::Reduce(reduction) => passes.reduce(reduction),
+        Finish::Along { reduction, argument } => passes.along(
+            reduction,
+            launch.arguments[argument] as usize,
+            launch.arguments[argument + 1] as usize,
+        ),
         Finish::RunningSum => passes.scan(kernel.output().size()),
         Finish::Keep { .. } => passes.scan(size_of::<u64>()),
     };
@@ -105,7 +113,7 @@ fn placed(data: &Data, device: Device) -> Result<(Arc<Buffer>, ElementType)> {
         Data::Resident(resident) => {
             let held: &DeviceVector =
                 (&**resident as &dyn Any).downcast_ref().expect("this device holds the input");
-            return Ok((Arc::clone(&held.buffer), held.stored));
+            return Ok((held.buffer()?, held.stored()));
         }
         Data::F64(floats) => uploaded_buffer(floats, device),
         Data::F32(floats) => uploaded_buffer(floats, device),
@@ -136,19 +144,24 @@ impl Passes<'_> {
 
     /// Launches a kernel that runs the steps. Its own operands come `last`.
     fn over_steps(&self, name: &str, last: impl IntoIterator<Item = Operand>) -> Result<()> {
+        self.built.launch(name, self.operands(last), self.grid.groups, self.grid.items)
+    }
+
+    pub fn operands(&self, last: impl IntoIterator<Item = Operand>) -> Vec<Operand> {
         let Launch { inputs, arguments, len, .. } = *self.launch;
         let mut operands = Vec::with_capacity(inputs.len() + arguments.len() + 4);
         operands.extend([len, self.grid.share].map(|count| scalar(ElementType::U64, count)));
         operands.extend(self.shape.parameters().map(|parameter| match parameter {
             Parameter::Input(input) => reading(&self.inputs[input]),
             Parameter::Length(input) => scalar(ElementType::U64, inputs[input].count()),
-            Parameter::Seed(argument) => scalar(ElementType::U64, arguments[argument]),
+            Parameter::Origin => scalar(ElementType::U64, self.origin),
+            Parameter::Word(argument) => scalar(ElementType::U64, arguments[argument]),
             Parameter::Constant(argument, element) => {
                 scalar(steps::stored_type(element), f64::from_bits(arguments[argument]))
             }
         }));
         operands.extend(last);
-        self.built.launch(name, operands, self.grid.groups, self.grid.items)
+        operands
     }
 
     fn store(&self) -> Result<Buffer> {
@@ -183,7 +196,7 @@ impl Passes<'_> {
         let arrived = match &mut *self.runner.arrived.lock() {
             Some(counter) => reading(counter),
             none => {
-                let counter = Buffer::new(self.device, size_of::<u32>())?;
+                let counter = Buffer::scratch(self.device, size_of::<u32>())?;
                 counter.fill(Bits::zero(ElementType::U32))?;
                 reading(none.insert(counter))
             }

@@ -35,7 +35,7 @@ impl Built {
         for name in program.kernel_names()? {
             let kernel = program.kernel(&name)?;
             largest = largest.min(kernel.limits.largest_group);
-            entries.push(Arc::new(Entry::new(name, kernel)));
+            entries.push(Arc::new(Entry::linear(name, kernel)));
         }
         Ok(Self { device, entries, largest_group: 1 << largest.max(1).ilog2() })
     }

@@ -26,7 +26,10 @@ pub enum Parameter {
     /// The length of an input that is padded, or gathered from.
     Length(usize),
     Constant(usize, Element),
-    Seed(usize),
+    /// An argument that is a seed or a count.
+    Word(usize),
+    /// The position at which this piece starts.
+    Origin,
 }
 
 /// All that a generated source depends on.
@@ -73,10 +76,20 @@ impl<'a> Shape<'a> {
                 is_first.then_some(Parameter::Length(input))
             }
             Instruction::Constant { argument } => Some(Parameter::Constant(argument, step.element)),
-            Instruction::Random { argument } => Some(Parameter::Seed(argument)),
+            Instruction::Random { argument } => Some(Parameter::Word(argument)),
             _ => None,
         });
-        (0..self.storage.len()).map(Parameter::Input).chain(others)
+        let instructions = || self.kernel.steps.iter().map(|step| step.instruction);
+        let counts = instructions().filter_map(|it| match it {
+            Instruction::LoadRepeated { argument, .. } => {
+                Some([argument, argument + 1].map(Parameter::Word))
+            }
+            _ => None,
+        });
+        let counts = counts.flatten();
+        let is_placed = |it| matches!(it, Instruction::Position | Instruction::LoadRepeated { .. });
+        let origin = instructions().any(is_placed).then_some(Parameter::Origin);
+        (0..self.storage.len()).map(Parameter::Input).chain(others).chain(counts).chain(origin)
     }
 
     pub fn source(&self) -> String {
@@ -104,6 +117,7 @@ impl<'a> Shape<'a> {
                 if extreme.gives_position() { "double" } else { "ulong" },
                 include_str!("extreme.cl")
             ),
+            Finish::Along { reduction, .. } => super::along::source(reduction),
             Finish::RunningSum => scan("Element", "compute", "out[i] = after"),
             Finish::Keep { mask } => {
                 let emit = "if ((after) != (before)) out[before] = AT(compute, i)";
@@ -121,7 +135,8 @@ impl<'a> Shape<'a> {
                 }
                 Parameter::Length(at) => ("ulong".into(), format!("len{at}")),
                 Parameter::Constant(at, ty) => (type_name(ty).into(), format!("argument{at}")),
-                Parameter::Seed(at) => ("ulong".into(), format!("argument{at}")),
+                Parameter::Origin => ("ulong".into(), "origin".into()),
+                Parameter::Word(at) => ("ulong".into(), format!("argument{at}")),
             };
             declared += &format!(", \\\n    {ty} {name}");
             passed += &format!(", {name}");

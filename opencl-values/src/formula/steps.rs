@@ -84,7 +84,12 @@ fn expression(step: &Step) -> String {
             format!("input{input}[min(convert_ulong_sat(round(v{position})), len{input} - 1)]")
         }
         Instruction::Constant { argument } => format!("argument{argument}"),
-        Instruction::Position => "i".into(),
+        Instruction::LoadRepeated { input, argument } => {
+            let (inner, period) =
+                (format!("argument{argument}"), format!("argument{}", argument + 1));
+            format!("input{input}[(origin + i) / {period} * {inner} + (origin + i) % {inner}]")
+        }
+        Instruction::Position => "origin + i".into(),
         Instruction::Random { argument } if step.element == Element::F32 => {
             format!("(random_bits(argument{argument}, i) >> 40) * 0x1p-24f")
         }

@@ -1,4 +1,4 @@
-//! A vector in a device's memory that never changes: a formula's result, or an array as it was.
+//! A vector for a device that never changes: a formula's result, or an array as it was.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -9,31 +9,43 @@ use parking_lot::Mutex;
 
 use super::{Runner, steps};
 use crate::device::Buffer;
-use crate::{Array, ElementType, Scalar, watch_for_interrupts};
+use crate::{Array, Device, ElementType, Scalar, watch_for_interrupts};
 
 pub struct DeviceVector {
-    /// An array that shares it gets a copy before a kernel writes that.
-    pub(super) buffer: Arc<Buffer>,
-    pub(super) stored: ElementType,
+    /// Nobody writes it. The budget may move it to the host, and a formula brings it back.
+    pub(super) array: Array,
+    pub(super) device: Device,
     element: Element,
-    len: usize,
-    /// The array that this came from. Until that changes, the two share one download.
-    origin: Option<Array>,
+    /// The array that this came from, and what tells its memory from any other. Until that array
+    /// changes, the two share one download.
+    origin: Option<(Array, usize)>,
     downloaded: Mutex<Option<Data>>,
 }
 
 impl DeviceVector {
     pub(super) fn computed(buffer: Buffer, element: Element, len: usize) -> Self {
-        let (buffer, stored) = (Arc::new(buffer), steps::stored_type(element));
-        Self { buffer, stored, element, len, origin: None, downloaded: Mutex::default() }
+        let device = buffer.device;
+        Self::new(
+            Array::in_buffer(steps::stored_type(element), len, Arc::new(buffer)),
+            device,
+            element,
+        )
     }
 
-    /// An array's present contents, if a device holds them.
-    pub fn of_array(array: &Array) -> Option<Self> {
-        let (buffer, stored, len) = (array.buffer()?, array.element_type(), array.len());
-        let element = if stored == ElementType::F32 { Element::F32 } else { Element::F64 };
-        let origin = Some(array.clone());
-        Some(Self { buffer, stored, element, len, origin, downloaded: Mutex::default() })
+    pub(super) fn new(array: Array, device: Device, element: Element) -> Self {
+        Self { array, device, element, origin: None, downloaded: Mutex::default() }
+    }
+
+    /// An array's present contents, if they are real numbers or bits and a device holds them.
+    pub fn of_array(origin: &Array) -> Option<Self> {
+        let element = match origin.element_type() {
+            ElementType::F32 | ElementType::F16 => Element::F32,
+            ElementType::Bool => Element::Bool,
+            other if other.is_complex() || other.is_struct() => return None,
+            _ => Element::F64,
+        };
+        let (array, device, address) = origin.resident_snapshot()?;
+        Some(Self { origin: Some((origin.clone(), address)), ..Self::new(array, device, element) })
     }
 
     /// The numbers of a value, if a device holds them or is going to.
@@ -44,7 +56,7 @@ impl DeviceVector {
     }
 
     pub fn len(&self) -> usize {
-        self.len
+        self.array.len()
     }
 
     /// The type that the elements read as.
@@ -52,19 +64,30 @@ impl DeviceVector {
         steps::stored_type(self.element)
     }
 
-    /// A separate array that shares the buffer until it is written.
-    pub(super) fn share(&self) -> crate::Result<Array> {
-        Array::in_buffer(self.stored, self.len, Arc::clone(&self.buffer))
+    /// The type that a formula's kernel gets them in. Halves are widened first, and the Booleans
+    /// of a user's kernel are made 0 or 1.
+    pub(super) fn stored(&self) -> ElementType {
+        match self.array.element_type() {
+            ElementType::F16 | ElementType::Bool => self.element_type(),
+            other => other,
+        }
+    }
+
+    /// A buffer that starts with the elements, as [`Self::stored`].
+    pub(super) fn buffer(&self) -> crate::Result<Arc<Buffer>> {
+        if self.stored() == self.array.element_type() {
+            return self.array.leading_buffer(self.device);
+        }
+        self.to_array(self.stored(), self.len())?.leading_buffer(self.device)
     }
 
     fn fetch(&self) -> crate::Result<Data> {
-        let shared = self.origin.as_ref().map(|it| it.snapshot_on_host(&self.buffer));
-        let array = shared.transpose()?.flatten().map_or_else(|| self.share(), Ok)?;
-        Ok(match (self.element, self.stored) {
-            (Element::Bool, _) => {
-                Data::Bool(array.read::<u8>()?.iter().map(|&it| it != 0).collect())
-            }
-            (Element::F32, _) => Data::F32(array.read()?),
+        let array = &self.array;
+        self.origin.iter().try_for_each(|(origin, _)| array.share_download(origin))?;
+        Ok(match (self.element, array.element_type()) {
+            (Element::Bool, _) => Data::Bool(array.bytes()?.iter().map(|&it| it != 0).collect()),
+            (Element::F32, ElementType::F32) => Data::F32(array.read()?),
+            (Element::F32, _) => Data::F32(array.scalars()?.map(|it| it.to_f64() as f32).collect()),
             (Element::F64, ElementType::F64) => Data::F64(array.read()?),
             (Element::F64, _) => Data::F64(Vector::from_iter(array.scalars()?.map(Scalar::to_f64))),
         })
@@ -73,7 +96,7 @@ impl DeviceVector {
 
 impl Resident for DeviceVector {
     fn device(&self) -> Arc<dyn Backend> {
-        Runner::of(self.buffer.device).clone()
+        Runner::of(self.device).clone()
     }
 
     fn element(&self) -> Element {
@@ -81,16 +104,16 @@ impl Resident for DeviceVector {
     }
 
     fn count(&self) -> usize {
-        self.len
+        self.len()
     }
 
     fn address(&self) -> usize {
-        Arc::as_ptr(&self.buffer).addr()
+        self.origin.as_ref().map_or(std::ptr::from_ref(self).addr(), |(_, address)| *address)
     }
 
     fn wait(&self, session: Option<&Session>) -> atomspace::Result<()> {
         session.map(watch_for_interrupts);
-        Ok(self.buffer.block.wait(self.buffer.device)?)
+        Ok(self.array.wait()?)
     }
 
     fn download(&self, session: Option<&Session>) -> atomspace::Result<Data> {

@@ -4,6 +4,7 @@ mod argument;
 mod sizes;
 #[cfg(test)]
 mod tests;
+mod views;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,17 +16,21 @@ use argument::Checked;
 
 use crate::array::Held;
 use crate::device::{Command, Operand, Work};
-use crate::{Array, Error, Extents, Kernel, Range, Result};
+use crate::{Access, Array, Error, Extents, Kernel, Range, Result};
 
 /// A kernel with checked arguments.
 ///
 /// Making a job touches no device. A run gives each array a buffer if it has none, queues the
-/// launch and returns. Runs on one device take effect in the order in which they were started.
+/// launch and returns. Runs take effect in the order in which they were started, though those
+/// that share no memory may overlap.
 pub struct Job {
     kernel: Kernel,
     arguments: Vec<Checked>,
     items: Extents,
     group: Option<Extents>,
+    has_views: bool,
+    /// At least the device memory that its arrays take.
+    bytes: usize,
     last_run: Mutex<Run>,
 }
 
@@ -61,9 +66,25 @@ impl Kernel {
         for (index, argument) in given.enumerate() {
             self.check(index, look_up(index, argument)?, &mut arguments)?;
         }
-        let (items, group) = sizes::settle(self, &arguments, range)
-            .map_err(|cause| Error::Launch { kernel: self.name().into(), cause })?;
-        Ok(Job { kernel: self.clone(), arguments, items, group, last_run: Mutex::new(Run::Never) })
+        let refusal = |cause| Error::Launch { kernel: self.name().into(), cause };
+        let (mut has_views, mut bytes) = (false, 0_usize);
+        for array in arguments.iter().filter_map(Checked::array) {
+            has_views |= !array.is_whole();
+            bytes = bytes.saturating_add(array.root_size());
+        }
+        if has_views {
+            views::check_overlap(self, &arguments).map_err(refusal)?;
+        }
+        let (items, group) = sizes::settle(self, &arguments, range).map_err(refusal)?;
+        Ok(Job {
+            kernel: self.clone(),
+            arguments,
+            items,
+            group,
+            has_views,
+            bytes,
+            last_run: Mutex::new(Run::Never),
+        })
     }
 
     /// Makes a job with one work-item for each element of its arrays, and starts it.
@@ -92,6 +113,7 @@ impl Job {
                 Checked::Input(array) | Checked::Output(array) => array.into(),
                 Checked::Scalar(bits) => element.decode(bits.bytes()).into(),
                 Checked::LocalBytes(bytes) => Arg::Local(bytes / parameter.bytes_of(1)),
+                Checked::Packed(packed) => packed.0.clone(),
             }
         })
     }
@@ -143,22 +165,39 @@ impl Job {
         let device = self.kernel.device();
         device.0.dispatcher.make_room()?;
 
+        if self.has_views || self.bytes > device.budget() {
+            self.prepare()?;
+        }
+
         // The arrays stay locked until the launch is queued, so no reader sees half of it.
-        let arrays = self.arguments.iter().filter_map(Checked::array);
+        let arrays = self.arrays();
         let mut held = Held::default();
         held.take(arrays.clone());
-        for argument in &self.arguments {
+        for (index, argument) in self.arguments.iter().enumerate() {
             if let Some(array) = argument.array() {
-                held.residence(array).on_device(device, matches!(argument, Checked::Output(_)))?;
+                let (residence, writes) =
+                    (held.residence(array), matches!(argument, Checked::Output(_)));
+                match (residence.access(), writes) {
+                    (Access::ReadOnly, true) => return Err(self.forbidden(index, "read")),
+                    (Access::WriteOnly, false) => return Err(self.forbidden(index, "write")),
+                    _ => residence.on_device(device, writes)?,
+                };
             }
         }
         let mut last_run = self.last_run.lock();
         match &*last_run {
+            _ if self.has_views => {
+                let (command, _stand_ins) = self.command_with_views(&held)?;
+                device.0.dispatcher.submit(&command)?;
+                *last_run = Run::Launched(command);
+            }
             Run::Launched(command) if command.can_repeat_on(arrays.map(|it| held.block(it))) => {
                 device.0.dispatcher.submit(command)?;
             }
             _ => {
-                let command = self.command(&held);
+                let entry = Arc::clone(&self.kernel.0.entry);
+                let work = Work::Launch { entry, items: self.items, group: self.group };
+                let command = Command::new(work, self.operands(&held));
                 device.0.dispatcher.submit(&command)?;
                 *last_run = Run::Launched(command);
             }
@@ -168,16 +207,39 @@ impl Job {
         Ok(())
     }
 
-    fn command(&self, held: &Held<'_>) -> Arc<Command> {
+    #[inline]
+    fn arrays(&self) -> impl Iterator<Item = &Array> + Clone {
+        self.arguments.iter().filter_map(Checked::array)
+    }
+
+    /// Checks the arrays against the budget, and builds what their views need while none is locked.
+    #[cold]
+    fn prepare(&self) -> Result<()> {
+        let is_first =
+            |(at, array): &(usize, &Array)| !self.arrays().take(*at).any(|it| it.is_related(array));
+        let sizes = self.arrays().enumerate().filter(is_first).map(|(_, array)| array.root_size());
+        self.kernel.device().check_budget(sizes.fold(0, usize::saturating_add))?;
+        self.shifted_entry();
+        Ok(())
+    }
+
+    #[cold]
+    fn forbidden(&self, index: usize, allowed: &str) -> Error {
+        let parameter = &self.kernel.parameters()[index];
+        let cause = format!("the array for `{parameter}` is connected as {allowed}-only");
+        Error::Launch { kernel: self.kernel.name().into(), cause }
+    }
+
+    #[inline]
+    fn operands(&self, held: &Held<'_>) -> Vec<Operand> {
         let operands = self.arguments.iter().map(|argument| match argument {
             Checked::Input(array) => Operand::Input(Arc::clone(held.block(array))),
             Checked::Output(array) => Operand::Output(Arc::clone(held.block(array))),
             Checked::Scalar(bits) => Operand::Scalar(*bits),
             Checked::LocalBytes(bytes) => Operand::LocalBytes(*bytes),
+            Checked::Packed(packed) => Operand::Bytes(Arc::clone(&packed.1)),
         });
-        let entry = Arc::clone(&self.kernel.0.entry);
-        let work = Work::Launch { entry, items: self.items, group: self.group };
-        Command::new(work, operands.collect())
+        operands.collect()
     }
 
     /// Waits for the latest run, and downloads nothing. The error is the run's own failure, or

@@ -38,12 +38,22 @@ pub fn settle(
 
 fn common_length(kernel: &Kernel, arguments: &[Checked]) -> Result<usize, String> {
     let mut lengths = (arguments.iter().zip(kernel.parameters()))
-        .filter_map(|(argument, parameter)| Some((argument.array()?.len(), parameter)))
-        .map(|(len, it)| if it.stride() == 1 { (len, it) } else { (len / it.stride(), it) });
+        .filter_map(|(argument, parameter)| Some((argument.array()?, parameter)))
+        .map(|(array, it)| {
+            if it.stride() == 1 {
+                (array.len(), it)
+            } else {
+                (array.byte_range().len() / it.bytes_of(1), it)
+            }
+        });
     let (len, first) =
         lengths.next().ok_or("it has no vector, so name the number of work-items")?;
-    if kernel.parameters().iter().any(|it| it.is_array() && it.element_type().is_none()) {
-        return Err("it takes a vector of structs, so name the number of work-items".into());
+    if kernel
+        .parameters()
+        .iter()
+        .any(|it| it.is_array() && it.element_type().is_none() && it.struct_size().is_none())
+    {
+        return Err("it takes a vector of unknown type, so name the number of work-items".into());
     }
     match lengths.find(|(other, _)| *other != len) {
         None => Ok(len),

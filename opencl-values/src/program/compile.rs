@@ -1,11 +1,16 @@
 //! Runs a driver's compiler, and makes up for its habits.
 
+use super::source::Source;
 use crate::driver::{self, Describing};
 use crate::{Device, Error, Result};
 
 /// Compiles `source`, and makes each of its kernels in the order of the source.
-pub fn kernels(device: Device, name: &str, source: &str) -> Result<Vec<(String, driver::Kernel)>> {
-    let log = match device.compile(source, Describing::Parameters)? {
+pub fn kernels(
+    device: Device,
+    name: &str,
+    source: &Source,
+) -> Result<Vec<(String, driver::Kernel)>> {
+    let log = match compile(device, "", source, Describing::Parameters)? {
         Ok(program) => return each_kernel(&program),
         Err(log) => log,
     };
@@ -18,7 +23,21 @@ pub fn kernels(device: Device, name: &str, source: &str) -> Result<Vec<(String, 
     Err(Error::Build { program: name.into(), device, log: name_the_source(&log, name) })
 }
 
-fn each_kernel(program: &driver::Program) -> Result<Vec<(String, driver::Kernel)>> {
+fn compile(
+    device: Device,
+    prefix: &str,
+    source: &Source,
+    describing: Describing,
+) -> Result<Result<driver::Program, String>> {
+    device.compile_with(
+        &[prefix, &source.text].concat(),
+        &source.flags,
+        describing,
+        source.is_self_contained,
+    )
+}
+
+pub fn each_kernel(program: &driver::Program) -> Result<Vec<(String, driver::Kernel)>> {
     let names = program.kernel_names()?.into_iter();
     names.map(|name| program.kernel(&name).map(|kernel| (name, kernel))).collect()
 }
@@ -27,14 +46,14 @@ fn each_kernel(program: &driver::Program) -> Result<Vec<(String, driver::Kernel)
 /// taken from a build without descriptions, and the rest from one where they have a parameter.
 fn with_parameterless_apart(
     device: Device,
-    source: &str,
+    source: &Source,
 ) -> Result<Option<Vec<(String, driver::Kernel)>>> {
-    let Ok(bare) = device.compile(source, Describing::Nothing)? else { return Ok(None) };
+    let Ok(bare) = compile(device, "", source, Describing::Nothing)? else { return Ok(None) };
     let mut kernels = each_kernel(&bare)?;
     let macros: String = (kernels.iter().filter(|(_, kernel)| kernel.is_parameterless()))
         .map(|(name, _)| format!("#define {name}(none) {name}(int unused)\n"))
         .collect();
-    let Ok(described) = device.compile(&(macros + source), Describing::Parameters)? else {
+    let Ok(described) = compile(device, &macros, source, Describing::Parameters)? else {
         return Ok(None);
     };
     for (name, kernel) in kernels.iter_mut().filter(|(_, kernel)| !kernel.is_parameterless()) {

@@ -1,21 +1,47 @@
 //! Compiled programs and their kernels.
 
 mod compile;
+mod shifted;
 mod signature;
+mod source;
 mod typedefs;
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 pub use signature::Parameter;
+pub use source::BuildOptions;
+use source::Source;
 
-use crate::device::Entry;
-use crate::driver::KernelLimits;
+use crate::device::{Entry, digest};
+use crate::driver::{self, KernelLimits};
 use crate::{Device, Error, Result};
 
-/// The most bytes of source that a file may hold.
-const LARGEST_FILE: u64 = 64 << 20;
+/// How many programs stay in memory after their last use.
+const MOST_KEPT: usize = 256;
+
+/// It is locked while its program is built, so that threads which want the same one share a build.
+type Slot = Arc<Mutex<Option<Arc<[Kernel]>>>>;
+
+/// Programs by their device and the digest of their source and options, the last used first.
+static KEPT: Mutex<VecDeque<(Device, [u8; 32], Slot)>> = Mutex::new(VecDeque::new());
+
+fn slot(device: Device, source: &Source) -> Slot {
+    if !source.is_self_contained {
+        return Slot::default();
+    }
+    let (key, mut kept) = (digest(&[&source.flags, &source.text]), KEPT.lock());
+    let found =
+        kept.iter().position(|it| it.0 == device && it.1 == key).and_then(|at| kept.remove(at));
+    let slot = found.map(|it| it.2).unwrap_or_default();
+    kept.truncate(MOST_KEPT - 1);
+    kept.push_front((device, key, Arc::clone(&slot)));
+    slot
+}
 
 /// The first bytes of a SPIR-V module, in either byte order.
 const SPIRV_MAGIC: [[u8; 4]; 2] = [[3, 2, 0x23, 7], [7, 0x23, 2, 3]];
@@ -34,29 +60,75 @@ pub struct Program {
 impl Program {
     /// Compiles `source`. Messages and the compiler's log call it `name`.
     pub fn from_source(device: Device, name: &str, source: &str) -> Result<Self> {
-        if source.contains('\0') {
-            let cause = "it holds a NUL character".into();
-            return Err(Error::ProgramFile { path: name.into(), cause });
-        }
-        let source = source.trim_start_matches('\u{feff}');
-        let mut kernels = Vec::new();
-        for (name, kernel) in compile::kernels(device, name, source)? {
-            let parameters = kernel.parameters()?.into_iter().map(Parameter::new).collect();
-            let limits = kernel.limits;
-            let entry = Arc::new(Entry::new(name, kernel));
-            kernels.push(Compiled { device, entry, parameters, limits });
-        }
-        resolve_typedefs(device, source, &mut kernels)?;
-        let kernels = kernels.into_iter().map(|kernel| Kernel(Arc::new(kernel))).collect();
+        Self::from_source_with(device, name, source, &BuildOptions::default())
+    }
+
+    /// Like [`Self::from_source`], with options. A program that was built before, from the same
+    /// text, included files and options, comes from the cache in memory or the one on disk.
+    pub fn from_source_with(
+        device: Device,
+        name: &str,
+        source: &str,
+        options: &BuildOptions,
+    ) -> Result<Self> {
+        let source = Arc::new(Source::new(name, source, options)?);
+        let kernels = match &mut *slot(device, &source).lock() {
+            Some(kernels) => Arc::clone(kernels),
+            empty => Arc::clone(empty.insert(described(
+                device,
+                compile::kernels(device, name, &source)?,
+                Some(&source),
+            )?)),
+        };
         Ok(Self { name: name.into(), device, kernels })
     }
 
-    /// Reads and compiles a file of OpenCL C.
+    /// Reads and compiles a file of OpenCL C, or of SPIR-V.
     pub fn from_file(device: Device, path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let source =
-            read_source(path).map_err(|cause| Error::ProgramFile { path: path.into(), cause })?;
-        Self::from_source(device, &path.to_string_lossy(), &source)
+        Self::from_file_with(device, path, &BuildOptions::default())
+    }
+
+    /// Like [`Self::from_file`], with options.
+    pub fn from_file_with(
+        device: Device,
+        path: impl AsRef<Path>,
+        options: &BuildOptions,
+    ) -> Result<Self> {
+        let (path, name) = (path.as_ref(), path.as_ref().to_string_lossy());
+        let refusal = |cause| Error::ProgramFile { path: path.into(), cause };
+        let bytes = source::read_file(path).map_err(refusal)?;
+        if path.extension().is_some_and(|it| it == "spv") || is_spirv(&bytes) {
+            return Self::from_spirv(device, &name, &bytes, options);
+        }
+        if bytes.is_empty() {
+            return Err(refusal("it is empty".into()));
+        }
+        Self::from_source_with(device, &name, &source::as_text(bytes).map_err(refusal)?, options)
+    }
+
+    /// Passes a SPIR-V module to a device that [takes it](crate::DeviceInfo::has_spirv).
+    /// The driver must be able to describe its kernels' parameters.
+    pub fn from_spirv(
+        device: Device,
+        name: &str,
+        module: &[u8],
+        options: &BuildOptions,
+    ) -> Result<Self> {
+        let refusal = |cause| Err(Error::ProgramFile { path: name.into(), cause });
+        let info = device.info();
+        if !info.has_spirv {
+            return refusal(format!("{} does not take SPIR-V; give OpenCL C source", info.name));
+        }
+        if !is_spirv(module) || !module.len().is_multiple_of(4) {
+            return refusal("it is not a SPIR-V module".into());
+        }
+        let failure = |log| Error::Build { program: name.into(), device: info.name.clone(), log };
+        let program = device.compile_spirv(module, &options.flags)?.map_err(failure)?;
+        Ok(Self {
+            name: name.into(),
+            device,
+            kernels: described(device, compile::each_kernel(&program)?, None)?,
+        })
     }
 
     /// The device that the program was compiled for.
@@ -81,29 +153,35 @@ impl Program {
     }
 }
 
-fn read_source(path: &Path) -> Result<String, String> {
-    const SPIRV: &str = "SPIR-V is not supported; give OpenCL C source";
-    if path.extension().is_some_and(|extension| extension == "spv") {
-        return Err(SPIRV.into());
-    }
-    let metadata = path.metadata().map_err(|error| error.to_string())?;
-    if !metadata.is_file() {
-        return Err("it is not a plain file".into());
-    }
-    if metadata.len() > LARGEST_FILE {
-        return Err(format!("it is larger than {} MiB", LARGEST_FILE >> 20));
-    }
-    match std::fs::read(path).map_err(|error| error.to_string())? {
-        bytes if bytes.is_empty() => Err("it is empty".into()),
-        bytes if SPIRV_MAGIC.iter().any(|magic| bytes.starts_with(magic)) => Err(SPIRV.into()),
-        bytes if bytes.contains(&0) => Err("it is binary or UTF-16; save it as UTF-8".into()),
-        bytes => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-    }
+fn is_spirv(bytes: &[u8]) -> bool {
+    SPIRV_MAGIC.iter().any(|magic| bytes.starts_with(magic))
 }
 
-fn resolve_typedefs(device: Device, source: &str, kernels: &mut [Compiled]) -> Result<()> {
+fn described(
+    device: Device,
+    built: Vec<(String, driver::Kernel)>,
+    source: Option<&Arc<Source>>,
+) -> Result<Arc<[Kernel]>> {
+    let mut kernels = Vec::new();
+    for (name, kernel) in built {
+        let parameters = kernel.parameters()?.into_iter().map(Parameter::new).collect();
+        let (limits, entry) = (kernel.limits, Arc::new(Entry::new(name, kernel)));
+        kernels.push(Compiled {
+            device,
+            entry,
+            parameters,
+            limits,
+            source: source.cloned(),
+            shifted: OnceLock::new(),
+        });
+    }
+    source.map_or(Ok(()), |source| resolve_typedefs(device, source, &mut kernels))?;
+    Ok(kernels.into_iter().map(|kernel| Kernel(Arc::new(kernel))).collect())
+}
+
+fn resolve_typedefs(device: Device, source: &Source, kernels: &mut [Compiled]) -> Result<()> {
     let unknown: Vec<_> = (kernels.iter_mut().flat_map(|kernel| &mut kernel.parameters))
-        .filter(|it| it.number.is_none() && typedefs::may_be_number(&it.type_name))
+        .filter(|it| it.number.is_none() && typedefs::is_users_own(&it.type_name))
         .collect();
     let mut names: Vec<_> = unknown.iter().map(|parameter| parameter.type_name.clone()).collect();
     names.sort();
@@ -111,7 +189,10 @@ fn resolve_typedefs(device: Device, source: &str, kernels: &mut [Compiled]) -> R
     if !names.is_empty() {
         let resolved = typedefs::resolve(device, source, &names)?;
         for parameter in unknown {
-            parameter.number = resolved.get(&parameter.type_name).copied();
+            if let Some(found) = resolved.get(&parameter.type_name) {
+                parameter.number = found.number;
+                parameter.struct_size = found.size.filter(|_| found.number.is_none());
+            }
         }
     }
     Ok(())
@@ -126,6 +207,8 @@ pub(crate) struct Compiled {
     parameters: Box<[Parameter]>,
     pub entry: Arc<Entry>,
     pub limits: KernelLimits,
+    source: Option<Arc<Source>>,
+    shifted: OnceLock<Option<Arc<Entry>>>,
 }
 
 impl Kernel {

@@ -17,7 +17,12 @@ pub struct NumberType {
 
 impl NumberType {
     pub fn all() -> impl Iterator<Item = Self> {
-        ElementType::ALL.iter().flat_map(|&element| LANES.map(|lanes| Self { element, lanes }))
+        Self::elements().flat_map(|element| LANES.map(|lanes| Self { element, lanes }))
+    }
+
+    /// Booleans and complex numbers are other views of these.
+    fn elements() -> impl Iterator<Item = ElementType> {
+        ElementType::ALL.iter().copied().filter(|it| *it != ElementType::Bool && !it.is_complex())
     }
 
     /// Reads a built-in name. Compilers shorten `unsigned int` to `uint`, but not all of them
@@ -25,7 +30,7 @@ impl NumberType {
     pub fn parse(name: &str) -> Option<Self> {
         let name = name.replace("unsigned ", "u").replace("signed ", "");
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-        let element = *ElementType::ALL.iter().find(|element| element.opencl_name() == stem)?;
+        let element = Self::elements().find(|element| element.opencl_name() == stem)?;
         LANES.into_iter().map(|lanes| Self { element, lanes }).find(|it| it.to_string() == name)
     }
 }
@@ -49,6 +54,8 @@ pub struct Parameter {
     pub(super) type_name: String,
     /// `None` for a struct, an image, or anything else that is not made of numbers alone.
     pub(super) number: Option<NumberType>,
+    /// The size of a struct, if the compiler told it.
+    pub(super) struct_size: Option<usize>,
     space: AddressSpace,
     is_pointer: bool,
     is_const: bool,
@@ -62,6 +69,7 @@ impl Parameter {
             name: info.name.trim_start_matches("_cl_").into(),
             type_name: type_name.into(),
             number: NumberType::parse(type_name),
+            struct_size: None,
             space: info.space,
             // Images are in the global space too, and a typedef can hide a pointer's star.
             is_pointer: info.space != AddressSpace::Private && !is_image(type_name),
@@ -104,9 +112,38 @@ impl Parameter {
         values.saturating_mul(self.stride() * self.stored_type().size())
     }
 
+    /// Whether its values can be made of such elements.
+    #[inline]
+    pub(crate) fn takes(&self, element: ElementType) -> bool {
+        use ElementType::{Bool, ComplexF32, ComplexF64, F32, F64, I8, Struct, U8};
+        match (self.number.map(|it| (it.element, it.lanes)), element) {
+            (Some((own, _)), _) if own == element => true,
+            (Some((U8 | I8, _)), Bool)
+            | (Some((F32, 2)), ComplexF32)
+            | (Some((F64, 2)), ComplexF64) => true,
+            (None, U8) => true,
+            (None, _) if self.type_name == "void" => true,
+            (None, Struct(_)) => {
+                self.type_name.rsplit(' ').next() == element.name().rsplit(' ').next()
+                    && self.struct_size.is_none_or(|size| size == element.size())
+            }
+            _ => false,
+        }
+    }
+
+    /// How many numbers a value has, if it is made of numbers.
+    pub(crate) fn lanes(&self) -> Option<usize> {
+        self.number.map(|number| number.lanes)
+    }
+
+    pub(crate) fn struct_size(&self) -> Option<usize> {
+        self.struct_size
+    }
+
     /// How many numbers one of its values takes up: four for a `float4`, and for a `float3`.
+    /// For a struct these are bytes.
     pub(crate) fn stride(&self) -> usize {
-        self.number.map_or(1, |number| number.lanes.next_power_of_two())
+        self.number.map_or(self.struct_size.unwrap_or(1), |number| number.lanes.next_power_of_two())
     }
 }
 

@@ -4,7 +4,7 @@ use atomspace::{Context, Result, Value};
 
 use super::vector::{Numbers, sharing};
 use crate::formula::DeviceVector;
-use crate::{AddressSpace, Arg, Array, Job, Kernel, Range};
+use crate::{AddressSpace, Arg, Array, Job, Kernel, Ragged, Range};
 
 /// An argument of a [`JobValue`](super::JobValue). Values and [`Arg`]s convert with `into()`.
 #[derive(Clone, Debug)]
@@ -36,14 +36,50 @@ pub fn bind(
     arguments: impl ExactSizeIterator<Item = Given>,
     range: Range,
 ) -> Result<Job> {
+    if arguments.len() < kernel.parameters().len() {
+        return bind_with_rows(context, kernel, arguments.collect(), range);
+    }
     kernel.job_with(arguments, range, |index, argument| match argument {
         Given::Arg(argument) => Ok(argument),
         Given::Value(value) => look_up(context, kernel, index, value),
     })
 }
 
+/// Ragged rows fill two parameters, and by default there is a work-item for each row.
+#[cold]
+fn bind_with_rows(
+    context: &mut Context,
+    kernel: &Kernel,
+    given: Vec<Given>,
+    mut range: Range,
+) -> Result<Job> {
+    let mut arguments = Vec::new();
+    for argument in given {
+        let Given::Value(value) = argument else {
+            arguments.push(argument);
+            continue;
+        };
+        let value = executed(context, value)?;
+        match value.downcast_ref::<Ragged>() {
+            Some(rows) => {
+                range.items.get_or_insert(rows.len().into());
+                arguments.extend([rows.elements().into(), rows.offsets().into()]);
+            }
+            None => arguments.push(value.into()),
+        }
+    }
+    kernel.job_with(arguments.into_iter(), range, |index, argument| match argument {
+        Given::Arg(argument) => Ok(argument),
+        Given::Value(value) => as_argument(context, kernel, index, value),
+    })
+}
+
 fn look_up(context: &mut Context, kernel: &Kernel, index: usize, value: Value) -> Result<Arg> {
     let value = executed(context, value)?;
+    as_argument(context, kernel, index, value)
+}
+
+fn as_argument(context: &mut Context, kernel: &Kernel, index: usize, value: Value) -> Result<Arg> {
     if let Some(array) = value.downcast_ref::<Array>() {
         return Ok(array.into());
     }
@@ -56,6 +92,12 @@ fn look_up(context: &mut Context, kernel: &Kernel, index: usize, value: Value) -
             return Ok(held.to_array(element, held.len())?.into());
         }
         return Err(kernel.wrong_argument(index, format!("{} ({element})", named(&value))).into());
+    }
+    if value.is_a(atomspace::types::BoolValue)
+        && parameter.is_array()
+        && let Value::Bool(bits) = &*context.contents(&value)?
+    {
+        return Ok(Array::from_bools(bits).into());
     }
     match Numbers::of(context, &value)? {
         Some(numbers) if parameter.is_array() => {
@@ -70,6 +112,9 @@ fn look_up(context: &mut Context, kernel: &Kernel, index: usize, value: Value) -
         }
         Some(one) if one.len() == 1 && parameter.address_space() == AddressSpace::Private => {
             Ok(one.at(0).into())
+        }
+        Some(many) if parameter.lanes() == Some(many.len()) => {
+            Ok(Arg::lanes((0..many.len()).map(|at| many.at(at))))
         }
         _ => Err(kernel.wrong_argument(index, named(&value)).into()),
     }

@@ -120,6 +120,7 @@ fn shown(argument: Given) -> Value {
         Given::Value(value) => value,
         Given::Arg(Arg::Array(array)) => array.into(),
         Given::Arg(Arg::Scalar(number)) => [number.to_f64()].into(),
+        Given::Arg(Arg::Lanes(lanes)) => Vec::from_iter(lanes.iter().map(|it| it.to_f64())).into(),
         Given::Arg(Arg::Output(_) | Arg::Local(_)) => Value::Void,
     }
 }

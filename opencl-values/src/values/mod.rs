@@ -4,6 +4,7 @@ mod description;
 mod direct;
 mod job;
 mod node;
+mod ragged;
 mod recent;
 mod section;
 mod url;
@@ -26,6 +27,8 @@ pub fn register() {
     for element in ElementType::ALL {
         register_value(element.value_type(), vector::construct);
     }
+    register_value(types::OpenclStringValue, ragged::construct_strings);
+    register_value(types::OpenclLinkValue, ragged::construct_rows);
     register_value(types::OpenclJobValue, |_, ty, _| {
         Err(Error::Malformed { ty, reason: "only a device makes one; use `opencl-job`".into() })
     });

@@ -11,7 +11,9 @@ use parking_lot::RwLock;
 use super::recent::RecentCalls;
 use super::url::Url;
 use super::{Given, JobValue, description, direct, section};
-use crate::{Array, Error, Job, Kernel, Program, Range, watch_for_interrupts};
+use crate::{
+    Array, BuildOptions, Error, Job, Kernel, Program, Ragged, Range, watch_for_interrupts,
+};
 
 const OPEN: &str = "*-open-*";
 const CLOSE: &str = "*-close-*";
@@ -25,6 +27,8 @@ const MESSAGES: &[&str] =
 
 /// An ordinary key. Text stored under it takes the place of the file.
 const SOURCE: &str = "*-source-*";
+/// Another. Its strings are the compiler's options; one that starts with `-I` names a single folder.
+const OPTIONS: &str = "*-options-*";
 
 /// The state behind an atom of type `OpenclNode`.
 pub struct OpenclNode(Arc<Port>);
@@ -98,15 +102,27 @@ impl OpenclNode {
     /// Makes the node for `url` in the current space and opens it, closing it first if need be.
     /// With a `source`, that is compiled and the URL's path only names it.
     pub fn open(context: &mut Context, url: &str, source: Option<&str>) -> Result<Atom> {
+        Self::open_with(context, url, source, &[])
+    }
+
+    /// Like [`Self::open`], with options for the compiler. One that starts with `-I` is a single
+    /// folder, whose name may hold spaces.
+    pub fn open_with(
+        context: &mut Context,
+        url: &str,
+        source: Option<&str>,
+        options: &[&str],
+    ) -> Result<Atom> {
         super::register();
         let space = context.space();
         let mut node = space.node(types::OpenclNode, url)?;
-        match (source, space.find_node(PredicateNode, SOURCE)) {
-            (Some(text), _) => {
-                node = space.set_value(&node, &space.node(PredicateNode, SOURCE)?, text)?;
+        for (name, texts) in [(SOURCE, source.as_slice()), (OPTIONS, options)] {
+            if !texts.is_empty() {
+                let texts = Value::String(texts.iter().map(|&text| text.into()).collect());
+                node = space.set_value(&node, &space.node(PredicateNode, name)?, texts)?;
+            } else if let Some(key) = space.find_node(PredicateNode, name) {
+                node = space.remove_value(&node, &key)?;
             }
-            (None, Some(key)) => node = space.remove_value(&node, &key)?,
-            (None, None) => {}
         }
         let state = Self::of(&node).ok_or_else(|| {
             atomspace::Error::foreign("the OpenclNode was made before `register` was called")
@@ -130,12 +146,21 @@ impl OpenclNode {
         if self.0.connection.read().is_some() {
             return already_open();
         }
-        let source = match space.find_node(PredicateNode, SOURCE).and_then(|key| node.value(&key)) {
-            None => None,
-            Some(Value::String(lines)) => Some(lines.join("\n")),
-            Some(other) => Err(atomspace::Error::wrong_operand(SOURCE, "a StringValue", &other))?,
-        };
-        let program = self.0.url.build(source.as_deref())?;
+        let texts =
+            |name| match space.find_node(PredicateNode, name).and_then(|key| node.value(&key)) {
+                None => Ok(None),
+                Some(Value::String(texts)) => Ok(Some(texts)),
+                Some(other) => Err(atomspace::Error::wrong_operand(name, "a StringValue", &other)),
+            };
+        let source = texts(SOURCE)?.map(|lines| lines.join("\n"));
+        let options =
+            texts(OPTIONS)?.iter().flatten().fold(BuildOptions::default(), |options, text| {
+                match text.strip_prefix("-I") {
+                    Some(folder) => options.include(folder.trim()),
+                    None => options.flags(text),
+                }
+            });
+        let program = self.0.url.build(source.as_deref(), &options)?;
         let key = space.node(PredicateNode, "*-description-*")?;
         space.set_value(node, &key, description::describe(space, &program)?)?;
         match &mut *self.0.connection.write() {
@@ -166,7 +191,10 @@ impl OpenclNode {
         } else if let Some(job) = item.downcast_ref::<JobValue>() {
             job.run_on(context, &self.0)?;
         } else if let Some(array) = item.downcast_ref::<Array>() {
-            array.upload(device)?;
+            array.move_to(device)?;
+        } else if let Some(rows) = item.downcast_ref::<Ragged>() {
+            rows.elements().move_to(device)?;
+            rows.offsets().move_to(device)?;
         } else {
             let expected = "a Section, a device vector or an OpenclJobValue";
             return Err(atomspace::Error::wrong_operand(WRITE, expected, &item));

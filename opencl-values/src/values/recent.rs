@@ -12,8 +12,8 @@ use crate::{Arg, Job, Range};
 
 const MOST_CALLS: usize = 8;
 
-/// A remembered call keeps its arrays alive. Past this length, the kernel's time is what counts.
-const LONGEST_ARRAY: usize = 1 << 16;
+/// A remembered call keeps its arrays alive. Past this size, the kernel's time is what counts.
+const LARGEST_ARRAY: usize = 1 << 19;
 
 /// Jobs with the range that they were asked for, the latest first.
 #[derive(Default)]
@@ -44,9 +44,9 @@ impl RecentCalls {
     /// Whether a later call with this argument could be recognised, and is worth it.
     pub fn suits(argument: &Given) -> bool {
         match argument {
-            Given::Arg(Arg::Array(array)) => array.len() <= LONGEST_ARRAY,
+            Given::Arg(Arg::Array(array)) => array.root_size() <= LARGEST_ARRAY,
             Given::Arg(Arg::Scalar(_) | Arg::Local(_)) => true,
-            Given::Arg(Arg::Output(_)) | Given::Value(_) => false,
+            Given::Arg(Arg::Output(_) | Arg::Lanes(_)) | Given::Value(_) => false,
         }
     }
 

@@ -5,17 +5,20 @@ use std::sync::Arc;
 
 use atomspace::types::{Connector, ConnectorSeq, ListLink, Node};
 use atomspace::{Atom, Context, Error, Result, Value};
+use smallvec::SmallVec;
 
 use super::direct::named;
 use super::vector::{Numbers, sharing};
 use crate::formula::DeviceVector;
-use crate::{AddressSpace, Arg, Array, Job, Kernel, Parameter, Range, Scalar};
+use crate::{AddressSpace, Arg, Array, Job, Kernel, Parameter, Ragged, Range, Scalar};
 
 /// The length as a finished job shows it, and its position among the arguments.
 pub type LengthMark = (usize, Atom);
 
 enum Slot {
     Device(Array),
+    /// The elements or the offsets of so many ragged rows.
+    Rows(Array, usize),
     Private(Numbers),
     /// An immutable vector that a formula left on a device.
     Computed(Arc<DeviceVector>),
@@ -72,7 +75,12 @@ pub fn bind(
                 );
                 return Err(refusal(kernel, cause));
             }
-            Slot::Device(array) => Arg::from(array),
+            Slot::Rows(_, rows) if rows < length => {
+                let cause =
+                    format!("the length is {length}, but `{}` has {rows} rows", parameter.name());
+                return Err(refusal(kernel, cause));
+            }
+            Slot::Device(array) | Slot::Rows(array, _) => Arg::from(array),
             // Padding is done on the host, which must not fill up with what no device can take.
             Slot::Private(_)
                 if parameter.bytes_of(length) as u64 > device.info().largest_buffer =>
@@ -103,8 +111,10 @@ fn takes_length(parameter: &Parameter) -> bool {
 
 fn slots(context: &mut Context, kernel: &Kernel, arguments: &[Atom]) -> Result<Vec<Slot>> {
     let parameters = kernel.parameters();
-    let marked = (arguments.iter().zip(parameters))
-        .position(|(atom, parameter)| atom.atom_type() == Connector && takes_length(parameter));
+    let arguments = executed(context, arguments)?;
+    let marked = (arguments.iter().zip(parameters)).position(|(given, parameter)| {
+        matches!(given, Given::Connector(_)) && takes_length(parameter)
+    });
     let appended = marked.is_none() && parameters.last().is_some_and(takes_length);
     if appended && arguments.len() == parameters.len() {
         // Taking one argument too many for the length would send the kernel past its vectors.
@@ -122,8 +132,8 @@ fn slots(context: &mut Context, kernel: &Kernel, arguments: &[Atom]) -> Result<V
         return Err(crate::Error::ArgumentCount { kernel, declaration, expected, got }.into());
     }
     let mut slots = Vec::with_capacity(parameters.len());
-    for (index, atom) in arguments.iter().enumerate() {
-        slots.push(match slot(context, kernel, index, atom)? {
+    for (index, given) in arguments.into_iter().enumerate() {
+        slots.push(match slot(context, kernel, index, given)? {
             Slot::Scalar(number) if marked == Some(index) => Slot::Length(number.to_f64()),
             other => other,
         });
@@ -132,11 +142,37 @@ fn slots(context: &mut Context, kernel: &Kernel, arguments: &[Atom]) -> Result<V
     Ok(slots)
 }
 
-fn slot(context: &mut Context, kernel: &Kernel, index: usize, atom: &Atom) -> Result<Slot> {
+/// What an argument gives for one parameter.
+enum Given {
+    Value(Value),
+    Connector(Value),
+    Rows(Array, usize),
+}
+
+fn executed(context: &mut Context, arguments: &[Atom]) -> Result<SmallVec<[Given; 4]>> {
+    let mut given = SmallVec::new();
+    for atom in arguments {
+        if let ([number], true) = (atom.members(), atom.atom_type() == Connector) {
+            given.push(Given::Connector(context.compute(number)?));
+            continue;
+        }
+        let value = context.compute(atom)?;
+        match value.downcast_ref::<Ragged>() {
+            Some(rows) => given.extend(
+                [rows.elements(), rows.offsets()].map(|it| Given::Rows(it.clone(), rows.len())),
+            ),
+            None => given.push(Given::Value(value)),
+        }
+    }
+    Ok(given)
+}
+
+fn slot(context: &mut Context, kernel: &Kernel, index: usize, given: Given) -> Result<Slot> {
     let parameter = &kernel.parameters()[index];
-    let (value, is_connector) = match atom.members() {
-        [number] if atom.atom_type() == Connector => (context.compute(number)?, true),
-        _ => (context.compute(atom)?, false),
+    let (value, is_connector) = match given {
+        Given::Value(value) => (value, false),
+        Given::Connector(value) => (value, true),
+        Given::Rows(array, rows) => return Ok(Slot::Rows(array, rows)),
     };
     let wrong = |got| Err(kernel.wrong_argument(index, got).into());
     if !parameter.is_array() {
@@ -148,6 +184,11 @@ fn slot(context: &mut Context, kernel: &Kernel, index: usize, atom: &Atom) -> Re
     }
     if is_connector {
         return wrong("a Connector".into());
+    }
+    if let Some(array) =
+        value.downcast_ref::<Array>().filter(|it| it.element_type().size() == parameter.bytes_of(1))
+    {
+        return Ok(Slot::Device(array.clone()));
     }
     if parameter.element_type().is_none() || parameter.stride() > 1 {
         let cause = format!("`{parameter}` does not hold single numbers; use a direct call");
@@ -175,6 +216,7 @@ fn length(kernel: &Kernel, slots: &[Slot]) -> Result<usize> {
             Slot::Length(given) if *given >= 0.0 => return Ok(given.round() as usize),
             Slot::Length(_) | Slot::Scalar(_) => continue,
             Slot::Device(array) => array.len(),
+            Slot::Rows(_, rows) => *rows,
             Slot::Private(numbers) => numbers.len(),
             Slot::Computed(held) => held.len(),
         };

@@ -1,6 +1,6 @@
 //! The name of an `OpenclNode`: `opencl://PLATFORM:DEVICE/PATH`.
 
-use crate::{Device, Error, Program, Result, Selector};
+use crate::{BuildOptions, Device, Error, Program, Result, Selector};
 
 /// A path that starts with this names a file of the embedded kernel library.
 const LIBRARY: &str = "/@kernels/";
@@ -23,19 +23,19 @@ impl Url {
     }
 
     /// Finds the device, and compiles `source`, or else the file as it is now.
-    pub fn build(&self, source: Option<&str>) -> Result<Program> {
+    pub fn build(&self, source: Option<&str>, options: &BuildOptions) -> Result<Program> {
         let device = Device::open(&self.selector)?;
         if let Some(source) = source {
-            return Program::from_source(device, &self.path, source);
+            return Program::from_source_with(device, &self.path, source, options);
         }
         let Some(name) = self.path.strip_prefix(LIBRARY) else {
-            return Program::from_file(device, &self.path);
+            return Program::from_file_with(device, &self.path, options);
         };
         let source = kernels::find(name).ok_or_else(|| {
             let names: Vec<_> = kernels::ALL.iter().map(|source| source.name).collect();
             let cause = format!("the kernel library has only {}", names.join(", "));
             Error::ProgramFile { path: self.path.as_str().into(), cause }
         })?;
-        Program::from_source(device, source.name, source.text)
+        Program::from_source_with(device, source.name, source.text, options)
     }
 }

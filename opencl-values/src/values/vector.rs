@@ -12,7 +12,8 @@ use crate::formula::DeviceVector;
 use crate::{Array, Device, ElementType, Kernel, Parameter, Scalar, watch_for_interrupts};
 
 impl ElementType {
-    /// The type that an [`Array`] of these elements has as a [`Value`]. Integers read as doubles.
+    /// The type that an [`Array`] of these elements has as a [`Value`]. Integers read as doubles,
+    /// a complex number as its two parts, and a struct as its bytes.
     pub fn value_type(self) -> Type {
         match self {
             Self::F64 => types::OpenclFloatValue,
@@ -25,6 +26,11 @@ impl ElementType {
             Self::U16 => types::OpenclUint16Value,
             Self::U32 => types::OpenclUint32Value,
             Self::U64 => types::OpenclUint64Value,
+            Self::F16 => types::OpenclFloat16Value,
+            Self::Bool => types::OpenclBoolValue,
+            Self::ComplexF32 => types::OpenclComplex32Value,
+            Self::ComplexF64 => types::OpenclComplexValue,
+            Self::Struct(_) => types::OpenclDataValue,
         }
     }
 
@@ -46,19 +52,27 @@ impl ForeignValue for Array {
         Ok(match self.element_type() {
             ElementType::F64 => self.read::<f64>()?.into(),
             ElementType::F32 => self.read::<f32>()?.into(),
-            // The doubles are kept with the host's copy, so that indexing does not convert again.
-            integer => with_type!(integer, T => {
-                let integers = self.read::<T>()?;
-                let convert = || -> Vector<f64> {
-                    integers.iter().map(|&number| Scalar::from(number).to_f64()).collect()
-                };
-                integers.companion(convert).cloned().unwrap_or_else(convert).into()
-            }),
+            ElementType::ComplexF64 => self.cast(ElementType::F64)?.read::<f64>()?.into(),
+            ElementType::ComplexF32 => self.cast(ElementType::F32)?.read::<f32>()?.into(),
+            ElementType::Struct(_) => self.cast(ElementType::U8)?.contents(None)?,
+            ElementType::F16 => Value::Float32(converted(self, |half: crate::f16| half.to_f32())?),
+            ElementType::Bool => Value::Bool(converted(self, |bit: crate::Bool| bit.into())?),
+            integer => {
+                with_type!(integer, T => converted(self, |it: T| Scalar::from(it).to_f64())?.into())
+            }
         })
     }
 
     fn known_len(&self) -> Option<usize> {
-        Some(self.len())
+        Some(match self.element_type() {
+            element if element.is_complex() => 2 * self.len(),
+            ElementType::Struct(_) => self.byte_range().len(),
+            _ => self.len(),
+        })
+    }
+
+    fn shape(&self) -> Option<Vec<usize>> {
+        (Self::shape(self).len() > 1).then(|| Self::shape(self).into())
     }
 
     fn resident(&self) -> Result<Option<Arc<dyn Resident>>> {
@@ -70,6 +84,16 @@ impl ForeignValue for Array {
         let numbers = self.element_type().is_integer().then(|| self.scalars())?.ok()?;
         Some(print_exactly(out, self.value_type(), numbers))
     }
+}
+
+/// The result is kept with the host's copy, so that indexing does not convert again.
+fn converted<T: crate::Element, U: Send + Sync>(
+    array: &Array,
+    convert: impl Fn(T) -> U,
+) -> crate::Result<Vector<U>> {
+    let elements = array.read::<T>()?;
+    let all = || -> Vector<U> { elements.iter().copied().map(&convert).collect() };
+    Ok(elements.companion(all).cloned().unwrap_or_else(all))
 }
 
 fn print_exactly(
@@ -168,22 +192,33 @@ pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result
         .ok_or(Error::WrongType { expected: "a device vector type", got: ty })?;
     if let [only] = arguments
         && only.value_type() != ty
+        && !element.is_complex()
         && let Some(held) = DeviceVector::of_value(only)?
     {
         watch_for_interrupts(context.session());
-        return Ok(held.to_array(element, held.len())?.into());
+        return Ok(shaped_like(only, held.to_array(element, held.len())?)?.into());
     }
     if let [only] = arguments
         && let Some(array) = only.downcast_ref::<Array>()
     {
         return Ok(match array.element_type() == element {
             true => array.duplicate().into(),
-            false => Array::from_scalars(element, array.scalars()?)?.into(),
+            false => shaped_like(only, Array::from_scalars(element, array.scalars()?)?)?.into(),
         });
     }
     let mut parts = Vec::new();
     for argument in arguments {
-        let numbers = Numbers::of(context, argument)?;
+        let numbers = match argument
+            .is_a(types::BoolValue)
+            .then(|| context.contents(argument))
+            .transpose()?
+            .as_deref()
+        {
+            Some(Value::Bool(bits)) => {
+                Some(Numbers::F64(bits.iter().map(|&bit| u8::from(bit).into()).collect()))
+            }
+            _ => Numbers::of(context, argument)?,
+        };
         parts.push(numbers.ok_or_else(|| Error::wrong_operand(ty.name(), "numbers", argument))?);
     }
     let numbers = match <[_; 1]>::try_from(parts) {
@@ -192,5 +227,22 @@ pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result
             parts.iter().flat_map(|part| (0..part.len()).map(|at| part.at(at).to_f64())).collect(),
         ),
     };
-    Ok(numbers.to_array(element, numbers.len(), None)?.into())
+    if element.is_complex() {
+        if numbers.len() % 2 == 1 {
+            return Err(Error::Malformed {
+                ty,
+                reason: "it takes a real and an imaginary part for each element".into(),
+            });
+        }
+        let part =
+            if element == ElementType::ComplexF32 { ElementType::F32 } else { ElementType::F64 };
+        return Ok(numbers.to_array(part, numbers.len(), None)?.cast(element)?.into());
+    }
+    let array = numbers.to_array(element, numbers.len(), None)?;
+    Ok(if let [only] = arguments { shaped_like(only, array)? } else { array }.into())
+}
+
+fn shaped_like(value: &Value, array: Array) -> crate::Result<Array> {
+    let shape = if let Value::Foreign(foreign) = value { foreign.shape() } else { None };
+    shape.map_or(Ok(array.clone()), |shape| array.reshape(&shape))
 }

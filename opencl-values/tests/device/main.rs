@@ -1,7 +1,9 @@
 //! The device layer on the machine's best device.
 
 mod arguments;
+mod arrays;
 mod fixture;
+mod memory;
 mod node;
 mod programs;
 mod threads;

@@ -1,6 +1,6 @@
 //! Programs describe their real parameters, and say why they cannot be built.
 
-use atomese_opencl_values::{Arg, ElementType, Error, Program, Range};
+use atomese_opencl_values::{Arg, BuildOptions, ElementType, Error, Program, Range};
 
 use crate::fixture::Fixture;
 
@@ -90,4 +90,37 @@ fn kernels_keep_their_order_and_their_names() {
     let program = Program::from_source(fixture.device, "order.cl", &source).unwrap();
     let declarations: Vec<_> = program.kernels().iter().map(ToString::to_string).collect();
     assert_eq!(declarations, names.map(|name| format!("{name}_k(int {name})")));
+}
+
+#[test]
+fn a_program_is_built_again_only_if_its_text_headers_or_options_differ() {
+    let mut fixture = Fixture::new();
+    let folder = tempfile::Builder::new().prefix("with \"space").tempdir().unwrap();
+    let write = |name, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    write(
+        "outer.h",
+        "\u{feff}#pragma once\r\n#include \"inner.h\" /* the\r\nrest */ int two() { return 2; }",
+    );
+    write("inner.h", "#include <outer.h>\n#define BASE 100");
+    let source = "#include <outer.h>\n#include \"outer.h\"\n/*\n#include \"outer.h\"\n*/
+                  kernel void k(global int *x) { *x = BASE + two() * MORE + FLAG + __LINE__; }";
+    let mut result = |flags| {
+        let options =
+            BuildOptions::default().include(folder.path()).define("MORE", "(5 + 5)").flags(flags);
+        let program = Program::from_source_with(fixture.device, "k.cl", source, &options).unwrap();
+        let job = program.kernels()[0].call([Arg::Output(1)]).unwrap();
+        (job.array(0).unwrap().read::<i32>().unwrap()[0], fixture.work().builds)
+    };
+    assert_eq!(
+        [result("-D FLAG=0"), result("-D FLAG=0"), result("-DFLAG=1")],
+        [(126, 1), (126, 0), (127, 1)]
+    );
+    write("inner.h", "#define BASE 200");
+    assert_eq!(result("-D FLAG=0"), (226, 1));
+
+    let smuggled = BuildOptions::default().define("A", "1\nkernel void k(void) {}");
+    assert!(matches!(
+        Program::from_source_with(fixture.device, "a.cl", "", &smuggled),
+        Err(Error::ProgramFile { .. })
+    ));
 }

@@ -78,11 +78,31 @@ fn an_interrupt_ends_the_wait_for_a_formula() {
     };
     // The build must not take the time that the long job is there for.
     let cell = Array::from(vec![1_u64]);
-    cell.upload(fixture.device).unwrap();
+    cell.move_to(fixture.device).unwrap();
     assert_eq!(sum_of(&cell), Value::from([1.0]));
     let sum = sum_of(long_job(&fixture).array(0).unwrap());
     session.interrupt();
     assert_eq!(sum.to_floats().unwrap_err().to_string(), "interrupted");
     session.resume();
     assert!(sum.to_floats().unwrap()[0] > 1.0);
+}
+
+#[test]
+fn an_independent_job_overtakes_a_long_one_and_a_dependent_job_waits_for_both() {
+    let fixture = Fixture::new();
+    let x = Array::from(vec![1.0]);
+    // This has the driver finish compiling the kernel.
+    fixture.add(&x, &x, &x);
+    fixture.device.evict_all().unwrap();
+    let long = long_job(&fixture);
+    fixture.add(&x, &x, &x);
+    assert_eq!(doubles(&x), [4.0]);
+    assert!(!long.is_finished());
+
+    let churned = long.array(0).unwrap().cast(ElementType::F64).unwrap();
+    let (zero, copy) = (Array::from(vec![0.0]), Array::from(vec![5.0]));
+    fixture.add(&zero, &zero, &zero);
+    fixture.add(&copy, &churned, &zero);
+    let bits = doubles(&copy)[0].to_bits();
+    assert!(bits > 1 && bits == doubles(&churned)[0].to_bits());
 }

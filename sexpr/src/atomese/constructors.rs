@@ -174,7 +174,16 @@ fn value(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         types::StringValue => {
             return Ok(atomspace::Value::from(args.spliced(0, "a string", text)?).into());
         }
-        _ if ty.is_a(FloatValue) || ty.is_a(Float32Value) => {
+        types::OpenclBoolValue if args.spliced(0, "", bit).is_ok() => {
+            vec![args.spliced(0, "", bit)?.into()]
+        }
+        types::OpenclStringValue if args.spliced(0, "", text).is_ok() => {
+            vec![args.spliced(0, "", text)?.into()]
+        }
+        _ if [FloatValue, Float32Value, types::OpenclComplexValue, types::OpenclComplex32Value]
+            .iter()
+            .any(|it| ty.is_a(*it)) =>
+        {
             match is_of_numbers(args) && !args.is_empty() {
                 true => vec![args.spliced(0, "a number", Value::to_f64)?.into()],
                 false => args.spliced(0, "a number or a value", Value::to_atomese)?,

@@ -87,6 +87,7 @@ impl Context {
                 let (low, high) = low.graphs(high);
                 let width = high.binary(Binary::Subtract, low.clone(), lengths);
                 let fractions = Graph::random(width.element(), width.len(), fastrand::u64(..));
+                let fractions = fractions.reshape(&width.extents());
                 Numeric::Graph(low.binary(
                     Binary::Add,
                     width.binary(Binary::Multiply, fractions, lengths),

@@ -2,6 +2,7 @@
 //! vectors of a few doubles are computed on the spot.
 
 mod arithmetic;
+mod axes;
 mod bits;
 mod few;
 mod functions;
@@ -19,6 +20,7 @@ use super::evaluate::Rules;
 
 pub(super) const RULES: &[Rules] = &[
     arithmetic::RULES,
+    axes::RULES,
     bits::RULES,
     functions::RULES,
     generators::RULES,

@@ -4,6 +4,7 @@
 //! Shares and blocks have fixed sizes, so a result's bits depend neither on the number of cores
 //! nor on the width of their registers.
 
+mod along;
 mod lanes;
 mod reduce;
 mod worker;
@@ -28,6 +29,12 @@ pub(super) fn run(launch: &Launch<'_>, session: Option<&Session>) -> Result<Data
     match (launch.kernel.finish, element) {
         (Finish::Reduce(reduction), Element::F32) => reduce::reduce::<f32>(&job, reduction),
         (Finish::Reduce(reduction), _) => reduce::reduce::<f64>(&job, reduction),
+        (Finish::Along { reduction, argument }, _) => {
+            let sizes = [argument, argument + 1].map(|at| launch.arguments[at] as usize);
+            let reduce =
+                if element == Element::F32 { along::reduce::<f32> } else { along::reduce::<f64> };
+            reduce(&job, launch, reduction, sizes)
+        }
         (Finish::RunningSum, Element::F32) => job.running_sum::<f32>(),
         (Finish::RunningSum, _) => job.running_sum::<f64>(),
         (Finish::Store, _) => lanes::with_lane!(element, T => job.store::<T>(|_| ()).map(T::wrap)),

@@ -298,6 +298,26 @@ impl<'a> Worker<'a> {
                 let (elements, fill) = (input(from), self.read::<T>(fill)[0]);
                 self.generate(step, |position| elements.get(position).copied().unwrap_or(fill));
             }
+            Instruction::LoadRepeated { input: from, argument } => {
+                let [inner, period] =
+                    [argument, argument + 1].map(|at| launch.arguments[at] as usize);
+                let (elements, mut position, len) = (input(from), self.start, self.len);
+                let mut rest = &mut self.register::<T>(step)[..len];
+                while !rest.is_empty() {
+                    let at = position / period * inner + position % inner;
+                    let run = if inner == 1 {
+                        period - position % period
+                    } else {
+                        inner - position % inner
+                    };
+                    let (output, later) = rest.split_at_mut(run.min(rest.len()));
+                    match inner {
+                        1 => output.fill(elements[at]),
+                        _ => output.copy_from_slice(&elements[at..][..output.len()]),
+                    }
+                    (position, rest) = (position + run, later);
+                }
+            }
             Instruction::Gather { input: from, position } => {
                 let elements = input(from);
                 let at =

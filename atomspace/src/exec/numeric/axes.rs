@@ -1,0 +1,65 @@
+//! Reshape and AlongAxis, the links that know of shapes.
+
+use crate::error::Result;
+use crate::exec::Context;
+use crate::exec::evaluate::{Rule::Pure, Rules};
+use crate::exec::term::{Term, exactly};
+use crate::formula::{Element, Reduction};
+use crate::store::Atom;
+use crate::types::*;
+
+pub const RULES: Rules =
+    &[(ReshapeLink, Pure(Context::reshape)), (AlongAxisLink, Pure(Context::along_axis))];
+
+const REDUCTIONS: [(Type, Reduction); 5] = [
+    (AccumulateLink, Reduction::Sum),
+    (MinElementLink, Reduction::Least),
+    (MaxElementLink, Reduction::Greatest),
+    (ArgMinLink, Reduction::PositionOfLeast),
+    (ArgMaxLink, Reduction::PositionOfGreatest),
+];
+
+const MOST_AXES: usize = 32;
+
+impl Context {
+    fn reshape(&mut self, link: &Atom) -> Result<Term> {
+        let [extents, vector] = exactly(link)?;
+        let refusal = || {
+            Term::from(extents).refused_by(link, "1 to 32 whole extents, of which one may be -1")
+        };
+        let given = self.numeric(link, extents)?;
+        if !(1..=MOST_AXES).contains(&given.len()) {
+            return Err(refusal());
+        }
+        let given = self.fetch(given)?;
+        let is_whole = given.iter().all(|extent| extent.fract() == 0.0 && *extent >= -1.0);
+        if !is_whole || given.iter().filter(|extent| **extent < 0.0).count() > 1 {
+            return Err(refusal());
+        }
+        let graph = self.numeric(link, vector)?.into_graph(Element::F64);
+        let known = given.iter().product::<f64>().abs() as usize;
+        let extent =
+            |&extent: &f64| if extent < 0.0 { graph.len() / known.max(1) } else { extent as usize };
+        let extents: Vec<_> = given.iter().map(extent).collect();
+        let graph = graph.reshape(&extents);
+        graph.check().map(|()| Term::graph(graph))
+    }
+
+    fn along_axis(&mut self, link: &Atom) -> Result<Term> {
+        let [axis, inner] = exactly(link)?;
+        let Some((_, reduction)) = REDUCTIONS.into_iter().find(|(ty, _)| inner.is_a(*ty)) else {
+            let wanted = "an Accumulate, MinElement, MaxElement, ArgMin or ArgMax";
+            return Err(Term::from(inner).refused_by(link, wanted));
+        };
+        let number = self.scalar(link, axis)?;
+        if number.fract() != 0.0 {
+            return Err(Term::from(axis).refused_by(link, "a whole number for the axis"));
+        }
+        let [member] = exactly(inner)?;
+        let graph = self
+            .numeric(inner, member)?
+            .into_graph(Element::F64)
+            .reduce_along(reduction, number as i64);
+        graph.check().map(|()| Term::graph(graph))
+    }
+}

@@ -1,0 +1,149 @@
+//! Graphs with two axes or more: they broadcast as NumPy's arrays do, and reduce along an axis.
+
+use std::sync::Arc;
+
+use smallvec::smallvec;
+
+use super::graph::{Graph, Op};
+use super::{Element, Reduction};
+use crate::error::{Error, Result};
+
+/// What a graph is if it is not a flat vector.
+pub(crate) enum Form {
+    Extents(Vec<usize>),
+    /// Its operands did not fit together. Building a graph cannot fail, so running it says why.
+    Misfit(String),
+}
+
+impl Graph {
+    /// The extents, if there are two or more.
+    pub fn shape(&self) -> Option<&[usize]> {
+        if let Some(Form::Extents(extents)) = self.1.as_deref() { Some(extents) } else { None }
+    }
+
+    pub fn extents(&self) -> Vec<usize> {
+        self.shape().map_or_else(|| vec![self.len()], Vec::from)
+    }
+
+    pub(super) fn is_misfit(&self) -> bool {
+        matches!(self.1.as_deref(), Some(Form::Misfit(_)))
+    }
+
+    /// The error of a graph whose operands did not fit together.
+    pub fn check(&self) -> Result<()> {
+        match self.1.as_deref() {
+            Some(Form::Misfit(cause)) => Err(Error::foreign(cause.clone())),
+            _ => Ok(()),
+        }
+    }
+
+    /// It has two elements, since a single one could be folded away.
+    fn misfit(element: Element, cause: String) -> Self {
+        Self(Self::constant(element, 0.0).spread(2).0, Some(Arc::new(Form::Misfit(cause))))
+    }
+
+    /// The same elements with these extents.
+    pub fn reshape(self, extents: &[usize]) -> Self {
+        let len = extents.iter().try_fold(1_usize, |len, extent| len.checked_mul(*extent.max(&1)));
+        if self.is_misfit() {
+            self
+        } else if len.map(|len| if extents.contains(&0) { 0 } else { len }) != Some(self.len()) {
+            Self::misfit(
+                self.element(),
+                format!("{} elements cannot have the shape {extents:?}", self.len()),
+            )
+        } else {
+            Self(self.0, (extents.len() > 1).then(|| Arc::new(Form::Extents(extents.into()))))
+        }
+    }
+
+    /// The result of `combine` on the operands, which it gets flat, and each with the result's
+    /// length or with one element.
+    #[cold]
+    pub(super) fn broadcast<const N: usize>(
+        operands: [Self; N],
+        combine: impl FnOnce([Self; N]) -> Self,
+    ) -> Self {
+        let all = operands.each_ref().map(Self::extents);
+        let rank = all.iter().map(Vec::len).max().unwrap_or(1);
+        let padded =
+            all.each_ref().map(|extents| [&vec![1; rank - extents.len()][..], extents].concat());
+        let along =
+            |axis: usize| padded.iter().map(move |extents| extents[axis]).filter(|it| *it != 1);
+        let common: Vec<_> = (0..rank).map(|axis| along(axis).next().unwrap_or(1)).collect();
+        let len = common.iter().try_fold(1_usize, |len, extent| len.checked_mul(*extent));
+        let shapes = || all.each_ref().map(|extents| format!("{extents:?}")).join(" and ");
+        let form = if let Some(misfit) = operands.iter().find(|it| it.is_misfit()) {
+            misfit.1.clone()
+        } else if !(0..rank).all(|axis| along(axis).all(|extent| extent == common[axis])) {
+            Some(
+                Form::Misfit(format!("the shapes {} cannot be broadcast together", shapes()))
+                    .into(),
+            )
+        } else if len.is_none_or(|len| len as u64 > MOST_ELEMENTS) {
+            Some(
+                Form::Misfit(format!(
+                    "the shapes {} broadcast to more than 2^40 elements",
+                    shapes()
+                ))
+                .into(),
+            )
+        } else {
+            let mut extents = padded.iter();
+            let flat = operands
+                .map(|it| Self(it.0, None).stretch(extents.next().expect("one each"), &common));
+            return combine(flat).reshape(&common);
+        };
+        Self(combine(operands.map(|it| Self::constant(it.element(), 0.0).spread(2))).0, form)
+    }
+
+    /// Repeats a flat vector along the axes on which it has one element and `to` has not.
+    fn stretch(mut self, from: &[usize], to: &[usize]) -> Self {
+        if to.contains(&0) {
+            return Self::numbers(self.element(), &[]);
+        }
+        let (is_single, mut inner, mut times) = (self.len() == 1, 1, 1);
+        // Neighbouring axes are repeated in one go. The last pair ends the outermost run.
+        for (&have, &want) in from.iter().zip(to).rev().chain([(&2, &2)]) {
+            if have == 1 {
+                times *= want;
+                continue;
+            }
+            if times > 1 && !is_single {
+                self = Self::new(
+                    Op::Repeat { inner, times },
+                    self.element(),
+                    self.len() * times,
+                    smallvec![self],
+                );
+            }
+            (inner, times) = (inner * times * have, 1);
+        }
+        self
+    }
+
+    /// Reduces one axis away. A negative one counts from the last.
+    pub fn reduce_along(self, reduction: Reduction, axis: i64) -> Self {
+        let (operand, mut extents) = (self.clone().into_floats(), self.extents());
+        let element = if reduction.gives_position() { Element::F64 } else { operand.element() };
+        let at = usize::try_from(if axis < 0 { axis + extents.len() as i64 } else { axis }).ok();
+        let Some(at) = at.filter(|at| *at < extents.len() && !self.is_misfit()) else {
+            let cause = format!("the shape {extents:?} has no axis {axis}");
+            return if self.is_misfit() { self } else { Self::misfit(element, cause) };
+        };
+        let extent = extents.remove(at);
+        let (len, inner) = (extents.iter().product(), extents[at..].iter().product());
+        let reduced = match (extent, len) {
+            (_, 1) if extent > 0 || extents.is_empty() => operand.reduce(reduction),
+            (0, _) if reduction == Reduction::Sum => Self::constant(element, 0.0).spread(len),
+            (0, _) => Self::misfit(element, format!("axis {axis} is empty, so it has no extreme")),
+            _ => {
+                Self::new(Op::Along { reduction, extent, inner }, element, len, smallvec![operand])
+            }
+        };
+        if extents.is_empty() { reduced } else { reduced.reshape(&extents) }
+    }
+}
+
+/// The most elements that broadcasting may give.
+const MOST_ELEMENTS: u64 = 1 << 40;

@@ -1,0 +1,57 @@
+//! Lets other OpenCL code work on our memory.
+
+use std::ffi::c_void;
+
+use super::{Array, Held};
+use crate::{Access, Device, Error, Result};
+
+/// The driver's handles, as any OpenCL binding takes them.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Raw {
+    /// The `cl_context`, which lives as long as the process.
+    pub context: *mut c_void,
+    /// The `cl_device_id`.
+    pub device: *mut c_void,
+    /// An idle in-order `cl_command_queue`.
+    pub queue: *mut c_void,
+    /// For each array, its `cl_mem` and the offset in bytes at which it starts there.
+    pub buffers: Vec<(*mut c_void, usize)>,
+}
+
+impl Device {
+    /// Brings `arrays` to this device, waits for the jobs that use them, and gives `work` the raw
+    /// handles. Afterwards it waits for the queue, and takes each writable array as changed.
+    ///
+    /// # Safety
+    ///
+    /// `work` must write nothing but the elements of arrays that kernels may write, release no
+    /// handle, and keep neither the queue nor a buffer. Commands on queues of its own must have
+    /// ended when it returns. The arrays are locked meanwhile, so it must not call their methods.
+    #[allow(unsafe_code, reason = "the caller's promise is what keeps shared memory intact")]
+    pub unsafe fn with_raw<R>(&self, arrays: &[&Array], work: impl FnOnce(&Raw) -> R) -> Result<R> {
+        let mut held = Held::default();
+        held.take(arrays.iter().copied());
+        let (mut buffers, mut written) = (Vec::new(), Vec::new());
+        for &array in arrays {
+            let residence = held.residence(array);
+            let writes = array.is_writable() && residence.access() != Access::ReadOnly;
+            residence.on_device(*self, writes)?;
+            written.extend(writes.then_some(array));
+        }
+        for &array in arrays {
+            let block = held.block(array);
+            self.0.dispatcher.wait_until_unused(&block.memory)?;
+            block.health()?;
+            buffers.push((block.memory.handle(), array.byte_range().start));
+        }
+        written.into_iter().for_each(|array| held.residence(array).written_on_device());
+        let (courier, (context, device)) = (self.0.couriers.hire()?, self.0.context.handles());
+        let result = work(&Raw { context, device, queue: courier.queue.handle(), buffers });
+        courier.queue.finish().map_err(|cause| Error::Failed {
+            work: "raw OpenCL code".into(),
+            cause: cause.into(),
+        })?;
+        Ok(result)
+    }
+}

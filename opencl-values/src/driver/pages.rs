@@ -1,0 +1,117 @@
+//! Host memory that never moves: aligned, pinned for a device, or somebody else's.
+
+use std::alloc::{self, Layout};
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Context, Memory};
+use crate::{Error, Result};
+
+pub const PAGE: usize = 4096;
+
+/// From this size on, memory is mapped in huge pages, which fault in several times faster.
+const SMALLEST_MAPPED: usize = 4 << 20;
+
+/// Bytes that a device may write only while nobody on the host can read them.
+pub struct Pages {
+    start: *mut u8,
+    len: usize,
+    owner: Owner,
+}
+
+enum Owner {
+    Heap(Layout),
+    Mapping { _kept: memmap2::MmapMut },
+    Pinned(&'static Context, Memory, *mut u8),
+    Other { _kept: Arc<dyn Any + Send + Sync> },
+}
+
+// SAFETY: the pointers are to plain bytes, which the owner keeps for any thread.
+unsafe impl Send for Pages {}
+// SAFETY: as above; the host writes only through `&mut self`.
+unsafe impl Sync for Pages {}
+
+impl Pages {
+    /// Zeros that start at a multiple of `alignment`, which is at most a page.
+    pub fn zeroed(len: usize, alignment: usize) -> Result<Self> {
+        let no_room = || Error::OutOfMemory { place: "the host".into(), bytes: len };
+        if len >= SMALLEST_MAPPED {
+            let mut mapping = memmap2::MmapMut::map_anon(len).map_err(|_| no_room())?;
+            #[cfg(target_os = "linux")]
+            let _ = mapping.advise(memmap2::Advice::HugePage);
+            return Ok(Self {
+                start: mapping.as_mut_ptr(),
+                len,
+                owner: Owner::Mapping { _kept: mapping },
+            });
+        }
+        let layout = Layout::from_size_align(len.max(1), alignment).map_err(|_| no_room())?;
+        // SAFETY: the layout's size is not zero.
+        let start = unsafe { alloc::alloc_zeroed(layout) };
+        if start.is_null() {
+            Err(no_room())
+        } else {
+            Ok(Self { start, len, owner: Owner::Heap(layout) })
+        }
+    }
+
+    /// Page-aligned zeros that the context's device transfers at the full speed of its bus.
+    pub fn pinned(context: &'static Context, len: usize) -> Result<Self> {
+        let (memory, mapped) = context.pin(len.saturating_add(PAGE))?;
+        let start = mapped.map_addr(|address| address.next_multiple_of(PAGE));
+        // SAFETY: the mapping is a page longer than `len`, and nobody else has it.
+        unsafe { start.write_bytes(0, len) };
+        Ok(Self { start, len, owner: Owner::Pinned(context, memory, mapped) })
+    }
+
+    /// The bytes that `owner` has, which are never written.
+    pub fn of_owner<O: Any + Send + Sync>(owner: O, bytes: impl FnOnce(&O) -> &[u8]) -> Self {
+        let owner = Arc::new(owner);
+        let bytes = bytes(&owner);
+        Self {
+            start: bytes.as_ptr().cast_mut(),
+            len: bytes.len(),
+            owner: Owner::Other { _kept: owner },
+        }
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_writable(&self) -> bool {
+        !matches!(self.owner, Owner::Other { .. })
+    }
+
+    pub fn bytes(&self, range: Range<usize>) -> &[u8] {
+        // SAFETY: the owner keeps `len` initialised bytes, and no device writes lent pages.
+        let all = unsafe { std::slice::from_raw_parts(self.start, self.len) };
+        &all[range]
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        assert!(self.is_writable());
+        // SAFETY: the bytes are ours, and `&mut self` means that no buffer or command has them.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        match &self.owner {
+            // SAFETY: the memory was allocated with this layout.
+            Owner::Heap(layout) => unsafe { alloc::dealloc(self.start, *layout) },
+            Owner::Pinned(context, memory, mapped) => {
+                context.pinned.lock().remove(&mapped.addr());
+                // This fails only on a lost device.
+                let _ = context.unmap(memory, *mapped);
+            }
+            Owner::Mapping { .. } | Owner::Other { .. } => {}
+        }
+    }
+}

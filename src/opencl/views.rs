@@ -1,0 +1,100 @@
+//! Procedures for the shapes of device vectors, and for views of them.
+
+use opencl_values::{Array, ElementType, Ragged};
+use sexpr::{Args, Native, Result, Value};
+
+use super::vectors::{array, element_type, scalar};
+use super::{held, thrown, wrapped};
+
+pub const NATIVES: &[Native] = &[
+    Native::new("opencl-shape vector", "The list of a device vector's extents.", |_, args| {
+        Ok(Value::list(array(args, 0)?.shape().iter().map(|&extent| Value::from(extent))))
+    }),
+    Native::new(
+        "opencl-reshape vector shape",
+        "A view of the same elements with a list of extents. The last axis varies fastest.",
+        |_, args| made(array(args, 0)?.reshape(&shape(args, 1)?)),
+    ),
+    Native::new(
+        "opencl-slice vector start [end]",
+        "A view of some indices along the first axis.",
+        |_, args| {
+            let (array, start) = (array(args, 0)?, args.index(1)?);
+            made(match args.optional(2, Args::index)? {
+                Some(end) => array.slice(start..end),
+                None => array.slice(start..),
+            })
+        },
+    ),
+    Native::new(
+        "opencl-row vector index",
+        "A view of one row of an array, an OpenclLinkValue or an OpenclStringValue.",
+        |_, args| match held::<Ragged>(&args[0]) {
+            Some(rows) => made(rows.row(args.index(1)?)),
+            None => made(array(args, 0)?.row(args.index(1)?)),
+        },
+    ),
+    Native::new(
+        "opencl-cast vector type",
+        "A flat view of the same bytes as another type.",
+        |_, args| made(array(args, 0)?.cast(element_type(args, 1)?)),
+    ),
+    Native::new(
+        "opencl-dimensions vector",
+        "The extents as a read-only device vector of u32, for a kernel's uint buffer.",
+        |_, args| made(array(args, 0)?.dimensions()),
+    ),
+    Native::new(
+        "opencl-elements rows",
+        "The device vector of all elements of an OpenclLinkValue or an OpenclStringValue.",
+        |_, args| Ok(wrapped(rows(args)?.elements().clone())),
+    ),
+    Native::new(
+        "opencl-offsets rows",
+        "The read-only u32 vector of where each row starts, and the last one ends.",
+        |_, args| Ok(wrapped(rows(args)?.offsets().clone())),
+    ),
+    Native::new(
+        "opencl-struct field ...",
+        "The bytes of a struct as C lays it out. Each field is a list of a type and its numbers.",
+        |_, args| pack(args),
+    ),
+];
+
+fn made(array: opencl_values::Result<Array>) -> Result<Value> {
+    array.map(wrapped).map_err(thrown)
+}
+
+fn rows(args: Args<'_>) -> Result<&Ragged> {
+    args.expect(0, "an OpenclLinkValue or an OpenclStringValue", held)
+}
+
+/// A length, or a list of extents.
+pub fn shape(args: Args<'_>, at: usize) -> Result<Vec<usize>> {
+    let extent = |value: &Value| {
+        if let Value::Int(extent) = value { usize::try_from(*extent).ok() } else { None }
+    };
+    match args[at].list_items() {
+        Some(items) => args.expect(at, "a list of extents", |_| items.iter().map(extent).collect()),
+        None => Ok(vec![args.index(at)?]),
+    }
+}
+
+fn pack(args: Args<'_>) -> Result<Value> {
+    let (mut bytes, mut alignment) = (Vec::<u8>::new(), 1);
+    for at in 0..args.len() {
+        let (element, numbers) = args.expect(at, "a list of a type and numbers", |field| {
+            let items = field.list_items()?;
+            let (Value::Symbol(name), numbers) = items.split_first()? else { return None };
+            let element = ElementType::ALL.iter().find(|it| it.name() == name.name())?;
+            Some((*element, numbers.iter().map(scalar).collect::<Option<Vec<_>>>()?))
+        })?;
+        let field = Array::from_scalars(element, numbers.into_iter());
+        let field = field.and_then(|it| it.cast(ElementType::U8)?.read::<u8>()).map_err(thrown)?;
+        alignment = element.size().max(alignment);
+        bytes.resize(bytes.len().next_multiple_of(element.size()), 0);
+        bytes.extend_from_slice(&field);
+    }
+    bytes.resize(bytes.len().next_multiple_of(alignment), 0);
+    Ok(wrapped(Array::from(bytes)))
+}
