@@ -12,7 +12,7 @@ use atomese::{AtomSpace, types};
 
 const NODES: usize = 1_000_000;
 const LINKS: usize = 4_000_000;
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 
 fn resident_bytes() -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").expect("this reads Linux's /proc");
@@ -37,17 +37,26 @@ fn measure<T>(nodes: impl FnOnce() -> T, links: impl FnOnce(&mut T)) {
     std::mem::forget(store);
 }
 
-fn ours(threads: usize) {
+fn ours(threads: usize, in_bulk: bool) {
     let space = AtomSpace::new();
     let node = |number| space.node(types::ConceptNode, &format!("node-{number}")).unwrap();
     measure(
         || Vec::from_iter((0..NODES).map(node)),
         |nodes| {
             let add = |(a, b)| drop(space.link(types::ListLink, &[&nodes[a], &nodes[b]]).unwrap());
+            let add_share = |seed| {
+                let mut pairs = pairs(seed, LINKS / threads);
+                if !in_bulk {
+                    return pairs.for_each(add);
+                }
+                // So few rows stay on the caller's thread.
+                for _ in 0..LINKS / threads / 1000 {
+                    let rows = pairs.by_ref().take(1000).map(|(a, b)| [&nodes[a], &nodes[b]]);
+                    space.links(types::ListLink, &Vec::from_iter(rows)).unwrap();
+                }
+            };
             thread::scope(|scope| {
-                (0..threads).for_each(|seed| {
-                    drop(scope.spawn(move || pairs(seed, LINKS / threads).for_each(add)))
-                })
+                (0..threads).for_each(|seed| drop(scope.spawn(move || add_share(seed))));
             });
         },
     );
@@ -75,9 +84,10 @@ fn plain() {
     );
 }
 
-fn run(threads: usize) -> Vec<f64> {
+fn run((threads, in_bulk): (usize, bool)) -> Vec<f64> {
     let output = Command::new(env::current_exe().unwrap())
         .env("STORE_THREADS", threads.to_string())
+        .envs(in_bulk.then_some(("STORE_BULK", "1")))
         .output()
         .unwrap();
     String::from_utf8(output.stdout)
@@ -90,12 +100,13 @@ fn run(threads: usize) -> Vec<f64> {
 fn main() {
     match env::var("STORE_THREADS").map(|threads| threads.parse().unwrap()) {
         Ok(0) => return plain(),
-        Ok(threads) => return ours(threads),
+        Ok(threads) => return ours(threads, env::var_os("STORE_BULK").is_some()),
         Err(_) => {}
     }
     let cores = thread::available_parallelism().unwrap().get();
-    let counts: Vec<usize> =
-        [0, 1, 2, 4, 8, 16].into_iter().filter(|&threads| threads <= cores.max(2)).collect();
+    let ours = [false, true].into_iter().flat_map(|in_bulk| [1, 2, 16].map(|it| (it, in_bulk)));
+    let counts: Vec<(usize, bool)> =
+        [(0, false)].into_iter().chain(ours.filter(|it| it.0 <= cores.max(2))).collect();
     let runs: Vec<Vec<Vec<f64>>> =
         (0..RUNS).map(|_| counts.iter().map(|&threads| run(threads)).collect()).collect();
     let median = |row: usize, column: usize| {
@@ -107,14 +118,16 @@ fn main() {
     println!(
         "| Store | M nodes a second | M links a second | Links, to plain Rust | Links, to one thread | Bytes an atom |"
     );
-    for (row, threads) in counts.iter().enumerate() {
+    for (row, &(threads, in_bulk)) in counts.iter().enumerate() {
+        let call = if in_bulk { "links" } else { "link" };
+        let alone = counts.iter().position(|&it| it == (1, in_bulk)).unwrap();
         let name =
-            if row == 0 { "plain Rust".into() } else { format!("Atomese, links on {threads}") };
+            if row == 0 { "plain Rust".into() } else { format!("`{call}`, threads: {threads}") };
         let [nodes, links, bytes] = [0, 1, 2].map(|column| median(row, column));
         println!(
             "| {name} | {nodes:.2} | {links:.2} | {:.2} | {:.2} | {bytes:.1} |",
             links / median(0, 1),
-            links / median(1, 1)
+            links / median(alone, 1)
         );
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
 
-use super::arena::Flag;
+use super::arena::{Flag, prefetch};
 use super::draft::Probe;
 use super::table::Table;
 use super::{Atom, AtomSpace, Id, columns};
@@ -31,8 +32,8 @@ struct Padded(Mutex<Shard>);
 
 #[derive(Default)]
 pub(super) struct Shard {
-    /// Sorted by type.
-    visible: Vec<(Type, Table)>,
+    /// Sorted by type. The first few lie beside the lock, and come from another core's cache with it.
+    visible: SmallVec<[(Type, Table); 4]>,
     /// Atoms of lower frames that were extracted here, and extracted atoms of this frame that
     /// links of its children still hold. An equal visible atom wins over a hidden one.
     pub hidden: Table,
@@ -43,6 +44,13 @@ impl Shard {
     pub fn get(&self, probe: &impl Probe) -> Option<&Atom> {
         let at = self.visible.binary_search_by_key(&probe.ty(), |(ty, _)| *ty).ok()?;
         self.visible[at].1.get(probe)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, probe: &impl Probe) {
+        if let Ok(at) = self.visible.binary_search_by_key(&probe.ty(), |(ty, _)| *ty) {
+            self.visible[at].1.prefetch(probe.hash());
+        }
     }
 
     #[inline]
@@ -75,7 +83,11 @@ impl Frame {
 
     #[inline]
     pub fn shard(&self, hash: u32) -> MutexGuard<'_, Shard> {
-        self.shards[(hash >> 24) as usize & (self.shards.len() - 1)].0.lock()
+        let shard = &self.shards[(hash >> 24) as usize & (self.shards.len() - 1)];
+        for line in (64..size_of::<Padded>()).step_by(64) {
+            prefetch(std::ptr::from_ref(shard).cast::<u8>().wrapping_add(line));
+        }
+        shard.0.lock()
     }
 
     /// Locks each shard in turn.

@@ -4,6 +4,7 @@
 //! costs one cache miss a search, where a table with separate control bytes costs two.
 
 use super::Atom;
+use super::arena::prefetch;
 use super::draft::Probe;
 use crate::hash::widen;
 
@@ -43,6 +44,12 @@ impl Table {
         let found =
             self.search(probe.hash(), |atom| atom.atom_type() == probe.ty() && probe.matches(atom));
         found.map(|(_, atom)| atom)
+    }
+
+    /// Starts to load the slot where a search for this hash begins.
+    #[inline]
+    pub fn prefetch(&self, hash: u32) {
+        prefetch(self.slots.as_ptr().wrapping_add(self.home_of(hash)).cast());
     }
 
     pub fn contains(&self, atom: &Atom) -> bool {

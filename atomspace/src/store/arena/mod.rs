@@ -256,6 +256,11 @@ impl Handle {
         visit(&mut Locked(record, unsafe { record.holders.take() }).1)
     }
 
+    #[inline]
+    pub fn prefetch_record(&self) {
+        prefetch(std::ptr::from_ref(self.record()).cast());
+    }
+
     /// Starts to load the incoming set, so that a later `with_holders` need not wait for memory.
     #[inline]
     pub fn prefetch_holders(&self) {
