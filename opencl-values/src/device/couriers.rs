@@ -41,7 +41,12 @@ pub struct Hired<'a>(&'a Couriers, Option<Courier>);
 
 impl Couriers {
     pub fn new(context: &'static Context) -> Self {
-        Self { context, idle: Mutex::default(), returned: Condvar::new() }
+        // The first is made now, so that a read beside a running kernel need not make a queue.
+        let first = Queue::new(context, LANES).ok();
+        let free =
+            Vec::from_iter(first.map(|queue| Courier { queue, number: LANES, staging: None }));
+        let all = free.len();
+        Self { context, idle: Mutex::new((free, all)), returned: Condvar::new() }
     }
 
     /// Waits if all are busy, which none is for longer than a transfer.

@@ -92,7 +92,8 @@ impl Timeline {
 
     fn free_lane(&mut self) -> usize {
         if self.lanes[self.current].may_take_long() {
-            self.retire();
+            // Earlier work starts first: a kernel's first launch can wait for those that run.
+            self.advance();
         }
         let mut lanes = std::iter::once(&self.lanes[self.current]).chain(&self.lanes);
         if let Some(free) = lanes.find(|lane| !lane.may_take_long()) {
