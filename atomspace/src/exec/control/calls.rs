@@ -28,7 +28,7 @@ pub const RULES: Rules = &[
 /// the reference does, would make the arguments of a loop grow with every round.
 const CALLS_BY_EXPRESSION: usize = 64;
 
-fn spread(arguments: &Atom) -> &[Atom] {
+pub fn spread(arguments: &Atom) -> &[Atom] {
     if arguments.is_a(ListLink) { arguments.members() } else { std::slice::from_ref(arguments) }
 }
 

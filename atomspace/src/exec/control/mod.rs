@@ -8,7 +8,7 @@ mod sequences;
 mod substitute;
 mod threads;
 
-pub(super) use calls::append;
+pub(super) use calls::{append, spread};
 pub(crate) use grounded::Procedures;
 pub(super) use substitute::{Binding, assign, replacement, substitute};
 

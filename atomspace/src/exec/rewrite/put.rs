@@ -4,7 +4,7 @@ use super::instantiate::{Inner, Template, is_condition, is_function};
 use super::rule::{declaration_of, declared};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::control::{Binding, append, assign, substitute};
+use crate::exec::control::{Binding, append, assign, spread, substitute};
 use crate::exec::evaluate::{Rule::Control, Rules, Step};
 use crate::exec::term::{Term, miscounted};
 use crate::store::Atom;
@@ -25,11 +25,8 @@ impl Function<'_> {
     /// The variables' values, or `None` if a type does not fit.
     fn bindings(&self, argument: &Atom) -> Result<Option<Vec<Binding<'_>>>> {
         let takes_several = self.variables.len() != 1 || self.variables[0].is_glob();
-        let arguments = if takes_several && argument.is_a(ListLink) {
-            argument.members()
-        } else {
-            std::slice::from_ref(argument)
-        };
+        let arguments =
+            if takes_several { spread(argument) } else { std::slice::from_ref(argument) };
         let nodes: Vec<&Atom> = self.variables.iter().map(|variable| &variable.node).collect();
         let bindings = assign(self.link, &nodes, arguments, false)?;
         let fits = |(variable, (_, value)): (&Variable, &Binding<'_>)| match variable.is_glob() {
@@ -164,10 +161,6 @@ impl Context {
         });
         Atom::link(filled.atom_type(), &members.collect::<Result<Vec<_>>>()?).map(Value::Atom)
     }
-}
-
-fn spread(argument: &Atom) -> &[Atom] {
-    if argument.is_a(ListLink) { argument.members() } else { std::slice::from_ref(argument) }
 }
 
 fn set_of(results: Vec<Value>) -> Result<Value> {
