@@ -1,7 +1,7 @@
 //! The hash behind content hashes.
 //!
-//! Unordered links are stored, and so printed, in hash order. The function is therefore fixed
-//! here: the hashing crates do not promise the same output on every platform and version.
+//! Unordered links are stored, and so printed, in hash order, and databases find atoms by it.
+//! The function is therefore fixed here: the hashing crates do not promise the same output on every platform and version.
 
 /// Folds `word` into `state`.
 #[inline]

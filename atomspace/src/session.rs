@@ -1,11 +1,14 @@
 //! What the threads of one program share: an interrupt flag, who is still able to act, and the
 //! procedures that atoms can call.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use crate::error::Error;
 use crate::exec::{KeptTables, Procedures};
+use crate::store::Atom;
+use crate::types::Type;
 
 /// How long every thread must have been waiting before that counts as a deadlock.
 /// A thread that was just signalled still counts as waiting until it is scheduled.
@@ -24,6 +27,8 @@ struct Shared {
     progress: AtomicU64,
     procedures: Procedures,
     tables: KeptTables,
+    /// If set, the only types of node whose messages are answered.
+    open_objects: OnceLock<Box<[Type]>>,
 }
 
 /// Why a wait must end although its condition has not come true.
@@ -57,6 +62,31 @@ impl Session {
     #[inline]
     pub fn is_interrupted(&self) -> bool {
         self.0.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// Makes a session for code that is not trusted. It can send messages, and so reach files
+    /// and devices, only through nodes of these types.
+    pub fn confined_to(objects: &[Type]) -> Self {
+        Self(Arc::new(Shared {
+            open_objects: OnceLock::from(Box::from(objects)),
+            ..Shared::default()
+        }))
+    }
+
+    /// Refuses a node that the session may not send messages to.
+    #[inline]
+    pub fn check_access(&self, node: &Atom) -> Result<(), Error> {
+        match self.0.open_objects.get() {
+            Some(open) if !node.atom_type().is_any(open) => {
+                Err(Error::foreign(format!("using {} is not allowed here", node.excerpt())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// How many threads take part in the session now.
+    pub fn participants(&self) -> usize {
+        self.0.participants.load(Ordering::SeqCst)
     }
 
     pub(crate) fn procedures(&self) -> &Procedures {

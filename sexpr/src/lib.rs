@@ -23,6 +23,6 @@ mod vm;
 
 pub use data::{Foreign, ListIter, Native, NativeClosure, Symbol, Value};
 pub use interpreter::Interpreter;
-pub use loader::{load_file, load_text, read_atom};
+pub use loader::{Loader, load_file, load_text, read_atom, read_value};
 pub use text::Source;
 pub use vm::{Args, Error, LazyNames, Library, Remote, Result, Vm};

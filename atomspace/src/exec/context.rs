@@ -217,6 +217,7 @@ impl Context {
             }?;
         }
         let Some(object) = addressee(atom, key) else { return Ok(atom.value(key)) };
+        self.session().check_access(atom)?;
         let answer = object.ask(self, atom, key.name());
         self.memo.note_change();
         answer
@@ -248,6 +249,7 @@ impl Context {
     /// Unlike [`AtomSpace::set_value`], this marks the key as scripts expect: see the manual.
     pub fn set_value(&mut self, atom: &Atom, key: &Atom, value: Value) -> Result<Atom> {
         if let Some(object) = addressee(atom, key) {
+            self.session().check_access(atom)?;
             object.send(self, atom, key.name(), value)?;
             return Ok(atom.clone());
         }

@@ -61,7 +61,8 @@ impl Atom {
     }
 
     /// Like `link`, but takes any members. Filling in variables makes links that scripts cannot.
-    pub(crate) fn unchecked_link<M: Borrow<Self>>(ty: Type, members: &[M]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn unchecked_link<M: Borrow<Self>>(ty: Type, members: &[M]) -> Result<Self> {
         LinkDraft::unchecked(ty, members, |draft| draft.build())
     }
 

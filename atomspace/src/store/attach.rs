@@ -31,11 +31,17 @@ impl Atom {
         columns::get_shared(self, key)
     }
 
+    /// Like `values`, but quicker: each key is whichever copy of it the store has at hand.
+    #[doc(hidden)]
+    #[inline]
+    pub fn entries(&self) -> Vec<(Self, Value)> {
+        if self.0.has(Flag::HasValues) { columns::entries(self) } else { Vec::new() }
+    }
+
     /// Every key with its value. A key that the atom's space does not see belongs to no space.
     pub fn values(&self) -> impl Iterator<Item = (Self, Value)> + use<> {
-        let entries = if self.0.has(Flag::HasValues) { columns::entries(self) } else { Vec::new() };
         let home = self.space();
-        entries.into_iter().map(move |(key, value)| {
+        self.entries().into_iter().map(move |(key, value)| {
             let seen = home.as_ref().and_then(|home| home.find(&key));
             (seen.or_else(|| key.copy_over(key.members()).ok()).unwrap_or(key), value)
         })

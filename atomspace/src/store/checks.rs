@@ -24,7 +24,8 @@ const ARITIES: &[(&[Type], RangeInclusive<usize>)] = &[
     (&[NumericFunctionLink, ImpulseLink, AtomSpaceOfLink, SleepLink, SexprColumn], 1..=1),
     (&[QuoteLink, DontExecLink], 1..=1),
     (&[CollectionOfLink, IncomingOfLink], 1..=2),
-    (&[IncrementValueLink], 3..=3),
+    (&[IncrementValueLink, StoreValueOfLink], 3..=3),
+    (&[FetchValueOfLink], 3..=4),
     (&[SetValueLink], 2..=4),
     (&[ValueOfLink, CondLink, DrainLink, LinkSignatureLink], 1..=MANY),
     (&[ExecuteThreadedLink, PureExecLink, TriggerLink], 1..=MANY),
@@ -70,6 +71,8 @@ pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<
         demand(first, "defined yet", &|m| !m.is_a(DefinedProcedureNode) || is_defined(m))
     } else if ty.is_a(OnDeviceLink) {
         demand(first, "a node that names a device", &|m| !m.is_link() || m.is_executable())
+    } else if ty.is_any(&[FetchValueOfLink, StoreValueOfLink]) {
+        demand(members.get(2..3).unwrap_or_default(), "a StorageNode", &of(&[&[StorageNode]]))
     } else if ty.is_a(NumericInputSig) {
         demand(
             &members,

@@ -70,6 +70,18 @@ impl AtomSpace {
         }
     }
 
+    /// The frame's own atoms, and the atoms of its ancestors that it hides.
+    #[doc(hidden)]
+    pub fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>) {
+        let (mut own, mut hidden) = (Vec::new(), Vec::new());
+        for shard in self.frame().shards() {
+            shard.tables().for_each(|(_, table)| own.extend(table.iter().cloned()));
+            hidden.extend(shard.hidden.iter().cloned());
+        }
+        own.sort_unstable_by_key(Atom::id);
+        (own, hidden)
+    }
+
     fn count_where(&self, wanted: impl Fn(Type) -> bool) -> BTreeMap<Type, usize> {
         let mut counts = BTreeMap::new();
         if self.parents().is_empty() {

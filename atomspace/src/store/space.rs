@@ -54,6 +54,11 @@ impl AtomSpace {
 
     fn build(name: Option<&str>, parents: &[Self], shards: usize) -> Result<Self> {
         static UNNAMED: AtomicU64 = AtomicU64::new(1);
+        // A name that comes back from a file must not be given out again.
+        let number = name.and_then(|name| name.strip_prefix("*-space-")?.strip_suffix("-*"));
+        if let Some(number) = number.and_then(|number| number.parse::<u32>().ok()) {
+            UNNAMED.fetch_max(u64::from(number) + 1, Relaxed);
+        }
         let name = name
             .map_or_else(|| format!("*-space-{}-*", UNNAMED.fetch_add(1, Relaxed)), String::from);
         let mut seen = foldhash::HashSet::default();

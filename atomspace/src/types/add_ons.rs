@@ -36,13 +36,20 @@ const ADD_ONS: &[(&str, &str)] = &[
     ),
 ];
 
+fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
+    ADD_ONS
+        .iter()
+        .flat_map(|&(parent, children)| children.split(' ').map(move |child| (parent, child)))
+}
+
+pub(super) fn includes(ty: Type) -> bool {
+    matches!(ty.parents(), [parent] if all().any(|known| known == (parent.name(), ty.name())))
+}
+
 pub(super) fn declare(name: &str) -> Option<Type> {
     if !name.starts_with(|first: char| first.is_ascii_uppercase()) {
         return None;
     }
-    let mut all = ADD_ONS
-        .iter()
-        .flat_map(|&(parent, children)| children.split(' ').map(move |child| (parent, child)));
-    let (parent, child) = all.find(|&(_, child)| child == name || shorten(child) == name)?;
+    let (parent, child) = all().find(|&(_, child)| child == name || shorten(child) == name)?;
     declared::declare(child, &[Type::named(parent)?]).ok()
 }

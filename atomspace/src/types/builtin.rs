@@ -329,6 +329,10 @@ types! {
     ReshapeLink: NumericOutputSig, BooleanOutputSig, FunctionLink;
     AlongAxisLink: NumericFunctionLink;
     OnDeviceLink: NumericOutputSig, BooleanOutputSig, FunctionLink;
+    RedbStorageNode: StorageNode;
+    ValkeyStorageNode: StorageNode;
+    CogStorageNode: StorageNode;
+    CogSimpleStorageNode: StorageNode;
     // The older dialect.
     GetLink: MeetLink;
     BindLink: QueryLink;

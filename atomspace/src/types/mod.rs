@@ -103,6 +103,11 @@ impl Type {
         declared::declare(name, parents)
     }
 
+    /// Whether another process knows the type only after it has declared it too.
+    pub fn needs_declaring(self) -> bool {
+        usize::from(self.0) >= BUILTIN_COUNT && !add_ons::includes(self)
+    }
+
     /// Every type, parents first.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..(BUILTIN_COUNT + declared::count()) as u16).map(Self)

@@ -81,6 +81,12 @@ pub trait ForeignValue: Any + Send + Sync {
         None
     }
 
+    /// The arguments from which [`Context::make_value`] makes such a value again. Storage saves
+    /// these if there are any, and otherwise the contents.
+    fn recipe(&self) -> Option<Vec<Value>> {
+        None
+    }
+
     /// The present elements, if a device holds them. Later changes do not reach the result.
     #[doc(hidden)]
     fn resident(&self) -> Result<Option<Arc<dyn crate::backend::Resident>>> {

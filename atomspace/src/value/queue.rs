@@ -138,6 +138,10 @@ impl ForeignValue for Queue {
         (!self.is_open()).then(|| self.snapshot())
     }
 
+    fn recipe(&self) -> Option<Vec<Value>> {
+        Some(self.0.state.lock().items.iter().cloned().collect())
+    }
+
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
         self.is_open().then(|| write!(f, "({}) ;; open for writing", self.0.ty))
     }

@@ -43,10 +43,20 @@ impl Drop for Callbacks {
     }
 }
 
+impl Remote {
+    /// Lets the `scm:` nodes that another session executes call this interpreter's procedures.
+    pub fn answer_for(&self, session: &Session) {
+        let top_level = self.clone();
+        session.ground_language("scm", move |context, name, arguments| {
+            call(&top_level, context, name, arguments).map_err(atomspace::Error::foreign)
+        });
+    }
+}
+
 impl Vm {
     /// Does work that may call back. The callbacks see this machine's module and parameters.
     #[inline]
-    pub(crate) fn with_callbacks<T>(&mut self, work: impl FnOnce(&mut Context) -> T) -> T {
+    pub fn with_callbacks<T>(&mut self, work: impl FnOnce(&mut Context) -> T) -> T {
         let outer = CALLER.replace(Some(self.remote()));
         let result = work(self.context());
         CALLER.set(outer);

@@ -54,6 +54,19 @@ pub fn run(
     Ok(())
 }
 
+/// What the instructions of one value make.
+pub fn value(context: &mut Context, piece: &Piece<'_>) -> Result<Value, Fault> {
+    let (mut stack, mut changes) = (Vec::new(), Vec::new());
+    for instruction in &piece.instructions {
+        step(context, instruction, &mut stack, |atom, key, value| {
+            changes.push(Change { atom, key, value, record: 0 })
+        })
+        .map_err(|error| fault(0, &error))?;
+    }
+    changes.into_iter().try_for_each(|change| change.apply(context.space()))?;
+    Ok(stack.pop().expect("a value was parsed"))
+}
+
 fn atom(operand: &Value) -> &Atom {
     operand.as_atom().expect("the parser lets only atoms stand here")
 }
@@ -69,6 +82,13 @@ fn step(
     let (result, operands) = match instruction {
         Instruction::Node(types::AtomSpace, name) => (named_space(space, name)?.into(), 0),
         Instruction::Node(ty, name) => (space.node(*ty, name)?.into(), 0),
+        // A file may define a Filter's procedure later than it uses it.
+        Instruction::Link(types::FilterLink, 2)
+            if stack[stack.len() - 2].is_a(types::DefinedProcedureNode) =>
+        {
+            let members = [2, 1].map(|back| atom(&stack[stack.len() - back]));
+            (space.add(&Atom::unchecked_link(types::FilterLink, &members)?)?.into(), 2)
+        }
         Instruction::Link(ty, count) => {
             let members: SmallVec<[&Atom; 4]> =
                 stack[stack.len() - count..].iter().map(atom).collect();

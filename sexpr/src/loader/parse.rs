@@ -87,18 +87,23 @@ struct Parser<'a> {
     recent_types: [(&'a [u8], Type); 16],
 }
 
+pub const CUT_OFF: &str = "the file ends before this bracket, or a string after it, is closed";
+
+/// Parses a text that is one value of any type.
+pub fn value(text: &[u8]) -> Piece<'_> {
+    let mut parser = Parser::new(text, 0, false);
+    parser.open.push((Form::Collection(LinkValue), 0));
+    let ending = match parser.open_form().and_then(|()| parser.close_down_to(1)) {
+        Err(Stop::Fault(fault)) => Ending::Fault(*fault),
+        Ok(()) if parser.scanner.peek().is_err() => Ending::Complete,
+        _ => Ending::Fault(Fault::at(0..0, "expected one value")),
+    };
+    Piece { instructions: parser.instructions, needs_order: true, ending }
+}
+
 /// Parses `text` from `start` on.
 pub fn piece(text: &[u8], start: usize, ends_the_file: bool, declares_types: bool) -> Piece<'_> {
-    let instructions = Vec::with_capacity((text.len() - start).min(1 << 20) / 12);
-    let mut parser = Parser {
-        scanner: Scanner::new(text, start),
-        instructions,
-        needs_order: false,
-        open: Vec::new(),
-        truths: Vec::new(),
-        declares_types,
-        recent_types: [(b"Node", Node); 16],
-    };
+    let mut parser = Parser::new(text, start, declares_types);
     let ending = loop {
         let is_in_comment = parser.scanner.skip_blanks();
         let (record, complete) = (parser.scanner.position(), parser.instructions.len());
@@ -107,16 +112,15 @@ pub fn piece(text: &[u8], start: usize, ends_the_file: bool, declares_types: boo
             _ if record == text.len() => break Ending::Complete,
             _ => {}
         }
-        let Err(stop) = parser.record() else {
+        let Err(stop) = parser.read_until(0) else {
             parser.instructions.push(Instruction::End(record));
             continue;
         };
         parser.instructions.truncate(complete);
         break match stop {
-            Stop::OutOfText if ends_the_file => Ending::Fault(Fault::at(
-                record..record + 1,
-                "the file ends before this bracket, or a string after it, is closed",
-            )),
+            Stop::OutOfText if ends_the_file => {
+                Ending::Fault(Fault::at(record..record + 1, CUT_OFF))
+            }
             Stop::OutOfText => Ending::Unfinished { record },
             Stop::Fault(fault) => Ending::Fault(*fault),
         };
@@ -125,7 +129,24 @@ pub fn piece(text: &[u8], start: usize, ends_the_file: bool, declares_types: boo
 }
 
 impl<'a> Parser<'a> {
-    fn record(&mut self) -> Result<(), Stop> {
+    fn new(text: &'a [u8], start: usize, declares_types: bool) -> Self {
+        Parser {
+            scanner: Scanner::new(text, start),
+            instructions: Vec::with_capacity((text.len() - start).min(1 << 20) / 12),
+            needs_order: false,
+            open: Vec::new(),
+            truths: Vec::new(),
+            declares_types,
+            recent_types: [(b"Node", Node); 16],
+        }
+    }
+
+    fn close_down_to(&mut self, depth: usize) -> Result<(), Stop> {
+        if self.open.len() > depth { self.read_until(depth) } else { Ok(()) }
+    }
+
+    /// Reads on until only so many brackets are open.
+    fn read_until(&mut self, depth: usize) -> Result<(), Stop> {
         loop {
             let byte = self.scanner.peek()?;
             let at = self.scanner.position();
@@ -149,7 +170,7 @@ impl<'a> Parser<'a> {
                 }
                 _ => return Err(self.scanner.unexpected(at, "an opening or closing bracket")),
             }
-            if self.open.is_empty() {
+            if self.open.len() == depth {
                 return Ok(());
             }
         }
@@ -185,6 +206,7 @@ impl<'a> Parser<'a> {
                 return Ok(());
             }
             (b"cons", Some((Form::Alist, _))) => Form::Cons,
+            (b"cog-declare-type!", None) => return self.declaration(span),
             (b"cog-set-value!", None) => Form::SetValue,
             (b"cog-extract!" | b"cog-extract-recursive!", None) => {
                 Form::Extract(word.len() > b"cog-extract!".len())
@@ -194,6 +216,22 @@ impl<'a> Parser<'a> {
         self.needs_order |= matches!(form, Form::Extract(_));
         self.open.push((form, 0));
         Ok(())
+    }
+
+    /// A type is declared as soon as it is read, for the records after it need it to be parsed.
+    fn declaration(&mut self, span: Range<usize>) -> Result<(), Stop> {
+        let mut names = Vec::new();
+        while self.scanner.peek()? == b'\'' {
+            names.push(String::from_utf8_lossy(&self.scanner.word()?[1..]));
+        }
+        self.scanner.expect(b')', "a type's name after `'`, or a closing bracket")?;
+        let parents: atomspace::Result<Vec<_>> =
+            names.iter().skip(1).map(|it| it.parse()).collect();
+        let name = names.first().map_or("", |name| name);
+        match parents.and_then(|parents| Type::declare(name, &parents)) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(Fault::at(span, error.to_string()).into()),
+        }
     }
 
     fn truth(&mut self, word: &[u8], span: Range<usize>) -> Result<TruthValue, Stop> {
@@ -235,6 +273,8 @@ impl<'a> Parser<'a> {
             self.open.push((Form::Node, 0));
         } else if ty.is_a(LinkValue) || ty == VoidValue || ty == FormulaStream {
             self.needs_order |= ty == VoidValue && self.scanner.peek()? != b')';
+            self.open.push((Form::Collection(ty), 0));
+        } else if ty.is_a(OpenclDataValue) && self.scanner.peek()? == b'(' {
             self.open.push((Form::Collection(ty), 0));
         } else {
             self.vector(ty)?;
@@ -286,12 +326,15 @@ impl<'a> Parser<'a> {
             (self.scanner.strings()?.into(), "a string or a closing bracket")
         } else if ty.is_a(BoolValue) {
             (self.scanner.bits()?.into(), "a bit or a closing bracket")
+        } else if ty == Float32Value {
+            let numbers = self.scanner.numbers()?.into_iter().map(narrowed);
+            (Value::Float32(numbers.collect()), "a number or a closing bracket")
         } else {
             (self.scanner.numbers()?.into(), "a number or a closing bracket")
         };
         self.scanner.expect(b')', expected)?;
         let is_converted = plain.value_type() != ty;
-        self.needs_order |= is_converted && ty != Float32Value;
+        self.needs_order |= is_converted;
         self.instructions.push(Instruction::Literal(Box::new(plain)));
         self.instructions.extend(is_converted.then_some(Instruction::Collect(ty, 1)));
         Ok(())
@@ -321,6 +364,13 @@ impl<'a> Parser<'a> {
         }
         Ok(())
     }
+}
+
+/// Unlike `as`, this keeps the upper bits of a NaN as they are.
+fn narrowed(number: f64) -> f32 {
+    let bits = number.to_bits();
+    let nan = f32::from_bits((bits >> 32) as u32 & 0xff80_0000 | (bits >> 29) as u32 & 0x007f_ffff);
+    if number.is_nan() && nan.is_nan() { nan } else { number as f32 }
 }
 
 #[cold]

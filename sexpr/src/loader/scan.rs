@@ -167,6 +167,10 @@ impl<'a> Scanner<'a> {
         self.words("a number", |word| {
             word.parse()
                 .ok()
+                .or_else(|| {
+                    let bits = u64::from_str_radix(word.strip_prefix("nan:")?, 16).ok()?;
+                    Some(f64::from_bits(bits)).filter(|number| number.is_nan())
+                })
                 .or_else(|| crate::text::numeral::parse(word, 10)?.to_f64())
                 .map(|number| numbers.push(number))
         })?;

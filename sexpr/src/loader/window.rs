@@ -1,6 +1,6 @@
 //! The part of a file that is in memory, and where in the file it lies.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -22,6 +22,8 @@ pub struct Window<'a, R> {
     source: R,
     text: Vec<u8>,
     is_last: bool,
+    /// Whether a compressed stream stopped before its end.
+    ends_early: bool,
     /// It grows while one record does not fit.
     piece: usize,
     /// The lines and, on the last of them, the bytes that came before.
@@ -36,6 +38,7 @@ impl<'a, R: Read> Window<'a, R> {
             source,
             text: Vec::new(),
             is_last: false,
+            ends_early: false,
             piece: PIECE,
             lines_before: 0,
             column: 0,
@@ -55,7 +58,9 @@ impl<'a, R: Read> Window<'a, R> {
         if !self.is_last {
             self.text.reserve(wanted);
             let read = (&mut self.source).take(wanted as u64).read_to_end(&mut self.text);
-            self.is_last = read.map_err(|error| Error::system(&error, self.path))? < wanted;
+            self.ends_early = read.as_ref().is_err_and(|it| it.kind() == ErrorKind::UnexpectedEof);
+            self.is_last =
+                self.ends_early || read.map_err(|error| Error::system(&error, self.path))? < wanted;
         }
         if is_first {
             self.check_encoding()?;
@@ -142,6 +147,11 @@ impl<R> Window<'_, R> {
             .into_iter()
             .fold(Error::atomese(fault.message), Error::with_help)
             .at(Location::new(Some(&source), span))
+    }
+
+    pub fn early_end(&self) -> Option<Error> {
+        let message = || format!("{} ends in the middle of its gzip data", self.path.display());
+        self.ends_early.then(|| Error::atomese(message()))
     }
 
     pub fn is_last(&self) -> bool {

@@ -114,6 +114,17 @@ impl ForeignValue for Flat {
         self.last.get()
     }
 
+    fn recipe(&self) -> Option<Vec<Value>> {
+        // An atom would be executed again.
+        Some(vec![match &self.source {
+            Value::Atom(link) if link.is_link() => {
+                link.members().iter().map(Value::from).collect::<Vec<_>>().into()
+            }
+            Value::Atom(node) => [Value::from(node)].into(),
+            source => source.clone(),
+        }])
+    }
+
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
         let source = if self.source.is_a(types::StreamingSig) {
             format!("{:?}", self.source)

@@ -114,6 +114,10 @@ impl ForeignValue for Formulas {
         (self.ty == types::FutureStream || self.atoms.len() > 1).then_some(self.atoms.len())
     }
 
+    fn recipe(&self) -> Option<Vec<Value>> {
+        Some(self.atoms.iter().map(Value::from).collect())
+    }
+
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
         Some(self.print_to(f))
     }

@@ -45,6 +45,10 @@ impl ForeignValue for Random {
         Some(self.len)
     }
 
+    fn recipe(&self) -> Option<Vec<Value>> {
+        Some(vec![[self.len as f64].into()])
+    }
+
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
         Some(
             write!(f, "(RandomStream {})", self.len)

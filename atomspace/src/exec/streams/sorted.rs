@@ -22,6 +22,10 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
             let arranged = arrange(context, ty, relation, items)?;
             (relation, Queue::holding(ty, arranged, false))
         }
+        // As `recipe` gives them: arranged already, so that loading runs no code.
+        [Value::Atom(relation), Value::Link(items), Value::Void] => {
+            (relation, Queue::holding(ty, items.to_vec(), false))
+        }
         _ => return Err(Error::malformed(ty, "it takes a relation, and perhaps a source")),
     };
     Ok(Value::foreign(Relational { relation: relation.clone(), items }))
@@ -147,6 +151,14 @@ impl ForeignValue for Relational {
 
     fn compared_contents(&self) -> Option<Value> {
         self.items.compared_contents()
+    }
+
+    fn recipe(&self) -> Option<Vec<Value>> {
+        let relation = Value::from(&self.relation);
+        Some(match self.items.snapshot() {
+            Value::Link(items) if items.is_empty() && self.items.is_open() => vec![relation],
+            items => vec![relation, items, Value::Void],
+        })
     }
 
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {

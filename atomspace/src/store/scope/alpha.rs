@@ -29,6 +29,34 @@ pub(in crate::store) fn alpha_equal<M: Borrow<Atom>>(members: &[M], other: &Atom
     mine.is_ok() && mine.ok() == walk.scope(other.atom_type(), other.members()).ok()
 }
 
+impl Atom {
+    /// A number for a scope link that does not depend on the names of its bound variables.
+    /// `constant` numbers the atoms that hold none, and `compound` a type with its parts.
+    #[doc(hidden)]
+    pub fn alpha_form(
+        &self,
+        constant: &dyn Fn(&Self) -> u64,
+        compound: &dyn Fn(Type, &[u64]) -> u64,
+    ) -> Result<u64> {
+        Walk::new(Given { constant, compound }).scope(self.atom_type(), self.members())
+    }
+}
+
+struct Given<'a> {
+    constant: &'a dyn Fn(&Atom) -> u64,
+    compound: &'a dyn Fn(Type, &[u64]) -> u64,
+}
+
+impl Numbering for Given<'_> {
+    fn constant(&mut self, atom: &Atom) -> u64 {
+        (self.constant)(atom)
+    }
+
+    fn compound(&mut self, ty: Type, parts: Vec<u64>) -> u64 {
+        (self.compound)(ty, &parts)
+    }
+}
+
 /// Gives each form a number.
 trait Numbering {
     fn constant(&mut self, atom: &Atom) -> u64;
