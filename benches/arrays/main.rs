@@ -91,11 +91,16 @@ fn streaming(device: Device, context: &mut Context, len: usize, upload_rate: f64
     let budget = device.memory().budget;
     device.set_budget(4 * len)?;
     let [a, b] = [1.0, 2.0].map(|number| Formula::from(Value::from(vec![number; len])));
-    for (title, formula, first) in
-        [("sum(a * b)", (&a * &b).sum(), 2.0 * len as f64), ("a + b", &a + &b, 3.0)]
-    {
+    let mut kept = Vec::new();
+    for (title, formula, first, keeps) in [
+        ("sum(a * b)", (&a * &b).sum(), 2.0 * len as f64, false),
+        ("a + b, each result in fresh memory,", &a + &b, 3.0, true),
+        ("a + b", &a + &b, 3.0, false),
+    ] {
         let seconds = time(5, || {
-            assert_eq!(formula.compute(context)?.to_floats()?[0], first);
+            let result = formula.compute(context)?.to_floats()?;
+            assert_eq!(result[0], first);
+            kept.extend(keeps.then_some(result));
             Ok(())
         })?;
         let rate = 16e-9 * len as f64 / seconds;

@@ -101,6 +101,8 @@ impl<T: Element> Lender<T> for Loan {
 pub(crate) struct HostBytes {
     storage: Arc<dyn Storage>,
     range: Range<usize>,
+    /// Whether the storage is a `Vec` that was made for an array, or given to it.
+    is_adopted: bool,
 }
 
 trait Storage: Any + Send + Sync {
@@ -125,7 +127,21 @@ impl<T: Element> Storage for Vector<T> {
 
 impl HostBytes {
     pub fn share<T: Element>(elements: Vector<T>) -> Self {
-        Self { range: 0..size_of_val(&*elements), storage: Arc::new(elements) }
+        Self { range: 0..size_of_val(&*elements), storage: Arc::new(elements), is_adopted: false }
+    }
+
+    pub fn adopt<T: Element>(elements: Vec<T>) -> Self {
+        Self { is_adopted: true, ..Self::share(elements.into()) }
+    }
+
+    /// Moves the bytes of an adopted `Vec` to pages of their own.
+    pub fn align(&mut self, element: ElementType) -> Result<()> {
+        if self.is_adopted {
+            let mut pages = Pages::to_overwrite(self.len())?;
+            pages.bytes_mut().copy_from_slice(self);
+            *self = Loan::all(pages.into()).into_bytes(element);
+        }
+        Ok(())
     }
 
     /// Allocates `size` zero bytes for elements of one type, and lets `write` set them.
@@ -139,7 +155,7 @@ impl HostBytes {
             return with_type!(element, T => {
                 let mut elements = bytemuck::zeroed_vec::<T>(size / size_of::<T>());
                 write(bytemuck::cast_slice_mut(&mut elements))?;
-                Ok(Self::share(elements.into()))
+                Ok(Self::adopt(elements))
             });
         }
         let mut pages = Pages::zeroed(size, PAGE)?;
@@ -147,8 +163,22 @@ impl HostBytes {
         Ok(Loan::all(pages.into()).into_bytes(element))
     }
 
+    /// Like [`Self::make`], for a `write` that sets every byte and needs no zeros.
+    pub fn overwritten(
+        element: ElementType,
+        size: usize,
+        write: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<Self> {
+        if size < PAGE {
+            return Self::make(element, size, write);
+        }
+        let mut pages = Pages::to_overwrite(size)?;
+        write(pages.bytes_mut())?;
+        Ok(Loan::all(pages.into()).into_bytes(element))
+    }
+
     pub fn copy_of(element: ElementType, bytes: &[u8]) -> Result<Self> {
-        Self::make(element, bytes.len(), |to| {
+        Self::overwritten(element, bytes.len(), |to| {
             to.copy_from_slice(bytes);
             Ok(())
         })

@@ -90,6 +90,7 @@ impl Worker<'_> {
                 view.assign(&array.slice(from.clone())?)?;
                 model.copy_within(from, span.start);
             }
+            10 if seed.is_multiple_of(4) => self.borrow(program, part)?,
             _ => self.job(program, array, model)?,
         }
         if self.kept.len() > 3 {
@@ -97,6 +98,20 @@ impl Worker<'_> {
             check(&array, &expected)?;
         }
         Ok(())
+    }
+
+    /// Runs a job in a borrowed slice, while other threads evict, and reads the array after that.
+    fn borrow(&mut self, program: &Program, numbers: &[u32]) -> Result<()> {
+        let (mut mine, kernel) = (numbers.to_vec(), &program.kernels()[0]);
+        let work = |x: &Array| kernel.call([x.into(), x.into(), 1.into()]).map(|_| x.clone());
+        let array = Array::borrowing(program.device(), &mut mine, work)?;
+        assert!(
+            mine.iter().zip(numbers).all(|(now, was)| *now == was.wrapping_mul(4).wrapping_add(1))
+        );
+        let expected = mine.clone();
+        mine.fill(0);
+        // The copy that the array gets may meet an injected fault, after which it says so.
+        check(&array, &expected)
     }
 
     fn job(&mut self, program: &Program, array: &Array, model: &mut [u32]) -> Result<()> {

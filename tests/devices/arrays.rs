@@ -67,8 +67,12 @@ fn binaries_come_from_the_disk_unless_they_are_damaged() {
         (define device (opencl-open "a.cl" "kernel void k(global int *x, short by) { *x = by; }"))
         (display (opencl-vector->list (opencl-result (opencl-call device "k" (opencl-output 1) 4))))
         (display (map (lambda (name) (assq-ref (opencl-counters) name)) '(builds cached-builds)))"#;
-    let run =
-        |cache: &std::ffi::OsStr| outcome(atomese(&["-c", script]).env("ATOMESE_CACHE", cache)).1;
+    let run = |cache: &std::ffi::OsStr| {
+        let (status, printed, errors) =
+            outcome(atomese(&["-c", script]).env("ATOMESE_CACHE", cache));
+        assert_eq!(status, Some(0), "{printed}{errors}");
+        printed
+    };
     let (built, cached, here) = ("(4)(1 0)", "(4)(0 1)", folder.path().as_os_str());
     assert_eq!([run(here), run(here), run("off".as_ref())], [built, cached, built]);
 

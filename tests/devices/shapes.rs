@@ -95,6 +95,23 @@ fn halves_booleans_and_views_are_read_on_the_device() {
 }
 
 #[test]
+fn views_at_any_offset_are_read_in_place() {
+    let script = r#"(use-modules (opencog) (opencog exec) (opencog opencl))
+        (define all (opencl-vector 'f32 (iota 100003)))
+        (opencl-move! all ":")
+        (define (part start)
+          (cog-set-value! (Anchor "a") (Number start) (opencl-slice all start (+ start 100000)))
+          (FloatValueOf (Anchor "a") (Number start)))
+        (define (allocated) (assq-ref (opencl-counters) 'allocated-bytes))
+        (define before (allocated))
+        (display (cog-value->list (cog-execute! (Accumulate (Minus (part 3) (part 1))))))
+        (display (cog-value->list (cog-execute! (MaxElement (part 2)))))
+        (display (< (- (allocated) before) 100000))"#;
+    let (_, printed, errors) = outcome(&mut atomese(&["-c", script]));
+    assert_eq!(printed, "(200000.0)(100001.0)#t", "{errors}");
+}
+
+#[test]
 fn shapes_that_do_not_fit_are_errors_and_results_keep_theirs() {
     let message = |formula| {
         format!(

@@ -48,7 +48,7 @@ impl std::fmt::Debug for Transfer {
 
 impl Array {
     /// Ties the array and its views to `device`, and gives it a buffer there without uploading.
-    /// It is then never evicted, and jobs on other devices are refused.
+    /// It is then evicted only when nothing else is left, and jobs on other devices are refused.
     pub fn connect(&self, device: Device, access: Access) -> Result<()> {
         let mut residence = self.lock();
         if let Some((other, _)) = residence.connection {
@@ -111,20 +111,5 @@ impl Array {
     pub fn read_into<T: Element>(&self, elements: &mut [T]) -> Result<()> {
         self.expect_elements(T::TYPE, elements.len())?;
         self.lock().read_into(self.0.offset, bytemuck::cast_slice_mut(elements))
-    }
-
-    /// Gives `work` the caller's own memory as an array on `device`. When that returns, the slice
-    /// has what the jobs wrote. The bytes move directly, with no second copy on the host, and an
-    /// array that outlives the call no longer has to do with the slice.
-    pub fn borrowing<T: Element, R>(
-        device: Device,
-        elements: &mut [T],
-        work: impl FnOnce(&Self) -> Result<R>,
-    ) -> Result<R> {
-        let array = Self::unspecified(T::TYPE, &[elements.len()])?;
-        array.move_to(device)?;
-        array.write_from(elements)?;
-        let result = work(&array)?;
-        array.read_into(elements).map(|()| result)
     }
 }

@@ -23,7 +23,7 @@ impl Array {
 
 impl<T: Element> From<Vec<T>> for Array {
     fn from(elements: Vec<T>) -> Self {
-        Vector::from(elements).into()
+        Self::from_bytes(T::TYPE, HostBytes::adopt(elements))
     }
 }
 
@@ -76,7 +76,7 @@ impl<T: Element, D: ndarray::Dimension> TryFrom<&Array> for ndarray::Array<T, D>
     fn try_from(array: &Array) -> crate::Result<Self> {
         let wanted =
             format!("form as an `ndarray` of {} axes", D::NDIM.unwrap_or(array.shape().len()));
-        ndarray::ArrayD::from_shape_vec(array.shape(), array.read::<T>()?.to_vec())
+        ndarray::ArrayD::from_shape_vec(array.shape(), array.elements::<T>()?.to_vec())
             .and_then(ndarray::ArrayD::into_dimensionality)
             .map_err(|_| crate::Error::View { shape: array.shape().into(), wanted })
     }

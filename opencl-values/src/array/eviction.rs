@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::residence::{Host, Residence};
-use crate::device::EVICT;
+use crate::device::{EVICT, Victims};
 use crate::{Device, Result};
 
 /// A residence, as an array and its views share it.
@@ -19,8 +19,8 @@ pub type Cell = Mutex<Residence>;
 static CELLS: Mutex<(Vec<Weak<Cell>>, usize)> = Mutex::new((Vec::new(), 0));
 
 /// For each device's index: its buffers by stamp and memory, with the cells that share each.
-type Victims = BTreeMap<(u64, u64), Vec<Weak<Cell>>>;
-static VICTIMS: Mutex<BTreeMap<usize, Victims>> = Mutex::new(BTreeMap::new());
+type Listing = BTreeMap<(u64, u64), Vec<Weak<Cell>>>;
+static LISTINGS: Mutex<BTreeMap<usize, Listing>> = Mutex::new(BTreeMap::new());
 
 /// Makes a residence whose buffer can be evicted.
 pub fn enrol(residence: Residence) -> Arc<Cell> {
@@ -35,47 +35,67 @@ pub fn enrol(residence: Residence) -> Arc<Cell> {
     cell
 }
 
+/// Every residence, and some that are gone.
+pub fn all_cells() -> Vec<Weak<Cell>> {
+    CELLS.lock().0.clone()
+}
+
 /// The caller may have arrays locked, so this never waits for one: a locked array is in use.
-fn evict_one(device: Device) -> Result<bool> {
+fn evict_one(device: Device, victims: Victims) -> Result<bool> {
     let mut has_listed = false;
     loop {
-        let oldest = VICTIMS.lock().entry(device.info().index).or_default().pop_first();
+        let oldest = LISTINGS.lock().entry(device.info().index).or_default().pop_first();
         match oldest {
-            Some((key, cells)) if evict(device, key, &cells)? => return Ok(true),
+            Some((key, cells)) if evict(device, Victims::Unconnected, key, &cells)? => {
+                return Ok(true);
+            }
             Some(_) => {}
-            None if has_listed => return Ok(false),
+            None if has_listed => break,
             None => {
-                let victims = list(device);
-                VICTIMS.lock().insert(device.info().index, victims);
+                let listing = list(device, Victims::Unconnected);
+                LISTINGS.lock().insert(device.info().index, listing);
                 has_listed = true;
             }
         }
     }
+    if victims == Victims::Any {
+        for (key, cells) in list(device, victims) {
+            if evict(device, victims, key, &cells)? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
-fn key(residence: &Residence, device: Device) -> Option<(u64, u64)> {
-    let buffer = residence
-        .buffer
-        .as_ref()
-        .filter(|it| it.device == device && residence.connection.is_none())?;
+fn key(residence: &Residence, device: Device, victims: Victims) -> Option<(u64, u64)> {
+    let may_move = victims == Victims::Any || residence.connection.is_none();
+    let buffer = residence.buffer.as_ref().filter(|it| it.device == device && may_move)?;
     Some((buffer.last_use(), buffer.block.memory.id))
 }
 
-fn list(device: Device) -> Victims {
-    let (cells, mut victims) = (CELLS.lock().0.clone(), Victims::new());
-    for cell in cells {
-        if let Some(key) = cell.upgrade().and_then(|cell| key(&*cell.try_lock()?, device)) {
-            victims.entry(key).or_default().push(cell);
+fn list(device: Device, victims: Victims) -> Listing {
+    let mut listing = Listing::new();
+    for cell in all_cells() {
+        if let Some(key) = cell.upgrade().and_then(|cell| key(&*cell.try_lock()?, device, victims))
+        {
+            listing.entry(key).or_default().push(cell);
         }
     }
-    victims
+    listing
 }
 
 /// Frees a buffer, unless it was used since it was listed, or somebody else has it too.
-fn evict(device: Device, listed: (u64, u64), cells: &[Weak<Cell>]) -> Result<bool> {
+fn evict(
+    device: Device,
+    victims: Victims,
+    listed: (u64, u64),
+    cells: &[Weak<Cell>],
+) -> Result<bool> {
     let cells: Vec<_> = cells.iter().filter_map(Weak::upgrade).collect();
     let locked = cells.iter().filter_map(|cell| cell.try_lock());
-    let mut holders: Vec<_> = locked.filter(|it| key(it, device) == Some(listed)).collect();
+    let mut holders: Vec<_> =
+        locked.filter(|it| key(it, device, victims) == Some(listed)).collect();
     let buffer = holders.first().and_then(|first| first.buffer.as_ref());
     let Some(size) = buffer.filter(|it| Arc::strong_count(it) == holders.len()).map(|it| it.size)
     else {

@@ -1,5 +1,6 @@
 //! The one array type under every numeric device value.
 
+mod borrow;
 mod control;
 mod convert;
 mod eviction;
@@ -25,6 +26,7 @@ pub(crate) use held::Held;
 pub use ragged::Ragged;
 pub use raw::Raw;
 use residence::{Host, Residence};
+pub(crate) use sharing::Placed;
 pub(crate) use uploads::uploaded_buffer;
 
 use crate::element::Bits;
@@ -163,7 +165,19 @@ impl Array {
 
     /// The elements, after every job so far that writes them. Reading twice downloads once,
     /// and later jobs do not change what was read.
+    ///
+    /// Those of a whole array start at a multiple of 4,096 bytes, unless they are still in the
+    /// memory of a `Vector` or of another owner.
     pub fn read<T: Element>(&self) -> Result<Vector<T>> {
+        if !self.is_whole() {
+            return self.elements();
+        }
+        self.expect_type(T::TYPE)?;
+        Ok(self.lock().aligned_on_host()?.elements())
+    }
+
+    /// Like [`Self::read`], wherever the elements start.
+    pub(crate) fn elements<T: Element>(&self) -> Result<Vector<T>> {
         self.expect_type(T::TYPE)?;
         Ok(self.bytes()?.elements())
     }

@@ -64,7 +64,7 @@ impl Ragged {
 
     /// A view of one row.
     pub fn row(&self, index: usize) -> Result<Array> {
-        match self.offsets.read::<u32>()?.get(index..) {
+        match self.offsets.elements::<u32>()?.get(index..) {
             Some(&[start, end, ..]) => self.elements.slice(start as usize..end as usize),
             _ => Err(Error::View { shape: vec![self.len()], wanted: format!("row {index}") }),
         }
@@ -73,7 +73,7 @@ impl Ragged {
     /// The rows as text. Bytes that a kernel has left as no valid UTF-8 become U+FFFD.
     pub fn strings(&self) -> Result<Vec<String>> {
         self.elements.expect_type(ElementType::U8)?;
-        let (bytes, offsets) = (self.elements.bytes()?, self.offsets.read::<u32>()?);
+        let (bytes, offsets) = (self.elements.bytes()?, self.offsets.elements::<u32>()?);
         let text = |ends: &[u32]| {
             String::from_utf8_lossy(&bytes[ends[0] as usize..ends[1] as usize]).into()
         };

@@ -37,6 +37,7 @@ impl Device {
             let residence = held.residence(array);
             let writes = array.is_writable() && residence.access() != Access::ReadOnly;
             residence.on_device(*self, writes)?;
+            residence.align_buffer(self.info().alignment)?;
             written.extend(writes.then_some(array));
         }
         for &array in arrays {

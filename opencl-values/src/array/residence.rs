@@ -77,6 +77,14 @@ impl Residence {
         Ok(bytes)
     }
 
+    /// Like [`Self::on_host`], and from now on at the start of a page.
+    pub fn aligned_on_host(&mut self) -> Result<HostBytes> {
+        let mut bytes = self.on_host()?;
+        bytes.align(self.element)?;
+        self.host = Host::Bytes(bytes.clone());
+        Ok(bytes)
+    }
+
     /// Some of the contents, as elements of this type. No others are downloaded.
     pub fn part_on_host(&mut self, element: ElementType, range: Range<usize>) -> Result<HostBytes> {
         match (&self.host, &self.buffer) {
@@ -124,6 +132,17 @@ impl Residence {
         Ok(())
     }
 
+    /// Leaves borrowed memory for a buffer of the device's own, unless it has this alignment.
+    #[cold]
+    pub fn align_buffer(&mut self, alignment: usize) -> Result<()> {
+        if let Some(buffer) =
+            self.buffer.as_ref().filter(|it| !it.block.memory.is_aligned(alignment))
+        {
+            self.buffer = Some(Arc::new(buffer.duplicate(0..self.size)?));
+        }
+        Ok(())
+    }
+
     /// A buffer whose upload failed is not: that can be tried again.
     #[inline]
     pub(super) fn is_usable(&self, buffer: &Buffer, device: Device) -> bool {
@@ -139,6 +158,7 @@ impl Residence {
                 let buffer = Buffer::new(device, self.size)?;
                 buffer.fill(element).map(|()| buffer)
             }
+            _ if device.would_share(self.size) => Buffer::holding(device, &self.aligned_on_host()?),
             _ => Buffer::holding(device, &self.on_host()?),
         }
     }

@@ -6,6 +6,33 @@ use super::{Array, Host, Residence};
 use crate::device::Buffer;
 use crate::{Device, ElementType, Result};
 
+/// The buffer that has an array's elements, and the byte at which they start there.
+pub struct Placed {
+    pub buffer: Arc<Buffer>,
+    pub offset: usize,
+}
+
+impl From<Arc<Buffer>> for Placed {
+    fn from(buffer: Arc<Buffer>) -> Self {
+        Self { buffer, offset: 0 }
+    }
+}
+
+impl Placed {
+    /// Whether the elements are anywhere but at the start of an aligned buffer.
+    pub fn is_shifted(&self) -> bool {
+        self.offset > 0 || !self.buffer.block.memory.is_aligned(self.buffer.device.info().alignment)
+    }
+
+    /// An aligned buffer that starts with `size` bytes of the elements.
+    pub fn leading(self, size: usize) -> Result<Arc<Buffer>> {
+        match self.is_shifted() {
+            true => self.buffer.duplicate(self.offset..self.offset + size).map(Arc::new),
+            false => Ok(self.buffer),
+        }
+    }
+}
+
 impl Array {
     /// A vector whose contents `buffer` holds.
     pub(crate) fn in_buffer(element: ElementType, len: usize, buffer: Arc<Buffer>) -> Self {
@@ -14,21 +41,27 @@ impl Array {
         Self::of_residence(residence, &[len])
     }
 
-    /// A buffer on `device` that starts with the elements, and is not evicted while it is held.
-    /// Formulas load several elements at once, so a view that starts elsewhere is copied.
-    pub(crate) fn leading_buffer(&self, device: Device) -> Result<Arc<Buffer>> {
+    /// A buffer on `device` that has the elements, and is not evicted while it is held.
+    pub(crate) fn place_on(&self, device: Device) -> Result<Placed> {
         let mut residence = self.lock();
         if !self.is_whole() && residence.home() != Some(device) {
-            return Buffer::holding(
-                device,
-                &residence.part_on_host(self.element_type(), self.byte_range())?,
-            )
-            .map(Arc::new);
+            let part = residence.part_on_host(self.element_type(), self.byte_range())?;
+            return Ok(Arc::new(Buffer::holding(device, &part)?).into());
         }
-        match residence.on_device(device, false)? {
-            buffer if self.0.offset == 0 => Ok(Arc::clone(buffer)),
-            buffer => buffer.duplicate(self.byte_range()).map(Arc::new),
-        }
+        let buffer = Arc::clone(residence.on_device(device, false)?);
+        Ok(Placed { buffer, offset: self.0.offset })
+    }
+
+    /// Like [`Self::place_on`], for kernels that need the elements at the start of an aligned
+    /// buffer. Where they are not, they are copied.
+    pub(crate) fn leading_buffer(&self, device: Device) -> Result<Arc<Buffer>> {
+        self.place_on(device)?.leading(self.0.size)
+    }
+
+    /// Whether [`Self::place_on`] would give a part that [is shifted](Placed::is_shifted).
+    pub(crate) fn is_shifted(&self) -> bool {
+        let buffer = self.lock().buffer().cloned();
+        buffer.is_some_and(|buffer| Placed { buffer, offset: self.0.offset }.is_shifted())
     }
 
     /// A snapshot, with the device that holds the contents and a number that only arrays with

@@ -16,8 +16,19 @@ pub const SMALLEST_SHARED: usize = 1 << 16;
 /// Buffers from this size on are used at once.
 const SMALLEST_PROBED: usize = 1 << 20;
 
-/// Moves one value to the host, and says whether there was one. The arrays set this.
-pub static EVICT: OnceLock<fn(Device) -> Result<bool>> = OnceLock::new();
+/// Which values may move to the host.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Victims {
+    Unconnected,
+    /// Connected ones too, when no other is left.
+    Any,
+}
+
+/// Moves one value to the host, and says whether there was one.
+type Evict = fn(Device, Victims) -> Result<bool>;
+
+/// The arrays set this.
+pub static EVICT: OnceLock<Evict> = OnceLock::new();
 
 /// The state of a device's memory, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,25 +80,29 @@ impl Device {
 
     /// Sets the budget, and moves values to the host until it is kept.
     ///
-    /// Connected arrays and the operands of launches that are just being queued never move. If
-    /// nothing else is left, the device goes over its budget for them.
+    /// Connected arrays move last. The operands of launches that other threads are just queueing
+    /// never do: if nothing else is left, the device goes over its budget for them.
     pub fn set_budget(&self, bytes: usize) -> Result<()> {
         self.0.budget.store(bytes, Relaxed);
-        while self.memory().held > bytes && self.make_space()? {}
+        while self.memory().held > bytes && self.make_space(Victims::Any)? {}
         let mut pool = self.0.pool.lock();
         pool.peak = pool.held;
         Ok(())
     }
 
-    /// Frees the spare buffers, and moves every value that can move to the host.
+    /// Frees the spare buffers, and moves every value that is not connected to the host.
     pub fn evict_all(&self) -> Result<()> {
-        while self.make_space()? {}
+        while self.make_space(Victims::Unconnected)? {}
         Ok(())
     }
 
     /// Whether the device works on the host's memory in place, as a CPU does by default.
     pub fn shares_memory(&self) -> bool {
         self.0.shares_memory.load(Relaxed)
+    }
+
+    pub(crate) fn would_share(&self, size: usize) -> bool {
+        self.shares_memory() && size >= SMALLEST_SHARED
     }
 
     /// Has a CPU device share the host's memory, or copy as a GPU does. Other devices always copy.
@@ -144,7 +159,7 @@ impl Device {
                 }
                 pool.lock().held -= size;
             }
-            match (self.make_space()?, is_reserved) {
+            match (self.make_space(Victims::Any)?, is_reserved) {
                 (true, _) => {}
                 (false, false) => limit = usize::MAX,
                 (false, true) if retries == 0 => return Err(no_room()),
@@ -162,7 +177,7 @@ impl Device {
         if let Some(pages) = shared {
             return context.share(Arc::clone(pages), size);
         }
-        if self.shares_memory() && size >= SMALLEST_SHARED {
+        if self.would_share(size) {
             return context.share(Pages::zeroed(size, PAGE)?.into(), size);
         }
         let memory = context.allocate(size)?;
@@ -173,12 +188,12 @@ impl Device {
     }
 
     /// Takes one step towards having less memory, and says whether one was left.
-    fn make_space(&self) -> Result<bool> {
+    fn make_space(&self, victims: Victims) -> Result<bool> {
         if self.free_spares() {
             // The driver keeps released memory for as long as a command uses it.
             return self.finish().map(|()| true);
         }
-        EVICT.get().map_or(Ok(false), |evict| evict(*self))
+        EVICT.get().map_or(Ok(false), |evict| evict(*self, victims))
     }
 
     fn free_spares(&self) -> bool {

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::budget::SMALLEST_SHARED;
 use super::command::{Block, Command, Operand, Ticket, Work};
-use super::couriers::SMALLEST_STAGED;
+use super::couriers::{SMALLEST_FOR_TEAM, SMALLEST_STAGED_PIECE};
 use super::pace::BRIEF_BYTES;
 use crate::driver::{PAGE, Pages, Queue};
 use crate::element::Bits;
@@ -37,19 +37,47 @@ impl Buffer {
 
     /// A buffer with these contents, in the quickest way that the device has.
     pub fn holding(device: Device, bytes: &HostBytes) -> Result<Self> {
+        Self::filled_from(device, bytes, bytes.pages(), SMALLEST_FOR_TEAM)
+    }
+
+    /// Like [`Self::holding`], for a short-lived buffer that is one of many which other threads
+    /// fill meanwhile.
+    pub fn holding_piece(device: Device, bytes: &HostBytes) -> Result<Self> {
+        let pages = device.shares_memory().then(|| Pages::of_owner(bytes.clone(), |it| it).into());
+        Self::filled_from(device, bytes, pages.as_ref(), SMALLEST_STAGED_PIECE)
+    }
+
+    fn filled_from(
+        device: Device,
+        bytes: &HostBytes,
+        pages: Option<&Arc<Pages>>,
+        smallest_staged: usize,
+    ) -> Result<Self> {
         let is_aligned = bytes.as_ptr().addr().is_multiple_of(device.info().alignment);
-        let can_share = device.shares_memory() && bytes.len() >= SMALLEST_SHARED && is_aligned;
-        let shared = bytes.pages().filter(|_| can_share);
+        let shared = pages.filter(|_| device.would_share(bytes.len()) && is_aligned);
         let buffer = Self::borrow(device, bytes.len(), false, shared)?;
         if shared.is_some() {
             device.0.tally.note_upload(bytes.len());
             device.0.tally.shared_bytes.add(bytes.len());
-        } else if buffer.is_staged(bytes) {
-            buffer.upload(0, bytes)?;
+        } else if buffer.is_staged(bytes, smallest_staged) {
+            buffer.send(0, bytes, true)?;
         } else {
             buffer.start_upload(0, bytes.clone())?;
         }
         Ok(buffer)
+    }
+
+    /// A buffer that is the caller's own memory, if the device can share that. The caller sees to
+    /// it that the buffer is dropped, and its commands have ended, before its borrow does.
+    pub fn borrowing(device: Device, bytes: &mut [u8]) -> Result<Option<Self>> {
+        let size = bytes.len();
+        if !device.would_share(size) {
+            return Ok(None);
+        }
+        let buffer = Self::borrow(device, size, false, Some(&Pages::borrowed(bytes).into()))?;
+        device.0.tally.note_upload(size);
+        device.0.tally.shared_bytes.add(size);
+        Ok(Some(buffer))
     }
 
     fn borrow(
@@ -80,8 +108,8 @@ impl Buffer {
         self.last_use.load(Relaxed)
     }
 
-    fn is_staged(&self, host: &[u8]) -> bool {
-        host.len() >= SMALLEST_STAGED
+    fn is_staged(&self, host: &[u8], smallest: usize) -> bool {
+        host.len() >= smallest
             && !self.block.memory.is_shared()
             && !self.device.0.context.is_pinned(host)
     }
@@ -104,10 +132,14 @@ impl Buffer {
                 .start_upload(offset, HostBytes::copy_of(ElementType::U8, bytes)?)
                 .map(drop);
         }
+        self.send(offset, bytes, self.is_staged(bytes, SMALLEST_FOR_TEAM))
+    }
+
+    fn send(&self, offset: usize, bytes: &[u8], is_staged: bool) -> Result<()> {
         let (shared, memory) = (self.device.0, &self.block.memory);
         shared.dispatcher.wait_until_unused(memory)?;
         shared.faults.enqueue()?;
-        let outcome = match self.is_staged(bytes) {
+        let outcome = match is_staged {
             true => shared.couriers.upload_staged(bytes, memory, offset),
             false => shared.couriers.hire()?.queue.upload(bytes, memory, offset),
         };
@@ -157,25 +189,34 @@ impl Buffer {
 
     /// Like [`Self::download`]. Shared memory is lent, and is not written again while it is.
     pub fn download_part(&self, element: ElementType, range: Range<usize>) -> Result<HostBytes> {
-        let (shared, size) = (self.device.0, range.len());
-        if self.block.memory.is_shared() && size >= SMALLEST_SHARED {
+        let (shared, memory, size) = (self.device.0, &self.block.memory, range.len());
+        if memory.is_shared() && memory.borrowed_at.is_none() && size >= SMALLEST_SHARED {
             self.block.wait(self.device)?;
-            if let Some(pages) = shared.context.lend(&self.block.memory)? {
+            if let Some(pages) = shared.context.lend(memory)? {
                 shared.tally.note_download(size);
                 shared.tally.shared_bytes.add(size);
                 return Ok(Loan { pages, range }.into_bytes(element));
             }
         }
-        HostBytes::make(element, size, |bytes| self.download_into(range.start, bytes))
+        HostBytes::overwritten(element, size, |bytes| self.download_into(range.start, bytes))
     }
 
     /// Fills `to`, never behind an unrelated kernel that takes any time.
     pub fn download_into(&self, offset: usize, to: &mut [u8]) -> Result<()> {
+        self.fetch(offset, to, SMALLEST_FOR_TEAM)
+    }
+
+    /// Fills `to` from the start, while other threads download other pieces.
+    pub fn download_piece(&self, to: &mut [u8]) -> Result<()> {
+        self.fetch(0, to, SMALLEST_STAGED_PIECE)
+    }
+
+    fn fetch(&self, offset: usize, to: &mut [u8], smallest_staged: usize) -> Result<()> {
         let (shared, block, size) = (self.device.0, &self.block, to.len());
         if size == 0 {
             return block.wait(self.device);
         }
-        let is_staged = self.is_staged(to);
+        let is_staged = self.is_staged(to, smallest_staged);
         let read = |queue: &Queue| queue.download(&block.memory, offset, to);
         if size <= BRIEF_BYTES && shared.dispatcher.read_behind(&block.writer, read) {
             block.health()?;

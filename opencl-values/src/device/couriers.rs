@@ -16,12 +16,21 @@ use crate::driver::{self, Context, Memory, Pages, Queue};
 
 /// With the lanes and the queue for mapping, a device has 20 queues at most.
 const MOST_COURIERS: usize = 20 - LANES - 1;
-/// The most that work on one transfer.
-const MOST_IN_TEAM: usize = 8;
+/// The most that work on one transfer. More only contend for the host's memory.
+const MOST_IN_TEAM: usize = 12;
 /// With smaller chunks, the calls to the driver are what limits the speed.
 const CHUNK: usize = 4 << 20;
 /// Smaller transfers are over before the threads have started.
-pub const SMALLEST_STAGED: usize = 16 << 20;
+pub const SMALLEST_FOR_TEAM: usize = 16 << 20;
+/// One thread stages no faster than the driver does, but the driver stages one transfer at a time.
+pub const SMALLEST_STAGED_PIECE: usize = 256 << 10;
+
+/// How many threads copy at once.
+pub fn team_size() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(2, usize::from));
+    CORES.clamp(2, MOST_IN_TEAM)
+}
 
 pub struct Courier {
     pub queue: Queue,
@@ -92,9 +101,8 @@ impl Couriers {
         chunks: impl ExactSizeIterator<Item = C> + Send,
         carry: impl Fn(&Queue, Option<&mut [u8]>, usize, C) -> Result<()> + Sync,
     ) -> Result<()> {
-        static CORES: LazyLock<usize> =
-            LazyLock::new(|| thread::available_parallelism().map_or(2, usize::from));
-        let team = (*CORES).clamp(2, MOST_IN_TEAM).min(chunks.len());
+        let is_long = chunks.len() * CHUNK >= SMALLEST_FOR_TEAM;
+        let team = if is_long { team_size().min(chunks.len()) } else { 1 };
         let chunks = Mutex::new(chunks.enumerate());
         let work = || {
             let Courier { queue, staging, .. } = &mut *self.hire()?;

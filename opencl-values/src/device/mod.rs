@@ -24,11 +24,12 @@ use parking_lot::Mutex;
 
 pub(crate) use binaries::digest;
 pub use binaries::set_cache_folder;
-pub(crate) use budget::EVICT;
 pub use budget::MemoryUse;
+pub(crate) use budget::{EVICT, Victims};
 pub(crate) use buffer::Buffer;
 pub(crate) use command::{Block, Command, Entry, Operand, Part, Work};
 pub use counters::Counters;
+pub(crate) use couriers::team_size;
 pub use exit::shut_down;
 pub use select::Selector;
 pub(crate) use wait::is_interrupted;

@@ -47,7 +47,8 @@ impl Pool {
     /// Keeps `memory` if it can serve again. Blocks of other sizes make way: they are the older ones.
     pub fn put(&mut self, memory: Arc<Allocation>, budget: usize) -> Vec<Arc<Allocation>> {
         let size = memory.size;
-        let serves = size <= self.most_spare && size == Self::block_size(size) && !memory.is_lent();
+        let is_ours = !memory.is_lent() && memory.borrowed_at.is_none();
+        let serves = is_ours && size <= self.most_spare && size == Self::block_size(size);
         let mut freed = Vec::new();
         if serves && self.spare_bytes + size > self.most_spare {
             freed = self.give_up(|other| other != size);

@@ -59,6 +59,7 @@ impl Context {
         let raw = unsafe { create_buffer(self.raw.get(), flags, size, pages.start().cast()) };
         let mut memory = Memory::new(raw.during("clCreateBuffer")?, size);
         memory.pages = Some((Arc::downgrade(&pages), pages.is_writable()));
+        memory.borrowed_at = pages.is_borrowed().then(|| pages.start().addr());
         // SAFETY: the buffer is live, and the callback takes what it is given here.
         unsafe {
             set_mem_object_destructor_callback(
@@ -140,12 +141,15 @@ pub struct Memory {
     pub id: u64,
     /// The host memory that it is, and whether that may be written at all.
     pages: Option<(Weak<Pages>, bool)>,
+    /// The address of a caller's slice that it is, which may be less aligned than a buffer.
+    pub borrowed_at: Option<usize>,
 }
 
 impl Memory {
     fn new(raw: cl_mem, size: usize) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self { raw: raw.into(), size, id: NEXT_ID.fetch_add(1, Ordering::Relaxed), pages: None }
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Self { raw: raw.into(), size, id, pages: None, borrowed_at: None }
     }
 
     pub fn handle(&self) -> cl_mem {
@@ -154,6 +158,11 @@ impl Memory {
 
     pub fn is_shared(&self) -> bool {
         self.pages.is_some()
+    }
+
+    /// Whether it starts at a multiple of `alignment`, which is at most that of the device's buffers.
+    pub fn is_aligned(&self, alignment: usize) -> bool {
+        self.borrowed_at.is_none_or(|address| address.is_multiple_of(alignment))
     }
 
     /// Whether the host can still read these very bytes, so that they must not change.

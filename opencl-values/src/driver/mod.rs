@@ -9,6 +9,7 @@ mod platform;
 mod profile;
 mod program;
 mod queue;
+mod spares;
 
 pub(crate) use context::{Context, Memory};
 pub(crate) use exit::at_exit;

@@ -5,7 +5,9 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Context, Memory};
+use memmap2::MmapMut;
+
+use super::{Context, Memory, spares};
 use crate::{Error, Result};
 
 pub const PAGE: usize = 4096;
@@ -22,9 +24,16 @@ pub struct Pages {
 
 enum Owner {
     Heap(Layout),
-    Mapping { _kept: memmap2::MmapMut },
+    Mapping {
+        _kept: MmapMut,
+    },
+    /// A mapping that becomes a spare one afterwards.
+    Reusable(Option<MmapMut>),
+    Borrowed,
     Pinned(&'static Context, Memory, *mut u8),
-    Other { _kept: Arc<dyn Any + Send + Sync> },
+    Other {
+        _kept: Arc<dyn Any + Send + Sync>,
+    },
 }
 
 // SAFETY: the pointers are to plain bytes, which the owner keeps for any thread.
@@ -35,25 +44,38 @@ unsafe impl Sync for Pages {}
 impl Pages {
     /// Zeros that start at a multiple of `alignment`, which is at most a page.
     pub fn zeroed(len: usize, alignment: usize) -> Result<Self> {
-        let no_room = || Error::OutOfMemory { place: "the host".into(), bytes: len };
         if len >= SMALLEST_MAPPED {
-            let mut mapping = memmap2::MmapMut::map_anon(len).map_err(|_| no_room())?;
-            #[cfg(target_os = "linux")]
-            let _ = mapping.advise(memmap2::Advice::HugePage);
-            return Ok(Self {
-                start: mapping.as_mut_ptr(),
-                len,
-                owner: Owner::Mapping { _kept: mapping },
-            });
+            let mut mapping = map(len)?;
+            let start = mapping.as_mut_ptr();
+            return Ok(Self { start, len, owner: Owner::Mapping { _kept: mapping } });
         }
-        let layout = Layout::from_size_align(len.max(1), alignment).map_err(|_| no_room())?;
+        let layout = Layout::from_size_align(len.max(1), alignment).map_err(|_| no_room(len))?;
         // SAFETY: the layout's size is not zero.
         let start = unsafe { alloc::alloc_zeroed(layout) };
         if start.is_null() {
-            Err(no_room())
+            Err(no_room(len))
         } else {
             Ok(Self { start, len, owner: Owner::Heap(layout) })
         }
+    }
+
+    /// Page-aligned bytes for a caller that writes all of them before it reads any.
+    pub fn to_overwrite(len: usize) -> Result<Self> {
+        if len < SMALLEST_MAPPED {
+            return Self::zeroed(len, PAGE);
+        }
+        let mut mapping = spares::take(len).map_or_else(|| map(len), Ok)?;
+        Ok(Self { start: mapping.as_mut_ptr(), len, owner: Owner::Reusable(Some(mapping)) })
+    }
+
+    /// The caller's own bytes. It lends them to no reader, and sees to it that no buffer and no
+    /// command has them when its borrow ends.
+    pub fn borrowed(bytes: &mut [u8]) -> Self {
+        Self { start: bytes.as_mut_ptr(), len: bytes.len(), owner: Owner::Borrowed }
+    }
+
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.owner, Owner::Borrowed)
     }
 
     /// Page-aligned zeros that the context's device transfers at the full speed of its bus.
@@ -89,6 +111,7 @@ impl Pages {
     }
 
     pub fn bytes(&self, range: Range<usize>) -> &[u8] {
+        assert!(!self.is_borrowed());
         // SAFETY: the owner keeps `len` initialised bytes, and no device writes lent pages.
         let all = unsafe { std::slice::from_raw_parts(self.start, self.len) };
         &all[range]
@@ -101,9 +124,20 @@ impl Pages {
     }
 }
 
+fn no_room(bytes: usize) -> Error {
+    Error::OutOfMemory { place: "the host".into(), bytes }
+}
+
+fn map(len: usize) -> Result<MmapMut> {
+    let mapping = MmapMut::map_anon(len).map_err(|_| no_room(len))?;
+    #[cfg(target_os = "linux")]
+    let _ = mapping.advise(memmap2::Advice::HugePage);
+    Ok(mapping)
+}
+
 impl Drop for Pages {
     fn drop(&mut self) {
-        match &self.owner {
+        match &mut self.owner {
             // SAFETY: the memory was allocated with this layout.
             Owner::Heap(layout) => unsafe { alloc::dealloc(self.start, *layout) },
             Owner::Pinned(context, memory, mapped) => {
@@ -111,7 +145,8 @@ impl Drop for Pages {
                 // This fails only on a lost device.
                 let _ = context.unmap(memory, *mapped);
             }
-            Owner::Mapping { .. } | Owner::Other { .. } => {}
+            Owner::Reusable(mapping) => mapping.take().into_iter().for_each(spares::keep),
+            Owner::Mapping { .. } | Owner::Borrowed | Owner::Other { .. } => {}
         }
     }
 }

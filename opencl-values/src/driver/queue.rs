@@ -13,6 +13,10 @@ use crate::element::Bits;
 use crate::host::HostBytes;
 use crate::{Error, Result};
 
+/// While one thread is in a blocking transfer, NVIDIA's driver lets no other start theirs. It does
+/// while one waits for a queue, which takes a second call.
+const LONGEST_BLOCKING: usize = 1 << 16;
+
 /// A queue whose commands run one after another. The driver checks every range against the
 /// size of its memory.
 pub struct Queue {
@@ -85,22 +89,21 @@ impl Queue {
     /// Starts an upload. The driver reads `from` later, so the caller keeps a clone of it until
     /// a later [`Self::mark`] has ended.
     pub fn start_upload(&self, from: &HostBytes, to: &Memory, offset: usize) -> Result<()> {
-        self.write(CL_NON_BLOCKING, from, to, offset)
+        self.write(from, to, offset)
     }
 
     /// Uploads, and waits for it.
     pub fn upload(&self, from: &[u8], to: &Memory, offset: usize) -> Result<()> {
-        // A blocking write may return once the driver has a copy, before other queues can see it.
-        self.write(CL_BLOCKING, from, to, offset).and_then(|()| self.finish())
+        self.write(from, to, offset).and_then(|()| self.finish())
     }
 
-    fn write(&self, blocks: cl_bool, from: &[u8], to: &Memory, offset: usize) -> Result<()> {
+    fn write(&self, from: &[u8], to: &Memory, offset: usize) -> Result<()> {
         let (size, from) = (from.len(), from.as_ptr().cast());
         self.command("clEnqueueWriteBuffer", ("(upload)", size), |driver, event| {
             driver.clEnqueueWriteBuffer(
                 self.handle(),
                 to.handle(),
-                blocks,
+                CL_NON_BLOCKING,
                 offset,
                 size,
                 from,
@@ -119,7 +122,11 @@ impl Queue {
 
     /// Downloads, and waits for it.
     pub fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
-        self.read(CL_BLOCKING, from, offset, to.as_mut_ptr(), to.len())
+        if to.len() <= LONGEST_BLOCKING {
+            return self.read(CL_BLOCKING, from, offset, to.as_mut_ptr(), to.len());
+        }
+        self.read(CL_NON_BLOCKING, from, offset, to.as_mut_ptr(), to.len())?;
+        self.finish()
     }
 
     fn read(

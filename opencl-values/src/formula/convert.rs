@@ -38,7 +38,7 @@ impl DeviceVector {
         let (device, from) = (self.device, self.array.element_type());
         let built = Runner::of(device).conversions.get(&from, &to, || source(from, to))?;
         device.0.dispatcher.make_room()?;
-        let input = self.array.leading_buffer(device)?;
+        let input = self.array.place_on(device)?;
         let output = Buffer::new(device, len.saturating_mul(to.size()))?;
         let misfit = Buffer::new(device, size_of::<u32>())?;
         let can_fail = to.is_integer() && to != from && from != ElementType::Bool;
@@ -46,7 +46,8 @@ impl DeviceVector {
             misfit.fill(Bits::zero(ElementType::U32))?;
         }
         let operands = vec![
-            reading(&input),
+            reading(&input.buffer),
+            scalar(ElementType::U64, input.offset / from.size()),
             scalar(ElementType::U64, self.len()),
             writing(&output),
             scalar(ElementType::U64, len),
@@ -66,9 +67,9 @@ fn uses_doubles(from: ElementType, to: ElementType) -> bool {
 fn source(from: ElementType, to: ElementType) -> String {
     let (stored, b) = (from.opencl_name(), to.opencl_name());
     let (a, load) = match from {
-        ElementType::F16 => ("float", "vload_half(i, in)"),
-        ElementType::Bool => ("uchar", "in[i] != 0"),
-        _ => (stored, "in[i]"),
+        ElementType::F16 => ("float", "vload_half(skip + i, in)"),
+        ElementType::Bool => ("uchar", "in[skip + i] != 0"),
+        _ => (stored, "in[skip + i]"),
     };
     let converted = if to.is_integer() { format!("convert_{b}_sat(x)") } else { "x".into() };
     let store = match to {
@@ -89,7 +90,7 @@ fn source(from: ElementType, to: ElementType) -> String {
     let doubles = if uses_doubles(from, to) { ENABLE_DOUBLES } else { "" };
     format!(
         "{doubles}
-kernel void convert(global const {stored} *in, ulong in_len, global {b} *out, ulong len, global uint *misfit)
+kernel void convert(global const {stored} *in, ulong skip, ulong in_len, global {b} *out, ulong len, global uint *misfit)
 {{
     const ulong i = get_global_id(0);
     if (i >= len)

@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 
 pub(crate) use vector::DeviceVector;
 
+use self::passes::Stored;
 use self::programs::Programs;
 use self::source::Shape;
 use crate::device::Buffer;
@@ -75,8 +76,15 @@ impl Backend for Runner {
         let stored = |(input, resident): (usize, &Option<Arc<dyn Resident>>)| {
             let held = resident.as_deref().and_then(|it| (it as &dyn Any).downcast_ref());
             match held.filter(|held: &&DeviceVector| held.device == self.device) {
-                Some(held) => held.stored(),
-                None => steps::stored_type(kernel.input_element(input)),
+                Some(held) => Stored {
+                    element: held.stored(),
+                    is_shifted: held.stored() == held.array.element_type()
+                        && held.array.is_shifted(),
+                },
+                None => Stored {
+                    element: steps::stored_type(kernel.input_element(input)),
+                    is_shifted: false,
+                },
             }
         };
         let storage: passes::Storage = residents.iter().enumerate().map(stored).collect();

@@ -13,13 +13,23 @@ use smallvec::SmallVec;
 use super::programs::Built;
 use super::source::{Parameter, RUN, Shape};
 use super::{DeviceVector, Runner, steps};
-use crate::array::uploaded_buffer;
+use crate::array::{Placed, uploaded_buffer};
 use crate::device::{Buffer, Operand};
 use crate::element::Bits;
 use crate::{Device, ElementType, Result, Scalar};
 
-/// The type that each input has in memory.
-pub type Storage = SmallVec<[ElementType; 16]>;
+/// How an input lies in memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stored {
+    pub element: ElementType,
+    /// Whether it starts at an offset that the kernel is told, where nothing is known to be aligned.
+    pub is_shifted: bool,
+}
+
+pub type Storage = SmallVec<[Stored; 8]>;
+
+/// A kernel's parameters have room for so many offsets. Further views are copied.
+const MOST_SHIFTED: usize = 8;
 
 /// The most groups whose results are combined.
 const MOST_REDUCING: usize = 4096;
@@ -71,7 +81,7 @@ pub struct Passes<'a> {
     pub device: Device,
     pub launch: &'a Launch<'a>,
     pub shape: Shape<'a>,
-    inputs: &'a [Arc<Buffer>],
+    inputs: &'a [Placed],
     pub built: &'a Built,
     grid: Grid,
     origin: usize,
@@ -83,9 +93,12 @@ pub fn run(runner: &Runner, launch: &Launch<'_>, origin: usize) -> Result<Device
     device.0.dispatcher.make_room()?;
     let (mut inputs, mut storage) = (SmallVec::<[_; 8]>::new(), Storage::new());
     for data in launch.inputs {
-        let (buffer, stored) = placed(data, device)?;
-        inputs.push(buffer);
-        storage.push(stored);
+        let (mut input, element) = placed(data, device)?;
+        if input.is_shifted() && storage.iter().filter(|it| it.is_shifted).count() == MOST_SHIFTED {
+            input = input.leading(data.count() * element.size())?.into();
+        }
+        storage.push(Stored { element, is_shifted: input.is_shifted() });
+        inputs.push(input);
     }
     let shape = Shape::new(kernel, &storage, device);
     let built = runner.formulas.get(kernel, &storage, || shape.source())?;
@@ -108,12 +121,12 @@ pub fn run(runner: &Runner, launch: &Launch<'_>, origin: usize) -> Result<Device
 }
 
 /// An input's buffer, and its type there. A vector on the host is uploaded only the first time.
-fn placed(data: &Data, device: Device) -> Result<(Arc<Buffer>, ElementType)> {
+pub fn placed(data: &Data, device: Device) -> Result<(Placed, ElementType)> {
     let buffer = match data {
         Data::Resident(resident) => {
             let held: &DeviceVector =
                 (&**resident as &dyn Any).downcast_ref().expect("this device holds the input");
-            return Ok((held.buffer()?, held.stored()));
+            return Ok((held.placed()?, held.stored()));
         }
         Data::F64(floats) => uploaded_buffer(floats, device),
         Data::F32(floats) => uploaded_buffer(floats, device),
@@ -122,7 +135,7 @@ fn placed(data: &Data, device: Device) -> Result<(Arc<Buffer>, ElementType)> {
             uploaded_buffer(&bits.companion(bytes).cloned().unwrap_or_else(bytes), device)
         }
     };
-    Ok((buffer?, steps::stored_type(data.element())))
+    Ok((buffer?.into(), steps::stored_type(data.element())))
 }
 
 pub fn scalar(ty: ElementType, number: impl Into<Scalar>) -> Operand {
@@ -152,7 +165,11 @@ impl Passes<'_> {
         let mut operands = Vec::with_capacity(inputs.len() + arguments.len() + 4);
         operands.extend([len, self.grid.share].map(|count| scalar(ElementType::U64, count)));
         operands.extend(self.shape.parameters().map(|parameter| match parameter {
-            Parameter::Input(input) => reading(&self.inputs[input]),
+            Parameter::Input(input) => reading(&self.inputs[input].buffer),
+            Parameter::Skip(input) => {
+                let size = self.shape.storage[input].element.size();
+                scalar(ElementType::U64, self.inputs[input].offset / size)
+            }
             Parameter::Length(input) => scalar(ElementType::U64, inputs[input].count()),
             Parameter::Origin => scalar(ElementType::U64, self.origin),
             Parameter::Word(argument) => scalar(ElementType::U64, arguments[argument]),

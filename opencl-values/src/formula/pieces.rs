@@ -1,23 +1,28 @@
 //! Streams a kernel through a device whose budget, or largest buffer, is too small for its vectors.
 //!
-//! Each piece of the positions is a launch of its own on views of the inputs. The result gathers
-//! on the host, where a second thread downloads one piece while the next is uploaded.
+//! Each piece of the positions is a launch of its own. Several threads each take one piece at a
+//! time up, through the kernel and down again, so that copies and both directions of the bus overlap.
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::thread;
 
 use atomspace::backend::{
     Data, Element, Finish, Instruction, Kernel, Launch, Reduction, SEED_STEP,
 };
+use parking_lot::Mutex;
 
 use super::{DeviceVector, Runner, passes, steps};
+use crate::array::Placed;
+use crate::device::{Buffer, is_interrupted, team_size};
 use crate::host::HostBytes;
 use crate::{Array, Device, ElementType, Error, Result, Scalar};
 
-/// Larger pieces of one vector gain nothing.
-const LARGEST_PIECE: usize = 256 << 20;
+/// The positions of a piece, if there is room. With fewer, calls to the driver limit the speed.
+const PIECE: usize = 1 << 19;
+/// A piece is longer only to hold whole runs of an axis, and then no longer than this.
+const LONGEST_PIECE: usize = 1 << 25;
 
 fn bytes_of(data: &Data) -> usize {
     match data {
@@ -47,19 +52,31 @@ pub fn fits(device: Device, launch: &Launch<'_>) -> bool {
     total <= device.budget() && largest <= largest_buffer(device)
 }
 
+/// Where an input's part in a piece comes from.
+enum Feed {
+    /// Every piece reads all of it.
+    Whole,
+    /// The device has it, and a piece reads a view.
+    Resident(Array),
+    Host(HostBytes, ElementType),
+}
+
 struct Stream<'a> {
     runner: &'a Runner,
     launch: &'a Launch<'a>,
-    /// For each input that is read in order, the array to take its pieces from.
-    sliced: Vec<Option<Array>>,
+    feeds: Vec<Feed>,
+    /// The buffers that must not be evicted meanwhile.
+    _pinned: Vec<Placed>,
     /// The positions of a piece, and those that make one element of the output.
     len: usize,
     extent: usize,
+    /// How many pieces are on their way at once.
+    threads: usize,
 }
 
 /// The result, on the host. `None` for a kernel that cannot be cut to fit.
 pub fn run(runner: &Runner, launch: &Launch<'_>) -> Result<Option<DeviceVector>> {
-    let Some(stream) = Stream::plan(runner, launch) else { return Ok(None) };
+    let Some(stream) = Stream::plan(runner, launch)? else { return Ok(None) };
     let element = launch.kernel.output();
     let array = match launch.kernel.finish {
         Finish::Reduce(reduction) => Array::from_scalars(
@@ -71,70 +88,120 @@ pub fn run(runner: &Runner, launch: &Launch<'_>) -> Result<Option<DeviceVector>>
     Ok(Some(DeviceVector::new(array, runner.device, element)))
 }
 
+/// For each input, whether it is read in order and in no other way. `None` if one is read in both.
+fn read_in_order(launch: &Launch<'_>) -> Option<Vec<bool>> {
+    let of_input = |at| {
+        let mut readings = launch.kernel.steps.iter().filter_map(|step| match step.instruction {
+            Instruction::Load { input } | Instruction::LoadPadded { input, .. } => {
+                (input == at).then_some(!step.is_uniform)
+            }
+            Instruction::Gather { input, .. } | Instruction::LoadRepeated { input, .. } => {
+                (input == at).then_some(false)
+            }
+            _ => None,
+        });
+        let first = readings.next()?;
+        readings.all(|other| other == first).then_some(first)
+    };
+    (0..launch.inputs.len()).map(of_input).collect()
+}
+
 impl<'a> Stream<'a> {
-    fn plan(runner: &'a Runner, launch: &'a Launch<'a>) -> Option<Self> {
+    fn plan(runner: &'a Runner, launch: &'a Launch<'a>) -> Result<Option<Self>> {
         let (kernel, device) = (launch.kernel, runner.device);
-        let (extent, slab) = match kernel.finish {
-            Finish::Keep { .. } => return None,
-            Finish::Along { argument, .. } => (
-                launch.arguments[argument],
-                launch.arguments[argument] * launch.arguments[argument + 1],
-            ),
+        let (extent, inner) = match kernel.finish {
+            Finish::Keep { .. } => return Ok(None),
+            Finish::Along { argument, .. } => {
+                (launch.arguments[argument] as usize, launch.arguments[argument + 1] as usize)
+            }
             _ => (1, 1),
         };
-        let (mut room, mut sliced) = (device.budget(), Vec::new());
-        // One output is being computed, one waits, and one is being downloaded.
-        let mut width =
-            if matches!(kernel.finish, Finish::Reduce(_)) { 0 } else { 3 * kernel.output().size() };
-        for (at, data) in launch.inputs.iter().enumerate() {
-            let mut readings = kernel.steps.iter().filter_map(|step| match step.instruction {
-                Instruction::Load { input } | Instruction::LoadPadded { input, .. } => {
-                    (input == at).then_some(!step.is_uniform)
-                }
-                Instruction::Gather { input, .. } | Instruction::LoadRepeated { input, .. } => {
-                    (input == at).then_some(false)
-                }
-                _ => None,
-            });
-            let is_sliced = readings.next()?;
-            if readings.any(|other| other != is_sliced)
-                || (!is_sliced && bytes_of(data) > largest_buffer(device))
-            {
-                return None;
-            }
-            if is_sliced {
-                width += bytes_of(data) / data.count();
-            } else {
-                room = room.checked_sub(bytes_of(data))?;
-            }
-            sliced.push(is_sliced.then(|| as_array(data)));
-        }
+        let Some(in_order) = read_in_order(launch) else { return Ok(None) };
+        let inputs = || launch.inputs.iter().zip(in_order.iter().copied());
+        let whole = || inputs().filter(|(_, is_cut)| !is_cut).map(|(data, _)| bytes_of(data));
+        let mut room = device.budget().saturating_sub(whole().sum());
+        let cut = inputs().filter(|(_, is_cut)| *is_cut);
+        let stores = !matches!(kernel.finish, Finish::Reduce(_));
+        let width = cut.map(|(data, _)| bytes_of(data) / data.count()).sum::<usize>()
+            + usize::from(stores) * kernel.output().size();
         // The rest of the room is for the pool's rounding and for partial results.
-        let len = (room / 4 * 3 / width.max(1))
-            .min(LARGEST_PIECE.min(largest_buffer(device)) / size_of::<f64>());
-        let len = (1 << len.checked_ilog2()?) / slab as usize * slab as usize;
-        (len >= 256).then_some(Self { runner, launch, sliced, len, extent: extent as usize })
+        let positions = |room: usize| room / 4 * 3 / width.max(1);
+        let slab = extent * inner;
+        let longest = LONGEST_PIECE.min(largest_buffer(device) / size_of::<f64>());
+        let len = (positions(room) / 2).max(1);
+        let len = (1 << len.min(PIECE).ilog2()).max(slab) / slab * slab;
+        if len < 256
+            || len > longest.min(positions(room))
+            || whole().any(|it| it > largest_buffer(device))
+        {
+            return Ok(None);
+        }
+
+        let (mut feeds, mut pinned) = (Vec::new(), Vec::new());
+        for (data, is_cut) in inputs() {
+            if !is_cut {
+                pinned.push(passes::placed(data, device)?.0);
+                feeds.push(Feed::Whole);
+                continue;
+            }
+            let array = as_array(data);
+            let left = room.saturating_sub(array.root_size());
+            if array.device() == Some(device) && positions(left) >= 2 * len {
+                room = left;
+                pinned.push(array.place_on(device)?);
+                feeds.push(Feed::Resident(array));
+            } else {
+                feeds.push(Feed::Host(array.bytes()?, array.element_type()));
+            }
+        }
+        let most = if device.info().is_checker() { 1 } else { team_size() };
+        let threads = (positions(room) / len).min(most).min(launch.len.div_ceil(len));
+        Ok(Some(Self { runner, launch, feeds, _pinned: pinned, len, extent, threads }))
     }
 
-    fn pieces(&self) -> impl Iterator<Item = Range<usize>> {
-        (0..self.launch.len)
-            .step_by(self.len)
-            .map(|start| start..self.launch.len.min(start + self.len))
+    /// Calls `work` with each piece, its inputs and the next of `places`, from several threads.
+    fn for_each_piece<P>(
+        &self,
+        places: impl Iterator<Item = P> + Send,
+        work: impl Fn(&Range<usize>, &[Data], P) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let len = self.launch.len;
+        let pieces = (0..len).step_by(self.len).map(|start| start..len.min(start + self.len));
+        let left = Mutex::new(Some(pieces.zip(places)));
+        let take_turns = || {
+            std::iter::from_fn(|| left.lock().as_mut()?.next())
+                .try_for_each(|(piece, place)| work(&piece, &self.upload(&piece)?, place))
+                .inspect_err(|_| *left.lock() = None)
+        };
+        thread::scope(|scope| {
+            let helpers: Vec<_> = (1..self.threads)
+                .filter_map(|_| thread::Builder::new().spawn_scoped(scope, take_turns).ok())
+                .collect();
+            take_turns()?;
+            helpers.into_iter().try_for_each(|it| it.join().expect("streaming does not panic"))
+        })
     }
 
     fn upload(&self, piece: &Range<usize>) -> Result<Vec<Data>> {
-        if crate::device::is_interrupted() {
+        if is_interrupted() {
             return Err(Error::Interrupted);
         }
         let device = self.runner.device;
-        let part = |(data, sliced): (&Data, &Option<Array>)| {
-            let Some(array) = sliced else { return Ok(data.clone()) };
-            let view = array.slice(piece.start.min(array.len())..piece.end.min(array.len()))?;
-            let part = DeviceVector::new(view, device, data.element());
-            let array = Array::in_buffer(part.stored(), part.len(), part.buffer()?);
+        let part = |(data, feed): (&Data, &Feed)| {
+            let range = piece.start.min(data.count())..piece.end.min(data.count());
+            let array = match feed {
+                Feed::Whole => return Ok(data.clone()),
+                Feed::Resident(array) => array.slice(range)?,
+                Feed::Host(bytes, element) => {
+                    let size = element.size();
+                    let bytes = bytes.clone().slice(range.start * size..range.end * size);
+                    let buffer = Buffer::holding_piece(device, &bytes)?;
+                    Array::in_buffer(*element, range.len(), Arc::new(buffer))
+                }
+            };
             Ok(Data::Resident(Arc::new(DeviceVector::new(array, device, data.element()))))
         };
-        self.launch.inputs.iter().zip(&self.sliced).map(part).collect()
+        self.launch.inputs.iter().zip(&self.feeds).map(part).collect()
     }
 
     fn compute(&self, kernel: &Kernel, inputs: &[Data], piece: &Range<usize>) -> Result<Array> {
@@ -154,61 +221,37 @@ impl<'a> Stream<'a> {
     fn reduce(&self, reduction: Reduction) -> Result<f64> {
         let extreme = if reduction.seeks_least() { Reduction::Least } else { Reduction::Greatest };
         let of_values = Kernel { finish: Finish::Reduce(extreme), ..self.launch.kernel.clone() };
-        let (mut sum, mut best) = (0.0, (f64::NAN, 0.0));
-        for piece in self.pieces() {
-            let inputs = self.upload(&piece)?;
-            let number = |kernel| {
-                Ok::<_, Error>(
-                    self.compute(kernel, &inputs, &piece)?.get(0)?.map_or(f64::NAN, Scalar::to_f64),
-                )
+        // Each piece's sum, or its extreme with the position of that.
+        let mut found = vec![(f64::NAN, 0.0); self.launch.len.div_ceil(self.len)];
+        self.for_each_piece(found.iter_mut(), |piece, inputs, (value, position)| {
+            let number = |kernel| -> Result<f64> {
+                Ok(self.compute(kernel, inputs, piece)?.get(0)?.map_or(f64::NAN, Scalar::to_f64))
             };
-            if reduction == Reduction::Sum {
-                sum += number(self.launch.kernel)?;
-                continue;
+            if reduction.gives_position() {
+                *position = piece.start as f64 + number(self.launch.kernel)?;
             }
-            let value = number(&of_values)?;
-            if reduction.prefers(value, best.0) {
-                best = (
-                    value,
-                    if reduction.gives_position() {
-                        piece.start as f64 + number(self.launch.kernel)?
-                    } else {
-                        0.0
-                    },
-                );
-            }
+            *value =
+                number(if reduction.gives_position() { &of_values } else { self.launch.kernel })?;
+            Ok(())
+        })?;
+        if reduction == Reduction::Sum {
+            return Ok(found.iter().map(|(sum, _)| sum).sum());
         }
-        Ok(match reduction {
-            Reduction::Sum => sum,
-            _ if reduction.gives_position() => best.1,
-            _ => best.0,
-        })
+        let better = |best: (f64, f64), next: (f64, f64)| {
+            if reduction.prefers(next.0, best.0) { next } else { best }
+        };
+        let (value, position) = found.into_iter().fold((f64::NAN, 0.0), better);
+        Ok(if reduction.gives_position() { position } else { value })
     }
 
     fn store(&self) -> Result<Array> {
-        let kernel = self.launch.kernel;
+        let (kernel, device) = (self.launch.kernel, self.runner.device);
         let element = steps::stored_type(kernel.output());
         let piece_size = self.len / self.extent * element.size();
-        let bytes = HostBytes::make(element, self.launch.output_len * element.size(), |bytes| {
-            thread::scope(|scope| {
-                let (sender, results) = mpsc::sync_channel::<Array>(1);
-                let places = bytes.chunks_mut(piece_size);
-                let collect = move || {
-                    places
-                        .zip(results)
-                        .try_for_each(|(to, piece)| piece.cast(ElementType::U8)?.read_into(to))
-                };
-                let no_thread =
-                    |_| Error::OutOfMemory { place: "the host".into(), bytes: piece_size };
-                let collector =
-                    thread::Builder::new().spawn_scoped(scope, collect).map_err(no_thread)?;
-                for piece in self.pieces() {
-                    if sender.send(self.compute(kernel, &self.upload(&piece)?, &piece)?).is_err() {
-                        break;
-                    }
-                }
-                drop(sender);
-                collector.join().expect("downloading does not panic")
+        let size = self.launch.output_len * element.size();
+        let bytes = HostBytes::overwritten(element, size, |bytes| {
+            self.for_each_piece(bytes.chunks_mut(piece_size), |piece, inputs, to| {
+                self.compute(kernel, inputs, piece)?.leading_buffer(device)?.download_piece(to)
             })?;
             match (kernel.finish, kernel.output()) {
                 (Finish::RunningSum, Element::F32) => {

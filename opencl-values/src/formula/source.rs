@@ -5,8 +5,9 @@
 
 use atomspace::backend::{Element, Finish, Instruction, Kernel, LONGEST_ORDERED_SUM, Reduction};
 
+use super::passes::Stored;
 use super::steps::{self, type_name};
-use crate::{Device, DeviceKind, ElementType};
+use crate::{Device, DeviceKind};
 
 /// The work-items in a group on a GPU.
 const GROUP: usize = 256;
@@ -23,6 +24,8 @@ const MOST_PACKED_ROUTINES: usize = 2;
 #[derive(Clone, Copy)]
 pub enum Parameter {
     Input(usize),
+    /// The elements of its buffer that come before a shifted input.
+    Skip(usize),
     /// The length of an input that is padded, or gathered from.
     Length(usize),
     Constant(usize, Element),
@@ -35,8 +38,7 @@ pub enum Parameter {
 /// All that a generated source depends on.
 pub struct Shape<'a> {
     kernel: &'a Kernel,
-    /// The type that each input has in memory.
-    storage: &'a [ElementType],
+    pub storage: &'a [Stored],
     /// The most work-items in a group.
     pub group: usize,
     /// The elements that are loaded together, as one pack.
@@ -47,14 +49,14 @@ pub struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    pub fn new(kernel: &'a Kernel, storage: &'a [ElementType], device: Device) -> Self {
+    pub fn new(kernel: &'a Kernel, storage: &'a [Stored], device: Device) -> Self {
         let is_cpu = device.info().kind == DeviceKind::Cpu;
         let is_packed = matches!(kernel.finish, Finish::Store | Finish::Reduce(_))
             && kernel.steps.len() <= MOST_PACKED_STEPS
             && kernel.steps.iter().filter(|it| steps::is_long(it)).count() <= MOST_PACKED_ROUTINES;
         let stored = (kernel.finish == Finish::Store).then(|| kernel.output().size());
         let streamed = kernel.steps.iter().filter_map(steps::streamed);
-        let widest = streamed.map(|input| storage[input].size()).chain(stored).max();
+        let widest = streamed.map(|input| storage[input].element.size()).chain(stored).max();
         let width = match (is_packed, is_cpu) {
             (false, _) => 1,
             (true, true) => 4,
@@ -89,7 +91,9 @@ impl<'a> Shape<'a> {
         let counts = counts.flatten();
         let is_placed = |it| matches!(it, Instruction::Position | Instruction::LoadRepeated { .. });
         let origin = instructions().any(is_placed).then_some(Parameter::Origin);
-        (0..self.storage.len()).map(Parameter::Input).chain(others).chain(counts).chain(origin)
+        let inputs = 0..self.storage.len();
+        let skips = inputs.clone().filter(|at| self.storage[*at].is_shifted).map(Parameter::Skip);
+        inputs.map(Parameter::Input).chain(skips).chain(others).chain(counts).chain(origin)
     }
 
     pub fn source(&self) -> String {
@@ -127,11 +131,16 @@ impl<'a> Shape<'a> {
     }
 
     fn preamble(&self) -> String {
-        let (mut declared, mut passed) = (String::new(), String::new());
+        let [mut declared, mut passed, mut shifts] = [const { String::new() }; 3];
         for parameter in self.parameters() {
             let (ty, name) = match parameter {
                 Parameter::Input(at) => {
-                    (format!("global const {} *restrict", self.stored(at)), format!("input{at}"))
+                    let name = if self.storage[at].is_shifted { "parent" } else { "input" };
+                    (format!("global const {} *restrict", self.stored(at)), format!("{name}{at}"))
+                }
+                Parameter::Skip(at) => {
+                    shifts += &format!("#define input{at} (parent{at} + skip{at})\n");
+                    ("ulong".into(), format!("skip{at}"))
                 }
                 Parameter::Length(at) => ("ulong".into(), format!("len{at}")),
                 Parameter::Constant(at, ty) => (type_name(ty).into(), format!("argument{at}")),
@@ -153,7 +162,7 @@ impl<'a> Shape<'a> {
         format!(
             "#pragma OPENCL FP_CONTRACT OFF\n{doubles}\
              #define PARAMETERS ulong len, ulong share{declared}\n\
-             #define ARGUMENTS len, share{passed}\n\
+             #define ARGUMENTS len, share{passed}\n{shifts}\
              #define AT(function, i) function(ARGUMENTS, i{})\n\
              #define WIDTH {}\n#define MOST_ITEMS {}\n\
              #define ITEMS {items}\n#define ITEM {item}\n#define MEET{meet}\n\
@@ -179,7 +188,11 @@ impl<'a> Shape<'a> {
         let (width, ty) = (self.width, type_name(self.kernel.steps[self.kernel.result].element));
         let loads = self.each_streamed(|input| {
             let pack = format!("{}{width}", self.stored(input));
-            format!("    const {pack} x{input} = ((global const {pack} *)input{input})[pack];\n")
+            let load = match self.storage[input].is_shifted {
+                true => format!("vload{width}(pack, input{input})"),
+                false => format!("((global const {pack} *)input{input})[pack]"),
+            };
+            format!("    const {pack} x{input} = {load};\n")
         });
         let lane = |lane| {
             let elements = self.each_streamed(|input| format!(", x{input}.s{lane}"));
@@ -199,7 +212,7 @@ impl<'a> Shape<'a> {
     }
 
     fn stored(&self, input: usize) -> &'static str {
-        self.storage[input].opencl_name()
+        self.storage[input].element.opencl_name()
     }
 }
 

@@ -8,6 +8,7 @@ use atomspace::{Session, Value, Vector};
 use parking_lot::Mutex;
 
 use super::{Runner, steps};
+use crate::array::Placed;
 use crate::device::Buffer;
 use crate::{Array, Device, ElementType, Scalar, watch_for_interrupts};
 
@@ -73,12 +74,12 @@ impl DeviceVector {
         }
     }
 
-    /// A buffer that starts with the elements, as [`Self::stored`].
-    pub(super) fn buffer(&self) -> crate::Result<Arc<Buffer>> {
+    /// Where the elements are, as [`Self::stored`].
+    pub(super) fn placed(&self) -> crate::Result<Placed> {
         if self.stored() == self.array.element_type() {
-            return self.array.leading_buffer(self.device);
+            return self.array.place_on(self.device);
         }
-        self.to_array(self.stored(), self.len())?.leading_buffer(self.device)
+        self.to_array(self.stored(), self.len())?.place_on(self.device)
     }
 
     fn fetch(&self) -> crate::Result<Data> {
@@ -86,9 +87,9 @@ impl DeviceVector {
         self.origin.iter().try_for_each(|(origin, _)| array.share_download(origin))?;
         Ok(match (self.element, array.element_type()) {
             (Element::Bool, _) => Data::Bool(array.bytes()?.iter().map(|&it| it != 0).collect()),
-            (Element::F32, ElementType::F32) => Data::F32(array.read()?),
+            (Element::F32, ElementType::F32) => Data::F32(array.elements()?),
             (Element::F32, _) => Data::F32(array.scalars()?.map(|it| it.to_f64() as f32).collect()),
-            (Element::F64, ElementType::F64) => Data::F64(array.read()?),
+            (Element::F64, ElementType::F64) => Data::F64(array.elements()?),
             (Element::F64, _) => Data::F64(Vector::from_iter(array.scalars()?.map(Scalar::to_f64))),
         })
     }

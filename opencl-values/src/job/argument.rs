@@ -180,7 +180,7 @@ fn is_by_value(parameter: &Parameter) -> bool {
 }
 
 /// A struct's alignment is not known, but divides its size.
-fn alignment(parameter: &Parameter) -> usize {
+pub(super) fn alignment(parameter: &Parameter) -> usize {
     1 << parameter.bytes_of(1).trailing_zeros()
 }
 

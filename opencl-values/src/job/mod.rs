@@ -177,11 +177,15 @@ impl Job {
             if let Some(array) = argument.array() {
                 let (residence, writes) =
                     (held.residence(array), matches!(argument, Checked::Output(_)));
-                match (residence.access(), writes) {
+                let buffer = match (residence.access(), writes) {
                     (Access::ReadOnly, true) => return Err(self.forbidden(index, "read")),
                     (Access::WriteOnly, false) => return Err(self.forbidden(index, "write")),
                     _ => residence.on_device(device, writes)?,
                 };
+                if buffer.block.memory.borrowed_at.is_some() {
+                    residence
+                        .align_buffer(argument::alignment(&self.kernel.parameters()[index]))?;
+                }
             }
         }
         let mut last_run = self.last_run.lock();

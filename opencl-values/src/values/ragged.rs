@@ -21,7 +21,13 @@ impl ForeignValue for Ragged {
         // One download serves all rows.
         let elements = Array::from_bytes(self.elements().element_type(), self.elements().bytes()?);
         let row = |ends: &[u32]| elements.slice(ends[0] as usize..ends[1] as usize)?.contents(None);
-        Ok(self.offsets().read::<u32>()?.windows(2).map(row).collect::<Result<Vec<_>>>()?.into())
+        Ok(self
+            .offsets()
+            .elements::<u32>()?
+            .windows(2)
+            .map(row)
+            .collect::<Result<Vec<_>>>()?
+            .into())
     }
 
     fn known_len(&self) -> Option<usize> {

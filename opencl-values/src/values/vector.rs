@@ -50,10 +50,10 @@ impl ForeignValue for Array {
             watch_for_interrupts(caller.session());
         }
         Ok(match self.element_type() {
-            ElementType::F64 => self.read::<f64>()?.into(),
-            ElementType::F32 => self.read::<f32>()?.into(),
-            ElementType::ComplexF64 => self.cast(ElementType::F64)?.read::<f64>()?.into(),
-            ElementType::ComplexF32 => self.cast(ElementType::F32)?.read::<f32>()?.into(),
+            ElementType::F64 => self.elements::<f64>()?.into(),
+            ElementType::F32 => self.elements::<f32>()?.into(),
+            ElementType::ComplexF64 => self.cast(ElementType::F64)?.elements::<f64>()?.into(),
+            ElementType::ComplexF32 => self.cast(ElementType::F32)?.elements::<f32>()?.into(),
             ElementType::Struct(_) => self.cast(ElementType::U8)?.contents(None)?,
             ElementType::F16 => Value::Float32(converted(self, |half: crate::f16| half.to_f32())?),
             ElementType::Bool => Value::Bool(converted(self, |bit: crate::Bool| bit.into())?),
@@ -91,7 +91,7 @@ fn converted<T: crate::Element, U: Send + Sync>(
     array: &Array,
     convert: impl Fn(T) -> U,
 ) -> crate::Result<Vector<U>> {
-    let elements = array.read::<T>()?;
+    let elements = array.elements::<T>()?;
     let all = || -> Vector<U> { elements.iter().copied().map(&convert).collect() };
     Ok(elements.companion(all).cloned().unwrap_or_else(all))
 }

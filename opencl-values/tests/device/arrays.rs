@@ -204,6 +204,61 @@ fn the_users_own_memory() {
     assert_eq!((ints(&bump(&array).unwrap())[9], owned[9]), (6, 5));
 }
 
+#[test]
+fn a_cpu_device_works_in_a_borrowed_slice_and_lets_go_of_it() {
+    let mut fixture = Fixture::new();
+    let (device, mut mine) = (fixture.device, Vec::from_iter(0..50_005));
+    let bump = |x: &Array| call("plus", [x.into(), x.into(), 1.into()]).map(drop);
+    for start in 0..5 {
+        let part = &mut mine[start..start + 50_000];
+        let mut expected = Vec::from_iter(part.iter().map(|number| number + 1));
+        fixture.work();
+        Array::borrowing(device, part, bump).unwrap();
+        let work = fixture.work();
+        assert!(*part == expected);
+        if device.shares_memory() {
+            assert_eq!([work.allocations, work.shared_bytes, work.downloads], [1, 200_000, 0]);
+        }
+
+        let keep = |x: &Array| Ok((x.snapshot(), x.read::<i32>()?, bump(x)?));
+        let (snapshot, reading, ()) = Array::borrowing(device, part, keep).unwrap();
+        assert!(part.iter().zip(&expected).all(|(now, before)| *now == before + 1));
+        part.fill(-1);
+        assert!(ints(&snapshot) == expected && *reading == expected);
+
+        // The slice need not be aligned for a kernel's vector type.
+        expected.fill(-1);
+        let quads = |x: &Array| call("quads", [x.into()]).map(drop);
+        let model = Array::from(expected);
+        quads(&model).and_then(|()| Array::borrowing(device, part, quads)).unwrap();
+        assert!(ints(&model) == *part);
+    }
+
+    let mut escaped = None;
+    let failed = Array::borrowing(device, &mut mine, |x| {
+        escaped = Some(x.clone());
+        x.write_from(&[7; 50_005]).and_then(|()| bump(x)).and(Err::<(), _>(Error::NotRun))
+    });
+    mine.fill(0);
+    assert_eq!((failed, ints(&escaped.unwrap())), (Err(Error::NotRun), vec![8; 50_005]));
+}
+
+#[test]
+fn what_is_read_of_a_whole_array_starts_on_a_page() {
+    let _alone = Fixture::new();
+    for len in [1, 3, 1500, 100_000] {
+        let x = Array::from_iter(0..len);
+        let given = x.read::<i32>().unwrap();
+        call("plus", [(&x).into(), (&x).into(), 1.into()]).unwrap();
+        let computed = x.read::<i32>().unwrap();
+        assert_eq!(
+            [&given, &computed].map(|it| (it.as_ptr().addr() % 4096, it[0])),
+            [(0, 0), (0, 1)]
+        );
+        assert_eq!(x.read::<i32>().unwrap().as_ptr(), computed.as_ptr());
+    }
+}
+
 #[cfg(feature = "ndarray")]
 #[test]
 fn to_and_from_ndarray() {

@@ -116,6 +116,27 @@ fn the_budget_evicts_what_was_used_longest_ago() {
 }
 
 #[test]
+fn connected_arrays_keep_the_budget_and_move_last() {
+    let fixture = Fixture::new();
+    let (device, budget) = (fixture.device, fixture.device.memory().budget);
+    device.evict_all().unwrap();
+    device.set_budget(device.memory().held + 2 * BYTES).unwrap();
+    let all = [1.0, 2.0, 3.0, 4.0].map(|it| Array::filled(ElementType::F64, &[LEN], it).unwrap());
+    let mut places = Vec::new();
+    for (array, connects) in all.iter().zip([true, false, true, true]) {
+        connects.then(|| array.connect(device, Access::ReadWrite).unwrap());
+        fixture.add(array, array, array);
+        places.push(all.each_ref().map(|it| u8::from(it.device().is_some())));
+    }
+    fixture.add(&all[0], &all[0], &all[3]);
+    let memory = device.memory();
+    device.set_budget(budget).unwrap();
+    assert_eq!(places, [[1, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 1, 1]]);
+    assert!(memory.peak <= memory.budget && all[0].is_connected());
+    assert_eq!(all.each_ref().map(|it| doubles(it)[LEN - 1]), [10.0, 4.0, 6.0, 8.0]);
+}
+
+#[test]
 #[allow(unsafe_code, reason = "this is the other OpenCL code")]
 fn other_opencl_code_shares_our_memory() {
     let fixture = Fixture::new();
