@@ -43,6 +43,8 @@ pub fn expect(cases: &[(&str, &str)]) {
 }
 
 pub fn atomese(arguments: &[&str]) -> Command {
+    // While another test loads the drivers, the environment may name only the first.
+    atomese::opencl_values::Device::list().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_atomese"));
     command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).env_remove("ATOMESE_DEVICE");
     command

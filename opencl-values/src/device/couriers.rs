@@ -91,7 +91,9 @@ impl Couriers {
         self.in_team(to.chunks_mut(CHUNK), |queue, staging, at, chunk| {
             let Some(staging) = staging else { return queue.download(from, offset + at, chunk) };
             let staging = &mut staging[..chunk.len()];
-            queue.download(from, offset + at, staging).map(|()| chunk.copy_from_slice(staging))
+            queue
+                .download_beside_others(from, offset + at, staging)
+                .map(|()| chunk.copy_from_slice(staging))
         })
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
-use opencl3::platform::get_platforms;
+use opencl3::platform::{Platform, get_platforms};
 
 use super::entry_points;
 use crate::{Error, Result};
@@ -99,7 +99,7 @@ impl DeviceInfo {
 pub fn discover() -> Result<Vec<(Handle, DeviceInfo)>> {
     entry_points()?;
     let mut found = Vec::new();
-    for (at, platform) in get_platforms().unwrap_or_default().iter().enumerate() {
+    for (at, platform) in platforms().iter().enumerate() {
         let name = platform.name().unwrap_or_default();
         let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
         for (within, handle) in ids.into_iter().map(Handle::new).enumerate() {
@@ -109,6 +109,19 @@ pub fn discover() -> Result<Vec<(Handle, DeviceInfo)>> {
         }
     }
     if found.is_empty() { Err(Error::NoPlatform) } else { Ok(found) }
+}
+
+/// NVIDIA's loader cuts its list of drivers up in the environment itself, so that a process which
+/// this one starts would find only the first. The list is put back.
+fn platforms() -> Vec<Platform> {
+    const DRIVERS: &str = "OCL_ICD_FILENAMES";
+    let before = std::env::var_os(DRIVERS);
+    let platforms = get_platforms().unwrap_or_default();
+    if let Some(list) = before.filter(|list| std::env::var_os(DRIVERS).as_ref() != Some(list)) {
+        // SAFETY: the variable exists, so the C library only swaps one pointer and frees nothing.
+        unsafe { std::env::set_var(DRIVERS, list) };
+    }
+    platforms
 }
 
 fn describe(

@@ -13,10 +13,6 @@ use crate::element::Bits;
 use crate::host::HostBytes;
 use crate::{Error, Result};
 
-/// While one thread is in a blocking transfer, NVIDIA's driver lets no other start theirs. It does
-/// while one waits for a queue, which takes a second call.
-const LONGEST_BLOCKING: usize = 1 << 16;
-
 /// A queue whose commands run one after another. The driver checks every range against the
 /// size of its memory.
 pub struct Queue {
@@ -122,9 +118,17 @@ impl Queue {
 
     /// Downloads, and waits for it.
     pub fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
-        if to.len() <= LONGEST_BLOCKING {
-            return self.read(CL_BLOCKING, from, offset, to.as_mut_ptr(), to.len());
-        }
+        self.read(CL_BLOCKING, from, offset, to.as_mut_ptr(), to.len())
+    }
+
+    /// Like [`Self::download`], for one of several threads. While one is in a blocking transfer,
+    /// NVIDIA's driver lets no other start theirs; while it waits for its queue, the driver does.
+    pub fn download_beside_others(
+        &self,
+        from: &Memory,
+        offset: usize,
+        to: &mut [u8],
+    ) -> Result<()> {
         self.read(CL_NON_BLOCKING, from, offset, to.as_mut_ptr(), to.len())?;
         self.finish()
     }
