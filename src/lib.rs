@@ -1,5 +1,6 @@
 #![doc = include_str!("../docs/rust.md")]
 
+pub mod matrix;
 mod opencl;
 
 pub use atomspace::{
@@ -14,5 +15,6 @@ pub fn interpreter() -> Interpreter {
     opencl_values::register();
     let mut interpreter = Interpreter::new();
     interpreter.add_library(opencl::LIBRARY);
+    interpreter.add_library(matrix::LIBRARY);
     interpreter
 }

@@ -53,9 +53,10 @@ fn every_type_that_executes_is_in_the_manual() {
     let pages = [include_str!("../docs/queries.md"), include_str!("../docs/compatibility.md")];
     let words =
         |text: &'static str| text.split(|c: char| !c.is_alphanumeric()).filter_map(Type::named);
+    let examples = |page: &'static str| page.split("```scheme").skip(1).filter_map(|it| it.split("```").next());
     let shown: BTreeSet<Type> = rows()
         .map(|(example, _)| example)
-        .chain(pages[0].split("```scheme").skip(1).filter_map(|it| it.split("```").next()))
+        .chain(examples(pages[0]).chain(examples(include_str!("../docs/matrices.md"))))
         .flat_map(words)
         .collect();
     let excused: BTreeSet<Type> =

@@ -27,6 +27,7 @@ pub mod types;
 mod value;
 
 pub use error::{Error, Result};
+pub use exec::matrix;
 pub use exec::{
     Clause, Context, Formula, FromAtom, FromRow, Query, QueryBuilder, Rows, register_executor,
     register_value,

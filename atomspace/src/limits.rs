@@ -32,5 +32,8 @@ pub(crate) const GROUNDINGS: usize = 1 << 25;
 /// Results of rewrites that one query keeps. It may be passed by half before the query ends.
 pub(crate) const REWRITES: usize = 1 << 24;
 
+/// Rows, columns, and entries of a sparse matrix.
+pub(crate) const MATRIX_EXTENT: usize = (1 << 31) - 1;
+
 /// Atoms that a session holds on to, in the tables that it keeps for later queries.
 pub(crate) const KEPT_CANDIDATES: usize = 1 << 23;

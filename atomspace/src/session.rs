@@ -6,9 +6,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::error::Error;
-use crate::exec::{KeptTables, Procedures};
 use crate::store::Atom;
 use crate::types::Type;
+use parking_lot::RwLock;
+
+use crate::exec::{KeptColumns, KeptTables, Procedures};
 
 /// How long every thread must have been waiting before that counts as a deadlock.
 /// A thread that was just signalled still counts as waiting until it is scheduled.
@@ -29,6 +31,19 @@ struct Shared {
     tables: KeptTables,
     /// If set, the only types of node whose messages are answered.
     open_objects: OnceLock<Box<[Type]>>,
+    columns: KeptColumns,
+    observer: Observer,
+}
+
+type Report = dyn Fn(&str, usize, usize) + Send + Sync;
+
+#[derive(Default)]
+struct Observer(RwLock<Option<Arc<Report>>>);
+
+impl std::fmt::Debug for Observer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Observer")
+    }
 }
 
 /// Why a wait must end although its condition has not come true.
@@ -95,6 +110,21 @@ impl Session {
 
     pub(crate) fn tables(&self) -> &KeptTables {
         &self.0.tables
+    }
+
+    pub(crate) fn columns(&self) -> &KeptColumns {
+        &self.0.columns
+    }
+
+    /// From now on, tells `report` the name of each long algorithm, its steps so far, and all its
+    /// steps. When it ends, in whatever way, the two numbers are equal.
+    pub fn on_progress(&self, report: impl Fn(&str, usize, usize) + Send + Sync + 'static) {
+        *self.0.observer.0.write() = Some(Arc::new(report));
+    }
+
+    pub(crate) fn report_progress(&self, task: &str, done: usize, total: usize) {
+        let report = self.0.observer.0.read().clone();
+        report.inspect(|report| report(task, done, total));
     }
 
     /// Counts one more thread as able to act, until the result is dropped.

@@ -2,23 +2,22 @@
 //!
 //! `cargo bench --bench formulas [-- cpu | gpu]`. `PYTHON` names the interpreter that has the peers.
 
+#[path = "../measure/mod.rs"]
+mod measure;
+
 use std::env;
-use std::process::{Command, ExitCode, Stdio};
-use std::time::Instant;
+use std::process::{Command, ExitCode};
 
 use atomspace::types::{AnchorNode, PredicateNode};
 use atomspace::{AtomSpace, Context, Formula, Placement, Session};
+use measure::{NO_CACHE, Peers, Result, median};
 use opencl_values::{Device, Selector};
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 use opencl3::platform::get_platforms;
 use opencl3::program::Program;
 use sexpr::Interpreter;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
-
 const SAMPLES: usize = 15;
-/// With this set, NVIDIA's driver keeps no builds on disk.
-const NO_CACHE: &str = "CUDA_CACHE_DISABLE";
 
 fn main() -> Result<ExitCode> {
     if env::var_os(NO_CACHE).is_none() {
@@ -41,46 +40,6 @@ fn main() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The lines that `peers.py` printed: work, peer and microseconds.
-struct Peers(Vec<(String, String, f64)>);
-
-impl Peers {
-    fn measure(part: &str) -> Self {
-        let mut python = Command::new(env::var_os("PYTHON").unwrap_or("python3".into()));
-        python.args(["-c", include_str!("peers.py"), part]).env_remove(NO_CACHE);
-        let printed = python.stderr(Stdio::inherit()).output().map(|it| it.stdout);
-        let row = |line: &str| match line.split('\t').collect::<Vec<_>>()[..] {
-            [work, peer, micros] => Some((work.into(), peer.into(), micros.parse().ok()?)),
-            _ => None,
-        };
-        Self(
-            String::from_utf8_lossy(&printed.unwrap_or_default()).lines().filter_map(row).collect(),
-        )
-    }
-
-    fn of(&self, work: &str) -> impl Iterator<Item = (&str, f64)> {
-        self.0.iter().filter(move |row| row.0 == work).map(|row| (&*row.1, row.2))
-    }
-
-    fn report(&self, work: &str, ours: f64) {
-        let peers =
-            self.of(work).map(|(peer, time)| format!("  {peer} {time:.1} ({:.2} ×)", time / ours));
-        println!("{work:13} {ours:9.1} µs{}", peers.collect::<String>());
-    }
-}
-
-/// The median microseconds of a round, of which `run` does so many `times`.
-fn median(samples: usize, times: u32, mut run: impl FnMut() -> Result) -> Result<f64> {
-    let mut all = Vec::new();
-    for _ in 0..samples {
-        let start = Instant::now();
-        run()?;
-        all.push(start.elapsed().as_secs_f64() * 1e6 / f64::from(times));
-    }
-    all.sort_by(f64::total_cmp);
-    Ok(all[samples / 2])
-}
-
 fn scripted(scheme: &mut Interpreter, call: &str, times: u32) -> Result<f64> {
     let text = format!("({call} {times})");
     median(SAMPLES, times, || Ok(scheme.eval(&text).map(drop)?))
@@ -88,7 +47,7 @@ fn scripted(scheme: &mut Interpreter, call: &str, times: u32) -> Result<f64> {
 
 fn on_cpu(scheme: &mut Interpreter) -> Result {
     println!("The CPU, {} cores; medians of {SAMPLES}", std::thread::available_parallelism()?);
-    let peers = Peers::measure("cpu");
+    let peers = Peers::measure(include_str!("peers.py"), "cpu");
     scheme.eval("(cog-set-placement! \"cpu\") (fill-inputs! 'FloatValue 4000000)")?;
     peers.report("formula", scripted(scheme, "read formula", 10)?);
 
@@ -119,7 +78,7 @@ fn on_cpu(scheme: &mut Interpreter) -> Result {
 
 fn on_gpu(scheme: &mut Interpreter, device: Device) -> Result {
     println!("{} (driver {}); medians of {SAMPLES}", device.info().name, device.info().driver);
-    let peers = Peers::measure("gpu");
+    let peers = Peers::measure(include_str!("peers.py"), "gpu");
     scheme.eval("(cog-set-placement! \"gpu\") (fill-inputs! 'FloatValue (expt 2 27))")?;
 
     let explained = scheme.eval("(with-output-to-string (lambda () (cog-explain formula)))")?;

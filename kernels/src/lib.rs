@@ -1,5 +1,8 @@
 //! The OpenCL C kernel library of Atomese, embedded so that it needs no files at run time.
 
+#[doc(hidden)]
+pub mod matrix;
+
 /// One file of the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

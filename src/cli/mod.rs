@@ -3,6 +3,7 @@
 mod devices;
 mod explain;
 mod profile;
+mod progress;
 mod script;
 
 use std::process::ExitCode;

@@ -25,6 +25,7 @@ pub fn run_with(
     let placement = super::devices::choose(matches);
     let mut interpreter = atomese::interpreter();
     super::explain::set_up_formulas(interpreter.vm().context(), placement, matches);
+    super::progress::show_on_terminal(&interpreter.session());
     let outcome = work(&mut interpreter, matches);
     // Freeing a large store atom by atom would only delay the exit.
     std::mem::forget(interpreter);

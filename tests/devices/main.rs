@@ -4,6 +4,7 @@ mod arrays;
 mod bad_input;
 mod command;
 mod formulas;
+mod matrices;
 mod mixing;
 mod page_rank;
 mod procedures;

@@ -1,4 +1,4 @@
-//! `examples/page-rank.scm` against a plain loop, on a graph with hubs and dead ends.
+//! Both PageRank examples against a plain loop, on a graph with hubs and dead ends.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,6 +7,7 @@ use tempfile::NamedTempFile;
 use crate::script::{atomese, outcome};
 
 const EXAMPLE: &str = "examples/page-rank.scm";
+const BY_HAND: &str = "examples/page-rank-by-hand.scm";
 
 fn graph() -> (BTreeSet<(u32, u32)>, NamedTempFile) {
     let mut random = fastrand::Rng::with_seed(7);
@@ -42,7 +43,7 @@ fn ranks(edges: &BTreeSet<(u32, u32)>) -> BTreeMap<u32, f64> {
 fn the_top_five_come_without_a_transfer_between_rounds() {
     let (edges, file) = graph();
     let path = file.path().to_str().unwrap();
-    let (status, printed, log) = outcome(&mut atomese(&[EXAMPLE, path, "cites"]));
+    let (status, printed, log) = outcome(&mut atomese(&[BY_HAND, path, "cites"]));
     assert_eq!(status, Some(0), "{log}");
     assert!(log.contains("round 1: 3 launches, 3 uploads, 0 downloads"), "{log}");
     assert!(log.contains("rounds 2 to 50: 147 launches, 0 uploads, 0 downloads"), "{log}");
@@ -53,6 +54,10 @@ fn the_top_five_come_without_a_transfer_between_rounds() {
         .iter()
         .map(|(node, rank)| format!("{node} {}\n", format!("{rank:.8e}").parse::<f64>().unwrap()));
     assert_eq!(printed, lines.collect::<String>());
+    for device in ["cpu", ":"] {
+        let by_library = outcome(&mut atomese(&["--device", device, EXAMPLE, path, "cites"]));
+        assert_eq!(by_library, (Some(0), printed.clone(), String::new()));
+    }
 }
 
 #[test]
@@ -63,7 +68,8 @@ fn every_rank_is_stored_on_its_atom() {
     scheme.set_command_line(words.map(String::from).into());
     scheme.capture_output(|scheme| scheme.run_file(EXAMPLE).unwrap());
     for (node, rank) in ranks(&edges) {
-        let stored = format!(r#"(cog-value-ref (cog-value (Concept "{node}") key) 0)"#);
+        let stored =
+            format!(r#"(cog-value-ref (cog-value (Concept "{node}") (Predicate "page-rank")) 0)"#);
         let stored = scheme.eval(&stored).unwrap().to_f64().unwrap();
         assert!((stored / rank - 1.0).abs() < 1e-12, "{node}: {stored} for {rank}");
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::LazyLock;
 
 use super::term::Term;
-use super::{Context, control, flow, numeric, plugins, rewrite};
+use super::{Context, control, flow, matrix, numeric, plugins, rewrite};
 use crate::error::{Error, Result};
 use crate::limits::EXECUTION_DEPTH;
 use crate::session::WaitError;
@@ -45,7 +45,10 @@ pub(super) struct Running<'a> {
 static RULES: LazyLock<Vec<Option<Rule>>> = LazyLock::new(|| {
     let mut by_type = vec![None; Type::all().count()];
     for &(ty, rule) in
-        [numeric::RULES, flow::RULES, control::RULES, rewrite::RULES].concat().into_iter().flatten()
+        [numeric::RULES, flow::RULES, control::RULES, rewrite::RULES, &[matrix::RULES]]
+            .concat()
+            .into_iter()
+            .flatten()
     {
         by_type[usize::from(ty.number())] = Some(rule);
     }

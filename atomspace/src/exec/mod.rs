@@ -6,6 +6,7 @@ mod context;
 mod control;
 mod evaluate;
 mod flow;
+pub mod matrix;
 mod memo;
 mod numeric;
 mod operators;
@@ -17,6 +18,7 @@ mod term;
 
 pub use context::Context;
 pub(crate) use control::Procedures;
+pub(crate) use matrix::KeptColumns;
 pub use operators::Formula;
 pub use plugins::{register_executor, register_value};
 pub(crate) use query::KeptTables;

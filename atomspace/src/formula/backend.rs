@@ -5,6 +5,7 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 pub use super::kernel::{Finish, Instruction, Kernel, Launch, Step};
+pub use super::library::{Engine, Fold, Metric, Ranking, STRIDE, Scoring, Sparse, Structure};
 pub use super::operations::{
     Binary, Element, LARGEST_MULTIPLIED_POWER, LONGEST_ORDERED_SUM, Reduction, SEED_STEP, Unary,
 };
@@ -33,6 +34,10 @@ pub trait Backend: Send + Sync {
     /// The source that `launch` would build for the kernel. `residents` has an entry for each
     /// input: the vector, if some device holds it already.
     fn source(&self, kernel: &Kernel, residents: &[Option<Arc<dyn Resident>>]) -> String;
+
+    /// The kernel library, if the device can run it on buffers of these sizes in bytes.
+    /// From now on, an interrupt of the session ends this thread's waits for the device.
+    fn engine(&self, sizes: &[usize], session: Option<&Session>) -> Option<&dyn Engine>;
 }
 
 /// A vector on a device, which never changes. It may still be being computed.
@@ -95,7 +100,7 @@ impl Data {
         on_host!(self, vector => vector.len(), resident => resident.count())
     }
 
-    pub(super) fn from_numbers(element: Element, numbers: &[f64]) -> Self {
+    pub(crate) fn from_numbers(element: Element, numbers: &[f64]) -> Self {
         match element {
             Element::Bool => Self::Bool(numbers.iter().map(|&n| n != 0.0).collect()),
             Element::F32 => Self::F32(numbers.iter().map(|&n| n as f32).collect()),
@@ -117,28 +122,36 @@ impl Data {
     }
 
     /// The same for two vectors only if they share their elements.
-    pub(super) fn address(&self) -> usize {
+    pub(crate) fn address(&self) -> usize {
         on_host!(self, vector => vector.as_ptr().addr(), resident => resident.address())
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.count() * self.element().size()
     }
 
     /// The elements as a plain value, fetched if need be.
-    pub(super) fn to_plain(&self, session: Option<&Session>) -> Result<Value> {
+    pub(crate) fn to_plain(&self, session: Option<&Session>) -> Result<Value> {
         on_host!(self, vector => Ok(vector.clone().into()), resident => resident.download(session)?.to_plain(session))
     }
 }
 
 type Finder = fn(name: &str) -> Result<Arc<dyn Backend>>;
 
-static FINDER: OnceLock<Finder> = OnceLock::new();
+type Holder = fn(&Data) -> Option<Arc<dyn Backend>>;
+
+static FINDER: OnceLock<(Finder, Holder)> = OnceLock::new();
 
 /// Lets formulas run on devices. `find` opens the one that a name picks: `gpu`, anything else that
-/// `--device` takes, or the name of a node that stands for a device.
-pub fn register_devices(find: fn(name: &str) -> Result<Arc<dyn Backend>>) {
-    FINDER.get_or_init(|| find);
+/// `--device` takes, or the name of a node that stands for a device. `holder` gives the one that has
+/// a copy of a vector on the host.
+pub fn register_devices(find: Finder, holder: Holder) {
+    FINDER.get_or_init(|| (find, holder));
+}
+
+/// The device that has the elements, or a copy of them.
+pub(super) fn holder(data: &Data) -> Option<Arc<dyn Backend>> {
+    data.resident().map(|it| it.device()).or_else(|| FINDER.get()?.1(data))
 }
 
 pub(super) fn find(name: &str) -> Result<Arc<dyn Backend>> {
@@ -147,5 +160,5 @@ pub(super) fn find(name: &str) -> Result<Arc<dyn Backend>> {
             "cannot use the device `{name}`: this program has no device back end"
         ))
     };
-    FINDER.get().ok_or_else(unavailable)?(name)
+    FINDER.get().ok_or_else(unavailable)?.0(name)
 }

@@ -134,7 +134,7 @@ impl Graph {
         )
     }
 
-    pub(super) fn input(data: Data) -> Self {
+    pub fn input(data: Data) -> Self {
         let (element, len) = (data.element(), data.count());
         match data.first_on_host() {
             Some(only) if len == 1 => Self::constant(element, only),
@@ -189,7 +189,7 @@ impl Graph {
     }
 
     /// The elements, if there is nothing to compute.
-    pub(super) fn data(&self) -> Option<Data> {
+    pub fn data(&self) -> Option<Data> {
         match &self.0.op {
             Op::Input(data) => Some(data.clone()),
             Op::Constant(number) => Some(Data::from_numbers(self.element(), &[*number])),

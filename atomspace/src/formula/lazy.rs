@@ -104,7 +104,7 @@ pub(crate) fn settle(
         graph.len() <= LONGEST_DEFERRED && (1..HEAVIEST_DEFERRED).contains(&graph.0.weight);
     if !(is_for_device && is_small && settings.fuses && settings.trace.is_none()) {
         match run(&graph, settings, Some(session))? {
-            data if matches!(data, Data::Resident(_)) || graph.shape().is_some() => {
+            data if matches!(data, Data::Resident(_)) || graph.1.is_some() => {
                 graph = like(&graph, data)
             }
             on_host => return on_host.to_plain(None),
@@ -112,6 +112,18 @@ pub(crate) fn settle(
     }
     let (element, len) = (graph.element(), graph.len());
     Ok(Value::foreign(Lazy { graph: graph.into(), settings: settings.clone(), element, len }))
+}
+
+/// A graph as a value that keeps its shape and its labels. Nothing is computed yet.
+pub(crate) fn into_value(graph: Graph, settings: Arc<Settings>) -> Value {
+    match graph.data() {
+        Some(Data::F64(floats)) if graph.1.is_none() => floats.into(),
+        Some(Data::F32(floats)) if graph.1.is_none() => floats.into(),
+        _ => {
+            let (element, len) = (graph.element(), graph.len());
+            Value::foreign(Lazy { graph: graph.into(), settings, element, len })
+        }
+    }
 }
 
 /// The graph's elements as a plain value.

@@ -25,6 +25,7 @@ const STEPS_PER_UPLOAD: usize = 48;
 const PULL_OF_RESIDENT: usize = 64;
 
 static WORK_ON_CPU: AtomicU64 = AtomicU64::new(0);
+static GPU: LazyLock<Option<Arc<dyn Backend>>> = LazyLock::new(|| backend::find("gpu").ok());
 
 /// Where formulas run. It parses from `auto`, `cpu`, or anything else as the name of a device.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -91,6 +92,15 @@ impl Settings {
 
     pub fn placed(&self, placement: Placement) -> Self {
         Self { placement, forced: OnceLock::new(), ..self.clone() }
+    }
+
+    /// Like `placed`, for a device that is open, or for the CPU.
+    pub(super) fn pinned(&self, device: Option<&Arc<dyn Backend>>) -> Self {
+        let Some(device) = device else { return self.placed(Placement::Cpu) };
+        Self {
+            forced: device.clone().into(),
+            ..self.placed(Placement::Device(device.name().into()))
+        }
     }
 
     #[inline]
@@ -169,7 +179,6 @@ pub(super) fn place(
 }
 
 fn place_freely(stage: &Stage, inputs: &[Whereabouts]) -> (Option<Arc<dyn Backend>>, Reason) {
-    static GPU: LazyLock<Option<Arc<dyn Backend>>> = LazyLock::new(|| backend::find("gpu").ok());
     let fresh =
         || inputs.iter().filter(|it| it.device.is_none() && it.earlier_reads < READS_PER_UPLOAD);
     let largest_resident = inputs.iter().filter(|it| it.device.is_some()).max_by_key(|it| it.bytes);
@@ -203,4 +212,32 @@ pub(super) fn note_run(stage: &Stage, inputs: &[Data], is_on_cpu: bool) {
             WORK_ON_CPU.fetch_add(work(stage), Relaxed);
         }
     }
+}
+
+/// The device for a call of the library that is worth so many operations on elements.
+pub(super) fn place_call(
+    settings: &Settings,
+    work: u64,
+    inputs: &[&Data],
+) -> Result<Option<Arc<dyn Backend>>> {
+    if settings.placement != Placement::Auto {
+        return settings.forced_device();
+    }
+    let largest = inputs.iter().map(|it| it.bytes()).max().unwrap_or(0);
+    let mut weighty = inputs.iter().filter(|it| it.bytes() * PULL_OF_RESIDENT >= largest);
+    if let Some(device) = weighty.find_map(|it| backend::holder(it)) {
+        return Ok(Some(device));
+    }
+    if work < 4 * SHORTEST_FOR_GPU as u64 {
+        return Ok(None);
+    }
+    let fresh = inputs.iter().filter(|it| Whereabouts::of(it).earlier_reads < READS_PER_UPLOAD);
+    let uploads_pay = work >= 2 * fresh.map(|it| it.bytes() as u64).sum::<u64>();
+    inputs.iter().for_each(|input| on_host!(input, vector => vector.note_read(), _ => ()));
+    let so_far = WORK_ON_CPU.fetch_add(work.min(WORK_OF_STARTING), Relaxed);
+    Ok(if uploads_pay && so_far.saturating_add(work) >= WORK_OF_STARTING {
+        GPU.clone()
+    } else {
+        None
+    })
 }

@@ -70,7 +70,7 @@ fn take((output, readers): &mut (Option<Data>, usize)) -> Data {
 }
 
 /// Downloads an input that another device holds.
-fn bring(
+pub(super) fn bring(
     input: &mut Data,
     device: Option<&Arc<dyn Backend>>,
     session: Option<&Session>,

@@ -1,5 +1,6 @@
 //! Graphs with two axes or more: they broadcast as NumPy's arrays do, and reduce along an axis.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use smallvec::smallvec;
@@ -8,9 +9,15 @@ use super::graph::{Graph, Op};
 use super::{Element, Reduction};
 use crate::error::{Error, Result};
 
-/// What a graph is if it is not a flat vector.
+/// What the indices along a graph's first axis stand for. Elementwise operations keep them.
+pub(crate) trait Labels: Any + Send + Sync {
+    /// Whether each index stands for the same in both.
+    fn agree_with(&self, other: &dyn Labels) -> bool;
+}
+
+/// What a graph is if it is not a bare, flat vector.
 pub(crate) enum Form {
-    Extents(Vec<usize>),
+    Extents(Vec<usize>, Option<Arc<dyn Labels>>),
     /// Its operands did not fit together. Building a graph cannot fail, so running it says why.
     Misfit(String),
 }
@@ -18,7 +25,23 @@ pub(crate) enum Form {
 impl Graph {
     /// The extents, if there are two or more.
     pub fn shape(&self) -> Option<&[usize]> {
-        if let Some(Form::Extents(extents)) = self.1.as_deref() { Some(extents) } else { None }
+        match self.1.as_deref() {
+            Some(Form::Extents(extents, _)) if extents.len() > 1 => Some(extents),
+            _ => None,
+        }
+    }
+
+    pub fn labels(&self) -> Option<&Arc<dyn Labels>> {
+        if let Some(Form::Extents(_, labels)) = self.1.as_deref() { labels.as_ref() } else { None }
+    }
+
+    /// The same elements, with these labels if there are any.
+    pub fn labelled(self, labels: Option<Arc<dyn Labels>>) -> Self {
+        if labels.is_none() || self.is_misfit() {
+            return self;
+        }
+        let form = Form::Extents(self.extents(), labels);
+        Self(self.0, Some(Arc::new(form)))
     }
 
     pub fn extents(&self) -> Vec<usize> {
@@ -53,7 +76,7 @@ impl Graph {
                 format!("{} elements cannot have the shape {extents:?}", self.len()),
             )
         } else {
-            Self(self.0, (extents.len() > 1).then(|| Arc::new(Form::Extents(extents.into()))))
+            Self(self.0, (extents.len() > 1).then(|| Arc::new(Form::Extents(extents.into(), None))))
         }
     }
 
@@ -66,15 +89,28 @@ impl Graph {
     ) -> Self {
         let all = operands.each_ref().map(Self::extents);
         let rank = all.iter().map(Vec::len).max().unwrap_or(1);
-        let padded =
-            all.each_ref().map(|extents| [&vec![1; rank - extents.len()][..], extents].concat());
+        // Labels stay on the first axis, so a labelled vector meets a labelled matrix row by row.
+        let labelled = || operands.iter().zip(&all).filter(|(it, _)| it.labels().is_some());
+        let is_by_row = labelled().any(|(_, extents)| extents.len() == rank);
+        let padded: [_; N] = std::array::from_fn(|at| {
+            let ones = &vec![1; rank - all[at].len()][..];
+            let is_first = is_by_row && operands[at].labels().is_some();
+            if is_first { [&all[at], ones] } else { [ones, &all[at]] }.concat()
+        });
         let along =
             |axis: usize| padded.iter().map(move |extents| extents[axis]).filter(|it| *it != 1);
         let common: Vec<_> = (0..rank).map(|axis| along(axis).next().unwrap_or(1)).collect();
         let len = common.iter().try_fold(1_usize, |len, extent| len.checked_mul(*extent));
         let shapes = || all.each_ref().map(|extents| format!("{extents:?}")).join(" and ");
+        let mut claims = labelled()
+            .filter(|(_, extents)| is_by_row && (extents[0] != 1 || common[0] == 1))
+            .filter_map(|(it, _)| it.labels());
+        let labels = claims.next().cloned();
+        let agree = claims.all(|other| labels.as_ref().is_some_and(|it| it.agree_with(&**other)));
         let form = if let Some(misfit) = operands.iter().find(|it| it.is_misfit()) {
             misfit.1.clone()
+        } else if !agree && common[0] != 1 {
+            Some(Form::Misfit(STRANGERS.into()).into())
         } else if !(0..rank).all(|axis| along(axis).all(|extent| extent == common[axis])) {
             Some(
                 Form::Misfit(format!("the shapes {} cannot be broadcast together", shapes()))
@@ -92,7 +128,7 @@ impl Graph {
             let mut extents = padded.iter();
             let flat = operands
                 .map(|it| Self(it.0, None).stretch(extents.next().expect("one each"), &common));
-            return combine(flat).reshape(&common);
+            return combine(flat).reshape(&common).labelled(labels.filter(|_| agree));
         };
         Self(combine(operands.map(|it| Self::constant(it.element(), 0.0).spread(2))).0, form)
     }
@@ -131,7 +167,7 @@ impl Graph {
             let cause = format!("the shape {extents:?} has no axis {axis}");
             return if self.is_misfit() { self } else { Self::misfit(element, cause) };
         };
-        let extent = extents.remove(at);
+        let (extent, labels) = (extents.remove(at), self.labels().filter(|_| at > 0).cloned());
         let (len, inner) = (extents.iter().product(), extents[at..].iter().product());
         let reduced = match (extent, len) {
             (_, 1) if extent > 0 || extents.is_empty() => operand.reduce(reduction),
@@ -141,9 +177,12 @@ impl Graph {
                 Self::new(Op::Along { reduction, extent, inner }, element, len, smallvec![operand])
             }
         };
-        if extents.is_empty() { reduced } else { reduced.reshape(&extents) }
+        if extents.is_empty() { reduced } else { reduced.reshape(&extents).labelled(labels) }
     }
 }
 
 /// The most elements that broadcasting may give.
 const MOST_ELEMENTS: u64 = 1 << 40;
+
+const STRANGERS: &str = "the operands' numbers belong to different atoms; line rows up with SelectRows, \
+                         and spread a vector over a sparse matrix with ByRow or ByColumn";

@@ -180,6 +180,11 @@ impl Atom {
         if self.is_stale() { self.copy_over(self.members()) } else { Ok(self.clone()) }
     }
 
+    /// A copy that is stale, as if it had been extracted.
+    pub(crate) fn stale_copy(&self) -> Result<Self> {
+        self.copy_over(self.members()).inspect(|copy| copy.0.set(Flag::Stale))
+    }
+
     /// A hash of the content, equal for atoms that are [`Atom::same_content`].
     #[inline]
     pub fn content_hash(&self) -> u32 {

@@ -159,7 +159,7 @@ impl AtomSpace {
     }
 
     #[inline]
-    fn copy_to_change(&self, atom: &Atom) -> Result<Atom> {
+    pub(crate) fn copy_to_change(&self, atom: &Atom) -> Result<Atom> {
         let mut space = self;
         space.ensure_writable()?;
         atom.ensure_fresh()?;

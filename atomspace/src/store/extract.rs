@@ -109,6 +109,7 @@ impl AtomSpace {
                 if shard.hidden.get(&lower).is_none() {
                     shard.hidden.insert(lower.clone());
                 }
+                self.frame().note_removal();
                 true
             }
         }
@@ -154,6 +155,7 @@ impl AtomSpace {
             }
             shard.hidden.insert(atom.clone());
         }
+        self.frame().note_removal();
         drop(shard);
         drop(replaced);
         drop_values(atom);

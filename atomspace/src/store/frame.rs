@@ -1,8 +1,9 @@
 //! One space's own tables. They intern its atoms and, being split by type, are its type index.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
+use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::arena::{Flag, prefetch};
@@ -22,6 +23,10 @@ pub(super) struct Frame {
     pub hides_atoms: AtomicBool,
     /// Whether a child was ever made, whose links may hold atoms of this frame.
     pub has_children: AtomicBool,
+    /// Unlike the frame's id, this is never another frame's.
+    pub serial: u64,
+    /// Grows after an atom was removed or hidden here.
+    pub removals: AtomicU64,
     /// A power of two of them, at most 256.
     shards: Box<[Padded]>,
 }
@@ -69,7 +74,10 @@ impl Shard {
 
 impl Frame {
     pub fn new(name: &str, parents: &[AtomSpace], merged: Vec<AtomSpace>, shards: usize) -> Self {
+        static FRAMES: AtomicU64 = AtomicU64::new(0);
         Self {
+            serial: FRAMES.fetch_add(1, Ordering::Relaxed),
+            removals: 0.into(),
             name: name.into(),
             parents: parents.into(),
             merged_ancestors: merged.into(),
@@ -95,9 +103,18 @@ impl Frame {
         self.shards.iter().map(|shard| shard.0.lock())
     }
 
+    /// Like `shards`, on all cores.
+    pub fn each_shard<T: Send>(&self, read: impl Fn(&Shard) -> T + Sync) -> Vec<T> {
+        self.shards.par_iter().map(|shard| read(&shard.0.lock())).collect()
+    }
+
     #[inline]
     pub fn hides_atoms(&self) -> bool {
         self.hides_atoms.load(Ordering::Relaxed)
+    }
+
+    pub fn note_removal(&self) {
+        self.removals.fetch_add(1, Ordering::Release);
     }
 
     /// Makes every atom of the frame `id` stale, and returns them.
@@ -113,6 +130,7 @@ impl Frame {
             }
             drop(locked);
         }
+        self.note_removal();
         removed.iter().for_each(drop_values);
         removed
     }

@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::vec::IntoIter;
 
+use rayon::prelude::*;
+
+use super::frame::Shard;
+use super::scan::MANY_ATOMS;
 use super::{Atom, AtomSpace, ByContent};
 use crate::types::{self, Type};
 
@@ -82,7 +86,7 @@ impl AtomSpace {
         (own, hidden)
     }
 
-    fn count_where(&self, wanted: impl Fn(Type) -> bool) -> BTreeMap<Type, usize> {
+    fn count_where(&self, wanted: impl Fn(Type) -> bool + Sync) -> BTreeMap<Type, usize> {
         let mut counts = BTreeMap::new();
         if self.parents().is_empty() {
             for shard in self.frame().shards() {
@@ -97,17 +101,26 @@ impl AtomSpace {
         counts
     }
 
-    pub(crate) fn atoms_where(&self, wanted: impl Fn(Type) -> bool) -> IntoIter<Atom> {
-        let mut listed = Vec::new();
+    pub(crate) fn atoms_where(&self, wanted: impl Fn(Type) -> bool + Sync) -> IntoIter<Atom> {
+        let (mut listed, is_long) = (Vec::new(), self.rough_count(&wanted) >= MANY_ATOMS);
         // What nearer frames have or hide. The last frame, usually the largest, adds nothing to it.
         let mut settled = foldhash::HashSet::default();
         let mut frames = self.lineage().peekable();
         while let Some(space) = frames.next() {
             let (mut own, mut hidden) = (Vec::new(), Vec::new());
-            for shard in space.frame().shards() {
+            let list = |shard: &Shard| {
+                let mut own = Vec::new();
                 let tables = shard.tables().filter(|&(ty, _)| wanted(ty));
                 tables.for_each(|(_, table)| own.extend(table.iter().cloned()));
-                hidden.extend(shard.hidden.iter().cloned());
+                (own, Vec::from_iter(shard.hidden.iter().cloned()))
+            };
+            let parts = match is_long {
+                true => space.frame().each_shard(list),
+                false => space.frame().shards().map(|shard| list(&shard)).collect(),
+            };
+            for (mut visible, mut covered) in parts {
+                own.append(&mut visible);
+                hidden.append(&mut covered);
             }
             if !settled.is_empty() {
                 own.retain(|atom| !settled.contains(&ByContent(atom.clone())));
@@ -118,7 +131,10 @@ impl AtomSpace {
             listed.append(&mut own);
         }
         // Roughly the order of creation, and the order in memory.
-        listed.sort_unstable_by_key(Atom::id);
+        match is_long {
+            true => listed.par_sort_unstable_by_key(Atom::id),
+            false => listed.sort_unstable_by_key(Atom::id),
+        }
         listed.retain(|atom| !self.covers_state(atom));
         listed.into_iter()
     }

@@ -25,6 +25,8 @@ mod unique;
 
 pub(crate) use arena::Id;
 pub use atom::Atom;
+pub(crate) use columns::bulk as rows;
 pub(crate) use content::ByContent;
 pub use object::{Object, register_object};
+pub(crate) use scan::Edition;
 pub use space::AtomSpace;

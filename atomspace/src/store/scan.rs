@@ -1,14 +1,42 @@
 //! What the query engine asks of a space: quick estimates, and holders in bulk.
 
 use std::borrow::Borrow;
+use std::sync::atomic::Ordering::Acquire;
 
+use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::draft::LinkDraft;
 use super::{Atom, AtomSpace, Id};
 use crate::types::Type;
 
+/// From this many atoms on, they are listed on all cores.
+pub(super) const MANY_ATOMS: usize = 1 << 18;
+
+/// Equal at two times only if a space saw the same atoms of some types at both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Edition {
+    serial: u64,
+    removals: u64,
+    count: usize,
+}
+
 impl AtomSpace {
+    pub(crate) fn edition(&self, wanted: impl Fn(Type) -> bool) -> Edition {
+        let count = self.rough_count(wanted);
+        let removals = self.lineage().map(|space| space.frame().removals.load(Acquire)).sum();
+        Edition { serial: self.frame().serial, removals, count }
+    }
+
+    /// Equal at two times only if the same copies of atoms held the space's values at both,
+    /// apart from changes to the values themselves.
+    pub(crate) fn layering(&self) -> Edition {
+        match self.is_flat() {
+            true => Edition { serial: self.frame().serial, removals: 0, count: usize::MAX },
+            false => self.edition(|_| true),
+        }
+    }
+
     /// Whether the space sees exactly the atoms that have it as their home.
     #[inline]
     pub(crate) fn is_flat(&self) -> bool {
@@ -50,8 +78,7 @@ impl AtomSpace {
         }
         let mut ids = SmallVec::<[Id; 32]>::new();
         atom.0.with_holders(|holders| holders.for_each(Some(ty), |id| ids.push(id)));
-        into.reserve(ids.len());
-        for batch in ids.chunks(64) {
+        let append = |batch: &[Id], into: &mut Vec<Atom>| {
             // Plain loads overlap, and counting does not. A slot may have been reused meanwhile.
             let mine: SmallVec<[Id; 64]> =
                 batch.iter().copied().filter(|id| id.home() == Some(self.id())).collect();
@@ -60,7 +87,17 @@ impl AtomSpace {
                     .filter_map(Atom::at)
                     .filter(|link| link.atom_type() == ty && self.plainly_holds(link)),
             );
+        };
+        into.reserve(ids.len());
+        if ids.len() < MANY_ATOMS {
+            return ids.chunks(64).for_each(|batch| append(batch, into));
         }
+        let shares = ids.par_chunks(1 << 14).map(|share| {
+            let mut links = Vec::with_capacity(share.len());
+            share.chunks(64).for_each(|batch| append(batch, &mut links));
+            links
+        });
+        shares.collect::<Vec<_>>().iter_mut().for_each(|links| into.append(links));
     }
 
     /// In a flat space, the holders of this type that came after `known`. `None` unless all of

@@ -158,7 +158,7 @@ impl AtomSpace {
     }
 
     /// Whether the atom's home is this space or one of its ancestors.
-    pub(super) fn is_over(&self, atom: &Atom) -> bool {
+    pub(crate) fn is_over(&self, atom: &Atom) -> bool {
         atom.home().is_some_and(|home| self.lineage().any(|space| space.id() == home))
     }
 
@@ -187,7 +187,7 @@ impl AtomSpace {
     }
 
     #[inline]
-    pub(super) fn ensure_writable(&self) -> Result<()> {
+    pub(crate) fn ensure_writable(&self) -> Result<()> {
         if self.is_read_only() {
             Err(Error::ReadOnly { space: self.name().into() })
         } else {

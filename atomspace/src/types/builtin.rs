@@ -333,6 +333,28 @@ types! {
     ValkeyStorageNode: StorageNode;
     CogStorageNode: StorageNode;
     CogSimpleStorageNode: StorageNode;
+    MeanLink: NumericFunctionLink;
+    MatrixLink: NumericOutputSig, FunctionLink;
+    GatherLink: MatrixLink;
+    ScatterLink: MatrixLink;
+    SparseMatrixLink: MatrixLink;
+    IncidenceMatrixLink: MatrixLink;
+    SelectRowsLink: MatrixLink;
+    TransposeLink: MatrixLink;
+    MatrixProductLink: MatrixLink;
+    ByRowLink: MatrixLink;
+    ByColumnLink: MatrixLink;
+    SoftmaxLink: MatrixLink;
+    SortLink: MatrixLink;
+    TopLink: MatrixLink;
+    NearestLink: MatrixLink;
+    PageRankLink: MatrixLink;
+    DistancesLink: MatrixLink;
+    ComponentsLink: MatrixLink;
+    MutualInformationLink: MatrixLink;
+    PassMessagesLink: MatrixLink;
+    RowsOfLink: FunctionLink;
+    ColumnsOfLink: FunctionLink;
     // The older dialect.
     GetLink: MeetLink;
     BindLink: QueryLink;

@@ -2,6 +2,7 @@
 
 mod equality;
 mod float_text;
+mod pages;
 mod print;
 mod queue;
 mod serialize;

@@ -70,6 +70,11 @@ impl<T> Vector<T> {
         self.0.companion.get_or_init(|| Box::new(make())).downcast_ref()
     }
 
+    #[doc(hidden)]
+    pub fn existing_companion<C: Any>(&self) -> Option<&C> {
+        self.0.companion.get()?.downcast_ref()
+    }
+
     pub(crate) fn reads(&self) -> u8 {
         self.0.reads.load(Relaxed)
     }

@@ -27,7 +27,7 @@ pub use ragged::Ragged;
 pub use raw::Raw;
 use residence::{Host, Residence};
 pub(crate) use sharing::Placed;
-pub(crate) use uploads::uploaded_buffer;
+pub(crate) use uploads::{holder_of, uploaded_buffer};
 
 use crate::element::Bits;
 use crate::host::HostBytes;

@@ -49,6 +49,11 @@ pub fn uploaded_buffer<T: Element>(elements: &Vector<T>, device: Device) -> Resu
     Ok(buffer)
 }
 
+/// The device that an immutable vector carries a buffer of.
+pub fn holder_of<T>(elements: &Vector<T>) -> Option<Device> {
+    elements.existing_companion::<Carried>()?.0.lock().buffer().map(|buffer| buffer.device)
+}
+
 impl Array {
     /// A separate array with the elements of an immutable vector, on its way to `device`.
     /// It shares the buffer of an earlier upload of that vector, until it is written.

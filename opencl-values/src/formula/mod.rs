@@ -2,6 +2,7 @@
 
 mod along;
 mod convert;
+mod library;
 mod passes;
 mod pieces;
 mod programs;
@@ -13,7 +14,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use atomspace::Session;
-use atomspace::backend::{Backend, Kernel, Launch, Resident};
+use atomspace::backend::{Backend, Data, Engine, Kernel, Launch, Resident};
 use parking_lot::Mutex;
 
 pub(crate) use vector::DeviceVector;
@@ -29,6 +30,7 @@ struct Runner {
     device: Device,
     formulas: Programs<Kernel, passes::Storage>,
     conversions: Programs<ElementType, ElementType>,
+    library: library::Library,
     /// Counts the groups of a sum that have ended. Every launch leaves it at zero.
     arrived: Mutex<Option<Buffer>>,
 }
@@ -39,7 +41,8 @@ impl Runner {
         let mut all = ALL.lock();
         all.iter().copied().find(|runner| runner.device == device).unwrap_or_else(|| {
             let (formulas, conversions) = (Programs::new(device), Programs::new(device));
-            let runner = Self { device, formulas, conversions, arrived: Mutex::default() };
+            let library = library::Library::new(device);
+            let runner = Self { device, formulas, conversions, library, arrived: Mutex::default() };
             all.push(Box::leak(Box::new(Arc::new(runner))));
             all[all.len() - 1]
         })
@@ -49,6 +52,16 @@ impl Runner {
 /// Opens the device that a selector or an `opencl://` URL names.
 pub(crate) fn find(name: &str) -> atomspace::Result<Arc<dyn Backend>> {
     Ok(Runner::of(Device::open(&name.parse()?)?).clone())
+}
+
+/// The device that has a copy of a vector on the host.
+pub(crate) fn holder(data: &Data) -> Option<Arc<dyn Backend>> {
+    let device = match data {
+        Data::F32(floats) => crate::array::holder_of(floats),
+        Data::F64(floats) => crate::array::holder_of(floats),
+        _ => None,
+    };
+    Some(Runner::of(device?).clone())
 }
 
 impl Backend for Runner {
@@ -70,6 +83,11 @@ impl Backend for Runner {
             return Ok(Some(Arc::new(passes::run(self, launch, 0)?)));
         }
         Ok(pieces::run(self, launch)?.map(|result| Arc::new(result) as _))
+    }
+
+    fn engine(&self, sizes: &[usize], session: Option<&Session>) -> Option<&dyn Engine> {
+        session.map(watch_for_interrupts);
+        self.library.can_take(sizes).then_some(&self.library)
     }
 
     fn source(&self, kernel: &Kernel, residents: &[Option<Arc<dyn Resident>>]) -> String {

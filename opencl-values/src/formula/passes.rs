@@ -3,7 +3,6 @@
 //! How the positions are shared out depends on their count alone, and their results are combined in
 //! order, so a sum has the same bits on every run.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use atomspace::Vector;
@@ -124,8 +123,7 @@ pub fn run(runner: &Runner, launch: &Launch<'_>, origin: usize) -> Result<Device
 pub fn placed(data: &Data, device: Device) -> Result<(Placed, ElementType)> {
     let buffer = match data {
         Data::Resident(resident) => {
-            let held: &DeviceVector =
-                (&**resident as &dyn Any).downcast_ref().expect("this device holds the input");
+            let held = DeviceVector::of(&**resident);
             return Ok((held.placed()?, held.stored()));
         }
         Data::F64(floats) => uploaded_buffer(floats, device),

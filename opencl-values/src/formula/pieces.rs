@@ -35,7 +35,7 @@ fn held(resident: &dyn Any) -> &DeviceVector {
     resident.downcast_ref().expect("this device holds the input")
 }
 
-fn largest_buffer(device: Device) -> usize {
+pub fn largest_buffer(device: Device) -> usize {
     device.info().largest_buffer.try_into().unwrap_or(usize::MAX)
 }
 

@@ -56,6 +56,11 @@ impl DeviceVector {
         Ok(numbers.and_then(|it| (it as Arc<dyn Any + Send + Sync>).downcast().ok()))
     }
 
+    /// What a back end was handed as an input on its own device.
+    pub(super) fn of(resident: &dyn Resident) -> &Self {
+        (resident as &dyn Any).downcast_ref().expect("this device holds the input")
+    }
+
     pub fn len(&self) -> usize {
         self.array.len()
     }

@@ -3,6 +3,7 @@
 mod arguments;
 mod arrays;
 mod fixture;
+mod matrices;
 mod memory;
 mod node;
 mod programs;

@@ -38,6 +38,11 @@ impl Context {
     }
 
     fn float_column(&mut self, link: &Atom) -> Result<Term> {
+        let link = &match self.gather_column(link)?.map(|rows| (rows.as_column(), rows)) {
+            Ok((Some(column), _)) => return Ok(Term::graph(column)),
+            Ok((_, rows)) => return Err(refusal(link, "a single number for each member", &rows.into())),
+            Err(by_member) => by_member,
+        };
         let members = match self.column_members(link)? {
             Ok(members) => members,
             Err(Value::Atom(number)) if number.is_a(NumberNode) => {
@@ -64,6 +69,13 @@ impl Context {
     }
 
     fn transpose(&mut self, link: &Atom) -> Result<Term> {
+        let link = &match self.gather_column(link)? {
+            Ok(rows) => {
+                let numbers = rows.transpose(self)?.numbers()?.to_floats()?;
+                return Ok(Vec::from_iter(numbers.chunks(rows.shape()[0]).map(Value::from)).into());
+            }
+            Err(by_member) => by_member,
+        };
         let mut rows = Vec::new();
         for value in self.column_members(link)?.unwrap_or_else(|lone| vec![lone]) {
             let row = match self.contents(&value)?.into_owned() {

@@ -113,6 +113,8 @@ impl Context {
                 None => next,
             });
         }
+        // A Number has no room for a matrix's atoms.
+        is_number &= !matches!(&best, Some(Numeric::Graph(graph)) if graph.labels().is_some());
         match best {
             Some(best) if symbolic.is_empty() && is_number => {
                 Ok(Term::ready(Ready::sharing(&self.fetch(best)?, true)))

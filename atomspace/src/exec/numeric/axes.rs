@@ -1,17 +1,21 @@
-//! Reshape and AlongAxis, the links that know of shapes.
+//! Reshape, AlongAxis and Mean, the links that know of shapes.
 
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
 use crate::exec::term::{Term, exactly};
-use crate::formula::{Element, Reduction};
+use crate::formula::{Binary, Element, Graph, Lengths, Reduction};
 use crate::store::Atom;
 use crate::types::*;
 
-pub const RULES: Rules =
-    &[(ReshapeLink, Pure(Context::reshape)), (AlongAxisLink, Pure(Context::along_axis))];
+pub const RULES: Rules = &[
+    (ReshapeLink, Pure(Context::reshape)),
+    (AlongAxisLink, Pure(Context::along_axis)),
+    (MeanLink, Pure(Context::mean)),
+];
 
-const REDUCTIONS: [(Type, Reduction); 5] = [
+const REDUCTIONS: [(Type, Reduction); 6] = [
+    (MeanLink, Reduction::Sum),
     (AccumulateLink, Reduction::Sum),
     (MinElementLink, Reduction::Least),
     (MaxElementLink, Reduction::Greatest),
@@ -48,7 +52,7 @@ impl Context {
     fn along_axis(&mut self, link: &Atom) -> Result<Term> {
         let [axis, inner] = exactly(link)?;
         let Some((_, reduction)) = REDUCTIONS.into_iter().find(|(ty, _)| inner.is_a(*ty)) else {
-            let wanted = "an Accumulate, MinElement, MaxElement, ArgMin or ArgMax";
+            let wanted = "an Accumulate, Mean, MinElement, MaxElement, ArgMin or ArgMax";
             return Err(Term::from(inner).refused_by(link, wanted));
         };
         let number = self.scalar(link, axis)?;
@@ -56,10 +60,26 @@ impl Context {
             return Err(Term::from(axis).refused_by(link, "a whole number for the axis"));
         }
         let [member] = exactly(inner)?;
-        let graph = self
-            .numeric(inner, member)?
-            .into_graph(Element::F64)
-            .reduce_along(reduction, number as i64);
-        graph.check().map(|()| Term::graph(graph))
+        let operand = self.numeric(inner, member)?.into_graph(Element::F64);
+        if let Some(reduced) = self.reduce_sparse(inner, &operand, number)? {
+            return Ok(reduced);
+        }
+        let len = operand.len();
+        let graph = operand.reduce_along(reduction, number as i64);
+        graph.check()?;
+        Ok(Term::graph(if inner.is_a(MeanLink) { mean_of(graph, len) } else { graph }))
     }
+
+    fn mean(&mut self, link: &Atom) -> Result<Term> {
+        let [member] = exactly(link)?;
+        let operand = self.numeric(link, member)?.into_graph(Element::F64);
+        let len = operand.len();
+        Ok(Term::graph(mean_of(operand.reduce(Reduction::Sum), len)))
+    }
+}
+
+/// The means of `len` elements in all, from their sums.
+fn mean_of(sums: Graph, len: usize) -> Graph {
+    let count = Graph::constant(sums.element(), (len / sums.len().max(1)) as f64);
+    sums.binary(Binary::Divide, count, Lengths::SpreadOrCut)
 }

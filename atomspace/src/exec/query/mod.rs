@@ -12,6 +12,7 @@
 
 mod builder;
 mod candidates;
+mod edges;
 mod explain;
 mod fit;
 mod goals;
@@ -28,6 +29,7 @@ mod term;
 mod unify;
 
 pub use builder::{Clause, QueryBuilder};
+pub(super) use edges::Edges;
 pub(super) use goals::{Pattern, is_test};
 pub(super) use groundings::Groundings;
 pub(crate) use kept::KeptTables;

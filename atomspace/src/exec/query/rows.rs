@@ -78,7 +78,7 @@ impl Query {
         &self.link
     }
 
-    fn prepare(&self, context: &mut Context) -> Result<Prepared> {
+    pub(in crate::exec) fn prepare(&self, context: &mut Context) -> Result<Prepared> {
         let mut prepared = Prepared::new(context, &self.link)?;
         prepared.deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         Ok(prepared)

@@ -8,6 +8,7 @@ mod put;
 mod rule;
 mod searches;
 
+pub(super) use instantiate::is_function;
 pub(super) use answers::Answers;
 pub(super) use instantiate::unquoted;
 

@@ -6,12 +6,15 @@
 
 mod along;
 mod lanes;
+mod library;
 mod reduce;
 mod worker;
 
 use std::ops::Range;
 
 use rayon::prelude::*;
+
+pub(super) use self::library::Cpu;
 
 use self::lanes::{Lane, Real};
 use self::worker::{Plan, Worker};

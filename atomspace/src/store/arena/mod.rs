@@ -102,6 +102,11 @@ impl Id {
     }
 
     #[inline]
+    pub(super) fn hash(self) -> u32 {
+        slots::record(self).hash.load(Relaxed)
+    }
+
+    #[inline]
     pub(super) fn home(self) -> Option<Self> {
         NonZeroU32::new(slots::record(self).home.load(Acquire)).map(Self)
     }

@@ -1,6 +1,7 @@
 //! One shard's columns. A column holds the values under one key that share a layout.
 
 use std::ops::{Index, IndexMut, Range};
+use std::sync::Arc;
 
 use hashbrown::HashTable;
 
@@ -9,13 +10,21 @@ use crate::store::{Atom, Id};
 use crate::value::Value;
 
 /// A longer vector stays boxed, so that reading it shares it instead of copying it.
-const WIDEST_ROW: usize = 4096;
+pub(crate) const WIDEST_ROW: usize = 4096;
+
+/// A matrix outside the store, whose rows are atoms' values.
+pub(crate) trait RowSource: Send + Sync {
+    /// The value of one row. It is made under a lock, so it must not fetch anything yet.
+    fn row(self: Arc<Self>, row: u32) -> Value;
+}
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Layout {
+pub(crate) enum Layout {
     Float(usize),
     Float32(usize),
     Boxed,
+    /// Rows of the [`RowSource`] at this address.
+    Lent(usize),
 }
 
 impl Layout {
@@ -28,18 +37,20 @@ impl Layout {
     }
 }
 
-/// Of the three vectors of values, only the one that the layout names is in use.
-pub(super) struct Column {
+/// Of the four vectors of values, only the one that the layout names is in use.
+pub(crate) struct Column {
     pub key: Atom,
     pub layout: Layout,
     /// The atom of each row.
-    owners: Vec<Id>,
-    floats: Vec<f64>,
-    floats32: Vec<f32>,
+    pub(super) owners: Vec<Id>,
+    pub(super) floats: Vec<f64>,
+    pub(super) floats32: Vec<f32>,
     boxed: Vec<Value>,
+    pub(super) lent: Vec<u32>,
+    pub(super) source: Option<Arc<dyn RowSource>>,
 }
 
-fn span(row: u32, width: usize) -> Range<usize> {
+pub(super) fn span(row: u32, width: usize) -> Range<usize> {
     row as usize * width..(row as usize + 1) * width
 }
 
@@ -59,6 +70,9 @@ impl Column {
             Layout::Float(width) => Value::Float(self.floats[span(row, width)].into()),
             Layout::Float32(width) => Value::Float32(self.floats32[span(row, width)].into()),
             Layout::Boxed => self.boxed[row as usize].clone(),
+            Layout::Lent(_) => {
+                self.source.clone().expect("lent rows have a source").row(self.lent[row as usize])
+            }
         }
     }
 
@@ -76,7 +90,7 @@ impl Column {
     pub fn floats_mut(&mut self, row: u32) -> Option<&mut [f64]> {
         match self.layout {
             Layout::Float(width) => Some(&mut self.floats[span(row, width)]),
-            Layout::Float32(_) => None,
+            Layout::Float32(_) | Layout::Lent(_) => None,
             Layout::Boxed => match &mut self.boxed[row as usize] {
                 Value::Float(numbers) => numbers.get_mut(),
                 _ => None,
@@ -116,6 +130,7 @@ impl Column {
         match self.layout {
             Layout::Float(width) => swap_remove_row(&mut self.floats, row, width),
             Layout::Float32(width) => swap_remove_row(&mut self.floats32, row, width),
+            Layout::Lent(_) => swap_remove_row(&mut self.lent, row, 1),
             Layout::Boxed => removed = Some(self.boxed.swap_remove(row as usize)),
         }
         swap_remove_row(&mut self.owners, row, 1);
@@ -136,6 +151,12 @@ impl Columns {
         Self { slots: Vec::new(), vacant: Vec::new(), by_key: HashTable::new() }
     }
 
+    /// The columns of this key.
+    pub fn of<'a>(&'a self, key: &'a Atom) -> impl Iterator<Item = &'a Column> {
+        let candidates = self.by_key.iter_hash(widen(key.content_hash()));
+        candidates.map(|&(_, number)| &self[number]).filter(|column| column.key.same_content(key))
+    }
+
     /// The number of the column for this key and layout, made if there is none.
     pub fn open(&mut self, key: &Atom, layout: Layout) -> u32 {
         let key_hash = key.content_hash();
@@ -149,9 +170,17 @@ impl Columns {
             self.slots.push(None);
             self.slots.len() as u32 - 1
         });
-        let (owners, floats, floats32, boxed) = Default::default();
-        self.slots[number as usize] =
-            Some(Column { key: key.clone(), layout, owners, floats, floats32, boxed });
+        let (owners, floats, floats32, boxed, lent, source) = Default::default();
+        self.slots[number as usize] = Some(Column {
+            key: key.clone(),
+            layout,
+            owners,
+            floats,
+            floats32,
+            boxed,
+            lent,
+            source,
+        });
         self.by_key.insert_unique(widen(key_hash), (key_hash, number), |&(hash, _)| widen(hash));
         number
     }

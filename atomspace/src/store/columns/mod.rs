@@ -4,13 +4,16 @@
 //! An atom belongs to one frame, so its id is all the address that its values need. Ids are dealt
 //! to shards in runs, each shard has its part of every column, and one lock makes an increment atomic.
 
+pub(crate) mod bulk;
 mod cells;
 mod column;
+mod journal;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use self::cells::{Cell, Cells};
 use self::column::{Columns, Layout};
+use self::journal::Journals;
 use super::arena::Flag;
 use super::{Atom, Id};
 use crate::error::{Error, Result};
@@ -23,12 +26,18 @@ const RUN: usize = 256;
 #[repr(align(64))]
 struct Padded(Mutex<Shard>);
 
-static SHARDS: [Padded; SHARD_COUNT] =
-    [const { Padded(Mutex::new(Shard { cells: Cells::new(), columns: Columns::new() })) }; _];
+static SHARDS: [Padded; SHARD_COUNT] = [const {
+    Padded(Mutex::new(Shard {
+        cells: Cells::new(),
+        columns: Columns::new(),
+        journals: Journals::new(),
+    }))
+}; _];
 
 struct Shard {
     cells: Cells,
     columns: Columns,
+    journals: Journals,
 }
 
 /// What a change let go of. Dropping it may free a space, and so take a shard's lock: it must
@@ -41,8 +50,13 @@ pub(super) struct Released {
 }
 
 #[inline]
+fn shard_number(atom: Id) -> usize {
+    atom.number() as usize / RUN % SHARD_COUNT
+}
+
+#[inline]
 fn shard(atom: Id) -> MutexGuard<'static, Shard> {
-    SHARDS[atom.number() as usize / RUN % SHARD_COUNT].0.lock()
+    SHARDS[shard_number(atom)].0.lock()
 }
 
 /// Locks the shard of an atom that is about to get a value. Extraction sets `Stale` and then reads
@@ -78,7 +92,8 @@ pub(super) fn get_shared(atom: &Atom, key: &Atom) -> Option<Value> {
     let mut shard = shard(atom.id());
     let cell = shard.find(atom.id(), key)?;
     let column = &shard.columns[cell.column];
-    let (value, is_boxed) = (column.read(cell.row), column.layout == Layout::Boxed);
+    let (value, is_boxed) =
+        (column.read(cell.row), matches!(column.layout, Layout::Boxed | Layout::Lent(_)));
     let released = (!is_boxed).then(|| shard.set_as(atom.id(), key, &value, Layout::Boxed));
     drop(shard);
     drop(released);
@@ -141,6 +156,7 @@ pub(super) fn increment<T>(
     let mut shard = shard_to_write(atom)?;
     let mut totals = smallvec::SmallVec::<[f64; 4]>::new();
     if let Some(cell) = shard.find(atom.id(), key) {
+        shard.journals.note(cell.key_hash, atom.id());
         let column = &mut shard.columns[cell.column];
         if let Some(totals) = column.floats_mut(cell.row).filter(|totals| totals.len() >= end) {
             return Ok(add(totals));
@@ -177,10 +193,12 @@ impl Shard {
         if let Some(cell) = self.find(atom, key) {
             let column = &mut self.columns[cell.column];
             if column.layout == layout {
+                self.journals.note(cell.key_hash, atom);
                 return Released { value: column.write(cell.row, value), key: None };
             }
             released = self.remove(atom, cell);
         }
+        self.journals.note_owner(key.content_hash(), atom);
         let column = self.columns.open(key, layout);
         let row = self.columns[column].push(atom, value);
         self.cells.insert(atom, Cell { key_hash: key.content_hash(), column, row });
@@ -188,6 +206,7 @@ impl Shard {
     }
 
     fn remove(&mut self, atom: Id, cell: Cell) -> Released {
+        self.journals.note_owner(cell.key_hash, atom);
         self.cells.remove(atom, cell);
         let (value, moved) = self.columns[cell.column].swap_remove(cell.row);
         if let Some(moved) = moved {

@@ -1,0 +1,113 @@
+//! The ways to name the rows of a matrix: by type, by key, by query, or as any collection.
+
+use super::numbering::in_order;
+use super::{Axis, Matrix};
+use crate::error::{Error, Result};
+use crate::exec::{Context, Query};
+use crate::store::{Atom, rows};
+use crate::types::*;
+use crate::value::Value;
+
+/// Each of these but a collection gives its atoms once, in the order of their names.
+impl Axis {
+    /// The atoms of exactly this type. While they stay the same, they are not listed again.
+    pub fn of_type(context: &Context, ty: Type) -> Self {
+        Self::of_types(context, ty, false)
+    }
+
+    fn of_types(context: &Context, ty: Type, has_subtypes: bool) -> Self {
+        let (space, wanted) =
+            (context.space(), |it: Type| it == ty || (has_subtypes && it.is_a(ty)));
+        let list = || in_order(space.atoms_where(wanted).collect());
+        context.session().columns().of_type((ty, has_subtypes), space.edition(wanted), list)
+    }
+
+    /// The atoms that have a value under `key`. While they stay the same, they are not listed again.
+    pub fn with_key(context: &Context, key: &Atom) -> Self {
+        let space = context.space();
+        let is_seen = |atom: &Atom| space.find(atom).as_ref() == Some(atom);
+        let list = || in_order(rows::owners(key).into_iter().filter(is_seen).collect());
+        context.session().columns().with_key(space, key, list)
+    }
+
+    /// The groundings of a query's first variable.
+    pub fn of_query(context: &mut Context, query: &Query) -> Result<Self> {
+        let rows = query.prepare(context)?.groundings(context)?;
+        if rows.width == 0 {
+            return Err(Error::wrong_operand(
+                "listing rows",
+                "a query with a variable",
+                &query.as_atom().into(),
+            ));
+        }
+        Ok(in_order(
+            rows.cells.into_iter().step_by(rows.width).filter(|it| it.is_closed()).collect(),
+        ))
+    }
+
+    /// The atoms that a script means by a value: those of a `Type`, or under a `TypeInh`; those of
+    /// a `Meet`, or of a clause with variables; the members of a `List`, `Set` or `LinkValue`; the rows of a matrix;
+    /// those that an executable atom gives; or else the atom itself.
+    pub fn of_value(context: &mut Context, source: &Value) -> Result<Self> {
+        match source.as_atom() {
+            Some(pattern) if is_pattern(pattern) => Self::of_query(context, &query_of(pattern)?),
+            Some(atom) if atom.is_executable() => {
+                let result = context.evaluate_fully(atom)?;
+                Self::of_result(context, &result)
+            }
+            _ => Self::of_result(context, source),
+        }
+    }
+
+    pub(super) fn of_result(context: &mut Context, source: &Value) -> Result<Self> {
+        let refusal = |value: &Value| {
+            Error::wrong_operand(
+                "listing rows",
+                "a type, a query, atoms or a matrix with atoms",
+                value,
+            )
+        };
+        if let Some(axis) = source.downcast_ref::<Self>() {
+            return Ok(axis.clone());
+        }
+        if let Some(atom) = source.as_atom() {
+            return Ok(match atom.named_type() {
+                Some(ty) => Self::of_types(context, ty, atom.is_a(TypeInhNode)),
+                None if is_collection(atom) => atom.members().to_vec().into(),
+                None => vec![atom.clone()].into(),
+            });
+        }
+        match context.link_value_members(source)? {
+            Some(members) => {
+                members.iter().map(|it| it.as_atom().cloned().ok_or_else(|| refusal(it))).collect()
+            }
+            None => Matrix::try_from(source)
+                .ok()
+                .and_then(|it| it.rows().cloned())
+                .ok_or_else(|| refusal(source)),
+        }
+    }
+}
+
+pub fn is_collection(atom: &Atom) -> bool {
+    matches!(atom.atom_type(), self::ListLink | self::SetLink)
+}
+
+pub fn is_pattern(atom: &Atom) -> bool {
+    let is_clause =
+        !atom.is_executable() || atom.atom_type().is_any(&[AndLink, OrLink, PresentLink]);
+    atom.is_a(MeetLink) || (is_clause && atom.is_link() && !atom.is_closed())
+}
+
+/// A bare clause has its variables in the order of their appearance.
+pub fn query_of(pattern: &Atom) -> Result<Query> {
+    match is_pattern(pattern) {
+        true if pattern.is_a(MeetLink) => Query::new(pattern),
+        true => Query::new(&Atom::link(MeetLink, &[pattern])?),
+        false => Err(Error::wrong_operand(
+            "a sparse matrix",
+            "a Meet, or a clause with variables",
+            &pattern.literal(),
+        )),
+    }
+}

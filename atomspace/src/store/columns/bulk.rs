@@ -1,0 +1,214 @@
+//! Copies the values of many atoms between their columns and one matrix, with no `Value` between.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+pub(crate) use super::column::{RowSource, WIDEST_ROW};
+pub(crate) use super::journal::Watch;
+
+use super::cells::Cell;
+use super::column::{Column, Layout, span};
+use super::{SHARD_COUNT, SHARDS, Shard, shard_number};
+use crate::store::Atom;
+use crate::store::arena::{Flag, prefetch};
+
+/// The rows that one core reads at a time, and the fewest that are written on all cores.
+pub(crate) const SHARE: usize = 1 << 13;
+
+/// A number that columns hold side by side.
+pub(crate) trait Stored: Copy + Send + Sync + 'static {
+    fn layout(width: usize) -> Layout;
+    fn numbers(column: &Column) -> &[Self];
+    fn numbers_mut(column: &mut Column) -> &mut Vec<Self>;
+}
+
+macro_rules! stored {
+    ($($ty:ty: $layout:ident, $field:ident;)*) => {$(
+        impl Stored for $ty {
+            fn layout(width: usize) -> Layout {
+                Layout::$layout(width)
+            }
+
+            #[inline]
+            fn numbers(column: &Column) -> &[Self] {
+                &column.$field
+            }
+
+            #[inline]
+            fn numbers_mut(column: &mut Column) -> &mut Vec<Self> {
+                &mut column.$field
+            }
+        }
+    )*};
+}
+
+stored! {
+    f64: Float, floats;
+    f32: Float32, floats32;
+}
+
+/// The positions of each shard's atoms, in order.
+fn by_shard(atoms: &[Atom]) -> Vec<Vec<u32>> {
+    let mut positions = vec![Vec::new(); SHARD_COUNT];
+    for (atom, position) in atoms.iter().zip(0..) {
+        positions[shard_number(atom.id())].push(position);
+    }
+    positions
+}
+
+/// Rows lie far apart, so the processor cannot guess the next.
+#[inline]
+fn prefetch_row<T>(row: &[T]) {
+    let start = row.as_ptr().cast::<u8>();
+    (0..size_of_val(row).min(2048)).step_by(64).for_each(|at| prefetch(start.wrapping_add(at)));
+}
+
+/// Fills a row of `matrix` for each atom whose value is `width` such numbers in a column, and
+/// returns the positions of the others, in order. `width` is not 0.
+pub(crate) fn read<T: Stored>(
+    atoms: &[Atom],
+    key: &Atom,
+    width: usize,
+    matrix: &mut [T],
+) -> Vec<usize> {
+    if atoms.len() <= SHARE {
+        return read_share(atoms, key, width, matrix, 0);
+    }
+    let shares = atoms.par_chunks(SHARE).zip(matrix.par_chunks_mut(SHARE * width)).enumerate();
+    shares
+        .flat_map_iter(|(share, (atoms, matrix))| {
+            let others = read_share(atoms, key, width, matrix, share);
+            others.into_iter().map(move |at| share * SHARE + at)
+        })
+        .collect()
+}
+
+fn read_share<T: Stored>(
+    atoms: &[Atom],
+    key: &Atom,
+    width: usize,
+    matrix: &mut [T],
+    share: usize,
+) -> Vec<usize> {
+    let (positions, mut others) = (by_shard(atoms), Vec::new());
+    // Threads go round the shards from different starts, and seldom wait for each other.
+    for number in (0..SHARD_COUNT).map(|at| (at + 23 * share) % SHARD_COUNT) {
+        if positions[number].is_empty() {
+            continue;
+        }
+        let shard = SHARDS[number].0.lock();
+        let row_of = |&position: &u32| {
+            let cell = shard.find(atoms[position as usize].id(), key)?;
+            let column =
+                Some(&shard.columns[cell.column]).filter(|it| it.layout == T::layout(width));
+            Some(&T::numbers(column?)[span(cell.row, width)])
+        };
+        let rows: Vec<Option<&[T]>> = positions[number].iter().map(row_of).collect();
+        for (at, &position) in positions[number].iter().enumerate() {
+            rows.get(at + 1).copied().flatten().map(prefetch_row);
+            match rows[at] {
+                Some(row) => matrix[span(position, width)].copy_from_slice(row),
+                None => others.push(position as usize),
+            }
+        }
+    }
+    others.sort_unstable();
+    others
+}
+
+/// The atoms, in all spaces, that have a value under `key`.
+pub(crate) fn owners(key: &Atom) -> Vec<Atom> {
+    let mut owners = Vec::new();
+    for shard in &SHARDS {
+        let shard = shard.0.lock();
+        let ids = shard.columns.of(key).flat_map(|column| &column.owners);
+        owners.extend(ids.copied().filter_map(Atom::at));
+    }
+    owners
+}
+
+/// Gives each atom its row of `matrix`, which is at most [`WIDEST_ROW`] wide.
+/// Returns how many were written: stale atoms are left out.
+pub(crate) fn write<T: Stored>(atoms: &[Atom], key: &Atom, width: usize, matrix: &[T]) -> usize {
+    let make_room = |column: &mut Column, rows| T::numbers_mut(column).reserve(rows * width);
+    let put = |column: &mut Column, row: u32, position: u32, next: Option<&u32>| {
+        next.inspect(|&&next| prefetch_row(&matrix[span(next, width)]));
+        let (numbers, new) = (T::numbers_mut(column), &matrix[span(position, width)]);
+        match numbers.get_mut(span(row, width)) {
+            Some(old) => old.copy_from_slice(new),
+            None => numbers.extend_from_slice(new),
+        }
+    };
+    write_with(atoms, key, T::layout(width), make_room, put, None)
+}
+
+/// Like [`write`], but the numbers stay in `source`. The watch starts where the write ends.
+pub(crate) fn lend(
+    atoms: &[Atom],
+    key: &Atom,
+    source: &Arc<dyn RowSource>,
+    watch: &Watch,
+) -> usize {
+    let layout = Layout::Lent(Arc::as_ptr(source).cast::<()>().addr());
+    let make_room = |column: &mut Column, rows| {
+        column.lent.reserve(rows);
+        column.source = Some(source.clone());
+    };
+    let put = |column: &mut Column, row: u32, position: u32, _: Option<&u32>| match column
+        .lent
+        .get_mut(row as usize)
+    {
+        Some(old) => *old = position,
+        None => column.lent.push(position),
+    };
+    write_with(atoms, key, layout, make_room, put, Some(watch))
+}
+
+/// `put` writes the matrix's row at a position to a column's row, which may be the one after its last.
+fn write_with(
+    atoms: &[Atom],
+    key: &Atom,
+    layout: Layout,
+    make_room: impl Fn(&mut Column, usize) + Sync,
+    put: impl Fn(&mut Column, u32, u32, Option<&u32>) + Sync,
+    watch: Option<&Watch>,
+) -> usize {
+    let write_shard = |(number, positions): (usize, &Vec<u32>)| {
+        let own = || positions.iter().map(|&position| &atoms[position as usize]);
+        // As in `shard_to_write`, the flag is set before staleness is read.
+        own().for_each(|atom| atom.0.set(Flag::HasValues));
+        let (mut released, mut written) = (Vec::new(), 0);
+        let mut guard = SHARDS[number].0.lock();
+        let shard: &mut Shard = &mut guard;
+        let (column, key_hash) = (shard.columns.open(key, layout), key.content_hash());
+        let fewest_new = positions.len().saturating_sub(shard.columns[column].owners.len());
+        make_room(&mut shard.columns[column], fewest_new);
+        for (at, atom) in own().enumerate().filter(|(_, atom)| !atom.is_stale()) {
+            let row = match shard.find(atom.id(), key) {
+                Some(cell) if cell.column == column => cell.row,
+                other => {
+                    released.extend(other.map(|cell| shard.remove(atom.id(), cell)));
+                    let row = shard.columns[column].owners.len() as u32;
+                    shard.columns[column].owners.push(atom.id());
+                    shard.cells.insert(atom.id(), Cell { key_hash, column, row });
+                    shard.journals.note_owner(key_hash, atom.id());
+                    row
+                }
+            };
+            put(&mut shard.columns[column], row, positions[at], positions.get(at + 1));
+            shard.journals.note(key_hash, atom.id());
+            written += 1;
+        }
+        let unused = shard.columns.close_if_empty(column);
+        watch.inspect(|watch| watch.begin_in(shard));
+        drop(guard);
+        drop((released, unused));
+        written
+    };
+    let positions = by_shard(atoms);
+    match atoms.len() < SHARE {
+        true => positions.iter().enumerate().map(write_shard).sum(),
+        false => positions.par_iter().enumerate().map(write_shard).sum(),
+    }
+}

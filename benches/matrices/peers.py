@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""Time the matrix benchmark's peers: `cpu` or `gpu`. Prints lines of work, peer and microseconds."""
+
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+MILLION = 1_000_000
+
+
+def report(work: str, peer: str, step: Callable[[], object], times: int = 1, wait: Callable[[], object] = int) -> None:
+    """Print the median time of a step, of which so many run before each wait."""
+    samples = []
+    for _ in range(9 if times > 1 else 3):
+        start = time.perf_counter()
+        for _ in range(times):
+            step()
+        wait()
+        samples.append((time.perf_counter() - start) * 1e6 / times)
+    print(work, peer, statistics.median(samples), sep="\t")
+
+
+def on_cpu() -> None:
+    np, sparse, faiss = map(import_module, ["numpy", "scipy.sparse", "faiss"])
+    random = np.random.default_rng(1)
+
+    def graph(extent: int, count: int, skews: list[int]) -> Any:
+        sides = tuple((random.random(count) ** skew * extent).astype(np.int32) for skew in skews)
+        return sparse.csr_array((np.ones(count), sides), shape=(extent, extent))
+
+    def rounds(step: Any, stranded: Any) -> None:
+        rank = np.full(step.shape[0], 1 / step.shape[0])
+        for _ in range(50):
+            rank = 0.85 * (step @ rank) + (0.85 * rank[stranded].sum() + 0.15) / len(rank)
+
+    for work, extent, count in [("PageRank, 90k edges", 88_000, 90_000), ("PageRank, 10M edges", MILLION, 10 * MILLION)]:
+        edges = graph(extent, count, [1, 3])
+        out = edges.sum(axis=1)
+        step = (sparse.diags_array(1 / np.maximum(out, 1)) @ edges).T.tocsr()
+        report(work, "SciPy", partial(rounds, step, np.flatnonzero(out == 0)))
+
+    words = graph(50_000, 500_000, [3, 3])
+
+    def similar(queries: Any) -> None:
+        scales = 1 / np.maximum(np.sqrt(words.multiply(words).sum(axis=1)), 1e-300)
+        if len(queries) == 1:
+            np.argpartition(-(words @ words[queries].toarray()[0]) * scales, 11)
+            return
+        cosines = words[queries] @ words.T
+        for start, end in zip(cosines.indptr, cosines.indptr[1:]):
+            if end - start > 11:
+                np.argpartition(-cosines.data[start:end] * scales[cosines.indices[start:end]], 11)
+
+    for work, count in [("similar to 1 row", 1), ("similar to 1000 rows", 1000)]:
+        report(work, "SciPy", partial(similar, 25 + 50 * np.arange(count)))
+
+    index = faiss.IndexFlatIP(384)
+    index.add(random.random((MILLION, 384), np.float32) - 0.5)
+    for work, count in [("top 10", 1), ("top 10 of 64", 64)]:
+        report(work, "faiss", partial(index.search, random.random((count, 384), np.float32) - 0.5, 10))
+
+
+def on_gpu() -> None:
+    torch = import_module("torch")
+    torch.set_default_device("cuda")
+    torch.set_float32_matmul_precision("highest")
+    warnings.simplefilter("ignore")
+    timed = partial(report, peer="PyTorch", wait=torch.cuda.synchronize)
+
+    matrix, queries = torch.rand(MILLION, 384) - 0.5, torch.rand(64, 384, device="cpu") - 0.5
+    query = queries[0]
+    timed("top 10", step=lambda: [it.tolist() for it in (matrix @ query.cuda()).topk(10)], times=50)
+    timed("top 10 of 64", step=lambda: [it.tolist() for it in (queries.cuda() @ matrix.T).topk(10)], times=10)
+
+    extent, count = 1 << 22, 1 << 26
+    x, wide = torch.rand(extent) - 0.5, torch.rand(extent, 64) - 0.5
+    for name, skew in [("skewed", 3), ("uniform", 1)]:
+        rows = (torch.rand(count, dtype=torch.float64) ** skew * extent).long()
+        places = (rows * extent + torch.randint(extent, (count,))).unique()
+        starts = torch.searchsorted(places, torch.arange(extent + 1) * extent).int()
+        entries = torch.rand(len(places)) - 0.5
+        sparse = torch.sparse_csr_tensor(starts, (places % extent).int(), entries, (extent, extent))
+        timed(f"{name} × vector", step=partial(torch.matmul, sparse, x), times=20)
+        timed(f"{name} × dense", step=partial(torch.matmul, sparse, wide), times=5)
+
+    square = torch.rand(4096, 4096) - 0.5
+    timed("dense 4096²", step=lambda: square @ square, times=5)
+
+
+if __name__ == "__main__":
+    {"cpu": on_cpu, "gpu": on_gpu}[sys.argv[1]]()
