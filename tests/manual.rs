@@ -53,7 +53,9 @@ fn every_type_that_executes_is_in_the_manual() {
     let pages = [include_str!("../docs/queries.md"), include_str!("../docs/compatibility.md")];
     let words =
         |text: &'static str| text.split(|c: char| !c.is_alphanumeric()).filter_map(Type::named);
-    let examples = |page: &'static str| page.split("```scheme").skip(1).filter_map(|it| it.split("```").next());
+    let examples = |page: &'static str| {
+        page.split("```scheme").skip(1).filter_map(|it| it.split("```").next())
+    };
     let shown: BTreeSet<Type> = rows()
         .map(|(example, _)| example)
         .chain(examples(pages[0]).chain(examples(include_str!("../docs/matrices.md"))))

@@ -15,7 +15,7 @@
 #include "tile.cl"
 
 #ifdef COSINE
-#define finished(sum, square) ((square) == 0 ? 0 : (sum) / sqrt(square))
+#define finished(sum, square) ((square) == 0 ? (sum) * 0 : (sum) / sqrt(square))
 #else
 #define finished(sum, square) (sum)
 #endif

@@ -40,7 +40,9 @@ impl Context {
     fn float_column(&mut self, link: &Atom) -> Result<Term> {
         let link = &match self.gather_column(link)?.map(|rows| (rows.as_column(), rows)) {
             Ok((Some(column), _)) => return Ok(Term::graph(column)),
-            Ok((_, rows)) => return Err(refusal(link, "a single number for each member", &rows.into())),
+            Ok((_, rows)) => {
+                return Err(refusal(link, "a single number for each member", &rows.into()));
+            }
             Err(by_member) => by_member,
         };
         let members = match self.column_members(link)? {

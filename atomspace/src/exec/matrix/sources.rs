@@ -3,6 +3,7 @@
 use super::numbering::in_order;
 use super::{Axis, Matrix};
 use crate::error::{Error, Result};
+use crate::exec::rewrite::is_function;
 use crate::exec::{Context, Query};
 use crate::store::{Atom, rows};
 use crate::types::*;
@@ -94,9 +95,7 @@ pub fn is_collection(atom: &Atom) -> bool {
 }
 
 pub fn is_pattern(atom: &Atom) -> bool {
-    let is_clause =
-        !atom.is_executable() || atom.atom_type().is_any(&[AndLink, OrLink, PresentLink]);
-    atom.is_a(MeetLink) || (is_clause && atom.is_link() && !atom.is_closed())
+    atom.is_a(MeetLink) || (atom.is_link() && !is_function(atom) && !atom.is_closed())
 }
 
 /// A bare clause has its variables in the order of their appearance.

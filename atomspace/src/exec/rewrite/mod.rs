@@ -8,8 +8,8 @@ mod put;
 mod rule;
 mod searches;
 
-pub(super) use instantiate::is_function;
 pub(super) use answers::Answers;
+pub(super) use instantiate::is_function;
 pub(super) use instantiate::unquoted;
 
 use super::evaluate::Rules;
