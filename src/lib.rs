@@ -2,6 +2,10 @@
 
 pub mod matrix;
 mod opencl;
+#[cfg(feature = "server")]
+pub mod server;
+#[cfg(feature = "storage")]
+pub mod storage;
 
 pub use atomspace::{
     Atom, AtomSpace, Clause, Context, Error, Formula, Placement, Query, Result, Session,
@@ -16,5 +20,12 @@ pub fn interpreter() -> Interpreter {
     let mut interpreter = Interpreter::new();
     interpreter.add_library(opencl::LIBRARY);
     interpreter.add_library(matrix::LIBRARY);
+    #[cfg(feature = "storage")]
+    {
+        storage::register();
+        storage::procedures::LIBRARIES.iter().for_each(|library| interpreter.add_library(*library));
+    }
+    #[cfg(feature = "server")]
+    interpreter.add_library(server::LIBRARY);
     interpreter
 }

@@ -5,6 +5,7 @@ mod explain;
 mod profile;
 mod progress;
 mod script;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -17,6 +18,7 @@ pub fn run() -> ExitCode {
     let status = match matches.subcommand() {
         Some(("devices", own)) => devices::run(&devices::choose(&matches), own),
         Some(("explain", matches)) => explain::run(matches),
+        Some(("serve", matches)) => serve::run(matches),
         _ => profile::around(&matches, || script::run(&matches)),
     };
     opencl_values::shut_down();
@@ -33,6 +35,8 @@ fn command() -> Command {
         .about("A hypergraph value store whose values live on the GPU. With no script, starts the REPL.")
         .subcommand(devices::command())
         .subcommand(explain::command())
+        .subcommand(serve::command())
+        .arg(serve::database_option())
         .arg(devices::option())
         .args(profile::options())
         .arg(explain::fusion_option())

@@ -12,6 +12,8 @@ use sexpr::{Error, Result, Source, Value};
 const INTERRUPTED: u8 = 130;
 /// How long a script gets to notice Ctrl-C. One that waits for input never would.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
+/// The status that a signal has called for.
+static ENDING: std::sync::OnceLock<u8> = std::sync::OnceLock::new();
 
 pub fn run(matches: &ArgMatches) -> ExitCode {
     run_with(matches, evaluate)
@@ -26,14 +28,32 @@ pub fn run_with(
     let mut interpreter = atomese::interpreter();
     super::explain::set_up_formulas(interpreter.vm().context(), placement, matches);
     super::progress::show_on_terminal(&interpreter.session());
-    let outcome = work(&mut interpreter, matches);
+    let outcome = super::serve::load_database(&mut interpreter, matches)
+        .and_then(|()| work(&mut interpreter, matches));
     // Freeing a large store atom by atom would only delay the exit.
     std::mem::forget(interpreter);
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    ExitCode::from(error.exit_status().unwrap_or_else(|| {
-        report(&error);
-        if error.is_interrupt() { INTERRUPTED } else { 1 }
-    }))
+    let status = outcome.err().map_or(0, |error| {
+        error.exit_status().unwrap_or_else(|| {
+            report(&error);
+            if error.is_interrupt() { INTERRUPTED } else { 1 }
+        })
+    });
+    ExitCode::from(close_storage(ENDING.get().copied().unwrap_or(status)))
+}
+
+/// Saves what is still open, and returns the status to exit with.
+fn close_storage(status: u8) -> u8 {
+    let Err(error) = atomese::storage::close_all() else { return status };
+    report(&error.into());
+    status.max(1)
+}
+
+/// Ends the process after a signal, whether or not the script notices.
+pub fn end(session: &atomese::Session, status: u8) -> ! {
+    ENDING.get_or_init(|| status);
+    session.interrupt();
+    std::thread::sleep(INTERRUPT_GRACE);
+    std::process::exit(close_storage(status).into())
 }
 
 /// Prints an error with its place on standard error.
@@ -85,9 +105,5 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
 pub fn end_on_interrupt(interpreter: &Interpreter) {
     let session = interpreter.session();
     // Without the handler, Ctrl-C still ends the process.
-    let _ = ctrlc::set_handler(move || {
-        session.interrupt();
-        std::thread::sleep(INTERRUPT_GRACE);
-        std::process::exit(INTERRUPTED.into());
-    });
+    let _ = ctrlc::set_handler(move || end(&session, INTERRUPTED));
 }

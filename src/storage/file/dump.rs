@@ -1,0 +1,109 @@
+//! Writes a whole space to a file: in the order of its text, and wholly or not at all.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::path::Path;
+
+use atomspace::{Atom, AtomSpace, Result, Type};
+use rayon::prelude::*;
+use tempfile::NamedTempFile;
+
+use super::{append, is_gzip};
+use crate::storage::backend::failure;
+use crate::storage::text::{Text, declaration};
+
+const SHARE: usize = 1 << 13;
+
+/// Replaces a file with the atoms and values that a space sees, one record a line, sorted.
+/// A crash leaves the old file or the new one. A name that ends in `.gz` is packed with gzip.
+pub fn save(space: &AtomSpace, path: impl AsRef<Path>) -> Result<()> {
+    write(space, path.as_ref(), false)
+}
+
+pub fn write(space: &AtomSpace, path: &Path, keeps_contents: bool) -> Result<()> {
+    let atoms: Vec<Atom> = space.atoms().collect();
+    let shares: Vec<_> = match atoms.len() {
+        ..=SHARE => vec![records(space, &atoms)?],
+        _ => atoms.par_chunks(SHARE).map(|share| records(space, share)).collect::<Result<_>>()?,
+    };
+    let mut lines: Vec<&str> = shares
+        .iter()
+        .flat_map(|(text, bounds)| bounds.windows(2).map(|it| &text.out[it[0]..it[1]]))
+        .collect();
+    if shares.len() > 1 {
+        lines.par_sort_unstable()
+    } else {
+        lines.sort_unstable()
+    }
+    let declarations = declarations(shares.iter().flat_map(|it| &it.0.declared).copied().collect());
+    replace(path, keeps_contents, [&*declarations].into_iter().chain(lines))
+        .map_err(|error| failure(path.display(), error))
+}
+
+/// The text of those atoms that no other record would hold, and where each record starts.
+fn records(space: &AtomSpace, atoms: &[Atom]) -> Result<(Text, Vec<usize>)> {
+    let (mut text, mut bounds) = (Text::for_file(), vec![0]);
+    for atom in atoms {
+        let values = atom.entries();
+        if !values.is_empty() || space.incoming_count(atom, None) == 0 || atom.to_space().is_some()
+        {
+            text.record(atom, &values)?;
+            bounds.push(text.out.len());
+        }
+    }
+    Ok((text, bounds))
+}
+
+/// Parents first, and otherwise by name, whatever order they were declared in.
+fn declarations(types: BTreeSet<Type>) -> String {
+    let mut depths = foldhash::HashMap::<Type, usize>::default();
+    for &ty in &types {
+        let deepest = ty.parents().iter().filter_map(|parent| depths.get(parent)).max();
+        depths.insert(ty, deepest.map_or(0, |depth| depth + 1));
+    }
+    let mut types = Vec::from_iter(types);
+    types.sort_by_key(|ty| (depths[ty], ty.name()));
+    types.into_iter().map(|ty| declaration(ty) + "\n").collect()
+}
+
+fn replace<'a>(
+    path: &Path,
+    keeps_contents: bool,
+    lines: impl Iterator<Item = &'a str>,
+) -> io::Result<()> {
+    if path.exists() && !path.is_file() {
+        return append(&mut OpenOptions::new().append(true).open(path)?, false, lines);
+    }
+    let (packs, path) = (is_gzip(path), path.canonicalize().unwrap_or_else(|_| path.into()));
+    let mut new = sibling(&path)?;
+    if path.exists() {
+        // Renaming would get round a file's protection.
+        let mut old = OpenOptions::new().read(true).append(true).open(&path)?;
+        fs::set_permissions(&new, old.metadata()?.permissions())?;
+        if keeps_contents {
+            io::copy(&mut old, new.as_file_mut())?;
+        }
+    }
+    append(new.as_file_mut(), packs, lines)?;
+    new.as_file().sync_all()?;
+    new.persist(&path)?;
+    sync_folder(&path)
+}
+
+fn folder(path: &Path) -> &Path {
+    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
+}
+
+/// A new file beside `path`, which is to take its place.
+pub fn sibling(path: &Path) -> io::Result<NamedTempFile> {
+    let create =
+        |path: &Path| OpenOptions::new().read(true).write(true).create_new(true).open(path);
+    tempfile::Builder::new().prefix(".atomese-").suffix(".tmp").make_in(folder(path), create)
+}
+
+/// Makes a file's name as durable as its contents.
+pub fn sync_folder(path: &Path) -> io::Result<()> {
+    // Some systems cannot open a folder.
+    File::open(folder(path)).map_or(Ok(()), |folder| folder.sync_all())
+}

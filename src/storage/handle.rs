@@ -1,0 +1,146 @@
+//! An open store, as Rust programs hold one.
+
+use std::sync::Arc;
+
+use atomspace::{Atom, AtomSpace, Context, Result, Session, Type, types};
+
+use super::address::{self, Options};
+use super::backend::{Backend, Read, Write};
+use super::operations;
+
+/// An open file, database, server or cluster. Any thread may use it.
+///
+/// Writes are durable after [`Storage::barrier`] or [`Storage::close`]. Dropping it closes it too,
+/// but cannot report a failure.
+pub struct Storage {
+    backend: Arc<dyn Backend>,
+    url: String,
+    is_closed: bool,
+}
+
+impl Storage {
+    /// Opens or creates the store at a URL that starts with `file://`, `redb://`, `cog://` or
+    /// `valkey://`. A bare path is a `redb` database.
+    pub fn open(url: &str) -> Result<Self> {
+        Self::open_with(url, Options::default())
+    }
+
+    /// Opens a database or a cluster, and refuses writes. Several readers can share a database.
+    pub fn open_read_only(url: &str) -> Result<Self> {
+        Self::open_with(url, Options { is_read_only: true, ..Options::default() })
+    }
+
+    fn open_with(url: &str, options: Options) -> Result<Self> {
+        super::register();
+        let ty = address::node_type(url)?.unwrap_or(types::RedbStorageNode);
+        Ok(Self {
+            backend: address::open(ty, url, options)?,
+            url: address::shown(url),
+            is_closed: false,
+        })
+    }
+
+    /// Stores an atom with all its values. Stored keys that it lacks stay.
+    pub fn store_atom(&self, atom: &Atom) -> Result<()> {
+        self.backend.write(Write::Atom(atom))
+    }
+
+    /// Stores the value under one key, or removes the stored one if the atom has none.
+    pub fn store_value(&self, atom: &Atom, key: &Atom) -> Result<()> {
+        self.backend.write(Write::Value(atom, key))
+    }
+
+    /// Adds to the stored vector in one atomic step, and leaves memory alone.
+    pub fn increment(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<()> {
+        self.backend.write(Write::Add(atom, key, amounts))
+    }
+
+    /// Stores every atom and value of a space and its ancestors, beside what is stored already.
+    pub fn store_space(&self, space: &AtomSpace) -> Result<()> {
+        self.backend.store_space(space)
+    }
+
+    /// Loads an atom's values, and returns the space's copy of it.
+    pub fn fetch_atom(&self, space: &AtomSpace, atom: &Atom) -> Result<Atom> {
+        self.fetch(space, Read::Atom(atom)).and_then(|()| space.add(atom))
+    }
+
+    /// Loads the value under one key, and returns the space's copy of the atom.
+    pub fn fetch_value(&self, space: &AtomSpace, atom: &Atom, key: &Atom) -> Result<Atom> {
+        self.fetch(space, Read::Value(atom, key)).and_then(|()| space.add(atom))
+    }
+
+    /// Loads the links that hold an atom, with their values: all, or those of one exact type.
+    pub fn fetch_incoming(&self, space: &AtomSpace, atom: &Atom, only: Option<Type>) -> Result<()> {
+        self.fetch(space, Read::Incoming(&space.add(atom)?, only))
+    }
+
+    /// Loads the atoms of exactly this type, with their values.
+    pub fn load_type(&self, space: &AtomSpace, ty: Type) -> Result<()> {
+        self.fetch(space, Read::Type(ty))
+    }
+
+    /// Loads everything that belongs to a space and its ancestors.
+    pub fn load_space(&self, space: &AtomSpace) -> Result<()> {
+        self.fetch(space, Read::Everything)
+    }
+
+    fn fetch(&self, space: &AtomSpace, read: Read<'_>) -> Result<()> {
+        operations::fetch(&mut Context::new(&Session::new(), space.clone()), &*self.backend, read)
+    }
+
+    /// Deletes an atom from the store and the space, unless a link holds it. Says whether it did.
+    pub fn delete(&self, space: &AtomSpace, atom: &Atom) -> Result<bool> {
+        operations::delete(&*self.backend, space, atom, false)
+    }
+
+    /// Deletes an atom and every link above it, from the store and the space.
+    pub fn delete_recursive(&self, space: &AtomSpace, atom: &Atom) -> Result<()> {
+        operations::delete(&*self.backend, space, atom, true).map(drop)
+    }
+
+    /// Stores the names and parents of a frame and its ancestors, without their contents.
+    pub fn store_frames(&self, top: &AtomSpace) -> Result<()> {
+        self.backend.store_frames(top)
+    }
+
+    /// Makes the stored frames, empty, lists them in `space`, and returns the topmost ones.
+    pub fn load_frames(&self, space: &AtomSpace) -> Result<Vec<AtomSpace>> {
+        self.backend.load_frames(space)
+    }
+
+    /// Deletes a topmost frame from the store, with its contents.
+    pub fn delete_frame(&self, frame: &AtomSpace) -> Result<()> {
+        self.backend.delete_frame(frame)
+    }
+
+    /// Deletes everything that is stored.
+    pub fn erase(&self) -> Result<()> {
+        self.backend.erase()
+    }
+
+    /// Returns when all writes so far are durable.
+    pub fn barrier(&self) -> Result<()> {
+        self.backend.barrier()
+    }
+
+    /// Makes all writes durable, and lets go of the store.
+    pub fn close(mut self) -> Result<()> {
+        self.is_closed = true;
+        self.backend.close()
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if !self.is_closed {
+            let _nobody_to_tell = self.backend.close();
+        }
+    }
+}
+
+impl std::fmt::Debug for Storage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Storage").field(&self.url).finish()
+    }
+}

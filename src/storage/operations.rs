@@ -1,0 +1,112 @@
+//! What fetching, deleting and querying do in memory, the same for every back end.
+
+use std::time::SystemTime;
+
+use atomspace::{Atom, AtomSpace, Context, Error, Result, Value, types};
+
+use super::backend::{Backend, Deletion, Question, Read, Write};
+use super::node::Node;
+
+pub fn fetch(context: &mut Context, backend: &dyn Backend, read: Read<'_>) -> Result<()> {
+    let space = context.space();
+    match read {
+        Read::Atom(atom) => {
+            let atom = space.add(atom)?;
+            backend.read(context, Read::Atom(&atom))
+        }
+        Read::Value(atom, key) => {
+            let atom = space.add(atom)?;
+            backend.read(context, Read::Value(&atom, key))
+        }
+        Read::Incoming(atom, _) if space.find(atom).is_none() => Ok(()),
+        _ => backend.read(context, read),
+    }
+}
+
+/// Deletes from the store and then from memory. Says `false` if a link in either holds the atom.
+pub fn delete(
+    backend: &dyn Backend,
+    space: &AtomSpace,
+    atom: &Atom,
+    is_recursive: bool,
+) -> Result<bool> {
+    if space.is_read_only() {
+        return Err(Error::ReadOnly { space: space.name().into() });
+    }
+    if !is_recursive && space.incoming_count(atom, None) > 0 {
+        return Ok(false);
+    }
+    let deletion = backend.delete(space, atom, is_recursive)?;
+    if deletion == Deletion::Done {
+        if is_recursive { space.extract_recursive(atom) } else { space.extract(atom) }?;
+    }
+    Ok(deletion != Deletion::Held)
+}
+
+/// The value under `key` on the space's own copy of an atom.
+pub fn seen_value(space: &AtomSpace, atom: &Atom, key: &Atom) -> Option<Value> {
+    space.find(atom)?.value(key)
+}
+
+/// Leaves a query's result under its key, and returns it. A cached one is used unless it must be fresh.
+pub fn answer(
+    context: &mut Context,
+    backend: &dyn Backend,
+    question: &Question<'_>,
+) -> Result<Value> {
+    let (&Question { query, key, time_key, is_fresh }, space) = (question, context.space().clone());
+    if !query.is_executable() {
+        return Err(Error::wrong_operand("fetch-query", "something to execute", &query.into()));
+    }
+    let query = space.add(query)?;
+    if !is_fresh {
+        if seen_value(&space, &query, key).is_none() {
+            backend.read(context, Read::Value(&query, key))?;
+        }
+        if let Some(cached) = seen_value(&space, &query, key) {
+            return Ok(cached);
+        }
+    }
+    if let Some(result) = backend.prepare(context, question)? {
+        return space.set_value(&query, key, result.clone()).map(|_| result);
+    }
+    let mut result = context.execute(&query)?;
+    if result.value_type() == types::UnisetValue && !key.same_content(&query) {
+        // The query's own container changes whenever it runs again.
+        let members = context.contents(&result)?.into_owned();
+        result = context.make_value(types::UnisetValue, members.as_values().unwrap_or_default())?;
+    }
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    for (key, value) in
+        [(key, result.clone())].into_iter().chain(time_key.map(|it| (it, [now].into())))
+    {
+        backend.write(Write::Value(&context.set_value(&query, key, value)?, key))?;
+    }
+    Ok(result)
+}
+
+/// Executes `FetchValueOf` and `StoreValueOf`.
+pub fn move_value(context: &mut Context, link: &Atom) -> Result<Value> {
+    let [atom, key, node, default @ ..] = link.members() else {
+        return Err(Error::wrong_operand(
+            "storage",
+            "an atom, a key and a StorageNode",
+            &link.into(),
+        ));
+    };
+    context.session().check_access(node)?;
+    let backend = Node::of(node)?.backend()?;
+    let mut named = |member: &Atom| match member.is_executable() {
+        true => Ok(context.compute(member)?.as_atom().unwrap_or(member).clone()),
+        false => Result::<Atom>::Ok(member.clone()),
+    };
+    let (atom, key) = (named(atom)?, named(key)?);
+    let atom = context.space().add(&atom)?;
+    if link.is_a(types::StoreValueOfLink) {
+        backend.write(Write::Value(&atom, &key))?;
+    } else {
+        backend.read(context, Read::Value(&atom, &key))?;
+    }
+    let value = seen_value(context.space(), &atom, &key);
+    Ok(value.or(default.first().map(Value::from)).unwrap_or(Value::Void))
+}

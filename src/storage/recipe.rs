@@ -1,0 +1,96 @@
+//! Takes streams, containers and device values apart for saving, and puts arrays together again.
+
+use std::sync::Arc;
+
+use atomspace::types::{self, *};
+use atomspace::{Context, Error, ForeignValue, Result, Type, Value};
+use opencl_values::{Array, ElementType, Ragged};
+
+use super::backend::deep;
+
+pub enum Recipe {
+    Plain(Value),
+    /// What `Context::make_value` takes.
+    Made(Type, Vec<Value>),
+    Array(Array),
+}
+
+/// The foreign values that are being saved, one inside the other.
+#[derive(Default)]
+pub struct Enclosing(foldhash::HashSet<usize>);
+
+/// Hands `save` the recipe of a value. A container that holds itself is an error.
+pub fn save<W: AsMut<Enclosing>>(
+    writer: &mut W,
+    foreign: &Arc<dyn ForeignValue>,
+    save: impl FnOnce(&mut W, Recipe) -> Result<()>,
+) -> Result<()> {
+    let address = Arc::as_ptr(foreign).addr();
+    if !writer.as_mut().0.insert(address) {
+        let ty = foreign.value_type();
+        return Err(Error::foreign(format!("a {ty} that holds itself cannot be saved")));
+    }
+    let saved = recipe(foreign).and_then(|recipe| deep(|| save(writer, recipe)));
+    writer.as_mut().0.remove(&address);
+    saved
+}
+
+fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
+    let (ty, value) = (foreign.value_type(), Value::Foreign(foreign.clone()));
+    if let Some(array) = value.downcast_ref::<Array>() {
+        return Ok(Recipe::Array(match array.element_type() {
+            ElementType::Struct(_) => array.cast(ElementType::U8)?,
+            _ => array.clone(),
+        }));
+    }
+    if let Some(rows) = value.downcast_ref::<Ragged>().filter(|_| ty == OpenclLinkValue) {
+        let rows = (0..rows.len()).map(|at| Ok(rows.row(at)?.into()));
+        return Ok(Recipe::Made(ty, vec![rows.collect::<Result<Vec<Value>>>()?.into()]));
+    }
+    if let Some(arguments) = foreign.recipe() {
+        return Ok(Recipe::Made(ty, arguments));
+    }
+    if ty.is_a(StreamingSig) || ty.is_a(StringStream) {
+        // It reads from something outside the process, and a sample would use that up.
+        return Ok(Recipe::Plain(Value::Void));
+    }
+    let shaped = |array: Array, shape: Vec<usize>| Ok(Recipe::Array(array.reshape(&shape)?));
+    match (foreign.contents(None)?, foreign.shape()) {
+        (Value::Float(floats), Some(shape)) => shaped(floats.into(), shape),
+        (Value::Float32(floats), Some(shape)) => shaped(floats.into(), shape),
+        (Value::Bool(bits), Some(shape)) => shaped(Array::from_bools(&bits), shape),
+        (Value::Link(members), _) if ty == UnisetValue => Ok(Recipe::Made(ty, members.to_vec())),
+        (contents, _) if ty.is_a(types::TruthValue) || ty == OpenclStringValue => {
+            Ok(Recipe::Made(ty, vec![contents]))
+        }
+        (contents, _) => Ok(Recipe::Plain(contents)),
+    }
+}
+
+pub fn bytes_of(array: &Array) -> Result<atomspace::Vector<u8>> {
+    Ok(array.cast(ElementType::U8)?.read()?)
+}
+
+pub fn array(ty: Type, shape: &[usize], bytes: Vec<u8>) -> Result<Value> {
+    let element = ElementType::of_value_type(ty)
+        .ok_or(Error::WrongType { expected: "a device vector type", got: ty })?;
+    Ok(Array::from(bytes).cast(element)?.reshape(shape)?.into())
+}
+
+/// Makes the array that text gives as `(OpenclDataValue shape elements)`. The elements are a flat
+/// array, or two strings: its type, and its bytes in hexadecimal.
+pub fn array_from_text(_: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
+    let malformed = || Error::Malformed {
+        ty,
+        reason: "it takes a shape, and an array or else a type's name and hexadecimal bytes".into(),
+    };
+    let [Value::Float(shape), elements] = arguments else { return Err(malformed()) };
+    let shape: Vec<usize> = shape.iter().map(|&extent| extent as usize).collect();
+    let Value::String(texts) = elements else {
+        return Ok(elements.downcast_ref::<Array>().ok_or_else(malformed)?.reshape(&shape)?.into());
+    };
+    let [name, digits] = &texts[..] else { return Err(malformed()) };
+    let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
+    let bytes = (0..digits.len()).step_by(2).map(byte).collect::<Option<_>>();
+    array(name.parse()?, &shape, bytes.ok_or_else(malformed)?)
+}

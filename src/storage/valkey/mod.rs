@@ -1,0 +1,251 @@
+//! The back end of `ValkeyStorageNode`: layers in a Valkey or Redis cluster.
+//!
+//! A layer is cut into shards by content. Each shard has these keys, which the cluster places:
+//!
+//! | Key `atomese:{SPACE:SHARD}:LAYER:`… | Kind | Holds |
+//! |---|---|---|
+//! | `a` and a type's tag | hash | id → 0 and the name, or 1 and the members' ids |
+//! | `h` | sorted set | half a member's id, and the holder's id |
+//! | `v` | hash | an atom's id and a key's → the value |
+//! | `k` | sorted set | the fields of `v`, so that one atom's can be listed |
+//!
+//! An atom's holders are dealt over [`SPREAD`] shards. Writes arrive in any order, so readers pass
+//! over an index entry without its record, and a link without its members.
+
+mod ids;
+mod link;
+mod read;
+mod write;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::hash::{BuildHasher, RandomState};
+
+use atomspace::{Error, Result, Type};
+use redis::{Cmd, cmd};
+
+use self::ids::{AtomId, TypeTag};
+use self::link::Link;
+use super::address::Address;
+use super::backend::failure;
+use super::records::{Batch, Doomed, Graph, Layered, Layers, Plan, ValueVisitor, codec};
+
+const FORMAT: u32 = 1;
+const DEFAULT_SHARDS: u16 = 1024;
+const SPREAD: u64 = 32;
+
+pub struct Cluster {
+    link: Link,
+    space: String,
+    shards: u64,
+    /// How many replicas a barrier waits for.
+    replicas: u32,
+    types: foldhash::HashMap<TypeTag, Type>,
+    /// Pipelines that have not succeeded yet, oldest first.
+    unsent: VecDeque<Vec<Cmd>>,
+    /// With the number of each pipeline of increments, this keeps a repeat from counting twice.
+    writer: String,
+    increments: u64,
+    marked_shards: BTreeSet<u64>,
+}
+
+pub fn open(url: &str, is_read_only: bool) -> Result<Layered<Cluster>> {
+    let address = Address::parse(url, 6379, &["timeout", "shards", "replicas"])?;
+    let is_plain = |it: char| it.is_alphanumeric() || "-_.".contains(it);
+    if address.path.is_empty() || !address.path.chars().all(is_plain) {
+        let expected = "it must end in the name of a space, of letters, digits, `-`, `_` and `.`";
+        return Err(failure(&address.shown, expected));
+    }
+    let shards = address.setting::<std::num::NonZeroU16>("shards", "1 to 65535")?.map(u16::from);
+    let replicas = address.setting("replicas", "a count")?.unwrap_or(0);
+    let random = || RandomState::new().hash_one(std::process::id());
+    let connect = || {
+        let mut cluster = Cluster {
+            link: Link::open(&address)?,
+            space: address.path.clone(),
+            shards: 0,
+            replicas,
+            types: Default::default(),
+            unsent: VecDeque::new(),
+            writer: format!("{:016x}{:016x}", random(), random()),
+            increments: 0,
+            marked_shards: BTreeSet::new(),
+        };
+        cluster.shards = cluster.agree_on_layout(shards, is_read_only)?.into();
+        cluster.read_types().map(|()| cluster)
+    };
+    let cluster = connect().map_err(|error: Error| failure(&address.shown, error))?;
+    Layered::new(cluster, address.shown, is_read_only)
+}
+
+impl Cluster {
+    /// A key that the whole space has one of.
+    fn single(&self, name: &str) -> String {
+        format!("atomese:{{{}}}:{name}", self.space)
+    }
+
+    fn key(&self, shard: u64, layer: &str, kind: &[u8]) -> Vec<u8> {
+        let mut key =
+            format!("atomese:{{{}:{shard}}}:{}:{layer}:", self.space, layer.len()).into_bytes();
+        key.extend_from_slice(kind);
+        key
+    }
+
+    fn atoms_key(&self, shard: u64, layer: &str, tag: TypeTag) -> Vec<u8> {
+        self.key(shard, layer, format!("a{:08x}", u32::from_be_bytes(tag)).as_bytes())
+    }
+
+    fn shard(&self, id: &AtomId) -> u64 {
+        u64::from_le_bytes(ids::short(id)) % self.shards
+    }
+
+    /// Where it is noted that `holder` holds `member`, and the note.
+    fn holding(&self, member: &AtomId, holder: &AtomId) -> (u64, [u8; 24]) {
+        let mut entry = [0; 24];
+        entry[..8].copy_from_slice(&ids::short(member));
+        entry[8..].copy_from_slice(holder);
+        ((self.shard(member) + u64::from(holder[4]) % SPREAD) % self.shards, entry)
+    }
+
+    /// The first worker to open a space decides its number of shards.
+    fn agree_on_layout(&mut self, wanted: Option<u16>, is_read_only: bool) -> Result<u16> {
+        let (key, ours) =
+            (self.single("layout"), format!("{FORMAT} {}", wanted.unwrap_or(DEFAULT_SHARDS)));
+        if !is_read_only {
+            self.link.run::<redis::Value>(&[cmd("SETNX").arg(&key).arg(&ours).clone()])?;
+        }
+        let stored =
+            self.link.run::<Option<String>>(&[cmd("GET").arg(&key).clone()])?.pop().flatten();
+        let stored = stored.ok_or_else(|| Error::foreign("there is no such space"))?;
+        let mut numbers = stored.split(' ').map(str::parse::<u32>);
+        Err(Error::foreign(match (numbers.next(), numbers.next()) {
+            (Some(Ok(FORMAT)), Some(Ok(shards @ 1..=0xffff))) => match wanted {
+                Some(wanted) if u32::from(wanted) != shards => {
+                    format!("the space was made with {shards} shards")
+                }
+                _ => return Ok(shards as u16),
+            },
+            (Some(Ok(format)), _) if format > FORMAT => {
+                format!(
+                    "the space has format {format}, and this release reads format {FORMAT}; use a newer release"
+                )
+            }
+            _ => format!("the key {key} is another program's"),
+        }))
+    }
+
+    fn fields(&mut self, name: &str) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        let all = cmd("HGETALL").arg(self.single(name)).clone();
+        Ok(self.ask(&[all])?.pop().unwrap_or_default())
+    }
+
+    fn read_types(&mut self) -> Result<()> {
+        for (tag, definition) in self.fields("types")? {
+            let tag = TypeTag::try_from(tag).map_err(|_| codec::damaged())?;
+            if !self.types.contains_key(&tag) {
+                self.types.insert(tag, codec::decode_type(&definition)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// A pipeline that fails stays in line, so a later barrier can still save it.
+    fn send_unsent(&mut self) -> Result<()> {
+        while let Some(pipeline) = self.unsent.front() {
+            self.link.run::<redis::Value>(pipeline)?;
+            self.unsent.pop_front();
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, pipeline: Vec<Cmd>) -> Result<()> {
+        self.unsent.push_back(pipeline);
+        self.send_unsent()
+    }
+
+    fn ask<T: redis::FromRedisValue>(&mut self, commands: &[Cmd]) -> Result<Vec<T>> {
+        self.send_unsent()?;
+        self.link.run(commands)
+    }
+}
+
+impl Layers for Cluster {
+    type Id = AtomId;
+
+    fn write(&mut self, layer: &str, batch: Batch) -> Result<()> {
+        self.write_batch(layer, batch)
+    }
+
+    fn find(&mut self, _: &str, graph: &Graph) -> Result<Vec<Option<AtomId>>> {
+        Ok(ids::of(graph)?.into_iter().map(Some).collect())
+    }
+
+    fn records(&mut self, layer: &str, ids: &[AtomId], plan: &mut Plan<AtomId>) -> Result<()> {
+        self.read_records(layer, ids, plan)
+    }
+
+    fn list(&mut self, layer: &str, only: Option<Type>, plan: &mut Plan<AtomId>) -> Result<()> {
+        self.list_records(layer, only, plan)
+    }
+
+    fn holders(&mut self, layer: &str, ids: &[AtomId], only: Option<Type>) -> Result<Vec<AtomId>> {
+        self.read_holders(layer, ids, only)
+    }
+
+    fn values(
+        &mut self,
+        layer: &str,
+        atoms: Option<&[AtomId]>,
+        key: Option<AtomId>,
+        visit: ValueVisitor<'_, AtomId>,
+    ) -> Result<()> {
+        self.read_values(layer, atoms, key, visit)
+    }
+
+    fn remove(&mut self, layer: &str, doomed: &[Doomed<'_, AtomId>]) -> Result<()> {
+        self.remove_atoms(layer, doomed)
+    }
+
+    fn clear(&mut self, layer: &str) -> Result<()> {
+        self.read_types()?;
+        let unlink = |shard| {
+            let indexes = [b"h", b"v", b"k"].map(|kind| self.key(shard, layer, kind));
+            let atoms =
+                Vec::from_iter(self.types.keys().map(|&tag| self.atoms_key(shard, layer, tag)));
+            cmd("EVAL")
+                .arg("return redis.call('UNLINK', unpack(KEYS))")
+                .arg(3 + atoms.len())
+                .arg(&indexes)
+                .arg(atoms)
+                .clone()
+        };
+        self.send((0..self.shards).map(unlink).collect())
+    }
+
+    fn frames(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
+        let named =
+            |(name, bytes)| Ok((String::from_utf8(name).map_err(|_| codec::damaged())?, bytes));
+        self.fields("frames")?.into_iter().map(named).collect()
+    }
+
+    fn set_frame(&mut self, name: &str, bytes: Option<&[u8]>) -> Result<()> {
+        let mut command = cmd(if bytes.is_some() { "HSETNX" } else { "HDEL" });
+        command.arg(self.single("frames")).arg(name).arg(bytes);
+        self.send(vec![command])
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.send_unsent()?;
+        if self.replicas > 0 { self.link.await_replicas(self.replicas) } else { Ok(()) }
+    }
+
+    fn finish(&mut self) {
+        // Marks that stay behind expire by themselves.
+        let unlink = |&shard| cmd("UNLINK").arg(self.key(shard, &self.writer, b"w")).clone();
+        let _ =
+            self.link.run::<redis::Value>(&Vec::from_iter(self.marked_shards.iter().map(unlink)));
+    }
+
+    fn describe(&mut self) -> Result<String> {
+        Ok(format!("format {FORMAT}, {} shards, {} types", self.shards, self.types.len()))
+    }
+}
