@@ -36,3 +36,8 @@ need_compilers() {
 install_pocl() {
     install_packages "an OpenCL device on the CPU" pocl-opencl-icd ocl-icd-libopencl1
 }
+
+# The package may also start a service of its own, which the tests do not use.
+install_cluster_server() {
+    install_packages "a cluster on loopback" redis-server
+}

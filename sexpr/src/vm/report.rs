@@ -32,6 +32,9 @@ fn fill(template: &str, arguments: &Value) -> String {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Cause::Atomese { procedure: Value::Bool(false), message } = &self.0.cause {
+            return f.write_str(message.trim_end());
+        }
         let Some((key, arguments)) = self.key_and_arguments() else {
             return match self.0.cause {
                 Cause::Interrupt => f.write_str("interrupted"),

@@ -168,6 +168,9 @@ impl<L: Layers> Backend for Layered<L> {
 
     fn store_space(&self, space: &AtomSpace) -> Result<()> {
         self.changing(|store| {
+            if !space.parents().is_empty() {
+                store.enrol(space)?;
+            }
             super::frames::lineage(space).iter().try_for_each(|frame| store.stage_frame(frame))?;
             store.flush()
         })

@@ -1,0 +1,89 @@
+//! `--db`, and what is saved however a script ends.
+
+use std::path::Path;
+
+use atomese::storage::keep;
+use fastrand::Rng;
+
+use crate::spaces::{assert_same, fill};
+use crate::{Process, assert_fails, atomese, outcome, run};
+
+const NAMES: &str = "(write (sort (map cog-name (cog-get-atoms 'Item)) string<?))";
+
+fn kept(folder: &Path, code: &str) -> Result<String, String> {
+    outcome(atomese(folder, &["--db", "db"], code))
+}
+
+#[test]
+fn a_space_is_kept_however_the_script_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    kept(folder, r#"(Item "a") (Item "gone") (Item "x")"#).unwrap();
+    kept(folder, r#"(Item "b") (cog-extract! (Item "gone")) (exit 3)"#).unwrap_err();
+    assert_fails(kept(folder, r#"(cog-close) (Item "c") (cog-delete! (Item "x")) (car 1)"#), "car");
+    let waiting = r#"(display "ready\n" (current-error-port)) (force-output (current-error-port)) (sleep 100)"#;
+    for (signal, code, status) in [
+        ("INT", "(Item \"d\")", Some(130)),
+        ("TERM", "(Item \"e\")", Some(143)),
+        ("KILL", "(Item \"f\") (barrier) (Item \"lost\")", None),
+    ] {
+        let (mut process, _) =
+            Process::start(atomese(folder, &["--db", "db"], &format!("{code}{waiting}")));
+        assert_fails(kept(folder, ""), "open elsewhere");
+        assert_eq!(process.signal(signal), status);
+    }
+    assert_eq!(kept(folder, NAMES).unwrap(), r#"("a" "b" "c" "d" "e" "f")"#);
+}
+
+#[test]
+fn stores_that_are_left_open_are_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let code = r#"(cog-open (cog-set-value! (WriteBufferProxy "b") (*-proxy-parts-*) (List (RedbStorage "db") (FileStorage "f"))))
+        (store-atom (Item "a")) (error "oops")"#;
+    assert_fails(run(folder.path(), code), "oops");
+    assert_eq!(kept(folder.path(), NAMES).unwrap(), r#"("a")"#);
+    assert_eq!(run(folder.path(), &format!(r#"(load-file "f") {NAMES}"#)).unwrap(), r#"("a")"#);
+}
+
+#[test]
+fn frames_are_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let enter = r#"(cog-set-atomspace! (AtomSpace "draft" (cog-atomspace)))"#;
+    kept(folder.path(), &format!(r#"(Item "a") (Item "b") (AtomSpace (cog-atomspace)) {enter} (cog-extract! (Item "a")) (Item "c")"#)).unwrap();
+    kept(folder.path(), &format!(r#"{enter} (Item "d")"#)).unwrap();
+    let printed =
+        kept(folder.path(), &format!("{NAMES} (write (length (load-frames))) {enter} {NAMES}"))
+            .unwrap();
+    assert_eq!(printed, r#"("a" "b")2("b" "c" "d")"#);
+}
+
+#[test]
+fn each_barrier_saves_the_changes_since_the_last() {
+    let (folder, mut rng, mut scheme) =
+        (tempfile::tempdir().unwrap(), Rng::with_seed(5), atomese::interpreter());
+    let (space, path, copy) = (
+        scheme.vm().context().space().clone(),
+        folder.path().join("db"),
+        folder.path().join("copy"),
+    );
+    keep(&mut scheme, &path).unwrap();
+    for round in 0..8 {
+        for atom in space.atoms().filter(|it| it.members().len() == 3) {
+            match rng.u8(..8) {
+                0 => _ = space.extract(&atom),
+                1 | 2 => atom.values().for_each(|(key, _)| _ = space.remove_value(&atom, &key)),
+                _ => {}
+            }
+        }
+        fill(&space, &mut rng, if round == 0 { 400 } else { 40 });
+        scheme.eval("(use-modules (opencog persist)) (barrier)").unwrap();
+        std::fs::copy(&path, &copy).unwrap();
+        // An atom that has left the space comes back if a value still holds it.
+        let (loaded, expected) =
+            (crate::suite::loaded(copy.to_str().unwrap()), folder.path().join("expected"));
+        atomese::storage::save_file(&space, &expected).unwrap();
+        let again = atomese::AtomSpace::new();
+        atomese::load_file(&again, &expected).unwrap();
+        assert_same(&loaded, &again);
+    }
+}

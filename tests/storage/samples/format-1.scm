@@ -1,0 +1,17 @@
+; What format-1.redb.gz holds in its base.
+(cog-declare-type! 'RelicNode 'ConceptNode)
+(Item "hidden")
+(Set (Relic "amphora") (Number 1 2.5) (Type 'Relic) (Word "clay"))
+(Edge (Predicate "found in") (List (Relic "amphora") (Concept "Κνωσός")))
+(State (Relic "amphora") (Item "mended"))
+(Lambda (Variable "$x") (Set (Variable "$x") (Relic "amphora")))
+(Relic "amphora" (alist
+  (cons (Item "f64") (FloatValue 0.1 -0 nan))
+  (cons (Item "f32") (Float32Value 0.1))
+  (cons (Item "text") (StringValue "a\nb" ""))
+  (cons (Item "bits") (BoolValue 1 0 1 1 0 0 0 0 1))
+  (cons (Item "truth") (SimpleTruthValue 0.5 0.25))
+  (cons (Item "array") (OpenclDataValue (FloatValue 2 2) (OpenclInt16Value 1 -2 3 4)))
+  (cons (List (Item "nested"))
+        (LinkValue (VoidValue) (FloatValue 1) (Float32Value 2) (QueueValue (Item "mended"))
+                   (SectionValue (Item "mended") (List (Relic "amphora") (Concept "Κνωσός")))))))
