@@ -24,7 +24,7 @@ const PRELUDE: &str = concat!(
       (let ((start (get-internal-real-time)))
         (work)
         (format #t "~a\t~a\n" name (exact->inexact (/ (- (get-internal-real-time) start) internal-time-units-per-second)))))
-    (define (whole!) (unless (= (cog-count-atoms 'Edge) 364552) (error "edges are missing" (cog-report-counts))))
+    (define (whole!) (unless (= (cog-count-atoms 'Edge) 235341) (error "edges are missing" (cog-report-counts))))
     (define (wordnet) (load-file ""#,
     env!("CARGO_MANIFEST_DIR"),
     r#"/data/wordnet.scm"))"#
@@ -203,7 +203,7 @@ fn cluster() -> Result {
             (timed "cluster: an increment of each edge, s"
               (lambda () (for-each (lambda (edge) (update-value edge (Predicate "n") (FloatValue 1))) edges) (barrier)))"#;
         figures.run(here, &[], &format!("{open}{work}"))?;
-        figures.add("cluster: bytes a counter", (memory() - with_atoms) / 364_552.0);
+        figures.add("cluster: bytes a counter", (memory() - with_atoms) / 235_341.0);
         flush()?;
     }
     figures.print();
