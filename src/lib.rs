@@ -1,11 +1,14 @@
 #![doc = include_str!("../docs/rust.md")]
 
+#[cfg(feature = "interchange")]
+pub mod interchange;
 pub mod matrix;
 mod opencl;
 #[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "storage")]
 pub mod storage;
+mod text_file;
 
 pub use atomspace::{
     Atom, AtomSpace, Clause, Context, Error, Formula, Placement, Query, Result, Session,
@@ -17,6 +20,7 @@ pub use {atomspace, opencl_values, sexpr};
 /// Makes a Scheme interpreter that has every built-in module.
 pub fn interpreter() -> Interpreter {
     opencl_values::register();
+    text_file::register();
     let mut interpreter = Interpreter::new();
     interpreter.add_library(opencl::LIBRARY);
     interpreter.add_library(matrix::LIBRARY);
@@ -27,5 +31,9 @@ pub fn interpreter() -> Interpreter {
     }
     #[cfg(feature = "server")]
     interpreter.add_library(server::LIBRARY);
+    #[cfg(feature = "interchange")]
+    interchange::procedures::LIBRARIES
+        .into_iter()
+        .for_each(|library| interpreter.add_library(library));
     interpreter
 }

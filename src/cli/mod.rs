@@ -2,6 +2,8 @@
 
 mod devices;
 mod explain;
+mod export;
+mod import;
 mod profile;
 mod progress;
 mod script;
@@ -18,6 +20,8 @@ pub fn run() -> ExitCode {
     let status = match matches.subcommand() {
         Some(("devices", own)) => devices::run(&devices::choose(&matches), own),
         Some(("explain", matches)) => explain::run(matches),
+        Some(("export", matches)) => export::run(matches),
+        Some(("import", matches)) => import::run(matches),
         Some(("serve", matches)) => serve::run(matches),
         _ => profile::around(&matches, || script::run(&matches)),
     };
@@ -35,6 +39,8 @@ fn command() -> Command {
         .about("A hypergraph value store whose values live on the GPU. With no script, starts the REPL.")
         .subcommand(devices::command())
         .subcommand(explain::command())
+        .subcommand(import::command())
+        .subcommand(export::command())
         .subcommand(serve::command())
         .arg(serve::database_option())
         .arg(devices::option())

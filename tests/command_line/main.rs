@@ -1,5 +1,7 @@
 //! The `atomese` command, as a shell and a terminal see it.
 
+mod export;
+mod import;
 mod pipe;
 mod scripts;
 mod terminal;

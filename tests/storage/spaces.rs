@@ -60,8 +60,10 @@ fn value(rng: &mut Rng, context: &mut Context, atoms: &[Atom], depth: usize) -> 
         0 => return Value::Void,
         1 | 2 => return several(rng, 5, float).into(),
         3 => {
-            return several(rng, 5, |rng| f32::from_bits(rng.u32(..) | (rng.u32(..2) * 0xff) << 23))
-                .into();
+            return several(rng, 5, |rng| {
+                f32::from_bits(rng.u32(..) | (rng.u32(..2) * 0xff) << 23)
+            })
+            .into();
         }
         4 => return several(rng, 40, Rng::bool).into(),
         5 => return several(rng, 3, text).into(),

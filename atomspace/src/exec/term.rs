@@ -30,6 +30,13 @@ impl Term {
     #[cold]
     pub fn refused_by(&self, link: &Atom, expected: &'static str) -> Error {
         let got = match self {
+            Self::Value(value)
+                if value
+                    .value_type()
+                    .is_any(&[types::OpenclComplexValue, types::OpenclComplex32Value]) =>
+            {
+                "complex ones, which only kernels take".into()
+            }
             Self::Value(value) => value.excerpt(),
             other => crate::error::with_article(other.value_type()),
         };

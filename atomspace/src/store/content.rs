@@ -46,7 +46,7 @@ impl Comparison {
         if a == b || !may_be_copies(a, b) {
             return a == b;
         }
-        if !a.is_link() {
+        if !a.is_link() || !b.is_link() {
             return match (a.numbers(), b.numbers()) {
                 (Some(a), Some(b)) => compare_numbers(a, b).is_eq(),
                 _ => a.frame().is_none() && a.shimmed().is_none() && a.name() == b.name(),

@@ -51,8 +51,10 @@ pub(super) struct NodeDraft<'a> {
 impl<'a> NodeDraft<'a> {
     #[inline]
     pub fn new(ty: Type, name: &'a str) -> Result<Self> {
-        if !ty.is_a(types::Node) {
-            return Err(Error::WrongType { expected: "a node type", got: ty });
+        match ty {
+            _ if ty.is_a(types::Node) => {}
+            types::SexprAst => super::syntax::check_word(name)?,
+            _ => return Err(Error::WrongType { expected: "a node type", got: ty }),
         }
         if name.len() > ATOM_SIZE {
             return Err(Error::Limit { what: "bytes in a name", limit: ATOM_SIZE });
@@ -196,6 +198,7 @@ impl Probe for LinkDraft<'_> {
     fn matches(&self, atom: &Atom) -> bool {
         let theirs = atom.members();
         let alike = theirs.len() == self.members.len()
+            && (!theirs.is_empty() || atom.is_link())
             && self.members.iter().zip(theirs).all(|(mine, theirs)| mine.same_content(theirs));
         alike || (self.ty.is_a(types::ScopeLink) && scope::alpha_equal(self.members, atom))
     }

@@ -20,6 +20,7 @@ mod object;
 mod scan;
 pub(crate) mod scope;
 mod space;
+mod syntax;
 mod table;
 mod unique;
 

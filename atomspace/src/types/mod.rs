@@ -153,8 +153,9 @@ impl Type {
         }
     }
 
+    /// Whether this is one of the types, or descends from one.
     #[inline]
-    pub(crate) fn is_any(self, ancestors: &[Self]) -> bool {
+    pub fn is_any(self, ancestors: &[Self]) -> bool {
         ancestors.iter().any(|&ancestor| self.is_a(ancestor))
     }
 

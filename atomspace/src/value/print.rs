@@ -5,7 +5,7 @@ use std::fmt::{self, Formatter, Write};
 use super::{General, Value};
 use crate::stack::deep;
 use crate::store::{Atom, AtomSpace};
-use crate::types::Type;
+use crate::types::{SexprAst, Type};
 
 /// Indentation stops growing here, so that the text of a deep atom stays linear in its size.
 const DEEPEST_INDENT: usize = 256;
@@ -32,6 +32,9 @@ impl Printer<'_, '_> {
         if let Some(value) = atom.shimmed() {
             return self.value(value, level);
         }
+        if atom.atom_type() == SexprAst {
+            return self.syntax_tree(atom);
+        }
         write!(self.out, "({}", atom.atom_type().short_name())?;
         if !atom.is_link() {
             self.quoted(atom.name(), true)?;
@@ -50,6 +53,21 @@ impl Printer<'_, '_> {
                 this.atom(parent.as_atom(), level)
             })?;
             self.separate(level)?;
+        }
+        self.out.write_char(')')
+    }
+
+    fn syntax_tree(&mut self, tree: &Atom) -> fmt::Result {
+        if tree.is_word() {
+            return self.out.write_str(tree.name());
+        }
+        if tree.atom_type() != SexprAst {
+            return write!(self.out, "(atomese {tree:?})");
+        }
+        self.out.write_char('(')?;
+        for (at, member) in tree.members().iter().enumerate() {
+            self.out.write_str(if at == 0 { "" } else { " " })?;
+            deep(|| self.syntax_tree(member))?;
         }
         self.out.write_char(')')
     }

@@ -16,7 +16,7 @@ pub(super) static NATIVES: &[Native] = &[
         Ok(args[0].fresh_atom().is_some_and(|it| it.is_a(types::Link)).into())
     }),
     Native::new("cog-name atom", "A node's name; empty for a link.", |_, args| {
-        Ok(args.atom(0)?.name().into())
+        args.atom(0).map(|atom| if atom.is_word() { "" } else { atom.name() }.into())
     }),
     Native::new("cog-handle atom", "An integer that depends on the atom's content.", |_, args| {
         Ok(args.atom(0)?.content_hash().into())

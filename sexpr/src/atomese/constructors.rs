@@ -4,7 +4,7 @@ use atomspace::types::{self, *};
 use atomspace::{Atom, AtomSpace, Type};
 use smallvec::SmallVec;
 
-use super::{execution, older};
+use super::{execution, older, trees};
 use crate::{Args, Error, Native, NativeClosure, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
@@ -141,6 +141,9 @@ fn number(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
 fn link(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     if ty.is_a(TriggerLink) {
         return execution::trigger(vm, args);
+    }
+    if ty == SexprAst && !args.iter().any(|it| older::inline_values(it).is_some()) {
+        return made(vm.context().space().add(&trees::tree(args)?));
     }
     if let Some(members) =
         args.iter().map(Value::fresh_atom).collect::<Option<SmallVec<[&Atom; 4]>>>()

@@ -8,6 +8,7 @@ mod execution;
 mod members;
 mod older;
 mod spaces;
+mod trees;
 mod types;
 mod values;
 

@@ -266,7 +266,12 @@ impl<'a> Parser<'a> {
         if let Some((_, operands)) = self.open.last_mut() {
             *operands += 1;
         }
-        if ty.is_a(Link) {
+        if ty == SexprAst && self.scanner.peek()? == b'"' {
+            let tree = Atom::syntax_tree(&self.scanner.string("an s-expression")?);
+            let tree = tree.map_err(|error| Fault::at(span, error.to_string()))?;
+            self.instructions.push(Instruction::Literal(Box::new(tree.into())));
+            self.open.push((Form::Node, 0));
+        } else if ty.is_a(Link) {
             self.open.push((Form::Link(ty), 0));
         } else if ty.is_a(types::Atom) {
             self.name(ty, span)?;

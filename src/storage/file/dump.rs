@@ -22,6 +22,23 @@ pub fn save(space: &AtomSpace, path: impl AsRef<Path>) -> Result<()> {
 }
 
 pub fn write(space: &AtomSpace, path: &Path, keeps_contents: bool) -> Result<()> {
+    with_lines(space, |lines| replace(path, keeps_contents, lines))?
+        .map_err(|error| failure(path.display(), error))
+}
+
+/// Writes what [`save_file`](crate::storage::save_file) would to any output. The inner error is the output's.
+pub fn print(space: &AtomSpace, out: impl io::Write) -> Result<io::Result<()>> {
+    with_lines(space, |lines| {
+        let mut out = io::BufWriter::new(out);
+        lines.map(str::as_bytes).try_for_each(|line| io::Write::write_all(&mut out, line))?;
+        io::Write::flush(&mut out)
+    })
+}
+
+fn with_lines<T>(
+    space: &AtomSpace,
+    write: impl FnOnce(&mut dyn Iterator<Item = &str>) -> T,
+) -> Result<T> {
     let atoms: Vec<Atom> = space.atoms().collect();
     let shares: Vec<_> = match atoms.len() {
         ..=SHARE => vec![records(space, &atoms)?],
@@ -37,8 +54,7 @@ pub fn write(space: &AtomSpace, path: &Path, keeps_contents: bool) -> Result<()>
         lines.sort_unstable()
     }
     let declarations = declarations(shares.iter().flat_map(|it| &it.0.declared).copied().collect());
-    replace(path, keeps_contents, [&*declarations].into_iter().chain(lines))
-        .map_err(|error| failure(path.display(), error))
+    Ok(write(&mut [&*declarations].into_iter().chain(lines)))
 }
 
 /// The text of those atoms that no other record would hold, and where each record starts.

@@ -12,7 +12,7 @@ use atomspace::{Atom, AtomSpace, Context, Error, Result, Type};
 use parking_lot::Mutex;
 use sexpr::Loader;
 
-pub use self::dump::save;
+pub use self::dump::{print, save};
 #[cfg(feature = "redb")]
 pub use self::dump::{sibling, sync_folder};
 use super::backend::{Backend, Deletion, Read, Write, failure};

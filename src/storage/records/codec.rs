@@ -156,7 +156,7 @@ pub fn link(space: Option<&AtomSpace>, ty: Type, members: &[&Atom]) -> Result<At
 pub fn name_of(atom: &Atom) -> Option<std::borrow::Cow<'_, str>> {
     match atom.atom_type() {
         types::AtomSpace => atom.to_space().map(|space| stored_name(&space).into()),
-        ty => (!ty.is_a(types::Link)).then(|| atom.name().into()),
+        ty => (!ty.is_a(types::Link) || atom.is_word()).then(|| atom.name().into()),
     }
 }
 

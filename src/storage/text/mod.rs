@@ -116,7 +116,7 @@ impl Text {
         self.note(ty);
         let is_short = level.is_some() && Type::named(ty.short_name()) == Some(ty);
         self.push("(").push(if is_short { ty.short_name() } else { ty.name() });
-        if !ty.is_a(types::Link) {
+        if !ty.is_a(types::Link) || atom.is_word() {
             atom.named_type().inspect(|&named| self.note(named));
             self.quoted(atom.name());
         } else if level.is_none() {

@@ -36,7 +36,7 @@ impl Context {
     pub fn count_members(&mut self, value: &Value) -> Result<usize> {
         Ok(match value {
             Value::Void => 0,
-            Value::Atom(atom) if atom.is_link() => atom.members().len(),
+            Value::Atom(atom) if atom.is_link() || atom.is_word() => atom.members().len(),
             Value::Atom(atom) => atom.to_space().map_or_else(
                 || atom.numbers().map_or(1, |it| it.len()),
                 |space| space.parents().len(),

@@ -111,6 +111,7 @@ impl Context {
         match self.link_value_members(&stream)? {
             Some(members) if members.len() == 1 => Ok(members[0].clone().into()),
             Some(members) => Ok(members.into()),
+            None if stream.is_a(StringStream) => Ok(self.contents(&stream)?.into_owned().into()),
             None if stream.value_type().is_any(&[FloatValue, Float32Value, BoolValue]) => {
                 self.as_operand(stream.into())
             }

@@ -11,6 +11,7 @@ use super::{Groundings, Prepared, QueryBuilder};
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::limits::GROUNDINGS;
+use crate::store::scope::Parts;
 use crate::store::{Atom, ByContent};
 use crate::types::*;
 
@@ -76,6 +77,11 @@ impl Query {
     /// The query as an atom.
     pub fn as_atom(&self) -> &Atom {
         &self.link
+    }
+
+    /// The variables that it declares or mentions, in the order of a row's columns.
+    pub fn variables(&self) -> Result<Vec<Atom>> {
+        Parts::of(&self.link).map(|parts| parts.nodes(parts.body))
     }
 
     pub(in crate::exec) fn prepare(&self, context: &mut Context) -> Result<Prepared> {

@@ -107,6 +107,13 @@ impl Context {
         let pattern = self.resolve(pattern)?;
         let sieve = Sieve::new(link, &pattern)?;
         let input = if is_function(input) { self.evaluate_fully(input)? } else { input.literal() };
+        let input = match input.is_a(StringStream) {
+            true => match self.contents(&input)?.into_owned() {
+                Value::String(lines) if lines.is_empty() => return Ok(Value::Void.into()),
+                sample => sample,
+            },
+            false => input,
+        };
         let link_type =
             input.as_atom().map(Atom::atom_type).filter(|&ty| ty == ListLink || ty == SetLink);
         if link_type.is_none() && !input.is_a(LinkValue) {

@@ -1,0 +1,131 @@
+//! `atomese export`.
+
+use std::process::ExitCode;
+
+use atomese::interchange::{Export, Neighbourhood, Table};
+use atomese::storage::Storage;
+use atomese::{Atom, AtomSpace, Type, types};
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
+use sexpr::{Error, Interpreter, Result, Source};
+
+use super::import::{configured, exit_code, options, store_option, store_url};
+use super::script;
+
+pub fn command() -> Command {
+    let option = |id, name, help| Arg::new(id).long(id).value_name(name).help(help);
+    let repeated = |id, name, help| option(id, name, help).action(ArgAction::Append);
+    Command::new("export")
+        .about("Write a query's results or columns of values as CSV, TSV, JSON Lines, Parquet or .npy, or a neighbourhood as DOT")
+        .arg(Arg::new("file").value_name("FILE").required(true).help("The file, or - for standard output"))
+        .arg(store_option("Where the atoms come from"))
+        .arg(Arg::new("load").short('l').value_name("FILE").action(ArgAction::Append).help("Run a script first"))
+        .group(ArgGroup::new("source").args(["db", "load"]).multiple(true).required(true))
+        .arg(option("query", "EXPR", "The results of this query").conflicts_with_all(["type", "key", "around"]))
+        .arg(option("type", "TYPE", "A row for each atom of this type; with --around, the type of that node").value_parser(value_parser!(Type)))
+        .arg(repeated("key", "NAME", "A column with the values under this predicate [default: all]").conflicts_with("around"))
+        .arg(repeated("around", "NAME", "The neighbourhood of the Concept with this name"))
+        .arg(option("steps", "N", "How far the neighbourhood reaches [default: 1]").value_parser(value_parser!(usize)).requires("around"))
+        .group(ArgGroup::new("subject").args(["query", "type", "key", "around"]).multiple(true).required(true))
+        .args(options::<Export>())
+}
+
+pub fn run(matches: &ArgMatches) -> ExitCode {
+    let file = matches.get_one::<String>("file").expect("it is required");
+    let mut export = configured(Export::new(file), matches);
+    export.shows_progress = true;
+    // Freeing a large store atom by atom would only delay the exit.
+    let mut interpreter = std::mem::ManuallyDrop::new(atomese::interpreter());
+    super::explain::set_up_formulas(
+        interpreter.vm().context(),
+        super::devices::choose(matches),
+        matches,
+    );
+    script::end_on_interrupt(&interpreter);
+    exit_code(write(&export, &mut interpreter, matches))
+}
+
+fn write(export: &Export, interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
+    let all = |id| matches.get_many::<String>(id).into_iter().flatten();
+    let (space, ty) =
+        (interpreter.vm().context().space().clone(), matches.get_one::<Type>("type").copied());
+    let url = store_url(matches);
+    let storage = url.as_deref().map(open).transpose()?;
+    // A neighbourhood is fetched step by step, unless a script might look at the rest.
+    let fetches = matches.contains_id("around")
+        && !matches.contains_id("load")
+        && !url.is_some_and(|it| it.starts_with("file://"));
+    storage.iter().filter(|_| !fetches).try_for_each(|storage| storage.load_space(&space))?;
+    all("load").try_for_each(|file| interpreter.run_file(file).map(drop))?;
+
+    let table = if let Some(expression) = matches.get_one::<String>("query") {
+        ["opencog", "opencog exec"]
+            .into_iter()
+            .try_for_each(|module| interpreter.import(module))?;
+        interpreter.run(|vm| {
+            let query = vm.eval_source(Source::new("--query", expression))?;
+            let query = query
+                .to_atomese()
+                .ok_or_else(|| Error::wrong_type(0, "a query or a value", &query))?;
+            Ok(vm.with_callbacks(|context| Table::of_results(context, &query))?)
+        })?
+    } else if matches.contains_id("around") {
+        let node = |name: &String| Atom::node(ty.unwrap_or(types::ConceptNode), name);
+        let centres: Vec<_> = all("around").map(node).collect::<atomese::Result<_>>()?;
+        let fetch = |atom: &Atom| {
+            storage
+                .iter()
+                .filter(|_| fetches)
+                .try_for_each(|it| it.fetch_incoming(&space, atom, None))
+        };
+        let steps = matches.get_one("steps").copied().unwrap_or(1);
+        let around = Neighbourhood::fetched(&space, &centres, steps, fetch)?;
+        return match centres
+            .iter()
+            .find(|centre| steps > 0 && space.incoming_count(centre, None) == 0)
+        {
+            Some(lone) => Err(Error::atomese(format!("no link holds {lone}"))),
+            None => Ok(export.graph(&around)?),
+        };
+    } else {
+        columns(interpreter.vm().context().space(), ty, all("key"))?
+    };
+    Ok(export.table(interpreter.vm().context(), &table)?)
+}
+
+/// Opens a store that exists, and leaves it as it is.
+fn open(url: &str) -> Result<Storage> {
+    if let Some(path) = url.strip_prefix("file://") {
+        std::fs::metadata(path).map_err(|cause| Error::system(&cause, path))?;
+    }
+    let is_writable_only = url.starts_with("file://") || url.starts_with("cog://");
+    Ok(if is_writable_only { Storage::open(url) } else { Storage::open_read_only(url) }?)
+}
+
+/// The atoms of a type, or else those that have one of the keys, in the order of their names.
+fn columns<'a>(
+    space: &AtomSpace,
+    ty: Option<Type>,
+    names: impl Iterator<Item = &'a String>,
+) -> Result<Table> {
+    let mut keys: Vec<_> =
+        names.map(|name| Atom::node(types::PredicateNode, name)).collect::<atomese::Result<_>>()?;
+    let has = |atom: &Atom, key: &Atom| atom.value(key).is_some();
+    let mut atoms: Vec<Atom> = match ty {
+        Some(ty) => space.atoms_under(ty).collect(),
+        None => space.atoms().filter(|atom| keys.iter().any(|key| has(atom, key))).collect(),
+    };
+    if let Some(unused) = keys.iter().find(|key| !atoms.iter().any(|atom| has(atom, key))) {
+        return Err(Error::atomese(format!(
+            "no atom{} has a value under {unused}",
+            ty.map_or("", |_| " of that type")
+        )));
+    }
+    if keys.is_empty() {
+        let all = atoms.iter().flat_map(Atom::entries).map(|(key, _)| (format!("{key:?}"), key));
+        keys = std::collections::BTreeMap::from_iter(all).into_values().collect();
+    }
+    atoms.sort_by_cached_key(|atom| {
+        if atom.members().is_empty() { atom.name().into() } else { format!("{atom:?}") }
+    });
+    Ok(Table::of_atoms(atoms, keys))
+}

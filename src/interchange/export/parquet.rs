@@ -1,0 +1,120 @@
+//! Writes Parquet, compressed with snappy. Every column may hold nulls, and a vector is a list.
+
+use std::io;
+use std::sync::Arc;
+
+use atomspace::Value;
+use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
+use parquet::data_type::ByteArrayType;
+use parquet::data_type::{BoolType, DataType, DoubleType, FloatType};
+use parquet::errors::{ParquetError, Result};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
+use parquet::schema::types::Type;
+
+use super::fields::{Column, Element, Sheet};
+use super::{Out, Stop};
+
+/// A row group has about so many elements.
+const GROUP: usize = 1 << 22;
+const MOST_ROWS: usize = 1 << 18;
+
+impl From<ParquetError> for Stop {
+    fn from(error: ParquetError) -> Self {
+        Self::Writing(io::Error::other(error))
+    }
+}
+
+pub fn write(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
+    let fields =
+        sheet.columns.iter().map(|column| field(column).map(Arc::new)).collect::<Result<_>>()?;
+    let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let mut writer = SerializedFileWriter::new(out, schema.into(), properties.into())?;
+    let width: usize = sheet.columns.iter().map(|column| column.width).sum();
+    let (mut rows, mut left) = (Vec::new(), sheet.len());
+    sheet.for_each_row(|row| {
+        rows.push(row);
+        left -= 1;
+        if left == 0 || rows.len() * width >= GROUP || rows.len() == MOST_ROWS {
+            let mut group = writer.next_row_group()?;
+            for (at, column) in sheet.columns.iter().enumerate() {
+                let writer = group.next_column()?.expect("the schema has a field for each column");
+                write_column(writer, column, rows.iter().map(|row: &Vec<Value>| &row[at]))?;
+            }
+            group.close()?;
+            rows.clear();
+        }
+        Ok(())
+    })?;
+    writer.close()?;
+    Ok(())
+}
+
+fn field(column: &Column) -> Result<Type> {
+    let (physical, logical) = match column.element {
+        Element::Bool => (Physical::BOOLEAN, None),
+        Element::F32 => (Physical::FLOAT, None),
+        Element::F64 => (Physical::DOUBLE, None),
+        Element::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
+    };
+    let leaf = |name, repetition| {
+        Type::primitive_type_builder(name, physical)
+            .with_logical_type(logical.clone())
+            .with_repetition(repetition)
+            .build()
+    };
+    if !column.is_list {
+        return leaf(&column.heading, Repetition::OPTIONAL);
+    }
+    let element = leaf("element", Repetition::REQUIRED)?;
+    let list = Type::group_type_builder("list")
+        .with_repetition(Repetition::REPEATED)
+        .with_fields(vec![element.into()]);
+    Type::group_type_builder(&column.heading)
+        .with_logical_type(Some(LogicalType::List))
+        .with_repetition(Repetition::OPTIONAL)
+        .with_fields(vec![list.build()?.into()])
+        .build()
+}
+
+fn write_column<'a>(
+    writer: SerializedColumnWriter<'_>,
+    column: &Column,
+    values: impl Iterator<Item = &'a Value>,
+) -> Result<()> {
+    macro_rules! write_as {
+        ($ty:ty, $variant:ident, $convert:expr) => {{
+            let rows = values.map(|it| {
+                if let Value::$variant(all) = it { Some(all.iter().map($convert)) } else { None }
+            });
+            write_levels::<$ty>(writer, column.is_list, rows)
+        }};
+    }
+    match column.element {
+        Element::Bool => write_as!(BoolType, Bool, |bit| *bit),
+        Element::F32 => write_as!(FloatType, Float32, |number| *number),
+        Element::F64 => write_as!(DoubleType, Float, |number| *number),
+        Element::Text => write_as!(ByteArrayType, String, |text| text.as_str().into()),
+    }
+}
+
+fn write_levels<T: DataType>(
+    mut writer: SerializedColumnWriter<'_>,
+    is_list: bool,
+    rows: impl Iterator<Item = Option<impl ExactSizeIterator<Item = T::T>>>,
+) -> Result<()> {
+    let (mut items, mut definitions, mut repetitions) = (Vec::new(), Vec::new(), Vec::new());
+    for row in rows {
+        let (definition, levels) = match row.as_ref().map(ExactSizeIterator::len) {
+            None => (0, 1),
+            Some(0) => (1, 1),
+            Some(len) => (1 + i16::from(is_list), len),
+        };
+        definitions.extend(std::iter::repeat_n(definition, levels));
+        repetitions.extend((0..levels).map(|at| i16::from(at > 0)));
+        items.extend(row.into_iter().flatten());
+    }
+    writer.typed::<T>().write_batch(&items, Some(&definitions), is_list.then_some(&repetitions))?;
+    writer.close()
+}

@@ -1,0 +1,39 @@
+//! Imports into a file, a database, a server or a cluster.
+
+use atomspace::{AtomSpace, Context, Result, Session};
+
+use super::{Import, Report};
+use crate::storage::Storage;
+
+/// A file up to this size is held in memory whole.
+const LARGEST_HELD: u64 = 64 << 20;
+/// A larger one is stored so many batches at a time.
+const BATCHES_IN_PART: usize = 16;
+
+impl Import {
+    /// Adds the file's atoms and values to a store, and makes them durable. A bad record or an
+    /// interrupt leaves the store as it was.
+    ///
+    /// A large file is read twice, to check it and then to store it in parts, so that it need not
+    /// fit in memory.
+    pub fn store(&self, session: &Session, storage: &Storage) -> Result<Report> {
+        let is_large = self.path.metadata().is_ok_and(|it| it.is_file() && it.len() > LARGEST_HELD);
+        let mut part = Context::new(session, AtomSpace::new());
+        let report = if is_large {
+            self.read(session, &mut |_| Ok(()))?;
+            let mut count = 0;
+            self.read(&Session::new(), &mut |batch| {
+                batch.add_to(&part)?;
+                count += 1;
+                match count % BATCHES_IN_PART {
+                    0 => storage.store_space(&part.set_space(AtomSpace::new())),
+                    _ => Ok(()),
+                }
+            })?
+        } else {
+            self.run(&part)?
+        };
+        storage.store_space(part.space())?;
+        storage.barrier().map(|()| report)
+    }
+}
