@@ -86,6 +86,10 @@ fn add(import: &Import, url: Option<String>) -> atomese::Result<Report> {
             _ => Ok(report),
         };
     };
+    // Opening would make a store, for a file whose name was mistyped.
+    if let (Err(cause), false) = (import.path.metadata(), import.path.as_os_str() == "-") {
+        return Err(atomese::Error::foreign(format!("{}: {cause}", import.path.display())));
+    }
     let storage = Storage::open(&url)?;
     let report = import.store(&Session::new(), &storage)?;
     storage.close().map(|()| report)

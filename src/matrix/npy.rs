@@ -122,6 +122,13 @@ impl Header {
         Ok(Self { kind, size, is_big_endian: order == b'>', is_by_column, height, width })
     }
 
+    /// The size of the elements, if they are floats in this machine's order of bytes.
+    #[cfg(all(feature = "interchange", unix))]
+    pub fn native_float_size(&self) -> Option<usize> {
+        (self.kind == b'f' && self.is_big_endian == cfg!(target_endian = "big"))
+            .then_some(self.size)
+    }
+
     /// All elements, row after row.
     pub fn read_all(&self, reader: &mut impl Read) -> Result<Value, String> {
         Ok(match self.read_elements(reader, self.height * self.width)? {

@@ -69,6 +69,23 @@ fn files_go_through_a_store_and_come_back_in_each_format() {
 }
 
 #[test]
+fn a_large_file_is_checked_to_its_end_before_any_is_stored() {
+    let folder = tempfile::tempdir().unwrap();
+    let comments = format!("# {}\n", "x".repeat(1 << 20)).repeat(65);
+    let rows: String = (0..70_000).map(|row| format!("n{},x\n", row % 70)).collect();
+    for (end, stored) in [("last", None), ("last,x", Some(72))] {
+        fs::write(folder.path().join("a.csv"), format!("{comments}name,note\n{rows}{end}"))
+            .unwrap();
+        assert_eq!(
+            run(folder.path(), "import a.csv --ignore note --db a.redb").is_ok(),
+            stored.is_some()
+        );
+        let exported = run(folder.path(), "export - --type Concept --db a.redb").unwrap();
+        assert_eq!(exported.lines().count(), stored.unwrap_or(1));
+    }
+}
+
+#[test]
 fn random_names_and_numbers_survive_each_format() {
     let (mut random, folder) = (fastrand::Rng::with_seed(3), tempfile::tempdir().unwrap());
     let context = || Context::new(&Session::new(), AtomSpace::new());

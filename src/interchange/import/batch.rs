@@ -16,7 +16,7 @@ const SHARE: usize = 4096;
 /// What becomes an atom.
 pub enum Term {
     /// A node of the batch's type, by the place of its name in the text.
-    Name(Range<u32>),
+    Name(Range<usize>),
     /// An atom that is in no space yet.
     Made(Atom),
 }
@@ -76,9 +76,9 @@ impl Batch {
     /// A record of its own, or the source or the target of an edge.
     #[inline]
     pub fn push_name(&mut self, name: &str) {
-        let start = self.text.len() as u32;
+        let start = self.text.len();
         self.text.push_str(name);
-        self.terms.push(Term::Name(start..self.text.len() as u32));
+        self.terms.push(Term::Name(start..self.text.len()));
     }
 
     pub fn push_atom(&mut self, atom: Atom) {
@@ -127,9 +127,7 @@ impl Batch {
         let width = if self.relations.is_empty() { 1 } else { 2 };
         let add_share = |(at, terms): (usize, &[Term])| -> Result<Vec<Atom>> {
             let add_term = |term: &Term| match term {
-                Term::Name(at) => {
-                    space.node(self.node_type, &self.text[at.start as usize..at.end as usize])
-                }
+                Term::Name(at) => space.node(self.node_type, &self.text[at.clone()]),
                 Term::Made(atom) => space.add(atom),
             };
             let ends: Vec<Atom> = terms.iter().map(add_term).collect::<Result<_>>()?;

@@ -11,6 +11,8 @@ const MOST_EXAMPLES: usize = 10;
 pub struct Intake<'a> {
     pub import: &'a Import,
     session: &'a Session,
+    /// Whether no batch is let go of before the file's end.
+    pub holds_all: bool,
     batch: Batch,
     sink: &'a mut dyn FnMut(Batch) -> Result<()>,
     pub report: Report,
@@ -20,11 +22,13 @@ impl<'a> Intake<'a> {
     pub fn new(
         import: &'a Import,
         session: &'a Session,
+        holds_all: bool,
         sink: &'a mut dyn FnMut(Batch) -> Result<()>,
     ) -> Self {
         Self {
             import,
             session,
+            holds_all,
             batch: Batch::new(import.node_type),
             sink,
             report: Report::default(),

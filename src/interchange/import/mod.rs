@@ -150,7 +150,7 @@ impl Import {
             return Err(Error::ReadOnly { space: space.name().into() });
         }
         let mut batches = Vec::new();
-        let report = self.read(context.session(), &mut |batch| {
+        let report = self.read(context.session(), true, &mut |batch| {
             batches.push(batch);
             Ok(())
         })?;
@@ -166,7 +166,12 @@ impl Import {
         })
     }
 
-    fn read(&self, session: &Session, sink: &mut dyn FnMut(Batch) -> Result<()>) -> Result<Report> {
+    fn read(
+        &self,
+        session: &Session,
+        holds_all: bool,
+        sink: &mut dyn FnMut(Batch) -> Result<()>,
+    ) -> Result<Report> {
         let ty = self.node_type;
         if !ty.is_a(types::Node)
             || ty.is_any(&[types::NumberNode, types::TypeNode, types::ObjectNode])
@@ -180,7 +185,7 @@ impl Import {
             return Err(failure(&self.path, "the decimal mark must be a point or a comma"));
         }
         let mut source = Source::open(&self.path, self.shows_progress)?;
-        let mut intake = Intake::new(self, session, sink);
+        let mut intake = Intake::new(self, session, holds_all, sink);
         let format = source.binary_format()?.or(self.format).or(Format::of_path(&self.path));
         let encoding = self.encoding.as_deref();
         match format {

@@ -16,6 +16,7 @@ use crate::interchange::{Format, failure, is_standard, progress};
 
 /// The most bytes in a line, or in a record that spans lines.
 pub const LONGEST_RECORD: usize = 16 << 20;
+const LARGEST_SAMPLE: usize = 4 << 20;
 
 /// The bytes of a file, unpacked.
 pub struct Source {
@@ -193,7 +194,7 @@ impl Lines {
     /// The next lines, which stay to be read: `most`, or fewer if they are long.
     pub fn sample(&mut self, most: usize) -> Result<Vec<Line>> {
         let (mut sample, mut line, mut bytes) = (Vec::new(), Line::default(), 0);
-        while sample.len() < most && bytes < LONGEST_RECORD && self.read(&mut line)? {
+        while sample.len() < most && bytes < LARGEST_SAMPLE && self.read(&mut line)? {
             bytes += line.text.len();
             sample.push(std::mem::take(&mut line));
         }

@@ -20,20 +20,29 @@ impl Import {
         let is_large = self.path.metadata().is_ok_and(|it| it.is_file() && it.len() > LARGEST_HELD);
         let mut part = Context::new(session, AtomSpace::new());
         let report = if is_large {
-            self.read(session, &mut |_| Ok(()))?;
+            self.read(session, false, &mut |_| Ok(()))?;
             let mut count = 0;
-            self.read(&Session::new(), &mut |batch| {
+            self.read(&Session::new(), false, &mut |batch| {
                 batch.add_to(&part)?;
                 count += 1;
                 match count % BATCHES_IN_PART {
-                    0 => storage.store_space(&part.set_space(AtomSpace::new())),
+                    0 => hand_over(&mut part, storage),
                     _ => Ok(()),
                 }
             })?
         } else {
             self.run(&part)?
         };
-        storage.store_space(part.space())?;
+        hand_over(&mut part, storage)?;
         storage.barrier().map(|()| report)
     }
+}
+
+/// Stores the context's space, and gives it an empty one.
+fn hand_over(part: &mut Context, storage: &Storage) -> Result<()> {
+    let space = part.set_space(AtomSpace::new());
+    storage.store_space(&space)?;
+    // Freeing the atoms takes a quarter of the time, and nobody need wait for it.
+    let _freed_here_instead = std::thread::Builder::new().spawn(move || drop(space));
+    Ok(())
 }

@@ -5,7 +5,8 @@ mod column;
 use std::borrow::Cow;
 use std::fs::File;
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 
 use atomspace::Result;
 use parquet::file::metadata::FileMetaData;
@@ -26,9 +27,26 @@ pub fn read(mut source: Source, intake: &mut Intake<'_>) -> Result<()> {
         io::copy(&mut source.reader, &mut copy).map(|_| copy)
     };
     let file = source.file.take().map_or_else(spool, Ok).map_err(|cause| intake.failure(cause))?;
-    // The decoder asserts some of what a damaged file breaks.
-    catch_unwind(AssertUnwindSafe(|| read_file(file, &source, intake)))
-        .unwrap_or_else(|_| Err(intake.failure("it is damaged")))
+    without_panics(|| read_file(file, &source, intake))
+        .unwrap_or_else(|| Err(intake.failure("it is damaged")))
+}
+
+/// The decoder asserts some of what a damaged file breaks. That is neither fatal nor printed.
+fn without_panics<T>(work: impl FnOnce() -> T) -> Option<T> {
+    thread_local!(static IS_DECODING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_DECODING.get() {
+                print(panic);
+            }
+        }));
+    });
+    IS_DECODING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_DECODING.set(false);
+    outcome.ok()
 }
 
 fn read_file(file: File, source: &Source, intake: &mut Intake<'_>) -> Result<()> {
