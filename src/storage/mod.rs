@@ -59,6 +59,6 @@ pub(crate) fn register() {
         register_object(types::StorageNode, |_| Ok(Arc::new(node::State::default())));
         register_executor(types::FetchValueOfLink, operations::move_value);
         register_executor(types::StoreValueOfLink, operations::move_value);
-        register_value(types::OpenclDataValue, recipe::array_from_text);
+        register_value(types::OpenclDataValue, recipe::make);
     });
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use atomspace::matrix::{Axis, Matrix};
 use atomspace::types::{self, *};
 use atomspace::{Context, Error, ForeignValue, Result, Type, Value};
 use opencl_values::{Array, ElementType, Ragged};
@@ -54,6 +55,22 @@ fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
         // It reads from something outside the process, and a sample would use that up.
         return Ok(Recipe::Plain(Value::Void));
     }
+    let is_computed = matches!(ty, types::FloatValue | types::Float32Value);
+    let matrix = is_computed.then(|| Matrix::try_from(&value).ok()).flatten();
+    if let Some((matrix, rows)) = matrix.as_ref().and_then(|it| Some((it, it.rows()?))) {
+        let atoms = |axis: &Axis| Value::Link(axis.iter().map(Value::from).collect());
+        let mut parts = vec![atoms(rows), matrix.numbers()?];
+        match matrix.columns().zip(matrix.positions()) {
+            Some((columns, positions)) => {
+                parts.extend([
+                    atoms(columns),
+                    Value::Float(positions.flatten().map(|it| it as f64).collect()),
+                ]);
+            }
+            None => parts.push([matrix.shape()[1] as f64].into()),
+        }
+        return Ok(Recipe::Made(OpenclDataValue, parts));
+    }
     let shaped = |array: Array, shape: Vec<usize>| Ok(Recipe::Array(array.reshape(&shape)?));
     match (foreign.contents(None)?, foreign.shape()) {
         (Value::Float(floats), Some(shape)) => shaped(floats.into(), shape),
@@ -79,12 +96,36 @@ pub fn array(ty: Type, shape: &[usize], bytes: Vec<u8>) -> Result<Value> {
 
 /// Makes the array that text gives as `(OpenclDataValue shape elements)`. The elements are a flat
 /// array, or two strings: its type, and its bytes in hexadecimal.
-pub fn array_from_text(_: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
+/// With atoms in place of a shape, it is a matrix that knows its rows.
+pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
     let malformed = || Error::Malformed {
         ty,
         reason: "it takes a shape, and an array or else a type's name and hexadecimal bytes".into(),
     };
-    let [Value::Float(shape), elements] = arguments else { return Err(malformed()) };
+    let axis = |atoms: &[Value]| {
+        let atoms: Option<Vec<_>> = atoms.iter().map(|it| it.as_atom().cloned()).collect();
+        atoms.map(Axis::from).ok_or_else(malformed)
+    };
+    let (shape, elements) = match arguments {
+        [Value::Float(shape), elements] => (shape, elements),
+        [Value::Link(rows), numbers, Value::Float(width)] if width.len() == 1 => {
+            return Ok(Matrix::dense(numbers.clone(), width[0] as usize)?
+                .with_rows(axis(rows)?)?
+                .into());
+        }
+        [Value::Link(rows), numbers, Value::Link(columns), Value::Float(positions)] => {
+            let pairs =
+                Vec::from_iter(positions.as_chunks().0.iter().map(|pair| pair.map(|it| it as u32)));
+            return Ok(Matrix::sparse(
+                context,
+                [axis(rows)?, axis(columns)?],
+                &pairs,
+                numbers.clone(),
+            )?
+            .into());
+        }
+        _ => return Err(malformed()),
+    };
     let shape: Vec<usize> = shape.iter().map(|&extent| extent as usize).collect();
     let Value::String(texts) = elements else {
         return Ok(elements.downcast_ref::<Array>().ok_or_else(malformed)?.reshape(&shape)?.into());

@@ -18,7 +18,8 @@ fn kept(folder: &Path, code: &str) -> Result<String, String> {
 fn a_space_is_kept_however_the_script_ends() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    kept(folder, r#"(Item "a") (Item "gone") (Item "x")"#).unwrap();
+    kept(folder, r#"(cog-set-value! (Item "a") (Item "a") (LinkValue (Item "gone") (Item "x")))"#)
+        .unwrap();
     kept(folder, r#"(Item "b") (cog-extract! (Item "gone")) (exit 3)"#).unwrap_err();
     assert_fails(kept(folder, r#"(cog-close) (Item "c") (cog-delete! (Item "x")) (car 1)"#), "car");
     let waiting = r#"(display "ready\n" (current-error-port)) (force-output (current-error-port)) (sleep 100)"#;
@@ -78,12 +79,6 @@ fn each_barrier_saves_the_changes_since_the_last() {
         fill(&space, &mut rng, if round == 0 { 400 } else { 40 });
         scheme.eval("(use-modules (opencog persist)) (barrier)").unwrap();
         std::fs::copy(&path, &copy).unwrap();
-        // An atom that has left the space comes back if a value still holds it.
-        let (loaded, expected) =
-            (crate::suite::loaded(copy.to_str().unwrap()), folder.path().join("expected"));
-        atomese::storage::save_file(&space, &expected).unwrap();
-        let again = atomese::AtomSpace::new();
-        atomese::load_file(&again, &expected).unwrap();
-        assert_same(&loaded, &again);
+        assert_same(&crate::suite::loaded(copy.to_str().unwrap()), &space);
     }
 }

@@ -140,10 +140,15 @@ pub fn stack(rng: &mut Rng) -> Vec<AtomSpace> {
         let frame = AtomSpace::with_parents(Some(name), &parents).unwrap();
         let mut lower = Vec::from_iter(frame.atoms());
         lower.sort_by(Atom::content_order);
+        // In text, a value brings back the atoms that it holds.
+        let values = lower.iter().flat_map(Atom::values).map(|(_, value)| exactly(&value));
+        let held: String = values.collect();
         for atom in lower.iter().filter(|_| name != "right") {
-            match (rng.u8(..16), atom.values().next()) {
-                (0, _) if atom.is_a(Link) => _ = frame.extract_recursive(atom).unwrap(),
-                (1..4, Some((key, _))) if frame.find(atom).is_some() => {
+            match (rng.u8(..16), atom.values().map(|it| it.0).min_by(Atom::content_order)) {
+                (0 | 4, _) if atom.is_a(Link) && !held.contains(&exactly(&atom.into())) => {
+                    _ = frame.extract_recursive(atom).unwrap()
+                }
+                (1..4, Some(key)) if frame.find(atom).is_some() => {
                     _ = frame.remove_value(atom, &key).unwrap()
                 }
                 _ => {}

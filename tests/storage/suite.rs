@@ -1,8 +1,9 @@
 //! What every back end must do. Each check gets the URL of an empty store.
 
+use atomese::atomspace::matrix::Matrix;
 use atomese::storage::Storage;
 use atomese::types::*;
-use atomese::{Atom, AtomSpace, Value, load_text, read_atom};
+use atomese::{Atom, AtomSpace, Context, Session, Value, load_text, read_atom};
 use fastrand::Rng;
 
 use crate::spaces::{assert_same, fill, stack};
@@ -15,8 +16,13 @@ macro_rules! checks {
 }
 
 /// A text file does these too.
-pub const WHOLE_SPACES: &[Check] =
-    checks![random_spaces_come_back, later_writes_win, code_comes_back, types_come_back];
+pub const WHOLE_SPACES: &[Check] = checks![
+    random_spaces_come_back,
+    later_writes_win,
+    code_comes_back,
+    types_come_back,
+    matrices_keep_their_atoms
+];
 pub const SINGLE_ATOMS: &[Check] = checks![
     values_are_fetched_and_added_to,
     neighbourhoods_are_fetched,
@@ -128,7 +134,7 @@ fn code_comes_back(url: &str) {
                      (map cog-name (cog-value->list (kept "flat"))) (map cog-name (cog-value->list (kept "sorted")))
                      (cog-value->list (cog-execute! (AlongAxis (Number 1) (Accumulate (FloatValueOf (Item "i") (Predicate "computed"))))))
                      (cog-name (kept "space")) (cog-count-atoms 'Define)
-                     (cog-arity (cog-execute! (Meet (Variable "$y") (Present (List (Variable "$y"))))))))"#,
+                     (cog-arity (cog-execute! (Meet (Variable "$x") (Present (List (Variable "$x"))))))))"#,
     );
     assert_eq!(printed, r#"((15.0) RandomStream 4 ("p") ("3" "2" "1") (3.0 12.0) "inner" 2 1)"#);
 }
@@ -142,6 +148,44 @@ fn types_come_back(url: &str) {
     );
     let code = "(load-atomspace) (write (list (map cog-type (cog-get-atoms 'Vessel #t)) (cog-subtype? 'Concept 'Ferry) (cog-count-atoms 'Type)))";
     assert_eq!(script(url, code), "((FerryNode) #t 2)");
+}
+
+fn matrices_keep_their_atoms(url: &str) {
+    let space = AtomSpace::new();
+    let (atoms, context) = (
+        space.nodes(ItemNode, &["a", "b", "c"]).unwrap(),
+        Context::new(&Session::new(), space.clone()),
+    );
+    let axes = [atoms.clone().into(), atoms[1..].to_vec().into()];
+    let matrices = [
+        Matrix::dense(vec![1f32, 2.0, 3.0, 4.0, 5.0, 6.0], 2)
+            .unwrap()
+            .with_rows(atoms.clone().into())
+            .unwrap(),
+        Matrix::dense(vec![0.1, 0.2, 0.3], 1).unwrap().with_rows(atoms.clone().into()).unwrap(),
+        Matrix::sparse(&context, axes, &[[0, 1], [2, 0]], vec![0.5, 7.0]).unwrap(),
+    ];
+    let parts = |matrix: &Matrix| {
+        let positions = matrix.positions().map(Vec::from_iter);
+        format!(
+            "{matrix:?} {:?} {:?} {positions:?} {:?}",
+            matrix.rows(),
+            matrix.columns(),
+            matrix.numbers()
+        )
+    };
+    atoms
+        .iter()
+        .zip(&matrices)
+        .for_each(|(atom, matrix)| _ = space.set_value(atom, atom, matrix.clone()).unwrap());
+    saved(url, &space);
+    let again = loaded(url);
+    for (atom, matrix) in atoms.iter().zip(&matrices) {
+        assert_eq!(
+            parts(&Matrix::try_from(&again.find(atom).unwrap().value(atom).unwrap()).unwrap()),
+            parts(matrix)
+        );
+    }
 }
 
 fn values_are_fetched_and_added_to(url: &str) {
@@ -301,6 +345,7 @@ fn random_frames_come_back(url: &str) {
                 frame,
             );
         }
+        storage.close().unwrap();
         assert_same(&loaded(url), &frames[0]);
     }
 }
@@ -357,7 +402,7 @@ fn proxies_pass_requests_on(url: &str) {
         (define k (Predicate "k"))
         (cog-open both)
         (for-each (lambda (name) (cog-set-value! (Item name) k (FloatValue 1 2)) (cog-execute! (StoreValueOf (Item name) k both))) '("a" "b"))
-        (barrier) (cog-extract! (Item "a")) (cog-delete! (Item "b"))
+        (barrier) (cog-extract-recursive! (Item "a")) (cog-delete-recursive! (Item "b"))
         (for-each (lambda (name) (write (cog-execute! (Plus (Number 1) (FetchValueOf (Item name) k both (Number 0)))))) '("a" "b"))"#,
     );
     assert_eq!(printed, "(FloatValue 2 3)\n(Number \"1\")\n");

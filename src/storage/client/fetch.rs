@@ -112,13 +112,14 @@ impl Connection {
             .ask_each(atoms, |text, atom| command(text, "cog-keys->alist", &[atom], frame))?;
         let (space, mut apart) = (context.space().clone(), None);
         for (atom, reply) in atoms.iter().zip(&replies) {
-            if is_layered && atom.space().as_ref() != Some(&space) {
+            let lower = space.parents().iter().filter(|_| is_layered).find_map(|it| it.find(atom));
+            if let Some(inherited) = lower.map(|lower| lower.entries()) {
                 let mut seen = Text::one_line(usize::MAX);
                 seen.push("(").pairs(&atom.entries(), ["(", " . ", ")"])?;
                 if seen.push(")").out == *reply {
                     continue;
                 }
-                atom.entries()
+                inherited
                     .iter()
                     .try_for_each(|(key, _)| space.remove_value(atom, key).map(drop))?;
             }

@@ -122,22 +122,46 @@ impl Connection {
         })
     }
 
+    /// Stores the members, and the atoms in values, that live in lower frames. The server would
+    /// otherwise make them in the atom's own.
+    fn store_lower_atoms(&mut self, atom: &Atom) -> Result<()> {
+        let (home, mut atoms, mut lists) =
+            (atom.space(), foldhash::HashSet::default(), foldhash::HashSet::default());
+        let mut waiting =
+            Vec::from_iter(atom.entries().into_iter().map(|it| it.1).chain([atom.into()]));
+        while let Some(value) = waiting.pop() {
+            match value {
+                Value::Atom(atom) if atom.to_space().is_none() && atoms.insert(atom.clone()) => {
+                    match atom.space() {
+                        lower if lower == home || lower.is_none() => {
+                            waiting.extend(atom.members().iter().map(Value::from))
+                        }
+                        lower => self
+                            .frame_for(lower.as_ref())
+                            .and_then(|lower| self.store(&atom, &[], &lower))?,
+                    }
+                }
+                Value::Link(members) | Value::Section(members)
+                    if lists.insert(members.as_ptr().addr()) =>
+                {
+                    waiting.extend(members.iter().cloned());
+                }
+                Value::Foreign(foreign)
+                    if lists.insert(std::sync::Arc::as_ptr(&foreign).addr()) =>
+                {
+                    waiting.extend(foreign.recipe().unwrap_or_default());
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     fn write(&mut self, write: Write<'_>) -> Result<()> {
         let (atom, home) = (write.atom(), write.atom().space());
         let frame = self.frame_for(home.as_ref())?;
-        // Members that live in a lower frame are to come back in that one.
-        let (mut members, mut met) = (
-            Vec::from_iter(atom.members().iter().filter(|_| !frame.is_empty())),
-            foldhash::HashSet::default(),
-        );
-        while let Some(member) = members.pop() {
-            match member.space() {
-                _ if !met.insert(member) || member.to_space().is_some() => {}
-                lower if lower == home => members.extend(member.members()),
-                lower => self
-                    .frame_for(lower.as_ref())
-                    .and_then(|lower| self.store(member, &[], &lower))?,
-            }
+        if !frame.is_empty() {
+            self.store_lower_atoms(atom)?;
         }
         let (name, key, value) = match write {
             Write::Atom(_) => return self.store(atom, &atom.entries(), &frame),

@@ -26,6 +26,8 @@ const LINK: u8 = 11;
 const SAME_ATOM: u8 = 12;
 const MADE: u8 = 13;
 const ARRAY: u8 = 14;
+/// Before an atom that its holder's space did not see, and that is not to be added to one.
+const LOOSE: u8 = 15;
 
 #[inline]
 pub fn put_number(out: &mut Vec<u8>, mut number: u64) {
@@ -82,8 +84,9 @@ impl<'a> Bytes<'a> {
     }
 }
 
-pub fn encode(value: &Value) -> Result<Vec<u8>> {
-    let mut encoder = Encoder::default();
+/// The bytes of a value that `holder` has.
+pub fn encode(holder: &Atom, value: &Value) -> Result<Vec<u8>> {
+    let mut encoder = Encoder { holder: Some(holder), ..Encoder::default() };
     encoder.value(value, true).map(|()| encoder.out)
 }
 
@@ -102,7 +105,7 @@ pub fn decode_type(bytes: &[u8]) -> Result<Type> {
 /// Gives the space that a stored name means.
 pub type Spaces<'a> = &'a dyn Fn(&str, &AtomSpace) -> Result<AtomSpace>;
 
-/// Reads a value. The atoms in it are added to the context's space.
+/// Reads a value. The atoms in it are added to the context's space, unless they were in none.
 pub fn decode(context: &mut Context, spaces: Spaces<'_>, bytes: &[u8]) -> Result<Value> {
     match bytes {
         [ALL_F64, numbers @ ..] => Ok(Value::Float(floats(numbers, f64::from_le_bytes).collect())),
@@ -161,20 +164,21 @@ pub fn name_of(atom: &Atom) -> Option<std::borrow::Cow<'_, str>> {
 }
 
 #[derive(Default)]
-struct Encoder {
+struct Encoder<'a> {
+    holder: Option<&'a Atom>,
     out: Vec<u8>,
     types: Vec<Type>,
     atoms: foldhash::HashMap<Atom, u64>,
     enclosing: Enclosing,
 }
 
-impl AsMut<Enclosing> for Encoder {
+impl AsMut<Enclosing> for Encoder<'_> {
     fn as_mut(&mut self) -> &mut Enclosing {
         &mut self.enclosing
     }
 }
 
-impl Encoder {
+impl Encoder<'_> {
     fn start(&mut self, tag: u8, number: usize) {
         self.out.push(tag);
         put_number(&mut self.out, number as u64);
@@ -243,6 +247,10 @@ impl Encoder {
         if let Some(&number) = self.atoms.get(atom) {
             return self.start(SAME_ATOM, number as usize);
         }
+        let home = self.holder.and_then(Atom::space);
+        if home.map_or(atom.is_stale(), |home| home.find(atom).is_none()) {
+            self.out.push(LOOSE);
+        }
         if let Some(name) = name_of(atom) {
             self.out.push(NODE);
             put_bytes(&mut self.out, name.as_bytes());
@@ -295,6 +303,8 @@ struct Decoder<'a> {
 
 impl Decoder<'_> {
     fn value(&mut self) -> Result<Value> {
+        let is_loose =
+            self.bytes.0.strip_prefix(&[LOOSE]).map(|rest| self.bytes.0 = rest).is_some();
         Ok(match *self.bytes.0.split_off_first().ok_or_else(damaged)? {
             VOID => Value::Void,
             F64 => Value::Float(floats(self.bytes.bytes()?, f64::from_le_bytes).collect()),
@@ -332,6 +342,7 @@ impl Decoder<'_> {
                     types::AtomSpace => {
                         (self.spaces)(name, self.context.space())?.as_atom().clone()
                     }
+                    _ if is_loose => Atom::node(ty, name)?,
                     _ => self.context.space().node(ty, name)?,
                 };
                 self.atoms.push(node.clone());
@@ -344,7 +355,7 @@ impl Decoder<'_> {
                     .map(Value::as_atom)
                     .collect::<Option<_>>()
                     .ok_or_else(damaged)?;
-                let link = link(Some(self.context.space()), ty, &members)?;
+                let link = link((!is_loose).then(|| self.context.space()), ty, &members)?;
                 self.atoms.push(link.clone());
                 link.into()
             }

@@ -153,7 +153,8 @@ fn family(base: &AtomSpace) -> Vec<AtomSpace> {
 
 /// An atom's values, and no bytes for each key that it has dropped of the copy below it.
 fn encoded_values(atom: &Atom) -> Result<Vec<(Atom, Vec<u8>)>> {
-    let values = atom.entries().into_iter().map(|(key, value)| Ok((key, codec::encode(&value)?)));
+    let values =
+        atom.entries().into_iter().map(|(key, value)| Ok((key, codec::encode(atom, &value)?)));
     values.chain(dropped_keys(atom).into_iter().map(|key| Ok((key, Vec::new())))).collect()
 }
 

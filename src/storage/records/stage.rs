@@ -89,6 +89,9 @@ impl<L: Layers> Store<L> {
             (self.frame_for(home.as_ref())?, home.iter().any(|it| !it.parents().is_empty()));
         let lower = match (write, &home) {
             (Write::Add(_, key, _), Some(home)) if is_child => {
+                if self.waiting.keys().any(|layer| *layer != own_layer(&frame)) {
+                    self.flush()?;
+                }
                 self.stored_values(home, atom, Some(key))?.pop()
             }
             _ => None,
@@ -248,7 +251,7 @@ fn add_values(batch: &mut Batch, at: u32, atom: &Atom, is_in_child: bool) -> Res
 }
 
 fn add_value(batch: &mut Batch, at: u32, key: &Atom, value: &Value) -> Result<usize> {
-    let bytes = codec::encode(value)?;
+    let bytes = codec::encode(&batch.graph.atoms[at as usize], value)?;
     let weight = ENTRY + bytes.len();
     batch.set(at, key, Start::Replaced(bytes));
     Ok(weight)
