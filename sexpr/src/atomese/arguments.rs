@@ -92,8 +92,12 @@ impl<'a> Args<'a> {
                 continue;
             }
             // The rests of the lists that are open. A circular list runs into one of the limits.
-            let mut open = vec![argument.clone()];
+            let (mut open, mut visits) = (vec![argument.clone()], 0);
             while let Some(rest) = open.pop() {
+                visits += 1_usize;
+                if visits == 1 << 16 && argument.unfolded_items() > MOST_SPLICED {
+                    return Err(too_many(at));
+                }
                 let mut items = rest.iter();
                 let mut inner = None;
                 while let Some(item) = items.next_ref() {

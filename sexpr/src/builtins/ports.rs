@@ -1,6 +1,7 @@
 //! Opening ports, and reading from and writing to them.
 
 use std::cell::RefCell;
+use std::fmt;
 
 use crate::data::Kind;
 use crate::port::{Input, Port};
@@ -151,7 +152,8 @@ impl Vm {
             }
             port.downcast::<Port>()?.written().ok()
         };
-        let mut out = Bounded { text: String::new(), limit: MAX_PRINTED_BYTES };
+        let text = Bounded { text: String::new(), limit: MAX_PRINTED_BYTES };
+        let mut out = Foreseeing { text, whole: (style.max_items == usize::MAX).then_some(value) };
         let printed = print(value, Style { custom: Some(&custom), ..style }, &mut out);
         match (failure.into_inner(), printed) {
             (Some(error), _) => Err(error),
@@ -159,7 +161,22 @@ impl Vm {
                 "misc-error",
                 format!("a value may print as {MAX_PRINTED_BYTES} bytes, and this one cannot"),
             )),
-            _ => Ok(out.text),
+            _ => Ok(out.text.text),
+        }
+    }
+}
+
+/// Text that, once it is long, asks whether all of the value can fit.
+struct Foreseeing<'a> {
+    text: Bounded,
+    whole: Option<&'a Value>,
+}
+
+impl fmt::Write for Foreseeing<'_> {
+    fn write_str(&mut self, part: &str) -> fmt::Result {
+        match self.whole.take_if(|_| self.text.text.len() > 1 << 18) {
+            Some(whole) if whole.unfolded_parts() > self.text.limit => Err(fmt::Error),
+            _ => self.text.write_str(part),
         }
     }
 }

@@ -10,6 +10,7 @@ mod string;
 mod symbol;
 mod table;
 mod transfer;
+mod unfolded;
 mod value;
 
 pub use compound::Compound;

@@ -80,7 +80,11 @@ impl Context {
     }
 
     fn parallel(&mut self, link: &Atom) -> Result<Term> {
-        for member in link.members().iter().filter(|member| member.is_executable()) {
+        let jobs = link.members().iter().filter(|member| member.is_executable());
+        if jobs.clone().count() > THREADS {
+            return Err(Error::Limit { what: "threads", limit: THREADS });
+        }
+        for member in jobs {
             let member = member.clone();
             // Nobody waits for these threads, so nobody can be told of a failure.
             self.spawn(move |context| drop(context.execute(&member)))?;
