@@ -1,5 +1,7 @@
 #![doc = include_str!("../docs/rust.md")]
 
+#[cfg(any(feature = "interchange", feature = "storage"))]
+mod draft;
 #[cfg(feature = "interchange")]
 pub mod interchange;
 pub mod matrix;

@@ -68,7 +68,14 @@ pub fn database_option() -> Arg {
 /// Applies `--db`.
 pub fn load_database(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     let Some(path) = matches.get_one::<String>("db") else { return Ok(()) };
-    atomese::storage::keep(interpreter, path.strip_prefix("redb://").unwrap_or(path))?;
+    let url = super::import::store_url(matches).unwrap_or_default();
+    let file = url.strip_prefix("redb://").unwrap_or(&url);
+    if file.contains("://") {
+        let kind = if path.contains("://") { "a URL" } else { "an Atomese file" };
+        return Err(Error::atomese(format!("here --db takes a database's path, not {kind}"))
+            .with_help("open other stores in the script, with cog-open"));
+    }
+    atomese::storage::keep(interpreter, file)?;
     // A server has its own way to end.
     if matches.try_contains_id("port").unwrap_or(false) {
         return Ok(());

@@ -10,6 +10,7 @@ use super::{check_interrupt, failure};
 
 /// The first so many lines decide the types.
 const DECIDING: usize = 20;
+const HELP: &str = "help: import-file reads such tables";
 
 pub fn load_table(context: &Context, atom: &Atom, path: &Path) -> Result<()> {
     let (mut lines, mut line) = (Source::open(path, false)?.lines(None)?, Line::default());
@@ -29,6 +30,9 @@ pub fn load_table(context: &Context, atom: &Atom, path: &Path) -> Result<()> {
     if deciding.is_empty() {
         return Err(failure(path, "it has only one row"));
     }
+    if first.len() == 1 && start.iter().all(|(line, _)| line.text.contains(';')) {
+        return Err(failure(path, format!("its cells lie between semicolons\n{HELP}")));
+    }
     let of_column =
         |at: usize| Column::holding(deciding.iter().filter_map(|(_, cells)| cells.get(at)));
     let mut columns = Vec::from_iter((0..first.len()).map(of_column));
@@ -39,6 +43,10 @@ pub fn load_table(context: &Context, atom: &Atom, path: &Path) -> Result<()> {
         true => start.remove(0).1,
         false => (0..first.len()).map(|at| format!("c{at}")).collect(),
     };
+    let mut seen = foldhash::HashSet::default();
+    if let Some(twice) = headings.iter().find(|heading| !seen.insert(*heading)) {
+        return Err(failure(path, format!("two columns have the heading {}", quoted(twice))));
+    }
     for row in start.into_iter().map(Ok).chain(std::iter::from_fn(|| next_row().transpose())) {
         let (line, cells) = row?;
         check_interrupt(context.session())?;
@@ -46,7 +54,7 @@ pub fn load_table(context: &Context, atom: &Atom, path: &Path) -> Result<()> {
             len if len == columns.len() => {
                 columns.iter_mut().zip(cells).try_for_each(|(it, cell)| it.push(cell))
             }
-            len => Err(format!("expected {} cells, but found {len}", columns.len())),
+            len => Err(format!("expected {} cells, but found {len}\n{HELP}", columns.len())),
         };
         outcome.map_err(|cause| BadRecord::at(path, line.place(), cause))?;
     }
@@ -106,7 +114,12 @@ impl Column {
         match self {
             Self::Bits(bits) => bits.push(bit(&cell).ok_or_else(|| misfit("a truth value"))?),
             Self::Numbers(numbers) => {
-                numbers.push(leading_number(&cell).ok_or_else(|| misfit("a number"))?)
+                let (number, rest) = leading_number(&cell).ok_or_else(|| misfit("a number"))?;
+                let after_mark = rest.strip_prefix([',', '.', ';', '\'', ' ', '\u{a0}']);
+                if after_mark.is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit())) {
+                    return Err(format!("{} would be read as {number}\n{HELP}", quoted(&cell)));
+                }
+                numbers.push(number);
             }
             Self::Texts(texts) => texts.push(cell),
         }
@@ -132,11 +145,11 @@ fn bit(cell: &str) -> Option<bool> {
     }
 }
 
-/// The number that a cell starts with.
-fn leading_number(cell: &str) -> Option<f64> {
-    cell.parse().ok().or_else(|| {
+/// The number that a cell starts with, and the text after it.
+fn leading_number(cell: &str) -> Option<(f64, &str)> {
+    cell.parse().ok().map(|number| (number, "")).or_else(|| {
         let is_numeral = |byte: &u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
         let longest = cell.bytes().take(400).take_while(is_numeral).count();
-        (1..=longest).rev().find_map(|len| cell[..len].parse().ok())
+        (1..=longest).rev().find_map(|len| Some((cell[..len].parse().ok()?, &cell[len..])))
     })
 }

@@ -20,11 +20,14 @@ fn is_unnamed(name: &str) -> bool {
     number.is_some_and(|number| number.parse::<u64>().is_ok())
 }
 
-/// Each process numbers its unnamed spaces from 1, so those get a mark of the process too.
+/// Each process numbers its unnamed spaces from 1, so those get a mark of the process too. The
+/// first is where scripts start, and stands for that in any process.
 pub fn stored_name(space: &AtomSpace) -> String {
     static MARK: LazyLock<u64> = LazyLock::new(|| std::hash::RandomState::new().hash_one(0));
     match space.name() {
-        name if is_unnamed(name) => format!("{}{:012x}-*", &name[..name.len() - 1], *MARK >> 16),
+        name if is_unnamed(name) && name != "*-space-1-*" => {
+            format!("{}{:012x}-*", &name[..name.len() - 1], *MARK >> 16)
+        }
         "" => "*-nameless-*".into(),
         name => name.into(),
     }

@@ -48,6 +48,8 @@ pub use self::database::keep;
 pub use self::file::{print as print_space, save as save_file};
 pub use self::handle::Storage;
 pub use self::node::close_all;
+#[cfg(fuzzing)]
+pub use self::records::codec::{decode, encode};
 #[cfg(feature = "server")]
 pub(crate) use self::{client::TOKEN, proxy::Null};
 

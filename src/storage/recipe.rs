@@ -84,6 +84,24 @@ fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
     }
 }
 
+/// Whether a value holds more than `limit` others, each counted as often as it is held. Sharing
+/// lets a small value have a vast stored form, which is then refused without being written.
+pub fn holds_more_than(value: &Value, limit: usize) -> bool {
+    fn count(value: &Value, known: &mut foldhash::HashMap<usize, usize>) -> usize {
+        let (Value::Link(members) | Value::Section(members)) = value else { return 1 };
+        if !members.iter().any(|it| matches!(it, Value::Link(_) | Value::Section(_))) {
+            return 1 + members.len();
+        }
+        let address = members.as_ptr().addr();
+        known.get(&address).copied().unwrap_or_else(|| {
+            let all =
+                deep(|| members.iter().map(|it| count(it, known)).fold(1, usize::saturating_add));
+            *known.entry(address).or_insert(all)
+        })
+    }
+    count(value, &mut Default::default()) > limit
+}
+
 pub fn bytes_of(array: &Array) -> Result<atomspace::Vector<u8>> {
     Ok(array.cast(ElementType::U8)?.read()?)
 }

@@ -175,6 +175,8 @@ fn edges_and_triples() {
         ("a.csv", ",Target,Source,w\n0,b,a,1\n", "", "a -edge- b w=(Float 1)"),
         ("a.csv", "x,y,z\na,b,c\n", "columns=z,y,x", "c -b- a"),
         ("a.csv", "oak,elm\n", "as=edges", "oak -edge- elm"),
+        ("my_edges.csv", "oak,elm\n", "", "oak -edge- elm"),
+        ("knowledge.csv", "name,kind\noak,tree\n", "", "oak kind=(String \"tree\")"),
         (
             "a.csv",
             "n,zip,code\na,01234,12\na,5,13\n",
@@ -242,6 +244,7 @@ fn what_cannot_be_imported_says_why() {
         ("a.json", b"[{\"name\":\"a\"}]", "", "array of objects"),
         ("a.ttl", b"<a:a> <a:b>\n <a:c>, ex:d .", "skip-bad=true", "a.ttl:2:"),
         ("a.npy", &array, "", "--names"),
+        ("a.npy", &[&b"\x93NUMPY\x02\0"[..], &[0xff; 1 << 17]].concat(), "", "longer than 65536"),
         ("a.npy", &array[..array.len() - 1], &names, "fewer elements"),
         ("a.tsv.gz", &packed[..packed.len() - 9], "skip-bad=true", "a.tsv.gz:"),
         ("a.csv", &vec![b'x'; 17 << 20], "", "longer than 16 MiB"),
@@ -298,4 +301,18 @@ fn the_command_prints_atomese_and_a_summary() {
     );
     assert_eq!(atomese(&["import", "a.csv", "--as", "graph"], &[], "").status, 2);
     assert_eq!(atomese(&["import", "a.csv"], &[], "").status, 1);
+}
+
+#[test]
+fn load_table_refuses_what_its_rules_would_misread() {
+    let code = r#"(use-modules (opencog) (opencog csv-table)) (load-table (Item "t") "t.csv")"#;
+    for (text, cause) in [
+        ("x;y\n1.5;2\n", "t.csv: its cells lie between semicolons"),
+        ("x,y\n2,\"1,234.5\"\n", "t.csv:2: `1,234.5` would be read as 1"),
+        ("x\ty\n2\t1,5\n", "t.csv:2: expected 2 cells, but found 3"),
+        ("x,x\n2,3\n", "two columns have the heading `x`"),
+    ] {
+        let outcome = atomese(&["-c", code], &[("t.csv", text.as_bytes())], "");
+        assert!(outcome.status == 1 && outcome.err.contains(cause), "{}", outcome.err);
+    }
 }

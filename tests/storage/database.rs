@@ -25,16 +25,16 @@ fn the_database_passes_the_suite() {
 /// `format-1.redb.gz` holds `format-1.scm` and one frame. It must never be made again.
 #[test]
 fn a_file_of_format_1_opens() {
-    let (folder, samples) = (
-        tempfile::tempdir().unwrap(),
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/storage/samples"),
-    );
+    let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("old.redb");
-    let mut packed =
-        flate2::read::GzDecoder::new(fs::File::open(samples.join("format-1.redb.gz")).unwrap());
+    let mut packed = flate2::read::GzDecoder::new(&include_bytes!("samples/format-1.redb.gz")[..]);
     std::io::copy(&mut packed, &mut fs::File::create(&path).unwrap()).unwrap();
-    let (storage, expected) = (Storage::open(&url(&path)).unwrap(), AtomSpace::new());
-    atomese::load_file(&expected, samples.join("format-1.scm")).unwrap();
+    assert_holds_format_1(&url(&path));
+}
+
+pub fn assert_holds_format_1(url: &str) {
+    let (storage, expected) =
+        (Storage::open(url).unwrap(), space_of(include_str!("samples/format-1.scm")));
     // Each atom is found by its content, and by its members.
     let (space, holders) = (AtomSpace::new(), AtomSpace::new());
     for atom in expected.atoms() {
@@ -51,6 +51,13 @@ fn a_file_of_format_1_opens() {
         ["in the frame", "hidden"].map(|name| top.find_node(ItemNode, name).is_some()),
         [true, false]
     );
+    // Only their hashes lead to the links that nothing holds.
+    let empty = AtomSpace::new();
+    for link in expected.atoms().filter(|it| it.is_a(Link)) {
+        storage.delete_recursive(&empty, &link).unwrap();
+    }
+    storage.load_space(&empty).unwrap();
+    assert_eq!((empty.count(LambdaLink), empty.count(SetLink), empty.count(EdgeLink)), (0, 0, 0));
 }
 
 #[test]

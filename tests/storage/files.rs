@@ -127,3 +127,35 @@ fn what_cannot_be_saved_leaves_the_file_as_it_was() {
     assert_fails(save_file(&space, &path), "holds itself");
     assert_eq!(fs::read_to_string(&path).unwrap(), "(ItemNode \"a\")\n");
 }
+
+#[test]
+fn records_are_not_added_to_another_kind_of_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("f");
+    for bytes in [&b"name,height\noak,21\n"[..], b"\xff\xfe(\0)\0", b"(\0)\0", b"redb\x1a\n"] {
+        fs::write(&path, bytes).unwrap();
+        for store in ["(store-atom (List))", "(store-atomspace)"] {
+            let code = format!(r#"(cog-open (FileStorage "f")) {store}"#);
+            assert_fails(run(folder.path(), &code), "f: it is not Atomese in UTF-8");
+        }
+        assert_eq!(fs::read(&path).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn a_dump_to_standard_output_keeps_what_was_printed() {
+    let folder = tempfile::tempdir().unwrap();
+    let code = r#"(display "; title\n") (force-output) (List) (save-file "/dev/fd/1")"#;
+    let out = fs::File::create(folder.path().join("out")).unwrap();
+    assert!(atomese(folder.path(), &[], code).stdout(out).status().unwrap().success());
+    assert_eq!(fs::read_to_string(folder.path().join("out")).unwrap(), "; title\n(ListLink )\n");
+}
+
+#[test]
+fn a_dump_follows_a_link_to_a_file_that_is_not_there_yet() {
+    let folder = tempfile::tempdir().unwrap();
+    let [link, file] = ["link", "file"].map(|name| folder.path().join(name));
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    save_file(&space_of("(List)"), &link).unwrap();
+    assert!(link.is_symlink() && fs::read_to_string(file).unwrap() == "(ListLink )\n");
+}

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use atomese::storage::keep;
+use atomese::types::ItemNode;
 use fastrand::Rng;
 
 use crate::spaces::{assert_same, fill};
@@ -81,4 +82,56 @@ fn each_barrier_saves_the_changes_since_the_last() {
         std::fs::copy(&path, &copy).unwrap();
         assert_same(&crate::suite::loaded(copy.to_str().unwrap()), &space);
     }
+}
+
+#[test]
+fn a_value_that_cannot_be_saved_costs_no_other_change() {
+    let (folder, mut scheme) = (tempfile::tempdir().unwrap(), atomese::interpreter());
+    let (space, queue) = (scheme.vm().context().space().clone(), atomese::atomspace::Queue::new());
+    keep(&mut scheme, folder.path().join("live")).unwrap();
+    let save = "(use-modules (opencog persist)) (barrier)";
+    let a = space.node(ItemNode, "a").unwrap();
+    space.set_value(&a, &a, [1.0]).unwrap();
+    scheme.eval(save).unwrap();
+    queue.push(queue.clone().into()).unwrap();
+    space.set_value(&a, &a, queue).and_then(|_| space.node(ItemNode, "b")).unwrap();
+    assert_fails(scheme.eval(save), "all was saved but the value of (Item \"a\")");
+    std::fs::copy(folder.path().join("live"), folder.path().join("db")).unwrap();
+    let code = format!(r#"{NAMES} (display (cog-value (Item "a") (Item "a")))"#);
+    assert_eq!(kept(folder.path(), &code).unwrap(), "(\"a\" \"b\")(FloatValue 1)\n");
+}
+
+#[test]
+fn what_a_save_would_spoil_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let code = r#"(cog-open (RedbStorage "db"))
+        (for-each (lambda (root) (store-frames (AtomSpace (string-append root "'s") (AtomSpace root)))) '("one" "two"))"#;
+    run(folder.path(), code).unwrap();
+    assert_fails(kept(folder.path(), ""), "its frame `two` does not lie over its base");
+    for (place, cause) in [("new.scm", "not an Atomese file"), ("file://new", "not a URL")] {
+        assert_fails(outcome(atomese(folder.path(), &["--db", place], "")), cause);
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_kept_stream_calls_the_next_scripts_procedure() {
+    let folder = tempfile::tempdir().unwrap();
+    let stream = r#"(FormulaStream (ExecutionOutput (GroundedSchema "scm: size") (List)))"#;
+    kept(folder.path(), &format!(r#"(cog-set-value! (Item "a") (Item "a") {stream})"#)).unwrap();
+    let show = r#"(define (size) (FloatValue 42)) (display (cog-value (Item "a") (Item "a")))"#;
+    assert!(kept(folder.path(), show).unwrap().contains("; (FloatValue 42)"));
+}
+
+#[test]
+fn spaces_without_names_are_the_same_atoms_in_the_next_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let first = r#"(for-each Number (iota 40)) (Set (AtomSpace) (Item "a"))
+        (cog-set-value! (cog-atomspace) (Item "a") (LinkValue (cog-atomspace)))"#;
+    kept(folder.path(), first).unwrap();
+    let second = r#"(write (equal? (cog-atomspace) (cog-value-ref (cog-atomspace) (Item "a") 0)))
+        (cog-extract! (car (cog-get-atoms 'Set))) (cog-set-value! (cog-atomspace) (Item "a") #f)"#;
+    assert_eq!(kept(folder.path(), second).unwrap(), "#t");
+    let third = "(write (list (map cog-count-atoms '(Set AtomSpace)) (cog-keys (cog-atomspace))))";
+    assert_eq!(kept(folder.path(), third).unwrap(), "((0 1) ())");
 }

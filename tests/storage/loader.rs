@@ -115,3 +115,17 @@ fn every_truncation_and_corruption_is_an_error_or_a_result() {
         }
     }
 }
+
+#[test]
+fn loading_executes_nothing() {
+    let change = r#"(SetValue (Item "a") (Item "ran") (Number 1))"#;
+    for value in [
+        format!("(FlatStream {change})"),
+        format!("(SortedValue (Lambda (Glob \"$x\") (True {change})) (List (List) (Set)))"),
+        format!("(SortedValue (Lambda (Glob \"$x\") (True)) (FutureStream {change}))"),
+    ] {
+        let (space, outcome) = loaded(format!(r#"(cog-set-value! (Item "a") (Item "k") {value})"#));
+        assert!(outcome.is_err(), "{value}");
+        assert_eq!(space.find_node(ItemNode, "a").unwrap().values().count(), 0, "{value}");
+    }
+}

@@ -88,6 +88,12 @@ pub(super) fn descend<T>(levels: usize, work: impl FnOnce() -> Result<T>) -> Res
     if levels == 1 && outer.0 % 4 != 3 { work() } else { deep(work) }
 }
 
+/// Does `work` with no depth left, so that it can execute nothing. `None` if it tried to.
+pub(super) fn forbidden<T>(work: impl FnOnce() -> Result<T>) -> Option<Result<T>> {
+    let outcome = descend(EXECUTION_DEPTH - DEPTH.get(), work);
+    (!matches!(outcome, Err(Error::Limit { limit: EXECUTION_DEPTH, .. }))).then_some(outcome)
+}
+
 impl Context {
     /// Executes an atom, and leaves a formula uncomputed.
     #[inline]

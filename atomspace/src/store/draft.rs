@@ -68,9 +68,15 @@ impl<'a> NodeDraft<'a> {
         Ok(Self::named(ty, if ty == types::TypeCoInhNode { name } else { long_name }))
     }
 
+    /// Storage adds a mark to the number in the name of an unnamed space. The hash ignores that.
+    pub fn space(name: &'a str) -> Self {
+        let number = name.strip_prefix("*-space-").and_then(|rest| rest.split('-').next());
+        Self { name, ..Self::named(types::AtomSpace, number.unwrap_or(name)) }
+    }
+
     /// A draft whose name is taken as it is.
     #[inline]
-    pub fn named(ty: Type, name: &'a str) -> Self {
+    fn named(ty: Type, name: &'a str) -> Self {
         Self { ty, hash: finish(mix_bytes(ty.name_hash(), name.as_bytes())), name, numbers: None }
     }
 

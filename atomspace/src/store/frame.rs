@@ -1,13 +1,13 @@
 //! One space's own tables. They intern its atoms and, being split by type, are its type index.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::{Mutex, MutexGuard};
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::arena::{Flag, prefetch};
 use super::draft::Probe;
+use super::sync::{AtomicBool, Mutex, MutexGuard};
 use super::table::Table;
 use super::{Atom, AtomSpace, Id, columns};
 use crate::types::{self, Type};

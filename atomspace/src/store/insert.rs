@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::arena::Flag;
 use super::draft::{LinkDraft, NodeDraft, Probe};
 use super::frame::{join_members, leave_space};
+use super::sync::Mutex;
 use super::{Atom, AtomSpace, Id, checks, columns};
 use crate::error::{Error, Result};
 use crate::stack::deep;
@@ -228,12 +229,12 @@ impl AtomSpace {
     }
 
     fn list_space(&self, space: &Self) -> Result<Atom> {
-        static LISTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+        static LISTING: Mutex<()> = Mutex::new(());
         let _one_at_a_time = LISTING.lock();
         if space.0.home().is_some() || self.lineage().any(|lower| lower == space) {
             return Ok(space.0.clone());
         }
-        let name = NodeDraft::named(types::AtomSpace, space.name());
+        let name = NodeDraft::space(space.name());
         let listed = self.intern(&name, || Ok(space.0.clone()))?;
         if listed == space.0 {
             Ok(listed)

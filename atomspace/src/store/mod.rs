@@ -14,12 +14,16 @@ mod draft;
 mod extract;
 mod frame;
 mod insert;
+#[cfg(all(test, shuttle))]
+mod interleavings;
 mod listing;
 mod number;
 mod object;
 mod scan;
 pub(crate) mod scope;
 mod space;
+#[cfg_attr(shuttle, path = "sync_scheduled.rs")]
+mod sync;
 mod syntax;
 mod table;
 mod unique;

@@ -52,7 +52,7 @@ impl AtomSpace {
         Self::build(None, std::slice::from_ref(self), 1)
     }
 
-    fn build(name: Option<&str>, parents: &[Self], shards: usize) -> Result<Self> {
+    pub(super) fn build(name: Option<&str>, parents: &[Self], shards: usize) -> Result<Self> {
         static UNNAMED: AtomicU64 = AtomicU64::new(1);
         // A name that comes back from a file must not be given out again.
         let number = name.and_then(|name| name.strip_prefix("*-space-")?.strip_suffix("-*"));
@@ -64,7 +64,7 @@ impl AtomSpace {
         let mut seen = foldhash::HashSet::default();
         let parents: Vec<Self> = parents.iter().filter(|p| seen.insert(p.id())).cloned().collect();
         let frame = Frame::new(&name, &parents, merge_ancestors(&parents), shards);
-        let hash = NodeDraft::named(types::AtomSpace, &name).hash();
+        let hash = NodeDraft::space(&name).hash();
         let content = Content::Extra(Extra::Space(frame));
         let space = Self(Atom(Handle::new(types::AtomSpace, hash, false, content)?));
         for parent in &parents {
@@ -118,7 +118,7 @@ impl AtomSpace {
     /// The node that this space sees with this type and name, or the space listed under that name.
     pub fn find_node(&self, ty: Type, name: &str) -> Option<Atom> {
         if ty == types::AtomSpace {
-            return self.lookup(&NodeDraft::named(ty, name));
+            return self.lookup(&NodeDraft::space(name));
         }
         self.lookup(&NodeDraft::new(ty, name).ok()?)
     }

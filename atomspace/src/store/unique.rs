@@ -1,8 +1,7 @@
 //! Links of which a subject has only one: State, Define, Pipe, TypedAtom and Grant.
 
-use parking_lot::Mutex;
-
 use super::draft::{LinkDraft, Probe};
+use super::sync::Mutex;
 use super::{Atom, AtomSpace};
 use crate::error::{Error, Result};
 use crate::types::{self, Type};

@@ -101,7 +101,7 @@ fn step(
             0,
         ),
         Instruction::Collect(ty, count) => {
-            (context.make_value(*ty, &stack[stack.len() - count..])?, *count)
+            (context.restore_value(*ty, &stack[stack.len() - count..])?, *count)
         }
         Instruction::Set | Instruction::Remove => {
             let value = stack.pop_if(|_| matches!(instruction, Instruction::Set));

@@ -124,8 +124,9 @@ fn replace(path: &Path, write: impl FnOnce(Out<'_>) -> Result<(), Stop>) -> Resu
     };
     let outcome = match fs::metadata(path) {
         _ if is_standard(path) => fill(&mut io::stdout()),
-        Ok(old) if !old.is_file() => {
-            File::create(path).map_err(Stop::from).and_then(|mut file| fill(&mut file))
+        _ if crate::draft::is_written_in_place(path) => {
+            let file = File::options().create(true).append(true).open(path);
+            file.map_err(Stop::from).and_then(|mut file| fill(&mut file))
         }
         old => through_draft(path, old.ok(), fill),
     };

@@ -1,6 +1,5 @@
 //! Reads N-Triples and Turtle. Each triple becomes an `Edge`.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -111,9 +110,15 @@ struct Names {
 impl Names {
     fn new(intake: &mut Intake<'_>) -> Self {
         intake.report.reading = "RDF triples".into();
-        let (path, mut hasher) = (&intake.import.path, DefaultHasher::new());
-        (file_url(path), is_standard(path).then(SystemTime::now)).hash(&mut hasher);
-        Self { file: hasher.finish() >> 16, blanks: HashMap::default() }
+        let path = &intake.import.path;
+        let origin = match is_standard(path) {
+            true => format!("{:?}", SystemTime::now()),
+            false => file_url(path),
+        };
+        // FNV-1a, since the names are stored, and Rust's own hash may change with its version.
+        let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        let hash = origin.bytes().fold(0xcbf2_9ce4_8422_2325, mix);
+        Self { file: (hash ^ hash >> 48) & ((1 << 48) - 1), blanks: HashMap::default() }
     }
 
     fn write(&mut self, triple: Triple, batch: &mut Batch) -> Result<(), String> {

@@ -132,9 +132,12 @@ pub fn header_and_layout(
         || (0..width).all(|at| is_number(first.get(at)));
 
     let named = import.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    // Whole words, or `knowledge.csv` would be edges.
+    let has_word =
+        |start| named.split(|it: char| !it.is_alphabetic()).any(|it| it.starts_with(start));
     let hint = [("triple", Layout::Triples), ("edge", Layout::Edges)]
         .into_iter()
-        .find(|it| named.contains(it.0));
+        .find(|it| has_word(it.0));
     let chosen = import.columns.iter().flat_map(|it| it.split(',')).count();
     let of_count =
         [Layout::Table, Layout::Edges, Layout::Triples].get(chosen.wrapping_sub(1)).copied();

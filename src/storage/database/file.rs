@@ -11,7 +11,7 @@ use super::blocks::{Transaction, failed};
 use crate::storage::file::{sibling, sync_folder};
 
 /// The version of the layout of tables, records and values.
-const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 1;
 const ABOUT: TableDefinition<'_, &str, u64> = TableDefinition::new("atomese");
 const CACHE: usize = 128 << 20;
 

@@ -9,6 +9,9 @@
 //! | `types` | type, atom | |
 //! | `holders` | member and the holder's type, holder | |
 //! | `values` | atom, key | the value |
+//! | `count` | 0, the last number that an atom was given | |
+//!
+//! The file has one map of `type names`, by number, and one of `frames` with their parents.
 
 mod blocks;
 mod file;
@@ -77,7 +80,7 @@ pub fn open(path: &Path, is_read_only: bool) -> Result<Layered<Database>> {
 /// From then on each `(barrier)`, and [`close_all`](super::close_all), saves all that has changed.
 pub fn keep(interpreter: &mut sexpr::Interpreter, path: impl AsRef<Path>) -> Result<()> {
     let (path, space): (_, AtomSpace) = (path.as_ref(), interpreter.vm().context().space().clone());
-    let kept = Kept::load(open(path, false)?, &space)?;
+    let kept = Kept::load(open(path, false)?, interpreter.vm().context().fork())?;
     let node =
         atomspace::Atom::node(types::RedbStorageNode, &format!("redb://{}", path.display()))?;
     Node::of(&node)?.attach(Arc::new(kept), Some(space))?;
@@ -305,6 +308,6 @@ impl Layers for Database {
     }
 
     fn describe(&mut self) -> Result<String> {
-        Ok(format!("format 1, {} types", self.types.len()))
+        Ok(format!("format {}, {} types", file::FORMAT, self.types.len()))
     }
 }

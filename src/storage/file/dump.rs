@@ -88,8 +88,9 @@ fn replace<'a>(
     keeps_contents: bool,
     lines: impl Iterator<Item = &'a str>,
 ) -> io::Result<()> {
-    if path.exists() && !path.is_file() {
-        return append(&mut OpenOptions::new().append(true).open(path)?, false, lines);
+    if crate::draft::is_written_in_place(path) {
+        let mut file = OpenOptions::new().create(true).append(true).open(path)?;
+        return append(&mut file, path.extension() == Some("gz".as_ref()), lines);
     }
     let (packs, path) = (is_gzip(path), path.canonicalize().unwrap_or_else(|_| path.into()));
     let mut new = sibling(&path)?;

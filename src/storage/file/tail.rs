@@ -10,14 +10,18 @@ use crate::storage::text::brackets::Brackets;
 /// A last record that is cut off is an error, unless it `may_cut` that away.
 pub fn make_ready(path: &Path, may_cut: bool) -> io::Result<()> {
     let packs = is_gzip(path);
-    if !path.is_file() || path.metadata()?.len() == 0 || (!packs && plainly_ends_well(path)?) {
+    if !path.is_file() || path.metadata()?.len() == 0 {
         return Ok(());
     }
-    let mut file = OpenOptions::new().read(true).append(true).open(path)?;
-    let ending = match packs {
-        true => scan(flate2::read::MultiGzDecoder::new(&file))?,
-        false => scan(&file)?,
+    let text = || -> io::Result<Box<dyn Read>> {
+        let file = File::open(path)?;
+        Ok(if packs { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) })
     };
+    check_start(text()?)?;
+    if !packs && plainly_ends_well(path)? {
+        return Ok(());
+    }
+    let (ending, mut file) = (scan(text()?)?, OpenOptions::new().append(true).open(path)?);
     match ending.unfinished {
         None if ending.has_line_break => Ok(()),
         None => append(&mut file, packs, ["\n"]),
@@ -32,6 +36,16 @@ pub fn make_ready(path: &Path, may_cut: bool) -> io::Result<()> {
              mend it, or if it was cut off, open the file with #:allow-truncated #t",
             record.line
         ))),
+    }
+}
+
+/// Records would spoil a table, a database or UTF-16, and could not be read back from it.
+fn check_start(text: impl Read) -> io::Result<()> {
+    let mut start = Vec::new();
+    text.take(4096).read_to_end(&mut start)?;
+    match start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start).trim_ascii_start() {
+        [] | [b'(' | b';', 1..=u8::MAX, ..] | [b'(' | b';'] | [b'#', b'|', ..] => Ok(()),
+        _ => Err(io::Error::other("it is not Atomese in UTF-8, so nothing is added to it")),
     }
 }
 

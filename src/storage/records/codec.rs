@@ -49,6 +49,10 @@ pub fn damaged() -> Error {
     Error::foreign("a stored record is damaged")
 }
 
+fn too_long() -> Error {
+    Error::Limit { what: "bytes in one stored value", limit: LONGEST }
+}
+
 /// What is left of some stored bytes.
 pub struct Bytes<'a>(pub &'a [u8]);
 
@@ -86,6 +90,9 @@ impl<'a> Bytes<'a> {
 
 /// The bytes of a value that `holder` has.
 pub fn encode(holder: &Atom, value: &Value) -> Result<Vec<u8>> {
+    if recipe::holds_more_than(value, LONGEST) {
+        return Err(too_long());
+    }
     let mut encoder = Encoder { holder: Some(holder), ..Encoder::default() };
     encoder.value(value, true).map(|()| encoder.out)
 }
@@ -233,7 +240,7 @@ impl Encoder<'_> {
             _ => self.out.push(VOID),
         }
         if self.out.len() > LONGEST {
-            return Err(Error::Limit { what: "bytes in one stored value", limit: LONGEST });
+            return Err(too_long());
         }
         Ok(())
     }
@@ -325,7 +332,7 @@ impl Decoder<'_> {
             }
             MADE => {
                 let (arguments, ty) = (self.members()?, self.ty()?);
-                self.context.make_value(ty, &arguments)?
+                self.context.restore_value(ty, &arguments)?
             }
             ARRAY => {
                 let shape = (0..self.bytes.count()?).map(|_| Ok(self.bytes.number()? as usize));

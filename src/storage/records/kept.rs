@@ -2,12 +2,12 @@
 
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
-use atomspace::{Atom, AtomSpace, Context, Result, Session, Value, types};
+use atomspace::{Atom, AtomSpace, Context, Error, Result, Value, types};
 use parking_lot::Mutex;
 
 use super::fetch::Clash;
 use super::{Graph, Layered, Layers, Start, Store, codec, own_layer};
-use crate::storage::backend::{Backend, Deletion, Read, Write, within};
+use crate::storage::backend::{Backend, Deletion, Read, Write, failure, within};
 use crate::storage::frames::{BASE, dropped_keys, lineage};
 
 pub struct Kept<L: Layers> {
@@ -49,18 +49,26 @@ impl Hash for Key {
 }
 
 impl<L: Layers> Kept<L> {
-    /// Loads the database into `space`, with all its frames.
-    pub fn load(database: Layered<L>, space: &AtomSpace) -> Result<Self> {
-        let (was_empty, mut context) =
-            (space.is_empty(), Context::new(&Session::new(), space.clone()));
+    /// Loads the database into the context's space, with all its frames.
+    pub fn load(database: Layered<L>, mut context: Context) -> Result<Self> {
+        let space = &context.space().clone();
+        let was_empty = space.is_empty();
         database.with(|store| {
             // Whatever the base was called, it is this space now.
             store.catalog.0.entry(BASE.into()).and_modify(|name| *name = vec![space.name().into()]);
             store.catalog.tops(space)?;
-            let mut frames = family(space).into_iter();
-            frames.try_for_each(|it| {
-                within(&mut context, &it, |context| {
-                    store.fetch_frame(context, Read::Everything, Clash::Replace, &it)
+            let frames = family(space);
+            let reached: foldhash::HashSet<_> =
+                frames.iter().filter_map(|it| store.catalog.frame_of(it)).collect();
+            // Saving would erase what was not loaded.
+            if let Some(apart) = store.catalog.0.keys().find(|it| !reached.contains(*it)) {
+                return Err(Error::foreign(format!(
+                    "its frame `{apart}` does not lie over its base; open it as a RedbStorageNode"
+                )));
+            }
+            frames.iter().try_for_each(|it| {
+                within(&mut context, it, |context| {
+                    store.fetch_frame(context, Read::Everything, Clash::Replace, it)
                 })
             })
         })?;
@@ -69,8 +77,8 @@ impl<L: Layers> Kept<L> {
         if was_empty {
             let mut snapshot = kept.list();
             for atom in snapshot.frames.iter().flat_map(|frame| &frame.own) {
-                for (key, bytes) in encoded_values(atom)? {
-                    snapshot.values.insert((atom.clone(), Key(key)), kept.hasher.hash_one(bytes));
+                for (key, bytes) in encoded_values(atom) {
+                    snapshot.values.insert((atom.clone(), Key(key)), kept.hasher.hash_one(bytes?));
                 }
             }
             *kept.saved.lock() = Some(snapshot);
@@ -81,7 +89,13 @@ impl<L: Layers> Kept<L> {
     /// The frames and their atoms, without values.
     fn list(&self) -> Snapshot {
         let frame = |space: AtomSpace| {
-            let (own, mut hidden) = space.own_and_hidden();
+            let ((mut own, mut hidden), itself) = (space.own_and_hidden(), space.as_atom());
+            // No space lists the base, but it can have values, and links can hold it.
+            let is_used = || {
+                !itself.entries().is_empty()
+                    || space.incoming(itself).any(|it| it.is_a(types::Link))
+            };
+            own.extend((space == self.space && is_used()).then(|| itself.clone()));
             hidden.retain(|_| !space.parents().is_empty());
             hidden.sort_unstable_by(Atom::content_order);
             Frame { space, own, hidden }
@@ -93,8 +107,9 @@ impl<L: Layers> Kept<L> {
     }
 
     /// Other threads may change the space meanwhile, so each value is read only once.
+    /// A value that cannot be saved is an error after all else was.
     fn save(&self) -> Result<()> {
-        let mut saved = self.saved.lock();
+        let (mut saved, mut refused) = (self.saved.lock(), None);
         let (before, mut now) = (saved.take(), self.list());
         self.database.changing(|store| {
             let mut before = store.remove_what_is_gone(before, &now)?;
@@ -107,10 +122,19 @@ impl<L: Layers> Kept<L> {
                     added.try_for_each(|atom| store.stage_in(&layer, atom, None))?;
                 }
                 for atom in own {
-                    for (key, bytes) in encoded_values(atom)? {
-                        let (place, digest) =
-                            ((atom.clone(), Key(key)), self.hasher.hash_one(&bytes));
-                        if before.values.remove(&place) != Some(digest) {
+                    for (key, bytes) in encoded_values(atom) {
+                        let place = (atom.clone(), Key(key));
+                        let stored = before.values.remove(&place);
+                        let bytes = match bytes {
+                            Ok(bytes) => bytes,
+                            Err(cause) => {
+                                refused.get_or_insert((place.0.clone(), place.1.0.clone(), cause));
+                                now.values.extend(stored.map(|digest| (place, digest)));
+                                continue;
+                            }
+                        };
+                        let digest = self.hasher.hash_one(&bytes);
+                        if stored != Some(digest) {
                             store.stage_in(
                                 &layer,
                                 atom,
@@ -128,7 +152,14 @@ impl<L: Layers> Kept<L> {
             store.commit()
         })?;
         *saved = Some(now);
-        Ok(())
+        refused.map_or(Ok(()), |(atom, key, cause)| {
+            let [atom, key] = [atom, key].map(|it| match it.members() {
+                [] => format!("{it:?}"),
+                _ => format!("({} ...)", it.atom_type().short_name()),
+            });
+            let cause = format!("all was saved but the value of {atom} under {key}: {cause}");
+            Err(failure(&self.database.place, cause))
+        })
     }
 
     fn includes(&self, space: &AtomSpace) -> bool {
@@ -152,10 +183,9 @@ fn family(base: &AtomSpace) -> Vec<AtomSpace> {
 }
 
 /// An atom's values, and no bytes for each key that it has dropped of the copy below it.
-fn encoded_values(atom: &Atom) -> Result<Vec<(Atom, Vec<u8>)>> {
-    let values =
-        atom.entries().into_iter().map(|(key, value)| Ok((key, codec::encode(atom, &value)?)));
-    values.chain(dropped_keys(atom).into_iter().map(|key| Ok((key, Vec::new())))).collect()
+fn encoded_values(atom: &Atom) -> impl Iterator<Item = (Atom, Result<Vec<u8>>)> {
+    let values = atom.entries().into_iter().map(|(key, value)| (key, codec::encode(atom, &value)));
+    values.chain(dropped_keys(atom).into_iter().map(|key| (key, Ok(Vec::new()))))
 }
 
 impl<L: Layers> Store<L> {
@@ -278,11 +308,11 @@ impl<L: Layers> Backend for Kept<L> {
 
     fn close(&self) -> Result<()> {
         let saved = self.save();
-        if saved.is_err() {
+        if self.saved.lock().is_none() {
             // Half a save must not be committed.
             drop(self.database.store.lock().take());
         }
-        saved.and_then(|()| self.database.close())
+        saved.and(self.database.close())
     }
 
     fn describe(&self) -> Result<String> {

@@ -136,6 +136,13 @@ impl Text {
     }
 
     pub fn value(&mut self, value: &Value) -> Result<()> {
+        if recipe::holds_more_than(value, self.limit / "(List)".len()) {
+            return Err(self.too_long());
+        }
+        self.part(value)
+    }
+
+    fn part(&mut self, value: &Value) -> Result<()> {
         match value {
             Value::Atom(atom) => self.atom(atom),
             Value::Foreign(foreign) => recipe::save(self, foreign, |this, recipe| match recipe {
@@ -181,7 +188,7 @@ impl Text {
                             self.links = 0;
                             self.tree(atom, atom, Some(0))?;
                         }
-                        _ => deep(|| self.value(member))?,
+                        _ => deep(|| self.part(member))?,
                     }
                 }
             }

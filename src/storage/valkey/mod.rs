@@ -2,7 +2,7 @@
 //!
 //! A layer is cut into shards by content. Each shard has these keys, which the cluster places:
 //!
-//! | Key `atomese:{SPACE:SHARD}:LAYER:`… | Kind | Holds |
+//! | Key `atomese:{SPACE:SHARD}:LENGTH:LAYER:`… | Kind | Holds |
 //! |---|---|---|
 //! | `a` and a type's tag | hash | id → 0 and the name, or 1 and the members' ids |
 //! | `h` | sorted set | half a member's id, and the holder's id |
@@ -37,7 +37,7 @@ pub struct Cluster {
     link: Link,
     space: String,
     shards: u64,
-    /// How many replicas a barrier waits for.
+    /// How many replicas must have a write before it counts as sent.
     replicas: u32,
     types: foldhash::HashMap<TypeTag, Type>,
     /// Pipelines that have not succeeded yet, oldest first.
@@ -148,10 +148,14 @@ impl Cluster {
         Ok(())
     }
 
-    /// A pipeline that fails stays in line, so a later barrier can still save it.
+    /// A pipeline that fails stays in line, so a later barrier can still save it. Replicas are
+    /// awaited for each: by the barrier, a failover may have lost what only its primary had.
     fn send_unsent(&mut self) -> Result<()> {
         while let Some(pipeline) = self.unsent.front() {
             self.link.run::<redis::Value>(pipeline)?;
+            if self.replicas > 0 && !pipeline.is_empty() {
+                self.link.await_replicas(self.replicas)?;
+            }
             self.unsent.pop_front();
         }
         Ok(())
@@ -234,8 +238,7 @@ impl Layers for Cluster {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.send_unsent()?;
-        if self.replicas > 0 { self.link.await_replicas(self.replicas) } else { Ok(()) }
+        self.send_unsent()
     }
 
     fn finish(&mut self) {

@@ -127,3 +127,22 @@ fn writes_go_on_after_a_failover() {
     assert_same(&loaded(&nodes[1].url("counts")), &expected);
     assert_fails(count_once(&careful, &expected), "only 0 of 1 replicas");
 }
+
+/// `format-1.cluster` has the commands that rebuild a space with `format-1.scm` and one frame, each
+/// word in hexadecimal. It must never be made again.
+#[test]
+fn a_space_of_format_1_opens() {
+    let node = Node::start(&[]);
+    let client = redis::Client::open(("127.0.0.1", node.port));
+    let mut connection = client.and_then(|it| it.get_connection()).unwrap();
+    for line in include_str!("../samples/format-1.cluster").lines() {
+        let (verb, words) = line.split_once(' ').unwrap();
+        let mut command = redis::cmd(verb);
+        for word in words.split(' ') {
+            let byte = |at| u8::from_str_radix(&word[at..at + 2], 16).unwrap();
+            command.arg(Vec::from_iter((0..word.len()).step_by(2).map(byte)));
+        }
+        command.exec(&mut connection).unwrap();
+    }
+    crate::database::assert_holds_format_1(&node.url("sample"));
+}

@@ -1,4 +1,4 @@
-; What format-1.redb.gz holds in its base.
+; What format-1.redb.gz and format-1.cluster hold in their base.
 (cog-declare-type! 'RelicNode 'ConceptNode)
 (Item "hidden")
 (Set (Relic "amphora") (Number 1 2.5) (Type 'Relic) (Word "clay"))

@@ -54,6 +54,13 @@ impl Context {
         }
     }
 
+    /// Like `make_value`, for a value that comes from a file or a store. That runs no code.
+    #[doc(hidden)]
+    pub fn restore_value(&mut self, ty: Type, arguments: &[Value]) -> Result<Value> {
+        crate::exec::evaluate::forbidden(|| self.make_value(ty, arguments))
+            .unwrap_or_else(|| Err(Error::malformed(ty, "making it would execute code")))
+    }
+
     fn join_numbers(&mut self, ty: Type, parts: &[Value]) -> Result<Vec<f64>> {
         let mut numbers = Vec::new();
         for part in parts {

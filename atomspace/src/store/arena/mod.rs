@@ -15,9 +15,8 @@ use std::cell::UnsafeCell;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, fence};
+use std::sync::atomic::fence;
 
-use parking_lot::Mutex;
 use parking_lot::lock_api::RawMutex as _;
 use smallvec::SmallVec;
 
@@ -25,6 +24,7 @@ pub(super) use holders::Holders;
 use thin::Thin;
 
 use super::atom::{Atom, Extra};
+use super::sync::{AtomicU8, AtomicU16, AtomicU32, Mutex, RawMutex};
 use crate::error::Result;
 use crate::types::Type;
 
@@ -59,7 +59,7 @@ struct Record {
     home: AtomicU32,
     ty: AtomicU16,
     flags: AtomicU8,
-    lock: parking_lot::RawMutex,
+    lock: RawMutex,
     /// Written only while `count` is zero.
     payload: UnsafeCell<Payload>,
     /// Guarded by `lock`. It is read without that only as a hint.

@@ -9,12 +9,11 @@ mod cells;
 mod column;
 mod journal;
 
-use parking_lot::{Mutex, MutexGuard};
-
 use self::cells::{Cell, Cells};
 use self::column::{Columns, Layout};
 use self::journal::Journals;
 use super::arena::Flag;
+use super::sync::{Mutex, MutexGuard};
 use super::{Atom, Id};
 use crate::error::{Error, Result};
 use crate::value::Value;
