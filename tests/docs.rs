@@ -4,12 +4,12 @@
 //! A page's `scheme setting` block runs before each of its examples.
 
 #[allow(dead_code, reason = "examples have no files beside them")]
-#[path = "golden/runner.rs"]
-mod runner;
+#[path = "../src/cli/test/case.rs"]
+mod case;
 
 use std::fs;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -38,9 +38,9 @@ fn test(code: &str, expected: &str) -> Result<(), Failed> {
     let folder = tempfile::tempdir()?;
     let script = folder.path().join("example.scm");
     fs::write(&script, code)?;
-    let printed = runner::run(&script, &[])?;
+    let printed = case::run(&mut Command::new(env!("CARGO_BIN_EXE_atomese")), &script, case::TIMEOUT)?;
     let all = printed.out + &printed.failure.unwrap_or_default();
-    runner::compare(expected.trim_end(), all.trim_end())
+    Ok(case::compare("the output", expected.trim_end(), all.trim_end())?)
 }
 
 fn main() -> std::io::Result<ExitCode> {

@@ -8,6 +8,7 @@ mod profile;
 mod progress;
 mod script;
 mod serve;
+mod test;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,7 @@ pub fn run() -> ExitCode {
         Some(("export", matches)) => export::run(matches),
         Some(("import", matches)) => import::run(matches),
         Some(("serve", matches)) => serve::run(matches),
+        Some(("test", matches)) => test::run(matches),
         _ => profile::around(&matches, || script::run(&matches)),
     };
     opencl_values::shut_down();
@@ -42,6 +44,7 @@ fn command() -> Command {
         .subcommand(import::command())
         .subcommand(export::command())
         .subcommand(serve::command())
+        .subcommand(test::command())
         .arg(serve::database_option())
         .arg(devices::option())
         .args(profile::options())

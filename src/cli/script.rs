@@ -9,7 +9,7 @@ use clap::ArgMatches;
 use sexpr::{Error, Result, Source, Value};
 
 /// The shell's status for a command that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
+pub const INTERRUPTED: u8 = 130;
 /// How long a script gets to notice Ctrl-C. One that waits for input never would.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 /// The status that a signal has called for.

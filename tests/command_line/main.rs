@@ -1,6 +1,7 @@
 //! The `atomese` command, as a shell and a terminal see it.
 
 mod export;
+mod golden;
 mod import;
 mod limits;
 mod pipe;

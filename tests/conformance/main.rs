@@ -1,11 +1,11 @@
 //! Each script in each folder here must print what the reference printed.
 //! Those outputs are records, so this program has no way to update them.
 
-#[path = "../golden/runner.rs"]
-mod runner;
+#[path = "../../src/cli/test/case.rs"]
+mod case;
 
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -47,11 +47,13 @@ fn main() -> std::io::Result<ExitCode> {
         let treatments = TREATMENTS.iter().filter(|it| it.folders.contains(&folder.as_str()));
         let treated = treatments.map(|it| (format!(" [{}]", it.name), it.environment));
         for (label, environment) in treated.chain([(String::new(), &[][..])]) {
-            for script in runner::scripts_in(&root.join(&folder)) {
+            for script in case::scripts_in(&root.join(&folder))? {
                 let name =
                     format!("{folder}/{}{label}", script.file_stem().unwrap_or_default().display());
                 trials.push(Trial::test(name, move || {
-                    runner::check(&script, &runner::run(&script, environment)?)
+                    let mut atomese = Command::new(env!("CARGO_BIN_EXE_atomese"));
+atomese.envs(environment.iter().copied());
+Ok(case::check(&script, &case::run(&mut atomese, &script, case::TIMEOUT)?)?)
                 }));
             }
         }

@@ -1,0 +1,118 @@
+//! `atomese test`, on a user's own cases.
+
+use std::fs;
+use std::path::Path;
+
+use crate::{Outcome, atomese};
+
+fn folder(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = tempfile::Builder::new().prefix("my cases").tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+fn test(folder: impl AsRef<Path>, options: &[&str]) -> Outcome {
+    atomese(&[&["test", folder.as_ref().to_str().unwrap()], options].concat(), &[], "")
+}
+
+#[test]
+fn cases_pass_as_editors_save_them() {
+    let cases = folder(&[
+        ("plain.scm", "(load \"support/greet.scm\") (greet)"),
+        ("plain.out", "\u{feff}hello\r\nworld\r\n"),
+        ("support/greet.scm", "(define (greet) (display \"hello\\nworld\\n\"))"),
+        ("deep/er/v1.2.scm", "(display \"a\\r\\n\") (exit 3)"),
+        ("deep/er/v1.2.out", "a\n"),
+        ("deep/er/v1.2.err", ""),
+        (".#plain.scm", "("),
+    ]);
+    let outcome = test(&cases, &["-j", "1"]);
+    assert_eq!((outcome.status, &*outcome.out), (0, "ok      plain\nok      deep/er/v1.2\n\n2 passed, 0 failed\n"));
+    assert_eq!(test(&cases, &["--filter", "deep/"]).out, "ok      deep/er/v1.2\n\n1 passed, 0 failed\n");
+    assert!(test(cases.path().join("plain.scm"), &[]).out.ends_with("1 passed, 0 failed\n"));
+}
+
+#[test]
+fn each_failure_gives_its_cause() {
+    let cases = folder(&[
+        ("differs.scm", "(display \"a\\nc\\n\")"),
+        ("differs.out", "a\nb\n"),
+        ("throws.scm", "(car 1)"),
+        ("throws.out", ""),
+        ("new.scm", "1"),
+        ("mended.scm", "1"),
+        ("mended.out", ""),
+        ("mended.err", "error"),
+        ("floods.scm", "(define line (make-string 1000000)) (while #t (display line))"),
+    ]);
+    let outcome = test(&cases, &[]);
+    assert_eq!(outcome.status, 1);
+    for cause in [
+        "differs.scm: standard output differs\n--- expected\n+++ printed\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n",
+        "throws.scm: the script failed\nerror: In procedure car",
+        " --> throws.scm:1:1",
+        "new.scm: there is no .out file",
+        "mended.scm: the script succeeded, but",
+        "floods.scm: the script printed more than 64 MiB",
+        "0 passed, 5 failed",
+    ] {
+        assert!(outcome.out.contains(cause), "{cause} is not in {}", outcome.out);
+    }
+    let outcome = test(folder(&[("hangs.scm", "(while #t)")]), &["--timeout", "0.1"]);
+    assert!(outcome.status == 1 && outcome.out.contains("stopped after 0.1 s"), "{}", outcome.out);
+}
+
+#[test]
+fn an_update_records_all_but_unexpected_failures() {
+    let cases = folder(&[
+        ("new.scm", "(display 1)"),
+        ("same.scm", "(newline)"),
+        ("same.out", "\r\n"),
+        ("must-fail.scm", "(error \"no\")"),
+        ("must-fail.err", ""),
+        ("broken.scm", "(display 2) (car 1)"),
+        ("broken.out", "kept"),
+    ]);
+    let outcome = test(&cases, &["--update"]);
+    assert!(outcome.status == 1 && outcome.out.ends_with("1 passed, 2 updated, 1 failed\n"));
+    let read = |name| fs::read_to_string(cases.path().join(name)).unwrap();
+    assert_eq!(["new.out", "same.out", "broken.out"].map(read), ["1", "\r\n", "kept"]);
+    assert!(read("must-fail.err").starts_with("error: no\n"));
+    assert!(test(&cases, &[]).out.ends_with("3 passed, 1 failed\n"));
+}
+
+#[test]
+fn finding_no_case_is_a_wrong_call() {
+    let cases = folder(&[("one.scm", ""), ("one.out", ""), ("empty/notes.txt", "")]);
+    for (path, options, cause) in [
+        ("empty", &[][..], "there is no case here"),
+        ("missing", &[], "No such file"),
+        ("one.out", &[], "ends in .scm"),
+        ("", &["--filter", "two"], "none of the 1 cases"),
+        ("", &["--timeout", "0"], "above 0"),
+    ] {
+        let outcome = test(cases.path().join(path), options);
+        assert!(outcome.status == 2 && outcome.err.contains(cause), "{path}: {}", outcome.err);
+    }
+}
+
+#[test]
+fn cases_run_side_by_side_with_the_options() {
+    let meet = |own, other| {
+        format!("(use-modules (opencog) (here)) (mkdir (in \"{own}\")) (while (not (file-exists? (in \"{other}\"))) (usleep 1000)) (display (cog-set-placement! \"auto\"))")
+    };
+    let cases = folder(&[
+        ("lib/here.scm", "(define-module (here)) (define-public (in name) (in-vicinity (dirname (current-filename)) name))"),
+        ("a.scm", &meet("a", "b")),
+        ("b.scm", &meet("b", "a")),
+        ("a.out", "cpu"),
+        ("b.out", "cpu"),
+    ]);
+    let library = cases.path().join("lib");
+    let outcome = test(&cases, &["-j2", "--device", "cpu", "-L", library.to_str().unwrap()]);
+    assert_eq!(outcome.status, 0, "{}", outcome.out);
+}
