@@ -6,6 +6,7 @@ mod draft;
 pub mod interchange;
 pub mod matrix;
 mod opencl;
+mod sensory;
 #[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "storage")]
@@ -13,17 +14,23 @@ pub mod storage;
 mod text_file;
 
 pub use atomspace::{
-    Atom, AtomSpace, Clause, Context, Error, Formula, Placement, Query, Result, Session,
-    TruthValue, Type, Value, types,
+    Atom, AtomSpace, Clause, Context, Error, Formula, Placement, Query, QueryBuilder, Queue,
+    Result, Rows, Session, TruthValue, Type, Value, Vector, types,
 };
 pub use sexpr::{Interpreter, load_file, load_text, read_atom};
 pub use {atomspace, opencl_values, sexpr};
 
 /// Makes a Scheme interpreter that has every built-in module.
 pub fn interpreter() -> Interpreter {
+    interpreter_in(AtomSpace::new())
+}
+
+/// The same, with scripts that start in `space`.
+pub fn interpreter_in(space: AtomSpace) -> Interpreter {
+    sensory::register();
     opencl_values::register();
     text_file::register();
-    let mut interpreter = Interpreter::new();
+    let mut interpreter = Interpreter::with_space(space);
     interpreter.add_library(opencl::LIBRARY);
     interpreter.add_library(matrix::LIBRARY);
     #[cfg(feature = "storage")]

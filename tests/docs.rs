@@ -38,7 +38,8 @@ fn test(code: &str, expected: &str) -> Result<(), Failed> {
     let folder = tempfile::tempdir()?;
     let script = folder.path().join("example.scm");
     fs::write(&script, code)?;
-    let printed = case::run(&mut Command::new(env!("CARGO_BIN_EXE_atomese")), &script, case::TIMEOUT)?;
+    let printed =
+        case::run(&mut Command::new(env!("CARGO_BIN_EXE_atomese")), &script, case::TIMEOUT)?;
     let all = printed.out + &printed.failure.unwrap_or_default();
     Ok(case::compare("the output", expected.trim_end(), all.trim_end())?)
 }

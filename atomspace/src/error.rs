@@ -88,6 +88,19 @@ impl Error {
     }
 }
 
+/// Lets a grounded closure fail with a message: `.ok_or("no score")?`.
+impl From<&str> for Error {
+    fn from(message: &str) -> Self {
+        Self::foreign(message)
+    }
+}
+
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Self::foreign(message)
+    }
+}
+
 pub(crate) fn with_article(ty: Type) -> String {
     let article = if ty.name().starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" };
     format!("{article} {ty}")

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use atomspace::{AtomSpace, Context, Session};
 
 use crate::atomese::{self, Callbacks};
-use crate::compiler::{Macro, SPECIAL_FORMS};
 use crate::port::Port;
 use crate::text::printer::Style;
 use crate::text::reader::Reader;
@@ -17,7 +16,7 @@ use crate::{Args, Library, NativeClosure, Result, Source, Symbol, Value, Vm, bui
 /// A Scheme evaluator with its own top level. It stays on the thread that made it;
 /// other threads come in through [`Vm::remote`].
 pub struct Interpreter {
-    vm: Vm,
+    pub(crate) vm: Vm,
     /// Kept so that its atoms outlive a script's move to another space.
     _first_space: AtomSpace,
     _callbacks: Callbacks,
@@ -127,31 +126,6 @@ impl Interpreter {
     pub fn add_to_load_path(&mut self, folder: &str) -> Result<()> {
         let add = self.vm.lookup_in(ModuleId::CORE, Symbol::new("add-to-load-path"))?;
         self.vm.call(&add, &[folder.into()]).map(drop)
-    }
-
-    /// Every name that has a meaning at the top level, sorted.
-    pub fn names(&self) -> Vec<String> {
-        self.vm.runtime.namespace().visible_names(self.vm.module)
-    }
-
-    /// How to use a name, and what it does.
-    pub fn describe(&mut self, name: &str) -> Result<String> {
-        let value = self.vm.lookup(name)?;
-        let (usage, help) = match value.downcast() {
-            Some(Macro::Special(usage, _)) => (
-                format!("({usage})"),
-                SPECIAL_FORMS.iter().find(|it| it.0 == *usage).map_or("", |it| it.1),
-            ),
-            Some(Macro::Rules(rules)) => {
-                (format!("{name} is syntax"), rules.help.as_deref().unwrap_or(""))
-            }
-            Some(_) => (format!("{name} is syntax"), ""),
-            None => match value.documentation() {
-                Some((signature, help)) => (format!("({signature})"), help),
-                None => (format!("{name} is {}", value.brief()), ""),
-            },
-        };
-        Ok(help.lines().fold(usage, |text, line| format!("{text}\n  {}", line.trim())))
     }
 
     /// Where the first form of `text` lies. After a mistake in it, that is all of the text.

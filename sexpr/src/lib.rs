@@ -14,6 +14,7 @@ mod atomese;
 mod builtins;
 mod compiler;
 mod data;
+mod help;
 mod interpreter;
 mod loader;
 mod number;
@@ -22,6 +23,7 @@ mod text;
 mod vm;
 
 pub use data::{Foreign, ListIter, Native, NativeClosure, Symbol, Value};
+pub use help::Help;
 pub use interpreter::Interpreter;
 pub use loader::{Loader, load_file, load_text, read_atom, read_value};
 pub use text::Source;

@@ -1,6 +1,8 @@
 //! The read-eval-print loop, on a terminal or on a pipe.
 
 mod editor;
+mod help;
+mod matrix;
 mod pipe;
 
 use std::io::IsTerminal;
@@ -15,8 +17,8 @@ use crate::cli::report;
 const SHOWN_ITEMS: usize = 32;
 
 const COMMANDS: &str = "\
-,describe NAME  ,d   how to use a name
-,apropos TEXT   ,a   the names that hold the text
+,describe NAME  ,d   how to use a name, or each name of a module such as (atomese matrix)
+,apropos TEXT   ,a   the names that hold the text, in all built-in modules
 ,time EXPR      ,t   evaluate, and show how long it took
 ,help           ,h   this list
 ,quit           ,q   leave the prompt that an error opened, or else the REPL
@@ -77,7 +79,11 @@ impl Repl<'_> {
                     self.results += 1;
                     let name = format!("${}", self.results);
                     vm.define(&name, &value);
-                    let shown = vm.abbreviate(&value, SHOWN_ITEMS)?;
+                    let table = value.to_atomese().map(|it| matrix::table(vm.context(), &it));
+                    let shown = match table.transpose()?.flatten() {
+                        Some(table) => table,
+                        None => vm.abbreviate(&value, SHOWN_ITEMS)?,
+                    };
                     vm.fresh_line()?;
                     vm.print(&format!("{name} = {}\n", shown.trim_end_matches('\n')))?;
                 }
@@ -108,15 +114,14 @@ impl Repl<'_> {
                 return Ok(());
             }
             ("h" | "help" | "d" | "describe" | "t" | "time", "") => COMMANDS.into(),
-            ("h" | "help" | "d" | "describe", name) => self.interpreter.describe(name)? + "\n",
-            ("a" | "apropos", part) => {
-                let part = part.trim_matches('"').to_lowercase();
-                let names = self.interpreter.names().into_iter();
-                names
-                    .filter(|name| name.to_lowercase().contains(&part))
-                    .map(|name| name + "\n")
-                    .collect()
+            ("h" | "help" | "d" | "describe", subject) => {
+                // Guile opens no prompt for an unknown name here.
+                return match help::describe(self.interpreter, subject) {
+                    Ok(text) => self.print(&text),
+                    Err(error) => self.print("").map(|()| report(&error)),
+                };
             }
+            ("a" | "apropos", part) => help::apropos(self.interpreter, part),
             _ => format!("There is no command ,{name}. These are all:\n{COMMANDS}"),
         };
         self.print(&text)

@@ -31,8 +31,14 @@ fn cases_pass_as_editors_save_them() {
         (".#plain.scm", "("),
     ]);
     let outcome = test(&cases, &["-j", "1"]);
-    assert_eq!((outcome.status, &*outcome.out), (0, "ok      plain\nok      deep/er/v1.2\n\n2 passed, 0 failed\n"));
-    assert_eq!(test(&cases, &["--filter", "deep/"]).out, "ok      deep/er/v1.2\n\n1 passed, 0 failed\n");
+    assert_eq!(
+        (outcome.status, &*outcome.out),
+        (0, "ok      plain\nok      deep/er/v1.2\n\n2 passed, 0 failed\n")
+    );
+    assert_eq!(
+        test(&cases, &["--filter", "deep/"]).out,
+        "ok      deep/er/v1.2\n\n1 passed, 0 failed\n"
+    );
     assert!(test(cases.path().join("plain.scm"), &[]).out.ends_with("1 passed, 0 failed\n"));
 }
 
@@ -103,10 +109,15 @@ fn finding_no_case_is_a_wrong_call() {
 #[test]
 fn cases_run_side_by_side_with_the_options() {
     let meet = |own, other| {
-        format!("(use-modules (opencog) (here)) (mkdir (in \"{own}\")) (while (not (file-exists? (in \"{other}\"))) (usleep 1000)) (display (cog-set-placement! \"auto\"))")
+        format!(
+            "(use-modules (opencog) (here)) (mkdir (in \"{own}\")) (while (not (file-exists? (in \"{other}\"))) (usleep 1000)) (display (cog-set-placement! \"auto\"))"
+        )
     };
     let cases = folder(&[
-        ("lib/here.scm", "(define-module (here)) (define-public (in name) (in-vicinity (dirname (current-filename)) name))"),
+        (
+            "lib/here.scm",
+            "(define-module (here)) (define-public (in name) (in-vicinity (dirname (current-filename)) name))",
+        ),
         ("a.scm", &meet("a", "b")),
         ("b.scm", &meet("b", "a")),
         ("a.out", "cpu"),

@@ -49,6 +49,47 @@ fn commands_describe_search_and_time() {
 }
 
 #[test]
+fn help_covers_types_syntax_and_modules_that_are_not_imported() {
+    let described = repl(
+        ",d Pow\n,d when\n,d UnorderedSig\n,d (ice-9 time)\n,a page-r\n,d nothing-like-it\n,q\n1",
+    );
+    let expected = "(Pow base exponent)
+  The power. One element spreads; otherwise cut to the shorter.
+  PowLink is a kind of NumericFunctionLink.
+  Needs (use-modules (opencog)).
+(when test form ...)
+  Runs the forms if the test holds.
+UnorderedSig
+  A trait of links whose members have no order.
+(time form)
+  Prints how long the form took, and gives its values.
+page-rank                       (atomese matrix)
+";
+    assert_eq!(described.out, expected);
+}
+
+#[test]
+fn a_matrix_is_shown_with_its_atoms() {
+    let shown = repl(
+        r#"(use-modules (opencog) (atomese matrix))
+        (define edges (map (lambda (to) (Inheritance (Item "a") (Item to))) '("b" "c")))
+        (sparse-matrix (Inheritance (Variable "x") (Variable "y")))
+        (distances $1 (Item "b"))
+        (FloatValue 1)"#,
+    );
+    let expected = r#"$1 = sparse matrix of 1 × 2, a FloatValue
+  (Item "a") (Item "b")  1.0
+  (Item "a") (Item "c")  1.0
+$2 = matrix of 3 × 1, a FloatValue
+  (Item "a")  inf
+  (Item "b")  0.0
+  (Item "c")  inf
+$3 = (FloatValue 1)
+"#;
+    assert_eq!(shown.out, expected);
+}
+
+#[test]
 fn a_form_may_have_very_many_lines() {
     assert_eq!(
         repl(&format!("(length '({}))\n2\n", "\"(\"\n".repeat(100_000))).out,

@@ -52,8 +52,8 @@ fn main() -> std::io::Result<ExitCode> {
                     format!("{folder}/{}{label}", script.file_stem().unwrap_or_default().display());
                 trials.push(Trial::test(name, move || {
                     let mut atomese = Command::new(env!("CARGO_BIN_EXE_atomese"));
-atomese.envs(environment.iter().copied());
-Ok(case::check(&script, &case::run(&mut atomese, &script, case::TIMEOUT)?)?)
+                    atomese.envs(environment.iter().copied());
+                    Ok(case::check(&script, &case::run(&mut atomese, &script, case::TIMEOUT)?)?)
                 }));
             }
         }

@@ -216,7 +216,9 @@ impl Context {
                 Answers::attach_all(atom)
             }?;
         }
-        let Some(object) = addressee(atom, key) else { return Ok(atom.value(key)) };
+        let Some(object) = addressee(atom, key) else {
+            return Ok(atom.value(key).or_else(|| self.stored_twin(atom)?.value(key)));
+        };
         self.session().check_access(atom)?;
         let answer = object.ask(self, atom, key.name());
         self.memo.note_change();
@@ -228,7 +230,12 @@ impl Context {
         if carries_answers(atom) {
             Answers::attach_all(atom)?;
         }
-        Ok(atom.values())
+        Ok(self.stored_twin(atom).as_ref().unwrap_or(atom).values())
+    }
+
+    /// A computed atom belongs to no space, and scripts expect it to have the values of its copy here.
+    fn stored_twin(&self, atom: &Atom) -> Option<Atom> {
+        if atom.is_stored() { None } else { self.space.find(atom) }
     }
 
     /// Like [`AtomSpace::link`], but a query adds the predicate that marks keys, as scripts expect.

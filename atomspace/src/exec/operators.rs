@@ -85,6 +85,7 @@ impl Formula {
         tanh(): TanhLink(), "The hyperbolic tangent.";
         pow(exponent): PowLink(), "The power.";
         sum(): AccumulateLink(), "The sum of the elements.";
+        mean(): MeanLink(), "The mean of the elements.";
         running_sum(): RunningSumLink(), "The sum up to each element.";
         min_element(): MinElementLink(), "The least element.";
         max_element(): MaxElementLink(), "The greatest element.";
@@ -111,7 +112,7 @@ impl Formula {
         link(types::ReshapeLink, [&made(Atom::number(extents)), self])
     }
 
-    /// This sum or extreme, taken along one axis: `x.sum().along(0)`. -1 is the last.
+    /// This sum, mean or extreme, taken along one axis: `x.sum().along(0)`. -1 is the last.
     #[must_use]
     pub fn along(&self, axis: i32) -> Self {
         link(types::AlongAxisLink, [&f64::from(axis).into(), self])

@@ -7,7 +7,7 @@ use super::{Type, declared, shorten};
 const ADD_ONS: &[(&str, &str)] = &[
     (
         "Node",
-        "WordNode SentenceNode PhraseNode ParseNode DocumentNode WordInstanceNode WordClassNode WordSenseNode LgDictNode LgConnNode LgLinkNode LgLinkInstanceNode TimeNode",
+        "WordNode SentenceNode PhraseNode ParseNode DocumentNode WordInstanceNode WordClassNode WordSenseNode LgDictNode LgConnNode LgLinkNode LgLinkInstanceNode TimeNode InterpretationNode FeatureNode",
     ),
     ("ConceptNode", "DefinedLinguisticConceptNode OntologyNode PathwayNode CellNode"),
     (
@@ -25,14 +25,15 @@ const ADD_ONS: &[(&str, &str)] = &[
     ),
     (
         "OrderedLink",
-        "ParseLink SentenceLink ReferenceLink LemmaLink PartOfSpeechLink WordInstanceLink WordSenseLink WordSequenceLink AtTimeLink AttractionLink",
+        "ParseLink SentenceLink ReferenceLink LemmaLink PartOfSpeechLink WordInstanceLink WordSenseLink WordSequenceLink AtTimeLink AttractionLink SatisfyingSetLink AsymmetricHebbianLink InterpretationLink PredictiveImplicationLink",
     ),
+    ("UnorderedLink", "HebbianLink SymmetricHebbianLink InverseHebbianLink"),
     ("InheritanceLink", "IntensionalInheritanceLink"),
     ("ImplicationLink", "ExtensionalImplicationLink IntensionalImplicationLink"),
     ("SimilarityLink", "ExtensionalSimilarityLink IntensionalSimilarityLink"),
     (
         "ScopeLink",
-        "ForAllLink ExistsLink ImplicationScopeLink EquivalenceScopeLink SatisfyingSetScopeLink",
+        "ForAllLink InheritanceScopeLink ExistsLink ImplicationScopeLink EquivalenceScopeLink SatisfyingSetScopeLink",
     ),
 ];
 

@@ -137,6 +137,11 @@ impl Type {
         shorten(self.name())
     }
 
+    /// For a built-in type: what its constructor takes, as in `atom key [default]`, and what it is for.
+    pub fn help(self) -> Option<(&'static str, &'static str)> {
+        HELP.get(usize::from(self.0)).copied()
+    }
+
     /// The direct parents.
     pub fn parents(self) -> &'static [Self] {
         TABLE.get(usize::from(self.0)).map_or_else(|| &*declared::get(self).parents, |row| row.1)

@@ -149,6 +149,14 @@ impl Value {
         }
     }
 
+    /// The text of a plain `StringValue` that has one string.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(strings) if strings.len() == 1 => Some(&strings[0]),
+            _ => None,
+        }
+    }
+
     /// The members of a plain `LinkValue` or `SectionValue`.
     pub fn as_values(&self) -> Option<&[Self]> {
         match self {
@@ -175,6 +183,14 @@ impl Value {
             _ => None,
         }
         .ok_or_else(|| Error::wrong_operand("reading numbers", "a numeric vector", self))
+    }
+
+    /// The members of any kind of `LinkValue`, such as a query's results, read as by [`Value::contents`].
+    pub fn to_values(&self) -> Result<Vector<Self>> {
+        match self.contents()?.into_owned() {
+            Self::Link(members) | Self::Section(members) => Ok(members),
+            _ => Err(Error::wrong_operand("reading members", "a LinkValue", self)),
+        }
     }
 
     /// The start of the value's text on one line, for messages. Nothing is sampled or fetched.
@@ -204,6 +220,24 @@ impl From<&AtomSpace> for Value {
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
         Self::String([text.into()].into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        [text].into()
+    }
+}
+
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        [number].into()
+    }
+}
+
+impl From<bool> for Value {
+    fn from(bit: bool) -> Self {
+        [bit].into()
     }
 }
 

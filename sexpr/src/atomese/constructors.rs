@@ -5,6 +5,7 @@ use atomspace::{Atom, AtomSpace, Type};
 use smallvec::SmallVec;
 
 use super::{execution, older, trees};
+use crate::data::Arity;
 use crate::{Args, Error, Native, NativeClosure, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
@@ -45,23 +46,29 @@ pub(super) fn resolve(name: &str) -> Option<Value> {
             .filter(|ty| ty.name() == long_name)
             .map(|ty| u32::from(ty.number()).into());
     };
-    let parents: Vec<_> =
-        ty.parents().iter().filter(|it| it.is_a(types::Value)).map(|it| it.name()).collect();
-    let help = format!(
-        "Makes the type {ty}{}{}.",
-        if parents.is_empty() { "" } else { ", a kind of " },
-        parents.join(" and ")
-    );
+    let (takes, help) = described(ty);
+    let signature = format!("{name} {takes}").trim_end().to_owned();
     let constructor = if ty.is_a(Node) && !ty.is_a(NumberNode) {
-        NativeClosure::new(format!("{name} name ..."), help, move |vm, args| node(vm, ty, args))
+        NativeClosure::new(signature, help, move |vm, args| node(vm, ty, args))
     } else if ty.is_a(Link) {
-        NativeClosure::new(format!("{name} member ..."), help, move |vm, args| link(vm, ty, args))
+        NativeClosure::new(signature, help, move |vm, args| link(vm, ty, args))
     } else {
-        NativeClosure::new(format!("{name} item ..."), help, move |vm, args| {
-            construct(vm, ty, args)
-        })
+        NativeClosure::new(signature, help, move |vm, args| construct(vm, ty, args))
     };
-    Some(constructor.into())
+    // Lists are spliced, so the arguments cannot be counted here.
+    Some(NativeClosure { arity: Arity::of("any argument ..."), ..constructor }.into())
+}
+
+/// What a type's constructor takes, and its help.
+fn described(ty: Type) -> (&'static str, String) {
+    let declared = (if ty.is_a(Node) { "name" } else { "atom ..." }, "A declared type.");
+    let (takes, purpose) = ty.help().unwrap_or(declared);
+    let parents =
+        Vec::from_iter(ty.parents().iter().filter(|it| it.is_a(types::Value)).map(|it| it.name()));
+    match &parents[..] {
+        [] => (takes, purpose.into()),
+        _ => (takes, format!("{purpose}\n{ty} is a kind of {}.", parents.join(" and "))),
+    }
 }
 
 pub(super) fn names() -> Vec<String> {

@@ -1,6 +1,6 @@
 //! The older dialect: truth values, values written inside an atom, and `cog-evaluate!`.
 
-use atomspace::{Atom, TruthValue, Value as Atomese};
+use atomspace::{Atom, TruthValue, Value as Atomese, types};
 
 use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
 
@@ -51,7 +51,7 @@ pub(super) static NATIVES: &[Native] = &[
     }),
     Native::new(
         "cog-evaluate! condition",
-        "Evaluates a test or a Satisfaction to (stv 1 1) or (stv 0 1).",
+        "Evaluates a test or a Satisfaction to (stv 1 1) or (stv 0 1). A plain relation gives its own truth value.",
         evaluate,
     ),
     Native::new(
@@ -105,6 +105,11 @@ fn counted(_: &mut Vm, args: Args<'_>) -> Result<Value> {
 
 fn evaluate(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let condition = args.atom(0)?;
+    let is_plain_relation = condition.atom_type() == types::EvaluationLink
+        && condition.members().first().is_some_and(|it| it.atom_type() == types::PredicateNode);
+    if is_plain_relation || condition.is_a(types::DirectlyEvaluatableLink) {
+        return Ok(shown(condition.truth_value()));
+    }
     let result = vm.with_callbacks(|context| {
         context.compute(condition).and_then(|it| Ok(context.contents(&it)?.into_owned()))
     })?;

@@ -82,6 +82,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
     Library::new("ice-9 session").scheme(scheme!("ice-9/session")),
     Library::new("ice-9 textual-ports").scheme(scheme!("ice-9/textual-ports")),
     Library::new("ice-9 threads").scheme(scheme!("ice-9/threads")),
+    Library::new("ice-9 time").scheme(scheme!("ice-9/time")),
     Library::new("opencog logger").scheme(scheme!("opencog/logger")),
     Library::new("opencog test-runner")
         .scheme(scheme!("opencog/test-runner"))
@@ -99,6 +100,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
     Library::new("srfi srfi-69").scheme(scheme!("srfi/tables")),
     // What these offer is in the core.
     Library::new("ice-9 copy-tree"),
+    Library::new("ice-9 curried-definitions"),
     Library::new("ice-9 eval-string"),
     Library::new("ice-9 format"),
     Library::new("ice-9 optargs"),

@@ -94,7 +94,9 @@ impl Vm {
         let module = namespace.find(&name);
         loaded.inspect_err(|_| module.into_iter().for_each(|module| namespace.forget(module)))?;
         module.ok_or_else(|| {
-            let help = format!("it is not built in, and no folder of %load-path has a {stem}.scm that defines it; add a folder with -L");
+            let known = namespace.built_in_names().into_iter().map(|it| format!("({})", it.0));
+            let help = super::globals::suggest_within(2, &format!("({name})"), known.filter(|it| !name.starts_with("srfi ") || !it.starts_with("(srfi ")).collect())
+                .unwrap_or_else(|| format!("it is not built in, and no folder of %load-path has a {stem}.scm that defines it; add a folder with -L"));
             Error::fault("misc-error", "no code for module ~S".into(), std::slice::from_ref(path), false.into()).with_help(help)
         })
     }

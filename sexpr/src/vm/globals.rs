@@ -154,7 +154,11 @@ impl Vm {
 
 /// A line of help, if one of the names is spelt nearly as `name` is.
 pub(super) fn suggest(name: &str, names: Vec<String>) -> Option<String> {
-    let (wanted, tolerance) = (name.to_lowercase(), (name.len() / 3).min(3));
+    suggest_within((name.len() / 3).min(3), name, names)
+}
+
+pub(super) fn suggest_within(tolerance: usize, name: &str, names: Vec<String>) -> Option<String> {
+    let wanted = name.to_lowercase();
     let candidates =
         names.into_iter().filter(|it| it != name && it.len().abs_diff(name.len()) <= tolerance);
     let (distance, nearest) =

@@ -48,6 +48,7 @@ impl Library {
 
     /// Sets the texts of definitions in Scheme. Each `(define...` starts a line, defines one name,
     /// and is compiled when that name is first used. It sees the core and its own module.
+    /// Its help is its documentation string, or else a comment at the end of its first line.
     pub const fn scheme(self, scheme: &'static [&'static str]) -> Library {
         Library { scheme, ..self }
     }

@@ -265,16 +265,40 @@ impl Namespace {
         Some(self.name(id))
     }
 
+    /// A library's definition that cannot hold documentation has it as a comment on its first line.
+    pub fn remark(&mut self, module: ModuleId, name: Symbol) -> Option<&'static str> {
+        let (text, _) = self.resolve(module, name)?.recipe?;
+        Some(text.lines().next()?.rsplit_once(" ; ")?.1)
+    }
+
+    /// The built-in modules with their own names, both sorted.
+    pub fn built_in_names(&mut self) -> Vec<(String, Vec<String>)> {
+        let mut all = Vec::new();
+        for id in (0..self.modules.len()).map(ModuleId) {
+            if !self.modules[id.0].libraries.is_empty() {
+                let mut names = self.library_names(id);
+                names.sort_unstable();
+                names.dedup();
+                all.push((self.name(id).to_owned(), names));
+            }
+        }
+        all.sort_unstable();
+        all
+    }
+
+    fn library_names(&mut self, id: ModuleId) -> Vec<String> {
+        let listed = self.index(id).keys().filter(|name| !name.starts_with('%'));
+        let mut names: Vec<String> = listed.map(|name| name.to_string()).collect();
+        let lazy = self.modules[id.0].libraries.iter().filter_map(|it| it.lazy);
+        names.extend(lazy.flat_map(|lazy| (lazy.list)()));
+        names
+    }
+
     /// Every name that has a meaning in a module, sorted.
     pub fn visible_names(&mut self, module: ModuleId) -> Vec<String> {
         let mut names = Vec::new();
         for id in (0..self.modules.len()).map(ModuleId) {
-            names.extend(
-                self.index(id)
-                    .keys()
-                    .filter(|name| !name.starts_with('%'))
-                    .map(|name| name.to_string()),
-            );
+            names.extend(self.library_names(id));
             let Module { own, exports, libraries, .. } = &self.modules[id.0];
             names.extend(
                 own.keys()
@@ -282,7 +306,6 @@ impl Namespace {
                     .chain(exports.keys())
                     .map(Symbol::to_string),
             );
-            names.extend(libraries.iter().filter_map(|it| it.lazy).flat_map(|lazy| (lazy.list)()));
         }
         names.sort_unstable();
         names.dedup();

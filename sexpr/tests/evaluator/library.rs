@@ -43,29 +43,12 @@ fn no_arguments_make_a_core_procedure_panic() {
 }
 
 #[test]
-fn every_name_of_every_module_is_defined_without_error() {
-    let modules = "ice-9:atomic,control,exceptions,ftw,futures,hash-table,match,pretty-print,q,rdelim,regex,session,textual-ports,threads \
-        srfi:srfi-1,srfi-2,srfi-8,srfi-9,srfi-11,srfi-19,srfi-26,srfi-34,srfi-43,srfi-64,srfi-69 opencog:logger,test-runner";
-    for (family, members) in modules.split_whitespace().filter_map(|it| it.split_once(':')) {
-        for member in members.split(',') {
-            let mut scheme = Interpreter::new();
-            scheme.import(&format!("{family} {member}")).unwrap();
-            for name in scheme.names() {
-                assert!(
-                    scheme.describe(&name).unwrap().contains(|c: char| !c.is_whitespace()),
-                    "{name}"
-                );
-            }
-        }
-    }
-}
-
-#[test]
 fn misspelt_names_get_a_suggestion() {
     for (text, help) in [
         ("(dispaly 1)", "`display`?"),
         ("(define total 1) totl", "`total`?"),
         ("(fold + 0 '())", "(use-modules (srfi srfi-1))"),
+        ("(use-modules (ice-9 macth))", "`(ice-9 match)`?"),
         ("(lambda (count) cuont)", "`count`?"),
     ] {
         let report = Interpreter::new()

@@ -48,7 +48,8 @@ pub fn run(atomese: &mut Command, script: &Path, timeout: Duration) -> Verdict<P
 
 fn attempt(atomese: &mut Command, script: &Path, limit: Duration) -> io::Result<Verdict<Printed>> {
     let (scratch, streams) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    let (script, paths) = (std::path::absolute(script)?, ["out", "err"].map(|it| streams.path().join(it)));
+    let (script, paths) =
+        (std::path::absolute(script)?, ["out", "err"].map(|it| streams.path().join(it)));
     let mut child = atomese
         .arg("-s")
         .arg(&script)
@@ -68,12 +69,18 @@ fn attempt(atomese: &mut Command, script: &Path, limit: Duration) -> io::Result<
     let failure = (!status.success()).then(|| read(&paths[1])).transpose()?;
     Ok(match status.code() {
         Some(_) => Ok(Printed { out: read(&paths[0])?, failure }),
-        None => Err(format!("the script crashed ({status})\n{}", cut(&failure.unwrap_or_default()))),
+        None => {
+            Err(format!("the script crashed ({status})\n{}", cut(&failure.unwrap_or_default())))
+        }
     })
 }
 
 /// Waits until the script ends, or passes a limit.
-fn watch(child: &mut Child, streams: &[PathBuf], limit: Duration) -> io::Result<Verdict<ExitStatus>> {
+fn watch(
+    child: &mut Child,
+    streams: &[PathBuf],
+    limit: Duration,
+) -> io::Result<Verdict<ExitStatus>> {
     let start = Instant::now();
     loop {
         let status = child.try_wait()?;
@@ -108,7 +115,9 @@ pub fn expected(script: &Path, extension: &str) -> Verdict<Option<String>> {
 pub fn check_status(script: &Path, printed: &Printed) -> Verdict {
     match (&printed.failure, expected(script, "err")?) {
         (Some(failure), None) => Err(format!("the script failed\n{}", cut(failure))),
-        (None, Some(_)) => Err("the script succeeded, but its .err file says that it must fail".into()),
+        (None, Some(_)) => {
+            Err("the script succeeded, but its .err file says that it must fail".into())
+        }
         _ => Ok(()),
     }
 }
@@ -127,7 +136,8 @@ pub fn compare(subject: &str, expected: &str, printed: &str) -> Verdict {
     if expected == printed {
         return Ok(());
     }
-    let difference = similar::TextDiff::configure().timeout(TIME_FOR_A_DIFFERENCE).diff_lines(expected, printed);
+    let difference =
+        similar::TextDiff::configure().timeout(TIME_FOR_A_DIFFERENCE).diff_lines(expected, printed);
     let lines = difference.unified_diff().header("expected", "printed").to_string();
     Err(format!("{subject} differs\n{}", cut(&lines)))
 }

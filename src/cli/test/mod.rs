@@ -21,13 +21,48 @@ static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 pub fn command() -> Command {
     let option = |id, name| Arg::new(id).long(id).value_name(name);
     Command::new("test")
-        .about("Run each script of a folder, and compare what it prints with the .out file beside it")
-        .arg(Arg::new("paths").value_name("FOLDER").required(true).num_args(1..).value_parser(value_parser!(PathBuf)).help("Folders of cases, or single scripts"))
-        .arg(Arg::new("update").long("update").action(ArgAction::SetTrue).help("Record what each script prints"))
-        .arg(option("filter", "TEXT").action(ArgAction::Append).help("Run only the cases whose names hold this text"))
-        .arg(option("jobs", "N").short('j').value_parser(value_parser!(NonZeroUsize)).help("How many cases run at once [default: one for each core]"))
-        .arg(option("timeout", "SECONDS").value_parser(seconds).help(format!("Stop a case after this long [default: {}]", case::TIMEOUT.as_secs())))
-        .arg(Arg::new("path").short('L').value_name("DIR").action(ArgAction::Append).value_parser(|it: &str| std::path::absolute(it)).help("Add a folder to each script's %load-path"))
+        .about(
+            "Run each script of a folder, and compare what it prints with the .out file beside it",
+        )
+        .arg(
+            Arg::new("paths")
+                .value_name("FOLDER")
+                .required(true)
+                .num_args(1..)
+                .value_parser(value_parser!(PathBuf))
+                .help("Folders of cases, or single scripts"),
+        )
+        .arg(
+            Arg::new("update")
+                .long("update")
+                .action(ArgAction::SetTrue)
+                .help("Record what each script prints"),
+        )
+        .arg(
+            option("filter", "TEXT")
+                .action(ArgAction::Append)
+                .help("Run only the cases whose names hold this text"),
+        )
+        .arg(
+            option("jobs", "N")
+                .short('j')
+                .value_parser(value_parser!(NonZeroUsize))
+                .help("How many cases run at once [default: one for each core]"),
+        )
+        .arg(
+            option("timeout", "SECONDS").value_parser(seconds).help(format!(
+                "Stop a case after this long [default: {}]",
+                case::TIMEOUT.as_secs()
+            )),
+        )
+        .arg(
+            Arg::new("path")
+                .short('L')
+                .value_name("DIR")
+                .action(ArgAction::Append)
+                .value_parser(|it: &str| std::path::absolute(it))
+                .help("Add a folder to each script's %load-path"),
+        )
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -55,7 +90,8 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
                 while let Some(case) = cases.get(next.fetch_add(1, Relaxed))
                     && !IS_INTERRUPTED.load(Relaxed)
                     && sender.send((case, test(&case.script, placement, matches))).is_ok()
-                {}
+                {
+                }
             });
         }
         drop(sender);
@@ -88,7 +124,11 @@ fn chosen_cases(matches: &ArgMatches) -> Result<Vec<Case>, String> {
 fn scripts_at(path: &Path) -> io::Result<Vec<PathBuf>> {
     if !path.metadata()?.is_dir() {
         let is_script = path.extension() == Some("scm".as_ref());
-        return if is_script { Ok(vec![path.into()]) } else { Err(io::Error::other("a case is a file whose name ends in .scm")) };
+        return if is_script {
+            Ok(vec![path.into()])
+        } else {
+            Err(io::Error::other("a case is a file whose name ends in .scm"))
+        };
     }
     let (mut scripts, mut waiting) = (Vec::new(), vec![path.to_owned()]);
     while let Some(folder) = waiting.pop() {
@@ -97,17 +137,22 @@ fn scripts_at(path: &Path) -> io::Result<Vec<PathBuf>> {
         if folder == path || here.iter().any(|script| script.with_extension("out").exists()) {
             scripts.extend(here);
         }
-        waiting.extend(case::entries(&folder)?.into_iter().rev().filter(|it| it.is_dir() && !it.is_symlink()));
+        waiting.extend(
+            case::entries(&folder)?.into_iter().rev().filter(|it| it.is_dir() && !it.is_symlink()),
+        );
     }
     if scripts.is_empty() {
-        return Err(io::Error::other("there is no case here: a case is NAME.scm, beside its NAME.out"));
+        return Err(io::Error::other(
+            "there is no case here: a case is NAME.scm, beside its NAME.out",
+        ));
     }
     Ok(scripts)
 }
 
 /// Says whether a file was updated.
 fn test(script: &Path, placement: &str, matches: &ArgMatches) -> Verdict<bool> {
-    let program = std::env::current_exe().map_err(|error| format!("cannot find atomese: {error}"))?;
+    let program =
+        std::env::current_exe().map_err(|error| format!("cannot find atomese: {error}"))?;
     let mut atomese = process::Command::new(program);
     atomese.env("ATOMESE_DEVICE", placement);
     atomese.args(matches.get_flag("no-fusion").then_some("--no-fusion"));
@@ -130,9 +175,11 @@ fn record(script: &Path, printed: &Printed) -> Verdict<bool> {
     case::check_status(script, printed)?;
     let mut is_updated = false;
     for (extension, text) in [("out", Some(&printed.out)), ("err", printed.failure.as_ref())] {
-        let (path, earlier) = (script.with_extension(extension), case::expected(script, extension)?);
+        let (path, earlier) =
+            (script.with_extension(extension), case::expected(script, extension)?);
         if let Some(text) = text.filter(|&text| earlier.as_ref() != Some(text)) {
-            std::fs::write(&path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+            std::fs::write(&path, text)
+                .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
             is_updated = true;
         }
     }

@@ -31,7 +31,7 @@ pub const RULES: Rules = conditions! {
     MemberLink: |context, link| context.member(link)?;
     SubsetLink: |context, link| context.subset(link)?;
     IsClosedLink: |_, link| link.members().iter().all(Atom::is_closed);
-    IsKeyLink: |context, link| context.any_atom(link, |key| key.is_marked_key())?;
+    IsKeyLink: |context, link| context.any_atom(link, |context, key| Ok(key.is_marked_key() || context.is_key_of_a_query(key)?))?;
     IsMessageLink: |context, link| context.has_message(link)?;
     PresentLink: |context, link| context.count_present(link) == link.members().len();
     AlwaysLink: |context, link| context.count_present(link) == link.members().len();
@@ -178,11 +178,16 @@ impl Context {
             && part.members().iter().all(|it| members.contains(&ByContent(it.clone()))))
     }
 
-    fn any_atom(&mut self, link: &Atom, test: impl Fn(&Atom) -> bool) -> Result<bool> {
+    fn any_atom(
+        &mut self,
+        link: &Atom,
+        test: impl Fn(&mut Self, &Atom) -> Result<bool>,
+    ) -> Result<bool> {
         self.memo.note_read();
         for member in link.members() {
             let atom = self.atom_for(member)?;
-            if test(&atom) || test(&self.seen(&atom)) {
+            let seen = self.seen(&atom);
+            if test(self, &atom)? || (seen != atom && test(self, &seen)?) {
                 return Ok(true);
             }
         }
@@ -196,10 +201,30 @@ impl Context {
             .atoms_under(ObjectNode)
             .filter_map(|node| node.object().cloned())
             .collect();
-        self.any_atom(link, |key| {
-            key.is_a(PredicateNode)
-                && objects.iter().any(|object| object.messages().contains(&key.name()))
+        self.any_atom(link, |_, key| {
+            Ok(key.is_a(PredicateNode)
+                && objects.iter().any(|object| object.messages().contains(&key.name())))
         })
+    }
+
+    /// A query carries containers under itself, its variables and its rewrites, but marks none of them.
+    fn is_key_of_a_query(&mut self, key: &Atom) -> Result<bool> {
+        let mut waiting = vec![key.clone()];
+        waiting.extend(self.space().incoming_of_type(key, QueryLink));
+        let (climbs, mut seen) = (
+            key.atom_type().is_any(&[VariableNode, TypedVariableLink]),
+            foldhash::HashSet::default(),
+        );
+        while let Some(atom) = waiting.pop() {
+            if matches!(atom.atom_type(), self::MeetLink | self::QueryLink)
+                && self.values(&atom)?.any(|(other, _)| other.same_content(key))
+            {
+                return Ok(true);
+            } else if climbs && seen.insert(atom.clone()) {
+                waiting.extend(self.space().incoming(&atom));
+            }
+        }
+        Ok(false)
     }
 
     fn count_present(&mut self, link: &Atom) -> usize {

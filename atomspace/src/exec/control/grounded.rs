@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::descend;
 use crate::session::Session;
+use crate::stack::deep;
 use crate::store::Atom;
 use crate::value::Value;
 
@@ -83,8 +85,41 @@ impl Context {
             }
             _ => Error::Unsupported { what: format!("the language of {}", node.excerpt()) },
         })?;
-        let result = descend(LEVELS_OF_A_CALL, || call(self, name, arguments));
+        let mut made = foldhash::HashMap::default();
+        let arguments = arguments.iter().map(|argument| match argument {
+            Value::Atom(atom) => self.seen_throughout(atom, &mut made).map(Value::Atom),
+            value => Ok(value.clone()),
+        });
+        let arguments = arguments.collect::<Result<SmallVec<[Value; 4]>>>()?;
+        let result = descend(LEVELS_OF_A_CALL, || call(self, name, &arguments));
         self.memo.note_change();
         result
+    }
+
+    /// A filled-in link belongs to no space, and has no values. This puts the space's copies, which
+    /// have them, in place of it or of its parts.
+    fn seen_throughout(
+        &self,
+        atom: &Atom,
+        made: &mut foldhash::HashMap<Atom, Atom>,
+    ) -> Result<Atom> {
+        if atom.is_stored() || atom.members().is_empty() {
+            return Ok(self.seen(atom).into_owned());
+        } else if let Some(known) = made.get(atom) {
+            return Ok(known.clone());
+        }
+        let members: Vec<Atom> = deep(|| {
+            atom.members().iter().map(|it| self.seen_throughout(it, made)).collect::<Result<_>>()
+        })?;
+        let link = if members == atom.members() {
+            atom.clone()
+        } else {
+            Atom::unchecked_link(atom.atom_type(), &members)?
+        };
+        // A space that lacks a member lacks the link, and looking it up would cost its whole depth.
+        let may_be_stored = atom.is_open() || members.iter().all(Atom::is_stored);
+        let link = may_be_stored.then(|| self.space().find(&link)).flatten().unwrap_or(link);
+        made.insert(atom.clone(), link.clone());
+        Ok(link)
     }
 }

@@ -127,7 +127,8 @@ impl Context {
 
     fn space_of(&mut self, link: &Atom) -> Result<Term> {
         let [member] = exactly(link)?;
-        let home = self.atom_for(member)?.space();
+        let atom = self.atom_for(member)?;
+        let home = atom.space().or_else(|| self.seen(&atom).space());
         Ok(home.as_ref().unwrap_or(self.space()).into())
     }
 }

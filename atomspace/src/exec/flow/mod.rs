@@ -7,6 +7,7 @@ mod json;
 mod read;
 mod signature;
 mod split;
+mod truth;
 mod write;
 
 use super::evaluate::Rules;
@@ -18,5 +19,6 @@ pub(super) const RULES: &[Rules] = &[
     read::RULES,
     signature::RULES,
     split::RULES,
+    truth::RULES,
     write::RULES,
 ];

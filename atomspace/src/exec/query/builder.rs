@@ -39,6 +39,12 @@ impl From<&Atom> for Clause {
     }
 }
 
+impl From<Atom> for Clause {
+    fn from(atom: Atom) -> Self {
+        Self(Ok(atom))
+    }
+}
+
 impl From<f64> for Clause {
     fn from(number: f64) -> Self {
         Self(Atom::number([number]))

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Prepared;
 use super::candidates::warm;
-use super::goals::Goal;
+use super::pattern::Goal;
 use super::run::{Run, SHARE, finished};
 use super::search::Search;
 use crate::error::{Error, Result};

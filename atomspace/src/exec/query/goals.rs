@@ -1,57 +1,13 @@
 //! Sorts the clauses of a body into what is searched for, what must be absent, and what is tested.
 
 use super::candidates::DataClause;
+use super::pattern::{Goal, Pattern, Test};
 use super::term::{Compiler, Term};
 use crate::error::{Error, Result};
 use crate::limits::CLAUSES;
 use crate::store::Atom;
 use crate::store::scope::{Variable, free_variables};
 use crate::types::{self, *};
-
-/// A compiled body.
-pub struct Pattern {
-    /// The first `columns` are the query's.
-    pub(super) variables: Vec<Variable>,
-    pub(super) columns: usize,
-    pub(super) constants: Vec<Atom>,
-    pub(super) clauses: Vec<DataClause>,
-    pub(super) tests: Vec<Test>,
-    pub(super) root: Goal,
-    /// Whether a part of the data that does not fit is executed, and its result tried.
-    pub(super) executes_parts: bool,
-    /// A hash of the body, which is the same for all queries that share the pattern.
-    pub shape: u64,
-    /// What must hold for every row of a group, and the variables that tell groups apart.
-    pub(super) always: Option<(Goal, Vec<usize>)>,
-}
-
-pub(super) enum Goal {
-    /// A data clause, by number.
-    Match(usize),
-    Test(usize),
-    /// Compares terms with each other, and searches for nothing.
-    Alike(Vec<Term>),
-    /// If the variable is grounded by a call of a GroundedPredicate, that must hold.
-    Claim(usize),
-    All(Vec<Goal>),
-    /// Like `All`, in this order.
-    Sequence(Vec<Goal>),
-    Any(Vec<Goal>),
-    /// The first that has a solution.
-    First(Vec<Goal>),
-    Not(Box<Goal>),
-}
-
-pub(super) struct Test {
-    pub atom: Atom,
-    pub variables: Vec<usize>,
-    /// Data clauses that can ground its variables if nothing else does: its links, then each variable's type.
-    pub sources: Vec<usize>,
-    /// For a test that only says that these variables differ.
-    pub distinct: Option<Vec<usize>>,
-    /// Whether it may run in any order, and on any thread.
-    pub is_harmless: bool,
-}
 
 /// Whether a clause is evaluated, and not searched for.
 pub fn is_test(clause: &Atom) -> bool {
@@ -132,60 +88,6 @@ impl Pattern {
         let term = goals.compiler.term(term)?;
         let root = Goal::Match(goals.number(term)?);
         Ok(goals.finish(columns, root))
-    }
-
-    pub fn columns(&self) -> &[Variable] {
-        &self.variables[..self.columns]
-    }
-
-    /// Adds the variables that a goal mentions. With `grounded`, only those that it searches for.
-    pub(super) fn variables_of(&self, goal: &Goal, grounded: bool, into: &mut Vec<usize>) {
-        match goal {
-            Goal::Match(clause) => into.extend(&self.clauses[*clause].variables),
-            Goal::Alike(terms) => terms.iter().for_each(|term| into.extend(term.variables())),
-            Goal::Test(_) | Goal::Claim(_) | Goal::Not(_) if grounded => {}
-            Goal::Test(test) => into.extend(&self.tests[*test].variables),
-            Goal::Claim(variable) => into.push(*variable),
-            Goal::Not(inner) => crate::stack::deep(|| self.variables_of(inner, grounded, into)),
-            Goal::All(goals) | Goal::Sequence(goals) | Goal::Any(goals) | Goal::First(goals) => {
-                crate::stack::deep(|| {
-                    goals.iter().for_each(|goal| self.variables_of(goal, grounded, into))
-                });
-            }
-        }
-    }
-
-    /// The variables of the clauses that lie farthest from those of `always`.
-    fn group_of(&self, always: &Goal) -> Vec<usize> {
-        let (mut near, mut group) = (Vec::new(), Vec::new());
-        self.variables_of(always, false, &mut near);
-        self.variables_of(&self.root, true, &mut group);
-        group.retain(|variable| !near.contains(variable));
-        let mut rest: Vec<Vec<usize>> = Vec::new();
-        for goal in if let Goal::All(goals) = &self.root { &goals[..] } else { &[] } {
-            let mut variables = Vec::new();
-            self.variables_of(goal, true, &mut variables);
-            rest.push(variables);
-        }
-        // When `always` mentions every variable, the simplest clause tells the groups apart.
-        if group.is_empty() && rest.iter().filter(|clause| !clause.is_empty()).count() > 1 {
-            let fewest = rest.iter().map(Vec::len).filter(|&len| len > 0).min();
-            group = rest.iter().filter(|it| Some(it.len()) == fewest).flatten().copied().collect();
-        }
-        for round in 0.. {
-            let touching: Vec<usize> = rest
-                .extract_if(.., |clause| clause.iter().any(|it| near.contains(it)))
-                .flatten()
-                .collect();
-            if touching.is_empty() {
-                break;
-            }
-            if round > 0 {
-                group.clone_from(&touching);
-            }
-            near.extend(touching);
-        }
-        group
     }
 }
 
@@ -377,48 +279,5 @@ fn not(goal: Goal) -> Goal {
         Goal::Not(inner) => *inner,
         Goal::All(mut only) if only.len() == 1 => not(only.remove(0)),
         goal => Goal::Not(Box::new(goal)),
-    }
-}
-
-impl Pattern {
-    /// Whether its rows may be found in any order, on any thread.
-    pub(super) fn is_harmless(&self) -> bool {
-        self.tests.iter().all(|test| test.is_harmless) && !self.claims(&self.root)
-    }
-
-    fn claims(&self, goal: &Goal) -> bool {
-        match goal {
-            Goal::Claim(variable) => {
-                self.variables[*variable].restriction.admits_type(EvaluationLink)
-            }
-            goal => crate::stack::deep(|| goal.parts().iter().any(|goal| self.claims(goal))),
-        }
-    }
-
-    pub(super) fn may_repeat(&self, goal: &Goal) -> bool {
-        match goal {
-            Goal::Match(clause) => {
-                self.clauses[*clause].may_repeat || self.variables.len() > self.columns
-            }
-            Goal::Test(test) => {
-                self.tests[*test].sources.iter().any(|&source| self.clauses[source].may_repeat)
-            }
-            Goal::Claim(_) | Goal::Not(_) => false,
-            Goal::Alike(terms) => terms.iter().any(|term| !term.is_simple()),
-            Goal::Any(_) => true,
-            goal => crate::stack::deep(|| goal.parts().iter().any(|goal| self.may_repeat(goal))),
-        }
-    }
-}
-
-impl Goal {
-    pub fn parts(&self) -> &[Self] {
-        match self {
-            Self::All(goals) | Self::Sequence(goals) | Self::Any(goals) | Self::First(goals) => {
-                goals
-            }
-            Self::Not(inner) => std::slice::from_ref(inner),
-            _ => &[],
-        }
     }
 }

@@ -5,7 +5,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::goals::Goal;
+use super::pattern::Goal;
 use super::run::Run;
 use super::term::Term;
 use crate::stack::deep;

@@ -200,14 +200,14 @@ impl<'a> Run<'a> {
         Outline::of(self.pattern, &self.constants, clause)
     }
 
-    /// If the clause's table may be kept: its outline, and the incoming set that its candidates are.
-    fn keepable(&self, clause: usize) -> Option<(Outline, Atom, Type)> {
+    /// If the clause's table may be kept: the incoming set that its candidates are.
+    fn keepable(&self, clause: usize) -> Option<(Atom, Type)> {
         if !self.has_one_copy || self.size(clause) < 2 * SHARE {
             return None;
         }
         let Start::Climb(hub, anchor) = self.first_start(clause) else { return None };
         let [rung] = anchor.path[..] else { return None };
-        Some((self.outline(clause)?, hub, rung.ty))
+        Some((hub, rung.ty))
     }
 
     /// Takes the table of a clause like this one, from this run or an earlier one, if it is right.
@@ -223,7 +223,7 @@ impl<'a> Run<'a> {
         if let Some(table) = twin {
             return Ok(Some(slot.get_or_init(|| table.clone())));
         }
-        let kept = self.keepable(clause).and_then(|(outline, hub, ty)| {
+        let kept = self.keepable(clause).and_then(|(hub, ty)| {
             let table = context.session().tables().get(&outline)?;
             Some((self.space.incoming_after(&hub, ty, &table.held)?, table))
         });
@@ -268,9 +268,11 @@ impl<'a> Run<'a> {
             held.append(&mut part.held);
         }
         let table = Arc::new(Table::new(cells, held));
-        if let Some((outline, ..)) = self.keepable(clause).filter(|(outline, ..)| {
-            !outline.admits_variables() || !table.held.iter().any(Atom::is_open)
-        }) {
+        if let Some(outline) = self
+            .keepable(clause)
+            .and_then(|_| self.outline(clause))
+            .filter(|outline| !outline.admits_variables() || !table.held.iter().any(Atom::is_open))
+        {
             context.session().tables().keep(outline, table.clone());
         }
         Ok(self.clauses[clause].table.get_or_init(|| table))

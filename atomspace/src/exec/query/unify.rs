@@ -1,6 +1,7 @@
 //! Identical as a clause: its sides are taken apart until each pair is a variable and a term.
 
-use super::goals::{Goal, Goals, all};
+use super::goals::{Goals, all};
+use super::pattern::Goal;
 use super::term::Term;
 use crate::error::Result;
 use crate::stack::deep;

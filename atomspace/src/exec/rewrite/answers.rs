@@ -4,6 +4,7 @@
 //! results are attached only when a script asks for the query's values.
 
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
 
 use parking_lot::Mutex;
 
@@ -15,10 +16,9 @@ use crate::store::scope::{Parts, entries};
 use crate::types::*;
 use crate::value::{ForeignValue, Value, distinct};
 
-/// What the last execution found.
-#[derive(Default)]
+/// What one execution found.
 pub struct Record {
-    pub pattern: Option<Arc<Pattern>>,
+    pub pattern: Arc<Pattern>,
     pub groundings: Groundings,
     pub rewritten: Option<Box<Rewritten>>,
 }
@@ -36,9 +36,15 @@ enum View {
     Rewrite(usize),
 }
 
+/// A record, and the thread that made it.
+type Execution = (ThreadId, Arc<Record>);
+
 pub struct Answers {
-    record: Arc<Mutex<Record>>,
+    latest: Arc<Mutex<Option<Execution>>>,
     view: View,
+    /// The execution that returned this container. Later ones refill it only if they are of the same
+    /// thread, so that threads which share a query never read each other's results.
+    own: Option<Execution>,
 }
 
 /// One item stands for itself, and any other number make a LinkValue.
@@ -53,7 +59,7 @@ impl Answers {
     /// The container of a query's results, which a stored query keeps from one execution to the next.
     pub fn of(query: &Atom) -> Result<Value> {
         let own = query.value(query);
-        let record = match &own {
+        let latest = match &own {
             Some(own)
                 if own
                     .downcast_ref::<Self>()
@@ -63,12 +69,15 @@ impl Answers {
             }
             Some(_) => query
                 .values()
-                .find_map(|(_, value)| Some(value.downcast_ref::<Self>()?.record.clone())),
+                .find_map(|(_, value)| Some(value.downcast_ref::<Self>()?.latest.clone())),
             None => None,
         };
-        let is_new = record.is_none();
-        let answers =
-            Value::foreign(Self { record: record.unwrap_or_default(), view: View::Results });
+        let is_new = latest.is_none();
+        let answers = Value::foreign(Self {
+            latest: latest.unwrap_or_default(),
+            view: View::Results,
+            own: None,
+        });
         match own {
             _ if !query.is_stored() => Ok(answers),
             None => query.value_or_attach(query, answers),
@@ -78,8 +87,18 @@ impl Answers {
         }
     }
 
-    pub(super) fn replace(&self, record: Record) {
-        let _earlier = std::mem::replace(&mut *self.record.lock(), record);
+    /// Refills the containers of which `results` is one, and gives the one for the caller.
+    pub(super) fn publish(results: &Value, record: Record) -> Value {
+        let latest = results.downcast_ref::<Self>().map(|it| it.latest.clone()).unwrap_or_default();
+        let own = (thread::current().id(), Arc::new(record));
+        let _earlier = latest.lock().replace(own.clone());
+        Value::foreign(Self { latest, view: View::Results, own: Some(own) })
+    }
+
+    fn record(&self) -> Option<Arc<Record>> {
+        let latest = self.latest.lock();
+        let of_another_thread = |own: &&Execution| latest.as_ref().is_none_or(|it| it.0 != own.0);
+        self.own.as_ref().filter(of_another_thread).or(latest.as_ref()).map(|it| it.1.clone())
     }
 
     /// Gives a stored Meet or Query all of its containers.
@@ -92,8 +111,10 @@ impl Answers {
             return Ok(());
         };
         let attach = |key: &Atom, view| {
-            query
-                .value_or_attach(key, Value::foreign(Self { record: results.record.clone(), view }))
+            query.value_or_attach(
+                key,
+                Value::foreign(Self { latest: results.latest.clone(), view, own: None }),
+            )
         };
         let typed = || {
             parts
@@ -118,7 +139,7 @@ impl Answers {
     }
 
     pub fn items(&self) -> Vec<Value> {
-        let record = self.record.lock();
+        let Some(record) = self.record() else { return Vec::new() };
         let repeated: Vec<Value> = match (&self.view, &record.rewritten) {
             (View::Results, None) => return record.groundings.iter().map(row_value).collect(),
             (View::Results, Some(rewritten)) => return rewritten.results.clone(),
@@ -131,9 +152,8 @@ impl Answers {
                 rewritten.results.iter().map(part).collect()
             }
             (View::Variable(node), _) => {
-                let column = record.pattern.as_ref().and_then(|pattern| {
-                    pattern.columns().iter().position(|it| it.node.same_content(node))
-                });
+                let column =
+                    record.pattern.columns().iter().position(|it| it.node.same_content(node));
                 column
                     .into_iter()
                     .flat_map(|column| {
@@ -142,7 +162,6 @@ impl Answers {
                     .collect()
             }
         };
-        drop(record);
         distinct(repeated)
     }
 }
@@ -161,9 +180,9 @@ impl ForeignValue for Answers {
     }
 
     fn known_len(&self) -> Option<usize> {
-        let record = self.record.lock();
-        matches!(self.view, View::Results).then(|| {
+        let len = |record: Arc<Record>| {
             record.rewritten.as_ref().map_or(record.groundings.rows, |it| it.results.len())
-        })
+        };
+        matches!(self.view, View::Results).then(|| self.record().map_or(0, len))
     }
 }

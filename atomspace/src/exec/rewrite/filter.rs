@@ -13,7 +13,8 @@ use crate::store::scope::{Parts, Restriction, clauses};
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules = &[(FilterLink, Effect(Context::filter))];
+pub const RULES: Rules =
+    &[(FilterLink, Effect(Context::filter)), (MapLink, Effect(Context::filter))];
 
 enum Sieve<'a> {
     /// Lets through what it describes.
@@ -35,11 +36,13 @@ impl<'a> Sieve<'a> {
             return Restriction::of(written).map(Self::Type);
         }
         let bare = Parts { declaration: None, anchor: None, body: written, rewrites: &[] };
-        let parts = if matches!(written.atom_type(), self::LambdaLink | self::RuleLink) {
-            Parts::of(written)?
-        } else {
-            bare
-        };
+        let is_older_rule = link.is_a(MapLink) && written.is_a(ScopeLink);
+        let parts =
+            if is_older_rule || matches!(written.atom_type(), self::LambdaLink | self::RuleLink) {
+                Parts::of(written)?
+            } else {
+                bare
+            };
         let is_sure_guard = |clause: &Atom| is_test(clause) && clause.atom_type() != PresentLink;
         // These are the pattern only if nothing else is.
         let is_either = |clause: &Atom| clause.atom_type().is_any(&[MemberLink, SubsetLink]);

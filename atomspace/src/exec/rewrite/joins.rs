@@ -135,14 +135,33 @@ impl Context {
         Ok(containers)
     }
 
+    /// Climbs from the variables, unless that comes to cost more than listing the type would.
+    fn links_with_variables(&self, ty: Type) -> Result<Vec<Atom>> {
+        let space = self.space();
+        let budget = space.rough_count(|other| other == ty);
+        let (mut above, mut seen, mut next) = (Vec::new(), Contents::default(), 0);
+        if space.rough_count(|other| other.is_a(VariableNode)) < budget {
+            above.extend(space.atoms_under(VariableNode));
+            while let Some(atom) = above.get(next).filter(|_| above.len() < budget) {
+                self.check_interrupt()?;
+                above.extend(space.incoming(atom).filter(|it| seen.insert(ByContent(it.clone()))));
+                next += 1;
+            }
+            if next == above.len() {
+                above.retain(|it| it.atom_type() == ty && it.is_link());
+                return Ok(above);
+            }
+        }
+        Ok(space.atoms_of_type(ty).filter(|it| it.is_open() && it.is_link()).collect())
+    }
+
     fn dual(&mut self, link: &Atom) -> Result<Term> {
         let [data] = exactly(link)?;
         let mut patterns = Vec::new();
-        for candidate in self
-            .space()
-            .atoms_of_type(data.atom_type())
-            .filter(|it| it.is_open() && it.is_link() && !it.same_content(data))
-        {
+        for candidate in self.links_with_variables(data.atom_type())? {
+            if candidate.same_content(data) {
+                continue;
+            }
             self.check_interrupt()?;
             let variables: Vec<_> =
                 free_variables(&[&candidate]).into_iter().map(Variable::untyped).collect();

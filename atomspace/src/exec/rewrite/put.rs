@@ -46,10 +46,14 @@ impl Function<'_> {
 
 impl Context {
     fn put(&mut self, link: &Atom) -> Result<Step> {
-        let Scope { declaration, bodies: [written], outside: [argument] } = Scope::of(link) else {
+        let Scope { declaration, bodies: [written], outside: [argument], .. } = Scope::of(link)
+        else {
             return Err(miscounted(link, "a body and its arguments"));
         };
-        let resolved = self.resolve(written)?;
+        let mut resolved = self.resolve(written)?;
+        if resolved.atom_type().is_any(&[PremiseOfLink, ConclusionOfLink]) && resolved.is_closed() {
+            resolved = self.atom_for(&resolved)?.into_owned();
+        }
         let (variables, body) = put_function(declaration, &resolved)?;
         let argument = self.put_argument(argument, variables.len())?;
         if variables.is_empty()

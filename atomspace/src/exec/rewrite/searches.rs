@@ -87,13 +87,9 @@ impl Context {
         let answers = Answers::of(&query)?;
         let rewritten =
             rewritten.map(|results| Box::new(Rewritten { width: parts.rewrites.len(), results }));
-        let record = Record { pattern: Some(prepared.pattern), groundings, rewritten };
-        answers
-            .downcast_ref::<Answers>()
-            .into_iter()
-            .zip([record])
-            .for_each(|(answers, record)| answers.replace(record));
-        Ok(container.unwrap_or(answers).into())
+        let record = Record { pattern: prepared.pattern, groundings, rewritten };
+        let found = Answers::publish(&answers, record);
+        Ok(container.unwrap_or(found).into())
     }
 
     fn prepare(&mut self, link: &Atom) -> Result<Prepared> {
@@ -138,6 +134,11 @@ impl Context {
     }
 
     fn older_result(&mut self, anchor: Option<&Atom>, results: &[Value]) -> Result<Term> {
+        let fits_no_set =
+            |it: &Value| !it.value_type().is_any(&[crate::types::Atom, LinkValue, VoidValue]);
+        if anchor.is_none() && results.iter().any(fits_no_set) {
+            return Ok(results.into());
+        }
         let set = self.link_of(SetLink, results)?;
         let Some(anchor) = anchor else { return self.keep(set.into()).map(Term::Value) };
         set.members().iter().try_for_each(|result| {

@@ -8,7 +8,7 @@ use crate::exec::Context;
 use crate::exec::evaluate::descend;
 use crate::exec::term::Term;
 use crate::formula::Element;
-use crate::store::Atom;
+use crate::store::{Atom, AtomSpace};
 use crate::types::{self, Type};
 use crate::value::{ForeignValue, Value};
 
@@ -60,6 +60,23 @@ impl Formulas {
         Ok(self.last.record(sample?))
     }
 
+    /// A formula that a rewrite has filled in belongs to no space, and runs in its reader's.
+    /// For a reader that has none, this is the one that sees its parts.
+    fn space_of_the_parts(&self) -> Option<AtomSpace> {
+        let (mut waiting, mut seen) = (Vec::from_iter(&self.atoms), foldhash::HashSet::default());
+        let mut best: Option<AtomSpace> = None;
+        while let Some(part) = waiting.pop() {
+            match part.space() {
+                Some(home) if best.as_ref().is_none_or(|it| it.find(part).is_none()) => {
+                    best = Some(home)
+                }
+                None if seen.insert(part.id()) => waiting.extend(part.members()),
+                _ => {}
+            }
+        }
+        best
+    }
+
     fn compute(&self, context: &mut Context) -> Result<Value> {
         if self.ty == types::FutureStream {
             return self
@@ -100,7 +117,11 @@ impl ForeignValue for Formulas {
     }
 
     fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
+        let is_alone = caller.is_none();
         self.origin.run(caller, |context| {
+            if is_alone && let Some(space) = self.space_of_the_parts() {
+                context.set_space(space);
+            }
             let sample = self.sample(context)?;
             Ok(context.contents(&sample)?.into_owned())
         })

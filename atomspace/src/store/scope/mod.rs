@@ -24,6 +24,8 @@ pub(crate) struct Scope<'a, M = Atom> {
     pub bodies: &'a [M],
     /// The arguments of a Put, which lie outside its scope.
     pub outside: &'a [M],
+    /// A Lambda that stands for the declaration and the body. What is free in it stays free.
+    function: Option<&'a Atom>,
 }
 
 impl<'a> Scope<'a> {
@@ -41,13 +43,26 @@ impl<'a, M: Borrow<Atom>> Scope<'a, M> {
             first.is_any(&[types::VariableList, types::VariableSet, types::TypedVariableLink])
                 || (first.is_a(types::VariableNode) && inside.len() > 1)
         });
-        Self { declaration, bodies: &inside[usize::from(declaration.is_some())..], outside }
+        let function = inside.first().map(Borrow::borrow).filter(|first| {
+            first.is_a(types::LambdaLink) && (is_put || ty.is_a(types::SatisfyingLink))
+        });
+        Self {
+            declaration,
+            bodies: &inside[usize::from(declaration.is_some())..],
+            outside,
+            function,
+        }
     }
 
     /// The bound variables: as declared, or else in order of first appearance.
     pub fn variables(&self) -> Vec<Atom> {
         let Some(declaration) = self.declaration else {
-            return free_variables(self.bodies);
+            let mut variables = free_variables(self.bodies);
+            if let Some(function) = self.function {
+                let free = free_variables(&[function]);
+                variables.retain(|variable| !free.iter().any(|it| it.same_content(variable)));
+            }
+            return variables;
         };
         let mut declared: Vec<Atom> = declared_variables(declaration).cloned().collect();
         if declaration.is_a(types::VariableSet) {
@@ -147,7 +162,7 @@ impl Search {
                 self.excluded.remove(variable);
             }
         }
-        scope.outside.iter().for_each(|argument| self.visit(argument, 0));
+        scope.function.into_iter().chain(scope.outside).for_each(|part| self.visit(part, 0));
     }
 }
 

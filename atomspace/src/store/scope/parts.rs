@@ -46,8 +46,13 @@ impl<'a, M: Borrow<Atom>> Parts<'a, M> {
 
     /// The variables of `body`, which may be this one's with its defined names filled in.
     pub fn nodes(&self, body: &Atom) -> Vec<Atom> {
-        Scope { declaration: self.declaration, bodies: std::slice::from_ref(body), outside: &[] }
-            .variables()
+        Scope {
+            declaration: self.declaration,
+            bodies: std::slice::from_ref(body),
+            outside: &[],
+            function: None,
+        }
+        .variables()
     }
 
     /// The same, with their types.
@@ -149,7 +154,7 @@ pub(crate) fn put_function<'a>(
 }
 
 fn check_put(ty: Type, members: &[&Atom]) -> Result<()> {
-    let Scope { declaration, bodies: &[body], outside: &[argument] } = Scope::new(ty, members)
+    let Scope { declaration, bodies: &[body], outside: &[argument], .. } = Scope::new(ty, members)
     else {
         return Err(Error::malformed(
             ty,

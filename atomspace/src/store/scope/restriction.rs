@@ -90,6 +90,18 @@ impl Reader {
         deep(|| written.iter().map(|member| self.read(member)).collect())
     }
 
+    fn intersection(&mut self, written: &[Atom]) -> Result<Restriction> {
+        let (mut demands, mut common) = (Vec::new(), (0, usize::MAX));
+        for member in written {
+            demands.push(self.read(member)?);
+            if member.is_a(IntervalLink) {
+                common = (common.0.max(self.lengths.0), common.1.min(self.lengths.1));
+                self.lengths = common;
+            }
+        }
+        Ok(Restriction::AllOf(demands))
+    }
+
     fn choice(&mut self, written: &[Atom]) -> Result<Restriction> {
         let (outer, mut runs) = (self.lengths, Vec::new());
         for member in written {
@@ -136,13 +148,20 @@ impl Reader {
                 restriction
             }
             (types::TypeChoice, _, members) => deep(|| self.choice(members))?,
-            (types::TypeIntersectionLink, _, members) => Restriction::AllOf(self.all(members)?),
+            (types::TypeIntersectionLink, _, members) => deep(|| self.intersection(members))?,
             (types::SignatureLink, _, [shape]) => deep(|| self.read(shape))?,
             (types::IntervalLink, _, [least, most])
                 if least.is_a(NumberNode) && most.is_a(NumberNode) =>
             {
                 let [least, most] = [least, most]
                     .map(|it| it.numbers().and_then(|it| it.first().copied()).unwrap_or(0.0));
+                if least.is_nan() || most.is_nan() || (0.0..least).contains(&most) {
+                    let reason = format!(
+                        "{} allows no length; for no limit, end with -1",
+                        written.excerpt()
+                    );
+                    return Err(Error::malformed(IntervalLink, reason));
+                }
                 self.lengths =
                     (least as usize, if most < 0.0 { usize::MAX } else { most as usize });
                 Restriction::Any

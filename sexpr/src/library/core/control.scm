@@ -18,7 +18,7 @@
 
 (define %promise-type (make-record-type 'promise '(done? content)))
 (define %promise (record-constructor %promise-type))
-(define promise? (record-predicate %promise-type 'promise?))
+(define promise? (record-predicate %promise-type 'promise?)) ; (promise? x) says whether x is a promise.
 (define %promise-done? (record-accessor %promise-type 'done? 'force))
 (define %promise-content (record-accessor %promise-type 'content 'force))
 (define (make-promise thunk) "A promise of the thunk's value." (%promise #f thunk))
@@ -89,3 +89,19 @@
   "What set-procedure-property! stored, or else the name or the documentation."
   (or (object-property procedure key)
       (case key ((name) (procedure-name procedure)) ((documentation) (procedure-documentation procedure)) (else #f))))
+
+;; The tag and the way out of each prompt that is in force, the innermost first.
+(define %prompts (make-parameter '()))
+(define* (make-prompt-tag #:optional (stem "prompt")) "A new tag for call-with-prompt." (list stem))
+
+(define (call-with-prompt tag thunk handler)
+  "Calls the thunk; or after abort-to-prompt, the handler. The continuation that it gets cannot be resumed."
+  (define (resume . results) (error "a continuation cannot be resumed"))
+  ((call/cc (lambda (leave)
+              (define (abort . results) (leave (lambda () (apply handler resume results))))
+              (let ((results (parameterize ((%prompts (acons tag abort (%prompts)))) (call-with-values thunk list))))
+                (lambda () (apply values results)))))))
+
+(define (abort-to-prompt tag . results)
+  "Leaves for the handler of the innermost prompt with this tag."
+  (apply (or (assq-ref (%prompts) tag) (error "there is no prompt with the tag" tag)) results))

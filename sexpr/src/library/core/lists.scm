@@ -157,3 +157,12 @@
 
 (define make-weak-key-hash-table make-hash-table)
 (define make-weak-value-hash-table make-hash-table)
+
+(define (%by-identity? assoc) (memq assoc (list assq assv)))
+
+(define* (hashx-ref hash assoc table key #:optional default)
+  "As hash-ref; or if assoc is assq or assv, as hashv-ref. Neither procedure is called."
+  ((if (%by-identity? assoc) hashv-ref hash-ref) table key default))
+
+(define (hashx-set! hash assoc table key value) "Sets what hashx-ref gives." ((if (%by-identity? assoc) hashv-set! hash-set!) table key value))
+(define (hashx-remove! hash assoc table key) "Removes what hashx-set! stored." ((if (%by-identity? assoc) hashv-remove! hash-remove!) table key))

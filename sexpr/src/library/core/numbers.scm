@@ -42,3 +42,6 @@
 (define* (random:normal #:optional (state *random-state*))
   "A sample of the standard normal distribution."
   (* (sqrt (* 2 (random:exp state))) (cos (%random 6.283185307179586 state))))
+
+(define (inf) "Infinity." +inf.0)
+(define (nan) "The float that is not a number." +nan.0)

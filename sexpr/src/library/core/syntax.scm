@@ -1,6 +1,6 @@
 ;;; The derived forms of the core.
 
-(define-syntax define-syntax-rule
+(define-syntax define-syntax-rule ; (define-syntax-rule (name pattern ...) template) defines a macro of one rule.
   (syntax-rules ()
     ((_ (name . pattern) template) (define-syntax name (syntax-rules () ((_ . pattern) template))))
     ((_ (name . pattern) help template) (define-syntax name (syntax-rules () help ((_ . pattern) template))))))
@@ -57,13 +57,13 @@
   (syntax-rules () "(case-lambda (parameters form ...) ...) runs the first clause that fits the call."
     ((_ (parameters form ...) ...) (%case-lambda (lambda parameters form ...) ...))))
 
-(define-syntax-rule (case-lambda* (parameters form ...) ...) (%case-lambda (lambda* parameters form ...) ...))
+(define-syntax-rule (case-lambda* (parameters form ...) ...) (%case-lambda (lambda* parameters form ...) ...)) ; (case-lambda* (parameters form ...) ...) as case-lambda with #:optional and #:key parameters.
 
 (define-syntax-rule (parameterize ((parameter value) ...) form more ...)
   "(parameterize ((parameter value) ...) form ...) sets parameters while the forms run."
   (%parameterize (list parameter ...) (list value ...) (lambda () form more ...)))
 
-(define-syntax-rule (with-fluids ((fluid value) ...) form more ...) (parameterize ((fluid value) ...) form more ...))
+(define-syntax-rule (with-fluids ((fluid value) ...) form more ...) (parameterize ((fluid value) ...) form more ...)) ; (with-fluids ((fluid value) ...) form ...) sets fluids while the forms run.
 
 (define-syntax define-values
   (syntax-rules () "(define-values (name ...) form) binds each value of the form."
@@ -97,25 +97,25 @@
   (%define-module 'name '(option ...)))
 
 (define-syntax-rule (export name ...) "(export name ...) offers names to importers." (%export '(name ...)))
-(define-syntax-rule (re-export name ...) (export name ...))
-(define-syntax-rule (export-syntax name ...) (export name ...))
+(define-syntax-rule (re-export name ...) (export name ...)) ; (re-export name ...) offers imported names to importers.
+(define-syntax-rule (export-syntax name ...) (export name ...)) ; (export-syntax name ...) the same as export.
 
 (define-syntax define-public
   (syntax-rules () "As define, and exports the name."
     ((_ (name . parameters) form ...) (begin (define (name . parameters) form ...) (export name)))
     ((_ name value) (begin (define name value) (export name)))))
 
-(define-syntax-rule (define*-public (name . parameters) form ...)
+(define-syntax-rule (define*-public (name . parameters) form ...) ; (define*-public (name parameter ...) form ...) as define*, and exports the name.
   (begin (define* (name . parameters) form ...) (export name)))
 
-(define-syntax-rule (define-inlinable head form ...) (define head form ...))
-(define-syntax-rule (define-once name value) (define name (if (defined? 'name) name value)))
-(define-syntax-rule (defmacro name parameters form ...) (define-macro (name . parameters) form ...))
-(define-syntax-rule (eval-when situations form ...) (begin form ...))
+(define-syntax-rule (define-inlinable head form ...) (define head form ...)) ; (define-inlinable (name parameter ...) form ...) the same as define.
+(define-syntax-rule (define-once name value) (define name (if (defined? 'name) name value))) ; (define-once name value) binds the name, unless it is bound.
+(define-syntax-rule (defmacro name parameters form ...) (define-macro (name . parameters) form ...)) ; (defmacro name parameters form ...) as define-macro in another form.
+(define-syntax-rule (eval-when situations form ...) (begin form ...)) ; (eval-when situations form ...) runs the forms, in any situation.
 (define-syntax-rule (include file) "(include file) runs a file at the top level, as load does." (load file))
-(define-syntax-rule (include-from-path name) (load-from-path name))
+(define-syntax-rule (include-from-path name) (load-from-path name)) ; (include-from-path name) the same as load-from-path.
 
-(define-macro (cond-expand . clauses)
+(define-macro (cond-expand . clauses) ; (cond-expand (feature form ...) ...) takes the first clause whose feature, such as atomese or guile, is here.
   (define (holds? test)
     (if (pair? test)
         (case (car test)

@@ -6,7 +6,7 @@
 (define close close-port)
 (define close-input-port close-port)
 (define close-output-port close-port)
-(define current-warning-port current-error-port)
+(define current-warning-port current-error-port) ; (current-warning-port) the port for errors.
 (define flush-output-port force-output)
 (define (set-current-input-port port) "Sets the port to read from, and gives the old one." (current-input-port port))
 (define (set-current-output-port port) "Sets the port to print to, and gives the old one." (current-output-port port))
@@ -87,3 +87,18 @@
 (define (tm:isdst time) "1 in summer time, or else 0." (vector-ref time 8))
 (define (tm:gmtoff time) "The zone, in seconds west of UTC." (vector-ref time 9))
 (define (tm:zone time) "The name of the zone." (vector-ref time 10))
+
+(define (version) "The release of Guile whose dialect this is." "3.0.8")
+(define (effective-version) "The same, without its last part." "3.0")
+(define (debug-enable . options) "Does nothing: errors always show their place." *unspecified*)
+
+(define %directory-type (make-record-type 'directory '(names)))
+(define %unread-names (record-accessor %directory-type 'names 'readdir))
+(define (opendir folder) "Opens a folder for readdir." ((record-constructor %directory-type) (cons* "." ".." (%list-folder folder))))
+(define (closedir directory) "Closes what opendir gave." ((record-modifier %directory-type 'names) directory '()))
+
+(define (readdir directory)
+  "The next name in a folder, or the end-of-file object."
+  (let ((names (%unread-names directory)))
+    (cond ((null? names) the-eof-object)
+          (else ((record-modifier %directory-type 'names) directory (cdr names)) (car names)))))

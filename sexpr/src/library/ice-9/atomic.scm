@@ -4,7 +4,7 @@
 (define %make (record-constructor %type))
 (define %lock (record-accessor %type 'lock 'atomic-box-swap!))
 (define %cell (record-accessor %type 'cell 'atomic-box-ref))
-(define atomic-box? (record-predicate %type 'atomic-box?))
+(define atomic-box? (record-predicate %type 'atomic-box?)) ; (atomic-box? x) says whether x is an atomic box.
 (define (make-atomic-box value) "Makes a box." (%make (make-mutex) (vector value)))
 (define (atomic-box-ref box) "The value in the box." (vector-ref (%cell box) 0))
 

@@ -1,7 +1,7 @@
 ;;; SRFI-9.
 
 (define-syntax define-record-type
-  (syntax-rules () "(define-record-type type (make field ...) predicate (field reader [writer]) ...)"
+  (syntax-rules () "(define-record-type type (make field ...) predicate (field reader [writer]) ...) defines a type of record."
     ((_ type constructor predicate (field . procedures) ...)
      (begin (define type (make-record-type 'type '(field ...)))
             (%define-constructor type constructor)

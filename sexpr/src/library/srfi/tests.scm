@@ -1,6 +1,6 @@
 ;;; SRFI-64. A runner is a table of its counts, its open groups and its callbacks.
 
-(define test-runner-current (make-parameter #f))
+(define test-runner-current (make-parameter #f)) ; (test-runner-current [runner]) gives or sets the runner that counts the tests.
 (define (test-runner-get) "The current runner." (or (test-runner-current) (error "no test group is open: call test-begin first")))
 (define (test-runner-null) "A runner that prints nothing." (make-hash-table))
 
@@ -12,9 +12,9 @@
     (test-runner-on-final! runner test-on-final-simple)
     runner))
 
-(define test-runner-factory (make-parameter test-runner-simple))
+(define test-runner-factory (make-parameter test-runner-simple)) ; (test-runner-factory [make]) gives or sets the procedure that makes a runner.
 (define (test-runner-create) "A runner from the current factory." ((test-runner-factory)))
-(define-syntax-rule (test-with-runner runner form ...) (parameterize ((test-runner-current runner)) form ...))
+(define-syntax-rule (test-with-runner runner form ...) (parameterize ((test-runner-current runner)) form ...)) ; (test-with-runner runner form ...) runs the forms under this runner.
 
 (define (test-runner-pass-count runner) "The number of expected passes." (hashq-ref runner 'pass 0))
 (define (test-runner-fail-count runner) "The number of unexpected failures." (hashq-ref runner 'fail 0))
@@ -99,7 +99,7 @@
           (else (test-begin name) (thunk) (test-end name)))))
 
 (define-syntax-rule (test-group name form ...) "(test-group name form ...) runs the forms in a group." (%group name (lambda () form ... #t)))
-(define-syntax-rule (test-group-with-cleanup name form ... cleanup) (test-group name (dynamic-wind noop (lambda () form ... #t) (lambda () cleanup))))
+(define-syntax-rule (test-group-with-cleanup name form ... cleanup) (test-group name (dynamic-wind noop (lambda () form ... #t) (lambda () cleanup)))) ; (test-group-with-cleanup name form ... cleanup) as test-group, and runs the last form however it is left.
 
 (define (test-match-name name) "Selects tests by name." (lambda (runner) (equal? name (test-runner-test-name runner))))
 (define* (test-match-nth n #:optional (count 1)) "Selects the nth test from now." (let ((seen 0)) (lambda (runner) (set! seen (+ seen 1)) (<= n seen (+ n count -1)))))

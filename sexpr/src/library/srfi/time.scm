@@ -5,11 +5,11 @@
 (define time-process 'time-process)
 (define time-duration 'time-duration)
 (define %type (make-record-type 'time '(type nanosecond second)))
-(define make-time (record-constructor %type #f 'make-time))
-(define time? (record-predicate %type 'time?))
-(define time-type (record-accessor %type 'type 'time-type))
-(define time-nanosecond (record-accessor %type 'nanosecond 'time-nanosecond))
-(define time-second (record-accessor %type 'second 'time-second))
+(define make-time (record-constructor %type #f 'make-time)) ; (make-time type nanosecond second) makes a time or a duration.
+(define time? (record-predicate %type 'time?)) ; (time? x) says whether x is a time or a duration.
+(define time-type (record-accessor %type 'type 'time-type)) ; (time-type time) gives its clock, or time-duration.
+(define time-nanosecond (record-accessor %type 'nanosecond 'time-nanosecond)) ; (time-nanosecond time) gives the nanoseconds past its second.
+(define time-second (record-accessor %type 'second 'time-second)) ; (time-second time) gives its whole seconds.
 (define (%total time) (+ (* (time-second time) 1000000000) (time-nanosecond time)))
 (define (%from-total type total) (make-time type (remainder total 1000000000) (quotient total 1000000000)))
 
@@ -32,8 +32,8 @@
 
 (define %date-type (make-record-type 'date '(calendar nanosecond)))
 (define %calendar (record-accessor %date-type 'calendar 'date->string))
-(define date? (record-predicate %date-type 'date?))
-(define date-nanosecond (record-accessor %date-type 'nanosecond 'date-nanosecond))
+(define date? (record-predicate %date-type 'date?)) ; (date? x) says whether x is a date.
+(define date-nanosecond (record-accessor %date-type 'nanosecond 'date-nanosecond)) ; (date-nanosecond date) gives the nanoseconds past its second.
 
 (define* (time-utc->date time #:optional offset)
   "The date of a time: here, or so many seconds east of UTC."

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use atomese::{Atom, AtomSpace, Error, Type, types};
+use atomese::{Atom, Error, Type, types};
 
-const PAGE: &str = include_str!("../docs/execution.md");
+const PAGE: &str = include_str!("../../docs/execution.md");
 
 /// The example and the result of each row that has both.
 fn rows() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -50,7 +50,11 @@ fn each_example_gives_its_result() {
 
 #[test]
 fn every_type_that_executes_is_in_the_manual() {
-    let pages = [include_str!("../docs/queries.md"), include_str!("../docs/compatibility.md")];
+    let pages = [
+        include_str!("../../docs/queries.md"),
+        include_str!("../../docs/matrices.md"),
+        include_str!("../../docs/compatibility.md"),
+    ];
     let words =
         |text: &'static str| text.split(|c: char| !c.is_alphanumeric()).filter_map(Type::named);
     let examples = |page: &'static str| {
@@ -58,12 +62,11 @@ fn every_type_that_executes_is_in_the_manual() {
     };
     let shown: BTreeSet<Type> = rows()
         .map(|(example, _)| example)
-        .chain(examples(pages[0]).chain(examples(include_str!("../docs/matrices.md"))))
+        .chain(pages.into_iter().flat_map(examples))
         .flat_map(words)
         .collect();
-    let excused: BTreeSet<Type> =
-        words(pages[1].split_once("## Types that do not execute").unwrap().1).collect();
-    let space = AtomSpace::new();
+    let excused = crate::types::excused();
+    let space = crate::types::context().space().clone();
     let x = Atom::node(types::VariableNode, "x").unwrap();
     for ty in Type::all().filter(|ty| ty.is_a(types::Link)) {
         let Some(link) = (0..5)

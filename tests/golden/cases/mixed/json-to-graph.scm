@@ -1,0 +1,13 @@
+; JSON is taken apart by filters into edges, which are queried and written as columns.
+(load "../support/brief.scm")
+(define source (Anchor "source")) (define text (Predicate "text"))
+(cog-set-value! source text (StringValue "{\"ann\": [\"tea\", \"jam\"], \"bob\": [\"tea\"], \"cy\": []}"))
+(define (concept it) (LinkSignature (Type 'Concept) it))
+(define pairs (JsonSplit (ValueOf source text)))
+(run (Filter (Rule (VariableList x y) (LinkSignature (Type 'LinkValue) x y)
+                   (Filter (Rule z z (Edge (Predicate "likes") (List (concept x) (concept z)))) y))
+             pairs))
+(run (Meet (concepts x y) (And (edge "likes" x "jam") (edge "likes" y "tea") (Not (Identical x y)))))
+(run (SexprColumn (Meet (concepts x) (edge "likes" x "jam"))))
+(run (Concatenate (Filter (Rule (VariableList x y) (LinkSignature (Type 'LinkValue) x y) y) pairs)))
+(run (Filter (Lambda y (LinkSignature (Type 'LinkValue) (LinkSignature (Type 'StringValue) (Node "bob")) y)) pairs))

@@ -1,0 +1,12 @@
+; Threads run one stored query at once, each in its own frame, and each reads its own answers.
+(load "../support/brief.scm")
+(use-modules (ice-9 threads) (srfi srfi-1))
+(define members (Meet (typed 'Number x) (Member x (Concept "mine"))))
+(define (trial size)
+  (cog-push-atomspace)
+  (for-each (lambda (n) (Member (Number n) (Concept "mine"))) (iota size))
+  (let ((sizes (map (lambda (round) (let ((found (cog-execute! members))) (usleep 500) (cog-arity found))) (iota 20))))
+    (cog-pop-atomspace)
+    (delete-duplicates sizes)))
+(show (n-par-map 3 trial '(1 2 3)))
+(run members)

@@ -1,0 +1,17 @@
+; Lines of a file flow through nested filters that split them and count their words.
+(load "../support/brief.scm")
+(use-modules (opencog sensory))
+(with-output-to-file "text.txt" (lambda () (display "the cat sat\n\nthe dog\r\nthe end")))
+(define file (TextFile (string-append "file://" (getcwd) "/text.txt")))
+(define n (Predicate "n"))
+(cog-execute! (SetValue file (Predicate "*-open-*") (Type 'Item)))
+(define count-words
+  (Filter (Rule (TypedVariable x (Type 'Item)) x (IncrementValueOn x n (Number 1)))
+          (Split (ValueOf file (Predicate "*-read-*")))))
+(run count-words)
+(run count-words)
+(run count-words)
+(run count-words)
+(run (Meet (typed 'Item y) (GreaterThan (FloatValueOf y n) (Number 1))))
+(show (cog-value (Item "the") n))
+(run (ValueOf file (Predicate "*-read-*")))

@@ -1,0 +1,23 @@
+; Prompts as escapes, listing a folder, and tables with a hash of the script's own.
+(define (show . items) (write items) (newline))
+(define-values (inner outer) (values (make-prompt-tag) (make-prompt-tag)))
+(define (under tag thunk) (call-with-prompt tag thunk (lambda (k . results) (cons (eq? tag outer) results))))
+(show (under outer (lambda () (+ 1 (under inner (lambda () (abort-to-prompt outer 1 2)))))))
+(show (under outer (lambda () (list (under inner (lambda () (catch #t (lambda () (abort-to-prompt inner 3)) list)))))))
+(show (call-with-values (lambda () (under outer (lambda () (values 4 5)))) list))
+(show (catch #t (lambda () (abort-to-prompt outer)) (lambda (key . rest) key)))
+
+(mkdir "folder")
+(close-port (open-output-file "folder/file"))
+(let ((folder (opendir "folder")))
+  (let next ((names '()))
+    (let ((name (readdir folder)))
+      (if (eof-object? name) (show (sort names string<?)) (next (cons name names)))))
+  (closedir folder))
+
+(define table (make-hash-table))
+(hashx-set! hash assoc table (list 1) 'equal)
+(hashx-set! hashq assq table (list 2) 'same)
+(show (hashx-ref hash assoc table (list 1)) (hashx-ref hashq assq table (list 2) 'none))
+(hashx-remove! hash assoc table (list 1))
+(show (hash-count (const #t) table) (inf) (nan? (nan)) (effective-version))
