@@ -88,7 +88,11 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
         interpreter.import(&format!("srfi srfi-{number}"))?;
     }
     for file in all("load").into_iter().chain(script) {
-        interpreter.run_file(file)?;
+        let is_bare_word = !file.contains(['.', '/']) && !std::path::Path::new(&file).exists();
+        interpreter.run_file(file).map_err(|error| match is_bare_word {
+            true => error.with_help("it is no command either: `atomese --help` lists those"),
+            false => error,
+        })?;
     }
     if let Some(expression) = expression {
         interpreter.run(|vm| vm.eval_source(Source::new("-c", expression)))?;

@@ -82,13 +82,15 @@ fn an_update_records_all_but_unexpected_failures() {
         ("must-fail.err", ""),
         ("broken.scm", "(display 2) (car 1)"),
         ("broken.out", "kept"),
+        ("stopped.scm", "(system (format #f \"kill -INT ~A\" (getpid))) (sleep 100)"),
+        ("stopped.err", ""),
     ]);
     let outcome = test(&cases, &["--update"]);
-    assert!(outcome.status == 1 && outcome.out.ends_with("1 passed, 2 updated, 1 failed\n"));
+    assert!(outcome.status == 1 && outcome.out.ends_with("1 passed, 2 updated, 2 failed\n"));
     let read = |name| fs::read_to_string(cases.path().join(name)).unwrap();
     assert_eq!(["new.out", "same.out", "broken.out"].map(read), ["1", "\r\n", "kept"]);
     assert!(read("must-fail.err").starts_with("error: no\n"));
-    assert!(test(&cases, &[]).out.ends_with("3 passed, 1 failed\n"));
+    assert!(test(&cases, &[]).out.ends_with("3 passed, 2 failed\n"));
 }
 
 #[test]
@@ -126,4 +128,10 @@ fn cases_run_side_by_side_with_the_options() {
     let library = cases.path().join("lib");
     let outcome = test(&cases, &["-j2", "--device", "cpu", "-L", library.to_str().unwrap()]);
     assert_eq!(outcome.status, 0, "{}", outcome.out);
+}
+
+#[test]
+fn a_misspelt_command_points_to_the_list() {
+    let outcome = atomese(&["tset", "cases"], &[], "");
+    assert!(outcome.status == 1 && outcome.err.contains("`atomese --help`"), "{}", outcome.err);
 }

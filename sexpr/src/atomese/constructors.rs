@@ -48,15 +48,17 @@ pub(super) fn resolve(name: &str) -> Option<Value> {
     };
     let (takes, help) = described(ty);
     let signature = format!("{name} {takes}").trim_end().to_owned();
-    let constructor = if ty.is_a(Node) && !ty.is_a(NumberNode) {
+    let is_named = ty.is_a(Node) && !ty.is_a(NumberNode);
+    let constructor = if is_named {
         NativeClosure::new(signature, help, move |vm, args| node(vm, ty, args))
     } else if ty.is_a(Link) {
         NativeClosure::new(signature, help, move |vm, args| link(vm, ty, args))
     } else {
         NativeClosure::new(signature, help, move |vm, args| construct(vm, ty, args))
     };
-    // Lists are spliced, so the arguments cannot be counted here.
-    Some(NativeClosure { arity: Arity::of("any argument ..."), ..constructor }.into())
+    // Lists are spliced and values may follow, so the signature does not give the number of arguments.
+    let arity = Arity::of(if is_named { "node name value ..." } else { "other item ..." });
+    Some(NativeClosure { arity, ..constructor }.into())
 }
 
 /// What a type's constructor takes, and its help.
@@ -161,6 +163,10 @@ fn link(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     let mut values = Vec::new();
     let members = args.members_beside(0, |item| {
         older::inline_values(item).map(|inline| values.extend(inline)).is_some()
+    });
+    let members = members.map_err(|error| match args.iter().find(|it| it.is_number()) {
+        Some(number) => error.with_help(format!("a number in a link is written (Number {number})")),
+        None => error,
     })?;
     if ty.is_a(DeleteLink) && members.iter().all(Atom::is_closed) {
         vm.context().compute(&Atom::link(ty, &members)?)?;

@@ -49,6 +49,7 @@ fn misspelt_names_get_a_suggestion() {
         ("(define total 1) totl", "`total`?"),
         ("(fold + 0 '())", "(use-modules (srfi srfi-1))"),
         ("(use-modules (ice-9 macth))", "`(ice-9 match)`?"),
+        ("(use-modules (opencog)) (eval '(Plus 1 2))", "(Number 1)"),
         ("(lambda (count) cuont)", "`count`?"),
     ] {
         let report = Interpreter::new()

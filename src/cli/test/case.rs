@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 pub const TIMEOUT: Duration = Duration::from_secs(120);
 /// A script that prints more is stopped, before it fills the disk.
 const MOST_BYTES: u64 = 64 << 20;
+/// The status after Ctrl-C. What such a script printed is cut short, and must not be recorded.
+const INTERRUPTED: i32 = 130;
 const MOST_LINES_OF_A_DIFFERENCE: usize = 200;
 /// After this long, a rougher difference will do.
 const TIME_FOR_A_DIFFERENCE: Duration = Duration::from_secs(1);
@@ -68,6 +70,7 @@ fn attempt(atomese: &mut Command, script: &Path, limit: Duration) -> io::Result<
     let read = |path| read_text(path).map(|text| text.replace(&folder, ""));
     let failure = (!status.success()).then(|| read(&paths[1])).transpose()?;
     Ok(match status.code() {
+        Some(INTERRUPTED) => Err("the script was interrupted".into()),
         Some(_) => Ok(Printed { out: read(&paths[0])?, failure }),
         None => {
             Err(format!("the script crashed ({status})\n{}", cut(&failure.unwrap_or_default())))

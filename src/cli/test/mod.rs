@@ -161,9 +161,7 @@ fn test(script: &Path, placement: &str, matches: &ArgMatches) -> Verdict<bool> {
     }
     let timeout = matches.get_one("timeout").copied().unwrap_or(case::TIMEOUT);
     let printed = case::run(&mut atomese, script, timeout)?;
-    if IS_INTERRUPTED.load(Relaxed) {
-        Err("interrupted".into())
-    } else if matches.get_flag("update") {
+    if matches.get_flag("update") {
         record(script, &printed)
     } else {
         case::check(script, &printed).map(|()| false)
