@@ -36,6 +36,8 @@ pub use formula::Placement;
 #[doc(hidden)]
 pub use formula::backend;
 pub use session::{Participant, Session, Wait, WaitError};
+#[doc(hidden)]
+pub use store::Lookahead;
 pub use store::{Atom, AtomSpace, Object, register_object};
 pub use types::Type;
 pub use value::{ForeignValue, Queue, TruthValue, Value, Vector};

@@ -77,7 +77,12 @@ impl<'a> NodeDraft<'a> {
     /// A draft whose name is taken as it is.
     #[inline]
     fn named(ty: Type, name: &'a str) -> Self {
-        Self { ty, hash: finish(mix_bytes(ty.name_hash(), name.as_bytes())), name, numbers: None }
+        Self { ty, hash: Self::hash_of(ty, name), name, numbers: None }
+    }
+
+    #[inline]
+    pub fn hash_of(ty: Type, name: &str) -> u32 {
+        finish(mix_bytes(ty.name_hash(), name.as_bytes()))
     }
 
     pub fn number(ty: Type, mut numbers: Vector<f64>) -> Self {

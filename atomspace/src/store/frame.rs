@@ -47,15 +47,13 @@ pub(super) struct Shard {
 impl Shard {
     #[inline]
     pub fn get(&self, probe: &impl Probe) -> Option<&Atom> {
-        let at = self.visible.binary_search_by_key(&probe.ty(), |(ty, _)| *ty).ok()?;
-        self.visible[at].1.get(probe)
+        self.of_type(probe.ty())?.get(probe)
     }
 
     #[inline]
-    pub fn prefetch(&self, probe: &impl Probe) {
-        if let Ok(at) = self.visible.binary_search_by_key(&probe.ty(), |(ty, _)| *ty) {
-            self.visible[at].1.prefetch(probe.hash());
-        }
+    pub fn of_type(&self, ty: Type) -> Option<&Table> {
+        let at = self.visible.binary_search_by_key(&ty, |(ty, _)| *ty).ok()?;
+        Some(&self.visible[at].1)
     }
 
     #[inline]
@@ -90,8 +88,13 @@ impl Frame {
     }
 
     #[inline]
+    pub fn shard_number(&self, hash: u32) -> usize {
+        (hash >> 24) as usize & (self.shards.len() - 1)
+    }
+
+    #[inline]
     pub fn shard(&self, hash: u32) -> MutexGuard<'_, Shard> {
-        let shard = &self.shards[(hash >> 24) as usize & (self.shards.len() - 1)];
+        let shard = &self.shards[self.shard_number(hash)];
         for line in (64..size_of::<Padded>()).step_by(64) {
             prefetch(std::ptr::from_ref(shard).cast::<u8>().wrapping_add(line));
         }

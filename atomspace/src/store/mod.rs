@@ -17,6 +17,7 @@ mod insert;
 #[cfg(all(test, shuttle))]
 mod interleavings;
 mod listing;
+mod lookahead;
 mod number;
 mod object;
 mod scan;
@@ -32,6 +33,7 @@ pub(crate) use arena::Id;
 pub use atom::Atom;
 pub(crate) use columns::bulk as rows;
 pub(crate) use content::ByContent;
+pub use lookahead::Lookahead;
 pub use object::{Object, register_object};
 pub(crate) use scan::Edition;
 pub use space::AtomSpace;

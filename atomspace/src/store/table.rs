@@ -49,7 +49,16 @@ impl Table {
     /// Starts to load the slot where a search for this hash begins.
     #[inline]
     pub fn prefetch(&self, hash: u32) {
-        prefetch(self.slots.as_ptr().wrapping_add(self.home_of(hash)).cast());
+        let home = self.slots.as_ptr().wrapping_add(self.home_of(hash));
+        prefetch(home.cast());
+        // A search often runs on into the next cache line.
+        prefetch(home.wrapping_add(5).cast());
+    }
+
+    /// The likeliest atom for a hash, whose record is not read.
+    #[inline]
+    pub fn first_with(&self, hash: u32) -> Option<&Atom> {
+        self.search(hash, |_| true).map(|(_, atom)| atom)
     }
 
     pub fn contains(&self, atom: &Atom) -> bool {

@@ -4,6 +4,7 @@ use atomspace::{Atom, AtomSpace, Context, TruthValue, Value, types};
 use smallvec::SmallVec;
 
 use super::parse::{Fault, Instruction, Piece};
+use super::plain::PlainRecords;
 
 /// A value to store or to remove, once those of earlier pieces have been.
 pub struct Change {
@@ -33,22 +34,30 @@ pub fn run(
     piece: &Piece<'_>,
     mut deferred: Option<&mut Vec<Change>>,
 ) -> Result<(), Fault> {
-    let (mut stack, mut changes) = (Vec::new(), Vec::new());
-    for instructions in
-        piece.instructions.split_inclusive(|instruction| matches!(instruction, Instruction::End(_)))
-    {
-        let Some(&Instruction::End(record)) = instructions.last() else {
-            unreachable!("only whole records are kept")
-        };
-        for instruction in instructions {
-            step(context, instruction, &mut stack, |atom, key, value| {
-                changes.push(Change { atom, key, value, record })
-            })
-            .map_err(|error| fault(record, &error))?;
-        }
-        match &mut deferred {
-            Some(deferred) => deferred.append(&mut changes),
-            None => changes.drain(..).try_for_each(|change| change.apply(context.space()))?,
+    let (mut stack, mut changes, mut plain) = (Vec::new(), Vec::new(), PlainRecords::default());
+    let mut rest = &piece.instructions[..];
+    while !rest.is_empty() {
+        let batch;
+        (batch, rest) = rest.split_at(plain.look_ahead(context.space(), rest));
+        for instructions in batch.split_inclusive(|it| matches!(it, Instruction::End(_))) {
+            let Some((&Instruction::End(record), body)) = instructions.split_last() else {
+                unreachable!("only whole records are kept")
+            };
+            if !piece.needs_order
+                && plain.add(context.space(), body).map_err(|it| fault(record, &it))?
+            {
+                continue;
+            }
+            for instruction in instructions {
+                step(context, instruction, &mut stack, |atom, key, value| {
+                    changes.push(Change { atom, key, value, record })
+                })
+                .map_err(|error| fault(record, &error))?;
+            }
+            match &mut deferred {
+                Some(deferred) => deferred.append(&mut changes),
+                None => changes.drain(..).try_for_each(|change| change.apply(context.space()))?,
+            }
         }
     }
     Ok(())

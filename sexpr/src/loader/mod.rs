@@ -7,6 +7,7 @@
 
 mod build;
 mod parse;
+mod plain;
 mod scan;
 mod window;
 

@@ -22,11 +22,14 @@ const MOST_BYTES: usize = 4 << 30;
 /// A matrix below this size makes way before a larger one, which costs more to gather again.
 const SMALL: usize = 1 << 20;
 
+/// A type and whether its subtypes count, and its atoms at one time.
+type AtomsOfType = ((Type, bool), Edition, Axis);
+
 /// Each list has the one that was used last at its end.
 #[derive(Default)]
 pub(crate) struct KeptColumns {
     matrices: Mutex<Vec<Kept>>,
-    types: Mutex<Vec<((Type, bool), Edition, Axis)>>,
+    types: Mutex<Vec<AtomsOfType>>,
     owners: Mutex<Vec<Owners>>,
 }
 

@@ -170,7 +170,7 @@ impl<'a> Run<'a> {
             0 => return Some(&table.cells),
             count => &shared.indexes[usize::from(count == variables.len())],
         };
-        let index = slot.get_or_init(|| table.index(variables.len(), grounded.collect()));
+        let index = slot.get_or_init(|| table.index(variables.len(), grounded.collect(), false));
         index
             .key
             .iter()
@@ -336,15 +336,25 @@ impl Run<'_> {
         let (table, width) =
             (self.tabulate(first, context, true)?, self.pattern.clauses[first].variables.len());
         let scale = (table.cells.len() / width) as f64 / steps[0].rows;
+        let mut grounded = self.pattern.clauses[first].variables.clone();
         for pair in steps.windows(2) {
             let Action::Join(clauses) = &pair[1].action else { continue };
             for &clause in clauses.iter().filter(|&&it| self.pattern.clauses[it].is_tabular) {
                 if pair[0].rows * scale * (COST_OF_A_CLIMB + USUAL_HOLDERS) as f64
                     > (COST_OF_A_ROW * self.size(clause)) as f64
                 {
-                    self.tabulate(clause, context, true)?;
+                    let variables = &self.pattern.clauses[clause].variables;
+                    let key = Vec::from_iter(
+                        (0..variables.len()).filter(|&it| grounded.contains(&variables[it])),
+                    );
+                    let table = self.tabulate(clause, context, true)?;
+                    // Left to the first core that needs it, the index would keep all others waiting.
+                    if !key.is_empty() {
+                        table.index(variables.len(), key, true);
+                    }
                 }
             }
+            grounded.extend(clauses.iter().flat_map(|&it| &self.pattern.clauses[it].variables));
         }
         in_shares(context, &table.cells, SHARE * width, true, |context, rows| {
             let (mut sink, mut search) = (S::default(), Search::new(self, context));

@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rayon::prelude::*;
 
 use crate::hash::mix;
 use crate::store::{Atom, Id};
+
+/// The groups that one core sorts at a time.
+const PART: usize = 1 << 14;
 
 #[derive(Default)]
 pub struct Table {
@@ -21,14 +25,17 @@ impl Table {
         Self { cells, held, indexes: Mutex::default() }
     }
 
-    /// The index on these columns, made on first use.
-    pub fn index(&self, width: usize, key: Vec<usize>) -> Arc<Index> {
+    /// The index on these columns, made on first use. Only a thread that no other waits for may
+    /// make it on all cores.
+    pub fn index(&self, width: usize, key: Vec<usize>, in_parallel: bool) -> Arc<Index> {
+        if let Some(known) = self.indexes.lock().iter().find(|index| index.key == key) {
+            return known.clone();
+        }
+        let index = Arc::new(Index::new(self, width, key, in_parallel));
         let mut indexes = self.indexes.lock();
-        let at = indexes.iter().position(|index| index.key == key).unwrap_or_else(|| {
-            indexes.push(Arc::new(Index::new(self, width, key)));
-            indexes.len() - 1
-        });
-        indexes[at].clone()
+        indexes.retain(|twin| twin.key != index.key);
+        indexes.push(index.clone());
+        index
     }
 }
 
@@ -47,27 +54,63 @@ fn group(key: impl Iterator<Item = Id>, groups: usize) -> usize {
         as usize
 }
 
+/// Sorts rows by group into `cells`, which come after so many rows, and notes where each group starts.
+fn sort_part(
+    rows: &[&[Id]],
+    width: usize,
+    group_of: impl Fn(&[Id]) -> usize,
+    before: u32,
+    starts: &mut [u32],
+    cells: &mut [Id],
+) {
+    let rows = || rows.iter().flat_map(|rows| rows.chunks_exact(width));
+    rows().for_each(|row| starts[group_of(row)] += 1);
+    let mut end = before;
+    for start in starts.iter_mut() {
+        end += *start;
+        *start = end;
+    }
+    // Filling each group from its end leaves its start behind, and keeps the rows in order.
+    rows().rev().for_each(|row| {
+        let start = &mut starts[group_of(row)];
+        *start -= 1;
+        let to = &mut cells[(*start - before) as usize * width..][..width];
+        to.iter_mut().zip(row).for_each(|(cell, id)| *cell = *id);
+    });
+}
+
 impl Index {
-    fn new(table: &Table, width: usize, key: Vec<usize>) -> Self {
-        let rows = table.cells.chunks_exact(width);
-        let groups = rows.len() + 1;
-        let group_of: Vec<u32> = rows
-            .clone()
-            .map(|row| group(key.iter().map(|&column| row[column]), groups) as u32)
-            .collect();
-        let mut starts = vec![0_u32; groups + 1];
-        group_of.iter().for_each(|&group| starts[group as usize] += 1);
-        let mut end = 0;
-        for start in &mut starts {
-            end += *start;
-            *start = end;
+    fn new(table: &Table, width: usize, key: Vec<usize>, in_parallel: bool) -> Self {
+        let groups = table.cells.len() / width + 1;
+        let group_of = |row: &[Id]| group(key.iter().map(|&column| row[column]), groups);
+        let (mut starts, mut cells) = (vec![0_u32; groups + 1], table.cells.clone());
+        if !in_parallel || groups < 2 * PART {
+            sort_part(&[&table.cells], width, group_of, 0, &mut starts, &mut cells);
+            return Self { key, starts, cells, width };
         }
-        // Filling each group from its end leaves its start behind, and keeps the rows in order.
-        let mut cells = table.cells.clone();
-        for (row, &group) in rows.zip(&group_of).rev() {
-            starts[group as usize] -= 1;
-            cells[starts[group as usize] as usize * width..][..width].copy_from_slice(row);
+        // Rows are first dealt to parts whose groups fit a core's cache.
+        let parts = starts.len().div_ceil(PART);
+        let deal = |share: &[Id]| {
+            let mut dealt = vec![Vec::new(); parts];
+            share
+                .chunks_exact(width)
+                .for_each(|row| dealt[group_of(row) / PART].extend_from_slice(row));
+            dealt
+        };
+        let share = PART.max(groups.div_ceil(64)) * width;
+        let dealt: Vec<Vec<Vec<Id>>> = table.cells.par_chunks(share).map(deal).collect();
+        let (mut rest, mut before, mut jobs) = (&mut cells[..], 0, Vec::new());
+        for (part, starts) in starts.chunks_mut(PART).enumerate() {
+            let rows = Vec::from_iter(dealt.iter().map(|share| &share[part][..]));
+            let cells;
+            let len: usize = rows.iter().map(|rows| rows.len()).sum();
+            (cells, rest) = std::mem::take(&mut rest).split_at_mut(len);
+            jobs.push((part, rows, before, starts, cells));
+            before += (len / width) as u32;
         }
+        jobs.into_par_iter().for_each(|(part, rows, before, starts, cells)| {
+            sort_part(&rows, width, |row| group_of(row) - part * PART, before, starts, cells);
+        });
         Self { key, starts, cells, width }
     }
 

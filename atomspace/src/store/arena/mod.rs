@@ -266,6 +266,14 @@ impl Handle {
         prefetch(std::ptr::from_ref(self.record()).cast());
     }
 
+    #[inline]
+    pub fn prefetch_name(&self) {
+        if let (NAME, payload) = self.payload() {
+            // SAFETY: the shape names the field.
+            unsafe { payload.name.prefetch() };
+        }
+    }
+
     /// Starts to load the incoming set, so that a later `with_holders` need not wait for memory.
     #[inline]
     pub fn prefetch_holders(&self) {

@@ -42,6 +42,12 @@ impl<T> Thin<T> {
         self.0.as_ptr().wrapping_add(1).cast()
     }
 
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        super::prefetch(self.0.as_ptr().cast());
+        super::prefetch(self.0.as_ptr().cast::<u8>().wrapping_add(31));
+    }
+
     pub(super) fn is_full(&self) -> bool {
         self.header().len == self.header().capacity
     }

@@ -32,8 +32,7 @@ pub fn sum_of_terms<T: Packed, const DISTANCE: bool>(arch: Arch, a: &[T], b: &[T
             }
             let mut sums = [T::splat(simd, T::zero()); 2];
             for (a, b) in a.zip(b) {
-                let (a, b): (&[T::Pack<S>], &[T::Pack<S>]) =
-                    (bytemuck::cast_slice(a), bytemuck::cast_slice(b));
+                let [a, b] = [a, b].map(bytemuck::cast_slice::<T, T::Pack<S>>);
                 sums[0] = T::add_term::<S, DISTANCE>(simd, sums[0], a[0], b[0]);
                 sums[1] = T::add_term::<S, DISTANCE>(simd, sums[1], a[1], b[1]);
             }

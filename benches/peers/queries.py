@@ -4,14 +4,14 @@ Prints NAME SECONDS ANSWER for each, with the median of five runs. Needs `pip in
 """
 
 import csv
-import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import ladybug
+from timing import median
 
 PATTERNS = {
     "two-hops": "(a)-[:H]->(b)-[:H]->(c)",
@@ -35,12 +35,8 @@ def main(folder: Path, scratch: str) -> None:
         database.execute(f"CREATE REL TABLE {table}(FROM S TO S)")
         copy(table, ([head, tail] for head, kind, tail in triples if kind == relation))
     for name, pattern in PATTERNS.items():
-        times = []
-        for _ in range(5):
-            start = time.perf_counter()
-            answer = database.execute(f"MATCH {pattern} RETURN count(*)").get_next()[0]
-            times.append(time.perf_counter() - start)
-        print(name, statistics.median(times), answer)
+        count = partial(database.execute, f"MATCH {pattern} RETURN count(*)")
+        print(name, median([count], samples=5), count().get_next()[0])
 
 
 if __name__ == "__main__":

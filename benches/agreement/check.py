@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks distances, components, search and message passing on WordNet against SciPy and faiss.
 
-    benches/matrices/agreement.py FOLDER COMMAND...
+    benches/agreement/check.py FOLDER COMMAND...
 
 FOLDER is that of examples/semantic-search.scm, and COMMAND is `atomese` with any options.
 """
@@ -73,7 +73,7 @@ wanted["search"] = search(list(gloss_at), 100)
 wanted["example"] = search([name for name, depth in zip(nodes, depths(CONCEPT)) if 0 < depth < np.inf], 5)
 
 got: dict[str, dict[str, float]] = defaultdict(dict)
-for what, name, number in run(here / "agreement.scm"):
+for what, name, number in run(here / "results.scm"):
     got[what][name] = float(number.replace("+inf.0", "inf"))
 got["example"] = {name: float(it) for name, it in run(here / "../../examples/semantic-search.scm", CONCEPT)}
 sys.exit(0 if sum(compare(what, got[what], wanted[what]) for what in wanted) == len(wanted) else 1)

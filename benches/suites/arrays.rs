@@ -1,17 +1,13 @@
-//! Transfers, allocation, streaming and array arithmetic, beside bare OpenCL in the same run.
-//!
-//! `cargo bench --bench arrays`. `ATOMESE_DEVICE` picks the device. `peers.py` measures PyOpenCL
-//! and CuPy on the same work.
-
-mod plain;
+//! Transfers, allocation, streaming and array arithmetic, beside bare OpenCL, PyOpenCL and CuPy.
 
 use std::time::Instant;
 
 use atomese::{AtomSpace, Context, Formula, Placement, Session, Value};
-use opencl_values::{Array, Device, DeviceKind, ElementType, HostArray, Program, Range};
-use plain::Plain;
+use opencl_values::{Array, Device, ElementType, HostArray, Program, Range, Selector};
 
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+use crate::bare::transfers::Plain;
+use crate::measure::{Result, median, python};
+use crate::table::{Table, duration};
 
 const SOURCE: &str = "
 kernel void set(global uint *x, uint to) { x[get_global_id(0)] = to; }
@@ -24,37 +20,27 @@ kernel void churn(global ulong *cell, ulong rounds)
 const WORDS: usize = 2 << 20;
 
 /// The median seconds of `work`, after a round to warm up.
-fn time(samples: usize, mut work: impl FnMut() -> Outcome) -> Outcome<f64> {
+fn time(samples: usize, mut work: impl FnMut() -> Result) -> Result<f64> {
     work()?;
-    let mut times = Vec::new();
-    for _ in 0..samples {
-        let start = Instant::now();
-        work()?;
-        times.push(start.elapsed().as_secs_f64());
-    }
-    times.sort_by(f64::total_cmp);
-    Ok(times[samples / 2])
+    median(samples, 1, work)
 }
 
-fn main() -> Outcome {
+pub fn measure(table: &mut Table) -> Result {
     opencl_values::register();
-    let name = std::env::var("ATOMESE_DEVICE").unwrap_or_else(|_| ":".into());
-    let device = Device::open(&name.parse()?)?;
-    device.set_shares_memory(false);
-    let info = device.info();
-    let len = if info.kind == DeviceKind::Cpu { 1 << 24 } else { 1 << 27 };
-    println!("{} (driver {}); vectors of {} MiB", info.name, info.driver, len >> 17);
+    let (device, len) = (Device::open(&Selector::Gpu)?, 1 << 27);
+    table.uses(device);
+    table.ask(&mut python("arrays"))?;
     let mut context = Context::new(&Session::new(), AtomSpace::new());
-    context.set_placement(Placement::Device(name));
+    context.set_placement(Placement::Device("gpu".into()));
 
-    let upload_rate = transfers(device, len)?;
-    streaming(device, &mut context, len, upload_rate)?;
-    launches(&Program::from_source(device, "bench.cl", SOURCE)?)?;
-    arithmetic(device, &mut context, len)
+    let upload_rate = transfers(table, device, len)?;
+    streaming(table, device, &mut context, len, upload_rate)?;
+    launches(table, &Program::from_source(device, "bench.cl", SOURCE)?)?;
+    arithmetic(table, device, &mut context, len)
 }
 
 /// Returns our rate of uploading ordinary memory.
-fn transfers(device: Device, len: usize) -> Outcome<f64> {
+fn transfers(table: &mut Table, device: Device, len: usize) -> Result<f64> {
     let (mut plain, array) =
         (Plain::new(device.info().position, len)?, Array::zeros(ElementType::F64, &[len])?);
     array.move_to(device)?;
@@ -79,23 +65,33 @@ fn transfers(device: Device, len: usize) -> Outcome<f64> {
                 Ok(())
             })?,
         ];
-        for (way, [ours, theirs]) in [("upload", up.map(rate)), ("download", down.map(rate))] {
-            println!("{way:8} {kind:8} {ours:6.1} GB/s, plain {theirs:6.1}: {:.2}", ours / theirs);
+        for (way, [ours, theirs]) in [("Upload", up), ("Download", down)] {
+            let work = format!("{way}, {kind} memory");
+            let peers = [("bare OpenCL", theirs)].into_iter().chain(table.peers_of(&work));
+            let peers = Vec::from_iter(peers.map(|(peer, time)| (peer.to_owned(), rate(time))));
+            let peers = Vec::from_iter(peers.iter().map(|(peer, rate)| (&**peer, *rate)));
+            table.rate(&work, "GB/s", rate(ours), &peers);
         }
         last = rate(up[0]);
     }
     Ok(last)
 }
 
-fn streaming(device: Device, context: &mut Context, len: usize, upload_rate: f64) -> Outcome {
+fn streaming(
+    table: &mut Table,
+    device: Device,
+    context: &mut Context,
+    len: usize,
+    upload_rate: f64,
+) -> Result {
     let budget = device.memory().budget;
     device.set_budget(4 * len)?;
     let [a, b] = [1.0, 2.0].map(|number| Formula::from(Value::from(vec![number; len])));
     let mut kept = Vec::new();
     for (title, formula, first, keeps) in [
-        ("sum(a * b)", (&a * &b).sum(), 2.0 * len as f64, false),
-        ("a + b, each result in fresh memory,", &a + &b, 3.0, true),
-        ("a + b", &a + &b, 3.0, false),
+        ("`sum(a * b)`", (&a * &b).sum(), 2.0 * len as f64, false),
+        ("`a + b` into fresh memory", &a + &b, 3.0, true),
+        ("`a + b`", &a + &b, 3.0, false),
     ] {
         let seconds = time(5, || {
             let result = formula.compute(context)?.to_floats()?;
@@ -104,39 +100,39 @@ fn streaming(device: Device, context: &mut Context, len: usize, upload_rate: f64
             Ok(())
         })?;
         let rate = 16e-9 * len as f64 / seconds;
-        println!(
-            "{title} over four times the budget: {rate:.1} GB/s of input, {:.2} of the upload rate",
-            rate / upload_rate
+        table.rate(
+            &format!("{title}, on four times the budget"),
+            "GB/s in",
+            rate,
+            &[("our upload", upload_rate)],
         );
     }
     Ok(device.set_budget(budget)?)
 }
 
-fn launches(program: &Program) -> Outcome {
+fn launches(table: &mut Table, program: &Program) -> Result {
     let (device, set) = (program.device(), program.kernel("set")?);
     let fresh = || Array::unspecified(ElementType::U32, &[WORDS]);
     let kept = fresh()?;
     let in_a_row = |launch: &dyn Fn() -> opencl_values::Result<()>| {
         time(21, || Ok((0..200).try_for_each(|_| launch()).and_then(|()| device.finish())?))
-            .map(|all| all * 1e6 / 200.0)
+            .map(|all| all / 200.0)
     };
     let alone = in_a_row(&|| set.call([(&kept).into(), 1.into()]).map(drop))?;
     let allocating = in_a_row(&|| set.call([fresh()?.into(), 1.into()]).map(drop))?;
-    println!(
-        "allocate, use and drop 8 MiB: {allocating:.2} µs, the launch alone {alone:.2}: {:.2}",
-        allocating / alone
-    );
+    table.time("Allocate, use and drop 8 MiB", allocating, &[("the launch alone", alone)]);
 
     let [out, a, b] = [0.0, 1.0, 2.0].map(|number| Array::from(vec![number; 256]));
     let add = program.kernel("add")?;
-    println!(
-        "256 elements, calls in a row: {:.2} µs",
-        in_a_row(&|| add.call([&out, &a, &b].map(Into::into)).map(drop))?
+    table.time(
+        "256 elements, calls in a row",
+        in_a_row(&|| add.call([&out, &a, &b].map(Into::into)).map(drop))?,
+        &[],
     );
 
     let finished = [(); 5].map(|()| set.call([fresh()?.into(), 7.into()]));
     device.finish()?;
-    let rounds = if device.info().kind == DeviceKind::Cpu { 600_000_000 } else { 80_000_000 };
+    let rounds = 80_000_000;
     let long = program
         .kernel("churn")?
         .job([Array::from(vec![1_u64]).into(), rounds.into()], Range::default())?;
@@ -146,19 +142,17 @@ fn launches(program: &Program) -> Outcome {
     for job in finished {
         let start = Instant::now();
         assert_eq!(job?.array(0).ok_or("no output")?.read::<u32>()?[WORDS - 1], 7);
-        slowest = slowest.max(start.elapsed().as_secs_f64() * 1e3);
+        slowest = slowest.max(start.elapsed().as_secs_f64());
     }
     assert!(!long.is_finished());
     long.wait()?;
-    println!(
-        "reading 8 MiB beside a kernel of {:.1} s: {slowest:.2} ms at worst",
-        start.elapsed().as_secs_f64()
-    );
+    let kernel = format!("the kernel takes {}", duration(start.elapsed().as_secs_f64()));
+    table.row("Reading 8 MiB beside a kernel, the slowest of five", &duration(slowest), &kernel);
     Ok(())
 }
 
-fn arithmetic(device: Device, context: &mut Context, len: usize) -> Outcome {
-    let matrix = |number| -> Outcome<Formula> {
+fn arithmetic(table: &mut Table, device: Device, context: &mut Context, len: usize) -> Result {
+    let matrix = |number| -> Result<Formula> {
         let array = Array::filled(ElementType::F64, &[len >> 14, 1 << 14], number)?;
         Ok(array.move_to(device).map(|()| Value::from(array).into())?)
     };
@@ -173,7 +167,7 @@ fn arithmetic(device: Device, context: &mut Context, len: usize) -> Outcome {
             let _result = formula.compute(context)?;
             Ok(device.finish()?)
         })?;
-        println!("{title:16} {:9.1} µs", seconds * 1e6);
+        table.time(title, seconds, &[]);
     }
     Ok(())
 }

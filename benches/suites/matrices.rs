@@ -1,9 +1,4 @@
 //! Matrices beside their peers in the same run: PyTorch on a GPU, SciPy and faiss on the CPU.
-//!
-//! `cargo bench --bench matrices [-- gpu | store | cpu | columns]`. `PYTHON` names the interpreter that has the peers.
-
-#[path = "../measure/mod.rs"]
-mod measure;
 
 use std::hint::black_box;
 
@@ -11,41 +6,13 @@ use atomese::matrix::{Axis, Matrix, Metric, Nearest, PageRank};
 use atomese::types::*;
 use atomese::{Atom, AtomSpace, Context, Interpreter, Placement, Session};
 use fastrand::Rng;
-use measure::{Peers, Result, median};
 use opencl_values::{Device, Selector};
 
-/// As in the command.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+use crate::measure::{Result, median, medians, python, resident_bytes, seconds};
+use crate::table::{Table, duration, number};
 
 const MILLION: usize = 1_000_000;
 const WIDTH: usize = 384;
-
-fn main() -> Result {
-    let asked = Vec::from_iter(std::env::args().skip(1).filter(|it| !it.starts_with('-')));
-    let wants = |part| asked.is_empty() || asked.iter().any(|it| it == part);
-    println!("{} cores", std::thread::available_parallelism()?);
-    if wants("columns") {
-        columns()?;
-    }
-    if wants("cpu") {
-        on_cpu()?;
-    }
-    if wants("gpu") || wants("store") {
-        match Device::open(&Selector::Gpu) {
-            Ok(device) => println!("{} (driver {})", device.info().name, device.info().driver),
-            Err(error) => println!("No GPU is measured: {error}"),
-        }
-        let has_gpu = Device::open(&Selector::Gpu).is_ok();
-        if wants("gpu") && has_gpu {
-            on_gpu()?;
-        }
-        if wants("store") {
-            from_the_store(if has_gpu { "gpu" } else { "cpu" })?;
-        }
-    }
-    Ok(())
-}
 
 fn floats(len: usize) -> Vec<f32> {
     let mut random = Rng::with_seed(len as u64);
@@ -62,23 +29,21 @@ fn pairs(count: usize, extent: usize, skews: [i32; 2]) -> Vec<[u32; 2]> {
     (0..count).map(|_| skews.map(|skew| (random.f64().powi(skew) * extent as f64) as u32)).collect()
 }
 
-fn resident_bytes() -> Result<f64> {
-    let pages: f64 =
-        std::fs::read_to_string("/proc/self/statm")?.split(' ').nth(1).ok_or("no size")?.parse()?;
-    Ok(pages * 4096.0)
-}
-
-fn columns() -> Result {
+pub fn columns(table: &mut Table) -> Result {
     let (space, numbers) = (AtomSpace::new(), atomspace::Vector::from(floats(MILLION * WIDTH)));
     let (mut atoms, key) =
         (nodes(&space, MILLION)?.to_vec(), space.node(PredicateNode, "embedding")?);
     let mut copy = Vec::new();
-    let fresh = median(1, 1, || Ok(copy.extend_from_slice(black_box(&numbers))))?;
-    let warm = median(3, 1, || Ok(black_box(&mut copy).copy_from_slice(&numbers)))?;
-    println!("memcpy on one core: {fresh:.0} µs into fresh memory, {warm:.0} µs into used");
+    let mut memcpy = || {
+        copy.clear();
+        copy.extend_from_slice(black_box(&numbers));
+        Ok(())
+    };
+    let beside =
+        [("memcpy to fresh memory", seconds(&mut memcpy)?), ("to used", median(3, 1, memcpy)?)];
 
     let mut kept = Vec::new();
-    for work in ["first scatter", "later scatter", "gather"] {
+    for work in ["First scatter", "Later scatter", "Gather"] {
         Rng::with_seed(work.len() as u64 + kept.len() as u64).shuffle(&mut atoms);
         let (context, rows) =
             (Context::new(&Session::new(), space.clone()), Axis::from(atoms.clone()));
@@ -86,21 +51,21 @@ fn columns() -> Result {
             (Matrix::dense(numbers.clone(), WIDTH)?.with_rows(rows.clone())?, resident_bytes()?);
         let time = median(1, 1, || {
             match work {
-                "gather" => matrix = Matrix::gather(&context, &rows, &key, None)?,
+                "Gather" => matrix = Matrix::gather(&context, &rows, &key, None)?,
                 _ => assert_eq!(matrix.scatter(&context, &key)?, MILLION),
             }
             Ok(())
         })?;
         let growth = (resident_bytes()? - before) / size_of_val(&numbers[..]) as f64;
-        let speeds = format!("{:.2} × fresh, {:.2} × used", fresh / time, warm / time);
-        println!("{work:24} {time:11.1} µs  {speeds}; memory grows by {growth:.3} × the numbers");
+        table.time(&format!("{work} of 1M × 384"), time, &beside);
+        table.row("Its new memory", &format!("{} ×", number(growth)), "of the numbers' bytes");
         kept.push(matrix);
     }
     Ok(())
 }
 
-fn on_cpu() -> Result {
-    let peers = Peers::measure(include_str!("peers.py"), "cpu");
+pub fn on_cpu(table: &mut Table) -> Result {
+    table.ask(python("matrices").arg("cpu"))?;
     let mut context = Context::new(&Session::new(), AtomSpace::new());
     context.set_placement(Placement::Cpu);
     let sparse = |extent, count, skews| -> Result<Matrix> {
@@ -116,9 +81,10 @@ fn on_cpu() -> Result {
         [("PageRank, 90k edges", 88_000, 90_000), ("PageRank, 10M edges", MILLION, 10 * MILLION)]
     {
         let graph = sparse(extent, count, [1, 3])?;
-        peers.report(
+        table.time(
             work,
             median(3, 1, || Ok(graph.page_rank(&context, &PageRank::default()).map(drop)?))?,
+            &[],
         );
     }
     let words = sparse(50_000, 500_000, [3, 3])?;
@@ -132,11 +98,12 @@ fn on_cpu() -> Result {
             .take(count)
             .cloned()
             .collect();
-        peers.report(
+        table.time(
             work,
             median(5, 1, || {
                 Ok(words.nearest_to_each(&context, &queries, &Nearest::new(10)).map(drop)?)
             })?,
+            &[],
         );
     }
     let matrix = Matrix::dense(floats(MILLION * WIDTH), WIDTH)?
@@ -144,9 +111,10 @@ fn on_cpu() -> Result {
     for (work, count) in [("top 10", 1), ("top 10 of 64", 64)] {
         let (queries, search) =
             (Matrix::dense(floats(count * WIDTH), WIDTH)?, Nearest::new(10).metric(Metric::Dot));
-        peers.report(
+        table.time(
             work,
             median(5, 1, || Ok(matrix.nearest(&context, &queries, &search).map(drop)?))?,
+            &[],
         );
     }
     Ok(())
@@ -182,8 +150,9 @@ fn scripted(scheme: &mut Interpreter, expression: &str, times: u32) -> Result<f6
     })
 }
 
-fn on_gpu() -> Result {
-    let peers = Peers::measure(include_str!("peers.py"), "gpu");
+pub fn on_gpu(table: &mut Table) -> Result {
+    table.uses(Device::open(&Selector::Gpu)?);
+    table.ask(python("matrices").arg("gpu"))?;
     let (mut scheme, context) = interpreter("gpu")?;
     let (scheme, space) = (&mut scheme, context.space());
     let dense = |height, width| Matrix::dense(floats(height * width), width);
@@ -199,14 +168,10 @@ fn on_gpu() -> Result {
         format!("(matrix->list (nearest {matrix} {query} 10 #:metric '{metric}))")
     };
     let top = scripted(scheme, &search("(gather key)", "query", "dot"), 50)?;
-    peers.report("top 10", top);
-    println!(
-        "  {:.1}% of the speed of summing the same numbers, {limit:.1} µs",
-        100.0 * limit / top
-    );
-    peers.report("top 10, matrix held", scripted(scheme, &search("held", "query", "dot"), 50)?);
-    peers.report("top 10, cosine", scripted(scheme, &search("held", "query", "cosine"), 50)?);
-    peers.report("top 10 of 64", scripted(scheme, &search("held", "queries", "dot"), 10)?);
+    table.time("top 10", top, &[("summing the numbers", limit)]);
+    table.time("top 10, matrix held", scripted(scheme, &search("held", "query", "dot"), 50)?, &[]);
+    table.time("top 10, cosine", scripted(scheme, &search("held", "query", "cosine"), 50)?, &[]);
+    table.time("top 10 of 64", scripted(scheme, &search("held", "queries", "dot"), 10)?, &[]);
 
     let (atoms, count) = (nodes(space, 1 << 22)?, 1 << 26);
     define(scheme, &context, "x", dense(atoms.len(), 1)?)?;
@@ -219,22 +184,24 @@ fn on_gpu() -> Result {
             "sparse",
             Matrix::sparse(&context, [atoms.clone(), atoms.clone()], &pairs, floats(count))?,
         )?;
-        peers.report(
+        table.time(
             &format!("{rows} × vector"),
             scripted(scheme, "(matrix-product sparse x)", 20)?,
+            &[],
         );
-        peers.report(
+        table.time(
             &format!("{rows} × dense"),
             scripted(scheme, "(matrix-product sparse wide)", 5)?,
+            &[],
         );
     }
     define(scheme, &context, "square", dense(4096, 4096)?)?;
-    peers.report("dense 4096²", scripted(scheme, "(matrix-product square square)", 5)?);
-    Ok(())
+    table.time("dense 4096²", scripted(scheme, "(matrix-product square square)", 5)?, &[]);
+    from_the_store(table)
 }
 
-fn from_the_store(device: &str) -> Result {
-    let (mut scheme, context) = interpreter(device)?;
+fn from_the_store(table: &mut Table) -> Result {
+    let (mut scheme, context) = interpreter("gpu")?;
     let (space, atoms) = (context.space(), nodes(context.space(), MILLION)?);
     for (relation, count) in [("warm-up", 9000), ("cites", 10 * MILLION)] {
         let ends = Vec::from_iter(
@@ -246,23 +213,29 @@ fn from_the_store(device: &str) -> Result {
             EdgeLink,
             &Vec::from_iter(lists.iter().map(|list| [&predicate, list])),
         )?;
-        for _ in 0..3 {
-            let steps = [
-                format!(
-                    "(define graph (sparse-matrix (Edge (Predicate \"{relation}\") (List (Variable \"a\") (Variable \"b\")))))"
-                ),
-                "(define ranks (cog-await (page-rank graph)))".into(),
-                "(scatter! (Predicate \"rank\") ranks) (set! graph #f)".into(),
-            ];
+        let steps = [
+            format!(
+                "(define graph (sparse-matrix (Edge (Predicate \"{relation}\") (List (Variable \"a\") (Variable \"b\")))))"
+            ),
+            "(define ranks (cog-await (page-rank graph)))".into(),
+            "(scatter! (Predicate \"rank\") ranks) (set! graph #f)".into(),
+        ];
+        let [matrix, rounds, scatter] = medians(3, || {
             let [matrix, rounds, scatter] =
-                steps.map(|step| median(1, 1000, || Ok(scheme.eval(&step).map(drop)?)));
-            let (matrix, rounds, scatter) = (matrix?, rounds?, scatter?);
-            if count > MILLION {
-                let total = matrix + rounds + scatter;
-                println!(
-                    "store to ranks on {device}: {total:.0} ms (matrix {matrix:.0}, PageRank {rounds:.0}, scatter {scatter:.0})"
-                );
-            }
+                steps.each_ref().map(|step| seconds(|| Ok(scheme.eval(step).map(drop)?)));
+            Ok([matrix?, rounds?, scatter?])
+        })?;
+        if count > MILLION {
+            let parts = [matrix, rounds, scatter].map(duration);
+            let parts = format!(
+                "the matrix {}, 50 rounds {}, the scatter {}",
+                parts[0], parts[1], parts[2]
+            );
+            table.row(
+                "10M edges in the store to ranks on atoms",
+                &duration(matrix + rounds + scatter),
+                &parts,
+            );
         }
     }
     std::mem::forget((scheme, context));

@@ -1,15 +1,11 @@
-#!/usr/bin/env python3
-"""Measure PyOpenCL and CuPy on the work of the array benchmark. Needs an NVIDIA GPU."""
+"""The peers of arrays and transfers."""
 
-import statistics
-import time
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-ROWS, COLUMNS = 1 << 13, 1 << 14
+from timing import Action, library, report
 
-Action = Callable[[], object]
+ROWS, COLUMNS = 1 << 13, 1 << 14
 
 # PyOpenCL's arrays cannot sum along an axis, so it gets the kernels that a user would write.
 SUMS = """
@@ -32,22 +28,13 @@ kernel void rows(global double *out, global const double *x, ulong rows, ulong c
 }"""
 
 
-def report(name: str, cases: dict[str, Action], wait: Action) -> None:
-    """Print the median microseconds of each case."""
-    for title, action in cases.items():
-        times = 200 if title.startswith("256") else 1
-        samples = []
-        for _ in range(5 if "load" in title else 41):
-            start = time.perf_counter()
-            for _ in range(times):
-                action()
-            wait()
-            samples.append((time.perf_counter() - start) * 1e6 / times)
-        print(f"{name:18} {title:28} {statistics.median(samples):11.1f} µs")
+def report_all(peer: str, cases: dict[str, Action], wait: Action) -> None:
+    for work, action in cases.items():
+        report(work, peer, [action], 200 if work.startswith("256") else 1, wait, 3 if "load" in work else 41)
 
 
 def pyopencl(numpy: Any, host: Any) -> None:
-    cl, arrays, tools = (import_module(f"pyopencl{part}") for part in ("", ".array", ".tools"))
+    cl, arrays, tools = library("pyopencl", "PyOpenCL"), import_module("pyopencl.array"), import_module("pyopencl.tools")
     devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
     context = cl.Context([next(it for it in devices if it.type & cl.device_type.GPU)])
     queue = cl.CommandQueue(context)
@@ -62,14 +49,14 @@ def pyopencl(numpy: Any, host: Any) -> None:
         "sum along axis 0": lambda: sums["columns"](queue, (COLUMNS,), (64,), *operands),
         "sum along axis 1": lambda: sums["rows"](queue, (ROWS * 256,), (256,), *operands),
         "256 elements, calls in a row": lambda: x + y,
-        "upload 1 GiB": lambda: a.set(host),
-        "download 1 GiB": lambda: a.get(ary=host),
+        "Upload, ordinary memory": lambda: a.set(host),
+        "Download, ordinary memory": lambda: a.get(ary=host),
     }
-    report(f"PyOpenCL {cl.VERSION_TEXT}", cases, queue.finish)
+    report_all("PyOpenCL", cases, queue.finish)
 
 
 def cupy(host: Any) -> None:
-    cp = import_module("cupy")
+    cp = library("cupy", "CuPy")
     a, b, x, y = (cp.asarray(it) for it in [host] * 2 + [host[0, :256]] * 2)
     cases: dict[str, Action] = {
         "add": lambda: a + b,
@@ -77,10 +64,10 @@ def cupy(host: Any) -> None:
         "sum along axis 0": lambda: a.sum(axis=0),
         "sum along axis 1": lambda: a.sum(axis=1),
         "256 elements, calls in a row": lambda: x + y,
-        "upload 1 GiB": lambda: a.set(host),
-        "download 1 GiB": lambda: a.get(out=host),
+        "Upload, ordinary memory": lambda: a.set(host),
+        "Download, ordinary memory": lambda: a.get(out=host),
     }
-    report(f"CuPy {cp.__version__}", cases, cp.cuda.get_current_stream().synchronize)
+    report_all("CuPy", cases, cp.cuda.get_current_stream().synchronize)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 ; The script's side of the device benchmark. Each procedure does its work `times` times.
 (use-modules (opencog) (opencog exec) (opencog sensory) (opencog opencl))
 
-(define device (opencl-open "@kernels/vector.cl"))
+(define device (opencl-open "@kernels/vector.cl" #:device device-name))
 
 (define size #f)
 (define a #f)

@@ -1,43 +1,22 @@
 //! Formulas beside their peers in the same run: NumPy and numexpr, or PyTorch and CuPy.
-//!
-//! `cargo bench --bench formulas [-- cpu | gpu]`. `PYTHON` names the interpreter that has the peers.
-
-#[path = "../measure/mod.rs"]
-mod measure;
-
-use std::env;
-use std::process::{Command, ExitCode};
 
 use atomspace::types::{AnchorNode, PredicateNode};
 use atomspace::{AtomSpace, Context, Formula, Placement, Session};
-use measure::{NO_CACHE, Peers, Result, median};
 use opencl_values::{Device, Selector};
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 use opencl3::platform::get_platforms;
 use opencl3::program::Program;
 use sexpr::Interpreter;
 
+use crate::measure::{Result, median, python};
+use crate::table::Table;
+
 const SAMPLES: usize = 15;
 
-fn main() -> Result<ExitCode> {
-    if env::var_os(NO_CACHE).is_none() {
-        let mut again = Command::new(env::current_exe()?);
-        let status = again.args(env::args_os().skip(1)).env(NO_CACHE, "1").status()?;
-        return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
-    }
-    let asked = |part| env::args().any(|argument| argument == part);
+fn interpreter() -> Result<Interpreter> {
     let mut scheme = atomese::interpreter();
-    scheme.eval(include_str!("work.scm"))?;
-    if !asked("gpu") {
-        on_cpu(&mut scheme)?;
-    }
-    if !asked("cpu") {
-        match Device::open(&Selector::Gpu) {
-            Ok(device) => on_gpu(&mut scheme, device)?,
-            Err(error) => println!("No GPU is measured: {error}"),
-        }
-    }
-    Ok(ExitCode::SUCCESS)
+    scheme.eval(include_str!("../scripts/formulas.scm"))?;
+    Ok(scheme)
 }
 
 fn scripted(scheme: &mut Interpreter, call: &str, times: u32) -> Result<f64> {
@@ -45,11 +24,11 @@ fn scripted(scheme: &mut Interpreter, call: &str, times: u32) -> Result<f64> {
     median(SAMPLES, times, || Ok(scheme.eval(&text).map(drop)?))
 }
 
-fn on_cpu(scheme: &mut Interpreter) -> Result {
-    println!("The CPU, {} cores; medians of {SAMPLES}", std::thread::available_parallelism()?);
-    let peers = Peers::measure(include_str!("peers.py"), "cpu");
+pub fn on_cpu(table: &mut Table) -> Result {
+    let scheme = &mut interpreter()?;
+    table.ask(python("formulas").arg("cpu"))?;
     scheme.eval("(cog-set-placement! \"cpu\") (fill-inputs! 'FloatValue 4000000)")?;
-    peers.report("formula", scripted(scheme, "read formula", 10)?);
+    table.time("The formula, 4M elements", scripted(scheme, "read formula", 10)?, &[]);
 
     let space = AtomSpace::new();
     let holder = space.node(AnchorNode, "data")?;
@@ -63,22 +42,23 @@ fn on_cpu(scheme: &mut Interpreter) -> Result {
     let mut context = Context::new(&Session::new(), space.clone());
     context.set_placement(Placement::Auto);
     let long = ((&a * &b + &c) * (&a - &c) / (&b + 1.0)).sum();
-    for (name, formula) in [("dot", (&a * &b).sum()), ("formula", long)] {
+    for (name, formula) in [("A dot product", (&a * &b).sum()), ("The formula", long)] {
         let atom = space.add(formula.as_atom())?;
         let atoms = space.len();
-        let micros = median(101, 5000, || {
+        let time = median(101, 5000, || {
             Ok((0..5000)
                 .try_for_each(|_| context.execute(&atom).map(std::hint::black_box).map(drop))?)
         })?;
-        let growth = space.len() - atoms;
-        println!("{name} on five numbers, from Rust: {:.0} ns, {growth} new atoms", micros * 1e3);
+        assert_eq!(space.len(), atoms);
+        table.time(&format!("{name}, five elements, from Rust"), time, &[]);
     }
     Ok(())
 }
 
-fn on_gpu(scheme: &mut Interpreter, device: Device) -> Result {
-    println!("{} (driver {}); medians of {SAMPLES}", device.info().name, device.info().driver);
-    let peers = Peers::measure(include_str!("peers.py"), "gpu");
+pub fn on_gpu(table: &mut Table) -> Result {
+    let (scheme, device) = (&mut interpreter()?, Device::open(&Selector::Gpu)?);
+    table.uses(device);
+    table.ask(python("formulas").arg("gpu"))?;
     scheme.eval("(cog-set-placement! \"gpu\") (fill-inputs! 'FloatValue (expt 2 27))")?;
 
     let explained = scheme.eval("(with-output-to-string (lambda () (cog-explain formula)))")?;
@@ -93,31 +73,34 @@ fn on_gpu(scheme: &mut Interpreter, device: Device) -> Result {
         let source = format!("{source}\nconstant int unseen = {builds};");
         Ok(Program::create_and_build_from_source(&plain, &source, "").map(drop)?)
     })?;
-    peers.report("first run", first);
-    println!("  {:.2} × a plain build of its source, {build:.0} µs", first / build);
-
     let formula = scripted(scheme, "awaited formula", 10)?;
-    peers.report("formula", formula);
-    let mut quickest_dot = peers.of("dot f64 2^27").fold(f64::INFINITY, |best, it| best.min(it.1));
+    table.time("The formula, 2^27 elements", formula, &[]);
+    table.time("Its first run, nothing cached", first, &[("a plain build", build)]);
+
+    let mut quickest_dot =
+        table.peers_of("dot f64 2^27").fold(f64::INFINITY, |best, it| best.min(it.1));
     for (ty, kind) in [("Float32Value", "f32"), ("FloatValue", "f64")] {
-        for power in [10, 13, 16, 19, 22, 24, 27] {
+        for power in [10, 16, 19, 22, 27] {
             scheme.eval(&format!("(fill-inputs! '{ty} (expt 2 {power}))"))?;
             for work in ["add", "dot"] {
                 let times = if power < 24 { 200 } else { 10 };
                 let ours = scripted(scheme, &format!("awaited {work}"), times)?;
-                peers.report(&format!("{work} {kind} 2^{power}"), ours);
+                table.time(&format!("{work} {kind} 2^{power}"), ours, &[]);
                 if (work, kind, power) == ("dot", "f64", 27) {
                     quickest_dot = quickest_dot.min(ours);
                 }
             }
         }
     }
-    let rate = |vectors: f64, micros: f64| vectors * f64::from(1 << 30) / micros / 1e3;
-    let (reached, limit) = (rate(3.0, formula), rate(2.0, quickest_dot));
-    let share = 100.0 * reached / limit;
-    println!("The formula reads {reached:.0} GB/s: {share:.1}% of the quickest dot's {limit:.0}");
+    let rate = |vectors: f64, seconds: f64| vectors * f64::from(1 << 30) / seconds / 1e9;
+    table.rate(
+        "The formula's reading",
+        "GB/s",
+        rate(3.0, formula),
+        &[("the quickest dot", rate(2.0, quickest_dot))],
+    );
     scheme.eval("(fill-inputs! 'FloatValue 1024)")?;
     // The first rounds build the kernels that the deferred steps fuse into.
-    peers.report("chain", scripted(scheme, "chain", 3)?);
+    table.time("1,000 dependent additions, then a read", scripted(scheme, "chain", 3)?, &[]);
     Ok(())
 }

@@ -1,5 +1,5 @@
 ; Load and query WordNet. Argument: the folder that make-wordnet.py wrote.
-(load "../wordnet/timing.scm")
+(load "timing.scm")
 
 (define (concept name) (TypedVariable (Variable name) (Type 'Concept)))
 (define (related relation from to) (Edge (Predicate relation) (List (Variable from) (Variable to))))

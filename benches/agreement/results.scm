@@ -1,4 +1,4 @@
-; Prints what agreement.py compares: lines of a result's name, an atom's name and a number.
+; Prints what check.py compares: lines of a result's name, an atom's name and a number.
 (use-modules (opencog) (opencog persist-file) (atomese matrix) (ice-9 rdelim))
 
 (define (file name) (string-append (cadr (command-line)) "/" name))

@@ -1,32 +1,18 @@
-#!/usr/bin/env python3
-"""Time the matrix benchmark's peers: `cpu` or `gpu`. Prints lines of work, peer and microseconds."""
+"""The peers of matrices: `cpu` or `gpu`."""
 
-import statistics
 import sys
-import time
 import warnings
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+from timing import Action, library, report
+
 MILLION = 1_000_000
 
 
-def report(work: str, peer: str, step: Callable[[], object], times: int = 1, wait: Callable[[], object] = int) -> None:
-    """Print the median time of a step, of which so many run before each wait."""
-    samples = []
-    for _ in range(9 if times > 1 else 3):
-        start = time.perf_counter()
-        for _ in range(times):
-            step()
-        wait()
-        samples.append((time.perf_counter() - start) * 1e6 / times)
-    print(work, peer, statistics.median(samples), sep="\t")
-
-
 def on_cpu() -> None:
-    np, sparse, faiss = map(import_module, ["numpy", "scipy.sparse", "faiss"])
+    np, sparse, faiss = import_module("numpy"), library("scipy", "SciPy").sparse, library("faiss", "faiss")
     random = np.random.default_rng(1)
 
     def graph(extent: int, count: int, skews: list[int]) -> Any:
@@ -42,7 +28,7 @@ def on_cpu() -> None:
         edges = graph(extent, count, [1, 3])
         out = edges.sum(axis=1)
         step = (sparse.diags_array(1 / np.maximum(out, 1)) @ edges).T.tocsr()
-        report(work, "SciPy", partial(rounds, step, np.flatnonzero(out == 0)))
+        report(work, "SciPy", [partial(rounds, step, np.flatnonzero(out == 0))], samples=3)
 
     words = graph(50_000, 500_000, [3, 3])
 
@@ -57,25 +43,27 @@ def on_cpu() -> None:
                 np.argpartition(-cosines.data[start:end] * scales[cosines.indices[start:end]], 11)
 
     for work, count in [("similar to 1 row", 1), ("similar to 1000 rows", 1000)]:
-        report(work, "SciPy", partial(similar, 25 + 50 * np.arange(count)))
+        report(work, "SciPy", [partial(similar, 25 + 50 * np.arange(count))], samples=3)
 
     index = faiss.IndexFlatIP(384)
     index.add(random.random((MILLION, 384), np.float32) - 0.5)
     for work, count in [("top 10", 1), ("top 10 of 64", 64)]:
-        report(work, "faiss", partial(index.search, random.random((count, 384), np.float32) - 0.5, 10))
+        report(work, "faiss", [partial(index.search, random.random((count, 384), np.float32) - 0.5, 10)], samples=3)
 
 
 def on_gpu() -> None:
-    torch = import_module("torch")
+    torch = library("torch", "PyTorch")
     torch.set_default_device("cuda")
     torch.set_float32_matmul_precision("highest")
     warnings.simplefilter("ignore")
-    timed = partial(report, peer="PyTorch", wait=torch.cuda.synchronize)
+
+    def timed(work: str, step: Action, times: int) -> None:
+        report(work, "PyTorch", [step], times, torch.cuda.synchronize, 9)
 
     matrix, queries = torch.rand(MILLION, 384) - 0.5, torch.rand(64, 384, device="cpu") - 0.5
     query = queries[0]
-    timed("top 10", step=lambda: [it.tolist() for it in (matrix @ query.cuda()).topk(10)], times=50)
-    timed("top 10 of 64", step=lambda: [it.tolist() for it in (queries.cuda() @ matrix.T).topk(10)], times=10)
+    timed("top 10", lambda: [it.tolist() for it in (matrix @ query.cuda()).topk(10)], times=50)
+    timed("top 10 of 64", lambda: [it.tolist() for it in (queries.cuda() @ matrix.T).topk(10)], times=10)
 
     extent, count = 1 << 22, 1 << 26
     x, wide = torch.rand(extent) - 0.5, torch.rand(extent, 64) - 0.5
@@ -85,11 +73,11 @@ def on_gpu() -> None:
         starts = torch.searchsorted(places, torch.arange(extent + 1) * extent).int()
         entries = torch.rand(len(places)) - 0.5
         sparse = torch.sparse_csr_tensor(starts, (places % extent).int(), entries, (extent, extent))
-        timed(f"{name} × vector", step=partial(torch.matmul, sparse, x), times=20)
-        timed(f"{name} × dense", step=partial(torch.matmul, sparse, wide), times=5)
+        timed(f"{name} × vector", partial(torch.matmul, sparse, x), times=20)
+        timed(f"{name} × dense", partial(torch.matmul, sparse, wide), times=5)
 
     square = torch.rand(4096, 4096) - 0.5
-    timed("dense 4096²", step=lambda: square @ square, times=5)
+    timed("dense 4096²", lambda: square @ square, times=5)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,73 @@
+//! The list of suites.
+
+mod arrays;
+mod formulas;
+mod launches;
+mod matrices;
+mod queries;
+mod scheme;
+mod store;
+mod wordnet;
+
+use crate::measure::{Result, in_fresh_process};
+use crate::table::{Table, duration, number};
+
+pub enum Needs {
+    Nothing,
+    Cores(usize),
+    Gpu,
+}
+
+type Suite = (&'static str, Needs, fn(&mut Table) -> Result);
+
+pub const SUITES: &[Suite] = &[
+    ("store", Needs::Nothing, store::beside_plain_rust),
+    ("wordnet", Needs::Nothing, wordnet::measure),
+    ("queries", Needs::Nothing, queries::measure),
+    ("scheme", Needs::Nothing, scheme::measure),
+    ("formulas", Needs::Nothing, formulas::on_cpu),
+    ("columns", Needs::Nothing, matrices::columns),
+    ("matrices", Needs::Nothing, matrices::on_cpu),
+    ("launches", Needs::Nothing, launches::on_cpu),
+    ("cores", Needs::Cores(16), on_more_cores),
+    ("gpu-matrices", Needs::Gpu, matrices::on_gpu),
+    ("gpu-formulas", Needs::Gpu, formulas::on_gpu),
+    ("gpu-launches", Needs::Gpu, launches::on_gpu),
+    ("gpu-arrays", Needs::Gpu, arrays::measure),
+];
+
+/// Prints the figures of a part that needs fresh memory, or a pool of another size.
+pub fn measure_part(part: &str) -> Result {
+    let figures = match part {
+        "wordnet" => queries::on_copies()?,
+        _ => store::fill(part)?,
+    };
+    figures.iter().for_each(|figure| println!("{figure}"));
+    Ok(())
+}
+
+fn on_more_cores(table: &mut Table) -> Result {
+    let on = |threads| -> Result<Vec<f64>> {
+        let adding = |call| in_fresh_process::<3>(call, threads).map(|figures| figures[1]);
+        let [load, two_hops, triangles, squares] = in_fresh_process("wordnet", threads)?;
+        Ok(vec![adding("link")?, adding("links")?, load, two_hops, triangles, squares])
+    };
+    let counts = [1, 2, 4, 8, 16];
+    let times = counts.into_iter().map(on).collect::<Result<Vec<_>>>()?;
+    let works =
+        ["4M links, `link`", "4M links, `links`", "Load", "Two hops", "Triangles", "Squares"];
+    for (at, work) in works.into_iter().enumerate() {
+        let gain = |(count, row): (usize, &Vec<f64>)| {
+            format!("{count} cores {} ×", number(times[0][at] / row[at]))
+        };
+        let gains = Vec::from_iter(counts.into_iter().zip(&times).skip(1).map(gain));
+        table.row(&format!("{work}, on one core"), &duration(times[0][at]), &gains.join(", "));
+    }
+    let [nodes, links, bytes] = in_fresh_process("huge", 16)?;
+    table.row(
+        "100M atoms, on 16 cores",
+        &duration(nodes + links),
+        &format!("{} bytes an atom", number(bytes)),
+    );
+    Ok(())
+}
