@@ -79,7 +79,9 @@ pub enum Error {
          help: write opencl://PLATFORM:DEVICE/PATH, as in opencl://:/home/me/kernels.cl"
     )]
     BadUrl(String),
-    #[error("{0} is not open\nhelp: send it *-open-* first")]
+    #[error(
+        "{0} is not open\nhelp: open it, with opencl-open or *-open-*; a failed build leaves it closed"
+    )]
     NotOpen(String),
     #[error("{0} is already open")]
     AlreadyOpen(String),

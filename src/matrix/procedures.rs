@@ -2,7 +2,7 @@
 //! `procedures.scm` executes on values that no space holds.
 
 use atomspace::matrix::{Axis, Matrix};
-use atomspace::{Atom, Formula, types};
+use atomspace::{Atom, Formula, Type, types};
 use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
 
 use super::read_npy;
@@ -16,12 +16,14 @@ const NATIVES: &[Native] = &[
     Native::new(
         "%link type member ...",
         "A link in no space, whose members may be any values.",
-        |_, args| {
-            let members =
-                (1..args.len()).map(|at| member(&args[at])).collect::<Result<Vec<_>>>()?;
-            Ok(Atom::link(args.atom_type(0)?, &members)?.into())
-        },
+        |_, args| Ok(link(args.atom_type(0)?, &args[1..])?.into()),
     ),
+    Native::new("%run who type member ...", "Executes such a link for a procedure.", |vm, args| {
+        let result = link(args.atom_type(1)?, &args[2..])
+            .and_then(|link| Ok(vm.with_callbacks(|context| context.execute(&link))?.into()));
+        let who = args.symbol(0)?.name();
+        result.map_err(|error| error.within(who))
+    }),
     Native::new(
         "matrix-shape matrix",
         "The list of the numbers of rows and of columns.",
@@ -66,6 +68,12 @@ fn atoms(axis: Option<&Axis>) -> Value {
     axis.map_or(false.into(), |axis| Value::list(axis.iter().cloned()))
 }
 
+/// Options that were not given are `#f`, and come last.
+fn link(ty: Type, arguments: &[Value]) -> Result<Atom> {
+    let members = arguments.iter().filter(|it| it.is_true()).map(member);
+    Ok(Atom::link(ty, &members.collect::<Result<Vec<_>>>()?)?)
+}
+
 fn member(argument: &Value) -> Result<Atom> {
     let refusal = |got: &Value| {
         Error::new(
@@ -78,7 +86,8 @@ fn member(argument: &Value) -> Result<Atom> {
     let atom = |item: &Value| {
         if let Value::Atom(atom) = item { Ok(atom.clone()) } else { Err(refusal(item)) }
     };
-    let value = match (argument.to_f64(), argument.list_items()) {
+    let value = match (argument.to_f64(), argument.vector_items().or_else(|| argument.list_items()))
+    {
         (Some(number), _) => Atom::number([number])?.into(),
         (_, Some(items)) if items.first().is_some_and(Value::is_number) => items
             .iter()

@@ -1,86 +1,82 @@
 ;;; The algorithms of (atomese matrix). Each executes the link of its name.
 
-(define (%run type . members)
-  ;; Options that were not given are #f, and come last.
-  (cog-execute! (apply %link type (filter identity members))))
-
 (define (%atoms atoms)
   (if (symbol? atoms) (TypeNode atoms) atoms))
 
 (define (%choice name)
   (ItemNode (if (symbol? name) (symbol->string name) name)))
 
-(define (%sparse type source weight position default)
+(define (%sparse who type source weight position default)
   (when (and (not weight) (or position default))
     (error "#:position and #:default need a #:weight"))
-  (%run type source weight (or position (and default 0)) default))
+  (%run who type source weight (or position (and default 0)) default))
 
 (define* (gather key #:optional atoms default)
   "The values under a key as a matrix, with a row for each of the atoms, or for each atom that has the key.
 Atoms are a list, a type's name, a pattern or a matrix's rows. The default is a number or a row."
   (when (and default (not atoms)) (error "a default needs atoms to be given"))
-  (%run 'GatherLink key (%atoms atoms) default))
+  (%run 'gather 'GatherLink key (%atoms atoms) default))
 
 (define* (scatter! key matrix #:optional atoms)
   "Stores each row on its atom, or on these atoms; or each entry of a sparse matrix on its link. Returns the matrix."
-  (%run 'ScatterLink key matrix (%atoms atoms)))
+  (%run 'scatter! 'ScatterLink key matrix (%atoms atoms)))
 
 (define* (sparse-matrix pattern #:key weight position default)
   "A matrix with an entry for each pair that a pattern's first two variables have: 1, or the link's #:weight."
-  (%sparse 'SparseMatrixLink pattern weight position default))
+  (%sparse 'sparse-matrix 'SparseMatrixLink pattern weight position default))
 
 (define* (incidence-matrix links #:key weight position default)
   "A sparse matrix with a row for each link, and a column for each of their members."
-  (%sparse 'IncidenceMatrixLink (%atoms links) weight position default))
+  (%sparse 'incidence-matrix 'IncidenceMatrixLink (%atoms links) weight position default))
 
 (define (matrix-formula formula . values)
   "Computes what a procedure makes of a Variable for each value: (matrix-formula (lambda (x) (Sqrt x)) m)."
   (let ((variables (map (lambda (at) (VariableNode (format #f "$matrix-~A" at))) (iota (length values)))))
-    (%run 'ExecutionOutputLink
+    (%run 'matrix-formula 'ExecutionOutputLink
           (%link 'LambdaLink (apply %link 'VariableList variables) (apply formula variables))
           (apply %link 'ListLink values))))
 
 (define (select-rows matrix atoms)
   "The rows of these atoms, in their order."
-  (%run 'SelectRowsLink matrix (%atoms atoms)))
+  (%run 'select-rows 'SelectRowsLink matrix (%atoms atoms)))
 
 (define (matrix-transpose matrix)
   "Rows for columns."
-  (%run 'TransposeLink matrix))
+  (%run 'matrix-transpose 'TransposeLink matrix))
 
 (define (matrix-product a b)
   "The product of a sparse or dense matrix with a vector or a dense matrix."
-  (%run 'MatrixProductLink a b))
+  (%run 'matrix-product 'MatrixProductLink a b))
 
 (define (softmax matrix)
   "The softmax of a vector, or of each row."
-  (%run 'SoftmaxLink matrix))
+  (%run 'softmax 'SoftmaxLink matrix))
 
 (define (top vector k)
   "The k greatest numbers of a vector, with their atoms."
-  (%run 'TopLink vector k))
+  (%run 'top 'TopLink vector k))
 
 (define* (nearest matrix query k #:key (metric 'cosine) among)
   "The k rows nearest to an atom's own, to a vector, or to each of many. #:metric is cosine, dot or euclidean;
 #:among takes the atoms to search."
-  (%run 'NearestLink matrix (%atoms query) k (%choice metric) (%atoms among)))
+  (%run 'nearest 'NearestLink matrix (%atoms query) k (%choice metric) (%atoms among)))
 
 (define* (page-rank matrix #:key (rounds 50) (damping 0.85) (tolerance 0) restart)
   "The rank of each node of a sparse matrix. #:restart takes atoms, or a vector of their weights."
-  (%run 'PageRankLink matrix rounds damping tolerance (%atoms restart)))
+  (%run 'page-rank 'PageRankLink matrix rounds damping tolerance (%atoms restart)))
 
 (define (distances matrix sources)
   "The fewest edges from an atom, or from any of several, to each node."
-  (%run 'DistancesLink matrix (%atoms sources)))
+  (%run 'distances 'DistancesLink matrix (%atoms sources)))
 
 (define (components matrix)
   "The number of each node's connected component."
-  (%run 'ComponentsLink matrix))
+  (%run 'components 'ComponentsLink matrix))
 
 (define (mutual-information counts)
   "The pointwise mutual information of each entry of a sparse matrix, in bits."
-  (%run 'MutualInformationLink counts))
+  (%run 'mutual-information 'MutualInformationLink counts))
 
 (define* (pass-messages matrix features #:optional (combine 'sum))
   "What each node receives of the features along edges or hyperedges, as a sum, mean, max or min."
-  (%run 'PassMessagesLink matrix features (%choice combine)))
+  (%run 'pass-messages 'PassMessagesLink matrix features (%choice combine)))

@@ -11,7 +11,7 @@ const LONGEST_LIST: usize = 1 << 27;
 pub const NATIVES: &[Native] = &[
     Native::new(
         "opencl-vector type numbers",
-        "A device vector of a list or vector of numbers.\n\
+        "A device vector of a list or vector of numbers, or of those in a value or a matrix.\n\
          The type is one of 'f64 'f32 'i8 'i16 'i32 'i64 'u8 'u16 'u32 'u64 'f16 'bool,\n\
          'complex-f32 and 'complex-f64. A complex number is a pair of its parts.",
         |_, args| converted(args, 1, element_type(args, 0)?).map(wrapped),
@@ -88,6 +88,11 @@ pub fn element_type(args: Args<'_>, at: usize) -> Result<ElementType> {
 }
 
 fn converted(args: Args<'_>, at: usize, element: ElementType) -> Result<Array> {
+    if let Some(value) = args[at].to_atomese() {
+        let numbers = value.to_floats()?;
+        return Array::from_scalars(element, numbers.iter().map(|&it| Scalar::Real(it)))
+            .map_err(thrown);
+    }
     let numbers: Vec<_> = args.expect(at, "a list or vector of numbers", |value| {
         value.vector_items().or_else(|| value.list_items())?.iter().map(scalar).collect()
     })?;

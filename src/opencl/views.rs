@@ -12,8 +12,11 @@ pub const NATIVES: &[Native] = &[
     }),
     Native::new(
         "opencl-reshape vector shape",
-        "A view of the same elements with a list of extents. The last axis varies fastest.",
-        |_, args| made(array(args, 0)?.reshape(&shape(args, 1)?)),
+        "A view of the same elements with a list of extents. One may be -1, for the rest. The last axis varies fastest.",
+        |_, args| {
+            let array = array(args, 0)?;
+            made(array.reshape(&shape_of(args, 1, Some(array.len()))?))
+        },
     ),
     Native::new(
         "opencl-slice vector start [end]",
@@ -71,13 +74,26 @@ fn rows(args: Args<'_>) -> Result<&Ragged> {
 
 /// A length, or a list of extents.
 pub fn shape(args: Args<'_>, at: usize) -> Result<Vec<usize>> {
+    shape_of(args, at, None)
+}
+
+/// With a known number of elements, one extent may be -1.
+fn shape_of(args: Args<'_>, at: usize, len: Option<usize>) -> Result<Vec<usize>> {
+    let Some(mut items) = args[at].list_items() else { return Ok(vec![args.index(at)?]) };
+    let open = items.iter().position(|it| matches!(it, Value::Int(-1))).zip(len);
+    if let Some((axis, _)) = open {
+        items[axis] = Value::Int(1);
+    }
     let extent = |value: &Value| {
         if let Value::Int(extent) = value { usize::try_from(*extent).ok() } else { None }
     };
-    match args[at].list_items() {
-        Some(items) => args.expect(at, "a list of extents", |_| items.iter().map(extent).collect()),
-        None => Ok(vec![args.index(at)?]),
+    let mut extents: Vec<_> =
+        args.expect(at, "a list of extents", |_| items.iter().map(extent).collect())?;
+    if let Some((axis, len)) = open {
+        extents[axis] =
+            len / extents.iter().fold(1, |all: usize, &it| all.saturating_mul(it)).max(1);
     }
+    Ok(extents)
 }
 
 fn pack(args: Args<'_>) -> Result<Value> {

@@ -122,7 +122,7 @@ fn scattering() {
         ("(scatter! out (matrix-formula (lambda (m) (Plus m (Number 1))) (gather key))) (gather out)", "((a 2.0 1.0) (b 3.0 1.0) (c 1.0 1.0))"),
         ("(scatter! out (FloatValue 1 2) (list d c)) (gather out)", "((c . 2.0) (d . 1.0))"),
         ("(scatter! out (FloatValue 1 2))", "error: needs numbers whose rows have atoms"),
-        ("(scatter! out (FloatValue 1 2) (list a))", "error: 1 atoms cannot name 2 rows"),
+        ("(scatter! out (FloatValue 1 2) (list a))", "error: a row is needed for each of 1 atoms, but there are 2"),
         (
             "(define m (gather key)) (cog-extract-recursive! b) (scatter! out m) (list (cog-node 'Concept \"b\") (gather out))",
             "(#f ((a 1.0 0.0) (c 0.0 0.0)))",
@@ -310,4 +310,20 @@ fn the_examples_on_words() {
             Some(1)
         );
     }
+}
+
+#[test]
+fn first_tries() {
+    expect(&[
+        ("(nearest (gather key) #(1e200 0) 1)", "((a . 1.0))"),
+        ("(nearest (gather key) '(1e-200 0) 1)", "((a . 1.0))"),
+        ("(distances is-a b)", "((a . +inf.0) (b . 0.0) (c . +inf.0) (d . 1.0))"),
+        ("(matrix-shape (incidence-matrix 'Inheritance))", "(4 4)"),
+        ("(sparse-matrix (And is-a (Inheritance y z)))", "error: a Meet with a VariableList"),
+        (
+            "(page-rank is-a #:tolerance -1)",
+            "error: In procedure page-rank: PageRank needs a tolerance",
+        ),
+        ("(gather \"key\")", "error: In procedure gather: expected an atom"),
+    ]);
 }

@@ -1,6 +1,6 @@
 //! One space's own tables. They intern its atoms and, being split by type, are its type index.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use smallvec::SmallVec;
@@ -11,6 +11,9 @@ use super::sync::{AtomicBool, Mutex, MutexGuard};
 use super::table::Table;
 use super::{Atom, AtomSpace, Id, columns};
 use crate::types::{self, Type};
+
+/// Together these take longer than any ordinary use of a shard.
+const SPINS: usize = 100;
 
 pub(super) struct Frame {
     pub name: Box<str>,
@@ -29,7 +32,13 @@ pub(super) struct Frame {
     pub removals: AtomicU64,
     /// A power of two of them, at most 256.
     shards: Box<[Padded]>,
+    /// Boxed apart from the fields above, which every thread reads.
+    next_to_grow: Box<Apart>,
 }
+
+#[repr(align(64))]
+#[derive(Default)]
+struct Apart(AtomicUsize);
 
 #[repr(align(64))]
 #[derive(Default)]
@@ -83,6 +92,7 @@ impl Frame {
             copy_on_write: (!parents.is_empty()).into(),
             hides_atoms: false.into(),
             has_children: false.into(),
+            next_to_grow: Box::default(),
             shards: (0..shards).map(|_| Padded::default()).collect(),
         }
     }
@@ -98,7 +108,28 @@ impl Frame {
         for line in (64..size_of::<Padded>()).step_by(64) {
             prefetch(std::ptr::from_ref(shard).cast::<u8>().wrapping_add(line));
         }
-        shard.0.lock()
+        shard.0.try_lock().unwrap_or_else(|| self.wait_for(shard))
+    }
+
+    /// A shard that stays locked is most often growing, and then all others are about to. Threads
+    /// would queue behind each in turn, so they use the wait to grow those.
+    #[cold]
+    fn wait_for<'a>(&self, wanted: &'a Padded) -> MutexGuard<'a, Shard> {
+        for round in 0..SPINS + self.shards.len() {
+            if round < SPINS {
+                std::hint::spin_loop();
+            } else {
+                let next = self.next_to_grow.0.fetch_add(1, Ordering::Relaxed);
+                if let Some(mut other) = self.shards[next % self.shards.len()].0.try_lock() {
+                    let tables = other.visible.iter_mut().map(|(_, table)| table);
+                    tables.filter(|table| table.is_crowded()).for_each(Table::grow);
+                }
+            }
+            if let Some(shard) = wanted.0.try_lock() {
+                return shard;
+            }
+        }
+        wanted.0.lock()
     }
 
     /// Locks each shard in turn.

@@ -13,6 +13,9 @@ use crate::types::Type;
 /// From this many atoms on, they are listed on all cores.
 pub(super) const MANY_ATOMS: usize = 1 << 18;
 
+/// The holders that one core takes at a time.
+const SHARE: usize = 1 << 12;
+
 /// Equal at two times only if a space saw the same atoms of some types at both.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Edition {
@@ -89,10 +92,10 @@ impl AtomSpace {
             );
         };
         into.reserve(ids.len());
-        if ids.len() < MANY_ATOMS {
+        if ids.len() < 4 * SHARE {
             return ids.chunks(64).for_each(|batch| append(batch, into));
         }
-        let shares = ids.par_chunks(1 << 14).map(|share| {
+        let shares = ids.par_chunks(SHARE).map(|share| {
             let mut links = Vec::with_capacity(share.len());
             share.chunks(64).for_each(|batch| append(batch, &mut links));
             links

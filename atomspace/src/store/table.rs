@@ -70,7 +70,7 @@ impl Table {
     pub fn insert(&mut self, atom: Atom) {
         self.len += 1;
         if 5 * self.len > 4 * self.slots.len() {
-            self.resize();
+            self.grow();
         }
         self.place(atom.content_hash(), atom);
     }
@@ -84,10 +84,20 @@ impl Table {
         self.slots[at] = (hash, Some(atom));
     }
 
-    /// Leaves half of the slots free.
+    /// Whether the table is large, and will soon have to grow.
+    #[inline]
+    pub fn is_crowded(&self) -> bool {
+        self.len > 1000 && 4 * self.len > 3 * self.slots.len()
+    }
+
+    /// The sizes do not depend on when this happens, so that all shards' tables keep in step.
+    pub fn grow(&mut self) {
+        self.resize(self.slots.len() * 8 / 5 + 2);
+    }
+
     #[cold]
-    fn resize(&mut self) {
-        let larger = (0..2 * self.len).map(|_| (0, None)).collect();
+    fn resize(&mut self, slots: usize) {
+        let larger = (0..slots).map(|_| (0, None)).collect();
         for (hash, atom) in std::mem::replace(&mut self.slots, larger) {
             atom.into_iter().for_each(|atom| self.place(hash, atom));
         }
@@ -111,7 +121,7 @@ impl Table {
             at = self.after(at);
         }
         if self.len < self.slots.len() / 16 {
-            self.resize();
+            self.resize(2 * self.len);
         }
     }
 

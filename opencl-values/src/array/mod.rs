@@ -118,7 +118,7 @@ impl Array {
         Self::new(element, shape, Host::Unspecified)
     }
 
-    /// A vector of `numbers`, converted. A number that the type cannot hold is an error.
+    /// A vector of `numbers`, converted. A number that an integer type cannot hold is an error.
     pub fn from_scalars(
         element: ElementType,
         numbers: impl ExactSizeIterator<Item = Scalar>,

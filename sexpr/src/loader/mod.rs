@@ -162,7 +162,10 @@ fn load(
             Some(Ending::Unfinished { record }) => record,
             _ => text.len(),
         };
-        drop(pieces);
+        match pieces.len() {
+            0 => drop(pieces),
+            _ => pieces.into_par_iter().for_each(drop),
+        }
         window.advance(used)?;
     }
     window.early_end().map_or(Ok(None), cut_off)

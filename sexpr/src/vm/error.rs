@@ -145,7 +145,7 @@ impl Error {
 
     /// Names the procedure that failed, unless the error comes from deeper down.
     #[cold]
-    pub(crate) fn within(mut self, name: &str) -> Error {
+    pub fn within(mut self, name: &str) -> Error {
         if let Details {
             cause: Cause::Fault { procedure: procedure @ Value::Bool(_), .. },
             catcher: None,

@@ -62,6 +62,10 @@ fn term(matrix: Result<Matrix>) -> Result<Term> {
 
 impl Context {
     fn matrix_for(&mut self, link: &Atom, member: &Atom) -> Result<Matrix> {
+        if is_pattern(member) {
+            self.memo.note_read();
+            return Matrix::of_query(self, &query_of(member)?, None);
+        }
         let graph = self.numeric(link, member)?.into_graph(Element::F64);
         self.matrix(graph)
     }

@@ -95,7 +95,10 @@ impl Matrix {
     pub fn with_rows(&self, rows: Axis) -> Result<Self> {
         let (height, width) = self.expect_dense("naming rows")?;
         if rows.len() != height {
-            return Err(Error::foreign(format!("{} atoms cannot name {height} rows", rows.len())));
+            return Err(Error::foreign(format!(
+                "a row is needed for each of {} atoms, but there are {height}",
+                rows.len()
+            )));
         }
         Ok(Self::of_rows(self.data.clone(), height, width, Some(rows)))
     }

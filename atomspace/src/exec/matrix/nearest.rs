@@ -211,8 +211,12 @@ impl Matrix {
 }
 
 fn make_unit(query: &mut [f64]) {
-    let length = query.iter().map(|it| it * it).sum::<f64>().sqrt();
-    query.iter_mut().filter(|_| length != 0.0).for_each(|it| *it /= length);
+    // Its squares must neither overflow nor vanish.
+    let largest = query.iter().fold(0.0, |largest: f64, it| largest.max(it.abs()));
+    if largest != 0.0 {
+        let length = query.iter().map(|it| (it / largest).powi(2)).sum::<f64>().sqrt();
+        query.iter_mut().for_each(|it| *it = *it / largest / length);
+    }
 }
 
 fn batch_size(rows: usize, queries: usize) -> usize {

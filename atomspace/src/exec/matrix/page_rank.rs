@@ -94,6 +94,12 @@ impl Matrix {
                 options.damping
             )));
         }
+        if options.tolerance.is_nan() || options.tolerance < 0.0 {
+            let tolerance = options.tolerance;
+            return Err(Error::foreign(format!(
+                "PageRank needs a tolerance from 0 up, but got {tolerance}"
+            )));
+        }
         let nodes = &entries.nodes()?.atoms;
         let chances = options.chances(nodes, element)?;
         if self.data.count() == 0 {

@@ -5,13 +5,14 @@ use super::{Axis, Matrix};
 use crate::error::{Error, Result};
 use crate::exec::rewrite::is_function;
 use crate::exec::{Context, Query};
+use crate::store::scope::Parts;
 use crate::store::{Atom, rows};
 use crate::types::*;
 use crate::value::Value;
 
 /// Each of these but a collection gives its atoms once, in the order of their names.
 impl Axis {
-    /// The atoms of exactly this type. While they stay the same, they are not listed again.
+    /// The atoms of exactly this type, but for patterns. While they stay the same, they are not listed again.
     pub fn of_type(context: &Context, ty: Type) -> Self {
         Self::of_types(context, ty, false)
     }
@@ -19,7 +20,8 @@ impl Axis {
     fn of_types(context: &Context, ty: Type, has_subtypes: bool) -> Self {
         let (space, wanted) =
             (context.space(), |it: Type| it == ty || (has_subtypes && it.is_a(ty)));
-        let list = || in_order(space.atoms_where(wanted).collect());
+        let is_data = |atom: &Atom| ty.is_a(VariableNode) || atom.is_closed();
+        let list = || in_order(space.atoms_where(wanted).filter(is_data).collect());
         context.session().columns().of_type((ty, has_subtypes), space.edition(wanted), list)
     }
 
@@ -100,13 +102,22 @@ pub fn is_pattern(atom: &Atom) -> bool {
 
 /// A bare clause has its variables in the order of their appearance.
 pub fn query_of(pattern: &Atom) -> Result<Query> {
-    match is_pattern(pattern) {
-        true if pattern.is_a(MeetLink) => Query::new(pattern),
-        true => Query::new(&Atom::link(MeetLink, &[pattern])?),
-        false => Err(Error::wrong_operand(
-            "a sparse matrix",
-            "a Meet, or a clause with variables",
-            &pattern.literal(),
-        )),
+    let refuse = |expected| Err(Error::wrong_operand("a matrix", expected, &pattern.literal()));
+    if !is_pattern(pattern) {
+        return refuse("a Meet, or a clause with variables");
     }
+    let meet =
+        if pattern.is_a(MeetLink) { pattern.clone() } else { Atom::link(MeetLink, &[pattern])? };
+    let parts = Parts::of(&meet)?;
+    let has_no_order = match parts.declaration {
+        Some(declared) => declared.is_a(VariableSet),
+        None => {
+            parts.body.members().len() > 1
+                && [AndLink, OrLink, PresentLink, ChoiceLink].contains(&parts.body.atom_type())
+        }
+    };
+    if has_no_order && parts.nodes(parts.body).len() > 1 {
+        return refuse("a Meet with a VariableList, to say which variable comes first");
+    }
+    Query::new(&meet)
 }

@@ -87,10 +87,18 @@ fn refill(reserve: &mut Vec<Id>) -> Result<()> {
     if first > ATOMS {
         return Err(Error::Limit { what: "atoms", limit: ATOMS });
     }
-    if first.is_multiple_of(PAGE_RECORDS) {
-        map_page(first / PAGE_RECORDS)?;
+    // The next page is made ready while this one fills, or every thread would wait for its clearing.
+    let next_page = first / PAGE_RECORDS + 1;
+    let prepares = first % PAGE_RECORDS == PAGE_RECORDS / 2 && next_page < PAGES.len();
+    if first == 0 || prepares {
+        map_page(if prepares { next_page } else { 0 })?;
     }
     pool.unused += BATCH;
+    drop(pool);
+    if let Some(id) = NonZeroU32::new((next_page * PAGE_RECORDS) as u32).filter(|_| prepares) {
+        // The compiler would turn a plain zero into a read, which maps nothing.
+        record(Id(id)).count.fetch_add(std::hint::black_box(0), Ordering::Relaxed);
+    }
     let slots = (first..first + BATCH).rev();
     reserve.extend(slots.filter_map(|slot| NonZeroU32::new(slot as u32)).map(Id));
     Ok(())
