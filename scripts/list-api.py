@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 LISTING = ROOT / "tests/api.txt"
 CRATES = ["atomese_atomspace", "atomese_kernels", "atomese_opencl_values", "atomese_sexpr", "atomese"]
+FOREIGN = ["Complex", "f16"]
 HEADER = r'<h[34] class="code-header">(.*?)</h[34]>'
 
 
@@ -33,7 +34,10 @@ def section(page: str, name: str) -> str:
 def signatures(page: str) -> Iterator[str]:
     """The declaration, its methods, the traits that it implements, and whether threads may share it."""
     for declaration in re.findall(r'<pre class="rust item-decl">(.*?)</pre>', page, re.S):
-        yield text(declaration)
+        # Each variant, field or required method has a line, so that adding one changes no other.
+        head, *members = re.split(r"\n {4}(?=[^ })])", re.sub(r"<summary.*?</summary>| *// \w+ methods?\n", "", declaration))
+        yield text(head)
+        yield from (text(it.removesuffix("}")).rstrip(",") for it in members)
     yield from map(text, re.findall(HEADER, section(page, "implementations"), re.S))
     for header in map(text, re.findall(HEADER, section(page, "trait-implementations"), re.S)):
         if header.startswith("impl") and "StructuralPartialEq" not in header:
@@ -52,12 +56,10 @@ def listing(docs: Path) -> list[str]:
             page = (docs / crate / name).read_text()
             path = "::".join([crate, *name.split("/")[:-1], name.split(".")[-2]])
             own = [it for it in signatures(page) if not re.fullmatch(r"impl(<.*>)? \w+(<.*>)?", it)]
-            if "/types/" in f"/{name}" and "constant." in name and crate == "atomese":
-                continue
             # The facade shows the other crates' items again.
-            if crate == "atomese" and own[0] in declared:
-                own = ["re-exported"]
-            declared.add(own[0])
+            if (crate == "atomese" and own[0] in declared) or name.split(".")[-2] in FOREIGN:
+                own = [] if "constant." in name else ["re-exported"]
+            declared.update(own[:1])
             lines |= {f"{path}: {it}\n" for it in own}
     return sorted(lines)
 

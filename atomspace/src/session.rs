@@ -48,6 +48,7 @@ impl std::fmt::Debug for Observer {
 
 /// Why a wait must end although its condition has not come true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum WaitError {
     /// [`Session::interrupt`] was called.
     #[error("interrupted")]
@@ -90,6 +91,7 @@ impl Session {
 
     /// Refuses a node that the session may not send messages to.
     #[inline]
+    #[doc(hidden)]
     pub fn check_access(&self, node: &Atom) -> Result<(), Error> {
         match self.0.open_objects.get() {
             Some(open) if !node.atom_type().is_any(open) => {
@@ -100,6 +102,7 @@ impl Session {
     }
 
     /// How many threads take part in the session now.
+    #[doc(hidden)]
     pub fn participants(&self) -> usize {
         self.0.participants.load(Ordering::SeqCst)
     }
@@ -129,12 +132,14 @@ impl Session {
 
     /// Counts one more thread as able to act, until the result is dropped.
     /// Call it before spawning the thread, and move the result into it.
+    #[doc(hidden)]
     pub fn enter(&self) -> Participant {
         self.0.participants.fetch_add(1, Ordering::SeqCst);
         Participant(self.clone())
     }
 
     /// Counts the calling participant as blocked, until the result is dropped.
+    #[doc(hidden)]
     pub fn wait(&self) -> Wait<'_> {
         self.0.waiting.fetch_add(1, Ordering::SeqCst);
         Wait { shared: &self.0, stalled: None }
@@ -143,6 +148,7 @@ impl Session {
 
 /// One thread's membership of a [`Session`].
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Participant(Session);
 
 impl Participant {
@@ -163,6 +169,7 @@ impl Drop for Participant {
 /// A wait for another thread. Block for at most [`Wait::SLICE`] at a time, and call
 /// [`Wait::check`] in between.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Wait<'a> {
     shared: &'a Shared,
     /// Since when all threads have been waiting, and the progress count at that time.

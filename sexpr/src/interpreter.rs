@@ -130,6 +130,7 @@ impl Interpreter {
 
     /// Where the first form of `text` lies. After a mistake in it, that is all of the text.
     /// `None` if there is no form, or if more text could finish it.
+    #[doc(hidden)]
     pub fn first_form(text: &str) -> Option<Range<usize>> {
         let mut reader = Reader::new(text);
         match reader.read() {
@@ -139,6 +140,7 @@ impl Interpreter {
     }
 
     /// Whether `text` stops in the middle of a form, so that an editor should ask for more.
+    #[doc(hidden)]
     pub fn is_unfinished(text: &str) -> bool {
         let mut reader = Reader::new(text);
         std::iter::from_fn(|| reader.read().transpose())
@@ -149,6 +151,7 @@ impl Interpreter {
 
 impl Vm {
     /// A value as `write` prints it, with no more than `max_items` of any list or vector.
+    #[doc(hidden)]
     pub fn abbreviate(&mut self, value: &Value, max_items: usize) -> Result<String> {
         self.render(value, Style { max_items, ..Style::WRITE })
     }

@@ -45,7 +45,9 @@ use atomspace::{register_executor, register_object, register_value, types};
 
 #[cfg(feature = "redb")]
 pub use self::database::keep;
-pub use self::file::{print as print_space, save as save_file};
+#[doc(hidden)]
+pub use self::file::print as print_space;
+pub use self::file::save as save_file;
 pub use self::handle::Storage;
 pub use self::node::close_all;
 #[cfg(fuzzing)]

@@ -106,6 +106,7 @@ impl Context {
     }
 
     /// Gives this context's placement, fusion and trace to every context that is made from now on.
+    #[doc(hidden)]
     pub fn make_formula_settings_default(&self) {
         self.settings.clone().make_default();
     }
@@ -116,6 +117,7 @@ impl Context {
     }
 
     /// From now on, tells `report` of each kernel when it first runs: where, why, and its source.
+    #[doc(hidden)]
     pub fn trace_formulas(&mut self, report: impl Fn(&str) + Send + Sync + 'static) {
         Arc::make_mut(&mut self.settings).trace = Some(Arc::new(Trace::new(report)));
     }
@@ -196,6 +198,7 @@ impl Context {
     }
 
     /// Waits until a device has computed a vector, and downloads nothing. Other values need no wait.
+    #[doc(hidden)]
     pub fn wait_for(&self, value: &Value) -> Result<()> {
         match (value.downcast_ref::<Lazy>(), value) {
             (Some(lazy), _) => lazy.wait(self.session()),

@@ -176,6 +176,7 @@ impl Atom {
     }
 
     /// This atom, or in place of a stale one, a usable copy that belongs to no space.
+    #[doc(hidden)]
     pub fn revived(&self) -> Result<Self> {
         if self.is_stale() { self.copy_over(self.members()) } else { Ok(self.clone()) }
     }
@@ -187,6 +188,7 @@ impl Atom {
 
     /// A hash of the content, equal for atoms that are [`Atom::same_content`].
     #[inline]
+    #[doc(hidden)]
     pub fn content_hash(&self) -> u32 {
         self.0.hash()
     }

@@ -104,6 +104,7 @@ impl Type {
     }
 
     /// Whether another process knows the type only after it has declared it too.
+    #[doc(hidden)]
     pub fn needs_declaring(self) -> bool {
         usize::from(self.0) >= BUILTIN_COUNT && !add_ons::includes(self)
     }
@@ -114,11 +115,13 @@ impl Type {
     }
 
     /// The type's position in [`Type::all`]. It holds for one process only: store the name.
+    #[doc(hidden)]
     pub const fn number(self) -> u16 {
         self.0
     }
 
     /// The inverse of [`Type::number`].
+    #[doc(hidden)]
     pub fn from_number(number: u16) -> Option<Self> {
         (usize::from(number) < BUILTIN_COUNT + declared::count()).then_some(Self(number))
     }

@@ -68,6 +68,7 @@ impl Queue {
     }
 
     /// Undoes a [`Self::pop`], even if the queue was closed since.
+    #[doc(hidden)]
     pub fn put_back(&self, item: Value) {
         self.0.state.lock().items.push_front(item);
         self.0.changed.notify_all();

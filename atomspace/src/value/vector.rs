@@ -66,6 +66,7 @@ impl<T> Vector<T> {
 
     /// Something that lives exactly as long as these items, made on first use: a device keeps its
     /// uploaded copy here. A vector has one companion; asking for another type gives `None`.
+    #[doc(hidden)]
     pub fn companion<C: Any + Send + Sync>(&self, make: impl FnOnce() -> C) -> Option<&C> {
         self.0.companion.get_or_init(|| Box::new(make())).downcast_ref()
     }

@@ -8,6 +8,7 @@ use crate::{Device, Element, Error, Result};
 
 /// What kernels may do with a connected array. The host may always read and write it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Access {
     /// Anything.
     #[default]

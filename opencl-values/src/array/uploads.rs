@@ -57,6 +57,7 @@ pub fn holder_of<T>(elements: &Vector<T>) -> Option<Device> {
 impl Array {
     /// A separate array with the elements of an immutable vector, on its way to `device`.
     /// It shares the buffer of an earlier upload of that vector, until it is written.
+    #[doc(hidden)]
     pub fn uploaded<T: Element>(elements: &Vector<T>, device: Device) -> Result<Self> {
         let array = Self::from(elements.clone());
         device.0.dispatcher.make_room()?;

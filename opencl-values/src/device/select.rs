@@ -31,6 +31,7 @@ pub enum Selector {
 
 impl Selector {
     /// The preferred device among those that match.
+    #[doc(hidden)]
     pub fn choose<'a>(&self, devices: &'a [DeviceInfo]) -> Result<&'a DeviceInfo> {
         let best = devices.iter().filter(|info| self.matches(info)).min_by_key(|info| info.kind);
         best.ok_or_else(|| Error::NoSuchDevice {
@@ -40,6 +41,7 @@ impl Selector {
     }
 
     /// The device that a placement names, if it names one.
+    #[doc(hidden)]
     pub fn of_placement(placement: &Placement) -> Result<Option<Self>> {
         if let Placement::Device(name) = placement { name.parse().map(Some) } else { Ok(None) }
     }

@@ -22,6 +22,7 @@ thread_local! {
 
 /// From now on, [`Session::interrupt`] on `session` ends this thread's waits for any device
 /// with [`Error::Interrupted`]. The jobs themselves run on.
+#[doc(hidden)]
 pub fn watch_for_interrupts(session: &Session) {
     WATCHED.set(Some(session.clone()));
 }

@@ -14,6 +14,7 @@ pub type Handle = opencl3::device::Device;
 /// What sort of processor a device is. The order is that of preference.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum DeviceKind {
     /// A graphics processor.
     #[default]

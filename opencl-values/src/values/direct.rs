@@ -8,6 +8,7 @@ use crate::{AddressSpace, Arg, Array, Job, Kernel, Ragged, Range};
 
 /// An argument of a [`JobValue`](super::JobValue). Values and [`Arg`]s convert with `into()`.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub enum Given {
     /// A device vector, which the kernel gets itself; an immutable vector, of which it gets a
     /// copy; one number, for a scalar; or an atom that executes to any of these.

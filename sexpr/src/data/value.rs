@@ -46,28 +46,39 @@ pub enum Value {
     /// A keyword, such as `#:size`.
     Keyword(Symbol),
     /// A procedure from a table of natives.
+    #[doc(hidden)]
     Native(&'static Native),
     /// A pair.
+    #[doc(hidden)]
     Pair(Shared<Pair>),
     /// A procedure written in Scheme.
+    #[doc(hidden)]
     Closure(Shared<Closure>),
     /// A vector, record, hash table or other container.
+    #[doc(hidden)]
     Compound(Arc<Compound>),
     /// Several results at once.
+    #[doc(hidden)]
     Values(Arc<Compound>),
     /// A string.
+    #[doc(hidden)]
     String(Shared<Text>),
     /// An exact integer that does not fit 64 bits.
+    #[doc(hidden)]
     Big(Arc<BigInt>),
     /// An exact fraction that is not whole.
+    #[doc(hidden)]
     Ratio(Arc<BigRational>),
     /// A native procedure with captured data.
+    #[doc(hidden)]
     NativeClosure(Arc<NativeClosure>),
     /// An atom.
     Atom(atomspace::Atom),
     /// An Atomese value that is not an atom.
+    #[doc(hidden)]
     Atomese(Arc<atomspace::Value>),
     /// A Rust object, such as a port or a thread.
+    #[doc(hidden)]
     Foreign(Arc<Box<dyn Foreign>>),
 }
 
@@ -93,6 +104,7 @@ impl Value {
     }
 
     /// Puts `items` in front of `tail`.
+    #[doc(hidden)]
     pub fn list_onto<I>(items: I, tail: Value) -> Value
     where
         I: IntoIterator<Item: Into<Value>, IntoIter: DoubleEndedIterator>,

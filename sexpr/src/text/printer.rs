@@ -266,6 +266,7 @@ impl Write for Bounded {
 
 impl Value {
     /// As `write` prints it, but cut short enough for a message.
+    #[doc(hidden)]
     pub fn brief(&self) -> String {
         let mut out = Bounded { text: String::new(), limit: 400 };
         let cut = print(self, Style { max_items: 16, ..Style::WRITE }, &mut out).is_err();

@@ -60,6 +60,7 @@ impl Source {
     }
 
     /// A piece of a file that starts at `first_line`.
+    #[doc(hidden)]
     pub fn part_of_file(path: &Path, first_line: usize, text: impl Into<String>) -> Source {
         Source { is_file: true, first_line, ..Source::new(path.to_string_lossy(), text) }
     }

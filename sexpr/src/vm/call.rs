@@ -52,6 +52,7 @@ pub(super) fn clear(registers: &mut [Value]) {
 
 impl Vm {
     /// Ends a native procedure with a call that takes no stack. Return the result at once.
+    #[doc(hidden)]
     pub fn tail_call(
         &mut self,
         procedure: &Value,

@@ -69,6 +69,7 @@ impl Vm {
     }
 
     /// Calls the procedure that has the top-level name `name`.
+    #[doc(hidden)]
     pub fn call_named(&mut self, name: &str, arguments: &[Value]) -> Result<Value> {
         let procedure = self.lookup(name)?;
         self.call(&procedure, arguments)

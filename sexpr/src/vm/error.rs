@@ -145,6 +145,7 @@ impl Error {
 
     /// Names the procedure that failed, unless the error comes from deeper down.
     #[cold]
+    #[doc(hidden)]
     pub fn within(mut self, name: &str) -> Error {
         if let Details {
             cause: Cause::Fault { procedure: procedure @ Value::Bool(_), .. },

@@ -28,6 +28,7 @@ impl Vm {
     }
 
     /// Runs each form of a text in turn, and hands each result to `receive`.
+    #[doc(hidden)]
     pub fn eval_each(
         &mut self,
         source: Source,

@@ -19,6 +19,7 @@ pub struct Library {
 
 /// Names that a module works out on demand.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct LazyNames {
     /// The value of a name. A value is kept; a miss is asked about again.
     pub resolve: fn(&str) -> Option<Value>,
@@ -54,6 +55,7 @@ impl Library {
     }
 
     /// Sets the names that are worked out on demand.
+    #[doc(hidden)]
     pub const fn lazy(self, names: LazyNames) -> Library {
         Library { lazy: Some(names), ..self }
     }

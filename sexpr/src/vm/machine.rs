@@ -88,6 +88,7 @@ impl Vm {
     }
 
     /// A handle with which other threads can call in. They inherit the module and the parameters.
+    #[doc(hidden)]
     pub fn remote(&self) -> Remote {
         Remote {
             runtime: self.runtime.clone(),
@@ -97,6 +98,7 @@ impl Vm {
     }
 
     /// The interpreter's one `T`, which is made on first use. Libraries keep their state here.
+    #[doc(hidden)]
     pub fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         self.runtime.state()
     }
@@ -112,6 +114,7 @@ impl Vm {
     }
 
     /// Ends the line on the current output port, unless nothing stands on it.
+    #[doc(hidden)]
     pub fn fresh_line(&mut self) -> Result<()> {
         self.with_stream(Stream::Output, |port| {
             port.write(if port.column() > 0 { "\n" } else { "" })

@@ -126,6 +126,7 @@ impl Drop for Runtime {
 
 /// A way into an interpreter from any thread. See [`Vm::remote`].
 #[derive(Clone)]
+#[doc(hidden)]
 pub struct Remote {
     pub(super) runtime: Arc<Runtime>,
     pub(super) module: ModuleId,

@@ -110,6 +110,7 @@ pub struct BadRecord {
 
 /// A position in a file, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Place {
     /// In text.
     Line(u64),

@@ -57,6 +57,7 @@ impl Session {
     }
 
     /// Hands the calls of all nodes named `PREFIX: NAME` to `call`, with that name.
+    #[doc(hidden)]
     pub fn ground_language(
         &self,
         prefix: &str,

@@ -33,6 +33,7 @@ fn messages(_: &mut Context, atom: &Atom) -> Result<Vec<Atom>> {
 impl Context {
     /// How many members a value has. A node has one, and a Number its length. A stream is sampled
     /// and an open container awaited, but nothing is downloaded.
+    #[doc(hidden)]
     pub fn count_members(&mut self, value: &Value) -> Result<usize> {
         Ok(match value {
             Value::Void => 0,
