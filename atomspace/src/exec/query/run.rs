@@ -7,7 +7,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::Pattern;
-use super::candidates::{Start, unwrapped};
+use super::candidates::{DataClause, Start, unwrapped};
 use super::kept::Outline;
 use super::plan::{Action, Step};
 use super::search::{Flow, Halt, Search};
@@ -335,29 +335,10 @@ impl Run<'_> {
         };
         let (table, width) =
             (self.tabulate(first, context, true)?, self.pattern.clauses[first].variables.len());
-        let scale = (table.cells.len() / width) as f64 / steps[0].rows;
-        let mut grounded = self.pattern.clauses[first].variables.clone();
-        for pair in steps.windows(2) {
-            let Action::Join(clauses) = &pair[1].action else { continue };
-            for &clause in clauses.iter().filter(|&&it| self.pattern.clauses[it].is_tabular) {
-                if pair[0].rows * scale * (COST_OF_A_CLIMB + USUAL_HOLDERS) as f64
-                    > (COST_OF_A_ROW * self.size(clause)) as f64
-                {
-                    let variables = &self.pattern.clauses[clause].variables;
-                    let key = Vec::from_iter(
-                        (0..variables.len()).filter(|&it| grounded.contains(&variables[it])),
-                    );
-                    let table = self.tabulate(clause, context, true)?;
-                    // Left to the first core that needs it, the index would keep all others waiting.
-                    if !key.is_empty() {
-                        table.index(variables.len(), key, true);
-                    }
-                }
-            }
-            grounded.extend(clauses.iter().flat_map(|&it| &self.pattern.clauses[it].variables));
-        }
+        let probes = self.list_ahead(context, steps, first, table.cells.len() / width)?;
         in_shares(context, &table.cells, SHARE * width, true, |context, rows| {
             let (mut sink, mut search) = (S::default(), Search::new(self, context));
+            probes.iter().for_each(|(index, columns)| index.warm(rows, width, columns));
             search.each_row(first, rows, &mut |search| {
                 search.solve_top(&steps[1..], &mut |search| take(&mut sink, search))
             })?;
@@ -366,4 +347,34 @@ impl Run<'_> {
             Ok((sink, search.passed))
         })
     }
+
+    /// Lists and indexes, on all cores, the clauses that so many `rows` of the first would climb to
+    /// too often. Returns the indexes that those rows alone are keys of.
+    fn list_ahead(&self, context: &mut Context, steps: &[Step<'_>], first: usize, rows: usize) -> Result<Vec<Probe>, Halt> {
+        let (own, scale) = (&self.pattern.clauses[first].variables, rows as f64 / steps[0].rows);
+        let (mut grounded, mut probes) = (own.clone(), Vec::new());
+        for pair in steps.windows(2) {
+            let Action::Join(clauses) = &pair[1].action else { continue };
+            let climbing = pair[0].rows * scale * (COST_OF_A_CLIMB + USUAL_HOLDERS) as f64;
+            for &clause in clauses {
+                let DataClause { variables, is_tabular, .. } = &self.pattern.clauses[clause];
+                if !is_tabular || climbing <= (COST_OF_A_ROW * self.size(clause)) as f64 {
+                    continue;
+                }
+                let table = self.tabulate(clause, context, true)?;
+                let key = Vec::from_iter((0..variables.len()).filter(|&it| grounded.contains(&variables[it])));
+                let columns = key.iter().map(|&it| own.iter().position(|mine| *mine == variables[it]));
+                let columns: Option<Vec<usize>> = columns.collect();
+                if !key.is_empty() {
+                    let index = table.index(variables.len(), key, true);
+                    probes.extend(columns.map(|columns| (index, columns)));
+                }
+            }
+            grounded.extend(clauses.iter().flat_map(|&it| &self.pattern.clauses[it].variables));
+        }
+        Ok(probes)
+    }
 }
+
+/// An index, and the columns of the first clause's rows that make its key.
+type Probe = (Arc<Index>, Vec<usize>);

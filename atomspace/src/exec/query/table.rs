@@ -114,6 +114,15 @@ impl Index {
         Self { key, starts, cells, width }
     }
 
+    /// Loads the groups whose keys are in these columns of other rows. The loads do not depend on
+    /// each other, so many are under way at once, where a search would wait for each.
+    pub fn warm(&self, rows: &[Id], width: usize, columns: &[usize]) {
+        let group_of = |row: &[Id]| group(columns.iter().map(|&it| row[it]), self.starts.len() - 1);
+        let starts = Vec::from_iter(rows.chunks_exact(width).map(|row| self.starts[group_of(row)]));
+        let firsts = starts.iter().filter_map(|&start| self.cells.get(start as usize * self.width));
+        std::hint::black_box(firsts.fold(0, |all, id| all ^ id.number()));
+    }
+
     /// The rows with this key, and perhaps a few others.
     #[inline]
     pub fn rows(&self, key: impl Iterator<Item = Id>) -> &[Id] {
