@@ -34,6 +34,7 @@ use std::time::{Duration, Instant};
 use atomspace::{Atom, AtomSpace, Error, Result, Session, types};
 use parking_lot::{Condvar, Mutex, RwLock};
 use sexpr::{Remote, Vm};
+use slotmap::{DefaultKey, SlotMap};
 
 pub(crate) use self::procedures::LIBRARY;
 use crate::storage::node::Node;
@@ -106,7 +107,7 @@ struct Shared {
     base_name: Mutex<Option<String>>,
     /// Makes finding and making a frame one step.
     framing: Mutex<()>,
-    clients: Mutex<Vec<Arc<Visitor>>>,
+    clients: Mutex<SlotMap<DefaultKey, Arc<Visitor>>>,
     departure: Condvar,
     is_stopping: AtomicBool,
 }
@@ -207,7 +208,7 @@ impl Server {
         }
         let (mut clients, deadline) = (self.shared.clients.lock(), Instant::now() + STOP_GRACE);
         while !clients.is_empty() && Instant::now() < deadline {
-            for client in clients.iter() {
+            for client in clients.values() {
                 client.session.interrupt();
                 let _already_gone = client.stream.shutdown(Shutdown::Both);
             }
@@ -239,16 +240,18 @@ impl Shared {
                 );
                 continue;
             }
-            let (shared, client) = (self.clone(), visitor.clone());
+            let (shared, key, client) = (self.clone(), clients.insert(visitor.clone()), visitor);
             let started =
                 std::thread::Builder::new().name("atomese-client".into()).spawn(move || {
                     let serve =
                         std::panic::AssertUnwindSafe(|| connection::serve(&shared, &client));
                     let _client_has_gone = std::panic::catch_unwind(serve);
-                    shared.clients.lock().retain(|other| !Arc::ptr_eq(other, &client));
+                    shared.clients.lock().remove(key);
                     shared.departure.notify_all();
                 });
-            clients.extend(started.ok().map(|_| visitor));
+            if started.is_err() {
+                clients.remove(key);
+            }
         }
     }
 
@@ -275,7 +278,7 @@ impl Shared {
     fn watch(&self) {
         while !self.is_stopping.load(SeqCst) {
             std::thread::sleep(TICK);
-            for client in self.clients.lock().iter() {
+            for client in self.clients.lock().values() {
                 let deadline = client.deadline.lock();
                 if deadline.is_some_and(|deadline| Instant::now() > deadline) {
                     client.session.interrupt();

@@ -72,7 +72,8 @@ fn tables_intersections_and_all_cores_give_what_loops_give() {
 #[test]
 fn an_index_that_is_sorted_in_parts_has_every_row() {
     let (space, mut random) = (AtomSpace::new(), fastrand::Rng::with_seed(4));
-    let edges = BTreeSet::from_iter((0..50_000).map(|_| (random.u32(..30_000), random.u32(..30_000))));
+    let edges =
+        BTreeSet::from_iter((0..50_000).map(|_| (random.u32(..30_000), random.u32(..30_000))));
     edges.iter().for_each(|&(from, to)| drop(relate(&space, from, to)));
     let onward = |&(_, middle): &(u32, u32)| edges.range((middle, 0)..(middle + 1, 0)).count();
     let two_hops = select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]);

@@ -25,6 +25,7 @@ mod reuse;
 mod rows;
 mod run;
 mod search;
+mod shares;
 mod table;
 mod term;
 mod unify;

@@ -7,9 +7,8 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::Pattern;
-use super::candidates::{DataClause, Start, unwrapped};
+use super::candidates::{Start, unwrapped};
 use super::kept::Outline;
-use super::plan::{Action, Step};
 use super::search::{Flow, Halt, Search};
 use super::table::{Index, Table};
 use super::term::Term;
@@ -21,13 +20,11 @@ use crate::types::Type;
 /// Candidates or rows that one core takes at a time. With fewer than two shares, a run stays on its thread.
 pub const SHARE: usize = 1024;
 /// What one climb costs besides its holders, in holders.
-const COST_OF_A_CLIMB: usize = 4;
+pub(super) const COST_OF_A_CLIMB: usize = 4;
 /// What listing and indexing one match of a clause costs, in holders.
-const COST_OF_A_ROW: usize = 3;
+pub(super) const COST_OF_A_ROW: usize = 3;
 /// Checking that a kept table is still right costs one holder for this many rows.
 const ROWS_CHECKED_FOR_ONE: usize = 64;
-/// About how many holders a climb reads, before any was made.
-const USUAL_HOLDERS: usize = 6;
 
 pub struct Run<'a> {
     pub pattern: &'a Pattern,
@@ -236,7 +233,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn tabulate(
+    pub(super) fn tabulate(
         &self,
         clause: usize,
         context: &mut Context,
@@ -283,7 +280,7 @@ impl<'a> Run<'a> {
     }
 }
 
-fn in_shares<T: Sync, R: Send>(
+pub(super) fn in_shares<T: Sync, R: Send>(
     context: &mut Context,
     items: &[T],
     share: usize,
@@ -299,82 +296,3 @@ fn in_shares<T: Sync, R: Send>(
 pub fn finished(flow: Flow) -> Result<()> {
     if let Err(Halt::Failed(error)) = flow { Err(*error) } else { Ok(()) }
 }
-
-impl Run<'_> {
-    /// Finds all solutions, on all cores if there is enough to do. Each share has a sink of its own,
-    /// and these come back in order, with the rows that came out of each step.
-    pub fn gather<S: Default + Send>(
-        &self,
-        context: &mut Context,
-        steps: &[Step<'_>],
-        take: impl Fn(&mut S, &mut Search<'_, '_>) -> Flow + Sync,
-    ) -> Result<Vec<(S, Vec<u64>)>> {
-        let mut parts = Vec::new();
-        finished(self.gather_shares(context, steps, &take).map(|all| parts = all))?;
-        Ok(parts)
-    }
-
-    fn gather_shares<S: Default + Send>(
-        &self,
-        context: &mut Context,
-        steps: &[Step<'_>],
-        take: &(impl Fn(&mut S, &mut Search<'_, '_>) -> Flow + Sync),
-    ) -> Result<Vec<(S, Vec<u64>)>, Halt> {
-        let first = match steps.first().map(|step| &step.action) {
-            Some(Action::Join(clauses)) => Some(clauses[0]).filter(|&it| {
-                clauses.len() == 1
-                    && self.pattern.clauses[it].is_tabular
-                    && self.size(it) >= 2 * SHARE
-            }),
-            _ => None,
-        };
-        let Some(first) = first.filter(|_| self.pattern.is_harmless()) else {
-            let (mut sink, mut search) = (S::default(), Search::new(self, context));
-            search.solve_top(steps, &mut |search| take(&mut sink, search))?;
-            return Ok(vec![(sink, search.passed)]);
-        };
-        let (table, width) =
-            (self.tabulate(first, context, true)?, self.pattern.clauses[first].variables.len());
-        let probes = self.list_ahead(context, steps, first, table.cells.len() / width)?;
-        in_shares(context, &table.cells, SHARE * width, true, |context, rows| {
-            let (mut sink, mut search) = (S::default(), Search::new(self, context));
-            probes.iter().for_each(|(index, columns)| index.warm(rows, width, columns));
-            search.each_row(first, rows, &mut |search| {
-                search.solve_top(&steps[1..], &mut |search| take(&mut sink, search))
-            })?;
-            search.passed.resize(if self.counts_rows { steps.len() - 1 } else { 0 }, 0);
-            search.passed.push((rows.len() / width) as u64);
-            Ok((sink, search.passed))
-        })
-    }
-
-    /// Lists and indexes, on all cores, the clauses that so many `rows` of the first would climb to
-    /// too often. Returns the indexes that those rows alone are keys of.
-    fn list_ahead(&self, context: &mut Context, steps: &[Step<'_>], first: usize, rows: usize) -> Result<Vec<Probe>, Halt> {
-        let (own, scale) = (&self.pattern.clauses[first].variables, rows as f64 / steps[0].rows);
-        let (mut grounded, mut probes) = (own.clone(), Vec::new());
-        for pair in steps.windows(2) {
-            let Action::Join(clauses) = &pair[1].action else { continue };
-            let climbing = pair[0].rows * scale * (COST_OF_A_CLIMB + USUAL_HOLDERS) as f64;
-            for &clause in clauses {
-                let DataClause { variables, is_tabular, .. } = &self.pattern.clauses[clause];
-                if !is_tabular || climbing <= (COST_OF_A_ROW * self.size(clause)) as f64 {
-                    continue;
-                }
-                let table = self.tabulate(clause, context, true)?;
-                let key = Vec::from_iter((0..variables.len()).filter(|&it| grounded.contains(&variables[it])));
-                let columns = key.iter().map(|&it| own.iter().position(|mine| *mine == variables[it]));
-                let columns: Option<Vec<usize>> = columns.collect();
-                if !key.is_empty() {
-                    let index = table.index(variables.len(), key, true);
-                    probes.extend(columns.map(|columns| (index, columns)));
-                }
-            }
-            grounded.extend(clauses.iter().flat_map(|&it| &self.pattern.clauses[it].variables));
-        }
-        Ok(probes)
-    }
-}
-
-/// An index, and the columns of the first clause's rows that make its key.
-type Probe = (Arc<Index>, Vec<usize>);
