@@ -35,9 +35,11 @@ def signatures(page: str) -> Iterator[str]:
     """The declaration, its methods, the traits that it implements, and whether threads may share it."""
     for declaration in re.findall(r'<pre class="rust item-decl">(.*?)</pre>', page, re.S):
         # Each variant, field or required method has a line, so that adding one changes no other.
-        head, *members = re.split(r"\n {4}(?=[^ })])", re.sub(r"<summary.*?</summary>| *// \w+ methods?\n", "", declaration))
+        bare = re.sub(r"<[^>]*>|// \w+ methods?", "", re.sub(r"<summary.*?</summary>", "", declaration))
+        head, _, body = bare.partition("{")
         yield text(head)
-        yield from (text(it.removesuffix("}")).rstrip(",") for it in members)
+        members = re.split(r"\n {4}(?=[^ })])|(?<=;)\s|(?<=\.\.\. })", body.removesuffix("}"))
+        yield from filter(None, (text(it).rstrip(",") for it in members))
     yield from map(text, re.findall(HEADER, section(page, "implementations"), re.S))
     for header in map(text, re.findall(HEADER, section(page, "trait-implementations"), re.S)):
         if header.startswith("impl") and "StructuralPartialEq" not in header:
