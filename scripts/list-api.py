@@ -38,7 +38,7 @@ def signatures(page: str) -> Iterator[str]:
         bare = re.sub(r"<[^>]*>|// \w+ methods?", "", re.sub(r"<summary.*?</summary>", "", declaration))
         head, _, body = bare.partition("{")
         yield text(head)
-        members = re.split(r"\n {4}(?=[^ })])|(?<=;)\s|(?<=\.\.\. })", body.removesuffix("}"))
+        members = re.split(r"\n {4}(?=[^ })])|(?<=;)(?<!&gt;)\s|(?<=\.\.\. })", body.removesuffix("}"))
         yield from filter(None, (text(it).rstrip(",") for it in members))
     yield from map(text, re.findall(HEADER, section(page, "implementations"), re.S))
     for header in map(text, re.findall(HEADER, section(page, "trait-implementations"), re.S)):
