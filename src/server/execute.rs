@@ -28,7 +28,7 @@ impl Client<'_> {
             std::thread::sleep(Duration::from_millis(1));
         }
         match result {
-            Ok(_) if self.visitor.session.participants() > 1 => Err(WaitError::Interrupted.into()),
+            Ok(_) if self.visitor.session.is_interrupted() => Err(WaitError::Interrupted.into()),
             result => result,
         }
     }
