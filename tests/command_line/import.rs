@@ -316,3 +316,28 @@ fn load_table_refuses_what_its_rules_would_misread() {
         assert!(outcome.status == 1 && outcome.err.contains(cause), "{}", outcome.err);
     }
 }
+
+#[test]
+fn wide_rows_of_an_array_are_values_like_any_others() {
+    let (folder, header) = (
+        tempfile::tempdir().unwrap(),
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (3, 20)}",
+    );
+    let mut numbers = Vec::from_iter((0..60).map(f64::from));
+    let bytes = Vec::from_iter(numbers.iter().flat_map(|it| it.to_le_bytes()));
+    let array = [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes(), &bytes];
+    std::fs::write(folder.path().join("a.npy"), array.concat()).unwrap();
+    std::fs::write(folder.path().join("a.names.txt"), "a\nb\nc").unwrap();
+    let context = Context::new(&Session::new(), AtomSpace::new());
+    Import::new(folder.path().join("a.npy")).run(&context).unwrap();
+
+    let space = context.space().clone();
+    let [a, b, c] = ["a", "b", "c"].map(|name| space.node(types::ConceptNode, name).unwrap());
+    let key = space.node(types::PredicateNode, "vector").unwrap();
+    assert_eq!(c.value(&key), Some(numbers[40..].into()));
+    space.increment(&b, &key, 1, &[0.5]).and_then(|_| space.extract(&a)).unwrap();
+    numbers[21] += 0.5;
+    let gathered = atomese::matrix::Matrix::gather(&context, &vec![c, b].into(), &key, None);
+    let expected = [&numbers[40..], &numbers[20..40]].concat();
+    assert_eq!(gathered.unwrap().numbers().unwrap().to_floats().unwrap()[..], expected);
+}

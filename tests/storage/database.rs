@@ -203,3 +203,27 @@ fn several_roots_stay_apart_or_are_refused() {
     storage.load_space(&again).unwrap();
     again.parents().iter().zip(&roots).for_each(|(loaded, root)| assert_same(loaded, root));
 }
+
+#[test]
+fn a_block_with_a_sound_checksum_and_absurd_keys_is_noticed() {
+    let greatest = [[0xff; 9].as_slice(), &[1]].concat();
+    let falling = [&greatest[..], &[0, 0], &[2, 0, 0]].concat();
+    for (table, block) in [("hashes +", falling), ("count +", [&[0], &greatest[..], &[0]].concat())]
+    {
+        let (folder, mut sum) = (tempfile::tempdir().unwrap(), flate2::Crc::new());
+        let path = folder.path().join("db");
+        saved(&url(&path), &space_of("(List)"));
+        sum.update(&block);
+        let database = redb::Database::open(&path).unwrap();
+        let writing = database.begin_write().unwrap();
+        let mut blocks =
+            writing.open_table(redb::TableDefinition::<u128, &[u8]>::new(table)).unwrap();
+        blocks.retain(|_, _| false).unwrap();
+        blocks.insert(u128::MAX - 1, &*[&block[..], &sum.sum().to_le_bytes()].concat()).unwrap();
+        drop(blocks);
+        writing.commit().unwrap();
+        drop(database);
+        let stored = Storage::open(&url(&path)).unwrap().store_space(&space_of("(Set)"));
+        assert_fails(stored, "a stored record is damaged");
+    }
+}

@@ -130,7 +130,14 @@ impl Batch {
                 Term::Name(at) => space.node(self.node_type, &self.text[at.clone()]),
                 Term::Made(atom) => space.add(atom),
             };
-            let ends: Vec<Atom> = terms.iter().map(add_term).collect::<Result<_>>()?;
+            let name = |term: &Term| match term {
+                Term::Name(at) => Some(&self.text[at.clone()]),
+                Term::Made(_) => None,
+            };
+            let ends: Vec<Atom> = match terms.iter().map(name).collect::<Option<Vec<_>>>() {
+                Some(names) => space.nodes(self.node_type, &names)?,
+                None => terms.iter().map(add_term).collect::<Result<_>>()?,
+            };
             if width == 1 {
                 return Ok(ends);
             }
@@ -144,7 +151,7 @@ impl Batch {
         if let Some((key, numbers, width)) = self.rows {
             let rows =
                 Matrix::dense(numbers, width)?.with_rows(shares.into_iter().flatten().collect())?;
-            return rows.scatter(context, &space.node(types::PredicateNode, &key)?).map(drop);
+            return rows.hand_over(context, &space.node(types::PredicateNode, &key)?).map(drop);
         }
         self.values.into_iter().try_for_each(|(record, key, datum)| {
             let atom = &shares[record as usize / SHARE][record as usize % SHARE];

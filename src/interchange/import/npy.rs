@@ -12,8 +12,8 @@ use super::{BadRecord, quoted};
 use crate::interchange::{failure, names_beside};
 use crate::matrix::npy::Header;
 
-/// About so many numbers make a batch. Columns that grow batch by batch are copied as they do, so
-/// batches that are all held anyway are as large as can be had twice.
+/// About so many numbers make a batch. Columns of narrow rows are copied as they grow batch by batch,
+/// so batches that are all held anyway are as large as can be had twice.
 const PIECE: usize = 1 << 23;
 const HELD_PIECE: usize = 1 << 29;
 

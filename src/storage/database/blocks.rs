@@ -219,8 +219,9 @@ impl<'a> Entries<'a> {
         }
         let mut rest = Bytes(self.rest);
         let (rise, low, bytes) = (rest.number()?, rest.number()?, rest.bytes()?);
-        self.low = if rise == 0 { self.low.wrapping_add(low) } else { low };
-        (self.high, self.rest) = (self.high.wrapping_add(rise), rest.0);
+        // Keys ascend, and merging counts on that.
+        self.low = if rise == 0 { self.low.checked_add(low).ok_or_else(damaged)? } else { low };
+        (self.high, self.rest) = (self.high.checked_add(rise).ok_or_else(damaged)?, rest.0);
         Ok(Some((key(self.high, self.low), bytes)))
     }
 }

@@ -104,7 +104,9 @@ impl Database {
         }
         // Its one key is the last number that was given out.
         let counter = table("count", layer);
-        let before = self.reading()?.keys(&counter, EVERYTHING)?.pop().unwrap_or(0) as u64;
+        let before = self.reading()?.keys(&counter, EVERYTHING)?.pop().unwrap_or(0);
+        // `holder_key` has 48 bits for a member.
+        let before = if before < 1 << 47 { before as u64 } else { return Err(codec::damaged()) };
         let mut ids =
             if before == 0 { vec![0; graph.atoms.len()] } else { self.look_up(layer, graph)? };
 

@@ -287,7 +287,8 @@ impl Layers for Database {
             let (mut found, mut free, mut record) = (None, 0, Vec::new());
             codec::put_bytes(&mut record, name.as_bytes());
             this.reading()?.scan(FRAMES, EVERYTHING, |key, stored| {
-                (found, free) = (found.or(stored.starts_with(&record).then_some(key)), key + 1);
+                found = found.or(stored.starts_with(&record).then_some(key));
+                free = key.checked_add(1).ok_or_else(damaged)?;
                 Ok(())
             })?;
             let record = bytes.map(|bytes| [&record, bytes].concat());

@@ -55,12 +55,26 @@ impl Matrix {
         })
     }
 
+    /// Like `scatter`, but wide rows are not copied: all of the matrix stays while an atom has one.
+    #[doc(hidden)]
+    pub fn hand_over(self, context: &Context, key: &Atom) -> Result<usize> {
+        let (space, width) = (context.space(), self.shape()[1]);
+        let is_plain = matches!(self.data, Data::F32(_) | Data::F64(_)) && self.entries().is_none();
+        if !is_plain || width < NARROWEST_LENT {
+            return self.scatter(context, key);
+        }
+        space.ensure_writable()?;
+        let holders = holders(space, self.expect_rows("a scatter")?)?;
+        let source: Arc<dyn RowSource> = Arc::new(HandedOver(self.data.to_plain(None)?, width));
+        Ok(rows::lend(&holders, key, &source, None))
+    }
+
     fn lend(&self, context: &Context, key: &Atom, rows: &Axis, holders: &[Atom]) -> usize {
         let (space, data, width) = (context.space(), self.data.clone(), self.shape()[1]);
         let source: Arc<dyn RowSource> =
             Arc::new(Lent { data: data.clone(), width, pieces: 0.into() });
         let (layering, watch) = (space.layering(), Watch::dormant(key, rows.len()));
-        let written = rows::lend(holders, key, &source, &watch);
+        let written = rows::lend(holders, key, &source, Some(&watch));
         if written == rows.len() && !rows.has_repeats() {
             let column = Column { space, key, default: None };
             context.session().columns().keep(layering, column, rows, (data, width), watch);
@@ -88,6 +102,24 @@ pub fn is_settled(value: &Value) -> bool {
     !matches!(value, Value::Foreign(_))
         || value.downcast_ref::<Row>().is_some()
         || value.downcast_ref::<TruthValue>().is_some()
+}
+
+/// The numbers of a matrix on the host, and its width.
+struct HandedOver(Value, usize);
+
+impl RowSource for HandedOver {
+    fn row(self: Arc<Self>, row: u32) -> Value {
+        let span = row as usize * self.1..(row as usize + 1) * self.1;
+        match &self.0 {
+            Value::Float32(all) => Value::Float32(all[span].into()),
+            Value::Float(all) => Value::Float(all[span].into()),
+            _ => unreachable!("only floats are handed over"),
+        }
+    }
+
+    fn on_host(&self) -> Option<(&Value, usize)> {
+        Some((&self.0, self.1))
+    }
 }
 
 /// A matrix on a device, whose rows are atoms' values.

@@ -12,6 +12,7 @@ use super::column::{Column, Layout, span};
 use super::{SHARD_COUNT, SHARDS, Shard, shard_number};
 use crate::store::Atom;
 use crate::store::arena::{Flag, prefetch};
+use crate::value::Value;
 
 /// The rows that one core reads at a time, and the fewest that are written on all cores.
 pub(crate) const SHARE: usize = 1 << 13;
@@ -21,6 +22,7 @@ pub(crate) trait Stored: Copy + Send + Sync + 'static {
     fn layout(width: usize) -> Layout;
     fn numbers(column: &Column) -> &[Self];
     fn numbers_mut(column: &mut Column) -> &mut Vec<Self>;
+    fn of(value: &Value) -> Option<&[Self]>;
 }
 
 macro_rules! stored {
@@ -38,6 +40,11 @@ macro_rules! stored {
             #[inline]
             fn numbers_mut(column: &mut Column) -> &mut Vec<Self> {
                 &mut column.$field
+            }
+
+            #[inline]
+            fn of(value: &Value) -> Option<&[Self]> {
+                if let Value::$layout(numbers) = value { Some(numbers) } else { None }
             }
         }
     )*};
@@ -100,9 +107,12 @@ fn read_share<T: Stored>(
         let shard = SHARDS[number].0.lock();
         let row_of = |&position: &u32| {
             let cell = shard.find(atoms[position as usize].id(), key)?;
-            let column =
-                Some(&shard.columns[cell.column]).filter(|it| it.layout == T::layout(width));
-            Some(&T::numbers(column?)[span(cell.row, width)])
+            let column = &shard.columns[cell.column];
+            if column.layout == T::layout(width) {
+                return Some(&T::numbers(column)[span(cell.row, width)]);
+            }
+            let (all, _) = column.source.as_ref()?.on_host().filter(|it| it.1 == width)?;
+            Some(&T::of(all)?[span(column.lent[cell.row as usize], width)])
         };
         let rows: Vec<Option<&[T]>> = positions[number].iter().map(row_of).collect();
         for (at, &position) in positions[number].iter().enumerate() {
@@ -148,7 +158,7 @@ pub(crate) fn lend(
     atoms: &[Atom],
     key: &Atom,
     source: &Arc<dyn RowSource>,
-    watch: &Watch,
+    watch: Option<&Watch>,
 ) -> usize {
     let layout = Layout::Lent(Arc::as_ptr(source).cast::<()>().addr());
     let make_room = |column: &mut Column, rows| {
@@ -162,7 +172,7 @@ pub(crate) fn lend(
         Some(old) => *old = position,
         None => column.lent.push(position),
     };
-    write_with(atoms, key, layout, make_room, put, Some(watch))
+    write_with(atoms, key, layout, make_room, put, watch)
 }
 
 /// `put` writes the matrix's row at a position to a column's row, which may be the one after its last.

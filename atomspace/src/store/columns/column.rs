@@ -16,6 +16,11 @@ pub(crate) const WIDEST_ROW: usize = 4096;
 pub(crate) trait RowSource: Send + Sync {
     /// The value of one row. It is made under a lock, so it must not fetch anything yet.
     fn row(self: Arc<Self>, row: u32) -> Value;
+
+    /// All numbers and the width of a row, if they can be read at once.
+    fn on_host(&self) -> Option<(&Value, usize)> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -91,8 +91,8 @@ pub(super) fn get_shared(atom: &Atom, key: &Atom) -> Option<Value> {
     let mut shard = shard(atom.id());
     let cell = shard.find(atom.id(), key)?;
     let column = &shard.columns[cell.column];
-    let (value, is_boxed) =
-        (column.read(cell.row), matches!(column.layout, Layout::Boxed | Layout::Lent(_)));
+    let is_on_device = column.source.as_ref().is_some_and(|source| source.on_host().is_none());
+    let (value, is_boxed) = (column.read(cell.row), column.layout == Layout::Boxed || is_on_device);
     let released = (!is_boxed).then(|| shard.set_as(atom.id(), key, &value, Layout::Boxed));
     drop(shard);
     drop(released);
