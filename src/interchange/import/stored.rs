@@ -26,22 +26,22 @@ impl Import {
                 batch.add_to(&part)?;
                 count += 1;
                 match count % BATCHES_IN_PART {
-                    0 => hand_over(&mut part, storage),
+                    0 => hand_over(&mut part, |space| storage.store_space(space)),
                     _ => Ok(()),
                 }
             })?
         } else {
             self.run(&part)?
         };
-        hand_over(&mut part, storage)?;
-        storage.barrier().map(|()| report)
+        hand_over(&mut part, |space| storage.store_space(space).and_then(|()| storage.barrier()))?;
+        Ok(report)
     }
 }
 
 /// Stores the context's space, and gives it an empty one.
-fn hand_over(part: &mut Context, storage: &Storage) -> Result<()> {
+fn hand_over(part: &mut Context, store: impl FnOnce(&AtomSpace) -> Result<()>) -> Result<()> {
     let space = part.set_space(AtomSpace::new());
-    storage.store_space(&space)?;
+    store(&space)?;
     // Freeing the atoms takes a quarter of the time, and nobody need wait for it.
     let _freed_here_instead = std::thread::Builder::new().spawn(move || drop(space));
     Ok(())

@@ -117,6 +117,16 @@ impl Transaction {
         self.writing()?.delete_table(definition(table)).map(drop).map_err(failed)
     }
 
+    /// Like `merge`, for changes that are neighbours, and so need not be in memory all at once.
+    pub fn append(&self, table: &str, mut changes: impl Iterator<Item: Change>) -> Result<()> {
+        loop {
+            match &Vec::from_iter(changes.by_ref().take(1 << 15))[..] {
+                [] => return Ok(()),
+                some => self.merge(table, some)?,
+            }
+        }
+    }
+
     /// Applies changes, which are sorted and have each key once.
     pub fn merge(&self, table: &str, mut changes: &[impl Change]) -> Result<()> {
         if changes.is_empty() {

@@ -111,9 +111,14 @@ impl Database {
             if before == 0 { vec![0; graph.atoms.len()] } else { self.look_up(layer, graph)? };
 
         let (numbers, mut last) = (self.type_numbers(), before);
-        let (mut bytes, mut bounds) = (Vec::new(), vec![0]);
-        let (mut hashes, mut by_type, mut holders) =
-            (Vec::new(), vec![Vec::new(); self.types.len()], Vec::new());
+        // Growing these would touch twice the memory, and fresh pages are a third of the work.
+        let new = || (0..graph.atoms.len()).filter(|&at| ids[at] == 0);
+        let (count, members) = (new().count(), new().map(|at| graph.members(at).len()).sum());
+        let (mut bytes, mut bounds) =
+            (Vec::with_capacity(16 * count), Vec::with_capacity(count + 1));
+        let (mut hashes, mut holders) = (Vec::with_capacity(count), Vec::with_capacity(members));
+        let mut by_type = vec![Vec::new(); self.types.len()];
+        bounds.push(0);
         for (at, atom) in graph.atoms.iter().enumerate() {
             if ids[at] != 0 {
                 continue;
@@ -126,7 +131,7 @@ impl Database {
             put_record(&mut bytes, atom, ty, members.clone());
             bounds.push(bytes.len());
             hashes.push(key(atom.content_hash().into(), last));
-            by_type[ty as usize].push(key(ty, last));
+            by_type[ty as usize].push(last);
             holders.extend(members.map(|member| holder_key(member, ty, last)));
         }
         if last == before {
@@ -139,9 +144,11 @@ impl Database {
             .zip(bounds.windows(2))
             .map(|(id, it)| (key(0, id), Some(&bytes[it[0]..it[1]])));
         let transaction = self.reading()?;
-        transaction.merge(&table("atoms", layer), &Vec::from_iter(records))?;
+        transaction.append(&table("atoms", layer), records)?;
         transaction.merge(&table("hashes", layer), &hashes)?;
-        by_type.iter().try_for_each(|keys| transaction.merge(&table("types", layer), keys))?;
+        for (ids, ty) in by_type.into_iter().zip(0..) {
+            transaction.append(&table("types", layer), ids.into_iter().map(|id| key(ty, id)))?;
+        }
         transaction.merge(&table("holders", layer), &holders)?;
         transaction.merge(&counter, &[(before.into(), None), (last.into(), Some([]))])?;
         Ok(ids)

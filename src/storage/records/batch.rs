@@ -30,6 +30,9 @@ impl Graph {
 
     pub fn reserve(&mut self, atoms: usize) {
         self.positions.reserve(atoms, |entry| spread(entry.0));
+        self.atoms.reserve(atoms);
+        self.ends.reserve(atoms);
+        self.members.reserve(2 * atoms);
     }
 
     #[inline]
