@@ -1,7 +1,6 @@
 //! The `atomese` command.
 
 mod cli;
-mod repl;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -2,10 +2,12 @@
 
 mod arrays;
 mod formulas;
+mod imports;
 mod launches;
 mod matrices;
 mod queries;
 mod scheme;
+mod storage;
 mod store;
 mod wordnet;
 
@@ -29,6 +31,9 @@ pub const SUITES: &[Suite] = &[
     ("columns", Needs::Nothing, matrices::columns),
     ("matrices", Needs::Nothing, matrices::on_cpu),
     ("launches", Needs::Nothing, launches::on_cpu),
+    ("storage", Needs::Nothing, storage::on_disk),
+    ("cluster", Needs::Nothing, storage::in_cluster),
+    ("imports", Needs::Nothing, imports::measure),
     ("cores", Needs::Cores(16), on_more_cores),
     ("gpu-matrices", Needs::Gpu, matrices::on_gpu),
     ("gpu-formulas", Needs::Gpu, formulas::on_gpu),

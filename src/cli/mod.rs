@@ -6,6 +6,7 @@ mod export;
 mod import;
 mod profile;
 mod progress;
+mod repl;
 mod script;
 mod serve;
 mod test;
@@ -13,8 +14,6 @@ mod test;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgGroup, Command, value_parser};
-
-pub use script::report;
 
 pub fn run() -> ExitCode {
     let matches = command().get_matches();
@@ -53,7 +52,7 @@ fn command() -> Command {
         .arg(with_arguments(Arg::new("script").short('s'), "FILE").help("Run a script"))
         .arg(with_arguments(Arg::new("expression").short('c'), "EXPR").help("Evaluate an expression"))
         .group(ArgGroup::new("program").args(["file", "script", "expression"]))
-.arg(repeated("load", "FILE").short('l').help("Load a file first"))
+        .arg(repeated("load", "FILE").short('l').help("Load a file first"))
         .arg(repeated("path", "DIR").short('L').help("Add a folder to %load-path"))
         .arg(Arg::new("entry").short('e').value_name("NAME").requires("program").help("After the script, call this procedure on the command line"))
         .arg(repeated("srfi", "N").long("use-srfi").value_delimiter(',').value_parser(value_parser!(u32)).help("Import (srfi srfi-N)"))

@@ -103,7 +103,7 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
             vm.call(&entry, &[Value::list(words)])
         })?;
     }
-    if is_interactive { crate::repl::run(interpreter) } else { Ok(()) }
+    if is_interactive { super::repl::run(interpreter) } else { Ok(()) }
 }
 
 pub fn end_on_interrupt(interpreter: &Interpreter) {

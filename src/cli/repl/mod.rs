@@ -11,7 +11,7 @@ use std::time::Instant;
 use atomese::Interpreter;
 use sexpr::{Error, Result, Source, Value};
 
-use crate::cli::report;
+use super::script::report;
 
 /// The most items of a list or vector that a result shows.
 const SHOWN_ITEMS: usize = 32;
