@@ -3,7 +3,7 @@
 (use-modules (opencog cogserver))
 
 (define (scratch name) (string-append (caddr (command-line)) "/" name))
-(define-syntax-rule (step name work ...) (timed name (lambda () work ... (count-all))))
+(define-syntax-rule (step name work ...) (timed name (lambda () work ... (cog-count-atoms 'Edge))))
 
 (define (store-everywhere)
   (step "load" (load-file (data-file "wordnet.scm")))
@@ -16,14 +16,8 @@
     (step "serve" (cog-open server) (store-atomspace) (barrier))
     (step "fetches" (for-each fetch-atom edges))))
 
-; Its node stays out of the space, whose atoms are counted.
-(define (open-apart make place)
-  (let* ((space (cog-set-atomspace! (AtomSpace))) (node (make place)))
-    (cog-set-atomspace! space)
-    (cog-open node)))
-
 (define (load-back)
-  (step "load" (open-apart RedbStorage (scratch "db")) (load-atomspace)))
+  (step "load" (cog-open (RedbStorage (scratch "db"))) (load-atomspace)))
 
 (define (change-one)
   (Item "a new one")
@@ -31,15 +25,15 @@
 
 (define (fetch-around node)
   (timed "fetch"
-    (lambda () (open-apart RedbStorage (scratch "db")) (fetch-incoming-set node) (cog-incoming-size node))))
+    (lambda () (cog-open (RedbStorage (scratch "db"))) (fetch-incoming-set node) (cog-incoming-size node))))
 
 (define (store-in-cluster url)
   (load-file (data-file "wordnet.scm"))
-  (open-apart ValkeyStorage url)
+  (cog-open (ValkeyStorage url))
   (step "store" (store-atomspace) (barrier)))
 
 (define (work-in-cluster url)
-  (open-apart ValkeyStorage url)
+  (cog-open (ValkeyStorage url))
   (step "load" (load-atomspace))
   (let ((edges (cog-get-atoms 'Edge)) (key (Predicate "hypernym")))
     (step "around" (for-each (lambda (edge) (fetch-incoming-set (gadr edge))) (list-head edges 1000)))

@@ -34,11 +34,11 @@ pub fn on_disk(table: &mut Table) -> Result {
     let [text, store, dump, serve, fetches, load, barrier, bytes] = medians(5, || {
         let folder = tempfile::tempdir()?;
         let (folder, database) = (folder.path(), format!("{}/db", folder.path().display()));
-        let wanted = ["load", "store", "dump", "serve", "fetches"].map(|step| (step, ATOMS));
+        let wanted = ["load", "store", "dump", "serve", "fetches"].map(|step| (step, EDGES));
         let [a, b, c, d, e] = steps(&mut script(&[], "(store-everywhere)", folder), wanted)?;
-        let [load] = steps(&mut script(&[], "(load-back)", folder), [LOAD])?;
+        let [load] = steps(&mut script(&[], "(load-back)", folder), [("load", EDGES)])?;
         let mut kept = script(&["--db", &database], "(change-one)", folder);
-        let [barrier] = steps(&mut kept, [("barrier", ATOMS + 1)])?;
+        let [barrier] = steps(&mut kept, [("barrier", EDGES)])?;
         Ok([a, b, c, d, e, load, barrier, bytes_an_atom(folder, ATOMS)?])
     })?;
     let text = [("`load-file` of its text", text)];
@@ -99,8 +99,9 @@ pub fn in_cluster(table: &mut Table) -> Result {
         |work| script(&[], &format!("({work} {:?})", nodes[0].url("wordnet")), Path::new("."));
     let [sets, store, load, around, increments, atom, counter] = medians(3, || {
         let (sets, empty) = (set_rate(16)?.max(set_rate(256)?), memory());
-        let [store] = steps(&mut run("store-in-cluster"), [("store", ATOMS)])?;
-        let (filled, wanted) = (memory(), [LOAD, ("around", ATOMS), ("increments", ATOMS)]);
+        let [store] = steps(&mut run("store-in-cluster"), [("store", EDGES)])?;
+        let (filled, wanted) =
+            (memory(), ["load", "around", "increments"].map(|step| (step, EDGES)));
         let [load, around, increments] = steps(&mut run("work-in-cluster"), wanted)?;
         let counters = memory() - filled;
         flush()?;

@@ -246,7 +246,10 @@ impl<'a> Client<'a> {
                 None => "()",
             },
             ("cog-atomspace-clear", []) => space.clear().map(|()| "#t")?,
-            ("cog-frames", []) => return Ok(self.shared.write_catalog(reply)),
+            ("cog-frames", []) => {
+                self.shared.write_catalog(reply);
+                return Ok(());
+            }
             ("cog-delete-frame!", []) => self.shared.delete_frame(&space).map(|()| "#t")?,
             ("cog-declared-types", []) => {
                 reply

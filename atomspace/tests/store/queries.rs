@@ -77,7 +77,10 @@ fn an_index_that_is_sorted_in_parts_has_every_row() {
     edges.iter().for_each(|&(from, to)| drop(relate(&space, from, to)));
     let onward = |&(_, middle): &(u32, u32)| edges.range((middle, 0)..(middle + 1, 0)).count();
     let two_hops = select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]);
-    assert_eq!(two_hops.count(&mut context(&space)).unwrap(), edges.iter().map(onward).sum());
+    assert_eq!(
+        two_hops.count(&mut context(&space)).unwrap(),
+        edges.iter().map(onward).sum::<usize>()
+    );
 }
 
 #[test]

@@ -141,8 +141,8 @@ impl Cluster {
     fn read_types(&mut self) -> Result<()> {
         for (tag, definition) in self.fields("types")? {
             let tag = TypeTag::try_from(tag).map_err(|_| codec::damaged())?;
-            if !self.types.contains_key(&tag) {
-                self.types.insert(tag, codec::decode_type(&definition)?);
+            if let std::collections::hash_map::Entry::Vacant(place) = self.types.entry(tag) {
+                place.insert(codec::decode_type(&definition)?);
             }
         }
         Ok(())
