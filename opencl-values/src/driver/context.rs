@@ -25,6 +25,8 @@ pub struct Context {
     pub(super) index: usize,
     /// The queue on which memory is mapped.
     mapper: CommandQueue,
+    /// PoCL loses a mapping, or crashes, if two threads map one buffer at once.
+    lending: Mutex<()>,
     /// Where each stretch of pinned host memory starts and ends.
     pub(super) pinned: Mutex<BTreeMap<usize, usize>>,
 }
@@ -33,7 +35,7 @@ impl Context {
     pub fn new(device: Handle, index: usize) -> Result<Self> {
         let raw = opencl3::context::Context::from_device(&device).during("clCreateContext")?;
         let mapper = CommandQueue::create_default(&raw, 0).during("clCreateCommandQueue")?;
-        Ok(Self { raw, index, mapper, pinned: Mutex::default() })
+        Ok(Self { raw, index, mapper, lending: Mutex::default(), pinned: Mutex::default() })
     }
 
     pub fn handles(&self) -> (cl_context, cl_device_id) {
@@ -77,6 +79,7 @@ impl Context {
         let Some(pages) = memory.pages.as_ref().and_then(|it| it.0.upgrade()) else {
             return Ok(None);
         };
+        let _alone = self.lending.lock();
         // Mapping is what obliges a driver to bring the host's bytes up to date.
         self.unmap(memory, self.map(memory, CL_MAP_READ)?)?;
         Ok(Some(pages))

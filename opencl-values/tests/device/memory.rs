@@ -185,3 +185,17 @@ fn a_profile_has_each_command_once() {
         4
     );
 }
+
+#[test]
+fn threads_read_one_shared_buffer_at_once() {
+    let fixture = Fixture::new();
+    fixture.device.set_shares_memory(true);
+    let x = Array::from(vec![1.0; LEN]);
+    fixture.add(&x, &x, &x);
+    let read = |snapshots: Vec<Array>| {
+        snapshots.iter().for_each(|it| assert_eq!(it.read::<f64>().unwrap()[LEN - 1], 2.0));
+    };
+    let count = if fixture.device.shares_memory() { 3000 } else { 10 };
+    let shares = [(); 4].map(|()| Vec::from_iter((0..count).map(|_| x.snapshot())));
+    std::thread::scope(|scope| drop(shares.map(|share| scope.spawn(move || read(share)))));
+}
