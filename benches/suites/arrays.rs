@@ -6,7 +6,7 @@ use atomese::{AtomSpace, Context, Formula, Placement, Session, Value};
 use opencl_values::{Array, Device, ElementType, HostArray, Program, Range, Selector};
 
 use crate::bare::transfers::Plain;
-use crate::measure::{Result, median, python};
+use crate::measure::{Result, median, middle, python};
 use crate::table::{Table, duration};
 
 const SOURCE: &str = "
@@ -136,18 +136,19 @@ fn launches(table: &mut Table, program: &Program) -> Result {
     let long = program
         .kernel("churn")?
         .job([Array::from(vec![1_u64]).into(), rounds.into()], Range::default())?;
-    let (start, mut slowest) = (Instant::now(), 0_f64);
+    let (start, mut times) = (Instant::now(), Vec::new());
     long.run()?;
     std::thread::sleep(std::time::Duration::from_millis(100));
     for job in finished {
         let start = Instant::now();
         assert_eq!(job?.array(0).ok_or("no output")?.read::<u32>()?[WORDS - 1], 7);
-        slowest = slowest.max(start.elapsed().as_secs_f64());
+        times.push(start.elapsed().as_secs_f64());
     }
     assert!(!long.is_finished());
     long.wait()?;
-    let kernel = format!("the kernel takes {}", duration(start.elapsed().as_secs_f64()));
-    table.row("Reading 8 MiB beside a kernel, the slowest of five", &duration(slowest), &kernel);
+    let (first, kernel) = (duration(times[0]), duration(start.elapsed().as_secs_f64()));
+    let beside = format!("the first of five {first}; the kernel takes {kernel}");
+    table.row("Reading 8 MiB beside a kernel", &duration(middle(times)), &beside);
     Ok(())
 }
 

@@ -6,8 +6,8 @@
 
 use smallvec::SmallVec;
 
-use super::AtomSpace;
 use super::draft::NodeDraft;
+use super::{Atom, AtomSpace};
 use crate::hash::{finish, mix};
 use crate::types::Type;
 
@@ -68,5 +68,13 @@ impl Lookahead {
                 atom.0.prefetch_holders();
             }
         }
+    }
+}
+
+impl Atom {
+    /// Starts to load its record.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.0.prefetch_record();
     }
 }

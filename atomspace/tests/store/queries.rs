@@ -84,6 +84,23 @@ fn an_index_that_is_sorted_in_parts_has_every_row() {
 }
 
 #[test]
+fn a_count_of_two_clauses_is_the_number_of_their_rows() {
+    let (parent, mut random) = (AtomSpace::new(), fastrand::Rng::with_seed(5));
+    (0..4000).for_each(|_| drop(relate(&parent, random.u32(..400), random.u32(..400))));
+    let child = parent.child().unwrap();
+    (0..500).for_each(|_| drop(relate(&child, random.u32(..400), random.u32(..400))));
+    for space in [child, parent] {
+        for [from, to] in [["b", "c"], ["a", "c"], ["b", "a"], ["b", "b"]] {
+            let names = if to == "c" { &["a", "b", "c"][..] } else { &["a", "b"] };
+            let query = select(names, [edge("a", "b"), edge(from, to)]);
+            let rows = query.collect::<Vec<Atom>>(&mut context(&space)).unwrap().len();
+            assert!(rows > 0);
+            assert_eq!(query.count(&mut context(&space)).unwrap(), rows);
+        }
+    }
+}
+
+#[test]
 fn a_kept_table_is_used_again_until_its_relation_changes() {
     let space = AtomSpace::new();
     let edges: Vec<Atom> = (0..5000).map(|from| relate(&space, from, from + 1)).collect();

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::search::Search;
 use super::term::Term;
+use crate::store::Atom;
 use crate::store::scope::Variable;
-use crate::store::{Atom, Id};
 use crate::types::Type;
 
 /// More ways than this for a clause to match one atom, and its matches are not listed in advance.
@@ -207,10 +207,12 @@ impl<'a> Search<'a, '_> {
 /// Asks for the records of these links' members, and of theirs. The loads do not depend on each
 /// other, so the processor has many under way at once, where matching would wait for each.
 pub fn warm(links: &[Atom]) {
-    let touch = |ids: &mut dyn Iterator<Item = Id>| {
-        std::hint::black_box(ids.fold(0, |all, id| all ^ id.ty().number()))
-    };
-    let members = || links.iter().flat_map(|link| link.members().iter().take(4));
-    touch(&mut members().map(Atom::id));
-    touch(&mut members().flat_map(|link| link.members().iter().take(4)).map(Atom::id));
+    for link in links {
+        link.members().iter().take(4).for_each(Atom::prefetch);
+    }
+    for link in links {
+        for member in link.members().iter().take(4) {
+            member.members().iter().take(4).for_each(Atom::prefetch);
+        }
+    }
 }

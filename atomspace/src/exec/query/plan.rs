@@ -28,6 +28,15 @@ pub enum Action<'a> {
     Not(Vec<Step<'a>>),
 }
 
+impl Step<'_> {
+    pub fn lone_clause(&self) -> Option<usize> {
+        match &self.action {
+            Action::Join(clauses) if clauses.len() == 1 => Some(clauses[0]),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Planner<'a, 'r> {
     run: &'r Run<'a>,

@@ -128,14 +128,15 @@ impl Prepared {
             return Ok(self.groundings(context)?.distinct().rows);
         }
         let run = self.run(context);
-        let parts = run.gather(
-            context,
-            &Planner::new(&run).plan(&run.pattern.root),
-            |count: &mut usize, _| {
-                *count += 1;
-                Ok(())
-            },
-        )?;
+        let (steps, mut pairs) = (Planner::new(&run).plan(&run.pattern.root), None);
+        finished(run.count_pairs(context, &steps).map(|count| pairs = count))?;
+        if let Some(count) = pairs {
+            return Ok(count);
+        }
+        let parts = run.gather(context, &steps, |count: &mut usize, _| {
+            *count += 1;
+            Ok(())
+        })?;
         Ok(parts.into_iter().map(|(count, _)| count).sum())
     }
 }

@@ -33,15 +33,7 @@ impl Run<'_> {
         steps: &[Step<'_>],
         take: &(impl Fn(&mut S, &mut Search<'_, '_>) -> Flow + Sync),
     ) -> Result<Vec<(S, Vec<u64>)>, Halt> {
-        let first = match steps.first().map(|step| &step.action) {
-            Some(Action::Join(clauses)) => Some(clauses[0]).filter(|&it| {
-                clauses.len() == 1
-                    && self.pattern.clauses[it].is_tabular
-                    && self.size(it) >= 2 * SHARE
-            }),
-            _ => None,
-        };
-        let Some(first) = first.filter(|_| self.pattern.is_harmless()) else {
+        let Some(first) = self.clause_to_share(steps) else {
             let (mut sink, mut search) = (S::default(), Search::new(self, context));
             search.solve_top(steps, &mut |search| take(&mut sink, search))?;
             return Ok(vec![(sink, search.passed)]);
@@ -59,6 +51,32 @@ impl Run<'_> {
             search.passed.push((rows.len() / width) as u64);
             Ok((sink, search.passed))
         })
+    }
+
+    fn clause_to_share(&self, steps: &[Step<'_>]) -> Option<usize> {
+        steps.first()?.lone_clause().filter(|&it| {
+            self.pattern.clauses[it].is_tabular
+                && self.size(it) >= 2 * SHARE
+                && self.pattern.is_harmless()
+        })
+    }
+
+    /// How many solutions a join of two listed clauses has. The index tells, so none is made.
+    pub fn count_pairs(
+        &self,
+        context: &mut Context,
+        steps: &[Step<'_>],
+    ) -> Result<Option<usize>, Halt> {
+        let is_pair = matches!(steps, [_, second] if second.lone_clause().is_some());
+        let Some(first) = self.clause_to_share(steps).filter(|_| is_pair) else { return Ok(None) };
+        let (table, width) =
+            (self.tabulate(first, context, true)?, self.pattern.clauses[first].variables.len());
+        let probes = self.list_ahead(context, steps, first, table.cells.len() / width)?;
+        let [(index, columns)] = &probes[..] else { return Ok(None) };
+        let counts = in_shares(context, &table.cells, SHARE * width, true, |context, rows| {
+            self.check(context).map(|()| index.count(rows, width, columns))
+        })?;
+        Ok(Some(counts.into_iter().sum()))
     }
 
     /// Lists and indexes, on all cores, the clauses that so many `rows` of the first would climb to

@@ -123,6 +123,21 @@ impl Index {
         std::hint::black_box(firsts.fold(0, |all, id| all ^ id.number()));
     }
 
+    /// How many rows have their key in these columns of each of the other rows, in all.
+    pub fn count(&self, others: &[Id], width: usize, columns: &[usize]) -> usize {
+        let others = || others.chunks_exact(width);
+        // As in `warm`, all groups are found before any is read.
+        let groups =
+            Vec::from_iter(others().map(|other| self.rows(columns.iter().map(|&it| other[it]))));
+        let mut count = 0;
+        for (other, rows) in others().zip(groups) {
+            let agrees =
+                |row: &&[Id]| self.key.iter().zip(columns).all(|(&a, &b)| row[a] == other[b]);
+            count += rows.chunks_exact(self.width).filter(agrees).count();
+        }
+        count
+    }
+
     /// The rows with this key, and perhaps a few others.
     #[inline]
     pub fn rows(&self, key: impl Iterator<Item = Id>) -> &[Id] {

@@ -142,8 +142,8 @@ pub(crate) fn owners(key: &Atom) -> Vec<Atom> {
 /// Returns how many were written: stale atoms are left out.
 pub(crate) fn write<T: Stored>(atoms: &[Atom], key: &Atom, width: usize, matrix: &[T]) -> usize {
     let make_room = |column: &mut Column, rows| T::numbers_mut(column).reserve(rows * width);
-    let put = |column: &mut Column, row: u32, position: u32, next: Option<&u32>| {
-        next.inspect(|&&next| prefetch_row(&matrix[span(next, width)]));
+    let put = |column: &mut Column, row: u32, position: u32, next: Option<u32>| {
+        next.inspect(|&next| prefetch_row(&matrix[span(next, width)]));
         let (numbers, new) = (T::numbers_mut(column), &matrix[span(position, width)]);
         match numbers.get_mut(span(row, width)) {
             Some(old) => old.copy_from_slice(new),
@@ -165,7 +165,7 @@ pub(crate) fn lend(
         column.lent.reserve(rows);
         column.source = Some(source.clone());
     };
-    let put = |column: &mut Column, row: u32, position: u32, _: Option<&u32>| match column
+    let put = |column: &mut Column, row: u32, position: u32, _: Option<u32>| match column
         .lent
         .get_mut(row as usize)
     {
@@ -181,14 +181,14 @@ fn write_with(
     key: &Atom,
     layout: Layout,
     make_room: impl Fn(&mut Column, usize) + Sync,
-    put: impl Fn(&mut Column, u32, u32, Option<&u32>) + Sync,
+    put: impl Fn(&mut Column, u32, u32, Option<u32>) + Sync,
     watch: Option<&Watch>,
 ) -> usize {
     let write_shard = |(number, positions): (usize, &Vec<u32>)| {
         let own = || positions.iter().map(|&position| &atoms[position as usize]);
         // As in `shard_to_write`, the flag is set before staleness is read.
         own().for_each(|atom| atom.0.set(Flag::HasValues));
-        let (mut released, mut written) = (Vec::new(), 0);
+        let (mut released, mut places) = (Vec::new(), Vec::with_capacity(positions.len()));
         let mut guard = SHARDS[number].0.lock();
         let shard: &mut Shard = &mut guard;
         let (column, key_hash) = (shard.columns.open(key, layout), key.content_hash());
@@ -206,15 +206,19 @@ fn write_with(
                     row
                 }
             };
-            put(&mut shard.columns[column], row, positions[at], positions.get(at + 1));
             shard.journals.note(key_hash, atom.id());
-            written += 1;
+            places.push((row, positions[at]));
+        }
+        // The column is written from start to end, so only the reading jumps about.
+        places.sort_unstable();
+        for (at, &(row, position)) in places.iter().enumerate() {
+            put(&mut shard.columns[column], row, position, places.get(at + 1).map(|next| next.1));
         }
         let unused = shard.columns.close_if_empty(column);
         watch.inspect(|watch| watch.begin_in(shard));
         drop(guard);
         drop((released, unused));
-        written
+        places.len()
     };
     let positions = by_shard(atoms);
     match atoms.len() < SHARE {

@@ -4,7 +4,7 @@
 
 use std::borrow::Borrow;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::{Scope, quotation_inside};
 use crate::error::{Error, Result};
@@ -13,6 +13,11 @@ use crate::limits::{SCOPE_DEPTH, SCOPE_TERMS};
 use crate::stack::deep;
 use crate::store::{Atom, ByContent, Id};
 use crate::types::{self, Type};
+
+type Forms = smallvec::SmallVec<[u64; 4]>;
+
+/// Room for the terms of a usual scope, so that their table does not grow step by step.
+const USUAL_TERMS: usize = 14;
 
 /// The content hash of a scope link, and whether it has a variable that it does not bind.
 pub(in crate::store) fn hash_and_openness(ty: Type, members: &[&Atom]) -> Result<(u32, bool)> {
@@ -52,8 +57,8 @@ impl Numbering for Given<'_> {
         (self.constant)(atom)
     }
 
-    fn compound(&mut self, ty: Type, parts: Vec<u64>) -> u64 {
-        (self.compound)(ty, &parts)
+    fn compound(&mut self, ty: Type, parts: &[u64]) -> u64 {
+        (self.compound)(ty, parts)
     }
 }
 
@@ -61,7 +66,7 @@ impl Numbering for Given<'_> {
 trait Numbering {
     fn constant(&mut self, atom: &Atom) -> u64;
     /// A link, or a bound variable: a node type with its depth and position as the parts.
-    fn compound(&mut self, ty: Type, parts: Vec<u64>) -> u64;
+    fn compound(&mut self, ty: Type, parts: &[u64]) -> u64;
 }
 
 struct Hashes;
@@ -71,15 +76,15 @@ impl Numbering for Hashes {
         atom.content_hash().into()
     }
 
-    fn compound(&mut self, ty: Type, parts: Vec<u64>) -> u64 {
-        parts.into_iter().fold(ty.name_hash(), mix)
+    fn compound(&mut self, ty: Type, parts: &[u64]) -> u64 {
+        parts.iter().copied().fold(ty.name_hash(), mix)
     }
 }
 
 #[derive(Default)]
 struct Table {
     constants: HashMap<ByContent, u64>,
-    compounds: HashMap<(Type, Vec<u64>), u64>,
+    compounds: HashMap<(Type, Forms), u64>,
 }
 
 impl Numbering for Table {
@@ -88,9 +93,9 @@ impl Numbering for Table {
         *self.constants.entry(ByContent(atom.clone())).or_insert(next)
     }
 
-    fn compound(&mut self, ty: Type, parts: Vec<u64>) -> u64 {
+    fn compound(&mut self, ty: Type, parts: &[u64]) -> u64 {
         let next = 2 * self.compounds.len() as u64 + 1;
-        *self.compounds.entry((ty, parts)).or_insert(next)
+        *self.compounds.entry((ty, parts.into())).or_insert(next)
     }
 }
 
@@ -125,17 +130,18 @@ impl<N: Numbering> Walk<N> {
         let scope = Scope::new(ty, members);
         let depth = self.bound.len() as u64;
         let variables = scope.variables();
-        let forms: Vec<u64> = (variables.iter().zip(0..))
-            .map(|(variable, at)| self.numbering.compound(variable.atom_type(), vec![depth, at]))
+        let forms: Forms = (variables.iter().zip(0..))
+            .map(|(variable, at)| self.numbering.compound(variable.atom_type(), &[depth, at]))
             .collect();
         self.bound.push(variables.into_iter().map(ByContent).zip(forms.iter().copied()).collect());
-        let known_outside = std::mem::take(&mut self.known);
+        let known = HashMap::with_capacity(USUAL_TERMS);
+        let known_outside = std::mem::replace(&mut self.known, known);
 
-        let mut parts = Vec::with_capacity(members.len() + 1);
+        let mut parts = Forms::new();
         match scope.declaration {
             Some(declaration) => parts.push(self.term(declaration, 0)?),
             None if forms.len() < 2 => parts.extend(forms),
-            None => parts.push(self.numbering.compound(types::VariableList, forms)),
+            None => parts.push(self.numbering.compound(types::VariableList, &forms)),
         }
         for body in scope.bodies {
             parts.push(self.term(body.borrow(), 0)?);
@@ -145,7 +151,7 @@ impl<N: Numbering> Walk<N> {
         for argument in scope.outside {
             parts.push(self.term(argument.borrow(), 0)?);
         }
-        Ok(self.numbering.compound(ty, parts))
+        Ok(self.numbering.compound(ty, &parts))
     }
 
     fn term(&mut self, term: &Atom, quotation: i32) -> Result<u64> {
@@ -181,11 +187,13 @@ impl<N: Numbering> Walk<N> {
             return self.scope(ty, link.members());
         }
         let inside = quotation_inside(ty, quotation);
-        let mut parts =
-            link.members().iter().map(|m| self.term(m, inside)).collect::<Result<Vec<_>>>()?;
+        let mut parts = Forms::new();
+        for member in link.members() {
+            parts.push(self.term(member, inside)?);
+        }
         if ty.is_a(types::UnorderedSig) {
             parts.sort_unstable();
         }
-        Ok(self.numbering.compound(ty, parts))
+        Ok(self.numbering.compound(ty, &parts))
     }
 }

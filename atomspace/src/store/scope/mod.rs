@@ -97,16 +97,16 @@ pub(crate) fn quotation_inside(ty: Type, around: i32) -> i32 {
 /// The unquoted, unbound variables in order of first appearance. Within an unordered link that
 /// order follows the shape of the members, so renaming the variables does not change it.
 pub(crate) fn free_variables<M: Borrow<Atom>>(terms: &[M]) -> Vec<Atom> {
-    let search = |ranks| {
-        let mut search = Search { ranks, ..Search::default() };
-        terms.iter().for_each(|term| search.visit(term.borrow(), 0));
-        search
-    };
-    let first = search(None);
+    let first = Search::over(terms, None);
     if !first.met_unordered || first.found.len() < 2 {
         return first.found;
     }
-    search(Some(symmetry::ranks(terms))).found
+    Search::over(terms, Some(symmetry::ranks(terms))).found
+}
+
+/// Like `free_variables`, for less work where the order does not matter.
+fn free_variables_in_any_order(term: &Atom) -> Vec<Atom> {
+    Search::over(&[term], None).found
 }
 
 #[derive(Default)]
@@ -120,6 +120,12 @@ struct Search {
 }
 
 impl Search {
+    fn over<M: Borrow<Atom>>(terms: &[M], ranks: Option<foldhash::HashMap<Id, u64>>) -> Self {
+        let mut search = Self { ranks, ..Self::default() };
+        terms.iter().for_each(|term| search.visit(term.borrow(), 0));
+        search
+    }
+
     fn visit(&mut self, term: &Atom, quotation: i32) {
         if !term.is_open() {
             return;
@@ -138,7 +144,7 @@ impl Search {
         if quotation == 0 && ty.is_a(types::ScopeLink) {
             return self.visit_scope(&Scope::of(link));
         }
-        let mut members: Vec<&Atom> = link.members().iter().collect();
+        let mut members: smallvec::SmallVec<[&Atom; 4]> = link.members().iter().collect();
         if ty.is_a(types::UnorderedSig) {
             self.met_unordered = true;
             if let Some(ranks) = &self.ranks {

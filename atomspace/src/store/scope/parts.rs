@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use super::restriction::Variable;
-use super::{Scope, declared_variables, entries, free_variables};
+use super::{Scope, declared_variables, entries, free_variables, free_variables_in_any_order};
 use crate::error::{Error, Result};
 use crate::store::Atom;
 use crate::types::*;
@@ -134,7 +134,8 @@ fn check_search(ty: Type, parts: &Parts<'_, &Atom>) -> Result<()> {
     needed.retain(|variable| {
         !ty.is_a(QueryLink) || declared.as_ref().is_none_or(|declared| is_among(variable, declared))
     });
-    let matched = if needed.is_empty() { Vec::new() } else { free_variables(&[parts.body]) };
+    let matched =
+        if needed.is_empty() { Vec::new() } else { free_variables_in_any_order(parts.body) };
     needed
         .iter()
         .find(|variable| !is_among(variable, &matched))
