@@ -17,11 +17,14 @@
       (for-each (lambda (left right) (cog-inc-value! (Edge follows (List left right)) seen 1 0))
                 (drop-right words 1) (cdr words)))))
 
+(define (count-line! line)
+  (let ((columns (string-split line #\tab)))
+    (when (pair? (cdr columns)) (count-pairs! (cadr columns)))))
+
 (call-with-input-file glosses
   (lambda (port)
     (do ((line (read-line port) (read-line port))) ((eof-object? line))
-      (let ((columns (string-split line #\tab)))
-        (when (pair? (cdr columns)) (count-pairs! (cadr columns)))))))
+      (for-each count-line! (string-split line #\return)))))
 
 (define counts (sparse-matrix (Edge follows (List (Variable "left") (Variable "right"))) #:weight seen))
 (unless (member (Word word) (matrix-rows counts))

@@ -289,7 +289,7 @@ fn the_examples_on_words() {
     );
     write(
         "glosses.tsv",
-        b"\xef\xbb\xbfpug\tRed ball\r\ndog\tblue ball, blue sky\r\ntoy\tone-two three\r\n",
+        b"\xef\xbb\xbfpug\tRed ball\r\ndog\tblue ball, blue sky\rtoy\tone-two three\r\n",
     );
     write("glosses.npy", &npy("|i1", "False", "3, 2", &[3, 4, 0, 1, 1, 0]));
     write("question.npy", &npy("|i1", "False", "2,", &[1, 0]));

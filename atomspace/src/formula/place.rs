@@ -68,6 +68,8 @@ pub(crate) struct Settings {
     pub placement: Placement,
     /// The device that `placement` names, once it has been opened.
     forced: OnceLock<Arc<dyn Backend>>,
+    /// Why it is not `Auto`.
+    reason: Reason,
     pub fuses: bool,
     pub trace: Option<Arc<Trace>>,
 }
@@ -77,7 +79,13 @@ static DEFAULT: LazyLock<RwLock<Arc<Settings>>> = LazyLock::new(|| {
     let variable = |name| std::env::var(name).unwrap_or_default();
     let Ok(placement) = variable("ATOMESE_DEVICE").parse();
     let fuses = variable("ATOMESE_FUSION") != "off";
-    RwLock::new(Arc::new(Settings { placement, forced: OnceLock::new(), fuses, trace: None }))
+    RwLock::new(Arc::new(Settings {
+        placement,
+        forced: OnceLock::new(),
+        reason: Reason::Forced,
+        fuses,
+        trace: None,
+    }))
 });
 
 impl Settings {
@@ -96,11 +104,11 @@ impl Settings {
 
     /// Like `placed`, for a device that is open, or for the CPU.
     pub(super) fn pinned(&self, device: Option<&Arc<dyn Backend>>) -> Self {
-        let Some(device) = device else { return self.placed(Placement::Cpu) };
-        Self {
-            forced: device.clone().into(),
-            ..self.placed(Placement::Device(device.name().into()))
-        }
+        let placement = device.map_or(Placement::Cpu, |it| Placement::Device(it.name().into()));
+        let forced = device.map_or_else(OnceLock::new, |it| it.clone().into());
+        let reason =
+            if self.placement == Placement::Auto { Reason::WithItsAlgorithm } else { self.reason };
+        Self { placement, forced, reason, ..self.clone() }
     }
 
     #[inline]
@@ -136,6 +144,7 @@ impl Whereabouts {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Reason {
     Forced,
+    WithItsAlgorithm,
     NoDoubles,
     Resident,
     Short,
@@ -149,6 +158,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Forced => "that was asked for",
+            Self::WithItsAlgorithm => "the rest of its algorithm runs there",
             Self::NoDoubles => "it uses f64, which the device lacks",
             Self::Resident => "its data is there",
             Self::Short => "its vectors are short, and on the host",
@@ -168,7 +178,7 @@ pub(super) fn place(
 ) -> Result<(Option<Arc<dyn Backend>>, Reason)> {
     let (device, reason) = match settings.placement {
         Placement::Auto => place_freely(stage, &inputs.collect::<smallvec::SmallVec<[_; 4]>>()),
-        _ => (settings.forced_device()?, Reason::Forced),
+        _ => (settings.forced_device()?, settings.reason),
     };
     Ok(match device {
         Some(device) if !device.has_doubles() && stage.kernel.uses_doubles() => {
