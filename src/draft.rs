@@ -1,6 +1,20 @@
-//! Tells the files that a finished draft may replace from those that must be written themselves.
+//! Tells the files that a finished draft may replace from those that it must not.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
+
+/// A slip in a file's name must not cost a database.
+pub fn refuse_database(path: &Path) -> io::Result<()> {
+    const REDB: &[u8; 9] = b"redb\x1a\n\xa9\r\n";
+    let mut start = [0; REDB.len()];
+    let is_read =
+        path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok();
+    match is_read && start == *REDB {
+        true => Err(io::Error::other("it is a database, and is not overwritten")),
+        false => Ok(()),
+    }
+}
 
 /// Pipes and devices; the names of open descriptors, whose files have other output; and links
 /// that lead nowhere yet, which renaming would replace rather than follow.

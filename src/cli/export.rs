@@ -1,5 +1,6 @@
 //! `atomese export`.
 
+use std::fs::canonicalize;
 use std::process::ExitCode;
 
 use atomese::interchange::{Export, Neighbourhood, Table};
@@ -49,6 +50,11 @@ fn write(export: &Export, interpreter: &mut Interpreter, matches: &ArgMatches) -
     let (space, ty) =
         (interpreter.vm().context().space().clone(), matches.get_one::<Type>("type").copied());
     let url = store_url(matches);
+    let text_store = url.as_deref().and_then(|it| canonicalize(it.strip_prefix("file://")?).ok());
+    if text_store.is_some_and(|store| canonicalize(&export.path).is_ok_and(|it| it == store)) {
+        let path = export.path.display();
+        return Err(Error::atomese(format!("{path}: it is the store, and is not overwritten")));
+    }
     let storage = url.as_deref().map(open).transpose()?;
     // A neighbourhood is fetched step by step, unless a script might look at the rest.
     let fetches = matches.contains_id("around")
@@ -114,6 +120,8 @@ fn columns<'a>(
         Some(ty) => space.atoms_under(ty).collect(),
         None => space.atoms().filter(|atom| keys.iter().any(|key| has(atom, key))).collect(),
     };
+    // A query that was kept with the space has left its pattern there.
+    atoms.retain(|atom| atom.members().is_empty() || atom.is_closed());
     if let Some(unused) = keys.iter().find(|key| !atoms.iter().any(|atom| has(atom, key))) {
         return Err(Error::atomese(format!(
             "no atom{} has a value under {unused}",

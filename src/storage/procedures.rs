@@ -186,6 +186,11 @@ fn send(
     }
     let node = addressee(vm, args, count, message)?;
     vm.with_callbacks(|context| messages::send(context, Node::of(&node)?, message, &sent.into()))?;
+    if message == "*-barrier-*" && args.len() == count {
+        // The kept space is saved even while another node is the default.
+        let keeper = vm.state::<Keeper>().0.get().filter(|keeper| **keeper != node).cloned();
+        keeper.map_or(Ok(()), |keeper| Node::of(&keeper)?.backend()?.barrier())?;
+    }
     Ok(match shape {
         Shape::Echo => args[0].clone(),
         Shape::Fetch if count == 2 || !is_of_type => seen(vm, args)?,

@@ -172,3 +172,69 @@ fn results_have_the_names_of_their_variables() {
     );
     assert_eq!(export("(FloatValue 1 +inf.0)"), "{\"c1\":1.0}\n{\"c1\":null}\n");
 }
+
+/// A folder with the ring a, b, c in `ring.redb` and `ring.scm`.
+fn ring() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("ring.csv"), "source,target,w\na,b,1\nb,c,2\nc,a,3\n").unwrap();
+    for store in ["ring.redb", "ring.scm"] {
+        run(folder.path(), &format!("import ring.csv --db {store}")).unwrap();
+    }
+    folder
+}
+
+/// Runs a script with the ring's edges as the pattern `edges`.
+fn on_ring(folder: &Path, code: &str) -> Result<String, String> {
+    let start = r#"(use-modules (opencog) (opencog persist-file) (opencog interchange) (atomese matrix))
+        (define edges (Edge (Predicate "edge") (List (Variable "x") (Variable "y"))))"#;
+    fs::write(folder.join("script.scm"), format!("{start}{code}")).unwrap();
+    run(folder, "--db ring.redb script.scm")
+}
+
+#[test]
+fn a_store_is_never_written_over() {
+    let folder = ring();
+    let (folder, edges) =
+        (folder.path(), "source,relation,target,w\na,edge,b,1.0\nb,edge,c,2.0\nc,edge,a,3.0\n");
+    for code in
+        [r#"(save-file "ring.redb")"#, r#"(cog-erase! (cog-open (FileStorage "ring.redb")))"#]
+    {
+        assert!(on_ring(folder, code).unwrap_err().contains("is not overwritten"), "{code}");
+    }
+    for store in ["ring.redb", "ring.scm"] {
+        let refusal =
+            run(folder, &format!("export ./{store} --db {store} --around a")).unwrap_err();
+        assert!(refusal.contains("is not overwritten"), "{refusal}");
+        // The scripts' pattern is in the database by now, and is no row.
+        assert_eq!(run(folder, &format!("export - --db {store} --type Edge")).unwrap(), edges);
+    }
+}
+
+#[test]
+fn a_fetched_neighbourhood_is_drawn_as_a_loaded_one_is() {
+    let folder = ring();
+    for steps in 1..3 {
+        let [fetched, loaded] = ["ring.redb", "ring.scm"].map(|store| {
+            run(folder.path(), &format!("export - --db {store} --around a --steps {steps}"))
+                .unwrap()
+        });
+        assert_eq!(fetched.matches("label=\"a\"").count(), 1);
+        assert_eq!(fetched, loaded);
+    }
+}
+
+#[test]
+fn a_matrix_is_exported_with_its_atoms() {
+    let (folder, weighted) = (ring(), r#"(SparseMatrix edges (Predicate "w"))"#);
+    for (matrix, expected) in [
+        (weighted, "source,target,value\na,b,1.0\nb,c,2.0\nc,a,3.0\n"),
+        (r#"(top (distances edges (Concept "a")) 2)"#, "name,value\nc,2.0\nb,1.0\n"),
+        (
+            r#"(gather (Predicate "v") (list (Concept "b")) '(5 6))"#,
+            "name,value.0,value.1\nb,5.0,6.0\n",
+        ),
+    ] {
+        let printed = on_ring(folder.path(), &format!("(export-results \"-\" {matrix})"));
+        assert_eq!(printed.unwrap(), expected);
+    }
+}

@@ -341,3 +341,18 @@ fn wide_rows_of_an_array_are_values_like_any_others() {
     let expected = [&numbers[40..], &numbers[20..40]].concat();
     assert_eq!(gathered.unwrap().numbers().unwrap().to_floats().unwrap()[..], expected);
 }
+
+#[test]
+fn what_would_be_misread_is_refused_or_reported() {
+    let refusal = |name, text, options| import(name, text, options).unwrap_err().to_string();
+    assert!(refusal("t.csv", "name,v\na,1\n", "relation=likes").contains("--as edges"));
+    let market = "%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 0.5\n2 3 1.5\n";
+    assert!(refusal("m.mtx", market, "").contains("--skip-lines"));
+    assert_eq!(import("m.mtx", market, "skip-lines=2").unwrap().1.records, 2);
+
+    let reading = |options| {
+        import("r.csv", "user,item,stars\nu1,i1,5\nu1,i2,3\n", options).unwrap().1.reading
+    };
+    assert!(reading("").contains("`u1`, have several rows"));
+    assert!(!reading("as=edges").contains("several rows"));
+}

@@ -138,9 +138,9 @@ fn explain_shows_the_place_and_the_source_and_no_name() {
     let on_device = printed(&["explain", "--device", ":"], formula);
     assert!(on_device.contains("that was asked for") && on_device.contains("kernel void"));
     assert!(!on_device.contains("secret"));
-    let ranking = r#"(use-modules (atomese matrix)) (List (Concept "a") (Concept "b"))
-        (page-rank (sparse-matrix (List (Variable "x") (Variable "y"))))"#;
-    let ranked = printed(&["explain"], ranking);
+    let ranking = r#"(List (Concept "a") (Concept "b"))
+        (cog-explain (PageRank (SparseMatrix (List (Variable "x") (Variable "y")))))"#;
+    let ranked = printed(&[], ranking);
     assert!(ranked.contains("the rest of its algorithm runs there"), "{ranked}");
     let expected = "kernel 1, over 3 elements, runs on the CPU: its vectors are short, and on the host\n  \
                     v0: f64 = input0[i]\n  reduce v0 by Sum\n";

@@ -289,10 +289,11 @@ fn the_examples_on_words() {
     );
     write(
         "glosses.tsv",
-        b"\xef\xbb\xbfpug\tRed ball\r\ndog\tblue ball, blue sky\rtoy\tone-two three\r\n",
+        b"\xef\xbb\xbfpug\tRed ball\r\ndog\tblue ball, blue sky\r\ntoy\tone-two three\r\n",
     );
     write("glosses.npy", &npy("|i1", "False", "3, 2", &[3, 4, 0, 1, 1, 0]));
     write("question.npy", &npy("|i1", "False", "2,", &[1, 0]));
+    write("old-mac.tsv", b"pug\tRed ball\rdog\tblue ball, blue sky\rtoy\tone-two three\r");
     let (folder, glosses) = (folder.path().to_str().unwrap(), folder.path().join("glosses.tsv"));
     // Among six pairs, the row of "blue" is log2(1.5) for "ball" and log2(3) for "sky".
     for device in ["cpu", ":"] {
@@ -301,10 +302,12 @@ fn the_examples_on_words() {
             run(&["examples/semantic-search.scm", folder, "pet"]),
             (Some(0), "pug 0.6\ndog 0.0\n".into(), String::new())
         );
-        assert_eq!(
-            run(&["examples/similar-words.scm", glosses.to_str().unwrap(), "red"]),
-            (Some(0), "blue 0.346241553\n".into(), String::new())
-        );
+        for glosses in [&glosses, &glosses.with_file_name("old-mac.tsv")] {
+            assert_eq!(
+                run(&["examples/similar-words.scm", glosses.to_str().unwrap(), "red"]),
+                (Some(0), "blue 0.346241553\n".into(), String::new())
+            );
+        }
         assert_eq!(
             run(&["examples/similar-words.scm", glosses.to_str().unwrap(), "sky"]).0,
             Some(1)

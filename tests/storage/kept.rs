@@ -135,3 +135,13 @@ fn spaces_without_names_are_the_same_atoms_in_the_next_run() {
     let third = "(write (list (map cog-count-atoms '(Set AtomSpace)) (cog-keys (cog-atomspace))))";
     assert_eq!(kept(folder.path(), third).unwrap(), "((0 1) ())");
 }
+
+#[test]
+fn a_barrier_saves_the_space_while_another_store_is_open() {
+    let folder = tempfile::tempdir().unwrap();
+    let code = r#"(cog-open (FileStorage "side")) (Item "a") (barrier)
+        (display "ready\n" (current-error-port)) (force-output (current-error-port)) (sleep 100)"#;
+    let (mut process, _) = Process::start(atomese(folder.path(), &["--db", "db"], code));
+    assert_eq!(process.signal("KILL"), None);
+    assert_eq!(kept(folder.path(), NAMES).unwrap(), r#"("a")"#);
+}

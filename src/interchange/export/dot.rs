@@ -37,10 +37,8 @@ impl Neighbourhood {
             all.sort_by(Atom::content_order);
             Ok(all)
         };
-        let centres =
-            Vec::from_iter(centres.iter().map(|it| space.find(it).unwrap_or_else(|| it.clone())));
-        let (mut frontier, mut links) = (centres.clone(), Vec::new());
-        let (mut reached, mut taken) = (HashSet::from_iter(centres.clone()), HashSet::default());
+        let (mut frontier, mut links) = (centres.to_vec(), Vec::new());
+        let (mut reached, mut taken) = (HashSet::default(), HashSet::default());
         for _ in 0..steps {
             for atom in std::mem::take(&mut frontier) {
                 for holder in holders(&atom)? {
@@ -65,7 +63,9 @@ impl Neighbourhood {
                 break;
             }
         }
-        Ok(Self { centres, links })
+        // Only fetching may have brought them into the space.
+        let centres = centres.iter().map(|it| space.find(it).unwrap_or_else(|| it.clone()));
+        Ok(Self { centres: centres.collect(), links })
     }
 
     /// The links, nearest first.

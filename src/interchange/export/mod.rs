@@ -148,6 +148,7 @@ fn through_draft(
     old: Option<fs::Metadata>,
     fill: impl FnOnce(Out<'_>) -> Result<(), Stop>,
 ) -> Result<(), Stop> {
+    crate::draft::refuse_database(path)?;
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
     folder.metadata()?;

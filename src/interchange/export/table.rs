@@ -1,5 +1,6 @@
 //! What can be exported as rows: atoms with their values, and the results of a query.
 
+use atomspace::matrix::{Axis, Matrix};
 use atomspace::types::*;
 use atomspace::{Atom, Context, Query, Result, Value};
 
@@ -14,6 +15,8 @@ pub struct Table {
 enum Rows {
     Atoms { atoms: Vec<Atom>, keys: Vec<Atom>, are_edges: bool },
     Results(Vec<Value>),
+    Dense { atoms: Axis, numbers: Value, width: usize },
+    Sparse { sides: [Axis; 2], positions: Vec<[usize; 2]>, numbers: Value },
 }
 
 /// The source, the predicate and the target of `(Edge predicate (List source target))`.
@@ -43,7 +46,8 @@ impl Table {
     /// atom that can be executed, stands for its results.
     ///
     /// A member that is a `LinkValue` or a `List` has a column for each of its own. They are `c1`,
-    /// `c2` and so on, but those of a `Meet` have the names of its variables.
+    /// `c2` and so on, but those of a `Meet` have the names of its variables. A matrix with atoms
+    /// has the columns `name` and `value`, or if it is sparse, `source`, `target` and `value`.
     pub fn of_results(context: &mut Context, results: &Value) -> Result<Self> {
         let Some(query) = results.as_atom() else { return Self::of_collection(context, results) };
         let results = context.compute(query)?;
@@ -59,7 +63,29 @@ impl Table {
         Ok(table)
     }
 
+    fn of_matrix(context: &mut Context, results: &Value) -> Result<Option<Self>> {
+        let is_computed = matches!(results, Value::Foreign(_))
+            && [FloatValue, Float32Value].contains(&results.value_type());
+        let matrix = is_computed.then(|| Matrix::try_from(results).ok()).flatten();
+        let Some((matrix, atoms)) = matrix.as_ref().and_then(|it| Some((it, it.rows()?.clone())))
+        else {
+            return Ok(None);
+        };
+        let numbers = context.contents(&matrix.clone().into())?.into_owned();
+        let (headings, rows): (&[&str], _) = match matrix.columns().zip(matrix.positions()) {
+            Some((columns, positions)) => {
+                let (sides, positions) = ([atoms, columns.clone()], positions.collect());
+                (&["source", "target", "value"], Rows::Sparse { sides, positions, numbers })
+            }
+            None => (&["name", "value"], Rows::Dense { atoms, numbers, width: matrix.shape()[1] }),
+        };
+        Ok(Some(Self { headings: headings.iter().map(ToString::to_string).collect(), rows }))
+    }
+
     fn of_collection(context: &mut Context, results: &Value) -> Result<Self> {
+        if let Some(table) = Self::of_matrix(context, results)? {
+            return Ok(table);
+        }
         let rows: Vec<Value> = match &*context.contents(results)? {
             Value::Void => Vec::new(),
             Value::Link(members) | Value::Section(members) => members.to_vec(),
@@ -89,6 +115,8 @@ impl Table {
         match &self.rows {
             Rows::Atoms { atoms, .. } => atoms.len(),
             Rows::Results(rows) => rows.len(),
+            Rows::Dense { atoms, .. } => atoms.len(),
+            Rows::Sparse { positions, .. } => positions.len(),
         }
     }
 
@@ -101,6 +129,13 @@ impl Table {
     pub(super) fn row(&self, at: usize) -> Vec<Value> {
         let mut cells = match &self.rows {
             Rows::Results(rows) => cells_of(&rows[at]),
+            Rows::Dense { atoms, numbers, width } => {
+                vec![Value::from(&atoms[at]), part(numbers, at * width..(at + 1) * width)]
+            }
+            Rows::Sparse { sides, positions, numbers } => {
+                let [source, target] = [0, 1].map(|it| Value::from(&sides[it][positions[at][it]]));
+                vec![source, target, part(numbers, at..at + 1)]
+            }
             Rows::Atoms { atoms, keys, are_edges } => {
                 let atom = &atoms[at];
                 let parts = edge_parts(atom).filter(|_| *are_edges);
@@ -111,6 +146,14 @@ impl Table {
         };
         cells.resize(self.headings.len(), Value::Void);
         cells
+    }
+}
+
+fn part(numbers: &Value, range: std::ops::Range<usize>) -> Value {
+    match numbers {
+        Value::Float(all) => Value::Float(all[range].into()),
+        Value::Float32(all) => Value::Float32(all[range].into()),
+        _ => Value::Void,
     }
 }
 

@@ -62,6 +62,25 @@ impl Batch {
         self.len() >= MOST_RECORDS || self.text.len() + self.value_bytes >= MOST_BYTES
     }
 
+    /// A node that two records give values to.
+    pub fn repeated_name(&self) -> Option<&str> {
+        let has_values = !self.values.is_empty() || self.rows.is_some();
+        let mut seen = foldhash::HashSet::default();
+        let terms = self.terms.iter().take(if has_values && self.relations.is_empty() {
+            MOST_RECORDS
+        } else {
+            0
+        });
+        terms.filter_map(|term| self.name_of(term)).find(|name| !seen.insert(*name))
+    }
+
+    fn name_of(&self, term: &Term) -> Option<&str> {
+        match term {
+            Term::Name(at) => Some(&self.text[at.clone()]),
+            Term::Made(_) => None,
+        }
+    }
+
     pub fn mark(&self) -> Mark {
         Mark([self.text.len(), self.terms.len(), self.relations.len(), self.values.len()])
     }
@@ -130,10 +149,7 @@ impl Batch {
                 Term::Name(at) => space.node(self.node_type, &self.text[at.clone()]),
                 Term::Made(atom) => space.add(atom),
             };
-            let name = |term: &Term| match term {
-                Term::Name(at) => Some(&self.text[at.clone()]),
-                Term::Made(_) => None,
-            };
+            let name = |term| self.name_of(term);
             let ends: Vec<Atom> = match terms.iter().map(name).collect::<Option<Vec<_>>>() {
                 Some(names) => space.nodes(self.node_type, &names)?,
                 None => terms.iter().map(add_term).collect::<Result<_>>()?,

@@ -10,6 +10,7 @@ use super::mapping::{Cell, Mapping, Row, resolve, usual_name};
 use super::numbers::{Decimal, Kind};
 use super::source::{Line, Lines};
 use super::{BadRecord, Import, Layout, quoted, survey};
+use crate::interchange::failure;
 
 /// `likely` is the separator that the format's name suggests.
 pub fn read(mut lines: Lines, likely: u8, intake: &mut Intake<'_>) -> Result<()> {
@@ -88,6 +89,11 @@ fn skip_preamble(lines: &mut Lines, import: &Import) -> Result<Option<u8>> {
         let is_skipped = match (line.text.trim_matches('"').as_bytes(), import.skipped_lines) {
             ([b's', b'e', b'p', b'=', separator], _) => declared.replace(*separator).is_none(),
             (_, Some(count)) => line.number <= count,
+            (text, None) if text.starts_with(b"%%MatrixMarket") => {
+                let cause = "Matrix Market is not read as such, and its line of sizes would become an edge\n\
+                             help: to take its entries as edges, give --skip-lines with that line's number";
+                return Err(failure(&import.path, cause));
+            }
             (_, None) => line.is_blank() || survey::is_comment(&line),
         };
         if !is_skipped {

@@ -3,7 +3,7 @@
 use atomspace::{Error, Result, Session};
 
 use super::batch::Batch;
-use super::{BadRecord, Import, Place, Report};
+use super::{BadRecord, Import, Place, Report, quoted};
 use crate::interchange::{check_interrupt, failure};
 
 const MOST_EXAMPLES: usize = 10;
@@ -16,6 +16,8 @@ pub struct Intake<'a> {
     batch: Batch,
     sink: &'a mut dyn FnMut(Batch) -> Result<()>,
     pub report: Report,
+    /// A name that the first batch has twice.
+    repeated: Option<String>,
 }
 
 impl<'a> Intake<'a> {
@@ -32,6 +34,7 @@ impl<'a> Intake<'a> {
             batch: Batch::new(import.node_type),
             sink,
             report: Report::default(),
+            repeated: None,
         }
     }
 
@@ -77,11 +80,21 @@ impl<'a> Intake<'a> {
 
     pub fn hand_on(&mut self, batch: Batch) -> Result<()> {
         check_interrupt(self.session)?;
+        if self.report.records == 0 {
+            self.repeated = batch.repeated_name().map(quoted);
+        }
         self.report.records += batch.len() as u64;
         (self.sink)(batch)
     }
 
     pub fn finish(mut self) -> Result<Report> {
-        self.flush().map(|()| self.report)
+        self.flush()?;
+        if let Some(name) = self.repeated {
+            self.report.reading += &format!(
+                ". Some names, such as {name}, have several rows, of which only the last is kept; \
+                 rows that relate two things need --as edges"
+            );
+        }
+        Ok(self.report)
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::batch::{Batch, Datum};
-use super::{Import, Layout, quoted};
+use super::{Import, Layout, USUAL_RELATION, quoted};
 
 /// The usual headings for each part of a triple, and for the name in a table.
 const SOURCES: &[&str] = &["source", "src", "from", "subject", "head", "child", "node1", "s", "u"];
@@ -107,6 +107,12 @@ impl<'a> Mapping<'a> {
             return Err(format!(
                 "a table takes one column of names, edges two and triples three, but there are {}",
                 naming.len()
+            ));
+        }
+        if import.relation != USUAL_RELATION && naming.len() != 2 {
+            let rows = if naming.len() == 1 { "a table" } else { "triples" };
+            return Err(format!(
+                "--relation is for edges, but the rows are read as {rows}\nhelp: give --as edges"
             ));
         }
         let valued: Vec<_> = usable().filter(|at| !naming.contains(at)).collect();

@@ -28,6 +28,8 @@ use self::intake::Intake;
 pub(super) use self::source::{Line, Source};
 use super::{Format, failure, progress};
 
+const USUAL_RELATION: &str = "edge";
+
 /// A file to import, and how. What is left open is found from the file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -129,7 +131,7 @@ impl Import {
             ignored: Vec::new(),
             texts: Vec::new(),
             node_type: types::ConceptNode,
-            relation: "edge".into(),
+            relation: USUAL_RELATION.into(),
             key: None,
             names: None,
             header: None,

@@ -92,6 +92,7 @@ fn replace<'a>(
         let mut file = OpenOptions::new().create(true).append(true).open(path)?;
         return append(&mut file, path.extension() == Some("gz".as_ref()), lines);
     }
+    crate::draft::refuse_database(path)?;
     let (packs, path) = (is_gzip(path), path.canonicalize().unwrap_or_else(|_| path.into()));
     let mut new = sibling(&path)?;
     if path.exists() {

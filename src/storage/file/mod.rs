@@ -172,7 +172,9 @@ impl Backend for TextFile {
 
     fn erase(&self) -> Result<()> {
         let mut state = self.state.lock();
-        File::create(&self.path).map_err(|error| self.failed(error))?;
+        let emptied =
+            crate::draft::refuse_database(&self.path).and_then(|()| File::create(&self.path));
+        emptied.map_err(|error| self.failed(error))?;
         (state.waiting, state.declared, state.is_synced) =
             (Text::for_file(), BTreeSet::new(), false);
         Ok(())

@@ -115,7 +115,8 @@ impl Entries {
 
     /// The entries of `matrix`, which has these, as a vector with a row for each link.
     pub fn on_links(&self, context: &Context, matrix: &Matrix) -> Result<Matrix> {
-        let expected = "a sparse matrix whose pattern has a clause with both of its variables";
+        let expected = "a sparse matrix whose pattern has a clause with both of its variables, \
+                        and which did not come from selecting rows or from a search";
         let links = self.links.as_ref().ok_or_else(|| matrix.refusal("a scatter", expected))?;
         let mut numbers = matrix.data.to_plain(Some(context.session()))?.to_floats()?;
         for before in links.moves.iter().rev() {
