@@ -2,6 +2,7 @@
 
 use crate::data::Equivalence::{self, Equal, Eqv};
 use crate::data::{Pair, Shared};
+use crate::vm::MAX_LENGTH;
 use crate::{Args, Error, Native, Result, Value, Vm, number};
 
 macro_rules! paths {
@@ -155,16 +156,23 @@ fn last_pair(list: &Value) -> Option<Value> {
 }
 
 fn iota(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let count = args.length(0)?;
-    if args.len() == 1 {
-        return Ok(Value::list(0..count as i64));
-    }
-    let step = args.get(2).unwrap_or(&Value::Int(1));
+    // A count that was read from a FloatValue is a double, and gives doubles.
+    let (count, one) = match args[0] {
+        Value::Float(count)
+            if count.fract() == 0.0 && (0.0..=MAX_LENGTH as f64).contains(&count) =>
+        {
+            (count as usize, Value::Float(1.0))
+        }
+        _ if args.len() == 1 => return Ok(Value::list(0..args.length(0)? as i64)),
+        _ => (args.length(0)?, Value::Int(1)),
+    };
+    let start = args.get(1).unwrap_or(&Value::Int(0));
+    let step = &args.get(2).map_or(Ok(one.clone()), |step| number::multiply(step, &one))?;
     (0..count).try_rfold(Value::Nil, |tail, index| {
         let item = if index == 0 && !matches!(step, Value::Float(_)) {
-            args[1].clone()
+            start.clone()
         } else {
-            number::add(&args[1], &number::multiply(&index.into(), step)?)?
+            number::add(start, &number::multiply(&index.into(), step)?)?
         };
         Ok(Value::cons(item, tail))
     })

@@ -6,7 +6,7 @@ use crate::data::Text;
 use crate::{Error, Foreign, Result, Symbol, Value};
 
 /// The most items that one request may put in a list, vector or string.
-const MAX_LENGTH: usize = 1 << 27;
+pub(crate) const MAX_LENGTH: usize = 1 << 27;
 
 /// The arguments of a native procedure. It is a slice, whose length suits the signature.
 ///

@@ -16,6 +16,7 @@ mod runtime;
 mod unwind;
 
 pub use args::Args;
+pub(crate) use args::MAX_LENGTH;
 pub(crate) use callback::Callback;
 pub(crate) use error::Cause;
 pub use error::{Error, Result};

@@ -75,7 +75,7 @@ impl Context {
         let [callee, arguments] = exactly(link)?;
         let callee = self.resolve(callee)?;
         if callee.is_a(GroundedProcedureNode) {
-            return self.call_for_value(&callee, arguments).map(Step::Done);
+            return self.call_for_value(&callee, arguments, |_| true).map(Step::Done);
         }
         let arguments = spread(arguments);
         if callee.is_a(LambdaLink) || callee.atom_type() == RuleLink {
@@ -115,14 +115,32 @@ impl Context {
         .map(|atom| atom.unwrap_or_else(|| argument.clone()))
     }
 
-    fn call_for_value(&mut self, procedure: &Atom, arguments: &Atom) -> Result<Term> {
+    /// Like `evaluate`, but a fact that a callback concludes stays one, as older rules expect.
+    pub(in crate::exec) fn conclude(&mut self, rewrite: &Atom) -> Result<Term> {
+        match rewrite.members() {
+            [callee, arguments]
+                if rewrite.is_a(ExecutionOutputLink) && callee.is_a(GroundedProcedureNode) =>
+            {
+                self.call_for_value(callee, arguments, |result| !result.is_a(EvaluatableLink))
+            }
+            _ => self.evaluate(rewrite),
+        }
+    }
+
+    /// An atom that the procedure returns is executed if it `runs`.
+    fn call_for_value(
+        &mut self,
+        procedure: &Atom,
+        arguments: &Atom,
+        runs: fn(&Atom) -> bool,
+    ) -> Result<Term> {
         let arguments: Vec<Value> = match self.evaluate_fully(arguments)? {
             Value::Atom(atom) => spread(&atom).iter().map(Atom::literal).collect(),
             Value::Link(members) => members.to_vec(),
             lone => vec![lone],
         };
         match self.call_grounded(procedure, &arguments)? {
-            Value::Atom(result) => self.evaluate(&result),
+            Value::Atom(result) if runs(&result) => self.evaluate(&result),
             result => Ok(result.into()),
         }
     }

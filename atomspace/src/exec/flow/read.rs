@@ -30,7 +30,12 @@ impl Context {
     /// The atom that a member executes to; or the member itself, if it gives something else.
     #[inline]
     pub(in crate::exec) fn atom_for<'a>(&mut self, member: &'a Atom) -> Result<Cow<'a, Atom>> {
-        if !member.is_executable() {
+        // Older data keeps its counts on such links, which cannot be evaluated.
+        let is_fact = || {
+            member.is_a(EvaluationLink)
+                && member.members().first().is_some_and(|it| it.atom_type() == PredicateNode)
+        };
+        if !member.is_executable() || is_fact() {
             return Ok(Cow::Borrowed(member));
         }
         let term = self.evaluate(member)?;

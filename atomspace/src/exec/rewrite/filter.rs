@@ -125,7 +125,9 @@ impl Context {
         let mut results = Vec::new();
         loop {
             let members = self.members_of(&input)?.unwrap_or_default();
-            for member in &members {
+            // A stream whose source has ended samples nothing but that.
+            let has_ended = input.is_a(FutureStream) && matches!(members[..], [Value::Void]);
+            for member in members.iter().filter(|_| !has_ended) {
                 results.extend(sieve.apply(self, member)?);
             }
             // An empty result means that a stream has ended, so items that do not match are passed over.

@@ -67,7 +67,10 @@ impl<'a> Template<'a> {
         let (filled, is_quoted) = self.fill(context, bindings)?;
         let runs = !is_quoted
             && (is_function(&filled) || (self.inner == Inner::Changed && is_condition(&filled)));
-        let result = if runs { context.evaluate_fully(&filled) } else { Ok(filled.literal()) };
+        let result = match runs {
+            true => context.run_filled(&filled, self.inner).and_then(|term| context.settle(term)),
+            false => Ok(filled.literal()),
+        };
         context.memo.rewind(mark);
         context.keep(result?)
     }
@@ -128,6 +131,10 @@ pub fn unquoted(quote: &Atom) -> Result<Atom> {
 }
 
 impl Context {
+    fn run_filled(&mut self, filled: &Atom, inner: Inner) -> Result<Term> {
+        if inner == Inner::All { self.conclude(filled) } else { self.evaluate(filled) }
+    }
+
     fn fill_link(&mut self, link: &Atom, bindings: &[Binding<'_>], inner: Inner) -> Result<Atom> {
         self.check_interrupt()?;
         if link.atom_type().is_any(&[ScopeLink, CondLink, DontExecLink, FilterLink]) {
@@ -168,7 +175,7 @@ impl Context {
                 && (inner == Inner::All
                     || (inner == Inner::Changed
                         && (filled != *written || holds_a_value(&filled)))));
-        let result: Option<Term> = runs.then(|| self.evaluate(&filled)).transpose()?;
+        let result: Option<Term> = runs.then(|| self.run_filled(&filled, inner)).transpose()?;
         Ok(result.map(|term| self.atom_in(term)).transpose()?.flatten().or(Some(filled)))
     }
 }

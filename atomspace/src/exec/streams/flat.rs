@@ -68,6 +68,7 @@ impl Flat {
             let pass = self.read_source(context)?;
             place = self.place.lock();
             let goes_on = queue_of(&self.source).is_some()
+                || self.source.is_a(types::StringStream)
                 || (self.source.is_a(types::StreamValue) && !self.source.is_a(types::FutureStream));
             place.owes_a_pause = !pass.is_empty() && !goes_on;
             place.waiting.extend(pass);
@@ -86,7 +87,14 @@ impl Flat {
             Some(queue) => queue.take_all(),
             None => match context.members_of(&self.source)? {
                 Some(members) => members.to_vec(),
-                None => vec![context.contents(&self.source)?.into_owned()],
+                None => match context.contents(&self.source)?.into_owned() {
+                    Value::String(lines)
+                        if lines.is_empty() && self.source.is_a(types::StringStream) =>
+                    {
+                        Vec::new()
+                    }
+                    sample => vec![sample],
+                },
             },
         })
     }

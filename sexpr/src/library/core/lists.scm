@@ -45,8 +45,6 @@
 
 (define map-in-order map)
 
-(define filter! filter)
-
 (define (and-map test items)
   "The last result of the test, unless one is #f."
   (let walk ((result #t) (rest items))
@@ -67,6 +65,7 @@
               (else (walk (cdr before))))))
     (cdr head)))
 
+(define (filter! test items) "As filter, by changing the list." (%unlink! (lambda (x) (not (test x))) items #f))
 (define (delete! item items) "As delete, by changing the list." (%unlink! (lambda (x) (equal? item x)) items #f))
 (define (delv! item items) "As delv, by changing the list." (%unlink! (lambda (x) (eqv? item x)) items #f))
 (define delq! delv!)

@@ -179,20 +179,36 @@
   "The items that are in an odd number of the lists."
   (reduce (lambda (b a) (append-reverse (lset-difference same? b a) (lset-difference same? a b))) '() lists))
 
+(define (split-at! items count)
+  "As split-at, by cutting the list."
+  (if (zero? count)
+      (values '() items)
+      (let* ((last (drop items (- count 1))) (rest (cdr last)))
+        (set-cdr! last '())
+        (values items rest))))
+
+(define (take! items count)
+  "As take, by cutting the list."
+  (call-with-values (lambda () (split-at! items count)) (lambda (taken rest) taken)))
+
+(define (drop-right! items count) "As drop-right, by cutting the list." (take! items (length (drop-right items count))))
+(define (take-while! test items) "As take-while, by cutting the list." (take! items (length (take-while test items))))
+(define (concatenate! lists) "As concatenate, by changing the lists." (apply append! lists))
+(define (remove! test items) "As remove, by changing the list." (%unlink! test items #f))
+
+(define (delete-duplicates! items . same?)
+  "As delete-duplicates, by changing the list."
+  (let ((kept (apply delete-duplicates items same?)))
+    (when (pair? items) (set-cdr! items (cdr kept)))
+    items))
+
 ;; SRFI-1 allows these to change their arguments, but does not require it.
-(define take! take)
-(define drop-right! drop-right)
-(define split-at! split-at)
-(define take-while! take-while)
 (define span! span)
 (define break! break)
-(define concatenate! concatenate)
 (define append-reverse! append-reverse)
 (define append-map! append-map)
 (define map! map)
-(define remove! remove)
 (define partition! partition)
-(define delete-duplicates! delete-duplicates)
 (define alist-delete! alist-delete)
 (define lset-union! lset-union)
 (define lset-intersection! lset-intersection)

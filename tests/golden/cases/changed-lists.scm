@@ -1,0 +1,18 @@
+; The procedures that change a list, whose results a script may ignore. The output is Guile's.
+(use-modules (srfi srfi-1))
+(define (after change!)
+  (let* ((items (list 1 2 3 1 4)) (result (call-with-values (lambda () (change! items)) list)))
+    (write (list items result))
+    (newline)))
+
+(after (lambda (items) (filter! odd? items)))
+(after (lambda (items) (remove! even? items)))
+(after (lambda (items) (take! items 2)))
+(after (lambda (items) (take! items 0)))
+(after (lambda (items) (drop-right! items 1)))
+(after (lambda (items) (take-while! (lambda (x) (< x 3)) items)))
+(after (lambda (items) (split-at! items 3)))
+(after (lambda (items) (concatenate! (list items '() (list 5)))))
+(after delete-duplicates!)
+(write (list (iota 2.0) (iota 2.0 1 2) (sort (list "b" "a") string<)))
+(newline)
