@@ -100,7 +100,13 @@ impl AtomSpace {
         let (copies, copy_refs): (SmallVec<[Atom; 4]>, SmallVec<[&Atom; 4]>);
         let mut members = draft.members;
         if !members.iter().all(|member| self.plainly_holds(member)) {
-            copies = members.iter().map(|m| self.add_tree(m, added)).collect::<Result<_>>()?;
+            let add = |&member: &&Atom| match self.plainly_holds(member) {
+                true => Ok(member.clone()),
+                // Another thread has just extracted it, and it must not come back.
+                false if original.is_none() && member.is_stale() => Err(member.stale_error()),
+                false => self.add_tree(member, added),
+            };
+            copies = members.iter().map(add).collect::<Result<_>>()?;
             copy_refs = copies.iter().collect();
             members = &copy_refs;
         }

@@ -9,6 +9,10 @@ use crate::types::{self, Type};
 /// Makes looking for a rival and storing the link one step, for all subjects of one hash.
 static SUBJECTS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
 
+fn lock_of(subject: &Atom) -> &'static Mutex<()> {
+    &SUBJECTS[subject.content_hash() as usize % SUBJECTS.len()]
+}
+
 impl AtomSpace {
     /// What `subject` is bound to by a link of type `binder`: a `StateLink`, `DefineLink`,
     /// `PipeLink`, `TypedAtomLink` or `GrantLink`.
@@ -17,6 +21,14 @@ impl AtomSpace {
     }
 
     pub(crate) fn binder(&self, ty: Type, subject: &Atom) -> Option<Atom> {
+        self.find_binder(ty, subject).or_else(|| {
+            // The State that was listed may have been replaced before it was looked at.
+            let _settled = ty.is_a(types::StateLink).then(|| lock_of(subject).lock())?;
+            self.find_binder(ty, subject)
+        })
+    }
+
+    fn find_binder(&self, ty: Type, subject: &Atom) -> Option<Atom> {
         self.incoming_of_type(subject, ty).find(|link| binds(link, subject))
     }
 
@@ -32,8 +44,8 @@ impl AtomSpace {
         if is_pattern(ty, subject, || draft.is_closed()) {
             return self.store_link(draft, original);
         }
-        let _exclusive = SUBJECTS[subject.content_hash() as usize % SUBJECTS.len()].lock();
-        match self.binder(ty, subject) {
+        let _exclusive = lock_of(subject).lock();
+        match self.find_binder(ty, subject) {
             Some(rival) if draft.hash() == rival.content_hash() && draft.matches(&rival) => {
                 Ok(rival)
             }
