@@ -3,7 +3,7 @@
 
 (define (node at) (Concept (number->string at)))
 (define (numbers type . shape)
-  (cog-execute! (Reshape (Number shape) (RandomVector (Number (apply * shape)) (Number 1) (Type type)))))
+  (cog-execute! (Reshape (Number shape) (RandomVector (Type type) (Number (apply * shape)) (Number 1)))))
 (define (finish matrix) (matrix->list matrix))
 
 ; One row is longer than a tile.
