@@ -1,7 +1,6 @@
 //! Matrices beside their peers in the same run: PyTorch on a GPU, SciPy and faiss on the CPU.
 
 use std::hint::black_box;
-use std::process::Command;
 
 use atomese::matrix::{Axis, Matrix, Metric, Nearest, PageRank};
 use atomese::types::*;
@@ -9,7 +8,7 @@ use atomese::{Atom, AtomSpace, Context, Interpreter, Placement, Session};
 use fastrand::Rng;
 use opencl_values::{Device, Selector};
 
-use crate::measure::{Result, median, medians, output, python, resident_bytes, seconds};
+use crate::measure::{Result, median, medians, python, resident_bytes, seconds};
 use crate::table::{Table, duration, number};
 
 const MILLION: usize = 1_000_000;
@@ -30,12 +29,6 @@ fn pairs(count: usize, extent: usize, skews: [i32; 2]) -> Vec<[u32; 2]> {
     (0..count).map(|_| skews.map(|skew| (random.f64().powi(skew) * extent as f64) as u32)).collect()
 }
 
-/// A virtual machine hands free memory back to its host, and then takes seconds to get it again.
-fn touch_free_memory() -> Result {
-    let options = ["if=/dev/zero", "of=/dev/null", "bs=2047M", "count=1", "status=none"];
-    output(Command::new("dd").args(options)).map(drop)
-}
-
 pub fn columns(table: &mut Table) -> Result {
     let (space, numbers) = (AtomSpace::new(), atomspace::Vector::from(floats(MILLION * WIDTH)));
     let (mut atoms, key) =
@@ -46,7 +39,6 @@ pub fn columns(table: &mut Table) -> Result {
         copy.extend_from_slice(black_box(&numbers));
         Ok(())
     };
-    touch_free_memory()?;
     let beside =
         [("memcpy to fresh memory", seconds(&mut memcpy)?), ("to used", median(3, 1, memcpy)?)];
 
@@ -57,7 +49,6 @@ pub fn columns(table: &mut Table) -> Result {
             (Context::new(&Session::new(), space.clone()), Axis::from(atoms.clone()));
         let (mut matrix, before) =
             (Matrix::dense(numbers.clone(), WIDTH)?.with_rows(rows.clone())?, resident_bytes()?);
-        touch_free_memory()?;
         let time = median(1, 1, || {
             match work {
                 "Gather" => matrix = Matrix::gather(&context, &rows, &key, None)?,

@@ -11,6 +11,9 @@ use crate::formula::backend::Data;
 use crate::formula::library::{Fold, STRIDE, Sparse};
 use crate::value::Vector;
 
+/// Below so many entries in a row on average, mispredicting where rows end costs more than the sums.
+const SHORT_ROW: usize = 6;
+
 impl Cpu<'_> {
     /// Without a dense side, the terms are the entries themselves.
     pub(super) fn fold_sparse<T: Packed>(
@@ -33,6 +36,7 @@ impl Cpu<'_> {
                 arch.dispatch(
                     #[inline(always)]
                     || match fold {
+                        Fold::Sum if share.has_short_rows() => share.add_short_rows(),
                         Fold::Sum => share.fold(T::zero(), |a, b| a + b),
                         Fold::Greatest => {
                             share.fold(
@@ -60,6 +64,35 @@ struct Share<'a, T> {
 }
 
 impl<T: Packed> Share<'_, T> {
+    fn entries(&self) -> Range<usize> {
+        let starts = &self.matrix.structure.starts;
+        starts[self.rows.start] as usize..starts[self.rows.end] as usize
+    }
+
+    fn has_short_rows(&self) -> bool {
+        self.width == 1
+            && self.dense.is_some()
+            && self.entries().len() < SHORT_ROW * self.rows.len()
+    }
+
+    /// Gives the bits that `fold` does, with no branch at the end of a row.
+    #[inline(always)]
+    fn add_short_rows(self) {
+        let (structure, own, x) =
+            (self.matrix.structure, self.entries(), self.dense.unwrap_or_default());
+        // Of the rows that start at one entry, only the last is not empty.
+        let mut starting = vec![0_u32; own.len() + 1];
+        for (&start, row) in structure.starts[self.rows].iter().zip(0..) {
+            starting[start as usize - own.start] = row;
+        }
+        let entries = T::slice(self.matrix.entries)[own.clone()].iter();
+        let mut row = 0;
+        for ((&entry, &column), &starting) in entries.zip(&structure.columns[own]).zip(&starting) {
+            row = row.max(starting as usize);
+            self.made[row] = self.made[row] + entry * x[column as usize];
+        }
+    }
+
     #[inline(always)]
     fn fold(self, nothing: T, combine: impl Fn(T, T) -> T + Copy) {
         let (structure, width) = (self.matrix.structure, self.width);
