@@ -4,13 +4,16 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+/// The first bytes of a regular file that has so many. A pipe is left unread.
+pub fn start_of<const N: usize>(path: &Path) -> Option<[u8; N]> {
+    let (mut file, mut start) = (path.is_file().then(|| File::open(path))?.ok()?, [0; N]);
+    file.read_exact(&mut start).ok().map(|()| start)
+}
+
 /// A slip in a file's name must not cost a database.
 pub fn refuse_database(path: &Path) -> io::Result<()> {
-    const REDB: &[u8; 9] = b"redb\x1a\n\xa9\r\n";
-    let mut start = [0; REDB.len()];
-    let is_read =
-        path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok();
-    match is_read && start == *REDB {
+    const REDB: [u8; 9] = *b"redb\x1a\n\xa9\r\n";
+    match start_of(path) == Some(REDB) {
         true => Err(io::Error::other("it is a database, and is not overwritten")),
         false => Ok(()),
     }

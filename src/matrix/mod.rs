@@ -6,3 +6,14 @@ mod procedures;
 pub use atomspace::matrix::{Axis, Combine, Matrix, Metric, Nearest, PageRank, Weights};
 pub use npy::read_npy;
 pub(crate) use procedures::LIBRARY;
+
+/// The matrix that a value is, with the atoms of its rows, if it has those.
+#[cfg(any(feature = "interchange", feature = "storage"))]
+pub(crate) fn with_atoms(value: &atomspace::Value) -> Option<(Matrix, Axis)> {
+    use atomspace::types::{Float32Value, FloatValue};
+    let is_computed = matches!(value, atomspace::Value::Foreign(_))
+        && [FloatValue, Float32Value].contains(&value.value_type());
+    let matrix = is_computed.then(|| Matrix::try_from(value).ok())??;
+    let rows = matrix.rows()?.clone();
+    Some((matrix, rows))
+}

@@ -55,11 +55,9 @@ fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
         // It reads from something outside the process, and a sample would use that up.
         return Ok(Recipe::Plain(Value::Void));
     }
-    let is_computed = matches!(ty, types::FloatValue | types::Float32Value);
-    let matrix = is_computed.then(|| Matrix::try_from(&value).ok()).flatten();
-    if let Some((matrix, rows)) = matrix.as_ref().and_then(|it| Some((it, it.rows()?))) {
+    if let Some((matrix, rows)) = crate::matrix::with_atoms(&value) {
         let atoms = |axis: &Axis| Value::Link(axis.iter().map(Value::from).collect());
-        let mut parts = vec![atoms(rows), matrix.numbers()?];
+        let mut parts = vec![atoms(&rows), matrix.numbers()?];
         match matrix.columns().zip(matrix.positions()) {
             Some((columns, positions)) => {
                 parts.extend([

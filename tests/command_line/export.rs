@@ -238,3 +238,19 @@ fn a_matrix_is_exported_with_its_atoms() {
         assert_eq!(printed.unwrap(), expected);
     }
 }
+
+#[test]
+fn a_neighbourhood_fetches_each_atom_once() {
+    let (space, mut fetched) = (AtomSpace::new(), Vec::new());
+    let path = r#"(Inheritance (Item "a") (Item "b")) (Inheritance (Item "b") (Item "c"))"#;
+    let centre = atomese::Atom::node(types::ItemNode, "a").unwrap();
+    let fetch = |atom: &atomese::Atom| {
+        fetched.push(atom.name().to_owned());
+        atomese::load_text(&space, "path", path.as_bytes())
+            .map(drop)
+            .map_err(atomese::Error::foreign)
+    };
+    let around = atomese::interchange::Neighbourhood::fetched(&space, &[centre], 5, fetch).unwrap();
+    assert_eq!(around.links().len(), 2);
+    assert_eq!(fetched, ["a", "b", "c"]);
+}

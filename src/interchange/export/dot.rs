@@ -39,7 +39,9 @@ impl Neighbourhood {
         };
         let (mut frontier, mut links) = (centres.to_vec(), Vec::new());
         let (mut reached, mut taken) = (HashSet::default(), HashSet::default());
-        for _ in 0..steps {
+        // Only fetching may bring them into the space.
+        let seen = || centres.iter().map(|it| space.find(it).unwrap_or_else(|| it.clone()));
+        for step in 0..steps {
             for atom in std::mem::take(&mut frontier) {
                 for holder in holders(&atom)? {
                     let mut edges =
@@ -59,13 +61,16 @@ impl Neighbourhood {
                     }
                 }
             }
+            if step == 0 {
+                let done = HashSet::from_iter(seen());
+                frontier.retain(|atom| !done.contains(atom));
+                reached.extend(done);
+            }
             if frontier.is_empty() {
                 break;
             }
         }
-        // Only fetching may have brought them into the space.
-        let centres = centres.iter().map(|it| space.find(it).unwrap_or_else(|| it.clone()));
-        Ok(Self { centres: centres.collect(), links })
+        Ok(Self { centres: seen().collect(), links })
     }
 
     /// The links, nearest first.

@@ -1,6 +1,6 @@
 //! What can be exported as rows: atoms with their values, and the results of a query.
 
-use atomspace::matrix::{Axis, Matrix};
+use atomspace::matrix::Axis;
 use atomspace::types::*;
 use atomspace::{Atom, Context, Query, Result, Value};
 
@@ -64,13 +64,7 @@ impl Table {
     }
 
     fn of_matrix(context: &mut Context, results: &Value) -> Result<Option<Self>> {
-        let is_computed = matches!(results, Value::Foreign(_))
-            && [FloatValue, Float32Value].contains(&results.value_type());
-        let matrix = is_computed.then(|| Matrix::try_from(results).ok()).flatten();
-        let Some((matrix, atoms)) = matrix.as_ref().and_then(|it| Some((it, it.rows()?.clone())))
-        else {
-            return Ok(None);
-        };
+        let Some((matrix, atoms)) = crate::matrix::with_atoms(results) else { return Ok(None) };
         let numbers = context.contents(&matrix.clone().into())?.into_owned();
         let (headings, rows): (&[&str], _) = match matrix.columns().zip(matrix.positions()) {
             Some((columns, positions)) => {

@@ -65,13 +65,12 @@ impl Batch {
     /// A node that two records give values to.
     pub fn repeated_name(&self) -> Option<&str> {
         let has_values = !self.values.is_empty() || self.rows.is_some();
+        if !has_values || !self.relations.is_empty() {
+            return None;
+        }
         let mut seen = foldhash::HashSet::default();
-        let terms = self.terms.iter().take(if has_values && self.relations.is_empty() {
-            MOST_RECORDS
-        } else {
-            0
-        });
-        terms.filter_map(|term| self.name_of(term)).find(|name| !seen.insert(*name))
+        let mut names = self.terms.iter().take(MOST_RECORDS).filter_map(|term| self.name_of(term));
+        names.find(|name| !seen.insert(*name))
     }
 
     fn name_of(&self, term: &Term) -> Option<&str> {

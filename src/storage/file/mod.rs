@@ -94,11 +94,9 @@ impl TextFile {
 
 /// Whether a file is packed with gzip, or if it is still empty, is named as one that is.
 fn is_gzip(path: &Path) -> bool {
-    let mut start = [0; 2];
-    let read = || io::Read::read_exact(&mut File::open(path)?, &mut start);
-    match path.is_file().then(read) {
-        Some(Ok(())) => start == [0x1f, 0x8b],
-        _ => path.extension() == Some("gz".as_ref()),
+    match crate::draft::start_of(path) {
+        Some(start) => start == [0x1f, 0x8b],
+        None => path.extension() == Some("gz".as_ref()),
     }
 }
 
