@@ -227,3 +227,16 @@ fn a_block_with_a_sound_checksum_and_absurd_keys_is_noticed() {
         assert_fails(stored, "a stored record is damaged");
     }
 }
+
+#[test]
+fn a_database_opens_while_other_threads_start_programs() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = url(&folder.path().join("db"));
+    std::thread::scope(|scope| {
+        let opener =
+            scope.spawn(|| (0..100).for_each(|_| Storage::open(&url).unwrap().close().unwrap()));
+        while !opener.is_finished() {
+            std::process::Command::new("true").status().unwrap();
+        }
+    });
+}

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use atomspace::{Error, Result};
 use redb::{Builder, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, TableDefinition};
@@ -37,7 +38,7 @@ impl Handle {
             Err(DatabaseError::RepairAborted) => {}
             Err(error) => return Err(refusal(error)),
         }
-        let writer = builder.open(path).map_err(refusal)?;
+        let writer = open_writer(&builder, path).map_err(refusal)?;
         check_format(&writer)?;
         if !is_read_only {
             return Ok(Self::Writer(writer));
@@ -55,6 +56,20 @@ impl Handle {
                 writing.set_quick_repair(true);
                 Ok(Transaction::Write(writing))
             }
+        }
+    }
+}
+
+/// A reader's lock ends only with the last copy of its descriptor, and a program that another thread
+/// is just starting has one for a moment.
+fn open_writer(builder: &Builder, path: &Path) -> Result<Database, DatabaseError> {
+    let deadline = Instant::now() + Duration::from_secs(1);
+    loop {
+        match builder.open(path) {
+            Err(DatabaseError::DatabaseAlreadyOpen) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            outcome => return outcome,
         }
     }
 }
