@@ -129,3 +129,18 @@ fn loading_executes_nothing() {
         assert_eq!(space.find_node(ItemNode, "a").unwrap().values().count(), 0, "{value}");
     }
 }
+
+#[test]
+fn an_escape_means_what_it_does_in_a_script() {
+    let mut scheme = atomese::interpreter();
+    let every_character = "(object->string (list->string (map integer->char (iota 300))))";
+    let written = scheme.eval(every_character).unwrap().to_string();
+    for literal in [&written, r#""\x41;\u00e9\U01F600\0\(\|\\x41""#, "\"a\\\n b\\\r\nc\""] {
+        let expected = scheme.eval(literal).unwrap().to_string();
+        let (space, outcome) = loaded(format!("(Concept {literal})"));
+        outcome.unwrap();
+        assert!(space.find_node(ConceptNode, &expected).is_some(), "{literal}");
+    }
+    let (space, _) = loaded(r#"(Concept "C:\users\x")"#);
+    assert!(space.find_node(ConceptNode, r"C:\users\x").is_some());
+}

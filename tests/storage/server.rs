@@ -53,6 +53,17 @@ fn a_server_passes_the_suite() {
 }
 
 #[test]
+fn escapes_on_the_wire_are_those_of_scripts() {
+    let space = AtomSpace::new();
+    let server = start(&space, |_| ());
+    converse(
+        server.address(),
+        "sexpr\n(cog-set-value! (Item \"\\x1b\\u00e9\") (Item \"k\") (FloatValue 1))\n",
+    );
+    assert!(space.find_node(ItemNode, "\x1bé").is_some());
+}
+
+#[test]
 fn each_command_gets_the_references_reply() {
     let server = start(&AtomSpace::new(), |_| ());
     let (list, frame) =

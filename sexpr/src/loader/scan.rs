@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::text::token::escape;
+
 /// What is wrong, and at which bytes of the window.
 pub struct Fault {
     pub span: Range<usize>,
@@ -195,24 +197,19 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// An unknown escape stays as it is written. A line break is a line feed, however it was saved.
+/// An escape means what it does in a script, and one that a script refuses stays as it is written.
+/// A line break is a line feed, however it was saved.
 fn unescape(written: &str) -> String {
-    let (mut text, mut characters) =
-        (String::with_capacity(written.len()), written.chars().peekable());
-    while let Some(character) = characters.next() {
-        let meaning = |letter: &char| {
-            crate::text::token::STRING_ESCAPES
-                .iter()
-                .find(|escape| escape.0 == *letter)
-                .map(|escape| escape.1)
-        };
-        match (character, characters.peek()) {
-            ('\r', Some('\n')) => {}
-            ('\\', Some(letter)) if meaning(letter).is_some() => {
-                text.extend(characters.next().as_ref().and_then(meaning))
-            }
-            _ => text.push(character),
-        }
+    let written = written.replace("\r\n", "\n");
+    let mut text = String::with_capacity(written.len());
+    let mut rest = written.as_str();
+    while let Some((plain, escaped)) = rest.split_once('\\') {
+        text.push_str(plain);
+        let mut characters = escaped.chars();
+        let known = characters.next().and_then(|mark| escape(mark, characters.as_str()).ok());
+        let (meaning, after) = known.unwrap_or((Some('\\'), escaped));
+        text.extend(meaning);
+        rest = after;
     }
-    text
+    text + rest
 }

@@ -1,8 +1,8 @@
 //! Splits text into tokens.
 
-use nom::bytes::complete::{take_till, take_until, take_while_m_n};
+use nom::bytes::complete::{take_till, take_until};
 use nom::character::complete::anychar;
-use nom::combinator::{map_opt, recognize};
+use nom::combinator::recognize;
 use nom::error::{ErrorKind, ParseError};
 use nom::{IResult, Parser};
 
@@ -29,7 +29,7 @@ pub(super) const CHARACTER_NAMES: &[(&str, char)] = &[
     ("soh", '\x01'),
 ];
 
-pub(crate) const STRING_ESCAPES: &[(char, char)] = &[
+pub(super) const STRING_ESCAPES: &[(char, char)] = &[
     ('n', '\n'),
     ('t', '\t'),
     ('r', '\r'),
@@ -191,33 +191,34 @@ fn string(mut input: &str) -> Parsed<'_, Value> {
             return Ok((rest, if text.is_empty() { plain.into() } else { (text + plain).into() }));
         }
         text.push_str(plain);
-        let (rest, (_, mark)) =
+        let (escaped, (_, mark)) =
             (anychar::<_, Fault>, anychar).parse(at).map_err(unfinished("string"))?;
+        let (meaning, rest) = escape(mark, escaped).map_err(|message| invalid(at, message))?;
+        text.extend(meaning);
         input = rest;
-        match mark {
-            '\n' => {}
-            '0' => text.push('\0'),
-            '(' | '|' => text.push(mark),
-            'x' | 'u' | 'U' => {
-                let count = if mark == 'x' {
-                    2
-                } else if mark == 'u' {
-                    4
-                } else {
-                    6
-                };
-                let digits =
-                    take_while_m_n::<_, _, Fault>(count, count, |c: char| c.is_ascii_hexdigit());
-                let (rest, c) = map_opt(digits, code_point).parse(rest).map_err(|_| {
-                    invalid(at, format!("`\\{mark}` needs a character code of {count} hex digits"))
-                })?;
-                text.push(c);
-                input = rest;
-            }
-            _ => match STRING_ESCAPES.iter().find(|it| it.0 == mark) {
-                Some(escape) => text.push(escape.1),
-                None => return Err(invalid(at, format!("unknown escape `\\{mark}` in a string"))),
-            },
+    }
+}
+
+/// What a backslash and `mark` stand for in a string, and the text after that escape.
+/// Scripts, data files and the wire all go by this.
+pub(crate) fn escape(mark: char, rest: &str) -> Result<(Option<char>, &str), String> {
+    let digits = match mark {
+        '\n' => return Ok((None, rest)),
+        '0' => return Ok((Some('\0'), rest)),
+        '(' | '|' => return Ok((Some(mark), rest)),
+        'x' => 2,
+        'u' => 4,
+        'U' => 6,
+        _ => {
+            return match STRING_ESCAPES.iter().find(|(letter, _)| *letter == mark) {
+                Some((_, meaning)) => Ok((Some(*meaning), rest)),
+                None => Err(format!("unknown escape `\\{mark}` in a string")),
+            };
         }
+    };
+    let hex = rest.get(..digits).filter(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    match hex.and_then(code_point) {
+        Some(meaning) => Ok((Some(meaning), &rest[digits..])),
+        None => Err(format!("`\\{mark}` needs a character code of {digits} hex digits")),
     }
 }
