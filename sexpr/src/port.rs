@@ -22,7 +22,11 @@ pub(crate) struct Port {
     state: Mutex<State>,
     column: AtomicUsize,
     is_buffered: AtomicBool,
+    /// Where the port reports a failure to write its last text, if it is dropped while open.
+    lost: Option<LostOutput>,
 }
+
+type LostOutput = Arc<Mutex<Option<Error>>>;
 
 enum State {
     Input(Input),
@@ -60,17 +64,37 @@ impl Foreign for Port {
     }
 }
 
-/// Also flushes standard output first, so that the two keep their order.
-fn write_standard(text: &str, is_error: bool, flush: bool) -> io::Result<()> {
+impl Drop for Port {
+    fn drop(&mut self) {
+        if let (State::File(file), Some(lost)) = (self.state.get_mut(), &self.lost)
+            && let Err(error) = file.flush()
+        {
+            lost.lock().get_or_insert(failure(&error, &self.name));
+        }
+    }
+}
+
+/// When the reader of standard output has gone, the script has nothing left to do. Any other broken
+/// pipe is an error.
+fn failure(error: &io::Error, name: &str) -> Error {
+    let is_standard = matches!(name, "standard output" | "/dev/stdout" | "/dev/fd/1");
+    if is_standard && error.kind() == io::ErrorKind::BrokenPipe {
+        Cause::Exit(0).into()
+    } else {
+        Error::system(error, name)
+    }
+}
+
+fn write_standard_output(text: &str, flush: bool) -> io::Result<()> {
     let mut pending = STANDARD_OUTPUT.lock();
-    pending.push_str(if is_error { "" } else { text });
+    pending.push_str(text);
     if (flush || pending.len() >= BUFFER_BYTES) && !pending.is_empty() {
         let mut out = io::stdout().lock();
         let result = out.write_all(pending.as_bytes()).and_then(|()| out.flush());
         pending.clear();
         result?;
     }
-    if is_error { io::stderr().write_all(text.as_bytes()) } else { Ok(()) }
+    Ok(())
 }
 
 impl Port {
@@ -81,6 +105,7 @@ impl Port {
             state: state.into(),
             column: 0.into(),
             is_buffered: true.into(),
+            lost: None,
         }
     }
 
@@ -148,19 +173,17 @@ impl Port {
             State::File(file) => file
                 .write_all(text.as_bytes())
                 .and_then(|()| if flush { file.flush() } else { Ok(()) }),
-            State::StandardOutput { by_line } => write_standard(text, false, flush || *by_line),
-            State::StandardError => write_standard(text, true, true),
+            State::StandardOutput { by_line } => write_standard_output(text, flush || *by_line),
+            State::StandardError => {
+                // Standard output goes first, so that the two keep their order.
+                write_standard_output("", true)
+                    .map_err(|error| failure(&error, "standard output"))?;
+                io::stderr().write_all(text.as_bytes())
+            }
             State::Closed if text.is_empty() && flush => Ok(()),
             _ => return Err(self.unfit("output")),
         };
-        // When the reader of a pipe has gone, the script has nothing left to do.
-        result.map_err(|error| {
-            if error.kind() == io::ErrorKind::BrokenPipe {
-                Cause::Exit(0).into()
-            } else {
-                Error::system(&error, &self.name)
-            }
-        })
+        result.map_err(|error| failure(&error, &self.name))
     }
 
     pub fn write(&self, text: &str) -> Result<()> {
@@ -223,7 +246,7 @@ impl Input {
         let length = match &mut self.origin {
             Origin::Nothing => 0,
             Origin::File(file) => file.read_line(&mut self.text)?,
-            Origin::StandardInput => write_standard("", false, true)
+            Origin::StandardInput => write_standard_output("", true)
                 .and_then(|()| io::stdin().read_line(&mut self.text))?,
         };
         if self.lines == 0 && length > 0 && self.text.starts_with('\u{feff}') {
@@ -288,12 +311,16 @@ impl Input {
 
 /// The ports that must be flushed at the end.
 #[derive(Default)]
-pub(crate) struct Ports(Mutex<Vec<Weak<Box<dyn Foreign>>>>);
+pub(crate) struct Ports {
+    open: Mutex<Vec<Weak<Box<dyn Foreign>>>>,
+    lost: LostOutput,
+}
 
 impl Ports {
-    pub fn register(&self, port: Port) -> Value {
+    pub fn register(&self, mut port: Port) -> Value {
+        port.lost = Some(Arc::clone(&self.lost));
         let port: Arc<Box<dyn Foreign>> = Arc::new(Box::new(port));
-        let mut all = self.0.lock();
+        let mut all = self.open.lock();
         if all.len() == all.capacity() {
             all.retain(|port| port.strong_count() > 0);
         }
@@ -306,10 +333,11 @@ impl Ports {
         Port::new("standard output", State::StandardOutput { by_line: true }).flush()
     }
 
-    /// Flushes every port, and reports the first failure.
+    /// Flushes every port, and reports the first failure, that of a dropped port included.
     pub fn flush_all(&self) -> Result<()> {
         let all: Vec<_> =
-            self.0.lock().iter().filter_map(Weak::upgrade).map(Value::Foreign).collect();
-        all.iter().filter_map(Value::downcast).map(Port::flush).fold(Ok(()), Result::and)
+            self.open.lock().iter().filter_map(Weak::upgrade).map(Value::Foreign).collect();
+        let lost = self.lost.lock().take().map_or(Ok(()), Err);
+        all.iter().filter_map(Value::downcast).map(Port::flush).fold(lost, Result::and)
     }
 }

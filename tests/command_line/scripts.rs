@@ -134,3 +134,15 @@ fn a_closed_pipe_ends_the_script_quietly() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &[][..]));
 }
+
+#[test]
+fn output_that_cannot_be_written_is_an_error() {
+    let fifo = r#"(system "mkfifo side; head -c 1 side >/dev/null &")
+        (define port (open-output-file "side"))
+        (do ((i 0 (+ i 1))) ((= i 200000)) (display "a line\n" port))"#;
+    let dropped = r#"(display "a line" (open-output-file "/dev/full"))"#;
+    for (script, cause) in [(fifo, "Broken pipe: \"side\""), (dropped, "No space left")] {
+        let outcome = atomese(&["-c", script], &[], "");
+        assert!(outcome.status == 1 && outcome.err.contains(cause), "{}", outcome.err);
+    }
+}
