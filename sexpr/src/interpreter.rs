@@ -150,9 +150,15 @@ impl Interpreter {
 }
 
 impl Vm {
-    /// A value as `write` prints it, with no more than `max_items` of any list or vector.
+    /// A value as `write` prints it, with no more than `max_items` of any list or vector, and in
+    /// little more than `max_bytes`.
     #[doc(hidden)]
-    pub fn abbreviate(&mut self, value: &Value, max_items: usize) -> Result<String> {
-        self.render(value, Style { max_items, ..Style::WRITE })
+    pub fn abbreviate(
+        &mut self,
+        value: &Value,
+        max_items: usize,
+        max_bytes: usize,
+    ) -> Result<String> {
+        self.render(value, Style { max_items, max_bytes, ..Style::WRITE })
     }
 }

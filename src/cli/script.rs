@@ -56,13 +56,24 @@ pub fn end(session: &atomese::Session, status: u8) -> ! {
     std::process::exit(close_storage(status).into())
 }
 
-/// Prints an error with its place on standard error.
+/// Prints an error with its place and its callers on standard error.
 pub fn report(error: &Error) {
+    report_within(error, usize::MAX);
+}
+
+/// Like [`report`]. A report of more than `max_bytes` loses its middle.
+pub fn report_within(error: &Error, max_bytes: usize) {
     use std::io::Write;
     let mut stream = std::io::stderr();
     let colour = stream.is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let mut text = error.report(colour);
+    if text.len() > max_bytes {
+        let boundary = |from| (from..).find(|at| text.is_char_boundary(*at)).unwrap_or(from);
+        let middle = boundary(max_bytes / 2)..boundary(text.len() - max_bytes / 2);
+        text.replace_range(middle.clone(), &format!(" ... {} more bytes ... ", middle.len()));
+    }
     // With standard error closed, nobody is left to tell.
-    let _ = writeln!(stream, "{}", error.report(colour));
+    let _ = write!(stream, "{text}\n{}", error.backtrace());
 }
 
 fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {

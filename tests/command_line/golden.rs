@@ -73,6 +73,35 @@ fn each_failure_gives_its_cause() {
 }
 
 #[test]
+fn a_failed_suite_names_its_checks() {
+    let suite = "(test-begin \"sums\")
+        (test-equal \"two-and-two\" 5 (+ 2 2))
+        (do ((i 0 (+ i 1))) ((= i 500)) (test-assert #t) (display \"noise\\n\"))";
+    let exiting =
+        format!("(use-modules (opencog test-runner)) (opencog-test-runner) {suite} (test-end)");
+    let plain = format!("(use-modules (srfi srfi-64)) {suite} (test-end)");
+    let check = "a.scm:2: FAIL two-and-two\n  expected-value: 5\n  actual-value: 4\n";
+    for (script, options, evidence) in [
+        (&*exiting, &[][..], check),
+        (&exiting, &["--update"], check),
+        (&plain, &[], check),
+        ("(display \"step 3 is off\") (exit 1)", &[], "the end of its output:\nstep 3 is off\n"),
+    ] {
+        let outcome = test(folder(&[("a.scm", script), ("a.out", "")]), options);
+        assert!(outcome.status == 1 && outcome.out.contains(evidence), "{}", outcome.out);
+    }
+}
+
+#[test]
+fn a_recorded_failure_has_no_backtrace() {
+    let script = "(define (f) (car 1))\n(list (f))";
+    let cases = folder(&[("a.scm", script), ("a.err", ""), ("b.scm", script)]);
+    assert!(test(&cases, &["--update"]).out.contains("backtrace:\n  b.scm:1:13 in f: (car 1)\n"));
+    assert!(!fs::read_to_string(cases.path().join("a.err")).unwrap().contains("backtrace"));
+    assert_eq!(test(cases.path().join("a.scm"), &[]).status, 0);
+}
+
+#[test]
 fn an_update_records_all_but_unexpected_failures() {
     let cases = folder(&[
         ("new.scm", "(display 1)"),

@@ -38,6 +38,51 @@ fn long_results_are_abbreviated() {
 }
 
 #[test]
+fn no_result_floods_the_terminal() {
+    for form in [
+        "(make-list 40 (make-list 40 (iota 40)))",
+        "(make-vector 40 (make-vector 40 (make-vector 40 0)))",
+        "(make-string 1000000 #\\a)",
+        "(make-list 30 (make-string 100000 #\\é))",
+        "(string->symbol (make-string 100000 #\\a))",
+        "(expt 7 100000)",
+        "(let deeper ((n 100000) (inner '())) (if (= n 0) inner (deeper (- n 1) (list inner 1))))",
+        "(let double ((n 80) (inner '())) (if (= n 0) inner (double (- n 1) (cons inner inner))))",
+        "(apply values (iota 100000))",
+        "(Concept (make-string 100000 #\\a))",
+        "(LinkValue (make-list 40 (LinkValue (make-list 40 (FloatValue (iota 40))))))",
+        "(error (make-string 1000000 #\\a))",
+    ] {
+        let outcome = repl(&format!("(use-modules (opencog))\n{form}"));
+        let shown = outcome.out + &outcome.err;
+        assert!(shown.len() < 10_000 && shown.contains("..."), "{form}: {}", shown.len());
+    }
+    let nested = repl("(make-list 40 (make-list 40 (iota 40)))").out;
+    assert!(nested.ends_with(" more) ... 37 more)\n"), "{nested}");
+    let text = repl("(make-string 100000 #\\a) (string-length $1)").out;
+    assert!(text.ends_with("aaa...\" (100000 characters)\n$2 = 100000\n"));
+}
+
+#[test]
+fn an_error_shows_its_callers() {
+    let outcome = repl(
+        "(define (first x) (car x))
+         (define (down n) (+ 1 (if (= n 0) (first n) (down (- n 1)))))
+         (define (all) (list (map down '(3))))
+         (all)",
+    );
+    let expected = "backtrace:
+  <repl>:1:19 in first: (car x)
+  <repl>:1:35 in down: (first n)
+  <repl>:1:45 in down: (down (- n 1)), 3 times
+  <repl>:1:21 in all: (map down '(3))
+";
+    assert!(outcome.err.ends_with(expected), "{}", outcome.err);
+    let endless = repl("(define (a) (+ 1 (b))) (define (b) (+ 1 (a))) (a)").err;
+    assert!(endless.lines().count() < 30 && endless.contains(" more\n"), "{endless}");
+}
+
+#[test]
 fn commands_describe_search_and_time() {
     let described =
         repl("(define (twice n) \"Doubles.\" (* 2 n))\n; help\n,d twice\n,describe cons\n");

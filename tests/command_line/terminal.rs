@@ -56,6 +56,29 @@ fn a_form_is_edited_over_several_lines_and_completed() {
 }
 
 #[test]
+fn tab_completes_unimported_names_modules_keywords_paths_and_commands() {
+    let home = tempfile::tempdir().unwrap();
+    let folder = home.path().to_str().unwrap();
+    std::fs::create_dir(home.path().join("my lib")).unwrap();
+    std::fs::write(home.path().join("my lib/answer.scm"), "(* 6 7)").unwrap();
+    std::fs::write(
+        home.path().join("zoology.scm"),
+        "(define-module (zoology)) (define-public legs 4)",
+    )
+    .unwrap();
+    let mut terminal = Terminal::start(home.path(), &["-L", folder]);
+    terminal.enter("'opencl-wa\tr\t\r", "$1 = opencl-warnings");
+    terminal
+        .enter("(use-modules ((ice-\t and-l\t) #:select (and-let*)) (zool\t)) legs\r", "$2 = 4");
+    terminal.enter(&format!("(load \"{folder}/my\tan\t\")\r"), "$3 = 42");
+    terminal.enter("(define* (f #:key loudness) loudness) 'defined\r", "$4 = defined");
+    terminal.enter("(f #:lo\t 11)\r", "$5 = 11");
+    terminal.enter("'(opencl-call node (list #\\( \")\") #:of\t)\r", "#:offset)\r\n");
+    terminal.enter("#:dampi\t\r", "$7 = #:damping");
+    terminal.enter(",desc\t (ice-9 tim\t)\r", "Prints how long");
+}
+
+#[test]
 fn history_outlives_the_process() {
     let home = tempfile::tempdir().unwrap();
     let mut first = Terminal::start(home.path(), &[]);

@@ -11,6 +11,10 @@ use crate::data::Kind;
 
 type RecordText<'a> = dyn Fn(&Value) -> Option<String> + 'a;
 
+/// Where bytes are counted: the deepest container that is shown, and the least room for one item.
+const MAX_SHOWN_DEPTH: usize = 48;
+const MIN_ITEM_BYTES: usize = 200;
+
 /// How to print.
 #[derive(Clone, Copy)]
 pub(crate) struct Style<'a> {
@@ -18,13 +22,15 @@ pub(crate) struct Style<'a> {
     pub quoted: bool,
     /// The most items of one list or vector to show.
     pub max_items: usize,
+    /// After so many bytes, whatever is open is cut short and closed.
+    pub max_bytes: usize,
     /// Gives the text of records that have their own printer.
     pub custom: Option<&'a RecordText<'a>>,
 }
 
 impl Style<'_> {
     pub const DISPLAY: Style<'static> =
-        Style { quoted: false, max_items: usize::MAX, custom: None };
+        Style { quoted: false, max_items: usize::MAX, max_bytes: usize::MAX, custom: None };
     pub const WRITE: Style<'static> = Style { quoted: true, ..Style::DISPLAY };
 }
 
@@ -33,6 +39,8 @@ enum Step {
     Text(&'static str),
     /// What follows an item of a list, and how many items were shown.
     Rest(Value, usize),
+    /// A vector, and how many of its items were shown.
+    Items(Value, usize),
     /// Closes the containers that were opened beyond this depth.
     Leave(usize),
 }
@@ -43,27 +51,64 @@ struct Printer<'a> {
     /// The containers being printed, outermost first, and the place of each in that order.
     path: Vec<usize>,
     depths: HashMap<usize, usize>,
+    /// How many containers are open. Unlike `path`, it counts a list once.
+    nesting: usize,
+}
+
+/// Counts the bytes that pass.
+struct Counting<'a> {
+    out: &'a mut dyn Write,
+    bytes: usize,
+}
+
+impl Write for Counting<'_> {
+    fn write_str(&mut self, part: &str) -> fmt::Result {
+        self.bytes += part.len();
+        self.out.write_str(part)
+    }
 }
 
 pub(crate) fn print(value: &Value, style: Style<'_>, out: &mut dyn Write) -> fmt::Result {
     if !matches!(value, Value::Pair(_) | Value::Compound(_) | Value::Values(_)) {
-        return print_simple(value, style, out);
+        return print_within(value, style, style.max_bytes, out);
     }
     let steps = vec![Step::Value(value.clone())];
-    Printer { style, steps, path: Vec::new(), depths: HashMap::new() }.run(out)
+    let printer = Printer { style, steps, path: Vec::new(), depths: HashMap::new(), nesting: 0 };
+    printer.run(&mut Counting { out, bytes: 0 })
+}
+
+/// Prints what is no container, and cuts it short after about `room` bytes.
+fn print_within(value: &Value, style: Style<'_>, room: usize, out: &mut dyn Write) -> fmt::Result {
+    if style.max_bytes == usize::MAX {
+        return print_simple(value, style, out);
+    }
+    let limit = room.max(MIN_ITEM_BYTES);
+    let mut start = Bounded { text: String::new(), limit };
+    if print_simple(value, style, &mut start).is_ok() {
+        return out.write_str(&start.text);
+    }
+    write!(out, "{}...", start.text)?;
+    match value {
+        Value::String(text) if style.quoted => {
+            write!(out, "\" ({} characters)", text.as_str().chars().count())
+        }
+        _ => Ok(()),
+    }
 }
 
 impl Printer<'_> {
-    fn run(mut self, out: &mut dyn Write) -> fmt::Result {
+    fn run(mut self, out: &mut Counting<'_>) -> fmt::Result {
         while let Some(step) = self.steps.pop() {
             match step {
                 Step::Text(text) => out.write_str(text)?,
                 Step::Value(value) => self.value(&value, out)?,
+                Step::Items(vector, shown) => self.items(vector, shown, out)?,
                 Step::Leave(depth) => {
+                    self.nesting -= 1;
                     self.path.drain(depth..).for_each(|it| _ = self.depths.remove(&it))
                 }
                 Step::Rest(Value::Nil, _) => {}
-                Step::Rest(rest, shown) if shown >= self.style.max_items => {
+                Step::Rest(rest, shown) if self.has_shown_enough(shown, out) => {
                     write!(out, " ... {} more", rest.iter().count().max(1))?
                 }
                 Step::Rest(rest, shown) => match rest.split() {
@@ -75,6 +120,24 @@ impl Printer<'_> {
                 },
             }
         }
+        Ok(())
+    }
+
+    fn has_shown_enough(&self, items: usize, out: &Counting<'_>) -> bool {
+        items >= self.style.max_items || out.bytes >= self.style.max_bytes
+    }
+
+    /// Goes on with a vector, of which so many items were shown.
+    fn items(&mut self, vector: Value, shown: usize, out: &mut Counting<'_>) -> fmt::Result {
+        let Value::Compound(items) = &vector else { return Ok(()) };
+        let Some(item) = items.get(shown) else { return Ok(()) };
+        if shown > 0 {
+            out.write_char(' ')?;
+        }
+        if self.has_shown_enough(shown, out) {
+            return write!(out, "... {} more", items.len() - shown);
+        }
+        self.steps.extend([Step::Items(vector, shown + 1), Step::Value(item)]);
         Ok(())
     }
 
@@ -93,8 +156,13 @@ impl Printer<'_> {
         None
     }
 
-    fn value(&mut self, value: &Value, out: &mut dyn Write) -> fmt::Result {
+    fn value(&mut self, value: &Value, out: &mut Counting<'_>) -> fmt::Result {
+        let room = self.style.max_bytes.saturating_sub(out.bytes);
         if value.container().is_some() {
+            if self.style.max_bytes < usize::MAX && (room == 0 || self.nesting == MAX_SHOWN_DEPTH) {
+                return out.write_str("...");
+            }
+            self.nesting += 1;
             self.steps.push(Step::Leave(self.path.len()));
             if let Some(levels) = self.enter(value) {
                 return write!(out, "#{}#", -(levels as isize));
@@ -111,27 +179,13 @@ impl Printer<'_> {
             }
             Value::Compound(it) | Value::Values(it) => match it.kind {
                 Kind::Vector => {
-                    let shown =
-                        it.read(|items| items[..items.len().min(self.style.max_items)].to_vec());
-                    self.steps.push(Step::Text(")"));
-                    if let hidden @ 1.. = it.len() - shown.len() {
-                        self.steps.extend([
-                            Step::Text(" more"),
-                            Step::Value(hidden.into()),
-                            Step::Text(" ... "),
-                        ]);
-                    }
-                    for (index, item) in shown.into_iter().enumerate().rev() {
-                        self.steps.extend([
-                            Step::Value(item),
-                            Step::Text(if index > 0 { " " } else { "" }),
-                        ]);
-                    }
+                    self.steps.extend([Step::Text(")"), Step::Items(value.clone(), 0)]);
                     out.write_str("#(")
                 }
                 Kind::Record => {
                     if let Some(text) = self.style.custom.and_then(|custom| custom(value)) {
-                        return out.write_str(&text);
+                        let plain = Style { quoted: false, ..self.style };
+                        return print_within(&text.into(), plain, room, out);
                     }
                     let Value::Compound(class) = it.field(0) else { return Ok(()) };
                     self.steps.push(Step::Text(">"));
@@ -168,7 +222,7 @@ impl Printer<'_> {
                 Kind::Cases => out.write_str("#<procedure case-lambda>"),
                 Kind::Cell => out.write_str("#<variable>"),
             },
-            _ => print_simple(value, self.style, out),
+            _ => print_within(value, self.style, room, out),
         }
     }
 }

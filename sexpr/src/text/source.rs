@@ -88,6 +88,12 @@ pub(crate) struct Location {
     pub span: Span,
 }
 
+impl PartialEq for Location {
+    fn eq(&self, other: &Self) -> bool {
+        self.span == other.span && Arc::ptr_eq(&self.source, &other.source)
+    }
+}
+
 impl Location {
     pub fn new(source: Option<&Arc<Source>>, span: Span) -> Option<Location> {
         source
@@ -99,6 +105,12 @@ impl Location {
         let Source { text, first_line, line_ends, .. } = &*self.source;
         let ends = line_ends.get_or_init(|| memchr::memchr_iter(b'\n', text.as_bytes()).collect());
         first_line + ends.partition_point(|&end| end < self.span.start as usize)
+    }
+
+    /// In characters, from 1.
+    pub fn column(&self) -> usize {
+        let before = &self.source.text[..self.span.start as usize];
+        1 + before.chars().rev().take_while(|letter| *letter != '\n').count()
     }
 
     /// The place of the first use of `name` within this one, if there is any.

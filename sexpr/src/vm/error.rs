@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::backtrace::Backtrace;
 use crate::data::Kind;
 use crate::text::Location;
 use crate::{Symbol, Value};
@@ -19,6 +20,7 @@ pub struct Error(pub(crate) Box<Details>);
 pub(crate) struct Details {
     pub cause: Cause,
     pub location: Option<Location>,
+    pub backtrace: Backtrace,
     pub help: Option<String>,
     /// Once the handlers have seen it: the place among them of the `catch` that takes it.
     pub catcher: Option<usize>,
@@ -49,7 +51,13 @@ pub(crate) enum Cause {
 
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Error {
-        Error(Box::new(Details { cause, location: None, help: None, catcher: None }))
+        Error(Box::new(Details {
+            cause,
+            location: None,
+            backtrace: Backtrace::default(),
+            help: None,
+            catcher: None,
+        }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The machine: one [`Vm`] for each thread, over a runtime that they share.
 
 mod args;
+mod backtrace;
 mod call;
 mod callback;
 mod error;

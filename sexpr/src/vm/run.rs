@@ -350,13 +350,20 @@ impl Vm {
     }
 }
 
-/// Gives an error the place of the innermost frame that has one.
+/// Gives an error the place of the innermost frame that has one, and adds the frames to its backtrace.
 #[cold]
-fn locate(error: Error, frames: &[Frame]) -> Error {
+fn locate(mut error: Error, frames: &[Frame]) -> Error {
     let place = |frame: &Frame| {
         Location::new(frame.code.lambda.source.as_ref(), frame.code.spans[frame.next as usize - 1])
     };
     let location = frames.iter().rev().find_map(place);
+    if !matches!(error.0.cause, super::Cause::Escape(..) | super::Cause::Exit(_)) {
+        for frame in frames.iter().rev() {
+            if let Some(location) = place(frame) {
+                error.0.backtrace.push(frame.code.lambda.name, location);
+            }
+        }
+    }
     match &error.0.cause {
         super::Cause::Fault { key, arguments, .. } if key.name() == "unbound-variable" => {
             let name = arguments.iter().next().unwrap_or_default().to_string();

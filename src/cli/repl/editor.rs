@@ -1,9 +1,10 @@
 //! Feeds the REPL from a terminal, with editing over several lines, history and completion.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 
 use atomese::Interpreter;
-use rustyline::completion::Completer;
+use rustyline::completion::{Completer, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::highlight::Highlighter;
 use rustyline::hint::Hinter;
@@ -12,7 +13,7 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Config, Context, Editor, Helper};
 use sexpr::{Error, Result};
 
-use super::Repl;
+use super::{Repl, completion};
 
 const HISTORY_ENTRIES: usize = 2000;
 
@@ -24,7 +25,7 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
         .auto_add_history(true)
         .max_history_size(HISTORY_ENTRIES)
         .map_err(failed)?;
-    let mut editor = Editor::<Names, FileHistory>::with_config(config.build()).map_err(failed)?;
+    let mut editor = Editor::<_, FileHistory>::with_config(config.build()).map_err(failed)?;
     // This replaces the editor's handler. At the prompt, Ctrl-C is a key and sends no signal.
     let session = repl.interpreter.session();
     ctrlc::set_handler(move || session.interrupt())
@@ -33,19 +34,16 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
     // The REPL is of use even where history cannot be kept.
     history.as_ref().map(|file| editor.load_history(file));
     repl.print(concat!("Atomese ", env!("CARGO_PKG_VERSION"), ". Enter ,help for help.\n"))?;
+    editor.set_helper(Some(Assistant(RefCell::new(repl))));
+    let mut prompt = String::from("atomese> ");
     loop {
-        repl.print("")?;
-        editor.set_helper(Some(Names(repl.interpreter.names())));
-        let prompt = if repl.depth == 0 {
-            "atomese> ".into()
-        } else {
-            format!("atomese [{}]> ", repl.depth)
-        };
-        match editor.readline(&prompt) {
-            Ok(text) => {
-                history.as_ref().map(|file| editor.append_history(file));
-                repl.enter(&text)?;
-            }
+        let entry = editor.readline(&prompt);
+        if entry.is_ok() {
+            history.as_ref().map(|file| editor.append_history(file));
+        }
+        let repl = editor.helper_mut().expect("the editor has its helper").0.get_mut();
+        match entry {
+            Ok(text) => repl.enter(&text)?,
             Err(ReadlineError::Interrupted) => {}
             Err(ReadlineError::Eof) => return Ok(()),
             Err(ReadlineError::Io(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
@@ -53,6 +51,11 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
             }
             Err(error) => return Err(failed(error)),
         }
+        repl.print("")?;
+        prompt = match repl.depth {
+            0 => "atomese> ".into(),
+            depth => format!("atomese [{depth}]> "),
+        };
     }
 }
 
@@ -62,28 +65,23 @@ fn history_file() -> Option<PathBuf> {
         .or_else(|| Some(std::env::home_dir()?.join(".atomese_history")))
 }
 
-/// What has a meaning at the prompt.
-struct Names(Vec<String>);
+/// What the editor asks while a form is typed.
+struct Assistant<'a, 'b>(RefCell<&'a mut Repl<'b>>);
 
-impl Completer for Names {
-    type Candidate = String;
+impl Completer for Assistant<'_, '_> {
+    type Candidate = Pair;
 
     fn complete(
         &self,
         line: &str,
         at: usize,
         _: &Context<'_>,
-    ) -> rustyline::Result<(usize, Vec<String>)> {
-        let word = line[..at]
-            .rsplit(|c: char| c.is_whitespace() || "()[]'`,\"".contains(c))
-            .next()
-            .unwrap_or_default();
-        let matches = self.0.iter().filter(|name| !word.is_empty() && name.starts_with(word));
-        Ok((at - word.len(), matches.cloned().collect()))
+    ) -> rustyline::Result<(usize, Vec<Pair>)> {
+        Ok(completion::complete(self.0.borrow_mut().interpreter, &line[..at]))
     }
 }
 
-impl Validator for Names {
+impl Validator for Assistant<'_, '_> {
     fn validate(&self, input: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
         Ok(if Interpreter::is_unfinished(input.input()) {
             ValidationResult::Incomplete
@@ -93,10 +91,10 @@ impl Validator for Names {
     }
 }
 
-impl Hinter for Names {
+impl Hinter for Assistant<'_, '_> {
     type Hint = String;
 }
 
-impl Highlighter for Names {}
+impl Highlighter for Assistant<'_, '_> {}
 
-impl Helper for Names {}
+impl Helper for Assistant<'_, '_> {}

@@ -1,5 +1,6 @@
 //! The read-eval-print loop, on a terminal or on a pipe.
 
+mod completion;
 mod editor;
 mod help;
 mod matrix;
@@ -11,10 +12,12 @@ use std::time::Instant;
 use atomese::Interpreter;
 use sexpr::{Error, Result, Source, Value};
 
-use super::script::report;
+use super::script::report_within;
 
 /// The most items of a list or vector that a result shows.
 const SHOWN_ITEMS: usize = 32;
+/// About the most bytes of all results of a form, or of an error's report.
+const SHOWN_BYTES: usize = 8000;
 
 const COMMANDS: &str = "\
 ,describe NAME  ,d   how to use a name, or each name of a module such as (atomese matrix)
@@ -22,7 +25,8 @@ const COMMANDS: &str = "\
 ,time EXPR      ,t   evaluate, and show how long it took
 ,help           ,h   this list
 ,quit           ,q   leave the prompt that an error opened, or else the REPL
-Tab completes a name. Ctrl-C stops an evaluation, and Ctrl-D leaves.
+Tab completes a name, a keyword, a module or a path.
+Ctrl-C stops an evaluation, and Ctrl-D leaves.
 ";
 
 /// Runs until the input ends. An error is the script's wish to exit, or a failure of the terminal.
@@ -63,7 +67,7 @@ impl Repl<'_> {
             }
             // The terminal has echoed ^C.
             self.print(if error.is_interrupt() { "\n" } else { "" })?;
-            report(&error);
+            report_within(&error, SHOWN_BYTES);
             if error.is_interrupt() {
                 break;
             }
@@ -74,19 +78,33 @@ impl Repl<'_> {
 
     fn evaluate(&mut self, text: &str) -> Result<()> {
         self.interpreter.run(|vm| {
-            for value in vm.eval_source(Source::new("<repl>", text))?.into_values() {
-                if !matches!(value, Value::Unspecified) {
-                    self.results += 1;
-                    let name = format!("${}", self.results);
-                    vm.define(&name, &value);
-                    let table = value.to_atomese().map(|it| matrix::table(vm.context(), &it));
-                    let shown = match table.transpose()?.flatten() {
-                        Some(table) => table,
-                        None => vm.abbreviate(&value, SHOWN_ITEMS)?,
-                    };
-                    vm.fresh_line()?;
-                    vm.print(&format!("{name} = {}\n", shown.trim_end_matches('\n')))?;
+            let values = vm.eval_source(Source::new("<repl>", text))?.into_values();
+            let mut room = SHOWN_BYTES;
+            let first = self.results + 1;
+            let mut last_shown = self.results;
+            for value in values.into_iter().filter(|value| !matches!(value, Value::Unspecified)) {
+                self.results += 1;
+                let name = format!("${}", self.results);
+                vm.define(&name, &value);
+                if room == 0 || self.results - first >= SHOWN_ITEMS {
+                    continue;
                 }
+                let table = value.to_atomese().map(|value| matrix::table(vm.context(), &value));
+                let shown = match table.transpose()?.flatten() {
+                    Some(table) => table,
+                    None => vm.abbreviate(&value, SHOWN_ITEMS, room)?,
+                };
+                room = room.saturating_sub(shown.len());
+                last_shown = self.results;
+                vm.fresh_line()?;
+                vm.print(&format!("{name} = {}\n", shown.trim_end_matches('\n')))?;
+            }
+            if last_shown < self.results {
+                vm.print(&format!(
+                    "... {} more, up to ${}\n",
+                    self.results - last_shown,
+                    self.results
+                ))?;
             }
             Ok(())
         })
@@ -118,7 +136,7 @@ impl Repl<'_> {
                 // Guile opens no prompt for an unknown name here.
                 return match help::describe(self.interpreter, subject) {
                     Ok(text) => self.print(&text),
-                    Err(error) => self.print("").map(|()| report(&error)),
+                    Err(error) => self.print("").map(|()| report_within(&error, SHOWN_BYTES)),
                 };
             }
             ("a" | "apropos", part) => help::apropos(self.interpreter, part),

@@ -15,6 +15,10 @@ const MOST_BYTES: u64 = 64 << 20;
 /// The status after Ctrl-C. What such a script printed is cut short, and must not be recorded.
 const INTERRUPTED: i32 = 130;
 const MOST_LINES_OF_A_DIFFERENCE: usize = 200;
+/// So many of the last lines that a failed script printed are shown.
+const LAST_LINES: usize = 20;
+/// The most characters that are shown of any line.
+const MAX_LINE: usize = 2000;
 /// After this long, a rougher difference will do.
 const TIME_FOR_A_DIFFERENCE: Duration = Duration::from_secs(1);
 
@@ -26,6 +30,33 @@ pub struct Printed {
     pub out: String,
     /// Standard error, if the script failed.
     pub failure: Option<String>,
+    /// The SRFI-64 checks that failed, each with its values.
+    pub failed_checks: String,
+}
+
+impl Printed {
+    /// Standard error as an `.err` file has it: without backtraces, which change with any caller.
+    pub fn stable_failure(&self) -> Option<String> {
+        let mut stable = String::new();
+        let mut is_in_backtrace = false;
+        for line in self.failure.as_ref()?.split_inclusive('\n') {
+            is_in_backtrace = line == "backtrace:\n" || (is_in_backtrace && line.starts_with("  "));
+            stable.push_str(if is_in_backtrace { "" } else { line });
+        }
+        Some(stable)
+    }
+
+    /// What tells how far a script got, and what it found wrong.
+    fn evidence(&self) -> String {
+        if !self.failed_checks.is_empty() {
+            return format!("these checks failed:\n{}", cut(&self.failed_checks));
+        }
+        let lines = Vec::from_iter(self.out.lines());
+        match &lines[lines.len().saturating_sub(LAST_LINES)..] {
+            [] => String::new(),
+            last => format!("the end of its output:\n{}\n", cut(&last.join("\n"))),
+        }
+    }
 }
 
 /// The scripts that lie directly in a folder, in order of name. Hidden files, such as an editor's, are none.
@@ -62,20 +93,58 @@ fn attempt(atomese: &mut Command, script: &Path, limit: Duration) -> io::Result<
         .spawn()?;
     let ending = watch(&mut child, &paths, limit);
     child.kill().and_then(|()| child.wait())?;
-    let status = match ending? {
-        Ok(status) => status,
-        Err(why) => return Ok(Err(why)),
-    };
+    let ending = ending?;
     let folder = format!("{}{MAIN_SEPARATOR}", script.parent().unwrap_or(&script).display());
     let read = |path| read_text(path).map(|text| text.replace(&folder, ""));
-    let failure = (!status.success()).then(|| read(&paths[1])).transpose()?;
-    Ok(match status.code() {
-        Some(INTERRUPTED) => Err("the script was interrupted".into()),
-        Some(_) => Ok(Printed { out: read(&paths[0])?, failure }),
-        None => {
-            Err(format!("the script crashed ({status})\n{}", cut(&failure.unwrap_or_default())))
+    let out = read(&paths[0])?;
+    let has_succeeded = ending.as_ref().is_ok_and(ExitStatus::success);
+    let failure = (!has_succeeded).then(|| read(&paths[1])).transpose()?;
+    let failed_checks = failed_checks(&out, scratch.path()).replace(&folder, "");
+    let printed = Printed { out, failure, failed_checks };
+    let why = match ending.map(|status| (status.code(), status)) {
+        Ok((Some(INTERRUPTED), _)) => return Ok(Err("the script was interrupted".into())),
+        Ok((Some(_), _)) => return Ok(Ok(printed)),
+        Ok((None, status)) => format!("the script crashed ({status})"),
+        Err(why) => why,
+    };
+    Ok(Err(with_evidence(&why, &printed)))
+}
+
+/// SRFI-64 prints a line for each failure, and writes its values to a log in the working directory.
+fn failed_checks(out: &str, folder: &Path) -> String {
+    let logs = entries(folder).unwrap_or_default().into_iter().filter(|path| {
+        let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MOST_BYTES);
+        is_small && path.extension() == Some("log".as_ref())
+    });
+    let logged: String = logs.filter_map(|log| read_text(&log).ok()).collect();
+    let logged = failures_in(&logged, true);
+    let printed = failures_in(out, false);
+    // A log is missing if it could not be made, and cut short if the script was stopped.
+    if logged.len() >= printed.len() { logged.concat() } else { printed.concat() }
+}
+
+/// Each line that reports an unexpected result, and if asked the values that follow it.
+fn failures_in(text: &str, with_values: bool) -> Vec<String> {
+    let mut failures: Vec<String> = Vec::new();
+    let mut is_in_failure = false;
+    for line in text.lines() {
+        let is_value = ["  expected-", "  actual-"].iter().any(|key| line.starts_with(key));
+        if let Some(last) = failures.last_mut().filter(|_| is_value && is_in_failure) {
+            last.extend([line, "\n"]);
+        } else if !line.starts_with("  ") {
+            let reports = |part: &str| matches!(part.split(' ').next(), Some("FAIL" | "XPASS"));
+            let is_failure = line.split(": ").take(2).any(reports);
+            failures.extend(is_failure.then(|| format!("{line}\n")));
+            is_in_failure = is_failure && with_values;
         }
-    })
+    }
+    failures
+}
+
+fn with_evidence(why: &str, printed: &Printed) -> String {
+    let errors = cut(printed.failure.as_deref().unwrap_or_default());
+    let parts = [why, errors.trim_end(), &printed.evidence()];
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
 }
 
 /// Waits until the script ends, or passes a limit.
@@ -117,7 +186,7 @@ pub fn expected(script: &Path, extension: &str) -> Verdict<Option<String>> {
 /// A script must succeed, unless an `.err` file says how it must fail.
 pub fn check_status(script: &Path, printed: &Printed) -> Verdict {
     match (&printed.failure, expected(script, "err")?) {
-        (Some(failure), None) => Err(format!("the script failed\n{}", cut(failure))),
+        (Some(_), None) => Err(with_evidence("the script failed", printed)),
         (None, Some(_)) => {
             Err("the script succeeded, but its .err file says that it must fail".into())
         }
@@ -128,10 +197,17 @@ pub fn check_status(script: &Path, printed: &Printed) -> Verdict {
 /// Compares with the files beside the script.
 pub fn check(script: &Path, printed: &Printed) -> Verdict {
     check_status(script, printed)?;
+    compare_streams(script, printed).map_err(|why| match printed.failed_checks.as_str() {
+        "" => why,
+        _ => format!("{}\n{}", why.trim_end(), printed.evidence()),
+    })
+}
+
+fn compare_streams(script: &Path, printed: &Printed) -> Verdict {
     let out = expected(script, "out")?.ok_or("there is no .out file; --update records one")?;
     compare("standard output", &out, &printed.out)?;
-    let failures = expected(script, "err")?.zip(printed.failure.as_ref());
-    failures.map_or(Ok(()), |(expected, failure)| compare("standard error", &expected, failure))
+    let failures = expected(script, "err")?.zip(printed.stable_failure());
+    failures.map_or(Ok(()), |(expected, failure)| compare("standard error", &expected, &failure))
 }
 
 /// Fails with the lines that differ.
@@ -147,7 +223,13 @@ pub fn compare(subject: &str, expected: &str, printed: &str) -> Verdict {
 
 fn cut(text: &str) -> String {
     let mut lines = text.split_inclusive('\n');
-    let shown: String = lines.by_ref().take(MOST_LINES_OF_A_DIFFERENCE).collect();
+    let mut shown = String::new();
+    for line in lines.by_ref().take(MOST_LINES_OF_A_DIFFERENCE) {
+        match line.char_indices().nth(MAX_LINE) {
+            Some((end, _)) => shown.extend([&line[..end], " ...\n"]),
+            None => shown.push_str(line),
+        }
+    }
     match lines.count() {
         0 => shown,
         more => format!("{shown}... {more} more lines\n"),

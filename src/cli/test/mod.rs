@@ -172,7 +172,8 @@ fn test(script: &Path, placement: &str, matches: &ArgMatches) -> Verdict<bool> {
 fn record(script: &Path, printed: &Printed) -> Verdict<bool> {
     case::check_status(script, printed)?;
     let mut is_updated = false;
-    for (extension, text) in [("out", Some(&printed.out)), ("err", printed.failure.as_ref())] {
+    let failure = printed.stable_failure();
+    for (extension, text) in [("out", Some(&printed.out)), ("err", failure.as_ref())] {
         let (path, earlier) =
             (script.with_extension(extension), case::expected(script, extension)?);
         if let Some(text) = text.filter(|&text| earlier.as_ref() != Some(text)) {
