@@ -1,5 +1,5 @@
 // The product of two dense matrices, whose rows lie one after another.
-#define ROWS 128
+#define ROWS (GROUP / 2)
 #define COLUMNS 128
 #define DEPTH (64 / sizeof(Real))
 #define add_term(sum, a, b) ((sum) + (a) * (b))

@@ -1,5 +1,6 @@
 // The number types of the matrix kernels. DOUBLES picks f64. WIDE promises that rows are
-// multiples of four elements, which are then loaded together.
+// multiples of four elements, which are then loaded together. GROUP is the work-items in a group:
+// a power of two from 32 to 256.
 #ifndef REAL_CL
 #define REAL_CL
 
@@ -26,7 +27,6 @@
 #define pack_sum(p) (p)
 #endif
 
-#define GROUP 256
 #define ITEM ((uint)get_local_id(0))
 #define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 #define MEET barrier(CLK_LOCAL_MEM_FENCE)

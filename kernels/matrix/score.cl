@@ -105,10 +105,10 @@ kernel IN_GROUPS void score_tiles(global Real *scores, global Real *bests,
         item_bests[ITEM_ROW * COLUMNS + column_in_tile(j)] = best;
     }
     MEET;
-    if (ITEM < COLUMNS) {
+    for (uint column = ITEM; column < COLUMNS; column += GROUP) {
         Real best = NAN;
         for (uint i = 0; i < ROWS / 8; i++)
-            best = fmax(best, item_bests[i * COLUMNS + ITEM]);
-        bests[(size_t)(first_query + ITEM) * blocks + block] = best;
+            best = fmax(best, item_bests[i * COLUMNS + column]);
+        bests[(size_t)(first_query + column) * blocks + block] = best;
     }
 }

@@ -18,9 +18,11 @@
 #endif
 #define is_blank(row) (NOTHING != 0 && starts[row] == starts[(row) + 1])
 
-// The steps of one work-item. An odd number spreads the items over the banks of local memory.
-#define STEPS 7
-#define TILE (GROUP * STEPS)
+// The marks of one group, and the steps of one work-item. An odd number of those spreads the items
+// over the banks of local memory.
+#define MARKS 7
+#define TILE (MARKS * STRIDE)
+#define STEPS (TILE / GROUP)
 
 // An entry's term. Entries are read once, so they should not push x out of the cache.
 inline Real term_at(uint at, global const uint *columns, global const Real *entries, global const Real *x)
@@ -47,7 +49,7 @@ inline Real left_over(local const Real *rests, local const ushort *ends, uint ro
     return total;
 }
 
-// One group for each STEPS marks.
+// One group for each MARKS marks.
 kernel IN_GROUPS void multiply_vector(global Real *out, global Real *carries,
                                       global const uint *marks, global const uint *starts,
                                       global const uint *columns, global const Real *entries,
@@ -55,7 +57,7 @@ kernel IN_GROUPS void multiply_vector(global Real *out, global Real *carries,
 {
     local Real terms[TILE], rests[GROUP];
     local ushort ends[TILE];
-    const uint mark = get_group_id(0) * STEPS, next = min(mark + STEPS, last_mark(steps));
+    const uint mark = get_group_id(0) * MARKS, next = min(mark + MARKS, last_mark(steps));
     const uint first_row = marks[mark], rows = marks[next] - first_row;
     const uint first = entry_at(mark, first_row, steps);
     const uint count = entry_at(next, first_row + rows, steps) - first;

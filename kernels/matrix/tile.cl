@@ -1,7 +1,7 @@
 // One group's tile of a dense product. Each work-item keeps 8 x 8 results in registers: two runs
 // of four rows, half a tile apart, by two such runs of columns.
 //
-// The includer defines ROWS and COLUMNS, whose product is 128 * 128; DEPTH, the terms that
+// The includer defines ROWS and COLUMNS, whose product is 64 * GROUP; DEPTH, the terms that
 // are fetched at a time; and `add_term(sum, a, b)`.
 #include "real.cl"
 

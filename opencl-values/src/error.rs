@@ -52,6 +52,8 @@ pub enum Error {
     Length { actual: usize, wanted: usize },
     #[error("{number} is not a value of type {element}")]
     OutOfRange { number: String, element: ElementType },
+    #[error("a vector type has 2, 3, 4, 8 or 16 lanes, not {0}")]
+    Lanes(usize),
     #[error("the array is a snapshot, which cannot be changed")]
     ReadOnly,
     #[error("an array of {element} with the shape {shape:?} is larger than any memory")]
@@ -64,6 +66,8 @@ pub enum Error {
     NotConnected,
     #[error("{place} has no room for {bytes} bytes at once: its memory budget is {budget}")]
     OverBudget { place: String, bytes: usize, budget: usize },
+    #[error("{place} cannot run {program}: {cause}")]
+    Unsupported { place: String, program: String, cause: &'static str },
     #[error("ATOMESE_DEVICE_MEMORY is `{0}`\nhelp: give a size such as 512M or 8G")]
     BadBudget(String),
     #[error("the rows are not valid: {0}")]
@@ -79,9 +83,7 @@ pub enum Error {
          help: write opencl://PLATFORM:DEVICE/PATH, as in opencl://:/home/me/kernels.cl"
     )]
     BadUrl(String),
-    #[error(
-        "{0} is not open\nhelp: open it, with opencl-open or *-open-*; a failed build leaves it closed"
-    )]
+    #[error("{0} is not open\nhelp: open it, with opencl-open or *-open-*")]
     NotOpen(String),
     #[error("{0} is already open")]
     AlreadyOpen(String),
@@ -93,6 +95,16 @@ pub enum Error {
     Interrupted,
     #[error("the process is exiting")]
     Exiting,
+}
+
+impl Error {
+    /// Whether the work is sound, and only too much for this device, so that the CPU can do it.
+    pub(crate) fn is_beyond_device(&self) -> bool {
+        matches!(
+            self,
+            Self::OverBudget { .. } | Self::OutOfMemory { .. } | Self::Unsupported { .. }
+        )
+    }
 }
 
 impl From<Error> for atomspace::Error {

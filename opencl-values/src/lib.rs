@@ -15,7 +15,7 @@
 //! ```
 //!
 //! The layers, each using only those before it: `driver` (handles), `device` (queues and memory),
-//! `array` and `program`, `job` and `formula`, and `values` (the node and the values that atoms see).
+//! `array`, `structs` and `program`, `job` and `formula`, and `values` (the node and the values that atoms see).
 
 mod array;
 mod device;
@@ -28,6 +28,7 @@ mod job;
 mod profile;
 mod program;
 mod range;
+mod structs;
 mod values;
 
 pub use array::{Access, Array, Ragged, Raw, Transfer};
@@ -44,4 +45,5 @@ pub use num_complex::Complex;
 pub use profile::Profile;
 pub use program::{BuildOptions, Kernel, Parameter, Program};
 pub use range::{Extents, Range};
+pub use structs::Struct;
 pub use values::{Given, JobValue, OpenclNode, register};

@@ -51,6 +51,7 @@ impl From<[usize; 3]> for Extents {
 pub struct Range {
     pub(crate) items: Option<Extents>,
     pub(crate) group: Option<Extents>,
+    pub(crate) offset: Option<Extents>,
 }
 
 impl Range {
@@ -63,4 +64,17 @@ impl Range {
     pub fn group(self, group: impl Into<Extents>) -> Self {
         Self { group: Some(group.into()), ..self }
     }
+
+    /// Names the global id of the first work-item, along each axis that the work-items have.
+    pub fn offset(self, offset: impl Into<Extents>) -> Self {
+        Self { offset: Some(offset.into()), ..self }
+    }
+}
+
+/// The sizes of a launch, once they are settled: OpenCL's NDRange.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Grid {
+    pub items: Extents,
+    pub group: Option<Extents>,
+    pub offset: Option<Extents>,
 }

@@ -10,8 +10,17 @@ pub const NATIVES: &[Native] = &[
         "opencl-open file option ...",
         "An open OpenclNode for a kernel file, an opencl:// URL, or \"@kernels/NAME.cl\" of the \
          built-in library.\nA string after the file is compiled, and the file only names it.\n\
-         #:options takes the compiler's options, #:include a folder, #:device an index or a name.",
+         #:options takes the compiler's options, #:include a folder, #:device an index or a name.\n\
+         The node keeps this build. The compiler's warnings go to the current error port.",
         open,
+    ),
+    Native::new(
+        "opencl-warnings node",
+        "The compiler's warnings for an open OpenclNode's program, as a list of strings.",
+        |_, args| {
+            let warnings = node(args, 0)?.program().map_err(thrown)?.warnings();
+            Ok(Value::list(Vec::from_iter(warnings.lines().map(Value::from))))
+        },
     ),
     Native::new(
         "opencl-devices",
@@ -88,7 +97,11 @@ fn open(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         }
     };
     let options: Vec<_> = options.iter().map(String::as_str).collect();
-    Ok(OpenclNode::open_with(vm.context(), &url, source.as_deref(), &options)?.into())
+    let node = OpenclNode::open_with(vm.context(), &url, source.as_deref(), &options)?;
+    if let Some(program) = OpenclNode::of(&node).and_then(|state| state.program().ok()) {
+        vm.warn(&program.warnings())?;
+    }
+    Ok(node.into())
 }
 
 /// The `PLATFORM:DEVICE` of a URL for the device that the user named, or else for the best one.

@@ -12,7 +12,8 @@ pub const NATIVES: &[Native] = &[
     Native::new(
         "opencl-call node kernel argument ...",
         "Starts a kernel, and returns its OpenclJobValue without waiting.\n\
-         After the arguments, #:items and #:group take a size, or a list of two or three.",
+         After the arguments, #:items, #:group and #:offset take a size, or a list of two or three.\n\
+         #f is a null pointer.",
         call,
     ),
     Native::new(
@@ -34,16 +35,10 @@ pub const NATIVES: &[Native] = &[
         wait,
     ),
     Native::new(
-        "opencl-result job [index]",
-        "The first of the vectors that a job's kernel may write, or the one at this index.",
-        |_, args| {
-            let outputs = job(args, 0)?.outputs().map_err(thrown)?;
-            let index = args.optional(1, Args::index)?.unwrap_or(0);
-            outputs.get(index).cloned().map(wrapped).ok_or_else(|| {
-                Error::out_of_range(1, &index.into())
-                    .with_help(format!("the kernel has {} outputs", outputs.len()))
-            })
-        },
+        "opencl-result job [which]",
+        "A job's first opencl-output, or else the first vector that its kernel may write.\n\
+         `which` is a parameter's name, or an index among the vectors that the kernel may write.",
+        result,
     ),
     Native::new(
         "opencl-output length",
@@ -76,6 +71,27 @@ fn call(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     Ok(wrapped(JobValue::call(vm.context(), node, &kernel, arguments, range)?))
 }
 
+fn result(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let job = job(args, 0)?;
+    let found = match args.0.get(1) {
+        None => job.result(),
+        Some(Value::String(_)) => job.array(&args.string(1)?),
+        Some(_) => {
+            let index = args.index(1)?;
+            job.outputs().map(|outputs| outputs.get(index).cloned())
+        }
+    };
+    if let Some(array) = found.map_err(thrown)? {
+        return Ok(wrapped(array));
+    }
+    let which = args.0.get(1).cloned().unwrap_or(Value::Int(0));
+    let help = match which {
+        Value::String(_) => "no parameter of that name got a vector".into(),
+        _ => format!("the kernel has {} outputs", job.outputs().map_err(thrown)?.len()),
+    };
+    Err(Error::out_of_range(1, &which).with_help(help))
+}
+
 fn wait(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     watch_for_interrupts(vm.session());
     let outcome = match args.first().map(|awaited| (held(awaited), held(awaited))) {
@@ -103,8 +119,9 @@ fn arguments_and_range(
         range = match &args[at] {
             Value::Keyword(keyword) if keyword.name() == "items" => range.items(sizes()?),
             Value::Keyword(keyword) if keyword.name() == "group" => range.group(sizes()?),
+            Value::Keyword(keyword) if keyword.name() == "offset" => range.offset(sizes()?),
             other if matches!(other, Value::Keyword(_)) || at > 2 + count => {
-                return Err(args.wrong(at, "#:items or #:group"));
+                return Err(args.wrong(at, "#:items, #:group or #:offset"));
             }
             _ => return Err(args.wrong(at, "a number, a vector or an atom")),
         };
@@ -129,6 +146,7 @@ fn given(argument: &Value) -> Given {
             None => Given::Value((**value).clone()),
         },
         Value::Atom(atom) => Given::Value(atom.into()),
+        Value::Bool(false) => Given::False,
         other => match other.downcast() {
             Some(Request(request)) => request.clone().into(),
             None => scalar(other)

@@ -3,6 +3,7 @@
 mod devices;
 mod jobs;
 mod memory;
+mod structs;
 mod vectors;
 mod views;
 
@@ -13,6 +14,7 @@ pub const LIBRARY: Library = Library::new("opencog opencl").natives(&[
     devices::NATIVES,
     jobs::NATIVES,
     memory::NATIVES,
+    structs::NATIVES,
     vectors::NATIVES,
     views::NATIVES,
 ]);

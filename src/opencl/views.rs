@@ -1,9 +1,9 @@
 //! Procedures for the shapes of device vectors, and for views of them.
 
-use opencl_values::{Array, ElementType, Ragged};
+use opencl_values::{Array, Ragged};
 use sexpr::{Args, Native, Result, Value};
 
-use super::vectors::{array, element_type, scalar};
+use super::vectors::{array, element_type};
 use super::{held, thrown, wrapped};
 
 pub const NATIVES: &[Native] = &[
@@ -57,11 +57,6 @@ pub const NATIVES: &[Native] = &[
         "The read-only u32 vector of where each row starts, and the last one ends.",
         |_, args| Ok(wrapped(rows(args)?.offsets().clone())),
     ),
-    Native::new(
-        "opencl-struct field ...",
-        "The bytes of a struct as C lays it out. Each field is a list of a type and its numbers.",
-        |_, args| pack(args),
-    ),
 ];
 
 fn made(array: opencl_values::Result<Array>) -> Result<Value> {
@@ -94,23 +89,4 @@ fn shape_of(args: Args<'_>, at: usize, len: Option<usize>) -> Result<Vec<usize>>
             len / extents.iter().fold(1, |all: usize, &it| all.saturating_mul(it)).max(1);
     }
     Ok(extents)
-}
-
-fn pack(args: Args<'_>) -> Result<Value> {
-    let (mut bytes, mut alignment) = (Vec::<u8>::new(), 1);
-    for at in 0..args.len() {
-        let (element, numbers) = args.expect(at, "a list of a type and numbers", |field| {
-            let items = field.list_items()?;
-            let (Value::Symbol(name), numbers) = items.split_first()? else { return None };
-            let element = ElementType::ALL.iter().find(|it| it.name() == name.name())?;
-            Some((*element, numbers.iter().map(scalar).collect::<Option<Vec<_>>>()?))
-        })?;
-        let field = Array::from_scalars(element, numbers.into_iter());
-        let field = field.and_then(|it| it.cast(ElementType::U8)?.read::<u8>()).map_err(thrown)?;
-        alignment = element.size().max(alignment);
-        bytes.resize(bytes.len().next_multiple_of(element.size()), 0);
-        bytes.extend_from_slice(&field);
-    }
-    bytes.resize(bytes.len().next_multiple_of(alignment), 0);
-    Ok(wrapped(Array::from(bytes)))
 }

@@ -77,7 +77,10 @@ fn direct_calls_that_do_not_fit() {
         (r#"(opencl-call device "negate" (Number 1) (Number 1) -1)"#, "the number -1"),
         (r#"(opencl-call device "bump" (opencl-output 4) #:items)"#, "a size"),
         (r#"(opencl-call device "bump" (opencl-output 4) #:group 3)"#, "do not divide"),
-        (r#"(opencl-call device "bump" (opencl-output 4) #:size 4)"#, "#:items or #:group"),
+        (
+            r#"(opencl-call device "bump" (opencl-output 4) #:size 4)"#,
+            "#:items, #:group or #:offset",
+        ),
         (r#"(opencl-call device "bump" (opencl-output (expt 2 39)))"#, "has no room"),
         (r#"(opencl-wait (opencl-job device "bump" (opencl-output 1)))"#, "has not been run"),
         (r#"(opencl-result (opencl-call device "bump" (opencl-output 1)) 1)"#, "out of range"),

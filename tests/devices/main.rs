@@ -2,11 +2,15 @@
 
 mod arrays;
 mod bad_input;
+mod budget;
+mod builds;
 mod command;
 mod formulas;
+mod launches;
 mod matrices;
 mod mixing;
 mod page_rank;
 mod procedures;
 mod script;
 mod shapes;
+mod structs;

@@ -73,8 +73,8 @@ fn a_call_is_never_taken_for_an_earlier_one_that_differs() {
             "((14.0 13.0) (15.0 14.0) (6.0 7.0))",
         ),
         (
-            r#"(opencl-open "tests.cl" "kernel void shift(global float *x, int n, double by, short t)
-                                        { x[get_global_id(0)] = -by; }")
+            r#"(define device (opencl-open "tests.cl" "
+                 kernel void shift(global float *x, int n, double by, short t) { x[get_global_id(0)] = -by; }"))
                (shift x 1)
                x"#,
             "(OpenclFloat32Value -1 -1)",
@@ -86,7 +86,10 @@ fn a_call_is_never_taken_for_an_earlier_one_that_differs() {
 fn a_job_follows_its_node_to_a_new_program() {
     expect(&[(
         r#"(define job (opencl-call device "bump" (OpenclInt32Value 1)))
-           (opencl-open "tests.cl" "kernel void bump(global int *x) { x[0] += 10; }")
+           (cog-set-value! device (Predicate "*-close-*") (VoidValue))
+           (cog-set-value! device (Predicate "*-source-*")
+             (StringValue "kernel void bump(global int *x) { x[0] += 10; }"))
+           (cog-set-value! device (Predicate "*-open-*") (Type 'FloatValue))
            (opencl-result (opencl-run job))"#,
         "(OpenclInt32Value 12)",
     )]);

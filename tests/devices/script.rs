@@ -7,10 +7,12 @@ use atomese::Interpreter;
 const PRELUDE: &str = r#"
 (use-modules (opencog) (opencog exec) (opencog sensory) (opencog opencl))
 (define device (opencl-open "tests.cl" "
-  #pragma OPENCL EXTENSION cl_khr_fp64 : enable
   #define AT get_global_id(0)
+  #ifdef cl_khr_fp64
+  #pragma OPENCL EXTENSION cl_khr_fp64 : enable
   kernel void negate(global double *out, global const double *x, ulong n) { out[AT] = -x[AT]; }
   kernel void shift(global float *x, int n, double by, short times) { x[AT] += by * times + n; }
+  #endif
   kernel void bump(global int *x) { x[AT] += 1; }
   kernel void pick(global ulong *out, global const ulong *from, global const uchar *at, ulong plus)
   { out[AT] = from[at[AT]] + plus; }
@@ -20,6 +22,7 @@ const PRELUDE: &str = r#"
 (define (take) (cog-value device (Predicate "*-read-*")))
 (define (section kernel . arguments) (Section (Item kernel) (ConnectorSeq arguments)))
 (define (run kernel . arguments) (send (apply section kernel arguments)) (opencl-result (take)))
+(define (result . call) (opencl-vector->list (opencl-result (apply opencl-call call))))
 (define (place value)
   (cog-set-value! (Anchor "data") (Predicate "it") value)
   (ValueOf (Anchor "data") (Predicate "it")))
@@ -39,6 +42,16 @@ pub fn expect(cases: &[(&str, &str)]) {
         let result =
             scheme.eval(expression).unwrap_or_else(|error| panic!("{expression}: {error}"));
         assert_eq!(result.to_string().trim_end(), *expected, "{expression}");
+    }
+}
+
+/// Checks that each expression fails with a message that holds the text, after `setting` has run.
+pub fn expect_errors(setting: &str, cases: &[(&str, &str)]) {
+    let mut scheme = with_device();
+    scheme.eval(setting).unwrap();
+    for (expression, expected) in cases {
+        let message = scheme.eval(expression).expect_err(expression).report(false);
+        assert!(message.contains(expected), "{expression}: {message}");
     }
 }
 

@@ -31,6 +31,9 @@ pub trait Backend: Send + Sync {
         session: Option<&Session>,
     ) -> Result<Option<Arc<dyn Resident>>>;
 
+    /// Whether an error of its library says only that this device cannot do the work.
+    fn is_beyond_device(&self, error: &Error) -> bool;
+
     /// The source that `launch` would build for the kernel. `residents` has an entry for each
     /// input: the vector, if some device holds it already.
     fn source(&self, kernel: &Kernel, residents: &[Option<Arc<dyn Resident>>]) -> String;

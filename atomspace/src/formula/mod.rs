@@ -6,6 +6,7 @@
 pub mod backend;
 mod cpu;
 mod explain;
+mod fallback;
 mod graph;
 mod kernel;
 mod lazy;

@@ -13,8 +13,8 @@ use crate::session::Session;
 
 /// The CPU, or a device that has the library.
 pub(crate) struct Site<'a> {
-    device: Option<Arc<dyn Backend>>,
-    cpu: Cpu<'a>,
+    pub(super) device: Option<Arc<dyn Backend>>,
+    pub(super) cpu: Cpu<'a>,
 }
 
 impl<'a> Site<'a> {
@@ -41,8 +41,9 @@ impl<'a> Site<'a> {
         Self { device, cpu: Cpu(session) }
     }
 
+    /// A call that turns out to be beyond the device runs on the CPU.
     pub fn engine(&self) -> &dyn Engine {
-        self.device.as_ref().and_then(|it| it.engine(&[], None)).unwrap_or(&self.cpu)
+        self
     }
 
     /// The numbers as the engine takes them: downloaded, if another device has them.

@@ -31,6 +31,7 @@ pub(crate) use uploads::{holder_of, uploaded_buffer};
 
 use crate::element::Bits;
 use crate::host::HostBytes;
+use crate::structs::Fields;
 use crate::{Device, Element, ElementType, Error, Result, Scalar};
 
 /// Numbers that live on the host, on a device, or on both.
@@ -51,6 +52,8 @@ struct Inner {
     size: usize,
     root_size: usize,
     dimensions: OnceLock<Array>,
+    /// What the bytes are, if they came from a [`Struct`](crate::Struct). A view has none.
+    fields: Option<Arc<Fields>>,
 }
 
 impl Inner {
@@ -74,6 +77,7 @@ impl Inner {
             size: len * element.size(),
             root_size,
             dimensions,
+            fields: None,
         }
     }
 }
@@ -272,7 +276,20 @@ impl Array {
 
     fn with_residence(&self, residence: Residence, writable: bool) -> Self {
         let Inner { element, ref shape, offset, root_size, .. } = *self.0;
-        Self(Arc::new(Inner::new(element, shape, enrol(residence), offset, root_size, writable)))
+        let inner = Inner::new(element, shape, enrol(residence), offset, root_size, writable);
+        Self(Arc::new(Inner { fields: self.0.fields.clone(), ..inner }))
+    }
+
+    /// The same bytes, known to be these fields.
+    pub(crate) fn with_fields(&self, fields: Arc<Fields>) -> Self {
+        let Inner { element, ref shape, ref cell, offset, root_size, writable, .. } = *self.0;
+        let inner = Inner::new(element, shape, Arc::clone(cell), offset, root_size, writable);
+        Self(Arc::new(Inner { fields: Some(fields), ..inner }))
+    }
+
+    #[inline]
+    pub(crate) fn fields(&self) -> Option<&Fields> {
+        self.0.fields.as_deref()
     }
 
     fn expect_replacement(&self, element: ElementType, len: usize) -> Result<()> {

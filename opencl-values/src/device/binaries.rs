@@ -1,6 +1,6 @@
 //! The cache of compiled programs on disk.
 //!
-//! An entry is a checksum, a line of JSON that describes the kernels, and the driver's binary.
+//! An entry is a checksum, a line of JSON that describes the program, and the driver's binary.
 //! Whatever goes wrong here only costs a build, so no error leaves this module.
 
 use std::fs::{self, File};
@@ -47,11 +47,13 @@ fn setting(info: &DeviceInfo) -> Option<(PathBuf, u64)> {
 }
 
 /// A hash that tells any two lists of texts apart.
-pub fn digest(parts: &[&str]) -> [u8; 32] {
-    let add = |hash: Sha256, part: &&str| {
-        hash.chain_update((part.len() as u64).to_le_bytes()).chain_update(part)
-    };
-    parts.iter().fold(Sha256::new(), add).finalize().into()
+pub fn digest(parts: &[impl AsRef<[u8]>]) -> [u8; 32] {
+    let mut hash = Sha256::new();
+    for part in parts.iter().map(AsRef::as_ref) {
+        hash.update((part.len() as u64).to_le_bytes());
+        hash.update(part);
+    }
+    hash.finalize().into()
 }
 
 /// The place of one program in the cache.
@@ -71,7 +73,7 @@ impl Slot {
         let (folder, most_bytes) = setting(info).filter(|_| !info.is_checker())?;
         let form = format!("{} {}", env!("CARGO_PKG_VERSION"), describing as u8);
         let key = digest(&[
-            &form,
+            form.as_str(),
             &info.platform,
             &info.name,
             &info.version,
@@ -88,26 +90,25 @@ impl Slot {
     }
 
     /// A driver may crash on a damaged binary, so it gets none whose checksum is wrong.
-    pub fn load(&self) -> Option<(Vec<u8>, Vec<Description>)> {
+    pub fn load(&self) -> Option<(Vec<u8>, Description)> {
         fs::metadata(&self.path).ok().filter(|it| it.is_file() && it.len() <= self.most_bytes)?;
         let bytes = fs::read(&self.path).ok()?;
         let (_, body) =
             bytes.split_first_chunk().filter(|(sum, body)| **sum == self.checksum(body))?;
-        let (kernels, binary) = body.split_at(body.iter().position(|byte| *byte == b'\n')? + 1);
+        let (description, binary) = body.split_at(body.iter().position(|byte| *byte == b'\n')? + 1);
         let _ = File::options()
             .append(true)
             .open(&self.path)
             .and_then(|file| file.set_modified(SystemTime::now()));
-        Some((binary.into(), serde_json::from_slice(kernels).ok()?))
+        Some((binary.into(), serde_json::from_slice(description).ok()?))
     }
 
     /// Other processes see the whole entry or none.
-    pub fn store(&self, binary: &[u8], kernels: &[Description]) {
+    pub fn store(&self, binary: &[u8], description: &Description) {
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        let (Some(folder), Ok(kernels)) = (self.path.parent(), serde_json::to_vec(kernels)) else {
-            return;
-        };
-        let body = [&kernels, &b"\n"[..], binary].concat();
+        let Some(folder) = self.path.parent() else { return };
+        let Ok(description) = serde_json::to_vec(description) else { return };
+        let body = [&description, &b"\n"[..], binary].concat();
         let draft = self.path.with_extension(format!(
             "{}-{}.{UNFINISHED}",
             std::process::id(),

@@ -10,7 +10,8 @@ use super::pace::Pace;
 use crate::driver::{self, Argument, Memory, Pages, Queue};
 use crate::element::Bits;
 use crate::host::HostBytes;
-use crate::{Error, Extents, Result};
+use crate::range::Grid;
+use crate::{Error, Result};
 
 /// The most queues that one device runs commands on.
 pub const LANES: usize = 4;
@@ -92,7 +93,10 @@ pub struct Entry {
     pub(super) pace: Pace,
     /// Whether its time is known to grow only with the size of its operands.
     pub is_linear: bool,
-    pub(super) last_launch: Ticket,
+    /// Whether a launch must follow the last one, even if they have no operand in common.
+    pub(super) is_ordered: bool,
+    /// Kernels that share a program's variables share this too.
+    pub(super) last_launch: Arc<Ticket>,
 }
 
 impl Entry {
@@ -102,8 +106,14 @@ impl Entry {
             kernel: Mutex::new(kernel),
             pace: Pace::default(),
             is_linear: false,
-            last_launch: Ticket::default(),
+            is_ordered: false,
+            last_launch: Arc::default(),
         }
+    }
+
+    /// A kernel that never overlaps, or overtakes, any that has the same `last_launch`.
+    pub fn ordered(name: String, kernel: driver::Kernel, last_launch: Arc<Ticket>) -> Self {
+        Self { is_ordered: true, last_launch, ..Self::new(name, kernel) }
     }
 
     pub fn linear(name: String, kernel: driver::Kernel) -> Self {
@@ -115,6 +125,7 @@ impl Entry {
 pub enum Operand {
     Input(Arc<Block>),
     Output(Arc<Block>),
+    Null,
     Scalar(Bits),
     LocalBytes(usize),
     /// A vector or a struct, by value.
@@ -136,7 +147,7 @@ pub enum Work {
     Download { pages: Arc<Pages>, offset: usize },
     Fill { element: Bits, size: usize },
     Copy { from: usize, to: usize, size: usize },
-    Launch { entry: Arc<Entry>, items: Extents, group: Option<Extents> },
+    Launch { entry: Arc<Entry>, grid: Grid },
 }
 
 /// Work with its operands. A transfer's last operand is its target.
@@ -244,20 +255,12 @@ impl Command {
             Work::Copy { from, to, size } => {
                 queue.copy((memory(0), *from), (memory(1), *to), *size)
             }
-            Work::Launch { entry, items, group } => {
-                self.launch(queue, entry, items, group.as_ref())
-            }
+            Work::Launch { entry, grid } => self.launch(queue, entry, grid),
         }
     }
 
     #[inline]
-    fn launch(
-        &self,
-        queue: &Queue,
-        entry: &Entry,
-        items: &Extents,
-        group: Option<&Extents>,
-    ) -> Result<()> {
+    fn launch(&self, queue: &Queue, entry: &Entry, grid: &Grid) -> Result<()> {
         let parts = || {
             self.operands
                 .iter()
@@ -275,6 +278,7 @@ impl Command {
         let mut sub_buffers = sub_buffers.iter();
         let arguments = self.operands.iter().map(|operand| match operand {
             Operand::Input(block) | Operand::Output(block) => Argument::Memory(&block.memory),
+            Operand::Null => Argument::Null,
             Operand::Scalar(bits) => Argument::Scalar(*bits),
             Operand::LocalBytes(size) => Argument::LocalBytes(*size),
             Operand::Bytes(bytes) => Argument::Bytes(bytes),
@@ -283,12 +287,7 @@ impl Command {
                 None => sub_buffers.next().expect("each such part got one"),
             }),
         });
-        queue.launch(
-            &mut entry.kernel.lock(),
-            arguments,
-            items.as_slice(),
-            group.map(Extents::as_slice),
-        )?;
+        queue.launch(&mut entry.kernel.lock(), arguments, grid)?;
         for part in parts().filter(|part| part.is_written) {
             if let Some(other) = &part.stand_in {
                 queue.copy(

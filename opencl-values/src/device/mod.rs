@@ -27,7 +27,7 @@ pub use binaries::set_cache_folder;
 pub use budget::MemoryUse;
 pub(crate) use budget::{EVICT, Victims};
 pub(crate) use buffer::Buffer;
-pub(crate) use command::{Block, Command, Entry, Operand, Part, Work};
+pub(crate) use command::{Block, Command, Entry, Operand, Part, Ticket, Work};
 pub use counters::Counters;
 pub(crate) use couriers::team_size;
 pub use exit::shut_down;
@@ -172,8 +172,8 @@ impl Device {
         let slot = self_contained
             .then(|| binaries::Slot::of(self.info(), source, options, describing))
             .flatten();
-        let restore = |(binary, kernels): (Vec<u8>, _)| {
-            driver::Program::restore(self.0.context, &binary, kernels, options, describing)
+        let restore = |(binary, description): (Vec<u8>, _)| {
+            driver::Program::restore(self.0.context, &binary, description, options, describing)
         };
         let built = match slot.as_ref().and_then(binaries::Slot::load).and_then(restore) {
             Some(program) => {
@@ -185,9 +185,9 @@ impl Device {
                 let built =
                     driver::Program::from_source(self.0.context, source, options, describing);
                 if let (Some(slot), Ok(Ok(program))) = (slot, &built)
-                    && let Some((binary, kernels)) = program.save(describing)
+                    && let Some((binary, description)) = program.save(describing)
                 {
-                    slot.store(&binary, &kernels);
+                    slot.store(&binary, &description);
                 }
                 built
             }

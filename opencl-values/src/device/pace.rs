@@ -27,8 +27,8 @@ impl Command {
         match &self.work {
             Work::Upload { .. } | Work::Download { .. } => self.host_bytes() <= BRIEF_BYTES,
             Work::Fill { size, .. } | Work::Copy { size, .. } => *size <= BRIEF_BYTES,
-            Work::Launch { entry, items, .. } => {
-                entry.pace.0.load(Ordering::Relaxed) == self.fingerprint(items.count())
+            Work::Launch { entry, grid } => {
+                entry.pace.0.load(Ordering::Relaxed) == self.fingerprint(grid.items.count())
             }
         }
     }
@@ -50,8 +50,8 @@ impl Command {
 
     /// Notes whether the command turned out to be brief.
     pub fn note_pace(&self, brief: bool) {
-        if let Work::Launch { entry, items, .. } = &self.work {
-            let fingerprint = if brief { self.fingerprint(items.count()) } else { 0 };
+        if let Work::Launch { entry, grid } = &self.work {
+            let fingerprint = if brief { self.fingerprint(grid.items.count()) } else { 0 };
             entry.pace.0.store(fingerprint, Ordering::Relaxed);
         }
     }
@@ -60,6 +60,7 @@ impl Command {
     fn fingerprint(&self, items: usize) -> u64 {
         let words = self.operands.iter().map(|operand| match operand {
             Operand::Input(block) | Operand::Output(block) => block.memory.size as u64,
+            Operand::Null => 0,
             Operand::Scalar(bits) => bits.word(),
             Operand::LocalBytes(size) => *size as u64,
             Operand::Part(part) => part.range.len() as u64,

@@ -66,7 +66,9 @@ impl Timeline {
             return Ok(());
         }
         let mut needs = command.needs();
-        if let (true, Work::Launch { entry, .. }) = (self.serialises_kernels, &command.work) {
+        if let Work::Launch { entry, .. } = &command.work
+            && (self.serialises_kernels || entry.is_ordered)
+        {
             let Place { lane, count } = entry.last_launch.get();
             needs[lane] = needs[lane].max(count);
         }

@@ -17,6 +17,9 @@ use super::{Context, During, Handle, Memory};
 use crate::Result;
 use crate::element::Bits;
 
+/// A null `cl_mem`.
+static NO_MEMORY: [usize; 1] = [0];
+
 /// What a build keeps beside the code.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Describing {
@@ -26,9 +29,16 @@ pub enum Describing {
     Formula,
 }
 
-/// What a driver need not say of a kernel that it got as a binary.
+/// What a driver need not say of a program that it got as a binary.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Description {
+    kernels: Vec<KernelDescription>,
+    log: String,
+    variable_bytes: Option<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct KernelDescription {
     name: String,
     parameters: Option<Vec<ParameterInfo>>,
     required_group: Option<[usize; 3]>,
@@ -38,8 +48,8 @@ pub struct Description {
 pub struct Program {
     raw: opencl3::program::Program,
     device: Handle,
-    /// The kernels, if the program came from a binary.
-    saved: Option<Vec<Description>>,
+    /// Present if the program came from a binary.
+    saved: Option<Description>,
 }
 
 impl Program {
@@ -62,14 +72,14 @@ impl Program {
     ) -> Result<Result<Self, String>> {
         let raw = opencl3::program::Program::create_from_il(&context.raw, module)
             .during("clCreateProgramWithIL")?;
-        Ok(Self::build(context, raw, options, Describing::Parameters))
+        Ok(Self::build(context, raw, options, Describing::Nothing))
     }
 
     /// Loads what [`Self::save`] gave for this device, driver and options.
     pub fn restore(
         context: &Context,
         binary: &[u8],
-        saved: Vec<Description>,
+        saved: Description,
         options: &str,
         describing: Describing,
     ) -> Option<Self> {
@@ -84,7 +94,7 @@ impl Program {
         })
     }
 
-    pub fn save(&self, describing: Describing) -> Option<(Vec<u8>, Vec<Description>)> {
+    pub fn save(&self, describing: Describing) -> Option<(Vec<u8>, Description)> {
         let names = self.kernel_names().ok().filter(|names| !names.is_empty())?;
         let binary = self.raw.get_binaries().ok()?.pop().filter(|binary| !binary.is_empty())?;
         let describe = |name: String| {
@@ -93,9 +103,31 @@ impl Program {
                 .then(|| kernel.parameters())
                 .transpose()
                 .ok()?;
-            Some(Description { name, parameters, required_group: kernel.limits.required_group })
+            let required_group = kernel.limits.required_group;
+            Some(KernelDescription { name, parameters, required_group })
         };
-        Some((binary, names.into_iter().map(describe).collect::<Option<_>>()?))
+        let kernels = names.into_iter().map(describe).collect::<Option<_>>()?;
+        Some((
+            binary,
+            Description { kernels, log: self.log(), variable_bytes: self.variable_bytes() },
+        ))
+    }
+
+    /// What the compiler said of the source.
+    pub fn log(&self) -> String {
+        match &self.saved {
+            Some(saved) => saved.log.clone(),
+            None => self.raw.get_build_log(self.device.id()).unwrap_or_default(),
+        }
+    }
+
+    /// The size of its program-scope variables. Only a device that offers those can tell.
+    pub fn variable_bytes(&self) -> Option<usize> {
+        if let Some(saved) = &self.saved {
+            return saved.variable_bytes;
+        }
+        self.device.max_global_variable_size().ok().filter(|size| *size > 0)?;
+        self.raw.get_build_global_variable_total_size(self.device.id()).ok()
     }
 
     fn build(
@@ -128,7 +160,7 @@ impl Program {
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         if let Some(saved) = &self.saved {
-            return Ok(saved.iter().map(|kernel| kernel.name.clone()).collect());
+            return Ok(saved.kernels.iter().map(|kernel| kernel.name.clone()).collect());
         }
         // Asked for the names of no kernels, NVIDIA's driver crashes and PoCL makes one up.
         if self.raw.get_num_kernels().during("clGetProgramInfo")? == 0 {
@@ -143,7 +175,8 @@ impl Program {
         let raw = opencl3::kernel::Kernel::create(&self.raw, name).during("clCreateKernel")?;
         let count = raw.num_args().during("clGetKernelInfo")?;
         let mut limits = limits(&raw, self.device.id()).during("clGetKernelWorkGroupInfo")?;
-        let saved = self.saved.iter().flatten().find(|kernel| kernel.name == name);
+        let mut described = self.saved.iter().flat_map(|saved| &saved.kernels);
+        let saved = described.find(|kernel| kernel.name == name);
         limits.required_group = saved.map_or(limits.required_group, |it| it.required_group);
         let saved = saved.and_then(|kernel| kernel.parameters.clone());
         Ok(Kernel {
@@ -203,6 +236,7 @@ pub struct ParameterInfo {
 /// What a parameter is set to.
 pub enum Argument<'a> {
     Memory(&'a Memory),
+    Null,
     /// A vector or a struct, by value.
     Bytes(&'a [u8]),
     Scalar(Bits),
@@ -213,6 +247,7 @@ pub enum Argument<'a> {
 enum Setting {
     Unset,
     Memory(u64),
+    Null,
     Scalar(Bits),
     LocalBytes(usize),
 }
@@ -227,6 +262,10 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    pub fn parameter_count(&self) -> usize {
+        self.set.len()
+    }
+
     pub fn is_parameterless(&self) -> bool {
         self.set.is_empty()
     }
@@ -262,6 +301,7 @@ impl Kernel {
                 size_of::<cl_mem>(),
                 memory.raw.as_ptr().cast_const().cast(),
             ),
+            Argument::Null => (Setting::Null, size_of::<cl_mem>(), NO_MEMORY.as_ptr().cast()),
             Argument::Bytes(bytes) => (Setting::Unset, bytes.len(), bytes.as_ptr().cast()),
             Argument::Scalar(bits) => {
                 (Setting::Scalar(*bits), bits.bytes().len(), bits.bytes().as_ptr().cast())

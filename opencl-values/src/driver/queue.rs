@@ -11,7 +11,8 @@ use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_bool, cl_command_queue, cl
 use super::{Argument, Context, During, Kernel, Memory, Pages, check, entry_points, profile};
 use crate::element::Bits;
 use crate::host::HostBytes;
-use crate::{Error, Result};
+use crate::range::Grid;
+use crate::{Error, Extents, Result};
 
 /// A queue whose commands run one after another. The driver checks every range against the
 /// size of its memory.
@@ -54,27 +55,27 @@ impl Queue {
         Ok(())
     }
 
-    /// Starts a kernel. `items` and `group` have one extent for each axis.
+    /// Starts a kernel.
     pub fn launch<'a>(
         &self,
         kernel: &mut Kernel,
         arguments: impl Iterator<Item = Argument<'a>>,
-        items: &[usize],
-        group: Option<&[usize]>,
+        grid: &Grid,
     ) -> Result<()> {
-        assert!(group.is_none_or(|group| group.len() == items.len()));
         for (at, argument) in arguments.enumerate() {
             kernel.set(at, &argument)?;
         }
-        let (axes, group) = (items.len() as u32, group.map_or(null(), <[usize]>::as_ptr));
+        // Extents hold three sizes, whatever their number of axes.
+        let sizes =
+            |extents: Option<&Extents>| extents.map_or(null(), |given| given.sizes.as_ptr());
         self.command("clEnqueueNDRangeKernel", (&kernel.name, 0), |driver, event| {
             driver.clEnqueueNDRangeKernel(
                 self.handle(),
                 kernel.raw.get(),
-                axes,
-                null(),
-                items.as_ptr(),
-                group,
+                grid.items.axes as u32,
+                sizes(grid.offset.as_ref()),
+                sizes(Some(&grid.items)),
+                sizes(grid.group.as_ref()),
                 0,
                 null(),
                 event,

@@ -21,12 +21,12 @@ impl DeviceVector {
         }
         let bytes = (self.len() * from.size()).saturating_add(len.saturating_mul(element.size()));
         let has_types = self.device.info().has_f64 || !uses_doubles(from, element);
-        if has_types
-            && len > 0
-            && bytes <= self.device.budget()
-            && let Some(buffer) = self.converted(element, len)?
-        {
-            return Ok(Array::in_buffer(element, len, Arc::new(buffer)));
+        if has_types && len > 0 && bytes <= self.device.budget() {
+            match self.converted(element, len) {
+                Ok(Some(buffer)) => return Ok(Array::in_buffer(element, len, Arc::new(buffer))),
+                Err(error) if !error.is_beyond_device() => return Err(error),
+                _ => {}
+            }
         }
         // This also finds the number that does not fit.
         let mut numbers = self.array.scalars()?;

@@ -23,7 +23,7 @@ use self::passes::Stored;
 use self::programs::Programs;
 use self::source::Shape;
 use crate::device::Buffer;
-use crate::{Device, ElementType, watch_for_interrupts};
+use crate::{Device, ElementType, Error, watch_for_interrupts};
 
 /// A device, with the programs that were generated for it.
 struct Runner {
@@ -79,10 +79,21 @@ impl Backend for Runner {
         session: Option<&Session>,
     ) -> atomspace::Result<Option<Arc<dyn Resident>>> {
         session.map(watch_for_interrupts);
-        if pieces::fits(self.device, launch) {
-            return Ok(Some(Arc::new(passes::run(self, launch, 0)?)));
+        let outcome = if pieces::fits(self.device, launch) {
+            passes::run(self, launch, 0).map(Some)
+        } else {
+            pieces::run(self, launch)
+        };
+        match outcome {
+            // Partial results and conversions take room too.
+            Err(error) if error.is_beyond_device() => Ok(None),
+            other => Ok(other?.map(|result| Arc::new(result) as _)),
         }
-        Ok(pieces::run(self, launch)?.map(|result| Arc::new(result) as _))
+    }
+
+    fn is_beyond_device(&self, error: &atomspace::Error) -> bool {
+        let atomspace::Error::Foreign(cause) = error else { return false };
+        cause.downcast_ref().is_some_and(Error::is_beyond_device)
     }
 
     fn engine(&self, sizes: &[usize], session: Option<&Session>) -> Option<&dyn Engine> {

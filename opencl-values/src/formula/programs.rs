@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use crate::device::{Command, Entry, Operand, Work};
 use crate::driver::Describing;
+use crate::range::Grid;
 use crate::{Device, Error, Result};
 
 /// A program that makes ever new formulas must not fill the driver with old ones.
@@ -50,8 +51,8 @@ impl Built {
     ) -> Result<()> {
         let entry = self.entries.iter().find(|entry| entry.name == name);
         let entry = Arc::clone(entry.expect("the generated source has this kernel"));
-        let work =
-            Work::Launch { entry, items: (groups * group).into(), group: Some(group.into()) };
+        let grid = Grid { items: (groups * group).into(), group: Some(group.into()), offset: None };
+        let work = Work::Launch { entry, grid };
         self.device.0.dispatcher.submit(&Command::new(work, operands))?;
         self.device.0.tally.launches.add(1);
         Ok(())

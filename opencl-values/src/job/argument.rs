@@ -20,6 +20,8 @@ pub enum Arg {
     Output(usize),
     /// Room for this many values in each work-group, for a `local` pointer.
     Local(usize),
+    /// A null pointer, for a `global` or `constant` one.
+    Null,
 }
 
 impl Arg {
@@ -57,6 +59,7 @@ impl<T: Into<Scalar>> From<T> for Arg {
 pub enum Checked {
     Input(Array),
     Output(Array),
+    Null,
     Scalar(Bits),
     LocalBytes(usize),
     /// A vector or a struct by value, as it was given and as the kernel gets it.
@@ -85,13 +88,9 @@ impl Kernel {
         let parameter = &self.parameters()[index];
         let element = parameter.stored_type();
         match argument {
-            Arg::Array(array) if parameter.is_array() && parameter.takes(array.element_type()) => {
-                let start = array.byte_range().start;
-                if start > 0 && !start.is_multiple_of(alignment(parameter)) {
-                    let got = format!(
-                        "a view that starts at byte {start}, which is not aligned for that type"
-                    );
-                    return Err(self.wrong_argument(index, got));
+            Arg::Array(array) if parameter.is_array() && self.takes(index, &array)? => {
+                if parameter.bytes_of(1) != array.element_type().size() {
+                    self.check_whole_values(index, &array)?;
                 }
                 match (parameter.is_output(), array.is_writable()) {
                     (false, _) => checked.push(Checked::Input(array)),
@@ -102,6 +101,7 @@ impl Kernel {
                     }
                 }
             }
+            Arg::Null if parameter.is_array() => checked.push(Checked::Null),
             Arg::Scalar(_) | Arg::Lanes(_) | Arg::Array(_)
                 if element == ElementType::F16
                     && is_by_value(parameter)
@@ -113,7 +113,7 @@ impl Kernel {
                 );
                 return Err(Error::Launch { kernel: self.name().into(), cause });
             }
-            Arg::Scalar(number) if takes_number(parameter) => match element.try_encode(number) {
+            Arg::Scalar(number) if takes_number(parameter) => match parameter.encode(number) {
                 Some(bits) => checked.push(Checked::Scalar(bits)),
                 None => return Err(self.misfit(index, number.into())),
             },
@@ -132,6 +132,51 @@ impl Kernel {
         Ok(())
     }
 
+    /// Whether the pointer at `index` takes such elements. One to a struct that is nothing but
+    /// numbers of one type takes those.
+    #[inline]
+    fn takes(&self, index: usize, array: &Array) -> Result<bool> {
+        let parameter = &self.parameters()[index];
+        let element = array.element_type();
+        if parameter.takes(element) {
+            return Ok(true);
+        }
+        if parameter.struct_size().is_none() || element.is_struct() {
+            return Ok(false);
+        }
+        Ok(self.layout(index)?.is_some_and(|layout| layout.is_made_of(element)))
+    }
+
+    /// Checks an array whose elements are parts of what the pointer at `index` points to.
+    #[cold]
+    fn check_whole_values(&self, index: usize, array: &Array) -> Result<()> {
+        let parameter = &self.parameters()[index];
+        let element = array.element_type();
+        let bytes = array.byte_range();
+        let size = parameter.bytes_of(1);
+        let has_padding = parameter.lanes() == Some(3);
+        let got = if !bytes.len().is_multiple_of(size) {
+            format!("a vector of {} {element}, which ends inside an element", array.len())
+        } else if has_padding && matches!(array.shape(), [_, .., 3]) && element != ElementType::U8 {
+            format!("rows of 3 {element}")
+        } else if !bytes.start.is_multiple_of(parameter.alignment()) {
+            let got = format!(
+                "a view that starts at byte {}, which is not aligned for that type",
+                bytes.start
+            );
+            return Err(self.wrong_argument(index, got));
+        } else {
+            return Ok(());
+        };
+        let mut help =
+            format!("each element takes the room of {} {element}", size / element.size());
+        if has_padding {
+            help +=
+                "; pad each three numbers with a fourth, or point to single ones and use vload3";
+        }
+        Err(self.argument_error(index, got, help))
+    }
+
     #[cold]
     fn misfit(&self, index: usize, argument: Arg) -> Error {
         let got = match argument {
@@ -139,7 +184,11 @@ impl Kernel {
             Arg::Array(array) if array.element_type().is_struct() => {
                 format!("`{}`, of {} bytes each", array.element_type(), array.element_type().size())
             }
+            Arg::Array(array) if is_by_value(&self.parameters()[index]) => {
+                format!("a vector of {} {}", array.len(), array.element_type())
+            }
             Arg::Array(array) => format!("a vector of {}", array.element_type()),
+            Arg::Null => "a null pointer".into(),
             Arg::Lanes(lanes) => format!(
                 "the numbers ({})",
                 Vec::from_iter(lanes.iter().map(Scalar::to_string)).join(" ")
@@ -153,14 +202,12 @@ impl Kernel {
     /// The error for passing what `got` describes to the parameter at `index`.
     #[cold]
     pub(crate) fn wrong_argument(&self, index: usize, got: String) -> Error {
-        let parameter = &self.parameters()[index];
-        Error::Argument {
-            kernel: self.name().into(),
-            parameter: parameter.to_string(),
-            position: index + 1,
-            got,
-            help: what_fits(parameter),
-        }
+        self.argument_error(index, got, what_fits(&self.parameters()[index]))
+    }
+
+    fn argument_error(&self, index: usize, got: String, help: String) -> Error {
+        let parameter = self.parameters()[index].to_string();
+        Error::Argument { kernel: self.name().into(), parameter, position: index + 1, got, help }
     }
 
     /// Checks that the kernel has `got` parameters.
@@ -179,11 +226,6 @@ fn is_by_value(parameter: &Parameter) -> bool {
     parameter.address_space() == AddressSpace::Private
 }
 
-/// A struct's alignment is not known, but divides its size.
-pub(super) fn alignment(parameter: &Parameter) -> usize {
-    1 << parameter.bytes_of(1).trailing_zeros()
-}
-
 /// The bytes of a vector or a struct that is passed by value, if the argument is one that fits.
 #[cold]
 fn packed(parameter: &Parameter, argument: &Arg) -> Result<Option<Vec<u8>>> {
@@ -191,7 +233,7 @@ fn packed(parameter: &Parameter, argument: &Arg) -> Result<Option<Vec<u8>>> {
     let encode = |lanes: &[Scalar]| {
         let mut bytes = Vec::with_capacity(size);
         for lane in lanes {
-            bytes.extend_from_slice(parameter.stored_type().try_encode(*lane)?.bytes());
+            bytes.extend_from_slice(parameter.encode(*lane)?.bytes());
         }
         bytes.resize(size, 0);
         (parameter.lanes() == Some(lanes.len())).then_some(bytes)
@@ -223,7 +265,9 @@ fn what_fits(parameter: &Parameter) -> String {
     if let Some(size) =
         parameter.struct_size().filter(|_| parameter.address_space() != AddressSpace::Local)
     {
-        format!("pass structs of that name, which has {size} bytes here, or their bytes as u8")
+        format!(
+            "pass its fields in order, structs of that name, or their bytes as u8: it has {size} bytes here"
+        )
     } else if parameter.is_array() {
         let writable = if parameter.is_output() { "writable " } else { "" };
         format!("pass a {writable}vector of {element}, or change the parameter's type")

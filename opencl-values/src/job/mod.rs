@@ -2,6 +2,7 @@
 
 mod argument;
 mod sizes;
+mod structs;
 #[cfg(test)]
 mod tests;
 mod views;
@@ -13,10 +14,12 @@ use parking_lot::Mutex;
 
 pub use argument::Arg;
 use argument::Checked;
+use structs::Conversion;
 
 use crate::array::Held;
 use crate::device::{Command, Operand, Work};
-use crate::{Access, Array, Error, Extents, Kernel, Range, Result};
+use crate::range::Grid;
+use crate::{Access, Array, Error, Kernel, Range, Result};
 
 /// A kernel with checked arguments.
 ///
@@ -26,8 +29,10 @@ use crate::{Access, Array, Error, Extents, Kernel, Range, Result};
 pub struct Job {
     kernel: Kernel,
     arguments: Vec<Checked>,
-    items: Extents,
-    group: Option<Extents>,
+    conversions: Vec<Conversion>,
+    /// The position of the first [`Arg::Output`].
+    requested: Option<usize>,
+    grid: Grid,
     has_views: bool,
     /// At least the device memory that its arrays take.
     bytes: usize,
@@ -63,8 +68,21 @@ impl Kernel {
     ) -> Result<Job, E> {
         self.check_count(given.len())?;
         let mut arguments = Vec::with_capacity(given.len());
+        let mut conversions = Vec::new();
+        let mut requested = None;
         for (index, argument) in given.enumerate() {
-            self.check(index, look_up(index, argument)?, &mut arguments)?;
+            let mut argument = look_up(index, argument)?;
+            match &argument {
+                Arg::Output(_) => _ = requested.get_or_insert(index),
+                Arg::Array(array) if array.fields().is_some() => {
+                    if let Some(conversion) = Conversion::new(self, index, array)? {
+                        argument = Arg::from(&conversion.declared);
+                        conversions.push(conversion);
+                    }
+                }
+                _ => {}
+            }
+            self.check(index, argument, &mut arguments)?;
         }
         let refusal = |cause| Error::Launch { kernel: self.name().into(), cause };
         let (mut has_views, mut bytes) = (false, 0_usize);
@@ -75,12 +93,13 @@ impl Kernel {
         if has_views {
             views::check_overlap(self, &arguments).map_err(refusal)?;
         }
-        let (items, group) = sizes::settle(self, &arguments, range).map_err(refusal)?;
+        let grid = sizes::settle(self, &arguments, range).map_err(refusal)?;
         Ok(Job {
             kernel: self.clone(),
             arguments,
-            items,
-            group,
+            conversions,
+            requested,
+            grid,
             has_views,
             bytes,
             last_run: Mutex::new(Run::Never),
@@ -107,9 +126,14 @@ impl Job {
     /// The arguments, with each output that was asked for as the array that it became.
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Arg> {
         let parameters = self.kernel.parameters();
-        self.arguments.iter().zip(parameters).map(|(argument, parameter)| {
+        self.arguments.iter().enumerate().map(|(index, argument)| {
+            if let Some(conversion) = self.conversions.iter().find(|each| each.index == index) {
+                return Arg::from(&conversion.given);
+            }
+            let parameter = &parameters[index];
             let element = parameter.stored_type();
             match argument {
+                Checked::Null => Arg::Null,
                 Checked::Input(array) | Checked::Output(array) => array.into(),
                 Checked::Scalar(bits) => element.decode(bits.bytes()).into(),
                 Checked::LocalBytes(bytes) => Arg::Local(bytes / parameter.bytes_of(1)),
@@ -118,14 +142,22 @@ impl Job {
         })
     }
 
+    /// The same job for another build of its kernel.
+    pub(crate) fn rebound(&self, kernel: &Kernel) -> Result<Self> {
+        Ok(Self { requested: self.requested, ..kernel.job(self.arguments(), self.range())? })
+    }
+
     /// Whether the job has `argument` at `index`, which exists. A number that fits is taken over.
     #[inline]
     pub(crate) fn accepts(&mut self, index: usize, argument: &Arg) -> bool {
         let parameter = &self.kernel.parameters()[index];
         match (&mut self.arguments[index], argument) {
-            (Checked::Input(mine) | Checked::Output(mine), Arg::Array(array)) => mine.is(array),
+            (Checked::Input(mine) | Checked::Output(mine), Arg::Array(array)) => {
+                mine.is(array) && self.conversions.is_empty()
+            }
+            (Checked::Null, Arg::Null) => true,
             (Checked::Scalar(mine), Arg::Scalar(number)) => {
-                let Some(bits) = parameter.stored_type().try_encode(*number) else { return false };
+                let Some(bits) = parameter.encode(*number) else { return false };
                 if *mine != bits {
                     *mine = bits;
                     *self.last_run.get_mut() = Run::Never;
@@ -139,7 +171,8 @@ impl Job {
 
     /// The launch sizes, with those that were left to a default filled in.
     pub fn range(&self) -> Range {
-        Range { items: Some(self.items), group: self.group }
+        let Grid { items, group, offset } = self.grid;
+        Range { items: Some(items), group, offset }
     }
 
     /// The array at this position among the arguments, if that one is an array.
@@ -155,13 +188,35 @@ impl Job {
         })
     }
 
+    /// The first output that was asked for with [`Arg::Output`], or else the first of
+    /// [`Self::outputs`].
+    pub fn result(&self) -> Option<&Array> {
+        self.requested.and_then(|index| self.array(index)).or_else(|| self.outputs().next())
+    }
+
     /// Starts the job on the present contents of its arrays. It waits only if the device is
-    /// thousands of commands behind. After an error here, no array has changed.
+    /// thousands of commands behind, or if it may write a [`Struct`](crate::Struct) whose own layout
+    /// is not the kernel's. After an error in starting it, no array has changed.
+    #[inline]
     pub fn run(&self) -> Result<()> {
-        if self.items.count() == 0 {
+        if self.conversions.is_empty() { self.launch() } else { self.launch_with_conversions() }
+    }
+
+    #[cold]
+    fn launch_with_conversions(&self) -> Result<()> {
+        let parameter = |conversion: &Conversion| &self.kernel.parameters()[conversion.index];
+        let pointed_to = || self.conversions.iter().filter(|each| parameter(each).is_array());
+        pointed_to().try_for_each(Conversion::copy_in)?;
+        self.launch()?;
+        pointed_to().filter(|each| parameter(each).is_output()).try_for_each(Conversion::copy_out)
+    }
+
+    fn launch(&self) -> Result<()> {
+        if self.grid.items.count() == 0 {
             *self.last_run.lock() = Run::Empty;
             return Ok(());
         }
+        self.kernel.check_variables(&self.grid)?;
         let device = self.kernel.device();
         device.0.dispatcher.make_room()?;
 
@@ -183,8 +238,7 @@ impl Job {
                     _ => residence.on_device(device, writes)?,
                 };
                 if buffer.block.memory.borrowed_at.is_some() {
-                    residence
-                        .align_buffer(argument::alignment(&self.kernel.parameters()[index]))?;
+                    residence.align_buffer(self.kernel.parameters()[index].alignment())?;
                 }
             }
         }
@@ -200,7 +254,7 @@ impl Job {
             }
             _ => {
                 let entry = Arc::clone(&self.kernel.0.entry);
-                let work = Work::Launch { entry, items: self.items, group: self.group };
+                let work = Work::Launch { entry, grid: self.grid };
                 let command = Command::new(work, self.operands(&held));
                 device.0.dispatcher.submit(&command)?;
                 *last_run = Run::Launched(command);
@@ -239,6 +293,7 @@ impl Job {
         let operands = self.arguments.iter().map(|argument| match argument {
             Checked::Input(array) => Operand::Input(Arc::clone(held.block(array))),
             Checked::Output(array) => Operand::Output(Arc::clone(held.block(array))),
+            Checked::Null => Operand::Null,
             Checked::Scalar(bits) => Operand::Scalar(*bits),
             Checked::LocalBytes(bytes) => Operand::LocalBytes(*bytes),
             Checked::Packed(packed) => Operand::Bytes(Arc::clone(&packed.1)),
@@ -272,6 +327,6 @@ impl Job {
 
 impl fmt::Debug for Job {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "Job({}, {:?} items)", self.kernel.name(), self.items.as_slice())
+        write!(out, "Job({}, {:?} items)", self.kernel.name(), self.grid.items.as_slice())
     }
 }

@@ -1,24 +1,24 @@
 //! Settles a job's launch sizes, and refuses those that the device cannot run.
 
 use super::argument::Checked;
-use crate::{Extents, Kernel, Range};
+use crate::range::Grid;
+use crate::{Extents, Kernel, Parameter, Range};
 
 /// The most work-items in one launch. Drivers abort or overflow on counts near the range of
 /// their own integers.
 const MOST_ITEMS: u64 = 1 << 40;
 
-/// The work-items and the group of a launch. The error is the cause of the refusal.
-pub fn settle(
-    kernel: &Kernel,
-    arguments: &[Checked],
-    range: Range,
-) -> Result<(Extents, Option<Extents>), String> {
+/// The sizes of a launch. The error is the cause of the refusal.
+pub fn settle(kernel: &Kernel, arguments: &[Checked], range: Range) -> Result<Grid, String> {
     let items = match range.items {
         Some(items) => items,
         None => common_length(kernel, arguments)?.into(),
     };
     if items.count() as u64 > MOST_ITEMS {
         return Err(format!("{:?} work-items are more than 2^40", items.as_slice()));
+    }
+    if let Some(offset) = range.offset {
+        check_offset(items, offset)?;
     }
     let required = kernel.0.limits.required_group;
     let group = range.group.or(required.map(|sizes| Extents { sizes, axes: items.axes }));
@@ -33,26 +33,36 @@ pub fn settle(
     if needed > available {
         return Err(format!("it needs {needed} bytes of local memory; the device has {available}"));
     }
-    Ok((items, group))
+    let offset = range.offset.filter(|offset| offset.as_slice().iter().any(|id| *id > 0));
+    Ok(Grid { items, group, offset })
+}
+
+fn check_offset(items: Extents, offset: Extents) -> Result<(), String> {
+    let (items, offset) = (items.as_slice(), offset.as_slice());
+    if offset.len() != items.len() {
+        return Err(format!(
+            "the offset {offset:?} and the {items:?} work-items differ in their axes"
+        ));
+    }
+    if offset.iter().any(|first| *first as u64 > MOST_ITEMS) {
+        return Err(format!("the offset {offset:?} is more than 2^40"));
+    }
+    Ok(())
 }
 
 fn common_length(kernel: &Kernel, arguments: &[Checked]) -> Result<usize, String> {
-    let mut lengths = (arguments.iter().zip(kernel.parameters()))
-        .filter_map(|(argument, parameter)| Some((argument.array()?, parameter)))
-        .map(|(array, it)| {
-            if it.stride() == 1 {
-                (array.len(), it)
-            } else {
-                (array.byte_range().len() / it.bytes_of(1), it)
-            }
-        });
+    let arrays = (arguments.iter().zip(kernel.parameters()))
+        .filter_map(|(argument, parameter)| Some((argument.array()?, parameter)));
+    let is_unknown = |parameter: &Parameter| {
+        parameter.element_type().is_none() && parameter.struct_size().is_none()
+    };
+    let mut lengths = arrays.clone().map(|(array, parameter)| match parameter.bytes_of(1) {
+        size if size == array.element_type().size() => (array.len(), parameter),
+        size => (array.byte_range().len() / size, parameter),
+    });
     let (len, first) =
         lengths.next().ok_or("it has no vector, so name the number of work-items")?;
-    if kernel
-        .parameters()
-        .iter()
-        .any(|it| it.is_array() && it.element_type().is_none() && it.struct_size().is_none())
-    {
+    if arrays.clone().any(|(_, parameter)| is_unknown(parameter)) {
         return Err("it takes a vector of unknown type, so name the number of work-items".into());
     }
     match lengths.find(|(other, _)| *other != len) {

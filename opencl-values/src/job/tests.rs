@@ -2,6 +2,7 @@
 
 use parking_lot::Mutex;
 
+use crate::range::Grid;
 use crate::{Array, Device, Error, Job, Kernel, Program, Range};
 
 /// A test that occupies the dispatcher would send the other's launch through the backlog.
@@ -16,7 +17,7 @@ fn increment() -> Kernel {
 
 fn doomed(kernel: &Kernel, out: &Array, x: &Array) -> Job {
     let job = kernel.job([out.into(), x.into()], Range::default()).unwrap();
-    Job { group: Some((1 << 30).into()), ..job }
+    Job { grid: Grid { group: Some((1 << 30).into()), ..job.grid }, ..job }
 }
 
 #[test]

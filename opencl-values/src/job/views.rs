@@ -7,6 +7,7 @@ use super::Job;
 use super::argument::Checked;
 use crate::array::Held;
 use crate::device::{Buffer, Command, Entry, Operand, Part, Work};
+use crate::element::Bits;
 use crate::{Array, ElementType, Kernel, Result};
 
 /// Refuses arguments that overlap in part where the kernel may write one: that is a race.
@@ -46,6 +47,9 @@ impl Job {
         let mut stand_ins: Vec<(&Array, Buffer)> = Vec::new();
         let entry = self.shifted_entry();
         for (at, argument) in self.arguments.iter().enumerate() {
+            if entry.is_some() && matches!(argument, Checked::Null) {
+                operands.push(Operand::Scalar(Bits::zero(ElementType::U64)));
+            }
             let Some(array) = argument.array() else { continue };
             let range = array.byte_range();
             if entry.is_some() {
@@ -65,7 +69,7 @@ impl Job {
             }
         }
         let entry = Arc::clone(entry.unwrap_or(&self.kernel.0.entry));
-        let work = Work::Launch { entry, items: self.items, group: self.group };
+        let work = Work::Launch { entry, grid: self.grid };
         Ok((Command::new(work, operands), stand_ins.into_iter().map(|it| it.1).collect()))
     }
 }

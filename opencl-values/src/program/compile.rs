@@ -1,23 +1,38 @@
 //! Runs a driver's compiler, and makes up for its habits.
 
+use super::log::name_the_source;
 use super::source::Source;
+use super::variables;
 use crate::driver::{self, Describing};
 use crate::{Device, Error, Result};
 
-/// Compiles `source`, and makes each of its kernels in the order of the source.
-pub fn kernels(
-    device: Device,
-    name: &str,
-    source: &Source,
-) -> Result<Vec<(String, driver::Kernel)>> {
+/// A program that compiled, with its kernels in the order of the source.
+pub struct Output {
+    pub program: driver::Program,
+    pub kernels: Vec<(String, driver::Kernel)>,
+}
+
+impl Output {
+    pub fn of(program: driver::Program) -> Result<Self> {
+        let mut kernels = Vec::new();
+        for name in program.kernel_names()? {
+            let kernel = program.kernel(&name)?;
+            kernels.push((name, kernel));
+        }
+        Ok(Self { program, kernels })
+    }
+}
+
+/// Compiles `source`. An error's log calls it `name`.
+pub fn kernels(device: Device, name: &str, source: &Source) -> Result<Output> {
     let log = match compile(device, "", source, Describing::Parameters)? {
-        Ok(program) => return each_kernel(&program),
+        Ok(program) => return Output::of(program),
         Err(log) => log,
     };
     if log.contains("ptxas")
-        && let Some(kernels) = with_parameterless_apart(device, source)?
+        && let Some(output) = with_parameterless_apart(device, source)?
     {
-        return Ok(kernels);
+        return Ok(output);
     }
     let device = device.info().name.clone();
     Err(Error::Build { program: name.into(), device, log: name_the_source(&log, name) })
@@ -29,46 +44,38 @@ fn compile(
     source: &Source,
     describing: Describing,
 ) -> Result<Result<driver::Program, String>> {
-    device.compile_with(
-        &[prefix, &source.text].concat(),
-        &source.flags,
-        describing,
-        source.is_self_contained,
-    )
+    let text = [prefix, &source.text].concat();
+    let flags = source.flags.clone() + &variables::separating_flag(device, &source.flags);
+    device.compile_with(&text, &flags, describing, source.is_self_contained)
 }
 
-pub fn each_kernel(program: &driver::Program) -> Result<Vec<(String, driver::Kernel)>> {
-    let names = program.kernel_names()?.into_iter();
-    names.map(|name| program.kernel(&name).map(|kernel| (name, kernel))).collect()
+/// Builds `source` with code of ours after it. `None` if that does not compile.
+pub fn with_appendix(
+    device: Device,
+    source: &Source,
+    appendix: &str,
+) -> Result<Option<driver::Program>> {
+    let text = format!("{}\n\n{appendix}", source.text);
+    // The user has had the warnings already, and `-Werror` is not meant for the appendix.
+    let flags = source.flags.split_whitespace().filter(|flag| *flag != "-Werror");
+    let flags = Vec::from_iter(flags.chain(["-w"])).join(" ");
+    Ok(device.compile_with(&text, &flags, Describing::Nothing, source.is_self_contained)?.ok())
 }
 
 /// NVIDIA's assembler rejects the description of a kernel without parameters. Those kernels are
 /// taken from a build without descriptions, and the rest from one where they have a parameter.
-fn with_parameterless_apart(
-    device: Device,
-    source: &Source,
-) -> Result<Option<Vec<(String, driver::Kernel)>>> {
+fn with_parameterless_apart(device: Device, source: &Source) -> Result<Option<Output>> {
     let Ok(bare) = compile(device, "", source, Describing::Nothing)? else { return Ok(None) };
-    let mut kernels = each_kernel(&bare)?;
-    let macros: String = (kernels.iter().filter(|(_, kernel)| kernel.is_parameterless()))
+    let mut output = Output::of(bare)?;
+    let macros: String = (output.kernels.iter().filter(|(_, kernel)| kernel.is_parameterless()))
         .map(|(name, _)| format!("#define {name}(none) {name}(int unused)\n"))
         .collect();
     let Ok(described) = compile(device, &macros, source, Describing::Parameters)? else {
         return Ok(None);
     };
-    for (name, kernel) in kernels.iter_mut().filter(|(_, kernel)| !kernel.is_parameterless()) {
+    for (name, kernel) in output.kernels.iter_mut().filter(|(_, kernel)| !kernel.is_parameterless())
+    {
         *kernel = described.kernel(name)?;
     }
-    Ok(Some(kernels))
-}
-
-/// Puts `name` where a log has NVIDIA's or PoCL's own name for the source.
-fn name_the_source(log: &str, name: &str) -> String {
-    let renamed = log.split_inclusive([' ', '\n', '=']).map(|word| match word.split_once(':') {
-        Some((file, place)) if file == "<kernel>" || file.contains("/tempfile_") => {
-            format!("{name}:{place}")
-        }
-        _ => word.into(),
-    });
-    renamed.collect()
+    Ok(Some(output))
 }

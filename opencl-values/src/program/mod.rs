@@ -1,50 +1,29 @@
 //! Compiled programs and their kernels.
 
+mod cache;
 mod compile;
+mod log;
+mod members;
 mod shifted;
 mod signature;
 mod source;
+mod spirv;
 mod typedefs;
+mod variables;
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
-
 pub use signature::Parameter;
 pub use source::BuildOptions;
 use source::Source;
+use variables::Variables;
 
 use crate::device::{Entry, digest};
 use crate::driver::{self, KernelLimits};
+use crate::structs::Layout;
 use crate::{Device, Error, Result};
-
-/// How many programs stay in memory after their last use.
-const MOST_KEPT: usize = 256;
-
-/// It is locked while its program is built, so that threads which want the same one share a build.
-type Slot = Arc<Mutex<Option<Arc<[Kernel]>>>>;
-
-/// Programs by their device and the digest of their source and options, the last used first.
-static KEPT: Mutex<VecDeque<(Device, [u8; 32], Slot)>> = Mutex::new(VecDeque::new());
-
-fn slot(device: Device, source: &Source) -> Slot {
-    if !source.is_self_contained {
-        return Slot::default();
-    }
-    let (key, mut kept) = (digest(&[&source.flags, &source.text]), KEPT.lock());
-    let found =
-        kept.iter().position(|it| it.0 == device && it.1 == key).and_then(|at| kept.remove(at));
-    let slot = found.map(|it| it.2).unwrap_or_default();
-    kept.truncate(MOST_KEPT - 1);
-    kept.push_front((device, key, Arc::clone(&slot)));
-    slot
-}
-
-/// The first bytes of a SPIR-V module, in either byte order.
-const SPIRV_MAGIC: [[u8; 4]; 2] = [[3, 2, 0x23, 7], [7, 0x23, 2, 3]];
 
 /// OpenCL C, compiled for one device.
 ///
@@ -54,7 +33,17 @@ const SPIRV_MAGIC: [[u8; 4]; 2] = [[3, 2, 0x23, 7], [7, 0x23, 2, 3]];
 pub struct Program {
     name: Arc<str>,
     device: Device,
-    kernels: Arc<[Kernel]>,
+    build: Arc<Build>,
+}
+
+/// What came of one run of the compiler.
+#[derive(Debug)]
+struct Build {
+    kernels: Vec<Kernel>,
+    warnings: String,
+    /// Builds with the same digest can stand for each other. One has none if it has variables, or
+    /// if the compiler has read files by itself.
+    digest: Option<[u8; 32]>,
 }
 
 impl Program {
@@ -72,15 +61,13 @@ impl Program {
         options: &BuildOptions,
     ) -> Result<Self> {
         let source = Arc::new(Source::new(name, source, options)?);
-        let kernels = match &mut *slot(device, &source).lock() {
-            Some(kernels) => Arc::clone(kernels),
-            empty => Arc::clone(empty.insert(described(
-                device,
-                compile::kernels(device, name, &source)?,
-                Some(&source),
-            )?)),
+        let digest = source.is_self_contained.then(|| digest(&[&source.flags, &source.text]));
+        let build = || Build::of_source(device, name, &source, digest);
+        let build = match digest {
+            Some(digest) => cache::get_or_build(device, digest, build)?,
+            None => Arc::new(build()?),
         };
-        Ok(Self { name: name.into(), device, kernels })
+        Ok(Self { name: name.into(), device, build })
     }
 
     /// Reads and compiles a file of OpenCL C, or of SPIR-V.
@@ -97,7 +84,7 @@ impl Program {
         let (path, name) = (path.as_ref(), path.as_ref().to_string_lossy());
         let refusal = |cause| Error::ProgramFile { path: path.into(), cause };
         let bytes = source::read_file(path).map_err(refusal)?;
-        if path.extension().is_some_and(|it| it == "spv") || is_spirv(&bytes) {
+        if path.extension().is_some_and(|it| it == "spv") || spirv::is_module(&bytes) {
             return Self::from_spirv(device, &name, &bytes, options);
         }
         if bytes.is_empty() {
@@ -107,28 +94,48 @@ impl Program {
     }
 
     /// Passes a SPIR-V module to a device that [takes it](crate::DeviceInfo::has_spirv).
-    /// The driver must be able to describe its kernels' parameters.
     pub fn from_spirv(
         device: Device,
         name: &str,
         module: &[u8],
         options: &BuildOptions,
     ) -> Result<Self> {
-        let refusal = |cause| Err(Error::ProgramFile { path: name.into(), cause });
+        let refusal = |cause| Error::ProgramFile { path: name.into(), cause };
         let info = device.info();
         if !info.has_spirv {
-            return refusal(format!("{} does not take SPIR-V; give OpenCL C source", info.name));
+            let cause = format!("{} does not take SPIR-V; give OpenCL C source", info.name);
+            return Err(refusal(cause));
         }
-        if !is_spirv(module) || !module.len().is_multiple_of(4) {
-            return refusal("it is not a SPIR-V module".into());
-        }
+        let module = spirv::Module::read(module).map_err(refusal)?;
         let failure = |log| Error::Build { program: name.into(), device: info.name.clone(), log };
-        let program = device.compile_spirv(module, &options.flags)?.map_err(failure)?;
-        Ok(Self {
-            name: name.into(),
-            device,
-            kernels: described(device, compile::each_kernel(&program)?, None)?,
-        })
+        let bytes = bytemuck::cast_slice(module.words());
+        let program = device.compile_spirv(bytes, &options.flags)?.map_err(failure)?;
+        let output = compile::Output::of(program)?;
+        let variables = (output.program.variable_bytes() > Some(0)).then(Arc::default);
+        let mut kernels = Vec::new();
+        for (name, kernel) in output.kernels {
+            let parameters = module.parameters(&name).map_err(refusal)?;
+            if parameters.len() != kernel.parameter_count() {
+                return Err(refusal(format!("the driver gives `{name}` other parameters")));
+            }
+            let (parameters, layouts): (_, Vec<_>) = parameters.into_iter().unzip();
+            let layouts = layouts.into_iter().map(OnceLock::from).collect();
+            let compiled = Compiled::new(device, name, kernel, parameters, variables.clone());
+            kernels.push(Kernel(Arc::new(Compiled { layouts, ..compiled })));
+        }
+        let digest = variables.is_none().then(|| digest(&[options.flags.as_bytes(), bytes]));
+        let build = Build { kernels, warnings: log::warnings(&output.program.log()), digest };
+        Ok(Self { name: name.into(), device, build: Arc::new(build) })
+    }
+
+    /// The compiler's warnings, one on each line. They are kept with a cached binary.
+    pub fn warnings(&self) -> String {
+        log::name_the_source(&self.build.warnings, &self.name)
+    }
+
+    /// Equal for programs of one device that can stand for each other. `None` if no other can.
+    pub(crate) fn digest(&self) -> Option<[u8; 32]> {
+        self.build.digest
     }
 
     /// The device that the program was compiled for.
@@ -138,64 +145,46 @@ impl Program {
 
     /// All kernels of the program.
     pub fn kernels(&self) -> &[Kernel] {
-        &self.kernels
+        &self.build.kernels
     }
 
     /// The kernel with this name.
     pub fn kernel(&self, name: &str) -> Result<&Kernel> {
-        self.kernels.iter().find(|kernel| kernel.name() == name).ok_or_else(|| {
+        self.kernels().iter().find(|kernel| kernel.name() == name).ok_or_else(|| {
             Error::UnknownKernel {
                 program: self.name.to_string(),
                 name: name.into(),
-                known: self.kernels.iter().map(|kernel| kernel.name().into()).collect(),
+                known: self.kernels().iter().map(|kernel| kernel.name().into()).collect(),
             }
         })
     }
 }
 
-fn is_spirv(bytes: &[u8]) -> bool {
-    SPIRV_MAGIC.iter().any(|magic| bytes.starts_with(magic))
-}
-
-fn described(
-    device: Device,
-    built: Vec<(String, driver::Kernel)>,
-    source: Option<&Arc<Source>>,
-) -> Result<Arc<[Kernel]>> {
-    let mut kernels = Vec::new();
-    for (name, kernel) in built {
-        let parameters = kernel.parameters()?.into_iter().map(Parameter::new).collect();
-        let (limits, entry) = (kernel.limits, Arc::new(Entry::new(name, kernel)));
-        kernels.push(Compiled {
-            device,
-            entry,
-            parameters,
-            limits,
-            source: source.cloned(),
-            shifted: OnceLock::new(),
-        });
-    }
-    source.map_or(Ok(()), |source| resolve_typedefs(device, source, &mut kernels))?;
-    Ok(kernels.into_iter().map(|kernel| Kernel(Arc::new(kernel))).collect())
-}
-
-fn resolve_typedefs(device: Device, source: &Source, kernels: &mut [Compiled]) -> Result<()> {
-    let unknown: Vec<_> = (kernels.iter_mut().flat_map(|kernel| &mut kernel.parameters))
-        .filter(|it| it.number.is_none() && typedefs::is_users_own(&it.type_name))
-        .collect();
-    let mut names: Vec<_> = unknown.iter().map(|parameter| parameter.type_name.clone()).collect();
-    names.sort();
-    names.dedup();
-    if !names.is_empty() {
-        let resolved = typedefs::resolve(device, source, &names)?;
-        for parameter in unknown {
-            if let Some(found) = resolved.get(&parameter.type_name) {
-                parameter.number = found.number;
-                parameter.struct_size = found.size.filter(|_| found.number.is_none());
-            }
+impl Build {
+    fn of_source(
+        device: Device,
+        name: &str,
+        source: &Arc<Source>,
+        digest: Option<[u8; 32]>,
+    ) -> Result<Self> {
+        let output = compile::kernels(device, name, source)?;
+        let has_variables = variables::are_allowed(device, &source.flags)
+            && output.program.variable_bytes() != Some(0);
+        let variables = has_variables.then(Arc::default);
+        let mut kernels = Vec::new();
+        for (name, kernel) in output.kernels {
+            let parameters = kernel.parameters()?.into_iter().map(Parameter::new).collect();
+            let compiled = Compiled::new(device, name, kernel, parameters, variables.clone());
+            kernels.push(Compiled { source: Some(Arc::clone(source)), ..compiled });
         }
+        let parameters = kernels.iter_mut().flat_map(|kernel| &mut kernel.parameters);
+        typedefs::resolve(device, source, parameters)?;
+        Ok(Self {
+            kernels: kernels.into_iter().map(|kernel| Kernel(Arc::new(kernel))).collect(),
+            warnings: log::warnings(&output.program.log()),
+            digest: digest.filter(|_| !has_variables),
+        })
     }
-    Ok(())
 }
 
 /// A kernel of a [`Program`]. It prints as its declaration, and any thread may use it.
@@ -204,11 +193,40 @@ pub struct Kernel(pub(crate) Arc<Compiled>);
 
 pub(crate) struct Compiled {
     device: Device,
-    parameters: Box<[Parameter]>,
+    parameters: Vec<Parameter>,
+    /// For each parameter, the members of its struct, once they have been asked for.
+    layouts: Vec<OnceLock<Option<Layout>>>,
     pub entry: Arc<Entry>,
     pub limits: KernelLimits,
     source: Option<Arc<Source>>,
     shifted: OnceLock<Option<Arc<Entry>>>,
+    variables: Option<Arc<Variables>>,
+}
+
+impl Compiled {
+    fn new(
+        device: Device,
+        name: String,
+        kernel: driver::Kernel,
+        parameters: Vec<Parameter>,
+        variables: Option<Arc<Variables>>,
+    ) -> Self {
+        let limits = kernel.limits;
+        let entry = match &variables {
+            Some(variables) => Entry::ordered(name, kernel, Arc::clone(&variables.last_launch)),
+            None => Entry::new(name, kernel),
+        };
+        Self {
+            device,
+            layouts: vec![OnceLock::new(); parameters.len()],
+            parameters,
+            entry: Arc::new(entry),
+            limits,
+            source: None,
+            shifted: OnceLock::new(),
+            variables,
+        }
+    }
 }
 
 impl Kernel {

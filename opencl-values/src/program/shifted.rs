@@ -5,58 +5,61 @@
 
 use std::sync::Arc;
 
-use super::Kernel;
+use super::{Kernel, compile};
 use crate::AddressSpace;
 use crate::device::Entry;
-use crate::driver::Describing;
 
 impl Kernel {
-    /// The variant, which is built when first asked for. There is none for SPIR-V, nor where a
-    /// kernel that declares local memory cannot be called, which OpenCL leaves to the driver.
+    /// The variant, which is built when first asked for, if there can be one.
     pub(crate) fn shifted(&self) -> Option<&Arc<Entry>> {
         self.0.shifted.get_or_init(|| self.build_shifted()).as_ref()
     }
 
     fn build_shifted(&self) -> Option<Arc<Entry>> {
-        let (device, source) = (self.device(), self.0.source.as_ref()?);
-        if self.0.limits.local_memory > 0 && device.info().platform != "NVIDIA CUDA" {
+        // A second build would read the headers as they are now, and have variables of its own.
+        let source = self.0.source.as_ref().filter(|source| source.is_self_contained)?;
+        if self.0.variables.is_some() {
             return None;
         }
-        let (mut declared, mut offsets, mut passed) = (Vec::new(), Vec::new(), Vec::new());
+        // OpenCL leaves it to the driver whether a kernel that declares local memory can be called.
+        if self.0.limits.local_memory > 0 && self.device().info().platform != "NVIDIA CUDA" {
+            return None;
+        }
+        let name = format!("{}_shifted_by_atomese", self.name());
+        let program = compile::with_appendix(self.device(), source, &self.caller(&name)).ok()??;
+        let kernel = program.kernel(&name).ok()?;
+        (kernel.limits.largest_group >= self.largest_group())
+            .then(|| Arc::new(Entry::new(self.name().into(), kernel)))
+    }
+
+    /// The source of the variant.
+    fn caller(&self, name: &str) -> String {
+        let mut declared = Vec::new();
+        let mut offsets = Vec::new();
+        let mut passed = Vec::new();
         for (at, parameter) in self.parameters().iter().enumerate() {
-            let (name, ty) = (format!("atomese_{at}"), &parameter.type_name);
-            let space = if parameter.address_space() == AddressSpace::Constant {
-                "constant"
-            } else {
-                "global"
+            let name = format!("atomese_{at}");
+            let space = match parameter.address_space() {
+                AddressSpace::Constant => "constant",
+                AddressSpace::Local => "local",
+                _ => "global",
             };
             if parameter.is_array() {
                 declared.push(format!("{space} char *{name}"));
                 offsets.push(format!("ulong {name}_offset"));
-                passed.push(format!("({space} void *)({name} + {name}_offset)"));
+                // The sum of a null pointer and 0 is not sure to be null.
+                passed.push(format!(
+                    "({space} void *)({name}_offset ? {name} + {name}_offset : {name})"
+                ));
             } else {
-                let is_local = parameter.address_space() == AddressSpace::Local;
-                declared.push(if is_local {
-                    format!("local {ty} *{name}")
-                } else {
-                    format!("{ty} {name}")
+                declared.push(match parameter.address_space() {
+                    AddressSpace::Local => format!("local {} *{name}", parameter.type_name),
+                    _ => format!("{} {name}", parameter.type_name),
                 });
                 passed.push(name);
             }
         }
-        let name = format!("{}_shifted_by_atomese", self.name());
-        let (declared, passed) = ([declared, offsets].concat().join(", "), passed.join(", "));
-        let text = format!(
-            "{}\n\nkernel void {name}({declared}) {{ {}({passed}); }}\n",
-            source.text,
-            self.name()
-        );
-        let program = device
-            .compile_with(&text, &source.flags, Describing::Nothing, source.is_self_contained)
-            .ok()?
-            .ok()?;
-        let kernel = program.kernel(&name).ok()?;
-        (kernel.limits.largest_group >= self.largest_group())
-            .then(|| Arc::new(Entry::new(self.name().into(), kernel)))
+        let declared = [declared, offsets].concat().join(", ");
+        format!("kernel void {name}({declared}) {{ {}({}); }}\n", self.name(), passed.join(", "))
     }
 }

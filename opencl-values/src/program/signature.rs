@@ -3,7 +3,8 @@
 use std::fmt;
 
 use crate::driver::ParameterInfo;
-use crate::{AddressSpace, ElementType};
+use crate::element::Bits;
+use crate::{AddressSpace, ElementType, Scalar};
 
 /// The widths of OpenCL's vector types, with 1 for a plain number.
 pub const LANES: [usize; 6] = [1, 2, 3, 4, 8, 16];
@@ -18,6 +19,11 @@ pub struct NumberType {
 impl NumberType {
     pub fn all() -> impl Iterator<Item = Self> {
         Self::elements().flat_map(|element| LANES.map(|lanes| Self { element, lanes }))
+    }
+
+    /// A vector of three takes the room of four.
+    pub fn size(self) -> usize {
+        self.element.size() * self.lanes.next_power_of_two()
     }
 
     /// Booleans and complex numbers are other views of these.
@@ -52,10 +58,14 @@ pub struct Parameter {
     name: String,
     /// Without the star of a pointer.
     pub(super) type_name: String,
-    /// `None` for a struct, an image, or anything else that is not made of numbers alone.
+    /// The type itself, or what an array or an atomic holds. `None` for a struct or an image.
     pub(super) number: Option<NumberType>,
-    /// The size of a struct, if the compiler told it.
-    pub(super) struct_size: Option<usize>,
+    /// The bytes of one value, if they are known.
+    pub(super) size: Option<usize>,
+    /// Whether a vector of `u8` stands for its values, as it does for all but plain numbers.
+    pub(super) takes_bytes: bool,
+    /// Whether its integers have no sign and its structs no name, as in SPIR-V.
+    pub(super) is_erased: bool,
     space: AddressSpace,
     is_pointer: bool,
     is_const: bool,
@@ -64,16 +74,23 @@ pub struct Parameter {
 impl Parameter {
     pub(super) fn new(info: ParameterInfo) -> Self {
         let type_name = info.type_name.trim_end_matches(['*', ' ']);
+        // A pointer to an array is reported with its address space.
+        let spaces = ["__global ", "__constant ", "__local ", "const ", "volatile "];
+        let type_name =
+            spaces.iter().fold(type_name.into(), |name: String, word| name.replace(word, ""));
+        let number = NumberType::parse(&type_name);
         Self {
             // PoCL renames a parameter that is called after a built-in function, such as `step`.
             name: info.name.trim_start_matches("_cl_").into(),
-            type_name: type_name.into(),
-            number: NumberType::parse(type_name),
-            struct_size: None,
+            number,
+            size: number.map(NumberType::size),
+            takes_bytes: number.is_none(),
+            is_erased: false,
             space: info.space,
             // Images are in the global space too, and a typedef can hide a pointer's star.
-            is_pointer: info.space != AddressSpace::Private && !is_image(type_name),
+            is_pointer: info.space != AddressSpace::Private && !is_image(&type_name),
             is_const: info.is_const,
+            type_name,
         }
     }
 
@@ -87,7 +104,7 @@ impl Parameter {
         self.space
     }
 
-    /// The type of its numbers, through any typedef. `None` for a struct or an image.
+    /// The type of its numbers, through any typedef, array or atomic. `None` for a struct or an image.
     pub fn element_type(&self) -> Option<ElementType> {
         self.number.map(|number| number.element)
     }
@@ -109,7 +126,7 @@ impl Parameter {
 
     /// The size of this many of its values.
     pub(crate) fn bytes_of(&self, values: usize) -> usize {
-        values.saturating_mul(self.stride() * self.stored_type().size())
+        values.saturating_mul(self.size.unwrap_or(1))
     }
 
     /// Whether its values can be made of such elements.
@@ -121,14 +138,30 @@ impl Parameter {
             (Some((U8 | I8, _)), Bool)
             | (Some((F32, 2)), ComplexF32)
             | (Some((F64, 2)), ComplexF64) => true,
-            (None, U8) => true,
+            (Some((own, _)), _) if self.is_erased => own.with_other_sign() == element,
+            (_, U8) => self.takes_bytes,
             (None, _) if self.type_name == "void" => true,
             (None, Struct(_)) => {
-                self.type_name.rsplit(' ').next() == element.name().rsplit(' ').next()
-                    && self.struct_size.is_none_or(|size| size == element.size())
+                let is_named =
+                    self.type_name.rsplit(' ').next() == element.name().rsplit(' ').next();
+                (is_named || self.is_erased) && self.size.is_none_or(|size| size == element.size())
             }
             _ => false,
         }
+    }
+
+    /// A number as it is passed for this parameter, if its type can hold that.
+    #[inline]
+    pub(crate) fn encode(&self, number: Scalar) -> Option<Bits> {
+        let element = self.stored_type();
+        let other_sign = || element.with_other_sign().try_encode(number).filter(|_| self.is_erased);
+        element.try_encode(number).or_else(other_sign)
+    }
+
+    /// What the address of a value must be a multiple of. That of a struct is not known, but
+    /// divides its size.
+    pub(crate) fn alignment(&self) -> usize {
+        self.number.map_or(1 << self.bytes_of(1).trailing_zeros(), NumberType::size)
     }
 
     /// How many numbers a value has, if it is made of numbers.
@@ -137,13 +170,14 @@ impl Parameter {
     }
 
     pub(crate) fn struct_size(&self) -> Option<usize> {
-        self.struct_size
+        self.size.filter(|_| self.number.is_none())
     }
 
     /// How many numbers one of its values takes up: four for a `float4`, and for a `float3`.
     /// For a struct these are bytes.
+    #[inline]
     pub(crate) fn stride(&self) -> usize {
-        self.number.map_or(self.struct_size.unwrap_or(1), |number| number.lanes.next_power_of_two())
+        self.bytes_of(1) >> self.stored_type().size().trailing_zeros()
     }
 }
 

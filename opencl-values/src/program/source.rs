@@ -160,7 +160,7 @@ impl Reader<'_> {
             .map_err(|cause| format!("it includes {}: {cause}", file.display()))?;
         let is_guarded = text.trim_start_matches('\u{feff}').lines().any(is_once);
         if is_guarded {
-            let hash: String = digest(&[&file.to_string_lossy()])[..8]
+            let hash: String = digest(&[file.as_os_str().as_encoded_bytes()])[..8]
                 .iter()
                 .map(|it| format!("{it:02x}"))
                 .collect();

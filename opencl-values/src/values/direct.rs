@@ -15,6 +15,13 @@ pub enum Given {
     Value(Value),
     /// An argument that needs no looking up.
     Arg(Arg),
+    /// Scheme's `#f`: a null pointer, or the number 0.
+    False,
+}
+
+/// What `#f` is to the parameter at `index`.
+pub fn as_false(kernel: &Kernel, index: usize) -> Arg {
+    if kernel.parameters()[index].is_array() { Arg::Null } else { 0.into() }
 }
 
 impl From<Value> for Given {
@@ -42,6 +49,7 @@ pub fn bind(
     }
     kernel.job_with(arguments, range, |index, argument| match argument {
         Given::Arg(argument) => Ok(argument),
+        Given::False => Ok(as_false(kernel, index)),
         Given::Value(value) => look_up(context, kernel, index, value),
     })
 }
@@ -71,6 +79,7 @@ fn bind_with_rows(
     }
     kernel.job_with(arguments.into_iter(), range, |index, argument| match argument {
         Given::Arg(argument) => Ok(argument),
+        Given::False => Ok(as_false(kernel, index)),
         Given::Value(value) => as_argument(context, kernel, index, value),
     })
 }

@@ -73,7 +73,7 @@ impl JobValue {
                 if kernel == *job.kernel() {
                     return Ok(job.run()?);
                 }
-                let rebound = kernel.job(job.arguments(), job.range())?;
+                let rebound = job.rebound(&kernel)?;
                 drop(state);
                 rebound
             }
@@ -106,6 +106,19 @@ impl JobValue {
         self.with_job(|job| job.outputs().cloned().collect())
     }
 
+    /// The first vector that was asked for as an output, or else the first that the kernel may write.
+    pub fn result(&self) -> crate::Result<Option<Array>> {
+        self.with_job(|job| job.result().cloned())
+    }
+
+    /// The vector that the parameter with this name got, if it got one.
+    pub fn array(&self, parameter: &str) -> crate::Result<Option<Array>> {
+        self.with_job(|job| {
+            let index = job.kernel().parameters().iter().position(|each| each.name() == parameter);
+            job.array(index?).cloned()
+        })
+    }
+
     fn with_job<T>(&self, action: impl FnOnce(&Job) -> T) -> crate::Result<T> {
         match &*self.state.read() {
             State::Bound(job) => Ok(action(job)),
@@ -114,14 +127,15 @@ impl JobValue {
     }
 }
 
-/// An output that does not exist yet, and local memory, show as `VoidValue`.
+/// An output that does not exist yet, local memory and a null pointer show as `VoidValue`.
 fn shown(argument: Given) -> Value {
     match argument {
         Given::Value(value) => value,
         Given::Arg(Arg::Array(array)) => array.into(),
         Given::Arg(Arg::Scalar(number)) => [number.to_f64()].into(),
         Given::Arg(Arg::Lanes(lanes)) => Vec::from_iter(lanes.iter().map(|it| it.to_f64())).into(),
-        Given::Arg(Arg::Output(_) | Arg::Local(_)) => Value::Void,
+        Given::Arg(Arg::Output(_) | Arg::Local(_) | Arg::Null) => Value::Void,
+        Given::False => [false].into(),
     }
 }
 

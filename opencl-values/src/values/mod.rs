@@ -4,6 +4,7 @@ mod description;
 mod direct;
 mod job;
 mod node;
+mod open;
 mod ragged;
 mod recent;
 mod section;

@@ -4,16 +4,15 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use atomspace::types::{self, FloatValue, NumberNode, PredicateNode, Section, TypeNode};
+use atomspace::types::{FloatValue, NumberNode, PredicateNode, Section, TypeNode};
 use atomspace::{Atom, AtomSpace, Context, Object, Queue, Result, Value, WaitError};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
+use super::open::Recipe;
 use super::recent::RecentCalls;
 use super::url::Url;
 use super::{Given, JobValue, description, direct, section};
-use crate::{
-    Array, BuildOptions, Error, Job, Kernel, Program, Ragged, Range, watch_for_interrupts,
-};
+use crate::{Array, Error, Job, Kernel, Program, Ragged, Range, watch_for_interrupts};
 
 const OPEN: &str = "*-open-*";
 const CLOSE: &str = "*-close-*";
@@ -25,13 +24,17 @@ const MONITOR: &str = "*-monitor-*";
 const MESSAGES: &[&str] =
     &[WRITE, READ, OPEN, CLOSE, CONNECTED, STREAM, MONITOR, "*-barrier-*", "*-follow-*"];
 
-/// An ordinary key. Text stored under it takes the place of the file.
-const SOURCE: &str = "*-source-*";
-/// Another. Its strings are the compiler's options; one that starts with `-I` names a single folder.
-const OPTIONS: &str = "*-options-*";
+/// An ordinary key, which has the compiler's warnings if there were any.
+const WARNINGS: &str = "*-warnings-*";
 
 /// The state behind an atom of type `OpenclNode`.
-pub struct OpenclNode(Arc<Port>);
+pub struct OpenclNode {
+    port: Arc<Port>,
+    /// Held by the thread that is opening the node.
+    pub(super) opening: Mutex<()>,
+    /// What it was last opened with.
+    pub(super) last_recipe: Mutex<Option<Recipe>>,
+}
 
 /// The part of a node that its jobs keep.
 pub struct Port {
@@ -91,7 +94,11 @@ impl Port {
 impl OpenclNode {
     pub(super) fn make(url: &str) -> Result<Arc<dyn Object>> {
         let port = Port { url: Url::parse(url)?, connection: RwLock::new(None) };
-        Ok(Arc::new(Self(Arc::new(port))))
+        Ok(Arc::new(Self {
+            port: Arc::new(port),
+            opening: Mutex::default(),
+            last_recipe: Mutex::default(),
+        }))
     }
 
     /// The state of `atom`, if that is an `OpenclNode`.
@@ -99,97 +106,68 @@ impl OpenclNode {
         (&**atom.object()? as &dyn Any).downcast_ref()
     }
 
-    /// Makes the node for `url` in the current space and opens it, closing it first if need be.
-    /// With a `source`, that is compiled and the URL's path only names it.
-    pub fn open(context: &mut Context, url: &str, source: Option<&str>) -> Result<Atom> {
-        Self::open_with(context, url, source, &[])
-    }
-
-    /// Like [`Self::open`], with options for the compiler. One that starts with `-I` is a single
-    /// folder, whose name may hold spaces.
-    pub fn open_with(
-        context: &mut Context,
-        url: &str,
-        source: Option<&str>,
-        options: &[&str],
-    ) -> Result<Atom> {
-        super::register();
-        let space = context.space();
-        let mut node = space.node(types::OpenclNode, url)?;
-        for (name, texts) in [(SOURCE, source.as_slice()), (OPTIONS, options)] {
-            if !texts.is_empty() {
-                let texts = Value::String(texts.iter().map(|&text| text.into()).collect());
-                node = space.set_value(&node, &space.node(PredicateNode, name)?, texts)?;
-            } else if let Some(key) = space.find_node(PredicateNode, name) {
-                node = space.remove_value(&node, &key)?;
-            }
-        }
-        let state = Self::of(&node).ok_or_else(|| {
-            atomspace::Error::foreign("the OpenclNode was made before `register` was called")
-        })?;
-        state.close();
-        state.connect(space, &node)?;
-        Ok(node)
-    }
-
     /// The compiled program, while the node is open.
     pub fn program(&self) -> crate::Result<Program> {
-        self.0.connected(|connection| connection.program.clone())
+        self.port.connected(|connection| connection.program.clone())
     }
 
     pub(super) fn port(&self) -> Arc<Port> {
-        Arc::clone(&self.0)
+        Arc::clone(&self.port)
     }
 
-    fn connect(&self, space: &AtomSpace, node: &Atom) -> Result<()> {
-        let already_open = || Err(Error::AlreadyOpen(self.0.url.text.clone()).into());
-        if self.0.connection.read().is_some() {
-            return already_open();
+    /// Builds what is stored on `node`, for the message `*-open-*`.
+    fn open_as_stored(&self, space: &AtomSpace, node: &Atom) -> Result<()> {
+        let _alone = self.opening.lock();
+        if self.port.connection.read().is_some() {
+            return Err(Error::AlreadyOpen(self.port.url.text.clone()).into());
         }
-        let texts =
-            |name| match space.find_node(PredicateNode, name).and_then(|key| node.value(&key)) {
-                None => Ok(None),
-                Some(Value::String(texts)) => Ok(Some(texts)),
-                Some(other) => Err(atomspace::Error::wrong_operand(name, "a StringValue", &other)),
-            };
-        let source = texts(SOURCE)?.map(|lines| lines.join("\n"));
-        let options =
-            texts(OPTIONS)?.iter().flatten().fold(BuildOptions::default(), |options, text| {
-                match text.strip_prefix("-I") {
-                    Some(folder) => options.include(folder.trim()),
-                    None => options.flags(text),
-                }
-            });
-        let program = self.0.url.build(source.as_deref(), &options)?;
+        let recipe = Recipe::of(space, node)?;
+        let program = recipe.build(&self.port.url)?;
+        self.connect(space, node, recipe, program)
+    }
+
+    /// Gives a closed node its program.
+    pub(super) fn connect(
+        &self,
+        space: &AtomSpace,
+        node: &Atom,
+        recipe: Recipe,
+        program: Program,
+    ) -> Result<()> {
         let key = space.node(PredicateNode, "*-description-*")?;
         space.set_value(node, &key, description::describe(space, &program)?)?;
-        match &mut *self.0.connection.write() {
-            Some(_) => return already_open(),
-            closed => {
-                *closed = Some(Connection { program, results: Queue::new(), calls: Arc::default() })
-            }
+        let warnings = program.warnings();
+        if !warnings.is_empty() {
+            let lines = Value::String(warnings.lines().map(String::from).collect());
+            space.set_value(node, &space.node(PredicateNode, WARNINGS)?, lines)?;
+        } else if let Some(key) = space.find_node(PredicateNode, WARNINGS) {
+            space.remove_value(node, &key)?;
         }
+        *self.last_recipe.lock() = Some(recipe);
+        let connection = Connection { program, results: Queue::new(), calls: Arc::default() };
+        *self.port.connection.write() = Some(connection);
         Ok(())
     }
 
     /// Jobs in flight keep what they need, and run to their end.
     fn close(&self) {
-        let connection = self.0.connection.write().take();
+        let connection = self.port.connection.write().take();
         if let Some(connection) = connection {
             connection.results.close();
         }
     }
 
     fn write(&self, context: &mut Context, sent: Value) -> Result<()> {
-        let (results, device) = self.0.connected(|it| (it.results.clone(), it.program.device()))?;
+        let (results, device) =
+            self.port.connected(|it| (it.results.clone(), it.program.device()))?;
         let mut item = direct::executed(context, sent)?;
         if let Some(atom) = item.as_atom().filter(|atom| atom.atom_type() == Section) {
             let (name, arguments) = section::split(context, atom)?;
-            let (job, length) = section::bind(context, &self.0.kernel(&name)?, arguments)?;
+            let (job, length) = section::bind(context, &self.port.kernel(&name)?, arguments)?;
             job.run()?;
             item = JobValue::bound(self.port(), job.into(), length).into();
         } else if let Some(job) = item.downcast_ref::<JobValue>() {
-            job.run_on(context, &self.0)?;
+            job.run_on(context, &self.port)?;
         } else if let Some(array) = item.downcast_ref::<Array>() {
             array.move_to(device)?;
         } else if let Some(rows) = item.downcast_ref::<Ragged>() {
@@ -199,13 +177,13 @@ impl OpenclNode {
             let expected = "a Section, a device vector or an OpenclJobValue";
             return Err(atomspace::Error::wrong_operand(WRITE, expected, &item));
         }
-        Ok(results.push(item).map_err(|_| self.0.not_open())?)
+        Ok(results.push(item).map_err(|_| self.port.not_open())?)
     }
 
     fn read(&self, context: &Context) -> Result<Value> {
-        let results = self.0.results()?;
+        let results = self.port.results()?;
         let item = match results.pop(context.session()) {
-            Err(WaitError::Deadlock) => Err(Error::NothingPending(self.0.url.text.clone()))?,
+            Err(WaitError::Deadlock) => Err(Error::NothingPending(self.port.url.text.clone()))?,
             popped => popped?.unwrap_or(Value::Void),
         };
         let outcome = match item.downcast_ref::<JobValue>() {
@@ -219,11 +197,11 @@ impl OpenclNode {
     }
 
     fn monitor(&self) -> String {
-        let Ok(program) = self.program() else { return format!("{}: closed", self.0.url.text) };
+        let Ok(program) = self.program() else { return format!("{}: closed", self.port.url.text) };
         let device = program.device();
         let counts = device.counters().entries().map(|(name, count)| format!("{name} {count}"));
         let counts = counts.collect::<Vec<_>>().join(", ");
-        format!("{}: open on {}; {counts}", self.0.url.text, device.info().name)
+        format!("{}: open on {}; {counts}", self.port.url.text, device.info().name)
     }
 }
 
@@ -245,7 +223,9 @@ impl Object for OpenclNode {
         watch_for_interrupts(context.session());
         match message {
             WRITE => self.write(context, value)?,
-            OPEN => check_item_type(&value).and_then(|()| self.connect(context.space(), node))?,
+            OPEN => {
+                check_item_type(&value).and_then(|()| self.open_as_stored(context.space(), node))?
+            }
             CLOSE => self.close(),
             _ => {}
         }
@@ -256,8 +236,8 @@ impl Object for OpenclNode {
         watch_for_interrupts(context.session());
         Ok(Some(match message {
             READ => self.read(context)?,
-            CONNECTED => [self.0.connection.read().is_some()].into(),
-            STREAM => self.0.results()?.into(),
+            CONNECTED => [self.port.connection.read().is_some()].into(),
+            STREAM => self.port.results()?.into(),
             MONITOR => self.monitor().as_str().into(),
             _ => return Ok(None),
         }))
@@ -273,6 +253,6 @@ impl Drop for OpenclNode {
 
 impl fmt::Debug for OpenclNode {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_tuple("OpenclNode").field(&self.0.url.text).finish()
+        out.debug_tuple("OpenclNode").field(&self.port.url.text).finish()
     }
 }

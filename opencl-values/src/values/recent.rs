@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::direct::Given;
+use super::direct::{Given, as_false};
 use crate::{Arg, Job, Range};
 
 const MOST_CALLS: usize = 8;
@@ -32,8 +32,10 @@ impl RecentCalls {
         let fits = |job: &mut Job| {
             job.kernel().name() == kernel
                 && job.kernel().parameters().len() == arguments.len()
-                && arguments.clone().enumerate().all(|(index, given)| {
-                    matches!(&given, Given::Arg(argument) if job.accepts(index, argument))
+                && arguments.clone().enumerate().all(|(index, given)| match &given {
+                    Given::Arg(argument) => job.accepts(index, argument),
+                    Given::False => job.accepts(index, &as_false(job.kernel(), index)),
+                    Given::Value(_) => false,
                 })
         };
         self.0.lock().iter_mut().find_map(|(job, asked)| {
@@ -45,7 +47,7 @@ impl RecentCalls {
     pub fn suits(argument: &Given) -> bool {
         match argument {
             Given::Arg(Arg::Array(array)) => array.root_size() <= LARGEST_ARRAY,
-            Given::Arg(Arg::Scalar(_) | Arg::Local(_)) => true,
+            Given::Arg(Arg::Scalar(_) | Arg::Local(_) | Arg::Null) | Given::False => true,
             Given::Arg(Arg::Output(_) | Arg::Lanes(_)) | Given::Value(_) => false,
         }
     }

@@ -1,6 +1,6 @@
 //! Arguments and launch sizes reach the kernel as declared, or are refused with their place.
 
-use atomese_opencl_values::{Arg, Array, Range};
+use atomese_opencl_values::{Arg, Array, Program, Range};
 
 use crate::fixture::{Fixture, doubles};
 
@@ -92,4 +92,16 @@ fn groups_local_memory_axes_and_lanes() {
     assert_eq!(output("fours", vec![Arg::Output(8)], any), [0, 0, 0, 0, 1, 1, 1, 1]);
     let points = Array::from_iter((0..8_u8).map(f32::from));
     assert_eq!(output("lanes", vec![Arg::Output(2), points.into()], any), [3, 11]);
+}
+
+#[test]
+fn null_pointers_and_offsets() {
+    let fixture = Fixture::new();
+    let source = "kernel void ids(global const int *bias, global int *out)
+                  { out[get_global_id(0) - get_global_offset(0)] = bias ? *bias : get_global_id(0); }";
+    let program = Program::from_source(fixture.device, "ids.cl", source).unwrap();
+    let kernel = program.kernel("ids").unwrap();
+    let job = kernel.job([Arg::Null, Arg::Output(2)], Range::default().offset(100)).unwrap();
+    job.run().unwrap();
+    assert_eq!(*job.result().unwrap().read::<i32>().unwrap(), [100, 101]);
 }

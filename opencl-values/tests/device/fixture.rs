@@ -6,14 +6,16 @@ use atomese_opencl_values::{Array, Counters, Device, DeviceKind, Kernel, Program
 use parking_lot::{Mutex, MutexGuard};
 
 pub const SOURCE: &str = "
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define AT get_global_id(0)
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 kernel void add(global double *out, global const double *a, global const double *b)
 { out[AT] = a[AT] + b[AT]; }
 kernel void scalars(global double *out, char a, uchar b, short c, ushort d, int e, uint f,
                     long g, ulong h, float i, double j)
 { out[0] = a; out[1] = b; out[2] = c; out[3] = d; out[4] = e; out[5] = f;
   out[6] = g - 9007199254740000L; out[7] = ~h; out[8] = i; out[9] = j; }
+#endif
 kernel void reverse_groups(global int *out, global const int *x, local int *scratch)
 { scratch[get_local_id(0)] = x[AT]; barrier(CLK_LOCAL_MEM_FENCE);
   out[AT] = scratch[get_local_size(0) - 1 - get_local_id(0)]; }

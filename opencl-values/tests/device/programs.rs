@@ -1,6 +1,6 @@
 //! Programs describe their real parameters, and say why they cannot be built.
 
-use atomese_opencl_values::{Arg, BuildOptions, ElementType, Error, Program, Range};
+use atomese_opencl_values::{Arg, Array, BuildOptions, ElementType, Error, Program, Range, Struct};
 
 use crate::fixture::Fixture;
 
@@ -123,4 +123,29 @@ fn a_program_is_built_again_only_if_its_text_headers_or_options_differ() {
         Program::from_source_with(fixture.device, "a.cl", "", &smuggled),
         Err(Error::ProgramFile { .. })
     ));
+}
+
+#[test]
+fn spirv_runs_where_the_device_takes_it() {
+    use ElementType::{F32, I64};
+    let fixture = Fixture::new();
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/device/kernels.spv");
+    let opened = Program::from_file(fixture.device, path);
+    if !fixture.device.info().has_spirv {
+        assert!(opened.unwrap_err().to_string().contains("does not take SPIR-V"));
+        return;
+    }
+    let program = opened.unwrap();
+    let x = Array::from(vec![0.0_f32, 1.0, 2.0]).slice(1..).unwrap();
+    let job = program.kernel("scale").unwrap().call([Arg::Output(2), x.into(), 10.into()]).unwrap();
+    assert_eq!(*job.result().unwrap().read::<f32>().unwrap(), [10.0, 20.0]);
+
+    let ball = Struct::default().field(F32, [9, 1, 2]).unwrap().field(I64, [7]).unwrap();
+    let out = Array::from(vec![0_u32; 3]);
+    let table = Array::from(vec![0_u8, 0, 0, 200]);
+    let arguments =
+        [(&out).into(), Array::from(ball).into(), table.into(), Arg::Local(1), 60_000.into()];
+    let job = program.kernel("unpack").unwrap().job(arguments, Range::default().items(1)).unwrap();
+    job.run().unwrap();
+    assert_eq!(*out.read::<u32>().unwrap(), [9, 2, 60_207]);
 }

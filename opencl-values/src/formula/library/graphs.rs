@@ -3,7 +3,7 @@
 use atomspace::Vector;
 use atomspace::backend::{STRIDE, Structure};
 
-use super::launch::{GROUP, Library, arguments, room};
+use super::launch::{Library, MAX_GROUP, arguments, room};
 use crate::{Array, ElementType, Result};
 
 /// The levels that are searched before the host looks whether any nodes are left.
@@ -26,7 +26,7 @@ impl Library {
         let count = sources.len() as u32;
         let [distances, queue, tail, front] =
             &[distances, queue, vec![count], vec![0, count]].map(Array::from);
-        let items = (nodes * TEAM).min(8 * GROUP * self.device.info().compute_units);
+        let items = (nodes * TEAM).min(8 * MAX_GROUP * self.device.info().compute_units);
         for distance in 1_usize.. {
             program.run(
                 "visit_level",

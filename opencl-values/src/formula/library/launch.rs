@@ -9,12 +9,14 @@ use dashmap::DashMap;
 use crate::array::uploaded_buffer;
 use crate::formula::DeviceVector;
 use crate::formula::pieces::largest_buffer;
-use crate::{Arg, Array, BuildOptions, Device, DeviceKind, ElementType, Program, Range, Result};
+use crate::{
+    Arg, Array, BuildOptions, Device, DeviceKind, ElementType, Error, Program, Range, Result,
+};
 
-/// The work-items in a group of every kernel.
-pub const GROUP: usize = 256;
-/// The local memory that the hungriest kernel needs, which OpenCL 1.2 promises.
-const LOCAL_MEMORY: u64 = 32 << 10;
+/// The work-items in a group, unless the device or a kernel allows fewer.
+pub const MAX_GROUP: usize = 256;
+/// The smallest group that the kernels are written for.
+const MIN_GROUP: usize = 32;
 
 macro_rules! arguments {
     ($($argument:expr),*) => {
@@ -28,10 +30,16 @@ type Variant = (&'static str, bool, Vec<&'static str>);
 
 pub struct Library {
     pub(super) device: Device,
-    programs: DashMap<Variant, Program>,
+    programs: DashMap<Variant, Built>,
 }
 
-pub struct Built(Program);
+/// A file that is built for the largest groups that all its kernels take.
+#[derive(Clone)]
+pub struct Built {
+    program: Program,
+    /// `GROUP` of `real.cl`: a power of two.
+    pub group: usize,
+}
 
 impl Library {
     pub fn new(device: Device) -> Self {
@@ -40,11 +48,9 @@ impl Library {
 
     /// Whether the device can run the kernels, on buffers of these sizes.
     pub fn can_take(&self, sizes: &[usize]) -> bool {
-        let (info, total) =
-            (self.device.info(), sizes.iter().copied().fold(0, usize::saturating_add));
+        let total = sizes.iter().copied().fold(0, usize::saturating_add);
         // Indexes, and the pool's rounding, add to what the caller knows of.
-        info.largest_group >= GROUP
-            && info.local_memory >= LOCAL_MEMORY
+        self.device.info().largest_group >= MIN_GROUP
             && total.saturating_add(total / 2) <= self.device.budget()
             && sizes.iter().all(|&size| size <= largest_buffer(self.device))
     }
@@ -57,10 +63,13 @@ impl Library {
         macros: &[&'static str],
     ) -> Result<Built> {
         let variant = (file, element == ElementType::F64, macros.to_vec());
-        if let Some(program) = self.programs.get(&variant) {
-            return Ok(Built(program.clone()));
+        if let Some(built) = self.programs.get(&variant) {
+            return Ok(built.clone());
         }
         let info = self.device.info();
+        if variant.1 && !info.has_f64 {
+            return Err(self.unsupported(file, "it lacks f64"));
+        }
         let is_nvidia = info.platform == "NVIDIA CUDA";
         let general = [
             (variant.1, "DOUBLES"),
@@ -79,9 +88,34 @@ impl Library {
             // With one register more, only one group of a tiled product would run on a core.
             options = options.flags("-cl-nv-maxrregcount=128");
         }
-        let program =
-            Program::from_source_with(self.device, file, &kernels::matrix::source(file), &options)?;
-        Ok(Built(self.programs.entry(variant).or_insert(program).clone()))
+        let built = self.build(file, &options)?;
+        Ok(self.programs.entry(variant).or_insert(built).clone())
+    }
+
+    /// A kernel's own limit on its groups is known only once it is built, which may take a second try.
+    fn build(&self, file: &str, options: &BuildOptions) -> Result<Built> {
+        let info = self.device.info();
+        let source = kernels::matrix::source(file);
+        let mut limit = MAX_GROUP.min(info.largest_group).min(info.group_extents[0]);
+        while limit >= MIN_GROUP {
+            let group = 1 << limit.ilog2();
+            let options = options.clone().define("GROUP", group);
+            let program = Program::from_source_with(self.device, file, &source, &options)?;
+            for kernel in program.kernels() {
+                if kernel.0.limits.local_memory > info.local_memory {
+                    return Err(self.unsupported(file, "it has too little local memory"));
+                }
+                limit = limit.min(kernel.largest_group());
+            }
+            if limit >= group {
+                return Ok(Built { program, group });
+            }
+        }
+        Err(self.unsupported(file, "its work-groups are too small"))
+    }
+
+    fn unsupported(&self, file: &str, cause: &'static str) -> Error {
+        Error::Unsupported { place: self.device.info().name.clone(), program: file.into(), cause }
     }
 
     /// An array of its own that starts a buffer. Numbers on the host are uploaded only the first time.
@@ -119,8 +153,8 @@ impl Built {
         items: usize,
         arguments: [Arg; N],
     ) -> Result<()> {
-        let range = Range::default().items(items.next_multiple_of(GROUP)).group(GROUP);
-        self.0.kernel(kernel)?.job(arguments, range)?.run()
+        let range = Range::default().items(items.next_multiple_of(self.group)).group(self.group);
+        self.program.kernel(kernel)?.job(arguments, range)?.run()
     }
 }
 

@@ -11,7 +11,7 @@ use atomspace::backend::{Data, Engine, Fold, Ranking, Scoring, Sparse, Structure
 use atomspace::{Result, Vector};
 
 pub(super) use self::launch::Library;
-use self::launch::{GROUP, arguments};
+use self::launch::arguments;
 use crate::ElementType;
 
 impl Engine for Library {
@@ -34,7 +34,7 @@ impl Engine for Library {
             height.div_ceil(32) * width.div_ceil(32),
         );
         let program = self.program("rows.cl", matrix.element_type(), &[])?;
-        program.run("transpose", tiles * GROUP, arguments![&out, matrix, height, width])?;
+        program.run("transpose", tiles * program.group, arguments![&out, matrix, height, width])?;
         Ok(self.result(out))
     }
 

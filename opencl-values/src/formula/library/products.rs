@@ -3,13 +3,13 @@
 use atomspace::Vector;
 use atomspace::backend::{Data, Fold, STRIDE, Sparse};
 
-use super::launch::{GROUP, Library, arguments, room, wide_if};
+use super::launch::{Library, arguments, room, wide_if};
 use crate::{Array, Result};
 
-/// `STEPS` of `sparse.cl`: the marks of one group.
+/// `MARKS` of `sparse.cl`: the marks of one group.
 const MARKS_OF_A_TILE: usize = 7;
-/// The side of a tile in `dense.cl`.
-const TILE: usize = 128;
+/// `COLUMNS` of `dense.cl`. A tile has a row for every two work-items.
+const TILE_COLUMNS: usize = 128;
 
 impl Library {
     /// Without a dense side, the terms are the entries themselves.
@@ -45,7 +45,7 @@ impl Library {
         if width == 1 {
             program.run(
                 "multiply_vector",
-                workers * GROUP,
+                workers * program.group,
                 arguments![&out, carries, marks, starts, columns, entries, x, steps],
             )?;
         } else {
@@ -67,14 +67,14 @@ impl Library {
     pub(super) fn multiply_dense(&self, a: &Array, b: &Array, inner: usize) -> Result<Array> {
         let (height, width, element) = (a.len() / inner, b.len() / inner, a.element_type());
         if width == 1 {
-            let [products, _] = self.score("score_rows", "", [a, b], None, inner)?;
+            let products = self.score("score_rows", "", [a, b], None, inner)?.all;
             return Ok(Array::in_buffer(element, height, products.leading_buffer(self.device)?));
         }
-        let (out, tiles) =
-            (room(element, height * width)?, height.div_ceil(TILE) * width.div_ceil(TILE));
+        let out = room(element, height * width)?;
         let program = self.program("dense.cl", element, &[wide_if(&[inner, width])])?;
+        let tiles = height.div_ceil(program.group / 2) * width.div_ceil(TILE_COLUMNS);
         program
-            .run("multiply", tiles * GROUP, arguments![&out, a, b, height, inner, width])
+            .run("multiply", tiles * program.group, arguments![&out, a, b, height, inner, width])
             .map(|()| out)
     }
 
@@ -96,11 +96,8 @@ impl Library {
         let (scores, queries) =
             (room(a.2.element_type(), listed.len() * count)?, Array::from(listed.clone()));
         let arguments = arguments![&scores, queries, a.0, a.1, a.2, b.0, b.1, b.2, count];
-        self.program("overlap.cl", scores.element_type(), &[])?.run(
-            "overlap_rows",
-            listed.len() * GROUP,
-            arguments,
-        )?;
+        let program = self.program("overlap.cl", scores.element_type(), &[])?;
+        program.run("overlap_rows", listed.len() * program.group, arguments)?;
         Ok(scores)
     }
 }

@@ -3,7 +3,7 @@
 use atomspace::Vector;
 use atomspace::backend::{Data, Metric, Ranking, Scoring};
 
-use super::launch::{GROUP, Library, arguments, fresh, room, wide_if};
+use super::launch::{Library, MAX_GROUP, arguments, fresh, room, wide_if};
 use crate::{Array, ElementType, Result};
 
 /// `COLUMNS` of `score.cl`: the queries of one tile.
@@ -15,6 +15,15 @@ const RUN: usize = 2048;
 /// `MERGED` of `sort.cl`.
 const MERGED: usize = 8;
 
+/// Each query's scores, padded to whole blocks.
+pub struct Scores {
+    pub all: Array,
+    /// The best of each block.
+    bests: Array,
+    /// The scores in a block.
+    block: usize,
+}
+
 impl Library {
     pub(super) fn nearest_rows(&self, scoring: &Scoring<'_>, k: usize) -> Result<Vec<Ranking>> {
         let (width, lists) = (scoring.width, scoring.queries.count() / scoring.width);
@@ -23,23 +32,23 @@ impl Library {
             Metric::Euclidean => "EUCLIDEAN",
             _ => "",
         };
+        let count = scoring.count();
+        // Tiles pad the queries, and so their scores, for which the budget may have no room.
+        let padded = count.next_multiple_of(MAX_GROUP) * lists.next_multiple_of(QUERY_TILE);
+        let sizes =
+            [scoring.matrix.count(), padded].map(|len| len * scoring.matrix.element().size());
+        let is_tiled = lists >= FEWEST_TILED && self.can_take(&sizes);
         let (kernel, queries) = match scoring.queries {
-            Data::F32(queries) if lists >= FEWEST_TILED => {
-                ("score_tiles", as_columns(queries, width))
-            }
-            Data::F64(queries) if lists >= FEWEST_TILED => {
-                ("score_tiles", as_columns(queries, width))
-            }
+            Data::F32(queries) if is_tiled => ("score_tiles", as_columns(queries, width)),
+            Data::F64(queries) if is_tiled => ("score_tiles", as_columns(queries, width)),
             few => ("score_rows", fresh(few)),
         };
         let matrix = self.numbers(scoring.matrix)?;
-        let [scores, bests] =
+        let Scores { all, bests, block } =
             self.score(kernel, metric, [&matrix, &queries], scoring.listed, width)?;
-        let count = scoring.count();
-        self.select(&scores, Some(bests), [lists, count, count.next_multiple_of(GROUP)], k)
+        self.select(&all, Some((bests, block)), [lists, count, count.next_multiple_of(block)], k)
     }
 
-    /// Each query's scores, padded to whole blocks, and the best of each block.
     pub(super) fn score(
         &self,
         kernel: &str,
@@ -47,11 +56,13 @@ impl Library {
         [matrix, queries]: [&Array; 2],
         listed: Option<&Vector<u32>>,
         width: usize,
-    ) -> Result<[Array; 2]> {
+    ) -> Result<Scores> {
         let (element, lists) = (matrix.element_type(), queries.len() / width);
+        let program = self.program("score.cl", element, &[metric, wide_if(&[width])])?;
+        let block = program.group;
         let count = listed.map_or(matrix.len() / width, |it| it.len());
-        let blocks = lists * count.div_ceil(GROUP);
-        let (scores, bests) = (room(element, blocks * GROUP)?, room(element, blocks)?);
+        let blocks = lists * count.div_ceil(block);
+        let (scores, bests) = (room(element, blocks * block)?, room(element, blocks)?);
         let (is_listed, groups) = (
             u32::from(listed.is_some()),
             if kernel == "score_tiles" { blocks / QUERY_TILE } else { blocks },
@@ -61,12 +72,8 @@ impl Library {
             listed.map_or_else(|| matrix.cast(ElementType::U32), |it| self.uploaded(it))?;
         let arguments =
             arguments![&scores, &bests, matrix, listed, queries, is_listed, count, width, lists];
-        self.program("score.cl", element, &[metric, wide_if(&[width])])?.run(
-            kernel,
-            groups * GROUP,
-            arguments,
-        )?;
-        Ok([scores, bests])
+        program.run(kernel, groups * block, arguments)?;
+        Ok(Scores { all: scores, bests, block })
     }
 
     /// The best of equally long lists that lie one after another.
@@ -79,10 +86,11 @@ impl Library {
         self.select(scores, None, [lists, scores.len() / lists, scores.len() / lists], k)
     }
 
+    /// `bests` has the best score of each block, and the size of a block, if they are known.
     fn select(
         &self,
         scores: &Array,
-        bests: Option<Array>,
+        bests: Option<(Array, usize)>,
         [lists, count, pitch]: [usize; 3],
         k: usize,
     ) -> Result<Vec<Ranking>> {
@@ -91,22 +99,26 @@ impl Library {
                 .map(|at| self.select_many(&scores.slice(at * pitch..at * pitch + count)?, k))
                 .collect();
         }
-        let (element, blocks) = (scores.element_type(), lists * count.div_ceil(GROUP));
+        let element = scores.element_type();
         let program = self.program("select.cl", element, &[])?;
+        let blocks = lists * count.div_ceil(program.group);
         let find_bests = || {
             let bests = room(element, blocks)?;
             program
                 .run("find_bests", 8 * blocks, arguments![&bests, scores, count, pitch, lists])
                 .map(|()| bests)
         };
-        let bests = bests.map_or_else(find_bests, Ok)?;
+        let bests = match bests {
+            Some((bests, block)) if block == program.group => bests,
+            _ => find_bests()?,
+        };
         let found = room(
             if element == ElementType::F32 { ElementType::U32 } else { ElementType::U64 },
             2 * k * lists,
         )?;
         program.run(
             "select_best",
-            lists * GROUP,
+            lists * program.group,
             arguments![&found, scores, bests, count, pitch, k],
         )?;
         let pairs: Vec<(u32, f64)> = match element {
@@ -151,7 +163,7 @@ impl Library {
         let (mut sorted, mut run) = (pair()?, RUN);
         program.run(
             "sort_runs",
-            count.div_ceil(RUN) * GROUP,
+            count.div_ceil(RUN) * program.group,
             arguments![&sorted[0], &sorted[1], numbers, count, sign],
         )?;
         while run < count {

@@ -1,0 +1,96 @@
+//! Finds where a struct has its members, whatever macros, attributes and nesting have shaped it.
+//!
+//! The compiler is asked. A constant of the struct's type is initialised with one mark over and
+//! over, which brace elision hands to each number in turn, and a kernel copies its bytes out. The
+//! mark looks different in each type, and padding stays zero.
+
+use std::sync::Arc;
+
+use super::{Compiled, Kernel, Parameter, compile};
+use crate::driver::ParameterInfo;
+use crate::structs::{Layout, Member};
+use crate::{AddressSpace, Arg, ElementType, Result};
+
+/// A larger struct would take the compiler many seconds.
+const MAX_BYTES: usize = 1 << 20;
+const MARK: i64 = 0x0807_0605_0403_0201;
+
+impl Kernel {
+    /// The layout of the struct that the parameter at `index` takes, if it can be found.
+    /// The first call builds and runs a kernel.
+    pub(crate) fn layout(&self, index: usize) -> Result<Option<&Layout>> {
+        let known = &self.0.layouts[index];
+        if known.get().is_none() {
+            let _ = known.set(self.probe(&self.parameters()[index])?);
+        }
+        Ok(known.get().and_then(Option::as_ref))
+    }
+
+    /// Whether a member may be a union, of which the layout shows only the first alternative.
+    pub(crate) fn may_take_unions(&self) -> bool {
+        let is_edge = |letter: char| !letter.is_alphanumeric() && letter != '_';
+        let has_word = |text: &str| text.split(is_edge).any(|word| word == "union");
+        self.0.source.as_ref().is_some_and(|source| has_word(&source.text))
+    }
+
+    fn probe(&self, parameter: &Parameter) -> Result<Option<Layout>> {
+        let Some(source) = &self.0.source else { return Ok(None) };
+        let Some(size) = parameter.struct_size().filter(|size| *size <= MAX_BYTES) else {
+            return Ok(None);
+        };
+        let appendix = format!(
+            "#pragma clang diagnostic ignored \"-Wint-conversion\"
+             #define ATOMESE_MARK {MARK}L,
+             constant __typeof__({}) atomese_marked = {{ {} }};
+             kernel void atomese_members(global uchar *atomese_bytes) {{
+                 const size_t atomese_at = get_global_id(0);
+                 atomese_bytes[atomese_at] = ((constant uchar *)&atomese_marked)[atomese_at];
+             }}\n",
+            parameter.type_name,
+            "ATOMESE_MARK\n".repeat(size),
+        );
+        let Some(program) = compile::with_appendix(self.device(), source, &appendix)? else {
+            return Ok(None);
+        };
+        let name = String::from("atomese_members");
+        let kernel = program.kernel(&name)?;
+        let output = Parameter::new(ParameterInfo {
+            name: "bytes".into(),
+            type_name: "uchar*".into(),
+            space: AddressSpace::Global,
+            is_const: false,
+        });
+        let copier =
+            Kernel(Arc::new(Compiled::new(self.device(), name, kernel, vec![output], None)));
+        let job = copier.call([Arg::Output(size)])?;
+        let bytes = job.array(0).expect("the kernel's argument is an array").bytes()?;
+        Ok(decode(&bytes).map(|members| Layout { members, size }))
+    }
+}
+
+/// The members that hold the mark. An integer's sign does not show, nor does it matter.
+fn decode(bytes: &[u8]) -> Option<Vec<Member>> {
+    let whole = MARK.to_le_bytes();
+    let patterns: [(ElementType, &[u8]); 7] = [
+        (ElementType::F64, &(MARK as f64).to_le_bytes()),
+        (ElementType::F32, &(MARK as f32).to_le_bytes()),
+        (ElementType::F16, &half::f16::INFINITY.to_le_bytes()),
+        (ElementType::I64, &whole),
+        (ElementType::I32, &whole[..4]),
+        (ElementType::I16, &whole[..2]),
+        (ElementType::I8, &whole[..1]),
+    ];
+    let mut members = Vec::new();
+    let mut offset = 0;
+    while offset < bytes.len() {
+        match patterns.iter().find(|(_, pattern)| bytes[offset..].starts_with(pattern)) {
+            Some(&(element, _)) => {
+                members.push(Member { offset, element });
+                offset += element.size();
+            }
+            None if bytes[offset] == 0 => offset += 1,
+            None => return None,
+        }
+    }
+    (!members.is_empty()).then_some(members)
+}
