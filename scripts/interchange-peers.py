@@ -2,12 +2,13 @@
 """Checks import and export against the programs that users' files come from and go to.
 
 `make` writes tests/command_line/files with them. `check ATOMESE` has them read what that command
-exports. Needs `pip install pandas numpy pyarrow polars duckdb rdflib`, and Graphviz for `check`.
+exports. Needs `pip install pandas numpy pyarrow polars duckdb rdflib networkx`, and Graphviz for `check`.
 """
 
 import datetime
 import decimal
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ import uuid
 from pathlib import Path
 
 import duckdb
+import networkx
 import numpy
 import pandas
 import polars
@@ -61,6 +63,31 @@ def make_types() -> None:
     pyarrow.parquet.write_table(pyarrow.table(columns), FILES / "types.parquet", store_schema=False)
 
 
+def make_parquet_oddities() -> None:
+    def write(name: str, columns: dict[str, object], **options: object) -> None:
+        pyarrow.parquet.write_table(pyarrow.table(columns), FILES / name, store_schema=False, **options)
+
+    write("checksums.parquet", {"name": ["oak"], "rings": [2.0]}, compression="none", write_page_checksum=True)
+    long_ids = [decimal.Decimal(1234567890123456789), decimal.Decimal(1234567890123456790)]
+    decimals = {
+        "source": pyarrow.array([decimal.Decimal(10004), decimal.Decimal(7)], pyarrow.decimal128(38, 18)),
+        "target": pyarrow.array(long_ids, pyarrow.decimal128(38, 9)),
+        "serial": [2**53 + 1, 5],
+        "until": [datetime.datetime(9999, 12, 31, tzinfo=datetime.timezone.utc), None],
+    }
+    write("warehouse.parquet", decimals, use_deprecated_int96_timestamps=True)
+    pandas.DataFrame({"rings": [2.5, 3.5]}, pandas.RangeIndex(7, 9, name="id")).to_parquet(FILES / "range.parquet")
+
+    shutil.rmtree(FILES / "parts", ignore_errors=True)
+    for year, codec, columns in [
+        (2023, "brotli", {"id": ["ash"], "rings": [1]}),
+        (2024, "lz4", {"note": ["new"], "rings": [2], "id": ["elm"]}),
+    ]:
+        (FILES / f"parts/year={year}").mkdir(parents=True)
+        write(f"parts/year={year}/part-0.parquet", dict(columns), compression=codec)
+    (FILES / "parts/_SUCCESS").touch()
+
+
 def make_arrays() -> None:
     numpy.save(FILES / "vectors.npy", VECTORS)
     numpy.save(FILES / "by-column.npy", numpy.asfortranarray(VECTORS.astype(">f4")))
@@ -76,6 +103,13 @@ def make_graphs() -> None:
         graph.add((space.oak, space.has, target))
     graph.serialize(FILES / "oak.ttl", format="turtle")
     (FILES / "oak.nt").write_text("".join(sorted(graph.serialize(format="nt").splitlines(keepends=True))))
+    graph.serialize(FILES / "oak.rdf", format="xml")
+
+    roads = networkx.DiGraph()
+    roads.add_edge("Leek", "Hull", km=165.5, name="Ann's \"way\" <&>", toll=True)
+    networkx.write_edgelist(roads, FILES / "roads.edgelist")
+    roads.add_node("Rye", people=4500)
+    networkx.write_graphml(roads, FILES / "roads.graphml")
 
 
 def check(atomese: str, folder: Path) -> None:
@@ -105,15 +139,30 @@ def check(atomese: str, folder: Path) -> None:
     label = 'a"]; b -> c [label="\\N &lt;'
     (folder / "odd.jsonl").write_text(json.dumps({"source": "oak", "target": label}))
     subprocess.run([atomese, "import", folder / "odd.jsonl", "--db", folder / "db.scm"], check=True)
+    graph = networkx.read_graphml(export("all.graphml"))
+    assert list(graph.edges(data="relation")) == [("oak", label, "edge")] and graph.nodes["007"]["height"] == 1.5
+    triples = rdflib.Graph().parse(export("all.nt", "--base", "http://example.org/"))
+    space = rdflib.Namespace("http://example.org/")
+    assert triples.value(space["007"], space.height) == rdflib.Literal(1.5)
+
+    integers = numpy.arange(12, dtype="int64").reshape(3, 2, 2) + 2**62
+    numpy.save(folder / "integers.npy", integers)
+    names = ["--names", str(FILES / "vectors.names.txt"), "--key", "integers"]
+    subprocess.run([atomese, "import", folder / "integers.npy", "--db", folder / "db.scm", *names], check=True)
+    array = numpy.load(export("integers.npy", "--key", "integers"))
+    assert array.dtype == integers.dtype and numpy.array_equal(array, integers)
+    lists = pyarrow.parquet.read_table(export("integers.parquet", "--key", "integers"))["integers"]
+    assert lists.to_pylist() == integers.reshape(3, 4).tolist()
+
     drawn = json.loads(subprocess.check_output(["dot", "-Tjson", export("oak.dot", "--around", "oak")]))
     assert [node["_ldraw_"][-1]["text"] for node in drawn["objects"]] == ["oak", label]
-    print("pandas, NumPy, pyarrow, Polars, DuckDB and Graphviz read what was exported.")
+    print("pandas, NumPy, pyarrow, Polars, DuckDB, NetworkX, rdflib and Graphviz read what was exported.")
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["make"]:
         FILES.mkdir(exist_ok=True)
-        for make in [make_tables, make_types, make_arrays, make_graphs]:
+        for make in [make_tables, make_types, make_parquet_oddities, make_arrays, make_graphs]:
             make()
     elif len(sys.argv) == 3 and sys.argv[1] == "check":
         with tempfile.TemporaryDirectory() as directory:

@@ -6,6 +6,7 @@ mod draft;
 pub mod interchange;
 pub mod matrix;
 mod opencl;
+mod scheme;
 mod sensory;
 #[cfg(feature = "server")]
 pub mod server;
@@ -41,8 +42,8 @@ pub fn interpreter_in(space: AtomSpace) -> Interpreter {
     #[cfg(feature = "server")]
     interpreter.add_library(server::LIBRARY);
     #[cfg(feature = "interchange")]
-    interchange::procedures::LIBRARIES
-        .into_iter()
-        .for_each(|library| interpreter.add_library(library));
+    for library in scheme::interchange::LIBRARIES {
+        interpreter.add_library(library);
+    }
     interpreter
 }

@@ -1,11 +1,13 @@
 //! `atomese export`.
 
+use std::collections::HashSet;
 use std::fs::canonicalize;
 use std::process::ExitCode;
 
-use atomese::interchange::{Export, Neighbourhood, Table};
+use atomese::interchange::{Export, Format, Neighbourhood, Table};
 use atomese::storage::Storage;
 use atomese::{Atom, AtomSpace, Type, types};
+use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 use sexpr::{Error, Interpreter, Result, Source};
 
@@ -16,7 +18,7 @@ pub fn command() -> Command {
     let option = |id, name, help| Arg::new(id).long(id).value_name(name).help(help);
     let repeated = |id, name, help| option(id, name, help).action(ArgAction::Append);
     Command::new("export")
-        .about("Write a query's results or columns of values as CSV, TSV, JSON Lines, Parquet or .npy, or a neighbourhood as DOT")
+        .about("Write a query's results, columns of values or a graph as CSV, TSV, JSON Lines, Parquet, .npy, GraphML, N-Triples or DOT")
         .arg(Arg::new("file").value_name("FILE").required(true).help("The file, or - for standard output"))
         .arg(store_option("Where the atoms come from"))
         .arg(Arg::new("load").short('l').value_name("FILE").action(ArgAction::Append).help("Run a script first"))
@@ -26,7 +28,7 @@ pub fn command() -> Command {
         .arg(repeated("key", "NAME", "A column with the values under this predicate [default: all]").conflicts_with("around"))
         .arg(repeated("around", "NAME", "The neighbourhood of the Concept with this name"))
         .arg(option("steps", "N", "How far the neighbourhood reaches [default: 1]").value_parser(value_parser!(usize)).requires("around"))
-        .group(ArgGroup::new("subject").args(["query", "type", "key", "around"]).multiple(true).required(true))
+        .group(ArgGroup::new("subject").args(["query", "type", "key", "around"]).multiple(true))
         .args(options::<Export>())
 }
 
@@ -34,6 +36,12 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
     let file = matches.get_one::<String>("file").expect("it is required");
     let mut export = configured(Export::new(file), matches);
     export.shows_progress = true;
+    if !matches.contains_id("subject")
+        && !export.chosen_format().is_some_and(Format::is_written_as_graph)
+    {
+        let message = "say what the rows are, with --query, --type, --key or --around\n";
+        clap::Error::raw(ErrorKind::MissingRequiredArgument, message).exit();
+    }
     // Freeing a large store atom by atom would only delay the exit.
     let mut interpreter = std::mem::ManuallyDrop::new(atomese::interpreter());
     super::explain::set_up_formulas(
@@ -47,11 +55,11 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
 
 fn write(export: &Export, interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     let all = |id| matches.get_many::<String>(id).into_iter().flatten();
-    let (space, ty) =
-        (interpreter.vm().context().space().clone(), matches.get_one::<Type>("type").copied());
+    let space = interpreter.vm().context().space().clone();
+    let ty = matches.get_one::<Type>("type").copied();
     let url = store_url(matches);
-    let text_store = url.as_deref().and_then(|it| canonicalize(it.strip_prefix("file://")?).ok());
-    if text_store.is_some_and(|store| canonicalize(&export.path).is_ok_and(|it| it == store)) {
+    let text_store = url.as_deref().and_then(|url| canonicalize(url.strip_prefix("file://")?).ok());
+    if text_store.is_some_and(|store| canonicalize(&export.path).is_ok_and(|path| path == store)) {
         let path = export.path.display();
         return Err(Error::atomese(format!("{path}: it is the store, and is not overwritten")));
     }
@@ -59,7 +67,7 @@ fn write(export: &Export, interpreter: &mut Interpreter, matches: &ArgMatches) -
     // A neighbourhood is fetched step by step, unless a script might look at the rest.
     let fetches = matches.contains_id("around")
         && !matches.contains_id("load")
-        && !url.is_some_and(|it| it.starts_with("file://"));
+        && !url.is_some_and(|url| url.starts_with("file://"));
     storage.iter().filter(|_| !fetches).try_for_each(|storage| storage.load_space(&space))?;
     all("load").try_for_each(|file| interpreter.run_file(file).map(drop))?;
 
@@ -77,14 +85,20 @@ fn write(export: &Export, interpreter: &mut Interpreter, matches: &ArgMatches) -
     } else if matches.contains_id("around") {
         let node = |name: &String| Atom::node(ty.unwrap_or(types::ConceptNode), name);
         let centres: Vec<_> = all("around").map(node).collect::<atomese::Result<_>>()?;
+        let fetched_store = storage.as_ref().filter(|_| fetches);
         let fetch = |atom: &Atom| {
-            storage
-                .iter()
-                .filter(|_| fetches)
-                .try_for_each(|it| it.fetch_incoming(&space, atom, None))
+            fetched_store.map_or(Ok(()), |store| store.fetch_incoming(&space, atom, None))
         };
         let steps = matches.get_one("steps").copied().unwrap_or(1);
         let around = Neighbourhood::fetched(&space, &centres, steps, fetch)?;
+        // DOT shows no values.
+        if let Some(store) = fetched_store
+            .filter(|_| export.chosen_format().is_some_and(|format| format != Format::Dot))
+        {
+            for atom in around.atoms().collect::<HashSet<_>>() {
+                store.fetch_atom(&space, atom)?;
+            }
+        }
         return match centres
             .iter()
             .find(|centre| steps > 0 && space.incoming_count(centre, None) == 0)
@@ -92,6 +106,8 @@ fn write(export: &Export, interpreter: &mut Interpreter, matches: &ArgMatches) -
             Some(lone) => Err(Error::atomese(format!("no link holds {lone}"))),
             None => Ok(export.graph(&around)?),
         };
+    } else if !matches.contains_id("subject") {
+        everything(interpreter.vm().context().space())
     } else {
         columns(interpreter.vm().context().space(), ty, all("key"))?
     };
@@ -132,8 +148,24 @@ fn columns<'a>(
         let all = atoms.iter().flat_map(Atom::entries).map(|(key, _)| (format!("{key:?}"), key));
         keys = std::collections::BTreeMap::from_iter(all).into_values().collect();
     }
-    atoms.sort_by_cached_key(|atom| {
-        if atom.members().is_empty() { atom.name().into() } else { format!("{atom:?}") }
-    });
+    atoms.sort_by_cached_key(sort_key);
     Ok(Table::of_atoms(atoms, keys))
+}
+
+/// The atoms that no link holds, other than patterns and the keys of values.
+fn everything(space: &AtomSpace) -> Table {
+    let is_top = |atom: &Atom| space.incoming_count(atom, None) == 0;
+    let is_bare_key = |atom: &Atom| {
+        atom.is_a(types::PredicateNode) && atom.entries().into_iter().next().is_none()
+    };
+    let mut atoms: Vec<Atom> = space
+        .atoms()
+        .filter(|atom| is_top(atom) && atom.is_closed() && !is_bare_key(atom))
+        .collect();
+    atoms.sort_by_cached_key(sort_key);
+    Table::of_atoms(atoms, [])
+}
+
+fn sort_key(atom: &Atom) -> String {
+    if atom.members().is_empty() { atom.name().into() } else { format!("{atom:?}") }
 }

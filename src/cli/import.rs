@@ -13,8 +13,8 @@ use super::script;
 
 pub fn command() -> Command {
     Command::new("import")
-        .about("Read CSV, TSV, JSON Lines, Parquet, .npy, word vectors or RDF into a store, or print it as Atomese")
-        .arg(Arg::new("file").value_name("FILE").required(true).help("The file, or - for standard input"))
+        .about("Read CSV, TSV, JSON, Parquet, .npy, word vectors, RDF or GraphML into a store, or print it as Atomese")
+        .arg(Arg::new("file").value_name("FILE").required(true).help("The file, a folder of Parquet parts, or - for standard input"))
         .arg(store_option("Where the atoms go"))
         .args(options::<Import>())
 }
@@ -29,7 +29,7 @@ pub fn store_option(purpose: &str) -> Arg {
 pub fn store_url(matches: &ArgMatches) -> Option<String> {
     let place = matches.get_one::<String>("db")?;
     let is_text =
-        !place.contains("://") && [".scm", ".scm.gz"].iter().any(|it| place.ends_with(it));
+        !place.contains("://") && [".scm", ".scm.gz"].iter().any(|ending| place.ends_with(ending));
     Some(if is_text { format!("file://{place}") } else { place.clone() })
 }
 
@@ -38,7 +38,9 @@ pub fn options<T: Configurable>() -> impl Iterator<Item = Arg> {
         let option = Arg::new(setting.name).long(setting.name).help(setting.help);
         match setting.value {
             "" => option.action(ArgAction::Set).num_args(0).default_missing_value("true"),
-            value => option.value_name(value).action(ArgAction::Append),
+            value => {
+                option.value_name(value).action(ArgAction::Append).allow_negative_numbers(true)
+            }
         }
     })
 }
@@ -70,7 +72,8 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
     let file = matches.get_one::<String>("file").expect("it is required");
     let mut import = configured(Import::new(file), matches);
     import.shows_progress = true;
-    exit_code(add(&import, store_url(matches)).map(|report| summarise(&report)).map_err(Into::into))
+    let url = store_url(matches).filter(|_| !import.is_dry_run);
+    exit_code(add(&import, url).map(|report| summarise(&report)).map_err(Into::into))
 }
 
 fn add(import: &Import, url: Option<String>) -> atomese::Result<Report> {
@@ -95,16 +98,10 @@ fn add(import: &Import, url: Option<String>) -> atomese::Result<Report> {
     storage.close().map(|()| report)
 }
 
-fn summarise(Report { records, skipped, examples, reading, .. }: &Report) {
-    let plural = |count: u64| if count == 1 { "" } else { "s" };
-    let mut text = String::from_iter(examples.iter().map(|record| format!("skipped {record}\n")));
-    text += &format!("Imported {records} record{}", plural(*records));
-    if *skipped > 0 {
-        text += &format!(", and skipped {skipped} bad one{}", plural(*skipped));
+/// A dry run's atoms are its result. The rest is a diagnostic.
+fn summarise(report: &Report) {
+    for atom in report.first_atoms.iter().flatten() {
+        let _nobody_to_tell = writeln!(std::io::stdout(), "{atom}");
     }
-    let _nobody_to_tell = writeln!(
-        std::io::stderr(),
-        "{text}{}{reading}.",
-        if reading.is_empty() { "" } else { ": " }
-    );
+    let _nobody_to_tell = writeln!(std::io::stderr(), "{report}");
 }

@@ -11,20 +11,28 @@ pub enum Format {
     Csv,
     /// Cells between tabs.
     Tsv,
-    /// One JSON object or array on each line.
+    /// One JSON object or array on each line. One array of those is read too.
     JsonLines,
-    /// Apache Parquet.
+    /// Apache Parquet: a file, or a folder of parts.
     Parquet,
     /// A NumPy array.
     Npy,
     /// The text of word2vec, GloVe and fastText. It is only read.
     Vectors,
-    /// RDF, one triple on each line. It is only read.
+    /// RDF, one triple on each line.
     NTriples,
-    /// RDF in Turtle. It is only read.
+    /// RDF in Turtle or TriG. It is only read.
     Turtle,
     /// A Graphviz graph. It is only written.
     Dot,
+    /// The binary vectors of word2vec. It is only read.
+    BinaryVectors,
+    /// RDF, one triple with its graph on each line. It is only read.
+    NQuads,
+    /// RDF in XML. It is only read.
+    RdfXml,
+    /// GraphML.
+    GraphMl,
 }
 
 /// Each format with its names, which are the endings of its files too.
@@ -35,16 +43,31 @@ const NAMES: &[(Format, &[&str])] = &[
     (Format::Parquet, &["parquet", "pq"]),
     (Format::Npy, &["npy"]),
     (Format::Vectors, &["vectors", "vec", "glove", "word2vec"]),
+    (Format::BinaryVectors, &["bin"]),
     (Format::NTriples, &["nt", "ntriples"]),
-    (Format::Turtle, &["ttl", "turtle"]),
+    (Format::NQuads, &["nq", "nquads"]),
+    (Format::Turtle, &["ttl", "turtle", "trig"]),
+    (Format::RdfXml, &["rdf", "rdfxml"]),
+    (Format::GraphMl, &["graphml"]),
     (Format::Dot, &["dot", "gv"]),
 ];
 
+/// The ending of a file's name in lower case, with `.gz` left out.
+pub(super) fn ending(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let (_, ending) = name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.')?;
+    Some(ending.into())
+}
+
 impl Format {
-    /// What the ending of a file's name says, with `.gz` left out.
+    /// Whether an export in this format holds a graph, and not rows.
+    pub fn is_written_as_graph(self) -> bool {
+        matches!(self, Self::GraphMl | Self::NTriples | Self::Dot)
+    }
+
+    /// What the ending of a file's name says.
     pub(super) fn of_path(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_string_lossy().to_lowercase();
-        name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.')?.1.parse().ok()
+        ending(path)?.parse().ok()
     }
 }
 
@@ -52,10 +75,10 @@ impl FromStr for Format {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let found = NAMES.iter().find(|(_, names)| names.contains(&name));
-        found.map(|(format, _)| *format).ok_or_else(|| {
-            let known: Vec<_> = NAMES.iter().map(|(_, names)| names[0]).collect();
-            format!("`{name}` is not one of {}", known.join(", "))
-        })
+        if let Some((format, _)) = NAMES.iter().find(|(_, names)| names.contains(&name)) {
+            return Ok(*format);
+        }
+        let known: Vec<&str> = NAMES.iter().map(|(_, names)| names[0]).collect();
+        Err(format!("`{name}` is not one of {}", known.join(", ")))
     }
 }

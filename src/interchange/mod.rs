@@ -1,5 +1,8 @@
 //! Brings other programs' files into a space, and writes results in their formats.
 //!
+//! What is wrong with a file comes as an [`atomspace::Error::Foreign`] that holds a [`BadRecord`] or
+//! a [`FileError`].
+//!
 //! ```
 //! use atomese::interchange::{Export, Import, Table};
 //! use atomese::{AtomSpace, Context, Session, types::*};
@@ -18,37 +21,38 @@
 //! # Ok::<(), atomese::Error>(())
 //! ```
 
+mod error;
 mod export;
 mod format;
 mod import;
+mod lines;
 mod load_table;
-pub(crate) mod procedures;
 mod progress;
 mod settings;
+mod source;
 mod spreadsheet;
 
+pub use self::error::{BadRecord, Fault, FileError, Place, Reading};
 pub use self::export::{Export, Neighbourhood, Table};
 pub use self::format::Format;
-pub use self::import::{BadRecord, Import, Layout, Place, Report};
+pub use self::import::{Import, Layout, Repeats, Report, Spaces};
+pub(crate) use self::load_table::load_table;
 #[doc(hidden)]
 pub use self::settings::{Configurable, Setting};
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use atomspace::{Error, Session, WaitError};
+use atomspace::{Result, Session, WaitError};
 
-/// An error about a file as a whole.
-fn failure(path: &Path, cause: impl Display) -> Error {
-    Error::foreign(format!("{}: {cause}", shown(path)))
-}
+/// What an export to N-Triples puts before a name that is no IRI, and an import takes off again.
+const DEFAULT_BASE_IRI: &str = "urn:atomese:";
+/// The data in GraphML with the type and the name of a node that is no `Concept`.
+const GRAPHML_TYPE: &str = "atomese.type";
+const GRAPHML_NAME: &str = "atomese.name";
 
+/// Whether the path stands for standard input or output.
 fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
-}
-
-fn shown(path: &Path) -> String {
-    if is_standard(path) { "(standard stream)".into() } else { path.display().to_string() }
 }
 
 /// Where the names of an array's rows are, unless an option says.
@@ -56,6 +60,18 @@ fn names_beside(array: &Path) -> PathBuf {
     array.with_extension("names.txt")
 }
 
-fn check_interrupt(session: &Session) -> atomspace::Result<()> {
+fn check_interrupt(session: &Session) -> Result<()> {
     if session.is_interrupted() { Err(WaitError::Interrupted.into()) } else { Ok(()) }
+}
+
+/// The start of a cell, in backquotes, for a message.
+fn quoted(cell: &str) -> String {
+    let start: String = cell.chars().take(40).collect();
+    let ellipsis = if start.len() < cell.len() { "..." } else { "" };
+    format!("`{}{ellipsis}`", start.replace(char::is_control, " "))
+}
+
+/// A number with its noun, as in `1 row` and `2 rows`.
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

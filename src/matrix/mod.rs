@@ -4,7 +4,7 @@ pub(crate) mod npy;
 mod procedures;
 
 pub use atomspace::matrix::{Axis, Combine, Matrix, Metric, Nearest, PageRank, Weights};
-pub use npy::read_npy;
+pub use npy::{read_array, read_npy};
 pub(crate) use procedures::LIBRARY;
 
 /// The matrix that a value is, with the atoms of its rows, if it has those.

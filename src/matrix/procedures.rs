@@ -5,7 +5,7 @@ use atomspace::matrix::{Axis, Matrix};
 use atomspace::{Atom, Formula, Type, types};
 use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
 
-use super::read_npy;
+use super::npy;
 
 pub const LIBRARY: Library = Library::new("atomese matrix")
     .natives(&[NATIVES])
@@ -50,9 +50,11 @@ const NATIVES: &[Native] = &[
          for a sparse one, lists of two atoms and their entry. Rows that have no atoms have their positions.",
         to_list,
     ),
-    Native::new("read-npy path", "The vector or dense matrix in a NumPy file.", |_, args| {
-        Ok(atomspace::Value::from(read_npy(&*args.string(0)?)?).into())
-    }),
+    Native::new(
+        "read-npy path",
+        "The array in a NumPy file, with its shape and its element type.",
+        |_, args| Ok(npy::read_value(args.string(0)?.as_ref().as_ref())?.into()),
+    ),
 ];
 
 fn matrix(args: Args<'_>, at: usize) -> Result<Matrix> {

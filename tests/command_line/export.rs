@@ -11,7 +11,7 @@ use crate::import::{TREES, VECTORS, contents, fixture, import_file};
 use crate::{ATOMESE, atomese};
 
 /// What the command prints in `folder`, or else its error.
-fn run(folder: &Path, arguments: &str) -> Result<String, String> {
+pub fn run(folder: &Path, arguments: &str) -> Result<String, String> {
     let output =
         Command::new(ATOMESE).args(arguments.split(' ')).current_dir(folder).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
@@ -107,7 +107,10 @@ fn random_names_and_numbers_survive_each_format() {
     for name in ["a.csv", "a.tsv", "a.jsonl", "a.parquet"] {
         let (path, copy) = (folder.path().join(name), context());
         Export::new(&path).table(&original, &table).unwrap();
-        Import::new(&path).run(&copy).unwrap();
+        let mut import = Import::new(&path);
+        // Some cells have so many tabs on each of their lines that those look like rows.
+        import.trusts_quotes = true;
+        import.run(&copy).unwrap();
         assert!(contents(copy.space()) == contents(space), "{name}");
         let bits =
             |node: &atomese::Atom| node.value(&keys[0]).unwrap().to_floats().unwrap()[0].to_bits();
@@ -170,7 +173,7 @@ fn results_have_the_names_of_their_variables() {
         export("(Query CLAUSE CLAUSE)"),
         "{\"source\":\"ant\",\"relation\":\"legs\",\"target\":6.0}\n"
     );
-    assert_eq!(export("(FloatValue 1 +inf.0)"), "{\"c1\":1.0}\n{\"c1\":null}\n");
+    assert_eq!(export("(FloatValue 1 +inf.0)"), "{\"c1\":1.0}\n{\"c1\":1e999}\n");
 }
 
 /// A folder with the ring a, b, c in `ring.redb` and `ring.scm`.

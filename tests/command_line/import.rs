@@ -16,7 +16,11 @@ pub fn fixture(name: &str) -> PathBuf {
 /// Each node or edge that no link holds, with its values, on sorted lines.
 pub fn contents(space: &AtomSpace) -> String {
     let name = |atom: &Atom| {
-        if atom.is_a(types::ConceptNode) { atom.name().into() } else { format!("{atom:?}") }
+        if atom.atom_type() == types::ConceptNode {
+            atom.name().into()
+        } else {
+            format!("{atom:?}")
+        }
     };
     let line = |atom: Atom| {
         let own = match atom.members() {
@@ -53,16 +57,30 @@ pub fn import_file(path: &Path, options: &str) -> Result<(String, Report), Error
     Ok((contents(context.space()), report))
 }
 
-fn import(name: &str, bytes: impl AsRef<[u8]>, options: &str) -> Result<(String, Report), Error> {
+pub fn import(
+    name: &str,
+    bytes: impl AsRef<[u8]>,
+    options: &str,
+) -> Result<(String, Report), Error> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), bytes).unwrap();
     import_file(&folder.path().join(name), options)
 }
 
-fn expect(cases: &[(&str, &str, &str, &str)]) {
+pub fn expect(cases: &[(&str, &str, &str, &str)]) {
     for (name, text, options, expected) in cases {
         let outcome = import(name, text, options).map(|it| it.0).map_err(|it| it.to_string());
         assert_eq!(outcome.as_deref(), Ok(*expected), "{text:?}");
+    }
+}
+
+/// Each case is a file's name, its text, options, and words that the refusal must have.
+pub fn expect_refusals(cases: &[(&str, &str, &str, &str)]) {
+    for (name, text, options, cause) in cases {
+        match import(name, text, options) {
+            Ok((atoms, _)) => panic!("{text:?} was imported as {atoms}"),
+            Err(error) => assert!(error.to_string().contains(cause), "{text:?}: {error}"),
+        }
     }
 }
 
@@ -84,8 +102,8 @@ fn one_table_as_each_program_writes_it() {
 
 #[test]
 fn every_type_of_parquet() {
-    let refusal = import_file(&fixture("types.parquet"), "").unwrap_err().to_string();
-    assert!(refusal.contains("lists of lists") && refusal.contains("--ignore"), "{refusal}");
+    let with_nested = import_file(&fixture("types.parquet"), "").unwrap().0;
+    assert!(with_nested.contains("nested=(Link\n  (Float 1))"), "{with_nested}");
     assert_eq!(
         import_file(&fixture("types.parquet"), "ignore=11").unwrap().0,
         "18446744073709551615 day=(Float 172800) flags=(Bool 1 0) half=(Float 0.5) place.x=(Float -3) \
@@ -175,15 +193,14 @@ fn edges_and_triples() {
         ("a.csv", ",Target,Source,w\n0,b,a,1\n", "", "a -edge- b w=(Float 1)"),
         ("a.csv", "x,y,z\na,b,c\n", "columns=z,y,x", "c -b- a"),
         ("a.csv", "oak,elm\n", "as=edges", "oak -edge- elm"),
-        ("my_edges.csv", "oak,elm\n", "", "oak -edge- elm"),
         ("knowledge.csv", "name,kind\noak,tree\n", "", "oak kind=(String \"tree\")"),
         (
             "a.csv",
             "n,zip,code\na,01234,12\na,5,13\n",
-            "text=code as=table",
+            "text=code as=table repeats=last",
             "a code=(String \"13\") zip=(String \"5\")",
         ),
-        ("a.jsonl", "[\"a\",\"is\",1.50]\n", "", "a -is- 1.50"),
+        ("a.jsonl", "[\"a\",\"is\",1.50]\n", "as=triples", "a -is- 1.50"),
         (
             "a.jsonl",
             "{\"to\":\"b\",\"from\":\"a\",\"v\":[1,null],\"m\":{\"k\": 1},\"n\":12345678901234567890}",
@@ -196,7 +213,7 @@ fn edges_and_triples() {
 
 #[test]
 fn a_bad_record_names_its_line_and_can_be_skipped() {
-    let long = format!("name,n\n{}b,007\n", "a,1\n".repeat(70_000));
+    let long = format!("name,n\n{}b,seven\n", "a,1\n".repeat(70_000));
     for (name, text, line, cause, good) in [
         ("a.csv", "name,n\na,1\n\nb\nc,2\n", 4, "2 cells, but found 1", 2),
         ("a.csv", "name,n\n\"a\nb\",1\nc,2,3\nd,4\n", 4, "2 cells, but found 3", 2),
@@ -206,7 +223,7 @@ fn a_bad_record_names_its_line_and_can_be_skipped() {
         ("a.csv", "name,n\na,1\n,2\n", 3, "the name is missing", 1),
         ("a.csv", "name;n\na;1\nb;1.234\n", 3, "--decimal", 1),
         ("a.csv", "name,n\na,1\nb,\"1,234\"\n", 3, "--decimal", 1),
-        ("a.csv", &long, 70_002, "would lose digits", 70_000),
+        ("a.csv", &long, 70_002, "`seven` is not a number", 70_000),
         ("a.jsonl", "{\"name\":\"a\"}\n{\"name\":\n{\"name\":\"b\"}\n", 2, "does not end", 2),
         ("a.jsonl", "{\"name\":\"a\"}\n{\"name\":\"b\",\"name\":\"c\"}\n", 2, "twice", 1),
         ("a.vec", "a 1 2\nb 1\nc 1 2\nd 3 4\n", 2, "2 numbers, but found 1", 3),
@@ -234,14 +251,14 @@ fn what_cannot_be_imported_says_why() {
     let names = format!("names={}", fixture("vectors.names.txt").display());
     let packed = std::fs::read(fixture("trees-pandas.tsv.gz")).unwrap();
     let cases: [(_, &[u8], _, _); _] = [
-        ("a.csv", b"x,y,z\na,b,c\n", "", "--as"),
+        ("a.csv", b"x,y,z\na,b,c\n", "", "--no-header"),
         ("a.csv", b"name,n,n\na,1,2\n", "", "two columns have the heading `n`"),
         ("a.csv", b"name,n\na,1\n", "columns=nom", "no column `nom`"),
         ("a.csv", b"name\ncaf\xe9\n", "", "a.csv:2: it is not UTF-8"),
         ("a.csv", b"n\0a\0m\0e\0\n\0", "", "utf-16le"),
         ("a.csv", b"name\na\n", "type=Number", "takes any name"),
-        ("a.xlsx", b"PK\x03\x04", "", "zip"),
-        ("a.json", b"[{\"name\":\"a\"}]", "", "array of objects"),
+        ("a.xlsx", b"PK\x03\x04", "", "an Excel workbook"),
+        ("a.json", b"[{\"name\":\"a\"},\n", "skip-bad=true", "a.json:2: it is cut off"),
         ("a.ttl", b"<a:a> <a:b>\n <a:c>, ex:d .", "skip-bad=true", "a.ttl:2:"),
         ("a.npy", &array, "", "--names"),
         ("a.npy", &[&b"\x93NUMPY\x02\0"[..], &[0xff; 1 << 17]].concat(), "", "longer than 65536"),
@@ -265,6 +282,9 @@ fn a_damaged_file_is_refused_or_read_and_never_half_applied() {
         "types.parquet",
         "oak.ttl",
         "oak.nt",
+        "oak.rdf",
+        "roads.graphml",
+        "roads.edgelist",
     ] {
         let whole = std::fs::read(fixture(name)).unwrap();
         for _ in 0..150 {
@@ -277,7 +297,7 @@ fn a_damaged_file_is_refused_or_read_and_never_half_applied() {
             );
         }
     }
-    assert!(refused > 300, "{refused}");
+    assert!(refused > 500, "{refused}");
 }
 
 #[test]
@@ -349,10 +369,13 @@ fn what_would_be_misread_is_refused_or_reported() {
     let market = "%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 0.5\n2 3 1.5\n";
     assert!(refusal("m.mtx", market, "").contains("--skip-lines"));
     assert_eq!(import("m.mtx", market, "skip-lines=2").unwrap().1.records, 2);
+}
 
-    let reading = |options| {
-        import("r.csv", "user,item,stars\nu1,i1,5\nu1,i2,3\n", options).unwrap().1.reading
-    };
-    assert!(reading("").contains("`u1`, have several rows"));
-    assert!(!reading("as=edges").contains("several rows"));
+#[test]
+fn load_table_keeps_dates_apart() {
+    let code = r#"(use-modules (opencog) (opencog csv-table)) (load-table (Item "t") "t.csv")
+        (write (cog-value->list (cog-value (Item "t") (Predicate "day"))))"#;
+    let outcome =
+        atomese(&["-c", code], &[("t.csv", b"day,v\n2024-01-05,1.5\n2024-03-09,2.5\n")], "");
+    assert_eq!(outcome.out, r#"("2024-01-05" "2024-03-09")"#);
 }

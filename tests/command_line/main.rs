@@ -1,8 +1,12 @@
 //! The `atomese` command, as a shell and a terminal see it.
 
 mod export;
+mod export_arrays;
+mod export_graphs;
 mod golden;
 mod import;
+mod import_formats;
+mod import_rows;
 mod limits;
 mod pipe;
 mod scripts;

@@ -260,7 +260,7 @@ fn numpy_files() {
         (npy("|u1", "True", "2, 3", &[1, 4, 2, 5, 3, 6]), "[2, 3] (FloatValue 1 2 3 4 5 6)"),
         (npy("<f8", "False", "0, 3", &[]), "[0, 3] (FloatValue)"),
         (npy("<f8", "False", "99999999999, 999", &[0; 8]), "fewer elements than its header says"),
-        (npy("<f8", "False", "1, 1, 1", &[0; 8]), "the shape (1, 1, 1)"),
+        (npy("<f8", "False", "1, 1, 1", &[0; 8]), "the shape [1, 1, 1]"),
         (npy("|O", "False", "1,", &[0; 8]), "its elements are \"|O\""),
         (npy("<f8", "False", "x", &[]), "damaged"),
         (b"PK\x03\x04 and more".into(), ".npz archive"),

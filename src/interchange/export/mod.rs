@@ -2,6 +2,10 @@
 
 mod dot;
 mod fields;
+mod graph;
+mod graphml;
+mod n_triples;
+mod neighbourhood;
 mod npy;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -16,10 +20,11 @@ use atomspace::{Context, Error, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-pub use self::dot::Neighbourhood;
 use self::fields::Sheet;
+use self::graph::Graph;
+pub use self::neighbourhood::Neighbourhood;
 pub use self::table::Table;
-use super::{Format, failure, is_standard};
+use super::{Fault, Format, is_standard};
 
 /// A file to write, and how.
 #[derive(Clone, Debug)]
@@ -38,6 +43,8 @@ pub struct Export {
     pub separator: Option<u8>,
     /// Whether text that a spreadsheet would run as a formula is written as it is.
     pub is_raw: bool,
+    /// What N-Triples puts before a name that is no IRI. By default it is `urn:atomese:`.
+    pub base_iri: Option<String>,
     /// Whether a bar is drawn while standard error is a terminal.
     pub shows_progress: bool,
 }
@@ -45,7 +52,14 @@ pub struct Export {
 /// Why writing stopped: the file, or the data.
 enum Stop {
     Writing(io::Error),
+    Data(Fault),
     Other(Error),
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Data(fault)
+    }
 }
 
 impl From<io::Error> for Stop {
@@ -72,39 +86,65 @@ impl Export {
             names: None,
             separator: None,
             is_raw: false,
+            base_iri: None,
             shows_progress: false,
         }
     }
 
-    /// Writes a table as CSV, TSV, JSON Lines, Parquet or `.npy`.
+    /// The format that is asked for, or that the file's name says.
+    pub fn chosen_format(&self) -> Option<Format> {
+        self.format.or(Format::of_path(&self.path))
+    }
+
+    /// Writes a table as CSV, TSV, JSON Lines, Parquet or `.npy`; or its atoms as a graph in GraphML,
+    /// N-Triples or DOT.
     pub fn table(&self, context: &Context, table: &Table) -> Result<()> {
         let piped = is_standard(&self.path).then_some(Format::Csv);
-        let format = self.format.or(Format::of_path(&self.path)).or(piped);
-        let write: fn(&Self, &Sheet<'_>, Out<'_>) -> Result<(), Stop> = match format {
+        let write: fn(&Self, &Sheet<'_>, Out<'_>) -> Result<(), Stop> = match self
+            .chosen_format()
+            .or(piped)
+        {
             Some(Format::Csv) => |export, sheet, out| text::write_csv(export, b',', sheet, out),
             Some(Format::Tsv) => |export, sheet, out| text::write_csv(export, b'\t', sheet, out),
             Some(Format::JsonLines) => |_, sheet, out| text::write_json(sheet, out),
-            Some(Format::Npy) => npy::write,
+            Some(Format::Npy) => match table.array() {
+                Some(array) => return replace(&self.path, |out| npy::write_array(array, out)),
+                None => npy::write,
+            },
             #[cfg(feature = "parquet")]
             Some(Format::Parquet) => |_, sheet, out| parquet::write(sheet, out),
-            _ => {
-                let cause = "a table is written as csv, tsv, jsonl, parquet or npy";
-                return Err(failure(
-                    &self.path,
-                    format!("{cause}\nhelp: end the name so, or give --format"),
-                ));
+            Some(format) if format.is_written_as_graph() => {
+                return replace(&self.path, |out| {
+                    self.write_graph(format, &table.to_graph()?, out)
+                });
             }
+            _ => return Err(self.unwritten("csv, tsv, jsonl, parquet, npy, graphml, nt and dot")),
         };
-        let sheet = Sheet::survey(self, table, context.session())?;
-        replace(&self.path, |out| write(self, &sheet, out))
+        replace(&self.path, |out| write(self, &Sheet::survey(self, table, context.session())?, out))
     }
 
-    /// Writes a neighbourhood as Graphviz DOT.
+    /// Writes a neighbourhood as GraphML, N-Triples or, unless a format is chosen, as Graphviz DOT.
     pub fn graph(&self, neighbourhood: &Neighbourhood) -> Result<()> {
-        if self.format.or(Format::of_path(&self.path)).is_some_and(|it| it != Format::Dot) {
-            return Err(failure(&self.path, "a neighbourhood is written as dot"));
+        let format = self.chosen_format().unwrap_or(Format::Dot);
+        if !format.is_written_as_graph() {
+            return Err(self.unwritten("graphml, nt and dot"));
         }
-        replace(&self.path, |out| Ok(neighbourhood.write(out)?))
+        replace(&self.path, |out| {
+            self.write_graph(format, &Graph::of_neighbourhood(neighbourhood), out)
+        })
+    }
+
+    fn write_graph(&self, format: Format, graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
+        match format {
+            Format::GraphMl => graphml::write(graph, out),
+            Format::Dot => Ok(dot::write(graph, out)?),
+            _ => n_triples::write(self, graph, out),
+        }
+    }
+
+    fn unwritten(&self, formats: &str) -> Error {
+        let cause = format!("the formats that this is written in are {formats}");
+        Fault::mismatch(cause, "end the name so, or give --format").in_file(&self.path)
     }
 }
 
@@ -138,7 +178,8 @@ fn replace(path: &Path, write: impl FnOnce(Out<'_>) -> Result<(), Stop>) -> Resu
         {
             Ok(())
         }
-        Err(Stop::Writing(cause)) => Err(failure(path, cause)),
+        Err(Stop::Writing(cause)) => Err(Fault::Io(cause).in_file(path)),
+        Err(Stop::Data(fault)) => Err(fault.in_file(path)),
         Err(Stop::Other(error)) => Err(error),
     }
 }

@@ -1,57 +1,87 @@
 //! Writes a table's numbers as one NumPy array, and its column of text as the names of the rows.
 
-use atomspace::{Error, Value};
+use atomspace::{Result, Value};
+use opencl_values::{Array, ElementType, Scalar};
 
-use super::fields::{Column, Element, Sheet, measure};
+use super::fields::{Column, Element, Sheet, measure, plain};
+use super::table::as_array;
 use super::{Export, Out, Stop, replace};
-use crate::interchange::import::quoted;
-use crate::interchange::{failure, is_standard, names_beside};
+use crate::interchange::{Fault, is_standard, names_beside, quoted};
+use crate::matrix::npy::write_header;
 
-/// The array is `float32` if every column of numbers is. A missing value is a row of NaN.
-pub fn write(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
-    let refusal = |cause: String| failure(&export.path, cause);
-    let (texts, numbers): (Vec<&Column>, Vec<_>) =
-        sheet.columns.iter().partition(|it| it.element == Element::Text);
-    match (&texts[..], numbers.is_empty()) {
-        (_, true) => return Err(refusal("an array needs a column of numbers".into()).into()),
-        ([_, column, ..], _) | ([column @ Column { is_list: true, .. }], _) => {
-            let cause = format!(
-                "an array holds numbers, with one name for each row, so not {}",
-                quoted(&column.heading)
-            );
-            return Err(refusal(cause).into());
+/// What each row of the file is.
+#[derive(PartialEq)]
+struct RowType {
+    element: ElementType,
+    shape: Vec<usize>,
+}
+
+impl RowType {
+    /// An ordinary vector of one element is a single number, with no axis.
+    fn of(value: &Value, array: &Array) -> Self {
+        let is_single = array.shape() == [1] && value.downcast_ref::<Array>().is_none();
+        Self {
+            element: array.element_type(),
+            shape: if is_single { Vec::new() } else { array.shape().into() },
         }
-        _ => {}
     }
-    let is_single = numbers.iter().all(|column| column.element == Element::F32);
-    write_header(out, is_single, [sheet.len(), numbers.iter().map(|column| column.width).sum()])?;
+}
+
+pub fn write_array(array: &Array, out: Out<'_>) -> Result<(), Stop> {
+    write_header(out, array.element_type(), array.shape())?;
+    write_elements(array, out)
+}
+
+fn write_elements(array: &Array, out: Out<'_>) -> Result<(), Stop> {
+    let bytes = array.cast(ElementType::U8).and_then(|flat| flat.read::<u8>());
+    Ok(out.write_all(&bytes.map_err(atomspace::Error::from)?)?)
+}
+
+/// One column of arrays that are alike is stacked, and keeps their shape and their element type.
+/// Any other numbers lie side by side as floats, with NaN where a value is missing.
+pub fn write(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
+    let is_text = |column: &usize| sheet.columns[*column].element == Element::Text;
+    let (texts, numbers): (Vec<usize>, Vec<usize>) = (0..sheet.columns.len()).partition(is_text);
+    let help = "choose the columns with --key, or write Parquet";
+    if numbers.is_empty() {
+        return Err(Fault::mismatch("an array needs a column of numbers", help).into());
+    }
+    if let Some(&extra) =
+        texts.get(1).or(texts.first().filter(|&&column| sheet.columns[column].is_list))
+    {
+        let heading = quoted(&sheet.columns[extra].heading);
+        let cause = format!("an array holds numbers, with one name for each row, so not {heading}");
+        return Err(Fault::mismatch(cause, help).into());
+    }
+    let stacked = match numbers[..] {
+        [column] => common_row_type(sheet, column)?,
+        _ => None,
+    };
+    let is_stacked = stacked.is_some();
+    let row_type = stacked.unwrap_or_else(|| {
+        let columns = || numbers.iter().map(|&column| &sheet.columns[column]);
+        let is_single = columns().all(|column| column.element == Element::F32);
+        let element = if is_single { ElementType::F32 } else { ElementType::F64 };
+        RowType { element, shape: vec![columns().map(|column| column.width).sum()] }
+    });
+    write_header(out, row_type.element, &[&[sheet.len()], &row_type.shape[..]].concat())?;
+
     let mut write_rows = |names: Out<'_>| {
-        let mut bytes = Vec::new();
-        sheet.for_each_row(|row| {
-            bytes.clear();
+        sheet.for_each_raw_row(|row| {
             for (value, column) in row.iter().zip(&sheet.columns) {
-                match (value, measure(value)) {
-                    _ if column.element == Element::Text => {
-                        writeln!(names, "{}", name(value).map_err(refusal)?)?
-                    }
-                    (_, Some((_, len))) if len != column.width => {
-                        let heading = quoted(&column.heading);
-                        return Err(refusal(format!(
-                            "{heading} has vectors of {len} and of {}",
-                            column.width
-                        ))
-                        .into());
-                    }
-                    (Value::Float32(all), _) if is_single => {
-                        bytes.extend(all.iter().flat_map(|it| it.to_le_bytes()))
-                    }
-                    _ if is_single => bytes.extend(f32::NAN.to_le_bytes().repeat(column.width)),
-                    _ => bytes.extend(
-                        doubles(value, column.width)?.iter().flat_map(|it| it.to_le_bytes()),
-                    ),
+                if column.element == Element::Text {
+                    writeln!(names, "{}", name(&column.fit(plain(value)?)?)?)?;
+                } else if !is_stacked || matches!(value, Value::Void) {
+                    let width =
+                        if is_stacked { row_type.shape.iter().product() } else { column.width };
+                    write_floats(value, column, width, row_type.element, out)?;
+                } else {
+                    let array =
+                        as_array(value)?.filter(|array| RowType::of(value, array) == row_type);
+                    write_elements(&array.ok_or_else(|| column.changed())?, out)?;
                 }
             }
-            Ok(out.write_all(&bytes)?)
+            Ok(())
         })?;
         Ok(out.flush()?)
     };
@@ -62,31 +92,73 @@ pub fn write(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Sto
     }
 }
 
-fn name(value: &Value) -> Result<&str, String> {
-    match value {
-        Value::String(all) if all[0].is_empty() || all[0].contains(['\n', '\r']) => {
-            Err(format!("the name {} cannot be a line of the names' file", quoted(&all[0])))
+/// The type that all of a column's values have. Only floats can have gaps.
+fn common_row_type(sheet: &Sheet<'_>, column: usize) -> Result<Option<RowType>> {
+    let mut common = None;
+    let mut has_gap = false;
+    for row in 0..sheet.len() {
+        let value = &sheet.table.row(row)?[column];
+        let own = as_array(value)?.map(|array| RowType::of(value, &array));
+        match (&common, own) {
+            (_, None) if matches!(value, Value::Void) => has_gap = true,
+            (None, own @ Some(_)) => common = own,
+            (Some(common), Some(own)) if *common == own => {}
+            _ => return Ok(None),
         }
-        Value::String(all) => Ok(&all[0]),
-        _ => Err("a row has no name".into()),
     }
+    Ok(common
+        .filter(|common| !has_gap || matches!(common.element, ElementType::F32 | ElementType::F64)))
 }
 
-fn doubles(value: &Value, width: usize) -> Result<atomspace::Vector<f64>, Error> {
-    match value {
-        Value::Void => Ok(vec![f64::NAN; width].into()),
-        Value::Bool(bits) => Ok(bits.iter().map(|bit| u8::from(*bit).into()).collect()),
-        numbers => numbers.to_floats(),
+fn write_floats(
+    value: &Value,
+    column: &Column,
+    width: usize,
+    element: ElementType,
+    out: Out<'_>,
+) -> Result<(), Stop> {
+    let value = plain(value)?;
+    let heading = || quoted(&column.heading);
+    let help = "export that column alone, or write Parquet";
+    if let Some((_, len)) = measure(&value).filter(|(_, len)| *len != width) {
+        return Err(Fault::mismatch(
+            format!("{} has vectors of {len} and of {width}", heading()),
+            "write Parquet",
+        )
+        .into());
     }
+    if let Some(integers) = value.downcast_ref::<Array>() {
+        let is_inexact = |scalar: &Scalar| matches!(*scalar, Scalar::Integer(whole) if whole as f64 as i128 != whole);
+        if let Some(whole) = integers.scalars().map_err(atomspace::Error::from)?.find(is_inexact) {
+            return Err(Fault::mismatch(
+                format!("a float would change {whole} in {}", heading()),
+                help,
+            )
+            .into());
+        }
+    }
+    let doubles = match &value {
+        Value::Void => vec![f64::NAN; width].into(),
+        Value::Bool(bits) => bits.iter().map(|bit| u8::from(*bit).into()).collect(),
+        numbers => numbers.to_floats()?,
+    };
+    for &number in doubles.iter() {
+        match element {
+            ElementType::F32 => out.write_all(&(number as f32).to_ne_bytes())?,
+            _ => out.write_all(&number.to_ne_bytes())?,
+        }
+    }
+    Ok(())
 }
 
-/// Version 1.0, padded so that the elements start at a multiple of 64 bytes.
-fn write_header(out: Out<'_>, is_single: bool, [height, width]: [usize; 2]) -> std::io::Result<()> {
-    const LEN: u16 = 128 - 10;
-    let size = if is_single { 4 } else { 8 };
-    let text =
-        format!("{{'descr': '<f{size}', 'fortran_order': False, 'shape': ({height}, {width}), }}");
-    out.write_all(b"\x93NUMPY\x01\x00")?;
-    out.write_all(&LEN.to_le_bytes())?;
-    writeln!(out, "{text:0$}", usize::from(LEN) - 1)
+fn name(value: &Value) -> Result<&str, Fault> {
+    let help = "write Parquet, which holds any name";
+    match value.as_str() {
+        Some(name) if name.is_empty() || name.contains(['\n', '\r']) => Err(Fault::mismatch(
+            format!("the name {} cannot be a line of the names' file", quoted(name)),
+            help,
+        )),
+        Some(name) => Ok(name),
+        None => Err(Fault::mismatch("a row has no name", help)),
+    }
 }

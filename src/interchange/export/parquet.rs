@@ -4,9 +4,10 @@ use std::io;
 use std::sync::Arc;
 
 use atomspace::Value;
+use opencl_values::{Array, ElementType, Scalar};
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
 use parquet::data_type::ByteArrayType;
-use parquet::data_type::{BoolType, DataType, DoubleType, FloatType};
+use parquet::data_type::{BoolType, DataType, DoubleType, FloatType, Int32Type, Int64Type};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
@@ -16,8 +17,8 @@ use super::fields::{Column, Element, Sheet};
 use super::{Out, Stop};
 
 /// A row group has about so many elements.
-const GROUP: usize = 1 << 22;
-const MOST_ROWS: usize = 1 << 18;
+const GROUP_ELEMENTS: usize = 1 << 22;
+const MAX_GROUP_ROWS: usize = 1 << 18;
 
 impl From<ParquetError> for Stop {
     fn from(error: ParquetError) -> Self {
@@ -32,15 +33,16 @@ pub fn write(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let mut writer = SerializedFileWriter::new(out, schema.into(), properties.into())?;
     let width: usize = sheet.columns.iter().map(|column| column.width).sum();
-    let (mut rows, mut left) = (Vec::new(), sheet.len());
+    let mut rows = Vec::new();
+    let mut left = sheet.len();
     sheet.for_each_row(|row| {
         rows.push(row);
         left -= 1;
-        if left == 0 || rows.len() * width >= GROUP || rows.len() == MOST_ROWS {
+        if left == 0 || rows.len() * width >= GROUP_ELEMENTS || rows.len() == MAX_GROUP_ROWS {
             let mut group = writer.next_row_group()?;
-            for (at, column) in sheet.columns.iter().enumerate() {
+            for (index, column) in sheet.columns.iter().enumerate() {
                 let writer = group.next_column()?.expect("the schema has a field for each column");
-                write_column(writer, column, rows.iter().map(|row: &Vec<Value>| &row[at]))?;
+                write_column(writer, column, rows.iter().map(|row: &Vec<Value>| &row[index]))?;
             }
             group.close()?;
             rows.clear();
@@ -56,6 +58,14 @@ fn field(column: &Column) -> Result<Type> {
         Element::Bool => (Physical::BOOLEAN, None),
         Element::F32 => (Physical::FLOAT, None),
         Element::F64 => (Physical::DOUBLE, None),
+        Element::Integer(integer) => {
+            use ElementType::{I8, I16, I32, I64};
+            let logical = LogicalType::integer(
+                8 * integer.size() as i8,
+                matches!(integer, I8 | I16 | I32 | I64),
+            );
+            (if integer.size() == 8 { Physical::INT64 } else { Physical::INT32 }, Some(logical))
+        }
         Element::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
     };
     let leaf = |name, repetition| {
@@ -85,8 +95,8 @@ fn write_column<'a>(
 ) -> Result<()> {
     macro_rules! write_as {
         ($ty:ty, $variant:ident, $convert:expr) => {{
-            let rows = values.map(|it| {
-                if let Value::$variant(all) = it { Some(all.iter().map($convert)) } else { None }
+            let rows = values.map(|value| {
+                if let Value::$variant(all) = value { Some(all.iter().map($convert)) } else { None }
             });
             write_levels::<$ty>(writer, column.is_list, rows)
         }};
@@ -95,8 +105,25 @@ fn write_column<'a>(
         Element::Bool => write_as!(BoolType, Bool, |bit| *bit),
         Element::F32 => write_as!(FloatType, Float32, |number| *number),
         Element::F64 => write_as!(DoubleType, Float, |number| *number),
+        // Parquet keeps the bits of an unsigned integer in a signed one.
+        Element::Integer(integer) if integer.size() == 8 => {
+            let rows = values.map(|value| Some(integers(value)?.map(|whole| whole as i64)));
+            write_levels::<Int64Type>(writer, column.is_list, rows)
+        }
+        Element::Integer(_) => {
+            let rows = values.map(|value| Some(integers(value)?.map(|whole| whole as i32)));
+            write_levels::<Int32Type>(writer, column.is_list, rows)
+        }
         Element::Text => write_as!(ByteArrayType, String, |text| text.as_str().into()),
     }
+}
+
+fn integers(value: &Value) -> Option<impl ExactSizeIterator<Item = i128> + use<>> {
+    let scalars = value.downcast_ref::<Array>()?.scalars().ok()?;
+    Some(scalars.map(|scalar| match scalar {
+        Scalar::Integer(whole) => whole,
+        _ => unreachable!("the column is one of integers"),
+    }))
 }
 
 fn write_levels<T: DataType>(
@@ -104,7 +131,9 @@ fn write_levels<T: DataType>(
     is_list: bool,
     rows: impl Iterator<Item = Option<impl ExactSizeIterator<Item = T::T>>>,
 ) -> Result<()> {
-    let (mut items, mut definitions, mut repetitions) = (Vec::new(), Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut definitions = Vec::new();
+    let mut repetitions = Vec::new();
     for row in rows {
         let (definition, levels) = match row.as_ref().map(ExactSizeIterator::len) {
             None => (0, 1),
@@ -112,7 +141,7 @@ fn write_levels<T: DataType>(
             Some(len) => (1 + i16::from(is_list), len),
         };
         definitions.extend(std::iter::repeat_n(definition, levels));
-        repetitions.extend((0..levels).map(|at| i16::from(at > 0)));
+        repetitions.extend((0..levels).map(|level| i16::from(level > 0)));
         items.extend(row.into_iter().flatten());
     }
     writer.typed::<T>().write_batch(&items, Some(&definitions), is_list.then_some(&repetitions))?;

@@ -3,6 +3,12 @@
 use atomspace::matrix::Axis;
 use atomspace::types::*;
 use atomspace::{Atom, Context, Query, Result, Value};
+use opencl_values::Array;
+
+use super::fields::label;
+use super::graph::{Graph, Properties};
+use crate::interchange::Fault;
+use crate::interchange::import::DEFAULT_RELATION;
 
 /// Rows of atoms and values under headings. Values on atoms are read as the rows are written.
 #[derive(Clone, Debug)]
@@ -13,10 +19,24 @@ pub struct Table {
 
 #[derive(Clone, Debug)]
 enum Rows {
-    Atoms { atoms: Vec<Atom>, keys: Vec<Atom>, are_edges: bool },
+    Atoms {
+        atoms: Vec<Atom>,
+        keys: Vec<Atom>,
+        are_edges: bool,
+    },
     Results(Vec<Value>),
-    Dense { atoms: Axis, numbers: Value, width: usize },
-    Sparse { sides: [Axis; 2], positions: Vec<[usize; 2]>, numbers: Value },
+    /// A row for each index of the first axis.
+    Array(Array),
+    Dense {
+        atoms: Axis,
+        numbers: Value,
+        width: usize,
+    },
+    Sparse {
+        sides: [Axis; 2],
+        positions: Vec<[usize; 2]>,
+        numbers: Value,
+    },
 }
 
 /// The source, the predicate and the target of `(Edge predicate (List source target))`.
@@ -27,6 +47,28 @@ pub(super) fn edge_parts(atom: &Atom) -> Option<[&Atom; 3]> {
         .then_some([source, predicate, target])
 }
 
+/// A value's numbers or truth values, with their shape and their element type.
+pub(super) fn as_array(value: &Value) -> Result<Option<Array>> {
+    if let Some(array) = value.downcast_ref::<Array>() {
+        return Ok(Some(array.clone()));
+    }
+    shaped_like(value, &*value.contents()?)
+}
+
+fn shaped_like(value: &Value, contents: &Value) -> Result<Option<Array>> {
+    let flat = match contents {
+        Value::Float(numbers) => Array::from(numbers.clone()),
+        Value::Float32(numbers) => Array::from(numbers.clone()),
+        Value::Bool(bits) => Array::from_bools(bits),
+        _ => return Ok(None),
+    };
+    let shape = if let Value::Foreign(foreign) = value { foreign.shape() } else { None };
+    Ok(Some(match shape {
+        Some(shape) => flat.reshape(&shape)?,
+        None => flat,
+    }))
+}
+
 impl Table {
     /// A row for each atom: its name, and its value under each key. If all are edges, the columns
     /// `source`, `relation` and `target` take the name's place.
@@ -34,15 +76,16 @@ impl Table {
         atoms: impl IntoIterator<Item = Atom>,
         keys: impl IntoIterator<Item = Atom>,
     ) -> Self {
-        let (atoms, keys) = (Vec::from_iter(atoms), Vec::from_iter(keys));
+        let atoms = Vec::from_iter(atoms);
+        let keys = Vec::from_iter(keys);
         let are_edges = !atoms.is_empty() && atoms.iter().all(|atom| edge_parts(atom).is_some());
         let own: &[&str] = if are_edges { &["source", "relation", "target"] } else { &["name"] };
-        let of_keys = keys.iter().map(|key| super::fields::label(key).into_owned());
+        let of_keys = keys.iter().map(|key| label(key).into_owned());
         let headings = own.iter().map(ToString::to_string).chain(of_keys).collect();
         Self { headings, rows: Rows::Atoms { atoms, keys, are_edges } }
     }
 
-    /// A row for each member of a collection, or for each element of a vector. A query, or any
+    /// A row for each member of a collection, or for each index of an array's first axis. A query, or any
     /// atom that can be executed, stands for its results.
     ///
     /// A member that is a `LinkValue` or a `List` has a column for each of its own. They are `c1`,
@@ -54,8 +97,9 @@ impl Table {
         let mut table = Self::of_collection(context, &results)?;
         if query.is_a(MeetLink) {
             let variables = Query::new(query)?.variables()?;
-            let names =
-                Vec::from_iter(variables.iter().map(|it| it.name().trim_start_matches('$').into()));
+            let names = Vec::from_iter(
+                variables.iter().map(|variable| variable.name().trim_start_matches('$').into()),
+            );
             if names.len() == table.headings.len() || table.is_empty() {
                 table.headings = names;
             }
@@ -68,7 +112,8 @@ impl Table {
         let numbers = context.contents(&matrix.clone().into())?.into_owned();
         let (headings, rows): (&[&str], _) = match matrix.columns().zip(matrix.positions()) {
             Some((columns, positions)) => {
-                let (sides, positions) = ([atoms, columns.clone()], positions.collect());
+                let sides = [atoms, columns.clone()];
+                let positions = positions.collect();
                 (&["source", "target", "value"], Rows::Sparse { sides, positions, numbers })
             }
             None => (&["name", "value"], Rows::Dense { atoms, numbers, width: matrix.shape()[1] }),
@@ -80,21 +125,29 @@ impl Table {
         if let Some(table) = Self::of_matrix(context, results)? {
             return Ok(table);
         }
-        let rows: Vec<Value> = match &*context.contents(results)? {
+        let of_array = |array: Array| {
+            let heading = if array.shape().len() > 1 { "value" } else { "c1" };
+            Self { headings: vec![heading.into()], rows: Rows::Array(array) }
+        };
+        if let Some(array) = results.downcast_ref::<Array>() {
+            return Ok(of_array(array.snapshot()));
+        }
+        let contents = context.contents(results)?;
+        if let Some(array) = shaped_like(results, &contents)? {
+            return Ok(of_array(array));
+        }
+        let rows: Vec<Value> = match &*contents {
             Value::Void => Vec::new(),
             Value::Link(members) | Value::Section(members) => members.to_vec(),
             Value::Atom(all) if all.atom_type().is_any(&[SetLink, ListLink]) => {
                 all.members().iter().map(Value::from).collect()
             }
-            Value::Float(all) => all.iter().map(|it| [*it].into()).collect(),
-            Value::Float32(all) => all.iter().map(|it| [*it].into()).collect(),
-            Value::Bool(all) => all.iter().map(|it| [*it].into()).collect(),
-            Value::String(all) => all.iter().map(|it| it.as_str().into()).collect(),
+            Value::String(all) => all.iter().map(|text| text.as_str().into()).collect(),
             other => vec![other.clone()],
         };
         let atoms: Option<Vec<_>> = rows
             .iter()
-            .map(|row| row.as_atom().filter(|it| edge_parts(it).is_some()).cloned())
+            .map(|row| row.as_atom().filter(|atom| edge_parts(atom).is_some()).cloned())
             .collect();
         if let Some(edges) = atoms.filter(|edges| !edges.is_empty()) {
             return Ok(Self::of_atoms(edges, []));
@@ -109,6 +162,7 @@ impl Table {
         match &self.rows {
             Rows::Atoms { atoms, .. } => atoms.len(),
             Rows::Results(rows) => rows.len(),
+            Rows::Array(array) => array.shape().first().copied().unwrap_or(1),
             Rows::Dense { atoms, .. } => atoms.len(),
             Rows::Sparse { positions, .. } => positions.len(),
         }
@@ -119,19 +173,64 @@ impl Table {
         self.len() == 0
     }
 
-    /// One value for each heading. A missing one is void.
-    pub(super) fn row(&self, at: usize) -> Vec<Value> {
-        let mut cells = match &self.rows {
-            Rows::Results(rows) => cells_of(&rows[at]),
-            Rows::Dense { atoms, numbers, width } => {
-                vec![Value::from(&atoms[at]), part(numbers, at * width..(at + 1) * width)]
+    /// The array that the table is, if it is nothing more.
+    pub(super) fn array(&self) -> Option<&Array> {
+        if let Rows::Array(array) = &self.rows { Some(array) } else { None }
+    }
+
+    /// Atoms are vertices and arcs. So are the rows of a sparse matrix, and results that are one
+    /// atom, two ends, or two ends around their relation.
+    pub(super) fn to_graph(&self) -> Result<Graph, super::Stop> {
+        let mut graph = Graph::default();
+        if let Rows::Atoms { atoms, keys, .. } = &self.rows {
+            for atom in atoms {
+                graph.add(atom, keys);
             }
-            Rows::Sparse { sides, positions, numbers } => {
-                let [source, target] = [0, 1].map(|it| Value::from(&sides[it][positions[at][it]]));
-                vec![source, target, part(numbers, at..at + 1)]
+            return Ok(graph);
+        }
+        for index in 0..self.len() {
+            let row = self.row(index)?;
+            let atoms: Vec<&Atom> = row.iter().map_while(Value::as_atom).collect();
+            let others = self.headings.iter().cloned().zip(row.iter().cloned());
+            let properties: Properties = others.skip(atoms.len()).collect();
+            match atoms[..] {
+                [atom] if properties.is_empty() => graph.add(atom, &[]),
+                [atom] => {
+                    let position = graph.vertex(atom);
+                    graph.vertices[position].properties.extend(properties);
+                }
+                [source, target] => graph.arc(source, DEFAULT_RELATION, target, properties),
+                [source, relation, target] if relation.is_a(PredicateNode) => {
+                    graph.arc(source, relation.name(), target, properties);
+                }
+                _ => {
+                    let help = "a row must be one atom, two ends, or two ends around a Predicate";
+                    return Err(Fault::mismatch("these rows are no graph", help).into());
+                }
+            }
+        }
+        Ok(graph)
+    }
+
+    /// One value for each heading. A missing one is void.
+    pub(super) fn row(&self, index: usize) -> Result<Vec<Value>> {
+        let mut cells = match &self.rows {
+            Rows::Results(rows) => cells_of(&rows[index]),
+            Rows::Array(array) if array.shape().is_empty() => vec![array.clone().into()],
+            Rows::Array(array) => vec![array.row(index)?.into()],
+            Rows::Dense { atoms, numbers, width } => {
+                vec![Value::from(&atoms[index]), part(numbers, index * width..(index + 1) * width)]
+            }
+            Rows::Sparse { sides: [sources, targets], positions, numbers } => {
+                let [source, target] = positions[index];
+                vec![
+                    Value::from(&sources[source]),
+                    Value::from(&targets[target]),
+                    part(numbers, index..index + 1),
+                ]
             }
             Rows::Atoms { atoms, keys, are_edges } => {
-                let atom = &atoms[at];
+                let atom = &atoms[index];
                 let parts = edge_parts(atom).filter(|_| *are_edges);
                 let own = parts.as_ref().map_or(std::slice::from_ref(&atom), |parts| parts);
                 let values = keys.iter().map(|key| atom.value(key).unwrap_or(Value::Void));
@@ -139,7 +238,7 @@ impl Table {
             }
         };
         cells.resize(self.headings.len(), Value::Void);
-        cells
+        Ok(cells)
     }
 }
 

@@ -4,8 +4,9 @@ use std::io;
 
 use atomspace::Value;
 
-use super::fields::{Element, Sheet, element_text};
+use super::fields::{Element, Sheet, element_text, measure};
 use super::{Export, Out, Stop};
+use crate::interchange::lines;
 use crate::interchange::spreadsheet::guard;
 
 /// A vector takes a column for each element: `key.0`, `key.1` and so on.
@@ -13,18 +14,19 @@ pub fn write_csv(export: &Export, usual: u8, sheet: &Sheet<'_>, out: Out<'_>) ->
     let separator = char::from(export.separator.unwrap_or(usual));
     let mut line = Line { text: String::new(), separator, is_raw: export.is_raw };
     for column in &sheet.columns {
-        match column.is_list {
-            true => {
-                (0..column.width).for_each(|at| line.push_text(&format!("{}.{at}", column.heading)))
+        if column.is_list {
+            for index in 0..column.width {
+                line.push_text(&format!("{}.{index}", column.heading));
             }
-            false => line.push_text(&column.heading),
+        } else {
+            line.push_text(&column.heading);
         }
     }
     line.write(out)?;
     sheet.for_each_row(|row| {
         for (value, column) in row.iter().zip(&sheet.columns) {
-            for at in 0..column.width {
-                match element_text(value, at) {
+            for index in 0..column.width {
+                match element_text(value, index) {
                     Some(text) if column.element == Element::Text => line.push_text(&text),
                     other => line.push("", other.as_deref().unwrap_or("")),
                 }
@@ -46,9 +48,11 @@ impl Line {
     }
 
     /// A spreadsheet may cut at another separator than ours, so a cell with any of them is quoted.
+    /// So is one that looks like a comment.
     fn push(&mut self, guard: &str, cell: &str) {
         let is_plain = !cell.contains([self.separator, ',', ';', '\t', '"', '\n', '\r'])
-            && cell.trim_matches(' ') == cell;
+            && cell.trim_matches(' ') == cell
+            && lines::Line::comment_in(cell).is_none();
         match is_plain {
             true => self.text.extend([guard, cell]),
             false => self.text.extend(["\"", guard, &cell.replace('"', "\"\""), "\""]),
@@ -64,29 +68,39 @@ impl Line {
     }
 }
 
-/// JSON has no NaN and no infinity, so those are `null`.
 pub fn write_json(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
+    let keys: Vec<String> =
+        sheet.columns.iter().map(|column| json_string(&column.heading)).collect();
     sheet.for_each_row(|row| {
-        for (at, (value, column)) in row.iter().zip(&sheet.columns).enumerate() {
-            out.write_all(if at == 0 { b"{" } else { b"," })?;
-            serde_json::to_writer(&mut *out, &column.heading).map_err(io::Error::from)?;
-            out.write_all(b":")?;
-            match value {
-                Value::Bool(all) => json(out, all, !column.is_list),
-                Value::Float32(all) => json(out, all, !column.is_list),
-                Value::Float(all) => json(out, all, !column.is_list),
-                Value::String(all) => json(out, all, !column.is_list),
-                _ => out.write_all(b"null"),
-            }?;
+        let mut separator = '{';
+        for ((value, column), key) in row.iter().zip(&sheet.columns).zip(&keys) {
+            write!(out, "{separator}{key}:{}", json(value, column.is_list))?;
+            separator = ',';
         }
         Ok(out.write_all(b"}\n")?)
     })
 }
 
-fn json<T: serde::Serialize>(out: Out<'_>, items: &[T], is_single: bool) -> io::Result<()> {
-    Ok(if is_single {
-        serde_json::to_writer(out, &items[0])
-    } else {
-        serde_json::to_writer(out, items)
-    }?)
+fn json_string(text: &str) -> String {
+    serde_json::to_string(text).expect("any text is a JSON string")
+}
+
+/// A plain value as JSON. That has no NaN, which is `null`, and no infinity, which is a number too
+/// large for a double.
+pub fn json(value: &Value, is_list: bool) -> String {
+    let Some((element, len)) = measure(value) else { return "null".into() };
+    let mut json = String::from(if is_list { "[" } else { "" });
+    for index in 0..len {
+        if index > 0 {
+            json.push(',');
+        }
+        match &*element_text(value, index).unwrap_or_default() {
+            text if element == Element::Text => json += &json_string(text),
+            "NaN" => json += "null",
+            "inf" => json += "1e999",
+            "-inf" => json += "-1e999",
+            text => json += text,
+        }
+    }
+    json + if is_list { "]" } else { "" }
 }

@@ -1,193 +1,231 @@
-//! Records that have been read and checked, in a compact form from which adding them cannot fail.
+//! Some thousands of records as columns: the names of their atoms, and their cells under each key.
 
-use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
-use atomspace::matrix::Matrix;
-use atomspace::{Atom, AtomSpace, Context, Result, Type, Value, types};
-use foldhash::HashMap;
-use rayon::prelude::*;
+use atomspace::{Type, Value};
 
-/// A batch is full at so many records, or bytes.
-const MOST_RECORDS: usize = 1 << 16;
-const MOST_BYTES: usize = 32 << 20;
-/// The records that one thread adds at a time.
-const SHARE: usize = 4096;
+use crate::interchange::Place;
 
-/// What becomes an atom.
-pub enum Term {
-    /// A node of the batch's type, by the place of its name in the text.
-    Name(Range<usize>),
-    /// An atom that is in no space yet.
-    Made(Atom),
+/// Strings that lie end to end in one buffer.
+#[derive(Default)]
+pub struct Texts {
+    buffer: String,
+    ends: Vec<usize>,
 }
 
-/// A value, with no allocation for a single number.
-pub enum Datum {
-    Number(f64),
-    Other(Value),
-}
+impl Texts {
+    #[inline]
+    pub fn push(&mut self, text: &str) {
+        self.buffer.push_str(text);
+        self.ends.push(self.buffer.len());
+    }
 
-/// Either every record is a node, or every record is an edge.
-pub struct Batch {
-    node_type: Type,
-    text: String,
-    /// One for each node, or two for each edge.
-    terms: Vec<Term>,
-    /// For each edge, the number of its predicate.
-    relations: Vec<u32>,
-    /// The names of predicates and keys, with their numbers.
-    predicates: HashMap<Box<str>, u32>,
-    /// The record, the number of the key, and the value.
-    values: Vec<(u32, u32, Datum)>,
-    value_bytes: usize,
-    /// A key, and a row of some width for each record.
-    rows: Option<(String, Value, usize)>,
-}
-
-/// How much a batch held.
-#[derive(Clone, Copy)]
-pub struct Mark([usize; 4]);
-
-impl Batch {
-    pub fn new(node_type: Type) -> Self {
-        let (text, terms, relations, predicates, values) = Default::default();
-        Self { node_type, text, terms, relations, predicates, values, value_bytes: 0, rows: None }
+    #[inline]
+    pub fn get(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.buffer[start..self.ends[index]]
     }
 
     pub fn len(&self) -> usize {
-        if self.relations.is_empty() { self.terms.len() } else { self.relations.len() }
+        self.ends.len()
     }
 
-    pub fn is_full(&self) -> bool {
-        self.len() >= MOST_RECORDS || self.text.len() + self.value_bytes >= MOST_BYTES
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+}
+
+/// What every record of a batch becomes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Node(Type),
+    Edge {
+        source: Type,
+        target: Type,
+    },
+    /// An edge whose target may be a literal, as `rdf::literal_name` spells it.
+    Statement {
+        source: Type,
+        target: Type,
+    },
+}
+
+/// What names a record's atom. A node has only a source.
+#[derive(Clone, Copy, Default, PartialEq, Hash)]
+pub struct Names<'a> {
+    pub source: &'a str,
+    pub relation: &'a str,
+    pub target: &'a str,
+}
+
+impl<'a> Names<'a> {
+    pub fn node(name: &'a str) -> Self {
+        Self { source: name, ..Self::default() }
+    }
+}
+
+/// The position of a key in the list of a file's keys.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct KeyId(pub usize);
+
+/// Some of a batch's rows, in ascending order, with an item for each.
+#[derive(Default)]
+pub struct Sparse<Items> {
+    pub rows: Vec<u32>,
+    pub items: Items,
+}
+
+impl<T> Sparse<Vec<T>> {
+    #[inline]
+    pub fn push(&mut self, row: usize, item: T) {
+        self.rows.push(row as u32);
+        self.items.push(item);
     }
 
-    /// A node that two records give values to.
-    pub fn repeated_name(&self) -> Option<&str> {
-        let has_values = !self.values.is_empty() || self.rows.is_some();
-        if !has_values || !self.relations.is_empty() {
-            return None;
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
+        self.rows.iter().map(|&row| row as usize).zip(&self.items)
+    }
+
+    fn get(&self, row: usize) -> Option<&T> {
+        self.rows.binary_search(&(row as u32)).ok().map(|index| &self.items[index])
+    }
+}
+
+impl Sparse<Texts> {
+    #[inline]
+    pub fn push(&mut self, row: usize, text: &str) {
+        self.rows.push(row as u32);
+        self.items.push(text);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.rows.iter().map(|&row| row as usize).zip(self.items.iter())
+    }
+}
+
+/// The cells under one key. A row is in at most one of the lists.
+#[derive(Default)]
+pub struct Column {
+    /// Text whose kind the whole file decides. `typing` moves it to the other lists.
+    pub untyped: Sparse<Texts>,
+    pub numbers: Sparse<Vec<f64>>,
+    pub values: Sparse<Vec<Value>>,
+    /// Whether some value is the text of numbers that doubles would change.
+    pub has_digits: bool,
+    /// A vector for every row, all in one.
+    pub matrix: Option<RowMajor>,
+}
+
+/// A `FloatValue` or a `Float32Value` that is rows of `width` numbers.
+pub struct RowMajor {
+    pub numbers: Value,
+    pub width: usize,
+}
+
+impl Column {
+    pub fn value(&self, row: usize) -> Option<Value> {
+        if let Some(RowMajor { numbers, width }) = &self.matrix {
+            let span = row * width..(row + 1) * width;
+            return match numbers {
+                Value::Float32(all) => Some(all[span].into()),
+                other => Some(other.as_floats()?[span].into()),
+            };
         }
-        let mut seen = foldhash::HashSet::default();
-        let mut names = self.terms.iter().take(MOST_RECORDS).filter_map(|term| self.name_of(term));
-        names.find(|name| !seen.insert(*name))
+        let number = self.numbers.get(row).map(|&number| Value::from(number));
+        number.or_else(|| self.values.get(row).cloned())
     }
+}
 
-    fn name_of(&self, term: &Term) -> Option<&str> {
-        match term {
-            Term::Name(at) => Some(&self.text[at.clone()]),
-            Term::Made(_) => None,
+pub struct Batch {
+    pub path: Arc<Path>,
+    pub shape: Shape,
+    /// One for each record.
+    pub places: Vec<Place>,
+    pub sources: Texts,
+    /// Both are empty in a batch of nodes.
+    pub relations: Texts,
+    pub targets: Texts,
+    /// By `KeyId`. Keys past the last one that the batch uses are left out.
+    pub columns: Vec<Column>,
+    /// The rows that are left out, with the cause.
+    pub bad_rows: std::collections::BTreeMap<usize, String>,
+}
+
+impl Batch {
+    pub fn new(path: Arc<Path>, shape: Shape) -> Self {
+        Self {
+            path,
+            shape,
+            places: Vec::new(),
+            sources: Texts::default(),
+            relations: Texts::default(),
+            targets: Texts::default(),
+            columns: Vec::new(),
+            bad_rows: Default::default(),
         }
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark([self.text.len(), self.terms.len(), self.relations.len(), self.values.len()])
+    /// The records, bad ones included.
+    pub fn len(&self) -> usize {
+        self.places.len()
     }
 
-    pub fn return_to(&mut self, Mark([text, terms, relations, values]): Mark) {
-        self.text.truncate(text);
-        self.terms.truncate(terms);
-        self.relations.truncate(relations);
-        self.values.truncate(values);
-    }
-
-    /// A record of its own, or the source or the target of an edge.
+    /// Appends a record, and returns its row.
     #[inline]
-    pub fn push_name(&mut self, name: &str) {
-        let start = self.text.len();
-        self.text.push_str(name);
-        self.terms.push(Term::Name(start..self.text.len()));
-    }
-
-    pub fn push_atom(&mut self, atom: Atom) {
-        self.terms.push(Term::Made(atom));
-    }
-
-    /// Makes an edge of the last two terms.
-    #[inline]
-    pub fn join(&mut self, relation: &str) {
-        let number = self.number_of(relation);
-        self.relations.push(number);
-    }
-
-    /// Puts a value on the last record.
-    pub fn attach(&mut self, key: &str, datum: Datum) {
-        self.value_bytes += size_of::<(u32, u32, Datum)>()
-            + match &datum {
-                Datum::Other(Value::Float(numbers)) => size_of_val(&numbers[..]),
-                Datum::Other(Value::Float32(numbers)) => size_of_val(&numbers[..]),
-                Datum::Other(Value::String(texts)) => texts.iter().map(String::len).sum(),
-                _ => 0,
-            };
-        let entry = (self.len() as u32 - 1, self.number_of(key), datum);
-        self.values.push(entry);
-    }
-
-    /// Puts a row of `numbers` on each record.
-    pub fn attach_rows(&mut self, key: &str, numbers: Value, width: usize) {
-        self.rows = Some((key.into(), numbers, width));
+    pub fn push(&mut self, place: Place, names: Names<'_>) -> usize {
+        self.sources.push(names.source);
+        if !matches!(self.shape, Shape::Node(_)) {
+            self.relations.push(names.relation);
+            self.targets.push(names.target);
+        }
+        self.places.push(place);
+        self.len() - 1
     }
 
     #[inline]
-    fn number_of(&mut self, predicate: &str) -> u32 {
-        self.predicates.get(predicate).copied().unwrap_or_else(|| {
-            let number = self.predicates.len() as u32;
-            self.predicates.insert(predicate.into(), number);
-            number
-        })
+    pub fn names(&self, row: usize) -> Names<'_> {
+        let source = self.sources.get(row);
+        match self.shape {
+            Shape::Node(_) => Names::node(source),
+            _ => Names { source, relation: self.relations.get(row), target: self.targets.get(row) },
+        }
     }
 
-    /// Where a later record has the atom and the key of an earlier one, its value stays.
-    pub fn add_to(self, context: &Context) -> Result<()> {
-        let space = context.space();
-        let predicates = self.add_predicates(space)?;
-        let predicate = |number: u32| predicates[number as usize].as_ref().expect("it is used");
-        let width = if self.relations.is_empty() { 1 } else { 2 };
-        let add_share = |(at, terms): (usize, &[Term])| -> Result<Vec<Atom>> {
-            let add_term = |term: &Term| match term {
-                Term::Name(at) => space.node(self.node_type, &self.text[at.clone()]),
-                Term::Made(atom) => space.add(atom),
-            };
-            let name = |term| self.name_of(term);
-            let ends: Vec<Atom> = match terms.iter().map(name).collect::<Option<Vec<_>>>() {
-                Some(names) => space.nodes(self.node_type, &names)?,
-                None => terms.iter().map(add_term).collect::<Result<_>>()?,
-            };
-            if width == 1 {
-                return Ok(ends);
+    #[inline]
+    pub fn column(&mut self, key: KeyId) -> &mut Column {
+        if self.columns.len() <= key.0 {
+            self.columns.resize_with(key.0 + 1, Column::default);
+        }
+        &mut self.columns[key.0]
+    }
+
+    /// Leaves a row out. Of several causes the first stays.
+    pub fn reject(&mut self, row: usize, cause: String) {
+        self.bad_rows.entry(row).or_insert(cause);
+    }
+
+    pub fn good_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.len()).filter(|row| !self.bad_rows.contains_key(row))
+    }
+
+    /// The values of some rows, which are in ascending order. The cost is that of the batch's
+    /// cells, however many keys there are.
+    pub fn values_of(&self, rows: &[usize]) -> Vec<Vec<(KeyId, Value)>> {
+        let mut values = vec![Vec::new(); rows.len()];
+        let mut slots = vec![None; self.len()];
+        for (slot, &row) in rows.iter().enumerate() {
+            slots[row] = Some(slot);
+        }
+        for (index, column) in self.columns.iter().enumerate() {
+            let dense = if column.matrix.is_some() { rows } else { &[] };
+            let sparse = column.numbers.rows.iter().chain(&column.values.rows);
+            for row in sparse.map(|&row| row as usize).chain(dense.iter().copied()) {
+                if let Some(slot) = slots[row] {
+                    values[slot].extend(column.value(row).map(|value| (KeyId(index), value)));
+                }
             }
-            let pairs = space.links(types::ListLink, ends.as_chunks::<2>().0)?;
-            let relations = self.relations[at * SHARE..].iter().map(|number| predicate(*number));
-            let rows: Vec<[&Atom; 2]> = relations.zip(&pairs).map(Into::into).collect();
-            space.links(types::EdgeLink, &rows)
-        };
-        let shares = self.terms.par_chunks(SHARE * width).enumerate().map(add_share);
-        let shares: Vec<Vec<Atom>> = shares.collect::<Result<_>>()?;
-        if let Some((key, numbers, width)) = self.rows {
-            let rows =
-                Matrix::dense(numbers, width)?.with_rows(shares.into_iter().flatten().collect())?;
-            return rows.hand_over(context, &space.node(types::PredicateNode, &key)?).map(drop);
         }
-        self.values.into_iter().try_for_each(|(record, key, datum)| {
-            let atom = &shares[record as usize / SHARE][record as usize % SHARE];
-            let value = match datum {
-                Datum::Number(number) => [number].into(),
-                Datum::Other(value) => value,
-            };
-            space.set_value(atom, predicate(key), value).map(drop)
-        })
-    }
-
-    /// Those that only a bad record named are left out.
-    fn add_predicates(&self, space: &AtomSpace) -> Result<Vec<Option<Atom>>> {
-        let mut names = vec![None; self.predicates.len()];
-        self.predicates.iter().for_each(|(name, number)| names[*number as usize] = Some(name));
-        let mut atoms = vec![None; names.len()];
-        for &number in self.relations.iter().chain(self.values.iter().map(|(_, key, _)| key)) {
-            if let Some(name) = names[number as usize].take() {
-                atoms[number as usize] = Some(space.node(types::PredicateNode, name)?);
-            }
-        }
-        Ok(atoms)
+        values
     }
 }

@@ -2,182 +2,286 @@
 
 use std::borrow::Cow;
 
-use super::batch::{Batch, Datum};
-use super::{Import, Layout, USUAL_RELATION, quoted};
+use atomspace::{Result, Type, types};
+use foldhash::HashSet;
 
-/// The usual headings for each part of a triple, and for the name in a table.
-const SOURCES: &[&str] = &["source", "src", "from", "subject", "head", "child", "node1", "s", "u"];
-const RELATIONS: &[&str] = &["relation", "predicate", "rel", "property", "p"];
-const TARGETS: &[&str] = &["target", "dst", "to", "object", "tail", "parent", "node2", "o", "v"];
-const NAMES: &[&str] = &["name", "id", "word", "node"];
+use super::batch::{KeyId, Names, Shape};
+use super::headings::{Declared, Heading, Headings, Role};
+use super::intake::{Cell, Hint, Intake};
+use super::layout::{Chooser, Naming, Sample};
+use super::{DEFAULT_RELATION, Import, Layout, node_type, taking_any_name};
+use crate::interchange::{Fault, Place, quoted};
 
-/// What a column has in one row.
-pub enum Cell {
-    Absent,
-    /// Nothing, in a column of numbers.
-    NoNumber,
-    Datum(Datum),
-}
-
-/// A row as a reader has it. An error is the cause of a bad record.
-pub trait Row {
-    /// The cell as a name, which is empty if the row has none.
-    fn name(&self, column: usize) -> Result<Cow<'_, str>, String>;
-    fn cell(&mut self, column: usize) -> Result<Cell, String>;
-}
-
-pub struct Mapping<'a> {
-    import: &'a Import,
-    pub headings: Vec<String>,
-    /// The name; or the source and the target; or those with the relation between them.
-    naming: Vec<usize>,
-    /// The columns that become values.
-    pub valued: Vec<usize>,
-    /// How many numbers the last row had, if they are joined.
-    joined_len: Option<usize>,
-}
-
-fn find(headings: &[String], usual: &[&str]) -> Option<usize> {
-    usual.iter().find_map(|name| headings.iter().position(|it| it.eq_ignore_ascii_case(name)))
-}
-
-/// The column with a usual heading for names.
-pub fn usual_name(headings: &[String]) -> Option<usize> {
-    find(headings, NAMES)
-}
-
-/// The columns of an edge list or of triples, if the headings are the usual ones.
-pub fn recognise(headings: &[String]) -> Option<Vec<usize>> {
-    let pairs = SOURCES.iter().zip(TARGETS);
-    let mut ends =
-        pairs.filter_map(|(from, to)| Some((find(headings, &[from])?, find(headings, &[to])?)));
-    let (source, target) = ends.next()?;
-    Some([Some(source), find(headings, RELATIONS), Some(target)].into_iter().flatten().collect())
+pub struct Mapping {
+    pub naming: Naming,
+    pub headings: Headings,
+    /// For each column, the key that its cells go under.
+    pub keys: Vec<Option<KeyId>>,
+    shape: Shape,
 }
 
 /// The columns that an option names by heading, or by position from 1.
-pub fn resolve(wanted: &[String], headings: &[String]) -> Result<Vec<usize>, String> {
-    let one = |name: &str| {
-        let numbered =
-            || name.parse::<usize>().ok()?.checked_sub(1).filter(|at| *at < headings.len());
-        headings.iter().position(|it| it == name).or_else(numbered).ok_or_else(|| {
-            let known: Vec<_> = headings.iter().take(20).map(|it| quoted(it)).collect();
-            format!("it has no column {}\nhelp: its columns are {}", quoted(name), known.join(", "))
-        })
+pub fn resolve(wanted: &[String], headings: &Headings) -> Result<Vec<usize>, Fault> {
+    let find = |name: &str| {
+        let position = name.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+        headings.position(name).or(position.filter(|&column| column < headings.0.len()))
     };
-    let several = |name: &String| match one(name) {
-        Ok(at) => vec![Ok(at)],
-        Err(_) => name.split(',').map(one).collect(),
-    };
-    wanted.iter().flat_map(several).collect()
+    let mut columns = Vec::new();
+    for list in wanted {
+        // A heading may have a comma of its own.
+        let names = if find(list).is_some() { vec![&**list] } else { list.split(',').collect() };
+        for name in names {
+            columns.push(find(name).ok_or_else(|| {
+                let known = headings.0.iter().take(20).map(|heading| quoted(&heading.text));
+                let help = format!("its columns are {}", known.collect::<Vec<_>>().join(", "));
+                Fault::mismatch(format!("it has no column {}", quoted(name)), help)
+            })?);
+        }
+    }
+    Ok(columns)
 }
 
-impl<'a> Mapping<'a> {
-    /// `index` is the column that the file itself gives as the names of its rows. One without a
-    /// heading is left out unless it is that, or is asked for.
-    pub fn new(
-        import: &'a Import,
-        headings: Vec<String>,
-        layout: Option<Layout>,
-        index: Option<usize>,
-    ) -> Result<Self, String> {
-        let ignored = resolve(&import.ignored, &headings)?;
-        let usable =
-            || (0..headings.len()).filter(|at| !ignored.contains(at) && !headings[*at].is_empty());
-        let count = layout.map(|layout| match layout {
-            Layout::Table => 1,
-            Layout::Edges => 2,
-            Layout::Triples => 3,
-        });
-        let mut naming = resolve(&import.columns, &headings)?;
-        if naming.is_empty() {
-            let usual =
-                recognise(&headings).filter(|all| all.iter().all(|at| !ignored.contains(at)));
-            naming = match (count, usual.as_deref()) {
-                (Some(2), Some(&[source, .., target])) => vec![source, target],
-                (None, Some(all)) | (Some(3), Some(all @ [_, _, _])) => all.into(),
-                (None | Some(1), _) => {
-                    let named = usual_name(&headings).filter(|at| !ignored.contains(at));
-                    Vec::from_iter(index.or(named).or(usable().next()))
+/// The columns that the options or Neo4j's headings leave out.
+pub fn ignored_columns(import: &Import, headings: &Headings) -> Result<Vec<usize>, Fault> {
+    let mut ignored = resolve(&import.ignored, headings)?;
+    ignored
+        .extend((0..headings.0.len()).filter(|&column| headings.0[column].role == Role::Ignored));
+    Ok(ignored)
+}
+
+impl Import {
+    /// The layout that the options ask for, in so many words or not.
+    pub(super) fn asked_layout(&self) -> Option<Layout> {
+        let count = self.columns.iter().flat_map(|list| list.split(',')).count();
+        let by_count = Layout::ALL.into_iter().find(|layout| layout.naming_columns() == count);
+        self.layout.or(by_count)
+    }
+
+    pub(super) fn has_edge_options(&self) -> bool {
+        self.source_type.is_some() || self.target_type.is_some()
+    }
+}
+
+fn choose_naming(import: &Import, sample: &Sample, ignored: &[usize]) -> Result<Naming, Fault> {
+    let too_few = |found: usize| {
+        let cause = format!(
+            "a table takes one column of names, edges two and triples three, but there are {found}"
+        );
+        let help = match sample.width() {
+            1 => "if a line has several cells, say what is between them, as in --separator space",
+            _ => "give --as and --columns that agree",
+        };
+        Fault::mismatch(cause, help)
+    };
+    let asked = resolve(&import.columns, &sample.headings)?;
+    if !asked.is_empty() {
+        let fits = |naming: &Naming| import.layout.is_none_or(|layout| layout == naming.layout());
+        return Naming::of_columns(&asked).filter(fits).ok_or_else(|| too_few(asked.len()));
+    }
+    let mut layout = import.layout;
+    if layout.is_none() && sample.headings.ends().is_none() {
+        if import.has_edge_options() && (sample.has_header || sample.width() != 3) {
+            layout = Some(Layout::Edges);
+        } else if import.key.is_some() {
+            layout = Some(Layout::Table);
+        }
+    }
+    let choice = Chooser::new(sample, ignored).choose(layout);
+    let choice = choice.ok_or_else(|| too_few(sample.width().saturating_sub(ignored.len())))?;
+    choice.map_err(|doubt| doubt.into_fault(sample, import))
+}
+
+impl Mapping {
+    /// Declares the keys, and tells the report how the rows are read.
+    pub fn new(intake: &mut Intake<'_>, sample: &Sample) -> Result<Self> {
+        let import = intake.import;
+        let in_file = |fault: Fault| fault.in_file(&import.path);
+        let ignored = ignored_columns(import, &sample.headings).map_err(in_file)?;
+        let naming = choose_naming(import, sample, &ignored).map_err(in_file)?;
+        check_options_fit(import, naming).map_err(in_file)?;
+
+        let headings = sample.headings.clone();
+        let shape = shape(import, &headings, naming)?;
+        let mut mapping = Self { naming, headings, keys: Vec::new(), shape };
+        intake.schema.reading.push(mapping.describe());
+        intake.schema.joined_key = import.key.clone();
+        intake.schema.is_named_by_default = import.asked_layout().is_none()
+            && matches!(naming, Naming::Node(column) if mapping.headings.name() != Some(column));
+        mapping.declare_keys(intake, sample, &ignored).map_err(in_file)?;
+        Ok(mapping)
+    }
+
+    fn declare_keys(
+        &mut self,
+        intake: &mut Intake<'_>,
+        sample: &Sample,
+        ignored: &[usize],
+    ) -> Result<(), Fault> {
+        let texts = resolve(&intake.import.texts, &self.headings)?;
+        let rounded = resolve(&intake.import.numbers, &self.headings)?;
+        let naming = self.naming.columns();
+        let has_weight =
+            !sample.has_header && naming.len() > 1 && sample.width() == naming.len() + 1;
+        let mut seen = HashSet::default();
+        for (column, heading) in self.headings.0.iter().enumerate() {
+            self.keys.push(None);
+            if naming.contains(&column) || ignored.contains(&column) {
+                continue;
+            }
+            let is_index = column == 0 || sample.index == Some(column);
+            let name = match &*heading.key {
+                _ if has_weight && column == naming.len() => "weight".into(),
+                "" if is_index && sample.holds_numbers(column) => {
+                    intake.schema.reading.push("the unnamed column of row numbers left out".into());
+                    continue;
                 }
-                (Some(count), _) => usable().take(count).collect(),
+                "" => format!("c{}", column + 1),
+                key => key.into(),
             };
-        }
-        if count.is_some_and(|count| count != naming.len()) || !(1..=3).contains(&naming.len()) {
-            return Err(format!(
-                "a table takes one column of names, edges two and triples three, but there are {}",
-                naming.len()
-            ));
-        }
-        if import.relation != USUAL_RELATION && naming.len() != 2 {
-            let rows = if naming.len() == 1 { "a table" } else { "triples" };
-            return Err(format!(
-                "--relation is for edges, but the rows are read as {rows}\nhelp: give --as edges"
-            ));
-        }
-        let valued: Vec<_> = usable().filter(|at| !naming.contains(at)).collect();
-        let mut seen = foldhash::HashSet::default();
-        if let Some(&twice) = valued.iter().find(|at| !seen.insert(&headings[**at])) {
-            let help = format!("rename one, or give --ignore {}", twice + 1);
-            return Err(format!(
-                "two columns have the heading {}\nhelp: {help}",
-                quoted(&headings[twice])
-            ));
-        }
-        Ok(Self { import, headings, naming, valued, joined_len: None })
-    }
-
-    /// Whether the column's cells are read.
-    #[cfg(feature = "parquet")]
-    pub fn uses(&self, column: usize) -> bool {
-        self.naming.contains(&column) || self.valued.binary_search(&column).is_ok()
-    }
-
-    /// What the rows become, in words.
-    pub fn describe(&self) -> String {
-        let what = ["nodes", "edges", "triples"][self.naming.len() - 1];
-        let heading = |at: &usize| match &*self.headings[*at] {
-            "" => format!("column {}", at + 1),
-            heading => quoted(heading),
-        };
-        format!("{what} from {}", Vec::from_iter(self.naming.iter().map(heading)).join(", "))
-    }
-
-    #[inline]
-    pub fn write(&mut self, row: &mut impl Row, batch: &mut Batch) -> Result<(), String> {
-        let blame = |at: usize| {
-            let heading = &self.headings[at];
-            move |cause| format!("column {}: {cause}", quoted(heading))
-        };
-        let name = |at: usize| {
-            let name = row.name(at).map_err(blame(at))?;
-            if name.is_empty() { Err(blame(at)("the name is missing".into())) } else { Ok(name) }
-        };
-        batch.push_name(&name(self.naming[0])?);
-        if let [_, between @ .., target] = &self.naming[..] {
-            batch.push_name(&name(*target)?);
-            match between {
-                [relation] => batch.join(&name(*relation)?),
-                _ => batch.join(&self.import.relation),
+            if !seen.insert(name.clone()) {
+                let cause = format!("two columns have the heading {}", quoted(&name));
+                return Err(Fault::mismatch(
+                    cause,
+                    format!("rename one, or give --ignore {}", column + 1),
+                ));
             }
-        }
-        let (mut joined, key) = (Vec::new(), self.import.key.as_deref());
-        for &at in &self.valued {
-            match (row.cell(at).map_err(blame(at))?, key) {
-                (Cell::NoNumber, Some(_)) => joined.push(f64::NAN),
-                (Cell::Datum(Datum::Number(number)), Some(_)) => joined.push(number),
-                (Cell::Datum(datum), _) => batch.attach(&self.headings[at], datum),
-                (Cell::Absent | Cell::NoNumber, _) => {}
-            }
-        }
-        let Some(key) = key else { return Ok(()) };
-        if joined.is_empty() {
-            return Err("it has no single numbers for --key to join".into());
-        }
-        match *self.joined_len.get_or_insert(joined.len()) {
-            len if len == joined.len() => batch.attach(key, Datum::Other(joined.into())),
-            len => return Err(format!("it has {} numbers, and earlier rows {len}", joined.len())),
+            let hint = match heading.role {
+                _ if texts.contains(&column) => Hint::Text,
+                _ if rounded.contains(&column) => Hint::Rounded,
+                Role::Property { scalar: Declared::Text, .. } | Role::Id => Hint::Text,
+                _ => Hint::None,
+            };
+            self.keys[column] = intake.key(&name, hint);
         }
         Ok(())
     }
+
+    /// Takes a column that the first rows did not have as one of values.
+    pub fn add_column(&mut self, intake: &mut Intake<'_>, heading: &str) -> usize {
+        self.headings.0.push(Heading::plain(heading));
+        self.keys.push(intake.named_key(heading));
+        self.keys.len() - 1
+    }
+
+    fn describe(&self) -> String {
+        let label = |column: usize| match &*self.headings.0[column].text {
+            "" => format!("column {}", column + 1),
+            text => quoted(text),
+        };
+        let typed = |column: usize, ty: Type| match ty {
+            types::ConceptNode => label(column),
+            other => format!("{} ({other})", label(column)),
+        };
+        let (source_type, target_type) = match self.shape {
+            Shape::Node(ty) => (ty, ty),
+            Shape::Edge { source, target } | Shape::Statement { source, target } => {
+                (source, target)
+            }
+        };
+        match self.naming {
+            Naming::Node(name) => format!("nodes from {}", typed(name, source_type)),
+            Naming::Edge { source, target } => {
+                format!(
+                    "edges from {} to {}",
+                    typed(source, source_type),
+                    typed(target, target_type)
+                )
+            }
+            Naming::Triple { source, relation, target } => format!(
+                "triples from {} by {} to {}",
+                typed(source, source_type),
+                label(relation),
+                typed(target, target_type)
+            ),
+        }
+    }
+
+    /// Starts the record of a row, or rejects it if a name is missing. Says whether it did start.
+    #[inline]
+    pub fn start_record<'a>(
+        &self,
+        intake: &mut Intake<'_>,
+        place: Place,
+        name: impl Fn(usize) -> &'a str,
+    ) -> Result<bool> {
+        let import = intake.import;
+        let (names, is_whole) = match self.naming {
+            Naming::Node(column) => (Names::node(name(column)), true),
+            Naming::Edge { source, target } => {
+                let names = Names {
+                    source: name(source),
+                    relation: &import.relation,
+                    target: name(target),
+                };
+                (names, !names.target.is_empty())
+            }
+            Naming::Triple { source, relation, target } => {
+                let names =
+                    Names { source: name(source), relation: name(relation), target: name(target) };
+                (names, !names.target.is_empty() && !names.relation.is_empty())
+            }
+        };
+        if is_whole && !names.source.is_empty() {
+            intake.record(place, self.shape, names)?;
+            return Ok(true);
+        }
+        let missing = self.naming.columns().into_iter().find(|&column| name(column).is_empty());
+        intake
+            .reject(place, self.blame(missing.expect("a name is empty"), "the name is missing"))?;
+        Ok(false)
+    }
+
+    /// Writes a row whose names, each with its column, and whose cells have been decoded.
+    pub fn write_row(
+        &self,
+        intake: &mut Intake<'_>,
+        place: Place,
+        names: &[(usize, Cow<'_, str>)],
+        cells: Vec<(KeyId, Cell<'_>)>,
+    ) -> Result<()> {
+        let name = |wanted| {
+            names.iter().find(|(column, _)| *column == wanted).map_or("", |(_, name)| name)
+        };
+        if self.start_record(intake, place, name)? {
+            for (key, cell) in cells {
+                intake.cell(key, cell);
+            }
+        }
+        Ok(())
+    }
+
+    /// The cause of a bad record, with its column.
+    pub fn blame(&self, column: usize, cause: &str) -> String {
+        format!("column {}: {cause}", quoted(&self.headings.0[column].text))
+    }
+}
+
+fn check_options_fit(import: &Import, naming: Naming) -> Result<(), Fault> {
+    let option = match naming {
+        Naming::Edge { .. } => return Ok(()),
+        _ if import.relation != DEFAULT_RELATION => "--relation is",
+        Naming::Node(_) if import.has_edge_options() => "--source-type and --target-type are",
+        _ => return Ok(()),
+    };
+    let rows = if naming.layout() == Layout::Table { "a table" } else { "triples" };
+    let cause = format!("{option} for edges, but the rows are read as {rows}");
+    Err(Fault::mismatch(cause, "give --as edges"))
+}
+
+/// An option's type goes before that of a Neo4j ID space.
+fn shape(import: &Import, headings: &Headings, naming: Naming) -> Result<Shape> {
+    let type_of = |column: usize, own: Option<Type>| match (own, &headings.0[column].id_space) {
+        (Some(ty), _) => Ok(ty),
+        (None, Some(space)) if import.node_type == types::ConceptNode => {
+            node_type(space).and_then(taking_any_name)
+        }
+        (None, _) => Ok(import.node_type),
+    };
+    Ok(match naming {
+        Naming::Node(column) => Shape::Node(type_of(column, None)?),
+        Naming::Edge { source, target } | Naming::Triple { source, target, .. } => Shape::Edge {
+            source: type_of(source, import.source_type)?,
+            target: type_of(target, import.target_type)?,
+        },
+    })
 }

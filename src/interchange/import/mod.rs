@@ -1,40 +1,54 @@
-//! Reads a file into batches, and adds those to a space once all of it is known to be good.
+//! Reads a file into batches of columns, and adds those to a space once all of it is known to be good.
+//!
+//! A format's reader writes records into an `Intake`, through a `Mapping` of columns if it has rows.
+//! `passes` then decides what only the whole file can tell: the kind of each column, and which
+//! records name the same atom.
 
+mod add;
 mod batch;
-mod cells;
+mod cell;
 mod delimited;
+mod detect;
+mod graphml;
+mod headings;
 mod intake;
 mod json;
+mod kinds;
+mod layout;
 mod mapping;
+mod networkx;
 mod npy;
 mod numbers;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod passes;
+mod preview;
 mod rdf;
-mod source;
+mod repeats;
+mod report;
 #[cfg(feature = "storage")]
 mod stored;
-mod survey;
+mod typing;
 mod vectors;
+mod xml;
 
-use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
-use atomspace::{Context, Error, Result, Session, Type, types};
+use atomspace::{Context, Error, Result, Type, types};
 
-use self::batch::Batch;
-use self::intake::Intake;
-pub(super) use self::source::{Line, Source};
-use super::{Format, failure, progress};
+pub(super) use self::numbers::MAX_EXACT_INTEGER;
+use self::passes::Checked;
+pub use self::report::Report;
+use super::{Fault, Format};
 
-const USUAL_RELATION: &str = "edge";
+pub(super) const DEFAULT_RELATION: &str = "edge";
 
-/// A file to import, and how. What is left open is found from the file.
+/// A file to import, and how. What is left open is found from the file, if the file proves it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Import {
-    /// The file, or `-` for standard input. It may be compressed with gzip.
+    /// The file, a folder of Parquet parts, or `-` for standard input. A file may be compressed with gzip.
     pub path: PathBuf,
     /// Its format.
     pub format: Option<Format>,
@@ -46,8 +60,18 @@ pub struct Import {
     pub ignored: Vec<String>,
     /// Columns that are text, whatever they look like.
     pub texts: Vec<String>,
+    /// Columns that are numbers, even where a double rounds them or drops a leading zero.
+    pub numbers: Vec<String>,
+    /// Further words that stand for no value among numbers, as `NA` does.
+    pub missing: Vec<String>,
+    /// What becomes of several records for one atom. Without it, they must agree.
+    pub repeats: Option<Repeats>,
     /// The type of the nodes.
     pub node_type: Type,
+    /// The type of each edge's source, in place of `node_type`.
+    pub source_type: Option<Type>,
+    /// The type of each edge's target, in place of `node_type`.
+    pub target_type: Option<Type>,
     /// The predicate of an edge list.
     pub relation: String,
     /// The key of vectors. With one, the numbers of a table's row are joined into one vector.
@@ -58,16 +82,24 @@ pub struct Import {
     pub header: Option<bool>,
     /// The lines to pass over at the top.
     pub skipped_lines: Option<u64>,
+    /// Whether every line that starts with `# ` or `% ` is a comment, or none is.
+    pub comments: Option<bool>,
     /// The ASCII character between cells. A space stands for any run of spaces and tabs.
     pub separator: Option<u8>,
     /// Whether a double quote is a character like any other.
     pub ignores_quotes: bool,
+    /// Whether a double quote at the start of a cell always opens a quoted cell, even between tabs.
+    pub trusts_quotes: bool,
+    /// What becomes of spaces around an unquoted cell, or around a line of the file of names.
+    pub spaces: Option<Spaces>,
     /// The decimal mark: a point or a comma.
     pub decimal: Option<char>,
     /// The encoding of text without a byte order mark, if it is not UTF-8.
     pub encoding: Option<String>,
     /// Whether bad records are counted and left out.
     pub skips_bad: bool,
+    /// Whether the file is only checked. The report then has its first atoms.
+    pub is_dry_run: bool,
     /// Whether a bar is drawn while standard error is a terminal.
     pub shows_progress: bool,
 }
@@ -80,44 +112,34 @@ pub enum Layout {
     Table,
     /// An `Edge` between two nodes.
     Edges,
-    /// An `Edge` whose predicate stands between its two nodes.
+    /// An `Edge` whose predicate the row names too.
     Triples,
 }
 
-/// What an import did.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Report {
-    /// The records that were imported.
-    pub records: u64,
-    /// Those that were bad, and left out.
-    pub skipped: u64,
-    /// The first ten of those.
-    pub examples: Vec<BadRecord>,
-    /// How the file was understood, in words.
-    pub reading: String,
-}
-
-/// A record that cannot be imported. It is what an [`Error::Foreign`] holds then.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct BadRecord {
-    /// The file.
-    pub path: PathBuf,
-    /// Where the record starts.
-    pub place: Place,
-    /// What is wrong with it.
-    pub cause: String,
-}
-
-/// A position in a file, counted from 1.
+/// What becomes of the values that several records give one atom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Place {
-    /// In text.
-    Line(u64),
-    /// In a binary file.
-    Row(u64),
+pub enum Repeats {
+    /// Numbers and vectors are added up. Other values must agree.
+    Sum,
+    /// Every atom gets the number of its records under the key `count`, and no other value.
+    Count,
+    /// Under each key, the first value stays.
+    First,
+    /// Under each key, the last value stays.
+    Last,
+    /// Under each key, the values are listed in the order of the file.
+    List,
+}
+
+/// What becomes of spaces around a cell or a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Spaces {
+    /// They are part of it.
+    Keep,
+    /// They are dropped.
+    Trim,
 }
 
 impl Import {
@@ -130,17 +152,26 @@ impl Import {
             columns: Vec::new(),
             ignored: Vec::new(),
             texts: Vec::new(),
+            numbers: Vec::new(),
+            missing: Vec::new(),
+            repeats: None,
             node_type: types::ConceptNode,
-            relation: USUAL_RELATION.into(),
+            source_type: None,
+            target_type: None,
+            relation: DEFAULT_RELATION.into(),
             key: None,
             names: None,
             header: None,
             skipped_lines: None,
+            comments: None,
             separator: None,
             ignores_quotes: false,
+            trusts_quotes: false,
+            spaces: None,
             decimal: None,
             encoding: None,
             skips_bad: false,
+            is_dry_run: false,
             shows_progress: false,
         }
     }
@@ -148,114 +179,98 @@ impl Import {
     /// Adds the file's atoms and values to the context's space: all, or after an error none.
     /// An interrupt counts as an error until the whole file has been read.
     pub fn run(&self, context: &Context) -> Result<Report> {
+        if self.is_dry_run {
+            return Ok(Checked::new(self, context.session(), self.is_large())?.report);
+        }
         let space = context.space();
         if space.is_read_only() {
             return Err(Error::ReadOnly { space: space.name().into() });
         }
-        let mut batches = Vec::new();
-        let report = self.read(context.session(), true, &mut |batch| {
-            batches.push(batch);
-            Ok(())
-        })?;
-        self.add_all(batches, context).map(|()| report)
+        Checked::new(self, context.session(), false)?
+            .drain(|batch, keys| batch.add_to(context, keys))
     }
 
-    fn add_all(&self, batches: Vec<Batch>, context: &Context) -> Result<()> {
-        let records = batches.iter().map(|batch| batch.len() as u64).sum();
-        let bar = progress::of_records(self.shows_progress, records);
-        batches.into_iter().try_for_each(|batch| {
-            let len = batch.len() as u64;
-            batch.add_to(context).map(|()| bar.inc(len))
-        })
+    fn check_options(&self) -> Result<()> {
+        for ty in [Some(self.node_type), self.source_type, self.target_type].into_iter().flatten() {
+            taking_any_name(ty)?;
+        }
+        let fault = if self.decimal.is_some_and(|mark| mark != '.' && mark != ',') {
+            Fault::mismatch("the decimal mark is unknown", "give a point or a comma")
+        } else if self.separator.is_some_and(|separator| !separator.is_ascii()) {
+            Fault::mismatch("the separator is not ASCII", "give a character such as `;`")
+        } else {
+            return Ok(());
+        };
+        Err(fault.in_file(&self.path))
+    }
+}
+
+fn taking_any_name(ty: Type) -> Result<Type> {
+    let restricts_names = ty.is_any(&[types::NumberNode, types::TypeNode, types::ObjectNode]);
+    if !ty.is_a(types::Node) || restricts_names {
+        return Err(Error::WrongType { expected: "a type of node that takes any name", got: ty });
+    }
+    Ok(ty)
+}
+
+/// The type of node with this name. A new one is declared as a kind of `Concept`: `user`, `User`
+/// and `UserNode` all give `UserNode`.
+pub(super) fn node_type(name: &str) -> Result<Type> {
+    let mut letters = name.strip_suffix("Node").unwrap_or(name).chars();
+    let initial = letters.next().into_iter().flat_map(char::to_uppercase);
+    let long_name = initial.chain(letters).collect::<String>() + "Node";
+    let known = Type::named(name).filter(|ty| ty.is_a(types::Node)).or(Type::named(&long_name));
+    known.map_or_else(|| Type::declare(&long_name, &[types::ConceptNode]), Ok)
+}
+
+impl Layout {
+    const ALL: [Self; 3] = [Self::Table, Self::Edges, Self::Triples];
+
+    /// How many columns name a row's atom.
+    fn naming_columns(self) -> usize {
+        self as usize + 1
     }
 
-    fn read(
-        &self,
-        session: &Session,
-        holds_all: bool,
-        sink: &mut dyn FnMut(Batch) -> Result<()>,
-    ) -> Result<Report> {
-        let ty = self.node_type;
-        if !ty.is_a(types::Node)
-            || ty.is_any(&[types::NumberNode, types::TypeNode, types::ObjectNode])
-        {
-            return Err(Error::WrongType {
-                expected: "a type of node that takes any name",
-                got: ty,
-            });
-        }
-        if self.decimal.is_some_and(|mark| mark != '.' && mark != ',') {
-            return Err(failure(&self.path, "the decimal mark must be a point or a comma"));
-        }
-        let mut source = Source::open(&self.path, self.shows_progress)?;
-        let mut intake = Intake::new(self, session, holds_all, sink);
-        let format = source.binary_format()?.or(self.format).or(Format::of_path(&self.path));
-        let encoding = self.encoding.as_deref();
-        match format {
-            Some(Format::Npy) => npy::read(source, &mut intake),
-            #[cfg(feature = "parquet")]
-            Some(Format::Parquet) => parquet::read(source, &mut intake),
-            Some(Format::Dot) => Err(failure(&self.path, "DOT is only written, not read")),
-            _ => {
-                let mut lines = source.lines(encoding)?;
-                match format.map_or_else(|| survey::text_format(&mut lines), Ok)? {
-                    Format::Csv => delimited::read(lines, b',', &mut intake),
-                    Format::Tsv => delimited::read(lines, b'\t', &mut intake),
-                    Format::JsonLines => json::read(lines, &mut intake),
-                    Format::Vectors => vectors::read(lines, &mut intake),
-                    Format::NTriples => rdf::read_n_triples(lines, &mut intake),
-                    Format::Turtle => rdf::read_turtle(lines, &mut intake),
-                    _ => Err(Error::Unsupported { what: "Parquet, in this build,".into() }),
-                }
-            }
-        }?;
-        intake.finish()
+    fn name(self) -> &'static str {
+        ["table", "edges", "triples"][self as usize]
     }
+}
+
+impl Repeats {
+    const ALL: [Self; 5] = [Self::Sum, Self::Count, Self::First, Self::Last, Self::List];
+
+    fn name(self) -> &'static str {
+        ["sum", "count", "first", "last", "list"][self as usize]
+    }
+}
+
+fn parse_choice<T: Copy>(text: &str, all: &[T], name: fn(T) -> &'static str) -> Result<T, String> {
+    all.iter().copied().find(|choice| name(*choice) == text).ok_or_else(|| {
+        let names: Vec<&str> = all.iter().copied().map(name).collect();
+        format!("`{text}` is not one of {}", names.join(", "))
+    })
 }
 
 impl FromStr for Layout {
     type Err = String;
 
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name {
-            "table" => Ok(Self::Table),
-            "edges" => Ok(Self::Edges),
-            "triples" => Ok(Self::Triples),
-            _ => Err(format!("`{name}` is not one of edges, triples, table")),
-        }
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse_choice(text, &Self::ALL, Self::name)
     }
 }
 
-impl BadRecord {
-    pub(super) fn at(path: &Path, place: Place, cause: impl Into<String>) -> Self {
-        Self { path: path.into(), place, cause: cause.into() }
+impl FromStr for Repeats {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse_choice(text, &Self::ALL, Self::name)
     }
 }
 
-impl fmt::Display for BadRecord {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (file, cause) = (super::shown(&self.path), &self.cause);
-        match self.place {
-            Place::Line(line) => write!(out, "{file}:{line}: {cause}"),
-            Place::Row(row) => write!(out, "{file}: row {row}: {cause}"),
-        }
+impl FromStr for Spaces {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse_choice(text, &[Self::Keep, Self::Trim], |spaces| ["keep", "trim"][spaces as usize])
     }
-}
-
-impl std::error::Error for BadRecord {}
-
-impl From<BadRecord> for Error {
-    fn from(record: BadRecord) -> Self {
-        Self::foreign(record)
-    }
-}
-
-/// The start of a cell, in backquotes, for a message.
-pub(super) fn quoted(cell: &str) -> String {
-    let start: String = cell.chars().take(40).collect();
-    format!(
-        "`{}{}`",
-        start.replace(char::is_control, " "),
-        if start.len() < cell.len() { "..." } else { "" }
-    )
 }

@@ -1,125 +1,171 @@
-//! Reads a NumPy array, whose rows become vectors on the nodes that a second file names.
+//! Reads a NumPy array, whose rows become values on the nodes that a second file names.
 
-use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
 use atomspace::{Result, Value};
+use opencl_values::ElementType;
 
-use super::batch::Batch;
-use super::intake::Intake;
-use super::source::{Line, Source};
-use super::vectors::DEFAULT_KEY;
-use super::{BadRecord, quoted};
-use crate::interchange::{failure, names_beside};
-use crate::matrix::npy::Header;
+use super::batch::{Batch, Column, Names, RowMajor, Shape, Texts};
+use super::intake::{BATCH_ROWS, Intake};
+use super::vectors::vector_key;
+use super::{Import, Spaces};
+use crate::interchange::lines::{Line, Lines};
+use crate::interchange::source::Source;
+use crate::interchange::{BadRecord, Fault, Place, Reading, names_beside, quoted};
+use crate::matrix::npy::{NpyError, NpyReader};
 
 /// About so many numbers make a batch. Columns of narrow rows are copied as they grow batch by batch,
 /// so batches that are all held anyway are as large as can be had twice.
-const PIECE: usize = 1 << 23;
-const HELD_PIECE: usize = 1 << 29;
+const BATCH_NUMBERS: usize = 1 << 23;
+const HELD_BATCH_NUMBERS: usize = 1 << 29;
 
-pub fn read(mut source: Source, intake: &mut Intake<'_>) -> Result<()> {
+struct Rows {
+    reader: NpyReader,
+    /// The same file, if its elements can be read in place.
+    file: Option<std::fs::File>,
+    bar: indicatif::ProgressBar,
+    /// How many elements a row has, and how many rows have been read.
+    width: usize,
+    done: usize,
+}
+
+pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
     let import = intake.import;
-    let header = Header::read(&mut source.reader).map_err(|cause| intake.failure(cause))?;
-    let (height, width) = (header.height, header.width);
-    let path =
-        import.names.clone().or_else(|| Some(names_beside(&import.path)).filter(|it| it.exists()));
-    let path = path.ok_or_else(|| {
-        intake.failure("its rows need names\nhelp: give --names FILE, with one on each line")
-    })?;
-    let (text, mut names) = read_names(Source::open(&path, false)?, import.encoding.as_deref())?;
-    while names.len() > height
-        && names.pop_if(|name| text[name.clone()].trim().is_empty()).is_some()
-    {}
-    if names.len() != height || width == 0 {
-        let cause =
-            format!("it has {} names, for an array of {height} rows of {width}", names.len());
-        return Err(failure(&path, cause));
-    }
-    let key = import.key.as_deref().unwrap_or(DEFAULT_KEY);
-    intake.report.reading = format!("vectors of {width} numbers under {}", quoted(key));
+    let malformed = |error: NpyError| Fault::malformed(error).in_file(&import.path);
+    let reader = NpyReader::new(source.reader).map_err(malformed)?;
+    let Some((&height, row_shape)) = reader.shape.split_first() else {
+        return Err(intake
+            .error(Fault::mismatch("it is one number, and has no rows", "read it with read-npy")));
+    };
+    let width: usize = row_shape.iter().product();
+    let names = read_names(import, height)?;
+    let key = vector_key(
+        intake,
+        format!("the rows of an array of {} with the shape {:?}", reader.element, reader.shape),
+    );
 
-    // No row of an array that lies by column is whole before the file's end.
-    let all = header.is_by_column.then(|| header.read_all(&mut source.reader)).transpose();
-    let all = all.map_err(|cause| intake.failure(cause))?;
-    let rows =
-        if intake.holds_all { HELD_PIECE / width } else { (PIECE / width).min(1 << 16) }.max(1);
-    for (start, names) in (0..).step_by(rows).zip(names.chunks(rows)) {
-        let span = start * width..(start + names.len()) * width;
-        let numbers = match &all {
-            Some(Value::Float(all)) => all[span].to_vec().into(),
-            Some(Value::Float32(all)) => all[span].to_vec().into(),
-            _ => next_numbers(&mut source, &header, span.len())
-                .map_err(|cause| intake.failure(cause))?,
-        };
-        let mut batch = Batch::new(import.node_type);
-        names.iter().for_each(|name| batch.push_name(&text[name.clone()]));
-        batch.attach_rows(key, numbers, width);
+    let mut rows = Rows { reader, file: source.file, bar: source.bar, width, done: 0 };
+    let batch_rows = match intake.holds_all {
+        true => HELD_BATCH_NUMBERS / width.max(1),
+        false => (BATCH_NUMBERS / width.max(1)).min(BATCH_ROWS),
+    };
+    let path: Arc<Path> = import.path.as_path().into();
+    while rows.done < height {
+        let mut batch = Batch::new(path.clone(), Shape::Node(import.node_type));
+        for row in rows.done..height.min(rows.done + batch_rows.max(1)) {
+            batch.push(Place::Row(row as u64 + 1), Names::node(names.get(row)));
+        }
+        let column = rows.next(batch.len()).map_err(malformed)?;
+        if let Some(key) = key {
+            *batch.column(key) = column;
+        }
         intake.hand_on(batch)?;
+    }
+    if !rows.is_read_in_place() {
+        rows.reader.expect_end().map_err(malformed)?;
     }
     Ok(())
 }
 
-/// The next elements. Floats that lie in a plain file as they do in memory are read on all cores.
-fn next_numbers(source: &mut Source, header: &Header, count: usize) -> Result<Value, String> {
-    #[cfg(unix)]
-    if let Some(file) = &source.file {
-        let numbers = match header.native_float_size() {
-            Some(4) => read_in_place::<f32>(file, count, &source.bar).map(|it| it.map(Value::from)),
-            Some(8) => read_in_place::<f64>(file, count, &source.bar).map(|it| it.map(Value::from)),
-            _ => Ok(None),
-        };
-        if let Some(numbers) = numbers.map_err(|cause| cause.to_string())? {
+impl Rows {
+    /// Whether a row is an ordinary vector. An array keeps any other shape and element type.
+    fn are_plain(&self) -> bool {
+        matches!(self.reader.element, ElementType::F32 | ElementType::F64)
+            && matches!(self.reader.shape[..], [_] | [_, (2..)])
+    }
+
+    /// Plain rows are read on all cores from a file that has just their bytes, as memory does.
+    fn is_read_in_place(&self) -> bool {
+        let bytes = (self.reader.shape[0] * self.width * self.reader.element.size()) as u64;
+        let len = self.file.as_ref().and_then(|file| Some(file.metadata().ok()?.len()));
+        let end = self.reader.native_offset.and_then(|offset| offset.checked_add(bytes));
+        cfg!(unix) && self.are_plain() && len.is_some() && len == end
+    }
+
+    fn next(&mut self, count: usize) -> Result<Column, NpyError> {
+        let mut column = Column::default();
+        if self.are_plain() {
+            let numbers = match self.reader.element {
+                ElementType::F32 => Value::from(self.floats::<f32>(count)?),
+                _ => Value::from(self.floats::<f64>(count)?),
+            };
+            column.matrix = Some(RowMajor { numbers, width: self.width });
+        } else {
+            let row_shape = self.reader.shape[1..].to_vec();
+            for row in 0..count {
+                column.values.push(row, self.reader.read_shaped(&row_shape)?.into());
+            }
+        }
+        self.done += count;
+        Ok(column)
+    }
+
+    fn floats<T: bytemuck::Pod>(&mut self, rows: usize) -> Result<Vec<T>, NpyError> {
+        #[cfg(unix)]
+        if let (true, Some(file), Some(offset)) =
+            (self.is_read_in_place(), &self.file, self.reader.native_offset)
+        {
+            use std::os::unix::fs::FileExt;
+
+            use rayon::prelude::*;
+
+            const CHUNK_BYTES: usize = 8 << 20;
+            let start = offset + (self.done * self.width * size_of::<T>()) as u64;
+            let no_room = |()| std::io::Error::from(std::io::ErrorKind::OutOfMemory);
+            let mut numbers = bytemuck::try_zeroed_vec(rows * self.width).map_err(no_room)?;
+            let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut numbers);
+            let bar = &self.bar;
+            bytes.par_chunks_mut(CHUNK_BYTES).enumerate().try_for_each(|(index, chunk)| {
+                bar.inc(chunk.len() as u64);
+                file.read_exact_at(chunk, start + (index * CHUNK_BYTES) as u64)
+            })?;
             return Ok(numbers);
         }
+        self.reader.read(rows * self.width)
     }
-    header.read_elements(&mut source.reader, count)
 }
 
-/// `None` if the file is too short.
-#[cfg(unix)]
-fn read_in_place<T: bytemuck::Pod>(
-    mut file: &std::fs::File,
-    count: usize,
-    bar: &indicatif::ProgressBar,
-) -> std::io::Result<Option<Vec<T>>> {
-    use std::io::{self, Seek, SeekFrom};
-    use std::os::unix::fs::FileExt;
-
-    use rayon::prelude::*;
-
-    const SHARE: usize = 8 << 20;
-    let start = file.stream_position()?;
-    if file.metadata()?.len().saturating_sub(start) / (size_of::<T>() as u64) < count as u64 {
-        return Ok(None);
-    }
-    let mut numbers = bytemuck::try_zeroed_vec(count).map_err(|()| io::ErrorKind::OutOfMemory)?;
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut numbers);
-    bytes.par_chunks_mut(SHARE).enumerate().try_for_each(|(at, share)| {
-        file.read_exact_at(share, start + (at * SHARE) as u64).map(|()| bar.inc(share.len() as u64))
-    })?;
-    file.seek(SeekFrom::Start(start + bytes.len() as u64))?;
-    Ok(Some(numbers))
-}
-
-/// Each line is a name as it is. Leaving a bad one out would shift all rows after it.
-fn read_names(source: Source, encoding: Option<&str>) -> Result<(String, Vec<Range<usize>>)> {
-    let (path, mut lines) = (source.path.clone(), source.lines(encoding)?);
-    let (mut text, mut names, mut line) = (String::new(), Vec::new(), Line::default());
+/// Each line is a name. Leaving a bad one out would shift all rows after it.
+fn read_names(import: &Import, height: usize) -> Result<Texts> {
+    let beside = Some(names_beside(&import.path)).filter(|path| path.exists());
+    let Some(path) = import.names.clone().or(beside) else {
+        let help = "give --names FILE, with one on each line";
+        return Err(Fault::mismatch("its rows need names", help).in_file(&import.path));
+    };
+    let mut lines = Lines::new(Source::open(&path, false)?.decoded(import.encoding.as_deref())?);
+    let mut names = Texts::default();
+    let mut line = Line::default();
     let mut first_empty = None;
     while lines.read(&mut line)? {
-        match (
-            line.checked().map_err(|cause| BadRecord::at(&path, line.place(), cause))?,
-            first_empty,
-        ) {
-            ("", _) => first_empty = first_empty.or(Some(line.place())),
-            (_, Some(place)) => {
-                return Err(BadRecord::at(&path, place, "the name is missing").into());
-            }
-            (name, None) => {
-                names.push(text.len()..text.len() + name.len());
-                text += name;
-            }
+        let text = line.checked().map_err(|cause| BadRecord::new(&path, line.place(), cause))?;
+        let trimmed = text.trim_matches([' ', '\t']);
+        let name = if import.spaces == Some(Spaces::Keep) && names.len() < height {
+            text
+        } else {
+            trimmed
+        };
+        if name.is_empty() {
+            first_empty = first_empty.or(Some(line.place()));
+        } else if let Some(place) = first_empty {
+            return Err(BadRecord::new(&path, place, "the name is missing").into());
+        } else if name != text && import.spaces.is_none() {
+            let reading = |how, name| Reading {
+                options: format!("--spaces {how}"),
+                rows: vec![format!("node {}", quoted(name))],
+            };
+            let question = "whether the spaces around a name belong to it".into();
+            let readings = vec![reading("trim", trimmed), reading("keep", text)];
+            return Err(Fault::Ambiguous { question, readings }.at(&path, line.place()));
+        } else {
+            names.push(name);
         }
     }
-    Ok((text, names))
+    if names.len() != height {
+        let cause = format!("it has {} names, for an array of {height} rows", names.len());
+        return Err(
+            Fault::mismatch(cause, "give one name on each line, with no header").in_file(&path)
+        );
+    }
+    Ok(names)
 }

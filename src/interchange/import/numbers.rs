@@ -1,135 +1,138 @@
-//! Finds what a column of text holds, and reads its cells as that.
+//! How numbers, lists of numbers and truth values are spelled in text.
 
-use atomspace::Value;
+/// Up to here a double holds every integer.
+pub const MAX_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
 
-use super::batch::Datum;
-use super::mapping::Cell;
-use super::quoted;
+/// What stands for no value among numbers or truth values, in any case. Among text it stays as typed.
+const MISSING: &[&str] =
+    &["", "NA", "N/A", "#N/A", "<NA>", "n.a.", "null", "None", "\\N", "-", "--", "?", "."];
 
-/// What stands for no value among numbers or truth values. Among text it stays as typed.
-const MISSING: &[&str] = &["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "\\N", "-"];
-
-#[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Kind {
-    /// No cell has had anything yet.
-    Empty,
-    Text,
-    Bool,
-    Number(Decimal),
+pub fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
+pub fn truth(cell: &str) -> Option<bool> {
+    let is_true = cell.eq_ignore_ascii_case("true");
+    (is_true || cell.eq_ignore_ascii_case("false")).then_some(is_true)
+}
+
+/// A decimal mark.
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Decimal {
+pub enum Mark {
     Point,
     Comma,
-    /// Nothing has shown which. A point is then taken for the mark, and a comma is refused.
-    LikelyPoint,
-    /// Likewise, in a file whose separator suggests a comma: `1.234` is refused too.
-    Unknown,
 }
 
-impl Kind {
-    /// What most of the cells are. One that only text could keep makes the column text.
-    pub fn of<'a>(cells: impl Iterator<Item = &'a str>) -> Self {
-        let (mut filled, mut present, mut numbers, mut bools) = (0, 0, 0, 0);
-        let (mut points, mut commas) = (0, 0);
-        for cell in cells.filter(|cell| !cell.is_empty()) {
-            filled += 1;
-            if is_identifier(cell) {
-                return Self::Text;
-            }
-            let readings = [number(cell, '.'), number(cell, ',')].map(|it| it.is_some());
-            present += usize::from(!MISSING.contains(&cell));
-            numbers += usize::from(readings != [false; 2]);
-            bools += usize::from(truth(cell).is_some());
-            points += usize::from(readings == [true, false]);
-            commas += usize::from(readings == [false, true]);
-        }
-        match (points, commas) {
-            _ if filled == 0 => Self::Empty,
-            _ if 2 * bools > present => Self::Bool,
-            _ if 2 * numbers <= present => Self::Text,
-            (0, 0) => Self::Number(Decimal::LikelyPoint),
-            _ => Self::Number(if commas > points { Decimal::Comma } else { Decimal::Point }),
-        }
-    }
-
-    pub fn is_number(self) -> bool {
-        matches!(self, Self::Number(_))
-    }
-
-    /// The error is what the cell is not, with help.
-    pub fn read(self, cell: &str) -> Result<Cell, String> {
-        let misfit = |what: &str, help: &str| format!("{} {what}\nhelp: {help}", quoted(cell));
-        let as_text = "if the column is text, name it with --text";
-        Ok(match self {
-            Self::Empty | Self::Text if cell.is_empty() => Cell::Absent,
-            Self::Empty | Self::Text => Cell::Datum(Datum::Other(cell.into())),
-            Self::Bool => match truth(cell) {
-                Some(bit) => Cell::Datum(Datum::Other(Value::from([bit]))),
-                None if MISSING.contains(&cell) => Cell::Absent,
-                None => return Err(misfit("is neither true nor false", as_text)),
-            },
-            Self::Number(_) if is_identifier(cell) => {
-                return Err(misfit("would lose digits as a number", as_text));
-            }
-            Self::Number(decimal) => {
-                let is_doubtful = match decimal {
-                    Decimal::LikelyPoint => cell.contains(',') && number(cell, ',').is_some(),
-                    Decimal::Unknown => number(cell, ',').is_some() && cell.contains([',', '.']),
-                    Decimal::Point | Decimal::Comma => false,
-                };
-                match number(cell, if decimal == Decimal::Comma { ',' } else { '.' }) {
-                    _ if is_doubtful => {
-                        let help = "give --decimal . or --decimal ,";
-                        return Err(misfit("depends on which mark is the decimal one", help));
-                    }
-                    Some(number) => Cell::Datum(Datum::Number(number)),
-                    None if MISSING.contains(&cell) => Cell::NoNumber,
-                    None => return Err(misfit("is not a number like the others", as_text)),
-                }
-            }
-        })
-    }
-}
-
-fn truth(cell: &str) -> Option<bool> {
-    [false, true]
-        .into_iter()
-        .find(|it| cell.eq_ignore_ascii_case(if *it { "true" } else { "false" }))
-}
-
-/// Digits that a double would not give back, as in `007` or a long serial number.
-pub fn is_identifier(cell: &str) -> bool {
-    let digits = cell.strip_prefix('-').unwrap_or(cell);
-    (digits.len() > 15 || (digits.len() > 1 && cell.starts_with('0')))
-        && digits.bytes().all(|byte| byte.is_ascii_digit())
-        && (digits.starts_with('0') || !digits.parse::<u128>().is_ok_and(fits_a_double))
-}
-
-pub fn fits_a_double(whole: u128) -> bool {
-    whole <= 1 << f64::MANTISSA_DIGITS
+/// A number as people type it.
+#[derive(Clone, Copy)]
+pub struct Numeral {
+    pub value: f64,
+    pub has_mark: bool,
+    /// What sets its thousands apart.
+    pub gap: Option<char>,
 }
 
 /// Reads a number with this decimal mark, and perhaps with its thousands set apart.
 #[inline]
-pub fn number(cell: &str, mark: char) -> Option<f64> {
-    let plain = (mark == '.' || !cell.contains('.')).then(|| cell.parse().ok());
-    plain.flatten().or_else(|| formatted_number(cell, mark))
+pub fn numeral(cell: &str, mark: Mark) -> Option<Numeral> {
+    let has_point = cell.as_bytes().contains(&b'.');
+    if (mark == Mark::Point || !has_point)
+        && let Ok(value) = cell.parse()
+    {
+        return Some(Numeral { value, has_mark: has_point, gap: None });
+    }
+    formatted_numeral(cell, mark)
 }
 
-fn formatted_number(cell: &str, mark: char) -> Option<f64> {
-    let unsigned = cell.strip_prefix(['-', '\u{2212}']);
-    let (sign, rest) =
-        unsigned.map_or(("", cell.strip_prefix('+').unwrap_or(cell)), |it| ("-", it));
-    let (whole, fraction) = rest.split_once(mark).unwrap_or((rest, ""));
-    let gaps = [if mark == '.' { ',' } else { '.' }, ' ', '\u{a0}', '\u{202f}', '\''];
-    let mut groups = whole.split(gaps);
-    let first = groups.next()?;
-    let is_grouped = (1..=3).contains(&first.len()) && !first.starts_with('0');
-    if first.starts_with(['+', '-']) || !groups.all(|group| is_grouped && group.len() == 3) {
+fn formatted_numeral(cell: &str, mark: Mark) -> Option<Numeral> {
+    let (sign, unsigned) = match cell.strip_prefix(['-', '\u{2212}']) {
+        Some(unsigned) => ("-", unsigned),
+        None => ("", cell.strip_prefix('+').unwrap_or(cell)),
+    };
+    let (mark, other_mark) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
+    if !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == mark) {
         return None;
     }
-    let mark = if whole.len() < rest.len() { "." } else { "" };
-    format!("{sign}{}{mark}{fraction}", whole.replace(gaps, "")).parse().ok()
+    let (whole, fraction) = unsigned.split_once(mark).unwrap_or((unsigned, ""));
+    let gaps = [other_mark, ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
+    let gap = whole.chars().find(|character| gaps.contains(character));
+    if let Some(gap) = gap {
+        let mut groups = whole.split(gap);
+        let first = groups.next()?;
+        let is_group =
+            |group: &str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
+        if first.len() > 3 || first.starts_with('0') || !groups.all(is_group) {
+            return None;
+        }
+    }
+    let has_mark = whole.len() < unsigned.len();
+    let digits: String = whole.chars().filter(|&character| Some(character) != gap).collect();
+    let point = if has_mark { "." } else { "" };
+    let value = format!("{sign}{digits}{point}{fraction}").parse().ok()?;
+    Some(Numeral { value, has_mark, gap })
+}
+
+pub fn is_number(cell: &str) -> bool {
+    numeral(cell, Mark::Point).or_else(|| numeral(cell, Mark::Comma)).is_some()
+}
+
+/// A number with a decimal mark and more than zeros after it. That is a measure, and hardly a name.
+pub fn is_fraction(cell: &str) -> bool {
+    let number = numeral(cell, Mark::Point).or_else(|| numeral(cell, Mark::Comma));
+    number.is_some_and(|number| number.has_mark && number.value.fract() != 0.0)
+}
+
+/// Whether a number that was read as `value` has digits that the double does not give back: a
+/// leading zero, or more than it holds before the decimal mark.
+#[inline]
+pub fn loses_digits(cell: &str, value: f64) -> bool {
+    let digits = cell.trim_start_matches(['-', '+', '\u{2212}']);
+    if digits.len() > 1
+        && digits.starts_with('0')
+        && digits.bytes().all(|byte| byte.is_ascii_digit())
+    {
+        return true;
+    }
+    if value.abs() < MAX_EXACT_INTEGER as f64
+        || !digits.starts_with(|first: char| first.is_ascii_digit())
+    {
+        return false;
+    }
+    if digits.contains(['e', 'E']) {
+        // `1e999` is how JSON spells infinity.
+        value.is_infinite() && digits != "1e999"
+    } else if digits.contains('.') {
+        exact_decimal(digits).is_none()
+    } else {
+        digits.parse() != Ok(MAX_EXACT_INTEGER)
+    }
+}
+
+/// The double of an exact decimal, if it prints as the same digits again.
+pub fn exact_decimal(text: &str) -> Option<f64> {
+    let value: f64 = text.parse().ok()?;
+    let significant = |text: &str| text.replace(['+', '-', '.'], "").trim_matches('0').to_owned();
+    (significant(text) == significant(&value.to_string())).then_some(value)
+}
+
+/// The items of a list of numbers as JSON, pandas and NumPy print it: `[1, 2]`, `[1. 2.]` or
+/// `[np.float32(1.0), np.float32(2.0)]`. NumPy's `...` for what it left out counts as an item.
+pub fn list_items(cell: &str) -> Option<Vec<&str>> {
+    let inside = cell.strip_prefix('[')?.strip_suffix(']')?.trim();
+    let items: Vec<&str> = match inside.contains(',') {
+        true => inside.split(',').map(|item| unwrapped(item.trim())).collect(),
+        false => inside.split_whitespace().map(unwrapped).collect(),
+    };
+    items.iter().all(|item| *item == "..." || list_item(item).is_some()).then_some(items)
+}
+
+/// A missing item is NaN.
+pub fn list_item(item: &str) -> Option<f64> {
+    if item == "null" || item == "None" { Some(f64::NAN) } else { item.parse().ok() }
+}
+
+/// What stands in the brackets of a NumPy scalar, such as `np.int64(7)`.
+pub fn unwrapped(item: &str) -> &str {
+    let call = item.strip_prefix("np.").and_then(|rest| rest.strip_suffix(')')?.split_once('('));
+    call.map_or(item, |(_, argument)| argument)
 }

@@ -9,7 +9,7 @@ use atomese::interchange::{Configurable, Import};
 use atomese::{AtomSpace, Context, Interpreter, Session};
 use atomese_fuzz::{files, scratch_file, seed};
 
-const ENDINGS: &[&str] = &["txt", "csv", "tsv", "jsonl", "vec", "nt", "ttl", "npy", "parquet"];
+const ENDINGS: &[&str] = &["txt", "csv", "tsv", "jsonl", "vec", "nt", "ttl", "npy", "parquet", "bin", "nq", "rdf", "graphml", "edgelist"];
 
 fn seeds() -> Vec<Vec<u8>> {
     let typed = [
@@ -18,9 +18,13 @@ fn seeds() -> Vec<Vec<u8>> {
         "tsv columns=1,2,3 text=4 ignore=5 no-header=true no-quotes=true\na\tb\tc\t1\t2\n",
         "csv key=v type=Item encoding=utf-16le header=true separator=|\nn\0|\0x\0\n\0a\0|\01\0",
         "vec\n2 3\noak 0.1 0.2 0.3\nnew york 1 2 3\n",
+        "csv repeats=list source-type=user\n:START_ID(A),:END_ID,n:int[]\n1,1,2;3\n1,1,4\n",
+        "jsonl dry-run=true\n[{\"id\":1,\"x\":NaN},\n{\"id\":2}]",
+        "bin\n1 1\noak \0\0\0@\n",
+        "nq\n_:a <a:b> \"c\" <a:g> .\n",
         "jsonl\n[\"a\",\"is\",1.5]\n",
     ];
-    let written = files("tests/command_line/files").into_iter().map(|path| {
+    let written = files("tests/command_line/files").into_iter().filter(|path| path.extension().is_some()).map(|path| {
         let ending = path.extension().unwrap().as_encoded_bytes();
         [ending, b"\n", &std::fs::read(&path).unwrap()].concat()
     });

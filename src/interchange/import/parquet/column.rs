@@ -1,277 +1,314 @@
-//! Decodes one column of a Parquet file: single values or lists, of any logical type.
+//! Turns the columns of an Arrow record batch into names and cells.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, RecordBatch, StringArray};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::{DataType, TimeUnit};
 use atomspace::Value;
-use opencl_values::f16;
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
-use parquet::data_type::{ByteArray, DataType};
-use parquet::file::reader::RowGroupReader;
-use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
-use crate::interchange::import::batch::Datum;
-use crate::interchange::import::mapping::Cell;
-use crate::interchange::import::numbers::fits_a_double;
+use crate::interchange::import::intake::{Cell, Hint};
+use crate::interchange::import::numbers::{MAX_EXACT_INTEGER, exact_decimal};
 
-const SECONDS_IN_A_DAY: f64 = 86_400.0;
+const SECONDS_IN_A_DAY: i128 = 86_400;
+const HELP: &str = "help: leave the column out with --ignore";
 
-/// The path of a column with dots, without the levels that only make a list.
-pub fn heading(column: &ColumnDescriptor) -> String {
-    let parts = match column.path().parts() {
-        [own @ .., list, _]
-            if column.max_rep_level() > 0
-                && !own.is_empty()
-                && matches!(&**list, "list" | "bag") =>
-        {
-            own
-        }
-        all => all,
-    };
-    parts.join(".")
+/// A column of single values, or of lists of them to any depth. A struct has one for each field.
+pub struct Column {
+    pub heading: String,
+    /// Which of the batch's own columns it is a part of.
+    pub root: usize,
+    /// The outermost first.
+    lists: Vec<List>,
+    nulls: Option<NullBuffer>,
+    items: Items,
 }
 
-/// The values of the present rows, nulls left out.
+#[derive(Clone)]
+struct List {
+    nulls: Option<NullBuffer>,
+    offsets: OffsetBuffer<i32>,
+}
+
 enum Items {
-    Bools(Vec<bool>),
-    Wholes(Vec<i128>),
+    Bools(BooleanArray),
+    /// Integers, decimals and times: so many units of `10^-scale`.
+    Exact {
+        units: Vec<i128>,
+        scale: usize,
+    },
+    /// Decimals of more than 38 digits.
+    Numerals(Vec<String>),
     Singles(Vec<f32>),
     Doubles(Vec<f64>),
-    Texts(Vec<ByteArray>),
+    Texts(StringArray),
+    Bytes(BinaryArray),
+    Unsupported(DataType),
 }
 
-pub struct Column {
-    reader: ColumnReader,
-    description: ColumnDescPtr,
-    is_text: bool,
-    items: Items,
-    levels: Levels,
-    /// For each row, its levels and its first item.
-    rows: Vec<(Range<usize>, usize)>,
-}
-
-#[derive(Default)]
-struct Levels {
-    definitions: Vec<i16>,
-    repetitions: Vec<i16>,
-}
-
-impl Levels {
-    fn read<T: DataType, U>(
-        &mut self,
-        reader: &mut ColumnReaderImpl<T>,
-        rows: usize,
-        convert: impl FnMut(T::T) -> U,
-    ) -> Result<Vec<U>, String> {
-        let mut values = Vec::new();
-        self.definitions.clear();
-        self.repetitions.clear();
-        let counts = reader.read_records(
-            rows,
-            Some(&mut self.definitions),
-            Some(&mut self.repetitions),
-            &mut values,
-        );
-        let (read, _, levels) = counts.map_err(|cause| cause.to_string())?;
-        self.definitions.resize(levels, 0);
-        self.repetitions.resize(levels, 0);
-        if read == rows {
-            Ok(values.into_iter().map(convert).collect())
-        } else {
-            Err("it ends too soon".into())
-        }
+/// `is_uuid` says whether the leaf with a heading holds UUIDs.
+pub fn columns(batch: &RecordBatch, is_uuid: &dyn Fn(&str) -> bool) -> Vec<Column> {
+    let mut columns = Vec::new();
+    for (root, (field, array)) in
+        batch.schema_ref().fields().iter().zip(batch.columns()).enumerate()
+    {
+        let path = Path { heading: field.name().clone(), root, lists: Vec::new(), nulls: None };
+        path.flatten(array, is_uuid, &mut columns);
     }
+    columns
 }
 
-impl Column {
-    pub fn open(group: &dyn RowGroupReader, at: usize, is_text: bool) -> Result<Self, String> {
-        let description = group.metadata().column(at).column_descr_ptr();
-        if description.max_rep_level() > 1 {
-            return Err(
-                "lists of lists cannot be imported\nhelp: leave it out with --ignore".into()
+/// The way from a batch's column to an array inside it.
+#[derive(Clone)]
+struct Path {
+    heading: String,
+    root: usize,
+    lists: Vec<List>,
+    /// Those of the structs since the last list.
+    nulls: Option<NullBuffer>,
+}
+
+impl Path {
+    fn flatten(
+        mut self,
+        array: &ArrayRef,
+        is_uuid: &dyn Fn(&str) -> bool,
+        columns: &mut Vec<Column>,
+    ) {
+        self.nulls = NullBuffer::union(self.nulls.as_ref(), array.logical_nulls().as_ref());
+        if let Some(fields) = array.as_struct_opt() {
+            for (name, field) in fields.column_names().into_iter().zip(fields.columns()) {
+                let heading = format!("{}.{name}", self.heading);
+                Self { heading, ..self.clone() }.flatten(field, is_uuid, columns);
+            }
+        } else if let Some(list) = array.as_list_opt::<i32>() {
+            self.lists.push(List { nulls: self.nulls.take(), offsets: list.offsets().clone() });
+            self.flatten(list.values(), is_uuid, columns);
+        } else if let Some(map) = array.as_map_opt() {
+            self.lists.push(List { nulls: self.nulls.take(), offsets: map.offsets().clone() });
+            self.flatten(
+                &(std::sync::Arc::new(map.entries().clone()) as ArrayRef),
+                is_uuid,
+                columns,
             );
+        } else {
+            let items = Items::new(array, is_uuid(&self.heading));
+            let Self { heading, root, lists, nulls } = self;
+            columns.push(Column { heading, root, lists, nulls, items });
         }
-        let reader = group.get_column_reader(at).map_err(|cause| {
-            format!("{cause}\nhelp: the codecs that can be read are snappy, zstd and gzip")
-        })?;
-        let (items, levels) = (Items::Bools(Vec::new()), Levels::default());
-        Ok(Self { reader, description, is_text, items, levels, rows: Vec::new() })
-    }
-
-    /// Decodes the next rows.
-    pub fn advance(&mut self, rows: usize) -> Result<(), String> {
-        self.items = self.decode(rows)?;
-        let (mut start, mut item) = (0, 0);
-        self.rows.clear();
-        for run in self.levels.repetitions.chunk_by(|_, next| *next > 0) {
-            let levels = start..start + run.len();
-            start = levels.end;
-            self.rows.push((levels.clone(), item));
-            let most = self.description.max_def_level();
-            item += self.levels.definitions[levels].iter().filter(|level| **level == most).count();
-        }
-        Ok(())
-    }
-
-    fn decode(&mut self, rows: usize) -> Result<Items, String> {
-        use ConvertedType::{UINT_8, UINT_16, UINT_32, UINT_64};
-        let (levels, description) = (&mut self.levels, &self.description);
-        let is_unsigned =
-            matches!(description.converted_type(), UINT_8 | UINT_16 | UINT_32 | UINT_64);
-        let items = match &mut self.reader {
-            ColumnReader::BoolColumnReader(it) => Items::Bools(levels.read(it, rows, |bit| bit)?),
-            ColumnReader::FloatColumnReader(it) => Items::Singles(levels.read(it, rows, |x| x)?),
-            ColumnReader::DoubleColumnReader(it) => Items::Doubles(levels.read(it, rows, |x| x)?),
-            ColumnReader::Int32ColumnReader(it) => {
-                Items::Wholes(
-                    levels.read(it, rows, |x| {
-                        if is_unsigned { (x as u32).into() } else { x.into() }
-                    })?,
-                )
-            }
-            ColumnReader::Int64ColumnReader(it) => {
-                Items::Wholes(
-                    levels.read(it, rows, |x| {
-                        if is_unsigned { (x as u64).into() } else { x.into() }
-                    })?,
-                )
-            }
-            ColumnReader::Int96ColumnReader(it) => {
-                Items::Doubles(levels.read(it, rows, |time| time.to_micros() as f64 / 1e6)?)
-            }
-            ColumnReader::ByteArrayColumnReader(it) => {
-                Items::Texts(levels.read(it, rows, |x| x)?)
-            }
-            ColumnReader::FixedLenByteArrayColumnReader(it) => {
-                Items::Texts(levels.read(it, rows, Into::into)?)
-            }
-        };
-        Ok(interpret(items, description))
-    }
-
-    /// The row's items, with `None` for a null among them. No row is `None` but a null itself.
-    fn positions(&self, row: usize) -> Option<impl Iterator<Item = Option<usize>>> {
-        let (levels, mut next) = self.rows[row].clone();
-        let (levels, most) = (&self.levels.definitions[levels], self.description.max_def_level());
-        let is_list = self.description.max_rep_level() > 0;
-        let of_item = if is_list { self.description.repeated_ancestor_def_level() } else { most };
-        let positions = levels.iter().filter(move |level| **level >= of_item).map(move |level| {
-            next += usize::from(*level == most);
-            (*level == most).then(|| next - 1)
-        });
-        (levels[0] + i16::from(is_list) >= of_item).then_some(positions)
-    }
-
-    fn text(&self, at: usize) -> Result<Cow<'_, str>, String> {
-        Ok(match &self.items {
-            Items::Texts(texts) => texts[at]
-                .as_utf8()
-                .map_err(|_| "its bytes are not UTF-8\nhelp: leave the column out with --ignore")?
-                .into(),
-            Items::Bools(bits) => bits[at].to_string().into(),
-            Items::Wholes(numbers) => numbers[at].to_string().into(),
-            Items::Singles(numbers) => numbers[at].to_string().into(),
-            Items::Doubles(numbers) => numbers[at].to_string().into(),
-        })
-    }
-
-    pub fn name(&self, row: usize) -> Result<Cow<'_, str>, String> {
-        if self.description.max_rep_level() > 0 {
-            return Err("a list is not a name\nhelp: choose the names with --columns".into());
-        }
-        let at = self.positions(row).and_then(|mut all| all.next()?);
-        at.map_or(Ok("".into()), |at| self.text(at))
-    }
-
-    pub fn cell(&self, row: usize) -> Result<Cell, String> {
-        let is_single = self.description.max_rep_level() == 0;
-        let is_number = !self.is_text && !matches!(self.items, Items::Texts(_) | Items::Bools(_));
-        let Some(mut positions) = self.positions(row) else {
-            return Ok(if is_single && is_number { Cell::NoNumber } else { Cell::Absent });
-        };
-        let double = |at: Option<usize>| match (&self.items, at) {
-            (Items::Wholes(all), Some(at)) if fits_a_double(all[at].unsigned_abs()) => {
-                Ok(all[at] as f64)
-            }
-            (Items::Wholes(all), Some(at)) => Err(format!(
-                "{} would lose digits as a number\nhelp: name the column with --text",
-                all[at]
-            )),
-            (Items::Singles(all), Some(at)) => Ok(all[at].into()),
-            (Items::Doubles(all), Some(at)) => Ok(all[at]),
-            _ => Ok(f64::NAN),
-        };
-        let present = |at: Option<usize>| at.ok_or("its list holds a null");
-        let value = match &self.items {
-            _ if is_number && is_single => {
-                return Ok(Cell::Datum(Datum::Number(double(positions.next().flatten())?)));
-            }
-            Items::Singles(all) if is_number => {
-                Value::Float32(positions.map(|at| at.map_or(f32::NAN, |at| all[at])).collect())
-            }
-            _ if is_number => positions.map(double).collect::<Result<Vec<_>, _>>()?.into(),
-            Items::Bools(all) if !self.is_text => positions
-                .map(|at| present(at).map(|at| all[at]))
-                .collect::<Result<Vec<_>, _>>()?
-                .into(),
-            _ => positions
-                .map(|at| Ok(self.text(present(at)?)?.into()))
-                .collect::<Result<Vec<String>, String>>()?
-                .into(),
-        };
-        Ok(Cell::Datum(Datum::Other(value)))
     }
 }
 
-/// Applies the logical type. Dates and times become seconds.
-fn interpret(items: Items, column: &ColumnDescriptor) -> Items {
-    use ConvertedType::{
-        DATE, DECIMAL, TIME_MICROS, TIME_MILLIS, TIMESTAMP_MICROS, TIMESTAMP_MILLIS,
-    };
-    let in_nanoseconds = matches!(
-        column.logical_type_ref(),
-        Some(LogicalType::Timestamp(it) | LogicalType::Time(it)) if it.unit == TimeUnit::NANOS
-    );
-    let (times, over) = match column.converted_type() {
-        DATE => (SECONDS_IN_A_DAY, 1.0),
-        DECIMAL => (1.0, 10_f64.powi(column.type_scale())),
-        TIME_MILLIS | TIMESTAMP_MILLIS => (1.0, 1e3),
-        TIME_MICROS | TIMESTAMP_MICROS => (1.0, 1e6),
-        _ if in_nanoseconds => (1.0, 1e9),
-        _ => (1.0, 1.0),
-    };
-    match (items, column.logical_type_ref()) {
-        (Items::Texts(all), _)
-            if column.converted_type() == DECIMAL && column.type_length() <= 16 =>
-        {
-            interpret(
-                Items::Wholes(all.iter().map(|bytes| big_endian(bytes.data())).collect()),
-                column,
-            )
+impl Items {
+    /// Dates and times become seconds.
+    fn new(array: &ArrayRef, is_uuid: bool) -> Self {
+        fn exact<T: ArrowPrimitiveType<Native: Into<i128>>>(
+            array: &ArrayRef,
+            scale: usize,
+        ) -> Items {
+            let units =
+                array.as_primitive::<T>().values().iter().map(|&unit| unit.into()).collect();
+            Items::Exact { units, scale }
         }
-        (Items::Wholes(all), _) if (times, over) != (1.0, 1.0) => {
-            Items::Doubles(all.into_iter().map(|whole| whole as f64 * times / over).collect())
+        match array.data_type() {
+            DataType::Boolean => Self::Bools(array.as_boolean().clone()),
+            DataType::Int8 => exact::<Int8Type>(array, 0),
+            DataType::Int16 => exact::<Int16Type>(array, 0),
+            DataType::Int32 => exact::<Int32Type>(array, 0),
+            DataType::Int64 => exact::<Int64Type>(array, 0),
+            DataType::UInt8 => exact::<UInt8Type>(array, 0),
+            DataType::UInt16 => exact::<UInt16Type>(array, 0),
+            DataType::UInt32 => exact::<UInt32Type>(array, 0),
+            DataType::UInt64 => exact::<UInt64Type>(array, 0),
+            &DataType::Decimal128(_, scale @ 0..) => exact::<Decimal128Type>(array, scale as usize),
+            &DataType::Decimal256(_, scale @ 0..) => {
+                let units = array.as_primitive::<Decimal256Type>().values().iter();
+                Self::Numerals(
+                    units.map(|units| numeral(&units.to_string(), scale as usize)).collect(),
+                )
+            }
+            DataType::Date32 => {
+                let days = array.as_primitive::<Date32Type>().values().iter();
+                Self::Exact {
+                    units: days.map(|&day| i128::from(day) * SECONDS_IN_A_DAY).collect(),
+                    scale: 0,
+                }
+            }
+            DataType::Time32(TimeUnit::Millisecond) => exact::<Time32MillisecondType>(array, 3),
+            DataType::Time64(TimeUnit::Microsecond) => exact::<Time64MicrosecondType>(array, 6),
+            DataType::Time64(TimeUnit::Nanosecond) => exact::<Time64NanosecondType>(array, 9),
+            DataType::Timestamp(TimeUnit::Millisecond, _) => {
+                exact::<TimestampMillisecondType>(array, 3)
+            }
+            DataType::Timestamp(TimeUnit::Microsecond, _) => {
+                exact::<TimestampMicrosecondType>(array, 6)
+            }
+            DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+                exact::<TimestampNanosecondType>(array, 9)
+            }
+            DataType::Float16 => Self::Singles(
+                array
+                    .as_primitive::<Float16Type>()
+                    .values()
+                    .iter()
+                    .map(|half| half.to_f32())
+                    .collect(),
+            ),
+            DataType::Float32 => {
+                Self::Singles(array.as_primitive::<Float32Type>().values().to_vec())
+            }
+            DataType::Float64 => {
+                Self::Doubles(array.as_primitive::<Float64Type>().values().to_vec())
+            }
+            DataType::Utf8 => Self::Texts(array.as_string().clone()),
+            DataType::Binary => Self::Bytes(array.as_binary().clone()),
+            DataType::FixedSizeBinary(_) if is_uuid => Self::Texts(
+                array.as_fixed_size_binary().iter().map(|bytes| bytes.map(uuid)).collect(),
+            ),
+            DataType::FixedSizeBinary(_) => {
+                Self::Bytes(array.as_fixed_size_binary().iter().collect())
+            }
+            other => Self::Unsupported(other.clone()),
         }
-        (Items::Texts(all), Some(LogicalType::Float16)) => {
-            let half =
-                |bytes: &ByteArray| bytes.data().try_into().map_or(f16::NAN, f16::from_le_bytes);
-            Items::Singles(all.iter().map(|bytes| half(bytes).into()).collect())
-        }
-        (Items::Texts(all), Some(LogicalType::Uuid)) => {
-            Items::Texts(all.iter().map(|bytes| uuid(bytes.data()).as_str().into()).collect())
-        }
-        (items, _) => items,
+    }
+
+    fn are_numbers(&self) -> bool {
+        matches!(self, Self::Exact { .. } | Self::Numerals(_) | Self::Singles(_) | Self::Doubles(_))
     }
 }
 
-fn big_endian(bytes: &[u8]) -> i128 {
-    let sign = bytes.first().map_or(0, |first| -i128::from(first >> 7));
-    bytes.iter().fold(sign, |whole, byte| whole << 8 | i128::from(*byte))
+/// An integer's digits with a decimal point `scale` places from their end, and no zeros after that.
+fn numeral(units: &str, scale: usize) -> String {
+    let digits = units.trim_start_matches('-');
+    let sign = &units[..units.len() - digits.len()];
+    let padded = format!("{digits:0>width$}", width = scale + 1);
+    match padded.split_at(padded.len() - scale) {
+        (whole, fraction) if fraction.trim_end_matches('0').is_empty() => format!("{sign}{whole}"),
+        (whole, fraction) => format!("{sign}{whole}.{}", fraction.trim_end_matches('0')),
+    }
 }
 
 fn uuid(bytes: &[u8]) -> String {
-    let digits =
-        |(at, byte)| format!("{}{byte:02x}", if matches!(at, 4 | 6 | 8 | 10) { "-" } else { "" });
-    bytes.iter().enumerate().map(digits).collect()
+    let mut text = String::new();
+    for (index, byte) in bytes.iter().enumerate() {
+        let dash = if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" };
+        text += &format!("{dash}{byte:02x}");
+    }
+    text
+}
+
+fn is_null(nulls: &Option<NullBuffer>, index: usize) -> bool {
+    nulls.as_ref().is_some_and(|nulls| nulls.is_null(index))
+}
+
+impl Column {
+    /// A null is empty. The error is the cause of a bad record.
+    fn text(&self, item: usize) -> Result<Cow<'_, str>, String> {
+        Ok(match &self.items {
+            _ if is_null(&self.nulls, item) => "".into(),
+            Items::Texts(texts) => texts.value(item).into(),
+            Items::Bytes(bytes) => str::from_utf8(bytes.value(item))
+                .map_err(|_| format!("its bytes are not UTF-8\n{HELP}"))?
+                .into(),
+            Items::Bools(bits) => bits.value(item).to_string().into(),
+            Items::Exact { units, scale: 0 } => units[item].to_string().into(),
+            Items::Exact { units, scale } => numeral(&units[item].to_string(), *scale).into(),
+            Items::Numerals(numerals) => numerals[item].as_str().into(),
+            Items::Singles(numbers) if numbers[item].is_nan() => "".into(),
+            Items::Doubles(numbers) if numbers[item].is_nan() => "".into(),
+            Items::Singles(numbers) => numbers[item].to_string().into(),
+            Items::Doubles(numbers) => numbers[item].to_string().into(),
+            Items::Unsupported(ty) => {
+                return Err(format!("its type {ty} cannot be imported\n{HELP}"));
+            }
+        })
+    }
+
+    /// An item of a column of numbers, unless a double would change it. A null is NaN.
+    fn number(&self, item: usize, hint: Hint) -> Option<f64> {
+        match &self.items {
+            _ if is_null(&self.nulls, item) => Some(f64::NAN),
+            Items::Singles(numbers) => Some(numbers[item].into()),
+            Items::Doubles(numbers) => Some(numbers[item]),
+            Items::Exact { units, scale: 0 } => (units[item].unsigned_abs() <= MAX_EXACT_INTEGER
+                || hint == Hint::Rounded)
+                .then_some(units[item] as f64),
+            _ if hint == Hint::Rounded => self.text(item).ok()?.parse().ok(),
+            _ => exact_decimal(&self.text(item).ok()?),
+        }
+    }
+
+    pub fn name(&self, row: usize) -> Result<Cow<'_, str>, String> {
+        if !self.lists.is_empty() {
+            return Err("a list is not a name\nhelp: choose the names with --columns".into());
+        }
+        self.text(row)
+    }
+
+    /// What stands for a row's cell when the layout is chosen.
+    pub fn sample(&self, row: usize) -> String {
+        if self.lists.is_empty() {
+            self.text(row).unwrap_or_default().into()
+        } else {
+            "[...]".into()
+        }
+    }
+
+    pub fn cell(&self, row: usize, hint: Hint) -> Result<Cell<'_>, String> {
+        self.cell_at(0, row, hint)
+    }
+
+    fn cell_at(&self, depth: usize, index: usize, hint: Hint) -> Result<Cell<'_>, String> {
+        let Some(list) = self.lists.get(depth) else { return self.single(index, hint) };
+        if is_null(&list.nulls, index) {
+            return Ok(Cell::Absent);
+        }
+        let items = list.offsets[index] as usize..list.offsets[index + 1] as usize;
+        let texts = || -> Result<Value, String> {
+            Ok(items
+                .clone()
+                .map(|item| self.text(item).map(Cow::into_owned))
+                .collect::<Result<Vec<_>, _>>()?
+                .into())
+        };
+        let is_innermost = depth + 1 == self.lists.len();
+        if is_innermost && self.items.are_numbers() && hint != Hint::Text {
+            let numbers: Option<Vec<f64>> =
+                items.clone().map(|item| self.number(item, hint)).collect();
+            return Ok(match (numbers, &self.items) {
+                (Some(numbers), Items::Singles(_)) => Cell::Value(Value::Float32(
+                    numbers.into_iter().map(|number| number as f32).collect(),
+                )),
+                (Some(numbers), _) => Cell::Value(numbers.into()),
+                (None, _) => Cell::Digits(texts()?),
+            });
+        }
+        if !is_innermost || items.clone().any(|item| is_null(&self.nulls, item)) {
+            let members =
+                items.map(|item| self.cell_at(depth + 1, item, hint).map(Cell::into_value));
+            return Ok(Cell::Value(members.collect::<Result<Vec<Value>, _>>()?.into()));
+        }
+        Ok(Cell::Value(match &self.items {
+            Items::Bools(bits) if hint != Hint::Text => {
+                Value::Bool(items.map(|item| bits.value(item)).collect())
+            }
+            _ => texts()?,
+        }))
+    }
+
+    fn single(&self, item: usize, hint: Hint) -> Result<Cell<'_>, String> {
+        Ok(match &self.items {
+            _ if is_null(&self.nulls, item) => Cell::Absent,
+            _ if hint == Hint::Text => Cell::Value(Value::from(&*self.text(item)?)),
+            Items::Bools(bits) => Cell::Value(bits.value(item).into()),
+            items if items.are_numbers() => match self.number(item, hint) {
+                Some(number) => Cell::Number(number),
+                None => Cell::Digits(Value::from(&*self.text(item)?)),
+            },
+            _ if hint == Hint::Rounded => Cell::Untyped(self.text(item)?),
+            _ => Cell::Value(Value::from(&*self.text(item)?)),
+        })
+    }
 }

@@ -1,0 +1,85 @@
+//! Finds the links around some atoms, by breadth-first search.
+
+use atomspace::types::ListLink;
+use atomspace::{Atom, AtomSpace, Result};
+use foldhash::HashSet;
+
+use super::table::edge_parts;
+
+/// Some atoms, and the links that lead a few steps away from them.
+#[derive(Clone, Debug)]
+pub struct Neighbourhood {
+    pub(super) centres: Vec<Atom>,
+    links: Vec<Atom>,
+}
+
+impl Neighbourhood {
+    /// A step goes from an atom through a link that holds it to that link's other members.
+    /// `(Edge predicate (List a b))` is one step between `a` and `b`.
+    pub fn around(space: &AtomSpace, centres: &[Atom], steps: usize) -> Self {
+        Self::fetched(space, centres, steps, |_| Ok(())).expect("only fetching can fail")
+    }
+
+    /// Like [`Self::around`], but first has `fetch` load the links that hold each atom it looks at.
+    pub fn fetched(
+        space: &AtomSpace,
+        centres: &[Atom],
+        steps: usize,
+        mut fetch: impl FnMut(&Atom) -> Result<()>,
+    ) -> Result<Self> {
+        let mut incoming = |atom: &Atom| -> Result<Vec<Atom>> {
+            fetch(atom)?;
+            let mut all = Vec::from_iter(space.incoming(atom));
+            all.sort_by(Atom::content_order);
+            Ok(all)
+        };
+        let mut frontier = centres.to_vec();
+        let mut links = Vec::new();
+        let mut reached = HashSet::default();
+        let mut taken = HashSet::default();
+        // Only fetching may bring them into the space.
+        let found_centres =
+            || centres.iter().map(|centre| space.find(centre).unwrap_or_else(|| centre.clone()));
+        for step in 0..steps {
+            for atom in std::mem::take(&mut frontier) {
+                for holder in incoming(&atom)? {
+                    let mut edges =
+                        if holder.is_a(ListLink) { incoming(&holder)? } else { Vec::new() };
+                    edges.retain(|edge| {
+                        edge_parts(edge).is_some() && edge.members()[1].same_content(&holder)
+                    });
+                    edges.extend(edges.is_empty().then_some(holder));
+                    for link in edges.into_iter().filter(|link| taken.insert(link.clone())) {
+                        let new_ends =
+                            ends(&link).into_iter().filter(|end| reached.insert(Atom::clone(end)));
+                        frontier.extend(new_ends.cloned());
+                        links.push(link);
+                    }
+                }
+            }
+            if step == 0 {
+                let done = HashSet::from_iter(found_centres());
+                frontier.retain(|atom| !done.contains(atom));
+                reached.extend(done);
+            }
+            if frontier.is_empty() {
+                break;
+            }
+        }
+        Ok(Self { centres: found_centres().collect(), links })
+    }
+
+    /// The links, nearest first.
+    pub fn links(&self) -> &[Atom] {
+        &self.links
+    }
+
+    /// The centres and the atoms that the links join. One may come several times.
+    pub fn atoms(&self) -> impl Iterator<Item = &Atom> {
+        self.centres.iter().chain(self.links.iter().flat_map(ends))
+    }
+}
+
+fn ends(link: &Atom) -> Vec<&Atom> {
+    edge_parts(link).map_or_else(|| link.members().iter().collect(), |[from, _, to]| vec![from, to])
+}

@@ -1,0 +1,168 @@
+//! Cuts text into lines that end in LF, CRLF or CR, with a way to read some of them again.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader};
+use std::path::PathBuf;
+
+use atomspace::Result;
+
+use super::source::Source;
+use super::{Fault, Place};
+
+/// The most bytes in a line, or in a record that spans lines.
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
+/// The layout of a text is found from so many lines, or so many bytes if that is less.
+pub const SAMPLE_LINES: usize = 10_000;
+pub const SAMPLE_BYTES: usize = 4 << 20;
+
+const NOT_UTF_8: &str = "it is not UTF-8\nhelp: name its encoding, as in --encoding windows-1252";
+const HAS_NUL: &str = "it holds a NUL byte, so it is not text\n\
+                       help: for UTF-16 without a byte order mark, give --encoding utf-16le";
+
+/// A line of text.
+#[derive(Clone, Default)]
+pub struct Line {
+    pub number: u64,
+    /// Without its ending.
+    pub text: String,
+    /// As the file has it. The last line may have none.
+    pub ending: &'static str,
+    /// Why `text` is not what the file has.
+    fault: Option<&'static str>,
+}
+
+impl Line {
+    #[inline]
+    pub fn of_bytes(number: u64, bytes: Vec<u8>, ending: &'static str) -> Self {
+        let mut fault = memchr::memchr(0, &bytes).map(|_| HAS_NUL);
+        let text = String::from_utf8(bytes).unwrap_or_else(|error| {
+            fault.get_or_insert(NOT_UTF_8);
+            String::from_utf8_lossy(error.as_bytes()).into()
+        });
+        Self { number, text, ending, fault }
+    }
+
+    pub fn place(&self) -> Place {
+        Place::Line(self.number)
+    }
+
+    /// The text, or the cause of a bad record.
+    #[inline]
+    pub fn checked(&self) -> Result<&str, &'static str> {
+        self.fault.map_or(Ok(&self.text), Err)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    /// The text after `# ` or `% `, if the line starts like a comment.
+    #[inline]
+    pub fn comment(&self) -> Option<&str> {
+        Self::comment_in(&self.text)
+    }
+
+    #[inline]
+    pub fn comment_in(text: &str) -> Option<&str> {
+        let rest = text.strip_prefix(['#', '%'])?;
+        if rest.is_empty() { Some(rest) } else { rest.strip_prefix(' ') }
+    }
+}
+
+pub struct Lines {
+    path: PathBuf,
+    reader: Box<dyn BufRead>,
+    count: u64,
+    /// Lines that were read ahead, and come first.
+    returned: VecDeque<Line>,
+}
+
+impl Lines {
+    /// `source` has been decoded.
+    pub fn new(source: Source) -> Self {
+        let reader = Box::new(BufReader::with_capacity(1 << 16, source.reader));
+        Self { path: source.path, reader, count: 0, returned: VecDeque::new() }
+    }
+
+    /// The same lines again.
+    pub fn of_sample(sample: &[Line]) -> Self {
+        let returned = sample.iter().cloned().collect();
+        Self { path: PathBuf::new(), reader: Box::new(io::empty()), count: 0, returned }
+    }
+
+    /// Overwrites `line` with the next, and says whether there was one.
+    pub fn read(&mut self, line: &mut Line) -> Result<bool> {
+        if let Some(next) = self.returned.pop_front() {
+            *line = next;
+            return Ok(true);
+        }
+        let mut bytes = std::mem::take(&mut line.text).into_bytes();
+        bytes.clear();
+        let number = self.count + 1;
+        let ending = self.read_bytes(&mut bytes);
+        let ending = ending.map_err(|fault| fault.at(&self.path, Place::Line(number)))?;
+        if ending.is_empty() && bytes.is_empty() {
+            return Ok(false);
+        }
+        self.count = number;
+        *line = Line::of_bytes(number, bytes, ending);
+        Ok(true)
+    }
+
+    /// Appends a line to `bytes`, and returns its ending.
+    fn read_bytes(&mut self, bytes: &mut Vec<u8>) -> Result<&'static str, Fault> {
+        loop {
+            let buffer = self.reader.fill_buf()?;
+            let end = memchr::memchr2(b'\n', b'\r', buffer);
+            let len = end.unwrap_or(buffer.len());
+            let ending = end.map(|end| buffer[end]);
+            bytes.extend_from_slice(&buffer[..len]);
+            if bytes.len() > MAX_RECORD_BYTES {
+                return Err(Fault::malformed("the line is longer than 16 MiB"));
+            }
+            self.reader.consume(len + usize::from(end.is_some()));
+            match ending {
+                Some(b'\n') => return Ok("\n"),
+                Some(_) if self.reader.fill_buf()?.starts_with(b"\n") => {
+                    self.reader.consume(1);
+                    return Ok("\r\n");
+                }
+                Some(_) => return Ok("\r"),
+                None if len == 0 => return Ok(""),
+                None => {}
+            }
+        }
+    }
+
+    /// Has these lines read again, before all others.
+    pub fn put_back(&mut self, lines: Vec<Line>) {
+        for line in lines.into_iter().rev() {
+            self.returned.push_front(line);
+        }
+    }
+
+    /// Passes over the lines up to this number.
+    pub fn skip_through(&mut self, last: u64) -> Result<()> {
+        let mut line = Line::default();
+        while self.read(&mut line)? {
+            if line.number > last {
+                self.put_back(vec![line]);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The next lines, which stay to be read.
+    pub fn sample(&mut self) -> Result<Vec<Line>> {
+        let mut sample = Vec::new();
+        let mut line = Line::default();
+        let mut bytes = 0;
+        while sample.len() < SAMPLE_LINES && bytes < SAMPLE_BYTES && self.read(&mut line)? {
+            bytes += line.text.len();
+            sample.push(std::mem::take(&mut line));
+        }
+        self.put_back(sample.clone());
+        Ok(sample)
+    }
+}

@@ -1,0 +1,4 @@
+//! The Scheme bindings of parts that know no Scheme themselves.
+
+#[cfg(feature = "interchange")]
+pub mod interchange;
