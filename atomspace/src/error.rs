@@ -49,6 +49,11 @@ pub enum Error {
     /// An index lies outside its vector or link.
     #[error("index {index} is out of range for {len} members")]
     OutOfRange { index: f64, len: usize },
+    /// An iteration did not reach its tolerance.
+    #[error(
+        "the last of {rounds} rounds changed the result by {change:.1e}, but the tolerance is {tolerance:e}"
+    )]
+    NotConverged { rounds: usize, change: f64, tolerance: f64 },
     /// The reference's Atomese has this, and ours does not.
     #[error("{what} is not supported")]
     Unsupported { what: String },

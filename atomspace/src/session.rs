@@ -10,7 +10,7 @@ use crate::store::Atom;
 use crate::types::Type;
 use parking_lot::RwLock;
 
-use crate::exec::{KeptColumns, KeptTables, Procedures};
+use crate::exec::{GatherCache, KeptTables, ListingCache, Procedures};
 
 /// How long every thread must have been waiting before that counts as a deadlock.
 /// A thread that was just signalled still counts as waiting until it is scheduled.
@@ -31,7 +31,8 @@ struct Shared {
     tables: KeptTables,
     /// If set, the only types of node whose messages are answered.
     open_objects: OnceLock<Box<[Type]>>,
-    columns: KeptColumns,
+    gathers: GatherCache,
+    listings: ListingCache,
     observer: Observer,
 }
 
@@ -115,8 +116,12 @@ impl Session {
         &self.0.tables
     }
 
-    pub(crate) fn columns(&self) -> &KeptColumns {
-        &self.0.columns
+    pub(crate) fn gathers(&self) -> &GatherCache {
+        &self.0.gathers
+    }
+
+    pub(crate) fn listings(&self) -> &ListingCache {
+        &self.0.listings
     }
 
     /// From now on, tells `report` the name of each long algorithm, its steps so far, and all its

@@ -2,7 +2,7 @@
 // GROUP rows, so that select.cl need not read the other blocks.
 //
 // A score is the dot product; with COSINE, that divided by the row's length, or 0 for a row of
-// zeros; with EUCLIDEAN, minus the squared distance. If `is_listed`, the rows are those in `listed`.
+// zeros; with EUCLIDEAN, minus the distance. If `is_listed`, the rows are those in `listed`.
 // Each query gets blocks * GROUP scores, NaN past `count`.
 #define ROWS GROUP
 #define COLUMNS 64
@@ -16,9 +16,56 @@
 
 #ifdef COSINE
 #define finished(sum, square) ((square) == 0 ? (sum) * 0 : (sum) / sqrt(square))
+#define needs_rescaling(sum, square) !is_safe(square)
+#elif defined(EUCLIDEAN)
+#define finished(sum, square) (-sqrt(-(sum)))
+#define needs_rescaling(sum, square) !is_safe(-(sum))
 #else
 #define finished(sum, square) (sum)
+#define needs_rescaling(sum, square) false
 #endif
+
+// Whether a sum of squares has neither overflowed nor lost digits to underflow.
+#ifdef DOUBLES
+#define is_safe(square) ((square) >= DBL_MIN / DBL_EPSILON && (square) <= DBL_MAX)
+#else
+#define is_safe(square) ((square) >= FLT_MIN / FLT_EPSILON && (square) <= FLT_MAX)
+#endif
+
+#ifdef EUCLIDEAN
+#define term_at(at) (row[at] - query[(size_t)(at) * stride])
+#else
+#define term_at(at) row[at]
+#endif
+
+// The greatest size among the terms that are squared. The query's elements lie `stride` apart.
+Real largest_term(global const Real *row, global const Real *query, uint stride, uint width)
+{
+    Real largest = 0;
+    for (uint at = 0; at < width; at++)
+        largest = fmax(largest, fabs(term_at(at)));
+    return largest;
+}
+
+// A score whose squares are not safe, measured in units of its largest term. If that is 0, `score` was right.
+Real rescaled(Real score, global const Real *row, global const Real *query, uint stride, uint width)
+{
+    const Real unit = largest_term(row, query, stride, width);
+    if (unit == 0)
+        return score;
+    Real square = 0, product = 0;
+    for (uint at = 0; at < width; at++) {
+        const Real term = term_at(at), scaled = isinf(term) ? term : term / unit;
+        square += scaled * scaled;
+        product += scaled * query[(size_t)at * stride];
+    }
+#ifdef EUCLIDEAN
+    return -sqrt(square) * unit;
+#else
+    return product / sqrt(square);
+#endif
+}
+
 #define row_at(i) \
     (matrix + (size_t)(is_listed ? listed[min((uint)(i), count - 1)] : min((uint)(i), count - 1)) * width)
 
@@ -54,7 +101,9 @@ kernel IN_GROUPS void score_rows(global Real *scores, global Real *bests, global
                 sum += sums[i][ITEM % HALF], square += squares[i][ITEM % HALF];
         MEET;
     }
-    const Real score = block * GROUP + ITEM < count ? finished(sum, square) : NAN;
+    Real score = block * GROUP + ITEM < count ? finished(sum, square) : NAN;
+    if (block * GROUP + ITEM < count && needs_rescaling(sum, square))
+        score = rescaled(score, row_at(block * GROUP + ITEM), queries + (size_t)query * width, 1, width);
     scores[((size_t)query * blocks + block) * GROUP + ITEM] = found[ITEM] = score;
     MEET;
     if (ITEM < 16) {
@@ -91,8 +140,21 @@ kernel IN_GROUPS void score_tiles(global Real *scores, global Real *bests,
 
     local Real *item_bests = (local Real *)a_slab;
     Real scales[8];
-    UNROLL for (uint i = 0; i < 8; i++)
-        scales[i] = block * GROUP + row_in_tile(i) < count ? finished(1, squares[i]) : NAN;
+    // A bit for each of this item's rows that has a score to rescale.
+    uint unsafe_rows = 0;
+    UNROLL for (uint i = 0; i < 8; i++) {
+        const bool is_row = block * GROUP + row_in_tile(i) < count;
+#ifdef EUCLIDEAN
+        scales[i] = is_row ? 1 : NAN;
+        UNROLL for (uint j = 0; j < 8; j++) {
+            unsafe_rows |= (uint)(is_row && needs_rescaling(sums[i][j], 0)) << i;
+            sums[i][j] = finished(sums[i][j], 0);
+        }
+#else
+        scales[i] = is_row ? finished(1, squares[i]) : NAN;
+        unsafe_rows |= (uint)(is_row && needs_rescaling(0, squares[i])) << i;
+#endif
+    }
     UNROLL for (uint j = 0; j < 8; j++) {
         global Real *to = scores + ((size_t)(first_query + column_in_tile(j)) * blocks + block) * GROUP;
         Real best = NAN;
@@ -101,6 +163,25 @@ kernel IN_GROUPS void score_tiles(global Real *scores, global Real *bests,
                                        sums[i + 2][j] * scales[i + 2], sums[i + 3][j] * scales[i + 3]);
             *(global Real4 *)(to + row_in_tile(i)) = four;
             best = fmax(best, fmax(fmax(four.x, four.y), fmax(four.z, four.w)));
+        }
+        item_bests[ITEM_ROW * COLUMNS + column_in_tile(j)] = best;
+    }
+#ifdef COSINE
+    // Rows of zeros are common, and have their scores already.
+    for (uint i = 0; unsafe_rows >> i; i++)
+        if (unsafe_rows >> i & 1 && largest_term(row_at(block * GROUP + row_in_tile(i)), queries, 0, width) == 0)
+            unsafe_rows ^= 1u << i;
+#endif
+    // This is rare, so it works on what was stored, and keeps out of the registers above.
+    for (uint j = 0; unsafe_rows && j < 8; j++) {
+        const uint query = first_query + column_in_tile(j);
+        global Real *to = scores + ((size_t)query * blocks + block) * GROUP;
+        Real best = NAN;
+        for (uint i = 0; i < 8; i++) {
+            global Real *score = to + row_in_tile(i);
+            if (unsafe_rows >> i & 1 && needs_rescaling(-*score * *score, 0))
+                *score = rescaled(*score, row_at(block * GROUP + row_in_tile(i)), queries + query, query_count, width);
+            best = fmax(best, *score);
         }
         item_bests[ITEM_ROW * COLUMNS + column_in_tile(j)] = best;
     }

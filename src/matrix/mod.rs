@@ -8,12 +8,19 @@ pub use npy::{read_array, read_npy};
 pub(crate) use procedures::LIBRARY;
 
 /// The matrix that a value is, with the atoms of its rows, if it has those.
-#[cfg(any(feature = "interchange", feature = "storage"))]
+#[cfg(feature = "interchange")]
 pub(crate) fn with_atoms(value: &atomspace::Value) -> Option<(Matrix, Axis)> {
+    let matrix = labelled(value)?;
+    let rows = matrix.rows()?.clone();
+    Some((matrix, rows))
+}
+
+/// The matrix that a value is, if either side has atoms.
+#[cfg(any(feature = "interchange", feature = "storage"))]
+pub(crate) fn labelled(value: &atomspace::Value) -> Option<Matrix> {
     use atomspace::types::{Float32Value, FloatValue};
     let is_computed = matches!(value, atomspace::Value::Foreign(_))
         && [FloatValue, Float32Value].contains(&value.value_type());
     let matrix = is_computed.then(|| Matrix::try_from(value).ok())??;
-    let rows = matrix.rows()?.clone();
-    Some((matrix, rows))
+    matrix.rows().or(matrix.columns()).is_some().then_some(matrix)
 }

@@ -32,11 +32,9 @@ const NATIVES: &[Native] = &[
     Native::new("matrix-rows matrix", "The list of the rows' atoms, or #f.", |_, args| {
         Ok(atoms(matrix(args, 0)?.rows()))
     }),
-    Native::new(
-        "matrix-columns matrix",
-        "The list of a sparse matrix's columns' atoms, or #f.",
-        |_, args| Ok(atoms(matrix(args, 0)?.columns())),
-    ),
+    Native::new("matrix-columns matrix", "The list of the columns' atoms, or #f.", |_, args| {
+        Ok(atoms(matrix(args, 0)?.columns()))
+    }),
     Native::new(
         "matrix-row matrix atom",
         "An atom's row as a vector. That of a sparse matrix has the atoms of its entries.",

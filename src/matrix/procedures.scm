@@ -61,8 +61,9 @@ Atoms are a list, a type's name, a pattern or a matrix's rows. The default is a 
 #:among takes the atoms to search."
   (%run 'nearest 'NearestLink matrix (%atoms query) k (%choice metric) (%atoms among)))
 
-(define* (page-rank matrix #:key (rounds 50) (damping 0.85) (tolerance 0) restart)
-  "The rank of each node of a sparse matrix. #:restart takes atoms, or a vector of their weights."
+(define* (page-rank matrix #:key (rounds +inf.0) (damping 0.85) (tolerance 0) restart)
+  "The rank of each node of a sparse matrix, after 50 rounds or as many as #:tolerance needs.
+#:restart takes atoms, or a vector of their weights."
   (%run 'page-rank 'PageRankLink matrix rounds damping tolerance (%atoms restart)))
 
 (define (distances matrix sources)

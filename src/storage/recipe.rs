@@ -55,17 +55,12 @@ fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
         // It reads from something outside the process, and a sample would use that up.
         return Ok(Recipe::Plain(Value::Void));
     }
-    if let Some((matrix, rows)) = crate::matrix::with_atoms(&value) {
+    if let Some(matrix) = crate::matrix::labelled(&value) {
         let atoms = |axis: &Axis| Value::Link(axis.iter().map(Value::from).collect());
-        let mut parts = vec![atoms(&rows), matrix.numbers()?];
-        match matrix.columns().zip(matrix.positions()) {
-            Some((columns, positions)) => {
-                parts.extend([
-                    atoms(columns),
-                    Value::Float(positions.flatten().map(|it| it as f64).collect()),
-                ]);
-            }
-            None => parts.push([matrix.shape()[1] as f64].into()),
+        let mut parts = vec![matrix.rows().map_or(Value::Void, atoms), matrix.numbers()?];
+        parts.push(matrix.columns().map_or_else(|| [matrix.shape()[1] as f64].into(), atoms));
+        if let Some(positions) = matrix.positions() {
+            parts.push(Value::Float(positions.flatten().map(|index| index as f64).collect()));
         }
         return Ok(Recipe::Made(OpenclDataValue, parts));
     }
@@ -112,7 +107,7 @@ pub fn array(ty: Type, shape: &[usize], bytes: Vec<u8>) -> Result<Value> {
 
 /// Makes the array that text gives as `(OpenclDataValue shape elements)`. The elements are a flat
 /// array, or two strings: its type, and its bytes in hexadecimal.
-/// With atoms in place of a shape, it is a matrix that knows its rows.
+/// With atoms in place of a shape, it is a matrix that knows its rows, its columns or both.
 pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
     let malformed = || Error::Malformed {
         ty,
@@ -125,9 +120,23 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
     let (shape, elements) = match arguments {
         [Value::Float(shape), elements] => (shape, elements),
         [Value::Link(rows), numbers, Value::Float(width)] if width.len() == 1 => {
-            return Ok(Matrix::dense(numbers.clone(), width[0] as usize)?
-                .with_rows(axis(rows)?)?
-                .into());
+            return Ok(Matrix::labelled(
+                numbers.clone(),
+                width[0] as usize,
+                Some(axis(rows)?),
+                None,
+            )?
+            .into());
+        }
+        [rows @ (Value::Link(_) | Value::Void), numbers, Value::Link(columns)] => {
+            let rows = if let Value::Link(rows) = rows { Some(axis(rows)?) } else { None };
+            return Ok(Matrix::labelled(
+                numbers.clone(),
+                columns.len(),
+                rows,
+                Some(axis(columns)?),
+            )?
+            .into());
         }
         [Value::Link(rows), numbers, Value::Link(columns), Value::Float(positions)] => {
             let pairs =

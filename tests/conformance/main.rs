@@ -1,5 +1,6 @@
 //! Each script in each folder here must print what the reference printed.
-//! Those outputs are records, so this program has no way to update them.
+//! Those outputs are records, so this program has no way to update them. `docs/compatibility.md` lists
+//! the lines that have the right result in place of a wrong one.
 
 #[path = "../../src/cli/test/case.rs"]
 mod case;

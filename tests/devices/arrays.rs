@@ -134,3 +134,24 @@ fn the_examples() {
         assert_eq!(outcome(&mut atomese(&[script])), (Some(0), printed.into(), String::new()));
     }
 }
+
+#[test]
+fn serde_keeps_an_arrays_shape_and_exact_elements() {
+    use atomese::Value;
+    use atomese::opencl_values::{Array, ElementType, Scalar};
+
+    let extremes = [Array::from(vec![i64::MIN + 1, i64::MAX]), Array::from(vec![u64::MAX - 1, 0])];
+    let of_each_type = ElementType::ALL.iter().map(|&element| {
+        Array::from_scalars(element, [1_u8, 0, 1, 1].into_iter().map(Scalar::from))
+            .unwrap()
+            .reshape(&[2, 1, 2])
+            .unwrap()
+    });
+    for array in extremes.into_iter().chain(of_each_type) {
+        let text = serde_json::to_string(&Value::from(array.clone())).unwrap();
+        let back: Value = serde_json::from_str(&text).unwrap();
+        let back = back.downcast_ref::<Array>().unwrap();
+        assert_eq!((back.element_type(), back.shape()), (array.element_type(), array.shape()));
+        assert!(back.scalars().unwrap().eq(array.scalars().unwrap()), "{text}");
+    }
+}

@@ -149,12 +149,12 @@ fn sparse_matrices() {
         ("(Inheritance z a) (matrix-rows (sparse-matrix is-a))", "(a b c)"),
         ("(sparse-matrix (Meet (VariableList y x) (Present is-a)))", "((b a 1.0) (c a 1.0) (d b 1.0) (d c 1.0))"),
         ("(sparse-matrix (Meet (VariableList x z y) (And is-a (Inheritance y z))))", "((a d 2.0))"),
-        ("(scatter! out (sparse-matrix (Meet (VariableList x z y) (And is-a (Inheritance y z)))))", "error: a clause with both"),
+        ("(scatter! out (sparse-matrix (Meet (VariableList x z y) (And is-a (Inheritance y z)))))", "error: one clause with both"),
         ("(Similarity a b) (Similarity c c) (sparse-matrix (Similarity x y))", "((a b 1.0) (b a 1.0) (c c 1.0))"),
         (
             "(cog-set-value! (List a b c) weight (FloatValue 2)) (cog-set-value! (List a b d) weight (FloatValue 3))
-             (list (scatter! out (sparse-matrix (Meet (List x y z)) #:weight weight)) (gather out (list (List a b c) (List a b d))))",
-            "(((a b 5.0)) (((a b c) . 5.0) ((a b d) . 5.0)))",
+             (sparse-matrix (Meet (List x y z)) #:weight weight)",
+            "((a b 5.0))",
         ),
         ("(Inheritance d a) (sparse-matrix is-a #:weight weight)", "error: (Inheritance (Concept \"d\") (Concept \"a\")) has no value"),
         ("(Inheritance d a) (matrix-row (sparse-matrix is-a #:weight weight #:default 7) d)", "((a . 7.0))"),
@@ -211,13 +211,214 @@ fn graphs() {
             "(() () () () () () () () () () ())",
         ),
         ("(distances (sparse-matrix is-a) b)", "((a . +inf.0) (b . 0.0) (c . +inf.0) (d . 1.0))"),
-        ("(distances (sparse-matrix is-a) key)", "error: (Predicate \"key\") is not among the nodes"),
-        ("(edge! a b -1) (page-rank (sparse-matrix is-a #:weight weight))", "error: finite and not negative"),
+                ("(edge! a b -1) (page-rank (sparse-matrix is-a #:weight weight))", "error: finite and not negative"),
         ("(edge! a b +nan.0) (page-rank (sparse-matrix is-a #:weight weight))", "error: finite and not negative"),
         ("(page-rank (sparse-matrix is-a) #:damping 2)", "error: a damping from 0 to 1"),
         ("(page-rank (sparse-matrix is-a) #:restart '())", "error: some weight"),
         ("(page-rank (sparse-matrix is-a) #:restart d #:rounds 1e15 #:tolerance 1e-9)", "((a . 0.0) (b . 0.0) (c . 0.0) (d . 1.0))"),
         ("(page-rank (gather key))", "error: PageRank needs a sparse matrix, but got a dense matrix of 3 × 2 f64"),
+    ]);
+}
+
+#[test]
+fn an_atom_without_edges_is_a_node() {
+    expect(&[
+        ("(distances (sparse-matrix (Member x y)) a)", "((a . 0.0))"),
+        (
+            "(distances is-a (list key c))",
+            "((a . +inf.0) (b . +inf.0) (c . 0.0) (d . 1.0) (key . 0.0))",
+        ),
+        ("(top (page-rank is-a #:restart key) 1)", "((key . 1.0))"),
+        ("(matrix-row (sparse-matrix is-a) d)", "()"),
+        ("(select-rows (sparse-matrix is-a) (list d b))", "((b d 1.0))"),
+        ("(nearest (sparse-matrix is-a) (list d b) 1)", "((b c 1.0))"),
+    ]);
+}
+
+#[test]
+fn a_tolerance_is_reached_or_is_an_error() {
+    let hub_rank = |ty: &str, options: &str| {
+        format!(
+            "(for-each (lambda (link) (cog-set-value! link weight ({ty} 1)))
+                       (list (Member a b) (Member b a) (Member a c) (Member c a)))
+             (define ranks (page-rank (sparse-matrix (Member x y) #:weight weight) #:damping 0.99 {options}))
+             (< (abs (- (assoc-ref (matrix->list ranks) a) (/ (+ 0.99 (/ 0.01 3)) 1.99))) 1e-7)"
+        )
+    };
+    expect(&[
+        (&hub_rank("FloatValue", "#:tolerance 1e-8"), "#t"),
+        (&hub_rank("Float32Value", "#:tolerance 1e-8"), "#t"),
+        (
+            &hub_rank("FloatValue", "#:tolerance 1e-8 #:rounds 50"),
+            "error: the last of 50 rounds changed",
+        ),
+    ]);
+}
+
+#[test]
+fn weights_add_up_over_branches() {
+    let with_members = |script: &str| {
+        format!(
+            "(cog-set-value! (Member a b) weight (FloatValue 10)) (Tag a b)
+             (define (weights . body) (matrix-row (sparse-matrix (Meet (VariableList x y) body) #:weight weight) a))
+             {script}"
+        )
+    };
+    expect(&[
+        (&with_members("(weights (Choice is-a (Member x y)))"), "((b . 11.0) (c . 2.0))"),
+        (
+            &with_members("(weights (Or (Present is-a) (Present is-a (Tag x y))))"),
+            "((b . 1.0) (c . 2.0))",
+        ),
+        (
+            &with_members("(weights (Or (Present is-a) (And (Present (Member x y)) (Equal y c))))"),
+            "((b . 1.0) (c . 2.0))",
+        ),
+        (&with_members("(weights (And (Tag x y) (Member x y)))"), "((b . 10.0))"),
+        (&with_members("(weights (And is-a (Absent (Member x y))))"), "((c . 2.0))"),
+        (
+            &with_members("(weights (SequentialAnd (Present (Member x y)) (Present is-a)))"),
+            "((b . 10.0))",
+        ),
+        (&with_members("(weights (And (Member x y) is-a))"), "error: weights on both"),
+        (
+            &with_members(
+                "(cog-set-value! (Edge key (List a b)) weight (FloatValue 3))
+                 (cog-set-value! (Edge out (List a b)) weight (FloatValue 4))
+                 (weights (Edge (Choice key out) (List x y)))",
+            ),
+            "((b . 7.0))",
+        ),
+        (
+            &with_members(
+                "(matrix-row (sparse-matrix (Meet (VariableList x y) (Choice is-a (Member x y)))) a)",
+            ),
+            "((b . 1.0) (c . 1.0))",
+        ),
+    ]);
+}
+
+#[test]
+fn a_scatter_needs_one_number_for_each_link() {
+    expect(&[
+        (
+            "(List a b c) (List a b d) (scatter! out (sparse-matrix (List x y z)))",
+            "error: one link for each entry",
+        ),
+        (
+            "(Similarity a b) (scatter! out (sparse-matrix (Similarity x y))) (map cdr (matrix->list (gather out)))",
+            "(1.0)",
+        ),
+        (
+            "(Similarity a b) (Similarity a c) (scatter! out (softmax (sparse-matrix (Similarity x y))))",
+            "error: one number for each link",
+        ),
+    ]);
+}
+
+#[test]
+fn atoms_label_both_axes() {
+    let with_similarities = |script: &str| {
+        format!(
+            "(put! a 1 0) (put! b 1 1) (define rows (Gather key (List a b)))
+             (define (flipped m) (SelectRows m (List b a)))
+             (define square (MatrixProduct (flipped rows) (Transpose rows)))
+             {script}"
+        )
+    };
+    expect(&[
+        ("(matrix-columns (matrix-transpose (gather key)))", "(a b c)"),
+        ("(matrix-transpose (matrix-transpose (gather key (list b))))", "((b 2.0 0.0))"),
+        (
+            "(matrix-product (matrix-transpose (gather key (list a b))) (gather key (list b a)))",
+            "((0 5.0 0.0) (1 0.0 0.0))",
+        ),
+        (
+            "(matrix-product (matrix-transpose (gather key (list a b))) (gather key (list a c)))",
+            "error: (Concept \"c\") is not among the columns",
+        ),
+        (
+            "(matrix-formula Plus (matrix-transpose (gather key (list a b))) (matrix-transpose (gather key (list b a))))",
+            "error: belong to different atoms",
+        ),
+        (&with_similarities("(matrix-row (cog-execute! square) b)"), "((a . 1.0) (b . 2.0))"),
+        (&with_similarities("(cog-execute! (AlongAxis (Number 0) (Accumulate square)))"), "((a . 2.0) (b . 3.0))"),
+        (
+            &with_similarities(
+                "(define symmetric (MatrixProduct rows (Transpose rows)))
+                 (define (less axis) (cog-execute! (Minus symmetric (AlongAxis (Number axis) (Accumulate symmetric)))))
+                 (list (less 0) (less 1))",
+            ),
+            "(((a -1.0 -2.0) (b -1.0 -1.0)) ((a -1.0 -1.0) (b -2.0 -1.0)))",
+        ),
+        (
+            &with_similarities("(cog-execute! (Nearest square (flipped (AlongAxis (Number 0) (Accumulate square))) (Number 1) (Item \"dot\")))"),
+            "((b . 8.0))",
+        ),
+    ]);
+}
+
+#[test]
+fn nearness_holds_at_any_magnitude() {
+    for (ty, huge, tiny) in [("Float32Value", 1e30, 1e-30), ("FloatValue", 1e200, 1e-200)] {
+        let with_rows = |script: &str| {
+            format!(
+                "(define (put! atom scale) (cog-set-value! atom key ({ty} (* 3 scale) (* 4 scale))))
+                 (put! a {huge:e}) (put! b {tiny:e}) (put! c 0) (put! d 1)
+                 (define (scores found . units)
+                   (map (lambda (row unit) (round (/ (if (list? row) (caddr row) (cdr row)) unit))) (list-head (matrix->list found) (length units)) units))
+                 {script}"
+            )
+        };
+        expect(&[
+            (&with_rows("(scores (nearest (gather key) '(4 3) 4) 0.01 0.01 0.01 1)"), "(96.0 96.0 96.0 0.0)"),
+            (
+                &with_rows(&format!("(scores (nearest (gather key) c 3 #:metric 'euclidean) {tiny:e} 1 {huge:e})")),
+                "(5.0 5.0 5.0)",
+            ),
+            (&with_rows("(scores (nearest (gather key) (list d d d d d) 2) 0.01 0.01)"), "(100.0 100.0)"),
+            (
+                &with_rows(&format!("(scores (nearest (gather key) (list c c c c c) 3 #:metric 'euclidean) {tiny:e} 1 {huge:e})")),
+                "(5.0 5.0 5.0)",
+            ),
+            (
+                &with_rows(&format!(
+                    "(cog-set-value! (Member a d) weight ({ty} {huge:e})) (cog-set-value! (Member b d) weight ({ty} {tiny:e}))
+                     (scores (nearest (sparse-matrix (Member x y) #:weight weight) a 1) 0.01)"
+                )),
+                "(100.0)",
+            ),
+        ]);
+    }
+}
+
+#[test]
+fn a_scattered_row_is_an_ordinary_value() {
+    let scattered = |script: &str| {
+        format!(
+            "(for-each (lambda (atom) (apply put! atom (iota 16))) (list a b c))
+             (scatter! key (matrix-formula (lambda (m) (Plus m (Number 1))) (gather key)))
+             {script}"
+        )
+    };
+    expect(&[
+        (
+            &scattered("(cog-inc-value! a key 5 0) (map cadr (matrix->list (gather key)))"),
+            "(6.0 1.0 1.0)",
+        ),
+        (
+            &scattered(
+                "(cog-execute! (IncrementValue b key (Number 0 1))) (cog-value-ref b key 1)",
+            ),
+            "3.0",
+        ),
+        (
+            &scattered(
+                "(cog-push-atomspace) (cog-inc-value! a key 5 0) (cog-value-ref (Concept \"a\") key 0)",
+            ),
+            "6.0",
+        ),
+        (&scattered("(equal? (cog-value c key) (FloatValue (iota 16 1)))"), "#t"),
     ]);
 }
 
@@ -329,4 +530,20 @@ fn first_tries() {
         ),
         ("(gather \"key\")", "error: In procedure gather: expected an atom"),
     ]);
+}
+
+#[test]
+fn scattered_rows_hold_no_old_matrix_alive() {
+    // Each round leaves one more atom with a row of its matrix.
+    let script = r#"
+        (use-modules (opencog) (opencog opencl) (atomese matrix))
+        (define key (Predicate "v"))
+        (define atoms (map (lambda (n) (cog-set-value! (Item (number->string n)) key (FloatValue (iota 64)))) (iota 400)))
+        (define device (opencl-open "@kernels/vector.cl"))
+        (opencl-set-budget! device (* 12 400 64 8))
+        (for-each (lambda (n) (scatter! key (matrix-formula (lambda (m) (Plus m (Number 1))) (gather key (list-tail atoms n)))))
+                  (iota 40))
+        (write (list (assq 'evictions (opencl-counters device)) (cog-value-ref (list-ref atoms 7) key 0)))"#;
+    let (_, printed, errors) = outcome(&mut atomese(&["--device", ":", "-c", script]));
+    assert_eq!(printed, "((evictions . 0) 8.0)", "{errors}");
 }

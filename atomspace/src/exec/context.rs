@@ -29,6 +29,8 @@ pub struct Context {
     pub(super) calls: usize,
     /// The queries that are running, outermost first.
     pub(super) searching: Vec<Atom>,
+    /// Whether a test of a query or a Filter is being evaluated.
+    pub(super) is_in_test: bool,
     pub(super) patterns: Patterns,
 }
 
@@ -56,6 +58,7 @@ impl Context {
             memo: Memo::default(),
             calls: 0,
             searching: Vec::new(),
+            is_in_test: false,
             patterns: Patterns::default(),
         }
     }
@@ -248,6 +251,10 @@ impl Context {
         ty: types::Type,
         members: &[impl std::borrow::Borrow<Atom>],
     ) -> Result<Atom> {
+        let atoms = || members.iter().map(std::borrow::Borrow::borrow);
+        if atoms().any(|member| !member.is_stored() && member.holds_a_value()) {
+            return self.link_around_values(ty, &Vec::from_iter(atoms()));
+        }
         let link = self.space.link(ty, members)?;
         if carries_answers(&link) {
             self.space.key_flag()?;

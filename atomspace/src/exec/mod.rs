@@ -18,7 +18,7 @@ mod term;
 
 pub use context::Context;
 pub(crate) use control::Procedures;
-pub(crate) use matrix::KeptColumns;
+pub(crate) use matrix::{GatherCache, ListingCache};
 pub use operators::Formula;
 pub use plugins::{register_executor, register_value};
 pub(crate) use query::KeptTables;

@@ -11,7 +11,7 @@ pub use super::operations::{
 };
 use crate::error::{Error, Result};
 use crate::session::Session;
-pub use crate::value::Lender;
+pub use crate::value::{ArrayMaker, ArrayParts, Elements, Lender};
 use crate::value::{Value, Vector};
 
 /// One device. There is one `Arc` for each, so that comparing addresses compares devices.

@@ -49,6 +49,13 @@ impl Lazy {
         Ok(graph)
     }
 
+    /// Whether it has numbers along one or two axes, of which one at least has labels.
+    pub fn is_labelled_matrix(&self) -> bool {
+        let graph = self.graph.lock();
+        let has_labels = graph.labels_along(0).or(graph.labels_along(1)).is_some();
+        has_labels && graph.extents().len() <= 2 && self.element != Element::Bool
+    }
+
     /// Launches what has not been launched, and waits for it. Nothing is downloaded.
     pub fn wait(&self, session: &Session) -> Result<()> {
         match self.data(Some(session))? {

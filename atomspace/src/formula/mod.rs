@@ -24,5 +24,5 @@ pub(crate) use lazy::{Lazy, compute, compute_here, fetch, into_value, read_vecto
 pub(crate) use operations::{Binary, Element, Reduction, Unary};
 pub use place::Placement;
 pub(crate) use place::Settings;
-pub(crate) use shapes::Labels;
+pub(crate) use shapes::{AxisLabels, Labels};
 pub(crate) use site::{Site, cpu_engine};

@@ -9,15 +9,24 @@ use super::graph::{Graph, Op};
 use super::{Element, Reduction};
 use crate::error::{Error, Result};
 
-/// What the indices along a graph's first axis stand for. Elementwise operations keep them.
+/// What the indices along one axis of a graph stand for. Elementwise operations keep them.
 pub(crate) trait Labels: Any + Send + Sync {
     /// Whether each index stands for the same in both.
     fn agree_with(&self, other: &dyn Labels) -> bool;
 }
 
+/// The labels of one axis.
+#[derive(Clone)]
+pub(crate) struct AxisLabels {
+    pub labels: Arc<dyn Labels>,
+    /// Whether they were a matrix's columns. Where a vector fits both sides of one, this decides.
+    pub were_columns: bool,
+}
+
 /// What a graph is if it is not a bare, flat vector.
 pub(crate) enum Form {
-    Extents(Vec<usize>, Option<Arc<dyn Labels>>),
+    /// With the labels, if any, of each axis.
+    Extents(Vec<usize>, Vec<Option<AxisLabels>>),
     /// Its operands did not fit together. Building a graph cannot fail, so running it says why.
     Misfit(String),
 }
@@ -31,17 +40,62 @@ impl Graph {
         }
     }
 
+    /// Those of the first axis.
     pub fn labels(&self) -> Option<&Arc<dyn Labels>> {
-        if let Some(Form::Extents(_, labels)) = self.1.as_deref() { labels.as_ref() } else { None }
+        self.labels_along(0).map(|axis| &axis.labels)
     }
 
-    /// The same elements, with these labels if there are any.
+    pub fn labels_along(&self, axis: usize) -> Option<&AxisLabels> {
+        let Form::Extents(_, labels) = self.1.as_deref()? else { return None };
+        labels.get(axis)?.as_ref()
+    }
+
+    /// The same elements, with these labels, if there are any, on the first axis alone.
     pub fn labelled(self, labels: Option<Arc<dyn Labels>>) -> Self {
-        if labels.is_none() || self.is_misfit() {
+        self.with_labels(vec![labels.map(|labels| AxisLabels { labels, were_columns: false })])
+    }
+
+    /// The same elements, with these labels, if there are any, on its first axes.
+    pub fn with_labels(self, mut labels: Vec<Option<AxisLabels>>) -> Self {
+        if labels.iter().all(Option::is_none) || self.is_misfit() {
             return self;
         }
-        let form = Form::Extents(self.extents(), labels);
-        Self(self.0, Some(Arc::new(form)))
+        let extents = self.extents();
+        labels.resize(extents.len(), None);
+        if extents.len() > 1 {
+            for (axis, labels) in labels.iter_mut().enumerate() {
+                labels
+                    .iter_mut()
+                    .for_each(|labels| labels.were_columns = axis == extents.len() - 1);
+            }
+        }
+        Self(self.0, Some(Arc::new(Form::Extents(extents, labels))))
+    }
+
+    /// The axis of a broadcast of this rank on which this operand starts. As in NumPy, operands end
+    /// together; but a labelled vector goes to the axis that has its labels, and else to labelled rows.
+    fn first_axis_among(&self, operands: &[Self], rank: usize) -> usize {
+        let (None, Some(own)) = (self.shape(), self.labels_along(0)) else {
+            return rank - self.shape().map_or(1, <[usize]>::len);
+        };
+        let labels_along = |axis| {
+            let full = operands
+                .iter()
+                .filter(|other| other.shape().is_some_and(|shape| shape.len() == rank));
+            full.filter_map(move |other| other.labels_along(axis))
+        };
+        let has_own =
+            |&axis: &usize| labels_along(axis).any(|other| own.labels.agree_with(&*other.labels));
+        if own.were_columns {
+            return (0..rank).rfind(has_own).unwrap_or(rank - 1);
+        }
+        let has_labelled_rows = labels_along(0).next().is_some();
+        (0..rank).find(has_own).unwrap_or(if has_labelled_rows { 0 } else { rank - 1 })
+    }
+
+    /// Whether it is a flat vector without labels.
+    pub fn is_bare(&self) -> bool {
+        self.1.is_none()
     }
 
     pub fn extents(&self) -> Vec<usize> {
@@ -76,7 +130,10 @@ impl Graph {
                 format!("{} elements cannot have the shape {extents:?}", self.len()),
             )
         } else {
-            Self(self.0, (extents.len() > 1).then(|| Arc::new(Form::Extents(extents.into(), None))))
+            Self(
+                self.0,
+                (extents.len() > 1).then(|| Arc::new(Form::Extents(extents.into(), Vec::new()))),
+            )
         }
     }
 
@@ -89,27 +146,34 @@ impl Graph {
     ) -> Self {
         let all = operands.each_ref().map(Self::extents);
         let rank = all.iter().map(Vec::len).max().unwrap_or(1);
-        // Labels stay on the first axis, so a labelled vector meets a labelled matrix row by row.
-        let labelled = || operands.iter().zip(&all).filter(|(it, _)| it.labels().is_some());
-        let is_by_row = labelled().any(|(_, extents)| extents.len() == rank);
+        let first_axes =
+            operands.each_ref().map(|operand| operand.first_axis_among(&operands, rank));
         let padded: [_; N] = std::array::from_fn(|at| {
-            let ones = &vec![1; rank - all[at].len()][..];
-            let is_first = is_by_row && operands[at].labels().is_some();
-            if is_first { [&all[at], ones] } else { [ones, &all[at]] }.concat()
+            let mut extents = vec![1; rank];
+            extents[first_axes[at]..][..all[at].len()].copy_from_slice(&all[at]);
+            extents
         });
         let along =
             |axis: usize| padded.iter().map(move |extents| extents[axis]).filter(|it| *it != 1);
         let common: Vec<_> = (0..rank).map(|axis| along(axis).next().unwrap_or(1)).collect();
         let len = common.iter().try_fold(1_usize, |len, extent| len.checked_mul(*extent));
         let shapes = || all.each_ref().map(|extents| format!("{extents:?}")).join(" and ");
-        let mut claims = labelled()
-            .filter(|(_, extents)| is_by_row && (extents[0] != 1 || common[0] == 1))
-            .filter_map(|(it, _)| it.labels());
-        let labels = claims.next().cloned();
-        let agree = claims.all(|other| labels.as_ref().is_some_and(|it| it.agree_with(&**other)));
+        let mut labels = Vec::new();
+        let mut has_strangers = false;
+        for axis in 0..rank {
+            // The label of a single index that is repeated says nothing about the result.
+            let mut claims = (0..N)
+                .filter(|&at| padded[at][axis] != 1 || common[axis] == 1)
+                .filter_map(|at| operands[at].labels_along(axis.checked_sub(first_axes[at])?));
+            let first = claims.next();
+            let agree = first
+                .is_none_or(|first| claims.all(|other| first.labels.agree_with(&*other.labels)));
+            has_strangers |= !agree && common[axis] != 1;
+            labels.push(first.filter(|_| agree).cloned());
+        }
         let form = if let Some(misfit) = operands.iter().find(|it| it.is_misfit()) {
             misfit.1.clone()
-        } else if !agree && common[0] != 1 {
+        } else if has_strangers {
             Some(Form::Misfit(STRANGERS.into()).into())
         } else if !(0..rank).all(|axis| along(axis).all(|extent| extent == common[axis])) {
             Some(
@@ -128,7 +192,7 @@ impl Graph {
             let mut extents = padded.iter();
             let flat = operands
                 .map(|it| Self(it.0, None).stretch(extents.next().expect("one each"), &common));
-            return combine(flat).reshape(&common).labelled(labels.filter(|_| agree));
+            return combine(flat).reshape(&common).with_labels(labels);
         };
         Self(combine(operands.map(|it| Self::constant(it.element(), 0.0).spread(2))).0, form)
     }
@@ -167,7 +231,9 @@ impl Graph {
             let cause = format!("the shape {extents:?} has no axis {axis}");
             return if self.is_misfit() { self } else { Self::misfit(element, cause) };
         };
-        let (extent, labels) = (extents.remove(at), self.labels().filter(|_| at > 0).cloned());
+        let other_axes = (0..extents.len()).filter(|&other| other != at);
+        let labels = other_axes.map(|other| self.labels_along(other).cloned()).collect();
+        let extent = extents.remove(at);
         let (len, inner) = (extents.iter().product(), extents[at..].iter().product());
         let reduced = match (extent, len) {
             (_, 1) if extent > 0 || extents.is_empty() => operand.reduce(reduction),
@@ -177,7 +243,7 @@ impl Graph {
                 Self::new(Op::Along { reduction, extent, inner }, element, len, smallvec![operand])
             }
         };
-        if extents.is_empty() { reduced } else { reduced.reshape(&extents).labelled(labels) }
+        if extents.is_empty() { reduced } else { reduced.reshape(&extents).with_labels(labels) }
     }
 }
 

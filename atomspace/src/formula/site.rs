@@ -46,6 +46,10 @@ impl<'a> Site<'a> {
         self
     }
 
+    pub fn is_cpu(&self) -> bool {
+        self.device.is_none()
+    }
+
     /// The numbers as the engine takes them: downloaded, if another device has them.
     pub fn bring(&self, mut data: Data) -> Result<Data> {
         bring(&mut data, self.device.as_ref(), self.cpu.0).map(|()| data)

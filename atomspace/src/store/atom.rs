@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::arena::{Content, Flag, Handle, Id};
 use super::draft::{LinkDraft, NodeDraft};
 use super::frame::Frame;
+use super::patterns::Blanks;
 use super::{AtomSpace, Object, number};
 use crate::error::{Error, Result, excerpt};
 use crate::types::{self, Type};
@@ -69,7 +70,7 @@ impl Atom {
     /// An atom that executes to `value`. It equals only itself, and cannot be added to a space.
     pub(crate) fn shim(value: Value) -> Result<Self> {
         let content = Content::Extra(Extra::Shim(value));
-        Handle::new(types::ValueShimLink, 0, false, content).map(Self)
+        Handle::new(types::ValueShimLink, 0, Blanks::default(), content).map(Self)
     }
 
     #[inline]

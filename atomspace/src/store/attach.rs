@@ -94,6 +94,7 @@ impl AtomSpace {
     pub fn remove_value(&self, atom: &Atom, key: &Atom) -> Result<Atom> {
         let atom = self.copy_to_change(atom)?;
         columns::remove(&atom, key);
+        self.trim_log();
         Ok(atom)
     }
 

@@ -36,13 +36,20 @@ const ARITIES: &[(&[Type], RangeInclusive<usize>)] = &[
     (&[IncrementValueLink, StoreValueOfLink], 3..=3),
     (&[FetchValueOfLink], 3..=4),
     (&[SetValueLink], 2..=4),
-    (&[ValueOfLink, CondLink, DrainLink, LinkSignatureLink], 1..=MANY),
+    (&[ValueOfLink, CondLink, DrainLink, LinkSignatureLink, ValueLiteralLink], 1..=MANY),
     (&[ExecuteThreadedLink, PureExecLink, TriggerLink], 1..=MANY),
 ];
 
 /// What may compute a vector of any kind.
-const CALLS: &[Type] =
-    &[ExecutionOutputLink, DefinedProcedureNode, PutLink, CondLink, FilterLink, ValueShimLink];
+const CALLS: &[Type] = &[
+    ExecutionOutputLink,
+    DefinedProcedureNode,
+    PutLink,
+    CondLink,
+    FilterLink,
+    ValueShimLink,
+    ValueLiteralLink,
+];
 const NUMERIC: &[Type] = &[NumberNode, NumericOutputSig, BooleanOutputSig, SatisfyingLink, SetLink];
 const TYPES: &[Type] = &[TypeNode, TypeOutputSig];
 const CALLABLE: &[Type] = &[ProcedureNode, LambdaLink, RuleLink, FunctionLink, VirtualLink];
@@ -82,6 +89,12 @@ pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<
         demand(first, "a node that names a device", &|m| !m.is_link() || m.is_executable())
     } else if ty.is_any(&[FetchValueOfLink, StoreValueOfLink]) {
         demand(members.get(2..3).unwrap_or_default(), "a StorageNode", &of(&[&[StorageNode]]))
+    } else if ty.is_any(&[GreaterThanLink, LessThanLink]) {
+        // A query's test may read any value, since the type is known only for each grounding.
+        let is_numeric = of(&[NUMERIC, CALLS, TYPES]);
+        demand(&members, "numeric", &|side| {
+            is_numeric(side) || (side.is_a(ValueOfLink) && side.is_open())
+        })
     } else if ty.is_a(NumericInputSig) {
         demand(
             &members,

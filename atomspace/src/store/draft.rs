@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::arena::{Content, Handle};
 use super::atom::Extra;
+use super::patterns::Blanks;
 use super::{Atom, checks, number, object, scope};
 use crate::error::{Error, Result};
 use crate::hash::{finish, mix, mix_bytes};
@@ -102,7 +103,7 @@ impl<'a> NodeDraft<'a> {
         } else {
             Content::Name(self.name)
         };
-        Handle::new(self.ty, self.hash, self.ty.is_a(types::VariableNode), content).map(Atom)
+        Handle::new(self.ty, self.hash, Blanks::of_node(self.ty), content).map(Atom)
     }
 }
 
@@ -127,7 +128,7 @@ impl Probe for NodeDraft<'_> {
 pub(super) struct LinkDraft<'a> {
     ty: Type,
     hash: u32,
-    is_open: bool,
+    blanks: Blanks,
     pub members: &'a [&'a Atom],
 }
 
@@ -164,30 +165,31 @@ impl LinkDraft<'_> {
         if ty.is_a(types::UnorderedSig) {
             members.sort_unstable_by(|a, b| a.content_order(b));
         }
-        let (hash, is_open) = if ty.is_a(types::ScopeLink) {
-            scope::hash_and_openness(ty, &members)?
+        let (hash, blanks) = if ty.is_a(types::ScopeLink) {
+            let (hash, has_variable) = scope::hash_and_openness(ty, &members)?;
+            (hash, Blanks { has_variable, has_wildcard: false })
         } else {
             let mix_in = |hash, member: &&Atom| mix(hash, member.content_hash().into());
             let hash = finish(members.iter().fold(ty.name_hash(), mix_in));
-            (hash, members.iter().any(|member| member.is_open()))
+            (hash, Blanks::of_link(ty, &members))
         };
-        then(&LinkDraft { ty, hash, is_open, members: &members })
+        then(&LinkDraft { ty, hash, blanks, members: &members })
     }
 
     /// Hands `then` the draft of a link that exists.
     pub fn of<T>(link: &Atom, then: impl FnOnce(&LinkDraft<'_>) -> T) -> T {
         let members: SmallVec<[&Atom; 4]> = link.members().iter().collect();
         let (ty, hash) = (link.atom_type(), link.content_hash());
-        then(&LinkDraft { ty, hash, is_open: link.is_open(), members: &members })
+        then(&LinkDraft { ty, hash, blanks: link.blanks(), members: &members })
     }
 
     /// The same content, over other copies of the members.
     pub fn over<'b>(&self, members: &'b [&'b Atom]) -> LinkDraft<'b> {
-        LinkDraft { ty: self.ty, hash: self.hash, is_open: self.is_open, members }
+        LinkDraft { ty: self.ty, hash: self.hash, blanks: self.blanks, members }
     }
 
     pub fn build(&self) -> Result<Atom> {
-        Handle::new(self.ty, self.hash, self.is_open, Content::Members(self.members)).map(Atom)
+        Handle::new(self.ty, self.hash, self.blanks, Content::Members(self.members)).map(Atom)
     }
 
     /// Whether no member has a free variable.
@@ -238,6 +240,6 @@ impl Atom {
             None if self.is_link() => Content::Members(&members),
             None => Content::Name(self.name()),
         };
-        Handle::new(self.atom_type(), self.content_hash(), self.is_open(), content).map(Self)
+        Handle::new(self.atom_type(), self.content_hash(), self.blanks(), content).map(Self)
     }
 }

@@ -42,6 +42,7 @@ impl AtomSpace {
                 }
             }
         }
+        self.trim_log();
         Ok(())
     }
 
@@ -100,16 +101,18 @@ impl AtomSpace {
         if self.parents().is_empty() {
             return true;
         }
-        let Some(lower) = self.nearest(self.lineage(), atom) else { return true };
+        let Some(lower) = self.nearest(atom) else { return true };
         match self.parent_to_write(&lower) {
             Some(parent) => deep(|| parent.remove(&lower)),
             None => {
                 self.frame().hides_atoms.store(true, Relaxed);
                 let mut shard = self.frame().shard(lower.content_hash());
                 if shard.hidden.get(&lower).is_none() {
-                    shard.hidden.insert(lower.clone());
+                    if let Some(link) = self.chain_link() {
+                        link.note(lower.content_hash());
+                    }
+                    shard.hide(&lower);
                 }
-                self.frame().note_removal();
                 true
             }
         }
@@ -126,7 +129,7 @@ impl AtomSpace {
     /// Takes one of this frame's own atoms out of its tables.
     fn evict(&self, atom: &Atom, held: Held) -> bool {
         let mut shard = self.frame().shard(atom.content_hash());
-        let is_visible = shard.table(atom.atom_type()).contains(atom);
+        let is_visible = shard.contains(atom);
         if atom.home() != Some(self.id()) || !(is_visible || shard.hidden.contains(atom)) {
             return false;
         }
@@ -141,24 +144,24 @@ impl AtomSpace {
         });
         let mut replaced = None;
         if has_left {
-            shard.table(atom.atom_type()).remove(atom);
-            shard.hidden.remove(atom);
-            leave_members(atom, atom.members());
+            shard.remove(atom);
+            shard.reveal(atom);
+            leave_members(atom, atom.members(), self.id());
         } else if held == Held::Refuse {
             return false;
         } else if is_visible {
             self.frame().hides_atoms.store(true, Relaxed);
-            shard.table(atom.atom_type()).remove(atom);
+            shard.remove(atom);
             replaced = shard.hidden.get(atom).cloned();
             if let Some(lower) = &replaced {
-                shard.hidden.remove(lower);
+                shard.reveal(lower);
             }
-            shard.hidden.insert(atom.clone());
+            shard.hide(atom);
         }
-        self.frame().note_removal();
         drop(shard);
         drop(replaced);
-        drop_values(atom);
+        drop_values(atom, self.id());
+        self.trim_log();
         true
     }
 }

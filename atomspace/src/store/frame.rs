@@ -1,11 +1,15 @@
 //! One space's own tables. They intern its atoms and, being split by type, are its type index.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::arena::{Flag, prefetch};
+use super::census::Census;
+use super::chain::ChainLink;
+use super::changes::{AtomChange, AtomTail, Log};
 use super::draft::Probe;
 use super::sync::{AtomicBool, Mutex, MutexGuard};
 use super::table::Table;
@@ -24,12 +28,15 @@ pub(super) struct Frame {
     pub copy_on_write: AtomicBool,
     /// Whether any atom was ever hidden here. Most spaces skip all checks for that.
     pub hides_atoms: AtomicBool,
-    /// Whether a child was ever made, whose links may hold atoms of this frame.
-    pub has_children: AtomicBool,
     /// Unlike the frame's id, this is never another frame's.
     pub serial: u64,
-    /// Grows after an atom was removed or hidden here.
-    pub removals: AtomicU64,
+    /// How many frames lie between this one and a space without parents, by way of first parents.
+    pub depth: usize,
+    pub chain_link: OnceLock<ChainLink>,
+    /// Made when somebody first listens.
+    pub log: OnceLock<Arc<Log>>,
+    /// Those of the frames above this one, the last used last.
+    pub censuses: Mutex<Vec<Census>>,
     /// A power of two of them, at most 256.
     shards: Box<[Padded]>,
     /// Boxed apart from the fields above, which every thread reads.
@@ -51,6 +58,8 @@ pub(super) struct Shard {
     /// Atoms of lower frames that were extracted here, and extracted atoms of this frame that
     /// links of its children still hold. An equal visible atom wins over a hidden one.
     pub hidden: Table,
+    /// Present while somebody listens to the change log.
+    pub tail: Option<Box<AtomTail>>,
 }
 
 impl Shard {
@@ -66,7 +75,61 @@ impl Shard {
     }
 
     #[inline]
-    pub fn table(&mut self, ty: Type) -> &mut Table {
+    fn note(&mut self, kind: fn(Atom) -> AtomChange, atom: &Atom) {
+        if let Some(tail) = &mut self.tail {
+            tail.note(kind, atom);
+        }
+    }
+
+    /// Adds an atom whose content is not yet here.
+    #[inline]
+    pub fn insert(&mut self, atom: &Atom) {
+        self.table(atom.atom_type()).insert(atom.clone());
+        self.note(AtomChange::Added, atom);
+    }
+
+    /// Removes this very atom, if it is here. The caller keeps a handle to it.
+    pub fn remove(&mut self, atom: &Atom) {
+        if self.table(atom.atom_type()).remove(atom) {
+            self.note(AtomChange::Removed, atom);
+        }
+    }
+
+    pub fn hide(&mut self, atom: &Atom) {
+        self.hidden.insert(atom.clone());
+        self.note(AtomChange::Hidden, atom);
+    }
+
+    pub fn reveal(&mut self, atom: &Atom) {
+        if self.hidden.remove(atom) {
+            self.note(AtomChange::Revealed, atom);
+        }
+    }
+
+    pub fn contains(&self, atom: &Atom) -> bool {
+        self.of_type(atom.atom_type()).is_some_and(|table| table.contains(atom))
+    }
+
+    /// Removes and reveals everything, and returns a shard that has it.
+    fn take_all(&mut self) -> Self {
+        let taken = Self {
+            visible: std::mem::take(&mut self.visible),
+            hidden: std::mem::take(&mut self.hidden),
+            tail: None,
+        };
+        if let Some(tail) = &mut self.tail {
+            for atom in taken.tables().flat_map(|(_, table)| table.iter()) {
+                tail.note(AtomChange::Removed, atom);
+            }
+            for atom in taken.hidden.iter() {
+                tail.note(AtomChange::Revealed, atom);
+            }
+        }
+        taken
+    }
+
+    #[inline]
+    fn table(&mut self, ty: Type) -> &mut Table {
         let at = self.visible.binary_search_by_key(&ty, |(ty, _)| *ty).unwrap_or_else(|at| {
             self.visible.insert(at, (ty, Table::default()));
             at
@@ -84,14 +147,16 @@ impl Frame {
         static FRAMES: AtomicU64 = AtomicU64::new(0);
         Self {
             serial: FRAMES.fetch_add(1, Ordering::Relaxed),
-            removals: 0.into(),
+            depth: parents.first().map_or(0, |parent| parent.frame().depth + 1),
+            chain_link: OnceLock::new(),
+            log: OnceLock::new(),
+            censuses: Mutex::default(),
             name: name.into(),
             parents: parents.into(),
             merged_ancestors: merged.into(),
             read_only: false.into(),
             copy_on_write: (!parents.is_empty()).into(),
             hides_atoms: false.into(),
-            has_children: false.into(),
             next_to_grow: Box::default(),
             shards: (0..shards).map(|_| Padded::default()).collect(),
         }
@@ -147,35 +212,43 @@ impl Frame {
         self.hides_atoms.load(Ordering::Relaxed)
     }
 
-    pub fn note_removal(&self) {
-        self.removals.fetch_add(1, Ordering::Release);
-    }
-
     /// Makes every atom of the frame `id` stale, and returns them.
     pub fn empty(&self, id: Id) -> Vec<Atom> {
         let mut removed = Vec::new();
         for mut locked in self.shards() {
-            let shard = std::mem::take(&mut *locked);
+            let shard = locked.take_all();
             let tables = shard.tables().map(|(_, table)| table).chain([&shard.hidden]);
             for atom in tables.flat_map(Table::iter).filter(|atom| atom.home() == Some(id)) {
                 atom.0.with_holders(|_| leave_space(atom));
-                leave_members(atom, atom.members());
+                leave_members(atom, atom.members(), id);
                 removed.push(atom.clone());
             }
             drop(locked);
         }
-        self.note_removal();
-        removed.iter().for_each(drop_values);
+        removed.iter().for_each(|atom| drop_values(atom, id));
         removed
     }
 
     /// Lets go of everything, after the last handle to the frame `id` was dropped.
     pub fn dissolve(&self, id: Id) {
-        self.empty(id);
-        for parent in &self.parents {
-            parent.0.0.with_holders(|holders| holders.remove(id, types::AtomSpace));
+        if let Some(log) = self.log.get() {
+            log.close();
+            for mut shard in self.shards() {
+                let _unread = shard.tail.take();
+                drop(shard);
+            }
         }
-        columns::remove_all(id);
+        let atom_count = self.empty(id).len();
+        if let Some(link) = self.chain_link.get() {
+            link.leave();
+        }
+        for parent in &self.parents {
+            parent.0.0.with_holders(|holders| holders.remove(id, types::AtomSpace, true));
+        }
+        if let Some(parent) = self.parents.last() {
+            parent.forget_dropped_frame(self.serial, atom_count);
+        }
+        columns::remove_all(id, id);
     }
 }
 
@@ -188,41 +261,45 @@ pub(super) fn leave_space(atom: &Atom) {
     atom.0.set_home(None);
 }
 
-pub(super) fn drop_values(atom: &Atom) {
+/// Removes the values of an atom that `frame` has just let go of.
+pub(super) fn drop_values(atom: &Atom, frame: Id) {
     if atom.0.has(Flag::HasValues) {
-        columns::remove_all(atom.id());
+        columns::remove_all(atom.id(), if atom.frame().is_some() { atom.id() } else { frame });
     }
 }
 
 /// Enters a link in the incoming sets of its members, unless one of them has just gone stale.
 #[inline]
-pub(super) fn join_members(link: &Atom) -> Result<(), &Atom> {
+pub(super) fn join_members(link: &Atom, frame: Id) -> Result<(), &Atom> {
     let members = link.members();
     for (at, member) in distinct(members) {
         let joined = member.0.with_holders(|holders| {
             let is_fresh = !member.is_stale();
             if is_fresh {
-                holders.insert(link.id());
+                holders.insert(link.id(), member.home());
             }
             is_fresh
         });
         if !joined {
-            leave_members(link, &members[..at]);
+            leave_members(link, &members[..at], frame);
             return Err(member);
         }
     }
     Ok(())
 }
 
-pub(super) fn leave_members(link: &Atom, members: &[Atom]) {
+/// `frame` is the one that the link is leaving.
+pub(super) fn leave_members(link: &Atom, members: &[Atom], frame: Id) {
     for (_, member) in distinct(members) {
-        member.0.with_holders(|holders| holders.remove(link.id(), link.atom_type()));
+        member.0.with_holders(|holders| {
+            holders.remove(link.id(), link.atom_type(), member.home() != Some(frame))
+        });
     }
 }
 
 /// The first occurrence of each member, with its position.
 #[inline]
-fn distinct(members: &[Atom]) -> impl Iterator<Item = (usize, &Atom)> {
+pub(super) fn distinct(members: &[Atom]) -> impl Iterator<Item = (usize, &Atom)> {
     let mut seen = (members.len() > 16).then(foldhash::HashSet::default);
     members.iter().enumerate().filter(move |&(at, member)| match &mut seen {
         Some(seen) => seen.insert(member.id()),

@@ -200,7 +200,9 @@ impl AtomSpace {
         }
         let stored = self.intern(probe, || Ok(copy.clone()));
         if stored.as_ref().ok() != Some(&copy) {
-            columns::remove_all(copy.id());
+            columns::remove_all(copy.id(), copy.id());
+        } else {
+            columns::note_arrival(&copy);
         }
         stored
     }
@@ -216,13 +218,13 @@ impl AtomSpace {
         let atom = match shard.hidden.get(probe).filter(|atom| atom.home() == Some(self.id())) {
             Some(own) => {
                 let own = own.clone();
-                shard.hidden.remove(&own);
+                shard.reveal(&own);
                 own
             }
             None => {
                 let atom = build()?;
                 atom.0.set_home(Some(self.id()));
-                if let Err(member) = join_members(&atom) {
+                if let Err(member) = join_members(&atom, self.id()) {
                     leave_space(&atom);
                     drop(shard);
                     return Err(member.stale_error());
@@ -230,14 +232,17 @@ impl AtomSpace {
                 atom
             }
         };
-        shard.table(probe.ty()).insert(atom.clone());
+        if let Some(link) = self.chain_link() {
+            link.note(probe.hash());
+        }
+        shard.insert(&atom);
         Ok(atom)
     }
 
     fn list_space(&self, space: &Self) -> Result<Atom> {
         static LISTING: Mutex<()> = Mutex::new(());
         let _one_at_a_time = LISTING.lock();
-        if space.0.home().is_some() || self.lineage().any(|lower| lower == space) {
+        if space.0.home().is_some() || self.distance_to(space.id()).is_some() {
             return Ok(space.0.clone());
         }
         let name = NodeDraft::space(space.name());

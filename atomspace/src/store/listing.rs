@@ -1,7 +1,7 @@
 //! Listing and counting what a space sees: by type, and by what the links hold.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ops::ControlFlow;
 use std::vec::IntoIter;
 
 use rayon::prelude::*;
@@ -10,6 +10,9 @@ use super::frame::Shard;
 use super::scan::MANY_ATOMS;
 use super::{Atom, AtomSpace, ByContent};
 use crate::types::{self, Type};
+
+/// Fewer links than this are quicker to list than to look up in a census.
+const MIN_CENSUS: usize = 32;
 
 /// Every listing is a snapshot, in no promised order, with each content once. The space may change
 /// while it is walked.
@@ -63,15 +66,39 @@ impl AtomSpace {
         self.visible_holders(atom, Some(ty)).into_iter()
     }
 
-    /// How many links hold `atom`: all of them, or those of one exact type. In a space without
-    /// parents or children this takes constant time.
+    /// How many links hold `atom`: all of them, or those of one exact type. A hub's links are not read.
     pub fn incoming_count(&self, atom: &Atom, only: Option<Type>) -> usize {
-        let is_alone = self.parents().is_empty() && !self.frame().has_children.load(Relaxed);
-        if is_alone && self.plainly_holds(atom) && atom.frame().is_none() {
-            atom.0.with_holders(|holders| holders.count(only))
-        } else {
-            self.visible_holders(atom, only).len()
+        let own_count = |base: &Self, copy: &Atom| {
+            copy.0.with_holders(|holders| holders.own_count(only, base.id()))
+        };
+        if atom.frame().is_none() && self.is_flat() && self.plainly_holds(atom) {
+            return own_count(self, atom);
         }
+        let mut rough_count = 0;
+        let mut is_ever_hidden = false;
+        self.each_frame_with(atom.content_hash(), |space| {
+            let shard = space.frame().shard(atom.content_hash());
+            rough_count += shard
+                .get(atom)
+                .map_or(0, |copy| copy.0.with_holders(|holders| holders.count(None)));
+            is_ever_hidden |= shard.hidden.get(atom).is_some();
+            ControlFlow::<()>::Continue(())
+        });
+        if rough_count >= MIN_CENSUS
+            && !is_ever_hidden
+            && !self.parents().is_empty()
+            && atom.frame().is_none()
+        {
+            let count = self.with_census(|census, base| {
+                let in_base = base.find(atom).map_or(0, |copy| own_count(base, &copy));
+                base.is_flat()
+                    .then(|| in_base.saturating_add_signed(census.extra_incoming(atom, only)))
+            });
+            if let Some(count) = count {
+                return count;
+            }
+        }
+        self.visible_holders(atom, only).len()
     }
 
     /// The frame's own atoms, and the atoms of its ancestors that it hides.
@@ -87,16 +114,25 @@ impl AtomSpace {
     }
 
     fn count_where(&self, wanted: impl Fn(Type) -> bool + Sync) -> BTreeMap<Type, usize> {
-        let mut counts = BTreeMap::new();
         if self.parents().is_empty() {
-            for shard in self.frame().shards() {
-                for (ty, table) in shard.tables().filter(|&(ty, _)| wanted(ty)) {
-                    *counts.entry(ty).or_default() += table.len();
-                }
+            return self.own_counts(wanted);
+        }
+        self.with_census(|census, base| {
+            let mut counts = base.own_counts(&wanted);
+            for (&ty, &difference) in census.by_type().iter().filter(|(ty, _)| wanted(**ty)) {
+                let count = counts.entry(ty).or_default();
+                *count = count.saturating_add_signed(difference);
             }
-        } else {
-            self.atoms_where(wanted)
-                .for_each(|atom| *counts.entry(atom.atom_type()).or_default() += 1);
+            counts
+        })
+    }
+
+    fn own_counts(&self, wanted: impl Fn(Type) -> bool) -> BTreeMap<Type, usize> {
+        let mut counts = BTreeMap::new();
+        for shard in self.frame().shards() {
+            for (ty, table) in shard.tables().filter(|&(ty, _)| wanted(ty)) {
+                *counts.entry(ty).or_default() += table.len();
+            }
         }
         counts
     }
@@ -141,12 +177,14 @@ impl AtomSpace {
 
     pub(super) fn visible_holders(&self, atom: &Atom, only: Option<Type>) -> Vec<Atom> {
         let mut holders = self.holders_of_copies(atom, only);
-        holders.retain(|link| {
-            self.plainly_holds(link)
-                || link.is_a(types::AtomSpace)
-                || (self.is_over(link) && self.lookup(link).as_ref() == Some(link))
-        });
+        holders.retain(|link| link.is_a(types::AtomSpace) || self.sees(link));
         holders
+    }
+
+    /// Whether this very copy is the one that the space sees.
+    #[inline]
+    pub(super) fn sees(&self, atom: &Atom) -> bool {
+        self.plainly_holds(atom) || (self.is_over(atom) && self.lookup(atom).as_ref() == Some(atom))
     }
 
     /// The holders, in whichever frame, of every copy of `atom` down to where it is hidden.
@@ -154,21 +192,24 @@ impl AtomSpace {
         let mut holders = Vec::new();
         if atom.frame().is_some() || (self.parents().is_empty() && self.plainly_holds(atom)) {
             atom.collect_holders(only, &mut holders);
-            return holders;
-        }
-        for space in self.lineage() {
-            let shard = space.frame().shard(atom.content_hash());
-            let (copy, hidden) = (shard.get(atom), shard.hidden.get(atom));
-            // Links above a frame keep hold of the atom that it hid.
-            let kept = hidden.filter(|hidden| hidden.home() == Some(space.id()));
-            if let Some(copy) = copy.or(kept) {
-                copy.collect_holders(only, &mut holders);
-            }
-            if hidden.is_some() {
-                break;
-            }
+        } else {
+            self.each_copy(atom, |copy| copy.collect_holders(only, &mut holders));
         }
         holders
+    }
+
+    /// Visits every copy of `atom`, down to where it is hidden. `visit` runs under a shard's lock.
+    pub(super) fn each_copy(&self, atom: &Atom, mut visit: impl FnMut(&Atom)) {
+        self.each_frame_with(atom.content_hash(), |space| {
+            let shard = space.frame().shard(atom.content_hash());
+            let hidden = shard.hidden.get(atom);
+            // Links above a frame keep hold of the atom that it hid.
+            let kept = hidden.filter(|hidden| hidden.home() == Some(space.id()));
+            if let Some(copy) = shard.get(atom).or(kept) {
+                visit(copy);
+            }
+            if hidden.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
     }
 }
 

@@ -1,12 +1,16 @@
 //! The hypergraph: atoms, the spaces that hold them, and the values that they carry.
 //!
 //! Locks are taken in this order, and none is held across a call out of the store: a subject's
-//! uniqueness lock, a shard of a frame's tables, one atom's lock. A shard of the columns is taken alone.
+//! uniqueness lock, a log's listeners, a shard of a frame's tables, and then one atom's lock, a chain's
+//! index or a shard of the columns. Only a seal of the change log holds several shards, in their order.
 
 mod arena;
 mod atom;
 mod attach;
 mod bulk;
+mod census;
+mod chain;
+mod changes;
 mod checks;
 mod columns;
 mod content;
@@ -20,6 +24,7 @@ mod listing;
 mod lookahead;
 mod number;
 mod object;
+mod patterns;
 mod scan;
 pub(crate) mod scope;
 mod space;
@@ -31,9 +36,11 @@ mod unique;
 
 pub(crate) use arena::Id;
 pub use atom::Atom;
+pub(crate) use changes::{
+    AtomChange, Interest, Subscription, TypeFilter, ValueFilter, ViewSubscription,
+};
 pub(crate) use columns::bulk as rows;
 pub(crate) use content::ByContent;
 pub use lookahead::Lookahead;
 pub use object::{Object, register_object};
-pub(crate) use scan::Edition;
 pub use space::AtomSpace;

@@ -1,7 +1,6 @@
 //! What the query engine asks of a space: quick estimates, and holders in bulk.
 
 use std::borrow::Borrow;
-use std::sync::atomic::Ordering::Acquire;
 
 use rayon::prelude::*;
 use smallvec::SmallVec;
@@ -16,30 +15,7 @@ pub(super) const MANY_ATOMS: usize = 1 << 18;
 /// The holders that one core takes at a time.
 const SHARE: usize = 1 << 12;
 
-/// Equal at two times only if a space saw the same atoms of some types at both.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Edition {
-    serial: u64,
-    removals: u64,
-    count: usize,
-}
-
 impl AtomSpace {
-    pub(crate) fn edition(&self, wanted: impl Fn(Type) -> bool) -> Edition {
-        let count = self.rough_count(wanted);
-        let removals = self.lineage().map(|space| space.frame().removals.load(Acquire)).sum();
-        Edition { serial: self.frame().serial, removals, count }
-    }
-
-    /// Equal at two times only if the same copies of atoms held the space's values at both,
-    /// apart from changes to the values themselves.
-    pub(crate) fn layering(&self) -> Edition {
-        match self.is_flat() {
-            true => Edition { serial: self.frame().serial, removals: 0, count: usize::MAX },
-            false => self.edition(|_| true),
-        }
-    }
-
     /// Whether the space sees exactly the atoms that have it as their home.
     #[inline]
     pub(crate) fn is_flat(&self) -> bool {
@@ -67,11 +43,9 @@ impl AtomSpace {
         if atom.frame().is_some() || (self.is_flat() && self.plainly_holds(atom)) {
             return count(atom);
         }
-        let in_frame = |space: &Self| {
-            let shard = space.frame().shard(atom.content_hash());
-            shard.get(atom).or(shard.hidden.get(atom)).map_or(0, count)
-        };
-        self.lineage().map(in_frame).sum()
+        let mut total = 0;
+        self.each_copy(atom, |copy| total += count(copy));
+        total
     }
 
     /// Appends what `incoming_of_type` lists.
@@ -103,25 +77,45 @@ impl AtomSpace {
         shares.collect::<Vec<_>>().iter_mut().for_each(|links| into.append(links));
     }
 
-    /// In a flat space, the holders of this type that came after `known`. `None` unless all of
-    /// those are still there, in order, and few have come since.
-    pub(crate) fn incoming_after(
+    /// Like `append_incoming`, but reads only about `limit` holders.
+    pub(crate) fn append_some_incoming(
         &self,
         atom: &Atom,
         ty: Type,
-        known: &[Atom],
-    ) -> Option<Vec<Atom>> {
-        let (mut expected, mut is_prefix, mut newer) = (known.iter(), true, Vec::new());
-        atom.0.with_holders(|holders| {
-            holders.for_each(Some(ty), |id| match expected.next() {
-                Some(link) => is_prefix &= link.id() == id,
-                None => newer.push(id),
+        limit: usize,
+        into: &mut Vec<Atom>,
+    ) {
+        let mut links = Vec::new();
+        let mut read = |copy: &Atom| {
+            copy.0.with_holders(|holders| {
+                holders.for_some(ty, limit, |link| links.extend(Atom::at(link)))
             });
-        });
-        (is_prefix && expected.len() == 0 && newer.len() <= known.len() / 8).then(|| {
-            let links = newer.into_iter().filter_map(Atom::at);
-            links.filter(|link| link.atom_type() == ty && self.plainly_holds(link)).collect()
-        })
+        };
+        if atom.frame().is_some() {
+            read(atom)
+        } else {
+            self.each_copy(atom, read)
+        }
+        into.extend(links.into_iter().filter(|link| self.sees(link)));
+    }
+
+    /// At most `limit` of the atoms of such types.
+    pub(crate) fn some_atoms_where(
+        &self,
+        wanted: impl Fn(Type) -> bool,
+        limit: usize,
+    ) -> Vec<Atom> {
+        let mut atoms = Vec::new();
+        for shard in self.lineage().flat_map(|space| space.frame().shards()) {
+            for (_, table) in shard.tables().filter(|&(ty, _)| wanted(ty)) {
+                atoms.extend(table.sample().take(limit - atoms.len()).cloned());
+            }
+            if atoms.len() == limit {
+                break;
+            }
+        }
+        atoms.retain(|atom| self.sees(atom));
+        atoms
     }
 
     pub(crate) fn find_unchecked_link<M: Borrow<Atom>>(

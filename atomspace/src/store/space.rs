@@ -1,12 +1,15 @@
 //! Spaces: making them, stacking them, and finding the atom that one of them sees.
 
 use std::borrow::Borrow;
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::arena::{Content, Handle};
 use super::atom::Extra;
+use super::chain::ChainLink;
 use super::draft::{LinkDraft, NodeDraft, Probe};
 use super::frame::Frame;
+use super::patterns::Blanks;
 use super::{Atom, Id};
 use crate::error::{Error, Result};
 use crate::types::{self, Type};
@@ -66,10 +69,12 @@ impl AtomSpace {
         let frame = Frame::new(&name, &parents, merge_ancestors(&parents), shards);
         let hash = NodeDraft::space(&name).hash();
         let content = Content::Extra(Extra::Space(frame));
-        let space = Self(Atom(Handle::new(types::AtomSpace, hash, false, content)?));
+        let space = Self(Atom(Handle::new(types::AtomSpace, hash, Blanks::default(), content)?));
         for parent in &parents {
-            parent.frame().has_children.store(true, Relaxed);
-            parent.0.0.with_holders(|holders| holders.insert(space.id()));
+            parent.0.0.with_holders(|holders| holders.insert(space.id(), parent.0.home()));
+        }
+        if let Some(link) = ChainLink::for_child(&space) {
+            space.frame().chain_link.get_or_init(|| link);
         }
         Ok(space)
     }
@@ -159,31 +164,24 @@ impl AtomSpace {
 
     /// Whether the atom's home is this space or one of its ancestors.
     pub(crate) fn is_over(&self, atom: &Atom) -> bool {
-        atom.home().is_some_and(|home| self.lineage().any(|space| space.id() == home))
+        atom.home().is_some_and(|home| self.distance_to(home).is_some())
     }
 
     #[inline]
     pub(super) fn lookup(&self, probe: &impl Probe) -> Option<Atom> {
-        self.nearest(self.lineage(), probe).filter(|atom| !self.covers_state(atom))
+        self.nearest(probe).filter(|atom| !self.covers_state(atom))
     }
 
-    /// The first copy in `frames`, unless one of them hides it before that.
+    /// The first copy in the lineage, unless a frame hides it before that.
     #[inline]
-    pub(super) fn nearest<'a>(
-        &self,
-        frames: impl Iterator<Item = &'a Self>,
-        probe: &impl Probe,
-    ) -> Option<Atom> {
-        for space in frames {
+    pub(super) fn nearest(&self, probe: &impl Probe) -> Option<Atom> {
+        self.each_frame_with(probe.hash(), |space| {
             let shard = space.frame().shard(probe.hash());
-            if let Some(atom) = shard.get(probe) {
-                return Some(atom.clone());
+            match shard.get(probe) {
+                None if shard.hidden.get(probe).is_none() => ControlFlow::Continue(()),
+                found => ControlFlow::Break(found.cloned()),
             }
-            if shard.hidden.get(probe).is_some() {
-                break;
-            }
-        }
-        None
+        })?
     }
 
     #[inline]

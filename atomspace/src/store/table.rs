@@ -103,10 +103,10 @@ impl Table {
         }
     }
 
-    /// Removes this very atom, to which the caller keeps a handle.
-    pub fn remove(&mut self, atom: &Atom) {
+    /// Removes this very atom, to which the caller keeps a handle, and says whether it was here.
+    pub fn remove(&mut self, atom: &Atom) -> bool {
         let Some((mut gap, _)) = self.search(atom.content_hash(), |other| other == atom) else {
-            return;
+            return false;
         };
         self.slots[gap].1 = None;
         self.len -= 1;
@@ -123,10 +123,18 @@ impl Table {
         if self.len < self.slots.len() / 16 {
             self.resize(2 * self.len);
         }
+        true
     }
 
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// Like `iter`, from a slot that changes with the length. Taking the first atom again and again
+    /// thus leaves no growing run of free slots to pass.
+    pub fn sample(&self) -> impl Iterator<Item = &Atom> {
+        let (before, after) = self.slots.split_at(self.home_of(self.len as u32));
+        after.iter().chain(before).filter_map(|(_, atom)| atom.as_ref())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Atom> {

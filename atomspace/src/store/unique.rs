@@ -29,7 +29,11 @@ impl AtomSpace {
     }
 
     fn find_binder(&self, ty: Type, subject: &Atom) -> Option<Atom> {
-        self.incoming_of_type(subject, ty).find(|link| binds(link, subject))
+        // Nearest first, since each of the others is covered.
+        let mut links = self.holders_of_copies(subject, Some(ty));
+        links.retain(|link| binds(link, subject));
+        links.sort_by_cached_key(|link| link.home().and_then(|home| self.distance_to(home)));
+        links.into_iter().find(|link| self.sees(link))
     }
 
     pub(super) fn store_unique(
@@ -73,11 +77,14 @@ impl AtomSpace {
 
     fn has_nearer_state(&self, state: &Atom) -> bool {
         let subject = &state.members()[0];
-        let nearer = || self.lineage().take_while(|space| Some(space.id()) != state.home());
-        binds(state, subject)
-            && self.holders_of_copies(subject, Some(state.atom_type())).iter().any(|other| {
-                binds(other, subject) && nearer().any(|space| Some(space.id()) == other.home())
-            })
+        let distance = |link: &Atom| link.home().and_then(|home| self.distance_to(home));
+        let Some(own_distance) = distance(state).filter(|_| binds(state, subject)) else {
+            return false;
+        };
+        let rivals = self.holders_of_copies(subject, Some(state.atom_type()));
+        rivals.iter().rev().any(|rival| {
+            binds(rival, subject) && distance(rival).is_some_and(|distance| distance < own_distance)
+        })
     }
 }
 

@@ -335,6 +335,7 @@ types! {
     ValkeyStorageNode: StorageNode = "url", "Storage in a Valkey cluster.";
     CogStorageNode: StorageNode = "url", "The space of a server.";
     CogSimpleStorageNode: StorageNode = "url", "The same as CogStorageNode.";
+    ValueLiteralLink: FunctionLink = "type atom ...", "A constant value, spelt in atoms. A value among the members of a link becomes one.";
     MeanLink: NumericFunctionLink = "vector", "The mean of the elements.";
     MatrixLink: NumericOutputSig, FunctionLink = "", "Groups the links that give matrices.";
     GatherLink: MatrixLink = "key [atoms] [default]", "The values under a key, as a matrix with a row for each atom.";

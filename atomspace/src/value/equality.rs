@@ -24,12 +24,11 @@ impl PartialEq for Value {
         match (&*mine, &*theirs) {
             (Self::Void, Self::Void) => true,
             (Self::Atom(a), Self::Atom(b)) => a.same_content(b),
-            (Self::Float(a), Self::Float(b)) => pairwise(a, b, |a, b| {
-                (a.is_nan() && b.is_nan()) || a.to_bits().abs_diff(b.to_bits()) <= TOLERANCE
-            }),
-            (Self::Float32(a), Self::Float32(b)) => pairwise(a, b, |a, b| {
-                (a.is_nan() && b.is_nan())
-                    || u64::from(a.to_bits().abs_diff(b.to_bits())) <= TOLERANCE
+            (Self::Float(a), Self::Float(b)) => {
+                pairwise(a, b, |&a, &b| are_close(a, b, a.to_bits().abs_diff(b.to_bits())))
+            }
+            (Self::Float32(a), Self::Float32(b)) => pairwise(a, b, |&a, &b| {
+                are_close(a.into(), b.into(), a.to_bits().abs_diff(b.to_bits()).into())
             }),
             (Self::Bool(a), Self::Bool(b)) => a[..] == b[..],
             (Self::String(a), Self::String(b)) => a[..] == b[..],
@@ -39,6 +38,17 @@ impl PartialEq for Value {
             _ => false,
         }
     }
+}
+
+/// Two whole numbers are counts or identifiers, not the results of rounding, however close they are.
+fn are_close(a: f64, b: f64, steps_apart: u64) -> bool {
+    if a.is_nan() || b.is_nan() {
+        return a.is_nan() && b.is_nan();
+    }
+    let is_exact_integer =
+        |x: f64| x.fract() == 0.0 && x.abs() <= (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    let tolerance = if is_exact_integer(a) && is_exact_integer(b) { 0 } else { TOLERANCE };
+    steps_apart <= tolerance
 }
 
 fn pairwise<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {

@@ -1,5 +1,6 @@
 //! Values: what atoms carry, and what execution gives.
 
+mod array_parts;
 mod equality;
 mod float_text;
 mod pages;
@@ -14,6 +15,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+pub use array_parts::{ArrayMaker, ArrayParts, Elements};
 pub(crate) use float_text::General;
 pub(crate) use print::Compact;
 pub use queue::Queue;
@@ -86,6 +88,14 @@ pub trait ForeignValue: Any + Send + Sync {
     /// these if there are any, and otherwise the contents.
     fn recipe(&self) -> Option<Vec<Value>> {
         None
+    }
+
+    /// What serde writes of an array, if its contents would not tell its shape and its element type.
+    #[doc(hidden)]
+    fn array_parts(&self) -> Result<Option<ArrayParts>> {
+        let Some(shape) = self.shape() else { return Ok(None) };
+        let flat = self.contents(None)?;
+        Ok(Some(ArrayParts { ty: flat.value_type(), shape, elements: Elements::Plain(flat) }))
     }
 
     /// The present elements, if a device holds them. Later changes do not reach the result.

@@ -26,11 +26,20 @@ struct Shared {
 struct State {
     items: VecDeque<Value>,
     is_open: bool,
+    /// The items as one value, until they change. Reading by position then lists them once.
+    listed: Option<Value>,
+}
+
+impl State {
+    fn items_mut(&mut self) -> &mut VecDeque<Value> {
+        self.listed = None;
+        &mut self.items
+    }
 }
 
 impl Drop for State {
     fn drop(&mut self) {
-        crate::stack::deep(|| self.items.clear());
+        crate::stack::deep(|| self.items_mut().clear());
     }
 }
 
@@ -47,7 +56,7 @@ impl Queue {
     }
 
     pub(crate) fn holding(ty: Type, items: Vec<Value>, is_open: bool) -> Self {
-        let state = Mutex::new(State { items: items.into(), is_open });
+        let state = Mutex::new(State { items: items.into(), is_open, listed: None });
         Self(Arc::new(Shared { ty, state, changed: Condvar::new() }))
     }
 
@@ -62,7 +71,7 @@ impl Queue {
         if !state.is_open {
             return Err(item);
         }
-        state.items.push_back(item);
+        state.items_mut().push_back(item);
         self.0.changed.notify_all();
         Ok(())
     }
@@ -70,7 +79,7 @@ impl Queue {
     /// Undoes a [`Self::pop`], even if the queue was closed since.
     #[doc(hidden)]
     pub fn put_back(&self, item: Value) {
-        self.0.state.lock().items.push_front(item);
+        self.0.state.lock().items_mut().push_front(item);
         self.0.changed.notify_all();
     }
 
@@ -89,21 +98,22 @@ impl Queue {
     /// the session is interrupted, or if none of its other threads could add an item.
     pub fn pop(&self, session: &Session) -> Result<Option<Value>, WaitError> {
         let is_ready = |state: &State| !state.items.is_empty() || !state.is_open;
-        Ok(self.wait_until(session, is_ready)?.items.pop_front())
+        Ok(self.wait_until(session, is_ready)?.items_mut().pop_front())
     }
 
     pub(crate) fn close_with(&self, items: Vec<Value>) {
-        let _earlier = std::mem::replace(&mut self.0.state.lock().items, items.into());
+        let _earlier = std::mem::replace(self.0.state.lock().items_mut(), items.into());
         self.close();
     }
 
     /// Removes everything that the queue holds now.
     pub(crate) fn take_all(&self) -> Vec<Value> {
-        std::mem::take(&mut self.0.state.lock().items).into()
+        std::mem::take(self.0.state.lock().items_mut()).into()
     }
 
     pub(crate) fn snapshot(&self) -> Value {
-        Value::Link(self.0.state.lock().items.iter().cloned().collect())
+        let State { items, listed, .. } = &mut *self.0.state.lock();
+        listed.get_or_insert_with(|| Value::Link(items.iter().cloned().collect())).clone()
     }
 
     fn wait_until(

@@ -1,7 +1,8 @@
 //! Serde for types, atoms and values.
 //!
 //! The forms hold type names and content, never ids. An atom is read back outside any space and
-//! without its values; a foreign value is written as its present contents.
+//! without its values; an array keeps its shape and element type, and a matrix its atoms. Any other
+//! foreign value is written as its present contents.
 
 use std::borrow::Cow;
 
@@ -9,7 +10,8 @@ use serde::de::Error as _;
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Value;
+use super::{ArrayParts, TruthValue, Value};
+use crate::matrix::MatrixParts;
 use crate::stack::deep;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, Type};
@@ -68,10 +70,30 @@ enum ValueForm<'a> {
     String(Cow<'a, [String]>),
     Link(Cow<'a, [Value]>),
     Section(Cow<'a, Value>, Cow<'a, Value>),
+    Array(Box<ArrayParts>),
+    Matrix(Box<MatrixParts>),
+    Truth(Vec<Float<f64>>),
+}
+
+impl ValueForm<'_> {
+    /// The form of a foreign value that is more than its contents.
+    fn of_foreign(value: &Value) -> crate::Result<Option<Self>> {
+        let Value::Foreign(foreign) = value else { return Ok(None) };
+        if value.downcast_ref::<TruthValue>().is_some() {
+            return Ok(Some(Self::Truth(value.to_floats()?.iter().copied().map(Float).collect())));
+        }
+        if let Some(matrix) = MatrixParts::of(value)? {
+            return Ok(Some(Self::Matrix(matrix.into())));
+        }
+        Ok(foreign.array_parts()?.map(|array| Self::Array(array.into())))
+    }
 }
 
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Some(form) = ValueForm::of_foreign(self).map_err(S::Error::custom)? {
+            return form.serialize(serializer);
+        }
         let contents = self.contents().map_err(S::Error::custom)?;
         let form = match &*contents {
             Self::Void => ValueForm::Void,
@@ -102,6 +124,14 @@ impl<'de> Deserialize<'de> for Value {
             ValueForm::Bool(bits) => bits.into_owned().into(),
             ValueForm::String(texts) => texts.into_owned().into(),
             ValueForm::Link(members) => members.into_owned().into(),
+            ValueForm::Array(array) => array.into_value().map_err(D::Error::custom)?,
+            ValueForm::Matrix(matrix) => matrix.into_value().map_err(D::Error::custom)?,
+            ValueForm::Truth(numbers) => {
+                let truth = TruthValue::read(&Self::Float(numbers.iter().map(|n| n.0).collect()));
+                truth
+                    .ok_or_else(|| D::Error::custom("a truth value has two or three numbers"))?
+                    .into()
+            }
             ValueForm::Section(head, body) => {
                 Self::Section([head.into_owned(), body.into_owned()].into())
             }

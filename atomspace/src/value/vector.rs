@@ -19,6 +19,12 @@ pub trait Lender<T>: Any + Send + Sync {
 
     /// The items, if nobody else can see them.
     fn items_mut(&mut self) -> Option<&mut [T]>;
+
+    /// Changes the number of items, if there is room for so many. New ones may be anything.
+    #[doc(hidden)]
+    fn set_len(&mut self, _len: usize) -> bool {
+        false
+    }
 }
 
 enum Items<T: 'static> {
@@ -91,6 +97,21 @@ impl<T> Vector<T> {
         match &mut shared.items {
             Items::Own(items) => Some(items),
             Items::Lent(lender) => lender.items_mut(),
+        }
+    }
+}
+
+impl<T: Copy> Vector<T> {
+    /// Changes the length without a copy, if nobody else can see the items and there is room.
+    pub(super) fn resize_in_place(&mut self, len: usize, fill: T) -> bool {
+        let Some(shared) = Arc::get_mut(&mut self.0) else { return false };
+        shared.companion.take();
+        match &mut shared.items {
+            Items::Own(items) => {
+                items.resize(len, fill);
+                true
+            }
+            Items::Lent(lender) => lender.set_len(len),
         }
     }
 }

@@ -2,6 +2,9 @@
 
 mod depth;
 mod execution;
+mod frames;
+mod gathers;
+mod logic;
 mod matching;
 mod model;
 mod queries;

@@ -1,6 +1,7 @@
 //! Atoms and values through serde.
 
-use atomese_atomspace::{Atom, AtomSpace, Value, types::*};
+use atomese_atomspace::matrix::{Axis, Matrix};
+use atomese_atomspace::{Atom, AtomSpace, Context, Session, TruthValue, Value, types::*};
 
 #[test]
 fn an_atom_is_written_by_type_name_and_content() {
@@ -30,6 +31,32 @@ fn every_plain_value_comes_back() {
     let back: Value = serde_json::from_str(&serde_json::to_string(&value).unwrap()).unwrap();
     assert_eq!(back, value);
     assert_eq!(back.to_string(), value.to_string());
+}
+
+fn round_trip(value: impl Into<Value>) -> Value {
+    serde_json::from_str(&serde_json::to_string(&value.into()).unwrap()).unwrap()
+}
+
+#[test]
+fn a_matrix_keeps_its_shape_type_and_atoms() {
+    let context = Context::new(&Session::new(), AtomSpace::new());
+    let atoms = Axis::from(context.space().nodes(ConceptNode, &["a", "b"]).unwrap());
+    let bare = Matrix::dense(vec![1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0], 3).unwrap();
+    let labelled = bare.with_rows(atoms.clone()).unwrap();
+    let transposed = labelled.transpose(&context).unwrap();
+    let sparse = Matrix::sparse(&context, [atoms.clone(), atoms], &[[1, 0]], vec![0.5]).unwrap();
+    for matrix in [bare, labelled, transposed, sparse] {
+        let back = Matrix::try_from(&round_trip(matrix.clone())).unwrap();
+        assert_eq!(format!("{back:?}"), format!("{matrix:?}"));
+        assert_eq!((back.rows(), back.columns()), (matrix.rows(), matrix.columns()));
+        assert_eq!(back.positions().map(Vec::from_iter), matrix.positions().map(Vec::from_iter));
+        assert_eq!(back.numbers().unwrap(), matrix.numbers().unwrap());
+    }
+}
+
+#[test]
+fn a_truth_value_stays_one() {
+    assert_eq!(round_trip(TruthValue::new(0.5, 1.0).counted(7.0)).to_string(), "(ctv 0.5 1 7)");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use atomspace::backend::Resident;
+use atomspace::backend::{ArrayMaker, ArrayParts, Elements, Resident};
 use atomspace::types::{self, Float32Value, FloatValue};
 use atomspace::{Context, Error, ForeignValue, Result, Type, Value, Vector};
 
@@ -75,6 +75,25 @@ impl ForeignValue for Array {
         (Self::shape(self).len() > 1).then(|| Self::shape(self).into())
     }
 
+    fn array_parts(&self) -> Result<Option<ArrayParts>> {
+        let element = self.element_type();
+        let elements = match element {
+            ElementType::Struct(_) => return self.cast(ElementType::U8)?.array_parts(),
+            ElementType::F64 | ElementType::F32 | ElementType::Bool
+                if Self::shape(self).len() == 1 =>
+            {
+                return Ok(None);
+            }
+            ElementType::U64 => Elements::Unsigned(self.read()?.to_vec()),
+            ElementType::I64 => Elements::Signed(self.read()?.to_vec()),
+            _ if element.is_integer() => {
+                Elements::Signed(self.scalars()?.map(|whole| whole.to_f64() as i64).collect())
+            }
+            _ => Elements::Plain(self.contents(None)?),
+        };
+        Ok(Some(ArrayParts { ty: element.value_type(), shape: Self::shape(self).into(), elements }))
+    }
+
     fn resident(&self) -> Result<Option<Arc<dyn Resident>>> {
         Ok(DeviceVector::of_array(self).map(|held| Arc::new(held) as _))
     }
@@ -84,6 +103,34 @@ impl ForeignValue for Array {
         let numbers = self.element_type().is_integer().then(|| self.scalars())?.ok()?;
         Some(print_exactly(out, self.value_type(), numbers))
     }
+}
+
+inventory::submit!(ArrayMaker(from_parts));
+
+fn from_parts(ArrayParts { ty, shape, elements }: ArrayParts) -> Result<Value> {
+    let element = ElementType::of_value_type(ty)
+        .ok_or(Error::WrongType { expected: "an array's type", got: ty })?;
+    let flat = match elements {
+        Elements::Signed(numbers) => {
+            Array::from_scalars(element, numbers.into_iter().map(Scalar::from))?
+        }
+        Elements::Unsigned(numbers) => {
+            Array::from_scalars(element, numbers.into_iter().map(Scalar::from))?
+        }
+        Elements::Plain(Value::Bool(bits)) => {
+            Array::from_scalars(element, bits.iter().map(|&bit| Scalar::from(u8::from(bit))))?
+        }
+        Elements::Plain(plain) => {
+            let part = match element {
+                ElementType::ComplexF32 => ElementType::F32,
+                ElementType::ComplexF64 => ElementType::F64,
+                real => real,
+            };
+            Array::from_scalars(part, plain.to_floats()?.iter().copied().map(Scalar::from))?
+                .cast(element)?
+        }
+    };
+    Ok(flat.reshape(&shape)?.into())
 }
 
 /// The result is kept with the host's copy, so that indexing does not convert again.

@@ -4,7 +4,7 @@ use atomspace::types::*;
 use atomspace::{Atom, AtomSpace, Type, Value};
 use fastrand::Rng;
 
-use crate::scalar::Lengths::{Cut, SpreadOrCut, SpreadOrPad};
+use crate::scalar::Lengths::{SpreadOrCut, SpreadOrPad};
 use crate::scalar::{Kind, Numbers, bit};
 
 /// Sums up to this length are added in order everywhere.
@@ -230,7 +230,7 @@ impl Generator {
         // The order decides between 0 and -0.
         let (a, b) = if atom.members()[0] == a.atom { (a, b) } else { (b, a) };
         let better = |a: f64, b: f64| if sign * b > sign * a || a.is_nan() { b } else { a };
-        Case { atom, expected: a.expected.zip(&b.expected, Cut, better) }
+        Case { atom, expected: a.expected.zip(&b.expected, SpreadOrCut, better) }
     }
 
     fn gather(&mut self, a: Case) -> Case {

@@ -138,22 +138,39 @@ impl<'a> Args<'a> {
         Ok(items)
     }
 
-    /// The members of a link. Values that are not atoms, and stale atoms, are dropped.
+    /// The spliced arguments from `first` on, which must be atoms. Stale ones are left out.
     pub(super) fn members(self, first: usize) -> Result<Vec<Atom>> {
-        self.members_beside(first, |_| false)
-    }
-
-    /// The same, where `take` may accept items that are no atoms.
-    pub(super) fn members_beside(
-        self,
-        first: usize,
-        mut take: impl FnMut(&Value) -> bool,
-    ) -> Result<Vec<Atom>> {
         let mut members = Vec::new();
         self.splice(first, "an atom", |item| {
             members.extend(item.fresh_atom().cloned());
-            matches!(item, Value::Atom(_)) || take(item) || matches!(item, Value::Atomese(_))
+            matches!(item, Value::Atom(_))
         })?;
+        Ok(members)
+    }
+
+    /// The same for a link of type `ty`, which may have a use for values. Items that `take` accepts
+    /// are no members.
+    pub(super) fn members_of(
+        self,
+        ty: Type,
+        first: usize,
+        mut take: impl FnMut(&Value) -> bool,
+    ) -> Result<Vec<Atom>> {
+        let mut items = Vec::new();
+        self.splice(first, "an atom", |item| {
+            if take(item) {
+                return true;
+            }
+            items.extend(item.to_atomese());
+            matches!(item, Value::Atom(_) | Value::Atomese(_))
+        })?;
+        let mut members = Vec::with_capacity(items.len());
+        for item in items {
+            members.push(match item {
+                atomspace::Value::Atom(atom) => atom,
+                value => Atom::operand_for(&value, ty, members.len())?,
+            });
+        }
         Ok(members)
     }
 }

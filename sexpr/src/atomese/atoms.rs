@@ -160,7 +160,7 @@ fn find_link(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let ty = Some(args.atom_type(0)?)
         .filter(|ty| ty.is_a(types::Link))
         .ok_or_else(|| args.wrong(0, "a link type"))?;
-    Ok(vm.context().space().find_link(ty, &args.members(1)?).into())
+    Ok(vm.context().space().find_link(ty, &args.members_of(ty, 1, |_| false)?).into())
 }
 
 fn copy(vm: &mut Vm, args: Args<'_>) -> Result<Value> {

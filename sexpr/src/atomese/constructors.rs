@@ -161,7 +161,7 @@ fn link(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         return made(vm.context().link(ty, &members));
     }
     let mut values = Vec::new();
-    let members = args.members_beside(0, |item| {
+    let members = args.members_of(ty, 0, |item| {
         older::inline_values(item).map(|inline| values.extend(inline)).is_some()
     });
     let members = members.map_err(|error| match args.iter().find(|it| it.is_number()) {

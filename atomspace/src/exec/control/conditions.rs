@@ -19,8 +19,8 @@ macro_rules! conditions {
 pub const RULES: Rules = conditions! {
     TrueLink: |context, link| context.results(link.members()).map(|_| true)?;
     FalseLink: |context, link| context.results(link.members()).map(|_| false)?;
-    AndLink: |context, link| !context.any_is(false, link.members())?;
-    OrLink: |context, link| context.any_is(true, link.members())?;
+    AndLink: |context, link| !context.some_member_is(false, link.members())?;
+    OrLink: |context, link| context.some_member_is(true, link.members())?;
     NotLink: |context, link| context.negation(link)?;
     GreaterThanLink: |context, link| context.sides(link).map(|(left, right)| left > right)?;
     LessThanLink: |context, link| context.sides(link).map(|(left, right)| left < right)?;
@@ -83,19 +83,37 @@ impl Context {
         Ok(false)
     }
 
+    /// Like `any_is`, for members that have no order. A missing value is an error only if no other
+    /// member decides the outcome, as in Kleene's logic.
+    fn some_member_is(&mut self, outcome: bool, conditions: &[Atom]) -> Result<bool> {
+        let mut missing = None;
+        for condition in conditions {
+            match self.holds(condition) {
+                Ok(holds) if holds == outcome => return Ok(true),
+                Ok(_) => {}
+                Err(error @ Error::MissingValue { .. }) => missing = Some(error),
+                Err(error) => return Err(error),
+            }
+        }
+        missing.map_or(Ok(false), Err)
+    }
+
     fn negation(&mut self, link: &Atom) -> Result<bool> {
         if link.members().is_empty() {
             Err(miscounted(link, "a condition"))
         } else {
-            Ok(!self.any_is(true, link.members())?)
+            Ok(!self.some_member_is(true, link.members())?)
         }
     }
 
-    /// Executes members. The atoms that they compute are added to the space.
-    fn results<'a>(&mut self, members: impl IntoIterator<Item = &'a Atom>) -> Result<Vec<Value>> {
+    /// Executes members. The atoms that they compute are added to the space, unless a query is asking.
+    pub(super) fn results<'a>(
+        &mut self,
+        members: impl IntoIterator<Item = &'a Atom>,
+    ) -> Result<Vec<Value>> {
         let result = |member: &Atom| {
             let value = self.evaluate_fully(member)?;
-            if member.is_executable() && member.shimmed().is_none() {
+            if member.is_executable() && member.shimmed().is_none() && !self.is_in_test {
                 self.keep(value)
             } else {
                 Ok(value)
@@ -127,39 +145,12 @@ impl Context {
         }
     }
 
-    fn equal(&mut self, link: &Atom) -> Result<bool> {
-        let results =
-            self.results(link.members().iter().filter(|member| !member.is_a(VariableNode)))?;
-        let compared = results.iter().map(|result| {
-            match (&*self.contents(result)?, result.is_a(ContainerValue)) {
-                (Value::Link(members), true) if members.len() > 1 => {
-                    Err(refusal(link, "a container of one atom", result))
-                }
-                (Value::Link(members), true) if members.len() == 1 => Ok(members[0].clone()),
-                (contents, _) => Ok(contents.clone()),
-            }
-        });
-        Ok(all_alike(compared.collect::<Result<Vec<_>>>()?.into_iter()))
-    }
-
     fn alpha_equal(&mut self, link: &Atom) -> Result<bool> {
         let shapes = self.results(link.members())?.into_iter().map(|result| match result {
             Value::Atom(atom) => scope::shape(&atom).map(Value::Atom),
             value => Ok(value),
         });
         Ok(all_alike(shapes.collect::<Result<Vec<_>>>()?.into_iter()))
-    }
-
-    fn exclusive(&mut self, link: &Atom) -> Result<bool> {
-        let (mut atoms, mut others) = (foldhash::HashSet::default(), Vec::new());
-        Ok(self.results(link.members())?.into_iter().all(|result| match result {
-            Value::Atom(atom) => atoms.insert(ByContent(atom)),
-            value => {
-                let is_new = !others.contains(&value);
-                others.push(value);
-                is_new
-            }
-        }))
     }
 
     fn member(&mut self, link: &Atom) -> Result<bool> {

@@ -2,6 +2,7 @@
 
 mod calls;
 mod choice;
+mod comparison;
 mod conditions;
 mod grounded;
 mod sequences;

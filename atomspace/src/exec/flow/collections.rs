@@ -1,6 +1,6 @@
 //! CollectionOf and Concatenate, which move members from one kind of collection into another.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules, descend};
 use crate::exec::term::{Term, miscounted, refusal};
@@ -63,7 +63,7 @@ impl Context {
         .map(Term::Value)
     }
 
-    /// A link in which LinkValues have become Lists, and other values are left out.
+    /// A link in which LinkValues have become Lists, and VoidValues are left out.
     pub(in crate::exec) fn link_of(&mut self, ty: Type, members: &[Value]) -> Result<Atom> {
         let mut atoms = Vec::with_capacity(members.len());
         for member in members {
@@ -71,6 +71,8 @@ impl Context {
                 atoms.push(atom.clone());
             } else if let Some(inner) = self.link_value_members(member)? {
                 atoms.push(descend(1, || self.link_of(ListLink, &inner))?);
+            } else if !member.is_a(VoidValue) {
+                return Err(Error::wrong_operand(ty.short_name(), "atoms as its members", member));
             }
         }
         Atom::link(ty, &atoms)
@@ -78,7 +80,9 @@ impl Context {
 
     fn collection_of(&mut self, link: &Atom) -> Result<Term> {
         let (ty, source) = self.type_and_source(link)?;
+        let is_stored = link.members().last().is_some_and(|source| source.is_a(ValueOfLink));
         let members = match self.members_of(&source)? {
+            Some(members) if is_stored && ty.is_none_or(|ty| ty.is_a(Link)) => atom_fields(members),
             Some(members) => members,
             None if source.as_atom().is_some() => [source].into(),
             None => return Err(refusal(link, "an atom or a LinkValue", &source)),
@@ -106,4 +110,16 @@ impl Context {
         }
         self.collect(ty.or(source.as_atom().map(Atom::atom_type)).unwrap_or(LinkValue), &opened)
     }
+}
+
+/// A stored LinkValue that has atoms beside plain vectors is a record, whose collection is those atoms.
+fn atom_fields(fields: Vector<Value>) -> Vector<Value> {
+    if !fields.iter().any(|field| field.as_atom().is_some()) {
+        return fields;
+    }
+    fields
+        .iter()
+        .filter(|field| field.as_atom().is_some() || field.is_a(LinkValue))
+        .cloned()
+        .collect()
 }

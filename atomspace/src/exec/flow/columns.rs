@@ -25,7 +25,10 @@ impl Context {
     fn column_members(&mut self, link: &Atom) -> Result<Result<Vec<Value>, Value>> {
         let members: Vector<Value> = match link.members() {
             [lone] => {
-                let lone = self.evaluate_fully(lone)?;
+                let is_numeric = link.atom_type().is_any(&[FloatColumn, TransposeColumn]);
+                let lone =
+                    if is_numeric { self.evaluate_as_terms(lone) } else { self.evaluate(lone) };
+                let lone = self.settle(lone?)?;
                 let Some(members) = self.members_of(&lone)? else { return Ok(Err(lone)) };
                 members
             }

@@ -97,14 +97,16 @@ impl Context {
         let [member, only @ ..] = link.members() else { return Err(miscounted(link, "an atom")) };
         let term = self.evaluate(member)?;
         let only = only.first().map(|only| self.named_type(link, only)).transpose()?;
-        let holders: Vec<Value> = match (self.atom_in(term)?, only) {
-            (None, _) => Vec::new(),
-            (Some(atom), None) => self.space().incoming(&atom).map(Value::Atom).collect(),
-            (Some(atom), Some(ty)) => {
-                self.space().incoming_of_type(&atom, ty).map(Value::Atom).collect()
-            }
+        let Some(atom) = self.atom_in(term)? else { return Ok(Vec::<Value>::new().into()) };
+        let space = self.space();
+        let mut holders: Vec<Atom> = match only {
+            None => space.incoming(&atom).collect(),
+            Some(ty) => space.incoming_of_type(&atom, ty).collect(),
         };
-        Ok(holders.into())
+        if !atom.may_be_pattern() {
+            holders.retain(|link| !space.is_pattern(link));
+        }
+        Ok(Value::Link(holders.into_iter().map(Value::Atom).collect()).into())
     }
 
     fn union_over(

@@ -4,6 +4,7 @@ mod collections;
 mod columns;
 mod describe;
 mod json;
+mod literal;
 mod read;
 mod signature;
 mod split;
@@ -16,6 +17,7 @@ pub(super) const RULES: &[Rules] = &[
     collections::RULES,
     columns::RULES,
     describe::RULES,
+    literal::RULES,
     read::RULES,
     signature::RULES,
     split::RULES,

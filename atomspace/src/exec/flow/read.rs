@@ -81,6 +81,7 @@ impl Context {
         match self.stored(holder, key, !default.is_empty())? {
             Some(Value::Atom(stored)) if !link.is_a(LiteralValueOfLink) => self.evaluate(&stored),
             Some(value) => Ok(value.into()),
+            None if default[0].is_constant_value() => self.evaluate(&default[0]),
             None => Ok((&default[0]).into()),
         }
     }

@@ -74,26 +74,26 @@ pub fn fold_rows(
 }
 
 impl Matrix {
-    /// The rows of these atoms, in their order. An atom that has none is an error.
+    /// The rows of these atoms, in their order. An atom that has none is an error if the matrix is
+    /// dense, and has no entries if it is sparse.
     pub fn select_rows(&self, context: &Context, atoms: &Axis) -> Result<Self> {
         let rows = self.expect_rows("selecting rows")?;
         if rows == atoms {
             return Ok(self.clone());
         }
-        let (listed, width) = (rows.positions_of(atoms, "rows of the matrix")?, self.shape()[1]);
+        let width = self.shape()[1];
         let site = Site::of(&self.data, Some(context.session()));
         let Some(entries) = self.entries() else {
+            let listed = rows.positions_of(atoms, "rows of the matrix")?;
             let data = take_rows(&site, self.data.clone(), width, &listed)?;
-            return Ok(Self::of_rows(
-                data,
-                atoms.len(),
-                self.expect_dense("")?.1,
-                Some(atoms.clone()),
-            ));
+            let selected =
+                Self::of_rows(data, atoms.len(), self.expect_dense("")?.1, Some(atoms.clone()));
+            return Ok(selected.across(self.columns()));
         };
-        let (mut starts, mut kept) = (vec![0], Vec::new());
-        for &row in &listed {
-            kept.extend(entries.structure.row(row as usize).map(|at| at as u32));
+        let mut starts = vec![0];
+        let mut kept = Vec::new();
+        for atom in atoms.iter() {
+            kept.extend(entries.row_of(atom).map(|at| at as u32));
             super::check_extent(kept.len())?;
             starts.push(kept.len() as u32);
         }
@@ -103,22 +103,29 @@ impl Matrix {
         Ok(Entries::new(atoms.clone(), entries.columns.clone(), structure.into()).holding(data))
     }
 
-    /// One atom's row, as a vector on the host. That of a sparse matrix has the entries, and the
-    /// atoms of their columns.
+    /// One atom's row, as a vector on the host. It has the atoms of the columns, if they are known.
+    /// That of a sparse matrix has only the entries, of which there may be none.
     pub fn row(&self, context: &Context, atom: &Atom) -> Result<Self> {
-        let rows = self.expect_rows("reading a row")?;
-        let at = rows.positions_of(std::slice::from_ref(atom), "rows of the matrix")?[0] as usize;
         let fetch = |range| Site::fetch(&self.data, range, Some(context.session()));
         let Some(entries) = self.entries() else {
+            let rows = self.expect_rows("reading a row")?;
+            let at =
+                rows.positions_of(std::slice::from_ref(atom), "rows of the matrix")?[0] as usize;
             let width = self.shape()[1];
-            return Ok(Self::of_rows(fetch(at * width..(at + 1) * width)?, width, None, None));
+            let row = Self::of_rows(
+                fetch(at * width..(at + 1) * width)?,
+                width,
+                None,
+                self.columns().cloned(),
+            );
+            return Ok(row.across(self.columns()));
         };
-        let range = entries.structure.row(at);
+        let range = entries.row_of(atom);
         let columns = entries.columns.at(entries.structure.columns[range.clone()].iter().copied());
         Ok(Self::vector(fetch(range)?, columns))
     }
 
-    /// Rows for columns. A dense result has no atoms.
+    /// Rows for columns, with their atoms.
     pub fn transpose(&self, context: &Context) -> Result<Self> {
         let ([height, width], site) =
             (self.shape(), context.site(self.data.count(), &[&self.data], self.data.bytes())?);
@@ -127,7 +134,8 @@ impl Matrix {
                 0 | 1 => self.data.clone(),
                 _ => site.engine().transpose(&site.bring(self.data.clone())?, width)?,
             };
-            return Ok(Self::of_rows(data, width, Some(height), None));
+            return Ok(Self::of_rows(data, width, Some(height), self.columns().cloned())
+                .across(self.rows()));
         };
         let (structure, before) = entries.structure.transposed()?;
         let data = take_rows(&site, self.data.clone(), 1, before)?;
@@ -165,8 +173,24 @@ impl Matrix {
         }
     }
 
-    /// The matrix product with a vector or a dense matrix. If that has atoms, they are matched with
-    /// those of a sparse matrix's columns.
+    /// The same rows in the order of `atoms`, if both are known. Every row must be among them once.
+    pub(super) fn reordered(&self, context: &Context, atoms: Option<&Axis>) -> Result<Self> {
+        let Some((rows, atoms)) = self.rows().zip(atoms).filter(|(rows, atoms)| rows != atoms)
+        else {
+            return Ok(self.clone());
+        };
+        if rows.has_repeats() || atoms.has_repeats() {
+            return Err(self.refusal(
+                "matching rows with columns",
+                "each atom once, or the same order on both sides",
+            ));
+        }
+        atoms.positions_of(rows, "columns of the other matrix")?;
+        self.select_rows(context, atoms)
+    }
+
+    /// The matrix product with a vector or a dense matrix. Its rows are matched with this one's
+    /// columns by their atoms, where both have them.
     pub fn product(&self, context: &Context, other: &Self) -> Result<Self> {
         let ([height, inner], (other_height, width)) =
             (self.shape(), other.expect_dense("the right side of a product")?);
@@ -189,12 +213,13 @@ impl Matrix {
                     &[&self.data, &other.data],
                     (height * across).saturating_mul(element.size()),
                 )?;
+                let other = &other.reordered(context, self.columns())?;
                 let [a, b] =
                     [self, other].map(|it| context.run_at(&site, it.flat().convert(element)));
                 site.engine().multiply(&a?, &b?, inner)?
             }
         };
-        Ok(Self::of_rows(data, height, width, self.rows().cloned()))
+        Ok(Self::of_rows(data, height, width, self.rows().cloned()).across(other.columns()))
     }
 
     /// Folds the products of the entries with the rows of `other`. The entries lie in `structure`

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
+use super::axis::Origin;
 use super::{Axis, Matrix, check_extent};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::formula::Element;
 use crate::formula::backend::Data;
+use crate::formula::{Element, Site};
 use crate::store::rows::{self, Stored};
 use crate::store::{Atom, AtomSpace};
 use crate::types::{Float32Value, FloatValue, NumberNode};
@@ -20,14 +21,22 @@ pub struct Column<'a> {
     pub space: &'a AtomSpace,
     pub key: &'a Atom,
     pub default: Option<&'a [f64]>,
+    pub(super) origin: &'a Origin,
 }
 
-/// Rows on the host.
+#[derive(Clone)]
 pub struct Gathered {
     pub data: Data,
     pub width: usize,
     /// Whether the numbers change only when the store says so. Streams and device vectors do not.
     pub is_settled: bool,
+    /// The rows of the atoms that are no longer meant, in order. They hold anything.
+    pub skipped: Vec<u32>,
+}
+
+/// The positions below `len` that are not among the sorted `skipped`.
+pub fn staying(len: usize, skipped: &[u32]) -> Vector<u32> {
+    (0..len as u32).filter(|position| skipped.binary_search(position).is_err()).collect()
 }
 
 impl Matrix {
@@ -36,6 +45,9 @@ impl Matrix {
     /// It is `f32` if all of them are. An atom without a value gets `default`, a whole row or one
     /// number; without that it is an error, and so are rows of different widths. The session keeps
     /// the matrix, wherever it is, and gathering it again moves only the rows that have changed.
+    ///
+    /// An atom that was listed by its type, a query or this key, and has left the space or lost the
+    /// key since, gets no row.
     pub fn gather(
         context: &Context,
         rows: &Axis,
@@ -43,9 +55,18 @@ impl Matrix {
         default: Option<&[f64]>,
     ) -> Result<Self> {
         check_extent(rows.len())?;
-        let column = Column { space: context.space(), key, default };
-        let (data, width) = context.session().columns().gather(column, rows, context.session())?;
-        Self::checked(data, rows.len(), Some(width).filter(|&it| it != 1), Some(rows.clone()))
+        let session = context.session();
+        let column = Column { space: context.space(), key, default, origin: rows.origin() };
+        let Gathered { mut data, width, skipped, .. } =
+            session.gathers().gather(column, rows, session)?;
+        let mut rows = rows.clone();
+        if !skipped.is_empty() {
+            let staying = staying(rows.len(), &skipped);
+            data =
+                super::algebra::take_rows(&Site::of(&data, Some(session)), data, width, &staying)?;
+            rows = rows.at(staying.iter().copied());
+        }
+        Self::checked(data, rows.len(), Some(width).filter(|&width| width != 1), Some(rows))
     }
 }
 
@@ -88,19 +109,25 @@ impl Column<'_> {
         width: usize,
         model: Option<&Atom>,
     ) -> Result<Gathered> {
-        let singles = match element {
-            Element::F32 => self.fill(atoms, width, model, |it| it as f32)?,
-            _ => None,
+        if element == Element::F32
+            && let Some(singles) =
+                self.fill(atoms, width, model, |number| number as f32, Data::F32)?
+        {
+            return Ok(singles);
+        }
+        Ok(self
+            .fill(atoms, width, model, |number| number, Data::F64)?
+            .expect("doubles hold every value"))
+    }
+
+    /// Whether an atom that has no value is no longer meant.
+    fn skips(self, atom: &Atom) -> bool {
+        let is_gone = match self.origin {
+            Origin::Given => false,
+            Origin::Owners(key) if key.same_content(self.key) => true,
+            Origin::Found | Origin::Listed | Origin::Owners(_) => atom.is_stale(),
         };
-        let (data, is_settled) = match singles {
-            Some((singles, is_settled)) => (Data::F32(singles), is_settled),
-            None => {
-                let doubles =
-                    self.fill(atoms, width, model, |it| it)?.expect("doubles hold every value");
-                (Data::F64(doubles.0), doubles.1)
-            }
-        };
-        Ok(Gathered { data, width, is_settled })
+        is_gone && self.default.is_none()
     }
 
     /// `None` if a value is more precise than `T`.
@@ -110,8 +137,11 @@ impl Column<'_> {
         width: usize,
         model: Option<&Atom>,
         convert: fn(f64) -> T,
-    ) -> Result<Option<(Vector<T>, bool)>> {
-        let (mut fits, mut is_settled) = (true, true);
+        into_data: fn(Vector<T>) -> Data,
+    ) -> Result<Option<Gathered>> {
+        let mut fits = true;
+        let mut is_settled = true;
+        let mut skipped = Vec::new();
         let matrix = Vector::filled(atoms.len().saturating_mul(width), |matrix| {
             let others = match width {
                 0 => Vec::from_iter(0..atoms.len()),
@@ -120,6 +150,10 @@ impl Column<'_> {
             for (atom, at) in others.into_iter().map(|at| (&atoms[at], at)) {
                 let row = &mut matrix[at * width..][..width];
                 let Some(value) = atom.value(self.key) else {
+                    if self.skips(atom) {
+                        skipped.push(at as u32);
+                        continue;
+                    }
                     let numbers = self.default_for(atom, width)?.iter().cycle();
                     row.iter_mut().zip(numbers).for_each(|(to, number)| *to = convert(*number));
                     continue;
@@ -137,7 +171,7 @@ impl Column<'_> {
             }
             Ok(())
         })?;
-        Ok(fits.then_some((matrix, is_settled)))
+        Ok(fits.then(|| Gathered { data: into_data(matrix), width, is_settled, skipped }))
     }
 
     fn numbers(self, atom: &Atom, value: &Value) -> Result<Vector<f64>> {

@@ -17,9 +17,9 @@ const COST_OF_AN_EDGE: usize = 8;
 /// entry to its column. Results have a row for each of those atoms.
 impl Matrix {
     /// The fewest edges from any of the `sources` to each node, and infinity where none lead.
-    /// The entries' numbers play no part.
+    /// The entries' numbers play no part. A source without edges is a node too.
     pub fn distances(&self, context: &Context, sources: &Axis) -> Result<Self> {
-        let entries = self.expect_sparse("distances")?;
+        let entries = &self.expect_sparse("distances")?.with_nodes(sources)?;
         let (nodes, (graph, _)) = (&entries.nodes()?.atoms, entries.square(false)?);
         let mut sources = nodes.positions_of(sources, "nodes of the graph")?.to_vec();
         sources.sort_unstable();
@@ -97,7 +97,7 @@ impl Matrix {
     ) -> Result<Self> {
         let (height, width) = (structure.height(), features.expect_dense("message passing")?.1);
         let received = self.fold_with(context, structure, order, features, combine.fold())?;
-        let received = Self::of_rows(received, height, width, None);
+        let received = Self::of_rows(received, height, width, None).across(features.columns());
         if combine != Combine::Mean {
             return Ok(received);
         }

@@ -223,7 +223,11 @@ impl Context {
         let (matrix, mut options) = (self.matrix_for(link, matrix)?, PageRank::default());
         for (member, at) in rest.iter().zip(0..) {
             options = match at {
-                0 => options.rounds(self.count_for(link, member)?),
+                // Infinity leaves the number to the tolerance.
+                0 => match self.count_for(link, member)? {
+                    usize::MAX => options,
+                    rounds => options.rounds(rounds),
+                },
                 1 => options.damping(self.scalar(link, member)?),
                 2 => options.tolerance(self.scalar(link, member)?),
                 _ => match self.numbers_or_atoms(member)? {

@@ -22,18 +22,21 @@ mod algebra;
 mod axis;
 mod columns;
 mod gather;
+mod gather_cache;
 mod graphs;
-mod kept;
 mod links;
+mod listing_cache;
 mod nearest;
 mod numbering;
 mod page_rank;
+mod parts;
 mod patterns;
 mod progress;
 mod ranking;
 mod scatter;
 mod sources;
 mod sparse;
+mod splice;
 
 use std::any::Any;
 use std::fmt;
@@ -41,10 +44,12 @@ use std::sync::Arc;
 
 pub use algebra::Combine;
 pub use axis::Axis;
-pub(crate) use kept::KeptColumns;
+pub(crate) use gather_cache::GatherCache;
 pub(super) use links::RULES;
+pub(crate) use listing_cache::ListingCache;
 pub use nearest::Nearest;
 pub use page_rank::PageRank;
+pub(crate) use parts::MatrixParts;
 pub use patterns::Weights;
 
 use self::sparse::Entries;
@@ -52,7 +57,7 @@ use super::{Context, Formula};
 use crate::error::{Error, Result};
 use crate::formula::backend::Data;
 pub use crate::formula::library::Metric;
-use crate::formula::{self, Element, Graph, Labels, Site};
+use crate::formula::{self, AxisLabels, Element, Graph, Site};
 use crate::limits::MATRIX_EXTENT;
 use crate::value::{Value, Vector};
 
@@ -73,6 +78,8 @@ enum Shape {
         height: usize,
         width: Option<usize>,
         rows: Option<Axis>,
+        /// A vector has its rows here too, if they were a matrix's columns.
+        columns: Option<Axis>,
     },
     Sparse(Arc<Entries>),
 }
@@ -91,6 +98,25 @@ impl Matrix {
         Self::checked(data, height, Some(width).filter(|&it| it != 1), None)
     }
 
+    /// Like [`Self::dense`], with the atoms of either side.
+    #[doc(hidden)]
+    pub fn labelled(
+        numbers: Value,
+        width: usize,
+        rows: Option<Axis>,
+        columns: Option<Axis>,
+    ) -> Result<Self> {
+        let mut matrix = Self::dense(numbers, width)?;
+        if let Some(rows) = rows {
+            // Rows without numbers can be counted only by their atoms.
+            if let Shape::Dense { height, width: Some(0), .. } = &mut matrix.shape {
+                *height = rows.len();
+            }
+            matrix = matrix.with_rows(rows)?;
+        }
+        columns.map_or(Ok(matrix.clone()), |columns| matrix.with_columns(columns))
+    }
+
     /// The same dense numbers, with an atom for each row.
     pub fn with_rows(&self, rows: Axis) -> Result<Self> {
         let (height, width) = self.expect_dense("naming rows")?;
@@ -100,7 +126,18 @@ impl Matrix {
                 rows.len()
             )));
         }
-        Ok(Self::of_rows(self.data.clone(), height, width, Some(rows)))
+        Ok(Self::of_rows(self.data.clone(), height, width, Some(rows)).across(self.columns()))
+    }
+
+    /// The same dense numbers, with an atom for each column. A vector becomes a matrix of one column.
+    pub fn with_columns(&self, columns: Axis) -> Result<Self> {
+        let (height, width) = self.expect_dense("naming columns")?;
+        if columns.len() != width.unwrap_or(1) {
+            return Err(self.refusal("naming columns", "as many columns as atoms"));
+        }
+        let matrix =
+            Self::of_rows(self.data.clone(), height, Some(columns.len()), self.rows().cloned());
+        Ok(matrix.across(Some(&columns)))
     }
 
     /// The rows and the columns. A vector has one column.
@@ -119,9 +156,12 @@ impl Matrix {
         }
     }
 
-    /// The atom of each column, if the matrix is sparse.
+    /// The atom of each column, if it is known.
     pub fn columns(&self) -> Option<&Axis> {
-        self.entries().map(|entries| &entries.columns)
+        match &self.shape {
+            Shape::Dense { width, columns, .. } => width.and(columns.as_ref()),
+            Shape::Sparse(entries) => Some(&entries.columns),
+        }
     }
 
     /// The numbers as a plain `FloatValue` or `Float32Value`, row after row. Of a sparse matrix,
@@ -139,7 +179,15 @@ impl Matrix {
     }
 
     fn of_rows(data: Data, height: usize, width: Option<usize>, rows: Option<Axis>) -> Self {
-        Self { data, shape: Shape::Dense { height, width, rows } }
+        Self { data, shape: Shape::Dense { height, width, rows, columns: None } }
+    }
+
+    /// Sets the columns of a dense matrix.
+    fn across(mut self, atoms: Option<&Axis>) -> Self {
+        if let Shape::Dense { columns, .. } = &mut self.shape {
+            *columns = atoms.cloned();
+        }
+        self
     }
 
     fn checked(
@@ -199,17 +247,21 @@ impl Matrix {
     }
 
     fn graph(&self) -> Graph {
-        let labels = match &self.shape {
-            Shape::Dense { rows, .. } => rows.as_ref().map(Axis::labels),
-            Shape::Sparse(entries) => Some(entries.clone() as Arc<dyn Labels>),
+        let (height, width, rows, columns) = match &self.shape {
+            Shape::Dense { height, width, rows, columns } => (*height, *width, rows, columns),
+            Shape::Sparse(entries) => return self.flat().labelled(Some(entries.clone())),
         };
-        match self.shape {
-            Shape::Dense { height, width: Some(width), .. } => {
-                self.flat().reshape(&[height, width])
-            }
-            _ => self.flat(),
+        let labels = |axis: &Option<Axis>| {
+            axis.as_ref()
+                .map(|axis| AxisLabels { labels: axis.labels(), were_columns: columns.is_some() })
+        };
+        match width {
+            Some(width) => self
+                .flat()
+                .reshape(&[height, width])
+                .with_labels(vec![labels(rows), labels(columns)]),
+            None => self.flat().with_labels(vec![labels(rows)]),
         }
-        .labelled(labels)
     }
 
     /// Computes a formula, and keeps its shape and its atoms. Bits become doubles.
@@ -224,10 +276,16 @@ impl Matrix {
         if let Some(Ok(entries)) = labels.clone().map(Arc::downcast) {
             return Ok(Self { data, shape: Shape::Sparse(entries) });
         }
-        let rows = labels.and_then(Axis::from_labels);
+        let along = |axis| Axis::from_labels(graph.labels_along(axis)?.labels.clone());
         match graph.extents()[..] {
-            [height] => Self::checked(data, height, None, rows),
-            [height, width] => Self::checked(data, height, Some(width), rows),
+            [height] => {
+                let were_columns = graph.labels_along(0).is_some_and(|axis| axis.were_columns);
+                Ok(Self::checked(data, height, None, along(0))?
+                    .across(along(0).filter(|_| were_columns).as_ref()))
+            }
+            [height, width] => {
+                Ok(Self::checked(data, height, Some(width), along(0))?.across(along(1).as_ref()))
+            }
             ref more => Err(Error::foreign(format!("an array of the shape {more:?} is no matrix"))),
         }
     }

@@ -70,7 +70,15 @@ impl Matrix {
         if query_width.unwrap_or(height) != width && rows > 0 {
             return Err(Error::foreign(format!("{self:?} cannot be searched for {queries:?}")));
         }
-        let rankings = self.search_dense(context, &queries.data, count, search)?;
+        let matched = match (query_width, queries.columns()) {
+            (None, _) => queries.reordered(context, self.columns())?,
+            (_, Some(_)) => queries
+                .transpose(context)?
+                .reordered(context, self.columns())?
+                .transpose(context)?,
+            (_, None) => queries.clone(),
+        };
+        let rankings = self.search_dense(context, &matched.data, count, search)?;
         match (query_width, queries.rows()) {
             (None, _) => self.ranked(&rankings[0]),
             (_, Some(atoms)) => self.ranked_for(atoms.clone(), &rankings),
@@ -99,8 +107,13 @@ impl Matrix {
         atoms: &[Atom],
         search: &Nearest,
     ) -> Result<Vec<Ranking>> {
-        let own =
-            self.expect_rows("a search by atom")?.positions_of(atoms, "rows of the matrix")?;
+        let rows = self.expect_rows("a search by atom")?;
+        let has_a_row = |atom: &&Atom| rows.position(atom).is_some();
+        // An atom without entries scores 0 with every sparse row.
+        let own = match self.entries() {
+            Some(_) => atoms.iter().filter_map(|atom| Some(rows.position(atom)? as u32)).collect(),
+            None => rows.positions_of(atoms, "rows of the matrix")?,
+        };
         let with_own = Nearest { k: search.k.saturating_add(1), ..search.clone() };
         let mut rankings = match self.entries() {
             Some(entries) => self.search_sparse(context, entries, &own, &with_own)?,
@@ -114,7 +127,11 @@ impl Matrix {
             ranking.retain(|found| found.0 != own);
             ranking.truncate(search.k);
         }
-        Ok(rankings)
+        let mut rankings = rankings.into_iter();
+        Ok(atoms
+            .iter()
+            .map(|atom| has_a_row(&atom).then(|| rankings.next()).flatten().unwrap_or_default())
+            .collect())
     }
 
     fn search_dense(
@@ -148,7 +165,7 @@ impl Matrix {
         for (place, score) in rankings.iter_mut().flatten() {
             *place = listed.as_ref().map_or(*place, |listed| listed[*place as usize]);
             // Adding zero takes the sign from a zero.
-            *score = 0.0 + if metric == Metric::Euclidean { (-*score).sqrt() } else { *score };
+            *score = 0.0 + if metric == Metric::Euclidean { -*score } else { *score };
         }
         Ok(rankings)
     }
@@ -180,8 +197,11 @@ impl Matrix {
 
         let mut scaled = self.graph();
         if search.metric == Metric::Cosine {
+            // With each row's greatest entry at 1, its squares neither overflow nor vanish.
+            let sizes = context.run_at(&site, self.flat().unary(Unary::Abs))?;
+            scaled = divided(scaled, by_row(fold_rows(&site, structure, &sizes, Fold::Greatest)?)?);
             let squares =
-                context.run_at(&site, apply(self.flat(), Binary::Multiply, self.flat()))?;
+                context.run_at(&site, apply(scaled.clone(), Binary::Multiply, scaled.clone()))?;
             let lengths =
                 Graph::input(fold_rows(&site, structure, &squares, Fold::Sum)?).unary(Unary::Sqrt);
             let scales =

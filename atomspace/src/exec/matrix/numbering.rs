@@ -1,5 +1,6 @@
 //! Puts atoms in the order of their names, which is the same in every run, and numbers them.
 
+use std::cmp::Ordering;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
@@ -12,22 +13,34 @@ use crate::value::Vector;
 /// The fewest items that are worth a turn of another core.
 const SHARE: usize = 1 << 13;
 
-/// Sorts links, in an arbitrary order, before nodes, by the bytes of their names. Each content
-/// stays once.
+/// Most comparisons end at this key, and never read the atoms.
+fn sort_key(atom: &Atom) -> u128 {
+    if atom.is_link() {
+        return atom.content_hash().into();
+    }
+    let mut start = [0; 16];
+    start.iter_mut().zip(atom.name().as_bytes()).for_each(|(to, byte)| *to = *byte);
+    u128::from_be_bytes(start)
+}
+
+fn break_tie(a: &Atom, b: &Atom) -> Ordering {
+    a.name().cmp(b.name()).then_with(|| a.content_order(b))
+}
+
+/// Links, in an arbitrary order, come before nodes, by the bytes of their names.
+pub fn name_order(a: &Atom, b: &Atom) -> Ordering {
+    sort_key(a).cmp(&sort_key(b)).then_with(|| break_tie(a, b))
+}
+
+/// Sorts by [`name_order`]. Each content stays once.
 pub fn in_order(atoms: Vec<Atom>) -> Axis {
-    // Most comparisons end at this key, and never read the atoms.
-    let keyed = |atom: Atom| {
-        let (mut start, name) = ([0; 16], atom.name().as_bytes());
-        start.iter_mut().zip(name).for_each(|(to, byte)| *to = *byte);
-        (if atom.is_link() { atom.content_hash().into() } else { u128::from_be_bytes(start) }, atom)
-    };
-    let mut keyed: Vec<(u128, Atom)> =
-        atoms.into_par_iter().with_min_len(SHARE).map(keyed).collect();
+    let keyed = atoms.into_par_iter().with_min_len(SHARE).map(|atom| (sort_key(&atom), atom));
+    let mut keyed: Vec<(u128, Atom)> = keyed.collect();
     keyed.par_sort_unstable_by(|(a_key, a), (b_key, b)| {
-        a_key.cmp(b_key).then_with(|| a.name().cmp(b.name()).then_with(|| a.content_order(b)))
+        a_key.cmp(b_key).then_with(|| break_tie(a, b))
     });
-    keyed.dedup_by(|a, b| a.0 == b.0 && a.1.same_content(&b.1));
-    keyed.into_iter().map(|(_, atom)| atom).collect()
+    keyed.dedup_by(|(a_key, a), (b_key, b)| a_key == b_key && a.same_content(b));
+    Axis::sorted(keyed.into_iter().map(|(_, atom)| atom).collect())
 }
 
 /// The different atoms among `ids`, in order, and the position of each id among them.

@@ -11,19 +11,24 @@ use crate::formula::{Binary, Element, Graph, Reduction, Site, Unary};
 
 /// The rounds that a device may be behind, which bounds what an interrupt waits for.
 const ROUNDS_AHEAD: usize = 16;
+const DEFAULT_ROUNDS: usize = 50;
+/// The most rounds that a tolerance is given when no number is.
+const MAX_ROUNDS: usize = 100_000;
+/// Rounding in `f32` can change the ranks by about this much in every round, so doubles are used.
+const MIN_F32_TOLERANCE: f64 = 1e-5;
 
 /// How to rank. By default: 50 rounds, a damping of 0.85, and a restart at any node.
 #[derive(Clone, Debug)]
 pub struct PageRank {
     damping: f64,
-    rounds: usize,
+    rounds: Option<usize>,
     tolerance: f64,
     restart: Option<Matrix>,
 }
 
 impl Default for PageRank {
     fn default() -> Self {
-        Self { damping: 0.85, rounds: 50, tolerance: 0.0, restart: None }
+        Self { damping: 0.85, rounds: None, tolerance: 0.0, restart: None }
     }
 }
 
@@ -37,10 +42,11 @@ impl PageRank {
     /// The most rounds.
     #[must_use]
     pub fn rounds(self, rounds: usize) -> Self {
-        Self { rounds, ..self }
+        Self { rounds: Some(rounds), ..self }
     }
 
-    /// Stops after a round that changes the ranks by less than this in all.
+    /// Runs until a round changes the ranks by less than this in all. If the rounds that were
+    /// asked for do not get there, that is an error.
     #[must_use]
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }
@@ -56,6 +62,17 @@ impl PageRank {
     #[must_use]
     pub fn restart_by(self, weights: Matrix) -> Self {
         Self { restart: Some(weights), ..self }
+    }
+
+    fn max_rounds(&self) -> usize {
+        // A round shrinks the change by the damping at least, so any later change is rounding.
+        let needed = (self.tolerance / 2.0).ln() / self.damping.ln();
+        match self.rounds {
+            Some(rounds) => rounds,
+            None if self.tolerance == 0.0 => DEFAULT_ROUNDS,
+            None if self.damping == 1.0 => MAX_ROUNDS,
+            None => (needed as usize).saturating_add(DEFAULT_ROUNDS).min(MAX_ROUNDS),
+        }
     }
 
     /// The chance of restarting at each node, or one for all.
@@ -85,9 +102,21 @@ impl PageRank {
 impl Matrix {
     /// The ranks, which sum to 1, of the atoms of both sides of this sparse matrix. An edge runs
     /// from its row to its column, and is followed in proportion to its entry. From a node with no
-    /// way out, the walk restarts. The first round starts from a restart.
+    /// way out, the walk restarts. The first round starts from a restart, whose atoms are nodes
+    /// even if they have no edges.
     pub fn page_rank(&self, context: &Context, options: &PageRank) -> Result<Self> {
-        let (entries, element) = (self.expect_sparse("PageRank")?, self.element());
+        let restarts = options.restart.as_ref().and_then(Self::rows);
+        let entries =
+            self.expect_sparse("PageRank")?.with_nodes(restarts.map_or(&[], |atoms| atoms))?;
+        let element = self.element();
+        if element == Element::F32
+            && options.tolerance > 0.0
+            && options.tolerance < MIN_F32_TOLERANCE
+        {
+            let ranks =
+                context.matrix(self.graph().convert(Element::F64))?.page_rank(context, options)?;
+            return context.matrix(ranks.graph().convert(element));
+        }
         if !(0.0..=1.0).contains(&options.damping) {
             return Err(Error::foreign(format!(
                 "PageRank needs a damping from 0 to 1, but got {}",
@@ -110,7 +139,8 @@ impl Matrix {
             };
             return context.matrix(ranks.labelled(Some(nodes.labels())));
         }
-        let work = (self.data.count() * COST_OF_AN_ENTRY).saturating_mul(options.rounds);
+        let rounds = options.max_rounds();
+        let work = (self.data.count() * COST_OF_AN_ENTRY).saturating_mul(rounds);
         let site = context.site(work, &[&self.data], 3 * self.data.bytes())?;
         let run = |graph| context.run_at(&site, graph);
         let number = |graph| -> Result<f64> {
@@ -131,9 +161,10 @@ impl Matrix {
         let walk = Sparse { structure, entries: &shares };
 
         let (progress, constant) =
-            (Progress::new(context, "PageRank", options.rounds), |it| Graph::constant(element, it));
+            (Progress::new(context, "PageRank", rounds), |it| Graph::constant(element, it));
         let mut ranks = run(chances.clone().spread(nodes.len()))?;
-        for round in 0..options.rounds {
+        let mut last_change = f64::INFINITY;
+        for round in 0..rounds {
             progress.reach(round)?;
             let arrived =
                 Graph::input(site.engine().multiply_sparse(walk, &ranks, 1, Fold::Sum)?);
@@ -154,12 +185,20 @@ impl Matrix {
             if options.tolerance > 0.0 {
                 let change =
                     apply(Graph::input(earlier), Binary::Subtract, Graph::input(ranks.clone()));
-                if number(change.unary(Unary::Abs).reduce(Reduction::Sum))? < options.tolerance {
+                last_change = number(change.unary(Unary::Abs).reduce(Reduction::Sum))?;
+                if last_change < options.tolerance {
                     break;
                 }
             } else if round % ROUNDS_AHEAD == ROUNDS_AHEAD - 1 {
                 Site::fetch(&ranks, 0..1, Some(context.session()))?;
             }
+        }
+        if options.tolerance > 0.0 && last_change >= options.tolerance {
+            return Err(Error::NotConverged {
+                rounds,
+                change: last_change,
+                tolerance: options.tolerance,
+            });
         }
         Ok(Self::vector(ranks, nodes.clone()))
     }

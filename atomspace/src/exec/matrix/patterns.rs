@@ -5,16 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::gather::{Column, seen};
+use super::algebra::take_rows;
+use super::axis::Origin;
+use super::gather::{Column, Gathered, seen, staying};
 use super::numbering::number;
 use super::sparse::{Entries, Links, Nodes};
 use super::{Axis, Matrix, check_extent};
 use crate::error::{Error, Result};
-use crate::exec::query::Edges;
 use crate::exec::{Context, Query};
 use crate::formula::backend::Data;
-use crate::formula::cpu_engine;
 use crate::formula::library::{Engine, Fold, Sparse, Structure};
+use crate::formula::{Site, cpu_engine};
 use crate::store::Atom;
 use crate::store::rows::SHARE;
 use crate::value::{Value, Vector};
@@ -45,9 +46,16 @@ impl Weights {
         Self { default: Some(default), ..self }
     }
 
-    fn of(&self, context: &Context, links: &[Atom]) -> Result<Data> {
+    /// A weight for each link, and the positions of those that are no longer meant.
+    fn of(&self, context: &Context, links: &[Atom], origin: &Origin) -> Result<(Data, Vec<u32>)> {
         let default = self.default.as_ref().map(std::slice::from_ref);
-        let rows = Column { space: context.space(), key: &self.key, default }.read(links)?;
+        let mut rows =
+            Column { space: context.space(), key: &self.key, default, origin }.read(links)?;
+        let skipped = std::mem::take(&mut rows.skipped);
+        Ok((self.pick(context, links, rows)?, skipped))
+    }
+
+    fn pick(&self, context: &Context, links: &[Atom], rows: Gathered) -> Result<Data> {
         let is_all_default = || links.iter().all(|link| link.value(&self.key).is_none());
         match self.position {
             None | Some(0) if rows.width == 1 => Ok(rows.data),
@@ -73,19 +81,34 @@ impl Matrix {
     /// A sparse matrix with a row for each grounding of the query's first variable, a column for
     /// each of its second, and an entry for each pair that is found.
     ///
-    /// The entry is the weight on the link that matches the first clause with both variables, or
-    /// without `weights` it is 1. Where further variables make a pair come again, these add up.
+    /// The entry is the weight on the link that matches the clause with both variables, or without
+    /// `weights` it is 1. These add up where further variables make a pair come again, and so do the
+    /// weights of the links that different branches of a `Choice` or an `Or` find.
     pub fn of_query(
         context: &mut Context,
         query: &Query,
         weights: Option<&Weights>,
     ) -> Result<Self> {
-        let mut edges: Edges = query.prepare(context)?.edges(context)?;
+        let mut edges = query.edges(context, weights.map(|weights| &weights.key))?;
         check_extent(edges.ends.len())?;
-        let links = edges.links.take().map(Axis::from);
-        let weights = match (weights, &links) {
+        let mut links = edges.links.take().map(Axis::from);
+        let weights = match (weights, links.clone()) {
             (None, _) => None,
-            (Some(weights), Some(links)) => Some(weights.of(context, links)?),
+            (Some(weights), Some(found)) => {
+                let (mut numbers, extracted) = weights.of(context, &found, &Origin::Found)?;
+                if !extracted.is_empty() {
+                    let staying = staying(found.len(), &extracted);
+                    edges.ends = staying.iter().map(|&edge| edges.ends[edge as usize]).collect();
+                    links = Some(found.at(staying.iter().copied()));
+                    numbers = take_rows(
+                        &Site::of(&numbers, Some(context.session())),
+                        numbers,
+                        1,
+                        &staying,
+                    )?;
+                }
+                Some(numbers)
+            }
             (Some(_), None) => {
                 let expected = "a clause with both variables, whose links carry the weights";
                 return Err(Error::wrong_operand(
@@ -99,7 +122,10 @@ impl Matrix {
         context.check_interrupt()?;
         let pairs = ends.get_mut().expect("it was just made").as_chunks_mut().0;
         let [(rows, row_places), (columns, column_places)] = split_sides(&atoms, pairs);
-        let (entries, data) = assemble(context, [rows, columns], pairs, weights, links)?;
+        let (mut entries, data) = assemble(context, [rows, columns], pairs, weights, links)?;
+        if let Some(links) = &mut entries.links {
+            links.may_repeat = edges.may_repeat_links;
+        }
         entries.nodes.get_or_init(|| Nodes { atoms, places: [row_places, column_places] });
         Ok(entries.holding(data))
     }
@@ -127,11 +153,17 @@ impl Matrix {
             }
         };
         let pairs = Vec::from_iter(rows.iter().zip(&places).map(|(&row, &column)| [row, column]));
-        let weights = weights.filter(|_| !rows.is_empty()).map(|weights| {
-            cpu_engine(context.session()).take_rows(&weights.of(context, links)?, 1, &rows.into())
-        });
+        let mut numbers = None;
+        if let Some(weights) = weights.filter(|_| !rows.is_empty()) {
+            let (of_links, extracted) = weights.of(context, links, links.origin())?;
+            if !extracted.is_empty() {
+                let staying = links.at(staying(links.len(), &extracted).iter().copied());
+                return Self::incidence(context, &staying.chosen_as(Origin::Found), Some(weights));
+            }
+            numbers = Some(cpu_engine(context.session()).take_rows(&of_links, 1, &rows.into())?);
+        }
         let (mut entries, data) =
-            assemble(context, [links.clone(), columns], &pairs, weights.transpose()?, None)?;
+            assemble(context, [links.clone(), columns], &pairs, numbers, None)?;
         entries.is_incidence = true;
         Ok(entries.holding(data))
     }
@@ -213,7 +245,8 @@ fn assemble(
         structure = Arc::new(merged);
     }
     let mut entries = Entries::new(rows, columns, structure);
-    entries.links = links.map(|atoms| Links { atoms, order, runs, moves: Vec::new() });
+    entries.links =
+        links.map(|atoms| Links { atoms, order, runs, moves: Vec::new(), may_repeat: false });
     entries.counts = (!is_weighted).then(|| data.clone());
     Ok((entries, data))
 }

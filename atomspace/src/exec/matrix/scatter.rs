@@ -1,21 +1,23 @@
 //! Writes the rows of a matrix onto their atoms, or its entries onto their edges.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::gather::Column;
+use super::algebra::take_rows;
+use super::axis::Origin;
+use super::gather::{Column, Gathered};
+use super::gather_cache::subscribe;
 use super::{Axis, Matrix};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::formula::Site;
 use crate::formula::backend::Data;
-use crate::store::rows::{self, RowSource, WIDEST_ROW, Watch};
+use crate::store::rows::{self, RowSource, WIDEST_ROW};
 use crate::store::{Atom, AtomSpace};
 use crate::types::Type;
-use crate::value::{ForeignValue, TruthValue, Value};
+use crate::value::{TruthValue, Value};
 
 /// Narrower rows take little more memory than their places in the store would, and are downloaded.
 const NARROWEST_LENT: usize = 16;
@@ -23,6 +25,8 @@ const NARROWEST_LENT: usize = 16;
 const PIECE: usize = 16 << 10;
 /// The wait for one piece is about as long as the download of so many more bytes.
 const COST_OF_A_PIECE: usize = 128 << 10;
+/// So many pieces may be downloaded however small the matrix is.
+const FREE_PIECES: usize = 64;
 
 impl Matrix {
     /// Stores each row on its atom under `key`; or each entry of a sparse matrix on the links that
@@ -37,6 +41,7 @@ impl Matrix {
         }
         let (rows, width) = (self.expect_rows("a scatter")?, self.shape()[1]);
         let holders = holders(space, rows)?;
+        context.session().gathers().forget_overwritten(space, key, rows.len());
         if matches!(self.data, Data::Resident(_)) && width >= NARROWEST_LENT {
             return Ok(self.lend(context, key, rows, &holders));
         }
@@ -55,7 +60,7 @@ impl Matrix {
         })
     }
 
-    /// Like `scatter`, but wide rows are not copied: all of the matrix stays while an atom has one.
+    /// Like `scatter`, but wide rows are not copied until most of them have been replaced.
     #[doc(hidden)]
     pub fn hand_over(self, context: &Context, key: &Atom) -> Result<usize> {
         let (space, width) = (context.space(), self.shape()[1]);
@@ -65,21 +70,23 @@ impl Matrix {
         }
         space.ensure_writable()?;
         let holders = holders(space, self.expect_rows("a scatter")?)?;
-        let source: Arc<dyn RowSource> = Arc::new(HandedOver(self.data.to_plain(None)?, width));
-        Ok(rows::lend(&holders, key, &source, None))
+        let source = HandedOver { numbers: self.data.to_plain(None)?, width };
+        Ok(rows::lend(&holders, key, Box::new(source)).written)
     }
 
     fn lend(&self, context: &Context, key: &Atom, rows: &Axis, holders: &[Atom]) -> usize {
-        let (space, data, width) = (context.space(), self.data.clone(), self.shape()[1]);
-        let source: Arc<dyn RowSource> =
-            Arc::new(Lent { data: data.clone(), width, pieces: 0.into() });
-        let (layering, watch) = (space.layering(), Watch::dormant(key, rows.len()));
-        let written = rows::lend(holders, key, &source, Some(&watch));
-        if written == rows.len() && !rows.has_repeats() {
-            let column = Column { space, key, default: None };
-            context.session().columns().keep(layering, column, rows, (data, width), watch);
+        let width = self.shape()[1];
+        let source = OnDevice { data: self.data.clone(), width, pieces: AtomicUsize::new(0) };
+        let lending = rows::lend(holders, key, Box::new(source));
+        let column = Column { space: context.space(), key, default: None, origin: &Origin::Given };
+        let changes = subscribe(column, rows.len());
+        // A change before the subscription would have ended the loan of its row.
+        if lending.is_whole() {
+            let gathered =
+                Gathered { data: self.data.clone(), width, is_settled: true, skipped: Vec::new() };
+            context.session().gathers().keep(column, rows, gathered, changes);
         }
-        written
+        lending.written
     }
 }
 
@@ -99,71 +106,73 @@ fn holders<'a>(space: &AtomSpace, atoms: &'a [Atom]) -> Result<Cow<'a, [Atom]>> 
 
 /// Whether a value reads the same every time.
 pub fn is_settled(value: &Value) -> bool {
-    !matches!(value, Value::Foreign(_))
-        || value.downcast_ref::<Row>().is_some()
-        || value.downcast_ref::<TruthValue>().is_some()
+    !matches!(value, Value::Foreign(_)) || value.downcast_ref::<TruthValue>().is_some()
 }
 
-/// The numbers of a matrix on the host, and its width.
-struct HandedOver(Value, usize);
+/// One row of a plain matrix.
+fn row_of(numbers: &Value, width: usize, row: usize) -> Value {
+    let span = row * width..(row + 1) * width;
+    match numbers {
+        Value::Float32(all) => Value::Float32(all[span].into()),
+        Value::Float(all) => Value::Float(all[span].into()),
+        _ => unreachable!("only floats are lent"),
+    }
+}
+
+/// A matrix on the host, whose rows are atoms' values.
+struct HandedOver {
+    numbers: Value,
+    width: usize,
+}
 
 impl RowSource for HandedOver {
-    fn row(self: Arc<Self>, row: u32) -> Value {
-        let span = row as usize * self.1..(row as usize + 1) * self.1;
-        match &self.0 {
-            Value::Float32(all) => Value::Float32(all[span].into()),
-            Value::Float(all) => Value::Float(all[span].into()),
-            _ => unreachable!("only floats are handed over"),
-        }
+    fn row_type(&self) -> Type {
+        self.numbers.value_type()
+    }
+
+    fn rows(&self, rows: &[u32]) -> Result<Vec<Value>> {
+        Ok(rows.iter().map(|&row| row_of(&self.numbers, self.width, row as usize)).collect())
     }
 
     fn on_host(&self) -> Option<(&Value, usize)> {
-        Some((&self.0, self.1))
+        Some((&self.numbers, self.width))
     }
 }
 
 /// A matrix on a device, whose rows are atoms' values.
-struct Lent {
+struct OnDevice {
     data: Data,
     width: usize,
-    /// How many rows have been read.
+    /// How many single rows have been read.
     pieces: AtomicUsize,
 }
 
-struct Row(Arc<Lent>, usize);
-
-impl RowSource for Lent {
-    fn row(self: Arc<Self>, row: u32) -> Value {
-        Value::foreign(Row(self, row as usize))
+impl OnDevice {
+    fn one_row(&self, row: usize) -> Result<Value> {
+        let Self { data, width, pieces } = self;
+        // Whoever reads many rows is better served by one download of all, which the device keeps.
+        if pieces.fetch_add(1, Relaxed) > FREE_PIECES + data.bytes() / COST_OF_A_PIECE {
+            return Ok(row_of(&data.to_plain(None)?, *width, row));
+        }
+        let rows_in_a_piece = (PIECE / (width * data.element().size())).max(1);
+        let first = row / rows_in_a_piece * rows_in_a_piece;
+        let range = first * width..((first + rows_in_a_piece) * width).min(data.count());
+        Ok(row_of(&Site::fetch(data, range, None)?.to_plain(None)?, *width, row - first))
     }
 }
 
-impl ForeignValue for Row {
-    fn value_type(&self) -> Type {
-        self.0.data.element().value_type()
+impl RowSource for OnDevice {
+    fn row_type(&self) -> Type {
+        self.data.element().value_type()
     }
 
-    fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
-        let (Lent { data, width, pieces }, session) = (&*self.0, caller.map(|it| it.session()));
-        // Whoever reads many rows is better served by one download of all.
-        let (piece, first) = match data {
-            Data::Resident(all)
-                if pieces.fetch_add(1, Relaxed) > 64 + data.bytes() / COST_OF_A_PIECE =>
-            {
-                (all.download(session)?, 0)
-            }
-            _ => {
-                let rows = (PIECE / (width * data.element().size())).max(1);
-                let first = self.1 / rows * rows;
-                let range = first * width..((first + rows) * width).min(data.count());
-                (Site::fetch(data, range, session)?, first)
-            }
-        };
-        let start = (self.1 - first) * width;
-        Site::fetch(&piece, start..start + width, None)?.to_plain(None)
-    }
-
-    fn known_len(&self) -> Option<usize> {
-        Some(self.0.width)
+    fn rows(&self, rows: &[u32]) -> Result<Vec<Value>> {
+        if let &[row] = rows {
+            return Ok(vec![self.one_row(row as usize)?]);
+        }
+        let taken =
+            take_rows(&Site::of(&self.data, None), self.data.clone(), self.width, &rows.into())?;
+        let numbers = taken.to_plain(None)?;
+        Ok((0..rows.len()).map(|row| row_of(&numbers, self.width, row)).collect())
     }
 }

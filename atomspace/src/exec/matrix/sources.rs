@@ -1,41 +1,32 @@
 //! The ways to name the rows of a matrix: by type, by key, by query, or as any collection.
 
+use super::axis::Origin;
+use super::listing_cache::Selection;
 use super::numbering::in_order;
 use super::{Axis, Matrix};
 use crate::error::{Error, Result};
 use crate::exec::rewrite::is_function;
 use crate::exec::{Context, Query};
+use crate::store::Atom;
 use crate::store::scope::Parts;
-use crate::store::{Atom, rows};
 use crate::types::*;
 use crate::value::Value;
 
 /// Each of these but a collection gives its atoms once, in the order of their names.
 impl Axis {
-    /// The atoms of exactly this type, but for patterns. While they stay the same, they are not listed again.
+    /// The atoms of exactly this type, but for patterns. Listing them again reads only what has changed.
     pub fn of_type(context: &Context, ty: Type) -> Self {
-        Self::of_types(context, ty, false)
+        context.session().listings().list(context.space(), Selection::Type(ty))
     }
 
-    fn of_types(context: &Context, ty: Type, has_subtypes: bool) -> Self {
-        let (space, wanted) =
-            (context.space(), |it: Type| it == ty || (has_subtypes && it.is_a(ty)));
-        let is_data = |atom: &Atom| ty.is_a(VariableNode) || atom.is_closed();
-        let list = || in_order(space.atoms_where(wanted).filter(is_data).collect());
-        context.session().columns().of_type((ty, has_subtypes), space.edition(wanted), list)
-    }
-
-    /// The atoms that have a value under `key`. While they stay the same, they are not listed again.
+    /// The atoms that have a value under `key`. Listing them again reads only what has changed.
     pub fn with_key(context: &Context, key: &Atom) -> Self {
-        let space = context.space();
-        let is_seen = |atom: &Atom| space.find(atom).as_ref() == Some(atom);
-        let list = || in_order(rows::owners(key).into_iter().filter(is_seen).collect());
-        context.session().columns().with_key(space, key, list)
+        context.session().listings().list(context.space(), Selection::Key(key.clone()))
     }
 
     /// The groundings of a query's first variable.
     pub fn of_query(context: &mut Context, query: &Query) -> Result<Self> {
-        let rows = query.prepare(context)?.groundings(context)?;
+        let rows = query.groundings(context)?;
         if rows.width == 0 {
             return Err(Error::wrong_operand(
                 "listing rows",
@@ -43,9 +34,8 @@ impl Axis {
                 &query.as_atom().into(),
             ));
         }
-        Ok(in_order(
-            rows.cells.into_iter().step_by(rows.width).filter(|it| it.is_closed()).collect(),
-        ))
+        let firsts = rows.cells.into_iter().step_by(rows.width);
+        Ok(in_order(firsts.filter(Atom::is_closed).collect()).chosen_as(Origin::Found))
     }
 
     /// The atoms that a script means by a value: those of a `Type`, or under a `TypeInh`; those of
@@ -75,7 +65,11 @@ impl Axis {
         }
         if let Some(atom) = source.as_atom() {
             return Ok(match atom.named_type() {
-                Some(ty) => Self::of_types(context, ty, atom.is_a(TypeInhNode)),
+                Some(ty) if atom.is_a(TypeInhNode) => context
+                    .session()
+                    .listings()
+                    .list(context.space(), Selection::TypeAndSubtypes(ty)),
+                Some(ty) => Self::of_type(context, ty),
                 None if is_collection(atom) => atom.members().to_vec().into(),
                 None => vec![atom.clone()].into(),
             });

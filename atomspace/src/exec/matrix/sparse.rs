@@ -1,15 +1,17 @@
 //! What a sparse matrix knows besides its numbers: where they are, and which atoms they belong to.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::numbering::in_order;
 use super::{Axis, Matrix, Shape};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::formula::backend::Data;
 use crate::formula::library::{Sorted, Structure};
 use crate::formula::{Element, Labels};
+use crate::store::Atom;
 use crate::value::Vector;
 
 pub struct Entries {
@@ -38,6 +40,8 @@ pub struct Links {
     pub runs: Option<Vector<u32>>,
     /// For each transposition since, the position that each entry had before it.
     pub moves: Vec<Vector<u32>>,
+    /// Whether a link may stand for more than one entry, as an unordered one does.
+    pub may_repeat: bool,
 }
 
 /// The atoms of both sides together.
@@ -86,6 +90,25 @@ impl Entries {
         })
     }
 
+    /// The same graph, with these atoms among its nodes even if they have no edges.
+    pub fn with_nodes(self: &Arc<Self>, more: &[Atom]) -> Result<Arc<Self>> {
+        let nodes = &self.nodes()?.atoms;
+        if more.iter().all(|atom| nodes.position(atom).is_some()) {
+            return Ok(self.clone());
+        }
+        let atoms = in_order([nodes, more].concat());
+        let places =
+            [atoms.positions_of(&self.rows, "nodes")?, atoms.positions_of(&self.columns, "nodes")?];
+        let mut wider = Self::new(self.rows.clone(), self.columns.clone(), self.structure.clone());
+        wider.nodes = Nodes { atoms, places }.into();
+        Ok(Arc::new(wider))
+    }
+
+    /// The positions of an atom's entries. One that has no row has none.
+    pub fn row_of(&self, atom: &Atom) -> Range<usize> {
+        self.rows.position(atom).map_or(0..0, |row| self.structure.row(row))
+    }
+
     /// The edges out of each of the `nodes`; or those into each.
     pub fn square(&self, is_inward: bool) -> Result<&Sorted> {
         let Nodes { atoms, places: [rows, columns] } = self.nodes()?;
@@ -115,9 +138,10 @@ impl Entries {
 
     /// The entries of `matrix`, which has these, as a vector with a row for each link.
     pub fn on_links(&self, context: &Context, matrix: &Matrix) -> Result<Matrix> {
-        let expected = "a sparse matrix whose pattern has a clause with both of its variables, \
+        let expected = "a sparse matrix whose pattern has one clause with both of its variables, \
                         and which did not come from selecting rows or from a search";
         let links = self.links.as_ref().ok_or_else(|| matrix.refusal("a scatter", expected))?;
+        links.check_one_for_each_entry()?;
         let mut numbers = matrix.data.to_plain(Some(context.session()))?.to_floats()?;
         for before in links.moves.iter().rev() {
             numbers = placed(before, numbers.iter().copied());
@@ -131,11 +155,54 @@ impl Entries {
                 placed(&links.order, runs.windows(2).zip(&numbers).flat_map(repeated))
             }
         };
+        links.check_one_number_each(&numbers)?;
         let data = match matrix.element() {
             Element::F64 => Data::F64(numbers),
             narrower => Data::from_numbers(narrower, &numbers),
         };
         Ok(Matrix::vector(data, links.atoms.clone()))
+    }
+}
+
+/// How far the numbers of one link's entries may differ by rounding, relative to their size.
+const ROUNDING: f64 = 1e-5;
+
+impl Links {
+    /// A sum cannot be taken apart again, and writing it to each link would multiply it.
+    fn check_one_for_each_entry(&self) -> Result<()> {
+        for run in self.runs.iter().flat_map(|starts| starts.windows(2)) {
+            let mut links = self.order[run[0] as usize..run[1] as usize]
+                .iter()
+                .map(|&at| &self.atoms[at as usize]);
+            if let Some(first) = links.next()
+                && let Some(other) = links.find(|&link| link != first)
+            {
+                return Err(Error::WrongOperand {
+                    operation: "a scatter",
+                    expected: "one link for each entry",
+                    got: format!("an entry of both {} and {}", first.excerpt(), other.excerpt()),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn check_one_number_each(&self, numbers: &[f64]) -> Result<()> {
+        if !self.may_repeat {
+            return Ok(());
+        }
+        for (link, &number) in self.atoms.iter().zip(numbers) {
+            let first = self.atoms.position(link).map_or(number, |position| numbers[position]);
+            let is_close = (first - number).abs() <= ROUNDING * first.abs().min(number.abs());
+            if !is_close && first.to_bits() != number.to_bits() {
+                return Err(Error::WrongOperand {
+                    operation: "a scatter",
+                    expected: "one number for each link",
+                    got: format!("{first} and {number} for {}", link.excerpt()),
+                });
+            }
+        }
+        Ok(())
     }
 }
 

@@ -5,8 +5,9 @@ use super::{Numeric, Ready};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules, descend};
+use crate::exec::rewrite::Answers;
 use crate::exec::term::Term;
-use crate::formula::{Binary, Lengths};
+use crate::formula::{Binary, Element, Lengths};
 use crate::store::Atom;
 use crate::types::*;
 use crate::value::Value;
@@ -47,16 +48,17 @@ impl Context {
         if !operands.iter().all(|operand| matches!(operand, Term::Numeric(_))) {
             return symbolic::reduce(operation, self.as_atoms(link, operands)?).map(Term::from);
         }
-        let numerics = operands
-            .into_iter()
-            .rev()
-            .filter_map(|operand| if let Term::Numeric(it) = operand { Some(it) } else { None });
-        let result = numerics.reduce(|right, left| operation.apply(left, right));
+        let numerics = operands.into_iter().filter_map(|operand| match operand {
+            Term::Numeric(numeric) => Some(numeric),
+            _ => None,
+        });
+        let numerics = padded_to_the_longest(numerics.collect(), operation.unit());
+        let result = numerics.into_iter().rev().reduce(|right, left| operation.apply(left, right));
         Ok(Term::Numeric(result.unwrap_or(Numeric::Ready(Ready::number(operation.unit())))))
     }
 
     /// Replaces each LinkValue by its executed members, and says whether there was one.
-    fn splice(
+    pub(super) fn splice(
         &mut self,
         operands: Vec<Term>,
         opens_sets: bool,
@@ -77,7 +79,7 @@ impl Context {
             };
             let members = members.iter().map(|member| match member {
                 Value::Atom(atom) => self.operand(atom),
-                value => self.as_operand(value.clone().into()),
+                value => self.as_operand(Answers::as_terms(value.clone()).into()),
             });
             let members = members.collect::<Result<_>>()?;
             descend(1, || self.splice(members, opens_sets, into))?;
@@ -101,20 +103,30 @@ impl Context {
             link.members().iter().map(|member| self.operand(member)).collect::<Result<_>>()?;
         let (mut operands, mut symbolic) = (Vec::new(), Vec::new());
         self.splice(given, false, &mut operands)?;
-        let (mut best, mut is_number): (Option<Numeric>, _) = (None, false);
+        let mut numerics = Vec::new();
         for operand in operands {
-            let Term::Numeric(next) = operand else {
-                symbolic.push(operand);
-                continue;
-            };
-            is_number |= next.is_number();
-            best = Some(match best {
-                Some(best) => best.binary(op, next, Lengths::Cut),
-                None => next,
-            });
+            match operand {
+                Term::Numeric(numeric) => numerics.push(numeric),
+                other => symbolic.push(other),
+            }
         }
-        // A Number has no room for a matrix's atoms.
-        is_number &= !matches!(&best, Some(Numeric::Graph(graph)) if graph.labels().is_some());
+        // Among Numbers alone one element does not spread, as in the reference.
+        let lengths = if numerics.iter().all(Numeric::is_number) {
+            Lengths::Cut
+        } else {
+            Lengths::SpreadOrCut
+        };
+        let longest_number =
+            numerics.iter().filter(|numeric| numeric.is_number()).map(Numeric::len).max();
+        let best = numerics.into_iter().reduce(|best, next| best.binary(op, next, lengths));
+        // A Number that spreads is a mere bound, and a Number has no room for a shape, atoms or `f32`.
+        let is_number = best.as_ref().is_some_and(|best| {
+            let is_plain = match best {
+                Numeric::Graph(graph) => graph.is_bare() && graph.element() == Element::F64,
+                Numeric::Ready(_) => true,
+            };
+            is_plain && longest_number.is_some_and(|len| len >= best.len())
+        });
         match best {
             Some(best) if symbolic.is_empty() && is_number => {
                 Ok(Term::ready(Ready::sharing(&self.fetch(best)?, true)))
@@ -127,4 +139,23 @@ impl Context {
             }
         }
     }
+}
+
+/// Pads each operand of several elements. Done pair by pair, the padding would miss what a single
+/// number further on adds to every element.
+fn padded_to_the_longest(operands: Vec<Numeric>, unit: f64) -> Vec<Numeric> {
+    let longest = operands.iter().map(Numeric::len).max().unwrap_or(0);
+    let has_a_shape =
+        |operand: &Numeric| matches!(operand, Numeric::Graph(graph) if !graph.is_bare());
+    if longest <= 1 || operands.iter().any(has_a_shape) {
+        return operands;
+    }
+    let pad = |operand: Numeric| match operand {
+        _ if operand.len() == 1 || operand.len() == longest => operand,
+        Numeric::Graph(graph) => Numeric::Graph(graph.into_floats().resize(longest, unit)),
+        Numeric::Ready(ready) => Numeric::Ready(Ready::from_fn(longest, ready.is_number, |at| {
+            ready.get(at).copied().unwrap_or(unit)
+        })),
+    };
+    operands.into_iter().map(pad).collect()
 }

@@ -1,5 +1,7 @@
 //! Reshape, AlongAxis and Mean, the links that know of shapes.
 
+use super::functions::fold_rows;
+use super::{Numeric, Ready};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
@@ -72,7 +74,16 @@ impl Context {
 
     fn mean(&mut self, link: &Atom) -> Result<Term> {
         let [member] = exactly(link)?;
-        let operand = self.numeric(link, member)?.into_graph(Element::F64);
+        let operand = match self.operand(member)? {
+            Term::Numeric(numeric) => numeric.into_graph(Element::F64),
+            Term::Value(rows) if rows.is_a(LinkValue) => {
+                let rows = self.rows_of(link, rows)?;
+                let count = Numeric::Ready(Ready::number(rows.len() as f64));
+                let sums = fold_rows(rows, Reduction::Sum);
+                return Ok(Term::Numeric(sums.binary(Binary::Divide, count, Lengths::SpreadOrCut)));
+            }
+            other => return Err(other.refused_by(link, "numbers")),
+        };
         let len = operand.len();
         Ok(Term::graph(mean_of(operand.reduce(Reduction::Sum), len)))
     }

@@ -102,26 +102,28 @@ impl Context {
         match self.operand(member)? {
             Term::Numeric(Numeric::Ready(ready)) => Ok(Term::ready(reduce(&ready, reduction))),
             Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.reduce(reduction))),
-            Term::Value(rows) if reduction == Reduction::Sum && rows.is_a(LinkValue) => {
-                self.sum_rows(&rows)
+            Term::Value(rows) if rows.is_a(LinkValue) && !reduction.gives_position() => {
+                let rows = if member.is_a(ValueOfLink) { float_fields(rows) } else { rows };
+                let rows = self.rows_of(link, rows)?;
+                Ok(Term::Numeric(fold_rows(rows, reduction)))
             }
             other => self.unreduced(link, vec![other]),
         }
     }
 
-    fn sum_rows(&mut self, rows: &crate::Value) -> Result<Term> {
-        let mut total = None;
-        for row in &self.link_value_members(rows)?.unwrap_or_default() {
-            if row.value_type().is_any(&[FloatValue, Float32Value])
-                && let Term::Numeric(row) = self.as_operand(row.clone().into())?
-            {
-                total = Some(match total {
-                    Some(total) => Numeric::binary(total, Binary::Add, row, Lengths::Pad(0.0)),
-                    None => row,
-                });
+    /// The members of a LinkValue, each as a vector.
+    pub(super) fn rows_of(&mut self, link: &Atom, rows: crate::Value) -> Result<Vec<Numeric>> {
+        let mut members = Vec::new();
+        self.splice(vec![rows.into()], false, &mut members)?;
+        let row = |member| match member {
+            Term::Numeric(Numeric::Ready(mut ready)) => {
+                ready.is_number = false;
+                Ok(Numeric::Ready(ready))
             }
-        }
-        Ok(total.map_or_else(|| Term::ready(Ready::floats(&[])), Term::Numeric))
+            Term::Numeric(graph) => Ok(graph),
+            other => Err(other.refused_by(link, "numbers in each row")),
+        };
+        members.into_iter().map(row).collect()
     }
 
     fn running_sum(&mut self, link: &Atom) -> Result<Term> {
@@ -138,6 +140,35 @@ impl Context {
             Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.running_sum())),
             other => self.unreduced(link, vec![other]),
         }
+    }
+}
+
+/// A stored LinkValue that has text beside FloatValues is a record, whose numbers are those FloatValues.
+fn float_fields(stored: crate::Value) -> crate::Value {
+    let is_float = |field: &&crate::Value| field.value_type().is_any(&[FloatValue, Float32Value]);
+    match stored.as_values() {
+        Some(fields)
+            if fields.iter().any(|field| field.is_a(StringValue))
+                && fields.iter().any(|field| is_float(&field)) =>
+        {
+            Vec::from_iter(fields.iter().filter(is_float).cloned()).into()
+        }
+        _ => stored,
+    }
+}
+
+/// The sum, the least or the greatest of rows, element by element. A short row counts as far as it goes.
+pub(super) fn fold_rows(rows: Vec<Numeric>, reduction: Reduction) -> Numeric {
+    let (op, fill) = match reduction {
+        Reduction::Least => (Binary::Min, f64::NAN),
+        Reduction::Greatest => (Binary::Max, f64::NAN),
+        _ => (Binary::Add, 0.0),
+    };
+    let folded = rows.into_iter().reduce(|total, row| total.binary(op, row, Lengths::Pad(fill)));
+    match folded {
+        Some(Numeric::Graph(graph)) => Numeric::Graph(graph.into_floats()),
+        Some(ready) => ready,
+        None => Numeric::Ready(Ready::floats(&[])),
     }
 }
 

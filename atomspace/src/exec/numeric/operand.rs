@@ -3,6 +3,7 @@
 use super::{FEW, Ready};
 use crate::error::Result;
 use crate::exec::Context;
+use crate::exec::rewrite::Answers;
 use crate::exec::streams::Formulas;
 use crate::exec::term::Term;
 use crate::formula::{self, Binary, Element, Graph, Lengths};
@@ -86,7 +87,7 @@ impl Context {
         if let Some(numbers) = member.numbers() {
             return Ok(Term::ready(Ready::sharing(numbers, true)));
         }
-        match self.evaluate(member) {
+        match self.evaluate_as_terms(member) {
             Ok(Term::Value(Value::Atom(result)))
                 if result.is_executable() && !reduces_itself(member) =>
             {
@@ -96,6 +97,18 @@ impl Context {
             Ok(term @ (Term::Value(_) | Term::Truth(_))) => self.as_operand(term),
             numeric => numeric,
         }
+    }
+
+    /// Like `evaluate`, but a query gives one result for each grounding, equal or not.
+    #[inline]
+    pub(in crate::exec) fn evaluate_as_terms(&mut self, member: &Atom) -> Result<Term> {
+        if member.atom_type() == types::BindLink {
+            return self.terms_of_bind(member);
+        }
+        Ok(match self.evaluate(member)? {
+            Term::Value(value @ Value::Foreign(_)) => Answers::as_terms(value).into(),
+            term => term,
+        })
     }
 
     /// Makes a vector of numbers or bits `Numeric`. A stream of numbers is sampled.

@@ -1,8 +1,9 @@
 //! Writes a query in Rust. A mistake anywhere is reported once, by `build`.
 
 use super::Query;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::Atom;
+use crate::store::scope::free_variables;
 use crate::types::*;
 
 /// A clause of a query, or a part of one. It converts from an atom, a number, or a variable's name.
@@ -76,10 +77,21 @@ impl QueryBuilder {
         self
     }
 
-    /// Checks the query, and makes it.
+    /// Checks the query, and makes it. Every variable of a clause must have been declared.
     pub fn build(self) -> Result<Query> {
-        Query::new(
-            &Clause::link(MeetLink, [self.declaration, Clause::link(AndLink, self.clauses)]).0?,
-        )
+        let declaration = self.declaration.0?;
+        let body = Clause::link(AndLink, self.clauses).0?;
+        let declared = free_variables(&[&declaration]);
+        for variable in free_variables(&[&body]) {
+            if !declared.iter().any(|known| known.same_content(&variable)) {
+                let reason = format!(
+                    "a clause uses the variable `{}`, which `select` does not declare; \
+                     for a node of that name, use `Clause::node`",
+                    variable.name()
+                );
+                return Err(Error::malformed(MeetLink, reason));
+            }
+        }
+        Query::new(&Atom::link(MeetLink, &[declaration, body])?)
     }
 }

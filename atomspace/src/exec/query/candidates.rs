@@ -14,6 +14,8 @@ const MOST_WAYS_TO_TABULATE: usize = 24;
 pub struct DataClause {
     pub term: Term,
     pub variables: Vec<usize>,
+    /// Those that every match grounds.
+    pub certain_variables: Vec<usize>,
     pub anchors: Vec<Anchor>,
     /// Whether all its matches are few enough to list, and are made of stored atoms.
     pub is_tabular: bool,
@@ -59,7 +61,8 @@ impl DataClause {
         let is_tabular = ways <= MOST_WAYS_TO_TABULATE
             && !variables.is_empty()
             && variables.iter().all(|&it| !all[it].is_glob());
-        Self { term, variables, anchors, is_tabular, may_repeat }
+        let certain_variables = term.certain_variables();
+        Self { term, variables, certain_variables, anchors, is_tabular, may_repeat }
     }
 
     pub fn part(&self, anchor: &Anchor) -> &Term {
@@ -162,6 +165,34 @@ impl<'a> Search<'a, '_> {
             }
             _ => None,
         }
+    }
+
+    /// Some of the candidates, for which about `limit` links are read on each level.
+    pub(super) fn some_candidates(
+        &self,
+        number: usize,
+        start: &Start<'_>,
+        limit: usize,
+    ) -> Vec<Atom> {
+        let space = &self.run.space;
+        let (atom, anchor) = match start {
+            Start::Nowhere => return Vec::new(),
+            Start::Scan => {
+                return space.some_atoms_where(|ty| self.run.pattern.may_match(number, ty), limit);
+            }
+            Start::Climb(atom, anchor) => (atom, anchor),
+        };
+        let mut level = vec![atom.clone()];
+        for rung in anchor.path.iter().rev() {
+            let mut above = Vec::new();
+            for below in &level {
+                if above.len() < limit {
+                    space.append_some_incoming(below, rung.ty, limit, &mut above);
+                }
+            }
+            level = above;
+        }
+        level
     }
 
     pub(super) fn candidates(&self, number: usize, start: Start<'_>) -> Vec<Atom> {

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Prepared;
+use super::Query;
 use super::candidates::warm;
 use super::pattern::Goal;
 use super::run::{Run, SHARE, finished};
@@ -16,16 +16,13 @@ use crate::types::VariableNode;
 const BATCH: usize = 64;
 
 pub struct Edges {
-    /// The two ends of each row. `_held` or `links` keeps them alive.
+    /// The two ends of each edge. `_held` or `links` keeps them alive.
     pub ends: Vec<[Id; 2]>,
-    /// For each row, the link that holds both ends, if the pattern has a clause for one.
+    /// For each edge, the link that holds both ends, if each has exactly one.
     pub links: Option<Vec<Atom>>,
-    _held: Vec<Atom>,
-}
-
-/// Other patterns in the space match too, but their variables are no nodes of a graph.
-fn are_data(ends: &[Id; 2]) -> bool {
-    !ends.iter().any(|end| end.ty().is_a(VariableNode))
+    /// Whether a link may come twice.
+    pub may_repeat_links: bool,
+    pub(super) _held: Vec<Atom>,
 }
 
 fn only_clause(goal: &Goal) -> Option<usize> {
@@ -36,10 +33,16 @@ fn only_clause(goal: &Goal) -> Option<usize> {
     }
 }
 
-impl Prepared {
-    /// One edge for each different row.
-    pub fn edges(&self, context: &mut Context) -> Result<Edges> {
-        let (run, pattern) = (self.run(context), &*self.pattern);
+impl Query {
+    /// With the key of weights, one edge for each link of each different row; else one for each row.
+    pub(in crate::exec) fn edges(
+        &self,
+        context: &mut Context,
+        key: Option<&Atom>,
+    ) -> Result<Edges> {
+        let prepared = self.prepare(context)?;
+        let run = prepared.run(context);
+        let pattern = &*prepared.pattern;
         if pattern.columns < 2 {
             return Err(Error::WrongOperand {
                 operation: "a sparse matrix",
@@ -47,41 +50,16 @@ impl Prepared {
                 got: format!("one with {}", ["none", "a single variable"][pattern.columns]),
             });
         }
-        let holds_both = |&clause: &usize| {
-            [0, 1].iter().all(|it| pattern.clauses[clause].variables.contains(it))
-        };
-        let is_plain = run.has_one_copy && pattern.always.is_none() && !self.may_repeat();
-        match only_clause(&pattern.root).filter(holds_both) {
+        let is_plain = run.has_one_copy
+            && pattern.always.is_none()
+            && !prepared.may_repeat()
+            && !self.is_limited();
+        match only_clause(&pattern.root).filter(|&clause| pattern.holds_both_ends(clause)) {
             Some(clause) if is_plain && pattern.clauses[clause].term.is_simple() => {
                 run.list_edges(context, clause)
             }
-            _ => self.search_edges(
-                context,
-                &Vec::from_iter((0..pattern.clauses.len()).filter(holds_both)),
-            ),
+            _ => self.search_edges(context, key),
         }
-    }
-
-    fn search_edges(&self, context: &mut Context, clauses: &[usize]) -> Result<Edges> {
-        let (run, mut rows) = (self.run(context), self.groundings(context)?);
-        rows.retain(|row| are_data(&[row[0].id(), row[1].id()]));
-        if self.may_repeat() {
-            rows = rows.distinct();
-        }
-        if !run.has_one_copy {
-            rows.cells
-                .iter_mut()
-                .for_each(|atom| *atom = run.space.find(atom).unwrap_or_else(|| atom.clone()));
-        }
-        let link_of = |context: &mut Context, row: &[Atom]| {
-            let mut search = Search::new(&run, context);
-            row.iter().enumerate().for_each(|(variable, atom)| search.bind(variable, atom.id()));
-            clauses.iter().find_map(|&clause| search.look_up(&run.pattern.clauses[clause].term))
-        };
-        let cells = rows.cells.par_chunks(rows.width).with_min_len(SHARE);
-        let links = cells.map_init(|| context.fork(), link_of).collect();
-        let ends = rows.iter().map(|row| [row[0].id(), row[1].id()]).collect();
-        Ok(Edges { ends, links, _held: rows.cells })
     }
 }
 
@@ -100,11 +78,14 @@ impl Run<'_> {
                 for (batch, ends) in links.chunks(BATCH).zip(ends.chunks_mut(BATCH)) {
                     warm(batch);
                     for (link, ends) in batch.iter().zip(ends) {
+                        if !search.may_take(clause, link) {
+                            continue;
+                        }
                         search.each_fit(term, link, &mut |search| {
                             *ends = search.bound[0]
                                 .zip(search.bound[1])
                                 .map(<[Id; 2]>::from)
-                                .filter(are_data);
+                                .filter(|ends| !ends.iter().any(|end| end.ty().is_a(VariableNode)));
                             Ok(())
                         })?;
                     }
@@ -117,6 +98,6 @@ impl Run<'_> {
             links.retain(|_| fits.next() == Some(true));
         }
         let ends = ends.into_iter().flatten().collect();
-        Ok(Edges { ends, links: Some(links), _held: Vec::new() })
+        Ok(Edges { ends, links: Some(links), may_repeat_links: false, _held: Vec::new() })
     }
 }

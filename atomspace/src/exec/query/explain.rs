@@ -84,8 +84,10 @@ impl Run<'_> {
             Action::Claim(variable) => {
                 format!("test {}, if it is a call", self.pattern.variables[*variable].node.name())
             }
-            Action::Any(all, _) => format!("either{}", branches(all, "\nor")),
+            Action::Any { branches: all, .. } => format!("either{}", branches(all, "\nor")),
             Action::First(all) => format!("try{}", branches(all, "\nelse")),
+            Action::Postpone(_) => "postpone a check".into(),
+            Action::Resume(_, steps) => format!("where it was postponed{}", inner(steps)),
             Action::Not(steps) => format!("unless{}", inner(steps)),
         }
     }

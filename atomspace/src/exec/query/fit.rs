@@ -39,7 +39,9 @@ impl Search<'_, '_> {
                         .zip(members)
                         .all(|(term, member)| self.fits(term, member))
             }
-            Term::Wildcard(restriction) => restriction.admits(atom) && !self.is_own_variable(atom),
+            Term::Wildcard(restriction) => {
+                restriction.admits(atom) && !self.refuses(restriction.names_pattern_parts(), atom)
+            }
             Term::Named(variable, term) => self.fits(term, atom) && self.ground(*variable, atom),
             _ => unreachable!("the term is not simple"),
         }
@@ -53,14 +55,6 @@ impl Search<'_, '_> {
     }
 
     #[inline]
-    fn is_own_variable(&self, atom: &Atom) -> bool {
-        atom.is_open() && !self.run.is_filter && {
-            let atom = atom.members().first().filter(|_| atom.is_a(UnquoteLink)).unwrap_or(atom);
-            self.run.pattern.columns().iter().any(|variable| variable.node.same_content(atom))
-        }
-    }
-
-    #[inline]
     fn ground(&mut self, variable: usize, atom: &Atom) -> bool {
         if let Some(id) = self.bound[variable] {
             return id == atom.id()
@@ -68,7 +62,7 @@ impl Search<'_, '_> {
                     && self.grounding(variable).is_some_and(|it| self.run.same(&it, atom)));
         }
         if !self.run.pattern.variables[variable].restriction.admits(atom)
-            || (variable < self.run.pattern.columns && self.is_own_variable(atom))
+            || self.variable_refuses(variable, atom)
         {
             return false;
         }
@@ -259,7 +253,7 @@ impl Search<'_, '_> {
         let variable = &self.run.pattern.variables[glob];
         if !(variable.lengths.0..=variable.lengths.1).contains(&atoms.len())
             || !variable.restriction.admits_run(atoms)
-            || (glob < self.run.pattern.columns && atoms.iter().any(|it| self.is_own_variable(it)))
+            || atoms.iter().any(|atom| self.variable_refuses(glob, atom))
         {
             return Ok(());
         }

@@ -2,11 +2,12 @@
 
 use super::candidates::DataClause;
 use super::pattern::{Goal, Pattern, Test};
+use super::survey::Survey;
 use super::term::{Compiler, Term};
 use crate::error::{Error, Result};
 use crate::limits::CLAUSES;
 use crate::store::Atom;
-use crate::store::scope::{Variable, free_variables};
+use crate::store::scope::{Restriction, Variable, free_variables};
 use crate::types::{self, *};
 
 /// Whether a clause is evaluated, and not searched for.
@@ -38,6 +39,8 @@ pub(super) struct Goals {
     always: Vec<Goal>,
     /// In a stored query a clause without variables is there by being part of it, and is ignored.
     ignores_constants: bool,
+    /// How many disjunctions and negations lie around the present clause.
+    branching_depth: usize,
 }
 
 impl Pattern {
@@ -49,13 +52,13 @@ impl Pattern {
         ignores_constants: bool,
     ) -> Result<Self> {
         let columns = variables.len();
-        let mut goals = Goals {
-            compiler: Compiler::new(variables, constants, false),
-            clauses: Vec::new(),
-            tests: Vec::new(),
-            always: Vec::new(),
-            ignores_constants,
-        };
+        let mut goals = Goals::new(Compiler::new(variables, constants, false), ignores_constants);
+        // A query that is one untyped variable lists every atom.
+        if let Some(only) = goals.compiler.number_of(body)
+            && goals.compiler.variables[only].restriction == Restriction::Any
+        {
+            goals.compiler.meta_variables.push(only);
+        }
         let root = goals.clause(body)?;
         let always = Goal::All(std::mem::take(&mut goals.always));
         let mut pattern = Self { shape: body.content_hash().into(), ..goals.finish(columns, root) };
@@ -78,13 +81,7 @@ impl Pattern {
 
     fn of_one_term(variables: Vec<Variable>, term: &Atom, is_for_filter: bool) -> Result<Self> {
         let columns = variables.len();
-        let mut goals = Goals {
-            compiler: Compiler::new(variables, Vec::new(), is_for_filter),
-            clauses: Vec::new(),
-            tests: Vec::new(),
-            always: Vec::new(),
-            ignores_constants: false,
-        };
+        let mut goals = Goals::new(Compiler::new(variables, Vec::new(), is_for_filter), false);
         let term = goals.compiler.term(term)?;
         let root = Goal::Match(goals.number(term)?);
         Ok(goals.finish(columns, root))
@@ -92,11 +89,25 @@ impl Pattern {
 }
 
 impl Goals {
+    fn new(compiler: Compiler, ignores_constants: bool) -> Self {
+        Self {
+            compiler,
+            clauses: Vec::new(),
+            tests: Vec::new(),
+            always: Vec::new(),
+            ignores_constants,
+            branching_depth: 0,
+        }
+    }
+
     fn finish(self, columns: usize, root: Goal) -> Pattern {
-        let Compiler { variables, constants, is_for_filter, .. } = self.compiler;
+        let Compiler { variables, constants, mut meta_variables, is_for_filter, .. } =
+            self.compiler;
+        spread_through_names(&self.clauses, &mut meta_variables);
         Pattern {
             variables,
             columns,
+            meta_variables,
             constants,
             clauses: self.clauses,
             tests: self.tests,
@@ -133,11 +144,33 @@ impl Goals {
         crate::stack::deep(|| atoms.iter().map(|atom| compile(self, atom)).collect())
     }
 
+    /// Like `each`, for the members of a disjunction or a negation.
+    fn branches(
+        &mut self,
+        atoms: &[Atom],
+        compile: fn(&mut Self, &Atom) -> Result<Goal>,
+    ) -> Result<Vec<Goal>> {
+        self.branching_depth += 1;
+        let goals = self.each(atoms, compile);
+        self.branching_depth -= 1;
+        goals
+    }
+
     fn present(&mut self, clause: &Atom) -> Result<Goal> {
         match clause.atom_type() {
-            types::ChoiceLink => Ok(Goal::Any(self.each(clause.members(), Self::alternative)?)),
+            types::ChoiceLink => Ok(Goal::Any(self.branches(clause.members(), Self::alternative)?)),
             _ => self.compiler.term(clause).and_then(|term| self.data(term)),
         }
+    }
+
+    /// What an Absent holds. Searching for a condition as data would find nothing, and always pass.
+    fn absent(&mut self, clause: &Atom) -> Result<Goal> {
+        let is_condition = if clause.atom_type().is_any(CONNECTIVES) {
+            clause.members().iter().all(|member| member.is_link() && member.is_open())
+        } else {
+            is_test(clause) && clause.atom_type().is_any(&[PresentLink, VirtualLink])
+        };
+        if is_condition { self.clause(clause) } else { self.present(clause) }
     }
 
     fn alternative(&mut self, clause: &Atom) -> Result<Goal> {
@@ -151,18 +184,25 @@ impl Goals {
             types::AndLink => all(self.each(members, Self::clause)?),
             types::PresentLink => all(self.each(members, Self::present)?),
             types::AbsentLink => {
-                all(self.each(members, Self::present)?.into_iter().map(not).collect())
+                all(self.branches(members, Self::absent)?.into_iter().map(not).collect())
+            }
+            types::AlwaysLink if self.branching_depth > 0 => {
+                let reason =
+                    "it applies to a whole query, so it cannot stand inside Or, Choice or Not";
+                return Err(Error::malformed(AlwaysLink, reason));
             }
             types::AlwaysLink => {
                 let goals = self.each(members, Self::alternative)?;
                 self.always.extend(goals);
                 Goal::All(Vec::new())
             }
-            types::ChoiceLink | types::OrLink => Goal::Any(self.each(members, Self::alternative)?),
+            types::ChoiceLink | types::OrLink => {
+                Goal::Any(self.branches(members, Self::alternative)?)
+            }
             types::SequentialAndLink => Goal::Sequence(self.each(members, Self::alternative)?),
-            types::SequentialOrLink => Goal::First(self.each(members, Self::alternative)?),
+            types::SequentialOrLink => Goal::First(self.branches(members, Self::alternative)?),
             types::NotLink if members.iter().any(searches) => {
-                all(self.each(members, Self::alternative)?.into_iter().map(not).collect())
+                all(self.branches(members, Self::alternative)?.into_iter().map(not).collect())
             }
             types::IdenticalLink => self.unify_all(members)?,
             _ if is_test(clause) => self.test(clause)?,
@@ -181,8 +221,16 @@ impl Goals {
             .iter()
             .filter_map(|node| self.compiler.number_of(node))
             .collect();
-        let (mut sources, mut is_harmless) = (Vec::new(), true);
-        self.inspect(atom, &mut sources, &mut is_harmless, &mut foldhash::HashSet::default())?;
+        let survey = Survey::of(atom);
+        let mut sources = Vec::new();
+        for holder in survey.links_read {
+            let term = self.compiler.term(holder)?;
+            sources.push(self.number(term)?);
+        }
+        for node in free_variables(&survey.checked_for_variables) {
+            self.compiler.meta_variables.extend(self.compiler.number_of(&node));
+        }
+        let is_harmless = survey.is_pure;
         for &variable in &variables {
             sources.push(self.number(Term::Variable(variable))?);
         }
@@ -204,59 +252,27 @@ impl Goals {
         self.tests.push(Test { atom: atom.clone(), variables, sources, distinct, is_harmless });
         Ok(Goal::Test(self.tests.len() - 1))
     }
+}
 
-    /// Finds the links whose values a test reads, and whether it can do more than read and compute.
-    fn inspect(
-        &mut self,
-        atom: &Atom,
-        sources: &mut Vec<usize>,
-        is_harmless: &mut bool,
-        seen: &mut foldhash::HashSet<Atom>,
-    ) -> Result<()> {
-        const HARMLESS: &[Type] = &[
-            NumericInputSig,
-            CrispInputSig,
-            BoolOpLink,
-            ElementOfLink,
-            ValueOfLink,
-            EqualLink,
-            IdenticalLink,
-            ExclusiveLink,
-            IsClosedLink,
-        ];
-        *is_harmless &= !atom.is_executable()
-            || (atom.atom_type().is_any(HARMLESS)
-                && !atom.atom_type().is_any(&[SleepLink, StreamValueOfLink, RandomNumberLink]));
-        if !atom.is_executable() || !seen.insert(atom.clone()) {
-            return Ok(());
-        }
-        if let Some(holder) = atom.members().first().filter(|it| {
-            atom.is_a(ValueOfLink)
-                && it.is_link()
-                && it.is_open()
-                && !is_test(it)
-                && !it.is_a(ExecutableLink)
-        }) {
-            let term = self.compiler.term(holder)?;
-            sources.push(self.number(term)?);
-        }
-        crate::stack::deep(|| {
-            atom.members()
-                .iter()
-                .try_for_each(|member| self.inspect(member, sources, is_harmless, seen))
-        })
+const CONNECTIVES: &[Type] = &[AndLink, OrLink, NotLink, SequentialAndLink, SequentialOrLink];
+
+/// A variable that names a pattern's match, or stands in a term that a pattern names, takes patterns too.
+fn spread_through_names(clauses: &[DataClause], meta_variables: &mut Vec<usize>) {
+    loop {
+        let is_meta = |variable: &usize| meta_variables.contains(variable);
+        let mixed = clauses.iter().find(|clause| {
+            matches!(clause.term, Term::Named(..))
+                && clause.variables.iter().any(is_meta)
+                && !clause.variables.iter().all(is_meta)
+        });
+        let Some(clause) = mixed else { return };
+        meta_variables.extend(&clause.variables);
     }
 }
 
 /// Whether a condition has a part that is searched for.
 fn searches(condition: &Atom) -> bool {
-    let is_connective = condition.atom_type().is_any(&[
-        AndLink,
-        OrLink,
-        NotLink,
-        SequentialAndLink,
-        SequentialOrLink,
-    ]);
+    let is_connective = condition.atom_type().is_any(CONNECTIVES);
     let is_unifying = condition.is_a(IdenticalLink)
         && condition.members().iter().any(|side| side.is_link() && side.is_open());
     condition.is_a(PresentLink)

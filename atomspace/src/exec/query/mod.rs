@@ -12,8 +12,10 @@
 
 mod builder;
 mod candidates;
+mod edge_links;
 mod edges;
 mod explain;
+mod facts;
 mod fit;
 mod goals;
 mod groundings;
@@ -26,12 +28,13 @@ mod rows;
 mod run;
 mod search;
 mod shares;
+mod survey;
 mod table;
 mod term;
 mod unify;
+mod uses;
 
 pub use builder::{Clause, QueryBuilder};
-pub(super) use edges::Edges;
 pub(super) use goals::is_test;
 pub(super) use groundings::Groundings;
 pub(crate) use kept::KeptTables;
@@ -40,3 +43,4 @@ pub(super) use prepared::Prepared;
 pub(super) use reuse::Patterns;
 pub use rows::{FromAtom, FromRow, Query, Rows};
 pub(super) use search::match_once;
+pub(super) use survey::is_pure;

@@ -11,6 +11,8 @@ pub struct Pattern {
     /// The first `columns` are the query's.
     pub(super) variables: Vec<Variable>,
     pub(super) columns: usize,
+    /// The variables that may be grounded by a pattern. All others take only facts.
+    pub(super) meta_variables: Vec<usize>,
     pub(super) constants: Vec<Atom>,
     pub(super) clauses: Vec<DataClause>,
     pub(super) tests: Vec<Test>,
@@ -56,34 +58,14 @@ impl Pattern {
         &self.variables[..self.columns]
     }
 
-    /// Adds the variables that a goal mentions. With `grounded`, only those that it searches for.
-    pub(super) fn variables_of(&self, goal: &Goal, grounded: bool, into: &mut Vec<usize>) {
-        match goal {
-            Goal::Match(clause) => into.extend(&self.clauses[*clause].variables),
-            Goal::Alike(terms) => terms.iter().for_each(|term| into.extend(term.variables())),
-            Goal::Test(_) | Goal::Claim(_) | Goal::Not(_) if grounded => {}
-            Goal::Test(test) => into.extend(&self.tests[*test].variables),
-            Goal::Claim(variable) => into.push(*variable),
-            Goal::Not(inner) => crate::stack::deep(|| self.variables_of(inner, grounded, into)),
-            Goal::All(goals) | Goal::Sequence(goals) | Goal::Any(goals) | Goal::First(goals) => {
-                crate::stack::deep(|| {
-                    goals.iter().for_each(|goal| self.variables_of(goal, grounded, into))
-                });
-            }
-        }
-    }
-
     /// The variables of the clauses that lie farthest from those of `always`.
     pub(super) fn group_of(&self, always: &Goal) -> Vec<usize> {
-        let (mut near, mut group) = (Vec::new(), Vec::new());
-        self.variables_of(always, false, &mut near);
-        self.variables_of(&self.root, true, &mut group);
+        let mut near = self.uses(always).mentioned();
+        let mut group = self.uses(&self.root).searched.into_vec();
         group.retain(|variable| !near.contains(variable));
         let mut rest: Vec<Vec<usize>> = Vec::new();
         for goal in if let Goal::All(goals) = &self.root { &goals[..] } else { &[] } {
-            let mut variables = Vec::new();
-            self.variables_of(goal, true, &mut variables);
-            rest.push(variables);
+            rest.push(self.uses(goal).searched.into_vec());
         }
         // When `always` mentions every variable, the simplest clause tells the groups apart.
         if group.is_empty() && rest.iter().filter(|clause| !clause.is_empty()).count() > 1 {

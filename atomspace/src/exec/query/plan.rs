@@ -1,14 +1,24 @@
 //! Orders the goals of a pattern, by the counts that the store has now.
 //!
-//! The order is greedy. Tests and negations run as soon as their variables are grounded. Otherwise
-//! the next goal is the one that is expected to give the fewest rows for each row that it gets.
+//! The order is greedy: the next goal is the one that is expected to give the fewest rows for each
+//! row that it gets. Tests and negations run as soon as no other goal could ground their variables.
+//!
+//! The answer must not depend on the order. It is that of the disjunctive normal form: `And`
+//! distributes over `Or`, and in each conjunction the clauses come first, then the tests, then the
+//! negations. Two disjunctions can each need the other's variables, so that no order works. A test or
+//! negation that is reached too early is therefore *postponed* to the end of its *scope*, which is the
+//! whole query, the inside of a negation, or one step of a sequence.
 
 use smallvec::{SmallVec, smallvec};
 
 use super::pattern::Goal;
 use super::run::Run;
 use super::term::Term;
+use super::uses::{Uses, Variables};
 use crate::stack::deep;
+
+/// The share of rows that a check is taken to let pass.
+const SELECTIVITY: f64 = 0.5;
 
 pub struct Step<'a> {
     pub action: Action<'a>,
@@ -16,16 +26,26 @@ pub struct Step<'a> {
     pub rows: f64,
 }
 
+/// Pairs the place where a goal was postponed with the place where it runs.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Ticket(usize);
+
 pub enum Action<'a> {
     /// Clauses that ground the same variables. For each row, the one with the fewest candidates goes first.
     Join(SmallVec<[usize; 2]>),
     Test(usize),
     Alike(&'a [Term]),
     Claim(usize),
-    /// The variables are all that the branches mention. If they are grounded, one solution is enough.
-    Any(Vec<Vec<Step<'a>>>, Vec<usize>),
+    Any {
+        branches: Vec<Vec<Step<'a>>>,
+        /// If these are grounded, the branches add nothing to a row, and one solution is enough.
+        is_check_with: Option<Variables>,
+    },
     First(Vec<Vec<Step<'a>>>),
     Not(Vec<Step<'a>>),
+    Postpone(Ticket),
+    /// Runs only for rows that came through the ticket's `Postpone`.
+    Resume(Ticket, Vec<Step<'a>>),
 }
 
 impl Step<'_> {
@@ -37,198 +57,314 @@ impl Step<'_> {
     }
 }
 
-#[derive(Clone)]
-pub struct Planner<'a, 'r> {
-    run: &'r Run<'a>,
-    bound: SmallVec<[bool; 16]>,
-    rows: f64,
+/// What is known of a variable at one point of a plan.
+#[derive(Clone, Copy, Default)]
+struct Status {
+    /// Whether every row has it grounded.
+    is_bound: bool,
+    /// How many goals of this scope that are still to come search for it.
+    searches_ahead: u32,
+    /// How many test it. A test grounds what no search did.
+    tests_ahead: u32,
 }
 
-/// A goal that waits for its turn.
+pub struct Planner<'a, 'r> {
+    run: &'r Run<'a>,
+    variables: SmallVec<[Status; 8]>,
+    rows: f64,
+    /// Those of the present scope.
+    postponed: Vec<(Ticket, &'a Goal)>,
+    tickets_given: usize,
+}
+
+/// A goal of a conjunction that waits for its turn.
 struct Waiting<'a> {
     goal: &'a Goal,
-    mentions: Vec<usize>,
-    grounds: Vec<usize>,
+    uses: Uses,
+}
+
+/// Goals of an earlier class go first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    Ready,
+    /// A test that tries every atom of some variable's type.
+    Enumerating,
+    /// A call sees only rows that every clause has let pass.
+    Calling,
+    /// It can postpone what it is not ready for.
+    BlockedDisjunction,
+    Blocked,
 }
 
 impl<'a, 'r> Planner<'a, 'r> {
     pub fn new(run: &'r Run<'a>) -> Self {
-        Self { run, bound: smallvec![false; run.pattern.variables.len()], rows: 1.0 }
+        Self {
+            run,
+            variables: smallvec![Status::default(); run.pattern.variables.len()],
+            rows: 1.0,
+            postponed: Vec::new(),
+            tickets_given: 0,
+        }
     }
 
+    /// Plans a goal as a scope of its own, after all that was planned before.
     pub fn plan(&mut self, goal: &'a Goal) -> Vec<Step<'a>> {
+        let outer_variables = self.variables.clone();
+        let outer_postponed = std::mem::take(&mut self.postponed);
+        self.forget_goals_ahead();
+
         let mut steps = Vec::new();
         self.add(goal, &mut steps);
+
+        self.forget_goals_ahead();
+        let mut postponed = std::mem::replace(&mut self.postponed, outer_postponed);
+        postponed.sort_by_key(|(_, goal)| matches!(goal, Goal::Not(_)));
+        for (ticket, goal) in postponed {
+            let resumed = self.aside(|planner| planner.plan(goal));
+            self.push(Action::Resume(ticket, resumed), 1.0, &mut steps);
+        }
+
+        for (status, outer) in self.variables.iter_mut().zip(outer_variables) {
+            *status = Status { is_bound: status.is_bound, ..outer };
+        }
         steps
     }
 
+    fn forget_goals_ahead(&mut self) {
+        for status in &mut self.variables {
+            *status = Status { is_bound: status.is_bound, ..Status::default() };
+        }
+    }
+
+    /// Plans steps that not every row goes through, so that what they ground does not count.
+    fn aside<T>(&mut self, plan: impl FnOnce(&mut Self) -> T) -> T {
+        let variables = self.variables.clone();
+        let rows = self.rows;
+        let planned = deep(|| plan(self));
+        self.variables = variables;
+        self.rows = rows;
+        planned
+    }
+
     fn add(&mut self, goal: &'a Goal, steps: &mut Vec<Step<'a>>) {
-        let pattern = self.run.pattern;
-        let factor = self.factor(goal);
-        let branches =
-            |goals: &'a [Goal]| goals.iter().map(|goal| deep(|| self.clone().plan(goal))).collect();
         let action = match goal {
-            Goal::All(goals) => return deep(|| self.order(goals, steps)),
+            Goal::All(goals) => return deep(|| self.add_conjunction(goals, steps)),
             Goal::Sequence(goals) => {
-                return deep(|| goals.iter().for_each(|goal| self.add(goal, steps)));
+                for goal in goals {
+                    steps.append(&mut deep(|| self.plan(goal)));
+                }
+                return;
             }
-            Goal::Match(clause) => Action::Join(smallvec![*clause]),
+            Goal::Match(clause) => return self.add_clause(*clause, steps),
+            Goal::Any(goals) | Goal::First(goals) => return self.add_branches(goal, goals, steps),
+            Goal::Test(_) | Goal::Not(_) if self.is_blocked(goal, &self.uses(goal)) => {
+                let ticket = Ticket(self.tickets_given);
+                self.tickets_given += 1;
+                self.postponed.push((ticket, goal));
+                Action::Postpone(ticket)
+            }
             Goal::Test(test) => {
-                for &source in &pattern.tests[*test].sources {
-                    if pattern.clauses[source].variables.iter().any(|&it| !self.bound[it]) {
-                        self.push(
-                            Action::Join(smallvec![source]),
-                            self.clause_factor(source),
-                            &pattern.clauses[source].variables,
-                            steps,
-                        );
+                for &source in &self.run.pattern.tests[*test].sources {
+                    if !self.are_bound(&self.run.pattern.clauses[source].variables) {
+                        self.add_clause(source, steps);
                     }
                 }
                 Action::Test(*test)
             }
-            Goal::Alike(terms) => Action::Alike(terms),
+            Goal::Not(inner) => Action::Not(self.aside(|planner| planner.plan(inner))),
+            Goal::Alike(terms) => {
+                self.mark_bound(&self.uses(goal).certain);
+                Action::Alike(terms)
+            }
             Goal::Claim(variable) => Action::Claim(*variable),
-            Goal::Any(goals) => Action::Any(branches(goals), self.variables(goal, false)),
-            Goal::First(goals) => Action::First(branches(goals)),
-            Goal::Not(inner) => Action::Not(deep(|| self.clone().plan(inner))),
         };
-        let grounded = self.variables(goal, !matches!(goal, Goal::Any(_) | Goal::First(_)));
-        self.push(action, factor, &grounded, steps);
+        self.push(action, SELECTIVITY, steps);
     }
 
-    fn push(
-        &mut self,
-        action: Action<'a>,
-        factor: f64,
-        grounded: &[usize],
-        steps: &mut Vec<Step<'a>>,
-    ) {
-        self.rows *= factor;
-        grounded.iter().for_each(|&variable| self.bound[variable] = true);
-        steps.push(Step { action, rows: self.rows });
+    fn add_clause(&mut self, clause: usize, steps: &mut Vec<Step<'a>>) {
+        self.push(Action::Join(smallvec![clause]), self.clause_fan_out(clause), steps);
+        self.mark_bound(&self.run.pattern.clauses[clause].certain_variables);
     }
 
-    fn variables(&self, goal: &Goal, grounded: bool) -> Vec<usize> {
-        let mut variables = Vec::new();
-        self.run.pattern.variables_of(goal, grounded, &mut variables);
-        variables
-    }
-
-    fn order(&mut self, goals: &'a [Goal], steps: &mut Vec<Step<'a>>) {
-        let wait = |goal| match goal {
-            &Goal::Match(clause) => Waiting {
-                goal,
-                mentions: Vec::new(),
-                grounds: self.run.pattern.clauses[clause].variables.clone(),
-            },
-            _ => Waiting {
-                goal,
-                mentions: self.variables(goal, false),
-                grounds: self.variables(goal, true),
-            },
-        };
-        let mut waiting: Vec<Waiting<'a>> = goals.iter().map(wait).collect();
-        let mut grounders: SmallVec<[usize; 16]> = smallvec![0; self.bound.len()];
-        waiting.iter().flat_map(|it| &it.grounds).for_each(|&variable| grounders[variable] += 1);
-        while !waiting.is_empty() {
-            let rank = |it: &Waiting<'_>| {
-                let awaits = |&variable: &usize| {
-                    !self.bound[variable]
-                        && grounders[variable] > 0
-                        && !it.grounds.contains(&variable)
-                };
-                let is_open = it
-                    .mentions
-                    .iter()
-                    .any(|&variable| !self.bound[variable] && !it.grounds.contains(&variable));
-                match it.goal {
-                    _ if it.mentions.iter().any(awaits) => (3, 0.0),
-                    // A call sees only rows that every clause has let pass, and a test that grounds
-                    // variables comes before a negation that mentions them.
-                    Goal::Test(test) if is_open || !self.run.pattern.tests[*test].is_harmless => {
-                        (1, f64::from(u8::from(!self.run.pattern.tests[*test].is_harmless)))
-                    }
-                    Goal::Not(_) if is_open => (2, 0.0),
-                    _ if !self.is_harmless(it.goal) && it.grounds.is_empty() => (1, 1.0),
-                    goal => (0, self.factor(goal)),
+    fn add_branches(&mut self, whole: &'a Goal, goals: &'a [Goal], steps: &mut Vec<Step<'a>>) {
+        let is_ordered = matches!(whole, Goal::First(_));
+        let fan_out = self.fan_out(whole);
+        let postponed_before = self.postponed.len();
+        let mut bound_by_all = vec![true; self.variables.len()];
+        let mut branches = Vec::with_capacity(goals.len());
+        for goal in goals {
+            branches.push(self.aside(|planner| {
+                let mut branch = Vec::new();
+                if is_ordered {
+                    branch = planner.plan(goal);
+                } else {
+                    planner.add(goal, &mut branch);
                 }
-            };
-            let ranks: SmallVec<[(u8, f64); 8]> = waiting.iter().map(rank).collect();
-            let best = (0..ranks.len())
-                .min_by(|&a, &b| {
-                    ranks[a].0.cmp(&ranks[b].0).then(ranks[a].1.total_cmp(&ranks[b].1))
-                })
-                .unwrap_or(0);
+                for (by_all, status) in bound_by_all.iter_mut().zip(&planner.variables) {
+                    *by_all &= status.is_bound;
+                }
+                branch
+            }));
+        }
+        for (status, by_all) in self.variables.iter_mut().zip(bound_by_all) {
+            status.is_bound = by_all;
+        }
+        for (_, goal) in &self.postponed[postponed_before..] {
+            for variable in self.run.pattern.uses(goal).tested {
+                self.variables[variable].tests_ahead += 1;
+            }
+        }
+        let action = if is_ordered {
+            Action::First(branches)
+        } else {
+            let postpones = self.postponed.len() > postponed_before;
+            let uses = self.uses(whole);
+            let grounded = uses.searched.into_iter().chain(uses.tested).collect();
+            Action::Any { branches, is_check_with: (!postpones).then_some(grounded) }
+        };
+        self.push(action, fan_out, steps);
+    }
+
+    fn add_conjunction(&mut self, goals: &'a [Goal], steps: &mut Vec<Step<'a>>) {
+        let mut waiting = Vec::with_capacity(goals.len());
+        for goal in goals {
+            let uses = self.uses(goal);
+            self.count_ahead(&uses, 1);
+            waiting.push(Waiting { goal, uses });
+        }
+        while let Some(best) = self.best_of(&waiting) {
             let next = waiting.remove(best);
-            let is_new = |variable: &&usize| !self.bound[**variable];
-            let is_rival = |it: &mut Waiting<'_>| {
-                matches!((next.goal, it.goal), (Goal::Match(_), Goal::Match(_)))
-                    && it.grounds.iter().filter(is_new).count()
-                        == next.grounds.iter().filter(is_new).count()
-                    && next
-                        .grounds
-                        .iter()
-                        .filter(is_new)
-                        .all(|variable| it.grounds.contains(variable))
-                    && !it.grounds.iter().all(|variable| self.bound[*variable])
-                    && self.bound.contains(&true)
-            };
-            let rivals: Vec<Waiting<'a>> = waiting.extract_if(.., is_rival).collect();
-            rivals
-                .iter()
-                .chain([&next])
-                .flat_map(|it| &it.grounds)
-                .for_each(|&variable| grounders[variable] -= 1);
+            let rivals: Vec<Waiting<'a>> =
+                waiting.extract_if(.., |other| self.are_rivals(&next, other)).collect();
+            self.count_ahead(&next.uses, -1);
             self.add(next.goal, steps);
             for rival in rivals {
-                if let (Some(Step { action: Action::Join(clauses), rows }), Goal::Match(clause)) =
-                    (steps.last_mut(), rival.goal)
+                self.count_ahead(&rival.uses, -1);
+                self.mark_bound(&rival.uses.certain);
+                self.rows *= SELECTIVITY;
+                if let Some(Step { action: Action::Join(clauses), rows }) = steps.last_mut()
+                    && let Goal::Match(clause) = rival.goal
                 {
                     clauses.push(*clause);
-                    self.rows *= PASSING;
                     *rows = self.rows;
                 }
             }
         }
     }
 
-    fn is_harmless(&self, goal: &Goal) -> bool {
-        match goal {
-            Goal::Test(test) => self.run.pattern.tests[*test].is_harmless,
-            Goal::Claim(_) => false,
-            Goal::Not(inner) => deep(|| self.is_harmless(inner)),
-            Goal::All(goals) | Goal::Sequence(goals) | Goal::Any(goals) | Goal::First(goals) => {
-                deep(|| goals.iter().all(|goal| self.is_harmless(goal)))
+    /// The position of the goal to run next.
+    fn best_of(&mut self, waiting: &[Waiting<'a>]) -> Option<usize> {
+        let mut best: Option<(usize, (Class, f64))> = None;
+        for (position, candidate) in waiting.iter().enumerate() {
+            // A goal does not wait for itself.
+            self.count_ahead(&candidate.uses, -1);
+            let rank = self.rank(candidate);
+            self.count_ahead(&candidate.uses, 1);
+            if best.is_none_or(|(_, best_rank)| rank < best_rank) {
+                best = Some((position, rank));
             }
-            Goal::Match(_) | Goal::Alike(_) => true,
+        }
+        best.map(|(position, _)| position)
+    }
+
+    fn rank(&self, Waiting { goal, uses }: &Waiting<'a>) -> (Class, f64) {
+        let class = match goal {
+            Goal::Any(_) if self.is_blocked(goal, uses) => Class::BlockedDisjunction,
+            _ if self.is_blocked(goal, uses) => Class::Blocked,
+            _ if uses.searched.is_empty() && self.may_call(goal) => Class::Calling,
+            _ if uses.searched.is_empty() && !self.are_bound(&uses.tested) => Class::Enumerating,
+            _ => return (Class::Ready, self.fan_out(goal)),
+        };
+        (class, 0.0)
+    }
+
+    /// Whether a goal that is still to come could ground a variable that this one needs.
+    fn is_blocked(&self, goal: &Goal, uses: &Uses) -> bool {
+        let waits_for_tests = matches!(goal, Goal::Not(_));
+        uses.needed.iter().any(|&variable| {
+            let status = self.variables[variable];
+            let is_awaited =
+                status.searches_ahead > 0 || (waits_for_tests && status.tests_ahead > 0);
+            !status.is_bound && is_awaited
+        })
+    }
+
+    /// Whether two clauses ground the same variables, and so close a cycle.
+    fn are_rivals(&self, first: &Waiting<'_>, second: &Waiting<'_>) -> bool {
+        if !matches!((first.goal, second.goal), (Goal::Match(_), Goal::Match(_))) {
+            return false;
+        }
+        let covers = |a: &Uses, b: &Uses| {
+            b.searched.iter().all(|&variable| {
+                self.variables[variable].is_bound || a.searched.contains(&variable)
+            })
+        };
+        covers(&first.uses, &second.uses)
+            && covers(&second.uses, &first.uses)
+            && !self.are_bound(&second.uses.searched)
+            && self.variables.iter().any(|status| status.is_bound)
+    }
+
+    fn push(&mut self, action: Action<'a>, fan_out: f64, steps: &mut Vec<Step<'a>>) {
+        self.rows *= fan_out;
+        steps.push(Step { action, rows: self.rows });
+    }
+
+    fn uses(&self, goal: &Goal) -> Uses {
+        self.run.pattern.uses(goal)
+    }
+
+    fn count_ahead(&mut self, uses: &Uses, change: i32) {
+        for &variable in &uses.searched {
+            let count = &mut self.variables[variable].searches_ahead;
+            *count = count.wrapping_add_signed(change);
+        }
+        for &variable in &uses.tested {
+            let count = &mut self.variables[variable].tests_ahead;
+            *count = count.wrapping_add_signed(change);
+        }
+    }
+
+    fn mark_bound(&mut self, variables: &[usize]) {
+        for &variable in variables {
+            self.variables[variable].is_bound = true;
+        }
+    }
+
+    fn are_bound(&self, variables: &[usize]) -> bool {
+        variables.iter().all(|&variable| self.variables[variable].is_bound)
+    }
+
+    /// Whether the goal can do more than read and compute.
+    fn may_call(&self, goal: &Goal) -> bool {
+        match goal {
+            Goal::Test(test) => !self.run.pattern.tests[*test].is_harmless,
+            Goal::Claim(_) => true,
+            _ => deep(|| goal.parts().iter().any(|part| self.may_call(part))),
         }
     }
 
     /// The rows that a goal is expected to give for each that it gets.
-    fn factor(&self, goal: &Goal) -> f64 {
-        let factors = |goals: &[Goal]| {
-            deep(|| goals.iter().map(|goal| self.factor(goal)).collect::<Vec<_>>())
-        };
+    fn fan_out(&self, goal: &Goal) -> f64 {
+        let parts = goal.parts().iter().map(|part| deep(|| self.fan_out(part)));
         match goal {
-            Goal::Match(clause) => self.clause_factor(*clause),
-            Goal::Any(goals) | Goal::First(goals) => factors(goals).iter().sum(),
-            Goal::All(goals) | Goal::Sequence(goals) => {
-                factors(goals).into_iter().reduce(f64::max).unwrap_or(1.0)
-            }
-            _ => PASSING,
+            Goal::Match(clause) => self.clause_fan_out(*clause),
+            Goal::Any(_) | Goal::First(_) => parts.sum(),
+            Goal::All(_) | Goal::Sequence(_) => parts.reduce(f64::max).unwrap_or(1.0),
+            _ => SELECTIVITY,
         }
     }
 
-    fn clause_factor(&self, number: usize) -> f64 {
-        let (clause, size) = (&self.run.pattern.clauses[number], self.run.size(number) as f64);
-        let is_grounded = |variables: &[usize]| variables.iter().all(|&it| self.bound[it]);
-        if is_grounded(&clause.variables) {
-            PASSING.min(size)
-        } else if clause
-            .anchors
-            .iter()
-            .any(|anchor| !anchor.variables.is_empty() && is_grounded(&anchor.variables))
-        {
+    fn clause_fan_out(&self, number: usize) -> f64 {
+        let clause = &self.run.pattern.clauses[number];
+        let size = self.run.size(number) as f64;
+        let has_bound_anchor = || {
+            let mut anchors = clause.anchors.iter();
+            anchors.any(|anchor| !anchor.variables.is_empty() && self.are_bound(&anchor.variables))
+        };
+        if self.are_bound(&clause.variables) {
+            SELECTIVITY.min(size)
+        } else if has_bound_anchor() {
             // Degrees are not known in advance. A larger relation tends to have higher ones.
             size.min(1.0 + size.ln_1p() / 64.0)
         } else {
@@ -236,6 +372,3 @@ impl<'a, 'r> Planner<'a, 'r> {
         }
     }
 }
-
-/// The share of rows that a check is taken to let pass.
-const PASSING: f64 = 0.5;

@@ -29,6 +29,11 @@ impl Prepared {
         Ok(Self { pattern, constants, deadline: None })
     }
 
+    /// A pattern that has its own constants, with this one's deadline.
+    pub(super) fn with_pattern(&self, pattern: Arc<Pattern>) -> Self {
+        Self { pattern, constants: Vec::new(), deadline: self.deadline }
+    }
+
     pub(super) fn run(&self, context: &Context) -> Run<'_> {
         Run::new(&self.pattern, &self.constants, context.space(), self.deadline)
     }
@@ -43,12 +48,15 @@ impl Prepared {
         &self,
         context: &mut Context,
         stop: Option<&AtomicBool>,
+        may_end_early: bool,
         then: Then<'_>,
     ) -> Result<()> {
         let mut run = self.run(context);
         run.stop = stop;
         let steps = Planner::new(&run).plan(&run.pattern.root);
-        finished(Search::new(&run, context).solve(&steps, then))
+        let mut search = Search::new(&run, context);
+        search.may_end_early = may_end_early;
+        finished(search.solve(&steps, then))
     }
 
     pub fn has_solution(&self, context: &mut Context) -> Result<bool> {
@@ -56,7 +64,7 @@ impl Prepared {
             return Ok(self.groundings(context)?.rows > 0);
         }
         let mut is_found = false;
-        self.stream(context, None, &mut |_| {
+        self.stream(context, None, true, &mut |_| {
             is_found = true;
             Err(Halt::Enough)
         })?;

@@ -90,6 +90,24 @@ impl Query {
         Ok(prepared)
     }
 
+    pub(super) fn is_limited(&self) -> bool {
+        self.limit.is_some()
+    }
+
+    /// The rows up to the limit. Without one, a row may come twice.
+    pub(in crate::exec) fn groundings(&self, context: &mut Context) -> Result<Groundings> {
+        let prepared = self.prepare(context)?;
+        if !self.is_limited() {
+            return prepared.groundings(context);
+        }
+        let rows: Vec<Vec<Atom>> = self.collect(context)?;
+        Ok(Groundings {
+            width: prepared.pattern.columns().len(),
+            rows: rows.len(),
+            cells: rows.concat(),
+        })
+    }
+
     /// How many different rows there are. It uses all cores, and keeps no row if none can come twice.
     pub fn count(&self, context: &mut Context) -> Result<usize> {
         match self.limit {
@@ -172,7 +190,7 @@ fn produce(
     let (mut batch, mut seen) = (empty(), prepared.may_repeat().then(foldhash::HashSet::default));
     let (mut full, mut outcome) = (if stop.is_some() { 1 } else { usize::MAX }, Ok(()));
     if limit > 0 {
-        outcome = prepared.stream(context, stop, &mut |search| {
+        outcome = prepared.stream(context, stop, limit < usize::MAX, &mut |search| {
             search.append_row(&mut batch.cells);
             if let Some(seen) = &mut seen {
                 let start = batch.rows * batch.width;

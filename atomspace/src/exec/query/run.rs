@@ -14,7 +14,7 @@ use super::table::{Index, Table};
 use super::term::Term;
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::store::{Atom, AtomSpace, Id};
+use crate::store::{Atom, AtomChange, AtomSpace, Id, Interest, TypeFilter, ValueFilter};
 use crate::types::Type;
 
 /// Candidates or rows that one core takes at a time. With fewer than two shares, a run stays on its thread.
@@ -197,14 +197,14 @@ impl<'a> Run<'a> {
         Outline::of(self.pattern, &self.constants, clause)
     }
 
-    /// If the clause's table may be kept: the incoming set that its candidates are.
-    fn keepable(&self, clause: usize) -> Option<(Atom, Type)> {
+    /// If the clause's table may be kept: the type of its candidates, which all hold a constant.
+    fn keepable(&self, clause: usize) -> Option<Type> {
         if !self.has_one_copy || self.size(clause) < 2 * SHARE {
             return None;
         }
-        let Start::Climb(hub, anchor) = self.first_start(clause) else { return None };
+        let Start::Climb(_, anchor) = self.first_start(clause) else { return None };
         let [rung] = anchor.path[..] else { return None };
-        Some((hub, rung.ty))
+        Some(rung.ty)
     }
 
     /// Takes the table of a clause like this one, from this run or an earlier one, if it is right.
@@ -220,14 +220,20 @@ impl<'a> Run<'a> {
         if let Some(table) = twin {
             return Ok(Some(slot.get_or_init(|| table.clone())));
         }
-        let kept = self.keepable(clause).and_then(|(hub, ty)| {
-            let table = context.session().tables().get(&outline)?;
-            Some((self.space.incoming_after(&hub, ty, &table.held)?, table))
-        });
-        let Some((newer, table)) = kept else { return Ok(None) };
-        match Search::new(self, context).each_candidate(clause, &newer, &mut |_| Err(Halt::Enough))
+        let kept = self.keepable(clause).and_then(|_| context.session().tables().get(&outline));
+        let Some(kept) = kept else { return Ok(None) };
+        // Reading the changes uses them up, so nobody may trust the table until they are checked.
+        let mut guard = kept.changes.lock();
+        let Some(subscription) = guard.take() else { return Ok(None) };
+        let Some(changes) = subscription.changes() else { return Ok(None) };
+        let changed: Vec<Atom> = changes.atoms.iter().map(AtomChange::atom).cloned().collect();
+        match Search::new(self, context)
+            .each_candidate(clause, &changed, &mut |_| Err(Halt::Enough))
         {
-            Ok(()) => Ok(Some(slot.get_or_init(|| table))),
+            Ok(()) => {
+                *guard = Some(subscription);
+                Ok(Some(slot.get_or_init(|| kept.table.clone())))
+            }
             Err(Halt::Enough) => Ok(None),
             Err(failure) => Err(failure),
         }
@@ -243,6 +249,11 @@ impl<'a> Run<'a> {
             return Ok(table);
         }
         let variables = &self.pattern.clauses[clause].variables;
+        let to_keep = self.keepable(clause).zip(self.outline(clause)).map(|(ty, outline)| {
+            let interest =
+                Interest::of_copy(TypeFilter::only(ty), ValueFilter::None, self.size(clause));
+            (outline, self.space.subscribe(interest))
+        });
         let mut held = Search::new(self, context).candidates(clause, self.first_start(clause));
         let list = |context: &mut Context, candidates: &[Atom]| {
             let mut part = Table::default();
@@ -265,12 +276,8 @@ impl<'a> Run<'a> {
             held.append(&mut part.held);
         }
         let table = Arc::new(Table::new(cells, held));
-        if let Some(outline) = self
-            .keepable(clause)
-            .and_then(|_| self.outline(clause))
-            .filter(|outline| !outline.admits_variables() || !table.held.iter().any(Atom::is_open))
-        {
-            context.session().tables().keep(outline, table.clone());
+        if let Some((outline, changes)) = to_keep {
+            context.session().tables().keep(outline, table.clone(), changes);
         }
         Ok(self.clauses[clause].table.get_or_init(|| table))
     }

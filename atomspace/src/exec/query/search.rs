@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Pattern;
 use super::candidates::{Start, warm};
-use super::plan::{Action, Step};
+use super::plan::{Action, Step, Ticket};
 use super::run::Run;
 use super::term::Term;
 use crate::error::{Error, Result};
@@ -34,6 +34,10 @@ pub type Then<'t> = &'t mut dyn FnMut(&mut Search<'_, '_>) -> Flow;
 /// Candidates that are warmed and then matched together.
 pub const BATCH: usize = 128;
 
+/// A search that may end early reads so many candidates first, and then `STAGE_GROWTH` times as many.
+const FIRST_STAGE: usize = 32;
+const STAGE_GROWTH: usize = 8;
+
 /// One thread's part in a run.
 pub struct Search<'a, 'c> {
     pub run: &'a Run<'a>,
@@ -43,7 +47,11 @@ pub struct Search<'a, 'c> {
     trail: SmallVec<[usize; 8]>,
     /// Groundings that no candidate holds.
     held: Vec<Atom>,
+    /// The goals that were postponed on the way to the present row.
+    postponed: Vec<Ticket>,
     ticks: u32,
+    /// Whether only the first solutions are likely to be wanted.
+    pub may_end_early: bool,
     /// How many rows have come out of each step of the plan's top level, last step first.
     pub passed: Vec<u64>,
 }
@@ -56,7 +64,9 @@ impl<'a, 'c> Search<'a, 'c> {
             bound: smallvec![None; run.pattern.variables.len()],
             trail: SmallVec::new(),
             held: Vec::new(),
+            postponed: Vec::new(),
             ticks: 0,
+            may_end_early: false,
             passed: Vec::new(),
         }
     }
@@ -130,12 +140,14 @@ impl<'a, 'c> Search<'a, 'c> {
 
     pub fn has_solution(&mut self, steps: &[Step<'_>]) -> Result<bool, Halt> {
         let mut is_found = false;
+        let outer = std::mem::replace(&mut self.may_end_early, true);
         let flow = deep(|| {
             self.solve(steps, &mut |_| {
                 is_found = true;
                 Err(Halt::Enough)
             })
         });
+        self.may_end_early = outer;
         if is_found { Ok(true) } else { flow.map(|()| false) }
     }
 
@@ -157,23 +169,36 @@ impl<'a, 'c> Search<'a, 'c> {
                 _ => true,
             },
             Action::Not(inner) => !self.has_solution(inner)?,
-            Action::Any(branches, variables)
-                if variables.iter().all(|&it| self.bound[it].is_some()) =>
+            Action::Any { branches, is_check_with: Some(variables) }
+                if variables.iter().all(|&variable| self.bound[variable].is_some()) =>
             {
-                branches
-                    .iter()
-                    .find_map(|branch| {
-                        self.has_solution(branch).map(|it| it.then_some(())).transpose()
-                    })
-                    .transpose()?
-                    .is_some()
+                self.any_has_solution(branches)?
             }
-            Action::Any(branches, _) => {
+            Action::Postpone(ticket) => {
+                self.postponed.push(*ticket);
+                let flow = then(self);
+                self.postponed.pop();
+                return flow;
+            }
+            Action::Resume(ticket, steps) if self.postponed.contains(ticket) => {
+                return deep(|| self.solve(steps, then));
+            }
+            Action::Resume(..) => true,
+            Action::Any { branches, .. } => {
                 return branches.iter().try_for_each(|branch| deep(|| self.solve(branch, then)));
             }
             Action::First(branches) => return self.first(branches, then),
         };
         if holds { then(self) } else { Ok(()) }
+    }
+
+    fn any_has_solution(&mut self, branches: &[Vec<Step<'_>>]) -> Result<bool, Halt> {
+        for branch in branches {
+            if self.has_solution(branch)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn first(&mut self, branches: &[Vec<Step<'_>>], then: Then<'_>) -> Flow {
@@ -260,6 +285,9 @@ impl<'a, 'c> Search<'a, 'c> {
             ));
         }
         let (start, count) = self.start(clause);
+        if self.may_end_early && count > FIRST_STAGE * STAGE_GROWTH {
+            return Ok((Source::Stages(start, count), count));
+        }
         self.run.note_climb(clause, count, self)?;
         Ok((Source::Store(start), count))
     }
@@ -272,7 +300,31 @@ impl<'a, 'c> Search<'a, 'c> {
                 let candidates = self.candidates(clause, start);
                 self.each_candidate(clause, &candidates, then)
             }
+            Source::Stages(start, count) => self.each_match_in_stages(clause, start, count, then),
         }
+    }
+
+    /// Reads ever more of about `count` candidates, so that an early end costs what it has used.
+    fn each_match_in_stages(
+        &mut self,
+        clause: usize,
+        start: Start<'_>,
+        count: usize,
+        then: Then<'_>,
+    ) -> Flow {
+        let mut tried = foldhash::HashSet::default();
+        let mut limit = FIRST_STAGE;
+        while limit <= count / STAGE_GROWTH {
+            self.run.note_climb(clause, limit, self)?;
+            let mut candidates = self.some_candidates(clause, &start, limit);
+            candidates.retain(|candidate| tried.insert(candidate.clone()));
+            self.each_candidate(clause, &candidates, then)?;
+            limit *= STAGE_GROWTH;
+        }
+        self.run.note_climb(clause, count, self)?;
+        let mut candidates = self.candidates(clause, start);
+        candidates.retain(|candidate| !tried.contains(candidate));
+        self.each_candidate(clause, &candidates, then)
     }
 
     pub fn each_candidate(&mut self, clause: usize, candidates: &[Atom], then: Then<'_>) -> Flow {
@@ -283,7 +335,9 @@ impl<'a, 'c> Search<'a, 'c> {
             }
             for candidate in batch {
                 self.tick()?;
-                self.each_fit(term, candidate, then)?;
+                if self.may_take(clause, candidate) {
+                    self.each_fit(term, candidate, then)?;
+                }
             }
         }
         Ok(())
@@ -316,17 +370,21 @@ impl<'a, 'c> Search<'a, 'c> {
 enum Source<'a> {
     Rows(&'a [Id]),
     Store(Start<'a>),
+    /// Likewise, with about so many candidates, of which few may be needed.
+    Stages(Start<'a>, usize),
 }
 
 impl Context {
-    /// Evaluates a filled-in test. A missing value fails it, and so does a variable that another query left.
+    /// Evaluates a filled-in test. A missing value fails it, and so does a pattern where a number is needed.
     pub(in crate::exec) fn passes(
         &mut self,
         test: &Atom,
         bindings: &[Binding<'_>],
     ) -> Result<bool> {
         let mark = self.memo.mark();
+        let outer = std::mem::replace(&mut self.is_in_test, true);
         let holds = self.holds(test);
+        self.is_in_test = outer;
         self.memo.rewind(mark);
         match holds {
             Err(Error::MissingValue { .. }) => Ok(false),

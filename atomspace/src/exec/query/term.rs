@@ -77,6 +77,23 @@ impl Term {
         });
         variables
     }
+
+    /// Those that every match grounds: not the ones that only some alternatives of a Choice have.
+    pub fn certain_variables(&self) -> Vec<usize> {
+        let mut variables = self.variables();
+        variables.retain(|&variable| self.always_grounds(variable));
+        variables
+    }
+
+    fn always_grounds(&self, variable: usize) -> bool {
+        let mut parts = self.parts().iter();
+        match self {
+            Self::Choice(_) => parts.all(|part| part.always_grounds(variable)),
+            _ => {
+                self.variable() == Some(variable) || parts.any(|part| part.always_grounds(variable))
+            }
+        }
+    }
 }
 
 /// Terms are matched by recursion, within the stack that `deep` keeps free.
@@ -87,6 +104,8 @@ pub struct Compiler {
     /// Those of the query, and then those that scopes in its clauses bind.
     pub variables: Vec<Variable>,
     pub constants: Vec<Atom>,
+    /// The variables that are meant to match patterns, and not only facts.
+    pub meta_variables: Vec<usize>,
     /// A Filter takes Types as wildcards, and can match values.
     pub is_for_filter: bool,
     numbers: foldhash::HashMap<ByContent, usize>,
@@ -98,7 +117,9 @@ impl Compiler {
     pub fn new(variables: Vec<Variable>, constants: Vec<Atom>, is_for_filter: bool) -> Self {
         let numbers =
             variables.iter().map(|variable| ByContent(variable.node.clone())).zip(0..).collect();
-        Self { variables, constants, is_for_filter, numbers, terms: 0, depth: 0 }
+        let is_meta = |&number: &usize| variables[number].restriction.names_pattern_parts();
+        let meta_variables = (0..variables.len()).filter(is_meta).collect();
+        Self { variables, constants, meta_variables, is_for_filter, numbers, terms: 0, depth: 0 }
     }
 
     pub fn number_of(&self, node: &Atom) -> Option<usize> {
@@ -155,10 +176,16 @@ impl Compiler {
                 self.constant(atom)
             }
             (types::QuoteLink, [inner], false) | (types::UnquoteLink, [inner], true) => {
-                self.open_term(inner, !is_quoted)?.unwrap_or_else(|| self.constant(inner))
+                let term = self.open_term(inner, !is_quoted)?;
+                self.meta_variables.extend(term.iter().flat_map(Term::variables));
+                term.unwrap_or_else(|| self.constant(inner))
             }
             (types::LocalQuoteLink, [inner], false) if inner.is_link() => {
-                self.link(inner, false)?.unwrap_or_else(|| self.constant(inner))
+                let term = self.link(inner, false)?;
+                if inner.is_a(ScopeLink) {
+                    self.meta_variables.extend(term.iter().flat_map(Term::variables));
+                }
+                term.unwrap_or_else(|| self.constant(inner))
             }
             (_, _, true) => return self.link(atom, true),
             (types::ChoiceLink, choices, _) => Term::Choice(self.members(choices, false)?.0),
@@ -232,6 +259,7 @@ impl Compiler {
     fn lambda(&mut self, lambda: &Atom) -> Result<Option<Term>> {
         let (ty, bodies) = (lambda.atom_type(), Scope::of(lambda).bodies);
         let any = Term::Variable(self.variables.len());
+        self.meta_variables.push(self.variables.len());
         self.variables.push(Variable::untyped(Atom::node(VariableNode, "declaration")?));
         let forms = [Some(any), None].map(|declaration| {
             let members = declaration.into_iter().chain(self.members(bodies, false)?.0).collect();
@@ -251,6 +279,7 @@ impl Compiler {
         let outer = self.numbers.clone();
         for node in Scope::of(scope).variables() {
             self.numbers.insert(ByContent(node.clone()), self.variables.len());
+            self.meta_variables.push(self.variables.len());
             let stand_in = Atom::node(VariableNode, node.name())?;
             self.variables.push(Variable {
                 restriction: Restriction::Exactly(node.atom_type()),

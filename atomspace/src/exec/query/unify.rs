@@ -35,6 +35,8 @@ impl Goals {
         }
         match (self.compiler.term(a)?, self.compiler.term(b)?) {
             (constant @ Term::Constant(_), other) | (other, constant @ Term::Constant(_)) => {
+                // The constant is the query's own, so whatever it holds is matched on purpose.
+                self.compiler.meta_variables.extend(other.variables());
                 Ok(Goal::Alike(vec![constant, other]))
             }
             (Term::Variable(variable), other) | (other, Term::Variable(variable)) => {

@@ -11,16 +11,19 @@ use parking_lot::Mutex;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::query::{Groundings, Pattern};
+use crate::stack::deep;
 use crate::store::Atom;
 use crate::store::scope::{Parts, entries};
 use crate::types::*;
-use crate::value::{ForeignValue, Value, distinct};
+use crate::value::{ForeignValue, Value, Vector, distinct};
 
 /// What one execution found.
 pub struct Record {
     pub pattern: Arc<Pattern>,
     pub groundings: Groundings,
     pub rewritten: Option<Box<Rewritten>>,
+    /// The contents of each view that has been read, so that reading by position lists them once.
+    pub listed: Mutex<Vec<(View, Value)>>,
 }
 
 /// The different results of a Query.
@@ -28,9 +31,28 @@ pub struct Rewritten {
     /// With more rewrites than one, each result is a LinkValue of so many.
     pub width: usize,
     pub results: Vec<Value>,
+    /// The results that are numbers: one for each grounding, equal or not.
+    pub terms: Vec<Value>,
 }
 
-enum View {
+/// Whether arithmetic can use a result, or a row of results.
+pub fn is_term(result: &Value) -> bool {
+    match result {
+        Value::Link(row) => row.iter().all(|item| deep(|| is_term(item))),
+        _ => result.value_type().is_any(&[NumberNode, FloatValue, Float32Value, BoolValue]),
+    }
+}
+
+impl Rewritten {
+    /// Arithmetic must also see what is no number, to refuse it or to keep it symbolic.
+    pub fn operands(&self) -> Vec<Value> {
+        let others = self.results.iter().filter(|result| !is_term(result));
+        self.terms.iter().chain(others).cloned().collect()
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub enum View {
     Results,
     Variable(Atom),
     Rewrite(usize),
@@ -138,8 +160,31 @@ impl Answers {
             .try_for_each(|(at, rewrite)| attach(rewrite, View::Rewrite(at)).map(drop))
     }
 
-    pub fn items(&self) -> Vec<Value> {
-        let Some(record) = self.record() else { return Vec::new() };
+    /// A value as arithmetic takes it: the results of a Query become one for each grounding.
+    pub fn as_terms(value: Value) -> Value {
+        let answers = value.downcast_ref::<Self>().filter(|answers| answers.view == View::Results);
+        match answers.and_then(Self::record).as_ref().and_then(|record| record.rewritten.as_ref()) {
+            Some(rewritten) => rewritten.operands().into(),
+            None => value,
+        }
+    }
+
+    /// What the latest run gave.
+    pub fn to_vec(&self) -> Vec<Value> {
+        self.record().map(|record| self.items(&record)).unwrap_or_default()
+    }
+
+    fn listed(&self) -> Value {
+        let Some(record) = self.record() else { return Value::Link(Vector::default()) };
+        if let Some((_, known)) = record.listed.lock().iter().find(|(view, _)| *view == self.view) {
+            return known.clone();
+        }
+        let items = Value::from(self.items(&record));
+        record.listed.lock().push((self.view.clone(), items.clone()));
+        items
+    }
+
+    fn items(&self, record: &Record) -> Vec<Value> {
         let repeated: Vec<Value> = match (&self.view, &record.rewritten) {
             (View::Results, None) => return record.groundings.iter().map(row_value).collect(),
             (View::Results, Some(rewritten)) => return rewritten.results.clone(),
@@ -172,11 +217,11 @@ impl ForeignValue for Answers {
     }
 
     fn contents(&self, _: Option<&mut Context>) -> Result<Value> {
-        Ok(self.items().into())
+        Ok(self.listed())
     }
 
     fn compared_contents(&self) -> Option<Value> {
-        Some(distinct(self.items()).into())
+        Some(distinct(self.listed().as_values()?.to_vec()).into())
     }
 
     fn known_len(&self) -> Option<usize> {

@@ -88,19 +88,6 @@ pub fn is_condition(atom: &Atom) -> bool {
     atom.is_a(EvaluatableLink) && (is_test(atom) || asks_about_a_set)
 }
 
-/// Whether an outer Filter has put a value into an expression, which no space could then hold.
-fn holds_a_value(expression: &Atom) -> bool {
-    let (mut waiting, mut seen) = (vec![expression], foldhash::HashSet::default());
-    while let Some(part) = waiting.pop() {
-        if part.shimmed().is_some() {
-            return true;
-        } else if !part.is_stored() && seen.insert(part.id()) {
-            waiting.extend(part.members());
-        }
-    }
-    false
-}
-
 /// What a Quote holds, without the Unquotes that end it.
 pub fn unquoted(quote: &Atom) -> Result<Atom> {
     fn strip(
@@ -174,7 +161,7 @@ impl Context {
             || (is_function(&filled)
                 && (inner == Inner::All
                     || (inner == Inner::Changed
-                        && (filled != *written || holds_a_value(&filled)))));
+                        && (filled != *written || filled.holds_a_value()))));
         let result: Option<Term> = runs.then(|| self.run_filled(&filled, inner)).transpose()?;
         Ok(result.map(|term| self.atom_in(term)).transpose()?.flatten().or(Some(filled)))
     }

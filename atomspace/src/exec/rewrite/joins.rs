@@ -90,6 +90,7 @@ impl Context {
         required: &[Vec<Atom>],
         variables: &[Atom],
     ) -> Result<Vec<Atom>> {
+        let seeks_patterns = required.iter().flatten().any(Atom::may_be_pattern);
         let is_machinery = |holder: &Atom| {
             holder.atom_type().is_any(&[
                 JoinLink,
@@ -98,11 +99,13 @@ impl Context {
                 TypedVariableLink,
                 VariableList,
                 TypeOutputSig,
+                SatisfyingLink,
                 AtomSpace,
-            ]) || (holder.is_open()
-                && free_variables(&[holder])
-                    .iter()
-                    .any(|free| variables.iter().any(|own| own.same_content(free))))
+            ]) || (!seeks_patterns && self.space().is_pattern(holder))
+                || (holder.is_open()
+                    && free_variables(&[holder])
+                        .iter()
+                        .any(|free| variables.iter().any(|own| own.same_content(free))))
         };
         let mut common: Option<Vec<Atom>> = None;
         for atoms in required {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::answers::{Answers, Record, Rewritten, row_value};
+use super::answers::{Answers, Record, Rewritten, is_term, row_value};
 use super::instantiate::{Inner, Template};
 use crate::error::{Error, Result};
 use crate::exec::Context;
@@ -33,6 +33,12 @@ pub const RULES: Rules = &[
 /// What a search counts as toward the limit of depth.
 const LEVELS_OF_A_SEARCH: usize = 20;
 
+#[derive(PartialEq)]
+enum Purpose {
+    Results,
+    Arithmetic,
+}
+
 /// The variables that a row grounds.
 pub(super) fn bindings<'a>(pattern: &'a Pattern, row: &[Atom]) -> Vec<Binding<'a>> {
     let grounded =
@@ -42,16 +48,27 @@ pub(super) fn bindings<'a>(pattern: &'a Pattern, row: &[Atom]) -> Vec<Binding<'a
 
 impl Context {
     fn search(&mut self, link: &Atom) -> Result<Term> {
+        self.search_for(link, Purpose::Results)
+    }
+
+    /// Runs a Bind for arithmetic, where its Set would hold equal numbers once.
+    pub(in crate::exec) fn terms_of_bind(&mut self, link: &Atom) -> Result<Term> {
+        let terms = self.search_for(link, Purpose::Arithmetic);
+        self.memo.note_change();
+        terms
+    }
+
+    fn search_for(&mut self, link: &Atom, purpose: Purpose) -> Result<Term> {
         if self.searching.iter().any(|running| running.same_content(link)) {
             return Ok(link.into());
         }
         self.searching.push(link.clone());
-        let result = descend(LEVELS_OF_A_SEARCH, || self.search_and_rewrite(link));
+        let result = descend(LEVELS_OF_A_SEARCH, || self.search_and_rewrite(link, purpose));
         self.searching.pop();
         result
     }
 
-    fn search_and_rewrite(&mut self, link: &Atom) -> Result<Term> {
+    fn search_and_rewrite(&mut self, link: &Atom, purpose: Purpose) -> Result<Term> {
         let (parts, is_older) = (Parts::of(link)?, link.atom_type().is_any(&[GetLink, BindLink]));
         let query = if is_older { link.clone() } else { self.seen(link).into_owned() };
         let container =
@@ -65,29 +82,49 @@ impl Context {
         }
         let prepared = self.prepare(link)?;
         let mut groundings = prepared.groundings(self)?;
-        let mut rewritten = (link.is_a(QueryLink))
-            .then(|| {
-                let inner = if is_older { Inner::All } else { Inner::None };
-                let templates =
-                    Vec::from_iter(parts.rewrites.iter().map(|it| Template::new(it, inner)));
-                self.rewrite_each(&prepared.pattern, &groundings, &templates, container.is_some())
-            })
-            .transpose()?;
-        let rows = || groundings.iter().map(row_value).collect();
-        if is_older {
-            return self.older_result(parts.anchor, &rewritten.unwrap_or_else(|| distinct(rows())));
-        }
-        if let Some(container) = &container {
-            refill(self, container, rewritten.clone().unwrap_or_else(rows))?;
-            rewritten = rewritten.map(distinct);
-        }
-        if rewritten.is_none() && prepared.may_repeat() {
+        // A container of the script's own gets a row as often as it is found.
+        if prepared.may_repeat() && container.is_none() {
             groundings = groundings.distinct();
         }
+        let mut rewritten = None;
+        if link.is_a(QueryLink) {
+            let inner = if is_older { Inner::All } else { Inner::None };
+            let templates =
+                Vec::from_iter(parts.rewrites.iter().map(|rewrite| Template::new(rewrite, inner)));
+            let keeps_repeats = container.is_some();
+            rewritten = Some(self.rewrite_each(
+                &prepared.pattern,
+                &groundings,
+                &templates,
+                keeps_repeats,
+            )?);
+        }
+        if let (Some(rewritten), Purpose::Arithmetic) = (&rewritten, purpose) {
+            return Ok(rewritten.operands().into());
+        }
+        let results = || match &rewritten {
+            Some(rewritten) => rewritten.results.clone(),
+            None => groundings.iter().map(row_value).collect(),
+        };
+        if is_older {
+            return self.older_result(parts.anchor, &distinct(results()));
+        }
+        if let Some(container) = &container {
+            refill(self, container, results())?;
+            if let Some(rewritten) = &mut rewritten {
+                rewritten.results = distinct(std::mem::take(&mut rewritten.results));
+            }
+            if prepared.may_repeat() {
+                groundings = groundings.distinct();
+            }
+        }
         let answers = Answers::of(&query)?;
-        let rewritten =
-            rewritten.map(|results| Box::new(Rewritten { width: parts.rewrites.len(), results }));
-        let record = Record { pattern: prepared.pattern, groundings, rewritten };
+        let record = Record {
+            pattern: prepared.pattern,
+            groundings,
+            rewritten: rewritten.map(Box::new),
+            listed: Default::default(),
+        };
         let found = Answers::publish(&answers, record);
         Ok(container.unwrap_or(found).into())
     }
@@ -110,15 +147,23 @@ impl Context {
         groundings: &Groundings,
         templates: &[Template<'_>],
         keeps_repeats: bool,
-    ) -> Result<Vec<Value>> {
-        let (mut results, mut room) = (Vec::new(), 1 << 16);
+    ) -> Result<Rewritten> {
+        let mut results = Vec::new();
+        let mut terms = Vec::new();
+        let mut room = 1 << 16;
         for row in groundings.iter() {
             self.check_interrupt()?;
             let bindings = bindings(pattern, row);
             let rewrites = templates.iter().map(|template| template.run(self, &bindings));
             match rewrites.collect::<Result<SmallVec<[Value; 2]>>>() {
                 Err(Error::MissingValue { .. }) => {}
-                rewrites => results.push(row_value(&rewrites?)),
+                rewrites => {
+                    let result = row_value(&rewrites?);
+                    if is_term(&result) {
+                        terms.push(result.clone());
+                    }
+                    results.push(result);
+                }
             }
             if results.len() >= room {
                 if !keeps_repeats {
@@ -130,7 +175,10 @@ impl Context {
                 room = room.max(2 * results.len()).min(results.len() + REWRITES / 2);
             }
         }
-        Ok(if keeps_repeats { results } else { distinct(results) })
+        if !keeps_repeats {
+            results = distinct(results);
+        }
+        Ok(Rewritten { width: templates.len(), results, terms })
     }
 
     fn older_result(&mut self, anchor: Option<&Atom>, results: &[Value]) -> Result<Term> {

@@ -48,7 +48,7 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
     // A query's results are used up as a closed container is, but the query keeps them.
     let answers = source
         .downcast_ref::<crate::exec::rewrite::Answers>()
-        .map(|it| crate::Queue::holding(types::UnisetValue, it.items(), false));
+        .map(|answers| crate::Queue::holding(types::UnisetValue, answers.to_vec(), false));
     let source = answers.map_or(source, Value::from);
     Ok(Value::foreign(Flat {
         source,

@@ -2,6 +2,7 @@
 
 mod flat;
 mod formulas;
+mod groups;
 mod random;
 mod sorted;
 

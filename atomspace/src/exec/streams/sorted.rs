@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::groups::group;
 use super::{print_lines, print_sample};
 use crate::error::{Error, Result};
 use crate::exec::Context;
@@ -107,20 +108,6 @@ fn merge_sort(
     }
     merged.extend(earlier.chain(later));
     Ok(merged)
-}
-
-fn group(context: &mut Context, relation: &Atom, items: Vec<Value>) -> Result<Vec<Value>> {
-    let mut buckets: Vec<Vec<Value>> = Vec::new();
-    'items: for item in items {
-        for bucket in &mut buckets {
-            if context.relates(relation, [&item, &bucket[0]])? {
-                bucket.push(item);
-                continue 'items;
-            }
-        }
-        buckets.push(vec![item]);
-    }
-    Ok(buckets.into_iter().map(|bucket| Queue::uniset(bucket).into()).collect())
 }
 
 impl Relational {

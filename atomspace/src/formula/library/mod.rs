@@ -42,7 +42,7 @@ pub struct Sparse<'a> {
 }
 
 /// Queries against the rows of a dense matrix. A score is the dot product; that divided by the
-/// row's length, for a cosine; or minus the squared distance.
+/// row's length, for a cosine; or minus the distance. The last two hold at any magnitude.
 #[derive(Clone, Copy)]
 pub struct Scoring<'a> {
     /// The rows, one after another.

@@ -25,76 +25,98 @@ impl Default for Holders {
 }
 
 #[derive(Default)]
-pub(in crate::store) struct Hub(Vec<Bucket>);
+pub(in crate::store) struct Hub {
+    buckets: Vec<Bucket>,
+    /// Whether the counts of guests may be wrong.
+    is_uncertain: bool,
+}
 
 /// The holders of one type: those in `added`, less those in `removed`. Removal only takes a note,
-/// and the notes are settled in one pass when they pile up or someone reads.
+/// and the notes are settled in one pass when they pile up or someone reads all.
 struct Bucket {
     ty: Type,
+    /// Each id once, oldest first. The last is never among the removed.
     added: Vec<Id>,
-    removed: Vec<Id>,
+    removed: Option<Box<foldhash::HashSet<Id>>>,
+    /// How many belong to another frame than the atom that they hold.
+    guests: u32,
 }
 
 impl Bucket {
     fn len(&self) -> usize {
-        self.added.len() - self.removed.len()
+        self.added.len() - self.removed.as_ref().map_or(0, |removed| removed.len())
+    }
+
+    fn insert(&mut self, link: Id) {
+        // The slot of a removed link may have been reused.
+        if self.removed.as_mut().is_some_and(|removed| removed.remove(&link)) {
+            return;
+        }
+        if self.added.len() == self.added.capacity() {
+            self.added.reserve_exact(self.added.len() / 2 + 4);
+        }
+        self.added.push(link);
+    }
+
+    fn remove(&mut self, link: Id) {
+        if self.added.pop_if(|last| *last == link).is_none() {
+            self.removed.get_or_insert_default().insert(link);
+        }
+        if let Some(removed) = &mut self.removed {
+            while self.added.pop_if(|last| removed.remove(last)).is_some() {}
+        }
+        if 2 * self.len() < self.added.len() {
+            self.settle();
+        }
     }
 
     fn settle(&mut self) {
-        if self.removed.is_empty() {
-            return;
+        if let Some(removed) = self.removed.take().filter(|removed| !removed.is_empty()) {
+            self.added.retain(|link| !removed.contains(link));
+            self.added.shrink_to(2 * self.added.len());
         }
-        // A slot may have been reused, so the same id can be added and removed several times.
-        let mut owed = foldhash::HashMap::<Id, u32>::default();
-        for id in std::mem::take(&mut self.removed) {
-            *owed.entry(id).or_default() += 1;
-        }
-        self.added.retain(|id| match owed.get_mut(id) {
-            Some(times @ 1..) => {
-                *times -= 1;
-                false
-            }
-            _ => true,
-        });
-        self.added.shrink_to(2 * self.added.len());
+    }
+
+    fn newest_first(&self) -> impl Iterator<Item = Id> {
+        let is_removed =
+            |link: &Id| self.removed.as_ref().is_some_and(|removed| removed.contains(link));
+        self.added.iter().rev().copied().filter(move |link| !is_removed(link))
     }
 }
 
 impl Hub {
     fn bucket(&mut self, ty: Type) -> &mut Bucket {
-        let at = self.0.iter().position(|bucket| bucket.ty == ty).unwrap_or_else(|| {
-            self.0.reserve_exact(1);
-            self.0.push(Bucket { ty, added: Vec::new(), removed: Vec::new() });
-            self.0.len() - 1
+        let at = self.buckets.iter().position(|bucket| bucket.ty == ty).unwrap_or_else(|| {
+            self.buckets.reserve_exact(1);
+            self.buckets.push(Bucket { ty, added: Vec::new(), removed: None, guests: 0 });
+            self.buckets.len() - 1
         });
-        &mut self.0[at]
+        &mut self.buckets[at]
     }
 
-    fn insert(&mut self, link: Id) {
-        let added = &mut self.bucket(link.ty()).added;
-        if added.len() == added.capacity() {
-            added.reserve_exact(added.len() / 2 + 4);
-        }
-        added.push(link);
+    fn insert(&mut self, link: Id, is_guest: bool) {
+        let bucket = self.bucket(link.ty());
+        bucket.insert(link);
+        bucket.guests += u32::from(is_guest);
     }
 }
 
 impl Holders {
-    /// Adds a link that is not yet here.
+    /// Adds a link that is not yet here. `home` is the frame of the atom that it holds.
     #[inline]
-    pub fn insert(&mut self, link: Id) {
+    pub fn insert(&mut self, link: Id, home: Option<Id>) {
         match self {
             Self::Few([free @ None, _] | [_, free @ None]) => *free = Some(link),
             Self::Several(links) if !links.is_full() => links.push(link),
-            Self::Hub(hub) => hub.insert(link),
+            Self::Hub(hub) => hub.insert(link, link.home() != home),
             _ => {
-                self.grow();
-                self.insert(link);
+                self.grow(home);
+                self.insert(link, home);
             }
         }
     }
 
-    fn grow(&mut self) {
+    fn grow(&mut self, home: Option<Id>) {
         let pair;
         let links: &[Id] = match self {
             Self::Few([Some(first), Some(second)]) => {
@@ -108,14 +130,18 @@ impl Holders {
             Some(&capacity) => Self::Several(Thin::copy_with_room(links, capacity)),
             None => {
                 let mut hub = Hub::default();
-                links.iter().for_each(|&link| hub.insert(link));
+                for &link in links {
+                    // A link that is leaving has no home, and may be either. `own_count` allows for that.
+                    hub.is_uncertain |= link.home().is_none();
+                    hub.insert(link, link.home() != home);
+                }
                 Self::Hub(Box::new(hub))
             }
         };
     }
 
     /// Removes a link that is here, in constant amortised time.
-    pub fn remove(&mut self, link: Id, ty: Type) {
+    pub fn remove(&mut self, link: Id, ty: Type, is_guest: bool) {
         match self {
             Self::Few([first, second]) if *first == Some(link) => *first = second.take(),
             Self::Few([_, second]) => *second = None,
@@ -127,14 +153,8 @@ impl Holders {
             }
             Self::Hub(hub) => {
                 let bucket = hub.bucket(ty);
-                if bucket.added.last() == Some(&link) {
-                    bucket.added.pop();
-                } else {
-                    bucket.removed.push(link);
-                }
-                if bucket.removed.len() > bucket.len() {
-                    bucket.settle();
-                }
+                bucket.remove(link);
+                bucket.guests = bucket.guests.saturating_sub(is_guest.into());
             }
         }
         if self.count(None) == 0 {
@@ -154,10 +174,37 @@ impl Holders {
         match self {
             Self::Few(links) => links.iter().flatten().filter(wanted).count(),
             Self::Several(links) => links.iter().filter(wanted).count(),
-            Self::Hub(hub) => {
-                hub.0.iter().filter(|b| only.is_none_or(|ty| b.ty == ty)).map(Bucket::len).sum()
-            }
+            Self::Hub(hub) => hub
+                .buckets
+                .iter()
+                .filter(|b| only.is_none_or(|ty| b.ty == ty))
+                .map(Bucket::len)
+                .sum(),
         }
+    }
+
+    /// Like `count`, for the holders in `home`, the frame of the atom that they hold.
+    pub fn own_count(&mut self, only: Option<Type>, home: Id) -> usize {
+        if let Self::Hub(hub) = self
+            && !hub.is_uncertain
+        {
+            let buckets = hub.buckets.iter().filter(|bucket| only.is_none_or(|ty| bucket.ty == ty));
+            return buckets.map(|bucket| bucket.len() - bucket.guests as usize).sum();
+        }
+        let mut count = 0;
+        self.for_each(only, |link| count += usize::from(link.home() == Some(home)));
+        count
+    }
+
+    /// Visits at most `limit` holders of this type.
+    pub fn for_some(&mut self, ty: Type, limit: usize, visit: impl FnMut(Id)) {
+        if let Self::Hub(hub) = self
+            && let Some(bucket) =
+                hub.buckets.iter().find(|bucket| bucket.ty == ty && bucket.len() > limit)
+        {
+            return bucket.newest_first().take(limit).for_each(visit);
+        }
+        self.for_each(Some(ty), visit);
     }
 
     /// At most how many holders have this type. No holder's record is read.
@@ -173,7 +220,7 @@ impl Holders {
             Self::Few(links) => links.iter().flatten().copied().filter(wanted).for_each(visit),
             Self::Several(links) => links.iter().copied().filter(wanted).for_each(visit),
             Self::Hub(hub) => hub
-                .0
+                .buckets
                 .iter_mut()
                 .filter(|bucket| only.is_none_or(|ty| bucket.ty == ty))
                 .flat_map(|bucket| {

@@ -24,6 +24,7 @@ pub(super) use holders::Holders;
 use thin::Thin;
 
 use super::atom::{Atom, Extra};
+use super::patterns::Blanks;
 use super::sync::{AtomicU8, AtomicU16, AtomicU32, Mutex, RawMutex};
 use crate::error::Result;
 use crate::types::Type;
@@ -47,6 +48,8 @@ pub(super) enum Flag {
     Stale = 1 << 4,
     /// It cannot be extracted.
     Pinned = 1 << 5,
+    /// It holds a Sign, a Signature or a Choice, outside any scope.
+    Wildcard = 1 << 6,
 }
 
 /// All zeros is a valid free record.
@@ -102,11 +105,6 @@ impl Id {
     }
 
     #[inline]
-    pub(super) fn hash(self) -> u32 {
-        slots::record(self).hash.load(Relaxed)
-    }
-
-    #[inline]
     pub(super) fn home(self) -> Option<Self> {
         NonZeroU32::new(slots::record(self).home.load(Acquire)).map(Self)
     }
@@ -147,7 +145,7 @@ fn one_more(count: u32) -> u32 {
 pub(super) struct Handle(Id);
 
 impl Handle {
-    pub fn new(ty: Type, hash: u32, is_open: bool, content: Content<'_>) -> Result<Self> {
+    pub fn new(ty: Type, hash: u32, blanks: Blanks, content: Content<'_>) -> Result<Self> {
         let id = slots::take()?;
         let (shape, payload) = match content {
             Content::Members(members) if members.len() <= 2 => {
@@ -169,7 +167,9 @@ impl Handle {
         unsafe { record.payload.get().write(payload) };
         record.hash.store(hash, Relaxed);
         record.ty.store(ty.number(), Relaxed);
-        record.flags.store(shape | if is_open { Flag::Open as u8 } else { 0 }, Relaxed);
+        let open = if blanks.has_variable { Flag::Open as u8 } else { 0 };
+        let wildcard = if blanks.has_wildcard { Flag::Wildcard as u8 } else { 0 };
+        record.flags.store(shape | open | wildcard, Relaxed);
         record.count.store(1, Release);
         Ok(Self(id))
     }

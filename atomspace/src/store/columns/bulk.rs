@@ -1,17 +1,16 @@
 //! Copies the values of many atoms between their columns and one matrix, with no `Value` between.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
-pub(crate) use super::column::{RowSource, WIDEST_ROW};
-pub(crate) use super::journal::Watch;
+pub(crate) use super::column::WIDEST_ROW;
+pub(crate) use super::loan::RowSource;
 
 use super::cells::Cell;
 use super::column::{Column, Layout, span};
-use super::{SHARD_COUNT, SHARDS, Shard, shard_number};
-use crate::store::Atom;
+use super::loan::Loan;
+use super::{Released, SHARD_COUNT, SHARDS, Shard, shard_number};
 use crate::store::arena::{Flag, prefetch};
+use crate::store::{Atom, Id};
 use crate::value::Value;
 
 /// The rows that one core reads at a time, and the fewest that are written on all cores.
@@ -111,7 +110,7 @@ fn read_share<T: Stored>(
             if column.layout == T::layout(width) {
                 return Some(&T::numbers(column)[span(cell.row, width)]);
             }
-            let (all, _) = column.source.as_ref()?.on_host().filter(|it| it.1 == width)?;
+            let (all, _) = column.loan.as_ref()?.source.on_host().filter(|it| it.1 == width)?;
             Some(&T::of(all)?[span(column.lent[cell.row as usize], width)])
         };
         let rows: Vec<Option<&[T]>> = positions[number].iter().map(row_of).collect();
@@ -125,6 +124,11 @@ fn read_share<T: Stored>(
     }
     others.sort_unstable();
     others
+}
+
+/// Whether an atom has a value under `key`. The value is not read.
+pub(crate) fn is_owner(atom: &Atom, key: &Atom) -> bool {
+    super::shard(atom.id()).find(atom.id(), key).is_some()
 }
 
 /// The atoms, in all spaces, that have a value under `key`.
@@ -150,20 +154,29 @@ pub(crate) fn write<T: Stored>(atoms: &[Atom], key: &Atom, width: usize, matrix:
             None => numbers.extend_from_slice(new),
         }
     };
-    write_with(atoms, key, T::layout(width), make_room, put, None)
+    write_with(atoms, key, T::layout(width), make_room, put).count
 }
 
-/// Like [`write`], but the numbers stay in `source`. The watch starts where the write ends.
-pub(crate) fn lend(
-    atoms: &[Atom],
-    key: &Atom,
-    source: &Arc<dyn RowSource>,
-    watch: Option<&Watch>,
-) -> usize {
-    let layout = Layout::Lent(Arc::as_ptr(source).cast::<()>().addr());
+/// Rows that were lent to atoms.
+pub(crate) struct Lending {
+    loan: std::sync::Arc<Loan>,
+    height: usize,
+    pub written: usize,
+}
+
+impl Lending {
+    /// Whether every row is still some atom's value.
+    pub fn is_whole(&self) -> bool {
+        self.loan.rows_in_use() == self.height
+    }
+}
+
+/// Like [`write`], but the numbers stay in `source`.
+pub(crate) fn lend(atoms: &[Atom], key: &Atom, source: Box<dyn RowSource>) -> Lending {
+    let loan = Loan::new(source, key, atoms.len());
     let make_room = |column: &mut Column, rows| {
         column.lent.reserve(rows);
-        column.source = Some(source.clone());
+        column.loan = Some(loan.clone());
     };
     let put = |column: &mut Column, row: u32, position: u32, _: Option<u32>| match column
         .lent
@@ -172,7 +185,16 @@ pub(crate) fn lend(
         Some(old) => *old = position,
         None => column.lent.push(position),
     };
-    write_with(atoms, key, layout, make_room, put, watch)
+    let Written { count, new_rows } = write_with(atoms, key, loan.layout(), make_room, put);
+    drop(loan.release(atoms.len() - new_rows));
+    Lending { loan, height: atoms.len(), written: count }
+}
+
+#[derive(Default)]
+struct Written {
+    count: usize,
+    /// How many rows the columns of the layout gained.
+    new_rows: usize,
 }
 
 /// `put` writes the matrix's row at a position to a column's row, which may be the one after its last.
@@ -182,8 +204,7 @@ fn write_with(
     layout: Layout,
     make_room: impl Fn(&mut Column, usize) + Sync,
     put: impl Fn(&mut Column, u32, u32, Option<u32>) + Sync,
-    watch: Option<&Watch>,
-) -> usize {
+) -> Written {
     let write_shard = |(number, positions): (usize, &Vec<u32>)| {
         let own = || positions.iter().map(|&position| &atoms[position as usize]);
         // As in `shard_to_write`, the flag is set before staleness is read.
@@ -194,19 +215,12 @@ fn write_with(
         let (column, key_hash) = (shard.columns.open(key, layout), key.content_hash());
         let fewest_new = positions.len().saturating_sub(shard.columns[column].owners.len());
         make_room(&mut shard.columns[column], fewest_new);
+        if let Some(frame) = own().find_map(Atom::home) {
+            shard.expect_sets(frame, key_hash, positions.len() - fewest_new);
+        }
+        let rows_before = shard.columns[column].owners.len();
         for (at, atom) in own().enumerate().filter(|(_, atom)| !atom.is_stale()) {
-            let row = match shard.find(atom.id(), key) {
-                Some(cell) if cell.column == column => cell.row,
-                other => {
-                    released.extend(other.map(|cell| shard.remove(atom.id(), cell)));
-                    let row = shard.columns[column].owners.len() as u32;
-                    shard.columns[column].owners.push(atom.id());
-                    shard.cells.insert(atom.id(), Cell { key_hash, column, row });
-                    shard.journals.note_owner(key_hash, atom.id());
-                    row
-                }
-            };
-            shard.journals.note(key_hash, atom.id());
+            let row = shard.claim_row(atom.id(), key, column, &mut released);
             places.push((row, positions[at]));
         }
         // The column is written from start to end, so only the reading jumps about.
@@ -214,15 +228,56 @@ fn write_with(
         for (at, &(row, position)) in places.iter().enumerate() {
             put(&mut shard.columns[column], row, position, places.get(at + 1).map(|next| next.1));
         }
-        let unused = shard.columns.close_if_empty(column);
-        watch.inspect(|watch| watch.begin_in(shard));
+        let written = Written {
+            count: places.len(),
+            new_rows: shard.columns[column].owners.len() - rows_before,
+        };
+        released
+            .push(Released { column: shard.columns.close_if_empty(column), ..Released::default() });
         drop(guard);
-        drop((released, unused));
-        places.len()
+        // An older matrix is recalled only when this one has replaced all that it will.
+        let recalls: Vec<_> = released.into_iter().filter_map(|released| released.recall).collect();
+        (written, recalls)
     };
     let positions = by_shard(atoms);
-    match atoms.len() < SHARE {
-        true => positions.iter().enumerate().map(write_shard).sum(),
-        false => positions.par_iter().enumerate().map(write_shard).sum(),
+    let shards: Vec<_> = if atoms.len() < SHARE {
+        positions.iter().enumerate().map(write_shard).collect()
+    } else {
+        positions.par_iter().enumerate().map(write_shard).collect()
+    };
+    let mut total = Written::default();
+    for (written, _) in &shards {
+        total.count += written.count;
+        total.new_rows += written.new_rows;
+    }
+    total
+}
+
+impl Shard {
+    /// The row of `column` that the atom's new value goes to, which may be the one after its last.
+    #[inline]
+    fn claim_row(
+        &mut self,
+        atom: Id,
+        key: &Atom,
+        column: u32,
+        released: &mut Vec<Released>,
+    ) -> u32 {
+        let earlier = self.find(atom, key);
+        if let Some(cell) = earlier.filter(|cell| cell.column == column) {
+            self.note_set(atom, cell);
+            return cell.row;
+        }
+        let was_logged = earlier.map(|cell| self.columns[cell.column].is_logged(cell.row));
+        released.extend(earlier.map(|cell| self.remove(atom, cell)));
+        let owners = &mut self.columns[column].owners;
+        let cell = Cell { key_hash: key.content_hash(), column, row: owners.len() as u32 };
+        owners.push(atom);
+        self.cells.insert(atom, cell);
+        match was_logged {
+            Some(was_logged) => self.note_move(atom, cell, was_logged),
+            None => self.note_gain(atom, cell),
+        }
+        cell.row
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::HashTable;
 
+use super::loan::Loan;
 use crate::hash::widen;
 use crate::store::{Atom, Id};
 use crate::value::Value;
@@ -12,14 +13,20 @@ use crate::value::Value;
 /// A longer vector stays boxed, so that reading it shares it instead of copying it.
 pub(crate) const WIDEST_ROW: usize = 4096;
 
-/// A matrix outside the store, whose rows are atoms' values.
-pub(crate) trait RowSource: Send + Sync {
-    /// The value of one row. It is made under a lock, so it must not fetch anything yet.
-    fn row(self: Arc<Self>, row: u32) -> Value;
+/// What a cell holds.
+pub(super) enum Stored {
+    Value(Value),
+    Lent(Arc<Loan>, u32),
+}
 
-    /// All numbers and the width of a row, if they can be read at once.
-    fn on_host(&self) -> Option<(&Value, usize)> {
-        None
+impl Stored {
+    /// Must be called under no lock.
+    #[inline]
+    pub fn into_value(self) -> Value {
+        match self {
+            Self::Value(value) => value,
+            Self::Lent(loan, row) => loan.read(row),
+        }
     }
 }
 
@@ -28,7 +35,7 @@ pub(crate) enum Layout {
     Float(usize),
     Float32(usize),
     Boxed,
-    /// Rows of the [`RowSource`] at this address.
+    /// Rows of the [`Loan`] at this address.
     Lent(usize),
 }
 
@@ -52,7 +59,9 @@ pub(crate) struct Column {
     pub(super) floats32: Vec<f32>,
     boxed: Vec<Value>,
     pub(super) lent: Vec<u32>,
-    pub(super) source: Option<Arc<dyn RowSource>>,
+    pub(super) loan: Option<Arc<Loan>>,
+    /// Whether each row is in a tail of the change log. Rows past its end are not.
+    logged: Vec<bool>,
 }
 
 pub(super) fn span(row: u32, width: usize) -> Range<usize> {
@@ -70,15 +79,29 @@ fn swap_remove_row<T: Copy>(numbers: &mut Vec<T>, row: u32, width: usize) {
 
 impl Column {
     #[inline]
-    pub fn read(&self, row: u32) -> Value {
-        match self.layout {
+    pub(super) fn read(&self, row: u32) -> Stored {
+        Stored::Value(match self.layout {
             Layout::Float(width) => Value::Float(self.floats[span(row, width)].into()),
             Layout::Float32(width) => Value::Float32(self.floats32[span(row, width)].into()),
             Layout::Boxed => self.boxed[row as usize].clone(),
             Layout::Lent(_) => {
-                self.source.clone().expect("lent rows have a source").row(self.lent[row as usize])
+                let loan = self.loan.clone().expect("lent rows have a loan");
+                return Stored::Lent(loan, self.lent[row as usize]);
             }
+        })
+    }
+
+    #[inline]
+    pub fn is_logged(&self, row: u32) -> bool {
+        self.logged.get(row as usize) == Some(&true)
+    }
+
+    #[inline]
+    pub fn set_logged(&mut self, row: u32, is_logged: bool) {
+        if self.logged.len() <= row as usize {
+            self.logged.resize(self.owners.capacity(), false);
         }
+        self.logged[row as usize] = is_logged;
     }
 
     /// The doubles of a row that is not boxed.
@@ -138,6 +161,11 @@ impl Column {
             Layout::Lent(_) => swap_remove_row(&mut self.lent, row, 1),
             Layout::Boxed => removed = Some(self.boxed.swap_remove(row as usize)),
         }
+        if !self.logged.is_empty() {
+            let last = self.owners.len() as u32 - 1;
+            self.set_logged(row, self.is_logged(last));
+            self.set_logged(last, false);
+        }
         swap_remove_row(&mut self.owners, row, 1);
         (removed, self.owners.get(row as usize).copied())
     }
@@ -175,30 +203,30 @@ impl Columns {
             self.slots.push(None);
             self.slots.len() as u32 - 1
         });
-        let (owners, floats, floats32, boxed, lent, source) = Default::default();
         self.slots[number as usize] = Some(Column {
             key: key.clone(),
             layout,
-            owners,
-            floats,
-            floats32,
-            boxed,
-            lent,
-            source,
+            owners: Vec::new(),
+            floats: Vec::new(),
+            floats32: Vec::new(),
+            boxed: Vec::new(),
+            lent: Vec::new(),
+            loan: None,
+            logged: Vec::new(),
         });
         self.by_key.insert_unique(widen(key_hash), (key_hash, number), |&(hash, _)| widen(hash));
         number
     }
 
-    /// Returns the key of the column, if that had no rows left.
-    pub fn close_if_empty(&mut self, number: u32) -> Option<Atom> {
+    /// Returns the column, if it had no rows left.
+    pub fn close_if_empty(&mut self, number: u32) -> Option<Box<Column>> {
         let column = self.slots[number as usize].take_if(|column| column.owners.is_empty())?;
         let hash = widen(column.key.content_hash());
         if let Ok(entry) = self.by_key.find_entry(hash, |entry| entry.1 == number) {
             entry.remove();
         }
         self.vacant.push(number);
-        Some(column.key)
+        Some(Box::new(column))
     }
 }
 

@@ -7,11 +7,18 @@
 pub(crate) mod bulk;
 mod cells;
 mod column;
-mod journal;
+mod loan;
+mod tails;
+
+use hashbrown::HashTable;
+use smallvec::SmallVec;
+
+pub(super) use self::tails::{AllShards, SealedValues, Watched};
 
 use self::cells::{Cell, Cells};
-use self::column::{Columns, Layout};
-use self::journal::Journals;
+use self::column::{Column, Columns, Layout, Stored};
+use self::loan::Recall;
+use self::tails::{Tail, frame_of};
 use super::arena::Flag;
 use super::sync::{Mutex, MutexGuard};
 use super::{Atom, Id};
@@ -29,14 +36,14 @@ static SHARDS: [Padded; SHARD_COUNT] = [const {
     Padded(Mutex::new(Shard {
         cells: Cells::new(),
         columns: Columns::new(),
-        journals: Journals::new(),
+        tails: HashTable::new(),
     }))
 }; _];
 
 struct Shard {
     cells: Cells,
     columns: Columns,
-    journals: Journals,
+    tails: HashTable<Tail>,
 }
 
 /// What a change let go of. Dropping it may free a space, and so take a shard's lock: it must
@@ -45,7 +52,8 @@ struct Shard {
 #[expect(dead_code, reason = "the fields exist to be dropped late")]
 pub(super) struct Released {
     value: Option<Value>,
-    key: Option<Atom>,
+    column: Option<Box<Column>>,
+    recall: Option<Recall>,
 }
 
 #[inline]
@@ -70,8 +78,25 @@ fn shard_to_write(atom: &Atom) -> Result<MutexGuard<'static, Shard>> {
 
 #[inline]
 pub(super) fn get(atom: &Atom, key: &Atom) -> Option<Value> {
-    let shard = shard(atom.id());
-    shard.find(atom.id(), key).map(|cell| shard.columns[cell.column].read(cell.row))
+    let stored = shard(atom.id()).read(atom.id(), key)?;
+    Some(stored.into_value())
+}
+
+/// Like `shard_to_write`, for a change that reads the value under `key`, which is then not lent.
+#[inline]
+fn shard_to_update(atom: &Atom, key: &Atom) -> Result<(MutexGuard<'static, Shard>, Option<Cell>)> {
+    loop {
+        let shard = shard_to_write(atom)?;
+        let cell = shard.find(atom.id(), key);
+        let lent = cell.filter(|cell| shard.columns[cell.column].loan.is_some());
+        let Some(Stored::Lent(loan, row)) =
+            lent.map(|cell| shard.columns[cell.column].read(cell.row))
+        else {
+            return Ok((shard, cell));
+        };
+        drop(shard);
+        loan.take_back(std::slice::from_ref(atom), &[row])?;
+    }
 }
 
 /// What `look` makes of a short FloatValue, read in place.
@@ -90,10 +115,23 @@ pub(super) fn peek<T>(
 pub(super) fn get_shared(atom: &Atom, key: &Atom) -> Option<Value> {
     let mut shard = shard(atom.id());
     let cell = shard.find(atom.id(), key)?;
-    let column = &shard.columns[cell.column];
-    let is_on_device = column.source.as_ref().is_some_and(|source| source.on_host().is_none());
-    let (value, is_boxed) = (column.read(cell.row), column.layout == Layout::Boxed || is_on_device);
-    let released = (!is_boxed).then(|| shard.set_as(atom.id(), key, &value, Layout::Boxed));
+    let is_boxed = shard.columns[cell.column].layout == Layout::Boxed;
+    let value = match shard.columns[cell.column].read(cell.row) {
+        Stored::Value(value) => value,
+        lent => {
+            drop(shard);
+            return Some(lent.into_value());
+        }
+    };
+    // The value stays the same, so the change log need not hear of it.
+    let released = (!is_boxed).then(|| {
+        let was_logged = shard.columns[cell.column].is_logged(cell.row);
+        let (released, moved) = shard.move_cell(atom.id(), cell, key, &value, Layout::Boxed);
+        if was_logged {
+            shard.columns[moved.column].set_logged(moved.row, true);
+        }
+        released
+    });
     drop(shard);
     drop(released);
     Some(value)
@@ -106,8 +144,8 @@ pub(super) fn set_if(
     value: &Value,
     is_expected: impl FnOnce(Option<&Value>) -> bool,
 ) -> Result<bool> {
-    let mut shard = shard_to_write(atom)?;
-    let present = shard.find(atom.id(), key).map(|cell| shard.columns[cell.column].read(cell.row));
+    let (mut shard, cell) = shard_to_update(atom, key)?;
+    let present = cell.map(|cell| shard.columns[cell.column].read(cell.row).into_value());
     let released = is_expected(present.as_ref()).then(|| shard.set(atom.id(), key, value));
     drop(shard);
     Ok(released.is_some())
@@ -115,11 +153,20 @@ pub(super) fn set_if(
 
 pub(super) fn entries(atom: &Atom) -> Vec<(Atom, Value)> {
     let shard = shard(atom.id());
-    let entry = |cell: Cell| {
-        let column = &shard.columns[cell.column];
-        (column.key.clone(), column.read(cell.row))
-    };
-    shard.cells.of(atom.id()).map(entry).collect()
+    let stored = shard.entries(atom.id());
+    drop(shard);
+    stored.into_iter().map(|(key, stored)| (key, stored.into_value())).collect()
+}
+
+/// Tells the change log of the values that an atom was given before it entered its frame.
+pub(super) fn note_arrival(atom: &Atom) {
+    let mut shard = shard(atom.id());
+    if !shard.tails.is_empty() {
+        let cells: Vec<Cell> = shard.cells.of(atom.id()).collect();
+        for cell in cells {
+            shard.note_gain(atom.id(), cell);
+        }
+    }
 }
 
 pub(super) fn set(atom: &Atom, key: &Atom, value: Value) -> Result<Released> {
@@ -128,14 +175,22 @@ pub(super) fn set(atom: &Atom, key: &Atom, value: Value) -> Result<Released> {
 
 pub(super) fn remove(atom: &Atom, key: &Atom) -> Option<Released> {
     let mut shard = shard(atom.id());
-    shard.find(atom.id(), key).map(|cell| shard.remove(atom.id(), cell))
+    let cell = shard.find(atom.id(), key)?;
+    if let Some(frame) = frame_of(atom.id()) {
+        shard.note_loss(atom.id(), cell, frame);
+    }
+    Some(shard.remove(atom.id(), cell))
 }
 
-pub(super) fn remove_all(atom: Id) {
+/// `frame` is the one whose change log has the atom's values.
+pub(super) fn remove_all(atom: Id, frame: Id) {
     let mut released = Vec::new();
     let mut shard = shard(atom);
     let cells: Vec<Cell> = shard.cells.of(atom).collect();
-    released.extend(cells.into_iter().map(|cell| shard.remove(atom, cell)));
+    for cell in cells {
+        shard.note_loss(atom, cell, frame);
+        released.push(shard.remove(atom, cell));
+    }
     drop(shard);
 }
 
@@ -152,15 +207,15 @@ pub(super) fn increment<T>(
         totals[start..end].iter_mut().zip(amounts).for_each(|(total, amount)| *total += amount);
         read(totals)
     };
-    let mut shard = shard_to_write(atom)?;
-    let mut totals = smallvec::SmallVec::<[f64; 4]>::new();
-    if let Some(cell) = shard.find(atom.id(), key) {
-        shard.journals.note(cell.key_hash, atom.id());
+    let (mut shard, cell) = shard_to_update(atom, key)?;
+    let mut totals = SmallVec::<[f64; 4]>::new();
+    if let Some(cell) = cell {
+        shard.note_set(atom.id(), cell);
         let column = &mut shard.columns[cell.column];
         if let Some(totals) = column.floats_mut(cell.row).filter(|totals| totals.len() >= end) {
             return Ok(add(totals));
         }
-        match column.read(cell.row) {
+        match column.read(cell.row).into_value() {
             Value::Float(shorter) => totals.extend_from_slice(&shorter),
             other => {
                 drop(shard);
@@ -183,34 +238,76 @@ impl Shard {
             .find(atom, key.content_hash(), |cell| self.columns[cell.column].key.same_content(key))
     }
 
-    fn set(&mut self, atom: Id, key: &Atom, value: &Value) -> Released {
-        self.set_as(atom, key, value, Layout::of(value))
+    #[inline]
+    fn read(&self, atom: Id, key: &Atom) -> Option<Stored> {
+        self.find(atom, key).map(|cell| self.columns[cell.column].read(cell.row))
     }
 
-    fn set_as(&mut self, atom: Id, key: &Atom, value: &Value, layout: Layout) -> Released {
-        let mut released = Released::default();
-        if let Some(cell) = self.find(atom, key) {
-            let column = &mut self.columns[cell.column];
-            if column.layout == layout {
-                self.journals.note(cell.key_hash, atom);
-                return Released { value: column.write(cell.row, value), key: None };
-            }
-            released = self.remove(atom, cell);
+    fn entries(&self, atom: Id) -> SmallVec<[(Atom, Stored); 2]> {
+        let entry = |cell: Cell| {
+            let column = &self.columns[cell.column];
+            (column.key.clone(), column.read(cell.row))
+        };
+        self.cells.of(atom).map(entry).collect()
+    }
+
+    fn set(&mut self, atom: Id, key: &Atom, value: &Value) -> Released {
+        let layout = Layout::of(value);
+        let Some(cell) = self.find(atom, key) else {
+            let cell = self.insert(atom, key, value, layout);
+            self.note_gain(atom, cell);
+            return Released::default();
+        };
+        if self.columns[cell.column].layout == layout {
+            self.note_set(atom, cell);
+            return Released {
+                value: self.columns[cell.column].write(cell.row, value),
+                ..Released::default()
+            };
         }
-        self.journals.note_owner(key.content_hash(), atom);
-        let column = self.columns.open(key, layout);
-        let row = self.columns[column].push(atom, value);
-        self.cells.insert(atom, Cell { key_hash: key.content_hash(), column, row });
+        let was_logged = self.columns[cell.column].is_logged(cell.row);
+        let (released, moved) = self.move_cell(atom, cell, key, value, layout);
+        self.note_move(atom, moved, was_logged);
         released
     }
 
+    /// Notes that a value was replaced by one in another column.
+    fn note_move(&mut self, atom: Id, cell: Cell, was_logged: bool) {
+        if was_logged {
+            self.columns[cell.column].set_logged(cell.row, true);
+        } else {
+            self.note_set(atom, cell);
+        }
+    }
+
+    fn insert(&mut self, atom: Id, key: &Atom, value: &Value, layout: Layout) -> Cell {
+        let column = self.columns.open(key, layout);
+        let row = self.columns[column].push(atom, value);
+        let cell = Cell { key_hash: key.content_hash(), column, row };
+        self.cells.insert(atom, cell);
+        cell
+    }
+
+    fn move_cell(
+        &mut self,
+        atom: Id,
+        cell: Cell,
+        key: &Atom,
+        value: &Value,
+        layout: Layout,
+    ) -> (Released, Cell) {
+        let released = self.remove(atom, cell);
+        (released, self.insert(atom, key, value, layout))
+    }
+
     fn remove(&mut self, atom: Id, cell: Cell) -> Released {
-        self.journals.note_owner(cell.key_hash, atom);
         self.cells.remove(atom, cell);
-        let (value, moved) = self.columns[cell.column].swap_remove(cell.row);
+        let column = &mut self.columns[cell.column];
+        let recall = column.loan.as_ref().and_then(|loan| loan.release(1));
+        let (value, moved) = column.swap_remove(cell.row);
         if let Some(moved) = moved {
             self.cells.move_row(moved, cell);
         }
-        Released { value, key: self.columns.close_if_empty(cell.column) }
+        Released { value, column: self.columns.close_if_empty(cell.column), recall }
     }
 }

@@ -202,6 +202,31 @@ impl Restriction {
         }
     }
 
+    /// Whether it asks by name for something that only patterns and declarations have.
+    pub fn names_pattern_parts(&self) -> bool {
+        const PARTS: &[Type] = &[
+            VariableNode,
+            TypedVariableLink,
+            VariableList,
+            VariableSet,
+            PresentLink,
+            SignNode,
+            SignatureLink,
+            ChoiceLink,
+            QuoteLink,
+            UnquoteLink,
+        ];
+        let any = |parts: &[Self]| deep(|| parts.iter().any(Self::names_pattern_parts));
+        match self {
+            Self::Any | Self::Recursion(_) => false,
+            Self::Exactly(ty) | Self::Under(ty) | Self::Over(ty) => ty.is_any(PARTS),
+            Self::Constant(atom) => atom.may_be_pattern(),
+            Self::OneOf(parts) | Self::AllOf(parts) => any(parts),
+            Self::Shape(ty, parts) => ty.is_any(PARTS) || any(parts),
+            Self::Runs(runs) => deep(|| runs.iter().any(|(part, _)| part.names_pattern_parts())),
+        }
+    }
+
     /// A value that stands in for an atom is judged by its own type.
     #[inline]
     pub fn admits(&self, atom: &Atom) -> bool {

@@ -63,6 +63,73 @@ impl<T: Packed> Best<T> {
     }
 }
 
+/// Whether a sum of squares has neither overflowed nor lost digits to underflow.
+#[inline(always)]
+fn is_safe<T: Packed>(square: T) -> bool {
+    square >= T::min_positive_value() / T::epsilon() && square <= T::max_value()
+}
+
+/// The greatest size among some numbers, or 1 if all are 0.
+fn unit_of<T: Packed>(numbers: impl Iterator<Item = T>) -> T {
+    let largest = numbers.fold(T::zero(), |largest, number| largest.max(number.abs()));
+    if largest == T::zero() { T::one() } else { largest }
+}
+
+/// A cosine or a distance whose squares are not safe, measured in units of its greatest term.
+#[cold]
+fn rescaled_score<T: Packed>(row: &[T], query: &[T], metric: Metric) -> T {
+    let is_distance = metric == Metric::Euclidean;
+    let terms = || row.iter().zip(query).map(|(&a, &b)| if is_distance { a - b } else { a });
+    let unit = unit_of(terms());
+    let mut square = T::zero();
+    let mut product = T::zero();
+    for (term, &wanted) in terms().zip(query) {
+        let scaled = if term.is_infinite() && is_distance { term } else { term / unit };
+        square = square + scaled * scaled;
+        product = product + scaled * wanted;
+    }
+    match is_distance {
+        true => -square.sqrt() * unit,
+        false if square == T::zero() => product,
+        false => product / square.sqrt(),
+    }
+}
+
+/// Turns the sums of one row into scores.
+struct RowScorer<'a, T> {
+    row: &'a [T],
+    metric: Metric,
+    /// What a dot product is multiplied by, unless the row's squares are not safe.
+    scale: Option<T>,
+}
+
+impl<'a, T: Packed> RowScorer<'a, T> {
+    #[inline(always)]
+    fn new(arch: Arch, row: &'a [T], metric: Metric) -> Self {
+        let scale = match metric {
+            Metric::Dot => Some(T::one()),
+            Metric::Euclidean => None,
+            Metric::Cosine => match sum_of_terms::<T, false>(arch, row, row) {
+                square if is_safe(square) => Some(square.sqrt().recip()),
+                _ => row.iter().all(T::is_zero).then(T::zero),
+            },
+        };
+        Self { row, metric, scale }
+    }
+
+    #[inline(always)]
+    fn offer(&self, best: &mut Best<T>, place: usize, sum: T, query: &[T]) {
+        if let Some(scale) = self.scale {
+            best.offer(place, sum * scale);
+        } else if self.metric != Metric::Euclidean || !is_safe(sum) {
+            best.offer(place, rescaled_score(self.row, query, self.metric));
+        } else if sum <= best.bar * best.bar * (T::one() + T::epsilon().sqrt()) {
+            // Most rows are too far to need a root.
+            best.offer(place, -sum.sqrt());
+        }
+    }
+}
+
 impl Cpu<'_> {
     /// The rankings of so many `lists`, whose scores `offer` gives for a `share` of places at a time.
     fn rank<T: Packed>(
@@ -104,14 +171,6 @@ impl Cpu<'_> {
         let row = |place: usize| {
             &matrix[listed.map_or(place, |it| it[place] as usize) * width..][..width]
         };
-        let scale = |row: &[T]| match metric {
-            Metric::Dot => T::one(),
-            Metric::Euclidean => -T::one(),
-            Metric::Cosine => match sum_of_terms::<T, false>(arch, row, row) {
-                square if square == T::zero() => square,
-                square => square.sqrt().recip(),
-            },
-        };
         if lists < FEWEST_TILED {
             let terms =
                 if is_distance { sum_of_terms::<T, true> } else { sum_of_terms::<T, false> };
@@ -120,9 +179,9 @@ impl Cpu<'_> {
                 k,
                 |places, bests| {
                     for (place, row) in places.clone().zip(places.map(row)) {
-                        let scale = scale(row);
+                        let scorer = RowScorer::new(arch, row, metric);
                         for (best, query) in bests.iter_mut().zip(queries.chunks(width)) {
-                            best.offer(place, terms(arch, row, query) * scale);
+                            scorer.offer(best, place, terms(arch, row, query), query);
                         }
                     }
                 },
@@ -136,8 +195,12 @@ impl Cpu<'_> {
             let mut sums = vec![T::zero(); rows.len() * lists];
             add_terms(&panels, arch, &rows, &mut sums);
             for ((place, row), sums) in places.zip(rows).zip(sums.chunks(lists)) {
-                let scale = scale(row);
-                bests.iter_mut().zip(sums).for_each(|(best, &sum)| best.offer(place, sum * scale));
+                let scorer = RowScorer::new(arch, row, metric);
+                for ((best, &sum), query) in
+                    bests.iter_mut().zip(sums).zip(queries.chunks_exact(width))
+                {
+                    scorer.offer(best, place, sum, query);
+                }
             }
         })
     }
