@@ -14,7 +14,7 @@ plot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fixed"})
 figure, axes = plot.subplots(figsize=(8, 4.6), layout="constrained")
 for suite, place in SUITES.items():
     table = manual.split(f"<!-- {suite} -->")[1].split("<!-- end -->")[0]
-    rows = re.findall(r"^\| (.*?) \|.*(PyTorch|SciPy|faiss) [^(]*\(([\d.]+) ×\)", table, re.M)
+    rows = re.findall(r"^\| (.*?) \|.*?(PyTorch|SciPy|NumPy|faiss) [^(]*\(([\d.]+) ×\)", table, re.M)
     bars = axes.barh([f"{work} ({peer})" for work, peer, _ in rows], [float(it[2]) for it in rows], label=place)
     axes.bar_label(bars, [f"{it[2]} ×" for it in rows], padding=3)
 axes.axvline(1, color="black", linewidth=0.8)

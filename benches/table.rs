@@ -59,9 +59,12 @@ impl Table {
     }
 
     /// A time beside these, and beside those that the peers have printed for the same work.
+    /// The fastest comes first.
     pub fn time(&mut self, work: &str, ours: f64, beside: &[(&str, f64)]) {
-        let peers = beside.iter().copied().chain(self.peers_of(work));
+        let mut peers = Vec::from_iter(beside.iter().copied().chain(self.peers_of(work)));
+        peers.sort_by(|(_, a), (_, b)| a.total_cmp(b));
         let peers = peers
+            .into_iter()
             .map(|(peer, time)| format!("{peer} {} ({} ×)", duration(time), number(time / ours)));
         self.row(work, &duration(ours), &Vec::from_iter(peers).join(", "));
     }

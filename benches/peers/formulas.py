@@ -27,6 +27,16 @@ def on_cpu() -> None:
     report("The formula, 4M elements", "numexpr", [lambda: numexpr.evaluate(f"sum({terms})", inputs)], 3)
     # Its own sum runs on one core.
     report("The formula, 4M elements", "numexpr with NumPy's sum", [lambda: numexpr.evaluate(terms, inputs).sum()], 3)
+    numba = library("numba", "Numba")
+
+    @numba.njit(parallel=True, fastmath=True, error_model="numpy")
+    def fused(a: Any, b: Any, c: Any) -> float:
+        total = 0.0
+        for at in numba.prange(len(a)):
+            total += (a[at] * b[at] + c[at]) * (a[at] - c[at]) / (b[at] + 1)
+        return total
+
+    report("The formula, 4M elements", "Numba", [partial(fused, a, b, c)], 3)
 
 
 def on_gpu_with(peer: str, arrays: Any, random: Callable[[int, str], Any], wait: Action) -> None:

@@ -1,6 +1,6 @@
-"""The peers of the import benchmark. Needs `pip install ladybug numpy`.
+"""The peers of the import benchmark. Needs `pip install duckdb ladybug numpy`.
 
-`copy TRIPLES DATABASE SCRATCH` and `load ARRAY` print the seconds of their work alone, without the start
+`copy TRIPLES DATABASE SCRATCH`, `table TRIPLES DATABASE` and `load ARRAY` print the seconds of their work alone, without the start
 of Python or the opening of the database. `make ARRAY ROWS` writes an array and its names.
 """
 
@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import duckdb
 import ladybug
 import numpy
 
@@ -30,6 +31,14 @@ def copy(triples: str, place: str, folder: Path) -> float:
     return seconds
 
 
+def table(triples: str, place: str) -> float:
+    database = duckdb.connect(place)
+    start = time.perf_counter()
+    database.execute("CREATE TABLE triples AS FROM read_csv(?, delim='\t', quote='', header=false)", [triples])
+    database.execute("CHECKPOINT")
+    return time.perf_counter() - start
+
+
 def load(path: str) -> float:
     start = time.perf_counter()
     array = numpy.load(path)
@@ -48,6 +57,8 @@ if __name__ == "__main__":
     match sys.argv[1:]:
         case ["copy", triples, place, folder]:
             print(copy(triples, place, Path(folder)))
+        case ["table", triples, place]:
+            print(table(triples, place))
         case ["load", path]:
             print(load(path))
         case ["make", path, rows]:

@@ -3,7 +3,6 @@
 import sys
 import warnings
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from timing import Action, library, report
@@ -12,7 +11,7 @@ MILLION = 1_000_000
 
 
 def on_cpu() -> None:
-    np, sparse, faiss = import_module("numpy"), library("scipy", "SciPy").sparse, library("faiss", "faiss")
+    np, sparse, faiss = library("numpy", "NumPy"), library("scipy", "SciPy").sparse, library("faiss", "faiss")
     random = np.random.default_rng(1)
 
     def graph(extent: int, count: int, skews: list[int]) -> Any:
@@ -45,10 +44,17 @@ def on_cpu() -> None:
     for work, count in [("similar to 1 row", 1), ("similar to 1000 rows", 1000)]:
         report(work, "SciPy", [partial(similar, 25 + 50 * np.arange(count))], samples=3)
 
+    rows = random.random((MILLION, 384), np.float32) - 0.5
     index = faiss.IndexFlatIP(384)
-    index.add(random.random((MILLION, 384), np.float32) - 0.5)
+    index.add(rows)
+
+    def top(queries: Any) -> None:
+        np.argpartition(queries @ rows.T, -10)
+
     for work, count in [("top 10", 1), ("top 10 of 64", 64)]:
-        report(work, "faiss", [partial(index.search, random.random((count, 384), np.float32) - 0.5, 10)], samples=3)
+        queries = random.random((count, 384), np.float32) - 0.5
+        report(work, "faiss", [partial(index.search, queries, 10)], samples=3)
+        report(work, "NumPy", [partial(top, queries)], samples=3)
 
 
 def on_gpu() -> None:

@@ -1,4 +1,4 @@
-//! Formulas beside their peers in the same run: NumPy and numexpr, or PyTorch and CuPy.
+//! Formulas beside their peers in the same run: NumPy, numexpr and Numba, or PyTorch and CuPy.
 
 use atomspace::types::{AnchorNode, PredicateNode};
 use atomspace::{AtomSpace, Context, Formula, Placement, Session};

@@ -1,4 +1,4 @@
-//! Imports WordNet's triples beside Ladybug's `COPY`, and a million vectors beside `numpy.load`.
+//! Imports WordNet's triples beside DuckDB and Ladybug, and a million vectors beside `numpy.load`.
 //! Our time is that of the whole process; a peer's is that of its work alone.
 
 use crate::measure::{Result, atomese, medians, output, python, seconds};
@@ -28,25 +28,31 @@ fn in_memory(file: &str, records: usize) -> Result<f64> {
 }
 
 pub fn measure(table: &mut Table) -> Result {
-    // The two take turns, each round in a new folder.
-    let mut compare = |work, peer, round: &dyn Fn(&str) -> Result<[f64; 2]>| -> Result {
-        let [ours, theirs] = medians(5, || round(&tempfile::tempdir()?.path().to_string_lossy()))?;
-        table.time(work, ours, &[(peer, theirs)]);
-        Ok(())
-    };
     let count = std::fs::read_to_string(TRIPLES)?.lines().count();
-    compare("`triples.tsv` into memory", "Ladybug", &|folder| {
-        Ok([in_memory(TRIPLES, count)?, peer(&["copy", TRIPLES, ":memory:", folder])?])
-    })?;
-    compare("`triples.tsv` into a database", "Ladybug", &|folder| {
-        let imported = ours(&["import", TRIPLES, "--db", &format!("{folder}/ours")], count)?;
-        Ok([imported, peer(&["copy", TRIPLES, &format!("{folder}/theirs"), folder])?])
-    })?;
+    for (work, is_durable) in
+        [("`triples.tsv` into memory", false), ("`triples.tsv` into a database", true)]
+    {
+        // The three take turns, each round in a new folder.
+        let [imported, duckdb, ladybug] = medians(5, || {
+            let scratch = tempfile::tempdir()?;
+            let folder = scratch.path().to_string_lossy();
+            let place =
+                |name| if is_durable { format!("{folder}/{name}") } else { ":memory:".into() };
+            let imported = match is_durable {
+                true => ours(&["import", TRIPLES, "--db", &place("ours")], count)?,
+                false => in_memory(TRIPLES, count)?,
+            };
+            let duckdb = peer(&["table", TRIPLES, &place("duckdb")])?;
+            Ok([imported, duckdb, peer(&["copy", TRIPLES, &place("ladybug"), &folder])?])
+        })?;
+        table.time(work, imported, &[("DuckDB", duckdb), ("Ladybug", ladybug)]);
+    }
 
     let folder = tempfile::tempdir()?;
     let array = format!("{}/vectors.npy", folder.path().display());
     peer(&["make", &array, &ROWS.to_string()])?;
-    compare("A 1M × 384 `.npy` onto atoms", "`numpy.load`", &|_| {
-        Ok([in_memory(&array, ROWS)?, peer(&["load", &array])?])
-    })
+    let [imported, loaded] =
+        medians(5, || Ok([in_memory(&array, ROWS)?, peer(&["load", &array])?]))?;
+    table.time("A 1M × 384 `.npy` onto atoms", imported, &[("`numpy.load`", loaded)]);
+    Ok(())
 }

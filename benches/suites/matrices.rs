@@ -1,4 +1,4 @@
-//! Matrices beside their peers in the same run: PyTorch on a GPU, SciPy and faiss on the CPU.
+//! Matrices beside their peers in the same run: PyTorch on a GPU, SciPy, NumPy and faiss on the CPU.
 
 use std::hint::black_box;
 

@@ -3,6 +3,7 @@
 mod arrays;
 mod formulas;
 mod imports;
+mod jobs;
 mod launches;
 mod matrices;
 mod queries;
@@ -23,6 +24,7 @@ pub enum Needs {
 type Suite = (&'static str, Needs, fn(&mut Table) -> Result);
 
 pub const SUITES: &[Suite] = &[
+    ("jobs", Needs::Nothing, jobs::on_cpu),
     ("store", Needs::Nothing, store::beside_plain_rust),
     ("wordnet", Needs::Nothing, wordnet::measure),
     ("queries", Needs::Nothing, queries::measure),
@@ -35,6 +37,7 @@ pub const SUITES: &[Suite] = &[
     ("cluster", Needs::Nothing, storage::in_cluster),
     ("imports", Needs::Nothing, imports::measure),
     ("cores", Needs::Cores(16), on_more_cores),
+    ("gpu-jobs", Needs::Gpu, jobs::on_gpu),
     ("gpu-matrices", Needs::Gpu, matrices::on_gpu),
     ("gpu-formulas", Needs::Gpu, formulas::on_gpu),
     ("gpu-launches", Needs::Gpu, launches::on_gpu),

@@ -1,4 +1,4 @@
-//! Three joins over WordNet, from a script and counted from Rust, beside the Ladybug graph database;
+//! Three joins over WordNet, from a script and counted from Rust, beside DuckDB and Ladybug;
 //! then the same over copies of the graph, and a selective query on a hub.
 
 use atomese::types::*;
@@ -93,14 +93,18 @@ pub fn measure(table: &mut Table) -> Result {
     let wanted = [two_hops, triangles, squares, ("one-query-per-word", 157_287), LOAD];
     let script =
         medians(RUNS, || steps(atomese().args(["benches/scripts/graph.scm", "data"]), wanted))?;
-    let peer = steps(python("queries").arg("data"), [two_hops, triangles, squares])?;
+    let in_peer =
+        |peer| steps(python("queries").args([peer, "data"]), [two_hops, triangles, squares]);
+    let duckdb = in_peer("DuckDB")?;
+    let ladybug = in_peer("Ladybug")?;
     let (space, _) = load(1)?;
     let once = JOINS.iter().map(|join| count_join(&space, join, 1)).collect::<Result<Vec<_>>>()?;
     let tenfold = on_copies()?;
     for (at, ((name, _), _)) in JOINS.iter().enumerate() {
+        let peers = [("DuckDB", duckdb[at]), ("Ladybug", ladybug[at])];
         table.time(&format!("{name}, from a script"), script[at], &[]);
-        table.time(&format!("{name}, counted"), once[at][0], &[("Ladybug", peer[at])]);
-        table.time(&format!("{name}, counted again"), once[at][1], &[("Ladybug", peer[at])]);
+        table.time(&format!("{name}, counted"), once[at][0], &peers);
+        table.time(&format!("{name}, counted again"), once[at][1], &peers);
         let work = format!("{name}, counted on ten times the graph");
         table.time(&work, tenfold[at + 1], &[("ten counts", 10.0 * once[at][0])]);
     }
