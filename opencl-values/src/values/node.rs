@@ -28,18 +28,16 @@ const MESSAGES: &[&str] =
 const WARNINGS: &str = "*-warnings-*";
 
 /// The state behind an atom of type `OpenclNode`.
-pub struct OpenclNode {
-    port: Arc<Port>,
-    /// Held by the thread that is opening the node.
-    pub(super) opening: Mutex<()>,
-    /// What it was last opened with.
-    pub(super) last_recipe: Mutex<Option<Recipe>>,
-}
+pub struct OpenclNode(Arc<Port>);
 
 /// The part of a node that its jobs keep.
 pub struct Port {
     url: Url,
     connection: RwLock<Option<Connection>>,
+    /// Held by the thread that is opening the node.
+    pub(super) opening: Mutex<()>,
+    /// What it was last opened with.
+    pub(super) last_recipe: Mutex<Option<Recipe>>,
 }
 
 struct Connection {
@@ -93,12 +91,13 @@ impl Port {
 
 impl OpenclNode {
     pub(super) fn make(url: &str) -> Result<Arc<dyn Object>> {
-        let port = Port { url: Url::parse(url)?, connection: RwLock::new(None) };
-        Ok(Arc::new(Self {
-            port: Arc::new(port),
+        let port = Port {
+            url: Url::parse(url)?,
+            connection: RwLock::new(None),
             opening: Mutex::default(),
             last_recipe: Mutex::default(),
-        }))
+        };
+        Ok(Arc::new(Self(Arc::new(port))))
     }
 
     /// The state of `atom`, if that is an `OpenclNode`.
@@ -108,21 +107,21 @@ impl OpenclNode {
 
     /// The compiled program, while the node is open.
     pub fn program(&self) -> crate::Result<Program> {
-        self.port.connected(|connection| connection.program.clone())
+        self.0.connected(|connection| connection.program.clone())
     }
 
     pub(super) fn port(&self) -> Arc<Port> {
-        Arc::clone(&self.port)
+        Arc::clone(&self.0)
     }
 
     /// Builds what is stored on `node`, for the message `*-open-*`.
     fn open_as_stored(&self, space: &AtomSpace, node: &Atom) -> Result<()> {
-        let _alone = self.opening.lock();
-        if self.port.connection.read().is_some() {
-            return Err(Error::AlreadyOpen(self.port.url.text.clone()).into());
+        let _alone = self.0.opening.lock();
+        if self.0.connection.read().is_some() {
+            return Err(Error::AlreadyOpen(self.0.url.text.clone()).into());
         }
         let recipe = Recipe::of(space, node)?;
-        let program = recipe.build(&self.port.url)?;
+        let program = recipe.build(&self.0.url)?;
         self.connect(space, node, recipe, program)
     }
 
@@ -143,31 +142,30 @@ impl OpenclNode {
         } else if let Some(key) = space.find_node(PredicateNode, WARNINGS) {
             space.remove_value(node, &key)?;
         }
-        *self.last_recipe.lock() = Some(recipe);
+        *self.0.last_recipe.lock() = Some(recipe);
         let connection = Connection { program, results: Queue::new(), calls: Arc::default() };
-        *self.port.connection.write() = Some(connection);
+        *self.0.connection.write() = Some(connection);
         Ok(())
     }
 
     /// Jobs in flight keep what they need, and run to their end.
     fn close(&self) {
-        let connection = self.port.connection.write().take();
+        let connection = self.0.connection.write().take();
         if let Some(connection) = connection {
             connection.results.close();
         }
     }
 
     fn write(&self, context: &mut Context, sent: Value) -> Result<()> {
-        let (results, device) =
-            self.port.connected(|it| (it.results.clone(), it.program.device()))?;
+        let (results, device) = self.0.connected(|it| (it.results.clone(), it.program.device()))?;
         let mut item = direct::executed(context, sent)?;
         if let Some(atom) = item.as_atom().filter(|atom| atom.atom_type() == Section) {
             let (name, arguments) = section::split(context, atom)?;
-            let (job, length) = section::bind(context, &self.port.kernel(&name)?, arguments)?;
+            let (job, length) = section::bind(context, &self.0.kernel(&name)?, arguments)?;
             job.run()?;
             item = JobValue::bound(self.port(), job.into(), length).into();
         } else if let Some(job) = item.downcast_ref::<JobValue>() {
-            job.run_on(context, &self.port)?;
+            job.run_on(context, &self.0)?;
         } else if let Some(array) = item.downcast_ref::<Array>() {
             array.move_to(device)?;
         } else if let Some(rows) = item.downcast_ref::<Ragged>() {
@@ -177,13 +175,13 @@ impl OpenclNode {
             let expected = "a Section, a device vector or an OpenclJobValue";
             return Err(atomspace::Error::wrong_operand(WRITE, expected, &item));
         }
-        Ok(results.push(item).map_err(|_| self.port.not_open())?)
+        Ok(results.push(item).map_err(|_| self.0.not_open())?)
     }
 
     fn read(&self, context: &Context) -> Result<Value> {
-        let results = self.port.results()?;
+        let results = self.0.results()?;
         let item = match results.pop(context.session()) {
-            Err(WaitError::Deadlock) => Err(Error::NothingPending(self.port.url.text.clone()))?,
+            Err(WaitError::Deadlock) => Err(Error::NothingPending(self.0.url.text.clone()))?,
             popped => popped?.unwrap_or(Value::Void),
         };
         let outcome = match item.downcast_ref::<JobValue>() {
@@ -197,11 +195,11 @@ impl OpenclNode {
     }
 
     fn monitor(&self) -> String {
-        let Ok(program) = self.program() else { return format!("{}: closed", self.port.url.text) };
+        let Ok(program) = self.program() else { return format!("{}: closed", self.0.url.text) };
         let device = program.device();
         let counts = device.counters().entries().map(|(name, count)| format!("{name} {count}"));
         let counts = counts.collect::<Vec<_>>().join(", ");
-        format!("{}: open on {}; {counts}", self.port.url.text, device.info().name)
+        format!("{}: open on {}; {counts}", self.0.url.text, device.info().name)
     }
 }
 
@@ -236,8 +234,8 @@ impl Object for OpenclNode {
         watch_for_interrupts(context.session());
         Ok(Some(match message {
             READ => self.read(context)?,
-            CONNECTED => [self.port.connection.read().is_some()].into(),
-            STREAM => self.port.results()?.into(),
+            CONNECTED => [self.0.connection.read().is_some()].into(),
+            STREAM => self.0.results()?.into(),
             MONITOR => self.monitor().as_str().into(),
             _ => return Ok(None),
         }))
@@ -253,6 +251,6 @@ impl Drop for OpenclNode {
 
 impl fmt::Debug for OpenclNode {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_tuple("OpenclNode").field(&self.port.url.text).finish()
+        out.debug_tuple("OpenclNode").field(&self.0.url.text).finish()
     }
 }

@@ -113,13 +113,14 @@ fn claim(
     program: &Program,
 ) -> Result<Option<Atom>> {
     let state = state_of(node)?;
-    let _alone = state.opening.lock();
+    let port = state.port();
+    let _alone = port.opening.lock();
     if let Ok(held) = state.program() {
         let is_equal = held.digest().is_some() && held.digest() == program.digest();
         return Ok(is_equal.then(|| node.clone()));
     }
     // Whoever closed it may open it again.
-    if state.last_recipe.lock().as_ref().is_some_and(|last| last != recipe) {
+    if port.last_recipe.lock().as_ref().is_some_and(|last| last != recipe) {
         return Ok(None);
     }
     let node = recipe.store(space, node.clone())?;
