@@ -52,6 +52,22 @@ fn small_work_groups_give_the_cpus_results() {
     }
 }
 
+/// Mesa's llvmpipe leaves a work-item's loops after 65,535 rounds.
+#[test]
+fn long_loops_give_the_cpus_results() {
+    let script = r#"
+        (use-modules (opencog) (opencog exec) (atomese matrix))
+        (define (bits rows columns)
+          (cog-execute! (Reshape (Number rows columns)
+            (Floor (Times (Number 2) (RandomVector (Type 'Float32Value) (Number (* rows columns)) (Number rows)))))))
+        (define wide (bits 2 1200000))
+        (display (cog-value->list (matrix-product wide (bits 1200000 2))))
+        (display (cog-value->list (nearest wide (bits 1 1200000) 2 #:metric 'dot)))"#;
+    let [on_cpu, on_device] =
+        ["cpu", ":"].map(|name| printed_by(atomese(&["--device", name]), script));
+    assert_eq!(on_device, on_cpu);
+}
+
 #[test]
 fn a_search_stays_on_a_device_that_has_no_room_for_padded_queries() {
     let script = r#"

@@ -76,9 +76,13 @@ fn program_scope_variables_belong_to_one_handle_and_all_its_launches() {
                  (result (open) "ticket" (opencl-output 1))
                  (result node "ticket" (opencl-output 1)))"#,
     );
+    let info = atomese::opencl_values::Device::best().unwrap().info().clone();
+    if info.platform == "rusticl" && info.driver.starts_with("22.") {
+        assert!(tickets.unwrap_err().to_string().contains("has no program-scope variables"));
+        return;
+    }
     assert_eq!(tickets.unwrap(), "((1 2 3) (1) (4))");
-    let is_old_pocl =
-        atomese::opencl_values::Device::best().unwrap().info().driver.starts_with("3.");
+    let is_old_pocl = info.driver.starts_with("3.");
     match shown(r#"(result node "peek" (opencl-output 1))"#) {
         Ok(seen) => assert_eq!(seen, "(4)"),
         Err(error) => {

@@ -90,6 +90,12 @@ impl DeviceInfo {
         self.platform == "Portable Computing Language"
     }
 
+    /// The rounds of all its loops together that a work-item may take. Past those, Mesa's llvmpipe
+    /// leaves each loop early, and reports nothing.
+    pub(crate) fn max_rounds(&self) -> usize {
+        if self.name.starts_with("llvmpipe") { 65_535 } else { usize::MAX }
+    }
+
     /// Whether its memory is the host's.
     pub(crate) fn can_share(&self) -> bool {
         self.kind == DeviceKind::Cpu && !self.is_checker()

@@ -4,6 +4,7 @@
 use atomspace::backend::Reduction;
 
 use super::passes::{Passes, reading, scalar, writing};
+use super::rounds;
 use crate::device::{Buffer, Operand};
 use crate::{ElementType, Result};
 
@@ -79,6 +80,8 @@ impl Passes<'_> {
             Ok([make(0)?, make(1)?])
         };
         let first = Tiling::new(results, extent, inner, items);
+        let terms = extent.div_ceil(first.parts * first.depth);
+        rounds::check(self.device, "a formula", rounds::formula(kernel, terms))?;
         let mut outputs = buffers(first.parts)?;
         self.built.launch(
             "formula",

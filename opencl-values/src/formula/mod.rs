@@ -6,6 +6,7 @@ mod library;
 mod passes;
 mod pieces;
 mod programs;
+mod rounds;
 mod source;
 mod steps;
 mod vector;

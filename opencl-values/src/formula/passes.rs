@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::programs::Built;
 use super::source::{Parameter, RUN, Shape};
-use super::{DeviceVector, Runner, steps};
+use super::{DeviceVector, Runner, rounds, steps};
 use crate::array::{Placed, uploaded_buffer};
 use crate::device::{Buffer, Operand};
 use crate::element::Bits;
@@ -102,6 +102,7 @@ pub fn run(runner: &Runner, launch: &Launch<'_>, origin: usize) -> Result<Device
     let shape = Shape::new(kernel, &storage, device);
     let built = runner.formulas.get(kernel, &storage, || shape.source())?;
     let grid = Grid::new(launch, &shape, &built);
+    rounds::check(device, "a formula", rounds::formula(kernel, grid.share / grid.items))?;
     let passes =
         Passes { runner, device, launch, shape, inputs: &inputs, built: &built, grid, origin };
     let output = match kernel.finish {

@@ -14,7 +14,8 @@ static Element share_sum(PARAMETERS, local Element *totals)
         first = end - end % WIDTH;
     }
 #endif
-    for (ulong i = first + ITEM; i < end; i += ITEMS)
+    // With a constant stride, Intel's compiler vectorises this loop and reorders the sum.
+    for (ulong i = first + ITEM; i < end; i += get_local_size(0))
         sum += AT(compute, i);
     return group_sum(sum, totals);
 }

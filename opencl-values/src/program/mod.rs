@@ -167,6 +167,7 @@ impl Build {
         source: &Arc<Source>,
         digest: Option<[u8; 32]>,
     ) -> Result<Self> {
+        variables::check_support(device, name, source)?;
         let output = compile::kernels(device, name, source)?;
         let has_variables = variables::are_allowed(device, &source.flags)
             && output.program.variable_bytes() != Some(0);

@@ -41,6 +41,19 @@ fn has_variables_by_accident(device: Device) -> bool {
     info.is_pocl() && major.is_some_and(|major| major < 4)
 }
 
+/// Refuses variables that the compiler would take and the driver cannot run: rusticl aborts on them.
+pub fn check_support(device: Device, name: &str, source: &Source) -> Result<()> {
+    let info = device.info();
+    if info.platform != "rusticl"
+        || !are_allowed(device, &source.flags)
+        || !declares_any(device, source)
+    {
+        return Ok(());
+    }
+    let cause = "it has no program-scope variables; keep the state in a vector";
+    Err(Error::Unsupported { place: info.name.clone(), program: name.into(), cause })
+}
+
 /// An option that keeps PoCL from giving two builds of one source the same libraries.
 pub fn separating_flag(device: Device, flags: &str) -> String {
     static BUILDS: AtomicU64 = AtomicU64::new(0);
@@ -84,7 +97,8 @@ impl Variables {
     }
 }
 
-/// Builds the source in a version of the language that has none, and looks for the complaint.
+/// Builds the source in a version of the language where they are optional, and looks for the
+/// complaint of a device that lacks them.
 fn declares_any(device: Device, source: &Source) -> bool {
     let others = source.flags.split_whitespace().filter(|flag| !flag.starts_with("-cl-std="));
     let flags = Vec::from_iter(others.chain(["-cl-std=CL3.0", "-w"])).join(" ");

@@ -16,7 +16,7 @@ use crate::{
 /// The work-items in a group, unless the device or a kernel allows fewer.
 pub const MAX_GROUP: usize = 256;
 /// The smallest group that the kernels are written for.
-const MIN_GROUP: usize = 32;
+pub const MIN_GROUP: usize = 32;
 
 macro_rules! arguments {
     ($($argument:expr),*) => {
@@ -92,7 +92,8 @@ impl Library {
         Ok(self.programs.entry(variant).or_insert(built).clone())
     }
 
-    /// A kernel's own limit on its groups is known only once it is built, which may take a second try.
+    /// A kernel's own limit on its groups, and its need of local memory, are known only once it is
+    /// built. So this may take several tries.
     fn build(&self, file: &str, options: &BuildOptions) -> Result<Built> {
         let info = self.device.info();
         let source = kernels::matrix::source(file);
@@ -103,7 +104,7 @@ impl Library {
             let program = Program::from_source_with(self.device, file, &source, &options)?;
             for kernel in program.kernels() {
                 if kernel.0.limits.local_memory > info.local_memory {
-                    return Err(self.unsupported(file, "it has too little local memory"));
+                    limit = limit.min(group / 2);
                 }
                 limit = limit.min(kernel.largest_group());
             }
@@ -111,7 +112,7 @@ impl Library {
                 return Ok(Built { program, group });
             }
         }
-        Err(self.unsupported(file, "its work-groups are too small"))
+        Err(self.unsupported(file, "its work-groups or its local memory are too small"))
     }
 
     fn unsupported(&self, file: &str, cause: &'static str) -> Error {

@@ -10,20 +10,25 @@ use std::ops::Range;
 use atomspace::backend::{Data, Engine, Fold, Ranking, Scoring, Sparse, Structure};
 use atomspace::{Result, Vector};
 
-pub(super) use self::launch::Library;
 use self::launch::arguments;
+pub(super) use self::launch::{Library, MIN_GROUP};
+pub(super) use self::search::MAX_SELECTED;
+use super::rounds;
 use crate::ElementType;
 
 impl Engine for Library {
     fn fold_rows(&self, matrix: Sparse<'_>, fold: Fold) -> Result<Data> {
+        rounds::check(self.device, "sparse.cl", rounds::sparse_product(matrix))?;
         Ok(self.result(self.fold_sparse(matrix, None, 1, fold)?))
     }
 
     fn multiply_sparse(&self, a: Sparse<'_>, b: &Data, width: usize, fold: Fold) -> Result<Data> {
+        rounds::check(self.device, "sparse.cl", rounds::sparse_product(a))?;
         Ok(self.result(self.fold_sparse(a, Some(b), width, fold)?))
     }
 
     fn multiply(&self, a: &Data, b: &Data, inner: usize) -> Result<Data> {
+        rounds::check(self.device, "dense.cl", rounds::dense_product(inner))?;
         Ok(self.result(self.multiply_dense(&self.numbers(a)?, &self.numbers(b)?, inner)?))
     }
 
@@ -89,10 +94,13 @@ impl Engine for Library {
     }
 
     fn top(&self, numbers: &Data, k: usize) -> Result<Ranking> {
+        rounds::check(self.device, "select.cl", rounds::selection(numbers.count(), k))?;
         Ok(self.best_of_lists(&self.numbers(numbers)?, 1, k)?.remove(0))
     }
 
     fn nearest(&self, scoring: &Scoring<'_>, k: usize) -> Result<Vec<Ranking>> {
+        rounds::check(self.device, "score.cl", rounds::dense_product(scoring.width))?;
+        rounds::check(self.device, "select.cl", rounds::selection(scoring.count(), k))?;
         Ok(self.nearest_rows(scoring, k)?)
     }
 
@@ -103,6 +111,8 @@ impl Engine for Library {
         b: Sparse<'_>,
         k: usize,
     ) -> Result<Vec<Ranking>> {
+        rounds::check(self.device, "overlap.cl", rounds::rows_of_product(a, b))?;
+        rounds::check(self.device, "select.cl", rounds::selection(b.structure.width, k))?;
         Ok(self.best_of_lists(&self.multiply_rows(a, listed, b)?, listed.len(), k)?)
     }
 
@@ -112,6 +122,7 @@ impl Engine for Library {
         sources: &[u32],
         pace: &mut dyn FnMut(usize) -> Result<()>,
     ) -> Result<Vector<u32>> {
+        rounds::check(self.device, "graph.cl", rounds::breadth_first_search(graph))?;
         self.search_levels(graph, sources, pace)
     }
 

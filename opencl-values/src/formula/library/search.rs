@@ -4,14 +4,16 @@ use atomspace::Vector;
 use atomspace::backend::{Data, Metric, Ranking, Scoring};
 
 use super::launch::{Library, MAX_GROUP, arguments, fresh, room, wide_if};
-use crate::{Array, ElementType, Result};
+use crate::{Array, ElementType, Error, Result};
 
 /// `COLUMNS` of `score.cl`: the queries of one tile.
 const QUERY_TILE: usize = 64;
 /// From this many queries on, a tile is quicker than scoring each alone.
 const FEWEST_TILED: usize = 4;
-/// `MOST_SORTED` of `order.cl`. Half as many can be selected without a sort of all.
+/// `MOST_SORTED` of `order.cl`.
 const RUN: usize = 2048;
+/// `MOST_SELECTED` of `select.cl`: so many can be selected without a sort of all.
+pub const MAX_SELECTED: usize = RUN / 2;
 /// `MERGED` of `sort.cl`.
 const MERGED: usize = 8;
 
@@ -94,13 +96,20 @@ impl Library {
         [lists, count, pitch]: [usize; 3],
         k: usize,
     ) -> Result<Vec<Ranking>> {
-        if k > RUN / 2 {
-            return (0..lists)
+        let sort_each = || {
+            (0..lists)
                 .map(|at| self.select_many(&scores.slice(at * pitch..at * pitch + count)?, k))
-                .collect();
+                .collect()
+        };
+        if k > MAX_SELECTED {
+            return sort_each();
         }
         let element = scores.element_type();
-        let program = self.program("select.cl", element, &[])?;
+        let program = match self.program("select.cl", element, &[]) {
+            // A sort needs less local memory.
+            Err(Error::Unsupported { .. }) => return sort_each(),
+            other => other?,
+        };
         let blocks = lists * count.div_ceil(program.group);
         let find_bests = || {
             let bests = room(element, blocks)?;
