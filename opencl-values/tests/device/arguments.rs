@@ -39,12 +39,12 @@ fn a_scalar_is_never_wrapped_or_cut() {
 
 #[test]
 fn wrong_counts_and_kinds_name_the_parameter() {
-    let x = || Arg::from(Array::from(vec![1.0]));
+    let x = || Arg::from(Array::from(vec![1_i64]));
     let any = Range::default();
     assert_eq!(
         refusal("add", [x(), x()], any),
         "kernel `add` takes 3 arguments, but got 2\n\
-         help: it is `add(global double *out, global const double *a, global const double *b)`"
+         help: it is `add(global long *out, global const long *a, global const long *b)`"
     );
     for (wrong, got) in [
         (Array::from(vec![1_u64]).into(), "a vector of u64"),
@@ -53,7 +53,7 @@ fn wrong_counts_and_kinds_name_the_parameter() {
         (Arg::Local(1), "local memory"),
     ] {
         let message = refusal("add", [x(), wrong, x()], any);
-        let expected = format!("`global const double *a` as argument 2, but got {got}");
+        let expected = format!("`global const long *a` as argument 2, but got {got}");
         assert!(message.contains(&expected), "{message}");
     }
 }

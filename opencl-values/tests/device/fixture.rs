@@ -7,9 +7,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub const SOURCE: &str = "
 #define AT get_global_id(0)
+kernel void add(global long *out, global const long *a, global const long *b)
+{ out[AT] = a[AT] + b[AT]; }
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-kernel void add(global double *out, global const double *a, global const double *b)
+kernel void add_doubles(global double *out, global const double *a, global const double *b)
 { out[AT] = a[AT] + b[AT]; }
 kernel void scalars(global double *out, char a, uchar b, short c, ushort d, int e, uint f,
                     long g, ulong h, float i, double j)
@@ -64,6 +66,10 @@ impl Fixture {
     pub fn add(&self, out: &Array, a: &Array, b: &Array) {
         self.kernel("add").call([out.into(), a.into(), b.into()]).unwrap();
     }
+}
+
+pub fn longs(array: &Array) -> Vec<i64> {
+    array.read().unwrap().to_vec()
 }
 
 pub fn doubles(array: &Array) -> Vec<f64> {

@@ -2,7 +2,7 @@
 
 use atomese_opencl_values::{Access, Array, DeviceKind, ElementType, Error, HostArray, Profile};
 
-use crate::fixture::{Fixture, doubles};
+use crate::fixture::{Fixture, longs};
 
 const LEN: usize = 1 << 15;
 const BYTES: usize = 8 * LEN;
@@ -10,7 +10,7 @@ const BYTES: usize = 8 * LEN;
 #[test]
 fn a_connected_array_moves_only_what_is_asked_for() {
     let mut fixture = Fixture::new();
-    let x = Array::from(vec![1.0; 100]);
+    let x = Array::from(vec![1_i64; 100]);
     assert_eq!(x.upload().unwrap_err(), Error::NotConnected);
     x.download().unwrap().wait().unwrap();
     x.connect(fixture.device, Access::ReadWrite).unwrap();
@@ -25,29 +25,29 @@ fn a_connected_array_moves_only_what_is_asked_for() {
     part.download().unwrap().wait().unwrap();
     let work = fixture.work();
     assert_eq!([work.uploaded_bytes, work.downloaded_bytes], [720, 80]);
-    assert_eq!((doubles(&part), fixture.traffic()), (vec![2.0; 10], [0; 3]));
+    assert_eq!((longs(&part), fixture.traffic()), (vec![2; 10], [0; 3]));
 
     fixture.device.evict_all().unwrap();
     assert_eq!(x.device(), Some(fixture.device));
     x.disconnect().unwrap();
-    assert_eq!((x.is_connected(), x.device(), doubles(&x)), (false, None, vec![2.0; 100]));
+    assert_eq!((x.is_connected(), x.device(), longs(&x)), (false, None, vec![2; 100]));
 }
 
 #[test]
 fn access_flags_are_checked_before_the_launch() {
     let mut fixture = Fixture::new();
     let [input, output] = [Access::ReadOnly, Access::WriteOnly].map(|access| {
-        let array = Array::from(vec![3.0]);
+        let array = Array::from(vec![3_i64]);
         array.connect(fixture.device, access).map(|()| array).unwrap()
     });
     fixture.add(&output, &input, &input);
     for (array, cause) in
-        [(&input, "`global double *out` is connected as read-only"), (&output, "write-only")]
+        [(&input, "`global long *out` is connected as read-only"), (&output, "write-only")]
     {
         let refused = fixture.kernel("add").call([array.into(), array.into(), array.into()]);
         assert!(refused.unwrap_err().to_string().contains(cause));
     }
-    assert_eq!((doubles(&output), fixture.work().launches), (vec![6.0], 1));
+    assert_eq!((longs(&output), fixture.work().launches), (vec![6], 1));
 }
 
 #[test]
@@ -56,11 +56,11 @@ fn a_cpu_device_works_in_place_unless_somebody_is_reading() {
     let is_cpu = fixture.device.info().kind == DeviceKind::Cpu;
     for shares in [false, true] {
         fixture.device.set_shares_memory(shares);
-        let mut memory = HostArray::<f64>::zeros(LEN).unwrap();
-        memory.fill(1.0);
+        let mut memory = HostArray::<i64>::zeros(LEN).unwrap();
+        memory.fill(1);
         let (address, x) = (memory.as_ptr(), Array::from(memory));
         fixture.add(&x, &x, &x);
-        let before = x.read::<f64>().unwrap();
+        let before = x.read::<i64>().unwrap();
         assert_eq!(before.as_ptr().addr() % 4096, 0);
         assert_eq!(
             fixture.work().shared_bytes,
@@ -68,7 +68,7 @@ fn a_cpu_device_works_in_place_unless_somebody_is_reading() {
         );
         assert!(before.as_ptr() == address || !(shares && is_cpu));
         fixture.add(&x, &x, &x);
-        assert_eq!((doubles(&x), before.to_vec()), (vec![4.0; LEN], vec![2.0; LEN]));
+        assert_eq!((longs(&x), before.to_vec()), (vec![4; LEN], vec![2; LEN]));
         fixture.work();
     }
 }
@@ -78,16 +78,16 @@ fn large_transfers_arrive_whole_from_ordinary_and_pinned_memory() {
     let fixture = Fixture::new();
     fixture.device.set_shares_memory(false);
     let len = (9 << 18) + 5;
-    let numbers = Vec::from_iter((0..len).map(|at| at as f64));
+    let numbers = Vec::from_iter((0..len).map(|at| at as i64));
     let x = Array::from(numbers.clone());
     fixture.add(&x, &x, &x);
-    let mut pinned = HostArray::<f64>::pinned(fixture.device, len).unwrap();
+    let mut pinned = HostArray::<i64>::pinned(fixture.device, len).unwrap();
     x.read_into(&mut pinned).unwrap();
-    assert!(pinned.iter().zip(&numbers).all(|(doubled, number)| *doubled == 2.0 * number));
+    assert!(pinned.iter().zip(&numbers).all(|(doubled, number)| *doubled == 2 * number));
 
     x.write_from(&pinned).unwrap();
     x.slice(3..).unwrap().write_from(&numbers[..len - 3]).unwrap();
-    assert!(doubles(&x) == [&[0.0, 2.0, 4.0], &numbers[..len - 3]].concat());
+    assert!(longs(&x) == [&[0, 2, 4], &numbers[..len - 3]].concat());
     fixture.device.set_shares_memory(true);
 }
 
@@ -98,8 +98,7 @@ fn the_budget_evicts_what_was_used_longest_ago() {
     device.evict_all().unwrap();
     device.set_budget(device.memory().held + 3 * BYTES).unwrap();
     fixture.work();
-    let all =
-        [1.0, 2.0, 3.0, 4.0].map(|number| Array::filled(ElementType::F64, &[LEN], number).unwrap());
+    let all = [1, 2, 3, 4].map(|number| Array::filled(ElementType::I64, &[LEN], number).unwrap());
     for at in [0, 1, 2, 0, 3] {
         fixture.add(&all[at], &all[at], &all[at]);
     }
@@ -107,7 +106,7 @@ fn the_budget_evicts_what_was_used_longest_ago() {
     assert_eq!(fixture.work().evicted_bytes, BYTES as u64);
     assert!(device.memory().peak <= device.memory().budget);
     fixture.add(&all[1], &all[1], &all[2]);
-    assert_eq!(all.each_ref().map(|it| doubles(it)[LEN - 1]), [4.0, 10.0, 6.0, 8.0]);
+    assert_eq!(all.each_ref().map(|it| longs(it)[LEN - 1]), [4, 10, 6, 8]);
 
     device.set_budget(2 * BYTES).unwrap();
     let refused = fixture.kernel("add").call([&all[0], &all[1], &all[2]].map(Into::into));
@@ -121,7 +120,7 @@ fn connected_arrays_keep_the_budget_and_move_last() {
     let (device, budget) = (fixture.device, fixture.device.memory().budget);
     device.evict_all().unwrap();
     device.set_budget(device.memory().held + 2 * BYTES).unwrap();
-    let all = [1.0, 2.0, 3.0, 4.0].map(|it| Array::filled(ElementType::F64, &[LEN], it).unwrap());
+    let all = [1, 2, 3, 4].map(|it| Array::filled(ElementType::I64, &[LEN], it).unwrap());
     let mut places = Vec::new();
     for (array, connects) in all.iter().zip([true, false, true, true]) {
         connects.then(|| array.connect(device, Access::ReadWrite).unwrap());
@@ -133,20 +132,20 @@ fn connected_arrays_keep_the_budget_and_move_last() {
     device.set_budget(budget).unwrap();
     assert_eq!(places, [[1, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 1, 1]]);
     assert!(memory.peak <= memory.budget && all[0].is_connected());
-    assert_eq!(all.each_ref().map(|it| doubles(it)[LEN - 1]), [10.0, 4.0, 6.0, 8.0]);
+    assert_eq!(all.each_ref().map(|it| longs(it)[LEN - 1]), [10, 4, 6, 8]);
 }
 
 #[test]
 #[allow(unsafe_code, reason = "this is the other OpenCL code")]
 fn other_opencl_code_shares_our_memory() {
     let fixture = Fixture::new();
-    let x = Array::from(vec![1.0; 4]);
+    let x = Array::from(vec![1_i64; 4]);
     fixture.add(&x, &x, &x);
     let (before, view) = (x.snapshot(), x.slice(1..3).unwrap());
     // SAFETY: only the view's 16 bytes are written, on the queue that is given.
     let filled = unsafe {
         fixture.device.with_raw(&[&view], |raw| {
-            let ((memory, offset), nine) = (raw.buffers[0], std::ptr::from_ref(&9.0_f64).cast());
+            let ((memory, offset), nine) = (raw.buffers[0], std::ptr::from_ref(&9_i64).cast());
             cl3::command_queue::enqueue_fill_buffer(
                 raw.queue,
                 memory,
@@ -160,16 +159,16 @@ fn other_opencl_code_shares_our_memory() {
         })
     };
     filled.unwrap().unwrap();
-    assert_eq!([doubles(&x), doubles(&before)], [[2.0, 9.0, 9.0, 2.0], [2.0; 4]]);
+    assert_eq!([longs(&x), longs(&before)], [[2, 9, 9, 2], [2; 4]]);
 }
 
 #[test]
 fn a_profile_has_each_command_once() {
     let fixture = Fixture::new();
-    let x = Array::from(vec![1.0; 8]);
+    let x = Array::from(vec![1_i64; 8]);
     Profile::start().unwrap();
     (0..2).for_each(|_| fixture.add(&x, &x, &x));
-    doubles(&x);
+    longs(&x);
     let profile = Profile::stop().unwrap();
     let mut commands: Vec<_> =
         profile.spans().iter().map(|span| (&*span.name, span.bytes)).collect();
@@ -190,10 +189,10 @@ fn a_profile_has_each_command_once() {
 fn threads_read_one_shared_buffer_at_once() {
     let fixture = Fixture::new();
     fixture.device.set_shares_memory(true);
-    let x = Array::from(vec![1.0; LEN]);
+    let x = Array::from(vec![1_i64; LEN]);
     fixture.add(&x, &x, &x);
     let read = |snapshots: Vec<Array>| {
-        snapshots.iter().for_each(|it| assert_eq!(it.read::<f64>().unwrap()[LEN - 1], 2.0));
+        snapshots.iter().for_each(|it| assert_eq!(it.read::<i64>().unwrap()[LEN - 1], 2));
     };
     let count = if fixture.device.shares_memory() { 3000 } else { 10 };
     let shares = [(); 4].map(|()| Vec::from_iter((0..count).map(|_| x.snapshot())));

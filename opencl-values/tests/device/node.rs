@@ -58,7 +58,7 @@ fn an_accumulator_moves_its_step_once_and_its_total_only_when_examined() {
     let mut app = App::new();
     let total = Array::from(vec![0.0; 256]);
     let (sum, step) = (app.place("total", total.clone()), app.place("step", vec![0.5; 256]));
-    let section = app.section("add", &[&sum, &sum, &step]);
+    let section = app.section("add_doubles", &[&sum, &sum, &step]);
     for _ in 0..100 {
         app.send("*-write-*", section.clone()).unwrap();
         app.read().unwrap();
@@ -75,7 +75,7 @@ fn a_long_immutable_vector_is_uploaded_once() {
     let long = Value::from(vec![0.25; 50_000]);
     for _ in 0..3 {
         let arguments = vec![Arg::Output(50_000).into(), long.clone().into(), long.clone().into()];
-        app.job("add", arguments).run(&mut app.context).unwrap();
+        app.job("add_doubles", arguments).run(&mut app.context).unwrap();
     }
     assert_eq!(fixture.traffic(), [1, 3, 0]);
 }
@@ -86,16 +86,17 @@ fn a_kept_upload_is_never_the_buffer_that_a_kernel_writes() {
     let mut app = App::new();
     for len in [256, 256, 5000, 5000] {
         let ones = app.place("ones", vec![1.0; len]);
-        app.send("*-write-*", app.section("add", &[&ones, &ones, &ones])).unwrap();
+        app.send("*-write-*", app.section("add_doubles", &[&ones, &ones, &ones])).unwrap();
         let outputs = app.read().unwrap().downcast_ref::<JobValue>().unwrap().outputs().unwrap();
         assert_eq!(doubles(&outputs[0]), vec![2.0; len]);
-        let inputs = app.section("add", &[&app.place("out", vec![0.0; len]), &ones, &ones]);
+        let inputs = app.section("add_doubles", &[&app.place("out", vec![0.0; len]), &ones, &ones]);
         app.send("*-write-*", inputs).unwrap();
         let done = app.read().unwrap().contents().unwrap().into_owned();
         let shown = done.as_values().unwrap()[1].as_values().unwrap().to_vec();
         let copy = shown[1].downcast_ref::<Array>().unwrap();
-        fixture.add(copy, copy, copy);
-        fixture.add(copy, copy, shown[2].downcast_ref().unwrap());
+        for step in [copy, shown[2].downcast_ref().unwrap()] {
+            fixture.kernel("add_doubles").call([copy, copy, step].map(Arg::from)).unwrap();
+        }
         assert_eq!(doubles(copy), vec![3.0; len]);
     }
 }
@@ -106,7 +107,7 @@ fn a_job_value_binds_on_its_first_run_and_keeps_its_vectors() {
     let mut app = App::new();
     let location = app.place("total", Value::Void);
     let total = || Given::from(Value::from(&location));
-    let job = app.job("add", vec![total(), total(), Value::from([1.125, 2.0]).into()]);
+    let job = app.job("add_doubles", vec![total(), total(), Value::from([1.125, 2.0]).into()]);
     assert_eq!(fixture.traffic(), [0; 3]);
     assert!(job.run(&mut app.context).unwrap_err().to_string().contains("got a VoidValue"));
 

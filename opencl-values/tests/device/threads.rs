@@ -5,23 +5,23 @@ use std::thread;
 use atomese_opencl_values::{Array, ElementType, Error, Job, watch_for_interrupts};
 use atomspace::{AtomSpace, Context, Formula, Session, Value};
 
-use crate::fixture::{Fixture, doubles, long_rounds};
+use crate::fixture::{Fixture, long_rounds, longs};
 
 #[test]
 fn threads_that_share_arrays_lose_nothing_and_see_no_half_job() {
     let fixture = Fixture::new();
     let add = fixture.kernel("add");
-    let total = Array::zeros(ElementType::F64, &[512]).unwrap();
-    let one = Array::from(vec![1.0; 512]);
+    let total = Array::zeros(ElementType::I64, &[512]).unwrap();
+    let one = Array::from(vec![1_i64; 512]);
     let work = || {
-        let mine = Array::zeros(ElementType::F64, &[512]).unwrap();
+        let mine = Array::zeros(ElementType::I64, &[512]).unwrap();
         for round in 1..=1500 {
             add.call([(&total).into(), (&total).into(), (&one).into()]).unwrap();
             add.call([(&mine).into(), (&one).into(), (&mine).into()]).unwrap();
             if round % 100 == 0 {
-                let seen = doubles(&total.snapshot());
-                assert!(seen[0] >= f64::from(round) && seen.iter().all(|it| *it == seen[0]));
-                assert_eq!(doubles(&mine), [f64::from(round); 512]);
+                let seen = longs(&total.snapshot());
+                assert!(seen[0] >= i64::from(round) && seen.iter().all(|it| *it == seen[0]));
+                assert_eq!(longs(&mine), [i64::from(round); 512]);
             }
         }
     };
@@ -30,7 +30,7 @@ fn threads_that_share_arrays_lose_nothing_and_see_no_half_job() {
             scope.spawn(work);
         }
     });
-    assert_eq!(doubles(&total), [6000.0; 512]);
+    assert_eq!(longs(&total), [6000; 512]);
 }
 
 /// Starts a job that takes about a second.
@@ -42,10 +42,10 @@ fn long_job(fixture: &Fixture) -> Job {
 #[test]
 fn a_read_does_not_queue_behind_an_unrelated_kernel() {
     let fixture = Fixture::new();
-    let x = Array::from(vec![1.0; 64]);
+    let x = Array::from(vec![1_i64; 64]);
     fixture.add(&x, &x, &x);
     let long = long_job(&fixture);
-    assert_eq!(doubles(&x), [2.0; 64]);
+    assert_eq!(longs(&x), [2; 64]);
     assert!(!long.is_finished());
     long.wait().unwrap();
 }
@@ -90,19 +90,19 @@ fn an_interrupt_ends_the_wait_for_a_formula() {
 #[test]
 fn an_independent_job_overtakes_a_long_one_and_a_dependent_job_waits_for_both() {
     let fixture = Fixture::new();
-    let x = Array::from(vec![1.0]);
+    let x = Array::from(vec![1_i64]);
     // This has the driver finish compiling the kernel.
     fixture.add(&x, &x, &x);
     fixture.device.evict_all().unwrap();
     let long = long_job(&fixture);
     fixture.add(&x, &x, &x);
-    assert_eq!(doubles(&x), [4.0]);
+    assert_eq!(longs(&x), [4]);
     assert!(!long.is_finished());
 
-    let churned = long.array(0).unwrap().cast(ElementType::F64).unwrap();
-    let (zero, copy) = (Array::from(vec![0.0]), Array::from(vec![5.0]));
+    let churned = long.array(0).unwrap().cast(ElementType::I64).unwrap();
+    let (zero, copy) = (Array::from(vec![0_i64]), Array::from(vec![5_i64]));
     fixture.add(&zero, &zero, &zero);
     fixture.add(&copy, &churned, &zero);
-    let bits = doubles(&copy)[0].to_bits();
-    assert!(bits > 1 && bits == doubles(&churned)[0].to_bits());
+    let sum = longs(&copy)[0];
+    assert!(sum != 1 && sum == longs(&churned)[0]);
 }

@@ -24,7 +24,8 @@ struct Case<'a> {
     fixture: &'a mut Fixture,
 }
 
-/// Runs a test on the CPU and on the device, with `f32` and with `f64`.
+/// Runs a test on the CPU and on the device, with `f32` and with `f64`. A device without `f64`
+/// must still give the right results.
 fn on_each_back_end(test: impl Fn(&mut Case<'_>)) {
     let mut fixture = Fixture::new();
     for (placement, launches) in [(Placement::Cpu, false), (Placement::Device(":".into()), true)] {
@@ -32,7 +33,9 @@ fn on_each_back_end(test: impl Fn(&mut Case<'_>)) {
             println!("on {placement}, with {}", if is_single { "f32" } else { "f64" });
             let before = fixture.device.counters();
             test(&mut Case::new(&mut fixture, placement.clone(), is_single));
-            assert_eq!(fixture.device.counters().launches > before.launches, launches);
+            if is_single || fixture.device.info().has_f64 {
+                assert_eq!(fixture.device.counters().launches > before.launches, launches);
+            }
         }
     }
 }
