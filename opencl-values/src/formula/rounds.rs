@@ -39,6 +39,11 @@ pub fn dense_product(inner: usize) -> usize {
     inner.saturating_mul(80)
 }
 
+/// A dense product, after which each of the 8 x 8 scores may be rescaled in two passes over its row.
+pub fn scoring(width: usize) -> usize {
+    dense_product(width).saturating_add(width.saturating_mul(140))
+}
+
 /// One row may collect a carry from every mark.
 pub fn sparse_product(matrix: Sparse<'_>) -> usize {
     matrix.structure.steps() / STRIDE

@@ -99,7 +99,7 @@ impl Engine for Library {
     }
 
     fn nearest(&self, scoring: &Scoring<'_>, k: usize) -> Result<Vec<Ranking>> {
-        rounds::check(self.device, "score.cl", rounds::dense_product(scoring.width))?;
+        rounds::check(self.device, "score.cl", rounds::scoring(scoring.width))?;
         rounds::check(self.device, "select.cl", rounds::selection(scoring.count(), k))?;
         Ok(self.nearest_rows(scoring, k)?)
     }
