@@ -1,7 +1,7 @@
 //! Turns a checked batch into atoms and values.
 
 use atomspace::matrix::Matrix;
-use atomspace::{Atom, AtomSpace, Context, Result, Type, types};
+use atomspace::{Atom, AtomSpace, Context, Result, Type, Value, types};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
@@ -32,16 +32,31 @@ impl Batch {
                     .with_rows(owners)?
                     .hand_over(context, &predicate()?)?;
             }
-            let numbers = column.numbers.iter().map(|(row, &number)| (row, number.into()));
-            let values = column.values.iter().map(|(row, value)| (row, value.clone()));
-            let cells = numbers.chain(values);
-            let mut cells = cells.filter_map(|(row, value)| Some((atoms[row]?, value))).peekable();
-            if cells.peek().is_some() {
-                let predicate = predicate()?;
-                for (atom, value) in cells {
-                    space.set_value(atom, &predicate, value)?;
-                }
+            let mut valued_rows = column.numbers.rows.iter().chain(&column.values.rows);
+            if !valued_rows.any(|&row| atoms[row as usize].is_some()) {
+                continue;
             }
+            let predicate = predicate()?;
+            let set = |(&row, value): (&u32, Value)| match atoms[row as usize] {
+                Some(atom) => space.set_value(atom, &predicate, value).map(drop),
+                None => Ok(()),
+            };
+            // Which of an atom's records comes last here does not matter: their merged value follows.
+            let numbers = column.numbers.items.into_par_iter().map(Value::from);
+            column
+                .numbers
+                .rows
+                .par_iter()
+                .zip(numbers)
+                .with_min_len(CHUNK_ROWS)
+                .try_for_each(set)?;
+            column
+                .values
+                .rows
+                .par_iter()
+                .zip(column.values.items)
+                .with_min_len(CHUNK_ROWS)
+                .try_for_each(set)?;
         }
         Ok(())
     }

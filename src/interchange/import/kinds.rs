@@ -1,10 +1,8 @@
 //! Finds what each column holds from all of its cells, so that the order of the rows never matters.
 
-use rayon::prelude::*;
-
 use super::Import;
 use super::batch::{Batch, Column};
-use super::intake::{Hint, Key};
+use super::intake::Hint;
 use super::numbers::{self, Mark, Numeral};
 use crate::interchange::Place;
 
@@ -101,7 +99,12 @@ impl Tally {
         if let Some(plain @ Numeral { has_mark: false, gap: None, .. }) = with_point {
             return Some(plain);
         }
-        let (number, mark) = match (with_point, numbers::numeral(cell, Mark::Comma)) {
+        // A point that is a gap between thousands has three digits after it.
+        let has_only_decimal_point = with_point.is_some_and(|number| number.gap.is_none())
+            && cell.bytes().rev().position(|byte| byte == b'.') != Some(3);
+        let with_comma =
+            if has_only_decimal_point { None } else { numbers::numeral(cell, Mark::Comma) };
+        let (number, mark) = match (with_point, with_comma) {
             (None, None) => return None,
             (Some(number), None) => (number, Mark::Point),
             (None, Some(number)) => (number, Mark::Comma),
@@ -193,11 +196,12 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn add(&mut self, import: &Import, batch: &Batch, keys: &[Key]) {
-        self.tallies.resize_with(keys.len(), Tally::default);
-        let columns = self.tallies.par_iter_mut().zip(&batch.columns).zip(keys);
-        columns
-            .for_each(|((tally, column), key)| tally.add_column(column, key.hint, &import.missing));
+    /// `hints` has one for each key so far.
+    pub fn add(&mut self, import: &Import, batch: &Batch, hints: &[Hint]) {
+        self.tallies.resize_with(hints.len(), Tally::default);
+        for ((tally, column), &hint) in self.tallies.iter_mut().zip(&batch.columns).zip(hints) {
+            tally.add_column(column, hint, &import.missing);
+        }
 
         if let Some(last) = batch.len().checked_sub(1) {
             let name = batch.names(last).source.trim_end_matches(':');

@@ -6,17 +6,20 @@
 //!
 //! The batches are held from one pass to the next, or else the file is read again for each.
 
+use std::sync::mpsc;
+use std::thread;
+
 use atomspace::{Result, Session};
 use rayon::prelude::*;
 
 use super::batch::Batch;
-use super::intake::{Intake, Key, Schema, Sink};
+use super::intake::{Hint, Intake, Key, Schema, Sink};
 use super::kinds::Survey;
 use super::preview::Preview;
 use super::repeats::{Fingerprints, Merger};
 use super::typing::Typing;
 use super::{Import, Report, detect};
-use crate::interchange::{BadRecord, check_interrupt, counted, progress};
+use crate::interchange::{BadRecord, Fault, check_interrupt, counted, progress};
 
 /// A file of more bytes is not held in memory, unless its atoms will be.
 const MAX_HELD_BYTES: u64 = 64 << 20;
@@ -46,23 +49,62 @@ impl Import {
         detect::read(&mut intake)?;
         intake.finish()
     }
+
+    /// The first pass. A second thread surveys each batch while the next is read.
+    fn survey(
+        &self,
+        session: &Session,
+        rereads: bool,
+        report: &mut Report,
+    ) -> Result<(Schema, Surveyor)> {
+        let (sender, receiver) = mpsc::sync_channel::<(Batch, Vec<Hint>)>(1);
+        thread::scope(|scope| {
+            let surveying = thread::Builder::new().spawn_scoped(scope, move || {
+                let mut surveyor =
+                    Surveyor { held: (!rereads).then(Vec::new), ..Surveyor::default() };
+                for (batch, hints) in receiver {
+                    surveyor.add(self, batch, &hints);
+                }
+                surveyor
+            });
+            let surveying = surveying.map_err(|error| Fault::from(error).in_file(&self.path))?;
+            let schema = self.read(session, !rereads, &mut move |batch, keys| {
+                count(self, &batch, report)?;
+                let _panic_shows_at_join =
+                    sender.send((batch, keys.iter().map(|key| key.hint).collect()));
+                Ok(())
+            });
+            let surveyor =
+                surveying.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Ok((schema?, surveyor))
+        })
+    }
+}
+
+/// What the first pass gathers.
+#[derive(Default)]
+struct Surveyor {
+    survey: Survey,
+    fingerprints: Fingerprints,
+    held: Option<Vec<Batch>>,
+}
+
+impl Surveyor {
+    fn add(&mut self, import: &Import, batch: Batch, hints: &[Hint]) {
+        self.survey.add(import, &batch, hints);
+        self.fingerprints.add(&batch);
+        if let Some(held) = &mut self.held {
+            held.push(batch);
+        }
+    }
 }
 
 impl<'a> Checked<'a> {
     pub fn new(import: &'a Import, session: &Session, rereads: bool) -> Result<Self> {
         import.check_options()?;
-        let mut held = (!rereads).then(Vec::new);
-        let mut survey = Survey::default();
-        let mut fingerprints = Fingerprints::default();
         let mut report = Report::default();
-        let schema = import.read(session, !rereads, &mut |batch, keys| {
-            rayon::join(|| survey.add(import, &batch, keys), || fingerprints.add(&batch));
-            count(import, &batch, &mut report)?;
-            if let Some(held) = &mut held {
-                held.push(batch);
-            }
-            Ok(())
-        })?;
+        let (schema, Surveyor { survey, fingerprints, mut held }) =
+            import.survey(session, rereads, &mut report)?;
         let typing = Typing::new(import, &schema, &survey);
         let typing = typing.map_err(|fault| fault.in_file(&import.path))?;
         let repeated = fingerprints.into_repeated();
