@@ -79,14 +79,18 @@ impl Batch {
         let ends: Vec<[&Atom; 2]> = sources.iter().zip(&targets).map(Into::into).collect();
         let pairs = space.links(types::ListLink, &ends)?;
 
-        let mut predicates = HashMap::default();
+        let mut positions = HashMap::default();
+        let mut names = Vec::new();
+        let mut relations = Vec::with_capacity(rows.len());
         for &row in rows {
             let name = self.relations.get(row);
-            if !predicates.contains_key(name) {
-                predicates.insert(name, space.node(types::PredicateNode, name)?);
-            }
+            relations.push(*positions.entry(name).or_insert_with(|| {
+                names.push(name);
+                names.len() - 1
+            }));
         }
-        let relations = rows.iter().map(|&row| &predicates[self.relations.get(row)]);
+        let predicates = space.nodes(types::PredicateNode, &names)?;
+        let relations = relations.into_iter().map(|position| &predicates[position]);
         let members: Vec<[&Atom; 2]> = relations.zip(&pairs).map(Into::into).collect();
         space.links(types::EdgeLink, &members)
     }
