@@ -49,6 +49,12 @@ pub enum Error {
     /// An index lies outside its vector or link.
     #[error("index {index} is out of range for {len} members")]
     OutOfRange { index: f64, len: usize },
+    /// Another thread's transaction kept the space without changing it. It may be waiting for this thread.
+    #[error("another thread's transaction has held the space for {seconds} s without a change")]
+    Busy { seconds: u64 },
+    /// This could not be taken back.
+    #[error("{what} cannot be part of a transaction")]
+    InTransaction { what: &'static str },
     /// An iteration did not reach its tolerance.
     #[error(
         "the last of {rounds} rounds changed the result by {change:.1e}, but the tolerance is {tolerance:e}"

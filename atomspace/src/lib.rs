@@ -37,7 +37,7 @@ pub use formula::Placement;
 pub use formula::backend;
 pub use session::{Participant, Session, Wait, WaitError};
 #[doc(hidden)]
-pub use store::Lookahead;
+pub use store::{ChangeFeed, Delegation, FrameChanges, Freeze, Lookahead, Membership, Outlet, Step};
 pub use store::{Atom, AtomSpace, Object, register_object};
 pub use types::Type;
 pub use value::{ForeignValue, Queue, TruthValue, Value, Vector};

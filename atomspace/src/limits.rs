@@ -37,3 +37,6 @@ pub(crate) const MATRIX_EXTENT: usize = (1 << 31) - 1;
 
 /// Atoms that a session holds on to, in the tables that it keeps for later queries.
 pub(crate) const KEPT_CANDIDATES: usize = 1 << 23;
+
+/// How long a thread waits for a transaction that changes nothing.
+pub const IDLE_TRANSACTION_SECONDS: u64 = 60;

@@ -79,7 +79,7 @@ impl Drop for Port {
 fn failure(error: &io::Error, name: &str) -> Error {
     let is_standard = matches!(name, "standard output" | "/dev/stdout" | "/dev/fd/1");
     if is_standard && error.kind() == io::ErrorKind::BrokenPipe {
-        Cause::Exit(0).into()
+        Cause::Exit(None).into()
     } else {
         Error::system(error, name)
     }

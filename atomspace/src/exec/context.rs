@@ -13,7 +13,7 @@ use super::term::Term;
 use crate::error::{Error, Result};
 use crate::formula::{self, Lazy, Placement, Settings, Trace};
 use crate::session::{Participant, Session};
-use crate::store::{Atom, AtomSpace, Object};
+use crate::store::{Atom, AtomSpace, Object, read_optimistically};
 use crate::types;
 use crate::value::Value;
 
@@ -134,9 +134,11 @@ impl Context {
     /// Executes an atom as a step of something larger: the result is not added to the space.
     pub fn compute(&mut self, atom: &Atom) -> Result<Value> {
         self.memo.note_change();
-        if let Some(numbers) = self.compute_few(atom) {
+        atom.note_run();
+        if let Some(numbers) = read_optimistically(|| self.compute_few(atom)) {
             return Ok(numbers);
         }
+        let _isolation = only_reads(atom).then(|| self.space.isolate()).transpose()?;
         let term = self.evaluate(atom);
         self.memo.note_change();
         self.settle(term?)
@@ -145,7 +147,8 @@ impl Context {
     /// Adds a result that is an atom to the current space, if that takes new atoms.
     pub(super) fn keep(&self, result: Value) -> Result<Value> {
         let Value::Atom(atom) = &result else { return Ok(result) };
-        match self.space.add(atom) {
+        let added = if atom.is_a(types::NumberNode) { self.space.add_result(atom) } else { self.space.add(atom) };
+        match added {
             Err(Error::ReadOnly { .. }) => atom.revived(),
             added => added,
         }
@@ -157,6 +160,7 @@ impl Context {
     ///
     /// For a query, gives its plan with estimated and actual rows. No rewrite is run.
     pub fn explain(&mut self, atom: &Atom) -> Result<String> {
+        atom.note_run();
         if atom.atom_type().is_any(&[types::MeetLink, types::QueryLink, types::SatisfactionLink]) {
             return Prepared::new(self, atom)?.explain(self);
         }
@@ -292,6 +296,15 @@ fn addressee<'a>(atom: &'a Atom, key: &Atom) -> Option<&'a Arc<dyn Object>> {
         key.atom_type() == types::PredicateNode && object.messages().contains(&key.name())
     };
     atom.object().filter(answers)
+}
+
+/// Whether an expression is of a kind that asks, and must not see a part of a transaction. Loops and
+/// waits are not, since another thread's transaction may be what ends them.
+#[inline]
+fn only_reads(atom: &Atom) -> bool {
+    use types::*;
+    let ty = atom.atom_type();
+    ty.is_any(&[NumericInputSig, BoolOpLink, EqualLink, SizeOfLink, Column, JoinLink, DualLink]) && ty != SleepLink
 }
 
 #[inline]

@@ -169,8 +169,8 @@ impl Atom {
         (self.home() == Some(home)).then_some(AtomSpace(space))
     }
 
-    /// Whether the atom was extracted, or its space cleared or dropped. That is for good:
-    /// [`AtomSpace::add`] makes a new atom with the same content.
+    /// Whether the atom was extracted, or its space cleared or dropped. That is for good, unless a
+    /// transaction is taken back: [`AtomSpace::add`] makes a new atom with the same content.
     #[inline]
     pub fn is_stale(&self) -> bool {
         self.0.has(Flag::Stale)

@@ -1,7 +1,8 @@
 //! The values on an atom: reading, setting and counting, and the frame that takes the change.
 
 use super::arena::Flag;
-use super::{Atom, AtomSpace, columns};
+use super::undo::Undo;
+use super::{Atom, AtomSpace, columns, transaction};
 use crate::error::{Error, Result};
 use crate::limits::COUNTER_LENGTH;
 use crate::types;
@@ -58,6 +59,12 @@ impl Atom {
         self.0.has(Flag::Pinned)
     }
 
+    /// Whether this is the key under which `mark_as_key` puts its flag.
+    #[doc(hidden)]
+    pub fn is_key_flag(&self) -> bool {
+        self.atom_type() == types::PredicateNode && self.name() == KEY_FLAG
+    }
+
     /// Notes that a script has used this atom as a key, as the reference does: it gets a flag
     /// value, and can no longer be extracted.
     #[inline]
@@ -70,6 +77,7 @@ impl Atom {
         if !flag.same_content(self) {
             columns::set(self, &flag, Value::Bool([true].into()))?;
         }
+        transaction::note(|| Undo::Pinned(self.clone()));
         self.0.set(Flag::Pinned);
         Ok(())
     }
@@ -93,7 +101,7 @@ impl AtomSpace {
     /// Removes the value under `key`, if there is one.
     pub fn remove_value(&self, atom: &Atom, key: &Atom) -> Result<Atom> {
         let atom = self.copy_to_change(atom)?;
-        columns::remove(&atom, key);
+        columns::remove(&atom, key)?;
         self.trim_log();
         Ok(atom)
     }

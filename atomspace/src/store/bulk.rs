@@ -58,8 +58,10 @@ impl AtomSpace {
         if items.len() < 2 * SHARE {
             return add_share(items);
         }
+        let step = self.begin_step()?;
+        let delegation = step.delegate();
         let shares: Vec<Vec<Atom>> =
-            items.par_chunks(SHARE).map(add_share).collect::<Result<_>>()?;
+            items.par_chunks(SHARE).map(|share| delegation.run(|| add_share(share))).collect::<Result<_>>()?;
         Ok(shares.into_iter().flatten().collect())
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::arena::Flag;
-use super::frame::{drop_values, leave_members, leave_space};
-use super::{Atom, AtomSpace};
+use super::frame::{Shard, drop_values, leave_members, leave_space};
+use super::undo::Undo;
+use super::{Atom, AtomSpace, Membership, note_values, transaction};
 use crate::error::Result;
 use crate::stack::deep;
 use crate::types;
@@ -14,12 +15,14 @@ impl AtomSpace {
     /// Handles to it go stale. A copy-on-write frame hides a parent's atom instead.
     pub fn extract(&self, atom: &Atom) -> Result<bool> {
         self.ensure_writable()?;
+        let _step = self.begin_step()?;
         Ok(self.find(atom).is_some_and(|atom| !atom.0.has(Flag::Pinned) && self.remove(&atom)))
     }
 
     /// Removes an atom and every link above it, and says whether it did. Members stay.
     pub fn extract_recursive(&self, atom: &Atom) -> Result<bool> {
         self.ensure_writable()?;
+        let _step = self.begin_step()?;
         let is_free = |atom: &Atom| !atom.0.has(Flag::Pinned);
         Ok(self.find(atom).is_some_and(|atom| self.remove_tree(&atom, is_free)))
     }
@@ -28,6 +31,13 @@ impl AtomSpace {
     /// What the frame hid shows again.
     pub fn clear(&self) -> Result<()> {
         self.ensure_writable()?;
+        let _step = self.begin_step()?;
+        if Membership::current().is_open() {
+            // The undo log needs each atom apart, and its holders before it.
+            let (own, hidden) = self.own_and_hidden();
+            own.iter().chain(&hidden).for_each(|atom| self.discard(atom));
+            return Ok(());
+        }
         // Links of children, and links that other threads added meanwhile, are left over.
         let mut removed = self.frame().empty(self.id());
         while let Some(atom) = removed.pop() {
@@ -44,6 +54,21 @@ impl AtomSpace {
         }
         self.trim_log();
         Ok(())
+    }
+
+    /// Takes an atom out of this frame's tables. If it is the frame's own, all links above it go first.
+    pub(super) fn discard(&self, atom: &Atom) {
+        if atom.home() != Some(self.id()) {
+            return self.reveal(&mut self.frame().shard(atom.content_hash()), atom);
+        }
+        let mut holders = Vec::new();
+        atom.collect_holders(None, &mut holders);
+        for link in holders.iter().filter(|link| link.is_link()) {
+            if let Some(home) = link.space().filter(|home| atom.frame().is_none() || home == self) {
+                deep(|| home.discard(link));
+            }
+        }
+        self.evict(atom, Held::Regardless);
     }
 
     /// Removes nothing unless every atom concerned is `removable`.
@@ -105,16 +130,42 @@ impl AtomSpace {
         match self.parent_to_write(&lower) {
             Some(parent) => deep(|| parent.remove(&lower)),
             None => {
-                self.frame().hides_atoms.store(true, Relaxed);
-                let mut shard = self.frame().shard(lower.content_hash());
-                if shard.hidden.get(&lower).is_none() {
-                    if let Some(link) = self.chain_link() {
-                        link.note(lower.content_hash());
-                    }
-                    shard.hide(&lower);
-                }
+                self.hide_lower(&lower);
                 true
             }
+        }
+    }
+
+    pub(super) fn hide_lower(&self, lower: &Atom) {
+        self.frame().hides_atoms.store(true, Relaxed);
+        let mut shard = self.frame().shard(lower.content_hash());
+        if shard.hidden.get(lower).is_none() {
+            if let Some(link) = self.chain_link() {
+                link.note(lower.content_hash());
+            }
+            shard.hide(lower);
+            transaction::note(|| Undo::Hidden(self.clone(), lower.clone()));
+        }
+    }
+
+    /// Returns the lower atom that was hidden in its place, to be dropped under no lock.
+    pub(super) fn hide_own(&self, shard: &mut Shard, atom: &Atom) -> Option<Atom> {
+        self.frame().hides_atoms.store(true, Relaxed);
+        shard.remove(atom);
+        transaction::note(|| Undo::Removed(self.clone(), atom.clone()));
+        let replaced = shard.hidden.get(atom).cloned();
+        if let Some(lower) = &replaced {
+            self.reveal(shard, lower);
+        }
+        shard.hide(atom);
+        transaction::note(|| Undo::Hidden(self.clone(), atom.clone()));
+        replaced
+    }
+
+    fn reveal(&self, shard: &mut Shard, atom: &Atom) {
+        if shard.hidden.contains(atom) {
+            shard.reveal(atom);
+            transaction::note(|| Undo::Revealed(self.clone(), atom.clone()));
         }
     }
 
@@ -128,6 +179,11 @@ impl AtomSpace {
 
     /// Takes one of this frame's own atoms out of its tables.
     fn evict(&self, atom: &Atom, held: Held) -> bool {
+        if Membership::current().is_open() {
+            for (key, _) in atom.entries() {
+                note_values(std::slice::from_ref(atom), &key);
+            }
+        }
         let mut shard = self.frame().shard(atom.content_hash());
         let is_visible = shard.contains(atom);
         if atom.home() != Some(self.id()) || !(is_visible || shard.hidden.contains(atom)) {
@@ -144,19 +200,17 @@ impl AtomSpace {
         });
         let mut replaced = None;
         if has_left {
-            shard.remove(atom);
-            shard.reveal(atom);
+            if is_visible {
+                shard.remove(atom);
+                transaction::note(|| Undo::Removed(self.clone(), atom.clone()));
+            }
+            self.reveal(&mut shard, atom);
             leave_members(atom, atom.members(), self.id());
+            transaction::note(|| Undo::Left(self.clone(), atom.clone()));
         } else if held == Held::Refuse {
             return false;
         } else if is_visible {
-            self.frame().hides_atoms.store(true, Relaxed);
-            shard.remove(atom);
-            replaced = shard.hidden.get(atom).cloned();
-            if let Some(lower) = &replaced {
-                shard.reveal(lower);
-            }
-            shard.hide(atom);
+            replaced = self.hide_own(&mut shard, atom);
         }
         drop(shard);
         drop(replaced);

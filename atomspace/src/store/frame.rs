@@ -11,6 +11,7 @@ use super::census::Census;
 use super::chain::ChainLink;
 use super::changes::{AtomChange, AtomTail, Log};
 use super::draft::Probe;
+use super::gate::Gate;
 use super::sync::{AtomicBool, Mutex, MutexGuard};
 use super::table::Table;
 use super::{Atom, AtomSpace, Id, columns};
@@ -32,6 +33,8 @@ pub(super) struct Frame {
     pub serial: u64,
     /// How many frames lie between this one and a space without parents, by way of first parents.
     pub depth: usize,
+    /// That of the first parent.
+    pub gate: Arc<Gate>,
     pub chain_link: OnceLock<ChainLink>,
     /// Made when somebody first listens.
     pub log: OnceLock<Arc<Log>>,
@@ -148,6 +151,7 @@ impl Frame {
         Self {
             serial: FRAMES.fetch_add(1, Ordering::Relaxed),
             depth: parents.first().map_or(0, |parent| parent.frame().depth + 1),
+            gate: parents.first().map_or_else(Arc::default, |parent| parent.frame().gate.clone()),
             chain_link: OnceLock::new(),
             log: OnceLock::new(),
             censuses: Mutex::default(),

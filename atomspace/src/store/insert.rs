@@ -8,7 +8,8 @@ use super::arena::Flag;
 use super::draft::{LinkDraft, NodeDraft, Probe};
 use super::frame::{join_members, leave_space};
 use super::sync::Mutex;
-use super::{Atom, AtomSpace, Id, checks, columns};
+use super::undo::Undo;
+use super::{Atom, AtomSpace, Id, checks, columns, gate, transaction};
 use crate::error::{Error, Result};
 use crate::stack::deep;
 use crate::types::{self, Type};
@@ -32,6 +33,8 @@ impl AtomSpace {
     /// Members from unrelated spaces are copied in with their values. A stale member is an error.
     pub fn link<M: Borrow<Atom>>(&self, ty: Type, members: &[M]) -> Result<Atom> {
         members.iter().take(4).for_each(|member| member.borrow().0.prefetch_holders());
+        // What another thread's transaction has added may yet go again, so it must not be found.
+        let _step = self.step_if_closed()?;
         members.iter().try_for_each(|member| member.borrow().ensure_fresh())?;
         LinkDraft::with(ty, members, |draft| self.add_link(draft, None, &mut None))
     }
@@ -41,6 +44,7 @@ impl AtomSpace {
     ///
     /// A space is not copied. It is listed here, unless it is listed somewhere already.
     pub fn add(&self, atom: &Atom) -> Result<Atom> {
+        let _step = self.step_if_closed()?;
         match atom.to_space() {
             Some(space) => self.list_space(&space),
             None => self.add_tree(atom, &mut None),
@@ -49,9 +53,11 @@ impl AtomSpace {
 
     #[inline]
     fn add_node(&self, draft: &NodeDraft<'_>) -> Result<Atom> {
+        let _step = self.step_if_closed()?;
         if !self.parents().is_empty()
             && let Some(found) = self.lookup(draft)
         {
+            found.note_added_again();
             return Ok(found);
         }
         if draft.ty().is_a(types::ObjectNode) {
@@ -190,6 +196,7 @@ impl AtomSpace {
             return self.intern(probe, build);
         };
         // The copy gets its values before anyone can see it, so that no increment is overwritten.
+        let _step = self.begin_step()?;
         let copy = build()?;
         let values: Vec<(Atom, Value)> = columns::entries(original);
         values
@@ -209,9 +216,16 @@ impl AtomSpace {
 
     /// This frame's own atom for `probe`, made by `build` if there is none.
     #[inline]
-    fn intern(&self, probe: &impl Probe, build: impl FnOnce() -> Result<Atom>) -> Result<Atom> {
+    pub(super) fn intern(&self, probe: &impl Probe, build: impl FnOnce() -> Result<Atom>) -> Result<Atom> {
+        let _step;
         let mut shard = self.frame().shard(probe.hash());
+        if gate::is_any_closed() {
+            drop(shard);
+            _step = self.begin_step()?;
+            shard = self.frame().shard(probe.hash());
+        }
         if let Some(found) = shard.get(probe) {
+            found.note_added_again();
             return Ok(found.clone());
         }
         self.ensure_writable()?;
@@ -219,6 +233,7 @@ impl AtomSpace {
             Some(own) => {
                 let own = own.clone();
                 shard.reveal(&own);
+                transaction::note(|| Undo::Revealed(self.clone(), own.clone()));
                 own
             }
             None => {
@@ -229,6 +244,7 @@ impl AtomSpace {
                     drop(shard);
                     return Err(member.stale_error());
                 }
+                transaction::note(|| Undo::Arrived(self.clone(), atom.clone()));
                 atom
             }
         };
@@ -236,11 +252,13 @@ impl AtomSpace {
             link.note(probe.hash());
         }
         shard.insert(&atom);
+        transaction::note(|| Undo::Inserted(self.clone(), atom.clone()));
         Ok(atom)
     }
 
     fn list_space(&self, space: &Self) -> Result<Atom> {
         static LISTING: Mutex<()> = Mutex::new(());
+        let _step = self.begin_step()?;
         let _one_at_a_time = LISTING.lock();
         if space.0.home().is_some() || self.distance_to(space.id()).is_some() {
             return Ok(space.0.clone());

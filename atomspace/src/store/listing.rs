@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::SeqCst;
 use std::vec::IntoIter;
 
 use rayon::prelude::*;
@@ -54,7 +55,7 @@ impl AtomSpace {
 
     /// The links that hold `atom` directly; for a space, also its children.
     pub fn incoming(&self, atom: &Atom) -> impl ExactSizeIterator<Item = Atom> + use<> {
-        self.visible_holders(atom, None).into_iter()
+        self.settled_holders(atom, None).into_iter()
     }
 
     /// The links of exactly this type that hold `atom` directly. A hub's other links are not read.
@@ -63,7 +64,7 @@ impl AtomSpace {
         atom: &Atom,
         ty: Type,
     ) -> impl ExactSizeIterator<Item = Atom> + use<> {
-        self.visible_holders(atom, Some(ty)).into_iter()
+        self.settled_holders(atom, Some(ty)).into_iter()
     }
 
     /// How many links hold `atom`: all of them, or those of one exact type. A hub's links are not read.
@@ -138,7 +139,23 @@ impl AtomSpace {
     }
 
     pub(crate) fn atoms_where(&self, wanted: impl Fn(Type) -> bool + Sync) -> IntoIter<Atom> {
-        let (mut listed, is_long) = (Vec::new(), self.rough_count(&wanted) >= MANY_ATOMS);
+        let is_long = self.rough_count(&wanted) >= MANY_ATOMS;
+        let gate = &self.frame().gate;
+        if !wanted(types::StateLink) || !gate.has_states.load(SeqCst) {
+            return self.list(wanted, is_long).into_iter();
+        }
+        // A State and the one that replaces it lie in different shards.
+        let mut listed = self.list(|ty| wanted(ty) && !ty.is_a(types::StateLink), is_long);
+        let settled = gate.states.lock();
+        listed.extend(self.list(|ty| wanted(ty) && ty.is_a(types::StateLink), false));
+        drop(settled);
+        listed.sort_by_key(Atom::id);
+        listed.into_iter()
+    }
+
+    /// If it `is_long`, on all cores.
+    fn list(&self, wanted: impl Fn(Type) -> bool + Sync, is_long: bool) -> Vec<Atom> {
+        let mut listed = Vec::new();
         // What nearer frames have or hide. The last frame, usually the largest, adds nothing to it.
         let mut settled = foldhash::HashSet::default();
         let mut frames = self.lineage().peekable();
@@ -172,7 +189,18 @@ impl AtomSpace {
             false => listed.sort_unstable_by_key(Atom::id),
         }
         listed.retain(|atom| !self.covers_state(atom));
-        listed.into_iter()
+        listed
+    }
+
+    /// Like `visible_holders`, but never between a State and the one that replaces it.
+    pub(super) fn settled_holders(&self, atom: &Atom, only: Option<Type>) -> Vec<Atom> {
+        let mut holders = self.holders_of_copies(atom, only);
+        if holders.iter().any(|link| link.is_a(types::StateLink)) {
+            let _settled = self.frame().gate.states.lock();
+            return self.visible_holders(atom, only);
+        }
+        holders.retain(|link| link.is_a(types::AtomSpace) || self.sees(link));
+        holders
     }
 
     pub(super) fn visible_holders(&self, atom: &Atom, only: Option<Type>) -> Vec<Atom> {

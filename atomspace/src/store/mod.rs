@@ -1,7 +1,7 @@
 //! The hypergraph: atoms, the spaces that hold them, and the values that they carry.
 //!
-//! Locks are taken in this order, and none is held across a call out of the store: a subject's
-//! uniqueness lock, a log's listeners, a shard of a frame's tables, and then one atom's lock, a chain's
+//! Locks are taken in this order, and none is held across a call out of the store: a gate's latches, a
+//! subject's uniqueness lock, the lock of States, a log's listeners, a shard of a frame's tables, and then one atom's lock, a chain's
 //! index or a shard of the columns. Only a seal of the change log holds several shards, in their order.
 
 mod arena;
@@ -17,6 +17,7 @@ mod content;
 mod draft;
 mod extract;
 mod frame;
+mod gate;
 mod insert;
 #[cfg(all(test, shuttle))]
 mod interleavings;
@@ -25,6 +26,8 @@ mod lookahead;
 mod number;
 mod object;
 mod patterns;
+mod placement;
+mod questions;
 mod scan;
 pub(crate) mod scope;
 mod space;
@@ -32,6 +35,8 @@ mod space;
 mod sync;
 mod syntax;
 mod table;
+mod transaction;
+mod undo;
 mod unique;
 
 pub(crate) use arena::Id;
@@ -41,6 +46,11 @@ pub(crate) use changes::{
 };
 pub(crate) use columns::bulk as rows;
 pub(crate) use content::ByContent;
+pub use changes::{ChangeFeed, FrameChanges};
+pub(crate) use gate::read_optimistically;
+pub use gate::{Delegation, Freeze, Step};
+pub(crate) use transaction::note_values;
+pub use transaction::{Membership, Outlet};
 pub use lookahead::Lookahead;
 pub use object::{Object, register_object};
 pub use space::AtomSpace;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::draft::LinkDraft;
 use super::{Atom, AtomSpace, Id};
-use crate::types::Type;
+use crate::types::{StateLink, Type};
 
 /// From this many atoms on, they are listed on all cores.
 pub(super) const MANY_ATOMS: usize = 1 << 18;
@@ -50,8 +50,8 @@ impl AtomSpace {
 
     /// Appends what `incoming_of_type` lists.
     pub(crate) fn append_incoming(&self, atom: &Atom, ty: Type, into: &mut Vec<Atom>) {
-        if !(self.is_flat() && self.plainly_holds(atom)) {
-            return into.append(&mut self.visible_holders(atom, Some(ty)));
+        if !(self.is_flat() && self.plainly_holds(atom)) || ty.is_a(StateLink) {
+            return into.append(&mut self.settled_holders(atom, Some(ty)));
         }
         let mut ids = SmallVec::<[Id; 32]>::new();
         atom.0.with_holders(|holders| holders.for_each(Some(ty), |id| ids.push(id)));

@@ -10,7 +10,8 @@ use super::chain::ChainLink;
 use super::draft::{LinkDraft, NodeDraft, Probe};
 use super::frame::Frame;
 use super::patterns::Blanks;
-use super::{Atom, Id};
+use super::undo::Undo;
+use super::{Atom, Id, transaction};
 use crate::error::{Error, Result};
 use crate::types::{self, Type};
 
@@ -101,6 +102,7 @@ impl AtomSpace {
 
     /// Refuses or allows changes.
     pub fn set_read_only(&self, read_only: bool) {
+        self.note_settings();
         self.frame().read_only.store(read_only, Relaxed);
     }
 
@@ -111,7 +113,16 @@ impl AtomSpace {
 
     /// With `false`, values and extractions reach the parent, unless that is read-only.
     pub fn set_copy_on_write(&self, copy_on_write: bool) {
+        self.note_settings();
         self.frame().copy_on_write.store(copy_on_write, Relaxed);
+    }
+
+    fn note_settings(&self) {
+        transaction::note(|| Undo::Settings {
+            space: self.clone(),
+            is_read_only: self.is_read_only(),
+            is_copy_on_write: self.is_copy_on_write(),
+        });
     }
 
     /// The atom that this space sees with the content of `atom`, which may belong anywhere.

@@ -56,7 +56,7 @@ macro_rules! scheduled {
 }
 
 scheduled!(AtomicBool, bool);
-scheduled!(AtomicU8, u8, fetch_or);
+scheduled!(AtomicU8, u8, fetch_or, fetch_and);
 scheduled!(AtomicU16, u16);
 scheduled!(AtomicU32, u32, fetch_add, fetch_sub);
 

@@ -1,5 +1,7 @@
 //! Links of which a subject has only one: State, Define, Pipe, TypedAtom and Grant.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use super::draft::{LinkDraft, Probe};
 use super::sync::Mutex;
 use super::{Atom, AtomSpace};
@@ -48,6 +50,11 @@ impl AtomSpace {
         if is_pattern(ty, subject, || draft.is_closed()) {
             return self.store_link(draft, original);
         }
+        let _step = self.begin_step()?;
+        let gate = &self.frame().gate;
+        if ty.is_a(types::StateLink) {
+            gate.has_states.store(true, SeqCst);
+        }
         let _exclusive = lock_of(subject).lock();
         match self.find_binder(ty, subject) {
             Some(rival) if draft.hash() == rival.content_hash() && draft.matches(&rival) => {
@@ -56,6 +63,7 @@ impl AtomSpace {
             Some(rival) if ty.is_a(types::GrantLink) => Ok(rival),
             Some(rival) if ty.is_a(types::StateLink) => {
                 // The new state goes in first, so that readers never find the subject without one.
+                let _unlisted = gate.states.lock();
                 let state = self.store_link(draft, original)?;
                 if rival.home() == Some(self.id()) {
                     self.remove_tree(&rival, |_| true);

@@ -38,6 +38,15 @@ pub(super) static NATIVES: &[Native] = &[
         "Leaves the last temporary frame, and discards its atoms.",
         pop,
     ),
+    Native::new(
+        "with-transaction thunk",
+        "Calls the thunk, and gives its result. If it does not return, all its changes to atoms are taken back.\n\
+         Other threads' queries and barriers see all of them or none.",
+        |vm, args| {
+            let thunk = args.procedure(0)?;
+            vm.context().space().clone().transaction(|| vm.call_for_values(thunk, &[]))
+        },
+    ),
     Native::new("cog-atomspace-env [space]", "The space's direct parents.", |vm, args| {
         Ok(Value::list(args.space(0, vm)?.parents().iter().map(shown)))
     }),

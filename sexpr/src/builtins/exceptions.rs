@@ -68,7 +68,7 @@ pub(super) static NATIVES: &[Native] = &[
 const EXIT_HELP: &str = "Ends the script, by a throw to the key quit.";
 
 fn leave(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    Err(Cause::Exit(Error::status_of(args.first())).into())
+    Err(Cause::Exit(Some(Error::status_of(args.first()))).into())
 }
 
 fn catch(vm: &mut Vm, args: Args<'_>) -> Result<Value> {

@@ -205,10 +205,11 @@ fn spawn(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let (remote, context, handle) =
         (vm.remote(), vm.context().fork(), Value::foreign(Thread::default()));
     let (own, count) = (handle.clone(), Arc::clone(&running));
+    let membership = atomspace::Membership::current();
     let body = move || {
         let mut vm = remote.attach(context);
         vm.thread = Some(own.clone());
-        let outcome = match vm.call_for_values(&thunk, &[]) {
+        let outcome = match membership.run(|| vm.call_for_values(&thunk, &[])) {
             Err(error) if reports_errors => {
                 if error.exit_status().is_none() && !error.is_interrupt() {
                     // With no error port, nobody is left to tell.

@@ -153,7 +153,9 @@ fn load(
             pieces[at].ending = Ending::Unfinished { record: cuts[at].start };
         }
         pieces.truncate(last_sound.map_or(pieces.len(), |last| last + 1));
-        add(context, &pieces).map_err(|fault| window.error(fault))?;
+        let step = context.space().begin_step()?;
+        add(context, &pieces, &step.delegate()).map_err(|fault| window.error(fault))?;
+        drop(step);
         let used = match pieces.pop().map(|piece| piece.ending) {
             Some(Ending::Fault(fault)) if is_in_last_record(&fault, text) => {
                 return cut_off(window.error(fault));
@@ -177,7 +179,7 @@ fn is_in_last_record(fault: &Fault, text: &[u8]) -> bool {
         && memchr::memmem::find(&text[fault.span.start..], b"\n(").is_none()
 }
 
-fn add(context: &mut Context, pieces: &[Piece<'_>]) -> Result<(), Fault> {
+fn add(context: &mut Context, pieces: &[Piece<'_>], delegation: &atomspace::Delegation) -> Result<(), Fault> {
     for alike in pieces.chunk_by(|a, b| !a.needs_order && !b.needs_order) {
         if let [alone] = alike {
             build::run(context, alone, None)?;
@@ -185,7 +187,7 @@ fn add(context: &mut Context, pieces: &[Piece<'_>]) -> Result<(), Fault> {
         }
         let side_by_side = alike.par_iter().map(|piece| {
             let mut changes = Vec::new();
-            build::run(&mut context.fork(), piece, Some(&mut changes)).map(|()| changes)
+            delegation.run(|| build::run(&mut context.fork(), piece, Some(&mut changes))).map(|()| changes)
         });
         for changes in side_by_side.collect::<Vec<_>>() {
             changes?.into_iter().try_for_each(|change| change.apply(context.space()))?;

@@ -45,8 +45,8 @@ pub(crate) enum Cause {
     /// A continuation's number, and the result for it.
     Escape(u64, Value),
     Interrupt,
-    /// Leaves without running handlers.
-    Exit(u8),
+    /// Leaves without running handlers: with a status, or because nobody reads the output any more.
+    Exit(Option<u8>),
 }
 
 impl From<Cause> for Error {
@@ -205,10 +205,15 @@ impl Error {
         matches!(self.0.cause, Cause::Interrupt)
     }
 
+    /// Whether the script ended because the reader of its output has gone.
+    pub fn is_closed_output(&self) -> bool {
+        matches!(self.0.cause, Cause::Exit(None))
+    }
+
     /// The status that the script asked for, if it called `exit`.
     pub fn exit_status(&self) -> Option<u8> {
         if let Cause::Exit(status) = self.0.cause {
-            return Some(status);
+            return Some(status.unwrap_or(0));
         }
         let (key, arguments) = self.key_and_arguments()?;
         (key == Value::symbol("quit")).then(|| Error::status_of(arguments.iter().next().as_ref()))

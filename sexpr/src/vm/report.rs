@@ -38,7 +38,8 @@ impl fmt::Display for Error {
         let Some((key, arguments)) = self.key_and_arguments() else {
             return match self.0.cause {
                 Cause::Interrupt => f.write_str("interrupted"),
-                Cause::Exit(status) => write!(f, "exit with status {status}"),
+                Cause::Exit(Some(status)) => write!(f, "exit with status {status}"),
+ Cause::Exit(None) => f.write_str("nobody reads the output any more"),
                 _ => f.write_str("a continuation was called outside its thread"),
             };
         };

@@ -11,7 +11,7 @@ use crate::exec::numeric::Ready;
 use crate::exec::term::{Term, exactly, refusal};
 use crate::limits::THREADS;
 use crate::session::Wait;
-use crate::store::Atom;
+use crate::store::{Atom, Membership};
 use crate::types::*;
 use crate::value::{Queue, Value};
 
@@ -55,8 +55,9 @@ impl Context {
             return Err(Error::Limit { what: "threads", limit: THREADS });
         }
         let mut context = self.fork();
+        let membership = Membership::current();
         let started = std::thread::Builder::new().name("atomese-job".into()).spawn(move || {
-            work(&mut context);
+            membership.run(|| work(&mut context));
             drop(alive);
         });
         started.map(drop).map_err(|error| Error::foreign(format!("cannot start a thread: {error}")))

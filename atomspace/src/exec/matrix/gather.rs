@@ -55,6 +55,7 @@ impl Matrix {
         default: Option<&[f64]>,
     ) -> Result<Self> {
         check_extent(rows.len())?;
+        let _isolation = context.space().isolate()?;
         let session = context.session();
         let column = Column { space: context.space(), key, default, origin: rows.origin() };
         let Gathered { mut data, width, skipped, .. } =

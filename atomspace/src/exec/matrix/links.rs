@@ -137,6 +137,7 @@ impl Context {
         let [key, rest @ ..] = link.members() else { return Err(miscounted(link, "a key")) };
         self.memo.note_read();
         let key = self.atom_for(key)?;
+        let _isolation = self.space().isolate()?;
         let rows = match rest.first() {
             Some(atoms) => self.axis_for(atoms)?,
             None => Axis::with_key(self, &key),

@@ -89,6 +89,7 @@ impl Matrix {
         query: &Query,
         weights: Option<&Weights>,
     ) -> Result<Self> {
+        let _isolation = context.space().isolate()?;
         let mut edges = query.edges(context, weights.map(|weights| &weights.key))?;
         check_extent(edges.ends.len())?;
         let mut links = edges.links.take().map(Axis::from);
@@ -133,6 +134,7 @@ impl Matrix {
     /// A sparse matrix with a row for each of these links, and a column for each of their members.
     /// An entry is how often the link holds the member, times its weight.
     pub fn incidence(context: &Context, links: &Axis, weights: Option<&Weights>) -> Result<Self> {
+        let _isolation = context.space().isolate()?;
         let (space, links_seen) = (context.space(), seen(context.space(), links));
         if let Some(node) = links.iter().find(|it| !it.is_link()) {
             return Err(Error::wrong_operand("an incidence matrix", "links", &node.into()));

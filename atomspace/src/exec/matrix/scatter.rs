@@ -15,7 +15,7 @@ use crate::exec::Context;
 use crate::formula::Site;
 use crate::formula::backend::Data;
 use crate::store::rows::{self, RowSource, WIDEST_ROW};
-use crate::store::{Atom, AtomSpace};
+use crate::store::{Atom, AtomSpace, note_values};
 use crate::types::Type;
 use crate::value::{TruthValue, Value};
 
@@ -40,7 +40,9 @@ impl Matrix {
             return entries.on_links(context, self)?.scatter(context, key);
         }
         let (rows, width) = (self.expect_rows("a scatter")?, self.shape()[1]);
+        let _step = space.begin_step()?;
         let holders = holders(space, rows)?;
+        note_values(&holders, key);
         context.session().gathers().forget_overwritten(space, key, rows.len());
         if matches!(self.data, Data::Resident(_)) && width >= NARROWEST_LENT {
             return Ok(self.lend(context, key, rows, &holders));
@@ -69,7 +71,9 @@ impl Matrix {
             return self.scatter(context, key);
         }
         space.ensure_writable()?;
+        let _step = space.begin_step()?;
         let holders = holders(space, self.expect_rows("a scatter")?)?;
+        note_values(&holders, key);
         let source = HandedOver { numbers: self.data.to_plain(None)?, width };
         Ok(rows::lend(&holders, key, Box::new(source)).written)
     }

@@ -100,6 +100,7 @@ pub fn query_of(pattern: &Atom) -> Result<Query> {
     if !is_pattern(pattern) {
         return refuse("a Meet, or a clause with variables");
     }
+    pattern.note_run();
     let meet =
         if pattern.is_a(MeetLink) { pattern.clone() } else { Atom::link(MeetLink, &[pattern])? };
     let parts = Parts::of(&meet)?;

@@ -25,6 +25,7 @@ pub struct Prepared {
 
 impl Prepared {
     pub fn new(context: &mut Context, query: &Atom) -> Result<Self> {
+        query.note_run();
         let (pattern, constants) = context.pattern_of(query)?;
         Ok(Self { pattern, constants, deadline: None })
     }
@@ -51,6 +52,7 @@ impl Prepared {
         may_end_early: bool,
         then: Then<'_>,
     ) -> Result<()> {
+        let _isolation = context.space().isolate()?;
         let mut run = self.run(context);
         run.stop = stop;
         let steps = Planner::new(&run).plan(&run.pattern.root);
@@ -73,6 +75,7 @@ impl Prepared {
 
     /// Every row, as often as it is found.
     pub fn groundings(&self, context: &mut Context) -> Result<Groundings> {
+        let _isolation = context.space().isolate()?;
         let (run, total) = (self.run(context), AtomicUsize::new(0));
         let mut planner = Planner::new(&run);
         let steps = planner.plan(&run.pattern.root);
@@ -135,6 +138,7 @@ impl Prepared {
         if self.may_repeat() || self.pattern.always.is_some() {
             return Ok(self.groundings(context)?.distinct().rows);
         }
+        let _isolation = context.space().isolate()?;
         let run = self.run(context);
         let (steps, mut pairs) = (Planner::new(&run).plan(&run.pattern.root), None);
         finished(run.count_pairs(context, &steps).map(|count| pairs = count))?;

@@ -1,9 +1,10 @@
 //! Queries from Rust, and their rows as Rust types.
 
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::time::{Duration, Instant};
 
 use super::search::Halt;
@@ -12,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::limits::GROUNDINGS;
 use crate::store::scope::Parts;
-use crate::store::{Atom, ByContent};
+use crate::store::{Atom, ByContent, Membership};
 use crate::types::*;
 
 /// Rows that are found before the first is returned, and that are handed over together after that.
@@ -159,11 +160,23 @@ impl Query {
         }
         let ((sender, receiver), stop, mut context) =
             (sync_channel(1), rows.stop.clone(), context.fork());
+        let membership = Membership::current();
         let search = move || {
-            let outcome = produce(&prepared, &mut context, limit, Some(&stop), |batch| {
-                sender.send(Ok(batch)).is_ok()
+            let space = context.space().clone();
+            let mut outbox = Outbox { sender, waiting: VecDeque::new() };
+            let outcome = membership.run(|| {
+                produce(&prepared, &mut context, limit, Some(&stop), |batch| {
+                    if outbox.waiting.len() * BATCH * batch.width > GROUNDINGS {
+                        let what = "groundings that wait for a transaction";
+                        outbox.waiting.push_back(Err(Error::Limit { what, limit: GROUNDINGS }));
+                        return false;
+                    }
+                    outbox.waiting.push_back(Ok(batch));
+                    outbox.send_unless(|| space.is_wanted_by_a_transaction() && !membership.is_open())
+                })
             });
-            let _nobody_listens = outcome.map_err(|error| sender.send(Err(error)));
+            outbox.waiting.extend(outcome.err().map(Err));
+            let _nobody_listens = outbox.waiting.into_iter().try_for_each(|batch| outbox.sender.send(batch).ok());
         };
         std::thread::Builder::new()
             .name("atomese-query".into())
@@ -171,6 +184,33 @@ impl Query {
             .map_err(Error::foreign)?;
         (rows.batch, rows.later) = (Groundings::default(), Some(receiver));
         Ok(())
+    }
+}
+
+/// The batches that a search on another thread has not handed over yet.
+struct Outbox {
+    sender: SyncSender<Result<Groundings>>,
+    waiting: VecDeque<Result<Groundings>>,
+}
+
+impl Outbox {
+    /// Waits for the reader to take them, unless the search must hurry to its end: the reader may be
+    /// beginning a transaction. Says whether anybody listens.
+    fn send_unless(&mut self, must_hurry: impl Fn() -> bool) -> bool {
+        let mut pause = Duration::from_micros(20);
+        while let Some(batch) = self.waiting.pop_front() {
+            match self.sender.try_send(batch) {
+                Ok(()) => continue,
+                Err(TrySendError::Disconnected(_)) => return false,
+                Err(TrySendError::Full(batch)) => self.waiting.push_front(batch),
+            }
+            if must_hurry() {
+                break;
+            }
+            std::thread::sleep(pause);
+            pause = (2 * pause).min(crate::Wait::SLICE);
+        }
+        true
     }
 }
 

@@ -77,6 +77,14 @@ pub fn row_value<T: Clone + Into<Value>>(row: &[T]) -> Value {
     }
 }
 
+impl Value {
+    /// Whether this is one of the containers in which a query keeps its last results.
+    #[doc(hidden)]
+    pub fn is_last_results(&self) -> bool {
+        self.downcast_ref::<Answers>().is_some_and(|answers| answers.own.is_none())
+    }
+}
+
 impl Answers {
     /// The container of a query's results, which a stored query keeps from one execution to the next.
     pub fn of(query: &Atom) -> Result<Value> {

@@ -62,6 +62,7 @@ impl Context {
         if self.searching.iter().any(|running| running.same_content(link)) {
             return Ok(link.into());
         }
+        let _isolation = self.space().isolate()?;
         self.searching.push(link.clone());
         let result = descend(LEVELS_OF_A_SEARCH, || self.search_and_rewrite(link, purpose));
         self.searching.pop();
@@ -188,7 +189,14 @@ impl Context {
             return Ok(results.into());
         }
         let set = self.link_of(SetLink, results)?;
-        let Some(anchor) = anchor else { return self.keep(set.into()).map(Term::Value) };
+        let Some(anchor) = anchor else {
+            let is_new = self.space().find(&set).is_none();
+            let kept = self.keep(set.into())?;
+            if let (Some(set), true) = (kept.as_atom(), is_new) {
+ set.note_result();
+ }
+            return Ok(Term::Value(kept));
+        };
         set.members().iter().try_for_each(|result| {
             self.keep(Atom::link(MemberLink, &[result, anchor])?.into()).map(drop)
         })?;

@@ -36,7 +36,7 @@ const MANY_MEMBERS: u8 = 1;
 const NAME: u8 = 2;
 const EXTRA: u8 = 3;
 
-/// A fact about an atom that is set once and never cleared.
+/// A fact about an atom that is set once. Only taking a transaction back clears one.
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub(super) enum Flag {
@@ -50,6 +50,8 @@ pub(super) enum Flag {
     Pinned = 1 << 5,
     /// It holds a Sign, a Signature or a Choice, outside any scope.
     Wildcard = 1 << 6,
+    /// What `questions` says of it, which depends on its type.
+    Noted = 1 << 7,
 }
 
 /// All zeros is a valid free record.
@@ -199,6 +201,10 @@ impl Handle {
         if !self.has(flag) {
             self.record().flags.fetch_or(flag as u8, SeqCst);
         }
+    }
+
+    pub fn clear(&self, flag: Flag) {
+        self.record().flags.fetch_and(!(flag as u8), SeqCst);
     }
 
     #[inline]

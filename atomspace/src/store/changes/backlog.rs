@@ -76,34 +76,40 @@ impl Backlog {
     }
 
     /// Cancels each atom that was added and removed again, and keeps each value once.
-    pub fn compact(&mut self, garbage: &mut Changes) {
-        let Changes { atoms, values } = &mut self.changes;
-        let mut is_cancelled = vec![false; atoms.len()];
+    fn compact(&mut self, garbage: &mut Changes) {
+        // Any other listener read the space after it subscribed, and may have seen such an atom.
+        let hears_of_removals =
+            self.interest.types == TypeFilter::ALL && self.interest.values == ValueFilter::All;
+        if hears_of_removals {
+            self.changes.cancel_passing_atoms(garbage);
+        }
+        let mut seen = foldhash::HashSet::default();
+        garbage.values.extend(self.changes.values.extract_if(.., |change| {
+            (hears_of_removals && change.atom.is_stale())
+                || !seen.insert((change.atom.id(), change.key.id()))
+        }));
+        self.len_when_compacted = self.len();
+    }
+}
+
+impl Changes {
+    /// Moves each addition that a removal follows, and that removal, to `garbage`.
+    pub(super) fn cancel_passing_atoms(&mut self, garbage: &mut Self) {
+        let mut is_cancelled = vec![false; self.atoms.len()];
         let mut later_removals = foldhash::HashMap::default();
-        for (position, change) in atoms.iter().enumerate().rev() {
+        for (position, change) in self.atoms.iter().enumerate().rev() {
             match change {
                 AtomChange::Removed(atom) => _ = later_removals.insert(atom.id(), position),
-                // A listener that read the space after it subscribed may have seen the atom.
-                AtomChange::Added(_) if self.interest.values != ValueFilter::All => {}
-                AtomChange::Added(atom) => {
+                AtomChange::Added(atom) if !later_removals.is_empty() => {
                     if let Some(removal) = later_removals.remove(&atom.id()) {
                         is_cancelled[position] = true;
                         is_cancelled[removal] = true;
                     }
                 }
-                AtomChange::Hidden(_) | AtomChange::Revealed(_) => {}
+                _ => {}
             }
         }
         let mut is_cancelled = is_cancelled.into_iter();
-        garbage.atoms.extend(atoms.extract_if(.., |_| is_cancelled.next() == Some(true)));
-
-        let hears_of_removals =
-            self.interest.types == TypeFilter::ALL && self.interest.values == ValueFilter::All;
-        let mut seen = foldhash::HashSet::default();
-        garbage.values.extend(values.extract_if(.., |change| {
-            (hears_of_removals && change.atom.is_stale())
-                || !seen.insert((change.atom.id(), change.key.id()))
-        }));
-        self.len_when_compacted = self.len();
+        garbage.atoms.extend(self.atoms.extract_if(.., |_| is_cancelled.next() == Some(true)));
     }
 }

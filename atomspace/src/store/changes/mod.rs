@@ -6,11 +6,13 @@
 //! A listener that falls further behind than it cares to catch up is told to start over.
 
 mod backlog;
+mod feed;
 mod log;
 mod tail;
 
 use std::sync::Arc;
 
+pub use feed::{ChangeFeed, FrameChanges};
 pub(super) use log::Log;
 pub(super) use tail::AtomTail;
 
@@ -21,7 +23,7 @@ use crate::types::{self, Type};
 /// One change to the atoms of a frame.
 #[derive(Clone, Debug, PartialEq)]
 pub enum AtomChange {
-    /// The frame gained this atom, with the values that it has.
+    /// The frame gained this atom.
     Added(Atom),
     /// The frame lost this atom, and its values.
     Removed(Atom),
@@ -110,6 +112,13 @@ impl Subscription {
     /// changes went unrecorded. Those from now on are recorded again.
     pub fn changes(&self) -> Option<Changes> {
         self.log.take(self.listener)
+    }
+
+    /// The changes of a listener without a limit, less the atoms that came and went.
+    fn net_changes(&self) -> Changes {
+        let mut changes = self.changes().expect("only a limit loses changes");
+        changes.cancel_passing_atoms(&mut Changes::default());
+        changes
     }
 }
 

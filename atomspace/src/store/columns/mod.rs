@@ -21,7 +21,7 @@ use self::loan::Recall;
 use self::tails::{Tail, frame_of};
 use super::arena::Flag;
 use super::sync::{Mutex, MutexGuard};
-use super::{Atom, Id};
+use super::{Atom, Id, Step, gate, note_values};
 use crate::error::{Error, Result};
 use crate::value::Value;
 
@@ -69,11 +69,25 @@ fn shard(atom: Id) -> MutexGuard<'static, Shard> {
 /// Locks the shard of an atom that is about to get a value. Extraction sets `Stale` and then reads
 /// `HasValues`; this does the reverse, so a value is never left behind on a removed atom.
 #[inline]
-fn shard_to_write(atom: &Atom) -> Result<MutexGuard<'static, Shard>> {
+fn shard_to_write(atom: &Atom, key: &Atom, step: &mut Option<Step>) -> Result<MutexGuard<'static, Shard>> {
     atom.0.set(Flag::HasValues);
-    let shard = shard(atom.id());
+    let mut shard = shard(atom.id());
+    if gate::is_any_closed() {
+        drop(shard);
+        shard = shard_beyond_the_gate(atom, key, step)?;
+    }
     atom.ensure_fresh()?;
     Ok(shard)
+}
+
+/// `step` gets what must be held until the value is written.
+#[cold]
+fn shard_beyond_the_gate(atom: &Atom, key: &Atom, step: &mut Option<Step>) -> Result<MutexGuard<'static, Shard>> {
+    if let (None, Some(space)) = (&step, atom.to_space().or_else(|| atom.space())) {
+        *step = Some(space.begin_step()?);
+    }
+    note_values(std::slice::from_ref(atom), key);
+    Ok(shard(atom.id()))
 }
 
 #[inline]
@@ -84,9 +98,9 @@ pub(super) fn get(atom: &Atom, key: &Atom) -> Option<Value> {
 
 /// Like `shard_to_write`, for a change that reads the value under `key`, which is then not lent.
 #[inline]
-fn shard_to_update(atom: &Atom, key: &Atom) -> Result<(MutexGuard<'static, Shard>, Option<Cell>)> {
+fn shard_to_update(atom: &Atom, key: &Atom, step: &mut Option<Step>) -> Result<(MutexGuard<'static, Shard>, Option<Cell>)> {
     loop {
-        let shard = shard_to_write(atom)?;
+        let shard = shard_to_write(atom, key, step)?;
         let cell = shard.find(atom.id(), key);
         let lent = cell.filter(|cell| shard.columns[cell.column].loan.is_some());
         let Some(Stored::Lent(loan, row)) =
@@ -144,7 +158,8 @@ pub(super) fn set_if(
     value: &Value,
     is_expected: impl FnOnce(Option<&Value>) -> bool,
 ) -> Result<bool> {
-    let (mut shard, cell) = shard_to_update(atom, key)?;
+    let mut step = None;
+    let (mut shard, cell) = shard_to_update(atom, key, &mut step)?;
     let present = cell.map(|cell| shard.columns[cell.column].read(cell.row).into_value());
     let released = is_expected(present.as_ref()).then(|| shard.set(atom.id(), key, value));
     drop(shard);
@@ -170,16 +185,26 @@ pub(super) fn note_arrival(atom: &Atom) {
 }
 
 pub(super) fn set(atom: &Atom, key: &Atom, value: Value) -> Result<Released> {
-    Ok(shard_to_write(atom)?.set(atom.id(), key, &value))
+    let mut step = None;
+    let mut shard = shard_to_write(atom, key, &mut step)?;
+    Ok(shard.set(atom.id(), key, &value))
 }
 
-pub(super) fn remove(atom: &Atom, key: &Atom) -> Option<Released> {
+pub(super) fn remove(atom: &Atom, key: &Atom) -> Result<Option<Released>> {
+    let mut step = None;
+    let mut shard = shard_to_write(atom, key, &mut step)?;
+    Ok(shard.unset(atom.id(), key))
+}
+
+/// Puts back what a transaction has changed.
+pub(super) fn restore(atom: &Atom, key: &Atom, value: Option<&Value>) {
     let mut shard = shard(atom.id());
-    let cell = shard.find(atom.id(), key)?;
-    if let Some(frame) = frame_of(atom.id()) {
-        shard.note_loss(atom.id(), cell, frame);
-    }
-    Some(shard.remove(atom.id(), cell))
+    let released = match value {
+        Some(value) if !atom.is_stale() => Some(shard.set(atom.id(), key, value)),
+        _ => shard.unset(atom.id(), key),
+    };
+    drop(shard);
+    drop(released);
 }
 
 /// `frame` is the one whose change log has the atom's values.
@@ -207,7 +232,8 @@ pub(super) fn increment<T>(
         totals[start..end].iter_mut().zip(amounts).for_each(|(total, amount)| *total += amount);
         read(totals)
     };
-    let (mut shard, cell) = shard_to_update(atom, key)?;
+    let mut step = None;
+    let (mut shard, cell) = shard_to_update(atom, key, &mut step)?;
     let mut totals = SmallVec::<[f64; 4]>::new();
     if let Some(cell) = cell {
         shard.note_set(atom.id(), cell);
@@ -269,6 +295,14 @@ impl Shard {
         let (released, moved) = self.move_cell(atom, cell, key, value, layout);
         self.note_move(atom, moved, was_logged);
         released
+    }
+
+    fn unset(&mut self, atom: Id, key: &Atom) -> Option<Released> {
+        let cell = self.find(atom, key)?;
+        if let Some(frame) = frame_of(atom) {
+            self.note_loss(atom, cell, frame);
+        }
+        Some(self.remove(atom, cell))
     }
 
     /// Notes that a value was replaced by one in another column.

@@ -1,0 +1,54 @@
+//! Exactly what a frame has and hides, for a database that must put it back as it was.
+
+use super::{Atom, AtomSpace};
+use crate::error::Result;
+
+#[doc(hidden)]
+impl AtomSpace {
+    /// The frame's own atom with this content, unless it is hidden.
+    pub fn own_copy(&self, atom: &Atom) -> Option<Atom> {
+        self.frame().shard(atom.content_hash()).get(atom).cloned()
+    }
+
+    /// The atom with this content that the frame hides. It is the frame's own if links above hold it.
+    pub fn hidden_copy(&self, atom: &Atom) -> Option<Atom> {
+        self.frame().shard(atom.content_hash()).hidden.get(atom).cloned()
+    }
+
+    /// The spaces that this very frame lists.
+    pub fn listed_spaces(&self) -> Vec<Self> {
+        let mut listed = Vec::new();
+        for shard in self.frame().shards() {
+            let atoms = shard.of_type(crate::types::AtomSpace).into_iter().flat_map(|table| table.iter());
+            listed.extend(atoms.filter_map(Atom::to_space));
+        }
+        listed.sort_unstable_by_key(Self::serial);
+        listed
+    }
+
+    /// Gives the frame its own atom of this content over these very members, whatever lies below.
+    pub fn place(&self, content: &Atom, members: &[Atom]) -> Result<Atom> {
+        self.intern(content, || content.copy_over(members))
+    }
+
+    /// Hides this content, and nothing above it.
+    pub fn hide(&self, content: &Atom) -> Result<()> {
+        let _step = self.begin_step()?;
+        match self.own_copy(content) {
+            Some(own) => {
+                let _replaced = self.hide_own(&mut self.frame().shard(own.content_hash()), &own);
+            }
+            None => self.hide_lower(content),
+        }
+        Ok(())
+    }
+
+    /// Makes the frame neither have nor hide this content. The links that hold its own copy go too.
+    pub fn forget(&self, content: &Atom) -> Result<()> {
+        let _step = self.begin_step()?;
+        for copy in self.own_copy(content).into_iter().chain(self.hidden_copy(content)) {
+            self.discard(&copy);
+        }
+        Ok(())
+    }
+}

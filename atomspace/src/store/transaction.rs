@@ -1,0 +1,191 @@
+//! Transactions: changes are made in place, behind a closed gate, and an undo log can take them back.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
+
+use parking_lot::Mutex;
+
+use super::gate::{Gate, is_any_closed};
+use super::undo::Undo;
+use super::{Atom, AtomSpace, ByContent, Id};
+use crate::error::{Error, Result};
+
+thread_local! {
+    /// The innermost transaction that this thread has begun or joined.
+    static CURRENT: RefCell<Option<Arc<Transaction>>> = const { RefCell::new(None) };
+}
+
+/// Something outside memory, such as a store, that gets a transaction's writes only if it succeeds.
+#[doc(hidden)]
+pub trait Outlet: Send + Sync {
+    /// Tells outlets apart.
+    fn address(&self) -> usize;
+
+    /// Takes all that was deferred for it, in order.
+    fn apply(&self, items: Vec<Box<dyn Any + Send>>) -> Result<()>;
+}
+
+struct Transaction {
+    outer: Option<Arc<Transaction>>,
+    gate: Arc<Gate>,
+    is_open: AtomicBool,
+    /// Held by a transaction inside this one, since several threads may begin those.
+    inner: Mutex<()>,
+    log: Mutex<Log>,
+}
+
+#[derive(Default)]
+struct Log {
+    undo: Vec<Undo>,
+    /// The cells whose first values are in `undo`, which keeps their atoms alive.
+    cells: foldhash::HashSet<(Id, ByContent)>,
+    deferred: Vec<(Box<dyn Outlet>, Box<dyn Any + Send>)>,
+}
+
+/// A thread's part in a transaction, if it has one. Threads that it starts inherit that.
+#[doc(hidden)]
+#[derive(Clone, Default)]
+pub struct Membership(Option<Arc<Transaction>>);
+
+impl Membership {
+    /// That of this thread.
+    #[inline]
+    pub fn current() -> Self {
+        if !is_any_closed() {
+            return Self(None);
+        }
+        let mut transaction = CURRENT.with_borrow(Clone::clone);
+        while let Some(ended) = transaction.take_if(|transaction| !transaction.is_open.load(SeqCst)) {
+            transaction.clone_from(&ended.outer);
+        }
+        Self(transaction)
+    }
+
+    /// Whether there is a transaction.
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Does `work` as a part of the transaction, for as long as that lasts.
+    pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Option<Arc<Transaction>>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.take());
+            }
+        }
+        let _restore = Restore(CURRENT.replace(self.0.clone()));
+        work()
+    }
+
+    /// Hands an item to an outlet when the outermost transaction has succeeded.
+    pub fn defer(&self, outlet: Box<dyn Outlet>, item: Box<dyn Any + Send>) -> Result<()> {
+        let Some(transaction) = &self.0 else { return outlet.apply(vec![item]) };
+        transaction.log.lock().deferred.push((outlet, item));
+        Ok(())
+    }
+
+    /// Whether this thread is behind that gate.
+    #[inline]
+    pub(super) fn has_closed(gate: &Gate) -> bool {
+        let current = Self::current();
+        let mut levels = std::iter::successors(current.0.as_ref(), |level| level.outer.as_ref());
+        levels.any(|level| std::ptr::eq(&*level.gate, gate))
+    }
+}
+
+/// Notes how to undo a change, if this thread is in a transaction. It may run under any lock.
+#[inline]
+pub(super) fn note(undo: impl FnOnce() -> Undo) {
+    if let Some(transaction) = &Membership::current().0 {
+        transaction.gate.progress.fetch_add(1, Relaxed);
+        transaction.log.lock().undo.push(undo());
+    }
+}
+
+/// Notes the values that are about to change under a key. No shard may be locked.
+#[inline]
+pub(crate) fn note_values(atoms: &[Atom], key: &Atom) {
+    let Some(transaction) = &Membership::current().0 else { return };
+    transaction.gate.progress.fetch_add(1, Relaxed);
+    for atom in atoms {
+        // The lock keeps another thread of the transaction from writing before the value is read.
+        let mut log = transaction.log.lock();
+        if log.cells.insert((atom.id(), ByContent(key.clone()))) {
+            log.undo.push(Undo::Value { atom: atom.clone(), key: key.clone(), old: atom.value(key) });
+        }
+    }
+}
+
+/// Takes a transaction back when it is dropped, unless its log was taken first.
+struct Rollback(Arc<Transaction>);
+
+impl Drop for Rollback {
+    fn drop(&mut self) {
+        self.0.is_open.store(false, SeqCst);
+        let log = std::mem::take(&mut *self.0.log.lock());
+        // The atoms are dropped only when all is as it was.
+        log.undo.iter().rev().for_each(Undo::apply);
+    }
+}
+
+impl Transaction {
+    fn finish(&self) -> Result<()> {
+        self.is_open.store(false, SeqCst);
+        if let Some(outer) = &self.outer {
+            let Log { mut undo, cells, mut deferred } = std::mem::take(&mut *self.log.lock());
+            let mut log = outer.log.lock();
+            log.undo.append(&mut undo);
+            log.cells.extend(cells);
+            log.deferred.append(&mut deferred);
+            return Ok(());
+        }
+        let mut deferred = std::mem::take(&mut self.log.lock().deferred);
+        while !deferred.is_empty() {
+            let (outlet, first) = deferred.remove(0);
+            let others = deferred.extract_if(.., |(other, _)| other.address() == outlet.address());
+            outlet.apply([first].into_iter().chain(others.map(|(_, item)| item)).collect())?;
+        }
+        let _forgotten = std::mem::take(&mut *self.log.lock());
+        Ok(())
+    }
+}
+
+impl AtomSpace {
+    /// Makes the changes of `work` as one: if it fails or panics, all are taken back, and the atoms
+    /// that it extracted are usable again. Transactions nest.
+    ///
+    /// Meanwhile the queries, commits and writes of other threads wait, in this space and in all frames
+    /// over its base. So `work` must not wait for a thread of yours that uses them.
+    ///
+    /// ```
+    /// use atomese_atomspace::{AtomSpace, Error, types::*};
+    ///
+    /// let space = AtomSpace::new();
+    /// let outcome: Result<(), Error> = space.transaction(|| {
+    ///     space.node(ConceptNode, "draft")?;
+    ///     Err("changed my mind".into())
+    /// });
+    /// assert!(outcome.is_err() && space.is_empty());
+    /// ```
+    pub fn transaction<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let gate = &self.frame().gate;
+        let outer = Membership::current().0;
+        let _alone_inside = outer.as_ref().map(|outer| outer.inner.lock());
+        let _closing = (!Membership::has_closed(gate)).then(|| gate.close_for_transaction()).transpose()?;
+        let transaction = Arc::new(Transaction {
+            outer: outer.clone(),
+            gate: gate.clone(),
+            is_open: true.into(),
+            inner: Mutex::default(),
+            log: Mutex::default(),
+        });
+        let rollback = Rollback(transaction.clone());
+        let result = Membership(Some(transaction)).run(work)?;
+        rollback.0.finish()?;
+        Ok(result)
+    }
+}
