@@ -37,6 +37,10 @@ pub fn interpreter_in(space: AtomSpace) -> Interpreter {
     #[cfg(feature = "storage")]
     {
         storage::register();
+        let session = interpreter.session();
+        interpreter.on_drop(move || {
+            let _nobody_to_tell = storage::node::close_those_of(&session);
+        });
         storage::procedures::LIBRARIES.iter().for_each(|library| interpreter.add_library(*library));
     }
     #[cfg(feature = "server")]

@@ -65,6 +65,12 @@ impl Session {
         Self::default()
     }
 
+    /// Whether the two are the same session.
+    #[doc(hidden)]
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Asks everything that runs in this session to stop. Safe to call from a signal handler.
     pub fn interrupt(&self) {
         self.0.interrupted.store(true, Ordering::Relaxed);

@@ -16,10 +16,21 @@ use crate::{Args, Library, NativeClosure, Result, Source, Symbol, Value, Vm, bui
 /// A Scheme evaluator with its own top level. It stays on the thread that made it;
 /// other threads come in through [`Vm::remote`].
 pub struct Interpreter {
+    /// Dropped first, while all else is still there.
+    last_acts: LastActs,
     pub(crate) vm: Vm,
     /// Kept so that its atoms outlive a script's move to another space.
     _first_space: AtomSpace,
     _callbacks: Callbacks,
+}
+
+#[derive(Default)]
+struct LastActs(Vec<Box<dyn FnOnce() + Send>>);
+
+impl Drop for LastActs {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(|act| act());
+    }
 }
 
 impl Default for Interpreter {
@@ -40,10 +51,16 @@ impl Interpreter {
         let context = Context::new(&session, space.clone());
         let vm = Vm::new(Arc::new(Runtime::new(session)), context);
         let mut interpreter =
-            Interpreter { _callbacks: Callbacks::install(&vm), vm, _first_space: space };
+            Interpreter { last_acts: LastActs::default(), _callbacks: Callbacks::install(&vm), vm, _first_space: space };
         let libraries = builtins::LIBRARIES.iter().chain(atomese::LIBRARIES);
         libraries.for_each(|library| interpreter.add_library(*library));
         interpreter
+    }
+
+    /// Does something when the interpreter is dropped, before its space is.
+    #[doc(hidden)]
+    pub fn on_drop(&mut self, act: impl FnOnce() + Send + 'static) {
+        self.last_acts.0.push(Box::new(act));
     }
 
     /// The machine of this thread, for calls, definitions and the current space.

@@ -1,9 +1,11 @@
 //! The command line: its options, and the choice among a script, the REPL and a subcommand.
 
 mod devices;
+mod ending;
 mod explain;
 mod export;
 mod import;
+mod memory;
 mod profile;
 mod progress;
 mod repl;
@@ -15,7 +17,10 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgGroup, Command, value_parser};
 
+pub use self::memory::Allocator;
+
 pub fn run() -> ExitCode {
+    memory::end_in_order_when_out_of_memory();
     let matches = command().get_matches();
     let status = match matches.subcommand() {
         Some(("devices", own)) => devices::run(&devices::choose(&matches), own),
@@ -44,7 +49,7 @@ fn command() -> Command {
         .subcommand(export::command())
         .subcommand(serve::command())
         .subcommand(test::command())
-        .arg(serve::database_option())
+        .args(serve::database_options())
         .arg(devices::option())
         .args(profile::options())
         .arg(explain::fusion_option())

@@ -2,18 +2,13 @@
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use atomese::Interpreter;
 use clap::ArgMatches;
 use sexpr::{Error, Result, Source, Value};
 
-/// The shell's status for a command that Ctrl-C ended.
-pub const INTERRUPTED: u8 = 130;
-/// How long a script gets to notice Ctrl-C. One that waits for input never would.
-const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
-/// The status that a signal has called for.
-static ENDING: std::sync::OnceLock<u8> = std::sync::OnceLock::new();
+pub use super::ending::INTERRUPTED;
+use super::ending::{self, end_after_signal};
 
 pub fn run(matches: &ArgMatches) -> ExitCode {
     run_with(matches, evaluate)
@@ -30,30 +25,10 @@ pub fn run_with(
     super::progress::show_on_terminal(&interpreter.session());
     let outcome = super::serve::load_database(&mut interpreter, matches)
         .and_then(|()| work(&mut interpreter, matches));
+    atomese::storage::note_current_space(interpreter.vm());
     // Freeing a large store atom by atom would only delay the exit.
     std::mem::forget(interpreter);
-    let status = outcome.err().map_or(0, |error| {
-        error.exit_status().unwrap_or_else(|| {
-            report(&error);
-            if error.is_interrupt() { INTERRUPTED } else { 1 }
-        })
-    });
-    ExitCode::from(close_storage(ENDING.get().copied().unwrap_or(status)))
-}
-
-/// Saves what is still open, and returns the status to exit with.
-fn close_storage(status: u8) -> u8 {
-    let Err(error) = atomese::storage::close_all() else { return status };
-    report(&error.into());
-    status.max(1)
-}
-
-/// Ends the process after a signal, whether or not the script notices.
-pub fn end(session: &atomese::Session, status: u8) -> ! {
-    ENDING.get_or_init(|| status);
-    session.interrupt();
-    std::thread::sleep(INTERRUPT_GRACE);
-    std::process::exit(close_storage(status).into())
+    ExitCode::from(ending::finish(outcome))
 }
 
 /// Prints an error with its place and its callers on standard error.
@@ -90,6 +65,7 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     } else {
         words.clone()
     });
+    ending::end_on_signals(interpreter.session())?;
     if !is_interactive {
         end_on_interrupt(interpreter);
     }
@@ -120,5 +96,5 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
 pub fn end_on_interrupt(interpreter: &Interpreter) {
     let session = interpreter.session();
     // Without the handler, Ctrl-C still ends the process.
-    let _ = ctrlc::set_handler(move || end(&session, INTERRUPTED));
+    let _ = ctrlc::set_handler(move || end_after_signal(&session, INTERRUPTED));
 }

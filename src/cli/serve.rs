@@ -8,10 +8,9 @@ use std::time::Duration;
 use atomese::server::{Options, Server};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use sexpr::{Error, Interpreter, Result};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use signal_hook::consts::SIGINT;
 
-use super::script;
+use super::{ending, script};
 
 pub fn command() -> Command {
     let option = |id, name, help| Arg::new(id).long(id).value_name(name).help(help);
@@ -57,17 +56,26 @@ pub fn command() -> Command {
         )
 }
 
-pub fn database_option() -> Arg {
-    Arg::new("db")
+pub fn database_options() -> [Arg; 2] {
+    let database = Arg::new("db")
         .long("db")
         .global(true)
         .value_name("PATH")
-        .help("Load the space from this database, and save it at each (barrier) and at the end")
+        .help("Load the space from this database, and save it at each (barrier) and at a good end");
+    let read_only = Arg::new("read-only")
+        .long("read-only")
+        .global(true)
+        .action(ArgAction::SetTrue)
+        .help("Share the database with other readers, and never write to it");
+    [database, read_only]
 }
 
 /// Applies `--db`.
 pub fn load_database(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
-    let Some(path) = matches.get_one::<String>("db") else { return Ok(()) };
+    let is_read_only = matches.get_flag("read-only");
+    let Some(path) = matches.get_one::<String>("db") else {
+        return if is_read_only { Err(Error::atomese("--read-only needs --db")) } else { Ok(()) };
+    };
     let url = super::import::store_url(matches).unwrap_or_default();
     let file = url.strip_prefix("redb://").unwrap_or(&url);
     if file.contains("://") {
@@ -75,22 +83,9 @@ pub fn load_database(interpreter: &mut Interpreter, matches: &ArgMatches) -> Res
         return Err(Error::atomese(format!("here --db takes a database's path, not {kind}"))
             .with_help("open other stores in the script, with cog-open"));
     }
-    atomese::storage::keep(interpreter, file)?;
-    // A server has its own way to end.
-    if matches.try_contains_id("port").unwrap_or(false) {
-        return Ok(());
-    }
-    let (mut signals, session) = (signals(&[SIGTERM, SIGHUP])?, interpreter.session());
-    std::thread::spawn(move || {
-        if let Some(signal) = signals.forever().next() {
-            script::end(&session, 128 + signal as u8);
-        }
-    });
+    if is_read_only { atomese::storage::keep_read_only(interpreter, file) } else { atomese::storage::keep(interpreter, file) }?;
+    ending::DATABASE.get_or_init(|| file.into());
     Ok(())
-}
-
-fn signals(kinds: &[i32]) -> Result<Signals> {
-    Signals::new(kinds).map_err(|error| Error::new("system-error", error.to_string()))
 }
 
 pub fn run(matches: &ArgMatches) -> ExitCode {
@@ -122,7 +117,8 @@ fn serve(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
         matches.get_one("timeout").map_or(options.timeout, |&it| Duration::from_secs(it));
 
     all("load").try_for_each(|file| interpreter.run_file(file).map(drop))?;
-    let mut signals = signals(&[SIGINT, SIGTERM, SIGHUP])?;
+    let mut signals = ending::signals(&[SIGINT])?;
+    atomese::storage::commit_kept(interpreter.vm())?;
     let server = Server::start_for(interpreter.vm(), options)?;
     // A service may have no standard error.
     let _ = writeln!(std::io::stderr(), "listening on {}", server.address());

@@ -24,12 +24,17 @@ const SILENT: &[&str] = &[
     "define",
 ];
 
+/// Commands with a reply that change the space.
+const CHANGING: &[&str] = &["cog-extract!", "cog-extract-recursive!", "cog-atomspace-clear", "cog-delete-frame!"];
+
 pub struct Client<'a> {
     pub shared: &'a Shared,
     pub visitor: &'a Visitor,
     pub context: Context,
     /// The first failure that has not been reported.
     unreported: Option<Error>,
+    /// Whether a request may have changed the space since the last reply.
+    is_unsaved: bool,
 }
 
 /// How many arguments a command has before the frame that it may end with.
@@ -60,6 +65,7 @@ impl<'a> Client<'a> {
             visitor,
             context: Context::new(&visitor.session, shared.space.clone()),
             unreported: None,
+            is_unsaved: false,
         }
     }
 
@@ -69,7 +75,12 @@ impl<'a> Client<'a> {
         let (name, arguments) =
             all.split_first().map_or(("", &[][..]), |(name, rest)| (*name, rest));
         let mut reply = Text::one_line(self.shared.options.max_reply);
-        let outcome = self.timed(|this| {
+        let is_a_change = CHANGING.contains(&name) || (SILENT.contains(&name) && name != "cog-barrier");
+        let kept = self.shared.kept();
+        let mut outcome = self.timed(|this| {
+            if is_a_change && kept.as_ref().is_some_and(|kept| kept.refuses_changes()) {
+                return Err(Error::foreign("the server's database is open for reading only"));
+            }
             let (arguments, space) = match arguments.split_last() {
                 Some((last, rest))
                     if fixed_arguments(name).is_some_and(|it| it <= rest.len())
@@ -85,6 +96,13 @@ impl<'a> Client<'a> {
                 false => reply.line(|reply| this.answer(name, arguments, reply)),
             }
         });
+        if is_a_change || name == "cog-execute-cache!" {
+            self.is_unsaved = true;
+            self.shared.is_unsaved.store(true, std::sync::atomic::Ordering::SeqCst);
+        }
+        if let Some(kept) = kept.filter(|_| self.is_unsaved && !SILENT.contains(&name)) {
+            outcome = outcome.and(kept.barrier().map(|()| self.is_unsaved = false));
+        }
         match outcome {
             Ok(()) => {}
             Err(error) if SILENT.contains(&name) => _ = self.unreported.get_or_insert(error),

@@ -37,11 +37,14 @@ use sexpr::{Remote, Vm};
 use slotmap::{DefaultKey, SlotMap};
 
 pub(crate) use self::procedures::LIBRARY;
+use crate::storage::backend::Backend;
 use crate::storage::node::Node;
 use crate::storage::procedures::Keeper;
 
 /// How often requests are checked against their deadlines.
 const TICK: Duration = Duration::from_millis(20);
+/// How long a change that has no reply may wait to be saved.
+const SAVE_INTERVAL: Duration = Duration::from_millis(200);
 /// How long stopping waits for requests that it has interrupted.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
@@ -101,6 +104,9 @@ struct Shared {
     scheme: Option<Remote>,
     /// The storage node that keeps the space. A barrier reaches it.
     keeper: Option<Atom>,
+    /// Whether a request may have changed the space since it was last saved.
+    is_unsaved: AtomicBool,
+    answers: Mutex<execute::Answers>,
     /// The storage node that a client has put behind the server.
     proxy: RwLock<Option<Atom>>,
     /// What the first client to store frames calls the served space.
@@ -126,7 +132,7 @@ impl Server {
     }
 
     /// Serves a script's current space. If [`keep`](crate::storage::keep) has given the script a
-    /// database, a client's barrier saves that.
+    /// database, a change is saved before the next reply to its client.
     pub fn start_for(vm: &mut Vm, options: Options) -> Result<Self> {
         let keeper = vm.state::<Keeper>().0.get().cloned();
         let (scheme, space) = (options.allows_scheme.then(|| vm.remote()), vm.context().space());
@@ -162,6 +168,8 @@ impl Server {
             options,
             scheme,
             keeper,
+            is_unsaved: false.into(),
+            answers: Mutex::default(),
             proxy: None.into(),
             base_name: None.into(),
             framing: Mutex::new(()),
@@ -173,6 +181,10 @@ impl Server {
         let (watched, thread) =
             (shared.clone(), || std::thread::Builder::new().name("atomese-server".into()));
         server.threads.push(thread().spawn(move || watched.watch()).map_err(Error::foreign)?);
+        if shared.keeper.is_some() {
+            let saved = shared.clone();
+            server.threads.push(thread().spawn(move || saved.save_regularly()).map_err(Error::foreign)?);
+        }
         server
             .threads
             .push(thread().spawn(move || shared.listen(&listener)).map_err(Error::foreign)?);
@@ -283,6 +295,19 @@ impl Shared {
                 if deadline.is_some_and(|deadline| Instant::now() > deadline) {
                     client.session.interrupt();
                 }
+            }
+        }
+    }
+
+    fn kept(&self) -> Option<Arc<dyn Backend>> {
+        Node::of(self.keeper.as_ref()?).ok()?.backend().ok()
+    }
+
+    fn save_regularly(&self) {
+        while !self.is_stopping.load(SeqCst) {
+            std::thread::sleep(SAVE_INTERVAL);
+            if let (true, Some(kept)) = (self.is_unsaved.swap(false, SeqCst), self.kept()) {
+                let _the_next_reply_says_so = kept.barrier();
             }
         }
     }

@@ -57,7 +57,9 @@ pub fn open(ty: Type, url: &str, options: Options) -> Result<Arc<dyn Backend>> {
     }
     #[cfg(feature = "redb")]
     if ty.is_a(types::RedbStorageNode) {
-        return Ok(Arc::new(super::database::open(rest.as_ref(), options.is_read_only)?));
+        use super::database::Access;
+        let access = if options.is_read_only { Access::Read } else { Access::Write };
+        return Ok(Arc::new(super::database::open(rest.as_ref(), access)?));
     }
     #[cfg(feature = "valkey")]
     if ty.is_a(types::ValkeyStorageNode) {

@@ -43,6 +43,15 @@ pub enum Deletion {
     Held,
 }
 
+/// How a run ended badly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    /// An error. A kept space stays as at its last barrier.
+    Failure,
+    /// A signal. A kept space also saves what `store-atom` was given.
+    Signal,
+}
+
 /// A request for the result of a query, which is cached under a key.
 pub struct Question<'a> {
     pub query: &'a Atom,
@@ -61,6 +70,11 @@ pub trait Backend: Send + Sync {
 
     fn write(&self, _: Write<'_>) -> Result<()> {
         Ok(())
+    }
+
+    /// Writes that no barrier of another thread comes between, where the store can promise that.
+    fn write_all(&self, writes: &[Write<'_>]) -> Result<()> {
+        writes.iter().try_for_each(|&write| self.write(write))
     }
 
     fn delete(&self, _: &AtomSpace, _: &Atom, _is_recursive: bool) -> Result<Deletion> {
@@ -84,6 +98,11 @@ pub trait Backend: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Whether this space is one of the stored frames.
+    fn has_frame(&self, _: &AtomSpace) -> bool {
+        false
+    }
+
     fn delete_frame(&self, _: &AtomSpace) -> Result<()> {
         Ok(())
     }
@@ -91,6 +110,27 @@ pub trait Backend: Send + Sync {
     /// Fetches what a query could match. If the store can answer by itself, it does.
     fn prepare(&self, _: &mut Context, _: &Question<'_>) -> Result<Option<Value>> {
         Ok(None)
+    }
+
+    /// Whether it follows a space in memory, so that a write needs nothing but memory.
+    fn keeps_a_space(&self) -> bool {
+        false
+    }
+
+    /// Whether it is a kept space whose changes cannot be saved.
+    fn refuses_changes(&self) -> bool {
+        false
+    }
+
+    /// Hears that the value under a key only caches the result of a query.
+    fn note_answer(&self, _query: &Atom, _key: &Atom) {}
+
+    /// Hears which space is current, before a barrier.
+    fn note_current(&self, _: &AtomSpace) {}
+
+    /// Closes it after a run that did not end well. What a store was given stays given.
+    fn close_after(&self, _: Mishap) -> Result<()> {
+        self.close()
     }
 
     /// Sends a command about its proxy to a server.

@@ -20,6 +20,11 @@ fn is_unnamed(name: &str) -> bool {
     number.is_some_and(|number| number.parse::<u64>().is_ok())
 }
 
+/// Whether somebody chose this name, or stored name.
+pub fn is_named(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with("*-")
+}
+
 /// Each process numbers its unnamed spaces from 1, so those get a mark of the process too. The
 /// first is where scripts start, and stands for that in any process.
 pub fn stored_name(space: &AtomSpace) -> String {
@@ -107,7 +112,7 @@ impl Catalog {
         Ok(added)
     }
 
-    fn parents(&self, frame: &str) -> &[String] {
+    pub fn parents(&self, frame: &str) -> &[String] {
         self.0.get(frame).filter(|_| frame != BASE).map_or(&[], Vec::as_slice)
     }
 
@@ -123,7 +128,7 @@ impl Catalog {
     }
 
     /// These frames and their ancestors, each after its parents.
-    fn ordered<'a>(&'a self, tops: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
+    pub fn ordered<'a>(&'a self, tops: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
         let (mut ordered, mut met) = (Vec::new(), foldhash::HashSet::default());
         let mut waiting: Vec<_> = tops.map(|top| (&**top, false)).collect();
         while let Some((frame, is_ready)) = waiting.pop() {

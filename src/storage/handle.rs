@@ -40,24 +40,28 @@ impl Storage {
         })
     }
 
+    fn backend(&self) -> Arc<dyn Backend> {
+        super::deferred::for_this_thread(&self.backend)
+    }
+
     /// Stores an atom with all its values. Stored keys that it lacks stay.
     pub fn store_atom(&self, atom: &Atom) -> Result<()> {
-        self.backend.write(Write::Atom(atom))
+        self.backend().write(Write::Atom(atom))
     }
 
     /// Stores the value under one key, or removes the stored one if the atom has none.
     pub fn store_value(&self, atom: &Atom, key: &Atom) -> Result<()> {
-        self.backend.write(Write::Value(atom, key))
+        self.backend().write(Write::Value(atom, key))
     }
 
     /// Adds to the stored vector in one atomic step, and leaves memory alone.
     pub fn increment(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<()> {
-        self.backend.write(Write::Add(atom, key, amounts))
+        self.backend().write(Write::Add(atom, key, amounts))
     }
 
     /// Stores every atom and value of a space and its ancestors, beside what is stored already.
     pub fn store_space(&self, space: &AtomSpace) -> Result<()> {
-        self.backend.store_space(space)
+        self.backend().store_space(space)
     }
 
     /// Loads an atom's values, and returns the space's copy of it.
@@ -86,42 +90,42 @@ impl Storage {
     }
 
     fn fetch(&self, space: &AtomSpace, read: Read<'_>) -> Result<()> {
-        operations::fetch(&mut Context::new(&Session::new(), space.clone()), &*self.backend, read)
+        operations::fetch(&mut Context::new(&Session::new(), space.clone()), &*self.backend(), read)
     }
 
     /// Deletes an atom from the store and the space, unless a link holds it. Says whether it did.
     pub fn delete(&self, space: &AtomSpace, atom: &Atom) -> Result<bool> {
-        operations::delete(&*self.backend, space, atom, false)
+        operations::delete(&*self.backend(), space, atom, false)
     }
 
     /// Deletes an atom and every link above it, from the store and the space.
     pub fn delete_recursive(&self, space: &AtomSpace, atom: &Atom) -> Result<()> {
-        operations::delete(&*self.backend, space, atom, true).map(drop)
+        operations::delete(&*self.backend(), space, atom, true).map(drop)
     }
 
     /// Stores the names and parents of a frame and its ancestors, without their contents.
     pub fn store_frames(&self, top: &AtomSpace) -> Result<()> {
-        self.backend.store_frames(top)
+        self.backend().store_frames(top)
     }
 
     /// Makes the stored frames, empty, lists them in `space`, and returns the topmost ones.
     pub fn load_frames(&self, space: &AtomSpace) -> Result<Vec<AtomSpace>> {
-        self.backend.load_frames(space)
+        self.backend().load_frames(space)
     }
 
     /// Deletes a topmost frame from the store, with its contents.
     pub fn delete_frame(&self, frame: &AtomSpace) -> Result<()> {
-        self.backend.delete_frame(frame)
+        self.backend().delete_frame(frame)
     }
 
     /// Deletes everything that is stored.
     pub fn erase(&self) -> Result<()> {
-        self.backend.erase()
+        self.backend().erase()
     }
 
     /// Returns when all writes so far are durable.
     pub fn barrier(&self) -> Result<()> {
-        self.backend.barrier()
+        self.backend().barrier()
     }
 
     /// Makes all writes durable, and lets go of the store.

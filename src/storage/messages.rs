@@ -75,7 +75,9 @@ pub fn send(context: &mut Context, node: Node<'_>, message: &str, value: &Value)
     };
     let leading = arguments.first().and_then(Value::as_atom).and_then(Atom::to_space);
     match message {
-        "*-open-*" | "*-open-ro-*" => node.open(leading, message == "*-open-ro-*"),
+        "*-open-*" | "*-open-ro-*" => {
+            node.open(leading, message == "*-open-ro-*").map(|()| node.set_owner(context.session()))
+        }
         "*-close-*" => node.close(),
         proxy::PARTS | proxy::DECAY => proxy::configure(context, node, message, value),
         "*-store-atom-*" | "*-store-value-*" | "*-update-value-*" => {
@@ -141,7 +143,10 @@ fn act(
     };
     let mut fetch = |read: Read<'_>| operations::fetch(context, backend, read);
     match message {
-        "*-barrier-*" => return backend.barrier(),
+        "*-barrier-*" => {
+            backend.note_current(&space);
+            return backend.barrier();
+        }
         "*-erase-*" => return backend.erase(),
         "*-proxy-open-*" => return backend.control_proxy("cog-proxy-open", None),
         "*-proxy-close-*" => return backend.control_proxy("cog-proxy-close", None),

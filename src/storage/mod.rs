@@ -24,9 +24,12 @@ pub(crate) mod backend;
 mod client;
 #[cfg(feature = "redb")]
 mod database;
+mod deferred;
 mod file;
 pub(crate) mod frames;
 mod handle;
+#[cfg(feature = "redb")]
+mod keep;
 mod messages;
 pub(crate) mod node;
 pub(crate) mod operations;
@@ -44,7 +47,9 @@ use std::sync::{Arc, Once};
 use atomspace::{register_executor, register_object, register_value, types};
 
 #[cfg(feature = "redb")]
-pub use self::database::keep;
+pub use self::{database::OpenError, keep::{Database, keep, keep_read_only}};
+#[doc(hidden)]
+pub use self::{backend::Mishap, node::close_all_after, procedures::commit_kept, procedures::note_current_space};
 #[doc(hidden)]
 pub use self::file::print as print_space;
 pub use self::file::save as save_file;

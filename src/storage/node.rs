@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use atomspace::{Atom, AtomSpace, Context, Error, Result, Value, types};
+use atomspace::{Atom, AtomSpace, Context, Error, Result, Session, Value, types};
 use parking_lot::{Mutex, RwLock};
 
 use super::address::{self, Options};
-use super::backend::Backend;
+use super::backend::{Backend, Mishap};
+use super::deferred;
 use super::proxy;
 
 /// An ordinary key. If it holds a true bit on opening, a file's cut-off last record is a warning.
@@ -26,6 +27,8 @@ struct Opened {
     backend: Arc<dyn Backend>,
     /// What receives fetches that name no space.
     space: Option<AtomSpace>,
+    /// The session of the script that opened it.
+    owner: Option<Session>,
 }
 
 /// An atom that is known to be a storage node. It may be stale.
@@ -62,7 +65,7 @@ impl<'a> Node<'a> {
 
     pub fn backend(self) -> Result<Arc<dyn Backend>> {
         match &*self.state.opened.read() {
-            Some(opened) => Ok(opened.backend.clone()),
+            Some(opened) => Ok(deferred::for_this_thread(&opened.backend)),
             None if self.atom.is_a(types::NullProxyNode) => Ok(Arc::new(proxy::Null)),
             None => Err(self.refusal("is not open")),
         }
@@ -70,7 +73,20 @@ impl<'a> Node<'a> {
 
     pub fn default_space(self, context: &Context) -> AtomSpace {
         let given = self.state.opened.read().as_ref().and_then(|opened| opened.space.clone());
-        given.or_else(|| self.atom.space()).unwrap_or_else(|| context.space().clone())
+        let space = given.or_else(|| self.atom.space()).unwrap_or_else(|| context.space().clone());
+        // Loading the base alone would show its older values through the stored frames over it.
+        let current = context.space();
+        let is_stored_over = *current != space
+            && super::frames::lineage(current).contains(&space)
+            && self.backend().is_ok_and(|backend| backend.has_frame(current));
+        if is_stored_over { current.clone() } else { space }
+    }
+
+    /// Has the node closed when that session's interpreter is dropped.
+    pub fn set_owner(self, session: &Session) {
+        if let Some(opened) = &mut *self.state.opened.write() {
+            opened.owner = Some(session.clone());
+        }
     }
 
     /// The parts that were sent to a proxy, or else those that it was loaded with.
@@ -113,27 +129,51 @@ impl<'a> Node<'a> {
         if opened.is_some() {
             return Err(self.refusal("is already open"));
         }
-        *opened = Some(Opened { backend, space });
+        *opened = Some(Opened { backend, space, owner: None });
         OPEN.lock().push(self.atom.clone());
         Ok(())
     }
 
     /// The node is closed even if its last writes fail.
     pub fn close(self) -> Result<()> {
+        self.close_after(None)
+    }
+
+    fn close_after(self, mishap: Option<Mishap>) -> Result<()> {
         let Some(opened) = self.state.opened.write().take() else { return Ok(()) };
         let is_this =
             |open: &mut Atom| Node::of(open).is_ok_and(|it| std::ptr::eq(it.state, self.state));
         let _listed: Vec<Atom> = OPEN.lock().extract_if(.., is_this).collect();
-        opened.backend.close()
+        mishap.map_or_else(|| opened.backend.close(), |mishap| opened.backend.close_after(mishap))
     }
 }
 
 /// Closes every storage node that scripts left open, which saves their writes.
 /// It goes on after a failure, and returns the first.
 pub fn close_all() -> Result<()> {
+    close_where(None, |_| true)
+}
+
+/// Like [`close_all`], but a kept space stays as at its last barrier.
+pub fn close_all_after(mishap: Mishap) -> Result<()> {
+    close_where(Some(mishap), |_| true)
+}
+
+/// Closes the nodes of an interpreter that is being dropped.
+pub fn close_those_of(session: &Session) -> Result<()> {
+    let mishap = std::thread::panicking().then_some(Mishap::Failure);
+    close_where(mishap, |opened| opened.owner.as_ref().is_some_and(|owner| owner.is(session)))
+}
+
+fn close_where(mishap: Option<Mishap>, is_meant: impl Fn(&Opened) -> bool) -> Result<()> {
     // Whoever comes second must not end the process while the first still saves.
     static CLOSING: Mutex<()> = Mutex::new(());
     let _alone = CLOSING.lock();
     let open = OPEN.lock().clone();
-    open.iter().rev().map(|node| Node::of(node)?.close()).fold(Ok(()), Result::and)
+    let close = |node| {
+        let node = Node::of(node)?;
+        let is_meant = node.state.opened.read().as_ref().is_some_and(&is_meant);
+        if is_meant { node.close_after(mishap) } else { Ok(()) }
+    };
+    open.iter().rev().map(close).fold(Ok(()), Result::and)
 }

@@ -48,7 +48,8 @@ pub fn seen_value(space: &AtomSpace, atom: &Atom, key: &Atom) -> Option<Value> {
     space.find(atom)?.value(key)
 }
 
-/// Leaves a query's result under its key, and returns it. A cached one is used unless it must be fresh.
+/// Leaves a query's result under its key, and returns it. One that is there is used, unless it must be
+/// fresh or has an atom that is gone. The store gets neither the query nor its result.
 pub fn answer(
     context: &mut Context,
     backend: &dyn Backend,
@@ -59,30 +60,55 @@ pub fn answer(
         return Err(Error::wrong_operand("fetch-query", "something to execute", &query.into()));
     }
     let query = space.add(query)?;
-    if !is_fresh {
-        if seen_value(&space, &query, key).is_none() {
-            backend.read(context, Read::Value(&query, key))?;
-        }
-        if let Some(cached) = seen_value(&space, &query, key) {
-            return Ok(cached);
-        }
+    for key in [key].into_iter().chain(time_key) {
+        backend.note_answer(&query, key);
+    }
+    if let Some(cached) = seen_value(&space, &query, key).filter(|_| !is_fresh)
+        && is_current(context, &cached)?
+    {
+        return Ok(cached);
     }
     if let Some(result) = backend.prepare(context, question)? {
         return space.set_value(&query, key, result.clone()).map(|_| result);
     }
-    let mut result = context.execute(&query)?;
-    if result.value_type() == types::UnisetValue && !key.same_content(&query) {
-        // The query's own container changes whenever it runs again.
-        let members = context.contents(&result)?.into_owned();
-        result = context.make_value(types::UnisetValue, members.as_values().unwrap_or_default())?;
-    }
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
-    for (key, value) in
-        [(key, result.clone())].into_iter().chain(time_key.map(|it| (it, [now].into())))
-    {
-        backend.write(Write::Value(&context.set_value(&query, key, value)?, key))?;
+    let result = run(context, &query, key)?;
+    context.set_value(&query, key, result.clone())?;
+    if let Some(time_key) = time_key {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        context.set_value(&query, time_key, [now].into())?;
     }
     Ok(result)
+}
+
+fn run(context: &mut Context, query: &Atom, key: &Atom) -> Result<Value> {
+    let result = context.execute(query)?;
+    if result.value_type() != types::UnisetValue || key.same_content(query) {
+        return Ok(result);
+    }
+    // The query's own container changes whenever it runs again.
+    let members = context.contents(&result)?.into_owned();
+    context.make_value(types::UnisetValue, members.as_values().unwrap_or_default())
+}
+
+/// Whether none of the atoms in a result has left the context's space.
+pub fn is_current(context: &mut Context, result: &Value) -> Result<bool> {
+    let mut waiting = vec![result.clone()];
+    while let Some(value) = waiting.pop() {
+        match &value {
+            Value::Atom(atom) if atom.is_stale() => return Ok(false),
+            Value::Atom(atom) if atom.space().is_none() => waiting.extend(atom.members().iter().map(Value::from)),
+            Value::Atom(atom) if atom.to_space().is_none() && context.space().find(atom).is_none() => return Ok(false),
+            _ if value.value_type().is_any(&[types::FloatValue, types::Float32Value]) => {
+                let rows = crate::matrix::labelled(&value).and_then(|matrix| matrix.rows().cloned());
+                waiting.extend(rows.iter().flat_map(|rows| rows.iter().map(Value::from)));
+            }
+            _ if [types::LinkValue, types::UnisetValue].contains(&value.value_type()) => {
+                waiting.extend_from_slice(context.contents(&value)?.as_values().unwrap_or_default());
+            }
+            _ => {}
+        }
+    }
+    Ok(true)
 }
 
 /// Executes `FetchValueOf` and `StoreValueOf`.

@@ -28,6 +28,19 @@ struct DefaultNode(Mutex<Option<Atom>>);
 #[derive(Default)]
 pub struct Keeper(pub std::sync::OnceLock<Atom>);
 
+/// Saves what has changed in the space that [`keep`](super::keep) has given a database, if there is one.
+pub fn commit_kept(vm: &mut Vm) -> atomspace::Result<()> {
+    let Some(keeper) = vm.state::<Keeper>().0.get().cloned() else { return Ok(()) };
+    note_current_space(vm);
+    Node::of(&keeper)?.backend()?.barrier()
+}
+
+/// Has the next commit of a kept space include the current one, even if no space lists it.
+pub fn note_current_space(vm: &mut Vm) {
+    let keeper = vm.state::<Keeper>().0.get().and_then(|keeper| Node::of(keeper).ok()?.backend().ok());
+    keeper.inspect(|backend| backend.note_current(vm.context().space()));
+}
+
 /// Makes a table of procedures that send a message: their arguments, and what they return.
 macro_rules! senders {
     ($($signature:literal, $message:literal, $shape:ident, $count:literal, $help:literal;)* => $($other:expr),* $(,)?) => {
@@ -96,7 +109,7 @@ const NATIVES: &[Native] = senders! {
     }),
     Native::new(
         "fetch-query query key [time-key] [fresh?] [node]",
-        "Leaves the query's result under the key: from memory, from storage, or by running it over both.",
+        "Leaves the query's result under the key: the one that is there, or a new one from memory and storage.",
         fetch_query,
     ),
     Native::new("store-referrers atom [node]", "Stores the topmost links above an atom.", |vm, args| climb(vm, args, false)),
@@ -189,7 +202,9 @@ fn send(
     if message == "*-barrier-*" && args.len() == count {
         // The kept space is saved even while another node is the default.
         let keeper = vm.state::<Keeper>().0.get().filter(|keeper| **keeper != node).cloned();
-        keeper.map_or(Ok(()), |keeper| Node::of(&keeper)?.backend()?.barrier())?;
+        if keeper.is_some() {
+            commit_kept(vm)?;
+        }
     }
     Ok(match shape {
         Shape::Echo => args[0].clone(),
@@ -230,6 +245,7 @@ fn open(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         // A server may have gone away, and come back.
         let _reported_before = (!is_read_only).then(|| node.close());
         node.open(None, is_read_only)?;
+        node.set_owner(vm.context().session());
     }
     *vm.state::<DefaultNode>().0.lock() = Some(atom);
     Ok(args[0].clone())
@@ -243,7 +259,7 @@ fn close(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     vm.state::<DefaultNode>().0.lock().take_if(|default| default.same_content(&node));
     match vm.state::<Keeper>().0.get() == Some(&node) {
         // What the script does next is to be kept as well.
-        true => Node::of(&node)?.backend()?.barrier()?,
+        true => commit_kept(vm)?,
         false => Node::of(&node)?.close()?,
     }
     Ok(node.revived()?.into())

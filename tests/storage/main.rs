@@ -1,12 +1,14 @@
 //! Files, the database, the server and the cluster.
 
 mod cluster;
+mod commits;
 mod crashes;
 mod database;
 mod files;
 mod kept;
 mod loader;
 mod nodes;
+mod questions;
 mod server;
 mod spaces;
 mod suite;

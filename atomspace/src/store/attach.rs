@@ -27,6 +27,13 @@ impl Atom {
         columns::peek(self, key, look)
     }
 
+    /// Like `value`, but `None` for numbers that lie in a column, which are then not copied.
+    #[doc(hidden)]
+    #[inline]
+    pub fn value_unless_numeric(&self, key: &Self) -> Option<Value> {
+        columns::get_boxed(self, key)
+    }
+
     /// Like `value`, but gives the same vector every time, so that a device can keep its copy.
     pub(crate) fn shared_value(&self, key: &Self) -> Option<Value> {
         columns::get_shared(self, key)
@@ -116,6 +123,21 @@ impl AtomSpace {
         amounts: &[f64],
     ) -> Result<Atom> {
         Ok(self.increment_and_read(atom, key, start, amounts, |_| ())?.0)
+    }
+
+    /// Like `increment`, for a Float32Value. Any other value is left alone.
+    #[doc(hidden)]
+    pub fn increment_singles(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
+        let add = |value: Option<&Value>| {
+            let Some(Value::Float32(singles)) = value else { return Ok(value.cloned().unwrap_or(Value::Void)) };
+            let mut totals = singles.to_vec();
+            totals.resize(totals.len().max(amounts.len()), 0.0);
+            for (total, amount) in totals.iter_mut().zip(amounts) {
+                *total = (f64::from(*total) + amount) as f32;
+            }
+            Ok(totals.into())
+        };
+        self.update(atom, key, add).map(|(atom, _)| atom)
     }
 
     /// Like `increment`, and also returns the totals as that step left them.

@@ -31,15 +31,17 @@ impl AtomSpace {
         self.intern(content, || content.copy_over(members))
     }
 
-    /// Hides this content, and nothing above it.
+    /// Hides the lower frames' atoms of this content, and nothing above them.
     pub fn hide(&self, content: &Atom) -> Result<()> {
         let _step = self.begin_step()?;
-        match self.own_copy(content) {
-            Some(own) => {
-                let _replaced = self.hide_own(&mut self.frame().shard(own.content_hash()), &own);
-            }
-            None => self.hide_lower(content),
-        }
+        self.hide_lower(content);
+        Ok(())
+    }
+
+    /// Hides one of the frame's own atoms.
+    pub fn hide_own_copy(&self, own: &Atom) -> Result<()> {
+        let _step = self.begin_step()?;
+        let _replaced = self.hide_own(&mut self.frame().shard(own.content_hash()), own);
         Ok(())
     }
 

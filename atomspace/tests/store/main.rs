@@ -10,5 +10,6 @@ mod model;
 mod queries;
 mod serialization;
 mod threads;
+mod transactions;
 mod tree;
 mod types;

@@ -78,7 +78,11 @@ impl Repl<'_> {
 
     fn evaluate(&mut self, text: &str) -> Result<()> {
         self.interpreter.run(|vm| {
-            let values = vm.eval_source(Source::new("<repl>", text))?.into_values();
+            let outcome = vm.eval_source(Source::new("<repl>", text));
+            // What is shown has been saved. So is what a failed entry did, since later ones build on it.
+            let saved = atomese::storage::commit_kept(vm);
+            let values = outcome?.into_values();
+            saved?;
             let mut room = SHOWN_BYTES;
             let first = self.results + 1;
             let mut last_shown = self.results;

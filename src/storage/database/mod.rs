@@ -14,21 +14,19 @@
 //! The file has one map of `type names`, by number, and one of `frames` with their parents.
 
 mod blocks;
+mod error;
 mod file;
 mod intern;
 
 use std::path::Path;
-use std::sync::Arc;
 
-use atomspace::{AtomSpace, Error, Result, Type, types};
+use atomspace::{Error, Result, Type};
 
 use self::blocks::{Key, Transaction, failed, halves, key, under};
+pub use self::error::OpenError;
 use self::file::Handle;
 use super::backend::failure;
-use super::node::Node;
-use super::procedures::Keeper;
 use super::records::codec::{self, Bytes, damaged};
-use super::records::kept::Kept;
 use super::records::{Batch, Doomed, Graph, Id, KEYS, Layered, Layers, Plan, Start, ValueVisitor};
 
 const EVERYTHING: [std::ops::RangeInclusive<Key>; 1] = [0..=Key::MAX];
@@ -53,7 +51,21 @@ impl Id for u64 {
     }
 }
 
-pub fn open(path: &Path, is_read_only: bool) -> Result<Layered<Database>> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    /// A missing file is made at once.
+    Write,
+    /// A missing file reads as empty, and is made by the first commit.
+    WriteLazily,
+    WriteExisting,
+}
+
+pub fn open(path: &Path, access: Access) -> Result<Layered<Database>, OpenError> {
+    open_file(path, access == Access::Read).map_err(OpenError::Loading)
+}
+
+fn open_file(path: &Path, is_read_only: bool) -> Result<Layered<Database>> {
     let open = || {
         let handle = Handle::open(path, is_read_only)?;
         let mut database = Database {
@@ -74,18 +86,6 @@ pub fn open(path: &Path, is_read_only: bool) -> Result<Layered<Database>> {
         std::panic::catch_unwind(open).unwrap_or_else(|_| Err(Error::foreign("it is damaged")));
     let database = opened.map_err(|error| failure(path.display(), error))?;
     Layered::new(database, path.display().to_string(), is_read_only)
-}
-
-/// Loads a database into an interpreter's space, and makes it the default storage node.
-/// From then on each `(barrier)`, and [`close_all`](super::close_all), saves all that has changed.
-pub fn keep(interpreter: &mut sexpr::Interpreter, path: impl AsRef<Path>) -> Result<()> {
-    let (path, space): (_, AtomSpace) = (path.as_ref(), interpreter.vm().context().space().clone());
-    let kept = Kept::load(open(path, false)?, interpreter.vm().context().fork())?;
-    let node =
-        atomspace::Atom::node(types::RedbStorageNode, &format!("redb://{}", path.display()))?;
-    Node::of(&node)?.attach(Arc::new(kept), Some(space))?;
-    interpreter.vm().state::<Keeper>().0.get_or_init(|| node);
-    Ok(())
 }
 
 fn table(kind: &str, layer: &str) -> String {
@@ -305,6 +305,16 @@ impl Layers for Database {
             _ => Ok(()),
         })?;
         self.is_changed = false;
+        Ok(())
+    }
+
+    fn abandon(&mut self) -> Result<()> {
+        self.transaction = None;
+        self.failure = None;
+        self.is_changed = false;
+        let mut types = Vec::new();
+        self.reading()?.scan(TYPE_NAMES, EVERYTHING, |_, bytes| codec::decode_type(bytes).map(|ty| types.push(ty)))?;
+        self.types = types;
         Ok(())
     }
 

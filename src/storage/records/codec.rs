@@ -90,11 +90,16 @@ impl<'a> Bytes<'a> {
 
 /// The bytes of a value that `holder` has.
 pub fn encode(holder: &Atom, value: &Value) -> Result<Vec<u8>> {
+    encode_with_references(holder, value).map(|(bytes, _)| bytes)
+}
+
+/// Like `encode`, and also gives the atoms in the value that the holder's space sees.
+pub fn encode_with_references(holder: &Atom, value: &Value) -> Result<(Vec<u8>, Vec<Atom>)> {
     if recipe::holds_more_than(value, LONGEST) {
         return Err(too_long());
     }
     let mut encoder = Encoder { holder: Some(holder), ..Encoder::default() };
-    encoder.value(value, true).map(|()| encoder.out)
+    encoder.value(value, true).map(|()| (encoder.out, encoder.references))
 }
 
 /// A type's name, and if it was declared at run time, its parents.
@@ -112,14 +117,21 @@ pub fn decode_type(bytes: &[u8]) -> Result<Type> {
 /// Gives the space that a stored name means.
 pub type Spaces<'a> = &'a dyn Fn(&str, &AtomSpace) -> Result<AtomSpace>;
 
-/// Reads a value. The atoms in it are added to the context's space, unless they were in none.
-pub fn decode(context: &mut Context, spaces: Spaces<'_>, bytes: &[u8]) -> Result<Value> {
+/// Says whether an atom in a value is still meant to be in the space.
+pub type Presence<'a> = &'a mut dyn FnMut(&Atom) -> bool;
+
+pub fn may_hold_atoms(bytes: &[u8]) -> bool {
+    bytes.first().is_some_and(|tag| ![ALL_F64, ALL_F32, VOID, BITS, STRINGS, ARRAY].contains(tag))
+}
+
+/// Reads a value. The atoms in it that were in a space, and are still present, are added to the context's.
+pub fn decode(context: &mut Context, spaces: Spaces<'_>, is_present: Presence<'_>, bytes: &[u8]) -> Result<Value> {
     match bytes {
         [ALL_F64, numbers @ ..] => Ok(Value::Float(floats(numbers, f64::from_le_bytes).collect())),
         [ALL_F32, numbers @ ..] => {
             Ok(Value::Float32(floats(numbers, f32::from_le_bytes).collect()))
         }
-        _ => Decoder { bytes: Bytes(bytes), context, spaces, types: Vec::new(), atoms: Vec::new() }
+        _ => Decoder { bytes: Bytes(bytes), context, spaces, is_present, types: Vec::new(), atoms: Vec::new() }
             .value(),
     }
 }
@@ -176,6 +188,7 @@ struct Encoder<'a> {
     out: Vec<u8>,
     types: Vec<Type>,
     atoms: foldhash::HashMap<Atom, u64>,
+    references: Vec<Atom>,
     enclosing: Enclosing,
 }
 
@@ -257,6 +270,8 @@ impl Encoder<'_> {
         let home = self.holder.and_then(Atom::space);
         if home.map_or(atom.is_stale(), |home| home.find(atom).is_none()) {
             self.out.push(LOOSE);
+        } else if atom.to_space().is_none() {
+            self.references.push(atom.clone());
         }
         if let Some(name) = name_of(atom) {
             self.out.push(NODE);
@@ -304,6 +319,7 @@ struct Decoder<'a> {
     bytes: Bytes<'a>,
     context: &'a mut Context,
     spaces: Spaces<'a>,
+    is_present: Presence<'a>,
     types: Vec<Type>,
     atoms: Vec<Atom>,
 }
@@ -349,8 +365,7 @@ impl Decoder<'_> {
                     types::AtomSpace => {
                         (self.spaces)(name, self.context.space())?.as_atom().clone()
                     }
-                    _ if is_loose => Atom::node(ty, name)?,
-                    _ => self.context.space().node(ty, name)?,
+                    _ => self.settle(Atom::node(ty, name)?, is_loose)?,
                 };
                 self.atoms.push(node.clone());
                 node.into()
@@ -362,12 +377,20 @@ impl Decoder<'_> {
                     .map(Value::as_atom)
                     .collect::<Option<_>>()
                     .ok_or_else(damaged)?;
-                let link = link((!is_loose).then(|| self.context.space()), ty, &members)?;
+                let link = self.settle(link(None, ty, &members)?, is_loose)?;
                 self.atoms.push(link.clone());
                 link.into()
             }
             _ => return Err(damaged()),
         })
+    }
+
+    fn settle(&mut self, atom: Atom, is_loose: bool) -> Result<Atom> {
+        if is_loose || !(self.is_present)(&atom) {
+            return Ok(atom);
+        }
+        let space = self.context.space();
+        space.find(&atom).map_or_else(|| space.add(&atom), Ok)
     }
 
     fn members(&mut self) -> Result<Vec<Value>> {

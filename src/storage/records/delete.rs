@@ -2,7 +2,8 @@
 
 use atomspace::{Atom, AtomSpace, Error, Result};
 
-use super::{Doomed, KEYS, Layers, Plan, Store, hidden_layer, own_layer};
+use super::{Doomed, KEYS, Layers, Plan, Store, hidden_layer, own_layer, placement_layer};
+use super::references::ABOUT;
 use crate::storage::backend::Deletion;
 use crate::storage::frames::BASE;
 
@@ -15,6 +16,7 @@ impl<L: Layers> Store<L> {
         is_recursive: bool,
     ) -> Result<Deletion> {
         self.flush()?;
+        self.record_references()?;
         let home =
             space.find(atom).and_then(|seen| seen.space()).filter(|_| !space.is_copy_on_write());
         let space = home.as_ref().unwrap_or(space);
@@ -88,12 +90,15 @@ impl<L: Layers> Store<L> {
         let mut frames = Vec::from_iter(self.catalog.0.keys().filter(|it| *it != BASE).cloned());
         frames.push(BASE.into());
         frames.iter().try_for_each(|frame| self.clear_frame(frame))?;
+        self.records_references = false;
+        self.layers.clear(ABOUT)?;
         self.layers.clear(KEYS)
     }
 
-    fn clear_frame(&mut self, frame: &str) -> Result<()> {
+    pub fn clear_frame(&mut self, frame: &str) -> Result<()> {
         self.layers.clear(&own_layer(frame))?;
         self.layers.clear(&hidden_layer(frame))?;
+        self.layers.clear(&placement_layer(frame))?;
         self.catalog.0.remove(frame);
         self.layers.set_frame(frame, None)
     }

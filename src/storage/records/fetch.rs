@@ -4,7 +4,7 @@ use atomspace::{Atom, AtomSpace, Context, Result};
 
 use super::{Graph, KEYS, Layers, Plan, Store, codec, hidden_layer, own_layer};
 use crate::storage::backend::{Read, within};
-use crate::storage::frames::Catalog;
+use crate::storage::frames::BASE;
 
 /// What becomes of a value in memory if its key is stored too.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,62 +19,118 @@ struct Selection<I> {
     chosen: Option<Vec<I>>,
 }
 
-/// Sets a value, or for no bytes, removes it.
+/// Which atoms of a layer are asked for.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    HoldersOf(&'a [Atom], Option<atomspace::Type>),
+    Type(atomspace::Type),
+    All,
+}
+
+/// A stored value, with its atom and its key. No bytes stand for a value that was removed.
+struct Cell {
+    atom: Atom,
+    key: Atom,
+    bytes: Vec<u8>,
+}
+
 fn apply(
     context: &mut Context,
-    catalog: &Catalog,
     clash: Clash,
-    atom: &Atom,
-    key: &Atom,
+    [atom, key]: [&Atom; 2],
     bytes: &[u8],
+    decode: impl FnOnce(&mut Context) -> Result<atomspace::Value>,
 ) -> Result<()> {
-    if clash == Clash::Keep && context.space().find(atom).is_some_and(|it| it.value(key).is_some())
-    {
+    if clash == Clash::Keep && context.space().find(atom).is_some_and(|seen| seen.value(key).is_some()) {
         return Ok(());
     }
     if bytes.is_empty() {
         return context.space().remove_value(atom, key).map(drop);
     }
-    let value = codec::decode(context, &|name, current| catalog.space_named(name, current), bytes)?;
+    let value = decode(context)?;
     context.space().set_value(atom, key, value).map(drop)
 }
 
 impl<L: Layers> Store<L> {
+    /// The space that a stored name means.
+    pub fn space_named(&self, name: &str, current: &AtomSpace) -> Result<AtomSpace> {
+        self.known_spaces.get(name).cloned().map_or_else(|| self.catalog.space_named(name, current), Ok)
+    }
+
+    /// `is_all_loaded` says that the space has every stored atom already.
+    fn apply_all(&mut self, context: &mut Context, cells: &[Cell], clash: Clash, is_all_loaded: bool) -> Result<()> {
+        let with_atoms = || cells.iter().map(|cell| &cell.bytes[..]).filter(|bytes| codec::may_hold_atoms(bytes));
+        let knows_deletions = with_atoms().next().is_some() && self.has_reference_records()?;
+        let (references, are_stored) = match knows_deletions && !is_all_loaded {
+            true => self.stored_references(context, with_atoms())?,
+            false => Default::default(),
+        };
+        let space = context.space().clone();
+        let mut is_present = |atom: &Atom| {
+            !knows_deletions
+                || references.position(atom).is_some_and(|position| are_stored[position as usize])
+                || space.find(atom).is_some()
+        };
+        for Cell { atom, key, bytes } in cells {
+            apply(context, clash, [atom, key], bytes, |context| {
+                codec::decode(context, &|name, current| self.space_named(name, current), &mut is_present, bytes)
+            })?;
+        }
+        Ok(())
+    }
+
     pub fn fetch(&mut self, context: &mut Context, read: Read<'_>, clash: Clash) -> Result<()> {
         self.flush()?;
         let space = context.space().clone();
         if !space.parents().is_empty() && self.catalog.frame_of(&space).is_none() {
             self.read_catalog()?;
         }
-        if let Read::Atom(atom) | Read::Value(atom, _) = read {
-            let key = if let Read::Value(_, key) = read { Some(key) } else { None };
-            let values = self.stored_values(&space, atom, key)?;
-            return values.iter().try_for_each(|(key, bytes)| {
-                apply(context, &self.catalog, clash, atom, key, bytes)
-            });
+        let (atom, key) = match read {
+            Read::Atom(atom) => (atom, None),
+            Read::Value(atom, key) => (atom, Some(key)),
+            Read::Incoming(atom, only) => {
+                return self.fetch_atoms(context, Wanted::HoldersOf(std::slice::from_ref(atom), only), clash);
+            }
+            Read::Type(ty) => return self.fetch_atoms(context, Wanted::Type(ty), clash),
+            Read::Everything => return self.fetch_atoms(context, Wanted::All, clash),
+        };
+        self.note_reader(&space);
+        let values = self.stored_values(&space, atom, key)?.into_iter();
+        let cells: Vec<Cell> = values.map(|(key, bytes)| Cell { atom: atom.clone(), key, bytes }).collect();
+        self.apply_all(context, &cells, clash, false)
+    }
+
+    fn note_reader(&mut self, space: &AtomSpace) {
+        if !self.base_readers.contains(space.name()) && self.catalog.frame_of(space).as_deref() == Some(BASE) {
+            self.base_readers.insert(space.name().into());
         }
+    }
+
+    /// Brings what each stored frame has and hides into its space. Nothing may be waiting to be written.
+    pub fn fetch_atoms(&mut self, context: &mut Context, wanted: Wanted<'_>, clash: Clash) -> Result<()> {
+        let space = context.space().clone();
         let frames = self.stored_lineage(&space);
-        for (_, home) in &frames {
+        for (frame, home) in &frames {
+            self.note_reader(home);
             // A frame over the bare base takes what is loaded, as any space does.
             let target = if frames.len() == 1 || home.is_read_only() { &space } else { home };
-            within(context, target, |context| self.fetch_frame(context, read, clash, home))?;
+            if !home.parents().is_empty() {
+                self.hide_in(target, &hidden_layer(frame), wanted)?;
+            }
+            within(context, target, |context| self.load(context, &own_layer(frame), wanted, clash))?;
         }
         Ok(())
     }
 
-    /// Brings what one frame has and hides into the context's space.
-    pub fn fetch_frame(
-        &mut self,
-        context: &mut Context,
-        read: Read<'_>,
-        clash: Clash,
-        home: &AtomSpace,
-    ) -> Result<()> {
-        let Some(frame) = self.catalog.frame_of(home) else { return Ok(()) };
-        if !home.parents().is_empty() {
-            self.hide_in(context.space(), &hidden_layer(&frame), read)?;
-        }
-        self.load(context, &own_layer(&frame), read, clash)
+    /// The ids of those of these atoms that may be stored, sorted.
+    pub fn ids_of(&mut self, layer: &str, atoms: &[Atom]) -> Result<Vec<L::Id>> {
+        let mut graph = Graph::default();
+        let positions: Vec<u32> = atoms.iter().map(|atom| graph.add(atom)).collect();
+        let found = self.layers.find(layer, &graph)?;
+        let mut ids: Vec<L::Id> = positions.into_iter().filter_map(|position| found[position as usize]).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(ids)
     }
 
     pub fn id_of(&mut self, layer: &str, atom: &Atom) -> Result<Option<L::Id>> {
@@ -133,7 +189,7 @@ impl<L: Layers> Store<L> {
     }
 
     /// The keys with these ids. They belong to no space.
-    fn keys_for(
+    pub fn keys_for(
         &mut self,
         mut ids: Vec<L::Id>,
         space: &AtomSpace,
@@ -142,7 +198,7 @@ impl<L: Layers> Store<L> {
         ids.retain(|id| self.keys.get(id).map(|key| keys.insert(*id, key.clone())).is_none());
         if !ids.is_empty() {
             let plan = Plan::gather(&mut self.layers, KEYS, &ids)?;
-            let atoms = plan.build(None, &|name| self.catalog.space_named(name, space))?;
+            let atoms = plan.build(None, &|name| self.space_named(name, space))?;
             keys.extend(plan.ids().zip(atoms).filter_map(|(id, key)| Some((id, key?))));
             // What a space's name means depends on who asks.
             if plan.records.iter().all(|record| record.ty != atomspace::types::AtomSpace) {
@@ -152,19 +208,19 @@ impl<L: Layers> Store<L> {
         Ok(keys)
     }
 
-    fn select(&mut self, layer: &str, read: Read<'_>) -> Result<Selection<L::Id>> {
+    fn select(&mut self, layer: &str, wanted: Wanted<'_>) -> Result<Selection<L::Id>> {
         let mut plan = Plan::default();
-        let mut chosen: Vec<_> = match read {
-            Read::Incoming(atom, only) => {
-                let member = Vec::from_iter(self.id_of(layer, atom)?);
-                plan = self.holders(layer, &member, only)?;
+        let mut chosen: Vec<_> = match wanted {
+            Wanted::HoldersOf(atoms, only) => {
+                let members = self.ids_of(layer, atoms)?;
+                plan = self.holders(layer, &members, only)?;
                 plan.ids().collect()
             }
-            Read::Type(ty) => {
+            Wanted::Type(ty) => {
                 self.layers.list(layer, Some(ty), &mut plan)?;
                 plan.ids().collect()
             }
-            _ => {
+            Wanted::All => {
                 self.layers.list(layer, None, &mut plan)?;
                 return Ok(Selection { plan: plan.sorted(), chosen: None });
             }
@@ -192,45 +248,56 @@ impl<L: Layers> Store<L> {
         Ok(plan)
     }
 
-    fn load(
-        &mut self,
-        context: &mut Context,
-        layer: &str,
-        read: Read<'_>,
-        clash: Clash,
-    ) -> Result<()> {
-        let (Selection { plan, chosen }, space) =
-            (self.select(layer, read)?, context.space().clone());
+    pub fn load(&mut self, context: &mut Context, layer: &str, wanted: Wanted<'_>, clash: Clash) -> Result<()> {
+        let Selection { plan, chosen } = self.select(layer, wanted)?;
+        let space = context.space().clone();
         if context.session().is_interrupted() {
             return Err(atomspace::WaitError::Interrupted.into());
         }
-        let atoms = plan.build(Some(&space), &|name| self.catalog.space_named(name, &space))?;
+        let atoms = plan.build(Some(&space), &|name| self.space_named(name, &space))?;
+        self.load_values(context, layer, &plan, &atoms, chosen.as_deref(), clash)
+    }
+
+    /// `atoms` has the atom of each of the plan's records.
+    pub fn load_values(
+        &mut self,
+        context: &mut Context,
+        layer: &str,
+        plan: &Plan<L::Id>,
+        atoms: &[Option<Atom>],
+        chosen: Option<&[L::Id]>,
+        clash: Clash,
+    ) -> Result<()> {
+        let space = context.space().clone();
         let atom = |id| atoms[plan.position(id)?].as_ref();
-        if chosen.as_ref().is_none_or(|chosen| chosen.len() > 1 << 14) {
+        if chosen.is_none_or(|chosen| chosen.len() > 1 << 14) {
             // With the keys at hand, no value has to be copied and wait for its own.
             let mut keys = Plan::default();
             self.layers.list(KEYS, None, &mut keys)?;
             self.keys_for(keys.ids().collect(), &space)?;
         }
-        let (mut later, keys, catalog) = (Vec::new(), &self.keys, &self.catalog);
-        self.layers.values(layer, chosen.as_deref(), None, &mut |id, key, bytes| {
+        let mut later = Vec::new();
+        let keys = &self.keys;
+        self.layers.values(layer, chosen, None, &mut |id, key, bytes| {
             match (atom(id), keys.get(&key)) {
-                (Some(atom), Some(key)) => return apply(context, catalog, clash, atom, key, bytes),
-                (Some(atom), None) => later.push((atom, key, bytes.to_vec())),
+                (Some(atom), Some(key)) if !codec::may_hold_atoms(bytes) => {
+                    let decode = |context: &mut Context| codec::decode(context, &|_, _| Err(codec::damaged()), &mut |_| false, bytes);
+                    return apply(context, clash, [atom, key], bytes, decode);
+                }
+                (Some(atom), _) => later.push((atom, key, bytes.to_vec())),
                 (None, _) => {}
             }
             Ok(())
         })?;
-        let keys = self.keys_for(later.iter().map(|it| it.1).collect(), &space)?;
-        later.iter().try_for_each(|(atom, key, bytes)| {
-            keys.get(key)
-                .map_or(Ok(()), |key| apply(context, &self.catalog, clash, atom, key, bytes))
-        })
+        let keys = self.keys_for(later.iter().map(|&(_, key, _)| key).collect(), &space)?;
+        let cell = |(atom, key, bytes): (&Atom, _, _)| Some(Cell { atom: atom.clone(), key: keys.get(&key)?.clone(), bytes });
+        let cells: Vec<Cell> = later.into_iter().filter_map(cell).collect();
+        self.apply_all(context, &cells, clash, chosen.is_none())
     }
 
-    fn hide_in(&mut self, frame: &AtomSpace, layer: &str, read: Read<'_>) -> Result<()> {
-        let Selection { plan, chosen } = self.select(layer, read)?;
-        let atoms = plan.build(None, &|name| self.catalog.space_named(name, frame))?;
+    fn hide_in(&mut self, frame: &AtomSpace, layer: &str, wanted: Wanted<'_>) -> Result<()> {
+        let Selection { plan, chosen } = self.select(layer, wanted)?;
+        let atoms = plan.build(None, &|name| self.space_named(name, frame))?;
         self.layers.values(layer, chosen.as_deref(), None, &mut |id, _, _| {
             let seen = plan.position(id).and_then(|at| frame.find(atoms[at].as_ref()?));
             let lower = seen.filter(|atom| atom.space().as_ref() != Some(frame));

@@ -1,8 +1,8 @@
 //! What the database and the cluster share: atoms as records, in layers.
 //!
 //! A *layer* is a flat store of atoms and values, with indexes by type and by member. Each frame has
-//! one for its atoms, with copies of their members, and one for the atoms that it hides. One more
-//! holds the keys. A back end supplies [`Layers`]; frames, buffering and deletion are done here.
+//! one for its atoms, with copies of their members, and one for the atoms that it hides. A kept frame has
+//! a third, which says exactly which atoms are its own. One more holds the keys. A back end supplies [`Layers`]; frames, buffering and deletion are done here.
 
 mod batch;
 pub mod codec;
@@ -12,6 +12,7 @@ mod fetch;
 pub mod kept;
 mod plan;
 mod prefetch;
+mod references;
 mod stage;
 
 use std::collections::BTreeMap;
@@ -33,6 +34,10 @@ fn own_layer(frame: &str) -> String {
 
 fn hidden_layer(frame: &str) -> String {
     format!("-{frame}")
+}
+
+fn placement_layer(frame: &str) -> String {
+    format!("={frame}")
 }
 
 /// Is shown an atom, a key, and the bytes of the value.
@@ -90,6 +95,11 @@ pub trait Layers: Send + 'static {
 
     fn commit(&mut self) -> Result<()>;
 
+    /// Forgets the writes since the last commit, so that another can succeed after a failure.
+    fn abandon(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Tidies up, after the last commit has succeeded.
     fn finish(&mut self) {}
 
@@ -112,6 +122,12 @@ struct Store<L: Layers> {
     keys: foldhash::HashMap<L::Id, Atom>,
     /// The names of the spaces whose atoms went to the base since opening.
     base_writers: foldhash::HashSet<String>,
+    /// Likewise, those that were loaded from it.
+    base_readers: foldhash::HashSet<String>,
+    /// The spaces that stored names mean, while a kept space is loaded.
+    known_spaces: foldhash::HashMap<String, AtomSpace>,
+    /// Whether it is known that the atoms in values have records.
+    records_references: bool,
 }
 
 impl<L: Layers> Layered<L> {
@@ -123,6 +139,9 @@ impl<L: Layers> Layered<L> {
             weight: 0,
             keys: Default::default(),
             base_writers: Default::default(),
+            base_readers: Default::default(),
+            known_spaces: Default::default(),
+            records_references: false,
         };
         let layered = Self { place, is_read_only, store: Some(store).into() };
         layered.with(Store::read_catalog).map(|()| layered)
@@ -156,8 +175,12 @@ impl<L: Layers> Backend for Layered<L> {
     }
 
     fn write(&self, write: Write<'_>) -> Result<()> {
+        self.write_all(&[write])
+    }
+
+    fn write_all(&self, writes: &[Write<'_>]) -> Result<()> {
         self.changing(|store| {
-            store.stage(write)?;
+            writes.iter().try_for_each(|&write| store.stage(write))?;
             if store.weight > stage::BUFFER { store.commit() } else { Ok(()) }
         })
     }
@@ -186,6 +209,10 @@ impl<L: Layers> Backend for Layered<L> {
 
     fn load_frames(&self, current: &AtomSpace) -> Result<Vec<AtomSpace>> {
         self.with(|store| store.read_catalog().and_then(|()| store.catalog.tops(current)))
+    }
+
+    fn has_frame(&self, space: &AtomSpace) -> bool {
+        self.with(|store| Ok(store.catalog.frame_of(space).is_some())).unwrap_or(false)
     }
 
     fn delete_frame(&self, frame: &AtomSpace) -> Result<()> {

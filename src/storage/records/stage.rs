@@ -7,7 +7,7 @@ use atomspace::{Atom, AtomSpace, Error, Result, Value, types};
 use super::codec::{self, Bytes};
 use super::{Batch, Graph, Layers, Plan, Start, Store, hidden_layer, own_layer};
 use crate::storage::backend::Write;
-use crate::storage::frames::{BASE, Catalog, dropped_keys, lineage, stored_name};
+use crate::storage::frames::{BASE, Catalog, dropped_keys, is_named, lineage, stored_name};
 
 /// The weight at which single writes are sent and committed.
 pub const BUFFER: usize = 8 << 20;
@@ -17,7 +17,7 @@ const BULK_BUFFER: usize = 256 << 20;
 const ENTRY: usize = 64;
 
 /// In a layer of hidden atoms, this key tells those from their members.
-static HIDDEN: LazyLock<Atom> = LazyLock::new(|| {
+pub static HIDDEN: LazyLock<Atom> = LazyLock::new(|| {
     Atom::node(types::PredicateNode, "*-hidden-*").expect("there is room for one more atom")
 });
 
@@ -57,19 +57,42 @@ impl<L: Layers> Store<L> {
             )));
         }
         for name in added {
-            let mut bytes = Vec::new();
-            catalog.0[&name]
-                .iter()
-                .for_each(|parent| codec::put_bytes(&mut bytes, parent.as_bytes()));
-            self.layers.set_frame(&name, Some(&bytes))?;
+            self.enter_frame(&name, catalog.0[&name].clone())?;
         }
-        self.catalog = catalog;
         Ok(())
+    }
+
+    /// The entry of the base has its name in place of parents.
+    pub fn enter_frame(&mut self, name: &str, parents: Vec<String>) -> Result<()> {
+        let mut bytes = Vec::new();
+        parents.iter().for_each(|parent| codec::put_bytes(&mut bytes, parent.as_bytes()));
+        self.layers.set_frame(name, Some(&bytes))?;
+        self.catalog.0.insert(name.into(), parents);
+        Ok(())
+    }
+
+    /// The first named space that is stored is the base. Another is a root of its own, unless it was
+    /// loaded from the base.
+    fn keep_apart(&mut self, root: &AtomSpace) -> Result<()> {
+        let name = root.name();
+        let is_known = self.base_writers.contains(name) || self.base_readers.contains(name);
+        if is_known || !is_named(name) || self.catalog.0.contains_key(name) {
+            return Ok(());
+        }
+        self.read_catalog()?;
+        match self.catalog.0.get(BASE).and_then(|names| names.first()) {
+            None => self.enter_frame(BASE, vec![name.into()]),
+            Some(base) if base != name && is_named(base) => self.enrol(root),
+            Some(_) => Ok(()),
+        }
     }
 
     /// The frame that takes a space's atoms. It is stored if it is new.
     pub fn frame_for(&mut self, space: Option<&AtomSpace>) -> Result<String> {
         let Some(space) = space else { return Ok(BASE.into()) };
+        if space.parents().is_empty() {
+            self.keep_apart(space)?;
+        }
         let parents =
             |catalog: &Catalog| space.parents().iter().map(|it| catalog.frame_of(it)).collect();
         let frame = match self.catalog.frame_of(space) {
@@ -169,6 +192,17 @@ impl<L: Layers> Store<L> {
         if self.weight < BULK_BUFFER { Ok(()) } else { self.flush() }
     }
 
+    /// Forgets all since the last commit.
+    #[cfg(feature = "redb")]
+    pub fn abandon(&mut self) -> Result<()> {
+        self.waiting.clear();
+        self.weight = 0;
+        self.keys.clear();
+        self.records_references = false;
+        self.layers.abandon()?;
+        self.read_catalog()
+    }
+
     pub fn hide(&mut self, frame: &str, atom: &Atom) -> Result<()> {
         let batch = self.waiting.entry(hidden_layer(frame)).or_default();
         let at = batch.graph.add(atom);
@@ -217,6 +251,9 @@ impl<L: Layers> Store<L> {
                 && link.as_ref().is_some_and(is_binding)
         });
         let rivals: Vec<_> = rivals.map(|(record, _)| record.id).collect();
+        if !rivals.is_empty() {
+            self.record_references()?;
+        }
         let doomed = self.climb(layer, &rivals, usize::MAX)?;
         self.remove(layer, &doomed)
     }
@@ -228,7 +265,7 @@ impl<L: Layers> Store<L> {
     }
 }
 
-fn add_atom(batch: &mut Batch, atom: &Atom) -> u32 {
+pub fn add_atom(batch: &mut Batch, atom: &Atom) -> u32 {
     let known = batch.graph.atoms.len() as u32;
     let at = batch.graph.add(atom);
     for added in (known..at).chain([at]) {
@@ -251,8 +288,11 @@ fn add_values(batch: &mut Batch, at: u32, atom: &Atom, is_in_child: bool) -> Res
 }
 
 fn add_value(batch: &mut Batch, at: u32, key: &Atom, value: &Value) -> Result<usize> {
-    let bytes = codec::encode(&batch.graph.atoms[at as usize], value)?;
-    let weight = ENTRY + bytes.len();
+    let (bytes, references) = codec::encode_with_references(&batch.graph.atoms[at as usize], value)?;
+    let weight = ENTRY * (1 + references.len()) + bytes.len();
+    for atom in &references {
+        batch.graph.add(atom);
+    }
     batch.set(at, key, Start::Replaced(bytes));
     Ok(weight)
 }

@@ -63,9 +63,9 @@ fn read_value(bytes: &[u8]) {
     let holder = context.space().node(ItemNode, "holder").unwrap();
     let spaces = |name: &str, _: &AtomSpace| AtomSpace::with_parents(Some(name), &[]);
     timed(&session, || {
-        let value = decode(&mut context, &spaces, bytes);
+        let value = decode(&mut context, &spaces, &mut |_| true, bytes);
         if let Ok(again) = value.and_then(|value| encode(&holder, &value)) {
-            let outcome = decode(&mut context, &spaces, &again);
+            let outcome = decode(&mut context, &spaces, &mut |_| true, &again);
             assert!(outcome.is_ok() || session.is_interrupted(), "{outcome:?}");
         }
     });

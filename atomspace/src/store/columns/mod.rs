@@ -113,6 +113,13 @@ fn shard_to_update(atom: &Atom, key: &Atom, step: &mut Option<Step>) -> Result<(
     }
 }
 
+pub(super) fn get_boxed(atom: &Atom, key: &Atom) -> Option<Value> {
+    let shard = shard(atom.id());
+    let cell = shard.find(atom.id(), key)?;
+    let column = &shard.columns[cell.column];
+    (column.layout == Layout::Boxed).then(|| column.read(cell.row).into_value())
+}
+
 /// What `look` makes of a short FloatValue, read in place.
 #[inline]
 pub(super) fn peek<T>(

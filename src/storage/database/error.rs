@@ -1,0 +1,37 @@
+//! Why a database could not be opened.
+
+use std::path::{Path, PathBuf};
+
+/// Why a database could not be opened. The file is left as it was.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum OpenError {
+    #[error("{path}: the database is open elsewhere, and a writer needs it alone; to share it, use --read-only or `atomese serve`")]
+    Locked { path: PathBuf },
+    #[error("{path}: there is no such database")]
+    Missing { path: PathBuf },
+    #[error("{path}: this is not an Atomese database")]
+    Foreign { path: PathBuf },
+    #[error("{path}: the database is cut off or damaged; restore it from a copy")]
+    Damaged { path: PathBuf },
+    #[error("{path}: the database has format {format}, which this release does not read; use a newer release")]
+    NewerFormat { path: PathBuf, format: u64 },
+    #[error("{path}: {source}")]
+    Io { path: PathBuf, source: std::io::Error },
+    /// The file is sound, but its contents could not be brought into this process.
+    #[error(transparent)]
+    Loading(atomspace::Error),
+}
+
+impl OpenError {
+    pub(in crate::storage) fn while_loading(_path: &Path, cause: atomspace::Error) -> Self {
+        Self::Loading(cause)
+    }
+}
+
+impl From<OpenError> for atomspace::Error {
+    fn from(error: OpenError) -> Self {
+        Self::foreign(error)
+    }
+}

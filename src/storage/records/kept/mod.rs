@@ -1,0 +1,204 @@
+//! A space that a database keeps between runs. Memory is the truth, and a commit writes what the
+//! change log has heard since the last one.
+
+mod commit;
+mod ledger;
+mod load;
+mod marks;
+mod node;
+mod questions;
+
+use std::sync::Arc;
+
+use atomspace::{Atom, AtomSpace, Context, Error, Membership, Result, Value};
+use parking_lot::Mutex;
+
+use self::commit::{Cell, Refused};
+use self::ledger::{Ledger, family};
+pub use self::load::FIRST_SPACE;
+use self::questions::Purposes;
+use super::{Graph, Layered, Layers, Store, own_layer};
+use crate::storage::backend::failure;
+use crate::storage::frames::{BASE, lineage, stored_name};
+
+pub struct Kept<L: Layers> {
+    database: Layered<L>,
+    space: AtomSpace,
+    /// Locked for the whole of a commit.
+    ledger: Mutex<Ledger>,
+    requests: Arc<Mutex<Requests>>,
+}
+
+/// What scripts have asked of the store since the last commit.
+#[derive(Default)]
+struct Requests {
+    /// What `store-atom` and `store-value` were given: atoms, with keys and the values of that moment.
+    given: foldhash::HashMap<Atom, Vec<(Atom, Option<Value>)>>,
+    /// Queries, with the keys under which they only cache answers.
+    answers: foldhash::HashMap<Atom, Vec<Atom>>,
+    /// Spaces that are to be kept although no other lists them.
+    anchored: Vec<AtomSpace>,
+}
+
+impl Requests {
+    fn give(&mut self, atom: Atom, values: Vec<(Atom, Option<Value>)>) {
+        let given = self.given.entry(atom).or_default();
+        given.retain(|(earlier, _)| !values.iter().any(|(key, _)| key.same_content(earlier)));
+        given.extend(values);
+    }
+}
+
+impl<L: Layers> Kept<L> {
+    /// Loads the database into the context's space, with all its frames. What the space has already is
+    /// saved by the first commit.
+    pub fn load(database: Layered<L>, mut context: Context) -> Result<Self> {
+        let space = context.space().clone();
+        let was_empty = space.is_empty() && space.as_atom().entries().is_empty();
+        let present: Vec<_> = family([space.clone()]).into_iter().map(|space| (stored_name(&space), space)).collect();
+        let mut ledger = load(&database, &mut context, &present)?;
+        if !was_empty {
+            ledger.frames.iter_mut().for_each(|frame| frame.note_everything());
+        }
+        Ok(Self { database, space, ledger: ledger.into(), requests: Arc::default() })
+    }
+
+    pub fn space(&self) -> &AtomSpace {
+        &self.space
+    }
+
+    /// Makes the present state durable. If that fails, the next commit has the same changes to write.
+    /// A value that cannot be saved is an error after all else was.
+    pub fn commit(&self) -> Result<()> {
+        if Membership::current().is_open() {
+            return Err(Error::InTransaction { what: "a barrier" });
+        }
+        let mut ledger = self.ledger.lock();
+        for space in self.requests.lock().anchored.drain(..) {
+            if !ledger.anchored.contains(&space) {
+                ledger.anchored.push(space);
+            }
+        }
+        let mut keys = Graph::default();
+        self.database.with(|store| {
+            store.keys.values().for_each(|key| _ = keys.add(key));
+            Ok(())
+        })?;
+
+        let freezes = ledger.freeze().map_err(|cause| failure(&self.database.place, cause))?;
+        let mut requests = self.requests.lock();
+        let given = std::mem::take(&mut requests.given);
+        let answers = &mut requests.answers;
+        answers.retain(|query, _| !query.is_stale());
+        let purposes = Purposes {
+            wanted: &Vec::from_iter(given.keys().cloned()),
+            is_answer: &|atom, key| answers.get(atom).is_some_and(|keys| keys.iter().any(|own| own.same_content(key))),
+            is_stored_key: &|atom| keys.position(atom).is_some(),
+            is_read_only: self.database.is_read_only,
+        };
+        ledger.set_questions_aside(&purposes);
+        let commit = ledger.has_changes().then(|| ledger.read_commit(&purposes));
+        drop(requests);
+        drop(freezes);
+
+        let Some(mut commit) = commit else { return Ok(()) };
+        if self.database.is_read_only {
+            return Err(failure(&self.database.place, "it is open for reading only, so the changes to the space were not saved"));
+        }
+        let refused = self.write(|store| store.write_commit(&mut commit)).inspect_err(|_| {
+            let mut requests = self.requests.lock();
+            let later = std::mem::replace(&mut requests.given, given);
+            later.into_iter().for_each(|(atom, values)| requests.give(atom, values));
+        })?;
+        ledger.note_written(commit, &refused);
+        self.report(refused)
+    }
+
+    /// Half of a commit must never become a part of the next.
+    fn write<T>(&self, work: impl FnOnce(&mut Store<L>) -> Result<T>) -> Result<T> {
+        self.database.changing(|store| {
+            work(store).inspect_err(|_| {
+                let _the_next_commit_says_so = store.abandon();
+            })
+        })
+    }
+
+    fn report(&self, refused: Vec<Refused>) -> Result<()> {
+        let Some(Refused { atom, key, cause }) = refused.into_iter().next() else { return Ok(()) };
+        let [atom, key] = [atom, key].map(|atom| match atom.members() {
+            [] => format!("{atom:?}"),
+            _ => format!("({} ...)", atom.atom_type().short_name()),
+        });
+        Err(failure(&self.database.place, format!("all was saved but the value of {atom} under {key}: {cause}")))
+    }
+
+    /// Commits what `store-atom` was given, and nothing else.
+    fn commit_given(&self) -> Result<()> {
+        let _no_other_commit = self.ledger.lock();
+        let mut given = std::mem::take(&mut self.requests.lock().given);
+        given.retain(|atom, _| !atom.is_stale());
+        if given.is_empty() || self.database.is_read_only {
+            return Ok(());
+        }
+        let name = |space: &AtomSpace| if *space == self.space { BASE.into() } else { stored_name(space) };
+        let mut refused = Vec::new();
+        self.write(|store| {
+            for (atom, values) in given {
+                let home = atom.space().unwrap_or_else(|| self.space.clone());
+                for frame in lineage(&home).iter().filter(|frame| **frame != self.space) {
+                    if !store.catalog.0.contains_key(&name(frame)) {
+                        store.enter_kept_frame(&self.space, &name(frame), frame.parents().iter().map(name).collect())?;
+                    }
+                }
+                let layer = own_layer(&name(&home));
+                super::stage::add_atom(store.waiting.entry(layer.clone()).or_default(), &atom);
+                for (key, value) in values {
+                    store.stage_cell(&layer, home.parents().is_empty(), Cell { atom: atom.clone(), key, value }, &mut refused)?;
+                }
+            }
+            store.commit()
+        })?;
+        self.report(refused)
+    }
+
+    /// Makes the spaces what they were at the last commit. Atoms that did not change keep their handles.
+    pub fn roll_back(&self, context: &mut Context) -> Result<()> {
+        if Membership::current().is_open() {
+            return Err(Error::InTransaction { what: "rolling back a database" });
+        }
+        let mut ledger = self.ledger.lock();
+        let has_written = ledger.has_written;
+        *ledger = self.space.transaction(|| {
+            ledger.take_changes();
+            let mut present = Vec::new();
+            for frame in ledger.frames.iter().rev().filter(|frame| frame.stored.is_some()) {
+                frame.space.set_read_only(false);
+                for (atom, key) in frame.changes.values.iter().filter(|(atom, _)| !atom.is_stale()) {
+                    if atom.to_space().is_some() || frame.space.own_copy(atom).is_some() {
+                        frame.space.remove_value(atom, key)?;
+                    }
+                }
+                let aside = ledger.withheld.iter().filter(|atom| atom.space().as_ref() == Some(&frame.space));
+                for atom in frame.changes.added.iter().chain(&frame.changes.hidden).chain(aside) {
+                    frame.space.forget(atom)?;
+                }
+                present.push((frame.name.clone(), frame.space.clone()));
+            }
+            load(&self.database, context, &present).map(|mut fresh| {
+                let is_fresh = |atom: &&Atom| !atom.is_stale();
+                let released = ledger.frames.iter().flat_map(|frame| &frame.whole);
+                fresh.incidental.extend(ledger.incidental.iter().chain(released).filter(is_fresh).cloned());
+                fresh
+            })
+        })?;
+        ledger.has_written = has_written;
+        self.requests.lock().given.clear();
+        Ok(())
+    }
+}
+
+fn load<L: Layers>(database: &Layered<L>, context: &mut Context, present: &[(String, AtomSpace)]) -> Result<Ledger> {
+    let loaded = database.with(|store| store.load_all(context, present))?;
+    let mut ledger = Ledger::new(loaded.frames);
+    ledger.incidental.extend(loaded.unplaced);
+    Ok(ledger)
+}
