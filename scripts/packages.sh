@@ -27,7 +27,7 @@ need_compilers() {
         PATH=$HOME/.cargo/bin:$PATH
     fi
     if ! have cargo; then
-        echo "error: Rust is missing. Install 1.89 or later from https://rustup.rs, and run this again." >&2
+        echo "error: Rust is missing. Install 1.90 or later from https://rustup.rs, and run this again." >&2
         exit 1
     fi
     have cc || install_packages "linking" gcc libc6-dev

@@ -20,6 +20,8 @@ mod exec;
 mod formula;
 mod hash;
 mod limits;
+#[doc(hidden)]
+pub mod passwords;
 mod session;
 mod stack;
 mod store;

@@ -68,13 +68,14 @@ impl Client<'_> {
         let (time_key, is_fresh) = (time_key.transpose()?, rest.last() == Some(&"#t"));
         let question = Question { query: &query, key: &key, time_key: time_key.as_ref(), is_fresh };
         let is_in_passing = query.is_executable() && self.context.space().find(&query).is_none();
-        let result = match self.proxy() {
+        let shared = self.shared;
+        let result = shared.pools.run(|| match self.proxy() {
             None if is_in_passing => self.answer_in_passing(&question),
             proxy => {
-                let backend = proxy.or_else(|| self.shared.kept()).unwrap_or_else(|| Arc::new(crate::storage::Null));
+                let backend = proxy.or_else(|| shared.kept()).unwrap_or_else(|| Arc::new(crate::storage::Null));
                 operations::answer(&mut self.context, &*backend, &question)
             }
-        };
+        });
         // The threads that a request starts are part of it.
         while self.visitor.session.participants() > 1 && !self.visitor.session.is_interrupted() {
             std::thread::sleep(Duration::from_millis(1));

@@ -22,6 +22,7 @@ mod commands;
 mod connection;
 mod execute;
 mod frames;
+mod pools;
 mod procedures;
 mod request;
 
@@ -107,6 +108,7 @@ struct Shared {
     /// Whether a request may have changed the space since it was last saved.
     is_unsaved: AtomicBool,
     answers: Mutex<execute::Answers>,
+    pools: pools::Pools,
     /// The storage node that a client has put behind the server.
     proxy: RwLock<Option<Atom>>,
     /// What the first client to store frames calls the served space.
@@ -170,6 +172,7 @@ impl Server {
             keeper,
             is_unsaved: false.into(),
             answers: Mutex::default(),
+            pools: pools::Pools::default(),
             proxy: None.into(),
             base_name: None.into(),
             framing: Mutex::new(()),
@@ -286,13 +289,14 @@ impl Shared {
         session
     }
 
-    /// Interrupts requests that run for too long.
+    /// Interrupts requests that run for too long, and those whose connection is broken.
     fn watch(&self) {
         while !self.is_stopping.load(SeqCst) {
             std::thread::sleep(TICK);
             for client in self.clients.lock().values() {
                 let deadline = client.deadline.lock();
-                if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                let is_broken = || matches!(client.stream.take_error(), Ok(Some(_)));
+                if deadline.is_some_and(|deadline| Instant::now() > deadline || is_broken()) {
                     client.session.interrupt();
                 }
             }

@@ -21,7 +21,9 @@ const SCHEMES: &[(&str, Type)] = &[
     ("redb", types::RedbStorageNode),
     ("cog", types::CogStorageNode),
     ("valkey", types::ValkeyStorageNode),
+    ("valkeys", types::ValkeyStorageNode),
     ("redis", types::ValkeyStorageNode),
+    ("rediss", types::ValkeyStorageNode),
 ];
 
 /// The type of node that a URL is meant for, if it starts with a scheme.
@@ -32,7 +34,7 @@ pub fn node_type(url: &str) -> Result<Option<Type>> {
     };
     let known = SCHEMES.iter().find(|known| known.0 == scheme).map(|known| Some(known.1));
     known.ok_or_else(|| {
-        failure(shown(url), "a store's URL starts with file://, redb://, cog:// or valkey://")
+        failure(shown(url), "a store's URL starts with file://, redb://, cog://, valkey:// or valkeys://")
     })
 }
 

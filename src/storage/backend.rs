@@ -152,6 +152,9 @@ pub trait Backend: Send + Sync {
     }
 
     /// A few words on the store's state.
+    /// From now on, an interrupt of the session ends a wait for a remote store.
+    fn answer_to(&self, _: &atomspace::Session) {}
+
     fn describe(&self) -> Result<String> {
         Ok("open".into())
     }

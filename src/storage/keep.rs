@@ -10,6 +10,7 @@ use super::backend::{Backend, Mishap};
 use super::database::{self, Access, OpenError};
 use super::node::Node;
 use super::procedures::Keeper;
+use super::records::Layered;
 use super::records::kept::{FIRST_SPACE, Kept};
 
 /// A database file whose atoms are in memory, as a space that any thread may change.
@@ -39,9 +40,9 @@ pub struct Database {
     is_closed: bool,
 }
 
-fn load(path: &Path, access: Access, context: Context) -> Result<Kept<database::Database>, OpenError> {
+fn load(file: Layered<database::Database>, path: &Path, context: Context) -> Result<Kept<database::Database>, OpenError> {
     super::register();
-    Kept::load(database::open(path, access)?, context).map_err(|cause| OpenError::while_loading(path, cause))
+    Kept::load(file, context).map_err(|cause| OpenError::while_loading(path, cause))
 }
 
 impl Database {
@@ -60,9 +61,20 @@ impl Database {
         Self::open_with(path.as_ref(), Access::Read)
     }
 
+    /// Opens a database on another back end than a file, such as one that fails on purpose.
+    #[doc(hidden)]
+    pub fn open_on(disk: Arc<dyn redb::StorageBackend>) -> Result<Self, OpenError> {
+        let name = Path::new("the database");
+        Self::over(database::open_on(disk, name)?, name)
+    }
+
     fn open_with(path: &Path, access: Access) -> Result<Self, OpenError> {
-        let space = AtomSpace::with_parents(Some(FIRST_SPACE), &[]).map_err(|cause| OpenError::while_loading(path, cause))?;
-        Ok(Self { kept: load(path, access, Context::new(&Session::new(), space))?, is_closed: false })
+        Self::over(database::open(path, access)?, path)
+    }
+
+    fn over(file: Layered<database::Database>, path: &Path) -> Result<Self, OpenError> {
+        let space = AtomSpace::with_parents(Some(FIRST_SPACE), &[]).map_err(OpenError::Loading)?;
+        Ok(Self { kept: load(file, path, Context::new(&Session::new(), space))?, is_closed: false })
     }
 
     /// The atoms.
@@ -121,7 +133,7 @@ pub fn keep_read_only(interpreter: &mut Interpreter, path: impl AsRef<Path>) -> 
 }
 
 fn keep_with(interpreter: &mut Interpreter, path: &Path, access: Access) -> Result<()> {
-    let kept = load(path, access, interpreter.vm().context().fork())?;
+    let kept = load(database::open(path, access)?, path, interpreter.vm().context().fork())?;
     let space = kept.space().clone();
     let atom = Atom::node(types::RedbStorageNode, &format!("redb://{}", path.display()))?;
     let node = Node::of(&atom)?;

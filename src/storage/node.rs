@@ -86,6 +86,7 @@ impl<'a> Node<'a> {
     pub fn set_owner(self, session: &Session) {
         if let Some(opened) = &mut *self.state.opened.write() {
             opened.owner = Some(session.clone());
+            opened.backend.answer_to(session);
         }
     }
 
@@ -119,7 +120,7 @@ impl<'a> Node<'a> {
         let options = Options { is_read_only, allows_truncated };
         let backend = match is_proxy {
             true => proxy::open(self)?,
-            false => address::open(self.atom.atom_type(), self.atom.name(), options)?,
+            false => address::open(self.atom.atom_type(), &atomspace::passwords::restore(self.atom.name()), options)?,
         };
         self.attach(backend, space)
     }

@@ -64,6 +64,9 @@ impl<'a> NodeDraft<'a> {
             let numbers = number::parse(name).map_err(|reason| Error::malformed(ty, reason))?;
             return Ok(Self::number(ty, numbers.into()));
         }
+        if ty.is_a(types::StorageNode) {
+            return Ok(Self::named(ty, crate::passwords::remove(ty, name)));
+        }
         let long_name = if names_a_type(ty) { name.parse::<Type>()?.name() } else { name };
         // The reference keeps the spelling of this one type.
         Ok(Self::named(ty, if ty == types::TypeCoInhNode { name } else { long_name }))

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use atomspace::passwords::mask;
 
 use super::Cause;
 use crate::{Error, Value};
@@ -70,7 +71,7 @@ impl fmt::Debug for Error {
 impl Error {
     /// The message with its file, line, column, source line and help.
     pub fn report(&self, colour: bool) -> String {
-        let message = self.to_string();
+        let message = mask(&self.to_string()).into_owned();
         let (title, details) =
             message.split_once('\n').map_or((&*message, None), |it| (it.0, Some(it.1)));
         let mut group = Group::with_title(Level::ERROR.primary_title(title));
@@ -79,7 +80,7 @@ impl Error {
             let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
             let line_end = text[start..].find('\n').map_or(text.len(), |at| start + at);
             let marked = start - line_start..line_end.min(location.span.end as usize) - line_start;
-            let snippet = Snippet::source(&text[line_start..line_end])
+            let snippet = Snippet::source(mask(&text[line_start..line_end]))
                 .line_start(location.line())
                 .path(&location.source.name);
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(marked)));

@@ -22,7 +22,6 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
         |error: ReadlineError| Error::new("system-error", format!("the terminal failed: {error}"));
     let config = Config::builder()
         .completion_type(CompletionType::List)
-        .auto_add_history(true)
         .max_history_size(HISTORY_ENTRIES)
         .map_err(failed)?;
     let mut editor = Editor::<_, FileHistory>::with_config(config.build()).map_err(failed)?;
@@ -38,7 +37,8 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
     let mut prompt = String::from("atomese> ");
     loop {
         let entry = editor.readline(&prompt);
-        if entry.is_ok() {
+        if let Ok(text) = &entry {
+            editor.add_history_entry(atomspace::passwords::mask(text)).map_err(failed)?;
             history.as_ref().map(|file| editor.append_history(file));
         }
         let repl = editor.helper_mut().expect("the editor has its helper").0.get_mut();

@@ -12,7 +12,7 @@ mod parquet;
 mod table;
 mod text;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -162,13 +162,13 @@ fn replace(path: &Path, write: impl FnOnce(Out<'_>) -> Result<(), Stop>) -> Resu
         }
         Ok(())
     };
-    let outcome = match fs::metadata(path) {
-        _ if is_standard(path) => fill(&mut io::stdout()),
-        _ if crate::draft::is_written_in_place(path) => {
-            let file = File::options().create(true).append(true).open(path);
-            file.map_err(Stop::from).and_then(|mut file| fill(&mut file))
-        }
-        old => through_draft(path, old.ok(), fill),
+    let outcome = if is_standard(path) {
+        fill(&mut io::stdout())
+    } else if crate::draft::is_written_in_place(path) {
+        let file = File::options().create(true).append(true).open(path);
+        file.map_err(Stop::from).and_then(|mut file| fill(&mut file))
+    } else {
+        crate::draft::replace(path, |draft| fill(draft))
     };
     match outcome {
         Ok(()) => Ok(()),
@@ -182,21 +182,4 @@ fn replace(path: &Path, write: impl FnOnce(Out<'_>) -> Result<(), Stop>) -> Resu
         Err(Stop::Data(fault)) => Err(fault.in_file(path)),
         Err(Stop::Other(error)) => Err(error),
     }
-}
-
-fn through_draft(
-    path: &Path,
-    old: Option<fs::Metadata>,
-    fill: impl FnOnce(Out<'_>) -> Result<(), Stop>,
-) -> Result<(), Stop> {
-    crate::draft::refuse_database(path)?;
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    folder.metadata()?;
-    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
-    old.map_or(Ok(()), |old| draft.as_file().set_permissions(old.permissions()))?;
-    fill(draft.as_file_mut())?;
-    draft.as_file().sync_data()?;
-    draft.persist(path).map_err(io::Error::from)?;
-    Ok(())
 }

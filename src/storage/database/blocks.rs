@@ -10,8 +10,29 @@ use redb::{ReadTransaction, ReadableTable, TableDefinition, TableError, WriteTra
 
 use crate::storage::records::codec::{Bytes, damaged, put_bytes, put_number};
 
-/// With redb's own header, a block of this size fills one page.
-const BLOCK: usize = 4050;
+/// redb rounds a block, with its own header, up to a power of two of pages.
+const PAGE: usize = 4096;
+const PAGE_HEADER: usize = 46;
+/// A block of this size fills one page.
+const BLOCK: usize = PAGE - PAGE_HEADER;
+/// The most that an entry adds to its bytes, with the checksum that may follow it.
+const ENTRY_HEADER: usize = 16;
+/// Entries beyond this size would leave much of one page empty, so they share larger ones.
+const LARGE_ENTRY: usize = BLOCK / 10;
+/// An entry beyond this size has a block to itself, or changing it would rewrite too much else.
+const HUGE_ENTRY: usize = 1 << 20;
+
+fn capacity_for(length: usize) -> usize {
+    (length + PAGE_HEADER).next_power_of_two().max(PAGE) - PAGE_HEADER
+}
+
+fn fills_its_pages(length: usize) -> bool {
+    length * 10 >= capacity_for(length) * 9
+}
+
+fn wastes_pages(length: usize) -> bool {
+    length > BLOCK && !fills_its_pages(length)
+}
 
 pub type Key = u128;
 
@@ -133,44 +154,29 @@ impl Transaction {
             return Ok(());
         }
         let mut table = self.writing()?.open_table(definition(table)).map_err(failed)?;
-        while let Some(first) = changes.first() {
-            let next =
-                table.range(first.key()..).map_err(failed)?.next().transpose().map_err(failed)?;
-            let next = next.map(|(last, _)| last.value());
-            let count =
-                next.map_or(changes.len(), |last| changes.partition_point(|it| it.key() <= last));
+        let mut writer = Writer { table: &mut table, block: Vec::new(), last: 0, limit: BLOCK };
+        let mut carried_to = None;
+        while let Some(start) = carried_to.or(changes.first().map(Change::key)) {
+            let next = writer.block_from(start)?.map(|(last, _)| last);
+            let count = next.map_or(changes.len(), |last| changes.partition_point(|change| change.key() <= last));
             let taken = changes.split_off(..count).unwrap_or_default();
             let last = match next {
-                None => table.last().map_err(failed)?.map(|(last, _)| last.value()),
+                None => writer.table.last().map_err(failed)?.map(|(last, _)| last.value()),
                 next => next,
             };
-            let old = last.map(|last| table.remove(last)).transpose().map_err(failed)?.flatten();
-            let old = old.map(|block| block.value().to_vec());
-            // Blocks in the middle are cut evenly, or each insertion would split off a crumb.
-            let size = |it: &_| Change::bytes(it).map_or(0, |bytes| bytes.len() + 8);
-            let total = next.map_or(0, |_| {
-                old.as_ref().map_or(0, Vec::len) + taken.iter().map(size).sum::<usize>()
-            });
-            let limit =
-                if total <= BLOCK { BLOCK } else { BLOCK.min(total / total.div_ceil(BLOCK) + 256) };
-            let mut writer =
-                Writer { table: &mut table, block: Vec::with_capacity(BLOCK), last: 0, limit };
-            let mut entries = old.as_deref().map_or(Ok(Entries::default()), Entries::of)?;
-            let mut entry = entries.next()?;
-            for change in taken {
-                while let Some((key, bytes)) = entry.filter(|it| it.0 <= change.key()) {
-                    if key < change.key() {
-                        writer.push(key, bytes)?;
-                    }
-                    entry = entries.next()?;
-                }
-                change.bytes().map_or(Ok(()), |bytes| writer.push(change.key(), bytes))?;
+            writer.rewrite(last, taken, next.is_some())?;
+
+            // What is left over of large entries joins the next block, if that changes anyway or has room.
+            let after = next.and_then(|last| last.checked_add(1)).filter(|_| wastes_pages(writer.block.len()));
+            let following = after.map(|after| writer.block_from(after)).transpose()?.flatten();
+            let takes_rest = |&(last, length): &(Key, usize)| {
+                changes.first().is_some_and(|change| change.key() <= last)
+                    || (count > 0 && length < HUGE_ENTRY && wastes_pages(length))
+            };
+            carried_to = following.filter(takes_rest).map(|(last, _)| last);
+            if carried_to.is_none() {
+                writer.finish()?;
             }
-            while let Some((key, bytes)) = entry {
-                writer.push(key, bytes)?;
-                entry = entries.next()?;
-            }
-            writer.finish()?;
         }
         Ok(())
     }
@@ -240,13 +246,60 @@ struct Writer<'a, 'b> {
     table: &'a mut redb::Table<'b, Key, &'static [u8]>,
     block: Vec<u8>,
     last: Key,
+    /// Where a block of small entries ends.
     limit: usize,
 }
 
 impl Writer<'_, '_> {
+    /// The last key and the length of the block that would hold `key`.
+    fn block_from(&self, key: Key) -> Result<Option<(Key, usize)>> {
+        let found = self.table.range(key..).map_err(failed)?.next().transpose().map_err(failed)?;
+        Ok(found.map(|(last, block)| (last.value(), block.value().len())))
+    }
+
+    /// Takes out the block that ends with `last`, and pushes its entries with these changes.
+    fn rewrite(&mut self, last: Option<Key>, changes: &[impl Change], is_in_the_middle: bool) -> Result<()> {
+        let old = last.map(|last| self.table.remove(last)).transpose().map_err(failed)?.flatten();
+        let old = old.map(|block| block.value().to_vec());
+        // Blocks in the middle are cut evenly, or each insertion would split off a crumb.
+        let added: usize = changes.iter().filter_map(Change::bytes).map(|bytes| bytes.len() + 8).sum();
+        let total = old.as_ref().map_or(0, Vec::len) + added;
+        self.limit = if is_in_the_middle && total > BLOCK { BLOCK.min(total / total.div_ceil(BLOCK) + 256) } else { BLOCK };
+
+        let mut entries = old.as_deref().map_or(Ok(Entries::default()), Entries::of)?;
+        let mut entry = entries.next()?;
+        for change in changes {
+            while let Some((key, bytes)) = entry.filter(|&(key, _)| key <= change.key()) {
+                if key < change.key() {
+                    self.push(key, bytes)?;
+                }
+                entry = entries.next()?;
+            }
+            change.bytes().map_or(Ok(()), |bytes| self.push(change.key(), bytes))?;
+        }
+        while let Some((key, bytes)) = entry {
+            self.push(key, bytes)?;
+            entry = entries.next()?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn ends_before(&self, entry: usize) -> bool {
+        let length = self.block.len();
+        let grown = length + entry + ENTRY_HEADER;
+        if grown <= self.limit {
+            return false;
+        }
+        if length <= BLOCK && entry <= LARGE_ENTRY {
+            return true;
+        }
+        entry > HUGE_ENTRY || (grown > capacity_for(length) && fills_its_pages(length))
+    }
+
     #[inline]
     fn push(&mut self, key: Key, bytes: &[u8]) -> Result<()> {
-        if self.block.len() + bytes.len() + 16 > self.limit {
+        if self.ends_before(bytes.len()) {
             self.finish()?;
         }
         let ((high, low), (last_high, last_low)) = (halves(key), halves(self.last));
@@ -254,7 +307,7 @@ impl Writer<'_, '_> {
         put_number(&mut self.block, if high == last_high { low - last_low } else { low });
         put_bytes(&mut self.block, bytes);
         self.last = key;
-        Ok(())
+        if bytes.len() > HUGE_ENTRY { self.finish() } else { Ok(()) }
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -1,6 +1,9 @@
 //! Why a database could not be opened.
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+
+use crate::storage::records::codec::is_damage;
 
 /// Why a database could not be opened. The file is left as it was.
 #[derive(Debug, thiserror::Error)]
@@ -18,15 +21,31 @@ pub enum OpenError {
     #[error("{path}: the database has format {format}, which this release does not read; use a newer release")]
     NewerFormat { path: PathBuf, format: u64 },
     #[error("{path}: {source}")]
-    Io { path: PathBuf, source: std::io::Error },
+    Io { path: PathBuf, source: io::Error },
     /// The file is sound, but its contents could not be brought into this process.
     #[error(transparent)]
     Loading(atomspace::Error),
 }
 
 impl OpenError {
-    pub(in crate::storage) fn while_loading(_path: &Path, cause: atomspace::Error) -> Self {
-        Self::Loading(cause)
+    pub(super) fn of_io(path: &Path, source: io::Error) -> Self {
+        let path = path.into();
+        match source.kind() {
+            ErrorKind::WouldBlock => Self::Locked { path },
+            ErrorKind::UnexpectedEof => Self::Damaged { path },
+            _ => Self::Io { path, source },
+        }
+    }
+
+    pub(super) fn of_redb(path: &Path, cause: redb::Error) -> Self {
+        match cause {
+            redb::Error::Io(source) => Self::of_io(path, source),
+            _ => Self::Damaged { path: path.into() },
+        }
+    }
+
+    pub(in crate::storage) fn while_loading(path: &Path, cause: atomspace::Error) -> Self {
+        if is_damage(&cause) { Self::Damaged { path: path.into() } } else { Self::Loading(cause) }
     }
 }
 

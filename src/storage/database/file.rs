@@ -1,132 +1,179 @@
-//! Creates and opens a database's file, and refuses those that are not ours.
+//! A database's file: creating it, opening and checking it, committing, and going on after a failure.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use atomspace::{Error, Result};
-use redb::{Builder, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, TableDefinition};
+use redb::backends::InMemoryBackend;
+use redb::{Builder, Database, ReadableDatabase, TableDefinition, WriteTransaction};
 
 use super::blocks::{Transaction, failed};
-use crate::storage::file::{sibling, sync_folder};
+use super::disk::{Disk, Guarded, read_header};
+use super::header::{self, Header};
+use super::{Access, OpenError};
+use crate::draft::{DATABASE_MAGIC, Draft, Lock};
 
 /// The version of the layout of tables, records and values.
 pub const FORMAT: u64 = 1;
 const ABOUT: TableDefinition<'_, &str, u64> = TableDefinition::new("atomese");
 const CACHE: usize = 128 << 20;
+/// A file is compacted on closing if its free pages take more than this many bytes, and this part of it.
+const SPARE_BYTES: u64 = 1 << 20;
+const SPARE_PART: u64 = 16;
 
-pub enum Handle {
-    Reader(ReadOnlyDatabase),
-    Writer(Database),
+pub struct Handle {
+    path: PathBuf,
+    /// Absent after a failure, until the file has been opened again.
+    database: Option<Database>,
+    /// Absent while there is no file, and the database is an empty one in memory.
+    file: Option<OpenFile>,
+}
+
+struct OpenFile {
+    disk: Disk,
+    guarded: Guarded,
+    /// As of the last commit that succeeded.
+    header: Header,
 }
 
 impl Handle {
-    pub fn open(path: &Path, is_read_only: bool) -> Result<Self> {
-        if !is_read_only && path.metadata().map_or(true, |it| it.is_file() && it.len() == 0) {
-            create(path)?;
+    pub fn open(path: &Path, access: Access) -> Result<Self, OpenError> {
+        let refusal = |cause| OpenError::of_io(path, cause);
+        let is_absent = match path.metadata() {
+            Ok(about) if !about.is_file() => return Err(OpenError::Foreign { path: path.into() }),
+            Ok(about) => about.len() == 0,
+            Err(cause) if cause.kind() == ErrorKind::NotFound => true,
+            Err(cause) => return Err(refusal(cause)),
+        };
+        let lock = match (access, is_absent) {
+            (Access::Read | Access::WriteExisting, true) => return Err(OpenError::Missing { path: path.into() }),
+            (Access::WriteLazily, true) => return Self::unmade(path).map_err(refusal),
+            (Access::Write, true) => create(path),
+            (Access::Read, false) => Lock::for_reading(path),
+            (_, false) => Lock::for_writing(path),
+        };
+        Self::open_on(Arc::new(lock.map_err(refusal)?), path)
+    }
+
+    fn unmade(path: &Path) -> io::Result<Self> {
+        // A folder that takes no file is better found now than after the work.
+        Draft::of(path)?;
+        let database = Builder::new().create_with_backend(InMemoryBackend::new()).map_err(io::Error::other)?;
+        // A script may change its folder later.
+        Ok(Self { path: std::path::absolute(path)?, database: Some(database), file: None })
+    }
+
+    pub fn open_on(disk: Disk, path: &Path) -> Result<Self, OpenError> {
+        let mut magic = [0; DATABASE_MAGIC.len()];
+        match disk.read(0, &mut magic) {
+            Ok(()) if magic == DATABASE_MAGIC => {}
+            Err(cause) if cause.kind() != ErrorKind::UnexpectedEof => return Err(OpenError::of_io(path, cause)),
+            _ => return Err(OpenError::Foreign { path: path.into() }),
         }
-        check_header(path)?;
-        let mut builder = Builder::new();
-        builder.set_cache_size(CACHE);
-        // Opening for writing changes a file, so it is first looked at as a reader.
-        match builder.open_read_only(path) {
-            Ok(reader) if is_read_only => {
-                return check_format(&reader).map(|()| Self::Reader(reader));
+        let open = || {
+            let found = read_header(&disk)?;
+            // A later commit beside an acknowledged one was cut off, or else the flag that names the primary is damaged.
+            if found.is_acknowledged() && found.has_later_commit() {
+                open_checked(&disk, found.checking_primary())?;
             }
-            Ok(reader) => check_format(&reader)?,
-            Err(DatabaseError::RepairAborted) => {}
-            Err(error) => return Err(refusal(error)),
-        }
-        let writer = open_writer(&builder, path).map_err(refusal)?;
-        check_format(&writer)?;
-        if !is_read_only {
-            return Ok(Self::Writer(writer));
-        }
-        drop(writer);
-        builder.open_read_only(path).map(Self::Reader).map_err(refusal)
-    }
-
-    pub fn begin(&self) -> Result<Transaction> {
-        match self {
-            Self::Reader(reader) => reader.begin_read().map(Transaction::Read).map_err(failed),
-            Self::Writer(writer) => {
-                let mut writing = writer.begin_write().map_err(failed)?;
-                // Opening after a crash then takes no longer than any other.
-                writing.set_quick_repair(true);
-                Ok(Transaction::Write(writing))
-            }
+            let is_settled = found.is_acknowledged() && !found.has_later_commit();
+            let (database, guarded) = open_checked(&disk, if is_settled { found.checking_primary() } else { found.checking_both() })?;
+            let header = read_header(&(Arc::new(guarded.clone()) as Disk))?;
+            let format = match database.begin_read()?.open_table(ABOUT) {
+                Ok(about) => about.get("format")?.map(|format| format.value()),
+                Err(redb::TableError::Storage(cause)) => return Err(cause.into()),
+                Err(_) => None,
+            };
+            Ok((database, OpenFile { disk: disk.clone(), guarded, header }, format))
+        };
+        match open().map_err(|cause| OpenError::of_redb(path, cause))? {
+            (database, file, Some(FORMAT)) => Ok(Self { path: path.into(), database: Some(database), file: Some(file) }),
+            (.., Some(format)) => Err(OpenError::NewerFormat { path: path.into(), format }),
+            (.., None) => Err(OpenError::Foreign { path: path.into() }),
         }
     }
-}
 
-/// A reader's lock ends only with the last copy of its descriptor, and a program that another thread
-/// is just starting has one for a moment.
-fn open_writer(builder: &Builder, path: &Path) -> Result<Database, DatabaseError> {
-    let deadline = Instant::now() + Duration::from_secs(1);
-    loop {
-        match builder.open(path) {
-            Err(DatabaseError::DatabaseAlreadyOpen) if Instant::now() < deadline => {
-                std::thread::sleep(Duration::from_millis(2));
-            }
-            outcome => return outcome,
+    fn database(&mut self) -> Result<&Database> {
+        if let (None, Some(file)) = (&self.database, &mut self.file) {
+            let (database, guarded) = open_checked(&file.disk, file.header.checking_primary()).map_err(failed)?;
+            file.guarded = guarded;
+            self.database = Some(database);
         }
+        Ok(self.database.as_ref().expect("only a database with a file is dropped"))
+    }
+
+    pub fn begin_reading(&mut self) -> Result<Transaction> {
+        self.database()?.begin_read().map(Transaction::Read).map_err(failed)
+    }
+
+    pub fn begin_writing(&mut self) -> Result<Transaction> {
+        if self.file.is_none() {
+            let disk = Arc::new(create(&self.path).map_err(Error::foreign)?);
+            *self = Self::open_on(disk, &self.path)?;
+        }
+        self.database()?;
+        self.file.iter().try_for_each(|file| file.guarded.release()).map_err(Error::foreign)?;
+        self.database()?.begin_write().map(Transaction::Write).map_err(failed)
+    }
+
+    pub fn commit(&mut self, writing: WriteTransaction) -> Result<()> {
+        writing.commit().map_err(failed)?;
+        let file = self.file.as_mut().expect("writing makes the file");
+        file.header = read_header(&file.disk).map_err(Error::foreign)?.acknowledged();
+        // This needs no sync of its own: without it the commit is as durable, and only trusted less.
+        let _only_a_hint = file.disk.write(header::FLAGS as u64, &file.header.0[header::FLAGS..=header::FLAGS]);
+        Ok(())
+    }
+
+    /// Goes back to the last commit. redb takes no more work after an I/O error, so it is opened again when next needed.
+    pub fn start_over(&mut self) {
+        let Some(file) = self.file.as_ref().filter(|file| file.guarded.is_released()) else { return };
+        file.guarded.hold(file.header);
+        self.database = None;
+        // The commit that failed may have got as far as the header.
+        let _the_next_write_tries_again = file.disk.write(0, &file.header.0).and_then(|()| file.disk.sync_data());
+    }
+
+    /// Gives free pages back to the file system, if this opening has written and they are many.
+    pub fn compact(&mut self) -> Result<(), redb::Error> {
+        let (Some(database), Some(file)) = (&mut self.database, &self.file) else { return Ok(()) };
+        if !file.guarded.is_released() || file.disk.len()? < SPARE_BYTES {
+            return Ok(());
+        }
+        let figures = database.begin_write()?.stats()?;
+        let used = figures.allocated_pages() * figures.page_size() as u64;
+        if file.disk.len()?.saturating_sub(used) > SPARE_BYTES.max(used / SPARE_PART) {
+            database.compact()?;
+        }
+        Ok(())
     }
 }
 
-/// A crash leaves no file, or a whole one.
-fn create(path: &Path) -> Result<()> {
-    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let new = sibling(path).map_err(Error::foreign)?;
-    let database =
-        Builder::new().create_file(new.reopen().map_err(Error::foreign)?).map_err(failed)?;
-    let writing = database.begin_write().map_err(failed)?;
-    writing.open_table(ABOUT).map_err(failed)?.insert("format", FORMAT).map_err(failed)?;
-    writing.commit().map_err(failed)?;
-    drop(database);
-    let is_empty = path.metadata().is_ok_and(|it| it.len() == 0);
-    match if is_empty { new.persist(path) } else { new.persist_noclobber(path) } {
-        Err(error) if !path.exists() => Err(Error::foreign(error.error)),
-        _ => sync_folder(path).map_err(Error::foreign),
-    }
+/// Opens the database with this header, which makes redb verify every page in use.
+fn open_checked(disk: &Disk, header: Header) -> Result<(Database, Guarded), redb::Error> {
+    let guarded = Guarded::new(disk.clone(), header);
+    let database = Builder::new().set_cache_size(CACHE).create_with_backend(guarded.clone())?;
+    Ok((database, guarded))
 }
 
-/// redb panics at a file that is shorter than its header says.
-fn check_header(path: &Path) -> Result<()> {
-    let about = path.metadata().map_err(Error::foreign)?;
-    let mut header = [0; 32];
-    let is_read = about.is_file()
-        && File::open(path).map_err(Error::foreign)?.read_exact(&mut header).is_ok();
-    if !is_read || !header.starts_with(b"redb") {
-        return Err(Error::foreign("this is not an Atomese database"));
+/// A crash leaves no file, an empty one or a whole one.
+fn create(path: &Path) -> io::Result<Lock> {
+    std::fs::File::options().create(true).append(true).open(path)?;
+    let empty = Lock::for_writing(path)?;
+    if empty.file().metadata()?.len() > 0 {
+        return Err(io::Error::new(ErrorKind::WouldBlock, "another program has made the database since this one started"));
     }
-    let word = |at: usize| u128::from(u32::from_le_bytes(header.as_chunks().0[at]));
-    let [page, region_header, region_pages, regions, last_pages] = [3, 4, 5, 6, 7].map(word);
-    let pages = 1 + regions * (region_header + region_pages) + last_pages;
-    // A writer may be shrinking it just now.
-    let is_in_use = || File::open(path).is_ok_and(|file| file.try_lock_shared().is_err());
-    if page != 4096 || (u128::from(about.len()) < page * pages && !is_in_use()) {
-        return Err(Error::foreign("the database is cut off or damaged; restore it from a copy"));
-    }
-    Ok(())
-}
-
-fn check_format(database: &impl ReadableDatabase) -> Result<()> {
-    let about = database.begin_read().map_err(failed)?.open_table(ABOUT).ok();
-    match about.and_then(|about| Some(about.get("format").ok()??.value())) {
-        Some(FORMAT) => Ok(()),
-        Some(format) => Err(Error::foreign(format!(
-            "the database has format {format}, and this release reads format {FORMAT}; use a newer release"
-        ))),
-        None => Err(Error::foreign("this is another program's redb file, not an Atomese database")),
-    }
-}
-
-fn refusal(error: DatabaseError) -> Error {
-    match error {
-        DatabaseError::DatabaseAlreadyOpen => Error::foreign(
-            "the database is open elsewhere, and a writer needs it alone; to share it, use `atomese serve`",
-        ),
-        other => failed(other),
-    }
+    let mut draft = Draft::of(path)?;
+    let fill = |file| -> Result<(), redb::Error> {
+        let database = Builder::new().create_file(file)?;
+        let writing = database.begin_write()?;
+        writing.open_table(ABOUT)?.insert("format", FORMAT)?;
+        Ok(writing.commit()?)
+    };
+    fill(draft.file().try_clone()?).map_err(|cause| match cause {
+        redb::Error::Io(cause) => cause,
+        other => io::Error::other(other),
+    })?;
+    draft.finish()
 }

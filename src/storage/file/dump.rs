@@ -1,15 +1,15 @@
 //! Writes a whole space to a file: in the order of its text, and wholly or not at all.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, OpenOptions};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
 use atomspace::{Atom, AtomSpace, Result, Type};
 use rayon::prelude::*;
-use tempfile::NamedTempFile;
 
 use super::{append, is_gzip};
+use crate::draft::{self, Draft, Lock};
 use crate::storage::backend::failure;
 use crate::storage::text::{Text, declaration};
 
@@ -18,12 +18,27 @@ const SHARE: usize = 1 << 13;
 /// Replaces a file with the atoms and values that a space sees, one record a line, sorted.
 /// A crash leaves the old file or the new one. A name that ends in `.gz` is packed with gzip.
 pub fn save(space: &AtomSpace, path: impl AsRef<Path>) -> Result<()> {
-    write(space, path.as_ref(), false)
+    let path = path.as_ref();
+    let saved = with_lines(space, |lines| {
+        if draft::is_written_in_place(path) {
+            return append_in_place(path, lines);
+        }
+        draft::replace(path, |draft| append(draft, is_gzip(path), lines))
+    })?;
+    saved.map_err(|error| failure(path.display(), error))
 }
 
-pub fn write(space: &AtomSpace, path: &Path, keeps_contents: bool) -> Result<()> {
-    with_lines(space, |lines| replace(path, keeps_contents, lines))?
-        .map_err(|error| failure(path.display(), error))
+/// Adds the same records after those that a file has. Only a pipe or a device comes without a lock.
+pub fn add(space: &AtomSpace, path: &Path, lock: Option<&mut Lock>) -> Result<()> {
+    let added = with_lines(space, |lines| {
+        let Some(lock) = lock else { return append_in_place(path, lines) };
+        let mut draft = Draft::of(path)?;
+        io::copy(&mut File::open(path)?, draft.file())?;
+        append(draft.file(), is_gzip(path), lines)?;
+        *lock = draft.finish()?;
+        Ok(())
+    })?;
+    added.map_err(|error| failure(path.display(), error))
 }
 
 /// Writes what [`save_file`](crate::storage::save_file) would to any output. The inner error is the output's.
@@ -83,45 +98,7 @@ fn declarations(types: BTreeSet<Type>) -> String {
     types.into_iter().map(|ty| declaration(ty) + "\n").collect()
 }
 
-fn replace<'a>(
-    path: &Path,
-    keeps_contents: bool,
-    lines: impl Iterator<Item = &'a str>,
-) -> io::Result<()> {
-    if crate::draft::is_written_in_place(path) {
-        let mut file = OpenOptions::new().create(true).append(true).open(path)?;
-        return append(&mut file, path.extension() == Some("gz".as_ref()), lines);
-    }
-    crate::draft::refuse_database(path)?;
-    let (packs, path) = (is_gzip(path), path.canonicalize().unwrap_or_else(|_| path.into()));
-    let mut new = sibling(&path)?;
-    if path.exists() {
-        // Renaming would get round a file's protection.
-        let mut old = OpenOptions::new().read(true).append(true).open(&path)?;
-        fs::set_permissions(&new, old.metadata()?.permissions())?;
-        if keeps_contents {
-            io::copy(&mut old, new.as_file_mut())?;
-        }
-    }
-    append(new.as_file_mut(), packs, lines)?;
-    new.as_file().sync_all()?;
-    new.persist(&path)?;
-    sync_folder(&path)
-}
-
-fn folder(path: &Path) -> &Path {
-    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
-}
-
-/// A new file beside `path`, which is to take its place.
-pub fn sibling(path: &Path) -> io::Result<NamedTempFile> {
-    let create =
-        |path: &Path| OpenOptions::new().read(true).write(true).create_new(true).open(path);
-    tempfile::Builder::new().prefix(".atomese-").suffix(".tmp").make_in(folder(path), create)
-}
-
-/// Makes a file's name as durable as its contents.
-pub fn sync_folder(path: &Path) -> io::Result<()> {
-    // Some systems cannot open a folder.
-    File::open(folder(path)).map_or(Ok(()), |folder| folder.sync_all())
+fn append_in_place<'a>(path: &Path, lines: impl Iterator<Item = &'a str>) -> io::Result<()> {
+    let mut file = File::options().create(true).append(true).open(path)?;
+    append(&mut file, path.extension() == Some("gz".as_ref()), lines)
 }

@@ -13,10 +13,9 @@ use parking_lot::Mutex;
 use sexpr::Loader;
 
 pub use self::dump::{print, save};
-#[cfg(feature = "redb")]
-pub use self::dump::{sibling, sync_folder};
 use super::backend::{Backend, Deletion, Read, Write, failure};
 use super::text::{Text, declaration};
+use crate::draft::{self, Lock};
 
 const BUFFER: usize = 1 << 18;
 
@@ -31,6 +30,8 @@ struct State {
     waiting: Text,
     /// The types that this opening has declared in the file.
     declared: BTreeSet<Type>,
+    /// Held from the first write until closing.
+    lock: Option<Lock>,
     is_tail_checked: bool,
     is_synced: bool,
     is_loaded: bool,
@@ -47,6 +48,7 @@ impl TextFile {
         let state = State {
             waiting: Text::for_file(),
             declared: BTreeSet::new(),
+            lock: None,
             is_tail_checked: false,
             is_synced: true,
             is_loaded: false,
@@ -64,7 +66,17 @@ impl TextFile {
         Err(self.failed(format!("a text file cannot {what}; a RedbStorageNode can")))
     }
 
+    fn claim(&self, state: &mut State) -> io::Result<()> {
+        if state.lock.is_none() && !draft::is_written_in_place(&self.path) {
+            draft::refuse_database(&self.path)?;
+            OpenOptions::new().create(true).append(true).open(&self.path)?;
+            state.lock = Some(Lock::for_writing(&self.path)?);
+        }
+        Ok(())
+    }
+
     fn check_tail(&self, state: &mut State) -> io::Result<()> {
+        self.claim(state)?;
         if !state.is_tail_checked {
             tail::make_ready(&self.path, self.allows_truncated)?;
             state.is_tail_checked = true;
@@ -94,7 +106,7 @@ impl TextFile {
 
 /// Whether a file is packed with gzip, or if it is still empty, is named as one that is.
 fn is_gzip(path: &Path) -> bool {
-    match crate::draft::start_of(path) {
+    match draft::start_of(path) {
         Some(start) => start == [0x1f, 0x8b],
         None => path.extension() == Some("gz".as_ref()),
     }
@@ -140,6 +152,7 @@ impl Backend for TextFile {
 
     fn write(&self, write: Write<'_>) -> Result<()> {
         let mut state = self.state.lock();
+        self.claim(&mut state).map_err(|error| self.failed(error))?;
         match write {
             Write::Atom(atom) => state.waiting.record(atom, &atom.entries()),
             Write::Value(atom, key) => match atom.value(key) {
@@ -165,13 +178,13 @@ impl Backend for TextFile {
         let mut state = self.state.lock();
         let ready = self.flush(&mut state).and_then(|()| self.check_tail(&mut state));
         ready.map_err(|error| self.failed(error))?;
-        dump::write(space, &self.path, true)
+        dump::add(space, &self.path, state.lock.as_mut())
     }
 
     fn erase(&self) -> Result<()> {
         let mut state = self.state.lock();
         let emptied =
-            crate::draft::refuse_database(&self.path).and_then(|()| File::create(&self.path));
+            self.claim(&mut state).and_then(|()| File::create(&self.path));
         emptied.map_err(|error| self.failed(error))?;
         (state.waiting, state.declared, state.is_synced) =
             (Text::for_file(), BTreeSet::new(), false);
@@ -196,12 +209,18 @@ impl Backend for TextFile {
             self.flush(state)?;
             if !state.is_synced && self.path.is_file() {
                 File::open(&self.path)?.sync_all()?;
-                dump::sync_folder(&self.path)?;
+                draft::sync_folder(&self.path)?;
             }
             state.is_synced = true;
             io::Result::Ok(())
         };
         sync(&mut state).map_err(|error| self.failed(error))
+    }
+
+    fn close(&self) -> Result<()> {
+        let saved = self.barrier();
+        self.state.lock().lock = None;
+        saved
     }
 
     fn describe(&self) -> Result<String> {

@@ -44,9 +44,17 @@ pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
+const DAMAGE: &str = "a stored record is damaged";
+
 #[cold]
 pub fn damaged() -> Error {
-    Error::foreign("a stored record is damaged")
+    Error::foreign(DAMAGE)
+}
+
+/// Whether this is [`damaged`], with or without its place.
+#[cfg(feature = "redb")]
+pub fn is_damage(error: &Error) -> bool {
+    error.to_string().ends_with(DAMAGE)
 }
 
 fn too_long() -> Error {

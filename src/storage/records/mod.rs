@@ -18,7 +18,7 @@ mod stage;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use atomspace::{Atom, AtomSpace, Context, Error, Result, Type, Value};
+use atomspace::{Atom, AtomSpace, Context, Error, Result, Session, Type, Value};
 use parking_lot::Mutex;
 
 pub use self::batch::{Batch, Graph, Start};
@@ -100,6 +100,12 @@ pub trait Layers: Send + 'static {
         Ok(())
     }
 
+    /// Is told that a call begins. All the waiting of a barrier has one deadline.
+    fn begin(&mut self, _is_barrier: bool) {}
+
+    /// From now on, an interrupt of the session ends a wait.
+    fn answer_to(&mut self, _: &Session) {}
+
     /// Tidies up, after the last commit has succeeded.
     fn finish(&mut self) {}
 
@@ -150,6 +156,7 @@ impl<L: Layers> Layered<L> {
     fn with<T>(&self, work: impl FnOnce(&mut Store<L>) -> Result<T>) -> Result<T> {
         let mut slot = self.store.lock();
         let store = slot.as_mut().ok_or_else(|| failure(&self.place, "it is closed"))?;
+        store.layers.begin(false);
         match catch_unwind(AssertUnwindSafe(|| work(store))) {
             Ok(Err(Error::Foreign(cause))) => Err(failure(&self.place, cause)),
             Ok(outcome) => outcome,
@@ -224,11 +231,21 @@ impl<L: Layers> Backend for Layered<L> {
     }
 
     fn barrier(&self) -> Result<()> {
-        self.with(Store::commit)
+        self.with(|store| {
+            store.layers.begin(true);
+            store.commit()
+        })
+    }
+
+    fn answer_to(&self, session: &Session) {
+        self.store.lock().iter_mut().for_each(|store| store.layers.answer_to(session));
     }
 
     fn close(&self) -> Result<()> {
-        let saved = self.with(|store| store.commit().map(|()| store.layers.finish()));
+        let saved = self.with(|store| {
+            store.layers.begin(true);
+            store.commit().map(|()| store.layers.finish())
+        });
         let store = self.store.lock().take();
         let closed = catch_unwind(AssertUnwindSafe(|| drop(store)));
         saved.and(closed.map_err(|_| failure(&self.place, "it is damaged")))

@@ -1,9 +1,8 @@
 -- Adds to stored vectors, once for each number that a writer sends. KEYS: the values, and the
 -- writer's mark. ARGV: the number; then for each value its field, its default and the amounts.
 local last = tonumber(redis.call('GET', KEYS[2])) or 0
--- A repeat writes the mark too, so that WAIT has something of this connection's to wait for.
-redis.call('SET', KEYS[2], math.max(last, tonumber(ARGV[1])), 'EX', 604800)
 if last >= tonumber(ARGV[1]) then return 0 end
+redis.call('SET', KEYS[2], ARGV[1], 'EX', 604800)
 for at = 2, #ARGV, 3 do
   local old, amounts = redis.call('HGET', KEYS[1], ARGV[at]) or ARGV[at + 1], ARGV[at + 2]
   local tag = old:byte(1) or 1

@@ -1,147 +1,322 @@
-//! The connection to a cluster, or to a lone server. It sends pipelines until they succeed or time is up.
+//! Routes commands to the servers of a cluster, or to a lone one, until they succeed or time is up.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use atomspace::{Error, Result};
-use redis::cluster::{ClusterClient, ClusterConnection, cluster_pipe};
-use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, RetryMethod, cmd};
+use atomspace::{Error, Result, Session, WaitError};
+use redis::{Arg, Cmd, ConnectionAddr, ConnectionInfo, FromRedisValue, IntoConnectionInfo, Value, cmd};
 
+use super::server::{CONNECTING, Pending, Server, Trouble, may_pass};
 use crate::storage::address::Address;
 
-const PAUSE: Duration = Duration::from_millis(100);
 const PASSWORD: &str = "ATOMESE_VALKEY_PASSWORD";
+const SLOTS: usize = 16384;
+/// Between attempts, and between looks at the interrupt flag.
+const PAUSE: Duration = Duration::from_millis(50);
+/// After so long a silence, another server is asked whether there was a failover.
+const SUSPICION: Duration = Duration::from_millis(300);
+/// What one pipeline gets when a store is closed after an interrupt.
+const LAST_CHANCE: Duration = Duration::from_secs(2);
 
-enum Connection {
-    Cluster(Box<ClusterConnection>),
-    Lone(Box<redis::Connection>),
-}
+type Host = (String, u16);
 
 pub struct Link {
-    /// The URLs of all nodes that are known, so that any one of them may be down.
-    seeds: Vec<String>,
-    credentials: String,
+    login: ConnectionInfo,
+    /// All that are known, so that any one of them may be down.
+    hosts: Vec<Host>,
+    servers: BTreeMap<usize, Server>,
+    /// For each slot, the position of its primary among the hosts.
+    owners: Vec<usize>,
+    is_cluster: bool,
+    /// Counts what is done by turns.
+    turn: usize,
     timeout: Duration,
-    connection: Option<Connection>,
+    deadline: Instant,
+    /// Whether each pipeline that succeeds earns a new deadline.
+    is_deadline_renewed: bool,
+    session: Option<Session>,
+    began_interrupted: bool,
+}
+
+/// The commands of a pipeline that go to one server together.
+struct Errand {
+    host: usize,
+    /// Whether the server is importing their slots.
+    is_asking: bool,
+    positions: Vec<usize>,
+    pending: Pending,
+}
+
+/// What lies between the braces of a command's first key, and decides its slot.
+pub fn hash_tag(command: &Cmd) -> &[u8] {
+    let mut words = command.args_iter().map(|word| match word {
+        Arg::Simple(bytes) => bytes,
+        _ => &[],
+    });
+    let skipped = if words.next() == Some(b"EVAL") { 2 } else { 0 };
+    let key = words.nth(skipped).unwrap_or_default();
+    key.split(|byte| b"{}".contains(byte)).nth(1).unwrap_or(key)
+}
+
+pub fn tagged_key(tag: &[u8], name: &str) -> Vec<u8> {
+    [b"atomese:{", tag, b"}:", name.as_bytes()].concat()
+}
+
+fn slot_of(tag: &[u8]) -> usize {
+    usize::from(crc16::State::<crc16::XMODEM>::calculate(tag)) % SLOTS
+}
+
+fn split_host(text: &str) -> Option<Host> {
+    let (name, port) = text.rsplit_once(':')?;
+    Some((name.trim_matches(['[', ']']).into(), port.parse().ok()?))
 }
 
 impl Link {
-    pub fn open(address: &Address) -> Result<Self> {
-        let escaped =
-            |text: String| text.bytes().map(|byte| format!("%{byte:02x}")).collect::<String>();
-        let from_environment = || Some(format!(":{}", escaped(std::env::var(PASSWORD).ok()?)));
-        let credentials = address
-            .credentials
-            .clone()
-            .or_else(from_environment)
-            .map_or(String::new(), |it| it + "@");
-        let seeds =
-            address.hosts.iter().map(|host| format!("redis://{credentials}{host}")).collect();
-        let mut link = Self { seeds, credentials, timeout: address.timeout(30)?, connection: None };
-        link.connection = Some(
-            link.connect().map_err(|error| Error::foreign(format!("cannot connect: {error}")))?,
-        );
-        Ok(link)
+    pub fn open(address: &Address, uses_tls: bool) -> Result<Self> {
+        let scheme = if uses_tls { "rediss" } else { "redis" };
+        let credentials = address.credentials.as_ref().map_or(String::new(), |credentials| format!("{credentials}@"));
+        let mut login = format!("{scheme}://{credentials}localhost")
+            .into_connection_info()
+            .map_err(|_| Error::foreign("write a `/`, `?` or `#` in the user or password as %2f, %3f or %23"))?;
+        if let (None, Ok(password)) = (login.redis_settings().password(), std::env::var(PASSWORD)) {
+            let settings = login.redis_settings().clone().set_password(password);
+            login = login.set_redis_settings(settings);
+        }
+        let timeout = address.timeout(30)?;
+        let mut link = Self {
+            login,
+            hosts: address.hosts.iter().filter_map(|host| split_host(host)).collect(),
+            servers: BTreeMap::new(),
+            owners: Vec::new(),
+            is_cluster: false,
+            turn: 0,
+            timeout,
+            deadline: Instant::now(),
+            is_deadline_renewed: true,
+            session: None,
+            began_interrupted: false,
+        };
+        let mut first_cause = None;
+        for host in 0..link.hosts.len() {
+            match link.greet(host) {
+                Ok(()) => {
+                    link.begin(false);
+                    return Ok(link);
+                }
+                Err(Trouble::Passing(cause) | Trouble::Lasting(cause)) => _ = first_cause.get_or_insert(cause),
+            }
+        }
+        Err(Error::foreign(format!("cannot connect: {}", first_cause.unwrap_or_default())))
     }
 
-    fn connect(&mut self) -> RedisResult<Connection> {
-        let patience = self.timeout.min(Duration::from_secs(2));
-        let mut attempts = self.seeds.iter().map(|seed| {
-            let connection = redis::Client::open(&**seed)?.get_connection_with_timeout(patience)?;
-            connection.set_read_timeout(Some(self.timeout))?;
-            connection.set_write_timeout(Some(self.timeout))?;
-            RedisResult::Ok((seed.clone(), connection))
-        });
-        let first = attempts.next().expect("an address has a host");
-        let (seed, mut lone) = first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))?;
-        if !cmd("INFO").arg("cluster").query::<String>(&mut lone)?.contains("cluster_enabled:1") {
-            return Ok(Connection::Lone(lone.into()));
-        }
-        for line in cmd("CLUSTER").arg("NODES").query::<String>(&mut lone)?.lines() {
-            let host = line.split([' ', '@']).nth(1).filter(|host| !host.starts_with(':'));
-            let url = host.map(|host| format!("redis://{}{host}", self.credentials));
-            self.seeds.extend(url.filter(|url| !self.seeds.contains(url)));
-        }
-        // `run` repeats whole pipelines, so the client need only follow redirections.
-        let builder =
-            ClusterClient::builder([seed]).retries(3).max_retry_wait(100).min_retry_wait(10);
-        let cluster = builder
-            .connection_timeout(patience)
-            .response_timeout(self.timeout)
-            .build()?
-            .get_connection()?;
-        cluster.set_write_timeout(Some(self.timeout))?;
-        Ok(Connection::Cluster(cluster.into()))
+    fn greet(&mut self, host: usize) -> Result<(), Trouble> {
+        let patience = self.timeout.min(2 * CONNECTING);
+        let about: String = self.ask_one(host, cmd("INFO").arg("cluster"), patience)?;
+        self.is_cluster = about.contains("cluster_enabled:1");
+        self.owners = vec![host; SLOTS];
+        if self.is_cluster { self.learn_slots(host, patience) } else { Ok(()) }
     }
 
-    /// The replies to commands, which must be safe to repeat.
-    pub fn run<T: FromRedisValue>(&mut self, commands: &[Cmd]) -> Result<Vec<T>> {
-        if commands.is_empty() {
-            return Ok(Vec::new());
+    pub fn answer_to(&mut self, session: &Session) {
+        self.session = Some(session.clone());
+    }
+
+    /// Starts the clock.
+    pub fn begin(&mut self, has_one_deadline: bool) {
+        self.began_interrupted = self.is_interrupted();
+        self.is_deadline_renewed = !has_one_deadline || self.began_interrupted;
+        self.renew_deadline();
+    }
+
+    fn renew_deadline(&mut self) {
+        self.deadline = Instant::now() + if self.began_interrupted { self.timeout.min(LAST_CHANCE) } else { self.timeout };
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.session.as_ref().is_some_and(Session::is_interrupted)
+    }
+
+    fn check_time(&self, cause: &str) -> Result<()> {
+        if self.is_interrupted() && !self.began_interrupted {
+            return Err(WaitError::Interrupted.into());
         }
-        self.persist(|connection| match connection {
-            Connection::Cluster(cluster) => {
-                let mut pipeline = cluster_pipe();
-                commands.iter().for_each(|command| _ = pipeline.add_command(command.clone()));
-                pipeline.query(cluster)
-            }
-            Connection::Lone(lone) => {
-                let mut pipeline = redis::pipe();
-                commands.iter().for_each(|command| _ = pipeline.add_command(command.clone()));
-                pipeline.query(lone)
-            }
+        if Instant::now() < self.deadline { Ok(()) } else { Err(Error::foreign(format!("timed out: {cause}"))) }
+    }
+
+    fn server(&mut self, host: usize) -> &Server {
+        self.servers.entry(host).or_insert_with(|| {
+            let (host, port) = self.hosts[host].clone();
+            let address = match self.login.addr() {
+                ConnectionAddr::Tcp(..) => ConnectionAddr::Tcp(host, port),
+                _ => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
+            };
+            Server::new(self.login.clone().set_addr(address), self.timeout)
         })
     }
 
-    /// Waits until each primary has passed this connection's writes on to so many replicas.
-    pub fn await_replicas(&mut self, replicas: u32) -> Result<()> {
-        let wait = cmd("WAIT").arg(replicas).arg(self.timeout.as_millis() as u64 / 2).clone();
-        let reached: RedisResult<u32> = match &mut self.connection {
-            Some(Connection::Cluster(cluster)) => wait.query(&mut **cluster),
-            Some(Connection::Lone(lone)) => wait.query(&mut **lone),
-            None => {
-                return Err(Error::foreign("the connection was lost before the replicas answered"));
+    /// The position of a host that another has named. An empty name means its own.
+    fn enrol(&mut self, mut host: Host, named_by: usize) -> usize {
+        if host.0.is_empty() {
+            host.0.clone_from(&self.hosts[named_by].0);
+        }
+        self.hosts.iter().position(|known| *known == host).unwrap_or_else(|| {
+            self.hosts.push(host);
+            self.hosts.len() - 1
+        })
+    }
+
+    fn silence(&self, host: usize) -> String {
+        format!("the server {}:{} does not answer", self.hosts[host].0, self.hosts[host].1)
+    }
+
+    fn ask_one<T: FromRedisValue>(&mut self, host: usize, command: &Cmd, patience: Duration) -> Result<T, Trouble> {
+        let answer = self.server(host).send(command.get_packed_command(), 1).wait(patience);
+        let reply = answer.ok_or_else(|| Trouble::Passing(self.silence(host)))??.pop().unwrap_or(Value::Nil);
+        Ok(T::from_redis_value(reply.extract_error()?).map_err(redis::RedisError::from)?)
+    }
+
+    fn learn_slots(&mut self, host: usize, patience: Duration) -> Result<(), Trouble> {
+        let ranges: Vec<Vec<Value>> = self.ask_one(host, cmd("CLUSTER").arg("SLOTS"), patience)?;
+        for range in ranges {
+            let [Value::Int(first), Value::Int(last), holders @ ..] = &range[..] else { continue };
+            for (rank, holder) in holders.iter().enumerate() {
+                let Some([name, Value::Int(port), ..]) = holder.as_sequence() else { continue };
+                let holder = self.enrol((String::from_redis_value_ref(name).unwrap_or_default(), *port as u16), host);
+                if let (0, Some(owners)) = (rank, self.owners.get_mut(*first as usize..=*last as usize)) {
+                    owners.fill(holder);
+                }
             }
+        }
+        Ok(())
+    }
+
+    /// Asks one of the other servers who has which slot now.
+    fn look_for_failover(&mut self, suspect: usize) {
+        self.turn += 1;
+        if self.is_cluster && self.hosts.len() > 1 {
+            let other = (suspect + 1 + self.turn % (self.hosts.len() - 1)) % self.hosts.len();
+            let _another_is_asked_next = self.learn_slots(other, SUSPICION);
+        }
+    }
+
+    /// A write that a server takes and replicates. A repeated command may change nothing, and `WAIT`
+    /// would then have nothing of this connection's to wait for.
+    fn fence(&mut self, host: usize, importing: Option<&[u8]>) -> Cmd {
+        let mut tag = importing.map(Vec::from);
+        while tag.is_none() {
+            self.turn += 1;
+            tag = Some(self.turn.to_string().into_bytes()).filter(|tag| self.owners[slot_of(tag)] == host);
+        }
+        cmd("SET").arg(tagged_key(&tag.unwrap_or_default(), "fence")).arg(1).arg("PX").arg(1000).clone()
+    }
+
+    fn start(&mut self, commands: &[&Cmd], (host, is_asking): (usize, bool), positions: Vec<usize>, replicas: u32) -> Errand {
+        let importing = is_asking.then(|| hash_tag(commands[positions[0]]));
+        let fence = (replicas > 0).then(|| self.fence(host, importing));
+        let (mut packed, mut count) = (Vec::new(), 0);
+        let mut pack = |command: &Cmd| {
+            command.write_packed_command(&mut packed);
+            count += 1;
         };
-        match reached.map_err(|error| Error::foreign(error.to_string()))? {
-            reached if reached >= replicas => Ok(()),
-            reached => {
-                Err(Error::foreign(format!("writes reached only {reached} of {replicas} replicas")))
+        for command in positions.iter().map(|&position| commands[position]).chain(&fence) {
+            if is_asking {
+                pack(&cmd("ASKING"));
+            }
+            pack(command);
+        }
+        if replicas > 0 {
+            pack(cmd("WAIT").arg(replicas).arg(self.timeout.as_millis() as u64 / 2));
+        }
+        Errand { host, is_asking, positions, pending: self.server(host).send(packed, count) }
+    }
+
+    /// Waits for an errand's replies, or until its slots have another primary.
+    fn await_errand(&mut self, errand: &Errand, slot: usize) -> Result<Result<Vec<Value>, Trouble>> {
+        let (mut since, owner) = (Instant::now(), self.owners[slot]);
+        loop {
+            if let Some(answer) = errand.pending.wait(PAUSE) {
+                return Ok(answer);
+            }
+            self.check_time(&self.silence(errand.host))?;
+            if since.elapsed() > SUSPICION {
+                self.look_for_failover(errand.host);
+                since = Instant::now();
+            }
+            if self.owners[slot] != if errand.is_asking { owner } else { errand.host } {
+                self.servers.remove(&errand.host);
+                return Ok(Err(Trouble::Passing(self.silence(errand.host))));
             }
         }
     }
 
-    fn persist<T>(
-        &mut self,
-        mut attempt: impl FnMut(&mut Connection) -> RedisResult<T>,
-    ) -> Result<T> {
-        let deadline = Instant::now() + self.timeout;
-        loop {
-            let connection = self.connection.take().map_or_else(|| self.connect(), Ok);
-            match connection.and_then(|it| attempt(self.connection.insert(it))) {
-                Ok(replies) => return Ok(replies),
-                Err(error) => {
-                    self.connection = None;
-                    if !may_pass(&error) || Instant::now() + PAUSE > deadline {
-                        let text = error.to_string();
-                        return Err(Error::foreign(text.chars().take(300).collect::<String>()));
+    /// The replies to commands, which must be safe to repeat. So many replicas have their writes by then.
+    pub fn run(&mut self, commands: &[&Cmd], replicas: u32) -> Result<Vec<Value>> {
+        let slots = Vec::from_iter(commands.iter().map(|command| slot_of(hash_tag(command))));
+        let mut replies: Vec<Option<Value>> = vec![None; commands.len()];
+        let mut importers = BTreeMap::new();
+        let mut cause = String::from("an earlier part of this call took all its time");
+        for round in 0.. {
+            let mut routes = BTreeMap::<_, Vec<usize>>::new();
+            for position in (0..commands.len()).filter(|&position| replies[position].is_none()) {
+                let route = importers.remove(&position).map_or((self.owners[slots[position]], false), |host| (host, true));
+                routes.entry(route).or_default().push(position);
+            }
+            if routes.is_empty() {
+                break;
+            }
+            self.check_time(&cause)?;
+            let errands = Vec::from_iter(routes.into_iter().map(|(route, positions)| self.start(commands, route, positions, replicas)));
+            let mut suspect = None;
+            for errand in errands {
+                let answer = self.await_errand(&errand, slots[errand.positions[0]])?;
+                let noted = answer.and_then(|answer| {
+                    let answer = own_replies(answer, errand.is_asking, replicas)?;
+                    for (&position, reply) in errand.positions.iter().zip(answer) {
+                        let Value::ServerError(refusal) = reply else {
+                            replies[position] = Some(reply);
+                            continue;
+                        };
+                        cause = refusal.to_string().chars().take(300).collect();
+                        let target = refusal.details().and_then(|details| split_host(details.split_once(' ')?.1));
+                        match (refusal.code(), target) {
+                            ("MOVED", Some(target)) => self.owners[slots[position]] = self.enrol(target, errand.host),
+                            ("ASK", Some(target)) => _ = importers.insert(position, self.enrol(target, errand.host)),
+                            (code, _) if may_pass(code) => suspect = Some(errand.host),
+                            _ => return Err(Trouble::Lasting(cause.clone())),
+                        }
                     }
+                    Ok(())
+                });
+                match noted {
+                    Ok(()) => {}
+                    Err(Trouble::Passing(passing)) => (cause, suspect) = (passing, Some(errand.host)),
+                    Err(Trouble::Lasting(lasting)) => return Err(Error::foreign(lasting)),
                 }
             }
-            std::thread::sleep(PAUSE);
+            // Servers that disagree may redirect to each other for a while.
+            if suspect.is_some() || round > 2 {
+                std::thread::sleep(PAUSE);
+            }
+            suspect.inspect(|&suspect| self.look_for_failover(suspect));
         }
+        if self.is_deadline_renewed {
+            self.renew_deadline();
+        }
+        Ok(replies.into_iter().flatten().collect())
     }
 }
 
-/// Whether a failover, or the end of a resharding, could mend it.
-fn may_pass(error: &RedisError) -> bool {
-    let replies = error.clone().into_server_errors();
-    match replies {
-        Some(replies) => replies.iter().any(|(_, reply)| {
-            !matches!(RedisError::from(reply.clone()).retry_method(), RetryMethod::NoRetry)
-        }),
-        None => !matches!(
-            error.kind(),
-            ErrorKind::AuthenticationFailed | ErrorKind::UnexpectedReturnType | ErrorKind::Parse
-        ),
+/// An errand's replies, without those to the commands that `start` added.
+fn own_replies(mut replies: Vec<Value>, is_asking: bool, replicas: u32) -> Result<Vec<Value>, Trouble> {
+    let reached = if replicas > 0 { replies.pop() } else { None };
+    if is_asking {
+        replies = replies.into_iter().skip(1).step_by(2).collect();
+    }
+    let Some(reached) = reached else { return Ok(replies) };
+    let fence = replies.pop().unwrap_or(Value::Nil);
+    fence.extract_error()?;
+    match reached.extract_error()? {
+        Value::Int(reached) if reached < replicas.into() => Err(Trouble::Lasting(format!("writes reached only {reached} of {replicas} replicas"))),
+        _ => Ok(replies),
     }
 }

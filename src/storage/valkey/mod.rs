@@ -9,22 +9,25 @@
 //! | `v` | hash | an atom's id and a key's → the value |
 //! | `k` | sorted set | the fields of `v`, so that one atom's can be listed |
 //!
+//! Each shard also has a key `atomese:{SPACE:SHARD}:witness`, which shows that its server has not lost it.
+//!
 //! An atom's holders are dealt over [`SPREAD`] shards. Writes arrive in any order, so readers pass
 //! over an index entry without its record, and a link without its members.
 
 mod ids;
 mod link;
 mod read;
+mod server;
 mod write;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 
-use atomspace::{Error, Result, Type};
-use redis::{Cmd, cmd};
+use atomspace::{Error, Result, Session, Type};
+use redis::{Cmd, FromRedisValue, Value, cmd};
 
 use self::ids::{AtomId, TypeTag};
-use self::link::Link;
+use self::link::{Link, hash_tag, tagged_key};
 use super::address::Address;
 use super::backend::failure;
 use super::records::{Batch, Doomed, Graph, Layered, Layers, Plan, ValueVisitor, codec};
@@ -32,11 +35,15 @@ use super::records::{Batch, Doomed, Graph, Layered, Layers, Plan, ValueVisitor, 
 const FORMAT: u32 = 1;
 const DEFAULT_SHARDS: u16 = 1024;
 const SPREAD: u64 = 32;
+const WITNESS: &str = "witness";
+const LOSS: &str = "a server has lost its part of this space; restore it from a copy, or use another space";
 
 pub struct Cluster {
     link: Link,
     space: String,
     shards: u64,
+    /// Only a space of an earlier release that no writer has opened since lacks them.
+    has_witnesses: bool,
     /// How many replicas must have a write before it counts as sent.
     replicas: u32,
     types: foldhash::HashMap<TypeTag, Type>,
@@ -60,9 +67,10 @@ pub fn open(url: &str, is_read_only: bool) -> Result<Layered<Cluster>> {
     let random = || RandomState::new().hash_one(std::process::id());
     let connect = || {
         let mut cluster = Cluster {
-            link: Link::open(&address)?,
+            link: Link::open(&address, url.starts_with("valkeys://") || url.starts_with("rediss://"))?,
             space: address.path.clone(),
             shards: 0,
+            has_witnesses: false,
             replicas,
             types: Default::default(),
             unsent: VecDeque::new(),
@@ -71,6 +79,7 @@ pub fn open(url: &str, is_read_only: bool) -> Result<Layered<Cluster>> {
             marked_shards: BTreeSet::new(),
         };
         cluster.shards = cluster.agree_on_layout(shards, is_read_only)?.into();
+        cluster.place_witnesses(is_read_only)?;
         cluster.read_types().map(|()| cluster)
     };
     let cluster = connect().map_err(|error: Error| failure(&address.shown, error))?;
@@ -110,11 +119,21 @@ impl Cluster {
     fn agree_on_layout(&mut self, wanted: Option<u16>, is_read_only: bool) -> Result<u16> {
         let (key, ours) =
             (self.single("layout"), format!("{FORMAT} {}", wanted.unwrap_or(DEFAULT_SHARDS)));
-        if !is_read_only {
-            self.link.run::<redis::Value>(&[cmd("SETNX").arg(&key).arg(&ours).clone()])?;
+        let read = [cmd("GET").arg(&key).clone()];
+        let mut stored: Option<String> = self.ask(&read)?.pop().flatten();
+        if stored.is_none() {
+            let shards = 0..u64::from(wanted.unwrap_or(DEFAULT_SHARDS));
+            let looks = Vec::from_iter(shards.map(|shard| cmd("EXISTS").arg(self.witness(shard)).clone()));
+            let has_remains = self.ask::<bool>(&looks)?.contains(&true);
+            if !has_remains && !is_read_only {
+                self.send(vec![cmd("SETNX").arg(&key).arg(&ours).clone()])?;
+            }
+            // Another worker may be making the space just now.
+            stored = self.ask(&read)?.pop().flatten();
+            if has_remains && stored.is_none() {
+                return Err(Error::foreign(LOSS));
+            }
         }
-        let stored =
-            self.link.run::<Option<String>>(&[cmd("GET").arg(&key).clone()])?.pop().flatten();
         let stored = stored.ok_or_else(|| Error::foreign("there is no such space"))?;
         let mut numbers = stored.split(' ').map(str::parse::<u32>);
         Err(Error::foreign(match (numbers.next(), numbers.next()) {
@@ -131,6 +150,22 @@ impl Cluster {
             }
             _ => format!("the key {key} is another program's"),
         }))
+    }
+
+    fn witness(&self, shard: u64) -> Vec<u8> {
+        tagged_key(format!("{}:{shard}", self.space).as_bytes(), WITNESS)
+    }
+
+    /// The space's own witness comes last, and says that all shards have theirs.
+    fn place_witnesses(&mut self, is_read_only: bool) -> Result<()> {
+        let last = self.single(WITNESS);
+        let are_placed = self.ask::<bool>(&[cmd("EXISTS").arg(&last).clone()])? == [true];
+        if !are_placed && !is_read_only {
+            self.send((0..self.shards).map(|shard| cmd("SET").arg(self.witness(shard)).arg(1).clone()).collect())?;
+            self.send(vec![cmd("SET").arg(&last).arg(1).clone()])?;
+        }
+        self.has_witnesses = are_placed || !is_read_only;
+        Ok(())
     }
 
     fn fields(&mut self, name: &str) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
@@ -152,10 +187,7 @@ impl Cluster {
     /// awaited for each: by the barrier, a failover may have lost what only its primary had.
     fn send_unsent(&mut self) -> Result<()> {
         while let Some(pipeline) = self.unsent.front() {
-            self.link.run::<redis::Value>(pipeline)?;
-            if self.replicas > 0 && !pipeline.is_empty() {
-                self.link.await_replicas(self.replicas)?;
-            }
+            run(&mut self.link, pipeline, self.replicas, self.has_witnesses)?;
             self.unsent.pop_front();
         }
         Ok(())
@@ -166,10 +198,22 @@ impl Cluster {
         self.send_unsent()
     }
 
-    fn ask<T: redis::FromRedisValue>(&mut self, commands: &[Cmd]) -> Result<Vec<T>> {
+    fn ask<T: FromRedisValue>(&mut self, commands: &[Cmd]) -> Result<Vec<T>> {
         self.send_unsent()?;
-        self.link.run(commands)
+        let replies = run(&mut self.link, commands, 0, self.has_witnesses)?;
+        replies.into_iter().map(|reply| T::from_redis_value(reply).map_err(|_| codec::damaged())).collect()
     }
+}
+
+/// Runs commands, and after them looks for the witness of each shard that they touch.
+fn run(link: &mut Link, commands: &[Cmd], replicas: u32, has_witnesses: bool) -> Result<Vec<Value>> {
+    let tags: foldhash::HashSet<&[u8]> = commands.iter().filter(|_| has_witnesses).map(hash_tag).collect();
+    let looks = Vec::from_iter(tags.into_iter().map(|tag| cmd("EXISTS").arg(tagged_key(tag, WITNESS)).clone()));
+    let mut replies = link.run(&Vec::from_iter(commands.iter().chain(&looks)), replicas)?;
+    if replies.split_off(commands.len()).contains(&Value::Int(0)) {
+        return Err(Error::foreign(LOSS));
+    }
+    Ok(replies)
 }
 
 impl Layers for Cluster {
@@ -241,11 +285,19 @@ impl Layers for Cluster {
         self.send_unsent()
     }
 
+    fn begin(&mut self, is_barrier: bool) {
+        self.link.begin(is_barrier);
+    }
+
+    fn answer_to(&mut self, session: &Session) {
+        self.link.answer_to(session);
+    }
+
     fn finish(&mut self) {
         // Marks that stay behind expire by themselves.
         let unlink = |&shard| cmd("UNLINK").arg(self.key(shard, &self.writer, b"w")).clone();
-        let _ =
-            self.link.run::<redis::Value>(&Vec::from_iter(self.marked_shards.iter().map(unlink)));
+        let unlinks = Vec::from_iter(self.marked_shards.iter().map(unlink));
+        let _ = run(&mut self.link, &unlinks, 0, false);
     }
 
     fn describe(&mut self) -> Result<String> {
