@@ -19,10 +19,6 @@
 (define (load-back)
   (step "load" (cog-open (RedbStorage (scratch "db"))) (load-atomspace)))
 
-(define (change-one)
-  (Item "a new one")
-  (step "barrier" (barrier)))
-
 (define (fetch-around node)
   (timed "fetch"
     (lambda () (cog-open (RedbStorage (scratch "db"))) (fetch-incoming-set node) (cog-incoming-size node))))

@@ -1,6 +1,7 @@
 //! The list of suites.
 
 mod arrays;
+mod commits;
 mod formulas;
 mod imports;
 mod jobs;
@@ -34,6 +35,7 @@ pub const SUITES: &[Suite] = &[
     ("matrices", Needs::Nothing, matrices::on_cpu),
     ("launches", Needs::Nothing, launches::on_cpu),
     ("storage", Needs::Nothing, storage::on_disk),
+    ("commits", Needs::Nothing, commits::measure),
     ("cluster", Needs::Nothing, storage::in_cluster),
     ("imports", Needs::Nothing, imports::measure),
     ("cores", Needs::Cores(16), on_more_cores),

@@ -19,10 +19,10 @@ const ATOMS: usize = LOAD.1;
 const EDGES: usize = 235_341;
 
 /// Runs code after the definitions of `storage.scm`.
-fn script(options: &[&str], code: &str, folder: &Path) -> Command {
+fn script(code: &str, folder: &Path) -> Command {
     let mut command = atomese();
     let code = format!(r#"(load "benches/scripts/storage.scm") {code}"#);
-    command.args(options).args(["-c", &code, "data"]).arg(folder);
+    command.args(["-c", &code, "data"]).arg(folder);
     command
 }
 
@@ -31,21 +31,18 @@ fn bytes_an_atom(folder: &Path, atoms: usize) -> Result<f64> {
 }
 
 pub fn on_disk(table: &mut Table) -> Result {
-    let [text, store, dump, serve, fetches, load, barrier, bytes] = medians(5, || {
+    let [text, store, dump, serve, fetches, load, bytes] = medians(5, || {
         let folder = tempfile::tempdir()?;
-        let (folder, database) = (folder.path(), format!("{}/db", folder.path().display()));
+        let folder = folder.path();
         let wanted = ["load", "store", "dump", "serve", "fetches"].map(|step| (step, EDGES));
-        let [a, b, c, d, e] = steps(&mut script(&[], "(store-everywhere)", folder), wanted)?;
-        let [load] = steps(&mut script(&[], "(load-back)", folder), [("load", EDGES)])?;
-        let mut kept = script(&["--db", &database], "(change-one)", folder);
-        let [barrier] = steps(&mut kept, [("barrier", EDGES)])?;
-        Ok([a, b, c, d, e, load, barrier, bytes_an_atom(folder, ATOMS)?])
+        let [a, b, c, d, e] = steps(&mut script("(store-everywhere)", folder), wanted)?;
+        let [load] = steps(&mut script("(load-back)", folder), [("load", EDGES)])?;
+        Ok([a, b, c, d, e, load, bytes_an_atom(folder, ATOMS)?])
     })?;
     let text = [("`load-file` of its text", text)];
     table.time("WordNet into a database, durable", store, &text);
     table.time("Loading it back", load, &text);
     table.time("A sorted dump as text", dump, &text);
-    table.time("A barrier under `--db`, after one change", barrier, &[]);
     table.row("Bytes an atom on disk", &number(bytes), "");
     table.time("WordNet into a server on loopback", serve, &text);
     table.time("Fetching one atom from it", fetches / 1000.0, &[]);
@@ -72,7 +69,7 @@ fn large_database(table: &mut Table) -> Result {
                 .args(["if=db", "iflag=nocache", "count=0", "status=none"])
                 .current_dir(folder),
         )?;
-        let mut fetch = script(&[], &format!("(fetch-around {node})"), folder);
+        let mut fetch = script(&format!("(fetch-around {node})"), folder);
         steps(&mut fetch, [("fetch", space.incoming_count(node, None))])
     })?;
     table.time("Opening it, not cached, and fetching a neighbourhood", time, &[]);
@@ -96,7 +93,7 @@ pub fn in_cluster(table: &mut Table) -> Result {
         Ok(flush().map(|()| SETS / time)?)
     };
     let run =
-        |work| script(&[], &format!("({work} {:?})", nodes[0].url("wordnet")), Path::new("."));
+        |work| script(&format!("({work} {:?})", nodes[0].url("wordnet")), Path::new("."));
     let [sets, store, load, around, increments, atom, counter] = medians(3, || {
         let (sets, empty) = (set_rate(16)?.max(set_rate(256)?), memory());
         let [store] = steps(&mut run("store-in-cluster"), [("store", EDGES)])?;

@@ -79,8 +79,8 @@ fn other_files_are_refused_and_left_alone() {
             .unwrap();
         writing.commit().unwrap();
     }
-    refused("newer", "has format 2, and this release reads format 1");
-    refused("foreign", "another program's");
+    refused("newer", "has format 2, which this release does not read");
+    refused("foreign", "not an Atomese database");
     fs::write(folder.path().join("text"), "(Concept \"a\")\n".repeat(9)).unwrap();
     refused("text", "text: this is not an Atomese database");
     saved(&url(&folder.path().join("whole")), &space_of("(List)"));
@@ -105,14 +105,14 @@ fn a_changed_byte_is_noticed() {
     let at = bytes.windows(6).position(|it| it == b"needle").unwrap();
     bytes[at] = b'N';
     fs::write(&path, bytes).unwrap();
-    assert_fails(Storage::open(&url(&path)).unwrap().load_space(&AtomSpace::new()), "damaged");
+    assert_fails(Storage::open(&url(&path)).and_then(|storage| storage.load_space(&AtomSpace::new())), "damaged");
 }
 
 #[test]
 fn a_writer_is_alone_and_readers_share() {
     let folder = tempfile::tempdir().unwrap();
     let url = url(&folder.path().join("db"));
-    assert_fails(Storage::open_read_only(&url), "No such file");
+    assert_fails(Storage::open_read_only(&url), "no such database");
     let writer = Storage::open(&url).unwrap();
     assert_fails(Storage::open(&url), "open elsewhere");
     assert_fails(run(folder.path(), r#"(cog-open (RedbStorage "redb://db"))"#), "open elsewhere");

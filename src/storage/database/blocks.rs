@@ -55,6 +55,8 @@ pub fn under(high: u64) -> RangeInclusive<Key> {
 pub fn failed(error: impl Into<redb::Error>) -> Error {
     match error.into() {
         redb::Error::Io(error) => Error::foreign(error),
+        redb::Error::Corrupted(_) => damaged(),
+        redb::Error::PreviousIo => Error::foreign("an earlier read failed; close it and open it again"),
         other => Error::foreign(other.to_string()),
     }
 }

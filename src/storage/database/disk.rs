@@ -1,14 +1,17 @@
-//! What lies under redb. Opening and reading a database write nothing to it.
+//! What lies under redb. Pages are checked as they are read, and opening and reading write nothing.
 
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use redb::StorageBackend;
 
+use super::checksums::Checksums;
 use super::header::{self, Header};
 use crate::draft::Lock;
+use crate::storage::records::codec::damaged;
 
 pub type Disk = Arc<dyn StorageBackend>;
 
@@ -44,11 +47,20 @@ pub fn read_header(disk: &Disk) -> io::Result<Header> {
 pub struct Guarded {
     disk: Disk,
     held: Arc<Mutex<Option<Header>>>,
+    /// Absent if the last commit may be cut off. redb then checks it all, and chooses.
+    checksums: Option<Arc<Mutex<Checksums>>>,
+    traffic: Arc<AtomicU64>,
 }
 
 impl Guarded {
     pub fn new(disk: Disk, header: Header) -> Self {
-        Self { disk, held: Arc::new(Some(header).into()) }
+        let checksums = header.is_acknowledged().then(|| Arc::new(Checksums::new(header).into()));
+        Self { disk, held: Arc::new(Some(header).into()), checksums, traffic: Arc::default() }
+    }
+
+    /// The bytes that were read and written.
+    pub fn traffic(&self) -> u64 {
+        self.traffic.load(Relaxed)
     }
 
     pub fn is_released(&self) -> bool {
@@ -84,7 +96,12 @@ impl StorageBackend for Guarded {
             out.copy_from_slice(start);
             return Ok(());
         }
-        self.disk.read(offset, out)
+        self.disk.read(offset, out)?;
+        self.traffic.fetch_add(out.len() as u64, Relaxed);
+        match &self.checksums {
+            Some(checksums) if !checksums.lock().is_sound(offset, out) => Err(io::Error::new(io::ErrorKind::InvalidData, damaged())),
+            _ => Ok(()),
+        }
     }
 
     fn set_len(&self, length: u64) -> io::Result<()> {
@@ -97,7 +114,11 @@ impl StorageBackend for Guarded {
 
     fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {
         match (&mut *self.held.lock(), data.try_into()) {
-            (None, _) => self.disk.write(offset, data),
+            (None, _) => {
+                self.checksums.iter().for_each(|checksums| checksums.lock().note_written(offset, data.len()));
+                self.traffic.fetch_add(data.len() as u64, Relaxed);
+                self.disk.write(offset, data)
+            }
             (Some(held), Ok(header)) if offset == 0 => {
                 *held = Header(header);
                 Ok(())

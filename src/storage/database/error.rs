@@ -32,7 +32,7 @@ impl OpenError {
         let path = path.into();
         match source.kind() {
             ErrorKind::WouldBlock => Self::Locked { path },
-            ErrorKind::UnexpectedEof => Self::Damaged { path },
+            ErrorKind::UnexpectedEof | ErrorKind::InvalidData => Self::Damaged { path },
             _ => Self::Io { path, source },
         }
     }

@@ -73,12 +73,11 @@ impl Handle {
         }
         let open = || {
             let found = read_header(&disk)?;
+            let (mut database, mut guarded) = open_with(&disk, found)?;
             // A later commit beside an acknowledged one was cut off, or else the flag that names the primary is damaged.
             if found.is_acknowledged() && found.has_later_commit() {
-                open_checked(&disk, found.checking_primary())?;
+                (database, guarded) = open_with(&disk, found.unacknowledged())?;
             }
-            let is_settled = found.is_acknowledged() && !found.has_later_commit();
-            let (database, guarded) = open_checked(&disk, if is_settled { found.checking_primary() } else { found.checking_both() })?;
             let header = read_header(&(Arc::new(guarded.clone()) as Disk))?;
             let format = match database.begin_read()?.open_table(ABOUT) {
                 Ok(about) => about.get("format")?.map(|format| format.value()),
@@ -96,7 +95,7 @@ impl Handle {
 
     fn database(&mut self) -> Result<&Database> {
         if let (None, Some(file)) = (&self.database, &mut self.file) {
-            let (database, guarded) = open_checked(&file.disk, file.header.checking_primary()).map_err(failed)?;
+            let (database, guarded) = open_with(&file.disk, file.header).map_err(failed)?;
             file.guarded = guarded;
             self.database = Some(database);
         }
@@ -138,20 +137,22 @@ impl Handle {
     /// Gives free pages back to the file system, if this opening has written and they are many.
     pub fn compact(&mut self) -> Result<(), redb::Error> {
         let (Some(database), Some(file)) = (&mut self.database, &self.file) else { return Ok(()) };
-        if !file.guarded.is_released() || file.disk.len()? < SPARE_BYTES {
+        // Counting pages reads them all, which must be in proportion to the work before it.
+        let length = file.disk.len()?;
+        if !file.guarded.is_released() || length < SPARE_BYTES || file.guarded.traffic() < length / SPARE_PART {
             return Ok(());
         }
         let figures = database.begin_write()?.stats()?;
         let used = figures.allocated_pages() * figures.page_size() as u64;
-        if file.disk.len()?.saturating_sub(used) > SPARE_BYTES.max(used / SPARE_PART) {
+        if length.saturating_sub(used) > SPARE_BYTES.max(used / SPARE_PART) {
             database.compact()?;
         }
         Ok(())
     }
 }
 
-/// Opens the database with this header, which makes redb verify every page in use.
-fn open_checked(disk: &Disk, header: Header) -> Result<(Database, Guarded), redb::Error> {
+/// Opens the database as if it had this header.
+fn open_with(disk: &Disk, header: Header) -> Result<(Database, Guarded), redb::Error> {
     let guarded = Guarded::new(disk.clone(), header);
     let database = Builder::new().set_cache_size(CACHE).create_with_backend(guarded.clone())?;
     Ok((database, guarded))

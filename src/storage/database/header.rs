@@ -1,14 +1,15 @@
 //! The first bytes of a redb file, which name its two latest commits.
 //!
 //! redb takes a commit that fails its checksums for one that a crash cut off, and goes back to the one
-//! before, unless the header says that it was whole on disk. Then it checks nothing. We want both: that
-//! every commit is checked, and that none which was acknowledged is passed over.
+//! before, unless a flag says that it was whole on disk. We set that flag after each commit, which spares
+//! the second sync that redb would make for it.
 
 pub const LENGTH: usize = 320;
 pub const FLAGS: usize = 9;
 const PRIMARY_SLOT: u8 = 1;
 /// Says that the primary commit was on disk before the header named it.
 const TWO_PHASE: u8 = 4;
+const PAGE: u64 = 4096;
 const FIRST_SLOT: usize = 64;
 const SLOT_LENGTH: usize = 128;
 /// Where a slot has the number of its commit.
@@ -39,15 +40,23 @@ impl Header {
     }
 
     /// Has redb open the later of the two commits that passes its checksums.
-    pub fn checking_both(mut self) -> Self {
+    pub fn unacknowledged(mut self) -> Self {
         self.0[FLAGS] &= !TWO_PHASE;
         self
     }
 
-    /// Has redb open the primary commit if that passes its checksums, and no other.
-    pub fn checking_primary(mut self) -> Self {
-        let [primary, secondary] = self.slots();
-        self.0.copy_within(primary..primary + SLOT_LENGTH, secondary);
-        self.checking_both()
+    /// The primary commit's roots, of our tables and of redb's: each a page number and a checksum.
+    pub fn roots(&self) -> impl Iterator<Item = &[u8]> {
+        let slot = &self.0[self.slots()[0]..];
+        [(1, 8), (2, 40)].into_iter().filter(|&(flag, _)| slot[flag] != 0).map(|(_, root)| &slot[root..])
+    }
+
+    /// A page number has the page's order in its top 5 bits, and 20 bits each for its region and its index.
+    pub fn offset_of(&self, page_number: u64) -> u64 {
+        let word = |offset: usize| u64::from(u32::from_le_bytes(self.0[offset..].as_chunks().0[0]));
+        let (region_header, region_pages) = (word(16), word(20));
+        let (order, region) = (page_number >> 59, page_number >> 20 & 0xf_ffff);
+        let index = page_number & (0xf_ffff >> order);
+        (1 + region * (region_header + region_pages) + region_header + (index << order)).saturating_mul(PAGE)
     }
 }

@@ -14,6 +14,7 @@
 //! The file has one map of `type names`, by number, and one of `frames` with their parents.
 
 mod blocks;
+mod checksums;
 mod disk;
 mod error;
 mod file;

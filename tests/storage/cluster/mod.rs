@@ -1,6 +1,7 @@
 //! Valkey Cluster: the suite, workers that count together, and nodes that die.
 
 mod nodes;
+mod troubles;
 
 use std::process::Stdio;
 
@@ -40,7 +41,7 @@ fn a_cluster_passes_the_suite() {
     };
     assert!(nodes.iter().map(sizes).all(|sizes| (30..120).contains(sizes.iter().max().unwrap())));
     Storage::open(&nodes[2].url("star")).unwrap().erase().unwrap();
-    assert!(nodes.iter().all(|node| keys(node, "*").is_empty()));
+    assert!(nodes.iter().all(|node| keys(node, "*") == keys(node, "witness")));
 }
 
 #[test]

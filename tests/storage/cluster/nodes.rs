@@ -78,6 +78,12 @@ impl Node {
         }
     }
 
+    /// Sends the server a signal, such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process.as_ref().unwrap().id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
     pub fn ask<T: FromRedisValue>(&self, words: &str) -> RedisResult<T> {
         let mut connection = redis::Client::open(("127.0.0.1", self.port))?.get_connection()?;
         words
