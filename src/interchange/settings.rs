@@ -88,7 +88,7 @@ impl Configurable for Import {
         setting!("header", "", "The first row holds headings", header = some),
         setting!("no-header", "", "The first row is a record", header = some_negated),
         setting!("skip-lines", "N", "Lines to pass over at the top", skipped_lines = some),
-        setting!("comments", "", "Every line that starts with `# ` or `% ` is a comment", comments = some),
+        setting!("comments", "", "Every line that starts like a comment is one", comments = some),
         setting!("no-comments", "", "No line is a comment", comments = some_negated),
         setting!("separator", "CHARACTER", "What stands between cells: a character, tab or space", separator = separator),
         setting!("quotes", "", "A double quote at the start of a cell always opens a quoted cell", trusts_quotes = str::parse),

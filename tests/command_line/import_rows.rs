@@ -91,6 +91,7 @@ fn two_readings_stop_the_import_and_name_their_options() {
             "a.csv:3: cannot tell whether this line is a comment",
         ),
         ("a.csv", "# a,b\nb,c\nc,b\n", "", "--no-comments"),
+        ("a.txt", "ash elm\n#later on\nelm yew\n", "", "a.txt:2: cannot tell whether this line"),
         ("a.csv", "Exported,today,\nname,a,b\nx,1,2\n", "", "--skip-lines 1"),
         ("a.csv", "Place,Weather,\ntown,rain,wind\nRye,1,2\n", "", "--skip-lines 1"),
         ("a.tsv", "a\tsays\t\"hi\nb\tsays\tyo\"\nc\tsays\tx\n", "", "--no-quotes"),
@@ -121,6 +122,8 @@ fn an_ambiguity_shows_the_first_rows_under_each_reading() {
 fn comments_and_headers_take_no_row() {
     expect(&[
         ("a.txt", "# north\nash elm\n# south\nelm yew\n", "", PATH),
+        ("a.txt", "ash elm\n#later on\nelm yew\n", "comments=true", PATH),
+        ("a.txt", "#a #b\n#b #c\n", "", "#a -edge- #b | #b -edge- #c"),
         ("a.csv", "ash,elm\n# south\n#west\nelm,yew\n", "", PATH),
         ("a.txt", "# Nodes: 3\n# SrcNId\tDstNId\n1\t2\n1\t3\n", "", "1 -edge- 2 | 1 -edge- 3"),
         ("a.tsv", "# to\tfrom\nelm\tash\nyew\telm\n", "", PATH),

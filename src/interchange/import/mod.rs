@@ -82,7 +82,7 @@ pub struct Import {
     pub header: Option<bool>,
     /// The lines to pass over at the top.
     pub skipped_lines: Option<u64>,
-    /// Whether every line that starts with `# ` or `% ` is a comment, or none is.
+    /// Whether every line that starts like a comment is one, or none is.
     pub comments: Option<bool>,
     /// The ASCII character between cells. A space stands for any run of spaces and tabs.
     pub separator: Option<u8>,

@@ -95,7 +95,7 @@ impl Checksums {
     /// A table's definition has its root and its two widths, each after a byte that says whether it is there.
     fn expect_table(&mut self, definition: &[u8]) -> Option<()> {
         let [root, key_width, value_width] = [9, 42, 47].map(|flag| match definition.get(flag..) {
-            Some([1.., field @ ..]) => Some(field),
+            Some([1..=255, field @ ..]) => Some(field),
             _ => None,
         });
         let [key_width, value_width] = [key_width, value_width].map(|width| length_at(width?, 0));

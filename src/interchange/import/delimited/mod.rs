@@ -37,6 +37,8 @@ struct Body {
     width: usize,
     /// Whether a line that starts like a comment is one, even if it has the cells of a row.
     trusts_comments: bool,
+    /// Whether `#word` starts a comment too. Between spaces, any two words look like an edge.
+    has_tight_comments: bool,
     comments: u64,
     repeated_headers: u64,
 }
@@ -82,6 +84,7 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
         header: top.header.clone(),
         width: sample.width(),
         trusts_comments: import.comments.unwrap_or(separator == b' ' && preamble.comments > 0),
+        has_tight_comments: separator == b' ' && import.comments != Some(false) && !has_tags(top.rows),
         comments: preamble.comments,
         repeated_headers: 0,
     };
@@ -108,6 +111,11 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
 #[inline]
 fn starts_comment(import: &Import, line: &Line) -> bool {
     line.comment().is_some() && import.comments != Some(false)
+}
+
+/// Whether names start with `#` where no comment can.
+fn has_tags(rows: &[Cells]) -> bool {
+    rows.iter().any(|cells| cells.iter().skip(1).any(|cell| cell.starts_with('#')))
 }
 
 impl Preamble {
@@ -201,8 +209,13 @@ impl Body {
     #[inline]
     fn write(&mut self, cells: &Cells, intake: &mut Intake<'_>) -> Result<()> {
         let place = cells.place();
-        if starts_comment(intake.import, &cells.line) {
-            if cells.fault.is_none() && self.has_row_width(cells) && !self.trusts_comments {
+        let is_tight = self.has_tight_comments && cells.line.text.starts_with('#');
+        if is_tight || starts_comment(intake.import, &cells.line) {
+            let is_trusted = match is_tight && cells.line.comment().is_none() {
+                true => intake.import.comments.is_some(),
+                false => self.trusts_comments,
+            };
+            if cells.fault.is_none() && self.has_row_width(cells) && !is_trusted {
                 return Err(comment_or_record(cells, intake));
             }
             self.comments += 1;
