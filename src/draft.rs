@@ -67,11 +67,19 @@ impl Lock {
         Self::take(path, File::open(path)?, File::try_lock_shared)
     }
 
-    fn take(path: &Path, file: File, lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<Self> {
-        let in_use = || io::Error::new(ErrorKind::WouldBlock, "another program or storage node is writing it");
+    fn take(
+        path: &Path,
+        file: File,
+        lock: fn(&File) -> Result<(), TryLockError>,
+    ) -> io::Result<Self> {
+        let in_use = || {
+            io::Error::new(ErrorKind::WouldBlock, "another program or storage node is writing it")
+        };
         match lock(&file) {
             Err(TryLockError::WouldBlock) => return Err(in_use()),
-            Err(TryLockError::Error(cause)) if cause.kind() != ErrorKind::Unsupported => return Err(cause),
+            Err(TryLockError::Error(cause)) if cause.kind() != ErrorKind::Unsupported => {
+                return Err(cause);
+            }
             _ => {}
         }
         // Its last holder may have put a draft in its place.
@@ -118,7 +126,10 @@ impl Draft {
 }
 
 /// Has `fill` write a draft, which then takes the file's place. A crash leaves the old file or the new.
-pub fn replace<E: From<io::Error>>(path: &Path, fill: impl FnOnce(&mut File) -> Result<(), E>) -> Result<(), E> {
+pub fn replace<E: From<io::Error>>(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> Result<(), E>,
+) -> Result<(), E> {
     refuse_database(path)?;
     let _old = path.exists().then(|| Lock::for_writing(path)).transpose()?;
     let mut draft = Draft::of(path)?;

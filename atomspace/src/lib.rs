@@ -38,8 +38,10 @@ pub use formula::Placement;
 #[doc(hidden)]
 pub use formula::backend;
 pub use session::{Participant, Session, Wait, WaitError};
-#[doc(hidden)]
-pub use store::{ChangeFeed, Delegation, FrameChanges, Freeze, Lookahead, Membership, Outlet, Step};
 pub use store::{Atom, AtomSpace, Object, register_object};
+#[doc(hidden)]
+pub use store::{
+    ChangeFeed, Delegation, FrameChanges, Freeze, Lookahead, Membership, Outlet, Step,
+};
 pub use types::Type;
 pub use value::{ForeignValue, Queue, TruthValue, Value, Vector};

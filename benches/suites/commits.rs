@@ -15,7 +15,8 @@ pub fn measure(table: &mut Table) -> Result {
 }
 
 fn nodes(space: &AtomSpace, count: usize) -> Result<Vec<Atom>> {
-    Ok(space.nodes(ConceptNode, &Vec::from_iter((0..count).map(|number| format!("node-{number}"))))?)
+    Ok(space
+        .nodes(ConceptNode, &Vec::from_iter((0..count).map(|number| format!("node-{number}"))))?)
 }
 
 fn logging(table: &mut Table) -> Result {
@@ -26,11 +27,17 @@ fn logging(table: &mut Table) -> Result {
         let mut links = Vec::with_capacity(COUNT);
         let adding = seconds(|| {
             for _ in 0..COUNT {
-                links.push(space.link(ListLink, &[(); 2].map(|()| &nodes[random.usize(..nodes.len())]))?);
+                links.push(
+                    space.link(ListLink, &[(); 2].map(|()| &nodes[random.usize(..nodes.len())]))?,
+                );
             }
             Ok(())
         })?;
-        let setting = seconds(|| Ok(links.iter().try_for_each(|link| space.set_value(link, &nodes[0], [1.0]).map(drop))?))?;
+        let setting = seconds(|| {
+            Ok(links
+                .iter()
+                .try_for_each(|link| space.set_value(link, &nodes[0], [1.0]).map(drop))?)
+        })?;
         Ok([adding, setting])
     };
     let [plain_adding, plain_setting, adding, setting] = medians(9, || {
@@ -40,7 +47,11 @@ fn logging(table: &mut Table) -> Result {
         let [adding, setting] = work(database.space())?;
         Ok([plain_adding, plain_setting, adding, setting])
     })?;
-    table.time("Adding a million links to a kept space", adding, &[("a plain space", plain_adding)]);
+    table.time(
+        "Adding a million links to a kept space",
+        adding,
+        &[("a plain space", plain_adding)],
+    );
     table.time("Setting a value on each", setting, &[("a plain space", plain_setting)]);
     Ok(())
 }
@@ -56,7 +67,11 @@ fn embeddings(table: &mut Table, width: usize) -> Result {
     }
     database.close()?;
     let ratio = path.metadata()?.len() as f64 / BYTES as f64;
-    table.row(&format!("The file of 200 MiB of embeddings, {width} wide"), &format!("{} × their bytes", number(ratio)), "");
+    table.row(
+        &format!("The file of 200 MiB of embeddings, {width} wide"),
+        &format!("{} × their bytes", number(ratio)),
+        "",
+    );
     Ok(())
 }
 

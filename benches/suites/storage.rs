@@ -92,8 +92,7 @@ pub fn in_cluster(table: &mut Table) -> Result {
             seconds(|| output(Command::new("redis-benchmark").args(options.split(' '))).map(drop))?;
         Ok(flush().map(|()| SETS / time)?)
     };
-    let run =
-        |work| script(&format!("({work} {:?})", nodes[0].url("wordnet")), Path::new("."));
+    let run = |work| script(&format!("({work} {:?})", nodes[0].url("wordnet")), Path::new("."));
     let [sets, store, load, around, increments, atom, counter] = medians(3, || {
         let (sets, empty) = (set_rate(16)?.max(set_rate(256)?), memory());
         let [store] = steps(&mut run("store-in-cluster"), [("store", EDGES)])?;

@@ -50,8 +50,12 @@ impl Interpreter {
         let session = Session::new();
         let context = Context::new(&session, space.clone());
         let vm = Vm::new(Arc::new(Runtime::new(session)), context);
-        let mut interpreter =
-            Interpreter { last_acts: LastActs::default(), _callbacks: Callbacks::install(&vm), vm, _first_space: space };
+        let mut interpreter = Interpreter {
+            last_acts: LastActs::default(),
+            _callbacks: Callbacks::install(&vm),
+            vm,
+            _first_space: space,
+        };
         let libraries = builtins::LIBRARIES.iter().chain(atomese::LIBRARIES);
         libraries.for_each(|library| interpreter.add_library(*library));
         interpreter

@@ -33,13 +33,17 @@ fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only reads the present one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
 /// The signals that end a run, and these too.
 pub fn signals(more: &[i32]) -> Result<Signals> {
-    let kinds = ENDING_SIGNALS.into_iter().filter(|&signal| !is_ignored(signal)).chain(more.iter().copied());
+    let kinds = ENDING_SIGNALS
+        .into_iter()
+        .filter(|&signal| !is_ignored(signal))
+        .chain(more.iter().copied());
     Signals::new(kinds).map_err(|error| Error::new("system-error", error.to_string()))
 }
 
@@ -50,7 +54,10 @@ pub fn end_on_signals(session: Session) -> Result<()> {
             end_after_signal(&session, 128 + signal as u8);
         }
     };
-    std::thread::Builder::new().spawn(wait).map(drop).map_err(|error| Error::new("system-error", error.to_string()))
+    std::thread::Builder::new()
+        .spawn(wait)
+        .map(drop)
+        .map_err(|error| Error::new("system-error", error.to_string()))
 }
 
 /// Ends the process, whether or not the script notices.
@@ -82,7 +89,9 @@ pub fn finish(outcome: Result<()>) -> u8 {
     if let Some(path) = DATABASE.get() {
         let note = match (path.exists(), mishap) {
             (false, _) => "there is no such database, and since nothing was saved, none was made",
-            (true, Some(Mishap::Signal)) => "the database is as at its last barrier, with what `store-atom` was given since",
+            (true, Some(Mishap::Signal)) => {
+                "the database is as at its last barrier, with what `store-atom` was given since"
+            }
             (true, Some(Mishap::Failure)) => "the database is as at its last barrier",
             (true, None) => return status,
         };

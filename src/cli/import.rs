@@ -70,7 +70,9 @@ pub fn exit_code(outcome: sexpr::Result<()>) -> ExitCode {
 
 pub fn run(matches: &ArgMatches) -> ExitCode {
     if matches.get_flag("read-only") {
-        return exit_code(Err(sexpr::Error::atomese("an import writes, so it does not take --read-only")));
+        return exit_code(Err(sexpr::Error::atomese(
+            "an import writes, so it does not take --read-only",
+        )));
     }
     let file = matches.get_one::<String>("file").expect("it is required");
     let mut import = configured(Import::new(file), matches);

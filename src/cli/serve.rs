@@ -57,11 +57,10 @@ pub fn command() -> Command {
 }
 
 pub fn database_options() -> [Arg; 2] {
-    let database = Arg::new("db")
-        .long("db")
-        .global(true)
-        .value_name("PATH")
-        .help("Load the space from this database, and save it at each (barrier) and at a good end");
+    let database =
+        Arg::new("db").long("db").global(true).value_name("PATH").help(
+            "Load the space from this database, and save it at each (barrier) and at a good end",
+        );
     let read_only = Arg::new("read-only")
         .long("read-only")
         .global(true)
@@ -83,7 +82,11 @@ pub fn load_database(interpreter: &mut Interpreter, matches: &ArgMatches) -> Res
         return Err(Error::atomese(format!("here --db takes a database's path, not {kind}"))
             .with_help("open other stores in the script, with cog-open"));
     }
-    if is_read_only { atomese::storage::keep_read_only(interpreter, file) } else { atomese::storage::keep(interpreter, file) }?;
+    if is_read_only {
+        atomese::storage::keep_read_only(interpreter, file)
+    } else {
+        atomese::storage::keep(interpreter, file)
+    }?;
     ending::DATABASE.get_or_init(|| file.into());
     Ok(())
 }

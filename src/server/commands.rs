@@ -25,7 +25,8 @@ const SILENT: &[&str] = &[
 ];
 
 /// Commands with a reply that change the space.
-const CHANGING: &[&str] = &["cog-extract!", "cog-extract-recursive!", "cog-atomspace-clear", "cog-delete-frame!"];
+const CHANGING: &[&str] =
+    &["cog-extract!", "cog-extract-recursive!", "cog-atomspace-clear", "cog-delete-frame!"];
 
 pub struct Client<'a> {
     pub shared: &'a Shared,
@@ -75,7 +76,8 @@ impl<'a> Client<'a> {
         let (name, arguments) =
             all.split_first().map_or(("", &[][..]), |(name, rest)| (*name, rest));
         let mut reply = Text::one_line(self.shared.options.max_reply);
-        let is_a_change = CHANGING.contains(&name) || (SILENT.contains(&name) && name != "cog-barrier");
+        let is_a_change =
+            CHANGING.contains(&name) || (SILENT.contains(&name) && name != "cog-barrier");
         let kept = self.shared.kept();
         let mut outcome = self.timed(|this| {
             if is_a_change && kept.as_ref().is_some_and(|kept| kept.refuses_changes()) {

@@ -26,7 +26,9 @@ struct Answer {
 
 impl Answer {
     fn is_to(&self, space: &AtomSpace, question: &Question<'_>) -> bool {
-        self.space == *space && self.query.same_content(question.query) && self.key.same_content(question.key)
+        self.space == *space
+            && self.query.same_content(question.query)
+            && self.key.same_content(question.key)
     }
 }
 
@@ -35,9 +37,16 @@ impl Client<'_> {
     fn answer_in_passing(&mut self, question: &Question<'_>) -> Result<Value> {
         let space = self.context.space().clone();
         let is_earlier = |answer: &&Answer| !question.is_fresh && answer.is_to(&space, question);
-        let earlier = self.shared.answers.lock().0.iter().rfind(is_earlier).map(|answer| answer.result.clone());
+        let earlier = self
+            .shared
+            .answers
+            .lock()
+            .0
+            .iter()
+            .rfind(is_earlier)
+            .map(|answer| answer.result.clone());
         if let Some(earlier) = earlier
-            && operations::is_current(&mut self.context, &earlier)?
+            && operations::is_current(&mut self.context, &earlier, false)?
         {
             return Ok(earlier);
         }
@@ -48,7 +57,12 @@ impl Client<'_> {
             }
             result => result,
         };
-        let answer = Answer { space, query: question.query.clone(), key: question.key.clone(), result: result.clone() };
+        let answer = Answer {
+            space,
+            query: question.query.clone(),
+            key: question.key.clone(),
+            result: result.clone(),
+        };
         let mut answers = self.shared.answers.lock();
         let oldest = (answers.0.len() == MAX_ANSWERS).then(|| answers.0.pop_front());
         answers.0.push_back(answer);
@@ -59,8 +73,10 @@ impl Client<'_> {
 
     /// Answers `(cog-execute-cache! query key [time-key [#t]])`.
     pub(super) fn execute(&mut self, query: &str, key: &str, rest: &[&str]) -> Result<Value> {
-        let (query, key) =
-            (request::content(&mut self.context, query)?, request::content(&mut self.context, key)?);
+        let (query, key) = (
+            request::content(&mut self.context, query)?,
+            request::content(&mut self.context, key)?,
+        );
         let time_key = rest
             .first()
             .filter(|it| it.starts_with('('))
@@ -72,7 +88,9 @@ impl Client<'_> {
         let result = shared.pools.run(|| match self.proxy() {
             None if is_in_passing => self.answer_in_passing(&question),
             proxy => {
-                let backend = proxy.or_else(|| shared.kept()).unwrap_or_else(|| Arc::new(crate::storage::Null));
+                let backend = proxy
+                    .or_else(|| shared.kept())
+                    .unwrap_or_else(|| Arc::new(crate::storage::Null));
                 operations::answer(&mut self.context, &*backend, &question)
             }
         });

@@ -186,7 +186,9 @@ impl Server {
         server.threads.push(thread().spawn(move || watched.watch()).map_err(Error::foreign)?);
         if shared.keeper.is_some() {
             let saved = shared.clone();
-            server.threads.push(thread().spawn(move || saved.save_regularly()).map_err(Error::foreign)?);
+            server
+                .threads
+                .push(thread().spawn(move || saved.save_regularly()).map_err(Error::foreign)?);
         }
         server
             .threads

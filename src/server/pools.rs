@@ -32,6 +32,10 @@ impl Pools {
         }
         state.made += 1;
         let threads = rayon::current_num_threads().div_ceil(state.made);
-        ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "atomese-request".into()).build().map_err(Error::foreign)
+        ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .thread_name(|_| "atomese-request".into())
+            .build()
+            .map_err(Error::foreign)
     }
 }

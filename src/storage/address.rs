@@ -34,7 +34,10 @@ pub fn node_type(url: &str) -> Result<Option<Type>> {
     };
     let known = SCHEMES.iter().find(|known| known.0 == scheme).map(|known| Some(known.1));
     known.ok_or_else(|| {
-        failure(shown(url), "a store's URL starts with file://, redb://, cog://, valkey:// or valkeys://")
+        failure(
+            shown(url),
+            "a store's URL starts with file://, redb://, cog://, valkey:// or valkeys://",
+        )
     })
 }
 

@@ -53,7 +53,9 @@ impl Backend for Deferred {
         let write = match write {
             Write::Atom(atom) => OwnedWrite::Atom(atom.clone()),
             Write::Value(atom, key) => OwnedWrite::Value(atom.clone(), key.clone()),
-            Write::Add(atom, key, amounts) => OwnedWrite::Add(atom.clone(), key.clone(), amounts.into()),
+            Write::Add(atom, key, amounts) => {
+                OwnedWrite::Add(atom.clone(), key.clone(), amounts.into())
+            }
         };
         Membership::current().defer(Box::new(self.clone()), Box::new(write))
     }

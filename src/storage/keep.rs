@@ -40,7 +40,11 @@ pub struct Database {
     is_closed: bool,
 }
 
-fn load(file: Layered<database::Database>, path: &Path, context: Context) -> Result<Kept<database::Database>, OpenError> {
+fn load(
+    file: Layered<database::Database>,
+    path: &Path,
+    context: Context,
+) -> Result<Kept<database::Database>, OpenError> {
     super::register();
     Kept::load(file, context).map_err(|cause| OpenError::while_loading(path, cause))
 }
@@ -94,7 +98,10 @@ impl Database {
     }
 
     /// Runs [a transaction](AtomSpace::transaction), and commits if it succeeds.
-    pub fn transaction<T, E: From<Error>>(&self, work: impl FnOnce(&AtomSpace) -> Result<T, E>) -> Result<T, E> {
+    pub fn transaction<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&AtomSpace) -> Result<T, E>,
+    ) -> Result<T, E> {
         let result = self.space().transaction(|| work(self.space()))?;
         self.commit()?;
         Ok(result)
@@ -110,7 +117,11 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         if !self.is_closed {
-            let _nobody_to_tell = if std::thread::panicking() { self.kept.close_after(Mishap::Failure) } else { self.kept.close() };
+            let _nobody_to_tell = if std::thread::panicking() {
+                self.kept.close_after(Mishap::Failure)
+            } else {
+                self.kept.close()
+            };
         }
     }
 }

@@ -46,10 +46,6 @@ use std::sync::{Arc, Once};
 
 use atomspace::{register_executor, register_object, register_value, types};
 
-#[cfg(feature = "redb")]
-pub use self::{database::OpenError, keep::{Database, keep, keep_read_only}};
-#[doc(hidden)]
-pub use self::{backend::Mishap, node::close_all_after, procedures::commit_kept, procedures::note_current_space};
 #[doc(hidden)]
 pub use self::file::print as print_space;
 pub use self::file::save as save_file;
@@ -57,8 +53,17 @@ pub use self::handle::Storage;
 pub use self::node::close_all;
 #[cfg(fuzzing)]
 pub use self::records::codec::{decode, encode};
+#[doc(hidden)]
+pub use self::{
+    backend::Mishap, node::close_all_after, procedures::commit_kept, procedures::note_current_space,
+};
 #[cfg(feature = "server")]
 pub(crate) use self::{client::TOKEN, proxy::Null};
+#[cfg(feature = "redb")]
+pub use self::{
+    database::OpenError,
+    keep::{Database, keep, keep_read_only},
+};
 
 /// Makes storage nodes, and the values that they load, work in this process.
 pub(crate) fn register() {

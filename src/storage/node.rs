@@ -120,7 +120,11 @@ impl<'a> Node<'a> {
         let options = Options { is_read_only, allows_truncated };
         let backend = match is_proxy {
             true => proxy::open(self)?,
-            false => address::open(self.atom.atom_type(), &atomspace::passwords::restore(self.atom.name()), options)?,
+            false => address::open(
+                self.atom.atom_type(),
+                &atomspace::passwords::restore(self.atom.name()),
+                options,
+            )?,
         };
         self.attach(backend, space)
     }
@@ -157,6 +161,14 @@ pub fn close_all() -> Result<()> {
 
 /// Like [`close_all`], but a kept space stays as at its last barrier.
 pub fn close_all_after(mishap: Mishap) -> Result<()> {
+    if matches!(mishap, Mishap::Signal) {
+        // A silent server then gets moments, and not its whole timeout.
+        let ended = Session::new();
+        ended.interrupt();
+        for node in OPEN.lock().clone() {
+            Node::of(&node)?.set_owner(&ended);
+        }
+    }
     close_where(Some(mishap), |_| true)
 }
 

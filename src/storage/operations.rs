@@ -63,17 +63,27 @@ pub fn answer(
     for key in [key].into_iter().chain(time_key) {
         backend.note_answer(&query, key);
     }
-    if let Some(cached) = seen_value(&space, &query, key).filter(|_| !is_fresh)
-        && is_current(context, &cached)?
-    {
-        return Ok(cached);
+    if !is_fresh {
+        let is_stored = seen_value(&space, &query, key).is_none();
+        if is_stored {
+            backend.read(context, Read::Value(&query, key))?;
+        }
+        if let Some(cached) = seen_value(&space, &query, key)
+            && is_current(context, &cached, is_stored)?
+        {
+            return Ok(cached);
+        }
     }
-    if let Some(result) = backend.prepare(context, question)? {
-        return space.set_value(&query, key, result.clone()).map(|_| result);
-    }
-    let result = run(context, &query, key)?;
-    context.set_value(&query, key, result.clone())?;
     if let Some(time_key) = time_key {
+        space.remove_value(&query, time_key)?;
+    }
+    let result = match backend.prepare(context, question)? {
+        Some(answered) => answered,
+        None => run(context, &query, key)?,
+    };
+    context.set_value(&query, key, result.clone())?;
+    // A server that had the answer already has said when it was found.
+    if let Some(time_key) = time_key.filter(|key| seen_value(&space, &query, key).is_none()) {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
         context.set_value(&query, time_key, [now].into())?;
     }
@@ -90,20 +100,31 @@ fn run(context: &mut Context, query: &Atom, key: &Atom) -> Result<Value> {
     context.make_value(types::UnisetValue, members.as_values().unwrap_or_default())
 }
 
-/// Whether none of the atoms in a result has left the context's space.
-pub fn is_current(context: &mut Context, result: &Value) -> Result<bool> {
+/// Whether none of the atoms in a result has left the context's space. One that was deleted from a
+/// store is loaded outside any space.
+pub fn is_current(context: &mut Context, result: &Value, is_stored: bool) -> Result<bool> {
     let mut waiting = vec![result.clone()];
     while let Some(value) = waiting.pop() {
         match &value {
-            Value::Atom(atom) if atom.is_stale() => return Ok(false),
-            Value::Atom(atom) if atom.space().is_none() => waiting.extend(atom.members().iter().map(Value::from)),
-            Value::Atom(atom) if atom.to_space().is_none() && context.space().find(atom).is_none() => return Ok(false),
+            Value::Atom(atom) if atom.is_stale() || (is_stored && atom.space().is_none()) => {
+                return Ok(false);
+            }
+            Value::Atom(atom) if atom.space().is_none() => {
+                waiting.extend(atom.members().iter().map(Value::from))
+            }
+            Value::Atom(atom)
+                if atom.to_space().is_none() && context.space().find(atom).is_none() =>
+            {
+                return Ok(false);
+            }
             _ if value.value_type().is_any(&[types::FloatValue, types::Float32Value]) => {
-                let rows = crate::matrix::labelled(&value).and_then(|matrix| matrix.rows().cloned());
+                let rows =
+                    crate::matrix::labelled(&value).and_then(|matrix| matrix.rows().cloned());
                 waiting.extend(rows.iter().flat_map(|rows| rows.iter().map(Value::from)));
             }
             _ if [types::LinkValue, types::UnisetValue].contains(&value.value_type()) => {
-                waiting.extend_from_slice(context.contents(&value)?.as_values().unwrap_or_default());
+                waiting
+                    .extend_from_slice(context.contents(&value)?.as_values().unwrap_or_default());
             }
             _ => {}
         }

@@ -37,7 +37,8 @@ pub fn commit_kept(vm: &mut Vm) -> atomspace::Result<()> {
 
 /// Has the next commit of a kept space include the current one, even if no space lists it.
 pub fn note_current_space(vm: &mut Vm) {
-    let keeper = vm.state::<Keeper>().0.get().and_then(|keeper| Node::of(keeper).ok()?.backend().ok());
+    let keeper =
+        vm.state::<Keeper>().0.get().and_then(|keeper| Node::of(keeper).ok()?.backend().ok());
     keeper.inspect(|backend| backend.note_current(vm.context().space()));
 }
 

@@ -14,13 +14,15 @@ use crate::{Process, assert_fails, atomese, outcome, run};
 const FRAMES: [&str; 4] = ["a", "b", "c", "d"];
 
 fn frames(base: &AtomSpace) -> Vec<AtomSpace> {
-    let listed = FRAMES.iter().filter_map(|name| base.find_node(types::AtomSpace, name)?.to_space());
+    let listed =
+        FRAMES.iter().filter_map(|name| base.find_node(types::AtomSpace, name)?.to_space());
     [base.clone()].into_iter().chain(listed).collect()
 }
 
 /// What each frame sees, which frame each atom and member is from, and the frames' settings.
 fn state(base: &AtomSpace) -> BTreeSet<String> {
-    let home = |atom: &Atom| atom.space().filter(|home| home != base).map(|home| home.name().to_owned());
+    let home =
+        |atom: &Atom| atom.space().filter(|home| home != base).map(|home| home.name().to_owned());
     let mut lines = BTreeSet::new();
     for space in frames(base) {
         let name = if space == *base { "base" } else { space.name() };
@@ -47,10 +49,15 @@ fn change(base: &AtomSpace, seed: u64) -> Result<(), Error> {
     match random.usize(..100) {
         0 if space != base => space.clear()?,
         1..8 => {
-            let frame = AtomSpace::with_parents(Some(FRAMES[random.usize(..4)]), std::slice::from_ref(space))?;
+            let frame = AtomSpace::with_parents(
+                Some(FRAMES[random.usize(..4)]),
+                std::slice::from_ref(space),
+            )?;
             base.add(frame.as_atom())?;
         }
-        8 if !frames.iter().any(|other| other.parents().contains(space)) => _ = base.extract(space.as_atom())?,
+        8 if !frames.iter().any(|other| other.parents().contains(space)) => {
+            _ = base.extract(space.as_atom())?
+        }
         9..12 => space.set_copy_on_write(random.bool()),
         12..15 => space.set_read_only(random.usize(..3) == 0),
         15..22 => _ = space.extract(atom)?,
@@ -112,7 +119,10 @@ fn a_commit_reads_and_writes_only_what_changed() {
     let written = |size: usize| {
         let folder = tempfile::tempdir().unwrap();
         let database = Database::open(folder.path().join("db")).unwrap();
-        let atoms = database.space().nodes(ItemNode, &Vec::from_iter((0..size).map(|number| number.to_string()))).unwrap();
+        let atoms = database
+            .space()
+            .nodes(ItemNode, &Vec::from_iter((0..size).map(|number| number.to_string())))
+            .unwrap();
         atoms.iter().for_each(|atom| drop(database.space().set_value(atom, &atoms[0], [1.0])));
         database.commit().unwrap();
         database.space().increment(&atoms[1], &atoms[0], 0, &[1.0]).unwrap();
@@ -120,7 +130,10 @@ fn a_commit_reads_and_writes_only_what_changed() {
         let work = allocation_counter::measure(|| database.commit().unwrap()).bytes_total;
         let before = std::fs::read(folder.path().join("db")).unwrap();
         database.commit().unwrap();
-        assert!(std::fs::read(folder.path().join("db")).unwrap() == before, "a commit of nothing wrote");
+        assert!(
+            std::fs::read(folder.path().join("db")).unwrap() == before,
+            "a commit of nothing wrote"
+        );
         work
     };
     let [small, large] = [2000, 40_000].map(written);
@@ -150,7 +163,11 @@ fn a_kill_beside_transactions_leaves_the_total_and_the_order() {
         assert_eq!(line, "ready\n");
         std::thread::sleep(std::time::Duration::from_millis(17 * round));
         drop(process);
-        assert_eq!(outcome(atomese(folder.path(), &["--db", "db"], &format!("{setting} {checking}"))).unwrap(), "(0.0 #t #t)");
+        assert_eq!(
+            outcome(atomese(folder.path(), &["--db", "db"], &format!("{setting} {checking}")))
+                .unwrap(),
+            "(0.0 #t #t)"
+        );
     }
 }
 
@@ -159,7 +176,11 @@ fn a_transaction_takes_in_its_threads_files_and_stores() {
     let folder = tempfile::tempdir().unwrap();
     let records = String::from_iter((0..30_000).map(|number| format!("(Item \"{number}\")\n")));
     std::fs::write(folder.path().join("items.scm"), records).unwrap();
-    std::fs::write(folder.path().join("edges.csv"), format!("source,target\n{}", String::from_iter((0..10_000).map(|n| format!("a{n},b\n"))))).unwrap();
+    std::fs::write(
+        folder.path().join("edges.csv"),
+        format!("source,target\n{}", String::from_iter((0..10_000).map(|n| format!("a{n},b\n")))),
+    )
+    .unwrap();
     let code = r#"(use-modules (ice-9 threads) (opencog interchange))
         (cog-open (RedbStorage "db"))
         (define (work name)
@@ -173,18 +194,27 @@ fn a_transaction_takes_in_its_threads_files_and_stores() {
         (write (map cog-count-atoms '(Item Concept)))
         (cog-set-atomspace! (AtomSpace)) (load-atomspace) (write (map cog-name (cog-get-atoms 'Item)))"#;
     assert_eq!(run(folder.path(), code).unwrap(), r#"(0 0)(30002 10001)("kept")"#);
-    assert_fails(run(folder.path(), r#"(cog-open (RedbStorage "db")) (with-transaction barrier)"#), "cannot be part of a transaction");
+    assert_fails(
+        run(folder.path(), r#"(cog-open (RedbStorage "db")) (with-transaction barrier)"#),
+        "cannot be part of a transaction",
+    );
 }
 
 #[test]
 fn named_spaces_stay_apart() {
     let folder = tempfile::tempdir().unwrap();
-    let enter = |name: &str| format!(r#"(cog-open (RedbStorage "db")) (cog-set-atomspace! (AtomSpace "{name}"))"#);
+    let enter = |name: &str| {
+        format!(r#"(cog-open (RedbStorage "db")) (cog-set-atomspace! (AtomSpace "{name}"))"#)
+    };
     for name in ["lisbon", "bergen"] {
-        run(folder.path(), &format!(r#"{} (Item "{name}") (store-atomspace)"#, enter(name))).unwrap();
+        run(folder.path(), &format!(r#"{} (Item "{name}") (store-atomspace)"#, enter(name)))
+            .unwrap();
     }
     for name in ["lisbon", "bergen"] {
-        let code = format!("{} (load-atomspace) (display (map cog-name (cog-get-atoms 'Item)))", enter(name));
+        let code = format!(
+            "{} (load-atomspace) (display (map cog-name (cog-get-atoms 'Item)))",
+            enter(name)
+        );
         assert_eq!(run(folder.path(), &code).unwrap(), format!("({name})"));
     }
 }

@@ -105,7 +105,10 @@ fn a_changed_byte_is_noticed() {
     let at = bytes.windows(6).position(|it| it == b"needle").unwrap();
     bytes[at] = b'N';
     fs::write(&path, bytes).unwrap();
-    assert_fails(Storage::open(&url(&path)).and_then(|storage| storage.load_space(&AtomSpace::new())), "damaged");
+    assert_fails(
+        Storage::open(&url(&path)).and_then(|storage| storage.load_space(&AtomSpace::new())),
+        "damaged",
+    );
 }
 
 #[test]
@@ -188,7 +191,7 @@ fn a_query_fetches_only_what_it_could_match_and_keeps_values_in_memory() {
 }
 
 #[test]
-fn several_roots_stay_apart_or_are_refused() {
+fn several_roots_stay_apart() {
     let folder = tempfile::tempdir().unwrap();
     let roots = ["left", "right"].map(|name| AtomSpace::with_parents(Some(name), &[]).unwrap());
     let (top, storage) = (
@@ -197,11 +200,20 @@ fn several_roots_stay_apart_or_are_refused() {
     );
     let atoms = roots.each_ref().map(|root| root.node(ItemNode, root.name()).unwrap());
     storage.store_atom(&atoms[1]).unwrap();
-    assert_fails(storage.store_frames(&top), "call store-frames first");
-    storage.erase().and_then(|()| storage.store_space(&top)).unwrap();
+    storage.store_space(&top).unwrap();
     let again = storage.load_frames(&AtomSpace::new()).unwrap().remove(0);
     storage.load_space(&again).unwrap();
     again.parents().iter().zip(&roots).for_each(|(loaded, root)| assert_same(loaded, root));
+}
+
+#[test]
+fn a_nameless_root_that_was_stored_as_the_base_cannot_become_another() {
+    let folder = tempfile::tempdir().unwrap();
+    let roots = [AtomSpace::new(), AtomSpace::new()];
+    let storage = Storage::open(&url(&folder.path().join("db"))).unwrap();
+    storage.store_atom(&roots[1].node(ItemNode, "a").unwrap()).unwrap();
+    let top = AtomSpace::with_parents(None, &roots).unwrap();
+    assert_fails(storage.store_frames(&top), "call store-frames first");
 }
 
 #[test]

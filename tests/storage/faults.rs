@@ -113,7 +113,11 @@ fn change(space: &AtomSpace, random: &mut Rng) {
         match random.usize(..4) {
             0 => _ = space.extract_recursive(&atom).unwrap(),
             1 => _ = space.link(ListLink, &[&atom, &key]).unwrap(),
-            _ => _ = space.set_value(&atom, &key, vec![random.f64(); 1 << random.usize(..11)]).unwrap(),
+            _ => {
+                _ = space
+                    .set_value(&atom, &key, vec![random.f64(); 1 << random.usize(..11)])
+                    .unwrap()
+            }
         }
     }
     space.increment(&key, &key, 0, &[1.0]).unwrap();
@@ -128,7 +132,11 @@ fn after_power_cut(start: &[u8], events: &[Event], random: &mut Rng) -> Vec<u8> 
     for event in &events[synced..] {
         match event {
             Event::Write(offset, data) => {
-                pieces.extend(data.chunks(SECTOR).zip(0..).map(|(sector, number)| Event::Write(offset + number * SECTOR, sector.into())));
+                pieces.extend(
+                    data.chunks(SECTOR).zip(0..).map(|(sector, number)| {
+                        Event::Write(offset + number * SECTOR, sector.into())
+                    }),
+                );
             }
             other => pieces.push(other.clone()),
         }
@@ -158,19 +166,31 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
         }
         let events = disk.contents().events.clone();
         // The moments around a sync are few, and matter most.
-        let syncs = Vec::from_iter((0..events.len()).filter(|&at| matches!(events[at], Event::Sync)));
+        let syncs =
+            Vec::from_iter((0..events.len()).filter(|&at| matches!(events[at], Event::Sync)));
         for _cut in 0..50 {
-            let moment = if random.bool() { random.usize(..=events.len()) } else { syncs[random.usize(..syncs.len())] };
+            let moment = if random.bool() {
+                random.usize(..=events.len())
+            } else {
+                syncs[random.usize(..syncs.len())]
+            };
             let survivor = Disk::of(after_power_cut(&start, &events[..moment], &mut random));
-            let database = Database::open_on(survivor.clone()).unwrap_or_else(|error| panic!("seed {seed}, event {moment}: {error}"));
+            let database = Database::open_on(survivor.clone())
+                .unwrap_or_else(|error| panic!("seed {seed}, event {moment}: {error}"));
             let found = describe(database.space());
             let acknowledged = states.iter().rposition(|(events, _)| *events <= moment).unwrap();
-            assert!(states[acknowledged..].iter().take(2).any(|(_, state)| *state == found), "seed {seed}, event {moment}");
+            assert!(
+                states[acknowledged..].iter().take(2).any(|(_, state)| *state == found),
+                "seed {seed}, event {moment}"
+            );
 
             change(database.space(), &mut random);
             let expected = describe(database.space());
             database.close().unwrap();
-            assert!(describe(Database::open_on(survivor).unwrap().space()) == expected, "seed {seed}, after event {moment}");
+            assert!(
+                describe(Database::open_on(survivor).unwrap().space()) == expected,
+                "seed {seed}, after event {moment}"
+            );
         }
     }
 }
@@ -179,7 +199,9 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
 fn a_flipped_bit_gives_all_the_data_or_an_error() {
     let mut random = Rng::with_seed(7);
     let space = AtomSpace::new();
-    (0..600).for_each(|number| _ = space.link(ListLink, &[space.number([f64::from(number)]).unwrap()]).unwrap());
+    (0..600).for_each(|number| {
+        _ = space.link(ListLink, &[space.number([f64::from(number)]).unwrap()]).unwrap()
+    });
     let disk = Disk::of(file_of(&space));
     let database = Database::open_on(disk.clone()).unwrap();
     for _commit in 0..3 {
@@ -199,14 +221,22 @@ fn a_flipped_bit_gives_all_the_data_or_an_error() {
             bit @ 0..8 => (9, bit),
             _ => {
                 let page = random.usize(..bytes.len() / 4096) * 4096;
-                let offsets = [random.usize(..320), page + random.usize(..32), page + random.usize(..256), page + random.usize(..4096)];
+                let offsets = [
+                    random.usize(..320),
+                    page + random.usize(..32),
+                    page + random.usize(..256),
+                    page + random.usize(..4096),
+                ];
                 (offsets[random.usize(..4)], random.usize(..8))
             }
         };
         bytes[offset] ^= 1 << bit;
         outcomes.insert(match Database::open_on(Disk::of(bytes)) {
             Ok(database) => {
-                assert!(describe(database.space()) == expected, "flip {flip}: bit {bit} of byte {offset}");
+                assert!(
+                    describe(database.space()) == expected,
+                    "flip {flip}: bit {bit} of byte {offset}"
+                );
                 "whole"
             }
             Err(OpenError::Damaged { .. }) => "damaged",
@@ -222,7 +252,8 @@ fn after_a_full_disk_the_file_is_as_it_was_and_the_next_commit_succeeds() {
     let mut random = Rng::with_seed(3);
     let disk = Disk::of(file_of(&space_of("(List)")));
     let database = Database::open_on(disk.clone()).unwrap();
-    let reopened = || describe(Database::open_on(Disk::of(disk.contents().bytes.clone())).unwrap().space());
+    let reopened =
+        || describe(Database::open_on(Disk::of(disk.contents().bytes.clone())).unwrap().space());
     let mut failures = 0;
     for room in 0..24 {
         change(database.space(), &mut random);
@@ -231,7 +262,10 @@ fn after_a_full_disk_the_file_is_as_it_was_and_the_next_commit_succeeds() {
         let before = reopened();
         if database.commit().is_err() {
             failures += 1;
-            assert!([before, describe(database.space())].contains(&reopened()), "with room for {room}");
+            assert!(
+                [before, describe(database.space())].contains(&reopened()),
+                "with room for {room}"
+            );
             change(database.space(), &mut random);
         }
         disk.contents().limit = None;

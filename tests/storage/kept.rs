@@ -13,7 +13,8 @@ use crate::{Process, assert_fails, atomese, outcome, run};
 
 const NAMES: &str = "(write (sort (map cog-name (cog-get-atoms 'Item)) string<?))";
 
-const WAIT: &str = r#"(display "ready\n" (current-error-port)) (force-output (current-error-port)) (sleep 100)"#;
+const WAIT: &str =
+    r#"(display "ready\n" (current-error-port)) (force-output (current-error-port)) (sleep 100)"#;
 
 fn kept(folder: &Path, code: &str) -> Result<String, String> {
     outcome(atomese(folder, &["--db", "db"], code))
@@ -23,21 +24,28 @@ fn kept(folder: &Path, code: &str) -> Result<String, String> {
 fn only_a_good_end_is_saved() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    kept(folder, r#"(cog-set-value! (Item "a") (Item "a") (LinkValue (Item "gone") (Item "x")))"#).unwrap();
+    kept(folder, r#"(cog-set-value! (Item "a") (Item "a") (LinkValue (Item "gone") (Item "x")))"#)
+        .unwrap();
     kept(folder, r#"(Item "b") (cog-extract! (Item "gone")) (exit 0)"#).unwrap();
     assert_fails(kept(folder, r#"(Item "lost") (exit 3)"#), "as at its last barrier");
-    let failing = r#"(Item "c") (cog-delete! (Item "x")) (cog-close) (cog-extract! (Item "c")) (car 1)"#;
+    let failing =
+        r#"(Item "c") (cog-delete! (Item "x")) (cog-close) (cog-extract! (Item "c")) (car 1)"#;
     assert_fails(kept(folder, failing), "as at its last barrier");
     for (signal, code, status) in [
         ("INT", r#"(store-atom (Item "d"))"#, Some(130)),
         ("TERM", r#"(store-atom (Item "e"))"#, Some(143)),
         ("KILL", r#"(Item "f") (barrier)"#, None),
     ] {
-        let (mut process, _) = Process::start(atomese(folder, &["--db", "db"], &format!(r#"{code} (Item "lost") {WAIT}"#)));
+        let (mut process, _) = Process::start(atomese(
+            folder,
+            &["--db", "db"],
+            &format!(r#"{code} (Item "lost") {WAIT}"#),
+        ));
         assert_fails(kept(folder, ""), "open elsewhere");
         assert_eq!(process.signal(signal), status);
     }
-    let mut talker = atomese(folder, &["--db", "db"], r#"(Item "lost") (while #t (display "more\n"))"#);
+    let mut talker =
+        atomese(folder, &["--db", "db"], r#"(Item "lost") (while #t (display "more\n"))"#);
     let mut talker = Process(talker.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
     drop(talker.0.stdout.take());
     assert_eq!(talker.0.wait().unwrap().code(), Some(141));
@@ -49,16 +57,28 @@ fn what_a_store_was_given_survives_a_signal() {
     for (signal, url) in [("TERM", "redb://db"), ("HUP", "file://log.scm"), ("USR1", "redb://db")] {
         let folder = tempfile::tempdir().unwrap();
         let open = format!("(cog-open (StorageNode {url:?}))");
-        let (mut process, _) = Process::start(atomese(folder.path(), &[], &format!(r#"{open} (store-atom (Item "a")) {WAIT}"#)));
+        let (mut process, _) = Process::start(atomese(
+            folder.path(),
+            &[],
+            &format!(r#"{open} (store-atom (Item "a")) {WAIT}"#),
+        ));
         assert!(process.signal(signal).is_some_and(|status| status > 128));
-        assert_eq!(run(folder.path(), &format!("{open} (load-atomspace) {NAMES}")).unwrap(), r#"("a")"#);
+        assert_eq!(
+            run(folder.path(), &format!("{open} (load-atomspace) {NAMES}")).unwrap(),
+            r#"("a")"#
+        );
     }
 }
 
 /// The command, started by a shell that first runs `setup`.
 fn after(setup: &str, command: &Command) -> Command {
     let mut shell = Command::new("sh");
-    shell.arg("-c").arg(format!("{setup}; exec \"$@\"")).arg("sh").arg(command.get_program()).args(command.get_args());
+    shell
+        .arg("-c")
+        .arg(format!("{setup}; exec \"$@\""))
+        .arg("sh")
+        .arg(command.get_program())
+        .args(command.get_args());
     shell.current_dir(command.get_current_dir().unwrap());
     shell
 }
@@ -66,7 +86,8 @@ fn after(setup: &str, command: &Command) -> Command {
 #[test]
 fn a_hang_up_that_was_ignored_stays_so() {
     let folder = tempfile::tempdir().unwrap();
-    let code = r#"(system* "sh" "-c" (format #f "kill -HUP ~a" (getpid))) (usleep 200000) (Item "late")"#;
+    let code =
+        r#"(system* "sh" "-c" (format #f "kill -HUP ~a" (getpid))) (usleep 200000) (Item "late")"#;
     outcome(after("trap '' HUP", &atomese(folder.path(), &["--db", "db"], code))).unwrap();
     assert_eq!(kept(folder.path(), NAMES).unwrap(), r#"("late")"#);
 }
@@ -77,7 +98,10 @@ fn running_out_of_memory_is_an_error() {
     let code = r#"(Item "a") (barrier) (define name (make-string 4000000 #\x))
         (do ((i 0 (+ i 1))) (#f) (Item (string-append name (number->string i))))"#;
     let command = atomese(folder.path(), &["--db", "db", "--device", "cpu"], code);
-    assert_fails(outcome(after("ulimit -v 1500000", &command)), "out of memory; the database is as at");
+    assert_fails(
+        outcome(after("ulimit -v 1500000", &command)),
+        "out of memory; the database is as at",
+    );
     assert_eq!(kept(folder.path(), NAMES).unwrap(), r#"("a")"#);
 }
 
@@ -85,9 +109,16 @@ fn running_out_of_memory_is_an_error() {
 fn the_repl_keeps_each_entry() {
     let folder = tempfile::tempdir().unwrap();
     let mut repl = Command::new(crate::ATOMESE);
-    repl.current_dir(folder.path()).args(["--db", "db"]).stdin(Stdio::piped()).stderr(Stdio::piped());
+    repl.current_dir(folder.path())
+        .args(["--db", "db"])
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut repl = Process(repl.stdout(Stdio::null()).spawn().unwrap());
-    writeln!(repl.0.stdin.as_ref().unwrap(), r#"(use-modules (opencog)) (Item "a") (begin {WAIT})"#).unwrap();
+    writeln!(
+        repl.0.stdin.as_ref().unwrap(),
+        r#"(use-modules (opencog)) (Item "a") (begin {WAIT})"#
+    )
+    .unwrap();
     repl.0.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     assert_eq!(repl.signal("KILL"), None);
     assert_eq!(kept(folder.path(), NAMES).unwrap(), r#"("a")"#);
@@ -99,7 +130,9 @@ fn readers_share_a_database_and_cannot_change_it() {
     let reader = |code: &str| atomese(folder.path(), &["--db", "db", "--read-only"], code);
     kept(folder.path(), r#"(Item "a")"#).unwrap();
     let (_first, _) = Process::start(reader(WAIT));
-    let asking = format!(r#"(cog-execute! (Meet (List (Variable "x") (Concept "new") (Concept "new")))) (barrier) {NAMES}"#);
+    let asking = format!(
+        r#"(cog-execute! (Meet (List (Variable "x") (Concept "new") (Concept "new")))) (barrier) {NAMES}"#
+    );
     assert_eq!(outcome(reader(&asking)).unwrap(), r#"("a")"#);
     assert_fails(outcome(reader(r#"(Item "b")"#)), "for reading only");
 }
@@ -110,7 +143,12 @@ fn a_dropped_interpreter_saves_its_space_and_its_stores() {
     let mut scheme = atomese::interpreter();
     keep(&mut scheme, folder.path().join("db")).unwrap();
     let side = folder.path().join("side");
-    scheme.eval(&format!(r#"{} (cog-open (RedbStorage {side:?})) (store-atom (Item "a"))"#, crate::MODULES)).unwrap();
+    scheme
+        .eval(&format!(
+            r#"{} (cog-open (RedbStorage {side:?})) (store-atom (Item "a"))"#,
+            crate::MODULES
+        ))
+        .unwrap();
     drop(scheme);
     for file in ["db", "side"] {
         assert_eq!(outcome(atomese(folder.path(), &["--db", file], NAMES)).unwrap(), r#"("a")"#);
@@ -120,11 +158,13 @@ fn a_dropped_interpreter_saves_its_space_and_its_stores() {
 #[test]
 fn every_space_that_a_script_makes_is_kept() {
     let folder = tempfile::tempdir().unwrap();
-    let over_read_only = r#"(cog-atomspace-ro!) (cog-set-atomspace! (AtomSpace "over" (cog-atomspace))) (Item "b")"#;
+    let over_read_only =
+        r#"(cog-atomspace-ro!) (cog-set-atomspace! (AtomSpace "over" (cog-atomspace))) (Item "b")"#;
     kept(folder.path(), r#"(cog-set-atomspace! (AtomSpace "apart")) (Item "a")"#).unwrap();
     kept(folder.path(), over_read_only).unwrap();
     let show = format!("(for-each (lambda (top) (cog-set-atomspace! top) {NAMES}) (load-frames))");
-    let mut lists = Vec::from_iter(kept(folder.path(), &show).unwrap().split_inclusive(')').map(String::from));
+    let mut lists =
+        Vec::from_iter(kept(folder.path(), &show).unwrap().split_inclusive(')').map(String::from));
     lists.sort();
     assert_eq!(lists, [r#"("a")"#, r#"("b")"#]);
 }
@@ -134,7 +174,10 @@ fn an_increment_reaches_singles() {
     let folder = tempfile::tempdir().unwrap();
     let code = r#"(update-value (cog-set-value! (Item "a") (Item "a") (Float32Value 1)) (Item "a") (FloatValue 10))"#;
     kept(folder.path(), code).unwrap();
-    assert_eq!(kept(folder.path(), r#"(display (cog-value (Item "a") (Item "a")))"#).unwrap(), "(Float32Value 11)\n");
+    assert_eq!(
+        kept(folder.path(), r#"(display (cog-value (Item "a") (Item "a")))"#).unwrap(),
+        "(Float32Value 11)\n"
+    );
 }
 
 #[test]

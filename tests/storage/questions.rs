@@ -24,7 +24,10 @@ fn stored(folder: &Path, code: &str) -> String {
 #[test]
 fn a_run_that_only_asks_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    kept(folder.path(), r#"(cog-set-value! (Member (Concept "ann") (Concept "club")) (Predicate "fee") (FloatValue 3))"#);
+    kept(
+        folder.path(),
+        r#"(cog-set-value! (Member (Concept "ann") (Concept "club")) (Predicate "fee") (FloatValue 3))"#,
+    );
     let before = std::fs::read(folder.path().join("db")).unwrap();
     let asking = r#"(for-each (lambda (group) (cog-execute! (SizeOf (members group)))) '("club" "clbu"))
         (cog-execute! (Get (concept y) (Member (Concept "ann") y)))
@@ -46,7 +49,7 @@ fn a_question_is_saved_if_something_needs_it() {
         (cog-set-value! (Item "k") (Item "k") (LinkValue (ask "in a value")))
         (members "never run")
         (ask "held later") (barrier) (Tag (members "held later"))
-        (cog-execute! (Satisfaction (Present (Inheritance (Concept "a") (Concept "fact")))))"#;
+        (cog-execute! (Satisfaction (And (Member x y) (Inheritance (Concept "a") (Concept "fact")))))"#;
     kept(folder.path(), code);
     let groups = r#"(write (sort (map (lambda (meet) (cog-name (gddr meet))) (cog-get-atoms 'Meet)) string<?))
         (write (map cog-count-atoms '(Satisfaction Inheritance)))
@@ -60,8 +63,22 @@ fn a_question_is_saved_if_something_needs_it() {
 }
 
 #[test]
+fn a_stored_answer_that_names_a_deleted_atom_is_found_anew() {
+    let ask = r#"(define query (fetch-query (members "admins") (Item "r"))) (write (names (cog-value query (Item "r"))))"#;
+    let folder = tempfile::tempdir().unwrap();
+    let facts = r#"(for-each (lambda (name) (store-atom (Member (Concept name) (Concept "admins")))) '("bob" "cy"))"#;
+    assert_eq!(
+        stored(folder.path(), &format!(r#"{facts} {ask} (store-value query (Item "r"))"#)),
+        r#"("bob" "cy")"#
+    );
+    stored(folder.path(), r#"(cog-delete-recursive! (Concept "bob"))"#);
+    assert_eq!(stored(folder.path(), ask), r#"("cy")"#);
+}
+
+#[test]
 fn a_deleted_atom_stays_deleted() {
-    let ask = r#"(write (names (cog-value (fetch-query (members "admins") (Item "r")) (Item "r"))))"#;
+    let ask =
+        r#"(write (names (cog-value (fetch-query (members "admins") (Item "r")) (Item "r"))))"#;
     let folder = tempfile::tempdir().unwrap();
     let first = format!(
         r#"(define fact (store-atom (Member (Concept "bob") (Concept "admins"))))
@@ -102,12 +119,19 @@ fn a_query_fetches_what_its_answer_needs() {
 fn a_server_keeps_each_request_and_no_query() {
     let folder = tempfile::tempdir().unwrap();
     let mut command = Command::new(ATOMESE);
-    command.current_dir(folder.path()).args(["serve", "--db", "db", "--port", "0"]).env_remove("ATOMESE_TOKEN");
+    command
+        .current_dir(folder.path())
+        .args(["serve", "--db", "db", "--port", "0"])
+        .env_remove("ATOMESE_TOKEN");
     let (mut server, line) = Process::start(command);
     let mut stream = TcpStream::connect(line.trim().rsplit(' ').next().unwrap()).unwrap();
     let mut replies = BufReader::new(stream.try_clone().unwrap()).lines();
-    writeln!(stream, r#"sexpr
-        (cog-set-value! (Member (Concept "ann") (Concept "0")) (Item "k") (FloatValue 1))"#).unwrap();
+    writeln!(
+        stream,
+        r#"sexpr
+        (cog-set-value! (Member (Concept "ann") (Concept "0")) (Item "k") (FloatValue 1))"#
+    )
+    .unwrap();
     let mut ask = |request: &str| {
         writeln!(stream, "{request}").unwrap();
         replies.next().unwrap().unwrap()
@@ -115,10 +139,16 @@ fn a_server_keeps_each_request_and_no_query() {
     let before = ask("(cog-get-atoms 'Atom #t)");
     for group in 0..100 {
         let ty = ["Meet", "Get"][group % 2];
-        let reply = ask(&format!(r#"(cog-execute-cache! ({ty} (Member (Variable "x") (Concept "{}"))) (Item "r"))"#, group / 2));
+        let reply = ask(&format!(
+            r#"(cog-execute-cache! ({ty} (Member (Variable "x") (Concept "{}"))) (Item "r"))"#,
+            group / 2
+        ));
         assert_eq!(reply.contains("ann"), group < 2, "{reply}");
     }
     assert_eq!(ask("(cog-get-atoms 'Atom #t)"), before);
     assert_eq!(server.signal("KILL"), None);
-    assert_eq!(kept(folder.path(), "(write (map cog-count-atoms '(Member Concept Meet Set)))"), "(1 2 0 0)");
+    assert_eq!(
+        kept(folder.path(), "(write (map cog-count-atoms '(Member Concept Meet Set)))"),
+        "(1 2 0 0)"
+    );
 }

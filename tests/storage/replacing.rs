@@ -30,7 +30,8 @@ fn a_file_keeps_its_mode_its_owner_and_its_link() {
             let target = folder.path().join("disk/target");
             fs::create_dir(folder.path().join("disk")).unwrap();
             symlink("disk/target", folder.path().join("f.csv")).unwrap();
-            let about = || target.metadata().map(|about| (about.mode(), about.uid(), about.gid())).ok();
+            let about =
+                || target.metadata().map(|about| (about.mode(), about.uid(), about.gid())).ok();
             if exists {
                 fs::write(&target, "").unwrap();
                 fs::set_permissions(&target, Permissions::from_mode(0o640)).unwrap();
@@ -38,7 +39,10 @@ fn a_file_keeps_its_mode_its_owner_and_its_link() {
             }
             let before = about();
             run(folder.path(), &format!("{SETUP} {writer}")).unwrap();
-            assert!(target.metadata().unwrap().len() > 0 && folder.path().join("f.csv").is_symlink(), "{writer}");
+            assert!(
+                target.metadata().unwrap().len() > 0 && folder.path().join("f.csv").is_symlink(),
+                "{writer}"
+            );
             assert!(before.is_none() || about() == before, "{writer}");
             assert_eq!(fs::read_dir(folder.path().join("disk")).unwrap().count(), 1, "{writer}");
         }
@@ -73,7 +77,14 @@ fn a_killed_writer_leaves_no_draft() {
         (while #t (save-file "dump"))"#;
     let (process, _) = Process::start(atomese(folder.path(), &[], code));
     let descriptors = format!("/proc/{}/fd", process.0.id());
-    let is_draft = |link: fs::DirEntry| link.path().read_link().is_ok_and(|file| file.starts_with(&folder) && file != folder.path() && !file.ends_with("dump") && link.path().metadata().is_ok_and(|about| about.len() == 0));
+    let is_draft = |link: fs::DirEntry| {
+        link.path().read_link().is_ok_and(|file| {
+            file.starts_with(&folder)
+                && file != folder.path()
+                && !file.ends_with("dump")
+                && link.path().metadata().is_ok_and(|about| about.len() == 0)
+        })
+    };
     while !fs::read_dir(&descriptors).unwrap().flatten().any(is_draft) {}
     drop(process);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
@@ -84,10 +95,16 @@ fn a_second_writer_of_a_text_file_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let first = Storage::open(&format!("file://{}/f.csv", folder.path().display())).unwrap();
     first.store_space(&space_of(r#"(Item "first")"#)).unwrap();
-    for writer in [WRITERS[0], WRITERS[1], WRITERS[2], r#"(cog-open (FileStorage "f.csv")) (store-atom atom)"#] {
+    for writer in [
+        WRITERS[0],
+        WRITERS[1],
+        WRITERS[2],
+        r#"(cog-open (FileStorage "f.csv")) (store-atom atom)"#,
+    ] {
         assert_fails(run(folder.path(), &format!("{SETUP} {writer}")), "is writing it");
     }
-    let read = r#"(cog-open (FileStorage "f.csv")) (load-atomspace) (display (cog-count-atoms 'Item))"#;
+    let read =
+        r#"(cog-open (FileStorage "f.csv")) (load-atomspace) (display (cog-count-atoms 'Item))"#;
     assert_eq!(run(folder.path(), read).unwrap(), "1");
     first.close().unwrap();
     run(folder.path(), &format!("{SETUP} {}", WRITERS[2])).unwrap();

@@ -43,7 +43,8 @@ fn deletions_give_space_back() {
     embed(&path, "key", 1024, 0..2000);
     let full = path.metadata().unwrap().len();
     let database = Database::open(&path).unwrap();
-    for atom in database.space().atoms_of_type(ItemNode).filter(|atom| !atom.name().ends_with("00")) {
+    for atom in database.space().atoms_of_type(ItemNode).filter(|atom| !atom.name().ends_with("00"))
+    {
         database.space().extract(&atom).unwrap();
     }
     database.close().unwrap();

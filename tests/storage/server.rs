@@ -310,14 +310,21 @@ fn a_client_can_put_storage_behind_a_scripts_server() {
 #[test]
 fn a_heavy_request_holds_up_no_other_client() {
     let folder = tempfile::tempdir().unwrap();
-    let (_server, address) = serve(folder.path(), &["--db", "db", "--device", "cpu", "--timeout", "6000"]);
-    let items = String::from_iter((0..200).map(|number| format!("(cog-set-values! (Item \"{number}\") (alist))")));
+    let (_server, address) =
+        serve(folder.path(), &["--db", "db", "--device", "cpu", "--timeout", "6000"]);
+    let items = String::from_iter(
+        (0..200).map(|number| format!("(cog-set-values! (Item \"{number}\") (alist))")),
+    );
     converse(address, format!("sexpr\n{items}"));
-    let variables = String::from_iter((0..6).map(|number| format!("(TypedVariable (Variable \"{number}\") (Type 'Item))")));
+    let variables = String::from_iter(
+        (0..6).map(|number| format!("(TypedVariable (Variable \"{number}\") (Type 'Item))")),
+    );
     let all = String::from_iter((0..6).map(|number| format!("(Variable \"{number}\")")));
     let endless = [
         "(Accumulate (Sine (Exp (Sine (Range (Number 4e9))))))".into(),
-        format!("(Meet (VariableList {variables}) (And (Present {all}) (Equal (List {all}) (Item \"none\"))))"),
+        format!(
+            "(Meet (VariableList {variables}) (And (Present {all}) (Equal (List {all}) (Item \"none\"))))"
+        ),
     ];
     // One of each stays, and one leaves.
     let mut clients = Vec::from_iter(endless.iter().chain(&endless).map(|query| {
@@ -327,9 +334,18 @@ fn a_heavy_request_holds_up_no_other_client() {
     }));
     clients.truncate(2);
     for round in 0..5 {
-        assert_eq!(execute(address, "(Accumulate (Range (Number 1e6)))"), "(FloatValue 499999500000)\n");
+        assert_eq!(
+            execute(address, "(Accumulate (Range (Number 1e6)))"),
+            "(FloatValue 499999500000)\n"
+        );
         let state = format!("(State (Anchor \"round\") (Number {round}))");
-        assert!(converse(address, format!("sexpr\n(cog-set-values! {state} (alist)) (cog-get-atoms 'State #f)")).contains(&format!("\"{round}\"")));
+        assert!(
+            converse(
+                address,
+                format!("sexpr\n(cog-set-values! {state} (alist)) (cog-get-atoms 'State #f)")
+            )
+            .contains(&format!("\"{round}\""))
+        );
     }
     for client in clients {
         client.set_nonblocking(true).unwrap();

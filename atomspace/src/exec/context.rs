@@ -147,7 +147,11 @@ impl Context {
     /// Adds a result that is an atom to the current space, if that takes new atoms.
     pub(super) fn keep(&self, result: Value) -> Result<Value> {
         let Value::Atom(atom) = &result else { return Ok(result) };
-        let added = if atom.is_a(types::NumberNode) { self.space.add_result(atom) } else { self.space.add(atom) };
+        let added = if atom.is_a(types::NumberNode) {
+            self.space.add_result(atom)
+        } else {
+            self.space.add(atom)
+        };
         match added {
             Err(Error::ReadOnly { .. }) => atom.revived(),
             added => added,
@@ -304,7 +308,8 @@ fn addressee<'a>(atom: &'a Atom, key: &Atom) -> Option<&'a Arc<dyn Object>> {
 fn only_reads(atom: &Atom) -> bool {
     use types::*;
     let ty = atom.atom_type();
-    ty.is_any(&[NumericInputSig, BoolOpLink, EqualLink, SizeOfLink, Column, JoinLink, DualLink]) && ty != SleepLink
+    ty.is_any(&[NumericInputSig, BoolOpLink, EqualLink, SizeOfLink, Column, JoinLink, DualLink])
+        && ty != SleepLink
 }
 
 #[inline]

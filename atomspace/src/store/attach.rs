@@ -129,7 +129,9 @@ impl AtomSpace {
     #[doc(hidden)]
     pub fn increment_singles(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
         let add = |value: Option<&Value>| {
-            let Some(Value::Float32(singles)) = value else { return Ok(value.cloned().unwrap_or(Value::Void)) };
+            let Some(Value::Float32(singles)) = value else {
+                return Ok(value.cloned().unwrap_or(Value::Void));
+            };
             let mut totals = singles.to_vec();
             totals.resize(totals.len().max(amounts.len()), 0.0);
             for (total, amount) in totals.iter_mut().zip(amounts) {

@@ -60,8 +60,10 @@ impl AtomSpace {
         }
         let step = self.begin_step()?;
         let delegation = step.delegate();
-        let shares: Vec<Vec<Atom>> =
-            items.par_chunks(SHARE).map(|share| delegation.run(|| add_share(share))).collect::<Result<_>>()?;
+        let shares: Vec<Vec<Atom>> = items
+            .par_chunks(SHARE)
+            .map(|share| delegation.run(|| add_share(share)))
+            .collect::<Result<_>>()?;
         Ok(shares.into_iter().flatten().collect())
     }
 }

@@ -5,6 +5,7 @@
 //! usually shares most of the lineage, so it takes the census over.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use super::changes::{Interest, Subscription, TypeFilter, ValueFilter};
 use super::frame::distinct;
@@ -96,11 +97,14 @@ impl Census {
         }
         let (base, top) = (lineage.first()?, lineage.last()?);
         for atom in changed {
-            // A State covers the others of its subject.
+            // A State covers the others of its subject, unless that is hidden in between.
+            let mut states = Vec::new();
+            top.collect_every_holder(&atom, types::StateLink, &mut states);
             if let Some(subject) = atom.members().first().filter(|_| atom.is_a(types::StateLink)) {
-                for rival in top.holders_of_copies(subject, Some(atom.atom_type())) {
-                    self.recount(base, top, rival);
-                }
+                top.collect_every_holder(subject, atom.atom_type(), &mut states);
+            }
+            for state in states {
+                self.recount(base, top, state);
             }
             self.recount(base, top, atom);
         }
@@ -187,6 +191,17 @@ impl AtomSpace {
         let _evicted = (pool.len() > MAX_CENSUSES).then(|| pool.remove(0));
         drop(pool);
         outcome
+    }
+
+    /// Appends the links of a type that hold any copy of `atom`, even a hidden one.
+    fn collect_every_holder(&self, atom: &Atom, ty: Type, into: &mut Vec<Atom>) {
+        self.each_frame_with(atom.content_hash(), |space| {
+            let shard = space.frame().shard(atom.content_hash());
+            for copy in shard.get(atom).into_iter().chain(shard.hidden.get(atom)) {
+                copy.collect_holders(Some(ty), into);
+            }
+            ControlFlow::<()>::Continue(())
+        });
     }
 
     /// Lets go of the censuses that hold many atoms of a frame above this one, which was dropped.

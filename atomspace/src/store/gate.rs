@@ -163,7 +163,9 @@ impl Gate {
         let guard = match latch.try_read_arc() {
             Some(guard) => guard,
             // A transaction that waits for a long query must not hold up all others.
-            None => self.wait(|| latch.try_read_arc_for(COURTESY).or_else(|| latch.try_read_recursive_arc()))?,
+            None => self.wait(|| {
+                latch.try_read_arc_for(COURTESY).or_else(|| latch.try_read_recursive_arc())
+            })?,
         };
         Ok(Hold::new(address(latch), Some(guard)))
     }

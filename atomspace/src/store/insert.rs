@@ -216,7 +216,11 @@ impl AtomSpace {
 
     /// This frame's own atom for `probe`, made by `build` if there is none.
     #[inline]
-    pub(super) fn intern(&self, probe: &impl Probe, build: impl FnOnce() -> Result<Atom>) -> Result<Atom> {
+    pub(super) fn intern(
+        &self,
+        probe: &impl Probe,
+        build: impl FnOnce() -> Result<Atom>,
+    ) -> Result<Atom> {
         let _step;
         let mut shard = self.frame().shard(probe.hash());
         if gate::is_any_closed() {

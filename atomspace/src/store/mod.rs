@@ -44,13 +44,13 @@ pub use atom::Atom;
 pub(crate) use changes::{
     AtomChange, Interest, Subscription, TypeFilter, ValueFilter, ViewSubscription,
 };
+pub use changes::{ChangeFeed, FrameChanges};
 pub(crate) use columns::bulk as rows;
 pub(crate) use content::ByContent;
-pub use changes::{ChangeFeed, FrameChanges};
 pub(crate) use gate::read_optimistically;
 pub use gate::{Delegation, Freeze, Step};
-pub(crate) use transaction::note_values;
-pub use transaction::{Membership, Outlet};
 pub use lookahead::Lookahead;
 pub use object::{Object, register_object};
 pub use space::AtomSpace;
+pub(crate) use transaction::note_values;
+pub use transaction::{Membership, Outlet};

@@ -19,7 +19,8 @@ impl AtomSpace {
     pub fn listed_spaces(&self) -> Vec<Self> {
         let mut listed = Vec::new();
         for shard in self.frame().shards() {
-            let atoms = shard.of_type(crate::types::AtomSpace).into_iter().flat_map(|table| table.iter());
+            let atoms =
+                shard.of_type(crate::types::AtomSpace).into_iter().flat_map(|table| table.iter());
             listed.extend(atoms.filter_map(Atom::to_space));
         }
         listed.sort_unstable_by_key(Self::serial);

@@ -8,8 +8,17 @@ use super::{Atom, AtomSpace};
 use crate::types::*;
 
 /// Nodes that say nothing by themselves.
-const SYNTAX_NODES: &[Type] = &[VariableNode, TypeNode, NumberNode, SignNode, GroundedProcedureNode];
-const SYNTAX_LINKS: &[Type] = &[ScopeLink, VariableList, VariableSet, TypedVariableLink, TypeOutputSig, IntervalLink, QuoteLink];
+const SYNTAX_NODES: &[Type] =
+    &[VariableNode, TypeNode, NumberNode, SignNode, GroundedProcedureNode];
+const SYNTAX_LINKS: &[Type] = &[
+    ScopeLink,
+    VariableList,
+    VariableSet,
+    TypedVariableLink,
+    TypeOutputSig,
+    IntervalLink,
+    QuoteLink,
+];
 
 impl Atom {
     #[inline]

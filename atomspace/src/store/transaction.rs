@@ -57,7 +57,8 @@ impl Membership {
             return Self(None);
         }
         let mut transaction = CURRENT.with_borrow(Clone::clone);
-        while let Some(ended) = transaction.take_if(|transaction| !transaction.is_open.load(SeqCst)) {
+        while let Some(ended) = transaction.take_if(|transaction| !transaction.is_open.load(SeqCst))
+        {
             transaction.clone_from(&ended.outer);
         }
         Self(transaction)
@@ -115,7 +116,11 @@ pub(crate) fn note_values(atoms: &[Atom], key: &Atom) {
         // The lock keeps another thread of the transaction from writing before the value is read.
         let mut log = transaction.log.lock();
         if log.cells.insert((atom.id(), ByContent(key.clone()))) {
-            log.undo.push(Undo::Value { atom: atom.clone(), key: key.clone(), old: atom.value(key) });
+            log.undo.push(Undo::Value {
+                atom: atom.clone(),
+                key: key.clone(),
+                old: atom.value(key),
+            });
         }
     }
 }
@@ -171,11 +176,15 @@ impl AtomSpace {
     /// });
     /// assert!(outcome.is_err() && space.is_empty());
     /// ```
-    pub fn transaction<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    pub fn transaction<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
         let gate = &self.frame().gate;
         let outer = Membership::current().0;
         let _alone_inside = outer.as_ref().map(|outer| outer.inner.lock());
-        let _closing = (!Membership::has_closed(gate)).then(|| gate.close_for_transaction()).transpose()?;
+        let _closing =
+            (!Membership::has_closed(gate)).then(|| gate.close_for_transaction()).transpose()?;
         let transaction = Arc::new(Transaction {
             outer: outer.clone(),
             gate: gate.clone(),

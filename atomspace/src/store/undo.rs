@@ -9,7 +9,11 @@ use crate::value::Value;
 
 /// A change, with what it takes to reverse it.
 pub(super) enum Undo {
-    Value { atom: Atom, key: Atom, old: Option<Value> },
+    Value {
+        atom: Atom,
+        key: Atom,
+        old: Option<Value>,
+    },
     /// The atom entered its frame's table.
     Inserted(AtomSpace, Atom),
     Removed(AtomSpace, Atom),
@@ -19,7 +23,11 @@ pub(super) enum Undo {
     Arrived(AtomSpace, Atom),
     Left(AtomSpace, Atom),
     Pinned(Atom),
-    Settings { space: AtomSpace, is_read_only: bool, is_copy_on_write: bool },
+    Settings {
+        space: AtomSpace,
+        is_read_only: bool,
+        is_copy_on_write: bool,
+    },
 }
 
 impl Undo {

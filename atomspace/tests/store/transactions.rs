@@ -3,19 +3,28 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use atomese_atomspace::matrix::{Axis, Matrix};
-use atomese_atomspace::{Atom, AtomSpace, Clause, Context, Error, Formula, Query, Session, Value, types::*};
+use atomese_atomspace::{
+    Atom, AtomSpace, Clause, Context, Error, Formula, Query, Session, Value, types::*,
+};
 use fastrand::Rng;
 
 /// The very atoms that each frame sees, with their values and their holders.
 fn state(frames: &[AtomSpace]) -> Vec<(Atom, String)> {
     let describe = |space: &AtomSpace, atom: Atom| {
-        let mut values = Vec::from_iter(atom.values().map(|(key, value)| format!("{key:?} {value}")));
+        let mut values =
+            Vec::from_iter(atom.values().map(|(key, value)| format!("{key:?} {value}")));
         let mut holders = Vec::from_iter(space.incoming(&atom).map(|link| format!("{link:?}")));
         values.sort();
         holders.sort();
-        let text = format!("{values:?} {holders:?} {} {}", space.incoming_count(&atom, None), space.len());
+        let text =
+            format!("{values:?} {holders:?} {} {}", space.incoming_count(&atom, None), space.len());
         (atom, text)
     };
+    for space in frames {
+        let mut counts = std::collections::BTreeMap::new();
+        space.atoms().for_each(|atom| *counts.entry(atom.atom_type()).or_insert(0) += 1);
+        assert_eq!(Vec::from_iter(space.counts()), Vec::from_iter(counts));
+    }
     frames.iter().flat_map(|space| space.atoms().map(|atom| describe(space, atom))).collect()
 }
 
@@ -39,7 +48,10 @@ fn change(frames: &[AtomSpace], random: &mut Rng, depth: usize) {
             Ok(())
         }
         37..40 => {
-            let rows = Matrix::dense(vec![random.f64(); 4], 2).unwrap().with_rows(vec![first, second].into()).unwrap();
+            let rows = Matrix::dense(vec![random.f64(); 4], 2)
+                .unwrap()
+                .with_rows(vec![first, second].into())
+                .unwrap();
             rows.scatter(&Context::new(&Session::new(), space.clone()), &key).map(drop)
         }
         40..46 if depth < 3 => {
@@ -48,7 +60,11 @@ fn change(frames: &[AtomSpace], random: &mut Rng, depth: usize) {
                 (0..random.usize(..20)).for_each(|_| change(frames, random, depth + 1));
                 if random.bool() { Ok(()) } else { Err(Error::from("no")) }
             });
-            assert!(outcome.is_ok() || state(frames) == before, "seed {}", random.get_seed());
+            if outcome.is_err() {
+                let after = state(frames);
+                let difference = before.iter().zip(&after).find(|(old, new)| old != new);
+                assert_eq!((difference, after.len()), (None, before.len()));
+            }
             outcome
         }
         _ => space.add(atom).map(drop),
@@ -126,12 +142,17 @@ fn amounts_that_move_never_show_a_wrong_total() {
         space.increment(&accounts[0], &visits, 0, &[1.0]).unwrap();
         let numbers = match round % 2 {
             0 => context.execute(sum.as_atom()),
-            _ => Matrix::gather(&context, &Axis::with_key(&context, &key), &key, None).and_then(|matrix| matrix.numbers()),
+            _ => Matrix::gather(&context, &Axis::with_key(&context, &key), &key, None)
+                .and_then(|matrix| matrix.numbers()),
         };
         numbers.unwrap().to_floats().unwrap().iter().sum::<f64>()
     });
     assert_eq!(totals, [30.0; 1000]);
-    assert_eq!(accounts[0].value(&visits), Some(Value::from([1000.0])), "taking a transaction back lost another write");
+    assert_eq!(
+        accounts[0].value(&visits),
+        Some(Value::from([1000.0])),
+        "taking a transaction back lost another write"
+    );
 }
 
 #[test]
@@ -139,21 +160,33 @@ fn a_query_finds_exactly_one_state() {
     let space = AtomSpace::new();
     let lamp = space.node(AnchorNode, "lamp").unwrap();
     let set = |random: &mut Rng| {
-        space.link(StateLink, &[&lamp, &space.node(ConceptNode, &random.u8(..).to_string()).unwrap()]).unwrap();
+        space
+            .link(
+                StateLink,
+                &[&lamp, &space.node(ConceptNode, &random.u8(..).to_string()).unwrap()],
+            )
+            .unwrap();
     };
     set(&mut Rng::with_seed(0));
-    let of_any = Query::select([("x", ConceptNode), ("y", AnchorNode)]).clause(Clause::link(StateLink, ["y".into(), "x".into()]));
-    let of_lamp = Query::select([("x", ConceptNode)]).clause(Clause::link(StateLink, [(&lamp).into(), "x".into()]));
+    let of_any = Query::select([("x", ConceptNode), ("y", AnchorNode)])
+        .clause(Clause::link(StateLink, ["y".into(), "x".into()]));
+    let of_lamp = Query::select([("x", ConceptNode)])
+        .clause(Clause::link(StateLink, [(&lamp).into(), "x".into()]));
     let queries = [of_any, of_lamp].map(|builder| builder.build().unwrap());
     let mut context = Context::new(&Session::new(), space.clone());
-    assert_eq!(beside(set, 4000, |round| queries[round % 2].count(&mut context).unwrap()), [1; 4000]);
+    assert_eq!(
+        beside(set, 4000, |round| queries[round % 2].count(&mut context).unwrap()),
+        [1; 4000]
+    );
 }
 
 #[test]
 fn the_reader_of_a_long_stream_can_make_transactions() {
     let space = AtomSpace::new();
     let key = space.node(PredicateNode, "seen").unwrap();
-    space.nodes(ConceptNode, &Vec::from_iter((0..20_000).map(|number| number.to_string()))).unwrap();
+    space
+        .nodes(ConceptNode, &Vec::from_iter((0..20_000).map(|number| number.to_string())))
+        .unwrap();
     let query = Query::select([("x", ConceptNode)]).clause("x".into()).build().unwrap();
     for row in query.rows::<(Atom,)>(&mut Context::new(&Session::new(), space.clone())) {
         space.transaction(|| space.increment(&key, &key, 0, &[row.map(|_| 1.0)?])).unwrap();

@@ -179,7 +179,11 @@ fn is_in_last_record(fault: &Fault, text: &[u8]) -> bool {
         && memchr::memmem::find(&text[fault.span.start..], b"\n(").is_none()
 }
 
-fn add(context: &mut Context, pieces: &[Piece<'_>], delegation: &atomspace::Delegation) -> Result<(), Fault> {
+fn add(
+    context: &mut Context,
+    pieces: &[Piece<'_>],
+    delegation: &atomspace::Delegation,
+) -> Result<(), Fault> {
     for alike in pieces.chunk_by(|a, b| !a.needs_order && !b.needs_order) {
         if let [alone] = alike {
             build::run(context, alone, None)?;
@@ -187,7 +191,9 @@ fn add(context: &mut Context, pieces: &[Piece<'_>], delegation: &atomspace::Dele
         }
         let side_by_side = alike.par_iter().map(|piece| {
             let mut changes = Vec::new();
-            delegation.run(|| build::run(&mut context.fork(), piece, Some(&mut changes))).map(|()| changes)
+            delegation
+                .run(|| build::run(&mut context.fork(), piece, Some(&mut changes)))
+                .map(|()| changes)
         });
         for changes in side_by_side.collect::<Vec<_>>() {
             changes?.into_iter().try_for_each(|change| change.apply(context.space()))?;

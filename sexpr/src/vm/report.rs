@@ -40,7 +40,7 @@ impl fmt::Display for Error {
             return match self.0.cause {
                 Cause::Interrupt => f.write_str("interrupted"),
                 Cause::Exit(Some(status)) => write!(f, "exit with status {status}"),
- Cause::Exit(None) => f.write_str("nobody reads the output any more"),
+                Cause::Exit(None) => f.write_str("nobody reads the output any more"),
                 _ => f.write_str("a continuation was called outside its thread"),
             };
         };

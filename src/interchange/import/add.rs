@@ -19,7 +19,9 @@ impl Batch {
         let rows: Vec<usize> = self.good_rows().collect();
         let step = space.begin_step()?;
         let delegation = step.delegate();
-        let chunks = rows.par_chunks(CHUNK_ROWS).map(|chunk| delegation.run(|| self.add_atoms(space, chunk)));
+        let chunks = rows
+            .par_chunks(CHUNK_ROWS)
+            .map(|chunk| delegation.run(|| self.add_atoms(space, chunk)));
         let chunks: Vec<Vec<Atom>> = chunks.collect::<Result<_>>()?;
         let mut atoms = vec![None; self.len()];
         for (&row, atom) in rows.iter().zip(chunks.iter().flatten()) {

@@ -56,7 +56,9 @@ pub fn failed(error: impl Into<redb::Error>) -> Error {
     match error.into() {
         redb::Error::Io(error) => Error::foreign(error),
         redb::Error::Corrupted(_) => damaged(),
-        redb::Error::PreviousIo => Error::foreign("an earlier read failed; close it and open it again"),
+        redb::Error::PreviousIo => {
+            Error::foreign("an earlier read failed; close it and open it again")
+        }
         other => Error::foreign(other.to_string()),
     }
 }
@@ -160,7 +162,9 @@ impl Transaction {
         let mut carried_to = None;
         while let Some(start) = carried_to.or(changes.first().map(Change::key)) {
             let next = writer.block_from(start)?.map(|(last, _)| last);
-            let count = next.map_or(changes.len(), |last| changes.partition_point(|change| change.key() <= last));
+            let count = next.map_or(changes.len(), |last| {
+                changes.partition_point(|change| change.key() <= last)
+            });
             let taken = changes.split_off(..count).unwrap_or_default();
             let last = match next {
                 None => writer.table.last().map_err(failed)?.map(|(last, _)| last.value()),
@@ -169,7 +173,9 @@ impl Transaction {
             writer.rewrite(last, taken, next.is_some())?;
 
             // What is left over of large entries joins the next block, if that changes anyway or has room.
-            let after = next.and_then(|last| last.checked_add(1)).filter(|_| wastes_pages(writer.block.len()));
+            let after = next
+                .and_then(|last| last.checked_add(1))
+                .filter(|_| wastes_pages(writer.block.len()));
             let following = after.map(|after| writer.block_from(after)).transpose()?.flatten();
             let takes_rest = |&(last, length): &(Key, usize)| {
                 changes.first().is_some_and(|change| change.key() <= last)
@@ -260,13 +266,23 @@ impl Writer<'_, '_> {
     }
 
     /// Takes out the block that ends with `last`, and pushes its entries with these changes.
-    fn rewrite(&mut self, last: Option<Key>, changes: &[impl Change], is_in_the_middle: bool) -> Result<()> {
+    fn rewrite(
+        &mut self,
+        last: Option<Key>,
+        changes: &[impl Change],
+        is_in_the_middle: bool,
+    ) -> Result<()> {
         let old = last.map(|last| self.table.remove(last)).transpose().map_err(failed)?.flatten();
         let old = old.map(|block| block.value().to_vec());
         // Blocks in the middle are cut evenly, or each insertion would split off a crumb.
-        let added: usize = changes.iter().filter_map(Change::bytes).map(|bytes| bytes.len() + 8).sum();
+        let added: usize =
+            changes.iter().filter_map(Change::bytes).map(|bytes| bytes.len() + 8).sum();
         let total = old.as_ref().map_or(0, Vec::len) + added;
-        self.limit = if is_in_the_middle && total > BLOCK { BLOCK.min(total / total.div_ceil(BLOCK) + 256) } else { BLOCK };
+        self.limit = if is_in_the_middle && total > BLOCK {
+            BLOCK.min(total / total.div_ceil(BLOCK) + 256)
+        } else {
+            BLOCK
+        };
 
         let mut entries = old.as_deref().map_or(Ok(Entries::default()), Entries::of)?;
         let mut entry = entries.next()?;

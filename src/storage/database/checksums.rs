@@ -39,7 +39,8 @@ impl Checksums {
     pub fn new(header: Header) -> Self {
         let mut checksums = Self { header, expected: BTreeMap::new() };
         for root in header.roots() {
-            checksums.expect_root(root, Tree { key_width: None, value_width: None, lists_tables: true });
+            checksums
+                .expect_root(root, Tree { key_width: None, value_width: None, lists_tables: true });
         }
         checksums
     }
@@ -47,7 +48,9 @@ impl Checksums {
     /// Whether a page is as it was written. One that was written since opening passes.
     pub fn is_sound(&mut self, offset: u64, page: &[u8]) -> bool {
         let Some(&(checksum, tree)) = self.expected.get(&offset) else { return true };
-        let matches = |end: usize| page.get(..end).filter(|used| XxHash3_128::oneshot(used) == checksum).map(drop);
+        let matches = |end: usize| {
+            page.get(..end).filter(|used| XxHash3_128::oneshot(used) == checksum).map(drop)
+        };
         let mut check = || {
             let count = usize::from(u16::from_le_bytes(bytes_at(page, 2)?));
             match page[0] {
@@ -55,7 +58,9 @@ impl Checksums {
                     let leaf = Leaf { page, count, tree };
                     matches(leaf.value_start(count)?)?;
                     let mut tables = (0..count).filter(|_| tree.lists_tables);
-                    tables.try_for_each(|table| self.expect_table(page.get(leaf.value_start(table)?..)?))
+                    tables.try_for_each(|table| {
+                        self.expect_table(page.get(leaf.value_start(table)?..)?)
+                    })
                 }
                 BRANCH => {
                     // Eight bytes, the children's checksums, their page numbers, and the keys between them.
@@ -66,7 +71,11 @@ impl Checksums {
                         None => length_at(page, keys + 4 * count.checked_sub(1)?)?,
                     })?;
                     for child in 0..=count {
-                        self.expect(bytes_at(page, numbers + 8 * child)?, bytes_at(page, 8 + 16 * child)?, tree);
+                        self.expect(
+                            bytes_at(page, numbers + 8 * child)?,
+                            bytes_at(page, 8 + 16 * child)?,
+                            tree,
+                        );
                     }
                     Some(())
                 }
@@ -99,7 +108,9 @@ impl Checksums {
             _ => None,
         });
         let [key_width, value_width] = [key_width, value_width].map(|width| length_at(width?, 0));
-        root.map_or(Some(()), |root| self.expect_root(root, Tree { key_width, value_width, lists_tables: false }))
+        root.map_or(Some(()), |root| {
+            self.expect_root(root, Tree { key_width, value_width, lists_tables: false })
+        })
     }
 }
 

@@ -99,13 +99,19 @@ impl StorageBackend for Guarded {
         self.disk.read(offset, out)?;
         self.traffic.fetch_add(out.len() as u64, Relaxed);
         match &self.checksums {
-            Some(checksums) if !checksums.lock().is_sound(offset, out) => Err(io::Error::new(io::ErrorKind::InvalidData, damaged())),
+            Some(checksums) if !checksums.lock().is_sound(offset, out) => {
+                Err(io::Error::new(io::ErrorKind::InvalidData, damaged()))
+            }
             _ => Ok(()),
         }
     }
 
     fn set_len(&self, length: u64) -> io::Result<()> {
-        if self.is_released() { self.disk.set_len(length) } else { Err(io::ErrorKind::ReadOnlyFilesystem.into()) }
+        if self.is_released() {
+            self.disk.set_len(length)
+        } else {
+            Err(io::ErrorKind::ReadOnlyFilesystem.into())
+        }
     }
 
     fn sync_data(&self) -> io::Result<()> {
@@ -115,7 +121,9 @@ impl StorageBackend for Guarded {
     fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {
         match (&mut *self.held.lock(), data.try_into()) {
             (None, _) => {
-                self.checksums.iter().for_each(|checksums| checksums.lock().note_written(offset, data.len()));
+                self.checksums
+                    .iter()
+                    .for_each(|checksums| checksums.lock().note_written(offset, data.len()));
                 self.traffic.fetch_add(data.len() as u64, Relaxed);
                 self.disk.write(offset, data)
             }

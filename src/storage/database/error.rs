@@ -10,7 +10,9 @@ use crate::storage::records::codec::is_damage;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum OpenError {
-    #[error("{path}: the database is open elsewhere, and a writer needs it alone; to share it, use --read-only or `atomese serve`")]
+    #[error(
+        "{path}: the database is open elsewhere, and a writer needs it alone; to share it, use --read-only or `atomese serve`"
+    )]
     Locked { path: PathBuf },
     #[error("{path}: there is no such database")]
     Missing { path: PathBuf },
@@ -18,7 +20,9 @@ pub enum OpenError {
     Foreign { path: PathBuf },
     #[error("{path}: the database is cut off or damaged; restore it from a copy")]
     Damaged { path: PathBuf },
-    #[error("{path}: the database has format {format}, which this release does not read; use a newer release")]
+    #[error(
+        "{path}: the database has format {format}, which this release does not read; use a newer release"
+    )]
     NewerFormat { path: PathBuf, format: u64 },
     #[error("{path}: {source}")]
     Io { path: PathBuf, source: io::Error },

@@ -47,7 +47,9 @@ impl Handle {
             Err(cause) => return Err(refusal(cause)),
         };
         let lock = match (access, is_absent) {
-            (Access::Read | Access::WriteExisting, true) => return Err(OpenError::Missing { path: path.into() }),
+            (Access::Read | Access::WriteExisting, true) => {
+                return Err(OpenError::Missing { path: path.into() });
+            }
             (Access::WriteLazily, true) => return Self::unmade(path).map_err(refusal),
             (Access::Write, true) => create(path),
             (Access::Read, false) => Lock::for_reading(path),
@@ -59,7 +61,8 @@ impl Handle {
     fn unmade(path: &Path) -> io::Result<Self> {
         // A folder that takes no file is better found now than after the work.
         Draft::of(path)?;
-        let database = Builder::new().create_with_backend(InMemoryBackend::new()).map_err(io::Error::other)?;
+        let database =
+            Builder::new().create_with_backend(InMemoryBackend::new()).map_err(io::Error::other)?;
         // A script may change its folder later.
         Ok(Self { path: std::path::absolute(path)?, database: Some(database), file: None })
     }
@@ -68,7 +71,9 @@ impl Handle {
         let mut magic = [0; DATABASE_MAGIC.len()];
         match disk.read(0, &mut magic) {
             Ok(()) if magic == DATABASE_MAGIC => {}
-            Err(cause) if cause.kind() != ErrorKind::UnexpectedEof => return Err(OpenError::of_io(path, cause)),
+            Err(cause) if cause.kind() != ErrorKind::UnexpectedEof => {
+                return Err(OpenError::of_io(path, cause));
+            }
             _ => return Err(OpenError::Foreign { path: path.into() }),
         }
         let open = || {
@@ -87,7 +92,9 @@ impl Handle {
             Ok((database, OpenFile { disk: disk.clone(), guarded, header }, format))
         };
         match open().map_err(|cause| OpenError::of_redb(path, cause))? {
-            (database, file, Some(FORMAT)) => Ok(Self { path: path.into(), database: Some(database), file: Some(file) }),
+            (database, file, Some(FORMAT)) => {
+                Ok(Self { path: path.into(), database: Some(database), file: Some(file) })
+            }
             (.., Some(format)) => Err(OpenError::NewerFormat { path: path.into(), format }),
             (.., None) => Err(OpenError::Foreign { path: path.into() }),
         }
@@ -121,17 +128,21 @@ impl Handle {
         let file = self.file.as_mut().expect("writing makes the file");
         file.header = read_header(&file.disk).map_err(Error::foreign)?.acknowledged();
         // This needs no sync of its own: without it the commit is as durable, and only trusted less.
-        let _only_a_hint = file.disk.write(header::FLAGS as u64, &file.header.0[header::FLAGS..=header::FLAGS]);
+        let _only_a_hint =
+            file.disk.write(header::FLAGS as u64, &file.header.0[header::FLAGS..=header::FLAGS]);
         Ok(())
     }
 
     /// Goes back to the last commit. redb takes no more work after an I/O error, so it is opened again when next needed.
     pub fn start_over(&mut self) {
-        let Some(file) = self.file.as_ref().filter(|file| file.guarded.is_released()) else { return };
+        let Some(file) = self.file.as_ref().filter(|file| file.guarded.is_released()) else {
+            return;
+        };
         file.guarded.hold(file.header);
         self.database = None;
         // The commit that failed may have got as far as the header.
-        let _the_next_write_tries_again = file.disk.write(0, &file.header.0).and_then(|()| file.disk.sync_data());
+        let _the_next_write_tries_again =
+            file.disk.write(0, &file.header.0).and_then(|()| file.disk.sync_data());
     }
 
     /// Gives free pages back to the file system, if this opening has written and they are many.
@@ -139,7 +150,10 @@ impl Handle {
         let (Some(database), Some(file)) = (&mut self.database, &self.file) else { return Ok(()) };
         // Counting pages reads them all, which must be in proportion to the work before it.
         let length = file.disk.len()?;
-        if !file.guarded.is_released() || length < SPARE_BYTES || file.guarded.traffic() < length / SPARE_PART {
+        if !file.guarded.is_released()
+            || length < SPARE_BYTES
+            || file.guarded.traffic() < length / SPARE_PART
+        {
             return Ok(());
         }
         let figures = database.begin_write()?.stats()?;
@@ -163,7 +177,10 @@ fn create(path: &Path) -> io::Result<Lock> {
     std::fs::File::options().create(true).append(true).open(path)?;
     let empty = Lock::for_writing(path)?;
     if empty.file().metadata()?.len() > 0 {
-        return Err(io::Error::new(ErrorKind::WouldBlock, "another program has made the database since this one started"));
+        return Err(io::Error::new(
+            ErrorKind::WouldBlock,
+            "another program has made the database since this one started",
+        ));
     }
     let mut draft = Draft::of(path)?;
     let fill = |file| -> Result<(), redb::Error> {

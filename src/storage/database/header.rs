@@ -34,7 +34,8 @@ impl Header {
     }
 
     pub fn has_later_commit(&self) -> bool {
-        let number = |slot: usize| u64::from_le_bytes(self.0[slot + COMMIT_NUMBER..].as_chunks().0[0]);
+        let number =
+            |slot: usize| u64::from_le_bytes(self.0[slot + COMMIT_NUMBER..].as_chunks().0[0]);
         let [primary, secondary] = self.slots().map(number);
         secondary > primary
     }
@@ -48,7 +49,10 @@ impl Header {
     /// The primary commit's roots, of our tables and of redb's: each a page number and a checksum.
     pub fn roots(&self) -> impl Iterator<Item = &[u8]> {
         let slot = &self.0[self.slots()[0]..];
-        [(1, 8), (2, 40)].into_iter().filter(|&(flag, _)| slot[flag] != 0).map(|(_, root)| &slot[root..])
+        [(1, 8), (2, 40)]
+            .into_iter()
+            .filter(|&(flag, _)| slot[flag] != 0)
+            .map(|(_, root)| &slot[root..])
     }
 
     /// A page number has the page's order in its top 5 bits, and 20 bits each for its region and its index.
@@ -57,6 +61,7 @@ impl Header {
         let (region_header, region_pages) = (word(16), word(20));
         let (order, region) = (page_number >> 59, page_number >> 20 & 0xf_ffff);
         let index = page_number & (0xf_ffff >> order);
-        (1 + region * (region_header + region_pages) + region_header + (index << order)).saturating_mul(PAGE)
+        (1 + region * (region_header + region_pages) + region_header + (index << order))
+            .saturating_mul(PAGE)
     }
 }

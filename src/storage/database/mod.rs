@@ -82,11 +82,24 @@ pub fn open_on(disk: Disk, name: &Path) -> Result<Layered<Database>, OpenError> 
     over(Handle::open_on(disk, name)?, name, false)
 }
 
-fn over(mut handle: Handle, path: &Path, is_read_only: bool) -> Result<Layered<Database>, OpenError> {
+fn over(
+    mut handle: Handle,
+    path: &Path,
+    is_read_only: bool,
+) -> Result<Layered<Database>, OpenError> {
     let open = || {
         let mut types = Vec::new();
-        handle.begin_reading()?.scan(TYPE_NAMES, EVERYTHING, |_, bytes| codec::decode_type(bytes).map(|ty| types.push(ty)))?;
-        let database = Database { transaction: None, handle, steps: Vec::new(), applied: 0, stored_types: types.len(), types };
+        handle.begin_reading()?.scan(TYPE_NAMES, EVERYTHING, |_, bytes| {
+            codec::decode_type(bytes).map(|ty| types.push(ty))
+        })?;
+        let database = Database {
+            transaction: None,
+            handle,
+            steps: Vec::new(),
+            applied: 0,
+            stored_types: types.len(),
+            types,
+        };
         Layered::new(database, path.display().to_string(), is_read_only)
     };
     open().map_err(|cause| OpenError::while_loading(path, cause))
@@ -143,11 +156,16 @@ impl Database {
         match step {
             Step::Write { layer, batch } => {
                 let atoms = self.intern(layer, &batch.graph)?;
-                if batch.cells.is_empty() { Ok(()) } else { self.write_values(layer, batch, &atoms) }
+                if batch.cells.is_empty() {
+                    Ok(())
+                } else {
+                    self.write_values(layer, batch, &atoms)
+                }
             }
             Step::Remove { layer, atoms, holdings } => self.remove_records(layer, atoms, holdings),
             Step::Clear { layer } => {
-                let mut kinds = ["atoms", "hashes", "types", "holders", "values", "count"].into_iter();
+                let mut kinds =
+                    ["atoms", "hashes", "types", "holders", "values", "count"].into_iter();
                 kinds.try_for_each(|kind| self.reading()?.clear(&table(kind, layer)))
             }
             Step::SetFrame { name, bytes } => self.write_frame(name, bytes.as_deref()),
@@ -166,9 +184,15 @@ impl Database {
         self.handle.start_over();
     }
 
-    fn remove_records(&mut self, layer: &str, doomed: &[(u64, Atom)], holdings: &[(u64, Type, u64)]) -> Result<()> {
+    fn remove_records(
+        &mut self,
+        layer: &str,
+        doomed: &[(u64, Atom)],
+        holdings: &[(u64, Type, u64)],
+    ) -> Result<()> {
         let number = |ty| self.number_of(ty).ok_or_else(damaged);
-        let (mut atoms, mut hashes, mut types, mut holders) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut atoms, mut hashes, mut types, mut holders) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (id, atom) in doomed {
             atoms.push(key(0, *id));
             hashes.push(key(atom.content_hash().into(), *id));
@@ -178,11 +202,21 @@ impl Database {
             holders.push(holder_key(member, number(ty)?, holder));
         }
         let transaction = self.reading()?;
-        let values = transaction.keys(&table("values", layer), doomed.iter().map(|&(id, _)| under(id)))?;
-        for (kind, mut keys) in [("atoms", atoms), ("hashes", hashes), ("types", types), ("holders", holders), ("values", values)] {
+        let values =
+            transaction.keys(&table("values", layer), doomed.iter().map(|&(id, _)| under(id)))?;
+        for (kind, mut keys) in [
+            ("atoms", atoms),
+            ("hashes", hashes),
+            ("types", types),
+            ("holders", holders),
+            ("values", values),
+        ] {
             keys.sort_unstable();
             keys.dedup();
-            transaction.merge(&table(kind, layer), &Vec::from_iter(keys.into_iter().map(|key| (key, None::<&[u8]>))))?;
+            transaction.merge(
+                &table(kind, layer),
+                &Vec::from_iter(keys.into_iter().map(|key| (key, None::<&[u8]>))),
+            )?;
         }
         Ok(())
     }
@@ -206,10 +240,7 @@ impl Database {
     fn write_values(&mut self, layer: &str, batch: &Batch, atoms: &[u64]) -> Result<()> {
         let keys = self.intern(KEYS, &batch.keys)?;
         let mut cells = Vec::from_iter(
-            batch
-                .cells
-                .iter()
-                .map(|it| (key(atoms[it.atom as usize], keys[it.key as usize]), it)),
+            batch.cells.iter().map(|it| (key(atoms[it.atom as usize], keys[it.key as usize]), it)),
         );
         cells.sort_by_key(|it| it.0);
         let (values, mut stored) = (table("values", layer), foldhash::HashMap::default());
@@ -309,7 +340,9 @@ impl Layers for Database {
             return Ok(());
         }
         let atoms = doomed.iter().map(|record| (record.id, record.atom.clone())).collect();
-        let holdings = doomed.iter().flat_map(|record| record.members.iter().map(|&member| (member, record.atom.atom_type(), record.id)));
+        let holdings = doomed.iter().flat_map(|record| {
+            record.members.iter().map(|&member| (member, record.atom.atom_type(), record.id))
+        });
         self.accept(Step::Remove { layer: layer.into(), atoms, holdings: holdings.collect() })
     }
 

@@ -183,8 +183,7 @@ impl Backend for TextFile {
 
     fn erase(&self) -> Result<()> {
         let mut state = self.state.lock();
-        let emptied =
-            self.claim(&mut state).and_then(|()| File::create(&self.path));
+        let emptied = self.claim(&mut state).and_then(|()| File::create(&self.path));
         emptied.map_err(|error| self.failed(error))?;
         (state.waiting, state.declared, state.is_synced) =
             (Text::for_file(), BTreeSet::new(), false);

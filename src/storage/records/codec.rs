@@ -133,14 +133,26 @@ pub fn may_hold_atoms(bytes: &[u8]) -> bool {
 }
 
 /// Reads a value. The atoms in it that were in a space, and are still present, are added to the context's.
-pub fn decode(context: &mut Context, spaces: Spaces<'_>, is_present: Presence<'_>, bytes: &[u8]) -> Result<Value> {
+pub fn decode(
+    context: &mut Context,
+    spaces: Spaces<'_>,
+    is_present: Presence<'_>,
+    bytes: &[u8],
+) -> Result<Value> {
     match bytes {
         [ALL_F64, numbers @ ..] => Ok(Value::Float(floats(numbers, f64::from_le_bytes).collect())),
         [ALL_F32, numbers @ ..] => {
             Ok(Value::Float32(floats(numbers, f32::from_le_bytes).collect()))
         }
-        _ => Decoder { bytes: Bytes(bytes), context, spaces, is_present, types: Vec::new(), atoms: Vec::new() }
-            .value(),
+        _ => Decoder {
+            bytes: Bytes(bytes),
+            context,
+            spaces,
+            is_present,
+            types: Vec::new(),
+            atoms: Vec::new(),
+        }
+        .value(),
     }
 }
 

@@ -2,8 +2,8 @@
 
 use atomspace::{Atom, AtomSpace, Error, Result};
 
-use super::{Doomed, KEYS, Layers, Plan, Store, hidden_layer, own_layer, placement_layer};
 use super::references::ABOUT;
+use super::{Doomed, KEYS, Layers, Plan, Store, hidden_layer, own_layer, placement_layer};
 use crate::storage::backend::Deletion;
 use crate::storage::frames::BASE;
 

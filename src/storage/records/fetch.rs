@@ -41,7 +41,9 @@ fn apply(
     bytes: &[u8],
     decode: impl FnOnce(&mut Context) -> Result<atomspace::Value>,
 ) -> Result<()> {
-    if clash == Clash::Keep && context.space().find(atom).is_some_and(|seen| seen.value(key).is_some()) {
+    if clash == Clash::Keep
+        && context.space().find(atom).is_some_and(|seen| seen.value(key).is_some())
+    {
         return Ok(());
     }
     if bytes.is_empty() {
@@ -54,12 +56,23 @@ fn apply(
 impl<L: Layers> Store<L> {
     /// The space that a stored name means.
     pub fn space_named(&self, name: &str, current: &AtomSpace) -> Result<AtomSpace> {
-        self.known_spaces.get(name).cloned().map_or_else(|| self.catalog.space_named(name, current), Ok)
+        self.known_spaces
+            .get(name)
+            .cloned()
+            .map_or_else(|| self.catalog.space_named(name, current), Ok)
     }
 
     /// `is_all_loaded` says that the space has every stored atom already.
-    fn apply_all(&mut self, context: &mut Context, cells: &[Cell], clash: Clash, is_all_loaded: bool) -> Result<()> {
-        let with_atoms = || cells.iter().map(|cell| &cell.bytes[..]).filter(|bytes| codec::may_hold_atoms(bytes));
+    fn apply_all(
+        &mut self,
+        context: &mut Context,
+        cells: &[Cell],
+        clash: Clash,
+        is_all_loaded: bool,
+    ) -> Result<()> {
+        let with_atoms = || {
+            cells.iter().map(|cell| &cell.bytes[..]).filter(|bytes| codec::may_hold_atoms(bytes))
+        };
         let knows_deletions = with_atoms().next().is_some() && self.has_reference_records()?;
         let (references, are_stored) = match knows_deletions && !is_all_loaded {
             true => self.stored_references(context, with_atoms())?,
@@ -73,7 +86,12 @@ impl<L: Layers> Store<L> {
         };
         for Cell { atom, key, bytes } in cells {
             apply(context, clash, [atom, key], bytes, |context| {
-                codec::decode(context, &|name, current| self.space_named(name, current), &mut is_present, bytes)
+                codec::decode(
+                    context,
+                    &|name, current| self.space_named(name, current),
+                    &mut is_present,
+                    bytes,
+                )
             })?;
         }
         Ok(())
@@ -89,25 +107,37 @@ impl<L: Layers> Store<L> {
             Read::Atom(atom) => (atom, None),
             Read::Value(atom, key) => (atom, Some(key)),
             Read::Incoming(atom, only) => {
-                return self.fetch_atoms(context, Wanted::HoldersOf(std::slice::from_ref(atom), only), clash);
+                return self.fetch_atoms(
+                    context,
+                    Wanted::HoldersOf(std::slice::from_ref(atom), only),
+                    clash,
+                );
             }
             Read::Type(ty) => return self.fetch_atoms(context, Wanted::Type(ty), clash),
             Read::Everything => return self.fetch_atoms(context, Wanted::All, clash),
         };
         self.note_reader(&space);
         let values = self.stored_values(&space, atom, key)?.into_iter();
-        let cells: Vec<Cell> = values.map(|(key, bytes)| Cell { atom: atom.clone(), key, bytes }).collect();
+        let cells: Vec<Cell> =
+            values.map(|(key, bytes)| Cell { atom: atom.clone(), key, bytes }).collect();
         self.apply_all(context, &cells, clash, false)
     }
 
     fn note_reader(&mut self, space: &AtomSpace) {
-        if !self.base_readers.contains(space.name()) && self.catalog.frame_of(space).as_deref() == Some(BASE) {
+        if !self.base_readers.contains(space.name())
+            && self.catalog.frame_of(space).as_deref() == Some(BASE)
+        {
             self.base_readers.insert(space.name().into());
         }
     }
 
     /// Brings what each stored frame has and hides into its space. Nothing may be waiting to be written.
-    pub fn fetch_atoms(&mut self, context: &mut Context, wanted: Wanted<'_>, clash: Clash) -> Result<()> {
+    pub fn fetch_atoms(
+        &mut self,
+        context: &mut Context,
+        wanted: Wanted<'_>,
+        clash: Clash,
+    ) -> Result<()> {
         let space = context.space().clone();
         let frames = self.stored_lineage(&space);
         for (frame, home) in &frames {
@@ -117,7 +147,9 @@ impl<L: Layers> Store<L> {
             if !home.parents().is_empty() {
                 self.hide_in(target, &hidden_layer(frame), wanted)?;
             }
-            within(context, target, |context| self.load(context, &own_layer(frame), wanted, clash))?;
+            within(context, target, |context| {
+                self.load(context, &own_layer(frame), wanted, clash)
+            })?;
         }
         Ok(())
     }
@@ -127,7 +159,8 @@ impl<L: Layers> Store<L> {
         let mut graph = Graph::default();
         let positions: Vec<u32> = atoms.iter().map(|atom| graph.add(atom)).collect();
         let found = self.layers.find(layer, &graph)?;
-        let mut ids: Vec<L::Id> = positions.into_iter().filter_map(|position| found[position as usize]).collect();
+        let mut ids: Vec<L::Id> =
+            positions.into_iter().filter_map(|position| found[position as usize]).collect();
         ids.sort_unstable();
         ids.dedup();
         Ok(ids)
@@ -248,7 +281,13 @@ impl<L: Layers> Store<L> {
         Ok(plan)
     }
 
-    pub fn load(&mut self, context: &mut Context, layer: &str, wanted: Wanted<'_>, clash: Clash) -> Result<()> {
+    pub fn load(
+        &mut self,
+        context: &mut Context,
+        layer: &str,
+        wanted: Wanted<'_>,
+        clash: Clash,
+    ) -> Result<()> {
         let Selection { plan, chosen } = self.select(layer, wanted)?;
         let space = context.space().clone();
         if context.session().is_interrupted() {
@@ -281,7 +320,9 @@ impl<L: Layers> Store<L> {
         self.layers.values(layer, chosen, None, &mut |id, key, bytes| {
             match (atom(id), keys.get(&key)) {
                 (Some(atom), Some(key)) if !codec::may_hold_atoms(bytes) => {
-                    let decode = |context: &mut Context| codec::decode(context, &|_, _| Err(codec::damaged()), &mut |_| false, bytes);
+                    let decode = |context: &mut Context| {
+                        codec::decode(context, &|_, _| Err(codec::damaged()), &mut |_| false, bytes)
+                    };
                     return apply(context, clash, [atom, key], bytes, decode);
                 }
                 (Some(atom), _) => later.push((atom, key, bytes.to_vec())),
@@ -290,7 +331,9 @@ impl<L: Layers> Store<L> {
             Ok(())
         })?;
         let keys = self.keys_for(later.iter().map(|&(_, key, _)| key).collect(), &space)?;
-        let cell = |(atom, key, bytes): (&Atom, _, _)| Some(Cell { atom: atom.clone(), key: keys.get(&key)?.clone(), bytes });
+        let cell = |(atom, key, bytes): (&Atom, _, _)| {
+            Some(Cell { atom: atom.clone(), key: keys.get(&key)?.clone(), bytes })
+        };
         let cells: Vec<Cell> = later.into_iter().filter_map(cell).collect();
         self.apply_all(context, &cells, clash, chosen.is_none())
     }

@@ -14,7 +14,8 @@ use crate::storage::backend::Read;
 const QUERIES: &[Type] = &[MeetLink, QueryLink, SatisfactionLink];
 const CONJUNCTIONS: &[Type] = &[AndLink, PresentLink];
 const CONNECTIVES: &[Type] = &[OrLink, NotLink, AbsentLink, ChoiceLink, AlwaysLink];
-const CALCULATIONS: &[Type] = &[EqualLink, ExclusiveLink, GreaterThanLink, LessThanLink, ArithmeticLink, NumericFunctionLink];
+const CALCULATIONS: &[Type] =
+    &[EqualLink, ExclusiveLink, GreaterThanLink, LessThanLink, ArithmeticLink, NumericFunctionLink];
 const DECLARATIONS: &[Type] = &[VariableList, VariableSet, TypedVariableLink];
 /// A larger query is not worth looking into.
 const MAX_TERMS: usize = 1000;
@@ -43,18 +44,23 @@ impl<'a> Needs<'a> {
 
     /// Only data and variables.
     fn is_plain(&mut self, term: &Atom) -> bool {
-        let is_special = term.is_executable() || is_any(term, &[ScopeLink, QuoteLink, ChoiceLink, TypeOutputSig]);
+        let is_special = term.is_executable()
+            || is_any(term, &[ScopeLink, QuoteLink, ChoiceLink, TypeOutputSig]);
         self.is_small() && !is_special && term.members().iter().all(|member| self.is_plain(member))
     }
 
     fn calculation(&mut self, term: &'a Atom) -> bool {
         match term.members() {
-            [holder, key] if [ValueOfLink, FloatValueOfLink, BoolValueOfLink].contains(&term.atom_type()) => {
+            [holder, key]
+                if [ValueOfLink, FloatValueOfLink, BoolValueOfLink].contains(&term.atom_type()) =>
+            {
                 self.optional.extend(holder.is_a(Link).then_some(holder));
                 self.values.push((holder, key));
                 self.is_plain(holder) && key.is_closed() && self.is_plain(key)
             }
-            members if is_any(term, CALCULATIONS) => self.is_small() && members.iter().all(|member| self.calculation(member)),
+            members if is_any(term, CALCULATIONS) => {
+                self.is_small() && members.iter().all(|member| self.calculation(member))
+            }
             _ => term.is_a(ValueLiteralLink) || self.is_plain(term),
         }
     }
@@ -79,7 +85,9 @@ impl<'a> Needs<'a> {
             return false;
         }
         let mut is_simple = true;
-        each_node(body, &mut Vec::new(), &mut |node, _| is_simple &= !is_any(node, &[GlobNode, SignNode]));
+        each_node(body, &mut Vec::new(), &mut |node, _| {
+            is_simple &= !is_any(node, &[GlobNode, SignNode])
+        });
         if is_required && is_simple { &mut self.required } else { &mut self.optional }.push(body);
         true
     }
@@ -114,7 +122,10 @@ struct Groundings(Vec<(Atom, Vec<Atom>)>);
 impl Groundings {
     fn of_clauses(context: &mut Context, clauses: &[&Atom]) -> Result<Self> {
         let variables = variables_of(clauses);
-        let meet = Atom::link(MeetLink, &[Atom::link(VariableList, &variables)?, Atom::link(PresentLink, clauses)?])?;
+        let meet = Atom::link(
+            MeetLink,
+            &[Atom::link(VariableList, &variables)?, Atom::link(PresentLink, clauses)?],
+        )?;
         let rows: Vec<Vec<Atom>> = Query::new(&meet)?.collect(context)?;
         let column = |(position, variable): (usize, Atom)| {
             let atoms: foldhash::HashSet<&Atom> = rows.iter().map(|row| &row[position]).collect();
@@ -143,7 +154,11 @@ impl<L: Layers> Store<L> {
     pub fn prefetch(&mut self, context: &mut Context, query: &Atom) -> Result<()> {
         self.flush()?;
         self.read_catalog()?;
-        if self.prefetch_needs(context, query)? { Ok(()) } else { self.fetch_atoms(context, Wanted::All, Clash::Keep) }
+        if self.prefetch_needs(context, query)? {
+            Ok(())
+        } else {
+            self.fetch_atoms(context, Wanted::All, Clash::Keep)
+        }
     }
 
     /// Says whether that was enough.
@@ -154,12 +169,17 @@ impl<L: Layers> Store<L> {
         };
         let mut needs = Needs::default();
         let [body, rewrites @ ..] = parts else { return Ok(false) };
-        if !is_any(query, QUERIES) || !needs.body(body, true) || !rewrites.iter().all(|rewrite| needs.calculation(rewrite)) {
+        if !is_any(query, QUERIES)
+            || !needs.body(body, true)
+            || !rewrites.iter().all(|rewrite| needs.calculation(rewrite))
+        {
             return Ok(false);
         }
         // A variable that only a test has stands for any atom of its type.
         let searched = variables_of(&[&needs.required[..], &needs.optional].concat());
-        if searched.len() < variables_of(&[body]).len() || (searched.is_empty() && needs.required.is_empty()) {
+        if searched.len() < variables_of(&[body]).len()
+            || (searched.is_empty() && needs.required.is_empty())
+        {
             return Ok(false);
         }
 
@@ -181,7 +201,10 @@ impl<L: Layers> Store<L> {
                 self.fetch(context, Read::Value(atom, key), Clash::Keep)?;
                 // A stored formula may read anything.
                 let value = context.space().find(atom).and_then(|seen| seen.value(key));
-                if value.is_some_and(|value| value.is_a(StreamingSig) || matches!(&value, Value::Atom(atom) if atom.is_executable())) {
+                if value.is_some_and(|value| {
+                    value.is_a(StreamingSig)
+                        || matches!(&value, Value::Atom(atom) if atom.is_executable())
+                }) {
                     return Ok(false);
                 }
             }
@@ -190,11 +213,20 @@ impl<L: Layers> Store<L> {
     }
 
     /// Fetches the candidates of one of these clauses, and says which.
-    fn fetch_cheapest(&mut self, context: &mut Context, clauses: &[&Atom], groundings: &Groundings) -> Result<usize> {
+    fn fetch_cheapest(
+        &mut self,
+        context: &mut Context,
+        clauses: &[&Atom],
+        groundings: &Groundings,
+    ) -> Result<usize> {
         let mut ascents = Vec::new();
         for (clause, term) in clauses.iter().enumerate() {
             each_node(term, &mut Vec::new(), &mut |node, above| {
-                ascents.extend(groundings.of(node).map(|start| Ascent { clause, start, types: above.into() }));
+                ascents.extend(groundings.of(node).map(|start| Ascent {
+                    clause,
+                    start,
+                    types: above.into(),
+                }));
             });
         }
         // A node near the top, such as a predicate, tends to be a hub.
@@ -208,13 +240,16 @@ impl<L: Layers> Store<L> {
             }
         }
         let (_, Some(ascent)) = cheapest else {
-            return self.fetch_atoms(context, Wanted::Type(clauses[0].atom_type()), Clash::Keep).map(|()| 0);
+            return self
+                .fetch_atoms(context, Wanted::Type(clauses[0].atom_type()), Clash::Keep)
+                .map(|()| 0);
         };
         let space = context.space().clone();
         let mut level = ascent.start.to_vec();
         for &ty in ascent.types.iter().rev() {
             self.fetch_atoms(context, Wanted::HoldersOf(&level, Some(ty)), Clash::Keep)?;
-            let above: foldhash::HashSet<Atom> = level.iter().flat_map(|atom| space.incoming_of_type(atom, ty)).collect();
+            let above: foldhash::HashSet<Atom> =
+                level.iter().flat_map(|atom| space.incoming_of_type(atom, ty)).collect();
             level = above.into_iter().collect();
         }
         Ok(ascent.clause)
@@ -224,7 +259,8 @@ impl<L: Layers> Store<L> {
         let mut count = 0;
         for (frame, _) in self.stored_lineage(context.space()) {
             let ids = self.ids_of(&own_layer(&frame), ascent.start)?;
-            count += self.layers.holders(&own_layer(&frame), &ids, ascent.types.last().copied())?.len();
+            count +=
+                self.layers.holders(&own_layer(&frame), &ids, ascent.types.last().copied())?.len();
         }
         Ok(count)
     }

@@ -13,7 +13,8 @@ use crate::storage::frames::BASE;
 pub const ABOUT: &str = "about";
 
 static MARK: LazyLock<Atom> = LazyLock::new(|| {
-    Atom::node(types::PredicateNode, "*-references-have-records-*").expect("there is room for one more atom")
+    Atom::node(types::PredicateNode, "*-references-have-records-*")
+        .expect("there is room for one more atom")
 });
 
 /// Adds the atoms in a value to `graph`, and to no space.
@@ -44,7 +45,11 @@ impl<L: Layers> Store<L> {
         for layer in Vec::from_iter(others.map(|frame| own_layer(frame)).chain([own_layer(BASE)])) {
             let mut batch = Batch::default();
             self.layers.values(&layer, None, None, &mut |_, _, bytes| {
-                if codec::may_hold_atoms(bytes) { collect(&mut context, bytes, &mut batch.graph) } else { Ok(()) }
+                if codec::may_hold_atoms(bytes) {
+                    collect(&mut context, bytes, &mut batch.graph)
+                } else {
+                    Ok(())
+                }
             })?;
             if !batch.graph.atoms.is_empty() {
                 self.layers.write(&layer, batch)?;

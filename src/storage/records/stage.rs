@@ -288,7 +288,8 @@ fn add_values(batch: &mut Batch, at: u32, atom: &Atom, is_in_child: bool) -> Res
 }
 
 fn add_value(batch: &mut Batch, at: u32, key: &Atom, value: &Value) -> Result<usize> {
-    let (bytes, references) = codec::encode_with_references(&batch.graph.atoms[at as usize], value)?;
+    let (bytes, references) =
+        codec::encode_with_references(&batch.graph.atoms[at as usize], value)?;
     let weight = ENTRY * (1 + references.len()) + bytes.len();
     for atom in &references {
         batch.graph.add(atom);

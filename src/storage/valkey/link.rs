@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use atomspace::{Error, Result, Session, WaitError};
-use redis::{Arg, Cmd, ConnectionAddr, ConnectionInfo, FromRedisValue, IntoConnectionInfo, Value, cmd};
+use redis::{
+    Arg, Cmd, ConnectionAddr, ConnectionInfo, FromRedisValue, IntoConnectionInfo, Value, cmd,
+};
 
 use super::server::{CONNECTING, Pending, Server, Trouble, may_pass};
 use crate::storage::address::Address;
@@ -74,10 +76,14 @@ fn split_host(text: &str) -> Option<Host> {
 impl Link {
     pub fn open(address: &Address, uses_tls: bool) -> Result<Self> {
         let scheme = if uses_tls { "rediss" } else { "redis" };
-        let credentials = address.credentials.as_ref().map_or(String::new(), |credentials| format!("{credentials}@"));
-        let mut login = format!("{scheme}://{credentials}localhost")
-            .into_connection_info()
-            .map_err(|_| Error::foreign("write a `/`, `?` or `#` in the user or password as %2f, %3f or %23"))?;
+        let credentials = address
+            .credentials
+            .as_ref()
+            .map_or(String::new(), |credentials| format!("{credentials}@"));
+        let mut login =
+            format!("{scheme}://{credentials}localhost").into_connection_info().map_err(|_| {
+                Error::foreign("write a `/`, `?` or `#` in the user or password as %2f, %3f or %23")
+            })?;
         if let (None, Ok(password)) = (login.redis_settings().password(), std::env::var(PASSWORD)) {
             let settings = login.redis_settings().clone().set_password(password);
             login = login.set_redis_settings(settings);
@@ -103,7 +109,9 @@ impl Link {
                     link.begin(false);
                     return Ok(link);
                 }
-                Err(Trouble::Passing(cause) | Trouble::Lasting(cause)) => _ = first_cause.get_or_insert(cause),
+                Err(Trouble::Passing(cause) | Trouble::Lasting(cause)) => {
+                    _ = first_cause.get_or_insert(cause)
+                }
             }
         }
         Err(Error::foreign(format!("cannot connect: {}", first_cause.unwrap_or_default())))
@@ -129,7 +137,8 @@ impl Link {
     }
 
     fn renew_deadline(&mut self) {
-        self.deadline = Instant::now() + if self.began_interrupted { self.timeout.min(LAST_CHANCE) } else { self.timeout };
+        self.deadline = Instant::now()
+            + if self.began_interrupted { self.timeout.min(LAST_CHANCE) } else { self.timeout };
     }
 
     fn is_interrupted(&self) -> bool {
@@ -140,7 +149,11 @@ impl Link {
         if self.is_interrupted() && !self.began_interrupted {
             return Err(WaitError::Interrupted.into());
         }
-        if Instant::now() < self.deadline { Ok(()) } else { Err(Error::foreign(format!("timed out: {cause}"))) }
+        if Instant::now() < self.deadline {
+            Ok(())
+        } else {
+            Err(Error::foreign(format!("timed out: {cause}")))
+        }
     }
 
     fn server(&mut self, host: usize) -> &Server {
@@ -169,9 +182,17 @@ impl Link {
         format!("the server {}:{} does not answer", self.hosts[host].0, self.hosts[host].1)
     }
 
-    fn ask_one<T: FromRedisValue>(&mut self, host: usize, command: &Cmd, patience: Duration) -> Result<T, Trouble> {
+    fn ask_one<T: FromRedisValue>(
+        &mut self,
+        host: usize,
+        command: &Cmd,
+        patience: Duration,
+    ) -> Result<T, Trouble> {
         let answer = self.server(host).send(command.get_packed_command(), 1).wait(patience);
-        let reply = answer.ok_or_else(|| Trouble::Passing(self.silence(host)))??.pop().unwrap_or(Value::Nil);
+        let reply = answer
+            .ok_or_else(|| Trouble::Passing(self.silence(host)))??
+            .pop()
+            .unwrap_or(Value::Nil);
         Ok(T::from_redis_value(reply.extract_error()?).map_err(redis::RedisError::from)?)
     }
 
@@ -181,8 +202,13 @@ impl Link {
             let [Value::Int(first), Value::Int(last), holders @ ..] = &range[..] else { continue };
             for (rank, holder) in holders.iter().enumerate() {
                 let Some([name, Value::Int(port), ..]) = holder.as_sequence() else { continue };
-                let holder = self.enrol((String::from_redis_value_ref(name).unwrap_or_default(), *port as u16), host);
-                if let (0, Some(owners)) = (rank, self.owners.get_mut(*first as usize..=*last as usize)) {
+                let holder = self.enrol(
+                    (String::from_redis_value_ref(name).unwrap_or_default(), *port as u16),
+                    host,
+                );
+                if let (0, Some(owners)) =
+                    (rank, self.owners.get_mut(*first as usize..=*last as usize))
+                {
                     owners.fill(holder);
                 }
             }
@@ -205,12 +231,24 @@ impl Link {
         let mut tag = importing.map(Vec::from);
         while tag.is_none() {
             self.turn += 1;
-            tag = Some(self.turn.to_string().into_bytes()).filter(|tag| self.owners[slot_of(tag)] == host);
+            tag = Some(self.turn.to_string().into_bytes())
+                .filter(|tag| self.owners[slot_of(tag)] == host);
         }
-        cmd("SET").arg(tagged_key(&tag.unwrap_or_default(), "fence")).arg(1).arg("PX").arg(1000).clone()
+        cmd("SET")
+            .arg(tagged_key(&tag.unwrap_or_default(), "fence"))
+            .arg(1)
+            .arg("PX")
+            .arg(1000)
+            .clone()
     }
 
-    fn start(&mut self, commands: &[&Cmd], (host, is_asking): (usize, bool), positions: Vec<usize>, replicas: u32) -> Errand {
+    fn start(
+        &mut self,
+        commands: &[&Cmd],
+        (host, is_asking): (usize, bool),
+        positions: Vec<usize>,
+        replicas: u32,
+    ) -> Errand {
         let importing = is_asking.then(|| hash_tag(commands[positions[0]]));
         let fence = (replicas > 0).then(|| self.fence(host, importing));
         let (mut packed, mut count) = (Vec::new(), 0);
@@ -231,7 +269,11 @@ impl Link {
     }
 
     /// Waits for an errand's replies, or until its slots have another primary.
-    fn await_errand(&mut self, errand: &Errand, slot: usize) -> Result<Result<Vec<Value>, Trouble>> {
+    fn await_errand(
+        &mut self,
+        errand: &Errand,
+        slot: usize,
+    ) -> Result<Result<Vec<Value>, Trouble>> {
         let (mut since, owner) = (Instant::now(), self.owners[slot]);
         loop {
             if let Some(answer) = errand.pending.wait(PAUSE) {
@@ -258,14 +300,20 @@ impl Link {
         for round in 0.. {
             let mut routes = BTreeMap::<_, Vec<usize>>::new();
             for position in (0..commands.len()).filter(|&position| replies[position].is_none()) {
-                let route = importers.remove(&position).map_or((self.owners[slots[position]], false), |host| (host, true));
+                let route = importers
+                    .remove(&position)
+                    .map_or((self.owners[slots[position]], false), |host| (host, true));
                 routes.entry(route).or_default().push(position);
             }
             if routes.is_empty() {
                 break;
             }
             self.check_time(&cause)?;
-            let errands = Vec::from_iter(routes.into_iter().map(|(route, positions)| self.start(commands, route, positions, replicas)));
+            let errands = Vec::from_iter(
+                routes
+                    .into_iter()
+                    .map(|(route, positions)| self.start(commands, route, positions, replicas)),
+            );
             let mut suspect = None;
             for errand in errands {
                 let answer = self.await_errand(&errand, slots[errand.positions[0]])?;
@@ -277,10 +325,16 @@ impl Link {
                             continue;
                         };
                         cause = refusal.to_string().chars().take(300).collect();
-                        let target = refusal.details().and_then(|details| split_host(details.split_once(' ')?.1));
+                        let target = refusal
+                            .details()
+                            .and_then(|details| split_host(details.split_once(' ')?.1));
                         match (refusal.code(), target) {
-                            ("MOVED", Some(target)) => self.owners[slots[position]] = self.enrol(target, errand.host),
-                            ("ASK", Some(target)) => _ = importers.insert(position, self.enrol(target, errand.host)),
+                            ("MOVED", Some(target)) => {
+                                self.owners[slots[position]] = self.enrol(target, errand.host)
+                            }
+                            ("ASK", Some(target)) => {
+                                _ = importers.insert(position, self.enrol(target, errand.host))
+                            }
                             (code, _) if may_pass(code) => suspect = Some(errand.host),
                             _ => return Err(Trouble::Lasting(cause.clone())),
                         }
@@ -289,7 +343,9 @@ impl Link {
                 });
                 match noted {
                     Ok(()) => {}
-                    Err(Trouble::Passing(passing)) => (cause, suspect) = (passing, Some(errand.host)),
+                    Err(Trouble::Passing(passing)) => {
+                        (cause, suspect) = (passing, Some(errand.host))
+                    }
                     Err(Trouble::Lasting(lasting)) => return Err(Error::foreign(lasting)),
                 }
             }
@@ -307,7 +363,11 @@ impl Link {
 }
 
 /// An errand's replies, without those to the commands that `start` added.
-fn own_replies(mut replies: Vec<Value>, is_asking: bool, replicas: u32) -> Result<Vec<Value>, Trouble> {
+fn own_replies(
+    mut replies: Vec<Value>,
+    is_asking: bool,
+    replicas: u32,
+) -> Result<Vec<Value>, Trouble> {
     let reached = if replicas > 0 { replies.pop() } else { None };
     if is_asking {
         replies = replies.into_iter().skip(1).step_by(2).collect();
@@ -316,7 +376,9 @@ fn own_replies(mut replies: Vec<Value>, is_asking: bool, replicas: u32) -> Resul
     let fence = replies.pop().unwrap_or(Value::Nil);
     fence.extract_error()?;
     match reached.extract_error()? {
-        Value::Int(reached) if reached < replicas.into() => Err(Trouble::Lasting(format!("writes reached only {reached} of {replicas} replicas"))),
+        Value::Int(reached) if reached < replicas.into() => {
+            Err(Trouble::Lasting(format!("writes reached only {reached} of {replicas} replicas")))
+        }
         _ => Ok(replies),
     }
 }

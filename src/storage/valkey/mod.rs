@@ -36,7 +36,8 @@ const FORMAT: u32 = 1;
 const DEFAULT_SHARDS: u16 = 1024;
 const SPREAD: u64 = 32;
 const WITNESS: &str = "witness";
-const LOSS: &str = "a server has lost its part of this space; restore it from a copy, or use another space";
+const LOSS: &str =
+    "a server has lost its part of this space; restore it from a copy, or use another space";
 
 pub struct Cluster {
     link: Link,
@@ -67,7 +68,10 @@ pub fn open(url: &str, is_read_only: bool) -> Result<Layered<Cluster>> {
     let random = || RandomState::new().hash_one(std::process::id());
     let connect = || {
         let mut cluster = Cluster {
-            link: Link::open(&address, url.starts_with("valkeys://") || url.starts_with("rediss://"))?,
+            link: Link::open(
+                &address,
+                url.starts_with("valkeys://") || url.starts_with("rediss://"),
+            )?,
             space: address.path.clone(),
             shards: 0,
             has_witnesses: false,
@@ -123,7 +127,8 @@ impl Cluster {
         let mut stored: Option<String> = self.ask(&read)?.pop().flatten();
         if stored.is_none() {
             let shards = 0..u64::from(wanted.unwrap_or(DEFAULT_SHARDS));
-            let looks = Vec::from_iter(shards.map(|shard| cmd("EXISTS").arg(self.witness(shard)).clone()));
+            let looks =
+                Vec::from_iter(shards.map(|shard| cmd("EXISTS").arg(self.witness(shard)).clone()));
             let has_remains = self.ask::<bool>(&looks)?.contains(&true);
             if !has_remains && !is_read_only {
                 self.send(vec![cmd("SETNX").arg(&key).arg(&ours).clone()])?;
@@ -161,7 +166,11 @@ impl Cluster {
         let last = self.single(WITNESS);
         let are_placed = self.ask::<bool>(&[cmd("EXISTS").arg(&last).clone()])? == [true];
         if !are_placed && !is_read_only {
-            self.send((0..self.shards).map(|shard| cmd("SET").arg(self.witness(shard)).arg(1).clone()).collect())?;
+            self.send(
+                (0..self.shards)
+                    .map(|shard| cmd("SET").arg(self.witness(shard)).arg(1).clone())
+                    .collect(),
+            )?;
             self.send(vec![cmd("SET").arg(&last).arg(1).clone()])?;
         }
         self.has_witnesses = are_placed || !is_read_only;
@@ -201,14 +210,25 @@ impl Cluster {
     fn ask<T: FromRedisValue>(&mut self, commands: &[Cmd]) -> Result<Vec<T>> {
         self.send_unsent()?;
         let replies = run(&mut self.link, commands, 0, self.has_witnesses)?;
-        replies.into_iter().map(|reply| T::from_redis_value(reply).map_err(|_| codec::damaged())).collect()
+        replies
+            .into_iter()
+            .map(|reply| T::from_redis_value(reply).map_err(|_| codec::damaged()))
+            .collect()
     }
 }
 
 /// Runs commands, and after them looks for the witness of each shard that they touch.
-fn run(link: &mut Link, commands: &[Cmd], replicas: u32, has_witnesses: bool) -> Result<Vec<Value>> {
-    let tags: foldhash::HashSet<&[u8]> = commands.iter().filter(|_| has_witnesses).map(hash_tag).collect();
-    let looks = Vec::from_iter(tags.into_iter().map(|tag| cmd("EXISTS").arg(tagged_key(tag, WITNESS)).clone()));
+fn run(
+    link: &mut Link,
+    commands: &[Cmd],
+    replicas: u32,
+    has_witnesses: bool,
+) -> Result<Vec<Value>> {
+    let tags: foldhash::HashSet<&[u8]> =
+        commands.iter().filter(|_| has_witnesses).map(hash_tag).collect();
+    let looks = Vec::from_iter(
+        tags.into_iter().map(|tag| cmd("EXISTS").arg(tagged_key(tag, WITNESS)).clone()),
+    );
     let mut replies = link.run(&Vec::from_iter(commands.iter().chain(&looks)), replicas)?;
     if replies.split_off(commands.len()).contains(&Value::Int(0)) {
         return Err(Error::foreign(LOSS));

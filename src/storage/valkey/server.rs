@@ -27,7 +27,18 @@ impl From<RedisError> for Trouble {
 }
 
 pub fn may_pass(code: &str) -> bool {
-    matches!(code, "MOVED" | "ASK" | "CLUSTERDOWN" | "TRYAGAIN" | "LOADING" | "MASTERDOWN" | "READONLY" | "BUSY" | "UNBLOCKED")
+    matches!(
+        code,
+        "MOVED"
+            | "ASK"
+            | "CLUSTERDOWN"
+            | "TRYAGAIN"
+            | "LOADING"
+            | "MASTERDOWN"
+            | "READONLY"
+            | "BUSY"
+            | "UNBLOCKED"
+    )
 }
 
 type Answer = Result<Vec<Value>, Trouble>;
@@ -50,7 +61,9 @@ impl Pending {
         match self.answer.recv_timeout(patience) {
             Ok(answer) => Some(answer),
             Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => Some(Err(Trouble::Lasting("the connection's thread has ended".into()))),
+            Err(RecvTimeoutError::Disconnected) => {
+                Some(Err(Trouble::Lasting("the connection's thread has ended".into())))
+            }
         }
     }
 }
@@ -66,7 +79,8 @@ impl Server {
                 let _no_longer_wanted = request.answer.send(line.exchange(&request));
             }
         };
-        let _each_request_says_so = std::thread::Builder::new().name("atomese-valkey".into()).spawn(serve);
+        let _each_request_says_so =
+            std::thread::Builder::new().name("atomese-valkey".into()).spawn(serve);
         Self(requests)
     }
 
@@ -74,7 +88,8 @@ impl Server {
     pub fn send(&self, packed: Vec<u8>, count: usize) -> Pending {
         let (sender, answer) = mpsc::channel();
         let wanted = Arc::new(());
-        let _waiting_says_so = self.0.send(Request { packed, count, answer: sender, wanted: Arc::downgrade(&wanted) });
+        let _waiting_says_so =
+            self.0.send(Request { packed, count, answer: sender, wanted: Arc::downgrade(&wanted) });
         Pending { answer, _wanted: wanted }
     }
 }
@@ -103,7 +118,8 @@ impl Line {
 
     fn connect(&mut self) -> Result<Connection, RedisError> {
         self.checked = None;
-        let connection = redis::Client::open(self.info.clone())?.get_connection_with_timeout(CONNECTING)?;
+        let connection =
+            redis::Client::open(self.info.clone())?.get_connection_with_timeout(CONNECTING)?;
         connection.set_read_timeout(Some(self.timeout))?;
         connection.set_write_timeout(Some(self.timeout))?;
         Ok(connection)
@@ -114,11 +130,15 @@ impl Line {
         let policy = about.get::<String>("maxmemory_policy").unwrap_or_default();
         let host = self.info.addr();
         if policy.starts_with("allkeys") && number("maxmemory") > 0 {
-            return Err(Trouble::Lasting(format!("the server {host} evicts keys ({policy}), and so would lose atoms; set its maxmemory-policy to noeviction")));
+            return Err(Trouble::Lasting(format!(
+                "the server {host} evicts keys ({policy}), and so would lose atoms; set its maxmemory-policy to noeviction"
+            )));
         }
         // The other policies take only keys that expire, which ours do not.
         if !policy.starts_with("volatile") && number("evicted_keys") > 0 {
-            return Err(Trouble::Lasting(format!("the server {host} has evicted keys, and so may have lost atoms; if you know that it has not, run CONFIG RESETSTAT there")));
+            return Err(Trouble::Lasting(format!(
+                "the server {host} has evicted keys, and so may have lost atoms; if you know that it has not, run CONFIG RESETSTAT there"
+            )));
         }
         Ok(())
     }

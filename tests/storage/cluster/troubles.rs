@@ -56,7 +56,8 @@ fn keys_are_found_in_a_slot_that_is_on_its_way() {
     let source = nodes.iter().find(holder).unwrap();
     let target = nodes.iter().find(|node| node.port != source.port).unwrap();
     let slot: u16 = source.ask("CLUSTER KEYSLOT {s:0}").unwrap();
-    let [source_id, target_id] = [source, target].map(|node| node.ask::<String>("CLUSTER MYID").unwrap());
+    let [source_id, target_id] =
+        [source, target].map(|node| node.ask::<String>("CLUSTER MYID").unwrap());
     target.ask::<()>(&format!("CLUSTER SETSLOT {slot} IMPORTING {source_id}")).unwrap();
     source.ask::<()>(&format!("CLUSTER SETSLOT {slot} MIGRATING {target_id}")).unwrap();
     for key in source.ask::<Vec<String>>("KEYS *:0}*:a*").unwrap() {
@@ -72,11 +73,16 @@ fn only_the_connection_that_wrote_counts_replicas() {
     let storage = Storage::open(&nodes[0].url("s?shards=1&replicas=1&timeout=6")).unwrap();
     // Storing a scope again changes nothing on the server.
     let scope = atomese::read_atom(r#"(Lambda (Variable "x") (Variable "x"))"#).unwrap();
-    storage.store_atom(&Atom::node(VariableNode, "x").unwrap()).and_then(|()| storage.barrier()).unwrap();
+    storage
+        .store_atom(&Atom::node(VariableNode, "x").unwrap())
+        .and_then(|()| storage.barrier())
+        .unwrap();
     nodes[3..].iter().for_each(|replica| replica.signal("STOP"));
     std::thread::scope(|threads| {
         let barrier = threads.spawn(|| storage.store_atom(&scope).and_then(|()| storage.barrier()));
-        wait_until("it waits", || nodes[..3].iter().any(|node| node.says("CLIENT LIST", "flags=b")));
+        wait_until("it waits", || {
+            nodes[..3].iter().any(|node| node.says("CLIENT LIST", "flags=b"))
+        });
         nodes[..3].iter().for_each(|node| node.ask::<()>("CLIENT KILL TYPE normal").unwrap());
         assert!(barrier.join().unwrap().is_err());
     });
@@ -97,7 +103,10 @@ fn a_server_that_came_back_empty_is_an_error() {
     assert_fails(open.load_space(&AtomSpace::new()), "has lost its part");
     assert_fails(open.store_space(&numbers()), "has lost its part");
     for url in urls {
-        assert_fails(Storage::open(&url).and_then(|storage| storage.load_space(&AtomSpace::new())), "has lost its part");
+        assert_fails(
+            Storage::open(&url).and_then(|storage| storage.load_space(&AtomSpace::new())),
+            "has lost its part",
+        );
     }
 }
 
@@ -116,12 +125,16 @@ fn a_server_that_evicts_keys_is_an_error() {
 fn a_password_reaches_only_the_server() {
     let (node, folder) = (Node::start(&["--requirepass", "s3cret"]), tempfile::tempdir().unwrap());
     let url = node.url("s").replace("//", "//default:s3cret@");
-    let code = format!(r#"(display (cog-open (StorageNode "{url}"))) (store-atomspace) (save-file "dump")"#);
+    let code = format!(
+        r#"(display (cog-open (StorageNode "{url}"))) (store-atomspace) (Item "a") (save-file "dump")"#
+    );
     let printed = outcome(atomese(folder.path(), &["--db", "db"], &code)).unwrap();
     assert!(printed.contains("valkey://default@127.0.0.1"), "{printed}");
     let message = run(folder.path(), &format!("\n(car (ValkeyStorage \"{url}\"))")).unwrap_err();
     assert!(message.contains("default:******@"), "{message}");
-    let files = ["db", "dump"].map(|name| String::from_utf8_lossy(&std::fs::read(folder.path().join(name)).unwrap()).into());
+    let files = ["db", "dump"].map(|name| {
+        String::from_utf8_lossy(&std::fs::read(folder.path().join(name)).unwrap()).into()
+    });
     assert!([printed, message].iter().chain(&files).all(|text| !text.contains("s3cret")));
 }
 
@@ -130,15 +143,26 @@ fn tls_checks_the_servers_certificate() {
     let folder = tempfile::tempdir().unwrap();
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out certificate -subj /CN=test \
         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    assert!(Command::new("openssl").args(request.split_whitespace()).current_dir(&folder).output().unwrap().status.success());
+    assert!(
+        Command::new("openssl")
+            .args(request.split_whitespace())
+            .current_dir(&folder)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     let node = Node::start(&[]);
-    let [key, certificate] = ["key", "certificate"].map(|name| folder.path().join(name).display().to_string());
+    let [key, certificate] =
+        ["key", "certificate"].map(|name| folder.path().join(name).display().to_string());
     let mut port = 0;
     wait_until("the server has a port for TLS", || {
         port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         node.ask::<()>(&format!("CONFIG SET tls-key-file {key} tls-cert-file {certificate} tls-auth-clients no tls-port {port}")).is_ok()
     });
-    let code = format!(r#"(cog-open (StorageNode "valkeys://127.0.0.1:{port}/s")) (store-atom (Item "a"))"#);
+    let code = format!(
+        r#"(cog-open (StorageNode "valkeys://127.0.0.1:{port}/s")) (store-atom (Item "a"))"#
+    );
     assert_fails(run(folder.path(), &code), "certificate");
     let mut trusting = atomese(folder.path(), &[], &code);
     trusting.env("SSL_CERT_FILE", certificate);

@@ -172,11 +172,13 @@ impl Query {
                         return false;
                     }
                     outbox.waiting.push_back(Ok(batch));
-                    outbox.send_unless(|| space.is_wanted_by_a_transaction() && !membership.is_open())
+                    outbox
+                        .send_unless(|| space.is_wanted_by_a_transaction() && !membership.is_open())
                 })
             });
             outbox.waiting.extend(outcome.err().map(Err));
-            let _nobody_listens = outbox.waiting.into_iter().try_for_each(|batch| outbox.sender.send(batch).ok());
+            let _nobody_listens =
+                outbox.waiting.into_iter().try_for_each(|batch| outbox.sender.send(batch).ok());
         };
         std::thread::Builder::new()
             .name("atomese-query".into())

@@ -193,8 +193,8 @@ impl Context {
             let is_new = self.space().find(&set).is_none();
             let kept = self.keep(set.into())?;
             if let (Some(set), true) = (kept.as_atom(), is_new) {
- set.note_result();
- }
+                set.note_result();
+            }
             return Ok(Term::Value(kept));
         };
         set.members().iter().try_for_each(|result| {

@@ -26,7 +26,8 @@ pub struct FrameChanges {
 impl ChangeFeed {
     /// Starts to listen. While the space is frozen, all that is not in it now will be heard.
     pub fn new(space: &AtomSpace) -> Self {
-        let interest = Interest { types: TypeFilter::ALL, values: ValueFilter::All, limit: usize::MAX };
+        let interest =
+            Interest { types: TypeFilter::ALL, values: ValueFilter::All, limit: usize::MAX };
         Self { space: space.clone(), subscription: space.subscribe(interest) }
     }
 

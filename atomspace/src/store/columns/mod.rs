@@ -69,7 +69,11 @@ fn shard(atom: Id) -> MutexGuard<'static, Shard> {
 /// Locks the shard of an atom that is about to get a value. Extraction sets `Stale` and then reads
 /// `HasValues`; this does the reverse, so a value is never left behind on a removed atom.
 #[inline]
-fn shard_to_write(atom: &Atom, key: &Atom, step: &mut Option<Step>) -> Result<MutexGuard<'static, Shard>> {
+fn shard_to_write(
+    atom: &Atom,
+    key: &Atom,
+    step: &mut Option<Step>,
+) -> Result<MutexGuard<'static, Shard>> {
     atom.0.set(Flag::HasValues);
     let mut shard = shard(atom.id());
     if gate::is_any_closed() {
@@ -82,7 +86,11 @@ fn shard_to_write(atom: &Atom, key: &Atom, step: &mut Option<Step>) -> Result<Mu
 
 /// `step` gets what must be held until the value is written.
 #[cold]
-fn shard_beyond_the_gate(atom: &Atom, key: &Atom, step: &mut Option<Step>) -> Result<MutexGuard<'static, Shard>> {
+fn shard_beyond_the_gate(
+    atom: &Atom,
+    key: &Atom,
+    step: &mut Option<Step>,
+) -> Result<MutexGuard<'static, Shard>> {
     if let (None, Some(space)) = (&step, atom.to_space().or_else(|| atom.space())) {
         *step = Some(space.begin_step()?);
     }
@@ -98,7 +106,11 @@ pub(super) fn get(atom: &Atom, key: &Atom) -> Option<Value> {
 
 /// Like `shard_to_write`, for a change that reads the value under `key`, which is then not lent.
 #[inline]
-fn shard_to_update(atom: &Atom, key: &Atom, step: &mut Option<Step>) -> Result<(MutexGuard<'static, Shard>, Option<Cell>)> {
+fn shard_to_update(
+    atom: &Atom,
+    key: &Atom,
+    step: &mut Option<Step>,
+) -> Result<(MutexGuard<'static, Shard>, Option<Cell>)> {
     loop {
         let shard = shard_to_write(atom, key, step)?;
         let cell = shard.find(atom.id(), key);

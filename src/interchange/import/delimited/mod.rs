@@ -84,7 +84,9 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
         header: top.header.clone(),
         width: sample.width(),
         trusts_comments: import.comments.unwrap_or(separator == b' ' && preamble.comments > 0),
-        has_tight_comments: separator == b' ' && import.comments != Some(false) && !has_tags(top.rows),
+        has_tight_comments: separator == b' '
+            && import.comments != Some(false)
+            && !has_tags(top.rows),
         comments: preamble.comments,
         repeated_headers: 0,
     };

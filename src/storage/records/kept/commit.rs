@@ -6,7 +6,9 @@ use super::ledger::{Frame, Ledger, settings_of};
 use super::marks::{LOWER, Settings, placement};
 use super::questions::Purposes;
 use crate::storage::frames::{BASE, dropped_keys};
-use crate::storage::records::{Layers, Start, Store, codec, hidden_layer, own_layer, placement_layer};
+use crate::storage::records::{
+    Layers, Start, Store, codec, hidden_layer, own_layer, placement_layer,
+};
 
 type Names = foldhash::HashMap<AtomSpace, String>;
 
@@ -44,14 +46,17 @@ pub struct Refused {
 }
 
 fn placement_of(atom: &Atom, names: &Names) -> Vec<u8> {
-    let home = |member: &Atom| member.space().and_then(|home| names.get(&home)).map_or(BASE, String::as_str);
+    let home = |member: &Atom| {
+        member.space().and_then(|home| names.get(&home)).map_or(BASE, String::as_str)
+    };
     placement(atom.members().iter().map(home))
 }
 
 impl Frame {
     /// Whether an atom that changed here is still one of the frame's visible atoms.
     fn shows(&self, atom: &Atom) -> bool {
-        !atom.is_stale() && (self.changes.hidden.is_empty() || self.space.own_copy(atom).as_ref() == Some(atom))
+        !atom.is_stale()
+            && (self.changes.hidden.is_empty() || self.space.own_copy(atom).as_ref() == Some(atom))
     }
 
     fn read(&self, names: &Names, purposes: &Purposes<'_>) -> FrameCommit {
@@ -67,11 +72,18 @@ impl Frame {
         };
 
         let mut cells = Vec::with_capacity(self.changes.values.len());
-        for (atom, key) in self.changes.values.iter().filter(|(atom, _)| atom.to_space().is_none() && self.shows(atom)) {
+        for (atom, key) in self
+            .changes
+            .values
+            .iter()
+            .filter(|(atom, _)| atom.to_space().is_none() && self.shows(atom))
+        {
             cells.push(Cell { atom: atom.clone(), key: key.clone(), value: atom.value(key) });
         }
         for atom in self.whole.iter().filter(|atom| self.shows(atom)) {
-            let values = atom.entries().into_iter().filter(|(key, value)| !value.is_last_results() && !(purposes.is_answer)(atom, key));
+            let values = atom.entries().into_iter().filter(|(key, value)| {
+                !value.is_last_results() && !(purposes.is_answer)(atom, key)
+            });
             let dropped = dropped_keys(atom).into_iter().map(|key| (key, None));
             let all = values.map(|(key, value)| (key, Some(value))).chain(dropped);
             cells.extend(all.map(|(key, value)| Cell { atom: atom.clone(), key, value }));
@@ -79,13 +91,21 @@ impl Frame {
         FrameCommit {
             name: self.name.clone(),
             is_root,
-            parents: self.stored.is_none().then(|| self.space.parents().iter().map(|parent| names[parent].clone()).collect()),
+            parents: self
+                .stored
+                .is_none()
+                .then(|| self.space.parents().iter().map(|parent| names[parent].clone()).collect()),
             has_new_settings: self.stored.as_ref() != Some(&settings),
             settings,
             removed: self.changes.removed.clone(),
             placements: placed.map(|atom| (atom.clone(), placement_of(atom, names))).collect(),
             atoms,
-            hidden: self.changes.hidden.iter().map(|content| (content.clone(), mark(content))).collect(),
+            hidden: self
+                .changes
+                .hidden
+                .iter()
+                .map(|content| (content.clone(), mark(content)))
+                .collect(),
             cells,
         }
     }
@@ -105,12 +125,21 @@ impl Ledger {
     /// The spaces must be frozen.
     pub fn read_commit(&self, purposes: &Purposes<'_>) -> Commit {
         let names = self.names();
-        let mut frames: Vec<FrameCommit> = self.frames.iter().map(|frame| frame.read(&names, purposes)).collect();
+        let mut frames: Vec<FrameCommit> =
+            self.frames.iter().map(|frame| frame.read(&names, purposes)).collect();
         // The values on a space lie in the frame that lists it, or else in the base.
         for (position, frame) in self.frames.iter().enumerate() {
-            for (atom, key) in frame.changes.values.iter().filter(|(atom, _)| atom.to_space().is_some()) {
-                let home = frames.iter().position(|home| frames[position].settings.home.as_ref() == Some(&home.name));
-                frames[home.unwrap_or(0)].cells.push(Cell { atom: atom.clone(), key: key.clone(), value: atom.value(key) });
+            for (atom, key) in
+                frame.changes.values.iter().filter(|(atom, _)| atom.to_space().is_some())
+            {
+                let home = frames
+                    .iter()
+                    .position(|home| frames[position].settings.home.as_ref() == Some(&home.name));
+                frames[home.unwrap_or(0)].cells.push(Cell {
+                    atom: atom.clone(),
+                    key: key.clone(),
+                    value: atom.value(key),
+                });
             }
         }
         Commit { base: self.frames[0].space.clone(), gone: self.gone.clone(), frames }
@@ -152,14 +181,24 @@ impl<L: Layers> Store<L> {
         self.commit().map(|()| refused)
     }
 
-    pub(super) fn enter_kept_frame(&mut self, base: &AtomSpace, name: &str, parents: Vec<String>) -> Result<()> {
+    pub(super) fn enter_kept_frame(
+        &mut self,
+        base: &AtomSpace,
+        name: &str,
+        parents: Vec<String>,
+    ) -> Result<()> {
         if !self.catalog.0.contains_key(BASE) {
             self.enter_frame(BASE, vec![base.name().into()])?;
         }
         self.enter_frame(name, parents)
     }
 
-    fn write_frame(&mut self, base: &AtomSpace, frame: &mut FrameCommit, refused: &mut Vec<Refused>) -> Result<()> {
+    fn write_frame(
+        &mut self,
+        base: &AtomSpace,
+        frame: &mut FrameCommit,
+        refused: &mut Vec<Refused>,
+    ) -> Result<()> {
         let layer = own_layer(&frame.name);
         let placements = placement_layer(&frame.name);
         let hidden = hidden_layer(&frame.name);
@@ -197,7 +236,13 @@ impl<L: Layers> Store<L> {
         Ok(())
     }
 
-    pub(super) fn stage_cell(&mut self, layer: &str, is_root: bool, cell: Cell, refused: &mut Vec<Refused>) -> Result<()> {
+    pub(super) fn stage_cell(
+        &mut self,
+        layer: &str,
+        is_root: bool,
+        cell: Cell,
+        refused: &mut Vec<Refused>,
+    ) -> Result<()> {
         let Cell { atom, key, value } = cell;
         let start = match value.map(|value| codec::encode(&atom, &value)) {
             Some(Ok(bytes)) => Start::Replaced(bytes),
@@ -212,20 +257,37 @@ impl<L: Layers> Store<L> {
         self.stage_in(layer, &atom, Some((&key, start)))
     }
 
-    fn stage_removal_of_values(&mut self, base: &AtomSpace, layer: &str, atoms: &[Atom]) -> Result<()> {
+    fn stage_removal_of_values(
+        &mut self,
+        base: &AtomSpace,
+        layer: &str,
+        atoms: &[Atom],
+    ) -> Result<()> {
         let mut graph = crate::storage::records::Graph::default();
         let positions: Vec<u32> = atoms.iter().map(|atom| graph.add(atom)).collect();
         let found = self.layers.find(layer, &graph)?;
-        let owners = positions.iter().zip(atoms).filter_map(|(&position, atom)| Some((found[position as usize]?, atom)));
+        let owners = positions
+            .iter()
+            .zip(atoms)
+            .filter_map(|(&position, atom)| Some((found[position as usize]?, atom)));
         let owners: std::collections::BTreeMap<L::Id, &Atom> = owners.collect();
         let mut cells = Vec::new();
-        self.layers.values(layer, Some(&Vec::from_iter(owners.keys().copied())), None, &mut |id, key, _| {
-            cells.push((owners[&id], key));
-            Ok(())
-        })?;
+        self.layers.values(
+            layer,
+            Some(&Vec::from_iter(owners.keys().copied())),
+            None,
+            &mut |id, key, _| {
+                cells.push((owners[&id], key));
+                Ok(())
+            },
+        )?;
         let keys = self.keys_for(cells.iter().map(|&(_, key)| key).collect(), base)?;
         for (atom, key) in cells {
-            self.stage_in(layer, atom, Some((keys.get(&key).ok_or_else(codec::damaged)?, Start::Removed)))?;
+            self.stage_in(
+                layer,
+                atom,
+                Some((keys.get(&key).ok_or_else(codec::damaged)?, Start::Removed)),
+            )?;
         }
         Ok(())
     }

@@ -51,7 +51,14 @@ pub fn family(first: impl IntoIterator<Item = AtomSpace>) -> Vec<AtomSpace> {
 impl Frame {
     fn new(space: AtomSpace, name: String) -> Self {
         let feed = ChangeFeed::new(&space);
-        Self { space, name, feed, changes: FrameChanges::default(), whole: Vec::new(), stored: None }
+        Self {
+            space,
+            name,
+            feed,
+            changes: FrameChanges::default(),
+            whole: Vec::new(),
+            stored: None,
+        }
     }
 
     /// Notes all that it has, as for a frame that is new.
@@ -59,7 +66,9 @@ impl Frame {
         let (own, hidden) = self.space.own_and_hidden();
         let itself = self.space.as_atom();
         for atom in own.iter().filter(|atom| atom.to_space().is_none()).chain([itself]) {
-            self.changes.values.extend(atom.entries().into_iter().map(|(key, _)| (atom.clone(), key)));
+            self.changes
+                .values
+                .extend(atom.entries().into_iter().map(|(key, _)| (atom.clone(), key)));
         }
         self.changes.added.extend(own);
         self.changes.hidden.extend(hidden);
@@ -72,7 +81,8 @@ impl Ledger {
         let frames = frames.into_iter().map(|(name, space)| Frame::new(space, name));
         let mut ledger = Self { frames: frames.collect(), ..Self::default() };
         let names = ledger.names();
-        let parents: foldhash::HashSet<AtomSpace> = names.keys().flat_map(|space| space.parents().to_vec()).collect();
+        let parents: foldhash::HashSet<AtomSpace> =
+            names.keys().flat_map(|space| space.parents().to_vec()).collect();
         for frame in &mut ledger.frames {
             let settings = settings_of(frame, &names);
             if settings.home.is_none() && frame.name != BASE && !parents.contains(&frame.space) {
@@ -110,12 +120,17 @@ impl Ledger {
     fn catch_up(&mut self, family: Vec<AtomSpace>) -> Result<()> {
         let mut names = foldhash::HashSet::default();
         if let Some(twin) = family[1..].iter().find(|space| !names.insert(stored_name(space))) {
-            return Err(Error::foreign(format!("two spaces are called `{}`, and frames are stored by name", twin.name())));
+            return Err(Error::foreign(format!(
+                "two spaces are called `{}`, and frames are stored by name",
+                twin.name()
+            )));
         }
         // Whoever lists a space now decides how long it is kept.
-        self.anchored.retain(|space| !space.as_atom().space().is_some_and(|home| family.contains(&home)));
+        self.anchored
+            .retain(|space| !space.as_atom().space().is_some_and(|home| family.contains(&home)));
 
-        let mut earlier: foldhash::HashMap<AtomSpace, Frame> = self.frames.drain(..).map(|frame| (frame.space.clone(), frame)).collect();
+        let mut earlier: foldhash::HashMap<AtomSpace, Frame> =
+            self.frames.drain(..).map(|frame| (frame.space.clone(), frame)).collect();
         let mut new = Vec::new();
         for space in family {
             let frame = earlier.remove(&space).unwrap_or_else(|| {
@@ -125,7 +140,9 @@ impl Ledger {
             });
             self.frames.push(frame);
         }
-        self.gone.extend(earlier.into_values().filter(|frame| frame.stored.is_some()).map(|frame| frame.name));
+        self.gone.extend(
+            earlier.into_values().filter(|frame| frame.stored.is_some()).map(|frame| frame.name),
+        );
         self.take_changes();
         for position in new {
             self.frames[position].note_everything();

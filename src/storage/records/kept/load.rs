@@ -6,7 +6,9 @@ use super::marks::{Settings, member_homes};
 use crate::storage::backend::within;
 use crate::storage::frames::BASE;
 use crate::storage::records::fetch::{Clash, Wanted};
-use crate::storage::records::{Graph, Layers, Plan, Store, codec, hidden_layer, own_layer, placement_layer};
+use crate::storage::records::{
+    Graph, Layers, Plan, Store, codec, hidden_layer, own_layer, placement_layer,
+};
 
 /// What scripts call the space that they start in.
 pub const FIRST_SPACE: &str = "*-space-1-*";
@@ -20,7 +22,11 @@ pub struct Loaded {
 
 impl<L: Layers> Store<L> {
     /// The context's space is the base. Frames that are among `present` are filled, and others are made.
-    pub(super) fn load_all(&mut self, context: &mut Context, present: &[(String, AtomSpace)]) -> Result<Loaded> {
+    pub(super) fn load_all(
+        &mut self,
+        context: &mut Context,
+        present: &[(String, AtomSpace)],
+    ) -> Result<Loaded> {
         let loaded = self.make_frames(context.space(), present).and_then(|frames| {
             let unplaced = self.fill_frames(context, &frames)?;
             Ok(Loaded { frames, unplaced })
@@ -29,20 +35,34 @@ impl<L: Layers> Store<L> {
         loaded
     }
 
-    fn make_frames(&mut self, base: &AtomSpace, present: &[(String, AtomSpace)]) -> Result<Vec<(String, AtomSpace)>> {
+    fn make_frames(
+        &mut self,
+        base: &AtomSpace,
+        present: &[(String, AtomSpace)],
+    ) -> Result<Vec<(String, AtomSpace)>> {
         let base_names = self.catalog.0.get(BASE).into_iter().flatten().map(String::as_str);
         for name in base_names.chain([BASE, FIRST_SPACE]) {
             self.known_spaces.insert(name.into(), base.clone());
         }
-        let present: foldhash::HashMap<&str, &AtomSpace> = present.iter().map(|(name, space)| (&**name, space)).collect();
+        let present: foldhash::HashMap<&str, &AtomSpace> =
+            present.iter().map(|(name, space)| (&**name, space)).collect();
         let mut frames = vec![(BASE.to_owned(), base.clone())];
-        for name in self.catalog.ordered(self.catalog.0.keys()).into_iter().filter(|name| *name != BASE) {
-            let parents = self.catalog.parents(name).iter().map(|parent| self.known_spaces.get(parent).cloned());
-            let parents: Vec<AtomSpace> = parents.collect::<Option<_>>().ok_or_else(codec::damaged)?;
+        for name in
+            self.catalog.ordered(self.catalog.0.keys()).into_iter().filter(|name| *name != BASE)
+        {
+            let parents = self
+                .catalog
+                .parents(name)
+                .iter()
+                .map(|parent| self.known_spaces.get(parent).cloned());
+            let parents: Vec<AtomSpace> =
+                parents.collect::<Option<_>>().ok_or_else(codec::damaged)?;
             let space = match present.get(name) {
                 Some(&space) if space.parents() == parents => space.clone(),
                 Some(_) => {
-                    let cause = format!("the space `{name}` exists already, with other parents than the stored frame");
+                    let cause = format!(
+                        "the space `{name}` exists already, with other parents than the stored frame"
+                    );
                     return Err(Error::foreign(cause));
                 }
                 None => AtomSpace::with_parents(Some(name), &parents)?,
@@ -53,14 +73,22 @@ impl<L: Layers> Store<L> {
         Ok(frames)
     }
 
-    fn fill_frames(&mut self, context: &mut Context, frames: &[(String, AtomSpace)]) -> Result<Vec<Atom>> {
+    fn fill_frames(
+        &mut self,
+        context: &mut Context,
+        frames: &[(String, AtomSpace)],
+    ) -> Result<Vec<Atom>> {
         let mut all_settings = Vec::new();
         for (name, space) in frames {
             let is_copy_on_write = !space.parents().is_empty();
             space.set_read_only(false);
             space.set_copy_on_write(is_copy_on_write);
             let home = (name != BASE).then(|| BASE.into());
-            all_settings.push(self.settings(name)?.unwrap_or(Settings { is_read_only: false, is_copy_on_write, home }));
+            all_settings.push(self.settings(name)?.unwrap_or(Settings {
+                is_read_only: false,
+                is_copy_on_write,
+                home,
+            }));
         }
         let mut unplaced = Vec::new();
         for ((_, space), settings) in frames.iter().zip(&all_settings) {
@@ -79,7 +107,12 @@ impl<L: Layers> Store<L> {
         Ok(unplaced)
     }
 
-    fn fill_frame(&mut self, context: &mut Context, frame: &str, unplaced: &mut Vec<Atom>) -> Result<()> {
+    fn fill_frame(
+        &mut self,
+        context: &mut Context,
+        frame: &str,
+        unplaced: &mut Vec<Atom>,
+    ) -> Result<()> {
         let space = context.space().clone();
         let hidden = self.marks(&hidden_layer(frame), &space)?;
         let mut own_hidden = Vec::new();
@@ -115,7 +148,12 @@ impl<L: Layers> Store<L> {
         space.place(atom, &members)
     }
 
-    fn fill_child(&mut self, context: &mut Context, frame: &str, unplaced: &mut Vec<Atom>) -> Result<()> {
+    fn fill_child(
+        &mut self,
+        context: &mut Context,
+        frame: &str,
+        unplaced: &mut Vec<Atom>,
+    ) -> Result<()> {
         let space = context.space().clone();
         let layer = own_layer(frame);
         let marks = self.marks(&placement_layer(frame), &space)?;
@@ -129,10 +167,13 @@ impl<L: Layers> Store<L> {
         let mut plan = Plan::default();
         self.layers.list(&layer, None, &mut plan)?;
         let plan = plan.sorted();
-        let members: foldhash::HashSet<L::Id> = plan.records.iter().flat_map(|record| plan.members(record)).copied().collect();
+        let members: foldhash::HashSet<L::Id> =
+            plan.records.iter().flat_map(|record| plan.members(record)).copied().collect();
         let mut atoms = plan.build(None, &|name| self.space_named(name, &space))?;
         for (record, atom) in plan.records.iter().zip(&mut atoms) {
-            let Some(atom) = atom.as_mut().filter(|atom| atom.to_space().is_none()) else { continue };
+            let Some(atom) = atom.as_mut().filter(|atom| atom.to_space().is_none()) else {
+                continue;
+            };
             if let Some(homes) = placement_of(atom) {
                 *atom = self.place(&space, atom, homes)?;
             } else if !members.contains(&record.id) {
@@ -141,7 +182,10 @@ impl<L: Layers> Store<L> {
         }
         self.load_values(context, &layer, &plan, &atoms, None, Clash::Replace)?;
         let (own, _) = space.own_and_hidden();
-        unplaced.extend(own.into_iter().filter(|atom| atom.to_space().is_none() && placement_of(atom).is_none()));
+        unplaced.extend(
+            own.into_iter()
+                .filter(|atom| atom.to_space().is_none() && placement_of(atom).is_none()),
+        );
         Ok(())
     }
 }

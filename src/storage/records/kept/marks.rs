@@ -19,8 +19,9 @@ pub const LOWER: u8 = 3;
 const OWN: u8 = 0xf0;
 const SETTINGS: u8 = 0xf1;
 
-static SETTINGS_ATOM: LazyLock<Atom> =
-    LazyLock::new(|| Atom::node(types::PredicateNode, "*-settings-*").expect("there is room for one more atom"));
+static SETTINGS_ATOM: LazyLock<Atom> = LazyLock::new(|| {
+    Atom::node(types::PredicateNode, "*-settings-*").expect("there is room for one more atom")
+});
 
 #[derive(Clone, PartialEq)]
 pub struct Settings {
@@ -64,14 +65,24 @@ impl<L: Layers> Store<L> {
         Ok(marks)
     }
 
-    pub(super) fn stage_mark(&mut self, layer: &str, atom: &Atom, mark: Option<Vec<u8>>) -> Result<()> {
+    pub(super) fn stage_mark(
+        &mut self,
+        layer: &str,
+        atom: &Atom,
+        mark: Option<Vec<u8>>,
+    ) -> Result<()> {
         self.stage_in(layer, atom, Some((&HIDDEN, mark.map_or(Start::Removed, Start::Replaced))))
     }
 
     pub(super) fn stage_settings(&mut self, frame: &str, settings: &Settings) -> Result<()> {
-        let mut bytes = vec![SETTINGS, settings.is_read_only.into(), settings.is_copy_on_write.into()];
+        let mut bytes =
+            vec![SETTINGS, settings.is_read_only.into(), settings.is_copy_on_write.into()];
         settings.home.iter().for_each(|home| codec::put_bytes(&mut bytes, home.as_bytes()));
-        self.stage_in(&placement_layer(frame), &SETTINGS_ATOM, Some((&SETTINGS_ATOM, Start::Replaced(bytes))))
+        self.stage_in(
+            &placement_layer(frame),
+            &SETTINGS_ATOM,
+            Some((&SETTINGS_ATOM, Start::Replaced(bytes))),
+        )
     }
 
     pub(super) fn settings(&mut self, frame: &str) -> Result<Option<Settings>> {
@@ -80,7 +91,9 @@ impl<L: Layers> Store<L> {
                 return Ok(Some(Settings {
                     is_read_only: *is_read_only == 1,
                     is_copy_on_write: *is_copy_on_write == 1,
-                    home: (!home.is_empty()).then(|| Bytes(home).text().map(String::from)).transpose()?,
+                    home: (!home.is_empty())
+                        .then(|| Bytes(home).text().map(String::from))
+                        .transpose()?,
                 }));
             }
         }
@@ -99,7 +112,11 @@ impl<L: Layers> Store<L> {
         // Holders come after their members.
         for (position, id) in ids.into_iter().enumerate().rev() {
             if let Some(id) = id.filter(|_| !has_values[position] && !has_marks[position])
-                && self.layers.holders(layer, &[id], None)?.iter().all(|holder| unused.contains(holder))
+                && self
+                    .layers
+                    .holders(layer, &[id], None)?
+                    .iter()
+                    .all(|holder| unused.contains(holder))
             {
                 unused.insert(id);
             }

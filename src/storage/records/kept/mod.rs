@@ -54,7 +54,8 @@ impl<L: Layers> Kept<L> {
     pub fn load(database: Layered<L>, mut context: Context) -> Result<Self> {
         let space = context.space().clone();
         let was_empty = space.is_empty() && space.as_atom().entries().is_empty();
-        let present: Vec<_> = family([space.clone()]).into_iter().map(|space| (stored_name(&space), space)).collect();
+        let present: Vec<_> =
+            family([space.clone()]).into_iter().map(|space| (stored_name(&space), space)).collect();
         let mut ledger = load(&database, &mut context, &present)?;
         if !was_empty {
             ledger.frames.iter_mut().for_each(|frame| frame.note_everything());
@@ -91,7 +92,9 @@ impl<L: Layers> Kept<L> {
         answers.retain(|query, _| !query.is_stale());
         let purposes = Purposes {
             wanted: &Vec::from_iter(given.keys().cloned()),
-            is_answer: &|atom, key| answers.get(atom).is_some_and(|keys| keys.iter().any(|own| own.same_content(key))),
+            is_answer: &|atom, key| {
+                answers.get(atom).is_some_and(|keys| keys.iter().any(|own| own.same_content(key)))
+            },
             is_stored_key: &|atom| keys.position(atom).is_some(),
             is_read_only: self.database.is_read_only,
         };
@@ -102,7 +105,10 @@ impl<L: Layers> Kept<L> {
 
         let Some(mut commit) = commit else { return Ok(()) };
         if self.database.is_read_only {
-            return Err(failure(&self.database.place, "it is open for reading only, so the changes to the space were not saved"));
+            return Err(failure(
+                &self.database.place,
+                "it is open for reading only, so the changes to the space were not saved",
+            ));
         }
         let refused = self.write(|store| store.write_commit(&mut commit)).inspect_err(|_| {
             let mut requests = self.requests.lock();
@@ -128,7 +134,10 @@ impl<L: Layers> Kept<L> {
             [] => format!("{atom:?}"),
             _ => format!("({} ...)", atom.atom_type().short_name()),
         });
-        Err(failure(&self.database.place, format!("all was saved but the value of {atom} under {key}: {cause}")))
+        Err(failure(
+            &self.database.place,
+            format!("all was saved but the value of {atom} under {key}: {cause}"),
+        ))
     }
 
     /// Commits what `store-atom` was given, and nothing else.
@@ -139,20 +148,30 @@ impl<L: Layers> Kept<L> {
         if given.is_empty() || self.database.is_read_only {
             return Ok(());
         }
-        let name = |space: &AtomSpace| if *space == self.space { BASE.into() } else { stored_name(space) };
+        let name =
+            |space: &AtomSpace| if *space == self.space { BASE.into() } else { stored_name(space) };
         let mut refused = Vec::new();
         self.write(|store| {
             for (atom, values) in given {
                 let home = atom.space().unwrap_or_else(|| self.space.clone());
                 for frame in lineage(&home).iter().filter(|frame| **frame != self.space) {
                     if !store.catalog.0.contains_key(&name(frame)) {
-                        store.enter_kept_frame(&self.space, &name(frame), frame.parents().iter().map(name).collect())?;
+                        store.enter_kept_frame(
+                            &self.space,
+                            &name(frame),
+                            frame.parents().iter().map(name).collect(),
+                        )?;
                     }
                 }
                 let layer = own_layer(&name(&home));
                 super::stage::add_atom(store.waiting.entry(layer.clone()).or_default(), &atom);
                 for (key, value) in values {
-                    store.stage_cell(&layer, home.parents().is_empty(), Cell { atom: atom.clone(), key, value }, &mut refused)?;
+                    store.stage_cell(
+                        &layer,
+                        home.parents().is_empty(),
+                        Cell { atom: atom.clone(), key, value },
+                        &mut refused,
+                    )?;
                 }
             }
             store.commit()
@@ -172,12 +191,16 @@ impl<L: Layers> Kept<L> {
             let mut present = Vec::new();
             for frame in ledger.frames.iter().rev().filter(|frame| frame.stored.is_some()) {
                 frame.space.set_read_only(false);
-                for (atom, key) in frame.changes.values.iter().filter(|(atom, _)| !atom.is_stale()) {
+                for (atom, key) in frame.changes.values.iter().filter(|(atom, _)| !atom.is_stale())
+                {
                     if atom.to_space().is_some() || frame.space.own_copy(atom).is_some() {
                         frame.space.remove_value(atom, key)?;
                     }
                 }
-                let aside = ledger.withheld.iter().filter(|atom| atom.space().as_ref() == Some(&frame.space));
+                let aside = ledger
+                    .withheld
+                    .iter()
+                    .filter(|atom| atom.space().as_ref() == Some(&frame.space));
                 for atom in frame.changes.added.iter().chain(&frame.changes.hidden).chain(aside) {
                     frame.space.forget(atom)?;
                 }
@@ -186,7 +209,9 @@ impl<L: Layers> Kept<L> {
             load(&self.database, context, &present).map(|mut fresh| {
                 let is_fresh = |atom: &&Atom| !atom.is_stale();
                 let released = ledger.frames.iter().flat_map(|frame| &frame.whole);
-                fresh.incidental.extend(ledger.incidental.iter().chain(released).filter(is_fresh).cloned());
+                fresh
+                    .incidental
+                    .extend(ledger.incidental.iter().chain(released).filter(is_fresh).cloned());
                 fresh
             })
         })?;
@@ -196,7 +221,11 @@ impl<L: Layers> Kept<L> {
     }
 }
 
-fn load<L: Layers>(database: &Layered<L>, context: &mut Context, present: &[(String, AtomSpace)]) -> Result<Ledger> {
+fn load<L: Layers>(
+    database: &Layered<L>,
+    context: &mut Context,
+    present: &[(String, AtomSpace)],
+) -> Result<Ledger> {
     let loaded = database.with(|store| store.load_all(context, present))?;
     let mut ledger = Ledger::new(loaded.frames);
     ledger.incidental.extend(loaded.unplaced);

@@ -72,7 +72,9 @@ impl<L: Layers> Backend for Kept<L> {
         }
         for atom in self.wanted(read).iter().filter(|atom| atom.to_space().is_none()) {
             match read {
-                Read::Value(asker, key) => atom.value(key).map(|value| space.set_value(asker, key, value)).transpose()?,
+                Read::Value(asker, key) => {
+                    atom.value(key).map(|value| space.set_value(asker, key, value)).transpose()?
+                }
                 _ => Some(copy(atom, space)?),
             };
         }
@@ -82,7 +84,9 @@ impl<L: Layers> Backend for Kept<L> {
     fn write(&self, write: Write<'_>) -> Result<()> {
         let home = write.atom().space().filter(|home| self.is_over_base(home));
         let (atom, only) = match (write, &home) {
-            (Write::Add(atom, key, amounts), _) => (add(home.as_ref().unwrap_or(&self.space), atom, key, amounts)?, Some(key)),
+            (Write::Add(atom, key, amounts), _) => {
+                (add(home.as_ref().unwrap_or(&self.space), atom, key, amounts)?, Some(key))
+            }
             (Write::Atom(atom), Some(_)) => (atom.clone(), None),
             (Write::Value(atom, key), Some(_)) => (atom.clone(), Some(key)),
             (Write::Atom(atom), None) => (copy(atom, &self.space)?, None),
@@ -128,7 +132,8 @@ impl<L: Layers> Backend for Kept<L> {
     fn load_frames(&self, _: &AtomSpace) -> Result<Vec<AtomSpace>> {
         let anchored = self.requests.lock().anchored.clone();
         let mut family = super::family(self.ledger.lock().family().into_iter().chain(anchored));
-        let covered: foldhash::HashSet<_> = family.iter().flat_map(|frame| frame.parents().to_vec()).collect();
+        let covered: foldhash::HashSet<_> =
+            family.iter().flat_map(|frame| frame.parents().to_vec()).collect();
         family.retain(|frame| !covered.contains(frame));
         Ok(family)
     }
@@ -136,7 +141,10 @@ impl<L: Layers> Backend for Kept<L> {
     fn delete_frame(&self, frame: &AtomSpace) -> Result<()> {
         self.requests.lock().anchored.retain(|anchored| anchored != frame);
         self.ledger.lock().anchored.retain(|anchored| anchored != frame);
-        frame.as_atom().space().map_or(Ok(()), |home| home.extract_recursive(frame.as_atom()).map(drop))
+        frame
+            .as_atom()
+            .space()
+            .map_or(Ok(()), |home| home.extract_recursive(frame.as_atom()).map(drop))
     }
 
     fn prepare(&self, context: &mut Context, _: &Question<'_>) -> Result<Option<Value>> {
@@ -163,7 +171,12 @@ impl<L: Layers> Backend for Kept<L> {
         // A frame without a name that no space lists is a temporary one.
         let is_lasting = |space: &&AtomSpace| space.parents().is_empty() || is_named(space.name());
         if space.as_atom().space().is_none() && *space != self.space {
-            let unlisted = lineage(space).iter().filter(is_lasting).filter(|space| **space != self.space).cloned().collect::<Vec<_>>();
+            let unlisted = lineage(space)
+                .iter()
+                .filter(is_lasting)
+                .filter(|space| **space != self.space)
+                .cloned()
+                .collect::<Vec<_>>();
             self.requests.lock().anchored.extend(unlisted);
         }
     }

@@ -30,7 +30,9 @@ fn push_atoms_in(value: &Value, into: &mut Vec<Atom>) {
     while let Some(value) = waiting.pop() {
         match &value {
             Value::Atom(atom) => into.push(atom.clone()),
-            Value::Link(members) | Value::Section(members) if met.insert(members.as_ptr().addr()) => {
+            Value::Link(members) | Value::Section(members)
+                if met.insert(members.as_ptr().addr()) =>
+            {
                 waiting.extend_from_slice(members);
             }
             Value::Foreign(foreign) if met.insert(std::sync::Arc::as_ptr(foreign).addr()) => {
@@ -45,15 +47,24 @@ impl Ledger {
     /// Moves new atoms to `withheld` and `incidental`, and those that something needs back to the frames.
     pub fn set_questions_aside(&mut self, purposes: &Purposes<'_>) {
         for frame in &mut self.frames {
-            frame.changes.removed.retain(|atom| !self.withheld.remove(atom) && !self.incidental.remove(atom));
+            frame
+                .changes
+                .removed
+                .retain(|atom| !self.withheld.remove(atom) && !self.incidental.remove(atom));
             frame.changes.added.retain(|atom| !atom.is_stale());
             frame.changes.values.retain(|(atom, key)| {
                 if key.is_key_flag() && !atom.is_stale() {
                     self.incidental.insert(atom.clone());
                 }
                 // A query keeps its last results under itself and its parts.
-                let is_last_results = || atom.is_a(types::SatisfyingLink) && atom.value(key).is_some_and(|value| value.is_last_results());
-                !(atom.is_stale() || key.is_key_flag() || (purposes.is_answer)(atom, key) || is_last_results())
+                let is_last_results = || {
+                    atom.is_a(types::SatisfyingLink)
+                        && atom.value(key).is_some_and(|value| value.is_last_results())
+                };
+                !(atom.is_stale()
+                    || key.is_key_flag()
+                    || (purposes.is_answer)(atom, key)
+                    || is_last_results())
             });
         }
         self.withhold_questions(purposes);
@@ -89,7 +100,8 @@ impl Ledger {
                 continue;
             }
             let is_argument_list = [types::ListLink, types::SetLink].contains(&part.atom_type());
-            let is_only_mentioned = part.is_a(types::Node) && (purposes.is_read_only || !part.was_added_again());
+            let is_only_mentioned =
+                part.is_a(types::Node) && (purposes.is_read_only || !part.was_added_again());
             if part.is_question() || part.is_syntax() {
                 self.withheld.insert(part.clone());
             } else if is_argument_list || is_only_mentioned {
@@ -104,7 +116,8 @@ impl Ledger {
 
     /// Adds the atoms that were set aside, and that a change which is written refers to.
     fn find_needed(&self, needed: &mut Vec<Atom>) {
-        let is_aside = |atom: &&Atom| self.withheld.contains(*atom) || self.incidental.contains(*atom);
+        let is_aside =
+            |atom: &&Atom| self.withheld.contains(*atom) || self.incidental.contains(*atom);
         let mut in_values = Vec::new();
         for frame in &self.frames {
             let links = frame.changes.added.iter().chain(&frame.changes.hidden);
@@ -124,7 +137,8 @@ impl Ledger {
         if needed.is_empty() {
             return;
         }
-        let positions: foldhash::HashMap<_, _> = self.frames.iter().map(|frame| frame.space.clone()).zip(0_usize..).collect();
+        let positions: foldhash::HashMap<_, _> =
+            self.frames.iter().map(|frame| frame.space.clone()).zip(0_usize..).collect();
         while let Some(atom) = needed.pop() {
             let was_withheld = self.withheld.remove(&atom);
             if !self.incidental.remove(&atom) && !was_withheld {
