@@ -94,6 +94,9 @@ const OPTIONAL: &str = r#"(define node (opencl-open "bias.cl" "
     size_t x = get_global_id(0) - get_global_offset(0), y = get_global_id(1) - get_global_offset(1);
     out[y * get_global_size(0) + x] = 1000 * get_global_id(1) + get_global_id(0);
   }
+  kernel void mark(global int *out);
+  kernel void mark(global int *out) { /* no get_global_offset */ out[get_global_id(0)] = 1; }
+  kernel void remark(global int *out) { out[get_global_id(0) - get_global_offset(0)] = 1; }
   kernel void copy(global int *from, global int *to, global int *twice) { *to = *from; *twice = 2 * *from; }"))
 0"#;
 
@@ -134,11 +137,18 @@ fn work_items_start_at_the_offset() {
                (map-in-order (lambda (at) (result node "ids" out #:offset at #:group 2)) '(5 0 9))"#,
             "((5 6) (0 1) (9 10))",
         ),
+        (r#"(result node "mark" (opencl-make-vector 'i32 4) #:offset 2 #:items 2)"#, "(0 0 1 1)"),
+        (r#"(result node "mark" (opencl-make-vector 'i32 2) #:offset 0)"#, "(1 1)"),
+        (r#"(result node "remark" (opencl-make-vector 'i32 2) #:offset 1)"#, "(1 1)"),
     ]);
     expect_errors(
         OPTIONAL,
         &[
             (r#"(result node "ids" (opencl-output 2) #:offset '(1 1))"#, "differ in their axes"),
+            (
+                r#"(result node "mark" (opencl-slice (opencl-make-vector 'i32 8) 0 4) #:offset 2)"#,
+                "would pass the end of its vectors",
+            ),
             (r#"(result node "ids" (opencl-output 2) #:offset (expt 2 62))"#, "more than 2^40"),
             (r#"(result node "ids" (opencl-output 2) #:offset -1)"#, "a size"),
         ],

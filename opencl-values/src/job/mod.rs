@@ -1,6 +1,7 @@
 //! Jobs: a kernel with its arguments, ready to run any number of times.
 
 mod argument;
+mod global_offset;
 mod sizes;
 mod structs;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Settles a job's launch sizes, and refuses those that the device cannot run.
 
 use super::argument::Checked;
+use super::global_offset;
 use crate::range::Grid;
 use crate::{Extents, Kernel, Parameter, Range};
 
@@ -34,7 +35,20 @@ pub fn settle(kernel: &Kernel, arguments: &[Checked], range: Range) -> Result<Gr
         return Err(format!("it needs {needed} bytes of local memory; the device has {available}"));
     }
     let offset = range.offset.filter(|offset| offset.as_slice().iter().any(|id| *id > 0));
+    if offset.is_some() && range.items.is_none() {
+        check_allows_for_offset(kernel)?;
+    }
     Ok(Grid { items, group, offset })
+}
+
+/// With a work-item for each element, ids that start at an offset end past the vectors.
+fn check_allows_for_offset(kernel: &Kernel) -> Result<(), String> {
+    if kernel.source_text().is_some_and(|text| global_offset::is_read_by(text, kernel.name())) {
+        return Ok(());
+    }
+    Err("from that offset, its ids would pass the end of its vectors, \
+         so name the number of work-items"
+        .into())
 }
 
 fn check_offset(items: Extents, offset: Extents) -> Result<(), String> {

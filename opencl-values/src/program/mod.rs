@@ -246,6 +246,11 @@ impl Kernel {
         self.0.device
     }
 
+    /// The text of its program, unless that is SPIR-V.
+    pub(crate) fn source_text(&self) -> Option<&str> {
+        Some(&self.0.source.as_ref()?.text)
+    }
+
     /// The most work-items that one of its groups can have.
     pub fn largest_group(&self) -> usize {
         self.0.limits.largest_group
