@@ -93,6 +93,37 @@ fn a_failed_suite_names_its_checks() {
 }
 
 #[test]
+fn a_failed_check_fails_its_case_whatever_the_exit_status() {
+    let script = |forms: &str| format!("(use-modules (srfi srfi-64)) {forms}");
+    let failing = "(test-begin \"s\") (test-equal \"two\" 2 3) (test-end)";
+    for forms in [
+        failing,
+        "(test-begin \"s\") (test-equal \"two\" 2 3)",
+        "(test-group \"s\" (test-equal \"two\" 2 3)) (exit 0)",
+        &format!("(with-output-to-string (lambda () {failing}))"),
+    ] {
+        let cases = folder(&[("a.scm", &script(forms))]);
+        let outcome = test(&cases, &["--update"]);
+        assert!(outcome.status == 1 && outcome.out.contains("FAIL two"), "{}", outcome.out);
+        assert!(!cases.path().join("a.out").exists());
+
+        let printed = atomese(&["a.scm"], &[("a.scm", script(forms).as_bytes())], "").out;
+        fs::write(cases.path().join("a.out"), printed).unwrap();
+        assert_eq!(test(&cases, &[]).status, 1);
+        fs::write(cases.path().join("a.err"), "").unwrap();
+        assert_eq!(test(&cases, &[]).status, 0);
+    }
+    let cases = folder(&[
+        ("grade.scm", "(display \"grade: FAIL\")"),
+        (
+            "known.scm",
+            &script("(test-begin \"s\") (test-expect-fail 1) (test-assert #f) (test-end)"),
+        ),
+    ]);
+    assert_eq!(test(&cases, &["--update"]).status, 0);
+}
+
+#[test]
 fn a_recorded_failure_has_no_backtrace() {
     let script = "(define (f) (car 1))\n(list (f))";
     let cases = folder(&[("a.scm", script), ("a.err", ""), ("b.scm", script)]);

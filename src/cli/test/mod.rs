@@ -160,12 +160,22 @@ fn test(script: &Path, placement: &str, matches: &ArgMatches) -> Verdict<bool> {
         atomese.arg("-L").arg(folder);
     }
     let timeout = matches.get_one("timeout").copied().unwrap_or(case::TIMEOUT);
-    let printed = case::run(&mut atomese, script, timeout)?;
+    let mut printed = case::run(&mut atomese, script, timeout)?;
+    if has_failed_suite(&printed) {
+        printed.failure.get_or_insert_default();
+    }
     if matches.get_flag("update") {
         record(script, &printed)
     } else {
         case::check(script, &printed).map(|()| false)
     }
+}
+
+/// Plain SRFI-64 leaves the exit status at 0. A script without a suite may print `FAIL` as it likes.
+fn has_failed_suite(printed: &Printed) -> bool {
+    let has_suite = printed.out.contains("%%%% Starting test ");
+    let has_logged_values = printed.failed_checks.contains("\n  actual-");
+    has_logged_values || (has_suite && !printed.failed_checks.is_empty())
 }
 
 /// A failure is never recorded by accident: its `.err` file must be there already.
