@@ -88,6 +88,28 @@ def make_parquet_oddities() -> None:
     (FILES / "parts/_SUCCESS").touch()
 
 
+def make_times() -> None:
+    moment = datetime.datetime(2020, 1, 2, 3, 4, 5, tzinfo=datetime.timezone.utc)
+    laps = [datetime.timedelta(seconds=90), datetime.timedelta(seconds=2)]
+    (FILES / "units").mkdir(exist_ok=True)
+    for unit in ["s", "ms", "us", "ns"]:
+        duration = pyarrow.duration(unit)
+        columns = {
+            "id": [unit],
+            "at": pyarrow.array([moment], pyarrow.timestamp(unit, "UTC")),
+            "took": pyarrow.array(laps[:1], duration),
+            "lap": pyarrow.array([{"all": laps}], pyarrow.struct({"all": pyarrow.large_list(duration)})),
+        }
+        pyarrow.parquet.write_table(pyarrow.table(columns), FILES / f"units/{unit}.parquet")
+    dates = {
+        "id": [moment.date()],
+        "clock": [datetime.time(10)],
+        "local": pyarrow.array([-750], pyarrow.timestamp("ms")),
+        "utc": [moment],
+    }
+    pyarrow.parquet.write_table(pyarrow.table(dates), FILES / "dates.parquet")
+
+
 def make_arrays() -> None:
     numpy.save(FILES / "vectors.npy", VECTORS)
     numpy.save(FILES / "by-column.npy", numpy.asfortranarray(VECTORS.astype(">f4")))
@@ -152,7 +174,7 @@ def check(atomese: str, folder: Path) -> None:
     array = numpy.load(export("integers.npy", "--key", "integers"))
     assert array.dtype == integers.dtype and numpy.array_equal(array, integers)
     lists = pyarrow.parquet.read_table(export("integers.parquet", "--key", "integers"))["integers"]
-    assert lists.to_pylist() == integers.reshape(3, 4).tolist()
+    assert lists.to_pylist() == integers.tolist()
 
     drawn = json.loads(subprocess.check_output(["dot", "-Tjson", export("oak.dot", "--around", "oak")]))
     assert [node["_ldraw_"][-1]["text"] for node in drawn["objects"]] == ["oak", label]
@@ -162,7 +184,7 @@ def check(atomese: str, folder: Path) -> None:
 if __name__ == "__main__":
     if sys.argv[1:] == ["make"]:
         FILES.mkdir(exist_ok=True)
-        for make in [make_tables, make_types, make_parquet_oddities, make_arrays, make_graphs]:
+        for make in [make_tables, make_types, make_parquet_oddities, make_times, make_arrays, make_graphs]:
             make()
     elif len(sys.argv) == 3 and sys.argv[1] == "check":
         with tempfile.TemporaryDirectory() as directory:

@@ -138,6 +138,7 @@ fn columns<'a>(
     };
     // A query that was kept with the space has left its pattern there.
     atoms.retain(|atom| atom.members().is_empty() || atom.is_closed());
+    atoms.retain(|atom| !atom.is_key_flag());
     if let Some(unused) = keys.iter().find(|key| !atoms.iter().any(|atom| has(atom, key))) {
         return Err(Error::atomese(format!(
             "no atom{} has a value under {unused}",
@@ -145,7 +146,7 @@ fn columns<'a>(
         )));
     }
     if keys.is_empty() {
-        let all = atoms.iter().flat_map(Atom::entries).map(|(key, _)| (format!("{key:?}"), key));
+        let all = atoms.iter().flat_map(keys_of).map(|key| (format!("{key:?}"), key));
         keys = std::collections::BTreeMap::from_iter(all).into_values().collect();
     }
     atoms.sort_by_cached_key(sort_key);
@@ -155,15 +156,19 @@ fn columns<'a>(
 /// The atoms that no link holds, other than patterns and the keys of values.
 fn everything(space: &AtomSpace) -> Table {
     let is_top = |atom: &Atom| space.incoming_count(atom, None) == 0;
-    let is_bare_key = |atom: &Atom| {
-        atom.is_a(types::PredicateNode) && atom.entries().into_iter().next().is_none()
-    };
+    let is_bare_key =
+        |atom: &Atom| atom.is_a(types::PredicateNode) && keys_of(atom).next().is_none();
     let mut atoms: Vec<Atom> = space
         .atoms()
         .filter(|atom| is_top(atom) && atom.is_closed() && !is_bare_key(atom))
         .collect();
     atoms.sort_by_cached_key(sort_key);
     Table::of_atoms(atoms, [])
+}
+
+/// The flag that marks an atom as a key is none of its data.
+fn keys_of(atom: &Atom) -> impl Iterator<Item = Atom> + use<> {
+    atom.entries().into_iter().map(|(key, _)| key).filter(|key| !key.is_key_flag())
 }
 
 fn sort_key(atom: &Atom) -> String {

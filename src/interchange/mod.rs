@@ -60,6 +60,11 @@ fn names_beside(array: &Path) -> PathBuf {
     array.with_extension("names.txt")
 }
 
+/// Where the names of a matrix's columns are, if those are atoms.
+fn column_atoms_beside(array: &Path) -> PathBuf {
+    array.with_extension("column-atoms.txt")
+}
+
 fn check_interrupt(session: &Session) -> Result<()> {
     if session.is_interrupted() { Err(WaitError::Interrupted.into()) } else { Ok(()) }
 }

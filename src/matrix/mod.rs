@@ -7,14 +7,6 @@ pub use atomspace::matrix::{Axis, Combine, Matrix, Metric, Nearest, PageRank, We
 pub use npy::{read_array, read_npy};
 pub(crate) use procedures::LIBRARY;
 
-/// The matrix that a value is, with the atoms of its rows, if it has those.
-#[cfg(feature = "interchange")]
-pub(crate) fn with_atoms(value: &atomspace::Value) -> Option<(Matrix, Axis)> {
-    let matrix = labelled(value)?;
-    let rows = matrix.rows()?.clone();
-    Some((matrix, rows))
-}
-
 /// The matrix that a value is, if either side has atoms.
 #[cfg(any(feature = "interchange", feature = "storage"))]
 pub(crate) fn labelled(value: &atomspace::Value) -> Option<Matrix> {

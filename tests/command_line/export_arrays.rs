@@ -1,9 +1,11 @@
 //! Arrays keep their shape and their element type on every way through a `.npy` file.
 
 use std::fs;
+use std::path::Path;
 
 use crate::atomese;
 use crate::export::run;
+use crate::import::import_file;
 
 /// A file as NumPy writes it.
 fn npy(code: &str, shape: &str, elements: &[u8]) -> Vec<u8> {
@@ -90,4 +92,96 @@ fn long_integers_go_through_a_store_into_every_format() {
             .unwrap_err()
             .contains("a float would change 18446744073709551615")
     );
+}
+
+const MODULES: &str = "(use-modules (opencog) (opencog exec) (opencog opencl) (opencog interchange) (atomese matrix))";
+
+/// What the script prints in `folder`, or else its error.
+fn run_script(folder: &Path, script: &str) -> Result<String, String> {
+    fs::write(folder.join("script.scm"), format!("{MODULES}{script}")).unwrap();
+    run(folder, "script.scm")
+}
+
+const SHAPED: &str = r#"(define key (Predicate "m"))
+    (define (shaped! name . shape)
+      (cog-set-value! (Concept name) key (opencl-reshape (opencl-vector 'i32 (iota (apply * shape))) shape)))"#;
+
+#[test]
+fn an_array_on_an_atom_comes_back_with_its_shape() {
+    let folder = tempfile::tempdir().unwrap();
+    for ending in ["jsonl", "parquet", "graphml"] {
+        let script = format!(
+            r#"{SHAPED}
+            (export-columns "a.{ending}" (list (shaped! "a" 2 1 3) (Concept "none") (shaped! "b" 1 2 2)) key)
+            (cog-set-atomspace! (cog-new-atomspace))
+            (import-file "a.{ending}")
+            (export-columns "-" (map Concept '("a" "none" "b")) (Predicate "m") #:format 'jsonl)"#
+        );
+        assert_eq!(
+            run_script(folder.path(), &script).unwrap(),
+            "{\"name\":\"a\",\"m\":[[[0.0,1.0,2.0]],[[3.0,4.0,5.0]]]}\n\
+             {\"name\":\"none\",\"m\":null}\n\
+             {\"name\":\"b\",\"m\":[[[0.0,1.0],[2.0,3.0]]]}\n",
+            "{ending}"
+        );
+    }
+}
+
+#[test]
+fn a_shape_is_written_or_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let export = |path: &str, other_shape: &str, options: &str| {
+        let atoms = format!(r#"(list (shaped! "a" 2 2) (shaped! "b" {other_shape}))"#);
+        run_script(
+            folder.path(),
+            &format!("{SHAPED} (export-columns {path:?} {atoms} key {options})"),
+        )
+    };
+    assert_eq!(
+        export("-", "1 3", "").unwrap(),
+        "name,m.0.0,m.0.1,m.0.2,m.1.0,m.1.1,m.1.2\na,0,1,,2,3,\nb,0,1,2,,,\n"
+    );
+    assert_eq!(export("-", "1", "").unwrap(), "name,m\na,\"[[0,1],[2,3]]\"\nb,0\n");
+    assert!(export("-", "1 1", "#:format 'nt").unwrap().contains("\"[[0]]\""));
+    assert!(export("a.npy", "1 4", "").unwrap_err().contains("would lose their shape"));
+}
+
+const PRODUCT: &str = r#"(define key (Predicate "v"))
+    (cog-set-value! (Concept "id") key (FloatValue 1 2))
+    (cog-set-value! (Concept "b") key (FloatValue 3 4))
+    (define rows (Gather key (List (Concept "id") (Concept "b"))))
+    (define turned (Transpose (Gather key (List (Concept "b") (Concept "id")))))
+    (define product (MatrixProduct rows turned))"#;
+
+#[test]
+fn the_atoms_of_a_matrix_s_columns_are_written_and_come_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let export = |path: &str, matrix: &str| {
+        run_script(folder.path(), &format!("{PRODUCT} (export-results {path:?} {matrix})"))
+    };
+    let read = |name: &str| import_file(&folder.path().join(name), "").unwrap().0;
+    for name in ["a.csv", "a.jsonl", "a.parquet", "a.graphml", "a.npy"] {
+        export(name, "product").unwrap();
+        let edges = read(name).replace(" v=(Float 1 2)", "").replace(" v=(Float 3 4)", "");
+        assert_eq!(
+            edges,
+            "b -edge- b value=(Float 25) | b -edge- id value=(Float 11) | \
+             id -edge- b value=(Float 11) | id -edge- id value=(Float 5)",
+            "{name}"
+        );
+    }
+    assert_eq!(
+        export("-", "turned").unwrap(),
+        "source,target,value\n0,b,3.0\n0,id,1.0\n1,b,4.0\n1,id,2.0\n"
+    );
+    export("a.npy", "turned").unwrap();
+    let numbers = [3.0, 1.0, 4.0, 2.0].map(f64::to_le_bytes).concat();
+    assert_eq!(fs::read(folder.path().join("a.npy")).unwrap(), npy("<f8", "2, 2", &numbers));
+    assert!(read("a.npy").starts_with("0 -edge- b value=(Float 3) | 0 -edge- id"));
+
+    export("a.npy", "rows").unwrap();
+    assert_eq!(read("a.npy"), "b vector=(Float 3 4) | id vector=(Float 1 2)");
+    assert!(export("-", "product #:format 'npy").unwrap_err().contains("need a file"));
+    let in_a_cell = "(list (LinkValue (Concept \"a\") (cog-execute! product)))";
+    assert!(export("-", in_a_cell).unwrap_err().contains("is a matrix with atoms"));
 }

@@ -78,3 +78,18 @@ fn results_are_a_graph_if_they_are_ends() {
     assert!(run(folder.path(), "a.scm").unwrap_err().contains("these rows are no graph"));
     assert_eq!(import_file(&folder.path().join("a.graphml"), "").unwrap().0, "a -edge- b");
 }
+
+#[test]
+fn the_flag_on_keys_is_no_data() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#"(use-modules (opencog))
+        (cog-set-value! (Concept "a") (Predicate "size") (FloatValue 1))
+        (cog-set-value! (Concept "a") (Predicate "noted") (FloatValue 2))
+        (cog-set-value! (Predicate "noted") (Predicate "size") (FloatValue 3))"#;
+    fs::write(folder.path().join("a.scm"), script).unwrap();
+    let export = |options| run(folder.path(), &format!("export - -l a.scm {options}")).unwrap();
+    let graph = export("--format graphml");
+    assert!(graph.matches("<node ").count() == 2 && !graph.contains("IsKeyFlag"), "{graph}");
+    assert!(!export("--format nt").contains("IsKeyFlag"));
+    assert_eq!(export("--type Predicate"), "name,size\nnoted,3.0\nsize,\n");
+}

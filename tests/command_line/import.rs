@@ -103,7 +103,7 @@ fn one_table_as_each_program_writes_it() {
 #[test]
 fn every_type_of_parquet() {
     let with_nested = import_file(&fixture("types.parquet"), "").unwrap().0;
-    assert!(with_nested.contains("nested=(Link\n  (Float 1))"), "{with_nested}");
+    assert!(with_nested.contains("nested=(OpenclFloat"), "{with_nested}");
     assert_eq!(
         import_file(&fixture("types.parquet"), "ignore=11").unwrap().0,
         "18446744073709551615 day=(Float 172800) flags=(Bool 1 0) half=(Float 0.5) place.x=(Float -3) \

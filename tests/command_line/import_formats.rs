@@ -143,6 +143,34 @@ fn parquet_keeps_its_digits() {
 }
 
 #[test]
+fn times_are_seconds_whatever_the_unit_of_their_part() {
+    let row = |name| format!("{name} at=(Float 1577934245) lap.all=(Float 90 2) took=(Float 90)");
+    assert_eq!(
+        import_file(&fixture("units"), "").unwrap().0,
+        ["ms", "ns", "s", "us"].map(row).join(" | ")
+    );
+}
+
+#[test]
+fn a_date_or_a_time_that_is_a_name_is_spelled_out() {
+    let read = |options| import_file(&fixture("dates.parquet"), options).unwrap().0;
+    assert_eq!(
+        read("text=clock,local,utc"),
+        "2020-01-02 clock=(String \"10:00:00\") local=(String \"1969-12-31T23:59:59.25\") \
+         utc=(String \"2020-01-02T03:04:05Z\")"
+    );
+    assert_eq!(
+        read("columns=utc,id"),
+        "2020-01-02T03:04:05Z -edge- 2020-01-02 clock=(Float 36000) local=(Float -0.75)"
+    );
+}
+
+#[test]
+fn uneven_lists_are_no_array() {
+    expect(&[("a.jsonl", "{\"id\":1,\"m\":[[1,2],[3]]}", "", "1 m=(String \"[[1,2],[3]]\")")]);
+}
+
+#[test]
 fn a_flipped_bit_fails_its_checksum() {
     let mut bytes = fs::read(fixture("checksums.parquet")).unwrap();
     assert_eq!(import("a.parquet", &bytes, "").unwrap().0, "oak rings=(Float 2)");

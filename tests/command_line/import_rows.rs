@@ -124,7 +124,8 @@ fn comments_and_headers_take_no_row() {
         ("a.txt", "# north\nash elm\n# south\nelm yew\n", "", PATH),
         ("a.txt", "ash elm\n#later on\nelm yew\n", "comments=true", PATH),
         ("a.txt", "#a #b\n#b #c\n", "", "#a -edge- #b | #b -edge- #c"),
-        ("a.csv", "ash,elm\n# south\n#west\nelm,yew\n", "", PATH),
+        ("a.csv", "ash,elm\n# south\nelm,yew\n", "", PATH),
+        ("a.csv", "#a,b,c\nash,elm\n#west\nelm,yew\n", "comments=true", PATH),
         ("a.txt", "# Nodes: 3\n# SrcNId\tDstNId\n1\t2\n1\t3\n", "", "1 -edge- 2 | 1 -edge- 3"),
         ("a.tsv", "# to\tfrom\nelm\tash\nyew\telm\n", "", PATH),
         (
@@ -149,6 +150,67 @@ fn comments_and_headers_take_no_row() {
         ),
         ("a.tsv", "0\t3\n1\t4\n", "as=table", "0 c2=(Float 3) | 1 c2=(Float 4)"),
         ("a.tsv", "GO:1\tisa\tGO:2\nGO:3\thas\tGO:4\n", "", "GO:1 -isa- GO:2 | GO:3 -has- GO:4"),
+    ]);
+}
+
+#[test]
+fn numbered_headings_are_no_record() {
+    expect(&[
+        ("a.csv", "0,1\nash,elm\nelm,yew\n", "", PATH),
+        ("a.csv", "0,1,\nash,elm,\nelm,yew,\n", "", PATH),
+        ("a.tsv", "0\t1\nash\telm\nelm\tyew\n", "as=edges", PATH),
+        ("a.csv", "0,1,2\nash,elm,0.5\n", "", "ash -edge- elm weight=(Float 0.5)"),
+        ("a.csv", "0,1,2\nash,isa,tree\n", "", "ash -isa- tree"),
+        ("a.csv", "0,1,2\nash,0.5,2\n", "key=v", "ash v=(Float 0.5 2)"),
+        ("a.csv", "0\nash\nelm\n", "as=table", "ash | elm"),
+        ("a.csv", "0,1\n1,2\n", "", "0 -edge- 1 | 1 -edge- 2"),
+    ]);
+    expect_refusals(&[
+        ("a.csv", "0,1\n101,102\n102,103\n", "", "--no-header"),
+        ("a.csv", "0,1,2\n1,2,0.5\n", "as=edges", "--no-header"),
+        ("a.csv", "1,2\nash,elm\nelm,yew\n", "", "--no-header"),
+    ]);
+}
+
+#[test]
+fn no_row_is_presumed_to_be_a_header_or_a_comment() {
+    let cities = "alice\tparis\nbob\trome\n";
+    let both = "alice c2=(String \"paris\") | bob c2=(String \"rome\")";
+    expect(&[("a.tsv", cities, "as=table no-header=true", both)]);
+    expect_refusals(&[
+        ("a.tsv", cities, "as=table", "--no-header"),
+        ("a.tsv", cities, "columns=1", "--no-header"),
+        ("a.csv", "alice\nbob\n", "as=table", "--no-header"),
+        ("a.csv", "tag,n,note\n#rust,5\nb,3,x\n", "", "a.csv:2: expected 3 cells, but found 2"),
+        ("a.csv", "id,x\n#1,5\n#2,6,7\nb,3\n", "", "a.csv:3: expected 2 cells, but found 3"),
+        ("a.csv", "id,x\na,5\n#rust\nb,3\n", "", "--comments"),
+        ("a.csv", "#rust,go\na,b,0.5\nb,c,1\n", "", "a.csv:1: expected 3 cells, but found 2"),
+    ]);
+}
+
+#[test]
+fn a_column_must_show_its_own_thousands() {
+    expect(&[
+        ("a.csv", "id;n\na;1.234.567\nb;48.137\n", "", "a n=(Float 1234567) | b n=(Float 48137)"),
+        ("a.csv", "id;n\na;1.234,5\nb;48.137\n", "", "a n=(Float 1234.5) | b n=(Float 48137)"),
+        ("a.csv", "id;n\na;0,5\nb;48.137\n", "", "a n=(Float 0.5) | b n=(Float 48137)"),
+        ("a.csv", "id;m;n\na;48.137;1,5\n", "decimal=,", "a m=(Float 48137) n=(Float 1.5)"),
+    ]);
+    expect_refusals(&[
+        ("a.csv", "id;lat;n\na;48.137;1,5\nb;52.520;2,5\n", "", "the marks in `48.137`"),
+        ("a.csv", "id;ip\na;192.168.100.200\nb;110.120.130.140\n", "", "--text"),
+        ("a.csv", "id;ip;n\na;192.168.001.010;1,5\n", "", "--text"),
+    ]);
+}
+
+#[test]
+fn a_telephone_number_keeps_its_plus() {
+    expect(&[
+        ("a.csv", "id,tel\na,+14155550123\n", "", "a tel=(String \"+14155550123\")"),
+        ("a.csv", "id,tel\na,+34 612 345 678\n", "", "a tel=(String \"+34 612 345 678\")"),
+        ("a.csv", "id,n\na,+1200000\n", "numbers=n", "a n=(Float 1200000)"),
+        ("a.csv", "id,n\na,+1200000\nb,-5\n", "", "a n=(Float 1200000) | b n=(Float -5)"),
+        ("a.csv", "id,n\na,+5\n", "", "a n=(Float 5)"),
     ]);
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use atomspace::{Atom, Result, Session, Value, types};
 use opencl_values::{Array, ElementType};
 
-use super::{Export, Stop, Table};
+use super::{Export, Stop, Table, text};
 use crate::interchange::{Fault, check_interrupt, progress, quoted};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,14 +21,61 @@ pub enum Element {
 pub struct Column {
     pub heading: String,
     pub element: Element,
-    /// The most elements that a row has.
-    pub width: usize,
+    /// Along each axis, the most elements that a row has. All but arrays have one axis.
+    pub extents: Vec<usize>,
     /// Whether some row has no element, or several.
     pub is_list: bool,
     /// Whether its rows are of different kinds, and are therefore printed.
     is_mixed: bool,
     /// Whether no row has had a value yet.
     is_blank: bool,
+}
+
+/// One cell of a table.
+pub struct Field {
+    /// Nothing, or a vector of one of the elements.
+    pub value: Value,
+    /// How the elements are nested, the outermost axis first.
+    pub shape: Vec<usize>,
+}
+
+impl Field {
+    /// `heading` names its column.
+    pub fn new(raw: &Value, heading: &str) -> Result<Self, Stop> {
+        if crate::matrix::labelled(raw).is_some() {
+            let cause = format!("a value of {} is a matrix with atoms", quoted(heading));
+            let help = "export it alone with --query, and choose the other keys with --key";
+            return Err(Fault::mismatch(cause, help).into());
+        }
+        let mut field = Self::flat(plain(raw)?);
+        let len = field.shape[0];
+        if let Value::Foreign(foreign) = raw
+            && let Some(mut shape) = foreign.shape()
+        {
+            // The parts of a complex number or of a struct are a further axis.
+            let count: usize = shape.iter().product();
+            shape.extend((count != len).then(|| len / count.max(1)));
+            field.shape = shape;
+        }
+        Ok(field)
+    }
+
+    fn flat(value: Value) -> Self {
+        let len = measure(&value).map_or(0, |(_, len)| len);
+        Self { value, shape: vec![len] }
+    }
+
+    /// The text of the element with these indices, if there is one.
+    pub fn text_at(&self, indices: &[usize]) -> Option<Cow<'_, str>> {
+        let mut position = 0;
+        for (&index, &extent) in indices.iter().zip(&self.shape) {
+            if index >= extent {
+                return None;
+            }
+            position = position * extent + index;
+        }
+        element_text(&self.value, position)
+    }
 }
 
 /// A table with the types of its columns.
@@ -139,13 +186,11 @@ impl<'a> Sheet<'a> {
     /// Calls `write` with each row, whose values are void or have their column's element.
     pub fn for_each_row(
         &self,
-        mut write: impl FnMut(Vec<Value>) -> Result<(), Stop>,
+        mut write: impl FnMut(Vec<Field>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        self.for_each_raw_row(|mut row| {
-            for (value, column) in row.iter_mut().zip(&self.columns) {
-                *value = column.fit(plain(value)?)?;
-            }
-            write(row)
+        self.for_each_raw_row(|row| {
+            let fields = row.iter().zip(&self.columns).map(|(value, column)| column.fit(value));
+            write(fields.collect::<Result<_, _>>()?)
         })
     }
 }
@@ -184,47 +229,70 @@ impl Column {
         Self {
             heading,
             element: Element::F64,
-            width: 1,
+            extents: vec![1],
             is_list: false,
             is_mixed: false,
             is_blank: true,
         }
     }
 
+    pub fn rank(&self) -> usize {
+        self.extents.len()
+    }
+
+    /// The most elements that a row can have.
+    pub fn width(&self) -> usize {
+        self.extents.iter().product()
+    }
+
     /// Widens the column so that it holds this value too.
-    pub fn add(&mut self, value: &Value) -> Result<()> {
-        let Some((element, len)) = measure(&plain(value)?).filter(|_| !self.is_mixed) else {
-            return Ok(());
-        };
-        if self.is_blank || self.element == element {
+    pub fn add(&mut self, value: &Value) -> Result<(), Stop> {
+        let Field { value, shape } = Field::new(value, &self.heading)?;
+        let Some((element, _)) = measure(&value).filter(|_| !self.is_mixed) else { return Ok(()) };
+        if self.is_blank {
             self.element = element;
-        } else if self.element.fits_double() && element.fits_double() {
+            self.extents = vec![1; shape.len()];
+        } else if self.element != element && self.element.fits_double() && element.fits_double() {
             self.element = Element::F64;
-        } else {
+        }
+        if !self.takes(element) || shape.len() != self.rank() {
             *self = Self { element: Element::Text, is_mixed: true, ..Self::new(&self.heading) };
             return Ok(());
         }
         self.is_blank = false;
-        self.width = self.width.max(len);
-        self.is_list |= len != 1;
+        self.is_list |= shape != [1];
+        for (most, extent) in self.extents.iter_mut().zip(shape) {
+            *most = extent.max(*most);
+        }
         Ok(())
     }
 
-    /// A plain value with the column's element, or void.
-    pub fn fit(&self, value: Value) -> Result<Value, Stop> {
-        let Some((element, len)) = measure(&value) else { return Ok(Value::Void) };
+    fn takes(&self, element: Element) -> bool {
+        element == self.element || (self.element == Element::F64 && element.fits_double())
+    }
+
+    /// The value with the column's element, or void.
+    pub fn fit(&self, value: &Value) -> Result<Field, Stop> {
+        let mut field = Field::new(value, &self.heading)?;
+        let Some((element, _)) = measure(&field.value) else { return Ok(Field::flat(Value::Void)) };
         if self.is_mixed {
-            let single = element_text(&value, 0).filter(|_| len == 1);
-            return Ok(single.map_or_else(|| format!("{value:?}"), Cow::into_owned).into());
+            let printed = match field.shape[..] {
+                [1] => element_text(&field.value, 0).unwrap_or_default().into_owned(),
+                [_] => format!("{:?}", field.value),
+                _ => text::json(&field, true),
+            };
+            return Ok(Field::flat(printed.into()));
         }
-        let has_room = len <= self.width && (len == 1 || self.is_list);
-        if has_room && element == self.element {
-            Ok(value)
-        } else if has_room && self.element == Element::F64 && element.fits_double() {
-            Ok(value.to_floats()?.into())
-        } else {
-            Err(self.changed().into())
+        let has_room = field.shape.len() == self.rank()
+            && field.shape.iter().zip(&self.extents).all(|(extent, most)| extent <= most)
+            && (field.shape == [1] || self.is_list);
+        if !has_room || !self.takes(element) {
+            return Err(self.changed().into());
         }
+        if element != self.element {
+            field.value = field.value.to_floats()?.into();
+        }
+        Ok(field)
     }
 
     pub fn changed(&self) -> Fault {

@@ -37,10 +37,10 @@ pub struct Graph {
 
 /// The values under these keys, or under all if none is given.
 fn properties(atom: &Atom, keys: &[Atom]) -> Properties {
-    let entries = atom
-        .entries()
-        .into_iter()
-        .filter(|(key, _)| keys.is_empty() || keys.iter().any(|wanted| wanted.same_content(key)));
+    let entries =
+        atom.entries().into_iter().filter(|(key, _)| !key.is_key_flag()).filter(|(key, _)| {
+            keys.is_empty() || keys.iter().any(|wanted| wanted.same_content(key))
+        });
     entries.map(|(key, value)| (label(&key).into_owned(), value)).collect()
 }
 

@@ -7,7 +7,7 @@ use atomspace::{Value, types};
 use foldhash::HashSet;
 use quick_xml::escape::escape;
 
-use super::fields::{Column, Element, element_text, label, plain};
+use super::fields::{Column, Element, element_text, label};
 use super::graph::{Graph, Properties, Vertex};
 use super::{Out, Stop, text};
 use crate::interchange::{Fault, GRAPHML_NAME, GRAPHML_TYPE, quoted};
@@ -143,12 +143,12 @@ impl Keys {
     fn write(&self, data: &Properties, out: Out<'_>) -> Result<(), Stop> {
         for (name, value) in data {
             let (number, column) = &self.columns[name];
-            let value = column.fit(plain(value)?)?;
-            let text = match &value {
+            let field = column.fit(value)?;
+            let text = match &field.value {
                 Value::Void => continue,
-                _ if column.is_list => text::json(&value, true).into(),
+                _ if column.is_list => text::json(&field, true).into(),
                 // Java's spellings, which Python reads too.
-                _ => match element_text(&value, 0).unwrap_or_default() {
+                _ => match element_text(&field.value, 0).unwrap_or_default() {
                     text if column.element == Element::Text => text,
                     text => Cow::from(text.replace("inf", "Infinity")),
                 },

@@ -107,10 +107,7 @@ impl Export {
             Some(Format::Csv) => |export, sheet, out| text::write_csv(export, b',', sheet, out),
             Some(Format::Tsv) => |export, sheet, out| text::write_csv(export, b'\t', sheet, out),
             Some(Format::JsonLines) => |_, sheet, out| text::write_json(sheet, out),
-            Some(Format::Npy) => match table.array() {
-                Some(array) => return replace(&self.path, |out| npy::write_array(array, out)),
-                None => npy::write,
-            },
+            Some(Format::Npy) => return npy::export(self, table, context.session()),
             #[cfg(feature = "parquet")]
             Some(Format::Parquet) => |_, sheet, out| parquet::write(sheet, out),
             Some(format) if format.is_written_as_graph() => {

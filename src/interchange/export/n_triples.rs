@@ -1,12 +1,12 @@
 //! Writes N-Triples. An arc is a triple, and a value is a literal on its node, or on the
 //! `rdf:Statement` that describes its arc.
 
-use atomspace::{Atom, Value, types};
+use atomspace::{Atom, types};
 use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{BlankNode, Literal, NamedNode, NamedNodeRef, NamedOrBlankNode, Term};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::fields::{Element, element_text, label, measure, plain};
+use super::fields::{Element, Field, element_text, label, measure};
 use super::graph::{Graph, Properties};
 use super::{Export, Out, Stop, text};
 use crate::interchange::import::MAX_EXACT_INTEGER;
@@ -80,7 +80,7 @@ impl Writer<'_> {
         properties: &Properties,
     ) -> Result<(), Stop> {
         for (name, value) in properties {
-            if let Some(literal) = value_literal(&plain(value)?) {
+            if let Some(literal) = value_literal(&Field::new(value, name)?) {
                 self.triple(subject, self.iri(name).as_ref(), &literal.into())?;
             }
         }
@@ -141,11 +141,12 @@ fn literal(atom: &Atom) -> Option<Literal> {
 }
 
 /// A vector is a JSON array.
-fn value_literal(value: &Value) -> Option<Literal> {
-    let (element, 1) = measure(value)? else {
-        return Some(Literal::new_typed_literal(text::json(value, true), JSON));
-    };
-    let text = element_text(value, 0)?;
+fn value_literal(field: &Field) -> Option<Literal> {
+    let (element, _) = measure(&field.value)?;
+    if field.shape != [1] {
+        return Some(Literal::new_typed_literal(text::json(field, true), JSON));
+    }
+    let text = element_text(&field.value, 0)?;
     Some(match element {
         Element::Text => text.into(),
         Element::Bool => Literal::new_typed_literal(text, xsd::BOOLEAN),

@@ -1,12 +1,15 @@
 //! Writes a table's numbers as one NumPy array, and its column of text as the names of the rows.
 
-use atomspace::{Result, Value};
+use std::borrow::Cow;
+use std::path::Path;
+
+use atomspace::{Result, Session, Value};
 use opencl_values::{Array, ElementType, Scalar};
 
-use super::fields::{Column, Element, Sheet, measure, plain};
-use super::table::as_array;
-use super::{Export, Out, Stop, replace};
-use crate::interchange::{Fault, is_standard, names_beside, quoted};
+use super::fields::{Column, Element, Sheet, label, measure, plain};
+use super::table::{Labelled, as_array};
+use super::{Export, Out, Stop, Table, replace};
+use crate::interchange::{Fault, column_atoms_beside, is_standard, names_beside, quoted};
 use crate::matrix::npy::write_header;
 
 /// What each row of the file is.
@@ -27,7 +30,53 @@ impl RowType {
     }
 }
 
-pub fn write_array(array: &Array, out: Out<'_>) -> Result<(), Stop> {
+pub fn export(export: &Export, table: &Table, session: &Session) -> Result<()> {
+    let path = &export.path;
+    if let Some(matrix) = table.labelled() {
+        return replace(path, |out| write_labelled(export, matrix, out));
+    }
+    replace(path, |out| match table.array() {
+        Some(array) => write_array(array, out),
+        None => write_sheet(export, &Sheet::survey(export, table, session)?, out),
+    })?;
+    // An import would take an earlier matrix's column atoms for this array's.
+    let stale = column_atoms_beside(path);
+    if !is_standard(path) && stale.exists() {
+        std::fs::remove_file(&stale).map_err(|error| Fault::from(error).in_file(&stale))?;
+    }
+    Ok(())
+}
+
+/// Rows that have no atoms are named by their positions.
+fn write_labelled(export: &Export, matrix: &Labelled, out: Out<'_>) -> Result<(), Stop> {
+    if is_standard(&export.path) {
+        let cause = "the atoms of the matrix's columns need a file beside the array";
+        return Err(Fault::mismatch(cause, "give a file's name, or another --format").into());
+    }
+    let row_names = match &matrix.rows {
+        Some(atoms) => lines(atoms.iter().map(label))?,
+        None => lines((0..matrix.height).map(|row| row.to_string().into()))?,
+    };
+    let column_names = lines(matrix.columns.iter().map(label))?;
+    let flat = as_array(&matrix.numbers)?.expect("a matrix holds numbers");
+    let array = flat.reshape(&[matrix.height, matrix.columns.len()]);
+    write_array(&array.map_err(atomspace::Error::from)?, out)?;
+    out.flush()?;
+
+    let save = |path: &Path, text: &str| replace(path, |out| Ok(out.write_all(text.as_bytes())?));
+    save(&export.names.clone().unwrap_or_else(|| names_beside(&export.path)), &row_names)?;
+    Ok(save(&column_atoms_beside(&export.path), &column_names)?)
+}
+
+fn lines<'a>(names: impl Iterator<Item = Cow<'a, str>>) -> Result<String, Fault> {
+    let mut lines = String::new();
+    for own in names {
+        lines.extend([name(Some(&own))?, "\n"]);
+    }
+    Ok(lines)
+}
+
+fn write_array(array: &Array, out: Out<'_>) -> Result<(), Stop> {
     write_header(out, array.element_type(), array.shape())?;
     write_elements(array, out)
 }
@@ -39,7 +88,7 @@ fn write_elements(array: &Array, out: Out<'_>) -> Result<(), Stop> {
 
 /// One column of arrays that are alike is stacked, and keeps their shape and their element type.
 /// Any other numbers lie side by side as floats, with NaN where a value is missing.
-pub fn write(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
+fn write_sheet(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
     let is_text = |column: &usize| sheet.columns[*column].element == Element::Text;
     let (texts, numbers): (Vec<usize>, Vec<usize>) = (0..sheet.columns.len()).partition(is_text);
     let help = "choose the columns with --key, or write Parquet";
@@ -58,11 +107,16 @@ pub fn write(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Sto
         _ => None,
     };
     let is_stacked = stacked.is_some();
+    if !is_stacked && let Some(column) = sheet.columns.iter().find(|column| column.rank() > 1) {
+        let cause = format!("the arrays of {} would lose their shape", quoted(&column.heading));
+        let help = "export arrays of one shape and type alone, or write Parquet";
+        return Err(Fault::mismatch(cause, help).into());
+    }
     let row_type = stacked.unwrap_or_else(|| {
         let columns = || numbers.iter().map(|&column| &sheet.columns[column]);
         let is_single = columns().all(|column| column.element == Element::F32);
         let element = if is_single { ElementType::F32 } else { ElementType::F64 };
-        RowType { element, shape: vec![columns().map(|column| column.width).sum()] }
+        RowType { element, shape: vec![columns().map(|column| column.width()).sum()] }
     });
     write_header(out, row_type.element, &[&[sheet.len()], &row_type.shape[..]].concat())?;
 
@@ -70,10 +124,10 @@ pub fn write(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Sto
         sheet.for_each_raw_row(|row| {
             for (value, column) in row.iter().zip(&sheet.columns) {
                 if column.element == Element::Text {
-                    writeln!(names, "{}", name(&column.fit(plain(value)?)?)?)?;
+                    writeln!(names, "{}", name(column.fit(value)?.value.as_str())?)?;
                 } else if !is_stacked || matches!(value, Value::Void) {
                     let width =
-                        if is_stacked { row_type.shape.iter().product() } else { column.width };
+                        if is_stacked { row_type.shape.iter().product() } else { column.width() };
                     write_floats(value, column, width, row_type.element, out)?;
                 } else {
                     let array =
@@ -151,9 +205,9 @@ fn write_floats(
     Ok(())
 }
 
-fn name(value: &Value) -> Result<&str, Fault> {
+fn name(text: Option<&str>) -> Result<&str, Fault> {
     let help = "write Parquet, which holds any name";
-    match value.as_str() {
+    match text {
         Some(name) if name.is_empty() || name.contains(['\n', '\r']) => Err(Fault::mismatch(
             format!("the name {} cannot be a line of the names' file", quoted(name)),
             help,

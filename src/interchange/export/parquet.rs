@@ -1,4 +1,4 @@
-//! Writes Parquet, compressed with snappy. Every column may hold nulls, and a vector is a list.
+//! Writes Parquet, compressed with snappy. Every column may hold nulls, and each axis is a level of lists.
 
 use std::io;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
 
-use super::fields::{Column, Element, Sheet};
+use super::fields::{Column, Element, Field, Sheet};
 use super::{Out, Stop};
 
 /// A row group has about so many elements.
@@ -32,7 +32,7 @@ pub fn write(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
     let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let mut writer = SerializedFileWriter::new(out, schema.into(), properties.into())?;
-    let width: usize = sheet.columns.iter().map(|column| column.width).sum();
+    let width: usize = sheet.columns.iter().map(Column::width).sum();
     let mut rows = Vec::new();
     let mut left = sheet.len();
     sheet.for_each_row(|row| {
@@ -42,7 +42,7 @@ pub fn write(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
             let mut group = writer.next_row_group()?;
             for (index, column) in sheet.columns.iter().enumerate() {
                 let writer = group.next_column()?.expect("the schema has a field for each column");
-                write_column(writer, column, rows.iter().map(|row: &Vec<Value>| &row[index]))?;
+                write_column(writer, column, rows.iter().map(|row: &Vec<Field>| &row[index]))?;
             }
             group.close()?;
             rows.clear();
@@ -77,13 +77,20 @@ fn field(column: &Column) -> Result<Type> {
     if !column.is_list {
         return leaf(&column.heading, Repetition::OPTIONAL);
     }
-    let element = leaf("element", Repetition::REQUIRED)?;
+    let mut element = leaf("element", Repetition::REQUIRED)?;
+    for _ in 1..column.rank() {
+        element = list_of(element, "element", Repetition::REQUIRED)?;
+    }
+    list_of(element, &column.heading, Repetition::OPTIONAL)
+}
+
+fn list_of(element: Type, name: &str, repetition: Repetition) -> Result<Type> {
     let list = Type::group_type_builder("list")
         .with_repetition(Repetition::REPEATED)
         .with_fields(vec![element.into()]);
-    Type::group_type_builder(&column.heading)
+    Type::group_type_builder(name)
         .with_logical_type(Some(LogicalType::List))
-        .with_repetition(Repetition::OPTIONAL)
+        .with_repetition(repetition)
         .with_fields(vec![list.build()?.into()])
         .build()
 }
@@ -91,14 +98,16 @@ fn field(column: &Column) -> Result<Type> {
 fn write_column<'a>(
     writer: SerializedColumnWriter<'_>,
     column: &Column,
-    values: impl Iterator<Item = &'a Value>,
+    fields: impl Iterator<Item = &'a Field> + Clone,
 ) -> Result<()> {
+    let levels = Levels::new(column, fields.clone());
+    let values = fields.map(|field| &field.value);
     macro_rules! write_as {
         ($ty:ty, $variant:ident, $convert:expr) => {{
             let rows = values.map(|value| {
                 if let Value::$variant(all) = value { Some(all.iter().map($convert)) } else { None }
             });
-            write_levels::<$ty>(writer, column.is_list, rows)
+            levels.write::<$ty>(writer, rows)
         }};
     }
     match column.element {
@@ -108,11 +117,11 @@ fn write_column<'a>(
         // Parquet keeps the bits of an unsigned integer in a signed one.
         Element::Integer(integer) if integer.size() == 8 => {
             let rows = values.map(|value| Some(integers(value)?.map(|whole| whole as i64)));
-            write_levels::<Int64Type>(writer, column.is_list, rows)
+            levels.write::<Int64Type>(writer, rows)
         }
         Element::Integer(_) => {
             let rows = values.map(|value| Some(integers(value)?.map(|whole| whole as i32)));
-            write_levels::<Int32Type>(writer, column.is_list, rows)
+            levels.write::<Int32Type>(writer, rows)
         }
         Element::Text => write_as!(ByteArrayType, String, |text| text.as_str().into()),
     }
@@ -126,24 +135,47 @@ fn integers(value: &Value) -> Option<impl ExactSizeIterator<Item = i128> + use<>
     }))
 }
 
-fn write_levels<T: DataType>(
-    mut writer: SerializedColumnWriter<'_>,
+/// Dremel's definition and repetition levels: one of each for every element, null and empty list.
+struct Levels {
     is_list: bool,
-    rows: impl Iterator<Item = Option<impl ExactSizeIterator<Item = T::T>>>,
-) -> Result<()> {
-    let mut items = Vec::new();
-    let mut definitions = Vec::new();
-    let mut repetitions = Vec::new();
-    for row in rows {
-        let (definition, levels) = match row.as_ref().map(ExactSizeIterator::len) {
-            None => (0, 1),
-            Some(0) => (1, 1),
-            Some(len) => (1 + i16::from(is_list), len),
-        };
-        definitions.extend(std::iter::repeat_n(definition, levels));
-        repetitions.extend((0..levels).map(|level| i16::from(level > 0)));
-        items.extend(row.into_iter().flatten());
+    definitions: Vec<i16>,
+    repetitions: Vec<i16>,
+}
+
+impl Levels {
+    fn new<'a>(column: &Column, fields: impl Iterator<Item = &'a Field>) -> Self {
+        let is_list = column.is_list;
+        let mut levels = Self { is_list, definitions: Vec::new(), repetitions: Vec::new() };
+        for field in fields {
+            match field.value {
+                Value::Void => levels.push(&[], 0, 0),
+                _ => levels.push(if is_list { &field.shape } else { &[] }, 1, 0),
+            }
+        }
+        levels
     }
-    writer.typed::<T>().write_batch(&items, Some(&definitions), is_list.then_some(&repetitions))?;
-    writer.close()
+
+    /// Adds lists of this shape. `repetition` is the level of their first entry.
+    fn push(&mut self, shape: &[usize], definition: i16, repetition: i16) {
+        if let [extent @ (1..), inner @ ..] = shape {
+            self.push(inner, definition + 1, repetition);
+            for _ in 1..*extent {
+                self.push(inner, definition + 1, definition);
+            }
+        } else {
+            self.definitions.push(definition);
+            self.repetitions.push(repetition);
+        }
+    }
+
+    fn write<T: DataType>(
+        &self,
+        mut writer: SerializedColumnWriter<'_>,
+        rows: impl Iterator<Item = Option<impl Iterator<Item = T::T>>>,
+    ) -> Result<()> {
+        let items: Vec<T::T> = rows.flatten().flatten().collect();
+        let repetitions = self.is_list.then_some(&self.repetitions[..]);
+        writer.typed::<T>().write_batch(&items, Some(&self.definitions), repetitions)?;
+        writer.close()
+    }
 }

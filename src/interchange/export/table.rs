@@ -32,11 +32,22 @@ enum Rows {
         numbers: Value,
         width: usize,
     },
+    /// A row for each entry of a dense matrix whose columns have atoms.
+    Entries(Labelled),
     Sparse {
         sides: [Axis; 2],
         positions: Vec<[usize; 2]>,
         numbers: Value,
     },
+}
+
+/// A dense matrix whose columns have atoms.
+#[derive(Clone, Debug)]
+pub(super) struct Labelled {
+    pub rows: Option<Axis>,
+    pub height: usize,
+    pub columns: Axis,
+    pub numbers: Value,
 }
 
 /// The source, the predicate and the target of `(Edge predicate (List source target))`.
@@ -89,8 +100,9 @@ impl Table {
     /// atom that can be executed, stands for its results.
     ///
     /// A member that is a `LinkValue` or a `List` has a column for each of its own. They are `c1`,
-    /// `c2` and so on, but those of a `Meet` have the names of its variables. A matrix with atoms
-    /// has the columns `name` and `value`, or if it is sparse, `source`, `target` and `value`.
+    /// `c2` and so on, but those of a `Meet` have the names of its variables. A matrix whose rows
+    /// have atoms has the columns `name` and `value`. If its columns have atoms, each entry is a row
+    /// with `source`, `target` and `value`.
     pub fn of_results(context: &mut Context, results: &Value) -> Result<Self> {
         let Some(query) = results.as_atom() else { return Self::of_collection(context, results) };
         let results = context.compute(query)?;
@@ -108,15 +120,20 @@ impl Table {
     }
 
     fn of_matrix(context: &mut Context, results: &Value) -> Result<Option<Self>> {
-        let Some((matrix, atoms)) = crate::matrix::with_atoms(results) else { return Ok(None) };
+        let Some(matrix) = crate::matrix::labelled(results) else { return Ok(None) };
         let numbers = context.contents(&matrix.clone().into())?.into_owned();
-        let (headings, rows): (&[&str], _) = match matrix.columns().zip(matrix.positions()) {
-            Some((columns, positions)) => {
-                let sides = [atoms, columns.clone()];
-                let positions = positions.collect();
-                (&["source", "target", "value"], Rows::Sparse { sides, positions, numbers })
+        let [height, width] = matrix.shape();
+        let rows = match (matrix.rows().cloned(), matrix.columns().cloned(), matrix.positions()) {
+            (Some(rows), Some(columns), Some(positions)) => {
+                Rows::Sparse { sides: [rows, columns], positions: positions.collect(), numbers }
             }
-            None => (&["name", "value"], Rows::Dense { atoms, numbers, width: matrix.shape()[1] }),
+            (rows, Some(columns), _) => Rows::Entries(Labelled { rows, height, columns, numbers }),
+            (Some(atoms), None, _) => Rows::Dense { atoms, numbers, width },
+            (None, None, _) => return Ok(None),
+        };
+        let headings: &[&str] = match rows {
+            Rows::Dense { .. } => &["name", "value"],
+            _ => &["source", "target", "value"],
         };
         Ok(Some(Self { headings: headings.iter().map(ToString::to_string).collect(), rows }))
     }
@@ -164,6 +181,7 @@ impl Table {
             Rows::Results(rows) => rows.len(),
             Rows::Array(array) => array.shape().first().copied().unwrap_or(1),
             Rows::Dense { atoms, .. } => atoms.len(),
+            Rows::Entries(matrix) => matrix.height * matrix.columns.len(),
             Rows::Sparse { positions, .. } => positions.len(),
         }
     }
@@ -178,7 +196,12 @@ impl Table {
         if let Rows::Array(array) = &self.rows { Some(array) } else { None }
     }
 
-    /// Atoms are vertices and arcs. So are the rows of a sparse matrix, and results that are one
+    /// Likewise a dense matrix whose columns have atoms.
+    pub(super) fn labelled(&self) -> Option<&Labelled> {
+        if let Rows::Entries(matrix) = &self.rows { Some(matrix) } else { None }
+    }
+
+    /// Atoms are vertices and arcs. So are the entries of a matrix, and results that are one
     /// atom, two ends, or two ends around their relation.
     pub(super) fn to_graph(&self) -> Result<Graph, super::Stop> {
         let mut graph = Graph::default();
@@ -220,6 +243,15 @@ impl Table {
             Rows::Array(array) => vec![array.row(index)?.into()],
             Rows::Dense { atoms, numbers, width } => {
                 vec![Value::from(&atoms[index]), part(numbers, index * width..(index + 1) * width)]
+            }
+            Rows::Entries(Labelled { rows, columns, numbers, .. }) => {
+                let row = index / columns.len();
+                let source = match rows {
+                    Some(atoms) => Value::from(&atoms[row]),
+                    None => Array::from(vec![row as i64]).into(),
+                };
+                let target = Value::from(&columns[index % columns.len()]);
+                vec![source, target, part(numbers, index..index + 1)]
             }
             Rows::Sparse { sides: [sources, targets], positions, numbers } => {
                 let [source, target] = positions[index];

@@ -1,39 +1,49 @@
 //! Writes CSV, TSV and JSON Lines.
 
+use std::borrow::Cow;
 use std::io;
 
-use atomspace::Value;
-
-use super::fields::{Element, Sheet, element_text, measure};
+use super::fields::{Element, Field, Sheet, element_text, measure};
 use super::{Export, Out, Stop};
 use crate::interchange::lines;
 use crate::interchange::spreadsheet::guard;
 
-/// A vector takes a column for each element: `key.0`, `key.1` and so on.
+/// A vector takes a column for each element: `key.0`, `key.1` and so on. An array has `key.0.0`.
 pub fn write_csv(export: &Export, usual: u8, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
     let separator = char::from(export.separator.unwrap_or(usual));
     let mut line = Line { text: String::new(), separator, is_raw: export.is_raw };
     for column in &sheet.columns {
         if column.is_list {
-            for index in 0..column.width {
-                line.push_text(&format!("{}.{index}", column.heading));
-            }
+            for_each_index(&column.extents, |indices| {
+                let suffix: String = indices.iter().map(|index| format!(".{index}")).collect();
+                line.push_text(&format!("{}{suffix}", column.heading));
+            });
         } else {
             line.push_text(&column.heading);
         }
     }
     line.write(out)?;
     sheet.for_each_row(|row| {
-        for (value, column) in row.iter().zip(&sheet.columns) {
-            for index in 0..column.width {
-                match element_text(value, index) {
-                    Some(text) if column.element == Element::Text => line.push_text(&text),
-                    other => line.push("", other.as_deref().unwrap_or("")),
-                }
-            }
+        for (field, column) in row.iter().zip(&sheet.columns) {
+            for_each_index(&column.extents, |indices| match field.text_at(indices) {
+                Some(text) if column.element == Element::Text => line.push_text(&text),
+                other => line.push("", other.as_deref().unwrap_or("")),
+            });
         }
         Ok(line.write(out)?)
     })
+}
+
+/// Visits the indices of each element, with the last axis moving fastest. No extent is 0.
+fn for_each_index(extents: &[usize], mut visit: impl FnMut(&[usize])) {
+    let mut indices = vec![0; extents.len()];
+    loop {
+        visit(&indices);
+        let has_more = |axis: &usize| indices[*axis] + 1 < extents[*axis];
+        let Some(axis) = (0..extents.len()).rfind(has_more) else { return };
+        indices[axis] += 1;
+        indices[axis + 1..].fill(0);
+    }
 }
 
 struct Line {
@@ -73,8 +83,8 @@ pub fn write_json(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
         sheet.columns.iter().map(|column| json_string(&column.heading)).collect();
     sheet.for_each_row(|row| {
         let mut separator = '{';
-        for ((value, column), key) in row.iter().zip(&sheet.columns).zip(&keys) {
-            write!(out, "{separator}{key}:{}", json(value, column.is_list))?;
+        for ((field, column), key) in row.iter().zip(&sheet.columns).zip(&keys) {
+            write!(out, "{separator}{key}:{}", json(field, column.is_list))?;
             separator = ',';
         }
         Ok(out.write_all(b"}\n")?)
@@ -85,22 +95,37 @@ fn json_string(text: &str) -> String {
     serde_json::to_string(text).expect("any text is a JSON string")
 }
 
-/// A plain value as JSON. That has no NaN, which is `null`, and no infinity, which is a number too
-/// large for a double.
-pub fn json(value: &Value, is_list: bool) -> String {
-    let Some((element, len)) = measure(value) else { return "null".into() };
-    let mut json = String::from(if is_list { "[" } else { "" });
-    for index in 0..len {
+/// A field as JSON, with a level of lists for each axis. JSON has no NaN, which is `null`, and no
+/// infinity, which is a number too large for a double.
+pub fn json(field: &Field, is_list: bool) -> String {
+    let Some((element, len)) = measure(&field.value) else { return "null".into() };
+    let mut items = (0..len).map(|index| {
+        let text = element_text(&field.value, index).unwrap_or_default();
+        match &*text {
+            _ if element == Element::Text => json_string(&text).into(),
+            "NaN" => "null".into(),
+            "inf" => "1e999".into(),
+            "-inf" => "-1e999".into(),
+            _ => text,
+        }
+    });
+    let mut json = String::new();
+    push_nested(if is_list { &field.shape } else { &[] }, &mut items, &mut json);
+    json
+}
+
+fn push_nested<'a>(
+    shape: &[usize],
+    items: &mut impl Iterator<Item = Cow<'a, str>>,
+    json: &mut String,
+) {
+    let Some((&extent, inner)) = shape.split_first() else { return json.extend(items.next()) };
+    json.push('[');
+    for index in 0..extent {
         if index > 0 {
             json.push(',');
         }
-        match &*element_text(value, index).unwrap_or_default() {
-            text if element == Element::Text => json += &json_string(text),
-            "NaN" => json += "null",
-            "inf" => json += "1e999",
-            "-inf" => json += "-1e999",
-            text => json += text,
-        }
+        push_nested(inner, items, json);
     }
-    json + if is_list { "]" } else { "" }
+    json.push(']');
 }

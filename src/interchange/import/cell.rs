@@ -47,7 +47,6 @@ impl Cell<'_> {
     }
 
     /// What it is as an item of a list.
-    #[cfg(feature = "parquet")]
     pub fn into_value(self) -> Value {
         match self {
             Self::Absent => Value::Void,

@@ -37,6 +37,8 @@ pub struct Tally {
     first_word: String,
     has_several_words: bool,
     has_identifier: bool,
+    has_telephone: bool,
+    has_negative: bool,
     /// Whether some number has its thousands set apart.
     has_gap: bool,
     /// Numbers that can only be read with a decimal point, as `0.5`; or with a comma, as `12,15`.
@@ -47,6 +49,8 @@ pub struct Tally {
     pub doubtful_commas: u64,
     /// The decimal mark of a number that no list looks like, as `1,234.5` or `2,000,000`.
     pub proven_mark: Option<Mark>,
+    /// Whether some number shows that points set thousands apart here, as `1.234.567` and `0,5` do.
+    pub has_grouping_points: bool,
     sum: f64,
     last_number: f64,
 }
@@ -66,6 +70,8 @@ impl Tally {
             self.missing += 1;
         } else if let Some(number) = self.reading(cell) {
             self.has_identifier |= numbers::loses_digits(cell, number.value);
+            self.has_telephone |= numbers::is_telephone(cell);
+            self.has_negative |= number.value < 0.0;
             self.has_gap |= number.gap.is_some();
             if number.value.is_nan() {
                 self.nans += 1;
@@ -119,7 +125,13 @@ impl Tally {
             Mark::Comma => self.need_comma += 1,
         }
         let has_padded_group = |gap| cell.split(gap).skip(1).any(|group| group.starts_with('0'));
-        if number.gap.is_some_and(|gap| number.has_mark || has_padded_group(gap)) {
+        if mark == Mark::Point && number.gap.is_none() {
+            return Some(number);
+        }
+        let points = cell.matches('.').count();
+        self.has_grouping_points |= mark == Mark::Comma && (number.has_mark || points == 2);
+        // Four groups between points may be an IP address.
+        if number.gap.is_some_and(|gap| number.has_mark || (has_padded_group(gap) && points != 3)) {
             self.proven_mark = Some(mark);
         }
         Some(number)
@@ -137,8 +149,9 @@ impl Tally {
         }
     }
 
+    /// Beside negative numbers, a `+` is only a sign.
     pub fn has_identifier(&self) -> bool {
-        self.has_identifier
+        self.has_identifier || (self.has_telephone && !self.has_negative)
     }
 
     /// Whether the only numbers are NaNs among other values.

@@ -16,6 +16,7 @@ mod json;
 mod kinds;
 mod layout;
 mod mapping;
+mod nested;
 mod networkx;
 mod npy;
 mod numbers;

@@ -7,12 +7,14 @@ use atomspace::{Result, Value};
 use opencl_values::ElementType;
 
 use super::batch::{Batch, Column, Names, RowMajor, Shape, Texts};
-use super::intake::{BATCH_ROWS, Intake};
+use super::intake::{BATCH_ROWS, Cell, Hint, Intake};
 use super::vectors::vector_key;
 use super::{Import, Spaces};
 use crate::interchange::lines::{Line, Lines};
 use crate::interchange::source::Source;
-use crate::interchange::{BadRecord, Fault, Place, Reading, names_beside, quoted};
+use crate::interchange::{
+    BadRecord, Fault, Place, Reading, column_atoms_beside, names_beside, quoted,
+};
 use crate::matrix::npy::{NpyError, NpyReader};
 
 /// About so many numbers make a batch. Columns of narrow rows are copied as they grow batch by batch,
@@ -39,7 +41,16 @@ pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
             .error(Fault::mismatch("it is one number, and has no rows", "read it with read-npy")));
     };
     let width: usize = row_shape.iter().product();
-    let names = read_names(import, height)?;
+    let beside = Some(names_beside(&import.path)).filter(|path| path.exists());
+    let Some(names_path) = import.names.clone().or(beside) else {
+        let help = "give --names FILE, with one on each line";
+        return Err(intake.error(Fault::mismatch("its rows need names", help)));
+    };
+    let names = read_names(import, &names_path, height, "rows")?;
+    let column_atoms = column_atoms_beside(&import.path);
+    if column_atoms.exists() {
+        return read_entries(reader, &names, &column_atoms, intake);
+    }
     let key = vector_key(
         intake,
         format!("the rows of an array of {} with the shape {:?}", reader.element, reader.shape),
@@ -66,6 +77,39 @@ pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
         rows.reader.expect_end().map_err(malformed)?;
     }
     Ok(())
+}
+
+/// Each entry of a matrix whose columns are atoms is an edge, as the other formats have it.
+fn read_entries(
+    mut reader: NpyReader,
+    sources: &Texts,
+    column_atoms: &Path,
+    intake: &mut Intake<'_>,
+) -> Result<()> {
+    let import = intake.import;
+    let malformed = |error: NpyError| Fault::malformed(error).in_file(&import.path);
+    let (&[_, width], ElementType::F32 | ElementType::F64) = (&reader.shape[..], reader.element)
+    else {
+        let fault = Fault::mismatch("the array beside it is no matrix of floats", "remove it");
+        return Err(fault.in_file(column_atoms));
+    };
+    let targets = read_names(import, column_atoms, width, "columns")?;
+    let reading = format!("edges from the rows to the columns in {}", column_atoms.display());
+    intake.schema.reading.push(reading);
+    let key = intake.key(import.key.as_deref().unwrap_or("value"), Hint::None);
+    let [source, target] = intake.end_types();
+    let shape = Shape::Edge { source, target };
+    for (row, source) in sources.iter().enumerate() {
+        let numbers = Value::from(reader.read_shaped(&[width]).map_err(malformed)?).to_floats()?;
+        for (target, &number) in targets.iter().zip(numbers.iter()) {
+            let names = Names { source, relation: &import.relation, target };
+            intake.record(Place::Row(row as u64 + 1), shape, names)?;
+            if let Some(key) = key {
+                intake.cell(key, Cell::Number(number));
+            }
+        }
+    }
+    reader.expect_end().map_err(malformed)
 }
 
 impl Rows {
@@ -127,28 +171,20 @@ impl Rows {
 }
 
 /// Each line is a name. Leaving a bad one out would shift all rows after it.
-fn read_names(import: &Import, height: usize) -> Result<Texts> {
-    let beside = Some(names_beside(&import.path)).filter(|path| path.exists());
-    let Some(path) = import.names.clone().or(beside) else {
-        let help = "give --names FILE, with one on each line";
-        return Err(Fault::mismatch("its rows need names", help).in_file(&import.path));
-    };
-    let mut lines = Lines::new(Source::open(&path, false)?.decoded(import.encoding.as_deref())?);
+fn read_names(import: &Import, path: &Path, count: usize, axis: &str) -> Result<Texts> {
+    let mut lines = Lines::new(Source::open(path, false)?.decoded(import.encoding.as_deref())?);
     let mut names = Texts::default();
     let mut line = Line::default();
     let mut first_empty = None;
     while lines.read(&mut line)? {
-        let text = line.checked().map_err(|cause| BadRecord::new(&path, line.place(), cause))?;
+        let text = line.checked().map_err(|cause| BadRecord::new(path, line.place(), cause))?;
         let trimmed = text.trim_matches([' ', '\t']);
-        let name = if import.spaces == Some(Spaces::Keep) && names.len() < height {
-            text
-        } else {
-            trimmed
-        };
+        let name =
+            if import.spaces == Some(Spaces::Keep) && names.len() < count { text } else { trimmed };
         if name.is_empty() {
             first_empty = first_empty.or(Some(line.place()));
         } else if let Some(place) = first_empty {
-            return Err(BadRecord::new(&path, place, "the name is missing").into());
+            return Err(BadRecord::new(path, place, "the name is missing").into());
         } else if name != text && import.spaces.is_none() {
             let reading = |how, name| Reading {
                 options: format!("--spaces {how}"),
@@ -156,15 +192,15 @@ fn read_names(import: &Import, height: usize) -> Result<Texts> {
             };
             let question = "whether the spaces around a name belong to it".into();
             let readings = vec![reading("trim", trimmed), reading("keep", text)];
-            return Err(Fault::Ambiguous { question, readings }.at(&path, line.place()));
+            return Err(Fault::Ambiguous { question, readings }.at(path, line.place()));
         } else {
             names.push(name);
         }
     }
-    if names.len() != height {
-        let cause = format!("it has {} names, for an array of {height} rows", names.len());
+    if names.len() != count {
+        let cause = format!("it has {} names, for an array of {count} {axis}", names.len());
         return Err(
-            Fault::mismatch(cause, "give one name on each line, with no header").in_file(&path)
+            Fault::mismatch(cause, "give one name on each line, with no header").in_file(path)
         );
     }
     Ok(names)

@@ -108,6 +108,14 @@ pub fn loses_digits(cell: &str, value: f64) -> bool {
     }
 }
 
+/// Whether a number is written as an international telephone number is: `+` and seven digits or more.
+#[inline]
+pub fn is_telephone(cell: &str) -> bool {
+    cell.strip_prefix('+').is_some_and(|digits| {
+        digits.len() >= 7 && digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b' ')
+    })
+}
+
 /// The double of an exact decimal, if it prints as the same digits again.
 pub fn exact_decimal(text: &str) -> Option<f64> {
     let value: f64 = text.parse().ok()?;

@@ -17,7 +17,7 @@ struct Plan {
     kind: Kind,
     /// `None` if the file does not prove one.
     mark: Option<Mark>,
-    /// Whether `120,150` and `120 150` are known to be numbers, and not lists.
+    /// Whether the column itself shows that `120,150`, `120.150` and `120 150` have thousands.
     has_thousands: bool,
     /// Whether numbers become text, since a double would change some of them.
     spells_out: bool,
@@ -262,7 +262,9 @@ impl Plan {
             Kind::Bool => Some(" (truth values)"),
             Kind::Vector => Some(" (vectors)"),
         };
-        let has_thousands = import.decimal.is_some() || tally.proven_mark.is_some();
+        let has_thousands = import.decimal.is_some()
+            || tally.proven_mark.is_some()
+            || (mark == Some(Mark::Comma) && tally.has_grouping_points);
         let spells_out = tally.has_identifier() && hint != Hint::Rounded;
         let takes_all = match kind {
             Kind::Text => true,
@@ -312,7 +314,7 @@ impl Plan {
         let number = numbers::numeral(cell, self.mark.unwrap_or(Mark::Point));
         let is_doubtful = match (self.mark, number) {
             (None, _) if cell.contains(['.', ',']) => numbers::is_number(cell),
-            (_, Some(number)) => matches!(number.gap, Some(',' | ' ')) && !self.has_thousands,
+            (_, Some(number)) => matches!(number.gap, Some(',' | '.' | ' ')) && !self.has_thousands,
             (_, None) => false,
         };
         if is_doubtful {

@@ -72,8 +72,11 @@ pub fn find<'a>(
         proof.or_else(|| presume(import, first, rest)).ok_or_else(|| undecided(first, rest))?;
     if !has_header {
         // Without a header, a row that has all its separators is a record.
-        let (title, rows) =
-            records.split_at(title.iter().take_while(|cells| cells.len() != width).count());
+        // So is `#rust,5` among wider rows, though a bad one.
+        let has_remarks = dialect.separator == b' ' || import.comments == Some(true);
+        let is_title =
+            |cells: &&Cells| cells.len() != width && (has_remarks || has_one_cell(cells));
+        let (title, rows) = records.split_at(title.iter().take_while(is_title).count());
         return Ok(Top { title, header: None, rows });
     }
     let mut header = first.clone();
@@ -86,8 +89,7 @@ pub fn find<'a>(
 /// How many rows at the top have one cell above a wider table, or start with `#` and fit no row.
 fn title_len(import: &Import, records: &[Cells], width: usize) -> usize {
     let is_remark = |cells: &&Cells| {
-        let is_lone = cells.iter().filter(|cell| !cell.is_empty()).count() == 1;
-        is_lone || (cells.len() != width && cells.line.text.starts_with('#'))
+        has_one_cell(cells) || (cells.len() != width && cells.line.text.starts_with('#'))
     };
     let len = records.iter().take_while(is_remark).count();
     let ([.., last], [first, rest @ ..]) = records.split_at(len) else { return 0 };
@@ -98,6 +100,15 @@ fn title_len(import: &Import, records: &[Cells], width: usize) -> usize {
     };
     let is_title = !may_be_header || prove(import, first, rest) == Some(true);
     if is_title && len <= MAX_TITLE_ROWS && import.skipped_lines.is_none() { len } else { 0 }
+}
+
+fn has_one_cell(cells: &Cells) -> bool {
+    cells.iter().filter(|cell| !cell.is_empty()).count() == 1
+}
+
+/// Whether the cells are 0, 1, 2 and so on, as pandas heads the columns that have no names.
+pub fn is_numbered(cells: &Cells) -> bool {
+    (0..cells.filled_len()).all(|index| cells.get(index) == index.to_string())
 }
 
 fn column(rows: &[Cells], column: usize) -> impl Iterator<Item = &str> {
@@ -145,16 +156,16 @@ fn prove(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
             return prove(import, first, &others);
         }
     }
-    // pandas writes no heading above its index, and numbers the columns that have none.
-    let is_numbered =
-        first.len() > 2 && first.iter().zip(0..).all(|(cell, number)| cell.parse() == Ok(number));
+    // pandas writes no heading above its index.
     if has_usual_ends(first)
         || is_named_by_option(import, first)
         || (first.len() > 1 && first.get(0).is_empty())
         || has_word_above_numbers(first, rest)
-        || (is_numbered && column(rest, 0).any(numbers::is_fraction))
     {
         return Some(true);
+    }
+    if !first.iter().any(is_word) {
+        return prove_without_words(first, rest);
     }
     let is_table = import.asked_layout() == Some(Layout::Table) || first.len() > 3;
     let recurs = |(index, cell): (usize, &str)| {
@@ -184,12 +195,31 @@ fn prove(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
     let is_measure = |cell: &str| numbers::is_fraction(cell) || numbers::list_items(cell).is_some();
     if has_recurring_word
         || first.iter().any(is_measure)
-        || !first.iter().any(is_word)
         || first.iter().enumerate().any(is_like_those_below)
     {
         return Some(false);
     }
     first.iter().enumerate().any(is_unlike_those_below).then_some(true)
+}
+
+/// Numbers are a record among numbers. `0,1` is both pandas's header and a common first edge.
+fn prove_without_words(first: &Cells, rest: &[Cells]) -> Option<bool> {
+    let is_above_words = |(index, cell): (usize, &str)| {
+        let mut below = column(rest, index).peekable();
+        numbers::is_number(cell) && below.peek().is_some() && below.all(is_word)
+    };
+    let has_words_below = first.iter().enumerate().any(is_above_words);
+    if !is_numbered(first) {
+        return (!has_words_below).then_some(false);
+    }
+    if has_words_below || column(rest, 0).any(numbers::is_fraction) {
+        return Some(true);
+    }
+    let below = || rest.iter().flat_map(Cells::iter);
+    let recurs = below().any(|cell| cell == "0" || cell == "1");
+    let is_among_integers =
+        below().all(|cell| !numbers::is_number(cell) || !cell.contains(['.', ',']));
+    (rest.is_empty() || (recurs && is_among_integers)).then_some(false)
 }
 
 /// What the identifiers of one scheme share, as `GO:0008150`, `user7` and `/m/027rn` do with their kin.
@@ -198,14 +228,16 @@ fn stem(cell: &str) -> Option<&str> {
     Some(&cell[..end]).filter(|stem| !stem.is_empty())
 }
 
-/// What the options say of a first row that could be either: a table has a header, unless that
-/// would hold a number; and a file's only row, or one with a number other than a year, is an edge.
+/// A first row that could be either is an edge if it is the only row, or has a word beside a number
+/// other than a year. Nothing is presumed to be a header, since that would lose a row.
 fn presume(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
-    let has_number = first.iter().any(numbers::is_number);
+    if !first.iter().any(is_word) {
+        return None;
+    }
     let is_year = |cell: &str| cell.parse().is_ok_and(|year: u16| (1800..=2100).contains(&year));
     let has_quantity = first.iter().any(|cell| numbers::is_number(cell) && !is_year(cell));
     match import.asked_layout().or(import.key.as_ref().map(|_| Layout::Table)) {
-        Some(Layout::Table) => (!has_number).then_some(true),
+        Some(Layout::Table) => None,
         Some(_) => (rest.is_empty() || has_quantity || first.len() == 1).then_some(false),
         None => (has_quantity && first.len() <= 3 && !has_usual_headings(first)).then_some(false),
     }

@@ -164,7 +164,8 @@ fn sample_of(top: &Top<'_>) -> Sample {
     };
     Sample {
         headings,
-        has_header: top.header.is_some(),
+        // Numbers say nothing about what the columns hold.
+        has_header: top.header.as_ref().is_some_and(|cells| !header::is_numbered(cells)),
         columns: (0..width).map(column).collect(),
         index: None,
     }
@@ -227,14 +228,15 @@ impl Body {
             return intake.reject(place, cause);
         }
         if !self.has_row_width(cells) {
-            if cells.line.text.starts_with('#') && intake.import.comments != Some(false) {
-                self.comments += 1;
-                return Ok(());
+            let mut cause = format!("expected {} cells, but found {}", self.width, cells.len());
+            if cells.line.text.starts_with('#') {
+                if intake.import.comments == Some(true) {
+                    self.comments += 1;
+                    return Ok(());
+                }
+                cause += "\nhelp: if it is a comment, give --comments";
             }
-            return intake.reject(
-                place,
-                format!("expected {} cells, but found {}", self.width, cells.len()),
-            );
+            return intake.reject(place, cause);
         }
         if self.header.as_ref().is_some_and(|header| self.width > 1 && is_same_row(header, cells)) {
             self.repeated_headers += 1;

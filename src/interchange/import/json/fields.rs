@@ -7,6 +7,7 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
 use crate::interchange::import::batch::KeyId;
 use crate::interchange::import::intake::{Cell, Hint, Intake};
+use crate::interchange::import::nested::stacked;
 use crate::interchange::quoted;
 
 /// The values of a record as they were typed, in their order.
@@ -120,8 +121,8 @@ pub fn cell_of_text(text: &str, hint: Hint) -> Result<Cell<'_>, String> {
     cell(text.trim(), hint)
 }
 
-/// One vector if the items are all numbers, all strings or all truth values, and else the array's
-/// text. Among numbers `null` is NaN.
+/// One vector if the items are all numbers, all strings or all truth values; an array if they are
+/// such vectors of one length, but for strings; and else the text as typed. Among numbers `null` is NaN.
 fn list(raw: &str, hint: Hint) -> Result<Cell<'_>, String> {
     let Fields::Listed(items) = Fields::parse(raw)? else {
         unreachable!("it starts with a bracket")
@@ -130,6 +131,13 @@ fn list(raw: &str, hint: Hint) -> Result<Cell<'_>, String> {
         |firsts: &[u8]| items.iter().all(|item| firsts.contains(&item.as_bytes()[0]));
     if all_start_with(b"0123456789-nNI") {
         return Cell::of_numerals(&items, hint);
+    }
+    if all_start_with(b"[") && hint != Hint::Text {
+        let mut rows = Vec::new();
+        for item in &items {
+            rows.push(list(item, hint).map_or(Value::Void, Cell::into_value));
+        }
+        return Ok(Cell::Value(stacked(&rows).unwrap_or_else(|| raw.into())));
     }
     Ok(Cell::Value(if all_start_with(b"\"") {
         let texts = items.iter().map(|item| text(item).map(Cow::into_owned));

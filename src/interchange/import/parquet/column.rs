@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use arrow_array::cast::AsArray;
+use arrow_array::temporal_conversions::timestamp_s_to_datetime;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, RecordBatch, StringArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
@@ -10,6 +11,7 @@ use arrow_schema::{DataType, TimeUnit};
 use atomspace::Value;
 
 use crate::interchange::import::intake::{Cell, Hint};
+use crate::interchange::import::nested::stacked;
 use crate::interchange::import::numbers::{MAX_EXACT_INTEGER, exact_decimal};
 
 const SECONDS_IN_A_DAY: i128 = 86_400;
@@ -24,6 +26,41 @@ pub struct Column {
     lists: Vec<List>,
     nulls: Option<NullBuffer>,
     items: Items,
+    calendar: Option<Calendar>,
+}
+
+/// What the seconds of a column stand for. A name spells them as ISO 8601 does.
+#[derive(Clone, Copy)]
+enum Calendar {
+    Date,
+    TimeOfDay,
+    Timestamp { is_utc: bool },
+}
+
+impl Calendar {
+    fn of(ty: &DataType) -> Option<Self> {
+        match ty {
+            DataType::Date32 | DataType::Date64 => Some(Self::Date),
+            DataType::Time32(_) | DataType::Time64(_) => Some(Self::TimeOfDay),
+            DataType::Timestamp(_, zone) => Some(Self::Timestamp { is_utc: zone.is_some() }),
+            _ => None,
+        }
+    }
+
+    /// So many units of `10^-scale` seconds, unless the year is out of range.
+    fn spell(self, units: i128, scale: usize) -> Option<String> {
+        let per_second = 10_i128.pow(scale as u32);
+        let moment = timestamp_s_to_datetime(units.div_euclid(per_second).try_into().ok()?)?;
+        let fraction = numeral(&units.rem_euclid(per_second).to_string(), scale);
+        let time = format!("{}{}", moment.time(), &fraction[1..]);
+        Some(match self {
+            Self::Date => moment.date().to_string(),
+            Self::TimeOfDay => time,
+            Self::Timestamp { is_utc } => {
+                format!("{}T{time}{}", moment.date(), if is_utc { "Z" } else { "" })
+            }
+        })
+    }
 }
 
 #[derive(Clone)]
@@ -96,13 +133,14 @@ impl Path {
         } else {
             let items = Items::new(array, is_uuid(&self.heading));
             let Self { heading, root, lists, nulls } = self;
-            columns.push(Column { heading, root, lists, nulls, items });
+            let calendar = Calendar::of(array.data_type());
+            columns.push(Column { heading, root, lists, nulls, items, calendar });
         }
     }
 }
 
 impl Items {
-    /// Dates and times become seconds.
+    /// Dates, times and durations become seconds.
     fn new(array: &ArrayRef, is_uuid: bool) -> Self {
         fn exact<T: ArrowPrimitiveType<Native: Into<i128>>>(
             array: &ArrayRef,
@@ -136,6 +174,13 @@ impl Items {
                     scale: 0,
                 }
             }
+            DataType::Date64 => exact::<Date64Type>(array, 3),
+            DataType::Duration(TimeUnit::Second) => exact::<DurationSecondType>(array, 0),
+            DataType::Duration(TimeUnit::Millisecond) => exact::<DurationMillisecondType>(array, 3),
+            DataType::Duration(TimeUnit::Microsecond) => exact::<DurationMicrosecondType>(array, 6),
+            DataType::Duration(TimeUnit::Nanosecond) => exact::<DurationNanosecondType>(array, 9),
+            DataType::Timestamp(TimeUnit::Second, _) => exact::<TimestampSecondType>(array, 0),
+            DataType::Time32(TimeUnit::Second) => exact::<Time32SecondType>(array, 0),
             DataType::Time32(TimeUnit::Millisecond) => exact::<Time32MillisecondType>(array, 3),
             DataType::Time64(TimeUnit::Microsecond) => exact::<Time64MicrosecondType>(array, 6),
             DataType::Time64(TimeUnit::Nanosecond) => exact::<Time64NanosecondType>(array, 9),
@@ -226,6 +271,17 @@ impl Column {
         })
     }
 
+    /// Like [`Self::text`], but a date or a time is as people write it.
+    fn spelled(&self, item: usize) -> Result<Cow<'_, str>, String> {
+        match (self.calendar, &self.items) {
+            (Some(calendar), Items::Exact { units, scale }) if !is_null(&self.nulls, item) => {
+                let text = calendar.spell(units[item], *scale);
+                Ok(text.ok_or_else(|| format!("its year is out of range\n{HELP}"))?.into())
+            }
+            _ => self.text(item),
+        }
+    }
+
     /// An item of a column of numbers, unless a double would change it. A null is NaN.
     fn number(&self, item: usize, hint: Hint) -> Option<f64> {
         match &self.items {
@@ -244,13 +300,13 @@ impl Column {
         if !self.lists.is_empty() {
             return Err("a list is not a name\nhelp: choose the names with --columns".into());
         }
-        self.text(row)
+        self.spelled(row)
     }
 
     /// What stands for a row's cell when the layout is chosen.
     pub fn sample(&self, row: usize) -> String {
         if self.lists.is_empty() {
-            self.text(row).unwrap_or_default().into()
+            self.spelled(row).unwrap_or_default().into()
         } else {
             "[...]".into()
         }
@@ -269,7 +325,8 @@ impl Column {
         let texts = || -> Result<Value, String> {
             Ok(items
                 .clone()
-                .map(|item| self.text(item).map(Cow::into_owned))
+                .map(|item| if hint == Hint::Text { self.spelled(item) } else { self.text(item) })
+                .map(|text| text.map(Cow::into_owned))
                 .collect::<Result<Vec<_>, _>>()?
                 .into())
         };
@@ -288,7 +345,9 @@ impl Column {
         if !is_innermost || items.clone().any(|item| is_null(&self.nulls, item)) {
             let members =
                 items.map(|item| self.cell_at(depth + 1, item, hint).map(Cell::into_value));
-            return Ok(Cell::Value(members.collect::<Result<Vec<Value>, _>>()?.into()));
+            let members = members.collect::<Result<Vec<Value>, _>>()?;
+            let array = if is_innermost { None } else { stacked(&members) };
+            return Ok(Cell::Value(array.unwrap_or_else(|| members.into())));
         }
         Ok(Cell::Value(match &self.items {
             Items::Bools(bits) if hint != Hint::Text => {
@@ -301,7 +360,7 @@ impl Column {
     fn single(&self, item: usize, hint: Hint) -> Result<Cell<'_>, String> {
         Ok(match &self.items {
             _ if is_null(&self.nulls, item) => Cell::Absent,
-            _ if hint == Hint::Text => Cell::Value(Value::from(&*self.text(item)?)),
+            _ if hint == Hint::Text => Cell::Value(Value::from(&*self.spelled(item)?)),
             Items::Bools(bits) => Cell::Value(bits.value(item).into()),
             items if items.are_numbers() => match self.number(item, hint) {
                 Some(number) => Cell::Number(number),

@@ -2,24 +2,23 @@
 
 mod column;
 mod folder;
+mod schema;
 
 use std::borrow::Cow;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::sync::{Arc, Once};
+use std::sync::Once;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Schema, TimeUnit};
 use atomspace::{Error, Result};
 use foldhash::{HashMap, HashSet};
 use indicatif::ProgressBar;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::{LogicalType, Type as PhysicalType};
+use parquet::basic::LogicalType;
 use parquet::errors::ParquetError;
 
 use self::column::Column;
@@ -131,7 +130,7 @@ struct Part {
 
 impl Part {
     fn open(path: &Path, file: File, partitions: Vec<(String, String)>) -> Result<Self> {
-        let metadata = decoding(path, || load_metadata(&file))?;
+        let metadata = schema::load_metadata(path, &file)?;
         let leaves = metadata.parquet_schema().columns().iter();
         let uuids = leaves.filter(|leaf| leaf.logical_type_ref() == Some(&LogicalType::Uuid));
         let uuids = uuids.map(|leaf| leaf.path().string().replace(".list.element", "")).collect();
@@ -183,29 +182,6 @@ impl Part {
         let stored = self.empty_columns.iter().map(|column| &*column.heading);
         stored.chain(self.implied.iter().map(|(heading, _)| &**heading))
     }
-}
-
-/// Parquet's own types are enough, and are far fewer than those of an embedded Arrow schema.
-fn load_metadata(file: &File) -> Result<ArrowReaderMetadata, ParquetError> {
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let metadata = ArrowReaderMetadata::load(file, options.clone())?;
-    // Spark's times are microseconds. As nanoseconds they would wrap around after the year 2262.
-    let roots = metadata.parquet_schema().root_schema().get_fields();
-    let is_int96 = |root: usize| {
-        roots[root].is_primitive() && roots[root].get_physical_type() == PhysicalType::INT96
-    };
-    if !(0..roots.len()).any(is_int96) {
-        return Ok(metadata);
-    }
-    let mut fields = metadata.schema().fields().to_vec();
-    for root in (0..fields.len()).filter(|&root| is_int96(root)) {
-        let microseconds = DataType::Timestamp(TimeUnit::Microsecond, None);
-        fields[root] = Arc::new(fields[root].as_ref().clone().with_data_type(microseconds));
-    }
-    ArrowReaderMetadata::try_new(
-        metadata.metadata().clone(),
-        options.with_schema(Arc::new(Schema::new(fields))),
-    )
 }
 
 /// What pandas says of an index of one level: its column's heading, or its range.
