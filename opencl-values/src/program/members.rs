@@ -38,15 +38,17 @@ impl Kernel {
         let Some(size) = parameter.struct_size().filter(|size| *size <= MAX_BYTES) else {
             return Ok(None);
         };
+        // NVIDIA's compiler refuses `constant __typeof__(name)`.
+        let name = &parameter.type_name;
+        let (element, axes) = name.split_at(name.find('[').unwrap_or(name.len()));
         let appendix = format!(
             "#pragma clang diagnostic ignored \"-Wint-conversion\"
              #define ATOMESE_MARK {MARK}L,
-             constant __typeof__({}) atomese_marked = {{ {} }};
+             constant {element} atomese_marked{axes} = {{ {} }};
              kernel void atomese_members(global uchar *atomese_bytes) {{
                  const size_t atomese_at = get_global_id(0);
                  atomese_bytes[atomese_at] = ((constant uchar *)&atomese_marked)[atomese_at];
              }}\n",
-            parameter.type_name,
             "ATOMESE_MARK\n".repeat(size),
         );
         let Some(program) = compile::with_appendix(self.device(), source, &appendix)? else {
