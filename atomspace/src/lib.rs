@@ -41,7 +41,8 @@ pub use session::{Participant, Session, Wait, WaitError};
 pub use store::{Atom, AtomSpace, Object, register_object};
 #[doc(hidden)]
 pub use store::{
-    ChangeFeed, Delegation, FrameChanges, Freeze, Lookahead, Membership, Outlet, Step,
+    ChangeFeed, Delegation, FrameChanges, Freeze, Lookahead, Membership, Outlet, Step, mentioning,
+    restatements,
 };
 pub use types::Type;
 pub use value::{ForeignValue, Queue, TruthValue, Value, Vector};

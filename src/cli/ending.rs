@@ -8,7 +8,6 @@ use std::time::Duration;
 use atomese::Session;
 use atomese::storage::{Mishap, close_all, close_all_after};
 use sexpr::{Error, Result};
-use signal_hook::consts::{SIGALRM, SIGHUP, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
 use signal_hook::iterator::Signals;
 
 use super::script::report;
@@ -19,8 +18,6 @@ pub const INTERRUPTED: u8 = 130;
 const OUTPUT_CLOSED: u8 = 141;
 /// How long a script gets to notice a signal. One that waits for input never would.
 const GRACE: Duration = Duration::from_secs(1);
-/// The signals that ask a process to end, but for Ctrl-C.
-const ENDING_SIGNALS: [i32; 7] = [SIGTERM, SIGHUP, SIGQUIT, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU];
 
 /// The status that a signal has called for.
 static SIGNALLED: OnceLock<u8> = OnceLock::new();
@@ -38,9 +35,20 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
+/// The signals that end a process, but for Ctrl-C, a closed pipe, a profiler's and those of its own faults.
+fn ending_signals() -> Vec<i32> {
+    use libc::*;
+    let mut signals = vec![
+        SIGTERM, SIGHUP, SIGQUIT, SIGABRT, SIGALRM, SIGVTALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ,
+    ];
+    #[cfg(target_os = "linux")]
+    signals.extend([SIGPWR, SIGIO].into_iter().chain(SIGRTMIN()..=SIGRTMAX()));
+    signals
+}
+
 /// The signals that end a run, and these too.
 pub fn signals(more: &[i32]) -> Result<Signals> {
-    let kinds = ENDING_SIGNALS
+    let kinds = ending_signals()
         .into_iter()
         .filter(|&signal| !is_ignored(signal))
         .chain(more.iter().copied());

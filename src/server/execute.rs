@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use atomspace::{Atom, AtomSpace, Error, Result, Value, WaitError, types};
+use atomspace::{Atom, AtomSpace, Error, Result, Value, WaitError};
 
 use super::commands::Client;
 use super::{STOP_GRACE, request};
@@ -50,13 +50,10 @@ impl Client<'_> {
         {
             return Ok(earlier);
         }
-        let result = match self.context.compute(question.query)? {
-            Value::Atom(set) if set.atom_type() == types::SetLink && set.is_question() => {
-                space.extract(&set)?;
-                set.revived()?.into()
-            }
-            result => result,
-        };
+        self.context.set_adds_results(false);
+        let result = self.context.compute(question.query);
+        self.context.set_adds_results(true);
+        let result = result?;
         let answer = Answer {
             space,
             query: question.query.clone(),

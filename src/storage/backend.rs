@@ -123,7 +123,7 @@ pub trait Backend: Send + Sync {
     }
 
     /// Hears that the value under a key only caches the result of a query.
-    fn note_answer(&self, _query: &Atom, _key: &Atom) {}
+    fn note_answer(&self, _query: &Atom, _key: &Atom, _answer: &Value) {}
 
     /// Hears which space is current, before a barrier.
     fn note_current(&self, _: &AtomSpace) {}

@@ -10,10 +10,45 @@ use super::backend::{Backend, Deletion, Question, Read, Write};
 #[derive(Clone)]
 struct Deferred(Arc<dyn Backend>);
 
-enum OwnedWrite {
-    Atom(Atom),
-    Value(Atom, Atom),
-    Add(Atom, Atom, Vec<f64>),
+/// A write, with the values that the atom had when it was asked for.
+struct OwnedWrite {
+    atom: Atom,
+    home: Option<AtomSpace>,
+    key: Option<Atom>,
+    values: Vec<(Atom, Value)>,
+    amounts: Option<Vec<f64>>,
+}
+
+fn values_of(atom: &Atom, key: Option<&Atom>) -> Vec<(Atom, Value)> {
+    match key {
+        Some(key) => Vec::from_iter(atom.value(key).map(|value| (key.clone(), value))),
+        None => atom.entries(),
+    }
+}
+
+impl OwnedWrite {
+    /// The atom as it was. If it has changed, that is a copy in a space of the same name, which a
+    /// store takes for the same frame. The space must outlive the write.
+    fn as_it_was(&self) -> Result<(Atom, Option<AtomSpace>)> {
+        let is_same =
+            || self.amounts.is_some() || values_of(&self.atom, self.key.as_ref()) == self.values;
+        if !self.atom.is_stale() && is_same() {
+            return Ok((self.atom.clone(), None));
+        }
+        let twin = match &self.home {
+            Some(home) => AtomSpace::with_parents(Some(home.name()), home.parents())?,
+            None => AtomSpace::new(),
+        };
+        twin.set_copy_on_write(true);
+        let mut copy = twin.add(&self.atom)?;
+        for (key, _) in copy.entries() {
+            copy = twin.remove_value(&copy, &key)?;
+        }
+        for (key, value) in &self.values {
+            copy = twin.set_value(&copy, key, value.clone())?;
+        }
+        Ok((copy, Some(twin)))
+    }
 }
 
 /// The store itself, unless this thread is in a transaction.
@@ -35,29 +70,45 @@ impl Outlet for Deferred {
     }
 
     fn apply(&self, items: Vec<Box<dyn Any + Send>>) -> Result<()> {
-        let writes = items.iter().filter_map(|item| item.downcast_ref()).map(|write| match write {
-            OwnedWrite::Atom(atom) => Write::Atom(atom),
-            OwnedWrite::Value(atom, key) => Write::Value(atom, key),
-            OwnedWrite::Add(atom, key, amounts) => Write::Add(atom, key, amounts),
-        });
+        let owned: Vec<&OwnedWrite> = items.iter().filter_map(|item| item.downcast_ref()).collect();
+        let atoms = owned.iter().map(|write| write.as_it_was()).collect::<Result<Vec<_>>>()?;
+        let writes =
+            owned.iter().zip(&atoms).map(|(write, (atom, _))| match (&write.key, &write.amounts) {
+                (Some(key), Some(amounts)) => Write::Add(atom, key, amounts),
+                (Some(key), None) => Write::Value(atom, key),
+                (None, _) => Write::Atom(atom),
+            });
         self.0.write_all(&Vec::from_iter(writes))
     }
 }
 
 impl Backend for Deferred {
     fn read(&self, context: &mut Context, read: Read<'_>) -> Result<()> {
+        let atom = match read {
+            Read::Atom(atom) | Read::Value(atom, _) => Some(atom),
+            _ => None,
+        };
+        if Membership::current().has_deferred(self, atom) {
+            return refusal("fetching what may have been stored since it began");
+        }
         self.0.read(context, read)
     }
 
     fn write(&self, write: Write<'_>) -> Result<()> {
-        let write = match write {
-            Write::Atom(atom) => OwnedWrite::Atom(atom.clone()),
-            Write::Value(atom, key) => OwnedWrite::Value(atom.clone(), key.clone()),
-            Write::Add(atom, key, amounts) => {
-                OwnedWrite::Add(atom.clone(), key.clone(), amounts.into())
-            }
+        let atom = write.atom();
+        let (key, amounts) = match write {
+            Write::Atom(_) => (None, None),
+            Write::Value(_, key) => (Some(key), None),
+            Write::Add(_, key, amounts) => (Some(key), Some(amounts.into())),
         };
-        Membership::current().defer(Box::new(self.clone()), Box::new(write))
+        let owned = OwnedWrite {
+            atom: atom.clone(),
+            home: atom.space(),
+            key: key.cloned(),
+            values: values_of(atom, key),
+            amounts,
+        };
+        Membership::current().defer(Box::new(self.clone()), atom, Box::new(owned))
     }
 
     fn delete(&self, _: &AtomSpace, _: &Atom, _: bool) -> Result<Deletion> {
@@ -89,6 +140,9 @@ impl Backend for Deferred {
     }
 
     fn prepare(&self, context: &mut Context, question: &Question<'_>) -> Result<Option<Value>> {
+        if Membership::current().has_deferred(self, None) {
+            return refusal("querying a storage node after writing to it");
+        }
         self.0.prepare(context, question)
     }
 

@@ -59,10 +59,11 @@ pub fn answer(
     if !query.is_executable() {
         return Err(Error::wrong_operand("fetch-query", "something to execute", &query.into()));
     }
-    let query = space.add(query)?;
-    for key in [key].into_iter().chain(time_key) {
-        backend.note_answer(&query, key);
-    }
+    let query = atomspace::mentioning(|| space.add(query))?;
+    let cache = |context: &mut Context, key, answer: Value| {
+        backend.note_answer(&query, key, &answer);
+        atomspace::mentioning(|| context.set_value(&query, key, answer))
+    };
     if !is_fresh {
         let is_stored = seen_value(&space, &query, key).is_none();
         if is_stored {
@@ -81,11 +82,11 @@ pub fn answer(
         Some(answered) => answered,
         None => run(context, &query, key)?,
     };
-    context.set_value(&query, key, result.clone())?;
+    cache(context, key, result.clone())?;
     // A server that had the answer already has said when it was found.
     if let Some(time_key) = time_key.filter(|key| seen_value(&space, &query, key).is_none()) {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
-        context.set_value(&query, time_key, [now].into())?;
+        cache(context, time_key, [now].into())?;
     }
     Ok(result)
 }

@@ -201,6 +201,44 @@ fn a_transaction_takes_in_its_threads_files_and_stores() {
 }
 
 #[test]
+fn a_transaction_stores_values_as_they_were_given() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = r#"(cog-open (RedbStorage "db")) (define k (Item "k"))"#;
+    let storing = r#"(with-transaction (lambda ()
+        (cog-extract! (store-atom (cog-set-value! (Item "a") k (FloatValue 1))))
+        (store-value (cog-set-value! (fetch-atom (Item "b")) k (FloatValue 2)) k)
+        (cog-inc-value! (Item "b") k 5 0)))"#;
+    run(folder.path(), &format!("{open} {storing}")).unwrap();
+    let show =
+        r#"(write (map (lambda (name) (cog-value-ref (fetch-atom (Item name)) k 0)) '("a" "b")))"#;
+    assert_eq!(run(folder.path(), &format!("{open} {show}")).unwrap(), "(1.0 2.0)");
+    let too_soon = "(with-transaction (lambda () (fetch-atom (store-atom k))))";
+    assert_fails(
+        run(folder.path(), &format!("{open} {too_soon}")),
+        "cannot be part of a transaction",
+    );
+}
+
+#[test]
+fn a_thread_of_a_transaction_has_its_own_transactions_to_itself() {
+    let folder = tempfile::tempdir().unwrap();
+    let setting = r#"(use-modules (ice-9 threads)) (define k (Item "k"))
+        (define (failing-thread)
+          (let* ((has-begun #f)
+                 (work (lambda () (cog-inc-value! k k 1 0) (set! has-begun #t) (usleep 100000) (Item "late") (throw 'no)))
+                 (thread (call-with-new-thread (lambda () (catch 'no (lambda () (with-transaction work)) list)))))
+            (while (not has-begun) (usleep 1000))
+            thread))"#;
+    let show = r#"(write (list (cog-node 'Item "late") (and=> (cog-value k k) cog-value->list)))"#;
+    let beside = "(with-transaction (lambda () (let ((thread (failing-thread))) (cog-inc-value! k k 10 0) (join-thread thread))))";
+    for (code, expected) in
+        [(beside, "(#f (10.0))"), ("(join-thread (with-transaction failing-thread))", "(#f #f)")]
+    {
+        assert_eq!(run(folder.path(), &format!("{setting} {code} {show}")).unwrap(), expected);
+    }
+}
+
+#[test]
 fn named_spaces_stay_apart() {
     let folder = tempfile::tempdir().unwrap();
     let enter = |name: &str| {

@@ -54,7 +54,12 @@ fn only_a_good_end_is_saved() {
 
 #[test]
 fn what_a_store_was_given_survives_a_signal() {
-    for (signal, url) in [("TERM", "redb://db"), ("HUP", "file://log.scm"), ("USR1", "redb://db")] {
+    for (signal, url) in [
+        ("TERM", "redb://db"),
+        ("HUP", "file://log.scm"),
+        ("PWR", "redb://db"),
+        ("ABRT", "redb://db"),
+    ] {
         let folder = tempfile::tempdir().unwrap();
         let open = format!("(cog-open (StorageNode {url:?}))");
         let (mut process, _) = Process::start(atomese(
@@ -167,6 +172,65 @@ fn every_space_that_a_script_makes_is_kept() {
         Vec::from_iter(kept(folder.path(), &show).unwrap().split_inclusive(')').map(String::from));
     lists.sort();
     assert_eq!(lists, [r#"("a")"#, r#"("b")"#]);
+}
+
+#[test]
+fn frames_over_a_read_only_space_and_named_spaces_keep_their_own_atoms() {
+    let show = format!("(for-each (lambda (top) (cog-set-atomspace! top) {NAMES}) (load-frames))");
+    let over = r#"(define base (cog-atomspace)) (cog-atomspace-ro!) (cog-set-atomspace! (AtomSpace base)) (Item "a") (cog-set-atomspace! base)"#;
+    let apart = r#"(cog-set-atomspace! (AtomSpace "other")) (store-atom (Item "a"))"#;
+    let named = over.replace("(AtomSpace base)", r#"(AtomSpace "over" base)"#);
+    for (code, runs, tops) in
+        [(over, 1, r#"("a")"#), (&named, 2, r#"("a")"#), (apart, 2, r#"()("a")"#)]
+    {
+        let folder = tempfile::tempdir().unwrap();
+        for _ in 0..runs {
+            kept(folder.path(), code).unwrap();
+        }
+        assert_eq!(kept(folder.path(), &show).unwrap(), tops);
+    }
+}
+
+#[test]
+fn a_signal_saves_what_was_stored_as_it_was_and_no_half_of_a_transaction() {
+    let show = r#"(write (map (lambda (name) (map (lambda (key) (cog-value-ref (Item name) key 0)) (cog-keys (Item name)))) '("a" "b")))
+        (write (length (cog-incoming-set (cog-atomspace))))"#;
+    let cases = [
+        (
+            r#"(cog-delete! (Item "a")) (store-atom (cog-set-value! (Item "a") (Item "new") (FloatValue 2)))"#,
+            "((2.0) ())0",
+        ),
+        (
+            r#"(with-transaction (lambda () (store-atom (cog-inc-value! (Item "a") (Item "k") -7 0)) (cog-inc-value! (Item "b") (Item "k") 7 0)))"#,
+            "((3.0) (7.0))0",
+        ),
+        (r#"(cog-push-atomspace) (store-atom (Item "passing"))"#, "((10.0) ())0"),
+    ];
+    for (code, expected) in cases {
+        let folder = tempfile::tempdir().unwrap();
+        kept(folder.path(), r#"(cog-set-value! (Item "a") (Item "k") (FloatValue 10))"#).unwrap();
+        let (mut process, _) =
+            Process::start(atomese(folder.path(), &["--db", "db"], &format!("{code} {WAIT}")));
+        assert_eq!(process.signal("TERM"), Some(143));
+        assert_eq!(kept(folder.path(), show).unwrap(), expected, "{code}");
+    }
+}
+
+#[test]
+fn values_that_change_in_place_are_saved_again() {
+    let setting = r#"(use-modules (opencog opencl)) (define k (Item "k"))
+        (define (twice! vector) (opencl-result (opencl-call (opencl-open "k.cl" "kernel void twice(global double *x) { x[get_global_id(0)] *= 2; }") "twice" vector)))
+        (define members (Meet (Member (Variable "x") k)))"#;
+    let show = r#"(write (list (cog-value->list (cog-value (Item "vector") k)) (cog-arity (cog-value (Item "found") k))))"#;
+    let first = r#"(define vector (OpenclFloatValue 1 2))
+        (cog-set-value! (Item "vector") k vector) (cog-set-value! (Item "found") k (cog-execute! members)) (barrier)
+        (twice! vector) (Member k k) (cog-execute! members)"#;
+    let folder = tempfile::tempdir().unwrap();
+    let run = |code: &str| kept(folder.path(), &format!("{setting} {code}")).unwrap();
+    run(first);
+    assert_eq!(run(show), "((2.0 4.0) 1)");
+    run(r#"(twice! (cog-value (Item "vector") k))"#);
+    assert_eq!(run(show), "((4.0 8.0) 1)");
 }
 
 #[test]

@@ -34,9 +34,20 @@ fn a_run_that_only_asks_writes_nothing() {
         (cog-execute! (Plus (Number 1) (Number 2)))
         (page-rank (sparse-matrix (Member x y) #:weight (Predicate "fee")))
         (fetch-query (members "club") (Predicate "fee"))
+        (cog-value (Concept "anne") (Predicate "age"))
+        (for-each cog-execute! (list (CollectionOf (members "club")) (TypeOf (Concept "ann"))))
         (barrier)"#;
     kept(folder.path(), asking);
     assert!(std::fs::read(folder.path().join("db")).unwrap() == before);
+}
+
+#[test]
+fn reading_a_database_that_is_not_there_says_so_and_makes_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let asking = format!(r#"{SETTING} (cog-execute! (members "club"))"#);
+    let told = atomese(folder.path(), &["--db", "db"], &asking).output().unwrap().stderr;
+    assert!(String::from_utf8(told).unwrap().contains("there is no such database"));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]
@@ -59,6 +70,70 @@ fn a_question_is_saved_if_something_needs_it() {
             kept(folder.path(), groups),
             r#"("held" "held later" "in a value" "named" "never run" "stored" "weighted")(0 1)"#
         );
+    }
+}
+
+#[test]
+fn what_is_stated_is_saved_although_a_question_has_it_too() {
+    let fact = r#"(Member (Concept "a") (Concept "g"))"#;
+    let get = r#"(cog-execute! (Get x (Member x (Concept "g"))))"#;
+    let cases = [
+        (format!(r#"{get} (barrier) (Set (Concept "a"))"#), "Set", 1),
+        (format!(r#"{get} (define sets (list (Set (Concept "a"))))"#), "Set", 1),
+        (
+            "(for-each Number (iota 2)) (cog-execute! (Plus (Number 1) (Number 7)))".into(),
+            "Number",
+            2,
+        ),
+        ("(cog-execute! (Plus (Number 1) (Number 7))) (barrier) (Number 8)".into(), "Number", 1),
+        (r#"(define b (Concept "b")) (cog-execute! (Meet x (Member x b)))"#.into(), "Concept", 3),
+        (r#"(cog-execute! (members "b")) (barrier) (Concept "b")"#.into(), "Concept", 3),
+        (r#"(cog-keys (Concept "b")) (barrier) (Concept "b")"#.into(), "Concept", 3),
+        (
+            r#"(cog-execute! (Query x (Member x (Concept "g")) (List (Item "p"))))"#.into(),
+            "List",
+            1,
+        ),
+        (
+            format!(
+                r#"(define rule (Rule x (Member x (Concept "g")) x)) (cog-execute! (Filter rule {fact}))"#
+            ),
+            "Rule",
+            1,
+        ),
+        // Other changes take no part of a question along.
+        (
+            r#"(Concept "b") (cog-execute! (members "typo")) (cog-execute! (members "typo"))"#
+                .into(),
+            "Concept",
+            3,
+        ),
+    ];
+    for (code, ty, count) in cases {
+        let folder = tempfile::tempdir().unwrap();
+        kept(folder.path(), fact);
+        kept(folder.path(), &code);
+        assert_eq!(
+            kept(folder.path(), &format!("(write (cog-count-atoms '{ty}))")),
+            count.to_string(),
+            "{code}"
+        );
+    }
+}
+
+#[test]
+fn a_value_under_the_key_of_an_answer_is_saved() {
+    let key = r#"(members "g") (Item "r")"#;
+    for (storing, value) in [
+        (format!(r#"(cog-set-value! {key} (StringValue "mine"))"#), "StringValue"),
+        (format!("(store-value {key})"), "UnisetValue"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        kept(
+            folder.path(),
+            &format!(r#"(store-atom (members "g")) (fetch-query {key}) (barrier) {storing}"#),
+        );
+        assert_eq!(kept(folder.path(), &format!("(write (cog-type (cog-value {key})))")), value);
     }
 }
 

@@ -308,6 +308,22 @@ fn a_client_can_put_storage_behind_a_scripts_server() {
 }
 
 #[test]
+fn a_clients_question_adds_and_removes_nothing() {
+    let space = space_of(r#"(Member (Item "a") (Item "g")) (Set (Item "a"))"#);
+    let (count, server) = (space.len(), start(&space, |_| ()));
+    let clause = r#"(Variable "x") (Member (Variable "x") (Item "g"))"#;
+    let missing = r#"(Get (Member (Variable "x") (Item "h")))"#;
+    for query in [
+        &format!("(Get {clause})"),
+        missing,
+        &format!("(Query {clause} (Plus (Number 1) (Number 2)))"),
+    ] {
+        assert!(!execute(server.address(), query).contains("error"));
+        assert_eq!(space.len(), count, "{query}");
+    }
+}
+
+#[test]
 fn a_heavy_request_holds_up_no_other_client() {
     let folder = tempfile::tempdir().unwrap();
     let (_server, address) =

@@ -32,6 +32,7 @@ pub struct Context {
     /// Whether a test of a query or a Filter is being evaluated.
     pub(super) is_in_test: bool,
     pub(super) patterns: Patterns,
+    adds_results: bool,
 }
 
 impl std::fmt::Debug for Context {
@@ -60,12 +61,16 @@ impl Context {
             searching: Vec::new(),
             is_in_test: false,
             patterns: Patterns::default(),
+            adds_results: true,
         }
     }
 
     /// A context for another thread, with the same session, space and placement.
     pub fn fork(&self) -> Self {
-        Self::with_settings(self.session(), self.space.clone(), self.settings.clone())
+        let mut fork =
+            Self::with_settings(self.session(), self.space.clone(), self.settings.clone());
+        fork.adds_results = self.adds_results;
+        fork
     }
 
     /// The session, through which this context can be interrupted.
@@ -127,8 +132,16 @@ impl Context {
 
     /// Executes an atom. A result that is an atom is added to the current space.
     pub fn execute(&mut self, atom: &Atom) -> Result<Value> {
-        let result = self.compute(atom)?;
-        self.keep(result)
+        match self.compute(atom)? {
+            Value::Atom(result) if result.is_question() => self.keep_result(result.into()),
+            result => self.keep(result),
+        }
+    }
+
+    /// Says whether numbers, types and lists of answers are added to the space. They are at first.
+    #[doc(hidden)]
+    pub fn set_adds_results(&mut self, adds_results: bool) {
+        self.adds_results = adds_results;
     }
 
     /// Executes an atom as a step of something larger: the result is not added to the space.
@@ -146,17 +159,20 @@ impl Context {
 
     /// Adds a result that is an atom to the current space, if that takes new atoms.
     pub(super) fn keep(&self, result: Value) -> Result<Value> {
-        let Value::Atom(atom) = &result else { return Ok(result) };
-        let added = if atom.is_a(types::NumberNode) {
-            self.space.add_result(atom)
-        } else {
-            self.space.add(atom)
-        };
-        match added {
-            Err(Error::ReadOnly { .. }) => atom.revived(),
-            added => added,
+        match &result {
+            Value::Atom(atom) if atom.is_a(types::NumberNode) => self.keep_result(result),
+            Value::Atom(atom) => or_apart(self.space.add(atom), atom),
+            _ => Ok(result),
         }
-        .map(Value::Atom)
+    }
+
+    /// Likewise, for a number, a type or a list of answers, which a database leaves out.
+    pub(super) fn keep_result(&self, result: Value) -> Result<Value> {
+        match &result {
+            Value::Atom(atom) if self.adds_results => or_apart(self.space.add_result(atom), atom),
+            Value::Atom(atom) => atom.revived().map(Value::Atom),
+            _ => Ok(result),
+        }
     }
 
     /// Says where the formula `atom` would run, why, and with what source. Only what must be known
@@ -310,6 +326,15 @@ fn only_reads(atom: &Atom) -> bool {
     let ty = atom.atom_type();
     ty.is_any(&[NumericInputSig, BoolOpLink, EqualLink, SizeOfLink, Column, JoinLink, DualLink])
         && ty != SleepLink
+}
+
+/// The atom that was added; or one outside any space, if that is read-only.
+fn or_apart(added: Result<Atom>, atom: &Atom) -> Result<Value> {
+    match added {
+        Err(Error::ReadOnly { .. }) => atom.revived(),
+        added => added,
+    }
+    .map(Value::Atom)
 }
 
 #[inline]

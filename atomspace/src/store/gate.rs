@@ -7,6 +7,9 @@
 //! | `isolation` | queries, commits and steps | a transaction |
 //! | `steps` | steps, which are changes that take more than one lock | a commit, while it reads what changed |
 //!
+//! The threads of a transaction share its own latch in place of `isolation`. That one is exclusive for a
+//! transaction inside it, and for its end.
+//!
 //! A single write takes neither, unless some gate is *closed*. It reads that under the lock of the
 //! shard that it changes, so it comes either wholly before the closing or after the opening.
 
@@ -31,7 +34,7 @@ const COURTESY: Duration = Duration::from_millis(50);
 /// The low half counts the gates that are closed now, and the high half all closings.
 static CLOSINGS: AtomicU64 = AtomicU64::new(0);
 
-type Latch = Arc<RwLock<()>>;
+pub(super) type Latch = Arc<RwLock<()>>;
 
 thread_local! {
     /// The latches that this thread shares.
@@ -73,6 +76,8 @@ pub(super) struct Gate {
     /// Held while a State is replaced, and while States are listed.
     pub states: Mutex<()>,
     pub has_states: AtomicBool,
+    /// Once a database keeps the base: the spaces that a read-only frame could not list.
+    pub unlisted: Mutex<Option<Vec<AtomSpace>>>,
 }
 
 /// This thread's share of a latch, unless it had one already.
@@ -157,7 +162,7 @@ impl Gate {
     }
 
     fn share(&self, latch: &Latch) -> Result<Hold> {
-        if is_shared(address(latch)) || Membership::has_closed(self) {
+        if is_shared(address(latch)) {
             return Ok(Hold::NONE);
         }
         let guard = match latch.try_read_arc() {
@@ -170,7 +175,23 @@ impl Gate {
         Ok(Hold::new(address(latch), Some(guard)))
     }
 
-    fn close(self: &Arc<Self>, latch: &Latch) -> Result<Closing> {
+    /// The latch that keeps this thread from the transactions of others.
+    fn isolation(&self) -> Latch {
+        Membership::latch_behind(self).unwrap_or_else(|| self.isolation.clone())
+    }
+
+    fn isolate(&self) -> Result<Hold> {
+        while let Some(latch) = Membership::latch_behind(self) {
+            let hold = self.share(&latch)?;
+            // The transaction may have ended meanwhile.
+            if Arc::ptr_eq(&latch, &self.isolation()) {
+                return Ok(hold);
+            }
+        }
+        self.share(&self.isolation)
+    }
+
+    pub fn close(self: &Arc<Self>, latch: &Latch) -> Result<Closing> {
         // Two threads that each kept their share would wait for each other.
         let own = SHARED.with_borrow_mut(|shared| {
             shared.iter_mut().find(|share| share.latch == address(latch))?.guard.take()
@@ -235,13 +256,12 @@ impl Delegation {
 impl AtomSpace {
     /// Keeps the transactions of other threads out, for the length of a query.
     pub(crate) fn isolate(&self) -> Result<Hold> {
-        let gate = &self.frame().gate;
-        gate.share(&gate.isolation)
+        self.frame().gate.isolate()
     }
 
     /// Whether a transaction runs, or waits for the queries that do.
     pub(crate) fn is_wanted_by_a_transaction(&self) -> bool {
-        self.frame().gate.isolation.is_locked_exclusive()
+        self.frame().gate.isolation().is_locked_exclusive()
     }
 
     /// Begins changes that a commit or a transaction sees all or none of. Threads of a pool may
@@ -250,7 +270,9 @@ impl AtomSpace {
     pub fn begin_step(&self) -> Result<Step> {
         let gate = &self.frame().gate;
         let isolation = self.isolate()?;
-        Ok(Step { _steps: gate.share(&gate.steps)?, _isolation: isolation })
+        let steps =
+            if Membership::has_closed(gate) { Hold::NONE } else { gate.share(&gate.steps)? };
+        Ok(Step { _steps: steps, _isolation: isolation })
     }
 
     /// What a single write needs while a gate is closed.

@@ -37,6 +37,7 @@ impl AtomSpace {
         let _step = self.step_if_closed()?;
         members.iter().try_for_each(|member| member.borrow().ensure_fresh())?;
         LinkDraft::with(ty, members, |draft| self.add_link(draft, None, &mut None))
+            .inspect(Atom::note_added_again)
     }
 
     /// The atom with the content of `atom`, added with its members if this space does not see it
@@ -47,7 +48,7 @@ impl AtomSpace {
         let _step = self.step_if_closed()?;
         match atom.to_space() {
             Some(space) => self.list_space(&space),
-            None => self.add_tree(atom, &mut None),
+            None => self.add_tree(atom, &mut None).inspect(Atom::note_added_again),
         }
     }
 
@@ -242,6 +243,7 @@ impl AtomSpace {
             }
             None => {
                 let atom = build()?;
+                atom.note_added();
                 atom.0.set_home(Some(self.id()));
                 if let Err(member) = join_members(&atom, self.id()) {
                     leave_space(&atom);

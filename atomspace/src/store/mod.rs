@@ -51,6 +51,7 @@ pub(crate) use gate::read_optimistically;
 pub use gate::{Delegation, Freeze, Step};
 pub use lookahead::Lookahead;
 pub use object::{Object, register_object};
+pub use questions::{mentioning, restatements};
 pub use space::AtomSpace;
 pub(crate) use transaction::note_values;
 pub use transaction::{Membership, Outlet};

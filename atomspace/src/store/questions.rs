@@ -1,7 +1,10 @@
 //! Tells the atoms that only ask from those that state something, so that a database can leave them out.
 //!
-//! One flag serves two ends. On an ordinary node it says that the node was added more than once. On any
-//! other atom it says that the atom was run, or is only the result of a run.
+//! An atom is *stated* when somebody adds it for its own sake. It is only *mentioned* while each adding
+//! was as a part of something larger, such as a node that is written inside a query.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use super::arena::Flag;
 use super::{Atom, AtomSpace};
@@ -20,50 +23,83 @@ const SYNTAX_LINKS: &[Type] = &[
     QuoteLink,
 ];
 
-impl Atom {
-    #[inline]
-    fn is_ordinary_node(&self) -> bool {
-        !self.is_link() && !self.atom_type().is_any(SYNTAX_NODES)
-    }
+thread_local! {
+    static IS_MENTIONING: Cell<bool> = const { Cell::new(false) };
+}
 
+static RESTATEMENTS: AtomicU64 = AtomicU64::new(0);
+
+/// Has the atoms that `add` adds count as only mentioned.
+#[doc(hidden)]
+#[inline]
+pub fn mentioning<T>(add: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_MENTIONING.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_MENTIONING.replace(true));
+    add()
+}
+
+/// Counts the atoms that ceased to be mere mentions or results.
+#[doc(hidden)]
+pub fn restatements() -> u64 {
+    RESTATEMENTS.load(SeqCst)
+}
+
+impl Atom {
     /// Notes that an expression or a pattern was run.
     #[inline]
     pub(crate) fn note_run(&self) {
-        if !self.0.has(Flag::Noted) && self.is_link() && self.is_syntax() {
-            self.0.set(Flag::Noted);
+        if !self.0.has(Flag::Question) && self.is_link() && self.is_syntax() {
+            self.0.set(Flag::Question);
         }
     }
 
-    /// Notes that a Number, or a Set of answers, was added only as a result.
-    pub(crate) fn note_result(&self) {
-        self.0.set(Flag::Noted);
+    #[inline]
+    pub(super) fn note_added(&self) {
+        if IS_MENTIONING.get() {
+            self.0.set_mentioned(true);
+        }
     }
 
     #[inline]
     pub(super) fn note_added_again(&self) {
-        if !self.0.has(Flag::Noted) && self.is_ordinary_node() {
-            self.0.set(Flag::Noted);
+        if self.is_only_mentioned() && !IS_MENTIONING.get() {
+            self.0.set_mentioned(false);
+            RESTATEMENTS.fetch_add(1, SeqCst);
         }
+        if self.is_question() && self.can_be_a_result() && !IS_MENTIONING.get() {
+            self.0.clear(Flag::Question);
+            RESTATEMENTS.fetch_add(1, SeqCst);
+        }
+    }
+
+    fn can_be_a_result(&self) -> bool {
+        [NumberNode, TypeNode, SetLink, ListLink].contains(&self.atom_type())
     }
 
     /// Whether it was run, or is only a result.
     #[doc(hidden)]
     #[inline]
     pub fn is_question(&self) -> bool {
-        self.0.has(Flag::Noted) && !self.is_ordinary_node()
+        self.0.has(Flag::Question)
     }
 
-    /// Whether it is a node that was added more than once, and so not just for one question.
+    /// Whether nobody has added it for its own sake.
     #[doc(hidden)]
-    pub fn was_added_again(&self) -> bool {
-        self.0.has(Flag::Noted) && self.is_ordinary_node()
+    #[inline]
+    pub fn is_only_mentioned(&self) -> bool {
+        self.0.is_mentioned()
     }
 
     /// Whether it states no fact when it is a part of a question.
     #[doc(hidden)]
     pub fn is_syntax(&self) -> bool {
         if !self.is_link() {
-            return !self.is_ordinary_node();
+            return self.atom_type().is_any(SYNTAX_NODES);
         }
         let states_a_fact = match self.members() {
             [predicate, ..] if self.is_a(EvaluationLink) => predicate.atom_type() == PredicateNode,
@@ -76,8 +112,14 @@ impl Atom {
 }
 
 impl AtomSpace {
-    /// Adds a result, and notes it if it is new.
+    /// Adds the result of a question. A new number, type or list of answers states nothing.
     pub(crate) fn add_result(&self, result: &Atom) -> crate::Result<Atom> {
-        self.find(result).map_or_else(|| self.add(result).inspect(Atom::note_result), Ok)
+        if !result.can_be_a_result() {
+            return self.add(result);
+        }
+        if let Some(found) = self.find(result) {
+            return Ok(found);
+        }
+        mentioning(|| self.add(result)).inspect(|added| added.0.set(Flag::Question))
     }
 }

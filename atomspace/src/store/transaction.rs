@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
-use super::gate::{Gate, is_any_closed};
+use super::gate::{Closing, Gate, Latch, is_any_closed};
 use super::undo::Undo;
 use super::{Atom, AtomSpace, ByContent, Id};
 use crate::error::{Error, Result};
@@ -31,8 +31,8 @@ struct Transaction {
     outer: Option<Arc<Transaction>>,
     gate: Arc<Gate>,
     is_open: AtomicBool,
-    /// Held by a transaction inside this one, since several threads may begin those.
-    inner: Mutex<()>,
+    /// Keeps its threads apart from a transaction that one of them begins, and from its end.
+    latch: Latch,
     log: Mutex<Log>,
 }
 
@@ -42,6 +42,8 @@ struct Log {
     /// The cells whose first values are in `undo`, which keeps their atoms alive.
     cells: foldhash::HashSet<(Id, ByContent)>,
     deferred: Vec<(Box<dyn Outlet>, Box<dyn Any + Send>)>,
+    /// The atoms that those are about, by the address of their outlet.
+    deferred_atoms: foldhash::HashMap<usize, foldhash::HashSet<ByContent>>,
 }
 
 /// A thread's part in a transaction, if it has one. Threads that it starts inherit that.
@@ -82,11 +84,47 @@ impl Membership {
         work()
     }
 
-    /// Hands an item to an outlet when the outermost transaction has succeeded.
-    pub fn defer(&self, outlet: Box<dyn Outlet>, item: Box<dyn Any + Send>) -> Result<()> {
+    /// Hands an item about an atom to an outlet, when the outermost transaction has succeeded.
+    pub fn defer(
+        &self,
+        outlet: Box<dyn Outlet>,
+        atom: &Atom,
+        item: Box<dyn Any + Send>,
+    ) -> Result<()> {
         let Some(transaction) = &self.0 else { return outlet.apply(vec![item]) };
-        transaction.log.lock().deferred.push((outlet, item));
+        let mut log = transaction.log.lock();
+        log.deferred_atoms.entry(outlet.address()).or_default().insert(ByContent(atom.clone()));
+        log.deferred.push((outlet, item));
         Ok(())
+    }
+
+    /// Whether an item about this atom, or about any, waits for an outlet.
+    pub fn has_deferred(&self, outlet: &dyn Outlet, atom: Option<&Atom>) -> bool {
+        let content = atom.cloned().map(ByContent);
+        std::iter::successors(self.0.as_ref(), |level| level.outer.as_ref()).any(|level| {
+            let log = level.log.lock();
+            let atoms = log.deferred_atoms.get(&outlet.address());
+            atoms
+                .is_some_and(|atoms| content.as_ref().is_none_or(|content| atoms.contains(content)))
+        })
+    }
+
+    /// The latch of this thread's innermost transaction, if that is behind the gate.
+    #[inline]
+    pub(super) fn latch_behind(gate: &Gate) -> Option<Latch> {
+        let innermost = Self::current().0?;
+        Self::has_closed(gate).then(|| innermost.latch.clone())
+    }
+
+    /// Keeps the other threads of this thread's transaction out, if it has one.
+    fn alone() -> Result<Option<(Arc<Transaction>, Closing)>> {
+        while let Some(transaction) = Self::current().0 {
+            let closing = transaction.gate.close(&transaction.latch)?;
+            if transaction.is_open.load(SeqCst) {
+                return Ok(Some((transaction, closing)));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether this thread is behind that gate.
@@ -130,6 +168,7 @@ struct Rollback(Arc<Transaction>);
 
 impl Drop for Rollback {
     fn drop(&mut self) {
+        let _alone = self.0.is_open.load(SeqCst).then(|| self.0.gate.close(&self.0.latch));
         self.0.is_open.store(false, SeqCst);
         let log = std::mem::take(&mut *self.0.log.lock());
         // The atoms are dropped only when all is as it was.
@@ -139,13 +178,18 @@ impl Drop for Rollback {
 
 impl Transaction {
     fn finish(&self) -> Result<()> {
+        let _alone = self.gate.close(&self.latch)?;
         self.is_open.store(false, SeqCst);
         if let Some(outer) = &self.outer {
-            let Log { mut undo, cells, mut deferred } = std::mem::take(&mut *self.log.lock());
+            let Log { mut undo, cells, mut deferred, deferred_atoms } =
+                std::mem::take(&mut *self.log.lock());
             let mut log = outer.log.lock();
             log.undo.append(&mut undo);
             log.cells.extend(cells);
             log.deferred.append(&mut deferred);
+            for (outlet, atoms) in deferred_atoms {
+                log.deferred_atoms.entry(outlet).or_default().extend(atoms);
+            }
             return Ok(());
         }
         let mut deferred = std::mem::take(&mut self.log.lock().deferred);
@@ -181,15 +225,14 @@ impl AtomSpace {
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         let gate = &self.frame().gate;
-        let outer = Membership::current().0;
-        let _alone_inside = outer.as_ref().map(|outer| outer.inner.lock());
+        let (outer, _alone_inside) = Membership::alone()?.unzip();
         let _closing =
             (!Membership::has_closed(gate)).then(|| gate.close_for_transaction()).transpose()?;
         let transaction = Arc::new(Transaction {
-            outer: outer.clone(),
+            outer,
             gate: gate.clone(),
             is_open: true.into(),
-            inner: Mutex::default(),
+            latch: Latch::default(),
             log: Mutex::default(),
         });
         let rollback = Rollback(transaction.clone());

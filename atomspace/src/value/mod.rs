@@ -90,6 +90,12 @@ pub trait ForeignValue: Any + Send + Sync {
         None
     }
 
+    /// For a value that can change in place, a number that each change replaces with a new one.
+    /// A database saves the value again when it differs.
+    fn revision(&self) -> Option<u64> {
+        None
+    }
+
     /// What serde writes of an array, if its contents would not tell its shape and its element type.
     #[doc(hidden)]
     fn array_parts(&self) -> Result<Option<ArrayParts>> {

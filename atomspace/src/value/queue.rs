@@ -28,11 +28,13 @@ struct State {
     is_open: bool,
     /// The items as one value, until they change. Reading by position then lists them once.
     listed: Option<Value>,
+    revision: u64,
 }
 
 impl State {
     fn items_mut(&mut self) -> &mut VecDeque<Value> {
         self.listed = None;
+        self.revision += 1;
         &mut self.items
     }
 }
@@ -56,7 +58,7 @@ impl Queue {
     }
 
     pub(crate) fn holding(ty: Type, items: Vec<Value>, is_open: bool) -> Self {
-        let state = Mutex::new(State { items: items.into(), is_open, listed: None });
+        let state = Mutex::new(State { items: items.into(), is_open, listed: None, revision: 0 });
         Self(Arc::new(Shared { ty, state, changed: Condvar::new() }))
     }
 
@@ -151,6 +153,10 @@ impl ForeignValue for Queue {
 
     fn recipe(&self) -> Option<Vec<Value>> {
         Some(self.0.state.lock().items.iter().cloned().collect())
+    }
+
+    fn revision(&self) -> Option<u64> {
+        Some(self.0.state.lock().revision)
     }
 
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {

@@ -222,7 +222,8 @@ impl Array {
             if target.connection.is_some_and(|(device, _)| source.home() != Some(device)) {
                 source.leave_device()?;
             }
-            *target = Residence { connection: target.connection, ..source };
+            let revision = target.revision + 1;
+            *target = Residence { connection: target.connection, revision, ..source };
             return Ok(());
         }
         match source.buffer().cloned() {
@@ -243,6 +244,11 @@ impl Array {
             }
             _ => target.write(self.0.offset, &source.part_on_host(from.element_type(), range)?),
         }
+    }
+
+    /// How often it was written, or any other view of its elements.
+    pub(crate) fn write_count(&self) -> u64 {
+        self.lock().revision
     }
 
     /// Waits for every job so far that writes the array, and downloads nothing.

@@ -162,6 +162,7 @@ impl Residence {
     /// Overwrites the bytes at `offset`: on the array's device if it has one, and else on the host.
     pub fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
         let is_whole = bytes.len() == self.size;
+        self.revision += 1;
         match self.home() {
             _ if bytes.is_empty() => {}
             Some(device) if is_whole => {

@@ -32,11 +32,21 @@ pub struct Residence {
     pub(super) buffer: Option<Arc<Buffer>>,
     pub(super) connection: Option<(Device, Access)>,
     pub(super) parts: Parts,
+    /// Counts the writes.
+    pub(super) revision: u64,
 }
 
 impl Residence {
     pub fn new(element: ElementType, size: usize, host: Host) -> Self {
-        Self { element, size, host, buffer: None, connection: None, parts: Parts::default() }
+        Self {
+            element,
+            size,
+            host,
+            buffer: None,
+            connection: None,
+            parts: Parts::default(),
+            revision: 0,
+        }
     }
 
     /// The same contents, unconnected. The two share their copies until either is written.
@@ -167,6 +177,7 @@ impl Residence {
     #[inline]
     pub fn written_on_device(&mut self) {
         self.host = Host::Stale;
+        self.revision += 1;
         self.parts.forget_fetched();
     }
 

@@ -11,6 +11,10 @@ impl ForeignValue for Ragged {
         if self.is_text() { OpenclStringValue } else { OpenclLinkValue }
     }
 
+    fn revision(&self) -> Option<u64> {
+        self.elements().revision()
+    }
+
     fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
         if let Some(caller) = caller {
             watch_for_interrupts(caller.session());

@@ -45,6 +45,10 @@ impl ForeignValue for Array {
         self.element_type().value_type()
     }
 
+    fn revision(&self) -> Option<u64> {
+        Some(self.write_count())
+    }
+
     fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
         if let Some(caller) = caller {
             watch_for_interrupts(caller.session());

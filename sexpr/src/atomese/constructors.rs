@@ -58,7 +58,34 @@ pub(super) fn resolve(name: &str) -> Option<Value> {
     };
     // Lists are spliced and values may follow, so the signature does not give the number of arguments.
     let arity = Arity::of(if is_named { "node name value ..." } else { "other item ..." });
-    Some(NativeClosure { arity, ..constructor }.into())
+    Some(NativeClosure { arity, is_constructor: only_adds(ty), ..constructor }.into())
+}
+
+fn only_adds(ty: Type) -> bool {
+    ty.is_any(&[Node, Link]) && !ty.is_any(&[TriggerLink, DeleteLink])
+}
+
+/// Whether the atoms that are written among the operands of this procedure are not thereby stated.
+pub(crate) fn only_mentions_operands(name: &str) -> bool {
+    let reads = matches!(
+        name,
+        "cog-execute!"
+            | "cog-evaluate!"
+            | "cog-value"
+            | "cog-value-ref"
+            | "cog-keys"
+            | "cog-keys->alist"
+            | "cog-incoming-set"
+            | "cog-incoming-by-type"
+            | "cog-incoming-size"
+            | "cog-incoming-size-by-type"
+            | "cog-link"
+            | "fetch-query"
+            | "sparse-matrix"
+            | "gather"
+            | "nearest"
+    );
+    reads || Type::named(name).is_some_and(|ty| ty.is_a(Link))
 }
 
 /// What a type's constructor takes, and its help.
@@ -236,7 +263,10 @@ fn space(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let current = vm.context().space().clone();
     if let Some(name) = &name {
         let own = (given.is_empty() && current.name() == name).then(|| current.as_atom().clone());
-        if let Some(known) = current.find_node(types::AtomSpace, name).or(own) {
+        let unlisted = || {
+            Some(current.unlisted().iter().find(|space| space.name() == name)?.as_atom().clone())
+        };
+        if let Some(known) = current.find_node(types::AtomSpace, name).or(own).or_else(unlisted) {
             return Ok(known.into());
         }
     }
@@ -250,7 +280,10 @@ fn space(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let space = AtomSpace::with_parents(name.as_deref(), &parents.collect::<Result<Vec<_>>>()?)?;
     match current.add(space.as_atom()) {
         // A frame over a read-only space is what that is for.
-        Err(atomspace::Error::ReadOnly { .. }) => Ok(space.as_atom().clone().into()),
+        Err(atomspace::Error::ReadOnly { .. }) => {
+            current.add_unlisted(&space);
+            Ok(space.as_atom().clone().into())
+        }
         Err(atomspace::Error::Redefinition { .. }) => {
             Ok(current.find_node(types::AtomSpace, space.name()).into())
         }

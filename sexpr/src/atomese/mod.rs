@@ -13,6 +13,7 @@ mod types;
 mod values;
 
 pub(crate) use callbacks::Callbacks;
+pub(crate) use constructors::only_mentions_operands;
 
 use crate::{LazyNames, Library};
 

@@ -163,6 +163,8 @@ pub(crate) enum Op {
         at: u32,
         count: u32,
         tail: bool,
+        /// Whether it gives an operand of a link or of a question, so that an atom it adds states nothing.
+        is_mention: bool,
         slot: u32,
     },
     Return {

@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use super::tree::{Expr, Local, Node, Var};
 use super::{Code, Lambda, Op, Test, with_stack};
 use crate::Value;
+use crate::atomese::only_mentions_operands;
 use crate::text::Span;
 use crate::vm::Runtime;
 
@@ -40,6 +41,8 @@ pub(super) struct Generator<'a> {
     /// The first free register.
     pub top: u32,
     span: Span,
+    /// Whether the next expression is an operand, at any depth of calls, of a link or of a question.
+    is_mention: bool,
 }
 
 pub(crate) fn generate(runtime: &Runtime, lambda: &Arc<Lambda>) -> Code {
@@ -61,8 +64,15 @@ pub(crate) fn generate(runtime: &Runtime, lambda: &Arc<Lambda>) -> Code {
         .zip(0..)
         .map(|(var, at)| (Arc::as_ptr(var), Place::Captured(at)))
         .collect();
-    let mut generator =
-        Generator { runtime, code, places, labels: HashMap::new(), top: 1, span: Span::default() };
+    let mut generator = Generator {
+        runtime,
+        code,
+        places,
+        labels: HashMap::new(),
+        top: 1,
+        span: Span::default(),
+        is_mention: false,
+    };
     let variables = parameters.all.iter().map(|var| (var.clone(), generator.allocate())).collect();
     let label = generator.start_loop(variables);
     if let Some(own) = lambda.itself() {
@@ -184,6 +194,7 @@ impl Generator<'_> {
     }
 
     fn node(&mut self, expr: &Expr, then: Then) {
+        let is_mention = std::mem::take(&mut self.is_mention);
         match &expr.node {
             Node::Constant(value) => self.constant(value, then),
             Node::Local(var) => match self.register_of(var) {
@@ -242,7 +253,7 @@ impl Generator<'_> {
                 Some(it) if !it.is_test() => self.produce(then, |this, to| {
                     this.operation(it, &parts[1..], to, then != Then::Discard)
                 }),
-                None => self.call(&parts[0], &parts[1..], then),
+                None => self.call(&parts[0], &parts[1..], then, is_mention),
                 _ => self.choose(expr, then, |this, arm| this.constant(&arm.into(), then)),
             },
             Node::IsMissing(_) => {
@@ -350,7 +361,7 @@ impl Generator<'_> {
         Label { start, variables }
     }
 
-    fn call(&mut self, callee: &Expr, arguments: &[Expr], then: Then) {
+    fn call(&mut self, callee: &Expr, arguments: &[Expr], then: Then, is_mention: bool) {
         let (tail, count) = (then == Then::Return, arguments.len() as u32);
         // A procedure's own name has a place as well as a label, and only tail calls may jump.
         if let Node::Local(var) = &callee.node
@@ -362,7 +373,7 @@ impl Generator<'_> {
         }
         let at = if then == Then::Store(self.top - 1) { self.top - 1 } else { self.allocate() };
         let op = if let Node::Global(slot) = callee.node {
-            Op::CallGlobal { at, count, tail, slot }
+            Op::CallGlobal { at, count, tail, is_mention, slot }
         } else {
             let is_own = self.code.lambda.itself().is_some_and(|own| callee.is(own));
             self.expression(callee, Then::Store(at));
@@ -372,7 +383,12 @@ impl Generator<'_> {
                 Op::Call { at, count, tail }
             }
         };
-        arguments.iter().for_each(|argument| _ = self.push(argument));
+        let mentions = is_mention
+            || matches!(callee.node, Node::Global(slot) if only_mentions_operands(self.runtime.name_at(slot).name()));
+        for argument in arguments {
+            self.is_mention = mentions;
+            self.push(argument);
+        }
         self.emit(op);
         self.deliver(at, then);
     }

@@ -78,6 +78,8 @@ pub struct NativeClosure {
     pub(crate) signature: String,
     pub(crate) help: String,
     pub(crate) arity: Arity,
+    /// Whether it adds an atom, and does nothing else.
+    pub(crate) is_constructor: bool,
     pub(crate) run: Box<Body>,
 }
 
@@ -90,6 +92,7 @@ impl NativeClosure {
     ) -> NativeClosure {
         let signature = signature.into();
         NativeClosure {
+            is_constructor: false,
             arity: Arity::of(&signature),
             signature,
             help: help.into(),

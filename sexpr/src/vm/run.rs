@@ -185,10 +185,11 @@ impl Vm {
                         break (at, count, tail, callee.cloned());
                     }
                     Op::CallSelf { at, count } => break (at, count, false, Some(code.clone())),
-                    Op::CallGlobal { at, count, tail, slot } => {
+                    Op::CallGlobal { at, count, tail, is_mention, slot } => {
                         let Some(cached) = self.cached(slot) else {
-                            set!(at, attempt!(self.refresh(slot)));
-                            break (at, count, tail, None);
+                            attempt!(self.refresh(slot));
+                            next -= 1;
+                            continue;
                         };
                         let arguments = at as usize + 1..(at + 1 + count) as usize;
                         let mut result = match (&cached.value, &cached.native) {
@@ -203,6 +204,12 @@ impl Vm {
                             }
                             (&Value::Native(native), _) => {
                                 self.run_native(native, &registers[arguments.clone()])
+                            }
+                            (_, Some(native)) if is_mention && native.is_constructor => {
+                                let native = native.clone();
+                                atomspace::mentioning(|| {
+                                    self.run_native_closure(&native, &registers[arguments.clone()])
+                                })
                             }
                             (_, Some(native)) => self
                                 .run_native_closure(&native.clone(), &registers[arguments.clone()]),

@@ -92,6 +92,10 @@ impl Runtime {
         }
     }
 
+    pub fn name_at(&self, slot: u32) -> Symbol {
+        self.namespace().slots[slot as usize].1
+    }
+
     /// The name of the core's native procedure that a slot holds for good.
     pub fn built_in_at(&self, slot: u32) -> Option<&'static str> {
         let mut namespace = self.namespace();

@@ -1,6 +1,6 @@
 //! Routes commands to the servers of a cluster, or to a lone one, until they succeed or time is up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use atomspace::{Error, Result, Session, WaitError};
@@ -22,6 +22,14 @@ const LAST_CHANCE: Duration = Duration::from_secs(2);
 
 type Host = (String, u16);
 
+/// How many replicas must have a write before it counts as done.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Replicas {
+    Exactly(u32),
+    /// One, if its primary has any that has not failed.
+    OneIfAny,
+}
+
 pub struct Link {
     login: ConnectionInfo,
     /// All that are known, so that any one of them may be down.
@@ -29,6 +37,8 @@ pub struct Link {
     servers: BTreeMap<usize, Server>,
     /// For each slot, the position of its primary among the hosts.
     owners: Vec<usize>,
+    /// The primaries that have a replica.
+    replicated: BTreeSet<usize>,
     is_cluster: bool,
     /// Counts what is done by turns.
     turn: usize,
@@ -45,6 +55,7 @@ struct Errand {
     host: usize,
     /// Whether the server is importing their slots.
     is_asking: bool,
+    replicas: u32,
     positions: Vec<usize>,
     pending: Pending,
 }
@@ -94,6 +105,7 @@ impl Link {
             hosts: address.hosts.iter().filter_map(|host| split_host(host)).collect(),
             servers: BTreeMap::new(),
             owners: Vec::new(),
+            replicated: BTreeSet::new(),
             is_cluster: false,
             turn: 0,
             timeout,
@@ -122,7 +134,7 @@ impl Link {
         let about: String = self.ask_one(host, cmd("INFO").arg("cluster"), patience)?;
         self.is_cluster = about.contains("cluster_enabled:1");
         self.owners = vec![host; SLOTS];
-        if self.is_cluster { self.learn_slots(host, patience) } else { Ok(()) }
+        self.learn_slots(host, patience)
     }
 
     pub fn answer_to(&mut self, session: &Session) {
@@ -197,6 +209,11 @@ impl Link {
     }
 
     fn learn_slots(&mut self, host: usize, patience: Duration) -> Result<(), Trouble> {
+        if !self.is_cluster {
+            let about: String = self.ask_one(host, cmd("INFO").arg("replication"), patience)?;
+            self.replicated = about.contains("state=online").then_some(host).into_iter().collect();
+            return Ok(());
+        }
         let ranges: Vec<Vec<Value>> = self.ask_one(host, cmd("CLUSTER").arg("SLOTS"), patience)?;
         for range in ranges {
             let [Value::Int(first), Value::Int(last), holders @ ..] = &range[..] else { continue };
@@ -210,6 +227,10 @@ impl Link {
                     (rank, self.owners.get_mut(*first as usize..=*last as usize))
                 {
                     owners.fill(holder);
+                    match holders.len() {
+                        1 => self.replicated.remove(&holder),
+                        _ => self.replicated.insert(holder),
+                    };
                 }
             }
         }
@@ -222,6 +243,8 @@ impl Link {
         if self.is_cluster && self.hosts.len() > 1 {
             let other = (suspect + 1 + self.turn % (self.hosts.len() - 1)) % self.hosts.len();
             let _another_is_asked_next = self.learn_slots(other, SUSPICION);
+        } else if self.replicated.contains(&suspect) {
+            let _it_is_asked_again = self.learn_slots(suspect, SUSPICION);
         }
     }
 
@@ -247,8 +270,15 @@ impl Link {
         commands: &[&Cmd],
         (host, is_asking): (usize, bool),
         positions: Vec<usize>,
-        replicas: u32,
+        replicas: Replicas,
     ) -> Errand {
+        let (replicas, patience) = match replicas {
+            Replicas::Exactly(count) => (count, self.timeout / 2),
+            // A replica that has failed meanwhile is no longer waited for in the next round.
+            Replicas::OneIfAny => {
+                (self.replicated.contains(&host).into(), (self.timeout / 2).min(CONNECTING))
+            }
+        };
         let importing = is_asking.then(|| hash_tag(commands[positions[0]]));
         let fence = (replicas > 0).then(|| self.fence(host, importing));
         let (mut packed, mut count) = (Vec::new(), 0);
@@ -263,9 +293,15 @@ impl Link {
             pack(command);
         }
         if replicas > 0 {
-            pack(cmd("WAIT").arg(replicas).arg(self.timeout.as_millis() as u64 / 2));
+            pack(cmd("WAIT").arg(replicas).arg(patience.as_millis() as u64));
         }
-        Errand { host, is_asking, positions, pending: self.server(host).send(packed, count) }
+        Errand {
+            host,
+            is_asking,
+            replicas,
+            positions,
+            pending: self.server(host).send(packed, count),
+        }
     }
 
     /// Waits for an errand's replies, or until its slots have another primary.
@@ -292,7 +328,7 @@ impl Link {
     }
 
     /// The replies to commands, which must be safe to repeat. So many replicas have their writes by then.
-    pub fn run(&mut self, commands: &[&Cmd], replicas: u32) -> Result<Vec<Value>> {
+    pub fn run(&mut self, commands: &[&Cmd], replicas: Replicas) -> Result<Vec<Value>> {
         let slots = Vec::from_iter(commands.iter().map(|command| slot_of(hash_tag(command))));
         let mut replies: Vec<Option<Value>> = vec![None; commands.len()];
         let mut importers = BTreeMap::new();
@@ -318,7 +354,7 @@ impl Link {
             for errand in errands {
                 let answer = self.await_errand(&errand, slots[errand.positions[0]])?;
                 let noted = answer.and_then(|answer| {
-                    let answer = own_replies(answer, errand.is_asking, replicas)?;
+                    let answer = own_replies(answer, &errand, replicas)?;
                     for (&position, reply) in errand.positions.iter().zip(answer) {
                         let Value::ServerError(refusal) = reply else {
                             replies[position] = Some(reply);
@@ -365,9 +401,10 @@ impl Link {
 /// An errand's replies, without those to the commands that `start` added.
 fn own_replies(
     mut replies: Vec<Value>,
-    is_asking: bool,
-    replicas: u32,
+    errand: &Errand,
+    wanted: Replicas,
 ) -> Result<Vec<Value>, Trouble> {
+    let &Errand { is_asking, replicas, .. } = errand;
     let reached = if replicas > 0 { replies.pop() } else { None };
     if is_asking {
         replies = replies.into_iter().skip(1).step_by(2).collect();
@@ -377,7 +414,12 @@ fn own_replies(
     fence.extract_error()?;
     match reached.extract_error()? {
         Value::Int(reached) if reached < replicas.into() => {
-            Err(Trouble::Lasting(format!("writes reached only {reached} of {replicas} replicas")))
+            let cause = format!("writes reached only {reached} of {replicas} replicas");
+            Err(if wanted == Replicas::OneIfAny {
+                Trouble::Passing(cause)
+            } else {
+                Trouble::Lasting(cause)
+            })
         }
         _ => Ok(replies),
     }

@@ -27,7 +27,7 @@ use atomspace::{Error, Result, Session, Type};
 use redis::{Cmd, FromRedisValue, Value, cmd};
 
 use self::ids::{AtomId, TypeTag};
-use self::link::{Link, hash_tag, tagged_key};
+use self::link::{Link, Replicas, hash_tag, tagged_key};
 use super::address::Address;
 use super::backend::failure;
 use super::records::{Batch, Doomed, Graph, Layered, Layers, Plan, ValueVisitor, codec};
@@ -45,8 +45,7 @@ pub struct Cluster {
     shards: u64,
     /// Only a space of an earlier release that no writer has opened since lacks them.
     has_witnesses: bool,
-    /// How many replicas must have a write before it counts as sent.
-    replicas: u32,
+    replicas: Replicas,
     types: foldhash::HashMap<TypeTag, Type>,
     /// Pipelines that have not succeeded yet, oldest first.
     unsent: VecDeque<Vec<Cmd>>,
@@ -64,7 +63,8 @@ pub fn open(url: &str, is_read_only: bool) -> Result<Layered<Cluster>> {
         return Err(failure(&address.shown, expected));
     }
     let shards = address.setting::<std::num::NonZeroU16>("shards", "1 to 65535")?.map(u16::from);
-    let replicas = address.setting("replicas", "a count")?.unwrap_or(0);
+    let replicas =
+        address.setting("replicas", "a count")?.map_or(Replicas::OneIfAny, Replicas::Exactly);
     let random = || RandomState::new().hash_one(std::process::id());
     let connect = || {
         let mut cluster = Cluster {
@@ -209,7 +209,7 @@ impl Cluster {
 
     fn ask<T: FromRedisValue>(&mut self, commands: &[Cmd]) -> Result<Vec<T>> {
         self.send_unsent()?;
-        let replies = run(&mut self.link, commands, 0, self.has_witnesses)?;
+        let replies = run(&mut self.link, commands, Replicas::Exactly(0), self.has_witnesses)?;
         replies
             .into_iter()
             .map(|reply| T::from_redis_value(reply).map_err(|_| codec::damaged()))
@@ -221,7 +221,7 @@ impl Cluster {
 fn run(
     link: &mut Link,
     commands: &[Cmd],
-    replicas: u32,
+    replicas: Replicas,
     has_witnesses: bool,
 ) -> Result<Vec<Value>> {
     let tags: foldhash::HashSet<&[u8]> =
@@ -317,7 +317,7 @@ impl Layers for Cluster {
         // Marks that stay behind expire by themselves.
         let unlink = |&shard| cmd("UNLINK").arg(self.key(shard, &self.writer, b"w")).clone();
         let unlinks = Vec::from_iter(self.marked_shards.iter().map(unlink));
-        let _ = run(&mut self.link, &unlinks, 0, false);
+        let _ = run(&mut self.link, &unlinks, Replicas::Exactly(0), false);
     }
 
     fn describe(&mut self) -> Result<String> {

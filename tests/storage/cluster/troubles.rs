@@ -91,6 +91,22 @@ fn only_the_connection_that_wrote_counts_replicas() {
 }
 
 #[test]
+fn a_replica_is_waited_for_unless_it_is_known_to_have_failed() {
+    let nodes = cluster(&["--cluster-enabled", "yes", "--cluster-node-timeout", "4000"], true);
+    let lists_replicas = |node: &Node| {
+        let ranges = node.ask::<Vec<Vec<redis::Value>>>("CLUSTER SLOTS").unwrap();
+        ranges.iter().all(|range| range.len() == 4)
+    };
+    saved(&nodes[0].url("s?shards=32&replicas=1"), &numbers());
+    wait_until("the replicas are known", || lists_replicas(&nodes[0]));
+    let [hasty, patient] =
+        ["s?timeout=1", "s?timeout=120"].map(|url| Storage::open(&nodes[0].url(url)).unwrap());
+    nodes[3..].iter().for_each(|replica| replica.signal("STOP"));
+    assert_fails(hasty.store_space(&numbers()).and_then(|()| hasty.barrier()), "timed out");
+    patient.store_space(&numbers()).and_then(|()| patient.barrier()).unwrap();
+}
+
+#[test]
 fn a_server_that_came_back_empty_is_an_error() {
     let mut nodes = cluster(PLAIN, false);
     // Their layouts lie on different servers.

@@ -87,7 +87,13 @@ impl Context {
             None if source.as_atom().is_some() => [source].into(),
             None => return Err(refusal(link, "an atom or a LinkValue", &source)),
         };
-        self.collect(ty.unwrap_or(SetLink), &members)
+        let ty = ty.unwrap_or(SetLink);
+        if ty.is_a(Link) && link.members().last().is_some_and(|source| source.is_a(SatisfyingLink))
+        {
+            let answers = self.link_of(ty, &members)?;
+            return self.keep_result(answers.into()).map(Term::Value);
+        }
+        self.collect(ty, &members)
     }
 
     fn concatenate(&mut self, link: &Atom) -> Result<Term> {

@@ -72,7 +72,7 @@ impl Context {
     fn type_of(&mut self, link: &Atom) -> Result<Term> {
         let nodes = link.members().iter().map(|member| {
             let ty = self.evaluate(member)?.value_type();
-            self.keep(Atom::node(TypeNode, ty.name())?.into())
+            self.keep_result(Atom::node(TypeNode, ty.name())?.into())
         });
         Ok(match <[Value; 1]>::try_from(nodes.collect::<Result<Vec<_>>>()?) {
             Ok([only]) => only.into(),

@@ -58,8 +58,8 @@ pub enum View {
     Rewrite(usize),
 }
 
-/// A record, and the thread that made it.
-type Execution = (ThreadId, Arc<Record>);
+/// The thread that made a record, the record, and how many came before it.
+type Execution = (ThreadId, Arc<Record>, u64);
 
 pub struct Answers {
     latest: Arc<Mutex<Option<Execution>>>,
@@ -120,8 +120,11 @@ impl Answers {
     /// Refills the containers of which `results` is one, and gives the one for the caller.
     pub(super) fn publish(results: &Value, record: Record) -> Value {
         let latest = results.downcast_ref::<Self>().map(|it| it.latest.clone()).unwrap_or_default();
-        let own = (thread::current().id(), Arc::new(record));
-        let _earlier = latest.lock().replace(own.clone());
+        let mut last = latest.lock();
+        let count = last.as_ref().map_or(0, |last| last.2 + 1);
+        let own = (thread::current().id(), Arc::new(record), count);
+        let _earlier = last.replace(own.clone());
+        drop(last);
         Value::foreign(Self { latest, view: View::Results, own: Some(own) })
     }
 
@@ -230,6 +233,10 @@ impl ForeignValue for Answers {
 
     fn compared_contents(&self) -> Option<Value> {
         Some(distinct(self.listed().as_values()?.to_vec()).into())
+    }
+
+    fn revision(&self) -> Option<u64> {
+        Some(self.latest.lock().as_ref().map_or(0, |last| last.2 + 1))
     }
 
     fn known_len(&self) -> Option<usize> {

@@ -180,7 +180,7 @@ impl Context {
                 patterns.push(candidate);
             }
         }
-        self.keep(Atom::link(SetLink, &patterns)?.into()).map(Term::Value)
+        self.keep_result(Atom::link(SetLink, &patterns)?.into()).map(Term::Value)
     }
 }
 

@@ -190,12 +190,7 @@ impl Context {
         }
         let set = self.link_of(SetLink, results)?;
         let Some(anchor) = anchor else {
-            let is_new = self.space().find(&set).is_none();
-            let kept = self.keep(set.into())?;
-            if let (Some(set), true) = (kept.as_atom(), is_new) {
-                set.note_result();
-            }
-            return Ok(Term::Value(kept));
+            return self.keep_result(set.into()).map(Term::Value);
         };
         set.members().iter().try_for_each(|result| {
             self.keep(Atom::link(MemberLink, &[result, anchor])?.into()).map(drop)

@@ -36,7 +36,7 @@ const MANY_MEMBERS: u8 = 1;
 const NAME: u8 = 2;
 const EXTRA: u8 = 3;
 
-/// A fact about an atom that is set once. Only taking a transaction back clears one.
+/// A fact about an atom.
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub(super) enum Flag {
@@ -50,9 +50,13 @@ pub(super) enum Flag {
     Pinned = 1 << 5,
     /// It holds a Sign, a Signature or a Choice, outside any scope.
     Wildcard = 1 << 6,
-    /// What `questions` says of it, which depends on its type.
-    Noted = 1 << 7,
+    /// It was run, or is only a result: see `questions`.
+    Question = 1 << 7,
 }
+
+/// The bit of a record's type that serves as one more flag.
+const MENTIONED: u16 = 1 << 15;
+const _: () = assert!(2 * crate::limits::DECLARED_TYPES < MENTIONED as usize);
 
 /// All zeros is a valid free record.
 #[repr(C, align(32))]
@@ -103,7 +107,7 @@ impl Id {
 
     #[inline]
     pub(crate) fn ty(self) -> Type {
-        Type::from_stored(slots::record(self).ty.load(Relaxed))
+        Type::from_stored(slots::record(self).ty.load(Relaxed) & !MENTIONED)
     }
 
     #[inline]
@@ -205,6 +209,17 @@ impl Handle {
 
     pub fn clear(&self, flag: Flag) {
         self.record().flags.fetch_and(!(flag as u8), SeqCst);
+    }
+
+    #[inline]
+    pub fn is_mentioned(&self) -> bool {
+        self.record().ty.load(SeqCst) & MENTIONED != 0
+    }
+
+    #[inline]
+    pub fn set_mentioned(&self, is_mentioned: bool) {
+        let bit = if is_mentioned { MENTIONED } else { 0 };
+        self.record().ty.store(self.0.ty().number() | bit, Release);
     }
 
     #[inline]

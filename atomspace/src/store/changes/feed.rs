@@ -28,7 +28,15 @@ impl ChangeFeed {
     pub fn new(space: &AtomSpace) -> Self {
         let interest =
             Interest { types: TypeFilter::ALL, values: ValueFilter::All, limit: usize::MAX };
+        if space.parents().is_empty() {
+            space.frame().gate.unlisted.lock().get_or_insert_default();
+        }
         Self { space: space.clone(), subscription: space.subscribe(interest) }
+    }
+
+    /// The atoms and keys, in all spaces, of the values that may change without a feed's hearing of it.
+    pub fn containers() -> Vec<(Atom, Atom)> {
+        crate::store::columns::containers()
     }
 
     /// Appends the changes since the last call, for each of these feeds and its own list.
@@ -47,5 +55,32 @@ impl ChangeFeed {
             }
             into.values.extend(changes.values.into_iter().map(|change| (change.atom, change.key)));
         }
+    }
+}
+
+/// A read-only space lists no new frame, so a database that keeps its base hears of those here.
+#[doc(hidden)]
+impl AtomSpace {
+    /// Does nothing unless the base has a feed.
+    pub fn add_unlisted(&self, frame: &Self) {
+        self.frame().gate.unlisted.lock().iter_mut().for_each(|frames| frames.push(frame.clone()));
+    }
+
+    /// Has a database cease to keep the frame.
+    pub fn remove_unlisted(&self, frame: &Self) {
+        self.frame()
+            .gate
+            .unlisted
+            .lock()
+            .iter_mut()
+            .for_each(|frames| frames.retain(|other| other != frame));
+    }
+
+    /// Those that no space has come to list since.
+    pub fn unlisted(&self) -> Vec<Self> {
+        let mut unlisted = self.frame().gate.unlisted.lock();
+        let Some(frames) = unlisted.as_mut() else { return Vec::new() };
+        frames.retain(|frame| frame.as_atom().home().is_none());
+        frames.clone()
     }
 }

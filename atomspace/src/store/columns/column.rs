@@ -184,6 +184,17 @@ impl Columns {
         Self { slots: Vec::new(), vacant: Vec::new(), by_key: HashTable::new() }
     }
 
+    /// Appends the owners and keys of the values that are not plain data.
+    pub fn list_containers(&self, into: &mut Vec<(Atom, Atom)>) {
+        for column in self.slots.iter().flatten() {
+            for (owner, value) in column.owners.iter().zip(&column.boxed) {
+                if matches!(value, Value::Foreign(_) | Value::Link(_) | Value::Section(_)) {
+                    into.extend(owner.upgrade().map(|owner| (Atom(owner), column.key.clone())));
+                }
+            }
+        }
+    }
+
     /// The columns of this key.
     pub fn of<'a>(&'a self, key: &'a Atom) -> impl Iterator<Item = &'a Column> {
         let candidates = self.by_key.iter_hash(widen(key.content_hash()));

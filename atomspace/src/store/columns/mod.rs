@@ -192,6 +192,13 @@ pub(super) fn entries(atom: &Atom) -> Vec<(Atom, Value)> {
     stored.into_iter().map(|(key, stored)| (key, stored.into_value())).collect()
 }
 
+/// The atoms and keys, in all spaces, of the values that are not plain data.
+pub(super) fn containers() -> Vec<(Atom, Atom)> {
+    let mut found = Vec::new();
+    SHARDS.iter().for_each(|shard| shard.0.lock().columns.list_containers(&mut found));
+    found
+}
+
 /// Tells the change log of the values that an atom was given before it entered its frame.
 pub(super) fn note_arrival(atom: &Atom) {
     let mut shard = shard(atom.id());

@@ -2,7 +2,7 @@
 
 use atomspace::{Atom, AtomSpace, Error, FrameChanges, Result, Value};
 
-use super::ledger::{Frame, Ledger, settings_of};
+use super::ledger::{Frame, Ledger, home_of, settings_of};
 use super::marks::{LOWER, Settings, placement};
 use super::questions::Purposes;
 use crate::storage::frames::{BASE, dropped_keys};
@@ -123,7 +123,7 @@ impl Ledger {
     }
 
     /// The spaces must be frozen.
-    pub fn read_commit(&self, purposes: &Purposes<'_>) -> Commit {
+    pub fn read_commit(&mut self, purposes: &Purposes<'_>) -> Commit {
         let names = self.names();
         let mut frames: Vec<FrameCommit> =
             self.frames.iter().map(|frame| frame.read(&names, purposes)).collect();
@@ -142,6 +142,9 @@ impl Ledger {
                 });
             }
         }
+        for Cell { atom, key, value } in frames.iter().flat_map(|frame| &frame.cells) {
+            self.containers.watch(atom, key, value.as_ref());
+        }
         Commit { base: self.frames[0].space.clone(), gone: self.gone.clone(), frames }
     }
 
@@ -154,7 +157,7 @@ impl Ledger {
             frame.whole = Vec::new();
             frame.changes = FrameChanges::default();
             for Refused { atom, key, .. } in refused {
-                if atom.to_space().or_else(|| atom.space()).as_ref() == Some(&frame.space) {
+                if home_of(atom).as_ref() == Some(&frame.space) {
                     frame.changes.values.push((atom.clone(), key.clone()));
                 }
             }
@@ -257,7 +260,7 @@ impl<L: Layers> Store<L> {
         self.stage_in(layer, &atom, Some((&key, start)))
     }
 
-    fn stage_removal_of_values(
+    pub(super) fn stage_removal_of_values(
         &mut self,
         base: &AtomSpace,
         layer: &str,

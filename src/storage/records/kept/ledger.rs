@@ -2,6 +2,7 @@
 
 use atomspace::{Atom, AtomSpace, ChangeFeed, Error, FrameChanges, Freeze, Result};
 
+use super::containers::Containers;
 use super::marks::Settings;
 use crate::storage::frames::{BASE, lineage, stored_name};
 
@@ -28,6 +29,11 @@ pub struct Ledger {
     pub withheld: foldhash::HashSet<Atom>,
     /// Atoms that a run which only reads makes too. They are written once anything else has been.
     pub incidental: foldhash::HashSet<Atom>,
+    /// Those among them that are incidental only until they are stated.
+    pub looked_up: foldhash::HashSet<Atom>,
+    /// How many atoms had been stated anew when these sets were last looked through.
+    pub restatements: u64,
+    pub containers: Containers,
     pub has_written: bool,
 }
 
@@ -46,6 +52,11 @@ pub fn family(first: impl IntoIterator<Item = AtomSpace>) -> Vec<AtomSpace> {
         }
     }
     family
+}
+
+/// The frame whose changes include those to an atom's values.
+pub fn home_of(atom: &Atom) -> Option<AtomSpace> {
+    atom.to_space().or_else(|| atom.space())
 }
 
 impl Frame {
@@ -87,8 +98,14 @@ impl Ledger {
             let settings = settings_of(frame, &names);
             if settings.home.is_none() && frame.name != BASE && !parents.contains(&frame.space) {
                 ledger.anchored.push(frame.space.clone());
+                frame.space.add_unlisted(&frame.space);
             }
             frame.stored = Some(settings);
+        }
+        for (atom, key) in ChangeFeed::containers() {
+            if home_of(&atom).is_some_and(|home| names.contains_key(&home)) {
+                ledger.containers.watch(&atom, &key, atom.value(&key).as_ref());
+            }
         }
         ledger
     }
@@ -97,8 +114,18 @@ impl Ledger {
         self.frames.iter().map(|frame| (frame.space.clone(), frame.name.clone())).collect()
     }
 
+    pub fn anchor(&mut self, spaces: impl IntoIterator<Item = AtomSpace>) {
+        for space in spaces {
+            if !self.anchored.contains(&space) {
+                self.anchored.push(space);
+            }
+        }
+    }
+
     pub fn family(&self) -> Vec<AtomSpace> {
-        family([&self.frames[0].space].into_iter().chain(&self.anchored).cloned())
+        let roots = self.frames.iter().filter(|frame| frame.space.parents().is_empty());
+        let unlisted = roots.flat_map(|root| root.space.unlisted());
+        family([&self.frames[0].space].into_iter().chain(&self.anchored).cloned().chain(unlisted))
     }
 
     /// Makes all writers of the kept spaces wait, and takes what they have changed.
@@ -115,6 +142,14 @@ impl Ledger {
 
     pub fn take_changes(&mut self) {
         ChangeFeed::take_all(self.frames.iter_mut().map(|frame| (&frame.feed, &mut frame.changes)));
+        for (atom, key) in self.containers.take_changed() {
+            let home = home_of(&atom);
+            if let Some(frame) =
+                self.frames.iter_mut().find(|frame| home.as_ref() == Some(&frame.space))
+            {
+                frame.changes.values.push((atom, key));
+            }
+        }
     }
 
     fn catch_up(&mut self, family: Vec<AtomSpace>) -> Result<()> {

@@ -2,6 +2,7 @@
 //! change log has heard since the last one.
 
 mod commit;
+mod containers;
 mod ledger;
 mod load;
 mod marks;
@@ -19,7 +20,7 @@ pub use self::load::FIRST_SPACE;
 use self::questions::Purposes;
 use super::{Graph, Layered, Layers, Store, own_layer};
 use crate::storage::backend::failure;
-use crate::storage::frames::{BASE, lineage, stored_name};
+use crate::storage::frames::{BASE, is_named, lineage, stored_name};
 
 pub struct Kept<L: Layers> {
     database: Layered<L>,
@@ -34,8 +35,12 @@ pub struct Kept<L: Layers> {
 struct Requests {
     /// What `store-atom` and `store-value` were given: atoms, with keys and the values of that moment.
     given: foldhash::HashMap<Atom, Vec<(Atom, Option<Value>)>>,
-    /// Queries, with the keys under which they only cache answers.
-    answers: foldhash::HashMap<Atom, Vec<Atom>>,
+    /// Those of them that were given with all their values.
+    given_whole: foldhash::HashSet<Atom>,
+    /// Whether one was given in a transaction, which must not be saved in part.
+    was_given_in_transaction: bool,
+    /// Queries, with the answers that they only cache, by key.
+    answers: foldhash::HashMap<Atom, Vec<(Atom, Value)>>,
     /// Spaces that are to be kept although no other lists them.
     anchored: Vec<AtomSpace>,
 }
@@ -74,11 +79,7 @@ impl<L: Layers> Kept<L> {
             return Err(Error::InTransaction { what: "a barrier" });
         }
         let mut ledger = self.ledger.lock();
-        for space in self.requests.lock().anchored.drain(..) {
-            if !ledger.anchored.contains(&space) {
-                ledger.anchored.push(space);
-            }
-        }
+        ledger.anchor(std::mem::take(&mut self.requests.lock().anchored));
         let mut keys = Graph::default();
         self.database.with(|store| {
             store.keys.values().for_each(|key| _ = keys.add(key));
@@ -88,12 +89,17 @@ impl<L: Layers> Kept<L> {
         let freezes = ledger.freeze().map_err(|cause| failure(&self.database.place, cause))?;
         let mut requests = self.requests.lock();
         let given = std::mem::take(&mut requests.given);
+        let given_whole = std::mem::take(&mut requests.given_whole);
+        let was_given_in_transaction = std::mem::take(&mut requests.was_given_in_transaction);
         let answers = &mut requests.answers;
         answers.retain(|query, _| !query.is_stale());
         let purposes = Purposes {
             wanted: &Vec::from_iter(given.keys().cloned()),
             is_answer: &|atom, key| {
-                answers.get(atom).is_some_and(|keys| keys.iter().any(|own| own.same_content(key)))
+                let mut cached = answers.get(atom).into_iter().flatten();
+                cached.any(|(own, answer)| {
+                    own.same_content(key) && atom.value(key).is_none_or(|value| value == *answer)
+                })
             },
             is_stored_key: &|atom| keys.position(atom).is_some(),
             is_read_only: self.database.is_read_only,
@@ -114,6 +120,8 @@ impl<L: Layers> Kept<L> {
             let mut requests = self.requests.lock();
             let later = std::mem::replace(&mut requests.given, given);
             later.into_iter().for_each(|(atom, values)| requests.give(atom, values));
+            requests.given_whole.extend(given_whole);
+            requests.was_given_in_transaction |= was_given_in_transaction;
         })?;
         ledger.note_written(commit, &refused);
         self.report(refused)
@@ -140,11 +148,18 @@ impl<L: Layers> Kept<L> {
         ))
     }
 
-    /// Commits what `store-atom` was given, and nothing else.
+    /// Commits what `store-atom` was given, and nothing else unless that would split a transaction.
     fn commit_given(&self) -> Result<()> {
-        let _no_other_commit = self.ledger.lock();
-        let mut given = std::mem::take(&mut self.requests.lock().given);
-        given.retain(|atom, _| !atom.is_stale());
+        if self.requests.lock().was_given_in_transaction {
+            return self.commit();
+        }
+        let mut ledger = self.ledger.lock();
+        let Requests { mut given, given_whole, anchored, .. } =
+            std::mem::take(&mut *self.requests.lock());
+        ledger.anchor(anchored);
+        let kept = ledger.family();
+        let is_lasting = |home: AtomSpace| kept.contains(&home) || is_named(home.name());
+        given.retain(|atom, _| !atom.is_stale() && atom.space().is_none_or(is_lasting));
         if given.is_empty() || self.database.is_read_only {
             return Ok(());
         }
@@ -164,6 +179,13 @@ impl<L: Layers> Kept<L> {
                     }
                 }
                 let layer = own_layer(&name(&home));
+                if given_whole.contains(&atom) {
+                    store.stage_removal_of_values(
+                        &self.space,
+                        &layer,
+                        std::slice::from_ref(&atom),
+                    )?;
+                }
                 super::stage::add_atom(store.waiting.entry(layer.clone()).or_default(), &atom);
                 for (key, value) in values {
                     store.stage_cell(
@@ -216,7 +238,10 @@ impl<L: Layers> Kept<L> {
             })
         })?;
         ledger.has_written = has_written;
-        self.requests.lock().given.clear();
+        let mut requests = self.requests.lock();
+        requests.given.clear();
+        requests.given_whole.clear();
+        requests.was_given_in_transaction = false;
         Ok(())
     }
 }

@@ -12,7 +12,12 @@ use crate::storage::frames::{is_named, lineage};
 use crate::storage::records::Layers;
 
 /// An atom that was stored on purpose, with keys and their values.
-type Gift = (Atom, Vec<(Atom, Option<Value>)>);
+struct Gift {
+    atom: Atom,
+    values: Vec<(Atom, Option<Value>)>,
+    has_all_values: bool,
+    is_in_transaction: bool,
+}
 
 struct Gifts(Arc<Mutex<Requests>>);
 
@@ -23,8 +28,13 @@ impl Outlet for Gifts {
 
     fn apply(&self, items: Vec<Box<dyn Any + Send>>) -> Result<()> {
         for gift in items.into_iter().filter_map(|item| item.downcast::<Gift>().ok()) {
-            let (atom, values) = *gift;
-            self.0.lock().give(atom, values);
+            let mut requests = self.0.lock();
+            if gift.has_all_values {
+                requests.given.remove(&gift.atom);
+                requests.given_whole.insert(gift.atom.clone());
+            }
+            requests.was_given_in_transaction |= gift.is_in_transaction;
+            requests.give(gift.atom, gift.values);
         }
         Ok(())
     }
@@ -50,6 +60,24 @@ fn add(space: &AtomSpace, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<At
 impl<L: Layers> Kept<L> {
     fn is_over_base(&self, space: &AtomSpace) -> bool {
         *space == self.space || lineage(space).contains(&self.space)
+    }
+
+    /// Whether a space's atoms are kept as its own. Those of any other are copied to the base.
+    fn keeps_apart(&self, space: &AtomSpace) -> bool {
+        let is_named_root = |root: &AtomSpace| root.parents().is_empty() && is_named(root.name());
+        self.is_over_base(space) || lineage(space).iter().any(is_named_root)
+    }
+
+    /// Has a cached answer saved, if that is what lies under the key.
+    fn keep_answer(&self, query: &Atom, key: &Atom) -> Result<()> {
+        let mut requests = self.requests.lock();
+        let Some(cached) = requests.answers.get_mut(query) else { return Ok(()) };
+        let _was_cached = Vec::from_iter(cached.extract_if(.., |(own, _)| own.same_content(key)));
+        drop(requests);
+        match (query.space(), query.value(key)) {
+            (Some(home), Some(answer)) => home.set_value(query, key, answer).map(drop),
+            _ => Ok(()),
+        }
     }
 
     /// What a space apart from the kept one asks for.
@@ -82,7 +110,10 @@ impl<L: Layers> Backend for Kept<L> {
     }
 
     fn write(&self, write: Write<'_>) -> Result<()> {
-        let home = write.atom().space().filter(|home| self.is_over_base(home));
+        let home = write.atom().space().filter(|home| self.keeps_apart(home));
+        if let Some(home) = home.as_ref().filter(|home| !self.is_over_base(home)) {
+            self.note_current(home);
+        }
         let (atom, only) = match (write, &home) {
             (Write::Add(atom, key, amounts), _) => {
                 (add(home.as_ref().unwrap_or(&self.space), atom, key, amounts)?, Some(key))
@@ -99,12 +130,21 @@ impl<L: Layers> Backend for Kept<L> {
             Some(key) => vec![(key.clone(), atom.value(key))],
             None => atom.entries().into_iter().map(|(key, value)| (key, Some(value))).collect(),
         };
-        let gift: Gift = (atom, values);
-        Membership::current().defer(Box::new(Gifts(self.requests.clone())), Box::new(gift))
+        if let Some(key) = only {
+            self.keep_answer(&atom, key)?;
+        }
+        let membership = Membership::current();
+        let gift = Gift {
+            atom: atom.clone(),
+            values,
+            has_all_values: only.is_none(),
+            is_in_transaction: membership.is_open(),
+        };
+        membership.defer(Box::new(Gifts(self.requests.clone())), &atom, Box::new(gift))
     }
 
     fn delete(&self, space: &AtomSpace, atom: &Atom, is_recursive: bool) -> Result<Deletion> {
-        match self.is_over_base(space) {
+        match self.keeps_apart(space) {
             true => {}
             false if is_recursive => _ = self.space.extract_recursive(atom)?,
             false if self.space.incoming_count(atom, None) > 0 => return Ok(Deletion::Held),
@@ -114,7 +154,7 @@ impl<L: Layers> Backend for Kept<L> {
     }
 
     fn store_space(&self, space: &AtomSpace) -> Result<()> {
-        if self.is_over_base(space) {
+        if self.keeps_apart(space) {
             return self.store_frames(space);
         }
         space.atoms().try_for_each(|atom| copy(&atom, &self.space).map(drop))
@@ -140,7 +180,10 @@ impl<L: Layers> Backend for Kept<L> {
 
     fn delete_frame(&self, frame: &AtomSpace) -> Result<()> {
         self.requests.lock().anchored.retain(|anchored| anchored != frame);
-        self.ledger.lock().anchored.retain(|anchored| anchored != frame);
+        let mut ledger = self.ledger.lock();
+        ledger.anchored.retain(|anchored| anchored != frame);
+        ledger.frames.iter().for_each(|kept| kept.space.remove_unlisted(frame));
+        drop(ledger);
         frame
             .as_atom()
             .space()
@@ -159,12 +202,11 @@ impl<L: Layers> Backend for Kept<L> {
         self.database.is_read_only
     }
 
-    fn note_answer(&self, query: &Atom, key: &Atom) {
+    fn note_answer(&self, query: &Atom, key: &Atom, answer: &Value) {
         let mut requests = self.requests.lock();
-        let keys = requests.answers.entry(query.clone()).or_default();
-        if !keys.iter().any(|known| known.same_content(key)) {
-            keys.push(key.clone());
-        }
+        let cached = requests.answers.entry(query.clone()).or_default();
+        cached.retain(|(own, _)| !own.same_content(key));
+        cached.push((key.clone(), answer.clone()));
     }
 
     fn note_current(&self, space: &AtomSpace) {

@@ -1,7 +1,8 @@
 //! Decides which of the new atoms a commit leaves out, so that asking leaves no trace.
 
-use atomspace::{Atom, Value, types};
+use atomspace::{Atom, types};
 
+use super::containers::each_part;
 use super::ledger::Ledger;
 use crate::storage::messages::MESSAGES;
 
@@ -24,23 +25,22 @@ fn is_plumbing(atom: &Atom, purposes: &Purposes<'_>) -> bool {
     atom.is_key_flag() || MESSAGES.contains(&atom.name()) || (purposes.is_stored_key)(atom)
 }
 
-fn push_atoms_in(value: &Value, into: &mut Vec<Atom>) {
-    let mut waiting = vec![value.clone()];
-    let mut met = foldhash::HashSet::default();
-    while let Some(value) = waiting.pop() {
-        match &value {
-            Value::Atom(atom) => into.push(atom.clone()),
-            Value::Link(members) | Value::Section(members)
-                if met.insert(members.as_ptr().addr()) =>
-            {
-                waiting.extend_from_slice(members);
-            }
-            Value::Foreign(foreign) if met.insert(std::sync::Arc::as_ptr(foreign).addr()) => {
-                waiting.extend(foreign.recipe().unwrap_or_default());
-            }
-            _ => {}
-        }
+/// Whether an atom says nothing by itself, if a question holds it.
+fn belongs_to_question(part: &Atom) -> bool {
+    if part.is_question() {
+        return true;
     }
+    // A rule or a number may have been added for its own sake.
+    let may_be_stated =
+        part.is_a(types::NumberNode) || (part.is_a(types::ScopeLink) && part.is_closed());
+    if part.is_syntax() && !may_be_stated {
+        return true;
+    }
+    part.is_only_mentioned() && (part.is_syntax() || is_node_or_list(part))
+}
+
+fn is_node_or_list(atom: &Atom) -> bool {
+    atom.is_a(types::Node) || [types::ListLink, types::SetLink].contains(&atom.atom_type())
 }
 
 impl Ledger {
@@ -69,6 +69,18 @@ impl Ledger {
         }
         self.withhold_questions(purposes);
         for frame in &mut self.frames {
+            // Such as a key that was asked for, and that no atom has.
+            let is_looked_up = |atom: &Atom| {
+                atom.is_only_mentioned()
+                    && is_node_or_list(atom)
+                    && !self.withheld.contains(atom)
+                    && frame.space.incoming_count(atom, None) == 0
+            };
+            let looked_up = Vec::from_iter(
+                frame.changes.added.iter().filter(|atom| is_looked_up(atom)).cloned(),
+            );
+            self.looked_up.extend(looked_up.iter().cloned());
+            self.incidental.extend(looked_up);
             frame.changes.added.retain(|atom| {
                 if atom.is_a(types::VariableNode) {
                     self.withheld.insert(atom.clone());
@@ -79,6 +91,11 @@ impl Ledger {
             });
         }
         let mut needed = purposes.wanted.to_vec();
+        let restatements = atomspace::restatements();
+        if std::mem::replace(&mut self.restatements, restatements) != restatements {
+            needed.extend(self.withheld.iter().filter(|atom| !belongs_to_question(atom)).cloned());
+            needed.extend(self.looked_up.iter().filter(|atom| !atom.is_only_mentioned()).cloned());
+        }
         if !self.withheld.is_empty() || !self.incidental.is_empty() {
             self.find_needed(&mut needed);
         }
@@ -99,13 +116,9 @@ impl Ledger {
             if !unmet.remove(part) || part.to_space().is_some() {
                 continue;
             }
-            let is_argument_list = [types::ListLink, types::SetLink].contains(&part.atom_type());
-            let is_only_mentioned =
-                part.is_a(types::Node) && (purposes.is_read_only || !part.was_added_again());
-            if part.is_question() || part.is_syntax() {
+            if belongs_to_question(part) {
                 self.withheld.insert(part.clone());
-            } else if is_argument_list || is_only_mentioned {
-                // It may as well have been added for its own sake.
+            } else if purposes.is_read_only && is_node_or_list(part) {
                 self.incidental.insert(part.clone());
             } else {
                 continue;
@@ -125,7 +138,7 @@ impl Ledger {
             for (atom, key) in &frame.changes.values {
                 needed.extend([atom].into_iter().filter(is_aside).cloned());
                 if let Some(value) = atom.value_unless_numeric(key) {
-                    push_atoms_in(&value, &mut in_values);
+                    each_part(&value, |part| in_values.extend(part.as_atom().cloned()));
                 }
             }
         }
@@ -140,6 +153,7 @@ impl Ledger {
         let positions: foldhash::HashMap<_, _> =
             self.frames.iter().map(|frame| frame.space.clone()).zip(0_usize..).collect();
         while let Some(atom) = needed.pop() {
+            self.looked_up.remove(&atom);
             let was_withheld = self.withheld.remove(&atom);
             if !self.incidental.remove(&atom) && !was_withheld {
                 continue;
