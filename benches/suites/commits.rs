@@ -40,11 +40,20 @@ fn logging(table: &mut Table) -> Result {
         })?;
         Ok([adding, setting])
     };
-    let [plain_adding, plain_setting, adding, setting] = medians(9, || {
+    let kept = || {
         let folder = tempfile::tempdir()?;
-        let [plain_adding, plain_setting] = work(&AtomSpace::new())?;
         let database = Database::open(folder.path().join("db"))?;
-        let [adding, setting] = work(database.space())?;
+        let times = work(database.space());
+        database.space().clear()?;
+        times
+    };
+    // Whichever comes second gets the memory that the first has freed, so they take turns.
+    let mut is_kept_first = false;
+    let [plain_adding, plain_setting, adding, setting] = medians(14, || {
+        is_kept_first = !is_kept_first;
+        let first = is_kept_first.then(kept).transpose()?;
+        let [plain_adding, plain_setting] = work(&AtomSpace::new())?;
+        let [adding, setting] = first.map_or_else(kept, Ok)?;
         Ok([plain_adding, plain_setting, adding, setting])
     })?;
     table.time(

@@ -54,6 +54,9 @@ impl ChangeFeed {
                 }
             }
             into.values.extend(changes.values.into_iter().map(|change| (change.atom, change.key)));
+            // In the order of their making, a long commit appends to the file's blocks and splits none.
+            into.added.sort_by_key(Atom::id);
+            into.values.sort_by_key(|(atom, _)| atom.id());
         }
     }
 }
