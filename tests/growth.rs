@@ -86,3 +86,49 @@ fn a_search_after_each_new_atom() {
     let matrix_bytes = 4000 * 64 * 8;
     assert!(work(4000, "(gather key)", step) < 2 * matrix_bytes);
 }
+
+#[test]
+fn the_size_of_an_incoming_set() {
+    let setting = "(Member x hub) (Meet (concept y) (And (Tag y) (Member (Sign 'Concept) hub)))";
+    let step = "(Member (item (- -1 n)) hub)
+                (unless (equal? (cog-execute! (SizeOf (IncomingOf hub (Type 'Member))))
+                                (FloatValue (- (cog-incoming-size-by-type hub 'Member) 2)))
+                  (error \"patterns were counted\"))";
+    assert_grows_less_than(2, setting, step);
+}
+
+#[test]
+fn a_variable_that_equals_a_constant() {
+    for test in ["(Equal x (item n))", "(Or (Equal x (item n)) (Equal x (item 99)))"] {
+        let step = format!("(cog-execute! (Meet (concept x) (And (Member x hub) {test})))");
+        assert_grows_less_than(2, "", &step);
+    }
+}
+
+/// Each step pushes a frame, on top of a quarter as many as there are atoms.
+fn assert_steady_in_a_chain(step: &str) {
+    let step = format!("(cog-push-atomspace) {step}");
+    let chain = format!("(do ((n 21 (+ n 1))) ((= n (quotient size 4))) {step})");
+    assert_grows_less_than(2, &chain, &step);
+}
+
+#[test]
+fn degrees_and_counts_in_a_chain_of_frames() {
+    for change in [
+        "(cog-inc-value! hub key 1 0)",
+        "(Member (item (- -1 n)) hub)",
+        "(cog-extract! (Member (item n) hub))",
+    ] {
+        assert_steady_in_a_chain(&format!("{change} (cog-incoming-size hub) (count-all)"));
+    }
+}
+
+#[test]
+fn a_state_in_each_frame_of_a_chain() {
+    assert_steady_in_a_chain(
+        "(State key (item n))
+         (unless (equal? (cog-value->list (cog-execute! (Meet (concept x) (State key x)))) (list (item n)))
+           (error \"a covered State was found\"))
+         (unless (= (cog-count-atoms 'State) 2) (error \"a covered State was counted\"))",
+    );
+}

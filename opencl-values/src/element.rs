@@ -246,6 +246,11 @@ impl ElementType {
         matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64)
     }
 
+    /// Whether some of its values are integers that a double cannot hold.
+    pub(crate) const fn is_long_integer(self) -> bool {
+        matches!(self, Self::I64 | Self::U64)
+    }
+
     /// The integer type of the same size and the other sign. Any other type is itself.
     pub(crate) fn with_other_sign(self) -> Self {
         match self {
@@ -284,6 +289,17 @@ impl Scalar {
         match self {
             Self::Integer(whole) => whole as f64,
             Self::Real(real) | Self::Complex(real, _) => real,
+        }
+    }
+
+    /// Refuses an integer that a double cannot hold.
+    #[inline]
+    pub(crate) fn check_exact_as_f64(self) -> Result<()> {
+        match self {
+            Self::Integer(whole) if whole as f64 as i128 != whole => {
+                Err(Error::InexactInteger(whole))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -52,6 +52,11 @@ pub enum Error {
     Length { actual: usize, wanted: usize },
     #[error("{number} is not a value of type {element}")]
     OutOfRange { number: String, element: ElementType },
+    #[error(
+        "the 64-bit integer {0} would change as a double\n\
+         help: read it with opencl-vector->list, or compute on it in a kernel"
+    )]
+    InexactInteger(i128),
     #[error("a vector type has 2, 3, 4, 8 or 16 lanes, not {0}")]
     Lanes(usize),
     #[error("the array is a snapshot, which cannot be changed")]

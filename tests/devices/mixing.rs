@@ -62,7 +62,8 @@ fn every_element_type_is_read_in_place() {
             (stored (symbol->string type) vector)))
         (define inputs (map on-device '(f64 f32 i8 i16 i32 i64 u8 u16 u32 u64)))
         (counting (uploads launches downloaded-bytes) (numbers (Accumulate (Plus inputs))))"#;
-    assert_eq!(with_kernels(&[], script), "((90.0) 0 1 8)\n");
+    // Each of the two 64-bit types also downloads one flag: whether doubles hold its integers.
+    assert_eq!(with_kernels(&[], script), "((90.0) 0 3 16)\n");
 }
 
 #[test]

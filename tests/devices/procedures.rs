@@ -1,6 +1,6 @@
 //! What scripts can do beyond the recorded cases.
 
-use crate::script::expect;
+use crate::script::{expect, expect_errors};
 
 #[test]
 fn a_direct_call_takes_vectors_of_any_size_and_exact_scalars() {
@@ -149,4 +149,56 @@ fn value_of_finds_the_description_even_after_close() {
         ),
         (r#"(kernels (opencl-open "none.cl" "int helper(int x) { return x; }"))"#, "()"),
     ]);
+}
+
+#[test]
+fn long_integers_are_exact_or_refused() {
+    let setting = r#"
+      (define (long . numbers) (opencl-vector 'i64 numbers))
+      (define (held value key) (cog-set-value! (Anchor "data") (Predicate key) value) (FloatValueOf (Anchor "data") (Predicate key)))
+      (define (computed number)
+        (opencl-result (opencl-call device "pick" (opencl-output 1) (opencl-vector 'u64 (list number)) (opencl-vector 'u8 '(0)) 0)))
+      (define (equal a b) (cog-value-ref (cog-execute! (Equal (held a "a") (held b "b"))) 0))
+      (define (converted type value) (cog-execute! (Convert (Type type) (held value "a"))))
+      (define odd 9007199254740993)"#;
+    let exact = [
+        ("(equal? (long odd) (long (- odd 1)))", "#f"),
+        ("(equal? (long odd) (computed odd))", "#t"),
+        ("(equal (long odd) (long (- odd 1)))", "#f"),
+        ("(equal (long odd) (long odd))", "#t"),
+        ("(equal (long odd) (FloatValue (- odd 1)))", "#f"),
+        ("(equal (long 3) (FloatValue 3))", "#t"),
+        (
+            "(cog-value-ref (OpenclLinkValue (long odd) (long 1)) 0)",
+            "(OpenclInt64Value 9007199254740993)",
+        ),
+        ("(OpenclInt64Value odd -1)", "(OpenclInt64Value 9007199254740993 -1)"),
+        ("(converted 'OpenclInt64Value (long odd))", "(OpenclInt64Value 9007199254740993)"),
+        ("(converted 'OpenclInt64Value (computed odd))", "(OpenclInt64Value 9007199254740993)"),
+        ("(converted 'FloatValue (computed (- odd 1)))", "(FloatValue 9007199254740992)"),
+    ];
+    let mut scheme = crate::script::with_device();
+    scheme.eval(setting).unwrap();
+    for (expression, expected) in exact {
+        assert_eq!(
+            scheme.eval(expression).unwrap().to_string().trim_end(),
+            expected,
+            "{expression}"
+        );
+    }
+    let refusal = "would change as a double";
+    expect_errors(
+        setting,
+        &[
+            ("(cog-value->list (long odd))", refusal),
+            ("(cog-value-ref (computed odd) 0)", refusal),
+            ("(cog-execute! (Plus (held (long odd) \"a\") (Number 1)))", refusal),
+            ("(cog-execute! (Plus (held (computed odd) \"a\") (Number 1)))", refusal),
+            ("(converted 'FloatValue (computed (- (expt 2 64) 1)))", refusal),
+            ("(OpenclFloatValue (long odd))", refusal),
+            ("(OpenclLinkValue (long odd) (FloatValue 1))", refusal),
+            ("(OpenclFloatValue (computed odd))", refusal),
+            ("(OpenclUint64Value -1)", "-1 is not a value of type u64"),
+        ],
+    );
 }

@@ -33,6 +33,8 @@ pub struct Context {
     pub(super) is_in_test: bool,
     pub(super) patterns: Patterns,
     adds_results: bool,
+    /// How often `Plus`, `Min` or `Max` has taken a query's results beside other operands.
+    pub(super) queries_folded: u64,
 }
 
 impl std::fmt::Debug for Context {
@@ -62,6 +64,7 @@ impl Context {
             is_in_test: false,
             patterns: Patterns::default(),
             adds_results: true,
+            queries_folded: 0,
         }
     }
 

@@ -54,6 +54,9 @@ pub trait Resident: Any + Send + Sync {
     /// How many elements it has.
     fn count(&self) -> usize;
 
+    /// Refuses integers that would change as its [`Self::element`].
+    fn check_exact(&self) -> Result<()>;
+
     /// Where its memory is: the same for two vectors only if they share their elements.
     fn address(&self) -> usize;
 

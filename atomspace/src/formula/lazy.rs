@@ -165,13 +165,17 @@ pub(crate) fn read_vector(value: &Value) -> Result<Option<Graph>> {
         Value::Float32(floats) => Some(Data::F32(floats.clone())),
         Value::Bool(bits) => Some(Data::Bool(bits.clone())),
         Value::Foreign(foreign) => {
+            let resident = foreign.resident()?;
+            if let Some(resident) = &resident {
+                resident.check_exact()?;
+            }
             let Some(shape) = foreign
                 .shape()
                 .filter(|_| value.value_type().is_any(&[FloatValue, Float32Value, BoolValue]))
             else {
-                return Ok(foreign.resident()?.map(|it| Graph::input(Data::Resident(it))));
+                return Ok(resident.map(|it| Graph::input(Data::Resident(it))));
             };
-            let flat = match foreign.resident()? {
+            let flat = match resident {
                 Some(resident) => Some(Graph::input(Data::Resident(resident))),
                 None => read_vector(&foreign.contents(None)?)?,
             };

@@ -110,6 +110,15 @@ impl AtomSpace {
         self.frame().chain_link.get()
     }
 
+    /// The last space of the lineage.
+    pub(super) fn base(&self) -> &Self {
+        let mut top = self;
+        while let Some(link) = top.chain_link() {
+            top = &link.chain.below;
+        }
+        top.lineage().last().unwrap_or(top)
+    }
+
     /// Visits the frames of the lineage that may have or hide an atom with this hash, nearest first.
     #[inline]
     pub(super) fn each_frame_with<T>(

@@ -14,6 +14,8 @@ use crate::types::{self, Type};
 
 /// Fewer links than this are quicker to list than to look up in a census.
 const MIN_CENSUS: usize = 32;
+/// Fewer links than this are quicker to list than it is to ask every shard for the patterns.
+const MIN_HUB: usize = 256;
 
 /// Every listing is a snapshot, in no promised order, with each content once. The space may change
 /// while it is walked.
@@ -75,24 +77,19 @@ impl AtomSpace {
         if atom.frame().is_none() && self.is_flat() && self.plainly_holds(atom) {
             return own_count(self, atom);
         }
-        let mut rough_count = 0;
-        let mut is_ever_hidden = false;
-        self.each_frame_with(atom.content_hash(), |space| {
+        // What a listing would read: each copy of the atom, and its holders.
+        let mut cost = 0;
+        let is_costly = self.each_frame_with(atom.content_hash(), |space| {
             let shard = space.frame().shard(atom.content_hash());
-            rough_count += shard
+            cost += 1 + shard
                 .get(atom)
                 .map_or(0, |copy| copy.0.with_holders(|holders| holders.count(None)));
-            is_ever_hidden |= shard.hidden.get(atom).is_some();
-            ControlFlow::<()>::Continue(())
+            if cost > MIN_CENSUS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
-        if rough_count >= MIN_CENSUS
-            && !is_ever_hidden
-            && !self.parents().is_empty()
-            && atom.frame().is_none()
-        {
+        if is_costly.is_some() && !self.parents().is_empty() && atom.frame().is_none() {
             let count = self.with_census(|census, base| {
                 let in_base = base.find(atom).map_or(0, |copy| own_count(base, &copy));
-                base.is_flat()
+                (base.is_flat() && !census.hides(atom))
                     .then(|| in_base.saturating_add_signed(census.extra_incoming(atom, only)))
             });
             if let Some(count) = count {
@@ -100,6 +97,43 @@ impl AtomSpace {
             }
         }
         self.visible_holders(atom, only).len()
+    }
+
+    /// Like `incoming_count`, without the links that are patterns.
+    pub(crate) fn incoming_fact_count(&self, atom: &Atom, only: Option<Type>) -> usize {
+        let count = self.incoming_count(atom, only);
+        let patterns = (count >= MIN_HUB).then(|| self.possible_patterns(count / 4)).flatten();
+        let Some(patterns) = patterns else {
+            let holders = self.settled_holders(atom, only);
+            return holders.iter().filter(|link| !self.is_pattern(link)).count();
+        };
+        let is_holder = |link: &&Atom| {
+            only.is_none_or(|ty| link.atom_type() == ty)
+                && link.members().iter().any(|member| member.same_content(atom))
+        };
+        count.saturating_sub(
+            patterns.iter().filter(is_holder).filter(|link| self.is_pattern(link)).count(),
+        )
+    }
+
+    /// Every atom that may be a pattern, found upward from the variables and wildcards. `None` if that
+    /// would read more than `budget` atoms.
+    fn possible_patterns(&self, budget: usize) -> Option<foldhash::HashSet<Atom>> {
+        let is_blank = |ty: Type| {
+            ty.is_a(types::VariableNode)
+                || [types::SignNode, types::ChoiceLink, types::SignatureLink].contains(&ty)
+        };
+        let mut budget = budget.checked_sub(self.frame().depth)?;
+        budget = budget.checked_sub(self.rough_count(is_blank))?;
+        let mut waiting: Vec<Atom> = self.atoms_where(is_blank).collect();
+        let mut found = foldhash::HashSet::default();
+        while let Some(part) = waiting.pop() {
+            if found.insert(part.clone()) {
+                budget = budget.checked_sub(self.incoming_count(&part, None))?;
+                waiting.extend(self.incoming(&part).filter(Atom::may_be_pattern));
+            }
+        }
+        Some(found)
     }
 
     /// The frame's own atoms, and the atoms of its ancestors that it hides.

@@ -7,11 +7,18 @@ use super::Value;
 use crate::hash::{mix, mix_bytes};
 use crate::stack::deep;
 
-/// Floats this many steps of the last bit apart are still equal.
+/// Doubles this many steps of the last bit apart are still `==`, as in the reference.
 const TOLERANCE: u64 = 49;
 
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
+        self.is_within(other, TOLERANCE)
+    }
+}
+
+impl Value {
+    /// Whether the contents are the same, but for doubles that are at most so many steps apart.
+    pub(crate) fn is_within(&self, other: &Self, steps: u64) -> bool {
         if let (Self::Foreign(mine), Self::Foreign(theirs)) = (self, other) {
             if Arc::ptr_eq(mine, theirs) {
                 return true;
@@ -20,20 +27,21 @@ impl PartialEq for Value {
                 return same;
             }
         }
+        if self.has_long_integers() && other.has_long_integers() {
+            return self.has_same_integers(other);
+        }
         let (Some(mine), Some(theirs)) = (self.compared(), other.compared()) else { return false };
         match (&*mine, &*theirs) {
             (Self::Void, Self::Void) => true,
             (Self::Atom(a), Self::Atom(b)) => a.same_content(b),
-            (Self::Float(a), Self::Float(b)) => {
-                pairwise(a, b, |&a, &b| are_close(a, b, a.to_bits().abs_diff(b.to_bits())))
+            (Self::Float(a), Self::Float(b)) => pairwise(a, b, |&a, &b| are_close(a, b, steps)),
+            (Self::Float32(a), Self::Float32(b)) => {
+                pairwise(a, b, |&a, &b| are_close(a.into(), b.into(), 0))
             }
-            (Self::Float32(a), Self::Float32(b)) => pairwise(a, b, |&a, &b| {
-                are_close(a.into(), b.into(), a.to_bits().abs_diff(b.to_bits()).into())
-            }),
             (Self::Bool(a), Self::Bool(b)) => a[..] == b[..],
             (Self::String(a), Self::String(b)) => a[..] == b[..],
             (Self::Link(a) | Self::Section(a), Self::Link(b) | Self::Section(b)) => {
-                deep(|| pairwise(a, b, Self::eq))
+                deep(|| pairwise(a, b, |a, b| a.is_within(b, steps)))
             }
             _ => false,
         }
@@ -41,14 +49,13 @@ impl PartialEq for Value {
 }
 
 /// Two whole numbers are counts or identifiers, not the results of rounding, however close they are.
-fn are_close(a: f64, b: f64, steps_apart: u64) -> bool {
+fn are_close(a: f64, b: f64, steps: u64) -> bool {
     if a.is_nan() || b.is_nan() {
         return a.is_nan() && b.is_nan();
     }
-    let is_exact_integer =
-        |x: f64| x.fract() == 0.0 && x.abs() <= (1_u64 << f64::MANTISSA_DIGITS) as f64;
-    let tolerance = if is_exact_integer(a) && is_exact_integer(b) { 0 } else { TOLERANCE };
-    steps_apart <= tolerance
+    let are_whole = a.fract() == 0.0 && b.fract() == 0.0;
+    let is_rounded = a.is_finite() && b.is_finite() && !are_whole;
+    a == b || (is_rounded && a.to_bits().abs_diff(b.to_bits()) <= steps)
 }
 
 fn pairwise<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {

@@ -3,6 +3,7 @@
 mod array_parts;
 mod equality;
 mod float_text;
+mod long_integers;
 mod pages;
 mod print;
 mod queue;
@@ -30,7 +31,7 @@ use crate::types::{self, Type};
 
 /// Data that an atom carries under a key, or that execution gives. Cloning one is cheap.
 ///
-/// `==` compares contents: atoms whichever space holds them, and floats within 49 steps of their
+/// `==` compares contents: atoms whichever space holds them, and doubles within 49 steps of their
 /// last bit. `Display` prints as scripts do, and a precision (`{:.8}`) abbreviates longer vectors.
 #[derive(Clone)]
 #[non_exhaustive]

@@ -44,3 +44,34 @@ fn lookups_counts_and_degrees_agree_with_listings() {
         }
     }
 }
+
+#[test]
+fn many_states_of_a_subject_agree_with_listings() {
+    for seed in 0..6 {
+        let mut random = Rng::with_seed(seed);
+        let mut frames = vec![AtomSpace::new()];
+        let subject = Atom::node(AnchorNode, "subject").unwrap();
+        for step in 0..500 {
+            let pick = |random: &mut Rng| match random.usize(..4) {
+                0 => random.usize(..frames.len()),
+                _ => frames.len() - 1,
+            };
+            let space = frames[pick(&mut random)].clone();
+            let asked = frames[pick(&mut random)].clone();
+            let value = Atom::node(ConceptNode, &random.usize(..40).to_string()).unwrap();
+            let present = space.atoms_of_type(StateLink).next();
+            match (random.usize(..20), present) {
+                (0..=6, _) => frames.push(frames[frames.len() - 1].child().unwrap()),
+                (7, _) if frames.len() > 1 => drop(frames.pop()),
+                (8, Some(state)) => drop(space.extract(&state)),
+                _ => drop(space.add(&Atom::link(StateLink, &[&subject, &value]).unwrap())),
+            }
+            let place = format!("seed {seed}, step {step}");
+            let states: Vec<Atom> = asked.atoms_of_type(StateLink).collect();
+            assert!(states.len() <= 1, "{place}");
+            assert_eq!(asked.count(StateLink), states.len(), "{place}");
+            let listed = states.first().map(|state| state.members()[1].clone());
+            assert_eq!(asked.binding(StateLink, &subject), listed, "{place}");
+        }
+    }
+}

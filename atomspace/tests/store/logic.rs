@@ -34,6 +34,14 @@ enum Formula {
     Not(Type, Box<Formula>),
 }
 
+/// A clause, a test or a negation, as a member of a conjunction.
+#[derive(Clone)]
+struct Literal<'a> {
+    formula: &'a Formula,
+    /// The variables that take each constant in turn. A negation's others are its own.
+    ranging: Vec<usize>,
+}
+
 fn variable() -> impl Strategy<Value = Argument> {
     (0..VARIABLES).prop_map(Argument::Variable)
 }
@@ -110,13 +118,28 @@ impl Formula {
         }
     }
 
-    fn disjuncts(&self) -> Vec<Vec<&Self>> {
+    /// The variables that some of its solutions ground.
+    fn grounded(&self) -> Vec<usize> {
         match self.without_double_negation() {
-            (false, Self::Or(_, parts)) => parts.iter().flat_map(Self::disjuncts).collect(),
+            (true, _) => Vec::new(),
+            (false, plain) if plain.parts().is_empty() || plain.is_test() => plain.variables(),
+            (false, plain) => plain.parts().iter().flat_map(Self::grounded).collect(),
+        }
+    }
+
+    /// `beside` has the variables that the formulas joined with this one may ground.
+    fn disjuncts(&self, beside: &[usize]) -> Vec<Vec<Literal<'_>>> {
+        match self.without_double_negation() {
+            (false, Self::Or(_, parts)) => {
+                parts.iter().flat_map(|part| part.disjuncts(beside)).collect()
+            }
             (false, Self::And(parts)) => {
                 let mut all = vec![Vec::new()];
-                for part in parts {
-                    let choices = part.disjuncts();
+                for (position, part) in parts.iter().enumerate() {
+                    let others = parts[..position].iter().chain(&parts[position + 1..]);
+                    let beside =
+                        Vec::from_iter(others.flat_map(Self::grounded).chain(beside.to_vec()));
+                    let choices = part.disjuncts(&beside);
                     let mut longer = Vec::new();
                     for start in &all {
                         longer.extend(choices.iter().map(|choice| [&start[..], choice].concat()));
@@ -125,8 +148,12 @@ impl Formula {
                 }
                 all
             }
-            (false, plain) => vec![vec![plain]],
-            (true, _) => vec![vec![self]],
+            (false, plain) => vec![vec![Literal { formula: plain, ranging: plain.variables() }]],
+            (true, _) => {
+                let mut ranging = self.variables();
+                ranging.retain(|variable| beside.contains(variable));
+                vec![vec![Literal { formula: self, ranging }]]
+            }
         }
     }
 
@@ -150,11 +177,13 @@ impl Formula {
 
     fn solutions(&self, facts: &BTreeSet<Fact>, given: Row) -> BTreeSet<Row> {
         let mut found = BTreeSet::new();
-        for conjunction in self.disjuncts() {
-            let (negations, positives): (Vec<&Self>, Vec<&Self>) =
-                conjunction.iter().partition(|part| part.without_double_negation().0);
+        for conjunction in self.disjuncts(&[]) {
+            let (negations, positives): (Vec<&Self>, Vec<&Self>) = conjunction
+                .iter()
+                .map(|literal| literal.formula)
+                .partition(|part| part.without_double_negation().0);
             let mut rows = vec![given];
-            for variable in positives.iter().flat_map(|part| part.variables()) {
+            for &variable in conjunction.iter().flat_map(|literal| &literal.ranging) {
                 if rows[0][variable].is_none() {
                     rows = rows.iter().flat_map(|row| each_grounding(*row, variable)).collect();
                 }

@@ -195,6 +195,14 @@ impl Array {
         Ok((0..bytes.len() / size).map(move |at| element.decode(&bytes[at * size..][..size])))
     }
 
+    /// Refuses an array that would change as doubles. Only 64-bit integers are read for that.
+    pub(crate) fn check_exact_as_f64(&self) -> Result<()> {
+        if !self.0.element.is_long_integer() {
+            return Ok(());
+        }
+        self.scalars()?.try_for_each(Scalar::check_exact_as_f64)
+    }
+
     /// One element, or `None` past the end.
     pub fn get(&self, index: usize) -> Result<Option<Scalar>> {
         let element = self.0.element;

@@ -29,6 +29,9 @@ impl DeviceVector {
             }
         }
         // This also finds the number that does not fit.
+        if element == ElementType::F64 {
+            self.array.check_exact_as_f64()?;
+        }
         let mut numbers = self.array.scalars()?;
         Array::from_scalars(element, (0..len).map(|_| numbers.next().unwrap_or(Scalar::Integer(0))))
     }
@@ -41,7 +44,7 @@ impl DeviceVector {
         let input = self.array.place_on(device)?;
         let output = Buffer::new(device, len.saturating_mul(to.size()))?;
         let misfit = Buffer::new(device, size_of::<u32>())?;
-        let can_fail = to.is_integer() && to != from && from != ElementType::Bool;
+        let can_fail = can_fail(from, to);
         if can_fail {
             misfit.fill(Bits::zero(ElementType::U32))?;
         }
@@ -58,6 +61,11 @@ impl DeviceVector {
         let fits = !can_fail || *misfit.download(ElementType::U32)? == [0; 4];
         Ok(fits.then_some(output))
     }
+}
+
+fn can_fail(from: ElementType, to: ElementType) -> bool {
+    let may_round = from.is_long_integer() && to == ElementType::F64;
+    may_round || (to.is_integer() && to != from && from != ElementType::Bool)
 }
 
 fn uses_doubles(from: ElementType, to: ElementType) -> bool {
@@ -78,8 +86,12 @@ fn source(from: ElementType, to: ElementType) -> String {
         ElementType::Bool => "out[i] = x != 0;".into(),
         _ => format!("const {b} y = {converted};\n    out[i] = y;"),
     };
-    let fits = if !to.is_integer() || to == from || from == ElementType::Bool {
+    let fits = if !can_fail(from, to) {
         "true".into()
+    } else if to == ElementType::F64 {
+        // The largest integer rounds up to a double that saturates back to it.
+        let bits = if from == ElementType::I64 { 63 } else { 64 };
+        format!("convert_{a}_sat(y) == x && y < 0x1p{bits}")
     } else if from.is_integer() {
         format!("convert_{a}_sat(y) == x")
     } else {

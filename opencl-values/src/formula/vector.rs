@@ -113,6 +113,13 @@ impl Resident for DeviceVector {
         self.len()
     }
 
+    fn check_exact(&self) -> atomspace::Result<()> {
+        if self.array.element_type().is_long_integer() {
+            self.to_array(ElementType::F64, self.len())?;
+        }
+        Ok(())
+    }
+
     fn address(&self) -> usize {
         self.origin.as_ref().map_or(std::ptr::from_ref(self).addr(), |(_, address)| *address)
     }

@@ -24,7 +24,11 @@ impl ForeignValue for Ragged {
         }
         // One download serves all rows.
         let elements = Array::from_bytes(self.elements().element_type(), self.elements().bytes()?);
-        let row = |ends: &[u32]| elements.slice(ends[0] as usize..ends[1] as usize)?.contents(None);
+        let row = |ends: &[u32]| {
+            let row = elements.slice(ends[0] as usize..ends[1] as usize)?;
+            // Integers that doubles would change stay an array.
+            if row.check_exact_as_f64().is_ok() { row.contents(None) } else { Ok(row.into()) }
+        };
         Ok(self
             .offsets()
             .elements::<u32>()?
@@ -89,6 +93,9 @@ pub fn construct_rows(context: &mut Context, ty: Type, arguments: &[Value]) -> R
                 .try_into()
                 .map_err(|_| crate::Error::Rows("they have 2^32 elements or more"))?,
         );
+    }
+    if common == Some(ElementType::F64) {
+        numbers.iter().copied().try_for_each(Scalar::check_exact_as_f64)?;
     }
     let elements = Array::from_scalars(common.unwrap_or(ElementType::F64), numbers.into_iter())?;
     Ok(Ragged::new(elements, offsets)?.into())

@@ -12,8 +12,8 @@ use crate::formula::DeviceVector;
 use crate::{Array, Device, ElementType, Kernel, Parameter, Scalar, watch_for_interrupts};
 
 impl ElementType {
-    /// The type that an [`Array`] of these elements has as a [`Value`]. Integers read as doubles,
-    /// a complex number as its two parts, and a struct as its bytes.
+    /// The type that an [`Array`] of these elements has as a [`Value`]. Integers read as doubles
+    /// if those hold them, a complex number as its two parts, and a struct as its bytes.
     pub fn value_type(self) -> Type {
         match self {
             Self::F64 => types::OpenclFloatValue,
@@ -61,6 +61,8 @@ impl ForeignValue for Array {
             ElementType::Struct(_) => self.cast(ElementType::U8)?.contents(None)?,
             ElementType::F16 => Value::Float32(converted(self, |half: crate::f16| half.to_f32())?),
             ElementType::Bool => Value::Bool(converted(self, |bit: crate::Bool| bit.into())?),
+            ElementType::I64 => exact_doubles::<i64>(self)?.into(),
+            ElementType::U64 => exact_doubles::<u64>(self)?.into(),
             integer => {
                 with_type!(integer, T => converted(self, |it: T| Scalar::from(it).to_f64())?.into())
             }
@@ -145,6 +147,17 @@ fn converted<T: crate::Element, U: Send + Sync>(
     let elements = array.elements::<T>()?;
     let all = || -> Vector<U> { elements.iter().copied().map(&convert).collect() };
     Ok(elements.companion(all).cloned().unwrap_or_else(all))
+}
+
+/// Like `converted`, but an integer that would change is an error.
+fn exact_doubles<T: crate::Element + Into<Scalar>>(array: &Array) -> crate::Result<Vector<f64>> {
+    let integers = array.elements::<T>()?;
+    let convert = |&integer: &T| {
+        let integer: Scalar = integer.into();
+        integer.check_exact_as_f64().map(|()| integer.to_f64())
+    };
+    let all = || -> crate::Result<Vector<f64>> { integers.iter().map(convert).collect() };
+    integers.companion(all).cloned().unwrap_or_else(all)
 }
 
 fn print_exactly(
@@ -252,6 +265,9 @@ pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result
     if let [only] = arguments
         && let Some(array) = only.downcast_ref::<Array>()
     {
+        if element == ElementType::F64 {
+            array.check_exact_as_f64()?;
+        }
         return Ok(match array.element_type() == element {
             true => array.duplicate().into(),
             false => shaped_like(only, Array::from_scalars(element, array.scalars()?)?)?.into(),

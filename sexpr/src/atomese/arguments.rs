@@ -17,6 +17,18 @@ impl Value {
         }
     }
 
+    /// A number without a fraction, exactly.
+    pub(crate) fn to_whole(&self) -> Option<i128> {
+        match self {
+            Self::Int(integer) => Some(i128::from(*integer)),
+            Self::Big(integer) => i128::try_from(&**integer).ok(),
+            _ => {
+                let number = self.to_f64()?;
+                (number.fract() == 0.0 && number.abs() < i128::MAX as f64).then_some(number as i128)
+            }
+        }
+    }
+
     #[inline]
     pub(super) fn fresh_atom(&self) -> Option<&Atom> {
         match self {

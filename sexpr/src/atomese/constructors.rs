@@ -223,6 +223,15 @@ fn value(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         types::OpenclStringValue if args.spliced(0, "", text).is_ok() => {
             vec![args.spliced(0, "", text)?.into()]
         }
+        _ if ty.has_long_integers()
+            && args.splice(0, "", |item| item.to_whole().is_some()).is_ok() =>
+        {
+            return Ok(atomspace::Value::long_integers(
+                ty,
+                &args.spliced(0, "", Value::to_whole)?,
+            )?
+            .into());
+        }
         _ if [FloatValue, Float32Value, types::OpenclComplexValue, types::OpenclComplex32Value]
             .iter()
             .any(|it| ty.is_a(*it)) =>

@@ -331,6 +331,12 @@ impl<'a> Parser<'a> {
             (self.scanner.strings()?.into(), "a string or a closing bracket")
         } else if ty.is_a(BoolValue) {
             (self.scanner.bits()?.into(), "a bit or a closing bracket")
+        } else if ty.has_long_integers() {
+            let start = self.scanner.position();
+            let array = Value::long_integers(ty, &self.scanner.integers()?);
+            let span = start..self.scanner.position();
+            let array = array.map_err(|error| Fault::at(span, error.to_string()))?;
+            (array, "a whole number or a closing bracket")
         } else if ty == Float32Value {
             let numbers = self.scanner.numbers()?.into_iter().map(narrowed);
             (Value::Float32(numbers.collect()), "a number or a closing bracket")

@@ -179,6 +179,17 @@ impl<'a> Scanner<'a> {
         Ok(numbers)
     }
 
+    pub fn integers(&mut self) -> Result<Vec<i128>, Stop> {
+        let mut integers = Vec::new();
+        self.words("a whole number", |word| {
+            word.parse()
+                .ok()
+                .or_else(|| crate::text::numeral::parse(word, 10)?.to_whole())
+                .map(|integer| integers.push(integer))
+        })?;
+        Ok(integers)
+    }
+
     pub fn bits(&mut self) -> Result<Vec<bool>, Stop> {
         let mut bits = Vec::new();
         self.words("a bit", |word| match (word, word.strip_prefix("#x")) {

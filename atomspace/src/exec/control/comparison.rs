@@ -1,16 +1,25 @@
-//! Equal and Exclusive: when the results of their members count as the same.
+//! Equal, Exclusive, Member and Subset: when the results of their members count as the same.
 
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::term::refusal;
+use crate::exec::term::{exactly, refusal};
 use crate::store::{Atom, ByContent};
 use crate::types::*;
 use crate::value::Value;
+
+/// `Equal` forgives doubles the rounding of one operation, as in 0.1 + 0.2.
+const STEPS_FORGIVEN: u64 = 1;
+
+/// A number as it is compared with an `f32`. A whole one is a count or an identifier, and is not rounded.
+pub(super) fn as_single(number: f64) -> f64 {
+    if number.fract() == 0.0 { number } else { f64::from(number as f32) }
+}
 
 /// Whether two results say the same, although their types may differ: a text and the node of that
 /// name, or numbers of any kind. Numbers are compared in the lesser of their precisions.
 fn say_the_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
+        _ if a.has_long_integers() || b.has_long_integers() => a.has_same_integers(b),
         (Value::String(texts), Value::Atom(node)) | (Value::Atom(node), Value::String(texts)) => {
             let has_a_name = node.is_a(Node) && !node.is_a(NumberNode);
             has_a_name && texts[..] == [node.name()]
@@ -19,10 +28,13 @@ fn say_the_same(a: &Value, b: &Value) -> bool {
             node.numbers().is_some_and(|numbers| numbers[..] == floats[..])
         }
         (Value::Float32(_), Value::Float32(_)) => a == b,
-        (Value::Float32(singles), other) | (other, Value::Float32(singles)) => other
-            .as_floats()
-            .is_some_and(|doubles| doubles.iter().map(|&n| n as f32).eq(singles.iter().copied())),
-        _ => a == b,
+        (Value::Float32(singles), other) | (other, Value::Float32(singles)) => {
+            let singles = singles.iter().map(|&single| f64::from(single));
+            other
+                .as_floats()
+                .is_some_and(|doubles| singles.eq(doubles.iter().copied().map(as_single)))
+        }
+        _ => a.is_within(b, STEPS_FORGIVEN),
     }
 }
 
@@ -49,12 +61,20 @@ impl Context {
         say_the_same(a, b) && (self.is_in_test || a == b || reads_data(link))
     }
 
+    /// A result's contents, unless doubles might not hold them.
+    fn comparable(&mut self, result: &Value) -> Result<Value> {
+        if result.has_long_integers() {
+            return Ok(result.clone());
+        }
+        Ok(self.contents(result)?.into_owned())
+    }
+
     pub(super) fn equal(&mut self, link: &Atom) -> Result<bool> {
         let members = link.members().iter().filter(|member| !member.is_a(VariableNode));
         let mut compared = Vec::new();
         for result in self.results(members)? {
-            let contents = self.contents(&result)?;
-            compared.push(match (&*contents, result.is_a(ContainerValue)) {
+            let contents = self.comparable(&result)?;
+            compared.push(match (&contents, result.is_a(ContainerValue)) {
                 (Value::Link(members), true) if members.len() > 1 => {
                     return Err(refusal(link, "a container of one atom", &result));
                 }
@@ -75,7 +95,7 @@ impl Context {
     pub(super) fn exclusive(&mut self, link: &Atom) -> Result<bool> {
         let mut results = self.results(link.members())?;
         for result in &mut results {
-            *result = self.contents(result)?.into_owned();
+            *result = self.comparable(result)?;
         }
         let mut atoms = foldhash::HashSet::default();
         for (position, result) in results.iter().enumerate() {
@@ -90,5 +110,52 @@ impl Context {
             }
         }
         Ok(true)
+    }
+
+    pub(super) fn member(&mut self, link: &Atom) -> Result<bool> {
+        let [item, collection] = exactly(link)?;
+        let item = self.side_of_membership(item)?;
+        let item = self.comparable(&item)?;
+        let members = self.collected(collection)?.unwrap_or_default();
+        Ok(members.iter().any(|member| self.are_same(link, &item, member)))
+    }
+
+    pub(super) fn subset(&mut self, link: &Atom) -> Result<bool> {
+        let [part, whole] = exactly(link)?;
+        let (Some(part), Some(whole)) = (self.collected(part)?, self.collected(whole)?) else {
+            return Ok(false);
+        };
+        let atoms: foldhash::HashSet<_> =
+            whole.iter().filter_map(Value::as_atom).cloned().map(ByContent).collect();
+        Ok(part.iter().all(|item| {
+            item.as_atom().is_some_and(|atom| atoms.contains(&ByContent(atom.clone())))
+                || whole.iter().any(|member| self.are_same(link, item, member))
+        }))
+    }
+
+    /// A condition or a fact stands for itself, since a Set can hold it.
+    fn side_of_membership(&mut self, side: &Atom) -> Result<Value> {
+        if side.is_a(EvaluatableLink) && !side.is_a(ValueOfLink) {
+            return Ok(self.atom_for(side)?.into_owned().into());
+        }
+        self.evaluate_fully(side)
+    }
+
+    /// The members of a Set or a LinkValue, or the elements of a vector. Other atoms are no collections.
+    fn collected(&mut self, expression: &Atom) -> Result<Option<Vec<Value>>> {
+        let collection = self.side_of_membership(expression)?;
+        Ok(Some(match &*self.contents(&collection)? {
+            Value::Atom(set) if set.is_a(SetLink) => {
+                set.members().iter().map(Value::from).collect()
+            }
+            Value::String(texts) => texts.iter().map(|text| text.as_str().into()).collect(),
+            Value::Float(numbers) => numbers.iter().map(|&number| number.into()).collect(),
+            Value::Float32(numbers) => numbers.iter().map(|&number| [number].into()).collect(),
+            Value::Bool(bits) => bits.iter().map(|&bit| bit.into()).collect(),
+            Value::Link(members) | Value::Section(members) => {
+                members.iter().map(|member| self.comparable(member)).collect::<Result<_>>()?
+            }
+            _ => return Ok(None),
+        }))
     }
 }

@@ -1,12 +1,13 @@
 //! The links that are true or false.
 
+use super::comparison::as_single;
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules, may_be_condition};
 use crate::exec::numeric::Numeric;
 use crate::exec::term::{Term, exactly, miscounted, refusal};
 use crate::formula::Element;
-use crate::store::{Atom, ByContent, scope};
+use crate::store::{Atom, scope};
 use crate::types::*;
 use crate::value::Value;
 
@@ -122,13 +123,22 @@ impl Context {
         members.into_iter().map(result).collect()
     }
 
+    /// Two numbers to compare, in the lesser of their precisions.
     fn sides(&mut self, link: &Atom) -> Result<(f64, f64)> {
         let [left, right] = exactly(link)?;
-        Ok((self.side(link, left)?, self.side(link, right)?))
+        let (left, left_element) = self.side(link, left)?;
+        let (right, right_element) = self.side(link, right)?;
+        if left_element == Element::F32 || right_element == Element::F32 {
+            return Ok((as_single(left), as_single(right)));
+        }
+        Ok((left, right))
     }
 
-    fn side(&mut self, link: &Atom, member: &Atom) -> Result<f64> {
+    fn side(&mut self, link: &Atom, member: &Atom) -> Result<(f64, Element)> {
         let mut term = self.operand(member)?;
+        if term.query_terms().is_some_and(|terms| terms.len() > 1) {
+            return Err(refusal(link, "one number, and not a query of several", &member.into()));
+        }
         if let Term::Value(value) = &term
             && let Some(first) =
                 self.members_of(value)?.and_then(|members| members.first().cloned())
@@ -137,10 +147,14 @@ impl Context {
             term = self.as_operand(first.into())?;
         }
         match term {
-            Term::Numeric(Numeric::Ready(ready)) if !ready.is_empty() => Ok(ready[0]),
-            Term::Numeric(numeric) => self
-                .first_number(numeric)?
-                .ok_or_else(|| refusal(link, "a vector that is not empty", &member.into())),
+            Term::Numeric(Numeric::Ready(ready)) if !ready.is_empty() => {
+                Ok((ready[0], Element::F64))
+            }
+            Term::Numeric(numeric) => {
+                let element = numeric.element();
+                let empty = || refusal(link, "a vector that is not empty", &member.into());
+                Ok((self.first_number(numeric)?.ok_or_else(empty)?, element))
+            }
             other => Err(other.refused_by(link, "numbers")),
         }
     }
@@ -151,22 +165,6 @@ impl Context {
             value => Ok(value),
         });
         Ok(all_alike(shapes.collect::<Result<Vec<_>>>()?.into_iter()))
-    }
-
-    fn member(&mut self, link: &Atom) -> Result<bool> {
-        let [item, set] = exactly(link)?;
-        let (item, set) = (self.atom_for(item)?, self.atom_for(set)?);
-        Ok(set.is_a(SetLink) && set.members().iter().any(|member| member.same_content(&item)))
-    }
-
-    fn subset(&mut self, link: &Atom) -> Result<bool> {
-        let [part, whole] = exactly(link)?;
-        let (part, whole) = (self.atom_for(part)?, self.atom_for(whole)?);
-        let members: foldhash::HashSet<_> =
-            whole.members().iter().cloned().map(ByContent).collect();
-        Ok(part.is_a(SetLink)
-            && whole.is_a(SetLink)
-            && part.members().iter().all(|it| members.contains(&ByContent(it.clone()))))
     }
 
     fn any_atom(

@@ -60,7 +60,11 @@ impl Context {
     fn size_of(&mut self, link: &Atom) -> Result<Term> {
         let mut total = 0;
         for member in link.members() {
-            total += match self.evaluate(member)? {
+            if member.is_a(IncomingOfLink) {
+                total += self.degree(member)?;
+                continue;
+            }
+            total += match self.evaluate_as_terms(member)? {
                 Term::Value(value) => self.count_members(&value)?,
                 Term::Numeric(numeric) => numeric.len(),
                 Term::Truth(_) => 1,
@@ -92,12 +96,28 @@ impl Context {
         node.named_type().ok_or_else(|| refusal(link, "a Type", &node.into()))
     }
 
-    fn incoming_of(&mut self, link: &Atom) -> Result<Term> {
+    /// The atom whose holders an IncomingOf asks for, and their type if it names one.
+    fn held_atom(&mut self, link: &Atom) -> Result<(Option<Atom>, Option<Type>)> {
         self.memo.note_sample();
         let [member, only @ ..] = link.members() else { return Err(miscounted(link, "an atom")) };
         let term = self.evaluate(member)?;
         let only = only.first().map(|only| self.named_type(link, only)).transpose()?;
-        let Some(atom) = self.atom_in(term)? else { return Ok(Vec::<Value>::new().into()) };
+        Ok((self.atom_in(term)?, only))
+    }
+
+    /// How many holders an IncomingOf would list.
+    fn degree(&mut self, link: &Atom) -> Result<usize> {
+        let (Some(atom), only) = self.held_atom(link)? else { return Ok(0) };
+        if atom.may_be_pattern() {
+            return Ok(self.space().incoming_count(&atom, only));
+        }
+        Ok(self.space().incoming_fact_count(&atom, only))
+    }
+
+    fn incoming_of(&mut self, link: &Atom) -> Result<Term> {
+        let (Some(atom), only) = self.held_atom(link)? else {
+            return Ok(Vec::<Value>::new().into());
+        };
         let space = self.space();
         let mut holders: Vec<Atom> = match only {
             None => space.incoming(&atom).collect(),

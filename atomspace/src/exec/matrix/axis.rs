@@ -190,11 +190,11 @@ impl Axis {
         positions.into_iter().map(|at| Atom::number([f64::from(at)])).collect()
     }
 
-    pub(super) fn labels(&self) -> Arc<dyn Labels> {
+    pub(in crate::exec) fn labels(&self) -> Arc<dyn Labels> {
         self.0.clone()
     }
 
-    pub(super) fn from_labels(labels: Arc<dyn Labels>) -> Option<Self> {
+    pub(in crate::exec) fn from_labels(labels: Arc<dyn Labels>) -> Option<Self> {
         (labels as Arc<dyn Any + Send + Sync>).downcast().ok().map(Self)
     }
 }

@@ -37,7 +37,16 @@ impl Context {
     }
 
     #[inline(never)]
-    fn fold(&mut self, link: &Atom, operation: Operation, given: Vec<Term>) -> Result<Term> {
+    fn fold(&mut self, link: &Atom, operation: Operation, mut given: Vec<Term>) -> Result<Term> {
+        if operation == Operation::PLUS {
+            self.note_folded_query(&given);
+        } else if given.len() > 1 {
+            for operand in &mut given {
+                if operand.query_terms().is_some_and(|terms| terms.len() != 1) {
+                    *operand = self.query_as_vector(link, operand.clone())?;
+                }
+            }
+        }
         let mut operands = Vec::with_capacity(given.len());
         let was_spliced = self.splice(given, operation == Operation::PLUS, &mut operands)?;
         // The unit that a lone member was given when the link was built.
@@ -99,8 +108,9 @@ impl Context {
     }
 
     fn extremum(&mut self, link: &Atom, op: Binary) -> Result<Term> {
-        let given =
+        let given: Vec<Term> =
             link.members().iter().map(|member| self.operand(member)).collect::<Result<_>>()?;
+        self.note_folded_query(&given);
         let (mut operands, mut symbolic) = (Vec::new(), Vec::new());
         self.splice(given, false, &mut operands)?;
         let mut numerics = Vec::new();

@@ -74,7 +74,10 @@ impl Context {
 
     fn mean(&mut self, link: &Atom) -> Result<Term> {
         let [member] = exactly(link)?;
-        let operand = match self.operand(member)? {
+        let operand = match self.reduced_operand(link, member)? {
+            none if none.query_terms().is_some_and(|terms| terms.len() == 0) => {
+                return Ok(Term::ready(Ready::floats(&[f64::NAN])));
+            }
             Term::Numeric(numeric) => numeric.into_graph(Element::F64),
             Term::Value(rows) if rows.is_a(LinkValue) => {
                 let rows = self.rows_of(link, rows)?;

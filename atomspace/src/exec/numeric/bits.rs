@@ -25,7 +25,7 @@ pub const RULES: Rules = &[
 
 impl Context {
     fn bits(&mut self, link: &Atom, member: &Atom) -> Result<Graph> {
-        match self.operand(member)? {
+        match self.vector_operand(link, member)? {
             Term::Numeric(Numeric::Graph(bits)) if bits.element() == Element::Bool => Ok(bits),
             other => Err(other.refused_by(link, "a BoolValue")),
         }

@@ -34,7 +34,10 @@ pub const RULES: Rules = &[
 impl Context {
     /// The link over its simplified operands, of which some are not numbers yet.
     fn unreduced(&mut self, link: &Atom, operands: Vec<Term>) -> Result<Term> {
-        if operands.iter().any(|operand| operand.value_type().is_a(LinkValue)) {
+        if let Some(rows) = operands.iter().find(|operand| operand.value_type().is_a(LinkValue)) {
+            if !is_of_the_reference(link) {
+                return Err(rows.refused_by(link, "numbers"));
+            }
             return Ok(link.into());
         }
         Atom::unchecked_link(link.atom_type(), &self.as_atoms(link, operands)?).map(Term::from)
@@ -42,12 +45,11 @@ impl Context {
 
     fn elementwise(&mut self, link: &Atom, op: Unary) -> Result<Term> {
         let [member] = exactly(link)?;
-        match self.operand(member)? {
-            // The reference's own functions answer so. Ours give an empty vector.
-            Term::Numeric(empty)
-                if empty.len() == 0
-                    && !link.atom_type().is_any(&[AbsLink, SqrtLink, LogLink, TanhLink]) =>
-            {
+        let operand = self.operand(member)?;
+        let is_query = operand.query_terms().is_some();
+        match self.query_as_vector(link, operand)? {
+            // Ours give an empty vector.
+            Term::Numeric(empty) if empty.len() == 0 && !is_query && is_of_the_reference(link) => {
                 Ok(link.into())
             }
             Term::Numeric(Numeric::Ready(ready)) => Ok(Term::ready(ready.map(|x| op.apply(x)))),
@@ -62,7 +64,7 @@ impl Context {
         apply: impl FnOnce(Numeric, Numeric) -> Numeric,
     ) -> Result<Term> {
         let [a, b] = exactly(link)?;
-        match (self.operand(a)?, self.operand(b)?) {
+        match (self.vector_operand(link, a)?, self.vector_operand(link, b)?) {
             (Term::Numeric(a), Term::Numeric(b)) => Ok(Term::Numeric(apply(a, b))),
             (a, b) => self.unreduced(link, vec![a, b]),
         }
@@ -99,7 +101,12 @@ impl Context {
 
     fn reduction(&mut self, link: &Atom, reduction: Reduction) -> Result<Term> {
         let [member] = exactly(link)?;
-        match self.operand(member)? {
+        match self.reduced_operand(link, member)? {
+            none if reduction == Reduction::Sum
+                && none.query_terms().is_some_and(|terms| terms.len() == 0) =>
+            {
+                Ok(Term::ready(Ready::floats(&[0.0])))
+            }
             Term::Numeric(Numeric::Ready(ready)) => Ok(Term::ready(reduce(&ready, reduction))),
             Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.reduce(reduction))),
             Term::Value(rows) if rows.is_a(LinkValue) && !reduction.gives_position() => {
@@ -128,7 +135,8 @@ impl Context {
 
     fn running_sum(&mut self, link: &Atom) -> Result<Term> {
         let [member] = exactly(link)?;
-        match self.operand(member)? {
+        let operand = self.reduced_operand(link, member)?;
+        match self.query_as_vector(link, operand)? {
             Term::Numeric(Numeric::Ready(ready)) => {
                 let mut sum = 0.0;
                 let add = |at: usize| {
@@ -137,10 +145,28 @@ impl Context {
                 };
                 Ok(Term::ready(Ready::from_fn(ready.len(), ready.is_number, add)))
             }
-            Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.running_sum())),
+            Term::Numeric(Numeric::Graph(graph)) => {
+                let labels = graph.labels_along(0).filter(|_| graph.shape().is_none()).cloned();
+                Ok(Term::graph(graph.running_sum().with_labels(vec![labels])))
+            }
             other => self.unreduced(link, vec![other]),
         }
     }
+}
+
+/// The reference's functions are their own result where they have nothing to work on.
+fn is_of_the_reference(link: &Atom) -> bool {
+    link.atom_type().is_any(&[
+        FloorLink,
+        HeavisideLink,
+        ExpLink,
+        Log2Link,
+        SineLink,
+        CosineLink,
+        TanLink,
+        PowLink,
+        RandomNumberLink,
+    ])
 }
 
 /// A stored LinkValue that has text beside FloatValues is a record, whose numbers are those FloatValues.

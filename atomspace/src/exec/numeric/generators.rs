@@ -96,7 +96,18 @@ impl Context {
     fn convert(&mut self, link: &Atom) -> Result<Term> {
         let [target, member] = exactly(link)?;
         let ty = self.named_type(link, target)?;
-        match (Element::of_value_type(ty), self.numeric(link, member)?) {
+        let is_device_type = Element::of_value_type(ty).is_none()
+            && ty.is_any(&[FloatValue, Float32Value])
+            && !ty.is_a(StreamingSig);
+        let source = match self.evaluate_as_terms(member)? {
+            // A formula would take them as doubles.
+            Term::Value(integers) if is_device_type && integers.has_long_integers() => {
+                self.memo.note_sample();
+                return self.make_value(ty, &[integers]).map(Term::Value);
+            }
+            result => self.result_as_operand(member, result)?,
+        };
+        match (Element::of_value_type(ty), self.as_numeric(link, source)?) {
             (Some(element), Numeric::Ready(ready)) => {
                 Ok(Term::graph(Graph::numbers(element, &ready)))
             }
@@ -104,7 +115,7 @@ impl Context {
             (None, numeric) if ty == NumberNode => {
                 Ok(Term::ready(Ready::sharing(&self.fetch(numeric)?, true)))
             }
-            (None, numeric) if ty.is_any(&[FloatValue, Float32Value]) && !ty.is_a(StreamingSig) => {
+            (None, numeric) if is_device_type => {
                 // A device's own kinds of vector change in place, so each must be a new one.
                 self.memo.note_sample();
                 let value =

@@ -9,6 +9,7 @@ mod functions;
 mod generators;
 mod operand;
 mod placing;
+mod queries;
 mod ready;
 mod selection;
 mod symbolic;

@@ -88,14 +88,23 @@ impl Context {
             return Ok(Term::ready(Ready::sharing(numbers, true)));
         }
         match self.evaluate_as_terms(member) {
-            Ok(Term::Value(Value::Atom(result)))
+            Ok(result @ (Term::Value(_) | Term::Truth(_))) => {
+                self.result_as_operand(member, result)
+            }
+            numeric => numeric,
+        }
+    }
+
+    /// Makes an operand of what `member` has executed to.
+    pub(super) fn result_as_operand(&mut self, member: &Atom, result: Term) -> Result<Term> {
+        match result {
+            Term::Value(Value::Atom(result))
                 if result.is_executable() && !reduces_itself(member) =>
             {
-                let term = self.evaluate(&result)?;
+                let term = self.evaluate_as_terms(&result)?;
                 self.as_operand(term)
             }
-            Ok(term @ (Term::Value(_) | Term::Truth(_))) => self.as_operand(term),
-            numeric => numeric,
+            term => self.as_operand(term),
         }
     }
 
@@ -146,7 +155,13 @@ impl Context {
 
     /// Executes a member of `link` that must give numbers.
     pub(in crate::exec) fn numeric(&mut self, link: &Atom, member: &Atom) -> Result<Numeric> {
-        match self.operand(member)? {
+        let operand = self.operand(member)?;
+        self.as_numeric(link, operand)
+    }
+
+    #[inline]
+    pub(super) fn as_numeric(&mut self, link: &Atom, operand: Term) -> Result<Numeric> {
+        match self.query_as_vector(link, operand)? {
             Term::Numeric(numeric) => Ok(numeric),
             other => Err(other.refused_by(link, "numbers")),
         }

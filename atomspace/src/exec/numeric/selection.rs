@@ -4,6 +4,8 @@ use super::{Numeric, Ready};
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
+use crate::exec::matrix::Axis;
+use crate::exec::rewrite::{Answers, Terms};
 use crate::exec::term::{Term, exactly, refusal};
 use crate::formula::{self, Binary, Element, Graph, Lengths, Reduction, Unary};
 use crate::store::Atom;
@@ -17,10 +19,9 @@ pub const RULES: Rules =
 const EXACT_IN_F32: usize = 1 << f32::MANTISSA_DIGITS;
 
 impl Context {
-    /// Executes what is picked from. A link that it gives is not executed again.
-    fn source(&mut self, member: &Atom) -> Result<Term> {
-        let term = self.evaluate(member)?;
-        match self.as_operand(term)? {
+    /// What is picked from. A link is not executed again.
+    fn as_source(&mut self, result: Term) -> Result<Term> {
+        match self.as_operand(result)? {
             Term::Value(value) => Ok(self.contents(&value)?.into_owned().into()),
             numeric => Ok(numeric),
         }
@@ -28,12 +29,65 @@ impl Context {
 
     fn decimate(&mut self, link: &Atom) -> Result<Term> {
         let [mask, source] = exactly(link)?;
-        let (mask, source) = (self.mask(link, mask)?, self.source(source)?);
+        let mask = self.mask(link, mask)?;
+        mask.check()?;
+        let source = self.evaluate(source)?;
+        let is_query =
+            matches!(&source, Term::Value(value) if value.downcast_ref::<Answers>().is_some());
+        let source = match self.per_grounding(link, source, &mask)? {
+            Term::Numeric(Numeric::Ready(ready)) if !mask.is_bare() => {
+                Term::graph(ready.into_graph(Element::F64))
+            }
+            source => source,
+        };
         let Term::Numeric(Numeric::Graph(vector)) = source else {
+            check_order(link, &mask, &source, is_query)?;
             let bits = self.fetch(Numeric::Graph(mask))?;
             let kept = (0..bits.len().min(count(link, &source)?)).filter(|&at| bits[at] != 0.0);
             return pick(source, &kept.collect::<Vec<_>>());
         };
+        vector.check()?;
+        let has_labels = |graph: &Graph| {
+            graph.labels().or(graph.labels_along(1).map(|axis| &axis.labels)).is_some()
+        };
+        if has_labels(&mask) || has_labels(&vector) {
+            return self.decimate_labelled(link, mask, vector).map(Term::graph);
+        }
+        self.keep_where(mask, vector).map(Term::graph)
+    }
+
+    /// Makes the numbers of a query a vector, if a mask may have been computed from them.
+    fn per_grounding(&mut self, link: &Atom, result: Term, mask: &Graph) -> Result<Term> {
+        if let (Term::Value(value), false) = (&result, mask.is_bare()) {
+            let terms = Term::Value(Answers::as_terms(value.clone()));
+            if terms.query_terms().is_some_and(Terms::has_computed_numbers) {
+                return self.query_as_vector(link, terms);
+            }
+        }
+        self.as_source(result)
+    }
+
+    /// Mask and vector meet as in `Where`. What is kept of a vector keeps its atoms.
+    fn decimate_labelled(&mut self, link: &Atom, mask: Graph, vector: Graph) -> Result<Graph> {
+        let zero = Graph::constant(vector.element(), 0.0);
+        let aligned = mask.clone().choose(vector.clone(), zero);
+        aligned.check()?;
+        if mask.len() != aligned.len() || vector.len() != aligned.len() {
+            let expected = "a mask with one element for each element of its vector";
+            return Err(Term::graph(mask).refused_by(link, expected));
+        }
+        let atoms = aligned.labels().filter(|_| aligned.shape().is_none()).cloned();
+        let Some(atoms) = atoms.and_then(Axis::from_labels) else {
+            return self.keep_where(mask, vector);
+        };
+        let mask = formula::compute(mask, &self.settings, self.session())?;
+        let bits = self.fetch(Numeric::Graph(mask.clone()))?;
+        let kept = atoms.iter().zip(&bits).filter(|(_, bit)| **bit != 0.0);
+        let kept: Axis = kept.map(|(atom, _)| atom.clone()).collect();
+        Ok(vector.keep(mask, kept.len()).labelled(Some(kept.labels())))
+    }
+
+    fn keep_where(&mut self, mask: Graph, vector: Graph) -> Result<Graph> {
         let len = mask.len().min(vector.len());
         // The result's length must be known now, and the mask is needed again after counting.
         let mask = formula::compute(mask.resize(len, 0.0), &self.settings, self.session())?;
@@ -44,13 +98,14 @@ impl Context {
         };
         let count =
             self.fetch(Numeric::Graph(mask.clone().convert(counted_in).reduce(Reduction::Sum)))?[0];
-        Ok(Term::graph(vector.resize(len, 0.0).keep(mask, count as usize)))
+        Ok(vector.resize(len, 0.0).keep(mask, count as usize))
     }
 
     fn element_of(&mut self, link: &Atom) -> Result<Term> {
         let [positions, source] = exactly(link)?;
-        let (positions, source) = (self.numeric(link, positions)?, self.source(source)?);
-        match source {
+        let positions = self.numeric(link, positions)?;
+        let source = self.evaluate(source)?;
+        match self.as_source(source)? {
             Term::Numeric(Numeric::Graph(vector)) => {
                 self.gather(vector, positions).map(Term::graph)
             }
@@ -111,6 +166,31 @@ impl Context {
         }
         Ok(())
     }
+}
+
+/// Refuses a mask over atoms for the same atoms in another order, or for a query's in any other.
+fn check_order(link: &Atom, mask: &Graph, source: &Term, is_query: bool) -> Result<()> {
+    let atoms = mask.labels().filter(|_| mask.shape().is_none()).cloned();
+    let Some(atoms) = atoms.and_then(Axis::from_labels) else { return Ok(()) };
+    let members: Vec<Value> = match source {
+        Term::Value(Value::Atom(list)) => list.members().iter().map(Value::from).collect(),
+        Term::Value(Value::Link(members)) => members.to_vec(),
+        _ => return Ok(()),
+    };
+    let is_labelled_by = |(member, label): (&Value, &Atom)| match member {
+        Value::Link(row) => row.iter().cloned().eq(label.members().iter().map(Value::from)),
+        _ => member.as_atom().is_some_and(|atom| atom.same_content(label)),
+    };
+    let is_aligned =
+        members.len() == atoms.len() && members.iter().zip(atoms.iter()).all(is_labelled_by);
+    let is_label =
+        |member: &Value| member.as_atom().and_then(|atom| atoms.position(atom)).is_some();
+    if !is_aligned && (is_query || members.iter().all(is_label)) && !members.is_empty() {
+        return Err(
+            source.refused_by(link, "the atoms of its mask in their order, as RowsOf gives them")
+        );
+    }
+    Ok(())
 }
 
 fn position(index: f64, len: usize) -> Result<usize> {

@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::search::Search;
 use super::term::Term;
-use crate::store::Atom;
 use crate::store::scope::Variable;
-use crate::types::Type;
+use crate::store::{Atom, AtomSpace};
+use crate::types::{StateLink, Type};
 
 /// More ways than this for a clause to match one atom, and its matches are not listed in advance.
 const MOST_WAYS_TO_TABULATE: usize = 24;
@@ -39,6 +39,19 @@ pub struct Rung {
     member: usize,
     /// Whether it is that member of each match too.
     is_fixed: bool,
+}
+
+impl Rung {
+    /// Whether it leads from a subject to its one State, however many States lower frames have for it.
+    fn leads_to_state(self, space: &AtomSpace) -> bool {
+        self.ty == StateLink && self.is_fixed && self.member == 0 && !space.parents().is_empty()
+    }
+
+    /// At most how many links it leads to from an atom.
+    #[inline]
+    pub fn fan_out(self, space: &AtomSpace, below: &Atom) -> usize {
+        if self.leads_to_state(space) { 1 } else { space.rough_incoming_count(below, self.ty) }
+    }
 }
 
 impl DataClause {
@@ -141,8 +154,7 @@ impl<'a> Search<'a, '_> {
                 self.look_up(clause.part(anchor))
             };
             let Some(atom) = found else { return (Start::Nowhere, 0) };
-            let holders =
-                anchor.path.last().map_or(0, |rung| run.space.rough_incoming_count(&atom, rung.ty));
+            let holders = anchor.path.last().map_or(0, |rung| rung.fan_out(&run.space, &atom));
             if holders <= best.1 {
                 best = (Some(Start::Climb(atom, anchor)), holders);
             }
@@ -211,6 +223,10 @@ impl<'a> Search<'a, '_> {
         for rung in anchor.path.iter().rev() {
             let mut above = Vec::new();
             for below in &level {
+                if rung.leads_to_state(&self.run.space) {
+                    above.extend(self.run.space.binder(StateLink, below));
+                    continue;
+                }
                 let from = above.len();
                 self.run.space.append_incoming(below, rung.ty, &mut above);
                 if rung.is_fixed && above.len() - from < 1 << 10 {

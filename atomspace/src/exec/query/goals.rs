@@ -5,6 +5,7 @@ use super::pattern::{Goal, Pattern, Test};
 use super::survey::Survey;
 use super::term::{Compiler, Term};
 use crate::error::{Error, Result};
+use crate::exec::rewrite::is_function;
 use crate::limits::CLAUSES;
 use crate::store::Atom;
 use crate::store::scope::{Restriction, Variable, free_variables};
@@ -13,6 +14,14 @@ use crate::types::{self, *};
 /// Whether a clause is evaluated, and not searched for.
 pub fn is_test(clause: &Atom) -> bool {
     match (clause.atom_type(), clause.members()) {
+        (types::MemberLink | types::SubsetLink, [part, whole]) => {
+            // A template's shim, which holds one number, stands for a node.
+            let is_computed = |side: &Atom| {
+                side.atom_type().is_any(&[ValueOfLink, ValueLiteralLink])
+                    || side.shimmed().is_some_and(|value| !matches!(value.as_floats(), Some([_])))
+            };
+            is_computed(part) || is_computed(whole) || (is_function(part) && whole.is_a(SetLink))
+        }
         (types::MemberLink | types::SubsetLink, _) => false,
         (types::EvaluationLink, [predicate, ..]) => {
             predicate.atom_type().is_any(&[ProcedureNode, LambdaLink, EvaluatableLink])
@@ -66,6 +75,7 @@ impl Pattern {
             let group = pattern.group_of(&always);
             pattern.always = Some((always, group));
         }
+        pattern.normalize()?;
         Ok(pattern)
     }
 

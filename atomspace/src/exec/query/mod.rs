@@ -20,6 +20,7 @@ mod fit;
 mod goals;
 mod groundings;
 mod kept;
+mod normalize;
 mod pattern;
 mod plan;
 mod prepared;

@@ -134,9 +134,10 @@ impl<'a> Run<'a> {
             let clause = &self.pattern.clauses[number];
             let counts = clause.anchors.iter().enumerate().filter_map(|(at, anchor)| {
                 let Term::Constant(constant) = clause.part(anchor) else { return None };
-                let holders = anchor.path.last().map_or(1, |rung| {
-                    self.space.rough_incoming_count(&self.constants[*constant], rung.ty)
-                });
+                let holders = anchor
+                    .path
+                    .last()
+                    .map_or(1, |rung| rung.fan_out(&self.space, &self.constants[*constant]));
                 Some((Some(at), holders))
             });
             counts.min_by_key(|(_, holders)| *holders).unwrap_or_else(|| {

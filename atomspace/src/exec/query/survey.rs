@@ -18,6 +18,8 @@ const PURE: &[Type] = &[
     IdenticalLink,
     ExclusiveLink,
     IsClosedLink,
+    MemberLink,
+    SubsetLink,
 ];
 const IMPURE: &[Type] = &[SleepLink, StreamValueOfLink, RandomNumberLink];
 

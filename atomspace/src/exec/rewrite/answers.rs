@@ -8,6 +8,7 @@ use std::thread::{self, ThreadId};
 
 use parking_lot::Mutex;
 
+use super::Terms;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::query::{Groundings, Pattern};
@@ -33,6 +34,8 @@ pub struct Rewritten {
     pub results: Vec<Value>,
     /// The results that are numbers: one for each grounding, equal or not.
     pub terms: Vec<Value>,
+    /// The grounding of each term.
+    pub term_rows: Vec<u32>,
 }
 
 /// Whether arithmetic can use a result, or a row of results.
@@ -40,14 +43,6 @@ pub fn is_term(result: &Value) -> bool {
     match result {
         Value::Link(row) => row.iter().all(|item| deep(|| is_term(item))),
         _ => result.value_type().is_any(&[NumberNode, FloatValue, Float32Value, BoolValue]),
-    }
-}
-
-impl Rewritten {
-    /// Arithmetic must also see what is no number, to refuse it or to keep it symbolic.
-    pub fn operands(&self) -> Vec<Value> {
-        let others = self.results.iter().filter(|result| !is_term(result));
-        self.terms.iter().chain(others).cloned().collect()
     }
 }
 
@@ -171,13 +166,10 @@ impl Answers {
             .try_for_each(|(at, rewrite)| attach(rewrite, View::Rewrite(at)).map(drop))
     }
 
-    /// A value as arithmetic takes it: the results of a Query become one for each grounding.
+    /// A value as arithmetic takes it: the results of a query become its [`Terms`].
     pub fn as_terms(value: Value) -> Value {
         let answers = value.downcast_ref::<Self>().filter(|answers| answers.view == View::Results);
-        match answers.and_then(Self::record).as_ref().and_then(|record| record.rewritten.as_ref()) {
-            Some(rewritten) => rewritten.operands().into(),
-            None => value,
-        }
+        answers.and_then(Self::record).map_or(value, |record| Value::foreign(Terms(record)))
     }
 
     /// What the latest run gave.

@@ -60,6 +60,26 @@ impl<'a> Template<'a> {
         ))
     }
 
+    /// Whether it reads this value whatever the variables are. The names are those of a `MissingValue`.
+    pub fn always_reads(&self, holder_name: &str, key_name: &str) -> bool {
+        let mut waiting = vec![self.atom];
+        let mut visited = foldhash::HashSet::default();
+        while let Some(part) = waiting.pop() {
+            if let [holder, key] = part.members()
+                && part.is_a(ValueOfLink)
+                && !part.is_open()
+                && holder.excerpt() == holder_name
+                && key.excerpt() == key_name
+            {
+                return true;
+            }
+            if visited.insert(part) {
+                waiting.extend(part.members());
+            }
+        }
+        false
+    }
+
     /// Fills it in, executes it, and adds an atom that results to the space. A test at the top is
     /// evaluated by a Filter only.
     pub fn run(&self, context: &mut Context, bindings: &[Binding<'_>]) -> Result<Value> {

@@ -7,10 +7,12 @@ mod joins;
 mod put;
 mod rule;
 mod searches;
+mod terms;
 
 pub(super) use answers::Answers;
 pub(super) use instantiate::is_function;
 pub(super) use instantiate::unquoted;
+pub(super) use terms::Terms;
 
 use super::evaluate::Rules;
 

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::Terms;
 use super::answers::{Answers, Record, Rewritten, is_term, row_value};
 use super::instantiate::{Inner, Template};
 use crate::error::{Error, Result};
@@ -100,8 +101,14 @@ impl Context {
                 keeps_repeats,
             )?);
         }
-        if let (Some(rewritten), Purpose::Arithmetic) = (&rewritten, purpose) {
-            return Ok(rewritten.operands().into());
+        if purpose == Purpose::Arithmetic {
+            let record = Record {
+                pattern: prepared.pattern,
+                groundings,
+                rewritten: rewritten.map(Box::new),
+                listed: Default::default(),
+            };
+            return Ok(Value::foreign(Terms(record.into())).into());
         }
         let results = || match &rewritten {
             Some(rewritten) => rewritten.results.clone(),
@@ -141,7 +148,7 @@ impl Context {
         Ok(prepared)
     }
 
-    /// A row whose rewrite misses a value is left out.
+    /// A grounding that lacks a value which the rewrite reads is no match.
     fn rewrite_each(
         &mut self,
         pattern: &Pattern,
@@ -151,17 +158,20 @@ impl Context {
     ) -> Result<Rewritten> {
         let mut results = Vec::new();
         let mut terms = Vec::new();
+        let mut term_rows = Vec::new();
         let mut room = 1 << 16;
-        for row in groundings.iter() {
+        for (row, row_number) in groundings.iter().zip(0..) {
             self.check_interrupt()?;
             let bindings = bindings(pattern, row);
             let rewrites = templates.iter().map(|template| template.run(self, &bindings));
             match rewrites.collect::<Result<SmallVec<[Value; 2]>>>() {
-                Err(Error::MissingValue { .. }) => {}
+                Err(Error::MissingValue { atom, key })
+                    if !templates.iter().any(|template| template.always_reads(&atom, &key)) => {}
                 rewrites => {
                     let result = row_value(&rewrites?);
                     if is_term(&result) {
                         terms.push(result.clone());
+                        term_rows.push(row_number);
                     }
                     results.push(result);
                 }
@@ -179,7 +189,7 @@ impl Context {
         if !keeps_repeats {
             results = distinct(results);
         }
-        Ok(Rewritten { width: templates.len(), results, terms })
+        Ok(Rewritten { width: templates.len(), results, terms, term_rows })
     }
 
     fn older_result(&mut self, anchor: Option<&Atom>, results: &[Value]) -> Result<Term> {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
-use slotmap::SlotMap;
+use slotmap::{SecondaryMap, SlotMap};
 
 use super::backlog::{Backlog, Batch};
-use super::{AtomTail, Changes, Interest, TypeFilter, ValueFilter};
+use super::{AtomTail, Bell, Changes, Interest, TypeFilter, ValueFilter};
 use crate::store::columns::{AllShards, Watched};
 use crate::store::frame::Shard;
 use crate::store::sync::{Mutex, MutexGuard};
@@ -21,6 +21,10 @@ pub(in crate::store) struct Log {
     frame: Id,
     /// Whether any tail may hold a change.
     has_news: AtomicBool,
+    /// Whether every bell has been told of that. It is set after `has_news`, and cleared with it.
+    has_rung: AtomicBool,
+    /// Each with the number under which it knows this log.
+    bells: parking_lot::Mutex<SecondaryMap<ListenerId, (Bell, usize)>>,
     unsealed_removals: AtomicUsize,
     listeners: Mutex<Listeners>,
 }
@@ -64,6 +68,8 @@ impl Log {
         Self {
             frame,
             has_news: false.into(),
+            has_rung: false.into(),
+            bells: Default::default(),
             unsealed_removals: 0.into(),
             listeners: Mutex::default(),
         }
@@ -71,9 +77,17 @@ impl Log {
 
     #[inline]
     pub fn note_news(&self) {
-        if !self.has_news() {
+        if !self.has_rung.load(SeqCst) {
             self.has_news.store(true, SeqCst);
+            self.bells.lock().values().for_each(|(bell, number)| bell.ring(*number));
+            self.has_rung.store(true, SeqCst);
         }
+    }
+
+    pub(super) fn add_bell(&self, listener: ListenerId, bell: &Bell, number: usize) {
+        self.bells.lock().insert(listener, (bell.clone(), number));
+        // There may be news already, which would ring no more.
+        bell.ring(number);
     }
 
     #[inline]
@@ -99,6 +113,7 @@ impl Log {
     }
 
     pub(super) fn remove_listener(self: &Arc<Self>, listener: ListenerId) {
+        self.bells.lock().remove(listener);
         let _dropped_under_no_lock =
             self.with_listeners(false, |listeners| listeners.backlogs.remove(listener));
     }
@@ -176,6 +191,7 @@ impl Log {
         shards: &mut [MutexGuard<'_, Shard>],
         columns: Option<&mut AllShards>,
     ) -> Batch {
+        self.has_rung.store(false, SeqCst);
         self.has_news.store(false, SeqCst);
         self.unsealed_removals.store(0, Relaxed);
         let mut batch = Batch::default();

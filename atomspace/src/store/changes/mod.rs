@@ -6,12 +6,14 @@
 //! A listener that falls further behind than it cares to catch up is told to start over.
 
 mod backlog;
+mod bell;
 mod feed;
 mod log;
 mod tail;
 
 use std::sync::Arc;
 
+pub(super) use bell::Bell;
 pub use feed::{ChangeFeed, FrameChanges};
 pub(super) use log::Log;
 pub(super) use tail::AtomTail;
@@ -112,6 +114,11 @@ impl Subscription {
     /// changes went unrecorded. Those from now on are recorded again.
     pub fn changes(&self) -> Option<Changes> {
         self.log.take(self.listener)
+    }
+
+    /// Makes `bell` ring with this number when there may be changes.
+    pub(super) fn ring(&self, bell: &Bell, number: usize) {
+        self.log.add_bell(self.listener, bell, number);
     }
 
     /// The changes of a listener without a limit, less the atoms that came and went.
