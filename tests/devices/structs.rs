@@ -126,7 +126,8 @@ impl Generator {
 
 #[test]
 fn random_structs_arrive_whole() {
-    for seed in 0..8 {
+    let count = std::env::var("ATOMESE_PROGRAMS").map_or(8, |count| count.parse().unwrap());
+    for seed in 0..count {
         let mut generator =
             Generator { random: fastrand::Rng::with_seed(seed), numbers: Vec::new() };
         let (declaration, given) = generator.declare("s", 2);

@@ -56,8 +56,11 @@ pub fn with_appendix(
     appendix: &str,
 ) -> Result<Option<driver::Program>> {
     let text = format!("{}\n\n{appendix}", source.text);
-    // The user has had the warnings already, and `-Werror` is not meant for the appendix.
-    let flags = source.flags.split_whitespace().filter(|flag| *flag != "-Werror");
+    // The user has had the warnings already, and these flags are not meant for the appendix.
+    let flags = source
+        .flags
+        .split_whitespace()
+        .filter(|flag| !["-Werror", "-cl-opt-disable"].contains(flag));
     let flags = Vec::from_iter(flags.chain(["-w"])).join(" ");
     Ok(device.compile_with(&text, &flags, Describing::Nothing, source.is_self_contained)?.ok())
 }

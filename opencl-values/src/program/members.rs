@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use super::signature::NumberType;
 use super::{Compiled, Kernel, Parameter, compile};
 use crate::driver::ParameterInfo;
 use crate::structs::{Layout, Member};
@@ -13,6 +14,9 @@ use crate::{AddressSpace, Arg, ElementType, Result};
 
 /// A larger struct would take the compiler many seconds.
 const MAX_BYTES: usize = 1 << 20;
+/// Up to this size each byte is read by a statement of its own, which the compiler folds. NVIDIA's lays
+/// a constant out in memory without the padding of three-lane vectors.
+const MAX_FOLDED_BYTES: usize = 1 << 13;
 const MARK: i64 = 0x0807_0605_0403_0201;
 
 impl Kernel {
@@ -28,15 +32,38 @@ impl Kernel {
 
     /// Whether a member may be a union, of which the layout shows only the first alternative.
     pub(crate) fn may_take_unions(&self) -> bool {
+        self.has_word(|word| word == "union")
+    }
+
+    fn has_word(&self, is_sought: impl Fn(&str) -> bool) -> bool {
         let is_edge = |letter: char| !letter.is_alphanumeric() && letter != '_';
-        let has_word = |text: &str| text.split(is_edge).any(|word| word == "union");
-        self.0.source.as_ref().is_some_and(|source| has_word(&source.text))
+        self.0.source.as_ref().is_some_and(|source| source.text.split(is_edge).any(is_sought))
     }
 
     fn probe(&self, parameter: &Parameter) -> Result<Option<Layout>> {
         let Some(source) = &self.0.source else { return Ok(None) };
         let Some(size) = parameter.struct_size().filter(|size| *size <= MAX_BYTES) else {
             return Ok(None);
+        };
+        let has_three_lanes = |word: &str| {
+            NumberType::all().into_iter().any(|ty| ty.lanes == 3 && ty.to_string() == word)
+        };
+        let is_folded = size <= MAX_FOLDED_BYTES;
+        if !is_folded
+            && self.device().info().platform == "NVIDIA CUDA"
+            && self.has_word(|word| word.ends_with('3') && has_three_lanes(word))
+        {
+            return Ok(None);
+        }
+        let copy = |at: &str| {
+            format!("atomese_bytes[{at}] = ((constant uchar *)&atomese_marked)[{at}];\n")
+        };
+        let copies = match is_folded {
+            true => format!(
+                "if (get_global_id(0)) return;\n{}",
+                String::from_iter((0..size).map(|at| copy(&at.to_string())))
+            ),
+            false => copy("get_global_id(0)"),
         };
         // NVIDIA's compiler refuses `constant __typeof__(name)`.
         let name = &parameter.type_name;
@@ -45,10 +72,7 @@ impl Kernel {
             "#pragma clang diagnostic ignored \"-Wint-conversion\"
              #define ATOMESE_MARK {MARK}L,
              constant {element} atomese_marked{axes} = {{ {} }};
-             kernel void atomese_members(global uchar *atomese_bytes) {{
-                 const size_t atomese_at = get_global_id(0);
-                 atomese_bytes[atomese_at] = ((constant uchar *)&atomese_marked)[atomese_at];
-             }}\n",
+             kernel void atomese_members(global uchar *atomese_bytes) {{ {copies} }}\n",
             "ATOMESE_MARK\n".repeat(size),
         );
         let Some(program) = compile::with_appendix(self.device(), source, &appendix)? else {
