@@ -74,7 +74,8 @@ fn an_interrupt_ends_the_wait_for_a_formula() {
     let session = Session::new();
     let mut context = Context::new(&session, AtomSpace::new());
     let mut sum_of = |array: &Array| {
-        Formula::from(Value::from(array.clone())).sum().compute(&mut context).unwrap()
+        let halves = array.cast(ElementType::U32).unwrap();
+        Formula::from(Value::from(halves)).sum().compute(&mut context).unwrap()
     };
     // The build must not take the time that the long job is there for.
     let cell = Array::from(vec![1_u64]);
