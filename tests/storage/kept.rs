@@ -56,7 +56,7 @@ fn only_a_good_end_is_saved() {
 fn what_a_store_was_given_survives_a_signal() {
     for (signal, url) in [
         ("TERM", "redb://db"),
-        ("HUP", "file://log.scm"),
+        ("USR1", "file://log.scm"),
         ("PWR", "redb://db"),
         ("ABRT", "redb://db"),
     ] {

@@ -199,9 +199,14 @@ impl Text {
 
     fn array(&mut self, array: &Array) -> Result<()> {
         let (ty, numbers) = (array.element_type().value_type(), Value::from(array.clone()));
-        let numbers = numbers.contents()?;
         let is_wide = matches!(array.element_type(), ElementType::I64 | ElementType::U64);
+        let numbers = match numbers.contents() {
+            // Doubles cannot hold them, so they are written as bytes.
+            Err(_) if is_wide => std::borrow::Cow::Owned(Value::Void),
+            numbers => numbers?,
+        };
         let is_exact = match &*numbers {
+            Value::Void => false,
             Value::Float(all) => all.iter().all(|it| !it.is_nan() && (!is_wide || it.abs() < 9e15)),
             Value::Float32(all) => all.iter().all(|it| !it.is_nan()),
             _ => true,
