@@ -70,10 +70,8 @@ impl Client<'_> {
 
     /// Answers `(cog-execute-cache! query key [time-key [#t]])`.
     pub(super) fn execute(&mut self, query: &str, key: &str, rest: &[&str]) -> Result<Value> {
-        let (query, key) = (
-            request::content(&mut self.context, query)?,
-            request::content(&mut self.context, key)?,
-        );
+        let query = request::content(&mut self.context, query)?;
+        let key = request::content(&mut self.context, key)?;
         let time_key = rest
             .first()
             .filter(|it| it.starts_with('('))

@@ -310,7 +310,8 @@ fn a_client_can_put_storage_behind_a_scripts_server() {
 #[test]
 fn a_clients_question_adds_and_removes_nothing() {
     let space = space_of(r#"(Member (Item "a") (Item "g")) (Set (Item "a"))"#);
-    let (count, server) = (space.len(), start(&space, |_| ()));
+    let count = space.len();
+    let server = start(&space, |_| ());
     let clause = r#"(Variable "x") (Member (Variable "x") (Item "g"))"#;
     let missing = r#"(Get (Member (Variable "x") (Item "h")))"#;
     for query in [

@@ -80,6 +80,10 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
+    pub(crate) fn is_nvidia(&self) -> bool {
+        self.platform == "NVIDIA CUDA"
+    }
+
     /// Whether this is oclgrind's simulator. A pooled or rounded buffer would hide faults from
     /// it, and its checks crash when a second thread runs the queue.
     pub(crate) fn is_checker(&self) -> bool {

@@ -62,8 +62,8 @@ impl<'a> Shape<'a> {
             (true, true) => 4,
             (true, false) => (WIDEST_LOAD / widest.unwrap_or(1)).min(4),
         };
-        let last_group_combines = kernel.finish == Finish::Reduce(Reduction::Sum)
-            && device.info().platform == "NVIDIA CUDA";
+        let last_group_combines =
+            kernel.finish == Finish::Reduce(Reduction::Sum) && device.info().is_nvidia();
         Self { kernel, storage, group: if is_cpu { 1 } else { GROUP }, width, last_group_combines }
     }
 

@@ -50,7 +50,7 @@ impl Kernel {
         };
         let is_folded = size <= MAX_FOLDED_BYTES;
         if !is_folded
-            && self.device().info().platform == "NVIDIA CUDA"
+            && self.device().info().is_nvidia()
             && self.has_word(|word| word.ends_with('3') && has_three_lanes(word))
         {
             return Ok(None);

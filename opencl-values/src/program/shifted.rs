@@ -22,7 +22,7 @@ impl Kernel {
             return None;
         }
         // OpenCL leaves it to the driver whether a kernel that declares local memory can be called.
-        if self.0.limits.local_memory > 0 && self.device().info().platform != "NVIDIA CUDA" {
+        if self.0.limits.local_memory > 0 && !self.device().info().is_nvidia() {
             return None;
         }
         let name = format!("{}_shifted_by_atomese", self.name());

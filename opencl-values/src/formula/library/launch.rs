@@ -70,7 +70,7 @@ impl Library {
         if variant.1 && !info.has_f64 {
             return Err(self.unsupported(file, "it lacks f64"));
         }
-        let is_nvidia = info.platform == "NVIDIA CUDA";
+        let is_nvidia = info.is_nvidia();
         let general = [
             (variant.1, "DOUBLES"),
             (is_nvidia, "ON_NVIDIA"),

@@ -33,23 +33,37 @@ pub struct Kept<L: Layers> {
 /// What scripts have asked of the store since the last commit.
 #[derive(Default)]
 struct Requests {
-    /// What `store-atom` and `store-value` were given: atoms, with keys and the values of that moment.
-    given: foldhash::HashMap<Atom, Vec<(Atom, Option<Value>)>>,
-    /// Those of them that were given with all their values.
-    given_whole: foldhash::HashSet<Atom>,
-    /// Whether one was given in a transaction, which must not be saved in part.
-    was_given_in_transaction: bool,
+    given: Given,
     /// Queries, with the answers that they only cache, by key.
     answers: foldhash::HashMap<Atom, Vec<(Atom, Value)>>,
     /// Spaces that are to be kept although no other lists them.
     anchored: Vec<AtomSpace>,
 }
 
-impl Requests {
-    fn give(&mut self, atom: Atom, values: Vec<(Atom, Option<Value>)>) {
-        let given = self.given.entry(atom).or_default();
+/// What `store-atom` and `store-value` were given.
+#[derive(Default)]
+struct Given {
+    /// Atoms, with keys and the values of that moment.
+    values: foldhash::HashMap<Atom, Vec<(Atom, Option<Value>)>>,
+    /// Those of them that were given with all their values.
+    whole: foldhash::HashSet<Atom>,
+    /// Whether one was given in a transaction, which must not be saved in part.
+    is_from_transaction: bool,
+}
+
+impl Given {
+    fn add(&mut self, atom: Atom, values: Vec<(Atom, Option<Value>)>) {
+        let given = self.values.entry(atom).or_default();
         given.retain(|(earlier, _)| !values.iter().any(|(key, _)| key.same_content(earlier)));
         given.extend(values);
+    }
+
+    /// Takes back what a failed commit took out, under all that was given since.
+    fn put_back(&mut self, earlier: Self) {
+        let later = std::mem::replace(&mut self.values, earlier.values);
+        later.into_iter().for_each(|(atom, values)| self.add(atom, values));
+        self.whole.extend(earlier.whole);
+        self.is_from_transaction |= earlier.is_from_transaction;
     }
 }
 
@@ -89,12 +103,10 @@ impl<L: Layers> Kept<L> {
         let freezes = ledger.freeze().map_err(|cause| failure(&self.database.place, cause))?;
         let mut requests = self.requests.lock();
         let given = std::mem::take(&mut requests.given);
-        let given_whole = std::mem::take(&mut requests.given_whole);
-        let was_given_in_transaction = std::mem::take(&mut requests.was_given_in_transaction);
         let answers = &mut requests.answers;
         answers.retain(|query, _| !query.is_stale());
         let purposes = Purposes {
-            wanted: &Vec::from_iter(given.keys().cloned()),
+            wanted: &Vec::from_iter(given.values.keys().cloned()),
             is_answer: &|atom, key| {
                 let mut cached = answers.get(atom).into_iter().flatten();
                 cached.any(|(own, answer)| {
@@ -116,13 +128,9 @@ impl<L: Layers> Kept<L> {
                 "it is open for reading only, so the changes to the space were not saved",
             ));
         }
-        let refused = self.write(|store| store.write_commit(&mut commit)).inspect_err(|_| {
-            let mut requests = self.requests.lock();
-            let later = std::mem::replace(&mut requests.given, given);
-            later.into_iter().for_each(|(atom, values)| requests.give(atom, values));
-            requests.given_whole.extend(given_whole);
-            requests.was_given_in_transaction |= was_given_in_transaction;
-        })?;
+        let refused = self
+            .write(|store| store.write_commit(&mut commit))
+            .inspect_err(|_| self.requests.lock().given.put_back(given))?;
         ledger.note_written(commit, &refused);
         self.report(refused)
     }
@@ -150,24 +158,23 @@ impl<L: Layers> Kept<L> {
 
     /// Commits what `store-atom` was given, and nothing else unless that would split a transaction.
     fn commit_given(&self) -> Result<()> {
-        if self.requests.lock().was_given_in_transaction {
+        if self.requests.lock().given.is_from_transaction {
             return self.commit();
         }
         let mut ledger = self.ledger.lock();
-        let Requests { mut given, given_whole, anchored, .. } =
-            std::mem::take(&mut *self.requests.lock());
+        let Requests { mut given, anchored, .. } = std::mem::take(&mut *self.requests.lock());
         ledger.anchor(anchored);
         let kept = ledger.family();
         let is_lasting = |home: AtomSpace| kept.contains(&home) || is_named(home.name());
-        given.retain(|atom, _| !atom.is_stale() && atom.space().is_none_or(is_lasting));
-        if given.is_empty() || self.database.is_read_only {
+        given.values.retain(|atom, _| !atom.is_stale() && atom.space().is_none_or(is_lasting));
+        if given.values.is_empty() || self.database.is_read_only {
             return Ok(());
         }
         let name =
             |space: &AtomSpace| if *space == self.space { BASE.into() } else { stored_name(space) };
         let mut refused = Vec::new();
         self.write(|store| {
-            for (atom, values) in given {
+            for (atom, values) in given.values {
                 let home = atom.space().unwrap_or_else(|| self.space.clone());
                 for frame in lineage(&home).iter().filter(|frame| **frame != self.space) {
                     if !store.catalog.0.contains_key(&name(frame)) {
@@ -179,7 +186,7 @@ impl<L: Layers> Kept<L> {
                     }
                 }
                 let layer = own_layer(&name(&home));
-                if given_whole.contains(&atom) {
+                if given.whole.contains(&atom) {
                     store.stage_removal_of_values(
                         &self.space,
                         &layer,
@@ -238,10 +245,7 @@ impl<L: Layers> Kept<L> {
             })
         })?;
         ledger.has_written = has_written;
-        let mut requests = self.requests.lock();
-        requests.given.clear();
-        requests.given_whole.clear();
-        requests.was_given_in_transaction = false;
+        self.requests.lock().given = Given::default();
         Ok(())
     }
 }

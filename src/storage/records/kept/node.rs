@@ -28,13 +28,13 @@ impl Outlet for Gifts {
 
     fn apply(&self, items: Vec<Box<dyn Any + Send>>) -> Result<()> {
         for gift in items.into_iter().filter_map(|item| item.downcast::<Gift>().ok()) {
-            let mut requests = self.0.lock();
+            let given = &mut self.0.lock().given;
             if gift.has_all_values {
-                requests.given.remove(&gift.atom);
-                requests.given_whole.insert(gift.atom.clone());
+                given.values.remove(&gift.atom);
+                given.whole.insert(gift.atom.clone());
             }
-            requests.was_given_in_transaction |= gift.is_in_transaction;
-            requests.give(gift.atom, gift.values);
+            given.is_from_transaction |= gift.is_in_transaction;
+            given.add(gift.atom, gift.values);
         }
         Ok(())
     }
@@ -72,7 +72,7 @@ impl<L: Layers> Kept<L> {
     fn keep_answer(&self, query: &Atom, key: &Atom) -> Result<()> {
         let mut requests = self.requests.lock();
         let Some(cached) = requests.answers.get_mut(query) else { return Ok(()) };
-        let _was_cached = Vec::from_iter(cached.extract_if(.., |(own, _)| own.same_content(key)));
+        cached.retain(|(own, _)| !own.same_content(key));
         drop(requests);
         match (query.space(), query.value(key)) {
             (Some(home), Some(answer)) => home.set_value(query, key, answer).map(drop),
