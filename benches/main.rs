@@ -29,10 +29,19 @@ fn main() -> Result<ExitCode> {
     let names = SUITES.iter().map(|suite| suite.0.to_owned());
     let asked = Vec::from_iter(env::args().skip(1).filter(|it| !it.starts_with('-')));
     let mut status = ExitCode::SUCCESS;
-    for name in if asked.is_empty() { names.collect() } else { asked } {
+    for name in if asked.is_empty() {
+        names.collect()
+    } else {
+        asked
+    } {
         // A process of its own gives each suite fresh memory and an untouched driver.
         let mut child = Command::new(env::current_exe()?);
-        if !child.args(env::args().skip(1)).env(SUITE, name).env(NO_CACHE, "1").status()?.success()
+        if !child
+            .args(env::args().skip(1))
+            .env(SUITE, name)
+            .env(NO_CACHE, "1")
+            .status()?
+            .success()
         {
             status = ExitCode::FAILURE;
         }

@@ -16,7 +16,12 @@ pub fn cores() -> usize {
 
 pub fn resident_bytes() -> Result<f64> {
     let sizes = std::fs::read_to_string("/proc/self/statm")?;
-    Ok(sizes.split(' ').nth(1).ok_or("no resident size")?.parse::<f64>()? * 4096.0)
+    Ok(sizes
+        .split(' ')
+        .nth(1)
+        .ok_or("no resident size")?
+        .parse::<f64>()?
+        * 4096.0)
 }
 
 pub fn middle(figures: impl IntoIterator<Item = f64>) -> f64 {
@@ -42,7 +47,9 @@ pub fn medians<const N: usize>(
     mut round: impl FnMut() -> Result<[f64; N]>,
 ) -> Result<[f64; N]> {
     let all = (0..samples).map(|_| round()).collect::<Result<Vec<_>>>()?;
-    Ok(std::array::from_fn(|column| middle(all.iter().map(|row| row[column]))))
+    Ok(std::array::from_fn(|column| {
+        middle(all.iter().map(|row| row[column]))
+    }))
 }
 
 pub fn atomese() -> Command {
@@ -51,7 +58,10 @@ pub fn atomese() -> Command {
 
 pub fn python(script: &str) -> Command {
     let mut python = Command::new(env::var_os("PYTHON").unwrap_or("python3".into()));
-    python.arg("-B").arg(format!("benches/peers/{script}.py")).env_remove(NO_CACHE);
+    python
+        .arg("-B")
+        .arg(format!("benches/peers/{script}.py"))
+        .env_remove(NO_CACHE);
     python
 }
 
@@ -70,13 +80,14 @@ pub fn steps<const N: usize>(
 ) -> Result<[f64; N]> {
     let (printed, mut times) = (output(command)?, [0.0; N]);
     for ((name, answer), time) in wanted.into_iter().zip(&mut times) {
-        let figures =
-            printed.lines().find_map(|line| line.strip_prefix(name)?.trim().split_once(' '));
+        let figures = printed
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.trim().split_once(' '));
         match figures {
             Some((seconds, got)) if got.parse() == Ok(answer as f64) => *time = seconds.parse()?,
             _ => {
                 return Err(
-                    format!("{name} should give {answer}, but the output is {printed}").into()
+                    format!("{name} should give {answer}, but the output is {printed}").into(),
                 );
             }
         }
@@ -92,7 +103,11 @@ pub fn part() -> Option<String> {
 /// The figures that [`crate::suites::measure_part`] prints, with a pool of so many threads.
 pub fn in_fresh_process<const N: usize>(part: &str, threads: usize) -> Result<[f64; N]> {
     let mut child = Command::new(env::current_exe()?);
-    let printed = output(child.env(PART, part).env("RAYON_NUM_THREADS", threads.to_string()))?;
+    let printed = output(
+        child
+            .env(PART, part)
+            .env("RAYON_NUM_THREADS", threads.to_string()),
+    )?;
     let figures = printed.split_whitespace().map(|figure| Ok(figure.parse()?));
     Ok(figures.collect::<Result<Vec<f64>>>()?[..].try_into()?)
 }

@@ -19,26 +19,47 @@ pub struct Table {
 
 /// With three significant digits.
 pub fn number(value: f64) -> String {
-    format!("{value:.*}", (2.0 - value.abs().max(0.01).log10().floor()).max(0.0) as usize)
+    format!(
+        "{value:.*}",
+        (2.0 - value.abs().max(0.01).log10().floor()).max(0.0) as usize
+    )
 }
 
 pub fn duration(seconds: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-    let (size, unit) = units.into_iter().find(|unit| seconds >= unit.0).unwrap_or((1e-9, "ns"));
+    let (size, unit) = units
+        .into_iter()
+        .find(|unit| seconds >= unit.0)
+        .unwrap_or((1e-9, "ns"));
     format!("{} {unit}", number(seconds / size))
 }
 
 impl Table {
     pub fn new(name: &str) -> Self {
         let processors = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let model = processors.lines().find_map(|line| line.strip_prefix("model name\t: "));
-        let machine = format!("{} cores of {}", measure::cores(), model.unwrap_or("a processor"));
+        let model = processors
+            .lines()
+            .find_map(|line| line.strip_prefix("model name\t: "));
+        let machine = format!(
+            "{} cores of {}",
+            measure::cores(),
+            model.unwrap_or("a processor")
+        );
         println!("\n{name}");
-        Self { name: name.into(), setting: vec![machine], peers: Vec::new(), rows: String::new() }
+        Self {
+            name: name.into(),
+            setting: vec![machine],
+            peers: Vec::new(),
+            rows: String::new(),
+        }
     }
 
     pub fn uses(&mut self, device: Device) {
-        self.setting.push(format!("{} (driver {})", device.info().name, device.info().driver));
+        self.setting.push(format!(
+            "{} (driver {})",
+            device.info().name,
+            device.info().driver
+        ));
     }
 
     /// Runs peers, which print lines of `PEER VERSION` and of work, peer and seconds between tabs.
@@ -46,7 +67,8 @@ impl Table {
         for line in measure::output(peers)?.lines() {
             match line.split('\t').collect::<Vec<_>>()[..] {
                 [work, peer, seconds] => {
-                    self.peers.push((work.into(), peer.into(), seconds.parse()?))
+                    self.peers
+                        .push((work.into(), peer.into(), seconds.parse()?))
                 }
                 _ => self.setting.push(line.into()),
             }
@@ -55,7 +77,10 @@ impl Table {
     }
 
     pub fn peers_of(&self, work: &str) -> impl Iterator<Item = (&str, f64)> {
-        self.peers.iter().filter(move |row| row.0 == work).map(|row| (&*row.1, row.2))
+        self.peers
+            .iter()
+            .filter(move |row| row.0 == work)
+            .map(|row| (&*row.1, row.2))
     }
 
     /// A time beside these, and beside those that the peers have printed for the same work.
@@ -73,7 +98,11 @@ impl Table {
         let peers = beside
             .iter()
             .map(|(peer, rate)| format!("{peer} {} ({} ×)", number(*rate), number(ours / rate)));
-        self.row(work, &format!("{} {unit}", number(ours)), &Vec::from_iter(peers).join(", "));
+        self.row(
+            work,
+            &format!("{} {unit}", number(ours)),
+            &Vec::from_iter(peers).join(", "),
+        );
     }
 
     pub fn row(&mut self, work: &str, ours: &str, beside: &str) {
@@ -88,11 +117,14 @@ impl Table {
         println!("{setting}");
         if write {
             let manual = std::fs::read_to_string(MANUAL)?;
-            let (before, rest) =
-                manual.split_once(&start).ok_or(format!("{MANUAL} lacks {start}"))?;
+            let (before, rest) = manual
+                .split_once(&start)
+                .ok_or(format!("{MANUAL} lacks {start}"))?;
             let after = &rest[rest.find("<!-- end -->").ok_or("a table has no end")?..];
-            let table =
-                format!("| Work | Atomese | Beside |\n|---|--:|---|\n{}\n{setting}.\n", self.rows);
+            let table = format!(
+                "| Work | Atomese | Beside |\n|---|--:|---|\n{}\n{setting}.\n",
+                self.rows
+            );
             std::fs::write(MANUAL, [before, &start, &table, after].concat())?;
         }
         Ok(())

@@ -28,14 +28,23 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let facts = space.incoming(&pet);
     let weight = 1.0 / facts.len() as f64;
     for fact in facts {
-        let value = fact.members()[0].value(&embedding).ok_or("a kind has no embedding")?;
-        let vector = value.downcast_ref::<Array>().ok_or("an embedding is no device vector")?;
-        program.kernel("add_scaled")?.call([(&mean).into(), vector.into(), weight.into()])?;
+        let value = fact.members()[0]
+            .value(&embedding)
+            .ok_or("a kind has no embedding")?;
+        let vector = value
+            .downcast_ref::<Array>()
+            .ok_or("an embedding is no device vector")?;
+        program
+            .kernel("add_scaled")?
+            .call([(&mean).into(), vector.into(), weight.into()])?;
     }
     space.set_value(&pet, &embedding, mean)?;
 
     // Printing is the first thing that waits for the device, and the only download.
-    println!("{}", pet.value(&embedding).ok_or("the mean was not stored")?);
+    println!(
+        "{}",
+        pet.value(&embedding).ok_or("the mean was not stored")?
+    );
     println!("{:?}", program.device().counters());
     Ok(())
 }

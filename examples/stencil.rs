@@ -17,8 +17,10 @@ fn main() -> Result<()> {
         include_str!("stencil.cl"),
         &options,
     )?;
-    let (mut plate, mut next) =
-        (Array::zeros(ElementType::F32, &SHAPE)?, Array::zeros(ElementType::F32, &SHAPE)?);
+    let (mut plate, mut next) = (
+        Array::zeros(ElementType::F32, &SHAPE)?,
+        Array::zeros(ElementType::F32, &SHAPE)?,
+    );
     plate.row(50)?.slice(75..76)?.write(vec![1000.0_f32])?;
     let mut expected = plate.read::<f32>()?.to_vec();
 
@@ -26,16 +28,28 @@ fn main() -> Result<()> {
     let range = Range::default().items([columns, rows]).group([TILE, TILE]);
     for _ in 0..STEPS {
         let tile = Arg::Local((TILE + 2).pow(2));
-        let arguments =
-            [(&next).into(), (&plate).into(), plate.dimensions()?.into(), tile, RATE.into()];
+        let arguments = [
+            (&next).into(),
+            (&plate).into(),
+            plate.dimensions()?.into(),
+            tile,
+            RATE.into(),
+        ];
         program.kernel("diffuse")?.job(arguments, range)?.run()?;
         (plate, next) = (next, plate);
         expected = diffuse_on_host(&expected);
     }
 
     let heat = plate.read::<f32>()?;
-    assert!(heat.iter().zip(expected).all(|(ours, expected)| (ours - expected).abs() < 1e-3));
-    println!("After {STEPS} steps the centre has {:.3}.", heat[50 * SHAPE[1] + 75]);
+    assert!(
+        heat.iter()
+            .zip(expected)
+            .all(|(ours, expected)| (ours - expected).abs() < 1e-3)
+    );
+    println!(
+        "After {STEPS} steps the centre has {:.3}.",
+        heat[50 * SHAPE[1] + 75]
+    );
     Ok(())
 }
 

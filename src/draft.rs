@@ -36,7 +36,9 @@ pub fn is_written_in_place(path: &Path) -> bool {
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_path_buf();
     for _ in 0..MAX_LINKS {
-        let Ok(target) = path.read_link() else { return Ok(path) };
+        let Ok(target) = path.read_link() else {
+            return Ok(path);
+        };
         path.pop();
         path.push(target);
     }
@@ -58,7 +60,11 @@ pub struct Lock(File);
 impl Lock {
     /// Fails with `WouldBlock` if someone else has the file, and as writing would if it is protected.
     pub fn for_writing(path: &Path) -> io::Result<Self> {
-        Self::take(path, File::options().read(true).write(true).open(path)?, File::try_lock)
+        Self::take(
+            path,
+            File::options().read(true).write(true).open(path)?,
+            File::try_lock,
+        )
     }
 
     /// Other readers may have it too.
@@ -73,7 +79,10 @@ impl Lock {
         lock: fn(&File) -> Result<(), TryLockError>,
     ) -> io::Result<Self> {
         let in_use = || {
-            io::Error::new(ErrorKind::WouldBlock, "another program or storage node is writing it")
+            io::Error::new(
+                ErrorKind::WouldBlock,
+                "another program or storage node is writing it",
+            )
         };
         match lock(&file) {
             Err(TryLockError::WouldBlock) => return Err(in_use()),
@@ -84,7 +93,11 @@ impl Lock {
         }
         // Its last holder may have put a draft in its place.
         let is_still_named = file.metadata()?.ino() == path.metadata()?.ino();
-        if is_still_named { Ok(Self(file)) } else { Err(in_use()) }
+        if is_still_named {
+            Ok(Self(file))
+        } else {
+            Err(in_use())
+        }
     }
 
     pub fn file(&self) -> &File {
@@ -105,7 +118,9 @@ pub struct Draft(AtomicWriteFile);
 impl Draft {
     /// The caller has the lock of the file, if there is one.
     pub fn of(path: &Path) -> io::Result<Self> {
-        let draft = AtomicWriteFile::options().read(true).open(follow_links(path)?)?;
+        let draft = AtomicWriteFile::options()
+            .read(true)
+            .open(follow_links(path)?)?;
         if let Ok(old) = path.metadata() {
             // Only root can give a file away, but a member can keep its group.
             let _not_a_member = fchown(draft.as_file(), None, Some(old.gid()));

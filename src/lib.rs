@@ -41,7 +41,9 @@ pub fn interpreter_in(space: AtomSpace) -> Interpreter {
         interpreter.on_drop(move || {
             let _nobody_to_tell = storage::node::close_those_of(&session);
         });
-        storage::procedures::LIBRARIES.iter().for_each(|library| interpreter.add_library(*library));
+        storage::procedures::LIBRARIES
+            .iter()
+            .for_each(|library| interpreter.add_library(*library));
     }
     #[cfg(feature = "server")]
     interpreter.add_library(server::LIBRARY);

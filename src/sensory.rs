@@ -31,6 +31,8 @@ impl Object for Unimplemented {
     }
 
     fn ask(&self, _: &mut Context, node: &Atom, message: &str) -> Result<Option<Value>> {
-        Err(Error::Unsupported { what: format!("{message} on the type {}", node.atom_type()) })
+        Err(Error::Unsupported {
+            what: format!("{message} on the type {}", node.atom_type()),
+        })
     }
 }

@@ -13,7 +13,10 @@ const POLL: Duration = Duration::from_millis(10);
 
 pub fn register() {
     atomspace::register_object(types::TextFileNode, |url| {
-        Ok(Arc::new(TextFile(Arc::new(Shared { url: url.into(), state: Mutex::default() }))))
+        Ok(Arc::new(TextFile(Arc::new(Shared {
+            url: url.into(),
+            state: Mutex::default(),
+        }))))
     });
 }
 
@@ -53,7 +56,10 @@ impl Shared {
     }
 
     fn path(&self) -> Result<&str> {
-        let path = self.url.strip_prefix("file://").filter(|path| path.starts_with('/'));
+        let path = self
+            .url
+            .strip_prefix("file://")
+            .filter(|path| path.starts_with('/'));
         path.ok_or_else(|| self.failure("a TextFile's URL is file:// and an absolute path"))
     }
 
@@ -69,14 +75,27 @@ impl Shared {
                 )
             })?;
         let path = self.path()?;
-        let create = |_| File::options().read(true).append(true).create(true).open(path);
-        let file = File::open(path).or_else(create).map_err(|cause| self.failure(cause))?;
+        let create = |_| {
+            File::options()
+                .read(true)
+                .append(true)
+                .create(true)
+                .open(path)
+        };
+        let file = File::open(path)
+            .or_else(create)
+            .map_err(|cause| self.failure(cause))?;
         if file.metadata().is_ok_and(|it| it.is_dir()) {
             return Err(self.failure("it is a folder"));
         }
         let reader = BufReader::new(file);
-        self.state().open =
-            Some(Open { reader, line: Vec::new(), is_at_start: true, writer: None, gives });
+        self.state().open = Some(Open {
+            reader,
+            line: Vec::new(),
+            is_at_start: true,
+            writer: None,
+            gives,
+        });
         Ok(())
     }
 
@@ -85,8 +104,12 @@ impl Shared {
         loop {
             let mut state = self.state();
             let follows = state.follows;
-            let Some(open) = &mut state.open else { return Ok(None) };
-            open.reader.read_until(b'\n', &mut open.line).map_err(|cause| self.failure(cause))?;
+            let Some(open) = &mut state.open else {
+                return Ok(None);
+            };
+            open.reader
+                .read_until(b'\n', &mut open.line)
+                .map_err(|cause| self.failure(cause))?;
             if open.line.ends_with(b"\n") || (!follows && !open.line.is_empty()) {
                 let line = String::from_utf8(std::mem::take(&mut open.line));
                 let mut line = line.map_err(|_| self.failure("a line is not UTF-8"))?;
@@ -114,8 +137,10 @@ impl Shared {
             .as_mut()
             .ok_or_else(|| self.failure("it is not open\nhelp: send it *-open-* first"))?;
         let mut write = || -> io::Result<()> {
-            let writer =
-                open.writer.take().map_or_else(|| File::options().append(true).open(path), Ok)?;
+            let writer = open
+                .writer
+                .take()
+                .map_or_else(|| File::options().append(true).open(path), Ok)?;
             open.writer.insert(writer).write_all(text.as_bytes())
         };
         write().map_err(|cause| self.failure(cause))
@@ -129,10 +154,16 @@ impl Shared {
             Value::Atom(atom) if atom.is_executable() => context.compute(atom)?,
             _ => value,
         };
-        if value.downcast_ref::<Stream>().is_some_and(|stream| stream.0.url == self.url) {
+        if value
+            .downcast_ref::<Stream>()
+            .is_some_and(|stream| stream.0.url == self.url)
+        {
             return Err(self.failure("writing its own lines to it would never end"));
         }
-        if !value.value_type().is_any(&[types::StringStream, types::StreamValue]) {
+        if !value
+            .value_type()
+            .is_any(&[types::StringStream, types::StreamValue])
+        {
             return self.append(&text_of(context, value)?);
         }
         loop {
@@ -197,7 +228,11 @@ impl Object for TextFile {
                 self.0.state().follows = bits[0]
             }
             ("*-follow-*", _) => {
-                return Err(Error::wrong_operand("*-follow-*", "one truth value", &value));
+                return Err(Error::wrong_operand(
+                    "*-follow-*",
+                    "one truth value",
+                    &value,
+                ));
             }
             _ => return Err(self.0.failure(format!("{message} is asked for, not sent"))),
         }

@@ -24,7 +24,10 @@ fn blocks(page: &str) -> Vec<Block> {
     while let Some((language, line)) =
         lines.find_map(|(text, line)| Some((text.strip_prefix("```")?, line)))
     {
-        let body = lines.by_ref().map(|it| it.0).take_while(|text| *text != "```");
+        let body = lines
+            .by_ref()
+            .map(|it| it.0)
+            .take_while(|text| *text != "```");
         blocks.push(Block {
             language: language.into(),
             line,
@@ -38,10 +41,17 @@ fn test(code: &str, expected: &str) -> Result<(), Failed> {
     let folder = tempfile::tempdir()?;
     let script = folder.path().join("example.scm");
     fs::write(&script, code)?;
-    let printed =
-        case::run(&mut Command::new(env!("CARGO_BIN_EXE_atomese")), &script, case::TIMEOUT)?;
+    let printed = case::run(
+        &mut Command::new(env!("CARGO_BIN_EXE_atomese")),
+        &script,
+        case::TIMEOUT,
+    )?;
     let all = printed.out + &printed.failure.unwrap_or_default();
-    Ok(case::compare("the output", expected.trim_end(), all.trim_end())?)
+    Ok(case::compare(
+        "the output",
+        expected.trim_end(),
+        all.trim_end(),
+    )?)
 }
 
 fn main() -> std::io::Result<ExitCode> {
@@ -53,8 +63,10 @@ fn main() -> std::io::Result<ExitCode> {
             continue;
         }
         let blocks = blocks(&fs::read_to_string(&page)?);
-        let setting =
-            blocks.iter().find(|it| it.language == "scheme setting").map_or("", |it| &it.text);
+        let setting = blocks
+            .iter()
+            .find(|it| it.language == "scheme setting")
+            .map_or("", |it| &it.text);
         for pair in blocks.windows(2) {
             if pair[0].language == "scheme" && pair[1].language == "text" {
                 let name = format!(

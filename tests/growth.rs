@@ -27,7 +27,10 @@ fn work(size: usize, setting: &str, step: &str) -> u64 {
 /// With 8 times the atoms, the work must be less than so many times as much.
 fn assert_grows_less_than(factor: u64, setting: &str, step: &str) {
     let [small, large] = [500, 4000].map(|size| work(size, setting, step));
-    assert!(large < factor * small, "{step} allocates {small} bytes, and then {large}");
+    assert!(
+        large < factor * small,
+        "{step} allocates {small} bytes, and then {large}"
+    );
 }
 
 #[test]
@@ -39,18 +42,30 @@ fn degrees_and_counts_in_and_after_frames() {
         "(cog-push-atomspace)",
         &format!("(cog-extract! (Member (item n) hub)) {ask}"),
     );
-    assert_grows_less_than(2, "", &format!("(cog-push-atomspace) {ask} (cog-pop-atomspace)"));
+    assert_grows_less_than(
+        2,
+        "",
+        &format!("(cog-push-atomspace) {ask} (cog-pop-atomspace)"),
+    );
 }
 
 #[test]
 fn a_chain_of_frames() {
     let chain = "(do ((n 0 (+ n 1))) ((= n size)) (cog-push-atomspace) (item (- -1 n)))";
-    assert_grows_less_than(2, chain, "(cog-push-atomspace) (cog-inc-value! (item n) key 1 0)");
+    assert_grows_less_than(
+        2,
+        chain,
+        "(cog-push-atomspace) (cog-inc-value! (item n) key 1 0)",
+    );
 }
 
 #[test]
 fn the_first_answer() {
-    for body in ["(Member x hub)", "(Present x)", "(And (Member x hub) (Absent (Tag x)))"] {
+    for body in [
+        "(Member x hub)",
+        "(Present x)",
+        "(And (Member x hub) (Absent (Tag x)))",
+    ] {
         let step = format!(
             "(cog-execute! (Satisfaction (concept x) {body})) (cog-extract! (Member (item n) hub))"
         );
@@ -99,7 +114,10 @@ fn the_size_of_an_incoming_set() {
 
 #[test]
 fn a_variable_that_equals_a_constant() {
-    for test in ["(Equal x (item n))", "(Or (Equal x (item n)) (Equal x (item 99)))"] {
+    for test in [
+        "(Equal x (item n))",
+        "(Or (Equal x (item n)) (Equal x (item 99)))",
+    ] {
         let step = format!("(cog-execute! (Meet (concept x) (And (Member x hub) {test})))");
         assert_grows_less_than(2, "", &step);
     }

@@ -11,11 +11,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// A failure of the store or of execution. Atoms and values appear as short excerpts of their text.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each variant's message shows what its fields mean")]
+#[allow(
+    missing_docs,
+    reason = "each variant's message shows what its fields mean"
+)]
 pub enum Error {
     /// No type has this name.
     #[error("unknown type `{name}`{}", suggestion.map(|s| format!("; did you mean `{s}`?")).unwrap_or_default())]
-    UnknownType { name: String, suggestion: Option<&'static str> },
+    UnknownType {
+        name: String,
+        suggestion: Option<&'static str>,
+    },
     /// A type cannot be declared as asked.
     #[error("cannot declare the type `{name}`: {reason}")]
     BadDeclaration { name: String, reason: String },
@@ -45,7 +51,11 @@ pub enum Error {
     Endless { atom: String },
     /// An operation was given something that it cannot work on.
     #[error("{operation} needs {expected}, but got {got}")]
-    WrongOperand { operation: &'static str, expected: &'static str, got: String },
+    WrongOperand {
+        operation: &'static str,
+        expected: &'static str,
+        got: String,
+    },
     /// An index lies outside its vector or link.
     #[error("index {index} is out of range for {len} members")]
     OutOfRange { index: f64, len: usize },
@@ -59,7 +69,11 @@ pub enum Error {
     #[error(
         "the last of {rounds} rounds changed the result by {change:.1e}, but the tolerance is {tolerance:e}"
     )]
-    NotConverged { rounds: usize, change: f64, tolerance: f64 },
+    NotConverged {
+        rounds: usize,
+        change: f64,
+        tolerance: f64,
+    },
     /// The reference's Atomese has this, and ours does not.
     #[error("{what} is not supported")]
     Unsupported { what: String },
@@ -90,12 +104,19 @@ impl Error {
         expected: &'static str,
         got: &crate::Value,
     ) -> Self {
-        Self::WrongOperand { operation, expected, got: got.excerpt() }
+        Self::WrongOperand {
+            operation,
+            expected,
+            got: got.excerpt(),
+        }
     }
 
     #[cold]
     pub(crate) fn malformed(ty: Type, reason: impl Into<String>) -> Self {
-        Self::Malformed { ty, reason: reason.into() }
+        Self::Malformed {
+            ty,
+            reason: reason.into(),
+        }
     }
 }
 
@@ -113,7 +134,11 @@ impl From<String> for Error {
 }
 
 pub(crate) fn with_article(ty: Type) -> String {
-    let article = if ty.name().starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" };
+    let article = if ty.name().starts_with(['A', 'E', 'I', 'O']) {
+        "an"
+    } else {
+        "a"
+    };
     format!("{article} {ty}")
 }
 

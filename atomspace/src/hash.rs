@@ -14,8 +14,14 @@ pub(crate) const fn mix(state: u64, word: u64) -> u64 {
 pub(crate) fn mix_bytes(state: u64, bytes: &[u8]) -> u64 {
     let (words, tail) = bytes.as_chunks::<8>();
     let state = mix(state, bytes.len() as u64);
-    let state = words.iter().fold(state, |state, word| mix(state, u64::from_le_bytes(*word)));
-    mix(state, tail.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+    let state = words
+        .iter()
+        .fold(state, |state, word| mix(state, u64::from_le_bytes(*word)));
+    mix(
+        state,
+        tail.iter()
+            .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    )
 }
 
 /// The 32 bits of a finished hash that an atom keeps.

@@ -15,8 +15,10 @@ static URLS: Mutex<BTreeMap<&'static str, String>> = Mutex::new(BTreeMap::new())
 
 /// Where the password lies in `[scheme://][user]:password@host`.
 fn password_in(url: &str) -> Option<Range<usize>> {
-    let start =
-        SCHEMES.iter().find(|scheme| url.starts_with(**scheme)).map_or(0, |scheme| scheme.len());
+    let start = SCHEMES
+        .iter()
+        .find(|scheme| url.starts_with(**scheme))
+        .map_or(0, |scheme| scheme.len());
     let end = url.rfind('@')?;
     Some(start + url[start..end].find(':')? + 1..end)
 }
@@ -25,13 +27,17 @@ fn password_in(url: &str) -> Option<Range<usize>> {
 pub(crate) fn remove(ty: Type, url: &str) -> &str {
     let is_cluster =
         ty.is_a(types::ValkeyStorageNode) || SCHEMES.iter().any(|scheme| url.starts_with(scheme));
-    let Some(password) = password_in(url).filter(|_| is_cluster) else { return url };
+    let Some(password) = password_in(url).filter(|_| is_cluster) else {
+        return url;
+    };
     let (before, after) = (&url[..password.start - 1], &url[password.end + 1..]);
     let has_user = !before.is_empty() && !before.ends_with("://");
     let name = [before, if has_user { "@" } else { "" }, after].concat();
     let mut urls = URLS.lock();
-    let name =
-        urls.get_key_value(name.as_str()).map(|(known, _)| *known).unwrap_or_else(|| name.leak());
+    let name = urls
+        .get_key_value(name.as_str())
+        .map(|(known, _)| *known)
+        .unwrap_or_else(|| name.leak());
     urls.insert(name, url.into());
     name
 }

@@ -101,9 +101,10 @@ impl Session {
     #[doc(hidden)]
     pub fn check_access(&self, node: &Atom) -> Result<(), Error> {
         match self.0.open_objects.get() {
-            Some(open) if !node.atom_type().is_any(open) => {
-                Err(Error::foreign(format!("using {} is not allowed here", node.excerpt())))
-            }
+            Some(open) if !node.atom_type().is_any(open) => Err(Error::foreign(format!(
+                "using {} is not allowed here",
+                node.excerpt()
+            ))),
             _ => Ok(()),
         }
     }
@@ -153,7 +154,10 @@ impl Session {
     #[doc(hidden)]
     pub fn wait(&self) -> Wait<'_> {
         self.0.waiting.fetch_add(1, Ordering::SeqCst);
-        Wait { shared: &self.0, stalled: None }
+        Wait {
+            shared: &self.0,
+            stalled: None,
+        }
     }
 }
 

@@ -45,10 +45,18 @@ impl Plain {
         let add = Kernel::create(&program, "add")?;
         // SAFETY: these are the kernel's parameter types, in order.
         unsafe {
-            (0..).zip(&buffers).try_for_each(|(at, buffer)| add.set_arg(at, &buffer.get()))?;
+            (0..)
+                .zip(&buffers)
+                .try_for_each(|(at, buffer)| add.set_arg(at, &buffer.get()))?;
             add.set_arg(3, &(len as u64))?;
         }
-        Ok(Self { queue, add, buffers, len, bound: Cell::new(len as u64) })
+        Ok(Self {
+            queue,
+            add,
+            buffers,
+            len,
+            bound: Cell::new(len as u64),
+        })
     }
 
     /// Changes the kernel's scalar. The number of work-items still keeps it inside the buffers.

@@ -27,7 +27,12 @@ impl Plain {
         let queue = CommandQueue::create_default(&context, 0)?;
         // SAFETY: no host pointer is given.
         let buffer = unsafe { Buffer::create(&context, CL_MEM_READ_WRITE, len, null_mut())? };
-        Ok(Self { context, queue, buffer, len })
+        Ok(Self {
+            context,
+            queue,
+            buffer,
+            len,
+        })
     }
 
     /// Pinned memory of the buffer's size, which is never freed.
@@ -57,14 +62,20 @@ impl Plain {
 
     pub fn upload(&mut self, from: &[f64]) {
         // SAFETY: the call blocks.
-        unsafe { self.queue.enqueue_write_buffer(&mut self.buffer, CL_BLOCKING, 0, from, &[]) }
-            .expect("the device works");
+        unsafe {
+            self.queue
+                .enqueue_write_buffer(&mut self.buffer, CL_BLOCKING, 0, from, &[])
+        }
+        .expect("the device works");
         self.queue.finish().expect("the device works");
     }
 
     pub fn download(&self, to: &mut [f64]) {
         // SAFETY: the call blocks.
-        unsafe { self.queue.enqueue_read_buffer(&self.buffer, CL_BLOCKING, 0, to, &[]) }
-            .expect("the device works");
+        unsafe {
+            self.queue
+                .enqueue_read_buffer(&self.buffer, CL_BLOCKING, 0, to, &[])
+        }
+        .expect("the device works");
     }
 }

@@ -41,16 +41,21 @@ pub fn measure(table: &mut Table) -> Result {
 
 /// Returns our rate of uploading ordinary memory.
 fn transfers(table: &mut Table, device: Device, len: usize) -> Result<f64> {
-    let (mut plain, array) =
-        (Plain::new(device.info().position, len)?, Array::zeros(ElementType::F64, &[len])?);
+    let (mut plain, array) = (
+        Plain::new(device.info().position, len)?,
+        Array::zeros(ElementType::F64, &[len])?,
+    );
     array.move_to(device)?;
-    let (mut pinned, mut ordinary) =
-        (HostArray::pinned(device, len)?, [vec![1.0; len], vec![1.0; len]]);
+    let (mut pinned, mut ordinary) = (
+        HostArray::pinned(device, len)?,
+        [vec![1.0; len], vec![1.0; len]],
+    );
     let [first, second] = &mut ordinary;
     let (rate, mut last) = (|seconds: f64| 8e-9 * len as f64 / seconds, 0.0);
-    for (kind, ours, theirs) in
-        [("pinned", &mut pinned[..], plain.pinned()?), ("ordinary", first, second)]
-    {
+    for (kind, ours, theirs) in [
+        ("pinned", &mut pinned[..], plain.pinned()?),
+        ("ordinary", first, second),
+    ] {
         let up = [
             time(7, || Ok(array.write_from(ours)?))?,
             time(5, || {
@@ -67,7 +72,9 @@ fn transfers(table: &mut Table, device: Device, len: usize) -> Result<f64> {
         ];
         for (way, [ours, theirs]) in [("Upload", up), ("Download", down)] {
             let work = format!("{way}, {kind} memory");
-            let peers = [("bare OpenCL", theirs)].into_iter().chain(table.peers_of(&work));
+            let peers = [("bare OpenCL", theirs)]
+                .into_iter()
+                .chain(table.peers_of(&work));
             let peers = Vec::from_iter(peers.map(|(peer, time)| (peer.to_owned(), rate(time))));
             let peers = Vec::from_iter(peers.iter().map(|(peer, rate)| (&**peer, *rate)));
             table.rate(&work, "GB/s", rate(ours), &peers);
@@ -115,12 +122,20 @@ fn launches(table: &mut Table, program: &Program) -> Result {
     let fresh = || Array::unspecified(ElementType::U32, &[WORDS]);
     let kept = fresh()?;
     let in_a_row = |launch: &dyn Fn() -> opencl_values::Result<()>| {
-        time(21, || Ok((0..200).try_for_each(|_| launch()).and_then(|()| device.finish())?))
-            .map(|all| all / 200.0)
+        time(21, || {
+            Ok((0..200)
+                .try_for_each(|_| launch())
+                .and_then(|()| device.finish())?)
+        })
+        .map(|all| all / 200.0)
     };
     let alone = in_a_row(&|| set.call([(&kept).into(), 1.into()]).map(drop))?;
     let allocating = in_a_row(&|| set.call([fresh()?.into(), 1.into()]).map(drop))?;
-    table.time("Allocate, use and drop 8 MiB", allocating, &[("the launch alone", alone)]);
+    table.time(
+        "Allocate, use and drop 8 MiB",
+        allocating,
+        &[("the launch alone", alone)],
+    );
 
     let [out, a, b] = [0.0, 1.0, 2.0].map(|number| Array::from(vec![number; 256]));
     let add = program.kernel("add")?;
@@ -133,22 +148,30 @@ fn launches(table: &mut Table, program: &Program) -> Result {
     let finished = [(); 5].map(|()| set.call([fresh()?.into(), 7.into()]));
     device.finish()?;
     let rounds = 80_000_000;
-    let long = program
-        .kernel("churn")?
-        .job([Array::from(vec![1_u64]).into(), rounds.into()], Range::default())?;
+    let long = program.kernel("churn")?.job(
+        [Array::from(vec![1_u64]).into(), rounds.into()],
+        Range::default(),
+    )?;
     let (start, mut times) = (Instant::now(), Vec::new());
     long.run()?;
     std::thread::sleep(std::time::Duration::from_millis(100));
     for job in finished {
         let start = Instant::now();
-        assert_eq!(job?.array(0).ok_or("no output")?.read::<u32>()?[WORDS - 1], 7);
+        assert_eq!(
+            job?.array(0).ok_or("no output")?.read::<u32>()?[WORDS - 1],
+            7
+        );
         times.push(start.elapsed().as_secs_f64());
     }
     assert!(!long.is_finished());
     long.wait()?;
     let (first, kernel) = (duration(times[0]), duration(start.elapsed().as_secs_f64()));
     let beside = format!("the first of five {first}; the kernel takes {kernel}");
-    table.row("Reading 8 MiB beside a kernel", &duration(middle(times)), &beside);
+    table.row(
+        "Reading 8 MiB beside a kernel",
+        &duration(middle(times)),
+        &beside,
+    );
     Ok(())
 }
 

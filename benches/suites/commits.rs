@@ -15,8 +15,10 @@ pub fn measure(table: &mut Table) -> Result {
 }
 
 fn nodes(space: &AtomSpace, count: usize) -> Result<Vec<Atom>> {
-    Ok(space
-        .nodes(ConceptNode, &Vec::from_iter((0..count).map(|number| format!("node-{number}"))))?)
+    Ok(space.nodes(
+        ConceptNode,
+        &Vec::from_iter((0..count).map(|number| format!("node-{number}"))),
+    )?)
 }
 
 fn logging(table: &mut Table) -> Result {
@@ -27,9 +29,10 @@ fn logging(table: &mut Table) -> Result {
         let mut links = Vec::with_capacity(COUNT);
         let adding = seconds(|| {
             for _ in 0..COUNT {
-                links.push(
-                    space.link(ListLink, &[(); 2].map(|()| &nodes[random.usize(..nodes.len())]))?,
-                );
+                links.push(space.link(
+                    ListLink,
+                    &[(); 2].map(|()| &nodes[random.usize(..nodes.len())]),
+                )?);
             }
             Ok(())
         })?;
@@ -61,7 +64,11 @@ fn logging(table: &mut Table) -> Result {
         adding,
         &[("a plain space", plain_adding)],
     );
-    table.time("Setting a value on each", setting, &[("a plain space", plain_setting)]);
+    table.time(
+        "Setting a value on each",
+        setting,
+        &[("a plain space", plain_setting)],
+    );
     Ok(())
 }
 
@@ -72,7 +79,9 @@ fn embeddings(table: &mut Table, width: usize) -> Result {
     let database = Database::open(&path)?;
     let key = Atom::node(PredicateNode, "embedding")?;
     for node in nodes(database.space(), BYTES / 4 / width)? {
-        database.space().set_value(&node, &key, Value::from(vec![0.5_f32; width]))?;
+        database
+            .space()
+            .set_value(&node, &key, Value::from(vec![0.5_f32; width]))?;
     }
     database.close()?;
     let ratio = path.metadata()?.len() as f64 / BYTES as f64;
@@ -91,8 +100,13 @@ fn one_change(table: &mut Table) -> Result {
     let nodes = nodes(space, 2_000_000)?;
     let mut random = fastrand::Rng::with_seed(1);
     let mut pick = || &nodes[random.usize(..nodes.len())];
-    space.links(ListLink, &Vec::from_iter((0..8_000_000).map(|_| [pick(), pick()])))?;
-    nodes.iter().try_for_each(|node| space.set_value(node, &nodes[0], [0.0]).map(drop))?;
+    space.links(
+        ListLink,
+        &Vec::from_iter((0..8_000_000).map(|_| [pick(), pick()])),
+    )?;
+    nodes
+        .iter()
+        .try_for_each(|node| space.set_value(node, &nodes[0], [0.0]).map(drop))?;
     database.commit()?;
 
     let bare = redb::Database::create(folder.path().join("bare"))?;
@@ -110,7 +124,12 @@ fn one_change(table: &mut Table) -> Result {
         space.increment(pick(), &nodes[0], 0, &[1.0])?;
         let value = seconds(|| Ok(database.commit()?))?;
         space.link(ListLink, &[pick(), pick()])?;
-        Ok([row, value, seconds(|| Ok(database.commit()?))?, seconds(|| Ok(database.commit()?))?])
+        Ok([
+            row,
+            value,
+            seconds(|| Ok(database.commit()?))?,
+            seconds(|| Ok(database.commit()?))?,
+        ])
     })?;
     let peer = [("redb, one row among 10M", row)];
     table.time("A commit of one value, among 10M atoms", value, &peer);

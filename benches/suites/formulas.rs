@@ -28,7 +28,11 @@ pub fn on_cpu(table: &mut Table) -> Result {
     let scheme = &mut interpreter()?;
     table.ask(python("formulas").arg("cpu"))?;
     scheme.eval("(cog-set-placement! \"cpu\") (fill-inputs! 'FloatValue 4000000)")?;
-    table.time("The formula, 4M elements", scripted(scheme, "read formula", 10)?, &[]);
+    table.time(
+        "The formula, 4M elements",
+        scripted(scheme, "read formula", 10)?,
+        &[],
+    );
 
     let space = AtomSpace::new();
     let holder = space.node(AnchorNode, "data")?;
@@ -37,7 +41,10 @@ pub fn on_cpu(table: &mut Table) -> Result {
         space.set_value(&holder, &key, numbers)?;
         Ok(Formula::value_of(&holder, &key))
     };
-    let (a, b) = (stored("a", [1., 2., 3., 4., 5.])?, stored("b", [2., 3., 5., 7., 11.])?);
+    let (a, b) = (
+        stored("a", [1., 2., 3., 4., 5.])?,
+        stored("b", [2., 3., 5., 7., 11.])?,
+    );
     let c = stored("c", [1., 1., 2., 3., 5.])?;
     let mut context = Context::new(&Session::new(), space.clone());
     context.set_placement(Placement::Auto);
@@ -62,7 +69,11 @@ pub fn on_gpu(table: &mut Table) -> Result {
     scheme.eval("(cog-set-placement! \"gpu\") (fill-inputs! 'FloatValue (expt 2 27))")?;
 
     let explained = scheme.eval("(with-output-to-string (lambda () (cog-explain formula)))")?;
-    let source: String = explained.to_string().split_inclusive('\n').skip(1).collect();
+    let source: String = explained
+        .to_string()
+        .split_inclusive('\n')
+        .skip(1)
+        .collect();
     let first = median(1, 1, || Ok(scheme.eval("(read formula 1)").map(drop)?))?;
     let (platform, within) = device.info().position;
     let id = get_platforms()?[platform].get_devices(CL_DEVICE_TYPE_ALL)?[within];
@@ -75,10 +86,15 @@ pub fn on_gpu(table: &mut Table) -> Result {
     })?;
     let formula = scripted(scheme, "awaited formula", 10)?;
     table.time("The formula, 2^27 elements", formula, &[]);
-    table.time("Its first run, nothing cached", first, &[("a plain build", build)]);
+    table.time(
+        "Its first run, nothing cached",
+        first,
+        &[("a plain build", build)],
+    );
 
-    let mut quickest_dot =
-        table.peers_of("dot f64 2^27").fold(f64::INFINITY, |best, it| best.min(it.1));
+    let mut quickest_dot = table
+        .peers_of("dot f64 2^27")
+        .fold(f64::INFINITY, |best, it| best.min(it.1));
     for (ty, kind) in [("Float32Value", "f32"), ("FloatValue", "f64")] {
         for power in [10, 16, 19, 22, 27] {
             scheme.eval(&format!("(fill-inputs! '{ty} (expt 2 {power}))"))?;
@@ -101,6 +117,10 @@ pub fn on_gpu(table: &mut Table) -> Result {
     );
     scheme.eval("(fill-inputs! 'FloatValue 1024)")?;
     // The first rounds build the kernels that the deferred steps fuse into.
-    table.time("1,000 dependent additions, then a read", scripted(scheme, "chain", 3)?, &[]);
+    table.time(
+        "1,000 dependent additions, then a read",
+        scripted(scheme, "chain", 3)?,
+        &[],
+    );
     Ok(())
 }

@@ -20,10 +20,14 @@ fn compare(table: &mut Table, job: Job<'_>, place: &str) -> Result {
     let [ours, theirs] = medians(3, || {
         let mut answer = String::new();
         let mut command = atomese();
-        command.args(["benches/scripts/whole-jobs.scm", job.name, job.file]).env_remove(NO_CACHE);
+        command
+            .args(["benches/scripts/whole-jobs.scm", job.name, job.file])
+            .env_remove(NO_CACHE);
         let ours = seconds(|| output(&mut command).map(|printed| answer = printed))?;
-        let [theirs] =
-            steps(python("jobs").args([job.name, job.file, place]), [(job.name, answer.parse()?)])?;
+        let [theirs] = steps(
+            python("jobs").args([job.name, job.file, place]),
+            [(job.name, answer.parse()?)],
+        )?;
         Ok([ours, theirs])
     })?;
     table.time(job.work, ours, &[(job.peer, theirs)]);
@@ -36,17 +40,40 @@ fn on_made_files(table: &mut Table, place: &str, [ranker, searcher]: [&str; 2]) 
     output(python("jobs").args(["make", &folder]))?;
     compare(
         table,
-        Job { work: RANKS, name: "ranks", file: &format!("{folder}/edges.csv"), peer: ranker },
+        Job {
+            work: RANKS,
+            name: "ranks",
+            file: &format!("{folder}/edges.csv"),
+            peer: ranker,
+        },
         place,
     )?;
     let file = &format!("{folder}/vectors.npy");
-    compare(table, Job { work: NEIGHBOURS, name: "neighbours", file, peer: searcher }, place)
+    compare(
+        table,
+        Job {
+            work: NEIGHBOURS,
+            name: "neighbours",
+            file,
+            peer: searcher,
+        },
+        place,
+    )
 }
 
 pub fn on_cpu(table: &mut Table) -> Result {
     on_made_files(table, "cpu", ["pyarrow and SciPy", "faiss"])?;
     let work = "The triangles of WordNet's `triples.tsv`";
-    compare(table, Job { work, name: "triangles", file: "data/triples.tsv", peer: "DuckDB" }, "cpu")
+    compare(
+        table,
+        Job {
+            work,
+            name: "triangles",
+            file: "data/triples.tsv",
+            peer: "DuckDB",
+        },
+        "cpu",
+    )
 }
 
 pub fn on_gpu(table: &mut Table) -> Result {

@@ -22,7 +22,11 @@ const WITH_A_READ: Case = ("call and read", "with-a-read", |plain| {
     plain.launch();
     plain.read(&mut [0.0; SMALL]);
 });
-const WRITE_AND_READ: Case = ("`*-write-*` and `*-read-*`", "write-and-read", launch_and_finish);
+const WRITE_AND_READ: Case = (
+    "`*-write-*` and `*-read-*`",
+    "write-and-read",
+    launch_and_finish,
+);
 
 fn launch_and_finish(plain: &Plain) {
     plain.launch();
@@ -40,11 +44,23 @@ pub fn on_gpu(table: &mut Table) -> Result {
 
 fn measure(table: &mut Table, device: Device, name: &str) -> Result {
     let mut scheme = atomese::interpreter();
-    scheme
-        .eval(&format!("(define device-name {name:?}) {}", include_str!("../scripts/jobs.scm")))?;
+    scheme.eval(&format!(
+        "(define device-name {name:?}) {}",
+        include_str!("../scripts/jobs.scm")
+    ))?;
     table.uses(device);
-    let large = if device.info().kind == DeviceKind::Cpu { 1 << 23 } else { 1 << 27 };
-    let small_cases = [IN_A_ROW, ALL_DIFFERENT, WITH_A_WAIT, WITH_A_READ, WRITE_AND_READ];
+    let large = if device.info().kind == DeviceKind::Cpu {
+        1 << 23
+    } else {
+        1 << 27
+    };
+    let small_cases = [
+        IN_A_ROW,
+        ALL_DIFFERENT,
+        WITH_A_WAIT,
+        WITH_A_READ,
+        WRITE_AND_READ,
+    ];
     for (len, times, cases) in [(SMALL, 2000, &small_cases[..]), (large, 10, &[WITH_A_WAIT])] {
         let plain = Plain::new(device.info().position, len)?;
         scheme.eval(&format!("(prepare {len})"))?;
@@ -59,11 +75,18 @@ fn measure(table: &mut Table, device: Device, name: &str) -> Result {
                 })?;
                 Ok([ours, theirs].map(|all| all / f64::from(times)))
             })?;
-            table.time(&format!("2^{}, {title}", len.ilog2()), ours, &[("bare OpenCL", theirs)]);
+            table.time(
+                &format!("2^{}, {title}", len.ilog2()),
+                ours,
+                &[("bare OpenCL", theirs)],
+            );
         }
         let mut expected = [0.0; SMALL];
         plain.read(&mut expected);
-        assert_eq!(scheme.eval("(cog-value-ref out 255)")?.to_f64(), Some(expected[255]));
+        assert_eq!(
+            scheme.eval("(cog-value-ref out 255)")?.to_f64(),
+            Some(expected[255])
+        );
     }
     Ok(())
 }

@@ -20,35 +20,53 @@ fn floats(len: usize) -> Vec<f32> {
 }
 
 fn nodes(space: &AtomSpace, count: usize) -> Result<Axis> {
-    Ok(space.nodes(ConceptNode, &Vec::from_iter((0..count).map(|at| format!("node-{at}"))))?.into())
+    Ok(space
+        .nodes(
+            ConceptNode,
+            &Vec::from_iter((0..count).map(|at| format!("node-{at}"))),
+        )?
+        .into())
 }
 
 /// Each side is `⌊extent · u^skew⌋`, for a uniform `u`.
 fn pairs(count: usize, extent: usize, skews: [i32; 2]) -> Vec<[u32; 2]> {
     let mut random = Rng::with_seed(1);
-    (0..count).map(|_| skews.map(|skew| (random.f64().powi(skew) * extent as f64) as u32)).collect()
+    (0..count)
+        .map(|_| skews.map(|skew| (random.f64().powi(skew) * extent as f64) as u32))
+        .collect()
 }
 
 pub fn columns(table: &mut Table) -> Result {
-    let (space, numbers) = (AtomSpace::new(), atomspace::Vector::from(floats(MILLION * WIDTH)));
-    let (mut atoms, key) =
-        (nodes(&space, MILLION)?.to_vec(), space.node(PredicateNode, "embedding")?);
+    let (space, numbers) = (
+        AtomSpace::new(),
+        atomspace::Vector::from(floats(MILLION * WIDTH)),
+    );
+    let (mut atoms, key) = (
+        nodes(&space, MILLION)?.to_vec(),
+        space.node(PredicateNode, "embedding")?,
+    );
     let mut copy = Vec::new();
     let mut memcpy = || {
         copy.clear();
         copy.extend_from_slice(black_box(&numbers));
         Ok(())
     };
-    let beside =
-        [("memcpy to fresh memory", seconds(&mut memcpy)?), ("to used", median(3, 1, memcpy)?)];
+    let beside = [
+        ("memcpy to fresh memory", seconds(&mut memcpy)?),
+        ("to used", median(3, 1, memcpy)?),
+    ];
 
     let mut kept = Vec::new();
     for work in ["First scatter", "Later scatter", "Gather"] {
         Rng::with_seed(work.len() as u64 + kept.len() as u64).shuffle(&mut atoms);
-        let (context, rows) =
-            (Context::new(&Session::new(), space.clone()), Axis::from(atoms.clone()));
-        let (mut matrix, before) =
-            (Matrix::dense(numbers.clone(), WIDTH)?.with_rows(rows.clone())?, resident_bytes()?);
+        let (context, rows) = (
+            Context::new(&Session::new(), space.clone()),
+            Axis::from(atoms.clone()),
+        );
+        let (mut matrix, before) = (
+            Matrix::dense(numbers.clone(), WIDTH)?.with_rows(rows.clone())?,
+            resident_bytes()?,
+        );
         let time = median(1, 1, || {
             match work {
                 "Gather" => matrix = Matrix::gather(&context, &rows, &key, None)?,
@@ -58,7 +76,11 @@ pub fn columns(table: &mut Table) -> Result {
         })?;
         let growth = (resident_bytes()? - before) / size_of_val(&numbers[..]) as f64;
         table.time(&format!("{work} of 1M × 384"), time, &beside);
-        table.row("Its new memory", &format!("{} ×", number(growth)), "of the numbers' bytes");
+        table.row(
+            "Its new memory",
+            &format!("{} ×", number(growth)),
+            "of the numbers' bytes",
+        );
         kept.push(matrix);
     }
     Ok(())
@@ -77,13 +99,16 @@ pub fn on_cpu(table: &mut Table) -> Result {
             vec![1.0; count],
         )?)
     };
-    for (work, extent, count) in
-        [("PageRank, 90k edges", 88_000, 90_000), ("PageRank, 10M edges", MILLION, 10 * MILLION)]
-    {
+    for (work, extent, count) in [
+        ("PageRank, 90k edges", 88_000, 90_000),
+        ("PageRank, 10M edges", MILLION, 10 * MILLION),
+    ] {
         let graph = sparse(extent, count, [1, 3])?;
         table.time(
             work,
-            median(3, 1, || Ok(graph.page_rank(&context, &PageRank::default()).map(drop)?))?,
+            median(3, 1, || {
+                Ok(graph.page_rank(&context, &PageRank::default()).map(drop)?)
+            })?,
             &[],
         );
     }
@@ -101,7 +126,9 @@ pub fn on_cpu(table: &mut Table) -> Result {
         table.time(
             work,
             median(5, 1, || {
-                Ok(words.nearest_to_each(&context, &queries, &Nearest::new(10)).map(drop)?)
+                Ok(words
+                    .nearest_to_each(&context, &queries, &Nearest::new(10))
+                    .map(drop)?)
             })?,
             &[],
         );
@@ -109,11 +136,15 @@ pub fn on_cpu(table: &mut Table) -> Result {
     let matrix = Matrix::dense(floats(MILLION * WIDTH), WIDTH)?
         .with_rows(nodes(context.space(), MILLION)?)?;
     for (work, count) in [("top 10", 1), ("top 10 of 64", 64)] {
-        let (queries, search) =
-            (Matrix::dense(floats(count * WIDTH), WIDTH)?, Nearest::new(10).metric(Metric::Dot));
+        let (queries, search) = (
+            Matrix::dense(floats(count * WIDTH), WIDTH)?,
+            Nearest::new(10).metric(Metric::Dot),
+        );
         table.time(
             work,
-            median(5, 1, || Ok(matrix.nearest(&context, &queries, &search).map(drop)?))?,
+            median(5, 1, || {
+                Ok(matrix.nearest(&context, &queries, &search).map(drop)?)
+            })?,
             &[],
         );
     }
@@ -134,7 +165,9 @@ fn define(scheme: &mut Interpreter, context: &Context, name: &str, matrix: Matri
     let holder = context.space().node(AnchorNode, name)?;
     context.space().set_value(&holder, &holder, matrix)?;
     Ok(scheme
-        .eval(&format!("(define {name} (cog-value (Anchor \"{name}\") (Anchor \"{name}\")))"))
+        .eval(&format!(
+            "(define {name} (cog-value (Anchor \"{name}\") (Anchor \"{name}\")))"
+        ))
         .map(drop)?)
 }
 
@@ -169,9 +202,21 @@ pub fn on_gpu(table: &mut Table) -> Result {
     };
     let top = scripted(scheme, &search("(gather key)", "query", "dot"), 50)?;
     table.time("top 10", top, &[("summing the numbers", limit)]);
-    table.time("top 10, matrix held", scripted(scheme, &search("held", "query", "dot"), 50)?, &[]);
-    table.time("top 10, cosine", scripted(scheme, &search("held", "query", "cosine"), 50)?, &[]);
-    table.time("top 10 of 64", scripted(scheme, &search("held", "queries", "dot"), 10)?, &[]);
+    table.time(
+        "top 10, matrix held",
+        scripted(scheme, &search("held", "query", "dot"), 50)?,
+        &[],
+    );
+    table.time(
+        "top 10, cosine",
+        scripted(scheme, &search("held", "query", "cosine"), 50)?,
+        &[],
+    );
+    table.time(
+        "top 10 of 64",
+        scripted(scheme, &search("held", "queries", "dot"), 10)?,
+        &[],
+    );
 
     let (atoms, count) = (nodes(space, 1 << 22)?, 1 << 26);
     define(scheme, &context, "x", dense(atoms.len(), 1)?)?;
@@ -182,7 +227,12 @@ pub fn on_gpu(table: &mut Table) -> Result {
             scheme,
             &context,
             "sparse",
-            Matrix::sparse(&context, [atoms.clone(), atoms.clone()], &pairs, floats(count))?,
+            Matrix::sparse(
+                &context,
+                [atoms.clone(), atoms.clone()],
+                &pairs,
+                floats(count),
+            )?,
         )?;
         table.time(
             &format!("{rows} × vector"),
@@ -196,7 +246,11 @@ pub fn on_gpu(table: &mut Table) -> Result {
         );
     }
     define(scheme, &context, "square", dense(4096, 4096)?)?;
-    table.time("dense 4096²", scripted(scheme, "(matrix-product square square)", 5)?, &[]);
+    table.time(
+        "dense 4096²",
+        scripted(scheme, "(matrix-product square square)", 5)?,
+        &[],
+    );
     from_the_store(table)
 }
 
@@ -205,10 +259,14 @@ fn from_the_store(table: &mut Table) -> Result {
     let (space, atoms) = (context.space(), nodes(context.space(), MILLION)?);
     for (relation, count) in [("warm-up", 9000), ("cites", 10 * MILLION)] {
         let ends = Vec::from_iter(
-            pairs(count, MILLION, [1, 3]).iter().map(|pair| pair.map(|at| &atoms[at as usize])),
+            pairs(count, MILLION, [1, 3])
+                .iter()
+                .map(|pair| pair.map(|at| &atoms[at as usize])),
         );
-        let (lists, predicate) =
-            (space.links::<_, &Atom>(ListLink, &ends)?, space.node(PredicateNode, relation)?);
+        let (lists, predicate) = (
+            space.links::<_, &Atom>(ListLink, &ends)?,
+            space.node(PredicateNode, relation)?,
+        );
         space.links::<_, &Atom>(
             EdgeLink,
             &Vec::from_iter(lists.iter().map(|list| [&predicate, list])),
@@ -221,8 +279,9 @@ fn from_the_store(table: &mut Table) -> Result {
             "(scatter! (Predicate \"rank\") ranks) (set! graph #f)".into(),
         ];
         let [matrix, rounds, scatter] = medians(3, || {
-            let [matrix, rounds, scatter] =
-                steps.each_ref().map(|step| seconds(|| Ok(scheme.eval(step).map(drop)?)));
+            let [matrix, rounds, scatter] = steps
+                .each_ref()
+                .map(|step| seconds(|| Ok(scheme.eval(step).map(drop)?)));
             Ok([matrix?, rounds?, scatter?])
         })?;
         if count > MILLION {

@@ -60,18 +60,35 @@ fn on_more_cores(table: &mut Table) -> Result {
     let on = |threads| -> Result<Vec<f64>> {
         let adding = |call| in_fresh_process::<3>(call, threads).map(|figures| figures[1]);
         let [load, two_hops, triangles, squares] = in_fresh_process("wordnet", threads)?;
-        Ok(vec![adding("link")?, adding("links")?, load, two_hops, triangles, squares])
+        Ok(vec![
+            adding("link")?,
+            adding("links")?,
+            load,
+            two_hops,
+            triangles,
+            squares,
+        ])
     };
     let counts = [1, 2, 4, 8, 16];
     let times = counts.into_iter().map(on).collect::<Result<Vec<_>>>()?;
-    let works =
-        ["4M links, `link`", "4M links, `links`", "Load", "Two hops", "Triangles", "Squares"];
+    let works = [
+        "4M links, `link`",
+        "4M links, `links`",
+        "Load",
+        "Two hops",
+        "Triangles",
+        "Squares",
+    ];
     for (at, work) in works.into_iter().enumerate() {
         let gain = |(count, row): (usize, &Vec<f64>)| {
             format!("{count} cores {} ×", number(times[0][at] / row[at]))
         };
         let gains = Vec::from_iter(counts.into_iter().zip(&times).skip(1).map(gain));
-        table.row(&format!("{work}, on one core"), &duration(times[0][at]), &gains.join(", "));
+        table.row(
+            &format!("{work}, on one core"),
+            &duration(times[0][at]),
+            &gains.join(", "),
+        );
     }
     let [nodes, links, bytes] = in_fresh_process("huge", 16)?;
     table.row(

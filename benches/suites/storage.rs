@@ -56,11 +56,18 @@ fn large_database(table: &mut Table) -> Result {
     let names = Vec::from_iter((0..2_000_000).map(|at| format!("node-{at}")));
     let nodes = space.nodes(ConceptNode, &names)?;
     let mut pick = || &nodes[random.usize(..nodes.len())];
-    space.links(ListLink, &Vec::from_iter((0..8_000_000).map(|_| [pick(), pick()])))?;
+    space.links(
+        ListLink,
+        &Vec::from_iter((0..8_000_000).map(|_| [pick(), pick()])),
+    )?;
     let storage = Storage::open(&format!("redb://{}/db", folder.display()))?;
     let time = seconds(|| Ok(storage.store_space(&space).and_then(|()| storage.close())?))?;
     table.time("10M atoms into a database", time, &[]);
-    table.row("Their bytes an atom on disk", &number(bytes_an_atom(folder, space.len())?), "");
+    table.row(
+        "Their bytes an atom on disk",
+        &number(bytes_an_atom(folder, space.len())?),
+        "",
+    );
     let [time] = medians(5, || {
         let node = pick();
         // This drops the file from the page cache.
@@ -72,7 +79,11 @@ fn large_database(table: &mut Table) -> Result {
         let mut fetch = script(&format!("(fetch-around {node})"), folder);
         steps(&mut fetch, [("fetch", space.incoming_count(node, None))])
     })?;
-    table.time("Opening it, not cached, and fetching a neighbourhood", time, &[]);
+    table.time(
+        "Opening it, not cached, and fetching a neighbourhood",
+        time,
+        &[],
+    );
     std::mem::forget((space, nodes));
     Ok(())
 }
@@ -82,33 +93,68 @@ pub fn in_cluster(table: &mut Table) -> Result {
     let nodes = nodes::cluster(&["--cluster-enabled", "yes"], false);
     let flush = || nodes.iter().try_for_each(|node| node.ask::<()>("FLUSHALL"));
     let used = |node: &nodes::Node| {
-        node.ask::<redis::InfoDict>("INFO memory").ok()?.get::<f64>("used_memory")
+        node.ask::<redis::InfoDict>("INFO memory")
+            .ok()?
+            .get::<f64>("used_memory")
     };
     let memory = || nodes.iter().filter_map(used).sum::<f64>();
     let set_rate = |depth| -> Result<f64> {
-        let options =
-            format!("--cluster -p {} -t set -n {SETS} -r 1000000 -P {depth} -q", nodes[0].port);
+        let options = format!(
+            "--cluster -p {} -t set -n {SETS} -r 1000000 -P {depth} -q",
+            nodes[0].port
+        );
         let time =
             seconds(|| output(Command::new("redis-benchmark").args(options.split(' '))).map(drop))?;
         Ok(flush().map(|()| SETS / time)?)
     };
-    let run = |work| script(&format!("({work} {:?})", nodes[0].url("wordnet")), Path::new("."));
+    let run = |work| {
+        script(
+            &format!("({work} {:?})", nodes[0].url("wordnet")),
+            Path::new("."),
+        )
+    };
     let [sets, store, load, around, increments, atom, counter] = medians(3, || {
         let (sets, empty) = (set_rate(16)?.max(set_rate(256)?), memory());
         let [store] = steps(&mut run("store-in-cluster"), [("store", EDGES)])?;
-        let (filled, wanted) =
-            (memory(), ["load", "around", "increments"].map(|step| (step, EDGES)));
+        let (filled, wanted) = (
+            memory(),
+            ["load", "around", "increments"].map(|step| (step, EDGES)),
+        );
         let [load, around, increments] = steps(&mut run("work-in-cluster"), wanted)?;
         let counters = memory() - filled;
         flush()?;
-        Ok([sets, store, load, around, increments, filled - empty, counters])
+        Ok([
+            sets,
+            store,
+            load,
+            around,
+            increments,
+            filled - empty,
+            counters,
+        ])
     })?;
-    let (peer, thousands) = ([("`SET`s", sets / 1e3)], |count, time| count as f64 / time / 1e3);
-    table.rate("Storing atoms, with their indexes", "k/s", thousands(ATOMS, store), &peer);
-    table.rate("Incrementing counters", "k/s", thousands(EDGES, increments), &peer);
+    let (peer, thousands) = ([("`SET`s", sets / 1e3)], |count, time| {
+        count as f64 / time / 1e3
+    });
+    table.rate(
+        "Storing atoms, with their indexes",
+        "k/s",
+        thousands(ATOMS, store),
+        &peer,
+    );
+    table.rate(
+        "Incrementing counters",
+        "k/s",
+        thousands(EDGES, increments),
+        &peer,
+    );
     table.rate("Loading atoms", "k/s", thousands(ATOMS, load), &[]);
     table.time("Fetching a neighbourhood", around / 1000.0, &[]);
-    table.row("Bytes an atom, with indexes", &number(atom / ATOMS as f64), "");
+    table.row(
+        "Bytes an atom, with indexes",
+        &number(atom / ATOMS as f64),
+        "",
+    );
     table.row("Bytes a counter", &number(counter / EDGES as f64), "");
     Ok(())
 }

@@ -26,9 +26,19 @@ pub fn beside_plain_rust(table: &mut Table) -> Result {
                 &number(bytes),
                 &format!("plain Rust {}", number(plain_bytes)),
             );
-            table.rate("`node`", "M/s", 1.0 / nodes, &[("plain Rust", 1.0 / plain_nodes)]);
+            table.rate(
+                "`node`",
+                "M/s",
+                1.0 / nodes,
+                &[("plain Rust", 1.0 / plain_nodes)],
+            );
         }
-        table.rate(&format!("`{call}`"), "M/s", rate(alone), &[("plain Rust", rate(plain))]);
+        table.rate(
+            &format!("`{call}`"),
+            "M/s",
+            rate(alone),
+            &[("plain Rust", rate(plain))],
+        );
         table.rate(
             &format!("`{call}`, two threads"),
             "M/s",
@@ -41,12 +51,23 @@ pub fn beside_plain_rust(table: &mut Table) -> Result {
 
 /// The seconds for the nodes, those for the links, and the bytes an atom.
 pub fn fill(part: &str) -> Result<Vec<f64>> {
-    let (count, before) = (if part == "huge" { 20 * NODES } else { NODES }, resident_bytes()?);
+    let (count, before) = (
+        if part == "huge" { 20 * NODES } else { NODES },
+        resident_bytes()?,
+    );
     let [nodes, links] = match part {
         "plain" => plain()?,
-        _ => ours(count, env::var("RAYON_NUM_THREADS")?.parse()?, part != "link")?,
+        _ => ours(
+            count,
+            env::var("RAYON_NUM_THREADS")?.parse()?,
+            part != "link",
+        )?,
     };
-    Ok(vec![nodes, links, (resident_bytes()? - before) / (count * (1 + LINKS_EACH)) as f64])
+    Ok(vec![
+        nodes,
+        links,
+        (resident_bytes()? - before) / (count * (1 + LINKS_EACH)) as f64,
+    ])
 }
 
 fn pairs(seed: usize, nodes: usize, count: usize) -> impl Iterator<Item = [usize; 2]> {
@@ -69,7 +90,9 @@ fn ours(count: usize, threads: usize, in_bulk: bool) -> Result<[f64; 2]> {
             return rows.for_each(|row| drop(space.link(types::ListLink, &row).unwrap()));
         }
         for _ in 0..share / BATCH {
-            space.links(types::ListLink, &Vec::from_iter(rows.by_ref().take(BATCH))).unwrap();
+            space
+                .links(types::ListLink, &Vec::from_iter(rows.by_ref().take(BATCH)))
+                .unwrap();
         }
     };
     let for_links = seconds(|| {

@@ -13,7 +13,10 @@ const FILES: &[(&str, &str)] = files!("dense" "graph" "order" "overlap" "path" "
 /// # Panics
 /// If there is no such file.
 pub fn source(name: &str) -> String {
-    let (_, text) = FILES.iter().find(|file| file.0 == name).expect("the library has this file");
+    let (_, text) = FILES
+        .iter()
+        .find(|file| file.0 == name)
+        .expect("the library has this file");
     let expanded = |line: &str| match line.strip_prefix("#include") {
         Some(quoted) => source(quoted.trim().trim_matches('"')),
         None => line.into(),

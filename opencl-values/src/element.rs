@@ -36,7 +36,10 @@ impl StructType {
     /// Describes `T`, whose tag or typedef in OpenCL C is `name`.
     pub const fn of<T: bytemuck::Pod>(name: &'static str) -> Self {
         assert!(size_of::<T>() > 0, "OpenCL has no empty structs");
-        Self { name, size: size_of::<T>() }
+        Self {
+            name,
+            size: size_of::<T>(),
+        }
     }
 }
 
@@ -81,11 +84,21 @@ impl Bits {
         let mut word = [0; 2];
         bytemuck::bytes_of_mut(&mut word)[..size_of::<T>()]
             .copy_from_slice(bytemuck::bytes_of(&number));
-        Self { word, size: size_of::<T>() as u8 }
+        Self {
+            word,
+            size: size_of::<T>() as u8,
+        }
     }
 
     pub fn zero(element: ElementType) -> Self {
-        Self { word: [0; 2], size: if element.is_struct() { 1 } else { element.size() as u8 } }
+        Self {
+            word: [0; 2],
+            size: if element.is_struct() {
+                1
+            } else {
+                element.size() as u8
+            },
+        }
     }
 
     pub fn word(self) -> u64 {
@@ -105,13 +118,18 @@ macro_rules! convert {
         $scalar.to_real().map(f16::from_f64)
     };
     (Integer, $rust:ty, $scalar:expr) => {
-        $scalar.to_integer().and_then(|whole| <$rust>::try_from(whole).ok())
+        $scalar
+            .to_integer()
+            .and_then(|whole| <$rust>::try_from(whole).ok())
     };
     (Bit, $rust:ty, $scalar:expr) => {
         $scalar.to_real().map(|real| Bool::from(real != 0.0))
     };
     (Complex, $rust:ty, $scalar:expr) => {
-        Some(<$rust>::new($scalar.to_f64() as _, $scalar.imaginary() as _))
+        Some(<$rust>::new(
+            $scalar.to_f64() as _,
+            $scalar.imaginary() as _,
+        ))
     };
 }
 
@@ -236,7 +254,10 @@ pub(crate) use with_type;
 impl ElementType {
     #[inline]
     pub(crate) fn encode(self, scalar: Scalar) -> Result<Bits> {
-        let refusal = || Error::OutOfRange { number: scalar.to_string(), element: self };
+        let refusal = || Error::OutOfRange {
+            number: scalar.to_string(),
+            element: self,
+        };
         self.try_encode(scalar).ok_or_else(refusal)
     }
 
@@ -304,7 +325,11 @@ impl Scalar {
     }
 
     pub(crate) fn imaginary(self) -> f64 {
-        if let Self::Complex(_, imaginary) = self { imaginary } else { 0.0 }
+        if let Self::Complex(_, imaginary) = self {
+            imaginary
+        } else {
+            0.0
+        }
     }
 
     #[inline]
@@ -316,7 +341,10 @@ impl Scalar {
     fn to_integer(self) -> Option<i128> {
         match self {
             Self::Integer(whole) => Some(whole),
-            _ => self.to_real().filter(|real| real.fract() == 0.0).map(|real| real as i128),
+            _ => self
+                .to_real()
+                .filter(|real| real.fract() == 0.0)
+                .map(|real| real as i128),
         }
     }
 }

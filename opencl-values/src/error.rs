@@ -10,7 +10,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call that involves a device failed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
+#[allow(
+    missing_docs,
+    reason = "each message says what its variant and fields mean"
+)]
 pub enum Error {
     #[error(
         "OpenCL is not installed: its loader library was not found\n\
@@ -32,26 +35,51 @@ pub enum Error {
     #[error("cannot use {} as an OpenCL program: {cause}", .path.display())]
     ProgramFile { path: PathBuf, cause: String },
     #[error("{program} does not compile for {device}:\n{log}")]
-    Build { program: String, device: String, log: String },
+    Build {
+        program: String,
+        device: String,
+        log: String,
+    },
     #[error("{program} has no kernel `{name}`\nhelp: {}", kernel_help(.name, .known))]
-    UnknownKernel { program: String, name: String, known: Vec<String> },
+    UnknownKernel {
+        program: String,
+        name: String,
+        known: Vec<String>,
+    },
     #[error(
         "kernel `{kernel}` takes {expected} argument{}, but got {got}\nhelp: it is `{declaration}`",
         if *.expected == 1 { "" } else { "s" }
     )]
-    ArgumentCount { kernel: String, declaration: String, expected: usize, got: usize },
+    ArgumentCount {
+        kernel: String,
+        declaration: String,
+        expected: usize,
+        got: usize,
+    },
     #[error(
         "kernel `{kernel}` takes `{parameter}` as argument {position}, but got {got}\nhelp: {help}"
     )]
-    Argument { kernel: String, parameter: String, position: usize, got: String, help: String },
+    Argument {
+        kernel: String,
+        parameter: String,
+        position: usize,
+        got: String,
+        help: String,
+    },
     #[error("kernel `{kernel}` cannot be launched: {cause}")]
     Launch { kernel: String, cause: String },
     #[error("the array holds {actual} elements, not {wanted}")]
-    ElementType { actual: ElementType, wanted: ElementType },
+    ElementType {
+        actual: ElementType,
+        wanted: ElementType,
+    },
     #[error("the array has {actual} elements, not {wanted}")]
     Length { actual: usize, wanted: usize },
     #[error("{number} is not a value of type {element}")]
-    OutOfRange { number: String, element: ElementType },
+    OutOfRange {
+        number: String,
+        element: ElementType,
+    },
     #[error(
         "the 64-bit integer {0} would change as a double\n\
          help: read it with opencl-vector->list, or compute on it in a kernel"
@@ -62,7 +90,10 @@ pub enum Error {
     #[error("the array is a snapshot, which cannot be changed")]
     ReadOnly,
     #[error("an array of {element} with the shape {shape:?} is larger than any memory")]
-    Shape { shape: Vec<usize>, element: ElementType },
+    Shape {
+        shape: Vec<usize>,
+        element: ElementType,
+    },
     #[error("an array with the shape {shape:?} has no {wanted}")]
     View { shape: Vec<usize>, wanted: String },
     #[error("the array is already connected to {0}\nhelp: disconnect it first")]
@@ -70,9 +101,17 @@ pub enum Error {
     #[error("the array is not connected to a device\nhelp: connect it first")]
     NotConnected,
     #[error("{place} has no room for {bytes} bytes at once: its memory budget is {budget}")]
-    OverBudget { place: String, bytes: usize, budget: usize },
+    OverBudget {
+        place: String,
+        bytes: usize,
+        budget: usize,
+    },
     #[error("{place} cannot run {program}: {cause}")]
-    Unsupported { place: String, program: String, cause: &'static str },
+    Unsupported {
+        place: String,
+        program: String,
+        cause: &'static str,
+    },
     #[error("ATOMESE_DEVICE_MEMORY is `{0}`\nhelp: give a size such as 512M or 8G")]
     BadBudget(String),
     #[error("the rows are not valid: {0}")]
@@ -122,11 +161,17 @@ impl From<Error> for atomspace::Error {
 }
 
 fn quoted(names: &[String]) -> String {
-    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+    names
+        .iter()
+        .map(|name| format!("`{name}`"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn kernel_help(name: &str, known: &[String]) -> String {
-    let distances = known.iter().map(|other| (strsim::damerau_levenshtein(name, other), other));
+    let distances = known
+        .iter()
+        .map(|other| (strsim::damerau_levenshtein(name, other), other));
     match distances.min() {
         None => "it has no kernels at all".into(),
         Some((0..=2, near)) => format!("did you mean `{near}`? Its kernels are {}", quoted(known)),

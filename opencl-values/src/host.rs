@@ -30,12 +30,21 @@ impl<T: Element> HostArray<T> {
             return Self::zeros(len);
         }
         let bytes = Self::size(len)?;
-        let no_room = |_| Error::OutOfMemory { place: "the host's pinned memory".into(), bytes };
-        Ok(Self(Pages::pinned(device.0.context, bytes).map_err(no_room)?, PhantomData))
+        let no_room = |_| Error::OutOfMemory {
+            place: "the host's pinned memory".into(),
+            bytes,
+        };
+        Ok(Self(
+            Pages::pinned(device.0.context, bytes).map_err(no_room)?,
+            PhantomData,
+        ))
     }
 
     fn size(len: usize) -> Result<usize> {
-        len.checked_mul(size_of::<T>()).ok_or(Error::Shape { shape: vec![len], element: T::TYPE })
+        len.checked_mul(size_of::<T>()).ok_or(Error::Shape {
+            shape: vec![len],
+            element: T::TYPE,
+        })
     }
 }
 
@@ -73,7 +82,10 @@ pub(crate) struct Loan {
 
 impl Loan {
     pub fn all(pages: Arc<Pages>) -> Self {
-        Self { range: 0..pages.len(), pages }
+        Self {
+            range: 0..pages.len(),
+            pages,
+        }
     }
 
     pub fn into_vector<T: Element>(self) -> Vector<T> {
@@ -92,7 +104,9 @@ impl<T: Element> Lender<T> for Loan {
 
     fn items_mut(&mut self) -> Option<&mut [T]> {
         let pages = Arc::get_mut(&mut self.pages).filter(|pages| pages.is_writable())?;
-        Some(bytemuck::cast_slice_mut(&mut pages.bytes_mut()[self.range.clone()]))
+        Some(bytemuck::cast_slice_mut(
+            &mut pages.bytes_mut()[self.range.clone()],
+        ))
     }
 }
 
@@ -127,11 +141,18 @@ impl<T: Element> Storage for Vector<T> {
 
 impl HostBytes {
     pub fn share<T: Element>(elements: Vector<T>) -> Self {
-        Self { range: 0..size_of_val(&*elements), storage: Arc::new(elements), is_adopted: false }
+        Self {
+            range: 0..size_of_val(&*elements),
+            storage: Arc::new(elements),
+            is_adopted: false,
+        }
     }
 
     pub fn adopt<T: Element>(elements: Vec<T>) -> Self {
-        Self { is_adopted: true, ..Self::share(elements.into()) }
+        Self {
+            is_adopted: true,
+            ..Self::share(elements.into())
+        }
     }
 
     /// Moves the bytes of an adopted `Vec` to pages of their own.

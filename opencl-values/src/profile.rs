@@ -20,7 +20,9 @@ impl Profile {
     /// Waits for queued work, and starts recording afresh. This loads no driver.
     pub fn start() -> Result<()> {
         driver::start_recording();
-        Device::opened().iter().try_for_each(|device| device.0.dispatcher.renew_queues())
+        Device::opened()
+            .iter()
+            .try_for_each(|device| device.0.dispatcher.renew_queues())
     }
 
     /// Waits for queued work, and ends the recording. Of more than 2^20 commands, the first are kept.
@@ -28,7 +30,9 @@ impl Profile {
         let waited = Device::opened().iter().try_for_each(Device::finish);
         let (mut spans, left_out) = driver::stop_recording();
         waited?;
-        Device::opened().iter().try_for_each(|device| device.0.dispatcher.renew_queues())?;
+        Device::opened()
+            .iter()
+            .try_for_each(|device| device.0.dispatcher.renew_queues())?;
         spans.sort_by_key(|span| span.start);
         Ok(Self { spans, left_out })
     }
@@ -67,7 +71,10 @@ impl fmt::Display for Profile {
         }
         let mut rows = Vec::from_iter(totals);
         rows.sort_by_key(|(_, (_, time, _))| std::cmp::Reverse(*time));
-        writeln!(out, "device    calls    total ms     mean µs     GB/s  command")?;
+        writeln!(
+            out,
+            "device    calls    total ms     mean µs     GB/s  command"
+        )?;
         for ((device, name), (calls, time, bytes)) in rows {
             let seconds = time.as_secs_f64();
             let (total, mean) = (seconds * 1e3, seconds * 1e6 / calls as f64);
@@ -76,7 +83,10 @@ impl fmt::Display for Profile {
             } else {
                 String::new()
             };
-            writeln!(out, "{device:6} {calls:8} {total:11.3} {mean:11.1} {rate:>8}  {name}")?;
+            writeln!(
+                out,
+                "{device:6} {calls:8} {total:11.3} {mean:11.1} {rate:>8}  {name}"
+            )?;
         }
         if self.left_out > 0 {
             writeln!(out, "{} more commands are left out", self.left_out)?;

@@ -13,7 +13,10 @@ impl Extents {
     pub fn new(used: &[usize]) -> Option<Self> {
         let mut sizes = [1; 3];
         sizes.get_mut(..used.len())?.copy_from_slice(used);
-        (!used.is_empty()).then_some(Self { sizes, axes: used.len() })
+        (!used.is_empty()).then_some(Self {
+            sizes,
+            axes: used.len(),
+        })
     }
 
     /// The size along each axis.
@@ -23,19 +26,27 @@ impl Extents {
 
     /// The product of the sizes, or `usize::MAX` if it is larger.
     pub fn count(&self) -> usize {
-        self.sizes.iter().fold(1, |product, size| product.saturating_mul(*size))
+        self.sizes
+            .iter()
+            .fold(1, |product, size| product.saturating_mul(*size))
     }
 }
 
 impl From<usize> for Extents {
     fn from(x: usize) -> Self {
-        Self { sizes: [x, 1, 1], axes: 1 }
+        Self {
+            sizes: [x, 1, 1],
+            axes: 1,
+        }
     }
 }
 
 impl From<[usize; 2]> for Extents {
     fn from([x, y]: [usize; 2]) -> Self {
-        Self { sizes: [x, y, 1], axes: 2 }
+        Self {
+            sizes: [x, y, 1],
+            axes: 2,
+        }
     }
 }
 
@@ -57,17 +68,26 @@ pub struct Range {
 impl Range {
     /// Names the number of work-items in all.
     pub fn items(self, items: impl Into<Extents>) -> Self {
-        Self { items: Some(items.into()), ..self }
+        Self {
+            items: Some(items.into()),
+            ..self
+        }
     }
 
     /// Names the number of work-items in a group, which must divide the number in all.
     pub fn group(self, group: impl Into<Extents>) -> Self {
-        Self { group: Some(group.into()), ..self }
+        Self {
+            group: Some(group.into()),
+            ..self
+        }
     }
 
     /// Names the global id of the first work-item, along each axis that the work-items have.
     pub fn offset(self, offset: impl Into<Extents>) -> Self {
-        Self { offset: Some(offset.into()), ..self }
+        Self {
+            offset: Some(offset.into()),
+            ..self
+        }
     }
 }
 

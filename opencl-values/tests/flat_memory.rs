@@ -8,7 +8,10 @@ use atomspace::{AtomSpace, Context, Result, Session};
 
 fn resident_kib() -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))
+        .unwrap();
     line.trim_end_matches("kB").trim().parse().unwrap()
 }
 

@@ -40,7 +40,10 @@ struct Worker<'a> {
 }
 
 fn check(array: &Array, expected: &[u32]) -> Result<()> {
-    assert!(*array.read::<u32>()? == *expected, "{array:?} is stale or lost");
+    assert!(
+        *array.read::<u32>()? == *expected,
+        "{array:?} is stale or lost"
+    );
     Ok(())
 }
 
@@ -51,12 +54,20 @@ fn is_injected(error: &Error) -> bool {
 impl Worker<'_> {
     fn span(&mut self, len: usize, within: usize) -> Span<usize> {
         let start = self.random.usize(..=within - len);
-        let start = if self.random.bool() { start / 256 * 256 } else { start };
+        let start = if self.random.bool() {
+            start / 256 * 256
+        } else {
+            start
+        };
         start..start + len
     }
 
     fn length(&mut self, most: usize) -> usize {
-        if self.random.bool() { most } else { self.random.usize(..=most) }
+        if self.random.bool() {
+            most
+        } else {
+            self.random.usize(..=most)
+        }
     }
 
     /// After an error, the model is as it was, and so must the array be.
@@ -70,8 +81,12 @@ impl Worker<'_> {
         let (device, seed) = (program.device(), self.random.u32(..));
         let fresh = || Vec::from_iter((0..len as u32).map(|at| at ^ seed));
         match self.random.usize(..16) {
-            0 => view.write(fresh()).map(|()| part.copy_from_slice(&fresh()))?,
-            1 => view.write_from(&fresh()).map(|()| part.copy_from_slice(&fresh()))?,
+            0 => view
+                .write(fresh())
+                .map(|()| part.copy_from_slice(&fresh()))?,
+            1 => view
+                .write_from(&fresh())
+                .map(|()| part.copy_from_slice(&fresh()))?,
             2 => check(&view, part)?,
             3 => {
                 let mut seen = vec![0; len];
@@ -103,10 +118,16 @@ impl Worker<'_> {
     /// Runs a job in a borrowed slice, while other threads evict, and reads the array after that.
     fn borrow(&mut self, program: &Program, numbers: &[u32]) -> Result<()> {
         let (mut mine, kernel) = (numbers.to_vec(), &program.kernels()[0]);
-        let work = |x: &Array| kernel.call([x.into(), x.into(), 1.into()]).map(|_| x.clone());
+        let work = |x: &Array| {
+            kernel
+                .call([x.into(), x.into(), 1.into()])
+                .map(|_| x.clone())
+        };
         let array = Array::borrowing(program.device(), &mut mine, work)?;
         assert!(
-            mine.iter().zip(numbers).all(|(now, was)| *now == was.wrapping_mul(4).wrapping_add(1))
+            mine.iter()
+                .zip(numbers)
+                .all(|(now, was)| *now == was.wrapping_mul(4).wrapping_add(1))
         );
         let expected = mine.clone();
         mine.fill(0);
@@ -116,20 +137,30 @@ impl Worker<'_> {
 
     fn job(&mut self, program: &Program, array: &Array, model: &mut [u32]) -> Result<()> {
         let other = self.subjects[self.random.usize(..self.subjects.len())].try_lock();
-        let (source, contents) =
-            other.as_deref().map_or((array, model.to_vec()), |it| (&it.0, it.1.clone()));
+        let (source, contents) = other
+            .as_deref()
+            .map_or((array, model.to_vec()), |it| (&it.0, it.1.clone()));
         let len = self.length(model.len().min(contents.len()));
         let to = self.span(len, model.len());
-        let from = if other.is_some() { self.span(len, contents.len()) } else { to.clone() };
+        let from = if other.is_some() {
+            self.span(len, contents.len())
+        } else {
+            to.clone()
+        };
         let (k, uses_local) = (self.random.u32(..), len < 1000 && self.random.bool());
         let kernel: &Kernel = &program.kernels()[usize::from(uses_local)];
-        let arguments: [Arg; 3] =
-            [array.slice(to.clone())?.into(), source.slice(from.clone())?.into(), k.into()];
-        let range = Range::default().items(len).group(if len.is_multiple_of(20) && !uses_local {
-            20
-        } else {
-            1
-        });
+        let arguments: [Arg; 3] = [
+            array.slice(to.clone())?.into(),
+            source.slice(from.clone())?.into(),
+            k.into(),
+        ];
+        let range = Range::default()
+            .items(len)
+            .group(if len.is_multiple_of(20) && !uses_local {
+                20
+            } else {
+                1
+            });
         kernel.job(arguments, range)?.run()?;
         for (x, y) in model[to].iter_mut().zip(&contents[from]) {
             *x = x.wrapping_mul(3).wrapping_add(*y).wrapping_add(k);
@@ -139,10 +170,16 @@ impl Worker<'_> {
 }
 
 fn run_on(devices: &[Device]) {
-    let programs: Vec<_> =
-        devices.iter().map(|&it| Program::from_source(it, "model.cl", SOURCE).unwrap()).collect();
-    let subjects = LENGTHS
-        .map(|len| Mutex::new((Array::filled(ElementType::U32, &[len], 7).unwrap(), vec![7; len])));
+    let programs: Vec<_> = devices
+        .iter()
+        .map(|&it| Program::from_source(it, "model.cl", SOURCE).unwrap())
+        .collect();
+    let subjects = LENGTHS.map(|len| {
+        Mutex::new((
+            Array::filled(ElementType::U32, &[len], 7).unwrap(),
+            vec![7; len],
+        ))
+    });
     for device in devices {
         device.set_budget(BUDGET).unwrap();
         device.inject_faults(7, 23);
@@ -162,7 +199,11 @@ fn run_on(devices: &[Device]) {
                 Err(error) => panic!("{error}"),
             }
         }
-        assert!((1..STEPS / 4).contains(&worker.refusals), "{} refusals", worker.refusals);
+        assert!(
+            (1..STEPS / 4).contains(&worker.refusals),
+            "{} refusals",
+            worker.refusals
+        );
     };
     thread::scope(|scope| (0..THREADS).for_each(|seed| drop(scope.spawn(move || work(seed)))));
     devices.iter().for_each(|device| device.inject_faults(0, 0));
@@ -199,29 +240,39 @@ fn in_own_process(name: &str, variables: &[(&str, &str)], case: impl FnOnce()) {
 
 #[test]
 fn on_the_best_device() {
-    in_own_process("on_the_best_device", &[], || run_on(&[Device::best().unwrap()]));
+    in_own_process("on_the_best_device", &[], || {
+        run_on(&[Device::best().unwrap()])
+    });
 }
 
 #[test]
 fn on_a_cpu_that_copies() {
-    in_own_process("on_a_cpu_that_copies", &[("ATOMESE_SHARED_MEMORY", "off")], || {
-        let device = Device::open(&"Portable:".parse().unwrap()).unwrap();
-        assert!(!device.shares_memory());
-        run_on(&[device]);
-    });
+    in_own_process(
+        "on_a_cpu_that_copies",
+        &[("ATOMESE_SHARED_MEMORY", "off")],
+        || {
+            let device = Device::open(&"Portable:".parse().unwrap()).unwrap();
+            assert!(!device.shares_memory());
+            run_on(&[device]);
+        },
+    );
 }
 
 /// PoCL is made to offer two devices. With a GPU, there are three.
 #[test]
 fn across_all_devices() {
-    in_own_process("across_all_devices", &[("POCL_DEVICES", "pthread pthread")], || {
-        let all = Device::list()
-            .unwrap()
-            .iter()
-            .map(|info| Device::open(&Selector::Index(info.index)).unwrap());
-        let devices: Vec<_> = all.collect();
-        assert!(devices.len() >= 2);
-        devices[0].set_shares_memory(false);
-        run_on(&devices);
-    });
+    in_own_process(
+        "across_all_devices",
+        &[("POCL_DEVICES", "pthread pthread")],
+        || {
+            let all = Device::list()
+                .unwrap()
+                .iter()
+                .map(|info| Device::open(&Selector::Index(info.index)).unwrap());
+            let devices: Vec<_> = all.collect();
+            assert!(devices.len() >= 2);
+            devices[0].set_shares_memory(false);
+            run_on(&devices);
+        },
+    );
 }

@@ -21,7 +21,9 @@ pub struct Help {
 impl fmt::Display for Help {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.usage)?;
-        self.text.lines().try_for_each(|line| write!(f, "\n  {}", line.trim()))
+        self.text
+            .lines()
+            .try_for_each(|line| write!(f, "\n  {}", line.trim()))
     }
 }
 
@@ -29,7 +31,10 @@ impl Help {
     /// `signature` starts with the name that a procedure was made under, which may be another.
     fn of_procedure(name: &str, signature: &str, text: &str) -> Help {
         let parameters = signature.find(' ').map_or("", |at| &signature[at..]);
-        Help { usage: format!("({name}{parameters})"), text: text.into() }
+        Help {
+            usage: format!("({name}{parameters})"),
+            text: text.into(),
+        }
     }
 
     /// Takes apart a sentence such as `(when test form ...) runs the forms.`
@@ -39,12 +44,22 @@ impl Help {
             depth += i32::from(c == '(') - i32::from(c == ')');
             depth == 0
         };
-        let Some(end) = sentence.find(closes_all).filter(|_| sentence.starts_with('(')) else {
-            return Help { usage: name.into(), text: sentence.into() };
+        let Some(end) = sentence
+            .find(closes_all)
+            .filter(|_| sentence.starts_with('('))
+        else {
+            return Help {
+                usage: name.into(),
+                text: sentence.into(),
+            };
         };
         let mut rest = sentence[end + 1..].trim_start().chars();
-        let text: String =
-            rest.next().map(|it| it.to_ascii_uppercase()).into_iter().chain(rest).collect();
+        let text: String = rest
+            .next()
+            .map(|it| it.to_ascii_uppercase())
+            .into_iter()
+            .chain(rest)
+            .collect();
         Help::of_procedure(name, &sentence[1..end], &text)
     }
 }
@@ -68,9 +83,10 @@ impl Vm {
                 Help::of_procedure(name, &signature, text)
             }
             (None, Some((signature, text))) => Help::of_procedure(name, &signature, text),
-            (None, None) => {
-                Help { usage: format!("{name} is {}", value.brief()), text: String::new() }
-            }
+            (None, None) => Help {
+                usage: format!("{name} is {}", value.brief()),
+                text: String::new(),
+            },
         })
     }
 }
@@ -92,7 +108,12 @@ impl Interpreter {
             Ok(help) => return Ok(help),
             Err(error) => error,
         };
-        let provider = self.vm.runtime.namespace().provider(Symbol::new(name)).map(String::from);
+        let provider = self
+            .vm
+            .runtime
+            .namespace()
+            .provider(Symbol::new(name))
+            .map(String::from);
         if let Some(module) = provider {
             let help = self.describe_in(&module, name)?;
             return Ok(Help {
@@ -101,12 +122,17 @@ impl Interpreter {
             });
         }
         let (_, text) = Type::named(name).and_then(Type::help).ok_or(unbound)?;
-        Ok(Help { usage: name.into(), text: text.into() })
+        Ok(Help {
+            usage: name.into(),
+            text: text.into(),
+        })
     }
 
     /// Help for a name of a module, which is written as for [`Interpreter::import`].
     pub fn describe_in(&mut self, module: &str, name: &str) -> Result<Help> {
-        let module = self.vm.require_module(&Value::list(module.split(' ').map(Value::symbol)))?;
+        let module = self
+            .vm
+            .require_module(&Value::list(module.split(' ').map(Value::symbol)))?;
         self.vm.help(module, name)
     }
 }

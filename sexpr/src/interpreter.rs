@@ -79,8 +79,12 @@ impl Interpreter {
 
     /// Imports a module at the top level. `"srfi srfi-1"` names `(srfi srfi-1)`.
     pub fn import(&mut self, module: &str) -> Result<()> {
-        let module = self.vm.require_module(&Value::list(module.split(' ').map(Value::symbol)))?;
-        self.vm.runtime.rebind(|namespace| namespace.import(self.vm.module, Import::all(module)));
+        let module = self
+            .vm
+            .require_module(&Value::list(module.split(' ').map(Value::symbol)))?;
+        self.vm
+            .runtime
+            .rebind(|namespace| namespace.import(self.vm.module, Import::all(module)));
         Ok(())
     }
 
@@ -98,12 +102,14 @@ impl Interpreter {
 
     /// Runs each form of `text`, and returns the last result.
     pub fn eval(&mut self, text: &str) -> Result<Value> {
-        self.run(|vm| vm.eval_source(Source::new("<text>", text))).map(Value::first_value)
+        self.run(|vm| vm.eval_source(Source::new("<text>", text)))
+            .map(Value::first_value)
     }
 
     /// Runs a file, and returns the last result.
     pub fn run_file(&mut self, path: impl AsRef<Path>) -> Result<Value> {
-        self.run(|vm| vm.load(path.as_ref())).map(Value::first_value)
+        self.run(|vm| vm.load(path.as_ref()))
+            .map(Value::first_value)
     }
 
     /// Does `work` and then flushes all ports. An interrupt that ended it is withdrawn.
@@ -130,7 +136,12 @@ impl Interpreter {
         stream.set(0, port.clone());
         let result = work(self);
         stream.set(0, outer);
-        (result, port.downcast().and_then(|port| Port::written(port).ok()).unwrap_or_default())
+        (
+            result,
+            port.downcast()
+                .and_then(|port| Port::written(port).ok())
+                .unwrap_or_default(),
+        )
     }
 
     /// The session, whose [`Session::interrupt`] stops the evaluation from any thread.
@@ -145,7 +156,9 @@ impl Interpreter {
 
     /// Puts a folder at the front of `%load-path`.
     pub fn add_to_load_path(&mut self, folder: &str) -> Result<()> {
-        let add = self.vm.lookup_in(ModuleId::CORE, Symbol::new("add-to-load-path"))?;
+        let add = self
+            .vm
+            .lookup_in(ModuleId::CORE, Symbol::new("add-to-load-path"))?;
         self.vm.call(&add, &[folder.into()]).map(drop)
     }
 
@@ -180,6 +193,13 @@ impl Vm {
         max_items: usize,
         max_bytes: usize,
     ) -> Result<String> {
-        self.render(value, Style { max_items, max_bytes, ..Style::WRITE })
+        self.render(
+            value,
+            Style {
+                max_items,
+                max_bytes,
+                ..Style::WRITE
+            },
+        )
     }
 }

@@ -48,8 +48,11 @@ pub(crate) fn integer(value: &Value, at: usize) -> Result<BigInt> {
 }
 
 fn operands(a: &Value, b: &Value) -> Result<Operands> {
-    let float =
-        |value: &Value, at| value.to_f64().ok_or_else(|| Error::wrong_type(at, "a number", value));
+    let float = |value: &Value, at| {
+        value
+            .to_f64()
+            .ok_or_else(|| Error::wrong_type(at, "a number", value))
+    };
     Ok(match (a, b) {
         (Value::Int(a), Value::Int(b)) => Operands::Small(*a, *b),
         (Value::Float(_), _) | (_, Value::Float(_)) => Operands::Float(float(a, 0)?, float(b, 1)?),
@@ -139,11 +142,13 @@ pub(crate) fn on_integers(
     apply: impl FnOnce(BigInt, BigInt) -> Result<BigInt>,
 ) -> Result<Value> {
     let result = Value::from(apply(integer(a, 0)?, integer(b, 1)?)?);
-    Ok(if matches!(a, Value::Float(_)) || matches!(b, Value::Float(_)) {
-        result.to_f64().into()
-    } else {
-        result
-    })
+    Ok(
+        if matches!(a, Value::Float(_)) || matches!(b, Value::Float(_)) {
+            result.to_f64().into()
+        } else {
+            result
+        },
+    )
 }
 
 pub(crate) fn operate(operation: Operation, a: &Value, b: &Value) -> Result<Value> {
@@ -161,14 +166,23 @@ pub(crate) fn operate(operation: Operation, a: &Value, b: &Value) -> Result<Valu
         Operation::Remainder => ("remainder", |a, b| a % b),
         Operation::Modulo => ("modulo", |a, b| a.mod_floor(&b)),
     };
-    on_integers(a, b, |a, b| if b.is_zero() { Err(division_by_zero()) } else { Ok(apply(a, b)) })
-        .map_err(|error| error.within(name))
+    on_integers(a, b, |a, b| {
+        if b.is_zero() {
+            Err(division_by_zero())
+        } else {
+            Ok(apply(a, b))
+        }
+    })
+    .map_err(|error| error.within(name))
 }
 
 /// Compares exactly: an integer is not rounded to meet a float. `None` if one is not a number.
 pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
     let is_double = |value: &Value| {
-        matches!(value, Value::Float(_) | Value::Int(-0x20_0000_0000_0000..=0x20_0000_0000_0000))
+        matches!(
+            value,
+            Value::Float(_) | Value::Int(-0x20_0000_0000_0000..=0x20_0000_0000_0000)
+        )
     };
     Ok(match operands(a, b)? {
         Operands::Small(a, b) => Some(a.cmp(&b)),
@@ -184,5 +198,9 @@ pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
 }
 
 pub(crate) fn is_even(value: &Value) -> Result<bool> {
-    if let Value::Int(n) = value { Ok(n & 1 == 0) } else { Ok(integer(value, 0)?.is_even()) }
+    if let Value::Int(n) = value {
+        Ok(n & 1 == 0)
+    } else {
+        Ok(integer(value, 0)?.is_even())
+    }
 }

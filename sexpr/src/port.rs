@@ -110,7 +110,15 @@ impl Port {
     }
 
     fn reading(name: &str, text: String, origin: Origin) -> Port {
-        Port::new(name, State::Input(Input { text, position: 0, lines: 0, origin }))
+        Port::new(
+            name,
+            State::Input(Input {
+                text,
+                position: 0,
+                lines: 0,
+                origin,
+            }),
+        )
     }
 
     /// Standard input, output and error.
@@ -119,7 +127,9 @@ impl Port {
             Port::reading("standard input", String::new(), Origin::StandardInput),
             Port::new(
                 "standard output",
-                State::StandardOutput { by_line: io::stdout().is_terminal() },
+                State::StandardOutput {
+                    by_line: io::stdout().is_terminal(),
+                },
             ),
             Port::new("standard error", State::StandardError),
         ]
@@ -154,7 +164,9 @@ impl Port {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.state.try_lock().is_some_and(|state| matches!(*state, State::Closed))
+        self.state
+            .try_lock()
+            .is_some_and(|state| matches!(*state, State::Closed))
     }
 
     fn unfit(&self, expected: &str) -> Error {
@@ -187,7 +199,9 @@ impl Port {
     }
 
     pub fn write(&self, text: &str) -> Result<()> {
-        let (start, line) = text.rsplit_once('\n').map_or((self.column(), text), |it| (0, it.1));
+        let (start, line) = text
+            .rsplit_once('\n')
+            .map_or((self.column(), text), |it| (0, it.1));
         self.column.store(start + line.chars().count(), Relaxed);
         self.put(text, !self.is_buffered.load(Relaxed))
     }
@@ -202,7 +216,11 @@ impl Port {
     }
 
     pub fn flush(&self) -> Result<()> {
-        if self.is_input { Ok(()) } else { self.put("", true) }
+        if self.is_input {
+            Ok(())
+        } else {
+            self.put("", true)
+        }
     }
 
     pub fn close(&self) -> Result<()> {
@@ -221,7 +239,9 @@ impl Port {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&mut Input) -> io::Result<T>) -> Result<T> {
-        let State::Input(input) = &mut *self.state.lock() else { return Err(self.unfit("input")) };
+        let State::Input(input) = &mut *self.state.lock() else {
+            return Err(self.unfit("input"));
+        };
         work(input).map_err(|error| match error.kind() {
             io::ErrorKind::InvalidData => Error::new(
                 "decoding-error",
@@ -273,7 +293,9 @@ impl Input {
     }
 
     pub fn characters(&mut self, count: usize) -> io::Result<String> {
-        std::iter::from_fn(|| self.next_char().transpose()).take(count).collect()
+        std::iter::from_fn(|| self.next_char().transpose())
+            .take(count)
+            .collect()
     }
 
     pub fn unread(&mut self, text: &str) {
@@ -335,9 +357,17 @@ impl Ports {
 
     /// Flushes every port, and reports the first failure, that of a dropped port included.
     pub fn flush_all(&self) -> Result<()> {
-        let all: Vec<_> =
-            self.open.lock().iter().filter_map(Weak::upgrade).map(Value::Foreign).collect();
+        let all: Vec<_> = self
+            .open
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .map(Value::Foreign)
+            .collect();
         let lost = self.lost.lock().take().map_or(Ok(()), Err);
-        all.iter().filter_map(Value::downcast).map(Port::flush).fold(lost, Result::and)
+        all.iter()
+            .filter_map(Value::downcast)
+            .map(Port::flush)
+            .fold(lost, Result::and)
     }
 }

@@ -12,7 +12,12 @@ use opencl_values::{Device, DeviceInfo, Result, Selector};
 pub fn command() -> Command {
     Command::new("devices")
         .about("List the OpenCL devices with their limits and extensions, and mark the default")
-        .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print them as JSON"))
+        .arg(
+            Arg::new("json")
+                .long("json")
+                .action(ArgAction::SetTrue)
+                .help("Print them as JSON"),
+        )
 }
 
 pub fn option() -> Arg {
@@ -34,12 +39,19 @@ fn checked(text: &str) -> Result<Placement> {
 pub fn choose(matches: &ArgMatches) -> Placement {
     #[cfg(target_os = "linux")]
     follow_oclgrind();
-    matches.get_one::<Placement>("device").cloned().unwrap_or_else(|| {
-        let text = std::env::var_os("ATOMESE_DEVICE").unwrap_or_default();
-        checked(&text.to_string_lossy()).unwrap_or_else(|error| {
-            clap::Error::raw(ErrorKind::InvalidValue, format!("ATOMESE_DEVICE: {error}\n")).exit()
+    matches
+        .get_one::<Placement>("device")
+        .cloned()
+        .unwrap_or_else(|| {
+            let text = std::env::var_os("ATOMESE_DEVICE").unwrap_or_default();
+            checked(&text.to_string_lossy()).unwrap_or_else(|error| {
+                clap::Error::raw(
+                    ErrorKind::InvalidValue,
+                    format!("ATOMESE_DEVICE: {error}\n"),
+                )
+                .exit()
+            })
         })
-    })
 }
 
 /// `oclgrind` preloads its library, which a loader opened by name would bypass and then crash
@@ -51,12 +63,17 @@ fn follow_oclgrind() {
 
     const LIBRARY: &str = "OPENCL_DYLIB_PATH";
     let preloaded = env::var("LD_PRELOAD").unwrap_or_default();
-    if let Some(oclgrind) = preloaded.split([':', ' ']).find(|it| it.contains("liboclgrind-rt"))
+    if let Some(oclgrind) = preloaded
+        .split([':', ' '])
+        .find(|it| it.contains("liboclgrind-rt"))
         && env::var_os(LIBRARY).is_none()
         && let Ok(program) = env::current_exe()
     {
         let mut again = std::process::Command::new(program);
-        let error = again.args(env::args_os().skip(1)).env(LIBRARY, oclgrind).exec();
+        let error = again
+            .args(env::args_os().skip(1))
+            .env(LIBRARY, oclgrind)
+            .exec();
         eprintln!("warning: cannot run under oclgrind: {error}");
     }
 }
@@ -92,16 +109,28 @@ fn default_device(placement: &Placement) -> Result<Option<&'static DeviceInfo>> 
     match Selector::of_placement(placement)? {
         Some(selector) => selector.choose(Device::list()?).map(Some),
         None if *placement == Placement::Cpu => Ok(None),
-        None => Ok(Device::list().and_then(|all| Selector::Any.choose(all)).ok()),
+        None => Ok(Device::list()
+            .and_then(|all| Selector::Any.choose(all))
+            .ok()),
     }
 }
 
 fn listing(devices: &[DeviceInfo], default: Option<&DeviceInfo>) -> String {
     let mut text = String::new();
     for platform in devices.chunk_by(|a, b| a.position.0 == b.position.0) {
-        let _ = writeln!(text, "{} (driver {})", platform[0].platform, platform[0].driver);
+        let _ = writeln!(
+            text,
+            "{} (driver {})",
+            platform[0].platform, platform[0].driver
+        );
         for device in platform {
-            let DeviceInfo { index, name, kind, compute_units, .. } = device;
+            let DeviceInfo {
+                index,
+                name,
+                kind,
+                compute_units,
+                ..
+            } = device;
             let mark = if Some(device) == default { '*' } else { ' ' };
             let gibibytes = device.memory as f64 / f64::from(1 << 30);
             let doubles = if device.has_f64 { "f64" } else { "no f64" };
@@ -116,9 +145,18 @@ fn listing(devices: &[DeviceInfo], default: Option<&DeviceInfo>) -> String {
 }
 
 fn limits(device: &DeviceInfo) -> String {
-    let DeviceInfo { version, largest_group, group_extents, alignment, .. } = device;
-    let (buffer, local, constant) =
-        (device.largest_buffer >> 20, device.local_memory >> 10, device.constant_memory >> 10);
+    let DeviceInfo {
+        version,
+        largest_group,
+        group_extents,
+        alignment,
+        ..
+    } = device;
+    let (buffer, local, constant) = (
+        device.largest_buffer >> 20,
+        device.local_memory >> 10,
+        device.constant_memory >> 10,
+    );
     let [halves, spirv] =
         [device.has_f16, device.has_spirv].map(|has| if has { "yes" } else { "no" });
     let mut text = format!(

@@ -25,7 +25,11 @@ pub fn command() -> Command {
                 .value_name("EXPR")
                 .help("Explain the formula or query that this expression makes"),
         )
-        .group(ArgGroup::new("subject").args(["file", "expression"]).required(true))
+        .group(
+            ArgGroup::new("subject")
+                .args(["file", "expression"])
+                .required(true),
+        )
         .arg(
             Arg::new("load")
                 .short('l')

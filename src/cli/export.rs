@@ -37,7 +37,9 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
     let mut export = configured(Export::new(file), matches);
     export.shows_progress = true;
     if !matches.contains_id("subject")
-        && !export.chosen_format().is_some_and(Format::is_written_as_graph)
+        && !export
+            .chosen_format()
+            .is_some_and(Format::is_written_as_graph)
     {
         let message = "say what the rows are, with --query, --type, --key or --around\n";
         clap::Error::raw(ErrorKind::MissingRequiredArgument, message).exit();
@@ -58,17 +60,24 @@ fn write(export: &Export, interpreter: &mut Interpreter, matches: &ArgMatches) -
     let space = interpreter.vm().context().space().clone();
     let ty = matches.get_one::<Type>("type").copied();
     let url = store_url(matches);
-    let text_store = url.as_deref().and_then(|url| canonicalize(url.strip_prefix("file://")?).ok());
+    let text_store = url
+        .as_deref()
+        .and_then(|url| canonicalize(url.strip_prefix("file://")?).ok());
     if text_store.is_some_and(|store| canonicalize(&export.path).is_ok_and(|path| path == store)) {
         let path = export.path.display();
-        return Err(Error::atomese(format!("{path}: it is the store, and is not overwritten")));
+        return Err(Error::atomese(format!(
+            "{path}: it is the store, and is not overwritten"
+        )));
     }
     let storage = url.as_deref().map(open).transpose()?;
     // A neighbourhood is fetched step by step, unless a script might look at the rest.
     let fetches = matches.contains_id("around")
         && !matches.contains_id("load")
         && !url.is_some_and(|url| url.starts_with("file://"));
-    storage.iter().filter(|_| !fetches).try_for_each(|storage| storage.load_space(&space))?;
+    storage
+        .iter()
+        .filter(|_| !fetches)
+        .try_for_each(|storage| storage.load_space(&space))?;
     all("load").try_for_each(|file| interpreter.run_file(file).map(drop))?;
 
     let table = if let Some(expression) = matches.get_one::<String>("query") {
@@ -92,9 +101,11 @@ fn write(export: &Export, interpreter: &mut Interpreter, matches: &ArgMatches) -
         let steps = matches.get_one("steps").copied().unwrap_or(1);
         let around = Neighbourhood::fetched(&space, &centres, steps, fetch)?;
         // DOT shows no values.
-        if let Some(store) = fetched_store
-            .filter(|_| export.chosen_format().is_some_and(|format| format != Format::Dot))
-        {
+        if let Some(store) = fetched_store.filter(|_| {
+            export
+                .chosen_format()
+                .is_some_and(|format| format != Format::Dot)
+        }) {
             for atom in around.atoms().collect::<HashSet<_>>() {
                 store.fetch_atom(&space, atom)?;
             }
@@ -120,7 +131,11 @@ fn open(url: &str) -> Result<Storage> {
         std::fs::metadata(path).map_err(|cause| Error::system(&cause, path))?;
     }
     let is_writable_only = url.starts_with("file://") || url.starts_with("cog://");
-    Ok(if is_writable_only { Storage::open(url) } else { Storage::open_read_only(url) }?)
+    Ok(if is_writable_only {
+        Storage::open(url)
+    } else {
+        Storage::open_read_only(url)
+    }?)
 }
 
 /// The atoms of a type, or else those that have one of the keys, in the order of their names.
@@ -129,25 +144,37 @@ fn columns<'a>(
     ty: Option<Type>,
     names: impl Iterator<Item = &'a String>,
 ) -> Result<Table> {
-    let mut keys: Vec<_> =
-        names.map(|name| Atom::node(types::PredicateNode, name)).collect::<atomese::Result<_>>()?;
+    let mut keys: Vec<_> = names
+        .map(|name| Atom::node(types::PredicateNode, name))
+        .collect::<atomese::Result<_>>()?;
     let has = |atom: &Atom, key: &Atom| atom.value(key).is_some();
     let mut atoms: Vec<Atom> = match ty {
         Some(ty) => space.atoms_under(ty).collect(),
-        None => space.atoms().filter(|atom| keys.iter().any(|key| has(atom, key))).collect(),
+        None => space
+            .atoms()
+            .filter(|atom| keys.iter().any(|key| has(atom, key)))
+            .collect(),
     };
     // A query that was kept with the space has left its pattern there.
     atoms.retain(|atom| atom.members().is_empty() || atom.is_closed());
     atoms.retain(|atom| !atom.is_key_flag());
-    if let Some(unused) = keys.iter().find(|key| !atoms.iter().any(|atom| has(atom, key))) {
+    if let Some(unused) = keys
+        .iter()
+        .find(|key| !atoms.iter().any(|atom| has(atom, key)))
+    {
         return Err(Error::atomese(format!(
             "no atom{} has a value under {unused}",
             ty.map_or("", |_| " of that type")
         )));
     }
     if keys.is_empty() {
-        let all = atoms.iter().flat_map(keys_of).map(|key| (format!("{key:?}"), key));
-        keys = std::collections::BTreeMap::from_iter(all).into_values().collect();
+        let all = atoms
+            .iter()
+            .flat_map(keys_of)
+            .map(|key| (format!("{key:?}"), key));
+        keys = std::collections::BTreeMap::from_iter(all)
+            .into_values()
+            .collect();
     }
     atoms.sort_by_cached_key(sort_key);
     Ok(Table::of_atoms(atoms, keys))
@@ -168,9 +195,16 @@ fn everything(space: &AtomSpace) -> Table {
 
 /// The flag that marks an atom as a key is none of its data.
 fn keys_of(atom: &Atom) -> impl Iterator<Item = Atom> + use<> {
-    atom.entries().into_iter().map(|(key, _)| key).filter(|key| !key.is_key_flag())
+    atom.entries()
+        .into_iter()
+        .map(|(key, _)| key)
+        .filter(|key| !key.is_key_flag())
 }
 
 fn sort_key(atom: &Atom) -> String {
-    if atom.members().is_empty() { atom.name().into() } else { format!("{atom:?}") }
+    if atom.members().is_empty() {
+        atom.name().into()
+    } else {
+        format!("{atom:?}")
+    }
 }

@@ -28,19 +28,29 @@ pub fn store_option(purpose: &str) -> Arg {
 /// The URL of the store that `--db` names.
 pub fn store_url(matches: &ArgMatches) -> Option<String> {
     let place = matches.get_one::<String>("db")?;
-    let is_text =
-        !place.contains("://") && [".scm", ".scm.gz"].iter().any(|ending| place.ends_with(ending));
-    Some(if is_text { format!("file://{place}") } else { place.clone() })
+    let is_text = !place.contains("://")
+        && [".scm", ".scm.gz"]
+            .iter()
+            .any(|ending| place.ends_with(ending));
+    Some(if is_text {
+        format!("file://{place}")
+    } else {
+        place.clone()
+    })
 }
 
 pub fn options<T: Configurable>() -> impl Iterator<Item = Arg> {
     T::SETTINGS.iter().map(|setting| {
         let option = Arg::new(setting.name).long(setting.name).help(setting.help);
         match setting.value {
-            "" => option.action(ArgAction::Set).num_args(0).default_missing_value("true"),
-            value => {
-                option.value_name(value).action(ArgAction::Append).allow_negative_numbers(true)
-            }
+            "" => option
+                .action(ArgAction::Set)
+                .num_args(0)
+                .default_missing_value("true"),
+            value => option
+                .value_name(value)
+                .action(ArgAction::Append)
+                .allow_negative_numbers(true),
         }
     })
 }
@@ -48,10 +58,17 @@ pub fn options<T: Configurable>() -> impl Iterator<Item = Arg> {
 /// Applies the options. A wrong one ends the process, as any other does.
 pub fn configured<T: Configurable>(mut subject: T, matches: &ArgMatches) -> T {
     for setting in T::SETTINGS {
-        for value in matches.get_many::<String>(setting.name).into_iter().flatten() {
+        for value in matches
+            .get_many::<String>(setting.name)
+            .into_iter()
+            .flatten()
+        {
             if let Err(cause) = (setting.set)(&mut subject, value) {
-                clap::Error::raw(ErrorKind::InvalidValue, format!("--{}: {cause}\n", setting.name))
-                    .exit();
+                clap::Error::raw(
+                    ErrorKind::InvalidValue,
+                    format!("--{}: {cause}\n", setting.name),
+                )
+                .exit();
             }
         }
     }
@@ -78,7 +95,11 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
     let mut import = configured(Import::new(file), matches);
     import.shows_progress = true;
     let url = store_url(matches).filter(|_| !import.is_dry_run);
-    exit_code(add(&import, url).map(|report| summarise(&report)).map_err(Into::into))
+    exit_code(
+        add(&import, url)
+            .map(|report| summarise(&report))
+            .map_err(Into::into),
+    )
 }
 
 fn add(import: &Import, url: Option<String>) -> atomese::Result<Report> {
@@ -96,7 +117,10 @@ fn add(import: &Import, url: Option<String>) -> atomese::Result<Report> {
     };
     // Opening would make a store, for a file whose name was mistyped.
     if let (Err(cause), false) = (import.path.metadata(), import.path.as_os_str() == "-") {
-        return Err(atomese::Error::foreign(format!("{}: {cause}", import.path.display())));
+        return Err(atomese::Error::foreign(format!(
+            "{}: {cause}",
+            import.path.display()
+        )));
     }
     let storage = Storage::open(&url)?;
     let report = import.store(&Session::new(), &storage)?;

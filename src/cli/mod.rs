@@ -37,8 +37,11 @@ pub fn run() -> ExitCode {
 
 fn command() -> Command {
     // As in Guile, all that follows a script or an expression belongs to it.
-    let with_arguments =
-        |arg: Arg, name| arg.value_names([name, "ARG"]).num_args(1..).allow_hyphen_values(true);
+    let with_arguments = |arg: Arg, name| {
+        arg.value_names([name, "ARG"])
+            .num_args(1..)
+            .allow_hyphen_values(true)
+    };
     let repeated = |id, name| Arg::new(id).value_name(name).action(ArgAction::Append);
     Command::new("atomese")
         .version(env!("CARGO_PKG_VERSION"))

@@ -24,7 +24,10 @@ pub fn options() -> [Arg; 2] {
 
 /// Runs `work`, and records it if the options ask for that.
 pub fn around(matches: &ArgMatches, work: impl FnOnce() -> ExitCode) -> ExitCode {
-    let (prints, path) = (matches.get_flag("profile"), matches.get_one::<PathBuf>("trace"));
+    let (prints, path) = (
+        matches.get_flag("profile"),
+        matches.get_one::<PathBuf>("trace"),
+    );
     if !prints && path.is_none() {
         return work();
     }
@@ -39,7 +42,8 @@ pub fn around(matches: &ArgMatches, work: impl FnOnce() -> ExitCode) -> ExitCode
         if prints {
             write!(std::io::stderr(), "{profile}")?;
         }
-        file.map(|file| profile.write_chrome_trace(BufWriter::new(file))).transpose()?;
+        file.map(|file| profile.write_chrome_trace(BufWriter::new(file)))
+            .transpose()?;
         Ok(status)
     };
     recorded().unwrap_or_else(|error| {

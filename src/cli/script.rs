@@ -43,17 +43,30 @@ pub fn report_within(error: &Error, max_bytes: usize) {
     let colour = stream.is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let mut text = error.report(colour);
     if text.len() > max_bytes {
-        let boundary = |from| (from..).find(|at| text.is_char_boundary(*at)).unwrap_or(from);
+        let boundary = |from| {
+            (from..)
+                .find(|at| text.is_char_boundary(*at))
+                .unwrap_or(from)
+        };
         let middle = boundary(max_bytes / 2)..boundary(text.len() - max_bytes / 2);
-        text.replace_range(middle.clone(), &format!(" ... {} more bytes ... ", middle.len()));
+        text.replace_range(
+            middle.clone(),
+            &format!(" ... {} more bytes ... ", middle.len()),
+        );
     }
     // With standard error closed, nobody is left to tell.
     let _ = write!(stream, "{text}\n{}", error.backtrace());
 }
 
 fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
-    let all =
-        |id| matches.get_many::<String>(id).into_iter().flatten().cloned().collect::<Vec<_>>();
+    let all = |id| {
+        matches
+            .get_many::<String>(id)
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>()
+    };
     let mut words = [all("file"), all("script"), all("expression")].concat();
     let expression = matches
         .contains_id("expression")
@@ -70,16 +83,21 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
         end_on_interrupt(interpreter);
     }
 
-    all("path").iter().rev().try_for_each(|folder| interpreter.add_to_load_path(folder))?;
+    all("path")
+        .iter()
+        .rev()
+        .try_for_each(|folder| interpreter.add_to_load_path(folder))?;
     for number in matches.get_many::<u32>("srfi").into_iter().flatten() {
         interpreter.import(&format!("srfi srfi-{number}"))?;
     }
     for file in all("load").into_iter().chain(script) {
         let is_bare_word = !file.contains(['.', '/']) && !std::path::Path::new(&file).exists();
-        interpreter.run_file(file).map_err(|error| match is_bare_word {
-            true => error.with_help("it is no command either: `atomese --help` lists those"),
-            false => error,
-        })?;
+        interpreter
+            .run_file(file)
+            .map_err(|error| match is_bare_word {
+                true => error.with_help("it is no command either: `atomese --help` lists those"),
+                false => error,
+            })?;
     }
     if let Some(expression) = expression {
         interpreter.run(|vm| vm.eval_source(Source::new("-c", expression)))?;
@@ -90,7 +108,11 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
             vm.call(&entry, &[Value::list(words)])
         })?;
     }
-    if is_interactive { super::repl::run(interpreter) } else { Ok(()) }
+    if is_interactive {
+        super::repl::run(interpreter)
+    } else {
+        Ok(())
+    }
 }
 
 pub fn end_on_interrupt(interpreter: &Interpreter) {

@@ -33,20 +33,40 @@ pub fn command() -> Command {
             "Holds the word that clients must present [default: $ATOMESE_TOKEN]",
         ))
         .arg(
-            option("allow", "POWERS", "What clients may use besides atoms and formulas")
-                .value_parser(["scheme", "files", "kernels"])
-                .value_delimiter(',')
-                .action(ArgAction::Append),
+            option(
+                "allow",
+                "POWERS",
+                "What clients may use besides atoms and formulas",
+            )
+            .value_parser(["scheme", "files", "kernels"])
+            .value_delimiter(',')
+            .action(ArgAction::Append),
         )
         .arg(count(
             "timeout",
             "SECONDS",
             "How long a request may take to arrive, to run, and to be read [default: 30]",
         ))
-        .arg(count("max-request", "BYTES", "The longest request [default: 64 MiB]"))
-        .arg(count("max-reply", "BYTES", "The longest reply [default: 1 GiB]"))
-        .arg(count("max-depth", "N", "The deepest nesting in a request [default: 1000]"))
-        .arg(count("max-clients", "N", "Connections at one time [default: 512]"))
+        .arg(count(
+            "max-request",
+            "BYTES",
+            "The longest request [default: 64 MiB]",
+        ))
+        .arg(count(
+            "max-reply",
+            "BYTES",
+            "The longest reply [default: 1 GiB]",
+        ))
+        .arg(count(
+            "max-depth",
+            "N",
+            "The deepest nesting in a request [default: 1000]",
+        ))
+        .arg(count(
+            "max-clients",
+            "N",
+            "Connections at one time [default: 512]",
+        ))
         .arg(
             Arg::new("load")
                 .short('l')
@@ -57,10 +77,11 @@ pub fn command() -> Command {
 }
 
 pub fn database_options() -> [Arg; 2] {
-    let database =
-        Arg::new("db").long("db").global(true).value_name("PATH").help(
-            "Load the space from this database, and save it at each (barrier) and at a good end",
-        );
+    let database = Arg::new("db")
+        .long("db")
+        .global(true)
+        .value_name("PATH")
+        .help("Load the space from this database, and save it at each (barrier) and at a good end");
     let read_only = Arg::new("read-only")
         .long("read-only")
         .global(true)
@@ -73,14 +94,24 @@ pub fn database_options() -> [Arg; 2] {
 pub fn load_database(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     let is_read_only = matches.get_flag("read-only");
     let Some(path) = matches.get_one::<String>("db") else {
-        return if is_read_only { Err(Error::atomese("--read-only needs --db")) } else { Ok(()) };
+        return if is_read_only {
+            Err(Error::atomese("--read-only needs --db"))
+        } else {
+            Ok(())
+        };
     };
     let url = super::import::store_url(matches).unwrap_or_default();
     let file = url.strip_prefix("redb://").unwrap_or(&url);
     if file.contains("://") {
-        let kind = if path.contains("://") { "a URL" } else { "an Atomese file" };
-        return Err(Error::atomese(format!("here --db takes a database's path, not {kind}"))
-            .with_help("open other stores in the script, with cog-open"));
+        let kind = if path.contains("://") {
+            "a URL"
+        } else {
+            "an Atomese file"
+        };
+        return Err(
+            Error::atomese(format!("here --db takes a database's path, not {kind}"))
+                .with_help("open other stores in the script, with cog-open"),
+        );
     }
     if is_read_only {
         atomese::storage::keep_read_only(interpreter, file)
@@ -105,8 +136,11 @@ fn serve(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
         let text = std::fs::read_to_string(path).map_err(|error| Error::system(&error, path))?;
         options.token = Some(text.trim_start_matches('\u{feff}').trim().into());
     }
-    [options.allows_scheme, options.allows_files, options.allows_kernels] =
-        ["scheme", "files", "kernels"].map(|power| all("allow").any(|allowed| allowed == power));
+    [
+        options.allows_scheme,
+        options.allows_files,
+        options.allows_kernels,
+    ] = ["scheme", "files", "kernels"].map(|power| all("allow").any(|allowed| allowed == power));
     let limits = [
         ("max-request", &mut options.max_request),
         ("max-reply", &mut options.max_reply),
@@ -114,10 +148,13 @@ fn serve(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
         ("max-clients", &mut options.max_clients),
     ];
     for (id, limit) in limits {
-        *limit = matches.get_one::<u64>(id).map_or(*limit, |&given| given as usize);
+        *limit = matches
+            .get_one::<u64>(id)
+            .map_or(*limit, |&given| given as usize);
     }
-    options.timeout =
-        matches.get_one("timeout").map_or(options.timeout, |&it| Duration::from_secs(it));
+    options.timeout = matches
+        .get_one("timeout")
+        .map_or(options.timeout, |&it| Duration::from_secs(it));
 
     all("load").try_for_each(|file| interpreter.run_file(file).map(drop))?;
     let mut signals = ending::signals(&[SIGINT])?;

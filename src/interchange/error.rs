@@ -60,7 +60,10 @@ pub enum Fault {
         help: &'static str,
     },
     /// It can be read in several ways, which give different atoms.
-    #[error("cannot tell {question}{}\nhelp: give the options that fit", list(readings))]
+    #[error(
+        "cannot tell {question}{}\nhelp: give the options that fit",
+        list(readings)
+    )]
     Ambiguous {
         /// What the file leaves open.
         question: String,
@@ -120,27 +123,49 @@ impl Fault {
     }
 
     pub(super) fn mismatch(cause: impl Into<String>, help: impl Into<String>) -> Self {
-        Self::Mismatch { cause: cause.into(), help: help.into() }
+        Self::Mismatch {
+            cause: cause.into(),
+            help: help.into(),
+        }
     }
 
     pub(super) fn in_file(self, path: &Path) -> atomspace::Error {
-        FileError { path: path.into(), place: None, fault: self }.into()
+        FileError {
+            path: path.into(),
+            place: None,
+            fault: self,
+        }
+        .into()
     }
 
     pub(super) fn at(self, path: &Path, place: Place) -> atomspace::Error {
-        FileError { path: path.into(), place: Some(place), fault: self }.into()
+        FileError {
+            path: path.into(),
+            place: Some(place),
+            fault: self,
+        }
+        .into()
     }
 }
 
 impl BadRecord {
     pub(super) fn new(path: &Path, place: Place, cause: impl Into<String>) -> Self {
-        Self { path: path.into(), place, cause: cause.into() }
+        Self {
+            path: path.into(),
+            place,
+            cause: cause.into(),
+        }
     }
 }
 
 /// A file and a place in it, as messages start with them.
 pub(super) fn location(path: &Path, place: Option<Place>) -> String {
-    let file = if is_standard(path) { Path::new("(standard stream)") } else { path }.display();
+    let file = if is_standard(path) {
+        Path::new("(standard stream)")
+    } else {
+        path
+    }
+    .display();
     match place {
         Some(Place::Line(line)) => format!("{file}:{line}"),
         Some(Place::Row(row)) => format!("{file}: row {row}"),
@@ -150,7 +175,12 @@ pub(super) fn location(path: &Path, place: Option<Place>) -> String {
 
 impl fmt::Display for BadRecord {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}: {}", location(&self.path, Some(self.place)), self.cause)
+        write!(
+            out,
+            "{}: {}",
+            location(&self.path, Some(self.place)),
+            self.cause
+        )
     }
 }
 

@@ -39,7 +39,12 @@ impl Line {
             fault.get_or_insert(NOT_UTF_8);
             String::from_utf8_lossy(error.as_bytes()).into()
         });
-        Self { number, text, ending, fault }
+        Self {
+            number,
+            text,
+            ending,
+            fault,
+        }
     }
 
     pub fn place(&self) -> Place {
@@ -65,7 +70,11 @@ impl Line {
     #[inline]
     pub fn comment_in(text: &str) -> Option<&str> {
         let rest = text.strip_prefix(['#', '%'])?;
-        if rest.is_empty() { Some(rest) } else { rest.strip_prefix(' ') }
+        if rest.is_empty() {
+            Some(rest)
+        } else {
+            rest.strip_prefix(' ')
+        }
     }
 }
 
@@ -81,13 +90,23 @@ impl Lines {
     /// `source` has been decoded.
     pub fn new(source: Source) -> Self {
         let reader = Box::new(BufReader::with_capacity(1 << 16, source.reader));
-        Self { path: source.path, reader, count: 0, returned: VecDeque::new() }
+        Self {
+            path: source.path,
+            reader,
+            count: 0,
+            returned: VecDeque::new(),
+        }
     }
 
     /// The same lines again.
     pub fn of_sample(sample: &[Line]) -> Self {
         let returned = sample.iter().cloned().collect();
-        Self { path: PathBuf::new(), reader: Box::new(io::empty()), count: 0, returned }
+        Self {
+            path: PathBuf::new(),
+            reader: Box::new(io::empty()),
+            count: 0,
+            returned,
+        }
     }
 
     /// Overwrites `line` with the next, and says whether there was one.

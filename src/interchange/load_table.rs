@@ -34,7 +34,9 @@ pub fn load_table(context: &Context, atom: &Atom, path: &Path) -> Result<()> {
     }
 
     let cells_of = |rows: &[Row], column: usize| -> Vec<String> {
-        rows.iter().filter_map(|row| row.cells.get(column).cloned()).collect()
+        rows.iter()
+            .filter_map(|row| row.cells.get(column).cloned())
+            .collect()
     };
     let width = first.cells.len();
     let is_word = |cell: &String| bit(cell).is_none() && leading_number(cell).is_none();
@@ -47,11 +49,15 @@ pub fn load_table(context: &Context, atom: &Atom, path: &Path) -> Result<()> {
     };
     let mut seen = foldhash::HashSet::default();
     if let Some(twice) = headings.iter().find(|heading| !seen.insert(*heading)) {
-        return Err(refusal(&format!("two columns have the heading {}", quoted(twice))));
+        return Err(refusal(&format!(
+            "two columns have the heading {}",
+            quoted(twice)
+        )));
     }
 
-    let mut columns: Vec<Column> =
-        (0..width).map(|column| Column::holding(&cells_of(&start, column))).collect();
+    let mut columns: Vec<Column> = (0..width)
+        .map(|column| Column::holding(&cells_of(&start, column)))
+        .collect();
     for row in start.into_iter().map(Ok).chain(rows) {
         let Row { line, cells } = row?;
         check_interrupt(context.session())?;
@@ -71,14 +77,20 @@ pub fn load_table(context: &Context, atom: &Atom, path: &Path) -> Result<()> {
         space.set_value(atom, &key, column)?;
         keys.push(Value::from(key));
     }
-    space.set_value(atom, &space.node(types::PredicateNode, "*-column-keys-*")?, keys)?;
+    space.set_value(
+        atom,
+        &space.node(types::PredicateNode, "*-column-keys-*")?,
+        keys,
+    )?;
     Ok(())
 }
 
 fn next_row(lines: &mut Lines, path: &Path) -> Result<Option<Row>> {
     let mut line = Line::default();
     while lines.read(&mut line)? {
-        let text = line.checked().map_err(|cause| BadRecord::new(path, line.place(), cause))?;
+        let text = line
+            .checked()
+            .map_err(|cause| BadRecord::new(path, line.place(), cause))?;
         if text.starts_with(['#', ';', '!']) {
             continue;
         }
@@ -130,14 +142,18 @@ impl Column {
         let unit_of = |cell| quantity(cell).map(|quantity| quantity.rest);
         let mut units = cells.iter().map(|cell| unit_of(cell));
         match units.next().flatten() {
-            Some(unit) if units.all(|other| other == Some(unit)) => {
-                Self::Numbers { numbers: Vec::new(), unit: unit.into() }
-            }
+            Some(unit) if units.all(|other| other == Some(unit)) => Self::Numbers {
+                numbers: Vec::new(),
+                unit: unit.into(),
+            },
             // A decimal comma or separated thousands are refused, and not taken for text.
             _ if cells.iter().all(|cell| leading_number(cell).is_some())
                 && cells.iter().any(|cell| is_formatted_number(cell)) =>
             {
-                Self::Numbers { numbers: Vec::new(), unit: String::new() }
+                Self::Numbers {
+                    numbers: Vec::new(),
+                    unit: String::new(),
+                }
             }
             _ => Self::Texts(Vec::new()),
         }
@@ -154,7 +170,11 @@ impl Column {
             Self::Numbers { numbers, unit } => {
                 let start = leading_number(&cell).ok_or_else(|| mismatch("a number"))?;
                 if start.rest != unit || quantity(&cell).is_none() {
-                    return Err(format!("{} would be read as {}", quoted(&cell), start.number));
+                    return Err(format!(
+                        "{} would be read as {}",
+                        quoted(&cell),
+                        start.number
+                    ));
                 }
                 numbers.push(start.number);
             }
@@ -194,9 +214,16 @@ fn leading_number(cell: &str) -> Option<LeadingNumber<'_>> {
         return Some(LeadingNumber { number, rest: "" });
     }
     let is_numeral = |byte: &u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
-    let longest = cell.bytes().take(MAX_NUMERAL_BYTES).take_while(is_numeral).count();
+    let longest = cell
+        .bytes()
+        .take(MAX_NUMERAL_BYTES)
+        .take_while(is_numeral)
+        .count();
     (1..=longest).rev().find_map(|len| {
-        Some(LeadingNumber { number: cell[..len].parse().ok()?, rest: &cell[len..] })
+        Some(LeadingNumber {
+            number: cell[..len].parse().ok()?,
+            rest: &cell[len..],
+        })
     })
 }
 

@@ -66,7 +66,11 @@ fn column_atoms_beside(array: &Path) -> PathBuf {
 }
 
 fn check_interrupt(session: &Session) -> Result<()> {
-    if session.is_interrupted() { Err(WaitError::Interrupted.into()) } else { Ok(()) }
+    if session.is_interrupted() {
+        Err(WaitError::Interrupted.into())
+    } else {
+        Ok(())
+    }
 }
 
 /// The start of a cell, in backquotes, for a message.

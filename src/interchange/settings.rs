@@ -38,7 +38,12 @@ macro_rules! setting {
         })
     };
     ($name:literal, $value:literal, $help:literal, $set:expr) => {
-        Setting { name: $name, value: $value, help: $help, set: $set }
+        Setting {
+            name: $name,
+            value: $value,
+            help: $help,
+            set: $set,
+        }
     };
 }
 

@@ -36,13 +36,23 @@ impl Source {
         if is_standard(path) {
             let bar = progress::of_bytes(shows_progress, None);
             let reader = Box::new(bar.wrap_read(io::stdin()));
-            return Ok(Self { path: path.into(), reader, file: None, bar });
+            return Ok(Self {
+                path: path.into(),
+                reader,
+                file: None,
+                bar,
+            });
         }
         let file = File::open(path)?;
         let metadata = file.metadata()?;
         let bar = progress::of_bytes(shows_progress, metadata.is_file().then_some(metadata.len()));
         let reader = Box::new(bar.wrap_read(file.try_clone()?));
-        Ok(Self { path: path.into(), reader, file: metadata.is_file().then_some(file), bar })
+        Ok(Self {
+            path: path.into(),
+            reader,
+            file: metadata.is_file().then_some(file),
+            bar,
+        })
     }
 
     /// The next `len` bytes, or all that are left. They stay to be read.
@@ -60,18 +70,28 @@ impl Source {
         let find = |name: &str| {
             Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
                 let cause = format!("`{name}` is not the name of an encoding");
-                self.error(Fault::mismatch(cause, "give one such as windows-1252 or utf-16le"))
+                self.error(Fault::mismatch(
+                    cause,
+                    "give one such as windows-1252 or utf-16le",
+                ))
             })
         };
         // UTF-8 passes through as it is, so that its faults are reported and not replaced.
-        let encoding = encoding.map(find).transpose()?.filter(|found| *found != encoding_rs::UTF_8);
+        let encoding = encoding
+            .map(find)
+            .transpose()?
+            .filter(|found| *found != encoding_rs::UTF_8);
         let decoder = DecodeReaderBytesBuilder::new()
             .encoding(encoding)
             .utf8_passthru(true)
             .strip_bom(true)
             .bom_override(true)
             .build(self.reader);
-        Ok(Self { reader: Box::new(decoder), file: None, ..self })
+        Ok(Self {
+            reader: Box::new(decoder),
+            file: None,
+            ..self
+        })
     }
 
     /// Copies the bytes that are left to a temporary file, for a reader that must seek.

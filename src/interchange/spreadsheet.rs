@@ -2,7 +2,8 @@
 
 /// Whether the text starts like a formula, after any apostrophes.
 fn is_risky(text: &str) -> bool {
-    text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
+    text.trim_start_matches('\'')
+        .starts_with(['=', '+', '-', '@', '\t', '\r'])
         && !is_plain_number(text.trim_start_matches('\''))
 }
 
@@ -17,5 +18,7 @@ pub fn guard(text: &str) -> &'static str {
 
 #[inline]
 pub fn unguarded(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|text| is_risky(text)).unwrap_or(cell)
+    cell.strip_prefix('\'')
+        .filter(|text| is_risky(text))
+        .unwrap_or(cell)
 }

@@ -14,5 +14,9 @@ pub(crate) fn labelled(value: &atomspace::Value) -> Option<Matrix> {
     let is_computed = matches!(value, atomspace::Value::Foreign(_))
         && [FloatValue, Float32Value].contains(&value.value_type());
     let matrix = is_computed.then(|| Matrix::try_from(value).ok())??;
-    matrix.rows().or(matrix.columns()).is_some().then_some(matrix)
+    matrix
+        .rows()
+        .or(matrix.columns())
+        .is_some()
+        .then_some(matrix)
 }

@@ -71,7 +71,10 @@ struct ReadError {
 
 impl NpyError {
     fn in_file(self, path: &Path) -> Error {
-        Error::foreign(ReadError { path: path.into(), source: self })
+        Error::foreign(ReadError {
+            path: path.into(),
+            source: self,
+        })
     }
 }
 
@@ -131,7 +134,9 @@ impl NpyReader {
     pub fn new(mut file: Box<dyn Read>) -> Result<Self, NpyError> {
         let (header, offset) = read_header(&mut file)?;
         let descr = entry(&header, "descr")?;
-        let descr = descr.strip_prefix(['\'', '"']).and_then(|text| text.split(['\'', '"']).next());
+        let descr = descr
+            .strip_prefix(['\'', '"'])
+            .and_then(|text| text.split(['\'', '"']).next());
         let descr = descr.unwrap_or("records");
         let code = descr.strip_prefix(['<', '>', '|', '=']);
         let Some(&(_, element)) = CODES.iter().find(|(known, _)| Some(*known) == code) else {
@@ -143,9 +148,19 @@ impl NpyReader {
             bytes = bytes.checked_mul(extent.max(1)).ok_or(NpyError::TooShort)?;
         }
 
-        let is_swapped = descr.starts_with(if cfg!(target_endian = "big") { '<' } else { '>' });
+        let is_swapped = descr.starts_with(if cfg!(target_endian = "big") {
+            '<'
+        } else {
+            '>'
+        });
         let native_offset = (!is_swapped).then_some(offset);
-        let mut reader = Self { element, shape, native_offset, is_swapped, elements: file };
+        let mut reader = Self {
+            element,
+            shape,
+            native_offset,
+            is_swapped,
+            elements: file,
+        };
         if entry(&header, "fortran_order")?.starts_with("True") {
             let by_column = reader.read::<u8>(reader.shape.iter().product())?;
             reader.expect_end()?;
@@ -169,7 +184,9 @@ impl NpyReader {
             fill(&mut self.elements, bytes, NpyError::TooShort)?;
             if self.is_swapped {
                 let parts = if self.element.is_complex() { 2 } else { 1 };
-                bytes.chunks_exact_mut(self.element.size() / parts).for_each(<[u8]>::reverse);
+                bytes
+                    .chunks_exact_mut(self.element.size() / parts)
+                    .for_each(<[u8]>::reverse);
             }
         }
         Ok(items)
@@ -188,7 +205,11 @@ impl NpyReader {
 
     /// Reading to the end also verifies the checksum of a compressed file.
     pub fn expect_end(&mut self) -> Result<(), NpyError> {
-        if self.elements.read(&mut [0])? == 0 { Ok(()) } else { Err(NpyError::TooLong) }
+        if self.elements.read(&mut [0])? == 0 {
+            Ok(())
+        } else {
+            Err(NpyError::TooLong)
+        }
     }
 
     fn into_array(mut self) -> Result<Array, NpyError> {
@@ -240,21 +261,31 @@ fn read_header(file: &mut dyn Read) -> Result<(String, u64), NpyError> {
     }
     let mut text = vec![0; len];
     fill(file, &mut text, NpyError::DamagedHeader)?;
-    Ok((String::from_utf8_lossy(&text).into(), (start.len() + len_bytes + len) as u64))
+    Ok((
+        String::from_utf8_lossy(&text).into(),
+        (start.len() + len_bytes + len) as u64,
+    ))
 }
 
 /// The text after a key of the header's dictionary.
 fn entry<'a>(header: &'a str, key: &str) -> Result<&'a str, NpyError> {
-    let after_key = header.split_once(key).and_then(|(_, rest)| rest.strip_prefix(['\'', '"']));
+    let after_key = header
+        .split_once(key)
+        .and_then(|(_, rest)| rest.strip_prefix(['\'', '"']));
     let value = after_key.and_then(|rest| rest.trim_start().strip_prefix(':'));
     value.map(str::trim_start).ok_or(NpyError::DamagedHeader)
 }
 
 fn parse_shape(text: &str) -> Option<Vec<usize>> {
     let (extents, _) = text.strip_prefix('(')?.split_once(')')?;
-    let extents = extents.split(',').map(str::trim).filter(|extent| !extent.is_empty());
+    let extents = extents
+        .split(',')
+        .map(str::trim)
+        .filter(|extent| !extent.is_empty());
     // Python 2 wrote long integers with an `L`.
-    extents.map(|extent| extent.trim_end_matches('L').parse().ok()).collect()
+    extents
+        .map(|extent| extent.trim_end_matches('L').parse().ok())
+        .collect()
 }
 
 /// Writes version 1.0, padded so that the elements start at a multiple of 64 bytes. They are to

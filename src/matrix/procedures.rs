@@ -18,23 +18,31 @@ const NATIVES: &[Native] = &[
         "A link in no space, whose members may be any values.",
         |_, args| Ok(link(args.atom_type(0)?, &args[1..])?.into()),
     ),
-    Native::new("%run who type member ...", "Executes such a link for a procedure.", |vm, args| {
-        let result = link(args.atom_type(1)?, &args[2..])
-            .and_then(|link| Ok(vm.with_callbacks(|context| context.execute(&link))?.into()));
-        let who = args.symbol(0)?.name();
-        result.map_err(|error| error.within(who))
-    }),
+    Native::new(
+        "%run who type member ...",
+        "Executes such a link for a procedure.",
+        |vm, args| {
+            let result = link(args.atom_type(1)?, &args[2..])
+                .and_then(|link| Ok(vm.with_callbacks(|context| context.execute(&link))?.into()));
+            let who = args.symbol(0)?.name();
+            result.map_err(|error| error.within(who))
+        },
+    ),
     Native::new(
         "matrix-shape matrix",
         "The list of the numbers of rows and of columns.",
         |_, args| Ok(Value::list(matrix(args, 0)?.shape().map(Value::from))),
     ),
-    Native::new("matrix-rows matrix", "The list of the rows' atoms, or #f.", |_, args| {
-        Ok(atoms(matrix(args, 0)?.rows()))
-    }),
-    Native::new("matrix-columns matrix", "The list of the columns' atoms, or #f.", |_, args| {
-        Ok(atoms(matrix(args, 0)?.columns()))
-    }),
+    Native::new(
+        "matrix-rows matrix",
+        "The list of the rows' atoms, or #f.",
+        |_, args| Ok(atoms(matrix(args, 0)?.rows())),
+    ),
+    Native::new(
+        "matrix-columns matrix",
+        "The list of the columns' atoms, or #f.",
+        |_, args| Ok(atoms(matrix(args, 0)?.columns())),
+    ),
     Native::new(
         "matrix-row matrix atom",
         "An atom's row as a vector. That of a sparse matrix has the atoms of its entries.",
@@ -57,11 +65,15 @@ const NATIVES: &[Native] = &[
 
 fn matrix(args: Args<'_>, at: usize) -> Result<Matrix> {
     let is_numeric = |it: &atomspace::Value| {
-        [types::FloatValue, types::Float32Value, types::BoolValue].iter().any(|&ty| it.is_a(ty))
+        [types::FloatValue, types::Float32Value, types::BoolValue]
+            .iter()
+            .any(|&ty| it.is_a(ty))
     };
-    Ok(Matrix::try_from(
-        &args.expect(at, "a vector or a matrix", |it| it.to_atomese().filter(is_numeric))?,
-    )?)
+    Ok(Matrix::try_from(&args.expect(
+        at,
+        "a vector or a matrix",
+        |it| it.to_atomese().filter(is_numeric),
+    )?)?)
 }
 
 fn atoms(axis: Option<&Axis>) -> Value {
@@ -84,10 +96,16 @@ fn member(argument: &Value) -> Result<Atom> {
         )
     };
     let atom = |item: &Value| {
-        if let Value::Atom(atom) = item { Ok(atom.clone()) } else { Err(refusal(item)) }
+        if let Value::Atom(atom) = item {
+            Ok(atom.clone())
+        } else {
+            Err(refusal(item))
+        }
     };
-    let value = match (argument.to_f64(), argument.vector_items().or_else(|| argument.list_items()))
-    {
+    let value = match (
+        argument.to_f64(),
+        argument.vector_items().or_else(|| argument.list_items()),
+    ) {
         (Some(number), _) => Atom::number([number])?.into(),
         (_, Some(items)) if items.first().is_some_and(Value::is_number) => items
             .iter()
@@ -112,15 +130,22 @@ fn to_list(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let [height, width] = matrix.shape();
     if let Some(positions) = matrix.positions() {
         let entry = |([row, column], &number): ([usize; 2], &f64)| {
-            Value::list([name(matrix.rows(), row), name(matrix.columns(), column), number.into()])
+            Value::list([
+                name(matrix.rows(), row),
+                name(matrix.columns(), column),
+                number.into(),
+            ])
         };
-        return Ok(Value::list(Vec::from_iter(positions.zip(&numbers).map(entry))));
+        return Ok(Value::list(Vec::from_iter(
+            positions.zip(&numbers).map(entry),
+        )));
     }
     let row = |at: usize| match &numbers[at * width..][..width] {
         &[only] => Value::cons(name(matrix.rows(), at), only.into()),
-        row => {
-            Value::cons(name(matrix.rows(), at), Value::list(row.iter().map(|&it| Value::from(it))))
-        }
+        row => Value::cons(
+            name(matrix.rows(), at),
+            Value::list(row.iter().map(|&it| Value::from(it))),
+        ),
     };
     Ok(Value::list((0..height).map(row)))
 }

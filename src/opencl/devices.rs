@@ -19,13 +19,19 @@ pub const NATIVES: &[Native] = &[
         "The compiler's warnings for an open OpenclNode's program, as a list of strings.",
         |_, args| {
             let warnings = node(args, 0)?.program().map_err(thrown)?.warnings();
-            Ok(Value::list(Vec::from_iter(warnings.lines().map(Value::from))))
+            Ok(Value::list(Vec::from_iter(
+                warnings.lines().map(Value::from),
+            )))
         },
     ),
     Native::new(
         "opencl-devices",
         "An association list for each OpenCL device. Empty if there is no driver.",
-        |_, _| Ok(Value::list(Device::list().unwrap_or_default().iter().map(described))),
+        |_, _| {
+            Ok(Value::list(
+                Device::list().unwrap_or_default().iter().map(described),
+            ))
+        },
     ),
     Native::new(
         "opencl-device node",
@@ -68,8 +74,14 @@ fn selector(args: Args<'_>, at: usize) -> Result<Selector> {
 }
 
 fn open(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let has_source = args.0.get(1).is_some_and(|it| !matches!(it, Value::Keyword(_)));
-    let (file, source) = (args.string(0)?, has_source.then(|| args.string(1)).transpose()?);
+    let has_source = args
+        .0
+        .get(1)
+        .is_some_and(|it| !matches!(it, Value::Keyword(_)));
+    let (file, source) = (
+        args.string(0)?,
+        has_source.then(|| args.string(1)).transpose()?,
+    );
     let mut wanted = Selector::of_placement(vm.context().placement()).map_err(thrown)?;
     let mut options = Vec::new();
     for at in (1 + usize::from(has_source)..args.len()).step_by(2) {
@@ -106,15 +118,25 @@ fn open(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 
 /// The `PLATFORM:DEVICE` of a URL for the device that the user named, or else for the best one.
 fn url_device(wanted: Option<Selector>) -> Result<String> {
-    let Some(selector) = wanted else { return Ok(":".into()) };
-    let info = Device::list().and_then(|all| selector.choose(all)).map_err(thrown)?;
+    let Some(selector) = wanted else {
+        return Ok(":".into());
+    };
+    let info = Device::list()
+        .and_then(|all| selector.choose(all))
+        .map_err(thrown)?;
     Ok(format!("{}:{}", info.position.0, info.position.1))
 }
 
 fn counters(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let devices = args.optional(0, device)?.map_or_else(Device::opened, |one| vec![one]);
-    let total = devices.iter().fold(Counters::default(), |sum, device| sum + device.counters());
-    let entries = total.entries().map(|(name, count)| entry(&name.replace('_', "-"), count));
+    let devices = args
+        .optional(0, device)?
+        .map_or_else(Device::opened, |one| vec![one]);
+    let total = devices
+        .iter()
+        .fold(Counters::default(), |sum, device| sum + device.counters());
+    let entries = total
+        .entries()
+        .map(|(name, count)| entry(&name.replace('_', "-"), count));
     Ok(Value::list(entries.collect::<Vec<_>>()))
 }
 
@@ -135,7 +157,11 @@ fn described(info: &DeviceInfo) -> Value {
         entry("spirv", info.has_spirv),
         entry(
             "extensions",
-            Value::list(info.extensions.iter().map(|name| Value::from(name.as_str()))),
+            Value::list(
+                info.extensions
+                    .iter()
+                    .map(|name| Value::from(name.as_str())),
+            ),
         ),
     ])
 }

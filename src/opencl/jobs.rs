@@ -21,7 +21,12 @@ pub const NATIVES: &[Native] = &[
         "Like opencl-call, but the job only finds its kernel and vectors on its first run.",
         |_, args| {
             let (arguments, range) = arguments_and_range(args)?;
-            Ok(wrapped(JobValue::new(node(args, 0)?, &args.string(1)?, arguments.collect(), range)))
+            Ok(wrapped(JobValue::new(
+                node(args, 0)?,
+                &args.string(1)?,
+                arguments.collect(),
+                range,
+            )))
         },
     ),
     Native::new(
@@ -68,7 +73,13 @@ fn job(args: Args<'_>, at: usize) -> Result<&JobValue> {
 fn call(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let (node, kernel) = (node(args, 0)?, args.string(1)?);
     let (arguments, range) = arguments_and_range(args)?;
-    Ok(wrapped(JobValue::call(vm.context(), node, &kernel, arguments, range)?))
+    Ok(wrapped(JobValue::call(
+        vm.context(),
+        node,
+        &kernel,
+        arguments,
+        range,
+    )?))
 }
 
 fn result(_: &mut Vm, args: Args<'_>) -> Result<Value> {
@@ -87,7 +98,10 @@ fn result(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     let which = args.0.get(1).cloned().unwrap_or(Value::Int(0));
     let help = match which {
         Value::String(_) => "no parameter of that name got a vector".into(),
-        _ => format!("the kernel has {} outputs", job.outputs().map_err(thrown)?.len()),
+        _ => format!(
+            "the kernel has {} outputs",
+            job.outputs().map_err(thrown)?.len()
+        ),
     };
     Err(Error::out_of_range(1, &which).with_help(help))
 }
@@ -99,11 +113,17 @@ fn wait(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         Some((Some(job), _)) => JobValue::wait(job),
         Some((_, Some(array))) => Array::wait(array),
         Some(_) => args
-            .expect(0, "a job or a device vector, or a transfer", Value::downcast::<Moving>)?
+            .expect(
+                0,
+                "a job or a device vector, or a transfer",
+                Value::downcast::<Moving>,
+            )?
             .0
             .wait(),
     };
-    outcome.map(|()| args.first().cloned().unwrap_or_default()).map_err(thrown)
+    outcome
+        .map(|()| args.first().cloned().unwrap_or_default())
+        .map_err(thrown)
 }
 
 /// Reads what follows the node and the kernel's name.
@@ -112,7 +132,10 @@ fn arguments_and_range(
     args: Args<'_>,
 ) -> Result<(impl ExactSizeIterator<Item = Given> + Clone, Range)> {
     let arguments = &args.0[2..];
-    let count = arguments.iter().take_while(|value| is_argument(value)).count();
+    let count = arguments
+        .iter()
+        .take_while(|value| is_argument(value))
+        .count();
     let mut range = Range::default();
     for at in (2 + count..args.len()).step_by(2) {
         let sizes = || args.expect(at + 1, "a size, or a list of one to three", extents);
@@ -161,7 +184,11 @@ fn given(argument: &Value) -> Given {
 /// A list or a Scheme vector of numbers, for a vector type.
 fn lanes(value: &Value) -> Option<Arg> {
     let items = value.vector_items().or_else(|| value.list_items())?;
-    items.iter().map(scalar).collect::<Option<_>>().map(Arg::Lanes)
+    items
+        .iter()
+        .map(scalar)
+        .collect::<Option<_>>()
+        .map(Arg::Lanes)
 }
 
 fn extents(value: &Value) -> Option<Extents> {
@@ -170,6 +197,12 @@ fn extents(value: &Value) -> Option<Extents> {
         _ => None,
     };
     size(value).map(Extents::from).or_else(|| {
-        Extents::new(&value.list_items()?.iter().map(size).collect::<Option<Vec<_>>>()?)
+        Extents::new(
+            &value
+                .list_items()?
+                .iter()
+                .map(size)
+                .collect::<Option<Vec<_>>>()?,
+        )
     })
 }

@@ -20,27 +20,43 @@ pub const NATIVES: &[Native] = &[
     Native::new(
         "opencl-disconnect! vector",
         "Brings a connected vector to the host, and frees its buffer.",
-        |vm, args| awaited(vm, array(args, 0)?, |array| array.disconnect().map(Value::from)),
+        |vm, args| {
+            awaited(vm, array(args, 0)?, |array| {
+                array.disconnect().map(Value::from)
+            })
+        },
     ),
-    Native::new("opencl-connected? vector", "Whether opencl-connect! is in force.", |_, args| {
-        Ok(array(args, 0)?.is_connected().into())
-    }),
+    Native::new(
+        "opencl-connected? vector",
+        "Whether opencl-connect! is in force.",
+        |_, args| Ok(array(args, 0)?.is_connected().into()),
+    ),
     Native::new(
         "opencl-upload! vector",
         "Starts sending a connected vector or view, and returns a transfer for opencl-wait.",
-        |vm, args| awaited(vm, array(args, 0)?, |array| array.upload().map(Moving::value)),
+        |vm, args| {
+            awaited(vm, array(args, 0)?, |array| {
+                array.upload().map(Moving::value)
+            })
+        },
     ),
     Native::new(
         "opencl-download! vector",
         "Starts fetching a connected vector or view, and returns a transfer for opencl-wait.",
-        |vm, args| awaited(vm, array(args, 0)?, |array| array.download().map(Moving::value)),
+        |vm, args| {
+            awaited(vm, array(args, 0)?, |array| {
+                array.download().map(Moving::value)
+            })
+        },
     ),
     Native::new(
         "opencl-move! vector device",
         "Moves a vector to a device now, and returns it.",
         |vm, args| {
             let device = device(args, 1)?;
-            awaited(vm, array(args, 0)?, |array| array.move_to(device).map(|()| args[0].clone()))
+            awaited(vm, array(args, 0)?, |array| {
+                array.move_to(device).map(|()| args[0].clone())
+            })
         },
     ),
     Native::new(
@@ -62,12 +78,16 @@ pub const NATIVES: &[Native] = &[
         "Sets a device's memory budget, and moves values to the host until it is kept.",
         |vm, args| {
             let bytes = args.index(1)?;
-            awaited(vm, device(args, 0)?, |device| device.set_budget(bytes).map(Value::from))
+            awaited(vm, device(args, 0)?, |device| {
+                device.set_budget(bytes).map(Value::from)
+            })
         },
     ),
-    Native::new("opencl-start-profile", "Starts recording what all devices do.", |vm, _| {
-        awaited(vm, (), |()| Profile::start().map(Value::from))
-    }),
+    Native::new(
+        "opencl-start-profile",
+        "Starts recording what all devices do.",
+        |vm, _| awaited(vm, (), |()| Profile::start().map(Value::from)),
+    ),
     Native::new(
         "opencl-stop-profile [file]",
         "Ends the recording, and returns its table as a string. The file gets a Chrome trace.",
@@ -98,7 +118,9 @@ fn connect(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         Some(_) => return Err(args.wrong(2, "read-write, read-only or write-only")),
     };
     let device = device(args, 1)?;
-    awaited(vm, array(args, 0)?, |array| array.connect(device, access).map(Value::from))
+    awaited(vm, array(args, 0)?, |array| {
+        array.connect(device, access).map(Value::from)
+    })
 }
 
 fn stop_profile(vm: &mut Vm, args: Args<'_>) -> Result<Value> {

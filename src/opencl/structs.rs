@@ -24,11 +24,15 @@ struct Field {
 impl Field {
     fn parse(value: &Value) -> Option<Self> {
         let items = value.list_items()?;
-        let (Value::Symbol(name), numbers) = items.split_first()? else { return None };
+        let (Value::Symbol(name), numbers) = items.split_first()? else {
+            return None;
+        };
         let lane = name.name().strip_suffix(&format!("x{}", numbers.len()));
         let wanted = lane.unwrap_or(name.name());
         Some(Self {
-            element: *ElementType::ALL.iter().find(|element| element.name() == wanted)?,
+            element: *ElementType::ALL
+                .iter()
+                .find(|element| element.name() == wanted)?,
             is_vector: lane.is_some(),
             numbers: numbers.iter().map(scalar).collect::<Option<_>>()?,
         })

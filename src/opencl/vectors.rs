@@ -69,7 +69,9 @@ pub fn scalar(value: &Value) -> Option<Scalar> {
         }
         _ => None,
     };
-    whole.map(Scalar::Integer).or_else(|| value.to_f64().map(Scalar::Real))
+    whole
+        .map(Scalar::Integer)
+        .or_else(|| value.to_f64().map(Scalar::Real))
 }
 
 pub fn array(args: Args<'_>, at: usize) -> Result<&Array> {
@@ -78,7 +80,10 @@ pub fn array(args: Args<'_>, at: usize) -> Result<&Array> {
 
 pub fn element_type(args: Args<'_>, at: usize) -> Result<ElementType> {
     let name = args.symbol(at)?.name();
-    let found = ElementType::ALL.iter().copied().find(|element| element.name() == name);
+    let found = ElementType::ALL
+        .iter()
+        .copied()
+        .find(|element| element.name() == name);
     found.ok_or_else(|| {
         args.wrong(
             at,
@@ -94,7 +99,12 @@ fn converted(args: Args<'_>, at: usize, element: ElementType) -> Result<Array> {
             .map_err(thrown);
     }
     let numbers: Vec<_> = args.expect(at, "a list or vector of numbers", |value| {
-        value.vector_items().or_else(|| value.list_items())?.iter().map(scalar).collect()
+        value
+            .vector_items()
+            .or_else(|| value.list_items())?
+            .iter()
+            .map(scalar)
+            .collect()
     })?;
     Array::from_scalars(element, numbers.into_iter()).map_err(thrown)
 }
@@ -106,12 +116,18 @@ fn to_list(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         return Err(sexpr::Error::out_of_range(0, &array.len().into()).with_help(help));
     }
     watch_for_interrupts(vm.session());
-    Ok(Value::list(array.scalars().map_err(thrown)?.map(|number| match number {
-        Scalar::Real(real) => Value::Float(real),
-        Scalar::Complex(real, imaginary) => {
-            Value::cons(Value::Float(real), Value::Float(imaginary))
-        }
-        Scalar::Integer(bit) if array.element_type() == ElementType::Bool => Value::Bool(bit != 0),
-        Scalar::Integer(whole) => i64::try_from(whole).map_or((whole as u64).into(), Value::Int),
-    })))
+    Ok(Value::list(array.scalars().map_err(thrown)?.map(
+        |number| match number {
+            Scalar::Real(real) => Value::Float(real),
+            Scalar::Complex(real, imaginary) => {
+                Value::cons(Value::Float(real), Value::Float(imaginary))
+            }
+            Scalar::Integer(bit) if array.element_type() == ElementType::Bool => {
+                Value::Bool(bit != 0)
+            }
+            Scalar::Integer(whole) => {
+                i64::try_from(whole).map_or((whole as u64).into(), Value::Int)
+            }
+        },
+    )))
 }

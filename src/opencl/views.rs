@@ -7,9 +7,18 @@ use super::vectors::{array, element_type};
 use super::{held, thrown, wrapped};
 
 pub const NATIVES: &[Native] = &[
-    Native::new("opencl-shape vector", "The list of a device vector's extents.", |_, args| {
-        Ok(Value::list(array(args, 0)?.shape().iter().map(|&extent| Value::from(extent))))
-    }),
+    Native::new(
+        "opencl-shape vector",
+        "The list of a device vector's extents.",
+        |_, args| {
+            Ok(Value::list(
+                array(args, 0)?
+                    .shape()
+                    .iter()
+                    .map(|&extent| Value::from(extent)),
+            ))
+        },
+    ),
     Native::new(
         "opencl-reshape vector shape",
         "A view of the same elements with a list of extents. One may be -1, for the rest. The last axis varies fastest.",
@@ -74,19 +83,32 @@ pub fn shape(args: Args<'_>, at: usize) -> Result<Vec<usize>> {
 
 /// With a known number of elements, one extent may be -1.
 fn shape_of(args: Args<'_>, at: usize, len: Option<usize>) -> Result<Vec<usize>> {
-    let Some(mut items) = args[at].list_items() else { return Ok(vec![args.index(at)?]) };
-    let open = items.iter().position(|it| matches!(it, Value::Int(-1))).zip(len);
+    let Some(mut items) = args[at].list_items() else {
+        return Ok(vec![args.index(at)?]);
+    };
+    let open = items
+        .iter()
+        .position(|it| matches!(it, Value::Int(-1)))
+        .zip(len);
     if let Some((axis, _)) = open {
         items[axis] = Value::Int(1);
     }
     let extent = |value: &Value| {
-        if let Value::Int(extent) = value { usize::try_from(*extent).ok() } else { None }
+        if let Value::Int(extent) = value {
+            usize::try_from(*extent).ok()
+        } else {
+            None
+        }
     };
-    let mut extents: Vec<_> =
-        args.expect(at, "a list of extents", |_| items.iter().map(extent).collect())?;
+    let mut extents: Vec<_> = args.expect(at, "a list of extents", |_| {
+        items.iter().map(extent).collect()
+    })?;
     if let Some((axis, len)) = open {
-        extents[axis] =
-            len / extents.iter().fold(1, |all: usize, &it| all.saturating_mul(it)).max(1);
+        extents[axis] = len
+            / extents
+                .iter()
+                .fold(1, |all: usize, &it| all.saturating_mul(it))
+                .max(1);
     }
     Ok(extents)
 }

@@ -102,7 +102,10 @@ fn export(vm: &mut Vm, args: Args<'_>, first_option: usize) -> Result<Export> {
 fn atoms(args: Args<'_>, position: usize) -> Result<Vec<Atom>> {
     args.expect(position, "an atom or a list of atoms", |given| {
         let items = given.list_items().unwrap_or_else(|| vec![given.clone()]);
-        items.iter().map(|item| item.to_atomese()?.as_atom().cloned()).collect()
+        items
+            .iter()
+            .map(|item| item.to_atomese()?.as_atom().cloned())
+            .collect()
     })
 }
 

@@ -25,8 +25,12 @@ const SILENT: &[&str] = &[
 ];
 
 /// Commands with a reply that change the space.
-const CHANGING: &[&str] =
-    &["cog-extract!", "cog-extract-recursive!", "cog-atomspace-clear", "cog-delete-frame!"];
+const CHANGING: &[&str] = &[
+    "cog-extract!",
+    "cog-extract-recursive!",
+    "cog-atomspace-clear",
+    "cog-delete-frame!",
+];
 
 pub struct Client<'a> {
     pub shared: &'a Shared,
@@ -56,7 +60,9 @@ fn fixed_arguments(name: &str) -> Option<usize> {
 
 fn list(reply: &mut Text, mut atoms: impl Iterator<Item = Atom>) -> Result<()> {
     reply.push("(");
-    atoms.try_for_each(|atom| reply.atom(&atom)).map(|()| _ = reply.push(")"))
+    atoms
+        .try_for_each(|atom| reply.atom(&atom))
+        .map(|()| _ = reply.push(")"))
 }
 
 impl<'a> Client<'a> {
@@ -73,15 +79,18 @@ impl<'a> Client<'a> {
     /// Carries out a request, and returns the reply.
     pub fn obey(&mut self, request: &str) -> String {
         let all = items(request).unwrap_or_default();
-        let (name, arguments) =
-            all.split_first().map_or(("", &[][..]), |(name, rest)| (*name, rest));
+        let (name, arguments) = all
+            .split_first()
+            .map_or(("", &[][..]), |(name, rest)| (*name, rest));
         let mut reply = Text::one_line(self.shared.options.max_reply);
         let is_a_change =
             CHANGING.contains(&name) || (SILENT.contains(&name) && name != "cog-barrier");
         let kept = self.shared.kept();
         let mut outcome = self.timed(|this| {
             if is_a_change && kept.as_ref().is_some_and(|kept| kept.refuses_changes()) {
-                return Err(Error::foreign("the server's database is open for reading only"));
+                return Err(Error::foreign(
+                    "the server's database is open for reading only",
+                ));
             }
             let (arguments, space) = match arguments.split_last() {
                 Some((last, rest))
@@ -100,7 +109,9 @@ impl<'a> Client<'a> {
         });
         if is_a_change || name == "cog-execute-cache!" {
             self.is_unsaved = true;
-            self.shared.is_unsaved.store(true, std::sync::atomic::Ordering::SeqCst);
+            self.shared
+                .is_unsaved
+                .store(true, std::sync::atomic::Ordering::SeqCst);
         }
         if let Some(kept) = kept.filter(|_| self.is_unsaved && !SILENT.contains(&name)) {
             outcome = outcome.and(kept.barrier().map(|()| self.is_unsaved = false));
@@ -115,11 +126,16 @@ impl<'a> Client<'a> {
 
     /// The open storage behind the server, if there is any.
     pub fn proxy(&self) -> Option<Arc<dyn Backend>> {
-        Node::of(self.shared.proxy.read().as_ref()?).ok()?.backend().ok()
+        Node::of(self.shared.proxy.read().as_ref()?)
+            .ok()?
+            .backend()
+            .ok()
     }
 
     fn read_through(&mut self, read: Read<'_>) -> Result<()> {
-        self.proxy().map_or(Ok(()), |proxy| operations::fetch(&mut self.context, &*proxy, read))
+        self.proxy().map_or(Ok(()), |proxy| {
+            operations::fetch(&mut self.context, &*proxy, read)
+        })
     }
 
     fn write_through(&self, write: Write<'_>) -> Result<()> {
@@ -130,8 +146,10 @@ impl<'a> Client<'a> {
         let (space, context) = (self.context.space().clone(), &mut self.context);
         match (name, arguments) {
             ("cog-set-value!", [atom, key, value]) => {
-                let (key, value) =
-                    (request::content(context, key)?, request::optional_value(context, value)?);
+                let (key, value) = (
+                    request::content(context, key)?,
+                    request::optional_value(context, value)?,
+                );
                 let atom = match (request::atom(context, atom)?, value) {
                     (atom, Some(value)) => space.set_value(&atom, &key, value)?,
                     (atom, None) => space.remove_value(&atom, &key)?,
@@ -150,7 +168,10 @@ impl<'a> Client<'a> {
                 self.write_through(Write::Atom(&atom))
             }
             ("cog-update-value!", [atom, key, amounts]) => {
-                let (atom, key) = (request::atom(context, atom)?, request::content(context, key)?);
+                let (atom, key) = (
+                    request::atom(context, atom)?,
+                    request::content(context, key)?,
+                );
                 let amounts = request::value(context, amounts)?;
                 let amounts = context.contents(&amounts)?.to_floats()?;
                 match context.increment(&atom, &key, 0, &amounts) {
@@ -160,21 +181,27 @@ impl<'a> Client<'a> {
             }
             ("cog-barrier", _) => self.shared.barrier(),
             ("cog-declare-type!", [name, parents @ ..]) => {
-                let parents: Vec<Type> =
-                    parents.iter().map(|it| request::ty(it)).collect::<Result<_>>()?;
+                let parents: Vec<Type> = parents
+                    .iter()
+                    .map(|it| request::ty(it))
+                    .collect::<Result<_>>()?;
                 Type::declare(&request::type_name(name)?, &parents).map(drop)
             }
             ("define", [_, frame]) => self.shared.define(frame).map(drop),
             ("cog-frame!", [name, parents @ ..]) => {
-                let parents: Vec<String> =
-                    parents.iter().map(|it| request::string(it)).collect::<Result<_>>()?;
+                let parents: Vec<String> = parents
+                    .iter()
+                    .map(|it| request::string(it))
+                    .collect::<Result<_>>()?;
                 let name = request::string(name)?;
                 if name == BASE {
                     *self.shared.base_name.lock() = parents.into_iter().next();
                     return Ok(());
                 }
-                let parents: Vec<_> =
-                    parents.iter().map(|it| self.shared.frame(it)).collect::<Result<_>>()?;
+                let parents: Vec<_> = parents
+                    .iter()
+                    .map(|it| self.shared.frame(it))
+                    .collect::<Result<_>>()?;
                 self.shared.make_frame(&name, &parents).map(drop)
             }
             _ => Err(misused(name, arguments)),
@@ -204,7 +231,12 @@ impl<'a> Client<'a> {
                 match ty {
                     _ if self.proxy().is_none() => {}
                     types::Atom
-                        if self.shared.proxy.read().iter().all(|it| !it.is_a(types::ProxyNode)) =>
+                        if self
+                            .shared
+                            .proxy
+                            .read()
+                            .iter()
+                            .all(|it| !it.is_a(types::ProxyNode)) =>
                     {
                         self.read_through(Read::Everything)?
                     }
@@ -224,19 +256,27 @@ impl<'a> Client<'a> {
                 }
                 return match only {
                     Some(ty) => list(reply, space.incoming_of_type(&atom, ty)),
-                    None => list(reply, space.incoming(&atom).filter(|it| it.is_a(types::Link))),
+                    None => list(
+                        reply,
+                        space.incoming(&atom).filter(|it| it.is_a(types::Link)),
+                    ),
                 };
             }
             ("cog-keys->alist", [atom]) => {
                 let atom = request::content(context, atom)?;
                 self.read_through(Read::Atom(&atom))?;
-                let values = space.find(&atom).map(|atom| atom.entries()).unwrap_or_default();
+                let values = space
+                    .find(&atom)
+                    .map(|atom| atom.entries())
+                    .unwrap_or_default();
                 reply.push("(").pairs(&values, ["(", " . ", ")"])?;
                 ")"
             }
             ("cog-value", [atom, key]) => {
-                let (atom, key) =
-                    (request::content(context, atom)?, request::content(context, key)?);
+                let (atom, key) = (
+                    request::content(context, atom)?,
+                    request::content(context, key)?,
+                );
                 self.read_through(Read::Value(&atom, &key))?;
                 match operations::seen_value(&space, &atom, &key) {
                     Some(value) => return reply.value(&value),
@@ -246,9 +286,9 @@ impl<'a> Client<'a> {
             ("cog-extract!" | "cog-extract-recursive!", [atom]) => {
                 let (atom, is_recursive) =
                     (request::content(context, atom)?, name != "cog-extract!");
-                let is_free = self
-                    .proxy()
-                    .map_or(Ok(true), |it| operations::delete(&*it, &space, &atom, is_recursive))?;
+                let is_free = self.proxy().map_or(Ok(true), |it| {
+                    operations::delete(&*it, &space, &atom, is_recursive)
+                })?;
                 if is_free {
                     if is_recursive {
                         space.extract_recursive(&atom)
@@ -256,7 +296,11 @@ impl<'a> Client<'a> {
                         space.extract(&atom)
                     }?;
                 }
-                if is_free && space.find(&atom).is_none() { "#t" } else { "#f" }
+                if is_free && space.find(&atom).is_none() {
+                    "#t"
+                } else {
+                    "#f"
+                }
             }
             ("cog-execute-cache!", [query, key, rest @ ..]) if rest.len() < 3 => {
                 return reply.value(&self.execute(query, key, rest)?);
@@ -272,16 +316,20 @@ impl<'a> Client<'a> {
             }
             ("cog-delete-frame!", []) => self.shared.delete_frame(&space).map(|()| "#t")?,
             ("cog-declared-types", []) => {
-                reply
-                    .push("(")
-                    .out
-                    .extend(Type::all().filter(|ty| ty.needs_declaring()).map(declaration));
+                reply.push("(").out.extend(
+                    Type::all()
+                        .filter(|ty| ty.needs_declaring())
+                        .map(declaration),
+                );
                 ")"
             }
             ("cog-set-proxy!", [proxy]) => {
-                self.visitor.session.check_access(&request::content(context, proxy)?)?;
-                let proxy =
-                    within(context, &self.shared.space, |context| request::atom(context, proxy))?;
+                self.visitor
+                    .session
+                    .check_access(&request::content(context, proxy)?)?;
+                let proxy = within(context, &self.shared.space, |context| {
+                    request::atom(context, proxy)
+                })?;
                 Node::of(&proxy)?;
                 *self.shared.proxy.write() = Some(proxy);
                 "#t"

@@ -21,8 +21,14 @@ struct Timed<'a> {
 
 impl Timed<'_> {
     fn time_left(&self) -> io::Result<Option<Duration>> {
-        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        if left == Some(Duration::ZERO) { Err(ErrorKind::TimedOut.into()) } else { Ok(left) }
+        let left = self
+            .deadline
+            .map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        if left == Some(Duration::ZERO) {
+            Err(ErrorKind::TimedOut.into())
+        } else {
+            Ok(left)
+        }
     }
 }
 
@@ -67,7 +73,10 @@ pub fn turn_away(mut stream: &TcpStream, reason: &str) {
 }
 
 pub fn serve(shared: &Shared, visitor: &Visitor) {
-    let timed = || Timed { stream: &visitor.stream, deadline: None };
+    let timed = || Timed {
+        stream: &visitor.stream,
+        deadline: None,
+    };
     let mut connection = Connection {
         options: &shared.options,
         input: BufReader::with_capacity(BUFFER, timed()),
@@ -102,9 +111,9 @@ pub fn serve(shared: &Shared, visitor: &Visitor) {
 /// Takes as long wherever the two differ.
 fn is_same_secret(given: &[u8], token: &[u8]) -> bool {
     let differences = given.iter().zip(token.iter().cycle()).map(|(a, b)| a ^ b);
-    differences
-        .fold(u8::from(given.len() != token.len()), |all, one| std::hint::black_box(all | one))
-        == 0
+    differences.fold(u8::from(given.len() != token.len()), |all, one| {
+        std::hint::black_box(all | one)
+    }) == 0
 }
 
 impl<'a> Connection<'a> {
@@ -115,8 +124,14 @@ impl<'a> Connection<'a> {
 
     fn line(&mut self) -> io::Result<Vec<u8>> {
         let mut line = Vec::new();
-        (&mut self.input).take(2 * LONGEST_TOKEN as u64).read_until(b'\n', &mut line)?;
-        Ok(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii().into())
+        (&mut self.input)
+            .take(2 * LONGEST_TOKEN as u64)
+            .read_until(b'\n', &mut line)?;
+        Ok(line
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&line)
+            .trim_ascii()
+            .into())
     }
 
     /// Anything else, such as a request that a web page has made a browser send, is refused.
@@ -137,7 +152,11 @@ impl<'a> Connection<'a> {
         if given.is_some() {
             line = self.line()?;
         }
-        if line == b"sexpr" { Ok(()) } else { Err(io::Error::other("start with the line `sexpr`")) }
+        if line == b"sexpr" {
+            Ok(())
+        } else {
+            Err(io::Error::other("start with the line `sexpr`"))
+        }
     }
 
     /// The next form. Replies go out whenever there is nothing more to read at once.
@@ -168,7 +187,12 @@ impl<'a> Connection<'a> {
             let length = end.unwrap_or(text.len());
             request.extend_from_slice(&text[..length]);
             self.input.consume(length);
-            let Options { max_request, max_depth, timeout, .. } = *self.options;
+            let Options {
+                max_request,
+                max_depth,
+                timeout,
+                ..
+            } = *self.options;
             if request.len() > max_request {
                 return Err(io::Error::other(format!(
                     "the request is longer than the limit of {max_request} bytes"

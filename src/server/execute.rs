@@ -77,7 +77,12 @@ impl Client<'_> {
             .filter(|it| it.starts_with('('))
             .map(|it| request::content(&mut self.context, it));
         let (time_key, is_fresh) = (time_key.transpose()?, rest.last() == Some(&"#t"));
-        let question = Question { query: &query, key: &key, time_key: time_key.as_ref(), is_fresh };
+        let question = Question {
+            query: &query,
+            key: &key,
+            time_key: time_key.as_ref(),
+            is_fresh,
+        };
         let is_in_passing = query.is_executable() && self.context.space().find(&query).is_none();
         let shared = self.shared;
         let result = shared.pools.run(|| match self.proxy() {
@@ -114,7 +119,9 @@ impl Client<'_> {
         }
         session.resume();
         result.map_err(|_| {
-            Error::foreign(format!("the request took longer than the limit of {timeout:?}"))
+            Error::foreign(format!(
+                "the request took longer than the limit of {timeout:?}"
+            ))
         })
     }
 }

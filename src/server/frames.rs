@@ -19,19 +19,33 @@ pub fn parts(text: &str) -> Option<(&str, Vec<&str>)> {
 impl Shared {
     /// The listed spaces that lie over the served one, and their ancestors; parents first.
     pub(super) fn frames(&self) -> Vec<AtomSpace> {
-        let listed = self.space.atoms_of_type(types::AtomSpace).filter_map(|atom| atom.to_space());
-        let lineages = listed.map(|space| lineage(&space)).filter(|it| it.contains(&self.space));
+        let listed = self
+            .space
+            .atoms_of_type(types::AtomSpace)
+            .filter_map(|atom| atom.to_space());
+        let lineages = listed
+            .map(|space| lineage(&space))
+            .filter(|it| it.contains(&self.space));
         let mut met = foldhash::HashSet::default();
-        lineages.flatten().filter(|frame| met.insert(frame.clone())).collect()
+        lineages
+            .flatten()
+            .filter(|frame| met.insert(frame.clone()))
+            .collect()
     }
 
     pub(super) fn frame(&self, name: &str) -> Result<AtomSpace> {
         if name == BASE || name == self.space.name() {
             return Ok(self.space.clone());
         }
-        let listed = self.space.find_node(types::AtomSpace, name).and_then(|atom| atom.to_space());
-        let found =
-            listed.or_else(|| self.frames().into_iter().find(|frame| stored_name(frame) == name));
+        let listed = self
+            .space
+            .find_node(types::AtomSpace, name)
+            .and_then(|atom| atom.to_space());
+        let found = listed.or_else(|| {
+            self.frames()
+                .into_iter()
+                .find(|frame| stored_name(frame) == name)
+        });
         found.ok_or_else(|| Error::foreign(format!("there is no frame `{name}`")))
     }
 
@@ -43,8 +57,12 @@ impl Shared {
         if parents.is_empty() {
             return Ok(self.frame(&name).unwrap_or_else(|_| self.space.clone()));
         }
-        let parents: Vec<_> =
-            deep(|| parents.iter().map(|parent| self.define(parent)).collect::<Result<_>>())?;
+        let parents: Vec<_> = deep(|| {
+            parents
+                .iter()
+                .map(|parent| self.define(parent))
+                .collect::<Result<_>>()
+        })?;
         self.make_frame(&name, &parents)
     }
 
@@ -70,7 +88,11 @@ impl Shared {
     }
 
     pub(super) fn delete_frame(&self, frame: &AtomSpace) -> Result<()> {
-        if self.frames().iter().any(|other| other.parents().contains(frame)) {
+        if self
+            .frames()
+            .iter()
+            .any(|other| other.parents().contains(frame))
+        {
             return Err(Error::foreign(format!(
                 "the frame `{}` has frames over it; delete those first",
                 frame.name()
@@ -82,16 +104,30 @@ impl Shared {
 
     /// Writes a list with each frame's name and its parents'.
     pub(super) fn write_catalog(&self, text: &mut Text) {
-        let name =
-            |frame: &AtomSpace| if *frame == self.space { BASE.into() } else { stored_name(frame) };
+        let name = |frame: &AtomSpace| {
+            if *frame == self.space {
+                BASE.into()
+            } else {
+                stored_name(frame)
+            }
+        };
         text.push("(");
         for frame in self.frames() {
             text.push("(").quoted(&name(&frame));
             if frame == self.space {
                 // A client takes this for any space of its own that has no parents.
-                text.quoted(&self.base_name.lock().clone().unwrap_or_else(|| "*-space-0-*".into()));
+                text.quoted(
+                    &self
+                        .base_name
+                        .lock()
+                        .clone()
+                        .unwrap_or_else(|| "*-space-0-*".into()),
+                );
             } else {
-                frame.parents().iter().for_each(|parent| text.quoted(&name(parent)));
+                frame
+                    .parents()
+                    .iter()
+                    .for_each(|parent| text.quoted(&name(parent)));
             }
             text.push(")");
         }

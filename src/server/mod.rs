@@ -79,7 +79,9 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             address: (Ipv4Addr::LOCALHOST, 17001).into(),
-            token: std::env::var(crate::storage::TOKEN).ok().filter(|token| !token.is_empty()),
+            token: std::env::var(crate::storage::TOKEN)
+                .ok()
+                .filter(|token| !token.is_empty()),
             allows_files: false,
             allows_kernels: false,
             allows_scheme: false,
@@ -137,7 +139,10 @@ impl Server {
     /// database, a change is saved before the next reply to its client.
     pub fn start_for(vm: &mut Vm, options: Options) -> Result<Self> {
         let keeper = vm.state::<Keeper>().0.get().cloned();
-        let (scheme, space) = (options.allows_scheme.then(|| vm.remote()), vm.context().space());
+        let (scheme, space) = (
+            options.allows_scheme.then(|| vm.remote()),
+            vm.context().space(),
+        );
         Self::start_with(space, options, scheme, keeper)
     }
 
@@ -153,7 +158,9 @@ impl Server {
         };
         match &options.token {
             None if !options.address.ip().is_loopback() => {
-                return Err(failed(&"any address but loopback needs a token; set ATOMESE_TOKEN"));
+                return Err(failed(
+                    &"any address but loopback needs a token; set ATOMESE_TOKEN",
+                ));
             }
             Some(token)
                 if !(1..=connection::LONGEST_TOKEN).contains(&token.len())
@@ -180,19 +187,32 @@ impl Server {
             departure: Condvar::new(),
             is_stopping: false.into(),
         });
-        let mut server = Self { shared: shared.clone(), address, threads: Vec::new() };
-        let (watched, thread) =
-            (shared.clone(), || std::thread::Builder::new().name("atomese-server".into()));
-        server.threads.push(thread().spawn(move || watched.watch()).map_err(Error::foreign)?);
+        let mut server = Self {
+            shared: shared.clone(),
+            address,
+            threads: Vec::new(),
+        };
+        let (watched, thread) = (shared.clone(), || {
+            std::thread::Builder::new().name("atomese-server".into())
+        });
+        server.threads.push(
+            thread()
+                .spawn(move || watched.watch())
+                .map_err(Error::foreign)?,
+        );
         if shared.keeper.is_some() {
             let saved = shared.clone();
-            server
-                .threads
-                .push(thread().spawn(move || saved.save_regularly()).map_err(Error::foreign)?);
+            server.threads.push(
+                thread()
+                    .spawn(move || saved.save_regularly())
+                    .map_err(Error::foreign)?,
+            );
         }
-        server
-            .threads
-            .push(thread().spawn(move || shared.listen(&listener)).map_err(Error::foreign)?);
+        server.threads.push(
+            thread()
+                .spawn(move || shared.listen(&listener))
+                .map_err(Error::foreign)?,
+        );
         Ok(server)
     }
 
@@ -244,11 +264,19 @@ impl Drop for Server {
 
 impl Shared {
     fn listen(self: Arc<Self>, listener: &TcpListener) {
-        for stream in listener.incoming().take_while(|_| !self.is_stopping.load(SeqCst)) {
+        for stream in listener
+            .incoming()
+            .take_while(|_| !self.is_stopping.load(SeqCst))
+        {
             // Out of file descriptors, perhaps. That passes as clients leave.
-            let Ok(stream) = stream.inspect_err(|_| std::thread::sleep(TICK)) else { continue };
-            let visitor =
-                Arc::new(Visitor { stream, session: self.session(), deadline: None.into() });
+            let Ok(stream) = stream.inspect_err(|_| std::thread::sleep(TICK)) else {
+                continue;
+            };
+            let visitor = Arc::new(Visitor {
+                stream,
+                session: self.session(),
+                deadline: None.into(),
+            });
             let mut clients = self.clients.lock();
             if clients.len() >= self.options.max_clients {
                 connection::turn_away(
@@ -258,8 +286,9 @@ impl Shared {
                 continue;
             }
             let (shared, key, client) = (self.clone(), clients.insert(visitor.clone()), visitor);
-            let started =
-                std::thread::Builder::new().name("atomese-client".into()).spawn(move || {
+            let started = std::thread::Builder::new()
+                .name("atomese-client".into())
+                .spawn(move || {
                     let serve =
                         std::panic::AssertUnwindSafe(|| connection::serve(&shared, &client));
                     let _client_has_gone = std::panic::catch_unwind(serve);
@@ -320,8 +349,12 @@ impl Shared {
 
     fn barrier(&self) -> Result<()> {
         let nodes = [self.proxy.read().clone(), self.keeper.clone()];
-        let backends =
-            nodes.iter().flatten().filter_map(|node| Node::of(node).ok()?.backend().ok());
-        backends.map(|backend| backend.barrier()).fold(Ok(()), Result::and)
+        let backends = nodes
+            .iter()
+            .flatten()
+            .filter_map(|node| Node::of(node).ok()?.backend().ok());
+        backends
+            .map(|backend| backend.barrier())
+            .fold(Ok(()), Result::and)
     }
 }

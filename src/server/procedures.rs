@@ -31,15 +31,20 @@ fn start(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         };
         match name.name() {
             "port" => options.address.set_port(
-                args.index(at)?.try_into().map_err(|_| Error::out_of_range(at, &args[at]))?,
+                args.index(at)?
+                    .try_into()
+                    .map_err(|_| Error::out_of_range(at, &args[at]))?,
             ),
-            "host" => options
-                .address
-                .set_ip(args.string(at)?.parse().map_err(|_| args.wrong(at, "an IP address"))?),
+            "host" => options.address.set_ip(
+                args.string(at)?
+                    .parse()
+                    .map_err(|_| args.wrong(at, "an IP address"))?,
+            ),
             "token" => options.token = Some(args.string(at)?.into()),
             "timeout" => {
-                let timeout =
-                    Duration::try_from_secs_f64(args.float(at)?).ok().filter(|it| !it.is_zero());
+                let timeout = Duration::try_from_secs_f64(args.float(at)?)
+                    .ok()
+                    .filter(|it| !it.is_zero());
                 options.timeout = timeout.ok_or_else(|| Error::out_of_range(at, &args[at]))?;
             }
             "max-request" => options.max_request = args.index(at)?,

@@ -22,30 +22,39 @@ pub fn optional_value(context: &mut Context, text: &str) -> Result<Option<Value>
 
 /// An atom that is added to the context's space.
 pub fn atom(context: &mut Context, text: &str) -> Result<Atom> {
-    value(context, text)?.as_atom().cloned().ok_or_else(|| refusal("an atom", text))
+    value(context, text)?
+        .as_atom()
+        .cloned()
+        .ok_or_else(|| refusal("an atom", text))
 }
 
 /// An atom to look for, or a key. It is not added.
 pub fn content(context: &mut Context, text: &str) -> Result<Atom> {
     sexpr::read_atom(text).or_else(|error| {
         match text.contains("(AtomSpace") || text.contains("(alist") {
-            true => within(context, &context.space().child()?, |context| atom(context, text))
-                .and_then(|it| it.revived()),
+            true => within(context, &context.space().child()?, |context| {
+                atom(context, text)
+            })
+            .and_then(|it| it.revived()),
             false => Err(Error::foreign(error.to_string())),
         }
     })
 }
 
 pub fn string(text: &str) -> Result<String> {
-    let node =
-        text.starts_with('"').then(|| sexpr::read_atom(&format!("(Node {text})")).ok()).flatten();
-    node.map(|node| node.name().into()).ok_or_else(|| refusal("a string", text))
+    let node = text
+        .starts_with('"')
+        .then(|| sexpr::read_atom(&format!("(Node {text})")).ok())
+        .flatten();
+    node.map(|node| node.name().into())
+        .ok_or_else(|| refusal("a string", text))
 }
 
 pub fn type_name(text: &str) -> Result<String> {
-    text.strip_prefix('\'')
-        .map(String::from)
-        .map_or_else(|| string(text).map_err(|_| refusal("a type's name after `'`", text)), Ok)
+    text.strip_prefix('\'').map(String::from).map_or_else(
+        || string(text).map_err(|_| refusal("a type's name after `'`", text)),
+        Ok,
+    )
 }
 
 pub fn ty(text: &str) -> Result<Type> {
@@ -55,11 +64,13 @@ pub fn ty(text: &str) -> Result<Type> {
 /// The keys and values of `(alist (cons key value)…)`, or of `((key . value)…)`.
 pub fn pairs(text: &str) -> Result<Vec<(&str, &str)>> {
     let all = items(text).ok_or_else(|| refusal("an alist", text))?;
-    let pairs = all.strip_prefix(&["alist"]).unwrap_or(&all).iter().map(|&pair| {
-        match items(pair).as_deref() {
+    let pairs = all
+        .strip_prefix(&["alist"])
+        .unwrap_or(&all)
+        .iter()
+        .map(|&pair| match items(pair).as_deref() {
             Some(&(["cons", key, value] | [key, ".", value])) => Ok((key, value)),
             _ => Err(refusal("(cons KEY VALUE)", pair)),
-        }
-    });
+        });
     pairs.collect()
 }

@@ -32,7 +32,10 @@ pub fn node_type(url: &str) -> Result<Option<Type>> {
     let Some((scheme, _)) = url.split_once("://").filter(|it| is_word(it.0)) else {
         return Ok(None);
     };
-    let known = SCHEMES.iter().find(|known| known.0 == scheme).map(|known| Some(known.1));
+    let known = SCHEMES
+        .iter()
+        .find(|known| known.0 == scheme)
+        .map(|known| Some(known.1));
     known.ok_or_else(|| {
         failure(
             shown(url),
@@ -43,15 +46,24 @@ pub fn node_type(url: &str) -> Result<Option<Type>> {
 
 /// Opens the store of a node of type `ty`. A plain `StorageNode` goes by the URL's scheme.
 pub fn open(ty: Type, url: &str, options: Options) -> Result<Arc<dyn Backend>> {
-    let ty = if ty == types::CogSimpleStorageNode { types::CogStorageNode } else { ty };
+    let ty = if ty == types::CogSimpleStorageNode {
+        types::CogStorageNode
+    } else {
+        ty
+    };
     let ty = match node_type(url)? {
         Some(meant) if ty == types::StorageNode || ty.is_a(meant) => meant,
         Some(meant) => return Err(failure(shown(url), format!("this URL is for a {meant}"))),
         None => ty,
     };
-    let rest = node_type(url)?.and(url.split_once("://")).map_or(url, |it| it.1);
+    let rest = node_type(url)?
+        .and(url.split_once("://"))
+        .map_or(url, |it| it.1);
     if ty.is_a(types::FileStorageNode) && !options.is_read_only {
-        return Ok(Arc::new(TextFile::open(rest.as_ref(), options.allows_truncated)?));
+        return Ok(Arc::new(TextFile::open(
+            rest.as_ref(),
+            options.allows_truncated,
+        )?));
     }
     if ty.is_a(types::CogStorageNode) && !options.is_read_only {
         return Ok(Arc::new(Client::connect(Address::parse(
@@ -63,20 +75,32 @@ pub fn open(ty: Type, url: &str, options: Options) -> Result<Arc<dyn Backend>> {
     #[cfg(feature = "redb")]
     if ty.is_a(types::RedbStorageNode) {
         use super::database::Access;
-        let access = if options.is_read_only { Access::Read } else { Access::Write };
+        let access = if options.is_read_only {
+            Access::Read
+        } else {
+            Access::Write
+        };
         return Ok(Arc::new(super::database::open(rest.as_ref(), access)?));
     }
     #[cfg(feature = "valkey")]
     if ty.is_a(types::ValkeyStorageNode) {
         return Ok(Arc::new(super::valkey::open(url, options.is_read_only)?));
     }
-    let manner = if options.is_read_only { " for reading only" } else { "" };
-    Err(Error::Unsupported { what: format!("opening a {ty}{manner}") })
+    let manner = if options.is_read_only {
+        " for reading only"
+    } else {
+        ""
+    };
+    Err(Error::Unsupported {
+        what: format!("opening a {ty}{manner}"),
+    })
 }
 
 /// A URL without its password.
 pub fn shown(url: &str) -> String {
-    match url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)))
+    match url
+        .split_once("://")
+        .and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)))
     {
         Some((scheme, rest)) if !matches!(scheme, "file" | "redb") => format!("{scheme}://{rest}"),
         _ => url.into(),
@@ -98,8 +122,9 @@ impl Address {
     pub fn parse(url: &str, default_port: u16, known_settings: &[&str]) -> Result<Self> {
         let shown = shown(url);
         let rest = url.split_once("://").map_or(url, |it| it.1);
-        let (credentials, rest) =
-            rest.rsplit_once('@').map_or((None, rest), |it| (Some(it.0.into()), it.1));
+        let (credentials, rest) = rest
+            .rsplit_once('@')
+            .map_or((None, rest), |it| (Some(it.0.into()), it.1));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
         let with_port = |host: &str| match host.rsplit_once(':').filter(|_| !host.ends_with(']')) {
@@ -114,12 +139,18 @@ impl Address {
             }
             _ => Err(failure(
                 &shown,
-                format!("`{text}` is not NAME=VALUE with one of {}", known_settings.join(", ")),
+                format!(
+                    "`{text}` is not NAME=VALUE with one of {}",
+                    known_settings.join(", ")
+                ),
             )),
         };
         Ok(Self {
             hosts: hosts.split(',').map(with_port).collect::<Result<_>>()?,
-            settings: query.split_terminator('&').map(setting).collect::<Result<_>>()?,
+            settings: query
+                .split_terminator('&')
+                .map(setting)
+                .collect::<Result<_>>()?,
             path: path.trim_end_matches('/').into(),
             credentials,
             shown,
@@ -130,13 +161,20 @@ impl Address {
         let Some((_, text)) = self.settings.iter().rfind(|it| it.0 == name) else {
             return Ok(None);
         };
-        let refusal = |_| failure(&self.shown, format!("{name} must be {expected}, not `{text}`"));
+        let refusal = |_| {
+            failure(
+                &self.shown,
+                format!("{name} must be {expected}, not `{text}`"),
+            )
+        };
         text.parse().map(Some).map_err(refusal)
     }
 
     /// How long to wait for the other side.
     pub fn timeout(&self, default_seconds: u16) -> Result<std::time::Duration> {
         let seconds = self.setting::<std::num::NonZeroU16>("timeout", "1 to 65535 seconds")?;
-        Ok(std::time::Duration::from_secs(seconds.map_or(default_seconds, Into::into).into()))
+        Ok(std::time::Duration::from_secs(
+            seconds.map_or(default_seconds, Into::into).into(),
+        ))
     }
 }

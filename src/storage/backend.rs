@@ -135,7 +135,9 @@ pub trait Backend: Send + Sync {
 
     /// Sends a command about its proxy to a server.
     fn control_proxy(&self, _command: &str, _proxy: Option<&Atom>) -> Result<()> {
-        Err(Error::foreign("only a server has a proxy to set, open or close"))
+        Err(Error::foreign(
+            "only a server has a proxy to set, open or close",
+        ))
     }
 
     /// Makes all writes so far durable.

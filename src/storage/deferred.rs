@@ -70,14 +70,23 @@ impl Outlet for Deferred {
     }
 
     fn apply(&self, items: Vec<Box<dyn Any + Send>>) -> Result<()> {
-        let owned: Vec<&OwnedWrite> = items.iter().filter_map(|item| item.downcast_ref()).collect();
-        let atoms = owned.iter().map(|write| write.as_it_was()).collect::<Result<Vec<_>>>()?;
+        let owned: Vec<&OwnedWrite> = items
+            .iter()
+            .filter_map(|item| item.downcast_ref())
+            .collect();
+        let atoms = owned
+            .iter()
+            .map(|write| write.as_it_was())
+            .collect::<Result<Vec<_>>>()?;
         let writes =
-            owned.iter().zip(&atoms).map(|(write, (atom, _))| match (&write.key, &write.amounts) {
-                (Some(key), Some(amounts)) => Write::Add(atom, key, amounts),
-                (Some(key), None) => Write::Value(atom, key),
-                (None, _) => Write::Atom(atom),
-            });
+            owned
+                .iter()
+                .zip(&atoms)
+                .map(|(write, (atom, _))| match (&write.key, &write.amounts) {
+                    (Some(key), Some(amounts)) => Write::Add(atom, key, amounts),
+                    (Some(key), None) => Write::Value(atom, key),
+                    (None, _) => Write::Atom(atom),
+                });
         self.0.write_all(&Vec::from_iter(writes))
     }
 }

@@ -16,7 +16,9 @@ pub const BASE: &str = "";
 pub struct Catalog(pub BTreeMap<String, Vec<String>>);
 
 fn is_unnamed(name: &str) -> bool {
-    let number = name.strip_prefix("*-space-").and_then(|name| name.strip_suffix("-*"));
+    let number = name
+        .strip_prefix("*-space-")
+        .and_then(|name| name.strip_suffix("-*"));
     number.is_some_and(|number| number.parse::<u64>().is_ok())
 }
 
@@ -56,8 +58,13 @@ pub fn lineage(top: &AtomSpace) -> Vec<AtomSpace> {
 
 /// What a frame's own copy of an atom lacks of the keys that the copy below it has.
 pub fn dropped_keys(atom: &Atom) -> Vec<Atom> {
-    let lower = atom.space().and_then(|home| home.parents().iter().find_map(|it| it.find(atom)));
-    let keys = lower.into_iter().flat_map(|lower| lower.entries()).map(|(key, _)| key);
+    let lower = atom
+        .space()
+        .and_then(|home| home.parents().iter().find_map(|it| it.find(atom)));
+    let keys = lower
+        .into_iter()
+        .flat_map(|lower| lower.entries())
+        .map(|(key, _)| key);
     keys.filter(|key| atom.value(key).is_none()).collect()
 }
 
@@ -78,9 +85,13 @@ impl Catalog {
     /// Enters a space's lineage, and returns the names of the new entries, parents first.
     pub fn enrol(&mut self, top: &AtomSpace) -> Result<Vec<String>> {
         let (lineage, mut next, mut added) = (lineage(top), self.clone(), Vec::new());
-        let roots = lineage.iter().rev().filter(|space| space.parents().is_empty());
-        let mut roots: Vec<_> =
-            roots.filter(|root| self.frame_of(root).as_deref() == Some(BASE)).collect();
+        let roots = lineage
+            .iter()
+            .rev()
+            .filter(|space| space.parents().is_empty());
+        let mut roots: Vec<_> = roots
+            .filter(|root| self.frame_of(root).as_deref() == Some(BASE))
+            .collect();
         let base_name = self.0.get(BASE).and_then(|names| names.first());
         let base = match base_name {
             Some(name) => (roots.iter().position(|root| stored_name(root) == *name))
@@ -99,13 +110,21 @@ impl Catalog {
                     Ok(())
                 }
             };
-        if let Some(base) = base.map(|at| roots.remove(at)).filter(|_| base_name.is_none()) {
+        if let Some(base) = base
+            .map(|at| roots.remove(at))
+            .filter(|_| base_name.is_none())
+        {
             enter(&mut next, BASE.into(), vec![base.name().into()])?;
         }
-        roots.into_iter().try_for_each(|root| enter(&mut next, stored_name(root), Vec::new()))?;
+        roots
+            .into_iter()
+            .try_for_each(|root| enter(&mut next, stored_name(root), Vec::new()))?;
         for frame in lineage.iter().filter(|space| !space.parents().is_empty()) {
-            let parents =
-                frame.parents().iter().filter_map(|parent| next.frame_of(parent)).collect();
+            let parents = frame
+                .parents()
+                .iter()
+                .filter_map(|parent| next.frame_of(parent))
+                .collect();
             enter(&mut next, stored_name(frame), parents)?;
         }
         *self = next;
@@ -113,14 +132,21 @@ impl Catalog {
     }
 
     pub fn parents(&self, frame: &str) -> &[String] {
-        self.0.get(frame).filter(|_| frame != BASE).map_or(&[], Vec::as_slice)
+        self.0
+            .get(frame)
+            .filter(|_| frame != BASE)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The frames that lie over `frame`, at any distance.
     pub fn descendants(&self, frame: &str) -> Vec<String> {
         let mut over = foldhash::HashSet::default();
         for name in self.ordered(self.0.keys()) {
-            if self.parents(name).iter().any(|parent| parent == frame || over.contains(&**parent)) {
+            if self
+                .parents(name)
+                .iter()
+                .any(|parent| parent == frame || over.contains(&**parent))
+            {
                 over.insert(name);
             }
         }
@@ -145,7 +171,12 @@ impl Catalog {
     /// Finds or makes the topmost frames.
     pub fn tops(&self, current: &AtomSpace) -> Result<Vec<AtomSpace>> {
         let covered: foldhash::HashSet<_> = self.0.keys().flat_map(|it| self.parents(it)).collect();
-        let tops: Vec<_> = self.0.keys().filter(|name| !covered.contains(name)).cloned().collect();
+        let tops: Vec<_> = self
+            .0
+            .keys()
+            .filter(|name| !covered.contains(name))
+            .cloned()
+            .collect();
         self.make(&tops, current)
     }
 
@@ -154,8 +185,11 @@ impl Catalog {
         if name != BASE && self.0.contains_key(name) {
             return Ok(self.make(&[name.into()], current)?.remove(0));
         }
-        let own = lineage(current).into_iter().find(|space| stored_name(space) == name);
-        own.or_else(|| listed(current, name)).map_or_else(|| new_frame(current, name, &[]), Ok)
+        let own = lineage(current)
+            .into_iter()
+            .find(|space| stored_name(space) == name);
+        own.or_else(|| listed(current, name))
+            .map_or_else(|| new_frame(current, name, &[]), Ok)
     }
 
     fn make(&self, wanted: &[String], current: &AtomSpace) -> Result<Vec<AtomSpace>> {
@@ -164,18 +198,28 @@ impl Catalog {
             lineage.iter().map(|it| (stored_name(it), it)).collect();
         let mut made = foldhash::HashMap::<&str, AtomSpace>::default();
         for frame in self.ordered(wanted.iter()) {
-            let parents = self.parents(frame).iter().map(|parent| made.get(&**parent).cloned());
+            let parents = self
+                .parents(frame)
+                .iter()
+                .map(|parent| made.get(&**parent).cloned());
             let parents: Vec<_> = parents.collect::<Option<_>>().ok_or_else(|| {
                 Error::foreign(format!("the stored frame `{frame}` is its own ancestor"))
             })?;
-            let base_name =
-                self.0.get(BASE).and_then(|names| names.first()).filter(|_| frame == BASE);
+            let base_name = self
+                .0
+                .get(BASE)
+                .and_then(|names| names.first())
+                .filter(|_| frame == BASE);
             let name = base_name.map_or(frame, |name| name);
             let known = match frame == BASE && (is_unnamed(name) || name.is_empty()) {
-                true => {
-                    lineage.iter().rfind(|it| self.frame_of(it).as_deref() == Some(BASE)).cloned()
-                }
-                false => by_name.get(name).map(|&it| it.clone()).or_else(|| listed(current, name)),
+                true => lineage
+                    .iter()
+                    .rfind(|it| self.frame_of(it).as_deref() == Some(BASE))
+                    .cloned(),
+                false => by_name
+                    .get(name)
+                    .map(|&it| it.clone())
+                    .or_else(|| listed(current, name)),
             };
             let space = match known {
                 Some(known) if known.parents() == parents => known,
@@ -196,11 +240,20 @@ fn listed(current: &AtomSpace, name: &str) -> Option<AtomSpace> {
     let unmarked = || {
         let own = format!(
             "{}-*",
-            name.strip_prefix("*-space-").and(name.strip_suffix("-*"))?.rsplit_once('-')?.0
+            name.strip_prefix("*-space-")
+                .and(name.strip_suffix("-*"))?
+                .rsplit_once('-')?
+                .0
         );
-        current.find_node(types::AtomSpace, &own)?.to_space().filter(|it| stored_name(it) == name)
+        current
+            .find_node(types::AtomSpace, &own)?
+            .to_space()
+            .filter(|it| stored_name(it) == name)
     };
-    current.find_node(types::AtomSpace, name).and_then(|it| it.to_space()).or_else(unmarked)
+    current
+        .find_node(types::AtomSpace, name)
+        .and_then(|it| it.to_space())
+        .or_else(unmarked)
 }
 
 fn new_frame(current: &AtomSpace, name: &str, parents: &[AtomSpace]) -> Result<AtomSpace> {

@@ -27,7 +27,13 @@ impl Storage {
 
     /// Opens a database or a cluster, and refuses writes. Several readers can share a database.
     pub fn open_read_only(url: &str) -> Result<Self> {
-        Self::open_with(url, Options { is_read_only: true, ..Options::default() })
+        Self::open_with(
+            url,
+            Options {
+                is_read_only: true,
+                ..Options::default()
+            },
+        )
     }
 
     fn open_with(url: &str, options: Options) -> Result<Self> {
@@ -66,12 +72,14 @@ impl Storage {
 
     /// Loads an atom's values, and returns the space's copy of it.
     pub fn fetch_atom(&self, space: &AtomSpace, atom: &Atom) -> Result<Atom> {
-        self.fetch(space, Read::Atom(atom)).and_then(|()| space.add(atom))
+        self.fetch(space, Read::Atom(atom))
+            .and_then(|()| space.add(atom))
     }
 
     /// Loads the value under one key, and returns the space's copy of the atom.
     pub fn fetch_value(&self, space: &AtomSpace, atom: &Atom, key: &Atom) -> Result<Atom> {
-        self.fetch(space, Read::Value(atom, key)).and_then(|()| space.add(atom))
+        self.fetch(space, Read::Value(atom, key))
+            .and_then(|()| space.add(atom))
     }
 
     /// Loads the links that hold an atom, with their values: all, or those of one exact type.
@@ -90,7 +98,11 @@ impl Storage {
     }
 
     fn fetch(&self, space: &AtomSpace, read: Read<'_>) -> Result<()> {
-        operations::fetch(&mut Context::new(&Session::new(), space.clone()), &*self.backend(), read)
+        operations::fetch(
+            &mut Context::new(&Session::new(), space.clone()),
+            &*self.backend(),
+            read,
+        )
     }
 
     /// Deletes an atom from the store and the space, unless a link holds it. Says whether it did.

@@ -78,7 +78,10 @@ impl Database {
 
     fn over(file: Layered<database::Database>, path: &Path) -> Result<Self, OpenError> {
         let space = AtomSpace::with_parents(Some(FIRST_SPACE), &[]).map_err(OpenError::Loading)?;
-        Ok(Self { kept: load(file, path, Context::new(&Session::new(), space))?, is_closed: false })
+        Ok(Self {
+            kept: load(file, path, Context::new(&Session::new(), space))?,
+            is_closed: false,
+        })
     }
 
     /// The atoms.
@@ -94,7 +97,8 @@ impl Database {
 
     /// Makes the space what it was at the last commit, which reads the whole database again.
     pub fn roll_back(&self) -> Result<()> {
-        self.kept.roll_back(&mut Context::new(&Session::new(), self.space().clone()))
+        self.kept
+            .roll_back(&mut Context::new(&Session::new(), self.space().clone()))
     }
 
     /// Runs [a transaction](AtomSpace::transaction), and commits if it succeeds.
@@ -144,9 +148,16 @@ pub fn keep_read_only(interpreter: &mut Interpreter, path: impl AsRef<Path>) -> 
 }
 
 fn keep_with(interpreter: &mut Interpreter, path: &Path, access: Access) -> Result<()> {
-    let kept = load(database::open(path, access)?, path, interpreter.vm().context().fork())?;
+    let kept = load(
+        database::open(path, access)?,
+        path,
+        interpreter.vm().context().fork(),
+    )?;
     let space = kept.space().clone();
-    let atom = Atom::node(types::RedbStorageNode, &format!("redb://{}", path.display()))?;
+    let atom = Atom::node(
+        types::RedbStorageNode,
+        &format!("redb://{}", path.display()),
+    )?;
     let node = Node::of(&atom)?;
     node.attach(Arc::new(kept), Some(space))?;
     node.set_owner(&interpreter.session());

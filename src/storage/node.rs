@@ -40,9 +40,14 @@ pub struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub fn of(atom: &'a Atom) -> Result<Self> {
-        let state = atom.object().and_then(|object| (&**object as &dyn Any).downcast_ref());
+        let state = atom
+            .object()
+            .and_then(|object| (&**object as &dyn Any).downcast_ref());
         let refusal = || Error::wrong_operand("storage", "a StorageNode", &atom.into());
-        Ok(Self { atom, state: state.ok_or_else(refusal)? })
+        Ok(Self {
+            atom,
+            state: state.ok_or_else(refusal)?,
+        })
     }
 
     fn refusal(self, cause: &str) -> Error {
@@ -52,7 +57,8 @@ impl<'a> Node<'a> {
 
     /// The node's value under a predicate.
     pub fn setting(self, name: &str) -> Option<Value> {
-        self.atom.value(&Atom::node(types::PredicateNode, name).ok()?)
+        self.atom
+            .value(&Atom::node(types::PredicateNode, name).ok()?)
     }
 
     pub fn is_open(self) -> bool {
@@ -72,14 +78,27 @@ impl<'a> Node<'a> {
     }
 
     pub fn default_space(self, context: &Context) -> AtomSpace {
-        let given = self.state.opened.read().as_ref().and_then(|opened| opened.space.clone());
-        let space = given.or_else(|| self.atom.space()).unwrap_or_else(|| context.space().clone());
+        let given = self
+            .state
+            .opened
+            .read()
+            .as_ref()
+            .and_then(|opened| opened.space.clone());
+        let space = given
+            .or_else(|| self.atom.space())
+            .unwrap_or_else(|| context.space().clone());
         // Loading the base alone would show its older values through the stored frames over it.
         let current = context.space();
         let is_stored_over = *current != space
             && super::frames::lineage(current).contains(&space)
-            && self.backend().is_ok_and(|backend| backend.has_frame(current));
-        if is_stored_over { current.clone() } else { space }
+            && self
+                .backend()
+                .is_ok_and(|backend| backend.has_frame(current));
+        if is_stored_over {
+            current.clone()
+        } else {
+            space
+        }
     }
 
     /// Has the node closed when that session's interpreter is dropped.
@@ -93,7 +112,10 @@ impl<'a> Node<'a> {
     /// The parts that were sent to a proxy, or else those that it was loaded with.
     pub fn parts(self) -> Result<Vec<Atom>> {
         let sent = self.state.parts.lock().clone();
-        let loaded = sent.is_empty().then(|| self.setting(proxy::PARTS)).flatten();
+        let loaded = sent
+            .is_empty()
+            .then(|| self.setting(proxy::PARTS))
+            .flatten();
         loaded.map_or(Ok(sent), |parts| proxy::parts_in(&parts))
     }
 
@@ -117,7 +139,10 @@ impl<'a> Node<'a> {
         let lost = OPEN.lock().iter().find(is_lost).cloned();
         lost.map_or(Ok(()), |lost| Node::of(&lost)?.close())?;
         let allows_truncated = matches!(self.setting(ALLOW_TRUNCATED), Some(Value::Bool(bits)) if bits.contains(&true));
-        let options = Options { is_read_only, allows_truncated };
+        let options = Options {
+            is_read_only,
+            allows_truncated,
+        };
         let backend = match is_proxy {
             true => proxy::open(self)?,
             false => address::open(
@@ -134,7 +159,11 @@ impl<'a> Node<'a> {
         if opened.is_some() {
             return Err(self.refusal("is already open"));
         }
-        *opened = Some(Opened { backend, space, owner: None });
+        *opened = Some(Opened {
+            backend,
+            space,
+            owner: None,
+        });
         OPEN.lock().push(self.atom.clone());
         Ok(())
     }
@@ -145,11 +174,16 @@ impl<'a> Node<'a> {
     }
 
     fn close_after(self, mishap: Option<Mishap>) -> Result<()> {
-        let Some(opened) = self.state.opened.write().take() else { return Ok(()) };
+        let Some(opened) = self.state.opened.write().take() else {
+            return Ok(());
+        };
         let is_this =
             |open: &mut Atom| Node::of(open).is_ok_and(|it| std::ptr::eq(it.state, self.state));
         let _listed: Vec<Atom> = OPEN.lock().extract_if(.., is_this).collect();
-        mishap.map_or_else(|| opened.backend.close(), |mishap| opened.backend.close_after(mishap))
+        mishap.map_or_else(
+            || opened.backend.close(),
+            |mishap| opened.backend.close_after(mishap),
+        )
     }
 }
 
@@ -175,7 +209,9 @@ pub fn close_all_after(mishap: Mishap) -> Result<()> {
 /// Closes the nodes of an interpreter that is being dropped.
 pub fn close_those_of(session: &Session) -> Result<()> {
     let mishap = std::thread::panicking().then_some(Mishap::Failure);
-    close_where(mishap, |opened| opened.owner.as_ref().is_some_and(|owner| owner.is(session)))
+    close_where(mishap, |opened| {
+        opened.owner.as_ref().is_some_and(|owner| owner.is(session))
+    })
 }
 
 fn close_where(mishap: Option<Mishap>, is_meant: impl Fn(&Opened) -> bool) -> Result<()> {
@@ -186,7 +222,11 @@ fn close_where(mishap: Option<Mishap>, is_meant: impl Fn(&Opened) -> bool) -> Re
     let close = |node| {
         let node = Node::of(node)?;
         let is_meant = node.state.opened.read().as_ref().is_some_and(&is_meant);
-        if is_meant { node.close_after(mishap) } else { Ok(()) }
+        if is_meant {
+            node.close_after(mishap)
+        } else {
+            Ok(())
+        }
     };
     open.iter().rev().map(close).fold(Ok(()), Result::and)
 }

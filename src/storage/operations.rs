@@ -31,14 +31,20 @@ pub fn delete(
     is_recursive: bool,
 ) -> Result<bool> {
     if space.is_read_only() {
-        return Err(Error::ReadOnly { space: space.name().into() });
+        return Err(Error::ReadOnly {
+            space: space.name().into(),
+        });
     }
     if !is_recursive && space.incoming_count(atom, None) > 0 {
         return Ok(false);
     }
     let deletion = backend.delete(space, atom, is_recursive)?;
     if deletion == Deletion::Done {
-        if is_recursive { space.extract_recursive(atom) } else { space.extract(atom) }?;
+        if is_recursive {
+            space.extract_recursive(atom)
+        } else {
+            space.extract(atom)
+        }?;
     }
     Ok(deletion != Deletion::Held)
 }
@@ -55,9 +61,21 @@ pub fn answer(
     backend: &dyn Backend,
     question: &Question<'_>,
 ) -> Result<Value> {
-    let (&Question { query, key, time_key, is_fresh }, space) = (question, context.space().clone());
+    let (
+        &Question {
+            query,
+            key,
+            time_key,
+            is_fresh,
+        },
+        space,
+    ) = (question, context.space().clone());
     if !query.is_executable() {
-        return Err(Error::wrong_operand("fetch-query", "something to execute", &query.into()));
+        return Err(Error::wrong_operand(
+            "fetch-query",
+            "something to execute",
+            &query.into(),
+        ));
     }
     let query = atomspace::mentioning(|| space.add(query))?;
     let cache = |context: &mut Context, key, answer: Value| {
@@ -85,7 +103,10 @@ pub fn answer(
     cache(context, key, result.clone())?;
     // A server that had the answer already has said when it was found.
     if let Some(time_key) = time_key.filter(|key| seen_value(&space, &query, key).is_none()) {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        let now = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs_f64();
         cache(context, time_key, [now].into())?;
     }
     Ok(result)
@@ -118,7 +139,10 @@ pub fn is_current(context: &mut Context, result: &Value, is_stored: bool) -> Res
             {
                 return Ok(false);
             }
-            _ if value.value_type().is_any(&[types::FloatValue, types::Float32Value]) => {
+            _ if value
+                .value_type()
+                .is_any(&[types::FloatValue, types::Float32Value]) =>
+            {
                 let rows =
                     crate::matrix::labelled(&value).and_then(|matrix| matrix.rows().cloned());
                 waiting.extend(rows.iter().flat_map(|rows| rows.iter().map(Value::from)));
@@ -156,5 +180,7 @@ pub fn move_value(context: &mut Context, link: &Atom) -> Result<Value> {
         backend.read(context, Read::Value(&atom, &key))?;
     }
     let value = seen_value(context.space(), &atom, &key);
-    Ok(value.or(default.first().map(Value::from)).unwrap_or(Value::Void))
+    Ok(value
+        .or(default.first().map(Value::from))
+        .unwrap_or(Value::Void))
 }

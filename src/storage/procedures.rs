@@ -12,8 +12,12 @@ use super::operations;
 const PERSIST: &[&str] = &["opencog persist"];
 
 pub const LIBRARIES: &[Library] = &[
-    Library::new("opencog persist").natives(&[NATIVES]).lazy(LazyNames { resolve, list }),
-    Library::new("opencog persist-file").natives(&[FILE_NATIVES]).including(PERSIST),
+    Library::new("opencog persist")
+        .natives(&[NATIVES])
+        .lazy(LazyNames { resolve, list }),
+    Library::new("opencog persist-file")
+        .natives(&[FILE_NATIVES])
+        .including(PERSIST),
     Library::new("opencog persist-redb").including(PERSIST),
     Library::new("opencog persist-valkey").including(PERSIST),
     Library::new("opencog persist-cog").including(PERSIST),
@@ -30,15 +34,20 @@ pub struct Keeper(pub std::sync::OnceLock<Atom>);
 
 /// Saves what has changed in the space that [`keep`](super::keep) has given a database, if there is one.
 pub fn commit_kept(vm: &mut Vm) -> atomspace::Result<()> {
-    let Some(keeper) = vm.state::<Keeper>().0.get().cloned() else { return Ok(()) };
+    let Some(keeper) = vm.state::<Keeper>().0.get().cloned() else {
+        return Ok(());
+    };
     note_current_space(vm);
     Node::of(&keeper)?.backend()?.barrier()
 }
 
 /// Has the next commit of a kept space include the current one, even if no space lists it.
 pub fn note_current_space(vm: &mut Vm) {
-    let keeper =
-        vm.state::<Keeper>().0.get().and_then(|keeper| Node::of(keeper).ok()?.backend().ok());
+    let keeper = vm
+        .state::<Keeper>()
+        .0
+        .get()
+        .and_then(|keeper| Node::of(keeper).ok()?.backend().ok());
     keeper.inspect(|backend| backend.note_current(vm.context().space()));
 }
 
@@ -129,15 +138,27 @@ const FILE_NATIVES: &[Native] = &[Native::new(
 
 /// `(*-open-*)` makes `(Predicate "*-open-*")`, and so on.
 fn resolve(name: &str) -> Option<Value> {
-    let message = *MESSAGES.iter().chain([&ALLOW_TRUNCATED]).find(|message| **message == name)?;
+    let message = *MESSAGES
+        .iter()
+        .chain([&ALLOW_TRUNCATED])
+        .find(|message| **message == name)?;
     let make = move |vm: &mut Vm, _: Args<'_>| Ok(predicate(vm, message)?.into());
     Some(
-        NativeClosure::new(message, "The predicate of this message to storage nodes.", make).into(),
+        NativeClosure::new(
+            message,
+            "The predicate of this message to storage nodes.",
+            make,
+        )
+        .into(),
     )
 }
 
 fn list() -> Vec<String> {
-    MESSAGES.iter().chain([&ALLOW_TRUNCATED]).map(|&message| message.into()).collect()
+    MESSAGES
+        .iter()
+        .chain([&ALLOW_TRUNCATED])
+        .map(|&message| message.into())
+        .collect()
 }
 
 /// Scripts count on a message being an atom of the current space, once it has been sent.
@@ -151,7 +172,11 @@ fn space_in(value: &Value) -> Option<atomspace::AtomSpace> {
 }
 
 fn default_node(vm: &Vm) -> Option<Atom> {
-    vm.state::<DefaultNode>().0.lock().clone().or_else(|| vm.state::<Keeper>().0.get().cloned())
+    vm.state::<DefaultNode>()
+        .0
+        .lock()
+        .clone()
+        .or_else(|| vm.state::<Keeper>().0.get().cloned())
 }
 
 /// A node stays open when its space is cleared, so a stale one will do.
@@ -163,7 +188,11 @@ fn given_node(args: Args<'_>, at: usize) -> Result<Atom> {
 }
 
 fn addressee(vm: &mut Vm, args: Args<'_>, at: usize, message: &str) -> Result<Atom> {
-    let given = args.get(at).filter(|it| it.is_true()).map(|_| given_node(args, at)).transpose()?;
+    let given = args
+        .get(at)
+        .filter(|it| it.is_true())
+        .map(|_| given_node(args, at))
+        .transpose()?;
     let node = given.or_else(|| default_node(vm)).ok_or_else(|| {
         Error::atomese("no storage node is open")
             .with_help("open one with cog-open, or name one as the last argument")
@@ -202,7 +231,12 @@ fn send(
     vm.with_callbacks(|context| messages::send(context, Node::of(&node)?, message, &sent.into()))?;
     if message == "*-barrier-*" && args.len() == count {
         // The kept space is saved even while another node is the default.
-        let keeper = vm.state::<Keeper>().0.get().filter(|keeper| **keeper != node).cloned();
+        let keeper = vm
+            .state::<Keeper>()
+            .0
+            .get()
+            .filter(|keeper| **keeper != node)
+            .cloned();
         if keeper.is_some() {
             commit_kept(vm)?;
         }
@@ -216,8 +250,14 @@ fn send(
 
 /// The current space's copy of the first argument.
 fn seen(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let Value::Atom(atom) = &args[0] else { return Err(args.wrong(0, "an atom")) };
-    Ok(vm.context().space().find(atom).map_or_else(|| args[0].clone(), Value::from))
+    let Value::Atom(atom) = &args[0] else {
+        return Err(args.wrong(0, "an atom"));
+    };
+    Ok(vm
+        .context()
+        .space()
+        .find(atom)
+        .map_or_else(|| args[0].clone(), Value::from))
 }
 
 fn ask(vm: &mut Vm, args: Args<'_>, message: &str) -> Result<Atomese> {
@@ -240,7 +280,14 @@ fn open(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
             _ => return Err(args.wrong(at, "#:read-only or #:allow-truncated, and a boolean")),
         }
     }
-    predicate(vm, if is_read_only { "*-open-ro-*" } else { "*-open-*" })?;
+    predicate(
+        vm,
+        if is_read_only {
+            "*-open-ro-*"
+        } else {
+            "*-open-*"
+        },
+    )?;
     let node = Node::of(&atom)?;
     if is_read_only || !(node.is_open() && node.is_connected()) {
         // A server may have gone away, and come back.
@@ -257,7 +304,10 @@ fn close(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         return Ok(false.into());
     }
     let node = addressee(vm, args, 0, "*-close-*")?;
-    vm.state::<DefaultNode>().0.lock().take_if(|default| default.same_content(&node));
+    vm.state::<DefaultNode>()
+        .0
+        .lock()
+        .take_if(|default| default.same_content(&node));
     match vm.state::<Keeper>().0.get() == Some(&node) {
         // What the script does next is to be kept as well.
         true => commit_kept(vm)?,
@@ -269,12 +319,18 @@ fn close(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 fn delete(vm: &mut Vm, args: Args<'_>, message: &str) -> Result<(Atom, bool)> {
     let (atom, node) = (args.atom(0)?, addressee(vm, args, 1, message)?);
     let (backend, space) = (Node::of(&node)?.backend()?, vm.context().space());
-    Ok((node, operations::delete(&*backend, space, atom, message != "*-delete-*")?))
+    Ok((
+        node,
+        operations::delete(&*backend, space, atom, message != "*-delete-*")?,
+    ))
 }
 
 fn fetch_query(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let mut sent: Vec<Atomese> =
-        vec![vm.context().space().into(), args.atom(0)?.into(), args.atom(1)?.into()];
+    let mut sent: Vec<Atomese> = vec![
+        vm.context().space().into(),
+        args.atom(0)?.into(),
+        args.atom(1)?.into(),
+    ];
     let is_node = |at: &usize| given_node(args, *at).is_ok();
     let count = (2..args.len()).find(is_node).unwrap_or(args.len().min(4));
     if count > 2 && args[2].is_true() && !args[2].is_nil() {
@@ -289,7 +345,11 @@ fn fetch_query(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 }
 
 fn climb(vm: &mut Vm, args: Args<'_>, fetches: bool) -> Result<Value> {
-    let message = if fetches { "*-fetch-incoming-set-*" } else { "*-store-atom-*" };
+    let message = if fetches {
+        "*-fetch-incoming-set-*"
+    } else {
+        "*-store-atom-*"
+    };
     let backend = Node::of(&addressee(vm, args, 1, message)?)?.backend()?;
     let (mut waiting, mut met) = (vec![args.atom(0)?.clone()], foldhash::HashSet::default());
     while let Some(atom) = waiting.pop() {

@@ -29,7 +29,9 @@ pub fn save<W: AsMut<Enclosing>>(
     let address = Arc::as_ptr(foreign).addr();
     if !writer.as_mut().0.insert(address) {
         let ty = foreign.value_type();
-        return Err(Error::foreign(format!("a {ty} that holds itself cannot be saved")));
+        return Err(Error::foreign(format!(
+            "a {ty} that holds itself cannot be saved"
+        )));
     }
     let saved = recipe(foreign).and_then(|recipe| deep(|| save(writer, recipe)));
     writer.as_mut().0.remove(&address);
@@ -44,9 +46,15 @@ fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
             _ => array.clone(),
         }));
     }
-    if let Some(rows) = value.downcast_ref::<Ragged>().filter(|_| ty == OpenclLinkValue) {
+    if let Some(rows) = value
+        .downcast_ref::<Ragged>()
+        .filter(|_| ty == OpenclLinkValue)
+    {
         let rows = (0..rows.len()).map(|at| Ok(rows.row(at)?.into()));
-        return Ok(Recipe::Made(ty, vec![rows.collect::<Result<Vec<Value>>>()?.into()]));
+        return Ok(Recipe::Made(
+            ty,
+            vec![rows.collect::<Result<Vec<Value>>>()?.into()],
+        ));
     }
     if let Some(arguments) = foreign.recipe() {
         return Ok(Recipe::Made(ty, arguments));
@@ -58,9 +66,15 @@ fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
     if let Some(matrix) = crate::matrix::labelled(&value) {
         let atoms = |axis: &Axis| Value::Link(axis.iter().map(Value::from).collect());
         let mut parts = vec![matrix.rows().map_or(Value::Void, atoms), matrix.numbers()?];
-        parts.push(matrix.columns().map_or_else(|| [matrix.shape()[1] as f64].into(), atoms));
+        parts.push(
+            matrix
+                .columns()
+                .map_or_else(|| [matrix.shape()[1] as f64].into(), atoms),
+        );
         if let Some(positions) = matrix.positions() {
-            parts.push(Value::Float(positions.flatten().map(|index| index as f64).collect()));
+            parts.push(Value::Float(
+                positions.flatten().map(|index| index as f64).collect(),
+            ));
         }
         return Ok(Recipe::Made(OpenclDataValue, parts));
     }
@@ -81,14 +95,23 @@ fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
 /// lets a small value have a vast stored form, which is then refused without being written.
 pub fn holds_more_than(value: &Value, limit: usize) -> bool {
     fn count(value: &Value, known: &mut foldhash::HashMap<usize, usize>) -> usize {
-        let (Value::Link(members) | Value::Section(members)) = value else { return 1 };
-        if !members.iter().any(|it| matches!(it, Value::Link(_) | Value::Section(_))) {
+        let (Value::Link(members) | Value::Section(members)) = value else {
+            return 1;
+        };
+        if !members
+            .iter()
+            .any(|it| matches!(it, Value::Link(_) | Value::Section(_)))
+        {
             return 1 + members.len();
         }
         let address = members.as_ptr().addr();
         known.get(&address).copied().unwrap_or_else(|| {
-            let all =
-                deep(|| members.iter().map(|it| count(it, known)).fold(1, usize::saturating_add));
+            let all = deep(|| {
+                members
+                    .iter()
+                    .map(|it| count(it, known))
+                    .fold(1, usize::saturating_add)
+            });
             *known.entry(address).or_insert(all)
         })
     }
@@ -100,8 +123,10 @@ pub fn bytes_of(array: &Array) -> Result<atomspace::Vector<u8>> {
 }
 
 pub fn array(ty: Type, shape: &[usize], bytes: Vec<u8>) -> Result<Value> {
-    let element = ElementType::of_value_type(ty)
-        .ok_or(Error::WrongType { expected: "a device vector type", got: ty })?;
+    let element = ElementType::of_value_type(ty).ok_or(Error::WrongType {
+        expected: "a device vector type",
+        got: ty,
+    })?;
     Ok(Array::from(bytes).cast(element)?.reshape(shape)?.into())
 }
 
@@ -128,8 +153,16 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
             )?
             .into());
         }
-        [rows @ (Value::Link(_) | Value::Void), numbers, Value::Link(columns)] => {
-            let rows = if let Value::Link(rows) = rows { Some(axis(rows)?) } else { None };
+        [
+            rows @ (Value::Link(_) | Value::Void),
+            numbers,
+            Value::Link(columns),
+        ] => {
+            let rows = if let Value::Link(rows) = rows {
+                Some(axis(rows)?)
+            } else {
+                None
+            };
             return Ok(Matrix::labelled(
                 numbers.clone(),
                 columns.len(),
@@ -138,9 +171,19 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
             )?
             .into());
         }
-        [Value::Link(rows), numbers, Value::Link(columns), Value::Float(positions)] => {
-            let pairs =
-                Vec::from_iter(positions.as_chunks().0.iter().map(|pair| pair.map(|it| it as u32)));
+        [
+            Value::Link(rows),
+            numbers,
+            Value::Link(columns),
+            Value::Float(positions),
+        ] => {
+            let pairs = Vec::from_iter(
+                positions
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|pair| pair.map(|it| it as u32)),
+            );
             return Ok(Matrix::sparse(
                 context,
                 [axis(rows)?, axis(columns)?],
@@ -153,10 +196,19 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
     };
     let shape: Vec<usize> = shape.iter().map(|&extent| extent as usize).collect();
     let Value::String(texts) = elements else {
-        return Ok(elements.downcast_ref::<Array>().ok_or_else(malformed)?.reshape(&shape)?.into());
+        return Ok(elements
+            .downcast_ref::<Array>()
+            .ok_or_else(malformed)?
+            .reshape(&shape)?
+            .into());
     };
-    let [name, digits] = &texts[..] else { return Err(malformed()) };
+    let [name, digits] = &texts[..] else {
+        return Err(malformed());
+    };
     let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-    let bytes = (0..digits.len()).step_by(2).map(byte).collect::<Option<_>>();
+    let bytes = (0..digits.len())
+        .step_by(2)
+        .map(byte)
+        .collect::<Option<_>>();
     array(name.parse()?, &shape, bytes.ok_or_else(malformed)?)
 }

@@ -12,10 +12,17 @@ use crate::{ATOMESE, atomese};
 
 /// What the command prints in `folder`, or else its error.
 pub fn run(folder: &Path, arguments: &str) -> Result<String, String> {
-    let output =
-        Command::new(ATOMESE).args(arguments.split(' ')).current_dir(folder).output().unwrap();
+    let output = Command::new(ATOMESE)
+        .args(arguments.split(' '))
+        .current_dir(folder)
+        .output()
+        .unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    if output.status.success() {
+        Ok(text(output.stdout))
+    } else {
+        Err(text(output.stderr))
+    }
 }
 
 #[test]
@@ -39,8 +46,13 @@ fn files_go_through_a_store_and_come_back_in_each_format() {
         }
 
         run("import vectors.npy").unwrap();
-        run("export b.npy --key vector").and(run("export b.parquet --key vector")).unwrap();
-        assert_eq!(fs::read(here("b.npy")).unwrap(), fs::read(fixture("vectors.npy")).unwrap());
+        run("export b.npy --key vector")
+            .and(run("export b.parquet --key vector"))
+            .unwrap();
+        assert_eq!(
+            fs::read(here("b.npy")).unwrap(),
+            fs::read(fixture("vectors.npy")).unwrap()
+        );
         assert_eq!(
             ["b.npy", "b.parquet"].map(|name| import_file(&here(name), "").unwrap().0),
             [VECTORS; 2]
@@ -51,14 +63,28 @@ fn files_go_through_a_store_and_come_back_in_each_format() {
                 .starts_with("name,vector.0,vector.1\n007,0.1,-2.0\n")
         );
 
-        assert!(run("export b.npy --type Concept").unwrap_err().contains("`note`"));
-        assert!(run("export b.npy --key hight").unwrap_err().contains("hight"));
-        assert_eq!(fs::read(here("b.npy")).unwrap(), fs::read(fixture("vectors.npy")).unwrap());
+        assert!(
+            run("export b.npy --type Concept")
+                .unwrap_err()
+                .contains("`note`")
+        );
+        assert!(
+            run("export b.npy --key hight")
+                .unwrap_err()
+                .contains("hight")
+        );
+        assert_eq!(
+            fs::read(here("b.npy")).unwrap(),
+            fs::read(fixture("vectors.npy")).unwrap()
+        );
 
         fs::write(here("edges.csv"), "a,b\nc,b\nc,d\n").unwrap();
         run("import edges.csv").unwrap();
         let arrows = |steps| {
-            run(&format!("export - --around a --steps {steps}")).unwrap().matches("->").count()
+            run(&format!("export - --around a --steps {steps}"))
+                .unwrap()
+                .matches("->")
+                .count()
         };
         assert_eq!([1, 2, 3, 1_000_000].map(arrows), [1, 2, 3, 3]);
         assert_eq!(
@@ -72,10 +98,15 @@ fn files_go_through_a_store_and_come_back_in_each_format() {
 fn a_large_file_is_checked_to_its_end_before_any_is_stored() {
     let folder = tempfile::tempdir().unwrap();
     let comments = format!("# {}\n", "x".repeat(1 << 20)).repeat(65);
-    let rows: String = (0..70_000).map(|row| format!("n{},x\n", row % 70)).collect();
+    let rows: String = (0..70_000)
+        .map(|row| format!("n{},x\n", row % 70))
+        .collect();
     for (end, stored) in [("last", None), ("last,x", Some(72))] {
-        fs::write(folder.path().join("a.csv"), format!("{comments}name,note\n{rows}{end}"))
-            .unwrap();
+        fs::write(
+            folder.path().join("a.csv"),
+            format!("{comments}name,note\n{rows}{end}"),
+        )
+        .unwrap();
         assert_eq!(
             run(folder.path(), "import a.csv --ignore note --db a.redb").is_ok(),
             stored.is_some()
@@ -91,7 +122,9 @@ fn random_names_and_numbers_survive_each_format() {
     let context = || Context::new(&Session::new(), AtomSpace::new());
     let (original, pieces) = (
         context(),
-        ["a", "é", "=", "'", "-", "7", "0", ",", ";", "\t", "\"", " ", "\n", "#", "\\", "NA"],
+        [
+            "a", "é", "=", "'", "-", "7", "0", ",", ";", "\t", "\"", " ", "\n", "#", "\\", "NA",
+        ],
     );
     let space = original.space();
     let keys = ["x", "=y"].map(|name| space.node(types::PredicateNode, name).unwrap());
@@ -100,8 +133,12 @@ fn random_names_and_numbers_survive_each_format() {
             String::from_iter((0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]))
         };
         let (node, note) = (space.node(types::ConceptNode, &text()).unwrap(), text());
-        space.set_value(&node, &keys[1], Value::from([note])).unwrap();
-        space.set_value(&node, &keys[0], [f64::from_bits(random.u64(..0x7ff << 52))]).unwrap();
+        space
+            .set_value(&node, &keys[1], Value::from([note]))
+            .unwrap();
+        space
+            .set_value(&node, &keys[0], [f64::from_bits(random.u64(..0x7ff << 52))])
+            .unwrap();
     }
     let table = Table::of_atoms(space.atoms_of_type(types::ConceptNode), keys.clone());
     for name in ["a.csv", "a.tsv", "a.jsonl", "a.parquet"] {
@@ -128,13 +165,21 @@ fn text_stays_text() {
         (Inheritance (Concept "=1+1") (Concept "a\"]; x -> y [\\N &lt;"))
         (Member (Concept "-5") (Concept "@sum;=2"))"#;
     let export = |words: &[&str]| {
-        atomese(&[&["export", "-", "-l", "a.scm"], words].concat(), &[("a.scm", script)], "").out
+        atomese(
+            &[&["export", "-", "-l", "a.scm"], words].concat(),
+            &[("a.scm", script)],
+            "",
+        )
+        .out
     };
     let names = |guard| {
         format!("name\n-5\n{guard}=1+1\n\"{guard}@sum;=2\"\n\"a\"\"]; x -> y [\\N &lt;\"\n")
     };
     assert_eq!(
-        [export(&["--type", "Concept"]), export(&["--type", "Concept", "--raw"])],
+        [
+            export(&["--type", "Concept"]),
+            export(&["--type", "Concept", "--raw"])
+        ],
         [names("'"), names("")]
     );
     assert_eq!(
@@ -154,7 +199,9 @@ fn results_have_the_names_of_their_variables() {
             r#"(Edge (Predicate "legs") (List (Variable "$who") (Variable "$count")))"#,
         );
         let outcome = atomese(
-            &["export", "-", "--format", "jsonl", "-l", "a.scm", "--query", &query],
+            &[
+                "export", "-", "--format", "jsonl", "-l", "a.scm", "--query", &query,
+            ],
             &[("a.scm", script)],
             "",
         );
@@ -173,13 +220,20 @@ fn results_have_the_names_of_their_variables() {
         export("(Query CLAUSE CLAUSE)"),
         "{\"source\":\"ant\",\"relation\":\"legs\",\"target\":6.0}\n"
     );
-    assert_eq!(export("(FloatValue 1 +inf.0)"), "{\"c1\":1.0}\n{\"c1\":1e999}\n");
+    assert_eq!(
+        export("(FloatValue 1 +inf.0)"),
+        "{\"c1\":1.0}\n{\"c1\":1e999}\n"
+    );
 }
 
 /// A folder with the ring a, b, c in `ring.redb` and `ring.scm`.
 fn ring() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("ring.csv"), "source,target,w\na,b,1\nb,c,2\nc,a,3\n").unwrap();
+    fs::write(
+        folder.path().join("ring.csv"),
+        "source,target,w\na,b,1\nb,c,2\nc,a,3\n",
+    )
+    .unwrap();
     for store in ["ring.redb", "ring.scm"] {
         run(folder.path(), &format!("import ring.csv --db {store}")).unwrap();
     }
@@ -197,19 +251,30 @@ fn on_ring(folder: &Path, code: &str) -> Result<String, String> {
 #[test]
 fn a_store_is_never_written_over() {
     let folder = ring();
-    let (folder, edges) =
-        (folder.path(), "source,relation,target,w\na,edge,b,1.0\nb,edge,c,2.0\nc,edge,a,3.0\n");
-    for code in
-        [r#"(save-file "ring.redb")"#, r#"(cog-erase! (cog-open (FileStorage "ring.redb")))"#]
-    {
-        assert!(on_ring(folder, code).unwrap_err().contains("is not overwritten"), "{code}");
+    let (folder, edges) = (
+        folder.path(),
+        "source,relation,target,w\na,edge,b,1.0\nb,edge,c,2.0\nc,edge,a,3.0\n",
+    );
+    for code in [
+        r#"(save-file "ring.redb")"#,
+        r#"(cog-erase! (cog-open (FileStorage "ring.redb")))"#,
+    ] {
+        assert!(
+            on_ring(folder, code)
+                .unwrap_err()
+                .contains("is not overwritten"),
+            "{code}"
+        );
     }
     for store in ["ring.redb", "ring.scm"] {
         let refusal =
             run(folder, &format!("export ./{store} --db {store} --around a")).unwrap_err();
         assert!(refusal.contains("is not overwritten"), "{refusal}");
         // The scripts' pattern is in the database by now, and is no row.
-        assert_eq!(run(folder, &format!("export - --db {store} --type Edge")).unwrap(), edges);
+        assert_eq!(
+            run(folder, &format!("export - --db {store} --type Edge")).unwrap(),
+            edges
+        );
     }
 }
 
@@ -218,8 +283,11 @@ fn a_fetched_neighbourhood_is_drawn_as_a_loaded_one_is() {
     let folder = ring();
     for steps in 1..3 {
         let [fetched, loaded] = ["ring.redb", "ring.scm"].map(|store| {
-            run(folder.path(), &format!("export - --db {store} --around a --steps {steps}"))
-                .unwrap()
+            run(
+                folder.path(),
+                &format!("export - --db {store} --around a --steps {steps}"),
+            )
+            .unwrap()
         });
         assert_eq!(fetched.matches("label=\"a\"").count(), 1);
         assert_eq!(fetched, loaded);
@@ -231,7 +299,10 @@ fn a_matrix_is_exported_with_its_atoms() {
     let (folder, weighted) = (ring(), r#"(SparseMatrix edges (Predicate "w"))"#);
     for (matrix, expected) in [
         (weighted, "source,target,value\na,b,1.0\nb,c,2.0\nc,a,3.0\n"),
-        (r#"(top (distances edges (Concept "a")) 2)"#, "name,value\nc,2.0\nb,1.0\n"),
+        (
+            r#"(top (distances edges (Concept "a")) 2)"#,
+            "name,value\nc,2.0\nb,1.0\n",
+        ),
         (
             r#"(gather (Predicate "v") (list (Concept "b")) '(5 6))"#,
             "name,value.0,value.1\nb,5.0,6.0\n",

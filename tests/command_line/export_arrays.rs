@@ -10,7 +10,12 @@ use crate::import::import_file;
 /// A file as NumPy writes it.
 fn npy(code: &str, shape: &str, elements: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': '{code}', 'fortran_order': False, 'shape': ({shape}), }}");
-    [b"\x93NUMPY\x01\0\x76\0", format!("{header:117}\n").as_bytes(), elements].concat()
+    [
+        b"\x93NUMPY\x01\0\x76\0",
+        format!("{header:117}\n").as_bytes(),
+        elements,
+    ]
+    .concat()
 }
 
 /// Bytes that are finite numbers of any type, and integers that no double holds.
@@ -29,7 +34,14 @@ fn every_element_type_and_rank_comes_back_byte_for_byte() {
         "<f8", "<f4", "<f2", "|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "|b1", "<c8",
         "<c16",
     ];
-    let shapes = [("", 1), ("2,", 2), ("2, 1", 2), ("2, 3", 6), ("2, 3, 2", 12), ("2, 0", 0)];
+    let shapes = [
+        ("", 1),
+        ("2,", 2),
+        ("2, 1", 2),
+        ("2, 3", 6),
+        ("2, 3, 2", 12),
+        ("2, 0", 0),
+    ];
     fs::write(here("names"), "a\nb\n").unwrap();
     let mut script = String::from("(use-modules (opencog) (opencog interchange) (atomese matrix))");
     let mut files = Vec::new();
@@ -50,9 +62,17 @@ fn every_element_type_and_rank_comes_back_byte_for_byte() {
     fs::write(here("script.scm"), script).unwrap();
     run(folder.path(), "script.scm").unwrap();
     for (number, (shape, original)) in files.iter().enumerate() {
-        for way in if shape.is_empty() { &["read"][..] } else { &["read", "rows"] } {
+        for way in if shape.is_empty() {
+            &["read"][..]
+        } else {
+            &["read", "rows"]
+        } {
             let copy = fs::read(here(&format!("{way}-{number}.npy"))).unwrap();
-            assert!(copy == *original, "{way}: {}", String::from_utf8_lossy(&original[10..90]));
+            assert!(
+                copy == *original,
+                "{way}: {}",
+                String::from_utf8_lossy(&original[10..90])
+            );
         }
     }
 }
@@ -77,16 +97,27 @@ fn long_integers_go_through_a_store_into_every_format() {
     let original = npy("<u8", "1, 2", &[u64::MAX, 7].map(u64::to_le_bytes).concat());
     fs::write(folder.path().join("a.npy"), &original).unwrap();
     fs::write(folder.path().join("a.names.txt"), "a\n").unwrap();
-    run("import a.npy --key ids").and(run("import a.npy --key more")).unwrap();
+    run("import a.npy --key ids")
+        .and(run("import a.npy --key more"))
+        .unwrap();
 
-    run("export b.npy --key ids").and(run("export b.parquet --key ids")).unwrap();
+    run("export b.npy --key ids")
+        .and(run("export b.parquet --key ids"))
+        .unwrap();
     assert_eq!(fs::read(folder.path().join("b.npy")).unwrap(), original);
-    assert_eq!(run("export - --key ids").unwrap(), "name,ids.0,ids.1\na,18446744073709551615,7\n");
+    assert_eq!(
+        run("export - --key ids").unwrap(),
+        "name,ids.0,ids.1\na,18446744073709551615,7\n"
+    );
     assert_eq!(
         run("export - --key ids --format jsonl").unwrap(),
         "{\"name\":\"a\",\"ids\":[18446744073709551615,7]}\n"
     );
-    assert!(run("import b.parquet --dry-run").unwrap().contains("\"18446744073709551615\" \"7\""));
+    assert!(
+        run("import b.parquet --dry-run")
+            .unwrap()
+            .contains("\"18446744073709551615\" \"7\"")
+    );
     assert!(
         run("export c.npy --key ids --key more")
             .unwrap_err()
@@ -141,9 +172,20 @@ fn a_shape_is_written_or_refused() {
         export("-", "1 3", "").unwrap(),
         "name,m.0.0,m.0.1,m.0.2,m.1.0,m.1.1,m.1.2\na,0,1,,2,3,\nb,0,1,2,,,\n"
     );
-    assert_eq!(export("-", "1", "").unwrap(), "name,m\na,\"[[0,1],[2,3]]\"\nb,0\n");
-    assert!(export("-", "1 1", "#:format 'nt").unwrap().contains("\"[[0]]\""));
-    assert!(export("a.npy", "1 4", "").unwrap_err().contains("would lose their shape"));
+    assert_eq!(
+        export("-", "1", "").unwrap(),
+        "name,m\na,\"[[0,1],[2,3]]\"\nb,0\n"
+    );
+    assert!(
+        export("-", "1 1", "#:format 'nt")
+            .unwrap()
+            .contains("\"[[0]]\"")
+    );
+    assert!(
+        export("a.npy", "1 4", "")
+            .unwrap_err()
+            .contains("would lose their shape")
+    );
 }
 
 const PRODUCT: &str = r#"(define key (Predicate "v"))
@@ -157,12 +199,17 @@ const PRODUCT: &str = r#"(define key (Predicate "v"))
 fn the_atoms_of_a_matrix_s_columns_are_written_and_come_back() {
     let folder = tempfile::tempdir().unwrap();
     let export = |path: &str, matrix: &str| {
-        run_script(folder.path(), &format!("{PRODUCT} (export-results {path:?} {matrix})"))
+        run_script(
+            folder.path(),
+            &format!("{PRODUCT} (export-results {path:?} {matrix})"),
+        )
     };
     let read = |name: &str| import_file(&folder.path().join(name), "").unwrap().0;
     for name in ["a.csv", "a.jsonl", "a.parquet", "a.graphml", "a.npy"] {
         export(name, "product").unwrap();
-        let edges = read(name).replace(" v=(Float 1 2)", "").replace(" v=(Float 3 4)", "");
+        let edges = read(name)
+            .replace(" v=(Float 1 2)", "")
+            .replace(" v=(Float 3 4)", "");
         assert_eq!(
             edges,
             "b -edge- b value=(Float 25) | b -edge- id value=(Float 11) | \
@@ -176,12 +223,26 @@ fn the_atoms_of_a_matrix_s_columns_are_written_and_come_back() {
     );
     export("a.npy", "turned").unwrap();
     let numbers = [3.0, 1.0, 4.0, 2.0].map(f64::to_le_bytes).concat();
-    assert_eq!(fs::read(folder.path().join("a.npy")).unwrap(), npy("<f8", "2, 2", &numbers));
+    assert_eq!(
+        fs::read(folder.path().join("a.npy")).unwrap(),
+        npy("<f8", "2, 2", &numbers)
+    );
     assert!(read("a.npy").starts_with("0 -edge- b value=(Float 3) | 0 -edge- id"));
 
     export("a.npy", "rows").unwrap();
-    assert_eq!(read("a.npy"), "b vector=(Float 3 4) | id vector=(Float 1 2)");
-    assert!(export("-", "product #:format 'npy").unwrap_err().contains("need a file"));
+    assert_eq!(
+        read("a.npy"),
+        "b vector=(Float 3 4) | id vector=(Float 1 2)"
+    );
+    assert!(
+        export("-", "product #:format 'npy")
+            .unwrap_err()
+            .contains("need a file")
+    );
     let in_a_cell = "(list (LinkValue (Concept \"a\") (cog-execute! product)))";
-    assert!(export("-", in_a_cell).unwrap_err().contains("is a matrix with atoms"));
+    assert!(
+        export("-", in_a_cell)
+            .unwrap_err()
+            .contains("is a matrix with atoms")
+    );
 }

@@ -22,10 +22,15 @@ fn graphml_keeps_types_values_and_text() {
         "(Viewer \"1\") -saw- Viewer:1 relation=(String \"]]></data>\r\n &\") stars=(Float 4.5) | <a> \"b\"\t v=(Float 1 inf) | \
          ant -legs- (Number \"6\")"
     );
-    fs::write(folder.path().join("a.scm"), r#"(use-modules (opencog)) (Concept "bell\a")"#)
-        .unwrap();
+    fs::write(
+        folder.path().join("a.scm"),
+        r#"(use-modules (opencog)) (Concept "bell\a")"#,
+    )
+    .unwrap();
     assert!(
-        run(folder.path(), "export a.graphml -l a.scm").unwrap_err().contains("control character")
+        run(folder.path(), "export a.graphml -l a.scm")
+            .unwrap_err()
+            .contains("control character")
     );
 }
 
@@ -38,8 +43,10 @@ fn rdf_comes_back_as_it_was() {
         .unwrap();
     let sorted = |name: &str| {
         let text = fs::read_to_string(folder.path().join(name)).unwrap();
-        let mut lines =
-            Vec::from_iter(text.lines().map(|line| line.split("_:").next().unwrap().to_owned()));
+        let mut lines = Vec::from_iter(
+            text.lines()
+                .map(|line| line.split("_:").next().unwrap().to_owned()),
+        );
         lines.sort();
         lines
     };
@@ -50,9 +57,15 @@ fn rdf_comes_back_as_it_was() {
 fn plain_names_become_iris_and_values_literals() {
     let folder = tempfile::tempdir().unwrap();
     let run = |words: &str| run(folder.path(), &format!("{words} --db a.redb"));
-    fs::write(folder.path().join("edges.csv"), "source,target,km\nLeek,St Ives>,2.5\n").unwrap();
+    fs::write(
+        folder.path().join("edges.csv"),
+        "source,target,km\nLeek,St Ives>,2.5\n",
+    )
+    .unwrap();
     fs::write(folder.path().join("nodes.csv"), "name,note\nSt Ives>,wet\n").unwrap();
-    run("import edges.csv").and(run("import nodes.csv")).unwrap();
+    run("import edges.csv")
+        .and(run("import nodes.csv"))
+        .unwrap();
 
     let triples = run("export - --format nt --base x: --around Leek").unwrap();
     for line in [
@@ -65,7 +78,10 @@ fn plain_names_become_iris_and_values_literals() {
     }
     run("export a.nt --type Edge").unwrap();
     let atoms = import_file(&folder.path().join("a.nt"), "").unwrap().0;
-    assert!(atoms.starts_with("Leek -edge- St Ives> | St Ives> -note- (Item \"wet\")"), "{atoms}");
+    assert!(
+        atoms.starts_with("Leek -edge- St Ives> | St Ives> -note- (Item \"wet\")"),
+        "{atoms}"
+    );
 }
 
 #[test]
@@ -75,8 +91,15 @@ fn results_are_a_graph_if_they_are_ends() {
         (export-results "a.graphml" (list (List (Concept "a") (Concept "b"))))
         (export-results "b.graphml" (FloatValue 1 2))"#;
     fs::write(folder.path().join("a.scm"), script).unwrap();
-    assert!(run(folder.path(), "a.scm").unwrap_err().contains("these rows are no graph"));
-    assert_eq!(import_file(&folder.path().join("a.graphml"), "").unwrap().0, "a -edge- b");
+    assert!(
+        run(folder.path(), "a.scm")
+            .unwrap_err()
+            .contains("these rows are no graph")
+    );
+    assert_eq!(
+        import_file(&folder.path().join("a.graphml"), "").unwrap().0,
+        "a -edge- b"
+    );
 }
 
 #[test]
@@ -89,7 +112,10 @@ fn the_flag_on_keys_is_no_data() {
     fs::write(folder.path().join("a.scm"), script).unwrap();
     let export = |options| run(folder.path(), &format!("export - -l a.scm {options}")).unwrap();
     let graph = export("--format graphml");
-    assert!(graph.matches("<node ").count() == 2 && !graph.contains("IsKeyFlag"), "{graph}");
+    assert!(
+        graph.matches("<node ").count() == 2 && !graph.contains("IsKeyFlag"),
+        "{graph}"
+    );
     assert!(!export("--format nt").contains("IsKeyFlag"));
     assert_eq!(export("--type Predicate"), "name,size\nnoted,3.0\nsize,\n");
 }

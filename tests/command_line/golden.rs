@@ -6,7 +6,10 @@ use std::path::Path;
 use crate::{Outcome, atomese};
 
 fn folder(files: &[(&str, &str)]) -> tempfile::TempDir {
-    let folder = tempfile::Builder::new().prefix("my cases").tempdir().unwrap();
+    let folder = tempfile::Builder::new()
+        .prefix("my cases")
+        .tempdir()
+        .unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -16,7 +19,11 @@ fn folder(files: &[(&str, &str)]) -> tempfile::TempDir {
 }
 
 fn test(folder: impl AsRef<Path>, options: &[&str]) -> Outcome {
-    atomese(&[&["test", folder.as_ref().to_str().unwrap()], options].concat(), &[], "")
+    atomese(
+        &[&["test", folder.as_ref().to_str().unwrap()], options].concat(),
+        &[],
+        "",
+    )
 }
 
 #[test]
@@ -24,7 +31,10 @@ fn cases_pass_as_editors_save_them() {
     let cases = folder(&[
         ("plain.scm", "(load \"support/greet.scm\") (greet)"),
         ("plain.out", "\u{feff}hello\r\nworld\r\n"),
-        ("support/greet.scm", "(define (greet) (display \"hello\\nworld\\n\"))"),
+        (
+            "support/greet.scm",
+            "(define (greet) (display \"hello\\nworld\\n\"))",
+        ),
         ("deep/er/v1.2.scm", "(display \"a\\r\\n\") (exit 3)"),
         ("deep/er/v1.2.out", "a\n"),
         ("deep/er/v1.2.err", ""),
@@ -33,13 +43,20 @@ fn cases_pass_as_editors_save_them() {
     let outcome = test(&cases, &["-j", "1"]);
     assert_eq!(
         (outcome.status, &*outcome.out),
-        (0, "ok      plain\nok      deep/er/v1.2\n\n2 passed, 0 failed\n")
+        (
+            0,
+            "ok      plain\nok      deep/er/v1.2\n\n2 passed, 0 failed\n"
+        )
     );
     assert_eq!(
         test(&cases, &["--filter", "deep/"]).out,
         "ok      deep/er/v1.2\n\n1 passed, 0 failed\n"
     );
-    assert!(test(cases.path().join("plain.scm"), &[]).out.ends_with("1 passed, 0 failed\n"));
+    assert!(
+        test(cases.path().join("plain.scm"), &[])
+            .out
+            .ends_with("1 passed, 0 failed\n")
+    );
 }
 
 #[test]
@@ -53,7 +70,10 @@ fn each_failure_gives_its_cause() {
         ("mended.scm", "1"),
         ("mended.out", ""),
         ("mended.err", "error"),
-        ("floods.scm", "(define line (make-string 1000000)) (while #t (display line))"),
+        (
+            "floods.scm",
+            "(define line (make-string 1000000)) (while #t (display line))",
+        ),
     ]);
     let outcome = test(&cases, &[]);
     assert_eq!(outcome.status, 1);
@@ -66,10 +86,21 @@ fn each_failure_gives_its_cause() {
         "floods.scm: the script printed more than 64 MiB",
         "0 passed, 5 failed",
     ] {
-        assert!(outcome.out.contains(cause), "{cause} is not in {}", outcome.out);
+        assert!(
+            outcome.out.contains(cause),
+            "{cause} is not in {}",
+            outcome.out
+        );
     }
-    let outcome = test(folder(&[("hangs.scm", "(while #t)")]), &["--timeout", "0.1"]);
-    assert!(outcome.status == 1 && outcome.out.contains("stopped after 0.1 s"), "{}", outcome.out);
+    let outcome = test(
+        folder(&[("hangs.scm", "(while #t)")]),
+        &["--timeout", "0.1"],
+    );
+    assert!(
+        outcome.status == 1 && outcome.out.contains("stopped after 0.1 s"),
+        "{}",
+        outcome.out
+    );
 }
 
 #[test]
@@ -85,10 +116,18 @@ fn a_failed_suite_names_its_checks() {
         (&*exiting, &[][..], check),
         (&exiting, &["--update"], check),
         (&plain, &[], check),
-        ("(display \"step 3 is off\") (exit 1)", &[], "the end of its output:\nstep 3 is off\n"),
+        (
+            "(display \"step 3 is off\") (exit 1)",
+            &[],
+            "the end of its output:\nstep 3 is off\n",
+        ),
     ] {
         let outcome = test(folder(&[("a.scm", script), ("a.out", "")]), options);
-        assert!(outcome.status == 1 && outcome.out.contains(evidence), "{}", outcome.out);
+        assert!(
+            outcome.status == 1 && outcome.out.contains(evidence),
+            "{}",
+            outcome.out
+        );
     }
 }
 
@@ -104,7 +143,11 @@ fn a_failed_check_fails_its_case_whatever_the_exit_status() {
     ] {
         let cases = folder(&[("a.scm", &script(forms))]);
         let outcome = test(&cases, &["--update"]);
-        assert!(outcome.status == 1 && outcome.out.contains("FAIL two"), "{}", outcome.out);
+        assert!(
+            outcome.status == 1 && outcome.out.contains("FAIL two"),
+            "{}",
+            outcome.out
+        );
         assert!(!cases.path().join("a.out").exists());
 
         let printed = atomese(&["a.scm"], &[("a.scm", script(forms).as_bytes())], "").out;
@@ -127,8 +170,16 @@ fn a_failed_check_fails_its_case_whatever_the_exit_status() {
 fn a_recorded_failure_has_no_backtrace() {
     let script = "(define (f) (car 1))\n(list (f))";
     let cases = folder(&[("a.scm", script), ("a.err", ""), ("b.scm", script)]);
-    assert!(test(&cases, &["--update"]).out.contains("backtrace:\n  b.scm:1:13 in f: (car 1)\n"));
-    assert!(!fs::read_to_string(cases.path().join("a.err")).unwrap().contains("backtrace"));
+    assert!(
+        test(&cases, &["--update"])
+            .out
+            .contains("backtrace:\n  b.scm:1:13 in f: (car 1)\n")
+    );
+    assert!(
+        !fs::read_to_string(cases.path().join("a.err"))
+            .unwrap()
+            .contains("backtrace")
+    );
     assert_eq!(test(cases.path().join("a.scm"), &[]).status, 0);
 }
 
@@ -142,13 +193,19 @@ fn an_update_records_all_but_unexpected_failures() {
         ("must-fail.err", ""),
         ("broken.scm", "(display 2) (car 1)"),
         ("broken.out", "kept"),
-        ("stopped.scm", "(system (format #f \"kill -INT ~A\" (getpid))) (sleep 100)"),
+        (
+            "stopped.scm",
+            "(system (format #f \"kill -INT ~A\" (getpid))) (sleep 100)",
+        ),
         ("stopped.err", ""),
     ]);
     let outcome = test(&cases, &["--update"]);
     assert!(outcome.status == 1 && outcome.out.ends_with("1 passed, 2 updated, 2 failed\n"));
     let read = |name| fs::read_to_string(cases.path().join(name)).unwrap();
-    assert_eq!(["new.out", "same.out", "broken.out"].map(read), ["1", "\r\n", "kept"]);
+    assert_eq!(
+        ["new.out", "same.out", "broken.out"].map(read),
+        ["1", "\r\n", "kept"]
+    );
     assert!(read("must-fail.err").starts_with("error: no\n"));
     assert!(test(&cases, &[]).out.ends_with("3 passed, 2 failed\n"));
 }
@@ -164,7 +221,11 @@ fn finding_no_case_is_a_wrong_call() {
         ("", &["--timeout", "0"], "above 0"),
     ] {
         let outcome = test(cases.path().join(path), options);
-        assert!(outcome.status == 2 && outcome.err.contains(cause), "{path}: {}", outcome.err);
+        assert!(
+            outcome.status == 2 && outcome.err.contains(cause),
+            "{path}: {}",
+            outcome.err
+        );
     }
 }
 
@@ -186,12 +247,19 @@ fn cases_run_side_by_side_with_the_options() {
         ("b.out", "cpu"),
     ]);
     let library = cases.path().join("lib");
-    let outcome = test(&cases, &["-j2", "--device", "cpu", "-L", library.to_str().unwrap()]);
+    let outcome = test(
+        &cases,
+        &["-j2", "--device", "cpu", "-L", library.to_str().unwrap()],
+    );
     assert_eq!(outcome.status, 0, "{}", outcome.out);
 }
 
 #[test]
 fn a_misspelt_command_points_to_the_list() {
     let outcome = atomese(&["tset", "cases"], &[], "");
-    assert!(outcome.status == 1 && outcome.err.contains("`atomese --help`"), "{}", outcome.err);
+    assert!(
+        outcome.status == 1 && outcome.err.contains("`atomese --help`"),
+        "{}",
+        outcome.err
+    );
 }

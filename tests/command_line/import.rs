@@ -10,7 +10,9 @@ use atomese::{Atom, AtomSpace, Context, Error, Session, types};
 use crate::atomese;
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/command_line/files").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/command_line/files")
+        .join(name)
 }
 
 /// Each node or edge that no link holds, with its values, on sorted lines.
@@ -32,8 +34,10 @@ pub fn contents(space: &AtomSpace) -> String {
             ),
             _ => name(&atom),
         };
-        let mut values =
-            Vec::from_iter(atom.values().map(|(key, value)| format!(" {}={value}", key.name())));
+        let mut values = Vec::from_iter(
+            atom.values()
+                .map(|(key, value)| format!(" {}={value}", key.name())),
+        );
         values.sort();
         own + &values.concat().replace("Value", "")
     };
@@ -47,13 +51,24 @@ pub fn contents(space: &AtomSpace) -> String {
 
 /// `options` are as in `as=edges skip-bad=true`. After an error the space must be empty.
 pub fn import_file(path: &Path, options: &str) -> Result<(String, Report), Error> {
-    let (mut import, context) =
-        (Import::new(path), Context::new(&Session::new(), AtomSpace::new()));
-    for (name, value) in options.split_whitespace().filter_map(|option| option.split_once('=')) {
-        (Import::SETTINGS.iter().find(|it| it.name == name).unwrap().set)(&mut import, value)
-            .unwrap();
+    let (mut import, context) = (
+        Import::new(path),
+        Context::new(&Session::new(), AtomSpace::new()),
+    );
+    for (name, value) in options
+        .split_whitespace()
+        .filter_map(|option| option.split_once('='))
+    {
+        (Import::SETTINGS
+            .iter()
+            .find(|it| it.name == name)
+            .unwrap()
+            .set)(&mut import, value)
+        .unwrap();
     }
-    let report = import.run(&context).inspect_err(|_| assert_eq!(context.space().len(), 0))?;
+    let report = import
+        .run(&context)
+        .inspect_err(|_| assert_eq!(context.space().len(), 0))?;
     Ok((contents(context.space()), report))
 }
 
@@ -69,7 +84,9 @@ pub fn import(
 
 pub fn expect(cases: &[(&str, &str, &str, &str)]) {
     for (name, text, options, expected) in cases {
-        let outcome = import(name, text, options).map(|it| it.0).map_err(|it| it.to_string());
+        let outcome = import(name, text, options)
+            .map(|it| it.0)
+            .map_err(|it| it.to_string());
         assert_eq!(outcome.as_deref(), Ok(*expected), "{text:?}");
     }
 }
@@ -90,10 +107,16 @@ pub const VECTORS: &str = "007 vector=(Float32 0.1 -2) | NA vector=(Float32 2.99
 
 #[test]
 fn one_table_as_each_program_writes_it() {
-    let files = fixture("").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let tables = Vec::from_iter(
-        files.filter(|it| it.file_name().unwrap().to_string_lossy().starts_with("trees-")),
-    );
+    let files = fixture("")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let tables = Vec::from_iter(files.filter(|it| {
+        it.file_name()
+            .unwrap()
+            .to_string_lossy()
+            .starts_with("trees-")
+    }));
     assert_eq!(tables.len(), 8);
     for path in tables {
         assert_eq!(import_file(&path, "").unwrap().0, TREES, "{path:?}");
@@ -105,7 +128,9 @@ fn every_type_of_parquet() {
     let with_nested = import_file(&fixture("types.parquet"), "").unwrap().0;
     assert!(with_nested.contains("nested=(OpenclFloat"), "{with_nested}");
     assert_eq!(
-        import_file(&fixture("types.parquet"), "ignore=11").unwrap().0,
+        import_file(&fixture("types.parquet"), "ignore=11")
+            .unwrap()
+            .0,
         "18446744073709551615 day=(Float 172800) flags=(Bool 1 0) half=(Float 0.5) place.x=(Float -3) \
          price=(Float -12.34) tags=(String \"a\" \"b\") time=(Float 1.5) \
          uuid=(String \"00000000-0000-0000-0000-0000000000ff\") vector=(Float32 0.25 nan) | \
@@ -121,9 +146,24 @@ fn arrays_and_word_vectors() {
     }
     let words = ". . . v=(Float32 1 2 3) | NA v=(Float32 0.5 0 -1)";
     expect(&[
-        ("glove.txt", "NA 0.5 0 -1\n. . . 1 2 3\nNA 0.5 0 -1\n", "key=v", words),
-        ("w2v.txt", "2 3\r\nNA 0.5 0 -1 \r\n. . . 1 2 3 \r\n", "key=v", words),
-        ("a.csv", "word,x,y\nox,1,\nyak,2,3\n", "key=v", "ox v=(Float 1 nan) | yak v=(Float 2 3)"),
+        (
+            "glove.txt",
+            "NA 0.5 0 -1\n. . . 1 2 3\nNA 0.5 0 -1\n",
+            "key=v",
+            words,
+        ),
+        (
+            "w2v.txt",
+            "2 3\r\nNA 0.5 0 -1 \r\n. . . 1 2 3 \r\n",
+            "key=v",
+            words,
+        ),
+        (
+            "a.csv",
+            "word,x,y\nox,1,\nyak,2,3\n",
+            "key=v",
+            "ox v=(Float 1 nan) | yak v=(Float 2 3)",
+        ),
     ]);
 }
 
@@ -142,10 +182,15 @@ fn rdf_as_rdflib_writes_it() {
     let [triples, turtle, again] =
         ["oak.nt", "oak.ttl", "oak.ttl"].map(|it| import_file(&fixture(it), "").unwrap().0);
     for graph in [&triples, &turtle] {
-        let edges = graph.split(" | ").map(|edge| edge.split_inclusive("_:").next().unwrap());
+        let edges = graph
+            .split(" | ")
+            .map(|edge| edge.split_inclusive("_:").next().unwrap());
         assert_eq!(Vec::from_iter(edges), objects.map(has));
     }
-    assert!(turtle == again && turtle != triples, "blank nodes belong to their file");
+    assert!(
+        turtle == again && turtle != triples,
+        "blank nodes belong to their file"
+    );
 }
 
 #[test]
@@ -171,13 +216,23 @@ fn one_table_as_people_save_it() {
     for bytes in [wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
         assert_eq!(import("rain.csv", bytes, "").unwrap().0, expected);
     }
-    assert_eq!(import("a.csv", b"name\ncaf\xe9", "encoding=windows-1252").unwrap().0, "café");
+    assert_eq!(
+        import("a.csv", b"name\ncaf\xe9", "encoding=windows-1252")
+            .unwrap()
+            .0,
+        "café"
+    );
 }
 
 #[test]
 fn edges_and_triples() {
     expect(&[
-        ("a.tsv", "a\tlikes\tb\nb\tknows\t\"c\" d\n", "", "a -likes- b | b -knows- \"c\" d"),
+        (
+            "a.tsv",
+            "a\tlikes\tb\nb\tknows\t\"c\" d\n",
+            "",
+            "a -likes- b | b -knows- \"c\" d",
+        ),
         (
             "a.txt",
             "# Nodes: 3\n# From\tTo\n1 2\n2  3\n",
@@ -190,17 +245,32 @@ fn edges_and_triples() {
             "",
             "a -edge- b weight=(Float 0.5) | b -edge- c weight=(Float 2)",
         ),
-        ("a.csv", ",Target,Source,w\n0,b,a,1\n", "", "a -edge- b w=(Float 1)"),
+        (
+            "a.csv",
+            ",Target,Source,w\n0,b,a,1\n",
+            "",
+            "a -edge- b w=(Float 1)",
+        ),
         ("a.csv", "x,y,z\na,b,c\n", "columns=z,y,x", "c -b- a"),
         ("a.csv", "oak,elm\n", "as=edges", "oak -edge- elm"),
-        ("knowledge.csv", "name,kind\noak,tree\n", "", "oak kind=(String \"tree\")"),
+        (
+            "knowledge.csv",
+            "name,kind\noak,tree\n",
+            "",
+            "oak kind=(String \"tree\")",
+        ),
         (
             "a.csv",
             "n,zip,code\na,01234,12\na,5,13\n",
             "text=code as=table repeats=last",
             "a code=(String \"13\") zip=(String \"5\")",
         ),
-        ("a.jsonl", "[\"a\",\"is\",1.50]\n", "as=triples", "a -is- 1.50"),
+        (
+            "a.jsonl",
+            "[\"a\",\"is\",1.50]\n",
+            "as=triples",
+            "a -is- 1.50",
+        ),
         (
             "a.jsonl",
             "{\"to\":\"b\",\"from\":\"a\",\"v\":[1,null],\"m\":{\"k\": 1},\"n\":12345678901234567890}",
@@ -215,26 +285,77 @@ fn edges_and_triples() {
 fn a_bad_record_names_its_line_and_can_be_skipped() {
     let long = format!("name,n\n{}b,seven\n", "a,1\n".repeat(70_000));
     for (name, text, line, cause, good) in [
-        ("a.csv", "name,n\na,1\n\nb\nc,2\n", 4, "2 cells, but found 1", 2),
-        ("a.csv", "name,n\n\"a\nb\",1\nc,2,3\nd,4\n", 4, "2 cells, but found 3", 2),
-        ("a.csv", "name,n\na,1\nb,2\nc,12 kg\n", 4, "`12 kg` is not a number", 2),
+        (
+            "a.csv",
+            "name,n\na,1\n\nb\nc,2\n",
+            4,
+            "2 cells, but found 1",
+            2,
+        ),
+        (
+            "a.csv",
+            "name,n\n\"a\nb\",1\nc,2,3\nd,4\n",
+            4,
+            "2 cells, but found 3",
+            2,
+        ),
+        (
+            "a.csv",
+            "name,n\na,1\nb,2\nc,12 kg\n",
+            4,
+            "`12 kg` is not a number",
+            2,
+        ),
         ("a.csv", "name,n\na,1\n\"b,2\nc,3\n", 3, "never closed", 2),
-        ("a.csv", "name,n\na,1\n\"b,2\n\"c\",3\n", 3, "follows a closing quote", 2),
+        (
+            "a.csv",
+            "name,n\na,1\n\"b,2\n\"c\",3\n",
+            3,
+            "follows a closing quote",
+            2,
+        ),
         ("a.csv", "name,n\na,1\n,2\n", 3, "the name is missing", 1),
         ("a.csv", "name;n\na;1\nb;1.234\n", 3, "--decimal", 1),
         ("a.csv", "name,n\na,1\nb,\"1,234\"\n", 3, "--decimal", 1),
         ("a.csv", &long, 70_002, "`seven` is not a number", 70_000),
-        ("a.jsonl", "{\"name\":\"a\"}\n{\"name\":\n{\"name\":\"b\"}\n", 2, "does not end", 2),
-        ("a.jsonl", "{\"name\":\"a\"}\n{\"name\":\"b\",\"name\":\"c\"}\n", 2, "twice", 1),
-        ("a.vec", "a 1 2\nb 1\nc 1 2\nd 3 4\n", 2, "2 numbers, but found 1", 3),
+        (
+            "a.jsonl",
+            "{\"name\":\"a\"}\n{\"name\":\n{\"name\":\"b\"}\n",
+            2,
+            "does not end",
+            2,
+        ),
+        (
+            "a.jsonl",
+            "{\"name\":\"a\"}\n{\"name\":\"b\",\"name\":\"c\"}\n",
+            2,
+            "twice",
+            1,
+        ),
+        (
+            "a.vec",
+            "a 1 2\nb 1\nc 1 2\nd 3 4\n",
+            2,
+            "2 numbers, but found 1",
+            3,
+        ),
         ("a.vec", "3 2\na 1 2\nb 1 2\n", 1, "promises 3 words", 2),
-        ("a.nt", "<a:a> <a:b> <a:c> .\n<a:a> <a:b> c .\n", 2, "at character 13", 1),
+        (
+            "a.nt",
+            "<a:a> <a:b> <a:c> .\n<a:a> <a:b> c .\n",
+            2,
+            "at character 13",
+            1,
+        ),
     ] {
         let Err(Error::Foreign(error)) = import(name, text, "") else {
             panic!("{text:.80} was imported")
         };
         let record: &BadRecord = error.downcast_ref().unwrap();
-        assert!(record.place == Place::Line(line) && record.cause.contains(cause), "{record}");
+        assert!(
+            record.place == Place::Line(line) && record.cause.contains(cause),
+            "{record}"
+        );
         assert!(record.to_string().contains(&format!("{name}:{line}: ")));
         let report = import(name, text, "skip-bad=true").unwrap().1;
         assert_eq!(
@@ -252,18 +373,43 @@ fn what_cannot_be_imported_says_why() {
     let packed = std::fs::read(fixture("trees-pandas.tsv.gz")).unwrap();
     let cases: [(_, &[u8], _, _); _] = [
         ("a.csv", b"x,y,z\na,b,c\n", "", "--no-header"),
-        ("a.csv", b"name,n,n\na,1,2\n", "", "two columns have the heading `n`"),
+        (
+            "a.csv",
+            b"name,n,n\na,1,2\n",
+            "",
+            "two columns have the heading `n`",
+        ),
         ("a.csv", b"name,n\na,1\n", "columns=nom", "no column `nom`"),
         ("a.csv", b"name\ncaf\xe9\n", "", "a.csv:2: it is not UTF-8"),
         ("a.csv", b"n\0a\0m\0e\0\n\0", "", "utf-16le"),
         ("a.csv", b"name\na\n", "type=Number", "takes any name"),
         ("a.xlsx", b"PK\x03\x04", "", "an Excel workbook"),
-        ("a.json", b"[{\"name\":\"a\"},\n", "skip-bad=true", "a.json:2: it is cut off"),
-        ("a.ttl", b"<a:a> <a:b>\n <a:c>, ex:d .", "skip-bad=true", "a.ttl:2:"),
+        (
+            "a.json",
+            b"[{\"name\":\"a\"},\n",
+            "skip-bad=true",
+            "a.json:2: it is cut off",
+        ),
+        (
+            "a.ttl",
+            b"<a:a> <a:b>\n <a:c>, ex:d .",
+            "skip-bad=true",
+            "a.ttl:2:",
+        ),
         ("a.npy", &array, "", "--names"),
-        ("a.npy", &[&b"\x93NUMPY\x02\0"[..], &[0xff; 1 << 17]].concat(), "", "longer than 65536"),
+        (
+            "a.npy",
+            &[&b"\x93NUMPY\x02\0"[..], &[0xff; 1 << 17]].concat(),
+            "",
+            "longer than 65536",
+        ),
         ("a.npy", &array[..array.len() - 1], &names, "fewer elements"),
-        ("a.tsv.gz", &packed[..packed.len() - 9], "skip-bad=true", "a.tsv.gz:"),
+        (
+            "a.tsv.gz",
+            &packed[..packed.len() - 9],
+            "skip-bad=true",
+            "a.tsv.gz:",
+        ),
         ("a.csv", &vec![b'x'; 17 << 20], "", "longer than 16 MiB"),
     ];
     for (name, bytes, options, cause) in cases {
@@ -292,8 +438,16 @@ fn a_damaged_file_is_refused_or_read_and_never_half_applied() {
             bytes[at] = random.u8(..);
             bytes.truncate(if random.u8(..8) == 0 { at } else { whole.len() });
             refused += usize::from(
-                import(name, bytes, if name == "types.parquet" { "ignore=11" } else { "" })
-                    .is_err(),
+                import(
+                    name,
+                    bytes,
+                    if name == "types.parquet" {
+                        "ignore=11"
+                    } else {
+                        ""
+                    },
+                )
+                .is_err(),
             );
         }
     }
@@ -303,7 +457,15 @@ fn a_damaged_file_is_refused_or_read_and_never_half_applied() {
 #[test]
 fn the_command_prints_atomese_and_a_summary() {
     let outcome = atomese(
-        &["import", "-", "--as", "edges", "--skip-bad", "--type", "Item"],
+        &[
+            "import",
+            "-",
+            "--as",
+            "edges",
+            "--skip-bad",
+            "--type",
+            "Item",
+        ],
         &[],
         "a,b\nc,d,e\nb,a\n",
     );
@@ -312,14 +474,22 @@ fn the_command_prints_atomese_and_a_summary() {
             "(EdgeLink (PredicateNode \"edge\")(ListLink (ItemNode \"{from}\")(ItemNode \"{to}\")))\n"
         )
     };
-    assert_eq!((outcome.status, outcome.out), (0, edge("a", "b") + &edge("b", "a")));
+    assert_eq!(
+        (outcome.status, outcome.out),
+        (0, edge("a", "b") + &edge("b", "a"))
+    );
     assert!(
         outcome.err.contains(":2: expected 2 cells")
-            && outcome.err.contains("Imported 2 records, and skipped 1 bad one"),
+            && outcome
+                .err
+                .contains("Imported 2 records, and skipped 1 bad one"),
         "{}",
         outcome.err
     );
-    assert_eq!(atomese(&["import", "a.csv", "--as", "graph"], &[], "").status, 2);
+    assert_eq!(
+        atomese(&["import", "a.csv", "--as", "graph"], &[], "").status,
+        2
+    );
     assert_eq!(atomese(&["import", "a.csv"], &[], "").status, 1);
 }
 
@@ -328,12 +498,19 @@ fn load_table_refuses_what_its_rules_would_misread() {
     let code = r#"(use-modules (opencog) (opencog csv-table)) (load-table (Item "t") "t.csv")"#;
     for (text, cause) in [
         ("x;y\n1.5;2\n", "t.csv: its cells lie between semicolons"),
-        ("x,y\n2,\"1,234.5\"\n", "t.csv:2: `1,234.5` would be read as 1"),
+        (
+            "x,y\n2,\"1,234.5\"\n",
+            "t.csv:2: `1,234.5` would be read as 1",
+        ),
         ("x\ty\n2\t1,5\n", "t.csv:2: expected 2 cells, but found 3"),
         ("x,x\n2,3\n", "two columns have the heading `x`"),
     ] {
         let outcome = atomese(&["-c", code], &[("t.csv", text.as_bytes())], "");
-        assert!(outcome.status == 1 && outcome.err.contains(cause), "{}", outcome.err);
+        assert!(
+            outcome.status == 1 && outcome.err.contains(cause),
+            "{}",
+            outcome.err
+        );
     }
 }
 
@@ -345,21 +522,34 @@ fn wide_rows_of_an_array_are_values_like_any_others() {
     );
     let mut numbers = Vec::from_iter((0..60).map(f64::from));
     let bytes = Vec::from_iter(numbers.iter().flat_map(|it| it.to_le_bytes()));
-    let array = [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes(), &bytes];
+    let array = [
+        b"\x93NUMPY\x01\0",
+        &[header.len() as u8, 0][..],
+        header.as_bytes(),
+        &bytes,
+    ];
     std::fs::write(folder.path().join("a.npy"), array.concat()).unwrap();
     std::fs::write(folder.path().join("a.names.txt"), "a\nb\nc").unwrap();
     let context = Context::new(&Session::new(), AtomSpace::new());
-    Import::new(folder.path().join("a.npy")).run(&context).unwrap();
+    Import::new(folder.path().join("a.npy"))
+        .run(&context)
+        .unwrap();
 
     let space = context.space().clone();
     let [a, b, c] = ["a", "b", "c"].map(|name| space.node(types::ConceptNode, name).unwrap());
     let key = space.node(types::PredicateNode, "vector").unwrap();
     assert_eq!(c.value(&key), Some(numbers[40..].into()));
-    space.increment(&b, &key, 1, &[0.5]).and_then(|_| space.extract(&a)).unwrap();
+    space
+        .increment(&b, &key, 1, &[0.5])
+        .and_then(|_| space.extract(&a))
+        .unwrap();
     numbers[21] += 0.5;
     let gathered = atomese::matrix::Matrix::gather(&context, &vec![c, b].into(), &key, None);
     let expected = [&numbers[40..], &numbers[20..40]].concat();
-    assert_eq!(gathered.unwrap().numbers().unwrap().to_floats().unwrap()[..], expected);
+    assert_eq!(
+        gathered.unwrap().numbers().unwrap().to_floats().unwrap()[..],
+        expected
+    );
 }
 
 #[test]
@@ -368,14 +558,20 @@ fn what_would_be_misread_is_refused_or_reported() {
     assert!(refusal("t.csv", "name,v\na,1\n", "relation=likes").contains("--as edges"));
     let market = "%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 0.5\n2 3 1.5\n";
     assert!(refusal("m.mtx", market, "").contains("--skip-lines"));
-    assert_eq!(import("m.mtx", market, "skip-lines=2").unwrap().1.records, 2);
+    assert_eq!(
+        import("m.mtx", market, "skip-lines=2").unwrap().1.records,
+        2
+    );
 }
 
 #[test]
 fn load_table_keeps_dates_apart() {
     let code = r#"(use-modules (opencog) (opencog csv-table)) (load-table (Item "t") "t.csv")
         (write (cog-value->list (cog-value (Item "t") (Predicate "day"))))"#;
-    let outcome =
-        atomese(&["-c", code], &[("t.csv", b"day,v\n2024-01-05,1.5\n2024-03-09,2.5\n")], "");
+    let outcome = atomese(
+        &["-c", code],
+        &[("t.csv", b"day,v\n2024-01-05,1.5\n2024-03-09,2.5\n")],
+        "",
+    );
     assert_eq!(outcome.out, r#"("2024-01-05" "2024-03-09")"#);
 }

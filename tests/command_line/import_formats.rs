@@ -18,16 +18,23 @@ fn json_in_any_layout() {
         "{\n  \"id\": \"a\", \"x\": NaN, \"note\": \"old\"\n}\n{\n  \"id\": \"b\", \"x\": -Infinity\n}\n",
         "[[\"id\", \"x\", \"note\"], [\"a\", NaN, \"old\"], [\"b\", -Infinity, null]]",
     ] {
-        expect(&[("a.json", text, "", expected), ("download", text, "", expected)]);
+        expect(&[
+            ("a.json", text, "", expected),
+            ("download", text, "", expected),
+        ]);
     }
 }
 
 #[test]
 fn a_json_array_is_longer_than_any_buffer() {
-    let records: Vec<String> =
-        (0..20_000).map(|id| format!("{{\"id\":{id},\"x\":true}}")).collect();
+    let records: Vec<String> = (0..20_000)
+        .map(|id| format!("{{\"id\":{id},\"x\":true}}"))
+        .collect();
     let (atoms, report) = import("a.json", format!("[{}]", records.join(",")), "").unwrap();
-    assert_eq!((report.records, atoms.matches("x=(Bool 1)").count()), (20_000, 20_000));
+    assert_eq!(
+        (report.records, atoms.matches("x=(Bool 1)").count()),
+        (20_000, 20_000)
+    );
 }
 
 #[test]
@@ -37,7 +44,12 @@ fn graphs_as_networkx_writes_them() {
         import_file(&fixture("roads.graphml"), "").unwrap().0,
         format!("{ROAD} | Rye people=(Float 4500)")
     );
-    expect(&[("a.txt", "ash elm {}\nelm yew {}\n", "", "ash -edge- elm | elm -edge- yew")]);
+    expect(&[(
+        "a.txt",
+        "ash elm {}\nelm yew {}\n",
+        "",
+        "ash -edge- elm | elm -edge- yew",
+    )]);
 }
 
 #[test]
@@ -62,8 +74,18 @@ fn graphml_as_editors_write_it() {
             "",
             "a.graphml:4: the edge has no target",
         ),
-        ("a.graphml", &graph("<graph><hyperedge/></graph>"), "", "hyperedge"),
-        ("a.graphml", "<graphml><graph><node id='a'/>", "skip-bad=true", "cut off"),
+        (
+            "a.graphml",
+            &graph("<graph><hyperedge/></graph>"),
+            "",
+            "hyperedge",
+        ),
+        (
+            "a.graphml",
+            "<graphml><graph><node id='a'/>",
+            "skip-bad=true",
+            "cut off",
+        ),
     ]);
 }
 
@@ -71,14 +93,23 @@ fn graphml_as_editors_write_it() {
 fn rdf_in_xml_and_with_graphs() {
     let without_blanks = |name| {
         let atoms = import_file(&fixture(name), "").unwrap().0;
-        Vec::from_iter(atoms.split(" | ").map(|edge| edge.split("_:").next().unwrap().to_owned()))
+        Vec::from_iter(
+            atoms
+                .split(" | ")
+                .map(|edge| edge.split("_:").next().unwrap().to_owned()),
+        )
     };
     assert_eq!(without_blanks("oak.rdf"), without_blanks("oak.nt"));
 
     let whole = fs::read_to_string(fixture("oak.rdf")).unwrap();
     let bomb = "<!DOCTYPE r [<!ENTITY a \"x\"><!ENTITY b \"&a;&a;\">]><RDF/>";
     expect_refusals(&[
-        ("a.owl", whole.trim_end().strip_suffix("</rdf:RDF>").unwrap(), "", "cut off"),
+        (
+            "a.owl",
+            whole.trim_end().strip_suffix("</rdf:RDF>").unwrap(),
+            "",
+            "cut off",
+        ),
         ("a.rdf", bomb, "", "made of several others"),
     ]);
     let in_two = "a:a -a:b- a:c graph=(String \"g:1\" \"g:2\")";
@@ -87,7 +118,12 @@ fn rdf_in_xml_and_with_graphs() {
     expect(&[
         ("a.nq", quads, "", in_two),
         ("download", quads, "", in_two),
-        ("a.trig", "<g:1> { <a:a> <a:b> <a:c> } <g:2> { <a:a> <a:b> <a:c> }", "", in_two),
+        (
+            "a.trig",
+            "<g:1> { <a:a> <a:b> <a:c> } <g:2> { <a:a> <a:b> <a:c> }",
+            "",
+            in_two,
+        ),
         (
             "a.ttl",
             decimal,
@@ -95,15 +131,26 @@ fn rdf_in_xml_and_with_graphs() {
             "a:a -a:b- (List (Item \"0.12345678901234567890\") (Item \"http://www.w3.org/2001/XMLSchema#decimal\"))",
         ),
     ]);
-    let long = import("a.ttl", "<a:a> <a:b> \"\"\"x\r\ny\"\"\" .\r\n", "").unwrap().0;
-    assert_eq!(long, import("a.nt", "<a:a> <a:b> \"x\\r\\ny\" .\n", "").unwrap().0);
+    let long = import("a.ttl", "<a:a> <a:b> \"\"\"x\r\ny\"\"\" .\r\n", "")
+        .unwrap()
+        .0;
+    assert_eq!(
+        long,
+        import("a.nt", "<a:a> <a:b> \"x\\r\\ny\" .\n", "")
+            .unwrap()
+            .0
+    );
 }
 
 #[test]
 fn blank_nodes_belong_to_their_text_and_not_to_its_path() {
     let folder = tempfile::tempdir().unwrap();
     for who in ["Ann", "Bob", "Ann"] {
-        fs::write(folder.path().join("part.nt"), format!("_:x <a:name> \"{who}\" .\n")).unwrap();
+        fs::write(
+            folder.path().join("part.nt"),
+            format!("_:x <a:name> \"{who}\" .\n"),
+        )
+        .unwrap();
         run(folder.path(), "import part.nt --db a.redb").unwrap();
     }
     let people = run(folder.path(), "export - --type Concept --db a.redb").unwrap();
@@ -114,8 +161,15 @@ fn blank_nodes_belong_to_their_text_and_not_to_its_path() {
 fn binary_word_vectors() {
     let floats = |numbers: [f32; 2]| numbers.map(f32::to_le_bytes).concat();
     let file = |ending: &[u8]| {
-        [b"2 2\nox ", &floats([1.0, 2.0])[..], ending, b"yak ", &floats([3.0, 0.5]), ending]
-            .concat()
+        [
+            b"2 2\nox ",
+            &floats([1.0, 2.0])[..],
+            ending,
+            b"yak ",
+            &floats([3.0, 0.5]),
+            ending,
+        ]
+        .concat()
     };
     let expected = "ox vector=(Float32 1 2) | yak vector=(Float32 3 0.5)";
     for (name, bytes) in [
@@ -125,8 +179,13 @@ fn binary_word_vectors() {
     ] {
         assert_eq!(import(name, bytes, "").unwrap().0, expected);
     }
-    let error = import("a.bin", &file(b"")[..20], "skip-bad=true").unwrap_err().to_string();
-    assert!(error.contains("row 2: it promises 2 words, but is cut off"), "{error}");
+    let error = import("a.bin", &file(b"")[..20], "skip-bad=true")
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("row 2: it promises 2 words, but is cut off"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -167,16 +226,29 @@ fn a_date_or_a_time_that_is_a_name_is_spelled_out() {
 
 #[test]
 fn uneven_lists_are_no_array() {
-    expect(&[("a.jsonl", "{\"id\":1,\"m\":[[1,2],[3]]}", "", "1 m=(String \"[[1,2],[3]]\")")]);
+    expect(&[(
+        "a.jsonl",
+        "{\"id\":1,\"m\":[[1,2],[3]]}",
+        "",
+        "1 m=(String \"[[1,2],[3]]\")",
+    )]);
 }
 
 #[test]
 fn a_flipped_bit_fails_its_checksum() {
     let mut bytes = fs::read(fixture("checksums.parquet")).unwrap();
-    assert_eq!(import("a.parquet", &bytes, "").unwrap().0, "oak rings=(Float 2)");
-    let stored = bytes.windows(8).position(|window| window == 2_f64.to_le_bytes()).unwrap();
+    assert_eq!(
+        import("a.parquet", &bytes, "").unwrap().0,
+        "oak rings=(Float 2)"
+    );
+    let stored = bytes
+        .windows(8)
+        .position(|window| window == 2_f64.to_le_bytes())
+        .unwrap();
     bytes[stored + 6] ^= 8;
-    let error = import("a.parquet", &bytes, "skip-bad=true").unwrap_err().to_string();
+    let error = import("a.parquet", &bytes, "skip-bad=true")
+        .unwrap_err()
+        .to_string();
     assert!(error.contains("checksum"), "{error}");
 }
 
@@ -200,23 +272,81 @@ fn spaces_around_the_names_of_an_array_need_a_word() {
     fs::copy(fixture("vectors.npy"), &array).unwrap();
     fs::write(folder.path().join("a.names.txt"), "ash \nelm \nyew \n").unwrap();
     let error = import_file(&array, "").unwrap_err().to_string();
-    assert!(error.contains("a.names.txt:1: cannot tell whether the spaces"), "{error}");
-    assert!(import_file(&array, "spaces=trim").unwrap().0.starts_with("ash vector"));
-    assert!(import_file(&array, "spaces=keep").unwrap().0.starts_with("ash  vector"));
+    assert!(
+        error.contains("a.names.txt:1: cannot tell whether the spaces"),
+        "{error}"
+    );
+    assert!(
+        import_file(&array, "spaces=trim")
+            .unwrap()
+            .0
+            .starts_with("ash vector")
+    );
+    assert!(
+        import_file(&array, "spaces=keep")
+            .unwrap()
+            .0
+            .starts_with("ash  vector")
+    );
 }
 
 #[test]
 fn another_format_is_named() {
     expect_refusals(&[
-        ("a.xml", "<?xml version=\"1.0\"?>\n<gexf><graph/></gexf>", "", "it is GEXF"),
-        ("a.csv", "<!DOCTYPE html>\n<html><body>Not found</body></html>", "", "it is HTML"),
-        ("a.owl", "<Ontology xmlns=\"http://www.w3.org/2002/07/owl#\"/>", "", "it is OWL/XML"),
-        ("a.txt", "graph [\n  node [\n    id 0\n  ]\n]\n", "", "it is GML"),
-        ("a.net", "*Vertices 2\n1 a\n2 b\n*Arcs\n1 2\n", "", "it is Pajek"),
-        ("a.txt", "digraph g {\n a -> b\n}\n", "", "it is Graphviz DOT"),
-        ("a.json", "{\"nodes\": [{\"id\": 1}], \"links\": []}", "", "node-link"),
-        ("a.json", "[{\"@id\": \"a:a\"}, {\"@id\": \"a:b\"}]", "", "JSON-LD"),
-        ("a.json", "{\"name\": {\"0\": \"oak\"}, \"height\": {\"0\": 2}}", "", "orient"),
+        (
+            "a.xml",
+            "<?xml version=\"1.0\"?>\n<gexf><graph/></gexf>",
+            "",
+            "it is GEXF",
+        ),
+        (
+            "a.csv",
+            "<!DOCTYPE html>\n<html><body>Not found</body></html>",
+            "",
+            "it is HTML",
+        ),
+        (
+            "a.owl",
+            "<Ontology xmlns=\"http://www.w3.org/2002/07/owl#\"/>",
+            "",
+            "it is OWL/XML",
+        ),
+        (
+            "a.txt",
+            "graph [\n  node [\n    id 0\n  ]\n]\n",
+            "",
+            "it is GML",
+        ),
+        (
+            "a.net",
+            "*Vertices 2\n1 a\n2 b\n*Arcs\n1 2\n",
+            "",
+            "it is Pajek",
+        ),
+        (
+            "a.txt",
+            "digraph g {\n a -> b\n}\n",
+            "",
+            "it is Graphviz DOT",
+        ),
+        (
+            "a.json",
+            "{\"nodes\": [{\"id\": 1}], \"links\": []}",
+            "",
+            "node-link",
+        ),
+        (
+            "a.json",
+            "[{\"@id\": \"a:a\"}, {\"@id\": \"a:b\"}]",
+            "",
+            "JSON-LD",
+        ),
+        (
+            "a.json",
+            "{\"name\": {\"0\": \"oak\"}, \"height\": {\"0\": 2}}",
+            "",
+            "orient",
+        ),
         ("a.data", "ARROW1\0\0", "", "Arrow"),
         ("a.db", "SQLite format 3\0", "", "SQLite"),
     ]);

@@ -23,17 +23,36 @@ fn assert_refused(cases: &str) {
 
 /// The caps are so many GiB of address space, and 20 seconds of processor time.
 fn assert_refused_within(gibibytes: usize, cases: &str) {
-    let caps = format!(r#"ulimit -v {} && ulimit -t 20 && exec "$@""#, gibibytes << 20);
-    for (script, cause) in cases.lines().filter_map(|line| line.trim().split_once(" => ")) {
+    let caps = format!(
+        r#"ulimit -v {} && ulimit -t 20 && exec "$@""#,
+        gibibytes << 20
+    );
+    for (script, cause) in cases
+        .lines()
+        .filter_map(|line| line.trim().split_once(" => "))
+    {
         let folder = tempfile::tempdir().unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", &caps, "sh", ATOMESE, "-c", &format!("{PRELUDE}{script}")]);
+        command.args([
+            "-c",
+            &caps,
+            "sh",
+            ATOMESE,
+            "-c",
+            &format!("{PRELUDE}{script}"),
+        ]);
         // Each thread takes address space, so their number must not depend on the machine.
-        command.current_dir(&folder).env("RAYON_NUM_THREADS", "2").env("ATOMESE_DEVICE", "cpu");
+        command
+            .current_dir(&folder)
+            .env("RAYON_NUM_THREADS", "2")
+            .env("ATOMESE_DEVICE", "cpu");
         let output = command.env_remove("ATOMESE_TOKEN").output().unwrap();
         let report = String::from_utf8_lossy(&output.stderr);
         let message = String::from_iter(report.lines().filter(|line| !line.contains(" | ")));
-        assert!(output.status.code() == Some(1) && message.contains(cause), "{script}: {output:?}");
+        assert!(
+            output.status.code() == Some(1) && message.contains(cause),
+            "{script}: {output:?}"
+        );
     }
 }
 

@@ -34,7 +34,11 @@ fn exit_gives_its_status() {
 #[test]
 fn long_results_are_abbreviated() {
     assert!(repl("(iota 1000)").out.ends_with(" 30 31 ... 968 more)\n"));
-    assert!(repl("(make-vector 1000 7)").out.ends_with(" 7 7 ... 968 more)\n"));
+    assert!(
+        repl("(make-vector 1000 7)")
+            .out
+            .ends_with(" 7 7 ... 968 more)\n")
+    );
 }
 
 #[test]
@@ -55,7 +59,11 @@ fn no_result_floods_the_terminal() {
     ] {
         let outcome = repl(&format!("(use-modules (opencog))\n{form}"));
         let shown = outcome.out + &outcome.err;
-        assert!(shown.len() < 10_000 && shown.contains("..."), "{form}: {}", shown.len());
+        assert!(
+            shown.len() < 10_000 && shown.contains("..."),
+            "{form}: {}",
+            shown.len()
+        );
     }
     let nested = repl("(make-list 40 (make-list 40 (iota 40)))").out;
     assert!(nested.ends_with(" more) ... 37 more)\n"), "{nested}");
@@ -79,17 +87,28 @@ fn an_error_shows_its_callers() {
 ";
     assert!(outcome.err.ends_with(expected), "{}", outcome.err);
     let endless = repl("(define (a) (+ 1 (b))) (define (b) (+ 1 (a))) (a)").err;
-    assert!(endless.lines().count() < 30 && endless.contains(" more\n"), "{endless}");
+    assert!(
+        endless.lines().count() < 30 && endless.contains(" more\n"),
+        "{endless}"
+    );
 }
 
 #[test]
 fn commands_describe_search_and_time() {
     let described =
         repl("(define (twice n) \"Doubles.\" (* 2 n))\n; help\n,d twice\n,describe cons\n");
-    assert_eq!(described.out, "(twice n)\n  Doubles.\n(cons car cdr)\n  Makes a pair.\n");
-    assert_eq!(repl(",a STRING-PAD\n").out, "string-pad\nstring-pad-right\n");
+    assert_eq!(
+        described.out,
+        "(twice n)\n  Doubles.\n(cons car cdr)\n  Makes a pair.\n"
+    );
+    assert_eq!(
+        repl(",a STRING-PAD\n").out,
+        "string-pad\nstring-pad-right\n"
+    );
     let timed = repl(",time (begin\n (usleep 20000) 5)\n").out;
-    let seconds = timed.strip_prefix("$1 = 5\n;; ").and_then(|it| it.strip_suffix(" s\n"));
+    let seconds = timed
+        .strip_prefix("$1 = 5\n;; ")
+        .and_then(|it| it.strip_suffix(" s\n"));
     assert!(seconds.unwrap().parse::<f64>().unwrap() >= 0.02);
 }
 

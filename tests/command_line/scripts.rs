@@ -16,10 +16,20 @@ fn script(content: &[u8]) -> Outcome {
 #[test]
 fn all_that_follows_the_script_belongs_to_it() {
     let files = [("a.scm", &b"(write (command-line))"[..])];
-    for start in [&["-s", "a.scm"][..], &["a.scm"], &["--no-auto-compile", "-L", ".", "a.scm"]] {
-        let outcome =
-            atomese(&[start, &["-c", "--help", "devices", "--", ""]].concat(), &files, "");
-        assert_eq!(outcome.out, r#"("a.scm" "-c" "--help" "devices" "--" "")"#, "{start:?}");
+    for start in [
+        &["-s", "a.scm"][..],
+        &["a.scm"],
+        &["--no-auto-compile", "-L", ".", "a.scm"],
+    ] {
+        let outcome = atomese(
+            &[start, &["-c", "--help", "devices", "--", ""]].concat(),
+            &files,
+            "",
+        );
+        assert_eq!(
+            outcome.out, r#"("a.scm" "-c" "--help" "devices" "--" "")"#,
+            "{start:?}"
+        );
     }
     assert_eq!(
         atomese(&["-c", "(write (cdr (command-line)))", "-s", "x"], &[], "").out,
@@ -30,13 +40,25 @@ fn all_that_follows_the_script_belongs_to_it() {
 #[test]
 fn options_prepare_the_top_level() {
     let files = [
-        ("first/my/tools.scm", &b"(define-module (my tools) #:export (n)) (define n 1)"[..]),
-        ("second/my/tools.scm", b"(define-module (my tools) #:export (n)) (define n 2)"),
+        (
+            "first/my/tools.scm",
+            &b"(define-module (my tools) #:export (n)) (define n 1)"[..],
+        ),
+        (
+            "second/my/tools.scm",
+            b"(define-module (my tools) #:export (n)) (define n 2)",
+        ),
         ("setup.scm", b"(use-modules (my tools))"),
-        ("a.scm", b"(define (main words) (write (list n (last words) ((cut + 1 <>) 2))))"),
+        (
+            "a.scm",
+            b"(define (main words) (write (list n (last words) ((cut + 1 <>) 2))))",
+        ),
     ];
     let line = "-L first -L second --use-srfi=1,26 -l setup.scm -e main -s a.scm x";
-    assert_eq!(atomese(&line.split(' ').collect::<Vec<_>>(), &files, "").out, r#"(1 "x" 3)"#);
+    assert_eq!(
+        atomese(&line.split(' ').collect::<Vec<_>>(), &files, "").out,
+        r#"(1 "x" 3)"#
+    );
 }
 
 #[test]
@@ -53,7 +75,12 @@ fn exit_statuses() {
     for (text, status) in cases {
         assert_eq!(expression(text).status, status, "{text}");
     }
-    for wrong in [&["--nonsense"][..], &["-s"], &["--use-srfi=x"], &["-e", "main"]] {
+    for wrong in [
+        &["--nonsense"][..],
+        &["-s"],
+        &["--use-srfi=x"],
+        &["-e", "main"],
+    ] {
         assert_eq!(atomese(wrong, &[], "").status, 2, "{wrong:?}");
     }
 }
@@ -62,15 +89,25 @@ fn exit_statuses() {
 fn failed_tests_never_exit_with_zero() {
     let start = "(use-modules (opencog test-runner) (srfi srfi-64)) (opencog-test-runner) (test-begin \"t\")";
     let cases = [
-        ("(for-each (lambda (i) (test-assert #f)) (iota 256)) (test-end)", 255),
+        (
+            "(for-each (lambda (i) (test-assert #f)) (iota 256)) (test-end)",
+            255,
+        ),
         ("(test-assert #f) (opencog-test-end)", 1),
         ("(test-equal #f (car '())) (test-end)", 1),
         ("(test-expect-fail 1) (test-assert #t) (test-end)", 1),
-        ("(test-expect-fail 1) (test-assert #f) (test-end) (opencog-test-end)", 0),
+        (
+            "(test-expect-fail 1) (test-assert #f) (test-end) (opencog-test-end)",
+            0,
+        ),
         ("(test-end \"other\")", 1),
     ];
     for (text, status) in cases {
-        assert_eq!(expression(&format!("{start} {text}")).status, status, "{text}");
+        assert_eq!(
+            expression(&format!("{start} {text}")).status,
+            status,
+            "{text}"
+        );
     }
     assert!(
         script(format!("{start}\n\n(test-assert \"x\" #f)").as_bytes())
@@ -94,9 +131,11 @@ fn line_endings_and_a_byte_order_mark_change_nothing() {
     let expected = script(clean.as_bytes());
     assert_eq!(expected.out, "\"a\\nb c\"");
     assert!(expected.err.contains("a.scm:5:1"));
-    for variant in
-        [clean.replace('\n', "\r\n"), clean.replace('\n', "\r"), format!("\u{feff}{clean}")]
-    {
+    for variant in [
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        format!("\u{feff}{clean}"),
+    ] {
         let outcome = script(variant.as_bytes());
         assert_eq!((&outcome.out, &outcome.err), (&expected.out, &expected.err));
     }
@@ -121,7 +160,11 @@ fn other_encodings_are_refused_with_the_cause() {
 fn open_files_are_flushed_after_an_error() {
     let folder = tempfile::tempdir().unwrap();
     let text = "(define port (open-output-file \"kept\")) (display \"x\" port) (car 1)";
-    Command::new(ATOMESE).args(["-c", text]).current_dir(&folder).output().unwrap();
+    Command::new(ATOMESE)
+        .args(["-c", text])
+        .current_dir(&folder)
+        .output()
+        .unwrap();
     assert_eq!(std::fs::read(folder.path().join("kept")).unwrap(), b"x");
 }
 
@@ -129,7 +172,11 @@ fn open_files_are_flushed_after_an_error() {
 fn a_closed_pipe_ends_the_script_quietly() {
     let mut command = Command::new(ATOMESE);
     command.args(["-c", "(let loop () (display \"y\") (loop))"]);
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &[][..]));
@@ -143,6 +190,10 @@ fn output_that_cannot_be_written_is_an_error() {
     let dropped = r#"(display "a line" (open-output-file "/dev/full"))"#;
     for (script, cause) in [(fifo, "Broken pipe: \"side\""), (dropped, "No space left")] {
         let outcome = atomese(&["-c", script], &[], "");
-        assert!(outcome.status == 1 && outcome.err.contains(cause), "{}", outcome.err);
+        assert!(
+            outcome.status == 1 && outcome.err.contains(cause),
+            "{}",
+            outcome.err
+        );
     }
 }

@@ -50,7 +50,10 @@ fn a_form_is_edited_over_several_lines_and_completed() {
     let mut terminal = Terminal::start(home.path(), &[]);
     terminal.enter("(define unusual-name\r40) 1\r", "$1 = 1");
     terminal.enter("(+ unusu\t (string-len\t \"ab\"))\r", "$2 = 42");
-    terminal.enter("\x1b[200~(list 1\n2)\n,d cons\n\x1b[201~\r", "Makes a pair.");
+    terminal.enter(
+        "\x1b[200~(list 1\n2)\n,d cons\n\x1b[201~\r",
+        "Makes a pair.",
+    );
     terminal.enter("\x04", "");
     assert_eq!(terminal.status(), 0);
 }
@@ -68,12 +71,20 @@ fn tab_completes_unimported_names_modules_keywords_paths_and_commands() {
     .unwrap();
     let mut terminal = Terminal::start(home.path(), &["-L", folder]);
     terminal.enter("'opencl-wa\tr\t\r", "$1 = opencl-warnings");
-    terminal
-        .enter("(use-modules ((ice-\t and-l\t) #:select (and-let*)) (zool\t)) legs\r", "$2 = 4");
+    terminal.enter(
+        "(use-modules ((ice-\t and-l\t) #:select (and-let*)) (zool\t)) legs\r",
+        "$2 = 4",
+    );
     terminal.enter(&format!("(load \"{folder}/my\tan\t\")\r"), "$3 = 42");
-    terminal.enter("(define* (f #:key loudness) loudness) 'defined\r", "$4 = defined");
+    terminal.enter(
+        "(define* (f #:key loudness) loudness) 'defined\r",
+        "$4 = defined",
+    );
     terminal.enter("(f #:lo\t 11)\r", "$5 = 11");
-    terminal.enter("'(opencl-call node (list #\\( \")\") #:of\t)\r", "#:offset)\r\n");
+    terminal.enter(
+        "'(opencl-call node (list #\\( \")\") #:of\t)\r",
+        "#:offset)\r\n",
+    );
     terminal.enter("#:dampi\t\r", "$7 = #:damping");
     terminal.enter(",desc\t (ice-9 tim\t)\r", "Prints how long");
 }
@@ -92,8 +103,13 @@ fn ctrl_c_stops_the_evaluation_and_keeps_definitions() {
     let home = tempfile::tempdir().unwrap();
     let mut terminal = Terminal::start(home.path(), &[]);
     terminal.enter("(define kept 40) (define (spin) (catch #t (lambda () (let loop () (loop))) list) (spin)) 1\r", "$1 = 1");
-    for (round, work) in
-        ["(spin)", "(sleep 1000)", "(join-thread (call-with-new-thread spin))"].iter().enumerate()
+    for (round, work) in [
+        "(spin)",
+        "(sleep 1000)",
+        "(join-thread (call-with-new-thread spin))",
+    ]
+    .iter()
+    .enumerate()
     {
         terminal.enter(&format!("(use-modules (ice-9 threads)) (begin (display 'go) (display 'ing) (newline) {work})\r"), "going");
         terminal.press("\x03", "interrupted");

@@ -17,11 +17,21 @@ struct Treatment {
     environment: &'static [(&'static str, &'static str)],
 }
 
-const EXECUTING: &[&str] = &["numeric", "flow", "streams", "control", "opencl", "query", "rewrite"];
+const EXECUTING: &[&str] = &[
+    "numeric", "flow", "streams", "control", "opencl", "query", "rewrite",
+];
 
 const TREATMENTS: &[Treatment] = &[
-    Treatment { name: "cpu", folders: EXECUTING, environment: &[("ATOMESE_DEVICE", "cpu")] },
-    Treatment { name: "device", folders: EXECUTING, environment: &[("ATOMESE_DEVICE", ":")] },
+    Treatment {
+        name: "cpu",
+        folders: EXECUTING,
+        environment: &[("ATOMESE_DEVICE", "cpu")],
+    },
+    Treatment {
+        name: "device",
+        folders: EXECUTING,
+        environment: &[("ATOMESE_DEVICE", ":")],
+    },
     Treatment {
         name: "unfused",
         folders: EXECUTING,
@@ -37,7 +47,10 @@ const TREATMENTS: &[Treatment] = &[
 fn main() -> std::io::Result<ExitCode> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance");
     for folder in TREATMENTS.iter().flat_map(|treatment| treatment.folders) {
-        assert!(root.join(folder).is_dir(), "a treatment names the missing folder {folder}");
+        assert!(
+            root.join(folder).is_dir(),
+            "a treatment names the missing folder {folder}"
+        );
     }
     let mut trials = Vec::new();
     for entry in root.read_dir()? {
@@ -45,16 +58,23 @@ fn main() -> std::io::Result<ExitCode> {
         if !root.join(&folder).is_dir() {
             continue;
         }
-        let treatments = TREATMENTS.iter().filter(|it| it.folders.contains(&folder.as_str()));
+        let treatments = TREATMENTS
+            .iter()
+            .filter(|it| it.folders.contains(&folder.as_str()));
         let treated = treatments.map(|it| (format!(" [{}]", it.name), it.environment));
         for (label, environment) in treated.chain([(String::new(), &[][..])]) {
             for script in case::scripts_in(&root.join(&folder))? {
-                let name =
-                    format!("{folder}/{}{label}", script.file_stem().unwrap_or_default().display());
+                let name = format!(
+                    "{folder}/{}{label}",
+                    script.file_stem().unwrap_or_default().display()
+                );
                 trials.push(Trial::test(name, move || {
                     let mut atomese = Command::new(env!("CARGO_BIN_EXE_atomese"));
                     atomese.envs(environment.iter().copied());
-                    Ok(case::check(&script, &case::run(&mut atomese, &script, case::TIMEOUT)?)?)
+                    Ok(case::check(
+                        &script,
+                        &case::run(&mut atomese, &script, case::TIMEOUT)?,
+                    )?)
                 }));
             }
         }

@@ -56,7 +56,10 @@ fn views_and_connections() {
             "(opencl-disconnect! m) (catch #t (lambda () (opencl-upload! m)) (lambda _ 'refused))",
             "refused",
         ),
-        ("(opencl-shape (opencl-slice (opencl-reshape m '(2 1 3)) 1))", "(1 1 3)"),
+        (
+            "(opencl-shape (opencl-slice (opencl-reshape m '(2 1 3)) 1))",
+            "(1 1 3)",
+        ),
     ]);
 }
 
@@ -74,16 +77,28 @@ fn binaries_come_from_the_disk_unless_they_are_damaged() {
         printed
     };
     let (built, cached, here) = ("(4)(1 0)", "(4)(0 1)", folder.path().as_os_str());
-    assert_eq!([run(here), run(here), run("off".as_ref())], [built, cached, built]);
+    assert_eq!(
+        [run(here), run(here), run("off".as_ref())],
+        [built, cached, built]
+    );
 
-    let entry = folder.path().read_dir().unwrap().next().unwrap().unwrap().path();
+    let entry = folder
+        .path()
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     let mut bytes = fs::read(&entry).unwrap();
     *bytes.last_mut().unwrap() ^= 1;
     fs::write(&entry, bytes).unwrap();
     // An old entry that takes the cache past its bound goes, and a stranger's file stays.
     let [old, strangers] = ["old.clbin", "notes.txt"].map(|name| {
         let file = fs::File::create(folder.path().join(name)).unwrap();
-        file.set_len(300 << 20).and_then(|()| file.set_modified(std::time::UNIX_EPOCH)).unwrap();
+        file.set_len(300 << 20)
+            .and_then(|()| file.set_modified(std::time::UNIX_EPOCH))
+            .unwrap();
         folder.path().join(name)
     });
     assert_eq!([run(here), run(here)], [built, cached]);
@@ -107,7 +122,9 @@ fn devices_as_json_and_a_profile_of_a_script() {
     ]));
     assert!(
         status == Some(0)
-            && table.lines().any(|row| row.ends_with("diffuse") && row.contains(" 100 ")),
+            && table
+                .lines()
+                .any(|row| row.ends_with("diffuse") && row.contains(" 100 ")),
         "{table}"
     );
     let trace: serde_json::Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
@@ -125,13 +142,19 @@ fn devices_as_json_and_a_profile_of_a_script() {
 #[test]
 fn the_examples() {
     for (script, printed) in [
-        ("examples/stencil.scm", "After 100 steps the centre has 7.979 of 1000.0.\n"),
+        (
+            "examples/stencil.scm",
+            "After 100 steps the centre has 7.979 of 1000.0.\n",
+        ),
         (
             "examples/complex-volume.scm",
             "The last row is ((-21.0 . 21.0) (-22.0 . 22.0) (-23.0 . 23.0) (-24.0 . 24.0)).\n",
         ),
     ] {
-        assert_eq!(outcome(&mut atomese(&[script])), (Some(0), printed.into(), String::new()));
+        assert_eq!(
+            outcome(&mut atomese(&[script])),
+            (Some(0), printed.into(), String::new())
+        );
     }
 }
 
@@ -140,7 +163,10 @@ fn serde_keeps_an_arrays_shape_and_exact_elements() {
     use atomese::Value;
     use atomese::opencl_values::{Array, ElementType, Scalar};
 
-    let extremes = [Array::from(vec![i64::MIN + 1, i64::MAX]), Array::from(vec![u64::MAX - 1, 0])];
+    let extremes = [
+        Array::from(vec![i64::MIN + 1, i64::MAX]),
+        Array::from(vec![u64::MAX - 1, 0]),
+    ];
     let of_each_type = ElementType::ALL.iter().map(|&element| {
         Array::from_scalars(element, [1_u8, 0, 1, 1].into_iter().map(Scalar::from))
             .unwrap()
@@ -151,7 +177,13 @@ fn serde_keeps_an_arrays_shape_and_exact_elements() {
         let text = serde_json::to_string(&Value::from(array.clone())).unwrap();
         let back: Value = serde_json::from_str(&text).unwrap();
         let back = back.downcast_ref::<Array>().unwrap();
-        assert_eq!((back.element_type(), back.shape()), (array.element_type(), array.shape()));
-        assert!(back.scalars().unwrap().eq(array.scalars().unwrap()), "{text}");
+        assert_eq!(
+            (back.element_type(), back.shape()),
+            (array.element_type(), array.shape())
+        );
+        assert!(
+            back.scalars().unwrap().eq(array.scalars().unwrap()),
+            "{text}"
+        );
     }
 }

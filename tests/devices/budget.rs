@@ -39,7 +39,11 @@ fn printed_with(device: &str, variable: &str, setting: &str) -> String {
 fn every_budget_gives_the_cpus_results() {
     let expected = printed_with("cpu", "ATOMESE_DEVICE_MEMORY", "");
     for budget in ["2", "600", "20K", "50K", "100K", "200K", "400K", "1M"] {
-        assert_eq!(printed_with(":", "ATOMESE_DEVICE_MEMORY", budget), expected, "{budget}");
+        assert_eq!(
+            printed_with(":", "ATOMESE_DEVICE_MEMORY", budget),
+            expected,
+            "{budget}"
+        );
     }
 }
 
@@ -48,7 +52,11 @@ fn every_budget_gives_the_cpus_results() {
 fn small_work_groups_give_the_cpus_results() {
     let expected = printed_with("cpu", "ATOMESE_DEVICE_MEMORY", "");
     for largest in ["8", "32"] {
-        assert_eq!(printed_with(":", "POCL_MAX_WORK_GROUP_SIZE", largest), expected, "{largest}");
+        assert_eq!(
+            printed_with(":", "POCL_MAX_WORK_GROUP_SIZE", largest),
+            expected,
+            "{largest}"
+        );
     }
 }
 

@@ -13,9 +13,18 @@ const FILL: &str = r#"
 fn each_set_of_options_has_a_node_of_its_own() {
     expect(&[
         (FILL, "0"),
-        ("(define one (with 1)) (define two (with 2)) (map filled (list one two))", "(1 2)"),
-        ("(list (equal? one (with 1)) (equal? two (with 2)))", "(#t #t)"),
-        (r#"(catch #t (lambda () (with "oops")) noop) (map filled (list one two))"#, "(1 2)"),
+        (
+            "(define one (with 1)) (define two (with 2)) (map filled (list one two))",
+            "(1 2)",
+        ),
+        (
+            "(list (equal? one (with 1)) (equal? two (with 2)))",
+            "(#t #t)",
+        ),
+        (
+            r#"(catch #t (lambda () (with "oops")) noop) (map filled (list one two))"#,
+            "(1 2)",
+        ),
         (
             r#"(close one) (close two)
                (define three (with 3))
@@ -76,9 +85,17 @@ fn program_scope_variables_belong_to_one_handle_and_all_its_launches() {
                  (result (open) "ticket" (opencl-output 1))
                  (result node "ticket" (opencl-output 1)))"#,
     );
-    let info = atomese::opencl_values::Device::best().unwrap().info().clone();
+    let info = atomese::opencl_values::Device::best()
+        .unwrap()
+        .info()
+        .clone();
     if info.platform == "rusticl" && info.driver.starts_with("22.") {
-        assert!(tickets.unwrap_err().to_string().contains("has no program-scope variables"));
+        assert!(
+            tickets
+                .unwrap_err()
+                .to_string()
+                .contains("has no program-scope variables")
+        );
         return;
     }
     assert_eq!(tickets.unwrap(), "((1 2 3) (1) (4))");
@@ -86,7 +103,10 @@ fn program_scope_variables_belong_to_one_handle_and_all_its_launches() {
     match shown(r#"(result node "peek" (opencl-output 1))"#) {
         Ok(seen) => assert_eq!(seen, "(4)"),
         Err(error) => {
-            assert!(is_old_pocl && error.to_string().contains("variables apart"), "{error}")
+            assert!(
+                is_old_pocl && error.to_string().contains("variables apart"),
+                "{error}"
+            )
         }
     }
     let without = shown(

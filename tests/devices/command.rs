@@ -9,7 +9,11 @@ fn devices_marks_the_default() {
     let marked = |command: &mut Command| {
         let (status, listing, _) = outcome(command);
         assert_eq!(status, Some(0));
-        listing.lines().filter(|line| line.starts_with('*')).collect::<Vec<_>>().join("\n")
+        listing
+            .lines()
+            .filter(|line| line.starts_with('*'))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     assert!(marked(&mut atomese(&["devices"])).contains(" GiB"));
     assert!(marked(&mut atomese(&["devices", "--device", "0:0"])).starts_with("* 0 "));
@@ -21,13 +25,32 @@ fn devices_marks_the_default() {
 #[test]
 fn a_device_that_is_misnamed_or_missing() {
     for (command, expected, cause) in [
-        (&mut atomese(&["--device", "fast", "-c", "1"]), 2, "does not name a device"),
-        (atomese(&["-c", "1"]).env("ATOMESE_DEVICE", "fast"), 2, "ATOMESE_DEVICE"),
-        (&mut atomese(&["--device", "Nobody:", "devices"]), 1, "no OpenCL device matches"),
-        (&mut atomese(&["--device", "99", "examples/first-kernel.scm"]), 1, "matches `99`"),
+        (
+            &mut atomese(&["--device", "fast", "-c", "1"]),
+            2,
+            "does not name a device",
+        ),
+        (
+            atomese(&["-c", "1"]).env("ATOMESE_DEVICE", "fast"),
+            2,
+            "ATOMESE_DEVICE",
+        ),
+        (
+            &mut atomese(&["--device", "Nobody:", "devices"]),
+            1,
+            "no OpenCL device matches",
+        ),
+        (
+            &mut atomese(&["--device", "99", "examples/first-kernel.scm"]),
+            1,
+            "matches `99`",
+        ),
     ] {
         let (status, _, errors) = outcome(command);
-        assert!(status == Some(expected) && errors.contains(cause), "{status:?} {errors}");
+        assert!(
+            status == Some(expected) && errors.contains(cause),
+            "{status:?} {errors}"
+        );
     }
 }
 
@@ -46,14 +69,21 @@ fn without_opencl_only_opening_a_device_fails() {
         ("LD_LIBRARY_PATH", &hidden, "OpenCL is not installed"),
     ] {
         let run = |arguments: &[&str]| {
-            outcome(atomese(arguments).env_remove("OCL_ICD_FILENAMES").env(variable, folder.path()))
+            outcome(
+                atomese(arguments)
+                    .env_remove("OCL_ICD_FILENAMES")
+                    .env(variable, folder.path()),
+            )
         };
         let (status, printed, errors) = run(&["-c", script]);
         assert_eq!((status, &*printed), (Some(1), "(() (1.0 2.0))caught"));
         assert!(errors.contains(cause), "{errors}");
 
         let (status, printed, errors) = run(&["devices"]);
-        assert_eq!((status, &*printed), (Some(0), "* cpu  the host, without OpenCL\n"));
+        assert_eq!(
+            (status, &*printed),
+            (Some(0), "* cpu  the host, without OpenCL\n")
+        );
         assert!(errors.contains(cause), "{errors}");
     }
 }
@@ -64,11 +94,17 @@ fn a_script_may_end_with_jobs_in_flight() {
         (define device (opencl-open "@kernels/vector.cl"))
         (define x (opencl-make-vector 'f64 1000000))
         (do ((i 0 (+ i 1))) ((= i 200)) (opencl-call device "add" x x x 1000000))"#;
-    assert_eq!(outcome(&mut atomese(&["-c", script])), (Some(0), String::new(), String::new()));
+    assert_eq!(
+        outcome(&mut atomese(&["-c", script])),
+        (Some(0), String::new(), String::new())
+    );
 }
 
 #[test]
 fn the_first_example() {
     let (status, printed, _) = outcome(&mut atomese(&["examples/first-kernel.scm"]));
-    assert_eq!((status, &*printed), (Some(0), "(OpenclFloat32Value 10 20 30)\n"));
+    assert_eq!(
+        (status, &*printed),
+        (Some(0), "(OpenclFloat32Value 10 20 30)\n")
+    );
 }

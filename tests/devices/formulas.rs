@@ -24,14 +24,26 @@ fn a_fused_sum_reads_each_input_once_and_downloads_one_number() {
         (say (map (lambda (text) (and (string-contains plan text) #t)) '("input2" "input3" "kernel 2")))"#;
     let sum = |len: u32, constant: f64| {
         let term = |[a, b, c]: [f64; 3]| (a * b + c) * (a - c) / (b + constant);
-        (0..len).map(|at| term([7, 2, 5].map(|period| (at % period).into()))).sum::<f64>()
+        (0..len)
+            .map(|at| term([7, 2, 5].map(|period| (at % period).into())))
+            .sum::<f64>()
     };
     let printed = printed(FORCED, script);
     let lines: Vec<_> = printed.lines().collect();
     // All but NVIDIA's devices add up the groups' sums in a second launch.
-    let launches = if Device::best().unwrap().info().platform == "NVIDIA CUDA" { 1 } else { 2 };
-    assert_eq!(lines[0], format!("(({:?}) 1680000 1 {launches} 8)", sum(70000, 1.0)));
-    assert_eq!(lines[1], format!("(({:?}) 0 0 {launches} 8)", sum(70000, 1.0)));
+    let launches = if Device::best().unwrap().info().platform == "NVIDIA CUDA" {
+        1
+    } else {
+        2
+    };
+    assert_eq!(
+        lines[0],
+        format!("(({:?}) 1680000 1 {launches} 8)", sum(70000, 1.0))
+    );
+    assert_eq!(
+        lines[1],
+        format!("(({:?}) 0 0 {launches} 8)", sum(70000, 1.0))
+    );
     // Another length and another constant need no build.
     let (number, counts) = lines[2][2..].split_once(") ").unwrap();
     assert!((number.parse::<f64>().unwrap() - sum(140, 3.0)).abs() < 1e-9);
@@ -60,7 +72,10 @@ fn small_steps_fuse_across_executions_unless_fusion_is_off() {
         (counting (launches downloads)
           (do ((i 1 (+ i 1))) ((= i 96) (numbers step)) (cog-execute! step)))"#;
     assert_eq!(printed(FORCED, script), "((96.0 192.0) 2 1)\n");
-    assert_eq!(printed(&["--no-fusion", "--device", ":"], script), "((96.0 192.0) 96 1)\n");
+    assert_eq!(
+        printed(&["--no-fusion", "--device", ":"], script),
+        "((96.0 192.0) 96 1)\n"
+    );
 }
 
 #[test]
@@ -114,7 +129,10 @@ fn without_doubles_only_singles_run_on_the_device() {
     let (singles, doubles) = printed.split_once("(and)").unwrap();
     assert!(singles.starts_with("((3.5) 1)\n((6.0) 0)\n"), "{singles}");
     assert!(singles.contains("float") && !singles.contains("double") && !singles.contains("fp64"));
-    assert!(doubles.contains("runs on the CPU: it uses f64, which the device lacks"), "{doubles}");
+    assert!(
+        doubles.contains("runs on the CPU: it uses f64, which the device lacks"),
+        "{doubles}"
+    );
 }
 
 #[test]
@@ -128,8 +146,14 @@ fn formulas_follow_their_data_unless_they_are_placed() {
         (run (OnDevice (Concept "cpu") (Accumulate there)))
         (say (failure (lambda () (numbers (OnDevice (Concept "fast") (Accumulate x))))))"#;
     let printed = printed(&[], script);
-    assert!(printed.starts_with("((6.0) 0 0)\n((6.0) 1 8)\n((6.0) 0 24)\n"), "{printed}");
-    assert!(printed.contains("`fast` does not name a device"), "{printed}");
+    assert!(
+        printed.starts_with("((6.0) 0 0)\n((6.0) 1 8)\n((6.0) 0 24)\n"),
+        "{printed}"
+    );
+    assert!(
+        printed.contains("`fast` does not name a device"),
+        "{printed}"
+    );
 }
 
 #[test]
@@ -141,7 +165,10 @@ fn explain_shows_the_place_and_the_source_and_no_name() {
     let ranking = r#"(List (Concept "a") (Concept "b"))
         (cog-explain (PageRank (SparseMatrix (List (Variable "x") (Variable "y")))))"#;
     let ranked = printed(&[], ranking);
-    assert!(ranked.contains("the rest of its algorithm runs there"), "{ranked}");
+    assert!(
+        ranked.contains("the rest of its algorithm runs there"),
+        "{ranked}"
+    );
     let expected = "kernel 1, over 3 elements, runs on the CPU: its vectors are short, and on the host\n  \
                     v0: f64 = input0[i]\n  reduce v0 by Sum\n";
     assert_eq!(printed(&["explain"], formula), expected);
@@ -150,7 +177,10 @@ fn explain_shows_the_place_and_the_source_and_no_name() {
     let script = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&script, format!("(numbers {formula}) (numbers {formula})")).unwrap();
     let mut command = atomese(&["explain", "-l", "tests/devices/formulas.scm"]);
-    assert_eq!(outcome(command.arg(script.path())), (Some(0), expected.into(), String::new()));
+    assert_eq!(
+        outcome(command.arg(script.path())),
+        (Some(0), expected.into(), String::new())
+    );
 }
 
 #[test]

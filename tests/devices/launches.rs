@@ -34,9 +34,18 @@ fn a_buffer_holds_whole_elements() {
     expect_errors(
         WIDE,
         &[
-            (r#"(result wide "twice" (opencl-vector 'f32 (iota 6)))"#, "6 f32, which ends inside"),
-            (r#"(result wide "twice" (opencl-vector 'f32 (iota 6)) #:items 2)"#, "room of 4 f32"),
-            (r#"(result wide "twice" (Float32Value 1 2 3))"#, "ends inside"),
+            (
+                r#"(result wide "twice" (opencl-vector 'f32 (iota 6)))"#,
+                "6 f32, which ends inside",
+            ),
+            (
+                r#"(result wide "twice" (opencl-vector 'f32 (iota 6)) #:items 2)"#,
+                "room of 4 f32",
+            ),
+            (
+                r#"(result wide "twice" (Float32Value 1 2 3))"#,
+                "ends inside",
+            ),
             (
                 r#"(result wide "lengths" (opencl-output 3) (opencl-vector 'f32 (iota 9)))"#,
                 "vload3",
@@ -45,7 +54,10 @@ fn a_buffer_holds_whole_elements() {
                 r#"(result wide "lengths" (opencl-output 3) (opencl-make-vector 'f32 '(4 3)))"#,
                 "rows of 3",
             ),
-            (r#"(result wide "swap" (opencl-vector 'f32 (iota 3)))"#, "ends inside"),
+            (
+                r#"(result wide "swap" (opencl-vector 'f32 (iota 3)))"#,
+                "ends inside",
+            ),
             (
                 r#"(result wide "ids" (opencl-output 1) (opencl-make-vector 'u8 14))"#,
                 "room of 8 u8",
@@ -62,13 +74,31 @@ fn a_buffer_holds_whole_elements() {
 fn rows_booleans_and_structs_of_one_type_take_typed_vectors() {
     expect(&[
         (WIDE, "0"),
-        (r#"(result wide "swap" (opencl-vector 'f32 '(1 2 3 4)))"#, "(2.0 2.0 4.0 4.0)"),
-        (r#"(result wide "swap" (opencl-slice (opencl-vector 'f32 '(1 2 3)) 1))"#, "(3.0 3.0)"),
+        (
+            r#"(result wide "swap" (opencl-vector 'f32 '(1 2 3 4)))"#,
+            "(2.0 2.0 4.0 4.0)",
+        ),
+        (
+            r#"(result wide "swap" (opencl-slice (opencl-vector 'f32 '(1 2 3)) 1))"#,
+            "(3.0 3.0)",
+        ),
         (r#"(result wide "swap" (opencl-output 1))"#, "(0.0 0.0)"),
-        (r#"(result wide "corners" (opencl-output 2) (opencl-vector 'u32 (iota 12)))"#, "(5 11)"),
-        (r#"(result wide "flag" (opencl-vector 'bool '(#f #t)))"#, "(#t #f)"),
-        (r#"(result wide "flag" (opencl-vector 'u8 '(0 1)))"#, "(1 0)"),
-        (r#"(result wide "flip" (opencl-vector 'f32 '(1 2 3 4)))"#, "(2.0 2.0 4.0 4.0)"),
+        (
+            r#"(result wide "corners" (opencl-output 2) (opencl-vector 'u32 (iota 12)))"#,
+            "(5 11)",
+        ),
+        (
+            r#"(result wide "flag" (opencl-vector 'bool '(#f #t)))"#,
+            "(#t #f)",
+        ),
+        (
+            r#"(result wide "flag" (opencl-vector 'u8 '(0 1)))"#,
+            "(1 0)",
+        ),
+        (
+            r#"(result wide "flip" (opencl-vector 'f32 '(1 2 3 4)))"#,
+            "(2.0 2.0 4.0 4.0)",
+        ),
     ]);
 }
 
@@ -111,7 +141,10 @@ fn false_is_a_null_pointer_or_zero() {
                (map-in-order (lambda (bias) (car (result node "pick" out bias #f #t))) (list five #f #f five))"#,
             "(6 0 0 6)",
         ),
-        (r#"(result node "pick" (opencl-slice (opencl-make-vector 'i32 2) 1) #f five 0)"#, "(4)"),
+        (
+            r#"(result node "pick" (opencl-slice (opencl-make-vector 'i32 2) 1) #f five 0)"#,
+            "(4)",
+        ),
         (
             r#"(opencl-result (opencl-run (opencl-job node "pick" out #f #f 3)))"#,
             "(OpenclInt32Value 2)",
@@ -119,7 +152,10 @@ fn false_is_a_null_pointer_or_zero() {
     ]);
     expect_errors(
         OPTIONAL,
-        &[(r#"(result node "room" (opencl-output 1) #f)"#, "`local int *room`")],
+        &[(
+            r#"(result node "room" (opencl-output 1) #f)"#,
+            "`local int *room`",
+        )],
     );
 }
 
@@ -127,7 +163,10 @@ fn false_is_a_null_pointer_or_zero() {
 fn work_items_start_at_the_offset() {
     expect(&[
         (OPTIONAL, "0"),
-        (r#"(result node "ids" (opencl-output 2) #:offset 100)"#, "(100 101)"),
+        (
+            r#"(result node "ids" (opencl-output 2) #:offset 100)"#,
+            "(100 101)",
+        ),
         (
             r#"(result node "ids" (opencl-output 4) #:items '(2 2) #:offset '(3 7))"#,
             "(7003 7004 8003 8004)",
@@ -137,20 +176,38 @@ fn work_items_start_at_the_offset() {
                (map-in-order (lambda (at) (result node "ids" out #:offset at #:group 2)) '(5 0 9))"#,
             "((5 6) (0 1) (9 10))",
         ),
-        (r#"(result node "mark" (opencl-make-vector 'i32 4) #:offset 2 #:items 2)"#, "(0 0 1 1)"),
-        (r#"(result node "mark" (opencl-make-vector 'i32 2) #:offset 0)"#, "(1 1)"),
-        (r#"(result node "remark" (opencl-make-vector 'i32 2) #:offset 1)"#, "(1 1)"),
+        (
+            r#"(result node "mark" (opencl-make-vector 'i32 4) #:offset 2 #:items 2)"#,
+            "(0 0 1 1)",
+        ),
+        (
+            r#"(result node "mark" (opencl-make-vector 'i32 2) #:offset 0)"#,
+            "(1 1)",
+        ),
+        (
+            r#"(result node "remark" (opencl-make-vector 'i32 2) #:offset 1)"#,
+            "(1 1)",
+        ),
     ]);
     expect_errors(
         OPTIONAL,
         &[
-            (r#"(result node "ids" (opencl-output 2) #:offset '(1 1))"#, "differ in their axes"),
+            (
+                r#"(result node "ids" (opencl-output 2) #:offset '(1 1))"#,
+                "differ in their axes",
+            ),
             (
                 r#"(result node "mark" (opencl-slice (opencl-make-vector 'i32 8) 0 4) #:offset 2)"#,
                 "would pass the end of its vectors",
             ),
-            (r#"(result node "ids" (opencl-output 2) #:offset (expt 2 62))"#, "more than 2^40"),
-            (r#"(result node "ids" (opencl-output 2) #:offset -1)"#, "a size"),
+            (
+                r#"(result node "ids" (opencl-output 2) #:offset (expt 2 62))"#,
+                "more than 2^40",
+            ),
+            (
+                r#"(result node "ids" (opencl-output 2) #:offset -1)"#,
+                "a size",
+            ),
         ],
     );
 }

@@ -27,18 +27,26 @@ const SETTING: &str = r#"
 
 /// Each case runs in a new space, on the CPU and on the device. It gives its result, or an error with that text.
 fn expect(cases: &[(&str, &str)]) {
-    for (device, (script, expected)) in
-        ["cpu", ":"].iter().flat_map(|it| cases.iter().map(move |case| (it, case)))
+    for (device, (script, expected)) in ["cpu", ":"]
+        .iter()
+        .flat_map(|it| cases.iter().map(move |case| (it, case)))
     {
         let mut scheme = atomese::interpreter();
         scheme
-            .eval(&format!("(use-modules (opencog)) (cog-set-placement! \"{device}\") {SETTING}"))
+            .eval(&format!(
+                "(use-modules (opencog)) (cog-set-placement! \"{device}\") {SETTING}"
+            ))
             .unwrap();
-        match (scheme.eval(&format!("(plain (let () {script}))")), expected.strip_prefix("error: "))
-        {
+        match (
+            scheme.eval(&format!("(plain (let () {script}))")),
+            expected.strip_prefix("error: "),
+        ) {
             (Ok(result), None) => assert_eq!(result.to_string(), *expected, "{device}: {script}"),
             (Err(error), Some(cause)) => {
-                assert!(error.to_string().contains(cause), "{device}: {script}: {error}")
+                assert!(
+                    error.to_string().contains(cause),
+                    "{device}: {script}: {error}"
+                )
             }
             (other, _) => panic!(
                 "{device}: {script} gave {:?}",
@@ -52,8 +60,14 @@ fn expect(cases: &[(&str, &str)]) {
 fn gathering() {
     expect(&[
         ("(gather key)", "((a 1.0 0.0) (b 2.0 0.0) (c 0.0 0.0))"),
-        ("(gather key (list b a b))", "((b 2.0 0.0) (a 1.0 0.0) (b 2.0 0.0))"),
-        ("(gather key (Inheritance x d))", "((b 2.0 0.0) (c 0.0 0.0))"),
+        (
+            "(gather key (list b a b))",
+            "((b 2.0 0.0) (a 1.0 0.0) (b 2.0 0.0))",
+        ),
+        (
+            "(gather key (Inheritance x d))",
+            "((b 2.0 0.0) (c 0.0 0.0))",
+        ),
         (
             "(gather key 'ConceptNode)",
             "error: (Concept \"d\") has no value under the key (Predicate \"key\")",
@@ -178,7 +192,10 @@ fn sparse_matrices() {
 #[test]
 fn searching() {
     expect(&[
-        ("(nearest (gather key) '(3 0) 99)", "((a . 1.0) (b . 1.0) (c . 0.0))"),
+        (
+            "(nearest (gather key) '(3 0) 99)",
+            "((a . 1.0) (b . 1.0) (c . 0.0))",
+        ),
         ("(nearest (gather key) '(0 0) 2)", "((a . 0.0) (b . 0.0))"),
         ("(nearest (gather key) a 0)", "()"),
         (
@@ -186,18 +203,36 @@ fn searching() {
             "((b . 2.0) (c . 0.0))",
         ),
         ("(nearest (gather key) '(+nan.0 0) 3)", "()"),
-        ("(nearest (gather key) a 3 #:metric 'euclidean #:among (list d c a))", "((c . 1.0))"),
+        (
+            "(nearest (gather key) a 3 #:metric 'euclidean #:among (list d c a))",
+            "((c . 1.0))",
+        ),
         ("(nearest (gather key) a 3 #:among '())", "()"),
-        ("(nearest (gather key) (list c a) 1 #:metric 'euclidean)", "((c a 1.0) (a b 1.0))"),
+        (
+            "(nearest (gather key) (list c a) 1 #:metric 'euclidean)",
+            "((c a 1.0) (a b 1.0))",
+        ),
         (
             "(nearest (gather key) '(1 2 3) 1)",
             "error: 3 × 2 f64 cannot be searched for a vector of 3",
         ),
-        ("(nearest (gather key) d 1)", "error: (Concept \"d\") is not among the rows"),
-        ("(nearest (gather key) a -1)", "error: a whole number from 0 up"),
-        ("(nearest (gather key) a 1 #:metric 'manhattan)", "error: cosine, dot or euclidean"),
+        (
+            "(nearest (gather key) d 1)",
+            "error: (Concept \"d\") is not among the rows",
+        ),
+        (
+            "(nearest (gather key) a -1)",
+            "error: a whole number from 0 up",
+        ),
+        (
+            "(nearest (gather key) a 1 #:metric 'manhattan)",
+            "error: cosine, dot or euclidean",
+        ),
         ("(nearest (sparse-matrix is-a) b 9)", "((c . 1.0))"),
-        ("(nearest (sparse-matrix is-a) b 9 #:metric 'euclidean)", "error: needs a dense matrix"),
+        (
+            "(nearest (sparse-matrix is-a) b 9 #:metric 'euclidean)",
+            "error: needs a dense matrix",
+        ),
     ]);
 }
 
@@ -230,7 +265,10 @@ fn an_atom_without_edges_is_a_node() {
         ),
         ("(top (page-rank is-a #:restart key) 1)", "((key . 1.0))"),
         ("(matrix-row (sparse-matrix is-a) d)", "()"),
-        ("(select-rows (sparse-matrix is-a) (list d b))", "((b d 1.0))"),
+        (
+            "(select-rows (sparse-matrix is-a) (list d b))",
+            "((b d 1.0))",
+        ),
         ("(nearest (sparse-matrix is-a) (list d b) 1)", "((b c 1.0))"),
     ]);
 }
@@ -265,7 +303,10 @@ fn weights_add_up_over_branches() {
         )
     };
     expect(&[
-        (&with_members("(weights (Choice is-a (Member x y)))"), "((b . 11.0) (c . 2.0))"),
+        (
+            &with_members("(weights (Choice is-a (Member x y)))"),
+            "((b . 11.0) (c . 2.0))",
+        ),
         (
             &with_members("(weights (Or (Present is-a) (Present is-a (Tag x y))))"),
             "((b . 1.0) (c . 2.0))",
@@ -274,13 +315,22 @@ fn weights_add_up_over_branches() {
             &with_members("(weights (Or (Present is-a) (And (Present (Member x y)) (Equal y c))))"),
             "((b . 1.0) (c . 2.0))",
         ),
-        (&with_members("(weights (And (Tag x y) (Member x y)))"), "((b . 10.0))"),
-        (&with_members("(weights (And is-a (Absent (Member x y))))"), "((c . 2.0))"),
+        (
+            &with_members("(weights (And (Tag x y) (Member x y)))"),
+            "((b . 10.0))",
+        ),
+        (
+            &with_members("(weights (And is-a (Absent (Member x y))))"),
+            "((c . 2.0))",
+        ),
         (
             &with_members("(weights (SequentialAnd (Present (Member x y)) (Present is-a)))"),
             "((b . 10.0))",
         ),
-        (&with_members("(weights (And (Member x y) is-a))"), "error: weights on both"),
+        (
+            &with_members("(weights (And (Member x y) is-a))"),
+            "error: weights on both",
+        ),
         (
             &with_members(
                 "(cog-set-value! (Edge key (List a b)) weight (FloatValue 3))
@@ -418,7 +468,10 @@ fn a_scattered_row_is_an_ordinary_value() {
             ),
             "6.0",
         ),
-        (&scattered("(equal? (cog-value c key) (FloatValue (iota 16 1)))"), "#t"),
+        (
+            &scattered("(equal? (cog-value c key) (FloatValue (iota 16 1)))"),
+            "#t",
+        ),
     ]);
 }
 
@@ -436,7 +489,10 @@ fn a_long_algorithm_reports_and_can_be_interrupted() {
         }
     });
     assert!(
-        scheme.eval("(page-rank (sparse-matrix is-a) #:rounds 1e9)").unwrap_err().is_interrupt()
+        scheme
+            .eval("(page-rank (sparse-matrix is-a) #:rounds 1e9)")
+            .unwrap_err()
+            .is_interrupt()
     );
     assert_eq!(last.load(Relaxed), 1_000_000_000);
 }
@@ -444,8 +500,13 @@ fn a_long_algorithm_reports_and_can_be_interrupted() {
 fn npy(descr: &str, order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header =
         format!("{{'descr': '{descr}', 'fortran_order': {order}, 'shape': ({shape}), }}\n");
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
-        .concat()
+    [
+        b"\x93NUMPY\x01\x00",
+        &(header.len() as u16).to_le_bytes()[..],
+        header.as_bytes(),
+        data,
+    ]
+    .concat()
 }
 
 #[test]
@@ -456,12 +517,27 @@ fn numpy_files() {
             npy("<f4", "False", "1, 2", &[0, 0, 0x80, 0x3f, 0, 0, 0, 0xc0]),
             "[1, 2] (Float32Value 1 -2)",
         ),
-        (npy("<f2", "False", "1,", &[0, 0x3e]), "[1, 1] (Float32Value 1.5)"),
-        (npy(">i2", "False", "", &[0xff, 0xfe]), "[1, 1] (FloatValue -2)"),
-        (npy("|u1", "True", "2, 3", &[1, 4, 2, 5, 3, 6]), "[2, 3] (FloatValue 1 2 3 4 5 6)"),
+        (
+            npy("<f2", "False", "1,", &[0, 0x3e]),
+            "[1, 1] (Float32Value 1.5)",
+        ),
+        (
+            npy(">i2", "False", "", &[0xff, 0xfe]),
+            "[1, 1] (FloatValue -2)",
+        ),
+        (
+            npy("|u1", "True", "2, 3", &[1, 4, 2, 5, 3, 6]),
+            "[2, 3] (FloatValue 1 2 3 4 5 6)",
+        ),
         (npy("<f8", "False", "0, 3", &[]), "[0, 3] (FloatValue)"),
-        (npy("<f8", "False", "99999999999, 999", &[0; 8]), "fewer elements than its header says"),
-        (npy("<f8", "False", "1, 1, 1", &[0; 8]), "the shape [1, 1, 1]"),
+        (
+            npy("<f8", "False", "99999999999, 999", &[0; 8]),
+            "fewer elements than its header says",
+        ),
+        (
+            npy("<f8", "False", "1, 1, 1", &[0; 8]),
+            "the shape [1, 1, 1]",
+        ),
         (npy("|O", "False", "1,", &[0; 8]), "its elements are \"|O\""),
         (npy("<f8", "False", "x", &[]), "damaged"),
         (b"PK\x03\x04 and more".into(), ".npz archive"),
@@ -486,16 +562,28 @@ fn the_examples_on_words() {
     };
     write(
         "wordnet.scm",
-        [["pug", "dog"], ["dog", "pet"], ["toy", "thing"]].map(kind).concat().as_bytes(),
+        [["pug", "dog"], ["dog", "pet"], ["toy", "thing"]]
+            .map(kind)
+            .concat()
+            .as_bytes(),
     );
     write(
         "glosses.tsv",
         b"\xef\xbb\xbfpug\tRed ball\r\ndog\tblue ball, blue sky\r\ntoy\tone-two three\r\n",
     );
-    write("glosses.npy", &npy("|i1", "False", "3, 2", &[3, 4, 0, 1, 1, 0]));
+    write(
+        "glosses.npy",
+        &npy("|i1", "False", "3, 2", &[3, 4, 0, 1, 1, 0]),
+    );
     write("question.npy", &npy("|i1", "False", "2,", &[1, 0]));
-    write("old-mac.tsv", b"pug\tRed ball\rdog\tblue ball, blue sky\rtoy\tone-two three\r");
-    let (folder, glosses) = (folder.path().to_str().unwrap(), folder.path().join("glosses.tsv"));
+    write(
+        "old-mac.tsv",
+        b"pug\tRed ball\rdog\tblue ball, blue sky\rtoy\tone-two three\r",
+    );
+    let (folder, glosses) = (
+        folder.path().to_str().unwrap(),
+        folder.path().join("glosses.tsv"),
+    );
     // Among six pairs, the row of "blue" is log2(1.5) for "ball" and log2(3) for "sky".
     for device in ["cpu", ":"] {
         let run = |words: &[&str]| outcome(atomese(&["--device", device]).args(words));
@@ -505,12 +593,21 @@ fn the_examples_on_words() {
         );
         for glosses in [&glosses, &glosses.with_file_name("old-mac.tsv")] {
             assert_eq!(
-                run(&["examples/similar-words.scm", glosses.to_str().unwrap(), "red"]),
+                run(&[
+                    "examples/similar-words.scm",
+                    glosses.to_str().unwrap(),
+                    "red"
+                ]),
                 (Some(0), "blue 0.346241553\n".into(), String::new())
             );
         }
         assert_eq!(
-            run(&["examples/similar-words.scm", glosses.to_str().unwrap(), "sky"]).0,
+            run(&[
+                "examples/similar-words.scm",
+                glosses.to_str().unwrap(),
+                "sky"
+            ])
+            .0,
             Some(1)
         );
     }
@@ -521,14 +618,23 @@ fn first_tries() {
     expect(&[
         ("(nearest (gather key) #(1e200 0) 1)", "((a . 1.0))"),
         ("(nearest (gather key) '(1e-200 0) 1)", "((a . 1.0))"),
-        ("(distances is-a b)", "((a . +inf.0) (b . 0.0) (c . +inf.0) (d . 1.0))"),
+        (
+            "(distances is-a b)",
+            "((a . +inf.0) (b . 0.0) (c . +inf.0) (d . 1.0))",
+        ),
         ("(matrix-shape (incidence-matrix 'Inheritance))", "(4 4)"),
-        ("(sparse-matrix (And is-a (Inheritance y z)))", "error: a Meet with a VariableList"),
+        (
+            "(sparse-matrix (And is-a (Inheritance y z)))",
+            "error: a Meet with a VariableList",
+        ),
         (
             "(page-rank is-a #:tolerance -1)",
             "error: In procedure page-rank: PageRank needs a tolerance",
         ),
-        ("(gather \"key\")", "error: In procedure gather: expected an atom"),
+        (
+            "(gather \"key\")",
+            "error: In procedure gather: expected an atom",
+        ),
     ]);
 }
 

@@ -50,7 +50,10 @@ fn the_cpu_downloads_a_device_vector_once_for_each_change() {
         (run) (run)
         (opencl-call device "add" vector vector vector 3)
         (run)"#;
-    assert_eq!(with_kernels(&["--device", "cpu"], script), "((6.0) 1)\n((6.0) 0)\n((12.0) 1)\n");
+    assert_eq!(
+        with_kernels(&["--device", "cpu"], script),
+        "((6.0) 1)\n((6.0) 0)\n((12.0) 1)\n"
+    );
 }
 
 #[test]

@@ -11,8 +11,9 @@ const BY_HAND: &str = "examples/page-rank-by-hand.scm";
 
 fn graph() -> (BTreeSet<(u32, u32)>, NamedTempFile) {
     let mut random = fastrand::Rng::with_seed(7);
-    let edges: BTreeSet<_> =
-        (0..6000).map(|_| (random.u32(..3000), (3500.0 * random.f64().powi(3)) as u32)).collect();
+    let edges: BTreeSet<_> = (0..6000)
+        .map(|_| (random.u32(..3000), (3500.0 * random.f64().powi(3)) as u32))
+        .collect();
     let line = |relation, (from, to)| {
         format!(
             "(Edge (Predicate \"{relation}\") (List (Concept \"{from}\") (Concept \"{to}\")))\n"
@@ -26,11 +27,22 @@ fn graph() -> (BTreeSet<(u32, u32)>, NamedTempFile) {
 
 fn ranks(edges: &BTreeSet<(u32, u32)>) -> BTreeMap<u32, f64> {
     let mut degree: BTreeMap<_, _> = edges.iter().map(|(_, to)| (*to, 0.0)).collect();
-    edges.iter().for_each(|(from, _)| *degree.entry(*from).or_default() += 1.0);
+    edges
+        .iter()
+        .for_each(|(from, _)| *degree.entry(*from).or_default() += 1.0);
     let each = 1.0 / degree.len() as f64;
-    let uniform = |rank| degree.keys().map(|node| (*node, rank)).collect::<BTreeMap<_, f64>>();
+    let uniform = |rank| {
+        degree
+            .keys()
+            .map(|node| (*node, rank))
+            .collect::<BTreeMap<_, f64>>()
+    };
     (0..50).fold(uniform(each), |rank, _| {
-        let stranded: f64 = rank.keys().filter(|it| degree[it] == 0.0).map(|it| rank[it]).sum();
+        let stranded: f64 = rank
+            .keys()
+            .filter(|it| degree[it] == 0.0)
+            .map(|it| rank[it])
+            .sum();
         let mut next = uniform((0.85 * stranded + 0.15) * each);
         for (from, to) in edges {
             *next.get_mut(to).unwrap() += 0.85 * rank[from] / degree[from];
@@ -45,8 +57,14 @@ fn the_top_five_come_without_a_transfer_between_rounds() {
     let path = file.path().to_str().unwrap();
     let (status, printed, log) = outcome(&mut atomese(&[BY_HAND, path, "cites"]));
     assert_eq!(status, Some(0), "{log}");
-    assert!(log.contains("round 1: 3 launches, 3 uploads, 0 downloads"), "{log}");
-    assert!(log.contains("rounds 2 to 50: 147 launches, 0 uploads, 0 downloads"), "{log}");
+    assert!(
+        log.contains("round 1: 3 launches, 3 uploads, 0 downloads"),
+        "{log}"
+    );
+    assert!(
+        log.contains("rounds 2 to 50: 147 launches, 0 uploads, 0 downloads"),
+        "{log}"
+    );
 
     let mut best = Vec::from_iter(ranks(&edges));
     best.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -71,7 +89,10 @@ fn every_rank_is_stored_on_its_atom() {
         let stored =
             format!(r#"(cog-value-ref (cog-value (Concept "{node}") (Predicate "page-rank")) 0)"#);
         let stored = scheme.eval(&stored).unwrap().to_f64().unwrap();
-        assert!((stored / rank - 1.0).abs() < 1e-12, "{node}: {stored} for {rank}");
+        assert!(
+            (stored / rank - 1.0).abs() < 1e-12,
+            "{node}: {stored} for {rank}"
+        );
     }
 }
 
@@ -81,9 +102,16 @@ fn a_wrong_call_says_what_is_missing() {
     for (arguments, expected, cause) in [
         (&[EXAMPLE][..], 2, "usage"),
         (&[EXAMPLE, "/no/such.scm", "cites"], 1, "/no/such.scm"),
-        (&[EXAMPLE, file.path().to_str().unwrap(), "cited"], 1, "no edges of the relation"),
+        (
+            &[EXAMPLE, file.path().to_str().unwrap(), "cited"],
+            1,
+            "no edges of the relation",
+        ),
     ] {
         let (status, _, errors) = outcome(&mut atomese(arguments));
-        assert!(status == Some(expected) && errors.contains(cause), "{status:?} {errors}");
+        assert!(
+            status == Some(expected) && errors.contains(cause),
+            "{status:?} {errors}"
+        );
     }
 }

@@ -37,7 +37,10 @@ fn a_job_is_made_now_and_run_later_many_times() {
                x"#,
             "(OpenclFloatValue 1.5 1.5)",
         ),
-        ("(opencl-result (opencl-wait (opencl-run (opencl-run job))))", "(OpenclFloatValue 6 6)"),
+        (
+            "(opencl-result (opencl-wait (opencl-run (opencl-run job))))",
+            "(OpenclFloatValue 6 6)",
+        ),
         (
             "(define before (opencl-vector-copy x))
              (opencl-vector-assign! x '(1 2))
@@ -103,8 +106,14 @@ fn a_section_passes_each_argument_in_its_declared_type() {
             "(OpenclFloat32Value 3.75 4.75)",
         ),
         (r#"(run "bump" (Number 1 2))"#, "(OpenclInt32Value 2 3)"),
-        (r#"(run "negate" (Number 1) (Number 1) (Connector (Number 0)))"#, "(OpenclFloatValue)"),
-        (r#"(run "negate" (Number 1) (place (FloatValue)))"#, "(OpenclFloatValue)"),
+        (
+            r#"(run "negate" (Number 1) (Number 1) (Connector (Number 0)))"#,
+            "(OpenclFloatValue)",
+        ),
+        (
+            r#"(run "negate" (Number 1) (place (FloatValue)))"#,
+            "(OpenclFloatValue)",
+        ),
     ]);
 }
 
@@ -117,7 +126,10 @@ fn a_device_vector_always_shows_its_present_contents() {
                (equal? x (FloatValue -1 -2))"#,
             "#t",
         ),
-        (r#"(send (section "negate" (place x) (place x))) (send x) x"#, "(OpenclFloatValue 1 2)"),
+        (
+            r#"(send (section "negate" (place x) (place x))) (send x) x"#,
+            "(OpenclFloatValue 1 2)",
+        ),
         (
             r#"(send (section "negate" (place x) (place x)))
                (cog-set-value! device (Predicate "*-close-*") (VoidValue))
@@ -147,7 +159,10 @@ fn value_of_finds_the_description_even_after_close() {
                (kernels device)"#,
             "(negate shift bump pick grid)",
         ),
-        (r#"(kernels (opencl-open "none.cl" "int helper(int x) { return x; }"))"#, "()"),
+        (
+            r#"(kernels (opencl-open "none.cl" "int helper(int x) { return x; }"))"#,
+            "()",
+        ),
     ]);
 }
 
@@ -172,10 +187,22 @@ fn long_integers_are_exact_or_refused() {
             "(cog-value-ref (OpenclLinkValue (long odd) (long 1)) 0)",
             "(OpenclInt64Value 9007199254740993)",
         ),
-        ("(OpenclInt64Value odd -1)", "(OpenclInt64Value 9007199254740993 -1)"),
-        ("(converted 'OpenclInt64Value (long odd))", "(OpenclInt64Value 9007199254740993)"),
-        ("(converted 'OpenclInt64Value (computed odd))", "(OpenclInt64Value 9007199254740993)"),
-        ("(converted 'FloatValue (computed (- odd 1)))", "(FloatValue 9007199254740992)"),
+        (
+            "(OpenclInt64Value odd -1)",
+            "(OpenclInt64Value 9007199254740993 -1)",
+        ),
+        (
+            "(converted 'OpenclInt64Value (long odd))",
+            "(OpenclInt64Value 9007199254740993)",
+        ),
+        (
+            "(converted 'OpenclInt64Value (computed odd))",
+            "(OpenclInt64Value 9007199254740993)",
+        ),
+        (
+            "(converted 'FloatValue (computed (- odd 1)))",
+            "(FloatValue 9007199254740992)",
+        ),
     ];
     let mut scheme = crate::script::with_device();
     scheme.eval(setting).unwrap();
@@ -192,9 +219,18 @@ fn long_integers_are_exact_or_refused() {
         &[
             ("(cog-value->list (long odd))", refusal),
             ("(cog-value-ref (computed odd) 0)", refusal),
-            ("(cog-execute! (Plus (held (long odd) \"a\") (Number 1)))", refusal),
-            ("(cog-execute! (Plus (held (computed odd) \"a\") (Number 1)))", refusal),
-            ("(converted 'FloatValue (computed (- (expt 2 64) 1)))", refusal),
+            (
+                "(cog-execute! (Plus (held (long odd) \"a\") (Number 1)))",
+                refusal,
+            ),
+            (
+                "(cog-execute! (Plus (held (computed odd) \"a\") (Number 1)))",
+                refusal,
+            ),
+            (
+                "(converted 'FloatValue (computed (- (expt 2 64) 1)))",
+                refusal,
+            ),
             ("(OpenclFloatValue (long odd))", refusal),
             ("(OpenclLinkValue (long odd) (FloatValue 1))", refusal),
             ("(OpenclFloatValue (computed odd))", refusal),

@@ -39,8 +39,9 @@ pub fn with_device() -> Interpreter {
 pub fn expect(cases: &[(&str, &str)]) {
     let mut scheme = with_device();
     for (expression, expected) in cases {
-        let result =
-            scheme.eval(expression).unwrap_or_else(|error| panic!("{expression}: {error}"));
+        let result = scheme
+            .eval(expression)
+            .unwrap_or_else(|error| panic!("{expression}: {error}"));
         assert_eq!(result.to_string().trim_end(), *expected, "{expression}");
     }
 }
@@ -59,14 +60,25 @@ pub fn atomese(arguments: &[&str]) -> Command {
     // While another test loads the drivers, the environment may name only the first.
     atomese::opencl_values::Device::list().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_atomese"));
-    command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).env_remove("ATOMESE_DEVICE");
+    command
+        .args(arguments)
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .env_remove("ATOMESE_DEVICE");
     command
 }
 
 /// The exit status, the standard output and the standard error.
 pub fn outcome(command: &mut Command) -> (Option<i32>, String, String) {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
+    (
+        status.code(),
+        String::from_utf8(stdout).unwrap(),
+        String::from_utf8(stderr).unwrap(),
+    )
 }
 
 /// What `script` prints in a process of its own, where the counters are its alone. `formulas.scm`

@@ -18,11 +18,19 @@ fn contexts() -> [Context; 2] {
 fn random(shape: &[usize], random: &mut fastrand::Rng) -> (Formula, Vec<f64>) {
     let numbers =
         Vec::from_iter((0..shape.iter().product()).map(|_: usize| f64::from(random.i8(..))));
-    (Value::from(Array::from(numbers.clone()).reshape(shape).unwrap()).into(), numbers)
+    (
+        Value::from(Array::from(numbers.clone()).reshape(shape).unwrap()).into(),
+        numbers,
+    )
 }
 
 fn computed(formula: &Formula, context: &mut Context) -> Vec<f64> {
-    formula.compute(context).unwrap().to_floats().unwrap().to_vec()
+    formula
+        .compute(context)
+        .unwrap()
+        .to_floats()
+        .unwrap()
+        .to_vec()
 }
 
 #[test]
@@ -30,10 +38,17 @@ fn every_way_to_broadcast_three_axes() {
     let (shape, mut rng) = ([3, 5, 7], fastrand::Rng::with_seed(1));
     for context in &mut contexts() {
         for kept in 0..8 {
-            let own: [usize; 3] =
-                std::array::from_fn(|axis| if kept >> axis & 1 == 1 { shape[axis] } else { 1 });
-            let ((a, all), (b, some)) =
-                (random(&shape, &mut rng), random(&own[usize::from(own[0] == 1)..], &mut rng));
+            let own: [usize; 3] = std::array::from_fn(|axis| {
+                if kept >> axis & 1 == 1 {
+                    shape[axis]
+                } else {
+                    1
+                }
+            });
+            let ((a, all), (b, some)) = (
+                random(&shape, &mut rng),
+                random(&own[usize::from(own[0] == 1)..], &mut rng),
+            );
             let other = |at: usize| {
                 some[(at / 35 % own[0] * own[1] + at / 7 % 5 % own[1]) * own[2] + at % 7 % own[2]]
             };
@@ -86,10 +101,15 @@ fn halves_booleans_and_views_are_read_on_the_device() {
         array.move_to(device).unwrap();
         Formula::from(Value::from(array.slice(1..).unwrap()))
     };
-    let (halves, bits) =
-        (placed(ElementType::F16, [1, 2, 3]), placed(ElementType::Bool, [0, 1, 0]));
+    let (halves, bits) = (
+        placed(ElementType::F16, [1, 2, 3]),
+        placed(ElementType::Bool, [0, 1, 0]),
+    );
     assert_eq!(
-        computed(&bits.choose(&halves, placed(ElementType::I16, [7, 8, 9])), context),
+        computed(
+            &bits.choose(&halves, placed(ElementType::I16, [7, 8, 9])),
+            context
+        ),
         [2.0, 9.0]
     );
 }
@@ -123,7 +143,10 @@ fn shapes_that_do_not_fit_are_errors_and_results_keep_theirs() {
             "(define m (Reshape (Number 2 -1) (Range (Number 6)))) (opencl-shape (OpenclInt8Value (cog-execute! (Sqrt (Times m m)))))",
             "(2 3)",
         ),
-        (&message("(Accumulate (Exp (Plus m (Number 1 2))))"), "refused"),
+        (
+            &message("(Accumulate (Exp (Plus m (Number 1 2))))"),
+            "refused",
+        ),
         (&message("(AlongAxis (Number 2) (Accumulate m))"), "refused"),
         (&message("(Reshape (Number 4 -1) m)"), "refused"),
     ]);
@@ -146,7 +169,10 @@ fn formulas_stream_through_a_small_budget() {
         (display (<= (assq-ref (opencl-memory ":") 'peak) 131072))
         (display (equal? (on "cpu" (Decimate (BoolLessThan x (Number 9)) x)) (on ":" (Decimate (BoolLessThan x (Number 9)) x))))"#;
     let mut command = atomese(&["-c", script]);
-    let (_, printed, errors) =
-        outcome(command.env("ATOMESE_DEVICE_MEMORY", "128K").env("ATOMESE_SHARED_MEMORY", "off"));
+    let (_, printed, errors) = outcome(
+        command
+            .env("ATOMESE_DEVICE_MEMORY", "128K")
+            .env("ATOMESE_SHARED_MEMORY", "off"),
+    );
     assert_eq!(printed, "#t".repeat(7), "{errors}");
 }

@@ -22,11 +22,17 @@ fn a_vector_field_arrives_however_it_is_spelled() {
         ("(unpack '(f32 9) '(f32 1 2) '(i64 7))", right),
         ("(unpack '(f32 9) '(f32x2 1 2) '(u64 7))", right),
         ("(unpack '(f32 9 1 2) '(i64 7))", right),
-        ("(unpack '(f32 9) (opencl-vector 'f32 '(1 2)) '(i64 7))", right),
+        (
+            "(unpack '(f32 9) (opencl-vector 'f32 '(1 2)) '(i64 7))",
+            right,
+        ),
         ("(unpack '(f32 9) '(complex-f32 (1 . 2)) '(i64 7))", right),
         ("(unpack '(f32 9) '(u8 0 0 0 0) '(f32 1 2) '(i64 7))", right),
         ("(unpack '(f32 9 0 1 2) '(i64 7))", right),
-        ("(opencl-vector-length (opencl-struct '(i8 1) '(f32x3 1 2 3) '(i8 1)))", "48"),
+        (
+            "(opencl-vector-length (opencl-struct '(i8 1) '(f32x3 1 2 3) '(i8 1)))",
+            "48",
+        ),
     ]);
 }
 
@@ -35,13 +41,19 @@ fn fields_that_do_not_fit_are_refused() {
     expect_errors(
         BALLS,
         &[
-            ("(unpack '(i32 9) '(f32 1 2) '(i64 7))", "i32 in field 1, where the struct has f32"),
+            (
+                "(unpack '(i32 9) '(f32 1 2) '(i64 7))",
+                "i32 in field 1, where the struct has f32",
+            ),
             (
                 "(unpack '(f32 9) '(f32 1 2) '(f64 7))",
                 "f64 in field 3, where the struct has i64 or u64",
             ),
             ("(unpack '(i64 7) '(f32 1 2) '(i64 7))", "i64 in field 1"),
-            ("(unpack '(f32 9) '(i64 7))", "2 numbers, where the struct has 4"),
+            (
+                "(unpack '(f32 9) '(i64 7))",
+                "2 numbers, where the struct has 4",
+            ),
             ("(unpack '(f32x5 1 2 3 4 5))", "lanes, not 5"),
         ],
     );
@@ -85,9 +97,18 @@ struct Generator {
 impl Generator {
     /// The declaration of a struct at `path`, and the `opencl-struct` that counts through its numbers.
     fn declare(&mut self, path: &str, depth: usize) -> (String, String) {
-        let types =
-            [("char", "i8"), ("ushort", "u16"), ("int", "i32"), ("float", "f32"), ("long", "i64")];
-        let packing = if self.random.u8(..4) == 0 { "__attribute__((packed))" } else { "" };
+        let types = [
+            ("char", "i8"),
+            ("ushort", "u16"),
+            ("int", "i32"),
+            ("float", "f32"),
+            ("long", "i64"),
+        ];
+        let packing = if self.random.u8(..4) == 0 {
+            "__attribute__((packed))"
+        } else {
+            ""
+        };
         let mut declaration = format!("struct {packing} {{");
         let mut given = String::from("(opencl-struct");
         for field in 0..self.random.usize(1..5) {
@@ -109,7 +130,10 @@ impl Generator {
                     format!("{name} f{field}[{count}]"),
                     (0..count).map(|at| format!("[{at}]")).collect(),
                 ),
-                2 => (format!("{name} f{field} __attribute__((aligned(16)))"), vec![String::new()]),
+                2 => (
+                    format!("{name} f{field} __attribute__((aligned(16)))"),
+                    vec![String::new()],
+                ),
                 _ => (format!("{name} f{field}"), vec![String::new()]),
             };
             write!(declaration, " {declared};").unwrap();
@@ -128,15 +152,21 @@ impl Generator {
 fn random_structs_arrive_whole() {
     let count = std::env::var("ATOMESE_PROGRAMS").map_or(8, |count| count.parse().unwrap());
     for seed in 0..count {
-        let mut generator =
-            Generator { random: fastrand::Rng::with_seed(seed), numbers: Vec::new() };
+        let mut generator = Generator {
+            random: fastrand::Rng::with_seed(seed),
+            numbers: Vec::new(),
+        };
         let (declaration, given) = generator.declare("s", 2);
         let count = generator.numbers.len();
         let mut copies = String::new();
         for (at, number) in generator.numbers.iter().enumerate() {
             write!(copies, "out[{at}] = {number}; ").unwrap();
         }
-        let parameter = if seed % 2 == 0 { "S s) {" } else { "global S *p) { S s = *p;" };
+        let parameter = if seed % 2 == 0 {
+            "S s) {"
+        } else {
+            "global S *p) { S s = *p;"
+        };
         let script = format!(
             r#"(define node (opencl-open "s.cl" "typedef {declaration} S;
                  kernel void copy(global int *out, {parameter} {copies} }}"))

@@ -9,9 +9,11 @@ const PAGE: &str = include_str!("../../docs/execution.md");
 /// The example and the result of each row that has both.
 fn rows() -> impl Iterator<Item = (&'static str, &'static str)> {
     PAGE.lines().filter_map(|line| {
-        line.strip_suffix("` |")?.rsplit_once(" | `").and_then(|(before, result)| {
-            Some((before.strip_suffix('`')?.rsplit_once("| `")?.1, result))
-        })
+        line.strip_suffix("` |")?
+            .rsplit_once(" | `")
+            .and_then(|(before, result)| {
+                Some((before.strip_suffix('`')?.rsplit_once("| `")?.1, result))
+            })
     })
 }
 
@@ -35,7 +37,13 @@ fn spelt_out(example: &str) -> String {
 
 #[test]
 fn each_example_gives_its_result() {
-    let setting = PAGE.split_once("```scheme setting\n").unwrap().1.split_once("```").unwrap().0;
+    let setting = PAGE
+        .split_once("```scheme setting\n")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0;
     assert!(rows().count() > 70);
     let failures = rows().filter_map(|(example, expected)| {
         let mut scheme = atomese::interpreter();
@@ -55,10 +63,14 @@ fn every_type_that_executes_is_in_the_manual() {
         include_str!("../../docs/matrices.md"),
         include_str!("../../docs/compatibility.md"),
     ];
-    let words =
-        |text: &'static str| text.split(|c: char| !c.is_alphanumeric()).filter_map(Type::named);
+    let words = |text: &'static str| {
+        text.split(|c: char| !c.is_alphanumeric())
+            .filter_map(Type::named)
+    };
     let examples = |page: &'static str| {
-        page.split("```scheme").skip(1).filter_map(|it| it.split("```").next())
+        page.split("```scheme")
+            .skip(1)
+            .filter_map(|it| it.split("```").next())
     };
     let shown: BTreeSet<Type> = rows()
         .map(|(example, _)| example)
@@ -79,7 +91,10 @@ fn every_type_that_executes_is_in_the_manual() {
             Err(Error::Unsupported { .. }) => {
                 assert!(excused.contains(&ty), "{ty} is not listed as unsupported")
             }
-            _ => assert!(shown.contains(&ty) || ty == types::ValueShimLink, "{ty} has no example"),
+            _ => assert!(
+                shown.contains(&ty) || ty == types::ValueShimLink,
+                "{ty} has no example"
+            ),
         }
     }
 }

@@ -7,7 +7,9 @@ use std::path::Path;
 use atomese::{Type, types};
 
 fn check_page(name: &str, text: &str) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("docs")
+        .join(name);
     if std::env::var("UPDATE_GOLDEN").is_ok_and(|it| it == "1") {
         std::fs::write(&path, text).unwrap();
     }
@@ -38,20 +40,38 @@ fn every_type_has_help() {
     let mut all = Vec::from_iter(Type::all().filter_map(|ty| Some((ty.name(), ty, ty.help()?))));
     all.sort();
     let family = |ty: Type| {
-        [types::Node, types::Link, types::Value].iter().position(|&it| ty.is_a(it)).unwrap_or(3)
+        [types::Node, types::Link, types::Value]
+            .iter()
+            .position(|&it| ty.is_a(it))
+            .unwrap_or(3)
     };
     let mut scheme = atomese::interpreter();
-    for (at, title) in ["Nodes", "Links", "Values and spaces", "Traits"].into_iter().enumerate() {
-        write!(page, "\n## {title}\n\n| Type | Takes | Meaning | Parents |\n|---|---|---|---|\n")
-            .unwrap();
+    for (at, title) in ["Nodes", "Links", "Values and spaces", "Traits"]
+        .into_iter()
+        .enumerate()
+    {
+        write!(
+            page,
+            "\n## {title}\n\n| Type | Takes | Meaning | Parents |\n|---|---|---|---|\n"
+        )
+        .unwrap();
         for (name, ty, (takes, purpose)) in all.iter().filter(|it| family(it.1) == at) {
             assert!(
                 purpose.ends_with('.') && scheme.describe(name).unwrap().text.starts_with(purpose),
                 "{name} has no help"
             );
-            let takes = if takes.is_empty() { String::new() } else { format!("`{takes}`") };
+            let takes = if takes.is_empty() {
+                String::new()
+            } else {
+                format!("`{takes}`")
+            };
             let parents = Vec::from_iter(ty.parents().iter().map(|it| it.name())).join(", ");
-            writeln!(page, "| `{name}` | {takes} | {} | {parents} |", cell(purpose)).unwrap();
+            writeln!(
+                page,
+                "| `{name}` | {takes} | {} | {parents} |",
+                cell(purpose)
+            )
+            .unwrap();
         }
     }
     check_page("types.md", &page);
@@ -71,11 +91,19 @@ fn every_procedure_has_help() {
         write!(page, "\n## ({module})\n\n| Form | Meaning |\n|---|---|\n").unwrap();
         for name in names.iter().filter(|name| Type::named(name).is_none()) {
             let help = scheme.describe_in(module, name).unwrap();
-            let value =
-                scheme.eval(&format!("(module-ref (resolve-module '({module})) '{name})")).unwrap();
+            let value = scheme
+                .eval(&format!(
+                    "(module-ref (resolve-module '({module})) '{name})"
+                ))
+                .unwrap();
             if !help.text.is_empty() {
-                writeln!(page, "| {} | {} |", cell(&format!("`{}`", help.usage)), cell(&help.text))
-                    .unwrap();
+                writeln!(
+                    page,
+                    "| {} | {} |",
+                    cell(&format!("`{}`", help.usage)),
+                    cell(&help.text)
+                )
+                .unwrap();
             } else if value.is_procedure() || value.to_string() == "#<syntax>" {
                 lacking.push(name);
             }

@@ -14,23 +14,38 @@ use crate::{Process, assert_fails, atomese, outcome, run};
 const FRAMES: [&str; 4] = ["a", "b", "c", "d"];
 
 fn frames(base: &AtomSpace) -> Vec<AtomSpace> {
-    let listed =
-        FRAMES.iter().filter_map(|name| base.find_node(types::AtomSpace, name)?.to_space());
+    let listed = FRAMES
+        .iter()
+        .filter_map(|name| base.find_node(types::AtomSpace, name)?.to_space());
     [base.clone()].into_iter().chain(listed).collect()
 }
 
 /// What each frame sees, which frame each atom and member is from, and the frames' settings.
 fn state(base: &AtomSpace) -> BTreeSet<String> {
-    let home =
-        |atom: &Atom| atom.space().filter(|home| home != base).map(|home| home.name().to_owned());
+    let home = |atom: &Atom| {
+        atom.space()
+            .filter(|home| home != base)
+            .map(|home| home.name().to_owned())
+    };
     let mut lines = BTreeSet::new();
     for space in frames(base) {
         let name = if space == *base { "base" } else { space.name() };
-        lines.insert(format!("{name}: {} {}", space.is_read_only(), space.is_copy_on_write()));
-        lines.extend(describe(&space).into_iter().map(|line| format!("{name}: {line}")));
+        lines.insert(format!(
+            "{name}: {} {}",
+            space.is_read_only(),
+            space.is_copy_on_write()
+        ));
+        lines.extend(
+            describe(&space)
+                .into_iter()
+                .map(|line| format!("{name}: {line}")),
+        );
         for atom in space.atoms().filter(|atom| atom.to_space().is_none()) {
             let members = Vec::from_iter(atom.members().iter().map(home));
-            lines.insert(format!("{name}: {atom:?} of {:?} over {members:?}", home(&atom)));
+            lines.insert(format!(
+                "{name}: {atom:?} of {:?} over {members:?}",
+                home(&atom)
+            ));
         }
     }
     lines
@@ -69,7 +84,11 @@ fn change(base: &AtomSpace, seed: u64) -> Result<(), Error> {
         64..69 => _ = space.link(StateLink, &[&first, &second])?,
         69..76 => base.transaction(|| {
             (0..random.usize(..6)).for_each(|_| drop(change(base, random.u64(..))));
-            if random.bool() { Ok(()) } else { Err(Error::from("no")) }
+            if random.bool() {
+                Ok(())
+            } else {
+                Err(Error::from("no"))
+            }
         })?,
         _ => _ = space.add(atom)?,
     }
@@ -81,7 +100,10 @@ fn assert_state(found: &AtomSpace, expected: &BTreeSet<String>, place: &str) {
     let found = state(found);
     let lost = Vec::from_iter(expected.difference(&found).take(4));
     let extra = Vec::from_iter(found.difference(expected).take(4));
-    assert!(found == *expected, "{place}: lost {lost:#?}\nand gained {extra:#?}");
+    assert!(
+        found == *expected,
+        "{place}: lost {lost:#?}\nand gained {extra:#?}"
+    );
 }
 
 #[test]
@@ -97,7 +119,9 @@ fn random_programs_reopen_as_they_were() {
         for round in 0..10 {
             let place = format!("seed {seed}, round {round}");
             let changes = Vec::from_iter((0..random.usize(..40)).map(|_| random.u64(..)));
-            changes.iter().for_each(|&seed| drop(change(database.space(), seed)));
+            changes
+                .iter()
+                .for_each(|&seed| drop(change(database.space(), seed)));
             match random.usize(..5) {
                 0 => database.roll_back().unwrap(),
                 choice => {
@@ -121,11 +145,19 @@ fn a_commit_reads_and_writes_only_what_changed() {
         let database = Database::open(folder.path().join("db")).unwrap();
         let atoms = database
             .space()
-            .nodes(ItemNode, &Vec::from_iter((0..size).map(|number| number.to_string())))
+            .nodes(
+                ItemNode,
+                &Vec::from_iter((0..size).map(|number| number.to_string())),
+            )
             .unwrap();
-        atoms.iter().for_each(|atom| drop(database.space().set_value(atom, &atoms[0], [1.0])));
+        atoms
+            .iter()
+            .for_each(|atom| drop(database.space().set_value(atom, &atoms[0], [1.0])));
         database.commit().unwrap();
-        database.space().increment(&atoms[1], &atoms[0], 0, &[1.0]).unwrap();
+        database
+            .space()
+            .increment(&atoms[1], &atoms[0], 0, &[1.0])
+            .unwrap();
         database.space().extract(&atoms[2]).unwrap();
         let work = allocation_counter::measure(|| database.commit().unwrap()).bytes_total;
         let before = std::fs::read(folder.path().join("db")).unwrap();
@@ -157,15 +189,23 @@ fn a_kill_beside_transactions_leaves_the_total_and_the_order() {
     let checking = "(define stamps (read-all Concept))
         (write (list (apply + (read-all Item)) (apply >= stamps) (<= (- (car stamps) (apply min stamps)) 1)))";
     for round in 0..6 {
-        let mut writer = atomese(folder.path(), &["--db", "db"], &format!("{setting} {writing}"));
+        let mut writer = atomese(
+            folder.path(),
+            &["--db", "db"],
+            &format!("{setting} {writing}"),
+        );
         writer.stdout(Stdio::null());
         let (process, line) = Process::start(writer);
         assert_eq!(line, "ready\n");
         std::thread::sleep(std::time::Duration::from_millis(17 * round));
         drop(process);
         assert_eq!(
-            outcome(atomese(folder.path(), &["--db", "db"], &format!("{setting} {checking}")))
-                .unwrap(),
+            outcome(atomese(
+                folder.path(),
+                &["--db", "db"],
+                &format!("{setting} {checking}")
+            ))
+            .unwrap(),
             "(0.0 #t #t)"
         );
     }
@@ -178,7 +218,10 @@ fn a_transaction_takes_in_its_threads_files_and_stores() {
     std::fs::write(folder.path().join("items.scm"), records).unwrap();
     std::fs::write(
         folder.path().join("edges.csv"),
-        format!("source,target\n{}", String::from_iter((0..10_000).map(|n| format!("a{n},b\n")))),
+        format!(
+            "source,target\n{}",
+            String::from_iter((0..10_000).map(|n| format!("a{n},b\n")))
+        ),
     )
     .unwrap();
     let code = r#"(use-modules (ice-9 threads) (opencog interchange))
@@ -193,9 +236,15 @@ fn a_transaction_takes_in_its_threads_files_and_stores() {
         (with-transaction (lambda () (work "kept")))
         (write (map cog-count-atoms '(Item Concept)))
         (cog-set-atomspace! (AtomSpace)) (load-atomspace) (write (map cog-name (cog-get-atoms 'Item)))"#;
-    assert_eq!(run(folder.path(), code).unwrap(), r#"(0 0)(30002 10001)("kept")"#);
+    assert_eq!(
+        run(folder.path(), code).unwrap(),
+        r#"(0 0)(30002 10001)("kept")"#
+    );
     assert_fails(
-        run(folder.path(), r#"(cog-open (RedbStorage "db")) (with-transaction barrier)"#),
+        run(
+            folder.path(),
+            r#"(cog-open (RedbStorage "db")) (with-transaction barrier)"#,
+        ),
         "cannot be part of a transaction",
     );
 }
@@ -211,7 +260,10 @@ fn a_transaction_stores_values_as_they_were_given() {
     run(folder.path(), &format!("{open} {storing}")).unwrap();
     let show =
         r#"(write (map (lambda (name) (cog-value-ref (fetch-atom (Item name)) k 0)) '("a" "b")))"#;
-    assert_eq!(run(folder.path(), &format!("{open} {show}")).unwrap(), "(1.0 2.0)");
+    assert_eq!(
+        run(folder.path(), &format!("{open} {show}")).unwrap(),
+        "(1.0 2.0)"
+    );
     let too_soon = "(with-transaction (lambda () (fetch-atom (store-atom k))))";
     assert_fails(
         run(folder.path(), &format!("{open} {too_soon}")),
@@ -231,10 +283,14 @@ fn a_thread_of_a_transaction_has_its_own_transactions_to_itself() {
             thread))"#;
     let show = r#"(write (list (cog-node 'Item "late") (and=> (cog-value k k) cog-value->list)))"#;
     let beside = "(with-transaction (lambda () (let ((thread (failing-thread))) (cog-inc-value! k k 10 0) (join-thread thread))))";
-    for (code, expected) in
-        [(beside, "(#f (10.0))"), ("(join-thread (with-transaction failing-thread))", "(#f #f)")]
-    {
-        assert_eq!(run(folder.path(), &format!("{setting} {code} {show}")).unwrap(), expected);
+    for (code, expected) in [
+        (beside, "(#f (10.0))"),
+        ("(join-thread (with-transaction failing-thread))", "(#f #f)"),
+    ] {
+        assert_eq!(
+            run(folder.path(), &format!("{setting} {code} {show}")).unwrap(),
+            expected
+        );
     }
 }
 
@@ -245,8 +301,11 @@ fn named_spaces_stay_apart() {
         format!(r#"(cog-open (RedbStorage "db")) (cog-set-atomspace! (AtomSpace "{name}"))"#)
     };
     for name in ["lisbon", "bergen"] {
-        run(folder.path(), &format!(r#"{} (Item "{name}") (store-atomspace)"#, enter(name)))
-            .unwrap();
+        run(
+            folder.path(),
+            &format!(r#"{} (Item "{name}") (store-atomspace)"#, enter(name)),
+        )
+        .unwrap();
     }
     for name in ["lisbon", "bergen"] {
         let code = format!(
@@ -264,5 +323,8 @@ fn a_message_loads_each_frames_own_values() {
     run(folder.path(), &format!(r#"{setting} (set-to! 1) (cog-set-atomspace! (AtomSpace "top" (cog-atomspace))) (set-to! 2)"#)).unwrap();
     let code = r#"(cog-set-atomspace! (car (load-frames))) (cog-set-value! node (*-load-atoms-of-type-*) (Type 'Item))
         (display (cog-value-ref (Item "a") (Item "a") 0))"#;
-    assert_eq!(run(folder.path(), &format!("{setting} {code}")).unwrap(), "2.0");
+    assert_eq!(
+        run(folder.path(), &format!("{setting} {code}")).unwrap(),
+        "2.0"
+    );
 }

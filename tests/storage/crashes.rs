@@ -47,14 +47,19 @@ fn count_entries(url: &str, first: usize, printed: &str) -> usize {
     let (storage, space) = (Storage::open(url).unwrap(), AtomSpace::new());
     let [log, key] = ["log", "k"].map(|name| space.node(ItemNode, name).unwrap());
     let counter = storage.fetch_atom(&space, &log).unwrap().value(&key);
-    let count = counter.as_ref().and_then(Value::as_floats).map_or(0, |it| it[0] as usize);
+    let count = counter
+        .as_ref()
+        .and_then(Value::as_floats)
+        .map_or(0, |it| it[0] as usize);
     let acknowledged = first + printed.matches('\n').count();
     assert!(
         (acknowledged..=acknowledged + 1).contains(&count),
         "{count} of {acknowledged} are there"
     );
     for n in first..count {
-        storage.fetch_incoming(&space, &space.number([n as f64]).unwrap(), None).unwrap();
+        storage
+            .fetch_incoming(&space, &space.number([n as f64]).unwrap(), None)
+            .unwrap();
     }
     assert_entries(&space, first..count);
     storage.load_type(&space, ConceptNode).unwrap();
@@ -69,10 +74,16 @@ fn two_hundred_kills_lose_nothing() {
         let (folder, mut count) = (tempfile::tempdir().unwrap(), 0);
         let url = format!("redb://{}/db", folder.path().display());
         for round in 0..50 {
-            let mut process =
-                Process(writer(folder.path(), &url, count).stdout(Stdio::piped()).spawn().unwrap());
-            let (mut output, mut printed) =
-                (BufReader::new(process.0.stdout.take().unwrap()), String::new());
+            let mut process = Process(
+                writer(folder.path(), &url, count)
+                    .stdout(Stdio::piped())
+                    .spawn()
+                    .unwrap(),
+            );
+            let (mut output, mut printed) = (
+                BufReader::new(process.0.stdout.take().unwrap()),
+                String::new(),
+            );
             // The others die while they start, create the file or open it.
             if round % 4 != 0 {
                 assert!(output.read_line(&mut printed).unwrap() > 0);
@@ -91,14 +102,20 @@ fn two_hundred_kills_lose_nothing() {
 /// Runs a command that can write nothing past so many blocks of any file. Returns what it printed.
 fn with_disk_of(blocks: usize, command: &Command) -> String {
     let mut limited = Command::new("sh");
-    limited.arg("-c").arg(format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\"")).arg("sh");
+    limited
+        .arg("-c")
+        .arg(format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""))
+        .arg("sh");
     limited
         .arg(command.get_program())
         .args(command.get_args())
         .current_dir(command.get_current_dir().unwrap());
     let output = limited.output().unwrap();
     assert_eq!(output.status.code(), Some(1), "{output:?}");
-    assert_fails(Err::<(), _>(String::from_utf8(output.stderr).unwrap()), "File too large");
+    assert_fails(
+        Err::<(), _>(String::from_utf8(output.stderr).unwrap()),
+        "File too large",
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -107,8 +124,11 @@ fn a_full_disk_loses_nothing_from_a_database() {
     let (folder, mut count) = (tempfile::tempdir().unwrap(), 0);
     let url = format!("redb://{}/db", folder.path().display());
     for blocks in [8, 100, 300, 700, 1100, 2500, 200, 4500] {
-        count =
-            count_entries(&url, count, &with_disk_of(blocks, &writer(folder.path(), &url, count)));
+        count = count_entries(
+            &url,
+            count,
+            &with_disk_of(blocks, &writer(folder.path(), &url, count)),
+        );
     }
     assert!(count > 50);
     assert_entries(&loaded(&url), 0..count);
@@ -122,7 +142,9 @@ fn a_full_disk_leaves_a_file_whole() {
     let (folder, mut count) = (tempfile::tempdir().unwrap(), 0);
     let url = format!("file://{}/log.scm", folder.path().display());
     for blocks in [9, 40, 100] {
-        count += with_disk_of(blocks, &writer(folder.path(), &url, count)).lines().count();
+        count += with_disk_of(blocks, &writer(folder.path(), &url, count))
+            .lines()
+            .count();
     }
     let dump = r#"(cog-open (FileStorage "log.scm")) (load-atomspace) (store-atomspace)"#;
     with_disk_of(120, &atomese(folder.path(), &[], dump));

@@ -19,7 +19,9 @@ fn url(path: &Path) -> String {
 #[test]
 fn the_database_passes_the_suite() {
     let folder = tempfile::tempdir().unwrap();
-    check_all(&[WHOLE_SPACES, SINGLE_ATOMS], |name| url(&folder.path().join(name)));
+    check_all(&[WHOLE_SPACES, SINGLE_ATOMS], |name| {
+        url(&folder.path().join(name))
+    });
 }
 
 /// `format-1.redb.gz` holds `format-1.scm` and one frame. It must never be made again.
@@ -33,8 +35,10 @@ fn a_file_of_format_1_opens() {
 }
 
 pub fn assert_holds_format_1(url: &str) {
-    let (storage, expected) =
-        (Storage::open(url).unwrap(), space_of(include_str!("samples/format-1.scm")));
+    let (storage, expected) = (
+        Storage::open(url).unwrap(),
+        space_of(include_str!("samples/format-1.scm")),
+    );
     // Each atom is found by its content, and by its members.
     let (space, holders) = (AtomSpace::new(), AtomSpace::new());
     for atom in expected.atoms() {
@@ -57,15 +61,24 @@ pub fn assert_holds_format_1(url: &str) {
         storage.delete_recursive(&empty, &link).unwrap();
     }
     storage.load_space(&empty).unwrap();
-    assert_eq!((empty.count(LambdaLink), empty.count(SetLink), empty.count(EdgeLink)), (0, 0, 0));
+    assert_eq!(
+        (
+            empty.count(LambdaLink),
+            empty.count(SetLink),
+            empty.count(EdgeLink)
+        ),
+        (0, 0, 0)
+    );
 }
 
 #[test]
 fn other_files_are_refused_and_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let refused = |name: &str, cause| {
-        let (path, before) =
-            (folder.path().join(name), fs::read(folder.path().join(name)).unwrap());
+        let (path, before) = (
+            folder.path().join(name),
+            fs::read(folder.path().join(name)).unwrap(),
+        );
         assert_fails(Storage::open(&url(&path)), cause);
         assert!(fs::read(&path).unwrap() == before);
     };
@@ -84,11 +97,20 @@ fn other_files_are_refused_and_left_alone() {
     fs::write(folder.path().join("text"), "(Concept \"a\")\n".repeat(9)).unwrap();
     refused("text", "text: this is not an Atomese database");
     saved(&url(&folder.path().join("whole")), &space_of("(List)"));
-    fs::write(folder.path().join("half"), &fs::read(folder.path().join("whole")).unwrap()[..8192])
-        .unwrap();
+    fs::write(
+        folder.path().join("half"),
+        &fs::read(folder.path().join("whole")).unwrap()[..8192],
+    )
+    .unwrap();
     refused("half", "cut off");
-    assert_fails(Storage::open(&url(folder.path())), "not an Atomese database");
-    assert_fails(Storage::open(&url(&folder.path().join("no/folder"))), "No such file");
+    assert_fails(
+        Storage::open(&url(folder.path())),
+        "not an Atomese database",
+    );
+    assert_fails(
+        Storage::open(&url(&folder.path().join("no/folder"))),
+        "No such file",
+    );
     assert_fails(Storage::open("rocks://x"), "starts with file://");
     assert_fails(
         run(folder.path(), r#"(cog-open (FileStorage "redb://x"))"#),
@@ -118,7 +140,10 @@ fn a_writer_is_alone_and_readers_share() {
     assert_fails(Storage::open_read_only(&url), "no such database");
     let writer = Storage::open(&url).unwrap();
     assert_fails(Storage::open(&url), "open elsewhere");
-    assert_fails(run(folder.path(), r#"(cog-open (RedbStorage "redb://db"))"#), "open elsewhere");
+    assert_fails(
+        run(folder.path(), r#"(cog-open (RedbStorage "redb://db"))"#),
+        "open elsewhere",
+    );
     writer.store_space(&space_of("(List)")).unwrap();
     drop(writer);
     let reader = Storage::open_read_only(&url).unwrap();
@@ -129,42 +154,72 @@ fn a_writer_is_alone_and_readers_share() {
 
 #[test]
 fn atoms_with_one_hash_stay_apart() {
-    let (folder, mut seen) = (tempfile::tempdir().unwrap(), std::collections::HashMap::new());
+    let (folder, mut seen) = (
+        tempfile::tempdir().unwrap(),
+        std::collections::HashMap::new(),
+    );
     let mut nodes = (0..).map(|number: u32| Atom::node(ItemNode, &number.to_string()).unwrap());
     let pair = nodes
         .find_map(|node| Some([seen.insert(node.content_hash(), node.clone())?, node]))
         .unwrap();
-    let (storage, space) =
-        (Storage::open(&url(&folder.path().join("db"))).unwrap(), AtomSpace::new());
+    let (storage, space) = (
+        Storage::open(&url(&folder.path().join("db"))).unwrap(),
+        AtomSpace::new(),
+    );
     for (node, amount) in pair.iter().zip([1.0, 2.0]) {
-        storage.increment(node, node, &[amount]).and_then(|()| storage.barrier()).unwrap();
+        storage
+            .increment(node, node, &[amount])
+            .and_then(|()| storage.barrier())
+            .unwrap();
     }
     let values = pair.map(|node| {
-        Vec::from_iter(storage.fetch_atom(&space, &node).unwrap().values().map(|it| it.1))
+        Vec::from_iter(
+            storage
+                .fetch_atom(&space, &node)
+                .unwrap()
+                .values()
+                .map(|it| it.1),
+        )
     });
     assert_eq!(values, [[[1.0].into()], [[2.0].into()]]);
 }
 
 #[test]
 fn random_writes_and_deletions_match_memory() {
-    let (folder, space, mut rng) =
-        (tempfile::tempdir().unwrap(), AtomSpace::new(), Rng::with_seed(9));
+    let (folder, space, mut rng) = (
+        tempfile::tempdir().unwrap(),
+        AtomSpace::new(),
+        Rng::with_seed(9),
+    );
     let url = url(&folder.path().join("db"));
-    let (storage, key) = (Storage::open(&url).unwrap(), Atom::node(ItemNode, "key").unwrap());
+    let (storage, key) = (
+        Storage::open(&url).unwrap(),
+        Atom::node(ItemNode, "key").unwrap(),
+    );
     fill(&space, &mut rng, 2000);
-    space
-        .atoms()
-        .for_each(|atom| atom.values().for_each(|(key, _)| _ = space.remove_value(&atom, &key)));
+    space.atoms().for_each(|atom| {
+        atom.values()
+            .for_each(|(key, _)| _ = space.remove_value(&atom, &key))
+    });
     storage.store_space(&space).unwrap();
     let mut atoms = Vec::from_iter(space.atoms());
     for _ in 0..600 {
-        let [one, other] =
-            [(); 2].map(|()| space.add(&atoms[rng.usize(atoms.len() / 2..atoms.len())]).unwrap());
-        [&one, &other].iter().for_each(|atom| storage.store_atom(atom).unwrap());
+        let [one, other] = [(); 2].map(|()| {
+            space
+                .add(&atoms[rng.usize(atoms.len() / 2..atoms.len())])
+                .unwrap()
+        });
+        [&one, &other]
+            .iter()
+            .for_each(|atom| storage.store_atom(atom).unwrap());
         match rng.u8(..3) {
             0 => storage.delete_recursive(&space, &one).unwrap(),
             1 => storage
-                .store_atom(&space.set_value(&one, &key, vec![1.5; rng.usize(..900)]).unwrap())
+                .store_atom(
+                    &space
+                        .set_value(&one, &key, vec![1.5; rng.usize(..900)])
+                        .unwrap(),
+                )
                 .unwrap(),
             _ => atoms.push(
                 space
@@ -198,12 +253,18 @@ fn several_roots_stay_apart() {
         AtomSpace::with_parents(None, &roots).unwrap(),
         Storage::open(&url(&folder.path().join("db"))).unwrap(),
     );
-    let atoms = roots.each_ref().map(|root| root.node(ItemNode, root.name()).unwrap());
+    let atoms = roots
+        .each_ref()
+        .map(|root| root.node(ItemNode, root.name()).unwrap());
     storage.store_atom(&atoms[1]).unwrap();
     storage.store_space(&top).unwrap();
     let again = storage.load_frames(&AtomSpace::new()).unwrap().remove(0);
     storage.load_space(&again).unwrap();
-    again.parents().iter().zip(&roots).for_each(|(loaded, root)| assert_same(loaded, root));
+    again
+        .parents()
+        .iter()
+        .zip(&roots)
+        .for_each(|(loaded, root)| assert_same(loaded, root));
 }
 
 #[test]
@@ -211,7 +272,9 @@ fn a_nameless_root_that_was_stored_as_the_base_cannot_become_another() {
     let folder = tempfile::tempdir().unwrap();
     let roots = [AtomSpace::new(), AtomSpace::new()];
     let storage = Storage::open(&url(&folder.path().join("db"))).unwrap();
-    storage.store_atom(&roots[1].node(ItemNode, "a").unwrap()).unwrap();
+    storage
+        .store_atom(&roots[1].node(ItemNode, "a").unwrap())
+        .unwrap();
     let top = AtomSpace::with_parents(None, &roots).unwrap();
     assert_fails(storage.store_frames(&top), "call store-frames first");
 }
@@ -220,22 +283,32 @@ fn a_nameless_root_that_was_stored_as_the_base_cannot_become_another() {
 fn a_block_with_a_sound_checksum_and_absurd_keys_is_noticed() {
     let greatest = [[0xff; 9].as_slice(), &[1]].concat();
     let falling = [&greatest[..], &[0, 0], &[2, 0, 0]].concat();
-    for (table, block) in [("hashes +", falling), ("count +", [&[0], &greatest[..], &[0]].concat())]
-    {
+    for (table, block) in [
+        ("hashes +", falling),
+        ("count +", [&[0], &greatest[..], &[0]].concat()),
+    ] {
         let (folder, mut sum) = (tempfile::tempdir().unwrap(), flate2::Crc::new());
         let path = folder.path().join("db");
         saved(&url(&path), &space_of("(List)"));
         sum.update(&block);
         let database = redb::Database::open(&path).unwrap();
         let writing = database.begin_write().unwrap();
-        let mut blocks =
-            writing.open_table(redb::TableDefinition::<u128, &[u8]>::new(table)).unwrap();
+        let mut blocks = writing
+            .open_table(redb::TableDefinition::<u128, &[u8]>::new(table))
+            .unwrap();
         blocks.retain(|_, _| false).unwrap();
-        blocks.insert(u128::MAX - 1, &*[&block[..], &sum.sum().to_le_bytes()].concat()).unwrap();
+        blocks
+            .insert(
+                u128::MAX - 1,
+                &*[&block[..], &sum.sum().to_le_bytes()].concat(),
+            )
+            .unwrap();
         drop(blocks);
         writing.commit().unwrap();
         drop(database);
-        let stored = Storage::open(&url(&path)).unwrap().store_space(&space_of("(Set)"));
+        let stored = Storage::open(&url(&path))
+            .unwrap()
+            .store_space(&space_of("(Set)"));
         assert_fails(stored, "a stored record is damaged");
     }
 }

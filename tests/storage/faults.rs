@@ -52,7 +52,13 @@ struct Disk(Mutex<Contents>);
 
 impl Disk {
     fn of(bytes: Vec<u8>) -> Arc<Self> {
-        Arc::new(Self(Contents { bytes, ..Contents::default() }.into()))
+        Arc::new(Self(
+            Contents {
+                bytes,
+                ..Contents::default()
+            }
+            .into(),
+        ))
     }
 
     fn contents(&self) -> std::sync::MutexGuard<'_, Contents> {
@@ -61,7 +67,10 @@ impl Disk {
 
     fn take(&self, event: Event) -> io::Result<()> {
         let mut contents = self.contents();
-        if contents.limit.is_some_and(|limit| contents.events.len() >= limit) {
+        if contents
+            .limit
+            .is_some_and(|limit| contents.events.len() >= limit)
+        {
             return Err(ErrorKind::StorageFull.into());
         }
         event.apply(&mut contents.bytes);
@@ -78,7 +87,10 @@ impl redb::StorageBackend for Disk {
     fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
         let mut contents = self.contents();
         contents.bytes_read += out.len();
-        io::Read::read_exact(&mut contents.bytes.get(offset as usize..).unwrap_or_default(), out)
+        io::Read::read_exact(
+            &mut contents.bytes.get(offset as usize..).unwrap_or_default(),
+            out,
+        )
     }
 
     fn set_len(&self, length: u64) -> io::Result<()> {
@@ -109,7 +121,9 @@ fn file_of(space: &AtomSpace) -> Vec<u8> {
 fn change(space: &AtomSpace, random: &mut Rng) {
     let key = Atom::node(ItemNode, "key").unwrap();
     for _ in 0..random.usize(1..30) {
-        let atom = space.node(ItemNode, &random.usize(..40).to_string()).unwrap();
+        let atom = space
+            .node(ItemNode, &random.usize(..40).to_string())
+            .unwrap();
         match random.usize(..4) {
             0 => _ = space.extract_recursive(&atom).unwrap(),
             1 => _ = space.link(ListLink, &[&atom, &key]).unwrap(),
@@ -125,9 +139,14 @@ fn change(space: &AtomSpace, random: &mut Rng) {
 
 /// What is on the disk if the power fails after these events: all that was synced, and any sectors of the rest.
 fn after_power_cut(start: &[u8], events: &[Event], random: &mut Rng) -> Vec<u8> {
-    let synced = events.iter().rposition(|event| matches!(event, Event::Sync)).unwrap_or(0);
+    let synced = events
+        .iter()
+        .rposition(|event| matches!(event, Event::Sync))
+        .unwrap_or(0);
     let mut bytes = start.to_vec();
-    events[..synced].iter().for_each(|event| event.apply(&mut bytes));
+    events[..synced]
+        .iter()
+        .for_each(|event| event.apply(&mut bytes));
     let mut pieces = Vec::new();
     for event in &events[synced..] {
         match event {
@@ -143,7 +162,10 @@ fn after_power_cut(start: &[u8], events: &[Event], random: &mut Rng) -> Vec<u8> 
     }
     random.shuffle(&mut pieces);
     let chance = [0.0, 0.5, 0.9, 0.99, 1.0][random.usize(..5)];
-    pieces.iter().filter(|_| random.f64() < chance).for_each(|piece| piece.apply(&mut bytes));
+    pieces
+        .iter()
+        .filter(|_| random.f64() < chance)
+        .for_each(|piece| piece.apply(&mut bytes));
     bytes
 }
 
@@ -178,9 +200,15 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
             let database = Database::open_on(survivor.clone())
                 .unwrap_or_else(|error| panic!("seed {seed}, event {moment}: {error}"));
             let found = describe(database.space());
-            let acknowledged = states.iter().rposition(|(events, _)| *events <= moment).unwrap();
+            let acknowledged = states
+                .iter()
+                .rposition(|(events, _)| *events <= moment)
+                .unwrap();
             assert!(
-                states[acknowledged..].iter().take(2).any(|(_, state)| *state == found),
+                states[acknowledged..]
+                    .iter()
+                    .take(2)
+                    .any(|(_, state)| *state == found),
                 "seed {seed}, event {moment}"
             );
 
@@ -200,7 +228,9 @@ fn a_flipped_bit_gives_all_the_data_or_an_error() {
     let mut random = Rng::with_seed(7);
     let space = AtomSpace::new();
     (0..600).for_each(|number| {
-        _ = space.link(ListLink, &[space.number([f64::from(number)]).unwrap()]).unwrap()
+        _ = space
+            .link(ListLink, &[space.number([f64::from(number)]).unwrap()])
+            .unwrap()
     });
     let disk = Disk::of(file_of(&space));
     let database = Database::open_on(disk.clone()).unwrap();
@@ -252,8 +282,13 @@ fn after_a_full_disk_the_file_is_as_it_was_and_the_next_commit_succeeds() {
     let mut random = Rng::with_seed(3);
     let disk = Disk::of(file_of(&space_of("(List)")));
     let database = Database::open_on(disk.clone()).unwrap();
-    let reopened =
-        || describe(Database::open_on(Disk::of(disk.contents().bytes.clone())).unwrap().space());
+    let reopened = || {
+        describe(
+            Database::open_on(Disk::of(disk.contents().bytes.clone()))
+                .unwrap()
+                .space(),
+        )
+    };
     let mut failures = 0;
     for room in 0..24 {
         change(database.space(), &mut random);
@@ -270,7 +305,10 @@ fn after_a_full_disk_the_file_is_as_it_was_and_the_next_commit_succeeds() {
         }
         disk.contents().limit = None;
         database.commit().unwrap();
-        assert!(reopened() == describe(database.space()), "with room for {room}");
+        assert!(
+            reopened() == describe(database.space()),
+            "with room for {room}"
+        );
     }
     assert!(failures > 5, "{failures}");
 }

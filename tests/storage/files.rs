@@ -18,17 +18,24 @@ fn a_file_passes_the_suite_packed_or_not() {
             format!("file://{}/{name}.{ending}", folder.path().display())
         });
     }
-    assert_eq!(fs::read(folder.path().join("later_writes_win.scm.gz")).unwrap()[..2], [0x1f, 0x8b]);
+    assert_eq!(
+        fs::read(folder.path().join("later_writes_win.scm.gz")).unwrap()[..2],
+        [0x1f, 0x8b]
+    );
 }
 
 #[test]
 fn a_dump_does_not_depend_on_the_order_of_making() {
-    let (folder, space, reversed) =
-        (tempfile::tempdir().unwrap(), AtomSpace::new(), AtomSpace::new());
+    let (folder, space, reversed) = (
+        tempfile::tempdir().unwrap(),
+        AtomSpace::new(),
+        AtomSpace::new(),
+    );
     fill(&space, &mut Rng::with_seed(3), 400);
     for atom in Vec::from_iter(space.atoms()).iter().rev() {
         let copy = reversed.add(atom).unwrap();
-        atom.values().for_each(|(key, _)| _ = reversed.remove_value(&copy, &key));
+        atom.values()
+            .for_each(|(key, _)| _ = reversed.remove_value(&copy, &key));
         Vec::from_iter(atom.values())
             .into_iter()
             .rev()
@@ -52,21 +59,34 @@ fn floats_have_the_references_digits_unless_that_loses_a_bit() {
 #[test]
 fn a_type_is_declared_for_all_pieces_of_a_large_file() {
     let filler = "(Item \"filler\")\n".repeat(20_000);
-    let text =
-        format!("{filler}(cog-declare-type! 'LateNode 'Node)\n{}", "(Late \"x\")\n".repeat(30_000));
+    let text = format!(
+        "{filler}(cog-declare-type! 'LateNode 'Node)\n{}",
+        "(Late \"x\")\n".repeat(30_000)
+    );
     assert_eq!(space_of(&text).len(), 2);
 }
 
 #[test]
 fn a_cut_off_record_is_an_error_or_on_request_a_warning() {
-    let (folder, whole) =
-        (tempfile::tempdir().unwrap(), "(Item \"a\")\n(List (Item \"b\")\n  (Item \"c\"))");
-    let (path, count) = (folder.path().join("cut.scm"), "(display (cog-count-atoms 'Item))");
+    let (folder, whole) = (
+        tempfile::tempdir().unwrap(),
+        "(Item \"a\")\n(List (Item \"b\")\n  (Item \"c\"))",
+    );
+    let (path, count) = (
+        folder.path().join("cut.scm"),
+        "(display (cog-count-atoms 'Item))",
+    );
     for length in [12, 25, 28, whole.len() - 1] {
         fs::write(&path, &whole[..length]).unwrap();
-        assert_fails(run(folder.path(), r#"(load-file "cut.scm")"#), "cut.scm:2:1");
         assert_fails(
-            run(folder.path(), r#"(cog-open (FileStorage "cut.scm")) (store-atom (Item "d"))"#),
+            run(folder.path(), r#"(load-file "cut.scm")"#),
+            "cut.scm:2:1",
+        );
+        assert_fails(
+            run(
+                folder.path(),
+                r#"(cog-open (FileStorage "cut.scm")) (store-atom (Item "d"))"#,
+            ),
             "line 2 is not closed",
         );
         let output = atomese(
@@ -82,11 +102,17 @@ fn a_cut_off_record_is_an_error_or_on_request_a_warning() {
         );
         let append = r#"(cog-open (FileStorage "cut.scm") #:allow-truncated #t) (load-atomspace) (store-atom (Item "d"))"#;
         run(folder.path(), append).unwrap();
-        assert_eq!(fs::read_to_string(&path).unwrap(), "(Item \"a\")\n(ItemNode \"d\")\n");
+        assert_eq!(
+            fs::read_to_string(&path).unwrap(),
+            "(Item \"a\")\n(ItemNode \"d\")\n"
+        );
     }
     fs::write(&path, "(List (Item \"a\")\n(Item \"b\")\n").unwrap();
     assert_fails(
-        run(folder.path(), r#"(load-file "cut.scm" #:allow-truncated #t)"#),
+        run(
+            folder.path(),
+            r#"(load-file "cut.scm" #:allow-truncated #t)"#,
+        ),
         "cut.scm:1:1",
     );
 }
@@ -95,8 +121,13 @@ fn a_cut_off_record_is_an_error_or_on_request_a_warning() {
 fn a_cut_off_archive_keeps_its_first_records() {
     let folder = tempfile::tempdir().unwrap();
     let (path, space) = (folder.path().join("all.gz"), AtomSpace::new());
-    save_file(&space_of(&String::from_iter((0..5000).map(|at| format!("(Item \"{at}\")")))), &path)
-        .unwrap();
+    save_file(
+        &space_of(&String::from_iter(
+            (0..5000).map(|at| format!("(Item \"{at}\")")),
+        )),
+        &path,
+    )
+    .unwrap();
     let packed = fs::read(&path).unwrap();
     for (length, least) in [(packed.len() / 2, 1000), (packed.len() - 3, 5000)] {
         fs::write(&path, &packed[..length]).unwrap();
@@ -118,8 +149,11 @@ fn records_are_not_added_to_a_last_comment() {
 #[test]
 fn what_cannot_be_saved_leaves_the_file_as_it_was() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, space, queue) =
-        (folder.path().join("f"), space_of("(Item \"a\")"), atomese::atomspace::Queue::new());
+    let (path, space, queue) = (
+        folder.path().join("f"),
+        space_of("(Item \"a\")"),
+        atomese::atomspace::Queue::new(),
+    );
     save_file(&space, &path).unwrap();
     queue.push(queue.clone().into()).unwrap();
     let atom = space.atoms().next().unwrap();
@@ -132,7 +166,12 @@ fn what_cannot_be_saved_leaves_the_file_as_it_was() {
 fn records_are_not_added_to_another_kind_of_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("f");
-    for bytes in [&b"name,height\noak,21\n"[..], b"\xff\xfe(\0)\0", b"(\0)\0", b"redb\x1a\n"] {
+    for bytes in [
+        &b"name,height\noak,21\n"[..],
+        b"\xff\xfe(\0)\0",
+        b"(\0)\0",
+        b"redb\x1a\n",
+    ] {
         fs::write(&path, bytes).unwrap();
         for store in ["(store-atom (List))", "(store-atomspace)"] {
             let code = format!(r#"(cog-open (FileStorage "f")) {store}"#);
@@ -147,8 +186,17 @@ fn a_dump_to_standard_output_keeps_what_was_printed() {
     let folder = tempfile::tempdir().unwrap();
     let code = r#"(display "; title\n") (force-output) (List) (save-file "/dev/fd/1")"#;
     let out = fs::File::create(folder.path().join("out")).unwrap();
-    assert!(atomese(folder.path(), &[], code).stdout(out).status().unwrap().success());
-    assert_eq!(fs::read_to_string(folder.path().join("out")).unwrap(), "; title\n(ListLink )\n");
+    assert!(
+        atomese(folder.path(), &[], code)
+            .stdout(out)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(
+        fs::read_to_string(folder.path().join("out")).unwrap(),
+        "; title\n(ListLink )\n"
+    );
 }
 
 #[test]

@@ -24,10 +24,20 @@ fn kept(folder: &Path, code: &str) -> Result<String, String> {
 fn only_a_good_end_is_saved() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    kept(folder, r#"(cog-set-value! (Item "a") (Item "a") (LinkValue (Item "gone") (Item "x")))"#)
-        .unwrap();
-    kept(folder, r#"(Item "b") (cog-extract! (Item "gone")) (exit 0)"#).unwrap();
-    assert_fails(kept(folder, r#"(Item "lost") (exit 3)"#), "as at its last barrier");
+    kept(
+        folder,
+        r#"(cog-set-value! (Item "a") (Item "a") (LinkValue (Item "gone") (Item "x")))"#,
+    )
+    .unwrap();
+    kept(
+        folder,
+        r#"(Item "b") (cog-extract! (Item "gone")) (exit 0)"#,
+    )
+    .unwrap();
+    assert_fails(
+        kept(folder, r#"(Item "lost") (exit 3)"#),
+        "as at its last barrier",
+    );
     let failing =
         r#"(Item "c") (cog-delete! (Item "x")) (cog-close) (cog-extract! (Item "c")) (car 1)"#;
     assert_fails(kept(folder, failing), "as at its last barrier");
@@ -44,9 +54,18 @@ fn only_a_good_end_is_saved() {
         assert_fails(kept(folder, ""), "open elsewhere");
         assert_eq!(process.signal(signal), status);
     }
-    let mut talker =
-        atomese(folder, &["--db", "db"], r#"(Item "lost") (while #t (display "more\n"))"#);
-    let mut talker = Process(talker.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    let mut talker = atomese(
+        folder,
+        &["--db", "db"],
+        r#"(Item "lost") (while #t (display "more\n"))"#,
+    );
+    let mut talker = Process(
+        talker
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
     drop(talker.0.stdout.take());
     assert_eq!(talker.0.wait().unwrap().code(), Some(141));
     assert_eq!(kept(folder, NAMES).unwrap(), r#"("a" "b" "c" "d" "e" "f")"#);
@@ -93,7 +112,11 @@ fn a_hang_up_that_was_ignored_stays_so() {
     let folder = tempfile::tempdir().unwrap();
     let code =
         r#"(system* "sh" "-c" (format #f "kill -HUP ~a" (getpid))) (usleep 200000) (Item "late")"#;
-    outcome(after("trap '' HUP", &atomese(folder.path(), &["--db", "db"], code))).unwrap();
+    outcome(after(
+        "trap '' HUP",
+        &atomese(folder.path(), &["--db", "db"], code),
+    ))
+    .unwrap();
     assert_eq!(kept(folder.path(), NAMES).unwrap(), r#"("late")"#);
 }
 
@@ -124,7 +147,12 @@ fn the_repl_keeps_each_entry() {
         r#"(use-modules (opencog)) (Item "a") (begin {WAIT})"#
     )
     .unwrap();
-    repl.0.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    repl.0
+        .stderr
+        .as_mut()
+        .unwrap()
+        .read_exact(&mut [0])
+        .unwrap();
     assert_eq!(repl.signal("KILL"), None);
     assert_eq!(kept(folder.path(), NAMES).unwrap(), r#"("a")"#);
 }
@@ -156,7 +184,10 @@ fn a_dropped_interpreter_saves_its_space_and_its_stores() {
         .unwrap();
     drop(scheme);
     for file in ["db", "side"] {
-        assert_eq!(outcome(atomese(folder.path(), &["--db", file], NAMES)).unwrap(), r#"("a")"#);
+        assert_eq!(
+            outcome(atomese(folder.path(), &["--db", file], NAMES)).unwrap(),
+            r#"("a")"#
+        );
     }
 }
 
@@ -165,11 +196,19 @@ fn every_space_that_a_script_makes_is_kept() {
     let folder = tempfile::tempdir().unwrap();
     let over_read_only =
         r#"(cog-atomspace-ro!) (cog-set-atomspace! (AtomSpace "over" (cog-atomspace))) (Item "b")"#;
-    kept(folder.path(), r#"(cog-set-atomspace! (AtomSpace "apart")) (Item "a")"#).unwrap();
+    kept(
+        folder.path(),
+        r#"(cog-set-atomspace! (AtomSpace "apart")) (Item "a")"#,
+    )
+    .unwrap();
     kept(folder.path(), over_read_only).unwrap();
     let show = format!("(for-each (lambda (top) (cog-set-atomspace! top) {NAMES}) (load-frames))");
-    let mut lists =
-        Vec::from_iter(kept(folder.path(), &show).unwrap().split_inclusive(')').map(String::from));
+    let mut lists = Vec::from_iter(
+        kept(folder.path(), &show)
+            .unwrap()
+            .split_inclusive(')')
+            .map(String::from),
+    );
     lists.sort();
     assert_eq!(lists, [r#"("a")"#, r#"("b")"#]);
 }
@@ -180,9 +219,11 @@ fn frames_over_a_read_only_space_and_named_spaces_keep_their_own_atoms() {
     let over = r#"(define base (cog-atomspace)) (cog-atomspace-ro!) (cog-set-atomspace! (AtomSpace base)) (Item "a") (cog-set-atomspace! base)"#;
     let apart = r#"(cog-set-atomspace! (AtomSpace "other")) (store-atom (Item "a"))"#;
     let named = over.replace("(AtomSpace base)", r#"(AtomSpace "over" base)"#);
-    for (code, runs, tops) in
-        [(over, 1, r#"("a")"#), (&named, 2, r#"("a")"#), (apart, 2, r#"()("a")"#)]
-    {
+    for (code, runs, tops) in [
+        (over, 1, r#"("a")"#),
+        (&named, 2, r#"("a")"#),
+        (apart, 2, r#"()("a")"#),
+    ] {
         let folder = tempfile::tempdir().unwrap();
         for _ in 0..runs {
             kept(folder.path(), code).unwrap();
@@ -204,13 +245,23 @@ fn a_signal_saves_what_was_stored_as_it_was_and_no_half_of_a_transaction() {
             r#"(with-transaction (lambda () (store-atom (cog-inc-value! (Item "a") (Item "k") -7 0)) (cog-inc-value! (Item "b") (Item "k") 7 0)))"#,
             "((3.0) (7.0))0",
         ),
-        (r#"(cog-push-atomspace) (store-atom (Item "passing"))"#, "((10.0) ())0"),
+        (
+            r#"(cog-push-atomspace) (store-atom (Item "passing"))"#,
+            "((10.0) ())0",
+        ),
     ];
     for (code, expected) in cases {
         let folder = tempfile::tempdir().unwrap();
-        kept(folder.path(), r#"(cog-set-value! (Item "a") (Item "k") (FloatValue 10))"#).unwrap();
-        let (mut process, _) =
-            Process::start(atomese(folder.path(), &["--db", "db"], &format!("{code} {WAIT}")));
+        kept(
+            folder.path(),
+            r#"(cog-set-value! (Item "a") (Item "k") (FloatValue 10))"#,
+        )
+        .unwrap();
+        let (mut process, _) = Process::start(atomese(
+            folder.path(),
+            &["--db", "db"],
+            &format!("{code} {WAIT}"),
+        ));
         assert_eq!(process.signal("TERM"), Some(143));
         assert_eq!(kept(folder.path(), show).unwrap(), expected, "{code}");
     }
@@ -239,7 +290,11 @@ fn an_increment_reaches_singles() {
     let code = r#"(update-value (cog-set-value! (Item "a") (Item "a") (Float32Value 1)) (Item "a") (FloatValue 10))"#;
     kept(folder.path(), code).unwrap();
     assert_eq!(
-        kept(folder.path(), r#"(display (cog-value (Item "a") (Item "a")))"#).unwrap(),
+        kept(
+            folder.path(),
+            r#"(display (cog-value (Item "a") (Item "a")))"#
+        )
+        .unwrap(),
         "(Float32Value 11)\n"
     );
 }
@@ -251,7 +306,10 @@ fn stores_that_are_left_open_are_saved() {
         (store-atom (Item "a")) (error "oops")"#;
     assert_fails(run(folder.path(), code), "oops");
     assert_eq!(kept(folder.path(), NAMES).unwrap(), r#"("a")"#);
-    assert_eq!(run(folder.path(), &format!(r#"(load-file "f") {NAMES}"#)).unwrap(), r#"("a")"#);
+    assert_eq!(
+        run(folder.path(), &format!(r#"(load-file "f") {NAMES}"#)).unwrap(),
+        r#"("a")"#
+    );
 }
 
 #[test]
@@ -260,16 +318,21 @@ fn frames_are_kept() {
     let enter = r#"(cog-set-atomspace! (AtomSpace "draft" (cog-atomspace)))"#;
     kept(folder.path(), &format!(r#"(Item "a") (Item "b") (AtomSpace (cog-atomspace)) {enter} (cog-extract! (Item "a")) (Item "c")"#)).unwrap();
     kept(folder.path(), &format!(r#"{enter} (Item "d")"#)).unwrap();
-    let printed =
-        kept(folder.path(), &format!("{NAMES} (write (length (load-frames))) {enter} {NAMES}"))
-            .unwrap();
+    let printed = kept(
+        folder.path(),
+        &format!("{NAMES} (write (length (load-frames))) {enter} {NAMES}"),
+    )
+    .unwrap();
     assert_eq!(printed, r#"("a" "b")2("b" "c" "d")"#);
 }
 
 #[test]
 fn each_barrier_saves_the_changes_since_the_last() {
-    let (folder, mut rng, mut scheme) =
-        (tempfile::tempdir().unwrap(), Rng::with_seed(5), atomese::interpreter());
+    let (folder, mut rng, mut scheme) = (
+        tempfile::tempdir().unwrap(),
+        Rng::with_seed(5),
+        atomese::interpreter(),
+    );
     let (space, path, copy) = (
         scheme.vm().context().space().clone(),
         folder.path().join("db"),
@@ -280,12 +343,16 @@ fn each_barrier_saves_the_changes_since_the_last() {
         for atom in space.atoms().filter(|it| it.members().len() == 3) {
             match rng.u8(..8) {
                 0 => _ = space.extract(&atom),
-                1 | 2 => atom.values().for_each(|(key, _)| _ = space.remove_value(&atom, &key)),
+                1 | 2 => atom
+                    .values()
+                    .for_each(|(key, _)| _ = space.remove_value(&atom, &key)),
                 _ => {}
             }
         }
         fill(&space, &mut rng, if round == 0 { 400 } else { 40 });
-        scheme.eval("(use-modules (opencog persist)) (barrier)").unwrap();
+        scheme
+            .eval("(use-modules (opencog persist)) (barrier)")
+            .unwrap();
         std::fs::copy(&path, &copy).unwrap();
         assert_same(&crate::suite::loaded(copy.to_str().unwrap()), &space);
     }
@@ -294,24 +361,39 @@ fn each_barrier_saves_the_changes_since_the_last() {
 #[test]
 fn a_value_that_cannot_be_saved_costs_no_other_change() {
     let (folder, mut scheme) = (tempfile::tempdir().unwrap(), atomese::interpreter());
-    let (space, queue) = (scheme.vm().context().space().clone(), atomese::atomspace::Queue::new());
+    let (space, queue) = (
+        scheme.vm().context().space().clone(),
+        atomese::atomspace::Queue::new(),
+    );
     keep(&mut scheme, folder.path().join("live")).unwrap();
     let save = "(use-modules (opencog persist)) (barrier)";
     let a = space.node(ItemNode, "a").unwrap();
     space.set_value(&a, &a, [1.0]).unwrap();
     scheme.eval(save).unwrap();
     queue.push(queue.clone().into()).unwrap();
-    space.set_value(&a, &a, queue).and_then(|_| space.node(ItemNode, "b")).unwrap();
-    assert_fails(scheme.eval(save), "all was saved but the value of (Item \"a\")");
+    space
+        .set_value(&a, &a, queue)
+        .and_then(|_| space.node(ItemNode, "b"))
+        .unwrap();
+    assert_fails(
+        scheme.eval(save),
+        "all was saved but the value of (Item \"a\")",
+    );
     std::fs::copy(folder.path().join("live"), folder.path().join("db")).unwrap();
     let code = format!(r#"{NAMES} (display (cog-value (Item "a") (Item "a")))"#);
-    assert_eq!(kept(folder.path(), &code).unwrap(), "(\"a\" \"b\")(FloatValue 1)\n");
+    assert_eq!(
+        kept(folder.path(), &code).unwrap(),
+        "(\"a\" \"b\")(FloatValue 1)\n"
+    );
 }
 
 #[test]
 fn only_a_database_keeps_a_space() {
     let folder = tempfile::tempdir().unwrap();
-    for (place, cause) in [("new.scm", "not an Atomese file"), ("file://new", "not a URL")] {
+    for (place, cause) in [
+        ("new.scm", "not an Atomese file"),
+        ("file://new", "not a URL"),
+    ] {
         assert_fails(outcome(atomese(folder.path(), &["--db", place], "")), cause);
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
@@ -321,9 +403,17 @@ fn only_a_database_keeps_a_space() {
 fn a_kept_stream_calls_the_next_scripts_procedure() {
     let folder = tempfile::tempdir().unwrap();
     let stream = r#"(FormulaStream (ExecutionOutput (GroundedSchema "scm: size") (List)))"#;
-    kept(folder.path(), &format!(r#"(cog-set-value! (Item "a") (Item "a") {stream})"#)).unwrap();
+    kept(
+        folder.path(),
+        &format!(r#"(cog-set-value! (Item "a") (Item "a") {stream})"#),
+    )
+    .unwrap();
     let show = r#"(define (size) (FloatValue 42)) (display (cog-value (Item "a") (Item "a")))"#;
-    assert!(kept(folder.path(), show).unwrap().contains("; (FloatValue 42)"));
+    assert!(
+        kept(folder.path(), show)
+            .unwrap()
+            .contains("; (FloatValue 42)")
+    );
 }
 
 #[test]

@@ -27,7 +27,10 @@ const MODULES: &str =
 /// The command, about to evaluate `code` in a folder.
 fn atomese(folder: &Path, options: &[&str], code: &str) -> Command {
     let mut command = Command::new(ATOMESE);
-    command.current_dir(folder).args(options).args(["-c", &format!("{MODULES}{code}")]);
+    command
+        .current_dir(folder)
+        .args(options)
+        .args(["-c", &format!("{MODULES}{code}")]);
     command.env_remove("ATOMESE_TOKEN").stdin(Stdio::null());
     command
 }
@@ -36,8 +39,16 @@ fn atomese(folder: &Path, options: &[&str], code: &str) -> Command {
 fn outcome(mut command: Command) -> Result<String, String> {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    assert!(output.status.code().is_some_and(|code| code != 101), "{}", text(output.stderr));
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    assert!(
+        output.status.code().is_some_and(|code| code != 101),
+        "{}",
+        text(output.stderr)
+    );
+    if output.status.success() {
+        Ok(text(output.stdout))
+    } else {
+        Err(text(output.stderr))
+    }
 }
 
 fn run(folder: &Path, code: &str) -> Result<String, String> {
@@ -56,16 +67,26 @@ struct Process(Child);
 impl Process {
     /// Starts it, and waits for its first line on standard error.
     fn start(mut command: Command) -> (Self, String) {
-        let (mut process, mut line) =
-            (Self(command.stderr(Stdio::piped()).spawn().unwrap()), String::new());
-        BufReader::new(process.0.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let (mut process, mut line) = (
+            Self(command.stderr(Stdio::piped()).spawn().unwrap()),
+            String::new(),
+        );
+        BufReader::new(process.0.stderr.as_mut().unwrap())
+            .read_line(&mut line)
+            .unwrap();
         (process, line)
     }
 
     /// Sends it a signal, and returns its exit status.
     fn signal(&mut self, name: &str) -> Option<i32> {
         let kill = format!("kill -{name} {}", self.0.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
         self.0.wait().unwrap().code()
     }
 }

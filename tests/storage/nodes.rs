@@ -6,9 +6,18 @@ use crate::{assert_fails, run};
 fn misuse_is_an_error() {
     let folder = tempfile::tempdir().unwrap();
     for (code, cause) in [
-        (r#"(store-atom (Item "a") (FileStorage "f"))"#, "is not open"),
-        (r#"(store-atom (Item "a") (WriteThruProxy "p"))"#, "is not open"),
-        (r#"(cog-open (FileStorage "f")) (load-frames)"#, "cannot keep frames"),
+        (
+            r#"(store-atom (Item "a") (FileStorage "f"))"#,
+            "is not open",
+        ),
+        (
+            r#"(store-atom (Item "a") (WriteThruProxy "p"))"#,
+            "is not open",
+        ),
+        (
+            r#"(cog-open (FileStorage "f")) (load-frames)"#,
+            "cannot keep frames",
+        ),
         (r#"(store-atom (Item "a") (Item "f"))"#, "a StorageNode"),
         (
             r#"(cog-open (NullProxy "n")) (update-value (Item "a") (Item "k") (StringValue "1"))"#,
@@ -18,7 +27,10 @@ fn misuse_is_an_error() {
             r#"(cog-open (cog-set-value! (ReadThruProxy "p") (*-proxy-parts-*) (ReadThruProxy "p")))"#,
             "a part of itself",
         ),
-        (r#"(cog-open (CogStorage "cog://127.0.0.1:port"))"#, "`port` is not a port"),
+        (
+            r#"(cog-open (CogStorage "cog://127.0.0.1:port"))"#,
+            "`port` is not a port",
+        ),
         (
             r#"(cog-open (ValkeyStorage "valkey://:secret@127.0.0.1"))"#,
             "valkey://127.0.0.1: it must end in the name of a space",
@@ -50,5 +62,8 @@ fn referrers_are_stored_and_loaded_after_a_clearing() {
         (cog-open (RedbStorage "db"))
         (load-referrers (Item "a"))
         (write (map cog-count-atoms '(Set List Item)))"#;
-    assert_eq!(run(tempfile::tempdir().unwrap().path(), code).unwrap(), "(1 1 1)");
+    assert_eq!(
+        run(tempfile::tempdir().unwrap().path(), code).unwrap(),
+        "(1 1 1)"
+    );
 }

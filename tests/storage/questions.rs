@@ -14,11 +14,20 @@ const SETTING: &str = r#"(use-modules (atomese matrix))
     (define (names results) (sort (map cog-name (cog-value->list results)) string<?))"#;
 
 fn kept(folder: &Path, code: &str) -> String {
-    outcome(atomese(folder, &["--db", "db"], &format!("{SETTING} {code}"))).unwrap()
+    outcome(atomese(
+        folder,
+        &["--db", "db"],
+        &format!("{SETTING} {code}"),
+    ))
+    .unwrap()
 }
 
 fn stored(folder: &Path, code: &str) -> String {
-    run(folder, &format!(r#"{SETTING} (cog-open (RedbStorage "db")) {code}"#)).unwrap()
+    run(
+        folder,
+        &format!(r#"{SETTING} (cog-open (RedbStorage "db")) {code}"#),
+    )
+    .unwrap()
 }
 
 #[test]
@@ -45,8 +54,15 @@ fn a_run_that_only_asks_writes_nothing() {
 fn reading_a_database_that_is_not_there_says_so_and_makes_none() {
     let folder = tempfile::tempdir().unwrap();
     let asking = format!(r#"{SETTING} (cog-execute! (members "club"))"#);
-    let told = atomese(folder.path(), &["--db", "db"], &asking).output().unwrap().stderr;
-    assert!(String::from_utf8(told).unwrap().contains("there is no such database"));
+    let told = atomese(folder.path(), &["--db", "db"], &asking)
+        .output()
+        .unwrap()
+        .stderr;
+    assert!(
+        String::from_utf8(told)
+            .unwrap()
+            .contains("there is no such database")
+    );
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
@@ -79,16 +95,36 @@ fn what_is_stated_is_saved_although_a_question_has_it_too() {
     let get = r#"(cog-execute! (Get x (Member x (Concept "g"))))"#;
     let cases = [
         (format!(r#"{get} (barrier) (Set (Concept "a"))"#), "Set", 1),
-        (format!(r#"{get} (define sets (list (Set (Concept "a"))))"#), "Set", 1),
+        (
+            format!(r#"{get} (define sets (list (Set (Concept "a"))))"#),
+            "Set",
+            1,
+        ),
         (
             "(for-each Number (iota 2)) (cog-execute! (Plus (Number 1) (Number 7)))".into(),
             "Number",
             2,
         ),
-        ("(cog-execute! (Plus (Number 1) (Number 7))) (barrier) (Number 8)".into(), "Number", 1),
-        (r#"(define b (Concept "b")) (cog-execute! (Meet x (Member x b)))"#.into(), "Concept", 3),
-        (r#"(cog-execute! (members "b")) (barrier) (Concept "b")"#.into(), "Concept", 3),
-        (r#"(cog-keys (Concept "b")) (barrier) (Concept "b")"#.into(), "Concept", 3),
+        (
+            "(cog-execute! (Plus (Number 1) (Number 7))) (barrier) (Number 8)".into(),
+            "Number",
+            1,
+        ),
+        (
+            r#"(define b (Concept "b")) (cog-execute! (Meet x (Member x b)))"#.into(),
+            "Concept",
+            3,
+        ),
+        (
+            r#"(cog-execute! (members "b")) (barrier) (Concept "b")"#.into(),
+            "Concept",
+            3,
+        ),
+        (
+            r#"(cog-keys (Concept "b")) (barrier) (Concept "b")"#.into(),
+            "Concept",
+            3,
+        ),
         (
             r#"(cog-execute! (Query x (Member x (Concept "g")) (List (Item "p"))))"#.into(),
             "List",
@@ -125,7 +161,10 @@ fn what_is_stated_is_saved_although_a_question_has_it_too() {
 fn a_value_under_the_key_of_an_answer_is_saved() {
     let key = r#"(members "g") (Item "r")"#;
     for (storing, value) in [
-        (format!(r#"(cog-set-value! {key} (StringValue "mine"))"#), "StringValue"),
+        (
+            format!(r#"(cog-set-value! {key} (StringValue "mine"))"#),
+            "StringValue",
+        ),
         (format!("(store-value {key})"), "UnisetValue"),
     ] {
         let folder = tempfile::tempdir().unwrap();
@@ -133,7 +172,13 @@ fn a_value_under_the_key_of_an_answer_is_saved() {
             folder.path(),
             &format!(r#"(store-atom (members "g")) (fetch-query {key}) (barrier) {storing}"#),
         );
-        assert_eq!(kept(folder.path(), &format!("(write (cog-type (cog-value {key})))")), value);
+        assert_eq!(
+            kept(
+                folder.path(),
+                &format!("(write (cog-type (cog-value {key})))")
+            ),
+            value
+        );
     }
 }
 
@@ -143,7 +188,10 @@ fn a_stored_answer_that_names_a_deleted_atom_is_found_anew() {
     let folder = tempfile::tempdir().unwrap();
     let facts = r#"(for-each (lambda (name) (store-atom (Member (Concept name) (Concept "admins")))) '("bob" "cy"))"#;
     assert_eq!(
-        stored(folder.path(), &format!(r#"{facts} {ask} (store-value query (Item "r"))"#)),
+        stored(
+            folder.path(),
+            &format!(r#"{facts} {ask} (store-value query (Item "r"))"#)
+        ),
         r#"("bob" "cy")"#
     );
     stored(folder.path(), r#"(cog-delete-recursive! (Concept "bob"))"#);
@@ -164,7 +212,10 @@ fn a_deleted_atom_stays_deleted() {
     assert_eq!(stored(folder.path(), ask), r#"("cy")"#);
     let count = r#"(write (list (cog-type (car (cog-value->list (cog-value (Item "log") (Item "last"))))) (and (cog-node 'Concept "bob") #t) (and (cog-node 'Concept "only here") #t)))"#;
     for load in ["(load-atomspace)", r#"(fetch-atom (Item "log"))"#] {
-        assert_eq!(stored(folder.path(), &format!("{load} {count}")), "(MemberLink #f #t)");
+        assert_eq!(
+            stored(folder.path(), &format!("{load} {count}")),
+            "(MemberLink #f #t)"
+        );
     }
     assert_eq!(kept(folder.path(), count), "(MemberLink #f #t)");
 }
@@ -180,7 +231,10 @@ fn a_query_fetches_what_its_answer_needs() {
     for (clause, expected) in [
         ("", r#"("300" "7")"#),
         ("(Absent (next y (stop 8)))", r#"("300")"#),
-        ("(LessThan (FloatValueOf y height) (Number 100))", r#"("7")"#),
+        (
+            "(LessThan (FloatValueOf y height) (Number 100))",
+            r#"("7")"#,
+        ),
     ] {
         let code = format!(
             r#"{chain} (define query (Query (VariableList (concept x) (concept y)) (And (next (stop 5) x) (next x y) {clause}) y))
@@ -223,7 +277,10 @@ fn a_server_keeps_each_request_and_no_query() {
     assert_eq!(ask("(cog-get-atoms 'Atom #t)"), before);
     assert_eq!(server.signal("KILL"), None);
     assert_eq!(
-        kept(folder.path(), "(write (map cog-count-atoms '(Member Concept Meet Set)))"),
+        kept(
+            folder.path(),
+            "(write (map cog-count-atoms '(Member Concept Meet Set)))"
+        ),
         "(1 2 0 0)"
     );
 }

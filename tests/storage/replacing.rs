@@ -30,8 +30,12 @@ fn a_file_keeps_its_mode_its_owner_and_its_link() {
             let target = folder.path().join("disk/target");
             fs::create_dir(folder.path().join("disk")).unwrap();
             symlink("disk/target", folder.path().join("f.csv")).unwrap();
-            let about =
-                || target.metadata().map(|about| (about.mode(), about.uid(), about.gid())).ok();
+            let about = || {
+                target
+                    .metadata()
+                    .map(|about| (about.mode(), about.uid(), about.gid()))
+                    .ok()
+            };
             if exists {
                 fs::write(&target, "").unwrap();
                 fs::set_permissions(&target, Permissions::from_mode(0o640)).unwrap();
@@ -44,7 +48,11 @@ fn a_file_keeps_its_mode_its_owner_and_its_link() {
                 "{writer}"
             );
             assert!(before.is_none() || about() == before, "{writer}");
-            assert_eq!(fs::read_dir(folder.path().join("disk")).unwrap().count(), 1, "{writer}");
+            assert_eq!(
+                fs::read_dir(folder.path().join("disk")).unwrap().count(),
+                1,
+                "{writer}"
+            );
         }
     }
 }
@@ -54,13 +62,22 @@ fn a_protected_file_stays() {
     let folder = tempfile::tempdir().unwrap();
     let [file, program] = ["f.csv", "atomese"].map(|name| folder.path().join(name));
     // Another user may not be able to reach the build folder.
-    assert!(Command::new("cp").arg(ATOMESE).arg(&program).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .arg(ATOMESE)
+            .arg(&program)
+            .status()
+            .unwrap()
+            .success()
+    );
     fs::write(&file, "; precious\n").unwrap();
     fs::set_permissions(&file, Permissions::from_mode(0o444)).unwrap();
     fs::set_permissions(&folder, Permissions::from_mode(0o777)).unwrap();
     for writer in WRITERS {
         let mut command = Command::new(&program);
-        command.current_dir(&folder).args(["-c", &format!("{SETUP} {writer}")]);
+        command
+            .current_dir(&folder)
+            .args(["-c", &format!("{SETUP} {writer}")]);
         if file.metadata().unwrap().uid() == 0 {
             command.uid(NOBODY).gid(NOBODY);
         }
@@ -101,7 +118,10 @@ fn a_second_writer_of_a_text_file_is_refused() {
         WRITERS[2],
         r#"(cog-open (FileStorage "f.csv")) (store-atom atom)"#,
     ] {
-        assert_fails(run(folder.path(), &format!("{SETUP} {writer}")), "is writing it");
+        assert_fails(
+            run(folder.path(), &format!("{SETUP} {writer}")),
+            "is writing it",
+        );
     }
     let read =
         r#"(cog-open (FileStorage "f.csv")) (load-atomspace) (display (cog-count-atoms 'Item))"#;
@@ -114,9 +134,18 @@ fn a_second_writer_of_a_text_file_is_refused() {
 fn a_caller_can_tell_why_a_database_does_not_open() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("db");
-    assert!(matches!(Database::open_existing(&path), Err(OpenError::Missing { .. })));
-    assert!(matches!(Database::open_read_only(&path), Err(OpenError::Missing { .. })));
-    assert!(matches!(Database::open(path.join("db")), Err(OpenError::Io { .. })));
+    assert!(matches!(
+        Database::open_existing(&path),
+        Err(OpenError::Missing { .. })
+    ));
+    assert!(matches!(
+        Database::open_read_only(&path),
+        Err(OpenError::Missing { .. })
+    ));
+    assert!(matches!(
+        Database::open(path.join("db")),
+        Err(OpenError::Io { .. })
+    ));
 
     // Both begin without a file, so the second has not seen what the first commits.
     let [first, second] = [(); 2].map(|()| Database::open(&path).unwrap());
@@ -124,13 +153,22 @@ fn a_caller_can_tell_why_a_database_does_not_open() {
     first.space().node(ItemNode, "first").unwrap();
     second.space().node(ItemNode, "second").unwrap();
     first.commit().unwrap();
-    assert!(matches!(Database::open(&path), Err(OpenError::Locked { .. })));
+    assert!(matches!(
+        Database::open(&path),
+        Err(OpenError::Locked { .. })
+    ));
     drop(first);
     assert_fails(second.close(), "another program has made the database");
 
     let whole = fs::read(&path).unwrap();
     fs::write(&path, &whole[..8192]).unwrap();
-    assert!(matches!(Database::open(&path), Err(OpenError::Damaged { .. })));
+    assert!(matches!(
+        Database::open(&path),
+        Err(OpenError::Damaged { .. })
+    ));
     fs::write(&path, "(Item \"text\")").unwrap();
-    assert!(matches!(Database::open(&path), Err(OpenError::Foreign { .. })));
+    assert!(matches!(
+        Database::open(&path),
+        Err(OpenError::Foreign { .. })
+    ));
 }

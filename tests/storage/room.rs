@@ -11,7 +11,10 @@ fn embed(path: &Path, key: &str, width: usize, rows: impl Iterator<Item = usize>
     let key = Atom::node(PredicateNode, key).unwrap();
     for row in rows {
         let atom = Atom::node(ItemNode, &row.to_string()).unwrap();
-        database.space().set_value(&atom, &key, Value::from(vec![row as f32; width])).unwrap();
+        database
+            .space()
+            .set_value(&atom, &key, Value::from(vec![row as f32; width]))
+            .unwrap();
     }
     database.close().unwrap();
 }
@@ -43,7 +46,10 @@ fn deletions_give_space_back() {
     embed(&path, "key", 1024, 0..2000);
     let full = path.metadata().unwrap().len();
     let database = Database::open(&path).unwrap();
-    for atom in database.space().atoms_of_type(ItemNode).filter(|atom| !atom.name().ends_with("00"))
+    for atom in database
+        .space()
+        .atoms_of_type(ItemNode)
+        .filter(|atom| !atom.name().ends_with("00"))
     {
         database.space().extract(&atom).unwrap();
     }

@@ -29,19 +29,32 @@ fn serve(folder: &Path, options: &[&str]) -> (Process, SocketAddr) {
         .args(options)
         .env_remove("ATOMESE_TOKEN");
     let (process, line) = Process::start(command);
-    (process, line.trim().strip_prefix("listening on ").expect(&line).parse().unwrap())
+    (
+        process,
+        line.trim()
+            .strip_prefix("listening on ")
+            .expect(&line)
+            .parse()
+            .unwrap(),
+    )
 }
 
 /// Sends a text, and returns all that comes back.
 fn converse(address: SocketAddr, text: impl AsRef<[u8]>) -> String {
     let (mut stream, mut replies) = (TcpStream::connect(address).unwrap(), String::new());
-    stream.write_all(text.as_ref()).and_then(|()| stream.shutdown(Shutdown::Write)).unwrap();
+    stream
+        .write_all(text.as_ref())
+        .and_then(|()| stream.shutdown(Shutdown::Write))
+        .unwrap();
     stream.read_to_string(&mut replies).unwrap();
     replies
 }
 
 fn execute(address: SocketAddr, query: &str) -> String {
-    converse(address, format!("sexpr\n(cog-execute-cache! {query} (Item \"result\") #f #t)\n"))
+    converse(
+        address,
+        format!("sexpr\n(cog-execute-cache! {query} (Item \"result\") #f #t)\n"),
+    )
 }
 
 #[test]
@@ -66,24 +79,41 @@ fn escapes_on_the_wire_are_those_of_scripts() {
 #[test]
 fn each_command_gets_the_references_reply() {
     let server = start(&AtomSpace::new(), |_| ());
-    let (list, frame) =
-        (r#"(ListLink (ItemNode "a")(ItemNode "b"))"#, r#"(AtomSpace "top" (AtomSpace "base"))"#);
+    let (list, frame) = (
+        r#"(ListLink (ItemNode "a")(ItemNode "b"))"#,
+        r#"(AtomSpace "top" (AtomSpace "base"))"#,
+    );
     let exchanges = [
         (r#"(cog-node 'Item "a")"#, "#f\n\n"),
         (
             "(cog-set-value! (List (Item \"a\") ; a remark )\r\n (Item \"b\")) (Item \"k\") (FloatValue 1 2))",
             "",
         ),
-        (r#"(cog-update-value! (List (Item "a") (Item "b")) (Item "k") (FloatValue 0 0.5))"#, ""),
-        (r#"(cog-set-values! (Item "a") (alist (cons (Item "k") (StringValue "x\ny"))))"#, ""),
+        (
+            r#"(cog-update-value! (List (Item "a") (Item "b")) (Item "k") (FloatValue 0 0.5))"#,
+            "",
+        ),
+        (
+            r#"(cog-set-values! (Item "a") (alist (cons (Item "k") (StringValue "x\ny"))))"#,
+            "",
+        ),
         (r#"(cog-node 'ItemNode "a")"#, "(ItemNode \"a\")\n"),
-        (r#"(cog-link 'List (Item "a") (Item "b"))"#, &format!("{list}\n")),
-        ("(cog-get-atoms 'Link #t)(cog-get-atoms 'Link)", &format!("({list})\n()\n")),
+        (
+            r#"(cog-link 'List (Item "a") (Item "b"))"#,
+            &format!("{list}\n"),
+        ),
+        (
+            "(cog-get-atoms 'Link #t)(cog-get-atoms 'Link)",
+            &format!("({list})\n()\n"),
+        ),
         (
             r#"(cog-incoming-set (Item "a")) (cog-incoming-by-type (Item "a") 'Set)"#,
             &format!("({list})\n()\n"),
         ),
-        (r#"(cog-keys->alist (Item "a"))"#, "(((ItemNode \"k\") . (StringValue \"x\\ny\")))\n"),
+        (
+            r#"(cog-keys->alist (Item "a"))"#,
+            "(((ItemNode \"k\") . (StringValue \"x\\ny\")))\n",
+        ),
         (
             &format!(r#"(cog-value {list} (Item "k")) (cog-value {list} (Item "j"))"#),
             "(FloatValue 1 2.5)\n #f\n",
@@ -99,8 +129,14 @@ fn each_command_gets_the_references_reply() {
             ),
             "#t\n#f\n\n",
         ),
-        (r#"(cog-extract! (Item "a")) (cog-extract! (Item "absent"))"#, "#f\n#t\n"),
-        (r#"(cog-barrier 1 "id") (cog-proxy-open) (ping)"#, "#f\n()\n"),
+        (
+            r#"(cog-extract! (Item "a")) (cog-extract! (Item "absent"))"#,
+            "#f\n#t\n",
+        ),
+        (
+            r#"(cog-barrier 1 "id") (cog-proxy-open) (ping)"#,
+            "#f\n()\n",
+        ),
         (
             r#"(cog-set-value! (Shrub "a") (Item "k") #f) (cog-atomspace-clear) (ping) (ping)"#,
             "#t\n(error \"unknown type `Shrub`\")\n()\n",
@@ -110,17 +146,24 @@ fn each_command_gets_the_references_reply() {
             "(error \"there is no command `system` that takes these 1 arguments\")\n",
         ),
     ];
-    let (requests, replies): (String, String) =
-        exchanges.map(|it| (it.0.to_owned() + "\n", it.1)).into_iter().unzip();
-    assert_eq!(converse(server.address(), format!("sexpr\r\n{requests}")), replies);
+    let (requests, replies): (String, String) = exchanges
+        .map(|it| (it.0.to_owned() + "\n", it.1))
+        .into_iter()
+        .unzip();
+    assert_eq!(
+        converse(server.address(), format!("sexpr\r\n{requests}")),
+        replies
+    );
 }
 
 #[test]
 fn a_hundred_clients_each_get_their_own_replies() {
     let space = AtomSpace::new();
     let server = start(&space, |_| ());
-    let (url, all_connected) =
-        (format!("cog://{}", server.address()), std::sync::Barrier::new(100));
+    let (url, all_connected) = (
+        format!("cog://{}", server.address()),
+        std::sync::Barrier::new(100),
+    );
     let [total, key] = ["total", "k"].map(|name| Atom::node(ItemNode, name).unwrap());
     let client = |number: usize| {
         let (storage, mine, back) = (Storage::open(&url), AtomSpace::new(), AtomSpace::new());
@@ -131,20 +174,31 @@ fn a_hundred_clients_each_get_their_own_replies() {
                 Atom::node(ItemNode, &format!("{number}/{round}")).unwrap(),
                 [number as f64, round.into()],
             );
-            storage.store_atom(&mine.set_value(&ticket, &key, value).unwrap()).unwrap();
+            storage
+                .store_atom(&mine.set_value(&ticket, &key, value).unwrap())
+                .unwrap();
             storage.increment(&total, &key, &[1.0]).unwrap();
-            assert_eq!(storage.fetch_atom(&back, &ticket).unwrap().value(&key), Some(value.into()));
+            assert_eq!(
+                storage.fetch_atom(&back, &ticket).unwrap().value(&key),
+                Some(value.into())
+            );
         }
     };
     std::thread::scope(|scope| (0..100).for_each(|number| _ = scope.spawn(move || client(number))));
-    assert_eq!(space.find(&total).unwrap().value(&key), Some([2000.0].into()));
+    assert_eq!(
+        space.find(&total).unwrap().value(&key),
+        Some([2000.0].into())
+    );
 }
 
 #[test]
 fn a_token_is_needed_if_there_is_one_and_beyond_loopback() {
     let mut options = Options::default();
     (options.address, options.token) = ("0.0.0.0:0".parse().unwrap(), None);
-    assert_fails(Server::start(&AtomSpace::new(), options).map(drop), "needs a token");
+    assert_fails(
+        Server::start(&AtomSpace::new(), options).map(drop),
+        "needs a token",
+    );
     assert!(Options::default().address.ip().is_loopback());
 
     let folder = tempfile::tempdir().unwrap();
@@ -157,7 +211,10 @@ fn a_token_is_needed_if_there_is_one_and_beyond_loopback() {
         );
     }
     let open = |settings| format!(r#"(cog-open (CogStorage "cog://{address}/{settings}"))"#);
-    assert_fails(run(folder.path(), &open("")), "the token is missing or wrong");
+    assert_fails(
+        run(folder.path(), &open("")),
+        "the token is missing or wrong",
+    );
     run(folder.path(), &open("?token-file=token")).unwrap();
     let mut command = atomese(folder.path(), &[], &open(""));
     command.env("ATOMESE_TOKEN", "sesame");
@@ -172,14 +229,33 @@ fn scheme_files_and_kernels_need_the_operators_leave() {
         "(use-modules (opencog)) (define (greet) (Item \"hello\"))",
     )
     .unwrap();
-    std::fs::write(folder.path().join("k.cl"), "kernel void k(global float *x) {}").unwrap();
+    std::fs::write(
+        folder.path().join("k.cl"),
+        "kernel void k(global float *x) {}",
+    )
+    .unwrap();
     let open =
         |node: &str| format!(r#"(SetValue {node} (Predicate "*-open-*") (Type 'FloatValue))"#);
     let attempts = [
-        ("scheme", r#"(ExecutionOutput (GroundedSchema "scm: greet") (List))"#.into()),
-        ("files", open(r#"(LinkSignature (Type 'FileStorageNode) (Item "made.scm"))"#)),
-        ("files", r#"(FetchValueOf (Item "a") (Item "k") (NullProxy "n"))"#.into()),
-        ("kernels", open(&format!(r#"(OpenclNode "opencl://:{}/k.cl")"#, folder.path().display()))),
+        (
+            "scheme",
+            r#"(ExecutionOutput (GroundedSchema "scm: greet") (List))"#.into(),
+        ),
+        (
+            "files",
+            open(r#"(LinkSignature (Type 'FileStorageNode) (Item "made.scm"))"#),
+        ),
+        (
+            "files",
+            r#"(FetchValueOf (Item "a") (Item "k") (NullProxy "n"))"#.into(),
+        ),
+        (
+            "kernels",
+            open(&format!(
+                r#"(OpenclNode "opencl://:{}/k.cl")"#,
+                folder.path().display()
+            )),
+        ),
     ];
     for allowed in ["scheme", "kernels", "files"] {
         let (_server, address) = serve(folder.path(), &["-l", "setup.scm", "--allow", allowed]);
@@ -204,13 +280,19 @@ fn scheme_files_and_kernels_need_the_operators_leave() {
 
 #[test]
 fn requests_have_limits() {
-    let server = start(&space_of(&format!("(Item \"{}\")", "x".repeat(2000))), |options| {
-        (options.max_request, options.max_reply, options.max_depth) = (1000, 1000, 10);
-        options.timeout = Duration::from_millis(500);
-    });
+    let server = start(
+        &space_of(&format!("(Item \"{}\")", "x".repeat(2000))),
+        |options| {
+            (options.max_request, options.max_reply, options.max_depth) = (1000, 1000, 10);
+            options.timeout = Duration::from_millis(500);
+        },
+    );
     let refused =
         |text: &[u8], cause| assert_fails(Err::<(), _>(converse(server.address(), text)), cause);
-    refused(b"POST / HTTP/1.1\r\n\r\nsexpr\n(ping)", "start with the line `sexpr`");
+    refused(
+        b"POST / HTTP/1.1\r\n\r\nsexpr\n(ping)",
+        "start with the line `sexpr`",
+    );
     refused(
         format!("sexpr\n(ping \"{}", "x".repeat(100_000)).as_bytes(),
         "longer than the limit of 1000 bytes",
@@ -231,7 +313,10 @@ fn requests_have_limits() {
         );
     }
     let (mut dawdler, mut reply) = (TcpStream::connect(server.address()).unwrap(), String::new());
-    dawdler.write_all(b"sexpr\n(pi").and_then(|()| dawdler.read_to_string(&mut reply)).unwrap();
+    dawdler
+        .write_all(b"sexpr\n(pi")
+        .and_then(|()| dawdler.read_to_string(&mut reply))
+        .unwrap();
     assert!(reply.contains("too slow"));
 
     let server = start(&AtomSpace::new(), |options| options.max_clients = 1);
@@ -246,9 +331,10 @@ fn requests_have_limits() {
 
 #[test]
 fn slow_clients_hold_up_nobody_and_not_the_shutdown() {
-    let server = start(&space_of(&format!("(Item \"{}\")", "x".repeat(1 << 20))), |options| {
-        options.timeout = Duration::from_secs(1000)
-    });
+    let server = start(
+        &space_of(&format!("(Item \"{}\")", "x".repeat(1 << 20))),
+        |options| options.timeout = Duration::from_secs(1000),
+    );
     let stalling = [
         "",
         "sexpr\n(cog-node",
@@ -285,8 +371,12 @@ fn a_barrier_and_a_shutdown_save() {
         assert_eq!(server.signal(signal), status);
     }
     assert_eq!(
-        outcome(atomese(folder.path(), &["--db", "db"], "(display (cog-count-atoms 'Item))"))
-            .unwrap(),
+        outcome(atomese(
+            folder.path(),
+            &["--db", "db"],
+            "(display (cog-count-atoms 'Item))"
+        ))
+        .unwrap(),
         "3"
     );
 }
@@ -304,7 +394,10 @@ fn a_client_can_put_storage_behind_a_scripts_server() {
         (cog-set-value! (cog-node 'Item "a" served) (Item "k") #f) (cog-extract! (Item "a"))
         (display (cog-value (fetch-atom (Item "a")) (Item "k")))
         (cog-proxy-close) (cog-close) (stop-cogserver)"#;
-    assert_eq!(run(tempfile::tempdir().unwrap().path(), code).unwrap(), "(FloatValue 7)\n");
+    assert_eq!(
+        run(tempfile::tempdir().unwrap().path(), code).unwrap(),
+        "(FloatValue 7)\n"
+    );
 }
 
 #[test]
@@ -327,8 +420,10 @@ fn a_clients_question_adds_and_removes_nothing() {
 #[test]
 fn a_heavy_request_holds_up_no_other_client() {
     let folder = tempfile::tempdir().unwrap();
-    let (_server, address) =
-        serve(folder.path(), &["--db", "db", "--device", "cpu", "--timeout", "6000"]);
+    let (_server, address) = serve(
+        folder.path(),
+        &["--db", "db", "--device", "cpu", "--timeout", "6000"],
+    );
     let items = String::from_iter(
         (0..200).map(|number| format!("(cog-set-values! (Item \"{number}\") (alist))")),
     );
@@ -346,7 +441,11 @@ fn a_heavy_request_holds_up_no_other_client() {
     // One of each stays, and one leaves.
     let mut clients = Vec::from_iter(endless.iter().chain(&endless).map(|query| {
         let mut client = TcpStream::connect(address).unwrap();
-        write!(client, "sexpr\n(cog-execute-cache! {query} (Item \"result\"))\n").unwrap();
+        write!(
+            client,
+            "sexpr\n(cog-execute-cache! {query} (Item \"result\"))\n"
+        )
+        .unwrap();
         client
     }));
     clients.truncate(2);

@@ -13,7 +13,9 @@ const PIECES: &[&str] = &[
 ];
 
 fn text(rng: &mut Rng) -> String {
-    (0..rng.usize(..4)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect()
+    (0..rng.usize(..4))
+        .map(|_| PIECES[rng.usize(..PIECES.len())])
+        .collect()
 }
 
 fn float(rng: &mut Rng) -> f64 {
@@ -47,11 +49,20 @@ fn several<T>(rng: &mut Rng, most: usize, mut make: impl FnMut(&mut Rng) -> T) -
 fn array(rng: &mut Rng) -> Value {
     let element = ElementType::ALL[rng.usize(..ElementType::ALL.len())];
     let shape = [vec![rng.usize(..4)], vec![2, rng.usize(1..3)]][rng.usize(..2)].clone();
-    let most = if element == ElementType::Bool { 1 } else { u8::MAX };
+    let most = if element == ElementType::Bool {
+        1
+    } else {
+        u8::MAX
+    };
     let bytes = Vec::from_iter(
         (0..shape.iter().product::<usize>() * element.size()).map(|_| rng.u8(..=most)),
     );
-    Array::from(bytes).cast(element).unwrap().reshape(&shape).unwrap().into()
+    Array::from(bytes)
+        .cast(element)
+        .unwrap()
+        .reshape(&shape)
+        .unwrap()
+        .into()
 }
 
 fn value(rng: &mut Rng, context: &mut Context, atoms: &[Atom], depth: usize) -> Value {
@@ -74,7 +85,11 @@ fn value(rng: &mut Rng, context: &mut Context, atoms: &[Atom], depth: usize) -> 
                 .unwrap()
                 .into();
         }
-        9 => return Ragged::from_rows([vec![1i16, -2], vec![], vec![rng.i16(..)]]).unwrap().into(),
+        9 => {
+            return Ragged::from_rows([vec![1i16, -2], vec![], vec![rng.i16(..)]])
+                .unwrap()
+                .into();
+        }
         10 => (CountTruthValue, vec![[rng.f64(), rng.f64(), 3.0].into()]),
         11 => (SectionValue, vec![Value::Void, members(rng).into()]),
         12 => (QueueValue, members(rng)),
@@ -93,8 +108,11 @@ pub fn fill(space: &AtomSpace, rng: &mut Rng, count: usize) {
         vec![space.node(ItemNode, "first").unwrap()],
         Context::new(&Session::new(), space.clone()),
     );
-    let mut older =
-        Vec::from_iter(space.atoms().filter(|it| it.is_a(Node) && !it.is_a(VariableNode)));
+    let mut older = Vec::from_iter(
+        space
+            .atoms()
+            .filter(|it| it.is_a(Node) && !it.is_a(VariableNode)),
+    );
     older.sort_by(Atom::content_order);
     atoms.extend(older);
     for _ in 0..count {
@@ -133,18 +151,28 @@ pub fn fill(space: &AtomSpace, rng: &mut Rng, count: usize) {
 /// A base and four frames, two of them side by side, which change and hide what lies below them.
 pub fn stack(rng: &mut Rng) -> Vec<AtomSpace> {
     let mut frames = Vec::<AtomSpace>::new();
-    for (name, parents) in
-        [("base", &[][..]), ("one", &[0]), ("left", &[1]), ("right", &[1]), ("top", &[2, 3])]
-    {
+    for (name, parents) in [
+        ("base", &[][..]),
+        ("one", &[0]),
+        ("left", &[1]),
+        ("right", &[1]),
+        ("top", &[2, 3]),
+    ] {
         let parents = Vec::from_iter(parents.iter().map(|&at: &usize| frames[at].clone()));
         let frame = AtomSpace::with_parents(Some(name), &parents).unwrap();
         let mut lower = Vec::from_iter(frame.atoms());
         lower.sort_by(Atom::content_order);
         // In text, a value brings back the atoms that it holds.
-        let values = lower.iter().flat_map(Atom::values).map(|(_, value)| exactly(&value));
+        let values = lower
+            .iter()
+            .flat_map(Atom::values)
+            .map(|(_, value)| exactly(&value));
         let held: String = values.collect();
         for atom in lower.iter().filter(|_| name != "right") {
-            match (rng.u8(..16), atom.values().map(|it| it.0).min_by(Atom::content_order)) {
+            match (
+                rng.u8(..16),
+                atom.values().map(|it| it.0).min_by(Atom::content_order),
+            ) {
                 (0 | 4, _) if atom.is_a(Link) && !held.contains(&exactly(&atom.into())) => {
                     _ = frame.extract_recursive(atom).unwrap()
                 }
@@ -172,22 +200,32 @@ fn exactly(value: &Value) -> String {
             array.cast(ElementType::U8).unwrap().read::<u8>().unwrap()
         ),
         (Value::Foreign(_), _) => {
-            let rows = value.downcast_ref::<Ragged>().map(|rows| rows.elements().element_type());
+            let rows = value
+                .downcast_ref::<Ragged>()
+                .map(|rows| rows.elements().element_type());
             format!("{rows:?} {}", exactly(&value.contents().unwrap()))
         }
         (Value::Float(floats), _) => {
-            format!("{:x?}", Vec::from_iter(floats.iter().map(|it| it.to_bits())))
+            format!(
+                "{:x?}",
+                Vec::from_iter(floats.iter().map(|it| it.to_bits()))
+            )
         }
         (Value::Float32(floats), _) => {
-            format!("{:x?}", Vec::from_iter(floats.iter().map(|it| it.to_bits())))
+            format!(
+                "{:x?}",
+                Vec::from_iter(floats.iter().map(|it| it.to_bits()))
+            )
         }
         (Value::Bool(bits), _) => format!("{bits:?}"),
         (Value::Link(members) | Value::Section(members), _) => {
             members.iter().map(exactly).collect()
         }
-        (Value::Atom(atom), _) if atom.is_a(types::Link) => {
-            atom.members().iter().map(|it| exactly(&it.into())).collect()
-        }
+        (Value::Atom(atom), _) if atom.is_a(types::Link) => atom
+            .members()
+            .iter()
+            .map(|it| exactly(&it.into()))
+            .collect(),
         _ => format!("{value:?}"),
     };
     format!("<{} {inside}>", value.value_type())
@@ -202,7 +240,11 @@ pub fn describe(space: &AtomSpace) -> BTreeSet<String> {
             .map(|(key, value)| format!("{name} {} {}", exactly(&key.into()), exactly(&value)));
         values.chain([name.clone()]).collect::<Vec<_>>()
     };
-    space.atoms().filter(|atom| !atom.is_a(types::AtomSpace)).flat_map(lines).collect()
+    space
+        .atoms()
+        .filter(|atom| !atom.is_a(types::AtomSpace))
+        .flat_map(lines)
+        .collect()
 }
 
 #[track_caller]
@@ -212,5 +254,9 @@ pub fn assert_same(loaded: &AtomSpace, original: &AtomSpace) {
         Vec::from_iter(expected.difference(&found).take(3)),
         Vec::from_iter(found.difference(&expected).take(3)),
     );
-    assert!(found == expected, "in {}, lost {lost:#?}\nand gained {extra:#?}", original.name());
+    assert!(
+        found == expected,
+        "in {}, lost {lost:#?}\nand gained {extra:#?}",
+        original.name()
+    );
 }

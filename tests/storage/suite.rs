@@ -77,7 +77,9 @@ fn random_spaces_come_back(url: &str) {
         fill(&space, &mut Rng::with_seed(seed), 300);
         storage.erase().unwrap();
         if seed % 2 == 0 {
-            space.atoms().for_each(|atom| storage.store_atom(&atom).unwrap());
+            space
+                .atoms()
+                .for_each(|atom| storage.store_atom(&atom).unwrap());
         }
         // Storing again, and storing more, must not disturb what is there.
         storage.store_space(&space).unwrap();
@@ -95,11 +97,17 @@ fn later_writes_win(url: &str) {
     );
     let [a, key, gone] = ["a", "k", "gone"].map(|name| space.node(ItemNode, name).unwrap());
     storage.store_space(&space).unwrap();
-    storage.store_value(&space.set_value(&a, &key, "new").unwrap(), &key).unwrap();
-    storage.store_value(&space.remove_value(&a, &gone).unwrap(), &gone).unwrap();
+    storage
+        .store_value(&space.set_value(&a, &key, "new").unwrap(), &key)
+        .unwrap();
+    storage
+        .store_value(&space.remove_value(&a, &gone).unwrap(), &gone)
+        .unwrap();
     storage.store_atom(&atom(r#"(Item "a")"#)).unwrap();
     for (state, syncs) in [(&key, true), (&gone, false), (&a, false), (&key, true)] {
-        storage.store_atom(&space.link(StateLink, &[&a, state]).unwrap()).unwrap();
+        storage
+            .store_atom(&space.link(StateLink, &[&a, state]).unwrap())
+            .unwrap();
         if syncs {
             storage.barrier().unwrap();
         }
@@ -136,7 +144,10 @@ fn code_comes_back(url: &str) {
                      (cog-name (kept "space")) (cog-count-atoms 'Define)
                      (cog-arity (cog-execute! (Meet (Variable "$x") (Present (List (Variable "$x"))))))))"#,
     );
-    assert_eq!(printed, r#"((15.0) RandomStream 4 ("p") ("3" "2" "1") (3.0 12.0) "inner" 2 1)"#);
+    assert_eq!(
+        printed,
+        r#"((15.0) RandomStream 4 ("p") ("3" "2" "1") (3.0 12.0) "inner" 2 1)"#
+    );
 }
 
 fn types_come_back(url: &str) {
@@ -162,7 +173,10 @@ fn matrices_keep_their_atoms(url: &str) {
             .unwrap()
             .with_rows(atoms.clone().into())
             .unwrap(),
-        Matrix::dense(vec![0.1, 0.2, 0.3], 1).unwrap().with_rows(atoms.clone().into()).unwrap(),
+        Matrix::dense(vec![0.1, 0.2, 0.3], 1)
+            .unwrap()
+            .with_rows(atoms.clone().into())
+            .unwrap(),
         Matrix::sparse(&context, axes, &[[0, 1], [2, 0]], vec![0.5, 7.0]).unwrap(),
     ];
     let parts = |matrix: &Matrix| {
@@ -198,9 +212,14 @@ fn values_are_fetched_and_added_to(url: &str) {
     let [a, n, s, f, own, new] =
         ["a", "n", "s", "f", "own", "new"].map(|name| space.node(ItemNode, name).unwrap());
     storage.fetch_value(&space, &a, &s).unwrap();
-    assert_eq!([&n, &s].map(|key| a.value(key)), [Some([9.0].into()), Some("x".into())]);
+    assert_eq!(
+        [&n, &s].map(|key| a.value(key)),
+        [Some([9.0].into()), Some("x".into())]
+    );
     for amounts in [&[0.5, 0.0, 4.0][..], &[1.0]] {
-        [&n, &s, &f, &new].iter().for_each(|key| storage.increment(&a, key, amounts).unwrap());
+        [&n, &s, &f, &new]
+            .iter()
+            .for_each(|key| storage.increment(&a, key, amounts).unwrap());
         storage.barrier().unwrap();
     }
     assert_eq!(a.value(&n), Some([9.0].into()));
@@ -212,12 +231,21 @@ fn values_are_fetched_and_added_to(url: &str) {
         [7.0].into(),
         [1.5, 0.0, 4.0].into(),
     ];
-    assert_eq!([&n, &s, &f, &own, &new].map(|key| a.value(key)), expected.map(Some));
+    assert_eq!(
+        [&n, &s, &f, &own, &new].map(|key| a.value(key)),
+        expected.map(Some)
+    );
     // A write and an increment that wait in one buffer.
     storage.store_value(&a, &own).unwrap();
     storage.increment(&a, &own, &[1.0]).unwrap();
-    assert_eq!(storage.fetch_value(&space, &a, &own).unwrap().value(&own), Some([8.0].into()));
-    assert_eq!(storage.fetch_atom(&space, &new).unwrap().values().count(), 0);
+    assert_eq!(
+        storage.fetch_value(&space, &a, &own).unwrap().value(&own),
+        Some([8.0].into())
+    );
+    assert_eq!(
+        storage.fetch_atom(&space, &new).unwrap().values().count(),
+        0
+    );
 }
 
 fn neighbourhoods_are_fetched(url: &str) {
@@ -225,7 +253,12 @@ fn neighbourhoods_are_fetched(url: &str) {
         r#"(List (Item "a") (Item "b") (alist (cons (Item "b") (FloatValue 1))))"#,
         r#"(Set (Item "a") (Item "a") (List))"#,
     );
-    saved(url, &space_of(&format!(r#"(Edge (Item "far") {list}) {set} (List (Item "b"))"#)));
+    saved(
+        url,
+        &space_of(&format!(
+            r#"(Edge (Item "far") {list}) {set} (List (Item "b"))"#
+        )),
+    );
     let (storage, a) = (Storage::open(url).unwrap(), atom(r#"(Item "a")"#));
     for (only, expected) in [
         (None, format!("{list}{set}")),
@@ -238,22 +271,32 @@ fn neighbourhoods_are_fetched(url: &str) {
     }
     let space = AtomSpace::new();
     storage.load_type(&space, ListLink).unwrap();
-    assert_same(&space, &space_of(&format!(r#"{list} (List) (List (Item "b"))"#)));
+    assert_same(
+        &space,
+        &space_of(&format!(r#"{list} (List) (List (Item "b"))"#)),
+    );
 }
 
 fn a_hub_is_fetched_whole(url: &str) {
-    let (space, storage, mut rng) =
-        (AtomSpace::new(), Storage::open(url).unwrap(), Rng::with_seed(1));
+    let (space, storage, mut rng) = (
+        AtomSpace::new(),
+        Storage::open(url).unwrap(),
+        Rng::with_seed(1),
+    );
     let hub = space.node(ItemNode, "hub").unwrap();
     for round in 0..3000 {
         let spoke = space.node(ItemNode, &rng.u16(..).to_string()).unwrap();
-        storage.store_atom(&space.link(ListLink, &[&spoke, &hub]).unwrap()).unwrap();
+        storage
+            .store_atom(&space.link(ListLink, &[&spoke, &hub]).unwrap())
+            .unwrap();
         if round % 500 == 0 {
             storage.barrier().unwrap();
         }
     }
     let fetched = AtomSpace::new();
-    storage.fetch_incoming(&fetched, &hub, Some(ListLink)).unwrap();
+    storage
+        .fetch_incoming(&fetched, &hub, Some(ListLink))
+        .unwrap();
     assert_same(&fetched, &space);
     storage.delete_recursive(&fetched, &hub).unwrap();
     storage.close().unwrap();
@@ -263,7 +306,14 @@ fn a_hub_is_fetched_whole(url: &str) {
 
 fn atoms_are_deleted(url: &str) {
     let valued = |name| format!(r#"(Item "{name}" (alist (cons (Item "b") (FloatValue 1))))"#);
-    saved(url, &space_of(&format!(r#"(Set (List {} (Item "b"))) {}"#, valued("a"), valued("c"))));
+    saved(
+        url,
+        &space_of(&format!(
+            r#"(Set (List {} (Item "b"))) {}"#,
+            valued("a"),
+            valued("c")
+        )),
+    );
     let (storage, space) = (Storage::open(url).unwrap(), AtomSpace::new());
     let [a, c, absent] = ["a", "c", "absent"].map(|name| space.node(ItemNode, name).unwrap());
     assert_eq!(
@@ -285,21 +335,34 @@ fn scopes_are_one_atom(url: &str) {
     };
     let (storage, key) = (Storage::open(url).unwrap(), atom(r#"(Item "k")"#));
     for (a, b) in [("$a", "$b"), ("$c", "$d"), ("$b", "$a")] {
-        storage.increment(&atom(&nested(a, b)), &key, &[1.0]).unwrap();
-        storage.increment(&key, &atom(&nested(a, b)), &[1.0]).unwrap();
+        storage
+            .increment(&atom(&nested(a, b)), &key, &[1.0])
+            .unwrap();
+        storage
+            .increment(&key, &atom(&nested(a, b)), &[1.0])
+            .unwrap();
         storage.barrier().unwrap();
     }
     let (space, other) = (AtomSpace::new(), atom(&nested("$y", "$z")));
-    assert_eq!(storage.fetch_atom(&space, &other).unwrap().value(&key), Some([3.0].into()));
     assert_eq!(
-        storage.fetch_value(&space, &key, &other).unwrap().value(&other),
+        storage.fetch_atom(&space, &other).unwrap().value(&key),
+        Some([3.0].into())
+    );
+    assert_eq!(
+        storage
+            .fetch_value(&space, &key, &other)
+            .unwrap()
+            .value(&other),
         Some([3.0].into())
     );
     let unlike = atom(&nested("$a", "$b").replace(
         r#"(List (Variable "$a")) (Variable "$b")"#,
         r#"(List (Variable "$b")) (Variable "$a")"#,
     ));
-    assert_eq!(storage.fetch_atom(&space, &unlike).unwrap().value(&key), None);
+    assert_eq!(
+        storage.fetch_atom(&space, &unlike).unwrap().value(&key),
+        None
+    );
 }
 
 fn deep_and_shared_trees_come_back(url: &str) {
@@ -317,7 +380,9 @@ fn deep_and_shared_trees_come_back(url: &str) {
     }
     let (deep, shared) = (tower(5000, 1), tower(100, 2));
     let nest = (0..5000).fold(Value::from(&shared), |inner, _| [inner].into());
-    storage.store_atom(&space.set_value(&deep, &shared, nest.clone()).unwrap()).unwrap();
+    storage
+        .store_atom(&space.set_value(&deep, &shared, nest.clone()).unwrap())
+        .unwrap();
     storage.close().unwrap();
     let again = loaded(url);
     assert!(again.len() == space.len() && again.find(&deep).unwrap().value(&shared) == Some(nest));
@@ -325,23 +390,37 @@ fn deep_and_shared_trees_come_back(url: &str) {
 
 fn random_frames_come_back(url: &str) {
     for seed in 0..4 {
-        let (frames, storage) = (stack(&mut Rng::with_seed(seed)), Storage::open(url).unwrap());
+        let (frames, storage) = (
+            stack(&mut Rng::with_seed(seed)),
+            Storage::open(url).unwrap(),
+        );
         storage.erase().unwrap();
         // Frames before their atoms, or after.
         if seed % 2 == 0 {
             storage.store_frames(&frames[4]).unwrap();
         } else {
-            frames[1].atoms().for_each(|atom| storage.store_atom(&atom).unwrap());
+            frames[1]
+                .atoms()
+                .for_each(|atom| storage.store_atom(&atom).unwrap());
         }
         storage.store_space(&frames[4]).unwrap();
         storage.close().unwrap();
         let (storage, home) = (Storage::open(url).unwrap(), AtomSpace::new());
-        let [top] = &storage.load_frames(&home).unwrap()[..] else { panic!("one top") };
-        assert_eq!(Vec::from_iter(top.parents().iter().map(AtomSpace::name)), ["left", "right"]);
+        let [top] = &storage.load_frames(&home).unwrap()[..] else {
+            panic!("one top")
+        };
+        assert_eq!(
+            Vec::from_iter(top.parents().iter().map(AtomSpace::name)),
+            ["left", "right"]
+        );
         storage.load_space(top).unwrap();
         for frame in &frames {
             assert_same(
-                &home.find_node(AtomSpace, frame.name()).unwrap().to_space().unwrap(),
+                &home
+                    .find_node(AtomSpace, frame.name())
+                    .unwrap()
+                    .to_space()
+                    .unwrap(),
                 frame,
             );
         }
@@ -380,7 +459,14 @@ fn queries_see_storage_and_memory(url: &str) {
     let edge = |a, b| format!(r#"(Edge (Predicate "is") (List (Concept "{a}") (Concept "{b}")))"#);
     saved(
         url,
-        &space_of(&[edge("cat", "pet"), edge("pet", "animal"), edge("oak", "tree")].concat()),
+        &space_of(
+            &[
+                edge("cat", "pet"),
+                edge("pet", "animal"),
+                edge("oak", "tree"),
+            ]
+            .concat(),
+        ),
     );
     let printed = script(
         url,

@@ -39,7 +39,9 @@ pub struct Context {
 
 impl std::fmt::Debug for Context {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Context").field("space", &self.space).finish_non_exhaustive()
+        f.debug_struct("Context")
+            .field("space", &self.space)
+            .finish_non_exhaustive()
     }
 }
 
@@ -108,7 +110,9 @@ impl Context {
     /// `ATOMESE_DEVICE`. A device is opened when the first formula needs it.
     pub fn set_placement(&mut self, placement: Placement) -> Placement {
         let settings = Arc::new(self.settings.placed(placement));
-        std::mem::replace(&mut self.settings, settings).placement.clone()
+        std::mem::replace(&mut self.settings, settings)
+            .placement
+            .clone()
     }
 
     /// Where formulas run.
@@ -184,10 +188,16 @@ impl Context {
     /// For a query, gives its plan with estimated and actual rows. No rewrite is run.
     pub fn explain(&mut self, atom: &Atom) -> Result<String> {
         atom.note_run();
-        if atom.atom_type().is_any(&[types::MeetLink, types::QueryLink, types::SatisfactionLink]) {
+        if atom
+            .atom_type()
+            .is_any(&[types::MeetLink, types::QueryLink, types::SatisfactionLink])
+        {
             return Prepared::new(self, atom)?.explain(self);
         }
-        if atom.atom_type().is_any(&[types::JoinLink, types::DualLink, types::FilterLink]) {
+        if atom
+            .atom_type()
+            .is_any(&[types::JoinLink, types::DualLink, types::FilterLink])
+        {
             return Ok(format!(
                 "{} has neither a plan nor a kernel\n",
                 crate::error::with_article(atom.atom_type())
@@ -232,9 +242,9 @@ impl Context {
     pub fn wait_for(&self, value: &Value) -> Result<()> {
         match (value.downcast_ref::<Lazy>(), value) {
             (Some(lazy), _) => lazy.wait(self.session()),
-            (_, Value::Foreign(foreign)) => {
-                foreign.resident()?.map_or(Ok(()), |it| it.wait(Some(self.session())))
-            }
+            (_, Value::Foreign(foreign)) => foreign
+                .resident()?
+                .map_or(Ok(()), |it| it.wait(Some(self.session()))),
             _ => Ok(()),
         }
     }
@@ -250,7 +260,9 @@ impl Context {
             }?;
         }
         let Some(object) = addressee(atom, key) else {
-            return Ok(atom.value(key).or_else(|| self.stored_twin(atom)?.value(key)));
+            return Ok(atom
+                .value(key)
+                .or_else(|| self.stored_twin(atom)?.value(key)));
         };
         self.session().check_access(atom)?;
         let answer = object.ask(self, atom, key.name());
@@ -268,7 +280,11 @@ impl Context {
 
     /// A computed atom belongs to no space, and scripts expect it to have the values of its copy here.
     fn stored_twin(&self, atom: &Atom) -> Option<Atom> {
-        if atom.is_stored() { None } else { self.space.find(atom) }
+        if atom.is_stored() {
+            None
+        } else {
+            self.space.find(atom)
+        }
     }
 
     /// Like [`AtomSpace::link`], but a query adds the predicate that marks keys, as scripts expect.
@@ -327,8 +343,15 @@ fn addressee<'a>(atom: &'a Atom, key: &Atom) -> Option<&'a Arc<dyn Object>> {
 fn only_reads(atom: &Atom) -> bool {
     use types::*;
     let ty = atom.atom_type();
-    ty.is_any(&[NumericInputSig, BoolOpLink, EqualLink, SizeOfLink, Column, JoinLink, DualLink])
-        && ty != SleepLink
+    ty.is_any(&[
+        NumericInputSig,
+        BoolOpLink,
+        EqualLink,
+        SizeOfLink,
+        Column,
+        JoinLink,
+        DualLink,
+    ]) && ty != SleepLink
 }
 
 /// The atom that was added; or one outside any space, if that is read-only.

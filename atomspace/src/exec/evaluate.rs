@@ -44,11 +44,16 @@ pub(super) struct Running<'a> {
 
 static RULES: LazyLock<Vec<Option<Rule>>> = LazyLock::new(|| {
     let mut by_type = vec![None; Type::all().count()];
-    for &(ty, rule) in
-        [numeric::RULES, flow::RULES, control::RULES, rewrite::RULES, &[matrix::RULES]]
-            .concat()
-            .into_iter()
-            .flatten()
+    for &(ty, rule) in [
+        numeric::RULES,
+        flow::RULES,
+        control::RULES,
+        rewrite::RULES,
+        &[matrix::RULES],
+    ]
+    .concat()
+    .into_iter()
+    .flatten()
     {
         by_type[usize::from(ty.number())] = Some(rule);
     }
@@ -57,13 +62,18 @@ static RULES: LazyLock<Vec<Option<Rule>>> = LazyLock::new(|| {
 
 #[inline]
 fn rule(ty: Type) -> Rule {
-    RULES.get(usize::from(ty.number())).copied().flatten().unwrap_or(Rule::Effect(by_plugin))
+    RULES
+        .get(usize::from(ty.number()))
+        .copied()
+        .flatten()
+        .unwrap_or(Rule::Effect(by_plugin))
 }
 
 fn by_plugin(context: &mut Context, link: &Atom) -> Result<Term> {
     let ty = link.atom_type();
-    let unsupported =
-        || Error::Unsupported { what: format!("executing {}", crate::error::with_article(ty)) };
+    let unsupported = || Error::Unsupported {
+        what: format!("executing {}", crate::error::with_article(ty)),
+    };
     plugins::executor(ty).ok_or_else(unsupported)?(context, link).map(Term::Value)
 }
 
@@ -82,16 +92,30 @@ pub(super) fn descend<T>(levels: usize, work: impl FnOnce() -> Result<T>) -> Res
     }
     let outer = Restore(DEPTH.get());
     if outer.0 + levels > EXECUTION_DEPTH {
-        return Err(Error::Limit { what: "executions inside each other", limit: EXECUTION_DEPTH });
+        return Err(Error::Limit {
+            what: "executions inside each other",
+            limit: EXECUTION_DEPTH,
+        });
     }
     DEPTH.set(outer.0 + levels);
-    if levels == 1 && outer.0 % 4 != 3 { work() } else { deep(work) }
+    if levels == 1 && outer.0 % 4 != 3 {
+        work()
+    } else {
+        deep(work)
+    }
 }
 
 /// Does `work` with no depth left, so that it can execute nothing. `None` if it tried to.
 pub(super) fn forbidden<T>(work: impl FnOnce() -> Result<T>) -> Option<Result<T>> {
     let outcome = descend(EXECUTION_DEPTH - DEPTH.get(), work);
-    (!matches!(outcome, Err(Error::Limit { limit: EXECUTION_DEPTH, .. }))).then_some(outcome)
+    (!matches!(
+        outcome,
+        Err(Error::Limit {
+            limit: EXECUTION_DEPTH,
+            ..
+        })
+    ))
+    .then_some(outcome)
 }
 
 impl Context {
@@ -124,7 +148,11 @@ impl Context {
 
     #[inline]
     pub(super) fn check_interrupt(&self) -> Result<()> {
-        if self.session().is_interrupted() { Err(WaitError::Interrupted.into()) } else { Ok(()) }
+        if self.session().is_interrupted() {
+            Err(WaitError::Interrupted.into())
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(never)]
@@ -199,7 +227,9 @@ impl Watch {
             .as_ref()
             .is_some_and(|(earlier, then)| *then == state && earlier.same_content(atom))
         {
-            return Err(Error::Endless { atom: atom.excerpt() });
+            return Err(Error::Endless {
+                atom: atom.excerpt(),
+            });
         }
         self.count += 1;
         if self.count.is_power_of_two() {
@@ -229,5 +259,7 @@ impl Rounds {
 /// Whether the atom's result may be a condition.
 pub(super) fn may_be_condition(atom: &Atom) -> bool {
     atom.is_executable()
-        && !atom.atom_type().is_any(&[types::ArithmeticLink, types::NumericFunctionLink])
+        && !atom
+            .atom_type()
+            .is_any(&[types::ArithmeticLink, types::NumericFunctionLink])
 }

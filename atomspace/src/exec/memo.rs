@@ -24,7 +24,11 @@ pub(super) struct Memo {
 impl Memo {
     #[inline]
     pub fn get(&self, atom: &Atom) -> Option<&Term> {
-        if self.order.is_empty() { None } else { self.known.get(atom) }
+        if self.order.is_empty() {
+            None
+        } else {
+            self.known.get(atom)
+        }
     }
 
     #[inline]
@@ -91,7 +95,9 @@ impl Memo {
     }
 
     fn forget(&mut self, mark: usize) {
-        self.order.drain(mark..).for_each(|atom| drop(self.known.remove(&atom)));
+        self.order
+            .drain(mark..)
+            .for_each(|atom| drop(self.known.remove(&atom)));
         if mark == 0 && self.order.capacity() > 1 << 12 {
             (self.known, self.order) = Default::default();
         }

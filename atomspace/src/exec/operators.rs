@@ -68,7 +68,10 @@ impl Formula {
 
     /// Uniform numbers in [0, 1), the same for one seed on every device.
     pub fn random(len: usize, seed: u32) -> Self {
-        link(types::RandomVectorLink, [&(len as f64).into(), &f64::from(seed).into()])
+        link(
+            types::RandomVectorLink,
+            [&(len as f64).into(), &f64::from(seed).into()],
+        )
     }
 
     links! {
@@ -102,7 +105,10 @@ impl Formula {
     /// The same numbers as a `FloatValue`, `Float32Value`, `BoolValue` or a device's own type.
     #[must_use]
     pub fn convert(&self, ty: Type) -> Self {
-        link(types::ConvertLink, [&made(Atom::node(types::TypeNode, ty.name())), self])
+        link(
+            types::ConvertLink,
+            [&made(Atom::node(types::TypeNode, ty.name())), self],
+        )
     }
 
     /// The same elements with these extents, so that they broadcast and have axes.
@@ -121,7 +127,10 @@ impl Formula {
     /// The same formula, computed on `cpu`, `gpu` or the device with this name.
     #[must_use]
     pub fn on_device(&self, device: &str) -> Self {
-        link(types::OnDeviceLink, [&made(Atom::node(types::ItemNode, device)), self])
+        link(
+            types::OnDeviceLink,
+            [&made(Atom::node(types::ItemNode, device)), self],
+        )
     }
 
     /// The formula as an atom. A space can hold it unless it was given a vector or a value.

@@ -40,7 +40,11 @@ impl Term {
             Self::Value(value) => value.excerpt(),
             other => crate::error::with_article(other.value_type()),
         };
-        Error::WrongOperand { operation: link.atom_type().short_name(), expected, got }
+        Error::WrongOperand {
+            operation: link.atom_type().short_name(),
+            expected,
+            got,
+        }
     }
 }
 
@@ -76,11 +80,18 @@ pub(super) fn refusal(link: &Atom, expected: &'static str, got: &Value) -> Error
 #[inline]
 pub(super) fn exactly<const N: usize>(link: &Atom) -> Result<&[Atom; N]> {
     link.members().try_into().map_err(|_| {
-        miscounted(link, ["no members", "one member", "two members", "three members"][N])
+        miscounted(
+            link,
+            ["no members", "one member", "two members", "three members"][N],
+        )
     })
 }
 
 #[cold]
 pub(super) fn miscounted(link: &Atom, expected: &'static str) -> Error {
-    Error::WrongOperand { operation: link.atom_type().short_name(), expected, got: link.excerpt() }
+    Error::WrongOperand {
+        operation: link.atom_type().short_name(),
+        expected,
+        got: link.excerpt(),
+    }
 }

@@ -124,7 +124,11 @@ impl Data {
     }
 
     pub(super) fn resident(&self) -> Option<Arc<dyn Resident>> {
-        if let Self::Resident(resident) = self { Some(resident.clone()) } else { None }
+        if let Self::Resident(resident) = self {
+            Some(resident.clone())
+        } else {
+            None
+        }
     }
 
     /// The same for two vectors only if they share their elements.
@@ -157,7 +161,9 @@ pub fn register_devices(find: Finder, holder: Holder) {
 
 /// The device that has the elements, or a copy of them.
 pub(super) fn holder(data: &Data) -> Option<Arc<dyn Backend>> {
-    data.resident().map(|it| it.device()).or_else(|| FINDER.get()?.1(data))
+    data.resident()
+        .map(|it| it.device())
+        .or_else(|| FINDER.get()?.1(data))
 }
 
 pub(super) fn find(name: &str) -> Result<Arc<dyn Backend>> {

@@ -20,13 +20,21 @@ pub(crate) struct Trace {
 
 impl Trace {
     pub fn new(report: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { seen: Mutex::default(), queries: Mutex::default(), report: Box::new(report) }
+        Self {
+            seen: Mutex::default(),
+            queries: Mutex::default(),
+            report: Box::new(report),
+        }
     }
 
     /// Reports the plan of the first query that has this shape.
     pub fn note_query(&self, shape: u64, explain: impl FnOnce() -> Result<String>) -> Result<()> {
         let is_first = self.queries.lock().insert(shape);
-        if is_first { explain().map(|plan| (self.report)(&plan)) } else { Ok(()) }
+        if is_first {
+            explain().map(|plan| (self.report)(&plan))
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn note(
@@ -37,7 +45,9 @@ impl Trace {
         reason: Reason,
     ) {
         let mut seen = self.seen.lock();
-        let number = seen.insert((stage.kernel.clone(), reason)).then(|| seen.len());
+        let number = seen
+            .insert((stage.kernel.clone(), reason))
+            .then(|| seen.len());
         drop(seen);
         if let Some(number) = number {
             let kernel = &stage.kernel;
@@ -58,9 +68,10 @@ pub(crate) fn explain(graph: &Graph, settings: &Settings) -> Result<()> {
     for stage in schedule(graph, settings.fuses) {
         let inputs = stage.inputs.iter().map(|source| match source {
             Source::Given(data) => Whereabouts::of(data),
-            Source::Stage(earlier) => {
-                Whereabouts { device: outputs[*earlier].device.clone(), ..outputs[*earlier] }
-            }
+            Source::Stage(earlier) => Whereabouts {
+                device: outputs[*earlier].device.clone(),
+                ..outputs[*earlier]
+            },
         });
         let (device, reason) = place(settings, &stage, inputs)?;
         let resident = |source: &Source| match source {

@@ -23,7 +23,9 @@ impl Site<'_> {
         inputs: [&Data; N],
         mut call: impl FnMut(&dyn Engine, [&Data; N]) -> Result<T>,
     ) -> Result<T> {
-        let Some(device) = &self.device else { return call(&self.cpu, inputs) };
+        let Some(device) = &self.device else {
+            return call(&self.cpu, inputs);
+        };
         match self.device_engine().map(|engine| call(engine, inputs)) {
             Some(Err(error)) if device.is_beyond_device(&error) => {}
             Some(outcome) => return outcome,
@@ -59,17 +61,23 @@ impl Engine for Site<'_> {
     }
 
     fn take_rows(&self, matrix: &Data, width: usize, listed: &Vector<u32>) -> Result<Data> {
-        self.attempt([matrix], |engine, [matrix]| engine.take_rows(matrix, width, listed))
+        self.attempt([matrix], |engine, [matrix]| {
+            engine.take_rows(matrix, width, listed)
+        })
     }
 
     /// Keeping the matrix for a second try would force a copy, so after an error the caller
     /// makes it anew.
     fn put_rows(&self, matrix: Data, listed: &Vector<u32>, rows: &Data) -> Result<Data> {
-        self.device_engine().unwrap_or(&self.cpu).put_rows(matrix, listed, rows)
+        self.device_engine()
+            .unwrap_or(&self.cpu)
+            .put_rows(matrix, listed, rows)
     }
 
     fn fetch(&self, numbers: &Data, range: Range<usize>) -> Result<Data> {
-        self.attempt([numbers], |engine, [numbers]| engine.fetch(numbers, range.clone()))
+        self.attempt([numbers], |engine, [numbers]| {
+            engine.fetch(numbers, range.clone())
+        })
     }
 
     fn sort(&self, numbers: &Data) -> Result<[Data; 2]> {
@@ -95,7 +103,15 @@ impl Engine for Site<'_> {
     ) -> Result<Vec<Ranking>> {
         self.attempt([a.entries, b.entries], |engine, [left, right]| {
             let a = Sparse { entries: left, ..a };
-            engine.top_of_product(a, listed, Sparse { entries: right, ..b }, k)
+            engine.top_of_product(
+                a,
+                listed,
+                Sparse {
+                    entries: right,
+                    ..b
+                },
+                k,
+            )
         })
     }
 

@@ -88,7 +88,11 @@ impl Lengths {
     }
 
     pub fn fill(self) -> f64 {
-        if let Self::SpreadOrPad(fill) | Self::Pad(fill) = self { fill } else { 0.0 }
+        if let Self::SpreadOrPad(fill) | Self::Pad(fill) = self {
+            fill
+        } else {
+            0.0
+        }
     }
 
     #[inline]
@@ -104,7 +108,9 @@ impl Lengths {
 impl Graph {
     pub(super) fn new(op: Op, element: Element, len: usize, operands: SmallVec<[Self; 2]>) -> Self {
         let keeps_shape = |it: &Self| matches!(op, Op::Unary(_) | Op::Convert) && it.len() == len;
-        let form = operands.iter().find(|it| it.1.is_some() && (it.is_misfit() || keeps_shape(it)));
+        let form = operands
+            .iter()
+            .find(|it| it.1.is_some() && (it.is_misfit() || keeps_shape(it)));
         let form = form.and_then(|it| it.1.clone());
         if len == 0 && !matches!(op, Op::Input(_)) {
             return Self(Self::input(Data::from_numbers(element, &[])).0, form);
@@ -114,10 +120,16 @@ impl Graph {
             Op::Reduce(_) | Op::Along { .. } | Op::RunningSum | Op::Keep => u16::MAX,
             _ => 1,
         };
-        let weight = operands.iter().fold(own, |sum, operand| operand.0.weight.saturating_add(sum));
+        let weight = operands
+            .iter()
+            .fold(own, |sum, operand| operand.0.weight.saturating_add(sum));
         let reads_resident = matches!(op, Op::Input(Data::Resident(_)))
             || operands.iter().any(|operand| operand.0.reads_resident);
-        let depth = operands.iter().map(|it| it.0.depth.saturating_add(1)).max().unwrap_or(0);
+        let depth = operands
+            .iter()
+            .map(|it| it.0.depth.saturating_add(1))
+            .max()
+            .unwrap_or(0);
         let was_lowered = false.into();
         Self(
             Arc::new(Node {
@@ -154,7 +166,12 @@ impl Graph {
     }
 
     pub fn constant(element: Element, number: f64) -> Self {
-        Self::new(Op::Constant(element.round(number)), element, 1, SmallVec::new())
+        Self::new(
+            Op::Constant(element.round(number)),
+            element,
+            1,
+            SmallVec::new(),
+        )
     }
 
     /// 0, 1, 2 and so on.
@@ -207,7 +224,11 @@ impl Graph {
 
     /// Bits become doubles.
     pub fn into_floats(self) -> Self {
-        if self.element() == Element::Bool { self.convert(Element::F64) } else { self }
+        if self.element() == Element::Bool {
+            self.convert(Element::F64)
+        } else {
+            self
+        }
     }
 
     /// The same elements, as something that a kernel must compute.
@@ -243,17 +264,32 @@ impl Graph {
     }
 
     fn fit(self, len: usize, lengths: Lengths) -> Self {
-        if lengths.spreads() && self.len() == 1 { self } else { self.resize(len, lengths.fill()) }
+        if lengths.spreads() && self.len() == 1 {
+            self
+        } else {
+            self.resize(len, lengths.fill())
+        }
     }
 
     pub fn unary(self, op: Unary) -> Self {
-        let operand = if op == Unary::Not { self } else { self.into_floats() };
-        Self::new(Op::Unary(op), operand.element(), operand.len(), smallvec![operand])
+        let operand = if op == Unary::Not {
+            self
+        } else {
+            self.into_floats()
+        };
+        Self::new(
+            Op::Unary(op),
+            operand.element(),
+            operand.len(),
+            smallvec![operand],
+        )
     }
 
     pub fn binary(self, op: Binary, other: Self, lengths: Lengths) -> Self {
         if self.1.is_some() || other.1.is_some() {
-            return Self::broadcast([self, other], |[a, b]| a.binary(op, b, Lengths::SpreadOrCut));
+            return Self::broadcast([self, other], |[a, b]| {
+                a.binary(op, b, Lengths::SpreadOrCut)
+            });
         }
         let common = match self.element().max(other.element()) {
             Element::Bool if !matches!(op, Binary::And | Binary::Or) => Element::F64,
@@ -263,7 +299,11 @@ impl Graph {
         let operands = [self, other].map(|operand| operand.convert(common).fit(len, lengths));
         Self::new(
             Op::Binary(op),
-            if op.gives_bits() { Element::Bool } else { common },
+            if op.gives_bits() {
+                Element::Bool
+            } else {
+                common
+            },
             len,
             operands.into(),
         )
@@ -281,28 +321,50 @@ impl Graph {
             Op::Choose,
             common,
             len,
-            operands.into_iter().map(|it| it.fit(len, lengths)).collect(),
+            operands
+                .into_iter()
+                .map(|it| it.fit(len, lengths))
+                .collect(),
         )
     }
 
     /// The caller has checked that the positions are in range.
     pub fn gather(self, positions: Self) -> Self {
-        Self::new(Op::Gather, self.element(), positions.len(), smallvec![self, positions])
+        Self::new(
+            Op::Gather,
+            self.element(),
+            positions.len(),
+            smallvec![self, positions],
+        )
     }
 
     /// The extremes of an empty vector are empty.
     pub fn reduce(self, reduction: Reduction) -> Self {
         let operand = self.into_floats();
-        let element = if reduction.gives_position() { Element::F64 } else { operand.element() };
+        let element = if reduction.gives_position() {
+            Element::F64
+        } else {
+            operand.element()
+        };
         match operand.len() {
             0 if reduction == Reduction::Sum => Self::constant(element, 0.0),
-            len => Self::new(Op::Reduce(reduction), element, len.min(1), smallvec![operand]),
+            len => Self::new(
+                Op::Reduce(reduction),
+                element,
+                len.min(1),
+                smallvec![operand],
+            ),
         }
     }
 
     pub fn running_sum(self) -> Self {
         let operand = self.into_floats();
-        Self::new(Op::RunningSum, operand.element(), operand.len(), smallvec![operand])
+        Self::new(
+            Op::RunningSum,
+            operand.element(),
+            operand.len(),
+            smallvec![operand],
+        )
     }
 
     /// The elements where `mask`, which has this length and `count` true bits, is true.

@@ -117,7 +117,11 @@ impl Kernel {
     pub fn input_element(&self, wanted: usize) -> Element {
         use Instruction::{Gather, Load, LoadPadded, LoadRepeated};
         let reads_it = |step: &&Step| matches!(step.instruction, Load { input } | LoadPadded { input, .. } | LoadRepeated { input, .. } | Gather { input, .. } if input == wanted);
-        self.steps.iter().find(reads_it).expect("every input is read").element
+        self.steps
+            .iter()
+            .find(reads_it)
+            .expect("every input is read")
+            .element
     }
 
     /// Whether any step, or the output, is an `f64`.

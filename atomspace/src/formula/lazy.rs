@@ -118,7 +118,12 @@ pub(crate) fn settle(
         }
     }
     let (element, len) = (graph.element(), graph.len());
-    Ok(Value::foreign(Lazy { graph: graph.into(), settings: settings.clone(), element, len }))
+    Ok(Value::foreign(Lazy {
+        graph: graph.into(),
+        settings: settings.clone(),
+        element,
+        len,
+    }))
 }
 
 /// A graph as a value that keeps its shape and its labels. Nothing is computed yet.
@@ -128,7 +133,12 @@ pub(crate) fn into_value(graph: Graph, settings: Arc<Settings>) -> Value {
         Some(Data::F32(floats)) if graph.1.is_none() => floats.into(),
         _ => {
             let (element, len) = (graph.element(), graph.len());
-            Value::foreign(Lazy { graph: graph.into(), settings, element, len })
+            Value::foreign(Lazy {
+                graph: graph.into(),
+                settings,
+                element,
+                len,
+            })
         }
     }
 }
@@ -151,7 +161,11 @@ pub(crate) fn compute_here(graph: Graph, settings: &Settings, session: &Session)
         (Some(Data::Resident(_)), None) => settings.placement == Placement::Cpu,
         (data, device) => data.is_some() && device.is_some(),
     };
-    compute(if is_elsewhere { graph.copy() } else { graph }, settings, session)
+    compute(
+        if is_elsewhere { graph.copy() } else { graph },
+        settings,
+        session,
+    )
 }
 
 /// A vector of numbers or bits as the input of a formula. Nothing is sampled or downloaded, so a
@@ -169,10 +183,11 @@ pub(crate) fn read_vector(value: &Value) -> Result<Option<Graph>> {
             if let Some(resident) = &resident {
                 resident.check_exact()?;
             }
-            let Some(shape) = foreign
-                .shape()
-                .filter(|_| value.value_type().is_any(&[FloatValue, Float32Value, BoolValue]))
-            else {
+            let Some(shape) = foreign.shape().filter(|_| {
+                value
+                    .value_type()
+                    .is_any(&[FloatValue, Float32Value, BoolValue])
+            }) else {
                 return Ok(resident.map(|it| Graph::input(Data::Resident(it))));
             };
             let flat = match resident {

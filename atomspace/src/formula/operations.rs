@@ -33,7 +33,9 @@ impl Element {
     }
 
     pub(crate) fn of_value_type(ty: Type) -> Option<Self> {
-        [Self::Bool, Self::F32, Self::F64].into_iter().find(|element| element.value_type() == ty)
+        [Self::Bool, Self::F32, Self::F64]
+            .into_iter()
+            .find(|element| element.value_type() == ty)
     }
 
     /// `number` as this type would hold it. Anything but zero is true, NaN too.
@@ -49,7 +51,11 @@ impl Element {
     #[inline(always)]
     pub(crate) fn random(self, seed: u64, position: u64) -> f64 {
         let bits = scramble(seed.wrapping_add((position + 1).wrapping_mul(SEED_STEP)));
-        let kept = if self == Self::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+        let kept = if self == Self::F32 {
+            f32::MANTISSA_DIGITS
+        } else {
+            f64::MANTISSA_DIGITS
+        };
         (bits >> (64 - kept)) as i64 as f64 / (1_u64 << kept) as f64
     }
 }
@@ -165,7 +171,10 @@ fn bit<T: Float>(holds: bool) -> T {
 
 #[inline(always)]
 fn power<T: Float>(base: T, exponent: T) -> T {
-    let whole = exponent.abs().to_u32().filter(|_| exponent.floor() == exponent);
+    let whole = exponent
+        .abs()
+        .to_u32()
+        .filter(|_| exponent.floor() == exponent);
     let Some(mut remaining) = whole.filter(|&whole| whole <= LARGEST_MULTIPLIED_POWER) else {
         return base.powf(exponent);
     };
@@ -177,7 +186,11 @@ fn power<T: Float>(base: T, exponent: T) -> T {
         square = square * square;
         remaining >>= 1;
     }
-    if exponent < T::zero() { T::one() / product } else { product }
+    if exponent < T::zero() {
+        T::one() / product
+    } else {
+        product
+    }
 }
 
 /// One number for a whole vector of floats.
@@ -208,8 +221,11 @@ impl Reduction {
     /// Whether a later element takes the place of the `best` so far.
     #[inline(always)]
     pub fn prefers<T: Float>(self, later: T, best: T) -> bool {
-        (if self.seeks_least() { later < best } else { later > best })
-            || (best.is_nan() && !later.is_nan())
+        (if self.seeks_least() {
+            later < best
+        } else {
+            later > best
+        }) || (best.is_nan() && !later.is_nan())
     }
 }
 

@@ -99,16 +99,28 @@ impl Settings {
     }
 
     pub fn placed(&self, placement: Placement) -> Self {
-        Self { placement, forced: OnceLock::new(), ..self.clone() }
+        Self {
+            placement,
+            forced: OnceLock::new(),
+            ..self.clone()
+        }
     }
 
     /// Like `placed`, for a device that is open, or for the CPU.
     pub(super) fn pinned(&self, device: Option<&Arc<dyn Backend>>) -> Self {
         let placement = device.map_or(Placement::Cpu, |it| Placement::Device(it.name().into()));
         let forced = device.map_or_else(OnceLock::new, |it| it.clone().into());
-        let reason =
-            if self.placement == Placement::Auto { Reason::WithItsAlgorithm } else { self.reason };
-        Self { placement, forced, reason, ..self.clone() }
+        let reason = if self.placement == Placement::Auto {
+            Reason::WithItsAlgorithm
+        } else {
+            self.reason
+        };
+        Self {
+            placement,
+            forced,
+            reason,
+            ..self.clone()
+        }
     }
 
     #[inline]
@@ -117,7 +129,9 @@ impl Settings {
     }
 
     pub fn forced_device(&self) -> Result<Option<Arc<dyn Backend>>> {
-        let Placement::Device(name) = &self.placement else { return Ok(None) };
+        let Placement::Device(name) = &self.placement else {
+            return Ok(None);
+        };
         if self.forced.get().is_none() {
             let device = backend::find(name)?;
             self.forced.get_or_init(|| device);
@@ -136,7 +150,11 @@ pub(super) struct Whereabouts {
 impl Whereabouts {
     pub fn of(data: &Data) -> Self {
         let (device, earlier_reads) = on_host!(data, vector => (None, vector.reads()), resident => (Some(resident.device()), 0));
-        Self { device, bytes: data.bytes(), earlier_reads }
+        Self {
+            device,
+            bytes: data.bytes(),
+            earlier_reads,
+        }
     }
 }
 
@@ -189,9 +207,15 @@ pub(super) fn place(
 }
 
 fn place_freely(stage: &Stage, inputs: &[Whereabouts]) -> (Option<Arc<dyn Backend>>, Reason) {
-    let fresh =
-        || inputs.iter().filter(|it| it.device.is_none() && it.earlier_reads < READS_PER_UPLOAD);
-    let largest_resident = inputs.iter().filter(|it| it.device.is_some()).max_by_key(|it| it.bytes);
+    let fresh = || {
+        inputs
+            .iter()
+            .filter(|it| it.device.is_none() && it.earlier_reads < READS_PER_UPLOAD)
+    };
+    let largest_resident = inputs
+        .iter()
+        .filter(|it| it.device.is_some())
+        .max_by_key(|it| it.bytes);
     let to_upload: usize = fresh().map(|it| it.bytes).sum();
     if let Some(resident) =
         largest_resident.filter(|it| it.bytes.max(1 << 10) * PULL_OF_RESIDENT >= to_upload)
@@ -206,7 +230,14 @@ fn place_freely(stage: &Stage, inputs: &[Whereabouts]) -> (Option<Arc<dyn Backen
     } else if stage.kernel.steps.len() < long_uploads * STEPS_PER_UPLOAD {
         (None, Reason::UploadCostsMore)
     } else {
-        (GPU.clone(), if GPU.is_some() { Reason::Pays } else { Reason::NoGpu })
+        (
+            GPU.clone(),
+            if GPU.is_some() {
+                Reason::Pays
+            } else {
+                Reason::NoGpu
+            },
+        )
     }
 }
 
@@ -217,7 +248,9 @@ fn work(stage: &Stage) -> u64 {
 /// Keeps the history that later choices go by.
 pub(super) fn note_run(stage: &Stage, inputs: &[Data], is_on_cpu: bool) {
     if stage.len >= SHORTEST_FOR_GPU {
-        inputs.iter().for_each(|input| on_host!(input, vector => vector.note_read(), _ => ()));
+        inputs
+            .iter()
+            .for_each(|input| on_host!(input, vector => vector.note_read(), _ => ()));
         if is_on_cpu {
             WORK_ON_CPU.fetch_add(work(stage), Relaxed);
         }
@@ -234,20 +267,28 @@ pub(super) fn place_call(
         return settings.forced_device();
     }
     let largest = inputs.iter().map(|it| it.bytes()).max().unwrap_or(0);
-    let mut weighty = inputs.iter().filter(|it| it.bytes() * PULL_OF_RESIDENT >= largest);
+    let mut weighty = inputs
+        .iter()
+        .filter(|it| it.bytes() * PULL_OF_RESIDENT >= largest);
     if let Some(device) = weighty.find_map(|it| backend::holder(it)) {
         return Ok(Some(device));
     }
     if work < 4 * SHORTEST_FOR_GPU as u64 {
         return Ok(None);
     }
-    let fresh = inputs.iter().filter(|it| Whereabouts::of(it).earlier_reads < READS_PER_UPLOAD);
+    let fresh = inputs
+        .iter()
+        .filter(|it| Whereabouts::of(it).earlier_reads < READS_PER_UPLOAD);
     let uploads_pay = work >= 2 * fresh.map(|it| it.bytes() as u64).sum::<u64>();
-    inputs.iter().for_each(|input| on_host!(input, vector => vector.note_read(), _ => ()));
+    inputs
+        .iter()
+        .for_each(|input| on_host!(input, vector => vector.note_read(), _ => ()));
     let so_far = WORK_ON_CPU.fetch_add(work.min(WORK_OF_STARTING), Relaxed);
-    Ok(if uploads_pay && so_far.saturating_add(work) >= WORK_OF_STARTING {
-        GPU.clone()
-    } else {
-        None
-    })
+    Ok(
+        if uploads_pay && so_far.saturating_add(work) >= WORK_OF_STARTING {
+            GPU.clone()
+        } else {
+            None
+        },
+    )
 }

@@ -40,7 +40,9 @@ pub(super) fn run(graph: &Graph, settings: &Settings, session: Option<&Session>)
             trace.note(stage, &residents, device.as_deref(), reason);
         }
         note_run(stage, &inputs, device.is_none());
-        inputs.iter_mut().try_for_each(|input| bring(input, device.as_ref(), session))?;
+        inputs
+            .iter_mut()
+            .try_for_each(|input| bring(input, device.as_ref(), session))?;
         let launch = Launch {
             kernel: &stage.kernel,
             inputs: &inputs,
@@ -53,20 +55,35 @@ pub(super) fn run(graph: &Graph, settings: &Settings, session: Option<&Session>)
                 Some(resident) => Data::Resident(resident),
                 None => {
                     let mut on_host = inputs.clone();
-                    on_host.iter_mut().try_for_each(|input| bring(input, None, session))?;
-                    cpu::run(&Launch { inputs: &on_host, ..launch }, session)?
+                    on_host
+                        .iter_mut()
+                        .try_for_each(|input| bring(input, None, session))?;
+                    cpu::run(
+                        &Launch {
+                            inputs: &on_host,
+                            ..launch
+                        },
+                        session,
+                    )?
                 }
             },
             None => cpu::run(&launch, session)?,
         });
     }
-    Ok(outputs.pop().and_then(|(output, _)| output).expect("the last stage gives the result"))
+    Ok(outputs
+        .pop()
+        .and_then(|(output, _)| output)
+        .expect("the last stage gives the result"))
 }
 
 fn take((output, readers): &mut (Option<Data>, usize)) -> Data {
     *readers -= 1;
-    if *readers == 0 { output.take() } else { output.clone() }
-        .expect("a stage runs before its readers")
+    if *readers == 0 {
+        output.take()
+    } else {
+        output.clone()
+    }
+    .expect("a stage runs before its readers")
 }
 
 /// Downloads an input that another device holds.

@@ -90,7 +90,12 @@ fn operands_first(root: &Graph) -> Vec<Entry<'_>> {
     let mut searched: SmallVec<[_; MOST_SEARCHED]> = SmallVec::new();
     let mut path: SmallVec<[_; 8]> = smallvec![(root, [NONE; 3])];
     while let Some((graph, operands)) = path.last_mut() {
-        let unlisted = graph.0.operands.iter().zip(operands.iter_mut()).filter(|it| *it.1 == NONE);
+        let unlisted = graph
+            .0
+            .operands
+            .iter()
+            .zip(operands.iter_mut())
+            .filter(|it| *it.1 == NONE);
         if let Some((operand, place)) = unlisted.min_by_key(|it| Reverse(it.0.0.depth)) {
             let wanted = identity(operand);
             let early = searched.iter().position(|known| *known == wanted);
@@ -129,8 +134,10 @@ fn assign(entries: &mut [Entry<'_>], at: usize, fuses: bool) {
     if is_given(node) || (is_made_on_the_spot && entries[at].owner.is_some()) {
         return;
     }
-    let is_elementwise =
-        !matches!(node.op, Op::Reduce(_) | Op::Along { .. } | Op::RunningSum | Op::Keep);
+    let is_elementwise = !matches!(
+        node.op,
+        Op::Reduce(_) | Op::Along { .. } | Op::RunningSum | Op::Keep
+    );
     let has_room = |&owner: &usize| {
         entries[owner].arguments + 2 <= MOST_ARGUMENTS && entries[owner].steps < MOST_STEPS
     };
@@ -144,15 +151,21 @@ fn assign(entries: &mut [Entry<'_>], at: usize, fuses: bool) {
     entries[owner].steps += 1;
     entries[owner].arguments +=
         usize::from(matches!(node.op, Op::Repeat { .. } | Op::Along { .. })) * 2;
-    for (position, operand) in
-        entries[at].operands.into_iter().enumerate().take(node.operands.len())
+    for (position, operand) in entries[at]
+        .operands
+        .into_iter()
+        .enumerate()
+        .take(node.operands.len())
     {
         let is_new = std::mem::replace(&mut entries[operand].counted_by, owner) != owner;
         let is_read_whole =
             position == 0 && matches!(node.op, Op::Resize | Op::Gather | Op::Repeat { .. });
         entries[owner].arguments += usize::from(is_new || is_read_whole);
         let operand = &mut entries[operand];
-        let is_shared = operand.owner.replace(owner).is_some_and(|other| other != owner);
+        let is_shared = operand
+            .owner
+            .replace(owner)
+            .is_some_and(|other| other != owner);
         operand.is_stored |= is_read_whole || (is_shared && !operand.graph.0.operands.is_empty());
     }
 }
@@ -170,20 +183,52 @@ impl<'a, 'g> Lowering<'a, 'g> {
     fn stage(entries: &'a mut [Entry<'g>], root: usize) -> Stage {
         let (node, [first, second, _]) = (&*entries[root].graph.0, entries[root].operands);
         let steps = Vec::with_capacity(16);
-        let mut this = Self { entries, root, steps, inputs: smallvec![], arguments: smallvec![] };
+        let mut this = Self {
+            entries,
+            root,
+            steps,
+            inputs: smallvec![],
+            arguments: smallvec![],
+        };
         let (result, finish) = match node.op {
             Op::Reduce(reduction) => (this.step(first), Finish::Reduce(reduction)),
-            Op::Along { reduction, extent, inner } => (
+            Op::Along {
+                reduction,
+                extent,
+                inner,
+            } => (
                 this.step(first),
-                Finish::Along { reduction, argument: this.counts(extent, inner) },
+                Finish::Along {
+                    reduction,
+                    argument: this.counts(extent, inner),
+                },
             ),
             Op::RunningSum => (this.step(first), Finish::RunningSum),
-            Op::Keep => (this.step(first), Finish::Keep { mask: this.step(second) }),
+            Op::Keep => (
+                this.step(first),
+                Finish::Keep {
+                    mask: this.step(second),
+                },
+            ),
             _ => (this.step(root), Finish::Store),
         };
-        let len = if finish == Finish::Store { node.len } else { node.operands[0].len() };
-        let kernel = Kernel { steps: this.steps, result, finish };
-        Stage { kernel, inputs: this.inputs, arguments: this.arguments, len, output_len: node.len }
+        let len = if finish == Finish::Store {
+            node.len
+        } else {
+            node.operands[0].len()
+        };
+        let kernel = Kernel {
+            steps: this.steps,
+            result,
+            finish,
+        };
+        Stage {
+            kernel,
+            inputs: this.inputs,
+            arguments: this.arguments,
+            len,
+            output_len: node.len,
+        }
     }
 
     /// Recursion is bounded by the size of one kernel.
@@ -195,30 +240,46 @@ impl<'a, 'g> Lowering<'a, 'g> {
         let (node, [a, b, c]) = (&*entry.graph.0, entry.operands);
         node.was_lowered.store(true, Relaxed);
         let instruction = match node.op {
-            Op::Constant(number) => {
-                Instruction::Constant { argument: self.argument(number.to_bits()) }
-            }
-            _ if entry.is_stored && at != self.root => Instruction::Load { input: self.input(at) },
+            Op::Constant(number) => Instruction::Constant {
+                argument: self.argument(number.to_bits()),
+            },
+            _ if entry.is_stored && at != self.root => Instruction::Load {
+                input: self.input(at),
+            },
             Op::Position => Instruction::Position,
-            Op::Random { seed } => Instruction::Random { argument: self.argument(seed) },
+            Op::Random { seed } => Instruction::Random {
+                argument: self.argument(seed),
+            },
             Op::Unary(op) => Instruction::Unary(op, self.step(a)),
             Op::Binary(op) => Instruction::Binary(op, self.step(a), self.step(b)),
             Op::Choose => Instruction::Choose(self.step(a), self.step(b), self.step(c)),
             Op::Convert => Instruction::Convert(self.step(a)),
-            Op::Resize if node.len < node.operands[0].len() => {
-                Instruction::Load { input: self.input(a) }
-            }
-            Op::Resize => Instruction::LoadPadded { input: self.input(a), fill: self.step(b) },
-            Op::Gather => Instruction::Gather { input: self.input(a), position: self.step(b) },
+            Op::Resize if node.len < node.operands[0].len() => Instruction::Load {
+                input: self.input(a),
+            },
+            Op::Resize => Instruction::LoadPadded {
+                input: self.input(a),
+                fill: self.step(b),
+            },
+            Op::Gather => Instruction::Gather {
+                input: self.input(a),
+                position: self.step(b),
+            },
             Op::Repeat { inner, times } => Instruction::LoadRepeated {
                 input: self.input(a),
                 argument: self.counts(inner, inner * times),
             },
             Op::Input(_) | Op::Reduce(_) | Op::Along { .. } | Op::RunningSum | Op::Keep => {
-                Instruction::Load { input: self.input(at) }
+                Instruction::Load {
+                    input: self.input(at),
+                }
             }
         };
-        self.steps.push(Step { instruction, element: node.element, is_uniform: node.len == 1 });
+        self.steps.push(Step {
+            instruction,
+            element: node.element,
+            is_uniform: node.len == 1,
+        });
         self.entries[at].lowered = (self.root, self.steps.len() - 1);
         self.steps.len() - 1
     }
@@ -227,7 +288,12 @@ impl<'a, 'g> Lowering<'a, 'g> {
         let entry = &mut self.entries[at];
         if entry.bound.0 != self.root {
             entry.bound = (self.root, self.inputs.len());
-            self.inputs.push(entry.graph.data().map_or(Source::Stage(entry.stage), Source::Given));
+            self.inputs.push(
+                entry
+                    .graph
+                    .data()
+                    .map_or(Source::Stage(entry.stage), Source::Given),
+            );
         }
         entry.bound.1
     }

@@ -46,13 +46,18 @@ impl Graph {
     }
 
     pub fn labels_along(&self, axis: usize) -> Option<&AxisLabels> {
-        let Form::Extents(_, labels) = self.1.as_deref()? else { return None };
+        let Form::Extents(_, labels) = self.1.as_deref()? else {
+            return None;
+        };
         labels.get(axis)?.as_ref()
     }
 
     /// The same elements, with these labels, if there are any, on the first axis alone.
     pub fn labelled(self, labels: Option<Arc<dyn Labels>>) -> Self {
-        self.with_labels(vec![labels.map(|labels| AxisLabels { labels, were_columns: false })])
+        self.with_labels(vec![labels.map(|labels| AxisLabels {
+            labels,
+            were_columns: false,
+        })])
     }
 
     /// The same elements, with these labels, if there are any, on its first axes.
@@ -90,7 +95,9 @@ impl Graph {
             return (0..rank).rfind(has_own).unwrap_or(rank - 1);
         }
         let has_labelled_rows = labels_along(0).next().is_some();
-        (0..rank).find(has_own).unwrap_or(if has_labelled_rows { 0 } else { rank - 1 })
+        (0..rank)
+            .find(has_own)
+            .unwrap_or(if has_labelled_rows { 0 } else { rank - 1 })
     }
 
     /// Whether it is a flat vector without labels.
@@ -116,12 +123,17 @@ impl Graph {
 
     /// It has two elements, since a single one could be folded away.
     fn misfit(element: Element, cause: String) -> Self {
-        Self(Self::constant(element, 0.0).spread(2).0, Some(Arc::new(Form::Misfit(cause))))
+        Self(
+            Self::constant(element, 0.0).spread(2).0,
+            Some(Arc::new(Form::Misfit(cause))),
+        )
     }
 
     /// The same elements with these extents.
     pub fn reshape(self, extents: &[usize]) -> Self {
-        let len = extents.iter().try_fold(1_usize, |len, extent| len.checked_mul(*extent.max(&1)));
+        let len = extents
+            .iter()
+            .try_fold(1_usize, |len, extent| len.checked_mul(*extent.max(&1)));
         if self.is_misfit() {
             self
         } else if len.map(|len| if extents.contains(&0) { 0 } else { len }) != Some(self.len()) {
@@ -146,18 +158,31 @@ impl Graph {
     ) -> Self {
         let all = operands.each_ref().map(Self::extents);
         let rank = all.iter().map(Vec::len).max().unwrap_or(1);
-        let first_axes =
-            operands.each_ref().map(|operand| operand.first_axis_among(&operands, rank));
+        let first_axes = operands
+            .each_ref()
+            .map(|operand| operand.first_axis_among(&operands, rank));
         let padded: [_; N] = std::array::from_fn(|at| {
             let mut extents = vec![1; rank];
             extents[first_axes[at]..][..all[at].len()].copy_from_slice(&all[at]);
             extents
         });
-        let along =
-            |axis: usize| padded.iter().map(move |extents| extents[axis]).filter(|it| *it != 1);
-        let common: Vec<_> = (0..rank).map(|axis| along(axis).next().unwrap_or(1)).collect();
-        let len = common.iter().try_fold(1_usize, |len, extent| len.checked_mul(*extent));
-        let shapes = || all.each_ref().map(|extents| format!("{extents:?}")).join(" and ");
+        let along = |axis: usize| {
+            padded
+                .iter()
+                .map(move |extents| extents[axis])
+                .filter(|it| *it != 1)
+        };
+        let common: Vec<_> = (0..rank)
+            .map(|axis| along(axis).next().unwrap_or(1))
+            .collect();
+        let len = common
+            .iter()
+            .try_fold(1_usize, |len, extent| len.checked_mul(*extent));
+        let shapes = || {
+            all.each_ref()
+                .map(|extents| format!("{extents:?}"))
+                .join(" and ")
+        };
         let mut labels = Vec::new();
         let mut has_strangers = false;
         for axis in 0..rank {
@@ -177,8 +202,11 @@ impl Graph {
             Some(Form::Misfit(STRANGERS.into()).into())
         } else if !(0..rank).all(|axis| along(axis).all(|extent| extent == common[axis])) {
             Some(
-                Form::Misfit(format!("the shapes {} cannot be broadcast together", shapes()))
-                    .into(),
+                Form::Misfit(format!(
+                    "the shapes {} cannot be broadcast together",
+                    shapes()
+                ))
+                .into(),
             )
         } else if len.is_none_or(|len| len as u64 > MOST_ELEMENTS) {
             Some(
@@ -194,7 +222,10 @@ impl Graph {
                 .map(|it| Self(it.0, None).stretch(extents.next().expect("one each"), &common));
             return combine(flat).reshape(&common).with_labels(labels);
         };
-        Self(combine(operands.map(|it| Self::constant(it.element(), 0.0).spread(2))).0, form)
+        Self(
+            combine(operands.map(|it| Self::constant(it.element(), 0.0).spread(2))).0,
+            form,
+        )
     }
 
     /// Repeats a flat vector along the axes on which it has one element and `to` has not.
@@ -225,25 +256,54 @@ impl Graph {
     /// Reduces one axis away. A negative one counts from the last.
     pub fn reduce_along(self, reduction: Reduction, axis: i64) -> Self {
         let (operand, mut extents) = (self.clone().into_floats(), self.extents());
-        let element = if reduction.gives_position() { Element::F64 } else { operand.element() };
-        let at = usize::try_from(if axis < 0 { axis + extents.len() as i64 } else { axis }).ok();
+        let element = if reduction.gives_position() {
+            Element::F64
+        } else {
+            operand.element()
+        };
+        let at = usize::try_from(if axis < 0 {
+            axis + extents.len() as i64
+        } else {
+            axis
+        })
+        .ok();
         let Some(at) = at.filter(|at| *at < extents.len() && !self.is_misfit()) else {
             let cause = format!("the shape {extents:?} has no axis {axis}");
-            return if self.is_misfit() { self } else { Self::misfit(element, cause) };
+            return if self.is_misfit() {
+                self
+            } else {
+                Self::misfit(element, cause)
+            };
         };
         let other_axes = (0..extents.len()).filter(|&other| other != at);
-        let labels = other_axes.map(|other| self.labels_along(other).cloned()).collect();
+        let labels = other_axes
+            .map(|other| self.labels_along(other).cloned())
+            .collect();
         let extent = extents.remove(at);
         let (len, inner) = (extents.iter().product(), extents[at..].iter().product());
         let reduced = match (extent, len) {
             (_, 1) if extent > 0 || extents.is_empty() => operand.reduce(reduction),
             (0, _) if reduction == Reduction::Sum => Self::constant(element, 0.0).spread(len),
-            (0, _) => Self::misfit(element, format!("axis {axis} is empty, so it has no extreme")),
-            _ => {
-                Self::new(Op::Along { reduction, extent, inner }, element, len, smallvec![operand])
-            }
+            (0, _) => Self::misfit(
+                element,
+                format!("axis {axis} is empty, so it has no extreme"),
+            ),
+            _ => Self::new(
+                Op::Along {
+                    reduction,
+                    extent,
+                    inner,
+                },
+                element,
+                len,
+                smallvec![operand],
+            ),
         };
-        if extents.is_empty() { reduced } else { reduced.reshape(&extents).with_labels(labels) }
+        if extents.is_empty() {
+            reduced
+        } else {
+            reduced.reshape(&extents).with_labels(labels)
+        }
     }
 }
 

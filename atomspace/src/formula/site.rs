@@ -32,13 +32,19 @@ impl<'a> Site<'a> {
         let device = place_call(settings, work as u64, inputs)?.filter(|device| {
             (device.has_doubles() || !has_doubles) && device.engine(&sizes, Some(session)).is_some()
         });
-        Ok(Self { device, cpu: Cpu(Some(session)) })
+        Ok(Self {
+            device,
+            cpu: Cpu(Some(session)),
+        })
     }
 
     /// The device that has these numbers or a copy of them, and else the CPU.
     pub fn of(data: &Data, session: Option<&'a Session>) -> Self {
         let device = backend::holder(data).filter(|it| it.engine(&[], session).is_some());
-        Self { device, cpu: Cpu(session) }
+        Self {
+            device,
+            cpu: Cpu(session),
+        }
     }
 
     /// A call that turns out to be beyond the device runs on the CPU.
@@ -71,7 +77,10 @@ impl<'a> Site<'a> {
         }
         let site = match data {
             Data::Resident(_) => Site::of(data, session),
-            _ => Site { device: None, cpu: Cpu(session) },
+            _ => Site {
+                device: None,
+                cpu: Cpu(session),
+            },
         };
         site.engine().fetch(&site.bring(data.clone())?, range)
     }

@@ -83,7 +83,11 @@ impl Atom {
 
     /// The atom that a value is, or a shim for it.
     pub(crate) fn standing_for(value: Value) -> Result<Self> {
-        if let Value::Atom(atom) = value { Ok(atom) } else { Self::shim(value) }
+        if let Value::Atom(atom) = value {
+            Ok(atom)
+        } else {
+            Self::shim(value)
+        }
     }
 
     /// The inverse of `standing_for`.
@@ -179,12 +183,17 @@ impl Atom {
     /// This atom, or in place of a stale one, a usable copy that belongs to no space.
     #[doc(hidden)]
     pub fn revived(&self) -> Result<Self> {
-        if self.is_stale() { self.copy_over(self.members()) } else { Ok(self.clone()) }
+        if self.is_stale() {
+            self.copy_over(self.members())
+        } else {
+            Ok(self.clone())
+        }
     }
 
     /// A copy that is stale, as if it had been extracted.
     pub(crate) fn stale_copy(&self) -> Result<Self> {
-        self.copy_over(self.members()).inspect(|copy| copy.0.set(Flag::Stale))
+        self.copy_over(self.members())
+            .inspect(|copy| copy.0.set(Flag::Stale))
     }
 
     /// A hash of the content, equal for atoms that are [`Atom::same_content`].
@@ -225,12 +234,18 @@ impl Atom {
 
     #[inline]
     pub(super) fn ensure_fresh(&self) -> Result<()> {
-        if self.is_stale() { Err(self.stale_error()) } else { Ok(()) }
+        if self.is_stale() {
+            Err(self.stale_error())
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
     pub(super) fn stale_error(&self) -> Error {
-        Error::Stale { atom: self.excerpt() }
+        Error::Stale {
+            atom: self.excerpt(),
+        }
     }
 
     /// The start of the atom's text on one line, for messages.

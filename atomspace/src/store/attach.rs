@@ -14,7 +14,9 @@ impl Atom {
     /// The value under `key`. Keys are compared by content, so any space's copy of one will do.
     #[inline]
     pub fn value(&self, key: &Self) -> Option<Value> {
-        self.0.has(Flag::HasValues).then(|| columns::get(self, key))?
+        self.0
+            .has(Flag::HasValues)
+            .then(|| columns::get(self, key))?
     }
 
     /// What `look` makes of a short FloatValue, which is not copied. It runs under a lock.
@@ -43,7 +45,11 @@ impl Atom {
     #[doc(hidden)]
     #[inline]
     pub fn entries(&self) -> Vec<(Self, Value)> {
-        if self.0.has(Flag::HasValues) { columns::entries(self) } else { Vec::new() }
+        if self.0.has(Flag::HasValues) {
+            columns::entries(self)
+        } else {
+            Vec::new()
+        }
     }
 
     /// Every key with its value. A key that the atom's space does not see belongs to no space.
@@ -51,14 +57,22 @@ impl Atom {
         let home = self.space();
         self.entries().into_iter().map(move |(key, value)| {
             let seen = home.as_ref().and_then(|home| home.find(&key));
-            (seen.or_else(|| key.copy_over(key.members()).ok()).unwrap_or(key), value)
+            (
+                seen.or_else(|| key.copy_over(key.members()).ok())
+                    .unwrap_or(key),
+                value,
+            )
         })
     }
 
     /// The value under `key`, which becomes `value` if there is none. No frame comes between.
     pub(crate) fn value_or_attach(&self, key: &Self, value: Value) -> Result<Value> {
         let is_attached = columns::set_if(self, key, &value, |present| present.is_none())?;
-        Ok(if is_attached { value } else { self.value(key).unwrap_or(value) })
+        Ok(if is_attached {
+            value
+        } else {
+            self.value(key).unwrap_or(value)
+        })
     }
 
     /// Whether a script has used this atom as a key.
@@ -79,7 +93,9 @@ impl Atom {
         if self.is_marked_key() {
             return Ok(());
         }
-        let Some(home) = self.space().filter(|home| !home.is_read_only()) else { return Ok(()) };
+        let Some(home) = self.space().filter(|home| !home.is_read_only()) else {
+            return Ok(());
+        };
         let flag = home.key_flag()?;
         if !flag.same_content(self) {
             columns::set(self, &flag, Value::Bool([true].into()))?;
@@ -122,7 +138,9 @@ impl AtomSpace {
         start: usize,
         amounts: &[f64],
     ) -> Result<Atom> {
-        Ok(self.increment_and_read(atom, key, start, amounts, |_| ())?.0)
+        Ok(self
+            .increment_and_read(atom, key, start, amounts, |_| ())?
+            .0)
     }
 
     /// Like `increment`, for a Float32Value. Any other value is left alone.
@@ -184,7 +202,10 @@ impl AtomSpace {
         read: impl FnOnce(&[f64]) -> T,
     ) -> Result<(Atom, T)> {
         if start > COUNTER_LENGTH {
-            return Err(Error::Limit { what: "positions in a counter", limit: COUNTER_LENGTH });
+            return Err(Error::Limit {
+                what: "positions in a counter",
+                limit: COUNTER_LENGTH,
+            });
         }
         let atom = self.copy_to_change(atom)?;
         let totals = columns::increment(&atom, key, start, amounts, read)?;

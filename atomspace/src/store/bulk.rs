@@ -16,7 +16,9 @@ impl AtomSpace {
     /// After an error, some of the nodes may have been added.
     pub fn nodes<N: AsRef<str> + Sync>(&self, ty: Type, names: &[N]) -> Result<Vec<Atom>> {
         let note = |ahead: &mut Lookahead, batch: &[N]| {
-            batch.iter().for_each(|name| _ = ahead.note(Lookahead::hash_of(ty, name.as_ref()), ty));
+            batch
+                .iter()
+                .for_each(|name| _ = ahead.note(Lookahead::hash_of(ty, name.as_ref()), ty));
         };
         self.in_batches(names, note, |name| self.node(ty, name.as_ref()))
     }
@@ -29,12 +31,21 @@ impl AtomSpace {
         M: Borrow<Atom>,
     {
         let note = |ahead: &mut Lookahead, batch: &[R]| {
-            let members =
-                || batch.iter().flat_map(|row| row.as_ref().iter().take(4)).map(M::borrow);
+            let members = || {
+                batch
+                    .iter()
+                    .flat_map(|row| row.as_ref().iter().take(4))
+                    .map(M::borrow)
+            };
             members().for_each(|member| member.0.prefetch_record());
             members().for_each(|member| member.0.prefetch_holders());
             for row in batch {
-                ahead.link(ty, row.as_ref().iter().map(|member| member.borrow().content_hash()));
+                ahead.link(
+                    ty,
+                    row.as_ref()
+                        .iter()
+                        .map(|member| member.borrow().content_hash()),
+                );
             }
         };
         self.in_batches(rows, note, |row| self.link(ty, row.as_ref()))
@@ -51,7 +62,9 @@ impl AtomSpace {
             for batch in share.chunks(Lookahead::ENOUGH / 2) {
                 note(&mut ahead, batch);
                 ahead.start(self);
-                batch.iter().try_for_each(|item| add(item).map(|atom| atoms.push(atom)))?;
+                batch
+                    .iter()
+                    .try_for_each(|item| add(item).map(|atom| atoms.push(atom)))?;
             }
             Ok(atoms)
         };

@@ -86,8 +86,15 @@ impl Census {
 
     /// How many more links hold this atom.
     pub fn extra_incoming(&self, atom: &Atom, only: Option<Type>) -> isize {
-        let counts = self.by_member.get(&ByContent(atom.clone())).into_iter().flatten();
-        counts.filter(|(ty, _)| only.is_none_or(|only| **ty == only)).map(|(_, count)| count).sum()
+        let counts = self
+            .by_member
+            .get(&ByContent(atom.clone()))
+            .into_iter()
+            .flatten();
+        counts
+            .filter(|(ty, _)| only.is_none_or(|only| **ty == only))
+            .map(|(_, count)| count)
+            .sum()
     }
 
     /// Whether any frame above the base hides this atom.
@@ -104,7 +111,10 @@ impl Census {
             self.levels.remove(&layer.serial);
             for (content, was_hidden) in layer.contents {
                 self.forget_mention(&content, was_hidden);
-                changed.push(Change { atom: content.0, was_hidden });
+                changed.push(Change {
+                    atom: content.0,
+                    was_hidden,
+                });
             }
         }
         for level in self.bell.take().into_iter().filter(|&level| level < shared) {
@@ -113,8 +123,9 @@ impl Census {
                 changed.extend(self.note(level, &frame, change.atom().clone()));
             }
         }
-        let new_frames: Vec<NewFrame<'_>> =
-            frames_of(top).take_while(|frame| Some(frame.space.serial()) != known).collect();
+        let new_frames: Vec<NewFrame<'_>> = frames_of(top)
+            .take_while(|frame| Some(frame.space.serial()) != known)
+            .collect();
         for frame in new_frames.iter().rev() {
             let level = self.layers.len();
             for atom in self.add_layer(frame) {
@@ -184,7 +195,10 @@ impl Census {
         let content = ByContent(atom.clone());
         if level == 0 {
             let matters = self.mentions.contains_key(&content) || atom.is_a(types::StateLink);
-            return matters.then_some(Change { atom, was_hidden: false });
+            return matters.then_some(Change {
+                atom,
+                was_hidden: false,
+            });
         }
         let shard = frame.frame().shard(atom.content_hash());
         let is_hidden = shard.hidden.get(&atom).is_some();
@@ -202,7 +216,10 @@ impl Census {
             }
             self.layers[level].contents.insert(content, is_hidden);
         }
-        Some(Change { atom, was_hidden: earlier == Some(true) })
+        Some(Change {
+            atom,
+            was_hidden: earlier == Some(true),
+        })
     }
 
     fn forget_mention(&mut self, content: &ByContent, was_hidden: bool) {
@@ -289,7 +306,9 @@ impl AtomSpace {
 }
 
 fn subject_of_state(atom: &Atom) -> Option<&Atom> {
-    atom.members().first().filter(|_| atom.is_a(types::StateLink))
+    atom.members()
+        .first()
+        .filter(|_| atom.is_a(types::StateLink))
 }
 
 /// The lineage, nearest first.
@@ -298,22 +317,35 @@ fn frames_of(top: &AtomSpace) -> impl Iterator<Item = NewFrame<'_>> {
     top.lineage().map(move |space| {
         let owns_the_rest = is_straight;
         is_straight &= space.parents().len() == 1;
-        NewFrame { space, owns_the_rest }
+        NewFrame {
+            space,
+            owns_the_rest,
+        }
     })
 }
 
 /// The census that has the least to learn and to unlearn, and how many of its layers the lineage
 /// shares. `None` if a new one is quicker.
 fn take_closest(pool: &mut Vec<Census>, top: &AtomSpace) -> Option<(Census, usize)> {
-    let straight = frames_of(top).take_while(|frame| frame.owns_the_rest).map(|frame| frame.space);
+    let straight = frames_of(top)
+        .take_while(|frame| frame.owns_the_rest)
+        .map(|frame| frame.space);
     let is_known = |serial: &u64| pool.iter().any(|census| census.levels.contains_key(serial));
-    let nearest = straight.chain([top.base()]).map(AtomSpace::serial).find(is_known)?;
+    let nearest = straight
+        .chain([top.base()])
+        .map(AtomSpace::serial)
+        .find(is_known)?;
     let mut closest = None;
     let mut best_gain = -(MAX_DEAD_ATOMS as isize) / 16;
     for (position, census) in pool.iter().enumerate() {
-        let Some(level) = census.levels.get(&nearest) else { continue };
+        let Some(level) = census.levels.get(&nearest) else {
+            continue;
+        };
         let shared = level + 1;
-        let dropped: usize = census.layers[shared..].iter().map(|layer| layer.contents.len()).sum();
+        let dropped: usize = census.layers[shared..]
+            .iter()
+            .map(|layer| layer.contents.len())
+            .sum();
         let gain = (census.size - dropped + shared) as isize - dropped as isize;
         if gain >= best_gain {
             closest = Some((position, shared));

@@ -44,7 +44,9 @@ pub(super) struct ChainLink {
 impl ChainLink {
     /// The place of a new frame, if it is deep enough to need one.
     pub fn for_child(child: &AtomSpace) -> Option<Self> {
-        let [parent] = child.parents() else { return None };
+        let [parent] = child.parents() else {
+            return None;
+        };
         if child.frame().depth < MIN_CHAINED_DEPTH {
             return None;
         }
@@ -53,7 +55,10 @@ impl ChainLink {
             .and_then(|link| Self::append(&link.chain, link.position + 1, child));
         extended.or_else(|| {
             Self::append(
-                &Arc::new(Chain { below: parent.clone(), index: Mutex::default() }),
+                &Arc::new(Chain {
+                    below: parent.clone(),
+                    index: Mutex::default(),
+                }),
                 0,
                 child,
             )
@@ -65,9 +70,15 @@ impl ChainLink {
         if index.frames.len() != position {
             return None;
         }
-        index.frames.push(Member { frame: frame.id(), hashes: Vec::new() });
+        index.frames.push(Member {
+            frame: frame.id(),
+            hashes: Vec::new(),
+        });
         index.positions.insert(frame.id(), position);
-        Some(Self { chain: chain.clone(), position })
+        Some(Self {
+            chain: chain.clone(),
+            position,
+        })
     }
 
     /// Notes that the frame is about to have or hide an atom with this hash.
@@ -83,7 +94,10 @@ impl ChainLink {
     /// Takes the frame out, as it is dropped.
     pub fn leave(&self) {
         let index = &mut *self.chain.index.lock();
-        let member = index.frames.pop().expect("the frame is the last of its chain");
+        let member = index
+            .frames
+            .pop()
+            .expect("the frame is the last of its chain");
         index.positions.remove(&member.frame);
         for hash in member.hashes {
             let positions = index.by_hash.get_mut(&hash).expect("it was noted");
@@ -147,11 +161,16 @@ impl AtomSpace {
         let mut passed = 0;
         while let Some(link) = top.chain_link() {
             if let Some(&position) = link.chain.index.lock().positions.get(&frame) {
-                return link.position.checked_sub(position).map(|distance| passed + distance);
+                return link
+                    .position
+                    .checked_sub(position)
+                    .map(|distance| passed + distance);
             }
             passed += link.position + 1;
             top = &link.chain.below;
         }
-        top.lineage().position(|space| space.id() == frame).map(|distance| passed + distance)
+        top.lineage()
+            .position(|space| space.id() == frame)
+            .map(|distance| passed + distance)
     }
 }

@@ -11,15 +11,60 @@ const MANY: usize = usize::MAX;
 
 /// The first row that a type descends from applies.
 const ARITIES: &[(&[Type], RangeInclusive<usize>)] = &[
-    (&[SizeOfLink, TypeOfLink, KeysOfLink, MessagesOfLink, MinLink, MaxLink], 0..=MANY),
+    (
+        &[
+            SizeOfLink,
+            TypeOfLink,
+            KeysOfLink,
+            MessagesOfLink,
+            MinLink,
+            MaxLink,
+        ],
+        0..=MANY,
+    ),
     (&[TimeLink], 0..=0),
-    (&[UniqueLink, ExecutionOutputLink, DecimateLink, ElementOfLink], 2..=2),
-    (&[PowLink, RandomNumberLink, ConvertLink, OnDeviceLink, ReshapeLink, AlongAxisLink], 2..=2),
-    (&[BoolLessThanLink, BoolGreaterThanLink, BoolEqualLink], 2..=2),
+    (
+        &[UniqueLink, ExecutionOutputLink, DecimateLink, ElementOfLink],
+        2..=2,
+    ),
+    (
+        &[
+            PowLink,
+            RandomNumberLink,
+            ConvertLink,
+            OnDeviceLink,
+            ReshapeLink,
+            AlongAxisLink,
+        ],
+        2..=2,
+    ),
+    (
+        &[BoolLessThanLink, BoolGreaterThanLink, BoolEqualLink],
+        2..=2,
+    ),
     (&[WhereLink], 3..=3),
-    (&[TransposeLink, SoftmaxLink, SortLink, ComponentsLink, MutualInformationLink], 1..=1),
+    (
+        &[
+            TransposeLink,
+            SoftmaxLink,
+            SortLink,
+            ComponentsLink,
+            MutualInformationLink,
+        ],
+        1..=1,
+    ),
     (&[RowsOfLink, ColumnsOfLink], 1..=1),
-    (&[SelectRowsLink, MatrixProductLink, ByRowLink, ByColumnLink, TopLink, DistancesLink], 2..=2),
+    (
+        &[
+            SelectRowsLink,
+            MatrixProductLink,
+            ByRowLink,
+            ByColumnLink,
+            TopLink,
+            DistancesLink,
+        ],
+        2..=2,
+    ),
     (&[GatherLink], 1..=3),
     (&[ScatterLink, PassMessagesLink], 2..=3),
     (&[SparseMatrixLink, IncidenceMatrixLink], 1..=4),
@@ -30,13 +75,31 @@ const ARITIES: &[(&[Type], RangeInclusive<usize>)] = &[
     (&[SetTVLink], 2..=2),
     (&[RangeLink], 1..=4),
     (&[FillLink, RandomVectorLink], 2..=3),
-    (&[NumericFunctionLink, ImpulseLink, AtomSpaceOfLink, SleepLink, SexprColumn], 1..=1),
+    (
+        &[
+            NumericFunctionLink,
+            ImpulseLink,
+            AtomSpaceOfLink,
+            SleepLink,
+            SexprColumn,
+        ],
+        1..=1,
+    ),
     (&[QuoteLink, DontExecLink], 1..=1),
     (&[CollectionOfLink, IncomingOfLink], 1..=2),
     (&[IncrementValueLink, StoreValueOfLink], 3..=3),
     (&[FetchValueOfLink], 3..=4),
     (&[SetValueLink], 2..=4),
-    (&[ValueOfLink, CondLink, DrainLink, LinkSignatureLink, ValueLiteralLink], 1..=MANY),
+    (
+        &[
+            ValueOfLink,
+            CondLink,
+            DrainLink,
+            LinkSignatureLink,
+            ValueLiteralLink,
+        ],
+        1..=MANY,
+    ),
     (&[ExecuteThreadedLink, PureExecLink, TriggerLink], 1..=MANY),
 ];
 
@@ -50,28 +113,54 @@ const CALLS: &[Type] = &[
     ValueShimLink,
     ValueLiteralLink,
 ];
-const NUMERIC: &[Type] = &[NumberNode, NumericOutputSig, BooleanOutputSig, SatisfyingLink, SetLink];
+const NUMERIC: &[Type] = &[
+    NumberNode,
+    NumericOutputSig,
+    BooleanOutputSig,
+    SatisfyingLink,
+    SetLink,
+];
 const TYPES: &[Type] = &[TypeNode, TypeOutputSig];
-const CALLABLE: &[Type] = &[ProcedureNode, LambdaLink, RuleLink, FunctionLink, VirtualLink];
+const CALLABLE: &[Type] = &[
+    ProcedureNode,
+    LambdaLink,
+    RuleLink,
+    FunctionLink,
+    VirtualLink,
+];
 
 /// Refuses members with which the link could never work.
 #[inline]
 pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<()> {
-    if !ty.is_any(&[ExecutableLink, UniqueLink, NumericInputSig, CrispInputSig, TypedVariableLink])
-    {
+    if !ty.is_any(&[
+        ExecutableLink,
+        UniqueLink,
+        NumericInputSig,
+        CrispInputSig,
+        TypedVariableLink,
+    ]) {
         return Ok(());
     }
     let members: Vec<&Atom> = members.iter().map(Borrow::borrow).collect();
     check_arity(ty, &members)?;
     let demand = |members: &[&Atom], expected: &str, fits: &dyn Fn(&Atom) -> bool| {
         // A pattern has variables, or types, where the real members will be.
-        let is_blank =
-            |member: &Atom| member.atom_type().is_any(&[VariableNode, UnquoteLink, SignNode]);
-        let misfit = members.iter().find(|member| !fits(member) && !is_blank(member));
+        let is_blank = |member: &Atom| {
+            member
+                .atom_type()
+                .is_any(&[VariableNode, UnquoteLink, SignNode])
+        };
+        let misfit = members
+            .iter()
+            .find(|member| !fits(member) && !is_blank(member));
         misfit.map_or(Ok(()), |misfit| Err(refusal(ty, misfit, expected)))
     };
     let of = |families: &'static [&'static [Type]]| {
-        move |member: &Atom| families.iter().any(|family| member.atom_type().is_any(family))
+        move |member: &Atom| {
+            families
+                .iter()
+                .any(|family| member.atom_type().is_any(family))
+        }
     };
     let first = &members[..members.len().min(1)];
     if ty.is_a(UniqueLink) {
@@ -80,15 +169,29 @@ pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<
         scope::check_members(ty, &members)
     } else if ty.is_a(TypedVariableLink) {
         demand(first, "a variable", &|_| false)?;
-        demand(&members[first.len()..], "a type", &of(&[TYPES, &[IntervalLink]]))
+        demand(
+            &members[first.len()..],
+            "a type",
+            &of(&[TYPES, &[IntervalLink]]),
+        )
     } else if ty.is_a(FilterLink) {
-        let is_defined =
-            |name: &Atom| name.space().is_none_or(|home| home.binder(DefineLink, name).is_some());
-        demand(first, "defined yet", &|m| !m.is_a(DefinedProcedureNode) || is_defined(m))
+        let is_defined = |name: &Atom| {
+            name.space()
+                .is_none_or(|home| home.binder(DefineLink, name).is_some())
+        };
+        demand(first, "defined yet", &|m| {
+            !m.is_a(DefinedProcedureNode) || is_defined(m)
+        })
     } else if ty.is_a(OnDeviceLink) {
-        demand(first, "a node that names a device", &|m| !m.is_link() || m.is_executable())
+        demand(first, "a node that names a device", &|m| {
+            !m.is_link() || m.is_executable()
+        })
     } else if ty.is_any(&[FetchValueOfLink, StoreValueOfLink]) {
-        demand(members.get(2..3).unwrap_or_default(), "a StorageNode", &of(&[&[StorageNode]]))
+        demand(
+            members.get(2..3).unwrap_or_default(),
+            "a StorageNode",
+            &of(&[&[StorageNode]]),
+        )
     } else if ty.is_any(&[GreaterThanLink, LessThanLink]) {
         // A query's test may read any value, since the type is known only for each grounding.
         let is_numeric = of(&[NUMERIC, CALLS, TYPES]);
@@ -105,14 +208,20 @@ pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<
         let is_data = |m: &Atom| {
             m.is_link()
                 && !m.is_executable()
-                && !m.atom_type().is_any(&[ChoiceLink, LambdaLink, TypeOutputSig])
+                && !m
+                    .atom_type()
+                    .is_any(&[ChoiceLink, LambdaLink, TypeOutputSig])
         };
         demand(&members, "a condition (put a clause in a Present)", &|m| {
             ty.is_a(AndLink) || !(m.is_a(NumberNode) || is_data(m))
         })
     } else if ty.is_a(BooleanInputSig) {
         let expected = "a vector of bits (read a stored one with BoolValueOf)";
-        demand(&members, expected, &of(&[&[BooleanOutputSig], CALLS, TYPES]))
+        demand(
+            &members,
+            expected,
+            &of(&[&[BooleanOutputSig], CALLS, TYPES]),
+        )
     } else if ty.is_a(ExecutionOutputLink) {
         demand(first, "something to call", &of(&[CALLABLE]))
     } else if ty.is_a(LinkSignatureLink) {
@@ -154,11 +263,16 @@ fn check_arity(ty: Type, members: &[&Atom]) -> Result<()> {
         (least, most) if least == most => format!("{least} members"),
         (least, most) => format!("{least} to {most} members"),
     };
-    Err(Error::malformed(ty, format!("it takes {wanted}, but got {}", members.len())))
+    Err(Error::malformed(
+        ty,
+        format!("it takes {wanted}, but got {}", members.len()),
+    ))
 }
 
 fn check_binding(ty: Type, members: &[&Atom]) -> Result<()> {
-    let &[subject, body] = members else { return Ok(()) };
+    let &[subject, body] = members else {
+        return Ok(());
+    };
     let is = |atom: &Atom, types: &[Type]| atom.atom_type().is_any(types) || atom.is_a(UnquoteLink);
     if ty.is_a(DefineLink) && !is(subject, &[DefinedProcedureNode, DefinedTypeNode]) {
         Err(refusal(
@@ -169,7 +283,11 @@ fn check_binding(ty: Type, members: &[&Atom]) -> Result<()> {
     } else if ty.is_a(PipeLink) && !is(subject, &[NameNode, VariableNode]) {
         Err(refusal(ty, subject, "a Name"))
     } else if ty.is_a(TypedAtomLink) && subject.is_a(VariableNode) {
-        Err(refusal(ty, subject, "a constant (a variable takes TypedVariable)"))
+        Err(refusal(
+            ty,
+            subject,
+            "a constant (a variable takes TypedVariable)",
+        ))
     } else if ty.is_a(TypedAtomLink) && !is(body, TYPES) {
         Err(refusal(ty, body, "a type"))
     } else {
@@ -201,12 +319,20 @@ pub(super) fn check_storable(ty: Type, members: &[&Atom]) -> Result<()> {
 }
 
 fn distinct<'a>(atoms: impl Iterator<Item = &'a Atom>) -> usize {
-    atoms.cloned().map(ByContent).collect::<foldhash::HashSet<_>>().len()
+    atoms
+        .cloned()
+        .map(ByContent)
+        .collect::<foldhash::HashSet<_>>()
+        .len()
 }
 
 fn shapes_differ(members: &[&Atom]) -> Result<bool> {
-    let fixed = members.iter().filter(|m| !m.is_executable() && !m.is_a(VariableNode));
-    let shapes = fixed.map(|member| scope::shape(member)).collect::<Result<Vec<_>>>()?;
+    let fixed = members
+        .iter()
+        .filter(|m| !m.is_executable() && !m.is_a(VariableNode));
+    let shapes = fixed
+        .map(|member| scope::shape(member))
+        .collect::<Result<Vec<_>>>()?;
     Ok(distinct(shapes.iter()) > 1)
 }
 
@@ -215,7 +341,11 @@ impl Atom {
     #[inline]
     pub fn is_executable(&self) -> bool {
         let ty = self.atom_type();
-        ty.is_any(&[ExecutableLink, EvaluatableLink, NameNode, DefinedProcedureNode])
-            && !ty.is_a(ChoiceLink)
+        ty.is_any(&[
+            ExecutableLink,
+            EvaluatableLink,
+            NameNode,
+            DefinedProcedureNode,
+        ]) && !ty.is_a(ChoiceLink)
     }
 }

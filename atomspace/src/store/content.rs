@@ -18,7 +18,9 @@ impl Atom {
     /// An arbitrary total order on contents, the same in every run. Unordered links use it.
     #[inline]
     pub fn content_order(&self, other: &Self) -> Ordering {
-        self.content_hash().cmp(&other.content_hash()).then_with(|| order_of_colliding(self, other))
+        self.content_hash()
+            .cmp(&other.content_hash())
+            .then_with(|| order_of_colliding(self, other))
     }
 }
 
@@ -31,7 +33,9 @@ fn may_be_copies(a: &Atom, b: &Atom) -> bool {
 }
 
 pub(super) fn compare_numbers(a: &[f64], b: &[f64]) -> Ordering {
-    a.iter().map(|n| n.to_bits()).cmp(b.iter().map(|n| n.to_bits()))
+    a.iter()
+        .map(|n| n.to_bits())
+        .cmp(b.iter().map(|n| n.to_bits()))
 }
 
 #[derive(Default)]
@@ -53,7 +57,11 @@ impl Comparison {
             };
         }
         let pair = (a.id(), b.id());
-        if self.equal.as_ref().is_some_and(|equal| equal.contains(&pair)) {
+        if self
+            .equal
+            .as_ref()
+            .is_some_and(|equal| equal.contains(&pair))
+        {
             return true;
         }
         self.links_seen += 1;
@@ -76,7 +84,11 @@ fn order_of_colliding(a: &Atom, b: &Atom) -> Ordering {
     }
     let by_members = || {
         let pairs = a.members().iter().zip(b.members());
-        deep(|| pairs.map(|(a, b)| a.content_order(b)).find(|order| order.is_ne()))
+        deep(|| {
+            pairs
+                .map(|(a, b)| a.content_order(b))
+                .find(|order| order.is_ne())
+        })
     };
     (a.atom_type().name(), a.name(), a.members().len())
         .cmp(&(b.atom_type().name(), b.name(), b.members().len()))

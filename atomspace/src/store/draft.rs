@@ -55,10 +55,18 @@ impl<'a> NodeDraft<'a> {
         match ty {
             _ if ty.is_a(types::Node) => {}
             types::SexprAst => super::syntax::check_word(name)?,
-            _ => return Err(Error::WrongType { expected: "a node type", got: ty }),
+            _ => {
+                return Err(Error::WrongType {
+                    expected: "a node type",
+                    got: ty,
+                });
+            }
         }
         if name.len() > ATOM_SIZE {
-            return Err(Error::Limit { what: "bytes in a name", limit: ATOM_SIZE });
+            return Err(Error::Limit {
+                what: "bytes in a name",
+                limit: ATOM_SIZE,
+            });
         }
         if ty.is_a(types::NumberNode) {
             let numbers = number::parse(name).map_err(|reason| Error::malformed(ty, reason))?;
@@ -67,21 +75,42 @@ impl<'a> NodeDraft<'a> {
         if ty.is_a(types::StorageNode) {
             return Ok(Self::named(ty, crate::passwords::remove(ty, name)));
         }
-        let long_name = if names_a_type(ty) { name.parse::<Type>()?.name() } else { name };
+        let long_name = if names_a_type(ty) {
+            name.parse::<Type>()?.name()
+        } else {
+            name
+        };
         // The reference keeps the spelling of this one type.
-        Ok(Self::named(ty, if ty == types::TypeCoInhNode { name } else { long_name }))
+        Ok(Self::named(
+            ty,
+            if ty == types::TypeCoInhNode {
+                name
+            } else {
+                long_name
+            },
+        ))
     }
 
     /// Storage adds a mark to the number in the name of an unnamed space. The hash ignores that.
     pub fn space(name: &'a str) -> Self {
-        let number = name.strip_prefix("*-space-").and_then(|rest| rest.split('-').next());
-        Self { name, ..Self::named(types::AtomSpace, number.unwrap_or(name)) }
+        let number = name
+            .strip_prefix("*-space-")
+            .and_then(|rest| rest.split('-').next());
+        Self {
+            name,
+            ..Self::named(types::AtomSpace, number.unwrap_or(name))
+        }
     }
 
     /// A draft whose name is taken as it is.
     #[inline]
     fn named(ty: Type, name: &'a str) -> Self {
-        Self { ty, hash: Self::hash_of(ty, name), name, numbers: None }
+        Self {
+            ty,
+            hash: Self::hash_of(ty, name),
+            name,
+            numbers: None,
+        }
     }
 
     #[inline]
@@ -92,17 +121,35 @@ impl<'a> NodeDraft<'a> {
     pub fn number(ty: Type, mut numbers: Vector<f64>) -> Self {
         if numbers.iter().any(|n| n.is_nan()) {
             // All NaNs have one name, so they must be one atom.
-            numbers = numbers.iter().map(|&n| if n.is_nan() { f64::NAN } else { n }).collect();
+            numbers = numbers
+                .iter()
+                .map(|&n| if n.is_nan() { f64::NAN } else { n })
+                .collect();
         }
-        let hash = finish(numbers.iter().fold(ty.name_hash(), |hash, n| mix(hash, n.to_bits())));
-        Self { ty, hash, name: "", numbers: Some(numbers) }
+        let hash = finish(
+            numbers
+                .iter()
+                .fold(ty.name_hash(), |hash, n| mix(hash, n.to_bits())),
+        );
+        Self {
+            ty,
+            hash,
+            name: "",
+            numbers: Some(numbers),
+        }
     }
 
     pub fn build(&self) -> Result<Atom> {
         let content = if let Some(numbers) = &self.numbers {
-            Content::Extra(Extra::Number { numbers: numbers.clone(), name: OnceLock::new() })
+            Content::Extra(Extra::Number {
+                numbers: numbers.clone(),
+                name: OnceLock::new(),
+            })
         } else if let Some(make) = object::factory(self.ty) {
-            Content::Extra(Extra::Object { name: self.name.into(), object: make(self.name)? })
+            Content::Extra(Extra::Object {
+                name: self.name.into(),
+                object: make(self.name)?,
+            })
         } else {
             Content::Name(self.name)
         };
@@ -154,10 +201,16 @@ impl LinkDraft<'_> {
         then: impl FnOnce(&LinkDraft<'_>) -> Result<T>,
     ) -> Result<T> {
         if !ty.is_a(types::Link) {
-            return Err(Error::WrongType { expected: "a link type", got: ty });
+            return Err(Error::WrongType {
+                expected: "a link type",
+                got: ty,
+            });
         }
         if members.len() > ATOM_SIZE {
-            return Err(Error::Limit { what: "members of a link", limit: ATOM_SIZE });
+            return Err(Error::Limit {
+                what: "members of a link",
+                limit: ATOM_SIZE,
+            });
         }
         let unit;
         let mut members: SmallVec<[&Atom; 4]> = members.iter().map(Borrow::borrow).collect();
@@ -170,29 +223,56 @@ impl LinkDraft<'_> {
         }
         let (hash, blanks) = if ty.is_a(types::ScopeLink) {
             let (hash, has_variable) = scope::hash_and_openness(ty, &members)?;
-            (hash, Blanks { has_variable, has_wildcard: false })
+            (
+                hash,
+                Blanks {
+                    has_variable,
+                    has_wildcard: false,
+                },
+            )
         } else {
             let mix_in = |hash, member: &&Atom| mix(hash, member.content_hash().into());
             let hash = finish(members.iter().fold(ty.name_hash(), mix_in));
             (hash, Blanks::of_link(ty, &members))
         };
-        then(&LinkDraft { ty, hash, blanks, members: &members })
+        then(&LinkDraft {
+            ty,
+            hash,
+            blanks,
+            members: &members,
+        })
     }
 
     /// Hands `then` the draft of a link that exists.
     pub fn of<T>(link: &Atom, then: impl FnOnce(&LinkDraft<'_>) -> T) -> T {
         let members: SmallVec<[&Atom; 4]> = link.members().iter().collect();
         let (ty, hash) = (link.atom_type(), link.content_hash());
-        then(&LinkDraft { ty, hash, blanks: link.blanks(), members: &members })
+        then(&LinkDraft {
+            ty,
+            hash,
+            blanks: link.blanks(),
+            members: &members,
+        })
     }
 
     /// The same content, over other copies of the members.
     pub fn over<'b>(&self, members: &'b [&'b Atom]) -> LinkDraft<'b> {
-        LinkDraft { ty: self.ty, hash: self.hash, blanks: self.blanks, members }
+        LinkDraft {
+            ty: self.ty,
+            hash: self.hash,
+            blanks: self.blanks,
+            members,
+        }
     }
 
     pub fn build(&self) -> Result<Atom> {
-        Handle::new(self.ty, self.hash, self.blanks, Content::Members(self.members)).map(Atom)
+        Handle::new(
+            self.ty,
+            self.hash,
+            self.blanks,
+            Content::Members(self.members),
+        )
+        .map(Atom)
     }
 
     /// Whether no member has a free variable.
@@ -215,7 +295,11 @@ impl Probe for LinkDraft<'_> {
         let theirs = atom.members();
         let alike = theirs.len() == self.members.len()
             && (!theirs.is_empty() || atom.is_link())
-            && self.members.iter().zip(theirs).all(|(mine, theirs)| mine.same_content(theirs));
+            && self
+                .members
+                .iter()
+                .zip(theirs)
+                .all(|(mine, theirs)| mine.same_content(theirs));
         alike || (self.ty.is_a(types::ScopeLink) && scope::alpha_equal(self.members, atom))
     }
 }
@@ -234,15 +318,23 @@ impl Atom {
                     value,
                 ));
             }
-            Some(Extra::Number { numbers, .. }) => {
-                Content::Extra(Extra::Number { numbers: numbers.clone(), name: OnceLock::new() })
-            }
-            Some(Extra::Object { name, object }) => {
-                Content::Extra(Extra::Object { name: name.clone(), object: object.clone() })
-            }
+            Some(Extra::Number { numbers, .. }) => Content::Extra(Extra::Number {
+                numbers: numbers.clone(),
+                name: OnceLock::new(),
+            }),
+            Some(Extra::Object { name, object }) => Content::Extra(Extra::Object {
+                name: name.clone(),
+                object: object.clone(),
+            }),
             None if self.is_link() => Content::Members(&members),
             None => Content::Name(self.name()),
         };
-        Handle::new(self.atom_type(), self.content_hash(), self.blanks(), content).map(Self)
+        Handle::new(
+            self.atom_type(),
+            self.content_hash(),
+            self.blanks(),
+            content,
+        )
+        .map(Self)
     }
 }

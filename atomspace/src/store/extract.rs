@@ -16,7 +16,9 @@ impl AtomSpace {
     pub fn extract(&self, atom: &Atom) -> Result<bool> {
         self.ensure_writable()?;
         let _step = self.begin_step()?;
-        Ok(self.find(atom).is_some_and(|atom| !atom.0.has(Flag::Pinned) && self.remove(&atom)))
+        Ok(self
+            .find(atom)
+            .is_some_and(|atom| !atom.0.has(Flag::Pinned) && self.remove(&atom)))
     }
 
     /// Removes an atom and every link above it, and says whether it did. Members stay.
@@ -24,7 +26,9 @@ impl AtomSpace {
         self.ensure_writable()?;
         let _step = self.begin_step()?;
         let is_free = |atom: &Atom| !atom.0.has(Flag::Pinned);
-        Ok(self.find(atom).is_some_and(|atom| self.remove_tree(&atom, is_free)))
+        Ok(self
+            .find(atom)
+            .is_some_and(|atom| self.remove_tree(&atom, is_free)))
     }
 
     /// Removes all of this frame's own atoms, and the links of its children that hold them.
@@ -35,7 +39,9 @@ impl AtomSpace {
         if Membership::current().is_open() {
             // The undo log needs each atom apart, and its holders before it.
             let (own, hidden) = self.own_and_hidden();
-            own.iter().chain(&hidden).for_each(|atom| self.discard(atom));
+            own.iter()
+                .chain(&hidden)
+                .for_each(|atom| self.discard(atom));
             return Ok(());
         }
         // Links of children, and links that other threads added meanwhile, are left over.
@@ -64,7 +70,10 @@ impl AtomSpace {
         let mut holders = Vec::new();
         atom.collect_holders(None, &mut holders);
         for link in holders.iter().filter(|link| link.is_link()) {
-            if let Some(home) = link.space().filter(|home| atom.frame().is_none() || home == self) {
+            if let Some(home) = link
+                .space()
+                .filter(|home| atom.frame().is_none() || home == self)
+            {
                 deep(|| home.discard(link));
             }
         }
@@ -81,7 +90,11 @@ impl AtomSpace {
                 return false;
             }
             // Another thread may add a holder meanwhile, which calls for another round.
-            if holders_first.iter().map(|atom| self.remove(atom)).fold(false, |_, last| last) {
+            if holders_first
+                .iter()
+                .map(|atom| self.remove(atom))
+                .fold(false, |_, last| last)
+            {
                 return true;
             }
             tried = holders_first;
@@ -111,14 +124,20 @@ impl AtomSpace {
     fn remove(&self, atom: &Atom) -> bool {
         let is_own = |link: &Atom| link.is_link() && link.home() == Some(self.id());
         if !self.is_over(atom) {
-            return atom.space().is_some_and(|child| child.evict(atom, Held::Refuse));
+            return atom
+                .space()
+                .is_some_and(|child| child.evict(atom, Held::Refuse));
         }
         let is_layered = self.is_copy_on_write() || !self.parents().is_empty();
         if is_layered && self.visible_holders(atom, None).iter().any(is_own) {
             return false;
         }
         if atom.home() == Some(self.id()) {
-            let held = if self.is_copy_on_write() { Held::Hide } else { Held::Refuse };
+            let held = if self.is_copy_on_write() {
+                Held::Hide
+            } else {
+                Held::Refuse
+            };
             if !self.evict(atom, held) {
                 return false;
             }
@@ -126,7 +145,9 @@ impl AtomSpace {
         if self.parents().is_empty() {
             return true;
         }
-        let Some(lower) = self.nearest(atom) else { return true };
+        let Some(lower) = self.nearest(atom) else {
+            return true;
+        };
         match self.parent_to_write(&lower) {
             Some(parent) => deep(|| parent.remove(&lower)),
             None => {
@@ -174,7 +195,10 @@ impl AtomSpace {
         if self.is_copy_on_write() {
             return None;
         }
-        self.parents().iter().find(|parent| parent.is_over(lower)).filter(|p| !p.is_read_only())
+        self.parents()
+            .iter()
+            .find(|parent| parent.is_over(lower))
+            .filter(|p| !p.is_read_only())
     }
 
     /// Takes one of this frame's own atoms out of its tables.
@@ -191,7 +215,9 @@ impl AtomSpace {
         }
         let has_left = atom.0.with_holders(|holders| {
             let links = holders.count(None)
-                - atom.frame().map_or(0, |_| holders.count(Some(types::AtomSpace)));
+                - atom
+                    .frame()
+                    .map_or(0, |_| holders.count(Some(types::AtomSpace)));
             let may_leave = links == 0 || held == Held::Regardless;
             if may_leave {
                 leave_space(atom);

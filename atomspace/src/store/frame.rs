@@ -110,7 +110,8 @@ impl Shard {
     }
 
     pub fn contains(&self, atom: &Atom) -> bool {
-        self.of_type(atom.atom_type()).is_some_and(|table| table.contains(atom))
+        self.of_type(atom.atom_type())
+            .is_some_and(|table| table.contains(atom))
     }
 
     /// Removes and reveals everything, and returns a shard that has it.
@@ -133,10 +134,13 @@ impl Shard {
 
     #[inline]
     fn table(&mut self, ty: Type) -> &mut Table {
-        let at = self.visible.binary_search_by_key(&ty, |(ty, _)| *ty).unwrap_or_else(|at| {
-            self.visible.insert(at, (ty, Table::default()));
-            at
-        });
+        let at = self
+            .visible
+            .binary_search_by_key(&ty, |(ty, _)| *ty)
+            .unwrap_or_else(|at| {
+                self.visible.insert(at, (ty, Table::default()));
+                at
+            });
         &mut self.visible[at].1
     }
 
@@ -151,7 +155,9 @@ impl Frame {
         Self {
             serial: FRAMES.fetch_add(1, Ordering::Relaxed),
             depth: parents.first().map_or(0, |parent| parent.frame().depth + 1),
-            gate: parents.first().map_or_else(Arc::default, |parent| parent.frame().gate.clone()),
+            gate: parents
+                .first()
+                .map_or_else(Arc::default, |parent| parent.frame().gate.clone()),
             chain_link: OnceLock::new(),
             log: OnceLock::new(),
             censuses: Mutex::default(),
@@ -191,7 +197,9 @@ impl Frame {
                 let next = self.next_to_grow.0.fetch_add(1, Ordering::Relaxed);
                 if let Some(mut other) = self.shards[next % self.shards.len()].0.try_lock() {
                     let tables = other.visible.iter_mut().map(|(_, table)| table);
-                    tables.filter(|table| table.is_crowded()).for_each(Table::grow);
+                    tables
+                        .filter(|table| table.is_crowded())
+                        .for_each(Table::grow);
                 }
             }
             if let Some(shard) = wanted.0.try_lock() {
@@ -208,7 +216,10 @@ impl Frame {
 
     /// Like `shards`, on all cores.
     pub fn each_shard<T: Send>(&self, read: impl Fn(&Shard) -> T + Sync) -> Vec<T> {
-        self.shards.par_iter().map(|shard| read(&shard.0.lock())).collect()
+        self.shards
+            .par_iter()
+            .map(|shard| read(&shard.0.lock()))
+            .collect()
     }
 
     #[inline]
@@ -221,8 +232,14 @@ impl Frame {
         let mut removed = Vec::new();
         for mut locked in self.shards() {
             let shard = locked.take_all();
-            let tables = shard.tables().map(|(_, table)| table).chain([&shard.hidden]);
-            for atom in tables.flat_map(Table::iter).filter(|atom| atom.home() == Some(id)) {
+            let tables = shard
+                .tables()
+                .map(|(_, table)| table)
+                .chain([&shard.hidden]);
+            for atom in tables
+                .flat_map(Table::iter)
+                .filter(|atom| atom.home() == Some(id))
+            {
                 atom.0.with_holders(|_| leave_space(atom));
                 leave_members(atom, atom.members(), id);
                 removed.push(atom.clone());
@@ -247,7 +264,10 @@ impl Frame {
             link.leave();
         }
         for parent in &self.parents {
-            parent.0.0.with_holders(|holders| holders.remove(id, types::AtomSpace, true));
+            parent
+                .0
+                .0
+                .with_holders(|holders| holders.remove(id, types::AtomSpace, true));
         }
         if let Some(parent) = self.parents.last() {
             parent.forget_dropped_frame(self.serial, atom_count);
@@ -268,7 +288,14 @@ pub(super) fn leave_space(atom: &Atom) {
 /// Removes the values of an atom that `frame` has just let go of.
 pub(super) fn drop_values(atom: &Atom, frame: Id) {
     if atom.0.has(Flag::HasValues) {
-        columns::remove_all(atom.id(), if atom.frame().is_some() { atom.id() } else { frame });
+        columns::remove_all(
+            atom.id(),
+            if atom.frame().is_some() {
+                atom.id()
+            } else {
+                frame
+            },
+        );
     }
 }
 
@@ -305,8 +332,11 @@ pub(super) fn leave_members(link: &Atom, members: &[Atom], frame: Id) {
 #[inline]
 pub(super) fn distinct(members: &[Atom]) -> impl Iterator<Item = (usize, &Atom)> {
     let mut seen = (members.len() > 16).then(foldhash::HashSet::default);
-    members.iter().enumerate().filter(move |&(at, member)| match &mut seen {
-        Some(seen) => seen.insert(member.id()),
-        None => !members[..at].contains(member),
-    })
+    members
+        .iter()
+        .enumerate()
+        .filter(move |&(at, member)| match &mut seen {
+            Some(seen) => seen.insert(member.id()),
+            None => !members[..at].contains(member),
+        })
 }

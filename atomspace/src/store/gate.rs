@@ -87,11 +87,17 @@ pub(crate) struct Hold {
 }
 
 impl Hold {
-    const NONE: Self = Self { latch: None, _stays_on_its_thread: PhantomData };
+    const NONE: Self = Self {
+        latch: None,
+        _stays_on_its_thread: PhantomData,
+    };
 
     fn new(latch: usize, guard: Option<ArcRwLockReadGuard<RawRwLock, ()>>) -> Self {
         SHARED.with_borrow_mut(|shared| shared.push(Share { latch, guard }));
-        Self { latch: Some(latch), _stays_on_its_thread: PhantomData }
+        Self {
+            latch: Some(latch),
+            _stays_on_its_thread: PhantomData,
+        }
     }
 }
 
@@ -156,7 +162,9 @@ impl Gate {
             if before != progress || !self.has_transaction.load(Relaxed) {
                 since = Instant::now();
             } else if since.elapsed().as_secs() >= IDLE_TRANSACTION_SECONDS {
-                return Err(Error::Busy { seconds: IDLE_TRANSACTION_SECONDS });
+                return Err(Error::Busy {
+                    seconds: IDLE_TRANSACTION_SECONDS,
+                });
             }
         }
     }
@@ -169,7 +177,9 @@ impl Gate {
             Some(guard) => guard,
             // A transaction that waits for a long query must not hold up all others.
             None => self.wait(|| {
-                latch.try_read_arc_for(COURTESY).or_else(|| latch.try_read_recursive_arc())
+                latch
+                    .try_read_arc_for(COURTESY)
+                    .or_else(|| latch.try_read_recursive_arc())
             })?,
         };
         Ok(Hold::new(address(latch), Some(guard)))
@@ -194,7 +204,11 @@ impl Gate {
     pub fn close(self: &Arc<Self>, latch: &Latch) -> Result<Closing> {
         // Two threads that each kept their share would wait for each other.
         let own = SHARED.with_borrow_mut(|shared| {
-            shared.iter_mut().find(|share| share.latch == address(latch))?.guard.take()
+            shared
+                .iter_mut()
+                .find(|share| share.latch == address(latch))?
+                .guard
+                .take()
         });
         let had_a_share = own.is_some();
         drop(own);
@@ -203,7 +217,12 @@ impl Gate {
             None => self.wait(|| latch.try_write_arc_for(20 * COURTESY))?,
         };
         CLOSINGS.fetch_add(1 << 32 | 1, SeqCst);
-        Ok(Closing { gate: self.clone(), guard: Some(guard), is_transaction: false, had_a_share })
+        Ok(Closing {
+            gate: self.clone(),
+            guard: Some(guard),
+            is_transaction: false,
+            had_a_share,
+        })
     }
 
     pub fn close_for_transaction(self: &Arc<Self>) -> Result<Closing> {
@@ -240,7 +259,10 @@ impl Step {
     /// Lets other threads take part in this step.
     pub fn delegate(&self) -> Delegation {
         let latches = SHARED.with_borrow(|shared| shared.iter().map(|share| share.latch).collect());
-        Delegation { latches, membership: Membership::current() }
+        Delegation {
+            latches,
+            membership: Membership::current(),
+        }
     }
 }
 
@@ -270,15 +292,25 @@ impl AtomSpace {
     pub fn begin_step(&self) -> Result<Step> {
         let gate = &self.frame().gate;
         let isolation = self.isolate()?;
-        let steps =
-            if Membership::has_closed(gate) { Hold::NONE } else { gate.share(&gate.steps)? };
-        Ok(Step { _steps: steps, _isolation: isolation })
+        let steps = if Membership::has_closed(gate) {
+            Hold::NONE
+        } else {
+            gate.share(&gate.steps)?
+        };
+        Ok(Step {
+            _steps: steps,
+            _isolation: isolation,
+        })
     }
 
     /// What a single write needs while a gate is closed.
     #[inline]
     pub(super) fn step_if_closed(&self) -> Result<Option<Step>> {
-        if is_any_closed() { self.begin_step().map(Some) } else { Ok(None) }
+        if is_any_closed() {
+            self.begin_step().map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     /// Makes all writers wait. Take each frame's [`ChangeFeed`](super::ChangeFeed) before reading it.
@@ -289,6 +321,9 @@ impl AtomSpace {
         }
         let gate = &self.frame().gate;
         let isolation = self.isolate()?;
-        Ok(Freeze { closing: gate.close(&gate.steps)?, _isolation: isolation })
+        Ok(Freeze {
+            closing: gate.close(&gate.steps)?,
+            _isolation: isolation,
+        })
     }
 }

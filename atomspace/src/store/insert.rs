@@ -32,10 +32,15 @@ impl AtomSpace {
     /// The link of this type and members, added if this space does not see it yet.
     /// Members from unrelated spaces are copied in with their values. A stale member is an error.
     pub fn link<M: Borrow<Atom>>(&self, ty: Type, members: &[M]) -> Result<Atom> {
-        members.iter().take(4).for_each(|member| member.borrow().0.prefetch_holders());
+        members
+            .iter()
+            .take(4)
+            .for_each(|member| member.borrow().0.prefetch_holders());
         // What another thread's transaction has added may yet go again, so it must not be found.
         let _step = self.step_if_closed()?;
-        members.iter().try_for_each(|member| member.borrow().ensure_fresh())?;
+        members
+            .iter()
+            .try_for_each(|member| member.borrow().ensure_fresh())?;
         LinkDraft::with(ty, members, |draft| self.add_link(draft, None, &mut None))
             .inspect(Atom::note_added_again)
     }
@@ -48,7 +53,9 @@ impl AtomSpace {
         let _step = self.step_if_closed()?;
         match atom.to_space() {
             Some(space) => self.list_space(&space),
-            None => self.add_tree(atom, &mut None).inspect(Atom::note_added_again),
+            None => self
+                .add_tree(atom, &mut None)
+                .inspect(Atom::note_added_again),
         }
     }
 
@@ -85,7 +92,9 @@ impl AtomSpace {
             return Ok(found);
         }
         let copy = deep(|| LinkDraft::of(atom, |draft| self.add_link(draft, Some(atom), added)))?;
-        added.get_or_insert_default().insert(atom.id(), copy.clone());
+        added
+            .get_or_insert_default()
+            .insert(atom.id(), copy.clone());
         Ok(copy)
     }
 
@@ -97,7 +106,9 @@ impl AtomSpace {
         original: Option<&Atom>,
         added: &mut Added,
     ) -> Result<Atom> {
-        let is_constrained = draft.ty().is_any(&[types::ConstraintSig, types::TriggerLink]);
+        let is_constrained = draft
+            .ty()
+            .is_any(&[types::ConstraintSig, types::TriggerLink]);
         if !is_constrained && !self.parents().is_empty() && self.lower_link_stands(draft) {
             // Found again below, unless another thread has just extracted it.
             if let Some(found) = self.lookup(draft) {
@@ -134,10 +145,15 @@ impl AtomSpace {
     /// lie beside that in memory. The last member is joined last, so the link is complete.
     #[inline]
     fn beside_last_member(&self, draft: &LinkDraft<'_>) -> Option<Atom> {
-        let &[first, last] = draft.members else { return None };
+        let &[first, last] = draft.members else {
+            return None;
+        };
         let holders = (last.is_link() && first != last)
             .then(|| last.0.with_holders(|holders| holders.few()))?;
-        let candidates = holders.into_iter().flatten().filter(|id| id.ty() == draft.ty());
+        let candidates = holders
+            .into_iter()
+            .flatten()
+            .filter(|id| id.ty() == draft.ty());
         candidates.filter_map(Id::upgrade).map(Atom).find(|link| {
             self.plainly_holds(link)
                 && link.atom_type() == draft.ty()
@@ -149,7 +165,9 @@ impl AtomSpace {
     /// the draft's members with nearer copies.
     fn lower_link_stands(&self, draft: &LinkDraft<'_>) -> bool {
         draft.members.iter().all(|member| self.is_over(member))
-            && self.lookup(draft).is_some_and(|found| !self.outgrows(draft, &found))
+            && self
+                .lookup(draft)
+                .is_some_and(|found| !self.outgrows(draft, &found))
     }
 
     /// Whether the draft has a member that was copied up, where the lower link has the original.
@@ -157,11 +175,15 @@ impl AtomSpace {
         self.is_copy_on_write()
             && !self.is_read_only()
             && lower.home() != Some(self.id())
-            && draft.members.iter().zip(lower.members()).any(|(&mine, theirs)| {
-                mine != theirs
-                    && mine.same_content(theirs)
-                    && lower.space().is_some_and(|home| !home.is_over(mine))
-            })
+            && draft
+                .members
+                .iter()
+                .zip(lower.members())
+                .any(|(&mine, theirs)| {
+                    mine != theirs
+                        && mine.same_content(theirs)
+                        && lower.space().is_some_and(|home| !home.is_over(mine))
+                })
     }
 
     /// Stores a link whose members this space sees.
@@ -171,7 +193,11 @@ impl AtomSpace {
         draft: &LinkDraft<'_>,
         original: Option<&Atom>,
     ) -> Result<Atom> {
-        let lower = if self.parents().is_empty() { None } else { self.lookup(draft) };
+        let lower = if self.parents().is_empty() {
+            None
+        } else {
+            self.lookup(draft)
+        };
         match lower {
             Some(found) if !self.outgrows(draft, &found) => Ok(found),
             _ => self.intern_with_values(draft, lower.as_ref().or(original), || draft.build()),
@@ -181,8 +207,11 @@ impl AtomSpace {
     /// Copies an atom into this very frame, with its values.
     pub(super) fn copy_here(&self, atom: &Atom) -> Result<Atom> {
         let mut added = None;
-        let members: SmallVec<[Atom; 4]> =
-            atom.members().iter().map(|m| self.add_tree(m, &mut added)).collect::<Result<_>>()?;
+        let members: SmallVec<[Atom; 4]> = atom
+            .members()
+            .iter()
+            .map(|m| self.add_tree(m, &mut added))
+            .collect::<Result<_>>()?;
         self.intern_with_values(atom, Some(atom), || atom.copy_over(&members))
     }
 
@@ -234,7 +263,11 @@ impl AtomSpace {
             return Ok(found.clone());
         }
         self.ensure_writable()?;
-        let atom = match shard.hidden.get(probe).filter(|atom| atom.home() == Some(self.id())) {
+        let atom = match shard
+            .hidden
+            .get(probe)
+            .filter(|atom| atom.home() == Some(self.id()))
+        {
             Some(own) => {
                 let own = own.clone();
                 shard.reveal(&own);

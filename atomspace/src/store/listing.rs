@@ -52,7 +52,9 @@ impl AtomSpace {
 
     /// The count of each type that has atoms.
     pub fn counts(&self) -> impl Iterator<Item = (Type, usize)> + use<> {
-        self.count_where(|_| true).into_iter().filter(|&(_, count)| count > 0)
+        self.count_where(|_| true)
+            .into_iter()
+            .filter(|&(_, count)| count > 0)
     }
 
     /// The links that hold `atom` directly; for a space, also its children.
@@ -72,7 +74,8 @@ impl AtomSpace {
     /// How many links hold `atom`: all of them, or those of one exact type. A hub's links are not read.
     pub fn incoming_count(&self, atom: &Atom, only: Option<Type>) -> usize {
         let own_count = |base: &Self, copy: &Atom| {
-            copy.0.with_holders(|holders| holders.own_count(only, base.id()))
+            copy.0
+                .with_holders(|holders| holders.own_count(only, base.id()))
         };
         if atom.frame().is_none() && self.is_flat() && self.plainly_holds(atom) {
             return own_count(self, atom);
@@ -84,7 +87,11 @@ impl AtomSpace {
             cost += 1 + shard
                 .get(atom)
                 .map_or(0, |copy| copy.0.with_holders(|holders| holders.count(None)));
-            if cost > MIN_CENSUS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if cost > MIN_CENSUS {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         });
         if is_costly.is_some() && !self.parents().is_empty() && atom.frame().is_none() {
             let count = self.with_census(|census, base| {
@@ -102,17 +109,26 @@ impl AtomSpace {
     /// Like `incoming_count`, without the links that are patterns.
     pub(crate) fn incoming_fact_count(&self, atom: &Atom, only: Option<Type>) -> usize {
         let count = self.incoming_count(atom, only);
-        let patterns = (count >= MIN_HUB).then(|| self.possible_patterns(count / 4)).flatten();
+        let patterns = (count >= MIN_HUB)
+            .then(|| self.possible_patterns(count / 4))
+            .flatten();
         let Some(patterns) = patterns else {
             let holders = self.settled_holders(atom, only);
             return holders.iter().filter(|link| !self.is_pattern(link)).count();
         };
         let is_holder = |link: &&Atom| {
             only.is_none_or(|ty| link.atom_type() == ty)
-                && link.members().iter().any(|member| member.same_content(atom))
+                && link
+                    .members()
+                    .iter()
+                    .any(|member| member.same_content(atom))
         };
         count.saturating_sub(
-            patterns.iter().filter(is_holder).filter(|link| self.is_pattern(link)).count(),
+            patterns
+                .iter()
+                .filter(is_holder)
+                .filter(|link| self.is_pattern(link))
+                .count(),
         )
     }
 
@@ -141,7 +157,9 @@ impl AtomSpace {
     pub fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>) {
         let (mut own, mut hidden) = (Vec::new(), Vec::new());
         for shard in self.frame().shards() {
-            shard.tables().for_each(|(_, table)| own.extend(table.iter().cloned()));
+            shard
+                .tables()
+                .for_each(|(_, table)| own.extend(table.iter().cloned()));
             hidden.extend(shard.hidden.iter().cloned());
         }
         own.sort_unstable_by_key(Atom::id);
@@ -270,7 +288,11 @@ impl AtomSpace {
             if let Some(copy) = shard.get(atom).or(kept) {
                 visit(copy);
             }
-            if hidden.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if hidden.is_some() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         });
     }
 }

@@ -31,7 +31,10 @@ impl Lookahead {
     /// Notes a link whose members have these hashes, and returns its own.
     #[inline]
     pub fn link(&mut self, ty: Type, members: impl Iterator<Item = u32>) -> u32 {
-        self.note(finish(members.fold(ty.name_hash(), |hash, member| mix(hash, member.into()))), ty)
+        self.note(
+            finish(members.fold(ty.name_hash(), |hash, member| mix(hash, member.into()))),
+            ty,
+        )
     }
 
     /// Notes an atom by its hash, and returns that.
@@ -48,7 +51,9 @@ impl Lookahead {
         }
         let frame = space.frame();
         let mut places = [0; 257];
-        self.wanted.iter().for_each(|it| places[frame.shard_number(it.0) + 1] += 1);
+        self.wanted
+            .iter()
+            .for_each(|it| places[frame.shard_number(it.0) + 1] += 1);
         (1..places.len()).for_each(|at| places[at] += places[at - 1]);
         self.by_shard.clone_from(&self.wanted);
         for wanted in self.wanted.drain(..) {
@@ -56,10 +61,15 @@ impl Lookahead {
             self.by_shard[*place] = wanted;
             *place += 1;
         }
-        for run in self.by_shard.chunk_by(|a, b| frame.shard_number(a.0) == frame.shard_number(b.0))
+        for run in self
+            .by_shard
+            .chunk_by(|a, b| frame.shard_number(a.0) == frame.shard_number(b.0))
         {
             let shard = frame.shard(run[0].0);
-            let searches = || run.iter().filter_map(|&(hash, ty)| Some((shard.of_type(ty)?, hash)));
+            let searches = || {
+                run.iter()
+                    .filter_map(|&(hash, ty)| Some((shard.of_type(ty)?, hash)))
+            };
             searches().for_each(|(table, hash)| table.prefetch(hash));
             let found = searches().filter_map(|(table, hash)| table.first_with(hash));
             let found: SmallVec<[_; 32]> = found.inspect(|atom| atom.0.prefetch_record()).collect();

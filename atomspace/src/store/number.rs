@@ -4,14 +4,20 @@ use crate::error::excerpt;
 use crate::value::General;
 
 pub(super) fn name(numbers: &[f64]) -> Box<str> {
-    let words: Vec<_> = numbers.iter().map(|&n| General::new(n, 18).to_string()).collect();
+    let words: Vec<_> = numbers
+        .iter()
+        .map(|&n| General::new(n, 18).to_string())
+        .collect();
     words.join(" ").into()
 }
 
 /// Reads numbers that are separated by spaces or commas, perhaps inside `[ ]` or `#( )`.
 pub(super) fn parse(text: &str) -> Result<Vec<f64>, String> {
     let text = text.trim_start();
-    let text = text.strip_prefix('[').or_else(|| text.strip_prefix("#(")).unwrap_or(text);
+    let text = text
+        .strip_prefix('[')
+        .or_else(|| text.strip_prefix("#("))
+        .unwrap_or(text);
     let text = text.split([']', ')']).next().unwrap_or_default();
     text.split(|c: char| c == ',' || c.is_whitespace())
         .filter(|word| !word.is_empty())
@@ -28,8 +34,12 @@ fn parse_word(word: &str) -> Option<f64> {
     }
     let bytes = word.as_bytes();
     let after_sign = |at: usize| at + usize::from(matches!(bytes.get(at), Some(b'+' | b'-')));
-    let after_digits =
-        |at: usize| at + bytes[at..].iter().take_while(|b| b.is_ascii_digit()).count();
+    let after_digits = |at: usize| {
+        at + bytes[at..]
+            .iter()
+            .take_while(|b| b.is_ascii_digit())
+            .count()
+    };
     let start = after_sign(0);
     if bytes.get(start).is_some_and(u8::is_ascii_alphabetic) {
         return word.get(..start + 3)?.parse().ok();

@@ -41,5 +41,8 @@ pub(super) fn factory(ty: Type) -> Option<Factory> {
         return None;
     }
     let inherited = FACTORIES.iter().filter(|entry| ty.is_a(*entry.key()));
-    inherited.map(|entry| (*entry.key(), *entry.value())).max_by_key(|entry| entry.0).map(|e| e.1)
+    inherited
+        .map(|entry| (*entry.key(), *entry.value()))
+        .max_by_key(|entry| entry.0)
+        .map(|e| e.1)
 }

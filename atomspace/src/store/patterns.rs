@@ -16,7 +16,10 @@ pub(super) struct Blanks {
 impl Blanks {
     #[inline]
     pub fn of_node(ty: Type) -> Self {
-        Self { has_variable: ty.is_a(types::VariableNode), has_wildcard: ty == types::SignNode }
+        Self {
+            has_variable: ty.is_a(types::VariableNode),
+            has_wildcard: ty == types::SignNode,
+        }
     }
 
     /// For a link that is no scope.
@@ -37,7 +40,10 @@ impl Blanks {
 impl Atom {
     #[inline]
     pub(super) fn blanks(&self) -> Blanks {
-        Blanks { has_variable: self.is_open(), has_wildcard: self.0.has(Flag::Wildcard) }
+        Blanks {
+            has_variable: self.is_open(),
+            has_wildcard: self.0.has(Flag::Wildcard),
+        }
     }
 
     /// A quick filter: `false` for nearly every fact, and `true` for every pattern.

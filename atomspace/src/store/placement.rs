@@ -12,15 +12,21 @@ impl AtomSpace {
 
     /// The atom with this content that the frame hides. It is the frame's own if links above hold it.
     pub fn hidden_copy(&self, atom: &Atom) -> Option<Atom> {
-        self.frame().shard(atom.content_hash()).hidden.get(atom).cloned()
+        self.frame()
+            .shard(atom.content_hash())
+            .hidden
+            .get(atom)
+            .cloned()
     }
 
     /// The spaces that this very frame lists.
     pub fn listed_spaces(&self) -> Vec<Self> {
         let mut listed = Vec::new();
         for shard in self.frame().shards() {
-            let atoms =
-                shard.of_type(crate::types::AtomSpace).into_iter().flat_map(|table| table.iter());
+            let atoms = shard
+                .of_type(crate::types::AtomSpace)
+                .into_iter()
+                .flat_map(|table| table.iter());
             listed.extend(atoms.filter_map(Atom::to_space));
         }
         listed.sort_unstable_by_key(Self::serial);
@@ -49,7 +55,11 @@ impl AtomSpace {
     /// Makes the frame neither have nor hide this content. The links that hold its own copy go too.
     pub fn forget(&self, content: &Atom) -> Result<()> {
         let _step = self.begin_step()?;
-        for copy in self.own_copy(content).into_iter().chain(self.hidden_copy(content)) {
+        for copy in self
+            .own_copy(content)
+            .into_iter()
+            .chain(self.hidden_copy(content))
+        {
             self.discard(&copy);
         }
         Ok(())

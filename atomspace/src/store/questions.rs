@@ -11,8 +11,13 @@ use super::{Atom, AtomSpace};
 use crate::types::*;
 
 /// Nodes that say nothing by themselves.
-const SYNTAX_NODES: &[Type] =
-    &[VariableNode, TypeNode, NumberNode, SignNode, GroundedProcedureNode];
+const SYNTAX_NODES: &[Type] = &[
+    VariableNode,
+    TypeNode,
+    NumberNode,
+    SignNode,
+    GroundedProcedureNode,
+];
 const SYNTAX_LINKS: &[Type] = &[
     ScopeLink,
     VariableList,

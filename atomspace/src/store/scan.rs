@@ -54,11 +54,15 @@ impl AtomSpace {
             return into.append(&mut self.settled_holders(atom, Some(ty)));
         }
         let mut ids = SmallVec::<[Id; 32]>::new();
-        atom.0.with_holders(|holders| holders.for_each(Some(ty), |id| ids.push(id)));
+        atom.0
+            .with_holders(|holders| holders.for_each(Some(ty), |id| ids.push(id)));
         let append = |batch: &[Id], into: &mut Vec<Atom>| {
             // Plain loads overlap, and counting does not. A slot may have been reused meanwhile.
-            let mine: SmallVec<[Id; 64]> =
-                batch.iter().copied().filter(|id| id.home() == Some(self.id())).collect();
+            let mine: SmallVec<[Id; 64]> = batch
+                .iter()
+                .copied()
+                .filter(|id| id.home() == Some(self.id()))
+                .collect();
             into.extend(
                 mine.into_iter()
                     .filter_map(Atom::at)
@@ -74,7 +78,10 @@ impl AtomSpace {
             share.chunks(64).for_each(|batch| append(batch, &mut links));
             links
         });
-        shares.collect::<Vec<_>>().iter_mut().for_each(|links| into.append(links));
+        shares
+            .collect::<Vec<_>>()
+            .iter_mut()
+            .for_each(|links| into.append(links));
     }
 
     /// Like `append_incoming`, but reads only about `limit` holders.

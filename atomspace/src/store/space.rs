@@ -48,7 +48,15 @@ impl AtomSpace {
     /// Makes a space over any number of parents; where they disagree, the first wins.
     /// Without a name it gets a unique one.
     pub fn with_parents(name: Option<&str>, parents: &[Self]) -> Result<Self> {
-        Self::build(name, parents, if parents.is_empty() { ROOT_SHARDS } else { CHILD_SHARDS })
+        Self::build(
+            name,
+            parents,
+            if parents.is_empty() {
+                ROOT_SHARDS
+            } else {
+                CHILD_SHARDS
+            },
+        )
     }
 
     /// A frame for one thread's short use.
@@ -63,16 +71,30 @@ impl AtomSpace {
         if let Some(number) = number.and_then(|number| number.parse::<u32>().ok()) {
             UNNAMED.fetch_max(u64::from(number) + 1, Relaxed);
         }
-        let name = name
-            .map_or_else(|| format!("*-space-{}-*", UNNAMED.fetch_add(1, Relaxed)), String::from);
+        let name = name.map_or_else(
+            || format!("*-space-{}-*", UNNAMED.fetch_add(1, Relaxed)),
+            String::from,
+        );
         let mut seen = foldhash::HashSet::default();
-        let parents: Vec<Self> = parents.iter().filter(|p| seen.insert(p.id())).cloned().collect();
+        let parents: Vec<Self> = parents
+            .iter()
+            .filter(|p| seen.insert(p.id()))
+            .cloned()
+            .collect();
         let frame = Frame::new(&name, &parents, merge_ancestors(&parents), shards);
         let hash = NodeDraft::space(&name).hash();
         let content = Content::Extra(Extra::Space(frame));
-        let space = Self(Atom(Handle::new(types::AtomSpace, hash, Blanks::default(), content)?));
+        let space = Self(Atom(Handle::new(
+            types::AtomSpace,
+            hash,
+            Blanks::default(),
+            content,
+        )?));
         for parent in &parents {
-            parent.0.0.with_holders(|holders| holders.insert(space.id(), parent.0.home()));
+            parent
+                .0
+                .0
+                .with_holders(|holders| holders.insert(space.id(), parent.0.home()));
         }
         if let Some(link) = ChainLink::for_child(&space) {
             space.frame().chain_link.get_or_init(|| link);
@@ -128,7 +150,11 @@ impl AtomSpace {
     /// The atom that this space sees with the content of `atom`, which may belong anywhere.
     #[inline]
     pub fn find(&self, atom: &Atom) -> Option<Atom> {
-        if self.plainly_holds(atom) { Some(atom.clone()) } else { self.lookup(atom) }
+        if self.plainly_holds(atom) {
+            Some(atom.clone())
+        } else {
+            self.lookup(atom)
+        }
     }
 
     /// The node that this space sees with this type and name, or the space listed under that name.
@@ -164,7 +190,9 @@ impl AtomSpace {
     pub(super) fn lineage(&self) -> impl Iterator<Item = &Self> {
         let (mut next, mut merged) = (Some(self), [].iter());
         std::iter::from_fn(move || {
-            let Some(space) = next.take() else { return merged.next() };
+            let Some(space) = next.take() else {
+                return merged.next();
+            };
             match space.parents() {
                 [only] => next = Some(only),
                 _ => merged = space.frame().merged_ancestors.iter(),
@@ -175,7 +203,8 @@ impl AtomSpace {
 
     /// Whether the atom's home is this space or one of its ancestors.
     pub(crate) fn is_over(&self, atom: &Atom) -> bool {
-        atom.home().is_some_and(|home| self.distance_to(home).is_some())
+        atom.home()
+            .is_some_and(|home| self.distance_to(home).is_some())
     }
 
     #[inline]
@@ -198,7 +227,9 @@ impl AtomSpace {
     #[inline]
     pub(crate) fn ensure_writable(&self) -> Result<()> {
         if self.is_read_only() {
-            Err(Error::ReadOnly { space: self.name().into() })
+            Err(Error::ReadOnly {
+                space: self.name().into(),
+            })
         } else {
             Ok(())
         }
@@ -212,8 +243,12 @@ fn merge_ancestors(parents: &[AtomSpace]) -> Vec<AtomSpace> {
     }
     let mentions: Vec<&AtomSpace> = parents.iter().flat_map(AtomSpace::lineage).collect();
     let mut seen = foldhash::HashSet::default();
-    let mut merged: Vec<_> =
-        mentions.into_iter().rev().filter(|s| seen.insert(s.id())).cloned().collect();
+    let mut merged: Vec<_> = mentions
+        .into_iter()
+        .rev()
+        .filter(|s| seen.insert(s.id()))
+        .cloned()
+        .collect();
     merged.reverse();
     merged
 }

@@ -8,7 +8,8 @@ use crate::types::SexprAst;
 fn word_len(text: &str) -> Option<usize> {
     let Some(inside) = text.strip_prefix('"') else {
         return Some(
-            text.find(|it: char| it.is_whitespace() || "()".contains(it)).unwrap_or(text.len()),
+            text.find(|it: char| it.is_whitespace() || "()".contains(it))
+                .unwrap_or(text.len()),
         );
     };
     let mut is_escaped = false;
@@ -25,7 +26,10 @@ fn word_len(text: &str) -> Option<usize> {
 pub(super) fn check_word(text: &str) -> Result<()> {
     match word_len(text) {
         Some(len @ 1..) if len == text.len() => Ok(()),
-        _ => Err(Error::malformed(SexprAst, format!("`{text}` is not one word"))),
+        _ => Err(Error::malformed(
+            SexprAst,
+            format!("`{text}` is not one word"),
+        )),
     }
 }
 
@@ -39,8 +43,9 @@ impl Atom {
             match first {
                 '(' => enclosing.push(std::mem::take(&mut members)),
                 ')' => {
-                    let outer =
-                        enclosing.pop().ok_or_else(|| refusal("a bracket closes nothing"))?;
+                    let outer = enclosing
+                        .pop()
+                        .ok_or_else(|| refusal("a bracket closes nothing"))?;
                     let list = Self::link(SexprAst, &std::mem::replace(&mut members, outer))?;
                     members.push(list);
                 }

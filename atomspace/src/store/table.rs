@@ -23,7 +23,11 @@ impl Table {
 
     #[inline]
     fn after(&self, at: usize) -> usize {
-        if at + 1 == self.slots.len() { 0 } else { at + 1 }
+        if at + 1 == self.slots.len() {
+            0
+        } else {
+            at + 1
+        }
     }
 
     #[inline]
@@ -41,8 +45,9 @@ impl Table {
 
     #[inline]
     pub fn get(&self, probe: &impl Probe) -> Option<&Atom> {
-        let found =
-            self.search(probe.hash(), |atom| atom.atom_type() == probe.ty() && probe.matches(atom));
+        let found = self.search(probe.hash(), |atom| {
+            atom.atom_type() == probe.ty() && probe.matches(atom)
+        });
         found.map(|(_, atom)| atom)
     }
 
@@ -62,7 +67,8 @@ impl Table {
     }
 
     pub fn contains(&self, atom: &Atom) -> bool {
-        self.search(atom.content_hash(), |other| other == atom).is_some()
+        self.search(atom.content_hash(), |other| other == atom)
+            .is_some()
     }
 
     /// Adds an atom whose content is not yet here.
@@ -134,7 +140,10 @@ impl Table {
     /// thus leaves no growing run of free slots to pass.
     pub fn sample(&self) -> impl Iterator<Item = &Atom> {
         let (before, after) = self.slots.split_at(self.home_of(self.len as u32));
-        after.iter().chain(before).filter_map(|(_, atom)| atom.as_ref())
+        after
+            .iter()
+            .chain(before)
+            .filter_map(|(_, atom)| atom.as_ref())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Atom> {

@@ -91,9 +91,14 @@ impl Membership {
         atom: &Atom,
         item: Box<dyn Any + Send>,
     ) -> Result<()> {
-        let Some(transaction) = &self.0 else { return outlet.apply(vec![item]) };
+        let Some(transaction) = &self.0 else {
+            return outlet.apply(vec![item]);
+        };
         let mut log = transaction.log.lock();
-        log.deferred_atoms.entry(outlet.address()).or_default().insert(ByContent(atom.clone()));
+        log.deferred_atoms
+            .entry(outlet.address())
+            .or_default()
+            .insert(ByContent(atom.clone()));
         log.deferred.push((outlet, item));
         Ok(())
     }
@@ -104,8 +109,11 @@ impl Membership {
         std::iter::successors(self.0.as_ref(), |level| level.outer.as_ref()).any(|level| {
             let log = level.log.lock();
             let atoms = log.deferred_atoms.get(&outlet.address());
-            atoms
-                .is_some_and(|atoms| content.as_ref().is_none_or(|content| atoms.contains(content)))
+            atoms.is_some_and(|atoms| {
+                content
+                    .as_ref()
+                    .is_none_or(|content| atoms.contains(content))
+            })
         })
     }
 
@@ -148,7 +156,9 @@ pub(super) fn note(undo: impl FnOnce() -> Undo) {
 /// Notes the values that are about to change under a key. No shard may be locked.
 #[inline]
 pub(crate) fn note_values(atoms: &[Atom], key: &Atom) {
-    let Some(transaction) = &Membership::current().0 else { return };
+    let Some(transaction) = &Membership::current().0 else {
+        return;
+    };
     transaction.gate.progress.fetch_add(1, Relaxed);
     for atom in atoms {
         // The lock keeps another thread of the transaction from writing before the value is read.
@@ -168,7 +178,11 @@ struct Rollback(Arc<Transaction>);
 
 impl Drop for Rollback {
     fn drop(&mut self) {
-        let _alone = self.0.is_open.load(SeqCst).then(|| self.0.gate.close(&self.0.latch));
+        let _alone = self
+            .0
+            .is_open
+            .load(SeqCst)
+            .then(|| self.0.gate.close(&self.0.latch));
         self.0.is_open.store(false, SeqCst);
         let log = std::mem::take(&mut *self.0.log.lock());
         // The atoms are dropped only when all is as it was.
@@ -181,8 +195,12 @@ impl Transaction {
         let _alone = self.gate.close(&self.latch)?;
         self.is_open.store(false, SeqCst);
         if let Some(outer) = &self.outer {
-            let Log { mut undo, cells, mut deferred, deferred_atoms } =
-                std::mem::take(&mut *self.log.lock());
+            let Log {
+                mut undo,
+                cells,
+                mut deferred,
+                deferred_atoms,
+            } = std::mem::take(&mut *self.log.lock());
             let mut log = outer.log.lock();
             log.undo.append(&mut undo);
             log.cells.extend(cells);
@@ -196,7 +214,12 @@ impl Transaction {
         while !deferred.is_empty() {
             let (outlet, first) = deferred.remove(0);
             let others = deferred.extract_if(.., |(other, _)| other.address() == outlet.address());
-            outlet.apply([first].into_iter().chain(others.map(|(_, item)| item)).collect())?;
+            outlet.apply(
+                [first]
+                    .into_iter()
+                    .chain(others.map(|(_, item)| item))
+                    .collect(),
+            )?;
         }
         let _forgotten = std::mem::take(&mut *self.log.lock());
         Ok(())
@@ -226,8 +249,9 @@ impl AtomSpace {
     ) -> Result<T, E> {
         let gate = &self.frame().gate;
         let (outer, _alone_inside) = Membership::alone()?.unzip();
-        let _closing =
-            (!Membership::has_closed(gate)).then(|| gate.close_for_transaction()).transpose()?;
+        let _closing = (!Membership::has_closed(gate))
+            .then(|| gate.close_for_transaction())
+            .transpose()?;
         let transaction = Arc::new(Transaction {
             outer,
             gate: gate.clone(),

@@ -49,13 +49,22 @@ impl Undo {
                 atom.0.set_home(Some(space.id()));
                 atom.0.clear(Flag::Stale);
                 for (_, member) in distinct(atom.members()) {
-                    member.0.with_holders(|holders| holders.insert(atom.id(), member.home()));
+                    member
+                        .0
+                        .with_holders(|holders| holders.insert(atom.id(), member.home()));
                 }
             }
             Self::Pinned(key) => key.0.clear(Flag::Pinned),
-            Self::Settings { space, is_read_only, is_copy_on_write } => {
+            Self::Settings {
+                space,
+                is_read_only,
+                is_copy_on_write,
+            } => {
                 space.frame().read_only.store(*is_read_only, Relaxed);
-                space.frame().copy_on_write.store(*is_copy_on_write, Relaxed);
+                space
+                    .frame()
+                    .copy_on_write
+                    .store(*is_copy_on_write, Relaxed);
             }
         }
     }

@@ -42,7 +42,11 @@ impl AtomSpace {
 
     /// At most how many States hold the subject in all frames, if `ty` is a State.
     fn state_count(&self, ty: Type, subject: &Atom) -> usize {
-        if ty.is_a(types::StateLink) { self.rough_incoming_count(subject, ty) } else { 0 }
+        if ty.is_a(types::StateLink) {
+            self.rough_incoming_count(subject, ty)
+        } else {
+            0
+        }
     }
 
     /// Like `find_binder`, for a caller who holds the subject's lock.
@@ -71,7 +75,10 @@ impl AtomSpace {
                 let states = shard.of_type(ty);
                 let cost = 1 + shard.hidden.len() + states.map_or(0, |states| states.len());
                 if cost > budget
-                    || shard.hidden.iter().any(|atom| is_state(atom) || atom.same_content(subject))
+                    || shard
+                        .hidden
+                        .iter()
+                        .any(|atom| is_state(atom) || atom.same_content(subject))
                 {
                     return ControlFlow::Continue(());
                 }
@@ -125,9 +132,10 @@ impl AtomSpace {
                 }
                 Ok(state)
             }
-            Some(rival) => {
-                Err(Error::Redefinition { name: subject.excerpt(), definition: rival.excerpt() })
-            }
+            Some(rival) => Err(Error::Redefinition {
+                name: subject.excerpt(),
+                definition: rival.excerpt(),
+            }),
             None => self.store_link(draft, original),
         }
     }
@@ -155,11 +163,17 @@ impl AtomSpace {
                     holders.for_some(ty, LATEST_STATES, |link| latest.extend(Atom::at(link)));
                 });
             });
-            if latest.iter().any(|rival| rival.atom_type() == ty && is_nearer(rival)) {
+            if latest
+                .iter()
+                .any(|rival| rival.atom_type() == ty && is_nearer(rival))
+            {
                 return true;
             }
         }
-        self.holders_of_copies(subject, Some(ty)).iter().rev().any(is_nearer)
+        self.holders_of_copies(subject, Some(ty))
+            .iter()
+            .rev()
+            .any(is_nearer)
     }
 }
 
@@ -174,6 +188,8 @@ fn is_pattern(ty: Type, subject: &Atom, is_closed: impl FnOnce() -> bool) -> boo
 }
 
 fn binds(link: &Atom, subject: &Atom) -> bool {
-    link.members().first().is_some_and(|first| first.same_content(subject))
+    link.members()
+        .first()
+        .is_some_and(|first| first.same_content(subject))
         && !is_pattern(link.atom_type(), subject, || link.is_closed())
 }

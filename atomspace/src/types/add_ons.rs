@@ -9,13 +9,19 @@ const ADD_ONS: &[(&str, &str)] = &[
         "Node",
         "WordNode SentenceNode PhraseNode ParseNode DocumentNode WordInstanceNode WordClassNode WordSenseNode LgDictNode LgConnNode LgLinkNode LgLinkInstanceNode TimeNode InterpretationNode FeatureNode",
     ),
-    ("ConceptNode", "DefinedLinguisticConceptNode OntologyNode PathwayNode CellNode"),
+    (
+        "ConceptNode",
+        "DefinedLinguisticConceptNode OntologyNode PathwayNode CellNode",
+    ),
     (
         "PredicateNode",
         "DefinedLinguisticRelationshipNode DefinedLinguisticPredicateNode PrepositionalRelationshipNode",
     ),
     ("Node", "MoleculeNode"),
-    ("MoleculeNode", "GeneNode ProteinNode RnaNode ChebiNode PubchemNode DrugbankNode"),
+    (
+        "MoleculeNode",
+        "GeneNode ProteinNode RnaNode ChebiNode PubchemNode DrugbankNode",
+    ),
     ("ProteinNode", "UniprotNode EnzymeNode"),
     ("RnaNode", "EnstNode RefseqNode"),
     ("PathwayNode", "ReactomeNode SmpNode PharmGkbNode"),
@@ -27,10 +33,19 @@ const ADD_ONS: &[(&str, &str)] = &[
         "OrderedLink",
         "ParseLink SentenceLink ReferenceLink LemmaLink PartOfSpeechLink WordInstanceLink WordSenseLink WordSequenceLink AtTimeLink AttractionLink SatisfyingSetLink AsymmetricHebbianLink InterpretationLink PredictiveImplicationLink",
     ),
-    ("UnorderedLink", "HebbianLink SymmetricHebbianLink InverseHebbianLink"),
+    (
+        "UnorderedLink",
+        "HebbianLink SymmetricHebbianLink InverseHebbianLink",
+    ),
     ("InheritanceLink", "IntensionalInheritanceLink"),
-    ("ImplicationLink", "ExtensionalImplicationLink IntensionalImplicationLink"),
-    ("SimilarityLink", "ExtensionalSimilarityLink IntensionalSimilarityLink"),
+    (
+        "ImplicationLink",
+        "ExtensionalImplicationLink IntensionalImplicationLink",
+    ),
+    (
+        "SimilarityLink",
+        "ExtensionalSimilarityLink IntensionalSimilarityLink",
+    ),
     (
         "ScopeLink",
         "ForAllLink InheritanceScopeLink ExistsLink ImplicationScopeLink EquivalenceScopeLink SatisfyingSetScopeLink",

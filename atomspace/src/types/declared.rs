@@ -34,7 +34,9 @@ pub(super) fn count() -> usize {
 }
 
 pub(super) fn get(ty: Type) -> &'static Declared {
-    TYPES[usize::from(ty.0) - BUILTIN_COUNT].get().expect("a type is stored before it is named")
+    TYPES[usize::from(ty.0) - BUILTIN_COUNT]
+        .get()
+        .expect("a type is stored before it is named")
 }
 
 pub(super) fn named(name: &str) -> Option<Type> {
@@ -42,7 +44,12 @@ pub(super) fn named(name: &str) -> Option<Type> {
 }
 
 pub(super) fn declare(name: &str, parents: &[Type]) -> Result<Type> {
-    let refuse = |reason: String| Err(Error::BadDeclaration { name: excerpt(name), reason });
+    let refuse = |reason: String| {
+        Err(Error::BadDeclaration {
+            name: excerpt(name),
+            reason,
+        })
+    };
     let is_plain = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
     if !name.starts_with(char::is_alphabetic) || !name.chars().all(is_plain) {
         return refuse("a name is a letter followed by letters, digits, `_` and `-`".into());
@@ -51,23 +58,37 @@ pub(super) fn declare(name: &str, parents: &[Type]) -> Result<Type> {
     if descends(Node) == descends(Link) {
         return refuse("it must descend from either Node or Link".into());
     }
-    if let Some(parent) = parents.iter().find(|p| !p.is_any(&[Node, Link, super::Sig])) {
-        return refuse(format!("its parent {parent} is not a node, link or trait type"));
+    if let Some(parent) = parents
+        .iter()
+        .find(|p| !p.is_any(&[Node, Link, super::Sig]))
+    {
+        return refuse(format!(
+            "its parent {parent} is not a node, link or trait type"
+        ));
     }
 
     let mut by_name = BY_NAME.write();
     if let Some(&known) = BUILTIN_BY_NAME.get(name).or_else(|| by_name.get(name)) {
-        let same_parents = parents.iter().all(|parent| known.parents().contains(parent))
-            && known.parents().iter().all(|parent| parents.contains(parent));
+        let same_parents = parents
+            .iter()
+            .all(|parent| known.parents().contains(parent))
+            && known
+                .parents()
+                .iter()
+                .all(|parent| parents.contains(parent));
         if known.name() == name && same_parents {
             return Ok(known);
         }
-        return refuse(format!("it already names {known}, a child of {:?}", known.parents()));
+        return refuse(format!(
+            "it already names {known}, a child of {:?}",
+            known.parents()
+        ));
     }
     let position = count();
-    let slot = TYPES
-        .get(position)
-        .ok_or(Error::Limit { what: "types declared at run time", limit: DECLARED_TYPES })?;
+    let slot = TYPES.get(position).ok_or(Error::Limit {
+        what: "types declared at run time",
+        limit: DECLARED_TYPES,
+    })?;
     let declared = slot.get_or_init(|| Box::new(describe(name, parents)));
     COUNT.store(position + 1, Ordering::Release);
     let ty = Type((BUILTIN_COUNT + position) as u16);

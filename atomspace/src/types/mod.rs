@@ -72,7 +72,10 @@ const fn hash_name(name: &str) -> u64 {
 static BUILTIN_BY_NAME: LazyLock<foldhash::HashMap<&str, Type>> = LazyLock::new(|| {
     let all = || (0..BUILTIN_COUNT as u16).map(Type);
     // Later entries win: `Tag` is TagLink, and a long name beats any short one.
-    all().map(|ty| (ty.short_name(), ty)).chain(all().map(|ty| (ty.name(), ty))).collect()
+    all()
+        .map(|ty| (ty.short_name(), ty))
+        .chain(all().map(|ty| (ty.name(), ty)))
+        .collect()
 });
 
 /// The type of an atom or value. Types belong to the process, not to one space.
@@ -132,7 +135,9 @@ impl Type {
 
     /// The long name, such as `ConceptNode`.
     pub fn name(self) -> &'static str {
-        TABLE.get(usize::from(self.0)).map_or_else(|| &*declared::get(self).name, |row| row.0)
+        TABLE
+            .get(usize::from(self.0))
+            .map_or_else(|| &*declared::get(self).name, |row| row.0)
     }
 
     /// The name without a final `Node` or `Link`.
@@ -147,7 +152,9 @@ impl Type {
 
     /// The direct parents.
     pub fn parents(self) -> &'static [Self] {
-        TABLE.get(usize::from(self.0)).map_or_else(|| &*declared::get(self).parents, |row| row.1)
+        TABLE
+            .get(usize::from(self.0))
+            .map_or_else(|| &*declared::get(self).parents, |row| row.1)
     }
 
     /// Whether this type is `ancestor` or descends from it.
@@ -169,17 +176,24 @@ impl Type {
 
     #[inline]
     fn ancestors(self) -> &'static Ancestors {
-        ANCESTORS.get(usize::from(self.0)).unwrap_or_else(|| &declared::get(self).builtin_ancestors)
+        ANCESTORS
+            .get(usize::from(self.0))
+            .unwrap_or_else(|| &declared::get(self).builtin_ancestors)
     }
 
     #[inline]
     pub(crate) fn name_hash(self) -> u64 {
-        NAME_HASHES.get(usize::from(self.0)).copied().unwrap_or_else(|| declared::get(self).hash)
+        NAME_HASHES
+            .get(usize::from(self.0))
+            .copied()
+            .unwrap_or_else(|| declared::get(self).hash)
     }
 }
 
 fn shorten(name: &str) -> &str {
-    let stem = name.strip_suffix("Node").or_else(|| name.strip_suffix("Link"));
+    let stem = name
+        .strip_suffix("Node")
+        .or_else(|| name.strip_suffix("Link"));
     stem.filter(|stem| !stem.is_empty()).unwrap_or(name)
 }
 

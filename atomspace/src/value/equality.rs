@@ -30,7 +30,9 @@ impl Value {
         if self.has_long_integers() && other.has_long_integers() {
             return self.has_same_integers(other);
         }
-        let (Some(mine), Some(theirs)) = (self.compared(), other.compared()) else { return false };
+        let (Some(mine), Some(theirs)) = (self.compared(), other.compared()) else {
+            return false;
+        };
         match (&*mine, &*theirs) {
             (Self::Void, Self::Void) => true,
             (Self::Atom(a), Self::Atom(b)) => a.same_content(b),
@@ -94,9 +96,10 @@ impl Value {
             Some(Self::Float32(floats)) => floats.iter().map(|n| n.to_bits().into()).fold(2, mix),
             Some(Self::Bool(bits)) => bits.iter().map(|&bit| bit.into()).fold(3, mix),
             Some(Self::String(texts)) => texts.iter().map(String::as_bytes).fold(4, mix_bytes),
-            Some(Self::Link(members) | Self::Section(members)) if levels > 0 => {
-                members.iter().map(|member| member.hash_levels(levels - 1)).fold(5, mix)
-            }
+            Some(Self::Link(members) | Self::Section(members)) if levels > 0 => members
+                .iter()
+                .map(|member| member.hash_levels(levels - 1))
+                .fold(5, mix),
             _ => 0,
         }
     }

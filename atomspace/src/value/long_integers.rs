@@ -21,7 +21,12 @@ impl Value {
         } else {
             Elements::Unsigned(narrowed(ty, "u64", integers)?)
         };
-        ArrayParts { ty, shape: vec![integers.len()], elements }.into_value()
+        ArrayParts {
+            ty,
+            shape: vec![integers.len()],
+            elements,
+        }
+        .into_value()
     }
 
     #[inline]
@@ -31,7 +36,8 @@ impl Value {
 
     /// Whether both are vectors of the same whole numbers, whatever their types.
     pub(crate) fn has_same_integers(&self, other: &Self) -> bool {
-        self.integers().is_some_and(|mine| Some(mine) == other.integers())
+        self.integers()
+            .is_some_and(|mine| Some(mine) == other.integers())
     }
 
     fn integers(&self) -> Option<Vec<i128>> {

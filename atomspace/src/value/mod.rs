@@ -100,9 +100,15 @@ pub trait ForeignValue: Any + Send + Sync {
     /// What serde writes of an array, if its contents would not tell its shape and its element type.
     #[doc(hidden)]
     fn array_parts(&self) -> Result<Option<ArrayParts>> {
-        let Some(shape) = self.shape() else { return Ok(None) };
+        let Some(shape) = self.shape() else {
+            return Ok(None);
+        };
         let flat = self.contents(None)?;
-        Ok(Some(ArrayParts { ty: flat.value_type(), shape, elements: Elements::Plain(flat) }))
+        Ok(Some(ArrayParts {
+            ty: flat.value_type(),
+            shape,
+            elements: Elements::Plain(flat),
+        }))
     }
 
     /// The present elements, if a device holds them. Later changes do not reach the result.
@@ -286,4 +292,10 @@ macro_rules! vectors {
     )*};
 }
 
-vectors!(Float(f64), Float32(f32), Bool(bool), String(String), Link(Value));
+vectors!(
+    Float(f64),
+    Float32(f32),
+    Bool(bool),
+    String(String),
+    Link(Value)
+);

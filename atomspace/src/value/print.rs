@@ -92,10 +92,14 @@ impl Printer<'_, '_> {
         write!(self.out, "({ty}")?;
         match value {
             Value::Float(floats) => {
-                self.each(floats, |this, &n| write!(this.out, " {}", General::new(n, 16)))?;
+                self.each(floats, |this, &n| {
+                    write!(this.out, " {}", General::new(n, 16))
+                })?;
             }
             Value::Float32(floats) => {
-                self.each(floats, |this, &n| write!(this.out, " {}", General::new(n.into(), 8)))?;
+                self.each(floats, |this, &n| {
+                    write!(this.out, " {}", General::new(n.into(), 8))
+                })?;
             }
             Value::Bool(bits) if bits.len() >= 16 => self.hexadecimal(bits)?,
             Value::Bool(bits) => {
@@ -103,7 +107,8 @@ impl Printer<'_, '_> {
             }
             Value::String(texts) => self.each(texts, |this, text| this.quoted(text, false))?,
             Value::Link(members) | Value::Section(members) if self.style == Style::Compact => {
-                self.out.write_str(if members.is_empty() { "" } else { " " })?;
+                self.out
+                    .write_str(if members.is_empty() { "" } else { " " })?;
                 deep(|| self.each(members, |this, member| this.value(member, 0)))?;
             }
             Value::Link(members) | Value::Section(members) => {
@@ -135,7 +140,9 @@ impl Printer<'_, '_> {
         print: impl Fn(&mut Self, &T) -> fmt::Result,
     ) -> fmt::Result {
         let shown = self.out.precision().unwrap_or(usize::MAX).min(items.len());
-        items[..shown].iter().try_for_each(|item| print(self, item))?;
+        items[..shown]
+            .iter()
+            .try_for_each(|item| print(self, item))?;
         match items.len() - shown {
             0 => Ok(()),
             more => write!(self.out, " ... {more} more"),
@@ -166,7 +173,10 @@ impl Printer<'_, '_> {
 
     fn hexadecimal(&mut self, bits: &[bool]) -> fmt::Result {
         self.out.write_str(" #x")?;
-        let digit = |bits: &[bool]| bits.iter().fold(0u8, |digit, &bit| digit << 1 | u8::from(bit));
+        let digit = |bits: &[bool]| {
+            bits.iter()
+                .fold(0u8, |digit, &bit| digit << 1 | u8::from(bit))
+        };
         let digits: Vec<u8> = bits.rchunks(4).rev().map(digit).collect();
         self.each(&digits, |this, digit| write!(this.out, "{digit:x}"))
     }

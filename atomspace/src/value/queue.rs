@@ -58,8 +58,17 @@ impl Queue {
     }
 
     pub(crate) fn holding(ty: Type, items: Vec<Value>, is_open: bool) -> Self {
-        let state = Mutex::new(State { items: items.into(), is_open, listed: None, revision: 0 });
-        Self(Arc::new(Shared { ty, state, changed: Condvar::new() }))
+        let state = Mutex::new(State {
+            items: items.into(),
+            is_open,
+            listed: None,
+            revision: 0,
+        });
+        Self(Arc::new(Shared {
+            ty,
+            state,
+            changed: Condvar::new(),
+        }))
     }
 
     /// A closed UnisetValue. Its order depends on the contents alone.
@@ -115,7 +124,9 @@ impl Queue {
 
     pub(crate) fn snapshot(&self) -> Value {
         let State { items, listed, .. } = &mut *self.0.state.lock();
-        listed.get_or_insert_with(|| Value::Link(items.iter().cloned().collect())).clone()
+        listed
+            .get_or_insert_with(|| Value::Link(items.iter().cloned().collect()))
+            .clone()
     }
 
     fn wait_until(
@@ -142,7 +153,10 @@ impl ForeignValue for Queue {
     fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
         match caller {
             Some(caller) => drop(self.wait_until(caller.session(), |state| !state.is_open)?),
-            None => self.0.changed.wait_while(&mut self.0.state.lock(), |state| state.is_open),
+            None => self
+                .0
+                .changed
+                .wait_while(&mut self.0.state.lock(), |state| state.is_open),
         }
         Ok(self.snapshot())
     }
@@ -160,7 +174,8 @@ impl ForeignValue for Queue {
     }
 
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
-        self.is_open().then(|| write!(f, "({}) ;; open for writing", self.0.ty))
+        self.is_open()
+            .then(|| write!(f, "({}) ;; open for writing", self.0.ty))
     }
 }
 
@@ -172,7 +187,10 @@ impl From<Queue> for Value {
 
 /// Each content once, in an order that depends on the contents alone.
 pub(crate) fn distinct(items: Vec<Value>) -> Vec<Value> {
-    let mut hashed: Vec<_> = items.into_iter().map(|item| (item.content_hash(), item)).collect();
+    let mut hashed: Vec<_> = items
+        .into_iter()
+        .map(|item| (item.content_hash(), item))
+        .collect();
     hashed.sort_by_key(|(hash, _)| *hash);
     let mut distinct = Vec::new();
     for alike in hashed.chunk_by(|a, b| a.0 == b.0) {

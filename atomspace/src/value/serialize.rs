@@ -24,7 +24,9 @@ impl Serialize for Type {
 
 impl<'de> Deserialize<'de> for Type {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(D::Error::custom)
     }
 }
 
@@ -78,14 +80,20 @@ enum ValueForm<'a> {
 impl ValueForm<'_> {
     /// The form of a foreign value that is more than its contents.
     fn of_foreign(value: &Value) -> crate::Result<Option<Self>> {
-        let Value::Foreign(foreign) = value else { return Ok(None) };
+        let Value::Foreign(foreign) = value else {
+            return Ok(None);
+        };
         if value.downcast_ref::<TruthValue>().is_some() {
-            return Ok(Some(Self::Truth(value.to_floats()?.iter().copied().map(Float).collect())));
+            return Ok(Some(Self::Truth(
+                value.to_floats()?.iter().copied().map(Float).collect(),
+            )));
         }
         if let Some(matrix) = MatrixParts::of(value)? {
             return Ok(Some(Self::Matrix(matrix.into())));
         }
-        Ok(foreign.array_parts()?.map(|array| Self::Array(array.into())))
+        Ok(foreign
+            .array_parts()?
+            .map(|array| Self::Array(array.into())))
     }
 }
 

@@ -35,13 +35,20 @@ impl Default for TruthValue {
 impl TruthValue {
     /// A simple one, as `stv` makes.
     pub fn new(mean: f64, confidence: f64) -> Self {
-        Self { mean, confidence, count: None }
+        Self {
+            mean,
+            confidence,
+            count: None,
+        }
     }
 
     /// The same with a count, as `ctv` makes.
     #[must_use]
     pub fn counted(self, count: f64) -> Self {
-        Self { count: Some(count), ..self }
+        Self {
+            count: Some(count),
+            ..self
+        }
     }
 
     /// The key that atoms keep theirs under. It belongs to no space.
@@ -62,7 +69,8 @@ impl TruthValue {
     /// The count; for a simple one, what its confidence stands for.
     pub fn count(self) -> f64 {
         let confidence = self.confidence.min(GREATEST_CONFIDENCE);
-        self.count.unwrap_or(LOOKAHEAD * confidence / (1.0 - confidence))
+        self.count
+            .unwrap_or(LOOKAHEAD * confidence / (1.0 - confidence))
     }
 
     /// A truth value, or a plain FloatValue of two or three numbers as one.
@@ -90,11 +98,20 @@ impl fmt::Display for TruthValue {
 
 impl ForeignValue for TruthValue {
     fn value_type(&self) -> Type {
-        if self.count.is_some() { types::CountTruthValue } else { types::SimpleTruthValue }
+        if self.count.is_some() {
+            types::CountTruthValue
+        } else {
+            types::SimpleTruthValue
+        }
     }
 
     fn contents(&self, _: Option<&mut Context>) -> Result<Value> {
-        Ok(Value::Float([self.mean, self.confidence].into_iter().chain(self.count).collect()))
+        Ok(Value::Float(
+            [self.mean, self.confidence]
+                .into_iter()
+                .chain(self.count)
+                .collect(),
+        ))
     }
 
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
@@ -111,7 +128,10 @@ impl From<TruthValue> for Value {
 impl Atom {
     /// The atom's truth value. Set it as any value, under [`TruthValue::key`].
     pub fn truth_value(&self) -> TruthValue {
-        self.value(&KEY).as_ref().and_then(TruthValue::read).unwrap_or_default()
+        self.value(&KEY)
+            .as_ref()
+            .and_then(TruthValue::read)
+            .unwrap_or_default()
     }
 }
 

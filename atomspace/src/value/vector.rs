@@ -61,20 +61,29 @@ impl<T> Vector<T> {
 
     #[doc(hidden)]
     pub fn lender<L: Lender<T>>(&self) -> Option<&L> {
-        let Items::Lent(lender) = &self.0.items else { return None };
+        let Items::Lent(lender) = &self.0.items else {
+            return None;
+        };
         (&**lender as &dyn Any).downcast_ref()
     }
 
     #[inline]
     fn holding(items: Items<T>) -> Self {
-        Self(Arc::new(Shared { items, companion: OnceLock::new(), reads: 0.into() }))
+        Self(Arc::new(Shared {
+            items,
+            companion: OnceLock::new(),
+            reads: 0.into(),
+        }))
     }
 
     /// Something that lives exactly as long as these items, made on first use: a device keeps its
     /// uploaded copy here. A vector has one companion; asking for another type gives `None`.
     #[doc(hidden)]
     pub fn companion<C: Any + Send + Sync>(&self, make: impl FnOnce() -> C) -> Option<&C> {
-        self.0.companion.get_or_init(|| Box::new(make())).downcast_ref()
+        self.0
+            .companion
+            .get_or_init(|| Box::new(make()))
+            .downcast_ref()
     }
 
     #[doc(hidden)]
@@ -104,7 +113,9 @@ impl<T> Vector<T> {
 impl<T: Copy> Vector<T> {
     /// Changes the length without a copy, if nobody else can see the items and there is room.
     pub(super) fn resize_in_place(&mut self, len: usize, fill: T) -> bool {
-        let Some(shared) = Arc::get_mut(&mut self.0) else { return false };
+        let Some(shared) = Arc::get_mut(&mut self.0) else {
+            return false;
+        };
         shared.companion.take();
         match &mut shared.items {
             Items::Own(items) => {

@@ -15,8 +15,11 @@ fn context() -> Context {
 
 fn call(name: &str) -> Atom {
     let procedure = Atom::node(GroundedSchemaNode, name).unwrap();
-    Atom::link(ExecutionOutputLink, &[procedure, Atom::link::<Atom>(ListLink, &[]).unwrap()])
-        .unwrap()
+    Atom::link(
+        ExecutionOutputLink,
+        &[procedure, Atom::link::<Atom>(ListLink, &[]).unwrap()],
+    )
+    .unwrap()
 }
 
 #[test]
@@ -30,10 +33,16 @@ fn a_loop_runs_until_it_is_interrupted() {
         }
         Ok([true].into())
     });
-    let name = context.space().node(DefinedPredicateNode, "forever").unwrap();
+    let name = context
+        .space()
+        .node(DefinedPredicateNode, "forever")
+        .unwrap();
     let body = Atom::link(SequentialAndLink, &[call("rust: tick"), name.clone()]).unwrap();
     context.space().link(DefineLink, &[&name, &body]).unwrap();
-    assert!(matches!(context.execute(&name), Err(Error::Stopped(WaitError::Interrupted))));
+    assert!(matches!(
+        context.execute(&name),
+        Err(Error::Stopped(WaitError::Interrupted))
+    ));
     assert_eq!(rounds.load(Relaxed), 300_001);
 }
 
@@ -41,17 +50,34 @@ fn a_loop_runs_until_it_is_interrupted() {
 fn a_closure_is_called_for_each_mention_and_its_error_comes_back() {
     let mut context = context();
     let next = AtomicUsize::new(1);
+    context.session().ground("next", move |_, _| {
+        Ok(vec![next.fetch_add(1, Relaxed) as f64; 100].into())
+    });
     context
         .session()
-        .ground("next", move |_, _| Ok(vec![next.fetch_add(1, Relaxed) as f64; 100].into()));
-    context.session().ground("fail", |_, _| Err(Error::foreign(std::fmt::Error)));
+        .ground("fail", |_, _| Err(Error::foreign(std::fmt::Error)));
     let next = Formula::from(call("rust: next"));
-    assert_eq!((&next * 10.0 + &next).at(99.0).compute(&mut context).unwrap(), Value::from([12.0]));
+    assert_eq!(
+        (&next * 10.0 + &next)
+            .at(99.0)
+            .compute(&mut context)
+            .unwrap(),
+        Value::from([12.0])
+    );
     assert!(
         matches!(context.execute(&call("rust: fail")), Err(Error::Foreign(inner)) if inner.is::<std::fmt::Error>())
     );
-    assert!(matches!(context.execute(&call("rust: absent")), Err(Error::Undefined { .. })));
-    assert!(context.execute(&call("py: area")).unwrap_err().to_string().contains("not supported"));
+    assert!(matches!(
+        context.execute(&call("rust: absent")),
+        Err(Error::Undefined { .. })
+    ));
+    assert!(
+        context
+            .execute(&call("py: area"))
+            .unwrap_err()
+            .to_string()
+            .contains("not supported")
+    );
 }
 
 #[test]
@@ -69,12 +95,17 @@ fn formulas_compute_and_leave_the_space_as_it_was() {
     let cases = [
         (x.abs().sum(), Value::from([2_500_000_000.0])),
         (
-            x.greater_than(0.0).choose(&x, 0.0).running_sum().at(vec![50_001.0, 50_004.0]),
+            x.greater_than(0.0)
+                .choose(&x, 0.0)
+                .running_sum()
+                .at(vec![50_001.0, 50_004.0]),
             [1.0, 10.0].into(),
         ),
         ((-x.pow(2.0)).arg_max(), [50_000.0].into()),
         (
-            x.keep(x.greater_than(-2.0) & x.less_than(2.0)).convert(Float32Value) / 4.0,
+            x.keep(x.greater_than(-2.0) & x.less_than(2.0))
+                .convert(Float32Value)
+                / 4.0,
             [-0.25_f32, 0.0, 0.25].into(),
         ),
     ];

@@ -15,7 +15,11 @@ fn lookups_counts_and_degrees_agree_with_listings() {
         let key = frames[0].node(PredicateNode, "key").unwrap();
         for step in 0..400 {
             let pick = |random: &mut Rng| {
-                if random.bool() { frames.len() - 1 } else { random.usize(..frames.len()) }
+                if random.bool() {
+                    frames.len() - 1
+                } else {
+                    random.usize(..frames.len())
+                }
             };
             let space = frames[pick(&mut random)].clone();
             let asked = frames[pick(&mut random)].clone();
@@ -39,8 +43,16 @@ fn lookups_counts_and_degrees_agree_with_listings() {
                 "{place}"
             );
             let hub = asked.find(&hub).unwrap();
-            assert_eq!(asked.incoming_count(&hub, Some(MemberLink)), links.len(), "{place}");
-            assert_eq!(asked.incoming_count(&hub, None), asked.incoming(&hub).len(), "{place}");
+            assert_eq!(
+                asked.incoming_count(&hub, Some(MemberLink)),
+                links.len(),
+                "{place}"
+            );
+            assert_eq!(
+                asked.incoming_count(&hub, None),
+                asked.incoming(&hub).len(),
+                "{place}"
+            );
         }
     }
 }

@@ -7,7 +7,10 @@ use atomese_atomspace::{Atom, AtomSpace, Clause, Context, Query, Session, types:
 use fastrand::Rng;
 
 fn described(matrix: &Matrix) -> (Vec<Atom>, Vec<f64>) {
-    (matrix.rows().unwrap().to_vec(), matrix.numbers().unwrap().to_floats().unwrap().to_vec())
+    (
+        matrix.rows().unwrap().to_vec(),
+        matrix.numbers().unwrap().to_floats().unwrap().to_vec(),
+    )
 }
 
 fn edges() -> Query {
@@ -28,12 +31,18 @@ fn a_kept_gather_agrees_with_a_fresh_one() {
         let mut held = Vec::new();
         for step in 0..300 {
             let space = &spaces[usize::from(seed % 2 == 1 && random.bool())];
-            let atom = space.node(ConceptNode, &random.usize(..40).to_string()).unwrap();
+            let atom = space
+                .node(ConceptNode, &random.usize(..40).to_string())
+                .unwrap();
             match random.usize(..6) {
                 0 => drop(space.extract(&atom).unwrap()),
                 1 => drop(space.remove_value(&atom, &key).unwrap()),
                 2 => drop(space.increment(&atom, &key, 1, &[1.0]).unwrap()),
-                _ => drop(space.set_value(&atom, &key, [f64::from(step), 1.0]).unwrap()),
+                _ => drop(
+                    space
+                        .set_value(&atom, &key, [f64::from(step), 1.0])
+                        .unwrap(),
+                ),
             }
             let is_by_type = random.bool();
             let gather = |session: &Session| {
@@ -53,7 +62,11 @@ fn a_kept_gather_agrees_with_a_fresh_one() {
             }
         }
         for (matrix, as_it_was) in held {
-            assert_eq!(described(&matrix), as_it_was, "seed {seed}: a matrix is a snapshot");
+            assert_eq!(
+                described(&matrix),
+                as_it_was,
+                "seed {seed}: a matrix is a snapshot"
+            );
         }
     }
 }
@@ -71,7 +84,9 @@ fn a_gather_beside_extractions_has_all_that_stays() {
     let gathered: Vec<_> = std::thread::scope(|scope| {
         scope.spawn(|| {
             while !is_done.load(Relaxed) {
-                Vec::from_iter((-50..0).map(add)).iter().for_each(|atom| drop(space.extract(atom)));
+                Vec::from_iter((-50..0).map(add))
+                    .iter()
+                    .for_each(|atom| drop(space.extract(atom)));
             }
         });
         let context = Context::new(&Session::new(), space.clone());
@@ -83,7 +98,12 @@ fn a_gather_beside_extractions_has_all_that_stays() {
     });
     for matrix in gathered {
         let (atoms, numbers) = described(&matrix.unwrap());
-        assert!(atoms.iter().zip(&numbers).all(|(atom, number)| atom.name() == number.to_string()));
+        assert!(
+            atoms
+                .iter()
+                .zip(&numbers)
+                .all(|(atom, number)| atom.name() == number.to_string())
+        );
         assert_eq!(numbers.iter().filter(|&&number| number >= 0.0).count(), 500);
     }
 }
@@ -93,7 +113,9 @@ fn an_atom_that_was_listed_and_has_left_gets_no_row() {
     let space = AtomSpace::new();
     let key = space.node(PredicateNode, "key").unwrap();
     let atoms = space.nodes(ConceptNode, &["a", "b"]).unwrap();
-    atoms.iter().for_each(|atom| drop(space.set_value(atom, &key, [1.0])));
+    atoms
+        .iter()
+        .for_each(|atom| drop(space.set_value(atom, &key, [1.0])));
     let context = Context::new(&Session::new(), space.clone());
     let listed = Axis::of_type(&context, ConceptNode);
     space.extract(&atoms[0]).unwrap();
@@ -108,9 +130,13 @@ fn an_atom_that_was_listed_and_has_left_gets_no_row() {
 fn a_limit_holds_for_rows_and_for_edges() {
     let space = AtomSpace::new();
     let key = space.node(PredicateNode, "key").unwrap();
-    let nodes = space.nodes(ConceptNode, &["a", "b", "c", "d", "e"]).unwrap();
+    let nodes = space
+        .nodes(ConceptNode, &["a", "b", "c", "d", "e"])
+        .unwrap();
     for pair in nodes.windows(2) {
-        space.set_value(&space.link(MemberLink, pair).unwrap(), &key, [3.0]).unwrap();
+        space
+            .set_value(&space.link(MemberLink, pair).unwrap(), &key, [3.0])
+            .unwrap();
     }
     let mut context = Context::new(&Session::new(), space);
     let query = edges().limit(2);

@@ -60,7 +60,11 @@ fn formula() -> impl Strategy<Value = Formula> {
             Formula::Clause(relation, arguments)
         },
     );
-    let test = (prop_oneof![Just(EqualLink), Just(LessThanLink)], variable(), argument())
+    let test = (
+        prop_oneof![Just(EqualLink), Just(LessThanLink)],
+        variable(),
+        argument(),
+    )
         .prop_map(|(ty, first, second)| Formula::Test(ty, [first, second]));
     prop_oneof![3 => clause, 1 => test].prop_recursive(4, 14, 3, |inner| {
         let parts = prop::collection::vec(inner.clone(), 2..4);
@@ -130,9 +134,10 @@ impl Formula {
     /// `beside` has the variables that the formulas joined with this one may ground.
     fn disjuncts(&self, beside: &[usize]) -> Vec<Vec<Literal<'_>>> {
         match self.without_double_negation() {
-            (false, Self::Or(_, parts)) => {
-                parts.iter().flat_map(|part| part.disjuncts(beside)).collect()
-            }
+            (false, Self::Or(_, parts)) => parts
+                .iter()
+                .flat_map(|part| part.disjuncts(beside))
+                .collect(),
             (false, Self::And(parts)) => {
                 let mut all = vec![Vec::new()];
                 for (position, part) in parts.iter().enumerate() {
@@ -148,11 +153,17 @@ impl Formula {
                 }
                 all
             }
-            (false, plain) => vec![vec![Literal { formula: plain, ranging: plain.variables() }]],
+            (false, plain) => vec![vec![Literal {
+                formula: plain,
+                ranging: plain.variables(),
+            }]],
             (true, _) => {
                 let mut ranging = self.variables();
                 ranging.retain(|variable| beside.contains(variable));
-                vec![vec![Literal { formula: self, ranging }]]
+                vec![vec![Literal {
+                    formula: self,
+                    ranging,
+                }]]
             }
         }
     }
@@ -185,7 +196,10 @@ impl Formula {
             let mut rows = vec![given];
             for &variable in conjunction.iter().flat_map(|literal| &literal.ranging) {
                 if rows[0][variable].is_none() {
-                    rows = rows.iter().flat_map(|row| each_grounding(*row, variable)).collect();
+                    rows = rows
+                        .iter()
+                        .flat_map(|row| each_grounding(*row, variable))
+                        .collect();
                 }
             }
             rows.retain(|row| positives.iter().all(|part| part.holds(facts, *row)));
@@ -205,9 +219,10 @@ impl Formula {
         };
         let parts: Vec<Atom> = self.parts().iter().map(|part| part.atom(prefix)).collect();
         match self {
-            Self::Clause(relation, arguments) => {
-                link(PresentLink, &[edge(*relation, arguments.iter().map(node).collect())])
-            }
+            Self::Clause(relation, arguments) => link(
+                PresentLink,
+                &[edge(*relation, arguments.iter().map(node).collect())],
+            ),
             Self::Test(ty, arguments) if *ty == EqualLink => {
                 link(*ty, &arguments.each_ref().map(node))
             }
@@ -259,9 +274,18 @@ fn meet(formula: &Formula, prefix: &str) -> (Atom, BTreeSet<usize>) {
     let concept = Atom::node(TypeNode, "ConceptNode").unwrap();
     let mut declared = Vec::new();
     for &variable in &variables {
-        declared.push(link(TypedVariableLink, &[variable_node(prefix, variable), concept.clone()]));
+        declared.push(link(
+            TypedVariableLink,
+            &[variable_node(prefix, variable), concept.clone()],
+        ));
     }
-    (link(MeetLink, &[link(VariableList, &declared), formula.atom(prefix)]), variables)
+    (
+        link(
+            MeetLink,
+            &[link(VariableList, &declared), formula.atom(prefix)],
+        ),
+        variables,
+    )
 }
 
 fn fact() -> impl Strategy<Value = Fact> {

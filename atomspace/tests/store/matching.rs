@@ -53,7 +53,11 @@ fn pattern() -> impl Strategy<Value = Pattern> {
             let at = at % members.len();
             members[at] = Tree::Node(GlobNode, "g".into());
         }
-        Pattern { present, absent, restriction }
+        Pattern {
+            present,
+            absent,
+            restriction,
+        }
     })
 }
 
@@ -69,9 +73,15 @@ fn filled(tree: &Tree, assignment: &Assignment) -> Vec<Tree> {
     match tree {
         Tree::Link(ty, members) => vec![Tree::link(
             *ty,
-            members.iter().flat_map(|member| filled(member, assignment)).collect(),
+            members
+                .iter()
+                .flat_map(|member| filled(member, assignment))
+                .collect(),
         )],
-        node => assignment.get(node).cloned().unwrap_or_else(|| vec![node.clone()]),
+        node => assignment
+            .get(node)
+            .cloned()
+            .unwrap_or_else(|| vec![node.clone()]),
     }
 }
 
@@ -90,7 +100,10 @@ impl Pattern {
         if !clauses.iter().all(is_there) {
             return Vec::new();
         }
-        let Some(next) = variables(clauses).into_iter().find(|it| !given.contains_key(it)) else {
+        let Some(next) = variables(clauses)
+            .into_iter()
+            .find(|it| !given.contains_key(it))
+        else {
             return vec![given];
         };
         let subsets = |link: &Tree| {
@@ -119,7 +132,13 @@ impl Pattern {
                 .collect(),
             _ => graph.iter().map(|it| vec![it.clone()]).collect(),
         };
-        let extend = |choice| given.clone().into_iter().chain([(next.clone(), choice)]).collect();
+        let extend = |choice| {
+            given
+                .clone()
+                .into_iter()
+                .chain([(next.clone(), choice)])
+                .collect()
+        };
         choices
             .into_iter()
             .flat_map(|choice| self.solutions(graph, clauses, extend(choice)))
@@ -129,7 +148,9 @@ impl Pattern {
     fn brute_force(&self, graph: &BTreeSet<Tree>) -> BTreeSet<Assignment> {
         let is_unopposed = |row: &Assignment| {
             self.absent.is_none()
-                || self.solutions(graph, self.absent.as_slice(), row.clone()).is_empty()
+                || self
+                    .solutions(graph, self.absent.as_slice(), row.clone())
+                    .is_empty()
         };
         self.solutions(graph, &self.present, Assignment::new())
             .into_iter()
@@ -147,8 +168,10 @@ impl Pattern {
                 Vec::new()
             }
         };
-        let names: Assignment =
-            all.iter().map(|variable| (variable.clone(), rename(variable))).collect();
+        let names: Assignment = all
+            .iter()
+            .map(|variable| (variable.clone(), rename(variable)))
+            .collect();
         let typed = |variable: &Tree| {
             let ty = if *variable == Tree::Node(VariableNode, "x".into()) {
                 self.restriction
@@ -162,7 +185,10 @@ impl Pattern {
         };
         let mut present = self.present.clone();
         present.rotate_left(turn % self.present.len());
-        let absent = self.absent.iter().map(|clause| Tree::link(AbsentLink, vec![clause.clone()]));
+        let absent = self
+            .absent
+            .iter()
+            .map(|clause| Tree::link(AbsentLink, vec![clause.clone()]));
         // A sequence fixes the order of the search, and And leaves it to the planner.
         let body = Tree::Link(
             if turn > 0 { SequentialAndLink } else { AndLink },
@@ -170,13 +196,19 @@ impl Pattern {
         );
         let meet = Tree::link(
             MeetLink,
-            vec![Tree::link(VariableList, all.iter().map(typed).collect()), body],
+            vec![
+                Tree::link(VariableList, all.iter().map(typed).collect()),
+                body,
+            ],
         );
         let query = Query::new(&filled(&meet, &names)[0].atom()).unwrap();
         let mut context = Context::new(&Session::new(), space.clone());
         let rows: Vec<Vec<Atom>> = query.collect(&mut context).unwrap();
         assert_eq!(
-            [query.count(&mut context).unwrap(), query.rows::<Vec<Atom>>(&mut context).count()],
+            [
+                query.count(&mut context).unwrap(),
+                query.rows::<Vec<Atom>>(&mut context).count()
+            ],
             [rows.len(); 2]
         );
         let read = |(variable, atom): (&Tree, &Atom)| {
@@ -190,8 +222,10 @@ impl Pattern {
             }
             (!atom.is_a(VariableNode)).then(|| (variable.clone(), run))
         };
-        let different: BTreeSet<Assignment> =
-            rows.iter().map(|row| all.iter().zip(row).filter_map(read).collect()).collect();
+        let different: BTreeSet<Assignment> = rows
+            .iter()
+            .map(|row| all.iter().zip(row).filter_map(read).collect())
+            .collect();
         assert_eq!(different.len(), rows.len());
         different
     }

@@ -49,12 +49,18 @@ fn key(number: u8) -> Atom {
 
 impl Model {
     fn add(&mut self, tree: &Tree) -> &mut BTreeMap<u8, Vec<f64>> {
-        tree.members().iter().for_each(|member| _ = self.add(member));
+        tree.members()
+            .iter()
+            .for_each(|member| _ = self.add(member));
         self.0.entry(tree.clone()).or_default()
     }
 
     fn holders(&self, tree: &Tree) -> Vec<Tree> {
-        self.0.keys().filter(|link| link.members().contains(tree)).cloned().collect()
+        self.0
+            .keys()
+            .filter(|link| link.members().contains(tree))
+            .cloned()
+            .collect()
     }
 
     fn apply(&mut self, space: &AtomSpace, change: &Change) {
@@ -79,7 +85,9 @@ impl Model {
             }
             Change::Set(tree, number, numbers) => {
                 self.add(tree).insert(*number, numbers.clone());
-                space.set_value(&tree.atom(), &key(*number), numbers.clone()).unwrap();
+                space
+                    .set_value(&tree.atom(), &key(*number), numbers.clone())
+                    .unwrap();
             }
             Change::Remove(tree, number) => {
                 self.add(tree).remove(number);
@@ -89,26 +97,42 @@ impl Model {
                 let totals = self.add(tree).entry(*number).or_default();
                 totals.resize(totals.len().max(at + 1), 0.0);
                 totals[*at] += 1.0;
-                space.increment(&tree.atom(), &key(*number), *at, &[1.0]).unwrap();
+                space
+                    .increment(&tree.atom(), &key(*number), *at, &[1.0])
+                    .unwrap();
             }
         }
     }
 
     fn check(&self, space: &AtomSpace) {
-        assert_eq!(sorted(space.atoms()), Vec::from_iter(self.0.keys().cloned()));
+        assert_eq!(
+            sorted(space.atoms()),
+            Vec::from_iter(self.0.keys().cloned())
+        );
         assert_eq!(space.len(), self.0.len());
-        let lists =
-            self.0.keys().filter(|tree| matches!(tree, Tree::Link(ty, _) if *ty == ListLink));
+        let lists = self
+            .0
+            .keys()
+            .filter(|tree| matches!(tree, Tree::Link(ty, _) if *ty == ListLink));
         assert_eq!(space.count(ListLink), lists.count());
         for (tree, values) in &self.0 {
             let atom = space.find(&tree.atom()).unwrap();
-            assert_eq!(sorted(space.incoming(&atom)), self.holders(tree), "holders of {tree:?}");
+            assert_eq!(
+                sorted(space.incoming(&atom)),
+                self.holders(tree),
+                "holders of {tree:?}"
+            );
             assert_eq!(space.incoming_count(&atom, None), self.holders(tree).len());
-            let keys: BTreeSet<u8> =
-                atom.values().map(|(key, _)| key.name().parse().unwrap()).collect();
+            let keys: BTreeSet<u8> = atom
+                .values()
+                .map(|(key, _)| key.name().parse().unwrap())
+                .collect();
             assert_eq!(keys, values.keys().copied().collect(), "keys of {tree:?}");
             for (number, numbers) in values {
-                assert_eq!(atom.value(&key(*number)), Some(Value::from(numbers.clone())));
+                assert_eq!(
+                    atom.value(&key(*number)),
+                    Some(Value::from(numbers.clone()))
+                );
             }
         }
     }

@@ -17,7 +17,10 @@ fn relate(space: &AtomSpace, from: u32, to: u32) -> Atom {
     space
         .link(
             EdgeLink,
-            &[space.node(PredicateNode, "to").unwrap(), space.link(ListLink, &ends).unwrap()],
+            &[
+                space.node(PredicateNode, "to").unwrap(),
+                space.link(ListLink, &ends).unwrap(),
+            ],
         )
         .unwrap()
 }
@@ -25,13 +28,20 @@ fn relate(space: &AtomSpace, from: u32, to: u32) -> Atom {
 fn edge(from: impl Into<Clause>, to: impl Into<Clause>) -> Clause {
     Clause::link(
         EdgeLink,
-        [Clause::node(PredicateNode, "to"), Clause::link(ListLink, [from.into(), to.into()])],
+        [
+            Clause::node(PredicateNode, "to"),
+            Clause::link(ListLink, [from.into(), to.into()]),
+        ],
     )
 }
 
 fn select(names: &[&str], clauses: impl IntoIterator<Item = Clause>) -> Query {
     let start = Query::select(names.iter().map(|&name| (name, ConceptNode)));
-    clauses.into_iter().fold(start, |query, clause| query.clause(clause)).build().unwrap()
+    clauses
+        .into_iter()
+        .fold(start, |query, clause| query.clause(clause))
+        .build()
+        .unwrap()
 }
 
 fn numbers(row: [String; 3]) -> [u32; 3] {
@@ -41,25 +51,36 @@ fn numbers(row: [String; 3]) -> [u32; 3] {
 #[test]
 fn tables_intersections_and_all_cores_give_what_loops_give() {
     let mut random = fastrand::Rng::with_seed(3);
-    let edges: BTreeSet<(u32, u32)> =
-        (0..6000).map(|_| (random.u32(..900), (900.0 * random.f64().powi(3)) as u32)).collect();
-    let paths = edges
-        .iter()
-        .flat_map(|&(a, b)| edges.range((b, 0)..(b + 1, 0)).map(move |&(_, c)| [a, b, c]));
+    let edges: BTreeSet<(u32, u32)> = (0..6000)
+        .map(|_| (random.u32(..900), (900.0 * random.f64().powi(3)) as u32))
+        .collect();
+    let paths = edges.iter().flat_map(|&(a, b)| {
+        edges
+            .range((b, 0)..(b + 1, 0))
+            .map(move |&(_, c)| [a, b, c])
+    });
     let (closed, open): (BTreeSet<_>, BTreeSet<_>) =
         paths.partition(|&[a, _, c]| edges.contains(&(a, c)));
     let parent = AtomSpace::new();
-    edges.iter().for_each(|&(from, to)| drop(relate(&parent, from, to)));
+    edges
+        .iter()
+        .for_each(|&(from, to)| drop(relate(&parent, from, to)));
     for space in [parent.child().unwrap(), parent] {
-        for (last, expected) in
-            [(edge("a", "c"), &closed), (Clause::link(AbsentLink, [edge("a", "c")]), &open)]
-        {
+        for (last, expected) in [
+            (edge("a", "c"), &closed),
+            (Clause::link(AbsentLink, [edge("a", "c")]), &open),
+        ] {
             let query = select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c"), last]);
             let mut context = context(&space);
             assert_eq!(query.count(&mut context).unwrap(), expected.len());
             assert!(
-                BTreeSet::from_iter(query.collect(&mut context).unwrap().into_iter().map(numbers))
-                    == *expected
+                BTreeSet::from_iter(
+                    query
+                        .collect(&mut context)
+                        .unwrap()
+                        .into_iter()
+                        .map(numbers)
+                ) == *expected
             );
             assert!(
                 BTreeSet::from_iter(query.rows(&mut context).map(Result::unwrap).map(numbers))
@@ -74,7 +95,9 @@ fn an_index_that_is_sorted_in_parts_has_every_row() {
     let (space, mut random) = (AtomSpace::new(), fastrand::Rng::with_seed(4));
     let edges =
         BTreeSet::from_iter((0..50_000).map(|_| (random.u32(..30_000), random.u32(..30_000))));
-    edges.iter().for_each(|&(from, to)| drop(relate(&space, from, to)));
+    edges
+        .iter()
+        .for_each(|&(from, to)| drop(relate(&space, from, to)));
     let onward = |&(_, middle): &(u32, u32)| edges.range((middle, 0)..(middle + 1, 0)).count();
     let two_hops = select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]);
     assert_eq!(
@@ -91,9 +114,16 @@ fn a_count_of_two_clauses_is_the_number_of_their_rows() {
     (0..500).for_each(|_| drop(relate(&child, random.u32(..400), random.u32(..400))));
     for space in [child, parent] {
         for [from, to] in [["b", "c"], ["a", "c"], ["b", "a"], ["b", "b"]] {
-            let names = if to == "c" { &["a", "b", "c"][..] } else { &["a", "b"] };
+            let names = if to == "c" {
+                &["a", "b", "c"][..]
+            } else {
+                &["a", "b"]
+            };
             let query = select(names, [edge("a", "b"), edge(from, to)]);
-            let rows = query.collect::<Vec<Atom>>(&mut context(&space)).unwrap().len();
+            let rows = query
+                .collect::<Vec<Atom>>(&mut context(&space))
+                .unwrap()
+                .len();
             assert!(rows > 0);
             assert_eq!(query.count(&mut context(&space)).unwrap(), rows);
         }
@@ -103,18 +133,33 @@ fn a_count_of_two_clauses_is_the_number_of_their_rows() {
 #[test]
 fn a_kept_table_is_used_again_until_its_relation_changes() {
     let space = AtomSpace::new();
-    let edges: Vec<Atom> = (0..5000).map(|from| relate(&space, from, from + 1)).collect();
-    let (paths, mut context) =
-        (select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]), context(&space));
+    let edges: Vec<Atom> = (0..5000)
+        .map(|from| relate(&space, from, from + 1))
+        .collect();
+    let (paths, mut context) = (
+        select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]),
+        context(&space),
+    );
     // A hundred rows climb to their second clause, unless its table is there already.
     let key = space.node(PredicateNode, "few").unwrap();
     for edge in &edges[..100] {
-        space.link(TagLink, &[&key, &edge.members()[1].members()[0]]).unwrap();
+        space
+            .link(TagLink, &[&key, &edge.members()[1].members()[0]])
+            .unwrap();
     }
-    let few =
-        select(&["a", "b"], [Clause::link(TagLink, [(&key).into(), "a".into()]), edge("a", "b")]);
-    let lists =
-        |context: &mut Context| context.explain(few.as_atom()).unwrap().contains("list (Edge");
+    let few = select(
+        &["a", "b"],
+        [
+            Clause::link(TagLink, [(&key).into(), "a".into()]),
+            edge("a", "b"),
+        ],
+    );
+    let lists = |context: &mut Context| {
+        context
+            .explain(few.as_atom())
+            .unwrap()
+            .contains("list (Edge")
+    };
     assert!(!lists(&mut context));
     assert_eq!(paths.count(&mut context).unwrap(), 4999);
     space.add(paths.as_atom()).unwrap();
@@ -156,17 +201,27 @@ fn stored_queries_that_differ_in_a_constant_get_their_own_answers() {
     let mut context = context(&space);
     for (number, pair) in starts.windows(3).enumerate() {
         let query = select(&["b"], [edge(&pair[0], "b"), edge("b", &pair[2])]);
-        let answers = context.execute(&space.add(query.as_atom()).unwrap()).unwrap();
-        assert_eq!(answers.to_string(), format!("(UnisetValue\n  (Concept \"{}\"))", number + 1));
+        let answers = context
+            .execute(&space.add(query.as_atom()).unwrap())
+            .unwrap();
+        assert_eq!(
+            answers.to_string(),
+            format!("(UnisetValue\n  (Concept \"{}\"))", number + 1)
+        );
     }
 }
 
 /// Twenty variables in an unordered link, which match in 20! ways.
 fn explosion(space: &AtomSpace, ty: Type) -> Query {
     let names: Vec<String> = (0..20).map(|number| number.to_string()).collect();
-    space.link(ty, &space.nodes(ConceptNode, &names).unwrap()).unwrap();
+    space
+        .link(ty, &space.nodes(ConceptNode, &names).unwrap())
+        .unwrap();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    select(&names, [Clause::link(ty, names.iter().map(|&name| name.into()))])
+    select(
+        &names,
+        [Clause::link(ty, names.iter().map(|&name| name.into()))],
+    )
 }
 
 #[test]
@@ -175,25 +230,40 @@ fn an_explosion_ends_at_a_limit_a_timeout_an_interrupt_or_a_drop() {
     let (query, mut context) = (explosion(&space, SetLink), context(&space));
     assert_eq!(query.clone().limit(5000).count(&mut context).unwrap(), 5000);
     assert_eq!(
-        query.rows::<Vec<Atom>>(&mut context).take(10_000).filter(Result::is_ok).count(),
+        query
+            .rows::<Vec<Atom>>(&mut context)
+            .take(10_000)
+            .filter(Result::is_ok)
+            .count(),
         10_000
     );
     assert!(matches!(
         query.clone().timeout(Duration::ZERO).count(&mut context),
         Err(Error::Deadline)
     ));
-    assert!(matches!(query.count(&mut context), Err(Error::Limit { limit: 33_554_432, .. })));
+    assert!(matches!(
+        query.count(&mut context),
+        Err(Error::Limit {
+            limit: 33_554_432,
+            ..
+        })
+    ));
     let mut rows = query.rows::<Vec<Atom>>(&mut context);
     context.session().interrupt();
-    assert!(matches!(rows.find_map(Result::err), Some(Error::Stopped(WaitError::Interrupted))));
+    assert!(matches!(
+        rows.find_map(Result::err),
+        Some(Error::Stopped(WaitError::Interrupted))
+    ));
 }
 
 #[test]
 fn a_query_beside_writers_finds_all_that_stays_and_nothing_that_never_was() {
     let space = AtomSpace::new();
     (0..3000).for_each(|from| drop(relate(&space, from, from + 1)));
-    let (query, is_done) =
-        (select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]), AtomicBool::new(false));
+    let (query, is_done) = (
+        select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]),
+        AtomicBool::new(false),
+    );
     std::thread::scope(|scope| {
         scope.spawn(|| {
             for from in (0..3000).cycle().take_while(|_| !is_done.load(Relaxed)) {
@@ -204,12 +274,17 @@ fn a_query_beside_writers_finds_all_that_stays_and_nothing_that_never_was() {
                     .unwrap();
             }
         });
-        let runs: Vec<_> = (0..8).map(|_| query.collect(&mut context(&space))).collect();
+        let runs: Vec<_> = (0..8)
+            .map(|_| query.collect(&mut context(&space)))
+            .collect();
         is_done.store(true, Relaxed);
         for rows in runs {
             let rows: BTreeSet<_> = rows.unwrap().into_iter().map(numbers).collect();
             assert!((0..2999).all(|a| rows.contains(&[a, a + 1, a + 2])));
-            assert!(rows.iter().all(|&[a, b, c]| b == a + 1 && (c == b + 1 || c == 10_000 + b)));
+            assert!(
+                rows.iter()
+                    .all(|&[a, b, c]| b == a + 1 && (c == b + 1 || c == 10_000 + b))
+            );
         }
     });
 }
@@ -227,8 +302,11 @@ fn a_malformed_query_names_its_part() {
         error(&["a", "lost"], edge("a", "a")).contains(r#"(Variable "lost") stands in no clause"#)
     );
     assert!(
-        error(&["a"], Clause::link(AbsentLink, [edge("a", "a"), edge("a", 1.0)]))
-            .contains("must hold one clause")
+        error(
+            &["a"],
+            Clause::link(AbsentLink, [edge("a", "a"), edge("a", 1.0)])
+        )
+        .contains("must hold one clause")
     );
     let space = AtomSpace::new();
     relate(&space, 1, 1);

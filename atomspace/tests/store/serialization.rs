@@ -7,14 +7,23 @@ use atomese_atomspace::{Atom, AtomSpace, Context, Session, TruthValue, Value, ty
 fn an_atom_is_written_by_type_name_and_content() {
     let space = AtomSpace::new();
     let link = space
-        .link(ListLink, &[space.node(ConceptNode, "a\"b").unwrap(), space.number([0.1]).unwrap()])
+        .link(
+            ListLink,
+            &[
+                space.node(ConceptNode, "a\"b").unwrap(),
+                space.number([0.1]).unwrap(),
+            ],
+        )
         .unwrap();
     let text = serde_json::to_string(&link).unwrap();
     assert_eq!(
         text,
         r#"{"link":["ListLink",[{"node":["ConceptNode","a\"b"]},{"node":["NumberNode","0.100000000000000006"]}]]}"#
     );
-    assert_eq!(space.find(&serde_json::from_str(&text).unwrap()), Some(link));
+    assert_eq!(
+        space.find(&serde_json::from_str(&text).unwrap()),
+        Some(link)
+    );
 }
 
 #[test]
@@ -48,15 +57,24 @@ fn a_matrix_keeps_its_shape_type_and_atoms() {
     for matrix in [bare, labelled, transposed, sparse] {
         let back = Matrix::try_from(&round_trip(matrix.clone())).unwrap();
         assert_eq!(format!("{back:?}"), format!("{matrix:?}"));
-        assert_eq!((back.rows(), back.columns()), (matrix.rows(), matrix.columns()));
-        assert_eq!(back.positions().map(Vec::from_iter), matrix.positions().map(Vec::from_iter));
+        assert_eq!(
+            (back.rows(), back.columns()),
+            (matrix.rows(), matrix.columns())
+        );
+        assert_eq!(
+            back.positions().map(Vec::from_iter),
+            matrix.positions().map(Vec::from_iter)
+        );
         assert_eq!(back.numbers().unwrap(), matrix.numbers().unwrap());
     }
 }
 
 #[test]
 fn a_truth_value_stays_one() {
-    assert_eq!(round_trip(TruthValue::new(0.5, 1.0).counted(7.0)).to_string(), "(ctv 0.5 1 7)");
+    assert_eq!(
+        round_trip(TruthValue::new(0.5, 1.0).counted(7.0)).to_string(),
+        "(ctv 0.5 1 7)"
+    );
 }
 
 #[test]

@@ -16,16 +16,24 @@ fn state(frames: &[AtomSpace]) -> Vec<(Atom, String)> {
         let mut holders = Vec::from_iter(space.incoming(&atom).map(|link| format!("{link:?}")));
         values.sort();
         holders.sort();
-        let text =
-            format!("{values:?} {holders:?} {} {}", space.incoming_count(&atom, None), space.len());
+        let text = format!(
+            "{values:?} {holders:?} {} {}",
+            space.incoming_count(&atom, None),
+            space.len()
+        );
         (atom, text)
     };
     for space in frames {
         let mut counts = std::collections::BTreeMap::new();
-        space.atoms().for_each(|atom| *counts.entry(atom.atom_type()).or_insert(0) += 1);
+        space
+            .atoms()
+            .for_each(|atom| *counts.entry(atom.atom_type()).or_insert(0) += 1);
         assert_eq!(Vec::from_iter(space.counts()), Vec::from_iter(counts));
     }
-    frames.iter().flat_map(|space| space.atoms().map(|atom| describe(space, atom))).collect()
+    frames
+        .iter()
+        .flat_map(|space| space.atoms().map(|atom| describe(space, atom)))
+        .collect()
 }
 
 fn change(frames: &[AtomSpace], random: &mut Rng, depth: usize) {
@@ -33,7 +41,11 @@ fn change(frames: &[AtomSpace], random: &mut Rng, depth: usize) {
     let mut node = || Atom::node(ConceptNode, &random.usize(..8).to_string()).unwrap();
     let [first, second, key] = [node(), node(), node()];
     let list = Atom::link(ListLink, &[&first, &second]).unwrap();
-    let choices = [first.clone(), Atom::link(SetLink, &[&list, &key]).unwrap(), list];
+    let choices = [
+        first.clone(),
+        Atom::link(SetLink, &[&list, &key]).unwrap(),
+        list,
+    ];
     let atom = &choices[random.usize(..3)];
     let _may_be_refused = match random.usize(..60) {
         0 => space.clear(),
@@ -52,13 +64,18 @@ fn change(frames: &[AtomSpace], random: &mut Rng, depth: usize) {
                 .unwrap()
                 .with_rows(vec![first, second].into())
                 .unwrap();
-            rows.scatter(&Context::new(&Session::new(), space.clone()), &key).map(drop)
+            rows.scatter(&Context::new(&Session::new(), space.clone()), &key)
+                .map(drop)
         }
         40..46 if depth < 3 => {
             let before = state(frames);
             let outcome = space.transaction(|| {
                 (0..random.usize(..20)).for_each(|_| change(frames, random, depth + 1));
-                if random.bool() { Ok(()) } else { Err(Error::from("no")) }
+                if random.bool() {
+                    Ok(())
+                } else {
+                    Err(Error::from("no"))
+                }
             });
             if outcome.is_err() {
                 let after = state(frames);
@@ -120,7 +137,9 @@ fn amounts_that_move_never_show_a_wrong_total() {
     let space = AtomSpace::new();
     let [key, visits] = ["balance", "visits"].map(|name| space.node(PredicateNode, name).unwrap());
     let accounts = space.nodes(ConceptNode, &["a", "b", "c"]).unwrap();
-    accounts.iter().for_each(|account| drop(space.set_value(account, &key, [10.0])));
+    accounts
+        .iter()
+        .for_each(|account| drop(space.set_value(account, &key, [10.0])));
     let transfer = |random: &mut Rng| {
         let _may_fail = space.transaction(|| {
             for amount in [-1.0, 1.0] {
@@ -163,7 +182,10 @@ fn a_query_finds_exactly_one_state() {
         space
             .link(
                 StateLink,
-                &[&lamp, &space.node(ConceptNode, &random.u8(..).to_string()).unwrap()],
+                &[
+                    &lamp,
+                    &space.node(ConceptNode, &random.u8(..).to_string()).unwrap(),
+                ],
             )
             .unwrap();
     };
@@ -175,7 +197,9 @@ fn a_query_finds_exactly_one_state() {
     let queries = [of_any, of_lamp].map(|builder| builder.build().unwrap());
     let mut context = Context::new(&Session::new(), space.clone());
     assert_eq!(
-        beside(set, 4000, |round| queries[round % 2].count(&mut context).unwrap()),
+        beside(set, 4000, |round| queries[round % 2]
+            .count(&mut context)
+            .unwrap()),
         [1; 4000]
     );
 }
@@ -185,11 +209,19 @@ fn the_reader_of_a_long_stream_can_make_transactions() {
     let space = AtomSpace::new();
     let key = space.node(PredicateNode, "seen").unwrap();
     space
-        .nodes(ConceptNode, &Vec::from_iter((0..20_000).map(|number| number.to_string())))
+        .nodes(
+            ConceptNode,
+            &Vec::from_iter((0..20_000).map(|number| number.to_string())),
+        )
         .unwrap();
-    let query = Query::select([("x", ConceptNode)]).clause("x".into()).build().unwrap();
+    let query = Query::select([("x", ConceptNode)])
+        .clause("x".into())
+        .build()
+        .unwrap();
     for row in query.rows::<(Atom,)>(&mut Context::new(&Session::new(), space.clone())) {
-        space.transaction(|| space.increment(&key, &key, 0, &[row.map(|_| 1.0)?])).unwrap();
+        space
+            .transaction(|| space.increment(&key, &key, 0, &[row.map(|_| 1.0)?]))
+            .unwrap();
     }
     assert_eq!(key.value(&key), Some(Value::from([20_000.0])));
 }

@@ -20,7 +20,10 @@ impl Tree {
         if atom.is_a(Node) {
             return Tree::Node(atom.atom_type(), atom.name().into());
         }
-        Tree::link(atom.atom_type(), atom.members().iter().map(Tree::of).collect())
+        Tree::link(
+            atom.atom_type(),
+            atom.members().iter().map(Tree::of).collect(),
+        )
     }
 
     pub fn atom(&self) -> Atom {
@@ -34,7 +37,11 @@ impl Tree {
     }
 
     pub fn members(&self) -> &[Tree] {
-        if let Tree::Link(_, members) = self { members } else { &[] }
+        if let Tree::Link(_, members) = self {
+            members
+        } else {
+            &[]
+        }
     }
 
     pub fn contains(&self, other: &Tree) -> bool {

@@ -33,7 +33,11 @@ impl Array {
             return array.read_into(elements).map(|()| result);
         };
         let (block, buffer) = (Arc::clone(&buffer.block), Arc::new(buffer));
-        let lease = Lease { device, block, buffer: Arc::downgrade(&buffer) };
+        let lease = Lease {
+            device,
+            block,
+            buffer: Arc::downgrade(&buffer),
+        };
         let array = Self::in_buffer(T::TYPE, len, buffer);
         let result = work(&array)?;
         let last = array.lock().buffer().cloned();
@@ -66,7 +70,13 @@ impl Drop for Lease {
             }
         }
         // Not even an interrupt may end this wait.
-        while self.device.0.dispatcher.wait_until_unused(&self.block.memory).is_err() {
+        while self
+            .device
+            .0
+            .dispatcher
+            .wait_until_unused(&self.block.memory)
+            .is_err()
+        {
             thread::sleep(NAP);
         }
     }
@@ -74,10 +84,20 @@ impl Drop for Lease {
 
 /// Gives the arrays that hold `buffer` one copy of it instead, and says whether no holder is left.
 fn replace_everywhere(buffer: &Arc<Buffer>, copy: &mut Option<Arc<Buffer>>) -> bool {
-    let cells = if Arc::strong_count(buffer) > 1 { all_cells() } else { Vec::new() };
+    let cells = if Arc::strong_count(buffer) > 1 {
+        all_cells()
+    } else {
+        Vec::new()
+    };
     for cell in cells.iter().filter_map(Weak::upgrade) {
-        let Some(mut residence) = cell.try_lock() else { continue };
-        if !residence.buffer.as_ref().is_some_and(|it| Arc::ptr_eq(it, buffer)) {
+        let Some(mut residence) = cell.try_lock() else {
+            continue;
+        };
+        if !residence
+            .buffer
+            .as_ref()
+            .is_some_and(|it| Arc::ptr_eq(it, buffer))
+        {
             continue;
         }
         if copy.is_none() {

@@ -27,23 +27,37 @@ impl Transfer {
     pub fn wait(&self) -> Result<()> {
         self.commands().try_for_each(|(device, command)| {
             device.0.dispatcher.wait_for(&command.ticket)?;
-            command.failure.get().map_or(Ok(()), |failure| Err(Error::clone(failure)))
+            command
+                .failure
+                .get()
+                .map_or(Ok(()), |failure| Err(Error::clone(failure)))
         })
     }
 
     /// Whether the transfer is known to have ended. This learns of it within milliseconds.
     pub fn is_finished(&self) -> bool {
-        self.commands().all(|(device, command)| device.0.dispatcher.has_ended(&command.ticket))
+        self.commands()
+            .all(|(device, command)| device.0.dispatcher.has_ended(&command.ticket))
     }
 
     fn commands(&self) -> impl Iterator<Item = (Device, &Arc<Command>)> {
-        self.0.iter().flat_map(|(device, commands)| commands.iter().map(|it| (*device, it)))
+        self.0
+            .iter()
+            .flat_map(|(device, commands)| commands.iter().map(|it| (*device, it)))
     }
 }
 
 impl std::fmt::Debug for Transfer {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "Transfer({})", if self.is_finished() { "finished" } else { "under way" })
+        write!(
+            out,
+            "Transfer({})",
+            if self.is_finished() {
+                "finished"
+            } else {
+                "under way"
+            }
+        )
     }
 }
 
@@ -88,7 +102,9 @@ impl Array {
     /// later moves nothing. A view fetches only its own, and an unconnected array nothing.
     pub fn download(&self) -> Result<Transfer> {
         let mut residence = self.lock();
-        let Some((device, _)) = residence.connection else { return Ok(Transfer(None)) };
+        let Some((device, _)) = residence.connection else {
+            return Ok(Transfer(None));
+        };
         let command = residence.start_fetch(self.element_type(), self.byte_range())?;
         Ok(Transfer(Some((device, command.into_iter().collect()))))
     }
@@ -104,13 +120,17 @@ impl Array {
     pub fn write_from<T: Element>(&self, elements: &[T]) -> Result<()> {
         self.expect_replacement(T::TYPE, elements.len())?;
         let mut residence = self.lock();
-        residence.home().map(|device| device.0.dispatcher.make_room()).transpose()?;
+        residence
+            .home()
+            .map(|device| device.0.dispatcher.make_room())
+            .transpose()?;
         residence.write(self.0.offset, bytemuck::cast_slice(elements))
     }
 
     /// Copies the elements to a slice: straight from the device, if only that has them.
     pub fn read_into<T: Element>(&self, elements: &mut [T]) -> Result<()> {
         self.expect_elements(T::TYPE, elements.len())?;
-        self.lock().read_into(self.0.offset, bytemuck::cast_slice_mut(elements))
+        self.lock()
+            .read_into(self.0.offset, bytemuck::cast_slice_mut(elements))
     }
 }

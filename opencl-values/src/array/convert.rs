@@ -56,7 +56,9 @@ impl<T: Element, D: ndarray::Dimension> From<ndarray::Array<T, D>> for Array {
         let (mut elements, start) = array.into_raw_vec_and_offset();
         elements.drain(..start.unwrap_or(0));
         elements.truncate(len);
-        Self::from(elements).reshape(&shape).expect("the shape is that of the elements")
+        Self::from(elements)
+            .reshape(&shape)
+            .expect("the shape is that of the elements")
     }
 }
 
@@ -74,10 +76,15 @@ impl<T: Element, D: ndarray::Dimension> TryFrom<&Array> for ndarray::Array<T, D>
     type Error = crate::Error;
 
     fn try_from(array: &Array) -> crate::Result<Self> {
-        let wanted =
-            format!("form as an `ndarray` of {} axes", D::NDIM.unwrap_or(array.shape().len()));
+        let wanted = format!(
+            "form as an `ndarray` of {} axes",
+            D::NDIM.unwrap_or(array.shape().len())
+        );
         ndarray::ArrayD::from_shape_vec(array.shape(), array.elements::<T>()?.to_vec())
             .and_then(ndarray::ArrayD::into_dimensionality)
-            .map_err(|_| crate::Error::View { shape: array.shape().into(), wanted })
+            .map_err(|_| crate::Error::View {
+                shape: array.shape().into(),
+                wanted,
+            })
     }
 }

@@ -44,7 +44,11 @@ pub fn all_cells() -> Vec<Weak<Cell>> {
 fn evict_one(device: Device, victims: Victims) -> Result<bool> {
     let mut has_listed = false;
     loop {
-        let oldest = LISTINGS.lock().entry(device.info().index).or_default().pop_first();
+        let oldest = LISTINGS
+            .lock()
+            .entry(device.info().index)
+            .or_default()
+            .pop_first();
         match oldest {
             Some((key, cells)) if evict(device, Victims::Unconnected, key, &cells)? => {
                 return Ok(true);
@@ -70,14 +74,19 @@ fn evict_one(device: Device, victims: Victims) -> Result<bool> {
 
 fn key(residence: &Residence, device: Device, victims: Victims) -> Option<(u64, u64)> {
     let may_move = victims == Victims::Any || residence.connection.is_none();
-    let buffer = residence.buffer.as_ref().filter(|it| it.device == device && may_move)?;
+    let buffer = residence
+        .buffer
+        .as_ref()
+        .filter(|it| it.device == device && may_move)?;
     Some((buffer.last_use(), buffer.block.memory.id))
 }
 
 fn list(device: Device, victims: Victims) -> Listing {
     let mut listing = Listing::new();
     for cell in all_cells() {
-        if let Some(key) = cell.upgrade().and_then(|cell| key(&*cell.try_lock()?, device, victims))
+        if let Some(key) = cell
+            .upgrade()
+            .and_then(|cell| key(&*cell.try_lock()?, device, victims))
         {
             listing.entry(key).or_default().push(cell);
         }
@@ -94,10 +103,13 @@ fn evict(
 ) -> Result<bool> {
     let cells: Vec<_> = cells.iter().filter_map(Weak::upgrade).collect();
     let locked = cells.iter().filter_map(|cell| cell.try_lock());
-    let mut holders: Vec<_> =
-        locked.filter(|it| key(it, device, victims) == Some(listed)).collect();
+    let mut holders: Vec<_> = locked
+        .filter(|it| key(it, device, victims) == Some(listed))
+        .collect();
     let buffer = holders.first().and_then(|first| first.buffer.as_ref());
-    let Some(size) = buffer.filter(|it| Arc::strong_count(it) == holders.len()).map(|it| it.size)
+    let Some(size) = buffer
+        .filter(|it| Arc::strong_count(it) == holders.len())
+        .map(|it| it.size)
     else {
         return Ok(false);
     };

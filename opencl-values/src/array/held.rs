@@ -35,7 +35,10 @@ impl<'a> Held<'a> {
     #[inline]
     pub fn block(&self, array: &Array) -> &Arc<Block> {
         let found = self.0.iter().find(|(held, _)| held.is_related(array));
-        &found.and_then(|(_, residence)| residence.buffer()).expect("the array was placed").block
+        &found
+            .and_then(|(_, residence)| residence.buffer())
+            .expect("the array was placed")
+            .block
     }
 
     /// The state of one of the arrays that were taken.

@@ -84,22 +84,36 @@ impl Inner {
 
 /// An extent of zero does not excuse others that overflow.
 fn byte_size(element: ElementType, shape: &[usize]) -> Result<usize> {
-    let size =
-        shape.iter().try_fold(element.size(), |size, extent| size.checked_mul(*extent.max(&1)));
+    let size = shape.iter().try_fold(element.size(), |size, extent| {
+        size.checked_mul(*extent.max(&1))
+    });
     match size.filter(|size| isize::try_from(*size).is_ok()) {
         Some(size) => Ok(if shape.contains(&0) { 0 } else { size }),
-        None => Err(Error::Shape { shape: shape.into(), element }),
+        None => Err(Error::Shape {
+            shape: shape.into(),
+            element,
+        }),
     }
 }
 
 impl Array {
     fn new(element: ElementType, shape: &[usize], host: Host) -> Result<Self> {
-        Ok(Self::of_residence(Residence::new(element, byte_size(element, shape)?, host), shape))
+        Ok(Self::of_residence(
+            Residence::new(element, byte_size(element, shape)?, host),
+            shape,
+        ))
     }
 
     fn of_residence(residence: Residence, shape: &[usize]) -> Self {
         let (element, size) = (residence.element, residence.size);
-        Self(Arc::new(Inner::new(element, shape, enrol(residence), 0, size, true)))
+        Self(Arc::new(Inner::new(
+            element,
+            shape,
+            enrol(residence),
+            0,
+            size,
+            true,
+        )))
     }
 
     pub(crate) fn from_bytes(element: ElementType, bytes: HostBytes) -> Self {
@@ -127,13 +141,16 @@ impl Array {
         element: ElementType,
         numbers: impl ExactSizeIterator<Item = Scalar>,
     ) -> Result<Self> {
-        let bytes =
-            HostBytes::make(element, numbers.len().saturating_mul(element.size()), |bytes| {
+        let bytes = HostBytes::make(
+            element,
+            numbers.len().saturating_mul(element.size()),
+            |bytes| {
                 for (place, number) in bytes.chunks_exact_mut(element.size()).zip(numbers) {
                     place.copy_from_slice(element.encode(number)?.bytes());
                 }
                 Ok(())
-            })?;
+            },
+        )?;
         Ok(Self::from_bytes(element, bytes))
     }
 
@@ -191,7 +208,11 @@ impl Array {
         &self,
     ) -> Result<impl ExactSizeIterator<Item = Scalar> + DoubleEndedIterator + use<>> {
         let (element, bytes) = (self.0.element, self.bytes()?);
-        let size = if element.is_struct() { 1 } else { element.size() };
+        let size = if element.is_struct() {
+            1
+        } else {
+            element.size()
+        };
         Ok((0..bytes.len() / size).map(move |at| element.decode(&bytes[at * size..][..size])))
     }
 
@@ -206,7 +227,11 @@ impl Array {
     /// One element, or `None` past the end.
     pub fn get(&self, index: usize) -> Result<Option<Scalar>> {
         let element = self.0.element;
-        Ok(self.bytes()?.chunks_exact(element.size()).nth(index).map(|bytes| element.decode(bytes)))
+        Ok(self
+            .bytes()?
+            .chunks_exact(element.size())
+            .nth(index)
+            .map(|bytes| element.decode(bytes)))
     }
 
     pub(crate) fn bytes(&self) -> Result<HostBytes> {
@@ -227,11 +252,18 @@ impl Array {
         let (mut source, range) = (held.residence(from).fork(), from.byte_range());
         let target = held.residence(self);
         if self.is_whole() && from.is_whole() {
-            if target.connection.is_some_and(|(device, _)| source.home() != Some(device)) {
+            if target
+                .connection
+                .is_some_and(|(device, _)| source.home() != Some(device))
+            {
                 source.leave_device()?;
             }
             let revision = target.revision + 1;
-            *target = Residence { connection: target.connection, revision, ..source };
+            *target = Residence {
+                connection: target.connection,
+                revision,
+                ..source
+            };
             return Ok(());
         }
         match source.buffer().cloned() {
@@ -250,7 +282,10 @@ impl Array {
                 target.written_on_device();
                 Ok(())
             }
-            _ => target.write(self.0.offset, &source.part_on_host(from.element_type(), range)?),
+            _ => target.write(
+                self.0.offset,
+                &source.part_on_host(from.element_type(), range)?,
+            ),
         }
     }
 
@@ -265,7 +300,9 @@ impl Array {
         if let Host::Lost(failure) = &residence.host {
             return Err(Error::clone(failure));
         }
-        let Some(buffer) = &residence.buffer else { return Ok(()) };
+        let Some(buffer) = &residence.buffer else {
+            return Ok(());
+        };
         let (device, block) = (buffer.device, Arc::clone(&buffer.block));
         drop(residence);
         block.wait(device)
@@ -274,7 +311,11 @@ impl Array {
     /// An array that keeps the present contents for ever, queued jobs included. It shares this
     /// one's memory until this one is next written.
     pub fn snapshot(&self) -> Self {
-        if self.is_writable() { self.fork(false) } else { self.clone() }
+        if self.is_writable() {
+            self.fork(false)
+        } else {
+            self.clone()
+        }
     }
 
     /// A separate array with the present contents. It shares this one's memory until either is
@@ -289,16 +330,50 @@ impl Array {
     }
 
     fn with_residence(&self, residence: Residence, writable: bool) -> Self {
-        let Inner { element, ref shape, offset, root_size, .. } = *self.0;
-        let inner = Inner::new(element, shape, enrol(residence), offset, root_size, writable);
-        Self(Arc::new(Inner { fields: self.0.fields.clone(), ..inner }))
+        let Inner {
+            element,
+            ref shape,
+            offset,
+            root_size,
+            ..
+        } = *self.0;
+        let inner = Inner::new(
+            element,
+            shape,
+            enrol(residence),
+            offset,
+            root_size,
+            writable,
+        );
+        Self(Arc::new(Inner {
+            fields: self.0.fields.clone(),
+            ..inner
+        }))
     }
 
     /// The same bytes, known to be these fields.
     pub(crate) fn with_fields(&self, fields: Arc<Fields>) -> Self {
-        let Inner { element, ref shape, ref cell, offset, root_size, writable, .. } = *self.0;
-        let inner = Inner::new(element, shape, Arc::clone(cell), offset, root_size, writable);
-        Self(Arc::new(Inner { fields: Some(fields), ..inner }))
+        let Inner {
+            element,
+            ref shape,
+            ref cell,
+            offset,
+            root_size,
+            writable,
+            ..
+        } = *self.0;
+        let inner = Inner::new(
+            element,
+            shape,
+            Arc::clone(cell),
+            offset,
+            root_size,
+            writable,
+        );
+        Self(Arc::new(Inner {
+            fields: Some(fields),
+            ..inner
+        }))
     }
 
     #[inline]
@@ -308,7 +383,11 @@ impl Array {
 
     fn expect_replacement(&self, element: ElementType, len: usize) -> Result<()> {
         self.expect_elements(element, len)?;
-        if self.is_writable() { Ok(()) } else { Err(Error::ReadOnly) }
+        if self.is_writable() {
+            Ok(())
+        } else {
+            Err(Error::ReadOnly)
+        }
     }
 
     fn expect_elements(&self, element: ElementType, wanted: usize) -> Result<()> {
@@ -316,13 +395,20 @@ impl Array {
         if wanted == self.len() {
             Ok(())
         } else {
-            Err(Error::Length { actual: self.len(), wanted })
+            Err(Error::Length {
+                actual: self.len(),
+                wanted,
+            })
         }
     }
 
     fn expect_type(&self, wanted: ElementType) -> Result<()> {
         let actual = self.0.element;
-        if actual == wanted { Ok(()) } else { Err(Error::ElementType { actual, wanted }) }
+        if actual == wanted {
+            Ok(())
+        } else {
+            Err(Error::ElementType { actual, wanted })
+        }
     }
 
     /// Several arrays are locked through [`Held`].

@@ -40,7 +40,9 @@ impl Parts {
 
     /// The bytes of a range, if they have been downloaded or are on their way.
     pub fn find(&mut self, wanted: &Range<usize>, device: Device) -> Result<Option<HostBytes>> {
-        let Some(at) = self.position(wanted) else { return Ok(None) };
+        let Some(at) = self.position(wanted) else {
+            return Ok(None);
+        };
         let (range, fetched) = &mut self.fetched[at];
         let bytes = match fetched {
             Fetched::Here(bytes) => bytes.clone(),
@@ -54,7 +56,9 @@ impl Parts {
             }
         };
         *fetched = Fetched::Here(bytes.clone());
-        Ok(Some(bytes.slice(wanted.start - range.start..wanted.end - range.start)))
+        Ok(Some(bytes.slice(
+            wanted.start - range.start..wanted.end - range.start,
+        )))
     }
 
     pub fn fetch(
@@ -80,7 +84,11 @@ impl Parts {
 impl Residence {
     /// Gives the array a buffer on `device` unless it has one. No bytes are uploaded to it yet.
     pub fn reserve(&mut self, device: Device) -> Result<()> {
-        if self.buffer.as_ref().is_some_and(|buffer| self.is_usable(buffer, device)) {
+        if self
+            .buffer
+            .as_ref()
+            .is_some_and(|buffer| self.is_usable(buffer, device))
+        {
             return Ok(());
         }
         self.leave_device()?;
@@ -128,7 +136,11 @@ impl Residence {
         else {
             return Ok(None);
         };
-        match self.parts.position(&range).map(|at| &self.parts.fetched[at].1) {
+        match self
+            .parts
+            .position(&range)
+            .map(|at| &self.parts.fetched[at].1)
+        {
             Some(Fetched::Here(_)) => Ok(None),
             Some(Fetched::Coming(command, ..)) => Ok(Some(Arc::clone(command))),
             None => {
@@ -148,7 +160,9 @@ impl Residence {
             (Host::Stale, Some(buffer)) if self.parts.position(&range).is_none() => {
                 buffer.download_into(offset, to)
             }
-            _ => self.part_on_host(self.element, range).map(|bytes| to.copy_from_slice(&bytes)),
+            _ => self
+                .part_on_host(self.element, range)
+                .map(|bytes| to.copy_from_slice(&bytes)),
         }
     }
 
@@ -191,7 +205,9 @@ impl Residence {
             None if is_whole => self.host = Host::Bytes(HostBytes::copy_of(self.element, bytes)?),
             None => {
                 self.on_host()?;
-                let Host::Bytes(own) = &mut self.host else { unreachable!("it was just made") };
+                let Host::Bytes(own) = &mut self.host else {
+                    unreachable!("it was just made")
+                };
                 if own.get_mut().is_none() {
                     *own = HostBytes::copy_of(self.element, own)?;
                 }

@@ -20,10 +20,16 @@ impl Ragged {
     pub fn new(elements: Array, offsets: Vec<u32>) -> Result<Self> {
         let end = offsets.last().map(|end| *end as usize);
         if offsets.first() != Some(&0) || !offsets.is_sorted() || end != Some(elements.len()) {
-            return Err(Error::Rows("the offsets must rise from 0 to the number of elements"));
+            return Err(Error::Rows(
+                "the offsets must rise from 0 to the number of elements",
+            ));
         }
         let elements = elements.reshape(&[elements.len()])?;
-        Ok(Self { elements, offsets: Array::from(offsets).snapshot(), is_text: false })
+        Ok(Self {
+            elements,
+            offsets: Array::from(offsets).snapshot(),
+            is_text: false,
+        })
     }
 
     /// A copy of some rows.
@@ -39,7 +45,10 @@ impl Ragged {
 
     /// A row of UTF-8 bytes for each string, with no terminator.
     pub fn from_strings<'a>(strings: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        Ok(Self { is_text: true, ..Self::from_rows(strings.into_iter().map(str::as_bytes))? })
+        Ok(Self {
+            is_text: true,
+            ..Self::from_rows(strings.into_iter().map(str::as_bytes))?
+        })
     }
 
     /// All elements, row after row.
@@ -66,7 +75,10 @@ impl Ragged {
     pub fn row(&self, index: usize) -> Result<Array> {
         match self.offsets.elements::<u32>()?.get(index..) {
             Some(&[start, end, ..]) => self.elements.slice(start as usize..end as usize),
-            _ => Err(Error::View { shape: vec![self.len()], wanted: format!("row {index}") }),
+            _ => Err(Error::View {
+                shape: vec![self.len()],
+                wanted: format!("row {index}"),
+            }),
         }
     }
 

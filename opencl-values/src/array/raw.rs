@@ -28,7 +28,10 @@ impl Device {
     /// `work` must write nothing but the elements of arrays that kernels may write, release no
     /// handle, and keep neither the queue nor a buffer. Commands on queues of its own must have
     /// ended when it returns. The arrays are locked meanwhile, so it must not call their methods.
-    #[allow(unsafe_code, reason = "the caller's promise is what keeps shared memory intact")]
+    #[allow(
+        unsafe_code,
+        reason = "the caller's promise is what keeps shared memory intact"
+    )]
     pub unsafe fn with_raw<R>(&self, arrays: &[&Array], work: impl FnOnce(&Raw) -> R) -> Result<R> {
         let mut held = Held::default();
         held.take(arrays.iter().copied());
@@ -46,9 +49,16 @@ impl Device {
             block.health()?;
             buffers.push((block.memory.handle(), array.byte_range().start));
         }
-        written.into_iter().for_each(|array| held.residence(array).written_on_device());
+        written
+            .into_iter()
+            .for_each(|array| held.residence(array).written_on_device());
         let (courier, (context, device)) = (self.0.couriers.hire()?, self.0.context.handles());
-        let result = work(&Raw { context, device, queue: courier.queue.handle(), buffers });
+        let result = work(&Raw {
+            context,
+            device,
+            queue: courier.queue.handle(),
+            buffers,
+        });
         courier.queue.finish().map_err(|cause| Error::Failed {
             work: "raw OpenCL code".into(),
             cause: cause.into(),

@@ -60,7 +60,9 @@ impl Residence {
     /// The buffer, if it has all of the contents.
     #[inline]
     pub fn buffer(&self) -> Option<&Arc<Buffer>> {
-        self.buffer.as_ref().filter(|_| self.parts.unsent.is_empty())
+        self.buffer
+            .as_ref()
+            .filter(|_| self.parts.unsent.is_empty())
     }
 
     /// Takes `buffer`, which holds the same bytes as the host, as the device's copy.
@@ -125,7 +127,11 @@ impl Residence {
         if let Some((other, _)) = self.connection.filter(|(other, _)| *other != device) {
             return Err(Error::AlreadyConnected(other.info().name.clone()));
         }
-        if self.buffer.as_ref().is_some_and(|buffer| self.is_usable(buffer, device)) {
+        if self
+            .buffer
+            .as_ref()
+            .is_some_and(|buffer| self.is_usable(buffer, device))
+        {
             self.send(0..self.size)?;
         } else {
             let buffer = self.place(device)?;
@@ -145,8 +151,10 @@ impl Residence {
     /// Leaves borrowed memory for a buffer of the device's own, unless it has this alignment.
     #[cold]
     pub fn align_buffer(&mut self, alignment: usize) -> Result<()> {
-        if let Some(buffer) =
-            self.buffer.as_ref().filter(|it| !it.block.memory.is_aligned(alignment))
+        if let Some(buffer) = self
+            .buffer
+            .as_ref()
+            .filter(|it| !it.block.memory.is_aligned(alignment))
         {
             self.buffer = Some(Arc::new(buffer.duplicate(0..self.size)?));
         }
@@ -186,7 +194,11 @@ impl Residence {
         if matches!(self.host, Host::Stale)
             && let Err(error) = self.on_host()
         {
-            match self.buffer.as_ref().and_then(|buffer| buffer.block.failure.get()) {
+            match self
+                .buffer
+                .as_ref()
+                .and_then(|buffer| buffer.block.failure.get())
+            {
                 Some(failure) => self.host = Host::Lost(failure.clone()),
                 None => return Err(error),
             }
@@ -198,7 +210,8 @@ impl Residence {
     /// What kernels may do with the contents.
     #[inline]
     pub fn access(&self) -> Access {
-        self.connection.map_or(Access::ReadWrite, |(_, access)| access)
+        self.connection
+            .map_or(Access::ReadWrite, |(_, access)| access)
     }
 }
 
@@ -211,7 +224,9 @@ fn repeated(element: ElementType, pattern: Bits, size: usize) -> Result<HostByte
     HostBytes::make(element, size, |bytes| {
         let pattern = pattern.bytes();
         if pattern.iter().any(|byte| *byte != 0) {
-            bytes.chunks_exact_mut(pattern.len()).for_each(|to| to.copy_from_slice(pattern));
+            bytes
+                .chunks_exact_mut(pattern.len())
+                .for_each(|to| to.copy_from_slice(pattern));
         }
         Ok(())
     })

@@ -21,13 +21,21 @@ impl From<Arc<Buffer>> for Placed {
 impl Placed {
     /// Whether the elements are anywhere but at the start of an aligned buffer.
     pub fn is_shifted(&self) -> bool {
-        self.offset > 0 || !self.buffer.block.memory.is_aligned(self.buffer.device.info().alignment)
+        self.offset > 0
+            || !self
+                .buffer
+                .block
+                .memory
+                .is_aligned(self.buffer.device.info().alignment)
     }
 
     /// An aligned buffer that starts with `size` bytes of the elements.
     pub fn leading(self, size: usize) -> Result<Arc<Buffer>> {
         match self.is_shifted() {
-            true => self.buffer.duplicate(self.offset..self.offset + size).map(Arc::new),
+            true => self
+                .buffer
+                .duplicate(self.offset..self.offset + size)
+                .map(Arc::new),
             false => Ok(self.buffer),
         }
     }
@@ -49,7 +57,10 @@ impl Array {
             return Ok(Arc::new(Buffer::holding(device, &part)?).into());
         }
         let buffer = Arc::clone(residence.on_device(device, false)?);
-        Ok(Placed { buffer, offset: self.0.offset })
+        Ok(Placed {
+            buffer,
+            offset: self.0.offset,
+        })
     }
 
     /// Like [`Self::place_on`], for kernels that need the elements at the start of an aligned
@@ -61,7 +72,13 @@ impl Array {
     /// Whether [`Self::place_on`] would give a part that [is shifted](Placed::is_shifted).
     pub(crate) fn is_shifted(&self) -> bool {
         let buffer = self.lock().buffer().cloned();
-        buffer.is_some_and(|buffer| Placed { buffer, offset: self.0.offset }.is_shifted())
+        buffer.is_some_and(|buffer| {
+            Placed {
+                buffer,
+                offset: self.0.offset,
+            }
+            .is_shifted()
+        })
     }
 
     /// A snapshot, with the device that holds the contents and a number that only arrays with
@@ -69,8 +86,10 @@ impl Array {
     pub(crate) fn resident_snapshot(&self) -> Option<(Self, Device, usize)> {
         let residence = self.lock();
         let buffer = residence.buffer()?;
-        let (device, identity) =
-            (buffer.device, (buffer.identity, self.0.offset, self.0.size, self.0.element));
+        let (device, identity) = (
+            buffer.device,
+            (buffer.identity, self.0.offset, self.0.size, self.0.element),
+        );
         let address =
             std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), identity);
         Some((
@@ -82,9 +101,15 @@ impl Array {
 
     /// Downloads through `origin` if that still has the same buffer, so that one download serves both.
     pub(crate) fn share_download(&self, origin: &Self) -> Result<()> {
-        let Some(buffer) = self.lock().buffer().cloned() else { return Ok(()) };
+        let Some(buffer) = self.lock().buffer().cloned() else {
+            return Ok(());
+        };
         let mut residence = origin.lock();
-        if self.is_whole() && residence.buffer().is_some_and(|own| Arc::ptr_eq(own, &buffer)) {
+        if self.is_whole()
+            && residence
+                .buffer()
+                .is_some_and(|own| Arc::ptr_eq(own, &buffer))
+        {
             let bytes = residence.on_host()?;
             drop(residence);
             self.lock().host = Host::Bytes(bytes);

@@ -51,7 +51,12 @@ pub fn uploaded_buffer<T: Element>(elements: &Vector<T>, device: Device) -> Resu
 
 /// The device that an immutable vector carries a buffer of.
 pub fn holder_of<T>(elements: &Vector<T>) -> Option<Device> {
-    elements.existing_companion::<Carried>()?.0.lock().buffer().map(|buffer| buffer.device)
+    elements
+        .existing_companion::<Carried>()?
+        .0
+        .lock()
+        .buffer()
+        .map(|buffer| buffer.device)
 }
 
 impl Array {
@@ -65,8 +70,9 @@ impl Array {
             let bytes = array.bytes()?;
             let mut recent = RECENT.lock();
             let found = recent.iter().position(|(known, _)| **known == *bytes);
-            let carried =
-                found.and_then(|at| recent.remove(at)).map_or_else(Carried::new, |it| it.1);
+            let carried = found
+                .and_then(|at| recent.remove(at))
+                .map_or_else(Carried::new, |it| it.1);
             array.share_or_upload(&carried, device)?;
             recent.truncate(MOST_RECENT - 1);
             recent.push_front((bytes, carried));

@@ -13,7 +13,10 @@ impl Array {
     /// the other way round.
     pub fn slice(&self, indices: impl RangeBounds<usize>) -> Result<Self> {
         let refusal = |wanted| self.lacks(wanted);
-        let (&extent, rest) = self.shape().split_first().ok_or_else(|| refusal("axis".into()))?;
+        let (&extent, rest) = self
+            .shape()
+            .split_first()
+            .ok_or_else(|| refusal("axis".into()))?;
         let start = match indices.start_bound() {
             Bound::Included(start) => *start,
             Bound::Excluded(before) => before.saturating_add(1),
@@ -33,7 +36,9 @@ impl Array {
 
     /// A view of one index along the first axis, which it drops: a matrix's row, a volume's plane.
     pub fn row(&self, index: usize) -> Result<Self> {
-        let row = self.slice(index..=index).map_err(|_| self.lacks(format!("row {index}")))?;
+        let row = self
+            .slice(index..=index)
+            .map_err(|_| self.lacks(format!("row {index}")))?;
         row.reshape(&row.shape()[1..])
     }
 
@@ -67,11 +72,21 @@ impl Array {
 
     fn view(&self, element: ElementType, shape: &[usize], skipped: usize) -> Self {
         let (cell, offset) = (Arc::clone(&self.0.cell), self.0.offset + skipped);
-        Self(Arc::new(Inner::new(element, shape, cell, offset, self.0.root_size, self.0.writable)))
+        Self(Arc::new(Inner::new(
+            element,
+            shape,
+            cell,
+            offset,
+            self.0.root_size,
+            self.0.writable,
+        )))
     }
 
     fn lacks(&self, wanted: String) -> Error {
-        Error::View { shape: self.shape().into(), wanted }
+        Error::View {
+            shape: self.shape().into(),
+            wanted,
+        }
     }
 
     /// Where the elements are in the memory that the array shares with its views.

@@ -32,7 +32,11 @@ fn setting(info: &DeviceInfo) -> Option<(PathBuf, u64)> {
     if let Some((folder, most_bytes)) = &*CHOSEN.lock() {
         return Some((folder.clone()?, *most_bytes));
     }
-    let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        std::env::var_os(name)
+            .filter(|it| !it.is_empty())
+            .map(PathBuf::from)
+    };
     let folder = match variable("ATOMESE_CACHE") {
         Some(off) if off == Path::new("off") => return None,
         Some(folder) => folder,
@@ -82,19 +86,29 @@ impl Slot {
             source,
         ]);
         let name: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
-        Some(Self { path: folder.join(name).with_extension(ENTRY), key, most_bytes })
+        Some(Self {
+            path: folder.join(name).with_extension(ENTRY),
+            key,
+            most_bytes,
+        })
     }
 
     fn checksum(&self, body: &[u8]) -> [u8; 32] {
-        Sha256::new_with_prefix(self.key).chain_update(body).finalize().into()
+        Sha256::new_with_prefix(self.key)
+            .chain_update(body)
+            .finalize()
+            .into()
     }
 
     /// A driver may crash on a damaged binary, so it gets none whose checksum is wrong.
     pub fn load(&self) -> Option<(Vec<u8>, Description)> {
-        fs::metadata(&self.path).ok().filter(|it| it.is_file() && it.len() <= self.most_bytes)?;
+        fs::metadata(&self.path)
+            .ok()
+            .filter(|it| it.is_file() && it.len() <= self.most_bytes)?;
         let bytes = fs::read(&self.path).ok()?;
-        let (_, body) =
-            bytes.split_first_chunk().filter(|(sum, body)| **sum == self.checksum(body))?;
+        let (_, body) = bytes
+            .split_first_chunk()
+            .filter(|(sum, body)| **sum == self.checksum(body))?;
         let (description, binary) = body.split_at(body.iter().position(|byte| *byte == b'\n')? + 1);
         let _ = File::options()
             .append(true)
@@ -106,8 +120,12 @@ impl Slot {
     /// Other processes see the whole entry or none.
     pub fn store(&self, binary: &[u8], description: &Description) {
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        let Some(folder) = self.path.parent() else { return };
-        let Ok(description) = serde_json::to_vec(description) else { return };
+        let Some(folder) = self.path.parent() else {
+            return;
+        };
+        let Ok(description) = serde_json::to_vec(description) else {
+            return;
+        };
         let body = [&description, &b"\n"[..], binary].concat();
         let draft = self.path.with_extension(format!(
             "{}-{}.{UNFINISHED}",
@@ -127,11 +145,16 @@ impl Slot {
     fn trim(&self, folder: &Path) {
         let describe = |entry: fs::DirEntry| {
             let (path, metadata) = (entry.path(), entry.metadata().ok()?);
-            path.extension().filter(|it| *it == ENTRY || *it == UNFINISHED)?;
+            path.extension()
+                .filter(|it| *it == ENTRY || *it == UNFINISHED)?;
             Some((metadata.modified().ok()?, metadata.len(), path))
         };
-        let mut entries: Vec<_> =
-            fs::read_dir(folder).into_iter().flatten().flatten().filter_map(describe).collect();
+        let mut entries: Vec<_> = fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(describe)
+            .collect();
         entries.sort();
         let mut total = 0;
         for (_, size, path) in entries.into_iter().rev() {

@@ -56,7 +56,10 @@ pub fn initial_budget(info: &DeviceInfo) -> Result<usize> {
 /// Reads bytes with an optional K, M, G or T, which are powers of 1,024.
 fn parse_size(text: &str) -> Option<usize> {
     let text = text.to_ascii_uppercase();
-    let text = text.strip_suffix("IB").or(text.strip_suffix('B')).unwrap_or(&text);
+    let text = text
+        .strip_suffix("IB")
+        .or(text.strip_suffix('B'))
+        .unwrap_or(&text);
     let unit = ['K', 'M', 'G', 'T']
         .into_iter()
         .zip(1..)
@@ -107,7 +110,9 @@ impl Device {
 
     /// Has a CPU device share the host's memory, or copy as a GPU does. Other devices always copy.
     pub fn set_shares_memory(&self, shares: bool) {
-        self.0.shares_memory.store(shares && self.info().can_share(), Relaxed);
+        self.0
+            .shares_memory
+            .store(shares && self.info().can_share(), Relaxed);
         self.free_spares();
     }
 
@@ -121,7 +126,11 @@ impl Device {
     pub(crate) fn check_budget(&self, bytes: usize) -> Result<()> {
         match self.budget() {
             budget if bytes <= budget => Ok(()),
-            budget => Err(Error::OverBudget { place: self.info().name.clone(), bytes, budget }),
+            budget => Err(Error::OverBudget {
+                place: self.info().name.clone(),
+                bytes,
+                budget,
+            }),
         }
     }
 
@@ -132,14 +141,21 @@ impl Device {
         shared: Option<&Arc<Pages>>,
     ) -> Result<Arc<Allocation>> {
         let (info, pool) = (self.info(), &self.0.pool);
-        let no_room = || Error::OutOfMemory { place: info.name.clone(), bytes: size };
+        let no_room = || Error::OutOfMemory {
+            place: info.name.clone(),
+            bytes: size,
+        };
         let largest = usize::try_from(info.largest_buffer).unwrap_or(usize::MAX);
         if size > largest {
             return Err(no_room());
         }
         self.check_budget(size)?;
         let is_exact = info.is_checker() || shared.is_some();
-        let size = if is_exact { size.max(1) } else { Pool::block_size(size).min(largest) };
+        let size = if is_exact {
+            size.max(1)
+        } else {
+            Pool::block_size(size).min(largest)
+        };
         let (mut limit, mut retries) = (self.budget(), 2);
         loop {
             let is_reserved = {
@@ -208,6 +224,15 @@ fn sizes_are_read_with_their_units() {
     let sizes = ["1000", "4k", "1.5 MiB", "2G", "0", "-1M", "lots", "NaN"].map(parse_size);
     assert_eq!(
         sizes,
-        [Some(1000), Some(4096), Some(3 << 19), Some(2 << 30), None, None, None, None]
+        [
+            Some(1000),
+            Some(4096),
+            Some(3 << 19),
+            Some(2 << 30),
+            None,
+            None,
+            None,
+            None
+        ]
     );
 }

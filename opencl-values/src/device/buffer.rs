@@ -43,7 +43,9 @@ impl Buffer {
     /// Like [`Self::holding`], for a short-lived buffer that is one of many which other threads
     /// fill meanwhile.
     pub fn holding_piece(device: Device, bytes: &HostBytes) -> Result<Self> {
-        let pages = device.shares_memory().then(|| Pages::of_owner(bytes.clone(), |it| it).into());
+        let pages = device
+            .shares_memory()
+            .then(|| Pages::of_owner(bytes.clone(), |it| it).into());
         Self::filled_from(device, bytes, pages.as_ref(), SMALLEST_STAGED_PIECE)
     }
 
@@ -53,7 +55,10 @@ impl Buffer {
         pages: Option<&Arc<Pages>>,
         smallest_staged: usize,
     ) -> Result<Self> {
-        let is_aligned = bytes.as_ptr().addr().is_multiple_of(device.info().alignment);
+        let is_aligned = bytes
+            .as_ptr()
+            .addr()
+            .is_multiple_of(device.info().alignment);
         let shared = pages.filter(|_| device.would_share(bytes.len()) && is_aligned);
         let buffer = Self::borrow(device, bytes.len(), false, shared)?;
         if shared.is_some() {
@@ -88,10 +93,20 @@ impl Buffer {
     ) -> Result<Self> {
         static NEXT_IDENTITY: AtomicU64 = AtomicU64::new(0);
         let memory = device.allocate(size, shared)?;
-        let block =
-            Block { memory, writer: Ticket::default(), is_scratch, failure: OnceLock::new() };
+        let block = Block {
+            memory,
+            writer: Ticket::default(),
+            is_scratch,
+            failure: OnceLock::new(),
+        };
         let identity = NEXT_IDENTITY.fetch_add(1, Relaxed);
-        let buffer = Self { device, block: Arc::new(block), size, identity, last_use: 0.into() };
+        let buffer = Self {
+            device,
+            block: Arc::new(block),
+            size,
+            identity,
+            last_use: 0.into(),
+        };
         buffer.touch();
         Ok(buffer)
     }
@@ -153,7 +168,13 @@ impl Buffer {
 
     pub fn fill(&self, element: Bits) -> Result<()> {
         if self.size > 0 {
-            self.write(Work::Fill { element, size: self.size }, None)?;
+            self.write(
+                Work::Fill {
+                    element,
+                    size: self.size,
+                },
+                None,
+            )?;
         }
         Ok(())
     }
@@ -162,14 +183,22 @@ impl Buffer {
     pub fn duplicate(&self, part: Range<usize>) -> Result<Self> {
         let copy = Self::new(self.device, part.len())?;
         if !part.is_empty() {
-            copy.write(Work::Copy { from: part.start, to: 0, size: part.len() }, Some(self))?;
+            copy.write(
+                Work::Copy {
+                    from: part.start,
+                    to: 0,
+                    size: part.len(),
+                },
+                Some(self),
+            )?;
         }
         Ok(copy)
     }
 
     /// Overwrites `size` bytes at `to` with those of another buffer of the device at `from`.
     pub fn copy_from(&self, to: usize, source: &Self, from: usize, size: usize) -> Result<()> {
-        self.write(Work::Copy { from, to, size }, Some(source)).map(drop)
+        self.write(Work::Copy { from, to, size }, Some(source))
+            .map(drop)
     }
 
     fn write(&self, work: Work, source: Option<&Self>) -> Result<Arc<Command>> {
@@ -198,7 +227,9 @@ impl Buffer {
                 return Ok(Loan { pages, range }.into_bytes(element));
             }
         }
-        HostBytes::overwritten(element, size, |bytes| self.download_into(range.start, bytes))
+        HostBytes::overwritten(element, size, |bytes| {
+            self.download_into(range.start, bytes)
+        })
     }
 
     /// Fills `to`, never behind an unrelated kernel that takes any time.
@@ -224,7 +255,11 @@ impl Buffer {
             block.wait(self.device)?;
             match is_staged {
                 true => shared.couriers.download_staged(&block.memory, offset, to)?,
-                false => shared.couriers.hire()?.queue.download(&block.memory, offset, to)?,
+                false => shared
+                    .couriers
+                    .hire()?
+                    .queue
+                    .download(&block.memory, offset, to)?,
             }
         }
         shared.tally.note_download(size);
@@ -237,8 +272,15 @@ impl Buffer {
         // Into ordinary memory, a GPU's driver would read while the caller waits.
         let pinned =
             (!self.device.shares_memory()).then(|| Pages::pinned(shared.context, size).ok());
-        let pages = Arc::new(pinned.flatten().map_or_else(|| Pages::zeroed(size, PAGE), Ok)?);
-        let work = Work::Download { pages: Arc::clone(&pages), offset: range.start };
+        let pages = Arc::new(
+            pinned
+                .flatten()
+                .map_or_else(|| Pages::zeroed(size, PAGE), Ok)?,
+        );
+        let work = Work::Download {
+            pages: Arc::clone(&pages),
+            offset: range.start,
+        };
         let command = Command::new(work, vec![Operand::Input(Arc::clone(&self.block))]);
         shared.dispatcher.submit(&command)?;
         shared.tally.note_download(size);
@@ -254,14 +296,20 @@ impl Block {
     }
 
     pub fn health(&self) -> Result<()> {
-        self.failure.get().map_or(Ok(()), |failure| Err(Error::clone(failure)))
+        self.failure
+            .get()
+            .map_or(Ok(()), |failure| Err(Error::clone(failure)))
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let freed =
-            self.device.0.pool.lock().put(Arc::clone(&self.block.memory), self.device.budget());
+        let freed = self
+            .device
+            .0
+            .pool
+            .lock()
+            .put(Arc::clone(&self.block.memory), self.device.budget());
         freed.iter().for_each(|memory| memory.let_go());
     }
 }

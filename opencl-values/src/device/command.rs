@@ -31,12 +31,18 @@ impl Ticket {
     #[inline]
     pub fn get(&self) -> Place {
         let word = self.0.load(Ordering::Acquire);
-        Place { lane: word as usize % LANES, count: word / LANES as u64 }
+        Place {
+            lane: word as usize % LANES,
+            count: word / LANES as u64,
+        }
     }
 
     #[inline]
     pub fn set(&self, place: Place) {
-        self.0.store(place.count * LANES as u64 + place.lane as u64, Ordering::Release);
+        self.0.store(
+            place.count * LANES as u64 + place.lane as u64,
+            Ordering::Release,
+        );
     }
 }
 
@@ -51,12 +57,19 @@ pub struct Allocation {
 
 impl Allocation {
     pub fn new(memory: Memory) -> Self {
-        Self { memory, written: Ticket::default(), used: Default::default(), backlogged: 0.into() }
+        Self {
+            memory,
+            written: Ticket::default(),
+            used: Default::default(),
+            backlogged: 0.into(),
+        }
     }
 
     /// The last command on each lane that uses it.
     pub fn uses(&self) -> [u64; LANES] {
-        self.used.each_ref().map(|count| count.load(Ordering::Relaxed))
+        self.used
+            .each_ref()
+            .map(|count| count.load(Ordering::Relaxed))
     }
 
     /// Releases memory that has no tenant now, since a job may keep its last command for ever.
@@ -113,11 +126,18 @@ impl Entry {
 
     /// A kernel that never overlaps, or overtakes, any that has the same `last_launch`.
     pub fn ordered(name: String, kernel: driver::Kernel, last_launch: Arc<Ticket>) -> Self {
-        Self { is_ordered: true, last_launch, ..Self::new(name, kernel) }
+        Self {
+            is_ordered: true,
+            last_launch,
+            ..Self::new(name, kernel)
+        }
     }
 
     pub fn linear(name: String, kernel: driver::Kernel) -> Self {
-        Self { is_linear: true, ..Self::new(name, kernel) }
+        Self {
+            is_linear: true,
+            ..Self::new(name, kernel)
+        }
     }
 }
 
@@ -161,7 +181,12 @@ pub struct Command {
 impl Command {
     #[inline]
     pub fn new(work: Work, operands: Vec<Operand>) -> Arc<Self> {
-        Arc::new(Self { work, operands, ticket: Ticket::default(), failure: OnceLock::new() })
+        Arc::new(Self {
+            work,
+            operands,
+            ticket: Ticket::default(),
+            failure: OnceLock::new(),
+        })
     }
 
     /// Each block that the command uses, and whether it writes it.
@@ -233,7 +258,10 @@ impl Command {
     #[inline]
     pub fn can_repeat_on<'a>(&self, blocks: impl Iterator<Item = &'a Arc<Block>>) -> bool {
         self.failure.get().is_none()
-            && self.blocks().zip(blocks).all(|(mine, other)| std::ptr::eq(mine, &**other))
+            && self
+                .blocks()
+                .zip(blocks)
+                .all(|(mine, other)| std::ptr::eq(mine, &**other))
     }
 
     /// The host memory that the command keeps alive.
@@ -246,8 +274,13 @@ impl Command {
     }
 
     pub fn enqueue(&self, queue: &Queue) -> Result<()> {
-        let memory =
-            |at| -> &Memory { &self.blocks().nth(at).expect("a transfer has its operands").memory };
+        let memory = |at| -> &Memory {
+            &self
+                .blocks()
+                .nth(at)
+                .expect("a transfer has its operands")
+                .memory
+        };
         match &self.work {
             Work::Upload { bytes, offset } => queue.start_upload(bytes, memory(0), *offset),
             Work::Download { pages, offset } => queue.start_download(memory(0), *offset, pages),
@@ -262,16 +295,28 @@ impl Command {
     #[inline]
     fn launch(&self, queue: &Queue, entry: &Entry, grid: &Grid) -> Result<()> {
         let parts = || {
-            self.operands
-                .iter()
-                .filter_map(|it| if let Operand::Part(part) = it { Some(part) } else { None })
+            self.operands.iter().filter_map(|it| {
+                if let Operand::Part(part) = it {
+                    Some(part)
+                } else {
+                    None
+                }
+            })
         };
         let mut sub_buffers = Vec::new();
-        for Part { block, range, stand_in, .. } in parts().map(|part| &**part) {
+        for Part {
+            block,
+            range,
+            stand_in,
+            ..
+        } in parts().map(|part| &**part)
+        {
             match stand_in {
-                Some(other) => {
-                    queue.copy((&block.memory, range.start), (&other.memory, 0), range.len())?
-                }
+                Some(other) => queue.copy(
+                    (&block.memory, range.start),
+                    (&other.memory, 0),
+                    range.len(),
+                )?,
                 None => sub_buffers.push(block.memory.part(range.start, range.len())?),
             }
         }
@@ -309,13 +354,19 @@ impl Command {
             Work::Copy { size, .. } => format!("copying {size} bytes"),
             Work::Launch { entry, .. } => format!("kernel `{}`", entry.name),
         };
-        Error::Failed { work, cause: Box::new(cause) }
+        Error::Failed {
+            work,
+            cause: Box::new(cause),
+        }
     }
 
     /// Records how the command ended. Commands settle in order, so a failure passes from a
     /// command to its outputs, and from those to the commands that use them.
     pub fn settle(&self, outcome: &Result<()>) {
-        let inherited = self.failure.get().or_else(|| self.blocks().find_map(|b| b.failure.get()));
+        let inherited = self
+            .failure
+            .get()
+            .or_else(|| self.blocks().find_map(|b| b.failure.get()));
         let failure = match (inherited, outcome) {
             (Some(failure), _) => failure.clone(),
             (None, Err(cause)) => Box::new(self.blame(cause.clone())),

@@ -52,23 +52,36 @@ impl Couriers {
     pub fn new(context: &'static Context) -> Self {
         // The first is made now, so that a read beside a running kernel need not make a queue.
         let first = Queue::new(context, LANES).ok();
-        let free =
-            Vec::from_iter(first.map(|queue| Courier { queue, number: LANES, staging: None }));
+        let free = Vec::from_iter(first.map(|queue| Courier {
+            queue,
+            number: LANES,
+            staging: None,
+        }));
         let all = free.len();
-        Self { context, idle: Mutex::new((free, all)), returned: Condvar::new() }
+        Self {
+            context,
+            idle: Mutex::new((free, all)),
+            returned: Condvar::new(),
+        }
     }
 
     /// Waits if all are busy, which none is for longer than a transfer.
     pub fn hire(&self) -> Result<Hired<'_>> {
         let mut idle = self.idle.lock();
-        self.returned.wait_while(&mut idle, |(free, all)| free.is_empty() && *all == MOST_COURIERS);
+        self.returned.wait_while(&mut idle, |(free, all)| {
+            free.is_empty() && *all == MOST_COURIERS
+        });
         let courier = match idle.0.pop() {
             Some(courier) => courier,
             None => {
                 let number = LANES + idle.1;
                 let queue = Queue::new(self.context, number)?;
                 idle.1 += 1;
-                Courier { queue, number, staging: None }
+                Courier {
+                    queue,
+                    number,
+                    staging: None,
+                }
             }
         };
         drop(idle);
@@ -81,7 +94,9 @@ impl Couriers {
 
     pub fn upload_staged(&self, from: &[u8], to: &Memory, offset: usize) -> Result<()> {
         self.in_team(from.chunks(CHUNK), |queue, staging, at, chunk| {
-            let Some(staging) = staging else { return queue.upload(chunk, to, offset + at) };
+            let Some(staging) = staging else {
+                return queue.upload(chunk, to, offset + at);
+            };
             staging[..chunk.len()].copy_from_slice(chunk);
             queue.upload(&staging[..chunk.len()], to, offset + at)
         })
@@ -89,7 +104,9 @@ impl Couriers {
 
     pub fn download_staged(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
         self.in_team(to.chunks_mut(CHUNK), |queue, staging, at, chunk| {
-            let Some(staging) = staging else { return queue.download(from, offset + at, chunk) };
+            let Some(staging) = staging else {
+                return queue.download(from, offset + at, chunk);
+            };
             let staging = &mut staging[..chunk.len()];
             queue
                 .download_beside_others(from, offset + at, staging)
@@ -104,7 +121,11 @@ impl Couriers {
         carry: impl Fn(&Queue, Option<&mut [u8]>, usize, C) -> Result<()> + Sync,
     ) -> Result<()> {
         let is_long = chunks.len() * CHUNK >= SMALLEST_FOR_TEAM;
-        let team = if is_long { team_size().min(chunks.len()) } else { 1 };
+        let team = if is_long {
+            team_size().min(chunks.len())
+        } else {
+            1
+        };
         let chunks = Mutex::new(chunks.enumerate());
         let work = || {
             let Courier { queue, staging, .. } = &mut *self.hire()?;
@@ -112,7 +133,12 @@ impl Couriers {
                 *staging = Pages::pinned(self.context, CHUNK).ok();
             }
             std::iter::from_fn(|| chunks.lock().next()).try_for_each(|(at, piece)| {
-                carry(queue, staging.as_mut().map(Pages::bytes_mut), at * CHUNK, piece)
+                carry(
+                    queue,
+                    staging.as_mut().map(Pages::bytes_mut),
+                    at * CHUNK,
+                    piece,
+                )
             })
         };
         thread::scope(|scope| {

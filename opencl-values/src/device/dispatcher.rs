@@ -82,7 +82,11 @@ impl Dispatcher {
                 self.asleep.store(idle, Ordering::Relaxed);
                 idle
             });
-            if idle { thread::park() } else { thread::park_timeout(TICK) }
+            if idle {
+                thread::park()
+            } else {
+                thread::park_timeout(TICK)
+            }
         }
     }
 
@@ -173,7 +177,10 @@ impl Dispatcher {
 
     fn leave_in_backlog(&self, command: &Arc<Command>) -> bool {
         let mut backlog = self.backlog.lock();
-        let held = backlog.iter().map(|waiting| waiting.host_bytes()).sum::<usize>();
+        let held = backlog
+            .iter()
+            .map(|waiting| waiting.host_bytes())
+            .sum::<usize>();
         if self.thread.get().is_none() || backlog.len() >= 64 || held > MOST_HOST_BYTES {
             return false;
         }
@@ -194,7 +201,10 @@ impl Dispatcher {
                         + lane.host_bytes as u64
                 });
                 let lane = fullest.expect("there is always a lane");
-                Place { lane: lane.number, count: lane.ended.midpoint(lane.issued + 1) }
+                Place {
+                    lane: lane.number,
+                    count: lane.ended.midpoint(lane.issued + 1),
+                }
             });
         }
         Ok(())
@@ -225,10 +235,16 @@ impl Dispatcher {
     }
 
     fn wait_on_each_lane(&self, counts: impl FnOnce(&Timeline) -> [u64; LANES]) -> Result<()> {
-        let (counts, ended) =
-            self.using(self.timeline.lock(), |timeline| (counts(timeline), timeline.ended()));
+        let (counts, ended) = self.using(self.timeline.lock(), |timeline| {
+            (counts(timeline), timeline.ended())
+        });
         let mut busy = (0..LANES).filter(|&lane| counts[lane] > ended[lane]);
-        busy.try_for_each(|lane| self.wait(|_| Place { lane, count: counts[lane] }))
+        busy.try_for_each(|lane| {
+            self.wait(|_| Place {
+                lane,
+                count: counts[lane],
+            })
+        })
     }
 
     /// Replaces the queues, after what was submitted has ended.
@@ -253,7 +269,11 @@ impl Dispatcher {
             let count = place.count.min(lane.issued);
             let ended = count <= lane.ended
                 || (self.waiter.prefers_driver() && lane.drain_if_brief(Queue::finish));
-            (place.lane, count, (!ended).then(|| lane.event_after(count).ok().flatten()))
+            (
+                place.lane,
+                count,
+                (!ended).then(|| lane.event_after(count).ok().flatten()),
+            )
         });
         let Some(event) = event else { return Ok(()) };
         self.waiter.until(|| {

@@ -19,7 +19,9 @@ pub fn shut_down() {
     static STOPPED: Once = Once::new();
     STOPPED.call_once(|| {
         let deadline = Instant::now() + PATIENCE;
-        Device::opened().iter().for_each(|device| device.0.dispatcher.stop(deadline));
+        Device::opened()
+            .iter()
+            .for_each(|device| device.0.dispatcher.stop(deadline));
     });
 }
 

@@ -30,7 +30,10 @@ impl Period {
     fn check(&self, code: i32) -> Result<()> {
         let every = self.every.load(Relaxed);
         if every > 0 && self.calls.fetch_add(1, Relaxed).is_multiple_of(every) {
-            return Err(Error::Driver { call: "an injected fault", code });
+            return Err(Error::Driver {
+                call: "an injected fault",
+                code,
+            });
         }
         Ok(())
     }

@@ -73,14 +73,26 @@ impl Lane {
             Work::Fill { size, .. } => (*size <= BRIEF_BYTES, false),
             Work::Copy { .. } | Work::Launch { .. } => (false, true),
         };
-        let outputs = || command.outputs().filter(|it| !it.is_scratch).map(|block| block.memory.id);
-        if !brief && !self.unmarked_results.iter().all(|id| outputs().any(|other| other == *id)) {
+        let outputs = || {
+            command
+                .outputs()
+                .filter(|it| !it.is_scratch)
+                .map(|block| block.memory.id)
+        };
+        if !brief
+            && !self
+                .unmarked_results
+                .iter()
+                .all(|id| outputs().any(|other| other == *id))
+        {
             self.mark();
         }
         if self.commands.is_empty() {
             self.busy_since = Instant::now();
         }
-        command.enqueue(&self.queue).map_err(|cause| command.blame(cause))?;
+        command
+            .enqueue(&self.queue)
+            .map_err(|cause| command.blame(cause))?;
         if computes {
             self.unmarked_results.clear();
             self.unmarked_results.extend(outputs());
@@ -92,7 +104,10 @@ impl Lane {
     /// Gives a command its ticket, and keeps it until it has ended.
     pub fn record(&mut self, command: &Arc<Command>) {
         self.issued += 1;
-        command.take_place(Place { lane: self.number, count: self.issued });
+        command.take_place(Place {
+            lane: self.number,
+            count: self.issued,
+        });
         if !command.is_light() {
             self.last_heavy = self.issued;
         }
@@ -115,7 +130,10 @@ impl Lane {
 
     /// Whether later commands are known to come after a place on another lane.
     pub fn follows(&self, place: Place) -> bool {
-        let last = self.joins.iter().rfind(|(_, awaited)| awaited.lane == place.lane);
+        let last = self
+            .joins
+            .iter()
+            .rfind(|(_, awaited)| awaited.lane == place.lane);
         last.is_some_and(|(_, awaited)| awaited.count >= place.count)
     }
 
@@ -128,7 +146,8 @@ impl Lane {
     }
 
     pub fn replace_queue(&mut self, queue: Queue) -> Result<()> {
-        self.event_after(self.issued)?.map_or(Ok(()), |event| queue.follow(&event))?;
+        self.event_after(self.issued)?
+            .map_or(Ok(()), |event| queue.follow(&event))?;
         self.queue = queue;
         Ok(())
     }
@@ -138,7 +157,10 @@ impl Lane {
             self.marked = self.issued;
             self.unmarked_results.clear();
             let event = self.queue.mark().map(Arc::new);
-            self.marks.push_back(Mark { through: self.issued, event });
+            self.marks.push_back(Mark {
+                through: self.issued,
+                event,
+            });
         }
     }
 
@@ -153,7 +175,9 @@ impl Lane {
     /// A flush fails only when the device is lost, and then its events may never end.
     fn flush(&mut self) {
         if let Err(error) = self.queue.flush() {
-            self.marks.iter_mut().for_each(|mark| mark.event = Err(error.clone()));
+            self.marks
+                .iter_mut()
+                .for_each(|mark| mark.event = Err(error.clone()));
         }
     }
 
@@ -164,7 +188,10 @@ impl Lane {
         }
         self.flush();
         let at = self.marks.partition_point(|mark| mark.through < ticket);
-        self.marks.get(at).map(|mark| mark.event.clone()).transpose()
+        self.marks
+            .get(at)
+            .map(|mark| mark.event.clone())
+            .transpose()
     }
 
     /// If all commands in flight are brief, runs `block`, a call that returns after they have
@@ -180,10 +207,14 @@ impl Lane {
             return false;
         }
         if start.elapsed() > BRIEF_TIME * MARK_EVERY as u32 {
-            self.commands.iter().for_each(|command| command.note_pace(false));
+            self.commands
+                .iter()
+                .for_each(|command| command.note_pace(false));
         }
         self.retire(&[0; LANES]);
-        self.commands.drain(..).for_each(|command| command.settle(&Ok(())));
+        self.commands
+            .drain(..)
+            .for_each(|command| command.settle(&Ok(())));
         self.marks.clear();
         self.unmarked_results.clear();
         (self.marked, self.ended, self.host_bytes) = (self.issued, self.issued, 0);

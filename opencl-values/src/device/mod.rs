@@ -81,7 +81,10 @@ impl Device {
         let (handles, infos) = FOUND.as_ref().map_err(Error::clone)?;
         let info = selector.choose(infos)?;
         let mut opened = OPENED.lock();
-        if let Some(device) = opened.iter().find(|device| device.info().index == info.index) {
+        if let Some(device) = opened
+            .iter()
+            .find(|device| device.info().index == info.index)
+        {
             return Ok(*device);
         }
         let budget = budget::initial_budget(info)?;
@@ -175,7 +178,11 @@ impl Device {
         let restore = |(binary, description): (Vec<u8>, _)| {
             driver::Program::restore(self.0.context, &binary, description, options, describing)
         };
-        let built = match slot.as_ref().and_then(binaries::Slot::load).and_then(restore) {
+        let built = match slot
+            .as_ref()
+            .and_then(binaries::Slot::load)
+            .and_then(restore)
+        {
             Some(program) => {
                 self.0.tally.cached_builds.add(1);
                 Ok(Ok(program))

@@ -51,7 +51,11 @@ impl Command {
     /// Notes whether the command turned out to be brief.
     pub fn note_pace(&self, brief: bool) {
         if let Work::Launch { entry, grid } = &self.work {
-            let fingerprint = if brief { self.fingerprint(grid.items.count()) } else { 0 };
+            let fingerprint = if brief {
+                self.fingerprint(grid.items.count())
+            } else {
+                0
+            };
             entry.pace.0.store(fingerprint, Ordering::Relaxed);
         }
     }
@@ -64,9 +68,9 @@ impl Command {
             Operand::Scalar(bits) => bits.word(),
             Operand::LocalBytes(size) => *size as u64,
             Operand::Part(part) => part.range.len() as u64,
-            Operand::Bytes(bytes) => {
-                bytes.iter().fold(0, |sum: u64, byte| sum.wrapping_mul(257) ^ u64::from(*byte))
-            }
+            Operand::Bytes(bytes) => bytes
+                .iter()
+                .fold(0, |sum: u64, byte| sum.wrapping_mul(257) ^ u64::from(*byte)),
         });
         let mix =
             |sum: u64, word: u64| (sum.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);

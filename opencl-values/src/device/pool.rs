@@ -19,7 +19,13 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(most_spare: usize) -> Self {
-        Self { spare: BTreeMap::new(), most_spare, spare_bytes: 0, held: 0, peak: 0 }
+        Self {
+            spare: BTreeMap::new(),
+            most_spare,
+            spare_bytes: 0,
+            held: 0,
+            peak: 0,
+        }
     }
 
     /// Rounds a size up by at most an eighth, so that similar sizes share blocks.

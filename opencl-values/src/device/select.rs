@@ -33,24 +33,37 @@ impl Selector {
     /// The preferred device among those that match.
     #[doc(hidden)]
     pub fn choose<'a>(&self, devices: &'a [DeviceInfo]) -> Result<&'a DeviceInfo> {
-        let best = devices.iter().filter(|info| self.matches(info)).min_by_key(|info| info.kind);
+        let best = devices
+            .iter()
+            .filter(|info| self.matches(info))
+            .min_by_key(|info| info.kind);
         best.ok_or_else(|| Error::NoSuchDevice {
             wanted: self.to_string(),
-            known: devices.iter().map(|info| format!("{}:{}", info.platform, info.name)).collect(),
+            known: devices
+                .iter()
+                .map(|info| format!("{}:{}", info.platform, info.name))
+                .collect(),
         })
     }
 
     /// The device that a placement names, if it names one.
     #[doc(hidden)]
     pub fn of_placement(placement: &Placement) -> Result<Option<Self>> {
-        if let Placement::Device(name) = placement { name.parse().map(Some) } else { Ok(None) }
+        if let Placement::Device(name) = placement {
+            name.parse().map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     /// Reads the two halves of `PLATFORM:DEVICE`, which are positions if both are numbers.
     pub(crate) fn of_parts(platform: &str, device: &str) -> Self {
         match (platform.parse(), device.parse()) {
             (Ok(platform), Ok(device)) => Self::Position(platform, device),
-            _ => Self::Named { platform: platform.into(), device: device.into() },
+            _ => Self::Named {
+                platform: platform.into(),
+                device: device.into(),
+            },
         }
     }
 
@@ -72,10 +85,14 @@ impl FromStr for Selector {
 
     /// An `opencl://` URL names its device.
     fn from_str(text: &str) -> Result<Self> {
-        if let Some((platform, rest)) =
-            text.strip_prefix("opencl://").and_then(|it| it.split_once(':'))
+        if let Some((platform, rest)) = text
+            .strip_prefix("opencl://")
+            .and_then(|it| it.split_once(':'))
         {
-            return Ok(Self::of_parts(platform, rest.split_once('/').map_or(rest, |it| it.0)));
+            return Ok(Self::of_parts(
+                platform,
+                rest.split_once('/').map_or(rest, |it| it.0),
+            ));
         }
         Ok(match (text, text.split_once(':')) {
             ("auto", _) => Self::Any,
@@ -128,7 +145,13 @@ mod tests {
 
     #[test]
     fn names_and_indices_reach_every_device() {
-        for (text, index) in [("Port:", 0), (":200", 2), ("g V:d 1", 1), ("0", 0), ("1:1", 2)] {
+        for (text, index) in [
+            ("Port:", 0),
+            (":200", 2),
+            ("g V:d 1", 1),
+            ("0", 0),
+            ("1:1", 2),
+        ] {
             assert_eq!(chosen(text), Ok(index), "{text}");
         }
     }
@@ -136,7 +159,12 @@ mod tests {
     #[test]
     fn a_miss_lists_the_devices() {
         for text in ["portable:", "3", "0:1"] {
-            assert!(chosen(text).unwrap_err().to_string().contains("`Big Vendor:Card 200`"));
+            assert!(
+                chosen(text)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("`Big Vendor:Card 200`")
+            );
         }
         assert_eq!(chosen("fast"), Err(Error::BadSelector("fast".into())));
     }

@@ -44,7 +44,9 @@ impl Timeline {
     /// Hands a command to the driver. If that refuses it, nothing has changed.
     #[inline]
     pub fn enqueue(&mut self, command: &Arc<Command>) -> Result<()> {
-        self.faults.enqueue().map_err(|cause| command.blame(cause))?;
+        self.faults
+            .enqueue()
+            .map_err(|cause| command.blame(cause))?;
         self.route(command).map_err(|cause| command.blame(cause))?;
         self.lanes[self.current].enqueue(command)?;
         if self.lanes[self.current].is_due() {

@@ -42,7 +42,10 @@ pub struct Waiter {
 
 impl Waiter {
     pub fn new(kind: DeviceKind) -> Self {
-        Self { shares_cores: kind == DeviceKind::Cpu, respite: AtomicU32::new(0) }
+        Self {
+            shares_cores: kind == DeviceKind::Cpu,
+            respite: AtomicU32::new(0),
+        }
     }
 
     /// Whether the driver's own wait is the quicker one for brief work. On a CPU that wait
@@ -50,7 +53,11 @@ impl Waiter {
     #[inline]
     pub fn prefers_driver(&self) -> bool {
         let count_down = |left: u32| left.checked_sub(1);
-        !self.shares_cores || self.respite.fetch_update(Relaxed, Relaxed, count_down).is_ok()
+        !self.shares_cores
+            || self
+                .respite
+                .fetch_update(Relaxed, Relaxed, count_down)
+                .is_ok()
     }
 
     /// Polls `done`: without pause at first, and then between naps that are short beside the

@@ -35,7 +35,13 @@ impl Context {
     pub fn new(device: Handle, index: usize) -> Result<Self> {
         let raw = opencl3::context::Context::from_device(&device).during("clCreateContext")?;
         let mapper = CommandQueue::create_default(&raw, 0).during("clCreateCommandQueue")?;
-        Ok(Self { raw, index, mapper, lending: Mutex::default(), pinned: Mutex::default() })
+        Ok(Self {
+            raw,
+            index,
+            mapper,
+            lending: Mutex::default(),
+            pinned: Mutex::default(),
+        })
     }
 
     pub fn handles(&self) -> (cl_context, cl_device_id) {
@@ -152,7 +158,13 @@ impl Memory {
     fn new(raw: cl_mem, size: usize) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self { raw: raw.into(), size, id, pages: None, borrowed_at: None }
+        Self {
+            raw: raw.into(),
+            size,
+            id,
+            pages: None,
+            borrowed_at: None,
+        }
     }
 
     pub fn handle(&self) -> cl_mem {
@@ -165,7 +177,8 @@ impl Memory {
 
     /// Whether it starts at a multiple of `alignment`, which is at most that of the device's buffers.
     pub fn is_aligned(&self, alignment: usize) -> bool {
-        self.borrowed_at.is_none_or(|address| address.is_multiple_of(alignment))
+        self.borrowed_at
+            .is_none_or(|address| address.is_multiple_of(alignment))
     }
 
     /// Whether the host can still read these very bytes, so that they must not change.

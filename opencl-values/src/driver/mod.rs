@@ -35,7 +35,10 @@ trait During<T> {
 
 impl<T, E: Into<ClError>> During<T> for Result<T, E> {
     fn during(self, call: &'static str) -> Result<T> {
-        self.map_err(|error| Error::Driver { call, code: error.into().0 })
+        self.map_err(|error| Error::Driver {
+            call,
+            code: error.into().0,
+        })
     }
 }
 

@@ -47,7 +47,11 @@ impl Pages {
         if len >= SMALLEST_MAPPED {
             let mut mapping = map(len)?;
             let start = mapping.as_mut_ptr();
-            return Ok(Self { start, len, owner: Owner::Mapping { _kept: mapping } });
+            return Ok(Self {
+                start,
+                len,
+                owner: Owner::Mapping { _kept: mapping },
+            });
         }
         let layout = Layout::from_size_align(len.max(1), alignment).map_err(|_| no_room(len))?;
         // SAFETY: the layout's size is not zero.
@@ -55,7 +59,11 @@ impl Pages {
         if start.is_null() {
             Err(no_room(len))
         } else {
-            Ok(Self { start, len, owner: Owner::Heap(layout) })
+            Ok(Self {
+                start,
+                len,
+                owner: Owner::Heap(layout),
+            })
         }
     }
 
@@ -65,13 +73,21 @@ impl Pages {
             return Self::zeroed(len, PAGE);
         }
         let mut mapping = spares::take(len).map_or_else(|| map(len), Ok)?;
-        Ok(Self { start: mapping.as_mut_ptr(), len, owner: Owner::Reusable(Some(mapping)) })
+        Ok(Self {
+            start: mapping.as_mut_ptr(),
+            len,
+            owner: Owner::Reusable(Some(mapping)),
+        })
     }
 
     /// The caller's own bytes. It lends them to no reader, and sees to it that no buffer and no
     /// command has them when its borrow ends.
     pub fn borrowed(bytes: &mut [u8]) -> Self {
-        Self { start: bytes.as_mut_ptr(), len: bytes.len(), owner: Owner::Borrowed }
+        Self {
+            start: bytes.as_mut_ptr(),
+            len: bytes.len(),
+            owner: Owner::Borrowed,
+        }
     }
 
     pub fn is_borrowed(&self) -> bool {
@@ -84,7 +100,11 @@ impl Pages {
         let start = mapped.map_addr(|address| address.next_multiple_of(PAGE));
         // SAFETY: the mapping is a page longer than `len`, and nobody else has it.
         unsafe { start.write_bytes(0, len) };
-        Ok(Self { start, len, owner: Owner::Pinned(context, memory, mapped) })
+        Ok(Self {
+            start,
+            len,
+            owner: Owner::Pinned(context, memory, mapped),
+        })
     }
 
     /// The bytes that `owner` has, which are never written.
@@ -125,7 +145,10 @@ impl Pages {
 }
 
 fn no_room(bytes: usize) -> Error {
-    Error::OutOfMemory { place: "the host".into(), bytes }
+    Error::OutOfMemory {
+        place: "the host".into(),
+        bytes,
+    }
 }
 
 fn map(len: usize) -> Result<MmapMut> {

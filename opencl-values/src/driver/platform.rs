@@ -97,7 +97,11 @@ impl DeviceInfo {
     /// The rounds of all its loops together that a work-item may take. Past those, Mesa's llvmpipe
     /// leaves each loop early, and reports nothing.
     pub(crate) fn max_rounds(&self) -> usize {
-        if self.name.starts_with("llvmpipe") { 65_535 } else { usize::MAX }
+        if self.name.starts_with("llvmpipe") {
+            65_535
+        } else {
+            usize::MAX
+        }
     }
 
     /// Whether its memory is the host's.
@@ -119,7 +123,11 @@ pub fn discover() -> Result<Vec<(Handle, DeviceInfo)>> {
             }
         }
     }
-    if found.is_empty() { Err(Error::NoPlatform) } else { Ok(found) }
+    if found.is_empty() {
+        Err(Error::NoPlatform)
+    } else {
+        Ok(found)
+    }
 }
 
 /// NVIDIA's loader cuts its list of drivers up in the environment itself, so that a process which
@@ -146,10 +154,16 @@ fn describe(
         bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
         _ => DeviceKind::Accelerator,
     };
-    let extensions: Vec<_> = device.extensions()?.split_whitespace().map(String::from).collect();
+    let extensions: Vec<_> = device
+        .extensions()?
+        .split_whitespace()
+        .map(String::from)
+        .collect();
     Ok(DeviceInfo {
         has_f16: extensions.iter().any(|name| name == "cl_khr_fp16"),
-        has_spirv: device.il_version().is_ok_and(|versions| versions.contains("SPIR-V")),
+        has_spirv: device
+            .il_version()
+            .is_ok_and(|versions| versions.contains("SPIR-V")),
         version: device.version()?.trim().into(),
         largest_group: device.max_work_group_size()?,
         constant_memory: device.max_constant_buffer_size()?,

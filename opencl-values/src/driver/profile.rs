@@ -46,9 +46,12 @@ struct Recording {
 impl Recording {
     /// Each device has a clock of its own, so a start is counted from the call that queued it.
     fn close(&mut self, (mut span, event): (Span, Event)) {
-        let [queued, start, end] =
-            [CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END]
-                .map(|moment| get_event_profiling_info(event.0, moment).map(u64::from));
+        let [queued, start, end] = [
+            CL_PROFILING_COMMAND_QUEUED,
+            CL_PROFILING_COMMAND_START,
+            CL_PROFILING_COMMAND_END,
+        ]
+        .map(|moment| get_event_profiling_info(event.0, moment).map(u64::from));
         let (Ok(queued), Ok(start), Ok(end)) = (queued, start, end) else {
             self.left_out += 1;
             return;
@@ -77,8 +80,12 @@ pub fn start_recording() {
 /// The commands that have ended, and the number of those that are left out.
 pub fn stop_recording() -> (Vec<Span>, usize) {
     IS_RECORDING.store(false, Relaxed);
-    let Some(mut recording) = RECORDING.lock().take() else { return (Vec::new(), 0) };
-    std::mem::take(&mut recording.running).into_iter().for_each(|it| recording.close(it));
+    let Some(mut recording) = RECORDING.lock().take() else {
+        return (Vec::new(), 0);
+    };
+    std::mem::take(&mut recording.running)
+        .into_iter()
+        .for_each(|it| recording.close(it));
     (recording.spans, recording.left_out)
 }
 
@@ -89,8 +96,14 @@ pub(super) fn record(
     queued: Instant,
     event: Event,
 ) {
-    let Some(recording) = &mut *RECORDING.lock() else { return };
-    while recording.running.front().is_some_and(|(_, event)| event.outcome().is_some()) {
+    let Some(recording) = &mut *RECORDING.lock() else {
+        return;
+    };
+    while recording
+        .running
+        .front()
+        .is_some_and(|(_, event)| event.outcome().is_some())
+    {
         let ended = recording.running.pop_front().expect("it was just seen");
         recording.close(ended);
     }
@@ -99,6 +112,13 @@ pub(super) fn record(
         return;
     }
     let start = queued.saturating_duration_since(recording.since);
-    let span = Span { name: name.into(), device, queue, bytes, start, duration: Duration::ZERO };
+    let span = Span {
+        name: name.into(),
+        device,
+        queue,
+        bytes,
+        start,
+        duration: Duration::ZERO,
+    };
     recording.running.push_back((span, event));
 }

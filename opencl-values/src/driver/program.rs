@@ -96,7 +96,12 @@ impl Program {
 
     pub fn save(&self, describing: Describing) -> Option<(Vec<u8>, Description)> {
         let names = self.kernel_names().ok().filter(|names| !names.is_empty())?;
-        let binary = self.raw.get_binaries().ok()?.pop().filter(|binary| !binary.is_empty())?;
+        let binary = self
+            .raw
+            .get_binaries()
+            .ok()?
+            .pop()
+            .filter(|binary| !binary.is_empty())?;
         let describe = |name: String| {
             let kernel = self.kernel(&name).ok()?;
             let parameters = (describing == Describing::Parameters)
@@ -104,12 +109,20 @@ impl Program {
                 .transpose()
                 .ok()?;
             let required_group = kernel.limits.required_group;
-            Some(KernelDescription { name, parameters, required_group })
+            Some(KernelDescription {
+                name,
+                parameters,
+                required_group,
+            })
         };
         let kernels = names.into_iter().map(describe).collect::<Option<_>>()?;
         Some((
             binary,
-            Description { kernels, log: self.log(), variable_bytes: self.variable_bytes() },
+            Description {
+                kernels,
+                log: self.log(),
+                variable_bytes: self.variable_bytes(),
+            },
         ))
     }
 
@@ -126,8 +139,13 @@ impl Program {
         if let Some(saved) = &self.saved {
             return saved.variable_bytes;
         }
-        self.device.max_global_variable_size().ok().filter(|size| *size > 0)?;
-        self.raw.get_build_global_variable_total_size(self.device.id()).ok()
+        self.device
+            .max_global_variable_size()
+            .ok()
+            .filter(|size| *size > 0)?;
+        self.raw
+            .get_build_global_variable_total_size(self.device.id())
+            .ok()
     }
 
     fn build(
@@ -150,7 +168,11 @@ impl Program {
         let built =
             cl3::program::build_program(raw.get(), &[device.id()], &options, None, null_mut());
         match built.map_err(ClError) {
-            Ok(()) => Ok(Self { raw, device, saved: None }),
+            Ok(()) => Ok(Self {
+                raw,
+                device,
+                saved: None,
+            }),
             Err(error) => match raw.get_build_log(device.id()) {
                 Ok(log) if !log.trim().is_empty() => Err(log.trim().into()),
                 _ => Err(error.to_string()),
@@ -160,14 +182,22 @@ impl Program {
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         if let Some(saved) = &self.saved {
-            return Ok(saved.kernels.iter().map(|kernel| kernel.name.clone()).collect());
+            return Ok(saved
+                .kernels
+                .iter()
+                .map(|kernel| kernel.name.clone())
+                .collect());
         }
         // Asked for the names of no kernels, NVIDIA's driver crashes and PoCL makes one up.
         if self.raw.get_num_kernels().during("clGetProgramInfo")? == 0 {
             return Ok(Vec::new());
         }
         let names = self.raw.get_kernel_names().during("clGetProgramInfo")?;
-        Ok(names.split([';', '\0']).filter(|name| !name.is_empty()).map(String::from).collect())
+        Ok(names
+            .split([';', '\0'])
+            .filter(|name| !name.is_empty())
+            .map(String::from)
+            .collect())
     }
 
     /// Makes a kernel object for one of [`Self::kernel_names`].
@@ -190,7 +220,9 @@ impl Program {
 }
 
 fn rounds_correctly(device: Handle) -> bool {
-    device.single_fp_config().is_ok_and(|config| config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0)
+    device
+        .single_fp_config()
+        .is_ok_and(|config| config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0)
 }
 
 fn limits(kernel: &opencl3::kernel::Kernel, device: cl_device_id) -> opencl3::Result<KernelLimits> {
@@ -288,7 +320,9 @@ impl Kernel {
                 is_const: qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0,
             })
         };
-        (0..self.set.len() as u32).map(|at| describe(at).during("clGetKernelArgInfo")).collect()
+        (0..self.set.len() as u32)
+            .map(|at| describe(at).during("clGetKernelArgInfo"))
+            .collect()
     }
 
     /// Sets one argument, unless the kernel already has it. The caller has matched its kind
@@ -301,11 +335,17 @@ impl Kernel {
                 size_of::<cl_mem>(),
                 memory.raw.as_ptr().cast_const().cast(),
             ),
-            Argument::Null => (Setting::Null, size_of::<cl_mem>(), NO_MEMORY.as_ptr().cast()),
+            Argument::Null => (
+                Setting::Null,
+                size_of::<cl_mem>(),
+                NO_MEMORY.as_ptr().cast(),
+            ),
             Argument::Bytes(bytes) => (Setting::Unset, bytes.len(), bytes.as_ptr().cast()),
-            Argument::Scalar(bits) => {
-                (Setting::Scalar(*bits), bits.bytes().len(), bits.bytes().as_ptr().cast())
-            }
+            Argument::Scalar(bits) => (
+                Setting::Scalar(*bits),
+                bits.bytes().len(),
+                bits.bytes().as_ptr().cast(),
+            ),
             Argument::LocalBytes(size) => (Setting::LocalBytes(*size), *size, std::ptr::null()),
         };
         if self.set[at] != setting || setting == Setting::Unset {

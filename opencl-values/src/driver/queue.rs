@@ -26,9 +26,16 @@ impl Queue {
     /// `number` is what a profile calls it.
     pub fn new(context: &Context, number: usize) -> Result<Self> {
         let track = profile::is_recording().then_some((context.index, number));
-        let properties = if track.is_some() { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        let properties = if track.is_some() {
+            CL_QUEUE_PROFILING_ENABLE
+        } else {
+            0
+        };
         let raw = CommandQueue::create_default(&context.raw, properties);
-        Ok(Self { raw: raw.during("clCreateCommandQueue")?, track })
+        Ok(Self {
+            raw: raw.during("clCreateCommandQueue")?,
+            track,
+        })
     }
 
     pub fn is_profiled(&self) -> bool {
@@ -48,7 +55,9 @@ impl Queue {
         enqueue: impl FnOnce(&cl3::OpenClRuntime, *mut cl_event) -> Option<i32>,
     ) -> Result<()> {
         let driver = entry_points()?;
-        let Some(track) = self.track else { return check(call, enqueue(driver, null_mut())) };
+        let Some(track) = self.track else {
+            return check(call, enqueue(driver, null_mut()));
+        };
         let (mut event, queued) = (null_mut(), std::time::Instant::now());
         check(call, enqueue(driver, &raw mut event))?;
         profile::record(track, label, bytes, queued, Event(event));
@@ -68,19 +77,23 @@ impl Queue {
         // Extents hold three sizes, whatever their number of axes.
         let sizes =
             |extents: Option<&Extents>| extents.map_or(null(), |given| given.sizes.as_ptr());
-        self.command("clEnqueueNDRangeKernel", (&kernel.name, 0), |driver, event| {
-            driver.clEnqueueNDRangeKernel(
-                self.handle(),
-                kernel.raw.get(),
-                grid.items.axes as u32,
-                sizes(grid.offset.as_ref()),
-                sizes(Some(&grid.items)),
-                sizes(grid.group.as_ref()),
-                0,
-                null(),
-                event,
-            )
-        })
+        self.command(
+            "clEnqueueNDRangeKernel",
+            (&kernel.name, 0),
+            |driver, event| {
+                driver.clEnqueueNDRangeKernel(
+                    self.handle(),
+                    kernel.raw.get(),
+                    grid.items.axes as u32,
+                    sizes(grid.offset.as_ref()),
+                    sizes(Some(&grid.items)),
+                    sizes(grid.group.as_ref()),
+                    0,
+                    null(),
+                    event,
+                )
+            },
+        )
     }
 
     /// Starts an upload. The driver reads `from` later, so the caller keeps a clone of it until
@@ -96,19 +109,23 @@ impl Queue {
 
     fn write(&self, from: &[u8], to: &Memory, offset: usize) -> Result<()> {
         let (size, from) = (from.len(), from.as_ptr().cast());
-        self.command("clEnqueueWriteBuffer", ("(upload)", size), |driver, event| {
-            driver.clEnqueueWriteBuffer(
-                self.handle(),
-                to.handle(),
-                CL_NON_BLOCKING,
-                offset,
-                size,
-                from,
-                0,
-                null(),
-                event,
-            )
-        })
+        self.command(
+            "clEnqueueWriteBuffer",
+            ("(upload)", size),
+            |driver, event| {
+                driver.clEnqueueWriteBuffer(
+                    self.handle(),
+                    to.handle(),
+                    CL_NON_BLOCKING,
+                    offset,
+                    size,
+                    from,
+                    0,
+                    null(),
+                    event,
+                )
+            },
+        )
     }
 
     /// Starts a download. The caller keeps `to`, and lets nobody read it, until a later
@@ -142,19 +159,23 @@ impl Queue {
         to: *mut u8,
         size: usize,
     ) -> Result<()> {
-        self.command("clEnqueueReadBuffer", ("(download)", size), |driver, event| {
-            driver.clEnqueueReadBuffer(
-                self.handle(),
-                from.handle(),
-                blocks,
-                offset,
-                size,
-                to.cast(),
-                0,
-                null(),
-                event,
-            )
-        })
+        self.command(
+            "clEnqueueReadBuffer",
+            ("(download)", size),
+            |driver, event| {
+                driver.clEnqueueReadBuffer(
+                    self.handle(),
+                    from.handle(),
+                    blocks,
+                    offset,
+                    size,
+                    to.cast(),
+                    0,
+                    null(),
+                    event,
+                )
+            },
+        )
     }
 
     pub fn fill(&self, element: Bits, to: &Memory, size: usize) -> Result<()> {
@@ -203,7 +224,9 @@ impl Queue {
     pub fn follow(&self, event: &Event) -> Result<()> {
         // SAFETY: the queue is live, and the wait list is one live event.
         let raw = unsafe { enqueue_marker_with_wait_list(self.handle(), 1, &raw const event.0) };
-        raw.map(Event).map(drop).during("clEnqueueMarkerWithWaitList")
+        raw.map(Event)
+            .map(drop)
+            .during("clEnqueueMarkerWithWaitList")
     }
 
     /// Waits for every command so far.
@@ -232,7 +255,10 @@ impl Event {
         match status.map_or_else(|code| code, i32::from) {
             0 => Some(Ok(())),
             1.. => None,
-            code => Some(Err(Error::Driver { call: "running it", code })),
+            code => Some(Err(Error::Driver {
+                call: "running it",
+                code,
+            })),
         }
     }
 }

@@ -13,7 +13,9 @@ static SPARES: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
 /// A mapping at most an eighth longer than `len`. Each page must be written before it is read.
 pub fn take(len: usize) -> Option<MmapMut> {
     let mut spares = SPARES.lock();
-    let at = spares.iter().rposition(|it| (len..=len + len / 8).contains(&it.len()))?;
+    let at = spares
+        .iter()
+        .rposition(|it| (len..=len + len / 8).contains(&it.len()))?;
     Some(spares.remove(at))
 }
 

@@ -20,15 +20,25 @@ pub fn source(reduction: Reduction) -> String {
         _ if reduction.seeks_least() => "#define BEATS <\n",
         _ => "#define BEATS >\n",
     };
-    let position = if reduction.gives_position() { "double" } else { "ulong" };
-    let kernel =
-        |name, inputs| include_str!("along.cl").replace("NAME", name).replace("INPUTS", inputs);
+    let position = if reduction.gives_position() {
+        "double"
+    } else {
+        "ulong"
+    };
+    let kernel = |name, inputs| {
+        include_str!("along.cl")
+            .replace("NAME", name)
+            .replace("INPUTS", inputs)
+    };
     format!(
         "\n{beats}typedef {position} Position;\n{}\n#define TERM(place, k) candidate(AT(compute, place), k)\n{}\n\
          #undef TERM\n#define TERM(place, k) candidate(found[place], places[place])\n{}",
         include_str!("candidates.cl"),
         kernel("formula", "PARAMETERS"),
-        kernel("combine", "ulong len, global const Element *found, global const Position *places"),
+        kernel(
+            "combine",
+            "ulong len, global const Element *found, global const Position *places"
+        ),
     )
 }
 
@@ -45,11 +55,21 @@ struct Tiling {
 impl Tiling {
     fn new(results: usize, extent: usize, inner: usize, items: usize) -> Self {
         let useful = (extent / FEWEST_TERMS).max(1).next_power_of_two();
-        let across = if inner == 1 { 1 } else { results.next_power_of_two().min(64) };
+        let across = if inner == 1 {
+            1
+        } else {
+            results.next_power_of_two().min(64)
+        };
         let depth = useful.min(items / across).max(1);
         let tiles = results.div_ceil(items / depth);
         let parts = (ENOUGH_GROUPS / tiles).min(extent / (depth * FEWEST_TERMS * 4));
-        Self { extent, inner, depth, tiles, parts: parts.max(extent.div_ceil(depth * MOST_TERMS)) }
+        Self {
+            extent,
+            inner,
+            depth,
+            tiles,
+            parts: parts.max(extent.div_ceil(depth * MOST_TERMS)),
+        }
     }
 
     fn operands(&self, outputs: &[Buffer; 2]) -> [Operand; 6] {
@@ -72,7 +92,11 @@ impl Passes<'_> {
         let items = self.shape.group.min(self.built.largest_group);
         let sizes = [
             kernel.steps[kernel.result].element.size(),
-            if reduction == Reduction::Sum { 0 } else { size_of::<u64>() },
+            if reduction == Reduction::Sum {
+                0
+            } else {
+                size_of::<u64>()
+            },
         ];
         let buffers = |parts: usize| -> Result<[Buffer; 2]> {
             let is_result = |at| parts == 1 && at == usize::from(reduction.gives_position());
@@ -91,7 +115,10 @@ impl Passes<'_> {
         )?;
         if first.parts > 1 {
             let partial = std::mem::replace(&mut outputs, buffers(1)?);
-            let second = Tiling { parts: 1, ..Tiling::new(results, first.parts, results, items) };
+            let second = Tiling {
+                parts: 1,
+                ..Tiling::new(results, first.parts, results, items)
+            };
             let inputs = [
                 scalar(ElementType::U64, first.parts * results),
                 reading(&partial[0]),
@@ -99,12 +126,19 @@ impl Passes<'_> {
             ];
             self.built.launch(
                 "combine",
-                inputs.into_iter().chain(second.operands(&outputs)).collect(),
+                inputs
+                    .into_iter()
+                    .chain(second.operands(&outputs))
+                    .collect(),
                 second.tiles,
                 items,
             )?;
         }
         let [values, positions] = outputs;
-        Ok(if reduction.gives_position() { positions } else { values })
+        Ok(if reduction.gives_position() {
+            positions
+        } else {
+            values
+        })
     }
 }

@@ -33,13 +33,18 @@ impl DeviceVector {
             self.array.check_exact_as_f64()?;
         }
         let mut numbers = self.array.scalars()?;
-        Array::from_scalars(element, (0..len).map(|_| numbers.next().unwrap_or(Scalar::Integer(0))))
+        Array::from_scalars(
+            element,
+            (0..len).map(|_| numbers.next().unwrap_or(Scalar::Integer(0))),
+        )
     }
 
     /// `None` if a number does not fit.
     fn converted(&self, to: ElementType, len: usize) -> Result<Option<Buffer>> {
         let (device, from) = (self.device, self.array.element_type());
-        let built = Runner::of(device).conversions.get(&from, &to, || source(from, to))?;
+        let built = Runner::of(device)
+            .conversions
+            .get(&from, &to, || source(from, to))?;
         device.0.dispatcher.make_room()?;
         let input = self.array.place_on(device)?;
         let output = Buffer::new(device, len.saturating_mul(to.size()))?;
@@ -79,7 +84,11 @@ fn source(from: ElementType, to: ElementType) -> String {
         ElementType::Bool => ("uchar", "in[skip + i] != 0"),
         _ => (stored, "in[skip + i]"),
     };
-    let converted = if to.is_integer() { format!("convert_{b}_sat(x)") } else { "x".into() };
+    let converted = if to.is_integer() {
+        format!("convert_{b}_sat(x)")
+    } else {
+        "x".into()
+    };
     let store = match to {
         ElementType::F16 if from == ElementType::F64 => "vstore_half(x, i, out);".into(),
         ElementType::F16 => "vstore_half((float)x, i, out);".into(),
@@ -99,7 +108,11 @@ fn source(from: ElementType, to: ElementType) -> String {
         let bits = 8 * to.size() - usize::from(!b.starts_with('u'));
         format!("({a})y == x && x < 0x1p{bits}f")
     };
-    let doubles = if uses_doubles(from, to) { ENABLE_DOUBLES } else { "" };
+    let doubles = if uses_doubles(from, to) {
+        ENABLE_DOUBLES
+    } else {
+        ""
+    };
     format!(
         "{doubles}
 kernel void convert(global const {stored} *in, ulong skip, ulong in_len, global {b} *out, ulong len, global uint *misfit)

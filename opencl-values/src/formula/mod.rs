@@ -40,13 +40,22 @@ impl Runner {
     fn of(device: Device) -> &'static Arc<Self> {
         static ALL: Mutex<Vec<&'static Arc<Runner>>> = Mutex::new(Vec::new());
         let mut all = ALL.lock();
-        all.iter().copied().find(|runner| runner.device == device).unwrap_or_else(|| {
-            let (formulas, conversions) = (Programs::new(device), Programs::new(device));
-            let library = library::Library::new(device);
-            let runner = Self { device, formulas, conversions, library, arrived: Mutex::default() };
-            all.push(Box::leak(Box::new(Arc::new(runner))));
-            all[all.len() - 1]
-        })
+        all.iter()
+            .copied()
+            .find(|runner| runner.device == device)
+            .unwrap_or_else(|| {
+                let (formulas, conversions) = (Programs::new(device), Programs::new(device));
+                let library = library::Library::new(device);
+                let runner = Self {
+                    device,
+                    formulas,
+                    conversions,
+                    library,
+                    arrived: Mutex::default(),
+                };
+                all.push(Box::leak(Box::new(Arc::new(runner))));
+                all[all.len() - 1]
+            })
     }
 }
 
@@ -93,7 +102,9 @@ impl Backend for Runner {
     }
 
     fn is_beyond_device(&self, error: &atomspace::Error) -> bool {
-        let atomspace::Error::Foreign(cause) = error else { return false };
+        let atomspace::Error::Foreign(cause) = error else {
+            return false;
+        };
         cause.downcast_ref().is_some_and(Error::is_beyond_device)
     }
 
@@ -104,7 +115,9 @@ impl Backend for Runner {
 
     fn source(&self, kernel: &Kernel, residents: &[Option<Arc<dyn Resident>>]) -> String {
         let stored = |(input, resident): (usize, &Option<Arc<dyn Resident>>)| {
-            let held = resident.as_deref().and_then(|it| (it as &dyn Any).downcast_ref());
+            let held = resident
+                .as_deref()
+                .and_then(|it| (it as &dyn Any).downcast_ref());
             match held.filter(|held: &&DeviceVector| held.device == self.device) {
                 Some(held) => Stored {
                     element: held.stored(),

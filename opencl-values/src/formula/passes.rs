@@ -55,11 +55,18 @@ struct Grid {
 
 impl Grid {
     fn new(launch: &Launch<'_>, shape: &Shape<'_>, built: &Built) -> Self {
-        let (len, finish, items) =
-            (launch.len, launch.kernel.finish, shape.group.min(built.largest_group));
+        let (len, finish, items) = (
+            launch.len,
+            launch.kernel.finish,
+            shape.group.min(built.largest_group),
+        );
         let is_sum = matches!(finish, Finish::Reduce(Reduction::Sum) | Finish::RunningSum);
         if is_sum && len <= LONGEST_ORDERED_SUM {
-            return Self { groups: 1, items: 1, share: LONGEST_ORDERED_SUM };
+            return Self {
+                groups: 1,
+                items: 1,
+                share: LONGEST_ORDERED_SUM,
+            };
         }
         let sweep = items * shape.width;
         let (unit, most) = match finish {
@@ -69,9 +76,17 @@ impl Grid {
             Finish::Reduce(_) => (sweep, MOST_REDUCING),
             Finish::RunningSum | Finish::Keep { .. } => (sweep * RUN, MOST_SCANNING),
         };
-        let least = if shape.group == 1 { SHORTEST_CPU_SHARE } else { 1 };
+        let least = if shape.group == 1 {
+            SHORTEST_CPU_SHARE
+        } else {
+            1
+        };
         let share = len.div_ceil(most).max(least).next_multiple_of(unit);
-        Self { groups: len.div_ceil(share), items, share }
+        Self {
+            groups: len.div_ceil(share),
+            items,
+            share,
+        }
     }
 }
 
@@ -96,20 +111,38 @@ pub fn run(runner: &Runner, launch: &Launch<'_>, origin: usize) -> Result<Device
         if input.is_shifted() && storage.iter().filter(|it| it.is_shifted).count() == MOST_SHIFTED {
             input = input.leading(data.count() * element.size())?.into();
         }
-        storage.push(Stored { element, is_shifted: input.is_shifted() });
+        storage.push(Stored {
+            element,
+            is_shifted: input.is_shifted(),
+        });
         inputs.push(input);
     }
     let shape = Shape::new(kernel, &storage, device);
     let built = runner.formulas.get(kernel, &storage, || shape.source())?;
     let grid = Grid::new(launch, &shape, &built);
-    rounds::check(device, "a formula", rounds::formula(kernel, grid.share / grid.items))?;
-    let passes =
-        Passes { runner, device, launch, shape, inputs: &inputs, built: &built, grid, origin };
+    rounds::check(
+        device,
+        "a formula",
+        rounds::formula(kernel, grid.share / grid.items),
+    )?;
+    let passes = Passes {
+        runner,
+        device,
+        launch,
+        shape,
+        inputs: &inputs,
+        built: &built,
+        grid,
+        origin,
+    };
     let output = match kernel.finish {
         Finish::Store => passes.store(),
         Finish::Reduce(_) if passes.shape.last_group_combines => passes.sum_in_one_launch(),
         Finish::Reduce(reduction) => passes.reduce(reduction),
-        Finish::Along { reduction, argument } => passes.along(
+        Finish::Along {
+            reduction,
+            argument,
+        } => passes.along(
             reduction,
             launch.arguments[argument] as usize,
             launch.arguments[argument + 1] as usize,
@@ -117,7 +150,11 @@ pub fn run(runner: &Runner, launch: &Launch<'_>, origin: usize) -> Result<Device
         Finish::RunningSum => passes.scan(kernel.output().size()),
         Finish::Keep { .. } => passes.scan(size_of::<u64>()),
     };
-    Ok(DeviceVector::computed(output?, kernel.output(), launch.output_len))
+    Ok(DeviceVector::computed(
+        output?,
+        kernel.output(),
+        launch.output_len,
+    ))
 }
 
 /// An input's buffer, and its type there. A vector on the host is uploaded only the first time.
@@ -131,14 +168,20 @@ pub fn placed(data: &Data, device: Device) -> Result<(Placed, ElementType)> {
         Data::F32(floats) => uploaded_buffer(floats, device),
         Data::Bool(bits) => {
             let bytes = || Vector::<u8>::from(bytemuck::cast_slice::<bool, u8>(bits));
-            uploaded_buffer(&bits.companion(bytes).cloned().unwrap_or_else(bytes), device)
+            uploaded_buffer(
+                &bits.companion(bytes).cloned().unwrap_or_else(bytes),
+                device,
+            )
         }
     };
     Ok((buffer?.into(), steps::stored_type(data.element())))
 }
 
 pub fn scalar(ty: ElementType, number: impl Into<Scalar>) -> Operand {
-    Operand::Scalar(ty.try_encode(number.into()).expect("the parameter's type holds the number"))
+    Operand::Scalar(
+        ty.try_encode(number.into())
+            .expect("the parameter's type holds the number"),
+    )
 }
 
 pub fn reading(buffer: &Buffer) -> Operand {
@@ -151,16 +194,25 @@ pub fn writing(buffer: &Buffer) -> Operand {
 
 impl Passes<'_> {
     fn output(&self) -> Result<Buffer> {
-        Buffer::new(self.device, self.launch.output_len * self.launch.kernel.output().size())
+        Buffer::new(
+            self.device,
+            self.launch.output_len * self.launch.kernel.output().size(),
+        )
     }
 
     /// Launches a kernel that runs the steps. Its own operands come `last`.
     fn over_steps(&self, name: &str, last: impl IntoIterator<Item = Operand>) -> Result<()> {
-        self.built.launch(name, self.operands(last), self.grid.groups, self.grid.items)
+        self.built
+            .launch(name, self.operands(last), self.grid.groups, self.grid.items)
     }
 
     pub fn operands(&self, last: impl IntoIterator<Item = Operand>) -> Vec<Operand> {
-        let Launch { inputs, arguments, len, .. } = *self.launch;
+        let Launch {
+            inputs,
+            arguments,
+            len,
+            ..
+        } = *self.launch;
         let mut operands = Vec::with_capacity(inputs.len() + arguments.len() + 4);
         operands.extend([len, self.grid.share].map(|count| scalar(ElementType::U64, count)));
         operands.extend(self.shape.parameters().map(|parameter| match parameter {
@@ -172,9 +224,10 @@ impl Passes<'_> {
             Parameter::Length(input) => scalar(ElementType::U64, inputs[input].count()),
             Parameter::Origin => scalar(ElementType::U64, self.origin),
             Parameter::Word(argument) => scalar(ElementType::U64, arguments[argument]),
-            Parameter::Constant(argument, element) => {
-                scalar(steps::stored_type(element), f64::from_bits(arguments[argument]))
-            }
+            Parameter::Constant(argument, element) => scalar(
+                steps::stored_type(element),
+                f64::from_bits(arguments[argument]),
+            ),
         }));
         operands.extend(last);
         operands
@@ -182,7 +235,8 @@ impl Passes<'_> {
 
     fn store(&self) -> Result<Buffer> {
         let output = self.output()?;
-        self.over_steps("formula", [writing(&output)]).map(|()| output)
+        self.over_steps("formula", [writing(&output)])
+            .map(|()| output)
     }
 
     fn reduce(&self, reduction: Reduction) -> Result<Buffer> {
@@ -191,8 +245,15 @@ impl Passes<'_> {
         let sizes = [kernel.steps[kernel.result].element.size(), size_of::<u64>()];
         let sizes = &sizes[..if reduction == Reduction::Sum { 1 } else { 2 }];
         let buffers = |count: usize| -> Result<SmallVec<[Buffer; 2]>> {
-            let make = if count > 1 { Buffer::scratch } else { Buffer::new };
-            sizes.iter().map(|size| make(self.device, count * size)).collect()
+            let make = if count > 1 {
+                Buffer::scratch
+            } else {
+                Buffer::new
+            };
+            sizes
+                .iter()
+                .map(|size| make(self.device, count * size))
+                .collect()
         };
         let mut results = buffers(groups)?;
         self.over_steps("formula", results.iter().map(writing))?;
@@ -201,7 +262,8 @@ impl Passes<'_> {
             let operands = std::iter::once(scalar(ElementType::U32, groups))
                 .chain(partial.iter().map(reading))
                 .chain(results.iter().map(writing));
-            self.built.launch("combine", operands.collect(), 1, self.grid.items)?;
+            self.built
+                .launch("combine", operands.collect(), 1, self.grid.items)?;
         }
         Ok(results.swap_remove(usize::from(reduction.gives_position())))
     }
@@ -217,7 +279,8 @@ impl Passes<'_> {
                 reading(none.insert(counter))
             }
         };
-        self.over_steps("formula", [writing(&sums), arrived, writing(&output)]).map(|()| output)
+        self.over_steps("formula", [writing(&sums), arrived, writing(&output)])
+            .map(|()| output)
     }
 
     fn scan(&self, total_size: usize) -> Result<Buffer> {
@@ -226,6 +289,7 @@ impl Passes<'_> {
         if self.grid.groups > 1 {
             self.over_steps("totals_of_shares", [writing(&totals)])?;
         }
-        self.over_steps("formula", [reading(&totals), writing(&output)]).map(|()| output)
+        self.over_steps("formula", [reading(&totals), writing(&output)])
+            .map(|()| output)
     }
 }

@@ -32,11 +32,17 @@ fn bytes_of(data: &Data) -> usize {
 }
 
 fn held(resident: &dyn Any) -> &DeviceVector {
-    resident.downcast_ref().expect("this device holds the input")
+    resident
+        .downcast_ref()
+        .expect("this device holds the input")
 }
 
 pub fn largest_buffer(device: Device) -> usize {
-    device.info().largest_buffer.try_into().unwrap_or(usize::MAX)
+    device
+        .info()
+        .largest_buffer
+        .try_into()
+        .unwrap_or(usize::MAX)
 }
 
 /// Whether the inputs and the output can be on the device at once.
@@ -47,8 +53,9 @@ pub fn fits(device: Device, launch: &Launch<'_>) -> bool {
         .iter()
         .map(bytes_of)
         .chain([launch.output_len * launch.kernel.output().size()]);
-    let (total, largest) =
-        sizes.fold((0, 0), |(total, largest), size| (total + size, size.max(largest)));
+    let (total, largest) = sizes.fold((0, 0), |(total, largest), size| {
+        (total + size, size.max(largest))
+    });
     total <= device.budget() && largest <= largest_buffer(device)
 }
 
@@ -76,7 +83,9 @@ struct Stream<'a> {
 
 /// The result, on the host. `None` for a kernel that cannot be cut to fit.
 pub fn run(runner: &Runner, launch: &Launch<'_>) -> Result<Option<DeviceVector>> {
-    let Some(stream) = Stream::plan(runner, launch)? else { return Ok(None) };
+    let Some(stream) = Stream::plan(runner, launch)? else {
+        return Ok(None);
+    };
     let element = launch.kernel.output();
     let array = match launch.kernel.finish {
         Finish::Reduce(reduction) => Array::from_scalars(
@@ -91,15 +100,19 @@ pub fn run(runner: &Runner, launch: &Launch<'_>) -> Result<Option<DeviceVector>>
 /// For each input, whether it is read in order and in no other way. `None` if one is read in both.
 fn read_in_order(launch: &Launch<'_>) -> Option<Vec<bool>> {
     let of_input = |at| {
-        let mut readings = launch.kernel.steps.iter().filter_map(|step| match step.instruction {
-            Instruction::Load { input } | Instruction::LoadPadded { input, .. } => {
-                (input == at).then_some(!step.is_uniform)
-            }
-            Instruction::Gather { input, .. } | Instruction::LoadRepeated { input, .. } => {
-                (input == at).then_some(false)
-            }
-            _ => None,
-        });
+        let mut readings = launch
+            .kernel
+            .steps
+            .iter()
+            .filter_map(|step| match step.instruction {
+                Instruction::Load { input } | Instruction::LoadPadded { input, .. } => {
+                    (input == at).then_some(!step.is_uniform)
+                }
+                Instruction::Gather { input, .. } | Instruction::LoadRepeated { input, .. } => {
+                    (input == at).then_some(false)
+                }
+                _ => None,
+            });
         let first = readings.next()?;
         readings.all(|other| other == first).then_some(first)
     };
@@ -111,18 +124,27 @@ impl<'a> Stream<'a> {
         let (kernel, device) = (launch.kernel, runner.device);
         let (extent, inner) = match kernel.finish {
             Finish::Keep { .. } => return Ok(None),
-            Finish::Along { argument, .. } => {
-                (launch.arguments[argument] as usize, launch.arguments[argument + 1] as usize)
-            }
+            Finish::Along { argument, .. } => (
+                launch.arguments[argument] as usize,
+                launch.arguments[argument + 1] as usize,
+            ),
             _ => (1, 1),
         };
-        let Some(in_order) = read_in_order(launch) else { return Ok(None) };
+        let Some(in_order) = read_in_order(launch) else {
+            return Ok(None);
+        };
         let inputs = || launch.inputs.iter().zip(in_order.iter().copied());
-        let whole = || inputs().filter(|(_, is_cut)| !is_cut).map(|(data, _)| bytes_of(data));
+        let whole = || {
+            inputs()
+                .filter(|(_, is_cut)| !is_cut)
+                .map(|(data, _)| bytes_of(data))
+        };
         let mut room = device.budget().saturating_sub(whole().sum());
         let cut = inputs().filter(|(_, is_cut)| *is_cut);
         let stores = !matches!(kernel.finish, Finish::Reduce(_));
-        let width = cut.map(|(data, _)| bytes_of(data) / data.count()).sum::<usize>()
+        let width = cut
+            .map(|(data, _)| bytes_of(data) / data.count())
+            .sum::<usize>()
             + usize::from(stores) * kernel.output().size();
         // The rest of the room is for the pool's rounding and for partial results.
         let positions = |room: usize| room / 4 * 3 / width.max(1);
@@ -154,9 +176,23 @@ impl<'a> Stream<'a> {
                 feeds.push(Feed::Host(array.bytes()?, array.element_type()));
             }
         }
-        let most = if device.info().is_checker() { 1 } else { team_size() };
-        let threads = (positions(room) / len).min(most).min(launch.len.div_ceil(len));
-        Ok(Some(Self { runner, launch, feeds, _pinned: pinned, len, extent, threads }))
+        let most = if device.info().is_checker() {
+            1
+        } else {
+            team_size()
+        };
+        let threads = (positions(room) / len)
+            .min(most)
+            .min(launch.len.div_ceil(len));
+        Ok(Some(Self {
+            runner,
+            launch,
+            feeds,
+            _pinned: pinned,
+            len,
+            extent,
+            threads,
+        }))
     }
 
     /// Calls `work` with each piece, its inputs and the next of `places`, from several threads.
@@ -166,7 +202,9 @@ impl<'a> Stream<'a> {
         work: impl Fn(&Range<usize>, &[Data], P) -> Result<()> + Sync,
     ) -> Result<()> {
         let len = self.launch.len;
-        let pieces = (0..len).step_by(self.len).map(|start| start..len.min(start + self.len));
+        let pieces = (0..len)
+            .step_by(self.len)
+            .map(|start| start..len.min(start + self.len));
         let left = Mutex::new(Some(pieces.zip(places)));
         let take_turns = || {
             std::iter::from_fn(|| left.lock().as_mut()?.next())
@@ -178,7 +216,9 @@ impl<'a> Stream<'a> {
                 .filter_map(|_| thread::Builder::new().spawn_scoped(scope, take_turns).ok())
                 .collect();
             take_turns()?;
-            helpers.into_iter().try_for_each(|it| it.join().expect("streaming does not panic"))
+            helpers
+                .into_iter()
+                .try_for_each(|it| it.join().expect("streaming does not panic"))
         })
     }
 
@@ -199,9 +239,18 @@ impl<'a> Stream<'a> {
                     Array::in_buffer(*element, range.len(), Arc::new(buffer))
                 }
             };
-            Ok(Data::Resident(Arc::new(DeviceVector::new(array, device, data.element()))))
+            Ok(Data::Resident(Arc::new(DeviceVector::new(
+                array,
+                device,
+                data.element(),
+            ))))
         };
-        self.launch.inputs.iter().zip(&self.feeds).map(part).collect()
+        self.launch
+            .inputs
+            .iter()
+            .zip(&self.feeds)
+            .map(part)
+            .collect()
     }
 
     fn compute(&self, kernel: &Kernel, inputs: &[Data], piece: &Range<usize>) -> Result<Array> {
@@ -212,36 +261,66 @@ impl<'a> Stream<'a> {
                     arguments[argument].wrapping_add(SEED_STEP.wrapping_mul(piece.start as u64));
             }
         }
-        let output_len =
-            if matches!(kernel.finish, Finish::Reduce(_)) { 1 } else { piece.len() / self.extent };
-        let launch = Launch { kernel, inputs, arguments: &arguments, len: piece.len(), output_len };
+        let output_len = if matches!(kernel.finish, Finish::Reduce(_)) {
+            1
+        } else {
+            piece.len() / self.extent
+        };
+        let launch = Launch {
+            kernel,
+            inputs,
+            arguments: &arguments,
+            len: piece.len(),
+            output_len,
+        };
         Ok(passes::run(self.runner, &launch, piece.start)?.array)
     }
 
     fn reduce(&self, reduction: Reduction) -> Result<f64> {
-        let extreme = if reduction.seeks_least() { Reduction::Least } else { Reduction::Greatest };
-        let of_values = Kernel { finish: Finish::Reduce(extreme), ..self.launch.kernel.clone() };
+        let extreme = if reduction.seeks_least() {
+            Reduction::Least
+        } else {
+            Reduction::Greatest
+        };
+        let of_values = Kernel {
+            finish: Finish::Reduce(extreme),
+            ..self.launch.kernel.clone()
+        };
         // Each piece's sum, or its extreme with the position of that.
         let mut found = vec![(f64::NAN, 0.0); self.launch.len.div_ceil(self.len)];
         self.for_each_piece(found.iter_mut(), |piece, inputs, (value, position)| {
             let number = |kernel| -> Result<f64> {
-                Ok(self.compute(kernel, inputs, piece)?.get(0)?.map_or(f64::NAN, Scalar::to_f64))
+                Ok(self
+                    .compute(kernel, inputs, piece)?
+                    .get(0)?
+                    .map_or(f64::NAN, Scalar::to_f64))
             };
             if reduction.gives_position() {
                 *position = piece.start as f64 + number(self.launch.kernel)?;
             }
-            *value =
-                number(if reduction.gives_position() { &of_values } else { self.launch.kernel })?;
+            *value = number(if reduction.gives_position() {
+                &of_values
+            } else {
+                self.launch.kernel
+            })?;
             Ok(())
         })?;
         if reduction == Reduction::Sum {
             return Ok(found.iter().map(|(sum, _)| sum).sum());
         }
         let better = |best: (f64, f64), next: (f64, f64)| {
-            if reduction.prefers(next.0, best.0) { next } else { best }
+            if reduction.prefers(next.0, best.0) {
+                next
+            } else {
+                best
+            }
         };
         let (value, position) = found.into_iter().fold((f64::NAN, 0.0), better);
-        Ok(if reduction.gives_position() { position } else { value })
+        Ok(if reduction.gives_position() {
+            position
+        } else {
+            value
+        })
     }
 
     fn store(&self) -> Result<Array> {
@@ -251,7 +330,9 @@ impl<'a> Stream<'a> {
         let size = self.launch.output_len * element.size();
         let bytes = HostBytes::overwritten(element, size, |bytes| {
             self.for_each_piece(bytes.chunks_mut(piece_size), |piece, inputs, to| {
-                self.compute(kernel, inputs, piece)?.leading_buffer(device)?.download_piece(to)
+                self.compute(kernel, inputs, piece)?
+                    .leading_buffer(device)?
+                    .download_piece(to)
             })?;
             match (kernel.finish, kernel.output()) {
                 (Finish::RunningSum, Element::F32) => {
@@ -270,15 +351,19 @@ impl<'a> Stream<'a> {
 fn carry<T: Copy + std::ops::AddAssign>(sums: &mut [T], len: usize) {
     for start in (len..sums.len()).step_by(len) {
         let before = sums[start - 1];
-        sums[start..].iter_mut().take(len).for_each(|sum| *sum += before);
+        sums[start..]
+            .iter_mut()
+            .take(len)
+            .for_each(|sum| *sum += before);
     }
 }
 
 fn as_array(data: &Data) -> Array {
     match data {
-        Data::Resident(resident) => {
-            held(&**resident).array.reshape(&[data.count()]).expect("it has that many elements")
-        }
+        Data::Resident(resident) => held(&**resident)
+            .array
+            .reshape(&[data.count()])
+            .expect("it has that many elements"),
         Data::F64(floats) => floats.clone().into(),
         Data::F32(floats) => floats.clone().into(),
         Data::Bool(bits) => bytemuck::cast_slice::<bool, u8>(bits).to_vec().into(),

@@ -25,20 +25,29 @@ pub struct Built {
 impl Built {
     fn new(device: Device, source: &str) -> Result<Self> {
         // oclgrind cannot run what its compiler makes of `restrict` in an inlined function.
-        let source =
-            if device.info().is_checker() { &source.replace("restrict", "") } else { source };
-        let program = device.compile(source, Describing::Formula)?.map_err(|log| Error::Build {
-            program: "a formula's kernel".into(),
-            device: device.info().name.clone(),
-            log,
-        })?;
+        let source = if device.info().is_checker() {
+            &source.replace("restrict", "")
+        } else {
+            source
+        };
+        let program = device
+            .compile(source, Describing::Formula)?
+            .map_err(|log| Error::Build {
+                program: "a formula's kernel".into(),
+                device: device.info().name.clone(),
+                log,
+            })?;
         let (mut entries, mut largest) = (Vec::new(), device.info().group_extents[0]);
         for name in program.kernel_names()? {
             let kernel = program.kernel(&name)?;
             largest = largest.min(kernel.limits.largest_group);
             entries.push(Arc::new(Entry::linear(name, kernel)));
         }
-        Ok(Self { device, entries, largest_group: 1 << largest.max(1).ilog2() })
+        Ok(Self {
+            device,
+            entries,
+            largest_group: 1 << largest.max(1).ilog2(),
+        })
     }
 
     /// Starts so many `groups` of the kernel with this name.
@@ -51,9 +60,16 @@ impl Built {
     ) -> Result<()> {
         let entry = self.entries.iter().find(|entry| entry.name == name);
         let entry = Arc::clone(entry.expect("the generated source has this kernel"));
-        let grid = Grid { items: (groups * group).into(), group: Some(group.into()), offset: None };
+        let grid = Grid {
+            items: (groups * group).into(),
+            group: Some(group.into()),
+            offset: None,
+        };
         let work = Work::Launch { entry, grid };
-        self.device.0.dispatcher.submit(&Command::new(work, operands))?;
+        self.device
+            .0
+            .dispatcher
+            .submit(&Command::new(work, operands))?;
         self.device.0.tally.launches.add(1);
         Ok(())
     }
@@ -70,7 +86,10 @@ pub struct Programs<Key, Variant> {
 
 impl<Key: Clone + Eq + Hash, Variant: Clone + Eq> Programs<Key, Variant> {
     pub fn new(device: Device) -> Self {
-        Self { device, slots: Mutex::default() }
+        Self {
+            device,
+            slots: Mutex::default(),
+        }
     }
 
     /// The program for a key, built from `source` the first time.
@@ -90,7 +109,12 @@ impl<Key: Clone + Eq + Hash, Variant: Clone + Eq> Programs<Key, Variant> {
 
     fn slot(&self, key: &Key, variant: &Variant) -> Slot {
         let mut slots = self.slots.lock();
-        if let Some((_, slot)) = slots.get(key).into_iter().flatten().find(|it| it.0 == *variant) {
+        if let Some((_, slot)) = slots
+            .get(key)
+            .into_iter()
+            .flatten()
+            .find(|it| it.0 == *variant)
+        {
             return Arc::clone(slot);
         }
         if slots.len() >= MOST_KEPT {
@@ -101,7 +125,10 @@ impl<Key: Clone + Eq + Hash, Variant: Clone + Eq> Programs<Key, Variant> {
             });
         }
         let slot = Slot::default();
-        slots.entry(key.clone()).or_default().push((variant.clone(), Arc::clone(&slot)));
+        slots
+            .entry(key.clone())
+            .or_default()
+            .push((variant.clone(), Arc::clone(&slot)));
         slot
     }
 }

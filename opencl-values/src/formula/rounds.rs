@@ -20,7 +20,11 @@ pub fn check(device: Device, program: &str, rounds: usize) -> Result<()> {
         return Ok(());
     }
     let cause = "its loops are too long";
-    Err(Error::Unsupported { place: info.name.clone(), program: program.into(), cause })
+    Err(Error::Unsupported {
+        place: info.name.clone(),
+        program: program.into(),
+        cause,
+    })
 }
 
 /// A scan passes over each position four times, and a power loops over its exponent's bits.

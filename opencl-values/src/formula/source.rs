@@ -56,7 +56,10 @@ impl<'a> Shape<'a> {
             && kernel.steps.iter().filter(|it| steps::is_long(it)).count() <= MOST_PACKED_ROUTINES;
         let stored = (kernel.finish == Finish::Store).then(|| kernel.output().size());
         let streamed = kernel.steps.iter().filter_map(steps::streamed);
-        let widest = streamed.map(|input| storage[input].element.size()).chain(stored).max();
+        let widest = streamed
+            .map(|input| storage[input].element.size())
+            .chain(stored)
+            .max();
         let width = match (is_packed, is_cpu) {
             (false, _) => 1,
             (true, true) => 4,
@@ -64,23 +67,35 @@ impl<'a> Shape<'a> {
         };
         let last_group_combines =
             kernel.finish == Finish::Reduce(Reduction::Sum) && device.info().is_nvidia();
-        Self { kernel, storage, group: if is_cpu { 1 } else { GROUP }, width, last_group_combines }
+        Self {
+            kernel,
+            storage,
+            group: if is_cpu { 1 } else { GROUP },
+            width,
+            last_group_combines,
+        }
     }
 
     /// Those that follow the length and the share.
     pub fn parameters(&self) -> impl Iterator<Item = Parameter> {
         // Steps may share an input, and a kernel has at most 56.
         let mut measured = 0_u64;
-        let others = self.kernel.steps.iter().filter_map(move |step| match step.instruction {
-            Instruction::LoadPadded { input, .. } | Instruction::Gather { input, .. } => {
-                let is_first = measured & 1 << input == 0;
-                measured |= 1 << input;
-                is_first.then_some(Parameter::Length(input))
-            }
-            Instruction::Constant { argument } => Some(Parameter::Constant(argument, step.element)),
-            Instruction::Random { argument } => Some(Parameter::Word(argument)),
-            _ => None,
-        });
+        let others = self
+            .kernel
+            .steps
+            .iter()
+            .filter_map(move |step| match step.instruction {
+                Instruction::LoadPadded { input, .. } | Instruction::Gather { input, .. } => {
+                    let is_first = measured & 1 << input == 0;
+                    measured |= 1 << input;
+                    is_first.then_some(Parameter::Length(input))
+                }
+                Instruction::Constant { argument } => {
+                    Some(Parameter::Constant(argument, step.element))
+                }
+                Instruction::Random { argument } => Some(Parameter::Word(argument)),
+                _ => None,
+            });
         let instructions = || self.kernel.steps.iter().map(|step| step.instruction);
         let counts = instructions().filter_map(|it| match it {
             Instruction::LoadRepeated { argument, .. } => {
@@ -92,8 +107,16 @@ impl<'a> Shape<'a> {
         let is_placed = |it| matches!(it, Instruction::Position | Instruction::LoadRepeated { .. });
         let origin = instructions().any(is_placed).then_some(Parameter::Origin);
         let inputs = 0..self.storage.len();
-        let skips = inputs.clone().filter(|at| self.storage[*at].is_shifted).map(Parameter::Skip);
-        inputs.map(Parameter::Input).chain(skips).chain(others).chain(counts).chain(origin)
+        let skips = inputs
+            .clone()
+            .filter(|at| self.storage[*at].is_shifted)
+            .map(Parameter::Skip);
+        inputs
+            .map(Parameter::Input)
+            .chain(skips)
+            .chain(others)
+            .chain(counts)
+            .chain(origin)
     }
 
     pub fn source(&self) -> String {
@@ -118,7 +141,11 @@ impl<'a> Shape<'a> {
             Finish::Reduce(extreme) => format!(
                 "\n#define BEATS {}\ntypedef {} Position;\n{}",
                 if extreme.seeks_least() { "<" } else { ">" },
-                if extreme.gives_position() { "double" } else { "ulong" },
+                if extreme.gives_position() {
+                    "double"
+                } else {
+                    "ulong"
+                },
                 include_str!("extreme.cl")
             ),
             Finish::Along { reduction, .. } => super::along::source(reduction),
@@ -135,8 +162,15 @@ impl<'a> Shape<'a> {
         for parameter in self.parameters() {
             let (ty, name) = match parameter {
                 Parameter::Input(at) => {
-                    let name = if self.storage[at].is_shifted { "parent" } else { "input" };
-                    (format!("global const {} *restrict", self.stored(at)), format!("{name}{at}"))
+                    let name = if self.storage[at].is_shifted {
+                        "parent"
+                    } else {
+                        "input"
+                    };
+                    (
+                        format!("global const {} *restrict", self.stored(at)),
+                        format!("{name}{at}"),
+                    )
                 }
                 Parameter::Skip(at) => {
                     shifts += &format!("#define input{at} (parent{at} + skip{at})\n");
@@ -150,7 +184,11 @@ impl<'a> Shape<'a> {
             declared += &format!(", \\\n    {ty} {name}");
             passed += &format!(", {name}");
         }
-        let doubles = if self.kernel.uses_doubles() { ENABLE_DOUBLES } else { "" };
+        let doubles = if self.kernel.uses_doubles() {
+            ENABLE_DOUBLES
+        } else {
+            ""
+        };
         let (item, items, meet) = match self.group {
             1 => ("0U", "1U", ""),
             _ => (
@@ -185,7 +223,10 @@ impl<'a> Shape<'a> {
     }
 
     fn pack_function(&self) -> String {
-        let (width, ty) = (self.width, type_name(self.kernel.steps[self.kernel.result].element));
+        let (width, ty) = (
+            self.width,
+            type_name(self.kernel.steps[self.kernel.result].element),
+        );
         let loads = self.each_streamed(|input| {
             let pack = format!("{}{width}", self.stored(input));
             let load = match self.storage[input].is_shifted {
@@ -201,14 +242,24 @@ impl<'a> Shape<'a> {
         format!(
             "\ntypedef {ty}{width} Pack;\ntypedef union {{ Pack all; Element each[WIDTH]; }} Lanes;\n\n\
              static Pack compute_pack(PARAMETERS, ulong pack)\n{{\n{loads}    return (Pack)({});\n}}\n",
-            (0..width).map(lane).collect::<Vec<_>>().join(",\n                  "),
+            (0..width)
+                .map(lane)
+                .collect::<Vec<_>>()
+                .join(",\n                  "),
         )
     }
 
     fn each_streamed(&self, text: impl Fn(usize) -> String) -> String {
-        let is_streamed =
-            |&input: &usize| self.kernel.steps.iter().any(|it| steps::streamed(it) == Some(input));
-        (0..self.storage.len()).filter(is_streamed).map(text).collect()
+        let is_streamed = |&input: &usize| {
+            self.kernel
+                .steps
+                .iter()
+                .any(|it| steps::streamed(it) == Some(input))
+        };
+        (0..self.storage.len())
+            .filter(is_streamed)
+            .map(text)
+            .collect()
     }
 
     fn stored(&self, input: usize) -> &'static str {

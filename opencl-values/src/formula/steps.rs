@@ -40,7 +40,11 @@ pub fn is_long(step: &Step) -> bool {
 /// The functions that the steps call, besides OpenCL's own.
 pub fn routines(kernel: &Kernel) -> String {
     let mut text = String::new();
-    if kernel.steps.iter().any(|step| matches!(step.instruction, Instruction::Random { .. })) {
+    if kernel
+        .steps
+        .iter()
+        .any(|step| matches!(step.instruction, Instruction::Random { .. }))
+    {
         text += include_str!("random.cl");
     }
     for element in [Element::F32, Element::F64] {
@@ -64,7 +68,9 @@ pub fn statements(kernel: &Kernel, result: usize) -> String {
     let mut lines = vec![format!("    return v{result};\n")];
     for (at, step) in kernel.steps[..=result].iter().enumerate().rev() {
         if is_needed[at] {
-            step.instruction.operands().for_each(|operand| is_needed[operand] = true);
+            step.instruction
+                .operands()
+                .for_each(|operand| is_needed[operand] = true);
             let ty = type_name(step.element);
             lines.push(format!("    const {ty} v{at} = {};\n", expression(step)));
         }
@@ -85,8 +91,10 @@ fn expression(step: &Step) -> String {
         }
         Instruction::Constant { argument } => format!("argument{argument}"),
         Instruction::LoadRepeated { input, argument } => {
-            let (inner, period) =
-                (format!("argument{argument}"), format!("argument{}", argument + 1));
+            let (inner, period) = (
+                format!("argument{argument}"),
+                format!("argument{}", argument + 1),
+            );
             format!("input{input}[(origin + i) / {period} * {inner} + (origin + i) % {inner}]")
         }
         Instruction::Position => "origin + i".into(),

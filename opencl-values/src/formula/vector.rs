@@ -34,7 +34,13 @@ impl DeviceVector {
     }
 
     pub(super) fn new(array: Array, device: Device, element: Element) -> Self {
-        Self { array, device, element, origin: None, downloaded: Mutex::default() }
+        Self {
+            array,
+            device,
+            element,
+            origin: None,
+            downloaded: Mutex::default(),
+        }
     }
 
     /// An array's present contents, if they are real numbers or bits and a device holds them.
@@ -46,19 +52,28 @@ impl DeviceVector {
             _ => Element::F64,
         };
         let (array, device, address) = origin.resident_snapshot()?;
-        Some(Self { origin: Some((origin.clone(), address)), ..Self::new(array, device, element) })
+        Some(Self {
+            origin: Some((origin.clone(), address)),
+            ..Self::new(array, device, element)
+        })
     }
 
     /// The numbers of a value, if a device holds them or is going to.
     pub fn of_value(value: &Value) -> atomspace::Result<Option<Arc<Self>>> {
-        let Value::Foreign(foreign) = value else { return Ok(None) };
-        let numbers = foreign.resident()?.filter(|it| it.element() != Element::Bool);
+        let Value::Foreign(foreign) = value else {
+            return Ok(None);
+        };
+        let numbers = foreign
+            .resident()?
+            .filter(|it| it.element() != Element::Bool);
         Ok(numbers.and_then(|it| (it as Arc<dyn Any + Send + Sync>).downcast().ok()))
     }
 
     /// What a back end was handed as an input on its own device.
     pub(super) fn of(resident: &dyn Resident) -> &Self {
-        (resident as &dyn Any).downcast_ref().expect("this device holds the input")
+        (resident as &dyn Any)
+            .downcast_ref()
+            .expect("this device holds the input")
     }
 
     pub fn len(&self) -> usize {
@@ -84,12 +99,15 @@ impl DeviceVector {
         if self.stored() == self.array.element_type() {
             return self.array.place_on(self.device);
         }
-        self.to_array(self.stored(), self.len())?.place_on(self.device)
+        self.to_array(self.stored(), self.len())?
+            .place_on(self.device)
     }
 
     fn fetch(&self) -> crate::Result<Data> {
         let array = &self.array;
-        self.origin.iter().try_for_each(|(origin, _)| array.share_download(origin))?;
+        self.origin
+            .iter()
+            .try_for_each(|(origin, _)| array.share_download(origin))?;
         Ok(match (self.element, array.element_type()) {
             (Element::Bool, _) => Data::Bool(array.bytes()?.iter().map(|&it| it != 0).collect()),
             (Element::F32, ElementType::F32) => Data::F32(array.elements()?),
@@ -121,7 +139,9 @@ impl Resident for DeviceVector {
     }
 
     fn address(&self) -> usize {
-        self.origin.as_ref().map_or(std::ptr::from_ref(self).addr(), |(_, address)| *address)
+        self.origin
+            .as_ref()
+            .map_or(std::ptr::from_ref(self).addr(), |(_, address)| *address)
     }
 
     fn wait(&self, session: Option<&Session>) -> atomspace::Result<()> {

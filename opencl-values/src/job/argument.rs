@@ -111,7 +111,10 @@ impl Kernel {
                     "{} cannot take `{parameter}`, since it lacks cl_khr_fp16",
                     self.device().info().name
                 );
-                return Err(Error::Launch { kernel: self.name().into(), cause });
+                return Err(Error::Launch {
+                    kernel: self.name().into(),
+                    cause,
+                });
             }
             Arg::Scalar(number) if takes_number(parameter) => match parameter.encode(number) {
                 Some(bits) => checked.push(Checked::Scalar(bits)),
@@ -144,7 +147,9 @@ impl Kernel {
         if parameter.struct_size().is_none() || element.is_struct() {
             return Ok(false);
         }
-        Ok(self.layout(index)?.is_some_and(|layout| layout.is_made_of(element)))
+        Ok(self
+            .layout(index)?
+            .is_some_and(|layout| layout.is_made_of(element)))
     }
 
     /// Checks an array whose elements are parts of what the pointer at `index` points to.
@@ -156,7 +161,10 @@ impl Kernel {
         let size = parameter.bytes_of(1);
         let has_padding = parameter.lanes() == Some(3);
         let got = if !bytes.len().is_multiple_of(size) {
-            format!("a vector of {} {element}, which ends inside an element", array.len())
+            format!(
+                "a vector of {} {element}, which ends inside an element",
+                array.len()
+            )
         } else if has_padding && matches!(array.shape(), [_, .., 3]) && element != ElementType::U8 {
             format!("rows of 3 {element}")
         } else if !bytes.start.is_multiple_of(parameter.alignment()) {
@@ -168,8 +176,10 @@ impl Kernel {
         } else {
             return Ok(());
         };
-        let mut help =
-            format!("each element takes the room of {} {element}", size / element.size());
+        let mut help = format!(
+            "each element takes the room of {} {element}",
+            size / element.size()
+        );
         if has_padding {
             help +=
                 "; pad each three numbers with a fourth, or point to single ones and use vload3";
@@ -182,7 +192,11 @@ impl Kernel {
         let got = match argument {
             Arg::Scalar(number) => format!("the number {number}"),
             Arg::Array(array) if array.element_type().is_struct() => {
-                format!("`{}`, of {} bytes each", array.element_type(), array.element_type().size())
+                format!(
+                    "`{}`, of {} bytes each",
+                    array.element_type(),
+                    array.element_type().size()
+                )
             }
             Arg::Array(array) if is_by_value(&self.parameters()[index]) => {
                 format!("a vector of {} {}", array.len(), array.element_type())
@@ -207,7 +221,13 @@ impl Kernel {
 
     fn argument_error(&self, index: usize, got: String, help: String) -> Error {
         let parameter = self.parameters()[index].to_string();
-        Error::Argument { kernel: self.name().into(), parameter, position: index + 1, got, help }
+        Error::Argument {
+            kernel: self.name().into(),
+            parameter,
+            position: index + 1,
+            got,
+            help,
+        }
     }
 
     /// Checks that the kernel has `got` parameters.
@@ -218,7 +238,12 @@ impl Kernel {
             return Ok(());
         }
         let (kernel, declaration) = (self.name().into(), self.to_string());
-        Err(Error::ArgumentCount { kernel, declaration, expected, got })
+        Err(Error::ArgumentCount {
+            kernel,
+            declaration,
+            expected,
+            got,
+        })
     }
 }
 
@@ -248,7 +273,9 @@ fn packed(parameter: &Parameter, argument: &Arg) -> Result<Option<Vec<u8>>> {
             let is_known = parameter.lanes().is_some_and(|lanes| lanes > 1)
                 || parameter.struct_size().is_some();
             let fits = is_known && array.byte_range().len() == size;
-            fits.then(|| array.bytes()).transpose()?.map(|bytes| bytes.to_vec())
+            fits.then(|| array.bytes())
+                .transpose()?
+                .map(|bytes| bytes.to_vec())
         }
         _ => None,
     })
@@ -262,14 +289,19 @@ fn takes_number(parameter: &Parameter) -> bool {
 
 fn what_fits(parameter: &Parameter) -> String {
     let element = parameter.stored_type();
-    if let Some(size) =
-        parameter.struct_size().filter(|_| parameter.address_space() != AddressSpace::Local)
+    if let Some(size) = parameter
+        .struct_size()
+        .filter(|_| parameter.address_space() != AddressSpace::Local)
     {
         format!(
             "pass its fields in order, structs of that name, or their bytes as u8: it has {size} bytes here"
         )
     } else if parameter.is_array() {
-        let writable = if parameter.is_output() { "writable " } else { "" };
+        let writable = if parameter.is_output() {
+            "writable "
+        } else {
+            ""
+        };
         format!("pass a {writable}vector of {element}, or change the parameter's type")
     } else if parameter.address_space() == AddressSpace::Local {
         "ask for local memory of one value or more, in a direct call".into()

@@ -8,7 +8,10 @@ pub fn is_read_by(source: &str, name: &str) -> bool {
         |body: &str| body.contains("get_global_offset") || body.contains("get_global_linear_id");
     let mut is_defined = false;
     // The preprocessor may choose among several definitions.
-    for body in code.match_indices(name).filter_map(|(start, _)| body(&code, start, name.len())) {
+    for body in code
+        .match_indices(name)
+        .filter_map(|(start, _)| body(&code, start, name.len()))
+    {
         if !reads_offset(body) {
             return false;
         }

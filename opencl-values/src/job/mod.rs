@@ -85,7 +85,10 @@ impl Kernel {
             }
             self.check(index, argument, &mut arguments)?;
         }
-        let refusal = |cause| Error::Launch { kernel: self.name().into(), cause };
+        let refusal = |cause| Error::Launch {
+            kernel: self.name().into(),
+            cause,
+        };
         let (mut has_views, mut bytes) = (false, 0_usize);
         for array in arguments.iter().filter_map(Checked::array) {
             has_views |= !array.is_whole();
@@ -145,7 +148,10 @@ impl Job {
 
     /// The same job for another build of its kernel.
     pub(crate) fn rebound(&self, kernel: &Kernel) -> Result<Self> {
-        Ok(Self { requested: self.requested, ..kernel.job(self.arguments(), self.range())? })
+        Ok(Self {
+            requested: self.requested,
+            ..kernel.job(self.arguments(), self.range())?
+        })
     }
 
     /// Whether the job has `argument` at `index`, which exists. A number that fits is taken over.
@@ -158,7 +164,9 @@ impl Job {
             }
             (Checked::Null, Arg::Null) => true,
             (Checked::Scalar(mine), Arg::Scalar(number)) => {
-                let Some(bits) = parameter.encode(*number) else { return false };
+                let Some(bits) = parameter.encode(*number) else {
+                    return false;
+                };
                 if *mine != bits {
                     *mine = bits;
                     *self.last_run.get_mut() = Run::Never;
@@ -172,8 +180,16 @@ impl Job {
 
     /// The launch sizes, with those that were left to a default filled in.
     pub fn range(&self) -> Range {
-        let Grid { items, group, offset } = self.grid;
-        Range { items: Some(items), group, offset }
+        let Grid {
+            items,
+            group,
+            offset,
+        } = self.grid;
+        Range {
+            items: Some(items),
+            group,
+            offset,
+        }
     }
 
     /// The array at this position among the arguments, if that one is an array.
@@ -192,7 +208,9 @@ impl Job {
     /// The first output that was asked for with [`Arg::Output`], or else the first of
     /// [`Self::outputs`].
     pub fn result(&self) -> Option<&Array> {
-        self.requested.and_then(|index| self.array(index)).or_else(|| self.outputs().next())
+        self.requested
+            .and_then(|index| self.array(index))
+            .or_else(|| self.outputs().next())
     }
 
     /// Starts the job on the present contents of its arrays. It waits only if the device is
@@ -200,16 +218,26 @@ impl Job {
     /// is not the kernel's. After an error in starting it, no array has changed.
     #[inline]
     pub fn run(&self) -> Result<()> {
-        if self.conversions.is_empty() { self.launch() } else { self.launch_with_conversions() }
+        if self.conversions.is_empty() {
+            self.launch()
+        } else {
+            self.launch_with_conversions()
+        }
     }
 
     #[cold]
     fn launch_with_conversions(&self) -> Result<()> {
         let parameter = |conversion: &Conversion| &self.kernel.parameters()[conversion.index];
-        let pointed_to = || self.conversions.iter().filter(|each| parameter(each).is_array());
+        let pointed_to = || {
+            self.conversions
+                .iter()
+                .filter(|each| parameter(each).is_array())
+        };
         pointed_to().try_for_each(Conversion::copy_in)?;
         self.launch()?;
-        pointed_to().filter(|each| parameter(each).is_output()).try_for_each(Conversion::copy_out)
+        pointed_to()
+            .filter(|each| parameter(each).is_output())
+            .try_for_each(Conversion::copy_out)
     }
 
     fn launch(&self) -> Result<()> {
@@ -231,8 +259,10 @@ impl Job {
         held.take(arrays.clone());
         for (index, argument) in self.arguments.iter().enumerate() {
             if let Some(array) = argument.array() {
-                let (residence, writes) =
-                    (held.residence(array), matches!(argument, Checked::Output(_)));
+                let (residence, writes) = (
+                    held.residence(array),
+                    matches!(argument, Checked::Output(_)),
+                );
                 let buffer = match (residence.access(), writes) {
                     (Access::ReadOnly, true) => return Err(self.forbidden(index, "read")),
                     (Access::WriteOnly, false) => return Err(self.forbidden(index, "write")),
@@ -255,14 +285,18 @@ impl Job {
             }
             _ => {
                 let entry = Arc::clone(&self.kernel.0.entry);
-                let work = Work::Launch { entry, grid: self.grid };
+                let work = Work::Launch {
+                    entry,
+                    grid: self.grid,
+                };
                 let command = Command::new(work, self.operands(&held));
                 device.0.dispatcher.submit(&command)?;
                 *last_run = Run::Launched(command);
             }
         }
         device.0.tally.launches.add(1);
-        self.outputs().for_each(|output| held.residence(output).written_on_device());
+        self.outputs()
+            .for_each(|output| held.residence(output).written_on_device());
         Ok(())
     }
 
@@ -276,8 +310,14 @@ impl Job {
     fn prepare(&self) -> Result<()> {
         let is_first =
             |(at, array): &(usize, &Array)| !self.arrays().take(*at).any(|it| it.is_related(array));
-        let sizes = self.arrays().enumerate().filter(is_first).map(|(_, array)| array.root_size());
-        self.kernel.device().check_budget(sizes.fold(0, usize::saturating_add))?;
+        let sizes = self
+            .arrays()
+            .enumerate()
+            .filter(is_first)
+            .map(|(_, array)| array.root_size());
+        self.kernel
+            .device()
+            .check_budget(sizes.fold(0, usize::saturating_add))?;
         self.shifted_entry();
         Ok(())
     }
@@ -286,7 +326,10 @@ impl Job {
     fn forbidden(&self, index: usize, allowed: &str) -> Error {
         let parameter = &self.kernel.parameters()[index];
         let cause = format!("the array for `{parameter}` is connected as {allowed}-only");
-        Error::Launch { kernel: self.kernel.name().into(), cause }
+        Error::Launch {
+            kernel: self.kernel.name().into(),
+            cause,
+        }
     }
 
     #[inline]
@@ -310,8 +353,15 @@ impl Job {
             Run::Never => Err(Error::NotRun),
             Run::Empty => Ok(()),
             Run::Launched(command) => {
-                self.kernel.device().0.dispatcher.wait_for(&command.ticket)?;
-                command.failure.get().map_or(Ok(()), |failure| Err(Error::clone(failure)))
+                self.kernel
+                    .device()
+                    .0
+                    .dispatcher
+                    .wait_for(&command.ticket)?;
+                command
+                    .failure
+                    .get()
+                    .map_or(Ok(()), |failure| Err(Error::clone(failure)))
             }
         }
     }
@@ -328,6 +378,11 @@ impl Job {
 
 impl fmt::Debug for Job {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "Job({}, {:?} items)", self.kernel.name(), self.grid.items.as_slice())
+        write!(
+            out,
+            "Job({}, {:?} items)",
+            self.kernel.name(),
+            self.grid.items.as_slice()
+        )
     }
 }

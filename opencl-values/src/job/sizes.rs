@@ -16,39 +16,60 @@ pub fn settle(kernel: &Kernel, arguments: &[Checked], range: Range) -> Result<Gr
         None => common_length(kernel, arguments)?.into(),
     };
     if items.count() as u64 > MOST_ITEMS {
-        return Err(format!("{:?} work-items are more than 2^40", items.as_slice()));
+        return Err(format!(
+            "{:?} work-items are more than 2^40",
+            items.as_slice()
+        ));
     }
     if let Some(offset) = range.offset {
         check_offset(items, offset)?;
     }
     let required = kernel.0.limits.required_group;
-    let group = range.group.or(required.map(|sizes| Extents { sizes, axes: items.axes }));
+    let group = range.group.or(required.map(|sizes| Extents {
+        sizes,
+        axes: items.axes,
+    }));
     if let Some(group) = group {
         check_group(kernel, items, group)?;
     }
-    let needed = arguments.iter().fold(kernel.0.limits.local_memory, |sum, it| match it {
-        Checked::LocalBytes(bytes) => sum.saturating_add(*bytes as u64),
-        _ => sum,
-    });
+    let needed = arguments
+        .iter()
+        .fold(kernel.0.limits.local_memory, |sum, it| match it {
+            Checked::LocalBytes(bytes) => sum.saturating_add(*bytes as u64),
+            _ => sum,
+        });
     let available = kernel.device().info().local_memory;
     if needed > available {
-        return Err(format!("it needs {needed} bytes of local memory; the device has {available}"));
+        return Err(format!(
+            "it needs {needed} bytes of local memory; the device has {available}"
+        ));
     }
-    let offset = range.offset.filter(|offset| offset.as_slice().iter().any(|id| *id > 0));
+    let offset = range
+        .offset
+        .filter(|offset| offset.as_slice().iter().any(|id| *id > 0));
     if offset.is_some() && range.items.is_none() {
         check_allows_for_offset(kernel)?;
     }
-    Ok(Grid { items, group, offset })
+    Ok(Grid {
+        items,
+        group,
+        offset,
+    })
 }
 
 /// With a work-item for each element, ids that start at an offset end past the vectors.
 fn check_allows_for_offset(kernel: &Kernel) -> Result<(), String> {
-    if kernel.source_text().is_some_and(|text| global_offset::is_read_by(text, kernel.name())) {
+    if kernel
+        .source_text()
+        .is_some_and(|text| global_offset::is_read_by(text, kernel.name()))
+    {
         return Ok(());
     }
-    Err("from that offset, its ids would pass the end of its vectors, \
+    Err(
+        "from that offset, its ids would pass the end of its vectors, \
          so name the number of work-items"
-        .into())
+            .into(),
+    )
 }
 
 fn check_offset(items: Extents, offset: Extents) -> Result<(), String> {
@@ -70,12 +91,15 @@ fn common_length(kernel: &Kernel, arguments: &[Checked]) -> Result<usize, String
     let is_unknown = |parameter: &Parameter| {
         parameter.element_type().is_none() && parameter.struct_size().is_none()
     };
-    let mut lengths = arrays.clone().map(|(array, parameter)| match parameter.bytes_of(1) {
-        size if size == array.element_type().size() => (array.len(), parameter),
-        size => (array.byte_range().len() / size, parameter),
-    });
-    let (len, first) =
-        lengths.next().ok_or("it has no vector, so name the number of work-items")?;
+    let mut lengths = arrays
+        .clone()
+        .map(|(array, parameter)| match parameter.bytes_of(1) {
+            size if size == array.element_type().size() => (array.len(), parameter),
+            size => (array.byte_range().len() / size, parameter),
+        });
+    let (len, first) = lengths
+        .next()
+        .ok_or("it has no vector, so name the number of work-items")?;
     if arrays.clone().any(|(_, parameter)| is_unknown(parameter)) {
         return Err("it takes a vector of unknown type, so name the number of work-items".into());
     }
@@ -93,14 +117,22 @@ fn check_group(kernel: &Kernel, items: Extents, group: Extents) -> Result<(), St
     let (sizes, largest) = (group.as_slice(), kernel.largest_group());
     let extents = &kernel.device().info().group_extents;
     let divides = |(all, part): (&usize, usize)| all.checked_rem(part) == Some(0);
-    if let Some(required) = kernel.0.limits.required_group.filter(|it| *it != group.sizes) {
+    if let Some(required) = kernel
+        .0
+        .limits
+        .required_group
+        .filter(|it| *it != group.sizes)
+    {
         Err(format!("it requires groups of {required:?}, not {sizes:?}"))
     } else if group.count() > largest || sizes.iter().zip(extents).any(|(size, most)| size > most) {
         Err(format!(
             "a group of {sizes:?} is too large; the limits are {largest} in all and {extents:?}"
         ))
     } else if group.axes != items.axes || !items.sizes.iter().zip(group.sizes).all(divides) {
-        Err(format!("groups of {sizes:?} do not divide {:?} work-items", items.as_slice()))
+        Err(format!(
+            "groups of {sizes:?} do not divide {:?} work-items",
+            items.as_slice()
+        ))
     } else {
         Ok(())
     }

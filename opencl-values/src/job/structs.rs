@@ -31,13 +31,23 @@ impl Conversion {
         };
         let declared = Array::from(fit.to_declared(&given.bytes()?));
         let is_refused = parameter.is_output() && !given.is_writable();
-        let declared = if is_refused { declared.snapshot() } else { declared };
-        Ok(Some(Self { index, given: given.clone(), declared, fit }))
+        let declared = if is_refused {
+            declared.snapshot()
+        } else {
+            declared
+        };
+        Ok(Some(Self {
+            index,
+            given: given.clone(),
+            declared,
+            fit,
+        }))
     }
 
     /// Brings the kernel's copy up to date.
     pub fn copy_in(&self) -> Result<()> {
-        self.declared.write(self.fit.to_declared(&self.given.bytes()?))
+        self.declared
+            .write(self.fit.to_declared(&self.given.bytes()?))
     }
 
     /// Waits for the kernel, and passes on what it wrote.

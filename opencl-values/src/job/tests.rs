@@ -16,8 +16,16 @@ fn increment() -> Kernel {
 }
 
 fn doomed(kernel: &Kernel, out: &Array, x: &Array) -> Job {
-    let job = kernel.job([out.into(), x.into()], Range::default()).unwrap();
-    Job { grid: Grid { group: Some((1 << 30).into()), ..job.grid }, ..job }
+    let job = kernel
+        .job([out.into(), x.into()], Range::default())
+        .unwrap();
+    Job {
+        grid: Grid {
+            group: Some((1 << 30).into()),
+            ..job.grid
+        },
+        ..job
+    }
 }
 
 #[test]
@@ -34,7 +42,10 @@ fn a_late_failure_reaches_its_dependents_and_nothing_else() {
     drop(busy);
 
     let failure = failing.wait().unwrap_err();
-    assert!(failure.to_string().starts_with("kernel `increment` failed"), "{failure}");
+    assert!(
+        failure.to_string().starts_with("kernel `increment` failed"),
+        "{failure}"
+    );
     assert_eq!(dependent.wait(), Err(failure.clone()));
     assert_eq!(derived.read::<i32>().unwrap_err(), failure);
     assert_eq!(unrelated.wait(), Ok(()));
@@ -52,7 +63,10 @@ fn a_refusal_on_the_callers_thread_loses_nothing() {
     // The dispatcher's thread may hold the timeline at any moment, which makes the failure late.
     let refused = (0..100).find_map(|_| {
         let kept = Array::from(vec![7; 4]);
-        doomed(&kernel, &kept, &kept).run().err().map(|error| (error, kept))
+        doomed(&kernel, &kept, &kept)
+            .run()
+            .err()
+            .map(|error| (error, kept))
     });
     let (error, kept) = refused.unwrap();
     assert!(matches!(error, Error::Failed { .. }));

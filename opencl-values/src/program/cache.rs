@@ -43,9 +43,18 @@ pub fn get_or_build(
 
 fn slot(device: Device, digest: [u8; 32]) -> Slot {
     let mut cache = CACHE.lock();
-    let position = cache.iter().position(|old| old.device == device && old.digest == digest);
-    let slot = position.and_then(|at| cache.remove(at)).map(|old| old.slot).unwrap_or_default();
+    let position = cache
+        .iter()
+        .position(|old| old.device == device && old.digest == digest);
+    let slot = position
+        .and_then(|at| cache.remove(at))
+        .map(|old| old.slot)
+        .unwrap_or_default();
     cache.truncate(MAX_CACHED - 1);
-    cache.push_front(Cached { device, digest, slot: Arc::clone(&slot) });
+    cache.push_front(Cached {
+        device,
+        digest,
+        slot: Arc::clone(&slot),
+    });
     slot
 }

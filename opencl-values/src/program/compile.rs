@@ -35,7 +35,11 @@ pub fn kernels(device: Device, name: &str, source: &Source) -> Result<Output> {
         return Ok(output);
     }
     let device = device.info().name.clone();
-    Err(Error::Build { program: name.into(), device, log: name_the_source(&log, name) })
+    Err(Error::Build {
+        program: name.into(),
+        device,
+        log: name_the_source(&log, name),
+    })
 }
 
 fn compile(
@@ -62,21 +66,31 @@ pub fn with_appendix(
         .split_whitespace()
         .filter(|flag| !["-Werror", "-cl-opt-disable"].contains(flag));
     let flags = Vec::from_iter(flags.chain(["-w"])).join(" ");
-    Ok(device.compile_with(&text, &flags, Describing::Nothing, source.is_self_contained)?.ok())
+    Ok(device
+        .compile_with(&text, &flags, Describing::Nothing, source.is_self_contained)?
+        .ok())
 }
 
 /// NVIDIA's assembler rejects the description of a kernel without parameters. Those kernels are
 /// taken from a build without descriptions, and the rest from one where they have a parameter.
 fn with_parameterless_apart(device: Device, source: &Source) -> Result<Option<Output>> {
-    let Ok(bare) = compile(device, "", source, Describing::Nothing)? else { return Ok(None) };
+    let Ok(bare) = compile(device, "", source, Describing::Nothing)? else {
+        return Ok(None);
+    };
     let mut output = Output::of(bare)?;
-    let macros: String = (output.kernels.iter().filter(|(_, kernel)| kernel.is_parameterless()))
-        .map(|(name, _)| format!("#define {name}(none) {name}(int unused)\n"))
-        .collect();
+    let macros: String = (output
+        .kernels
+        .iter()
+        .filter(|(_, kernel)| kernel.is_parameterless()))
+    .map(|(name, _)| format!("#define {name}(none) {name}(int unused)\n"))
+    .collect();
     let Ok(described) = compile(device, &macros, source, Describing::Parameters)? else {
         return Ok(None);
     };
-    for (name, kernel) in output.kernels.iter_mut().filter(|(_, kernel)| !kernel.is_parameterless())
+    for (name, kernel) in output
+        .kernels
+        .iter_mut()
+        .filter(|(_, kernel)| !kernel.is_parameterless())
     {
         *kernel = described.kernel(name)?;
     }

@@ -19,7 +19,12 @@ pub fn name_the_source(log: &str, name: &str) -> String {
 /// NVIDIA says `<kernel>`, Mesa `input.cl`, PoCL a temporary file, and Intel a number.
 fn is_drivers_name(file: &str, place: &str) -> bool {
     let is_number = |text: &str| text.parse::<u32>().is_ok();
-    let has_line_and_column = place.split(':').take(2).filter(|part| is_number(part)).count() == 2;
+    let has_line_and_column = place
+        .split(':')
+        .take(2)
+        .filter(|part| is_number(part))
+        .count()
+        == 2;
     matches!(file, "<kernel>" | "input.cl")
         || file.contains("/tempfile_")
         || (is_number(file) && has_line_and_column && place.trim_end().ends_with(':'))

@@ -37,16 +37,23 @@ impl Kernel {
 
     fn has_word(&self, is_sought: impl Fn(&str) -> bool) -> bool {
         let is_edge = |letter: char| !letter.is_alphanumeric() && letter != '_';
-        self.0.source.as_ref().is_some_and(|source| source.text.split(is_edge).any(is_sought))
+        self.0
+            .source
+            .as_ref()
+            .is_some_and(|source| source.text.split(is_edge).any(is_sought))
     }
 
     fn probe(&self, parameter: &Parameter) -> Result<Option<Layout>> {
-        let Some(source) = &self.0.source else { return Ok(None) };
+        let Some(source) = &self.0.source else {
+            return Ok(None);
+        };
         let Some(size) = parameter.struct_size().filter(|size| *size <= MAX_BYTES) else {
             return Ok(None);
         };
         let has_three_lanes = |word: &str| {
-            NumberType::all().into_iter().any(|ty| ty.lanes == 3 && ty.to_string() == word)
+            NumberType::all()
+                .into_iter()
+                .any(|ty| ty.lanes == 3 && ty.to_string() == word)
         };
         let is_folded = size <= MAX_FOLDED_BYTES;
         if !is_folded
@@ -86,10 +93,18 @@ impl Kernel {
             space: AddressSpace::Global,
             is_const: false,
         });
-        let copier =
-            Kernel(Arc::new(Compiled::new(self.device(), name, kernel, vec![output], None)));
+        let copier = Kernel(Arc::new(Compiled::new(
+            self.device(),
+            name,
+            kernel,
+            vec![output],
+            None,
+        )));
         let job = copier.call([Arg::Output(size)])?;
-        let bytes = job.array(0).expect("the kernel's argument is an array").bytes()?;
+        let bytes = job
+            .array(0)
+            .expect("the kernel's argument is an array")
+            .bytes()?;
         Ok(decode(&bytes).map(|members| Layout { members, size }))
     }
 }
@@ -109,7 +124,10 @@ fn decode(bytes: &[u8]) -> Option<Vec<Member>> {
     let mut members = Vec::new();
     let mut offset = 0;
     while offset < bytes.len() {
-        match patterns.iter().find(|(_, pattern)| bytes[offset..].starts_with(pattern)) {
+        match patterns
+            .iter()
+            .find(|(_, pattern)| bytes[offset..].starts_with(pattern))
+        {
             Some(&(element, _)) => {
                 members.push(Member { offset, element });
                 offset += element.size();

@@ -61,13 +61,19 @@ impl Program {
         options: &BuildOptions,
     ) -> Result<Self> {
         let source = Arc::new(Source::new(name, source, options)?);
-        let digest = source.is_self_contained.then(|| digest(&[&source.flags, &source.text]));
+        let digest = source
+            .is_self_contained
+            .then(|| digest(&[&source.flags, &source.text]));
         let build = || Build::of_source(device, name, &source, digest);
         let build = match digest {
             Some(digest) => cache::get_or_build(device, digest, build)?,
             None => Arc::new(build()?),
         };
-        Ok(Self { name: name.into(), device, build })
+        Ok(Self {
+            name: name.into(),
+            device,
+            build,
+        })
     }
 
     /// Reads and compiles a file of OpenCL C, or of SPIR-V.
@@ -82,7 +88,10 @@ impl Program {
         options: &BuildOptions,
     ) -> Result<Self> {
         let (path, name) = (path.as_ref(), path.as_ref().to_string_lossy());
-        let refusal = |cause| Error::ProgramFile { path: path.into(), cause };
+        let refusal = |cause| Error::ProgramFile {
+            path: path.into(),
+            cause,
+        };
         let bytes = source::read_file(path).map_err(refusal)?;
         if path.extension().is_some_and(|it| it == "spv") || spirv::is_module(&bytes) {
             return Self::from_spirv(device, &name, &bytes, options);
@@ -90,7 +99,12 @@ impl Program {
         if bytes.is_empty() {
             return Err(refusal("it is empty".into()));
         }
-        Self::from_source_with(device, &name, &source::as_text(bytes).map_err(refusal)?, options)
+        Self::from_source_with(
+            device,
+            &name,
+            &source::as_text(bytes).map_err(refusal)?,
+            options,
+        )
     }
 
     /// Passes a SPIR-V module to a device that [takes it](crate::DeviceInfo::has_spirv).
@@ -100,32 +114,56 @@ impl Program {
         module: &[u8],
         options: &BuildOptions,
     ) -> Result<Self> {
-        let refusal = |cause| Error::ProgramFile { path: name.into(), cause };
+        let refusal = |cause| Error::ProgramFile {
+            path: name.into(),
+            cause,
+        };
         let info = device.info();
         if !info.has_spirv {
             let cause = format!("{} does not take SPIR-V; give OpenCL C source", info.name);
             return Err(refusal(cause));
         }
         let module = spirv::Module::read(module).map_err(refusal)?;
-        let failure = |log| Error::Build { program: name.into(), device: info.name.clone(), log };
+        let failure = |log| Error::Build {
+            program: name.into(),
+            device: info.name.clone(),
+            log,
+        };
         let bytes = bytemuck::cast_slice(module.words());
-        let program = device.compile_spirv(bytes, &options.flags)?.map_err(failure)?;
+        let program = device
+            .compile_spirv(bytes, &options.flags)?
+            .map_err(failure)?;
         let output = compile::Output::of(program)?;
         let variables = (output.program.variable_bytes() > Some(0)).then(Arc::default);
         let mut kernels = Vec::new();
         for (name, kernel) in output.kernels {
             let parameters = module.parameters(&name).map_err(refusal)?;
             if parameters.len() != kernel.parameter_count() {
-                return Err(refusal(format!("the driver gives `{name}` other parameters")));
+                return Err(refusal(format!(
+                    "the driver gives `{name}` other parameters"
+                )));
             }
             let (parameters, layouts): (_, Vec<_>) = parameters.into_iter().unzip();
             let layouts = layouts.into_iter().map(OnceLock::from).collect();
             let compiled = Compiled::new(device, name, kernel, parameters, variables.clone());
-            kernels.push(Kernel(Arc::new(Compiled { layouts, ..compiled })));
+            kernels.push(Kernel(Arc::new(Compiled {
+                layouts,
+                ..compiled
+            })));
         }
-        let digest = variables.is_none().then(|| digest(&[options.flags.as_bytes(), bytes]));
-        let build = Build { kernels, warnings: log::warnings(&output.program.log()), digest };
-        Ok(Self { name: name.into(), device, build: Arc::new(build) })
+        let digest = variables
+            .is_none()
+            .then(|| digest(&[options.flags.as_bytes(), bytes]));
+        let build = Build {
+            kernels,
+            warnings: log::warnings(&output.program.log()),
+            digest,
+        };
+        Ok(Self {
+            name: name.into(),
+            device,
+            build: Arc::new(build),
+        })
     }
 
     /// The compiler's warnings, one on each line. They are kept with a cached binary.
@@ -150,13 +188,18 @@ impl Program {
 
     /// The kernel with this name.
     pub fn kernel(&self, name: &str) -> Result<&Kernel> {
-        self.kernels().iter().find(|kernel| kernel.name() == name).ok_or_else(|| {
-            Error::UnknownKernel {
+        self.kernels()
+            .iter()
+            .find(|kernel| kernel.name() == name)
+            .ok_or_else(|| Error::UnknownKernel {
                 program: self.name.to_string(),
                 name: name.into(),
-                known: self.kernels().iter().map(|kernel| kernel.name().into()).collect(),
-            }
-        })
+                known: self
+                    .kernels()
+                    .iter()
+                    .map(|kernel| kernel.name().into())
+                    .collect(),
+            })
     }
 }
 
@@ -174,14 +217,24 @@ impl Build {
         let variables = has_variables.then(Arc::default);
         let mut kernels = Vec::new();
         for (name, kernel) in output.kernels {
-            let parameters = kernel.parameters()?.into_iter().map(Parameter::new).collect();
+            let parameters = kernel
+                .parameters()?
+                .into_iter()
+                .map(Parameter::new)
+                .collect();
             let compiled = Compiled::new(device, name, kernel, parameters, variables.clone());
-            kernels.push(Compiled { source: Some(Arc::clone(source)), ..compiled });
+            kernels.push(Compiled {
+                source: Some(Arc::clone(source)),
+                ..compiled
+            });
         }
         let parameters = kernels.iter_mut().flat_map(|kernel| &mut kernel.parameters);
         typedefs::resolve(device, source, parameters)?;
         Ok(Self {
-            kernels: kernels.into_iter().map(|kernel| Kernel(Arc::new(kernel))).collect(),
+            kernels: kernels
+                .into_iter()
+                .map(|kernel| Kernel(Arc::new(kernel)))
+                .collect(),
             warnings: log::warnings(&output.program.log()),
             digest: digest.filter(|_| !has_variables),
         })

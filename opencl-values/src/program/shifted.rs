@@ -17,7 +17,11 @@ impl Kernel {
 
     fn build_shifted(&self) -> Option<Arc<Entry>> {
         // A second build would read the headers as they are now, and have variables of its own.
-        let source = self.0.source.as_ref().filter(|source| source.is_self_contained)?;
+        let source = self
+            .0
+            .source
+            .as_ref()
+            .filter(|source| source.is_self_contained)?;
         if self.0.variables.is_some() {
             return None;
         }
@@ -60,6 +64,10 @@ impl Kernel {
             }
         }
         let declared = [declared, offsets].concat().join(", ");
-        format!("kernel void {name}({declared}) {{ {}({}); }}\n", self.name(), passed.join(", "))
+        format!(
+            "kernel void {name}({declared}) {{ {}({}); }}\n",
+            self.name(),
+            passed.join(", ")
+        )
     }
 }

@@ -28,7 +28,10 @@ impl NumberType {
 
     /// Booleans and complex numbers are other views of these.
     fn elements() -> impl Iterator<Item = ElementType> {
-        ElementType::ALL.iter().copied().filter(|it| *it != ElementType::Bool && !it.is_complex())
+        ElementType::ALL
+            .iter()
+            .copied()
+            .filter(|it| *it != ElementType::Bool && !it.is_complex())
     }
 
     /// Reads a built-in name. Compilers shorten `unsigned int` to `uint`, but not all of them
@@ -37,14 +40,21 @@ impl NumberType {
         let name = name.replace("unsigned ", "u").replace("signed ", "");
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
         let element = Self::elements().find(|element| element.opencl_name() == stem)?;
-        LANES.into_iter().map(|lanes| Self { element, lanes }).find(|it| it.to_string() == name)
+        LANES
+            .into_iter()
+            .map(|lanes| Self { element, lanes })
+            .find(|it| it.to_string() == name)
     }
 }
 
 impl fmt::Display for NumberType {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.element.opencl_name())?;
-        if self.lanes > 1 { write!(out, "{}", self.lanes) } else { Ok(()) }
+        if self.lanes > 1 {
+            write!(out, "{}", self.lanes)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -75,9 +85,16 @@ impl Parameter {
     pub(super) fn new(info: ParameterInfo) -> Self {
         let type_name = info.type_name.trim_end_matches(['*', ' ']);
         // A pointer to an array is reported with its address space.
-        let spaces = ["__global ", "__constant ", "__local ", "const ", "volatile "];
-        let type_name =
-            spaces.iter().fold(type_name.into(), |name: String, word| name.replace(word, ""));
+        let spaces = [
+            "__global ",
+            "__constant ",
+            "__local ",
+            "const ",
+            "volatile ",
+        ];
+        let type_name = spaces.iter().fold(type_name.into(), |name: String, word| {
+            name.replace(word, "")
+        });
         let number = NumberType::parse(&type_name);
         Self {
             // PoCL renames a parameter that is called after a built-in function, such as `step`.
@@ -154,14 +171,20 @@ impl Parameter {
     #[inline]
     pub(crate) fn encode(&self, number: Scalar) -> Option<Bits> {
         let element = self.stored_type();
-        let other_sign = || element.with_other_sign().try_encode(number).filter(|_| self.is_erased);
+        let other_sign = || {
+            element
+                .with_other_sign()
+                .try_encode(number)
+                .filter(|_| self.is_erased)
+        };
         element.try_encode(number).or_else(other_sign)
     }
 
     /// What the address of a value must be a multiple of. That of a struct is not known, but
     /// divides its size.
     pub(crate) fn alignment(&self) -> usize {
-        self.number.map_or(1 << self.bytes_of(1).trailing_zeros(), NumberType::size)
+        self.number
+            .map_or(1 << self.bytes_of(1).trailing_zeros(), NumberType::size)
     }
 
     /// How many numbers a value has, if it is made of numbers.
@@ -183,7 +206,9 @@ impl Parameter {
 
 impl fmt::Display for Parameter {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, type_name, .. } = self;
+        let Self {
+            name, type_name, ..
+        } = self;
         let qualifiers = match (self.space, self.is_const) {
             _ if !self.is_pointer => return write!(out, "{type_name} {name}"),
             (AddressSpace::Constant, _) => "constant",

@@ -60,26 +60,43 @@ pub struct Source {
 impl Source {
     /// `name` is taken as the path of the text.
     pub fn new(name: &str, text: &str, options: &BuildOptions) -> Result<Self> {
-        let source =
-            Self { text: String::new(), flags: options.flags.clone(), is_self_contained: true };
-        let mut reader = Reader { source, options, open: Vec::new(), inclusions: 0 };
-        let refusal = |cause| Error::ProgramFile { path: name.into(), cause };
+        let source = Self {
+            text: String::new(),
+            flags: options.flags.clone(),
+            is_self_contained: true,
+        };
+        let mut reader = Reader {
+            source,
+            options,
+            open: Vec::new(),
+            inclusions: 0,
+        };
+        let refusal = |cause| Error::ProgramFile {
+            path: name.into(),
+            cause,
+        };
         for (name, value) in &options.defines {
-            let is_name = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+            let is_name = name
+                .chars()
+                .all(|it| it.is_ascii_alphanumeric() || it == '_');
             if name.is_empty()
                 || !is_name
                 || value.contains(['\n', '\r', '\0'])
                 || value.trim_end().ends_with('\\')
             {
-                return Err(refusal(format!("{name:?} as {value:?} is not a macro of one line")));
+                return Err(refusal(format!(
+                    "{name:?} as {value:?} is not a macro of one line"
+                )));
             }
             let _ = writeln!(reader.source.text, "#define {name} {value}\n#line 1");
         }
         reader.add(Path::new(name), text).map_err(refusal)?;
         let mut source = reader.source;
         if !source.is_self_contained {
-            let folders =
-                Path::new(name).parent().into_iter().chain(options.folders.iter().map(|it| &**it));
+            let folders = Path::new(name)
+                .parent()
+                .into_iter()
+                .chain(options.folders.iter().map(|it| &**it));
             for folder in folders
                 .filter_map(Path::to_str)
                 .filter(|it| !it.is_empty() && !it.contains([' ', '\t', '"']))
@@ -105,7 +122,11 @@ impl Reader<'_> {
             return Err("it holds a NUL character".into());
         }
         let mut is_in_comment = false;
-        for (line, number) in text.trim_start_matches('\u{feff}').split_inclusive('\n').zip(1..) {
+        for (line, number) in text
+            .trim_start_matches('\u{feff}')
+            .split_inclusive('\n')
+            .zip(1..)
+        {
             let wanted = directive(line, "include").filter(|_| !is_in_comment);
             is_in_comment = ends_in_comment(line, is_in_comment);
             match wanted.map(|wanted| self.find(path, wanted)) {
@@ -131,7 +152,10 @@ impl Reader<'_> {
 
     fn find(&self, from: &Path, wanted: &str) -> Option<PathBuf> {
         let (name, _) = wanted.strip_prefix(['"', '<'])?.split_once(['"', '>'])?;
-        let folders = from.parent().into_iter().chain(self.options.folders.iter().map(|it| &**it));
+        let folders = from
+            .parent()
+            .into_iter()
+            .chain(self.options.folders.iter().map(|it| &**it));
         folders
             .chain([Path::new(".")])
             .map(|folder| folder.join(name))
@@ -164,20 +188,31 @@ impl Reader<'_> {
                 .iter()
                 .map(|it| format!("{it:02x}"))
                 .collect();
-            let _ = writeln!(self.source.text, "#ifndef ATOMESE_{hash}\n#define ATOMESE_{hash}");
+            let _ = writeln!(
+                self.source.text,
+                "#ifndef ATOMESE_{hash}\n#define ATOMESE_{hash}"
+            );
         }
         let _ = writeln!(self.source.text, "#line 1 \"{}\"", quotable(&file));
         self.open.push(file.clone());
         self.add(&file, &text)?;
         self.open.pop();
-        self.source.text.push_str(if is_guarded { "\n\n#endif" } else { "\n" });
+        self.source
+            .text
+            .push_str(if is_guarded { "\n\n#endif" } else { "\n" });
         Ok(())
     }
 }
 
 /// What follows `#name`, if the line is that directive.
 fn directive<'a>(line: &'a str, name: &str) -> Option<&'a str> {
-    Some(line.trim_start().strip_prefix('#')?.trim_start().strip_prefix(name)?.trim())
+    Some(
+        line.trim_start()
+            .strip_prefix('#')?
+            .trim_start()
+            .strip_prefix(name)?
+            .trim(),
+    )
 }
 
 fn is_once(line: &str) -> bool {
@@ -206,7 +241,8 @@ fn ends_in_comment(line: &str, mut is_in_comment: bool) -> bool {
 
 /// A path as it can stand between quotes, or in a comment that a skipped branch has left open.
 fn quotable(path: &Path) -> String {
-    path.to_string_lossy().replace(|it: char| it.is_control() || "\"\\?*".contains(it), "_")
+    path.to_string_lossy()
+        .replace(|it: char| it.is_control() || "\"\\?*".contains(it), "_")
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>, String> {

@@ -105,7 +105,10 @@ impl Module {
         while let Some(first) = words.get(at) {
             let end = at + (first >> 16) as usize;
             let Some(operands) = words.get(at + 1..end) else {
-                return Err(format!("its SPIR-V is damaged or cut short at byte {}", 4 * at));
+                return Err(format!(
+                    "its SPIR-V is damaged or cut short at byte {}",
+                    4 * at
+                ));
             };
             module.note(first & 0xffff, operands);
             at = end;
@@ -147,9 +150,14 @@ impl Module {
                 self.decorations.insert((*id, decoration));
             }
             (GROUP_DECORATE, [group, targets @ ..]) => {
-                for decoration in [Decoration::Packed, Decoration::Unsigned, Decoration::ReadOnly] {
+                for decoration in [
+                    Decoration::Packed,
+                    Decoration::Unsigned,
+                    Decoration::ReadOnly,
+                ] {
                     if self.has(*group, decoration) {
-                        self.decorations.extend(targets.iter().map(|id| (*id, decoration)));
+                        self.decorations
+                            .extend(targets.iter().map(|id| (*id, decoration)));
                     }
                 }
             }
@@ -173,34 +181,53 @@ impl Module {
     fn data_type(&self, opcode: u32, id: Id, operands: &[u32]) -> Option<Data> {
         use ElementType::{F16, F32, F64, I8, I16, I32, I64};
         let of_width = |choices: &[ElementType], bits: u32| {
-            choices.iter().copied().find(|element| 8 * element.size() == bits as usize)
+            choices
+                .iter()
+                .copied()
+                .find(|element| 8 * element.size() == bits as usize)
         };
         let number = match (opcode, operands) {
-            (code::TYPE_INT, &[bits, _]) => {
-                NumberType { element: of_width(&[I8, I16, I32, I64], bits)?, lanes: 1 }
-            }
-            (code::TYPE_FLOAT, &[bits]) => {
-                NumberType { element: of_width(&[F16, F32, F64], bits)?, lanes: 1 }
-            }
-            (code::TYPE_VECTOR, &[lane, lanes @ 2..=16]) => {
-                NumberType { lanes: lanes as usize, ..self.data.get(&lane)?.number? }
-            }
+            (code::TYPE_INT, &[bits, _]) => NumberType {
+                element: of_width(&[I8, I16, I32, I64], bits)?,
+                lanes: 1,
+            },
+            (code::TYPE_FLOAT, &[bits]) => NumberType {
+                element: of_width(&[F16, F32, F64], bits)?,
+                lanes: 1,
+            },
+            (code::TYPE_VECTOR, &[lane, lanes @ 2..=16]) => NumberType {
+                lanes: lanes as usize,
+                ..self.data.get(&lane)?.number?
+            },
             (code::TYPE_ARRAY, [element, length]) => {
                 let element = self.data.get(element)?;
                 let array = self.aggregate(&[element], *self.constants.get(length)?, false)?;
-                return Some(Data { number: element.number, ..array });
+                return Some(Data {
+                    number: element.number,
+                    ..array
+                });
             }
             (code::TYPE_STRUCT, fields) => {
-                let fields =
-                    fields.iter().map(|id| self.data.get(id)).collect::<Option<Vec<_>>>()?;
+                let fields = fields
+                    .iter()
+                    .map(|id| self.data.get(id))
+                    .collect::<Option<Vec<_>>>()?;
                 return self.aggregate(&fields, 1, self.has(id, Decoration::Packed));
             }
             _ => return None,
         };
         let NumberType { element, lanes } = number;
-        let members = (0..lanes).map(|lane| Member { offset: lane * element.size(), element });
+        let members = (0..lanes).map(|lane| Member {
+            offset: lane * element.size(),
+            element,
+        });
         let size = number.size();
-        Some(Data { number: Some(number), size, alignment: size, members: Some(members.collect()) })
+        Some(Data {
+            number: Some(number),
+            size,
+            alignment: size,
+            members: Some(members.collect()),
+        })
     }
 
     /// Lays `fields` out one after another, so many times over.
@@ -216,10 +243,15 @@ impl Module {
             alignment = alignment.max(own);
         }
         let stride = size.checked_next_multiple_of(alignment)?;
-        let size = stride.checked_mul(times as usize).filter(|size| *size > 0)?;
-        let count = fields.iter().map(|field| Some(field.members.as_ref()?.len()));
-        let count =
-            count.sum::<Option<usize>>().and_then(|count| count.checked_mul(times as usize));
+        let size = stride
+            .checked_mul(times as usize)
+            .filter(|size| *size > 0)?;
+        let count = fields
+            .iter()
+            .map(|field| Some(field.members.as_ref()?.len()));
+        let count = count
+            .sum::<Option<usize>>()
+            .and_then(|count| count.checked_mul(times as usize));
         let members = count.filter(|count| *count <= MAX_MEMBERS.saturating_sub(self.member_count));
         let members = members.map(|count| {
             let mut members = Vec::with_capacity(count);
@@ -231,20 +263,37 @@ impl Module {
             }
             members
         });
-        Some(Data { number: None, size, alignment, members })
+        Some(Data {
+            number: None,
+            size,
+            alignment,
+            members,
+        })
     }
 
     /// Each parameter of a kernel, with the layout of its struct.
     pub fn parameters(&self, kernel: &str) -> Result<Vec<(Parameter, Option<Layout>)>, String> {
-        let function =
-            self.kernels.get(kernel).ok_or_else(|| format!("it does not declare `{kernel}`"))?;
+        let function = self
+            .kernels
+            .get(kernel)
+            .ok_or_else(|| format!("it does not declare `{kernel}`"))?;
         // A compiler may keep the source's own spelling, in strings.
         let spelled = |key: &str, at: usize| {
             let prefix = format!("{key}.{kernel}.");
-            self.strings.iter().find_map(|string| string.strip_prefix(&prefix))?.split(',').nth(at)
+            self.strings
+                .iter()
+                .find_map(|string| string.strip_prefix(&prefix))?
+                .split(',')
+                .nth(at)
         };
         let mut parameters = Vec::new();
-        for (at, declared) in self.functions.get(function).into_iter().flatten().enumerate() {
+        for (at, declared) in self
+            .functions
+            .get(function)
+            .into_iter()
+            .flatten()
+            .enumerate()
+        {
             let is_const =
                 spelled("kernel_arg_type_qual", at).is_some_and(|all| all.contains("const"));
             parameters.push(self.parameter(at, declared, spelled("kernel_arg_type", at), is_const));
@@ -270,8 +319,9 @@ impl Module {
         let ty = pointer.map_or(declared.ty, |pointer| pointer.target);
         let data = self.data.get(&ty);
         let mut number = data.and_then(|data| data.number);
-        if let Some(number) =
-            number.as_mut().filter(|_| self.has(declared.id, Decoration::Unsigned))
+        if let Some(number) = number
+            .as_mut()
+            .filter(|_| self.has(declared.id, Decoration::Unsigned))
         {
             number.element = number.element.with_other_sign();
         }
@@ -294,16 +344,22 @@ impl Module {
             parameter.size = data.map(|data| data.size);
             parameter.is_erased = true;
         }
-        let layout = data
-            .filter(|_| number.is_none())
-            .and_then(|data| Some(Layout { members: data.members.clone()?, size: data.size }));
+        let layout = data.filter(|_| number.is_none()).and_then(|data| {
+            Some(Layout {
+                members: data.members.clone()?,
+                size: data.size,
+            })
+        });
         (parameter, layout)
     }
 }
 
 /// The string that starts at `words`.
 fn text(words: &[u32]) -> String {
-    let bytes = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|byte| *byte != 0);
+    let bytes = words
+        .iter()
+        .flat_map(|word| word.to_le_bytes())
+        .take_while(|byte| *byte != 0);
     String::from_utf8_lossy(&Vec::from_iter(bytes)).into_owned()
 }
 
@@ -315,7 +371,12 @@ mod tests {
 
     fn declaration(bytes: &[u8], kernel: &str) -> String {
         let parameters = Module::read(bytes).unwrap().parameters(kernel).unwrap();
-        Vec::from_iter(parameters.iter().map(|(parameter, _)| parameter.to_string())).join(", ")
+        Vec::from_iter(
+            parameters
+                .iter()
+                .map(|(parameter, _)| parameter.to_string()),
+        )
+        .join(", ")
     }
 
     #[test]

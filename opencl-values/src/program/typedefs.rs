@@ -46,7 +46,10 @@ pub fn resolve<'a>(
     let mut unknown = BTreeMap::<String, Vec<&mut Parameter>>::new();
     for parameter in parameters {
         if parameter.number.is_none() && can_be_asked_about(&parameter.type_name) {
-            unknown.entry(parameter.type_name.clone()).or_default().push(parameter);
+            unknown
+                .entry(parameter.type_name.clone())
+                .or_default()
+                .push(parameter);
         }
     }
     if unknown.is_empty() {
@@ -73,7 +76,11 @@ fn ask_about_all(device: Device, source: &Source, names: &[&str]) -> Result<Vec<
         return Ok(vec![Resolved::default()]);
     }
     let (first, second) = names.split_at(names.len() / 2);
-    Ok([ask_about_all(device, source, first)?, ask_about_all(device, source, second)?].concat())
+    Ok([
+        ask_about_all(device, source, first)?,
+        ask_about_all(device, source, second)?,
+    ]
+    .concat())
 }
 
 fn ask(device: Device, source: &Source, names: &[&str]) -> Result<Option<Vec<Resolved>>> {
@@ -88,7 +95,9 @@ fn ask(device: Device, source: &Source, names: &[&str]) -> Result<Option<Vec<Res
     for (at, name) in names.iter().enumerate() {
         write_questions(&mut probe, &format!("atomese_type_{at}"), name, &candidates);
     }
-    let Some(program) = compile::with_appendix(device, source, &probe)? else { return Ok(None) };
+    let Some(program) = compile::with_appendix(device, source, &probe)? else {
+        return Ok(None);
+    };
     let read = |at| read_answers(&program, &format!("atomese_type_{at}"), &candidates);
     Ok(Some((0..names.len()).map(read).collect()))
 }
@@ -98,15 +107,27 @@ fn candidates(device: Device) -> Vec<Candidate> {
     let info = device.info();
     let mut candidates = Vec::new();
     for number in NumberType::all() {
-        candidates.push(Candidate { name: number.to_string(), number, condition: "1" });
+        candidates.push(Candidate {
+            name: number.to_string(),
+            number,
+            condition: "1",
+        });
     }
     let single = |element| NumberType { element, lanes: 1 };
-    candidates.push(Candidate { name: "bool".into(), number: single(Bool), condition: "1" });
+    candidates.push(Candidate {
+        name: "bool".into(),
+        number: single(Bool),
+        condition: "1",
+    });
     for element in [I32, U32, F32, I64, U64, F64] {
         candidates.push(Candidate {
             name: format!("atomic_{}", element.opencl_name()),
             number: single(element),
-            condition: if element.size() == 4 { HAS_ATOMICS } else { HAS_LONG_ATOMICS },
+            condition: if element.size() == 4 {
+                HAS_ATOMICS
+            } else {
+                HAS_LONG_ATOMICS
+            },
         });
     }
     candidates.retain(|candidate| match candidate.number.element {
@@ -125,20 +146,34 @@ fn write_questions(probe: &mut String, prefix: &str, name: &str, candidates: &[C
         let value = format!("(*({prefix}_axis_{axis} *)0)");
         let is_array = format!("__builtin_classify_type({value}) == __builtin_classify_type(\"\")");
         let element = format!("__builtin_choose_expr({is_array}, {value}, &{value})[0]");
-        let _ = writeln!(probe, "typedef __typeof__({element}) {prefix}_axis_{};", axis + 1);
+        let _ = writeln!(
+            probe,
+            "typedef __typeof__({element}) {prefix}_axis_{};",
+            axis + 1
+        );
     }
     let _ = writeln!(probe, "enum {{ {prefix}_position =");
-    for (position, Candidate { name, condition, .. }) in (1..).zip(candidates) {
+    for (
+        position,
+        Candidate {
+            name, condition, ..
+        },
+    ) in (1..).zip(candidates)
+    {
         let is_it = format!("__builtin_types_compatible_p({prefix}_axis_{MAX_AXES}, {name})");
         let _ = writeln!(probe, "#if {condition}\n{is_it} ? {position} :\n#endif");
     }
     probe.push_str("0 };\n");
     let digits = (0..SIZE_DIGITS).map(|digit| format!("(sizeof({name}) >> {} & 255)", 8 * digit));
-    for (question, answer) in
-        std::iter::once(format!("{prefix}_position")).chain(digits).enumerate()
+    for (question, answer) in std::iter::once(format!("{prefix}_position"))
+        .chain(digits)
+        .enumerate()
     {
         let attribute = format!("__attribute__((reqd_work_group_size(1 + {answer}, 1, 1)))");
-        let _ = writeln!(probe, "kernel {attribute} void {prefix}_{question}(void) {{}}");
+        let _ = writeln!(
+            probe,
+            "kernel {attribute} void {prefix}_{question}(void) {{}}"
+        );
     }
 }
 
@@ -153,7 +188,11 @@ fn read_answers(program: &driver::Program, prefix: &str, candidates: &[Candidate
     let is_plain = candidate.is_some_and(|Candidate { name, number, .. }| {
         *name == number.to_string() && size == Some(number.size())
     });
-    Resolved { number: candidate.map(|found| found.number), is_plain, size }
+    Resolved {
+        number: candidate.map(|found| found.number),
+        is_plain,
+        size,
+    }
 }
 
 /// Whether `name` is a type that can be written in source, and has values in memory.

@@ -25,7 +25,9 @@ pub struct Variables {
 
 /// Whether the options name a version of the language in which the device takes variables.
 pub fn are_allowed(device: Device, flags: &str) -> bool {
-    let mut versions = flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-cl-std="));
+    let mut versions = flags
+        .split_whitespace()
+        .filter_map(|flag| flag.strip_prefix("-cl-std="));
     match versions.next_back() {
         None => false,
         Some(version) if version.starts_with("CL1") => false,
@@ -37,7 +39,11 @@ pub fn are_allowed(device: Device, flags: &str) -> bool {
 /// for each kernel and launch size, and each library gets its own.
 fn has_variables_by_accident(device: Device) -> bool {
     let info = device.info();
-    let major = info.driver.split('.').next().and_then(|major| major.parse::<u32>().ok());
+    let major = info
+        .driver
+        .split('.')
+        .next()
+        .and_then(|major| major.parse::<u32>().ok());
     info.is_pocl() && major.is_some_and(|major| major < 4)
 }
 
@@ -51,7 +57,11 @@ pub fn check_support(device: Device, name: &str, source: &Source) -> Result<()> 
         return Ok(());
     }
     let cause = "it has no program-scope variables; keep the state in a vector";
-    Err(Error::Unsupported { place: info.name.clone(), program: name.into(), cause })
+    Err(Error::Unsupported {
+        place: info.name.clone(),
+        program: name.into(),
+        cause,
+    })
 }
 
 /// An option that keeps PoCL from giving two builds of one source the same libraries.
@@ -80,11 +90,16 @@ impl Kernel {
 impl Variables {
     #[cold]
     fn admit(&self, kernel: &Kernel, source: &Source, grid: &Grid) -> Result<()> {
-        let (first, first_grid) = self.first_launch.get_or_init(|| (kernel.name().into(), *grid));
+        let (first, first_grid) = self
+            .first_launch
+            .get_or_init(|| (kernel.name().into(), *grid));
         if first == kernel.name() && first_grid == grid {
             return Ok(());
         }
-        if !*self.are_declared.get_or_init(|| declares_any(kernel.device(), source)) {
+        if !*self
+            .are_declared
+            .get_or_init(|| declares_any(kernel.device(), source))
+        {
             return Ok(());
         }
         let cause = format!(
@@ -93,14 +108,20 @@ impl Variables {
             kernel.device().info().driver,
             first_grid.items.as_slice(),
         );
-        Err(Error::Launch { kernel: kernel.name().into(), cause })
+        Err(Error::Launch {
+            kernel: kernel.name().into(),
+            cause,
+        })
     }
 }
 
 /// Builds the source in a version of the language where they are optional, and looks for the
 /// complaint of a device that lacks them.
 fn declares_any(device: Device, source: &Source) -> bool {
-    let others = source.flags.split_whitespace().filter(|flag| !flag.starts_with("-cl-std="));
+    let others = source
+        .flags
+        .split_whitespace()
+        .filter(|flag| !flag.starts_with("-cl-std="));
     let flags = Vec::from_iter(others.chain(["-cl-std=CL3.0", "-w"])).join(" ");
     match device.compile_with(&source.text, &flags, Describing::Nothing, false) {
         Ok(Ok(_)) => false,

@@ -26,7 +26,11 @@ impl Fit {
         declared: &Layout,
         has_unions: bool,
     ) -> Result<Option<Self>, String> {
-        let matcher = Matcher { given, declared, has_unions };
+        let matcher = Matcher {
+            given,
+            declared,
+            has_unions,
+        };
         match matcher.in_order() {
             Ok(fit) if fit.changes_nothing() => Ok(None),
             Ok(fit) if matcher.has_whole_fields() => Ok(Some(fit)),
@@ -100,29 +104,47 @@ impl Matcher<'_> {
                 ));
             }
             let declared = at / members.len() * size + member.offset;
-            moves.push(Move { given: number.offset, declared, size: number.element.size() });
+            moves.push(Move {
+                given: number.offset,
+                declared,
+                size: number.element.size(),
+            });
         }
         let declared_size = numbers.len() / members.len() * size;
-        Ok(Fit { moves, given_size: self.given.layout.size, declared_size })
+        Ok(Fit {
+            moves,
+            given_size: self.given.layout.size,
+            declared_size,
+        })
     }
 
     /// Whether each struct starts with a field, if the numbers are taken in order.
     fn has_whole_fields(&self) -> bool {
         let firsts = (0..self.given.layout.members.len()).step_by(self.declared.members.len());
-        firsts.into_iter().all(|first| self.given.starts.binary_search(&first).is_ok())
+        firsts
+            .into_iter()
+            .all(|first| self.given.starts.binary_search(&first).is_ok())
     }
 
     fn is_in_place(&self) -> bool {
         let size = self.given.layout.size;
         size.is_multiple_of(self.declared.size)
-            && (0..size).step_by(self.declared.size).all(|start| self.is_struct_at(start))
+            && (0..size)
+                .step_by(self.declared.size)
+                .all(|start| self.is_struct_at(start))
     }
 
     fn is_struct_at(&self, start: usize) -> bool {
-        let Some(first) = self.number_at(start) else { return false };
+        let Some(first) = self.number_at(start) else {
+            return false;
+        };
         let is_raw = self.given.layout.members[first].element == ElementType::U8;
         (is_raw || self.given.starts.binary_search(&first).is_ok())
-            && self.declared.members.iter().all(|member| self.is_given(member.shifted(start)))
+            && self
+                .declared
+                .members
+                .iter()
+                .all(|member| self.is_given(member.shifted(start)))
     }
 
     /// Whether a number of the member's kind lies there, or else its bytes one by one.
@@ -136,6 +158,10 @@ impl Matcher<'_> {
 
     /// The index of the given number that starts at `offset`.
     fn number_at(&self, offset: usize) -> Option<usize> {
-        self.given.layout.members.binary_search_by_key(&offset, |number| number.offset).ok()
+        self.given
+            .layout
+            .members
+            .binary_search_by_key(&offset, |number| number.offset)
+            .ok()
     }
 }

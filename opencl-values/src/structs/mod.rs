@@ -17,7 +17,10 @@ pub(crate) struct Member {
 
 impl Member {
     pub fn shifted(self, bytes: usize) -> Self {
-        Self { offset: self.offset + bytes, ..self }
+        Self {
+            offset: self.offset + bytes,
+            ..self
+        }
     }
 }
 
@@ -32,7 +35,10 @@ impl Layout {
     /// Whether the struct is such numbers, side by side.
     pub fn is_made_of(&self, element: ElementType) -> bool {
         self.members.len() * element.size() == self.size
-            && self.members.iter().all(|member| is_same_kind(member.element, element))
+            && self
+                .members
+                .iter()
+                .all(|member| is_same_kind(member.element, element))
     }
 }
 
@@ -75,7 +81,10 @@ impl Struct {
         element: ElementType,
         numbers: impl IntoIterator<Item: Into<Scalar>, IntoIter: ExactSizeIterator>,
     ) -> Result<Self> {
-        self.nested(&Array::from_scalars(element, numbers.into_iter().map(Into::into))?)
+        self.nested(&Array::from_scalars(
+            element,
+            numbers.into_iter().map(Into::into),
+        )?)
     }
 
     /// Adds a field that is aligned and padded as a vector type such as `float3`, in the array's
@@ -117,7 +126,10 @@ impl Struct {
             }
             None => {
                 let offsets = (start..start + bytes.len()).step_by(number.size());
-                members.extend(offsets.map(|offset| Member { offset, element: number }));
+                members.extend(offsets.map(|offset| Member {
+                    offset,
+                    element: number,
+                }));
             }
         }
         self.bytes.extend_from_slice(&bytes);
@@ -126,7 +138,8 @@ impl Struct {
 
     fn align(&mut self, alignment: usize) {
         self.fields.alignment = self.fields.alignment.max(alignment);
-        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
+        self.bytes
+            .resize(self.bytes.len().next_multiple_of(alignment), 0);
     }
 }
 

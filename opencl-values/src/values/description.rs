@@ -13,12 +13,29 @@ pub fn describe(space: &AtomSpace, program: &Program) -> Result<Atom> {
             _ if parameter.is_output() => "output",
             _ => "input",
         };
-        space.link(Connector, &[space.node(TypeNode, "FloatValue")?, space.node(SexNode, role)?])
+        space.link(
+            Connector,
+            &[
+                space.node(TypeNode, "FloatValue")?,
+                space.node(SexNode, role)?,
+            ],
+        )
     };
     let section = |kernel: &Kernel| {
-        let connectors = kernel.parameters().iter().map(connector).collect::<Result<Vec<_>>>()?;
+        let connectors = kernel
+            .parameters()
+            .iter()
+            .map(connector)
+            .collect::<Result<Vec<_>>>()?;
         let name = space.node(ItemNode, kernel.name())?;
         space.link(Section, &[name, space.link(ConnectorSeq, &connectors)?])
     };
-    space.link(ChoiceLink, &program.kernels().iter().map(section).collect::<Result<Vec<_>>>()?)
+    space.link(
+        ChoiceLink,
+        &program
+            .kernels()
+            .iter()
+            .map(section)
+            .collect::<Result<Vec<_>>>()?,
+    )
 }

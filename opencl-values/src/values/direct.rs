@@ -21,7 +21,11 @@ pub enum Given {
 
 /// What `#f` is to the parameter at `index`.
 pub fn as_false(kernel: &Kernel, index: usize) -> Arg {
-    if kernel.parameters()[index].is_array() { Arg::Null } else { 0.into() }
+    if kernel.parameters()[index].is_array() {
+        Arg::Null
+    } else {
+        0.into()
+    }
 }
 
 impl From<Value> for Given {
@@ -77,11 +81,15 @@ fn bind_with_rows(
             None => arguments.push(value.into()),
         }
     }
-    kernel.job_with(arguments.into_iter(), range, |index, argument| match argument {
-        Given::Arg(argument) => Ok(argument),
-        Given::False => Ok(as_false(kernel, index)),
-        Given::Value(value) => as_argument(context, kernel, index, value),
-    })
+    kernel.job_with(
+        arguments.into_iter(),
+        range,
+        |index, argument| match argument {
+            Given::Arg(argument) => Ok(argument),
+            Given::False => Ok(as_false(kernel, index)),
+            Given::Value(value) => as_argument(context, kernel, index, value),
+        },
+    )
 }
 
 fn look_up(context: &mut Context, kernel: &Kernel, index: usize, value: Value) -> Result<Arg> {
@@ -101,7 +109,9 @@ fn as_argument(context: &mut Context, kernel: &Kernel, index: usize, value: Valu
         if element == parameter.stored_type() {
             return Ok(held.to_array(element, held.len())?.into());
         }
-        return Err(kernel.wrong_argument(index, format!("{} ({element})", named(&value))).into());
+        return Err(kernel
+            .wrong_argument(index, format!("{} ({element})", named(&value)))
+            .into());
     }
     if value.is_a(atomspace::types::BoolValue)
         && parameter.is_array()
@@ -141,5 +151,12 @@ pub fn executed(context: &mut Context, value: Value) -> Result<Value> {
 /// The value's type with its article, for messages.
 pub fn named(value: &Value) -> String {
     let name = value.value_type().name();
-    format!("{} {name}", if name.starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" })
+    format!(
+        "{} {name}",
+        if name.starts_with(['A', 'E', 'I', 'O']) {
+            "an"
+        } else {
+            "a"
+        }
+    )
 }

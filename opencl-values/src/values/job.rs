@@ -35,8 +35,16 @@ impl JobValue {
     /// Makes a job that finds its kernel, looks its arguments up and gets its buffers on its
     /// first run. The node need not be open until then.
     pub fn new(node: &OpenclNode, kernel: &str, arguments: Vec<Given>, range: Range) -> Self {
-        let call = Arc::new(Call { kernel: kernel.into(), arguments, range });
-        Self { port: node.port(), state: RwLock::new(State::Unbound(call)), length: None }
+        let call = Arc::new(Call {
+            kernel: kernel.into(),
+            arguments,
+            range,
+        });
+        Self {
+            port: node.port(),
+            state: RwLock::new(State::Unbound(call)),
+            length: None,
+        }
     }
 
     /// Makes a job and starts it. Unlike a write, this leaves nothing on the node to be read.
@@ -55,7 +63,11 @@ impl JobValue {
     }
 
     pub(super) fn bound(port: Arc<Port>, job: Arc<Job>, length: Option<LengthMark>) -> Self {
-        Self { port, state: RwLock::new(State::Bound(job)), length }
+        Self {
+            port,
+            state: RwLock::new(State::Bound(job)),
+            length,
+        }
     }
 
     /// Starts the job. After the first time it runs on the vectors that it already has.
@@ -114,7 +126,11 @@ impl JobValue {
     /// The vector that the parameter with this name got, if it got one.
     pub fn array(&self, parameter: &str) -> crate::Result<Option<Array>> {
         self.with_job(|job| {
-            let index = job.kernel().parameters().iter().position(|each| each.name() == parameter);
+            let index = job
+                .kernel()
+                .parameters()
+                .iter()
+                .position(|each| each.name() == parameter);
             job.array(index?).cloned()
         })
     }
@@ -146,12 +162,14 @@ impl ForeignValue for JobValue {
 
     fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
         let (name, mut arguments): (_, Vec<_>) = match &*self.state.read() {
-            State::Unbound(call) => {
-                (call.kernel.clone(), call.arguments.iter().cloned().map(shown).collect())
-            }
-            State::Bound(job) => {
-                (job.kernel().name().into(), job.arguments().map(Given::Arg).map(shown).collect())
-            }
+            State::Unbound(call) => (
+                call.kernel.clone(),
+                call.arguments.iter().cloned().map(shown).collect(),
+            ),
+            State::Bound(job) => (
+                job.kernel().name().into(),
+                job.arguments().map(Given::Arg).map(shown).collect(),
+            ),
         };
         if let Some((index, connector)) = &self.length {
             arguments[*index] = connector.revived()?.into();

@@ -31,6 +31,9 @@ pub fn register() {
     register_value(types::OpenclStringValue, ragged::construct_strings);
     register_value(types::OpenclLinkValue, ragged::construct_rows);
     register_value(types::OpenclJobValue, |_, ty, _| {
-        Err(Error::Malformed { ty, reason: "only a device makes one; use `opencl-job`".into() })
+        Err(Error::Malformed {
+            ty,
+            reason: "only a device makes one; use `opencl-job`".into(),
+        })
     });
 }

@@ -21,8 +21,17 @@ const READ: &str = "*-read-*";
 const CONNECTED: &str = "*-connected?-*";
 const STREAM: &str = "*-stream-*";
 const MONITOR: &str = "*-monitor-*";
-const MESSAGES: &[&str] =
-    &[WRITE, READ, OPEN, CLOSE, CONNECTED, STREAM, MONITOR, "*-barrier-*", "*-follow-*"];
+const MESSAGES: &[&str] = &[
+    WRITE,
+    READ,
+    OPEN,
+    CLOSE,
+    CONNECTED,
+    STREAM,
+    MONITOR,
+    "*-barrier-*",
+    "*-follow-*",
+];
 
 /// An ordinary key, which has the compiler's warnings if there were any.
 const WARNINGS: &str = "*-warnings-*";
@@ -50,7 +59,11 @@ struct Connection {
 
 impl Port {
     fn connected<T>(&self, action: impl FnOnce(&Connection) -> T) -> crate::Result<T> {
-        self.connection.read().as_ref().map(action).ok_or_else(|| self.not_open())
+        self.connection
+            .read()
+            .as_ref()
+            .map(action)
+            .ok_or_else(|| self.not_open())
     }
 
     fn not_open(&self) -> Error {
@@ -143,7 +156,11 @@ impl OpenclNode {
             space.remove_value(node, &key)?;
         }
         *self.0.last_recipe.lock() = Some(recipe);
-        let connection = Connection { program, results: Queue::new(), calls: Arc::default() };
+        let connection = Connection {
+            program,
+            results: Queue::new(),
+            calls: Arc::default(),
+        };
         *self.0.connection.write() = Some(connection);
         Ok(())
     }
@@ -157,7 +174,9 @@ impl OpenclNode {
     }
 
     fn write(&self, context: &mut Context, sent: Value) -> Result<()> {
-        let (results, device) = self.0.connected(|it| (it.results.clone(), it.program.device()))?;
+        let (results, device) = self
+            .0
+            .connected(|it| (it.results.clone(), it.program.device()))?;
         let mut item = direct::executed(context, sent)?;
         if let Some(atom) = item.as_atom().filter(|atom| atom.atom_type() == Section) {
             let (name, arguments) = section::split(context, atom)?;
@@ -195,21 +214,37 @@ impl OpenclNode {
     }
 
     fn monitor(&self) -> String {
-        let Ok(program) = self.program() else { return format!("{}: closed", self.0.url.text) };
+        let Ok(program) = self.program() else {
+            return format!("{}: closed", self.0.url.text);
+        };
         let device = program.device();
-        let counts = device.counters().entries().map(|(name, count)| format!("{name} {count}"));
+        let counts = device
+            .counters()
+            .entries()
+            .map(|(name, count)| format!("{name} {count}"));
         let counts = counts.collect::<Vec<_>>().join(", ");
-        format!("{}: open on {}; {counts}", self.0.url.text, device.info().name)
+        format!(
+            "{}: open on {}; {counts}",
+            self.0.url.text,
+            device.info().name
+        )
     }
 }
 
 /// The type that `*-open-*` names is checked, and has no other effect.
 fn check_item_type(sent: &Value) -> Result<()> {
-    let named = sent.as_atom().filter(|atom| atom.is_a(TypeNode)).and_then(Atom::named_type);
+    let named = sent
+        .as_atom()
+        .filter(|atom| atom.is_a(TypeNode))
+        .and_then(Atom::named_type);
     if named.is_some_and(|ty| ty.is_a(FloatValue) || ty == NumberNode) {
         return Ok(());
     }
-    Err(atomspace::Error::wrong_operand(OPEN, "(Type 'FloatValue) or (Type 'NumberNode)", sent))
+    Err(atomspace::Error::wrong_operand(
+        OPEN,
+        "(Type 'FloatValue) or (Type 'NumberNode)",
+        sent,
+    ))
 }
 
 impl Object for OpenclNode {
@@ -251,6 +286,8 @@ impl Drop for OpenclNode {
 
 impl fmt::Debug for OpenclNode {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_tuple("OpenclNode").field(&self.0.url.text).finish()
+        out.debug_tuple("OpenclNode")
+            .field(&self.0.url.text)
+            .finish()
     }
 }

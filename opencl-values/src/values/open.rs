@@ -24,14 +24,23 @@ pub struct Recipe {
 impl Recipe {
     /// The one that is stored on `node`.
     pub fn of(space: &AtomSpace, node: &Atom) -> Result<Self> {
-        let texts =
-            |name| match space.find_node(PredicateNode, name).and_then(|key| node.value(&key)) {
-                None => Ok(None),
-                Some(Value::String(texts)) => Ok(Some(texts.to_vec())),
-                Some(other) => Err(atomspace::Error::wrong_operand(name, "a StringValue", &other)),
-            };
+        let texts = |name| match space
+            .find_node(PredicateNode, name)
+            .and_then(|key| node.value(&key))
+        {
+            None => Ok(None),
+            Some(Value::String(texts)) => Ok(Some(texts.to_vec())),
+            Some(other) => Err(atomspace::Error::wrong_operand(
+                name,
+                "a StringValue",
+                &other,
+            )),
+        };
         let source = texts(SOURCE)?.map(|lines| lines.join("\n"));
-        Ok(Self { source, options: texts(OPTIONS)?.unwrap_or_default() })
+        Ok(Self {
+            source,
+            options: texts(OPTIONS)?.unwrap_or_default(),
+        })
     }
 
     /// Returns the node that has it now, which in a frame may be a copy.
@@ -80,7 +89,10 @@ impl OpenclNode {
         super::register();
         let url = Url::parse(url)?;
         let options = options.iter().map(|&option| option.into()).collect();
-        let recipe = Recipe { source: source.map(Into::into), options };
+        let recipe = Recipe {
+            source: source.map(Into::into),
+            options,
+        };
         let program = recipe.build(&url)?;
         let space = context.space();
         let mut name = url.text.clone();
@@ -120,7 +132,12 @@ fn claim(
         return Ok(is_equal.then(|| node.clone()));
     }
     // Whoever closed it may open it again.
-    if port.last_recipe.lock().as_ref().is_some_and(|last| last != recipe) {
+    if port
+        .last_recipe
+        .lock()
+        .as_ref()
+        .is_some_and(|last| last != recipe)
+    {
         return Ok(None);
     }
     let node = recipe.store(space, node.clone())?;

@@ -8,7 +8,11 @@ use crate::{Array, ElementType, Ragged, Scalar, watch_for_interrupts};
 
 impl ForeignValue for Ragged {
     fn value_type(&self) -> Type {
-        if self.is_text() { OpenclStringValue } else { OpenclLinkValue }
+        if self.is_text() {
+            OpenclStringValue
+        } else {
+            OpenclLinkValue
+        }
     }
 
     fn revision(&self) -> Option<u64> {
@@ -27,7 +31,11 @@ impl ForeignValue for Ragged {
         let row = |ends: &[u32]| {
             let row = elements.slice(ends[0] as usize..ends[1] as usize)?;
             // Integers that doubles would change stay an array.
-            if row.check_exact_as_f64().is_ok() { row.contents(None) } else { Ok(row.into()) }
+            if row.check_exact_as_f64().is_ok() {
+                row.contents(None)
+            } else {
+                Ok(row.into())
+            }
         };
         Ok(self
             .offsets()
@@ -52,8 +60,10 @@ impl From<Ragged> for Value {
 pub fn construct_strings(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
     let mut parts = Vec::new();
     for argument in arguments {
-        let contents =
-            argument.is_a(StringValue).then(|| context.contents(argument)).transpose()?;
+        let contents = argument
+            .is_a(StringValue)
+            .then(|| context.contents(argument))
+            .transpose()?;
         match contents.as_deref() {
             Some(Value::String(strings)) => parts.push(strings.clone()),
             _ => return Err(Error::wrong_operand(ty.name(), "strings", argument)),
@@ -74,8 +84,9 @@ pub fn construct_rows(context: &mut Context, ty: Type, arguments: &[Value]) -> R
     };
     let (mut numbers, mut offsets, mut common) = (Vec::<Scalar>::new(), vec![0], None);
     for row in &given {
-        let element = if let Some(array) =
-            row.downcast_ref::<Array>().filter(|it| !it.element_type().is_struct())
+        let element = if let Some(array) = row
+            .downcast_ref::<Array>()
+            .filter(|it| !it.element_type().is_struct())
         {
             numbers.extend(array.scalars()?);
             array.element_type()
@@ -85,8 +96,11 @@ pub fn construct_rows(context: &mut Context, ty: Type, arguments: &[Value]) -> R
             numbers.extend((0..row.len()).map(|at| row.at(at)));
             row.element_type()
         };
-        common =
-            Some(if common.is_none_or(|it| it == element) { element } else { ElementType::F64 });
+        common = Some(if common.is_none_or(|it| it == element) {
+            element
+        } else {
+            ElementType::F64
+        });
         offsets.push(
             numbers
                 .len()
@@ -95,7 +109,10 @@ pub fn construct_rows(context: &mut Context, ty: Type, arguments: &[Value]) -> R
         );
     }
     if common == Some(ElementType::F64) {
-        numbers.iter().copied().try_for_each(Scalar::check_exact_as_f64)?;
+        numbers
+            .iter()
+            .copied()
+            .try_for_each(Scalar::check_exact_as_f64)?;
     }
     let elements = Array::from_scalars(common.unwrap_or(ElementType::F64), numbers.into_iter())?;
     Ok(Ragged::new(elements, offsets)?.into())

@@ -32,11 +32,14 @@ impl RecentCalls {
         let fits = |job: &mut Job| {
             job.kernel().name() == kernel
                 && job.kernel().parameters().len() == arguments.len()
-                && arguments.clone().enumerate().all(|(index, given)| match &given {
-                    Given::Arg(argument) => job.accepts(index, argument),
-                    Given::False => job.accepts(index, &as_false(job.kernel(), index)),
-                    Given::Value(_) => false,
-                })
+                && arguments
+                    .clone()
+                    .enumerate()
+                    .all(|(index, given)| match &given {
+                        Given::Arg(argument) => job.accepts(index, argument),
+                        Given::False => job.accepts(index, &as_false(job.kernel(), index)),
+                        Given::Value(_) => false,
+                    })
         };
         self.0.lock().iter_mut().find_map(|(job, asked)| {
             (*asked == range && Arc::get_mut(job).is_some_and(fits)).then(|| Arc::clone(job))

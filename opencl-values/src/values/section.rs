@@ -29,7 +29,9 @@ enum Slot {
 
 /// The kernel's name, and the atoms of the arguments.
 pub fn split<'a>(context: &mut Context, section: &'a Atom) -> Result<(String, &'a [Atom])> {
-    let [name, arguments] = section.members() else { return Err(malformed(section)) };
+    let [name, arguments] = section.members() else {
+        return Err(malformed(section));
+    };
     if !arguments.is_a(ConnectorSeq) && !arguments.is_a(ListLink) {
         return Err(malformed(section));
     }
@@ -37,7 +39,13 @@ pub fn split<'a>(context: &mut Context, section: &'a Atom) -> Result<(String, &'
     let text = match &name {
         Value::Atom(node) if node.is_a(Node) => node.name(),
         Value::String(texts) if !texts.is_empty() => &texts[0],
-        _ => return Err(Error::wrong_operand("a job", "a node that names its kernel", &name)),
+        _ => {
+            return Err(Error::wrong_operand(
+                "a job",
+                "a node that names its kernel",
+                &name,
+            ));
+        }
     };
     Ok((text.into(), arguments.members()))
 }
@@ -76,8 +84,10 @@ pub fn bind(
                 return Err(refusal(kernel, cause));
             }
             Slot::Rows(_, rows) if rows < length => {
-                let cause =
-                    format!("the length is {length}, but `{}` has {rows} rows", parameter.name());
+                let cause = format!(
+                    "the length is {length}, but `{}` has {rows} rows",
+                    parameter.name()
+                );
                 return Err(refusal(kernel, cause));
             }
             Slot::Device(array) | Slot::Rows(array, _) => Arg::from(array),
@@ -102,7 +112,11 @@ pub fn bind(
     let job = kernel.job(bound, Range::default().items(length))?;
     let space = context.space();
     let connector = || space.link(Connector, &[space.number([length as f64])?]);
-    Ok((job, mark.map(|index| connector().map(|atom| (index, atom))).transpose()?))
+    Ok((
+        job,
+        mark.map(|index| connector().map(|atom| (index, atom)))
+            .transpose()?,
+    ))
 }
 
 fn takes_length(parameter: &Parameter) -> bool {
@@ -129,7 +143,13 @@ fn slots(context: &mut Context, kernel: &Kernel, arguments: &[Atom]) -> Result<V
     if arguments.len() + usize::from(appended) != parameters.len() {
         let (expected, got) = (parameters.len() - usize::from(appended), arguments.len());
         let (kernel, declaration) = (kernel.name().into(), kernel.to_string());
-        return Err(crate::Error::ArgumentCount { kernel, declaration, expected, got }.into());
+        return Err(crate::Error::ArgumentCount {
+            kernel,
+            declaration,
+            expected,
+            got,
+        }
+        .into());
     }
     let mut slots = Vec::with_capacity(parameters.len());
     for (index, given) in arguments.into_iter().enumerate() {
@@ -185,8 +205,9 @@ fn slot(context: &mut Context, kernel: &Kernel, index: usize, given: Given) -> R
     if is_connector {
         return wrong("a Connector".into());
     }
-    if let Some(array) =
-        value.downcast_ref::<Array>().filter(|it| it.element_type().size() == parameter.bytes_of(1))
+    if let Some(array) = value
+        .downcast_ref::<Array>()
+        .filter(|it| it.element_type().size() == parameter.bytes_of(1))
     {
         return Ok(Slot::Device(array.clone()));
     }
@@ -226,5 +247,9 @@ fn length(kernel: &Kernel, slots: &[Slot]) -> Result<usize> {
 }
 
 fn refusal(kernel: &Kernel, cause: String) -> Error {
-    crate::Error::Launch { kernel: kernel.name().into(), cause }.into()
+    crate::Error::Launch {
+        kernel: kernel.name().into(),
+        cause,
+    }
+    .into()
 }

@@ -21,7 +21,11 @@ impl Url {
             let (device, path) = rest.split_at(rest.find('/')?);
             let selector = Selector::of_parts(platform, device);
             let path = without_build(path);
-            text.contains('.').then(|| Self { text: text.into(), selector, path: path.into() })
+            text.contains('.').then(|| Self {
+                text: text.into(),
+                selector,
+                path: path.into(),
+            })
         };
         parts().ok_or_else(|| Error::BadUrl(text.into()))
     }
@@ -43,7 +47,10 @@ impl Url {
         let source = kernels::find(name).ok_or_else(|| {
             let names: Vec<_> = kernels::ALL.iter().map(|source| source.name).collect();
             let cause = format!("the kernel library has only {}", names.join(", "));
-            Error::ProgramFile { path: self.path.as_str().into(), cause }
+            Error::ProgramFile {
+                path: self.path.as_str().into(),
+                cause,
+            }
         })?;
         Program::from_source_with(device, source.name, source.text, options)
     }

@@ -36,7 +36,10 @@ impl ElementType {
 
     /// The inverse of [`Self::value_type`].
     pub fn of_value_type(ty: Type) -> Option<Self> {
-        Self::ALL.iter().copied().find(|element| element.value_type() == ty)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|element| element.value_type() == ty)
     }
 }
 
@@ -97,7 +100,11 @@ impl ForeignValue for Array {
             }
             _ => Elements::Plain(self.contents(None)?),
         };
-        Ok(Some(ArrayParts { ty: element.value_type(), shape: Self::shape(self).into(), elements }))
+        Ok(Some(ArrayParts {
+            ty: element.value_type(),
+            shape: Self::shape(self).into(),
+            elements,
+        }))
     }
 
     fn resident(&self) -> Result<Option<Arc<dyn Resident>>> {
@@ -106,16 +113,28 @@ impl ForeignValue for Array {
 
     /// Prints integers exactly, which doubles could not.
     fn print(&self, out: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
-        let numbers = self.element_type().is_integer().then(|| self.scalars())?.ok()?;
+        let numbers = self
+            .element_type()
+            .is_integer()
+            .then(|| self.scalars())?
+            .ok()?;
         Some(print_exactly(out, self.value_type(), numbers))
     }
 }
 
 inventory::submit!(ArrayMaker(from_parts));
 
-fn from_parts(ArrayParts { ty, shape, elements }: ArrayParts) -> Result<Value> {
-    let element = ElementType::of_value_type(ty)
-        .ok_or(Error::WrongType { expected: "an array's type", got: ty })?;
+fn from_parts(
+    ArrayParts {
+        ty,
+        shape,
+        elements,
+    }: ArrayParts,
+) -> Result<Value> {
+    let element = ElementType::of_value_type(ty).ok_or(Error::WrongType {
+        expected: "an array's type",
+        got: ty,
+    })?;
     let flat = match elements {
         Elements::Signed(numbers) => {
             Array::from_scalars(element, numbers.into_iter().map(Scalar::from))?
@@ -168,8 +187,14 @@ fn print_exactly(
     let shown = out.precision().unwrap_or(usize::MAX);
     let hidden = numbers.len().saturating_sub(shown);
     write!(out, "({ty}")?;
-    numbers.take(shown).try_for_each(|number| write!(out, " {number}"))?;
-    if hidden == 0 { out.write_str(")") } else { write!(out, " ... {hidden} more)") }
+    numbers
+        .take(shown)
+        .try_for_each(|number| write!(out, " {number}"))?;
+    if hidden == 0 {
+        out.write_str(")")
+    } else {
+        write!(out, " ... {hidden} more)")
+    }
 }
 
 impl From<Array> for Value {
@@ -252,8 +277,10 @@ impl Numbers {
 
 /// Makes a device vector from the numbers of `arguments`, one after another.
 pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
-    let element = ElementType::of_value_type(ty)
-        .ok_or(Error::WrongType { expected: "a device vector type", got: ty })?;
+    let element = ElementType::of_value_type(ty).ok_or(Error::WrongType {
+        expected: "a device vector type",
+        got: ty,
+    })?;
     if let [only] = arguments
         && only.value_type() != ty
         && !element.is_complex()
@@ -281,9 +308,9 @@ pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result
             .transpose()?
             .as_deref()
         {
-            Some(Value::Bool(bits)) => {
-                Some(Numbers::F64(bits.iter().map(|&bit| u8::from(bit).into()).collect()))
-            }
+            Some(Value::Bool(bits)) => Some(Numbers::F64(
+                bits.iter().map(|&bit| u8::from(bit).into()).collect(),
+            )),
             _ => Numbers::of(context, argument)?,
         };
         parts.push(numbers.ok_or_else(|| Error::wrong_operand(ty.name(), "numbers", argument))?);
@@ -291,7 +318,10 @@ pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result
     let numbers = match <[_; 1]>::try_from(parts) {
         Ok([only]) => only,
         Err(parts) => Numbers::F64(
-            parts.iter().flat_map(|part| (0..part.len()).map(|at| part.at(at).to_f64())).collect(),
+            parts
+                .iter()
+                .flat_map(|part| (0..part.len()).map(|at| part.at(at).to_f64()))
+                .collect(),
         ),
     };
     if element.is_complex() {
@@ -301,15 +331,30 @@ pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result
                 reason: "it takes a real and an imaginary part for each element".into(),
             });
         }
-        let part =
-            if element == ElementType::ComplexF32 { ElementType::F32 } else { ElementType::F64 };
-        return Ok(numbers.to_array(part, numbers.len(), None)?.cast(element)?.into());
+        let part = if element == ElementType::ComplexF32 {
+            ElementType::F32
+        } else {
+            ElementType::F64
+        };
+        return Ok(numbers
+            .to_array(part, numbers.len(), None)?
+            .cast(element)?
+            .into());
     }
     let array = numbers.to_array(element, numbers.len(), None)?;
-    Ok(if let [only] = arguments { shaped_like(only, array)? } else { array }.into())
+    Ok(if let [only] = arguments {
+        shaped_like(only, array)?
+    } else {
+        array
+    }
+    .into())
 }
 
 fn shaped_like(value: &Value, array: Array) -> crate::Result<Array> {
-    let shape = if let Value::Foreign(foreign) = value { foreign.shape() } else { None };
+    let shape = if let Value::Foreign(foreign) = value {
+        foreign.shape()
+    } else {
+        None
+    };
     shape.map_or(Ok(array.clone()), |shape| array.reshape(&shape))
 }

@@ -5,7 +5,11 @@ use atomese_opencl_values::{Arg, Array, Program, Range};
 use crate::fixture::{Fixture, doubles};
 
 fn refusal<const N: usize>(kernel: &str, arguments: [Arg; N], range: Range) -> String {
-    Fixture::new().kernel(kernel).job(arguments, range).unwrap_err().to_string()
+    Fixture::new()
+        .kernel(kernel)
+        .job(arguments, range)
+        .unwrap_err()
+        .to_string()
 }
 
 fn scalars() -> [Arg; 11] {
@@ -20,10 +24,15 @@ fn scalars() -> [Arg; 11] {
 
 #[test]
 fn scalars_arrive_in_the_declared_type() {
-    let job = Fixture::new().kernel("scalars").job(scalars(), Range::default().items(1)).unwrap();
+    let job = Fixture::new()
+        .kernel("scalars")
+        .job(scalars(), Range::default().items(1))
+        .unwrap();
     let _alone = Fixture::new();
     job.run().unwrap();
-    let expected = [-128.0, 255.0, -300.0, 65535.0, -70000.0, 4e9, 993.0, 5.0, 0.25, 3.0];
+    let expected = [
+        -128.0, 255.0, -300.0, 65535.0, -70000.0, 4e9, 993.0, 5.0, 0.25, 3.0,
+    ];
     assert_eq!(doubles(job.array(0).unwrap()), expected);
 }
 
@@ -33,7 +42,10 @@ fn a_scalar_is_never_wrapped_or_cut() {
         let mut arguments = scalars();
         arguments[2] = number.into();
         let message = refusal("scalars", arguments, Range::default());
-        assert!(message.contains("takes `uchar b` as argument 3, but got the number"), "{message}");
+        assert!(
+            message.contains("takes `uchar b` as argument 3, but got the number"),
+            "{message}"
+        );
     }
 }
 
@@ -71,7 +83,11 @@ fn launch_sizes_that_cannot_work_are_refused() {
         (8, 4, any.items([usize::MAX; 2]), "more than 2^40"),
         (8, usize::MAX, any, "bytes of local memory"),
     ] {
-        let message = refusal("reverse_groups", [ints(8), ints(len), Arg::Local(local)], range);
+        let message = refusal(
+            "reverse_groups",
+            [ints(8), ints(len), Arg::Local(local)],
+            range,
+        );
         assert!(message.contains(cause), "{message}");
     }
     assert!(refusal("fours", [Arg::Output(8)], any.group(2)).contains("requires groups of [4"));
@@ -83,15 +99,32 @@ fn groups_local_memory_axes_and_lanes() {
     let output = |kernel, arguments: Vec<Arg>, range| {
         let job = fixture.kernel(kernel).job(arguments, range).unwrap();
         job.run().unwrap();
-        job.array(0).unwrap().scalars().unwrap().map(|it| it.to_f64() as i32).collect::<Vec<_>>()
+        job.array(0)
+            .unwrap()
+            .scalars()
+            .unwrap()
+            .map(|it| it.to_f64() as i32)
+            .collect::<Vec<_>>()
     };
     let any = Range::default();
     let reversal = vec![Arg::Output(6), Array::from_iter(0..6).into(), Arg::Local(3)];
-    assert_eq!(output("reverse_groups", reversal, any.group(3)), [2, 1, 0, 5, 4, 3]);
-    assert_eq!(output("grid", vec![Arg::Output(6)], any.items([3, 2])), [0, 1, 2, 10, 11, 12]);
-    assert_eq!(output("fours", vec![Arg::Output(8)], any), [0, 0, 0, 0, 1, 1, 1, 1]);
+    assert_eq!(
+        output("reverse_groups", reversal, any.group(3)),
+        [2, 1, 0, 5, 4, 3]
+    );
+    assert_eq!(
+        output("grid", vec![Arg::Output(6)], any.items([3, 2])),
+        [0, 1, 2, 10, 11, 12]
+    );
+    assert_eq!(
+        output("fours", vec![Arg::Output(8)], any),
+        [0, 0, 0, 0, 1, 1, 1, 1]
+    );
     let points = Array::from_iter((0..8_u8).map(f32::from));
-    assert_eq!(output("lanes", vec![Arg::Output(2), points.into()], any), [3, 11]);
+    assert_eq!(
+        output("lanes", vec![Arg::Output(2), points.into()], any),
+        [3, 11]
+    );
 }
 
 #[test]
@@ -101,7 +134,9 @@ fn null_pointers_and_offsets() {
                   { out[get_global_id(0) - get_global_offset(0)] = bias ? *bias : get_global_id(0); }";
     let program = Program::from_source(fixture.device, "ids.cl", source).unwrap();
     let kernel = program.kernel("ids").unwrap();
-    let job = kernel.job([Arg::Null, Arg::Output(2)], Range::default().offset(100)).unwrap();
+    let job = kernel
+        .job([Arg::Null, Arg::Output(2)], Range::default().offset(100))
+        .unwrap();
     job.run().unwrap();
     assert_eq!(*job.result().unwrap().read::<i32>().unwrap(), [100, 101]);
 }

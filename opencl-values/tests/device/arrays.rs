@@ -63,14 +63,29 @@ fn structs_and_vectors_pass_by_pointer_and_by_value() {
     let push = |all: Array, by, weights| call("push", [all.into(), by, weights]);
     let (by, weights) = (|| Arg::value(Particle(0.5, 2)), || Arg::lanes([0, 0, 4]));
     push(all.clone(), by(), weights()).unwrap();
-    assert_eq!(*all.read::<Particle>().unwrap(), [Particle(3.0, 3), Particle(4.0, 4)]);
+    assert_eq!(
+        *all.read::<Particle>().unwrap(),
+        [Particle(3.0, 3), Particle(4.0, 4)]
+    );
 
     for (refused, cause) in [
-        (push(vec![Misnamed(1.0, 1)].into(), by(), weights()), "got `point`"),
-        (push(all.clone(), Arg::value(1_u8), weights()), "has 8 bytes here"),
-        (push(all.clone(), by(), Arg::lanes([1, 2])), "pass 3 numbers"),
         (
-            call("first", [Arg::Output(1), Array::from(vec![Narrow(1.0)]).into()]),
+            push(vec![Misnamed(1.0, 1)].into(), by(), weights()),
+            "got `point`",
+        ),
+        (
+            push(all.clone(), Arg::value(1_u8), weights()),
+            "has 8 bytes here",
+        ),
+        (
+            push(all.clone(), by(), Arg::lanes([1, 2])),
+            "pass 3 numbers",
+        ),
+        (
+            call(
+                "first",
+                [Arg::Output(1), Array::from(vec![Narrow(1.0)]).into()],
+            ),
             "has 400 bytes here",
         ),
     ] {
@@ -85,11 +100,31 @@ fn halves_booleans_and_complex_numbers() {
     let halves = Array::from([1.5, -3.0].map(f16::from_f32).to_vec());
     let bits = Array::from_bools(&[true, false]);
     let z = Array::filled(ElementType::ComplexF32, &[2], Complex::new(1.0, 2.0)).unwrap();
-    call("kinds", [(&halves).into(), (&bits).into(), (&z).into(), Complex::new(10.0, 20.0).into()])
-        .unwrap();
-    assert_eq!(*halves.read::<f16>().unwrap(), [3.0, -6.0].map(f16::from_f32));
-    assert!(bits.read::<Bool>().unwrap().iter().map(|&bit| bool::from(bit)).eq([false, true]));
-    assert_eq!(*z.read::<Complex<f32>>().unwrap(), [Complex::new(12.0, 21.0); 2]);
+    call(
+        "kinds",
+        [
+            (&halves).into(),
+            (&bits).into(),
+            (&z).into(),
+            Complex::new(10.0, 20.0).into(),
+        ],
+    )
+    .unwrap();
+    assert_eq!(
+        *halves.read::<f16>().unwrap(),
+        [3.0, -6.0].map(f16::from_f32)
+    );
+    assert!(
+        bits.read::<Bool>()
+            .unwrap()
+            .iter()
+            .map(|&bit| bool::from(bit))
+            .eq([false, true])
+    );
+    assert_eq!(
+        *z.read::<Complex<f32>>().unwrap(),
+        [Complex::new(12.0, 21.0); 2]
+    );
     assert!(call("plus", [Arg::Output(2), z.into(), 0.into()]).is_err());
 }
 
@@ -99,12 +134,19 @@ fn a_half_scalar_needs_a_device_that_has_halves() {
     let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
                   kernel void widen(global float *out, half x) { out[0] = x; }";
     let outcome = Program::from_source(fixture.device, "half.cl", source).and_then(|program| {
-        program.kernels()[0].call([Arg::Output(1), 1.5.into()])?.array(0).unwrap().read::<f32>()
+        program.kernels()[0]
+            .call([Arg::Output(1), 1.5.into()])?
+            .array(0)
+            .unwrap()
+            .read::<f32>()
     });
     match outcome {
         Ok(widened) => assert!(fixture.device.info().has_f16 && *widened == [1.5]),
         Err(error) => {
-            assert!(!fixture.device.info().has_f16 && error.to_string().contains("half"), "{error}")
+            assert!(
+                !fixture.device.info().has_f16 && error.to_string().contains("half"),
+                "{error}"
+            )
         }
     }
 }
@@ -114,22 +156,33 @@ fn views_at_any_offset_are_their_parent() {
     let mut fixture = Fixture::new();
     let (all, mut model) = (Array::from_iter(0..4096), Vec::from_iter(0..4096));
     for start in [0, 1, 7, 1024] {
-        let (to, from) = (all.slice(start..start + 6).unwrap(), all.slice(2048..2054).unwrap());
+        let (to, from) = (
+            all.slice(start..start + 6).unwrap(),
+            all.slice(2048..2054).unwrap(),
+        );
         call("plus", [(&to).into(), from.into(), start.into()]).unwrap();
-        let swap =
-            PROGRAM.kernel("swap_pairs").unwrap().job([to.into()], Range::default().group(2));
+        let swap = PROGRAM
+            .kernel("swap_pairs")
+            .unwrap()
+            .job([to.into()], Range::default().group(2));
         swap.unwrap().run().unwrap();
         (0..6).for_each(|at| model[start + (at ^ 1)] = (2048 + at + start) as i32);
     }
     let row = all.reshape(&[4, 2, 512]).unwrap().row(1).unwrap();
     assert_eq!(
-        (row.shape(), &*row.dimensions().unwrap().read::<u32>().unwrap()),
+        (
+            row.shape(),
+            &*row.dimensions().unwrap().read::<u32>().unwrap()
+        ),
         (&[2, 512][..], &[2, 512][..])
     );
     let start = row.row(0).unwrap().slice(..2).unwrap();
     assert_eq!([ints(&start), ints(&start)], [[3073, 3072]; 2]);
     let work = fixture.work();
-    assert_eq!([work.uploads, work.downloads, work.downloaded_bytes], [1, 1, 8]);
+    assert_eq!(
+        [work.uploads, work.downloads, work.downloaded_bytes],
+        [1, 1, 8]
+    );
 
     start.write(vec![-1, -2]).unwrap();
     model[1024..1026].copy_from_slice(&[-1, -2]);
@@ -153,11 +206,17 @@ fn impossible_views_are_refused() {
     ] {
         assert!(matches!(view, Err(Error::View { .. })), "{view:?}");
     }
-    assert!(matches!(all.reshape(&[0, usize::MAX, 2]), Err(Error::Shape { .. })));
+    assert!(matches!(
+        all.reshape(&[0, usize::MAX, 2]),
+        Err(Error::Shape { .. })
+    ));
     let part = |start| Arg::from(all.slice(start..start + 4).unwrap());
     let frozen = all.snapshot().slice(..4).unwrap();
     for (refused, cause) in [
-        (call("plus", [part(0), part(3), 1.into()]), "`out`, which it may write, overlaps `x`"),
+        (
+            call("plus", [part(0), part(3), 1.into()]),
+            "`out`, which it may write, overlaps `x`",
+        ),
         (call("quads", [part(1)]), "not aligned"),
         (call("quads", [frozen.into()]), "cannot be written"),
     ] {
@@ -171,13 +230,23 @@ fn ragged_rows_and_strings() {
     let _alone = Fixture::new();
     let rows = Ragged::from_rows([&[1, 2][..], &[], &[3, 4, 5]]).unwrap();
     rows.row(2).unwrap().write(vec![30, 40, 50]).unwrap();
-    let arguments = [Arg::Output(3), rows.elements().into(), rows.offsets().into()];
-    let job =
-        PROGRAM.kernel("row_sums").unwrap().job(arguments, Range::default().items(3)).unwrap();
+    let arguments = [
+        Arg::Output(3),
+        rows.elements().into(),
+        rows.offsets().into(),
+    ];
+    let job = PROGRAM
+        .kernel("row_sums")
+        .unwrap()
+        .job(arguments, Range::default().items(3))
+        .unwrap();
     job.run().unwrap();
     assert_eq!(ints(job.array(0).unwrap()), [3, 0, 120]);
     assert!(rows.row(3).is_err() && Ragged::new(rows.elements().clone(), vec![0, 9, 5]).is_err());
-    assert_eq!(Ragged::from_strings(["é", ""]).unwrap().strings().unwrap(), ["é", ""]);
+    assert_eq!(
+        Ragged::from_strings(["é", ""]).unwrap().strings().unwrap(),
+        ["é", ""]
+    );
 }
 
 #[test]
@@ -217,12 +286,19 @@ fn a_cpu_device_works_in_a_borrowed_slice_and_lets_go_of_it() {
         let work = fixture.work();
         assert!(*part == expected);
         if device.shares_memory() {
-            assert_eq!([work.allocations, work.shared_bytes, work.downloads], [1, 200_000, 0]);
+            assert_eq!(
+                [work.allocations, work.shared_bytes, work.downloads],
+                [1, 200_000, 0]
+            );
         }
 
         let keep = |x: &Array| Ok((x.snapshot(), x.read::<i32>()?, bump(x)?));
         let (snapshot, reading, ()) = Array::borrowing(device, part, keep).unwrap();
-        assert!(part.iter().zip(&expected).all(|(now, before)| *now == before + 1));
+        assert!(
+            part.iter()
+                .zip(&expected)
+                .all(|(now, before)| *now == before + 1)
+        );
         part.fill(-1);
         assert!(ints(&snapshot) == expected && *reading == expected);
 
@@ -230,17 +306,24 @@ fn a_cpu_device_works_in_a_borrowed_slice_and_lets_go_of_it() {
         expected.fill(-1);
         let quads = |x: &Array| call("quads", [x.into()]).map(drop);
         let model = Array::from(expected);
-        quads(&model).and_then(|()| Array::borrowing(device, part, quads)).unwrap();
+        quads(&model)
+            .and_then(|()| Array::borrowing(device, part, quads))
+            .unwrap();
         assert!(ints(&model) == *part);
     }
 
     let mut escaped = None;
     let failed = Array::borrowing(device, &mut mine, |x| {
         escaped = Some(x.clone());
-        x.write_from(&[7; 50_005]).and_then(|()| bump(x)).and(Err::<(), _>(Error::NotRun))
+        x.write_from(&[7; 50_005])
+            .and_then(|()| bump(x))
+            .and(Err::<(), _>(Error::NotRun))
     });
     mine.fill(0);
-    assert_eq!((failed, ints(&escaped.unwrap())), (Err(Error::NotRun), vec![8; 50_005]));
+    assert_eq!(
+        (failed, ints(&escaped.unwrap())),
+        (Err(Error::NotRun), vec![8; 50_005])
+    );
 }
 
 #[test]
@@ -266,7 +349,13 @@ fn to_and_from_ndarray() {
     let matrix = ndarray::arr2(&[[1, 2, 3], [4, 5, 6]]);
     let turned = Array::from(matrix.t());
     call("plus", [(&turned).into(), (&turned).into(), 10.into()]).unwrap();
-    assert_eq!(ndarray::Array2::<i32>::try_from(&turned).unwrap(), &matrix.t() + 10);
+    assert_eq!(
+        ndarray::Array2::<i32>::try_from(&turned).unwrap(),
+        &matrix.t() + 10
+    );
     assert!(ndarray::Array3::<i32>::try_from(&turned).is_err());
-    assert_eq!(ints(&matrix.slice_move(ndarray::s![1.., ..]).into()), [4, 5, 6]);
+    assert_eq!(
+        ints(&matrix.slice_move(ndarray::s![1.., ..]).into()),
+        [4, 5, 6]
+    );
 }

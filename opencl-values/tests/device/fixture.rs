@@ -44,7 +44,11 @@ impl Fixture {
         static ALONE: Mutex<()> = Mutex::new(());
         let _alone = ALONE.lock();
         let device = PROGRAM.device();
-        Self { device, seen: device.counters(), _alone }
+        Self {
+            device,
+            seen: device.counters(),
+            _alone,
+        }
     }
 
     pub fn kernel(&self, name: &str) -> &'static Kernel {
@@ -64,7 +68,9 @@ impl Fixture {
     }
 
     pub fn add(&self, out: &Array, a: &Array, b: &Array) {
-        self.kernel("add").call([out.into(), a.into(), b.into()]).unwrap();
+        self.kernel("add")
+            .call([out.into(), a.into(), b.into()])
+            .unwrap();
     }
 }
 
@@ -78,5 +84,9 @@ pub fn doubles(array: &Array) -> Vec<f64> {
 
 /// Rounds of `churn` that take about a second.
 pub fn long_rounds(device: Device) -> u64 {
-    if device.info().kind == DeviceKind::Cpu { 600_000_000 } else { 50_000_000 }
+    if device.info().kind == DeviceKind::Cpu {
+        600_000_000
+    } else {
+        50_000_000
+    }
 }

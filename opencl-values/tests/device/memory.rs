@@ -14,13 +14,19 @@ fn a_connected_array_moves_only_what_is_asked_for() {
     assert_eq!(x.upload().unwrap_err(), Error::NotConnected);
     x.download().unwrap().wait().unwrap();
     x.connect(fixture.device, Access::ReadWrite).unwrap();
-    assert!(matches!(x.connect(fixture.device, Access::ReadOnly), Err(Error::AlreadyConnected(_))));
+    assert!(matches!(
+        x.connect(fixture.device, Access::ReadOnly),
+        Err(Error::AlreadyConnected(_))
+    ));
     assert_eq!((x.is_connected(), fixture.traffic()), (true, [0; 3]));
 
     let part = x.slice(10..20).unwrap();
     let transfer = part.upload().unwrap();
     transfer.wait().unwrap();
-    assert_eq!((transfer.is_finished(), fixture.work().uploaded_bytes), (true, 80));
+    assert_eq!(
+        (transfer.is_finished(), fixture.work().uploaded_bytes),
+        (true, 80)
+    );
     fixture.add(&x, &x, &x);
     part.download().unwrap().wait().unwrap();
     let work = fixture.work();
@@ -30,7 +36,10 @@ fn a_connected_array_moves_only_what_is_asked_for() {
     fixture.device.evict_all().unwrap();
     assert_eq!(x.device(), Some(fixture.device));
     x.disconnect().unwrap();
-    assert_eq!((x.is_connected(), x.device(), longs(&x)), (false, None, vec![2; 100]));
+    assert_eq!(
+        (x.is_connected(), x.device(), longs(&x)),
+        (false, None, vec![2; 100])
+    );
 }
 
 #[test]
@@ -38,13 +47,19 @@ fn access_flags_are_checked_before_the_launch() {
     let mut fixture = Fixture::new();
     let [input, output] = [Access::ReadOnly, Access::WriteOnly].map(|access| {
         let array = Array::from(vec![3_i64]);
-        array.connect(fixture.device, access).map(|()| array).unwrap()
+        array
+            .connect(fixture.device, access)
+            .map(|()| array)
+            .unwrap()
     });
     fixture.add(&output, &input, &input);
-    for (array, cause) in
-        [(&input, "`global long *out` is connected as read-only"), (&output, "write-only")]
-    {
-        let refused = fixture.kernel("add").call([array.into(), array.into(), array.into()]);
+    for (array, cause) in [
+        (&input, "`global long *out` is connected as read-only"),
+        (&output, "write-only"),
+    ] {
+        let refused = fixture
+            .kernel("add")
+            .call([array.into(), array.into(), array.into()]);
         assert!(refused.unwrap_err().to_string().contains(cause));
     }
     assert_eq!((longs(&output), fixture.work().launches), (vec![6], 1));
@@ -64,7 +79,11 @@ fn a_cpu_device_works_in_place_unless_somebody_is_reading() {
         assert_eq!(before.as_ptr().addr() % 4096, 0);
         assert_eq!(
             fixture.work().shared_bytes,
-            if shares && is_cpu { 2 * BYTES as u64 } else { 0 }
+            if shares && is_cpu {
+                2 * BYTES as u64
+            } else {
+                0
+            }
         );
         assert!(before.as_ptr() == address || !(shares && is_cpu));
         fixture.add(&x, &x, &x);
@@ -83,10 +102,18 @@ fn large_transfers_arrive_whole_from_ordinary_and_pinned_memory() {
     fixture.add(&x, &x, &x);
     let mut pinned = HostArray::<i64>::pinned(fixture.device, len).unwrap();
     x.read_into(&mut pinned).unwrap();
-    assert!(pinned.iter().zip(&numbers).all(|(doubled, number)| *doubled == 2 * number));
+    assert!(
+        pinned
+            .iter()
+            .zip(&numbers)
+            .all(|(doubled, number)| *doubled == 2 * number)
+    );
 
     x.write_from(&pinned).unwrap();
-    x.slice(3..).unwrap().write_from(&numbers[..len - 3]).unwrap();
+    x.slice(3..)
+        .unwrap()
+        .write_from(&numbers[..len - 3])
+        .unwrap();
     assert!(longs(&x) == [&[0, 2, 4], &numbers[..len - 3]].concat());
     fixture.device.set_shares_memory(true);
 }
@@ -102,14 +129,19 @@ fn the_budget_evicts_what_was_used_longest_ago() {
     for at in [0, 1, 2, 0, 3] {
         fixture.add(&all[at], &all[at], &all[at]);
     }
-    assert_eq!(all.each_ref().map(|it| it.device().is_some()), [true, false, true, true]);
+    assert_eq!(
+        all.each_ref().map(|it| it.device().is_some()),
+        [true, false, true, true]
+    );
     assert_eq!(fixture.work().evicted_bytes, BYTES as u64);
     assert!(device.memory().peak <= device.memory().budget);
     fixture.add(&all[1], &all[1], &all[2]);
     assert_eq!(all.each_ref().map(|it| longs(it)[LEN - 1]), [4, 10, 6, 8]);
 
     device.set_budget(2 * BYTES).unwrap();
-    let refused = fixture.kernel("add").call([&all[0], &all[1], &all[2]].map(Into::into));
+    let refused = fixture
+        .kernel("add")
+        .call([&all[0], &all[1], &all[2]].map(Into::into));
     device.set_budget(budget).unwrap();
     assert!(matches!(refused, Err(Error::OverBudget { .. })));
 }
@@ -130,7 +162,10 @@ fn connected_arrays_keep_the_budget_and_move_last() {
     fixture.add(&all[0], &all[0], &all[3]);
     let memory = device.memory();
     device.set_budget(budget).unwrap();
-    assert_eq!(places, [[1, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 1, 1]]);
+    assert_eq!(
+        places,
+        [[1, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 1, 1]]
+    );
     assert!(memory.peak <= memory.budget && all[0].is_connected());
     assert_eq!(all.each_ref().map(|it| longs(it)[LEN - 1]), [10, 4, 6, 8]);
 }
@@ -170,17 +205,28 @@ fn a_profile_has_each_command_once() {
     (0..2).for_each(|_| fixture.add(&x, &x, &x));
     longs(&x);
     let profile = Profile::stop().unwrap();
-    let mut commands: Vec<_> =
-        profile.spans().iter().map(|span| (&*span.name, span.bytes)).collect();
+    let mut commands: Vec<_> = profile
+        .spans()
+        .iter()
+        .map(|span| (&*span.name, span.bytes))
+        .collect();
     commands.sort_unstable();
-    assert_eq!(commands, [("(download)", 64), ("(upload)", 64), ("add", 0), ("add", 0)]);
+    assert_eq!(
+        commands,
+        [("(download)", 64), ("(upload)", 64), ("add", 0), ("add", 0)]
+    );
     assert!(profile.spans().iter().any(|span| !span.duration.is_zero()));
 
     let mut trace = Vec::new();
     profile.write_chrome_trace(&mut trace).unwrap();
     let trace: serde_json::Value = serde_json::from_slice(&trace).unwrap();
     assert_eq!(
-        trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == "X").count(),
+        trace["traceEvents"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["ph"] == "X")
+            .count(),
         4
     );
 }
@@ -192,9 +238,15 @@ fn threads_read_one_shared_buffer_at_once() {
     let x = Array::from(vec![1_i64; LEN]);
     fixture.add(&x, &x, &x);
     let read = |snapshots: Vec<Array>| {
-        snapshots.iter().for_each(|it| assert_eq!(it.read::<i64>().unwrap()[LEN - 1], 2));
+        snapshots
+            .iter()
+            .for_each(|it| assert_eq!(it.read::<i64>().unwrap()[LEN - 1], 2));
     };
-    let count = if fixture.device.shares_memory() { 3000 } else { 10 };
+    let count = if fixture.device.shares_memory() {
+        3000
+    } else {
+        10
+    };
     let shares = [(); 4].map(|()| Vec::from_iter((0..count).map(|_| x.snapshot())));
     std::thread::scope(|scope| drop(shares.map(|share| scope.spawn(move || read(share)))));
 }

@@ -16,8 +16,10 @@ fn threads_that_share_arrays_lose_nothing_and_see_no_half_job() {
     let work = || {
         let mine = Array::zeros(ElementType::I64, &[512]).unwrap();
         for round in 1..=1500 {
-            add.call([(&total).into(), (&total).into(), (&one).into()]).unwrap();
-            add.call([(&mine).into(), (&one).into(), (&mine).into()]).unwrap();
+            add.call([(&total).into(), (&total).into(), (&one).into()])
+                .unwrap();
+            add.call([(&mine).into(), (&one).into(), (&mine).into()])
+                .unwrap();
             if round % 100 == 0 {
                 let seen = longs(&total.snapshot());
                 assert!(seen[0] >= i64::from(round) && seen.iter().all(|it| *it == seen[0]));
@@ -36,7 +38,10 @@ fn threads_that_share_arrays_lose_nothing_and_see_no_half_job() {
 /// Starts a job that takes about a second.
 fn long_job(fixture: &Fixture) -> Job {
     let rounds = long_rounds(fixture.device);
-    fixture.kernel("churn").call([Array::from(vec![1_u64]).into(), rounds.into()]).unwrap()
+    fixture
+        .kernel("churn")
+        .call([Array::from(vec![1_u64]).into(), rounds.into()])
+        .unwrap()
 }
 
 #[test]
@@ -57,13 +62,18 @@ fn an_interrupt_ends_the_wait_and_not_the_job() {
     watch_for_interrupts(&session);
     // Brief runs of the same kernel must not make the long one pass for brief.
     for _ in 0..10 {
-        let brief = fixture.kernel("churn").call([Array::from(vec![1_u64]).into(), 1.into()]);
+        let brief = fixture
+            .kernel("churn")
+            .call([Array::from(vec![1_u64]).into(), 1.into()]);
         brief.unwrap().array(0).unwrap().read::<u64>().unwrap();
     }
     let long = long_job(&fixture);
     session.interrupt();
     assert_eq!(long.wait(), Err(Error::Interrupted));
-    assert_eq!(long.array(0).unwrap().read::<u64>().unwrap_err(), Error::Interrupted);
+    assert_eq!(
+        long.array(0).unwrap().read::<u64>().unwrap_err(),
+        Error::Interrupted
+    );
     session.resume();
     assert_ne!(*long.array(0).unwrap().read::<u64>().unwrap(), [1]);
 }
@@ -75,7 +85,10 @@ fn an_interrupt_ends_the_wait_for_a_formula() {
     let mut context = Context::new(&session, AtomSpace::new());
     let mut sum_of = |array: &Array| {
         let halves = array.cast(ElementType::U32).unwrap();
-        Formula::from(Value::from(halves)).sum().compute(&mut context).unwrap()
+        Formula::from(Value::from(halves))
+            .sum()
+            .compute(&mut context)
+            .unwrap()
     };
     // The build must not take the time that the long job is there for.
     let cell = Array::from(vec![1_u64]);

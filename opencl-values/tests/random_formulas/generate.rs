@@ -43,23 +43,42 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(seed: u64, len: usize) -> Self {
-        let (shape, data) = (Rng::with_seed(seed), Rng::with_seed(seed << 20 | len as u64));
-        Self { space: AtomSpace::new(), shape, data, len, earlier: Vec::new(), inputs: 0 }
+        let (shape, data) = (
+            Rng::with_seed(seed),
+            Rng::with_seed(seed << 20 | len as u64),
+        );
+        Self {
+            space: AtomSpace::new(),
+            shape,
+            data,
+            len,
+            earlier: Vec::new(),
+            inputs: 0,
+        }
     }
 
     pub fn link(&self, ty: Type, members: &[&Case], expected: Numbers) -> Case {
         let members: Vec<_> = members.iter().map(|member| &member.atom).collect();
-        Case { atom: self.space.link(ty, &members).unwrap(), expected }
+        Case {
+            atom: self.space.link(ty, &members).unwrap(),
+            expected,
+        }
     }
 
     pub fn number(&self, number: f64) -> Case {
         let atom = self.space.number([number]).unwrap();
-        Case { atom, expected: Numbers::new(Kind::Number, [number]) }
+        Case {
+            atom,
+            expected: Numbers::new(Kind::Number, [number]),
+        }
     }
 
     fn type_node(&self, kind: Kind) -> Case {
         let name = ["", "BoolValue", "Float32Value", "FloatValue"][kind as usize];
-        Case { atom: self.space.node(TypeNode, name).unwrap(), expected: Numbers::new(kind, []) }
+        Case {
+            atom: self.space.node(TypeNode, name).unwrap(),
+            expected: Numbers::new(kind, []),
+        }
     }
 
     pub fn stored(&mut self, expected: Numbers) -> Case {
@@ -71,10 +90,20 @@ impl Generator {
         };
         self.inputs += 1;
         let holder = self.space.node(AnchorNode, "inputs").unwrap();
-        let key = self.space.node(PredicateNode, &self.inputs.to_string()).unwrap();
+        let key = self
+            .space
+            .node(PredicateNode, &self.inputs.to_string())
+            .unwrap();
         self.space.set_value(&holder, &key, value).unwrap();
-        let reader = if expected.kind == Kind::Bits { BoolValueOfLink } else { FloatValueOfLink };
-        Case { atom: self.space.link(reader, &[&holder, &key]).unwrap(), expected }
+        let reader = if expected.kind == Kind::Bits {
+            BoolValueOfLink
+        } else {
+            FloatValueOfLink
+        };
+        Case {
+            atom: self.space.link(reader, &[&holder, &key]).unwrap(),
+            expected,
+        }
     }
 
     fn length(&mut self) -> usize {
@@ -117,7 +146,11 @@ impl Generator {
             2 => {
                 let seed = self.data.u32(..).into();
                 let expected = Numbers::random(kind, len, seed);
-                self.link(RandomVectorLink, &[&ty, &count, &self.number(seed)], expected)
+                self.link(
+                    RandomVectorLink,
+                    &[&ty, &count, &self.number(seed)],
+                    expected,
+                )
             }
             3 | 4 if !self.earlier.is_empty() => {
                 self.earlier[self.shape.usize(..self.earlier.len())].clone()
@@ -137,8 +170,10 @@ impl Generator {
             8..11 => self.function(a),
             11 | 12 => self.extremum(a, kind, depth - 1),
             13 | 14 => {
-                let (mask, b) =
-                    (self.bits(kind, depth - 1), self.floats_or_number(kind, depth - 1));
+                let (mask, b) = (
+                    self.bits(kind, depth - 1),
+                    self.floats_or_number(kind, depth - 1),
+                );
                 self.link(
                     WhereLink,
                     &[&mask, &a, &b],
@@ -146,12 +181,24 @@ impl Generator {
                 )
             }
             15 => {
-                let to = if a.expected.kind == Kind::Single { Kind::Double } else { Kind::Single };
-                self.link(ConvertLink, &[&self.type_node(to), &a], a.expected.map(to, |x| x))
+                let to = if a.expected.kind == Kind::Single {
+                    Kind::Double
+                } else {
+                    Kind::Single
+                };
+                self.link(
+                    ConvertLink,
+                    &[&self.type_node(to), &a],
+                    a.expected.map(to, |x| x),
+                )
             }
             16 => {
                 let bits = self.bits(kind, depth - 1);
-                self.link(ImpulseLink, &[&bits], bits.expected.map(Kind::Double, |x| x))
+                self.link(
+                    ImpulseLink,
+                    &[&bits],
+                    bits.expected.map(Kind::Double, |x| x),
+                )
             }
             17 => self.gather(a),
             _ => {
@@ -179,7 +226,11 @@ impl Generator {
             }
             choice => {
                 let a = self.plain(depth - 1);
-                let b = if choice == 2 { self.number(0.1) } else { self.plain(depth - 1) };
+                let b = if choice == 2 {
+                    self.number(0.1)
+                } else {
+                    self.plain(depth - 1)
+                };
                 self.operation(a, b)
             }
         };
@@ -189,7 +240,11 @@ impl Generator {
 
     fn floats_or_number(&mut self, kind: Kind, depth: u8) -> Case {
         let number = f64::from(self.data.i8(..)) / 10.0;
-        if self.shape.u8(..4) == 0 { self.number(number) } else { self.floats(kind, depth) }
+        if self.shape.u8(..4) == 0 {
+            self.number(number)
+        } else {
+            self.floats(kind, depth)
+        }
     }
 
     fn arithmetic(&mut self, a: Case, kind: Kind, depth: u8) -> Case {
@@ -204,7 +259,11 @@ impl Generator {
             2 => (TimesLink, 1.0, |a, b| a * b),
             _ => (DivideLink, 1.0, |a, b| a / b),
         };
-        self.link(ty, &[&a, &b], a.expected.zip(&b.expected, SpreadOrPad(unit), apply))
+        self.link(
+            ty,
+            &[&a, &b],
+            a.expected.zip(&b.expected, SpreadOrPad(unit), apply),
+        )
     }
 
     fn function(&mut self, a: Case) -> Case {
@@ -225,12 +284,29 @@ impl Generator {
 
     fn extremum(&mut self, a: Case, kind: Kind, depth: u8) -> Case {
         let b = self.floats(kind, depth);
-        let (ty, sign) = if self.shape.bool() { (MaxLink, 1.0) } else { (MinLink, -1.0) };
+        let (ty, sign) = if self.shape.bool() {
+            (MaxLink, 1.0)
+        } else {
+            (MinLink, -1.0)
+        };
         let atom = self.space.link(ty, &[&a.atom, &b.atom]).unwrap();
         // The order decides between 0 and -0.
-        let (a, b) = if atom.members()[0] == a.atom { (a, b) } else { (b, a) };
-        let better = |a: f64, b: f64| if sign * b > sign * a || a.is_nan() { b } else { a };
-        Case { atom, expected: a.expected.zip(&b.expected, SpreadOrCut, better) }
+        let (a, b) = if atom.members()[0] == a.atom {
+            (a, b)
+        } else {
+            (b, a)
+        };
+        let better = |a: f64, b: f64| {
+            if sign * b > sign * a || a.is_nan() {
+                b
+            } else {
+                a
+            }
+        };
+        Case {
+            atom,
+            expected: a.expected.zip(&b.expected, SpreadOrCut, better),
+        }
     }
 
     fn gather(&mut self, a: Case) -> Case {
@@ -254,7 +330,9 @@ impl Generator {
         match choice {
             0..4 => {
                 let ty = [MaxElementLink, MinElementLink, ArgMaxLink, ArgMinLink][choice as usize];
-                let best = a.expected.position_of_extreme([1.0, -1.0][choice as usize % 2]);
+                let best = a
+                    .expected
+                    .position_of_extreme([1.0, -1.0][choice as usize % 2]);
                 let expected = match choice {
                     0 | 1 => Numbers::new(a.expected.kind, best.map(|at| items[at])),
                     _ => Numbers::new(Kind::Double, best.map(|at| at as f64)),
@@ -263,7 +341,10 @@ impl Generator {
             }
             4 => {
                 let mask = self.bits(kind, 1);
-                let kept = items.iter().zip(&mask.expected.items).filter(|it| *it.1 != 0.0);
+                let kept = items
+                    .iter()
+                    .zip(&mask.expected.items)
+                    .filter(|it| *it.1 != 0.0);
                 let expected = Numbers::new(a.expected.kind, kept.map(|it| *it.0));
                 self.link(DecimateLink, &[&mask, &a], expected)
             }
@@ -299,7 +380,11 @@ impl Generator {
             return self.input(Kind::Bits, len, 1);
         }
         let choice = self.shape.u8(..7);
-        let a = if choice < 4 { self.floats(kind, depth - 1) } else { self.bits(kind, depth - 1) };
+        let a = if choice < 4 {
+            self.floats(kind, depth - 1)
+        } else {
+            self.bits(kind, depth - 1)
+        };
         let (ty, lengths, holds): (_, _, fn(f64, f64) -> bool) = match choice {
             0 => (BoolLessThanLink, SpreadOrCut, |a, b| a < b),
             1 => (BoolGreaterThanLink, SpreadOrCut, |a, b| a > b),
@@ -316,7 +401,9 @@ impl Generator {
             true => self.floats_or_number(kind, depth - 1),
             false => self.bits(kind, depth - 1),
         };
-        let holds = a.expected.zip(&b.expected, lengths, |a, b| bit(holds(a, b)));
+        let holds = a
+            .expected
+            .zip(&b.expected, lengths, |a, b| bit(holds(a, b)));
         self.link(ty, &[&a, &b], holds.map(Kind::Bits, |x| x))
     }
 }

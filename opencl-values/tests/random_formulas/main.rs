@@ -23,7 +23,9 @@ fn computed(generator: &Generator, case: &Case, placement: Placement, fuses: boo
     let mut context = Context::new(&Session::new(), generator.space.clone());
     context.set_placement(placement);
     context.set_fusion(fuses);
-    let result = context.execute(&case.atom).and_then(|it| Ok(it.contents()?.into_owned()));
+    let result = context
+        .execute(&case.atom)
+        .and_then(|it| Ok(it.contents()?.into_owned()));
     match result.unwrap_or_else(|error| panic!("{error}\n{}", case.atom)) {
         Value::Bool(bits) => Numbers::new(Kind::Bits, bits.iter().map(|&it| scalar::bit(it))),
         Value::Float32(floats) => Numbers::new(Kind::Single, floats.iter().map(|&it| it.into())),
@@ -35,11 +37,18 @@ fn computed(generator: &Generator, case: &Case, placement: Placement, fuses: boo
 /// Each element must have the expected bits, or lie within `slack` of a finite number.
 fn check(case: &Case, got: &Numbers, slack: impl Fn(f64) -> f64, label: &str) {
     let (atom, expected) = (&case.atom, &case.expected);
-    assert_eq!((got.kind, got.len()), (expected.kind, expected.len()), "{label}\n{atom}");
+    assert_eq!(
+        (got.kind, got.len()),
+        (expected.kind, expected.len()),
+        "{label}\n{atom}"
+    );
     for (at, (&got, &wanted)) in got.items.iter().zip(&expected.items).enumerate() {
         let is_same = got.to_bits() == wanted.to_bits() || (got.is_nan() && wanted.is_nan());
         let is_near = wanted.is_finite() && (got - wanted).abs() < slack(wanted);
-        assert!(is_same || is_near, "{label}: element {at} is {got:e}, not {wanted:e}\n{atom}");
+        assert!(
+            is_same || is_near,
+            "{label}: element {at} is {got:e}, not {wanted:e}\n{atom}"
+        );
     }
 }
 
@@ -54,14 +63,22 @@ fn check_exactly(seed: u64, len: usize, placement: Placement, fuses: bool) {
         }
     };
     let label = format!("seed {seed}, length {len}, on {placement}, fusion {fuses}");
-    check(&case, &computed(&generator, &case, placement, fuses), |_| 0.0, &label);
+    check(
+        &case,
+        &computed(&generator, &case, placement, fuses),
+        |_| 0.0,
+        &label,
+    );
 }
 
 #[test]
 fn random_formulas_are_exact_on_the_cpu() {
     for seed in 0..600 {
-        let len =
-            if seed % 41 == 0 { 70_001 } else { [2, 7, 13, 61, 300, 1500][seed as usize % 6] };
+        let len = if seed % 41 == 0 {
+            70_001
+        } else {
+            [2, 7, 13, 61, 300, 1500][seed as usize % 6]
+        };
         check_exactly(seed, len, Placement::Cpu, true);
         check_exactly(seed, len, Placement::Cpu, false);
     }
@@ -94,14 +111,22 @@ fn every_way_to_finish_is_exact_at_the_edges_of_packs_tiles_and_groups() {
         for len in [2, 3, 5, 64, 65, 257, 1792, 1793, 4097, 8192, 8193, 70_001] {
             let mut generator = Generator::new(3, len);
             let mut all_nan = Numbers::new(kind, vec![f64::NAN; len]);
-            let mut inputs = vec![generator.input(kind, len, 6), generator.stored(all_nan.clone())];
+            let mut inputs = vec![
+                generator.input(kind, len, 6),
+                generator.stored(all_nan.clone()),
+            ];
             all_nan.items[len - 1] = -0.0;
             inputs.push(generator.stored(all_nan));
             for input in inputs {
                 let case = generator.finish(choice, input, kind);
                 for placement in [Placement::Cpu, device()] {
                     let label = format!("length {len}, on {placement}");
-                    check(&case, &computed(&generator, &case, placement, true), |_| 0.0, &label);
+                    check(
+                        &case,
+                        &computed(&generator, &case, placement, true),
+                        |_| 0.0,
+                        &label,
+                    );
                 }
             }
         }
@@ -121,7 +146,10 @@ fn transcendental_functions_keep_the_stated_bound() {
     ];
     for kind in KINDS {
         let mut generator = Generator::new(1, 0);
-        let (x, y) = (generator.input(kind, 4000, 6), generator.input(kind, 4000, 6));
+        let (x, y) = (
+            generator.input(kind, 4000, 6),
+            generator.input(kind, 4000, 6),
+        );
         let powers = x.expected.zip(&y.expected, Lengths::Cut, f64::powf);
         let mut case = generator.link(PowLink, &[&x, &y], powers);
         // One kernel has them all, and a mask picks one for each position.
@@ -132,19 +160,31 @@ fn transcendental_functions_keep_the_stated_bound() {
             let mask = generator.stored(mask);
             case = generator.link(WhereLink, &[&mask, &function, &case], expected);
         }
-        let smallest =
-            if kind == Kind::Single { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+        let smallest = if kind == Kind::Single {
+            f32::MIN_POSITIVE.into()
+        } else {
+            f64::MIN_POSITIVE
+        };
         let slack = |wanted: f64| MOST_ULPS * kind.epsilon() * wanted.abs().max(smallest);
         for placement in [Placement::Cpu, device()] {
             let label = format!("{kind:?} on {placement}");
-            check(&case, &computed(&generator, &case, placement, true), slack, &label);
+            check(
+                &case,
+                &computed(&generator, &case, placement, true),
+                slack,
+                &label,
+            );
         }
     }
 }
 
 #[test]
 fn long_sums_keep_the_stated_bound_and_their_bits() {
-    for (kind, len) in [(Kind::Double, 300_007), (Kind::Single, 300_007), (Kind::Single, 777)] {
+    for (kind, len) in [
+        (Kind::Double, 300_007),
+        (Kind::Single, 300_007),
+        (Kind::Single, 777),
+    ] {
         let mut generator = Generator::new(2, len);
         let terms = generator.input(kind, len, usize::MAX);
         let terms = generator.stored(terms.expected.map(kind, f64::abs));
@@ -153,9 +193,17 @@ fn long_sums_keep_the_stated_bound_and_their_bits() {
         let bound = len.min(16_384 + len / 4096) as f64 * kind.epsilon() * exact;
         for placement in [Placement::Cpu, device()] {
             let first = computed(&generator, &case, placement.clone(), true);
-            check(&case, &first, |_| bound, &format!("{kind:?} on {placement}"));
+            check(
+                &case,
+                &first,
+                |_| bound,
+                &format!("{kind:?} on {placement}"),
+            );
             for _ in 0..5 {
-                assert_eq!(computed(&generator, &case, placement.clone(), true).items, first.items);
+                assert_eq!(
+                    computed(&generator, &case, placement.clone(), true).items,
+                    first.items
+                );
             }
         }
     }

@@ -20,7 +20,11 @@ impl Kind {
     }
 
     pub fn epsilon(self) -> f64 {
-        if self == Self::Single { f32::EPSILON.into() } else { f64::EPSILON }
+        if self == Self::Single {
+            f32::EPSILON.into()
+        } else {
+            f64::EPSILON
+        }
     }
 }
 
@@ -44,7 +48,10 @@ pub struct Numbers {
 
 impl Numbers {
     pub fn new(kind: Kind, items: impl IntoIterator<Item = f64>) -> Self {
-        Self { kind, items: items.into_iter().map(|item| kind.round(item)).collect() }
+        Self {
+            kind,
+            items: items.into_iter().map(|item| kind.round(item)).collect(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -71,13 +78,27 @@ impl Numbers {
             Lengths::SpreadOrPad(fill) if side.len() != 1 && at >= side.len() => fill,
             _ => kind.round(side.spread_at(at)),
         };
-        Self::new(kind, (0..len).map(|at| apply(item(self, at), item(other, at))))
+        Self::new(
+            kind,
+            (0..len).map(|at| apply(item(self, at), item(other, at))),
+        )
     }
 
     pub fn choose(&self, chosen: &Self, other: &Self) -> Self {
         let lengths = [self, chosen, other].map(Self::len);
-        let len = lengths.into_iter().filter(|&len| len != 1).min().unwrap_or(1);
-        let item = |at| if self.spread_at(at) > 0.0 { chosen } else { other }.spread_at(at);
+        let len = lengths
+            .into_iter()
+            .filter(|&len| len != 1)
+            .min()
+            .unwrap_or(1);
+        let item = |at| {
+            if self.spread_at(at) > 0.0 {
+                chosen
+            } else {
+                other
+            }
+            .spread_at(at)
+        };
         Self::new(chosen.kind.max(other.kind), (0..len).map(item))
     }
 
@@ -111,7 +132,11 @@ impl Numbers {
     pub fn position_of_extreme(&self, sign: f64) -> Option<usize> {
         (0..self.len()).reduce(|best, at| {
             let (new, old) = (sign * self.items[at], sign * self.items[best]);
-            if new > old || (old.is_nan() && !new.is_nan()) { at } else { best }
+            if new > old || (old.is_nan() && !new.is_nan()) {
+                at
+            } else {
+                best
+            }
         })
     }
 
@@ -122,8 +147,10 @@ impl Numbers {
             let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
             z ^ (z >> 31)
         };
-        let (mut state, digits) =
-            (scramble(seed.to_bits()), if kind == Kind::Single { 24 } else { 53 });
+        let (mut state, digits) = (
+            scramble(seed.to_bits()),
+            if kind == Kind::Single { 24 } else { 53 },
+        );
         let next = |_| {
             state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
             (scramble(state) >> (64 - digits)) as f64 / (1_u64 << digits) as f64

@@ -100,7 +100,9 @@ impl<'a> Args<'a> {
         let mut budget = MOST_SPLICED;
         for (at, argument) in self.iter().enumerate().skip(first) {
             if !matches!(argument, Value::Pair(_) | Value::Nil) {
-                take(argument).then_some(()).ok_or_else(|| self.wrong(at, expected))?;
+                take(argument)
+                    .then_some(())
+                    .ok_or_else(|| self.wrong(at, expected))?;
                 continue;
             }
             // The rests of the lists that are open. A circular list runs into one of the limits.
@@ -146,7 +148,9 @@ impl<'a> Args<'a> {
         convert: impl Fn(&Value) -> Option<T>,
     ) -> Result<Vec<T>> {
         let mut items = Vec::new();
-        self.splice(first, expected, |item| convert(item).map(|item| items.push(item)).is_some())?;
+        self.splice(first, expected, |item| {
+            convert(item).map(|item| items.push(item)).is_some()
+        })?;
         Ok(items)
     }
 

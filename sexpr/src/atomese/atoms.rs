@@ -6,29 +6,46 @@ use super::arguments::{list_of, type_name};
 use crate::{Args, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
-    Native::new("cog-atom? object", "Whether this is a node, a link or a space.", |_, args| {
-        Ok(args[0].fresh_atom().is_some().into())
-    }),
+    Native::new(
+        "cog-atom? object",
+        "Whether this is a node, a link or a space.",
+        |_, args| Ok(args[0].fresh_atom().is_some().into()),
+    ),
     Native::new("cog-node? object", "Whether this is a node.", |_, args| {
-        Ok(args[0].fresh_atom().is_some_and(|it| it.is_a(types::Node)).into())
+        Ok(args[0]
+            .fresh_atom()
+            .is_some_and(|it| it.is_a(types::Node))
+            .into())
     }),
     Native::new("cog-link? object", "Whether this is a link.", |_, args| {
-        Ok(args[0].fresh_atom().is_some_and(|it| it.is_a(types::Link)).into())
+        Ok(args[0]
+            .fresh_atom()
+            .is_some_and(|it| it.is_a(types::Link))
+            .into())
     }),
-    Native::new("cog-name atom", "A node's name; empty for a link.", |_, args| {
-        args.atom(0).map(|atom| if atom.is_word() { "" } else { atom.name() }.into())
-    }),
-    Native::new("cog-handle atom", "An integer that depends on the atom's content.", |_, args| {
-        Ok(args.atom(0)?.content_hash().into())
-    }),
+    Native::new(
+        "cog-name atom",
+        "A node's name; empty for a link.",
+        |_, args| {
+            args.atom(0)
+                .map(|atom| if atom.is_word() { "" } else { atom.name() }.into())
+        },
+    ),
+    Native::new(
+        "cog-handle atom",
+        "An integer that depends on the atom's content.",
+        |_, args| Ok(args.atom(0)?.content_hash().into()),
+    ),
     Native::new(
         "cog-equal? a b",
         "Whether two atoms or values have the same content, in whichever spaces.",
         |_, args| Ok((args.atomese(0)? == args.atomese(1)?).into()),
     ),
-    Native::new("cog-atom-less? a b", "An arbitrary strict order on atoms.", |_, args| {
-        Ok(args.atom(0)?.content_order(args.atom(1)?).is_lt().into())
-    }),
+    Native::new(
+        "cog-atom-less? a b",
+        "An arbitrary strict order on atoms.",
+        |_, args| Ok(args.atom(0)?.content_order(args.atom(1)?).is_lt().into()),
+    ),
     Native::new(
         "cog-node type name [space]",
         "The node with this type and name, or #f.",
@@ -49,29 +66,50 @@ pub(super) static NATIVES: &[Native] = &[
         "Copies an atom into the space, and its values over those there.",
         copy,
     ),
-    Native::new("cog-incoming-set atom [space]", "The links that hold the atom.", |vm, args| {
-        Ok(list_of(args.space(1, vm)?.incoming(args.atom(0)?)))
-    }),
-    Native::new("cog-incoming-size atom [space]", "How many links hold the atom.", |vm, args| {
-        Ok(args.space(1, vm)?.incoming_count(args.atom(0)?, None).into())
-    }),
+    Native::new(
+        "cog-incoming-set atom [space]",
+        "The links that hold the atom.",
+        |vm, args| Ok(list_of(args.space(1, vm)?.incoming(args.atom(0)?))),
+    ),
+    Native::new(
+        "cog-incoming-size atom [space]",
+        "How many links hold the atom.",
+        |vm, args| {
+            Ok(args
+                .space(1, vm)?
+                .incoming_count(args.atom(0)?, None)
+                .into())
+        },
+    ),
     Native::new(
         "cog-incoming-by-type atom type [space]",
         "The links of exactly this type that hold the atom.",
         |vm, args| {
-            Ok(list_of(args.space(2, vm)?.incoming_of_type(args.atom(0)?, args.atom_type(1)?)))
+            Ok(list_of(
+                args.space(2, vm)?
+                    .incoming_of_type(args.atom(0)?, args.atom_type(1)?),
+            ))
         },
     ),
     Native::new(
         "cog-incoming-size-by-type atom type [space]",
         "How many links of exactly this type hold the atom.",
         |vm, args| {
-            Ok(args.space(2, vm)?.incoming_count(args.atom(0)?, Some(args.atom_type(1)?)).into())
+            Ok(args
+                .space(2, vm)?
+                .incoming_count(args.atom(0)?, Some(args.atom_type(1)?))
+                .into())
         },
     ),
-    Native::new("cog-get-trunk atom", "All links above the atom.", |vm, args| {
-        Ok(Value::list(above(vm.context().space(), args.atom(0)?).split_off(1)))
-    }),
+    Native::new(
+        "cog-get-trunk atom",
+        "All links above the atom.",
+        |vm, args| {
+            Ok(Value::list(
+                above(vm.context().space(), args.atom(0)?).split_off(1),
+            ))
+        },
+    ),
     Native::new(
         "cog-get-root atom",
         "The topmost links above the atom; or the atom, if none holds it.",
@@ -80,16 +118,20 @@ pub(super) static NATIVES: &[Native] = &[
             Ok(roots(space, above(space, args.atom(0)?).into_iter()))
         },
     ),
-    Native::new("cog-get-all-roots [space]", "The atoms that no link holds.", |vm, args| {
-        args.space(0, vm).map(|space| roots(&space, space.atoms()))
-    }),
+    Native::new(
+        "cog-get-all-roots [space]",
+        "The atoms that no link holds.",
+        |vm, args| args.space(0, vm).map(|space| roots(&space, space.atoms())),
+    ),
     Native::new(
         "cog-get-atoms type [with-subtypes] [space]",
         "The atoms of this type.",
         |vm, args| {
             let is_space = |at: usize| args.get(at).is_some_and(|it| matches!(it, Value::Atom(_)));
-            let (ty, space) =
-                (args.atom_type(0)?, args.space(if is_space(1) { 1 } else { 2 }, vm)?);
+            let (ty, space) = (
+                args.atom_type(0)?,
+                args.space(if is_space(1) { 1 } else { 2 }, vm)?,
+            );
             Ok(if !is_space(1) && args.get(1).is_some_and(Value::is_true) {
                 list_of(space.atoms_under(ty))
             } else {
@@ -102,9 +144,11 @@ pub(super) static NATIVES: &[Native] = &[
         "How many atoms have exactly this type.",
         |vm, args| Ok(args.space(1, vm)?.count(args.atom_type(0)?).into()),
     ),
-    Native::new("count-all [space]", "How many atoms there are.", |vm, args| {
-        Ok(args.space(0, vm)?.len().into())
-    }),
+    Native::new(
+        "count-all [space]",
+        "How many atoms there are.",
+        |vm, args| Ok(args.space(0, vm)?.len().into()),
+    ),
     Native::new(
         "cog-report-counts [space]",
         "Pairs of each type that has atoms, and their number.",
@@ -135,7 +179,11 @@ pub(super) static NATIVES: &[Native] = &[
         "extract-type type",
         "Removes the atoms of exactly this type, and all links above them.",
         |vm, args| {
-            let atoms = vm.context().space().atoms_of_type(args.atom_type(0)?).collect();
+            let atoms = vm
+                .context()
+                .space()
+                .atoms_of_type(args.atom_type(0)?)
+                .collect();
             extract(vm, atoms, AtomSpace::extract_recursive).map(|_| Value::Unspecified)
         },
     ),
@@ -160,7 +208,11 @@ fn find_link(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let ty = Some(args.atom_type(0)?)
         .filter(|ty| ty.is_a(types::Link))
         .ok_or_else(|| args.wrong(0, "a link type"))?;
-    Ok(vm.context().space().find_link(ty, &args.members_of(ty, 1, |_| false)?).into())
+    Ok(vm
+        .context()
+        .space()
+        .find_link(ty, &args.members_of(ty, 1, |_| false)?)
+        .into())
 }
 
 fn copy(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
@@ -181,7 +233,11 @@ fn copy(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 fn above(space: &AtomSpace, atom: &Atom) -> Vec<Atom> {
     let (mut found, mut seen, mut next) = (vec![atom.clone()], foldhash::HashSet::default(), 0);
     while let Some(atom) = found.get(next) {
-        found.extend(space.incoming(atom).filter(|link| seen.insert(link.clone())));
+        found.extend(
+            space
+                .incoming(atom)
+                .filter(|link| seen.insert(link.clone())),
+        );
         next += 1;
     }
     found
@@ -193,7 +249,10 @@ fn roots(space: &AtomSpace, atoms: impl Iterator<Item = Atom>) -> Value {
 
 fn map_type(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let procedure = args.procedure(0)?;
-    for atom in args.space(2, vm)?.atoms_of_type(args.atom_type(1)?).filter(|atom| !atom.is_stale())
+    for atom in args
+        .space(2, vm)?
+        .atoms_of_type(args.atom_type(1)?)
+        .filter(|atom| !atom.is_stale())
     {
         let result = vm.call(procedure, &[atom.into()])?;
         if result.is_true() {
@@ -210,7 +269,9 @@ fn extract(
 ) -> Result<Value> {
     let space = vm.context().space();
     if !space.is_read_only() {
-        atoms.iter().try_for_each(|atom| remove(space, atom).map(drop))?;
+        atoms
+            .iter()
+            .try_for_each(|atom| remove(space, atom).map(drop))?;
     }
     Ok(false.into())
 }

@@ -26,12 +26,13 @@ impl Callbacks {
     pub fn install(vm: &Vm) -> Callbacks {
         let top_level = Arc::new(vm.remote());
         let alive = Arc::downgrade(&top_level);
-        vm.session().ground_language("scm", move |context, name, arguments| {
-            let top_level = alive.upgrade().ok_or_else(|| {
-                atomspace::Error::foreign(format!("the interpreter that had `{name}` is gone"))
-            })?;
-            call(&top_level, context, name, arguments).map_err(atomspace::Error::foreign)
-        });
+        vm.session()
+            .ground_language("scm", move |context, name, arguments| {
+                let top_level = alive.upgrade().ok_or_else(|| {
+                    atomspace::Error::foreign(format!("the interpreter that had `{name}` is gone"))
+                })?;
+                call(&top_level, context, name, arguments).map_err(atomspace::Error::foreign)
+            });
         Callbacks(top_level)
     }
 }
@@ -70,13 +71,21 @@ fn call(
     name: &str,
     arguments: &[atomspace::Value],
 ) -> Result<atomspace::Value> {
-    let arguments: Vec<Value> = arguments.iter().cloned().map(released).collect::<Result<_>>()?;
+    let arguments: Vec<Value> = arguments
+        .iter()
+        .cloned()
+        .map(released)
+        .collect::<Result<_>>()?;
     let spare = SPARE.with_borrow_mut(|spare| spare.pop_if(|vm| top_level.leads_to(vm)));
     // While it is idle, a machine must not count as a thread of the session.
     let mut vm =
         spare.unwrap_or_else(|| top_level.attach(Context::new(&Session::new(), AtomSpace::new())));
     let caller = CALLER.take();
-    caller.as_ref().filter(|caller| caller.leads_to(&vm)).unwrap_or(top_level).pass_on(&mut vm);
+    caller
+        .as_ref()
+        .filter(|caller| caller.leads_to(&vm))
+        .unwrap_or(top_level)
+        .pass_on(&mut vm);
     CALLER.set(caller);
     std::mem::swap(vm.context(), context);
     let result = vm.call_named(name, &arguments);

@@ -57,8 +57,19 @@ pub(super) fn resolve(name: &str) -> Option<Value> {
         NativeClosure::new(signature, help, move |vm, args| construct(vm, ty, args))
     };
     // Lists are spliced and values may follow, so the signature does not give the number of arguments.
-    let arity = Arity::of(if is_named { "node name value ..." } else { "other item ..." });
-    Some(NativeClosure { arity, is_constructor: only_adds(ty), ..constructor }.into())
+    let arity = Arity::of(if is_named {
+        "node name value ..."
+    } else {
+        "other item ..."
+    });
+    Some(
+        NativeClosure {
+            arity,
+            is_constructor: only_adds(ty),
+            ..constructor
+        }
+        .into(),
+    )
 }
 
 fn only_adds(ty: Type) -> bool {
@@ -90,19 +101,32 @@ pub(crate) fn only_mentions_operands(name: &str) -> bool {
 
 /// What a type's constructor takes, and its help.
 fn described(ty: Type) -> (&'static str, String) {
-    let declared = (if ty.is_a(Node) { "name" } else { "atom ..." }, "A declared type.");
+    let declared = (
+        if ty.is_a(Node) { "name" } else { "atom ..." },
+        "A declared type.",
+    );
     let (takes, purpose) = ty.help().unwrap_or(declared);
-    let parents =
-        Vec::from_iter(ty.parents().iter().filter(|it| it.is_a(types::Value)).map(|it| it.name()));
+    let parents = Vec::from_iter(
+        ty.parents()
+            .iter()
+            .filter(|it| it.is_a(types::Value))
+            .map(|it| it.name()),
+    );
     match &parents[..] {
         [] => (takes, purpose.into()),
-        _ => (takes, format!("{purpose}\n{ty} is a kind of {}.", parents.join(" and "))),
+        _ => (
+            takes,
+            format!("{purpose}\n{ty} is a kind of {}.", parents.join(" and ")),
+        ),
     }
 }
 
 pub(super) fn names() -> Vec<String> {
     let constructible = Type::all().filter(|ty| ty.is_a(types::Value));
-    constructible.flat_map(|ty| [ty.name(), ty.short_name()]).map(String::from).collect()
+    constructible
+        .flat_map(|ty| [ty.name(), ty.short_name()])
+        .map(String::from)
+        .collect()
 }
 
 fn construct(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
@@ -136,8 +160,9 @@ fn made_with(
     mut values: impl Iterator<Item = (Atom, atomspace::Value)>,
 ) -> Result<Value> {
     made(atom.and_then(|atom| {
-        values
-            .try_fold(atom, |atom, (key, value)| vm.context().space().set_value(&atom, &key, value))
+        values.try_fold(atom, |atom, (key, value)| {
+            vm.context().space().set_value(&atom, &key, value)
+        })
     }))
 }
 
@@ -153,7 +178,11 @@ fn node(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         _ if args.len() == 1 => made(vm.context().space().node(ty, &args.string(0)?)),
         _ => {
             let node = vm.context().space().node(ty, &args.string(0)?);
-            made_with(vm, node, args[1..].iter().filter_map(older::inline_values).flatten())
+            made_with(
+                vm,
+                node,
+                args[1..].iter().filter_map(older::inline_values).flatten(),
+            )
         }
     }
 }
@@ -164,7 +193,10 @@ fn number(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     }
     let values = args.last().and_then(older::inline_values);
     let args = Args(&args[..args.len() - values.iter().len()]);
-    let (numbers, space) = (args.spliced(0, "a number", Value::to_f64)?, vm.context().space());
+    let (numbers, space) = (
+        args.spliced(0, "a number", Value::to_f64)?,
+        vm.context().space(),
+    );
     let node = if ty == NumberNode {
         space.number(numbers)
     } else {
@@ -181,15 +213,19 @@ fn link(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     if ty == SexprAst && !args.iter().any(|it| older::inline_values(it).is_some()) {
         return made(vm.context().space().add(&trees::tree(args)?));
     }
-    if let Some(members) =
-        args.iter().map(Value::fresh_atom).collect::<Option<SmallVec<[&Atom; 4]>>>()
+    if let Some(members) = args
+        .iter()
+        .map(Value::fresh_atom)
+        .collect::<Option<SmallVec<[&Atom; 4]>>>()
         && !ty.is_a(DeleteLink)
     {
         return made(vm.context().link(ty, &members));
     }
     let mut values = Vec::new();
     let members = args.members_of(ty, 0, |item| {
-        older::inline_values(item).map(|inline| values.extend(inline)).is_some()
+        older::inline_values(item)
+            .map(|inline| values.extend(inline))
+            .is_some()
     });
     let members = members.map_err(|error| match args.iter().find(|it| it.is_number()) {
         Some(number) => error.with_help(format!("a number in a link is written (Number {number})")),
@@ -211,7 +247,7 @@ fn value(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         }
         types::BoolValue => {
             return Ok(
-                atomspace::Value::from(args.spliced(0, "a boolean or an integer", bit)?).into()
+                atomspace::Value::from(args.spliced(0, "a boolean or an integer", bit)?).into(),
             );
         }
         types::StringValue => {
@@ -232,9 +268,14 @@ fn value(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
             )?
             .into());
         }
-        _ if [FloatValue, Float32Value, types::OpenclComplexValue, types::OpenclComplex32Value]
-            .iter()
-            .any(|it| ty.is_a(*it)) =>
+        _ if [
+            FloatValue,
+            Float32Value,
+            types::OpenclComplexValue,
+            types::OpenclComplex32Value,
+        ]
+        .iter()
+        .any(|it| ty.is_a(*it)) =>
         {
             match is_of_numbers(args) && !args.is_empty() {
                 true => vec![args.spliced(0, "a number", Value::to_f64)?.into()],
@@ -251,7 +292,9 @@ fn value(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
             members
         }
     };
-    Ok(vm.with_callbacks(|context| context.make_value(ty, &arguments))?.into())
+    Ok(vm
+        .with_callbacks(|context| context.make_value(ty, &arguments))?
+        .into())
 }
 
 fn bit(item: &Value) -> Option<bool> {
@@ -263,19 +306,36 @@ fn bit(item: &Value) -> Option<bool> {
 }
 
 pub(super) fn text(item: &Value) -> Option<String> {
-    if let Value::String(text) = item { Some(text.as_str().into_owned()) } else { None }
+    if let Value::String(text) = item {
+        Some(text.as_str().into_owned())
+    } else {
+        None
+    }
 }
 
 fn space(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let name = args.first().and_then(text);
-    let given = args.spliced(name.iter().len(), "an AtomSpace", |it| it.fresh_atom().cloned())?;
+    let given = args.spliced(name.iter().len(), "an AtomSpace", |it| {
+        it.fresh_atom().cloned()
+    })?;
     let current = vm.context().space().clone();
     if let Some(name) = &name {
         let own = (given.is_empty() && current.name() == name).then(|| current.as_atom().clone());
         let unlisted = || {
-            Some(current.unlisted().iter().find(|space| space.name() == name)?.as_atom().clone())
+            Some(
+                current
+                    .unlisted()
+                    .iter()
+                    .find(|space| space.name() == name)?
+                    .as_atom()
+                    .clone(),
+            )
         };
-        if let Some(known) = current.find_node(types::AtomSpace, name).or(own).or_else(unlisted) {
+        if let Some(known) = current
+            .find_node(types::AtomSpace, name)
+            .or(own)
+            .or_else(unlisted)
+        {
             return Ok(known.into());
         }
     }

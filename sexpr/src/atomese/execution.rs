@@ -38,10 +38,16 @@ pub(super) static NATIVES: &[Native] = &[
     ),
 ];
 
-pub(super) static PYTHON: &[Native] =
-    &[Native::new("python-eval text", "Not supported: there is no Python here.", |_, _| {
-        Err(atomspace::Error::Unsupported { what: "running Python".into() }.into())
-    })];
+pub(super) static PYTHON: &[Native] = &[Native::new(
+    "python-eval text",
+    "Not supported: there is no Python here.",
+    |_, _| {
+        Err(atomspace::Error::Unsupported {
+            what: "running Python".into(),
+        }
+        .into())
+    },
+)];
 
 pub(super) fn trigger(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let result = match args.first().and_then(Value::fresh_atom) {
@@ -53,8 +59,10 @@ pub(super) fn trigger(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
             vm.with_callbacks(|context| context.execute(&trigger))
         }
     };
-    let is_filter =
-        args.last().and_then(Value::fresh_atom).is_some_and(|atom| atom.is_a(types::FilterLink));
+    let is_filter = args
+        .last()
+        .and_then(Value::fresh_atom)
+        .is_some_and(|atom| atom.is_a(types::FilterLink));
     match result? {
         // A Filter's single input did not match.
         atomspace::Value::Void if is_filter => Ok(false.into()),

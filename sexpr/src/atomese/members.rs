@@ -49,8 +49,12 @@ fn get(plain: &Atomese, at: usize) -> Option<Result<Value>> {
 fn all(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let value = args.atomese(0)?;
     let plain = vm.with_callbacks(|context| context.contents(&value))?;
-    let members = (0..vm.context().count_members(&plain)?).rev().filter_map(|at| get(&plain, at));
-    members.into_iter().try_fold(Value::Nil, |rest, member| Ok(Value::cons(member?, rest)))
+    let members = (0..vm.context().count_members(&plain)?)
+        .rev()
+        .filter_map(|at| get(&plain, at));
+    members
+        .into_iter()
+        .try_fold(Value::Nil, |rest, member| Ok(Value::cons(member?, rest)))
 }
 
 fn by_index(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
@@ -58,8 +62,10 @@ fn by_index(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         return member(vm, &args.atomese(0)?, args.index(1)?);
     }
     let (atom, key) = (args.atom(0)?, args.atom(1)?);
-    let missing =
-        || atomspace::Error::MissingValue { atom: format!("{atom:?}"), key: format!("{key:?}") };
+    let missing = || atomspace::Error::MissingValue {
+        atom: format!("{atom:?}"),
+        key: format!("{key:?}"),
+    };
     let value = vm.context().value(atom, key)?.ok_or_else(missing)?;
     member(vm, &value, args.index(2)?)
 }
@@ -73,7 +79,11 @@ fn member(vm: &mut Vm, value: &Atomese, at: usize) -> Result<Value> {
         let len = vm.context().count_members(plain)?;
         Err(Error::new(
             "out-of-range",
-            atomspace::Error::OutOfRange { index: at as f64, len }.to_string(),
+            atomspace::Error::OutOfRange {
+                index: at as f64,
+                len,
+            }
+            .to_string(),
         ))
     })
 }

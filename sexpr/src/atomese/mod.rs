@@ -30,10 +30,15 @@ pub(crate) static LIBRARIES: &[Library] = &[
             values::NATIVES,
         ])
         .scheme(&[include_str!("atom-lists.scm"), include_str!("older.scm")])
-        .lazy(LazyNames { resolve: constructors::resolve, list: constructors::names }),
+        .lazy(LazyNames {
+            resolve: constructors::resolve,
+            list: constructors::names,
+        }),
     Library::new("opencog persist-file").natives(&[crate::loader::NATIVES]),
     Library::new("opencog python").natives(&[execution::PYTHON]),
-    Library::new("opencog query").scheme(&[include_str!("query.scm")]).including(&["opencog"]),
+    Library::new("opencog query")
+        .scheme(&[include_str!("query.scm")])
+        .including(&["opencog"]),
     Library::new("opencog type-utils").natives(&[types::UTILITIES]),
     // What these offer so far is in `(opencog)`.
     Library::new("opencog bioscience"),

@@ -6,15 +6,31 @@ use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
     Native::new("stv mean confidence", "Makes a SimpleTruthValue.", simple),
-    Native::new("cog-new-stv mean confidence", "Makes a SimpleTruthValue.", simple),
-    Native::new("ctv mean confidence count", "Makes a CountTruthValue.", counted),
-    Native::new("cog-new-ctv mean confidence count", "Makes a CountTruthValue.", counted),
-    Native::new("cog-tv? object", "Whether this is a truth value.", |_, args| {
-        Ok(truth_in(&args[0]).is_some().into())
-    }),
-    Native::new("cog-tv atom", "The atom's truth value; by default (stv 1 0).", |_, args| {
-        Ok(shown(args.atom(0)?.truth_value()))
-    }),
+    Native::new(
+        "cog-new-stv mean confidence",
+        "Makes a SimpleTruthValue.",
+        simple,
+    ),
+    Native::new(
+        "ctv mean confidence count",
+        "Makes a CountTruthValue.",
+        counted,
+    ),
+    Native::new(
+        "cog-new-ctv mean confidence count",
+        "Makes a CountTruthValue.",
+        counted,
+    ),
+    Native::new(
+        "cog-tv? object",
+        "Whether this is a truth value.",
+        |_, args| Ok(truth_in(&args[0]).is_some().into()),
+    ),
+    Native::new(
+        "cog-tv atom",
+        "The atom's truth value; by default (stv 1 0).",
+        |_, args| Ok(shown(args.atom(0)?.truth_value())),
+    ),
     Native::new(
         "cog-set-tv! atom truth",
         "Sets the atom's truth value. Returns the atom that took it.",
@@ -29,23 +45,37 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-inc-count! atom amount",
         "Adds to the count of the atom's truth value, in one atomic step.",
-        |vm, args| Ok(vm.context().space().increment_count(args.atom(0)?, args.float(1)?)?.into()),
+        |vm, args| {
+            Ok(vm
+                .context()
+                .space()
+                .increment_count(args.atom(0)?, args.float(1)?)?
+                .into())
+        },
     ),
-    Native::new("cog-mean atom", "The mean of the atom's truth value.", |_, args| {
-        Ok(args.atom(0)?.truth_value().mean().into())
-    }),
-    Native::new("cog-confidence atom", "The confidence of the atom's truth value.", |_, args| {
-        Ok(args.atom(0)?.truth_value().confidence().into())
-    }),
-    Native::new("cog-count atom", "The count of the atom's truth value.", |_, args| {
-        Ok(args.atom(0)?.truth_value().count().into())
-    }),
+    Native::new(
+        "cog-mean atom",
+        "The mean of the atom's truth value.",
+        |_, args| Ok(args.atom(0)?.truth_value().mean().into()),
+    ),
+    Native::new(
+        "cog-confidence atom",
+        "The confidence of the atom's truth value.",
+        |_, args| Ok(args.atom(0)?.truth_value().confidence().into()),
+    ),
+    Native::new(
+        "cog-count atom",
+        "The count of the atom's truth value.",
+        |_, args| Ok(args.atom(0)?.truth_value().count().into()),
+    ),
     Native::new("cog-tv-mean truth", "A truth value's mean.", |_, args| {
         Ok(truth(args, 0)?.mean().into())
     }),
-    Native::new("cog-tv-confidence truth", "A truth value's confidence.", |_, args| {
-        Ok(truth(args, 0)?.confidence().into())
-    }),
+    Native::new(
+        "cog-tv-confidence truth",
+        "A truth value's confidence.",
+        |_, args| Ok(truth(args, 0)?.confidence().into()),
+    ),
     Native::new("cog-tv-count truth", "A truth value's count.", |_, args| {
         Ok(truth(args, 0)?.count().into())
     }),
@@ -79,16 +109,30 @@ impl Foreign for Alist {
 
 /// The values that an argument of a constructor puts on the new atom, if it is of such a kind.
 pub(super) fn inline_values(argument: &Value) -> Option<Vec<(Atom, Atomese)>> {
-    let truth = || Some(vec![(TruthValue::key().clone(), truth_in(argument)?.into())]);
-    argument.downcast::<Alist>().map(|alist| alist.0.clone()).or_else(truth)
+    let truth = || {
+        Some(vec![(
+            TruthValue::key().clone(),
+            truth_in(argument)?.into(),
+        )])
+    };
+    argument
+        .downcast::<Alist>()
+        .map(|alist| alist.0.clone())
+        .or_else(truth)
 }
 
 fn truth_in(value: &Value) -> Option<TruthValue> {
-    if let Value::Atomese(value) = value { value.downcast_ref().copied() } else { None }
+    if let Value::Atomese(value) = value {
+        value.downcast_ref().copied()
+    } else {
+        None
+    }
 }
 
 fn truth(args: Args<'_>, at: usize) -> Result<TruthValue> {
-    args.expect(at, "a truth value", |it| TruthValue::read(&it.to_atomese()?))
+    args.expect(at, "a truth value", |it| {
+        TruthValue::read(&it.to_atomese()?)
+    })
 }
 
 fn shown(truth: TruthValue) -> Value {
@@ -100,23 +144,31 @@ fn simple(_: &mut Vm, args: Args<'_>) -> Result<Value> {
 }
 
 fn counted(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    Ok(shown(TruthValue::new(args.float(0)?, args.float(1)?).counted(args.float(2)?)))
+    Ok(shown(
+        TruthValue::new(args.float(0)?, args.float(1)?).counted(args.float(2)?),
+    ))
 }
 
 fn evaluate(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let condition = args.atom(0)?;
     let is_plain_relation = condition.atom_type() == types::EvaluationLink
-        && condition.members().first().is_some_and(|it| it.atom_type() == types::PredicateNode);
+        && condition
+            .members()
+            .first()
+            .is_some_and(|it| it.atom_type() == types::PredicateNode);
     if is_plain_relation || condition.is_a(types::DirectlyEvaluatableLink) {
         return Ok(shown(condition.truth_value()));
     }
     let result = vm.with_callbacks(|context| {
-        context.compute(condition).and_then(|it| Ok(context.contents(&it)?.into_owned()))
+        context
+            .compute(condition)
+            .and_then(|it| Ok(context.contents(&it)?.into_owned()))
     })?;
     match (&result, TruthValue::read(&result)) {
-        (Atomese::Bool(bits), _) => {
-            Ok(shown(TruthValue::new(u8::from(bits.first() == Some(&true)).into(), 1.0)))
-        }
+        (Atomese::Bool(bits), _) => Ok(shown(TruthValue::new(
+            u8::from(bits.first() == Some(&true)).into(),
+            1.0,
+        ))),
         (_, Some(truth)) => Ok(shown(truth)),
         _ => Err(Error::atomese(format!("{condition:?} is not a condition"))),
     }

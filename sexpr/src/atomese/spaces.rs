@@ -8,9 +8,11 @@ use parking_lot::Mutex;
 use crate::{Args, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
-    Native::new("cog-atomspace? object", "Whether this is a space.", |_, args| {
-        Ok(space_in(&args[0]).is_some().into())
-    }),
+    Native::new(
+        "cog-atomspace? object",
+        "Whether this is a space.",
+        |_, args| Ok(space_in(&args[0]).is_some().into()),
+    ),
     Native::new(
         "cog-atomspace [atom]",
         "The current space; or the atom's, or #f if it has none.",
@@ -26,7 +28,11 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-set-atomspace! space",
         "Makes the space the current one of this thread, and returns the one that was.",
-        |vm, args| Ok(space_in(&args[0]).map(|space| shown(&vm.context().set_space(space))).into()),
+        |vm, args| {
+            Ok(space_in(&args[0])
+                .map(|space| shown(&vm.context().set_space(space)))
+                .into())
+        },
     ),
     Native::new(
         "cog-push-atomspace",
@@ -44,12 +50,17 @@ pub(super) static NATIVES: &[Native] = &[
          Other threads' queries and barriers see all of them or none.",
         |vm, args| {
             let thunk = args.procedure(0)?;
-            vm.context().space().clone().transaction(|| vm.call_for_values(thunk, &[]))
+            vm.context()
+                .space()
+                .clone()
+                .transaction(|| vm.call_for_values(thunk, &[]))
         },
     ),
-    Native::new("cog-atomspace-env [space]", "The space's direct parents.", |vm, args| {
-        Ok(Value::list(args.space(0, vm)?.parents().iter().map(shown)))
-    }),
+    Native::new(
+        "cog-atomspace-env [space]",
+        "The space's direct parents.",
+        |vm, args| Ok(Value::list(args.space(0, vm)?.parents().iter().map(shown))),
+    ),
     Native::new(
         "cog-atomspace-clear [space]",
         "Removes all of the space's own atoms.",
@@ -60,12 +71,16 @@ pub(super) static NATIVES: &[Native] = &[
         "Whether the space refuses changes.",
         |vm, args| Ok(args.space(0, vm)?.is_read_only().into()),
     ),
-    Native::new("cog-atomspace-ro! [space]", "Makes the space refuse changes.", |vm, args| {
-        set(args.space(0, vm)?, AtomSpace::set_read_only, true)
-    }),
-    Native::new("cog-atomspace-rw! [space]", "Lets the space be changed.", |vm, args| {
-        set(args.space(0, vm)?, AtomSpace::set_read_only, false)
-    }),
+    Native::new(
+        "cog-atomspace-ro! [space]",
+        "Makes the space refuse changes.",
+        |vm, args| set(args.space(0, vm)?, AtomSpace::set_read_only, true),
+    ),
+    Native::new(
+        "cog-atomspace-rw! [space]",
+        "Lets the space be changed.",
+        |vm, args| set(args.space(0, vm)?, AtomSpace::set_read_only, false),
+    ),
     Native::new(
         "cog-atomspace-cow? [space]",
         "Whether changes to its parents' atoms stay in the space.",
@@ -74,7 +89,13 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-atomspace-cow! stay [space]",
         "Says whether changes to its parents' atoms stay in the space.",
-        |vm, args| set(args.space(1, vm)?, AtomSpace::set_copy_on_write, args[0].is_true()),
+        |vm, args| {
+            set(
+                args.space(1, vm)?,
+                AtomSpace::set_copy_on_write,
+                args[0].is_true(),
+            )
+        },
     ),
 ];
 
@@ -97,14 +118,20 @@ struct Pushed(Mutex<Vec<(ThreadId, AtomSpace)>>);
 
 fn push(vm: &mut Vm, _: Args<'_>) -> Result<Value> {
     let frame = vm.context().space().child()?;
-    vm.state::<Pushed>().0.lock().push((std::thread::current().id(), frame.clone()));
+    vm.state::<Pushed>()
+        .0
+        .lock()
+        .push((std::thread::current().id(), frame.clone()));
     Ok(shown(&vm.context().set_space(frame)))
 }
 
 fn pop(vm: &mut Vm, _: Args<'_>) -> Result<Value> {
     let (pushed, thread) = (vm.state::<Pushed>(), std::thread::current().id());
     let mut frames = pushed.0.lock();
-    let last = frames.iter().rposition(|(owner, _)| *owner == thread).map(|at| frames.remove(at));
+    let last = frames
+        .iter()
+        .rposition(|(owner, _)| *owner == thread)
+        .map(|at| frames.remove(at));
     drop(frames);
     if let Some((_, frame)) = last {
         vm.context().set_space(frame.parents()[0].clone());

@@ -35,7 +35,10 @@ fn member(item: &Value, depth: usize) -> Result<Atom> {
         }
         (_, Some(items)) => Atom::link(
             SexprAst,
-            &items.iter().map(|it| member(it, depth + 1)).collect::<Result<Vec<_>>>()?,
+            &items
+                .iter()
+                .map(|it| member(it, depth + 1))
+                .collect::<Result<Vec<_>>>()?,
         )?,
         _ => {
             return Err(Error::wrong_type(

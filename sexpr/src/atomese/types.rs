@@ -9,7 +9,12 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-type object",
         "The long name of an atom's or value's type; #f for anything else.",
-        |_, args| Ok(args[0].to_atomese().map(|value| type_name(value.value_type())).into()),
+        |_, args| {
+            Ok(args[0]
+                .to_atomese()
+                .map(|value| type_name(value.value_type()))
+                .into())
+        },
     ),
     Native::new("cog-type? name", "Whether this names a type.", |_, args| {
         Ok(known(&args[0]).is_some().into())
@@ -29,13 +34,25 @@ pub(super) static NATIVES: &[Native] = &[
                 .into())
         },
     ),
-    Native::new("cog-get-types", "The long names of all types.", |_, _| Ok(types_where(|_| true))),
-    Native::new("cog-get-subtypes type", "The type's direct children.", |_, args| {
-        args.atom_type(0).map(|parent| types_where(|ty| ty.parents().contains(&parent)))
+    Native::new("cog-get-types", "The long names of all types.", |_, _| {
+        Ok(types_where(|_| true))
     }),
-    Native::new("cog-get-all-subtypes type", "All types that descend from this one.", |_, args| {
-        args.atom_type(0).map(|parent| types_where(|ty| ty != parent && ty.is_a(parent)))
-    }),
+    Native::new(
+        "cog-get-subtypes type",
+        "The type's direct children.",
+        |_, args| {
+            args.atom_type(0)
+                .map(|parent| types_where(|ty| ty.parents().contains(&parent)))
+        },
+    ),
+    Native::new(
+        "cog-get-all-subtypes type",
+        "All types that descend from this one.",
+        |_, args| {
+            args.atom_type(0)
+                .map(|parent| types_where(|ty| ty != parent && ty.is_a(parent)))
+        },
+    ),
     Native::new(
         "cog-declare-type! name parent more-parents ...",
         "Declares a type of node or link. Its long and short names become constructors.",
@@ -48,12 +65,22 @@ fn known(name: &Value) -> Option<Type> {
 }
 
 fn types_where(wanted: impl Fn(Type) -> bool) -> Value {
-    Value::list(Type::all().filter(|&ty| wanted(ty)).map(type_name).collect::<Vec<_>>())
+    Value::list(
+        Type::all()
+            .filter(|&ty| wanted(ty))
+            .map(type_name)
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn declare(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let name = args.symbol(0).map(|name| name.name().into()).or_else(|_| args.string(0))?;
-    let parents: Vec<Type> = (1..args.len()).map(|at| args.atom_type(at)).collect::<Result<_>>()?;
+    let name = args
+        .symbol(0)
+        .map(|name| name.name().into())
+        .or_else(|_| args.string(0))?;
+    let parents: Vec<Type> = (1..args.len())
+        .map(|at| args.atom_type(at))
+        .collect::<Result<_>>()?;
     Ok(type_name(Type::declare(&name, &parents)?))
 }
 

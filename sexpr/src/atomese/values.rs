@@ -7,12 +7,16 @@ use super::constructors::text;
 use crate::{Args, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
-    Native::new("cog-value? object", "Whether this is an atom or any other value.", |_, args| {
-        Ok(args[0].to_atomese().is_some().into())
-    }),
-    Native::new("cog-value atom key", "The value under the key, or #f.", |vm, args| {
-        read(vm, args)?.map_or(Ok(false.into()), released)
-    }),
+    Native::new(
+        "cog-value? object",
+        "Whether this is an atom or any other value.",
+        |_, args| Ok(args[0].to_atomese().is_some().into()),
+    ),
+    Native::new(
+        "cog-value atom key",
+        "The value under the key, or #f.",
+        |vm, args| read(vm, args)?.map_or(Ok(false.into()), released),
+    ),
     Native::new(
         "cog-value-type atom key",
         "The type of the value under the key, or #f.",
@@ -23,12 +27,26 @@ pub(super) static NATIVES: &[Native] = &[
         "Stores a value, or with #f removes it. Returns the atom that took it.",
         set,
     ),
-    Native::new("cog-keys atom", "The keys under which the atom has values.", |vm, args| {
-        Ok(Value::list(entries(vm, args)?.into_iter().map(|(key, _)| key)))
-    }),
-    Native::new("cog-keys->alist atom", "Pairs of each key and its value.", |vm, args| {
-        Ok(Value::list(entries(vm, args)?.into_iter().map(|(key, value)| Value::cons(key, value))))
-    }),
+    Native::new(
+        "cog-keys atom",
+        "The keys under which the atom has values.",
+        |vm, args| {
+            Ok(Value::list(
+                entries(vm, args)?.into_iter().map(|(key, _)| key),
+            ))
+        },
+    ),
+    Native::new(
+        "cog-keys->alist atom",
+        "Pairs of each key and its value.",
+        |vm, args| {
+            Ok(Value::list(
+                entries(vm, args)?
+                    .into_iter()
+                    .map(|(key, value)| Value::cons(key, value)),
+            ))
+        },
+    ),
     Native::new(
         "cog-inc-value! atom key amount index",
         "Adds to one number of the FloatValue under the key, in one atomic step.",
@@ -41,7 +59,9 @@ pub(super) static NATIVES: &[Native] = &[
             let amounts = args.expect(2, "a FloatValue", |it| {
                 it.to_atomese().filter(|it| it.is_a(types::FloatValue))
             })?;
-            let amounts = vm.with_callbacks(|context| context.contents(&amounts))?.to_floats()?;
+            let amounts = vm
+                .with_callbacks(|context| context.contents(&amounts))?
+                .to_floats()?;
             add(vm, args, 0, &amounts)
         },
     ),
@@ -60,7 +80,9 @@ fn set(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         }
         [Value::Pair(_)] => from_list(vm, args)?,
         [_] => args.atomese(2)?,
-        _ => args.spliced(2, "an atom or a value", Value::to_atomese)?.into(),
+        _ => args
+            .spliced(2, "an atom or a value", Value::to_atomese)?
+            .into(),
     };
     Ok(match atom.object() {
         Some(_) => vm.with_callbacks(|context| context.set_value(atom, key, value)),
@@ -70,15 +92,34 @@ fn set(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 }
 
 fn from_list(vm: &mut Vm, args: Args<'_>) -> Result<Atomese> {
-    let look_up =
-        |item| if let Value::Symbol(name) = item { vm.lookup(name.name()) } else { Ok(item) };
-    let items: Vec<Value> = args.list(2)?.into_iter().map(look_up).collect::<Result<_>>()?;
-    match items[0] {
-        Value::String(_) => items.iter().map(text).collect::<Option<Vec<_>>>().map(Atomese::from),
-        ref first if first.is_number() => {
-            items.iter().map(Value::to_f64).collect::<Option<Vec<_>>>().map(Atomese::from)
+    let look_up = |item| {
+        if let Value::Symbol(name) = item {
+            vm.lookup(name.name())
+        } else {
+            Ok(item)
         }
-        _ => items.iter().map(Value::to_atomese).collect::<Option<Vec<_>>>().map(Atomese::from),
+    };
+    let items: Vec<Value> = args
+        .list(2)?
+        .into_iter()
+        .map(look_up)
+        .collect::<Result<_>>()?;
+    match items[0] {
+        Value::String(_) => items
+            .iter()
+            .map(text)
+            .collect::<Option<Vec<_>>>()
+            .map(Atomese::from),
+        ref first if first.is_number() => items
+            .iter()
+            .map(Value::to_f64)
+            .collect::<Option<Vec<_>>>()
+            .map(Atomese::from),
+        _ => items
+            .iter()
+            .map(Value::to_atomese)
+            .collect::<Option<Vec<_>>>()
+            .map(Atomese::from),
     }
     .ok_or_else(|| args.wrong(2, "a list of numbers, of strings or of values"))
 }
@@ -89,7 +130,9 @@ fn entries(vm: &mut Vm, args: Args<'_>) -> Result<Vec<(Value, Value)>> {
     let home = atom.space().filter(|home| !home.is_read_only());
     let entry = |(key, value)| {
         Ok((
-            home.as_ref().map_or(Ok(atomspace::Atom::clone(&key)), |home| home.add(&key))?.into(),
+            home.as_ref()
+                .map_or(Ok(atomspace::Atom::clone(&key)), |home| home.add(&key))?
+                .into(),
             released(value)?,
         ))
     };

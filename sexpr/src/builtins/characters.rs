@@ -11,69 +11,102 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("char->integer character", "Its code point.", |_, a| {
         Ok(u32::from(a.char(0)?).into())
     }),
-    Native::new("integer->char code", "The character with a code point.", |_, a| {
-        a.int(0)?
-            .try_into()
-            .ok()
-            .and_then(char::from_u32)
-            .map(Value::Char)
-            .ok_or_else(|| Error::out_of_range(0, &a[0]))
-    }),
-    Native::new("char-upcase character", "In upper case.", |_, a| Ok(upcase(a.char(0)?).into())),
     Native::new(
-        "char-downcase character",
-        "In lower case.",
-        |_, a| Ok(downcase(a.char(0)?).into()),
+        "integer->char code",
+        "The character with a code point.",
+        |_, a| {
+            a.int(0)?
+                .try_into()
+                .ok()
+                .and_then(char::from_u32)
+                .map(Value::Char)
+                .ok_or_else(|| Error::out_of_range(0, &a[0]))
+        },
     ),
-    Native::new("char-alphabetic? character", "Whether it is a letter.", |_, a| {
-        Ok(a.char(0)?.is_alphabetic().into())
+    Native::new("char-upcase character", "In upper case.", |_, a| {
+        Ok(upcase(a.char(0)?).into())
     }),
-    Native::new("char-numeric? character", "Whether it is a digit.", |_, a| {
-        Ok(a.char(0)?.is_numeric().into())
+    Native::new("char-downcase character", "In lower case.", |_, a| {
+        Ok(downcase(a.char(0)?).into())
     }),
-    Native::new("char-whitespace? character", "Whether it is a blank.", |_, a| {
-        Ok(a.char(0)?.is_whitespace().into())
-    }),
-    Native::new("char-upper-case? character", "Whether it is a capital.", |_, a| {
-        Ok(a.char(0)?.is_uppercase().into())
-    }),
-    Native::new("char-lower-case? character", "Whether it is a small letter.", |_, a| {
-        Ok(a.char(0)?.is_lowercase().into())
-    }),
-    Native::new("char=? character ...", "Whether all are the same.", |_, a| {
-        chain(a, |c| c, Ordering::is_eq)
-    }),
+    Native::new(
+        "char-alphabetic? character",
+        "Whether it is a letter.",
+        |_, a| Ok(a.char(0)?.is_alphabetic().into()),
+    ),
+    Native::new(
+        "char-numeric? character",
+        "Whether it is a digit.",
+        |_, a| Ok(a.char(0)?.is_numeric().into()),
+    ),
+    Native::new(
+        "char-whitespace? character",
+        "Whether it is a blank.",
+        |_, a| Ok(a.char(0)?.is_whitespace().into()),
+    ),
+    Native::new(
+        "char-upper-case? character",
+        "Whether it is a capital.",
+        |_, a| Ok(a.char(0)?.is_uppercase().into()),
+    ),
+    Native::new(
+        "char-lower-case? character",
+        "Whether it is a small letter.",
+        |_, a| Ok(a.char(0)?.is_lowercase().into()),
+    ),
+    Native::new(
+        "char=? character ...",
+        "Whether all are the same.",
+        |_, a| chain(a, |c| c, Ordering::is_eq),
+    ),
     Native::new("char<? character ...", "Whether they increase.", |_, a| {
         chain(a, |c| c, Ordering::is_lt)
     }),
     Native::new("char>? character ...", "Whether they decrease.", |_, a| {
         chain(a, |c| c, Ordering::is_gt)
     }),
-    Native::new("char<=? character ...", "Whether they never decrease.", |_, a| {
-        chain(a, |c| c, Ordering::is_le)
-    }),
-    Native::new("char>=? character ...", "Whether they never increase.", |_, a| {
-        chain(a, |c| c, Ordering::is_ge)
-    }),
-    Native::new("char-ci=? character ...", "As char=?, ignoring case.", |_, a| {
-        chain(a, upcase, Ordering::is_eq)
-    }),
-    Native::new("char-ci<? character ...", "As char<?, ignoring case.", |_, a| {
-        chain(a, upcase, Ordering::is_lt)
-    }),
-    Native::new("char-ci>? character ...", "As char>?, ignoring case.", |_, a| {
-        chain(a, upcase, Ordering::is_gt)
-    }),
+    Native::new(
+        "char<=? character ...",
+        "Whether they never decrease.",
+        |_, a| chain(a, |c| c, Ordering::is_le),
+    ),
+    Native::new(
+        "char>=? character ...",
+        "Whether they never increase.",
+        |_, a| chain(a, |c| c, Ordering::is_ge),
+    ),
+    Native::new(
+        "char-ci=? character ...",
+        "As char=?, ignoring case.",
+        |_, a| chain(a, upcase, Ordering::is_eq),
+    ),
+    Native::new(
+        "char-ci<? character ...",
+        "As char<?, ignoring case.",
+        |_, a| chain(a, upcase, Ordering::is_lt),
+    ),
+    Native::new(
+        "char-ci>? character ...",
+        "As char>?, ignoring case.",
+        |_, a| chain(a, upcase, Ordering::is_gt),
+    ),
     Native::new("%char-set predicate", "", |_, a| {
         Ok(Value::foreign(CharSet(a.procedure(0)?.clone())))
     }),
-    Native::new("char-set? x", "Whether x is a set of characters.", |_, a| {
-        Ok(a[0].downcast::<CharSet>().is_some().into())
-    }),
+    Native::new(
+        "char-set? x",
+        "Whether x is a set of characters.",
+        |_, a| Ok(a[0].downcast::<CharSet>().is_some().into()),
+    ),
     Native::new(
         "char-set-contains? set character",
         "Whether the set has the character.",
-        |vm, a| vm.tail_call(&a.foreign::<CharSet>(0, "a character set")?.0, [a.char(1)?.into()]),
+        |vm, a| {
+            vm.tail_call(
+                &a.foreign::<CharSet>(0, "a character set")?.0,
+                [a.char(1)?.into()],
+            )
+        },
     ),
 ];
 
@@ -88,7 +121,11 @@ impl Foreign for CharSet {
 
 /// A change of case that would take several characters is not made.
 fn single(original: char, mut changed: impl ExactSizeIterator<Item = char>) -> char {
-    if changed.len() == 1 { changed.next().unwrap_or(original) } else { original }
+    if changed.len() == 1 {
+        changed.next().unwrap_or(original)
+    } else {
+        original
+    }
 }
 
 pub(super) fn upcase(c: char) -> char {

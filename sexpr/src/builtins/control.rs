@@ -7,32 +7,52 @@ use crate::vm::Cause;
 use crate::{Args, Error, Native, NativeClosure, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
-    Native::new("not x", "Whether x is #f.", |_, a| Ok((!a[0].is_true()).into())),
+    Native::new("not x", "Whether x is #f.", |_, a| {
+        Ok((!a[0].is_true()).into())
+    }),
     Native::new("eq? x ...", "Whether all are the same object.", |_, a| {
         all_same(a, Equivalence::Eqv)
     }),
-    Native::new("eqv? x ...", "Whether all are the same object or number.", |_, a| {
-        all_same(a, Equivalence::Eqv)
-    }),
-    Native::new("equal? x ...", "Whether all have the same content.", |_, a| {
-        all_same(a, Equivalence::Equal)
-    }),
+    Native::new(
+        "eqv? x ...",
+        "Whether all are the same object or number.",
+        |_, a| all_same(a, Equivalence::Eqv),
+    ),
+    Native::new(
+        "equal? x ...",
+        "Whether all have the same content.",
+        |_, a| all_same(a, Equivalence::Equal),
+    ),
     Native::new("boolean? x", "Whether x is #t or #f.", |_, a| {
         Ok(matches!(a[0], Value::Bool(_)).into())
     }),
     Native::new("nil? x", "Whether x is #f or the empty list.", |_, a| {
         Ok((a[0].is_nil() || !a[0].is_true()).into())
     }),
-    Native::new("unspecified? x", "Whether x is the unspecified value.", |_, a| {
-        Ok(matches!(a[0], Value::Unspecified).into())
+    Native::new(
+        "unspecified? x",
+        "Whether x is the unspecified value.",
+        |_, a| Ok(matches!(a[0], Value::Unspecified).into()),
+    ),
+    Native::new("procedure? x", "Whether x can be called.", |_, a| {
+        Ok(a[0].is_procedure().into())
     }),
-    Native::new("procedure? x", "Whether x can be called.", |_, a| Ok(a[0].is_procedure().into())),
-    Native::new("procedure-name procedure", "Its name as a symbol, or #f.", |_, a| {
-        Ok(a.procedure(0)?.procedure_name().map(Value::symbol).into())
-    }),
-    Native::new("procedure-documentation procedure", "Its help text, or #f.", |_, a| {
-        Ok(a.procedure(0)?.documentation().map(|it| it.1).filter(|help| !help.is_empty()).into())
-    }),
+    Native::new(
+        "procedure-name procedure",
+        "Its name as a symbol, or #f.",
+        |_, a| Ok(a.procedure(0)?.procedure_name().map(Value::symbol).into()),
+    ),
+    Native::new(
+        "procedure-documentation procedure",
+        "Its help text, or #f.",
+        |_, a| {
+            Ok(a.procedure(0)?
+                .documentation()
+                .map(|it| it.1)
+                .filter(|help| !help.is_empty())
+                .into())
+        },
+    ),
     Native::new(
         "apply procedure first rest ...",
         "Calls with the arguments, the last of which is a list of more.",
@@ -41,7 +61,9 @@ pub(super) static NATIVES: &[Native] = &[
             vm.tail_call(&a[0], a[1..last].iter().cloned().chain(a.list(last)?))
         },
     ),
-    Native::new("values x ...", "Returns several values.", |_, a| Ok(Value::values(&a))),
+    Native::new("values x ...", "Returns several values.", |_, a| {
+        Ok(Value::values(&a))
+    }),
     Native::new(
         "call-with-values producer consumer",
         "Calls the consumer on the producer's values.",
@@ -51,7 +73,11 @@ pub(super) static NATIVES: &[Native] = &[
         },
     ),
     Native::new("call/cc receiver", ESCAPE_HELP, call_with_escape),
-    Native::new("call-with-current-continuation receiver", ESCAPE_HELP, call_with_escape),
+    Native::new(
+        "call-with-current-continuation receiver",
+        ESCAPE_HELP,
+        call_with_escape,
+    ),
     Native::new(
         "dynamic-wind before thunk after",
         "Calls the three in turn; after runs however thunk is left.",
@@ -95,8 +121,10 @@ fn call_with_escape(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let id = NEXT_ID.fetch_add(1, Relaxed);
     let escape = NativeClosure::new("continuation value ...", "", move |vm, values| {
         if vm.escapes.binary_search(&id).is_err() {
-            return Err(Error::new("misc-error", "the call that made this continuation is over")
-                .with_help("a continuation can only leave its call/cc, in its own thread"));
+            return Err(
+                Error::new("misc-error", "the call that made this continuation is over")
+                    .with_help("a continuation can only leave its call/cc, in its own thread"),
+            );
         }
         Err(Cause::Escape(id, Value::values(&values)).into())
     });

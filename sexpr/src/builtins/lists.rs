@@ -21,24 +21,43 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("cons car cdr", "Makes a pair.", |_, a| {
         Ok(Value::cons(a[0].clone(), a[1].clone()))
     }),
-    Native::new(
-        "pair? x",
-        "Whether x is a pair.",
-        |_, a| Ok(matches!(a[0], Value::Pair(_)).into()),
-    ),
-    Native::new("null? x", "Whether x is the empty list.", |_, a| Ok(a[0].is_nil().into())),
+    Native::new("pair? x", "Whether x is a pair.", |_, a| {
+        Ok(matches!(a[0], Value::Pair(_)).into())
+    }),
+    Native::new("null? x", "Whether x is the empty list.", |_, a| {
+        Ok(a[0].is_nil().into())
+    }),
     Native::new("list? x", "Whether x is a proper list.", |_, a| {
         Ok(length(&a[0]).is_some().into())
     }),
-    Native::new("set-car! pair value", "Changes the first half of a pair.", |_, a| set_half(a, 0)),
-    Native::new("set-cdr! pair value", "Changes the second half of a pair.", |_, a| set_half(a, 1)),
-    Native::new("list item ...", "Makes a list.", |_, a| Ok(Value::list(a.0))),
-    Native::new("cons* first rest ...", "Makes a list whose tail is the last argument.", |_, a| {
-        Ok(Value::list_onto(&a[..a.len() - 1], a[a.len() - 1].clone()))
+    Native::new(
+        "set-car! pair value",
+        "Changes the first half of a pair.",
+        |_, a| set_half(a, 0),
+    ),
+    Native::new(
+        "set-cdr! pair value",
+        "Changes the second half of a pair.",
+        |_, a| set_half(a, 1),
+    ),
+    Native::new("list item ...", "Makes a list.", |_, a| {
+        Ok(Value::list(a.0))
     }),
-    Native::new("make-list count [item]", "A list that repeats an item.", |_, a| {
-        Ok(Value::list(std::iter::repeat_n(a.get(1).unwrap_or(&Value::Nil), a.length(0)?)))
-    }),
+    Native::new(
+        "cons* first rest ...",
+        "Makes a list whose tail is the last argument.",
+        |_, a| Ok(Value::list_onto(&a[..a.len() - 1], a[a.len() - 1].clone())),
+    ),
+    Native::new(
+        "make-list count [item]",
+        "A list that repeats an item.",
+        |_, a| {
+            Ok(Value::list(std::iter::repeat_n(
+                a.get(1).unwrap_or(&Value::Nil),
+                a.length(0)?,
+            )))
+        },
+    ),
     Native::new(
         "iota count [start] [step]",
         "A list of evenly spaced numbers, from 0 by 1 unless told.",
@@ -48,36 +67,64 @@ pub(super) static NATIVES: &[Native] = &[
         a.expect(0, "a list", length).map(Value::from)
     }),
     Native::new("%pair-count x", "", |_, a| Ok(a[0].iter().count().into())),
-    Native::new("append list ...", "Joins lists. The last is shared, not copied.", append),
-    Native::new("append! list ...", "Joins lists by changing their last pairs.", |_, a| {
-        a.iter()
-            .enumerate()
-            .try_rfold(None, |tail: Option<Value>, (at, list)| match (tail, last_pair(list)) {
-                (None, _) => Ok(Some(list.clone())),
-                (tail, _) if list.is_nil() => Ok(tail),
-                (Some(tail), Some(Value::Pair(last))) if last.cdr().is_nil() => {
-                    last.set(1, tail);
-                    Ok(Some(list.clone()))
-                }
-                _ => Err(a.wrong(at, "a list")),
-            })
-            .map(|joined| joined.unwrap_or(Value::Nil))
-    }),
+    Native::new(
+        "append list ...",
+        "Joins lists. The last is shared, not copied.",
+        append,
+    ),
+    Native::new(
+        "append! list ...",
+        "Joins lists by changing their last pairs.",
+        |_, a| {
+            a.iter()
+                .enumerate()
+                .try_rfold(None, |tail: Option<Value>, (at, list)| {
+                    match (tail, last_pair(list)) {
+                        (None, _) => Ok(Some(list.clone())),
+                        (tail, _) if list.is_nil() => Ok(tail),
+                        (Some(tail), Some(Value::Pair(last))) if last.cdr().is_nil() => {
+                            last.set(1, tail);
+                            Ok(Some(list.clone()))
+                        }
+                        _ => Err(a.wrong(at, "a list")),
+                    }
+                })
+                .map(|joined| joined.unwrap_or(Value::Nil))
+        },
+    ),
     Native::new("reverse list", "The items in the opposite order.", reverse),
-    Native::new("reverse! list [tail]", "As reverse, in front of the tail.", reverse),
-    Native::new("list-copy list", "New pairs with the same items.", |_, a| {
-        let mut walk = a[0].iter();
-        let items: Vec<_> = walk.by_ref().collect();
-        Ok(Value::list_onto(items, walk.rest().clone()))
-    }),
-    Native::new("list-ref list index", "The item at an index, from 0.", |vm, a| {
-        Ok(pair_at(vm, a)?.car())
-    }),
-    Native::new("list-set! list index value", "Changes the item at an index.", |vm, a| {
-        pair_at(vm, a)?.set(0, a[2].clone());
-        Ok(a[2].clone())
-    }),
-    Native::new("list-tail list count", "What follows the first items.", tail),
+    Native::new(
+        "reverse! list [tail]",
+        "As reverse, in front of the tail.",
+        reverse,
+    ),
+    Native::new(
+        "list-copy list",
+        "New pairs with the same items.",
+        |_, a| {
+            let mut walk = a[0].iter();
+            let items: Vec<_> = walk.by_ref().collect();
+            Ok(Value::list_onto(items, walk.rest().clone()))
+        },
+    ),
+    Native::new(
+        "list-ref list index",
+        "The item at an index, from 0.",
+        |vm, a| Ok(pair_at(vm, a)?.car()),
+    ),
+    Native::new(
+        "list-set! list index value",
+        "Changes the item at an index.",
+        |vm, a| {
+            pair_at(vm, a)?.set(0, a[2].clone());
+            Ok(a[2].clone())
+        },
+    ),
+    Native::new(
+        "list-tail list count",
+        "What follows the first items.",
+        tail,
+    ),
     Native::new("list-head list count", "The first items.", |_, a| {
         let (mut items, mut rest) = (Vec::new(), a[0].clone());
         for _ in 0..a.length(1)? {
@@ -90,51 +137,85 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("last-pair list", "The last pair.", |_, a| {
         a.expect(0, "a list that ends", last_pair)
     }),
-    Native::new("memq item list", "The tail that starts with the item, by eq?, or #f.", |_, a| {
-        member(a, Eqv)
-    }),
-    Native::new("memv item list", "The tail that starts with the item, by eqv?, or #f.", |_, a| {
-        member(a, Eqv)
-    }),
+    Native::new(
+        "memq item list",
+        "The tail that starts with the item, by eq?, or #f.",
+        |_, a| member(a, Eqv),
+    ),
+    Native::new(
+        "memv item list",
+        "The tail that starts with the item, by eqv?, or #f.",
+        |_, a| member(a, Eqv),
+    ),
     Native::new(
         "member item list",
         "The tail that starts with the item, by equal?, or #f.",
         |_, a| member(a, Equal),
     ),
-    Native::new("delq item list", "The list without the item, by eq?.", |_, a| delete(a, Eqv)),
-    Native::new("delv item list", "The list without the item, by eqv?.", |_, a| delete(a, Eqv)),
-    Native::new("delete item list", "The list without the item, by equal?.", |_, a| {
-        delete(a, Equal)
-    }),
-    Native::new("assq key alist", "The first pair with the key, by eq?, or #f.", |_, a| {
-        entry(a, 0, 1, Eqv).map(Value::from)
-    }),
-    Native::new("assv key alist", "The first pair with the key, by eqv?, or #f.", |_, a| {
-        entry(a, 0, 1, Eqv).map(Value::from)
-    }),
-    Native::new("assoc key alist", "The first pair with the key, by equal?, or #f.", |_, a| {
-        entry(a, 0, 1, Equal).map(Value::from)
-    }),
-    Native::new("assq-ref alist key", "The value under the key, by eq?, or #f.", |_, a| {
-        value_under(a, Eqv)
-    }),
-    Native::new("assv-ref alist key", "The value under the key, by eqv?, or #f.", |_, a| {
-        value_under(a, Eqv)
-    }),
-    Native::new("assoc-ref alist key", "The value under the key, by equal?, or #f.", |_, a| {
-        value_under(a, Equal)
-    }),
+    Native::new(
+        "delq item list",
+        "The list without the item, by eq?.",
+        |_, a| delete(a, Eqv),
+    ),
+    Native::new(
+        "delv item list",
+        "The list without the item, by eqv?.",
+        |_, a| delete(a, Eqv),
+    ),
+    Native::new(
+        "delete item list",
+        "The list without the item, by equal?.",
+        |_, a| delete(a, Equal),
+    ),
+    Native::new(
+        "assq key alist",
+        "The first pair with the key, by eq?, or #f.",
+        |_, a| entry(a, 0, 1, Eqv).map(Value::from),
+    ),
+    Native::new(
+        "assv key alist",
+        "The first pair with the key, by eqv?, or #f.",
+        |_, a| entry(a, 0, 1, Eqv).map(Value::from),
+    ),
+    Native::new(
+        "assoc key alist",
+        "The first pair with the key, by equal?, or #f.",
+        |_, a| entry(a, 0, 1, Equal).map(Value::from),
+    ),
+    Native::new(
+        "assq-ref alist key",
+        "The value under the key, by eq?, or #f.",
+        |_, a| value_under(a, Eqv),
+    ),
+    Native::new(
+        "assv-ref alist key",
+        "The value under the key, by eqv?, or #f.",
+        |_, a| value_under(a, Eqv),
+    ),
+    Native::new(
+        "assoc-ref alist key",
+        "The value under the key, by equal?, or #f.",
+        |_, a| value_under(a, Equal),
+    ),
 ];
 
 fn follow(name: &str, args: Args<'_>) -> Result<Value> {
-    name[1..name.len() - 1].bytes().try_rfold(args[0].clone(), |value, letter| match &value {
-        Value::Pair(pair) => Ok(if letter == b'a' { pair.car() } else { pair.cdr() }),
-        _ => Err(Error::wrong_type(0, "a pair", &value)),
-    })
+    name[1..name.len() - 1]
+        .bytes()
+        .try_rfold(args[0].clone(), |value, letter| match &value {
+            Value::Pair(pair) => Ok(if letter == b'a' {
+                pair.car()
+            } else {
+                pair.cdr()
+            }),
+            _ => Err(Error::wrong_type(0, "a pair", &value)),
+        })
 }
 
 fn set_half(args: Args<'_>, half: usize) -> Result<Value> {
-    let Value::Pair(pair) = &args[0] else { return Err(args.wrong(0, "a pair")) };
+    let Value::Pair(pair) = &args[0] else {
+        return Err(args.wrong(0, "a pair"));
+    };
     pair.set(half, args[1].clone());
     Ok(Value::Unspecified)
 }
@@ -167,7 +248,9 @@ fn iota(_: &mut Vm, args: Args<'_>) -> Result<Value> {
         _ => (args.length(0)?, Value::Int(1)),
     };
     let start = args.get(1).unwrap_or(&Value::Int(0));
-    let step = &args.get(2).map_or(Ok(one.clone()), |step| number::multiply(step, &one))?;
+    let step = &args
+        .get(2)
+        .map_or(Ok(one.clone()), |step| number::multiply(step, &one))?;
     (0..count).try_rfold(Value::Nil, |tail, index| {
         let item = if index == 0 && !matches!(step, Value::Float(_)) {
             start.clone()
@@ -179,16 +262,26 @@ fn iota(_: &mut Vm, args: Args<'_>) -> Result<Value> {
 }
 
 fn append(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let Some((last, others)) = args.split_last() else { return Ok(Value::Nil) };
-    (0..others.len()).try_rfold(last.clone(), |tail, at| Ok(Value::list_onto(args.list(at)?, tail)))
+    let Some((last, others)) = args.split_last() else {
+        return Ok(Value::Nil);
+    };
+    (0..others.len()).try_rfold(last.clone(), |tail, at| {
+        Ok(Value::list_onto(args.list(at)?, tail))
+    })
 }
 
 fn reverse(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     let mut walk = args[0].iter();
     let reversed = walk
         .by_ref()
-        .fold(args.get(1).cloned().unwrap_or(Value::Nil), |tail, item| Value::cons(item, tail));
-    if walk.rest().is_nil() { Ok(reversed) } else { Err(args.wrong(0, "a list")) }
+        .fold(args.get(1).cloned().unwrap_or(Value::Nil), |tail, item| {
+            Value::cons(item, tail)
+        });
+    if walk.rest().is_nil() {
+        Ok(reversed)
+    } else {
+        Err(args.wrong(0, "a list"))
+    }
 }
 
 fn tail(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
@@ -199,7 +292,9 @@ fn tail(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     // The walk also stops on a circular list, which has every tail.
     (0..left).try_fold(walk.rest().clone(), |rest, _| {
         vm.check_interrupt()?;
-        rest.split().map(|it| it.1).ok_or_else(|| args.wrong(0, "a longer list"))
+        rest.split()
+            .map(|it| it.1)
+            .ok_or_else(|| args.wrong(0, "a longer list"))
     })
 }
 
@@ -227,7 +322,11 @@ fn member(args: Args<'_>, by: Equivalence) -> Result<Value> {
 }
 
 fn delete(args: Args<'_>, by: Equivalence) -> Result<Value> {
-    Ok(Value::list(args.list(1)?.into_iter().filter(|item| !by.holds(&args[0], item))))
+    Ok(Value::list(
+        args.list(1)?
+            .into_iter()
+            .filter(|item| !by.holds(&args[0], item)),
+    ))
 }
 
 fn entry(args: Args<'_>, key: usize, alist: usize, by: Equivalence) -> Result<Option<Value>> {
@@ -251,5 +350,8 @@ fn entry(args: Args<'_>, key: usize, alist: usize, by: Equivalence) -> Result<Op
 }
 
 fn value_under(args: Args<'_>, by: Equivalence) -> Result<Value> {
-    Ok(entry(args, 1, 0, by)?.and_then(|it| it.split()).map(|it| it.1).into())
+    Ok(entry(args, 1, 0, by)?
+        .and_then(|it| it.split())
+        .map(|it| it.1)
+        .into())
 }

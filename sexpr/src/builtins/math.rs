@@ -10,28 +10,60 @@ use crate::number::{self, ratio};
 use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
-    Native::new("floor number", "Rounds down.", |_, a| round(a, f64::floor, BigRational::floor)),
-    Native::new("ceiling number", "Rounds up.", |_, a| round(a, f64::ceil, BigRational::ceil)),
+    Native::new("floor number", "Rounds down.", |_, a| {
+        round(a, f64::floor, BigRational::floor)
+    }),
+    Native::new("ceiling number", "Rounds up.", |_, a| {
+        round(a, f64::ceil, BigRational::ceil)
+    }),
     Native::new("truncate number", "Rounds toward zero.", |_, a| {
         round(a, f64::trunc, BigRational::trunc)
     }),
-    Native::new("round number", "Rounds to the nearest, a half going to the even one.", |_, a| {
-        round(a, f64::round_ties_even, |r| {
-            let away = r.round();
-            if *r.denom() == 2.into() && away.numer().is_odd() { r.trunc() } else { away }
-        })
+    Native::new(
+        "round number",
+        "Rounds to the nearest, a half going to the even one.",
+        |_, a| {
+            round(a, f64::round_ties_even, |r| {
+                let away = r.round();
+                if *r.denom() == 2.into() && away.numer().is_odd() {
+                    r.trunc()
+                } else {
+                    away
+                }
+            })
+        },
+    ),
+    Native::new("exact->inexact number", "The nearest float.", |_, a| {
+        a.float(0).map(Value::from)
     }),
-    Native::new("exact->inexact number", "The nearest float.", |_, a| a.float(0).map(Value::from)),
-    Native::new("inexact number", "The nearest float.", |_, a| a.float(0).map(Value::from)),
-    Native::new("inexact->exact number", "The exact number of the same value.", to_exact),
-    Native::new("exact number", "The exact number of the same value.", to_exact),
-    Native::new("numerator number", "The top of the reduced fraction.", |_, a| {
-        part(a, BigRational::numer)
+    Native::new("inexact number", "The nearest float.", |_, a| {
+        a.float(0).map(Value::from)
     }),
-    Native::new("denominator number", "The bottom of the reduced fraction.", |_, a| {
-        part(a, BigRational::denom)
-    }),
-    Native::new("expt base power", "A power, exact if both are and the power is whole.", expt),
+    Native::new(
+        "inexact->exact number",
+        "The exact number of the same value.",
+        to_exact,
+    ),
+    Native::new(
+        "exact number",
+        "The exact number of the same value.",
+        to_exact,
+    ),
+    Native::new(
+        "numerator number",
+        "The top of the reduced fraction.",
+        |_, a| part(a, BigRational::numer),
+    ),
+    Native::new(
+        "denominator number",
+        "The bottom of the reduced fraction.",
+        |_, a| part(a, BigRational::denom),
+    ),
+    Native::new(
+        "expt base power",
+        "A power, exact if both are and the power is whole.",
+        expt,
+    ),
     Native::new("sqrt number", "The square root, exact if it can be.", sqrt),
     Native::new(
         "exact-integer-sqrt integer",
@@ -41,26 +73,49 @@ pub(super) static NATIVES: &[Native] = &[
                 number::exact_integer(it).filter(|n| !n.is_negative())
             })?;
             let root = n.sqrt();
-            Ok(Value::values(&[root.clone().into(), (n - &root * &root).into()]))
+            Ok(Value::values(&[
+                root.clone().into(),
+                (n - &root * &root).into(),
+            ]))
         },
     ),
     Native::new("exp number", "e to this power.", |_, a| real(a, f64::exp)),
-    Native::new("log number", "The natural logarithm.", |_, a| logarithm(a, f64::ln)),
-    Native::new("log10 number", "The logarithm to base 10.", |_, a| logarithm(a, f64::log10)),
+    Native::new("log number", "The natural logarithm.", |_, a| {
+        logarithm(a, f64::ln)
+    }),
+    Native::new("log10 number", "The logarithm to base 10.", |_, a| {
+        logarithm(a, f64::log10)
+    }),
     Native::new("sin angle", "The sine.", |_, a| exact_at(a, 0, 0, f64::sin)),
-    Native::new("cos angle", "The cosine.", |_, a| exact_at(a, 0, 1, f64::cos)),
-    Native::new("tan angle", "The tangent.", |_, a| exact_at(a, 0, 0, f64::tan)),
-    Native::new("asin number", "The inverse sine.", |_, a| exact_at(a, 0, 0, f64::asin)),
-    Native::new("acos number", "The inverse cosine.", |_, a| exact_at(a, 1, 0, f64::acos)),
-    Native::new("atan y [x]", "The inverse tangent, or the angle of the point (x, y).", |_, a| {
-        match a.optional(1, Args::float)? {
+    Native::new("cos angle", "The cosine.", |_, a| {
+        exact_at(a, 0, 1, f64::cos)
+    }),
+    Native::new("tan angle", "The tangent.", |_, a| {
+        exact_at(a, 0, 0, f64::tan)
+    }),
+    Native::new("asin number", "The inverse sine.", |_, a| {
+        exact_at(a, 0, 0, f64::asin)
+    }),
+    Native::new("acos number", "The inverse cosine.", |_, a| {
+        exact_at(a, 1, 0, f64::acos)
+    }),
+    Native::new(
+        "atan y [x]",
+        "The inverse tangent, or the angle of the point (x, y).",
+        |_, a| match a.optional(1, Args::float)? {
             Some(x) => Ok(a.float(0)?.atan2(x).into()),
             None => exact_at(a, 0, 0, f64::atan),
-        }
+        },
+    ),
+    Native::new("sinh number", "The hyperbolic sine.", |_, a| {
+        exact_at(a, 0, 0, f64::sinh)
     }),
-    Native::new("sinh number", "The hyperbolic sine.", |_, a| exact_at(a, 0, 0, f64::sinh)),
-    Native::new("cosh number", "The hyperbolic cosine.", |_, a| exact_at(a, 0, 1, f64::cosh)),
-    Native::new("tanh number", "The hyperbolic tangent.", |_, a| exact_at(a, 0, 0, f64::tanh)),
+    Native::new("cosh number", "The hyperbolic cosine.", |_, a| {
+        exact_at(a, 0, 1, f64::cosh)
+    }),
+    Native::new("tanh number", "The hyperbolic tangent.", |_, a| {
+        exact_at(a, 0, 0, f64::tanh)
+    }),
     Native::new("asinh number", "The inverse hyperbolic sine.", |_, a| {
         exact_at(a, 0, 0, f64::asinh)
     }),
@@ -75,11 +130,12 @@ pub(super) static NATIVES: &[Native] = &[
         "seed->random-state seed",
         "A source of random numbers that the seed determines.",
         |_, a| {
-            let seed = a[0]
-                .to_string()
-                .bytes()
-                .fold(0_u64, |seed, byte| seed.wrapping_mul(257).wrapping_add(byte.into()));
-            Ok(Value::foreign(RandomState(fastrand::Rng::with_seed(seed).into())))
+            let seed = a[0].to_string().bytes().fold(0_u64, |seed, byte| {
+                seed.wrapping_mul(257).wrapping_add(byte.into())
+            });
+            Ok(Value::foreign(RandomState(
+                fastrand::Rng::with_seed(seed).into(),
+            )))
         },
     ),
     Native::new(
@@ -88,7 +144,9 @@ pub(super) static NATIVES: &[Native] = &[
         |_, _| Ok(Value::foreign(RandomState(fastrand::Rng::new().into()))),
     ),
     Native::new("%copy-random-state state", "", |_, a| {
-        Ok(Value::foreign(RandomState(random_state(a, 0)?.lock().clone().into())))
+        Ok(Value::foreign(RandomState(
+            random_state(a, 0)?.lock().clone().into(),
+        )))
     }),
 ];
 
@@ -108,16 +166,20 @@ fn to_exact(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     args.float(0)?;
     match &args[0] {
         &Value::Float(x) if x.fract() == 0.0 && x.abs() < 9e18 => Ok((x as i64).into()),
-        float @ Value::Float(_) => {
-            ratio(float).map(Value::from).ok_or_else(|| Error::out_of_range(0, float))
-        }
+        float @ Value::Float(_) => ratio(float)
+            .map(Value::from)
+            .ok_or_else(|| Error::out_of_range(0, float)),
         exact => Ok(exact.clone()),
     }
 }
 
 fn part(args: Args<'_>, choose: fn(&BigRational) -> &BigInt) -> Result<Value> {
     let part = Value::from(choose(&args.expect(0, "a finite number", ratio)?).clone());
-    Ok(if matches!(args[0], Value::Float(_)) { part.to_f64().into() } else { part })
+    Ok(if matches!(args[0], Value::Float(_)) {
+        part.to_f64().into()
+    } else {
+        part
+    })
 }
 
 fn not_real(argument: &Value) -> Error {
@@ -143,14 +205,17 @@ fn exact_at(args: Args<'_>, point: i64, value: i64, function: fn(f64) -> f64) ->
 
 fn logarithm(args: Args<'_>, function: fn(f64) -> f64) -> Result<Value> {
     match &args[0] {
-        Value::Int(0) => {
-            Err(Error::new("numerical-overflow", "Numerical overflow: the logarithm of exact zero"))
-        }
+        Value::Int(0) => Err(Error::new(
+            "numerical-overflow",
+            "Numerical overflow: the logarithm of exact zero",
+        )),
         Value::Big(n) if n.is_positive() && n.bits() > 1000 => {
             let shift = n.bits() - 64;
-            Ok((function(Value::from(&**n >> shift).to_f64().unwrap_or(f64::NAN))
-                + shift as f64 * function(2.0))
-            .into())
+            Ok(
+                (function(Value::from(&**n >> shift).to_f64().unwrap_or(f64::NAN))
+                    + shift as f64 * function(2.0))
+                .into(),
+            )
         }
         _ => real(args, function),
     }
@@ -214,7 +279,8 @@ impl Foreign for RandomState {
 }
 
 fn random_state(args: Args<'_>, at: usize) -> Result<&Mutex<fastrand::Rng>> {
-    args.foreign::<RandomState>(at, "a random state").map(|it| &it.0)
+    args.foreign::<RandomState>(at, "a random state")
+        .map(|it| &it.0)
 }
 
 fn random(_: &mut Vm, args: Args<'_>) -> Result<Value> {

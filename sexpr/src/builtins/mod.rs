@@ -87,7 +87,9 @@ pub(crate) static LIBRARIES: &[Library] = &[
     Library::new("opencog test-runner")
         .scheme(scheme!("opencog/test-runner"))
         .including(&["srfi srfi-64"]),
-    Library::new("srfi srfi-1").natives(&[walks::SRFI_1]).scheme(scheme!("srfi/lists")),
+    Library::new("srfi srfi-1")
+        .natives(&[walks::SRFI_1])
+        .scheme(scheme!("srfi/lists")),
     Library::new("srfi srfi-2").scheme(scheme!("srfi/and-let")),
     Library::new("srfi srfi-8").scheme(scheme!("srfi/receive")),
     Library::new("srfi srfi-9").scheme(scheme!("srfi/records")),

@@ -13,14 +13,18 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("regexp? x", "Whether x is a compiled pattern.", |_, a| {
         Ok(a[0].downcast::<Pattern>().is_some().into())
     }),
-    Native::new("regexp-exec regexp text [start]", "The first match, or #f.", |_, a| {
-        let text = super::strings::part(a, 1, 2)?;
-        let start = a.optional(2, Args::index)?.unwrap_or(0);
-        Ok(pattern(a)?
-            .captures(&text)
-            .map(|found| to_vector(&a[1], &text, &found, (0, start)))
-            .into())
-    }),
+    Native::new(
+        "regexp-exec regexp text [start]",
+        "The first match, or #f.",
+        |_, a| {
+            let text = super::strings::part(a, 1, 2)?;
+            let start = a.optional(2, Args::index)?.unwrap_or(0);
+            Ok(pattern(a)?
+                .captures(&text)
+                .map(|found| to_vector(&a[1], &text, &found, (0, start)))
+                .into())
+        },
+    ),
     Native::new("%regexp-matches regexp text", "", |_, a| {
         let (text, mut known) = (a.string(1)?, (0, 0));
         let all = pattern(a)?.captures_iter(&text).map(|found| {
@@ -41,7 +45,8 @@ impl Foreign for Pattern {
 }
 
 fn pattern(args: Args<'_>) -> Result<&Regex> {
-    args.foreign(0, "a regular expression").map(|it: &Pattern| &it.0)
+    args.foreign(0, "a regular expression")
+        .map(|it: &Pattern| &it.0)
 }
 
 fn compile(_: &mut Vm, args: Args<'_>) -> Result<Value> {
@@ -53,9 +58,14 @@ fn compile(_: &mut Vm, args: Args<'_>) -> Result<Value> {
         .multi_line(by_line)
         .dot_matches_new_line(!by_line)
         .build();
-    built.map(|regex| Value::foreign(Pattern(regex))).map_err(|error| {
-        Error::new("regular-expression-syntax", format!("{error} in {}", args[0].brief()))
-    })
+    built
+        .map(|regex| Value::foreign(Pattern(regex)))
+        .map_err(|error| {
+            Error::new(
+                "regular-expression-syntax",
+                format!("{error} in {}", args[0].brief()),
+            )
+        })
 }
 
 /// In POSIX brackets, a backslash and a bracket that opens no class stand for themselves.
@@ -93,5 +103,10 @@ fn to_vector(subject: &Value, text: &str, found: &Captures<'_>, known: (usize, u
             |it| Value::cons(index(it.start()), index(it.end())),
         )
     };
-    Value::vector([subject.clone()].into_iter().chain(found.iter().map(bounds)).collect())
+    Value::vector(
+        [subject.clone()]
+            .into_iter()
+            .chain(found.iter().map(bounds))
+            .collect(),
+    )
 }

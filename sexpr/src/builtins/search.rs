@@ -5,12 +5,16 @@ use super::strings::part;
 use crate::{Args, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
-    Native::new("string-prefix? prefix string", "Whether the string starts so.", |_, a| {
-        Ok(a.string(1)?.starts_with(&*a.string(0)?).into())
-    }),
-    Native::new("string-suffix? suffix string", "Whether the string ends so.", |_, a| {
-        Ok(a.string(1)?.ends_with(&*a.string(0)?).into())
-    }),
+    Native::new(
+        "string-prefix? prefix string",
+        "Whether the string starts so.",
+        |_, a| Ok(a.string(1)?.starts_with(&*a.string(0)?).into()),
+    ),
+    Native::new(
+        "string-suffix? suffix string",
+        "Whether the string ends so.",
+        |_, a| Ok(a.string(1)?.ends_with(&*a.string(0)?).into()),
+    ),
     Native::new(
         "string-contains string part [start] [end]",
         "The index at which the part first stands, or #f.",
@@ -24,7 +28,11 @@ pub(super) static NATIVES: &[Native] = &[
         "The index of the first match, or #f.",
         |vm, a| {
             let text = part(a, 0, 2)?;
-            index_of(a, &text, Pattern::at(a, 1)?.find(vm, text.char_indices(), true)?)
+            index_of(
+                a,
+                &text,
+                Pattern::at(a, 1)?.find(vm, text.char_indices(), true)?,
+            )
         },
     ),
     Native::new(
@@ -32,7 +40,11 @@ pub(super) static NATIVES: &[Native] = &[
         "The index of the last match, or #f.",
         |vm, a| {
             let text = part(a, 0, 2)?;
-            index_of(a, &text, Pattern::at(a, 1)?.find(vm, text.char_indices().rev(), true)?)
+            index_of(
+                a,
+                &text,
+                Pattern::at(a, 1)?.find(vm, text.char_indices().rev(), true)?,
+            )
         },
     ),
     Native::new(
@@ -40,21 +52,41 @@ pub(super) static NATIVES: &[Native] = &[
         "The index of the first character that does not match, or #f.",
         |vm, a| {
             let text = part(a, 0, 2)?;
-            index_of(a, &text, Pattern::at(a, 1)?.find(vm, text.char_indices(), false)?)
+            index_of(
+                a,
+                &text,
+                Pattern::at(a, 1)?.find(vm, text.char_indices(), false)?,
+            )
         },
     ),
-    Native::new("string-count string pattern [start] [end]", "The number of matches.", |vm, a| {
-        Ok(Pattern::at(a, 1)?.keep(vm, &part(a, 0, 2)?, true)?.chars().count().into())
-    }),
+    Native::new(
+        "string-count string pattern [start] [end]",
+        "The number of matches.",
+        |vm, a| {
+            Ok(Pattern::at(a, 1)?
+                .keep(vm, &part(a, 0, 2)?, true)?
+                .chars()
+                .count()
+                .into())
+        },
+    ),
     Native::new(
         "string-filter pattern string [start] [end]",
         "The characters that match.",
-        |vm, a| Pattern::at(a, 0)?.keep(vm, &part(a, 1, 2)?, true).map(Value::from),
+        |vm, a| {
+            Pattern::at(a, 0)?
+                .keep(vm, &part(a, 1, 2)?, true)
+                .map(Value::from)
+        },
     ),
     Native::new(
         "string-delete pattern string [start] [end]",
         "The characters that do not match.",
-        |vm, a| Pattern::at(a, 0)?.keep(vm, &part(a, 1, 2)?, false).map(Value::from),
+        |vm, a| {
+            Pattern::at(a, 0)?
+                .keep(vm, &part(a, 1, 2)?, false)
+                .map(Value::from)
+        },
     ),
     Native::new(
         "string-trim string [pattern]",
@@ -88,7 +120,9 @@ pub(super) static NATIVES: &[Native] = &[
         |vm, a| {
             let text = a.string(0)?;
             let pieces = Pattern::at(a, 1)?.split(vm, &text, a.len() == 1)?;
-            Ok(Value::list(pieces.into_iter().filter(|piece| !piece.is_empty())))
+            Ok(Value::list(
+                pieces.into_iter().filter(|piece| !piece.is_empty()),
+            ))
         },
     ),
     Native::new(
@@ -141,7 +175,11 @@ impl<'a> Pattern<'a> {
 
     fn keep(&self, vm: &mut Vm, text: &str, wanted: bool) -> Result<String> {
         text.chars()
-            .filter_map(|c| self.matches(vm, c).map(|it| (it == wanted).then_some(c)).transpose())
+            .filter_map(|c| {
+                self.matches(vm, c)
+                    .map(|it| (it == wanted).then_some(c))
+                    .transpose()
+            })
             .collect()
     }
 
@@ -162,17 +200,24 @@ impl<'a> Pattern<'a> {
 /// Turns an offset in the searched part into an index in the whole string.
 fn index_of(args: Args<'_>, text: &str, offset: Option<usize>) -> Result<Value> {
     let start = args.optional(2, Args::index)?.unwrap_or(0);
-    Ok(offset.map(|offset| start + text[..offset].chars().count()).into())
+    Ok(offset
+        .map(|offset| start + text[..offset].chars().count())
+        .into())
 }
 
 fn trim(vm: &mut Vm, args: Args<'_>, left: bool, right: bool) -> Result<Value> {
     let (text, pattern) = (args.string(0)?, Pattern::at(args, 1)?);
     let mut kept = &*text;
     if left {
-        kept = &kept[pattern.find(vm, kept.char_indices(), false)?.unwrap_or(kept.len())..];
+        kept = &kept[pattern
+            .find(vm, kept.char_indices(), false)?
+            .unwrap_or(kept.len())..];
     }
     if right {
-        let ends = kept.char_indices().rev().map(|(offset, c)| (offset + c.len_utf8(), c));
+        let ends = kept
+            .char_indices()
+            .rev()
+            .map(|(offset, c)| (offset + c.len_utf8(), c));
         kept = &kept[..pattern.find(vm, ends, false)?.unwrap_or(0)];
     }
     Ok(kept.into())

@@ -14,19 +14,26 @@ pub(super) static NATIVES: &[Native] = &[
         "The script's path as it was given, then its arguments.",
         |vm, _| Ok(Value::list(vm.runtime.arguments.lock().clone())),
     ),
-    Native::new("getenv name", "The value of an environment variable, or #f.", |vm, a| {
-        let name = a.string(0)?;
-        let changed = vm.state::<Environment>().0.lock().get(&*name).cloned();
-        Ok(changed
-            .unwrap_or_else(|| std::env::var_os(&*name).map(|it| it.to_string_lossy().into()))
-            .into())
-    }),
+    Native::new(
+        "getenv name",
+        "The value of an environment variable, or #f.",
+        |vm, a| {
+            let name = a.string(0)?;
+            let changed = vm.state::<Environment>().0.lock().get(&*name).cloned();
+            Ok(changed
+                .unwrap_or_else(|| std::env::var_os(&*name).map(|it| it.to_string_lossy().into()))
+                .into())
+        },
+    ),
     Native::new(
         "setenv name value",
         "Sets a variable for getenv and for commands; #f removes it.",
         |vm, a| {
             let value = a[1].is_true().then(|| a.string(1)).transpose()?;
-            vm.state::<Environment>().0.lock().insert(a.string(0)?.into(), value.map(String::from));
+            vm.state::<Environment>()
+                .0
+                .lock()
+                .insert(a.string(0)?.into(), value.map(String::from));
             Ok(Value::Unspecified)
         },
     ),
@@ -35,26 +42,47 @@ pub(super) static NATIVES: &[Native] = &[
         "Runs a program, and gives its status for status:exit-val.",
         run_program,
     ),
-    Native::new("strerror number", "The message for an error number.", |_, a| {
-        let number = a.int(0)?.try_into().map_err(|_| Error::out_of_range(0, &a[0]))?;
-        Ok(std::io::Error::from_raw_os_error(number).to_string().split(" (os error").next().into())
+    Native::new(
+        "strerror number",
+        "The message for an error number.",
+        |_, a| {
+            let number = a
+                .int(0)?
+                .try_into()
+                .map_err(|_| Error::out_of_range(0, &a[0]))?;
+            Ok(std::io::Error::from_raw_os_error(number)
+                .to_string()
+                .split(" (os error")
+                .next()
+                .into())
+        },
+    ),
+    Native::new("getpid", "The number of this process.", |_, _| {
+        Ok(std::process::id().into())
     }),
-    Native::new("getpid", "The number of this process.", |_, _| Ok(std::process::id().into())),
     Native::new("getcwd", "The working directory.", |_, _| {
-        std::env::current_dir().map(|it| text_of(&it)).map_err(|error| Error::system(&error, "."))
+        std::env::current_dir()
+            .map(|it| text_of(&it))
+            .map_err(|error| Error::system(&error, "."))
     }),
     Native::new("chdir folder", "Changes the working directory.", |_, a| {
         on_path(a, |path| std::env::set_current_dir(path))
     }),
-    Native::new("canonicalize-path path", "The absolute path, without links.", |_, a| {
-        on_path(a, |path| path.canonicalize().map(|it| text_of(&it)))
-    }),
-    Native::new("file-exists? path", "Whether there is such a file or folder.", |_, a| {
-        on_path(a, |path| Ok(path.exists()))
-    }),
-    Native::new("file-is-directory? path", "Whether it is a folder.", |_, a| {
-        on_path(a, |path| path.metadata().map(|it| it.is_dir()))
-    }),
+    Native::new(
+        "canonicalize-path path",
+        "The absolute path, without links.",
+        |_, a| on_path(a, |path| path.canonicalize().map(|it| text_of(&it))),
+    ),
+    Native::new(
+        "file-exists? path",
+        "Whether there is such a file or folder.",
+        |_, a| on_path(a, |path| Ok(path.exists())),
+    ),
+    Native::new(
+        "file-is-directory? path",
+        "Whether it is a folder.",
+        |_, a| on_path(a, |path| path.metadata().map(|it| it.is_dir())),
+    ),
     Native::new("%stat path", "", |_, a| {
         on_path(a, |path| {
             let facts = path.metadata()?;
@@ -65,8 +93,10 @@ pub(super) static NATIVES: &[Native] = &[
             } else {
                 "unknown"
             };
-            let changed =
-                facts.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+            let changed = facts
+                .modified()?
+                .duration_since(std::time::UNIX_EPOCH)
+                .unwrap_or_default();
             Ok(Value::vector(vec![
                 Value::symbol(kind),
                 facts.len().into(),
@@ -92,7 +122,8 @@ pub(super) static NATIVES: &[Native] = &[
         on_path(a, |path| fs::remove_dir(path))
     }),
     Native::new("rename-file from to", "Moves a file.", |_, a| {
-        a.string(1).and_then(|to| on_path(a, |from| fs::rename(from, &*to)))
+        a.string(1)
+            .and_then(|to| on_path(a, |from| fs::rename(from, &*to)))
     }),
     Native::new("copy-file from to", "Copies a file.", |_, a| {
         let to = a.string(1)?;
@@ -107,7 +138,11 @@ pub(super) static NATIVES: &[Native] = &[
     }),
     Native::new("dirname path", "The path without its last part.", |_, a| {
         let path = a.string(0)?;
-        Ok(match path.trim_end_matches('/').rsplit_once('/').map(|it| it.0.trim_end_matches('/')) {
+        Ok(match path
+            .trim_end_matches('/')
+            .rsplit_once('/')
+            .map(|it| it.0.trim_end_matches('/'))
+        {
             Some(folder) if !folder.is_empty() => folder,
             _ if path.starts_with('/') => "/",
             _ => ".",
@@ -118,7 +153,10 @@ pub(super) static NATIVES: &[Native] = &[
         "basename path [suffix]",
         "The last part of the path, without the suffix.",
         |_, a| {
-            let (path, suffix) = (a.string(0)?, a.optional(1, Args::string)?.unwrap_or_default());
+            let (path, suffix) = (
+                a.string(0)?,
+                a.optional(1, Args::string)?.unwrap_or_default(),
+            );
             let name = path
                 .rsplit('/')
                 .find(|part| !part.is_empty())
@@ -141,7 +179,9 @@ fn on_path<T: Into<Value>>(
     work: impl FnOnce(&Path) -> std::io::Result<T>,
 ) -> Result<Value> {
     let path = args.string(0)?;
-    work(Path::new(&*path)).map(Into::into).map_err(|error| Error::system(&error, &*path))
+    work(Path::new(&*path))
+        .map(Into::into)
+        .map_err(|error| Error::system(&error, &*path))
 }
 
 fn run_program(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
@@ -157,5 +197,9 @@ fn run_program(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     }
     vm.runtime.open_ports.flush_all()?;
     // As from wait(2): the exit code lies in the second byte.
-    on_path(args, |_| command.status().map(|status| status.code().map_or(1, |code| code << 8)))
+    on_path(args, |_| {
+        command
+            .status()
+            .map(|status| status.code().map_or(1, |code| code << 8))
+    })
 }

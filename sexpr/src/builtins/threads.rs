@@ -22,7 +22,9 @@ pub(super) static NATIVES: &[Native] = &[
         "join-thread thread [deadline] [default]",
         "Waits for a thread, and gives its result.",
         |vm, a| {
-            let outcome = thread_at(a)?.0.wait(vm, deadline(a, 1)?, |outcome| outcome.clone())?;
+            let outcome = thread_at(a)?
+                .0
+                .wait(vm, deadline(a, 1)?, |outcome| outcome.clone())?;
             // The thread may have ended only because of an interrupt.
             vm.check_interrupt()?;
             outcome.unwrap_or_else(|| Ok(a.get(2).into()))
@@ -35,15 +37,24 @@ pub(super) static NATIVES: &[Native] = &[
         Ok(thread_at(a)?.0.state.lock().is_some().into())
     }),
     Native::new("current-thread", "The running thread.", |vm, _| {
-        Ok(vm.thread.get_or_insert_with(|| Value::foreign(Thread::default())).clone())
+        Ok(vm
+            .thread
+            .get_or_insert_with(|| Value::foreign(Thread::default()))
+            .clone())
     }),
     Native::new("yield", "Lets other threads run.", |_, _| {
         thread::yield_now();
         Ok(true.into())
     }),
-    Native::new("current-processor-count", "How many threads can run at once.", |_, _| {
-        Ok(thread::available_parallelism().map_or(1, usize::from).into())
-    }),
+    Native::new(
+        "current-processor-count",
+        "How many threads can run at once.",
+        |_, _| {
+            Ok(thread::available_parallelism()
+                .map_or(1, usize::from)
+                .into())
+        },
+    ),
     Native::new(
         "make-mutex [kind]",
         "Makes a lock. Its holder may take one of the kind recursive again.",
@@ -57,9 +68,11 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("mutex? x", "Whether x is a mutex.", |_, a| {
         Ok(a[0].downcast::<Lock>().is_some().into())
     }),
-    Native::new("mutex-locked? mutex", "Whether a thread holds it.", |_, a| {
-        Ok(lock_at(a, 0)?.holder.state.lock().is_some().into())
-    }),
+    Native::new(
+        "mutex-locked? mutex",
+        "Whether a thread holds it.",
+        |_, a| Ok(lock_at(a, 0)?.holder.state.lock().is_some().into()),
+    ),
     Native::new(
         "lock-mutex mutex [deadline]",
         "Waits for the lock; #f if the deadline passes.",
@@ -68,25 +81,37 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("unlock-mutex mutex", "Gives the lock up.", |_, a| {
         lock_at(a, 0)?.unlock().map(|()| true.into())
     }),
-    Native::new("make-condition-variable", "Makes something to wait on.", |_, _| {
-        Ok(Value::foreign(Condition::default()))
-    }),
-    Native::new("condition-variable? x", "Whether x is a condition variable.", |_, a| {
-        Ok(a[0].downcast::<Condition>().is_some().into())
-    }),
+    Native::new(
+        "make-condition-variable",
+        "Makes something to wait on.",
+        |_, _| Ok(Value::foreign(Condition::default())),
+    ),
+    Native::new(
+        "condition-variable? x",
+        "Whether x is a condition variable.",
+        |_, a| Ok(a[0].downcast::<Condition>().is_some().into()),
+    ),
     Native::new(
         "wait-condition-variable condition mutex [deadline]",
         "Gives the lock up until a signal comes; #f if the deadline passes.",
         wait_for_signal,
     ),
-    Native::new("signal-condition-variable condition", "Wakes one waiting thread.", |_, a| {
-        condition_at(a)?.0.change(VecDeque::pop_front);
-        Ok(true.into())
-    }),
-    Native::new("broadcast-condition-variable condition", "Wakes all waiting threads.", |_, a| {
-        condition_at(a)?.0.change(VecDeque::clear);
-        Ok(true.into())
-    }),
+    Native::new(
+        "signal-condition-variable condition",
+        "Wakes one waiting thread.",
+        |_, a| {
+            condition_at(a)?.0.change(VecDeque::pop_front);
+            Ok(true.into())
+        },
+    ),
+    Native::new(
+        "broadcast-condition-variable condition",
+        "Wakes all waiting threads.",
+        |_, a| {
+            condition_at(a)?.0.change(VecDeque::clear);
+            Ok(true.into())
+        },
+    ),
 ];
 
 /// State that threads wait on.
@@ -122,7 +147,9 @@ impl<T> Monitor<T> {
                 None => match waiting.get_or_insert_with(|| vm.session().wait()).check() {
                     Ok(()) => Wait::SLICE,
                     Err(why) => {
-                        return attempt(&mut state).map(Some).ok_or_else(|| WaitError::into(why));
+                        return attempt(&mut state)
+                            .map(Some)
+                            .ok_or_else(|| WaitError::into(why));
                     }
                 },
             };
@@ -202,8 +229,11 @@ fn spawn(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
             format!("at most {MAX_THREADS} threads may run at once"),
         ));
     }
-    let (remote, context, handle) =
-        (vm.remote(), vm.context().fork(), Value::foreign(Thread::default()));
+    let (remote, context, handle) = (
+        vm.remote(),
+        vm.context().fork(),
+        Value::foreign(Thread::default()),
+    );
     let (own, count) = (handle.clone(), Arc::clone(&running));
     let membership = atomspace::Membership::current();
     let body = move || {
@@ -219,14 +249,19 @@ fn spawn(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
             }
             outcome => outcome.map_err(Error::detached),
         };
-        own.downcast::<Thread>().inspect(|thread| thread.0.change(|it| *it = Some(outcome)));
+        own.downcast::<Thread>()
+            .inspect(|thread| thread.0.change(|it| *it = Some(outcome)));
         count.0.fetch_sub(1, SeqCst);
     };
     running.0.fetch_add(1, SeqCst);
-    thread::Builder::new().stack_size(STACK_BYTES).spawn(body).map(|_| handle).map_err(|error| {
-        running.0.fetch_sub(1, SeqCst);
-        Error::new("system-error", format!("cannot start a thread: {error}"))
-    })
+    thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(body)
+        .map(|_| handle)
+        .map_err(|error| {
+            running.0.fetch_sub(1, SeqCst);
+            Error::new("system-error", format!("cannot start a thread: {error}"))
+        })
 }
 
 /// Lets the threads of an interrupted session stop.
@@ -241,16 +276,18 @@ impl Lock {
     fn lock(&self, vm: &Vm, deadline: Option<SystemTime>) -> Result<bool> {
         let me = thread::current().id();
         let taken =
-            self.holder.wait(vm, deadline, |holder| match holder.get_or_insert((me, 0)) {
-                (owner, _) if *owner != me => None,
-                (_, 1..) if !self.is_recursive => {
-                    Some(Err(Error::new("misc-error", "mutex already locked by thread")))
-                }
-                (_, count) => {
-                    *count += 1;
-                    Some(Ok(true))
-                }
-            })?;
+            self.holder
+                .wait(vm, deadline, |holder| match holder.get_or_insert((me, 0)) {
+                    (owner, _) if *owner != me => None,
+                    (_, 1..) if !self.is_recursive => Some(Err(Error::new(
+                        "misc-error",
+                        "mutex already locked by thread",
+                    ))),
+                    (_, count) => {
+                        *count += 1;
+                        Some(Ok(true))
+                    }
+                })?;
         taken.unwrap_or(Ok(false))
     }
 
@@ -266,8 +303,12 @@ impl Lock {
 }
 
 fn wait_for_signal(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let (condition, lock, deadline, me) =
-        (&condition_at(args)?.0, lock_at(args, 1)?, deadline(args, 2)?, thread::current().id());
+    let (condition, lock, deadline, me) = (
+        &condition_at(args)?.0,
+        lock_at(args, 1)?,
+        deadline(args, 2)?,
+        thread::current().id(),
+    );
     condition.state.lock().push_back(me);
     let woken = lock
         .unlock()

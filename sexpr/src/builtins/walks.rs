@@ -17,16 +17,20 @@ pub(super) static NATIVES: &[Native] = &[
         "Calls the procedure on each item, from left to right.",
         |vm, a| for_each(vm, a, "%for-each-evenly"),
     ),
-    Native::new("filter test list", "The items that pass a test.", |vm, a| {
-        let mut kept = Vec::new();
-        walk(vm, a, 1, |test, item| {
-            if test.holds([item])? {
-                kept.push(item.copy());
-            }
-            Ok(())
-        })?;
-        Ok(Value::list(kept))
-    }),
+    Native::new(
+        "filter test list",
+        "The items that pass a test.",
+        |vm, a| {
+            let mut kept = Vec::new();
+            walk(vm, a, 1, |test, item| {
+                if test.holds([item])? {
+                    kept.push(item.copy());
+                }
+                Ok(())
+            })?;
+            Ok(Value::list(kept))
+        },
+    ),
     Native::new(
         "sort items less?",
         "A sorted copy of a list or vector. Ties keep their order.",
@@ -68,7 +72,9 @@ pub(super) static SRFI_1: &[Native] = &[
             }
             let mut result = a[1].clone();
             walk(vm, a, 2, |combine, item| {
-                combine.call([item, &result]).map(|next| result.put(|| next.first_value()))
+                combine
+                    .call([item, &result])
+                    .map(|next| result.put(|| next.first_value()))
             })?;
             Ok(result)
         },
@@ -89,8 +95,14 @@ fn walk(
     mut visit: impl FnMut(&mut Callback<'_>, &Value) -> Result<()>,
 ) -> Result<()> {
     let mut items = args[at].iter();
-    vm.with_callback(&args[0], at, |callback| items.visit(|item| visit(callback, item)))?;
-    if items.rest().is_nil() { Ok(()) } else { Err(args.wrong(at, "a list")) }
+    vm.with_callback(&args[0], at, |callback| {
+        items.visit(|item| visit(callback, item))
+    })?;
+    if items.rest().is_nil() {
+        Ok(())
+    } else {
+        Err(args.wrong(at, "a list"))
+    }
 }
 
 fn map(vm: &mut Vm, args: Args<'_>, twin: &str) -> Result<Value> {
@@ -99,17 +111,29 @@ fn map(vm: &mut Vm, args: Args<'_>, twin: &str) -> Result<Value> {
     }
     let mut results = smallvec::SmallVec::<[Value; 8]>::new();
     walk(vm, args, 1, |procedure, item| {
-        procedure.call([item]).map(|result| results.push(result.first_value()))
+        procedure
+            .call([item])
+            .map(|result| results.push(result.first_value()))
     })?;
     Ok(Value::list(results))
 }
 
 fn for_each(vm: &mut Vm, args: Args<'_>, twin: &str) -> Result<Value> {
     if args.len() > 2 || vm.is_deeply_nested() {
-        return hand_over(vm, args, if args.len() > 2 { twin } else { "%for-each-one" });
+        return hand_over(
+            vm,
+            args,
+            if args.len() > 2 {
+                twin
+            } else {
+                "%for-each-one"
+            },
+        );
     }
-    walk(vm, args, 1, |procedure, item| procedure.call([item]).map(|mut result| result.clear()))
-        .map(Value::from)
+    walk(vm, args, 1, |procedure, item| {
+        procedure.call([item]).map(|mut result| result.clear())
+    })
+    .map(Value::from)
 }
 
 /// The standard sort may panic if the comparison is no order, and cannot stop at an error.
@@ -119,7 +143,11 @@ fn merge_sort<'a>(mut items: Vec<&'a Value>, less: &mut Callback<'_>) -> Result<
         for run in items.chunks(2 * width) {
             let (mut left, mut right) = run.split_at(width.min(run.len()));
             while let ([a, ..], [b, ..]) = (left, right) {
-                let source = if less.holds([*b, *a])? { &mut right } else { &mut left };
+                let source = if less.holds([*b, *a])? {
+                    &mut right
+                } else {
+                    &mut left
+                };
                 merged.extend(source.split_off_first());
             }
             merged.extend(left.iter().chain(right));

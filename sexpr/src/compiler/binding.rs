@@ -11,7 +11,11 @@ use crate::{Result, Symbol, Value};
 /// What a definition gives its name, not yet expanded.
 pub(super) enum Definiens {
     Expression(Value),
-    Procedure { formals: Value, body: Vec<Value>, extended: bool },
+    Procedure {
+        formals: Value,
+        body: Vec<Value>,
+        extended: bool,
+    },
 }
 
 /// One form of a body.
@@ -31,8 +35,12 @@ enum Section {
 
 /// Names the procedure that `value` makes, if it makes one. Says whether it does.
 pub(super) fn christen(value: &mut Expr, name: Symbol, own: Option<&Var>) -> bool {
-    let Node::Lambda(lambda) = &mut value.node else { return false };
-    let Some(lambda) = Arc::get_mut(lambda) else { return false };
+    let Node::Lambda(lambda) = &mut value.node else {
+        return false;
+    };
+    let Some(lambda) = Arc::get_mut(lambda) else {
+        return false;
+    };
     (lambda.name, lambda.own) = (Some(name), own.cloned());
     own.inspect(|var| var.recursive.store(true, Relaxed));
     true
@@ -67,7 +75,11 @@ impl Expander<'_> {
                 }
                 continue;
             }
-            section = if dotted == Some(index) { Section::Rest } else { section };
+            section = if dotted == Some(index) {
+                Section::Rest
+            } else {
+                section
+            };
             let may_default = matches!(section, Section::Optional | Section::Keyword);
             let (identifier, default) = match formal.list_items().as_deref() {
                 Some([identifier, default]) if may_default => (identifier.clone(), default.clone()),
@@ -75,9 +87,9 @@ impl Expander<'_> {
             };
             let name = self.name(&identifier)?;
             if parameters.rest || self.declared(&identifier, scope).is_some() {
-                return Err(
-                    self.error(format!("the parameter `{name}` is repeated, or follows the rest"))
-                );
+                return Err(self.error(format!(
+                    "the parameter `{name}` is repeated, or follows the rest"
+                )));
             }
             match section {
                 Section::Required => parameters.required += 1,
@@ -113,7 +125,11 @@ impl Expander<'_> {
     }
 
     pub(super) fn block(&self, steps: Vec<(Option<Var>, Expr)>, last: Expr) -> Expr {
-        if steps.is_empty() { last } else { self.at(Node::Block(steps, Box::new(last))) }
+        if steps.is_empty() {
+            last
+        } else {
+            self.at(Node::Block(steps, Box::new(last)))
+        }
     }
 
     /// Splits the operands of `define` into the name and what it is given.
@@ -125,7 +141,11 @@ impl Expander<'_> {
         match operands {
             [Value::Pair(head), body @ ..] => Ok((
                 head.car(),
-                Definiens::Procedure { formals: head.cdr(), body: body.to_vec(), extended },
+                Definiens::Procedure {
+                    formals: head.cdr(),
+                    body: body.to_vec(),
+                    extended,
+                },
             )),
             [name] => Ok((name.clone(), Definiens::Expression(Value::Unspecified))),
             [name, value] => Ok((name.clone(), Definiens::Expression(value.clone()))),
@@ -138,9 +158,13 @@ impl Expander<'_> {
     pub(super) fn definiens(&mut self, value: &Definiens, scope: Scope) -> Result<Expr> {
         match value {
             Definiens::Expression(form) => self.expand(form, scope),
-            Definiens::Procedure { formals, body, extended } => {
-                self.inside(&Value::Nil, |this| this.lambda(formals, body, *extended, scope))
-            }
+            Definiens::Procedure {
+                formals,
+                body,
+                extended,
+            } => self.inside(&Value::Nil, |this| {
+                this.lambda(formals, body, *extended, scope)
+            }),
         }
     }
 
@@ -173,7 +197,11 @@ impl Expander<'_> {
                     }
                     _ => (None, Definiens::Expression(form)),
                 };
-                steps.push(Step { var, value, span: this.span });
+                steps.push(Step {
+                    var,
+                    value,
+                    span: this.span,
+                });
                 Ok(())
             })
         })
@@ -210,8 +238,10 @@ impl Expander<'_> {
     pub(super) fn bindings(&self, list: &Value) -> Result<Vec<(Value, Value)>> {
         let split = |binding: &Value| match binding.list_items().as_deref() {
             Some([name, value]) if name_of(name).is_some() => Ok((name.clone(), value.clone())),
-            _ => Err(self
-                .error(format!("expected a binding (name value), but found {}", binding.brief()))),
+            _ => Err(self.error(format!(
+                "expected a binding (name value), but found {}",
+                binding.brief()
+            ))),
         };
         self.items(list)?.iter().map(split).collect()
     }
@@ -247,24 +277,47 @@ impl Expander<'_> {
         let bindings =
             self.parallel_bindings(&operands[0], if sequential { scope } else { outer }, scope)?;
         let body = self.body(&operands[1..], scope)?;
-        Ok(self.block(bindings.into_iter().map(|(var, value)| (Some(var), value)).collect(), body))
+        Ok(self.block(
+            bindings
+                .into_iter()
+                .map(|(var, value)| (Some(var), value))
+                .collect(),
+            body,
+        ))
     }
 
     pub(super) fn named_let(&mut self, operands: &[Value], outer: Scope) -> Result<Expr> {
         let named = self.new_scope(outer);
-        let (label, scope) = (self.declare_local(&operands[0], named)?, self.new_scope(named));
+        let (label, scope) = (
+            self.declare_local(&operands[0], named)?,
+            self.new_scope(named),
+        );
         let variables = self.parallel_bindings(&operands[1], outer, scope)?;
         let body = self.body(&operands[2..], scope)?;
         if label.uses.load(Relaxed) == body.tail_calls(&label, variables.len()) {
-            return Ok(self.at(Node::Loop { label, variables, body: Box::new(body) }));
+            return Ok(self.at(Node::Loop {
+                label,
+                variables,
+                body: Box::new(body),
+            }));
         }
         let (all, arguments): (Vec<_>, Vec<_>) = variables.into_iter().unzip();
-        let lambda =
-            self.new_lambda(Parameters { required: all.len(), all, ..Parameters::default() }, body);
+        let lambda = self.new_lambda(
+            Parameters {
+                required: all.len(),
+                all,
+                ..Parameters::default()
+            },
+            body,
+        );
         let mut procedure = self.at(Node::Lambda(Arc::new(lambda)));
         christen(&mut procedure, label.name, Some(&label));
-        let call =
-            self.at(Node::Call([self.read_local(&label)].into_iter().chain(arguments).collect()));
+        let call = self.at(Node::Call(
+            [self.read_local(&label)]
+                .into_iter()
+                .chain(arguments)
+                .collect(),
+        ));
         Ok(self.block(vec![(Some(label), procedure)], call))
     }
 

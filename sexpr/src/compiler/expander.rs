@@ -63,7 +63,11 @@ pub(super) fn name_of(mut identifier: &Value) -> Option<Symbol> {
     while let Some(alias) = identifier.downcast::<Alias>() {
         identifier = &alias.name;
     }
-    if let Value::Symbol(name) = identifier { Some(*name) } else { None }
+    if let Value::Symbol(name) = identifier {
+        Some(*name)
+    } else {
+        None
+    }
 }
 
 #[derive(Clone)]
@@ -127,7 +131,10 @@ impl<'a> Expander<'a> {
         }
         let id = lambda.id;
         let result = self.vm.call_for_values(
-            &Value::Closure(Shared::new(Closure { lambda, captured: Default::default() })),
+            &Value::Closure(Shared::new(Closure {
+                lambda,
+                captured: Default::default(),
+            })),
             &[],
         );
         self.vm.forget_code(id);
@@ -147,7 +154,10 @@ impl<'a> Expander<'a> {
     }
 
     pub(super) fn at(&self, node: Node) -> Expr {
-        Expr { node, span: self.span }
+        Expr {
+            node,
+            span: self.span,
+        }
     }
 
     pub(super) fn constant(&self, value: impl Into<Value>) -> Expr {
@@ -159,7 +169,9 @@ impl<'a> Expander<'a> {
         name: &str,
         arguments: impl IntoIterator<Item = Expr>,
     ) -> Expr {
-        let callee = self.at(Node::Global(self.vm.runtime.slot(ModuleId::CORE, Symbol::new(name))));
+        let callee = self.at(Node::Global(
+            self.vm.runtime.slot(ModuleId::CORE, Symbol::new(name)),
+        ));
         self.at(Node::Call([callee].into_iter().chain(arguments).collect()))
     }
 
@@ -195,7 +207,11 @@ impl<'a> Expander<'a> {
     }
 
     pub(super) fn origin(&self, scope: Scope) -> Origin {
-        Origin { module: self.vm.module, expansion: self.id, scope }
+        Origin {
+            module: self.vm.module,
+            expansion: self.id,
+            scope,
+        }
     }
 
     pub(super) fn name(&self, identifier: &Value) -> Result<Symbol> {
@@ -215,7 +231,11 @@ impl<'a> Expander<'a> {
 
     /// What `scope` itself, leaving out its parents, binds the identifier to.
     pub(super) fn declared(&self, identifier: &Value, scope: Scope) -> Option<&Meaning> {
-        self.scopes[scope].1.iter().rfind(|it| it.0.is_eqv(identifier)).map(|it| &it.1)
+        self.scopes[scope]
+            .1
+            .iter()
+            .rfind(|it| it.0.is_eqv(identifier))
+            .map(|it| &it.1)
     }
 
     /// Resolves an identifier, but does not look whether a global is a macro.
@@ -236,15 +256,20 @@ impl<'a> Expander<'a> {
                 return Ok(Meaning::Global(module, self.name(identifier)?));
             };
             (identifier, module) = (name, origin.module);
-            scope = if origin.expansion == self.id { origin.scope } else { TOP };
+            scope = if origin.expansion == self.id {
+                origin.scope
+            } else {
+                TOP
+            };
         }
     }
 
     pub(super) fn meaning(&mut self, identifier: &Value, scope: Scope) -> Result<Meaning> {
         Ok(match self.lexical_meaning(identifier, scope)? {
-            global @ Meaning::Global(module, name) => {
-                self.vm.find_macro(module, name)?.map_or(global, Meaning::Macro)
-            }
+            global @ Meaning::Global(module, name) => self
+                .vm
+                .find_macro(module, name)?
+                .map_or(global, Meaning::Macro),
             local => local,
         })
     }
@@ -356,7 +381,12 @@ impl<'a> Expander<'a> {
     /// The absolute path of the file being expanded.
     pub(super) fn file_name(&self) -> Option<String> {
         let source = self.source.as_ref().filter(|source| source.is_file)?;
-        Some(std::path::absolute(&source.name).ok()?.to_string_lossy().into_owned())
+        Some(
+            std::path::absolute(&source.name)
+                .ok()?
+                .to_string_lossy()
+                .into_owned(),
+        )
     }
 
     pub(super) fn quote(&mut self, datum: &Value) -> Result<Expr> {
@@ -379,7 +409,10 @@ impl<'a> Expander<'a> {
             _ => return Ok(name_of(datum).map_or_else(|| datum.clone(), Value::Symbol)),
         };
         let mut plain = self.inside(datum, |this| {
-            parts.iter().map(|part| this.strip(part)).collect::<Result<Vec<_>>>()
+            parts
+                .iter()
+                .map(|part| this.strip(part))
+                .collect::<Result<Vec<_>>>()
         })?;
         Ok(match datum {
             _ if plain.iter().zip(&parts).all(|(new, old)| new.is_eqv(old)) => datum.clone(),

@@ -8,10 +8,16 @@ use crate::{Result, Symbol, Value};
 
 /// The usage, help and expansion of each form. The number of operands is checked against the usage.
 pub(crate) static SPECIAL_FORMS: &[(&str, &str, Special)] = &[
-    ("quote datum", "The datum itself, not evaluated.", |x, o, _| x.quote(&o[0])),
-    ("quasiquote template", "The template, with its unquoted parts evaluated.", |x, o, s| {
-        x.template(&o[0], 0, s)
-    }),
+    (
+        "quote datum",
+        "The datum itself, not evaluated.",
+        |x, o, _| x.quote(&o[0]),
+    ),
+    (
+        "quasiquote template",
+        "The template, with its unquoted parts evaluated.",
+        |x, o, s| x.template(&o[0], 0, s),
+    ),
     (
         "if test consequent [alternative]",
         "Chooses by whether the test is other than #f.",
@@ -24,18 +30,34 @@ pub(crate) static SPECIAL_FORMS: &[(&str, &str, Special)] = &[
             Ok(x.at(Node::If(Box::new(parts))))
         },
     ),
-    ("begin form ...", "Runs the forms in order.", |x, o, s| x.sequence(o, s)),
-    ("and test ...", "The first #f, or else the last value.", |x, o, s| x.and(o, s)),
-    ("or test ...", "The first value that is not #f.", |x, o, s| {
-        x.expand_all(o, s).map(|parts| x.at(Node::Or(parts)))
+    ("begin form ...", "Runs the forms in order.", |x, o, s| {
+        x.sequence(o, s)
     }),
-    ("cond clause ...", "Runs the first (test form ...) whose test holds.", |x, o, s| x.cond(o, s)),
-    ("lambda parameters form more ...", "Makes a procedure.", |x, o, s| {
-        x.lambda(&o[0], &o[1..], false, s)
-    }),
-    ("λ parameters form more ...", "Makes a procedure.", |x, o, s| {
-        x.lambda(&o[0], &o[1..], false, s)
-    }),
+    (
+        "and test ...",
+        "The first #f, or else the last value.",
+        |x, o, s| x.and(o, s),
+    ),
+    (
+        "or test ...",
+        "The first value that is not #f.",
+        |x, o, s| x.expand_all(o, s).map(|parts| x.at(Node::Or(parts))),
+    ),
+    (
+        "cond clause ...",
+        "Runs the first (test form ...) whose test holds.",
+        |x, o, s| x.cond(o, s),
+    ),
+    (
+        "lambda parameters form more ...",
+        "Makes a procedure.",
+        |x, o, s| x.lambda(&o[0], &o[1..], false, s),
+    ),
+    (
+        "λ parameters form more ...",
+        "Makes a procedure.",
+        |x, o, s| x.lambda(&o[0], &o[1..], false, s),
+    ),
     (
         "lambda* parameters form more ...",
         "Makes a procedure with #:optional and #:key parameters.",
@@ -46,10 +68,14 @@ pub(crate) static SPECIAL_FORMS: &[(&str, &str, Special)] = &[
         "Binds a name; (define (name parameter ...) form ...) binds a procedure.",
         |x, o, s| x.define(o, false, s),
     ),
-    ("define* name value ...", "As define, with #:optional and #:key parameters.", |x, o, s| {
-        x.define(o, true, s)
+    (
+        "define* name value ...",
+        "As define, with #:optional and #:key parameters.",
+        |x, o, s| x.define(o, true, s),
+    ),
+    ("set! name value", "Changes a variable.", |x, o, s| {
+        x.assignment(o, s)
     }),
-    ("set! name value", "Changes a variable.", |x, o, s| x.assignment(o, s)),
     (
         "let bindings form more ...",
         "Binds ((name value) ...). With a name in front, makes a loop.",
@@ -58,17 +84,27 @@ pub(crate) static SPECIAL_FORMS: &[(&str, &str, Special)] = &[
             None => x.plain_let(o, false, s),
         },
     ),
-    ("let* bindings form more ...", "As let; each value sees the names before it.", |x, o, s| {
-        x.plain_let(o, true, s)
-    }),
-    ("letrec bindings form more ...", "As let; each value sees all the names.", |x, o, s| {
+    (
+        "let* bindings form more ...",
+        "As let; each value sees the names before it.",
+        |x, o, s| x.plain_let(o, true, s),
+    ),
+    (
+        "letrec bindings form more ...",
+        "As let; each value sees all the names.",
+        |x, o, s| x.letrec(o, s),
+    ),
+    ("letrec* bindings form more ...", "As letrec.", |x, o, s| {
         x.letrec(o, s)
     }),
-    ("letrec* bindings form more ...", "As letrec.", |x, o, s| x.letrec(o, s)),
-    ("define-syntax name rules", "Defines a macro from syntax-rules.", |x, o, s| {
-        let rules = Rules::parse(x, &o[1], s)?;
-        x.define_syntax(&o[0], Macro::Rules(rules), s)
-    }),
+    (
+        "define-syntax name rules",
+        "Defines a macro from syntax-rules.",
+        |x, o, s| {
+            let rules = Rules::parse(x, &o[1], s)?;
+            x.define_syntax(&o[0], Macro::Rules(rules), s)
+        },
+    ),
     (
         "define-macro name value more ...",
         "Defines a macro from a procedure on forms. It is not hygienic.",
@@ -79,22 +115,40 @@ pub(crate) static SPECIAL_FORMS: &[(&str, &str, Special)] = &[
             x.define_syntax(&name, Macro::Procedure(procedure), s)
         },
     ),
-    ("let-syntax bindings form more ...", "Binds macros.", |x, o, s| x.let_syntax(o, false, s)),
-    ("letrec-syntax bindings form more ...", "Binds macros that see each other.", |x, o, s| {
-        x.let_syntax(o, true, s)
+    (
+        "let-syntax bindings form more ...",
+        "Binds macros.",
+        |x, o, s| x.let_syntax(o, false, s),
+    ),
+    (
+        "letrec-syntax bindings form more ...",
+        "Binds macros that see each other.",
+        |x, o, s| x.let_syntax(o, true, s),
+    ),
+    (
+        "syntax-error message detail ...",
+        "Refuses a use of a macro.",
+        |x, o, _| {
+            Err(
+                x.error(o[1..].iter().fold(o[0].to_string(), |text, detail| {
+                    format!("{text} {}", detail.brief())
+                })),
+            )
+        },
+    ),
+    (
+        "@ module name",
+        "A name that a module exports.",
+        |x, o, _| x.module_reference(o, false),
+    ),
+    ("@@ module name", "Any name of a module.", |x, o, _| {
+        x.module_reference(o, true)
     }),
-    ("syntax-error message detail ...", "Refuses a use of a macro.", |x, o, _| {
-        Err(x.error(
-            o[1..]
-                .iter()
-                .fold(o[0].to_string(), |text, detail| format!("{text} {}", detail.brief())),
-        ))
-    }),
-    ("@ module name", "A name that a module exports.", |x, o, _| x.module_reference(o, false)),
-    ("@@ module name", "Any name of a module.", |x, o, _| x.module_reference(o, true)),
-    ("current-filename", "The path of the file that holds this form, or #f.", |x, _, _| {
-        Ok(x.constant(x.file_name()))
-    }),
+    (
+        "current-filename",
+        "The path of the file that holds this form, or #f.",
+        |x, _, _| Ok(x.constant(x.file_name())),
+    ),
     (
         "load file",
         "Runs a file. A relative path starts from the file that holds this form.",
@@ -104,7 +158,10 @@ pub(crate) static SPECIAL_FORMS: &[(&str, &str, Special)] = &[
         },
     ),
     ("%location", "", |x, _, _| {
-        Ok(x.constant(x.location().map(|it| format!("{}:{}", it.source.name, it.line()))))
+        Ok(x.constant(
+            x.location()
+                .map(|it| format!("{}:{}", it.source.name, it.line())),
+        ))
     }),
     ("%if-mentioned name forms yes no", "", |x, o, s| {
         let is_mentioned = x.mention(&o[0], &o[1])?.is_some();
@@ -132,7 +189,9 @@ impl Expander<'_> {
             return Ok((name_of(form) == name_of(wanted)).then(|| form.clone()));
         }
         self.inside(form, |this| {
-            form.iter().find_map(|part| this.mention(wanted, &part).transpose()).transpose()
+            form.iter()
+                .find_map(|part| this.mention(wanted, &part).transpose())
+                .transpose()
         })
     }
 
@@ -141,15 +200,20 @@ impl Expander<'_> {
             [] => Ok(self.constant(true)),
             [last] => self.expand(last, scope),
             [first, rest @ ..] => self.inside(&Value::Nil, |this| {
-                let parts =
-                    [this.expand(first, scope)?, this.and(rest, scope)?, this.constant(false)];
+                let parts = [
+                    this.expand(first, scope)?,
+                    this.and(rest, scope)?,
+                    this.constant(false),
+                ];
                 Ok(this.at(Node::If(Box::new(parts))))
             }),
         }
     }
 
     fn cond(&mut self, clauses: &[Value], scope: Scope) -> Result<Expr> {
-        let Some((clause, later)) = clauses.split_first() else { return Ok(self.constant(())) };
+        let Some((clause, later)) = clauses.split_first() else {
+            return Ok(self.constant(()));
+        };
         self.inside(clause, |this| {
             let node = match &this.items(clause)?[..] {
                 [] => return Err(this.error("a `cond` clause needs a test")),
@@ -195,7 +259,10 @@ impl Expander<'_> {
         }
         let mut value = self.definiens(&value, scope)?;
         christen(&mut value, name, None);
-        Ok(self.at(Node::Define(self.vm.runtime.slot(module, name), Box::new(value))))
+        Ok(self.at(Node::Define(
+            self.vm.runtime.slot(module, name),
+            Box::new(value),
+        )))
     }
 
     fn define_syntax(
@@ -236,8 +303,11 @@ impl Expander<'_> {
 
     /// The operand of `form`, if it is `(word operand)`.
     fn operand_of(&self, word: &str, form: &Value, scope: Scope) -> Option<Value> {
-        let (operand, rest) =
-            form.split().filter(|it| self.is_word(&it.0, word, scope))?.1.split()?;
+        let (operand, rest) = form
+            .split()
+            .filter(|it| self.is_word(&it.0, word, scope))?
+            .1
+            .split()?;
         rest.is_nil().then_some(operand)
     }
 
@@ -249,25 +319,39 @@ impl Expander<'_> {
                 return Ok(this.call_built_in("list->vector", [list]));
             }
             for (word, step) in [("unquote", -1), ("unquote-splicing", -1), ("quasiquote", 1)] {
-                let Some(operand) = this.operand_of(word, form, scope) else { continue };
+                let Some(operand) = this.operand_of(word, form, scope) else {
+                    continue;
+                };
                 let Some(level) = level.checked_add_signed(step) else {
                     return this.expand(&operand, scope);
                 };
                 let rest = this.template(&Value::list([operand]), level, scope)?;
                 return Ok(this.call_built_in("cons", [this.constant(Value::symbol(word)), rest]));
             }
-            let Some((head, tail)) = form.split() else { return this.quote(form) };
-            if let Some(spliced) =
-                this.operand_of("unquote-splicing", &head, scope).filter(|_| level == 0)
+            let Some((head, tail)) = form.split() else {
+                return this.quote(form);
+            };
+            if let Some(spliced) = this
+                .operand_of("unquote-splicing", &head, scope)
+                .filter(|_| level == 0)
             {
-                let parts = [this.expand(&spliced, scope)?, this.template(&tail, level, scope)?];
+                let parts = [
+                    this.expand(&spliced, scope)?,
+                    this.template(&tail, level, scope)?,
+                ];
                 return Ok(if tail.is_nil() {
-                    parts.into_iter().next().unwrap_or_else(|| this.constant(()))
+                    parts
+                        .into_iter()
+                        .next()
+                        .unwrap_or_else(|| this.constant(()))
                 } else {
                     this.call_built_in("append", parts)
                 });
             }
-            let parts = [this.template(&head, level, scope)?, this.template(&tail, level, scope)?];
+            let parts = [
+                this.template(&head, level, scope)?,
+                this.template(&tail, level, scope)?,
+            ];
             Ok(match [&parts[0].node, &parts[1].node] {
                 [Node::Constant(car), Node::Constant(cdr)] => {
                     this.constant(Value::cons(car.clone(), cdr.clone()))

@@ -73,10 +73,16 @@ pub(crate) fn generate(runtime: &Runtime, lambda: &Arc<Lambda>) -> Code {
         span: Span::default(),
         is_mention: false,
     };
-    let variables = parameters.all.iter().map(|var| (var.clone(), generator.allocate())).collect();
+    let variables = parameters
+        .all
+        .iter()
+        .map(|var| (var.clone(), generator.allocate()))
+        .collect();
     let label = generator.start_loop(variables);
     if let Some(own) = lambda.itself() {
-        generator.places.insert(Arc::as_ptr(own), Place::Register(0));
+        generator
+            .places
+            .insert(Arc::as_ptr(own), Place::Register(0));
         if is_exact {
             generator.labels.insert(Arc::as_ptr(own), label);
         }
@@ -95,7 +101,9 @@ impl Generator<'_> {
     /// Makes earlier jumps land on the next op.
     fn land(&mut self, jumps: impl IntoIterator<Item = usize>) {
         let here = self.code.ops.len() as u32;
-        jumps.into_iter().for_each(|jump| self.code.ops[jump].aim(here));
+        jumps
+            .into_iter()
+            .for_each(|jump| self.code.ops[jump].aim(here));
     }
 
     pub fn allocate(&mut self) -> u32 {
@@ -162,7 +170,11 @@ impl Generator<'_> {
 
     /// Ends an expression with the op that `make` gives for a destination.
     fn produce(&mut self, then: Then, make: impl FnOnce(&mut Self, u32)) {
-        let to = if let Then::Store(to) = then { to } else { self.allocate() };
+        let to = if let Then::Store(to) = then {
+            to
+        } else {
+            self.allocate()
+        };
         make(self, to);
         self.deliver(to, then);
     }
@@ -183,7 +195,10 @@ impl Generator<'_> {
             if let Value::Int(value) = *value {
                 this.emit(Op::Int { to, value });
             } else {
-                this.emit(Op::Constant { to, index: this.code.constants.len() as u32 });
+                this.emit(Op::Constant {
+                    to,
+                    index: this.code.constants.len() as u32,
+                });
                 this.code.constants.push(value.clone());
             }
         });
@@ -205,14 +220,17 @@ impl Generator<'_> {
                 }
                 _ => self.produce(then, |this, to| this.copy_raw(var, to)),
             },
-            Node::Global(slot) => {
-                self.produce(then, |this, to| _ = this.emit(Op::Global { to, slot: *slot }))
-            }
+            Node::Global(slot) => self.produce(then, |this, to| {
+                _ = this.emit(Op::Global { to, slot: *slot })
+            }),
             Node::SetLocal(var, value) => {
                 let from = self.push(value);
                 let op = match self.register_of(var) {
                     Some(to) => Op::Move { to, from },
-                    None => Op::SetBox { cell: self.raw(var), from },
+                    None => Op::SetBox {
+                        cell: self.raw(var),
+                        from,
+                    },
                 };
                 self.effect(op, then);
             }
@@ -232,9 +250,15 @@ impl Generator<'_> {
                 self.steps(steps);
                 self.expression(last, then);
             }
-            Node::Loop { label, variables, body } => {
-                let variables =
-                    variables.iter().map(|(var, first)| (var.clone(), self.push(first))).collect();
+            Node::Loop {
+                label,
+                variables,
+                body,
+            } => {
+                let variables = variables
+                    .iter()
+                    .map(|(var, first)| (var.clone(), self.push(first)))
+                    .collect();
                 let start = self.start_loop(variables);
                 self.labels.insert(Arc::as_ptr(label), start);
                 self.expression(body, then);
@@ -247,7 +271,9 @@ impl Generator<'_> {
                 }
                 let child = self.code.children.len() as u32;
                 self.code.children.push((lambda.clone(), self.top - from));
-                self.produce(then, |this, to| _ = this.emit(Op::Closure { to, child, from }));
+                self.produce(then, |this, to| {
+                    _ = this.emit(Op::Closure { to, child, from })
+                });
             }
             Node::Call(parts) => match self.inline(parts) {
                 Some(it) if !it.is_test() => self.produce(then, |this, to| {
@@ -290,11 +316,19 @@ impl Generator<'_> {
         let Some((last, tests)) = parts.split_last() else {
             return self.constant(&false.into(), then);
         };
-        let a = if let Then::Store(to) = then { to } else { self.allocate() };
+        let a = if let Then::Store(to) = then {
+            to
+        } else {
+            self.allocate()
+        };
         let mut to_end = Vec::new();
         for test in tests {
             self.expression(test, Then::Store(a));
-            to_end.push(self.emit(Op::IfTrue { a, is: true, target: 0 }));
+            to_end.push(self.emit(Op::IfTrue {
+                a,
+                is: true,
+                target: 0,
+            }));
         }
         self.expression(last, then);
         self.land(to_end);
@@ -302,7 +336,11 @@ impl Generator<'_> {
     }
 
     fn steps(&mut self, steps: &[(Option<Var>, Expr)]) {
-        for var in steps.iter().flat_map(|it| &it.0).filter(|var| var.is_early()) {
+        for var in steps
+            .iter()
+            .flat_map(|it| &it.0)
+            .filter(|var| var.is_early())
+        {
             let at = self.allocate();
             self.constant(&Value::Unbound, Then::Store(at));
             self.bind(var, at);
@@ -335,7 +373,12 @@ impl Generator<'_> {
             Node::Or(parts) if !parts.is_empty() => this.chain(parts, true, is, jumps),
             Node::IsMissing(var) => {
                 let a = this.raw(var);
-                jumps.push(this.emit(Op::If { test: Test::Missing, a, is, target: 0 }));
+                jumps.push(this.emit(Op::If {
+                    test: Test::Missing,
+                    a,
+                    is,
+                    target: 0,
+                }));
             }
             Node::Call(parts) if this.inline_branch(parts, is, jumps) => {}
             _ => {
@@ -349,7 +392,11 @@ impl Generator<'_> {
     fn chain(&mut self, parts: &[Expr], decisive: bool, is: bool, jumps: &mut Vec<usize>) {
         let mut to_end = Vec::new();
         for part in &parts[..parts.len() - 1] {
-            self.branch(part, decisive, if decisive == is { jumps } else { &mut to_end });
+            self.branch(
+                part,
+                decisive,
+                if decisive == is { jumps } else { &mut to_end },
+            );
         }
         self.branch(&parts[parts.len() - 1], is, jumps);
         self.land(to_end);
@@ -371,9 +418,19 @@ impl Generator<'_> {
         {
             return self.repeat(label.clone(), arguments);
         }
-        let at = if then == Then::Store(self.top - 1) { self.top - 1 } else { self.allocate() };
+        let at = if then == Then::Store(self.top - 1) {
+            self.top - 1
+        } else {
+            self.allocate()
+        };
         let op = if let Node::Global(slot) = callee.node {
-            Op::CallGlobal { at, count, tail, is_mention, slot }
+            Op::CallGlobal {
+                at,
+                count,
+                tail,
+                is_mention,
+                slot,
+            }
         } else {
             let is_own = self.code.lambda.itself().is_some_and(|own| callee.is(own));
             self.expression(callee, Then::Store(at));
@@ -401,17 +458,24 @@ impl Generator<'_> {
             }
             let is_free = || {
                 arguments.len() < 16
-                    && !arguments[index + 1..].iter().any(|later| later.mentions(var))
+                    && !arguments[index + 1..]
+                        .iter()
+                        .any(|later| later.mentions(var))
             };
             if let Node::Call(parts) = &argument.node
                 && let Some(it) = self.inline(parts).filter(|it| !it.is_test() && is_free())
             {
                 self.within(argument, |this| this.operation(it, &parts[1..], *to, true));
             } else {
-                moves.push(Op::Move { to: *to, from: self.push(argument) });
+                moves.push(Op::Move {
+                    to: *to,
+                    from: self.push(argument),
+                });
             }
         }
         moves.into_iter().for_each(|op| _ = self.emit(op));
-        self.emit(Op::Repeat { target: label.start });
+        self.emit(Op::Repeat {
+            target: label.start,
+        });
     }
 }

@@ -38,14 +38,20 @@ impl Inline {
 }
 
 fn small_int(expr: &Expr) -> Option<i32> {
-    if let Node::Constant(Value::Int(n)) = expr.node { n.try_into().ok() } else { None }
+    if let Node::Constant(Value::Int(n)) = expr.node {
+        n.try_into().ok()
+    } else {
+        None
+    }
 }
 
 impl Generator<'_> {
     /// What a call can be replaced by.
     pub fn inline(&self, call: &[Expr]) -> Option<Inline> {
         use Inline::*;
-        let Node::Global(slot) = call[0].node else { return None };
+        let Node::Global(slot) = call[0].node else {
+            return None;
+        };
         Some(match (self.runtime.built_in_at(slot)?, call.len() - 1) {
             ("+", 2..=MAX_OPERANDS) => Add,
             ("-", 2..=MAX_OPERANDS) => Subtract,
@@ -93,7 +99,11 @@ impl Generator<'_> {
             (Inline::Subtract, Some(b)) => Op::SubtractInt { to, a, b },
             (Inline::Path(path), _) => {
                 for letter in path.bytes().rev() {
-                    self.emit(if letter == b'a' { Op::Car { to, a } } else { Op::Cdr { to, a } });
+                    self.emit(if letter == b'a' {
+                        Op::Car { to, a }
+                    } else {
+                        Op::Cdr { to, a }
+                    });
                     a = to;
                 }
                 return;
@@ -105,10 +115,25 @@ impl Generator<'_> {
                     Inline::Add => Op::Add { to, a, b },
                     Inline::Subtract => Op::Subtract { to, a, b },
                     Inline::Multiply => Op::Multiply { to, a, b },
-                    Inline::Operate(operation) => Op::Operate { operation, to, a, b },
-                    Inline::Cons => Op::Cons { to, a, b, move_a: is_spent(a), move_b: is_spent(b) },
+                    Inline::Operate(operation) => Op::Operate {
+                        operation,
+                        to,
+                        a,
+                        b,
+                    },
+                    Inline::Cons => Op::Cons {
+                        to,
+                        a,
+                        b,
+                        move_a: is_spent(a),
+                        move_b: is_spent(b),
+                    },
                     Inline::VectorRef => Op::VectorRef { to, a, b },
-                    _ => Op::VectorSet { a, b, from: self.operand(&arguments[2]) },
+                    _ => Op::VectorSet {
+                        a,
+                        b,
+                        from: self.operand(&arguments[2]),
+                    },
                 }
             }
         };
@@ -120,7 +145,9 @@ impl Generator<'_> {
 
     /// As [`Generator::branch`], if the call is a built-in test. Says whether it is.
     pub fn inline_branch(&mut self, call: &[Expr], is: bool, jumps: &mut Vec<usize>) -> bool {
-        let Some(inline) = self.inline(call).filter(|it| it.is_test()) else { return false };
+        let Some(inline) = self.inline(call).filter(|it| it.is_test()) else {
+            return false;
+        };
         if inline == Inline::Not {
             self.branch(&call[1], !is, jumps);
             return true;
@@ -129,15 +156,35 @@ impl Generator<'_> {
         let op = match inline {
             Inline::Null => Op::IfNull { a, is, target },
             Inline::Pair => Op::IfPair { a, is, target },
-            Inline::Even(even) => Op::If { test: Test::Even, a, is: is == even, target },
+            Inline::Even(even) => Op::If {
+                test: Test::Even,
+                a,
+                is: is == even,
+                target,
+            },
             Inline::Order(among) => {
                 let among = if is { among } else { !among };
                 match call.get(2).map_or(Some(0), small_int) {
-                    Some(b) => Op::IfOrderInt { a, b, among, target },
-                    None => Op::IfOrder { a, b: self.operand(&call[2]), among, target },
+                    Some(b) => Op::IfOrderInt {
+                        a,
+                        b,
+                        among,
+                        target,
+                    },
+                    None => Op::IfOrder {
+                        a,
+                        b: self.operand(&call[2]),
+                        among,
+                        target,
+                    },
                 }
             }
-            _ => Op::IfEqv { a, b: self.operand(&call[2]), is, target },
+            _ => Op::IfEqv {
+                a,
+                b: self.operand(&call[2]),
+                is,
+                target,
+            },
         };
         jumps.push(self.emit(op));
         true

@@ -32,30 +32,41 @@ impl Expander<'_> {
 
     fn match_clauses(&mut self, clauses: &[Value], subject: &Var, outer: Scope) -> Result<Expr> {
         let Some((clause, later)) = clauses.split_first() else {
-            let fixed =
-                [Value::symbol("match-error"), "match".into(), "no matching pattern".into()];
+            let fixed = [
+                Value::symbol("match-error"),
+                "match".into(),
+                "no matching pattern".into(),
+            ];
             return Ok(self.call_built_in(
                 "throw",
-                fixed.map(|it| self.constant(it)).into_iter().chain([self.read_local(subject)]),
+                fixed
+                    .map(|it| self.constant(it))
+                    .into_iter()
+                    .chain([self.read_local(subject)]),
             ));
         };
-        let mut otherwise =
-            self.inside(&Value::Nil, |this| this.match_clauses(later, subject, outer))?;
+        let mut otherwise = self.inside(&Value::Nil, |this| {
+            this.match_clauses(later, subject, outer)
+        })?;
         self.inside(clause, |this| {
             let parts = this.items(clause)?;
             let [pattern, body @ ..] = &parts[..] else {
                 return Err(this.error("a `match` clause needs a pattern"));
             };
-            let mut variables =
-                Variables { scope: this.new_scope(outer), all: Vec::new(), set: Vec::new() };
+            let mut variables = Variables {
+                scope: this.new_scope(outer),
+                all: Vec::new(),
+                set: Vec::new(),
+            };
             let test = this.pattern(pattern, subject, &mut variables)?;
             let (mut steps, mut body) = (this.blank(&variables), body);
             if let Some([arrow, name]) = body.first().and_then(Value::list_items).as_deref()
                 && word(arrow) == "=>"
             {
                 let give_up = this.declare_local(name, variables.scope)?;
-                let thunk = this
-                    .at(Node::Lambda(Arc::new(this.new_lambda(Parameters::default(), otherwise))));
+                let thunk = this.at(Node::Lambda(Arc::new(
+                    this.new_lambda(Parameters::default(), otherwise),
+                )));
                 otherwise = this.at(Node::Call(vec![this.read_local(&give_up)]));
                 steps.push((Some(give_up), thunk));
                 body = &body[1..];
@@ -66,7 +77,11 @@ impl Expander<'_> {
     }
 
     fn blank(&self, variables: &Variables) -> Vec<(Option<Var>, Expr)> {
-        variables.all.iter().map(|it| (Some(it.1.clone()), self.constant(false))).collect()
+        variables
+            .all
+            .iter()
+            .map(|it| (Some(it.1.clone()), self.constant(false)))
+            .collect()
     }
 
     fn both(&self, first: Expr, second: Expr) -> Expr {
@@ -117,8 +132,14 @@ impl Expander<'_> {
     }
 
     fn equals(&mut self, datum: &Value, subject: &Var) -> Result<Expr> {
-        let (same, datum) =
-            (if name_of(datum).is_some() { "eq?" } else { "equal?" }, self.quote(datum)?);
+        let (same, datum) = (
+            if name_of(datum).is_some() {
+                "eq?"
+            } else {
+                "equal?"
+            },
+            self.quote(datum)?,
+        );
         Ok(self.call_built_in(same, [self.read_local(subject), datum]))
     }
 
@@ -155,7 +176,8 @@ impl Expander<'_> {
         variables: &mut Variables,
     ) -> Result<Expr> {
         patterns.iter().try_fold(first, |test, pattern| {
-            self.pattern(pattern, subject, variables).map(|next| self.both(test, next))
+            self.pattern(pattern, subject, variables)
+                .map(|next| self.both(test, next))
         })
     }
 
@@ -181,7 +203,11 @@ impl Expander<'_> {
                     tests.push(self.pattern(pattern, subject, variables)?);
                 }
                 let any = self.at(Node::Or(tests));
-                Ok(if word(head) == "or" { any } else { self.call_built_in("not", [any]) })
+                Ok(if word(head) == "or" {
+                    any
+                } else {
+                    self.call_built_in("not", [any])
+                })
             }
             ("?", Some([predicate, all @ ..])) => {
                 let call = Node::Call(vec![
@@ -230,13 +256,23 @@ impl Expander<'_> {
     ) -> Result<Expr> {
         let (item, mut inner) = (
             temporary(),
-            Variables { scope: self.new_scope(variables.scope), all: Vec::new(), set: Vec::new() },
+            Variables {
+                scope: self.new_scope(variables.scope),
+                all: Vec::new(),
+                set: Vec::new(),
+            },
         );
         let test = self.pattern(pattern, &item, &mut inner)?;
         let row = self.call_built_in("list", inner.all.iter().map(|it| self.read_local(&it.1)));
         let body = self.block(self.blank(&inner), self.both(test, row));
-        let try_item = self
-            .new_lambda(Parameters { all: vec![item], required: 1, ..Parameters::default() }, body);
+        let try_item = self.new_lambda(
+            Parameters {
+                all: vec![item],
+                required: 1,
+                ..Parameters::default()
+            },
+            body,
+        );
         let counts = [
             self.constant(least),
             self.constant(rest.iter().count()),
@@ -249,8 +285,10 @@ impl Expander<'_> {
         let (found, call) = (temporary(), self.call_built_in("%match-each", arguments));
         let mut test = self.read_local(&found);
         for (index, (name, _)) in inner.all.iter().enumerate() {
-            let column =
-                self.call_built_in("list-ref", [self.read_local(&found), self.constant(index + 1)]);
+            let column = self.call_built_in(
+                "list-ref",
+                [self.read_local(&found), self.constant(index + 1)],
+            );
             let next = self.bind_variable(name, column, variables)?;
             test = self.both(test, next);
         }
@@ -261,20 +299,27 @@ impl Expander<'_> {
     /// The plain pattern that a quasiquoted one stands for.
     fn unquote_pattern(&mut self, template: &Value) -> Result<Value> {
         let operand = |form: &Value, name| {
-            form.split().filter(|it| word(&it.0) == name).and_then(|it| it.1.iter().next())
+            form.split()
+                .filter(|it| word(&it.0) == name)
+                .and_then(|it| it.1.iter().next())
         };
-        self.inside(template, |this| match (template.split(), operand(template, "unquote")) {
-            (_, Some(pattern)) => Ok(pattern),
-            (Some((head, tail)), _) => match operand(&head, "unquote-splicing") {
-                Some(pattern) if tail.is_nil() => Ok(pattern),
-                Some(pattern) => Ok(Value::list_onto(
-                    [pattern, Value::symbol("...")],
-                    this.unquote_pattern(&tail)?,
-                )),
-                None => Ok(Value::cons(this.unquote_pattern(&head)?, this.unquote_pattern(&tail)?)),
-            },
-            _ if matches!(word(template), "" | "...") => Ok(template.clone()),
-            _ => Ok(Value::list([Value::symbol("quote"), template.clone()])),
+        self.inside(template, |this| {
+            match (template.split(), operand(template, "unquote")) {
+                (_, Some(pattern)) => Ok(pattern),
+                (Some((head, tail)), _) => match operand(&head, "unquote-splicing") {
+                    Some(pattern) if tail.is_nil() => Ok(pattern),
+                    Some(pattern) => Ok(Value::list_onto(
+                        [pattern, Value::symbol("...")],
+                        this.unquote_pattern(&tail)?,
+                    )),
+                    None => Ok(Value::cons(
+                        this.unquote_pattern(&head)?,
+                        this.unquote_pattern(&tail)?,
+                    )),
+                },
+                _ if matches!(word(template), "" | "...") => Ok(template.clone()),
+                _ => Ok(Value::list([Value::symbol("quote"), template.clone()])),
+            }
         })
     }
 }

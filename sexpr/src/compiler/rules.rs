@@ -106,7 +106,11 @@ impl RuleParser<'_> {
                         repeated = Some((items.len() - 1, first..self.variables.len()));
                     }
                 }
-                Pattern::List { items, repeated, tail: Box::new(self.pattern(&tail, level, room)?) }
+                Pattern::List {
+                    items,
+                    repeated,
+                    tail: Box::new(self.pattern(&tail, level, room)?),
+                }
             }
             _ => Pattern::Datum(form.clone()),
         })
@@ -157,12 +161,16 @@ impl RuleParser<'_> {
             }
             items.push(template);
         }
-        Ok(Template::List(items, Box::new(self.template(&tail, open, room)?)))
+        Ok(Template::List(
+            items,
+            Box::new(self.template(&tail, open, room)?),
+        ))
     }
 
     fn rule(mut self, rule: &Value) -> Result<(Pattern, Template), &'static str> {
-        let Some([Value::Pair(pattern), template]) =
-            &rule.list_items().and_then(|it| <[Value; 2]>::try_from(it).ok())
+        let Some([Value::Pair(pattern), template]) = &rule
+            .list_items()
+            .and_then(|it| <[Value; 2]>::try_from(it).ok())
         else {
             return Err("a rule must be ((name pattern ...) template)");
         };
@@ -190,15 +198,31 @@ impl Rules {
             _ => (Symbol::new("..."), &items[1..]),
         };
         let literals = &expander.items(&items[0])?;
-        let rules = items[1..].iter().filter(|it| !matches!(it, Value::String(_)));
+        let rules = items[1..]
+            .iter()
+            .filter(|it| !matches!(it, Value::String(_)));
         let rules = rules.map(|rule| {
             with_stack(|| {
-                RuleParser { ellipsis: Some(ellipsis), literals, variables: Vec::new() }.rule(rule)
+                RuleParser {
+                    ellipsis: Some(ellipsis),
+                    literals,
+                    variables: Vec::new(),
+                }
+                .rule(rule)
             })
         });
-        let rules = rules.collect::<Result<_, _>>().map_err(|why| expander.error(why))?;
-        let help = items.get(1).filter(|it| matches!(it, Value::String(_))).map(Value::to_string);
-        Ok(Rules { rules, origin: expander.origin(scope), help })
+        let rules = rules
+            .collect::<Result<_, _>>()
+            .map_err(|why| expander.error(why))?;
+        let help = items
+            .get(1)
+            .filter(|it| matches!(it, Value::String(_)))
+            .map(Value::to_string);
+        Ok(Rules {
+            rules,
+            origin: expander.origin(scope),
+            help,
+        })
     }
 
     pub(super) fn expand(
@@ -216,13 +240,19 @@ impl Rules {
                 &mut matched,
             ) {
                 expander.has_aliases = true;
-                let mut filler =
-                    Filler { matched, aliases: Vec::new(), origin: self.origin, room: MAX_FORMS };
+                let mut filler = Filler {
+                    matched,
+                    aliases: Vec::new(),
+                    origin: self.origin,
+                    room: MAX_FORMS,
+                };
                 return filler.one(template).map_err(|why| expander.error(why));
             }
         }
-        let error =
-            expander.error(format!("bad syntax: no rule of `{head}` matches {}", form.brief()));
+        let error = expander.error(format!(
+            "bad syntax: no rule of `{head}` matches {}",
+            form.brief()
+        ));
         Err(self.help.iter().fold(error, Error::with_help))
     }
 }
@@ -247,7 +277,11 @@ impl Pattern {
             Pattern::Vector(list) => form
                 .vector_items()
                 .is_some_and(|items| list.matches(&Value::list(items), is_word, matched)),
-            Pattern::List { items, repeated, tail } => with_stack(|| {
+            Pattern::List {
+                items,
+                repeated,
+                tail,
+            } => with_stack(|| {
                 let mut forms = form.iter();
                 for (index, item) in items.iter().enumerate() {
                     if let Some((_, variables)) = repeated.as_ref().filter(|it| it.0 == index) {
@@ -264,8 +298,11 @@ impl Pattern {
                                 .zip(matched.drain(variables.start..))
                                 .for_each(|(column, it)| column.push(it));
                         }
-                        matched
-                            .extend(columns.into_iter().map(|column| Matched::Many(column.into())));
+                        matched.extend(
+                            columns
+                                .into_iter()
+                                .map(|column| Matched::Many(column.into())),
+                        );
                     } else if !forms
                         .next()
                         .is_some_and(|form| item.matches(&form, is_word, matched))
@@ -296,7 +333,10 @@ impl Filler {
 
     fn fill(&mut self, template: &Template, out: &mut Vec<Value>) -> Result<(), &'static str> {
         const UNEVEN: &str = "variables under one ellipsis matched different numbers of forms";
-        self.room = self.room.checked_sub(1).ok_or("a macro's expansion is too large")?;
+        self.room = self
+            .room
+            .checked_sub(1)
+            .ok_or("a macro's expansion is too large")?;
         let form = match template {
             Template::Variable(index) => match &self.matched[*index] {
                 Matched::One(form) => form.clone(),
@@ -340,7 +380,10 @@ impl Filler {
         if let Some((_, alias)) = self.aliases.iter().find(|it| it.0.is_eqv(name)) {
             return alias.clone();
         }
-        let alias = Value::foreign(Alias { name: name.clone(), origin: self.origin });
+        let alias = Value::foreign(Alias {
+            name: name.clone(),
+            origin: self.origin,
+        });
         self.aliases.push((name.clone(), alias.clone()));
         alias
     }

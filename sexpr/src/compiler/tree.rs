@@ -96,12 +96,18 @@ impl Expr {
             }
             Node::If(parts) => parts.iter().for_each(|it| it.walk(visit)),
             Node::Or(parts) | Node::Call(parts) => parts.iter().for_each(|it| it.walk(visit)),
-            Node::Block(steps, last) => {
-                steps.iter().map(|it| &it.1).chain([&**last]).for_each(|it| it.walk(visit))
-            }
-            Node::Loop { variables, body, .. } => {
-                variables.iter().map(|it| &it.1).chain([&**body]).for_each(|it| it.walk(visit))
-            }
+            Node::Block(steps, last) => steps
+                .iter()
+                .map(|it| &it.1)
+                .chain([&**last])
+                .for_each(|it| it.walk(visit)),
+            Node::Loop {
+                variables, body, ..
+            } => variables
+                .iter()
+                .map(|it| &it.1)
+                .chain([&**body])
+                .for_each(|it| it.walk(visit)),
             _ => {}
         });
     }
@@ -119,7 +125,10 @@ impl Expr {
     /// How many calls of `label` with `count` arguments stand in tail position.
     pub fn tail_calls(&self, label: &Var, count: usize) -> usize {
         with_stack(|| match &self.node {
-            Node::If(parts) => parts[1..].iter().map(|it| it.tail_calls(label, count)).sum(),
+            Node::If(parts) => parts[1..]
+                .iter()
+                .map(|it| it.tail_calls(label, count))
+                .sum(),
             Node::Or(parts) => parts.last().map_or(0, |it| it.tail_calls(label, count)),
             Node::Block(_, body) | Node::Loop { body, .. } => body.tail_calls(label, count),
             Node::Call(parts) => usize::from(parts.len() == count + 1 && parts[0].is(label)),
@@ -193,14 +202,24 @@ impl Lambda {
             Node::Block(steps, _) => {
                 known.extend(steps.iter().flat_map(|it| &it.0).map(Arc::as_ptr))
             }
-            Node::Loop { label, variables, .. } => {
-                known.extend(variables.iter().map(|it| &it.0).chain([label]).map(Arc::as_ptr))
-            }
+            Node::Loop {
+                label, variables, ..
+            } => known.extend(
+                variables
+                    .iter()
+                    .map(|it| &it.0)
+                    .chain([label])
+                    .map(Arc::as_ptr),
+            ),
             _ => free.extend(
-                node.variables().iter().filter(|it| known.insert(Arc::as_ptr(it))).cloned(),
+                node.variables()
+                    .iter()
+                    .filter(|it| known.insert(Arc::as_ptr(it)))
+                    .cloned(),
             ),
         });
-        free.iter().for_each(|var| var.captured.store(true, Relaxed));
+        free.iter()
+            .for_each(|var| var.captured.store(true, Relaxed));
         Lambda {
             id: NEXT_ID.fetch_add(1, Relaxed),
             runtime,
@@ -220,7 +239,9 @@ impl Lambda {
     }
 
     pub fn captures(&self) -> impl Iterator<Item = &Var> {
-        self.free.iter().filter(|var| !self.itself().is_some_and(|own| Arc::ptr_eq(own, var)))
+        self.free
+            .iter()
+            .filter(|var| !self.itself().is_some_and(|own| Arc::ptr_eq(own, var)))
     }
 
     /// The variables that the procedure binds or captures.
@@ -228,22 +249,32 @@ impl Lambda {
         let mut all: Vec<_> = self.parameters.all.iter().chain(&self.free).collect();
         self.body.walk(&mut |node| match node {
             Node::Block(steps, _) => all.extend(steps.iter().flat_map(|it| &it.0)),
-            Node::Loop { label, variables, .. } => {
-                all.extend(variables.iter().map(|it| &it.0).chain([label]))
-            }
+            Node::Loop {
+                label, variables, ..
+            } => all.extend(variables.iter().map(|it| &it.0).chain([label])),
             _ => {}
         });
         all.into_iter().map(|var| var.name.to_string()).collect()
     }
 
     pub fn signature(&self) -> String {
-        let Parameters { all, required, optional, keywords, .. } = &self.parameters;
-        let words = all.iter().map(|var| var.name).enumerate().map(|(at, name)| match at {
-            _ if at < *required => format!(" {name}"),
-            _ if at < required + optional => format!(" [{name}]"),
-            _ if at < required + optional + keywords.len() => format!(" [#:{name}]"),
-            _ => format!(" {name} ..."),
-        });
+        let Parameters {
+            all,
+            required,
+            optional,
+            keywords,
+            ..
+        } = &self.parameters;
+        let words = all
+            .iter()
+            .map(|var| var.name)
+            .enumerate()
+            .map(|(at, name)| match at {
+                _ if at < *required => format!(" {name}"),
+                _ if at < required + optional => format!(" [{name}]"),
+                _ if at < required + optional + keywords.len() => format!(" [#:{name}]"),
+                _ => format!(" {name} ..."),
+            });
         self.name.map_or("lambda", Symbol::name).to_owned() + &words.collect::<String>()
     }
 }

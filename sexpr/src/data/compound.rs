@@ -47,8 +47,15 @@ pub(super) struct Content {
 
 impl Compound {
     pub(crate) fn new(kind: Kind, items: impl IntoIterator<Item = Value>) -> Arc<Compound> {
-        let content = Content { items: items.into_iter().collect(), index: None };
-        Arc::new(Compound { kind, watched: AtomicBool::new(false), content: Mutex::new(content) })
+        let content = Content {
+            items: items.into_iter().collect(),
+            index: None,
+        };
+        Arc::new(Compound {
+            kind,
+            watched: AtomicBool::new(false),
+            content: Mutex::new(content),
+        })
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -93,8 +100,12 @@ impl Compound {
     #[inline(always)]
     pub(crate) fn copy_in(self: &Arc<Self>, index: usize, value: &Value) -> bool {
         if !value.is_container()
-            && let Some(item) =
-                self.content.lock().items.get_mut(index).filter(|it| it.is_immediate())
+            && let Some(item) = self
+                .content
+                .lock()
+                .items
+                .get_mut(index)
+                .filter(|it| it.is_immediate())
         {
             copy_with!(value, |make| item.fill(make));
             return true;
@@ -105,7 +116,12 @@ impl Compound {
     /// Replaces an item, and says whether there is one at `index`.
     pub(crate) fn set(self: &Arc<Self>, index: usize, value: Value) -> bool {
         let may_close_cycle = value.is_container();
-        let old = self.content.lock().items.get_mut(index).map(|it| std::mem::replace(it, value));
+        let old = self
+            .content
+            .lock()
+            .items
+            .get_mut(index)
+            .map(|it| std::mem::replace(it, value));
         if may_close_cycle {
             self.watch();
         }

@@ -26,8 +26,10 @@ struct Watched {
     limit: usize,
 }
 
-static WATCHED: Mutex<Watched> =
-    Mutex::new(Watched { containers: Vec::new(), limit: MIN_INTERVAL });
+static WATCHED: Mutex<Watched> = Mutex::new(Watched {
+    containers: Vec::new(),
+    limit: MIN_INTERVAL,
+});
 
 pub(super) fn watch(container: &Arc<Compound>) {
     let mut watched = WATCHED.lock();
@@ -74,7 +76,10 @@ fn try_lock(node: &Value) -> Option<parking_lot::MutexGuard<'_, Content>> {
 impl Graph {
     fn reachable_from(suspects: &[Weak<Compound>]) -> Graph {
         let mut graph = Graph::default();
-        suspects.iter().filter_map(Weak::upgrade).for_each(|it| graph.add(&Value::Compound(it)));
+        suspects
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|it| graph.add(&Value::Compound(it)));
         let mut next = 0;
         while let Some(node) = graph.nodes.get(next).cloned() {
             fixed_children(&node, |child| graph.add(child));
@@ -109,19 +114,30 @@ impl Graph {
         for (node, lock) in self.nodes.iter().zip(&locks) {
             let start = edges.len();
             fixed_children(node, |child| edges.extend(self.find(child)));
-            edges[start..].iter().for_each(|&child| unread_parents[child] += 1);
-            edges.extend(lock.iter().flat_map(|it| &it.items).filter_map(|child| self.find(child)));
+            edges[start..]
+                .iter()
+                .for_each(|&child| unread_parents[child] += 1);
+            edges.extend(
+                lock.iter()
+                    .flat_map(|it| &it.items)
+                    .filter_map(|child| self.find(child)),
+            );
             starts.push(edges.len());
         }
         edges.iter().for_each(|&child| inner_references[child] += 1);
         let children = |node: usize| &edges[starts[node]..starts[node + 1]];
 
         let mut held = Vec::new();
-        let mut ready: Vec<_> = (0..count).filter(|&node| unread_parents[node] == 0).collect();
+        let mut ready: Vec<_> = (0..count)
+            .filter(|&node| unread_parents[node] == 0)
+            .collect();
         while let Some(node) = ready.pop() {
             fence(Ordering::Acquire);
             // One reference is the graph's own.
-            if self.nodes[node].container().is_some_and(|it| it.1 != inner_references[node] + 1) {
+            if self.nodes[node]
+                .container()
+                .is_some_and(|it| it.1 != inner_references[node] + 1)
+            {
                 held.push(node);
             }
             for &child in children(node).iter().filter(|_| locks[node].is_none()) {
@@ -140,8 +156,9 @@ impl Graph {
             }
         }
         let dead = locks.iter_mut().zip(live).filter(|(_, live)| !live);
-        let contents: Vec<Content> =
-            dead.filter_map(|(lock, _)| lock.as_deref_mut().map(std::mem::take)).collect();
+        let contents: Vec<Content> = dead
+            .filter_map(|(lock, _)| lock.as_deref_mut().map(std::mem::take))
+            .collect();
         drop(locks);
         drop(contents);
         live_size

@@ -35,7 +35,9 @@ impl Equivalence {
     }
 
     fn feed(self, value: &Value, state: &mut impl Hasher, parts: &mut usize) {
-        let Some(left) = parts.checked_sub(1) else { return };
+        let Some(left) = parts.checked_sub(1) else {
+            return;
+        };
         *parts = left;
         match (value, self) {
             (Value::Int(n), _) => n.hash(state),
@@ -112,7 +114,9 @@ impl PartialEq for Value {
             steps += 1;
             let may_repeat = steps > TRUSTED_STEPS && a.container().is_some();
             if may_repeat
-                && !seen.get_or_insert_with(HashSet::new).insert((a.address(), b.address()))
+                && !seen
+                    .get_or_insert_with(HashSet::new)
+                    .insert((a.address(), b.address()))
             {
                 continue;
             }

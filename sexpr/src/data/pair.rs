@@ -37,7 +37,10 @@ impl Pair {
     /// Makes a pair, whose blank halves `fill` writes in place.
     #[inline(always)]
     pub(crate) fn build(fill: impl FnOnce(&mut [Value; 2])) -> Shared<Pair> {
-        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
+        let spare = SPARE
+            .try_with(|spare| spare.borrow_mut().pop())
+            .ok()
+            .flatten();
         let mut pair = spare.unwrap_or_else(Pair::blank);
         fill(&mut pair.original);
         if HIDING.load(Relaxed) > MAX_HIDING {
@@ -56,7 +59,10 @@ impl Pair {
 
     #[inline(never)]
     fn blank() -> UniqueArc<Pair> {
-        UniqueArc::new(Pair { original: Default::default(), overlay: OnceLock::new() })
+        UniqueArc::new(Pair {
+            original: Default::default(),
+            overlay: OnceLock::new(),
+        })
     }
 
     #[cold]
@@ -66,7 +72,10 @@ impl Pair {
 
     /// A pair that is expected to change.
     pub(super) fn changeable(halves: [Value; 2]) -> Pair {
-        Pair { original: Default::default(), overlay: Compound::new(Kind::Cell, halves).into() }
+        Pair {
+            original: Default::default(),
+            overlay: Compound::new(Kind::Cell, halves).into(),
+        }
     }
 
     /// Both halves, unless either may have been changed.
@@ -132,7 +141,9 @@ impl Pair {
     /// Drops a list, without recursion, and keeps the pairs that nothing else holds.
     #[inline]
     pub(super) fn recycle(list: &mut Value) {
-        let Value::Pair(mut next) = take(list) else { return };
+        let Value::Pair(mut next) = take(list) else {
+            return;
+        };
         while let Ok(mut pair) = Shared::try_unique(next) {
             pair.dismantle();
             let rest = match &mut pair.original[1] {
@@ -179,7 +190,11 @@ pub struct ListIter<'a> {
 
 impl<'a> ListIter<'a> {
     pub(super) fn new(list: &'a Value) -> Self {
-        ListIter { rest: Cow::Borrowed(list), noted: 0, changed_pairs: 0 }
+        ListIter {
+            rest: Cow::Borrowed(list),
+            noted: 0,
+            changed_pairs: 0,
+        }
     }
 
     /// What has not been walked. At the end of a proper list, this is the empty list.
@@ -193,9 +208,13 @@ impl<'a> ListIter<'a> {
         &mut self,
         mut visit: impl FnMut(&Value) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Cow::Borrowed(mut rest) = self.rest else { return self.visit_changed(&mut visit) };
+        let Cow::Borrowed(mut rest) = self.rest else {
+            return self.visit_changed(&mut visit);
+        };
         while let Value::Pair(pair) = rest {
-            let Some([car, cdr]) = pair.unchanged() else { break };
+            let Some([car, cdr]) = pair.unchanged() else {
+                break;
+            };
             visit(car)?;
             if pair.unchanged().is_none() {
                 self.rest = Cow::Owned(pair.cdr());
@@ -204,7 +223,11 @@ impl<'a> ListIter<'a> {
             rest = cdr;
         }
         self.rest = Cow::Borrowed(rest);
-        if rest.is_nil() { Ok(()) } else { self.visit_changed(&mut visit) }
+        if rest.is_nil() {
+            Ok(())
+        } else {
+            self.visit_changed(&mut visit)
+        }
     }
 
     fn visit_changed<E>(
@@ -232,7 +255,9 @@ impl<'a> ListIter<'a> {
             self.rest = Cow::Borrowed(&pair.original[1]);
             return Some(Cow::Borrowed(&pair.original[0]));
         }
-        let Value::Pair(pair) = &*self.rest else { return None };
+        let Value::Pair(pair) = &*self.rest else {
+            return None;
+        };
         // Every cycle passes through a changed pair.
         if pair.overlay.get().is_some() {
             let address = Shared::as_ptr(pair) as usize;

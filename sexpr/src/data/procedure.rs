@@ -22,7 +22,11 @@ impl Arity {
             if text[at - 1] == b' ' {
                 if text[at] == b'.' {
                     return Arity(
-                        if optional || required == 0 { required } else { required - 1 },
+                        if optional || required == 0 {
+                            required
+                        } else {
+                            required - 1
+                        },
                         usize::MAX,
                     );
                 }
@@ -62,7 +66,12 @@ impl Native {
         help: &'static str,
         run: fn(&mut Vm, Args<'_>) -> Result<Value>,
     ) -> Native {
-        Native { signature, help, arity: Arity::of(signature), run }
+        Native {
+            signature,
+            help,
+            arity: Arity::of(signature),
+            run,
+        }
     }
 
     /// The procedure's name.
@@ -134,9 +143,10 @@ impl Value {
         match self {
             Value::Native(it) => Some((it.signature.into(), it.help)),
             Value::NativeClosure(it) => Some((it.signature.clone(), &it.help)),
-            Value::Closure(it) => {
-                Some((it.lambda.signature(), it.lambda.help.as_deref().unwrap_or("")))
-            }
+            Value::Closure(it) => Some((
+                it.lambda.signature(),
+                it.lambda.help.as_deref().unwrap_or(""),
+            )),
             _ => None,
         }
     }

@@ -24,8 +24,16 @@ struct Characters {
 impl Text {
     #[inline]
     pub(super) fn new(original: CompactString) -> Text {
-        let length = if original.is_ascii() { original.len() } else { original.chars().count() };
-        Text { original, length, characters: OnceLock::new() }
+        let length = if original.is_ascii() {
+            original.len()
+        } else {
+            original.chars().count()
+        };
+        Text {
+            original,
+            length,
+            characters: OnceLock::new(),
+        }
     }
 
     /// The text. It is borrowed unless the script has changed the string in place.
@@ -72,7 +80,10 @@ impl Text {
 
     #[inline]
     fn changed(&self) -> Option<&Characters> {
-        self.characters.get().map(|it| &**it).filter(|it| it.changed.load(Ordering::Acquire))
+        self.characters
+            .get()
+            .map(|it| &**it)
+            .filter(|it| it.changed.load(Ordering::Acquire))
     }
 
     fn characters(&self) -> &Characters {

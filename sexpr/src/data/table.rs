@@ -13,16 +13,19 @@ impl Compound {
     pub(crate) fn entry(&self, key: &Value, by: Equivalence) -> Option<Value> {
         let hash = by.hash(key);
         let content = self.content.lock();
-        let found = content
-            .index
-            .as_ref()?
-            .find(hash, |&(other, at)| other == hash && has_key(&content.items[at], key, by))?;
+        let found = content.index.as_ref()?.find(hash, |&(other, at)| {
+            other == hash && has_key(&content.items[at], key, by)
+        })?;
         Some(content.items[found.1].clone())
     }
 
     /// The value under `key`.
     pub(crate) fn lookup(&self, key: &Value, by: Equivalence) -> Option<Value> {
-        if let Value::Pair(entry) = self.entry(key, by)? { Some(entry.cdr()) } else { None }
+        if let Value::Pair(entry) = self.entry(key, by)? {
+            Some(entry.cdr())
+        } else {
+            None
+        }
     }
 
     /// The pair for `key`, which is made with `value` if there is none. Says whether it is new.
@@ -36,9 +39,9 @@ impl Compound {
         let mut guard = self.content.lock();
         let content = &mut *guard;
         let (index, items) = (content.index.get_or_insert_default(), &mut content.items);
-        if let Some(found) =
-            index.find(hash, |&(other, at)| other == hash && has_key(&items[at], key, by))
-        {
+        if let Some(found) = index.find(hash, |&(other, at)| {
+            other == hash && has_key(&items[at], key, by)
+        }) {
             return (items[found.1].clone(), false);
         }
         // A value that owns memory must be freed when it is replaced.
@@ -60,8 +63,9 @@ impl Compound {
         let hash = by.hash(key);
         let content = &mut *self.content.lock();
         let (index, items) = (content.index.as_mut()?, &mut content.items);
-        let found =
-            index.find_entry(hash, |&(other, at)| other == hash && has_key(&items[at], key, by));
+        let found = index.find_entry(hash, |&(other, at)| {
+            other == hash && has_key(&items[at], key, by)
+        });
         let entry = std::mem::take(&mut items[found.ok()?.remove().0.1]);
         if index.len() * 2 < items.len() {
             let mut order: Vec<_> = index.iter_mut().map(|it| &mut it.1).collect();
@@ -77,11 +81,21 @@ impl Compound {
 
     /// All pairs, oldest first.
     pub(crate) fn entries(&self) -> Vec<Value> {
-        self.read(|items| items.iter().filter(|it| matches!(it, Value::Pair(_))).cloned().collect())
+        self.read(|items| {
+            items
+                .iter()
+                .filter(|it| matches!(it, Value::Pair(_)))
+                .cloned()
+                .collect()
+        })
     }
 
     pub(crate) fn entry_count(&self) -> usize {
-        self.content.lock().index.as_ref().map_or(0, |index| index.len())
+        self.content
+            .lock()
+            .index
+            .as_ref()
+            .map_or(0, |index| index.len())
     }
 
     pub(crate) fn clear(&self) {

@@ -14,7 +14,11 @@ impl Value {
 
     /// The same, with the members of links and of link values.
     pub(crate) fn unfolded_parts(&self) -> usize {
-        Unfolding { opens_atomese: true, ..Unfolding::default() }.data(self)
+        Unfolding {
+            opens_atomese: true,
+            ..Unfolding::default()
+        }
+        .data(self)
     }
 }
 
@@ -28,7 +32,10 @@ struct Unfolding {
 impl Unfolding {
     fn sum<T>(&mut self, items: &[T], size: fn(&mut Self, &T) -> usize) -> usize {
         stacker::maybe_grow(64 << 10, 2 << 20, || {
-            items.iter().map(|item| size(self, item)).fold(1, usize::saturating_add)
+            items
+                .iter()
+                .map(|item| size(self, item))
+                .fold(1, usize::saturating_add)
         })
     }
 
@@ -58,9 +65,9 @@ impl Unfolding {
     fn atomese(&mut self, value: &atomspace::Value) -> usize {
         match (value.as_atom(), value.as_values()) {
             (Some(atom), _) => self.atom(atom),
-            (_, Some(members @ [_, ..])) => {
-                self.once(members.as_ptr().addr(), |this| this.sum(members, Self::atomese))
-            }
+            (_, Some(members @ [_, ..])) => self.once(members.as_ptr().addr(), |this| {
+                this.sum(members, Self::atomese)
+            }),
             _ => 1,
         }
     }

@@ -110,7 +110,9 @@ impl Value {
         I: IntoIterator<Item: Into<Value>, IntoIter: DoubleEndedIterator>,
     {
         let mut items = items.into_iter().rev();
-        let Some(last) = items.next() else { return tail };
+        let Some(last) = items.next() else {
+            return tail;
+        };
         let mut list = Pair::of(last.into(), tail);
         for item in items {
             let mut item = ManuallyDrop::new(item.into());
@@ -163,7 +165,10 @@ impl Value {
 
     /// Whether this is a number of any kind.
     pub fn is_number(&self) -> bool {
-        matches!(self, Value::Int(_) | Value::Float(_) | Value::Big(_) | Value::Ratio(_))
+        matches!(
+            self,
+            Value::Int(_) | Value::Float(_) | Value::Big(_) | Value::Ratio(_)
+        )
     }
 
     /// Whether this can be called.
@@ -287,7 +292,10 @@ impl Value {
     /// Whether this holds other values.
     #[inline(always)]
     pub(crate) fn is_container(&self) -> bool {
-        matches!(self, Value::Pair(_) | Value::Closure(_) | Value::Compound(_) | Value::Values(_))
+        matches!(
+            self,
+            Value::Pair(_) | Value::Closure(_) | Value::Compound(_) | Value::Values(_)
+        )
     }
 }
 

@@ -44,19 +44,28 @@ pub fn run(
                 unreachable!("only whole records are kept")
             };
             if !piece.needs_order
-                && plain.add(context.space(), body).map_err(|it| fault(record, &it))?
+                && plain
+                    .add(context.space(), body)
+                    .map_err(|it| fault(record, &it))?
             {
                 continue;
             }
             for instruction in instructions {
                 step(context, instruction, &mut stack, |atom, key, value| {
-                    changes.push(Change { atom, key, value, record })
+                    changes.push(Change {
+                        atom,
+                        key,
+                        value,
+                        record,
+                    })
                 })
                 .map_err(|error| fault(record, &error))?;
             }
             match &mut deferred {
                 Some(deferred) => deferred.append(&mut changes),
-                None => changes.drain(..).try_for_each(|change| change.apply(context.space()))?,
+                None => changes
+                    .drain(..)
+                    .try_for_each(|change| change.apply(context.space()))?,
             }
         }
     }
@@ -68,16 +77,25 @@ pub fn value(context: &mut Context, piece: &Piece<'_>) -> Result<Value, Fault> {
     let (mut stack, mut changes) = (Vec::new(), Vec::new());
     for instruction in &piece.instructions {
         step(context, instruction, &mut stack, |atom, key, value| {
-            changes.push(Change { atom, key, value, record: 0 })
+            changes.push(Change {
+                atom,
+                key,
+                value,
+                record: 0,
+            })
         })
         .map_err(|error| fault(0, &error))?;
     }
-    changes.into_iter().try_for_each(|change| change.apply(context.space()))?;
+    changes
+        .into_iter()
+        .try_for_each(|change| change.apply(context.space()))?;
     Ok(stack.pop().expect("a value was parsed"))
 }
 
 fn atom(operand: &Value) -> &Atom {
-    operand.as_atom().expect("the parser lets only atoms stand here")
+    operand
+        .as_atom()
+        .expect("the parser lets only atoms stand here")
 }
 
 #[inline]
@@ -96,7 +114,12 @@ fn step(
             if stack[stack.len() - 2].is_a(types::DefinedProcedureNode) =>
         {
             let members = [2, 1].map(|back| atom(&stack[stack.len() - back]));
-            (space.add(&Atom::unchecked_link(types::FilterLink, &members)?)?.into(), 2)
+            (
+                space
+                    .add(&Atom::unchecked_link(types::FilterLink, &members)?)?
+                    .into(),
+                2,
+            )
         }
         Instruction::Link(ty, count) => {
             let members: SmallVec<[&Atom; 4]> =
@@ -104,18 +127,24 @@ fn step(
             (space.link(*ty, &members)?.into(), *count)
         }
         Instruction::Literal(literal) => (
-            literal
-                .as_atom()
-                .map_or_else(|| Ok((**literal).clone()), |node| space.add(node).map(Value::Atom))?,
+            literal.as_atom().map_or_else(
+                || Ok((**literal).clone()),
+                |node| space.add(node).map(Value::Atom),
+            )?,
             0,
         ),
-        Instruction::Collect(ty, count) => {
-            (context.restore_value(*ty, &stack[stack.len() - count..])?, *count)
-        }
+        Instruction::Collect(ty, count) => (
+            context.restore_value(*ty, &stack[stack.len() - count..])?,
+            *count,
+        ),
         Instruction::Set | Instruction::Remove => {
             let value = stack.pop_if(|_| matches!(instruction, Instruction::Set));
             let key = stack.split_off(stack.len() - 1);
-            change(atom(&stack[stack.len() - 1]).clone(), atom(&key[0]).clone(), value);
+            change(
+                atom(&stack[stack.len() - 1]).clone(),
+                atom(&key[0]).clone(),
+                value,
+            );
             return Ok(());
         }
         Instruction::Truth(truth) => {
@@ -127,8 +156,11 @@ fn step(
             return Ok(());
         }
         Instruction::Extract { is_recursive } => {
-            let extract =
-                if *is_recursive { AtomSpace::extract_recursive } else { AtomSpace::extract };
+            let extract = if *is_recursive {
+                AtomSpace::extract_recursive
+            } else {
+                AtomSpace::extract
+            };
             return extract(space, atom(&stack[0])).map(drop);
         }
         Instruction::End(_) => {

@@ -43,7 +43,9 @@ pub(crate) static NATIVES: &[Native] = &[Native::new(
             }
         }
         let warning = vm.with_callbacks(|context| loader.load(context, Path::new(&*path)))?;
-        warning.map_or(Ok(()), |warning| vm.warn(&warning)).map(Into::into)
+        warning
+            .map_or(Ok(()), |warning| vm.warn(&warning))
+            .map(Into::into)
     },
 )];
 
@@ -66,8 +68,11 @@ pub struct Loader {
 /// ```
 pub fn read_atom(text: &str) -> Result<Atom> {
     let piece = parse::piece(text.as_bytes(), 0, true, false);
-    let atom =
-        if let Ending::Fault(fault) = piece.ending { Err(fault) } else { build::detached(&piece) };
+    let atom = if let Ending::Fault(fault) = piece.ending {
+        Err(fault)
+    } else {
+        build::detached(&piece)
+    };
     atom.map_err(|fault| Window::over(Path::new("<text>"), text).error(fault))
 }
 
@@ -85,7 +90,9 @@ pub fn read_value(context: &mut Context, text: &str) -> Result<atomspace::Value>
 /// one have been added, and no others.
 pub fn load_file(space: &AtomSpace, path: impl AsRef<Path>) -> Result<()> {
     let mut context = Context::new(&Session::new(), space.clone());
-    Loader::default().load(&mut context, path.as_ref()).map(drop)
+    Loader::default()
+        .load(&mut context, path.as_ref())
+        .map(drop)
 }
 
 /// Like [`load_file`], for text from anywhere. Errors call it `name`.
@@ -99,7 +106,12 @@ pub fn load_file(space: &AtomSpace, path: impl AsRef<Path>) -> Result<()> {
 /// ```
 pub fn load_text(space: &AtomSpace, name: &str, text: impl Read) -> Result<()> {
     let mut context = Context::new(&Session::new(), space.clone());
-    load(&mut context, Window::new(Path::new(name), text), Loader::default()).map(drop)
+    load(
+        &mut context,
+        Window::new(Path::new(name), text),
+        Loader::default(),
+    )
+    .map(drop)
 }
 
 impl Loader {
@@ -118,10 +130,15 @@ impl Loader {
 fn load(
     context: &mut Context,
     mut window: Window<'_, impl Read>,
-    Loader { declares_types, allows_truncated }: Loader,
+    Loader {
+        declares_types,
+        allows_truncated,
+    }: Loader,
 ) -> Result<Option<String>> {
     let cut_off = |error: Error| match allows_truncated {
-        true => Ok(Some(error.report(false).replacen("error", "warning", 1) + "\n")),
+        true => Ok(Some(
+            error.report(false).replacen("error", "warning", 1) + "\n",
+        )),
         false => Err(error.with_help(
             "the records before it were loaded; #:allow-truncated #t makes this a warning",
         )),
@@ -144,13 +161,17 @@ fn load(
         } else {
             cuts.par_iter().map(parse).collect()
         };
-        let last_sound = pieces.iter().position(|piece| !matches!(piece.ending, Ending::Complete));
+        let last_sound = pieces
+            .iter()
+            .position(|piece| !matches!(piece.ending, Ending::Complete));
         // An earlier piece may declare a type that a faulty one lacked, so that one is read again.
         let doubted =
             last_sound.filter(|&at| at > 0 && matches!(pieces[at].ending, Ending::Fault(_)));
         if let Some(at) = doubted {
             pieces[at].instructions.clear();
-            pieces[at].ending = Ending::Unfinished { record: cuts[at].start };
+            pieces[at].ending = Ending::Unfinished {
+                record: cuts[at].start,
+            };
         }
         pieces.truncate(last_sound.map_or(pieces.len(), |last| last + 1));
         let step = context.space().begin_step()?;
@@ -196,7 +217,9 @@ fn add(
                 .map(|()| changes)
         });
         for changes in side_by_side.collect::<Vec<_>>() {
-            changes?.into_iter().try_for_each(|change| change.apply(context.space()))?;
+            changes?
+                .into_iter()
+                .try_for_each(|change| change.apply(context.space()))?;
         }
     }
     Ok(())

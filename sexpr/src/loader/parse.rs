@@ -98,7 +98,11 @@ pub fn value(text: &[u8]) -> Piece<'_> {
         Ok(()) if parser.scanner.peek().is_err() => Ending::Complete,
         _ => Ending::Fault(Fault::at(0..0, "expected one value")),
     };
-    Piece { instructions: parser.instructions, needs_order: true, ending }
+    Piece {
+        instructions: parser.instructions,
+        needs_order: true,
+        ending,
+    }
 }
 
 /// Parses `text` from `start` on.
@@ -125,7 +129,11 @@ pub fn piece(text: &[u8], start: usize, ends_the_file: bool, declares_types: boo
             Stop::Fault(fault) => Ending::Fault(*fault),
         };
     };
-    Piece { instructions: parser.instructions, needs_order: parser.needs_order, ending }
+    Piece {
+        instructions: parser.instructions,
+        needs_order: parser.needs_order,
+        ending,
+    }
 }
 
 impl<'a> Parser<'a> {
@@ -142,7 +150,11 @@ impl<'a> Parser<'a> {
     }
 
     fn close_down_to(&mut self, depth: usize) -> Result<(), Stop> {
-        if self.open.len() > depth { self.read_until(depth) } else { Ok(()) }
+        if self.open.len() > depth {
+            self.read_until(depth)
+        } else {
+            Ok(())
+        }
     }
 
     /// Reads on until only so many brackets are open.
@@ -202,7 +214,8 @@ impl<'a> Parser<'a> {
             ) => {
                 *operands += 1;
                 let truth = self.truth(word, span)?;
-                self.instructions.push(Instruction::Literal(Box::new(truth.into())));
+                self.instructions
+                    .push(Instruction::Literal(Box::new(truth.into())));
                 return Ok(());
             }
             (b"cons", Some((Form::Alist, _))) => Form::Cons,
@@ -224,7 +237,8 @@ impl<'a> Parser<'a> {
         while self.scanner.peek()? == b'\'' {
             names.push(String::from_utf8_lossy(&self.scanner.word()?[1..]));
         }
-        self.scanner.expect(b')', "a type's name after `'`, or a closing bracket")?;
+        self.scanner
+            .expect(b')', "a type's name after `'`, or a closing bracket")?;
         let parents: atomspace::Result<Vec<_>> =
             names.iter().skip(1).map(|it| it.parse()).collect();
         let name = names.first().map_or("", |name| name);
@@ -242,10 +256,11 @@ impl<'a> Parser<'a> {
             (b"ctv", &[mean, confidence, count]) => {
                 Ok(TruthValue::new(mean, confidence).counted(count))
             }
-            _ => {
-                Err(Fault::at(span, "stv takes a mean and a confidence, and ctv a count too")
-                    .into())
-            }
+            _ => Err(Fault::at(
+                span,
+                "stv takes a mean and a confidence, and ctv a count too",
+            )
+            .into()),
         }
     }
 
@@ -269,7 +284,8 @@ impl<'a> Parser<'a> {
         if ty == SexprAst && self.scanner.peek()? == b'"' {
             let tree = Atom::syntax_tree(&self.scanner.string("an s-expression")?);
             let tree = tree.map_err(|error| Fault::at(span, error.to_string()))?;
-            self.instructions.push(Instruction::Literal(Box::new(tree.into())));
+            self.instructions
+                .push(Instruction::Literal(Box::new(tree.into())));
             self.open.push((Form::Node, 0));
         } else if ty.is_a(Link) {
             self.open.push((Form::Link(ty), 0));
@@ -304,8 +320,10 @@ impl<'a> Parser<'a> {
     fn name(&mut self, ty: Type, span: Range<usize>) -> Result<(), Stop> {
         let is_checked = ty.is_a(NumberNode) || ty.is_a(TypeNode);
         if !is_checked {
-            self.instructions
-                .push(Instruction::Node(ty, self.scanner.string("a name in double quotes")?));
+            self.instructions.push(Instruction::Node(
+                ty,
+                self.scanner.string("a name in double quotes")?,
+            ));
             return Ok(());
         }
         let node = match self.scanner.peek()? {
@@ -322,13 +340,17 @@ impl<'a> Parser<'a> {
         };
         let node = node
             .map_err(|error| Fault::at(span.start..self.scanner.position(), error.to_string()))?;
-        self.instructions.push(Instruction::Literal(Box::new(node.into())));
+        self.instructions
+            .push(Instruction::Literal(Box::new(node.into())));
         Ok(())
     }
 
     fn vector(&mut self, ty: Type) -> Result<(), Stop> {
         let (plain, expected): (Value, _) = if ty.is_a(StringValue) {
-            (self.scanner.strings()?.into(), "a string or a closing bracket")
+            (
+                self.scanner.strings()?.into(),
+                "a string or a closing bracket",
+            )
         } else if ty.is_a(BoolValue) {
             (self.scanner.bits()?.into(), "a bit or a closing bracket")
         } else if ty.has_long_integers() {
@@ -339,15 +361,23 @@ impl<'a> Parser<'a> {
             (array, "a whole number or a closing bracket")
         } else if ty == Float32Value {
             let numbers = self.scanner.numbers()?.into_iter().map(narrowed);
-            (Value::Float32(numbers.collect()), "a number or a closing bracket")
+            (
+                Value::Float32(numbers.collect()),
+                "a number or a closing bracket",
+            )
         } else {
-            (self.scanner.numbers()?.into(), "a number or a closing bracket")
+            (
+                self.scanner.numbers()?.into(),
+                "a number or a closing bracket",
+            )
         };
         self.scanner.expect(b')', expected)?;
         let is_converted = plain.value_type() != ty;
         self.needs_order |= is_converted;
-        self.instructions.push(Instruction::Literal(Box::new(plain)));
-        self.instructions.extend(is_converted.then_some(Instruction::Collect(ty, 1)));
+        self.instructions
+            .push(Instruction::Literal(Box::new(plain)));
+        self.instructions
+            .extend(is_converted.then_some(Instruction::Collect(ty, 1)));
         Ok(())
     }
 
@@ -363,14 +393,18 @@ impl<'a> Parser<'a> {
             (Form::Extract(is_recursive), 1) => Some(Instruction::Extract { is_recursive }),
             _ => {
                 return Err(
-                    Fault::at(at..at + 1, "an argument is missing before this bracket").into()
+                    Fault::at(at..at + 1, "an argument is missing before this bracket").into(),
                 );
             }
         });
-        let own = self.truths.partition_point(|(depth, _)| *depth <= self.open.len());
+        let own = self
+            .truths
+            .partition_point(|(depth, _)| *depth <= self.open.len());
         if own < self.truths.len() {
             self.instructions.extend(
-                self.truths.drain(own..).map(|(_, truth)| Instruction::Truth(Box::new(truth))),
+                self.truths
+                    .drain(own..)
+                    .map(|(_, truth)| Instruction::Truth(Box::new(truth))),
             );
         }
         Ok(())
@@ -381,12 +415,18 @@ impl<'a> Parser<'a> {
 fn narrowed(number: f64) -> f32 {
     let bits = number.to_bits();
     let nan = f32::from_bits((bits >> 32) as u32 & 0xff80_0000 | (bits >> 29) as u32 & 0x007f_ffff);
-    if number.is_nan() && nan.is_nan() { nan } else { number as f32 }
+    if number.is_nan() && nan.is_nan() {
+        nan
+    } else {
+        number as f32
+    }
 }
 
 #[cold]
 fn find_type(name: &str, declares_types: bool, span: &Range<usize>) -> Result<Type, Fault> {
-    let parent = [Node, Link].into_iter().find(|parent| name.ends_with(parent.name()));
+    let parent = [Node, Link]
+        .into_iter()
+        .find(|parent| name.ends_with(parent.name()));
     let found = name.parse().or_else(|error| {
         parent
             .filter(|_| declares_types)

@@ -45,8 +45,9 @@ impl PlainRecords {
                     hashes.push(hash);
                 }
                 Instruction::Link(ty, count) => {
-                    let hash =
-                        self.ahead.link(*ty, hashes.drain(hashes.len().saturating_sub(*count)..));
+                    let hash = self
+                        .ahead
+                        .link(*ty, hashes.drain(hashes.len().saturating_sub(*count)..));
                     hashes.push(hash);
                 }
                 Instruction::End(_) => {
@@ -66,8 +67,14 @@ impl PlainRecords {
 
     /// Adds the batch's next record if it is plain, and says whether it was.
     pub fn add(&mut self, space: &AtomSpace, record: &[Instruction<'_>]) -> Result<bool> {
-        if !record.iter().all(|it| matches!(it, Instruction::Node(..) | Instruction::Link(..))) {
-            let nodes = record.iter().filter(|it| matches!(it, Instruction::Node(..))).count();
+        if !record
+            .iter()
+            .all(|it| matches!(it, Instruction::Node(..) | Instruction::Link(..)))
+        {
+            let nodes = record
+                .iter()
+                .filter(|it| matches!(it, Instruction::Node(..)))
+                .count();
             self.mentions.truncate(self.mentions.len() - nodes);
             return Ok(false);
         }

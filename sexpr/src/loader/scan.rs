@@ -15,7 +15,11 @@ pub struct Fault {
 impl Fault {
     #[cold]
     pub fn at(span: Range<usize>, message: impl Into<String>) -> Fault {
-        Fault { span, message: message.into(), help: None }
+        Fault {
+            span,
+            message: message.into(),
+            help: None,
+        }
     }
 }
 
@@ -97,8 +101,12 @@ impl<'a> Scanner<'a> {
 
     #[cold]
     pub fn unexpected(&self, at: usize, expected: &str) -> Stop {
-        let len =
-            self.text[at..].iter().take(40).take_while(|&&byte| !ends_a_word(byte)).count().max(1);
+        let len = self.text[at..]
+            .iter()
+            .take(40)
+            .take_while(|&&byte| !ends_a_word(byte))
+            .count()
+            .max(1);
         let found = String::from_utf8_lossy(&self.text[at..at + len]);
         Fault::at(
             at..at + len,
@@ -111,7 +119,10 @@ impl<'a> Scanner<'a> {
     pub fn word(&mut self) -> Result<&'a [u8], Stop> {
         self.peek()?;
         let rest = &self.text[self.at..];
-        let len = rest.iter().position(|&byte| ends_a_word(byte)).ok_or(Stop::OutOfText)?;
+        let len = rest
+            .iter()
+            .position(|&byte| ends_a_word(byte))
+            .ok_or(Stop::OutOfText)?;
         self.at += len;
         Ok(&rest[..len])
     }
@@ -121,9 +132,13 @@ impl<'a> Scanner<'a> {
         self.expect(b'"', expected)?;
         let (start, mut is_plain) = (self.at, true);
         loop {
-            self.at +=
-                memchr::memchr3(b'"', b'\\', b'\r', self.text.get(self.at..).unwrap_or_default())
-                    .ok_or(Stop::OutOfText)?;
+            self.at += memchr::memchr3(
+                b'"',
+                b'\\',
+                b'\r',
+                self.text.get(self.at..).unwrap_or_default(),
+            )
+            .ok_or(Stop::OutOfText)?;
             match self.text[self.at] {
                 b'"' => break,
                 byte => (self.at, is_plain) = (self.at + 1 + usize::from(byte == b'\\'), false),
@@ -133,11 +148,18 @@ impl<'a> Scanner<'a> {
             let at = start + error.valid_up_to();
             Fault {
                 help: Some("save the file as UTF-8".into()),
-                ..Fault::at(at..at + 1, format!("the byte {:#04x} is not UTF-8", self.text[at]))
+                ..Fault::at(
+                    at..at + 1,
+                    format!("the byte {:#04x} is not UTF-8", self.text[at]),
+                )
             }
         })?;
         self.at += 1;
-        Ok(if is_plain { written.into() } else { unescape(written).into() })
+        Ok(if is_plain {
+            written.into()
+        } else {
+            unescape(written).into()
+        })
     }
 
     pub fn strings(&mut self) -> Result<Vec<String>, Stop> {
@@ -197,7 +219,10 @@ impl<'a> Scanner<'a> {
                 bits.push(word.starts_with("#t"));
                 Some(())
             }
-            (_, None) => word.parse::<i64>().ok().map(|number| bits.push(number != 0)),
+            (_, None) => word
+                .parse::<i64>()
+                .ok()
+                .map(|number| bits.push(number != 0)),
             (_, Some(digits)) => digits.chars().try_for_each(|digit| {
                 digit
                     .to_digit(16)
@@ -217,7 +242,9 @@ fn unescape(written: &str) -> String {
     while let Some((plain, escaped)) = rest.split_once('\\') {
         text.push_str(plain);
         let mut characters = escaped.chars();
-        let known = characters.next().and_then(|mark| escape(mark, characters.as_str()).ok());
+        let known = characters
+            .next()
+            .and_then(|mark| escape(mark, characters.as_str()).ok());
         let (meaning, after) = known.unwrap_or((Some('\\'), escaped));
         text.extend(meaning);
         rest = after;

@@ -52,13 +52,18 @@ impl<'a, R: Read> Window<'a, R> {
         let size = if is_first {
             PIECE
         } else {
-            self.piece.max(PIECE * PIECES_PER_CORE * rayon::current_num_threads())
+            self.piece
+                .max(PIECE * PIECES_PER_CORE * rayon::current_num_threads())
         };
         let wanted = size.saturating_sub(self.text.len());
         if !self.is_last {
             self.text.reserve(wanted);
-            let read = (&mut self.source).take(wanted as u64).read_to_end(&mut self.text);
-            self.ends_early = read.as_ref().is_err_and(|it| it.kind() == ErrorKind::UnexpectedEof);
+            let read = (&mut self.source)
+                .take(wanted as u64)
+                .read_to_end(&mut self.text);
+            self.ends_early = read
+                .as_ref()
+                .is_err_and(|it| it.kind() == ErrorKind::UnexpectedEof);
             self.is_last =
                 self.ends_early || read.map_err(|error| Error::system(&error, self.path))? < wanted;
         }
@@ -70,13 +75,18 @@ impl<'a, R: Read> Window<'a, R> {
 
     fn check_encoding(&mut self) -> Result<()> {
         let refuse = |cause, help| {
-            Err(Error::new("decoding-error", format!("{} {cause}", self.path.display()))
-                .with_help(help))
+            Err(
+                Error::new("decoding-error", format!("{} {cause}", self.path.display()))
+                    .with_help(help),
+            )
         };
         match self.text[..] {
             [0xef, 0xbb, 0xbf, ..] => drop(self.text.drain(..3)),
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..] => {
-                return refuse("is UTF-16, UTF-32 or binary, not UTF-8", "save the file as UTF-8");
+                return refuse(
+                    "is UTF-16, UTF-32 or binary, not UTF-8",
+                    "save the file as UTF-8",
+                );
             }
             [0x1f, 0x8b, ..] => return refuse("is compressed with gzip", "unpack it first"),
             _ => {}
@@ -105,7 +115,11 @@ impl<'a, R: Read> Window<'a, R> {
 impl<'a> Window<'a, std::io::Empty> {
     /// All of a text at once.
     pub fn over(path: &'a Path, text: &str) -> Self {
-        Self { text: text.into(), is_last: true, ..Self::new(path, std::io::empty()) }
+        Self {
+            text: text.into(),
+            is_last: true,
+            ..Self::new(path, std::io::empty())
+        }
     }
 }
 
@@ -130,8 +144,14 @@ impl<R> Window<'_, R> {
     pub fn error(&self, fault: Fault) -> Error {
         let (before, after) = self.text.split_at(fault.span.start);
         let line_start = memchr::memrchr2(b'\n', b'\r', before).map(|end| end + 1);
-        let line_len = memchr::memchr2(b'\n', b'\r', after).unwrap_or(after.len()).min(CONTEXT);
-        let lost = if line_start.is_none() { self.column.min(CONTEXT) } else { 0 };
+        let line_len = memchr::memchr2(b'\n', b'\r', after)
+            .unwrap_or(after.len())
+            .min(CONTEXT);
+        let lost = if line_start.is_none() {
+            self.column.min(CONTEXT)
+        } else {
+            0
+        };
         let mut line =
             " ".repeat(lost) + &String::from_utf8_lossy(&before[line_start.unwrap_or(0)..]);
         let start = line.len();
@@ -140,8 +160,11 @@ impl<R> Window<'_, R> {
         let span = Span::new(start, line.len());
         line += &String::from_utf8_lossy(rest);
         let number = 1 + self.lines_before + memchr::memchr_iter(b'\n', before).count();
-        let source =
-            Arc::new(Source::part_of_file(self.path, number, line.replace('\u{feff}', "   ")));
+        let source = Arc::new(Source::part_of_file(
+            self.path,
+            number,
+            line.replace('\u{feff}', "   "),
+        ));
         fault
             .help
             .into_iter()
@@ -150,7 +173,12 @@ impl<R> Window<'_, R> {
     }
 
     pub fn early_end(&self) -> Option<Error> {
-        let message = || format!("{} ends in the middle of its gzip data", self.path.display());
+        let message = || {
+            format!(
+                "{} ends in the middle of its gzip data",
+                self.path.display()
+            )
+        };
         self.ends_early.then(|| Error::atomese(message()))
     }
 

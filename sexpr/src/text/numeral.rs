@@ -32,7 +32,11 @@ pub(crate) fn parse(mut text: &str, mut radix: u32) -> Option<Value> {
         BigRational::new(big(above, radix)?, below).into()
     } else if radix == 10 && unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
         let float = text.parse::<f64>().ok()?;
-        if exact == Some(true) { exact_decimal(text)? } else { float.into() }
+        if exact == Some(true) {
+            exact_decimal(text)?
+        } else {
+            float.into()
+        }
     } else {
         match text {
             "+inf.0" => f64::INFINITY.into(),
@@ -41,7 +45,11 @@ pub(crate) fn parse(mut text: &str, mut radix: u32) -> Option<Value> {
             _ => return None,
         }
     };
-    if exact == Some(false) { number.to_f64().map(Value::Float) } else { Some(number) }
+    if exact == Some(false) {
+        number.to_f64().map(Value::Float)
+    } else {
+        Some(number)
+    }
 }
 
 fn integer(text: &str, radix: u32) -> Option<Value> {
@@ -62,7 +70,10 @@ fn big(text: &str, radix: u32) -> Option<BigInt> {
 fn exact_decimal(text: &str) -> Option<Value> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let exponent = exponent.parse::<i32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
+    let exponent = exponent
+        .parse::<i32>()
+        .ok()?
+        .checked_sub(fraction.len().try_into().ok()?)?;
     let digits = BigRational::from(big(&format!("{whole}{fraction}"), 10)?);
     (exponent.unsigned_abs() <= MAX_EXACT_EXPONENT)
         .then(|| (digits * BigRational::from(BigInt::from(10)).pow(exponent)).into())
@@ -72,7 +83,10 @@ fn exact_decimal(text: &str) -> Option<Value> {
 pub(crate) fn shortest_digits(x: f64) -> (String, i32) {
     let text = format!("{:e}", x.abs());
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    (mantissa.replace('.', ""), exponent.parse::<i32>().unwrap_or(0) + 1)
+    (
+        mantissa.replace('.', ""),
+        exponent.parse::<i32>().unwrap_or(0) + 1,
+    )
 }
 
 pub(crate) fn float_text(x: f64) -> String {
@@ -109,7 +123,11 @@ pub(crate) fn number_text(number: &Value, radix: u32) -> Option<String> {
         Value::Int(n) => BigInt::from(*n).to_str_radix(radix),
         Value::Big(n) => n.to_str_radix(radix),
         Value::Ratio(r) => {
-            format!("{}/{}", r.numer().to_str_radix(radix), r.denom().to_str_radix(radix))
+            format!(
+                "{}/{}",
+                r.numer().to_str_radix(radix),
+                r.denom().to_str_radix(radix)
+            )
         }
         Value::Float(x) if radix == 10 => float_text(*x),
         _ => return None,

@@ -29,9 +29,16 @@ pub(crate) struct Style<'a> {
 }
 
 impl Style<'_> {
-    pub const DISPLAY: Style<'static> =
-        Style { quoted: false, max_items: usize::MAX, max_bytes: usize::MAX, custom: None };
-    pub const WRITE: Style<'static> = Style { quoted: true, ..Style::DISPLAY };
+    pub const DISPLAY: Style<'static> = Style {
+        quoted: false,
+        max_items: usize::MAX,
+        max_bytes: usize::MAX,
+        custom: None,
+    };
+    pub const WRITE: Style<'static> = Style {
+        quoted: true,
+        ..Style::DISPLAY
+    };
 }
 
 enum Step {
@@ -69,11 +76,20 @@ impl Write for Counting<'_> {
 }
 
 pub(crate) fn print(value: &Value, style: Style<'_>, out: &mut dyn Write) -> fmt::Result {
-    if !matches!(value, Value::Pair(_) | Value::Compound(_) | Value::Values(_)) {
+    if !matches!(
+        value,
+        Value::Pair(_) | Value::Compound(_) | Value::Values(_)
+    ) {
         return print_within(value, style, style.max_bytes, out);
     }
     let steps = vec![Step::Value(value.clone())];
-    let printer = Printer { style, steps, path: Vec::new(), depths: HashMap::new(), nesting: 0 };
+    let printer = Printer {
+        style,
+        steps,
+        path: Vec::new(),
+        depths: HashMap::new(),
+        nesting: 0,
+    };
     printer.run(&mut Counting { out, bytes: 0 })
 }
 
@@ -83,7 +99,10 @@ fn print_within(value: &Value, style: Style<'_>, room: usize, out: &mut dyn Writ
         return print_simple(value, style, out);
     }
     let limit = room.max(MIN_ITEM_BYTES);
-    let mut start = Bounded { text: String::new(), limit };
+    let mut start = Bounded {
+        text: String::new(),
+        limit,
+    };
     if print_simple(value, style, &mut start).is_ok() {
         return out.write_str(&start.text);
     }
@@ -105,7 +124,9 @@ impl Printer<'_> {
                 Step::Items(vector, shown) => self.items(vector, shown, out)?,
                 Step::Leave(depth) => {
                     self.nesting -= 1;
-                    self.path.drain(depth..).for_each(|it| _ = self.depths.remove(&it))
+                    self.path
+                        .drain(depth..)
+                        .for_each(|it| _ = self.depths.remove(&it))
                 }
                 Step::Rest(Value::Nil, _) => {}
                 Step::Rest(rest, shown) if self.has_shown_enough(shown, out) => {
@@ -114,7 +135,8 @@ impl Printer<'_> {
                 Step::Rest(rest, shown) => match rest.split() {
                     Some((car, cdr)) if self.enter(&rest).is_none() => {
                         out.write_char(' ')?;
-                        self.steps.extend([Step::Rest(cdr, shown + 1), Step::Value(car)]);
+                        self.steps
+                            .extend([Step::Rest(cdr, shown + 1), Step::Value(car)]);
                     }
                     _ => self.steps.extend([Step::Value(rest), Step::Text(" . ")]),
                 },
@@ -129,15 +151,20 @@ impl Printer<'_> {
 
     /// Goes on with a vector, of which so many items were shown.
     fn items(&mut self, vector: Value, shown: usize, out: &mut Counting<'_>) -> fmt::Result {
-        let Value::Compound(items) = &vector else { return Ok(()) };
-        let Some(item) = items.get(shown) else { return Ok(()) };
+        let Value::Compound(items) = &vector else {
+            return Ok(());
+        };
+        let Some(item) = items.get(shown) else {
+            return Ok(());
+        };
         if shown > 0 {
             out.write_char(' ')?;
         }
         if self.has_shown_enough(shown, out) {
             return write!(out, "... {} more", items.len() - shown);
         }
-        self.steps.extend([Step::Items(vector, shown + 1), Step::Value(item)]);
+        self.steps
+            .extend([Step::Items(vector, shown + 1), Step::Value(item)]);
         Ok(())
     }
 
@@ -179,15 +206,21 @@ impl Printer<'_> {
             }
             Value::Compound(it) | Value::Values(it) => match it.kind {
                 Kind::Vector => {
-                    self.steps.extend([Step::Text(")"), Step::Items(value.clone(), 0)]);
+                    self.steps
+                        .extend([Step::Text(")"), Step::Items(value.clone(), 0)]);
                     out.write_str("#(")
                 }
                 Kind::Record => {
                     if let Some(text) = self.style.custom.and_then(|custom| custom(value)) {
-                        let plain = Style { quoted: false, ..self.style };
+                        let plain = Style {
+                            quoted: false,
+                            ..self.style
+                        };
                         return print_within(&text.into(), plain, room, out);
                     }
-                    let Value::Compound(class) = it.field(0) else { return Ok(()) };
+                    let Value::Compound(class) = it.field(0) else {
+                        return Ok(());
+                    };
                     self.steps.push(Step::Text(">"));
                     let names = class.field(1).list_items().unwrap_or_default();
                     for (index, name) in names.into_iter().enumerate().rev() {
@@ -313,7 +346,11 @@ impl Write for Bounded {
             self.text.push_str(part);
             return Ok(());
         }
-        self.text.extend(part.char_indices().take_while(|it| it.0 < room).map(|it| it.1));
+        self.text.extend(
+            part.char_indices()
+                .take_while(|it| it.0 < room)
+                .map(|it| it.1),
+        );
         Err(fmt::Error)
     }
 }
@@ -322,8 +359,19 @@ impl Value {
     /// As `write` prints it, but cut short enough for a message.
     #[doc(hidden)]
     pub fn brief(&self) -> String {
-        let mut out = Bounded { text: String::new(), limit: 400 };
-        let cut = print(self, Style { max_items: 16, ..Style::WRITE }, &mut out).is_err();
+        let mut out = Bounded {
+            text: String::new(),
+            limit: 400,
+        };
+        let cut = print(
+            self,
+            Style {
+                max_items: 16,
+                ..Style::WRITE
+            },
+            &mut out,
+        )
+        .is_err();
         format!("{}{}", out.text.trim_end(), if cut { "..." } else { "" })
     }
 }

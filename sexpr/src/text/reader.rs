@@ -27,19 +27,34 @@ pub(crate) struct Reader<'a> {
 }
 
 enum Open {
-    List { close: char, first: usize, dot: Option<usize> },
-    Vector { first: usize },
+    List {
+        close: char,
+        first: usize,
+        dot: Option<usize>,
+    },
+    Vector {
+        first: usize,
+    },
     Prefix(&'static str),
     Comment,
 }
 
 fn fault(message: impl Into<String>, at: usize, unfinished: bool) -> ReadError {
-    ReadError { message: message.into(), span: Span::new(at, at + 1), unfinished }
+    ReadError {
+        message: message.into(),
+        span: Span::new(at, at + 1),
+        unfinished,
+    }
 }
 
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str) -> Self {
-        Reader { text, position: 0, start: 0, spans: None }
+        Reader {
+            text,
+            position: 0,
+            start: 0,
+            spans: None,
+        }
     }
 
     /// The next datum, or `None` at the end of the text.
@@ -63,7 +78,11 @@ impl<'a> Reader<'a> {
                 Token::Datum(datum) => datum,
                 Token::Close(bracket) => {
                     let (opened, start) = open.pop().ok_or_else(|| {
-                        fault(format!("unexpected `{bracket}`: nothing is open"), at, false)
+                        fault(
+                            format!("unexpected `{bracket}`: nothing is open"),
+                            at,
+                            false,
+                        )
                     })?;
                     let datum =
                         close(opened, bracket, &mut items).map_err(|why| fault(why, at, false))?;
@@ -71,7 +90,12 @@ impl<'a> Reader<'a> {
                     self.note(datum, start)
                 }
                 Token::Dot => match open.last_mut() {
-                    Some((Open::List { dot: dot @ None, .. }, _)) => {
+                    Some((
+                        Open::List {
+                            dot: dot @ None, ..
+                        },
+                        _,
+                    )) => {
                         *dot = Some(first);
                         continue;
                     }
@@ -79,7 +103,11 @@ impl<'a> Reader<'a> {
                 },
                 opener => {
                     let opened = match opener {
-                        Token::Open(close) => Open::List { close, first, dot: None },
+                        Token::Open(close) => Open::List {
+                            close,
+                            first,
+                            dot: None,
+                        },
                         Token::Prefix(name) => Open::Prefix(name),
                         Token::OpenVector => Open::Vector { first },
                         _ => Open::Comment,
@@ -120,14 +148,21 @@ impl<'a> Reader<'a> {
             Err(Fault::Invalid(message, left)) => {
                 let at = self.text.len() - left;
                 let width = self.text[at..].chars().next().map_or(0, char::len_utf8);
-                Err(ReadError { message, span: Span::new(at, at + width), unfinished: false })
+                Err(ReadError {
+                    message,
+                    span: Span::new(at, at + width),
+                    unfinished: false,
+                })
             }
         }
     }
 
     fn note(&mut self, list: Value, start: usize) -> Value {
         if let (Some(spans), Value::Pair(_)) = (&mut self.spans, &list) {
-            spans.insert(list.address(), (Span::new(start, self.position), list.clone()));
+            spans.insert(
+                list.address(),
+                (Span::new(start, self.position), list.clone()),
+            );
         }
         list
     }
@@ -138,8 +173,14 @@ fn close(opened: Open, bracket: char, items: &mut Vec<Value>) -> Result<Value, S
         Open::List { close, .. } if close != bracket => {
             Err(format!("expected `{close}`, but found `{bracket}`"))
         }
-        Open::List { first, dot: None, .. } => Ok(Value::list(items.drain(first..))),
-        Open::List { first, dot: Some(dot), .. } if dot + 1 == items.len() => {
+        Open::List {
+            first, dot: None, ..
+        } => Ok(Value::list(items.drain(first..))),
+        Open::List {
+            first,
+            dot: Some(dot),
+            ..
+        } if dot + 1 == items.len() => {
             let tail = items.pop().unwrap_or_default();
             Ok(Value::list_onto(items.drain(first..), tail))
         }

@@ -43,13 +43,19 @@ impl Source {
             Error::new("decoding-error", format!("{} {cause}", path.display()))
                 .with_help("save the file as UTF-8")
         };
-        if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..]) {
+        if matches!(
+            bytes[..],
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..]
+        ) {
             return Err(refuse("is UTF-16, UTF-32 or binary, not UTF-8".into()));
         }
         let text = String::from_utf8(bytes).map_err(|error| {
             let (valid, rest) = error.as_bytes().split_at(error.utf8_error().valid_up_to());
             let line = 1 + memchr::memchr_iter(b'\n', valid).count();
-            refuse(format!("is not UTF-8: line {line} has the byte {:#04x}", rest[0]))
+            refuse(format!(
+                "is not UTF-8: line {line} has the byte {:#04x}",
+                rest[0]
+            ))
         })?;
         let mut source = Source::part_of_file(path, 1, text);
         // In Guile, `#!` opens a comment. A plain first line for the shell never closes it.
@@ -62,7 +68,11 @@ impl Source {
     /// A piece of a file that starts at `first_line`.
     #[doc(hidden)]
     pub fn part_of_file(path: &Path, first_line: usize, text: impl Into<String>) -> Source {
-        Source { is_file: true, first_line, ..Source::new(path.to_string_lossy(), text) }
+        Source {
+            is_file: true,
+            first_line,
+            ..Source::new(path.to_string_lossy(), text)
+        }
     }
 }
 
@@ -98,11 +108,19 @@ impl Location {
     pub fn new(source: Option<&Arc<Source>>, span: Span) -> Option<Location> {
         source
             .filter(|_| span != Span::default())
-            .map(|source| Location { source: source.clone(), span })
+            .map(|source| Location {
+                source: source.clone(),
+                span,
+            })
     }
 
     pub fn line(&self) -> usize {
-        let Source { text, first_line, line_ends, .. } = &*self.source;
+        let Source {
+            text,
+            first_line,
+            line_ends,
+            ..
+        } = &*self.source;
         let ends = line_ends.get_or_init(|| memchr::memchr_iter(b'\n', text.as_bytes()).collect());
         first_line + ends.partition_point(|&end| end < self.span.start as usize)
     }
@@ -110,7 +128,11 @@ impl Location {
     /// In characters, from 1.
     pub fn column(&self) -> usize {
         let before = &self.source.text[..self.span.start as usize];
-        1 + before.chars().rev().take_while(|letter| *letter != '\n').count()
+        1 + before
+            .chars()
+            .rev()
+            .take_while(|letter| *letter != '\n')
+            .count()
     }
 
     /// The place of the first use of `name` within this one, if there is any.
@@ -119,7 +141,9 @@ impl Location {
         let text = &self.source.text[start..self.span.end as usize];
         let is_edge =
             |c: Option<char>| c.is_none_or(|c| super::token::is_delimiter(c) || ",@".contains(c));
-        let mut uses = text.match_indices(name).map(|(at, _)| (at, at + name.len()));
+        let mut uses = text
+            .match_indices(name)
+            .map(|(at, _)| (at, at + name.len()));
         if let Some((from, to)) = uses.find(|&(from, to)| {
             is_edge(text[..from].chars().next_back()) && is_edge(text[to..].chars().next())
         }) {

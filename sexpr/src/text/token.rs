@@ -83,7 +83,10 @@ fn unfinished<E>(what: &'static str) -> impl Fn(E) -> nom::Err<Fault> {
 }
 
 pub(super) fn is_delimiter(c: char) -> bool {
-    matches!(c, '(' | ')' | '[' | ']' | '"' | ';' | ' ' | '\t' | '\n' | '\r' | '\x0c')
+    matches!(
+        c,
+        '(' | ')' | '[' | ']' | '"' | ';' | ' ' | '\t' | '\n' | '\r' | '\x0c'
+    )
 }
 
 fn word(input: &str) -> Parsed<'_, &str> {
@@ -131,7 +134,9 @@ fn after_hash(input: &str) -> Parsed<'_, Token> {
         '|' => return Ok((block_comment(rest)?.0, Token::Comment)),
         '{' => through("}#", "`#{` symbol", rest)
             .map(|(rest, name)| (rest, Value::symbol(&unescape_name(name))))?,
-        ':' => word.map(|name| Value::Keyword(Symbol::new(name))).parse(rest)?,
+        ':' => word
+            .map(|name| Value::Keyword(Symbol::new(name)))
+            .parse(rest)?,
         '\\' => character.map(Value::Char).parse(rest)?,
         _ => match word(input)? {
             (rest, "#t" | "#T" | "#true") => (rest, true.into()),
@@ -165,7 +170,10 @@ fn unescape_name(name: &str) -> String {
     let mut parts = name.split("\\x");
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |name, part| {
-        match part.split_once(';').and_then(|it| Some((code_point(it.0)?, it.1))) {
+        match part
+            .split_once(';')
+            .and_then(|it| Some((code_point(it.0)?, it.1)))
+        {
             Some((c, rest)) => name + c.encode_utf8(&mut [0; 4]) + rest,
             None => name + "\\x" + part,
         }
@@ -178,9 +186,15 @@ fn character(input: &str) -> Parsed<'_, char> {
         return Ok((rest, first));
     }
     let (rest, name) = recognize((anychar, word)).parse(input)?;
-    let named = CHARACTER_NAMES.iter().find(|it| it.0.eq_ignore_ascii_case(name)).map(|it| it.1);
+    let named = CHARACTER_NAMES
+        .iter()
+        .find(|it| it.0.eq_ignore_ascii_case(name))
+        .map(|it| it.1);
     let found = named.or_else(|| code_point(name.strip_prefix('x')?));
-    Ok((rest, found.ok_or_else(|| invalid(input, format!("unknown character name `{name}`")))?))
+    Ok((
+        rest,
+        found.ok_or_else(|| invalid(input, format!("unknown character name `{name}`")))?,
+    ))
 }
 
 fn string(mut input: &str) -> Parsed<'_, Value> {
@@ -188,11 +202,19 @@ fn string(mut input: &str) -> Parsed<'_, Value> {
     loop {
         let (at, plain) = take_till(|c| c == '"' || c == '\\')(input)?;
         if let Some(rest) = at.strip_prefix('"') {
-            return Ok((rest, if text.is_empty() { plain.into() } else { (text + plain).into() }));
+            return Ok((
+                rest,
+                if text.is_empty() {
+                    plain.into()
+                } else {
+                    (text + plain).into()
+                },
+            ));
         }
         text.push_str(plain);
-        let (escaped, (_, mark)) =
-            (anychar::<_, Fault>, anychar).parse(at).map_err(unfinished("string"))?;
+        let (escaped, (_, mark)) = (anychar::<_, Fault>, anychar)
+            .parse(at)
+            .map_err(unfinished("string"))?;
         let (meaning, rest) = escape(mark, escaped).map_err(|message| invalid(at, message))?;
         text.extend(meaning);
         input = rest;
@@ -216,9 +238,13 @@ pub(crate) fn escape(mark: char, rest: &str) -> Result<(Option<char>, &str), Str
             };
         }
     };
-    let hex = rest.get(..digits).filter(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let hex = rest
+        .get(..digits)
+        .filter(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
     match hex.and_then(code_point) {
         Some(meaning) => Ok((Some(meaning), &rest[digits..])),
-        None => Err(format!("`\\{mark}` needs a character code of {digits} hex digits")),
+        None => Err(format!(
+            "`\\{mark}` needs a character code of {digits} hex digits"
+        )),
     }
 }

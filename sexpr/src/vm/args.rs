@@ -38,7 +38,10 @@ impl<'a> Args<'a> {
         expected: &str,
         convert: impl FnOnce(&'a Value) -> Option<T>,
     ) -> Result<T> {
-        self.0.get(at).and_then(convert).ok_or_else(|| self.wrong(at, expected))
+        self.0
+            .get(at)
+            .and_then(convert)
+            .ok_or_else(|| self.wrong(at, expected))
     }
 
     /// An optional argument, read by an accessor: `args.optional(2, Args::int)`.
@@ -63,7 +66,9 @@ impl<'a> Args<'a> {
     /// An exact integer that is not negative.
     #[inline]
     pub fn index(self, at: usize) -> Result<usize> {
-        self.int(at)?.try_into().map_err(|_| Error::out_of_range(at, &self[at]))
+        self.int(at)?
+            .try_into()
+            .map_err(|_| Error::out_of_range(at, &self[at]))
     }
 
     /// The length of something to make. Absurd ones are refused.
@@ -89,25 +94,35 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub(crate) fn text(self, at: usize) -> Result<&'a Text> {
-        self.expect(
-            at,
-            "a string",
-            |it| if let Value::String(text) = it { Some(&**text) } else { None },
-        )
+        self.expect(at, "a string", |it| {
+            if let Value::String(text) = it {
+                Some(&**text)
+            } else {
+                None
+            }
+        })
     }
 
     /// A symbol.
     pub fn symbol(self, at: usize) -> Result<Symbol> {
-        self.expect(
-            at,
-            "a symbol",
-            |it| if let Value::Symbol(name) = it { Some(*name) } else { None },
-        )
+        self.expect(at, "a symbol", |it| {
+            if let Value::Symbol(name) = it {
+                Some(*name)
+            } else {
+                None
+            }
+        })
     }
 
     /// A character.
     pub fn char(self, at: usize) -> Result<char> {
-        self.expect(at, "a character", |it| if let Value::Char(c) = it { Some(*c) } else { None })
+        self.expect(at, "a character", |it| {
+            if let Value::Char(c) = it {
+                Some(*c)
+            } else {
+                None
+            }
+        })
     }
 
     /// The items of a proper list.

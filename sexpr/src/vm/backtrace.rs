@@ -30,14 +30,22 @@ pub(crate) struct Backtrace {
 impl Backtrace {
     /// Adds the next frame outwards.
     pub fn push(&mut self, procedure: Option<Symbol>, location: Location) {
-        if let Some(last) = self.calls.last_mut().filter(|last| last.location == location) {
+        if let Some(last) = self
+            .calls
+            .last_mut()
+            .filter(|last| last.location == location)
+        {
             last.count += 1;
             return;
         }
         if self.calls.len() == INNERMOST + OUTERMOST {
             self.omitted += self.calls.remove(INNERMOST).count;
         }
-        self.calls.push(Call { procedure, location, count: 1 });
+        self.calls.push(Call {
+            procedure,
+            location,
+            count: 1,
+        });
     }
 }
 
@@ -50,7 +58,15 @@ impl Error {
             return String::new();
         }
         let mut text = String::from("backtrace:\n");
-        for (at, Call { procedure, location, count }) in calls.iter().enumerate() {
+        for (
+            at,
+            Call {
+                procedure,
+                location,
+                count,
+            },
+        ) in calls.iter().enumerate()
+        {
             if at == INNERMOST && *omitted > 0 {
                 let _ = writeln!(text, "  ... {omitted} more");
             }
@@ -79,5 +95,9 @@ fn excerpt(location: &Location) -> String {
     let source = &location.source.text[location.span.start as usize..location.span.end as usize];
     let line = source.chars().take_while(|letter| *letter != '\n');
     let shown: String = line.take(MAX_EXCERPT).collect();
-    if shown.len() < source.len() { shown + " ..." } else { shown }
+    if shown.len() < source.len() {
+        shown + " ..."
+    } else {
+        shown
+    }
 }

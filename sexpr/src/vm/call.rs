@@ -25,8 +25,11 @@ pub(super) enum Entered {
 
 #[cold]
 pub(super) fn overflow() -> Error {
-    Error::new("stack-overflow", "Stack overflow: the recursion is too deep")
-        .with_help("look for a recursion that never reaches its base case")
+    Error::new(
+        "stack-overflow",
+        "Stack overflow: the recursion is too deep",
+    )
+    .with_help("look for a recursion that never reaches its base case")
 }
 
 #[cold]
@@ -38,9 +41,9 @@ fn wrong_count(callee: &Value, count: usize) -> Error {
         false.into(),
     );
     match callee.documentation() {
-        Some((signature, _)) => {
-            error.with_help(format!("the call has {count}, and the form is ({signature})"))
-        }
+        Some((signature, _)) => error.with_help(format!(
+            "the call has {count}, and the form is ({signature})"
+        )),
         None => error,
     }
 }
@@ -65,7 +68,11 @@ impl Vm {
 
     #[inline(always)]
     pub(super) fn reserve(&mut self, stack: &mut Vec<Value>, length: usize) -> Result<()> {
-        if stack.len() < length { self.grow(stack, length) } else { Ok(()) }
+        if stack.len() < length {
+            self.grow(stack, length)
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
@@ -93,15 +100,20 @@ impl Vm {
             return Ok(code.clone());
         }
         if lambda.runtime != self.runtime.id {
-            return Err(Error::new("misc-error", "this procedure belongs to another interpreter"));
+            return Err(Error::new(
+                "misc-error",
+                "this procedure belongs to another interpreter",
+            ));
         }
         let epoch = self.runtime.epoch.load(Ordering::Acquire);
         if std::mem::replace(&mut self.epoch, epoch) != epoch || self.code.len() >= MAX_CODE {
             self.code.clear();
             self.recent_code.fill(None);
         }
-        let code =
-            self.code.entry(lambda.id).or_insert_with(|| Rc::new(generate(&self.runtime, lambda)));
+        let code = self
+            .code
+            .entry(lambda.id)
+            .or_insert_with(|| Rc::new(generate(&self.runtime, lambda)));
         self.recent_code[lambda.id as usize % RECENT_CODE] = Some(code.clone());
         Ok(code.clone())
     }
@@ -131,7 +143,10 @@ impl Vm {
         arguments: &[Value],
     ) -> Result<Value> {
         if !native.arity.admits(arguments.len()) {
-            return Err(wrong_count(&Value::NativeClosure(native.clone()), arguments.len()));
+            return Err(wrong_count(
+                &Value::NativeClosure(native.clone()),
+                arguments.len(),
+            ));
         }
         (native.run)(self, Args(arguments)).map_err(|error| error.within(native.name()))
     }
@@ -143,7 +158,8 @@ impl Vm {
         at: usize,
     ) -> Result<usize> {
         let length = self.pending_call.len();
-        self.reserve(stack, at + length).inspect_err(|_| self.pending_call.clear())?;
+        self.reserve(stack, at + length)
+            .inspect_err(|_| self.pending_call.clear())?;
         stack[at..]
             .iter_mut()
             .zip(self.pending_call.drain(..))
@@ -207,7 +223,8 @@ impl Vm {
                 stack[at] = result;
                 return Ok(Entered::Done);
             }
-            self.check_interrupt().inspect_err(|_| self.pending_call.clear())?;
+            self.check_interrupt()
+                .inspect_err(|_| self.pending_call.clear())?;
             count = self.place_pending_call(stack, at)?;
         }
     }
@@ -239,12 +256,17 @@ fn arrange(lambda: &Lambda, registers: &mut [Value], count: usize) -> Result<()>
     let mut items = rest.iter();
     while let Some(item) = parameters.takes_keywords().then(|| items.next()).flatten() {
         let refuse = |why: &str| {
-            Err(Error::new("keyword-argument-error", format!("{why}: {}", item.brief()))
-                .with_help(format!("the form is ({})", lambda.signature())))
+            Err(
+                Error::new("keyword-argument-error", format!("{why}: {}", item.brief()))
+                    .with_help(format!("the form is ({})", lambda.signature())),
+            )
         };
         match item {
             Value::Keyword(keyword) => {
-                match (parameters.keywords.iter().position(|it| *it == keyword), items.next()) {
+                match (
+                    parameters.keywords.iter().position(|it| *it == keyword),
+                    items.next(),
+                ) {
                     (_, None) => return refuse("Keyword argument has no value"),
                     (Some(at), Some(value)) => registers[positional + at] = value,
                     (None, _) if parameters.other_keywords => {}

@@ -45,11 +45,10 @@ impl Callback<'_> {
         if self.code.as_ref().is_none_or(|code| code.reads_closure) {
             copy_with!(self.procedure, |make| stack[0].put(make));
         }
-        match self
-            .code
-            .clone()
-            .map_or_else(|| self.vm.enter(stack, 0, self.count), |code| Ok(Entered::Code(code)))?
-        {
+        match self.code.clone().map_or_else(
+            || self.vm.enter(stack, 0, self.count),
+            |code| Ok(Entered::Code(code)),
+        )? {
             Entered::Code(code) => self.vm.run(self.fiber, code),
             Entered::Done => Ok(take(&mut stack[0])),
         }
@@ -65,7 +64,8 @@ impl Callback<'_> {
 impl Vm {
     /// Calls a procedure. Calls may nest to any depth that memory allows, and fail past that.
     pub fn call(&mut self, procedure: &Value, arguments: &[Value]) -> Result<Value> {
-        self.call_for_values(procedure, arguments).map(Value::first_value)
+        self.call_for_values(procedure, arguments)
+            .map(Value::first_value)
     }
 
     /// Calls the procedure that has the top-level name `name`.
@@ -77,7 +77,9 @@ impl Vm {
 
     /// As [`Vm::call`], but keeps several results: see [`Value::into_values`].
     pub fn call_for_values(&mut self, procedure: &Value, arguments: &[Value]) -> Result<Value> {
-        self.with_callback(procedure, arguments.len(), |callback| callback.call(arguments))
+        self.with_callback(procedure, arguments.len(), |callback| {
+            callback.call(arguments)
+        })
     }
 
     /// Lets `work` call a procedure, each time with `count` arguments.
@@ -98,10 +100,18 @@ impl Vm {
                     .filter(|code| code.exact_arity == Some(count as u32)),
                 _ => None,
             };
-            let reserved = vm
-                .reserve(&mut fiber.stack, code.as_ref().map_or(count + 1, |code| code.registers));
+            let reserved = vm.reserve(
+                &mut fiber.stack,
+                code.as_ref().map_or(count + 1, |code| code.registers),
+            );
             let result = reserved.and_then(|()| {
-                work(&mut Callback { vm, procedure, fiber: &mut fiber, count, code })
+                work(&mut Callback {
+                    vm,
+                    procedure,
+                    fiber: &mut fiber,
+                    count,
+                    code,
+                })
             });
             vm.nesting -= 1;
             vm.registers -= fiber.stack.len();

@@ -83,13 +83,20 @@ impl Error {
     /// A failure inside Atomese: a `C++-EXCEPTION` with the procedure's name and the message.
     #[cold]
     pub fn atomese(message: impl Into<String>) -> Error {
-        Cause::Atomese { procedure: false.into(), message: message.into() }.into()
+        Cause::Atomese {
+            procedure: false.into(),
+            message: message.into(),
+        }
+        .into()
     }
 
     /// As Scheme's `(throw key argument ...)`.
     #[cold]
     pub fn throw(key: &str, arguments: &[Value]) -> Error {
-        Error::raise(Value::compound(Kind::Exception, [Value::symbol(key), Value::list(arguments)]))
+        Error::raise(Value::compound(
+            Kind::Exception,
+            [Value::symbol(key), Value::list(arguments)],
+        ))
     }
 
     pub(crate) fn raise(object: Value) -> Error {
@@ -129,8 +136,10 @@ impl Error {
     #[cold]
     pub fn system(error: &std::io::Error, path: impl AsRef<Path>) -> Error {
         let text = error.to_string();
-        let arguments =
-            [text.split(" (os error").next().into(), (*path.as_ref().to_string_lossy()).into()];
+        let arguments = [
+            text.split(" (os error").next().into(),
+            (*path.as_ref().to_string_lossy()).into(),
+        ];
         Error::fault(
             "system-error",
             "~A: ~S".into(),
@@ -156,13 +165,22 @@ impl Error {
     #[doc(hidden)]
     pub fn within(mut self, name: &str) -> Error {
         if let Details {
-            cause: Cause::Fault { procedure: procedure @ Value::Bool(_), .. },
+            cause:
+                Cause::Fault {
+                    procedure: procedure @ Value::Bool(_),
+                    ..
+                },
             catcher: None,
             location: None,
             ..
         }
         | Details {
-            cause: Cause::Atomese { procedure: procedure @ Value::Bool(_), .. }, ..
+            cause:
+                Cause::Atomese {
+                    procedure: procedure @ Value::Bool(_),
+                    ..
+                },
+            ..
         } = &mut *self.0
         {
             *procedure = name.trim_start_matches('%').into();
@@ -180,16 +198,28 @@ impl Error {
     pub(crate) fn payload(&self) -> Option<Value> {
         match &self.0.cause {
             Cause::Raised(object) => Some(object.clone()),
-            Cause::Fault { key, procedure, template, arguments, data } => {
+            Cause::Fault {
+                key,
+                procedure,
+                template,
+                arguments,
+                data,
+            } => {
                 let arguments =
                     Value::list([procedure, &template.as_str().into(), arguments, data]);
                 Some(Value::compound(Kind::Exception, [(*key).into(), arguments]))
             }
             Cause::Atomese { procedure, message } => {
-                let procedure =
-                    if procedure.is_true() { procedure.clone() } else { "atomese".into() };
+                let procedure = if procedure.is_true() {
+                    procedure.clone()
+                } else {
+                    "atomese".into()
+                };
                 let arguments = Value::list([procedure, message.as_str().into()]);
-                Some(Value::compound(Kind::Exception, [Value::symbol("C++-EXCEPTION"), arguments]))
+                Some(Value::compound(
+                    Kind::Exception,
+                    [Value::symbol("C++-EXCEPTION"), arguments],
+                ))
             }
             _ => None,
         }

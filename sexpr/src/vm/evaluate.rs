@@ -80,7 +80,11 @@ impl Vm {
             .list_items()
             .filter(|it| !it.is_empty())
             .ok_or_else(|| Error::wrong_type(0, "a module's name", path))?;
-        Ok(parts.iter().map(Value::to_string).collect::<Vec<_>>().join(" "))
+        Ok(parts
+            .iter()
+            .map(Value::to_string)
+            .collect::<Vec<_>>()
+            .join(" "))
     }
 
     /// Finds a module, and loads its file if it is new.
@@ -90,10 +94,17 @@ impl Vm {
             return Ok(module);
         }
         let stem = name.replace(' ', "/");
-        let loaded = self.search_load_path(&stem)?.map(|file| self.load(&file)).transpose();
+        let loaded = self
+            .search_load_path(&stem)?
+            .map(|file| self.load(&file))
+            .transpose();
         let mut namespace = self.runtime.namespace();
         let module = namespace.find(&name);
-        loaded.inspect_err(|_| module.into_iter().for_each(|module| namespace.forget(module)))?;
+        loaded.inspect_err(|_| {
+            module
+                .into_iter()
+                .for_each(|module| namespace.forget(module))
+        })?;
         module.ok_or_else(|| {
             let known = namespace.built_in_names().into_iter().map(|it| format!("({})", it.0));
             let help = super::globals::suggest_within(2, &format!("({name})"), known.filter(|it| !name.starts_with("srfi ") || !it.starts_with("(srfi ")).collect())

@@ -12,7 +12,10 @@ use crate::text::reader::{Reader, Spans};
 use crate::{Error, Result, Symbol, Value, Vm};
 
 /// A native closure under a count that only one thread writes.
-#[allow(clippy::redundant_allocation, reason = "threads would contend for the inner count")]
+#[allow(
+    clippy::redundant_allocation,
+    reason = "threads would contend for the inner count"
+)]
 type Pinned = Rc<Arc<NativeClosure>>;
 
 /// A thread's copy of a global, which is good while the version stands.
@@ -26,7 +29,11 @@ pub(super) struct Cached {
 
 impl Cached {
     fn pin(value: &Value) -> Option<Pinned> {
-        if let Value::NativeClosure(native) = value { Some(Rc::new(native.clone())) } else { None }
+        if let Value::NativeClosure(native) = value {
+            Some(Rc::new(native.clone()))
+        } else {
+            None
+        }
     }
 }
 
@@ -43,7 +50,9 @@ impl Vm {
     #[cold]
     pub(super) fn refresh(&mut self, slot: u32) -> Result<Value> {
         let (module, name) = self.runtime.namespace().slots[slot as usize];
-        let variable = self.variable(module, name)?.ok_or_else(|| self.unbound(module, name))?;
+        let variable = self
+            .variable(module, name)?
+            .ok_or_else(|| self.unbound(module, name))?;
         let version = variable.version.load(Ordering::Acquire);
         let value = variable.value.lock().clone();
         if value.downcast::<Macro>().is_some() {
@@ -55,8 +64,12 @@ impl Vm {
         if self.globals.len() <= slot as usize {
             self.globals.resize_with(slot as usize + 1, || None);
         }
-        self.globals[slot as usize] =
-            Some(Cached { variable, version, native: Cached::pin(&value), value: value.clone() });
+        self.globals[slot as usize] = Some(Cached {
+            variable,
+            version,
+            native: Cached::pin(&value),
+            value: value.clone(),
+        });
         Ok(value)
     }
 
@@ -65,7 +78,9 @@ impl Vm {
         {
             self.refresh(slot)?;
         }
-        let Some(cached) = &mut self.globals[slot as usize] else { return Ok(()) };
+        let Some(cached) = &mut self.globals[slot as usize] else {
+            return Ok(());
+        };
         if cached.variable.is_built_in && cached.value.is_procedure() {
             // The libraries keep their own procedure.
             self.define_global(slot, value.clone());
@@ -117,7 +132,10 @@ impl Vm {
         let Some(variable) = self.runtime.namespace().resolve(module, name) else {
             return Ok(None);
         };
-        if variable.recipe.is_some_and(|it| it.0.starts_with("(define-")) {
+        if variable
+            .recipe
+            .is_some_and(|it| it.0.starts_with("(define-"))
+        {
             self.variable(module, name)?;
         }
         let value = variable.value.lock();
@@ -125,7 +143,9 @@ impl Vm {
     }
 
     pub(crate) fn lookup_in(&mut self, module: ModuleId, name: Symbol) -> Result<Value> {
-        let variable = self.variable(module, name)?.ok_or_else(|| self.unbound(module, name))?;
+        let variable = self
+            .variable(module, name)?
+            .ok_or_else(|| self.unbound(module, name))?;
         Ok(variable.value.lock().clone())
     }
 
@@ -159,9 +179,11 @@ pub(super) fn suggest(name: &str, names: Vec<String>) -> Option<String> {
 
 pub(super) fn suggest_within(tolerance: usize, name: &str, names: Vec<String>) -> Option<String> {
     let wanted = name.to_lowercase();
-    let candidates =
-        names.into_iter().filter(|it| it != name && it.len().abs_diff(name.len()) <= tolerance);
-    let (distance, nearest) =
-        candidates.map(|it| (strsim::osa_distance(&it.to_lowercase(), &wanted), it)).min()?;
+    let candidates = names
+        .into_iter()
+        .filter(|it| it != name && it.len().abs_diff(name.len()) <= tolerance);
+    let (distance, nearest) = candidates
+        .map(|it| (strsim::osa_distance(&it.to_lowercase(), &wanted), it))
+        .min()?;
     (distance <= tolerance).then(|| format!("did you mean `{nearest}`?"))
 }

@@ -39,7 +39,13 @@ pub(crate) enum Entry {
 impl Library {
     /// An empty library. `"opencog exec"` names the module `(opencog exec)`.
     pub const fn new(name: &'static str) -> Library {
-        Library { name, natives: &[], scheme: &[], lazy: None, imports: &[] }
+        Library {
+            name,
+            natives: &[],
+            scheme: &[],
+            lazy: None,
+            imports: &[],
+        }
     }
 
     /// Sets the tables of native procedures.
@@ -57,7 +63,10 @@ impl Library {
     /// Sets the names that are worked out on demand.
     #[doc(hidden)]
     pub const fn lazy(self, names: LazyNames) -> Library {
-        Library { lazy: Some(names), ..self }
+        Library {
+            lazy: Some(names),
+            ..self
+        }
     }
 
     /// Sets the built-in modules whose names this one sees and passes on.
@@ -77,13 +86,22 @@ impl Library {
         for text in self.scheme {
             for start in memchr::memmem::find_iter(text.as_bytes(), "\n(define") {
                 let form = &text[start + 1..];
-                let name = form.split([' ', '\n', '(', ')']).filter(|word| !word.is_empty()).nth(1);
+                let name = form
+                    .split([' ', '\n', '(', ')'])
+                    .filter(|word| !word.is_empty())
+                    .nth(1);
                 index.extend(name.map(|name| (name, Entry::Scheme(form))));
             }
         }
         if self.name == "guile" {
-            let names = SPECIAL_FORMS.iter().filter_map(|form| form.0.split(' ').next());
-            index.extend(names.enumerate().map(|(at, name)| (name, Entry::Special(at))));
+            let names = SPECIAL_FORMS
+                .iter()
+                .filter_map(|form| form.0.split(' ').next());
+            index.extend(
+                names
+                    .enumerate()
+                    .map(|(at, name)| (name, Entry::Special(at))),
+            );
         }
     }
 }
@@ -93,9 +111,10 @@ impl Entry {
     pub fn realise(self) -> Result<Value, &'static str> {
         match self {
             Entry::Native(native) => Ok(Value::Native(native)),
-            Entry::Special(at) => {
-                Ok(Value::foreign(Macro::Special(SPECIAL_FORMS[at].0, SPECIAL_FORMS[at].2)))
-            }
+            Entry::Special(at) => Ok(Value::foreign(Macro::Special(
+                SPECIAL_FORMS[at].0,
+                SPECIAL_FORMS[at].2,
+            ))),
             Entry::Scheme(text) => Err(text),
         }
     }

@@ -84,7 +84,11 @@ impl Vm {
     /// Fails if the session is interrupted. Long loops in native code call this.
     #[inline]
     pub fn check_interrupt(&self) -> Result<()> {
-        if self.session.is_interrupted() { Err(Error::interrupted()) } else { Ok(()) }
+        if self.session.is_interrupted() {
+            Err(Error::interrupted())
+        } else {
+            Ok(())
+        }
     }
 
     /// A handle with which other threads can call in. They inherit the module and the parameters.
@@ -105,7 +109,8 @@ impl Vm {
 
     /// Binds a top-level name in the current module.
     pub fn define(&mut self, name: &str, value: impl Into<Value>) {
-        self.runtime.define(self.module, Symbol::new(name), value.into());
+        self.runtime
+            .define(self.module, Symbol::new(name), value.into());
     }
 
     /// Writes to the current output port.
@@ -132,11 +137,16 @@ impl Vm {
         work: impl FnOnce(&Port) -> Result<T>,
     ) -> Result<T> {
         let port = self.parameter(&self.runtime.streams[stream as usize]);
-        work(port.downcast().ok_or_else(|| Error::wrong_type(0, "a port", &port))?)
+        work(
+            port.downcast()
+                .ok_or_else(|| Error::wrong_type(0, "a port", &port))?,
+        )
     }
 
     fn binding_of(&self, parameter: &Arc<Compound>) -> Option<usize> {
-        self.parameters.iter().position(|it| Arc::ptr_eq(&it.0, parameter))
+        self.parameters
+            .iter()
+            .position(|it| Arc::ptr_eq(&it.0, parameter))
     }
 
     pub(crate) fn parameter(&self, parameter: &Arc<Compound>) -> Value {
@@ -165,7 +175,10 @@ impl Vm {
             }
         }
         let result = work(self);
-        hidden.into_iter().rev().for_each(|(at, value)| self.parameters[at].1 = value);
+        hidden
+            .into_iter()
+            .rev()
+            .for_each(|(at, value)| self.parameters[at].1 = value);
         self.parameters.truncate(count);
         result
     }

@@ -38,7 +38,10 @@ impl Variable {
     /// Returns the old value and the new version.
     pub fn replace(&self, value: Value) -> (Value, u64) {
         let mut slot = self.value.lock();
-        (std::mem::replace(&mut slot, value), self.version.fetch_add(1, Ordering::Release) + 1)
+        (
+            std::mem::replace(&mut slot, value),
+            self.version.fetch_add(1, Ordering::Release) + 1,
+        )
     }
 }
 
@@ -53,7 +56,12 @@ pub(crate) struct Import {
 
 impl Import {
     pub fn all(module: ModuleId) -> Import {
-        Import { module, prefix: String::new(), only: None, hidden: Vec::new() }
+        Import {
+            module,
+            prefix: String::new(),
+            only: None,
+            hidden: Vec::new(),
+        }
     }
 
     fn exported_name(&self, name: Symbol) -> Option<Symbol> {
@@ -95,12 +103,18 @@ pub(crate) struct Namespace {
 
 impl Namespace {
     pub fn find(&self, name: &str) -> Option<ModuleId> {
-        self.modules.iter().position(|module| module.name == name).map(ModuleId)
+        self.modules
+            .iter()
+            .position(|module| module.name == name)
+            .map(ModuleId)
     }
 
     pub fn find_or_make(&mut self, name: &str) -> ModuleId {
         self.find(name).unwrap_or_else(|| {
-            self.modules.push(Module { name: name.into(), ..Module::default() });
+            self.modules.push(Module {
+                name: name.into(),
+                ..Module::default()
+            });
             ModuleId(self.modules.len() - 1)
         })
     }
@@ -115,13 +129,19 @@ impl Namespace {
     }
 
     pub fn object(&mut self, module: ModuleId) -> Value {
-        self.modules[module.0].object.get_or_insert_with(|| Value::foreign(module)).clone()
+        self.modules[module.0]
+            .object
+            .get_or_insert_with(|| Value::foreign(module))
+            .clone()
     }
 
     pub fn add_library(&mut self, library: Library) {
         let id = self.find_or_make(library.name);
-        let imports: Vec<_> =
-            library.imports.iter().map(|name| Import::all(self.find_or_make(name))).collect();
+        let imports: Vec<_> = library
+            .imports
+            .iter()
+            .map(|name| Import::all(self.find_or_make(name)))
+            .collect();
         let module = &mut self.modules[id.0];
         module.libraries.push(library);
         module.imports.extend(imports);
@@ -136,10 +156,14 @@ impl Namespace {
     }
 
     fn index(&mut self, module: ModuleId) -> &HashMap<&'static str, Entry> {
-        let Module { index, libraries, .. } = &mut self.modules[module.0];
+        let Module {
+            index, libraries, ..
+        } = &mut self.modules[module.0];
         index.get_or_insert_with(|| {
             let mut index = HashMap::new();
-            libraries.iter().for_each(|library| library.index_into(&mut index));
+            libraries
+                .iter()
+                .for_each(|library| library.index_into(&mut index));
             index
         })
     }
@@ -151,7 +175,11 @@ impl Namespace {
         let entry = self.index(id).get(name.name()).map(|entry| entry.realise());
         let module = &mut self.modules[id.0];
         let made = entry.or_else(|| {
-            module.libraries.iter().find_map(|it| (it.lazy?.resolve)(name.name())).map(Ok)
+            module
+                .libraries
+                .iter()
+                .find_map(|it| (it.lazy?.resolve)(name.name()))
+                .map(Ok)
         })?;
         let recipe = made.as_ref().err().map(|text| (*text, id));
         let variable = Arc::new(Variable {
@@ -176,15 +204,18 @@ impl Namespace {
 
     /// The variable that `name` means in a module.
     pub fn resolve(&mut self, module: ModuleId, name: Symbol) -> Option<Arc<Variable>> {
-        if let Some(variable) =
-            self.own(module, name).or_else(|| self.modules[module.0].borrowed.get(&name).cloned())
+        if let Some(variable) = self
+            .own(module, name)
+            .or_else(|| self.modules[module.0].borrowed.get(&name).cloned())
         {
             return Some(variable);
         }
         let variable = self
             .search(module, name, &mut Vec::new())
             .or_else(|| self.own(ModuleId::CORE, name))?;
-        self.modules[module.0].borrowed.insert(name, variable.clone());
+        self.modules[module.0]
+            .borrowed
+            .insert(name, variable.clone());
         Some(variable)
     }
 
@@ -200,18 +231,29 @@ impl Namespace {
         }
         tried.push((module, name));
         self.own(module, name).or_else(|| {
-            (0..self.modules[module.0].imports.len()).rev().find_map(|at| {
-                let import = &self.modules[module.0].imports[at];
-                let (from, public, is_chosen) =
-                    (import.module, import.exported_name(name)?, import.only.is_some());
-                let Module { exports, libraries, .. } = &self.modules[from.0];
-                let is_listed = libraries.is_empty();
-                let inner = if is_listed { *exports.get(&public)? } else { public };
-                // A module may pass on a name of the core.
-                self.search(from, inner, tried).or_else(|| {
-                    (is_listed || is_chosen).then(|| self.own(ModuleId::CORE, inner))?
+            (0..self.modules[module.0].imports.len())
+                .rev()
+                .find_map(|at| {
+                    let import = &self.modules[module.0].imports[at];
+                    let (from, public, is_chosen) = (
+                        import.module,
+                        import.exported_name(name)?,
+                        import.only.is_some(),
+                    );
+                    let Module {
+                        exports, libraries, ..
+                    } = &self.modules[from.0];
+                    let is_listed = libraries.is_empty();
+                    let inner = if is_listed {
+                        *exports.get(&public)?
+                    } else {
+                        public
+                    };
+                    // A module may pass on a name of the core.
+                    self.search(from, inner, tried).or_else(|| {
+                        (is_listed || is_chosen).then(|| self.own(ModuleId::CORE, inner))?
+                    })
                 })
-            })
         })
     }
 
@@ -299,7 +341,12 @@ impl Namespace {
         let mut names = Vec::new();
         for id in (0..self.modules.len()).map(ModuleId) {
             names.extend(self.library_names(id));
-            let Module { own, exports, libraries, .. } = &self.modules[id.0];
+            let Module {
+                own,
+                exports,
+                libraries,
+                ..
+            } = &self.modules[id.0];
             names.extend(
                 own.keys()
                     .filter(|_| libraries.is_empty())

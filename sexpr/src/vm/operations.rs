@@ -11,7 +11,11 @@ pub(super) fn order_of<T: PartialOrd>(a: T, b: T) -> u8 {
     let order = (u8::from(a < b) * orderings::LESS)
         | (u8::from(a == b) * orderings::EQUAL)
         | (u8::from(a > b) * orderings::GREATER);
-    if order == 0 { orderings::UNORDERED } else { order }
+    if order == 0 {
+        orderings::UNORDERED
+    } else {
+        order
+    }
 }
 
 #[inline(never)]
@@ -41,8 +45,10 @@ pub(super) fn cell(register: &mut Value) -> Arc<Compound> {
 
 #[inline(never)]
 pub(super) fn closure(lambda: &Arc<Lambda>, registers: &mut [Value]) -> Shared<Closure> {
-    let mut closure =
-        triomphe::UniqueArc::new(Closure { lambda: lambda.clone(), captured: Default::default() });
+    let mut closure = triomphe::UniqueArc::new(Closure {
+        lambda: lambda.clone(),
+        captured: Default::default(),
+    });
     closure.captured.reserve_exact(registers.len());
     for (at, register) in registers.iter_mut().enumerate() {
         closure.captured.push(Value::Unspecified);
@@ -55,9 +61,13 @@ pub(super) fn closure(lambda: &Arc<Lambda>, registers: &mut [Value]) -> Shared<C
 #[inline(always)]
 fn copy_item(registers: &mut [Value], to: u32, from: u32, kind: Kind, index: usize) -> bool {
     if let Ok([source, target]) = registers.get_disjoint_mut([from as usize, to as usize]) {
-        return source.of_kind(kind).is_some_and(|it| it.copy_out(index, target));
+        return source
+            .of_kind(kind)
+            .is_some_and(|it| it.copy_out(index, target));
     }
-    let item = registers[from as usize].of_kind(kind).and_then(|it| it.get(index));
+    let item = registers[from as usize]
+        .of_kind(kind)
+        .and_then(|it| it.get(index));
     item.map(|item| registers[to as usize] = item).is_some()
 }
 
@@ -66,7 +76,10 @@ pub(super) fn unbox(registers: &mut [Value], to: u32, cell: u32) -> Result<()> {
     if !copy_item(registers, to, cell, Kind::Cell, 0)
         || matches!(registers[to as usize], Value::Unbound)
     {
-        return Err(Error::new("unbound-variable", "A variable is used before its definition"));
+        return Err(Error::new(
+            "unbound-variable",
+            "A variable is used before its definition",
+        ));
     }
     Ok(())
 }
@@ -83,7 +96,11 @@ pub(super) fn vector_ref(registers: &mut [Value], to: u32, vector: u32, index: u
     if copy_item(registers, to, vector, Kind::Vector, at as usize) {
         Ok(())
     } else {
-        Err(bad_access("vector-ref", &registers[vector as usize], &at.into()))
+        Err(bad_access(
+            "vector-ref",
+            &registers[vector as usize],
+            &at.into(),
+        ))
     }
 }
 

@@ -33,7 +33,11 @@ fn fill(template: &str, arguments: &Value) -> String {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Cause::Atomese { procedure: Value::Bool(false), message } = &self.0.cause {
+        if let Cause::Atomese {
+            procedure: Value::Bool(false),
+            message,
+        } = &self.0.cause
+        {
             return f.write_str(message.trim_end());
         }
         let Some((key, arguments)) = self.key_and_arguments() else {
@@ -72,8 +76,9 @@ impl Error {
     /// The message with its file, line, column, source line and help.
     pub fn report(&self, colour: bool) -> String {
         let message = mask(&self.to_string()).into_owned();
-        let (title, details) =
-            message.split_once('\n').map_or((&*message, None), |it| (it.0, Some(it.1)));
+        let (title, details) = message
+            .split_once('\n')
+            .map_or((&*message, None), |it| (it.0, Some(it.1)));
         let mut group = Group::with_title(Level::ERROR.primary_title(title));
         if let Some(location) = &self.0.location {
             let (text, start) = (&location.source.text, location.span.start as usize);
@@ -85,8 +90,12 @@ impl Error {
                 .path(&location.source.name);
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(marked)));
         }
-        let mut report =
-            if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group]);
+        let mut report = if colour {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        }
+        .render(&[group]);
         report.extend(details.into_iter().flat_map(|details| ["\n", details]));
         report.extend(self.0.help.iter().flat_map(|help| ["\nhelp: ", help]));
         report

@@ -125,7 +125,9 @@ impl Vm {
                     Op::Box { at } => set!(at, Compound(operations::cell(&mut get!(at)))),
                     Op::Unbox { to, cell } => attempt!(operations::unbox(registers, to, cell)),
                     Op::SetBox { cell, from } => {
-                        _ = get!(cell).of_kind(Kind::Cell).map(|cell| cell.copy_in(0, &get!(from)))
+                        _ = get!(cell)
+                            .of_kind(Kind::Cell)
+                            .map(|cell| cell.copy_in(0, &get!(from)))
                     }
                     Op::Closure { to, child, from } => {
                         let (lambda, count) = &code.children[child as usize];
@@ -151,7 +153,12 @@ impl Vm {
                     Op::IfEqv { a, b, is, target } => {
                         jump_if!(get!(a).is_eqv(&get!(b)) == is, target)
                     }
-                    Op::If { test, a, is, target } => {
+                    Op::If {
+                        test,
+                        a,
+                        is,
+                        target,
+                    } => {
                         let holds = match (test, &get!(a)) {
                             (Test::Missing, value) => matches!(value, Value::Unbound),
                             (Test::Even, Value::Int(n)) => n & 1 == 0,
@@ -159,7 +166,12 @@ impl Vm {
                         };
                         jump_if!(holds == is, target);
                     }
-                    Op::IfOrder { a, b, among, target } => {
+                    Op::IfOrder {
+                        a,
+                        b,
+                        among,
+                        target,
+                    } => {
                         let order = match (&get!(a), &get!(b)) {
                             (Value::Int(a), Value::Int(b)) => order_of(a, b),
                             (Value::Float(a), Value::Float(b)) => order_of(a, b),
@@ -167,7 +179,12 @@ impl Vm {
                         };
                         jump_if!(order & among != 0, target);
                     }
-                    Op::IfOrderInt { a, b, among, target } => {
+                    Op::IfOrderInt {
+                        a,
+                        b,
+                        among,
+                        target,
+                    } => {
                         let order = match &get!(a) {
                             Value::Int(a) => order_of(*a, b.into()),
                             Value::Float(a) => order_of(*a, b.into()),
@@ -180,12 +197,19 @@ impl Vm {
                         let Value::Closure(closure) = &get!(at) else {
                             break (at, count, tail, None);
                         };
-                        let callee =
-                            self.recent(&closure.lambda).filter(|it| it.exact_arity == Some(count));
+                        let callee = self
+                            .recent(&closure.lambda)
+                            .filter(|it| it.exact_arity == Some(count));
                         break (at, count, tail, callee.cloned());
                     }
                     Op::CallSelf { at, count } => break (at, count, false, Some(code.clone())),
-                    Op::CallGlobal { at, count, tail, is_mention, slot } => {
+                    Op::CallGlobal {
+                        at,
+                        count,
+                        tail,
+                        is_mention,
+                        slot,
+                    } => {
                         let Some(cached) = self.cached(slot) else {
                             attempt!(self.refresh(slot));
                             next -= 1;
@@ -278,7 +302,12 @@ impl Vm {
                             attempt!(number::subtract(a, &b.into()).map_err(|it| it.within("-")))
                         ),
                     },
-                    Op::Operate { operation, to, a, b } => match (operation, &get!(a), &get!(b)) {
+                    Op::Operate {
+                        operation,
+                        to,
+                        a,
+                        b,
+                    } => match (operation, &get!(a), &get!(b)) {
                         (Operation::Quotient, &Value::Int(a), &Value::Int(b @ 1..)) => {
                             set!(to, Int(a / b))
                         }
@@ -295,7 +324,13 @@ impl Vm {
                     },
                     Op::Car { to, a } => half!(to, a, 0, "car"),
                     Op::Cdr { to, a } => half!(to, a, 1, "cdr"),
-                    Op::Cons { to, a, b, move_a, move_b } => {
+                    Op::Cons {
+                        to,
+                        a,
+                        b,
+                        move_a,
+                        move_b,
+                    } => {
                         let pair = Pair::build(|halves| {
                             for (half, (from, is_spent)) in
                                 halves.iter_mut().zip([(a, move_a), (b, move_b)])
@@ -336,7 +371,8 @@ impl Vm {
             if tail && !keeps_place() {
                 let length = callee.lambda.parameters.all.len() + 1;
                 for offset in 0..length {
-                    move_with!(&mut stack[at + offset], |make| stack[base + offset].put(make));
+                    move_with!(&mut stack[at + offset], |make| stack[base + offset]
+                        .put(make));
                 }
                 if length < code.registers {
                     clear(&mut stack[base + length..base + code.registers]);
@@ -352,7 +388,11 @@ impl Vm {
             }
             next = 0;
         };
-        frames.push(Frame { code, next: next as u32, base: 0 });
+        frames.push(Frame {
+            code,
+            next: next as u32,
+            base: 0,
+        });
         Err(locate(error, frames))
     }
 }
@@ -361,10 +401,16 @@ impl Vm {
 #[cold]
 fn locate(mut error: Error, frames: &[Frame]) -> Error {
     let place = |frame: &Frame| {
-        Location::new(frame.code.lambda.source.as_ref(), frame.code.spans[frame.next as usize - 1])
+        Location::new(
+            frame.code.lambda.source.as_ref(),
+            frame.code.spans[frame.next as usize - 1],
+        )
     };
     let location = frames.iter().rev().find_map(place);
-    if !matches!(error.0.cause, super::Cause::Escape(..) | super::Cause::Exit(_)) {
+    if !matches!(
+        error.0.cause,
+        super::Cause::Escape(..) | super::Cause::Exit(_)
+    ) {
         for frame in frames.iter().rev() {
             if let Some(location) = place(frame) {
                 error.0.backtrace.push(frame.code.lambda.name, location);

@@ -43,10 +43,19 @@ impl Runtime {
         let open_ports = Ports::default();
         let streams = Port::standard()
             .map(|port| Compound::new(Kind::Parameter, [open_ports.register(port), false.into()]));
-        for (name, stream) in
-            ["current-input-port", "current-output-port", "current-error-port"].iter().zip(&streams)
+        for (name, stream) in [
+            "current-input-port",
+            "current-output-port",
+            "current-error-port",
+        ]
+        .iter()
+        .zip(&streams)
         {
-            namespace.define(ModuleId::CORE, Symbol::new(name), Value::Compound(stream.clone()));
+            namespace.define(
+                ModuleId::CORE,
+                Symbol::new(name),
+                Value::Compound(stream.clone()),
+            );
         }
         Runtime {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
@@ -100,7 +109,9 @@ impl Runtime {
     pub fn built_in_at(&self, slot: u32) -> Option<&'static str> {
         let mut namespace = self.namespace();
         let (module, name) = namespace.slots[slot as usize];
-        let variable = namespace.resolve(module, name).filter(|it| it.is_built_in)?;
+        let variable = namespace
+            .resolve(module, name)
+            .filter(|it| it.is_built_in)?;
         let is_core = namespace
             .resolve(ModuleId::CORE, name)
             .is_some_and(|core| Arc::ptr_eq(&core, &variable));
@@ -113,11 +124,14 @@ impl Runtime {
 
     pub fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let mut states = self.states.lock();
-        states.iter().find_map(|state| state.clone().downcast().ok()).unwrap_or_else(|| {
-            let state = Arc::new(T::default());
-            states.push(state.clone());
-            state
-        })
+        states
+            .iter()
+            .find_map(|state| state.clone().downcast().ok())
+            .unwrap_or_else(|| {
+                let state = Arc::new(T::default());
+                states.push(state.clone());
+                state
+            })
     }
 }
 

@@ -58,7 +58,9 @@ impl Vm {
             if self.session.is_interrupted() {
                 error = Error::interrupted().at(error.0.location);
             }
-            let Some(payload) = error.payload() else { break };
+            let Some(payload) = error.payload() else {
+                break;
+            };
             let (Some(handler), (key, arguments)) = (self.handlers.pop(), payload.thrown()) else {
                 break;
             };

@@ -15,7 +15,9 @@ fn no_arguments_make_a_core_procedure_panic() {
     let (names, mut random) = (scheme.names(), fastrand::Rng::with_seed(3));
     let (calls, _) = scheme.capture_output(|scheme| {
         let mut calls = 0;
-        for name in names.iter().filter(|name| !NOT_CALLED.split_whitespace().any(|it| it == *name))
+        for name in names
+            .iter()
+            .filter(|name| !NOT_CALLED.split_whitespace().any(|it| it == *name))
         {
             let Some(procedure) = scheme.vm().lookup(name).ok().filter(Value::is_procedure) else {
                 continue;

@@ -18,8 +18,14 @@ fn runaway_recursion_overflows_and_the_script_goes_on() {
 
 #[test]
 fn a_macro_that_never_ends_is_a_syntax_error() {
-    assert_eq!(outcome("(define-syntax-rule (m x) (m (x))) (m 1)"), "syntax-error");
-    assert_eq!(outcome("(define-syntax-rule (m x ...) (m x ... x ...)) (m 1)"), "syntax-error");
+    assert_eq!(
+        outcome("(define-syntax-rule (m x) (m (x))) (m 1)"),
+        "syntax-error"
+    );
+    assert_eq!(
+        outcome("(define-syntax-rule (m x ...) (m x ... x ...)) (m 1)"),
+        "syntax-error"
+    );
     assert_eq!(
         outcome("(define code (list 'list 1)) (set-car! (cdr code) code) (primitive-eval code)"),
         "syntax-error"
@@ -70,14 +76,28 @@ fn cycles_end_every_walk() {
         "member 3",
         "last-pair",
     ] {
-        assert_eq!(outcome(&format!("{ring} ({call} (ring))")), "wrong-type-arg", "{call}");
+        assert_eq!(
+            outcome(&format!("{ring} ({call} (ring))")),
+            "wrong-type-arg",
+            "{call}"
+        );
     }
 }
 
 #[test]
 fn absurd_sizes_are_refused() {
-    for call in ["make-vector", "make-list", "make-string", "iota", "string-pad \"\""] {
-        assert_eq!(outcome(&format!("({call} 100000000000)")), "out-of-range", "{call}");
+    for call in [
+        "make-vector",
+        "make-list",
+        "make-string",
+        "iota",
+        "string-pad \"\"",
+    ] {
+        assert_eq!(
+            outcome(&format!("({call} 100000000000)")),
+            "out-of-range",
+            "{call}"
+        );
     }
     for call in ["(expt 3 100000000000)", "(ash 1 100000000000)"] {
         assert_eq!(outcome(call), "numerical-overflow");
@@ -94,5 +114,8 @@ fn a_deadlock_is_an_error() {
 
 #[test]
 fn a_continuation_only_escapes() {
-    assert_eq!(outcome("(define saved (call/cc identity)) (saved 1)"), "misc-error");
+    assert_eq!(
+        outcome("(define saved (call/cc identity)) (saved 1)"),
+        "misc-error"
+    );
 }

@@ -12,8 +12,10 @@ use atomese_sexpr::Interpreter;
 fn outcome(text: &str) -> String {
     match Interpreter::new().eval(text) {
         Ok(value) => format!("{value:?}"),
-        Err(error) => {
-            error.key_and_arguments().expect("an error that scripts can catch").0.to_string()
-        }
+        Err(error) => error
+            .key_and_arguments()
+            .expect("an error that scripts can catch")
+            .0
+            .to_string(),
     }
 }

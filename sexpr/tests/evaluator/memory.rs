@@ -16,8 +16,14 @@ impl Foreign for Token {
 fn survivors(rounds: usize, set_up: &str, round: &str) -> usize {
     let (mut scheme, count) = (Interpreter::new(), Arc::new(()));
     let source = Arc::clone(&count);
-    scheme.define_native("token", "", move |_, _| Ok(Value::foreign(Token(Arc::clone(&source)))));
-    scheme.eval(&format!("{set_up} (do ((i 0 (+ i 1))) ((= i {rounds})) {round})")).unwrap();
+    scheme.define_native("token", "", move |_, _| {
+        Ok(Value::foreign(Token(Arc::clone(&source))))
+    });
+    scheme
+        .eval(&format!(
+            "{set_up} (do ((i 0 (+ i 1))) ((= i {rounds})) {round})"
+        ))
+        .unwrap();
     Arc::strong_count(&count) - 2
 }
 

@@ -7,7 +7,9 @@ fn datum(random: &mut Rng, depth: usize) -> Value {
     let text = |random: &mut Rng| {
         (0..random.usize(..5))
             .map(|_| {
-                random.choice("a1.+ (\"\\#;'\n\u{1}é🙂}|".chars().collect::<Vec<_>>()).unwrap()
+                random
+                    .choice("a1.+ (\"\\#;'\n\u{1}é🙂}|".chars().collect::<Vec<_>>())
+                    .unwrap()
             })
             .collect::<String>()
     };
@@ -19,8 +21,14 @@ fn datum(random: &mut Rng, depth: usize) -> Value {
         4 => random.char(..'\u{3000}').into(),
         5 => Value::cons(datum(random, depth - 1), datum(random, depth - 1)),
         kind => {
-            let items: Vec<_> = (0..random.usize(..4)).map(|_| datum(random, depth - 1)).collect();
-            if kind == 6 { Value::list(items) } else { Value::vector(items) }
+            let items: Vec<_> = (0..random.usize(..4))
+                .map(|_| datum(random, depth - 1))
+                .collect();
+            if kind == 6 {
+                Value::list(items)
+            } else {
+                Value::vector(items)
+            }
         }
     }
 }
@@ -30,7 +38,10 @@ fn what_is_written_reads_back() {
     let (mut scheme, mut random) = (Interpreter::new(), Rng::with_seed(1));
     for _ in 0..5000 {
         let original = datum(&mut random, 3);
-        assert_eq!(scheme.eval(&format!("(quote {original:?})")).unwrap(), original);
+        assert_eq!(
+            scheme.eval(&format!("(quote {original:?})")).unwrap(),
+            original
+        );
     }
 }
 
@@ -43,9 +54,16 @@ fn any_text_gives_a_value_or_a_report_with_a_place() {
         let mut text = (0..random.usize(..12)).fold("(".to_owned(), |text, _| {
             text + pieces[random.usize(..pieces.len())] + [" ", " ", ""][random.usize(..3)]
         });
-        text += &")".repeat(text.matches('(').count().saturating_sub(text.matches(')').count()));
+        text += &")".repeat(
+            text.matches('(')
+                .count()
+                .saturating_sub(text.matches(')').count()),
+        );
         if let Err(error) = scheme.eval(&text) {
-            assert!(error.report(false).contains("--> <text>:"), "{text}: {error:?}");
+            assert!(
+                error.report(false).contains("--> <text>:"),
+                "{text}: {error:?}"
+            );
         }
     }
 }

@@ -21,14 +21,22 @@ struct Cursor<'a> {
 
 /// The candidates, and the position in `text` from which each replaces it.
 pub fn complete(interpreter: &mut Interpreter, text: &str) -> (usize, Vec<Pair>) {
-    let Some(cursor) = Cursor::at_end_of(text) else { return (text.len(), Vec::new()) };
+    let Some(cursor) = Cursor::at_end_of(text) else {
+        return (text.len(), Vec::new());
+    };
     let start = text.len() - cursor.word.len();
     if cursor.is_in_string {
         let name = cursor.word.rfind('/').map_or(0, |slash| slash + 1);
-        return (start + name, paths(&cursor.word[..name], &cursor.word[name..]));
+        return (
+            start + name,
+            paths(&cursor.word[..name], &cursor.word[name..]),
+        );
     }
     if text[..start].trim_start() == "," {
-        return (start, starting_with(cursor.word, COMMANDS.map(String::from).into()));
+        return (
+            start,
+            starting_with(cursor.word, COMMANDS.map(String::from).into()),
+        );
     }
     let known = if let Some(outer) = cursor.module_so_far() {
         module_parts(interpreter, outer)
@@ -37,7 +45,10 @@ pub fn complete(interpreter: &mut Interpreter, text: &str) -> (usize, Vec<Pair>)
     } else if cursor.word.is_empty() {
         BTreeSet::new()
     } else {
-        let built_in = interpreter.built_in_names().into_iter().flat_map(|(_, names)| names);
+        let built_in = interpreter
+            .built_in_names()
+            .into_iter()
+            .flat_map(|(_, names)| names);
         interpreter.names().into_iter().chain(built_in).collect()
     };
     (start, starting_with(cursor.word, known))
@@ -52,7 +63,13 @@ impl<'a> Cursor<'a> {
             let length = match first {
                 '"' => match string_length(&rest[1..]) {
                     Some(length) => 1 + length,
-                    None => return Some(Self { lists, word: &rest[1..], is_in_string: true }),
+                    None => {
+                        return Some(Self {
+                            lists,
+                            word: &rest[1..],
+                            is_in_string: true,
+                        });
+                    }
                 },
                 ';' => rest.find('\n')?,
                 '(' | '[' => {
@@ -68,11 +85,20 @@ impl<'a> Cursor<'a> {
                 _ if first.is_whitespace() => first.len_utf8(),
                 _ => {
                     // The character after `#\` is part of the word, whatever it is.
-                    let literal = rest.strip_prefix("#\\").and_then(|after| after.chars().next());
+                    let literal = rest
+                        .strip_prefix("#\\")
+                        .and_then(|after| after.chars().next());
                     let skipped = literal.map_or(0, |letter| 2 + letter.len_utf8());
                     let Some(length) = rest[skipped..].find(ends_a_word) else {
-                        let word = rest.strip_prefix(",@").unwrap_or(rest).trim_start_matches(',');
-                        return Some(Self { lists, word, is_in_string: false });
+                        let word = rest
+                            .strip_prefix(",@")
+                            .unwrap_or(rest)
+                            .trim_start_matches(',');
+                        return Some(Self {
+                            lists,
+                            word,
+                            is_in_string: false,
+                        });
                     };
                     lists.last_mut()?.push(&rest[..skipped + length]);
                     skipped + length
@@ -80,7 +106,11 @@ impl<'a> Cursor<'a> {
             };
             rest = &rest[length..];
         }
-        Some(Self { lists, word: "", is_in_string: false })
+        Some(Self {
+            lists,
+            word: "",
+            is_in_string: false,
+        })
     }
 
     /// The earlier words of the module's name that the cursor is in, if it is in one.
@@ -92,7 +122,9 @@ impl<'a> Cursor<'a> {
             _ => outer.last()?,
         };
         let is_module = around.first() == Some(&"use-modules")
-            || around.last().is_some_and(|word| BEFORE_A_MODULE.contains(word));
+            || around
+                .last()
+                .is_some_and(|word| BEFORE_A_MODULE.contains(word));
         (is_module && !own.contains(&"()")).then_some(own)
     }
 }
@@ -115,17 +147,30 @@ fn string_length(inside: &str) -> Option<usize> {
 
 fn starting_with(word: &str, known: BTreeSet<String>) -> Vec<Pair> {
     let fitting = known.into_iter().filter(|name| name.starts_with(word));
-    fitting.map(|name| Pair { display: name.clone(), replacement: name }).collect()
+    fitting
+        .map(|name| Pair {
+            display: name.clone(),
+            replacement: name,
+        })
+        .collect()
 }
 
 /// The entries of `folder` that start with `start`. Both are as they stand in a string.
 fn paths(folder: &str, start: &str) -> Vec<Pair> {
     if folder == "@kernels/" {
-        return starting_with(start, kernels::ALL.iter().map(|file| file.name.into()).collect());
+        return starting_with(
+            start,
+            kernels::ALL.iter().map(|file| file.name.into()).collect(),
+        );
     }
     // A URL such as `file:///home/` ends in a path.
-    let path = folder.split_once("://").and_then(|(_, rest)| Some(&rest[rest.find('/')?..]));
-    let path = path.unwrap_or(folder).replace("\\\"", "\"").replace("\\\\", "\\");
+    let path = folder
+        .split_once("://")
+        .and_then(|(_, rest)| Some(&rest[rest.find('/')?..]));
+    let path = path
+        .unwrap_or(folder)
+        .replace("\\\"", "\"")
+        .replace("\\\\", "\\");
     let mut names = BTreeSet::new();
     for name in entries(Path::new(if path.is_empty() { "." } else { &path })) {
         if !name.starts_with('.') || start.starts_with('.') {
@@ -137,10 +182,19 @@ fn paths(folder: &str, start: &str) -> Vec<Pair> {
 
 /// The names in a folder. That of a subfolder ends in a slash.
 fn entries(folder: &Path) -> impl Iterator<Item = String> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
-        let name = entry.file_name().into_string().ok()?;
-        Some(if entry.path().is_dir() { name + "/" } else { name })
-    })
+    folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            Some(if entry.path().is_dir() {
+                name + "/"
+            } else {
+                name
+            })
+        })
 }
 
 /// The words that follow `outer` in the name of a built-in module, or of one on the load path.
@@ -148,7 +202,12 @@ fn module_parts(interpreter: &mut Interpreter, outer: &[&str]) -> BTreeSet<Strin
     let mut parts = BTreeSet::new();
     for (module, _) in interpreter.built_in_names() {
         let words = Vec::from_iter(module.split(' '));
-        parts.extend(words.strip_prefix(outer).and_then(<[_]>::first).map(|word| word.to_string()));
+        parts.extend(
+            words
+                .strip_prefix(outer)
+                .and_then(<[_]>::first)
+                .map(|word| word.to_string()),
+        );
     }
     let load_path = interpreter.eval("%load-path").unwrap_or_default();
     for folder in load_path.iter() {
@@ -165,14 +224,19 @@ fn keywords(interpreter: &mut Interpreter, cursor: &Cursor<'_>) -> BTreeSet<Stri
     for list in cursor.lists.iter().rev() {
         let operator = list.iter().find(|word| **word != "apply");
         let help = operator.and_then(|name| interpreter.describe(name).ok());
-        let found = help.map(|help| keywords_in(&help.to_string())).unwrap_or_default();
+        let found = help
+            .map(|help| keywords_in(&help.to_string()))
+            .unwrap_or_default();
         if found.iter().any(|keyword| keyword.starts_with(cursor.word)) {
             return found;
         }
     }
     let mut all = BTreeSet::new();
     for (module, names) in interpreter.built_in_names() {
-        for help in names.iter().filter_map(|name| interpreter.describe_in(&module, name).ok()) {
+        for help in names
+            .iter()
+            .filter_map(|name| interpreter.describe_in(&module, name).ok())
+        {
             all.append(&mut keywords_in(&help.to_string()));
         }
     }
@@ -182,8 +246,13 @@ fn keywords(interpreter: &mut Interpreter, cursor: &Cursor<'_>) -> BTreeSet<Stri
 fn keywords_in(help: &str) -> BTreeSet<String> {
     let mut keywords = BTreeSet::new();
     for after in help.split("#:").skip(1) {
-        let name = after.split(|letter| ends_a_word(letter) || ",.:`".contains(letter)).next();
-        keywords.extend(name.filter(|name| !name.is_empty()).map(|name| format!("#:{name}")));
+        let name = after
+            .split(|letter| ends_a_word(letter) || ",.:`".contains(letter))
+            .next();
+        keywords.extend(
+            name.filter(|name| !name.is_empty())
+                .map(|name| format!("#:{name}")),
+        );
     }
     keywords
 }

@@ -32,16 +32,26 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
     let history = history_file();
     // The REPL is of use even where history cannot be kept.
     history.as_ref().map(|file| editor.load_history(file));
-    repl.print(concat!("Atomese ", env!("CARGO_PKG_VERSION"), ". Enter ,help for help.\n"))?;
+    repl.print(concat!(
+        "Atomese ",
+        env!("CARGO_PKG_VERSION"),
+        ". Enter ,help for help.\n"
+    ))?;
     editor.set_helper(Some(Assistant(RefCell::new(repl))));
     let mut prompt = String::from("atomese> ");
     loop {
         let entry = editor.readline(&prompt);
         if let Ok(text) = &entry {
-            editor.add_history_entry(atomspace::passwords::mask(text)).map_err(failed)?;
+            editor
+                .add_history_entry(atomspace::passwords::mask(text))
+                .map_err(failed)?;
             history.as_ref().map(|file| editor.append_history(file));
         }
-        let repl = editor.helper_mut().expect("the editor has its helper").0.get_mut();
+        let repl = editor
+            .helper_mut()
+            .expect("the editor has its helper")
+            .0
+            .get_mut();
         match entry {
             Ok(text) => repl.enter(&text)?,
             Err(ReadlineError::Interrupted) => {}
@@ -77,7 +87,10 @@ impl Completer for Assistant<'_, '_> {
         at: usize,
         _: &Context<'_>,
     ) -> rustyline::Result<(usize, Vec<Pair>)> {
-        Ok(completion::complete(self.0.borrow_mut().interpreter, &line[..at]))
+        Ok(completion::complete(
+            self.0.borrow_mut().interpreter,
+            &line[..at],
+        ))
     }
 }
 

@@ -31,8 +31,16 @@ Ctrl-C stops an evaluation, and Ctrl-D leaves.
 
 /// Runs until the input ends. An error is the script's wish to exit, or a failure of the terminal.
 pub fn run(interpreter: &mut Interpreter) -> Result<()> {
-    let mut repl = Repl { interpreter, results: 0, depth: 0 };
-    if std::io::stdin().is_terminal() { editor::run(&mut repl) } else { pipe::run(&mut repl) }
+    let mut repl = Repl {
+        interpreter,
+        results: 0,
+        depth: 0,
+    };
+    if std::io::stdin().is_terminal() {
+        editor::run(&mut repl)
+    } else {
+        pipe::run(&mut repl)
+    }
 }
 
 struct Repl<'a> {
@@ -86,14 +94,19 @@ impl Repl<'_> {
             let mut room = SHOWN_BYTES;
             let first = self.results + 1;
             let mut last_shown = self.results;
-            for value in values.into_iter().filter(|value| !matches!(value, Value::Unspecified)) {
+            for value in values
+                .into_iter()
+                .filter(|value| !matches!(value, Value::Unspecified))
+            {
                 self.results += 1;
                 let name = format!("${}", self.results);
                 vm.define(&name, &value);
                 if room == 0 || self.results - first >= SHOWN_ITEMS {
                     continue;
                 }
-                let table = value.to_atomese().map(|value| matrix::table(vm.context(), &value));
+                let table = value
+                    .to_atomese()
+                    .map(|value| matrix::table(vm.context(), &value));
                 let shown = match table.transpose()?.flatten() {
                     Some(table) => table,
                     None => vm.abbreviate(&value, SHOWN_ITEMS, room)?,
@@ -116,7 +129,8 @@ impl Repl<'_> {
 
     /// Prints from the start of a line.
     fn print(&mut self, text: &str) -> Result<()> {
-        self.interpreter.run(|vm| vm.fresh_line().and_then(|()| vm.print(text)))
+        self.interpreter
+            .run(|vm| vm.fresh_line().and_then(|()| vm.print(text)))
     }
 
     /// Runs the command whose comma came just before `rest`, and moves past it.
@@ -132,7 +146,10 @@ impl Repl<'_> {
         *rest = later;
         let text = match (name, line.trim()) {
             ("q" | "quit", _) => {
-                self.depth = self.depth.checked_sub(1).ok_or_else(|| Error::throw("quit", &[]))?;
+                self.depth = self
+                    .depth
+                    .checked_sub(1)
+                    .ok_or_else(|| Error::throw("quit", &[]))?;
                 return Ok(());
             }
             ("h" | "help" | "d" | "describe" | "t" | "time", "") => COMMANDS.into(),

@@ -81,8 +81,10 @@ pub fn run(atomese: &mut Command, script: &Path, timeout: Duration) -> Verdict<P
 
 fn attempt(atomese: &mut Command, script: &Path, limit: Duration) -> io::Result<Verdict<Printed>> {
     let (scratch, streams) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    let (script, paths) =
-        (std::path::absolute(script)?, ["out", "err"].map(|it| streams.path().join(it)));
+    let (script, paths) = (
+        std::path::absolute(script)?,
+        ["out", "err"].map(|it| streams.path().join(it)),
+    );
     let mut child = atomese
         .arg("-s")
         .arg(&script)
@@ -94,13 +96,20 @@ fn attempt(atomese: &mut Command, script: &Path, limit: Duration) -> io::Result<
     let ending = watch(&mut child, &paths, limit);
     child.kill().and_then(|()| child.wait())?;
     let ending = ending?;
-    let folder = format!("{}{MAIN_SEPARATOR}", script.parent().unwrap_or(&script).display());
+    let folder = format!(
+        "{}{MAIN_SEPARATOR}",
+        script.parent().unwrap_or(&script).display()
+    );
     let read = |path| read_text(path).map(|text| text.replace(&folder, ""));
     let out = read(&paths[0])?;
     let has_succeeded = ending.as_ref().is_ok_and(ExitStatus::success);
     let failure = (!has_succeeded).then(|| read(&paths[1])).transpose()?;
     let failed_checks = failed_checks(&out, scratch.path()).replace(&folder, "");
-    let printed = Printed { out, failure, failed_checks };
+    let printed = Printed {
+        out,
+        failure,
+        failed_checks,
+    };
     let why = match ending.map(|status| (status.code(), status)) {
         Ok((Some(INTERRUPTED), _)) => return Ok(Err("the script was interrupted".into())),
         Ok((Some(_), _)) => return Ok(Ok(printed)),
@@ -112,15 +121,24 @@ fn attempt(atomese: &mut Command, script: &Path, limit: Duration) -> io::Result<
 
 /// SRFI-64 prints a line for each failure, and writes its values to a log in the working directory.
 fn failed_checks(out: &str, folder: &Path) -> String {
-    let logs = entries(folder).unwrap_or_default().into_iter().filter(|path| {
-        let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MOST_BYTES);
-        is_small && path.extension() == Some("log".as_ref())
-    });
+    let logs = entries(folder)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|path| {
+            let is_small = path
+                .metadata()
+                .is_ok_and(|file| file.is_file() && file.len() <= MOST_BYTES);
+            is_small && path.extension() == Some("log".as_ref())
+        });
     let logged: String = logs.filter_map(|log| read_text(&log).ok()).collect();
     let logged = failures_in(&logged, true);
     let printed = failures_in(out, false);
     // A log is missing if it could not be made, and cut short if the script was stopped.
-    if logged.len() >= printed.len() { logged.concat() } else { printed.concat() }
+    if logged.len() >= printed.len() {
+        logged.concat()
+    } else {
+        printed.concat()
+    }
 }
 
 /// Each line that reports an unexpected result, and if asked the values that follow it.
@@ -128,7 +146,9 @@ fn failures_in(text: &str, with_values: bool) -> Vec<String> {
     let mut failures: Vec<String> = Vec::new();
     let mut is_in_failure = false;
     for line in text.lines() {
-        let is_value = ["  expected-", "  actual-"].iter().any(|key| line.starts_with(key));
+        let is_value = ["  expected-", "  actual-"]
+            .iter()
+            .any(|key| line.starts_with(key));
         if let Some(last) = failures.last_mut().filter(|_| is_value && is_in_failure) {
             last.extend([line, "\n"]);
         } else if !line.starts_with("  ") {
@@ -156,12 +176,21 @@ fn watch(
     let start = Instant::now();
     loop {
         let status = child.try_wait()?;
-        if streams.iter().any(|path| path.metadata().is_ok_and(|it| it.len() > MOST_BYTES)) {
-            return Ok(Err(format!("the script printed more than {} MiB", MOST_BYTES >> 20)));
+        if streams
+            .iter()
+            .any(|path| path.metadata().is_ok_and(|it| it.len() > MOST_BYTES))
+        {
+            return Ok(Err(format!(
+                "the script printed more than {} MiB",
+                MOST_BYTES >> 20
+            )));
         } else if let Some(status) = status {
             return Ok(Ok(status));
         } else if start.elapsed() > limit {
-            return Ok(Err(format!("the script was stopped after {} s", limit.as_secs_f64())));
+            return Ok(Err(format!(
+                "the script was stopped after {} s",
+                limit.as_secs_f64()
+            )));
         }
         std::thread::sleep(Duration::from_millis(2));
     }
@@ -170,7 +199,9 @@ fn watch(
 /// A file's text, whichever line ends and byte order mark an editor or Git has given it.
 fn read_text(path: &Path) -> io::Result<String> {
     let bytes = fs::read(path)?;
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(String::from_utf8_lossy(&bytes)
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n"))
 }
 
 /// What the file with this extension beside the script holds, if there is one.
@@ -207,7 +238,9 @@ fn compare_streams(script: &Path, printed: &Printed) -> Verdict {
     let out = expected(script, "out")?.ok_or("there is no .out file; --update records one")?;
     compare("standard output", &out, &printed.out)?;
     let failures = expected(script, "err")?.zip(printed.stable_failure());
-    failures.map_or(Ok(()), |(expected, failure)| compare("standard error", &expected, &failure))
+    failures.map_or(Ok(()), |(expected, failure)| {
+        compare("standard error", &expected, &failure)
+    })
 }
 
 /// Fails with the lines that differ.
@@ -215,9 +248,13 @@ pub fn compare(subject: &str, expected: &str, printed: &str) -> Verdict {
     if expected == printed {
         return Ok(());
     }
-    let difference =
-        similar::TextDiff::configure().timeout(TIME_FOR_A_DIFFERENCE).diff_lines(expected, printed);
-    let lines = difference.unified_diff().header("expected", "printed").to_string();
+    let difference = similar::TextDiff::configure()
+        .timeout(TIME_FOR_A_DIFFERENCE)
+        .diff_lines(expected, printed);
+    let lines = difference
+        .unified_diff()
+        .header("expected", "printed")
+        .to_string();
     Err(format!("{subject} differs\n{}", cut(&lines)))
 }
 

@@ -50,10 +50,12 @@ pub fn command() -> Command {
                 .help("How many cases run at once [default: one for each core]"),
         )
         .arg(
-            option("timeout", "SECONDS").value_parser(seconds).help(format!(
-                "Stop a case after this long [default: {}]",
-                case::TIMEOUT.as_secs()
-            )),
+            option("timeout", "SECONDS")
+                .value_parser(seconds)
+                .help(format!(
+                    "Stop a case after this long [default: {}]",
+                    case::TIMEOUT.as_secs()
+                )),
         )
         .arg(
             Arg::new("path")
@@ -66,8 +68,13 @@ pub fn command() -> Command {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let length = text.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
-    length.filter(|it| !it.is_zero()).ok_or("expected a number of seconds above 0")
+    let length = text
+        .parse()
+        .ok()
+        .and_then(|it| Duration::try_from_secs_f64(it).ok());
+    length
+        .filter(|it| !it.is_zero())
+        .ok_or("expected a number of seconds above 0")
 }
 
 struct Case {
@@ -81,7 +88,10 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
         .unwrap_or_else(|why| clap::Error::raw(ErrorKind::InvalidValue, why + "\n").exit());
     // The scripts get the signal too. Without the handler, their folders would be left behind.
     let _ = ctrlc::set_handler(|| IS_INTERRUPTED.store(true, Relaxed));
-    let jobs = matches.get_one("jobs").copied().or(std::thread::available_parallelism().ok());
+    let jobs = matches
+        .get_one("jobs")
+        .copied()
+        .or(std::thread::available_parallelism().ok());
     let (next, (sender, verdicts)) = (AtomicUsize::new(0), mpsc::channel());
     let failures = std::thread::scope(|scope| {
         for _ in 0..jobs.map_or(1, usize::from).min(cases.len()) {
@@ -89,15 +99,20 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
             scope.spawn(move || {
                 while let Some(case) = cases.get(next.fetch_add(1, Relaxed))
                     && !IS_INTERRUPTED.load(Relaxed)
-                    && sender.send((case, test(&case.script, placement, matches))).is_ok()
-                {
-                }
+                    && sender
+                        .send((case, test(&case.script, placement, matches)))
+                        .is_ok()
+                {}
             });
         }
         drop(sender);
         report(verdicts)
     });
-    ExitCode::from(if IS_INTERRUPTED.load(Relaxed) { INTERRUPTED } else { (failures > 0).into() })
+    ExitCode::from(if IS_INTERRUPTED.load(Relaxed) {
+        INTERRUPTED
+    } else {
+        (failures > 0).into()
+    })
 }
 
 fn chosen_cases(matches: &ArgMatches) -> Result<Vec<Case>, String> {
@@ -106,10 +121,20 @@ fn chosen_cases(matches: &ArgMatches) -> Result<Vec<Case>, String> {
     for &path in &paths {
         let scripts = scripts_at(path).map_err(|error| format!("{}: {error}", path.display()))?;
         // With one folder, its name would only repeat on every line.
-        let folder = if paths.len() == 1 && path.is_dir() { path } else { Path::new("") };
+        let folder = if paths.len() == 1 && path.is_dir() {
+            path
+        } else {
+            Path::new("")
+        };
         cases.extend(scripts.into_iter().map(|script| {
-            let name = script.strip_prefix(folder).unwrap_or(&script).with_extension("");
-            Case { name: name.display().to_string(), script }
+            let name = script
+                .strip_prefix(folder)
+                .unwrap_or(&script)
+                .with_extension("");
+            Case {
+                name: name.display().to_string(),
+                script,
+            }
         }));
     }
     let filters = Vec::from_iter(matches.get_many::<String>("filter").into_iter().flatten());
@@ -134,11 +159,18 @@ fn scripts_at(path: &Path) -> io::Result<Vec<PathBuf>> {
     while let Some(folder) = waiting.pop() {
         let here = case::scripts_in(&folder)?;
         // A subfolder with no expected output holds what the cases load.
-        if folder == path || here.iter().any(|script| script.with_extension("out").exists()) {
+        if folder == path
+            || here
+                .iter()
+                .any(|script| script.with_extension("out").exists())
+        {
             scripts.extend(here);
         }
         waiting.extend(
-            case::entries(&folder)?.into_iter().rev().filter(|it| it.is_dir() && !it.is_symlink()),
+            case::entries(&folder)?
+                .into_iter()
+                .rev()
+                .filter(|it| it.is_dir() && !it.is_symlink()),
         );
     }
     if scripts.is_empty() {
@@ -184,8 +216,10 @@ fn record(script: &Path, printed: &Printed) -> Verdict<bool> {
     let mut is_updated = false;
     let failure = printed.stable_failure();
     for (extension, text) in [("out", Some(&printed.out)), ("err", failure.as_ref())] {
-        let (path, earlier) =
-            (script.with_extension(extension), case::expected(script, extension)?);
+        let (path, earlier) = (
+            script.with_extension(extension),
+            case::expected(script, extension)?,
+        );
         if let Some(text) = text.filter(|&text| earlier.as_ref() != Some(text)) {
             std::fs::write(&path, text)
                 .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
@@ -221,7 +255,14 @@ fn report<'a>(verdicts: impl IntoIterator<Item = (&'a Case, Verdict<bool>)>) -> 
     for (script, why) in &failures {
         print(format!("\n{}: {}", script.display(), why.trim_end()));
     }
-    let updated = if updated > 0 { format!(", {updated} updated") } else { String::new() };
-    print(format!("\n{passed} passed{updated}, {} failed", failures.len()));
+    let updated = if updated > 0 {
+        format!(", {updated} updated")
+    } else {
+        String::new()
+    };
+    print(format!(
+        "\n{passed} passed{updated}, {} failed",
+        failures.len()
+    ));
     failures.len()
 }

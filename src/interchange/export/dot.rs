@@ -12,13 +12,20 @@ pub fn write(graph: &Graph, out: Out<'_>) -> io::Result<()> {
     writeln!(out, "digraph atoms {{")?;
     for (number, vertex) in graph.vertices.iter().enumerate() {
         let kind = escaped(vertex.atom.atom_type().short_name());
-        let text = if vertex.is_hub { kind.clone() } else { escaped(&label(&vertex.atom)) };
+        let text = if vertex.is_hub {
+            kind.clone()
+        } else {
+            escaped(&label(&vertex.atom))
+        };
         let style = match vertex.is_centre {
             true => ", penwidth=3",
             false if vertex.atom.is_a(Node) => "",
             false => ", shape=box",
         };
-        writeln!(out, "  n{number} [label=\"{text}\", tooltip=\"{kind}\"{style}];")?;
+        writeln!(
+            out,
+            "  n{number} [label=\"{text}\", tooltip=\"{kind}\"{style}];"
+        )?;
     }
     for arc in &graph.arcs {
         writeln!(
@@ -41,8 +48,17 @@ fn escaped(text: &str) -> String {
             '"' | '\\' => label.extend(['\\', character]),
             '&' => label += "&amp;",
             '\n' => label += "\\n",
-            _ => label.push(if character.is_control() { ' ' } else { character }),
+            _ => label.push(if character.is_control() {
+                ' '
+            } else {
+                character
+            }),
         }
     }
-    label + if text.chars().nth(MAX_CHARACTERS).is_some() { "..." } else { "" }
+    label
+        + if text.chars().nth(MAX_CHARACTERS).is_some() {
+            "..."
+        } else {
+            ""
+        }
 }

@@ -62,7 +62,10 @@ impl Field {
 
     fn flat(value: Value) -> Self {
         let len = measure(&value).map_or(0, |(_, len)| len);
-        Self { value, shape: vec![len] }
+        Self {
+            value,
+            shape: vec![len],
+        }
     }
 
     /// The text of the element with these indices, if there is one.
@@ -96,7 +99,9 @@ pub fn label(atom: &Atom) -> Cow<'_, str> {
 }
 
 fn integers(value: &Value) -> Option<&Array> {
-    value.downcast_ref::<Array>().filter(|array| array.element_type().is_integer())
+    value
+        .downcast_ref::<Array>()
+        .filter(|array| array.element_type().is_integer())
 }
 
 /// Nothing, or a vector of one of the elements.
@@ -113,7 +118,11 @@ pub fn plain(value: &Value) -> Result<Value> {
             if members.iter().all(|member| member.as_atom().is_some()) =>
         {
             Value::String(
-                members.iter().filter_map(Value::as_atom).map(|atom| label(atom).into()).collect(),
+                members
+                    .iter()
+                    .filter_map(Value::as_atom)
+                    .map(|atom| label(atom).into())
+                    .collect(),
             )
         }
         members @ (Value::Link(_) | Value::Section(_)) => format!("{members:?}").into(),
@@ -135,7 +144,9 @@ pub fn measure(value: &Value) -> Option<(Element, usize)> {
 pub fn element_text(value: &Value, index: usize) -> Option<Cow<'_, str>> {
     match value {
         Value::String(all) => all.get(index).map(Into::into),
-        Value::Bool(all) => all.get(index).map(|bit| if *bit { "true" } else { "false" }.into()),
+        Value::Bool(all) => all
+            .get(index)
+            .map(|bit| if *bit { "true" } else { "false" }.into()),
         Value::Float32(all) => all.get(index).map(|number| format!("{number:?}").into()),
         Value::Float(all) => all.get(index).map(|number| format!("{number:?}").into()),
         _ => Some(integers(value)?.get(index).ok()??.to_string().into()),
@@ -163,7 +174,12 @@ impl<'a> Sheet<'a> {
                 column.add(value)?;
             }
         }
-        Ok(Self { export, table, session, columns })
+        Ok(Self {
+            export,
+            table,
+            session,
+            columns,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -189,7 +205,10 @@ impl<'a> Sheet<'a> {
         mut write: impl FnMut(Vec<Field>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         self.for_each_raw_row(|row| {
-            let fields = row.iter().zip(&self.columns).map(|(value, column)| column.fit(value));
+            let fields = row
+                .iter()
+                .zip(&self.columns)
+                .map(|(value, column)| column.fit(value));
             write(fields.collect::<Result<_, _>>()?)
         })
     }
@@ -202,8 +221,11 @@ fn headings(export: &Export, table: &Table) -> Result<Vec<String>, Fault> {
         all => all.into(),
     };
     if given.len() != table.headings.len() && !table.is_empty() {
-        let cause =
-            format!("there are {} headings for {} columns", given.len(), table.headings.len());
+        let cause = format!(
+            "there are {} headings for {} columns",
+            given.len(),
+            table.headings.len()
+        );
         return Err(Fault::mismatch(
             cause,
             format!("its columns are {}", table.headings.join(", ")),
@@ -248,7 +270,9 @@ impl Column {
     /// Widens the column so that it holds this value too.
     pub fn add(&mut self, value: &Value) -> Result<(), Stop> {
         let Field { value, shape } = Field::new(value, &self.heading)?;
-        let Some((element, _)) = measure(&value).filter(|_| !self.is_mixed) else { return Ok(()) };
+        let Some((element, _)) = measure(&value).filter(|_| !self.is_mixed) else {
+            return Ok(());
+        };
         if self.is_blank {
             self.element = element;
             self.extents = vec![1; shape.len()];
@@ -256,7 +280,11 @@ impl Column {
             self.element = Element::F64;
         }
         if !self.takes(element) || shape.len() != self.rank() {
-            *self = Self { element: Element::Text, is_mixed: true, ..Self::new(&self.heading) };
+            *self = Self {
+                element: Element::Text,
+                is_mixed: true,
+                ..Self::new(&self.heading)
+            };
             return Ok(());
         }
         self.is_blank = false;
@@ -274,17 +302,25 @@ impl Column {
     /// The value with the column's element, or void.
     pub fn fit(&self, value: &Value) -> Result<Field, Stop> {
         let mut field = Field::new(value, &self.heading)?;
-        let Some((element, _)) = measure(&field.value) else { return Ok(Field::flat(Value::Void)) };
+        let Some((element, _)) = measure(&field.value) else {
+            return Ok(Field::flat(Value::Void));
+        };
         if self.is_mixed {
             let printed = match field.shape[..] {
-                [1] => element_text(&field.value, 0).unwrap_or_default().into_owned(),
+                [1] => element_text(&field.value, 0)
+                    .unwrap_or_default()
+                    .into_owned(),
                 [_] => format!("{:?}", field.value),
                 _ => text::json(&field, true),
             };
             return Ok(Field::flat(printed.into()));
         }
         let has_room = field.shape.len() == self.rank()
-            && field.shape.iter().zip(&self.extents).all(|(extent, most)| extent <= most)
+            && field
+                .shape
+                .iter()
+                .zip(&self.extents)
+                .all(|(extent, most)| extent <= most)
             && (field.shape == [1] || self.is_list);
         if !has_room || !self.takes(element) {
             return Err(self.changed().into());

@@ -37,11 +37,14 @@ pub struct Graph {
 
 /// The values under these keys, or under all if none is given.
 fn properties(atom: &Atom, keys: &[Atom]) -> Properties {
-    let entries =
-        atom.entries().into_iter().filter(|(key, _)| !key.is_key_flag()).filter(|(key, _)| {
-            keys.is_empty() || keys.iter().any(|wanted| wanted.same_content(key))
-        });
-    entries.map(|(key, value)| (label(&key).into_owned(), value)).collect()
+    let entries = atom
+        .entries()
+        .into_iter()
+        .filter(|(key, _)| !key.is_key_flag())
+        .filter(|(key, _)| keys.is_empty() || keys.iter().any(|wanted| wanted.same_content(key)));
+    entries
+        .map(|(key, value)| (label(&key).into_owned(), value))
+        .collect()
 }
 
 impl Graph {
@@ -74,7 +77,12 @@ impl Graph {
     pub fn arc(&mut self, source: &Atom, relation: &str, target: &Atom, properties: Properties) {
         let source = self.vertex(source);
         let target = self.vertex(target);
-        self.arcs.push(Arc { source, target, relation: relation.into(), properties });
+        self.arcs.push(Arc {
+            source,
+            target,
+            relation: relation.into(),
+            properties,
+        });
     }
 
     /// A link between two atoms is an arc; any other is a vertex with a numbered arc to each member.

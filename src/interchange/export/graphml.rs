@@ -21,11 +21,19 @@ struct Keys {
 }
 
 pub fn write(graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
-    let nodes: Vec<Properties> = graph.vertices.iter().map(node_data).collect::<Result<_, _>>()?;
+    let nodes: Vec<Properties> = graph
+        .vertices
+        .iter()
+        .map(node_data)
+        .collect::<Result<_, _>>()?;
     let mut edges = Vec::new();
     for arc in &graph.arcs {
         // An import looks for `predicate` before `relation`.
-        let name = if arc.properties.contains_key("relation") { "predicate" } else { "relation" };
+        let name = if arc.properties.contains_key("relation") {
+            "predicate"
+        } else {
+            "relation"
+        };
         edges.push(with(arc.properties.clone(), name, &arc.relation)?);
     }
     let node_keys = Keys::survey("node", &nodes)?;
@@ -33,7 +41,10 @@ pub fn write(graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
     let ids = ids(&graph.vertices)?;
 
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(out, r#"<graphml xmlns="http://graphml.graphdrawing.org/xmlns">"#)?;
+    writeln!(
+        out,
+        r#"<graphml xmlns="http://graphml.graphdrawing.org/xmlns">"#
+    )?;
     node_keys.declare(out)?;
     edge_keys.declare(out)?;
     writeln!(out, r#"  <graph edgedefault="directed">"#)?;
@@ -43,7 +54,11 @@ pub fn write(graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
         writeln!(out, "</node>")?;
     }
     for (arc, data) in graph.arcs.iter().zip(&edges) {
-        write!(out, r#"    <edge source="{}" target="{}">"#, ids[arc.source], ids[arc.target])?;
+        write!(
+            out,
+            r#"    <edge source="{}" target="{}">"#,
+            ids[arc.source], ids[arc.target]
+        )?;
         edge_keys.write(data, out)?;
         writeln!(out, "</edge>")?;
     }
@@ -70,8 +85,10 @@ fn with(mut data: Properties, name: &str, text: &str) -> Result<Properties, Stop
     match data.insert(name.into(), text.into()) {
         None => Ok(data),
         Some(_) => {
-            let cause =
-                format!("a value has the key {}, which GraphML needs for itself", quoted(name));
+            let cause = format!(
+                "a value has the key {}, which GraphML needs for itself",
+                quoted(name)
+            );
             Err(Fault::mismatch(cause, "choose the keys with --key").into())
         }
     }
@@ -103,7 +120,10 @@ fn escaped(text: &str) -> Result<String, Stop> {
         let cause = format!("XML cannot hold the control character in {}", quoted(text));
         return Err(Fault::mismatch(cause, "write N-Triples or a table instead").into());
     }
-    Ok(escape(text).replace('\t', "&#9;").replace('\n', "&#10;").replace('\r', "&#13;"))
+    Ok(escape(text)
+        .replace('\t', "&#9;")
+        .replace('\n', "&#10;")
+        .replace('\r', "&#13;"))
 }
 
 impl Keys {
@@ -111,8 +131,9 @@ impl Keys {
         let mut columns = BTreeMap::new();
         for (name, value) in all.iter().flatten() {
             let number = columns.len();
-            let (_, column) =
-                columns.entry(name.clone()).or_insert_with(|| (number, Column::new(name)));
+            let (_, column) = columns
+                .entry(name.clone())
+                .or_insert_with(|| (number, Column::new(name)));
             column.add(value)?;
         }
         Ok(Self { domain, columns })
@@ -129,8 +150,11 @@ impl Keys {
                 Element::Integer(_) => "long",
                 Element::Text => "string",
             };
-            let ty =
-                if column.is_list { format!(r#"string" attr.list="{item}"#) } else { item.into() };
+            let ty = if column.is_list {
+                format!(r#"string" attr.list="{item}"#)
+            } else {
+                item.into()
+            };
             let name = escaped(name)?;
             writeln!(
                 out,
@@ -153,7 +177,12 @@ impl Keys {
                     text => Cow::from(text.replace("inf", "Infinity")),
                 },
             };
-            write!(out, r#"<data key="{}{number}">{}</data>"#, self.domain, escaped(&text)?)?;
+            write!(
+                out,
+                r#"<data key="{}{number}">{}</data>"#,
+                self.domain,
+                escaped(&text)?
+            )?;
         }
         Ok(())
     }

@@ -117,7 +117,9 @@ impl Export {
             }
             _ => return Err(self.unwritten("csv, tsv, jsonl, parquet, npy, graphml, nt and dot")),
         };
-        replace(&self.path, |out| write(self, &Sheet::survey(self, table, context.session())?, out))
+        replace(&self.path, |out| {
+            write(self, &Sheet::survey(self, table, context.session())?, out)
+        })
     }
 
     /// Writes a neighbourhood as GraphML, N-Triples or, unless a format is chosen, as Graphviz DOT.
@@ -151,7 +153,11 @@ fn replace(path: &Path, write: impl FnOnce(Out<'_>) -> Result<(), Stop>) -> Resu
         if path.extension().is_some_and(|ending| ending == "gz") {
             let mut packed = BufWriter::new(GzEncoder::new(out, Compression::fast()));
             write(&mut packed)?;
-            packed.into_inner().map_err(io::Error::from)?.finish()?.flush()?;
+            packed
+                .into_inner()
+                .map_err(io::Error::from)?
+                .finish()?
+                .flush()?;
         } else {
             let mut buffered = BufWriter::with_capacity(1 << 16, out);
             write(&mut buffered)?;
@@ -163,7 +169,8 @@ fn replace(path: &Path, write: impl FnOnce(Out<'_>) -> Result<(), Stop>) -> Resu
         fill(&mut io::stdout())
     } else if crate::draft::is_written_in_place(path) {
         let file = File::options().create(true).append(true).open(path);
-        file.map_err(Stop::from).and_then(|mut file| fill(&mut file))
+        file.map_err(Stop::from)
+            .and_then(|mut file| fill(&mut file))
     } else {
         crate::draft::replace(path, |draft| fill(draft))
     };

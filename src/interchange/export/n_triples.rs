@@ -12,7 +12,11 @@ use super::{Export, Out, Stop, text};
 use crate::interchange::import::MAX_EXACT_INTEGER;
 use crate::interchange::{DEFAULT_BASE_IRI, Fault, quoted};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 const JSON: NamedNodeRef<'_> =
     NamedNodeRef::new_unchecked("http://www.w3.org/1999/02/22-rdf-syntax-ns#JSON");
 
@@ -28,8 +32,11 @@ pub fn write(export: &Export, graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
         return Err(Fault::mismatch(cause, "give a --base such as http://example.org/").into());
     }
     let mut writer = Writer { base, out };
-    let mut is_subject: Vec<bool> =
-        graph.vertices.iter().map(|vertex| !vertex.properties.is_empty()).collect();
+    let mut is_subject: Vec<bool> = graph
+        .vertices
+        .iter()
+        .map(|vertex| !vertex.properties.is_empty())
+        .collect();
     let mut is_object = vec![false; graph.vertices.len()];
     for arc in &graph.arcs {
         is_subject[arc.source] = true;
@@ -89,7 +96,11 @@ impl Writer<'_> {
 
     fn iri(&self, name: &str) -> NamedNode {
         let made = || {
-            NamedNode::new_unchecked(format!("{}{}", self.base, utf8_percent_encode(name, ESCAPED)))
+            NamedNode::new_unchecked(format!(
+                "{}{}",
+                self.base,
+                utf8_percent_encode(name, ESCAPED)
+            ))
         };
         NamedNode::new(name).unwrap_or_else(|_| made())
     }
@@ -131,9 +142,10 @@ fn literal(atom: &Atom) -> Option<Literal> {
         {
             match tag.name().strip_prefix('@') {
                 Some(language) => Literal::new_language_tagged_literal(text.name(), language).ok(),
-                None => {
-                    Some(Literal::new_typed_literal(text.name(), NamedNode::new(tag.name()).ok()?))
-                }
+                None => Some(Literal::new_typed_literal(
+                    text.name(),
+                    NamedNode::new(tag.name()).ok()?,
+                )),
             }
         }
         _ => is_item(atom).then(|| atom.name().into()),

@@ -38,20 +38,27 @@ impl Neighbourhood {
         let mut reached = HashSet::default();
         let mut taken = HashSet::default();
         // Only fetching may bring them into the space.
-        let found_centres =
-            || centres.iter().map(|centre| space.find(centre).unwrap_or_else(|| centre.clone()));
+        let found_centres = || {
+            centres
+                .iter()
+                .map(|centre| space.find(centre).unwrap_or_else(|| centre.clone()))
+        };
         for step in 0..steps {
             for atom in std::mem::take(&mut frontier) {
                 for holder in incoming(&atom)? {
-                    let mut edges =
-                        if holder.is_a(ListLink) { incoming(&holder)? } else { Vec::new() };
+                    let mut edges = if holder.is_a(ListLink) {
+                        incoming(&holder)?
+                    } else {
+                        Vec::new()
+                    };
                     edges.retain(|edge| {
                         edge_parts(edge).is_some() && edge.members()[1].same_content(&holder)
                     });
                     edges.extend(edges.is_empty().then_some(holder));
                     for link in edges.into_iter().filter(|link| taken.insert(link.clone())) {
-                        let new_ends =
-                            ends(&link).into_iter().filter(|end| reached.insert(Atom::clone(end)));
+                        let new_ends = ends(&link)
+                            .into_iter()
+                            .filter(|end| reached.insert(Atom::clone(end)));
                         frontier.extend(new_ends.cloned());
                         links.push(link);
                     }
@@ -66,7 +73,10 @@ impl Neighbourhood {
                 break;
             }
         }
-        Ok(Self { centres: found_centres().collect(), links })
+        Ok(Self {
+            centres: found_centres().collect(),
+            links,
+        })
     }
 
     /// The links, nearest first.
@@ -81,5 +91,8 @@ impl Neighbourhood {
 }
 
 fn ends(link: &Atom) -> Vec<&Atom> {
-    edge_parts(link).map_or_else(|| link.members().iter().collect(), |[from, _, to]| vec![from, to])
+    edge_parts(link).map_or_else(
+        || link.members().iter().collect(),
+        |[from, _, to]| vec![from, to],
+    )
 }

@@ -25,7 +25,11 @@ impl RowType {
         let is_single = array.shape() == [1] && value.downcast_ref::<Array>().is_none();
         Self {
             element: array.element_type(),
-            shape: if is_single { Vec::new() } else { array.shape().into() },
+            shape: if is_single {
+                Vec::new()
+            } else {
+                array.shape().into()
+            },
         }
     }
 }
@@ -64,7 +68,13 @@ fn write_labelled(export: &Export, matrix: &Labelled, out: Out<'_>) -> Result<()
     out.flush()?;
 
     let save = |path: &Path, text: &str| replace(path, |out| Ok(out.write_all(text.as_bytes())?));
-    save(&export.names.clone().unwrap_or_else(|| names_beside(&export.path)), &row_names)?;
+    save(
+        &export
+            .names
+            .clone()
+            .unwrap_or_else(|| names_beside(&export.path)),
+        &row_names,
+    )?;
     Ok(save(&column_atoms_beside(&export.path), &column_names)?)
 }
 
@@ -82,7 +92,9 @@ fn write_array(array: &Array, out: Out<'_>) -> Result<(), Stop> {
 }
 
 fn write_elements(array: &Array, out: Out<'_>) -> Result<(), Stop> {
-    let bytes = array.cast(ElementType::U8).and_then(|flat| flat.read::<u8>());
+    let bytes = array
+        .cast(ElementType::U8)
+        .and_then(|flat| flat.read::<u8>());
     Ok(out.write_all(&bytes.map_err(atomspace::Error::from)?)?)
 }
 
@@ -95,8 +107,9 @@ fn write_sheet(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), S
     if numbers.is_empty() {
         return Err(Fault::mismatch("an array needs a column of numbers", help).into());
     }
-    if let Some(&extra) =
-        texts.get(1).or(texts.first().filter(|&&column| sheet.columns[column].is_list))
+    if let Some(&extra) = texts.get(1).or(texts
+        .first()
+        .filter(|&&column| sheet.columns[column].is_list))
     {
         let heading = quoted(&sheet.columns[extra].heading);
         let cause = format!("an array holds numbers, with one name for each row, so not {heading}");
@@ -108,17 +121,31 @@ fn write_sheet(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), S
     };
     let is_stacked = stacked.is_some();
     if !is_stacked && let Some(column) = sheet.columns.iter().find(|column| column.rank() > 1) {
-        let cause = format!("the arrays of {} would lose their shape", quoted(&column.heading));
+        let cause = format!(
+            "the arrays of {} would lose their shape",
+            quoted(&column.heading)
+        );
         let help = "export arrays of one shape and type alone, or write Parquet";
         return Err(Fault::mismatch(cause, help).into());
     }
     let row_type = stacked.unwrap_or_else(|| {
         let columns = || numbers.iter().map(|&column| &sheet.columns[column]);
         let is_single = columns().all(|column| column.element == Element::F32);
-        let element = if is_single { ElementType::F32 } else { ElementType::F64 };
-        RowType { element, shape: vec![columns().map(|column| column.width()).sum()] }
+        let element = if is_single {
+            ElementType::F32
+        } else {
+            ElementType::F64
+        };
+        RowType {
+            element,
+            shape: vec![columns().map(|column| column.width()).sum()],
+        }
     });
-    write_header(out, row_type.element, &[&[sheet.len()], &row_type.shape[..]].concat())?;
+    write_header(
+        out,
+        row_type.element,
+        &[&[sheet.len()], &row_type.shape[..]].concat(),
+    )?;
 
     let mut write_rows = |names: Out<'_>| {
         sheet.for_each_raw_row(|row| {
@@ -126,8 +153,11 @@ fn write_sheet(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), S
                 if column.element == Element::Text {
                     writeln!(names, "{}", name(column.fit(value)?.value.as_str())?)?;
                 } else if !is_stacked || matches!(value, Value::Void) {
-                    let width =
-                        if is_stacked { row_type.shape.iter().product() } else { column.width() };
+                    let width = if is_stacked {
+                        row_type.shape.iter().product()
+                    } else {
+                        column.width()
+                    };
                     write_floats(value, column, width, row_type.element, out)?;
                 } else {
                     let array =
@@ -140,7 +170,12 @@ fn write_sheet(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), S
         Ok(out.flush()?)
     };
     let beside = (!is_standard(&export.path)).then(|| names_beside(&export.path));
-    match export.names.clone().or(beside).filter(|_| !texts.is_empty()) {
+    match export
+        .names
+        .clone()
+        .or(beside)
+        .filter(|_| !texts.is_empty())
+    {
         Some(path) => Ok(replace(&path, write_rows)?),
         None => write_rows(&mut std::io::sink()),
     }
@@ -183,7 +218,11 @@ fn write_floats(
     }
     if let Some(integers) = value.downcast_ref::<Array>() {
         let is_inexact = |scalar: &Scalar| matches!(*scalar, Scalar::Integer(whole) if whole as f64 as i128 != whole);
-        if let Some(whole) = integers.scalars().map_err(atomspace::Error::from)?.find(is_inexact) {
+        if let Some(whole) = integers
+            .scalars()
+            .map_err(atomspace::Error::from)?
+            .find(is_inexact)
+        {
             return Err(Fault::mismatch(
                 format!("a float would change {whole} in {}", heading()),
                 help,
@@ -209,7 +248,10 @@ fn name(text: Option<&str>) -> Result<&str, Fault> {
     let help = "write Parquet, which holds any name";
     match text {
         Some(name) if name.is_empty() || name.contains(['\n', '\r']) => Err(Fault::mismatch(
-            format!("the name {} cannot be a line of the names' file", quoted(name)),
+            format!(
+                "the name {} cannot be a line of the names' file",
+                quoted(name)
+            ),
             help,
         )),
         Some(name) => Ok(name),

@@ -27,10 +27,17 @@ impl From<ParquetError> for Stop {
 }
 
 pub fn write(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
-    let fields =
-        sheet.columns.iter().map(|column| field(column).map(Arc::new)).collect::<Result<_>>()?;
-    let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let fields = sheet
+        .columns
+        .iter()
+        .map(|column| field(column).map(Arc::new))
+        .collect::<Result<_>>()?;
+    let schema = Type::group_type_builder("schema")
+        .with_fields(fields)
+        .build()?;
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .build();
     let mut writer = SerializedFileWriter::new(out, schema.into(), properties.into())?;
     let width: usize = sheet.columns.iter().map(Column::width).sum();
     let mut rows = Vec::new();
@@ -41,8 +48,14 @@ pub fn write(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
         if left == 0 || rows.len() * width >= GROUP_ELEMENTS || rows.len() == MAX_GROUP_ROWS {
             let mut group = writer.next_row_group()?;
             for (index, column) in sheet.columns.iter().enumerate() {
-                let writer = group.next_column()?.expect("the schema has a field for each column");
-                write_column(writer, column, rows.iter().map(|row: &Vec<Field>| &row[index]))?;
+                let writer = group
+                    .next_column()?
+                    .expect("the schema has a field for each column");
+                write_column(
+                    writer,
+                    column,
+                    rows.iter().map(|row: &Vec<Field>| &row[index]),
+                )?;
             }
             group.close()?;
             rows.clear();
@@ -64,7 +77,14 @@ fn field(column: &Column) -> Result<Type> {
                 8 * integer.size() as i8,
                 matches!(integer, I8 | I16 | I32 | I64),
             );
-            (if integer.size() == 8 { Physical::INT64 } else { Physical::INT32 }, Some(logical))
+            (
+                if integer.size() == 8 {
+                    Physical::INT64
+                } else {
+                    Physical::INT32
+                },
+                Some(logical),
+            )
         }
         Element::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
     };
@@ -105,7 +125,11 @@ fn write_column<'a>(
     macro_rules! write_as {
         ($ty:ty, $variant:ident, $convert:expr) => {{
             let rows = values.map(|value| {
-                if let Value::$variant(all) = value { Some(all.iter().map($convert)) } else { None }
+                if let Value::$variant(all) = value {
+                    Some(all.iter().map($convert))
+                } else {
+                    None
+                }
             });
             levels.write::<$ty>(writer, rows)
         }};
@@ -145,7 +169,11 @@ struct Levels {
 impl Levels {
     fn new<'a>(column: &Column, fields: impl Iterator<Item = &'a Field>) -> Self {
         let is_list = column.is_list;
-        let mut levels = Self { is_list, definitions: Vec::new(), repetitions: Vec::new() };
+        let mut levels = Self {
+            is_list,
+            definitions: Vec::new(),
+            repetitions: Vec::new(),
+        };
         for field in fields {
             match field.value {
                 Value::Void => levels.push(&[], 0, 0),
@@ -175,7 +203,9 @@ impl Levels {
     ) -> Result<()> {
         let items: Vec<T::T> = rows.flatten().flatten().collect();
         let repetitions = self.is_list.then_some(&self.repetitions[..]);
-        writer.typed::<T>().write_batch(&items, Some(&self.definitions), repetitions)?;
+        writer
+            .typed::<T>()
+            .write_batch(&items, Some(&self.definitions), repetitions)?;
         writer.close()
     }
 }

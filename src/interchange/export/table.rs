@@ -52,8 +52,12 @@ pub(super) struct Labelled {
 
 /// The source, the predicate and the target of `(Edge predicate (List source target))`.
 pub(super) fn edge_parts(atom: &Atom) -> Option<[&Atom; 3]> {
-    let [predicate, pair] = atom.members() else { return None };
-    let [source, target] = pair.members() else { return None };
+    let [predicate, pair] = atom.members() else {
+        return None;
+    };
+    let [source, target] = pair.members() else {
+        return None;
+    };
     (atom.atom_type().is_any(&[EdgeLink, EvaluationLink]) && pair.atom_type() == ListLink)
         .then_some([source, predicate, target])
 }
@@ -73,7 +77,11 @@ fn shaped_like(value: &Value, contents: &Value) -> Result<Option<Array>> {
         Value::Bool(bits) => Array::from_bools(bits),
         _ => return Ok(None),
     };
-    let shape = if let Value::Foreign(foreign) = value { foreign.shape() } else { None };
+    let shape = if let Value::Foreign(foreign) = value {
+        foreign.shape()
+    } else {
+        None
+    };
     Ok(Some(match shape {
         Some(shape) => flat.reshape(&shape)?,
         None => flat,
@@ -90,10 +98,21 @@ impl Table {
         let atoms = Vec::from_iter(atoms);
         let keys = Vec::from_iter(keys);
         let are_edges = !atoms.is_empty() && atoms.iter().all(|atom| edge_parts(atom).is_some());
-        let own: &[&str] = if are_edges { &["source", "relation", "target"] } else { &["name"] };
+        let own: &[&str] = if are_edges {
+            &["source", "relation", "target"]
+        } else {
+            &["name"]
+        };
         let of_keys = keys.iter().map(|key| label(key).into_owned());
         let headings = own.iter().map(ToString::to_string).chain(of_keys).collect();
-        Self { headings, rows: Rows::Atoms { atoms, keys, are_edges } }
+        Self {
+            headings,
+            rows: Rows::Atoms {
+                atoms,
+                keys,
+                are_edges,
+            },
+        }
     }
 
     /// A row for each member of a collection, or for each index of an array's first axis. A query, or any
@@ -104,13 +123,17 @@ impl Table {
     /// have atoms has the columns `name` and `value`. If its columns have atoms, each entry is a row
     /// with `source`, `target` and `value`.
     pub fn of_results(context: &mut Context, results: &Value) -> Result<Self> {
-        let Some(query) = results.as_atom() else { return Self::of_collection(context, results) };
+        let Some(query) = results.as_atom() else {
+            return Self::of_collection(context, results);
+        };
         let results = context.compute(query)?;
         let mut table = Self::of_collection(context, &results)?;
         if query.is_a(MeetLink) {
             let variables = Query::new(query)?.variables()?;
             let names = Vec::from_iter(
-                variables.iter().map(|variable| variable.name().trim_start_matches('$').into()),
+                variables
+                    .iter()
+                    .map(|variable| variable.name().trim_start_matches('$').into()),
             );
             if names.len() == table.headings.len() || table.is_empty() {
                 table.headings = names;
@@ -120,22 +143,42 @@ impl Table {
     }
 
     fn of_matrix(context: &mut Context, results: &Value) -> Result<Option<Self>> {
-        let Some(matrix) = crate::matrix::labelled(results) else { return Ok(None) };
+        let Some(matrix) = crate::matrix::labelled(results) else {
+            return Ok(None);
+        };
         let numbers = context.contents(&matrix.clone().into())?.into_owned();
         let [height, width] = matrix.shape();
-        let rows = match (matrix.rows().cloned(), matrix.columns().cloned(), matrix.positions()) {
-            (Some(rows), Some(columns), Some(positions)) => {
-                Rows::Sparse { sides: [rows, columns], positions: positions.collect(), numbers }
-            }
-            (rows, Some(columns), _) => Rows::Entries(Labelled { rows, height, columns, numbers }),
-            (Some(atoms), None, _) => Rows::Dense { atoms, numbers, width },
+        let rows = match (
+            matrix.rows().cloned(),
+            matrix.columns().cloned(),
+            matrix.positions(),
+        ) {
+            (Some(rows), Some(columns), Some(positions)) => Rows::Sparse {
+                sides: [rows, columns],
+                positions: positions.collect(),
+                numbers,
+            },
+            (rows, Some(columns), _) => Rows::Entries(Labelled {
+                rows,
+                height,
+                columns,
+                numbers,
+            }),
+            (Some(atoms), None, _) => Rows::Dense {
+                atoms,
+                numbers,
+                width,
+            },
             (None, None, _) => return Ok(None),
         };
         let headings: &[&str] = match rows {
             Rows::Dense { .. } => &["name", "value"],
             _ => &["source", "target", "value"],
         };
-        Ok(Some(Self { headings: headings.iter().map(ToString::to_string).collect(), rows }))
+        Ok(Some(Self {
+            headings: headings.iter().map(ToString::to_string).collect(),
+            rows,
+        }))
     }
 
     fn of_collection(context: &mut Context, results: &Value) -> Result<Self> {
@@ -143,8 +186,15 @@ impl Table {
             return Ok(table);
         }
         let of_array = |array: Array| {
-            let heading = if array.shape().len() > 1 { "value" } else { "c1" };
-            Self { headings: vec![heading.into()], rows: Rows::Array(array) }
+            let heading = if array.shape().len() > 1 {
+                "value"
+            } else {
+                "c1"
+            };
+            Self {
+                headings: vec![heading.into()],
+                rows: Rows::Array(array),
+            }
         };
         if let Some(array) = results.downcast_ref::<Array>() {
             return Ok(of_array(array.snapshot()));
@@ -164,14 +214,27 @@ impl Table {
         };
         let atoms: Option<Vec<_>> = rows
             .iter()
-            .map(|row| row.as_atom().filter(|atom| edge_parts(atom).is_some()).cloned())
+            .map(|row| {
+                row.as_atom()
+                    .filter(|atom| edge_parts(atom).is_some())
+                    .cloned()
+            })
             .collect();
         if let Some(edges) = atoms.filter(|edges| !edges.is_empty()) {
             return Ok(Self::of_atoms(edges, []));
         }
-        let width = rows.iter().map(|row| cells_of(row).len()).max().unwrap_or(1);
-        let headings = (1..=width.max(1)).map(|number| format!("c{number}")).collect();
-        Ok(Self { headings, rows: Rows::Results(rows) })
+        let width = rows
+            .iter()
+            .map(|row| cells_of(row).len())
+            .max()
+            .unwrap_or(1);
+        let headings = (1..=width.max(1))
+            .map(|number| format!("c{number}"))
+            .collect();
+        Ok(Self {
+            headings,
+            rows: Rows::Results(rows),
+        })
     }
 
     /// The number of rows.
@@ -193,12 +256,20 @@ impl Table {
 
     /// The array that the table is, if it is nothing more.
     pub(super) fn array(&self) -> Option<&Array> {
-        if let Rows::Array(array) = &self.rows { Some(array) } else { None }
+        if let Rows::Array(array) = &self.rows {
+            Some(array)
+        } else {
+            None
+        }
     }
 
     /// Likewise a dense matrix whose columns have atoms.
     pub(super) fn labelled(&self) -> Option<&Labelled> {
-        if let Rows::Entries(matrix) = &self.rows { Some(matrix) } else { None }
+        if let Rows::Entries(matrix) = &self.rows {
+            Some(matrix)
+        } else {
+            None
+        }
     }
 
     /// Atoms are vertices and arcs. So are the entries of a matrix, and results that are one
@@ -241,10 +312,22 @@ impl Table {
             Rows::Results(rows) => cells_of(&rows[index]),
             Rows::Array(array) if array.shape().is_empty() => vec![array.clone().into()],
             Rows::Array(array) => vec![array.row(index)?.into()],
-            Rows::Dense { atoms, numbers, width } => {
-                vec![Value::from(&atoms[index]), part(numbers, index * width..(index + 1) * width)]
+            Rows::Dense {
+                atoms,
+                numbers,
+                width,
+            } => {
+                vec![
+                    Value::from(&atoms[index]),
+                    part(numbers, index * width..(index + 1) * width),
+                ]
             }
-            Rows::Entries(Labelled { rows, columns, numbers, .. }) => {
+            Rows::Entries(Labelled {
+                rows,
+                columns,
+                numbers,
+                ..
+            }) => {
                 let row = index / columns.len();
                 let source = match rows {
                     Some(atoms) => Value::from(&atoms[row]),
@@ -253,7 +336,11 @@ impl Table {
                 let target = Value::from(&columns[index % columns.len()]);
                 vec![source, target, part(numbers, index..index + 1)]
             }
-            Rows::Sparse { sides: [sources, targets], positions, numbers } => {
+            Rows::Sparse {
+                sides: [sources, targets],
+                positions,
+                numbers,
+            } => {
                 let [source, target] = positions[index];
                 vec![
                     Value::from(&sources[source]),
@@ -261,12 +348,23 @@ impl Table {
                     part(numbers, index..index + 1),
                 ]
             }
-            Rows::Atoms { atoms, keys, are_edges } => {
+            Rows::Atoms {
+                atoms,
+                keys,
+                are_edges,
+            } => {
                 let atom = &atoms[index];
                 let parts = edge_parts(atom).filter(|_| *are_edges);
-                let own = parts.as_ref().map_or(std::slice::from_ref(&atom), |parts| parts);
-                let values = keys.iter().map(|key| atom.value(key).unwrap_or(Value::Void));
-                own.iter().map(|part| Value::from(*part)).chain(values).collect()
+                let own = parts
+                    .as_ref()
+                    .map_or(std::slice::from_ref(&atom), |parts| parts);
+                let values = keys
+                    .iter()
+                    .map(|key| atom.value(key).unwrap_or(Value::Void));
+                own.iter()
+                    .map(|part| Value::from(*part))
+                    .chain(values)
+                    .collect()
             }
         };
         cells.resize(self.headings.len(), Value::Void);

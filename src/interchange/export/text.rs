@@ -11,7 +11,11 @@ use crate::interchange::spreadsheet::guard;
 /// A vector takes a column for each element: `key.0`, `key.1` and so on. An array has `key.0.0`.
 pub fn write_csv(export: &Export, usual: u8, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
     let separator = char::from(export.separator.unwrap_or(usual));
-    let mut line = Line { text: String::new(), separator, is_raw: export.is_raw };
+    let mut line = Line {
+        text: String::new(),
+        separator,
+        is_raw: export.is_raw,
+    };
     for column in &sheet.columns {
         if column.is_list {
             for_each_index(&column.extents, |indices| {
@@ -40,7 +44,9 @@ fn for_each_index(extents: &[usize], mut visit: impl FnMut(&[usize])) {
     loop {
         visit(&indices);
         let has_more = |axis: &usize| indices[*axis] + 1 < extents[*axis];
-        let Some(axis) = (0..extents.len()).rfind(has_more) else { return };
+        let Some(axis) = (0..extents.len()).rfind(has_more) else {
+            return;
+        };
         indices[axis] += 1;
         indices[axis + 1..].fill(0);
     }
@@ -65,7 +71,9 @@ impl Line {
             && lines::Line::comment_in(cell).is_none();
         match is_plain {
             true => self.text.extend([guard, cell]),
-            false => self.text.extend(["\"", guard, &cell.replace('"', "\"\""), "\""]),
+            false => self
+                .text
+                .extend(["\"", guard, &cell.replace('"', "\"\""), "\""]),
         }
         self.text.push(self.separator);
     }
@@ -74,13 +82,17 @@ impl Line {
         self.text.pop();
         // An empty line would be no row.
         self.text += if self.text.is_empty() { "\"\"\n" } else { "\n" };
-        out.write_all(self.text.as_bytes()).map(|()| self.text.clear())
+        out.write_all(self.text.as_bytes())
+            .map(|()| self.text.clear())
     }
 }
 
 pub fn write_json(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
-    let keys: Vec<String> =
-        sheet.columns.iter().map(|column| json_string(&column.heading)).collect();
+    let keys: Vec<String> = sheet
+        .columns
+        .iter()
+        .map(|column| json_string(&column.heading))
+        .collect();
     sheet.for_each_row(|row| {
         let mut separator = '{';
         for ((field, column), key) in row.iter().zip(&sheet.columns).zip(&keys) {
@@ -98,7 +110,9 @@ fn json_string(text: &str) -> String {
 /// A field as JSON, with a level of lists for each axis. JSON has no NaN, which is `null`, and no
 /// infinity, which is a number too large for a double.
 pub fn json(field: &Field, is_list: bool) -> String {
-    let Some((element, len)) = measure(&field.value) else { return "null".into() };
+    let Some((element, len)) = measure(&field.value) else {
+        return "null".into();
+    };
     let mut items = (0..len).map(|index| {
         let text = element_text(&field.value, index).unwrap_or_default();
         match &*text {
@@ -110,7 +124,11 @@ pub fn json(field: &Field, is_list: bool) -> String {
         }
     });
     let mut json = String::new();
-    push_nested(if is_list { &field.shape } else { &[] }, &mut items, &mut json);
+    push_nested(
+        if is_list { &field.shape } else { &[] },
+        &mut items,
+        &mut json,
+    );
     json
 }
 
@@ -119,7 +137,9 @@ fn push_nested<'a>(
     items: &mut impl Iterator<Item = Cow<'a, str>>,
     json: &mut String,
 ) {
-    let Some((&extent, inner)) = shape.split_first() else { return json.extend(items.next()) };
+    let Some((&extent, inner)) = shape.split_first() else {
+        return json.extend(items.next());
+    };
     json.push('[');
     for index in 0..extent {
         if index > 0 {

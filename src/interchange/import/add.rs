@@ -68,7 +68,10 @@ impl Batch {
     /// The atom of each of these rows.
     pub fn add_atoms(&self, space: &AtomSpace, rows: &[usize]) -> Result<Vec<Atom>> {
         let nodes = |ty: Type, names: &Texts| {
-            space.nodes(ty, &rows.iter().map(|&row| names.get(row)).collect::<Vec<_>>())
+            space.nodes(
+                ty,
+                &rows.iter().map(|&row| names.get(row)).collect::<Vec<_>>(),
+            )
         };
         let (sources, targets) = match self.shape {
             Shape::Node(ty) => return nodes(ty, &self.sources),
@@ -77,7 +80,10 @@ impl Batch {
             }
             Shape::Statement { source, target } => {
                 let object = |&row: &usize| rdf::add_object(space, target, self.targets.get(row));
-                (nodes(source, &self.sources)?, rows.iter().map(object).collect::<Result<_>>()?)
+                (
+                    nodes(source, &self.sources)?,
+                    rows.iter().map(object).collect::<Result<_>>()?,
+                )
             }
         };
         let ends: Vec<[&Atom; 2]> = sources.iter().zip(&targets).map(Into::into).collect();

@@ -61,7 +61,10 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn node(name: &'a str) -> Self {
-        Self { source: name, ..Self::default() }
+        Self {
+            source: name,
+            ..Self::default()
+        }
     }
 }
 
@@ -88,7 +91,10 @@ impl<T> Sparse<Vec<T>> {
     }
 
     fn get(&self, row: usize) -> Option<&T> {
-        self.rows.binary_search(&(row as u32)).ok().map(|index| &self.items[index])
+        self.rows
+            .binary_search(&(row as u32))
+            .ok()
+            .map(|index| &self.items[index])
     }
 }
 
@@ -100,7 +106,10 @@ impl Sparse<Texts> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.rows.iter().map(|&row| row as usize).zip(self.items.iter())
+        self.rows
+            .iter()
+            .map(|&row| row as usize)
+            .zip(self.items.iter())
     }
 }
 
@@ -188,7 +197,11 @@ impl Batch {
         let source = self.sources.get(row);
         match self.shape {
             Shape::Node(_) => Names::node(source),
-            _ => Names { source, relation: self.relations.get(row), target: self.targets.get(row) },
+            _ => Names {
+                source,
+                relation: self.relations.get(row),
+                target: self.targets.get(row),
+            },
         }
     }
 

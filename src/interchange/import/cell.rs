@@ -43,7 +43,9 @@ impl Cell<'_> {
         if numbers.len() == numerals.len() && hint != Hint::Text {
             return Ok(Self::Value(numbers.into()));
         }
-        Ok(Self::Digits(Value::String(numerals.iter().map(|&numeral| numeral.into()).collect())))
+        Ok(Self::Digits(Value::String(
+            numerals.iter().map(|&numeral| numeral.into()).collect(),
+        )))
     }
 
     /// What it is as an item of a list.
@@ -85,8 +87,12 @@ impl Declared {
         let items = text.split(ITEM_SEPARATOR);
         match self {
             Self::Number => Cell::of_numerals(&items.map(str::trim).collect::<Vec<_>>(), hint),
-            Self::Bool => Ok(Cell::Value(items.map(truth).collect::<Result<Vec<_>, _>>()?.into())),
-            Self::Text => Ok(Cell::Value(Value::String(items.map(String::from).collect()))),
+            Self::Bool => Ok(Cell::Value(
+                items.map(truth).collect::<Result<Vec<_>, _>>()?.into(),
+            )),
+            Self::Text => Ok(Cell::Value(Value::String(
+                items.map(String::from).collect(),
+            ))),
         }
     }
 }

@@ -23,7 +23,12 @@ const MARKET: &str =
     "to take its entries as edges, give --skip-lines with the number of its line of sizes";
 
 /// A format that is known and not read: how it starts, its endings, its name, and what to do.
-type Other = (&'static [&'static [u8]], &'static [&'static str], &'static str, &'static str);
+type Other = (
+    &'static [&'static [u8]],
+    &'static [&'static str],
+    &'static str,
+    &'static str,
+);
 
 #[rustfmt::skip]
 const OTHERS: &[Other] = &[
@@ -155,12 +160,16 @@ fn read_text(
             rdf::read(source, format, intake)
         }
         Format::GraphMl => graphml::read(source, intake),
-        Format::Dot => {
-            Err(intake.error(Fault::OtherFormat { name: "Graphviz DOT", help: AS_GRAPHML }))
-        }
+        Format::Dot => Err(intake.error(Fault::OtherFormat {
+            name: "Graphviz DOT",
+            help: AS_GRAPHML,
+        })),
         _ => {
             let help = "build Atomese with the feature `parquet`";
-            Err(intake.error(Fault::OtherFormat { name: "Parquet", help }))
+            Err(intake.error(Fault::OtherFormat {
+                name: "Parquet",
+                help,
+            }))
         }
     }
 }
@@ -175,10 +184,14 @@ fn format_of_root(root: &str) -> Result<Format, Fault> {
         "Ontology" => other("OWL/XML", AS_TURTLE),
         "TriX" | "trix" => other("TriX", AS_TURTLE),
         "Workbook" => other("an Excel workbook in XML", AS_CSV),
-        "html" | "HTML" | "table" => {
-            other("HTML", "check that the download gave the data, and not a page")
-        }
-        _ => other("XML other than GraphML and RDF/XML", "convert it to CSV or JSON"),
+        "html" | "HTML" | "table" => other(
+            "HTML",
+            "check that the download gave the data, and not a page",
+        ),
+        _ => other(
+            "XML other than GraphML and RDF/XML",
+            "convert it to CSV or JSON",
+        ),
     }
 }
 

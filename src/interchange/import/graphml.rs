@@ -74,8 +74,14 @@ pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
             _ => {}
         }
     }
-    intake.schema.reading.push("the nodes and edges of GraphML".into());
-    intake.schema.reading.extend(graph.remarks.into_iter().map(String::from));
+    intake
+        .schema
+        .reading
+        .push("the nodes and edges of GraphML".into());
+    intake
+        .schema
+        .reading
+        .extend(graph.remarks.into_iter().map(String::from));
     Ok(())
 }
 
@@ -93,7 +99,8 @@ impl Graph {
             b"key" => self.declare(&attributes)?,
             b"graph" => {
                 if attribute("edgedefault") == "undirected" {
-                    self.remarks.insert("each undirected edge once, from its source to its target");
+                    self.remarks
+                        .insert("each undirected edge once, from its source to its target");
                 }
                 if !open.is_empty() {
                     self.remarks.insert("nested graphs flattened");
@@ -117,7 +124,9 @@ impl Graph {
                 if !self.attribute_ids.contains_key(attribute("key")) {
                     self.add_attribute(attribute("key"), &HashMap::default(), None);
                 }
-                element.data.push((self.attribute_ids[attribute("key")], text));
+                element
+                    .data
+                    .push((self.attribute_ids[attribute("key")], text));
             }
             b"hyperedge" => {
                 self.content()?;
@@ -137,8 +146,13 @@ impl Graph {
         let mut attributes = HashMap::default();
         for attribute in tag.attributes() {
             let attribute = attribute.map_err(|error| self.events.error(error))?;
-            let value = attribute.unescape_value().map_err(|error| self.events.error(error))?;
-            attributes.insert(String::from_utf8_lossy(attribute.key.as_ref()).into(), value.into());
+            let value = attribute
+                .unescape_value()
+                .map_err(|error| self.events.error(error))?;
+            attributes.insert(
+                String::from_utf8_lossy(attribute.key.as_ref()).into(),
+                value.into(),
+            );
         }
         Ok(attributes)
     }
@@ -166,7 +180,11 @@ impl Graph {
                 _ => {}
             }
         }
-        Ok(if has_markup { content.trim().into() } else { content })
+        Ok(if has_markup {
+            content.trim().into()
+        } else {
+            content
+        })
     }
 
     fn declare(&mut self, attributes: &HashMap<String, String>) -> Result<()> {
@@ -181,7 +199,11 @@ impl Graph {
                 _ => {}
             }
         }
-        self.add_attribute(attributes.get("id").map_or("", |id| id), attributes, default);
+        self.add_attribute(
+            attributes.get("id").map_or("", |id| id),
+            attributes,
+            default,
+        );
         Ok(())
     }
 
@@ -192,7 +214,9 @@ impl Graph {
         default: Option<String>,
     ) {
         let get = |name: &str| attributes.get(name).map(String::as_str);
-        let of_yed = get("yfiles.type").filter(|ty| ty.ends_with("graphics")).map(|_| "label");
+        let of_yed = get("yfiles.type")
+            .filter(|ty| ty.ends_with("graphics"))
+            .map(|_| "label");
         self.attribute_ids.insert(id.into(), self.attributes.len());
         self.attributes.push(Attribute {
             name: get("attr.name").or(of_yed).unwrap_or(id).into(),
@@ -209,8 +233,10 @@ impl Graph {
 
     /// Removes the data with this name, and gives its text.
     fn take(&self, element: &mut Element, name: &str) -> Option<String> {
-        let position =
-            element.data.iter().position(|(index, _)| self.attributes[*index].name == name)?;
+        let position = element
+            .data
+            .iter()
+            .position(|(index, _)| self.attributes[*index].name == name)?;
         Some(element.data.remove(position).1)
     }
 
@@ -224,20 +250,28 @@ impl Graph {
                 element.data.push((index, default.clone()));
             }
         }
-        let ends: &[&str] = if element.is_edge { &["source", "target"] } else { &["id"] };
+        let ends: &[&str] = if element.is_edge {
+            &["source", "target"]
+        } else {
+            &["id"]
+        };
         let lacks = |end: &&&str| element.attributes.get(**end).is_none_or(String::is_empty);
         if let Some(end) = ends.iter().find(lacks) {
             return intake.reject(element.place, format!("the {domain} has no {end}"));
         }
         let relation = match element.is_edge {
-            true => RELATIONS.iter().find_map(|name| self.take(&mut element, name)),
+            true => RELATIONS
+                .iter()
+                .find_map(|name| self.take(&mut element, name)),
             false => self.rename(&mut element).map(|()| None)?,
         };
 
         let mut cells = Vec::new();
         for (index, text) in &element.data {
             let attribute = &self.attributes[*index];
-            let Some(key) = intake.named_key(&attribute.name) else { continue };
+            let Some(key) = intake.named_key(&attribute.name) else {
+                continue;
+            };
             if cells.iter().any(|(earlier, _)| *earlier == key) && text.is_empty() {
                 continue;
             }
@@ -268,14 +302,17 @@ impl Graph {
     /// A vertex that stood for a link or an object stays a node with its id and its data.
     fn rename(&mut self, node: &mut Element) -> Result<()> {
         let is_type = |(index, _): &&(usize, String)| self.attributes[*index].name == GRAPHML_TYPE;
-        let Some((_, type_name)) = node.data.iter().find(is_type) else { return Ok(()) };
+        let Some((_, type_name)) = node.data.iter().find(is_type) else {
+            return Ok(());
+        };
         let ty = Type::named(type_name).map_or_else(|| node_type(type_name), Ok);
         let ty = ty.map_err(|error| self.events.error(error))?;
         if ty.is_a(types::Node) && !ty.is_a(types::ObjectNode) {
             self.take(node, GRAPHML_TYPE);
             let name = self.take(node, GRAPHML_NAME).unwrap_or_default();
             Atom::node(ty, &name).map_err(|error| self.events.error(error))?;
-            self.renamed.insert(node.attributes["id"].clone(), (ty, name));
+            self.renamed
+                .insert(node.attributes["id"].clone(), (ty, name));
         }
         Ok(())
     }
@@ -289,7 +326,9 @@ impl Graph {
         let import = intake.import;
         let node = |end: &str| {
             let id = &element.attributes[end];
-            self.renamed.get(id).map_or((import.node_type, id), |(ty, name)| (*ty, name))
+            self.renamed
+                .get(id)
+                .map_or((import.node_type, id), |(ty, name)| (*ty, name))
         };
         if !element.is_edge {
             let (ty, name) = node("id");
@@ -299,15 +338,32 @@ impl Graph {
         let (target_type, target) = node("target");
         // Neo4j writes the type of a relationship as an attribute.
         let label = element.attributes.get("label").map(String::as_str);
-        let relation =
-            relation.or(label).filter(|name| !name.is_empty()).unwrap_or(&import.relation);
-        let shape = Shape::Edge { source: source_type, target: target_type };
-        intake.record(element.place, shape, Names { source, relation, target })
+        let relation = relation
+            .or(label)
+            .filter(|name| !name.is_empty())
+            .unwrap_or(&import.relation);
+        let shape = Shape::Edge {
+            source: source_type,
+            target: target_type,
+        };
+        intake.record(
+            element.place,
+            shape,
+            Names {
+                source,
+                relation,
+                target,
+            },
+        )
     }
 }
 
 impl Attribute {
     fn cell<'a>(&self, text: &'a str, hint: Hint) -> Result<Cell<'a>, String> {
-        if self.is_list { json::cell_of_text(text, hint) } else { self.declared.cell(text, hint) }
+        if self.is_list {
+            json::cell_of_text(text, hint)
+        } else {
+            self.declared.cell(text, hint)
+        }
     }
 }

@@ -9,20 +9,42 @@ struct Pair {
 }
 
 const fn pair(sources: &'static [&'static str], targets: &'static [&'static str]) -> Pair {
-    Pair { sources, targets, is_weak: false }
+    Pair {
+        sources,
+        targets,
+        is_weak: false,
+    }
 }
 
 /// In order of precedence.
 const PAIRS: &[Pair] = &[
-    pair(&["source", "src", "origin"], &["target", "dst", "dest", "destination", "tgt"]),
+    pair(
+        &["source", "src", "origin"],
+        &["target", "dst", "dest", "destination", "tgt"],
+    ),
     pair(&["subject"], &["object"]),
     pair(&["node1"], &["node2"]),
     pair(&["startid", "startnode"], &["endid", "endnode"]),
-    Pair { is_weak: true, ..pair(&["from"], &["to"]) },
-    Pair { is_weak: true, ..pair(&["head"], &["tail"]) },
-    Pair { is_weak: true, ..pair(&["child"], &["parent"]) },
-    Pair { is_weak: true, ..pair(&["s"], &["o"]) },
-    Pair { is_weak: true, ..pair(&["u"], &["v"]) },
+    Pair {
+        is_weak: true,
+        ..pair(&["from"], &["to"])
+    },
+    Pair {
+        is_weak: true,
+        ..pair(&["head"], &["tail"])
+    },
+    Pair {
+        is_weak: true,
+        ..pair(&["child"], &["parent"])
+    },
+    Pair {
+        is_weak: true,
+        ..pair(&["s"], &["o"])
+    },
+    Pair {
+        is_weak: true,
+        ..pair(&["u"], &["v"])
+    },
 ];
 /// What may follow the heading of an end, in order of precedence.
 const END_SUFFIXES: &[&str] = &["", "id", "nodeid", "node", "name"];
@@ -46,7 +68,11 @@ const NAMES: &[&str] = &["name", "word", "node"];
 
 /// A heading as it is compared: its letters and digits, in lower case.
 pub fn normalised(heading: &str) -> String {
-    heading.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    heading
+        .chars()
+        .filter(|letter| letter.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 pub fn is_id(heading: &str) -> bool {
@@ -93,7 +119,12 @@ impl Heading {
     pub fn plain(text: &str) -> Self {
         let is_unnamed = text.starts_with("Unnamed: ") || text.starts_with("__index_level_");
         let key = if is_unnamed { "" } else { text };
-        Self { text: text.into(), key: key.into(), normalised: normalised(key), ..Self::default() }
+        Self {
+            text: text.into(),
+            key: key.into(),
+            normalised: normalised(key),
+            ..Self::default()
+        }
     }
 
     /// Reads `name:TYPE(space){options}`, and the three headings of APOC's export of edges.
@@ -106,23 +137,39 @@ impl Heading {
         };
         let (bare, space) = bare.split_once('(').unwrap_or((bare, ""));
         let (name, ty) = bare.rsplit_once(':')?;
-        let property = |scalar| Role::Property { scalar, is_list: ty.ends_with("[]") };
+        let property = |scalar| Role::Property {
+            scalar,
+            is_list: ty.ends_with("[]"),
+        };
         let role = match &*ty.trim_end_matches("[]").to_lowercase() {
             "id" => Role::Id,
             "start_id" => Role::Start,
             "end_id" => Role::End,
             "type" => Role::Relation,
             "ignore" => Role::Ignored,
-            "label" => Role::Property { scalar: Declared::Text, is_list: true },
+            "label" => Role::Property {
+                scalar: Declared::Text,
+                is_list: true,
+            },
             "int" | "long" | "short" | "byte" | "float" | "double" => property(Declared::Number),
             "boolean" => property(Declared::Bool),
             "string" | "char" | "point" | "date" | "time" | "localtime" | "datetime"
             | "localdatetime" | "duration" => property(Declared::Text),
             _ => return None,
         };
-        let key = if name.is_empty() { ty.to_lowercase() } else { name.into() };
+        let key = if name.is_empty() {
+            ty.to_lowercase()
+        } else {
+            name.into()
+        };
         let id_space = space.strip_suffix(')').map(String::from);
-        Some(Self { text: text.into(), key, role, id_space, normalised: String::new() })
+        Some(Self {
+            text: text.into(),
+            key,
+            role,
+            id_space,
+            normalised: String::new(),
+        })
     }
 }
 
@@ -142,16 +189,24 @@ impl Headings {
     pub fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
         let texts: Vec<&str> = texts.into_iter().collect();
         let names_atoms = |heading: Heading| matches!(heading.role, Role::Id | Role::Start);
-        let is_neo4j = texts.iter().any(|text| Heading::of_neo4j(text).is_some_and(names_atoms));
+        let is_neo4j = texts
+            .iter()
+            .any(|text| Heading::of_neo4j(text).is_some_and(names_atoms));
         let parse = |text: &str| {
-            Heading::of_neo4j(text).filter(|_| is_neo4j).unwrap_or_else(|| Heading::plain(text))
+            Heading::of_neo4j(text)
+                .filter(|_| is_neo4j)
+                .unwrap_or_else(|| Heading::plain(text))
         };
         Self(texts.into_iter().map(parse).collect())
     }
 
     /// `c1`, `c2` and so on, for a file that has no header.
     pub fn numbered(width: usize) -> Self {
-        Self((1..=width).map(|number| Heading::plain(&format!("c{number}"))).collect())
+        Self(
+            (1..=width)
+                .map(|number| Heading::plain(&format!("c{number}")))
+                .collect(),
+        )
     }
 
     /// The same, but a column that is left out no longer has a usual heading.
@@ -164,7 +219,11 @@ impl Headings {
     }
 
     fn find(&self, words: &[&str]) -> Option<usize> {
-        words.iter().find_map(|word| self.0.iter().position(|heading| heading.normalised == *word))
+        words.iter().find_map(|word| {
+            self.0
+                .iter()
+                .position(|heading| heading.normalised == *word)
+        })
     }
 
     fn with_role(&self, role: Role) -> Option<usize> {
@@ -187,27 +246,45 @@ impl Headings {
         if let (Some(source), Some(target)) =
             (self.with_role(Role::Start), self.with_role(Role::End))
         {
-            return Some(Ends { source, target, is_weak: false });
+            return Some(Ends {
+                source,
+                target,
+                is_weak: false,
+            });
         }
         PAIRS.iter().find_map(|pair| {
             let source = self.find_end(pair.sources)?;
             let target = self.find_end(pair.targets)?;
-            Some(Ends { source, target, is_weak: pair.is_weak })
+            Some(Ends {
+                source,
+                target,
+                is_weak: pair.is_weak,
+            })
         })
     }
 
     /// Whether a heading alone says that its column holds sources.
     pub fn is_source(&self, column: usize) -> bool {
-        PAIRS.iter().any(|pair| self.find_end(pair.sources) == Some(column))
+        PAIRS
+            .iter()
+            .any(|pair| self.find_end(pair.sources) == Some(column))
     }
 
     pub fn is_target(&self, column: usize) -> bool {
-        PAIRS.iter().any(|pair| self.find_end(pair.targets) == Some(column))
+        PAIRS
+            .iter()
+            .any(|pair| self.find_end(pair.targets) == Some(column))
     }
 
     pub fn relation(&self) -> Option<usize> {
-        let between_s_and_o = || self.find(&["s"]).and(self.find(&["o"])).and(self.find(&["p"]));
-        self.with_role(Role::Relation).or(self.find(RELATIONS)).or_else(between_s_and_o)
+        let between_s_and_o = || {
+            self.find(&["s"])
+                .and(self.find(&["o"]))
+                .and(self.find(&["p"]))
+        };
+        self.with_role(Role::Relation)
+            .or(self.find(RELATIONS))
+            .or_else(between_s_and_o)
     }
 
     pub fn possible_relation(&self) -> Option<usize> {
@@ -216,14 +293,21 @@ impl Headings {
 
     /// The column of a table's identifiers.
     pub fn id(&self) -> Option<usize> {
-        let leads_with_id =
-            self.0.iter().position(|heading| !heading.key.is_empty()).filter(|&first| {
-                let Heading { key, normalised, .. } = &self.0[first];
+        let leads_with_id = self
+            .0
+            .iter()
+            .position(|heading| !heading.key.is_empty())
+            .filter(|&first| {
+                let Heading {
+                    key, normalised, ..
+                } = &self.0[first];
                 let stem = key.get(..key.len().saturating_sub(2)).unwrap_or_default();
                 let is_own_word = !key.ends_with("id") || !stem.ends_with(char::is_alphanumeric);
                 LEADING_IDS.contains(&&**normalised) || (normalised.ends_with("id") && is_own_word)
             });
-        self.with_role(Role::Id).or(self.find(IDS)).or(leads_with_id)
+        self.with_role(Role::Id)
+            .or(self.find(IDS))
+            .or(leads_with_id)
     }
 
     pub fn name(&self) -> Option<usize> {

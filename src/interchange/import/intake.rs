@@ -96,7 +96,10 @@ impl<'a> Intake<'a> {
             return Some(known);
         }
         let id = KeyId(self.schema.keys.len());
-        self.schema.keys.push(Key { name: name.into(), hint });
+        self.schema.keys.push(Key {
+            name: name.into(),
+            hint,
+        });
         self.key_ids.insert(name.into(), id);
         Some(id)
     }
@@ -108,7 +111,9 @@ impl<'a> Intake<'a> {
         }
         let import = self.import;
         let is_in = |lists: &[String]| {
-            lists.iter().any(|list| list == name || list.split(',').any(|item| item == name))
+            lists
+                .iter()
+                .any(|list| list == name || list.split(',').any(|item| item == name))
         };
         let hint = match () {
             () if is_in(&import.ignored) => return None,
@@ -135,7 +140,11 @@ impl<'a> Intake<'a> {
         if self.rows >= BATCH_ROWS || self.bytes >= BATCH_BYTES {
             self.flush()?;
         }
-        if self.batches.get(self.current).is_none_or(|batch| batch.shape != shape) {
+        if self
+            .batches
+            .get(self.current)
+            .is_none_or(|batch| batch.shape != shape)
+        {
             let open = self.batches.iter().position(|batch| batch.shape == shape);
             self.current = open.unwrap_or(self.batches.len());
             if open.is_none() {

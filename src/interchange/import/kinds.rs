@@ -102,14 +102,24 @@ impl Tally {
     #[inline]
     fn reading(&mut self, cell: &str) -> Option<Numeral> {
         let with_point = numbers::numeral(cell, Mark::Point);
-        if let Some(plain @ Numeral { has_mark: false, gap: None, .. }) = with_point {
+        if let Some(
+            plain @ Numeral {
+                has_mark: false,
+                gap: None,
+                ..
+            },
+        ) = with_point
+        {
             return Some(plain);
         }
         // A point that is a gap between thousands has three digits after it.
         let has_only_decimal_point = with_point.is_some_and(|number| number.gap.is_none())
             && cell.bytes().rev().position(|byte| byte == b'.') != Some(3);
-        let with_comma =
-            if has_only_decimal_point { None } else { numbers::numeral(cell, Mark::Comma) };
+        let with_comma = if has_only_decimal_point {
+            None
+        } else {
+            numbers::numeral(cell, Mark::Comma)
+        };
         let (number, mark) = match (with_point, with_comma) {
             (None, None) => return None,
             (Some(number), None) => (number, Mark::Point),
@@ -131,7 +141,10 @@ impl Tally {
         let points = cell.matches('.').count();
         self.has_grouping_points |= mark == Mark::Comma && (number.has_mark || points == 2);
         // Four groups between points may be an IP address.
-        if number.gap.is_some_and(|gap| number.has_mark || (has_padded_group(gap) && points != 3)) {
+        if number
+            .gap
+            .is_some_and(|gap| number.has_mark || (has_padded_group(gap) && points != 3))
+        {
             self.proven_mark = Some(mark);
         }
         Some(number)

@@ -28,8 +28,15 @@ pub struct Sample {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Naming {
     Node(usize),
-    Edge { source: usize, target: usize },
-    Triple { source: usize, relation: usize, target: usize },
+    Edge {
+        source: usize,
+        target: usize,
+    },
+    Triple {
+        source: usize,
+        relation: usize,
+        target: usize,
+    },
 }
 
 /// What the file leaves open, and the namings that it could mean.
@@ -43,7 +50,11 @@ impl Naming {
         match *columns {
             [name] => Some(Self::Node(name)),
             [source, target] => Some(Self::Edge { source, target }),
-            [source, relation, target] => Some(Self::Triple { source, relation, target }),
+            [source, relation, target] => Some(Self::Triple {
+                source,
+                relation,
+                target,
+            }),
             _ => None,
         }
     }
@@ -53,7 +64,11 @@ impl Naming {
         match self {
             Self::Node(name) => vec![name],
             Self::Edge { source, target } => vec![source, target],
-            Self::Triple { source, relation, target } => vec![source, relation, target],
+            Self::Triple {
+                source,
+                relation,
+                target,
+            } => vec![source, relation, target],
         }
     }
 
@@ -62,9 +77,11 @@ impl Naming {
         match self {
             Self::Node(name) => column == name,
             Self::Edge { source, target } => [source, target].contains(&column),
-            Self::Triple { source, relation, target } => {
-                [source, relation, target].contains(&column)
-            }
+            Self::Triple {
+                source,
+                relation,
+                target,
+            } => [source, relation, target].contains(&column),
         }
     }
 
@@ -79,7 +96,10 @@ impl Sample {
     }
 
     fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
-        self.columns[column].iter().map(String::as_str).filter(|cell| !cell.is_empty())
+        self.columns[column]
+            .iter()
+            .map(String::as_str)
+            .filter(|cell| !cell.is_empty())
     }
 
     pub fn is_empty(&self, column: usize) -> bool {
@@ -107,7 +127,9 @@ impl Sample {
     /// Whether the cells go up by one from 0 or 1.
     fn counts_rows(&self, column: usize) -> bool {
         let counts_from = |start: u64| {
-            self.cells(column).zip(start..).all(|(cell, number)| cell.parse() == Ok(number))
+            self.cells(column)
+                .zip(start..)
+                .all(|(cell, number)| cell.parse() == Ok(number))
         };
         counts_from(0) || counts_from(1)
     }
@@ -132,7 +154,11 @@ impl Sample {
                 Naming::Edge { source, target } => {
                     format!("{} -{relation}-> {}", name(source), name(target))
                 }
-                Naming::Triple { source, relation, target } => {
+                Naming::Triple {
+                    source,
+                    relation,
+                    target,
+                } => {
                     format!(
                         "{} -{}-> {}",
                         name(source),
@@ -142,15 +168,24 @@ impl Sample {
                 }
             };
             let valued = (0..self.width()).filter(|column| !naming_columns.contains(column));
-            for column in valued.filter(|&column| !cell(column).is_empty()).take(SHOWN_VALUES) {
+            for column in valued
+                .filter(|&column| !cell(column).is_empty())
+                .take(SHOWN_VALUES)
+            {
                 let key = quoted(&self.headings.0[column].key);
                 text += &format!(", {} = {}", key.trim_matches('`'), name(column));
             }
             rows.push(text);
         }
-        let positions: Vec<String> =
-            naming_columns.iter().map(|column| (column + 1).to_string()).collect();
-        let options = format!("--as {} --columns {}", naming.layout().name(), positions.join(","));
+        let positions: Vec<String> = naming_columns
+            .iter()
+            .map(|column| (column + 1).to_string())
+            .collect();
+        let options = format!(
+            "--as {} --columns {}",
+            naming.layout().name(),
+            positions.join(",")
+        );
         Reading { options, rows }
     }
 }
@@ -159,7 +194,10 @@ impl Doubt {
     pub fn into_fault(self, sample: &Sample, import: &Import) -> Fault {
         let reading = |naming| sample.reading(naming, &import.relation);
         let readings = self.namings.into_iter().map(reading).collect();
-        Fault::Ambiguous { question: self.question.into(), readings }
+        Fault::Ambiguous {
+            question: self.question.into(),
+            readings,
+        }
     }
 }
 
@@ -184,7 +222,12 @@ impl<'a> Chooser<'a> {
                 && !ignored.contains(column)
                 && !sample.is_empty(*column)
         });
-        Self { sample, headings, usable, unnamed_index }
+        Self {
+            sample,
+            headings,
+            usable,
+            unnamed_index,
+        }
     }
 
     /// `None` if there are too few columns for the layout.
@@ -200,17 +243,25 @@ impl<'a> Chooser<'a> {
 
     /// A naming for each layout that there are enough columns for.
     pub fn by_position(&self) -> Vec<Naming> {
-        (1..=3).filter_map(|count| Naming::of_columns(self.usable.get(..count)?)).collect()
+        (1..=3)
+            .filter_map(|count| Naming::of_columns(self.usable.get(..count)?))
+            .collect()
     }
 
     fn by_headings(&self) -> Option<Result<Naming, Doubt>> {
         let Some(ends @ Ends { source, target, .. }) = self.headings.ends() else {
             return self.table();
         };
-        let relation =
-            self.headings.relation().filter(|&column| !self.sample.holds_measures(column));
+        let relation = self
+            .headings
+            .relation()
+            .filter(|&column| !self.sample.holds_measures(column));
         let edges = match relation {
-            Some(relation) => Naming::Triple { source, relation, target },
+            Some(relation) => Naming::Triple {
+                source,
+                relation,
+                target,
+            },
             None => Naming::Edge { source, target },
         };
         let are_measures = self.sample.holds_measures(source) || self.sample.holds_measures(target);
@@ -233,7 +284,10 @@ impl<'a> Chooser<'a> {
         {
             return Some(named);
         }
-        let mut before = self.unnamed_index.into_iter().chain(self.usable.iter().copied());
+        let mut before = self
+            .unnamed_index
+            .into_iter()
+            .chain(self.usable.iter().copied());
         before.find(|&column| {
             let is_words = || {
                 Some(column) != self.headings.possible_relation() && self.sample.holds_words(column)
@@ -247,12 +301,21 @@ impl<'a> Chooser<'a> {
     fn table(&self) -> Option<Result<Naming, Doubt>> {
         let sample = self.sample;
         let named_index = sample.index.filter(|column| self.usable.contains(column));
-        let text_index = self.unnamed_index.filter(|&column| !sample.holds_numbers(column));
-        let named = named_index.or(self.headings.id()).or(text_index).or(self.headings.name());
+        let text_index = self
+            .unnamed_index
+            .filter(|&column| !sample.holds_numbers(column));
+        let named = named_index
+            .or(self.headings.id())
+            .or(text_index)
+            .or(self.headings.name());
         if let Some(column) = named {
             return Some(Ok(Naming::Node(column)));
         }
-        let words = self.usable.iter().copied().find(|&column| sample.holds_words(column));
+        let words = self
+            .usable
+            .iter()
+            .copied()
+            .find(|&column| sample.holds_words(column));
         let candidates = match (self.unnamed_index, words) {
             (Some(index), None) => vec![index],
             (Some(index), Some(words)) if sample.counts_rows(index) => vec![words],
@@ -271,7 +334,9 @@ impl<'a> Chooser<'a> {
     fn edges(&self) -> Option<Result<Naming, Doubt>> {
         let relation = self.headings.relation().filter(|_| self.usable.len() > 2);
         let orders = self.ends(relation)?;
-        let namings = orders.into_iter().map(|[source, target]| Naming::Edge { source, target });
+        let namings = orders
+            .into_iter()
+            .map(|[source, target]| Naming::Edge { source, target });
         Some(only("which columns hold the ends", namings.collect()))
     }
 
@@ -281,7 +346,11 @@ impl<'a> Chooser<'a> {
         if let Some(Ends { source, target, .. }) = self.headings.ends() {
             return Some(vec![[source, target]]);
         }
-        let mut others = self.usable.iter().copied().filter(|&column| Some(column) != relation);
+        let mut others = self
+            .usable
+            .iter()
+            .copied()
+            .filter(|&column| Some(column) != relation);
         let first = others.next()?;
         let second = others.next()?;
         let mut orders = vec![[first, second]];
@@ -295,11 +364,17 @@ impl<'a> Chooser<'a> {
     }
 
     fn triples(&self) -> Option<Result<Naming, Doubt>> {
-        let triple =
-            |[source, target]: [usize; 2], relation| Naming::Triple { source, relation, target };
+        let triple = |[source, target]: [usize; 2], relation| Naming::Triple {
+            source,
+            relation,
+            target,
+        };
         let question = "which column holds the relation";
         if let Some(relation) = self.headings.possible_relation() {
-            let namings = self.ends(Some(relation))?.into_iter().map(|ends| triple(ends, relation));
+            let namings = self
+                .ends(Some(relation))?
+                .into_iter()
+                .map(|ends| triple(ends, relation));
             return Some(only("which columns hold the ends", namings.collect()));
         }
         if let Some(Ends { source, target, .. }) = self.headings.ends() {
@@ -307,7 +382,9 @@ impl<'a> Chooser<'a> {
             others.retain(|column| ![source, target].contains(column));
             others.retain(|&column| !self.sample.holds_measures(column));
             others.first()?;
-            let namings = others.into_iter().map(|relation| triple([source, target], relation));
+            let namings = others
+                .into_iter()
+                .map(|relation| triple([source, target], relation));
             return Some(only(question, namings.take(SHOWN_VALUES).collect()));
         }
         let &[first, second, third] = self.usable.first_chunk()?;
@@ -353,11 +430,18 @@ impl<'a> Chooser<'a> {
                         target: third,
                     }));
                 }
-                namings.push(Naming::Triple { source: first, relation: third, target: second });
+                namings.push(Naming::Triple {
+                    source: first,
+                    relation: third,
+                    target: second,
+                });
             }
             _ => {}
         }
-        Some(Err(Doubt { question: "what a row is, without a header", namings }))
+        Some(Err(Doubt {
+            question: "what a row is, without a header",
+            namings,
+        }))
     }
 }
 

@@ -23,16 +23,29 @@ pub struct Mapping {
 /// The columns that an option names by heading, or by position from 1.
 pub fn resolve(wanted: &[String], headings: &Headings) -> Result<Vec<usize>, Fault> {
     let find = |name: &str| {
-        let position = name.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-        headings.position(name).or(position.filter(|&column| column < headings.0.len()))
+        let position = name
+            .parse::<usize>()
+            .ok()
+            .and_then(|number| number.checked_sub(1));
+        headings
+            .position(name)
+            .or(position.filter(|&column| column < headings.0.len()))
     };
     let mut columns = Vec::new();
     for list in wanted {
         // A heading may have a comma of its own.
-        let names = if find(list).is_some() { vec![&**list] } else { list.split(',').collect() };
+        let names = if find(list).is_some() {
+            vec![&**list]
+        } else {
+            list.split(',').collect()
+        };
         for name in names {
             columns.push(find(name).ok_or_else(|| {
-                let known = headings.0.iter().take(20).map(|heading| quoted(&heading.text));
+                let known = headings
+                    .0
+                    .iter()
+                    .take(20)
+                    .map(|heading| quoted(&heading.text));
                 let help = format!("its columns are {}", known.collect::<Vec<_>>().join(", "));
                 Fault::mismatch(format!("it has no column {}", quoted(name)), help)
             })?);
@@ -53,7 +66,9 @@ impl Import {
     /// The layout that the options ask for, in so many words or not.
     pub(super) fn asked_layout(&self) -> Option<Layout> {
         let count = self.columns.iter().flat_map(|list| list.split(',')).count();
-        let by_count = Layout::ALL.into_iter().find(|layout| layout.naming_columns() == count);
+        let by_count = Layout::ALL
+            .into_iter()
+            .find(|layout| layout.naming_columns() == count);
         self.layout.or(by_count)
     }
 
@@ -76,7 +91,9 @@ fn choose_naming(import: &Import, sample: &Sample, ignored: &[usize]) -> Result<
     let asked = resolve(&import.columns, &sample.headings)?;
     if !asked.is_empty() {
         let fits = |naming: &Naming| import.layout.is_none_or(|layout| layout == naming.layout());
-        return Naming::of_columns(&asked).filter(fits).ok_or_else(|| too_few(asked.len()));
+        return Naming::of_columns(&asked)
+            .filter(fits)
+            .ok_or_else(|| too_few(asked.len()));
     }
     let mut layout = import.layout;
     if layout.is_none() && sample.headings.ends().is_none() {
@@ -102,12 +119,19 @@ impl Mapping {
 
         let headings = sample.headings.clone();
         let shape = shape(import, &headings, naming)?;
-        let mut mapping = Self { naming, headings, keys: Vec::new(), shape };
+        let mut mapping = Self {
+            naming,
+            headings,
+            keys: Vec::new(),
+            shape,
+        };
         intake.schema.reading.push(mapping.describe());
         intake.schema.joined_key = import.key.clone();
         intake.schema.is_named_by_default = import.asked_layout().is_none()
             && matches!(naming, Naming::Node(column) if mapping.headings.name() != Some(column));
-        mapping.declare_keys(intake, sample, &ignored).map_err(in_file)?;
+        mapping
+            .declare_keys(intake, sample, &ignored)
+            .map_err(in_file)?;
         Ok(mapping)
     }
 
@@ -132,7 +156,10 @@ impl Mapping {
             let name = match &*heading.key {
                 _ if has_weight && column == naming.len() => "weight".into(),
                 "" if is_index && sample.holds_numbers(column) => {
-                    intake.schema.reading.push("the unnamed column of row numbers left out".into());
+                    intake
+                        .schema
+                        .reading
+                        .push("the unnamed column of row numbers left out".into());
                     continue;
                 }
                 "" => format!("c{}", column + 1),
@@ -148,7 +175,11 @@ impl Mapping {
             let hint = match heading.role {
                 _ if texts.contains(&column) => Hint::Text,
                 _ if rounded.contains(&column) => Hint::Rounded,
-                Role::Property { scalar: Declared::Text, .. } | Role::Id => Hint::Text,
+                Role::Property {
+                    scalar: Declared::Text,
+                    ..
+                }
+                | Role::Id => Hint::Text,
                 _ => Hint::None,
             };
             self.keys[column] = intake.key(&name, hint);
@@ -187,7 +218,11 @@ impl Mapping {
                     typed(target, target_type)
                 )
             }
-            Naming::Triple { source, relation, target } => format!(
+            Naming::Triple {
+                source,
+                relation,
+                target,
+            } => format!(
                 "triples from {} by {} to {}",
                 typed(source, source_type),
                 label(relation),
@@ -215,19 +250,35 @@ impl Mapping {
                 };
                 (names, !names.target.is_empty())
             }
-            Naming::Triple { source, relation, target } => {
-                let names =
-                    Names { source: name(source), relation: name(relation), target: name(target) };
-                (names, !names.target.is_empty() && !names.relation.is_empty())
+            Naming::Triple {
+                source,
+                relation,
+                target,
+            } => {
+                let names = Names {
+                    source: name(source),
+                    relation: name(relation),
+                    target: name(target),
+                };
+                (
+                    names,
+                    !names.target.is_empty() && !names.relation.is_empty(),
+                )
             }
         };
         if is_whole && !names.source.is_empty() {
             intake.record(place, self.shape, names)?;
             return Ok(true);
         }
-        let missing = self.naming.columns().into_iter().find(|&column| name(column).is_empty());
-        intake
-            .reject(place, self.blame(missing.expect("a name is empty"), "the name is missing"))?;
+        let missing = self
+            .naming
+            .columns()
+            .into_iter()
+            .find(|&column| name(column).is_empty());
+        intake.reject(
+            place,
+            self.blame(missing.expect("a name is empty"), "the name is missing"),
+        )?;
         Ok(false)
     }
 
@@ -240,7 +291,10 @@ impl Mapping {
         cells: Vec<(KeyId, Cell<'_>)>,
     ) -> Result<()> {
         let name = |wanted| {
-            names.iter().find(|(column, _)| *column == wanted).map_or("", |(_, name)| name)
+            names
+                .iter()
+                .find(|(column, _)| *column == wanted)
+                .map_or("", |(_, name)| name)
         };
         if self.start_record(intake, place, name)? {
             for (key, cell) in cells {
@@ -263,7 +317,11 @@ fn check_options_fit(import: &Import, naming: Naming) -> Result<(), Fault> {
         Naming::Node(_) if import.has_edge_options() => "--source-type and --target-type are",
         _ => return Ok(()),
     };
-    let rows = if naming.layout() == Layout::Table { "a table" } else { "triples" };
+    let rows = if naming.layout() == Layout::Table {
+        "a table"
+    } else {
+        "triples"
+    };
     let cause = format!("{option} for edges, but the rows are read as {rows}");
     Err(Fault::mismatch(cause, "give --as edges"))
 }

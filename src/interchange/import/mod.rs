@@ -185,19 +185,27 @@ impl Import {
         }
         let space = context.space();
         if space.is_read_only() {
-            return Err(Error::ReadOnly { space: space.name().into() });
+            return Err(Error::ReadOnly {
+                space: space.name().into(),
+            });
         }
         Checked::new(self, context.session(), false)?
             .drain(|batch, keys| batch.add_to(context, keys))
     }
 
     fn check_options(&self) -> Result<()> {
-        for ty in [Some(self.node_type), self.source_type, self.target_type].into_iter().flatten() {
+        for ty in [Some(self.node_type), self.source_type, self.target_type]
+            .into_iter()
+            .flatten()
+        {
             taking_any_name(ty)?;
         }
         let fault = if self.decimal.is_some_and(|mark| mark != '.' && mark != ',') {
             Fault::mismatch("the decimal mark is unknown", "give a point or a comma")
-        } else if self.separator.is_some_and(|separator| !separator.is_ascii()) {
+        } else if self
+            .separator
+            .is_some_and(|separator| !separator.is_ascii())
+        {
             Fault::mismatch("the separator is not ASCII", "give a character such as `;`")
         } else {
             return Ok(());
@@ -209,7 +217,10 @@ impl Import {
 fn taking_any_name(ty: Type) -> Result<Type> {
     let restricts_names = ty.is_any(&[types::NumberNode, types::TypeNode, types::ObjectNode]);
     if !ty.is_a(types::Node) || restricts_names {
-        return Err(Error::WrongType { expected: "a type of node that takes any name", got: ty });
+        return Err(Error::WrongType {
+            expected: "a type of node that takes any name",
+            got: ty,
+        });
     }
     Ok(ty)
 }
@@ -220,7 +231,9 @@ pub(super) fn node_type(name: &str) -> Result<Type> {
     let mut letters = name.strip_suffix("Node").unwrap_or(name).chars();
     let initial = letters.next().into_iter().flat_map(char::to_uppercase);
     let long_name = initial.chain(letters).collect::<String>() + "Node";
-    let known = Type::named(name).filter(|ty| ty.is_a(types::Node)).or(Type::named(&long_name));
+    let known = Type::named(name)
+        .filter(|ty| ty.is_a(types::Node))
+        .or(Type::named(&long_name));
     known.map_or_else(|| Type::declare(&long_name, &[types::ConceptNode]), Ok)
 }
 
@@ -246,10 +259,13 @@ impl Repeats {
 }
 
 fn parse_choice<T: Copy>(text: &str, all: &[T], name: fn(T) -> &'static str) -> Result<T, String> {
-    all.iter().copied().find(|choice| name(*choice) == text).ok_or_else(|| {
-        let names: Vec<&str> = all.iter().copied().map(name).collect();
-        format!("`{text}` is not one of {}", names.join(", "))
-    })
+    all.iter()
+        .copied()
+        .find(|choice| name(*choice) == text)
+        .ok_or_else(|| {
+            let names: Vec<&str> = all.iter().copied().map(name).collect();
+            format!("`{text}` is not one of {}", names.join(", "))
+        })
 }
 
 impl FromStr for Layout {
@@ -272,6 +288,8 @@ impl FromStr for Spaces {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        parse_choice(text, &[Self::Keep, Self::Trim], |spaces| ["keep", "trim"][spaces as usize])
+        parse_choice(text, &[Self::Keep, Self::Trim], |spaces| {
+            ["keep", "trim"][spaces as usize]
+        })
     }
 }

@@ -16,15 +16,24 @@ pub fn separator(import: &Import, sample: &[Line]) -> Option<char> {
     let is_open = import.columns.is_empty()
         && import.header != Some(true)
         && import.layout.is_none_or(|layout| layout == Layout::Edges);
-    let first = sample.iter().find(|line| is_content(line)).filter(|_| is_open)?;
+    let first = sample
+        .iter()
+        .find(|line| is_content(line))
+        .filter(|_| is_open)?;
     let (names, _) = first.text.split_once('{')?;
-    let separator = names.chars().next_back().filter(|last| " \t,;|".contains(*last))?;
+    let separator = names
+        .chars()
+        .next_back()
+        .filter(|last| " \t,;|".contains(*last))?;
     split(&first.text, separator).ok().map(|_| separator)
 }
 
 pub fn read(mut lines: Lines, separator: char, intake: &mut Intake<'_>) -> Result<()> {
     let import = intake.import;
-    intake.schema.reading.push("edges as NetworkX writes them".into());
+    intake
+        .schema
+        .reading
+        .push("edges as NetworkX writes them".into());
     let [source, target] = intake.end_types();
     let shape = Shape::Edge { source, target };
     let mut line = Line::default();
@@ -44,14 +53,20 @@ pub fn read(mut lines: Lines, separator: char, intake: &mut Intake<'_>) -> Resul
                 intake.record(
                     line.place(),
                     shape,
-                    Names { source, relation: &import.relation, target },
+                    Names {
+                        source,
+                        relation: &import.relation,
+                        target,
+                    },
                 )?;
                 for (key, cell) in cells {
                     intake.cell(key, cell);
                 }
             }
-            Err(cause) => intake
-                .reject(line.place(), format!("its dictionary is not one of literals: {cause}"))?,
+            Err(cause) => intake.reject(
+                line.place(),
+                format!("its dictionary is not one of literals: {cause}"),
+            )?,
         }
     }
     Ok(())

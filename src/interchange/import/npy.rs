@@ -37,8 +37,10 @@ pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
     let malformed = |error: NpyError| Fault::malformed(error).in_file(&import.path);
     let reader = NpyReader::new(source.reader).map_err(malformed)?;
     let Some((&height, row_shape)) = reader.shape.split_first() else {
-        return Err(intake
-            .error(Fault::mismatch("it is one number, and has no rows", "read it with read-npy")));
+        return Err(intake.error(Fault::mismatch(
+            "it is one number, and has no rows",
+            "read it with read-npy",
+        )));
     };
     let width: usize = row_shape.iter().product();
     let beside = Some(names_beside(&import.path)).filter(|path| path.exists());
@@ -53,10 +55,19 @@ pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
     }
     let key = vector_key(
         intake,
-        format!("the rows of an array of {} with the shape {:?}", reader.element, reader.shape),
+        format!(
+            "the rows of an array of {} with the shape {:?}",
+            reader.element, reader.shape
+        ),
     );
 
-    let mut rows = Rows { reader, file: source.file, bar: source.bar, width, done: 0 };
+    let mut rows = Rows {
+        reader,
+        file: source.file,
+        bar: source.bar,
+        width,
+        done: 0,
+    };
     let batch_rows = match intake.holds_all {
         true => HELD_BATCH_NUMBERS / width.max(1),
         false => (BATCH_NUMBERS / width.max(1)).min(BATCH_ROWS),
@@ -94,7 +105,10 @@ fn read_entries(
         return Err(fault.in_file(column_atoms));
     };
     let targets = read_names(import, column_atoms, width, "columns")?;
-    let reading = format!("edges from the rows to the columns in {}", column_atoms.display());
+    let reading = format!(
+        "edges from the rows to the columns in {}",
+        column_atoms.display()
+    );
     intake.schema.reading.push(reading);
     let key = intake.key(import.key.as_deref().unwrap_or("value"), Hint::None);
     let [source, target] = intake.end_types();
@@ -102,7 +116,11 @@ fn read_entries(
     for (row, source) in sources.iter().enumerate() {
         let numbers = Value::from(reader.read_shaped(&[width]).map_err(malformed)?).to_floats()?;
         for (target, &number) in targets.iter().zip(numbers.iter()) {
-            let names = Names { source, relation: &import.relation, target };
+            let names = Names {
+                source,
+                relation: &import.relation,
+                target,
+            };
             intake.record(Place::Row(row as u64 + 1), shape, names)?;
             if let Some(key) = key {
                 intake.cell(key, Cell::Number(number));
@@ -122,8 +140,14 @@ impl Rows {
     /// Plain rows are read on all cores from a file that has just their bytes, as memory does.
     fn is_read_in_place(&self) -> bool {
         let bytes = (self.reader.shape[0] * self.width * self.reader.element.size()) as u64;
-        let len = self.file.as_ref().and_then(|file| Some(file.metadata().ok()?.len()));
-        let end = self.reader.native_offset.and_then(|offset| offset.checked_add(bytes));
+        let len = self
+            .file
+            .as_ref()
+            .and_then(|file| Some(file.metadata().ok()?.len()));
+        let end = self
+            .reader
+            .native_offset
+            .and_then(|offset| offset.checked_add(bytes));
         cfg!(unix) && self.are_plain() && len.is_some() && len == end
     }
 
@@ -134,11 +158,16 @@ impl Rows {
                 ElementType::F32 => Value::from(self.floats::<f32>(count)?),
                 _ => Value::from(self.floats::<f64>(count)?),
             };
-            column.matrix = Some(RowMajor { numbers, width: self.width });
+            column.matrix = Some(RowMajor {
+                numbers,
+                width: self.width,
+            });
         } else {
             let row_shape = self.reader.shape[1..].to_vec();
             for row in 0..count {
-                column.values.push(row, self.reader.read_shaped(&row_shape)?.into());
+                column
+                    .values
+                    .push(row, self.reader.read_shaped(&row_shape)?.into());
             }
         }
         self.done += count;
@@ -147,9 +176,11 @@ impl Rows {
 
     fn floats<T: bytemuck::Pod>(&mut self, rows: usize) -> Result<Vec<T>, NpyError> {
         #[cfg(unix)]
-        if let (true, Some(file), Some(offset)) =
-            (self.is_read_in_place(), &self.file, self.reader.native_offset)
-        {
+        if let (true, Some(file), Some(offset)) = (
+            self.is_read_in_place(),
+            &self.file,
+            self.reader.native_offset,
+        ) {
             use std::os::unix::fs::FileExt;
 
             use rayon::prelude::*;
@@ -160,10 +191,13 @@ impl Rows {
             let mut numbers = bytemuck::try_zeroed_vec(rows * self.width).map_err(no_room)?;
             let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut numbers);
             let bar = &self.bar;
-            bytes.par_chunks_mut(CHUNK_BYTES).enumerate().try_for_each(|(index, chunk)| {
-                bar.inc(chunk.len() as u64);
-                file.read_exact_at(chunk, start + (index * CHUNK_BYTES) as u64)
-            })?;
+            bytes
+                .par_chunks_mut(CHUNK_BYTES)
+                .enumerate()
+                .try_for_each(|(index, chunk)| {
+                    bar.inc(chunk.len() as u64);
+                    file.read_exact_at(chunk, start + (index * CHUNK_BYTES) as u64)
+                })?;
             return Ok(numbers);
         }
         self.reader.read(rows * self.width)
@@ -177,10 +211,15 @@ fn read_names(import: &Import, path: &Path, count: usize, axis: &str) -> Result<
     let mut line = Line::default();
     let mut first_empty = None;
     while lines.read(&mut line)? {
-        let text = line.checked().map_err(|cause| BadRecord::new(path, line.place(), cause))?;
+        let text = line
+            .checked()
+            .map_err(|cause| BadRecord::new(path, line.place(), cause))?;
         let trimmed = text.trim_matches([' ', '\t']);
-        let name =
-            if import.spaces == Some(Spaces::Keep) && names.len() < count { text } else { trimmed };
+        let name = if import.spaces == Some(Spaces::Keep) && names.len() < count {
+            text
+        } else {
+            trimmed
+        };
         if name.is_empty() {
             first_empty = first_empty.or(Some(line.place()));
         } else if let Some(place) = first_empty {
@@ -198,9 +237,12 @@ fn read_names(import: &Import, path: &Path, count: usize, axis: &str) -> Result<
         }
     }
     if names.len() != count {
-        let cause = format!("it has {} names, for an array of {count} {axis}", names.len());
+        let cause = format!(
+            "it has {} names, for an array of {count} {axis}",
+            names.len()
+        );
         return Err(
-            Fault::mismatch(cause, "give one name on each line, with no header").in_file(path)
+            Fault::mismatch(cause, "give one name on each line, with no header").in_file(path),
         );
     }
     Ok(names)

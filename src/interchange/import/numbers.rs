@@ -4,8 +4,9 @@
 pub const MAX_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
 
 /// What stands for no value among numbers or truth values, in any case. Among text it stays as typed.
-const MISSING: &[&str] =
-    &["", "NA", "N/A", "#N/A", "<NA>", "n.a.", "null", "None", "\\N", "-", "--", "?", "."];
+const MISSING: &[&str] = &[
+    "", "NA", "N/A", "#N/A", "<NA>", "n.a.", "null", "None", "\\N", "-", "--", "?", ".",
+];
 
 pub fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
@@ -39,7 +40,11 @@ pub fn numeral(cell: &str, mark: Mark) -> Option<Numeral> {
     if (mark == Mark::Point || !has_point)
         && let Ok(value) = cell.parse()
     {
-        return Some(Numeral { value, has_mark: has_point, gap: None });
+        return Some(Numeral {
+            value,
+            has_mark: has_point,
+            gap: None,
+        });
     }
     formatted_numeral(cell, mark)
 }
@@ -49,7 +54,11 @@ fn formatted_numeral(cell: &str, mark: Mark) -> Option<Numeral> {
         Some(unsigned) => ("-", unsigned),
         None => ("", cell.strip_prefix('+').unwrap_or(cell)),
     };
-    let (mark, other_mark) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
+    let (mark, other_mark) = if mark == Mark::Point {
+        ('.', ',')
+    } else {
+        (',', '.')
+    };
     if !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == mark) {
         return None;
     }
@@ -66,14 +75,23 @@ fn formatted_numeral(cell: &str, mark: Mark) -> Option<Numeral> {
         }
     }
     let has_mark = whole.len() < unsigned.len();
-    let digits: String = whole.chars().filter(|&character| Some(character) != gap).collect();
+    let digits: String = whole
+        .chars()
+        .filter(|&character| Some(character) != gap)
+        .collect();
     let point = if has_mark { "." } else { "" };
     let value = format!("{sign}{digits}{point}{fraction}").parse().ok()?;
-    Some(Numeral { value, has_mark, gap })
+    Some(Numeral {
+        value,
+        has_mark,
+        gap,
+    })
 }
 
 pub fn is_number(cell: &str) -> bool {
-    numeral(cell, Mark::Point).or_else(|| numeral(cell, Mark::Comma)).is_some()
+    numeral(cell, Mark::Point)
+        .or_else(|| numeral(cell, Mark::Comma))
+        .is_some()
 }
 
 /// A number with a decimal mark and more than zeros after it. That is a measure, and hardly a name.
@@ -112,14 +130,21 @@ pub fn loses_digits(cell: &str, value: f64) -> bool {
 #[inline]
 pub fn is_telephone(cell: &str) -> bool {
     cell.strip_prefix('+').is_some_and(|digits| {
-        digits.len() >= 7 && digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b' ')
+        digits.len() >= 7
+            && digits
+                .bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b' ')
     })
 }
 
 /// The double of an exact decimal, if it prints as the same digits again.
 pub fn exact_decimal(text: &str) -> Option<f64> {
     let value: f64 = text.parse().ok()?;
-    let significant = |text: &str| text.replace(['+', '-', '.'], "").trim_matches('0').to_owned();
+    let significant = |text: &str| {
+        text.replace(['+', '-', '.'], "")
+            .trim_matches('0')
+            .to_owned()
+    };
     (significant(text) == significant(&value.to_string())).then_some(value)
 }
 
@@ -128,19 +153,31 @@ pub fn exact_decimal(text: &str) -> Option<f64> {
 pub fn list_items(cell: &str) -> Option<Vec<&str>> {
     let inside = cell.strip_prefix('[')?.strip_suffix(']')?.trim();
     let items: Vec<&str> = match inside.contains(',') {
-        true => inside.split(',').map(|item| unwrapped(item.trim())).collect(),
+        true => inside
+            .split(',')
+            .map(|item| unwrapped(item.trim()))
+            .collect(),
         false => inside.split_whitespace().map(unwrapped).collect(),
     };
-    items.iter().all(|item| *item == "..." || list_item(item).is_some()).then_some(items)
+    items
+        .iter()
+        .all(|item| *item == "..." || list_item(item).is_some())
+        .then_some(items)
 }
 
 /// A missing item is NaN.
 pub fn list_item(item: &str) -> Option<f64> {
-    if item == "null" || item == "None" { Some(f64::NAN) } else { item.parse().ok() }
+    if item == "null" || item == "None" {
+        Some(f64::NAN)
+    } else {
+        item.parse().ok()
+    }
 }
 
 /// What stands in the brackets of a NumPy scalar, such as `np.int64(7)`.
 pub fn unwrapped(item: &str) -> &str {
-    let call = item.strip_prefix("np.").and_then(|rest| rest.strip_suffix(')')?.split_once('('));
+    let call = item
+        .strip_prefix("np.")
+        .and_then(|rest| rest.strip_suffix(')')?.split_once('('));
     call.map_or(item, |(_, argument)| argument)
 }

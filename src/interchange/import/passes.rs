@@ -60,8 +60,10 @@ impl Import {
         let (sender, receiver) = mpsc::sync_channel::<(Batch, Vec<Hint>)>(1);
         thread::scope(|scope| {
             let surveying = thread::Builder::new().spawn_scoped(scope, move || {
-                let mut surveyor =
-                    Surveyor { held: (!rereads).then(Vec::new), ..Surveyor::default() };
+                let mut surveyor = Surveyor {
+                    held: (!rereads).then(Vec::new),
+                    ..Surveyor::default()
+                };
                 for (batch, hints) in receiver {
                     surveyor.add(self, batch, &hints);
                 }
@@ -74,8 +76,9 @@ impl Import {
                     sender.send((batch, keys.iter().map(|key| key.hint).collect()));
                 Ok(())
             });
-            let surveyor =
-                surveying.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let surveyor = surveying
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Ok((schema?, surveyor))
         })
     }
@@ -103,8 +106,14 @@ impl<'a> Checked<'a> {
     pub fn new(import: &'a Import, session: &Session, rereads: bool) -> Result<Self> {
         import.check_options()?;
         let mut report = Report::default();
-        let (schema, Surveyor { survey, fingerprints, mut held }) =
-            import.survey(session, rereads, &mut report)?;
+        let (
+            schema,
+            Surveyor {
+                survey,
+                fingerprints,
+                mut held,
+            },
+        ) = import.survey(session, rereads, &mut report)?;
         let typing = Typing::new(import, &schema, &survey);
         let typing = typing.map_err(|fault| fault.in_file(&import.path))?;
         let repeated = fingerprints.into_repeated();
@@ -144,7 +153,9 @@ impl<'a> Checked<'a> {
         let mut reading = schema.reading;
         reading.extend(typing.describe());
         if report.repeated > 0 {
-            let how = import.repeats.map(|how| format!(" by --repeats {}", how.name()));
+            let how = import
+                .repeats
+                .map(|how| format!(" by --repeats {}", how.name()));
             let repeats = counted(report.repeated, "repeated record");
             reading.push(format!("{repeats} merged{}", how.unwrap_or_default()));
         }
@@ -152,7 +163,13 @@ impl<'a> Checked<'a> {
         if import.is_dry_run {
             report.first_atoms = Some(preview.finish(&merged, &typing.keys));
         }
-        Ok(Self { import, held, typing, merged, report })
+        Ok(Self {
+            import,
+            held,
+            typing,
+            merged,
+            report,
+        })
     }
 
     /// Gives `add` every batch. An interrupt no longer stops this.
@@ -169,10 +186,11 @@ impl<'a> Checked<'a> {
                 }
             }
             None => {
-                self.import.read(&Session::new(), false, &mut |mut batch, _| {
-                    self.typing.apply(&mut batch);
-                    add(batch, keys)
-                })?;
+                self.import
+                    .read(&Session::new(), false, &mut |mut batch, _| {
+                        self.typing.apply(&mut batch);
+                        add(batch, keys)
+                    })?;
             }
         }
         for batch in self.merged {
@@ -184,7 +202,11 @@ impl<'a> Checked<'a> {
 
 /// Counts a batch's records, or fails with its first bad one.
 fn count(import: &Import, batch: &Batch, report: &mut Report) -> Result<()> {
-    for (&row, cause) in batch.bad_rows.iter().take(MAX_EXAMPLES - report.examples.len()) {
+    for (&row, cause) in batch
+        .bad_rows
+        .iter()
+        .take(MAX_EXAMPLES - report.examples.len())
+    {
         let record = BadRecord::new(&batch.path, batch.places[row], cause);
         if !import.skips_bad {
             return Err(record.into());

@@ -37,7 +37,9 @@ impl Preview {
     }
 
     fn find(&mut self, batch: &Batch, row: usize) -> Option<&mut Shown> {
-        self.shown.iter_mut().find(|shown| shown.identity.is_that_of(batch, row))
+        self.shown
+            .iter_mut()
+            .find(|shown| shown.identity.is_that_of(batch, row))
     }
 
     /// Each atom, with a further line for each of its final values.

@@ -48,8 +48,15 @@ pub fn read(mut source: Source, format: Format, intake: &mut Intake<'_>) -> Resu
     intake.schema.reading.push("RDF triples".into());
     intake.schema.has_sets = true;
     let [source_type, target_type] = intake.end_types();
-    let shape = Shape::Statement { source: source_type, target: target_type };
-    let mut writer = Writer { shape, digest: None, blanks: HashMap::default() };
+    let shape = Shape::Statement {
+        source: source_type,
+        target: target_type,
+    };
+    let mut writer = Writer {
+        shape,
+        digest: None,
+        blanks: HashMap::default(),
+    };
     if is_standard(&source.path) || !source.path.is_file() {
         // A pipe cannot be read again when its first blank node comes.
         let mut copy = source.spool()?;
@@ -75,7 +82,10 @@ fn read_lines(mut lines: Lines, writer: &mut Writer, intake: &mut Intake<'_>) ->
     let mut line = Line::default();
     while lines.read(&mut line)? {
         let parse = |text| {
-            NQuadsParser::new().for_slice(text).collect::<Result<Vec<_>, _>>().map_err(cause)
+            NQuadsParser::new()
+                .for_slice(text)
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(cause)
         };
         match line.checked().map_err(String::from).and_then(parse) {
             Ok(quads) => {
@@ -94,14 +104,18 @@ fn read_lines(mut lines: Lines, writer: &mut Writer, intake: &mut Intake<'_>) ->
 fn read_turtle(mut lines: Lines, writer: &mut Writer, intake: &mut Intake<'_>) -> Result<()> {
     let path = &intake.import.path;
     let parser = TriGParser::new().with_base_iri(file_url(path));
-    let mut parser = parser.map_err(|error| intake.error(Fault::malformed(error)))?.low_level();
+    let mut parser = parser
+        .map_err(|error| intake.error(Fault::malformed(error)))?
+        .low_level();
     let mut line = Line::default();
     let mut has_more = true;
     let mut waiting_lines = 0_u64;
     while has_more {
         has_more = lines.read(&mut line)?;
         if has_more {
-            let text = line.checked().map_err(|cause| BadRecord::new(path, line.place(), cause))?;
+            let text = line
+                .checked()
+                .map_err(|cause| BadRecord::new(path, line.place(), cause))?;
             parser.extend_from_slice(text.as_bytes());
             parser.extend_from_slice(line.ending.as_bytes());
         } else {
@@ -114,7 +128,11 @@ fn read_turtle(mut lines: Lines, writer: &mut Writer, intake: &mut Intake<'_>) -
         }
         while let Some(quad) = parser.parse_next() {
             let quad = quad.map_err(|error| {
-                BadRecord::new(path, Place::Line(error.location().start.line + 1), cause(error))
+                BadRecord::new(
+                    path,
+                    Place::Line(error.location().start.line + 1),
+                    cause(error),
+                )
             })?;
             writer.write(quad, line.place(), intake)?;
             waiting_lines = 0;
@@ -160,28 +178,45 @@ fn read_xml(events: Events, writer: &mut Writer, intake: &mut Intake<'_>) -> Res
     let events = RefCell::new(events);
     let parser = RdfXmlParser::new().with_base_iri(file_url(&intake.import.path));
     let parser = parser.map_err(|error| intake.error(Fault::malformed(error)))?;
-    for triple in parser.for_reader(CheckedXml { events: &events, pending: Default::default() }) {
+    for triple in parser.for_reader(CheckedXml {
+        events: &events,
+        pending: Default::default(),
+    }) {
         let triple = triple.map_err(|error| match error {
-            RdfXmlParseError::Io(error) => {
-                error.downcast::<Error>().unwrap_or_else(|other| intake.error(other))
-            }
+            RdfXmlParseError::Io(error) => error
+                .downcast::<Error>()
+                .unwrap_or_else(|other| intake.error(other)),
             RdfXmlParseError::Syntax(error) => events.borrow().error(error),
         })?;
-        writer.write(triple.in_graph(GraphName::DefaultGraph), events.borrow().place(), intake)?;
+        writer.write(
+            triple.in_graph(GraphName::DefaultGraph),
+            events.borrow().place(),
+            intake,
+        )?;
     }
     Ok(())
 }
 
 fn cause(error: TurtleSyntaxError) -> String {
-    format!("{} at character {}", error.message(), error.location().start.column + 1)
+    format!(
+        "{} at character {}",
+        error.message(),
+        error.location().start.column + 1
+    )
 }
 
 /// What relative IRIs start from.
 fn file_url(path: &Path) -> String {
-    const ESCAPED: &percent_encoding::AsciiSet =
-        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'/')
+        .remove(b'.')
+        .remove(b'-')
+        .remove(b'_');
     let path = std::path::absolute(path).unwrap_or_default();
-    format!("file://{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED))
+    format!(
+        "file://{}",
+        percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED)
+    )
 }
 
 fn digest(text: &mut dyn Read) -> io::Result<String> {
@@ -213,7 +248,11 @@ impl Writer {
         intake.record(
             place,
             self.shape,
-            Names { source: &source, relation: &relation, target: &target },
+            Names {
+                source: &source,
+                relation: &relation,
+                target: &target,
+            },
         )?;
         let graph = match quad.graph_name {
             GraphName::DefaultGraph => return Ok(()),
@@ -237,20 +276,29 @@ impl Writer {
                 let import = intake.import;
                 let mut text =
                     Source::open(&import.path, false)?.decoded(import.encoding.as_deref())?;
-                self.digest.insert(digest(&mut text.reader).map_err(|error| intake.error(error))?)
+                self.digest
+                    .insert(digest(&mut text.reader).map_err(|error| intake.error(error))?)
             }
         };
         let next = self.blanks.len() + 1;
-        Ok(format!("_:{digest}-{}", self.blanks.entry(blank).or_insert(next)))
+        Ok(format!(
+            "_:{digest}-{}",
+            self.blanks.entry(blank).or_insert(next)
+        ))
     }
 }
 
 /// The whole IRI; or the name that an export has made it from.
 fn name_of_iri(node: NamedNode) -> String {
-    let escaped = node.as_str().strip_prefix(DEFAULT_BASE_IRI).filter(|rest| !rest.contains('/'));
-    let name =
-        escaped.and_then(|rest| percent_decode_str(rest).decode_utf8().ok()).map(Cow::into_owned);
-    name.filter(|name| !name.starts_with(LITERAL)).unwrap_or_else(|| node.into_string())
+    let escaped = node
+        .as_str()
+        .strip_prefix(DEFAULT_BASE_IRI)
+        .filter(|rest| !rest.contains('/'));
+    let name = escaped
+        .and_then(|rest| percent_decode_str(rest).decode_utf8().ok())
+        .map(Cow::into_owned);
+    name.filter(|name| !name.starts_with(LITERAL))
+        .unwrap_or_else(|| node.into_string())
 }
 
 fn literal_name(literal: &Literal) -> String {
@@ -272,16 +320,18 @@ fn literal_name(literal: &Literal) -> String {
 /// A node of the type; or for a literal a `Number`, an `Item`, or a `List` of that and its language
 /// or its datatype.
 pub fn add_object(space: &AtomSpace, ty: Type, name: &str) -> Result<Atom> {
-    let Some((tag, text)) = name.strip_prefix(LITERAL).and_then(|rest| rest.split_once(LITERAL))
+    let Some((tag, text)) = name
+        .strip_prefix(LITERAL)
+        .and_then(|rest| rest.split_once(LITERAL))
     else {
         return space.node(ty, name);
     };
     let item = |text: &str| space.node(types::ItemNode, text);
     match tag {
         "" => item(text),
-        NUMBER_TAG => {
-            space.add(&Atom::number([text.parse::<f64>().expect("`literal_name` wrote it")])?)
-        }
+        NUMBER_TAG => space.add(&Atom::number([text
+            .parse::<f64>()
+            .expect("`literal_name` wrote it")])?),
         _ => space.link(types::ListLink, &[item(text)?, item(tag)?]),
     }
 }

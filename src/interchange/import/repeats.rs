@@ -41,12 +41,20 @@ fn fingerprint(hasher: &RandomState, batch: &Batch, row: usize) -> u64 {
 
 impl Fingerprints {
     pub fn add(&mut self, batch: &Batch) {
-        self.hashes.extend(batch.good_rows().map(|row| fingerprint(&self.hasher, batch, row)));
+        self.hashes.extend(
+            batch
+                .good_rows()
+                .map(|row| fingerprint(&self.hasher, batch, row)),
+        );
     }
 
     pub fn into_repeated(mut self) -> Repeated {
         self.hashes.par_sort_unstable();
-        let mut repeated = Repeated { hasher: self.hasher, hashes: HashSet::default(), surplus: 0 };
+        let mut repeated = Repeated {
+            hasher: self.hasher,
+            hashes: HashSet::default(),
+            surplus: 0,
+        };
         for run in self.hashes.chunk_by(u64::eq).filter(|run| run.len() > 1) {
             repeated.hashes.insert(run[0]);
             repeated.surplus += run.len() as u64 - 1;
@@ -66,7 +74,11 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(batch: &Batch, row: usize) -> Self {
-        let Names { source, relation, target } = batch.names(row);
+        let Names {
+            source,
+            relation,
+            target,
+        } = batch.names(row);
         Self {
             shape: batch.shape,
             source: source.into(),
@@ -80,7 +92,11 @@ impl Identity {
     }
 
     fn names(&self) -> Names<'_> {
-        Names { source: &self.source, relation: &self.relation, target: &self.target }
+        Names {
+            source: &self.source,
+            relation: &self.relation,
+            target: &self.target,
+        }
     }
 }
 
@@ -114,7 +130,13 @@ pub struct Merger<'a> {
 impl<'a> Merger<'a> {
     pub fn new(import: &Import, schema: &'a Schema, keys: &'a [Key], repeated: Repeated) -> Self {
         let how = import.repeats.or(schema.has_sets.then_some(Repeats::List));
-        Self { how, schema, keys, repeated, groups: HashMap::default() }
+        Self {
+            how,
+            schema,
+            keys,
+            repeated,
+            groups: HashMap::default(),
+        }
     }
 
     /// Takes a typed batch. Values that cannot be merged are an error.
@@ -127,13 +149,16 @@ impl<'a> Merger<'a> {
         let rows: Vec<usize> = batch.good_rows().filter(is_repeated).collect();
         for (&row, values) in rows.iter().zip(batch.values_of(&rows)) {
             let order = self.groups.len();
-            let group = self.groups.entry(Identity::of(batch, row)).or_insert_with(|| Group {
-                order,
-                path: batch.path.clone(),
-                place: batch.places[row],
-                records: 0,
-                cells: Vec::new(),
-            });
+            let group = self
+                .groups
+                .entry(Identity::of(batch, row))
+                .or_insert_with(|| Group {
+                    order,
+                    path: batch.path.clone(),
+                    place: batch.places[row],
+                    records: 0,
+                    cells: Vec::new(),
+                });
             for (key, value) in values {
                 if !group.merge(self.how, key, value) {
                     let earlier = location(&group.path, Some(group.place));
@@ -149,14 +174,22 @@ impl<'a> Merger<'a> {
     fn conflict(&self, atom: String, key: KeyId, earlier: String) -> Fault {
         let key = self.keys[key.0].name.clone();
         if self.how == Some(Repeats::Sum) {
-            let cause = format!("{} of {atom} cannot be added to that at {earlier}", quoted(&key));
+            let cause = format!(
+                "{} of {atom} cannot be added to that at {earlier}",
+                quoted(&key)
+            );
             return Fault::mismatch(cause, "leave it out with --ignore, or give --repeats list");
         }
         let other_help = match self.schema.is_named_by_default {
             true => "; or --as edges, if a row relates two things",
             false => "",
         };
-        Fault::Repeated { atom, key, earlier: format!("at {earlier}"), other_help }
+        Fault::Repeated {
+            atom,
+            key,
+            earlier: format!("at {earlier}"),
+            other_help,
+        }
     }
 
     /// How many good records repeat an earlier one, if records have been grouped.
@@ -181,14 +214,19 @@ impl<'a> Merger<'a> {
             let mut lists = BTreeMap::<KeyId, Vec<Value>>::new();
             for GroupCell { key, record, value } in group.cells {
                 if self.how == Some(Repeats::List) && group.records > 1 {
-                    let list = lists.entry(key).or_insert_with(|| vec![Value::Void; group.records]);
+                    let list = lists
+                        .entry(key)
+                        .or_insert_with(|| vec![Value::Void; group.records]);
                     list[record] = value;
                 } else {
                     batch.column(key).values.push(row, value);
                 }
             }
             for (key, list) in lists {
-                batch.column(key).values.push(row, listed(list, self.schema.has_sets));
+                batch
+                    .column(key)
+                    .values
+                    .push(row, listed(list, self.schema.has_sets));
             }
         }
         batches
@@ -198,7 +236,11 @@ impl<'a> Merger<'a> {
 impl Group {
     /// Takes a cell of the group's next record, and says whether it could.
     fn merge(&mut self, how: Option<Repeats>, key: KeyId, value: Value) -> bool {
-        let cell = GroupCell { key, record: self.records, value };
+        let cell = GroupCell {
+            key,
+            record: self.records,
+            value,
+        };
         if how == Some(Repeats::List) {
             self.cells.push(cell);
             return true;
@@ -214,7 +256,9 @@ impl Group {
             Some(Repeats::First) => {}
             Some(Repeats::Last) => *known = cell.value,
             Some(Repeats::Sum | Repeats::Count) if is_numeric(known) => {
-                let Some(total) = sum(known, &cell.value) else { return false };
+                let Some(total) = sum(known, &cell.value) else {
+                    return false;
+                };
                 *known = total;
             }
             _ => return is_identical(known, &cell.value),
@@ -224,7 +268,10 @@ impl Group {
 }
 
 fn is_numeric(value: &Value) -> bool {
-    matches!(value, Value::Float(_) | Value::Float32(_) | Value::Foreign(_))
+    matches!(
+        value,
+        Value::Float(_) | Value::Float32(_) | Value::Foreign(_)
+    )
 }
 
 /// The elementwise sum, if the two are alike and it fits their element type. NaN is a missing number.
@@ -235,20 +282,27 @@ fn sum(left: &Value, right: &Value) -> Option<Value> {
         _ => a + b,
     };
     match (left, right) {
-        (Value::Float(left), Value::Float(right)) if left.len() == right.len() => {
-            Some(Value::Float(left.iter().zip(right).map(|(&a, &b)| add(a, b)).collect()))
-        }
+        (Value::Float(left), Value::Float(right)) if left.len() == right.len() => Some(
+            Value::Float(left.iter().zip(right).map(|(&a, &b)| add(a, b)).collect()),
+        ),
         (Value::Float32(left), Value::Float32(right)) if left.len() == right.len() => {
-            let sums = left.iter().zip(right).map(|(&a, &b)| add(a.into(), b.into()) as f32);
+            let sums = left
+                .iter()
+                .zip(right)
+                .map(|(&a, &b)| add(a.into(), b.into()) as f32);
             Some(Value::Float32(sums.collect()))
         }
         _ => {
             let [left, right] = alike_arrays(left, right)?;
-            let sums = left.scalars().ok()?.zip(right.scalars().ok()?).map(|pair| match pair {
-                (Scalar::Integer(a), Scalar::Integer(b)) => Scalar::Integer(a + b),
-                (Scalar::Complex(a, b), Scalar::Complex(c, d)) => Scalar::Complex(a + c, b + d),
-                (a, b) => Scalar::Real(add(a.to_f64(), b.to_f64())),
-            });
+            let sums = left
+                .scalars()
+                .ok()?
+                .zip(right.scalars().ok()?)
+                .map(|pair| match pair {
+                    (Scalar::Integer(a), Scalar::Integer(b)) => Scalar::Integer(a + b),
+                    (Scalar::Complex(a, b), Scalar::Complex(c, d)) => Scalar::Complex(a + c, b + d),
+                    (a, b) => Scalar::Real(add(a.to_f64(), b.to_f64())),
+                });
             let flat = Array::from_scalars(left.element_type(), sums).ok()?;
             Some(flat.reshape(left.shape()).ok()?.into())
         }
@@ -276,8 +330,11 @@ fn is_identical(left: &Value, right: &Value) -> bool {
         }
         (Value::Link(left), Value::Link(right)) => all_pairs(left, right, is_identical),
         (Value::Foreign(_), _) | (_, Value::Foreign(_)) => {
-            let bytes =
-                |array: &Array| array.cast(ElementType::U8).and_then(|flat| flat.read::<u8>());
+            let bytes = |array: &Array| {
+                array
+                    .cast(ElementType::U8)
+                    .and_then(|flat| flat.read::<u8>())
+            };
             let pair = alike_arrays(left, right).map(|arrays| arrays.map(bytes));
             matches!(pair, Some([Ok(left), Ok(right)]) if left[..] == right[..])
         }
@@ -312,6 +369,8 @@ fn listed(items: Vec<Value>, is_set: bool) -> Value {
         }
         return texts.into();
     }
-    let vector = singles(&items, number).map(Value::from).or(singles(&items, bit).map(Value::from));
+    let vector = singles(&items, number)
+        .map(Value::from)
+        .or(singles(&items, bit).map(Value::from));
     vector.unwrap_or_else(|| items.into())
 }

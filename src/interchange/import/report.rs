@@ -28,7 +28,11 @@ impl fmt::Display for Report {
             writeln!(out, "skipped {record}")?;
         }
         let is_dry_run = self.first_atoms.is_some();
-        let imported = if is_dry_run { "Would import" } else { "Imported" };
+        let imported = if is_dry_run {
+            "Would import"
+        } else {
+            "Imported"
+        };
         write!(out, "{imported} {}", counted(self.records, "record"))?;
         if self.skipped > 0 {
             let skipped = if is_dry_run { "skip" } else { "skipped" };

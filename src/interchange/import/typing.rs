@@ -54,7 +54,10 @@ impl<'a> Typing<'a> {
             plans.push(Plan::new(import, key.hint, tally, mark));
         }
         let mut add_key = |name: &str| {
-            keys.push(Key { name: name.into(), hint: Hint::None });
+            keys.push(Key {
+                name: name.into(),
+                hint: Hint::None,
+            });
             KeyId(keys.len() - 1)
         };
 
@@ -62,11 +65,21 @@ impl<'a> Typing<'a> {
         let mut join = None;
         if let Some(name) = schema.joined_key.as_ref().filter(|_| count_key.is_none()) {
             let parts = joined_parts(name, &schema.keys, &tallies, &mut plans)?;
-            join = Some(Join { parts, key: add_key(name) });
+            join = Some(Join {
+                parts,
+                key: add_key(name),
+            });
         }
         let has_totals = schema.may_have_totals && tallies.iter().any(Tally::ends_in_total);
         let totals_row = survey.last_if_total.filter(|_| has_totals);
-        Ok(Self { import, keys, plans, join, count_key, totals_row })
+        Ok(Self {
+            import,
+            keys,
+            plans,
+            join,
+            count_key,
+            totals_row,
+        })
     }
 
     /// The keys and what they hold, for the report.
@@ -82,7 +95,10 @@ impl<'a> Typing<'a> {
             phrases.push(format!("{name} (vectors of {} columns)", parts.len()));
         }
         for (key, plan) in self.keys.iter().zip(&self.plans) {
-            phrases.extend(plan.summary.map(|summary| format!("{}{summary}", quoted(&key.name))));
+            phrases.extend(
+                plan.summary
+                    .map(|summary| format!("{}{summary}", quoted(&key.name))),
+            );
         }
         if phrases.len() > MAX_DESCRIBED_KEYS {
             let rest = phrases.split_off(MAX_DESCRIBED_KEYS);
@@ -147,7 +163,9 @@ fn spell_out(column: &mut Column) -> Vec<(usize, Value)> {
     }
     let numbers = std::mem::take(&mut column.numbers);
     let present = numbers.iter().filter(|(_, number)| !number.is_nan());
-    present.map(|(row, number)| (row, number.to_string().into())).collect()
+    present
+        .map(|(row, number)| (row, number.to_string().into()))
+        .collect()
 }
 
 /// Adds values to those that a column has, and keeps its rows in order.
@@ -166,7 +184,11 @@ fn merge_values(column: &mut Column, mut values: Vec<(usize, Value)>) {
 /// A file has one decimal mark. `12,15` could be a list, so it shows a comma only between semicolons.
 fn decimal_mark(import: &Import, schema: &Schema, tallies: &[Tally]) -> Option<Mark> {
     if let Some(mark) = import.decimal {
-        return Some(if mark == ',' { Mark::Comma } else { Mark::Point });
+        return Some(if mark == ',' {
+            Mark::Comma
+        } else {
+            Mark::Point
+        });
     }
     let mut shows_point = false;
     let mut shows_comma = false;
@@ -206,13 +228,19 @@ fn joined_parts(
             plan.takes_all &= tally.is_plainly_numeric();
             parts.push(KeyId(index));
         } else if keys[index].name == name {
-            let cause = format!("the column {} holds no single numbers to join", quoted(name));
+            let cause = format!(
+                "the column {} holds no single numbers to join",
+                quoted(name)
+            );
             return Err(Fault::mismatch(cause, "give another --key, or none"));
         }
     }
     if parts.is_empty() {
         let help = "leave --key out, and each column goes under its heading";
-        return Err(Fault::mismatch("it has no single numbers for --key to join", help));
+        return Err(Fault::mismatch(
+            "it has no single numbers for --key to join",
+            help,
+        ));
     }
     Ok(parts)
 }
@@ -271,7 +299,14 @@ impl Plan {
             Kind::Number | Kind::Gaps => mark == Some(Mark::Point) && tally.is_plainly_numeric(),
             _ => false,
         };
-        Self { kind, mark, has_thousands, spells_out, takes_all, summary }
+        Self {
+            kind,
+            mark,
+            has_thousands,
+            spells_out,
+            takes_all,
+            summary,
+        }
     }
 
     /// The error is the cause of a bad record.
@@ -329,7 +364,9 @@ impl Plan {
 
     fn read_list(&self, cell: &str, items: &[&str]) -> Result<Value, String> {
         if self.kind == Kind::Identifiers {
-            return Ok(Value::String(items.iter().map(|&item| item.into()).collect()));
+            return Ok(Value::String(
+                items.iter().map(|&item| item.into()).collect(),
+            ));
         }
         let vector: Option<Vec<f64>> = items.iter().map(|item| numbers::list_item(item)).collect();
         vector.map(Value::from).ok_or_else(|| {

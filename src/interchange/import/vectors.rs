@@ -22,14 +22,20 @@ struct Header {
 impl Header {
     fn parse(line: &str) -> Option<Self> {
         let (words, width) = line.trim().split_once([' ', '\t'])?;
-        Some(Self { words: words.parse().ok()?, width: width.trim_start().parse().ok()? })
+        Some(Self {
+            words: words.parse().ok()?,
+            width: width.trim_start().parse().ok()?,
+        })
     }
 }
 
 /// Declares the key that every vector goes under.
 pub fn vector_key(intake: &mut Intake<'_>, description: String) -> Option<KeyId> {
     intake.schema.reading.push(description);
-    intake.key(intake.import.key.as_deref().unwrap_or(DEFAULT_KEY), Hint::None)
+    intake.key(
+        intake.import.key.as_deref().unwrap_or(DEFAULT_KEY),
+        Hint::None,
+    )
 }
 
 /// Whether a text that starts with these lines is of word vectors, and no edge list.
@@ -60,12 +66,20 @@ pub fn read_text(mut lines: Lines, intake: &mut Intake<'_>) -> Result<()> {
     let width_of = |line: &Line| line.text.split_ascii_whitespace().count().saturating_sub(1);
     let mut widths: Vec<usize> = sample.iter().map(width_of).collect();
     widths.sort_unstable();
-    let Some(&usual_width) = widths.get(widths.len() / 2) else { return Ok(()) };
-    let is_header = |header: &Header| import.header.unwrap_or(usual_width > 1 || header.width == 1);
+    let Some(&usual_width) = widths.get(widths.len() / 2) else {
+        return Ok(());
+    };
+    let is_header = |header: &Header| {
+        import
+            .header
+            .unwrap_or(usual_width > 1 || header.width == 1)
+    };
     let header = Header::parse(&sample[0].text).filter(is_header);
     let width = header.map_or(usual_width, |header| header.width);
     if width == 0 {
-        return Err(intake.error(Fault::malformed("its lines have no numbers after their words")));
+        return Err(intake.error(Fault::malformed(
+            "its lines have no numbers after their words",
+        )));
     }
     if header.is_some() {
         lines.skip_through(sample[0].number)?;
@@ -75,7 +89,11 @@ pub fn read_text(mut lines: Lines, intake: &mut Intake<'_>) -> Result<()> {
     let mut line = Line::default();
     let mut count = 0;
     while lines.read(&mut line)? {
-        match line.checked().map_err(String::from).and_then(|text| split(text, width)) {
+        match line
+            .checked()
+            .map_err(String::from)
+            .and_then(|text| split(text, width))
+        {
             Ok((word, numbers)) => write(intake, line.place(), word, key, numbers)?,
             Err(_) if line.is_blank() || (line.comment().is_some() && width_of(&line) != width) => {
                 continue;
@@ -85,8 +103,10 @@ pub fn read_text(mut lines: Lines, intake: &mut Intake<'_>) -> Result<()> {
         count += 1;
     }
     match header {
-        Some(Header { words, .. }) if words != count => intake
-            .reject(sample[0].place(), format!("it promises {words} words, but {count} follow")),
+        Some(Header { words, .. }) if words != count => intake.reject(
+            sample[0].place(),
+            format!("it promises {words} words, but {count} follow"),
+        ),
         _ => Ok(()),
     }
 }
@@ -98,7 +118,11 @@ fn write(
     key: Option<KeyId>,
     numbers: Vec<f32>,
 ) -> Result<()> {
-    intake.record(place, Shape::Node(intake.import.node_type), Names::node(word))?;
+    intake.record(
+        place,
+        Shape::Node(intake.import.node_type),
+        Names::node(word),
+    )?;
     if let Some(key) = key {
         intake.cell(key, Cell::Value(numbers.into()));
     }
@@ -111,10 +135,15 @@ fn split(text: &str, width: usize) -> Result<(&str, Vec<f32>), String> {
     let mut numbers = Vec::with_capacity(width.min(text.len()));
     while numbers.len() < width {
         let Some(gap) = rest.bytes().rposition(|byte| byte == b' ' || byte == b'\t') else {
-            return Err(format!("expected {width} numbers, but found {}", numbers.len()));
+            return Err(format!(
+                "expected {width} numbers, but found {}",
+                numbers.len()
+            ));
         };
         let cell = &rest[gap + 1..];
-        let number: f32 = cell.parse().map_err(|_| format!("{} is not a number", quoted(cell)))?;
+        let number: f32 = cell
+            .parse()
+            .map_err(|_| format!("{} is not a number", quoted(cell)))?;
         if number.is_infinite() && cell.ends_with(|last: char| last.is_ascii_digit()) {
             return Err(format!("{} is too large for a 32-bit float", quoted(cell)));
         }
@@ -149,7 +178,9 @@ pub fn read_binary(source: Source, intake: &mut Intake<'_>) -> Result<()> {
     let Some(Header { words, width }) =
         header.filter(|header| header.width <= MAX_RECORD_BYTES / 4)
     else {
-        return Err(intake.error(Fault::malformed("it does not start with word2vec's two counts")));
+        return Err(intake.error(Fault::malformed(
+            "it does not start with word2vec's two counts",
+        )));
     };
 
     let key = vector_key(intake, format!("words with {width} binary numbers each"));
@@ -158,10 +189,18 @@ pub fn read_binary(source: Source, intake: &mut Intake<'_>) -> Result<()> {
         let place = Place::Row(row);
         read_through(&mut reader, b' ', &mut text)?;
         if text.pop() != Some(b' ') || reader.read_exact(&mut bytes).is_err() {
-            return Err(Fault::malformed(format!("it promises {words} words, but is cut off"))
-                .at(path, place));
+            return Err(
+                Fault::malformed(format!("it promises {words} words, but is cut off"))
+                    .at(path, place),
+            );
         }
-        let numbers = bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+        let numbers = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(f32::from_le_bytes)
+            .collect();
         match str::from_utf8(text.strip_prefix(b"\n").unwrap_or(&text)) {
             Ok("") => intake.reject(place, "the word is missing")?,
             Ok(word) => write(intake, place, word, key, numbers)?,

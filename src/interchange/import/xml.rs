@@ -12,7 +12,9 @@ use crate::interchange::{Fault, Place};
 
 /// The encoding in `<?xml ... encoding="..."?>`.
 pub fn declared_encoding(start: &[u8]) -> Option<String> {
-    let Ok(Event::Decl(declaration)) = Reader::from_reader(start).read_event() else { return None };
+    let Ok(Event::Decl(declaration)) = Reader::from_reader(start).read_event() else {
+        return None;
+    };
     let name = String::from_utf8_lossy(&declaration.encoding()?.ok()?).into_owned();
     // Had the file been UTF-16, its declaration would not have been read as ASCII.
     (!name.to_lowercase().starts_with("utf-16")).then_some(name)
@@ -54,7 +56,14 @@ impl Events {
     pub fn new(source: Source) -> Self {
         let mut reader = Reader::from_reader(BufReader::with_capacity(1 << 16, source.reader));
         reader.config_mut().expand_empty_elements = true;
-        Self { path: source.path, reader, buffer: Vec::new(), line: 1, next_line: 1, depth: 0 }
+        Self {
+            path: source.path,
+            reader,
+            buffer: Vec::new(),
+            line: 1,
+            next_line: 1,
+            depth: 0,
+        }
     }
 
     pub fn place(&self) -> Place {
@@ -69,7 +78,10 @@ impl Events {
     pub fn next(&mut self) -> Result<Event<'static>> {
         self.line = self.next_line;
         self.buffer.clear();
-        let event = self.reader.read_event_into(&mut self.buffer).map(Event::into_owned);
+        let event = self
+            .reader
+            .read_event_into(&mut self.buffer)
+            .map(Event::into_owned);
         let event = event.map_err(|error| self.error(error))?;
         self.next_line += memchr::memchr_iter(b'\n', &event).count() as u64;
         match &event {
@@ -97,7 +109,9 @@ impl Events {
             other => other,
         };
         let mut writer = Writer::new(Vec::new());
-        writer.write_event(event).map_err(|error: io::Error| self.error(error))?;
+        writer
+            .write_event(event)
+            .map_err(|error: io::Error| self.error(error))?;
         let text = String::from_utf8(writer.into_inner()).map_err(|error| self.error(error))?;
         out.extend_from_slice(with_line_feeds(&text).as_bytes());
         Ok(true)

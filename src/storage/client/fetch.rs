@@ -26,7 +26,10 @@ impl Connection {
     }
 
     fn parse_atom(&mut self, context: &mut Context, text: &str) -> Result<Atom> {
-        self.parse(context, text)?.as_atom().cloned().ok_or_else(|| misread(text))
+        self.parse(context, text)?
+            .as_atom()
+            .cloned()
+            .ok_or_else(|| misread(text))
     }
 
     /// The server's frames that a space sees, lowest first.
@@ -51,7 +54,9 @@ impl Connection {
                 return if reply == "#f" {
                     Ok(())
                 } else {
-                    space.set_value(atom, key, self.parse(context, &reply)?).map(drop)
+                    space
+                        .set_value(atom, key, self.parse(context, &reply)?)
+                        .map(drop)
                 };
             }
             _ => {}
@@ -65,12 +70,17 @@ impl Connection {
                     Read::Type(ty) => ("cog-get-atoms", None, Some(ty), ""),
                     _ => ("cog-get-atoms", None, Some(types::Atom), " #t"),
                 };
-                let ty =
-                    ty.inspect(|&ty| text.note(ty)).map_or(String::new(), |ty| format!(" '{ty}"));
+                let ty = ty
+                    .inspect(|&ty| text.note(ty))
+                    .map_or(String::new(), |ty| format!(" '{ty}"));
                 command(text, name, atom.as_slice(), &format!("{ty}{rest}{frame}"))
             })?;
             let forms = items(&reply).ok_or_else(|| misread(&reply))?;
-            let target = if frames.len() == 1 || home.is_read_only() { &space } else { home };
+            let target = if frames.len() == 1 || home.is_read_only() {
+                &space
+            } else {
+                home
+            };
             let atoms = within(context, target, |context| {
                 if reply.contains("(AtomSpace ") {
                     // A frame must not be taken for a space without parents.
@@ -83,9 +93,14 @@ impl Connection {
                     .collect::<Result<Vec<_>>>()?;
                 let here: foldhash::HashSet<_> =
                     atoms.iter().filter(|_| frames.len() > 1).collect();
-                let below = home.parents().iter().filter_map(|parent| listed.get(parent)).flatten();
-                let hidden =
-                    below.filter_map(|atom| target.find(atom)).filter(|seen| !here.contains(seen));
+                let below = home
+                    .parents()
+                    .iter()
+                    .filter_map(|parent| listed.get(parent))
+                    .flatten();
+                let hidden = below
+                    .filter_map(|atom| target.find(atom))
+                    .filter(|seen| !here.contains(seen));
                 for atom in hidden.filter(|seen| seen.space().as_ref() != Some(target)) {
                     target.extract_recursive(&atom)?;
                 }
@@ -107,12 +122,16 @@ impl Connection {
         frame: &str,
         is_layered: bool,
     ) -> Result<()> {
-        let replies = self
-            .wire
-            .ask_each(atoms, |text, atom| command(text, "cog-keys->alist", &[atom], frame))?;
+        let replies = self.wire.ask_each(atoms, |text, atom| {
+            command(text, "cog-keys->alist", &[atom], frame)
+        })?;
         let (space, mut apart) = (context.space().clone(), None);
         for (atom, reply) in atoms.iter().zip(&replies) {
-            let lower = space.parents().iter().filter(|_| is_layered).find_map(|it| it.find(atom));
+            let lower = space
+                .parents()
+                .iter()
+                .filter(|_| is_layered)
+                .find_map(|it| it.find(atom));
             if let Some(inherited) = lower.map(|lower| lower.entries()) {
                 let mut seen = Text::one_line(usize::MAX);
                 seen.push("(").pairs(&atom.entries(), ["(", " . ", ")"])?;
@@ -147,8 +166,17 @@ impl Connection {
         context: &mut Context,
         question: &Question<'_>,
     ) -> Result<Value> {
-        let &Question { query, key, time_key, is_fresh } = question;
-        let frame = self.frames(context.space())?.pop().map(|frame| frame.0).unwrap_or_default();
+        let &Question {
+            query,
+            key,
+            time_key,
+            is_fresh,
+        } = question;
+        let frame = self
+            .frames(context.space())?
+            .pop()
+            .map(|frame| frame.0)
+            .unwrap_or_default();
         let atoms = Vec::from_iter([query, key].into_iter().chain(time_key));
         let flags = match (is_fresh, time_key) {
             (false, _) => "",
@@ -157,7 +185,9 @@ impl Connection {
         };
         let reply = self.ask("cog-execute-cache!", &atoms, &format!("{flags}{frame}"))?;
         let result = self.parse(context, &reply)?;
-        time_key.map_or(Ok(()), |time_key| self.fetch(context, Read::Value(query, time_key)))?;
+        time_key.map_or(Ok(()), |time_key| {
+            self.fetch(context, Read::Value(query, time_key))
+        })?;
         Ok(result)
     }
 }

@@ -39,7 +39,9 @@ fn frame_argument(frame: &str) -> String {
 /// Writes `(name atom… rest)`.
 fn command(text: &mut Text, name: &str, atoms: &[&Atom], rest: &str) -> Result<()> {
     text.push("(").push(name);
-    atoms.iter().try_for_each(|atom| text.push(" ").atom(atom))?;
+    atoms
+        .iter()
+        .try_for_each(|atom| text.push(" ").atom(atom))?;
     text.push(rest).push(")");
     Ok(())
 }
@@ -56,7 +58,11 @@ impl Client {
         let wire = Wire::connect(&address).map_err(|error| failure(&address.shown, error))?;
         Ok(Self {
             place: address.shown,
-            connection: Connection { wire, catalog: Catalog::default() }.into(),
+            connection: Connection {
+                wire,
+                catalog: Catalog::default(),
+            }
+            .into(),
         })
     }
 
@@ -76,10 +82,19 @@ impl Connection {
     fn read_catalog(&mut self) -> Result<()> {
         let reply = self.ask("cog-frames", &[], "")?;
         let name = |quoted: &&str| {
-            Some(sexpr::read_atom(&format!("(Node {quoted})")).ok()?.name().to_owned())
+            Some(
+                sexpr::read_atom(&format!("(Node {quoted})"))
+                    .ok()?
+                    .name()
+                    .to_owned(),
+            )
         };
         let entry = |entry| {
-            let mut names = items(entry)?.iter().map(name).collect::<Option<Vec<_>>>()?.into_iter();
+            let mut names = items(entry)?
+                .iter()
+                .map(name)
+                .collect::<Option<Vec<_>>>()?
+                .into_iter();
             Some((names.next()?, names.collect()))
         };
         let entries = items(&reply).and_then(|entries| entries.into_iter().map(entry).collect());
@@ -93,7 +108,10 @@ impl Connection {
             let parents = &self.catalog.0[&frame];
             self.wire.tell(|text| {
                 text.push("(cog-frame!");
-                [&frame].into_iter().chain(parents).for_each(|name| text.quoted(name));
+                [&frame]
+                    .into_iter()
+                    .chain(parents)
+                    .for_each(|name| text.quoted(name));
                 Ok(_ = text.push(")"))
             })?;
         }
@@ -101,7 +119,9 @@ impl Connection {
     }
 
     fn frame_for(&mut self, space: Option<&AtomSpace>) -> Result<String> {
-        let Some(space) = space else { return Ok(String::new()) };
+        let Some(space) = space else {
+            return Ok(String::new());
+        };
         let frame = match self.catalog.frame_of(space) {
             Some(frame) => frame,
             None => self.enrol(space).map(|()| stored_name(space))?,
@@ -110,9 +130,18 @@ impl Connection {
     }
 
     fn store(&mut self, atom: &Atom, values: &[(Atom, Value)], frame: &str) -> Result<()> {
-        for key in if frame.is_empty() { Vec::new() } else { dropped_keys(atom) } {
+        for key in if frame.is_empty() {
+            Vec::new()
+        } else {
+            dropped_keys(atom)
+        } {
             self.wire.tell(|text| {
-                command(text, "cog-set-value!", &[atom, &key], &format!(" #f{frame}"))
+                command(
+                    text,
+                    "cog-set-value!",
+                    &[atom, &key],
+                    &format!(" #f{frame}"),
+                )
             })?;
         }
         self.wire.tell(|text| {
@@ -125,10 +154,17 @@ impl Connection {
     /// Stores the members, and the atoms in values, that live in lower frames. The server would
     /// otherwise make them in the atom's own.
     fn store_lower_atoms(&mut self, atom: &Atom) -> Result<()> {
-        let (home, mut atoms, mut lists) =
-            (atom.space(), foldhash::HashSet::default(), foldhash::HashSet::default());
-        let mut waiting =
-            Vec::from_iter(atom.entries().into_iter().map(|it| it.1).chain([atom.into()]));
+        let (home, mut atoms, mut lists) = (
+            atom.space(),
+            foldhash::HashSet::default(),
+            foldhash::HashSet::default(),
+        );
+        let mut waiting = Vec::from_iter(
+            atom.entries()
+                .into_iter()
+                .map(|it| it.1)
+                .chain([atom.into()]),
+        );
         while let Some(value) = waiting.pop() {
             match value {
                 Value::Atom(atom) if atom.to_space().is_none() && atoms.insert(atom.clone()) => {
@@ -193,11 +229,19 @@ impl Backend for Client {
         self.with(|connection| {
             let frame = connection.frame_for(Some(space))?;
             let reply = connection.ask(
-                if is_recursive { "cog-extract-recursive!" } else { "cog-extract!" },
+                if is_recursive {
+                    "cog-extract-recursive!"
+                } else {
+                    "cog-extract!"
+                },
                 &[atom],
                 &frame,
             )?;
-            Ok(if reply == "#t" { Deletion::Done } else { Deletion::Held })
+            Ok(if reply == "#t" {
+                Deletion::Done
+            } else {
+                Deletion::Held
+            })
         })
     }
 
@@ -230,7 +274,9 @@ impl Backend for Client {
 
     fn erase(&self) -> Result<()> {
         self.with(|connection| {
-            connection.ask("cog-atomspace-clear", &[], "").map(|_| connection.catalog.0.clear())
+            connection
+                .ask("cog-atomspace-clear", &[], "")
+                .map(|_| connection.catalog.0.clear())
         })
     }
 
@@ -240,14 +286,19 @@ impl Backend for Client {
 
     fn load_frames(&self, current: &AtomSpace) -> Result<Vec<AtomSpace>> {
         self.with(|connection| {
-            connection.read_catalog().and_then(|()| connection.catalog.tops(current))
+            connection
+                .read_catalog()
+                .and_then(|()| connection.catalog.tops(current))
         })
     }
 
     fn delete_frame(&self, space: &AtomSpace) -> Result<()> {
         self.with(|connection| {
             connection.read_catalog()?;
-            let frame = connection.catalog.frame_of(space).unwrap_or_else(|| stored_name(space));
+            let frame = connection
+                .catalog
+                .frame_of(space)
+                .unwrap_or_else(|| stored_name(space));
             connection.ask("cog-delete-frame!", &[], &frame_argument(&frame))?;
             connection.read_catalog()
         })
@@ -276,7 +327,9 @@ impl Backend for Client {
 
     fn barrier(&self) -> Result<()> {
         self.with(|connection| {
-            connection.wire.tell(|text| command(text, "cog-barrier", &[], " 1 \"atomese\""))?;
+            connection
+                .wire
+                .tell(|text| command(text, "cog-barrier", &[], " 1 \"atomese\""))?;
             connection.wire.confirm()
         })
     }
@@ -287,7 +340,10 @@ impl Backend for Client {
 
     fn describe(&self) -> Result<String> {
         self.with(|connection| {
-            Ok(format!("a server of version {}", connection.ask("cog-version", &[], "")?))
+            Ok(format!(
+                "a server of version {}",
+                connection.ask("cog-version", &[], "")?
+            ))
         })
     }
 }

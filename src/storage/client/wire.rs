@@ -46,10 +46,11 @@ impl Wire {
         let stream = connect()
             .map_err(|error: io::Error| Error::foreign(format!("cannot connect: {error}")))?;
         let mut waiting = Text::one_line(LONGEST_RECORD);
-        if let Some(token) = token
-            .as_deref()
-            .and_then(|text| text.trim_start_matches('\u{feff}').split_whitespace().next())
-        {
+        if let Some(token) = token.as_deref().and_then(|text| {
+            text.trim_start_matches('\u{feff}')
+                .split_whitespace()
+                .next()
+        }) {
             waiting.push("token ").push(token).push("\n");
         }
         waiting.push("sexpr\n");
@@ -65,7 +66,11 @@ impl Wire {
     /// Lines up a command that has no reply.
     pub fn tell(&mut self, write: impl FnOnce(&mut Text) -> Result<()>) -> Result<()> {
         self.line_up(write)?;
-        if self.waiting.out.len() < 8 * BATCH { Ok(()) } else { self.transfer(0).map(drop) }
+        if self.waiting.out.len() < 8 * BATCH {
+            Ok(())
+        } else {
+            self.transfer(0).map(drop)
+        }
     }
 
     fn line_up(&mut self, write: impl FnOnce(&mut Text) -> Result<()>) -> Result<()> {
@@ -96,7 +101,9 @@ impl Wire {
             while let Some(subject) =
                 subjects.next_if(|_| lined_up.is_ok() && self.waiting.out.len() - start < BATCH)
             {
-                lined_up = self.line_up(|text| write(text, subject)).map(|()| count += 1);
+                lined_up = self
+                    .line_up(|text| write(text, subject))
+                    .map(|()| count += 1);
             }
             replies.extend(self.transfer(count)?);
             lined_up?;
@@ -111,7 +118,9 @@ impl Wire {
     pub fn confirm(&mut self) -> Result<()> {
         match &*self.ask(|text| Ok(_ = text.push("(ping)")))? {
             "()" => Ok(()),
-            _ => Err(Error::foreign("the other side does not speak the sexpr protocol")),
+            _ => Err(Error::foreign(
+                "the other side does not speak the sexpr protocol",
+            )),
         }
     }
 
@@ -120,8 +129,8 @@ impl Wire {
         if self.fault.is_none() {
             let sent = self.stream.get_mut().write_all(self.waiting.out.as_bytes());
             self.waiting.out.clear();
-            self.fault =
-                Some(match sent.and_then(|()| (0..count).map(|_| self.reply()).collect()) {
+            self.fault = Some(
+                match sent.and_then(|()| (0..count).map(|_| self.reply()).collect()) {
                     Ok(replies) => return Ok(replies),
                     Err(error)
                         if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) =>
@@ -129,7 +138,8 @@ impl Wire {
                         "the server did not answer in time".into()
                     }
                     Err(error) => error.to_string(),
-                });
+                },
+            );
         }
         self.waiting.out.clear();
         let fault = self.fault.as_deref().unwrap_or_default();
@@ -156,7 +166,12 @@ impl Wire {
 }
 
 fn message_in(reply: &str) -> String {
-    let quoted = items(reply).and_then(|items| items.get(1).copied()).unwrap_or(reply);
+    let quoted = items(reply)
+        .and_then(|items| items.get(1).copied())
+        .unwrap_or(reply);
     let node = sexpr::read_atom(&format!("(Node {quoted})"));
-    format!("the server says: {}", node.as_ref().map_or(quoted, |node| node.name()))
+    format!(
+        "the server says: {}",
+        node.as_ref().map_or(quoted, |node| node.name())
+    )
 }

@@ -108,9 +108,11 @@ impl Transaction {
         visit: impl FnMut(Key, &[u8]) -> Result<()>,
     ) -> Result<()> {
         match self {
-            Self::Write(writing) => {
-                scan(&writing.open_table(definition(table)).map_err(failed)?, ranges, visit)
-            }
+            Self::Write(writing) => scan(
+                &writing.open_table(definition(table)).map_err(failed)?,
+                ranges,
+                visit,
+            ),
             Self::Read(reading) => match reading.open_table(definition(table)) {
                 Err(TableError::TableDoesNotExist(_)) => Ok(()),
                 table => scan(&table.map_err(failed)?, ranges, visit),
@@ -139,7 +141,10 @@ impl Transaction {
     }
 
     pub fn clear(&self, table: &str) -> Result<()> {
-        self.writing()?.delete_table(definition(table)).map(drop).map_err(failed)
+        self.writing()?
+            .delete_table(definition(table))
+            .map(drop)
+            .map_err(failed)
     }
 
     /// Like `merge`, for changes that are neighbours, and so need not be in memory all at once.
@@ -157,8 +162,16 @@ impl Transaction {
         if changes.is_empty() {
             return Ok(());
         }
-        let mut table = self.writing()?.open_table(definition(table)).map_err(failed)?;
-        let mut writer = Writer { table: &mut table, block: Vec::new(), last: 0, limit: BLOCK };
+        let mut table = self
+            .writing()?
+            .open_table(definition(table))
+            .map_err(failed)?;
+        let mut writer = Writer {
+            table: &mut table,
+            block: Vec::new(),
+            last: 0,
+            limit: BLOCK,
+        };
         let mut carried_to = None;
         while let Some(start) = carried_to.or(changes.first().map(Change::key)) {
             let next = writer.block_from(start)?.map(|(last, _)| last);
@@ -167,7 +180,11 @@ impl Transaction {
             });
             let taken = changes.split_off(..count).unwrap_or_default();
             let last = match next {
-                None => writer.table.last().map_err(failed)?.map(|(last, _)| last.value()),
+                None => writer
+                    .table
+                    .last()
+                    .map_err(failed)?
+                    .map(|(last, _)| last.value()),
                 next => next,
             };
             writer.rewrite(last, taken, next.is_some())?;
@@ -176,7 +193,10 @@ impl Transaction {
             let after = next
                 .and_then(|last| last.checked_add(1))
                 .filter(|_| wastes_pages(writer.block.len()));
-            let following = after.map(|after| writer.block_from(after)).transpose()?.flatten();
+            let following = after
+                .map(|after| writer.block_from(after))
+                .transpose()?
+                .flatten();
             let takes_rest = |&(last, length): &(Key, usize)| {
                 changes.first().is_some_and(|change| change.key() <= last)
                     || (count > 0 && length < HUGE_ENTRY && wastes_pages(length))
@@ -196,15 +216,21 @@ fn scan(
     mut visit: impl FnMut(Key, &[u8]) -> Result<()>,
 ) -> Result<()> {
     let mut ranges = ranges.into_iter();
-    let Some(mut range) = ranges.next() else { return Ok(()) };
+    let Some(mut range) = ranges.next() else {
+        return Ok(());
+    };
     let mut from = *range.start();
     loop {
-        let Some(found) = table.range(from..).map_err(failed)?.next() else { return Ok(()) };
+        let Some(found) = table.range(from..).map_err(failed)?.next() else {
+            return Ok(());
+        };
         let (last, block) = found.map_err(failed)?;
         let (last, mut entries) = (last.value(), Entries::of(block.value())?);
         while let Some((key, bytes)) = entries.next()? {
             while key > *range.end() {
-                let Some(next) = ranges.next() else { return Ok(()) };
+                let Some(next) = ranges.next() else {
+                    return Ok(());
+                };
                 range = next;
             }
             if key >= *range.start() {
@@ -232,8 +258,14 @@ struct Entries<'a> {
 
 impl<'a> Entries<'a> {
     fn of(block: &'a [u8]) -> Result<Self> {
-        let sound = block.split_last_chunk().filter(|(rest, sum)| checksum(rest) == **sum);
-        Ok(Self { rest: sound.ok_or_else(damaged)?.0, high: 0, low: 0 })
+        let sound = block
+            .split_last_chunk()
+            .filter(|(rest, sum)| checksum(rest) == **sum);
+        Ok(Self {
+            rest: sound.ok_or_else(damaged)?.0,
+            high: 0,
+            low: 0,
+        })
     }
 
     #[inline]
@@ -244,7 +276,11 @@ impl<'a> Entries<'a> {
         let mut rest = Bytes(self.rest);
         let (rise, low, bytes) = (rest.number()?, rest.number()?, rest.bytes()?);
         // Keys ascend, and merging counts on that.
-        self.low = if rise == 0 { self.low.checked_add(low).ok_or_else(damaged)? } else { low };
+        self.low = if rise == 0 {
+            self.low.checked_add(low).ok_or_else(damaged)?
+        } else {
+            low
+        };
         (self.high, self.rest) = (self.high.checked_add(rise).ok_or_else(damaged)?, rest.0);
         Ok(Some((key(self.high, self.low), bytes)))
     }
@@ -261,7 +297,13 @@ struct Writer<'a, 'b> {
 impl Writer<'_, '_> {
     /// The last key and the length of the block that would hold `key`.
     fn block_from(&self, key: Key) -> Result<Option<(Key, usize)>> {
-        let found = self.table.range(key..).map_err(failed)?.next().transpose().map_err(failed)?;
+        let found = self
+            .table
+            .range(key..)
+            .map_err(failed)?
+            .next()
+            .transpose()
+            .map_err(failed)?;
         Ok(found.map(|(last, block)| (last.value(), block.value().len())))
     }
 
@@ -272,11 +314,18 @@ impl Writer<'_, '_> {
         changes: &[impl Change],
         is_in_the_middle: bool,
     ) -> Result<()> {
-        let old = last.map(|last| self.table.remove(last)).transpose().map_err(failed)?.flatten();
+        let old = last
+            .map(|last| self.table.remove(last))
+            .transpose()
+            .map_err(failed)?
+            .flatten();
         let old = old.map(|block| block.value().to_vec());
         // Blocks in the middle are cut evenly, or each insertion would split off a crumb.
-        let added: usize =
-            changes.iter().filter_map(Change::bytes).map(|bytes| bytes.len() + 8).sum();
+        let added: usize = changes
+            .iter()
+            .filter_map(Change::bytes)
+            .map(|bytes| bytes.len() + 8)
+            .sum();
         let total = old.as_ref().map_or(0, Vec::len) + added;
         self.limit = if is_in_the_middle && total > BLOCK {
             BLOCK.min(total / total.div_ceil(BLOCK) + 256)
@@ -293,7 +342,9 @@ impl Writer<'_, '_> {
                 }
                 entry = entries.next()?;
             }
-            change.bytes().map_or(Ok(()), |bytes| self.push(change.key(), bytes))?;
+            change
+                .bytes()
+                .map_or(Ok(()), |bytes| self.push(change.key(), bytes))?;
         }
         while let Some((key, bytes)) = entry {
             self.push(key, bytes)?;
@@ -322,10 +373,21 @@ impl Writer<'_, '_> {
         }
         let ((high, low), (last_high, last_low)) = (halves(key), halves(self.last));
         put_number(&mut self.block, high - last_high);
-        put_number(&mut self.block, if high == last_high { low - last_low } else { low });
+        put_number(
+            &mut self.block,
+            if high == last_high {
+                low - last_low
+            } else {
+                low
+            },
+        );
         put_bytes(&mut self.block, bytes);
         self.last = key;
-        if bytes.len() > HUGE_ENTRY { self.finish() } else { Ok(()) }
+        if bytes.len() > HUGE_ENTRY {
+            self.finish()
+        } else {
+            Ok(())
+        }
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -37,19 +37,32 @@ fn length_at(bytes: &[u8], offset: usize) -> Option<usize> {
 
 impl Checksums {
     pub fn new(header: Header) -> Self {
-        let mut checksums = Self { header, expected: BTreeMap::new() };
+        let mut checksums = Self {
+            header,
+            expected: BTreeMap::new(),
+        };
         for root in header.roots() {
-            checksums
-                .expect_root(root, Tree { key_width: None, value_width: None, lists_tables: true });
+            checksums.expect_root(
+                root,
+                Tree {
+                    key_width: None,
+                    value_width: None,
+                    lists_tables: true,
+                },
+            );
         }
         checksums
     }
 
     /// Whether a page is as it was written. One that was written since opening passes.
     pub fn is_sound(&mut self, offset: u64, page: &[u8]) -> bool {
-        let Some(&(checksum, tree)) = self.expected.get(&offset) else { return true };
+        let Some(&(checksum, tree)) = self.expected.get(&offset) else {
+            return true;
+        };
         let matches = |end: usize| {
-            page.get(..end).filter(|used| XxHash3_128::oneshot(used) == checksum).map(drop)
+            page.get(..end)
+                .filter(|used| XxHash3_128::oneshot(used) == checksum)
+                .map(drop)
         };
         let mut check = || {
             let count = usize::from(u16::from_le_bytes(bytes_at(page, 2)?));
@@ -93,7 +106,8 @@ impl Checksums {
 
     fn expect(&mut self, page_number: [u8; 8], checksum: [u8; 16], tree: Tree) {
         let offset = self.header.offset_of(u64::from_le_bytes(page_number));
-        self.expected.insert(offset, (u128::from_le_bytes(checksum), tree));
+        self.expected
+            .insert(offset, (u128::from_le_bytes(checksum), tree));
     }
 
     fn expect_root(&mut self, root: &[u8], tree: Tree) -> Option<()> {
@@ -109,7 +123,14 @@ impl Checksums {
         });
         let [key_width, value_width] = [key_width, value_width].map(|width| length_at(width?, 0));
         root.map_or(Some(()), |root| {
-            self.expect_root(root, Tree { key_width, value_width, lists_tables: false })
+            self.expect_root(
+                root,
+                Tree {
+                    key_width,
+                    value_width,
+                    lists_tables: false,
+                },
+            )
         })
     }
 }

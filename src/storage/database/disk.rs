@@ -54,8 +54,15 @@ pub struct Guarded {
 
 impl Guarded {
     pub fn new(disk: Disk, header: Header) -> Self {
-        let checksums = header.is_acknowledged().then(|| Arc::new(Checksums::new(header).into()));
-        Self { disk, held: Arc::new(Some(header).into()), checksums, traffic: Arc::default() }
+        let checksums = header
+            .is_acknowledged()
+            .then(|| Arc::new(Checksums::new(header).into()));
+        Self {
+            disk,
+            held: Arc::new(Some(header).into()),
+            checksums,
+            traffic: Arc::default(),
+        }
     }
 
     /// The bytes that were read and written.
@@ -115,7 +122,11 @@ impl StorageBackend for Guarded {
     }
 
     fn sync_data(&self) -> io::Result<()> {
-        if self.is_released() { self.disk.sync_data() } else { Ok(()) }
+        if self.is_released() {
+            self.disk.sync_data()
+        } else {
+            Ok(())
+        }
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {

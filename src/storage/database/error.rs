@@ -49,7 +49,11 @@ impl OpenError {
     }
 
     pub(in crate::storage) fn while_loading(path: &Path, cause: atomspace::Error) -> Self {
-        if is_damage(&cause) { Self::Damaged { path: path.into() } } else { Self::Loading(cause) }
+        if is_damage(&cause) {
+            Self::Damaged { path: path.into() }
+        } else {
+            Self::Loading(cause)
+        }
     }
 }
 

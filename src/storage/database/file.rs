@@ -61,10 +61,15 @@ impl Handle {
     fn unmade(path: &Path) -> io::Result<Self> {
         // A folder that takes no file is better found now than after the work.
         Draft::of(path)?;
-        let database =
-            Builder::new().create_with_backend(InMemoryBackend::new()).map_err(io::Error::other)?;
+        let database = Builder::new()
+            .create_with_backend(InMemoryBackend::new())
+            .map_err(io::Error::other)?;
         // A script may change its folder later.
-        Ok(Self { path: std::path::absolute(path)?, database: Some(database), file: None })
+        Ok(Self {
+            path: std::path::absolute(path)?,
+            database: Some(database),
+            file: None,
+        })
     }
 
     pub fn open_on(disk: Disk, path: &Path) -> Result<Self, OpenError> {
@@ -89,13 +94,26 @@ impl Handle {
                 Err(redb::TableError::Storage(cause)) => return Err(cause.into()),
                 Err(_) => None,
             };
-            Ok((database, OpenFile { disk: disk.clone(), guarded, header }, format))
+            Ok((
+                database,
+                OpenFile {
+                    disk: disk.clone(),
+                    guarded,
+                    header,
+                },
+                format,
+            ))
         };
         match open().map_err(|cause| OpenError::of_redb(path, cause))? {
-            (database, file, Some(FORMAT)) => {
-                Ok(Self { path: path.into(), database: Some(database), file: Some(file) })
-            }
-            (.., Some(format)) => Err(OpenError::NewerFormat { path: path.into(), format }),
+            (database, file, Some(FORMAT)) => Ok(Self {
+                path: path.into(),
+                database: Some(database),
+                file: Some(file),
+            }),
+            (.., Some(format)) => Err(OpenError::NewerFormat {
+                path: path.into(),
+                format,
+            }),
             (.., None) => Err(OpenError::Foreign { path: path.into() }),
         }
     }
@@ -106,11 +124,17 @@ impl Handle {
             file.guarded = guarded;
             self.database = Some(database);
         }
-        Ok(self.database.as_ref().expect("only a database with a file is dropped"))
+        Ok(self
+            .database
+            .as_ref()
+            .expect("only a database with a file is dropped"))
     }
 
     pub fn begin_reading(&mut self) -> Result<Transaction> {
-        self.database()?.begin_read().map(Transaction::Read).map_err(failed)
+        self.database()?
+            .begin_read()
+            .map(Transaction::Read)
+            .map_err(failed)
     }
 
     pub fn begin_writing(&mut self) -> Result<Transaction> {
@@ -119,17 +143,27 @@ impl Handle {
             *self = Self::open_on(disk, &self.path)?;
         }
         self.database()?;
-        self.file.iter().try_for_each(|file| file.guarded.release()).map_err(Error::foreign)?;
-        self.database()?.begin_write().map(Transaction::Write).map_err(failed)
+        self.file
+            .iter()
+            .try_for_each(|file| file.guarded.release())
+            .map_err(Error::foreign)?;
+        self.database()?
+            .begin_write()
+            .map(Transaction::Write)
+            .map_err(failed)
     }
 
     pub fn commit(&mut self, writing: WriteTransaction) -> Result<()> {
         writing.commit().map_err(failed)?;
         let file = self.file.as_mut().expect("writing makes the file");
-        file.header = read_header(&file.disk).map_err(Error::foreign)?.acknowledged();
+        file.header = read_header(&file.disk)
+            .map_err(Error::foreign)?
+            .acknowledged();
         // This needs no sync of its own: without it the commit is as durable, and only trusted less.
-        let _only_a_hint =
-            file.disk.write(header::FLAGS as u64, &file.header.0[header::FLAGS..=header::FLAGS]);
+        let _only_a_hint = file.disk.write(
+            header::FLAGS as u64,
+            &file.header.0[header::FLAGS..=header::FLAGS],
+        );
         Ok(())
     }
 
@@ -141,13 +175,17 @@ impl Handle {
         file.guarded.hold(file.header);
         self.database = None;
         // The commit that failed may have got as far as the header.
-        let _the_next_write_tries_again =
-            file.disk.write(0, &file.header.0).and_then(|()| file.disk.sync_data());
+        let _the_next_write_tries_again = file
+            .disk
+            .write(0, &file.header.0)
+            .and_then(|()| file.disk.sync_data());
     }
 
     /// Gives free pages back to the file system, if this opening has written and they are many.
     pub fn compact(&mut self) -> Result<(), redb::Error> {
-        let (Some(database), Some(file)) = (&mut self.database, &self.file) else { return Ok(()) };
+        let (Some(database), Some(file)) = (&mut self.database, &self.file) else {
+            return Ok(());
+        };
         // Counting pages reads them all, which must be in proportion to the work before it.
         let length = file.disk.len()?;
         if !file.guarded.is_released()
@@ -168,13 +206,18 @@ impl Handle {
 /// Opens the database as if it had this header.
 fn open_with(disk: &Disk, header: Header) -> Result<(Database, Guarded), redb::Error> {
     let guarded = Guarded::new(disk.clone(), header);
-    let database = Builder::new().set_cache_size(CACHE).create_with_backend(guarded.clone())?;
+    let database = Builder::new()
+        .set_cache_size(CACHE)
+        .create_with_backend(guarded.clone())?;
     Ok((database, guarded))
 }
 
 /// A crash leaves no file, an empty one or a whole one.
 fn create(path: &Path) -> io::Result<Lock> {
-    std::fs::File::options().create(true).append(true).open(path)?;
+    std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)?;
     let empty = Lock::for_writing(path)?;
     if empty.file().metadata()?.len() > 0 {
         return Err(io::Error::new(

@@ -12,7 +12,11 @@ use crate::storage::records::{Graph, Plan};
 const MANY: usize = 1 << 14;
 
 fn sort<T: Ord + Send>(items: &mut [T]) {
-    if items.len() < MANY { items.sort_unstable() } else { items.par_sort_unstable() }
+    if items.len() < MANY {
+        items.sort_unstable()
+    } else {
+        items.par_sort_unstable()
+    }
 }
 
 fn put_record(out: &mut Vec<u8>, atom: &Atom, ty: u64, members: impl Iterator<Item = u64>) {
@@ -35,30 +39,47 @@ impl Database {
 
     /// The number of each atom, or 0 if it is not stored.
     pub(super) fn look_up(&mut self, layer: &str, graph: &Graph) -> Result<Vec<u64>> {
-        let mut wanted =
-            Vec::from_iter(graph.atoms.iter().zip(0u32..).map(|(it, at)| (it.content_hash(), at)));
+        let mut wanted = Vec::from_iter(
+            graph
+                .atoms
+                .iter()
+                .zip(0u32..)
+                .map(|(it, at)| (it.content_hash(), at)),
+        );
         sort(&mut wanted);
-        let ranges = wanted.chunk_by(|a, b| a.0 == b.0).map(|alike| under(alike[0].0.into()));
+        let ranges = wanted
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|alike| under(alike[0].0.into()));
         // Pairs of a stored atom and a position in the graph that have one hash.
         let (mut pairs, mut rest) = (Vec::new(), &wanted[..]);
-        for (hash, id) in
-            self.reading()?.keys(&table("hashes", layer), ranges)?.into_iter().map(halves)
+        for (hash, id) in self
+            .reading()?
+            .keys(&table("hashes", layer), ranges)?
+            .into_iter()
+            .map(halves)
         {
             rest = &rest[rest.iter().take_while(|it| u64::from(it.0) < hash).count()..];
-            pairs.extend(rest.iter().take_while(|it| u64::from(it.0) == hash).map(|it| (id, it.1)));
+            pairs.extend(
+                rest.iter()
+                    .take_while(|it| u64::from(it.0) == hash)
+                    .map(|it| (id, it.1)),
+            );
         }
         sort(&mut pairs);
-        let ranges =
-            pairs.chunk_by(|a, b| a.0 == b.0).map(|alike| key(0, alike[0].0)..=key(0, alike[0].0));
+        let ranges = pairs
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|alike| key(0, alike[0].0)..=key(0, alike[0].0));
         let (mut bytes, mut candidates, mut rest) = (Vec::new(), Vec::new(), &pairs[..]);
-        self.reading()?.scan(&table("atoms", layer), ranges, |id, record| {
-            rest = &rest[rest.iter().take_while(|it| Key::from(it.0) < id).count()..];
-            let alike = rest.iter().take_while(|it| Key::from(it.0) == id);
-            candidates
-                .extend(alike.map(|&(id, at)| (at, id, bytes.len(), bytes.len() + record.len())));
-            bytes.extend_from_slice(record);
-            Ok(())
-        })?;
+        self.reading()?
+            .scan(&table("atoms", layer), ranges, |id, record| {
+                rest = &rest[rest.iter().take_while(|it| Key::from(it.0) < id).count()..];
+                let alike = rest.iter().take_while(|it| Key::from(it.0) == id);
+                candidates.extend(
+                    alike.map(|&(id, at)| (at, id, bytes.len(), bytes.len() + record.len())),
+                );
+                bytes.extend_from_slice(record);
+                Ok(())
+            })?;
         sort(&mut candidates);
 
         let (numbers, mut ids, mut record) =
@@ -88,9 +109,13 @@ impl Database {
     /// Whether a stored scope differs from this one only in the names of its variables.
     fn is_respelt(&mut self, layer: &str, id: u64, scope: &Atom) -> Result<bool> {
         let plan = Plan::gather(self, layer, &[id])?;
-        let stored =
-            plan.position(id).map(|at| plan.build_apart().map(|mut it| it.swap_remove(at)));
-        Ok(stored.transpose()?.flatten().is_some_and(|stored| stored.same_content(scope)))
+        let stored = plan
+            .position(id)
+            .map(|at| plan.build_apart().map(|mut it| it.swap_remove(at)));
+        Ok(stored
+            .transpose()?
+            .flatten()
+            .is_some_and(|stored| stored.same_content(scope)))
     }
 
     /// The number of each atom. Those that are new are stored.
@@ -104,18 +129,31 @@ impl Database {
         }
         // Its one key is the last number that was given out.
         let counter = table("count", layer);
-        let before = self.reading()?.keys(&counter, EVERYTHING)?.pop().unwrap_or(0);
+        let before = self
+            .reading()?
+            .keys(&counter, EVERYTHING)?
+            .pop()
+            .unwrap_or(0);
         // `holder_key` has 48 bits for a member.
-        let before = if before < 1 << 47 { before as u64 } else { return Err(codec::damaged()) };
-        let mut ids =
-            if before == 0 { vec![0; graph.atoms.len()] } else { self.look_up(layer, graph)? };
+        let before = if before < 1 << 47 {
+            before as u64
+        } else {
+            return Err(codec::damaged());
+        };
+        let mut ids = if before == 0 {
+            vec![0; graph.atoms.len()]
+        } else {
+            self.look_up(layer, graph)?
+        };
 
         let (numbers, mut last) = (self.type_numbers(), before);
         // Growing these would touch twice the memory, and fresh pages are a third of the work.
         let new = || (0..graph.atoms.len()).filter(|&at| ids[at] == 0);
         let (count, members) = (new().count(), new().map(|at| graph.members(at).len()).sum());
-        let (mut bytes, mut bounds) =
-            (Vec::with_capacity(16 * count), Vec::with_capacity(count + 1));
+        let (mut bytes, mut bounds) = (
+            Vec::with_capacity(16 * count),
+            Vec::with_capacity(count + 1),
+        );
         let (mut hashes, mut holders) = (Vec::with_capacity(count), Vec::with_capacity(members));
         let mut by_type = vec![Vec::new(); self.types.len()];
         bounds.push(0);
@@ -147,7 +185,10 @@ impl Database {
         transaction.append(&table("atoms", layer), records)?;
         transaction.merge(&table("hashes", layer), &hashes)?;
         for (ids, ty) in by_type.into_iter().zip(0..) {
-            transaction.append(&table("types", layer), ids.into_iter().map(|id| key(ty, id)))?;
+            transaction.append(
+                &table("types", layer),
+                ids.into_iter().map(|id| key(ty, id)),
+            )?;
         }
         transaction.merge(&table("holders", layer), &holders)?;
         transaction.merge(&counter, &[(before.into(), None), (last.into(), Some([]))])?;

@@ -51,10 +51,22 @@ pub struct Database {
 }
 
 enum Step {
-    Write { layer: String, batch: Box<Batch> },
-    Remove { layer: String, atoms: Vec<(u64, Atom)>, holdings: Vec<(u64, Type, u64)> },
-    Clear { layer: String },
-    SetFrame { name: String, bytes: Option<Vec<u8>> },
+    Write {
+        layer: String,
+        batch: Box<Batch>,
+    },
+    Remove {
+        layer: String,
+        atoms: Vec<(u64, Atom)>,
+        holdings: Vec<(u64, Type, u64)>,
+    },
+    Clear {
+        layer: String,
+    },
+    SetFrame {
+        name: String,
+        bytes: Option<Vec<u8>>,
+    },
 }
 
 impl Id for u64 {
@@ -89,9 +101,11 @@ fn over(
 ) -> Result<Layered<Database>, OpenError> {
     let open = || {
         let mut types = Vec::new();
-        handle.begin_reading()?.scan(TYPE_NAMES, EVERYTHING, |_, bytes| {
-            codec::decode_type(bytes).map(|ty| types.push(ty))
-        })?;
+        handle
+            .begin_reading()?
+            .scan(TYPE_NAMES, EVERYTHING, |_, bytes| {
+                codec::decode_type(bytes).map(|ty| types.push(ty))
+            })?;
         let database = Database {
             transaction: None,
             handle,
@@ -120,7 +134,11 @@ fn add_record(types: &[Type], plan: &mut Plan<u64>, id: u64, bytes: &[u8]) -> Re
     if header & 1 == 1 {
         return plan.add_node(id, ty, bytes.0);
     }
-    plan.add_link(id, ty, std::iter::from_fn(|| (!bytes.0.is_empty()).then(|| bytes.number())))
+    plan.add_link(
+        id,
+        ty,
+        std::iter::from_fn(|| (!bytes.0.is_empty()).then(|| bytes.number())),
+    )
 }
 
 impl Database {
@@ -162,7 +180,11 @@ impl Database {
                     self.write_values(layer, batch, &atoms)
                 }
             }
-            Step::Remove { layer, atoms, holdings } => self.remove_records(layer, atoms, holdings),
+            Step::Remove {
+                layer,
+                atoms,
+                holdings,
+            } => self.remove_records(layer, atoms, holdings),
             Step::Clear { layer } => {
                 let mut kinds =
                     ["atoms", "hashes", "types", "holders", "values", "count"].into_iter();
@@ -202,8 +224,10 @@ impl Database {
             holders.push(holder_key(member, number(ty)?, holder));
         }
         let transaction = self.reading()?;
-        let values =
-            transaction.keys(&table("values", layer), doomed.iter().map(|&(id, _)| under(id)))?;
+        let values = transaction.keys(
+            &table("values", layer),
+            doomed.iter().map(|&(id, _)| under(id)),
+        )?;
         for (kind, mut keys) in [
             ("atoms", atoms),
             ("hashes", hashes),
@@ -230,21 +254,31 @@ impl Database {
             Ok(())
         })?;
         let record = bytes.map(|bytes| [&record, bytes].concat());
-        self.reading()?.merge(FRAMES, &[(found.unwrap_or(free), record)])
+        self.reading()?
+            .merge(FRAMES, &[(found.unwrap_or(free), record)])
     }
 
     fn number_of(&self, ty: Type) -> Option<u64> {
-        self.types.iter().position(|&known| known == ty).map(|at| at as u64)
+        self.types
+            .iter()
+            .position(|&known| known == ty)
+            .map(|at| at as u64)
     }
 
     fn write_values(&mut self, layer: &str, batch: &Batch, atoms: &[u64]) -> Result<()> {
         let keys = self.intern(KEYS, &batch.keys)?;
         let mut cells = Vec::from_iter(
-            batch.cells.iter().map(|it| (key(atoms[it.atom as usize], keys[it.key as usize]), it)),
+            batch
+                .cells
+                .iter()
+                .map(|it| (key(atoms[it.atom as usize], keys[it.key as usize]), it)),
         );
         cells.sort_by_key(|it| it.0);
         let (values, mut stored) = (table("values", layer), foldhash::HashMap::default());
-        let added = cells.iter().filter(|it| it.1.amounts.is_some()).map(|it| it.0..=it.0);
+        let added = cells
+            .iter()
+            .filter(|it| it.1.amounts.is_some())
+            .map(|it| it.0..=it.0);
         self.reading()?.scan(&values, added, |key, bytes| {
             stored.insert(key, bytes.to_vec());
             Ok(())
@@ -269,20 +303,31 @@ impl Layers for Database {
     type Id = u64;
 
     fn write(&mut self, layer: &str, batch: Batch) -> Result<()> {
-        self.accept(Step::Write { layer: layer.into(), batch: batch.into() })
+        self.accept(Step::Write {
+            layer: layer.into(),
+            batch: batch.into(),
+        })
     }
 
     fn find(&mut self, layer: &str, graph: &Graph) -> Result<Vec<Option<u64>>> {
         self.apply_steps()?;
-        Ok(self.look_up(layer, graph)?.into_iter().map(|id| (id != 0).then_some(id)).collect())
+        Ok(self
+            .look_up(layer, graph)?
+            .into_iter()
+            .map(|id| (id != 0).then_some(id))
+            .collect())
     }
 
     fn records(&mut self, layer: &str, ids: &[u64], plan: &mut Plan<u64>) -> Result<()> {
         self.apply_steps()?;
-        let (types, ranges) = (self.types.clone(), ids.iter().map(|&id| key(0, id)..=key(0, id)));
-        self.reading()?.scan(&table("atoms", layer), ranges, |id, bytes| {
-            add_record(&types, plan, id as u64, bytes)
-        })
+        let (types, ranges) = (
+            self.types.clone(),
+            ids.iter().map(|&id| key(0, id)..=key(0, id)),
+        );
+        self.reading()?
+            .scan(&table("atoms", layer), ranges, |id, bytes| {
+                add_record(&types, plan, id as u64, bytes)
+            })
     }
 
     fn list(&mut self, layer: &str, only: Option<Type>, plan: &mut Plan<u64>) -> Result<()> {
@@ -297,7 +342,11 @@ impl Layers for Database {
         };
         let range = self.number_of(ty).map(under);
         let keys = self.reading()?.keys(&table("types", layer), range)?;
-        self.records(layer, &Vec::from_iter(keys.into_iter().map(|key| key as u64)), plan)
+        self.records(
+            layer,
+            &Vec::from_iter(keys.into_iter().map(|key| key as u64)),
+            plan,
+        )
     }
 
     fn holders(&mut self, layer: &str, ids: &[u64], only: Option<Type>) -> Result<Vec<u64>> {
@@ -307,8 +356,9 @@ impl Layers for Database {
             Some(Some(ty)) => (ty, ty),
             None => (0, 0xffff),
         };
-        let ranges =
-            ids.iter().map(|&id| holder_key(id, first, 0)..=holder_key(id, last, u64::MAX));
+        let ranges = ids
+            .iter()
+            .map(|&id| holder_key(id, first, 0)..=holder_key(id, last, u64::MAX));
         Ok(self
             .reading()?
             .keys(&table("holders", layer), ranges)?
@@ -330,43 +380,63 @@ impl Layers for Database {
             .iter()
             .map(range)
             .chain(EVERYTHING.into_iter().filter(|_| atoms.is_none()));
-        self.reading()?.scan(&table("values", layer), ranges, |key, bytes| {
-            visit(halves(key).0, halves(key).1, bytes)
-        })
+        self.reading()?
+            .scan(&table("values", layer), ranges, |key, bytes| {
+                visit(halves(key).0, halves(key).1, bytes)
+            })
     }
 
     fn remove(&mut self, layer: &str, doomed: &[Doomed<'_, u64>]) -> Result<()> {
         if doomed.is_empty() {
             return Ok(());
         }
-        let atoms = doomed.iter().map(|record| (record.id, record.atom.clone())).collect();
+        let atoms = doomed
+            .iter()
+            .map(|record| (record.id, record.atom.clone()))
+            .collect();
         let holdings = doomed.iter().flat_map(|record| {
-            record.members.iter().map(|&member| (member, record.atom.atom_type(), record.id))
+            record
+                .members
+                .iter()
+                .map(|&member| (member, record.atom.atom_type(), record.id))
         });
-        self.accept(Step::Remove { layer: layer.into(), atoms, holdings: holdings.collect() })
+        self.accept(Step::Remove {
+            layer: layer.into(),
+            atoms,
+            holdings: holdings.collect(),
+        })
     }
 
     fn clear(&mut self, layer: &str) -> Result<()> {
-        self.accept(Step::Clear { layer: layer.into() })
+        self.accept(Step::Clear {
+            layer: layer.into(),
+        })
     }
 
     fn frames(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
         let mut frames = Vec::new();
         self.reading()?.scan(FRAMES, EVERYTHING, |_, bytes| {
             let mut bytes = Bytes(bytes);
-            bytes.text().map(|name| frames.push((name.into(), bytes.0.into())))
+            bytes
+                .text()
+                .map(|name| frames.push((name.into(), bytes.0.into())))
         })?;
         Ok(frames)
     }
 
     fn set_frame(&mut self, name: &str, bytes: Option<&[u8]>) -> Result<()> {
-        self.accept(Step::SetFrame { name: name.into(), bytes: bytes.map(Vec::from) })
+        self.accept(Step::SetFrame {
+            name: name.into(),
+            bytes: bytes.map(Vec::from),
+        })
     }
 
     fn commit(&mut self) -> Result<()> {
         self.apply_steps()?;
         if let Some(Transaction::Write(writing)) = self.transaction.take() {
-            self.handle.commit(writing).inspect_err(|_| self.start_over())?;
+            self.handle
+                .commit(writing)
+                .inspect_err(|_| self.start_over())?;
         }
         self.steps = Vec::new();
         self.applied = 0;
@@ -386,6 +456,10 @@ impl Layers for Database {
     }
 
     fn describe(&mut self) -> Result<String> {
-        Ok(format!("format {}, {} types", file::FORMAT, self.types.len()))
+        Ok(format!(
+            "format {}, {} types",
+            file::FORMAT,
+            self.types.len()
+        ))
     }
 }

@@ -31,7 +31,9 @@ pub fn save(space: &AtomSpace, path: impl AsRef<Path>) -> Result<()> {
 /// Adds the same records after those that a file has. Only a pipe or a device comes without a lock.
 pub fn add(space: &AtomSpace, path: &Path, lock: Option<&mut Lock>) -> Result<()> {
     let added = with_lines(space, |lines| {
-        let Some(lock) = lock else { return append_in_place(path, lines) };
+        let Some(lock) = lock else {
+            return append_in_place(path, lines);
+        };
         let mut draft = Draft::of(path)?;
         io::copy(&mut File::open(path)?, draft.file())?;
         append(draft.file(), is_gzip(path), lines)?;
@@ -45,7 +47,9 @@ pub fn add(space: &AtomSpace, path: &Path, lock: Option<&mut Lock>) -> Result<()
 pub fn print(space: &AtomSpace, out: impl io::Write) -> Result<io::Result<()>> {
     with_lines(space, |lines| {
         let mut out = io::BufWriter::new(out);
-        lines.map(str::as_bytes).try_for_each(|line| io::Write::write_all(&mut out, line))?;
+        lines
+            .map(str::as_bytes)
+            .try_for_each(|line| io::Write::write_all(&mut out, line))?;
         io::Write::flush(&mut out)
     })
 }
@@ -57,7 +61,10 @@ fn with_lines<T>(
     let atoms: Vec<Atom> = space.atoms().collect();
     let shares: Vec<_> = match atoms.len() {
         ..=SHARE => vec![records(space, &atoms)?],
-        _ => atoms.par_chunks(SHARE).map(|share| records(space, share)).collect::<Result<_>>()?,
+        _ => atoms
+            .par_chunks(SHARE)
+            .map(|share| records(space, share))
+            .collect::<Result<_>>()?,
     };
     let mut lines: Vec<&str> = shares
         .iter()
@@ -68,7 +75,13 @@ fn with_lines<T>(
     } else {
         lines.sort_unstable()
     }
-    let declarations = declarations(shares.iter().flat_map(|it| &it.0.declared).copied().collect());
+    let declarations = declarations(
+        shares
+            .iter()
+            .flat_map(|it| &it.0.declared)
+            .copied()
+            .collect(),
+    );
     Ok(write(&mut [&*declarations].into_iter().chain(lines)))
 }
 
@@ -90,7 +103,11 @@ fn records(space: &AtomSpace, atoms: &[Atom]) -> Result<(Text, Vec<usize>)> {
 fn declarations(types: BTreeSet<Type>) -> String {
     let mut depths = foldhash::HashMap::<Type, usize>::default();
     for &ty in &types {
-        let deepest = ty.parents().iter().filter_map(|parent| depths.get(parent)).max();
+        let deepest = ty
+            .parents()
+            .iter()
+            .filter_map(|parent| depths.get(parent))
+            .max();
         depths.insert(ty, deepest.map_or(0, |depth| depth + 1));
     }
     let mut types = Vec::from_iter(types);

@@ -41,9 +41,15 @@ impl TextFile {
     pub fn open(path: &Path, allows_truncated: bool) -> Result<Self> {
         let failed = |error| failure(path.display(), error);
         if let Err(error) = OpenOptions::new().create(true).append(true).open(path) {
-            let may_read =
-                matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem);
-            File::open(path).ok().filter(|_| may_read).ok_or(error).map_err(failed)?;
+            let may_read = matches!(
+                error.kind(),
+                ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+            );
+            File::open(path)
+                .ok()
+                .filter(|_| may_read)
+                .ok_or(error)
+                .map_err(failed)?;
         }
         let state = State {
             waiting: Text::for_file(),
@@ -55,7 +61,11 @@ impl TextFile {
         };
         // A script may change its folder later.
         let path = std::path::absolute(path).map_err(failed)?;
-        Ok(Self { path, allows_truncated, state: state.into() })
+        Ok(Self {
+            path,
+            allows_truncated,
+            state: state.into(),
+        })
     }
 
     fn failed(&self, cause: impl std::fmt::Display) -> Error {
@@ -69,7 +79,10 @@ impl TextFile {
     fn claim(&self, state: &mut State) -> io::Result<()> {
         if state.lock.is_none() && !draft::is_written_in_place(&self.path) {
             draft::refuse_database(&self.path)?;
-            OpenOptions::new().create(true).append(true).open(&self.path)?;
+            OpenOptions::new()
+                .create(true)
+                .append(true)
+                .open(&self.path)?;
             state.lock = Some(Lock::for_writing(&self.path)?);
         }
         Ok(())
@@ -91,7 +104,10 @@ impl TextFile {
         self.check_tail(state)?;
         let new_types = state.waiting.declared.difference(&state.declared);
         let declarations: String = new_types.map(|&ty| declaration(ty) + "\n").collect();
-        let mut file = OpenOptions::new().create(true).append(true).open(&self.path)?;
+        let mut file = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(&self.path)?;
         let length = file.metadata()?.len();
         state.is_synced = false;
         let text = declarations + &state.waiting.out;
@@ -119,7 +135,9 @@ fn append<'a>(
 ) -> io::Result<()> {
     let write_to = |out: &mut dyn io::Write| {
         let mut out = io::BufWriter::with_capacity(BUFFER, out);
-        texts.into_iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
+        texts
+            .into_iter()
+            .try_for_each(|text| out.write_all(text.as_bytes()))?;
         out.flush()
     };
     if !packs {
@@ -176,14 +194,18 @@ impl Backend for TextFile {
 
     fn store_space(&self, space: &AtomSpace) -> Result<()> {
         let mut state = self.state.lock();
-        let ready = self.flush(&mut state).and_then(|()| self.check_tail(&mut state));
+        let ready = self
+            .flush(&mut state)
+            .and_then(|()| self.check_tail(&mut state));
         ready.map_err(|error| self.failed(error))?;
         dump::add(space, &self.path, state.lock.as_mut())
     }
 
     fn erase(&self) -> Result<()> {
         let mut state = self.state.lock();
-        let emptied = self.claim(&mut state).and_then(|()| File::create(&self.path));
+        let emptied = self
+            .claim(&mut state)
+            .and_then(|()| File::create(&self.path));
         emptied.map_err(|error| self.failed(error))?;
         (state.waiting, state.declared, state.is_synced) =
             (Text::for_file(), BTreeSet::new(), false);
@@ -223,7 +245,14 @@ impl Backend for TextFile {
     }
 
     fn describe(&self) -> Result<String> {
-        let length = self.path.metadata().map_err(|error| self.failed(error))?.len();
-        Ok(format!("{length} bytes, and {} waiting", self.state.lock().waiting.out.len()))
+        let length = self
+            .path
+            .metadata()
+            .map_err(|error| self.failed(error))?
+            .len();
+        Ok(format!(
+            "{length} bytes, and {} waiting",
+            self.state.lock().waiting.out.len()
+        ))
     }
 }

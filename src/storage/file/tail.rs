@@ -15,7 +15,11 @@ pub fn make_ready(path: &Path, may_cut: bool) -> io::Result<()> {
     }
     let text = || -> io::Result<Box<dyn Read>> {
         let file = File::open(path)?;
-        Ok(if packs { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) })
+        Ok(if packs {
+            Box::new(flate2::read::MultiGzDecoder::new(file))
+        } else {
+            Box::new(file)
+        })
     };
     check_start(text()?)?;
     if !packs && plainly_ends_well(path)? {
@@ -27,8 +31,10 @@ pub fn make_ready(path: &Path, may_cut: bool) -> io::Result<()> {
         None => append(&mut file, packs, ["\n"]),
         Some(record) if may_cut && !packs && !record.has_more_after => {
             let (path, line) = (path.display(), record.line);
-            let _ =
-                writeln!(io::stderr(), "warning: {path}:{line}: removed a record that was cut off");
+            let _ = writeln!(
+                io::stderr(),
+                "warning: {path}:{line}: removed a record that was cut off"
+            );
             file.set_len(record.offset)
         }
         Some(record) => Err(io::Error::other(format!(
@@ -43,18 +49,28 @@ pub fn make_ready(path: &Path, may_cut: bool) -> io::Result<()> {
 fn check_start(text: impl Read) -> io::Result<()> {
     let mut start = Vec::new();
     text.take(4096).read_to_end(&mut start)?;
-    match start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start).trim_ascii_start() {
+    match start
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(&start)
+        .trim_ascii_start()
+    {
         [] | [b'(' | b';', 1..=u8::MAX, ..] | [b'(' | b';'] | [b'#', b'|', ..] => Ok(()),
-        _ => Err(io::Error::other("it is not Atomese in UTF-8, so nothing is added to it")),
+        _ => Err(io::Error::other(
+            "it is not Atomese in UTF-8, so nothing is added to it",
+        )),
     }
 }
 
 /// Whether the last line is a whole record. That spares reading the rest.
 fn plainly_ends_well(path: &Path) -> io::Result<bool> {
     let (mut file, mut end) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1 << 16)))?;
+    file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(1 << 16),
+    ))?;
     file.read_to_end(&mut end)?;
-    let Some(start) = end.windows(2).rposition(|pair| pair == b"\n(") else { return Ok(false) };
+    let Some(start) = end.windows(2).rposition(|pair| pair == b"\n(") else {
+        return Ok(false);
+    };
     Ok(Brackets::default()
         .feed(&end[start..])
         .is_some_and(|length| &end[start + length..] == b"\n"))
@@ -73,7 +89,10 @@ struct Record {
 
 fn scan(text: impl Read) -> io::Result<Ending> {
     let (mut text, mut brackets) = (BufReader::new(text), Brackets::default());
-    let mut ending = Ending { unfinished: None, has_line_break: true };
+    let mut ending = Ending {
+        unfinished: None,
+        has_line_break: true,
+    };
     let (mut bytes, mut offset) = (Vec::new(), 0);
     for line in 1.. {
         bytes.clear();
@@ -90,7 +109,11 @@ fn scan(text: impl Read) -> io::Result<Ending> {
         }
         if brackets.depth > 0 {
             let offset = offset - rest.len() as u64;
-            ending.unfinished.get_or_insert(Record { offset, line, has_more_after: false });
+            ending.unfinished.get_or_insert(Record {
+                offset,
+                line,
+                has_more_after: false,
+            });
         }
         ending.has_line_break = bytes.ends_with(b"\n");
     }

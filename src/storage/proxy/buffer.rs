@@ -23,21 +23,36 @@ struct Buffer {
 }
 
 pub fn seconds(value: &Value) -> Option<f64> {
-    value.as_atom()?.numbers()?.first().copied().filter(|&seconds| seconds > 0.0)
+    value
+        .as_atom()?
+        .numbers()?
+        .first()
+        .copied()
+        .filter(|&seconds| seconds > 0.0)
 }
 
 pub fn start(parts: Proxy, seconds: Option<f64>) -> Result<Arc<dyn Backend>> {
-    let buffer = Arc::new(Buffer { parts, waiting: Mutex::default(), draining: Mutex::new(()) });
+    let buffer = Arc::new(Buffer {
+        parts,
+        waiting: Mutex::default(),
+        draining: Mutex::new(()),
+    });
     let tick = (seconds.unwrap_or(DEFAULT_SECONDS) / 4.0).clamp(0.001, 10.0);
     let alive = Arc::downgrade(&buffer);
     let timer = move || {
         loop {
             std::thread::sleep(Duration::from_secs_f64(tick));
-            let Some(buffer) = alive.upgrade() else { return };
+            let Some(buffer) = alive.upgrade() else {
+                return;
+            };
             // What fails stays in the buffer, and the next barrier reports it.
-            let _ = buffer
-                .drain()
-                .and_then(|count| if count > 0 { buffer.parts.barrier() } else { Ok(()) });
+            let _ = buffer.drain().and_then(|count| {
+                if count > 0 {
+                    buffer.parts.barrier()
+                } else {
+                    Ok(())
+                }
+            });
         }
     };
     std::thread::Builder::new()

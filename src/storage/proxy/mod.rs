@@ -41,10 +41,19 @@ pub fn configure(
     if message == PARTS {
         node.add_parts(parts_in(value)?);
     } else if buffer::seconds(value).is_none() {
-        return Err(Error::wrong_operand(DECAY, "a Number of seconds above zero", value));
+        return Err(Error::wrong_operand(
+            DECAY,
+            "a Number of seconds above zero",
+            value,
+        ));
     }
     let home = node.atom.space().unwrap_or_else(|| context.space().clone());
-    home.set_value(node.atom, &Atom::node(types::PredicateNode, message)?, value.clone()).map(drop)
+    home.set_value(
+        node.atom,
+        &Atom::node(types::PredicateNode, message)?,
+        value.clone(),
+    )
+    .map(drop)
 }
 
 pub fn open(node: Node<'_>) -> Result<Arc<dyn Backend>> {
@@ -76,7 +85,10 @@ pub fn open(node: Node<'_>) -> Result<Arc<dyn Backend>> {
         asks_in_order: is(types::SequentialReadProxyNode),
     };
     if is(types::WriteBufferProxyNode) {
-        return buffer::start(proxy, node.setting(DECAY).as_ref().and_then(buffer::seconds));
+        return buffer::start(
+            proxy,
+            node.setting(DECAY).as_ref().and_then(buffer::seconds),
+        );
     }
     Ok(Arc::new(proxy))
 }
@@ -120,7 +132,9 @@ fn backend(part: &Atom) -> Result<Arc<dyn Backend>> {
 /// Whether memory has some of what is asked for already.
 fn is_known(space: &AtomSpace, read: Read<'_>) -> bool {
     match read {
-        Read::Atom(atom) => space.find(atom).is_some_and(|atom| !atom.entries().is_empty()),
+        Read::Atom(atom) => space
+            .find(atom)
+            .is_some_and(|atom| !atom.entries().is_empty()),
         Read::Value(atom, key) => seen_value(space, atom, key).is_some(),
         Read::Incoming(atom, ty) => space.incoming_count(atom, ty) > 0,
         Read::Type(_) | Read::Everything => false,
@@ -137,7 +151,10 @@ impl Proxy {
 
     /// Goes on after a failure, so that one part's trouble costs the others nothing.
     fn each_writer(&self, mut act: impl FnMut(&dyn Backend) -> Result<()>) -> Result<()> {
-        self.writers.iter().map(|part| act(&*backend(part)?)).fold(Ok(()), Result::and)
+        self.writers
+            .iter()
+            .map(|part| act(&*backend(part)?))
+            .fold(Ok(()), Result::and)
     }
 }
 
@@ -147,7 +164,13 @@ impl Backend for Proxy {
         if matches!(read, Read::Everything) || (self.skips_known && is_known(&space, read)) {
             return Ok(());
         }
-        let count = || if let Read::Type(ty) = read { space.count(ty) } else { 0 };
+        let count = || {
+            if let Read::Type(ty) = read {
+                space.count(ty)
+            } else {
+                0
+            }
+        };
         let before = count();
         for part in self.next_reader() {
             backend(part)?.read(context, read)?;
@@ -174,7 +197,8 @@ impl Backend for Proxy {
     fn delete(&self, space: &AtomSpace, atom: &Atom, is_recursive: bool) -> Result<Deletion> {
         let mut deletion = Deletion::Dropped;
         self.each_writer(|part| {
-            part.delete(space, atom, is_recursive).map(|it| deletion = deletion.max(it))
+            part.delete(space, atom, is_recursive)
+                .map(|it| deletion = deletion.max(it))
         })?;
         Ok(deletion)
     }
@@ -185,7 +209,9 @@ impl Backend for Proxy {
 
     fn close(&self) -> Result<()> {
         let parts = self.writers.iter().chain(&self.readers);
-        parts.map(|part| Node::of(part)?.close()).fold(Ok(()), Result::and)
+        parts
+            .map(|part| Node::of(part)?.close())
+            .fold(Ok(()), Result::and)
     }
 
     fn is_connected(&self) -> bool {
@@ -193,6 +219,10 @@ impl Backend for Proxy {
     }
 
     fn describe(&self) -> Result<String> {
-        Ok(format!("reads from {} parts, and writes to {}", self.readers.len(), self.writers.len()))
+        Ok(format!(
+            "reads from {} parts, and writes to {}",
+            self.readers.len(),
+            self.writers.len()
+        ))
     }
 }

@@ -40,7 +40,9 @@ impl Graph {
         let hash = atom.content_hash();
         let is_same =
             |entry: &(u32, u32)| entry.0 == hash && self.atoms[entry.1 as usize].same_content(atom);
-        self.positions.find(spread(hash), is_same).map(|entry| entry.1)
+        self.positions
+            .find(spread(hash), is_same)
+            .map(|entry| entry.1)
     }
 
     #[inline]
@@ -49,8 +51,10 @@ impl Graph {
     }
 
     fn push(&mut self, atom: &Atom) -> u32 {
-        let mut place =
-            |member| self.position(member).unwrap_or_else(|| deep(|| self.push(member)));
+        let mut place = |member| {
+            self.position(member)
+                .unwrap_or_else(|| deep(|| self.push(member)))
+        };
         match atom.members() {
             [] => {}
             [first, second] => {
@@ -65,7 +69,8 @@ impl Graph {
         let (hash, at) = (atom.content_hash(), self.atoms.len() as u32);
         self.atoms.push(atom.clone());
         self.ends.push(self.members.len());
-        self.positions.insert_unique(spread(hash), (hash, at), |entry| spread(entry.0));
+        self.positions
+            .insert_unique(spread(hash), (hash, at), |entry| spread(entry.0));
         at
     }
 
@@ -79,11 +84,19 @@ impl Graph {
     pub fn types(&self) -> Vec<Type> {
         let mut is_used = vec![false; Type::all().count()];
         for atom in &self.atoms {
-            let types =
-                [Some(atom.atom_type()), atom.named_type().filter(|ty| ty.needs_declaring())];
-            types.into_iter().flatten().for_each(|ty| is_used[usize::from(ty.number())] = true);
+            let types = [
+                Some(atom.atom_type()),
+                atom.named_type().filter(|ty| ty.needs_declaring()),
+            ];
+            types
+                .into_iter()
+                .flatten()
+                .for_each(|ty| is_used[usize::from(ty.number())] = true);
         }
-        Type::all().zip(is_used).filter_map(|(ty, is_used)| is_used.then_some(ty)).collect()
+        Type::all()
+            .zip(is_used)
+            .filter_map(|(ty, is_used)| is_used.then_some(ty))
+            .collect()
     }
 }
 
@@ -120,7 +133,12 @@ impl Batch {
         let key = self.keys.add(key);
         let place = *self.places.entry((atom, key)).or_insert(self.cells.len());
         if place == self.cells.len() {
-            self.cells.push(Cell { atom, key, start: Start::Stored(Vec::new()), amounts: None });
+            self.cells.push(Cell {
+                atom,
+                key,
+                start: Start::Stored(Vec::new()),
+                amounts: None,
+            });
         }
         &mut self.cells[place]
     }
@@ -141,6 +159,9 @@ impl Cell {
         }
         let totals = self.amounts.get_or_insert_default();
         totals.resize(totals.len().max(amounts.len()), 0.0);
-        totals.iter_mut().zip(amounts).for_each(|(total, amount)| *total += amount);
+        totals
+            .iter_mut()
+            .zip(amounts)
+            .for_each(|(total, amount)| *total += amount);
     }
 }

@@ -58,7 +58,10 @@ pub fn is_damage(error: &Error) -> bool {
 }
 
 fn too_long() -> Error {
-    Error::Limit { what: "bytes in one stored value", limit: LONGEST }
+    Error::Limit {
+        what: "bytes in one stored value",
+        limit: LONGEST,
+    }
 }
 
 /// What is left of some stored bytes.
@@ -92,7 +95,11 @@ impl<'a> Bytes<'a> {
     #[inline]
     fn count(&mut self) -> Result<usize> {
         let count = self.number()?;
-        if count <= self.0.len() as u64 { Ok(count as usize) } else { Err(damaged()) }
+        if count <= self.0.len() as u64 {
+            Ok(count as usize)
+        } else {
+            Err(damaged())
+        }
     }
 }
 
@@ -106,8 +113,13 @@ pub fn encode_with_references(holder: &Atom, value: &Value) -> Result<(Vec<u8>, 
     if recipe::holds_more_than(value, LONGEST) {
         return Err(too_long());
     }
-    let mut encoder = Encoder { holder: Some(holder), ..Encoder::default() };
-    encoder.value(value, true).map(|()| (encoder.out, encoder.references))
+    let mut encoder = Encoder {
+        holder: Some(holder),
+        ..Encoder::default()
+    };
+    encoder
+        .value(value, true)
+        .map(|()| (encoder.out, encoder.references))
 }
 
 /// A type's name, and if it was declared at run time, its parents.
@@ -129,7 +141,9 @@ pub type Spaces<'a> = &'a dyn Fn(&str, &AtomSpace) -> Result<AtomSpace>;
 pub type Presence<'a> = &'a mut dyn FnMut(&Atom) -> bool;
 
 pub fn may_hold_atoms(bytes: &[u8]) -> bool {
-    bytes.first().is_some_and(|tag| ![ALL_F64, ALL_F32, VOID, BITS, STRINGS, ARRAY].contains(tag))
+    bytes
+        .first()
+        .is_some_and(|tag| ![ALL_F64, ALL_F32, VOID, BITS, STRINGS, ARRAY].contains(tag))
 }
 
 /// Reads a value. The atoms in it that were in a space, and are still present, are added to the context's.
@@ -141,9 +155,9 @@ pub fn decode(
 ) -> Result<Value> {
     match bytes {
         [ALL_F64, numbers @ ..] => Ok(Value::Float(floats(numbers, f64::from_le_bytes).collect())),
-        [ALL_F32, numbers @ ..] => {
-            Ok(Value::Float32(floats(numbers, f32::from_le_bytes).collect()))
-        }
+        [ALL_F32, numbers @ ..] => Ok(Value::Float32(
+            floats(numbers, f32::from_le_bytes).collect(),
+        )),
         _ => Decoder {
             bytes: Bytes(bytes),
             context,
@@ -169,15 +183,17 @@ pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
     ) {
         stored.resize(stored.len().max(1 + N * amounts.len()), 0);
         let totals = stored[1..].as_chunks_mut().0.iter_mut();
-        totals.zip(amounts).for_each(|(total, &amount)| *total = sum(*total, amount));
+        totals
+            .zip(amounts)
+            .for_each(|(total, &amount)| *total = sum(*total, amount));
     }
     if stored.is_empty() {
         stored.push(ALL_F64);
     }
     match stored[0] {
-        ALL_F64 => {
-            add_each(stored, amounts, |it, more| (f64::from_le_bytes(it) + more).to_le_bytes())
-        }
+        ALL_F64 => add_each(stored, amounts, |it, more| {
+            (f64::from_le_bytes(it) + more).to_le_bytes()
+        }),
         ALL_F32 => add_each(stored, amounts, |it, more| {
             ((f64::from(f32::from_le_bytes(it)) + more) as f32).to_le_bytes()
         }),
@@ -187,7 +203,9 @@ pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
 
 /// A link that was stored once is loaded, even if a script could not make it.
 pub fn link(space: Option<&AtomSpace>, ty: Type, members: &[&Atom]) -> Result<Atom> {
-    let Some(space) = space else { return Atom::unchecked_link(ty, members) };
+    let Some(space) = space else {
+        return Atom::unchecked_link(ty, members);
+    };
     match space.link(ty, members) {
         Err(Error::Malformed { .. }) => space.add(&Atom::unchecked_link(ty, members)?),
         link => link,
@@ -233,7 +251,8 @@ impl Encoder<'_> {
                 } else {
                     self.start(F64, 8 * numbers.len())
                 }
-                self.out.extend(numbers.iter().flat_map(|it| it.to_le_bytes()));
+                self.out
+                    .extend(numbers.iter().flat_map(|it| it.to_le_bytes()));
             }
             Value::Float32(numbers) => {
                 self.out.reserve(1 + 4 * numbers.len());
@@ -242,17 +261,23 @@ impl Encoder<'_> {
                 } else {
                     self.start(F32, 4 * numbers.len())
                 }
-                self.out.extend(numbers.iter().flat_map(|it| it.to_le_bytes()));
+                self.out
+                    .extend(numbers.iter().flat_map(|it| it.to_le_bytes()));
             }
             Value::Bool(bits) => {
                 self.start(BITS, bits.len());
-                let byte =
-                    |bits: &[bool]| bits.iter().rev().fold(0, |sum, &bit| sum << 1 | u8::from(bit));
+                let byte = |bits: &[bool]| {
+                    bits.iter()
+                        .rev()
+                        .fold(0, |sum, &bit| sum << 1 | u8::from(bit))
+                };
                 self.out.extend(bits.chunks(8).map(byte));
             }
             Value::String(texts) => {
                 self.start(STRINGS, texts.len());
-                texts.iter().for_each(|text| put_bytes(&mut self.out, text.as_bytes()));
+                texts
+                    .iter()
+                    .for_each(|text| put_bytes(&mut self.out, text.as_bytes()));
             }
             Value::Link(members) => self.members(VALUES, members)?,
             Value::Section(members) => self.members(SECTION, members)?,
@@ -280,7 +305,11 @@ impl Encoder<'_> {
 
     fn members(&mut self, tag: u8, members: &[Value]) -> Result<()> {
         self.start(tag, members.len());
-        deep(|| members.iter().try_for_each(|member| self.value(member, false)))
+        deep(|| {
+            members
+                .iter()
+                .try_for_each(|member| self.value(member, false))
+        })
     }
 
     fn atom(&mut self, atom: &Atom) {
@@ -315,7 +344,11 @@ impl Encoder<'_> {
         put_number(&mut self.out, known.map_or(0, |at| at as u64 + 1));
         if known.is_none() {
             put_bytes(&mut self.out, ty.name().as_bytes());
-            let parents = if ty.needs_declaring() { ty.parents() } else { &[] };
+            let parents = if ty.needs_declaring() {
+                ty.parents()
+            } else {
+                &[]
+            };
             put_number(&mut self.out, parents.len() as u64);
             deep(|| parents.iter().for_each(|&parent| self.ty(parent)));
             self.types.push(ty);
@@ -328,9 +361,16 @@ fn read_type(bytes: &mut Bytes<'_>, known: &mut Vec<Type>) -> Result<Type> {
         return known.get(at as usize).copied().ok_or_else(damaged);
     }
     let (name, count) = (bytes.text()?, bytes.count()?);
-    let parents: Vec<Type> =
-        deep(|| (0..count).map(|_| read_type(bytes, known)).collect::<Result<_>>())?;
-    let ty = if parents.is_empty() { name.parse()? } else { Type::declare(name, &parents)? };
+    let parents: Vec<Type> = deep(|| {
+        (0..count)
+            .map(|_| read_type(bytes, known))
+            .collect::<Result<_>>()
+    })?;
+    let ty = if parents.is_empty() {
+        name.parse()?
+    } else {
+        Type::declare(name, &parents)?
+    };
     known.push(ty);
     Ok(ty)
 }
@@ -346,16 +386,28 @@ struct Decoder<'a> {
 
 impl Decoder<'_> {
     fn value(&mut self) -> Result<Value> {
-        let is_loose =
-            self.bytes.0.strip_prefix(&[LOOSE]).map(|rest| self.bytes.0 = rest).is_some();
+        let is_loose = self
+            .bytes
+            .0
+            .strip_prefix(&[LOOSE])
+            .map(|rest| self.bytes.0 = rest)
+            .is_some();
         Ok(match *self.bytes.0.split_off_first().ok_or_else(damaged)? {
             VOID => Value::Void,
             F64 => Value::Float(floats(self.bytes.bytes()?, f64::from_le_bytes).collect()),
             F32 => Value::Float32(floats(self.bytes.bytes()?, f32::from_le_bytes).collect()),
             BITS => {
                 let count = self.bytes.number()? as usize;
-                let bytes = self.bytes.0.split_off(..count.div_ceil(8)).ok_or_else(damaged)?;
-                Value::Bool((0..count).map(|at| bytes[at / 8] >> (at % 8) & 1 == 1).collect())
+                let bytes = self
+                    .bytes
+                    .0
+                    .split_off(..count.div_ceil(8))
+                    .ok_or_else(damaged)?;
+                Value::Bool(
+                    (0..count)
+                        .map(|at| bytes[at / 8] >> (at % 8) & 1 == 1)
+                        .collect(),
+                )
             }
             STRINGS => {
                 let texts = (0..self.bytes.count()?).map(|_| self.bytes.text().map(String::from));
@@ -375,7 +427,11 @@ impl Decoder<'_> {
                 let shape: Vec<usize> = shape.collect::<Result<_>>()?;
                 recipe::array(self.ty()?, &shape, self.bytes.bytes()?.into())?
             }
-            SAME_ATOM => self.atoms.get(self.bytes.number()? as usize).ok_or_else(damaged)?.into(),
+            SAME_ATOM => self
+                .atoms
+                .get(self.bytes.number()? as usize)
+                .ok_or_else(damaged)?
+                .into(),
             NODE => {
                 let (name, ty) = (self.bytes.text()?, self.ty()?);
                 if ty.is_a(types::TypeNode) {

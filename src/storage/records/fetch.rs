@@ -42,7 +42,10 @@ fn apply(
     decode: impl FnOnce(&mut Context) -> Result<atomspace::Value>,
 ) -> Result<()> {
     if clash == Clash::Keep
-        && context.space().find(atom).is_some_and(|seen| seen.value(key).is_some())
+        && context
+            .space()
+            .find(atom)
+            .is_some_and(|seen| seen.value(key).is_some())
     {
         return Ok(());
     }
@@ -71,7 +74,10 @@ impl<L: Layers> Store<L> {
         is_all_loaded: bool,
     ) -> Result<()> {
         let with_atoms = || {
-            cells.iter().map(|cell| &cell.bytes[..]).filter(|bytes| codec::may_hold_atoms(bytes))
+            cells
+                .iter()
+                .map(|cell| &cell.bytes[..])
+                .filter(|bytes| codec::may_hold_atoms(bytes))
         };
         let knows_deletions = with_atoms().next().is_some() && self.has_reference_records()?;
         let (references, are_stored) = match knows_deletions && !is_all_loaded {
@@ -81,7 +87,9 @@ impl<L: Layers> Store<L> {
         let space = context.space().clone();
         let mut is_present = |atom: &Atom| {
             !knows_deletions
-                || references.position(atom).is_some_and(|position| are_stored[position as usize])
+                || references
+                    .position(atom)
+                    .is_some_and(|position| are_stored[position as usize])
                 || space.find(atom).is_some()
         };
         for Cell { atom, key, bytes } in cells {
@@ -118,8 +126,13 @@ impl<L: Layers> Store<L> {
         };
         self.note_reader(&space);
         let values = self.stored_values(&space, atom, key)?.into_iter();
-        let cells: Vec<Cell> =
-            values.map(|(key, bytes)| Cell { atom: atom.clone(), key, bytes }).collect();
+        let cells: Vec<Cell> = values
+            .map(|(key, bytes)| Cell {
+                atom: atom.clone(),
+                key,
+                bytes,
+            })
+            .collect();
         self.apply_all(context, &cells, clash, false)
     }
 
@@ -143,7 +156,11 @@ impl<L: Layers> Store<L> {
         for (frame, home) in &frames {
             self.note_reader(home);
             // A frame over the bare base takes what is loaded, as any space does.
-            let target = if frames.len() == 1 || home.is_read_only() { &space } else { home };
+            let target = if frames.len() == 1 || home.is_read_only() {
+                &space
+            } else {
+                home
+            };
             if !home.parents().is_empty() {
                 self.hide_in(target, &hidden_layer(frame), wanted)?;
             }
@@ -159,8 +176,10 @@ impl<L: Layers> Store<L> {
         let mut graph = Graph::default();
         let positions: Vec<u32> = atoms.iter().map(|atom| graph.add(atom)).collect();
         let found = self.layers.find(layer, &graph)?;
-        let mut ids: Vec<L::Id> =
-            positions.into_iter().filter_map(|position| found[position as usize]).collect();
+        let mut ids: Vec<L::Id> = positions
+            .into_iter()
+            .filter_map(|position| found[position as usize])
+            .collect();
         ids.sort_unstable();
         ids.dedup();
         Ok(ids)
@@ -196,7 +215,10 @@ impl<L: Layers> Store<L> {
             }
         }
         if let Some(key) = key {
-            return Ok(cells.into_values().map(|bytes| (key.clone(), bytes)).collect());
+            return Ok(cells
+                .into_values()
+                .map(|bytes| (key.clone(), bytes))
+                .collect());
         }
         let keys = self.keys_for(Vec::from_iter(cells.keys().copied()), space)?;
         Ok(cells
@@ -213,10 +235,11 @@ impl<L: Layers> Store<L> {
     ) -> Result<Vec<(L::Id, Vec<u8>)>> {
         let mut cells = Vec::new();
         if let Some(id) = self.id_of(layer, atom)? {
-            self.layers.values(layer, Some(&[id]), key, &mut |_, key, bytes| {
-                cells.push((key, bytes.into()));
-                Ok(())
-            })?;
+            self.layers
+                .values(layer, Some(&[id]), key, &mut |_, key, bytes| {
+                    cells.push((key, bytes.into()));
+                    Ok(())
+                })?;
         }
         Ok(cells)
     }
@@ -228,13 +251,26 @@ impl<L: Layers> Store<L> {
         space: &AtomSpace,
     ) -> Result<foldhash::HashMap<L::Id, Atom>> {
         let mut keys = foldhash::HashMap::default();
-        ids.retain(|id| self.keys.get(id).map(|key| keys.insert(*id, key.clone())).is_none());
+        ids.retain(|id| {
+            self.keys
+                .get(id)
+                .map(|key| keys.insert(*id, key.clone()))
+                .is_none()
+        });
         if !ids.is_empty() {
             let plan = Plan::gather(&mut self.layers, KEYS, &ids)?;
             let atoms = plan.build(None, &|name| self.space_named(name, space))?;
-            keys.extend(plan.ids().zip(atoms).filter_map(|(id, key)| Some((id, key?))));
+            keys.extend(
+                plan.ids()
+                    .zip(atoms)
+                    .filter_map(|(id, key)| Some((id, key?))),
+            );
             // What a space's name means depends on who asks.
-            if plan.records.iter().all(|record| record.ty != atomspace::types::AtomSpace) {
+            if plan
+                .records
+                .iter()
+                .all(|record| record.ty != atomspace::types::AtomSpace)
+            {
                 self.keys.extend(keys.clone());
             }
         }
@@ -255,12 +291,18 @@ impl<L: Layers> Store<L> {
             }
             Wanted::All => {
                 self.layers.list(layer, None, &mut plan)?;
-                return Ok(Selection { plan: plan.sorted(), chosen: None });
+                return Ok(Selection {
+                    plan: plan.sorted(),
+                    chosen: None,
+                });
             }
         };
         chosen.sort_unstable();
         chosen.dedup();
-        Ok(Selection { plan: plan.complete(&mut self.layers, layer)?, chosen: Some(chosen) })
+        Ok(Selection {
+            plan: plan.complete(&mut self.layers, layer)?,
+            chosen: Some(chosen),
+        })
     }
 
     /// The records of the links that really hold one of `members`, without their own members.
@@ -276,7 +318,11 @@ impl<L: Layers> Store<L> {
         let mut plan = Plan::default();
         self.layers.records(layer, &ids, &mut plan)?;
         let mut records = std::mem::take(&mut plan.records);
-        records.retain(|it| plan.members(it).iter().any(|id| members.binary_search(id).is_ok()));
+        records.retain(|it| {
+            plan.members(it)
+                .iter()
+                .any(|id| members.binary_search(id).is_ok())
+        });
         plan.records = records;
         Ok(plan)
     }
@@ -317,22 +363,32 @@ impl<L: Layers> Store<L> {
         }
         let mut later = Vec::new();
         let keys = &self.keys;
-        self.layers.values(layer, chosen, None, &mut |id, key, bytes| {
-            match (atom(id), keys.get(&key)) {
-                (Some(atom), Some(key)) if !codec::may_hold_atoms(bytes) => {
-                    let decode = |context: &mut Context| {
-                        codec::decode(context, &|_, _| Err(codec::damaged()), &mut |_| false, bytes)
-                    };
-                    return apply(context, clash, [atom, key], bytes, decode);
+        self.layers
+            .values(layer, chosen, None, &mut |id, key, bytes| {
+                match (atom(id), keys.get(&key)) {
+                    (Some(atom), Some(key)) if !codec::may_hold_atoms(bytes) => {
+                        let decode = |context: &mut Context| {
+                            codec::decode(
+                                context,
+                                &|_, _| Err(codec::damaged()),
+                                &mut |_| false,
+                                bytes,
+                            )
+                        };
+                        return apply(context, clash, [atom, key], bytes, decode);
+                    }
+                    (Some(atom), _) => later.push((atom, key, bytes.to_vec())),
+                    (None, _) => {}
                 }
-                (Some(atom), _) => later.push((atom, key, bytes.to_vec())),
-                (None, _) => {}
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
         let keys = self.keys_for(later.iter().map(|&(_, key, _)| key).collect(), &space)?;
         let cell = |(atom, key, bytes): (&Atom, _, _)| {
-            Some(Cell { atom: atom.clone(), key: keys.get(&key)?.clone(), bytes })
+            Some(Cell {
+                atom: atom.clone(),
+                key: keys.get(&key)?.clone(),
+                bytes,
+            })
         };
         let cells: Vec<Cell> = later.into_iter().filter_map(cell).collect();
         self.apply_all(context, &cells, clash, chosen.is_none())
@@ -341,10 +397,13 @@ impl<L: Layers> Store<L> {
     fn hide_in(&mut self, frame: &AtomSpace, layer: &str, wanted: Wanted<'_>) -> Result<()> {
         let Selection { plan, chosen } = self.select(layer, wanted)?;
         let atoms = plan.build(None, &|name| self.space_named(name, frame))?;
-        self.layers.values(layer, chosen.as_deref(), None, &mut |id, _, _| {
-            let seen = plan.position(id).and_then(|at| frame.find(atoms[at].as_ref()?));
-            let lower = seen.filter(|atom| atom.space().as_ref() != Some(frame));
-            lower.map_or(Ok(()), |atom| frame.extract_recursive(&atom).map(drop))
-        })
+        self.layers
+            .values(layer, chosen.as_deref(), None, &mut |id, _, _| {
+                let seen = plan
+                    .position(id)
+                    .and_then(|at| frame.find(atoms[at].as_ref()?));
+                let lower = seen.filter(|atom| atom.space().as_ref() != Some(frame));
+                lower.map_or(Ok(()), |atom| frame.extract_recursive(&atom).map(drop))
+            })
     }
 }

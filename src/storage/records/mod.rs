@@ -149,13 +149,19 @@ impl<L: Layers> Layered<L> {
             known_spaces: Default::default(),
             records_references: false,
         };
-        let layered = Self { place, is_read_only, store: Some(store).into() };
+        let layered = Self {
+            place,
+            is_read_only,
+            store: Some(store).into(),
+        };
         layered.with(Store::read_catalog).map(|()| layered)
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Store<L>) -> Result<T>) -> Result<T> {
         let mut slot = self.store.lock();
-        let store = slot.as_mut().ok_or_else(|| failure(&self.place, "it is closed"))?;
+        let store = slot
+            .as_mut()
+            .ok_or_else(|| failure(&self.place, "it is closed"))?;
         store.layers.begin(false);
         match catch_unwind(AssertUnwindSafe(|| work(store))) {
             Ok(Err(Error::Foreign(cause))) => Err(failure(&self.place, cause)),
@@ -188,7 +194,11 @@ impl<L: Layers> Backend for Layered<L> {
     fn write_all(&self, writes: &[Write<'_>]) -> Result<()> {
         self.changing(|store| {
             writes.iter().try_for_each(|&write| store.stage(write))?;
-            if store.weight > stage::BUFFER { store.commit() } else { Ok(()) }
+            if store.weight > stage::BUFFER {
+                store.commit()
+            } else {
+                Ok(())
+            }
         })
     }
 
@@ -201,7 +211,9 @@ impl<L: Layers> Backend for Layered<L> {
             if !space.parents().is_empty() {
                 store.enrol(space)?;
             }
-            super::frames::lineage(space).iter().try_for_each(|frame| store.stage_frame(frame))?;
+            super::frames::lineage(space)
+                .iter()
+                .try_for_each(|frame| store.stage_frame(frame))?;
             store.flush()
         })
     }
@@ -215,11 +227,16 @@ impl<L: Layers> Backend for Layered<L> {
     }
 
     fn load_frames(&self, current: &AtomSpace) -> Result<Vec<AtomSpace>> {
-        self.with(|store| store.read_catalog().and_then(|()| store.catalog.tops(current)))
+        self.with(|store| {
+            store
+                .read_catalog()
+                .and_then(|()| store.catalog.tops(current))
+        })
     }
 
     fn has_frame(&self, space: &AtomSpace) -> bool {
-        self.with(|store| Ok(store.catalog.frame_of(space).is_some())).unwrap_or(false)
+        self.with(|store| Ok(store.catalog.frame_of(space).is_some()))
+            .unwrap_or(false)
     }
 
     fn delete_frame(&self, frame: &AtomSpace) -> Result<()> {
@@ -227,7 +244,8 @@ impl<L: Layers> Backend for Layered<L> {
     }
 
     fn prepare(&self, context: &mut Context, question: &Question<'_>) -> Result<Option<Value>> {
-        self.with(|store| store.prefetch(context, question.query)).map(|()| None)
+        self.with(|store| store.prefetch(context, question.query))
+            .map(|()| None)
     }
 
     fn barrier(&self) -> Result<()> {
@@ -238,7 +256,10 @@ impl<L: Layers> Backend for Layered<L> {
     }
 
     fn answer_to(&self, session: &Session) {
-        self.store.lock().iter_mut().for_each(|store| store.layers.answer_to(session));
+        self.store
+            .lock()
+            .iter_mut()
+            .for_each(|store| store.layers.answer_to(session));
     }
 
     fn close(&self) -> Result<()> {
@@ -254,7 +275,11 @@ impl<L: Layers> Backend for Layered<L> {
     fn describe(&self) -> Result<String> {
         self.with(|store| {
             store.flush()?;
-            Ok(format!("{}, {} frames", store.layers.describe()?, store.catalog.0.len().max(1)))
+            Ok(format!(
+                "{}, {} frames",
+                store.layers.describe()?,
+                store.catalog.0.len().max(1)
+            ))
         })
     }
 }

@@ -32,7 +32,11 @@ pub struct Plan<I> {
 
 impl<I> Default for Plan<I> {
     fn default() -> Self {
-        Self { records: Vec::new(), names: String::new(), members: Vec::new() }
+        Self {
+            records: Vec::new(),
+            names: String::new(),
+            members: Vec::new(),
+        }
     }
 }
 
@@ -43,8 +47,14 @@ impl<I: Id> Plan<I> {
     #[inline]
     pub fn add_node(&mut self, id: I, ty: Type, name: &[u8]) -> Result<()> {
         let start = self.names.len();
-        self.names.push_str(str::from_utf8(name).map_err(|_| codec::damaged())?);
-        self.records.push(Record { id, ty, is_named: true, body: start..self.names.len() });
+        self.names
+            .push_str(str::from_utf8(name).map_err(|_| codec::damaged())?);
+        self.records.push(Record {
+            id,
+            ty,
+            is_named: true,
+            body: start..self.names.len(),
+        });
         Ok(())
     }
 
@@ -59,7 +69,12 @@ impl<I: Id> Plan<I> {
         for member in members {
             self.members.push(member?);
         }
-        self.records.push(Record { id, ty, is_named: false, body: start..self.members.len() });
+        self.records.push(Record {
+            id,
+            ty,
+            is_named: false,
+            body: start..self.members.len(),
+        });
         Ok(())
     }
 
@@ -78,8 +93,11 @@ impl<I: Id> Plan<I> {
         let mut asked: foldhash::HashSet<I> = self.ids().collect();
         let mut done = 0;
         while done < self.members.len() {
-            let mut missing: Vec<I> =
-                self.members[done..].iter().copied().filter(|&it| asked.insert(it)).collect();
+            let mut missing: Vec<I> = self.members[done..]
+                .iter()
+                .copied()
+                .filter(|&it| asked.insert(it))
+                .collect();
             done = self.members.len();
             missing.sort_unstable();
             layers.records(layer, &missing, &mut self)?;
@@ -100,14 +118,21 @@ impl<I: Id> Plan<I> {
 
     #[inline]
     pub fn members(&self, record: &Record<I>) -> &[I] {
-        if record.is_named { &[] } else { &self.members[record.body.clone()] }
+        if record.is_named {
+            &[]
+        } else {
+            &self.members[record.body.clone()]
+        }
     }
 
     #[inline]
     pub fn position(&self, id: I) -> Option<usize> {
         match id.distance(self.records.first()?.id) {
             Some(at) if self.records.get(at).is_some_and(|record| record.id == id) => Some(at),
-            _ => self.records.binary_search_by_key(&id, |record| record.id).ok(),
+            _ => self
+                .records
+                .binary_search_by_key(&id, |record| record.id)
+                .ok(),
         }
     }
 
@@ -122,32 +147,45 @@ impl<I: Id> Plan<I> {
         let mut groups = BTreeMap::<_, Vec<u32>>::new();
         for ((record, height), at) in self.records.iter().zip(self.heights(&places)).zip(0..) {
             if height != INCOMPLETE {
-                groups.entry((height, record.ty, record.is_named)).or_default().push(at);
+                groups
+                    .entry((height, record.ty, record.is_named))
+                    .or_default()
+                    .push(at);
             }
         }
         let mut atoms: Vec<Option<Atom>> = vec![None; self.records.len()];
         for ((_, ty, is_named), group) in groups {
-            let bodies = group.iter().map(|&at| self.records[at as usize].body.clone());
+            let bodies = group
+                .iter()
+                .map(|&at| self.records[at as usize].body.clone());
             let made = if is_named {
                 let names: Vec<&str> = bodies.map(|body| &self.names[body]).collect();
                 match space {
-                    _ if ty == types::AtomSpace => {
-                        names.iter().map(|it| Ok(spaces(it)?.as_atom().clone())).collect()
-                    }
+                    _ if ty == types::AtomSpace => names
+                        .iter()
+                        .map(|it| Ok(spaces(it)?.as_atom().clone()))
+                        .collect(),
                     Some(space) => space.nodes(ty, &names),
                     None => names.iter().map(|name| Atom::node(ty, name)).collect(),
                 }
             } else {
                 let members = bodies.clone().flat_map(|body| &places[body]);
-                let members: Vec<&Atom> =
-                    members.filter_map(|&at| atoms[at as usize].as_ref()).collect();
+                let members: Vec<&Atom> = members
+                    .filter_map(|&at| atoms[at as usize].as_ref())
+                    .collect();
                 let mut rest = &members[..];
-                let rows: Vec<&[&Atom]> =
-                    bodies.filter_map(|body| rest.split_off(..body.len())).collect();
+                let rows: Vec<&[&Atom]> = bodies
+                    .filter_map(|body| rest.split_off(..body.len()))
+                    .collect();
                 let one_by_one = || rows.iter().map(|row| codec::link(space, ty, row)).collect();
-                space.and_then(|space| space.links(ty, &rows).ok()).map_or_else(one_by_one, Ok)
+                space
+                    .and_then(|space| space.links(ty, &rows).ok())
+                    .map_or_else(one_by_one, Ok)
             }?;
-            group.iter().zip(made).for_each(|(&at, atom)| atoms[at as usize] = Some(atom));
+            group
+                .iter()
+                .zip(made)
+                .for_each(|(&at, atom)| atoms[at as usize] = Some(atom));
         }
         Ok(atoms)
     }
@@ -162,7 +200,12 @@ impl<I: Id> Plan<I> {
         let (mut heights, mut path) = (vec![0; self.records.len()], Vec::new());
         let members = |at: usize| {
             let record: &Record<I> = &self.records[at];
-            places[if record.is_named { 0..0 } else { record.body.clone() }].iter()
+            places[if record.is_named {
+                0..0
+            } else {
+                record.body.clone()
+            }]
+            .iter()
         };
         for start in 0..heights.len() {
             if heights[start] == 0 {

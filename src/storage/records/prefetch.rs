@@ -14,8 +14,14 @@ use crate::storage::backend::Read;
 const QUERIES: &[Type] = &[MeetLink, QueryLink, SatisfactionLink];
 const CONJUNCTIONS: &[Type] = &[AndLink, PresentLink];
 const CONNECTIVES: &[Type] = &[OrLink, NotLink, AbsentLink, ChoiceLink, AlwaysLink];
-const CALCULATIONS: &[Type] =
-    &[EqualLink, ExclusiveLink, GreaterThanLink, LessThanLink, ArithmeticLink, NumericFunctionLink];
+const CALCULATIONS: &[Type] = &[
+    EqualLink,
+    ExclusiveLink,
+    GreaterThanLink,
+    LessThanLink,
+    ArithmeticLink,
+    NumericFunctionLink,
+];
 const DECLARATIONS: &[Type] = &[VariableList, VariableSet, TypedVariableLink];
 /// A larger query is not worth looking into.
 const MAX_TERMS: usize = 1000;
@@ -72,7 +78,9 @@ impl<'a> Needs<'a> {
             return self.is_small() && members.iter().all(|member| self.body(member, is_required));
         }
         if body.is_a(IdenticalLink) {
-            return members.iter().all(|member| member.is_a(Node) && !member.is_executable());
+            return members
+                .iter()
+                .all(|member| member.is_a(Node) && !member.is_executable());
         }
         if is_any(body, CALCULATIONS) {
             return self.calculation(body);
@@ -88,7 +96,12 @@ impl<'a> Needs<'a> {
         each_node(body, &mut Vec::new(), &mut |node, _| {
             is_simple &= !is_any(node, &[GlobNode, SignNode])
         });
-        if is_required && is_simple { &mut self.required } else { &mut self.optional }.push(body);
+        if is_required && is_simple {
+            &mut self.required
+        } else {
+            &mut self.optional
+        }
+        .push(body);
         true
     }
 }
@@ -99,7 +112,9 @@ fn each_node<'a>(term: &'a Atom, above: &mut Vec<Type>, visit: &mut impl FnMut(&
         return visit(term, above);
     }
     above.push(term.atom_type());
-    term.members().iter().for_each(|member| each_node(member, above, visit));
+    term.members()
+        .iter()
+        .for_each(|member| each_node(member, above, visit));
     above.pop();
 }
 
@@ -124,14 +139,19 @@ impl Groundings {
         let variables = variables_of(clauses);
         let meet = Atom::link(
             MeetLink,
-            &[Atom::link(VariableList, &variables)?, Atom::link(PresentLink, clauses)?],
+            &[
+                Atom::link(VariableList, &variables)?,
+                Atom::link(PresentLink, clauses)?,
+            ],
         )?;
         let rows: Vec<Vec<Atom>> = Query::new(&meet)?.collect(context)?;
         let column = |(position, variable): (usize, Atom)| {
             let atoms: foldhash::HashSet<&Atom> = rows.iter().map(|row| &row[position]).collect();
             (variable, atoms.into_iter().cloned().collect())
         };
-        Ok(Self(variables.into_iter().enumerate().map(column).collect()))
+        Ok(Self(
+            variables.into_iter().enumerate().map(column).collect(),
+        ))
     }
 
     /// What a node may stand for, if that is known.
@@ -139,7 +159,10 @@ impl Groundings {
         if !is_any(node, &[VariableNode, SignNode]) {
             return Some(std::slice::from_ref(node));
         }
-        self.0.iter().find(|(variable, _)| variable.same_content(node)).map(|(_, atoms)| &atoms[..])
+        self.0
+            .iter()
+            .find(|(variable, _)| variable.same_content(node))
+            .map(|(_, atoms)| &atoms[..])
     }
 }
 
@@ -168,7 +191,9 @@ impl<L: Layers> Store<L> {
             all => all,
         };
         let mut needs = Needs::default();
-        let [body, rewrites @ ..] = parts else { return Ok(false) };
+        let [body, rewrites @ ..] = parts else {
+            return Ok(false);
+        };
         if !is_any(query, QUERIES)
             || !needs.body(body, true)
             || !rewrites.iter().all(|rewrite| needs.calculation(rewrite))
@@ -195,8 +220,14 @@ impl<L: Layers> Store<L> {
         for clause in needs.optional {
             self.fetch_cheapest(context, &[clause], &groundings)?;
         }
-        for (holder, key) in needs.values.into_iter().filter(|(holder, _)| holder.is_a(Node)) {
-            let Some(holders) = groundings.of(holder) else { return Ok(false) };
+        for (holder, key) in needs
+            .values
+            .into_iter()
+            .filter(|(holder, _)| holder.is_a(Node))
+        {
+            let Some(holders) = groundings.of(holder) else {
+                return Ok(false);
+            };
             for atom in holders {
                 self.fetch(context, Read::Value(atom, key), Clash::Keep)?;
                 // A stored formula may read anything.
@@ -234,7 +265,11 @@ impl<L: Layers> Store<L> {
         ascents.retain(|ascent| Some(ascent.types.len()) == deepest);
         let mut cheapest = (usize::MAX, None);
         for ascent in &ascents {
-            let cost = if ascents.len() == 1 { 0 } else { self.count_holders(context, ascent)? };
+            let cost = if ascents.len() == 1 {
+                0
+            } else {
+                self.count_holders(context, ascent)?
+            };
             if cost < cheapest.0 {
                 cheapest = (cost, Some(ascent));
             }
@@ -248,8 +283,10 @@ impl<L: Layers> Store<L> {
         let mut level = ascent.start.to_vec();
         for &ty in ascent.types.iter().rev() {
             self.fetch_atoms(context, Wanted::HoldersOf(&level, Some(ty)), Clash::Keep)?;
-            let above: foldhash::HashSet<Atom> =
-                level.iter().flat_map(|atom| space.incoming_of_type(atom, ty)).collect();
+            let above: foldhash::HashSet<Atom> = level
+                .iter()
+                .flat_map(|atom| space.incoming_of_type(atom, ty))
+                .collect();
             level = above.into_iter().collect();
         }
         Ok(ascent.clause)
@@ -259,8 +296,10 @@ impl<L: Layers> Store<L> {
         let mut count = 0;
         for (frame, _) in self.stored_lineage(context.space()) {
             let ids = self.ids_of(&own_layer(&frame), ascent.start)?;
-            count +=
-                self.layers.holders(&own_layer(&frame), &ids, ascent.types.last().copied())?.len();
+            count += self
+                .layers
+                .holders(&own_layer(&frame), &ids, ascent.types.last().copied())?
+                .len();
         }
         Ok(count)
     }

@@ -42,7 +42,11 @@ impl<L: Layers> Store<L> {
         }
         let mut context = Context::new(&Session::new(), AtomSpace::new());
         let others = self.catalog.0.keys().filter(|frame| *frame != BASE);
-        for layer in Vec::from_iter(others.map(|frame| own_layer(frame)).chain([own_layer(BASE)])) {
+        for layer in Vec::from_iter(
+            others
+                .map(|frame| own_layer(frame))
+                .chain([own_layer(BASE)]),
+        ) {
             let mut batch = Batch::default();
             self.layers.values(&layer, None, None, &mut |_, _, bytes| {
                 if codec::may_hold_atoms(bytes) {
@@ -75,7 +79,10 @@ impl<L: Layers> Store<L> {
         let mut are_stored = vec![false; graph.atoms.len()];
         for (frame, _) in self.stored_lineage(context.space()) {
             let in_frame = self.are_stored(&own_layer(&frame), &graph)?;
-            are_stored.iter_mut().zip(in_frame).for_each(|(anywhere, here)| *anywhere |= here);
+            are_stored
+                .iter_mut()
+                .zip(in_frame)
+                .for_each(|(anywhere, here)| *anywhere |= here);
         }
         Ok((graph, are_stored))
     }
@@ -87,6 +94,9 @@ impl<L: Layers> Store<L> {
         let mut plan = Plan::default();
         self.layers.records(layer, &sorted, &mut plan)?;
         let plan = plan.sorted();
-        Ok(ids.into_iter().map(|id| id.and_then(|id| plan.position(id)).is_some()).collect())
+        Ok(ids
+            .into_iter()
+            .map(|id| id.and_then(|id| plan.position(id)).is_some())
+            .collect())
     }
 }

@@ -65,7 +65,9 @@ impl<L: Layers> Store<L> {
     /// The entry of the base has its name in place of parents.
     pub fn enter_frame(&mut self, name: &str, parents: Vec<String>) -> Result<()> {
         let mut bytes = Vec::new();
-        parents.iter().for_each(|parent| codec::put_bytes(&mut bytes, parent.as_bytes()));
+        parents
+            .iter()
+            .for_each(|parent| codec::put_bytes(&mut bytes, parent.as_bytes()));
         self.layers.set_frame(name, Some(&bytes))?;
         self.catalog.0.insert(name.into(), parents);
         Ok(())
@@ -89,27 +91,37 @@ impl<L: Layers> Store<L> {
 
     /// The frame that takes a space's atoms. It is stored if it is new.
     pub fn frame_for(&mut self, space: Option<&AtomSpace>) -> Result<String> {
-        let Some(space) = space else { return Ok(BASE.into()) };
+        let Some(space) = space else {
+            return Ok(BASE.into());
+        };
         if space.parents().is_empty() {
             self.keep_apart(space)?;
         }
-        let parents =
-            |catalog: &Catalog| space.parents().iter().map(|it| catalog.frame_of(it)).collect();
+        let parents = |catalog: &Catalog| {
+            space
+                .parents()
+                .iter()
+                .map(|it| catalog.frame_of(it))
+                .collect()
+        };
         let frame = match self.catalog.frame_of(space) {
             Some(frame) if space.parents().is_empty() => frame,
             Some(frame) if self.catalog.0.get(&frame).cloned() == parents(&self.catalog) => frame,
             _ => self.enrol(space).map(|()| stored_name(space))?,
         };
         if frame == BASE && !self.base_writers.contains(space.name()) {
-            self.base_writers.extend([space.name().into(), stored_name(space)]);
+            self.base_writers
+                .extend([space.name().into(), stored_name(space)]);
         }
         Ok(frame)
     }
 
     pub fn stage(&mut self, write: Write<'_>) -> Result<()> {
         let (atom, home) = (write.atom(), write.atom().space());
-        let (frame, is_child) =
-            (self.frame_for(home.as_ref())?, home.iter().any(|it| !it.parents().is_empty()));
+        let (frame, is_child) = (
+            self.frame_for(home.as_ref())?,
+            home.iter().any(|it| !it.parents().is_empty()),
+        );
         let lower = match (write, &home) {
             (Write::Add(_, key, _), Some(home)) if is_child => {
                 if self.waiting.keys().any(|layer| *layer != own_layer(&frame)) {
@@ -141,10 +153,13 @@ impl<L: Layers> Store<L> {
         }
         // Members that live in a lower frame are to come back in that one.
         let members = batch.graph.atoms[known..].iter().filter(|_| is_child);
-        let lower: Vec<_> =
-            members.map(|it| (it.space(), it.clone())).filter(|it| it.0 != home).collect();
-        for (home, member) in
-            lower.into_iter().filter(|it| it.0.is_some() && it.1.to_space().is_none())
+        let lower: Vec<_> = members
+            .map(|it| (it.space(), it.clone()))
+            .filter(|it| it.0 != home)
+            .collect();
+        for (home, member) in lower
+            .into_iter()
+            .filter(|it| it.0.is_some() && it.1.to_space().is_none())
         {
             let layer = own_layer(&self.frame_for(home.as_ref())?);
             add_atom(self.waiting.entry(layer).or_default(), &member);
@@ -168,7 +183,10 @@ impl<L: Layers> Store<L> {
                 self.flush()?;
             }
         }
-        hidden.iter().filter(|_| is_child).try_for_each(|atom| self.hide(&frame, atom))
+        hidden
+            .iter()
+            .filter(|_| is_child)
+            .try_for_each(|atom| self.hide(&frame, atom))
     }
 
     /// Stages an atom, and perhaps one value of it.
@@ -186,10 +204,18 @@ impl<L: Layers> Store<L> {
         let at = batch.graph.add(atom);
         self.weight += ENTRY;
         if let Some((key, start)) = value {
-            self.weight += if let Start::Replaced(bytes) = &start { bytes.len() } else { 0 };
+            self.weight += if let Start::Replaced(bytes) = &start {
+                bytes.len()
+            } else {
+                0
+            };
             batch.set(at, key, start);
         }
-        if self.weight < BULK_BUFFER { Ok(()) } else { self.flush() }
+        if self.weight < BULK_BUFFER {
+            Ok(())
+        } else {
+            self.flush()
+        }
     }
 
     /// Forgets all since the last commit.
@@ -214,8 +240,10 @@ impl<L: Layers> Store<L> {
         self.weight = 0;
         let waiting = std::mem::take(&mut self.waiting).into_iter();
         let send = |(layer, batch): (String, Batch)| {
-            let bindings =
-                batch.bindings.values().map(|&at| batch.graph.atoms[at as usize].clone());
+            let bindings = batch
+                .bindings
+                .values()
+                .map(|&at| batch.graph.atoms[at as usize].clone());
             let bindings: Vec<Atom> = bindings.collect();
             self.layers.write(&layer, batch)?;
             self.remove_rivals(&layer, &bindings)
@@ -230,26 +258,42 @@ impl<L: Layers> Store<L> {
     /// Removes the earlier States, definitions and the like of these links' subjects.
     fn remove_rivals(&mut self, layer: &str, bindings: &[Atom]) -> Result<()> {
         let mut graph = Graph::default();
-        let places: Vec<usize> = bindings.iter().map(|link| graph.add(link) as usize).collect();
+        let places: Vec<usize> = bindings
+            .iter()
+            .map(|link| graph.add(link) as usize)
+            .collect();
         if places.is_empty() {
             return Ok(());
         }
         let ids = self.layers.find(layer, &graph)?;
-        let subject =
-            |at: usize| Some((graph.atoms[at].atom_type(), ids[graph.members(at)[0] as usize]?));
-        let latest: std::collections::BTreeMap<_, _> =
-            places.into_iter().filter_map(|at| Some((subject(at)?, ids[at]?))).collect();
+        let subject = |at: usize| {
+            Some((
+                graph.atoms[at].atom_type(),
+                ids[graph.members(at)[0] as usize]?,
+            ))
+        };
+        let latest: std::collections::BTreeMap<_, _> = places
+            .into_iter()
+            .filter_map(|at| Some((subject(at)?, ids[at]?)))
+            .collect();
         let mut candidates = Vec::new();
         for alike in Vec::from_iter(latest.keys()).chunk_by(|a, b| a.0 == b.0) {
             let subjects: Vec<_> = alike.iter().map(|it| it.1).collect();
             candidates.extend(self.layers.holders(layer, &subjects, Some(alike[0].0))?);
         }
         let plan = Plan::gather(&mut self.layers, layer, &candidates)?;
-        let rivals = plan.records.iter().zip(plan.build_apart()?).filter(|(record, link)| {
-            let latest = plan.members(record).first().and_then(|&it| latest.get(&(record.ty, it)));
-            latest.is_some_and(|&latest| latest != record.id)
-                && link.as_ref().is_some_and(is_binding)
-        });
+        let rivals = plan
+            .records
+            .iter()
+            .zip(plan.build_apart()?)
+            .filter(|(record, link)| {
+                let latest = plan
+                    .members(record)
+                    .first()
+                    .and_then(|&it| latest.get(&(record.ty, it)));
+                latest.is_some_and(|&latest| latest != record.id)
+                    && link.as_ref().is_some_and(is_binding)
+            });
         let rivals: Vec<_> = rivals.map(|(record, _)| record.id).collect();
         if !rivals.is_empty() {
             self.record_references()?;
@@ -271,9 +315,10 @@ pub fn add_atom(batch: &mut Batch, atom: &Atom) -> u32 {
     for added in (known..at).chain([at]) {
         let link = &batch.graph.atoms[added as usize];
         if link.is_a(types::UniqueLink) && is_binding(link) {
-            batch
-                .bindings
-                .insert((link.atom_type(), batch.graph.members(added as usize)[0]), added);
+            batch.bindings.insert(
+                (link.atom_type(), batch.graph.members(added as usize)[0]),
+                added,
+            );
         }
     }
     at
@@ -282,9 +327,14 @@ pub fn add_atom(batch: &mut Batch, atom: &Atom) -> u32 {
 /// These two return the weight that they add.
 fn add_values(batch: &mut Batch, at: u32, atom: &Atom, is_in_child: bool) -> Result<usize> {
     if is_in_child {
-        dropped_keys(atom).iter().for_each(|key| batch.set(at, key, Start::Replaced(Vec::new())));
+        dropped_keys(atom)
+            .iter()
+            .for_each(|key| batch.set(at, key, Start::Replaced(Vec::new())));
     }
-    atom.entries().iter().map(|(key, value)| add_value(batch, at, key, value)).sum()
+    atom.entries()
+        .iter()
+        .map(|(key, value)| add_value(batch, at, key, value))
+        .sum()
 }
 
 fn add_value(batch: &mut Batch, at: u32, key: &Atom, value: &Value) -> Result<usize> {

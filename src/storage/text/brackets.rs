@@ -62,7 +62,10 @@ impl Brackets {
 
 /// The words, strings and forms directly inside a form's brackets.
 pub fn items(form: &str) -> Option<Vec<&str>> {
-    let (mut rest, mut items) = (form.trim().strip_prefix('(')?.strip_suffix(')')?, Vec::new());
+    let (mut rest, mut items) = (
+        form.trim().strip_prefix('(')?.strip_suffix(')')?,
+        Vec::new(),
+    );
     loop {
         rest = rest.trim_start();
         let end = match rest.bytes().next() {

@@ -10,11 +10,19 @@ pub fn f64(out: &mut String, number: f64) {
 pub fn f32(out: &mut String, number: f32) {
     let bits = u64::from(number.to_bits());
     let nan = f64::from_bits(bits >> 31 << 63 | 0x7ff << 52 | (bits & 0x007f_ffff) << 29);
-    write(out, if number.is_nan() { nan } else { number.into() }, 8, |read| read as f32 == number);
+    write(
+        out,
+        if number.is_nan() { nan } else { number.into() },
+        8,
+        |read| read as f32 == number,
+    );
 }
 
 fn write(out: &mut String, number: f64, digits: usize, is_same: impl Fn(f64) -> bool) {
-    let (sign, size) = (if number.is_sign_negative() { " -" } else { " " }, number.abs());
+    let (sign, size) = (
+        if number.is_sign_negative() { " -" } else { " " },
+        number.abs(),
+    );
     let _ = match size {
         _ if size.to_bits() == 0x7ff8 << 48 => write!(out, "{sign}nan"),
         _ if size.is_nan() => write!(out, " nan:{:016x}", number.to_bits()),
@@ -23,7 +31,10 @@ fn write(out: &mut String, number: f64, digits: usize, is_same: impl Fn(f64) -> 
         _ => {
             let usual = format!("{size:.0$e}", digits - 1);
             out.push_str(sign);
-            if usual.parse().is_ok_and(|read: f64| is_same(read.copysign(number))) {
+            if usual
+                .parse()
+                .is_ok_and(|read: f64| is_same(read.copysign(number)))
+            {
                 general(out, &usual, digits)
             } else {
                 general(out, &format!("{size:.digits$e}"), digits + 1)

@@ -40,7 +40,10 @@ impl AsMut<Enclosing> for Text {
 
 impl Text {
     pub fn for_file() -> Self {
-        Self { spans_lines: true, ..Self::one_line(LONGEST_RECORD) }
+        Self {
+            spans_lines: true,
+            ..Self::one_line(LONGEST_RECORD)
+        }
     }
 
     pub fn one_line(limit: usize) -> Self {
@@ -96,8 +99,10 @@ impl Text {
             bounds.push(self.out.len());
         }
         if values.len() > 1 {
-            let mut pairs: Vec<&str> =
-                bounds.windows(2).map(|it| &self.out[it[0]..it[1]]).collect();
+            let mut pairs: Vec<&str> = bounds
+                .windows(2)
+                .map(|it| &self.out[it[0]..it[1]])
+                .collect();
             pairs.sort_unstable();
             let sorted = pairs.concat();
             self.out.replace_range(bounds[0].., &sorted);
@@ -115,7 +120,8 @@ impl Text {
         let ty = atom.atom_type();
         self.note(ty);
         let is_short = level.is_some() && Type::named(ty.short_name()) == Some(ty);
-        self.push("(").push(if is_short { ty.short_name() } else { ty.name() });
+        self.push("(")
+            .push(if is_short { ty.short_name() } else { ty.name() });
         if !ty.is_a(types::Link) || atom.is_word() {
             atom.named_type().inspect(|&named| self.note(named));
             self.quoted(atom.name());
@@ -128,7 +134,9 @@ impl Text {
         }
         for member in atom.members() {
             if let Some(level) = level {
-                self.push("\n").out.extend((0..=level.min(DEEPEST_INDENT)).map(|_| "  "));
+                self.push("\n")
+                    .out
+                    .extend((0..=level.min(DEEPEST_INDENT)).map(|_| "  "));
             }
             deep(|| self.tree(whole, member, level.map(|level| level + 1)))?;
         }
@@ -164,21 +172,24 @@ impl Text {
     fn plain(&mut self, ty: Type, value: &Value) -> Result<()> {
         self.push("(").push(ty.name());
         match value {
-            Value::Float(numbers) => numbers.iter().for_each(|&it| floats::f64(&mut self.out, it)),
-            Value::Float32(numbers) => {
-                numbers.iter().for_each(|&it| floats::f32(&mut self.out, it))
-            }
+            Value::Float(numbers) => numbers
+                .iter()
+                .for_each(|&it| floats::f64(&mut self.out, it)),
+            Value::Float32(numbers) => numbers
+                .iter()
+                .for_each(|&it| floats::f32(&mut self.out, it)),
             // Only whole digits tell how many bits there are.
             Value::Bool(bits) if bits.len() >= 16 && bits.len() % 4 == 0 => {
                 let digit =
                     |bits: &[bool]| bits.iter().fold(0, |sum, &bit| sum << 1 | u32::from(bit));
-                self.push(" #x")
-                    .out
-                    .extend(bits.chunks(4).flat_map(|it| char::from_digit(digit(it), 16)));
+                self.push(" #x").out.extend(
+                    bits.chunks(4)
+                        .flat_map(|it| char::from_digit(digit(it), 16)),
+                );
             }
-            Value::Bool(bits) => {
-                self.out.extend(bits.iter().map(|&it| if it { " 1" } else { " 0" }))
-            }
+            Value::Bool(bits) => self
+                .out
+                .extend(bits.iter().map(|&it| if it { " 1" } else { " 0" })),
             Value::String(texts) => texts.iter().for_each(|text| self.quoted(text)),
             Value::Link(members) | Value::Section(members) => {
                 self.push(" ");
@@ -198,7 +209,10 @@ impl Text {
     }
 
     fn array(&mut self, array: &Array) -> Result<()> {
-        let (ty, numbers) = (array.element_type().value_type(), Value::from(array.clone()));
+        let (ty, numbers) = (
+            array.element_type().value_type(),
+            Value::from(array.clone()),
+        );
         let is_wide = matches!(array.element_type(), ElementType::I64 | ElementType::U64);
         let numbers = match numbers.contents() {
             // Doubles cannot hold them, so they are written as bytes.
@@ -207,7 +221,9 @@ impl Text {
         };
         let is_exact = match &*numbers {
             Value::Void => false,
-            Value::Float(all) => all.iter().all(|it| !it.is_nan() && (!is_wide || it.abs() < 9e15)),
+            Value::Float(all) => all
+                .iter()
+                .all(|it| !it.is_nan() && (!is_wide || it.abs() < 9e15)),
             Value::Float32(all) => all.iter().all(|it| !it.is_nan()),
             _ => true,
         };
@@ -220,7 +236,9 @@ impl Text {
             self.plain(ty, &numbers)?;
         } else {
             self.push("(StringValue \"").push(ty.name()).push("\" \"");
-            recipe::bytes_of(array)?.iter().for_each(|byte| _ = write!(self.out, "{byte:02x}"));
+            recipe::bytes_of(array)?
+                .iter()
+                .for_each(|byte| _ = write!(self.out, "{byte:02x}"));
             self.push("\")");
         }
         self.push(")").check_length()
@@ -228,7 +246,9 @@ impl Text {
 
     pub fn quoted(&mut self, mut text: &str) {
         self.push(" \"");
-        while let Some(at) = text.bytes().position(|it| matches!(it, b'"' | b'\\' | b'\n' | b'\r'))
+        while let Some(at) = text
+            .bytes()
+            .position(|it| matches!(it, b'"' | b'\\' | b'\n' | b'\r'))
         {
             let escaped = match &text[at..=at] {
                 "\n" => "n",
@@ -252,23 +272,36 @@ impl Text {
         self.known[at] = true;
         if ty.needs_declaring() {
             self.declared.insert(ty);
-            ty.parents().iter().for_each(|&parent| deep(|| self.note(parent)));
+            ty.parents()
+                .iter()
+                .for_each(|&parent| deep(|| self.note(parent)));
         }
     }
 
     #[inline]
     fn check_length(&self) -> Result<()> {
-        if self.out.len() - self.start > self.limit { Err(self.too_long()) } else { Ok(()) }
+        if self.out.len() - self.start > self.limit {
+            Err(self.too_long())
+        } else {
+            Ok(())
+        }
     }
 
     fn too_long(&self) -> Error {
-        Error::Limit { what: "bytes in the text of one record", limit: self.limit }
+        Error::Limit {
+            what: "bytes in the text of one record",
+            limit: self.limit,
+        }
     }
 }
 
 /// The command that declares a type.
 pub fn declaration(ty: Type) -> String {
-    let parents: String = ty.parents().iter().flat_map(|parent| [" '", parent.name()]).collect();
+    let parents: String = ty
+        .parents()
+        .iter()
+        .flat_map(|parent| [" '", parent.name()])
+        .collect();
     format!("(cog-declare-type! '{ty}{parents})")
 }
 
@@ -278,8 +311,11 @@ fn least_length(atom: &Atom, known: &mut foldhash::HashMap<Atom, usize>) -> usiz
     }
     let own = 2 + atom.atom_type().short_name().len() + atom.name().len();
     let members = atom.members().iter();
-    let length =
-        deep(|| members.map(|it| least_length(it, known)).fold(own, usize::saturating_add));
+    let length = deep(|| {
+        members
+            .map(|it| least_length(it, known))
+            .fold(own, usize::saturating_add)
+    });
     known.insert(atom.clone(), length);
     length
 }

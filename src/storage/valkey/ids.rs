@@ -26,8 +26,10 @@ pub fn short(id: &AtomId) -> [u8; 8] {
 
 /// Equal for unordered links in any order, and for scopes whatever their variables are called.
 pub fn of(graph: &Graph) -> Result<Vec<AtomId>> {
-    let (mut ids, mut tags) =
-        (Vec::<AtomId>::with_capacity(graph.atoms.len()), foldhash::HashMap::default());
+    let (mut ids, mut tags) = (
+        Vec::<AtomId>::with_capacity(graph.atoms.len()),
+        foldhash::HashMap::default(),
+    );
     for (at, atom) in graph.atoms.iter().enumerate() {
         let ty = atom.atom_type();
         let tag = *tags.entry(ty).or_insert_with(|| tag(ty));
@@ -62,12 +64,20 @@ fn scope_form(scope: &Atom, half: u8, id_of: &dyn Fn(&Atom) -> Option<AtomId>) -
     let number = |hash: Sha256| u64::from_le_bytes(hash.finalize().as_chunks().0[0]);
     let constant = |atom: &Atom| {
         // Only a scope's other spelling, inside the one that the graph has, can be missing from it.
-        let id = id_of(atom).or_else(|| of(&Graph::of(atom)).ok()?.pop()).unwrap_or_default();
+        let id = id_of(atom)
+            .or_else(|| of(&Graph::of(atom)).ok()?.pop())
+            .unwrap_or_default();
         number(Sha256::new_with_prefix([half, 0]).chain_update(id))
     };
     let compound = |ty: Type, parts: &[u64]| {
-        let start = Sha256::new_with_prefix([half, 1]).chain_update(ty.name()).chain_update([0]);
-        number(parts.iter().fold(start, |hash, part| hash.chain_update(part.to_le_bytes())))
+        let start = Sha256::new_with_prefix([half, 1])
+            .chain_update(ty.name())
+            .chain_update([0]);
+        number(
+            parts
+                .iter()
+                .fold(start, |hash, part| hash.chain_update(part.to_le_bytes())),
+        )
     };
     scope.alpha_form(&constant, &compound).map(u64::to_le_bytes)
 }

@@ -91,8 +91,9 @@ impl Link {
             .credentials
             .as_ref()
             .map_or(String::new(), |credentials| format!("{credentials}@"));
-        let mut login =
-            format!("{scheme}://{credentials}localhost").into_connection_info().map_err(|_| {
+        let mut login = format!("{scheme}://{credentials}localhost")
+            .into_connection_info()
+            .map_err(|_| {
                 Error::foreign("write a `/`, `?` or `#` in the user or password as %2f, %3f or %23")
             })?;
         if let (None, Ok(password)) = (login.redis_settings().password(), std::env::var(PASSWORD)) {
@@ -102,7 +103,11 @@ impl Link {
         let timeout = address.timeout(30)?;
         let mut link = Self {
             login,
-            hosts: address.hosts.iter().filter_map(|host| split_host(host)).collect(),
+            hosts: address
+                .hosts
+                .iter()
+                .filter_map(|host| split_host(host))
+                .collect(),
             servers: BTreeMap::new(),
             owners: Vec::new(),
             replicated: BTreeSet::new(),
@@ -126,7 +131,10 @@ impl Link {
                 }
             }
         }
-        Err(Error::foreign(format!("cannot connect: {}", first_cause.unwrap_or_default())))
+        Err(Error::foreign(format!(
+            "cannot connect: {}",
+            first_cause.unwrap_or_default()
+        )))
     }
 
     fn greet(&mut self, host: usize) -> Result<(), Trouble> {
@@ -150,7 +158,11 @@ impl Link {
 
     fn renew_deadline(&mut self) {
         self.deadline = Instant::now()
-            + if self.began_interrupted { self.timeout.min(LAST_CHANCE) } else { self.timeout };
+            + if self.began_interrupted {
+                self.timeout.min(LAST_CHANCE)
+            } else {
+                self.timeout
+            };
     }
 
     fn is_interrupted(&self) -> bool {
@@ -173,7 +185,12 @@ impl Link {
             let (host, port) = self.hosts[host].clone();
             let address = match self.login.addr() {
                 ConnectionAddr::Tcp(..) => ConnectionAddr::Tcp(host, port),
-                _ => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
+                _ => ConnectionAddr::TcpTls {
+                    host,
+                    port,
+                    insecure: false,
+                    tls_params: None,
+                },
             };
             Server::new(self.login.clone().set_addr(address), self.timeout)
         })
@@ -184,14 +201,20 @@ impl Link {
         if host.0.is_empty() {
             host.0.clone_from(&self.hosts[named_by].0);
         }
-        self.hosts.iter().position(|known| *known == host).unwrap_or_else(|| {
-            self.hosts.push(host);
-            self.hosts.len() - 1
-        })
+        self.hosts
+            .iter()
+            .position(|known| *known == host)
+            .unwrap_or_else(|| {
+                self.hosts.push(host);
+                self.hosts.len() - 1
+            })
     }
 
     fn silence(&self, host: usize) -> String {
-        format!("the server {}:{} does not answer", self.hosts[host].0, self.hosts[host].1)
+        format!(
+            "the server {}:{} does not answer",
+            self.hosts[host].0, self.hosts[host].1
+        )
     }
 
     fn ask_one<T: FromRedisValue>(
@@ -200,7 +223,10 @@ impl Link {
         command: &Cmd,
         patience: Duration,
     ) -> Result<T, Trouble> {
-        let answer = self.server(host).send(command.get_packed_command(), 1).wait(patience);
+        let answer = self
+            .server(host)
+            .send(command.get_packed_command(), 1)
+            .wait(patience);
         let reply = answer
             .ok_or_else(|| Trouble::Passing(self.silence(host)))??
             .pop()
@@ -211,16 +237,27 @@ impl Link {
     fn learn_slots(&mut self, host: usize, patience: Duration) -> Result<(), Trouble> {
         if !self.is_cluster {
             let about: String = self.ask_one(host, cmd("INFO").arg("replication"), patience)?;
-            self.replicated = about.contains("state=online").then_some(host).into_iter().collect();
+            self.replicated = about
+                .contains("state=online")
+                .then_some(host)
+                .into_iter()
+                .collect();
             return Ok(());
         }
         let ranges: Vec<Vec<Value>> = self.ask_one(host, cmd("CLUSTER").arg("SLOTS"), patience)?;
         for range in ranges {
-            let [Value::Int(first), Value::Int(last), holders @ ..] = &range[..] else { continue };
+            let [Value::Int(first), Value::Int(last), holders @ ..] = &range[..] else {
+                continue;
+            };
             for (rank, holder) in holders.iter().enumerate() {
-                let Some([name, Value::Int(port), ..]) = holder.as_sequence() else { continue };
+                let Some([name, Value::Int(port), ..]) = holder.as_sequence() else {
+                    continue;
+                };
                 let holder = self.enrol(
-                    (String::from_redis_value_ref(name).unwrap_or_default(), *port as u16),
+                    (
+                        String::from_redis_value_ref(name).unwrap_or_default(),
+                        *port as u16,
+                    ),
                     host,
                 );
                 if let (0, Some(owners)) =
@@ -275,9 +312,10 @@ impl Link {
         let (replicas, patience) = match replicas {
             Replicas::Exactly(count) => (count, self.timeout / 2),
             // A replica that has failed meanwhile is no longer waited for in the next round.
-            Replicas::OneIfAny => {
-                (self.replicated.contains(&host).into(), (self.timeout / 2).min(CONNECTING))
-            }
+            Replicas::OneIfAny => (
+                self.replicated.contains(&host).into(),
+                (self.timeout / 2).min(CONNECTING),
+            ),
         };
         let importing = is_asking.then(|| hash_tag(commands[positions[0]]));
         let fence = (replicas > 0).then(|| self.fence(host, importing));
@@ -286,7 +324,11 @@ impl Link {
             command.write_packed_command(&mut packed);
             count += 1;
         };
-        for command in positions.iter().map(|&position| commands[position]).chain(&fence) {
+        for command in positions
+            .iter()
+            .map(|&position| commands[position])
+            .chain(&fence)
+        {
             if is_asking {
                 pack(&cmd("ASKING"));
             }
@@ -404,12 +446,18 @@ fn own_replies(
     errand: &Errand,
     wanted: Replicas,
 ) -> Result<Vec<Value>, Trouble> {
-    let &Errand { is_asking, replicas, .. } = errand;
+    let &Errand {
+        is_asking,
+        replicas,
+        ..
+    } = errand;
     let reached = if replicas > 0 { replies.pop() } else { None };
     if is_asking {
         replies = replies.into_iter().skip(1).step_by(2).collect();
     }
-    let Some(reached) = reached else { return Ok(replies) };
+    let Some(reached) = reached else {
+        return Ok(replies);
+    };
     let fence = replies.pop().unwrap_or(Value::Nil);
     fence.extract_error()?;
     match reached.extract_error()? {

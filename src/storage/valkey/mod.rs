@@ -62,9 +62,12 @@ pub fn open(url: &str, is_read_only: bool) -> Result<Layered<Cluster>> {
         let expected = "it must end in the name of a space, of letters, digits, `-`, `_` and `.`";
         return Err(failure(&address.shown, expected));
     }
-    let shards = address.setting::<std::num::NonZeroU16>("shards", "1 to 65535")?.map(u16::from);
-    let replicas =
-        address.setting("replicas", "a count")?.map_or(Replicas::OneIfAny, Replicas::Exactly);
+    let shards = address
+        .setting::<std::num::NonZeroU16>("shards", "1 to 65535")?
+        .map(u16::from);
+    let replicas = address
+        .setting("replicas", "a count")?
+        .map_or(Replicas::OneIfAny, Replicas::Exactly);
     let random = || RandomState::new().hash_one(std::process::id());
     let connect = || {
         let mut cluster = Cluster {
@@ -97,14 +100,22 @@ impl Cluster {
     }
 
     fn key(&self, shard: u64, layer: &str, kind: &[u8]) -> Vec<u8> {
-        let mut key =
-            format!("atomese:{{{}:{shard}}}:{}:{layer}:", self.space, layer.len()).into_bytes();
+        let mut key = format!(
+            "atomese:{{{}:{shard}}}:{}:{layer}:",
+            self.space,
+            layer.len()
+        )
+        .into_bytes();
         key.extend_from_slice(kind);
         key
     }
 
     fn atoms_key(&self, shard: u64, layer: &str, tag: TypeTag) -> Vec<u8> {
-        self.key(shard, layer, format!("a{:08x}", u32::from_be_bytes(tag)).as_bytes())
+        self.key(
+            shard,
+            layer,
+            format!("a{:08x}", u32::from_be_bytes(tag)).as_bytes(),
+        )
     }
 
     fn shard(&self, id: &AtomId) -> u64 {
@@ -116,13 +127,18 @@ impl Cluster {
         let mut entry = [0; 24];
         entry[..8].copy_from_slice(&ids::short(member));
         entry[8..].copy_from_slice(holder);
-        ((self.shard(member) + u64::from(holder[4]) % SPREAD) % self.shards, entry)
+        (
+            (self.shard(member) + u64::from(holder[4]) % SPREAD) % self.shards,
+            entry,
+        )
     }
 
     /// The first worker to open a space decides its number of shards.
     fn agree_on_layout(&mut self, wanted: Option<u16>, is_read_only: bool) -> Result<u16> {
-        let (key, ours) =
-            (self.single("layout"), format!("{FORMAT} {}", wanted.unwrap_or(DEFAULT_SHARDS)));
+        let (key, ours) = (
+            self.single("layout"),
+            format!("{FORMAT} {}", wanted.unwrap_or(DEFAULT_SHARDS)),
+        );
         let read = [cmd("GET").arg(&key).clone()];
         let mut stored: Option<String> = self.ask(&read)?.pop().flatten();
         if stored.is_none() {
@@ -209,7 +225,12 @@ impl Cluster {
 
     fn ask<T: FromRedisValue>(&mut self, commands: &[Cmd]) -> Result<Vec<T>> {
         self.send_unsent()?;
-        let replies = run(&mut self.link, commands, Replicas::Exactly(0), self.has_witnesses)?;
+        let replies = run(
+            &mut self.link,
+            commands,
+            Replicas::Exactly(0),
+            self.has_witnesses,
+        )?;
         replies
             .into_iter()
             .map(|reply| T::from_redis_value(reply).map_err(|_| codec::damaged()))
@@ -224,10 +245,14 @@ fn run(
     replicas: Replicas,
     has_witnesses: bool,
 ) -> Result<Vec<Value>> {
-    let tags: foldhash::HashSet<&[u8]> =
-        commands.iter().filter(|_| has_witnesses).map(hash_tag).collect();
+    let tags: foldhash::HashSet<&[u8]> = commands
+        .iter()
+        .filter(|_| has_witnesses)
+        .map(hash_tag)
+        .collect();
     let looks = Vec::from_iter(
-        tags.into_iter().map(|tag| cmd("EXISTS").arg(tagged_key(tag, WITNESS)).clone()),
+        tags.into_iter()
+            .map(|tag| cmd("EXISTS").arg(tagged_key(tag, WITNESS)).clone()),
     );
     let mut replies = link.run(&Vec::from_iter(commands.iter().chain(&looks)), replicas)?;
     if replies.split_off(commands.len()).contains(&Value::Int(0)) {
@@ -277,8 +302,11 @@ impl Layers for Cluster {
         self.read_types()?;
         let unlink = |shard| {
             let indexes = [b"h", b"v", b"k"].map(|kind| self.key(shard, layer, kind));
-            let atoms =
-                Vec::from_iter(self.types.keys().map(|&tag| self.atoms_key(shard, layer, tag)));
+            let atoms = Vec::from_iter(
+                self.types
+                    .keys()
+                    .map(|&tag| self.atoms_key(shard, layer, tag)),
+            );
             cmd("EVAL")
                 .arg("return redis.call('UNLINK', unpack(KEYS))")
                 .arg(3 + atoms.len())
@@ -290,8 +318,12 @@ impl Layers for Cluster {
     }
 
     fn frames(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
-        let named =
-            |(name, bytes)| Ok((String::from_utf8(name).map_err(|_| codec::damaged())?, bytes));
+        let named = |(name, bytes)| {
+            Ok((
+                String::from_utf8(name).map_err(|_| codec::damaged())?,
+                bytes,
+            ))
+        };
         self.fields("frames")?.into_iter().map(named).collect()
     }
 
@@ -315,12 +347,20 @@ impl Layers for Cluster {
 
     fn finish(&mut self) {
         // Marks that stay behind expire by themselves.
-        let unlink = |&shard| cmd("UNLINK").arg(self.key(shard, &self.writer, b"w")).clone();
+        let unlink = |&shard| {
+            cmd("UNLINK")
+                .arg(self.key(shard, &self.writer, b"w"))
+                .clone()
+        };
         let unlinks = Vec::from_iter(self.marked_shards.iter().map(unlink));
         let _ = run(&mut self.link, &unlinks, Replicas::Exactly(0), false);
     }
 
     fn describe(&mut self) -> Result<String> {
-        Ok(format!("format {FORMAT}, {} shards, {} types", self.shards, self.types.len()))
+        Ok(format!(
+            "format {FORMAT}, {} shards, {} types",
+            self.shards,
+            self.types.len()
+        ))
     }
 }

@@ -64,7 +64,9 @@ impl Cluster {
         let replies: Vec<Vec<Option<Bytes>>> = self.ask(&commands)?;
         let mut found = items.iter().flatten().zip(replies.iter().flatten());
         found.try_for_each(|(item, reply)| {
-            reply.as_ref().map_or(Ok(()), |bytes| visit(self, item, bytes))
+            reply
+                .as_ref()
+                .map_or(Ok(()), |bytes| visit(self, item, bytes))
         })
     }
 
@@ -76,10 +78,16 @@ impl Cluster {
     ) -> Result<()> {
         ids.chunks(16 * PIPELINE).try_for_each(|ids| {
             let place = |id: &AtomId| {
-                (self.atoms_key(self.shard(id), layer, tag_in(id)), id[4..].into(), *id)
+                (
+                    self.atoms_key(self.shard(id), layer, tag_in(id)),
+                    id[4..].into(),
+                    *id,
+                )
             };
             let wanted = Vec::from_iter(ids.iter().map(place));
-            self.look_up(wanted.into_iter(), |this, &id, record| this.add_record(plan, id, record))
+            self.look_up(wanted.into_iter(), |this, &id, record| {
+                this.add_record(plan, id, record)
+            })
         })
     }
 
@@ -93,7 +101,12 @@ impl Cluster {
         while !open.is_empty() {
             let taken = open.split_off(open.len().saturating_sub(PIPELINE / 16));
             let page = |(key, cursor): &(Bytes, u64)| {
-                cmd("HSCAN").arg(key).arg(cursor).arg("COUNT").arg(PAGE / 4).clone()
+                cmd("HSCAN")
+                    .arg(key)
+                    .arg(cursor)
+                    .arg("COUNT")
+                    .arg(PAGE / 4)
+                    .clone()
             };
             let pages: Vec<(u64, Vec<Bytes>)> =
                 self.ask(&Vec::from_iter(taken.iter().map(page)))?;
@@ -115,10 +128,14 @@ impl Cluster {
         plan: &mut Plan<AtomId>,
     ) -> Result<()> {
         self.read_types()?;
-        let tags: Vec<TypeTag> =
-            only.map_or_else(|| self.types.keys().copied().collect(), |ty| vec![ids::tag(ty)]);
+        let tags: Vec<TypeTag> = only.map_or_else(
+            || self.types.keys().copied().collect(),
+            |ty| vec![ids::tag(ty)],
+        );
         tags.into_iter().try_for_each(|tag| {
-            let keys = (0..self.shards).map(|shard| self.atoms_key(shard, layer, tag)).collect();
+            let keys = (0..self.shards)
+                .map(|shard| self.atoms_key(shard, layer, tag))
+                .collect();
             self.scan(keys, |this, field, record| {
                 this.add_record(
                     plan,
@@ -135,17 +152,31 @@ impl Cluster {
         wanted: impl Iterator<Item = (Bytes, Bytes)>,
     ) -> Result<Vec<Bytes>> {
         let bounds = |(key, prefix): (Bytes, Bytes)| {
-            (key, [b"[", &prefix[..]].concat(), [b"[", &prefix[..], &[0xff; 16]].concat())
+            (
+                key,
+                [b"[", &prefix[..]].concat(),
+                [b"[", &prefix[..], &[0xff; 16]].concat(),
+            )
         };
         let (mut open, mut entries) = (Vec::from_iter(wanted.map(bounds)), Vec::new());
         while !open.is_empty() {
             let taken = open.split_off(open.len().saturating_sub(PIPELINE));
             let page = |(key, from, to): &(Bytes, Bytes, Bytes)| {
-                cmd("ZRANGEBYLEX").arg(key).arg(from).arg(to).arg("LIMIT").arg(0).arg(PAGE).clone()
+                cmd("ZRANGEBYLEX")
+                    .arg(key)
+                    .arg(from)
+                    .arg(to)
+                    .arg("LIMIT")
+                    .arg(0)
+                    .arg(PAGE)
+                    .clone()
             };
             let pages: Vec<Vec<Bytes>> = self.ask(&Vec::from_iter(taken.iter().map(page)))?;
             for ((key, _, to), page) in taken.into_iter().zip(pages) {
-                open.extend(page.get(PAGE - 1).map(|last| (key, [b"(", &last[..]].concat(), to)));
+                open.extend(
+                    page.get(PAGE - 1)
+                        .map(|last| (key, [b"(", &last[..]].concat(), to)),
+                );
                 entries.extend(page);
             }
         }
@@ -158,14 +189,20 @@ impl Cluster {
         members: &[AtomId],
         only: Option<Type>,
     ) -> Result<Vec<AtomId>> {
-        let (tag, mut holders) = (only.map_or(Vec::new(), |ty| ids::tag(ty).into()), Vec::new());
+        let (tag, mut holders) = (
+            only.map_or(Vec::new(), |ty| ids::tag(ty).into()),
+            Vec::new(),
+        );
         for members in members.chunks(PIPELINE) {
             let mut wanted = Vec::new();
             for member in members {
                 let shards = (0..SPREAD.min(self.shards))
                     .map(|part| (self.shard(member) + part) % self.shards);
                 wanted.extend(shards.map(|shard| {
-                    (self.key(shard, layer, b"h"), [&ids::short(member)[..], &tag].concat())
+                    (
+                        self.key(shard, layer, b"h"),
+                        [&ids::short(member)[..], &tag].concat(),
+                    )
                 }));
             }
             for entry in self.starting_with(wanted.into_iter())? {
@@ -182,9 +219,14 @@ impl Cluster {
         atoms: &[AtomId],
     ) -> Result<Vec<(AtomId, AtomId)>> {
         let wanted = Vec::from_iter(
-            atoms.iter().map(|atom| (self.key(self.shard(atom), layer, b"k"), atom.into())),
+            atoms
+                .iter()
+                .map(|atom| (self.key(self.shard(atom), layer, b"k"), atom.into())),
         );
-        self.starting_with(wanted.into_iter())?.iter().map(|field| id_pair(field)).collect()
+        self.starting_with(wanted.into_iter())?
+            .iter()
+            .map(|field| id_pair(field))
+            .collect()
     }
 
     pub(super) fn read_values(
@@ -195,7 +237,9 @@ impl Cluster {
         visit: ValueVisitor<'_, AtomId>,
     ) -> Result<()> {
         let Some(atoms) = atoms else {
-            let keys = (0..self.shards).map(|shard| self.key(shard, layer, b"v")).collect();
+            let keys = (0..self.shards)
+                .map(|shard| self.key(shard, layer, b"v"))
+                .collect();
             return self.scan(keys, |_, field, value| {
                 id_pair(field).and_then(|(atom, key)| visit(atom, key, value))
             });
@@ -206,10 +250,16 @@ impl Cluster {
                 None => self.read_fields(layer, atoms)?,
             };
             let place = |(atom, key)| {
-                (self.key(self.shard(&atom), layer, b"v"), [atom, key].concat(), (atom, key))
+                (
+                    self.key(self.shard(&atom), layer, b"v"),
+                    [atom, key].concat(),
+                    (atom, key),
+                )
             };
             let wanted = Vec::from_iter(fields.into_iter().map(place));
-            self.look_up(wanted.into_iter(), |_, &(atom, key), value| visit(atom, key, value))
+            self.look_up(wanted.into_iter(), |_, &(atom, key), value| {
+                visit(atom, key, value)
+            })
         })
     }
 }

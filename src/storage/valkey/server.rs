@@ -22,7 +22,11 @@ impl From<RedisError> for Trouble {
     fn from(error: RedisError) -> Self {
         let text = error.to_string().chars().take(300).collect();
         let may_pass = error.is_io_error() || error.code().is_some_and(may_pass);
-        if may_pass { Self::Passing(text) } else { Self::Lasting(text) }
+        if may_pass {
+            Self::Passing(text)
+        } else {
+            Self::Lasting(text)
+        }
     }
 }
 
@@ -61,9 +65,9 @@ impl Pending {
         match self.answer.recv_timeout(patience) {
             Ok(answer) => Some(answer),
             Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => {
-                Some(Err(Trouble::Lasting("the connection's thread has ended".into())))
-            }
+            Err(RecvTimeoutError::Disconnected) => Some(Err(Trouble::Lasting(
+                "the connection's thread has ended".into(),
+            ))),
         }
     }
 }
@@ -73,14 +77,23 @@ pub struct Server(Sender<Request>);
 impl Server {
     pub fn new(info: ConnectionInfo, timeout: Duration) -> Self {
         let (requests, incoming) = mpsc::channel::<Request>();
-        let mut line = Line { info, timeout, connection: None, checked: None };
+        let mut line = Line {
+            info,
+            timeout,
+            connection: None,
+            checked: None,
+        };
         let serve = move || {
-            for request in incoming.iter().filter(|request| request.wanted.strong_count() > 0) {
+            for request in incoming
+                .iter()
+                .filter(|request| request.wanted.strong_count() > 0)
+            {
                 let _no_longer_wanted = request.answer.send(line.exchange(&request));
             }
         };
-        let _each_request_says_so =
-            std::thread::Builder::new().name("atomese-valkey".into()).spawn(serve);
+        let _each_request_says_so = std::thread::Builder::new()
+            .name("atomese-valkey".into())
+            .spawn(serve);
         Self(requests)
     }
 
@@ -88,9 +101,16 @@ impl Server {
     pub fn send(&self, packed: Vec<u8>, count: usize) -> Pending {
         let (sender, answer) = mpsc::channel();
         let wanted = Arc::new(());
-        let _waiting_says_so =
-            self.0.send(Request { packed, count, answer: sender, wanted: Arc::downgrade(&wanted) });
-        Pending { answer, _wanted: wanted }
+        let _waiting_says_so = self.0.send(Request {
+            packed,
+            count,
+            answer: sender,
+            wanted: Arc::downgrade(&wanted),
+        });
+        Pending {
+            answer,
+            _wanted: wanted,
+        }
     }
 }
 
@@ -108,7 +128,10 @@ impl Line {
             None => self.connect()?,
         };
         let replies = connection.req_packed_commands(&request.packed, 0, request.count)?;
-        if self.checked.is_none_or(|checked| checked.elapsed() > EVICTION_CHECK) {
+        if self
+            .checked
+            .is_none_or(|checked| checked.elapsed() > EVICTION_CHECK)
+        {
             self.refuse_eviction(&cmd("INFO").query(&mut connection)?)?;
             self.checked = Some(Instant::now());
         }

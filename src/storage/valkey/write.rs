@@ -51,11 +51,15 @@ impl Cluster {
             let (mut commands, mut bytes) = (Commands::new(), 0);
             self.increments += 1;
             for _ in 0..PIPELINE {
-                let Some(cell) = cells.next_if(|_| bytes < PIPELINE_BYTES) else { break };
+                let Some(cell) = cells.next_if(|_| bytes < PIPELINE_BYTES) else {
+                    break;
+                };
                 let atom = &atoms[cell.atom as usize];
                 let (shard, field) = (self.shard(atom), [*atom, keys[cell.key as usize]].concat());
-                let (values, index) =
-                    (|| self.key(shard, layer, b"v"), || self.key(shard, layer, b"k"));
+                let (values, index) = (
+                    || self.key(shard, layer, b"v"),
+                    || self.key(shard, layer, b"k"),
+                );
                 match cell.start {
                     Start::Removed => {
                         commands.of((shard, "HDEL"), "HDEL", values).arg(&field);
@@ -71,7 +75,10 @@ impl Cluster {
                     }
                     Start::Replaced(value) => {
                         bytes += value.len();
-                        commands.of((shard, "HSET"), "HSET", values).arg(&field).arg(value);
+                        commands
+                            .of((shard, "HSET"), "HSET", values)
+                            .arg(&field)
+                            .arg(value);
                     }
                     Start::Stored(default) => {
                         let script = commands.0.entry((shard, "EVAL")).or_insert_with(|| {
@@ -86,15 +93,22 @@ impl Cluster {
                             script
                         });
                         let amounts = Vec::from_iter(
-                            cell.amounts.iter().flatten().flat_map(|it| it.to_le_bytes()),
+                            cell.amounts
+                                .iter()
+                                .flatten()
+                                .flat_map(|it| it.to_le_bytes()),
                         );
                         bytes += amounts.len();
                         script.arg(&field).arg(default).arg(amounts);
                     }
                 }
-                commands.of((shard, "ZADD"), "ZADD", index).arg("0").arg(&field);
+                commands
+                    .of((shard, "ZADD"), "ZADD", index)
+                    .arg("0")
+                    .arg(&field);
             }
-            self.marked_shards.extend(commands.0.keys().filter(|it| it.1 == "EVAL").map(|it| it.0));
+            self.marked_shards
+                .extend(commands.0.keys().filter(|it| it.1 == "EVAL").map(|it| it.0));
             self.unsent.push_back(commands.0.into_values().collect());
             outcome = outcome.and_then(|()| self.send_unsent());
         }
@@ -102,7 +116,10 @@ impl Cluster {
         if !new_types.is_empty() {
             self.read_types()?;
         }
-        match new_types.into_iter().find(|&ty| self.types.get(&ids::tag(ty)) != Some(&ty)) {
+        match new_types
+            .into_iter()
+            .find(|&ty| self.types.get(&ids::tag(ty)) != Some(&ty))
+        {
             Some(ty) => Err(Error::foreign(format!(
                 "the type {ty} cannot be told from a stored one; rename it"
             ))),
@@ -140,7 +157,11 @@ impl Cluster {
             record.clear();
             record.push(u8::from(name.is_none()));
             record.extend_from_slice(name.unwrap_or_default().as_bytes());
-            for member in graph.members(at).iter().map(|&member| &ids[member as usize]) {
+            for member in graph
+                .members(at)
+                .iter()
+                .map(|&member| &ids[member as usize])
+            {
                 record.extend_from_slice(member);
                 holdings.extend((layer != KEYS).then(|| self.holding(member, id)));
             }
@@ -160,7 +181,9 @@ impl Cluster {
         let index = holdings.chunk_by(|a, b| a.0 == b.0).map(|alike| {
             let mut command = cmd("ZADD");
             command.arg(self.key(alike[0].0, layer, b"h"));
-            alike.iter().for_each(|(_, entry)| _ = command.arg("0").arg(&entry[..]));
+            alike
+                .iter()
+                .for_each(|(_, entry)| _ = command.arg("0").arg(&entry[..]));
             command
         });
         records.0.into_values().chain(scopes).chain(index).collect()
@@ -177,8 +200,12 @@ impl Cluster {
                 self.read_fields(layer, &Vec::from_iter(doomed.iter().map(|it| it.id)))?
             {
                 let (shard, field) = (self.shard(&atom), [atom, key].concat());
-                others.of((shard, b"v"), "HDEL", || self.key(shard, layer, b"v")).arg(&field);
-                others.of((shard, b"k"), "ZREM", || self.key(shard, layer, b"k")).arg(&field);
+                others
+                    .of((shard, b"v"), "HDEL", || self.key(shard, layer, b"v"))
+                    .arg(&field);
+                others
+                    .of((shard, b"k"), "ZREM", || self.key(shard, layer, b"k"))
+                    .arg(&field);
             }
             for Doomed { id, members, .. } in doomed {
                 let (shard, tag) = (self.shard(id), tag_in(id));
@@ -191,7 +218,13 @@ impl Cluster {
                         .arg(&entry[..]);
                 }
             }
-            self.send(records.0.into_values().chain(others.0.into_values()).collect())?;
+            self.send(
+                records
+                    .0
+                    .into_values()
+                    .chain(others.0.into_values())
+                    .collect(),
+            )?;
         }
         Ok(())
     }

@@ -13,7 +13,9 @@ pub const PATIENCE: Duration = Duration::from_millis(100);
 
 /// Fills the folder that `FUZZ_CORPUS` names, if it is empty.
 pub fn seed(inputs: impl FnOnce() -> Vec<Vec<u8>>) {
-    let Some(folder) = std::env::var_os("FUZZ_CORPUS").map(PathBuf::from) else { return };
+    let Some(folder) = std::env::var_os("FUZZ_CORPUS").map(PathBuf::from) else {
+        return;
+    };
     if folder.read_dir().unwrap().next().is_none() {
         for (at, input) in inputs().iter().enumerate() {
             fs::write(folder.join(format!("seed-{at}")), input).unwrap();
@@ -23,15 +25,31 @@ pub fn seed(inputs: impl FnOnce() -> Vec<Vec<u8>>) {
 
 /// All files in a folder of the project, at any depth.
 pub fn files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
-    let entries = Path::new(ROOT).join(folder).read_dir().unwrap().map(|it| it.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files(path) } else { vec![path] }).collect()
+    let entries = Path::new(ROOT)
+        .join(folder)
+        .read_dir()
+        .unwrap()
+        .map(|it| it.unwrap().path());
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files(path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 /// The text of each conformance case and golden case.
 pub fn scripts() -> Vec<String> {
     let paths = [files("tests/conformance"), files("tests/golden/cases")].concat();
-    let paths = paths.iter().filter(|path| path.extension().is_some_and(|it| it == "scm"));
-    paths.filter_map(|path| fs::read_to_string(path).ok()).collect()
+    let paths = paths
+        .iter()
+        .filter(|path| path.extension().is_some_and(|it| it == "scm"));
+    paths
+        .filter_map(|path| fs::read_to_string(path).ok())
+        .collect()
 }
 
 /// The outermost forms of a script that start with a type's name.
@@ -40,7 +58,9 @@ pub fn atoms_in(mut text: &str) -> Vec<&str> {
     while let Some(start) = text.find('(') {
         text = &text[start..];
         let is_atom = text[1..].starts_with(|it: char| it.is_ascii_uppercase());
-        let form = is_atom.then(|| atomese::Interpreter::first_form(text)).flatten();
+        let form = is_atom
+            .then(|| atomese::Interpreter::first_form(text))
+            .flatten();
         atoms.extend(form.clone().map(|form| &text[form]));
         text = &text[form.map_or(1, |form| form.end)..];
     }

@@ -44,7 +44,9 @@ const PRELUDE: &str = "(use-modules (opencog) (opencog exec) (srfi srfi-1))
 
 fn confined() -> Interpreter {
     let mut scheme = Interpreter::new();
-    CONFINEMENT.into_iter().for_each(|library| scheme.add_library(library));
+    CONFINEMENT
+        .into_iter()
+        .for_each(|library| scheme.add_library(library));
     scheme
 }
 
@@ -60,19 +62,44 @@ fn pieces(mut script: &str) -> Vec<Vec<u8>> {
         .partition(|form| form.starts_with("(define") || form.starts_with("(use-"));
     let gaps = ['(', ')', ' ', '\n'];
     let piece = |some: &[&str]| {
-        definitions.iter().rev().fold(some.join("\n"), |piece, definition| {
-            let name = definition.split(gaps).filter(|word| !word.is_empty()).nth(1);
-            let is_needed =
-                definition.starts_with("(use-") || piece.split(gaps).any(|word| Some(word) == name);
-            if is_needed { format!("{definition}\n{piece}") } else { piece }
-        })
+        definitions
+            .iter()
+            .rev()
+            .fold(some.join("\n"), |piece, definition| {
+                let name = definition
+                    .split(gaps)
+                    .filter(|word| !word.is_empty())
+                    .nth(1);
+                let is_needed = definition.starts_with("(use-")
+                    || piece.split(gaps).any(|word| Some(word) == name);
+                if is_needed {
+                    format!("{definition}\n{piece}")
+                } else {
+                    piece
+                }
+            })
     };
-    others.chunks(4).map(|some| piece(some).into_bytes()).collect()
+    others
+        .chunks(4)
+        .map(|some| piece(some).into_bytes())
+        .collect()
 }
 
 fn start() {
-    for call in ["(system \"true\")", "(open-input-file \"\")", "(load \"\")", "(rmdir \"\")"] {
-        assert!(confined().eval(call).unwrap_err().to_string().contains("confined"), "{call}");
+    for call in [
+        "(system \"true\")",
+        "(open-input-file \"\")",
+        "(load \"\")",
+        "(rmdir \"\")",
+    ] {
+        assert!(
+            confined()
+                .eval(call)
+                .unwrap_err()
+                .to_string()
+                .contains("confined"),
+            "{call}"
+        );
     }
     seed(|| scripts().iter().flat_map(|script| pieces(script)).collect());
 }

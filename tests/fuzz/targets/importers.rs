@@ -9,7 +9,10 @@ use atomese::interchange::{Configurable, Import};
 use atomese::{AtomSpace, Context, Interpreter, Session};
 use atomese_fuzz::{files, scratch_file, seed};
 
-const ENDINGS: &[&str] = &["txt", "csv", "tsv", "jsonl", "vec", "nt", "ttl", "npy", "parquet", "bin", "nq", "rdf", "graphml", "edgelist"];
+const ENDINGS: &[&str] = &[
+    "txt", "csv", "tsv", "jsonl", "vec", "nt", "ttl", "npy", "parquet", "bin", "nq", "rdf",
+    "graphml", "edgelist",
+];
 
 fn seeds() -> Vec<Vec<u8>> {
     let typed = [
@@ -24,10 +27,13 @@ fn seeds() -> Vec<Vec<u8>> {
         "nq\n_:a <a:b> \"c\" <a:g> .\n",
         "jsonl\n[\"a\",\"is\",1.5]\n",
     ];
-    let written = files("tests/command_line/files").into_iter().filter(|path| path.extension().is_some()).map(|path| {
-        let ending = path.extension().unwrap().as_encoded_bytes();
-        [ending, b"\n", &std::fs::read(&path).unwrap()].concat()
-    });
+    let written = files("tests/command_line/files")
+        .into_iter()
+        .filter(|path| path.extension().is_some())
+        .map(|path| {
+            let ending = path.extension().unwrap().as_encoded_bytes();
+            [ending, b"\n", &std::fs::read(&path).unwrap()].concat()
+        });
     typed.map(Vec::from).into_iter().chain(written).collect()
 }
 

@@ -23,7 +23,12 @@ fn seeds() -> Vec<Vec<u8>> {
     seeds.extend(Vec::from_iter(seeds.iter().map(|script| {
         let is_data = |atom: &&str| atomese::read_atom(atom).is_ok() || atom.contains("Value ");
         let record = |atom| format!("(Item \"a\" (alist (cons (Item \"k\") {atom})))\n");
-        atoms_in(script).into_iter().filter(is_data).take(4).map(record).collect()
+        atoms_in(script)
+            .into_iter()
+            .filter(is_data)
+            .take(4)
+            .map(record)
+            .collect()
     })));
     seeds.push(
         std::fs::read_to_string(format!("{ROOT}/tests/storage/samples/format-1.scm")).unwrap(),
@@ -48,7 +53,10 @@ fn load(bytes: &[u8]) -> (Option<Vec<u8>>, Option<String>) {
     let path = scratch_file("data.scm", bytes);
     let error = timed(&session, || Loader::default().load(&mut context, &path)).err();
     let is_dumped = timed(&session, || print_space(context.space(), &mut dump)).is_ok();
-    (is_dumped.then_some(dump).filter(|it| it.len() < 1 << 16), error.map(|it| it.report(false)))
+    (
+        is_dumped.then_some(dump).filter(|it| it.len() < 1 << 16),
+        error.map(|it| it.report(false)),
+    )
 }
 
 libfuzzer_sys::fuzz_target!(init: seed(seeds), |bytes: &[u8]| {

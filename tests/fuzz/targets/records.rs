@@ -19,14 +19,19 @@ fn sample() -> PathBuf {
     static BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| {
         let packed = std::fs::File::open(format!("{ROOT}/tests/storage/samples/format-1.redb.gz"));
         let mut bytes = Vec::new();
-        flate2::read::GzDecoder::new(packed.unwrap()).read_to_end(&mut bytes).unwrap();
+        flate2::read::GzDecoder::new(packed.unwrap())
+            .read_to_end(&mut bytes)
+            .unwrap();
         bytes
     });
     scratch_file("db", &BYTES)
 }
 
 fn tables(writing: &WriteTransaction) -> Vec<String> {
-    let names = writing.list_tables().unwrap().map(|table| table.name().to_owned());
+    let names = writing
+        .list_tables()
+        .unwrap()
+        .map(|table| table.name().to_owned());
     names.filter(|name| name != "atomese").collect()
 }
 
@@ -40,7 +45,9 @@ fn seeds() -> Vec<Vec<u8>> {
     atomese::load_file(&space, format!("{ROOT}/tests/storage/samples/format-1.scm")).unwrap();
     let mut values = Vec::from_iter(space.atoms().flat_map(|it| it.values()).map(|it| it.1));
     for script in scripts() {
-        let atoms = atoms_in(&script).into_iter().filter(|it| !it.contains("Sleep"));
+        let atoms = atoms_in(&script)
+            .into_iter()
+            .filter(|it| !it.contains("Sleep"));
         values.extend(atoms.filter_map(|it| atomese::sexpr::read_value(&mut context, it).ok()));
     }
     let holder = space.node(ItemNode, "holder").unwrap();
@@ -49,7 +56,11 @@ fn seeds() -> Vec<Vec<u8>> {
     let writing = database.begin_write().unwrap();
     for (name, at) in tables(&writing).iter().zip(0..) {
         let table = table(&writing, name);
-        for block in table.iter().unwrap().map(|entry| entry.unwrap().1.value().to_vec()) {
+        for block in table
+            .iter()
+            .unwrap()
+            .map(|entry| entry.unwrap().1.value().to_vec())
+        {
             seeds.push([&[BLOCK, at], &block[..block.len() - 4]].concat());
         }
     }
@@ -79,13 +90,18 @@ fn read_database(at: u8, block: &[u8]) -> atomese::Result<()> {
     let names = tables(&writing);
     let mut changed = table(&writing, &names[usize::from(at) % names.len()]);
     changed.retain(|_, _| false).unwrap();
-    changed.insert(u128::MAX - 1, &*[block, &sum.sum().to_le_bytes()].concat()).unwrap();
+    changed
+        .insert(u128::MAX - 1, &*[block, &sum.sum().to_le_bytes()].concat())
+        .unwrap();
     drop(changed);
     writing.commit().unwrap();
     drop(database);
 
     let (storage, space) = (Storage::open(path.to_str().unwrap())?, AtomSpace::new());
-    storage.load_frames(&space)?.iter().try_for_each(|top| storage.load_space(top))?;
+    storage
+        .load_frames(&space)?
+        .iter()
+        .try_for_each(|top| storage.load_space(top))?;
     storage.load_type(&space, ListLink)?;
     let node = space.node(ItemNode, "mended")?;
     storage.fetch_incoming(&space, &node, None)?;

@@ -20,9 +20,17 @@ const PLAIN: &[&str] = &["--cluster-enabled", "yes"];
 #[test]
 fn a_cluster_passes_the_suite() {
     let nodes = cluster(PLAIN, false);
-    check_all(&[WHOLE_SPACES, SINGLE_ATOMS], |name| nodes[1].url(name) + "?shards=16");
-    assert_fails(Storage::open(&nodes[0].url("atoms_are_deleted?shards=8")), "made with 16 shards");
-    assert_fails(Storage::open_read_only(&nodes[0].url("absent")), "no such space");
+    check_all(&[WHOLE_SPACES, SINGLE_ATOMS], |name| {
+        nodes[1].url(name) + "?shards=16"
+    });
+    assert_fails(
+        Storage::open(&nodes[0].url("atoms_are_deleted?shards=8")),
+        "made with 16 shards",
+    );
+    assert_fails(
+        Storage::open_read_only(&nodes[0].url("absent")),
+        "no such space",
+    );
 
     // A hub's holders lie under many keys, on all nodes, and erasing leaves none.
     let star = space_of(&String::from_iter(
@@ -30,7 +38,8 @@ fn a_cluster_passes_the_suite() {
     ));
     saved(&nodes[0].url("star"), &star);
     let keys = |node: &Node, kind| {
-        node.ask::<Vec<String>>(&format!("KEYS atomese:{{star:*:{kind}")).unwrap()
+        node.ask::<Vec<String>>(&format!("KEYS atomese:{{star:*:{kind}"))
+            .unwrap()
     };
     let sizes = |node| {
         Vec::from_iter(
@@ -39,9 +48,21 @@ fn a_cluster_passes_the_suite() {
                 .map(|key| node.ask::<usize>(&format!("ZCARD {key}")).unwrap()),
         )
     };
-    assert!(nodes.iter().map(sizes).all(|sizes| (30..120).contains(sizes.iter().max().unwrap())));
-    Storage::open(&nodes[2].url("star")).unwrap().erase().unwrap();
-    assert!(nodes.iter().all(|node| keys(node, "*") == keys(node, "witness")));
+    assert!(
+        nodes
+            .iter()
+            .map(sizes)
+            .all(|sizes| (30..120).contains(sizes.iter().max().unwrap()))
+    );
+    Storage::open(&nodes[2].url("star"))
+        .unwrap()
+        .erase()
+        .unwrap();
+    assert!(
+        nodes
+            .iter()
+            .all(|node| keys(node, "*") == keys(node, "witness"))
+    );
 }
 
 #[test]
@@ -49,15 +70,26 @@ fn a_lone_server_will_do_and_pages_its_replies() {
     let node = Node::start(&["--requirepass", "s3cret"]);
     let url = node.url("one?shards=1").replace("//", "//:s3cret@");
     check_all(&[&SINGLE_ATOMS[..4]], |name| url.replace("one", name));
-    let refusal = Storage::open(&url.replace("s3cret", "wr0ng")).unwrap_err().to_string();
-    assert!(refusal.contains("cannot connect") && !refusal.contains("wr0ng"), "{refusal}");
+    let refusal = Storage::open(&url.replace("s3cret", "wr0ng"))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        refusal.contains("cannot connect") && !refusal.contains("wr0ng"),
+        "{refusal}"
+    );
 }
 
 #[test]
 fn four_workers_count_word_pairs_together() {
-    let (nodes, folder, mut rng) =
-        (cluster(PLAIN, false), tempfile::tempdir().unwrap(), Rng::with_seed(4));
-    let (expected, key) = (AtomSpace::new(), Atom::node(PredicateNode, "count").unwrap());
+    let (nodes, folder, mut rng) = (
+        cluster(PLAIN, false),
+        tempfile::tempdir().unwrap(),
+        Rng::with_seed(4),
+    );
+    let (expected, key) = (
+        AtomSpace::new(),
+        Atom::node(PredicateNode, "count").unwrap(),
+    );
     let mut workers = Vec::new();
     for node in nodes.iter().cycle().take(4) {
         let words =
@@ -78,10 +110,17 @@ fn four_workers_count_word_pairs_together() {
             words.join(" ")
         );
         workers.push(Process(
-            atomese(folder.path(), &[], &code).stdout(Stdio::null()).spawn().unwrap(),
+            atomese(folder.path(), &[], &code)
+                .stdout(Stdio::null())
+                .spawn()
+                .unwrap(),
         ));
     }
-    assert!(workers.iter_mut().all(|worker| worker.0.wait().unwrap().success()));
+    assert!(
+        workers
+            .iter_mut()
+            .all(|worker| worker.0.wait().unwrap().success())
+    );
     assert_same(&loaded(&nodes[0].url("pairs")), &expected);
 }
 
@@ -89,7 +128,11 @@ fn four_workers_count_word_pairs_together() {
 fn count_once(storage: &Storage, expected: &AtomSpace) -> atomese::Result<()> {
     for at in 0..200 {
         let counter = expected.number([f64::from(at)])?;
-        storage.increment(&expected.increment(&counter, &counter, 0, &[1.0])?, &counter, &[1.0])?;
+        storage.increment(
+            &expected.increment(&counter, &counter, 0, &[1.0])?,
+            &counter,
+            &[1.0],
+        )?;
     }
     storage.barrier()
 }
@@ -97,7 +140,14 @@ fn count_once(storage: &Storage, expected: &AtomSpace) -> atomese::Result<()> {
 #[test]
 fn with_a_node_killed_a_barrier_fails_until_it_is_back_and_nothing_counts_twice() {
     let mut nodes = cluster(
-        &["--cluster-enabled", "yes", "--appendonly", "yes", "--appendfsync", "always"],
+        &[
+            "--cluster-enabled",
+            "yes",
+            "--appendonly",
+            "yes",
+            "--appendfsync",
+            "always",
+        ],
         false,
     );
     let url = nodes[0].url("counts?shards=32&timeout=1");
@@ -116,10 +166,18 @@ fn with_a_node_killed_a_barrier_fails_until_it_is_back_and_nothing_counts_twice(
 
 #[test]
 fn writes_go_on_after_a_failover() {
-    let mut nodes = cluster(&["--cluster-enabled", "yes", "--cluster-node-timeout", "1000"], true);
-    let (url, expected) = (nodes[0].url("counts?shards=32&replicas=1&timeout=2"), AtomSpace::new());
-    let (careful, storage) =
-        (Storage::open(&url).unwrap(), Storage::open(&nodes[0].url("counts?timeout=60")).unwrap());
+    let mut nodes = cluster(
+        &["--cluster-enabled", "yes", "--cluster-node-timeout", "1000"],
+        true,
+    );
+    let (url, expected) = (
+        nodes[0].url("counts?shards=32&replicas=1&timeout=2"),
+        AtomSpace::new(),
+    );
+    let (careful, storage) = (
+        Storage::open(&url).unwrap(),
+        Storage::open(&nodes[0].url("counts?timeout=60")).unwrap(),
+    );
     if count_once(&careful, &expected).is_err() {
         wait_until("the replicas have it", || careful.barrier().is_ok());
     }

@@ -17,7 +17,10 @@ pub struct Node {
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(60), "it never came true that {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "it never came true that {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -29,8 +32,13 @@ impl Node {
             let [port, bus] = [(); 2]
                 .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
                 .map(|it| it.local_addr().unwrap().port());
-            let mut node =
-                Self { port, bus, folder: tempfile::tempdir().unwrap(), settings, process: None };
+            let mut node = Self {
+                port,
+                bus,
+                folder: tempfile::tempdir().unwrap(),
+                settings,
+                process: None,
+            };
             if node.revive() {
                 return node;
             }
@@ -42,7 +50,14 @@ impl Node {
     pub fn revive(&mut self) -> bool {
         let spawn = |program| {
             let mut command = Command::new(program);
-            command.args(["--bind", "127.0.0.1", "--save", "", "--repl-diskless-sync-delay", "0"]);
+            command.args([
+                "--bind",
+                "127.0.0.1",
+                "--save",
+                "",
+                "--repl-diskless-sync-delay",
+                "0",
+            ]);
             command.args([
                 "--port",
                 &self.port.to_string(),
@@ -81,7 +96,13 @@ impl Node {
     /// Sends the server a signal, such as `STOP`.
     pub fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.process.as_ref().unwrap().id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn ask<T: FromRedisValue>(&self, words: &str) -> RedisResult<T> {
@@ -93,7 +114,8 @@ impl Node {
     }
 
     pub fn says(&self, words: &str, expected: &str) -> bool {
-        self.ask::<String>(words).is_ok_and(|reply| reply.contains(expected))
+        self.ask::<String>(words)
+            .is_ok_and(|reply| reply.contains(expected))
     }
 
     pub fn url(&self, space: &str) -> String {
@@ -112,7 +134,8 @@ pub fn cluster(settings: &'static [&'static str], has_replicas: bool) -> Vec<Nod
     let nodes =
         Vec::from_iter((0..if has_replicas { 6 } else { 3 }).map(|_| Node::start(settings)));
     for (at, node) in nodes.iter().enumerate() {
-        node.ask::<()>(&format!("CLUSTER SET-CONFIG-EPOCH {}", at + 1)).unwrap();
+        node.ask::<()>(&format!("CLUSTER SET-CONFIG-EPOCH {}", at + 1))
+            .unwrap();
         if at < 3 {
             node.ask::<()>(&format!(
                 "CLUSTER ADDSLOTSRANGE {} {}",
@@ -122,13 +145,19 @@ pub fn cluster(settings: &'static [&'static str], has_replicas: bool) -> Vec<Nod
             .unwrap();
         }
         nodes[..at].iter().for_each(|other| {
-            node.ask(&format!("CLUSTER MEET 127.0.0.1 {} {}", other.port, other.bus)).unwrap()
+            node.ask(&format!(
+                "CLUSTER MEET 127.0.0.1 {} {}",
+                other.port, other.bus
+            ))
+            .unwrap()
         });
     }
     for (primary, replica) in nodes.iter().zip(&nodes[3..]) {
         let id: String = primary.ask("CLUSTER MYID").unwrap();
         wait_until("a replica knows its primary", || {
-            replica.ask::<()>(&format!("CLUSTER REPLICATE {id}")).is_ok()
+            replica
+                .ask::<()>(&format!("CLUSTER REPLICATE {id}"))
+                .is_ok()
         });
     }
     let knows_all = |node: &Node| {
@@ -136,10 +165,14 @@ pub fn cluster(settings: &'static [&'static str], has_replicas: bool) -> Vec<Nod
             .is_ok_and(|all| all.matches("slave").count() == nodes.len() - 3)
     };
     wait_until("the cluster is up", || {
-        nodes.iter().all(|node| node.says("CLUSTER INFO", "cluster_state:ok") && knows_all(node))
+        nodes
+            .iter()
+            .all(|node| node.says("CLUSTER INFO", "cluster_state:ok") && knows_all(node))
     });
     wait_until("replicas follow", || {
-        nodes[3..].iter().all(|node| node.says("INFO replication", "master_link_status:up"))
+        nodes[3..]
+            .iter()
+            .all(|node| node.says("INFO replication", "master_link_status:up"))
     });
     nodes
 }

@@ -11,15 +11,23 @@ use crate::types::*;
 use crate::value::Value;
 
 pub const RULES: Rules = &[
-    (ExecutionOutputLink, Control(|context, link, _| context.execution_output(link))),
-    (EvaluationLink, Control(|context, link, _| context.evaluation(link))),
+    (
+        ExecutionOutputLink,
+        Control(|context, link, _| context.execution_output(link)),
+    ),
+    (
+        EvaluationLink,
+        Control(|context, link, _| context.evaluation(link)),
+    ),
     (DefinedProcedureNode, Control(Context::run_name)),
     (DefinedSchemaNode, Control(Context::run_name)),
     (DefinedPredicateNode, Control(Context::run_name)),
     (
         NameNode,
         Control(|context, name, _| {
-            Ok(Step::Tail(context.definition(PipeLink, name)?.members()[1].clone()))
+            Ok(Step::Tail(
+                context.definition(PipeLink, name)?.members()[1].clone(),
+            ))
         }),
     ),
 ];
@@ -29,17 +37,26 @@ pub const RULES: Rules = &[
 const CALLS_BY_EXPRESSION: usize = 64;
 
 pub fn spread(arguments: &Atom) -> &[Atom] {
-    if arguments.is_a(ListLink) { arguments.members() } else { std::slice::from_ref(arguments) }
+    if arguments.is_a(ListLink) {
+        arguments.members()
+    } else {
+        std::slice::from_ref(arguments)
+    }
 }
 
 impl Context {
     fn definition(&self, binder: Type, name: &Atom) -> Result<Atom> {
-        let in_its_own_space =
-            || name.space().filter(|_| binder == DefineLink)?.binder(binder, name);
+        let in_its_own_space = || {
+            name.space()
+                .filter(|_| binder == DefineLink)?
+                .binder(binder, name)
+        };
         let found = self.space().binder(binder, name).or_else(in_its_own_space);
         found
             .filter(|link| link.members().len() == 2)
-            .ok_or_else(|| Error::Undefined { name: name.excerpt() })
+            .ok_or_else(|| Error::Undefined {
+                name: name.excerpt(),
+            })
     }
 
     /// What a name stands for, through any other names.
@@ -60,7 +77,13 @@ impl Context {
         }
         let definition = self.definition(DefineLink, name)?;
         let home = definition.space().unwrap_or_else(|| self.space().clone());
-        let (running, mut rounds) = (Running { name, outer: running }, Rounds::default());
+        let (running, mut rounds) = (
+            Running {
+                name,
+                outer: running,
+            },
+            Rounds::default(),
+        );
         self.within(home, |this| {
             loop {
                 match descend(1, || this.follow(&definition.members()[1], Some(&running)))? {
@@ -75,13 +98,17 @@ impl Context {
         let [callee, arguments] = exactly(link)?;
         let callee = self.resolve(callee)?;
         if callee.is_a(GroundedProcedureNode) {
-            return self.call_for_value(&callee, arguments, |_| true).map(Step::Done);
+            return self
+                .call_for_value(&callee, arguments, |_| true)
+                .map(Step::Done);
         }
         let arguments = spread(arguments);
         if callee.is_a(LambdaLink) || callee.atom_type() == RuleLink {
             self.calls += 1;
-            let arguments =
-                arguments.iter().map(|argument| self.pass(argument)).collect::<Result<Vec<_>>>()?;
+            let arguments = arguments
+                .iter()
+                .map(|argument| self.pass(argument))
+                .collect::<Result<Vec<_>>>()?;
             let scope = Scope::of(&callee);
             // A Rule's result is its first rewrite.
             let body = scope.bodies.get(usize::from(!callee.is_a(LambdaLink)));
@@ -162,8 +189,10 @@ impl Context {
         relation: &Atom,
         values: [&Value; 2],
     ) -> Result<bool> {
-        let arguments =
-            [Atom::standing_for(values[0].clone())?, Atom::standing_for(values[1].clone())?];
+        let arguments = [
+            Atom::standing_for(values[0].clone())?,
+            Atom::standing_for(values[1].clone())?,
+        ];
         let call = Atom::unchecked_link(
             EvaluationLink,
             &[relation, &Atom::unchecked_link(ListLink, &arguments)?],
@@ -181,8 +210,10 @@ impl Context {
                 &predicate,
                 &arguments.iter().map(Atom::literal).collect::<Vec<_>>(),
             )?;
-            let is_bits =
-                answer.value_type().is_any(&[BoolValue, TruthValue]).then(|| answer.clone().into());
+            let is_bits = answer
+                .value_type()
+                .is_any(&[BoolValue, TruthValue])
+                .then(|| answer.clone().into());
             let bits = is_bits.ok_or_else(|| {
                 Error::wrong_operand(
                     "Evaluation",
@@ -193,15 +224,25 @@ impl Context {
             return Ok(Step::Done(Term::Truth(self.truth_of(&predicate, bits)?)));
         }
         self.calls += 1;
-        let is_computed =
-            |argument: &Atom| argument.atom_type().is_any(&[ArithmeticLink, NumericFunctionLink]);
+        let is_computed = |argument: &Atom| {
+            argument
+                .atom_type()
+                .is_any(&[ArithmeticLink, NumericFunctionLink])
+        };
         let is_deep = self.calls > CALLS_BY_EXPRESSION;
-        let passed = arguments
-            .iter()
-            .map(|it| if is_deep && is_computed(it) { self.pass(it) } else { Ok(it.clone()) });
+        let passed = arguments.iter().map(|it| {
+            if is_deep && is_computed(it) {
+                self.pass(it)
+            } else {
+                Ok(it.clone())
+            }
+        });
         let arguments = passed.collect::<Result<Vec<_>>>()?;
         let (variables, body) = if predicate.is_a(LambdaLink) {
-            (Scope::of(&predicate).variables(), Scope::of(&predicate).bodies.first())
+            (
+                Scope::of(&predicate).variables(),
+                Scope::of(&predicate).bodies.first(),
+            )
         } else if predicate.is_link() && predicate.is_executable() {
             (free_variables(&[&predicate]), Some(&predicate))
         } else {
@@ -222,7 +263,11 @@ impl Context {
 pub fn append(function: &Atom, arguments: &[Atom]) -> Result<Atom> {
     Atom::unchecked_link(
         function.atom_type(),
-        &function.members().iter().chain(arguments).collect::<Vec<_>>(),
+        &function
+            .members()
+            .iter()
+            .chain(arguments)
+            .collect::<Vec<_>>(),
     )
 }
 
@@ -236,5 +281,8 @@ fn fill_in(
 ) -> Result<Atom> {
     let body =
         body.ok_or_else(|| Error::wrong_operand("a call", "a Lambda with a body", &call.into()))?;
-    substitute(body, &assign(call, &Vec::from_iter(variables), arguments, ignores_extra)?)
+    substitute(
+        body,
+        &assign(call, &Vec::from_iter(variables), arguments, ignores_extra)?,
+    )
 }

@@ -32,7 +32,11 @@ impl Context {
         self.memo.note_sample();
         let choices: crate::Vector<Value> = match link.members() {
             [lone] => match self.evaluate_fully(lone)? {
-                collection if collection.value_type().is_any(&[SetLink, ListLink, LinkValue]) => {
+                collection
+                    if collection
+                        .value_type()
+                        .is_any(&[SetLink, ListLink, LinkValue]) =>
+                {
                     self.members_of(&collection)?.unwrap_or_default()
                 }
                 only => return Ok(only.into()),
@@ -52,7 +56,11 @@ impl Context {
                 }
                 self.weigh(
                     link,
-                    &weights.members().iter().zip(options.members()).collect::<Vec<_>>(),
+                    &weights
+                        .members()
+                        .iter()
+                        .zip(options.members())
+                        .collect::<Vec<_>>(),
                 )
             }
             (_, Some(pairs)) => self.weigh(link, &pairs),
@@ -65,13 +73,19 @@ impl Context {
         for &(member, choice) in pairs {
             let weight = self.scalar(link, member)?;
             if !(0.0..f64::INFINITY).contains(&weight) {
-                return Err(refusal(link, "finite weights that are not negative", &member.into()));
+                return Err(refusal(
+                    link,
+                    "finite weights that are not negative",
+                    &member.into(),
+                ));
             }
             total += weight;
             if fastrand::f64() * total < weight {
                 chosen = Some(choice);
             }
         }
-        chosen.map(Term::from).ok_or_else(|| miscounted(link, "a weight above zero"))
+        chosen
+            .map(Term::from)
+            .ok_or_else(|| miscounted(link, "a weight above zero"))
     }
 }

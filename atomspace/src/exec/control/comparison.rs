@@ -12,7 +12,11 @@ const STEPS_FORGIVEN: u64 = 1;
 
 /// A number as it is compared with an `f32`. A whole one is a count or an identifier, and is not rounded.
 pub(super) fn as_single(number: f64) -> f64 {
-    if number.fract() == 0.0 { number } else { f64::from(number as f32) }
+    if number.fract() == 0.0 {
+        number
+    } else {
+        f64::from(number as f32)
+    }
 }
 
 /// Whether two results say the same, although their types may differ: a text and the node of that
@@ -25,7 +29,8 @@ fn say_the_same(a: &Value, b: &Value) -> bool {
             has_a_name && texts[..] == [node.name()]
         }
         (Value::Float(floats), Value::Atom(node)) | (Value::Atom(node), Value::Float(floats)) => {
-            node.numbers().is_some_and(|numbers| numbers[..] == floats[..])
+            node.numbers()
+                .is_some_and(|numbers| numbers[..] == floats[..])
         }
         (Value::Float32(_), Value::Float32(_)) => a == b,
         (Value::Float32(singles), other) | (other, Value::Float32(singles)) => {
@@ -46,7 +51,9 @@ fn reads_data(expression: &Atom) -> bool {
         if part.is_a(SizeOfLink) || !part.is_executable() || !visited.insert(part) {
             continue;
         }
-        let is_call = part.atom_type().is_any(&[ExecutionOutputLink, ProcedureNode, NameNode]);
+        let is_call = part
+            .atom_type()
+            .is_any(&[ExecutionOutputLink, ProcedureNode, NameNode]);
         if is_call || part.is_a(ValueOfLink) || part.is_constant_value() {
             return true;
         }
@@ -70,7 +77,10 @@ impl Context {
     }
 
     pub(super) fn equal(&mut self, link: &Atom) -> Result<bool> {
-        let members = link.members().iter().filter(|member| !member.is_a(VariableNode));
+        let members = link
+            .members()
+            .iter()
+            .filter(|member| !member.is_a(VariableNode));
         let mut compared = Vec::new();
         for result in self.results(members)? {
             let contents = self.comparable(&result)?;
@@ -83,8 +93,10 @@ impl Context {
             });
         }
         // A value can say the same as two atoms that differ, so an atom is the measure if there is one.
-        let measure =
-            compared.iter().find(|result| result.as_atom().is_some()).or(compared.first());
+        let measure = compared
+            .iter()
+            .find(|result| result.as_atom().is_some())
+            .or(compared.first());
         Ok(measure.is_none_or(|measure| {
             compared
                 .iter()
@@ -117,7 +129,9 @@ impl Context {
         let item = self.side_of_membership(item)?;
         let item = self.comparable(&item)?;
         let members = self.collected(collection)?.unwrap_or_default();
-        Ok(members.iter().any(|member| self.are_same(link, &item, member)))
+        Ok(members
+            .iter()
+            .any(|member| self.are_same(link, &item, member)))
     }
 
     pub(super) fn subset(&mut self, link: &Atom) -> Result<bool> {
@@ -125,10 +139,15 @@ impl Context {
         let (Some(part), Some(whole)) = (self.collected(part)?, self.collected(whole)?) else {
             return Ok(false);
         };
-        let atoms: foldhash::HashSet<_> =
-            whole.iter().filter_map(Value::as_atom).cloned().map(ByContent).collect();
+        let atoms: foldhash::HashSet<_> = whole
+            .iter()
+            .filter_map(Value::as_atom)
+            .cloned()
+            .map(ByContent)
+            .collect();
         Ok(part.iter().all(|item| {
-            item.as_atom().is_some_and(|atom| atoms.contains(&ByContent(atom.clone())))
+            item.as_atom()
+                .is_some_and(|atom| atoms.contains(&ByContent(atom.clone())))
                 || whole.iter().any(|member| self.are_same(link, item, member))
         }))
     }
@@ -152,9 +171,10 @@ impl Context {
             Value::Float(numbers) => numbers.iter().map(|&number| number.into()).collect(),
             Value::Float32(numbers) => numbers.iter().map(|&number| [number].into()).collect(),
             Value::Bool(bits) => bits.iter().map(|&bit| bit.into()).collect(),
-            Value::Link(members) | Value::Section(members) => {
-                members.iter().map(|member| self.comparable(member)).collect::<Result<_>>()?
-            }
+            Value::Link(members) | Value::Section(members) => members
+                .iter()
+                .map(|member| self.comparable(member))
+                .collect::<Result<_>>()?,
             _ => return Ok(None),
         }))
     }

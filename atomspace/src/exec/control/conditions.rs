@@ -40,7 +40,9 @@ pub const RULES: Rules = conditions! {
 };
 
 fn all_alike(mut values: impl Iterator<Item = Value>) -> bool {
-    values.next().is_none_or(|first| values.all(|other| other == first))
+    values
+        .next()
+        .is_none_or(|first| values.all(|other| other == first))
 }
 
 #[cold]
@@ -137,11 +139,16 @@ impl Context {
     fn side(&mut self, link: &Atom, member: &Atom) -> Result<(f64, Element)> {
         let mut term = self.operand(member)?;
         if term.query_terms().is_some_and(|terms| terms.len() > 1) {
-            return Err(refusal(link, "one number, and not a query of several", &member.into()));
+            return Err(refusal(
+                link,
+                "one number, and not a query of several",
+                &member.into(),
+            ));
         }
         if let Term::Value(value) = &term
-            && let Some(first) =
-                self.members_of(value)?.and_then(|members| members.first().cloned())
+            && let Some(first) = self
+                .members_of(value)?
+                .and_then(|members| members.first().cloned())
             && value.value_type().is_any(&[LinkValue, SetLink])
         {
             term = self.as_operand(first.into())?;
@@ -160,10 +167,13 @@ impl Context {
     }
 
     fn alpha_equal(&mut self, link: &Atom) -> Result<bool> {
-        let shapes = self.results(link.members())?.into_iter().map(|result| match result {
-            Value::Atom(atom) => scope::shape(&atom).map(Value::Atom),
-            value => Ok(value),
-        });
+        let shapes = self
+            .results(link.members())?
+            .into_iter()
+            .map(|result| match result {
+                Value::Atom(atom) => scope::shape(&atom).map(Value::Atom),
+                value => Ok(value),
+            });
         Ok(all_alike(shapes.collect::<Result<Vec<_>>>()?.into_iter()))
     }
 
@@ -192,7 +202,9 @@ impl Context {
             .collect();
         self.any_atom(link, |_, key| {
             Ok(key.is_a(PredicateNode)
-                && objects.iter().any(|object| object.messages().contains(&key.name())))
+                && objects
+                    .iter()
+                    .any(|object| object.messages().contains(&key.name())))
         })
     }
 
@@ -206,7 +218,9 @@ impl Context {
         );
         while let Some(atom) = waiting.pop() {
             if matches!(atom.atom_type(), self::MeetLink | self::QueryLink)
-                && self.values(&atom)?.any(|(other, _)| other.same_content(key))
+                && self
+                    .values(&atom)?
+                    .any(|(other, _)| other.same_content(key))
             {
                 return Ok(true);
             } else if climbs && seen.insert(atom.clone()) {
@@ -218,6 +232,9 @@ impl Context {
 
     fn count_present(&mut self, link: &Atom) -> usize {
         self.memo.note_read();
-        link.members().iter().filter(|member| self.space().find(member).is_some()).count()
+        link.members()
+            .iter()
+            .filter(|member| self.space().find(member).is_some())
+            .count()
     }
 }

@@ -53,7 +53,11 @@ impl Session {
     ) {
         let procedure: Arc<Language> =
             Arc::new(move |context, _, arguments| procedure(context, arguments));
-        let _replaced = self.procedures().closures.write().insert(name.into(), procedure);
+        let _replaced = self
+            .procedures()
+            .closures
+            .write()
+            .insert(name.into(), procedure);
     }
 
     /// Hands the calls of all nodes named `PREFIX: NAME` to `call`, with that name.
@@ -63,14 +67,22 @@ impl Session {
         prefix: &str,
         call: impl Fn(&mut Context, &str, &[Value]) -> Result<Value> + Send + Sync + 'static,
     ) {
-        let _replaced = self.procedures().languages.write().insert(prefix.into(), Arc::new(call));
+        let _replaced = self
+            .procedures()
+            .languages
+            .write()
+            .insert(prefix.into(), Arc::new(call));
     }
 }
 
 impl Context {
     pub(super) fn call_grounded(&mut self, node: &Atom, arguments: &[Value]) -> Result<Value> {
         let unnamed = || {
-            Error::wrong_operand("a grounded call", "a name such as \"scm: area\"", &node.into())
+            Error::wrong_operand(
+                "a grounded call",
+                "a name such as \"scm: area\"",
+                &node.into(),
+            )
         };
         let (prefix, name) = node.name().split_once(':').ok_or_else(unnamed)?;
         let (prefix, name, known) = (prefix.trim(), name.trim(), self.session().procedures());
@@ -80,11 +92,15 @@ impl Context {
             known.languages.read().get(prefix).cloned()
         };
         let call = found.ok_or_else(|| match prefix {
-            "rust" => Error::Undefined { name: node.excerpt() },
-            "py" => {
-                Error::Unsupported { what: format!("calling Python, as {} does,", node.excerpt()) }
-            }
-            _ => Error::Unsupported { what: format!("the language of {}", node.excerpt()) },
+            "rust" => Error::Undefined {
+                name: node.excerpt(),
+            },
+            "py" => Error::Unsupported {
+                what: format!("calling Python, as {} does,", node.excerpt()),
+            },
+            _ => Error::Unsupported {
+                what: format!("the language of {}", node.excerpt()),
+            },
         })?;
         let mut made = foldhash::HashMap::default();
         let arguments = arguments.iter().map(|argument| match argument {
@@ -110,7 +126,10 @@ impl Context {
             return Ok(known.clone());
         }
         let members: Vec<Atom> = deep(|| {
-            atom.members().iter().map(|it| self.seen_throughout(it, made)).collect::<Result<_>>()
+            atom.members()
+                .iter()
+                .map(|it| self.seen_throughout(it, made))
+                .collect::<Result<_>>()
         })?;
         let link = if members == atom.members() {
             atom.clone()
@@ -119,7 +138,10 @@ impl Context {
         };
         // A space that lacks a member lacks the link, and looking it up would cost its whole depth.
         let may_be_stored = atom.is_open() || members.iter().all(Atom::is_stored);
-        let link = may_be_stored.then(|| self.space().find(&link)).flatten().unwrap_or(link);
+        let link = may_be_stored
+            .then(|| self.space().find(&link))
+            .flatten()
+            .unwrap_or(link);
         made.insert(atom.clone(), link.clone());
         Ok(link)
     }

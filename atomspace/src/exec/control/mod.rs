@@ -15,5 +15,10 @@ pub(super) use substitute::{Binding, assign, replacement, substitute};
 
 use super::evaluate::Rules;
 
-pub(super) const RULES: &[Rules] =
-    &[calls::RULES, choice::RULES, conditions::RULES, sequences::RULES, threads::RULES];
+pub(super) const RULES: &[Rules] = &[
+    calls::RULES,
+    choice::RULES,
+    conditions::RULES,
+    sequences::RULES,
+    threads::RULES,
+];

@@ -10,13 +10,22 @@ use crate::types::*;
 use crate::value::Value;
 
 pub const RULES: Rules = &[
-    (SequentialAndLink, Control(|context, link, _| context.sequence(link, false))),
-    (SequentialOrLink, Control(|context, link, _| context.sequence(link, true))),
+    (
+        SequentialAndLink,
+        Control(|context, link, _| context.sequence(link, false)),
+    ),
+    (
+        SequentialOrLink,
+        Control(|context, link, _| context.sequence(link, true)),
+    ),
     (CondLink, Control(|context, link, _| context.cond(link))),
     (PureExecLink, Control(Context::pure_exec)),
     (TriggerLink, Effect(Context::trigger)),
     (DrainLink, Effect(Context::drain)),
-    (QuoteLink, Pure(|_, quote| Ok(crate::exec::rewrite::unquoted(quote)?.literal().into()))),
+    (
+        QuoteLink,
+        Pure(|_, quote| Ok(crate::exec::rewrite::unquoted(quote)?.literal().into())),
+    ),
     (DontExecLink, Pure(unwrap)),
     (LocalQuoteLink, Pure(unwrap)),
 ];
@@ -94,7 +103,9 @@ impl Context {
 
     fn drain(&mut self, link: &Atom) -> Result<Term> {
         if !link.members().is_empty() && !link.members().iter().any(Atom::is_executable) {
-            return Err(Error::Endless { atom: link.excerpt() });
+            return Err(Error::Endless {
+                atom: link.excerpt(),
+            });
         }
         for member in link.members().iter().cycle() {
             self.check_interrupt()?;
@@ -102,8 +113,9 @@ impl Context {
             if matches!(result, Value::Void) {
                 return Ok(result.into());
             }
-            if let Some(members) =
-                self.link_value_members(&result)?.filter(|members| members.is_empty())
+            if let Some(members) = self
+                .link_value_members(&result)?
+                .filter(|members| members.is_empty())
             {
                 return Ok(members.into());
             }

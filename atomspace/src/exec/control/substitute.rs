@@ -21,7 +21,10 @@ pub fn substitute(term: &Atom, bindings: &[Binding<'_>]) -> Result<Atom> {
 }
 
 fn bound<'a>(node: &Atom, bindings: &'a [Binding<'_>]) -> Option<&'a Atom> {
-    bindings.iter().find(|(variable, _)| variable.same_content(node)).map(|(_, value)| value)
+    bindings
+        .iter()
+        .find(|(variable, _)| variable.same_content(node))
+        .map(|(_, value)| value)
 }
 
 /// Shows `take` what stands for a node among the members of a link.
@@ -37,7 +40,11 @@ pub fn replacement(
         Some(run)
             if node.is_a(GlobNode) && run.shimmed().is_some_and(|it| it.as_values().is_some()) =>
         {
-            for value in run.shimmed().and_then(|it| it.as_values()).unwrap_or_default() {
+            for value in run
+                .shimmed()
+                .and_then(|it| it.as_values())
+                .unwrap_or_default()
+            {
                 take(Atom::standing_for(value.clone())?);
             }
         }
@@ -53,13 +60,20 @@ pub fn assign<'a>(
     arguments: &[Atom],
     ignores_extra: bool,
 ) -> Result<Vec<Binding<'a>>> {
-    let first_glob = variables.iter().position(|variable| variable.is_a(GlobNode));
+    let first_glob = variables
+        .iter()
+        .position(|variable| variable.is_a(GlobNode));
     let left_over =
         (arguments.len() + usize::from(first_glob.is_some())).checked_sub(variables.len());
     let Some(left_over) = left_over
         .filter(|&left| left == 0 || ignores_extra || first_glob.is_some() || variables.is_empty())
     else {
-        let got = format!("{} for {} in {}", arguments.len(), variables.len(), call.excerpt());
+        let got = format!(
+            "{} for {} in {}",
+            arguments.len(),
+            variables.len(),
+            call.excerpt()
+        );
         return Err(Error::WrongOperand {
             operation: "a call",
             expected: "an argument for each variable",
@@ -93,7 +107,11 @@ struct Substitution<'a> {
 
 impl<'a> Substitution<'a> {
     fn new(bindings: &'a [Binding<'a>]) -> Self {
-        Self { bindings, links_seen: 0, done: foldhash::HashMap::default() }
+        Self {
+            bindings,
+            links_seen: 0,
+            done: foldhash::HashMap::default(),
+        }
     }
 
     fn term(&mut self, term: &Atom, quotation: i32, into: &mut Members) -> Result<()> {
@@ -143,8 +161,12 @@ impl<'a> Substitution<'a> {
     fn scope(&self, link: &Atom, inside: &[Atom], into: &mut Members) -> Result<()> {
         let own = Scope::of(link).variables();
         let is_own = |variable: &Atom| own.iter().any(|it| it.same_content(variable));
-        let mut bindings: Vec<_> =
-            self.bindings.iter().filter(|(variable, _)| !is_own(variable)).cloned().collect();
+        let mut bindings: Vec<_> = self
+            .bindings
+            .iter()
+            .filter(|(variable, _)| !is_own(variable))
+            .cloned()
+            .collect();
         let incoming = free_variables(&bindings.iter().map(|(_, atom)| atom).collect::<Vec<_>>());
         for captor in incoming.iter().filter(|variable| is_own(variable)) {
             bindings.push((
@@ -156,6 +178,8 @@ impl<'a> Substitution<'a> {
             ));
         }
         let mut inner = Substitution::new(&bindings);
-        inside.iter().try_for_each(|member| inner.term(member, 0, into))
+        inside
+            .iter()
+            .try_for_each(|member| inner.term(member, 0, into))
     }
 }

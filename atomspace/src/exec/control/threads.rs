@@ -52,21 +52,30 @@ impl Context {
     fn spawn(&self, work: impl FnOnce(&mut Self) + Send + 'static) -> Result<()> {
         let (earlier, alive) = (ALIVE.fetch_add(1, Relaxed), Alive);
         if earlier >= THREADS {
-            return Err(Error::Limit { what: "threads", limit: THREADS });
+            return Err(Error::Limit {
+                what: "threads",
+                limit: THREADS,
+            });
         }
         let mut context = self.fork();
         let membership = Membership::current();
-        let started = std::thread::Builder::new().name("atomese-job".into()).spawn(move || {
-            membership.run(|| work(&mut context));
-            drop(alive);
-        });
-        started.map(drop).map_err(|error| Error::foreign(format!("cannot start a thread: {error}")))
+        let started = std::thread::Builder::new()
+            .name("atomese-job".into())
+            .spawn(move || {
+                membership.run(|| work(&mut context));
+                drop(alive);
+            });
+        started
+            .map(drop)
+            .map_err(|error| Error::foreign(format!("cannot start a thread: {error}")))
     }
 
     fn sleep(&mut self, link: &Atom) -> Result<Term> {
         let [member] = exactly(link)?;
         let length = self.numeric(link, member)?;
-        let seconds = self.first_number(length)?.filter(|seconds| !seconds.is_nan());
+        let seconds = self
+            .first_number(length)?
+            .filter(|seconds| !seconds.is_nan());
         let seconds =
             seconds.ok_or_else(|| refusal(link, "a number of seconds", &member.into()))?;
         let (length, start) = (
@@ -81,9 +90,15 @@ impl Context {
     }
 
     fn parallel(&mut self, link: &Atom) -> Result<Term> {
-        let jobs = link.members().iter().filter(|member| member.is_executable());
+        let jobs = link
+            .members()
+            .iter()
+            .filter(|member| member.is_executable());
         if jobs.clone().count() > THREADS {
-            return Err(Error::Limit { what: "threads", limit: THREADS });
+            return Err(Error::Limit {
+                what: "threads",
+                limit: THREADS,
+            });
         }
         for member in jobs {
             let member = member.clone();
@@ -100,9 +115,13 @@ impl Context {
             }
             members => (DEFAULT_THREADS, members),
         };
-        let atoms = members
-            .iter()
-            .flat_map(|it| if it.is_a(SetLink) { it.members() } else { std::slice::from_ref(it) });
+        let atoms = members.iter().flat_map(|it| {
+            if it.is_a(SetLink) {
+                it.members()
+            } else {
+                std::slice::from_ref(it)
+            }
+        });
         let jobs = Arc::new(Jobs {
             atoms: atoms.cloned().collect(),
             next: 0.into(),

@@ -43,7 +43,10 @@ impl Context {
     pub(super) fn type_and_source(&mut self, link: &Atom) -> Result<(Option<Type>, Value)> {
         match link.members() {
             [source] => Ok((None, self.evaluate_fully(source)?)),
-            [ty, source] => Ok((Some(self.named_type(link, ty)?), self.evaluate_fully(source)?)),
+            [ty, source] => Ok((
+                Some(self.named_type(link, ty)?),
+                self.evaluate_fully(source)?,
+            )),
             _ => Err(miscounted(link, "a source, perhaps after a Type")),
         }
     }
@@ -72,7 +75,11 @@ impl Context {
             } else if let Some(inner) = self.link_value_members(member)? {
                 atoms.push(descend(1, || self.link_of(ListLink, &inner))?);
             } else if !member.is_a(VoidValue) {
-                return Err(Error::wrong_operand(ty.short_name(), "atoms as its members", member));
+                return Err(Error::wrong_operand(
+                    ty.short_name(),
+                    "atoms as its members",
+                    member,
+                ));
             }
         }
         Atom::link(ty, &atoms)
@@ -80,7 +87,10 @@ impl Context {
 
     fn collection_of(&mut self, link: &Atom) -> Result<Term> {
         let (ty, source) = self.type_and_source(link)?;
-        let is_stored = link.members().last().is_some_and(|source| source.is_a(ValueOfLink));
+        let is_stored = link
+            .members()
+            .last()
+            .is_some_and(|source| source.is_a(ValueOfLink));
         let members = match self.members_of(&source)? {
             Some(members) if is_stored && ty.is_none_or(|ty| ty.is_a(Link)) => atom_fields(members),
             Some(members) => members,
@@ -88,7 +98,11 @@ impl Context {
             None => return Err(refusal(link, "an atom or a LinkValue", &source)),
         };
         let ty = ty.unwrap_or(SetLink);
-        if ty.is_a(Link) && link.members().last().is_some_and(|source| source.is_a(SatisfyingLink))
+        if ty.is_a(Link)
+            && link
+                .members()
+                .last()
+                .is_some_and(|source| source.is_a(SatisfyingLink))
         {
             let answers = self.link_of(ty, &members)?;
             return self.keep_result(answers.into()).map(Term::Value);
@@ -114,7 +128,11 @@ impl Context {
             };
             opened.extend_from_slice(inner.as_deref().unwrap_or(std::slice::from_ref(member)));
         }
-        self.collect(ty.or(source.as_atom().map(Atom::atom_type)).unwrap_or(LinkValue), &opened)
+        self.collect(
+            ty.or(source.as_atom().map(Atom::atom_type))
+                .unwrap_or(LinkValue),
+            &opened,
+        )
     }
 }
 

@@ -13,7 +13,10 @@ pub const RULES: Rules = &[
     (
         LinkColumn,
         Pure(|context, link| {
-            Ok(context.column_members(link)?.unwrap_or_else(|lone| vec![lone]).into())
+            Ok(context
+                .column_members(link)?
+                .unwrap_or_else(|lone| vec![lone])
+                .into())
         }),
     ),
     (SexprColumn, Pure(Context::sexpr_column)),
@@ -26,25 +29,39 @@ impl Context {
         let members: Vector<Value> = match link.members() {
             [lone] => {
                 let is_numeric = link.atom_type().is_any(&[FloatColumn, TransposeColumn]);
-                let lone =
-                    if is_numeric { self.evaluate_as_terms(lone) } else { self.evaluate(lone) };
+                let lone = if is_numeric {
+                    self.evaluate_as_terms(lone)
+                } else {
+                    self.evaluate(lone)
+                };
                 let lone = self.settle(lone?)?;
-                let Some(members) = self.members_of(&lone)? else { return Ok(Err(lone)) };
+                let Some(members) = self.members_of(&lone)? else {
+                    return Ok(Err(lone));
+                };
                 members
             }
             several => several.iter().map(Value::from).collect(),
         };
         let executed = members.iter().map(|member| {
-            member.as_atom().map_or_else(|| Ok(member.clone()), |atom| self.evaluate_fully(atom))
+            member
+                .as_atom()
+                .map_or_else(|| Ok(member.clone()), |atom| self.evaluate_fully(atom))
         });
         executed.collect::<Result<_>>().map(Ok)
     }
 
     fn float_column(&mut self, link: &Atom) -> Result<Term> {
-        let link = &match self.gather_column(link)?.map(|rows| (rows.as_column(), rows)) {
+        let link = &match self
+            .gather_column(link)?
+            .map(|rows| (rows.as_column(), rows))
+        {
             Ok((Some(column), _)) => return Ok(Term::graph(column)),
             Ok((_, rows)) => {
-                return Err(refusal(link, "a single number for each member", &rows.into()));
+                return Err(refusal(
+                    link,
+                    "a single number for each member",
+                    &rows.into(),
+                ));
             }
             Err(by_member) => by_member,
         };
@@ -62,7 +79,11 @@ impl Context {
             Ok(&[number]) => Ok(number),
             _ => Err(refusal(link, "a single number for each member", member)),
         };
-        members.iter().map(single).collect::<Result<Vec<f64>>>().map(Term::from)
+        members
+            .iter()
+            .map(single)
+            .collect::<Result<Vec<f64>>>()
+            .map(Term::from)
     }
 
     fn sexpr_column(&mut self, link: &Atom) -> Result<Term> {
@@ -70,7 +91,11 @@ impl Context {
         let source = self.evaluate_fully(source)?;
         let members = self.members_of(&source)?.unwrap_or_else(|| [source].into());
         self.memo.note_sample();
-        Ok(members.iter().map(|member| Compact(member).to_string()).collect::<Vec<_>>().into())
+        Ok(members
+            .iter()
+            .map(|member| Compact(member).to_string())
+            .collect::<Vec<_>>()
+            .into())
     }
 
     fn transpose(&mut self, link: &Atom) -> Result<Term> {
@@ -98,19 +123,31 @@ impl Context {
             if row.len() == 0 {
                 break;
             }
-            if rows.first().is_some_and(|first: &Row| row.len() < first.len()) {
+            if rows
+                .first()
+                .is_some_and(|first: &Row| row.len() < first.len())
+            {
                 return Err(refusal(link, "rows as long as the first", &value));
             }
             rows.push(row);
         }
-        let Some(first) = rows.first() else { return Ok(Value::Link(Vector::default()).into()) };
-        let is_uniform =
-            rows.iter().all(|row| std::mem::discriminant(row) == std::mem::discriminant(first));
+        let Some(first) = rows.first() else {
+            return Ok(Value::Link(Vector::default()).into());
+        };
+        let is_uniform = rows
+            .iter()
+            .all(|row| std::mem::discriminant(row) == std::mem::discriminant(first));
         let column = |at: usize| {
             if let (Row::Floats(_), true) = (first, is_uniform) {
                 return Ok(rows
                     .iter()
-                    .filter_map(|row| if let Row::Floats(row) = row { Some(row[at]) } else { None })
+                    .filter_map(|row| {
+                        if let Row::Floats(row) = row {
+                            Some(row[at])
+                        } else {
+                            None
+                        }
+                    })
                     .collect::<Vec<_>>()
                     .into());
             }
@@ -118,9 +155,16 @@ impl Context {
                 .iter()
                 .map(|row| Ok(self.contents(&row.cell(at))?.into_owned()))
                 .collect::<Result<Vec<_>>>()?;
-            if is_uniform { pack(link, cells) } else { Ok(cells.into()) }
+            if is_uniform {
+                pack(link, cells)
+            } else {
+                Ok(cells.into())
+            }
         };
-        (0..first.len()).map(column).collect::<Result<Vec<Value>>>().map(Term::from)
+        (0..first.len())
+            .map(column)
+            .collect::<Result<Vec<Value>>>()
+            .map(Term::from)
     }
 }
 
@@ -169,7 +213,11 @@ fn pack(link: &Atom, cells: Vec<Value>) -> Result<Value> {
             singles(link, &cells, Value::as_floats).map(Value::from)
         }
         Value::String(first) if first.len() == 1 => singles(link, &cells, |cell| {
-            if let Value::String(texts) = cell { Some(&texts[..]) } else { None }
+            if let Value::String(texts) = cell {
+                Some(&texts[..])
+            } else {
+                None
+            }
         })
         .map(Value::from),
         _ => Ok(cells.into()),

@@ -21,13 +21,22 @@ pub const RULES: Rules = &[
             })
         }),
     ),
-    (MessagesOfLink, Pure(|context, link| context.union_over(link, messages))),
+    (
+        MessagesOfLink,
+        Pure(|context, link| context.union_over(link, messages)),
+    ),
     (AtomSpaceOfLink, Pure(Context::space_of)),
 ];
 
 fn messages(_: &mut Context, atom: &Atom) -> Result<Vec<Atom>> {
-    let names = atom.object().map(|object| object.messages()).unwrap_or_default();
-    names.iter().map(|name| Atom::node(PredicateNode, name)).collect()
+    let names = atom
+        .object()
+        .map(|object| object.messages())
+        .unwrap_or_default();
+    names
+        .iter()
+        .map(|name| Atom::node(PredicateNode, name))
+        .collect()
 }
 
 impl Context {
@@ -78,10 +87,12 @@ impl Context {
             let ty = self.evaluate(member)?.value_type();
             self.keep_result(Atom::node(TypeNode, ty.name())?.into())
         });
-        Ok(match <[Value; 1]>::try_from(nodes.collect::<Result<Vec<_>>>()?) {
-            Ok([only]) => only.into(),
-            Err(several) => several.into(),
-        })
+        Ok(
+            match <[Value; 1]>::try_from(nodes.collect::<Result<Vec<_>>>()?) {
+                Ok([only]) => only.into(),
+                Err(several) => several.into(),
+            },
+        )
     }
 
     /// Executes a member of `link` that must name a type.
@@ -91,23 +102,33 @@ impl Context {
             node = self
                 .space()
                 .binding(DefineLink, &node)
-                .ok_or_else(|| Error::Undefined { name: node.excerpt() })?;
+                .ok_or_else(|| Error::Undefined {
+                    name: node.excerpt(),
+                })?;
         }
-        node.named_type().ok_or_else(|| refusal(link, "a Type", &node.into()))
+        node.named_type()
+            .ok_or_else(|| refusal(link, "a Type", &node.into()))
     }
 
     /// The atom whose holders an IncomingOf asks for, and their type if it names one.
     fn held_atom(&mut self, link: &Atom) -> Result<(Option<Atom>, Option<Type>)> {
         self.memo.note_sample();
-        let [member, only @ ..] = link.members() else { return Err(miscounted(link, "an atom")) };
+        let [member, only @ ..] = link.members() else {
+            return Err(miscounted(link, "an atom"));
+        };
         let term = self.evaluate(member)?;
-        let only = only.first().map(|only| self.named_type(link, only)).transpose()?;
+        let only = only
+            .first()
+            .map(|only| self.named_type(link, only))
+            .transpose()?;
         Ok((self.atom_in(term)?, only))
     }
 
     /// How many holders an IncomingOf would list.
     fn degree(&mut self, link: &Atom) -> Result<usize> {
-        let (Some(atom), only) = self.held_atom(link)? else { return Ok(0) };
+        let (Some(atom), only) = self.held_atom(link)? else {
+            return Ok(0);
+        };
         if atom.may_be_pattern() {
             return Ok(self.space().incoming_count(&atom, only));
         }

@@ -6,11 +6,16 @@ use crate::stack::deep;
 use crate::value::Value;
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    let mut reader = Reader { rest: text.trim_start_matches('\u{feff}') };
+    let mut reader = Reader {
+        rest: text.trim_start_matches('\u{feff}'),
+    };
     reader.value(0).map_err(|expected| {
         let read = &text[..text.len() - reader.rest.len()];
         let column = read.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        format!("expected {expected} at line {}, column {column}", read.matches('\n').count() + 1)
+        format!(
+            "expected {expected} at line {}, column {column}",
+            read.matches('\n').count() + 1
+        )
     })
 }
 
@@ -23,7 +28,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(prefix)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn token(&mut self, token: &str) -> bool {
@@ -62,8 +70,16 @@ impl Reader<'_> {
     }
 
     fn pair(&mut self, depth: usize) -> Outcome<Value> {
-        let key = if self.token("\"") { self.string()? } else { return Err("a key in quotes") };
-        if self.token(":") { Ok([key, self.value(depth)?].into()) } else { Err("a colon") }
+        let key = if self.token("\"") {
+            self.string()?
+        } else {
+            return Err("a key in quotes");
+        };
+        if self.token(":") {
+            Ok([key, self.value(depth)?].into())
+        } else {
+            Err("a colon")
+        }
     }
 
     fn number(&mut self) -> Outcome<Value> {
@@ -83,15 +99,20 @@ impl Reader<'_> {
     fn digits(&mut self) -> Outcome<()> {
         let before = self.rest.len();
         self.rest = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        if self.rest.len() < before { Ok(()) } else { Err("a digit") }
+        if self.rest.len() < before {
+            Ok(())
+        } else {
+            Err("a digit")
+        }
     }
 
     /// The rest of a string, after its opening quote.
     fn string(&mut self) -> Outcome<Value> {
         let mut text = String::new();
         loop {
-            let (plain, rest) =
-                self.rest.split_at(self.rest.find(['"', '\\']).unwrap_or(self.rest.len()));
+            let (plain, rest) = self
+                .rest
+                .split_at(self.rest.find(['"', '\\']).unwrap_or(self.rest.len()));
             text.push_str(plain);
             self.rest = rest;
             if self.eat("\"") {
@@ -125,7 +146,9 @@ impl Reader<'_> {
 
     fn code_unit(&mut self) -> Option<u16> {
         let (digits, rest) = self.rest.strip_prefix("\\u")?.split_at_checked(4)?;
-        let unit = u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))?;
+        let unit = u16::from_str_radix(digits, 16)
+            .ok()
+            .filter(|_| !digits.starts_with('+'))?;
         self.rest = rest;
         Some(unit)
     }

@@ -15,7 +15,10 @@ use crate::store::Atom;
 use crate::types::{self, *};
 use crate::value::Value;
 
-pub const RULES: Rules = &[(ValueLiteralLink, Pure(|_, link| read(link).map(Term::Value)))];
+pub const RULES: Rules = &[(
+    ValueLiteralLink,
+    Pure(|_, link| read(link).map(Term::Value)),
+)];
 
 /// The most members of a value that is spelt out as soon as it enters a link.
 const MAX_SPELT_MEMBERS: usize = 16;
@@ -24,24 +27,84 @@ const MAX_SPELT_MEMBERS: usize = 16;
 const OPERANDS: &[(&[Type], RangeFrom<usize>)] = &[
     (&[SizeOfLink, TypeOfLink], 0..),
     (&[FetchValueOfLink], 3..),
-    (&[KeysOfLink, MessagesOfLink, StoreValueOfLink], usize::MAX..),
-    (&[SetValueLink, IncrementValueLink, ValueOfLink, SparseMatrixLink], 2..),
-    (&[GatherLink, ScatterLink, LinkSignatureLink, ExecutionOutputLink, FilterLink], 1..),
-    (&[DefineLink, PipeLink, QueryLink, PutLink, RuleLink, OnDeviceLink], 1..),
-    (&[EqualLink, AlphaEqualLink, ExclusiveLink, CondLink, LambdaLink], 0..),
-    (&[NumericInputSig, BooleanInputSig, MatrixLink, Column, ElementOfLink, DecimateLink], 0..),
-    (&[CollectionOfLink, ConcatenateLink, SplitLink, JsonSplitLink], 0..),
+    (
+        &[KeysOfLink, MessagesOfLink, StoreValueOfLink],
+        usize::MAX..,
+    ),
+    (
+        &[
+            SetValueLink,
+            IncrementValueLink,
+            ValueOfLink,
+            SparseMatrixLink,
+        ],
+        2..,
+    ),
+    (
+        &[
+            GatherLink,
+            ScatterLink,
+            LinkSignatureLink,
+            ExecutionOutputLink,
+            FilterLink,
+        ],
+        1..,
+    ),
+    (
+        &[
+            DefineLink,
+            PipeLink,
+            QueryLink,
+            PutLink,
+            RuleLink,
+            OnDeviceLink,
+        ],
+        1..,
+    ),
+    (
+        &[
+            EqualLink,
+            AlphaEqualLink,
+            ExclusiveLink,
+            CondLink,
+            LambdaLink,
+        ],
+        0..,
+    ),
+    (
+        &[
+            NumericInputSig,
+            BooleanInputSig,
+            MatrixLink,
+            Column,
+            ElementOfLink,
+            DecimateLink,
+        ],
+        0..,
+    ),
+    (
+        &[CollectionOfLink, ConcatenateLink, SplitLink, JsonSplitLink],
+        0..,
+    ),
 ];
 
 /// The value that a `ValueLiteral` spells.
 fn read(link: &Atom) -> Result<Value> {
-    let [ty, parts @ ..] = link.members() else { return Err(miscounted(link, "a Type")) };
+    let [ty, parts @ ..] = link.members() else {
+        return Err(miscounted(link, "a Type"));
+    };
     let numbers = || match parts {
-        [only] => only.numbers().ok_or_else(|| refusal(link, "a Number", &only.into())),
+        [only] => only
+            .numbers()
+            .ok_or_else(|| refusal(link, "a Number", &only.into())),
         _ => Err(miscounted(link, "a Type and one Number")),
     };
     let member = |part: &Atom| {
-        if part.is_a(ValueLiteralLink) { deep(|| read(part)) } else { Ok(part.literal()) }
+        if part.is_a(ValueLiteralLink) {
+            deep(|| read(part))
+        } else {
+            Ok(part.literal())
+        }
     };
     Ok(match ty.named_type() {
         Some(types::VoidValue) => Value::Void,
@@ -64,7 +127,9 @@ fn spell(value: &Value) -> Result<Atom> {
         Value::Void => {}
         Value::Float(_) | Value::Float32(_) => members.push(Atom::number(value.to_floats()?)?),
         Value::Bool(bits) => {
-            members.push(Atom::number(Vec::from_iter(bits.iter().map(|&bit| f64::from(bit))))?);
+            members.push(Atom::number(Vec::from_iter(
+                bits.iter().map(|&bit| f64::from(bit)),
+            ))?);
         }
         Value::String(texts) => {
             for text in texts {
@@ -113,8 +178,11 @@ fn without_shims(atom: &Atom, done: &mut foldhash::HashMap<Atom, Atom>) -> Resul
         members.push(deep(|| without_shims(member, done))?);
     }
     let is_same = members == atom.members();
-    let link =
-        if is_same { atom.clone() } else { Atom::unchecked_link(atom.atom_type(), &members)? };
+    let link = if is_same {
+        atom.clone()
+    } else {
+        Atom::unchecked_link(atom.atom_type(), &members)?
+    };
     done.insert(atom.clone(), link.clone());
     Ok(link)
 }
@@ -134,7 +202,11 @@ impl Atom {
             );
             return Err(Error::malformed(ty, reason));
         }
-        if is_short(value) { spell(value) } else { Self::standing_for(value.clone()) }
+        if is_short(value) {
+            spell(value)
+        } else {
+            Self::standing_for(value.clone())
+        }
     }
 
     /// Whether this expression holds a shim, so that no space could hold it as it is.
@@ -170,6 +242,7 @@ impl Context {
         if link.is_executable() || ty.is_a(LambdaLink) {
             return Ok(link);
         }
-        self.space().add(&without_shims(&link, &mut foldhash::HashMap::default())?)
+        self.space()
+            .add(&without_shims(&link, &mut foldhash::HashMap::default())?)
     }
 }

@@ -21,7 +21,9 @@ pub const RULES: Rules = &[
     (
         ValueShimLink,
         Pure(|_, shim| {
-            Ok(shim.shimmed().map_or_else(|| shim.into(), |value| value.clone().into()))
+            Ok(shim
+                .shimmed()
+                .map_or_else(|| shim.into(), |value| value.clone().into()))
         }),
     ),
 ];
@@ -33,13 +35,18 @@ impl Context {
         // Older data keeps its counts on such links, which cannot be evaluated.
         let is_fact = || {
             member.is_a(EvaluationLink)
-                && member.members().first().is_some_and(|it| it.atom_type() == PredicateNode)
+                && member
+                    .members()
+                    .first()
+                    .is_some_and(|it| it.atom_type() == PredicateNode)
         };
         if !member.is_executable() || is_fact() {
             return Ok(Cow::Borrowed(member));
         }
         let term = self.evaluate(member)?;
-        Ok(self.atom_in(term)?.map_or(Cow::Borrowed(member), Cow::Owned))
+        Ok(self
+            .atom_in(term)?
+            .map_or(Cow::Borrowed(member), Cow::Owned))
     }
 
     /// The atom that a term is, if it is one. A formula is not computed to find that out.
@@ -56,7 +63,9 @@ impl Context {
         if self.space().plainly_holds(atom) {
             Cow::Borrowed(atom)
         } else {
-            self.space().find(atom).map_or(Cow::Borrowed(atom), Cow::Owned)
+            self.space()
+                .find(atom)
+                .map_or(Cow::Borrowed(atom), Cow::Owned)
         }
     }
 
@@ -66,10 +75,15 @@ impl Context {
         let (holder, key) = (self.atom_for(holder)?, self.atom_for(key)?);
         let holder = self.seen(&holder);
         let is_shared = self.settings.forces_device() && holder.object().is_none();
-        match if is_shared { holder.shared_value(&key) } else { self.value(&holder, &key)? } {
-            None if !has_default => {
-                Err(Error::MissingValue { atom: holder.excerpt(), key: key.excerpt() })
-            }
+        match if is_shared {
+            holder.shared_value(&key)
+        } else {
+            self.value(&holder, &key)?
+        } {
+            None if !has_default => Err(Error::MissingValue {
+                atom: holder.excerpt(),
+                key: key.excerpt(),
+            }),
             value => Ok(value),
         }
     }
@@ -118,10 +132,17 @@ impl Context {
             Some(members) if members.len() == 1 => Ok(members[0].clone().into()),
             Some(members) => Ok(members.into()),
             None if stream.is_a(StringStream) => Ok(self.contents(&stream)?.into_owned().into()),
-            None if stream.value_type().is_any(&[FloatValue, Float32Value, BoolValue]) => {
+            None if stream
+                .value_type()
+                .is_any(&[FloatValue, Float32Value, BoolValue]) =>
+            {
                 self.as_operand(stream.into())
             }
-            None => Err(refusal(link, "a stream, a FloatValue or a LinkValue", &stream)),
+            None => Err(refusal(
+                link,
+                "a stream, a FloatValue or a LinkValue",
+                &stream,
+            )),
         }
     }
 }

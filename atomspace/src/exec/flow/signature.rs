@@ -73,17 +73,24 @@ impl Context {
     }
 
     fn link_signature(&mut self, link: &Atom) -> Result<Term> {
-        let [ty, members @ ..] = link.members() else { return Err(miscounted(link, "a Type")) };
+        let [ty, members @ ..] = link.members() else {
+            return Err(miscounted(link, "a Type"));
+        };
         let ty = self.named_type(link, ty)?;
         let takes_expressions =
             ty.is_any(&[FormulaStream, FutureStream, FlatStream, RelationalValue]);
         let arguments = members.iter().map(|member| {
-            if takes_expressions { Ok(member.into()) } else { self.evaluate_fully(member) }
+            if takes_expressions {
+                Ok(member.into())
+            } else {
+                self.evaluate_fully(member)
+            }
         });
         let arguments: Vec<Value> = arguments.collect::<Result<_>>()?;
         let made = if ty.is_a(Link) {
             let atoms = arguments.iter().map(|it| {
-                it.as_atom().ok_or_else(|| refusal(link, "atoms for a link's members", it))
+                it.as_atom()
+                    .ok_or_else(|| refusal(link, "atoms for a link's members", it))
             });
             Atom::link(ty, &atoms.collect::<Result<Vec<_>>>()?)?.into()
         } else if ty == NumberNode {
@@ -95,7 +102,11 @@ impl Context {
             let text = self
                 .text_of(source)?
                 .ok_or_else(|| refusal(link, "a node, a string or numbers", source))?;
-            if ty == StringValue { [text].into() } else { Atom::node(ty, &text)?.into() }
+            if ty == StringValue {
+                [text].into()
+            } else {
+                Atom::node(ty, &text)?.into()
+            }
         } else {
             self.make_value(ty, &arguments)?
         };

@@ -9,20 +9,27 @@ use crate::store::Atom;
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules =
-    &[(SplitLink, Pure(Context::split)), (JsonSplitLink, Pure(Context::split))];
+pub const RULES: Rules = &[
+    (SplitLink, Pure(Context::split)),
+    (JsonSplitLink, Pure(Context::split)),
+];
 
 impl Context {
     fn split(&mut self, link: &Atom) -> Result<Term> {
         let (ty, source) = self.type_and_source(link)?;
         let parts = self.parts(link, &source)?;
-        let Some(ty) = ty else { return Ok(parts.into()) };
+        let Some(ty) = ty else {
+            return Ok(parts.into());
+        };
         let parts = if ty.is_a(Link) {
             as_nodes(source.as_atom().map_or(ItemNode, Atom::atom_type), &parts)?
         } else {
             parts
         };
-        self.collect(ty, parts.as_values().unwrap_or(std::slice::from_ref(&parts)))
+        self.collect(
+            ty,
+            parts.as_values().unwrap_or(std::slice::from_ref(&parts)),
+        )
     }
 
     fn parts(&mut self, link: &Atom, source: &Value) -> Result<Value> {
@@ -43,15 +50,18 @@ impl Context {
                 .collect(),
             Value::String(texts) if is_json && texts.len() == 1 => return parse(&texts[0]),
             Value::String(texts) if is_json => texts.iter().map(|text| parse(text)).collect(),
-            Value::String(texts) => {
-                Ok(texts.iter().flat_map(|text| words(text)).map(Value::from).collect())
-            }
+            Value::String(texts) => Ok(texts
+                .iter()
+                .flat_map(|text| words(text))
+                .map(Value::from)
+                .collect()),
             Value::Link(members) if members.len() == 1 => {
                 return descend(1, || self.parts(link, &members[0]));
             }
-            Value::Link(members) => {
-                members.iter().map(|member| descend(1, || self.parts(link, member))).collect()
-            }
+            Value::Link(members) => members
+                .iter()
+                .map(|member| descend(1, || self.parts(link, member)))
+                .collect(),
             Value::Void => return Ok(Value::Void),
             _ => Err(refusal(link, "text", source)),
         };
@@ -60,7 +70,8 @@ impl Context {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split([' ', '\t', '\n', '\r', '\x0b', '\x0c']).filter(|word| !word.is_empty())
+    text.split([' ', '\t', '\n', '\r', '\x0b', '\x0c'])
+        .filter(|word| !word.is_empty())
 }
 
 /// The same parts with a node for each string, so that a link can hold them.
@@ -68,7 +79,10 @@ fn as_nodes(ty: Type, parts: &Value) -> Result<Value> {
     match parts {
         Value::String(texts) => Atom::node(ty, &texts.concat()).map(Value::Atom),
         Value::Link(members) => descend(1, || {
-            members.iter().map(|member| as_nodes(ty, member)).collect::<Result<Vec<_>>>()
+            members
+                .iter()
+                .map(|member| as_nodes(ty, member))
+                .collect::<Result<Vec<_>>>()
         })
         .map(Value::from),
         other => Ok(other.clone()),

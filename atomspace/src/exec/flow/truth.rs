@@ -16,9 +16,18 @@ pub const RULES: Rules = &[
             exactly(link).and_then(|[atom]| Ok(context.truth_value(atom)?.into()))
         }),
     ),
-    (StrengthOfLink, Pure(|context, link| context.truth_parts(link, TruthValue::mean))),
-    (ConfidenceOfLink, Pure(|context, link| context.truth_parts(link, TruthValue::confidence))),
-    (CountOfLink, Pure(|context, link| context.truth_parts(link, TruthValue::count))),
+    (
+        StrengthOfLink,
+        Pure(|context, link| context.truth_parts(link, TruthValue::mean)),
+    ),
+    (
+        ConfidenceOfLink,
+        Pure(|context, link| context.truth_parts(link, TruthValue::confidence)),
+    ),
+    (
+        CountOfLink,
+        Pure(|context, link| context.truth_parts(link, TruthValue::count)),
+    ),
     (SetTVLink, Effect(Context::set_truth_value)),
 ];
 
@@ -26,13 +35,19 @@ impl Context {
     /// An Evaluation or a Member carries its truth value, and is not evaluated.
     fn truth_value(&mut self, atom: &Atom) -> Result<TruthValue> {
         self.memo.note_read();
-        let atom =
-            if atom.is_a(FunctionLink) { self.atom_for(atom)?.into_owned() } else { atom.clone() };
+        let atom = if atom.is_a(FunctionLink) {
+            self.atom_for(atom)?.into_owned()
+        } else {
+            atom.clone()
+        };
         Ok(self.seen(&atom).truth_value())
     }
 
     fn truth_parts(&mut self, link: &Atom, part: fn(TruthValue) -> f64) -> Result<Term> {
-        let parts = link.members().iter().map(|atom| self.truth_value(atom).map(part));
+        let parts = link
+            .members()
+            .iter()
+            .map(|atom| self.truth_value(atom).map(part));
         Ok(parts.collect::<Result<Vec<_>>>()?.into())
     }
 

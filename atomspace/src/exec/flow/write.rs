@@ -12,10 +12,22 @@ use crate::types::*;
 use crate::value::Value;
 
 pub const RULES: Rules = &[
-    (SetValueLink, Effect(|context, link| Ok(context.write(link)?.1.into()))),
-    (SetValueOnLink, Effect(|context, link| Ok(context.write(link)?.0.into()))),
-    (IncrementValueLink, Effect(|context, link| Ok(context.add_step(link)?.1.into()))),
-    (IncrementValueOnLink, Effect(|context, link| Ok(context.add_step(link)?.0.into()))),
+    (
+        SetValueLink,
+        Effect(|context, link| Ok(context.write(link)?.1.into())),
+    ),
+    (
+        SetValueOnLink,
+        Effect(|context, link| Ok(context.write(link)?.0.into())),
+    ),
+    (
+        IncrementValueLink,
+        Effect(|context, link| Ok(context.add_step(link)?.1.into())),
+    ),
+    (
+        IncrementValueOnLink,
+        Effect(|context, link| Ok(context.add_step(link)?.0.into())),
+    ),
     (DeleteLink, Effect(Context::delete)),
     (DeleteRecursiveLink, Effect(Context::delete)),
 ];
@@ -31,10 +43,16 @@ impl Context {
             [] => Value::Void,
             [expression] => self.evaluate_fully(expression)?,
             [_, arguments] => {
-                let call = self.space().add(&Atom::link(ExecutionOutputLink, source)?)?;
+                let call = self
+                    .space()
+                    .add(&Atom::link(ExecutionOutputLink, source)?)?;
                 let is_numeric = arguments.is_link() && arguments.is_a(NumericOutputSig);
                 self.make_value(
-                    if is_numeric { FormulaStream } else { FutureStream },
+                    if is_numeric {
+                        FormulaStream
+                    } else {
+                        FutureStream
+                    },
                     &[call.into()],
                 )?
             }
@@ -88,8 +106,9 @@ impl Context {
         self.space().clone().update(holder, key, |stored| {
             let totals = match stored {
                 None => {
-                    return self
-                        .settle(Term::graph(step.clone().into_graph(Element::F64).into_floats()));
+                    return self.settle(Term::graph(
+                        step.clone().into_graph(Element::F64).into_floats(),
+                    ));
                 }
                 Some(totals)
                     if totals.value_type().is_any(&[FloatValue, Float32Value])
@@ -111,7 +130,11 @@ impl Context {
                     step.clone(),
                     Lengths::Pad(0.0),
                 ))),
-                _ => Err(Error::wrong_operand("an increment", "a FloatValue to add to", totals)),
+                _ => Err(Error::wrong_operand(
+                    "an increment",
+                    "a FloatValue to add to",
+                    totals,
+                )),
             }
         })
     }
@@ -123,7 +146,9 @@ impl Context {
             } else {
                 crate::AtomSpace::extract
             };
-            link.members().iter().try_for_each(|member| extract(self.space(), member).map(drop))?;
+            link.members()
+                .iter()
+                .try_for_each(|member| extract(self.space(), member).map(drop))?;
         }
         Ok(Value::Void.into())
     }

@@ -67,9 +67,13 @@ pub fn fold_rows(
 ) -> Result<Data> {
     match entries.count() {
         0 => zeros(entries.element(), structure.height()),
-        _ => site
-            .engine()
-            .fold_rows(Sparse { structure, entries: &site.bring(entries.clone())? }, fold),
+        _ => site.engine().fold_rows(
+            Sparse {
+                structure,
+                entries: &site.bring(entries.clone())?,
+            },
+            fold,
+        ),
     }
 }
 
@@ -86,8 +90,12 @@ impl Matrix {
         let Some(entries) = self.entries() else {
             let listed = rows.positions_of(atoms, "rows of the matrix")?;
             let data = take_rows(&site, self.data.clone(), width, &listed)?;
-            let selected =
-                Self::of_rows(data, atoms.len(), self.expect_dense("")?.1, Some(atoms.clone()));
+            let selected = Self::of_rows(
+                data,
+                atoms.len(),
+                self.expect_dense("")?.1,
+                Some(atoms.clone()),
+            );
             return Ok(selected.across(self.columns()));
         };
         let mut starts = vec![0];
@@ -97,7 +105,10 @@ impl Matrix {
             super::check_extent(kept.len())?;
             starts.push(kept.len() as u32);
         }
-        let columns = kept.iter().map(|&at| entries.structure.columns[at as usize]).collect();
+        let columns = kept
+            .iter()
+            .map(|&at| entries.structure.columns[at as usize])
+            .collect();
         let structure = Structure::new(starts.into(), columns, width);
         let data = take_rows(&site, self.data.clone(), 1, &kept.into())?;
         Ok(Entries::new(atoms.clone(), entries.columns.clone(), structure.into()).holding(data))
@@ -121,28 +132,42 @@ impl Matrix {
             return Ok(row.across(self.columns()));
         };
         let range = entries.row_of(atom);
-        let columns = entries.columns.at(entries.structure.columns[range.clone()].iter().copied());
+        let columns = entries
+            .columns
+            .at(entries.structure.columns[range.clone()].iter().copied());
         Ok(Self::vector(fetch(range)?, columns))
     }
 
     /// Rows for columns, with their atoms.
     pub fn transpose(&self, context: &Context) -> Result<Self> {
-        let ([height, width], site) =
-            (self.shape(), context.site(self.data.count(), &[&self.data], self.data.bytes())?);
+        let ([height, width], site) = (
+            self.shape(),
+            context.site(self.data.count(), &[&self.data], self.data.bytes())?,
+        );
         let Some(entries) = self.entries() else {
             let data = match height.min(width) {
                 0 | 1 => self.data.clone(),
-                _ => site.engine().transpose(&site.bring(self.data.clone())?, width)?,
+                _ => site
+                    .engine()
+                    .transpose(&site.bring(self.data.clone())?, width)?,
             };
-            return Ok(Self::of_rows(data, width, Some(height), self.columns().cloned())
-                .across(self.rows()));
+            return Ok(
+                Self::of_rows(data, width, Some(height), self.columns().cloned())
+                    .across(self.rows()),
+            );
         };
         let (structure, before) = entries.structure.transposed()?;
         let data = take_rows(&site, self.data.clone(), 1, before)?;
-        let mut transposed =
-            Entries::new(entries.columns.clone(), entries.rows.clone(), structure.clone());
+        let mut transposed = Entries::new(
+            entries.columns.clone(),
+            entries.rows.clone(),
+            structure.clone(),
+        );
         transposed.links.clone_from(&entries.links);
-        transposed.links.iter_mut().for_each(|links| links.moves.push(before.clone()));
+        transposed
+            .links
+            .iter_mut()
+            .for_each(|links| links.moves.push(before.clone()));
         transposed.counts = self.is_counts().then(|| data.clone());
         Ok(transposed.holding(data))
     }
@@ -154,7 +179,11 @@ impl Matrix {
 
     /// The type that this is multiplied with `other` in. Bare counts take the other's.
     pub(super) fn common_element(&self, other: &Self) -> Element {
-        if self.is_counts() { other.element() } else { self.element().max(other.element()) }
+        if self.is_counts() {
+            other.element()
+        } else {
+            self.element().max(other.element())
+        }
     }
 
     /// A vector or a dense matrix with one row for each of these atoms: by its own atoms if it has
@@ -192,11 +221,15 @@ impl Matrix {
     /// The matrix product with a vector or a dense matrix. Its rows are matched with this one's
     /// columns by their atoms, where both have them.
     pub fn product(&self, context: &Context, other: &Self) -> Result<Self> {
-        let ([height, inner], (other_height, width)) =
-            (self.shape(), other.expect_dense("the right side of a product")?);
+        let ([height, inner], (other_height, width)) = (
+            self.shape(),
+            other.expect_dense("the right side of a product")?,
+        );
         let (element, across) = (self.common_element(other), width.unwrap_or(1));
         if other_height != inner && (self.entries().is_none() || other.rows().is_none()) {
-            return Err(Error::foreign(format!("{self:?} cannot be multiplied with {other:?}")));
+            return Err(Error::foreign(format!(
+                "{self:?} cannot be multiplied with {other:?}"
+            )));
         }
         let data = match self.entries() {
             Some(entries) => {
@@ -232,13 +265,17 @@ impl Matrix {
         other: &Self,
         fold: Fold,
     ) -> Result<Data> {
-        let (element, width, count) =
-            (self.common_element(other), other.shape()[1], self.data.count());
+        let (element, width, count) = (
+            self.common_element(other),
+            other.shape()[1],
+            self.data.count(),
+        );
         if count * width == 0 {
             return zeros(element, structure.height() * width);
         }
-        let scratch =
-            (structure.height() * width).saturating_mul(element.size()).max(self.data.bytes());
+        let scratch = (structure.height() * width)
+            .saturating_mul(element.size())
+            .max(self.data.bytes());
         let site = context.site(
             count * (COST_OF_AN_ENTRY + width),
             &[&self.data, &other.data],
@@ -250,7 +287,8 @@ impl Matrix {
             Some(order) => take_rows(&site, entries?, 1, order)?,
             None => entries?,
         };
-        site.engine().multiply_sparse(Sparse { structure, entries }, &dense?, width, fold)
+        site.engine()
+            .multiply_sparse(Sparse { structure, entries }, &dense?, width, fold)
     }
 
     /// A vector with one number for each row. For those of the columns, transpose first.
@@ -262,19 +300,33 @@ impl Matrix {
                 Fold::Greatest => Reduction::Greatest,
                 Fold::Least => Reduction::Least,
             };
-            let rows =
-                self.flat().reshape(&[height, width]).labelled(self.rows().map(Axis::labels));
+            let rows = self
+                .flat()
+                .reshape(&[height, width])
+                .labelled(self.rows().map(Axis::labels));
             let count = Graph::constant(
                 self.element(),
-                if combine == Combine::Mean { width as f64 } else { 1.0 },
+                if combine == Combine::Mean {
+                    width as f64
+                } else {
+                    1.0
+                },
             );
-            return context.matrix(apply(rows.reduce_along(reduction, 1), Binary::Divide, count));
+            return context.matrix(apply(
+                rows.reduce_along(reduction, 1),
+                Binary::Divide,
+                count,
+            ));
         };
         let site = context.site(self.data.count(), &[&self.data], self.data.bytes())?;
         let mut data = fold_rows(&site, &entries.structure, &self.data, combine.fold())?;
         if combine == Combine::Mean {
             let counts = Vec::from_iter(
-                entries.structure.starts.windows(2).map(|it| f64::from(it[1] - it[0])),
+                entries
+                    .structure
+                    .starts
+                    .windows(2)
+                    .map(|it| f64::from(it[1] - it[0])),
             );
             let means = divided(Graph::input(data), Graph::numbers(self.element(), &counts));
             data = context.run_at(&site, means)?;
@@ -288,8 +340,9 @@ impl Matrix {
         let operation = ["ByRow", "ByColumn"][side];
         let entries = self.expect_sparse(operation)?;
         vector.expect_vector(operation)?;
-        let vector =
-            vector.lined_up(context, [&entries.rows, &entries.columns][side], operation)?.flat();
+        let vector = vector
+            .lined_up(context, [&entries.rows, &entries.columns][side], operation)?
+            .flat();
         let spread = match vector.len() {
             1 => vector.spread(self.data.count()),
             _ => vector.gather(Graph::input(entries.positions(side)?)),
@@ -299,12 +352,14 @@ impl Matrix {
 
     /// For formulas over the entries of this sparse matrix: each one's row's number in `vector`.
     pub fn by_row(&self, context: &Context, vector: &Self) -> Result<crate::Formula> {
-        self.spread(context, vector, 0).map(|graph| context.deferred(graph).into())
+        self.spread(context, vector, 0)
+            .map(|graph| context.deferred(graph).into())
     }
 
     /// Like [`Self::by_row`], with each entry's column's number.
     pub fn by_column(&self, context: &Context, vector: &Self) -> Result<crate::Formula> {
-        self.spread(context, vector, 1).map(|graph| context.deferred(graph).into())
+        self.spread(context, vector, 1)
+            .map(|graph| context.deferred(graph).into())
     }
 
     /// The softmax of a vector, of each row of a dense matrix, or of each row's entries.
@@ -314,9 +369,10 @@ impl Matrix {
         }
         let combined = |matrix: &Self, combine, reduction| match matrix.shape {
             Shape::Dense { width: None, .. } => Ok(matrix.flat().reduce(reduction)),
-            Shape::Dense { height, .. } => {
-                Ok(matrix.combine_rows(context, combine)?.flat().reshape(&[height, 1]))
-            }
+            Shape::Dense { height, .. } => Ok(matrix
+                .combine_rows(context, combine)?
+                .flat()
+                .reshape(&[height, 1])),
             Shape::Sparse(_) => matrix.spread(context, &matrix.combine_rows(context, combine)?, 0),
         };
         let shifted = apply(
@@ -336,8 +392,14 @@ impl Matrix {
     pub fn mutual_information(&self, context: &Context) -> Result<Self> {
         self.expect_sparse("mutual information")?;
         let rows = self.combine_rows(context, Combine::Sum)?;
-        let columns = self.transpose(context)?.combine_rows(context, Combine::Sum)?;
-        let observed = apply(self.graph(), Binary::Multiply, rows.flat().reduce(Reduction::Sum));
+        let columns = self
+            .transpose(context)?
+            .combine_rows(context, Combine::Sum)?;
+        let observed = apply(
+            self.graph(),
+            Binary::Multiply,
+            rows.flat().reduce(Reduction::Sum),
+        );
         let expected = apply(
             self.spread(context, &rows, 0)?,
             Binary::Multiply,

@@ -78,7 +78,10 @@ impl Axis {
         let is_same = |&(other_hash, at): &(u32, u32)| {
             other_hash == hash && self[at as usize].same_content(atom)
         };
-        self.index().first.find(widen(hash), is_same).map(|&(_, at)| at as usize)
+        self.index()
+            .first
+            .find(widen(hash), is_same)
+            .map(|&(_, at)| at as usize)
     }
 
     pub(super) fn has_repeats(&self) -> bool {
@@ -87,7 +90,10 @@ impl Axis {
 
     /// The atoms must all differ, and be in `name_order`.
     pub(super) fn sorted(atoms: Vec<Atom>) -> Self {
-        Self(Arc::new(Shared { is_sorted: true, ..Shared::new(atoms) }))
+        Self(Arc::new(Shared {
+            is_sorted: true,
+            ..Shared::new(atoms)
+        }))
     }
 
     /// Says how the atoms of a new axis were chosen.
@@ -119,7 +125,9 @@ impl Axis {
             }
             let (Ok(position) | Err(position)) = place;
             if let Some(copy) = copy {
-                splice.inserted.push((position - splice.removed.len()) as u32);
+                splice
+                    .inserted
+                    .push((position - splice.removed.len()) as u32);
                 new_atoms.push(copy);
             }
             splice.removed.extend(place.map(|position| position as u32));
@@ -136,7 +144,13 @@ impl Axis {
             Arc::try_unwrap(self.0).map_or_else(|shared| shared.atoms.clone(), |own| own.atoms);
         let atoms = splice.apply(atoms, new_atoms);
         splices.push(Arc::new(splice));
-        Self(Arc::new(Shared { origin, is_sorted: true, earlier, splices, ..Shared::new(atoms) }))
+        Self(Arc::new(Shared {
+            origin,
+            is_sorted: true,
+            earlier,
+            splices,
+            ..Shared::new(atoms)
+        }))
     }
 
     pub(super) fn version(&self) -> Version {
@@ -149,8 +163,11 @@ impl Axis {
 
     /// The edits that lead from another axis to this one: none if it has the very same atoms.
     pub(super) fn splices_since(&self, version: &Version) -> Option<&[Arc<Splice>]> {
-        if let Some(age) =
-            self.0.earlier.iter().position(|earlier| earlier.ptr_eq(&version.address))
+        if let Some(age) = self
+            .0
+            .earlier
+            .iter()
+            .position(|earlier| earlier.ptr_eq(&version.address))
         {
             return Some(&self.0.splices[age..]);
         }
@@ -165,9 +182,14 @@ impl Axis {
             for ((atom, hash), at) in self.iter().zip(hashes).zip(0..) {
                 let is_same =
                     |it: &(u32, u32)| it.0 == hash && self[it.1 as usize].same_content(atom);
-                first.entry(widen(hash), is_same, |it| widen(it.0)).or_insert((hash, at));
+                first
+                    .entry(widen(hash), is_same, |it| widen(it.0))
+                    .or_insert((hash, at));
             }
-            Index { has_repeats: first.len() < self.len(), first }
+            Index {
+                has_repeats: first.len() < self.len(),
+                first,
+            }
         })
     }
 
@@ -177,17 +199,27 @@ impl Axis {
             |atom: &Atom| Error::foreign(format!("{} is not among the {place}", atom.excerpt()));
         atoms
             .iter()
-            .map(|atom| self.position(atom).map(|at| at as u32).ok_or_else(|| missing(atom)))
+            .map(|atom| {
+                self.position(atom)
+                    .map(|at| at as u32)
+                    .ok_or_else(|| missing(atom))
+            })
             .collect()
     }
 
     pub(super) fn at(&self, positions: impl IntoIterator<Item = u32>) -> Self {
-        positions.into_iter().map(|at| self[at as usize].clone()).collect()
+        positions
+            .into_iter()
+            .map(|at| self[at as usize].clone())
+            .collect()
     }
 
     /// `Number`s, for rows that have no atoms.
     pub(super) fn of_numbers(positions: impl IntoIterator<Item = u32>) -> Result<Self> {
-        positions.into_iter().map(|at| Atom::number([f64::from(at)])).collect()
+        positions
+            .into_iter()
+            .map(|at| Atom::number([f64::from(at)]))
+            .collect()
     }
 
     pub(in crate::exec) fn labels(&self) -> Arc<dyn Labels> {
@@ -195,7 +227,10 @@ impl Axis {
     }
 
     pub(in crate::exec) fn from_labels(labels: Arc<dyn Labels>) -> Option<Self> {
-        (labels as Arc<dyn Any + Send + Sync>).downcast().ok().map(Self)
+        (labels as Arc<dyn Any + Send + Sync>)
+            .downcast()
+            .ok()
+            .map(Self)
     }
 }
 
@@ -216,11 +251,14 @@ impl Shared {
 
 impl Labels for Shared {
     fn agree_with(&self, other: &dyn Labels) -> bool {
-        (other as &dyn Any).downcast_ref::<Self>().is_some_and(|other| {
-            let mut pairs = self.atoms.iter().zip(&other.atoms);
-            std::ptr::eq(self, other)
-                || (self.atoms.len() == other.atoms.len() && pairs.all(|(a, b)| a.same_content(b)))
-        })
+        (other as &dyn Any)
+            .downcast_ref::<Self>()
+            .is_some_and(|other| {
+                let mut pairs = self.atoms.iter().zip(&other.atoms);
+                std::ptr::eq(self, other)
+                    || (self.atoms.len() == other.atoms.len()
+                        && pairs.all(|(a, b)| a.same_content(b)))
+            })
     }
 }
 
@@ -259,7 +297,10 @@ impl ForeignValue for Axis {
 
     fn contents(&self, _: Option<&mut Context>) -> Result<Value> {
         Ok(Value::Link(
-            self.0.members.get_or_init(|| self.iter().map(Value::from).collect()).clone(),
+            self.0
+                .members
+                .get_or_init(|| self.iter().map(Value::from).collect())
+                .clone(),
         ))
     }
 

@@ -24,11 +24,20 @@ impl<'a> Read<'a> {
             (self::ValueOfLink | self::FloatValueOfLink, [holder, key])
                 if !key.is_executable() && key.is_closed() =>
             {
-                Some(Self { holder, key, position: None })
+                Some(Self {
+                    holder,
+                    key,
+                    position: None,
+                })
             }
             (self::ElementOfLink, [position, inner]) if inner.is_a(ValueOfLink) => {
-                let &[position] = &position.numbers()?[..] else { return None };
-                Some(Self { position: Some(position), ..Self::of(inner)? })
+                let &[position] = &position.numbers()?[..] else {
+                    return None;
+                };
+                Some(Self {
+                    position: Some(position),
+                    ..Self::of(inner)?
+                })
             }
             _ => None,
         }
@@ -36,7 +45,13 @@ impl<'a> Read<'a> {
 
     /// That of a `Rule` that reads from whatever it is given.
     fn of_rule(rule: &'a Atom) -> Option<Self> {
-        let Parts { declaration, body, rewrites: [rewrite], .. } = Parts::of(rule).ok()? else {
+        let Parts {
+            declaration,
+            body,
+            rewrites: [rewrite],
+            ..
+        } = Parts::of(rule).ok()?
+        else {
             return None;
         };
         let is_bare = body.atom_type() == VariableNode && declaration.is_none_or(|it| it == body);
@@ -56,11 +71,15 @@ impl Context {
             [_] => &[],
             several => several,
         };
-        let Some(first) = members.first().and_then(Read::of) else { return Ok(Err(link.clone())) };
+        let Some(first) = members.first().and_then(Read::of) else {
+            return Ok(Err(link.clone()));
+        };
         let is_alike = |read: &Read<'_>| read.key == first.key && read.position == first.position;
-        let holders = members
-            .iter()
-            .map(|member| Read::of(member).filter(is_alike).map(|read| read.holder.clone()));
+        let holders = members.iter().map(|member| {
+            Read::of(member)
+                .filter(is_alike)
+                .map(|read| read.holder.clone())
+        });
         Ok(holders
             .collect::<Option<_>>()
             .and_then(|holders| self.gather_reads(&holders, &first))
@@ -68,20 +87,30 @@ impl Context {
     }
 
     fn gather_filtered(&mut self, link: &Atom, filter: &Atom) -> Result<Result<Matrix, Atom>> {
-        let [rule, input] = filter.members() else { return Ok(Err(link.clone())) };
-        let Some(read) = Some(rule).filter(|it| it.atom_type() == RuleLink).and_then(Read::of_rule)
+        let [rule, input] = filter.members() else {
+            return Ok(Err(link.clone()));
+        };
+        let Some(read) = Some(rule)
+            .filter(|it| it.atom_type() == RuleLink)
+            .and_then(Read::of_rule)
         else {
             return Ok(Err(link.clone()));
         };
-        let mut input =
-            if is_function(input) { self.evaluate_fully(input)? } else { input.literal() };
+        let mut input = if is_function(input) {
+            self.evaluate_fully(input)?
+        } else {
+            input.literal()
+        };
         let holders = match input.as_atom() {
             Some(atom) => is_collection(atom).then(|| atom.members().to_vec().into()),
             None if input.downcast_ref::<Axis>().is_some() => input.downcast_ref().cloned(),
             None if input.is_a(LinkValue) && !input.is_a(FlatStream) => {
                 let members = self.members_of(&input)?.unwrap_or_default();
                 input = members.clone().into();
-                members.iter().map(|member| member.as_atom().cloned()).collect()
+                members
+                    .iter()
+                    .map(|member| member.as_atom().cloned())
+                    .collect()
             }
             None => None,
         };
@@ -96,7 +125,10 @@ impl Context {
     fn gather_reads(&mut self, holders: &Axis, read: &Read<'_>) -> Option<Matrix> {
         let is_plain = |it: &Value| super::scatter::is_settled(it) && it.as_atom().is_none();
         if holders.iter().any(Atom::is_executable)
-            || !self.seen(holders.first()?).value(read.key).is_some_and(|it| is_plain(&it))
+            || !self
+                .seen(holders.first()?)
+                .value(read.key)
+                .is_some_and(|it| is_plain(&it))
         {
             return None;
         }
@@ -108,7 +140,8 @@ impl Context {
         let is_inside = position.fract() == 0.0 && (0.0..width as f64).contains(&position);
         let places = Vec::from_iter((0..height).map(|row| (row * width) as f64 + position));
         is_inside.then(|| {
-            self.matrix(matrix.flat().gather(Graph::numbers(Element::F64, &places))).ok()
+            self.matrix(matrix.flat().gather(Graph::numbers(Element::F64, &places)))
+                .ok()
         })?
     }
 }

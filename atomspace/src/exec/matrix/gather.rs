@@ -36,7 +36,9 @@ pub struct Gathered {
 
 /// The positions below `len` that are not among the sorted `skipped`.
 pub fn staying(len: usize, skipped: &[u32]) -> Vector<u32> {
-    (0..len as u32).filter(|position| skipped.binary_search(position).is_err()).collect()
+    (0..len as u32)
+        .filter(|position| skipped.binary_search(position).is_err())
+        .collect()
 }
 
 impl Matrix {
@@ -57,9 +59,18 @@ impl Matrix {
         check_extent(rows.len())?;
         let _isolation = context.space().isolate()?;
         let session = context.session();
-        let column = Column { space: context.space(), key, default, origin: rows.origin() };
-        let Gathered { mut data, width, skipped, .. } =
-            session.gathers().gather(column, rows, session)?;
+        let column = Column {
+            space: context.space(),
+            key,
+            default,
+            origin: rows.origin(),
+        };
+        let Gathered {
+            mut data,
+            width,
+            skipped,
+            ..
+        } = session.gathers().gather(column, rows, session)?;
         let mut rows = rows.clone();
         if !skipped.is_empty() {
             let staying = staying(rows.len(), &skipped);
@@ -67,7 +78,12 @@ impl Matrix {
                 super::algebra::take_rows(&Site::of(&data, Some(session)), data, width, &staying)?;
             rows = rows.at(staying.iter().copied());
         }
-        Self::checked(data, rows.len(), Some(width).filter(|&width| width != 1), Some(rows))
+        Self::checked(
+            data,
+            rows.len(),
+            Some(width).filter(|&width| width != 1),
+            Some(rows),
+        )
     }
 }
 
@@ -94,12 +110,28 @@ pub fn seen<'a>(space: &AtomSpace, atoms: &'a [Atom]) -> Cow<'a, [Atom]> {
 impl Column<'_> {
     pub fn read(self, atoms: &[Atom]) -> Result<Gathered> {
         let atoms = seen(self.space, atoms);
-        let first = atoms.iter().find_map(|atom| Some((atom, atom.value(self.key)?)));
+        let first = atoms
+            .iter()
+            .find_map(|atom| Some((atom, atom.value(self.key)?)));
         let Some((atom, value)) = first else {
-            return self.read_as(&atoms, Element::F64, self.default.map_or(1, <[f64]>::len), None);
+            return self.read_as(
+                &atoms,
+                Element::F64,
+                self.default.map_or(1, <[f64]>::len),
+                None,
+            );
         };
-        let element = if value.is_a(Float32Value) { Element::F32 } else { Element::F64 };
-        self.read_as(&atoms, element, self.numbers(atom, &value)?.len(), Some(atom))
+        let element = if value.is_a(Float32Value) {
+            Element::F32
+        } else {
+            Element::F64
+        };
+        self.read_as(
+            &atoms,
+            element,
+            self.numbers(atom, &value)?.len(),
+            Some(atom),
+        )
     }
 
     /// The result has doubles if any value has. The `model` is the atom that set the width.
@@ -156,7 +188,9 @@ impl Column<'_> {
                         continue;
                     }
                     let numbers = self.default_for(atom, width)?.iter().cycle();
-                    row.iter_mut().zip(numbers).for_each(|(to, number)| *to = convert(*number));
+                    row.iter_mut()
+                        .zip(numbers)
+                        .for_each(|(to, number)| *to = convert(*number));
                     continue;
                 };
                 let numbers = self.numbers(atom, &value)?;
@@ -168,15 +202,25 @@ impl Column<'_> {
                     break;
                 }
                 is_settled &= super::scatter::is_settled(&value);
-                row.iter_mut().zip(&numbers).for_each(|(to, number)| *to = convert(*number));
+                row.iter_mut()
+                    .zip(&numbers)
+                    .for_each(|(to, number)| *to = convert(*number));
             }
             Ok(())
         })?;
-        Ok(fits.then(|| Gathered { data: into_data(matrix), width, is_settled, skipped }))
+        Ok(fits.then(|| Gathered {
+            data: into_data(matrix),
+            width,
+            is_settled,
+            skipped,
+        }))
     }
 
     fn numbers(self, atom: &Atom, value: &Value) -> Result<Vector<f64>> {
-        if value.value_type().is_any(&[FloatValue, Float32Value, NumberNode]) {
+        if value
+            .value_type()
+            .is_any(&[FloatValue, Float32Value, NumberNode])
+        {
             return value.to_floats();
         }
         let (atom, key) = (atom.excerpt(), self.key.excerpt());
@@ -188,7 +232,10 @@ impl Column<'_> {
 
     fn default_for(&self, atom: &Atom, width: usize) -> Result<&[f64]> {
         match self.default {
-            None => Err(Error::MissingValue { atom: atom.excerpt(), key: self.key.excerpt() }),
+            None => Err(Error::MissingValue {
+                atom: atom.excerpt(),
+                key: self.key.excerpt(),
+            }),
             Some(default) if default.len() == 1 || default.len() == width => Ok(default),
             Some(default) => Err(Error::foreign(format!(
                 "the default has {} numbers, but the rows have {width}",

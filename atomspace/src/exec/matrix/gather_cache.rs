@@ -44,7 +44,9 @@ fn bits(default: Option<&[f64]>) -> Option<Vec<u64>> {
 /// Starts to record what a matrix of so many rows must hear of.
 pub(super) fn subscribe(column: Column<'_>, height: usize) -> ViewSubscription {
     let values = ValueFilter::Key(column.key.content_hash());
-    column.space.subscribe_to_view(Interest::of_copy(TypeFilter::NONE, values, height))
+    column
+        .space
+        .subscribe_to_view(Interest::of_copy(TypeFilter::NONE, values, height))
 }
 
 /// Whether the logs of a space and its ancestors tell of changes to this atom's value.
@@ -61,12 +63,20 @@ impl GatherCache {
         session: &Session,
     ) -> Result<Gathered> {
         let mut entries = self.0.lock();
-        let wanted = entries.iter().enumerate().rev().find_map(|(position, entry)| {
-            let splices = entry.is_of(column).then(|| rows.splices_since(&entry.rows))??;
-            Some((position, splices))
-        });
+        let wanted = entries
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(position, entry)| {
+                let splices = entry
+                    .is_of(column)
+                    .then(|| rows.splices_since(&entry.rows))??;
+                Some((position, splices))
+            });
         if let Some((position, splices)) = wanted
-            && let Some(entry) = entries.remove(position).caught_up(column, rows, splices, session)
+            && let Some(entry) = entries
+                .remove(position)
+                .caught_up(column, rows, splices, session)
         {
             let gathered = entry.gathered.clone();
             entries.push(entry);
@@ -108,7 +118,9 @@ impl GatherCache {
         while entries.len() > MAX_MATRICES
             || (entries.len() > 2 && entries.iter().map(size).sum::<usize>() > MAX_BYTES)
         {
-            let small = entries[..entries.len() - 1].iter().position(|entry| size(entry) < SMALL);
+            let small = entries[..entries.len() - 1]
+                .iter()
+                .position(|entry| size(entry) < SMALL);
             evicted.push(entries.remove(small.unwrap_or(0)));
         }
         // Dropping atoms can run foreign code.
@@ -157,7 +169,11 @@ impl Entry {
                 .collect();
             self.gathered.data = spliced(self.gathered.data, width, splice, session)?;
         }
-        outdated.extend(changed.iter().filter_map(|atom| Some(rows.position(atom)? as u32)));
+        outdated.extend(
+            changed
+                .iter()
+                .filter_map(|atom| Some(rows.position(atom)? as u32)),
+        );
         outdated.sort_unstable();
         outdated.dedup();
         if !outdated.is_empty() && (rows.has_repeats() || outdated.len() == rows.len()) {
@@ -169,7 +185,10 @@ impl Entry {
             // Reading a stream could run any code, and this thread holds a lock.
             let is_unsettled =
                 |atom: &Atom| matches!(atom.value(column.key), Some(Value::Foreign(_)));
-            if atoms.iter().any(|atom| is_unsettled(atom) || !is_logged(column.space, atom)) {
+            if atoms
+                .iter()
+                .any(|atom| is_unsettled(atom) || !is_logged(column.space, atom))
+            {
                 return None;
             }
             let element = self.gathered.data.element();
@@ -177,12 +196,18 @@ impl Entry {
             if fresh.data.element() != element {
                 return None;
             }
-            self.gathered
-                .skipped
-                .extend(fresh.skipped.iter().map(|&position| batch[position as usize]));
+            self.gathered.skipped.extend(
+                fresh
+                    .skipped
+                    .iter()
+                    .map(|&position| batch[position as usize]),
+            );
             let site = Site::of(&self.gathered.data, Some(session));
             let matrix = site.bring(self.gathered.data).ok()?;
-            self.gathered.data = site.engine().put_rows(matrix, &batch.into(), &fresh.data).ok()?;
+            self.gathered.data = site
+                .engine()
+                .put_rows(matrix, &batch.into(), &fresh.data)
+                .ok()?;
         }
         self.rows = rows.version();
         Some(self)
@@ -208,7 +233,9 @@ fn spliced(matrix: Data, width: usize, splice: &Splice, session: &Session) -> Op
         Data::F64(numbers) if site.is_cpu() => on_host(numbers, width, splice).map(Data::F64),
         matrix => {
             let sources = splice.apply((0..height as u32).collect(), std::iter::repeat(0));
-            site.engine().take_rows(&site.bring(matrix).ok()?, width, &sources.into()).ok()
+            site.engine()
+                .take_rows(&site.bring(matrix).ok()?, width, &sources.into())
+                .ok()
         }
     }
 }

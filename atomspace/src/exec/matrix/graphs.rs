@@ -35,8 +35,17 @@ impl Matrix {
                 &mut |it| progress.reach(it),
             )?,
         };
-        let distance = |&steps: &u32| if steps == u32::MAX { f64::INFINITY } else { steps.into() };
-        Ok(Self::vector(Data::F64(steps.iter().map(distance).collect()), nodes.clone()))
+        let distance = |&steps: &u32| {
+            if steps == u32::MAX {
+                f64::INFINITY
+            } else {
+                steps.into()
+            }
+        };
+        Ok(Self::vector(
+            Data::F64(steps.iter().map(distance).collect()),
+            nodes.clone(),
+        ))
     }
 
     /// For each node, the number of its component, with edges followed both ways. Components are
@@ -46,7 +55,10 @@ impl Matrix {
         let (nodes, (graph, _)) = (&entries.nodes()?.atoms, entries.square(false)?);
         let firsts: Vector<u32> = match graph.columns.len() {
             0 => (0..nodes.len() as u32).collect(),
-            _ => self.site_of_walk(context, graph)?.engine().components(graph)?,
+            _ => self
+                .site_of_walk(context, graph)?
+                .engine()
+                .components(graph)?,
         };
         let (mut numbers, mut count) = (Vec::with_capacity(nodes.len()), 0.0);
         for &first in &firsts {
@@ -58,7 +70,11 @@ impl Matrix {
 
     fn site_of_walk<'a>(&self, context: &'a Context, graph: &Structure) -> Result<Site<'a>> {
         let work = graph.columns.len() * COST_OF_AN_ENTRY * COST_OF_AN_EDGE;
-        context.site(work, &[&self.data], size_of::<u32>() * (graph.steps() + 3 * graph.height()))
+        context.site(
+            work,
+            &[&self.data],
+            size_of::<u32>() * (graph.steps() + 3 * graph.height()),
+        )
     }
 
     /// Sends each node's row of `features`, times the entry, along each of its edges, and combines
@@ -74,7 +90,11 @@ impl Matrix {
         combine: Combine,
     ) -> Result<Self> {
         let entries = self.expect_sparse("message passing")?;
-        let nodes = if entries.is_incidence { &entries.columns } else { &entries.nodes()?.atoms };
+        let nodes = if entries.is_incidence {
+            &entries.columns
+        } else {
+            &entries.nodes()?.atoms
+        };
         let mut features = features.lined_up(context, nodes, "message passing")?;
         if entries.is_incidence {
             features = self.receive(context, (&entries.structure, None), &features, combine)?;
@@ -95,7 +115,10 @@ impl Matrix {
         features: &Self,
         combine: Combine,
     ) -> Result<Self> {
-        let (height, width) = (structure.height(), features.expect_dense("message passing")?.1);
+        let (height, width) = (
+            structure.height(),
+            features.expect_dense("message passing")?.1,
+        );
         let received = self.fold_with(context, structure, order, features, combine.fold())?;
         let received = Self::of_rows(received, height, width, None).across(features.columns());
         if combine != Combine::Mean {
@@ -106,7 +129,11 @@ impl Matrix {
         let weights = Graph::input(self.fold_with(context, structure, order, &ones, Fold::Sum)?);
         context.matrix(divided(
             received.graph(),
-            if width.is_some() { weights.reshape(&[height, 1]) } else { weights },
+            if width.is_some() {
+                weights.reshape(&[height, 1])
+            } else {
+                weights
+            },
         ))
     }
 }

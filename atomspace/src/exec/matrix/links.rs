@@ -17,18 +17,42 @@ pub const RULES: Rules = &[
     (ScatterLink, Effect(Context::scatter)),
     (SparseMatrixLink, Pure(Context::sparse_matrix)),
     (IncidenceMatrixLink, Pure(Context::sparse_matrix)),
-    (RowsOfLink, Pure(|context, link| context.atoms_on_side(link, Matrix::rows))),
-    (ColumnsOfLink, Pure(|context, link| context.atoms_on_side(link, Matrix::columns))),
-    (TransposeLink, Pure(|context, link| context.of_matrix(link, Matrix::transpose))),
-    (SoftmaxLink, Pure(|context, link| context.of_matrix(link, Matrix::softmax))),
-    (SortLink, Pure(|context, link| context.of_matrix(link, Matrix::sort))),
-    (ComponentsLink, Pure(|context, link| context.of_matrix(link, Matrix::components))),
+    (
+        RowsOfLink,
+        Pure(|context, link| context.atoms_on_side(link, Matrix::rows)),
+    ),
+    (
+        ColumnsOfLink,
+        Pure(|context, link| context.atoms_on_side(link, Matrix::columns)),
+    ),
+    (
+        TransposeLink,
+        Pure(|context, link| context.of_matrix(link, Matrix::transpose)),
+    ),
+    (
+        SoftmaxLink,
+        Pure(|context, link| context.of_matrix(link, Matrix::softmax)),
+    ),
+    (
+        SortLink,
+        Pure(|context, link| context.of_matrix(link, Matrix::sort)),
+    ),
+    (
+        ComponentsLink,
+        Pure(|context, link| context.of_matrix(link, Matrix::components)),
+    ),
     (
         MutualInformationLink,
         Pure(|context, link| context.of_matrix(link, Matrix::mutual_information)),
     ),
-    (SelectRowsLink, Pure(|context, link| context.of_matrix_and_atoms(link, Matrix::select_rows))),
-    (DistancesLink, Pure(|context, link| context.of_matrix_and_atoms(link, Matrix::distances))),
+    (
+        SelectRowsLink,
+        Pure(|context, link| context.of_matrix_and_atoms(link, Matrix::select_rows)),
+    ),
+    (
+        DistancesLink,
+        Pure(|context, link| context.of_matrix_and_atoms(link, Matrix::distances)),
+    ),
     (
         MatrixProductLink,
         Pure(|context, link| {
@@ -93,7 +117,9 @@ impl Context {
     ) -> Result<T> {
         let node = self.atom_for(member)?;
         let choice = choices.iter().find(|choice| choice.0 == node.name());
-        choice.map(|choice| choice.1).ok_or_else(|| refusal(link, expected, &member.literal()))
+        choice
+            .map(|choice| choice.1)
+            .ok_or_else(|| refusal(link, expected, &member.literal()))
     }
 
     fn of_matrix(
@@ -128,13 +154,19 @@ impl Context {
     fn atoms_on_side(&mut self, link: &Atom, side: fn(&Matrix) -> Option<&Axis>) -> Result<Term> {
         let [matrix] = exactly(link)?;
         let matrix = self.matrix_for(link, matrix)?;
-        let refusal =
-            || matrix.refusal(link.atom_type().short_name(), "a matrix with atoms on that side");
+        let refusal = || {
+            matrix.refusal(
+                link.atom_type().short_name(),
+                "a matrix with atoms on that side",
+            )
+        };
         Ok(Value::foreign(side(&matrix).ok_or_else(refusal)?.clone()).into())
     }
 
     fn gather_rows(&mut self, link: &Atom) -> Result<Term> {
-        let [key, rest @ ..] = link.members() else { return Err(miscounted(link, "a key")) };
+        let [key, rest @ ..] = link.members() else {
+            return Err(miscounted(link, "a key"));
+        };
         self.memo.note_read();
         let key = self.atom_for(key)?;
         let _isolation = self.space().isolate()?;
@@ -165,10 +197,15 @@ impl Context {
     }
 
     fn sparse_matrix(&mut self, link: &Atom) -> Result<Term> {
-        let [source, rest @ ..] = link.members() else { return Err(miscounted(link, "a pattern")) };
+        let [source, rest @ ..] = link.members() else {
+            return Err(miscounted(link, "a pattern"));
+        };
         self.memo.note_read();
-        let mut weights =
-            rest.first().map(|key| self.atom_for(key)).transpose()?.map(|key| Weights::under(&key));
+        let mut weights = rest
+            .first()
+            .map(|key| self.atom_for(key))
+            .transpose()?
+            .map(|key| Weights::under(&key));
         if let Some(position) = rest.get(1) {
             let position = self.count_for(link, position)?;
             weights = weights.map(|it| it.position(position));
@@ -194,8 +231,10 @@ impl Context {
         let [matrix, query, k, rest @ ..] = link.members() else {
             return Err(miscounted(link, "a matrix, a query and a count"));
         };
-        let (matrix, mut search) =
-            (self.matrix_for(link, matrix)?, Nearest::new(self.count_for(link, k)?));
+        let (matrix, mut search) = (
+            self.matrix_for(link, matrix)?,
+            Nearest::new(self.count_for(link, k)?),
+        );
         if let Some(metric) = rest.first() {
             let metrics = [
                 ("cosine", Metric::Cosine),
@@ -220,7 +259,9 @@ impl Context {
     }
 
     fn page_rank(&mut self, link: &Atom) -> Result<Term> {
-        let [matrix, rest @ ..] = link.members() else { return Err(miscounted(link, "a matrix")) };
+        let [matrix, rest @ ..] = link.members() else {
+            return Err(miscounted(link, "a matrix"));
+        };
         let (matrix, mut options) = (self.matrix_for(link, matrix)?, PageRank::default());
         for (member, at) in rest.iter().zip(0..) {
             options = match at {
@@ -245,15 +286,19 @@ impl Context {
         let [matrix, features, rest @ ..] = link.members() else {
             return Err(miscounted(link, "a matrix and features"));
         };
-        let (matrix, features) = (self.matrix_for(link, matrix)?, self.matrix_for(link, features)?);
+        let (matrix, features) = (
+            self.matrix_for(link, matrix)?,
+            self.matrix_for(link, features)?,
+        );
         let choices = [
             ("sum", Combine::Sum),
             ("mean", Combine::Mean),
             ("max", Combine::Max),
             ("min", Combine::Min),
         ];
-        let combine =
-            rest.first().map(|it| self.choice_for(link, it, &choices, "sum, mean, max or min"));
+        let combine = rest
+            .first()
+            .map(|it| self.choice_for(link, it, &choices, "sum, mean, max or min"));
         term(matrix.pass_messages(self, &features, combine.unwrap_or(Ok(Combine::Sum))?))
     }
 
@@ -263,7 +308,9 @@ impl Context {
         }
         let result = match self.operand(member)? {
             Term::Numeric(numbers) => {
-                return self.matrix(numbers.into_graph(Element::F64)).map(Given::Numbers);
+                return self
+                    .matrix(numbers.into_graph(Element::F64))
+                    .map(Given::Numbers);
             }
             other => self.settle(other)?,
         };
@@ -283,7 +330,9 @@ impl Context {
         operand: &Graph,
         axis: f64,
     ) -> Result<Option<Term>> {
-        if !operand.labels().is_some_and(|it| (&**it as &dyn std::any::Any).is::<super::Entries>())
+        if !operand
+            .labels()
+            .is_some_and(|it| (&**it as &dyn std::any::Any).is::<super::Entries>())
         {
             return Ok(None);
         }
@@ -295,7 +344,11 @@ impl Context {
         let matrix = match axis {
             1.0 | -1.0 => matrix,
             0.0 | -2.0 => matrix.transpose(self)?,
-            _ => return Err(crate::Error::foreign(format!("a sparse matrix has no axis {axis}"))),
+            _ => {
+                return Err(crate::Error::foreign(format!(
+                    "a sparse matrix has no axis {axis}"
+                )));
+            }
         };
         term(matrix.combine_rows(self, combine)).map(Some)
     }

@@ -110,7 +110,12 @@ impl ListingCache {
         let is_full = listings.len() == MAX_LISTINGS;
         let evicted = listings.iter().position(is_wanted).or(is_full.then_some(0));
         let evicted = evicted.map(|position| listings.remove(position));
-        listings.push(Listing { space: space.serial(), selection, axis: axis.clone(), changes });
+        listings.push(Listing {
+            space: space.serial(),
+            selection,
+            axis: axis.clone(),
+            changes,
+        });
         drop(listings);
         drop(evicted);
         axis

@@ -109,7 +109,12 @@ impl Matrix {
         let mut matrix = Self::dense(numbers, width)?;
         if let Some(rows) = rows {
             // Rows without numbers can be counted only by their atoms.
-            if let Shape::Dense { height, width: Some(0), .. } = &mut matrix.shape {
+            if let Shape::Dense {
+                height,
+                width: Some(0),
+                ..
+            } = &mut matrix.shape
+            {
                 *height = rows.len();
             }
             matrix = matrix.with_rows(rows)?;
@@ -135,8 +140,12 @@ impl Matrix {
         if columns.len() != width.unwrap_or(1) {
             return Err(self.refusal("naming columns", "as many columns as atoms"));
         }
-        let matrix =
-            Self::of_rows(self.data.clone(), height, Some(columns.len()), self.rows().cloned());
+        let matrix = Self::of_rows(
+            self.data.clone(),
+            height,
+            Some(columns.len()),
+            self.rows().cloned(),
+        );
         Ok(matrix.across(Some(&columns)))
     }
 
@@ -173,13 +182,24 @@ impl Matrix {
     /// The row and the column of each entry, if the matrix is sparse.
     pub fn positions(&self) -> Option<impl Iterator<Item = [usize; 2]>> {
         let structure = &self.entries()?.structure;
-        let row =
-            |row| structure.columns[structure.row(row)].iter().map(move |&it| [row, it as usize]);
+        let row = |row| {
+            structure.columns[structure.row(row)]
+                .iter()
+                .map(move |&it| [row, it as usize])
+        };
         Some((0..structure.height()).flat_map(row))
     }
 
     fn of_rows(data: Data, height: usize, width: Option<usize>, rows: Option<Axis>) -> Self {
-        Self { data, shape: Shape::Dense { height, width, rows, columns: None } }
+        Self {
+            data,
+            shape: Shape::Dense {
+                height,
+                width,
+                rows,
+                columns: None,
+            },
+        }
     }
 
     /// Sets the columns of a dense matrix.
@@ -205,15 +225,23 @@ impl Matrix {
     }
 
     fn with_data(&self, data: Data) -> Self {
-        Self { data, shape: self.shape.clone() }
+        Self {
+            data,
+            shape: self.shape.clone(),
+        }
     }
 
     fn entries(&self) -> Option<&Arc<Entries>> {
-        if let Shape::Sparse(entries) = &self.shape { Some(entries) } else { None }
+        if let Shape::Sparse(entries) = &self.shape {
+            Some(entries)
+        } else {
+            None
+        }
     }
 
     fn expect_sparse(&self, operation: &'static str) -> Result<&Arc<Entries>> {
-        self.entries().ok_or_else(|| self.refusal(operation, "a sparse matrix"))
+        self.entries()
+            .ok_or_else(|| self.refusal(operation, "a sparse matrix"))
     }
 
     fn expect_dense(&self, operation: &'static str) -> Result<(usize, Option<usize>)> {
@@ -224,17 +252,32 @@ impl Matrix {
     }
 
     fn expect_vector(&self, operation: &'static str) -> Result<()> {
-        let is_vector = matches!(self.shape, Shape::Dense { width: None | Some(1), .. });
-        if is_vector { Ok(()) } else { Err(self.refusal(operation, "a vector")) }
+        let is_vector = matches!(
+            self.shape,
+            Shape::Dense {
+                width: None | Some(1),
+                ..
+            }
+        );
+        if is_vector {
+            Ok(())
+        } else {
+            Err(self.refusal(operation, "a vector"))
+        }
     }
 
     fn expect_rows(&self, operation: &'static str) -> Result<&Axis> {
-        self.rows().ok_or_else(|| self.refusal(operation, "numbers whose rows have atoms"))
+        self.rows()
+            .ok_or_else(|| self.refusal(operation, "numbers whose rows have atoms"))
     }
 
     #[cold]
     fn refusal(&self, operation: &'static str, expected: &'static str) -> Error {
-        Error::WrongOperand { operation, expected, got: format!("{self:?}") }
+        Error::WrongOperand {
+            operation,
+            expected,
+            got: format!("{self:?}"),
+        }
     }
 
     fn element(&self) -> Element {
@@ -248,12 +291,19 @@ impl Matrix {
 
     fn graph(&self) -> Graph {
         let (height, width, rows, columns) = match &self.shape {
-            Shape::Dense { height, width, rows, columns } => (*height, *width, rows, columns),
+            Shape::Dense {
+                height,
+                width,
+                rows,
+                columns,
+            } => (*height, *width, rows, columns),
             Shape::Sparse(entries) => return self.flat().labelled(Some(entries.clone())),
         };
         let labels = |axis: &Option<Axis>| {
-            axis.as_ref()
-                .map(|axis| AxisLabels { labels: axis.labels(), were_columns: columns.is_some() })
+            axis.as_ref().map(|axis| AxisLabels {
+                labels: axis.labels(),
+                were_columns: columns.is_some(),
+            })
         };
         match width {
             Some(width) => self
@@ -272,9 +322,14 @@ impl Matrix {
     ) -> Result<Self> {
         let graph = formula::compute(graph.into_floats(), settings, session)?;
         let data = graph.data().expect("it was just computed");
-        let labels = graph.labels().map(|it| it.clone() as Arc<dyn Any + Send + Sync>);
+        let labels = graph
+            .labels()
+            .map(|it| it.clone() as Arc<dyn Any + Send + Sync>);
         if let Some(Ok(entries)) = labels.clone().map(Arc::downcast) {
-            return Ok(Self { data, shape: Shape::Sparse(entries) });
+            return Ok(Self {
+                data,
+                shape: Shape::Sparse(entries),
+            });
         }
         let along = |axis| Axis::from_labels(graph.labels_along(axis)?.labels.clone());
         match graph.extents()[..] {
@@ -286,16 +341,19 @@ impl Matrix {
             [height, width] => {
                 Ok(Self::checked(data, height, Some(width), along(0))?.across(along(1).as_ref()))
             }
-            ref more => Err(Error::foreign(format!("an array of the shape {more:?} is no matrix"))),
+            ref more => Err(Error::foreign(format!(
+                "an array of the shape {more:?} is no matrix"
+            ))),
         }
     }
 }
 
 fn check_extent(extent: usize) -> Result<()> {
     match extent > MATRIX_EXTENT {
-        true => {
-            Err(Error::Limit { what: "rows, columns or entries of a matrix", limit: MATRIX_EXTENT })
-        }
+        true => Err(Error::Limit {
+            what: "rows, columns or entries of a matrix",
+            limit: MATRIX_EXTENT,
+        }),
         false => Ok(()),
     }
 }
@@ -340,7 +398,11 @@ impl TryFrom<&Value> for Matrix {
                 other => Graph::doubles(other.to_floats()?),
             },
         };
-        Self::computed(graph, &formula::Settings::of_process(), &crate::Session::new())
+        Self::computed(
+            graph,
+            &formula::Settings::of_process(),
+            &crate::Session::new(),
+        )
     }
 }
 

@@ -30,7 +30,11 @@ pub struct Nearest {
 impl Nearest {
     /// The `k` rows with the greatest cosine, or all if there are fewer.
     pub fn new(k: usize) -> Self {
-        Self { k, metric: Metric::default(), among: None }
+        Self {
+            k,
+            metric: Metric::default(),
+            among: None,
+        }
     }
 
     /// Another measure of nearness. Sparse rows have no `Euclidean`.
@@ -42,15 +46,24 @@ impl Nearest {
     /// Searches only the rows of these atoms. Atoms that have no row are passed over.
     #[must_use]
     pub fn among(self, atoms: Axis) -> Self {
-        Self { among: Some(atoms), ..self }
+        Self {
+            among: Some(atoms),
+            ..self
+        }
     }
 
     /// The rows to search, in order, if not all.
     fn listed(&self, matrix: &Matrix) -> Result<Option<Vector<u32>>> {
-        let Some(among) = &self.among else { return Ok(None) };
+        let Some(among) = &self.among else {
+            return Ok(None);
+        };
         let rows = matrix.expect_rows("a search among some atoms")?;
-        let mut listed =
-            Vec::from_iter(among.iter().filter_map(|it| rows.position(it)).map(|at| at as u32));
+        let mut listed = Vec::from_iter(
+            among
+                .iter()
+                .filter_map(|it| rows.position(it))
+                .map(|at| at as u32),
+        );
         listed.sort_unstable();
         listed.dedup();
         Ok(Some(listed.into()))
@@ -68,7 +81,9 @@ impl Matrix {
         let (height, query_width) = queries.expect_dense("the query of a search")?;
         let ([rows, width], count) = (self.shape(), query_width.map_or(1, |_| height));
         if query_width.unwrap_or(height) != width && rows > 0 {
-            return Err(Error::foreign(format!("{self:?} cannot be searched for {queries:?}")));
+            return Err(Error::foreign(format!(
+                "{self:?} cannot be searched for {queries:?}"
+            )));
         }
         let matched = match (query_width, queries.columns()) {
             (None, _) => queries.reordered(context, self.columns())?,
@@ -111,10 +126,16 @@ impl Matrix {
         let has_a_row = |atom: &&Atom| rows.position(atom).is_some();
         // An atom without entries scores 0 with every sparse row.
         let own = match self.entries() {
-            Some(_) => atoms.iter().filter_map(|atom| Some(rows.position(atom)? as u32)).collect(),
+            Some(_) => atoms
+                .iter()
+                .filter_map(|atom| Some(rows.position(atom)? as u32))
+                .collect(),
             None => rows.positions_of(atoms, "rows of the matrix")?,
         };
-        let with_own = Nearest { k: search.k.saturating_add(1), ..search.clone() };
+        let with_own = Nearest {
+            k: search.k.saturating_add(1),
+            ..search.clone()
+        };
         let mut rankings = match self.entries() {
             Some(entries) => self.search_sparse(context, entries, &own, &with_own)?,
             None => {
@@ -130,7 +151,12 @@ impl Matrix {
         let mut rankings = rankings.into_iter();
         Ok(atoms
             .iter()
-            .map(|atom| has_a_row(&atom).then(|| rankings.next()).flatten().unwrap_or_default())
+            .map(|atom| {
+                has_a_row(&atom)
+                    .then(|| rankings.next())
+                    .flatten()
+                    .unwrap_or_default()
+            })
             .collect())
     }
 
@@ -149,8 +175,10 @@ impl Matrix {
         }
         check_extent(k * count)?;
         let queries = queries.to_plain(Some(context.session()))?.to_floats()?;
-        let (batch, work) =
-            (batch_size(rows, count), (rows * width).saturating_mul(count.div_ceil(4)));
+        let (batch, work) = (
+            batch_size(rows, count),
+            (rows * width).saturating_mul(count.div_ceil(4)),
+        );
         let site = context.site(work, &[&self.data], rows * batch * self.element().size())?;
         let matrix = &site.bring(self.data.clone())?;
         let mut rankings = in_batches(context, count, batch, |batch| {
@@ -159,13 +187,28 @@ impl Matrix {
                 numbers.chunks_mut(width).for_each(make_unit);
             }
             let queries = &Data::from_numbers(self.element(), &numbers);
-            site.engine()
-                .nearest(&Scoring { matrix, width, listed: listed.as_ref(), queries, metric }, k)
+            site.engine().nearest(
+                &Scoring {
+                    matrix,
+                    width,
+                    listed: listed.as_ref(),
+                    queries,
+                    metric,
+                },
+                k,
+            )
         })?;
         for (place, score) in rankings.iter_mut().flatten() {
-            *place = listed.as_ref().map_or(*place, |listed| listed[*place as usize]);
+            *place = listed
+                .as_ref()
+                .map_or(*place, |listed| listed[*place as usize]);
             // Adding zero takes the sign from a zero.
-            *score = 0.0 + if metric == Metric::Euclidean { -*score } else { *score };
+            *score = 0.0
+                + if metric == Metric::Euclidean {
+                    -*score
+                } else {
+                    *score
+                };
         }
         Ok(rankings)
     }
@@ -180,8 +223,11 @@ impl Matrix {
         if search.metric == Metric::Euclidean {
             return Err(self.refusal("a Euclidean search", "a dense matrix"));
         }
-        let (listed, rows, structure) =
-            (search.listed(self)?, entries.rows.len(), &*entries.structure);
+        let (listed, rows, structure) = (
+            search.listed(self)?,
+            entries.rows.len(),
+            &*entries.structure,
+        );
         let (k, batch) = (search.k.min(rows), batch_size(rows, own.len()));
         if self.data.count().min(own.len()) == 0 {
             return Ok(vec![Ranking::new(); own.len()]);
@@ -199,16 +245,26 @@ impl Matrix {
         if search.metric == Metric::Cosine {
             // With each row's greatest entry at 1, its squares neither overflow nor vanish.
             let sizes = context.run_at(&site, self.flat().unary(Unary::Abs))?;
-            scaled = divided(scaled, by_row(fold_rows(&site, structure, &sizes, Fold::Greatest)?)?);
-            let squares =
-                context.run_at(&site, apply(scaled.clone(), Binary::Multiply, scaled.clone()))?;
+            scaled = divided(
+                scaled,
+                by_row(fold_rows(&site, structure, &sizes, Fold::Greatest)?)?,
+            );
+            let squares = context.run_at(
+                &site,
+                apply(scaled.clone(), Binary::Multiply, scaled.clone()),
+            )?;
             let lengths =
                 Graph::input(fold_rows(&site, structure, &squares, Fold::Sum)?).unary(Unary::Sqrt);
-            let scales =
-                context.run_at(&site, divided(Graph::constant(self.element(), 1.0), lengths))?;
+            let scales = context.run_at(
+                &site,
+                divided(Graph::constant(self.element(), 1.0), lengths),
+            )?;
             scaled = apply(scaled, Binary::Multiply, by_row(scales)?);
         }
-        let a = Sparse { structure, entries: &context.run_at(&site, scaled)? };
+        let a = Sparse {
+            structure,
+            entries: &context.run_at(&site, scaled)?,
+        };
         let mut searched = self.with_data(a.entries.clone()).graph();
         if let Some(listed) = listed {
             let mut mask = vec![0.0; rows];
@@ -232,16 +288,26 @@ impl Matrix {
 
 fn make_unit(query: &mut [f64]) {
     // Its squares must neither overflow nor vanish.
-    let largest = query.iter().fold(0.0, |largest: f64, it| largest.max(it.abs()));
+    let largest = query
+        .iter()
+        .fold(0.0, |largest: f64, it| largest.max(it.abs()));
     if largest != 0.0 {
-        let length = query.iter().map(|it| (it / largest).powi(2)).sum::<f64>().sqrt();
+        let length = query
+            .iter()
+            .map(|it| (it / largest).powi(2))
+            .sum::<f64>()
+            .sqrt();
         query.iter_mut().for_each(|it| *it = *it / largest / length);
     }
 }
 
 fn batch_size(rows: usize, queries: usize) -> usize {
     let most = (MOST_SCORES / rows.max(1)).clamp(1, 16 * QUERY_TILE);
-    queries.min(if most < QUERY_TILE { most } else { most / QUERY_TILE * QUERY_TILE })
+    queries.min(if most < QUERY_TILE {
+        most
+    } else {
+        most / QUERY_TILE * QUERY_TILE
+    })
 }
 
 fn in_batches(

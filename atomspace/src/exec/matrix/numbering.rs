@@ -19,7 +19,10 @@ fn sort_key(atom: &Atom) -> u128 {
         return atom.content_hash().into();
     }
     let mut start = [0; 16];
-    start.iter_mut().zip(atom.name().as_bytes()).for_each(|(to, byte)| *to = *byte);
+    start
+        .iter_mut()
+        .zip(atom.name().as_bytes())
+        .for_each(|(to, byte)| *to = *byte);
     u128::from_be_bytes(start)
 }
 
@@ -34,7 +37,10 @@ pub fn name_order(a: &Atom, b: &Atom) -> Ordering {
 
 /// Sorts by [`name_order`]. Each content stays once.
 pub fn in_order(atoms: Vec<Atom>) -> Axis {
-    let keyed = atoms.into_par_iter().with_min_len(SHARE).map(|atom| (sort_key(&atom), atom));
+    let keyed = atoms
+        .into_par_iter()
+        .with_min_len(SHARE)
+        .map(|atom| (sort_key(&atom), atom));
     let mut keyed: Vec<(u128, Atom)> = keyed.collect();
     keyed.par_sort_unstable_by(|(a_key, a), (b_key, b)| {
         a_key.cmp(b_key).then_with(|| break_tie(a, b))
@@ -58,17 +64,29 @@ pub fn number(ids: &[Id]) -> Result<(Axis, Vector<u32>)> {
         few.sort_unstable();
         few.dedup();
     }
-    let slot =
-        |id: Id| if few.is_empty() { offset(id) } else { few.partition_point(|it| *it < id) };
+    let slot = |id: Id| {
+        if few.is_empty() {
+            offset(id)
+        } else {
+            few.partition_point(|it| *it < id)
+        }
+    };
     let table = (0..slot(greatest) + 1).into_par_iter().with_min_len(SHARE);
     let table: Vec<AtomicU32> = table.map(|_| 0.into()).collect();
     let is_first =
         |id: &&Id| table[slot(**id)].load(Relaxed) == 0 && table[slot(**id)].swap(1, Relaxed) == 0;
-    let axis = in_order(all().filter(is_first).filter_map(|id| Atom::at(*id)).collect());
+    let axis = in_order(
+        all()
+            .filter(is_first)
+            .filter_map(|id| Atom::at(*id))
+            .collect(),
+    );
     let positions = axis.par_iter().with_min_len(SHARE).enumerate();
     positions.for_each(|(at, atom)| table[slot(atom.id())].store(at as u32, Relaxed));
     let positions = Vector::filled(ids.len(), |positions| {
-        all().zip(positions).for_each(|(id, at)| *at = table[slot(*id)].load(Relaxed));
+        all()
+            .zip(positions)
+            .for_each(|(id, at)| *at = table[slot(*id)].load(Relaxed));
         Ok(())
     })?;
     Ok((axis, positions))

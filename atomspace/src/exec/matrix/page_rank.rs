@@ -28,7 +28,12 @@ pub struct PageRank {
 
 impl Default for PageRank {
     fn default() -> Self {
-        Self { damping: 0.85, rounds: None, tolerance: 0.0, restart: None }
+        Self {
+            damping: 0.85,
+            rounds: None,
+            tolerance: 0.0,
+            restart: None,
+        }
     }
 }
 
@@ -42,7 +47,10 @@ impl PageRank {
     /// The most rounds.
     #[must_use]
     pub fn rounds(self, rounds: usize) -> Self {
-        Self { rounds: Some(rounds), ..self }
+        Self {
+            rounds: Some(rounds),
+            ..self
+        }
     }
 
     /// Runs until a round changes the ranks by less than this in all. If the rounds that were
@@ -55,13 +63,19 @@ impl PageRank {
     /// Personalises the ranks: restarts only at these nodes, each as often.
     #[must_use]
     pub fn restart_at(self, nodes: Axis) -> Self {
-        self.restart_by(Matrix::vector(Data::F64(vec![1.0; nodes.len()].into()), nodes))
+        self.restart_by(Matrix::vector(
+            Data::F64(vec![1.0; nodes.len()].into()),
+            nodes,
+        ))
     }
 
     /// Restarts at the atoms of a vector, in proportion to its numbers.
     #[must_use]
     pub fn restart_by(self, weights: Matrix) -> Self {
-        Self { restart: Some(weights), ..self }
+        Self {
+            restart: Some(weights),
+            ..self
+        }
     }
 
     fn max_rounds(&self) -> usize {
@@ -71,7 +85,9 @@ impl PageRank {
             Some(rounds) => rounds,
             None if self.tolerance == 0.0 => DEFAULT_ROUNDS,
             None if self.damping == 1.0 => MAX_ROUNDS,
-            None => (needed as usize).saturating_add(DEFAULT_ROUNDS).min(MAX_ROUNDS),
+            None => (needed as usize)
+                .saturating_add(DEFAULT_ROUNDS)
+                .min(MAX_ROUNDS),
         }
     }
 
@@ -81,8 +97,10 @@ impl PageRank {
             return Ok(Graph::constant(element, 1.0 / nodes.len() as f64));
         };
         restart.expect_vector("PageRank's restart")?;
-        let places =
-            nodes.positions_of(restart.expect_rows("PageRank's restart")?, "nodes of the graph")?;
+        let places = nodes.positions_of(
+            restart.expect_rows("PageRank's restart")?,
+            "nodes of the graph",
+        )?;
         let (weights, mut chances) = (restart.numbers()?.to_floats()?, vec![0.0; nodes.len()]);
         let total: f64 = weights.iter().sum();
         if !(total > 0.0 && total.is_finite()) || weights.iter().any(|it| *it < 0.0) {
@@ -106,15 +124,17 @@ impl Matrix {
     /// even if they have no edges.
     pub fn page_rank(&self, context: &Context, options: &PageRank) -> Result<Self> {
         let restarts = options.restart.as_ref().and_then(Self::rows);
-        let entries =
-            self.expect_sparse("PageRank")?.with_nodes(restarts.map_or(&[], |atoms| atoms))?;
+        let entries = self
+            .expect_sparse("PageRank")?
+            .with_nodes(restarts.map_or(&[], |atoms| atoms))?;
         let element = self.element();
         if element == Element::F32
             && options.tolerance > 0.0
             && options.tolerance < MIN_F32_TOLERANCE
         {
-            let ranks =
-                context.matrix(self.graph().convert(Element::F64))?.page_rank(context, options)?;
+            let ranks = context
+                .matrix(self.graph().convert(Element::F64))?
+                .page_rank(context, options)?;
             return context.matrix(ranks.graph().convert(element));
         }
         if !(0.0..=1.0).contains(&options.damping) {
@@ -153,15 +173,21 @@ impl Matrix {
         if !self.is_counts()
             && (number(self.flat().reduce(Reduction::Least))? < 0.0 || !is_finite()?)
         {
-            return Err(Error::foreign("PageRank needs weights that are finite and not negative"));
+            return Err(Error::foreign(
+                "PageRank needs weights that are finite and not negative",
+            ));
         }
         let sums = self.spread(context, &Self::vector(sums, entries.rows.clone()), 0)?;
         let (structure, before) = entries.square(true)?;
         let shares = take_rows(&site, run(divided(self.graph(), sums))?, 1, before)?;
-        let walk = Sparse { structure, entries: &shares };
+        let walk = Sparse {
+            structure,
+            entries: &shares,
+        };
 
-        let (progress, constant) =
-            (Progress::new(context, "PageRank", rounds), |it| Graph::constant(element, it));
+        let (progress, constant) = (Progress::new(context, "PageRank", rounds), |it| {
+            Graph::constant(element, it)
+        });
         let mut ranks = run(chances.clone().spread(nodes.len()))?;
         let mut last_change = f64::INFINITY;
         for round in 0..rounds {
@@ -183,8 +209,11 @@ impl Matrix {
             let earlier =
                 std::mem::replace(&mut ranks, run(apply(followed, Binary::Add, restarted))?);
             if options.tolerance > 0.0 {
-                let change =
-                    apply(Graph::input(earlier), Binary::Subtract, Graph::input(ranks.clone()));
+                let change = apply(
+                    Graph::input(earlier),
+                    Binary::Subtract,
+                    Graph::input(ranks.clone()),
+                );
                 last_change = number(change.unary(Unary::Abs).reduce(Reduction::Sum))?;
                 if last_change < options.tolerance {
                     break;

@@ -31,26 +31,41 @@ pub struct Weights {
 impl Weights {
     /// The single number under `key`.
     pub fn under(key: &Atom) -> Self {
-        Self { key: key.clone(), position: None, default: None }
+        Self {
+            key: key.clone(),
+            position: None,
+            default: None,
+        }
     }
 
     /// The number at this position of a longer value, such as 2 for a `CountTruthValue`'s count.
     #[must_use]
     pub fn position(self, position: usize) -> Self {
-        Self { position: Some(position), ..self }
+        Self {
+            position: Some(position),
+            ..self
+        }
     }
 
     /// The weight of a link that has no value, which is otherwise an error.
     #[must_use]
     pub fn or(self, default: f64) -> Self {
-        Self { default: Some(default), ..self }
+        Self {
+            default: Some(default),
+            ..self
+        }
     }
 
     /// A weight for each link, and the positions of those that are no longer meant.
     fn of(&self, context: &Context, links: &[Atom], origin: &Origin) -> Result<(Data, Vec<u32>)> {
         let default = self.default.as_ref().map(std::slice::from_ref);
-        let mut rows =
-            Column { space: context.space(), key: &self.key, default, origin }.read(links)?;
+        let mut rows = Column {
+            space: context.space(),
+            key: &self.key,
+            default,
+            origin,
+        }
+        .read(links)?;
         let skipped = std::mem::take(&mut rows.skipped);
         Ok((self.pick(context, links, rows)?, skipped))
     }
@@ -99,7 +114,10 @@ impl Matrix {
                 let (mut numbers, extracted) = weights.of(context, &found, &Origin::Found)?;
                 if !extracted.is_empty() {
                     let staying = staying(found.len(), &extracted);
-                    edges.ends = staying.iter().map(|&edge| edges.ends[edge as usize]).collect();
+                    edges.ends = staying
+                        .iter()
+                        .map(|&edge| edges.ends[edge as usize])
+                        .collect();
                     links = Some(found.at(staying.iter().copied()));
                     numbers = take_rows(
                         &Site::of(&numbers, Some(context.session())),
@@ -127,7 +145,10 @@ impl Matrix {
         if let Some(links) = &mut entries.links {
             links.may_repeat = edges.may_repeat_links;
         }
-        entries.nodes.get_or_init(|| Nodes { atoms, places: [row_places, column_places] });
+        entries.nodes.get_or_init(|| Nodes {
+            atoms,
+            places: [row_places, column_places],
+        });
         Ok(entries.holding(data))
     }
 
@@ -137,13 +158,19 @@ impl Matrix {
         let _isolation = context.space().isolate()?;
         let (space, links_seen) = (context.space(), seen(context.space(), links));
         if let Some(node) = links.iter().find(|it| !it.is_link()) {
-            return Err(Error::wrong_operand("an incidence matrix", "links", &node.into()));
+            return Err(Error::wrong_operand(
+                "an incidence matrix",
+                "links",
+                &node.into(),
+            ));
         }
         let (mut members, mut rows) = (Vec::new(), Vec::new());
         for (link, row) in links_seen.iter().zip(0..) {
             check_extent(members.len() + link.members().len())?;
             members.extend(
-                link.members().iter().map(|it| space.find(it).unwrap_or_else(|| it.clone())),
+                link.members()
+                    .iter()
+                    .map(|it| space.find(it).unwrap_or_else(|| it.clone())),
             );
             rows.resize(members.len(), row);
         }
@@ -151,10 +178,16 @@ impl Matrix {
             true => number(&Vec::from_iter(members.iter().map(Atom::id)))?,
             false => {
                 let columns = super::numbering::in_order(members.clone());
-                columns.positions_of(&members, "members").map(|places| (columns, places))?
+                columns
+                    .positions_of(&members, "members")
+                    .map(|places| (columns, places))?
             }
         };
-        let pairs = Vec::from_iter(rows.iter().zip(&places).map(|(&row, &column)| [row, column]));
+        let pairs = Vec::from_iter(
+            rows.iter()
+                .zip(&places)
+                .map(|(&row, &column)| [row, column]),
+        );
         let mut numbers = None;
         if let Some(weights) = weights.filter(|_| !rows.is_empty()) {
             let (of_links, extracted) = weights.of(context, links, links.origin())?;
@@ -178,15 +211,25 @@ impl Matrix {
         pairs: &[[u32; 2]],
         numbers: impl Into<Value>,
     ) -> Result<Self> {
-        let (numbers, extents) = (Self::try_from(&numbers.into())?, [rows.len(), columns.len()]);
+        let (numbers, extents) = (
+            Self::try_from(&numbers.into())?,
+            [rows.len(), columns.len()],
+        );
         check_extent(pairs.len().max(extents[0]).max(extents[1]))?;
         if numbers.data.count() != pairs.len() {
             return Err(numbers.refusal("a sparse matrix", "one number for each pair"));
         }
         for side in [0, 1] {
-            let greatest = pairs.par_iter().with_min_len(SHARE).map(|pair| pair[side]).max();
+            let greatest = pairs
+                .par_iter()
+                .with_min_len(SHARE)
+                .map(|pair| pair[side])
+                .max();
             if let Some(index) = greatest.filter(|&it| it as usize >= extents[side]) {
-                return Err(Error::OutOfRange { index: index.into(), len: extents[side] });
+                return Err(Error::OutOfRange {
+                    index: index.into(),
+                    len: extents[side],
+                });
             }
         }
         let on_host = Self::try_from(&numbers.numbers()?)?.data;
@@ -202,7 +245,10 @@ fn split_sides(atoms: &Axis, pairs: &mut [[u32; 2]]) -> [(Axis, Vector<u32>); 2]
     pairs.par_iter().with_min_len(SHARE).for_each(|pair| {
         // Storing what is there already would take the line from every other core.
         let flags = [0, 1].map(|side| &used[pair[side] as usize][side]);
-        flags.iter().filter(|it| !it.load(Relaxed)).for_each(|it| it.store(true, Relaxed));
+        flags
+            .iter()
+            .filter(|it| !it.load(Relaxed))
+            .for_each(|it| it.store(true, Relaxed));
     });
     [0, 1].map(|side| {
         let places = Vector::from_iter(
@@ -212,13 +258,19 @@ fn split_sides(atoms: &Axis, pairs: &mut [[u32; 2]]) -> [(Axis, Vector<u32>); 2]
             return (atoms.clone(), places);
         }
         let mut renumbered = vec![0; atoms.len()];
-        places.iter().zip(0..).for_each(|(&place, at)| renumbered[place as usize] = at);
+        places
+            .iter()
+            .zip(0..)
+            .for_each(|(&place, at)| renumbered[place as usize] = at);
         pairs
             .par_iter_mut()
             .with_min_len(SHARE)
             .for_each(|pair| pair[side] = renumbered[pair[side] as usize]);
-        let own: Vec<Atom> =
-            places.par_iter().with_min_len(SHARE).map(|&at| atoms[at as usize].clone()).collect();
+        let own: Vec<Atom> = places
+            .par_iter()
+            .with_min_len(SHARE)
+            .map(|&at| atoms[at as usize].clone())
+            .collect();
         (own.into(), places)
     })
 }
@@ -241,14 +293,28 @@ fn assemble(
     };
     let mut runs = None;
     if let Some((merged, starts)) = structure.merged() {
-        let repeats =
-            Structure::new(runs.insert(starts).clone(), structure.columns.clone(), structure.width);
-        data = engine.fold_rows(Sparse { structure: &repeats, entries: &data }, Fold::Sum)?;
+        let repeats = Structure::new(
+            runs.insert(starts).clone(),
+            structure.columns.clone(),
+            structure.width,
+        );
+        data = engine.fold_rows(
+            Sparse {
+                structure: &repeats,
+                entries: &data,
+            },
+            Fold::Sum,
+        )?;
         structure = Arc::new(merged);
     }
     let mut entries = Entries::new(rows, columns, structure);
-    entries.links =
-        links.map(|atoms| Links { atoms, order, runs, moves: Vec::new(), may_repeat: false });
+    entries.links = links.map(|atoms| Links {
+        atoms,
+        order,
+        runs,
+        moves: Vec::new(),
+        may_repeat: false,
+    });
     entries.counts = (!is_weighted).then(|| data.clone());
     Ok((entries, data))
 }

@@ -11,12 +11,18 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(context: &'a Context, task: &'static str, total: usize) -> Self {
-        Self { context, task, total }
+        Self {
+            context,
+            task,
+            total,
+        }
     }
 
     pub fn reach(&self, done: usize) -> Result<()> {
         if done < self.total {
-            self.context.session().report_progress(self.task, done, self.total);
+            self.context
+                .session()
+                .report_progress(self.task, done, self.total);
         }
         self.context.check_interrupt()
     }
@@ -24,6 +30,8 @@ impl<'a> Progress<'a> {
 
 impl Drop for Progress<'_> {
     fn drop(&mut self) {
-        self.context.session().report_progress(self.task, self.total, self.total);
+        self.context
+            .session()
+            .report_progress(self.task, self.total, self.total);
     }
 }

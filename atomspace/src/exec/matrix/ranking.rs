@@ -18,7 +18,11 @@ impl Matrix {
         if count == 0 {
             return Ok(self.clone());
         }
-        let site = context.site(count * COST_OF_SORTING, &[&self.data], 4 * self.data.bytes())?;
+        let site = context.site(
+            count * COST_OF_SORTING,
+            &[&self.data],
+            4 * self.data.bytes(),
+        )?;
         let [sorted, places] = site.engine().sort(&site.bring(self.data.clone())?)?;
         let rows = self.rows().map(|rows| -> Result<Axis> {
             let places = places.to_plain(Some(context.session()))?.to_floats()?;
@@ -47,7 +51,10 @@ impl Matrix {
             Some(rows) => rows.at(places),
             None => Axis::of_numbers(places)?,
         };
-        Ok(Self::vector(Data::from_numbers(self.element(), &scores), rows))
+        Ok(Self::vector(
+            Data::from_numbers(self.element(), &scores),
+            rows,
+        ))
     }
 
     /// A sparse matrix with one ranking of this matrix's rows in each row.
@@ -60,8 +67,11 @@ impl Matrix {
             Some(*end)
         });
         let (places, scores): (Vec<u32>, Vec<f64>) = rankings.iter().flatten().copied().unzip();
-        let structure =
-            Structure::new([0].into_iter().chain(ends).collect(), places.into(), columns.len());
+        let structure = Structure::new(
+            [0].into_iter().chain(ends).collect(),
+            places.into(),
+            columns.len(),
+        );
         Ok(Entries::new(queries, columns, structure.into())
             .holding(Data::from_numbers(self.element(), &scores)))
     }

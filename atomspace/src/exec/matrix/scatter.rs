@@ -43,7 +43,10 @@ impl Matrix {
         let _step = space.begin_step()?;
         let holders = holders(space, rows)?;
         note_values(&holders, key);
-        context.session().gathers().forget_overwritten(space, key, rows.len());
+        context
+            .session()
+            .gathers()
+            .forget_overwritten(space, key, rows.len());
         if matches!(self.data, Data::Resident(_)) && width >= NARROWEST_LENT {
             return Ok(self.lend(context, key, rows, &holders));
         }
@@ -52,7 +55,12 @@ impl Matrix {
             Value::Float(all) if width <= WIDEST_ROW => rows::write(&holders, key, width, all),
             Value::Float32(all) if width <= WIDEST_ROW => rows::write(&holders, key, width, all),
             _ => {
-                let fresh = || holders.iter().enumerate().filter(|(_, atom)| !atom.is_stale());
+                let fresh = || {
+                    holders
+                        .iter()
+                        .enumerate()
+                        .filter(|(_, atom)| !atom.is_stale())
+                };
                 for (at, atom) in fresh() {
                     let row = Site::fetch(&self.data, at * width..(at + 1) * width, session)?;
                     space.set_value(atom, key, row.to_plain(None)?)?;
@@ -74,21 +82,40 @@ impl Matrix {
         let _step = space.begin_step()?;
         let holders = holders(space, self.expect_rows("a scatter")?)?;
         note_values(&holders, key);
-        let source = HandedOver { numbers: self.data.to_plain(None)?, width };
+        let source = HandedOver {
+            numbers: self.data.to_plain(None)?,
+            width,
+        };
         Ok(rows::lend(&holders, key, Box::new(source)).written)
     }
 
     fn lend(&self, context: &Context, key: &Atom, rows: &Axis, holders: &[Atom]) -> usize {
         let width = self.shape()[1];
-        let source = OnDevice { data: self.data.clone(), width, pieces: AtomicUsize::new(0) };
+        let source = OnDevice {
+            data: self.data.clone(),
+            width,
+            pieces: AtomicUsize::new(0),
+        };
         let lending = rows::lend(holders, key, Box::new(source));
-        let column = Column { space: context.space(), key, default: None, origin: &Origin::Given };
+        let column = Column {
+            space: context.space(),
+            key,
+            default: None,
+            origin: &Origin::Given,
+        };
         let changes = subscribe(column, rows.len());
         // A change before the subscription would have ended the loan of its row.
         if lending.is_whole() {
-            let gathered =
-                Gathered { data: self.data.clone(), width, is_settled: true, skipped: Vec::new() };
-            context.session().gathers().keep(column, rows, gathered, changes);
+            let gathered = Gathered {
+                data: self.data.clone(),
+                width,
+                is_settled: true,
+                skipped: Vec::new(),
+            };
+            context
+                .session()
+                .gathers()
+                .keep(column, rows, gathered, changes);
         }
         lending.written
     }
@@ -96,7 +123,11 @@ impl Matrix {
 
 /// The atoms that take the values. A stale one stands for one that has left the space.
 fn holders<'a>(space: &AtomSpace, atoms: &'a [Atom]) -> Result<Cow<'a, [Atom]>> {
-    if atoms.par_iter().with_min_len(rows::SHARE).all(|atom| space.plainly_holds(atom)) {
+    if atoms
+        .par_iter()
+        .with_min_len(rows::SHARE)
+        .all(|atom| space.plainly_holds(atom))
+    {
         return Ok(Cow::Borrowed(atoms));
     }
     let holder = |atom: &Atom| match space.find(atom) {
@@ -135,7 +166,10 @@ impl RowSource for HandedOver {
     }
 
     fn rows(&self, rows: &[u32]) -> Result<Vec<Value>> {
-        Ok(rows.iter().map(|&row| row_of(&self.numbers, self.width, row as usize)).collect())
+        Ok(rows
+            .iter()
+            .map(|&row| row_of(&self.numbers, self.width, row as usize))
+            .collect())
     }
 
     fn on_host(&self) -> Option<(&Value, usize)> {
@@ -153,7 +187,11 @@ struct OnDevice {
 
 impl OnDevice {
     fn one_row(&self, row: usize) -> Result<Value> {
-        let Self { data, width, pieces } = self;
+        let Self {
+            data,
+            width,
+            pieces,
+        } = self;
         // Whoever reads many rows is better served by one download of all, which the device keeps.
         if pieces.fetch_add(1, Relaxed) > FREE_PIECES + data.bytes() / COST_OF_A_PIECE {
             return Ok(row_of(&data.to_plain(None)?, *width, row));
@@ -161,7 +199,11 @@ impl OnDevice {
         let rows_in_a_piece = (PIECE / (width * data.element().size())).max(1);
         let first = row / rows_in_a_piece * rows_in_a_piece;
         let range = first * width..((first + rows_in_a_piece) * width).min(data.count());
-        Ok(row_of(&Site::fetch(data, range, None)?.to_plain(None)?, *width, row - first))
+        Ok(row_of(
+            &Site::fetch(data, range, None)?.to_plain(None)?,
+            *width,
+            row - first,
+        ))
     }
 }
 
@@ -174,9 +216,15 @@ impl RowSource for OnDevice {
         if let &[row] = rows {
             return Ok(vec![self.one_row(row as usize)?]);
         }
-        let taken =
-            take_rows(&Site::of(&self.data, None), self.data.clone(), self.width, &rows.into())?;
+        let taken = take_rows(
+            &Site::of(&self.data, None),
+            self.data.clone(),
+            self.width,
+            &rows.into(),
+        )?;
         let numbers = taken.to_plain(None)?;
-        Ok((0..rows.len()).map(|row| row_of(&numbers, self.width, row)).collect())
+        Ok((0..rows.len())
+            .map(|row| row_of(&numbers, self.width, row))
+            .collect())
     }
 }

@@ -16,12 +16,18 @@ use crate::value::Value;
 impl Axis {
     /// The atoms of exactly this type, but for patterns. Listing them again reads only what has changed.
     pub fn of_type(context: &Context, ty: Type) -> Self {
-        context.session().listings().list(context.space(), Selection::Type(ty))
+        context
+            .session()
+            .listings()
+            .list(context.space(), Selection::Type(ty))
     }
 
     /// The atoms that have a value under `key`. Listing them again reads only what has changed.
     pub fn with_key(context: &Context, key: &Atom) -> Self {
-        context.session().listings().list(context.space(), Selection::Key(key.clone()))
+        context
+            .session()
+            .listings()
+            .list(context.space(), Selection::Key(key.clone()))
     }
 
     /// The groundings of a query's first variable.
@@ -75,9 +81,10 @@ impl Axis {
             });
         }
         match context.link_value_members(source)? {
-            Some(members) => {
-                members.iter().map(|it| it.as_atom().cloned().ok_or_else(|| refusal(it))).collect()
-            }
+            Some(members) => members
+                .iter()
+                .map(|it| it.as_atom().cloned().ok_or_else(|| refusal(it)))
+                .collect(),
             None => Matrix::try_from(source)
                 .ok()
                 .and_then(|it| it.rows().cloned())
@@ -96,13 +103,22 @@ pub fn is_pattern(atom: &Atom) -> bool {
 
 /// A bare clause has its variables in the order of their appearance.
 pub fn query_of(pattern: &Atom) -> Result<Query> {
-    let refuse = |expected| Err(Error::wrong_operand("a matrix", expected, &pattern.literal()));
+    let refuse = |expected| {
+        Err(Error::wrong_operand(
+            "a matrix",
+            expected,
+            &pattern.literal(),
+        ))
+    };
     if !is_pattern(pattern) {
         return refuse("a Meet, or a clause with variables");
     }
     pattern.note_run();
-    let meet =
-        if pattern.is_a(MeetLink) { pattern.clone() } else { Atom::link(MeetLink, &[pattern])? };
+    let meet = if pattern.is_a(MeetLink) {
+        pattern.clone()
+    } else {
+        Atom::link(MeetLink, &[pattern])?
+    };
     let parts = Parts::of(&meet)?;
     let has_no_order = match parts.declaration {
         Some(declared) => declared.is_a(VariableSet),

@@ -53,7 +53,8 @@ pub struct Nodes {
 
 /// Like `get_or_init`, but waits for no other thread, so `make` may share its work out.
 fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    cell.get().map_or_else(|| make().map(|made| cell.get_or_init(|| made)), Ok)
+    cell.get()
+        .map_or_else(|| make().map(|made| cell.get_or_init(|| made)), Ok)
 }
 
 impl Entries {
@@ -73,7 +74,10 @@ impl Entries {
     }
 
     pub fn holding(self, data: Data) -> Matrix {
-        Matrix { data, shape: Shape::Sparse(Arc::new(self)) }
+        Matrix {
+            data,
+            shape: Shape::Sparse(Arc::new(self)),
+        }
     }
 
     pub fn nodes(&self) -> Result<&Nodes> {
@@ -97,21 +101,32 @@ impl Entries {
             return Ok(self.clone());
         }
         let atoms = in_order([nodes, more].concat());
-        let places =
-            [atoms.positions_of(&self.rows, "nodes")?, atoms.positions_of(&self.columns, "nodes")?];
-        let mut wider = Self::new(self.rows.clone(), self.columns.clone(), self.structure.clone());
+        let places = [
+            atoms.positions_of(&self.rows, "nodes")?,
+            atoms.positions_of(&self.columns, "nodes")?,
+        ];
+        let mut wider = Self::new(
+            self.rows.clone(),
+            self.columns.clone(),
+            self.structure.clone(),
+        );
         wider.nodes = Nodes { atoms, places }.into();
         Ok(Arc::new(wider))
     }
 
     /// The positions of an atom's entries. One that has no row has none.
     pub fn row_of(&self, atom: &Atom) -> Range<usize> {
-        self.rows.position(atom).map_or(0..0, |row| self.structure.row(row))
+        self.rows
+            .position(atom)
+            .map_or(0..0, |row| self.structure.row(row))
     }
 
     /// The edges out of each of the `nodes`; or those into each.
     pub fn square(&self, is_inward: bool) -> Result<&Sorted> {
-        let Nodes { atoms, places: [rows, columns] } = self.nodes()?;
+        let Nodes {
+            atoms,
+            places: [rows, columns],
+        } = self.nodes()?;
         let (rows, columns) = (&rows[..], &columns[..]);
         once(&self.squares[usize::from(is_inward)], || {
             let pairs = self.structure.map_entries(|row, column| {
@@ -126,12 +141,14 @@ impl Entries {
     pub fn positions(&self, side: usize) -> Result<Data> {
         let is_exact_as_f32 = [&self.rows, &self.columns][side].len() <= 1 << f32::MANTISSA_DIGITS;
         let make = || match is_exact_as_f32 {
-            true => {
-                self.structure.map_entries(|row, column| [row, column][side] as f32).map(Data::F32)
-            }
-            false => {
-                self.structure.map_entries(|row, column| [row, column][side].into()).map(Data::F64)
-            }
+            true => self
+                .structure
+                .map_entries(|row, column| [row, column][side] as f32)
+                .map(Data::F32),
+            false => self
+                .structure
+                .map_entries(|row, column| [row, column][side].into())
+                .map(Data::F64),
         };
         once(&self.positions[side], make).cloned()
     }
@@ -140,7 +157,10 @@ impl Entries {
     pub fn on_links(&self, context: &Context, matrix: &Matrix) -> Result<Matrix> {
         let expected = "a sparse matrix whose pattern has one clause with both of its variables, \
                         and which did not come from selecting rows or from a search";
-        let links = self.links.as_ref().ok_or_else(|| matrix.refusal("a scatter", expected))?;
+        let links = self
+            .links
+            .as_ref()
+            .ok_or_else(|| matrix.refusal("a scatter", expected))?;
         links.check_one_for_each_entry()?;
         let mut numbers = matrix.data.to_plain(Some(context.session()))?.to_floats()?;
         for before in links.moves.iter().rev() {
@@ -152,7 +172,10 @@ impl Entries {
                 let repeated = |(run, &number): (&[u32], _)| {
                     std::iter::repeat_n(number, (run[1] - run[0]) as usize)
                 };
-                placed(&links.order, runs.windows(2).zip(&numbers).flat_map(repeated))
+                placed(
+                    &links.order,
+                    runs.windows(2).zip(&numbers).flat_map(repeated),
+                )
             }
         };
         links.check_one_number_each(&numbers)?;
@@ -180,7 +203,11 @@ impl Links {
                 return Err(Error::WrongOperand {
                     operation: "a scatter",
                     expected: "one link for each entry",
-                    got: format!("an entry of both {} and {}", first.excerpt(), other.excerpt()),
+                    got: format!(
+                        "an entry of both {} and {}",
+                        first.excerpt(),
+                        other.excerpt()
+                    ),
                 });
             }
         }
@@ -192,7 +219,10 @@ impl Links {
             return Ok(());
         }
         for (link, &number) in self.atoms.iter().zip(numbers) {
-            let first = self.atoms.position(link).map_or(number, |position| numbers[position]);
+            let first = self
+                .atoms
+                .position(link)
+                .map_or(number, |position| numbers[position]);
             let is_close = (first - number).abs() <= ROUNDING * first.abs().min(number.abs());
             if !is_close && first.to_bits() != number.to_bits() {
                 return Err(Error::WrongOperand {
@@ -208,16 +238,20 @@ impl Links {
 
 fn placed(places: &[u32], numbers: impl Iterator<Item = f64>) -> Vector<f64> {
     let mut placed = vec![0.0; places.len()];
-    numbers.zip(places).for_each(|(number, &at)| placed[at as usize] = number);
+    numbers
+        .zip(places)
+        .for_each(|(number, &at)| placed[at as usize] = number);
     placed.into()
 }
 
 impl Labels for Entries {
     fn agree_with(&self, other: &dyn Labels) -> bool {
-        (other as &dyn Any).downcast_ref::<Self>().is_some_and(|other| {
-            self.structure == other.structure
-                && self.rows == other.rows
-                && self.columns == other.columns
-        })
+        (other as &dyn Any)
+            .downcast_ref::<Self>()
+            .is_some_and(|other| {
+                self.structure == other.structure
+                    && self.rows == other.rows
+                    && self.columns == other.columns
+            })
     }
 }

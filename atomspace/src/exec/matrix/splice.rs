@@ -20,7 +20,10 @@ impl Splice {
 
     /// The positions of the new rows after the edit.
     pub fn new_rows(&self) -> impl Iterator<Item = u32> {
-        self.inserted.iter().zip(0..).map(|(&staying, earlier)| staying + earlier)
+        self.inserted
+            .iter()
+            .zip(0..)
+            .map(|(&staying, earlier)| staying + earlier)
     }
 
     /// Where a row is after the edit, if it stays.
@@ -56,7 +59,10 @@ impl Splice {
             numbers.copy_within(rows.start * width..rows.end * width, to * width);
         };
         for (earlier, &row) in self.removed.iter().enumerate() {
-            let end = self.removed.get(earlier + 1).map_or(height, |&next| next as usize);
+            let end = self
+                .removed
+                .get(earlier + 1)
+                .map_or(height, |&next| next as usize);
             shift(row as usize + 1..end, row as usize - earlier);
         }
         let mut end = height - self.removed.len();

@@ -13,12 +13,30 @@ use crate::types::*;
 use crate::value::Value;
 
 pub const RULES: Rules = &[
-    (PlusLink, Pure(|context, link| context.arithmetic(link, Operation::PLUS))),
-    (MinusLink, Pure(|context, link| context.arithmetic(link, Operation::MINUS))),
-    (TimesLink, Pure(|context, link| context.arithmetic(link, Operation::TIMES))),
-    (DivideLink, Pure(|context, link| context.arithmetic(link, Operation::DIVIDE))),
-    (MinLink, Pure(|context, link| context.extremum(link, Binary::Min))),
-    (MaxLink, Pure(|context, link| context.extremum(link, Binary::Max))),
+    (
+        PlusLink,
+        Pure(|context, link| context.arithmetic(link, Operation::PLUS)),
+    ),
+    (
+        MinusLink,
+        Pure(|context, link| context.arithmetic(link, Operation::MINUS)),
+    ),
+    (
+        TimesLink,
+        Pure(|context, link| context.arithmetic(link, Operation::TIMES)),
+    ),
+    (
+        DivideLink,
+        Pure(|context, link| context.arithmetic(link, Operation::DIVIDE)),
+    ),
+    (
+        MinLink,
+        Pure(|context, link| context.extremum(link, Binary::Min)),
+    ),
+    (
+        MaxLink,
+        Pure(|context, link| context.extremum(link, Binary::Max)),
+    ),
 ];
 
 impl Context {
@@ -31,7 +49,10 @@ impl Context {
                 }
                 (a, b) => vec![a, b],
             },
-            members => members.iter().map(|member| self.operand(member)).collect::<Result<_>>()?,
+            members => members
+                .iter()
+                .map(|member| self.operand(member))
+                .collect::<Result<_>>()?,
         };
         self.fold(link, operation, operands)
     }
@@ -54,7 +75,10 @@ impl Context {
         if was_spliced && has_unit && operation.is_inverse() && operands.len() > 2 {
             operands.remove(0);
         }
-        if !operands.iter().all(|operand| matches!(operand, Term::Numeric(_))) {
+        if !operands
+            .iter()
+            .all(|operand| matches!(operand, Term::Numeric(_)))
+        {
             return symbolic::reduce(operation, self.as_atoms(link, operands)?).map(Term::from);
         }
         let numerics = operands.into_iter().filter_map(|operand| match operand {
@@ -62,8 +86,13 @@ impl Context {
             _ => None,
         });
         let numerics = padded_to_the_longest(numerics.collect(), operation.unit());
-        let result = numerics.into_iter().rev().reduce(|right, left| operation.apply(left, right));
-        Ok(Term::Numeric(result.unwrap_or(Numeric::Ready(Ready::number(operation.unit())))))
+        let result = numerics
+            .into_iter()
+            .rev()
+            .reduce(|right, left| operation.apply(left, right));
+        Ok(Term::Numeric(result.unwrap_or(Numeric::Ready(
+            Ready::number(operation.unit()),
+        ))))
     }
 
     /// Replaces each LinkValue by its executed members, and says whether there was one.
@@ -108,8 +137,11 @@ impl Context {
     }
 
     fn extremum(&mut self, link: &Atom, op: Binary) -> Result<Term> {
-        let given: Vec<Term> =
-            link.members().iter().map(|member| self.operand(member)).collect::<Result<_>>()?;
+        let given: Vec<Term> = link
+            .members()
+            .iter()
+            .map(|member| self.operand(member))
+            .collect::<Result<_>>()?;
         self.note_folded_query(&given);
         let (mut operands, mut symbolic) = (Vec::new(), Vec::new());
         self.splice(given, false, &mut operands)?;
@@ -126,9 +158,14 @@ impl Context {
         } else {
             Lengths::SpreadOrCut
         };
-        let longest_number =
-            numerics.iter().filter(|numeric| numeric.is_number()).map(Numeric::len).max();
-        let best = numerics.into_iter().reduce(|best, next| best.binary(op, next, lengths));
+        let longest_number = numerics
+            .iter()
+            .filter(|numeric| numeric.is_number())
+            .map(Numeric::len)
+            .max();
+        let best = numerics
+            .into_iter()
+            .reduce(|best, next| best.binary(op, next, lengths));
         // A Number that spreads is a mere bound, and a Number has no room for a shape, atoms or `f32`.
         let is_number = best.as_ref().is_some_and(|best| {
             let is_plain = match best {

@@ -38,14 +38,21 @@ impl Context {
             return Err(refusal());
         }
         let given = self.fetch(given)?;
-        let is_whole = given.iter().all(|extent| extent.fract() == 0.0 && *extent >= -1.0);
+        let is_whole = given
+            .iter()
+            .all(|extent| extent.fract() == 0.0 && *extent >= -1.0);
         if !is_whole || given.iter().filter(|extent| **extent < 0.0).count() > 1 {
             return Err(refusal());
         }
         let graph = self.numeric(link, vector)?.into_graph(Element::F64);
         let known = given.iter().product::<f64>().abs() as usize;
-        let extent =
-            |&extent: &f64| if extent < 0.0 { graph.len() / known.max(1) } else { extent as usize };
+        let extent = |&extent: &f64| {
+            if extent < 0.0 {
+                graph.len() / known.max(1)
+            } else {
+                extent as usize
+            }
+        };
         let extents: Vec<_> = given.iter().map(extent).collect();
         let graph = graph.reshape(&extents);
         graph.check().map(|()| Term::graph(graph))
@@ -69,7 +76,11 @@ impl Context {
         let len = operand.len();
         let graph = operand.reduce_along(reduction, number as i64);
         graph.check()?;
-        Ok(Term::graph(if inner.is_a(MeanLink) { mean_of(graph, len) } else { graph }))
+        Ok(Term::graph(if inner.is_a(MeanLink) {
+            mean_of(graph, len)
+        } else {
+            graph
+        }))
     }
 
     fn mean(&mut self, link: &Atom) -> Result<Term> {
@@ -83,7 +94,11 @@ impl Context {
                 let rows = self.rows_of(link, rows)?;
                 let count = Numeric::Ready(Ready::number(rows.len() as f64));
                 let sums = fold_rows(rows, Reduction::Sum);
-                return Ok(Term::Numeric(sums.binary(Binary::Divide, count, Lengths::SpreadOrCut)));
+                return Ok(Term::Numeric(sums.binary(
+                    Binary::Divide,
+                    count,
+                    Lengths::SpreadOrCut,
+                )));
             }
             other => return Err(other.refused_by(link, "numbers")),
         };

@@ -10,16 +10,34 @@ use crate::store::Atom;
 use crate::types::*;
 
 pub const RULES: Rules = &[
-    (BoolAndLink, Pure(|context, link| context.connect(link, Binary::And))),
-    (BoolOrLink, Pure(|context, link| context.connect(link, Binary::Or))),
+    (
+        BoolAndLink,
+        Pure(|context, link| context.connect(link, Binary::And)),
+    ),
+    (
+        BoolOrLink,
+        Pure(|context, link| context.connect(link, Binary::Or)),
+    ),
     (
         BoolNotLink,
         Pure(|context, link| Ok(Term::graph(context.lone_bits(link)?.unary(Unary::Not)))),
     ),
-    (ImpulseLink, Pure(|context, link| Ok(Term::graph(context.lone_bits(link)?.into_floats())))),
-    (BoolLessThanLink, Pure(|context, link| context.compare(link, Binary::Less))),
-    (BoolGreaterThanLink, Pure(|context, link| context.compare(link, Binary::Less))),
-    (BoolEqualLink, Pure(|context, link| context.compare(link, Binary::Equal))),
+    (
+        ImpulseLink,
+        Pure(|context, link| Ok(Term::graph(context.lone_bits(link)?.into_floats()))),
+    ),
+    (
+        BoolLessThanLink,
+        Pure(|context, link| context.compare(link, Binary::Less)),
+    ),
+    (
+        BoolGreaterThanLink,
+        Pure(|context, link| context.compare(link, Binary::Less)),
+    ),
+    (
+        BoolEqualLink,
+        Pure(|context, link| context.compare(link, Binary::Equal)),
+    ),
     (WhereLink, Pure(Context::choose)),
 ];
 
@@ -50,7 +68,11 @@ impl Context {
     fn compare(&mut self, link: &Atom, op: Binary) -> Result<Term> {
         let [a, b] = exactly(link)?;
         let (a, b) = (self.numeric(link, a)?, self.numeric(link, b)?);
-        let (a, b) = if link.is_a(BoolGreaterThanLink) { (b, a) } else { (a, b) };
+        let (a, b) = if link.is_a(BoolGreaterThanLink) {
+            (b, a)
+        } else {
+            (a, b)
+        };
         let has_only_numbers = a.is_number() && b.is_number();
         match (a, b) {
             (Numeric::Ready(a), Numeric::Ready(b)) if has_only_numbers || !self.wants_graphs() => {
@@ -81,7 +103,9 @@ impl Context {
     fn choose(&mut self, link: &Atom) -> Result<Term> {
         let [mask, chosen, other] = exactly(link)?;
         let mask = self.mask(link, mask)?;
-        let (chosen, other) = self.numeric(link, chosen)?.graphs(self.numeric(link, other)?);
+        let (chosen, other) = self
+            .numeric(link, chosen)?
+            .graphs(self.numeric(link, other)?);
         Ok(Term::graph(mask.choose(chosen, other)))
     }
 }

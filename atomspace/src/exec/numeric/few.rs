@@ -1,7 +1,10 @@
 //! A short cut for small formulas over a few stored doubles, where finding rules and passing terms
 //! would cost more than the arithmetic. It gives up on anything else, and has changed nothing then.
 
-#![allow(non_upper_case_globals, reason = "types are matched under their Atomese names")]
+#![allow(
+    non_upper_case_globals,
+    reason = "types are matched under their Atomese names"
+)]
 
 use super::FEW;
 use crate::exec::Context;
@@ -36,9 +39,16 @@ impl Context {
             return None;
         }
         let (known, mut lanes) = ([(None, 0, [0.0; FEW]); MOST_KNOWN], [0.0; FEW]);
-        let mut attempt = Attempt { context: self, links_left: MOST_LINKS, known, reads: 0 };
+        let mut attempt = Attempt {
+            context: self,
+            links_left: MOST_LINKS,
+            known,
+            reads: 0,
+        };
         // Numbers alone give a Number.
-        let len = attempt.compute(atom, &mut lanes).filter(|_| attempt.reads > 0)?;
+        let len = attempt
+            .compute(atom, &mut lanes)
+            .filter(|_| attempt.reads > 0)?;
         self.memo.note_read();
         Some(Value::Float(lanes[..len].into()))
     }
@@ -74,7 +84,10 @@ impl<'a> Attempt<'a> {
     ) -> Option<usize> {
         let mut others = [0.0; FEW];
         let (a, b) = (self.compute(a, lanes)?, self.compute(b, &mut others)?);
-        lanes.iter_mut().zip(&others).for_each(|(lane, &other)| *lane = apply(*lane, other));
+        lanes
+            .iter_mut()
+            .zip(&others)
+            .for_each(|(lane, &other)| *lane = apply(*lane, other));
         (a == b || a == 1 || b == 1).then_some(a.max(b))
     }
 

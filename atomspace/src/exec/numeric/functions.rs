@@ -10,31 +10,82 @@ use crate::store::Atom;
 use crate::types::*;
 
 pub const RULES: Rules = &[
-    (FloorLink, Pure(|context, link| context.elementwise(link, Unary::Floor))),
-    (HeavisideLink, Pure(|context, link| context.elementwise(link, Unary::Heaviside))),
-    (AbsLink, Pure(|context, link| context.elementwise(link, Unary::Abs))),
-    (SqrtLink, Pure(|context, link| context.elementwise(link, Unary::Sqrt))),
-    (ExpLink, Pure(|context, link| context.elementwise(link, Unary::Exp))),
-    (LogLink, Pure(|context, link| context.elementwise(link, Unary::Log))),
-    (Log2Link, Pure(|context, link| context.elementwise(link, Unary::Log2))),
-    (SineLink, Pure(|context, link| context.elementwise(link, Unary::Sine))),
-    (CosineLink, Pure(|context, link| context.elementwise(link, Unary::Cosine))),
-    (TanLink, Pure(|context, link| context.elementwise(link, Unary::Tan))),
-    (TanhLink, Pure(|context, link| context.elementwise(link, Unary::Tanh))),
+    (
+        FloorLink,
+        Pure(|context, link| context.elementwise(link, Unary::Floor)),
+    ),
+    (
+        HeavisideLink,
+        Pure(|context, link| context.elementwise(link, Unary::Heaviside)),
+    ),
+    (
+        AbsLink,
+        Pure(|context, link| context.elementwise(link, Unary::Abs)),
+    ),
+    (
+        SqrtLink,
+        Pure(|context, link| context.elementwise(link, Unary::Sqrt)),
+    ),
+    (
+        ExpLink,
+        Pure(|context, link| context.elementwise(link, Unary::Exp)),
+    ),
+    (
+        LogLink,
+        Pure(|context, link| context.elementwise(link, Unary::Log)),
+    ),
+    (
+        Log2Link,
+        Pure(|context, link| context.elementwise(link, Unary::Log2)),
+    ),
+    (
+        SineLink,
+        Pure(|context, link| context.elementwise(link, Unary::Sine)),
+    ),
+    (
+        CosineLink,
+        Pure(|context, link| context.elementwise(link, Unary::Cosine)),
+    ),
+    (
+        TanLink,
+        Pure(|context, link| context.elementwise(link, Unary::Tan)),
+    ),
+    (
+        TanhLink,
+        Pure(|context, link| context.elementwise(link, Unary::Tanh)),
+    ),
     (PowLink, Pure(Context::power)),
     (RandomNumberLink, Pure(Context::random_number)),
-    (AccumulateLink, Pure(|context, link| context.reduction(link, Reduction::Sum))),
-    (MinElementLink, Pure(|context, link| context.reduction(link, Reduction::Least))),
-    (MaxElementLink, Pure(|context, link| context.reduction(link, Reduction::Greatest))),
-    (ArgMinLink, Pure(|context, link| context.reduction(link, Reduction::PositionOfLeast))),
-    (ArgMaxLink, Pure(|context, link| context.reduction(link, Reduction::PositionOfGreatest))),
+    (
+        AccumulateLink,
+        Pure(|context, link| context.reduction(link, Reduction::Sum)),
+    ),
+    (
+        MinElementLink,
+        Pure(|context, link| context.reduction(link, Reduction::Least)),
+    ),
+    (
+        MaxElementLink,
+        Pure(|context, link| context.reduction(link, Reduction::Greatest)),
+    ),
+    (
+        ArgMinLink,
+        Pure(|context, link| context.reduction(link, Reduction::PositionOfLeast)),
+    ),
+    (
+        ArgMaxLink,
+        Pure(|context, link| context.reduction(link, Reduction::PositionOfGreatest)),
+    ),
     (RunningSumLink, Pure(Context::running_sum)),
 ];
 
 impl Context {
     /// The link over its simplified operands, of which some are not numbers yet.
     fn unreduced(&mut self, link: &Atom, operands: Vec<Term>) -> Result<Term> {
-        if let Some(rows) = operands.iter().find(|operand| operand.value_type().is_a(LinkValue)) {
+        if let Some(rows) = operands
+            .iter()
+            .find(|operand| operand.value_type().is_a(LinkValue))
+        {
             if !is_of_the_reference(link) {
                 return Err(rows.refused_by(link, "numbers"));
             }
@@ -81,9 +132,9 @@ impl Context {
         let lengths = Lengths::SpreadOrCut;
         self.of_two(link, |low, high| match (low, high) {
             (Numeric::Ready(low), Numeric::Ready(high)) => {
-                Numeric::Ready(
-                    low.zip(&high, lengths, |low, high| low + (high - low) * fastrand::f64()),
-                )
+                Numeric::Ready(low.zip(&high, lengths, |low, high| {
+                    low + (high - low) * fastrand::f64()
+                }))
             }
             (low, high) => {
                 let (low, high) = low.graphs(high);
@@ -110,7 +161,11 @@ impl Context {
             Term::Numeric(Numeric::Ready(ready)) => Ok(Term::ready(reduce(&ready, reduction))),
             Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.reduce(reduction))),
             Term::Value(rows) if rows.is_a(LinkValue) && !reduction.gives_position() => {
-                let rows = if member.is_a(ValueOfLink) { float_fields(rows) } else { rows };
+                let rows = if member.is_a(ValueOfLink) {
+                    float_fields(rows)
+                } else {
+                    rows
+                };
                 let rows = self.rows_of(link, rows)?;
                 Ok(Term::Numeric(fold_rows(rows, reduction)))
             }
@@ -143,10 +198,17 @@ impl Context {
                     sum += ready[at];
                     sum
                 };
-                Ok(Term::ready(Ready::from_fn(ready.len(), ready.is_number, add)))
+                Ok(Term::ready(Ready::from_fn(
+                    ready.len(),
+                    ready.is_number,
+                    add,
+                )))
             }
             Term::Numeric(Numeric::Graph(graph)) => {
-                let labels = graph.labels_along(0).filter(|_| graph.shape().is_none()).cloned();
+                let labels = graph
+                    .labels_along(0)
+                    .filter(|_| graph.shape().is_none())
+                    .cloned();
                 Ok(Term::graph(graph.running_sum().with_labels(vec![labels])))
             }
             other => self.unreduced(link, vec![other]),
@@ -190,7 +252,9 @@ pub(super) fn fold_rows(rows: Vec<Numeric>, reduction: Reduction) -> Numeric {
         Reduction::Greatest => (Binary::Max, f64::NAN),
         _ => (Binary::Add, 0.0),
     };
-    let folded = rows.into_iter().reduce(|total, row| total.binary(op, row, Lengths::Pad(fill)));
+    let folded = rows
+        .into_iter()
+        .reduce(|total, row| total.binary(op, row, Lengths::Pad(fill)));
     match folded {
         Some(Numeric::Graph(graph)) => Numeric::Graph(graph.into_floats()),
         Some(ready) => ready,
@@ -203,9 +267,21 @@ fn reduce(ready: &Ready, reduction: Reduction) -> Ready {
         Some(ready.iter().fold(0.0, |sum, element| sum + element))
     } else {
         let best = (0..ready.len()).reduce(|best, later| {
-            if reduction.prefers(ready[later], ready[best]) { later } else { best }
+            if reduction.prefers(ready[later], ready[best]) {
+                later
+            } else {
+                best
+            }
         });
-        best.map(|best| if reduction.gives_position() { best as f64 } else { ready[best] })
+        best.map(|best| {
+            if reduction.gives_position() {
+                best as f64
+            } else {
+                ready[best]
+            }
+        })
     };
-    Ready::from_fn(result.as_slice().len(), ready.is_number, |at| result.as_slice()[at])
+    Ready::from_fn(result.as_slice().len(), ready.is_number, |at| {
+        result.as_slice()[at]
+    })
 }

@@ -22,21 +22,34 @@ pub const RULES: Rules = &[
 
 /// The float type that a link's first member names, if it names one, and the other members.
 fn precision(link: &Atom) -> Result<(Option<Element>, &[Atom])> {
-    let Some((first, others)) = link.members().split_first() else { return Ok((None, &[])) };
+    let Some((first, others)) = link.members().split_first() else {
+        return Ok((None, &[]));
+    };
     match first.named_type().map(Element::of_value_type) {
         None => Ok((None, link.members())),
         Some(Some(element @ (Element::F32 | Element::F64))) => Ok((Some(element), others)),
-        Some(_) => Err(refusal(link, "the type FloatValue or Float32Value", &first.into())),
+        Some(_) => Err(refusal(
+            link,
+            "the type FloatValue or Float32Value",
+            &first.into(),
+        )),
     }
 }
 
 fn length(link: &Atom, count: f64) -> Result<usize> {
     if count > GENERATED_LENGTH as f64 {
-        Err(Error::Limit { what: "elements in a generated vector", limit: GENERATED_LENGTH })
+        Err(Error::Limit {
+            what: "elements in a generated vector",
+            limit: GENERATED_LENGTH,
+        })
     } else if count >= 0.0 && count.fract() == 0.0 {
         Ok(count as usize)
     } else {
-        Err(refusal(link, "a whole length that is not negative", &[count].into()))
+        Err(refusal(
+            link,
+            "a whole length that is not negative",
+            &[count].into(),
+        ))
     }
 }
 
@@ -44,13 +57,20 @@ impl Context {
     fn range(&mut self, link: &Atom) -> Result<Term> {
         let (element, members) = precision(link)?;
         let element = element.unwrap_or(Element::F64);
-        let numbers: Vec<f64> =
-            members.iter().map(|member| self.scalar(link, member)).collect::<Result<_>>()?;
+        let numbers: Vec<f64> = members
+            .iter()
+            .map(|member| self.scalar(link, member))
+            .collect::<Result<_>>()?;
         let (start, end, step) = match numbers[..] {
             [end] => (0.0, end, 1.0),
             [start, end] => (start, end, 1.0),
             [start, end, step] => (start, end, step),
-            _ => return Err(miscounted(link, "an end; or a start, an end and perhaps a step")),
+            _ => {
+                return Err(miscounted(
+                    link,
+                    "an end; or a start, an end and perhaps a step",
+                ));
+            }
         };
         if step == 0.0 || !numbers.iter().all(|number| number.is_finite()) {
             return Err(refusal(
@@ -59,8 +79,10 @@ impl Context {
                 &numbers.into(),
             ));
         }
-        let positions =
-            Graph::positions(element, length(link, ((end - start) / step).ceil().max(0.0))?);
+        let positions = Graph::positions(
+            element,
+            length(link, ((end - start) / step).ceil().max(0.0))?,
+        );
         let with = |graph: Graph, op, number| {
             graph.binary(op, Graph::constant(element, number), Lengths::SpreadOrCut)
         };
@@ -81,7 +103,9 @@ impl Context {
             return Err(refusal(link, "a single number to repeat", &value.into()));
         }
         let element = element.unwrap_or(number.element());
-        Ok(Term::graph(number.into_graph(element).convert(element).spread(len)))
+        Ok(Term::graph(
+            number.into_graph(element).convert(element).spread(len),
+        ))
     }
 
     fn random_vector(&mut self, link: &Atom) -> Result<Term> {
@@ -90,7 +114,11 @@ impl Context {
         };
         let len = length(link, self.scalar(link, count)?)?;
         let seed = (self.scalar(link, seed)? + 0.0).to_bits();
-        Ok(Term::graph(Graph::random(element.unwrap_or(Element::F64), len, seed)))
+        Ok(Term::graph(Graph::random(
+            element.unwrap_or(Element::F64),
+            len,
+            seed,
+        )))
     }
 
     fn convert(&mut self, link: &Atom) -> Result<Term> {
@@ -122,7 +150,11 @@ impl Context {
                     self.settle(Term::graph(numeric.into_graph(Element::F64).into_floats()))?;
                 self.make_value(ty, &[value]).map(Term::Value)
             }
-            _ => Err(refusal(link, "a type of numeric or Boolean vector", &target.into())),
+            _ => Err(refusal(
+                link,
+                "a type of numeric or Boolean vector",
+                &target.into(),
+            )),
         }
     }
 

@@ -38,7 +38,11 @@ impl Numeric {
     }
 
     pub fn value_type(&self) -> Type {
-        if self.is_number() { types::NumberNode } else { self.element().value_type() }
+        if self.is_number() {
+            types::NumberNode
+        } else {
+            self.element().value_type()
+        }
     }
 
     pub fn into_graph(self, peer: Element) -> Graph {
@@ -125,7 +129,10 @@ impl Context {
         let value = match term {
             Term::Value(value) => value,
             Term::Truth(holds) => {
-                return Ok(Term::graph(Graph::constant(Element::Bool, u8::from(holds).into())));
+                return Ok(Term::graph(Graph::constant(
+                    Element::Bool,
+                    u8::from(holds).into(),
+                )));
             }
             numeric @ Term::Numeric(_) => return Ok(numeric),
         };
@@ -143,7 +150,10 @@ impl Context {
         if let Some(graph) = formula::read_vector(&value)? {
             return Ok(Term::graph(graph));
         }
-        if !value.value_type().is_any(&[types::FloatValue, types::Float32Value, types::BoolValue]) {
+        if !value
+            .value_type()
+            .is_any(&[types::FloatValue, types::Float32Value, types::BoolValue])
+        {
             return Ok(value.into());
         }
         let sample = match value.downcast_ref::<Formulas>() {
@@ -191,12 +201,17 @@ impl Context {
     /// Executes a member of `link` that must give one number.
     pub(in crate::exec) fn scalar(&mut self, link: &Atom, member: &Atom) -> Result<f64> {
         let numeric = self.numeric(link, member)?;
-        let number = if numeric.len() == 1 { self.first_number(numeric)? } else { None };
+        let number = if numeric.len() == 1 {
+            self.first_number(numeric)?
+        } else {
+            None
+        };
         number.ok_or_else(|| Term::from(member).refused_by(link, "a single number"))
     }
 }
 
 /// Whether a link that this atom executes to is already as simple as it gets.
 fn reduces_itself(atom: &Atom) -> bool {
-    atom.atom_type().is_any(&[types::ArithmeticLink, types::NumericFunctionLink])
+    atom.atom_type()
+        .is_any(&[types::ArithmeticLink, types::NumericFunctionLink])
 }

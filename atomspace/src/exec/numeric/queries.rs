@@ -19,7 +19,9 @@ impl Context {
     /// Makes the terms of a query a vector, and leaves any other operand alone. Groundings come in no
     /// promised order, so they label it: numbers of different groundings never meet.
     pub(super) fn query_as_vector(&mut self, link: &Atom, operand: Term) -> Result<Term> {
-        let Some(terms) = operand.query_terms() else { return Ok(operand) };
+        let Some(terms) = operand.query_terms() else {
+            return Ok(operand);
+        };
         let count = terms.len();
         let groundings = terms.groundings()?;
         let mut rows = Vec::with_capacity(count);

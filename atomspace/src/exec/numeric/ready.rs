@@ -39,10 +39,16 @@ impl Ready {
     #[inline(always)]
     pub fn from_fn(len: usize, is_number: bool, mut item: impl FnMut(usize) -> f64) -> Self {
         if len > FEW {
-            return Self { items: Items::Shared((0..len).map(item).collect()), is_number };
+            return Self {
+                items: Items::Shared((0..len).map(item).collect()),
+                is_number,
+            };
         }
         let items = std::array::from_fn(|at| if at < len { item(at) } else { 0.0 });
-        Self { items: Items::Inline(items, len as u8), is_number }
+        Self {
+            items: Items::Inline(items, len as u8),
+            is_number,
+        }
     }
 
     #[inline]
@@ -57,7 +63,10 @@ impl Ready {
     #[inline]
     pub fn sharing(items: &Vector<f64>, is_number: bool) -> Self {
         if items.len() > FEW {
-            return Self { items: Items::Shared(items.clone()), is_number };
+            return Self {
+                items: Items::Shared(items.clone()),
+                is_number,
+            };
         }
         Self::from_fn(items.len(), is_number, |at| items[at])
     }
@@ -81,7 +90,9 @@ impl Ready {
             &[only] if lengths.spreads() => only,
             _ => items.get(at).copied().unwrap_or(lengths.fill()),
         };
-        Self::from_fn(lengths.of(a.len(), b.len()), is_number, |at| apply(item(a, at), item(b, at)))
+        Self::from_fn(lengths.of(a.len(), b.len()), is_number, |at| {
+            apply(item(a, at), item(b, at))
+        })
     }
 
     #[inline(always)]

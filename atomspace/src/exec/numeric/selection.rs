@@ -12,8 +12,10 @@ use crate::store::Atom;
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules =
-    &[(DecimateLink, Pure(Context::decimate)), (ElementOfLink, Pure(Context::element_of))];
+pub const RULES: Rules = &[
+    (DecimateLink, Pure(Context::decimate)),
+    (ElementOfLink, Pure(Context::element_of)),
+];
 
 /// Up to here an `f32` holds every position.
 const EXACT_IN_F32: usize = 1 << f32::MANTISSA_DIGITS;
@@ -48,7 +50,10 @@ impl Context {
         };
         vector.check()?;
         let has_labels = |graph: &Graph| {
-            graph.labels().or(graph.labels_along(1).map(|axis| &axis.labels)).is_some()
+            graph
+                .labels()
+                .or(graph.labels_along(1).map(|axis| &axis.labels))
+                .is_some()
         };
         if has_labels(&mask) || has_labels(&vector) {
             return self.decimate_labelled(link, mask, vector).map(Term::graph);
@@ -76,7 +81,10 @@ impl Context {
             let expected = "a mask with one element for each element of its vector";
             return Err(Term::graph(mask).refused_by(link, expected));
         }
-        let atoms = aligned.labels().filter(|_| aligned.shape().is_none()).cloned();
+        let atoms = aligned
+            .labels()
+            .filter(|_| aligned.shape().is_none())
+            .cloned();
         let Some(atoms) = atoms.and_then(Axis::from_labels) else {
             return self.keep_where(mask, vector);
         };
@@ -96,8 +104,9 @@ impl Context {
         } else {
             Element::F64
         };
-        let count =
-            self.fetch(Numeric::Graph(mask.clone().convert(counted_in).reduce(Reduction::Sum)))?[0];
+        let count = self.fetch(Numeric::Graph(
+            mask.clone().convert(counted_in).reduce(Reduction::Sum),
+        ))?[0];
         Ok(vector.resize(len, 0.0).keep(mask, count as usize))
     }
 
@@ -132,7 +141,9 @@ impl Context {
         let len = vector.len();
         let positions = match positions {
             Numeric::Ready(positions) => {
-                positions.iter().try_for_each(|&it| position(it, len).map(drop))?;
+                positions
+                    .iter()
+                    .try_for_each(|&it| position(it, len).map(drop))?;
                 let precision = if vector.element() == Element::F32 && len <= EXACT_IN_F32 {
                     Element::F32
                 } else {
@@ -152,13 +163,22 @@ impl Context {
 
     /// Looks for a position out of range where the positions are, and fetches one number.
     fn check_positions(&mut self, positions: &Graph, len: usize) -> Result<()> {
-        let precision = if len < EXACT_IN_F32 / 2 { positions.element() } else { Element::F64 };
+        let precision = if len < EXACT_IN_F32 / 2 {
+            positions.element()
+        } else {
+            Element::F64
+        };
         let bound = |number| Graph::constant(precision, number);
         let lengths = Lengths::SpreadOrCut;
         let above = bound(-0.5).binary(Binary::Less, positions.clone(), lengths);
-        let below = positions.clone().binary(Binary::Less, bound(len as f64 - 0.5), lengths);
+        let below = positions
+            .clone()
+            .binary(Binary::Less, bound(len as f64 - 0.5), lengths);
         let is_stray = above.binary(Binary::And, below, lengths).unary(Unary::Not);
-        if self.fetch(Numeric::Graph(is_stray.convert(precision).reduce(Reduction::Sum)))?[0] > 0.0
+        if self.fetch(Numeric::Graph(
+            is_stray.convert(precision).reduce(Reduction::Sum),
+        ))?[0]
+            > 0.0
         {
             self.fetch(Numeric::Graph(positions.clone()))?
                 .iter()
@@ -171,24 +191,36 @@ impl Context {
 /// Refuses a mask over atoms for the same atoms in another order, or for a query's in any other.
 fn check_order(link: &Atom, mask: &Graph, source: &Term, is_query: bool) -> Result<()> {
     let atoms = mask.labels().filter(|_| mask.shape().is_none()).cloned();
-    let Some(atoms) = atoms.and_then(Axis::from_labels) else { return Ok(()) };
+    let Some(atoms) = atoms.and_then(Axis::from_labels) else {
+        return Ok(());
+    };
     let members: Vec<Value> = match source {
         Term::Value(Value::Atom(list)) => list.members().iter().map(Value::from).collect(),
         Term::Value(Value::Link(members)) => members.to_vec(),
         _ => return Ok(()),
     };
     let is_labelled_by = |(member, label): (&Value, &Atom)| match member {
-        Value::Link(row) => row.iter().cloned().eq(label.members().iter().map(Value::from)),
-        _ => member.as_atom().is_some_and(|atom| atom.same_content(label)),
+        Value::Link(row) => row
+            .iter()
+            .cloned()
+            .eq(label.members().iter().map(Value::from)),
+        _ => member
+            .as_atom()
+            .is_some_and(|atom| atom.same_content(label)),
     };
     let is_aligned =
         members.len() == atoms.len() && members.iter().zip(atoms.iter()).all(is_labelled_by);
-    let is_label =
-        |member: &Value| member.as_atom().and_then(|atom| atoms.position(atom)).is_some();
+    let is_label = |member: &Value| {
+        member
+            .as_atom()
+            .and_then(|atom| atoms.position(atom))
+            .is_some()
+    };
     if !is_aligned && (is_query || members.iter().all(is_label)) && !members.is_empty() {
-        return Err(
-            source.refused_by(link, "the atoms of its mask in their order, as RowsOf gives them")
-        );
+        return Err(source.refused_by(
+            link,
+            "the atoms of its mask in their order, as RowsOf gives them",
+        ));
     }
     Ok(())
 }
@@ -220,7 +252,9 @@ fn pick(source: Term, positions: &[usize]) -> Result<Term> {
     }
     Ok(match source {
         Term::Numeric(Numeric::Ready(ready)) => {
-            Term::ready(Ready::from_fn(positions.len(), ready.is_number, |at| ready[positions[at]]))
+            Term::ready(Ready::from_fn(positions.len(), ready.is_number, |at| {
+                ready[positions[at]]
+            }))
         }
         Term::Value(Value::String(texts)) => those(&texts, positions).into(),
         Term::Value(Value::Link(members) | Value::Section(members)) => {

@@ -14,10 +14,22 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub const PLUS: Self = Self { is_product: false, is_inverse: false };
-    pub const MINUS: Self = Self { is_product: false, is_inverse: true };
-    pub const TIMES: Self = Self { is_product: true, is_inverse: false };
-    pub const DIVIDE: Self = Self { is_product: true, is_inverse: true };
+    pub const PLUS: Self = Self {
+        is_product: false,
+        is_inverse: false,
+    };
+    pub const MINUS: Self = Self {
+        is_product: false,
+        is_inverse: true,
+    };
+    pub const TIMES: Self = Self {
+        is_product: true,
+        is_inverse: false,
+    };
+    pub const DIVIDE: Self = Self {
+        is_product: true,
+        is_inverse: true,
+    };
 
     pub fn is_inverse(self) -> bool {
         self.is_inverse
@@ -44,11 +56,17 @@ impl Operation {
     }
 
     fn direct(self) -> Self {
-        Self { is_inverse: false, ..self }
+        Self {
+            is_inverse: false,
+            ..self
+        }
     }
 
     fn inverse(self) -> Self {
-        Self { is_inverse: true, ..self }
+        Self {
+            is_inverse: true,
+            ..self
+        }
     }
 
     fn fold(self, a: &Ready, b: &Ready) -> Ready {
@@ -87,7 +105,9 @@ pub fn reduce(operation: Operation, operands: Vec<Atom>) -> Result<Atom> {
         return gather(operation, &operands);
     }
     let mut operands = operands.into_iter().rev();
-    let last = operands.next().map_or_else(|| node(Ready::number(operation.unit())), Ok)?;
+    let last = operands
+        .next()
+        .map_or_else(|| node(Ready::number(operation.unit())), Ok)?;
     operands.try_fold(last, |right, left| take_away(operation, &left, &right))
 }
 
@@ -102,7 +122,10 @@ enum Neighbour<'a> {
 }
 
 fn neighbour(family: Operation, atom: &Atom) -> Option<Neighbour<'_>> {
-    match (family.direct().members_of(atom), family.inverse().members_of(atom)) {
+    match (
+        family.direct().members_of(atom),
+        family.inverse().members_of(atom),
+    ) {
         (Some([x, n]), _) => Some(Neighbour::With(x, number(n)?)),
         (_, Some([a, b])) => number(b)
             .map(|n| Neighbour::Less(a, n))
@@ -134,11 +157,20 @@ fn take_away(minus: Operation, left: &Atom, right: &Atom) -> Result<Atom> {
 
 /// Flattens a sum or product, and orders it: variables, other expressions, one Number.
 fn gather(plus: Operation, operands: &[Atom]) -> Result<Atom> {
-    let flat =
-        || operands.iter().flat_map(|it| plus.members_of(it).unwrap_or(std::slice::from_ref(it)));
-    let total = flat().rev().filter_map(number).reduce(|right, left| plus.fold(&left, &right));
+    let flat = || {
+        operands
+            .iter()
+            .flat_map(|it| plus.members_of(it).unwrap_or(std::slice::from_ref(it)))
+    };
+    let total = flat()
+        .rev()
+        .filter_map(number)
+        .reduce(|right, left| plus.fold(&left, &right));
     let total = total.unwrap_or_else(|| Ready::number(plus.unit()));
-    let mut terms: Vec<Atom> = flat().filter(|it| it.numbers().is_none()).cloned().collect();
+    let mut terms: Vec<Atom> = flat()
+        .filter(|it| it.numbers().is_none())
+        .cloned()
+        .collect();
     if !plus.is_product {
         terms = merge_multiples(&terms)?;
     }
@@ -149,9 +181,9 @@ fn gather(plus: Operation, operands: &[Atom]) -> Result<Atom> {
         [only] if changes_nothing => Ok(only.clone()),
         [only] => match neighbour(plus, only) {
             Some(Neighbour::Less(x, n)) => plus.with_number(x, plus.inverse().fold(&total, &n)),
-            Some(Neighbour::From(n, x)) => {
-                plus.inverse().link(&[node(plus.fold(&n, &total))?, x.clone()])
-            }
+            Some(Neighbour::From(n, x)) => plus
+                .inverse()
+                .link(&[node(plus.fold(&n, &total))?, x.clone()]),
             _ => plus.with_number(only, total),
         },
         _ => {
@@ -166,18 +198,25 @@ fn merge_multiples(terms: &[Atom]) -> Result<Vec<Atom>> {
     let mut places = foldhash::HashMap::default();
     let mut merged: Vec<(Atom, Ready, Option<&Atom>)> = Vec::new();
     for term in terms {
-        let factors = Operation::TIMES.members_of(term).and_then(<[_]>::split_last);
+        let factors = Operation::TIMES
+            .members_of(term)
+            .and_then(<[_]>::split_last);
         let (base, factor) = match factors.and_then(|(last, others)| Some((others, number(last)?)))
         {
             Some(([base], factor)) => (base.clone(), factor),
             Some((others, factor)) => (Operation::TIMES.link(others)?, factor),
             None => (term.clone(), Ready::number(1.0)),
         };
-        let place = *places.entry(ByContent(base.clone())).or_insert(merged.len());
+        let place = *places
+            .entry(ByContent(base.clone()))
+            .or_insert(merged.len());
         match merged.get_mut(place) {
             // A factor that is a shorter vector stands for one that is padded with ones.
             Some((_, sum, alone)) => {
-                (*sum, *alone) = (sum.binary(Binary::Add, &factor, Lengths::SpreadOrPad(1.0)), None)
+                (*sum, *alone) = (
+                    sum.binary(Binary::Add, &factor, Lengths::SpreadOrPad(1.0)),
+                    None,
+                )
             }
             None => merged.push((base, factor, Some(term))),
         }

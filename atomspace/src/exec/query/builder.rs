@@ -63,7 +63,10 @@ pub struct QueryBuilder {
 impl QueryBuilder {
     pub(super) fn new<'a>(variables: impl IntoIterator<Item = (&'a str, Type)>) -> Self {
         let typed = |(name, ty): (&str, Type)| {
-            Clause::link(TypedVariableLink, [name.into(), Clause::node(TypeNode, ty.name())])
+            Clause::link(
+                TypedVariableLink,
+                [name.into(), Clause::node(TypeNode, ty.name())],
+            )
         };
         Self {
             declaration: Clause::link(VariableList, variables.into_iter().map(typed)),

@@ -50,7 +50,11 @@ impl Rung {
     /// At most how many links it leads to from an atom.
     #[inline]
     pub fn fan_out(self, space: &AtomSpace, below: &Atom) -> usize {
-        if self.leads_to_state(space) { 1 } else { space.rough_incoming_count(below, self.ty) }
+        if self.leads_to_state(space) {
+            1
+        } else {
+            space.rough_incoming_count(below, self.ty)
+        }
     }
 }
 
@@ -75,14 +79,23 @@ impl DataClause {
             && !variables.is_empty()
             && variables.iter().all(|&it| !all[it].is_glob());
         let certain_variables = term.certain_variables();
-        Self { term, variables, certain_variables, anchors, is_tabular, may_repeat }
+        Self {
+            term,
+            variables,
+            certain_variables,
+            anchors,
+            is_tabular,
+            may_repeat,
+        }
     }
 
     pub fn part(&self, anchor: &Anchor) -> &Term {
         anchor
             .path
             .iter()
-            .fold(unwrapped(&self.term), |term, rung| unwrapped(&term.parts()[rung.member]))
+            .fold(unwrapped(&self.term), |term, rung| {
+                unwrapped(&term.parts()[rung.member])
+            })
     }
 }
 
@@ -112,12 +125,20 @@ fn find_anchors(term: &Term, path: &mut Vec<Rung>, anchors: &mut Vec<Anchor>) ->
             }
             false
         }
-        Term::Link(link) => link.members.iter().enumerate().fold(true, |all, (member, term)| {
-            path.push(Rung { ty: link.ty, member, is_fixed: !link.is_unordered && !link.has_glob });
-            let is_determined = find_anchors(term, path, anchors);
-            path.pop();
-            all && is_determined
-        }),
+        Term::Link(link) => link
+            .members
+            .iter()
+            .enumerate()
+            .fold(true, |all, (member, term)| {
+                path.push(Rung {
+                    ty: link.ty,
+                    member,
+                    is_fixed: !link.is_unordered && !link.has_glob,
+                });
+                let is_determined = find_anchors(term, path, anchors);
+                path.pop();
+                all && is_determined
+            }),
         _ => false,
     };
     if is_determined {
@@ -149,12 +170,18 @@ impl<'a> Search<'a, '_> {
             !it.variables.is_empty() && it.variables.iter().all(|&it| self.bound[it].is_some())
         }) {
             let found = if anchor.is_name {
-                self.grounding(anchor.variables[0]).and_then(|it| run.space.find(&it))
+                self.grounding(anchor.variables[0])
+                    .and_then(|it| run.space.find(&it))
             } else {
                 self.look_up(clause.part(anchor))
             };
-            let Some(atom) = found else { return (Start::Nowhere, 0) };
-            let holders = anchor.path.last().map_or(0, |rung| rung.fan_out(&run.space, &atom));
+            let Some(atom) = found else {
+                return (Start::Nowhere, 0);
+            };
+            let holders = anchor
+                .path
+                .last()
+                .map_or(0, |rung| rung.fan_out(&run.space, &atom));
             if holders <= best.1 {
                 best = (Some(Start::Climb(atom, anchor)), holders);
             }
@@ -171,8 +198,11 @@ impl<'a> Search<'a, '_> {
             Term::Constant(constant) => self.run.space.find(&self.run.constants[*constant]),
             Term::Variable(variable) => self.grounding(*variable),
             Term::Link(link) => {
-                let members: Option<SmallVec<[Atom; 4]>> =
-                    link.members.iter().map(|member| self.look_up(member)).collect();
+                let members: Option<SmallVec<[Atom; 4]>> = link
+                    .members
+                    .iter()
+                    .map(|member| self.look_up(member))
+                    .collect();
                 self.run.space.find_unchecked_link(link.ty, &members?)
             }
             _ => None,

@@ -28,7 +28,9 @@ struct Carrier {
 
 impl Pattern {
     pub(super) fn holds_both_ends(&self, clause: usize) -> bool {
-        [0, 1].iter().all(|end| self.clauses[clause].variables.contains(end))
+        [0, 1]
+            .iter()
+            .all(|end| self.clauses[clause].variables.contains(end))
     }
 
     /// Gives the goal's carriers slots from `first` on, and returns the first that is still free.
@@ -36,7 +38,10 @@ impl Pattern {
         let mut free = first;
         match goal {
             &Goal::Match(clause) if self.holds_both_ends(clause) => {
-                carriers.push(Carrier { clause, slot: first });
+                carriers.push(Carrier {
+                    clause,
+                    slot: first,
+                });
                 free += 1;
             }
             Goal::All(goals) | Goal::Sequence(goals) => {
@@ -86,7 +91,10 @@ impl Prepared {
     fn extend_rows(&self, context: &mut Context, rows: &Groundings) -> Result<Groundings> {
         let run = self.run(context);
         let steps = Planner::new(&run).plan(&run.pattern.root);
-        let mut extended = Groundings { width: run.pattern.columns, ..Groundings::default() };
+        let mut extended = Groundings {
+            width: run.pattern.columns,
+            ..Groundings::default()
+        };
         for row in rows.iter() {
             let mut search = Search::new(&run, context);
             for (variable, atom) in row.iter().enumerate() {
@@ -106,14 +114,22 @@ impl Prepared {
 
 /// The link that carries the weight, among those that one solution matched with both ends.
 fn weighted_link<'a>(links: &[&'a Atom], key: &Atom) -> Result<Option<&'a Atom>> {
-    let mut weighted = links.iter().filter(|link| links.len() > 1 && rows::is_owner(link, key));
-    let Some(&first) = weighted.next() else { return Ok(links.first().copied()) };
+    let mut weighted = links
+        .iter()
+        .filter(|link| links.len() > 1 && rows::is_owner(link, key));
+    let Some(&first) = weighted.next() else {
+        return Ok(links.first().copied());
+    };
     match weighted.find(|&&link| link != first) {
         None => Ok(Some(first)),
         Some(other) => Err(Error::WrongOperand {
             operation: "a weighted matrix",
             expected: "one link with a weight in each match, or a SequentialAnd that has it first",
-            got: format!("weights on both {} and {}", first.excerpt(), other.excerpt()),
+            got: format!(
+                "weights on both {} and {}",
+                first.excerpt(),
+                other.excerpt()
+            ),
         }),
     }
 }
@@ -122,9 +138,14 @@ impl Query {
     pub(super) fn search_edges(&self, context: &mut Context, key: Option<&Atom>) -> Result<Edges> {
         let plain = self.prepare(context)?;
         let columns = plain.pattern.columns;
-        let slots = plain.pattern.find_carriers(&plain.pattern.root, 0, &mut Vec::new());
-        let named =
-            plain.with_pattern(Arc::new(Pattern::naming_links(context, self.as_atom(), slots)?));
+        let slots = plain
+            .pattern
+            .find_carriers(&plain.pattern.root, 0, &mut Vec::new());
+        let named = plain.with_pattern(Arc::new(Pattern::naming_links(
+            context,
+            self.as_atom(),
+            slots,
+        )?));
         let mut rows = if self.is_limited() {
             let first_rows = self.groundings(context)?;
             named.extend_rows(context, &first_rows)?
@@ -173,6 +194,11 @@ impl Query {
             links.extend(link.cloned());
         }
         let links = has_one_link_each.then_some(links);
-        Ok(Edges { ends, links, may_repeat_links: true, _held: rows.cells })
+        Ok(Edges {
+            ends,
+            links,
+            may_repeat_links: true,
+            _held: rows.cells,
+        })
     }
 }

@@ -47,7 +47,10 @@ impl Query {
             return Err(Error::WrongOperand {
                 operation: "a sparse matrix",
                 expected: "a pattern with a variable for the rows and one for the columns",
-                got: format!("one with {}", ["none", "a single variable"][pattern.columns]),
+                got: format!(
+                    "one with {}",
+                    ["none", "a single variable"][pattern.columns]
+                ),
             });
         }
         let is_plain = run.has_one_copy
@@ -69,7 +72,9 @@ impl Run<'_> {
         let mut links = Search::new(self, context).candidates(clause, self.first_start(clause));
         let (term, mut ends) = (&self.pattern.clauses[clause].term, Vec::new());
         ends.par_extend(rayon::iter::repeat_n(None, links.len()));
-        let shares = links.par_chunks(4 * SHARE).zip(ends.par_chunks_mut(4 * SHARE));
+        let shares = links
+            .par_chunks(4 * SHARE)
+            .zip(ends.par_chunks_mut(4 * SHARE));
         finished(shares.try_for_each_init(
             || context.fork(),
             |context, (links, ends)| {
@@ -98,6 +103,11 @@ impl Run<'_> {
             links.retain(|_| fits.next() == Some(true));
         }
         let ends = ends.into_iter().flatten().collect();
-        Ok(Edges { ends, links: Some(links), may_repeat_links: false, _held: Vec::new() })
+        Ok(Edges {
+            ends,
+            links: Some(links),
+            may_repeat_links: false,
+            _held: Vec::new(),
+        })
     }
 }

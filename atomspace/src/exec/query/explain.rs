@@ -34,10 +34,16 @@ impl Prepared {
                 text,
                 "{:>10.0} {actual:>10}  {}",
                 step.rows.ceil(),
-                run.describe(step).replace('\n', "\n                       ")
+                run.describe(step)
+                    .replace('\n', "\n                       ")
             );
         }
-        for step in run.pattern.always.iter().flat_map(|(goal, _)| planner.plan(goal)) {
+        for step in run
+            .pattern
+            .always
+            .iter()
+            .flat_map(|(goal, _)| planner.plan(goal))
+        {
             let _infallible = writeln!(text, "{:21}  always: {}", "", run.describe(&step));
         }
         Ok(text)
@@ -58,20 +64,28 @@ impl Run<'_> {
                 .collect::<String>()
         };
         let branches = |branches: &[Vec<Step<'_>>], between| {
-            branches.iter().map(|branch| inner(branch)).collect::<Vec<_>>().join(between)
+            branches
+                .iter()
+                .map(|branch| inner(branch))
+                .collect::<Vec<_>>()
+                .join(between)
         };
         let clause = |&number: &usize| {
             format!(
                 "{} {}",
-                if self.was_listed(number) { "list" } else { "climb to" },
+                if self.was_listed(number) {
+                    "list"
+                } else {
+                    "climb to"
+                },
                 excerpt(self.text(&self.pattern.clauses[number].term))
             )
         };
         match &step.action {
             Action::Join(clauses) if clauses.len() == 1 => clause(&clauses[0]),
-            Action::Join(clauses) => clauses
-                .iter()
-                .fold("intersect".into(), |text, number| text + "\n  " + &clause(number)),
+            Action::Join(clauses) => clauses.iter().fold("intersect".into(), |text, number| {
+                text + "\n  " + &clause(number)
+            }),
             Action::Test(test) => format!("test {}", self.pattern.tests[*test].atom.excerpt()),
             Action::Alike(terms) => format!(
                 "unify {}",
@@ -82,7 +96,10 @@ impl Run<'_> {
                     .join(" with ")
             ),
             Action::Claim(variable) => {
-                format!("test {}, if it is a call", self.pattern.variables[*variable].node.name())
+                format!(
+                    "test {}, if it is a call",
+                    self.pattern.variables[*variable].node.name()
+                )
             }
             Action::Any { branches: all, .. } => format!("either{}", branches(all, "\nor")),
             Action::First(all) => format!("try{}", branches(all, "\nelse")),
@@ -94,8 +111,9 @@ impl Run<'_> {
 
     fn text(&self, term: &Term) -> String {
         let link = |name: &str| {
-            term.parts().iter().fold(format!("({name}"), |text, part| text + " " + &self.text(part))
-                + ")"
+            term.parts().iter().fold(format!("({name}"), |text, part| {
+                text + " " + &self.text(part)
+            }) + ")"
         };
         match term {
             Term::Constant(constant) => self.constants[*constant].excerpt(),
@@ -107,7 +125,11 @@ impl Run<'_> {
             Term::Values(ty, _) => link(ty.name()),
             Term::Choice(_) => link("Choice"),
             Term::Named(variable, inner) => {
-                format!("{} as {}", self.text(inner), self.pattern.variables[*variable].node.name())
+                format!(
+                    "{} as {}",
+                    self.text(inner),
+                    self.pattern.variables[*variable].node.name()
+                )
             }
             Term::Scope { term, .. } => self.text(term),
         }

@@ -51,7 +51,15 @@ impl Search<'_, '_> {
     }
 
     fn is_own_variable(&self, atom: &Atom) -> bool {
-        let atom = atom.members().first().filter(|_| atom.is_a(UnquoteLink)).unwrap_or(atom);
-        self.run.pattern.columns().iter().any(|variable| variable.node.same_content(atom))
+        let atom = atom
+            .members()
+            .first()
+            .filter(|_| atom.is_a(UnquoteLink))
+            .unwrap_or(atom);
+        self.run
+            .pattern
+            .columns()
+            .iter()
+            .any(|variable| variable.node.same_content(atom))
     }
 }

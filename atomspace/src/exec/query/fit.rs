@@ -59,9 +59,13 @@ impl Search<'_, '_> {
         if let Some(id) = self.bound[variable] {
             return id == atom.id()
                 || (!self.run.has_one_copy
-                    && self.grounding(variable).is_some_and(|it| self.run.same(&it, atom)));
+                    && self
+                        .grounding(variable)
+                        .is_some_and(|it| self.run.same(&it, atom)));
         }
-        if !self.run.pattern.variables[variable].restriction.admits(atom)
+        if !self.run.pattern.variables[variable]
+            .restriction
+            .admits(atom)
             || self.variable_refuses(variable, atom)
         {
             return false;
@@ -101,7 +105,11 @@ impl Search<'_, '_> {
         let fits = self.fits(term, atom);
         let flow = if fits { then(self) } else { Ok(()) };
         self.undo(mark);
-        if !fits && may_execute { self.fit_result(term, atom, then) } else { flow }
+        if !fits && may_execute {
+            self.fit_result(term, atom, then)
+        } else {
+            flow
+        }
     }
 
     /// A Filter executes a part that does not fit, and tries its result.
@@ -111,7 +119,11 @@ impl Search<'_, '_> {
             return self.each_way(term, &result, then);
         }
         let mark = self.mark();
-        let flow = if self.fits(term, &result) { then(self) } else { Ok(()) };
+        let flow = if self.fits(term, &result) {
+            then(self)
+        } else {
+            Ok(())
+        };
         self.undo(mark);
         flow
     }
@@ -132,13 +144,17 @@ impl Search<'_, '_> {
                 then,
             ),
             Term::Link(link) => self.sequence(&link.members, atom.members(), Run::List, then),
-            Term::Choice(choices) => {
-                choices.iter().try_for_each(|choice| self.each_fit(choice, atom, then))
-            }
+            Term::Choice(choices) => choices
+                .iter()
+                .try_for_each(|choice| self.each_fit(choice, atom, then)),
             Term::Glob(glob) => self.take_run(
                 *glob,
                 std::slice::from_ref(atom),
-                if atom.shimmed().is_some() { Run::Values } else { Run::List },
+                if atom.shimmed().is_some() {
+                    Run::Values
+                } else {
+                    Run::List
+                },
                 then,
             ),
             Term::Named(variable, inner) => self.each_fit(inner, atom, &mut |this| {
@@ -172,7 +188,11 @@ impl Search<'_, '_> {
                 self.sequence(
                     terms,
                     &atoms,
-                    if ty.is_a(Link) { Run::List } else { Run::Values },
+                    if ty.is_a(Link) {
+                        Run::List
+                    } else {
+                        Run::Values
+                    },
                     then,
                 )
             }
@@ -192,25 +212,33 @@ impl Search<'_, '_> {
             ([], []) => then(self),
             ([Term::Glob(glob), later @ ..], _) => {
                 let (least, most) = self.run.pattern.variables[*glob].lengths;
-                let fixed = later.iter().filter(|term| !matches!(term, Term::Glob(_))).count();
-                let Some(longest) = atoms.len().checked_sub(fixed) else { return Ok(()) };
+                let fixed = later
+                    .iter()
+                    .filter(|term| !matches!(term, Term::Glob(_)))
+                    .count();
+                let Some(longest) = atoms.len().checked_sub(fixed) else {
+                    return Ok(());
+                };
                 let shortest = if fixed == later.len() { longest } else { 0 };
-                (shortest.max(least)..=longest.min(most)).rev().try_for_each(|len| {
-                    // A run is costly to take, so the member after it is looked at first.
-                    if let (Some(Term::Constant(next)), Some(atom)) =
-                        (later.first(), atoms.get(len))
-                        && !self.run.same(&self.run.constants[*next], atom)
-                        && !atom.is_a(FunctionLink)
-                    {
-                        return Ok(());
-                    }
-                    self.take_run(*glob, &atoms[..len], run, &mut |this| {
-                        deep(|| this.sequence(later, &atoms[len..], run, then))
+                (shortest.max(least)..=longest.min(most))
+                    .rev()
+                    .try_for_each(|len| {
+                        // A run is costly to take, so the member after it is looked at first.
+                        if let (Some(Term::Constant(next)), Some(atom)) =
+                            (later.first(), atoms.get(len))
+                            && !self.run.same(&self.run.constants[*next], atom)
+                            && !atom.is_a(FunctionLink)
+                        {
+                            return Ok(());
+                        }
+                        self.take_run(*glob, &atoms[..len], run, &mut |this| {
+                            deep(|| this.sequence(later, &atoms[len..], run, then))
+                        })
                     })
-                })
             }
-            ([term, later @ ..], [atom, rest @ ..]) => self
-                .each_fit(term, atom, &mut |this| deep(|| this.sequence(later, rest, run, then))),
+            ([term, later @ ..], [atom, rest @ ..]) => self.each_fit(term, atom, &mut |this| {
+                deep(|| this.sequence(later, rest, run, then))
+            }),
             _ => Ok(()),
         }
     }
@@ -223,7 +251,9 @@ impl Search<'_, '_> {
         taken: &mut Vec<bool>,
         then: Then<'_>,
     ) -> Flow {
-        let Some((term, later)) = terms.split_first() else { return then(self) };
+        let Some((term, later)) = terms.split_first() else {
+            return then(self);
+        };
         if let Term::Glob(glob) = term {
             let rest: Vec<Atom> = atoms
                 .iter()
@@ -240,8 +270,9 @@ impl Search<'_, '_> {
             }
             self.tick()?;
             taken[at] = true;
-            let flow = self
-                .each_fit(term, atom, &mut |this| deep(|| this.permute(later, atoms, taken, then)));
+            let flow = self.each_fit(term, atom, &mut |this| {
+                deep(|| this.permute(later, atoms, taken, then))
+            });
             taken[at] = false;
             flow?;
         }

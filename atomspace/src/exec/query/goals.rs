@@ -18,16 +18,22 @@ pub fn is_test(clause: &Atom) -> bool {
             // A template's shim, which holds one number, stands for a node.
             let is_computed = |side: &Atom| {
                 side.atom_type().is_any(&[ValueOfLink, ValueLiteralLink])
-                    || side.shimmed().is_some_and(|value| !matches!(value.as_floats(), Some([_])))
+                    || side
+                        .shimmed()
+                        .is_some_and(|value| !matches!(value.as_floats(), Some([_])))
             };
             is_computed(part) || is_computed(whole) || (is_function(part) && whole.is_a(SetLink))
         }
         (types::MemberLink | types::SubsetLink, _) => false,
         (types::EvaluationLink, [predicate, ..]) => {
-            predicate.atom_type().is_any(&[ProcedureNode, LambdaLink, EvaluatableLink])
+            predicate
+                .atom_type()
+                .is_any(&[ProcedureNode, LambdaLink, EvaluatableLink])
         }
         (types::ExecutionOutputLink, [schema, ..]) => {
-            schema.atom_type().is_any(&[GroundedProcedureNode, DefinedProcedureNode, LambdaLink])
+            schema
+                .atom_type()
+                .is_any(&[GroundedProcedureNode, DefinedProcedureNode, LambdaLink])
         }
         (types::PutLink, [.., body, _]) => {
             body.atom_type().is_any(&[DefinedProcedureNode, LambdaLink])
@@ -35,7 +41,12 @@ pub fn is_test(clause: &Atom) -> bool {
         }
         (ty, _) => {
             clause.is_executable()
-                && ty.is_any(&[EvaluatableLink, BooleanOutputSig, CondLink, DefinedPredicateNode])
+                && ty.is_any(&[
+                    EvaluatableLink,
+                    BooleanOutputSig,
+                    CondLink,
+                    DefinedPredicateNode,
+                ])
                 && ty != EvaluationLink
         }
     }
@@ -61,7 +72,10 @@ impl Pattern {
         ignores_constants: bool,
     ) -> Result<Self> {
         let columns = variables.len();
-        let mut goals = Goals::new(Compiler::new(variables, constants, false), ignores_constants);
+        let mut goals = Goals::new(
+            Compiler::new(variables, constants, false),
+            ignores_constants,
+        );
         // A query that is one untyped variable lists every atom.
         if let Some(only) = goals.compiler.number_of(body)
             && goals.compiler.variables[only].restriction == Restriction::Any
@@ -70,7 +84,10 @@ impl Pattern {
         }
         let root = goals.clause(body)?;
         let always = Goal::All(std::mem::take(&mut goals.always));
-        let mut pattern = Self { shape: body.content_hash().into(), ..goals.finish(columns, root) };
+        let mut pattern = Self {
+            shape: body.content_hash().into(),
+            ..goals.finish(columns, root)
+        };
         if !matches!(&always, Goal::All(none) if none.is_empty()) {
             let group = pattern.group_of(&always);
             pattern.always = Some((always, group));
@@ -111,8 +128,13 @@ impl Goals {
     }
 
     fn finish(self, columns: usize, root: Goal) -> Pattern {
-        let Compiler { variables, constants, mut meta_variables, is_for_filter, .. } =
-            self.compiler;
+        let Compiler {
+            variables,
+            constants,
+            mut meta_variables,
+            is_for_filter,
+            ..
+        } = self.compiler;
         spread_through_names(&self.clauses, &mut meta_variables);
         Pattern {
             variables,
@@ -131,7 +153,10 @@ impl Goals {
     pub fn data(&mut self, term: Term) -> Result<Goal> {
         match term {
             Term::Choice(choices) => Ok(Goal::Any(
-                choices.into_iter().map(|choice| self.data(choice)).collect::<Result<_>>()?,
+                choices
+                    .into_iter()
+                    .map(|choice| self.data(choice))
+                    .collect::<Result<_>>()?,
             )),
             term => self.number(term).map(Goal::Match),
         }
@@ -139,9 +164,13 @@ impl Goals {
 
     fn number(&mut self, term: Term) -> Result<usize> {
         if self.clauses.len() + self.tests.len() >= CLAUSES {
-            return Err(Error::Limit { what: "clauses in a query", limit: CLAUSES });
+            return Err(Error::Limit {
+                what: "clauses in a query",
+                limit: CLAUSES,
+            });
         }
-        self.clauses.push(DataClause::new(term, &self.compiler.variables));
+        self.clauses
+            .push(DataClause::new(term, &self.compiler.variables));
         Ok(self.clauses.len() - 1)
     }
 
@@ -168,7 +197,9 @@ impl Goals {
 
     fn present(&mut self, clause: &Atom) -> Result<Goal> {
         match clause.atom_type() {
-            types::ChoiceLink => Ok(Goal::Any(self.branches(clause.members(), Self::alternative)?)),
+            types::ChoiceLink => Ok(Goal::Any(
+                self.branches(clause.members(), Self::alternative)?,
+            )),
             _ => self.compiler.term(clause).and_then(|term| self.data(term)),
         }
     }
@@ -176,15 +207,26 @@ impl Goals {
     /// What an Absent holds. Searching for a condition as data would find nothing, and always pass.
     fn absent(&mut self, clause: &Atom) -> Result<Goal> {
         let is_condition = if clause.atom_type().is_any(CONNECTIVES) {
-            clause.members().iter().all(|member| member.is_link() && member.is_open())
+            clause
+                .members()
+                .iter()
+                .all(|member| member.is_link() && member.is_open())
         } else {
             is_test(clause) && clause.atom_type().is_any(&[PresentLink, VirtualLink])
         };
-        if is_condition { self.clause(clause) } else { self.present(clause) }
+        if is_condition {
+            self.clause(clause)
+        } else {
+            self.present(clause)
+        }
     }
 
     fn alternative(&mut self, clause: &Atom) -> Result<Goal> {
-        if is_test(clause) { self.clause(clause) } else { self.present(clause) }
+        if is_test(clause) {
+            self.clause(clause)
+        } else {
+            self.present(clause)
+        }
     }
 
     fn clause(&mut self, clause: &Atom) -> Result<Goal> {
@@ -193,9 +235,11 @@ impl Goals {
             types::TypedVariableLink => Goal::All(Vec::new()),
             types::AndLink => all(self.each(members, Self::clause)?),
             types::PresentLink => all(self.each(members, Self::present)?),
-            types::AbsentLink => {
-                all(self.branches(members, Self::absent)?.into_iter().map(not).collect())
-            }
+            types::AbsentLink => all(self
+                .branches(members, Self::absent)?
+                .into_iter()
+                .map(not)
+                .collect()),
             types::AlwaysLink if self.branching_depth > 0 => {
                 let reason =
                     "it applies to a whole query, so it cannot stand inside Or, Choice or Not";
@@ -211,16 +255,19 @@ impl Goals {
             }
             types::SequentialAndLink => Goal::Sequence(self.each(members, Self::alternative)?),
             types::SequentialOrLink => Goal::First(self.branches(members, Self::alternative)?),
-            types::NotLink if members.iter().any(searches) => {
-                all(self.branches(members, Self::alternative)?.into_iter().map(not).collect())
-            }
+            types::NotLink if members.iter().any(searches) => all(self
+                .branches(members, Self::alternative)?
+                .into_iter()
+                .map(not)
+                .collect()),
             types::IdenticalLink => self.unify_all(members)?,
             _ if is_test(clause) => self.test(clause)?,
             _ => match self.compiler.term(clause)? {
                 Term::Constant(_) if self.ignores_constants => Goal::All(Vec::new()),
-                Term::Variable(variable) => {
-                    Goal::All(vec![self.data(Term::Variable(variable))?, Goal::Claim(variable)])
-                }
+                Term::Variable(variable) => Goal::All(vec![
+                    self.data(Term::Variable(variable))?,
+                    Goal::Claim(variable),
+                ]),
                 term => self.data(term)?,
             },
         })
@@ -238,7 +285,9 @@ impl Goals {
             sources.push(self.number(term)?);
         }
         for node in free_variables(&survey.checked_for_variables) {
-            self.compiler.meta_variables.extend(self.compiler.number_of(&node));
+            self.compiler
+                .meta_variables
+                .extend(self.compiler.number_of(&node));
         }
         let is_harmless = survey.is_pure;
         for &variable in &variables {
@@ -256,15 +305,31 @@ impl Goals {
         };
         let distinct = compared.and_then(|all| {
             all.iter()
-                .map(|node| self.compiler.number_of(node).filter(|_| !node.is_a(GlobNode)))
+                .map(|node| {
+                    self.compiler
+                        .number_of(node)
+                        .filter(|_| !node.is_a(GlobNode))
+                })
                 .collect()
         });
-        self.tests.push(Test { atom: atom.clone(), variables, sources, distinct, is_harmless });
+        self.tests.push(Test {
+            atom: atom.clone(),
+            variables,
+            sources,
+            distinct,
+            is_harmless,
+        });
         Ok(Goal::Test(self.tests.len() - 1))
     }
 }
 
-const CONNECTIVES: &[Type] = &[AndLink, OrLink, NotLink, SequentialAndLink, SequentialOrLink];
+const CONNECTIVES: &[Type] = &[
+    AndLink,
+    OrLink,
+    NotLink,
+    SequentialAndLink,
+    SequentialOrLink,
+];
 
 /// A variable that names a pattern's match, or stands in a term that a pattern names, takes patterns too.
 fn spread_through_names(clauses: &[DataClause], meta_variables: &mut Vec<usize>) {
@@ -284,7 +349,10 @@ fn spread_through_names(clauses: &[DataClause], meta_variables: &mut Vec<usize>)
 fn searches(condition: &Atom) -> bool {
     let is_connective = condition.atom_type().is_any(CONNECTIVES);
     let is_unifying = condition.is_a(IdenticalLink)
-        && condition.members().iter().any(|side| side.is_link() && side.is_open());
+        && condition
+            .members()
+            .iter()
+            .any(|side| side.is_link() && side.is_open());
     condition.is_a(PresentLink)
         || is_unifying
         || (condition.is_link() && !is_test(condition))
@@ -295,7 +363,13 @@ pub(super) fn all(goals: Vec<Goal>) -> Goal {
     Goal::All(
         goals
             .into_iter()
-            .flat_map(|goal| if let Goal::All(inner) = goal { inner } else { vec![goal] })
+            .flat_map(|goal| {
+                if let Goal::All(inner) = goal {
+                    inner
+                } else {
+                    vec![goal]
+                }
+            })
             .collect(),
     )
 }

@@ -25,7 +25,9 @@ impl Groundings {
     }
 
     fn keep_only(&mut self, kept: &[bool]) {
-        let mut cells = kept.iter().flat_map(|&is_kept| std::iter::repeat_n(is_kept, self.width));
+        let mut cells = kept
+            .iter()
+            .flat_map(|&is_kept| std::iter::repeat_n(is_kept, self.width));
         self.cells.retain(|_| cells.next() == Some(true));
         self.rows = kept.iter().filter(|&&is_kept| is_kept).count();
     }
@@ -33,9 +35,9 @@ impl Groundings {
     /// The first of each set of equal rows.
     pub fn distinct(mut self) -> Self {
         let hash = |&at: &u32| {
-            self.row(at as usize)
-                .iter()
-                .fold(0, |hash, atom| crate::hash::mix(hash, atom.content_hash().into()))
+            self.row(at as usize).iter().fold(0, |hash, atom| {
+                crate::hash::mix(hash, atom.content_hash().into())
+            })
         };
         let mut seen = hashbrown::HashTable::with_capacity(self.rows);
         let is_first = |at: u32| {

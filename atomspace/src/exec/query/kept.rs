@@ -25,7 +25,10 @@ pub struct Outline(Vec<Part>);
 #[derive(PartialEq)]
 enum Part {
     Constant(Atom),
-    Variable { column: Option<usize>, restriction: Restriction },
+    Variable {
+        column: Option<usize>,
+        restriction: Restriction,
+    },
     Link(Type, usize),
 }
 
@@ -82,9 +85,19 @@ impl KeptTables {
         let mut all = self.0.lock();
         let earlier = all.iter().position(|(other, _)| *other == outline);
         dropped.extend(earlier.and_then(|at| all.remove(at)));
-        all.push_back((outline, Arc::new(KeptTable { table, changes: Some(changes).into() })));
+        all.push_back((
+            outline,
+            Arc::new(KeptTable {
+                table,
+                changes: Some(changes).into(),
+            }),
+        ));
         while all.len() > MOST_TABLES
-            || all.iter().map(|(_, kept)| kept.table.held.len()).sum::<usize>() > KEPT_CANDIDATES
+            || all
+                .iter()
+                .map(|(_, kept)| kept.table.held.len())
+                .sum::<usize>()
+                > KEPT_CANDIDATES
         {
             dropped.extend(all.pop_front());
         }

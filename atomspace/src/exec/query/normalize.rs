@@ -43,7 +43,11 @@ impl Pattern {
             Goal::All(parts) | Goal::Sequence(parts) => {
                 let uses = Vec::from_iter(parts.iter().map(|part| self.uses(part)));
                 for (position, part) in parts.iter_mut().enumerate() {
-                    let joined = if is_sequence { &uses[..position] } else { &uses[..] };
+                    let joined = if is_sequence {
+                        &uses[..position]
+                    } else {
+                        &uses[..]
+                    };
                     let mut neighbours = outer.clone();
                     for (other_position, other) in joined.iter().enumerate() {
                         if other_position != position {
@@ -132,7 +136,11 @@ impl Pattern {
             return None;
         };
         let variable = &self.variables[*number];
-        let (named, constant) = if left.is_open() { (left, right) } else { (right, left) };
+        let (named, constant) = if left.is_open() {
+            (left, right)
+        } else {
+            (right, left)
+        };
         // Equal executes its members, so an executable atom could pass too. A Variable always does.
         let could_stand_in = |ty: Type| {
             variable.restriction.admits_type(ty)

@@ -64,13 +64,22 @@ impl Pattern {
         let mut group = self.uses(&self.root).searched.into_vec();
         group.retain(|variable| !near.contains(variable));
         let mut rest: Vec<Vec<usize>> = Vec::new();
-        for goal in if let Goal::All(goals) = &self.root { &goals[..] } else { &[] } {
+        for goal in if let Goal::All(goals) = &self.root {
+            &goals[..]
+        } else {
+            &[]
+        } {
             rest.push(self.uses(goal).searched.into_vec());
         }
         // When `always` mentions every variable, the simplest clause tells the groups apart.
         if group.is_empty() && rest.iter().filter(|clause| !clause.is_empty()).count() > 1 {
             let fewest = rest.iter().map(Vec::len).filter(|&len| len > 0).min();
-            group = rest.iter().filter(|it| Some(it.len()) == fewest).flatten().copied().collect();
+            group = rest
+                .iter()
+                .filter(|it| Some(it.len()) == fewest)
+                .flatten()
+                .copied()
+                .collect();
         }
         for round in 0.. {
             let touching: Vec<usize> = rest
@@ -95,9 +104,9 @@ impl Pattern {
 
     fn claims(&self, goal: &Goal) -> bool {
         match goal {
-            Goal::Claim(variable) => {
-                self.variables[*variable].restriction.admits_type(EvaluationLink)
-            }
+            Goal::Claim(variable) => self.variables[*variable]
+                .restriction
+                .admits_type(EvaluationLink),
             goal => crate::stack::deep(|| goal.parts().iter().any(|goal| self.claims(goal))),
         }
     }
@@ -107,9 +116,10 @@ impl Pattern {
             Goal::Match(clause) => {
                 self.clauses[*clause].may_repeat || self.variables.len() > self.columns
             }
-            Goal::Test(test) => {
-                self.tests[*test].sources.iter().any(|&source| self.clauses[source].may_repeat)
-            }
+            Goal::Test(test) => self.tests[*test]
+                .sources
+                .iter()
+                .any(|&source| self.clauses[source].may_repeat),
             Goal::Claim(_) | Goal::Not(_) => false,
             Goal::Alike(terms) => terms.iter().any(|term| !term.is_simple()),
             Goal::Any(_) => true,

@@ -125,14 +125,20 @@ impl<'a, 'r> Planner<'a, 'r> {
         }
 
         for (status, outer) in self.variables.iter_mut().zip(outer_variables) {
-            *status = Status { is_bound: status.is_bound, ..outer };
+            *status = Status {
+                is_bound: status.is_bound,
+                ..outer
+            };
         }
         steps
     }
 
     fn forget_goals_ahead(&mut self) {
         for status in &mut self.variables {
-            *status = Status { is_bound: status.is_bound, ..Status::default() };
+            *status = Status {
+                is_bound: status.is_bound,
+                ..Status::default()
+            };
         }
     }
 
@@ -182,7 +188,11 @@ impl<'a, 'r> Planner<'a, 'r> {
     }
 
     fn add_clause(&mut self, clause: usize, steps: &mut Vec<Step<'a>>) {
-        self.push(Action::Join(smallvec![clause]), self.clause_fan_out(clause), steps);
+        self.push(
+            Action::Join(smallvec![clause]),
+            self.clause_fan_out(clause),
+            steps,
+        );
         self.mark_bound(&self.run.pattern.clauses[clause].certain_variables);
     }
 
@@ -220,7 +230,10 @@ impl<'a, 'r> Planner<'a, 'r> {
             let postpones = self.postponed.len() > postponed_before;
             let uses = self.uses(whole);
             let grounded = uses.searched.into_iter().chain(uses.tested).collect();
-            Action::Any { branches, is_check_with: (!postpones).then_some(grounded) }
+            Action::Any {
+                branches,
+                is_check_with: (!postpones).then_some(grounded),
+            }
         };
         self.push(action, fan_out, steps);
     }
@@ -234,15 +247,19 @@ impl<'a, 'r> Planner<'a, 'r> {
         }
         while let Some(best) = self.best_of(&waiting) {
             let next = waiting.remove(best);
-            let rivals: Vec<Waiting<'a>> =
-                waiting.extract_if(.., |other| self.are_rivals(&next, other)).collect();
+            let rivals: Vec<Waiting<'a>> = waiting
+                .extract_if(.., |other| self.are_rivals(&next, other))
+                .collect();
             self.count_ahead(&next.uses, -1);
             self.add(next.goal, steps);
             for rival in rivals {
                 self.count_ahead(&rival.uses, -1);
                 self.mark_bound(&rival.uses.certain);
                 self.rows *= SELECTIVITY;
-                if let Some(Step { action: Action::Join(clauses), rows }) = steps.last_mut()
+                if let Some(Step {
+                    action: Action::Join(clauses),
+                    rows,
+                }) = steps.last_mut()
                     && let Goal::Match(clause) = rival.goal
                 {
                     clauses.push(*clause);
@@ -307,7 +324,10 @@ impl<'a, 'r> Planner<'a, 'r> {
 
     fn push(&mut self, action: Action<'a>, fan_out: f64, steps: &mut Vec<Step<'a>>) {
         self.rows *= fan_out;
-        steps.push(Step { action, rows: self.rows });
+        steps.push(Step {
+            action,
+            rows: self.rows,
+        });
     }
 
     fn uses(&self, goal: &Goal) -> Uses {
@@ -332,7 +352,9 @@ impl<'a, 'r> Planner<'a, 'r> {
     }
 
     fn are_bound(&self, variables: &[usize]) -> bool {
-        variables.iter().all(|&variable| self.variables[variable].is_bound)
+        variables
+            .iter()
+            .all(|&variable| self.variables[variable].is_bound)
     }
 
     /// Whether the goal can do more than read and compute.

@@ -27,16 +27,29 @@ impl Prepared {
     pub fn new(context: &mut Context, query: &Atom) -> Result<Self> {
         query.note_run();
         let (pattern, constants) = context.pattern_of(query)?;
-        Ok(Self { pattern, constants, deadline: None })
+        Ok(Self {
+            pattern,
+            constants,
+            deadline: None,
+        })
     }
 
     /// A pattern that has its own constants, with this one's deadline.
     pub(super) fn with_pattern(&self, pattern: Arc<Pattern>) -> Self {
-        Self { pattern, constants: Vec::new(), deadline: self.deadline }
+        Self {
+            pattern,
+            constants: Vec::new(),
+            deadline: self.deadline,
+        }
     }
 
     pub(super) fn run(&self, context: &Context) -> Run<'_> {
-        Run::new(&self.pattern, &self.constants, context.space(), self.deadline)
+        Run::new(
+            &self.pattern,
+            &self.constants,
+            context.space(),
+            self.deadline,
+        )
     }
 
     /// Whether the same row can come twice.
@@ -79,7 +92,11 @@ impl Prepared {
         let (run, total) = (self.run(context), AtomicUsize::new(0));
         let mut planner = Planner::new(&run);
         let steps = planner.plan(&run.pattern.root);
-        let always = run.pattern.always.as_ref().map(|(goal, group)| (planner.plan(goal), group));
+        let always = run
+            .pattern
+            .always
+            .as_ref()
+            .map(|(goal, group)| (planner.plan(goal), group));
         let width = run.pattern.columns;
         let globs = Vec::from_iter((0..width).filter(|&at| run.pattern.variables[at].is_glob()));
         let parts = run.gather(
@@ -94,8 +111,11 @@ impl Prepared {
                 search.append_row(&mut part.cells);
                 part.width = width;
                 part.rows += 1;
-                let mut added =
-                    if part.rows.is_multiple_of(SHARE) { SHARE * width.max(1) } else { 0 };
+                let mut added = if part.rows.is_multiple_of(SHARE) {
+                    SHARE * width.max(1)
+                } else {
+                    0
+                };
                 for &glob in &globs {
                     added += CELLS_OF_A_LIST + part.row(part.rows - 1)[glob].members().len();
                 }
@@ -109,7 +129,13 @@ impl Prepared {
                 Ok(())
             },
         )?;
-        let (mut all, mut failed) = (Groundings { width, ..Groundings::default() }, Vec::new());
+        let (mut all, mut failed) = (
+            Groundings {
+                width,
+                ..Groundings::default()
+            },
+            Vec::new(),
+        );
         for ((mut part, failures), _) in parts {
             failed.extend(failures.into_iter().map(|row| all.rows + row));
             all.rows += part.rows;

@@ -68,7 +68,10 @@ impl<'a> Shape<'a> {
         }
         self.tokens.push(Token::Link(ty, atom.members().len()));
         if !ty.is_a(UnorderedSig) {
-            return atom.members().iter().for_each(|member| deep(|| self.add(member, false)));
+            return atom
+                .members()
+                .iter()
+                .for_each(|member| deep(|| self.add(member, false)));
         }
         let (start, mut ranges) = (self.tokens.len(), SmallVec::<[_; 4]>::new());
         for member in atom.members() {
@@ -77,8 +80,11 @@ impl<'a> Shape<'a> {
             ranges.push(from..self.tokens.len());
         }
         ranges.sort_by(|a, b| self.tokens[a.clone()].cmp(&self.tokens[b.clone()]));
-        let sorted: SmallVec<[_; 32]> =
-            ranges.into_iter().flatten().map(|at| (self.tokens[at], self.atoms[at])).collect();
+        let sorted: SmallVec<[_; 32]> = ranges
+            .into_iter()
+            .flatten()
+            .map(|at| (self.tokens[at], self.atoms[at]))
+            .collect();
         for (at, (token, atom)) in (start..).zip(sorted) {
             (self.tokens[at], self.atoms[at]) = (token, atom);
         }
@@ -125,9 +131,14 @@ impl Context {
         let declared = parts
             .declaration
             .filter(|it| !it.is_a(VariableSet) && is_stored && key_len <= MOST_TOKENS);
-        shape.tokens.extend(declared.map(|declaration| Token::Atom(declaration.id())));
-        if let Some((pattern, _)) =
-            self.patterns.0.get(&shape.tokens[..]).filter(|_| declared.is_some())
+        shape
+            .tokens
+            .extend(declared.map(|declaration| Token::Atom(declaration.id())));
+        if let Some((pattern, _)) = self
+            .patterns
+            .0
+            .get(&shape.tokens[..])
+            .filter(|_| declared.is_some())
         {
             return Ok((pattern.clone(), shape.constants()));
         }
@@ -141,12 +152,18 @@ impl Context {
         }
         let key = shape.tokens.to_vec();
         shape.tokens.truncate(key_len);
-        let pattern =
-            Arc::new(Pattern::compile(variables, &shape.template()?, shape.constants(), true)?);
+        let pattern = Arc::new(Pattern::compile(
+            variables,
+            &shape.template()?,
+            shape.constants(),
+            true,
+        )?);
         if self.patterns.0.len() >= MOST_KEPT {
             self.patterns.0.clear();
         }
-        self.patterns.0.insert(key, (pattern.clone(), query.clone()));
+        self.patterns
+            .0
+            .insert(key, (pattern.clone(), query.clone()));
         Ok((pattern, Vec::new()))
     }
 
@@ -155,10 +172,12 @@ impl Context {
         self.check_interrupt()?;
         match body.atom_type() {
             types::DefinedPredicateNode => {
-                let definition = self
-                    .space()
-                    .binding(DefineLink, body)
-                    .ok_or_else(|| Error::Undefined { name: body.excerpt() })?;
+                let definition =
+                    self.space()
+                        .binding(DefineLink, body)
+                        .ok_or_else(|| Error::Undefined {
+                            name: body.excerpt(),
+                        })?;
                 // A definition without variables is a test, which may well call itself.
                 match definition.is_open() || definition.is_a(DefinedPredicateNode) {
                     true => descend(100, || self.with_definitions(&definition)),
@@ -197,7 +216,9 @@ fn mentions_a_definition(query: &Atom) -> bool {
     while let Some(atom) = waiting.pop() {
         seen += 1 + atom.members().len();
         if seen > 16 * MOST_TOKENS
-            || atom.atom_type().is_any(&[DefinedTypeNode, DefinedPredicateNode])
+            || atom
+                .atom_type()
+                .is_any(&[DefinedTypeNode, DefinedPredicateNode])
         {
             return true;
         }

@@ -49,13 +49,20 @@ pub struct Query {
 impl Query {
     /// The search of a `Meet`, `Query` or `Satisfaction` link. Rewrites are not run.
     pub fn new(link: &Atom) -> Result<Self> {
-        if !link.atom_type().is_any(&[MeetLink, QueryLink, SatisfactionLink]) {
+        if !link
+            .atom_type()
+            .is_any(&[MeetLink, QueryLink, SatisfactionLink])
+        {
             return Err(Error::WrongType {
                 expected: "a Meet, Query or Satisfaction",
                 got: link.atom_type(),
             });
         }
-        Ok(Self { link: link.clone(), limit: None, timeout: None })
+        Ok(Self {
+            link: link.clone(),
+            limit: None,
+            timeout: None,
+        })
     }
 
     /// Starts a query whose rows have these variables, each of exactly this type. `Atom` admits any.
@@ -66,13 +73,19 @@ impl Query {
     /// Ends each run after this many rows.
     #[must_use]
     pub fn limit(self, rows: usize) -> Self {
-        Self { limit: Some(rows), ..self }
+        Self {
+            limit: Some(rows),
+            ..self
+        }
     }
 
     /// Ends each run with [`Error::Deadline`] once it has taken this long.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
+        Self {
+            timeout: Some(timeout),
+            ..self
+        }
     }
 
     /// The query as an atom.
@@ -87,7 +100,9 @@ impl Query {
 
     pub(in crate::exec) fn prepare(&self, context: &mut Context) -> Result<Prepared> {
         let mut prepared = Prepared::new(context, &self.link)?;
-        prepared.deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        prepared.deadline = self
+            .timeout
+            .and_then(|timeout| Instant::now().checked_add(timeout));
         Ok(prepared)
     }
 
@@ -112,9 +127,9 @@ impl Query {
     /// How many different rows there are. It uses all cores, and keeps no row if none can come twice.
     pub fn count(&self, context: &mut Context) -> Result<usize> {
         match self.limit {
-            Some(_) => {
-                self.rows::<Vec<Atom>>(context).try_fold(0, |count, row| row.map(|_| count + 1))
-            }
+            Some(_) => self
+                .rows::<Vec<Atom>>(context)
+                .try_fold(0, |count, row| row.map(|_| count + 1)),
             None => self.prepare(context)?.count(context),
         }
     }
@@ -123,7 +138,10 @@ impl Query {
     pub fn collect<R: FromRow>(&self, context: &mut Context) -> Result<Vec<R>> {
         match self.limit {
             Some(_) => self.rows(context).collect(),
-            None => all_rows(&self.prepare(context)?, context)?.iter().map(R::from_row).collect(),
+            None => all_rows(&self.prepare(context)?, context)?
+                .iter()
+                .map(R::from_row)
+                .collect(),
         }
     }
 
@@ -163,12 +181,18 @@ impl Query {
         let membership = Membership::current();
         let search = move || {
             let space = context.space().clone();
-            let mut outbox = Outbox { sender, waiting: VecDeque::new() };
+            let mut outbox = Outbox {
+                sender,
+                waiting: VecDeque::new(),
+            };
             let outcome = membership.run(|| {
                 produce(&prepared, &mut context, limit, Some(&stop), |batch| {
                     if outbox.waiting.len() * BATCH * batch.width > GROUNDINGS {
                         let what = "groundings that wait for a transaction";
-                        outbox.waiting.push_back(Err(Error::Limit { what, limit: GROUNDINGS }));
+                        outbox.waiting.push_back(Err(Error::Limit {
+                            what,
+                            limit: GROUNDINGS,
+                        }));
                         return false;
                     }
                     outbox.waiting.push_back(Ok(batch));
@@ -177,8 +201,10 @@ impl Query {
                 })
             });
             outbox.waiting.extend(outcome.err().map(Err));
-            let _nobody_listens =
-                outbox.waiting.into_iter().try_for_each(|batch| outbox.sender.send(batch).ok());
+            let _nobody_listens = outbox
+                .waiting
+                .into_iter()
+                .try_for_each(|batch| outbox.sender.send(batch).ok());
         };
         std::thread::Builder::new()
             .name("atomese-query".into())
@@ -217,7 +243,13 @@ impl Outbox {
 }
 
 fn all_rows(prepared: &Prepared, context: &mut Context) -> Result<Groundings> {
-    prepared.groundings(context).map(|all| if prepared.may_repeat() { all.distinct() } else { all })
+    prepared.groundings(context).map(|all| {
+        if prepared.may_repeat() {
+            all.distinct()
+        } else {
+            all
+        }
+    })
 }
 
 /// Hands `send` the first `limit` different rows in batches, until it says that nobody listens.
@@ -228,8 +260,14 @@ fn produce(
     stop: Option<&AtomicBool>,
     mut send: impl FnMut(Groundings) -> bool,
 ) -> Result<()> {
-    let empty = || Groundings { width: prepared.pattern.columns().len(), ..Groundings::default() };
-    let (mut batch, mut seen) = (empty(), prepared.may_repeat().then(foldhash::HashSet::default));
+    let empty = || Groundings {
+        width: prepared.pattern.columns().len(),
+        ..Groundings::default()
+    };
+    let (mut batch, mut seen) = (
+        empty(),
+        prepared.may_repeat().then(foldhash::HashSet::default),
+    );
     let (mut full, mut outcome) = (if stop.is_some() { 1 } else { usize::MAX }, Ok(()));
     if limit > 0 {
         outcome = prepared.stream(context, stop, limit < usize::MAX, &mut |search| {
@@ -244,7 +282,11 @@ fn produce(
                     .into());
                 }
                 if !seen.insert(
-                    batch.cells[start..].iter().cloned().map(ByContent).collect::<Box<[_]>>(),
+                    batch.cells[start..]
+                        .iter()
+                        .cloned()
+                        .map(ByContent)
+                        .collect::<Box<[_]>>(),
                 ) {
                     batch.cells.truncate(start);
                     return Ok(());
@@ -256,7 +298,11 @@ fn produce(
                 full = BATCH.min(2 * full);
                 limit *= usize::from(send(std::mem::replace(&mut batch, empty())));
             }
-            if limit == 0 { Err(Halt::Enough) } else { Ok(()) }
+            if limit == 0 {
+                Err(Halt::Enough)
+            } else {
+                Ok(())
+            }
         });
     }
     send(batch);
@@ -278,7 +324,12 @@ impl<R: FromRow> Iterator for Rows<R> {
 
     fn next(&mut self) -> Option<Result<R>> {
         while self.next == self.batch.rows {
-            match self.error.take().map(Err).or_else(|| self.later.as_ref()?.recv().ok())? {
+            match self
+                .error
+                .take()
+                .map(Err)
+                .or_else(|| self.later.as_ref()?.recv().ok())?
+            {
                 Ok(batch) => (self.batch, self.next) = (batch, 0),
                 Err(error) => return Some(Err(error)),
             }
@@ -309,7 +360,11 @@ impl FromAtom for Atom {
 impl FromAtom for String {
     fn from_atom(atom: &Atom) -> Result<Self> {
         if atom.is_link() {
-            Err(Error::wrong_operand("a String in a row", "a node", &atom.into()))
+            Err(Error::wrong_operand(
+                "a String in a row",
+                "a node",
+                &atom.into(),
+            ))
         } else {
             Ok(atom.name().into())
         }
@@ -318,7 +373,10 @@ impl FromAtom for String {
 
 impl FromAtom for f64 {
     fn from_atom(atom: &Atom) -> Result<Self> {
-        let only = atom.numbers().filter(|numbers| numbers.len() == 1).map(|numbers| numbers[0]);
+        let only = atom
+            .numbers()
+            .filter(|numbers| numbers.len() == 1)
+            .map(|numbers| numbers[0]);
         only.ok_or_else(|| Error::wrong_operand("an f64 in a row", "a single Number", &atom.into()))
     }
 }

@@ -112,7 +112,10 @@ impl<'a> Run<'a> {
 
     pub fn check(&self, context: &Context) -> Flow {
         context.check_interrupt()?;
-        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        if self
+            .deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
+        {
             return Err(Error::Deadline.into());
         }
         if self.stop.is_some_and(|stop| stop.load(Relaxed)) {
@@ -132,17 +135,28 @@ impl<'a> Run<'a> {
     fn counted(&self, number: usize) -> (Option<usize>, usize) {
         *self.clauses[number].start.get_or_init(|| {
             let clause = &self.pattern.clauses[number];
-            let counts = clause.anchors.iter().enumerate().filter_map(|(at, anchor)| {
-                let Term::Constant(constant) = clause.part(anchor) else { return None };
-                let holders = anchor
-                    .path
-                    .last()
-                    .map_or(1, |rung| rung.fan_out(&self.space, &self.constants[*constant]));
-                Some((Some(at), holders))
-            });
-            counts.min_by_key(|(_, holders)| *holders).unwrap_or_else(|| {
-                (None, self.space.rough_count(|ty| self.pattern.may_match(number, ty)))
-            })
+            let counts = clause
+                .anchors
+                .iter()
+                .enumerate()
+                .filter_map(|(at, anchor)| {
+                    let Term::Constant(constant) = clause.part(anchor) else {
+                        return None;
+                    };
+                    let holders = anchor.path.last().map_or(1, |rung| {
+                        rung.fan_out(&self.space, &self.constants[*constant])
+                    });
+                    Some((Some(at), holders))
+                });
+            counts
+                .min_by_key(|(_, holders)| *holders)
+                .unwrap_or_else(|| {
+                    (
+                        None,
+                        self.space
+                            .rough_count(|ty| self.pattern.may_match(number, ty)),
+                    )
+                })
         })
     }
 
@@ -152,7 +166,9 @@ impl<'a> Run<'a> {
         let Some(anchor) = self.counted(number).0.map(|at| &clause.anchors[at]) else {
             return Start::Scan;
         };
-        let Term::Constant(constant) = clause.part(anchor) else { return Start::Scan };
+        let Term::Constant(constant) = clause.part(anchor) else {
+            return Start::Scan;
+        };
         self.space
             .find(&self.constants[*constant])
             .map_or(Start::Nowhere, |atom| Start::Climb(atom, anchor))
@@ -160,7 +176,10 @@ impl<'a> Run<'a> {
 
     #[inline]
     pub fn indexed_rows(&self, clause: usize, bound: &[Option<Id>]) -> Option<&[Id]> {
-        let (shared, variables) = (&self.clauses[clause], &self.pattern.clauses[clause].variables);
+        let (shared, variables) = (
+            &self.clauses[clause],
+            &self.pattern.clauses[clause].variables,
+        );
         let table = shared.table.get()?;
         let is_grounded = |column: &usize| bound[variables[*column]].is_some();
         let grounded = (0..variables.len()).filter(is_grounded);
@@ -169,11 +188,14 @@ impl<'a> Run<'a> {
             count => &shared.indexes[usize::from(count == variables.len())],
         };
         let index = slot.get_or_init(|| table.index(variables.len(), grounded.collect(), false));
-        index
-            .key
-            .iter()
-            .all(is_grounded)
-            .then(|| index.rows(index.key.iter().filter_map(|&column| bound[variables[column]])))
+        index.key.iter().all(is_grounded).then(|| {
+            index.rows(
+                index
+                    .key
+                    .iter()
+                    .filter_map(|&column| bound[variables[column]]),
+            )
+        })
     }
 
     /// Lists a clause's matches once climbing has cost as much as that will.
@@ -203,7 +225,9 @@ impl<'a> Run<'a> {
         if !self.has_one_copy || self.size(clause) < 2 * SHARE {
             return None;
         }
-        let Start::Climb(_, anchor) = self.first_start(clause) else { return None };
+        let Start::Climb(_, anchor) = self.first_start(clause) else {
+            return None;
+        };
         let [rung] = anchor.path[..] else { return None };
         Some(rung.ty)
     }
@@ -211,7 +235,9 @@ impl<'a> Run<'a> {
     /// Takes the table of a clause like this one, from this run or an earlier one, if it is right.
     fn reuse_table(&self, clause: usize, context: &mut Context) -> Result<Option<&Table>, Halt> {
         let slot = &self.clauses[clause].table;
-        let Some(outline) = self.outline(clause) else { return Ok(slot.get().map(|it| &**it)) };
+        let Some(outline) = self.outline(clause) else {
+            return Ok(slot.get().map(|it| &**it));
+        };
         let twin = (0..self.clauses.len()).find_map(|other| {
             self.clauses[other]
                 .table
@@ -221,13 +247,24 @@ impl<'a> Run<'a> {
         if let Some(table) = twin {
             return Ok(Some(slot.get_or_init(|| table.clone())));
         }
-        let kept = self.keepable(clause).and_then(|_| context.session().tables().get(&outline));
+        let kept = self
+            .keepable(clause)
+            .and_then(|_| context.session().tables().get(&outline));
         let Some(kept) = kept else { return Ok(None) };
         // Reading the changes uses them up, so nobody may trust the table until they are checked.
         let mut guard = kept.changes.lock();
-        let Some(subscription) = guard.take() else { return Ok(None) };
-        let Some(changes) = subscription.changes() else { return Ok(None) };
-        let changed: Vec<Atom> = changes.atoms.iter().map(AtomChange::atom).cloned().collect();
+        let Some(subscription) = guard.take() else {
+            return Ok(None);
+        };
+        let Some(changes) = subscription.changes() else {
+            return Ok(None);
+        };
+        let changed: Vec<Atom> = changes
+            .atoms
+            .iter()
+            .map(AtomChange::atom)
+            .cloned()
+            .collect();
         match Search::new(self, context)
             .each_candidate(clause, &changed, &mut |_| Err(Halt::Enough))
         {
@@ -250,21 +287,29 @@ impl<'a> Run<'a> {
             return Ok(table);
         }
         let variables = &self.pattern.clauses[clause].variables;
-        let to_keep = self.keepable(clause).zip(self.outline(clause)).map(|(ty, outline)| {
-            let interest =
-                Interest::of_copy(TypeFilter::only(ty), ValueFilter::None, self.size(clause));
-            (outline, self.space.subscribe(interest))
-        });
+        let to_keep = self
+            .keepable(clause)
+            .zip(self.outline(clause))
+            .map(|(ty, outline)| {
+                let interest =
+                    Interest::of_copy(TypeFilter::only(ty), ValueFilter::None, self.size(clause));
+                (outline, self.space.subscribe(interest))
+            });
         let mut held = Search::new(self, context).candidates(clause, self.first_start(clause));
         let list = |context: &mut Context, candidates: &[Atom]| {
             let mut part = Table::default();
             Search::new(self, context)
                 .each_candidate(clause, candidates, &mut |search| {
-                    part.cells
-                        .extend(variables.iter().filter_map(|&variable| search.bound[variable]));
+                    part.cells.extend(
+                        variables
+                            .iter()
+                            .filter_map(|&variable| search.bound[variable]),
+                    );
                     if !self.has_one_copy {
                         part.held.extend(
-                            variables.iter().filter_map(|&variable| search.grounding(variable)),
+                            variables
+                                .iter()
+                                .filter_map(|&variable| search.grounding(variable)),
                         );
                     }
                     Ok(())
@@ -278,7 +323,10 @@ impl<'a> Run<'a> {
         }
         let table = Arc::new(Table::new(cells, held));
         if let Some((outline, changes)) = to_keep {
-            context.session().tables().keep(outline, table.clone(), changes);
+            context
+                .session()
+                .tables()
+                .keep(outline, table.clone(), changes);
         }
         Ok(self.clauses[clause].table.get_or_init(|| table))
     }
@@ -298,9 +346,16 @@ pub(super) fn in_shares<T: Sync, R: Send>(
     if !in_parallel || items.len() < 2 * share {
         return Ok(vec![work(context, items)?]);
     }
-    items.par_chunks(share).map_init(|| context.fork(), &work).collect()
+    items
+        .par_chunks(share)
+        .map_init(|| context.fork(), &work)
+        .collect()
 }
 
 pub fn finished(flow: Flow) -> Result<()> {
-    if let Err(Halt::Failed(error)) = flow { Err(*error) } else { Ok(()) }
+    if let Err(Halt::Failed(error)) = flow {
+        Err(*error)
+    } else {
+        Ok(())
+    }
 }

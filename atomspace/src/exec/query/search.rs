@@ -112,7 +112,11 @@ impl<'a, 'c> Search<'a, 'c> {
     #[inline]
     pub fn tick(&mut self) -> Flow {
         self.ticks = self.ticks.wrapping_add(1);
-        if self.ticks.is_multiple_of(1 << 10) { self.run.check(self.context) } else { Ok(()) }
+        if self.ticks.is_multiple_of(1 << 10) {
+            self.run.check(self.context)
+        } else {
+            Ok(())
+        }
     }
 
     /// Like `solve`, and counts the rows of each step if the run is being explained.
@@ -148,7 +152,11 @@ impl<'a, 'c> Search<'a, 'c> {
             })
         });
         self.may_end_early = outer;
-        if is_found { Ok(true) } else { flow.map(|()| false) }
+        if is_found {
+            Ok(true)
+        } else {
+            flow.map(|()| false)
+        }
     }
 
     fn step(&mut self, step: &Step<'_>, then: Then<'_>) -> Flow {
@@ -169,8 +177,12 @@ impl<'a, 'c> Search<'a, 'c> {
                 _ => true,
             },
             Action::Not(inner) => !self.has_solution(inner)?,
-            Action::Any { branches, is_check_with: Some(variables) }
-                if variables.iter().all(|&variable| self.bound[variable].is_some()) =>
+            Action::Any {
+                branches,
+                is_check_with: Some(variables),
+            } if variables
+                .iter()
+                .all(|&variable| self.bound[variable].is_some()) =>
             {
                 self.any_has_solution(branches)?
             }
@@ -185,7 +197,9 @@ impl<'a, 'c> Search<'a, 'c> {
             }
             Action::Resume(..) => true,
             Action::Any { branches, .. } => {
-                return branches.iter().try_for_each(|branch| deep(|| self.solve(branch, then)));
+                return branches
+                    .iter()
+                    .try_for_each(|branch| deep(|| self.solve(branch, then)));
             }
             Action::First(branches) => return self.first(branches, then),
         };
@@ -230,7 +244,9 @@ impl<'a, 'c> Search<'a, 'c> {
         let plain = |&variable: &usize| {
             self.bound[variable].filter(|id| {
                 id.ty().is_a(Node)
-                    && !id.ty().is_any(&[VariableNode, NameNode, DefinedProcedureNode])
+                    && !id
+                        .ty()
+                        .is_any(&[VariableNode, NameNode, DefinedProcedureNode])
             })
         };
         if let Some(ids) = test
@@ -241,7 +257,9 @@ impl<'a, 'c> Search<'a, 'c> {
             return Ok((1..ids.len()).all(|at| !ids[..at].contains(&ids[at])));
         }
         let bindings = self.bindings(test.variables.iter().copied());
-        Ok(self.context.passes(&substitute(&test.atom, &bindings)?, &bindings)?)
+        Ok(self
+            .context
+            .passes(&substitute(&test.atom, &bindings)?, &bindings)?)
     }
 
     fn join(&mut self, clauses: &[usize], then: Then<'_>) -> Flow {
@@ -260,7 +278,9 @@ impl<'a, 'c> Search<'a, 'c> {
         }
         let (at, (source, _)) = best;
         self.each_match(clauses[at], source, &mut |this| {
-            this.check_each(&clauses[..at], &mut |this| this.check_each(&clauses[at + 1..], then))
+            this.check_each(&clauses[..at], &mut |this| {
+                this.check_each(&clauses[at + 1..], then)
+            })
         })
     }
 
@@ -417,5 +437,9 @@ pub fn match_once<'a>(
             }
             Ok(())
         });
-    if let Err(Halt::Failed(error)) = flow { Err(*error) } else { Ok(found) }
+    if let Err(Halt::Failed(error)) = flow {
+        Err(*error)
+    } else {
+        Ok(found)
+    }
 }

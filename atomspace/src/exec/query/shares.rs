@@ -23,7 +23,10 @@ impl Run<'_> {
         take: impl Fn(&mut S, &mut Search<'_, '_>) -> Flow + Sync,
     ) -> Result<Vec<(S, Vec<u64>)>> {
         let mut parts = Vec::new();
-        finished(self.gather_shares(context, steps, &take).map(|all| parts = all))?;
+        finished(
+            self.gather_shares(context, steps, &take)
+                .map(|all| parts = all),
+        )?;
         Ok(parts)
     }
 
@@ -38,19 +41,31 @@ impl Run<'_> {
             search.solve_top(steps, &mut |search| take(&mut sink, search))?;
             return Ok(vec![(sink, search.passed)]);
         };
-        let (table, width) =
-            (self.tabulate(first, context, true)?, self.pattern.clauses[first].variables.len());
+        let (table, width) = (
+            self.tabulate(first, context, true)?,
+            self.pattern.clauses[first].variables.len(),
+        );
         let probes = self.list_ahead(context, steps, first, table.cells.len() / width)?;
-        in_shares(context, &table.cells, SHARE * width, true, |context, rows| {
-            let (mut sink, mut search) = (S::default(), Search::new(self, context));
-            probes.iter().for_each(|(index, columns)| index.warm(rows, width, columns));
-            search.each_row(first, rows, &mut |search| {
-                search.solve_top(&steps[1..], &mut |search| take(&mut sink, search))
-            })?;
-            search.passed.resize(if self.counts_rows { steps.len() - 1 } else { 0 }, 0);
-            search.passed.push((rows.len() / width) as u64);
-            Ok((sink, search.passed))
-        })
+        in_shares(
+            context,
+            &table.cells,
+            SHARE * width,
+            true,
+            |context, rows| {
+                let (mut sink, mut search) = (S::default(), Search::new(self, context));
+                probes
+                    .iter()
+                    .for_each(|(index, columns)| index.warm(rows, width, columns));
+                search.each_row(first, rows, &mut |search| {
+                    search.solve_top(&steps[1..], &mut |search| take(&mut sink, search))
+                })?;
+                search
+                    .passed
+                    .resize(if self.counts_rows { steps.len() - 1 } else { 0 }, 0);
+                search.passed.push((rows.len() / width) as u64);
+                Ok((sink, search.passed))
+            },
+        )
     }
 
     fn clause_to_share(&self, steps: &[Step<'_>]) -> Option<usize> {
@@ -68,14 +83,27 @@ impl Run<'_> {
         steps: &[Step<'_>],
     ) -> Result<Option<usize>, Halt> {
         let is_pair = matches!(steps, [_, second] if second.lone_clause().is_some());
-        let Some(first) = self.clause_to_share(steps).filter(|_| is_pair) else { return Ok(None) };
-        let (table, width) =
-            (self.tabulate(first, context, true)?, self.pattern.clauses[first].variables.len());
+        let Some(first) = self.clause_to_share(steps).filter(|_| is_pair) else {
+            return Ok(None);
+        };
+        let (table, width) = (
+            self.tabulate(first, context, true)?,
+            self.pattern.clauses[first].variables.len(),
+        );
         let probes = self.list_ahead(context, steps, first, table.cells.len() / width)?;
-        let [(index, columns)] = &probes[..] else { return Ok(None) };
-        let counts = in_shares(context, &table.cells, SHARE * width, true, |context, rows| {
-            self.check(context).map(|()| index.count(rows, width, columns))
-        })?;
+        let [(index, columns)] = &probes[..] else {
+            return Ok(None);
+        };
+        let counts = in_shares(
+            context,
+            &table.cells,
+            SHARE * width,
+            true,
+            |context, rows| {
+                self.check(context)
+                    .map(|()| index.count(rows, width, columns))
+            },
+        )?;
         Ok(Some(counts.into_iter().sum()))
     }
 
@@ -88,13 +116,22 @@ impl Run<'_> {
         first: usize,
         rows: usize,
     ) -> Result<Vec<Probe>, Halt> {
-        let (own, scale) = (&self.pattern.clauses[first].variables, rows as f64 / steps[0].rows);
+        let (own, scale) = (
+            &self.pattern.clauses[first].variables,
+            rows as f64 / steps[0].rows,
+        );
         let (mut grounded, mut probes) = (own.clone(), Vec::new());
         for pair in steps.windows(2) {
-            let Action::Join(clauses) = &pair[1].action else { continue };
+            let Action::Join(clauses) = &pair[1].action else {
+                continue;
+            };
             let climbing = pair[0].rows * scale * (COST_OF_A_CLIMB + USUAL_HOLDERS) as f64;
             for &clause in clauses {
-                let DataClause { variables, is_tabular, .. } = &self.pattern.clauses[clause];
+                let DataClause {
+                    variables,
+                    is_tabular,
+                    ..
+                } = &self.pattern.clauses[clause];
                 if !is_tabular || climbing <= (COST_OF_A_ROW * self.size(clause)) as f64 {
                     continue;
                 }
@@ -102,15 +139,20 @@ impl Run<'_> {
                 let key = Vec::from_iter(
                     (0..variables.len()).filter(|&it| grounded.contains(&variables[it])),
                 );
-                let columns =
-                    key.iter().map(|&it| own.iter().position(|mine| *mine == variables[it]));
+                let columns = key
+                    .iter()
+                    .map(|&it| own.iter().position(|mine| *mine == variables[it]));
                 let columns: Option<Vec<usize>> = columns.collect();
                 if !key.is_empty() {
                     let index = table.index(variables.len(), key, true);
                     probes.extend(columns.map(|columns| (index, columns)));
                 }
             }
-            grounded.extend(clauses.iter().flat_map(|&it| &self.pattern.clauses[it].variables));
+            grounded.extend(
+                clauses
+                    .iter()
+                    .flat_map(|&it| &self.pattern.clauses[it].variables),
+            );
         }
         Ok(probes)
     }

@@ -24,7 +24,13 @@ const PURE: &[Type] = &[
 const IMPURE: &[Type] = &[SleepLink, StreamValueOfLink, RandomNumberLink];
 
 /// The links that may give their result without executing all their members.
-const SHORT_CIRCUITING: &[Type] = &[AndLink, OrLink, SequentialAndLink, SequentialOrLink, CondLink];
+const SHORT_CIRCUITING: &[Type] = &[
+    AndLink,
+    OrLink,
+    SequentialAndLink,
+    SequentialOrLink,
+    CondLink,
+];
 
 /// Whether a term does nothing but read and compute.
 pub fn is_pure(term: &Atom) -> bool {

@@ -22,7 +22,11 @@ pub struct Table {
 
 impl Table {
     pub fn new(cells: Vec<Id>, held: Vec<Atom>) -> Self {
-        Self { cells, held, indexes: Mutex::default() }
+        Self {
+            cells,
+            held,
+            indexes: Mutex::default(),
+        }
     }
 
     /// The index on these columns, made on first use. Only a thread that no other waits for may
@@ -86,7 +90,12 @@ impl Index {
         let (mut starts, mut cells) = (vec![0_u32; groups + 1], table.cells.clone());
         if !in_parallel || groups < 2 * PART {
             sort_part(&[&table.cells], width, group_of, 0, &mut starts, &mut cells);
-            return Self { key, starts, cells, width };
+            return Self {
+                key,
+                starts,
+                cells,
+                width,
+            };
         }
         // Rows are first dealt to parts whose groups fit a core's cache.
         let parts = starts.len().div_ceil(PART);
@@ -108,18 +117,36 @@ impl Index {
             jobs.push((part, rows, before, starts, cells));
             before += (len / width) as u32;
         }
-        jobs.into_par_iter().for_each(|(part, rows, before, starts, cells)| {
-            sort_part(&rows, width, |row| group_of(row) - part * PART, before, starts, cells);
-        });
-        Self { key, starts, cells, width }
+        jobs.into_par_iter()
+            .for_each(|(part, rows, before, starts, cells)| {
+                sort_part(
+                    &rows,
+                    width,
+                    |row| group_of(row) - part * PART,
+                    before,
+                    starts,
+                    cells,
+                );
+            });
+        Self {
+            key,
+            starts,
+            cells,
+            width,
+        }
     }
 
     /// Loads the groups whose keys are in these columns of other rows. The loads do not depend on
     /// each other, so many are under way at once, where a search would wait for each.
     pub fn warm(&self, rows: &[Id], width: usize, columns: &[usize]) {
         let group_of = |row: &[Id]| group(columns.iter().map(|&it| row[it]), self.starts.len() - 1);
-        let starts = Vec::from_iter(rows.chunks_exact(width).map(|row| self.starts[group_of(row)]));
-        let firsts = starts.iter().filter_map(|&start| self.cells.get(start as usize * self.width));
+        let starts = Vec::from_iter(
+            rows.chunks_exact(width)
+                .map(|row| self.starts[group_of(row)]),
+        );
+        let firsts = starts
+            .iter()
+            .filter_map(|&start| self.cells.get(start as usize * self.width));
         std::hint::black_box(firsts.fold(0, |all, id| all ^ id.number()));
     }
 
@@ -131,8 +158,12 @@ impl Index {
             Vec::from_iter(others().map(|other| self.rows(columns.iter().map(|&it| other[it]))));
         let mut count = 0;
         for (other, rows) in others().zip(groups) {
-            let agrees =
-                |row: &&[Id]| self.key.iter().zip(columns).all(|(&a, &b)| row[a] == other[b]);
+            let agrees = |row: &&[Id]| {
+                self.key
+                    .iter()
+                    .zip(columns)
+                    .all(|(&a, &b)| row[a] == other[b])
+            };
             count += rows.chunks_exact(self.width).filter(agrees).count();
         }
         count

@@ -115,35 +115,52 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new(variables: Vec<Variable>, constants: Vec<Atom>, is_for_filter: bool) -> Self {
-        let numbers =
-            variables.iter().map(|variable| ByContent(variable.node.clone())).zip(0..).collect();
+        let numbers = variables
+            .iter()
+            .map(|variable| ByContent(variable.node.clone()))
+            .zip(0..)
+            .collect();
         let is_meta = |&number: &usize| variables[number].restriction.names_pattern_parts();
         let meta_variables = (0..variables.len()).filter(is_meta).collect();
-        Self { variables, constants, meta_variables, is_for_filter, numbers, terms: 0, depth: 0 }
+        Self {
+            variables,
+            constants,
+            meta_variables,
+            is_for_filter,
+            numbers,
+            terms: 0,
+            depth: 0,
+        }
     }
 
     pub fn number_of(&self, node: &Atom) -> Option<usize> {
-        node.is_a(VariableNode).then(|| self.numbers.get(&ByContent(node.clone())).copied())?
+        node.is_a(VariableNode)
+            .then(|| self.numbers.get(&ByContent(node.clone())).copied())?
     }
 
     /// Counts one more part, and compiles it one level down.
     pub fn nested<T>(&mut self, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.terms += 1;
         if self.terms > PATTERN_TERMS {
-            return Err(Error::Limit { what: "terms in a pattern", limit: PATTERN_TERMS });
+            return Err(Error::Limit {
+                what: "terms in a pattern",
+                limit: PATTERN_TERMS,
+            });
         }
         deep(|| compile(self))
     }
 
     pub fn term(&mut self, atom: &Atom) -> Result<Term> {
-        self.open_term(atom, false)?.map_or_else(|| Ok(self.constant(atom)), Ok)
+        self.open_term(atom, false)?
+            .map_or_else(|| Ok(self.constant(atom)), Ok)
     }
 
     fn constant(&mut self, atom: &Atom) -> Term {
         // A template has a shim, which holds a number, for each constant that varies.
-        if let (Some(&[number]), false) =
-            (atom.shimmed().and_then(|it| it.as_floats()), self.is_for_filter)
-        {
+        if let (Some(&[number]), false) = (
+            atom.shimmed().and_then(|it| it.as_floats()),
+            self.is_for_filter,
+        ) {
             return Term::Constant(number as usize);
         }
         self.constants.push(atom.clone());
@@ -177,13 +194,15 @@ impl Compiler {
             }
             (types::QuoteLink, [inner], false) | (types::UnquoteLink, [inner], true) => {
                 let term = self.open_term(inner, !is_quoted)?;
-                self.meta_variables.extend(term.iter().flat_map(Term::variables));
+                self.meta_variables
+                    .extend(term.iter().flat_map(Term::variables));
                 term.unwrap_or_else(|| self.constant(inner))
             }
             (types::LocalQuoteLink, [inner], false) if inner.is_link() => {
                 let term = self.link(inner, false)?;
                 if inner.is_a(ScopeLink) {
-                    self.meta_variables.extend(term.iter().flat_map(Term::variables));
+                    self.meta_variables
+                        .extend(term.iter().flat_map(Term::variables));
                 }
                 term.unwrap_or_else(|| self.constant(inner))
             }
@@ -193,7 +212,10 @@ impl Compiler {
             (types::LinkSignatureLink, [ty, members @ ..], _)
                 if self.is_for_filter && ty.named_type().is_some() =>
             {
-                Term::Values(ty.named_type().unwrap_or(LinkValue), self.members(members, false)?.0)
+                Term::Values(
+                    ty.named_type().unwrap_or(LinkValue),
+                    self.members(members, false)?.0,
+                )
             }
             (ty, ..) if ty.is_a(ScopeLink) => return self.scope(atom),
             _ => match self.number_of(atom) {
@@ -207,8 +229,10 @@ impl Compiler {
     /// The terms, and whether any is more than its constant.
     fn members(&mut self, members: &[Atom], is_quoted: bool) -> Result<(Vec<Term>, bool)> {
         self.depth += 1;
-        let open: Result<Vec<_>> =
-            members.iter().map(|member| self.open_term(member, is_quoted)).collect();
+        let open: Result<Vec<_>> = members
+            .iter()
+            .map(|member| self.open_term(member, is_quoted))
+            .collect();
         self.depth -= 1;
         let open = open?;
         let is_open = open.iter().any(Option::is_some);
@@ -228,12 +252,18 @@ impl Compiler {
             self.constants.truncate(constants);
             return Ok(None);
         }
-        let globs = members.iter().filter(|member| matches!(member, Term::Glob(_))).count();
+        let globs = members
+            .iter()
+            .filter(|member| matches!(member, Term::Glob(_)))
+            .count();
         let is_unordered = ty.is_a(UnorderedSig) && (members.len() > 1 || globs > 0);
         if is_unordered && globs > 1 {
             return Err(Error::malformed(
                 ty,
-                format!("{} has two Globs, but no order to tell them apart by", link.excerpt()),
+                format!(
+                    "{} has two Globs, but no order to tell them apart by",
+                    link.excerpt()
+                ),
             ));
         }
         if is_unordered {
@@ -260,14 +290,25 @@ impl Compiler {
         let (ty, bodies) = (lambda.atom_type(), Scope::of(lambda).bodies);
         let any = Term::Variable(self.variables.len());
         self.meta_variables.push(self.variables.len());
-        self.variables.push(Variable::untyped(Atom::node(VariableNode, "declaration")?));
+        self.variables
+            .push(Variable::untyped(Atom::node(VariableNode, "declaration")?));
         let forms = [Some(any), None].map(|declaration| {
-            let members = declaration.into_iter().chain(self.members(bodies, false)?.0).collect();
-            let link =
-                LinkTerm { ty, members, is_unordered: false, has_glob: false, is_simple: false };
+            let members = declaration
+                .into_iter()
+                .chain(self.members(bodies, false)?.0)
+                .collect();
+            let link = LinkTerm {
+                ty,
+                members,
+                is_unordered: false,
+                has_glob: false,
+                is_simple: false,
+            };
             Ok(Term::Link(Box::new(link)))
         });
-        Ok(Some(Term::Choice(forms.into_iter().collect::<Result<_>>()?)))
+        Ok(Some(Term::Choice(
+            forms.into_iter().collect::<Result<_>>()?,
+        )))
     }
 
     /// A scope's own variables match any variable nodes. They hide the query's.
@@ -278,7 +319,8 @@ impl Compiler {
         }
         let outer = self.numbers.clone();
         for node in Scope::of(scope).variables() {
-            self.numbers.insert(ByContent(node.clone()), self.variables.len());
+            self.numbers
+                .insert(ByContent(node.clone()), self.variables.len());
             self.meta_variables.push(self.variables.len());
             let stand_in = Atom::node(VariableNode, node.name())?;
             self.variables.push(Variable {
@@ -286,9 +328,15 @@ impl Compiler {
                 ..Variable::untyped(stand_in)
             });
         }
-        let term =
-            if scope.is_a(LambdaLink) { self.lambda(scope) } else { self.link(scope, false) };
+        let term = if scope.is_a(LambdaLink) {
+            self.lambda(scope)
+        } else {
+            self.link(scope, false)
+        };
         self.numbers = outer;
-        Ok(term?.map(|term| Term::Scope { term: Box::new(term), original: scope.clone() }))
+        Ok(term?.map(|term| Term::Scope {
+            term: Box::new(term),
+            original: scope.clone(),
+        }))
     }
 }

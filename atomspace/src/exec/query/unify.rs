@@ -11,18 +11,24 @@ use crate::types::*;
 impl Goals {
     pub(super) fn unify_all(&mut self, sides: &[Atom]) -> Result<Goal> {
         // Each side is compared with a variable, if there is one: that pair grounds it.
-        let Some(first) =
-            sides.iter().find(|side| self.compiler.number_of(side).is_some()).or(sides.first())
+        let Some(first) = sides
+            .iter()
+            .find(|side| self.compiler.number_of(side).is_some())
+            .or(sides.first())
         else {
             return Ok(all(Vec::new()));
         };
         let others = sides.iter().filter(|side| !std::ptr::eq(*side, first));
-        others.map(|side| self.unify(first, side)).collect::<Result<_>>().map(all)
+        others
+            .map(|side| self.unify(first, side))
+            .collect::<Result<_>>()
+            .map(all)
     }
 
     fn unify(&mut self, a: &Atom, b: &Atom) -> Result<Goal> {
-        if let Some((choice, other)) =
-            [(a, b), (b, a)].into_iter().find(|(side, _)| side.atom_type() == ChoiceLink)
+        if let Some((choice, other)) = [(a, b), (b, a)]
+            .into_iter()
+            .find(|(side, _)| side.atom_type() == ChoiceLink)
         {
             return deep(|| {
                 choice
@@ -66,10 +72,12 @@ impl Goals {
             // Both sides must then match one atom of the space.
             (left, right) => {
                 let shared = self.compiler.variables.len();
-                self.compiler.variables.push(crate::store::scope::Variable::untyped(Atom::node(
-                    VariableNode,
-                    "both sides",
-                )?));
+                self.compiler
+                    .variables
+                    .push(crate::store::scope::Variable::untyped(Atom::node(
+                        VariableNode,
+                        "both sides",
+                    )?));
                 [left, right]
                     .into_iter()
                     .map(|side| self.data(Term::Named(shared, Box::new(side))))
@@ -80,7 +88,9 @@ impl Goals {
     }
 
     fn unify_in_any_order(&mut self, a: &[&Atom], b: &[&Atom]) -> Result<Goal> {
-        let Some((first, rest)) = a.split_first() else { return Ok(all(Vec::new())) };
+        let Some((first, rest)) = a.split_first() else {
+            return Ok(all(Vec::new()));
+        };
         let without = |at: usize| [&b[..at], &b[at + 1..]].concat();
         if let Some(same) = b.iter().position(|other| other.same_content(first)) {
             return deep(|| self.unify_in_any_order(rest, &without(same)));

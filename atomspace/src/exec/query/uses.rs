@@ -40,8 +40,10 @@ impl Pattern {
         let parts = goal.parts().iter().map(|part| deep(|| self.uses(part)));
         match goal {
             Goal::Match(clause) => {
-                uses.searched.extend_from_slice(&self.clauses[*clause].variables);
-                uses.certain.extend_from_slice(&self.clauses[*clause].certain_variables);
+                uses.searched
+                    .extend_from_slice(&self.clauses[*clause].variables);
+                uses.certain
+                    .extend_from_slice(&self.clauses[*clause].certain_variables);
             }
             Goal::Alike(terms) => {
                 for term in terms {
@@ -60,11 +62,13 @@ impl Pattern {
                     uses.extend(&part);
                     uses.certain.extend(part.certain);
                 }
-                uses.needed.retain(|variable| !uses.certain.contains(variable));
+                uses.needed
+                    .retain(|variable| !uses.certain.contains(variable));
             }
             Goal::Sequence(_) => {
                 for mut part in parts {
-                    part.needed.retain(|variable| !uses.certain.contains(variable));
+                    part.needed
+                        .retain(|variable| !uses.certain.contains(variable));
                     uses.extend(&part);
                     uses.certain.extend(part.certain);
                 }
@@ -75,7 +79,8 @@ impl Pattern {
                     if position == 0 {
                         uses.certain = part.certain;
                     } else {
-                        uses.certain.retain(|variable| part.certain.contains(variable));
+                        uses.certain
+                            .retain(|variable| part.certain.contains(variable));
                     }
                 }
                 // Which branch is the first to succeed depends on all that is grounded.

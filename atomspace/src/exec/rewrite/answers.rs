@@ -42,7 +42,9 @@ pub struct Rewritten {
 pub fn is_term(result: &Value) -> bool {
     match result {
         Value::Link(row) => row.iter().all(|item| deep(|| is_term(item))),
-        _ => result.value_type().is_any(&[NumberNode, FloatValue, Float32Value, BoolValue]),
+        _ => result
+            .value_type()
+            .is_any(&[NumberNode, FloatValue, Float32Value, BoolValue]),
     }
 }
 
@@ -76,7 +78,8 @@ impl Value {
     /// Whether this is one of the containers in which a query keeps its last results.
     #[doc(hidden)]
     pub fn is_last_results(&self) -> bool {
-        self.downcast_ref::<Answers>().is_some_and(|answers| answers.own.is_none())
+        self.downcast_ref::<Answers>()
+            .is_some_and(|answers| answers.own.is_none())
     }
 }
 
@@ -114,24 +117,39 @@ impl Answers {
 
     /// Refills the containers of which `results` is one, and gives the one for the caller.
     pub(super) fn publish(results: &Value, record: Record) -> Value {
-        let latest = results.downcast_ref::<Self>().map(|it| it.latest.clone()).unwrap_or_default();
+        let latest = results
+            .downcast_ref::<Self>()
+            .map(|it| it.latest.clone())
+            .unwrap_or_default();
         let mut last = latest.lock();
         let count = last.as_ref().map_or(0, |last| last.2 + 1);
         let own = (thread::current().id(), Arc::new(record), count);
         let _earlier = last.replace(own.clone());
         drop(last);
-        Value::foreign(Self { latest, view: View::Results, own: Some(own) })
+        Value::foreign(Self {
+            latest,
+            view: View::Results,
+            own: Some(own),
+        })
     }
 
     fn record(&self) -> Option<Arc<Record>> {
         let latest = self.latest.lock();
         let of_another_thread = |own: &&Execution| latest.as_ref().is_none_or(|it| it.0 != own.0);
-        self.own.as_ref().filter(of_another_thread).or(latest.as_ref()).map(|it| it.1.clone())
+        self.own
+            .as_ref()
+            .filter(of_another_thread)
+            .or(latest.as_ref())
+            .map(|it| it.1.clone())
     }
 
     /// Gives a stored Meet or Query all of its containers.
     pub fn attach_all(query: &Atom) -> Result<()> {
-        if query.is_stored() { Self::attach_views(query, &Self::of(query)?) } else { Ok(()) }
+        if query.is_stored() {
+            Self::attach_views(query, &Self::of(query)?)
+        } else {
+            Ok(())
+        }
     }
 
     fn attach_views(query: &Atom, results: &Value) -> Result<()> {
@@ -141,7 +159,11 @@ impl Answers {
         let attach = |key: &Atom, view| {
             query.value_or_attach(
                 key,
-                Value::foreign(Self { latest: results.latest.clone(), view, own: None }),
+                Value::foreign(Self {
+                    latest: results.latest.clone(),
+                    view,
+                    own: None,
+                }),
             )
         };
         let typed = || {
@@ -154,7 +176,10 @@ impl Answers {
         for variable in parts.nodes(parts.body) {
             let marginal = attach(&variable, View::Variable(variable.clone()))?;
             for entry in typed().filter(|entry| {
-                entry.members().first().is_some_and(|it| it.same_content(&variable))
+                entry
+                    .members()
+                    .first()
+                    .is_some_and(|it| it.same_content(&variable))
             }) {
                 query.value_or_attach(entry, marginal.clone())?;
             }
@@ -168,22 +193,38 @@ impl Answers {
 
     /// A value as arithmetic takes it: the results of a query become its [`Terms`].
     pub fn as_terms(value: Value) -> Value {
-        let answers = value.downcast_ref::<Self>().filter(|answers| answers.view == View::Results);
-        answers.and_then(Self::record).map_or(value, |record| Value::foreign(Terms(record)))
+        let answers = value
+            .downcast_ref::<Self>()
+            .filter(|answers| answers.view == View::Results);
+        answers
+            .and_then(Self::record)
+            .map_or(value, |record| Value::foreign(Terms(record)))
     }
 
     /// What the latest run gave.
     pub fn to_vec(&self) -> Vec<Value> {
-        self.record().map(|record| self.items(&record)).unwrap_or_default()
+        self.record()
+            .map(|record| self.items(&record))
+            .unwrap_or_default()
     }
 
     fn listed(&self) -> Value {
-        let Some(record) = self.record() else { return Value::Link(Vector::default()) };
-        if let Some((_, known)) = record.listed.lock().iter().find(|(view, _)| *view == self.view) {
+        let Some(record) = self.record() else {
+            return Value::Link(Vector::default());
+        };
+        if let Some((_, known)) = record
+            .listed
+            .lock()
+            .iter()
+            .find(|(view, _)| *view == self.view)
+        {
             return known.clone();
         }
         let items = Value::from(self.items(&record));
-        record.listed.lock().push((self.view.clone(), items.clone()));
+        record
+            .listed
+            .lock()
+            .push((self.view.clone(), items.clone()));
         items
     }
 
@@ -200,12 +241,18 @@ impl Answers {
                 rewritten.results.iter().map(part).collect()
             }
             (View::Variable(node), _) => {
-                let column =
-                    record.pattern.columns().iter().position(|it| it.node.same_content(node));
+                let column = record
+                    .pattern
+                    .columns()
+                    .iter()
+                    .position(|it| it.node.same_content(node));
                 column
                     .into_iter()
                     .flat_map(|column| {
-                        record.groundings.iter().map(move |row| (&row[column]).into())
+                        record
+                            .groundings
+                            .iter()
+                            .map(move |row| (&row[column]).into())
                     })
                     .collect()
             }
@@ -233,7 +280,10 @@ impl ForeignValue for Answers {
 
     fn known_len(&self) -> Option<usize> {
         let len = |record: Arc<Record>| {
-            record.rewritten.as_ref().map_or(record.groundings.rows, |it| it.results.len())
+            record
+                .rewritten
+                .as_ref()
+                .map_or(record.groundings.rows, |it| it.results.len())
         };
         matches!(self.view, View::Results).then(|| self.record().map_or(0, len))
     }

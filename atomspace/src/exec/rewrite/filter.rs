@@ -13,8 +13,10 @@ use crate::store::scope::{Parts, Restriction, clauses};
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules =
-    &[(FilterLink, Effect(Context::filter)), (MapLink, Effect(Context::filter))];
+pub const RULES: Rules = &[
+    (FilterLink, Effect(Context::filter)),
+    (MapLink, Effect(Context::filter)),
+];
 
 enum Sieve<'a> {
     /// Lets through what it describes.
@@ -35,7 +37,12 @@ impl<'a> Sieve<'a> {
         {
             return Restriction::of(written).map(Self::Type);
         }
-        let bare = Parts { declaration: None, anchor: None, body: written, rewrites: &[] };
+        let bare = Parts {
+            declaration: None,
+            anchor: None,
+            body: written,
+            rewrites: &[],
+        };
         let is_older_rule = link.is_a(MapLink) && written.is_a(ScopeLink);
         let parts =
             if is_older_rule || matches!(written.atom_type(), self::LambdaLink | self::RuleLink) {
@@ -53,8 +60,10 @@ impl<'a> Sieve<'a> {
             parts.body.is_a(AndLink)
                 && (is_sure_guard(clause) || has_plain_pattern && is_either(clause))
         };
-        let (tests, terms): (Vec<&Atom>, Vec<&Atom>) =
-            clauses(parts.body).iter().filter(|it| !it.is_a(TypedVariableLink)).partition(is_guard);
+        let (tests, terms): (Vec<&Atom>, Vec<&Atom>) = clauses(parts.body)
+            .iter()
+            .filter(|it| !it.is_a(TypedVariableLink))
+            .partition(is_guard);
         let terms = Vec::from_iter(terms.into_iter().flat_map(|term| {
             if term.atom_type() == PresentLink {
                 term.members()
@@ -63,12 +72,24 @@ impl<'a> Sieve<'a> {
             }
         }));
         let [term] = terms[..] else {
-            return Err(refusal(link, "one pattern, besides any tests", &parts.body.into()));
+            return Err(refusal(
+                link,
+                "one pattern, besides any tests",
+                &parts.body.into(),
+            ));
         };
         let pattern = Box::new(Pattern::for_filter(parts.variables(parts.body)?, term)?);
-        let rewrites =
-            parts.rewrites.iter().map(|rewrite| Template::new(rewrite, Inner::Changed)).collect();
-        Ok(Self::Pattern { pattern, tests, rewrites, gives_values: term.is_a(LinkSignatureLink) })
+        let rewrites = parts
+            .rewrites
+            .iter()
+            .map(|rewrite| Template::new(rewrite, Inner::Changed))
+            .collect();
+        Ok(Self::Pattern {
+            pattern,
+            tests,
+            rewrites,
+            gives_values: term.is_a(LinkSignatureLink),
+        })
     }
 
     fn apply(&self, context: &mut Context, item: &Value) -> Result<Option<Value>> {
@@ -76,16 +97,21 @@ impl<'a> Sieve<'a> {
         let input = Atom::standing_for(item.clone())?;
         let (pattern, tests, rewrites, gives_values) = match self {
             Self::Type(restriction) => return Ok(restriction.admits(&input).then(|| item.clone())),
-            Self::Pattern { pattern, tests, rewrites, gives_values } => {
-                (pattern, tests, rewrites, *gives_values)
-            }
+            Self::Pattern {
+                pattern,
+                tests,
+                rewrites,
+                gives_values,
+            } => (pattern, tests, rewrites, *gives_values),
         };
         let passes = |context: &mut Context, bindings: &[Binding<'_>]| {
             tests.iter().try_fold(true, |all, test| {
                 Ok(all && context.passes(&substitute(test, bindings)?, bindings)?)
             })
         };
-        let Some(bindings) = match_once(context, pattern, &input, passes)? else { return Ok(None) };
+        let Some(bindings) = match_once(context, pattern, &input, passes)? else {
+            return Ok(None);
+        };
         let results: Vec<Value> = if rewrites.is_empty() {
             pattern
                 .columns()
@@ -93,9 +119,16 @@ impl<'a> Sieve<'a> {
                 .map(|it| substitute(&it.node, &bindings).map(|atom| atom.literal()))
                 .collect::<Result<_>>()?
         } else {
-            rewrites.iter().map(|rewrite| rewrite.run(context, &bindings)).collect::<Result<_>>()?
+            rewrites
+                .iter()
+                .map(|rewrite| rewrite.run(context, &bindings))
+                .collect::<Result<_>>()?
         };
-        match results.iter().map(Value::as_atom).collect::<Option<Vec<_>>>() {
+        match results
+            .iter()
+            .map(Value::as_atom)
+            .collect::<Option<Vec<_>>>()
+        {
             Some(atoms) if atoms.len() != 1 && !gives_values => {
                 context.keep(Atom::link(ListLink, &atoms)?.into()).map(Some)
             }
@@ -109,7 +142,11 @@ impl Context {
         let [pattern, input] = exactly(link)?;
         let pattern = self.resolve(pattern)?;
         let sieve = Sieve::new(link, &pattern)?;
-        let input = if is_function(input) { self.evaluate_fully(input)? } else { input.literal() };
+        let input = if is_function(input) {
+            self.evaluate_fully(input)?
+        } else {
+            input.literal()
+        };
         let input = match input.is_a(StringStream) {
             true => match self.contents(&input)?.into_owned() {
                 Value::String(lines) if lines.is_empty() => return Ok(Value::Void.into()),
@@ -117,8 +154,10 @@ impl Context {
             },
             false => input,
         };
-        let link_type =
-            input.as_atom().map(Atom::atom_type).filter(|&ty| ty == ListLink || ty == SetLink);
+        let link_type = input
+            .as_atom()
+            .map(Atom::atom_type)
+            .filter(|&ty| ty == ListLink || ty == SetLink);
         if link_type.is_none() && !input.is_a(LinkValue) {
             return Ok(sieve.apply(self, &input)?.unwrap_or(Value::Void).into());
         }
@@ -135,7 +174,13 @@ impl Context {
                 break;
             }
         }
-        match (link_type, results.iter().map(Value::as_atom).collect::<Option<Vec<_>>>()) {
+        match (
+            link_type,
+            results
+                .iter()
+                .map(Value::as_atom)
+                .collect::<Option<Vec<_>>>(),
+        ) {
             (Some(ty), Some(atoms)) => match self.keep(Atom::link(ty, &atoms)?.into()) {
                 Err(Error::WrongOperand { .. }) => Ok(results.into()),
                 kept => kept.map(Term::Value),

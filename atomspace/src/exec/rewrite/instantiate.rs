@@ -32,16 +32,25 @@ pub struct Template<'a> {
 
 impl<'a> Template<'a> {
     pub fn new(atom: &'a Atom, inner: Inner) -> Self {
-        let (mut waiting, mut seen, mut is_plain) =
-            (Vec::from_iter(atom.members()), foldhash::HashSet::default(), !atom.is_a(QuoteLink));
+        let (mut waiting, mut seen, mut is_plain) = (
+            Vec::from_iter(atom.members()),
+            foldhash::HashSet::default(),
+            !atom.is_a(QuoteLink),
+        );
         while let Some(part) = waiting.pop().filter(|_| is_plain) {
-            is_plain = !part.atom_type().is_any(&[QuoteLink, LocalQuoteLink, DeleteLink])
+            is_plain = !part
+                .atom_type()
+                .is_any(&[QuoteLink, LocalQuoteLink, DeleteLink])
                 && (inner == Inner::None || !is_function(part));
             if part.is_link() && seen.insert(part.id()) {
                 waiting.extend(part.members());
             }
         }
-        Self { atom, inner, is_plain }
+        Self {
+            atom,
+            inner,
+            is_plain,
+        }
     }
 
     /// The filled-in rewrite, and whether a Quote forbids executing it.
@@ -88,7 +97,9 @@ impl<'a> Template<'a> {
         let runs = !is_quoted
             && (is_function(&filled) || (self.inner == Inner::Changed && is_condition(&filled)));
         let result = match runs {
-            true => context.run_filled(&filled, self.inner).and_then(|term| context.settle(term)),
+            true => context
+                .run_filled(&filled, self.inner)
+                .and_then(|term| context.settle(term)),
             false => Ok(filled.literal()),
         };
         context.memo.rewind(mark);
@@ -104,7 +115,10 @@ pub fn is_function(atom: &Atom) -> bool {
 /// Whether a link outside a pattern is a test, and no statement of fact.
 pub fn is_condition(atom: &Atom) -> bool {
     let asks_about_a_set = atom.atom_type().is_any(&[MemberLink, SubsetLink])
-        && atom.members().get(1).is_some_and(|it| it.is_a(SetLink) || it.is_executable());
+        && atom
+            .members()
+            .get(1)
+            .is_some_and(|it| it.is_a(SetLink) || it.is_executable());
     atom.is_a(EvaluatableLink) && (is_test(atom) || asks_about_a_set)
 }
 
@@ -128,8 +142,11 @@ pub fn unquoted(quote: &Atom) -> Result<Atom> {
                 .map(|member| strip(member, quotation_inside(ty, quotation), done))
                 .collect::<Result<_>>()
         })?;
-        let link =
-            if stripped == members { atom.clone() } else { Atom::unchecked_link(ty, &stripped)? };
+        let link = if stripped == members {
+            atom.clone()
+        } else {
+            Atom::unchecked_link(ty, &stripped)?
+        };
         done.insert((atom.clone(), quotation), link.clone());
         Ok(link)
     }
@@ -139,22 +156,35 @@ pub fn unquoted(quote: &Atom) -> Result<Atom> {
 
 impl Context {
     fn run_filled(&mut self, filled: &Atom, inner: Inner) -> Result<Term> {
-        if inner == Inner::All { self.conclude(filled) } else { self.evaluate(filled) }
+        if inner == Inner::All {
+            self.conclude(filled)
+        } else {
+            self.evaluate(filled)
+        }
     }
 
     fn fill_link(&mut self, link: &Atom, bindings: &[Binding<'_>], inner: Inner) -> Result<Atom> {
         self.check_interrupt()?;
-        if link.atom_type().is_any(&[ScopeLink, CondLink, DontExecLink, FilterLink]) {
+        if link
+            .atom_type()
+            .is_any(&[ScopeLink, CondLink, DontExecLink, FilterLink])
+        {
             return substitute(link, bindings);
         }
-        let (mut members, runs_its_members) =
-            (Vec::with_capacity(link.members().len()), is_function(link) || is_condition(link));
+        let (mut members, runs_its_members) = (
+            Vec::with_capacity(link.members().len()),
+            is_function(link) || is_condition(link),
+        );
         for member in link.members() {
             if !member.is_link() {
                 replacement(member, bindings, |atom| members.push(atom))?;
             } else if member.is_a(QuoteLink) {
                 let filled = substitute(member, bindings)?;
-                members.push(if runs_its_members { filled } else { unquoted(&filled)? });
+                members.push(if runs_its_members {
+                    filled
+                } else {
+                    unquoted(&filled)?
+                });
             } else {
                 let filled = descend(1, || self.fill_link(member, bindings, inner))?;
                 members.extend(if runs_its_members {
@@ -174,8 +204,14 @@ impl Context {
     /// What stands in a plain link for one filled-in member. A Delete leaves nothing.
     fn run_inner(&mut self, filled: Atom, written: &Atom, inner: Inner) -> Result<Option<Atom>> {
         if filled.is_a(DeleteLink) && filled.is_closed() {
-            let ty = if inner == Inner::All { DeleteRecursiveLink } else { filled.atom_type() };
-            return self.evaluate(&Atom::unchecked_link(ty, filled.members())?).map(|_| None);
+            let ty = if inner == Inner::All {
+                DeleteRecursiveLink
+            } else {
+                filled.atom_type()
+            };
+            return self
+                .evaluate(&Atom::unchecked_link(ty, filled.members())?)
+                .map(|_| None);
         }
         let runs = filled.is_a(LocalQuoteLink)
             || (is_function(&filled)
@@ -183,6 +219,10 @@ impl Context {
                     || (inner == Inner::Changed
                         && (filled != *written || filled.holds_a_value()))));
         let result: Option<Term> = runs.then(|| self.run_filled(&filled, inner)).transpose()?;
-        Ok(result.map(|term| self.atom_in(term)).transpose()?.flatten().or(Some(filled)))
+        Ok(result
+            .map(|term| self.atom_in(term))
+            .transpose()?
+            .flatten()
+            .or(Some(filled)))
     }
 }

@@ -41,7 +41,11 @@ impl Context {
         let variables = scope.variables();
         let unused = variables
             .iter()
-            .filter(|it| !free_variables(&clauses).iter().any(|used| used.same_content(it)))
+            .filter(|it| {
+                !free_variables(&clauses)
+                    .iter()
+                    .any(|used| used.same_content(it))
+            })
             .cloned()
             .collect::<Vec<_>>();
         clauses.extend(unused);
@@ -60,11 +64,14 @@ impl Context {
                     .map(|column| groundings.iter().map(|row| row[column].clone()).collect()),
             );
             required.extend((groundings.rows == 0 && required.len() == first).then(Vec::new));
-            for (variable, atom) in
-                groundings.iter().flat_map(|row| bindings(&prepared.pattern, row))
+            for (variable, atom) in groundings
+                .iter()
+                .flat_map(|row| bindings(&prepared.pattern, row))
             {
-                let shown =
-                    replacements.get(&ByContent(variable.clone())).unwrap_or(variable).clone();
+                let shown = replacements
+                    .get(&ByContent(variable.clone()))
+                    .unwrap_or(variable)
+                    .clone();
                 replacements.entry(ByContent(atom)).or_insert(shown);
             }
         }
@@ -122,17 +129,26 @@ impl Context {
                     !is_machinery(holder) && seen.insert(ByContent(holder.clone()))
                 }));
             }
-            common.get_or_insert(above).retain(|atom| seen.contains(&ByContent(atom.clone())));
+            common
+                .get_or_insert(above)
+                .retain(|atom| seen.contains(&ByContent(atom.clone())));
         }
         let mut containers = common.unwrap_or_default();
         if link.is_a(MinimalJoinLink) {
             let all: Contents = containers.iter().cloned().map(ByContent).collect();
             containers.retain(|container| {
-                !container.members().iter().any(|member| all.contains(&ByContent(member.clone())))
+                !container
+                    .members()
+                    .iter()
+                    .any(|member| all.contains(&ByContent(member.clone())))
             });
         } else if link.is_a(MaximalJoinLink) {
-            let held: Contents =
-                containers.iter().flat_map(Atom::members).cloned().map(ByContent).collect();
+            let held: Contents = containers
+                .iter()
+                .flat_map(Atom::members)
+                .cloned()
+                .map(ByContent)
+                .collect();
             containers.retain(|container| !held.contains(&ByContent(container.clone())));
         }
         Ok(containers)
@@ -147,7 +163,11 @@ impl Context {
             above.extend(space.atoms_under(VariableNode));
             while let Some(atom) = above.get(next).filter(|_| above.len() < budget) {
                 self.check_interrupt()?;
-                above.extend(space.incoming(atom).filter(|it| seen.insert(ByContent(it.clone()))));
+                above.extend(
+                    space
+                        .incoming(atom)
+                        .filter(|it| seen.insert(ByContent(it.clone()))),
+                );
                 next += 1;
             }
             if next == above.len() {
@@ -155,7 +175,10 @@ impl Context {
                 return Ok(above);
             }
         }
-        Ok(space.atoms_of_type(ty).filter(|it| it.is_open() && it.is_link()).collect())
+        Ok(space
+            .atoms_of_type(ty)
+            .filter(|it| it.is_open() && it.is_link())
+            .collect())
     }
 
     fn dual(&mut self, link: &Atom) -> Result<Term> {
@@ -166,8 +189,10 @@ impl Context {
                 continue;
             }
             self.check_interrupt()?;
-            let variables: Vec<_> =
-                free_variables(&[&candidate]).into_iter().map(Variable::untyped).collect();
+            let variables: Vec<_> = free_variables(&[&candidate])
+                .into_iter()
+                .map(Variable::untyped)
+                .collect();
             let pattern = match Pattern::for_dual(variables, &candidate) {
                 Ok(pattern) => pattern,
                 Err(limit @ crate::Error::Limit { .. }) => return Err(limit),
@@ -180,7 +205,8 @@ impl Context {
                 patterns.push(candidate);
             }
         }
-        self.keep_result(Atom::link(SetLink, &patterns)?.into()).map(Term::Value)
+        self.keep_result(Atom::link(SetLink, &patterns)?.into())
+            .map(Term::Value)
     }
 }
 
@@ -190,7 +216,10 @@ fn replaced(atom: &Atom, replacements: &mut foldhash::HashMap<ByContent, Atom>) 
         return Ok(replacement.clone());
     }
     let members: Vec<Atom> = deep(|| {
-        atom.members().iter().map(|member| replaced(member, replacements)).collect::<Result<_>>()
+        atom.members()
+            .iter()
+            .map(|member| replaced(member, replacements))
+            .collect::<Result<_>>()
     })?;
     let result = if members == atom.members() {
         atom.clone()

@@ -16,5 +16,10 @@ pub(super) use terms::Terms;
 
 use super::evaluate::Rules;
 
-pub(super) const RULES: &[Rules] =
-    &[filter::RULES, joins::RULES, put::RULES, rule::RULES, searches::RULES];
+pub(super) const RULES: &[Rules] = &[
+    filter::RULES,
+    joins::RULES,
+    put::RULES,
+    rule::RULES,
+    searches::RULES,
+];

@@ -25,33 +25,62 @@ impl Function<'_> {
     /// The variables' values, or `None` if a type does not fit.
     fn bindings(&self, argument: &Atom) -> Result<Option<Vec<Binding<'_>>>> {
         let takes_several = self.variables.len() != 1 || self.variables[0].is_glob();
-        let arguments =
-            if takes_several { spread(argument) } else { std::slice::from_ref(argument) };
-        let nodes: Vec<&Atom> = self.variables.iter().map(|variable| &variable.node).collect();
+        let arguments = if takes_several {
+            spread(argument)
+        } else {
+            std::slice::from_ref(argument)
+        };
+        let nodes: Vec<&Atom> = self
+            .variables
+            .iter()
+            .map(|variable| &variable.node)
+            .collect();
         let bindings = assign(self.link, &nodes, arguments, false)?;
         let fits = |(variable, (_, value)): (&Variable, &Binding<'_>)| match variable.is_glob() {
-            true => value.members().iter().all(|member| variable.restriction.admits(member)),
+            true => value
+                .members()
+                .iter()
+                .all(|member| variable.restriction.admits(member)),
             false => value.is_a(VariableNode) || variable.restriction.admits(value),
         };
-        Ok(self.variables.iter().zip(&bindings).all(fits).then_some(bindings))
+        Ok(self
+            .variables
+            .iter()
+            .zip(&bindings)
+            .all(fits)
+            .then_some(bindings))
     }
 
     fn apply(&self, context: &mut Context, argument: &Atom) -> Result<(Atom, bool)> {
         let misfit = || {
-            Error::wrong_operand("Put", "arguments of its variables' types", &argument.literal())
+            Error::wrong_operand(
+                "Put",
+                "arguments of its variables' types",
+                &argument.literal(),
+            )
         };
-        self.body.fill(context, &self.bindings(argument)?.ok_or_else(misfit)?)
+        self.body
+            .fill(context, &self.bindings(argument)?.ok_or_else(misfit)?)
     }
 }
 
 impl Context {
     fn put(&mut self, link: &Atom) -> Result<Step> {
-        let Scope { declaration, bodies: [written], outside: [argument], .. } = Scope::of(link)
+        let Scope {
+            declaration,
+            bodies: [written],
+            outside: [argument],
+            ..
+        } = Scope::of(link)
         else {
             return Err(miscounted(link, "a body and its arguments"));
         };
         let mut resolved = self.resolve(written)?;
-        if resolved.atom_type().is_any(&[PremiseOfLink, ConclusionOfLink]) && resolved.is_closed() {
+        if resolved
+            .atom_type()
+            .is_any(&[PremiseOfLink, ConclusionOfLink])
+            && resolved.is_closed()
+        {
             resolved = self.atom_for(&resolved)?.into_owned();
         }
         let (variables, body) = put_function(declaration, &resolved)?;
@@ -64,19 +93,32 @@ impl Context {
             if !argument.is_a(SetLink) {
                 return call(&argument).map(Step::Tail);
             }
-            let results = argument.members().iter().map(|it| self.evaluate_fully(&call(it)?));
+            let results = argument
+                .members()
+                .iter()
+                .map(|it| self.evaluate_fully(&call(it)?));
             let results = set_of(results.collect::<Result<_>>()?)?;
             self.memo.note_change();
             return Ok(Step::Done(Term::Value(self.keep(results)?)));
         }
-        let function = Function { link, variables, body: Template::new(body, Inner::None) };
+        let function = Function {
+            link,
+            variables,
+            body: Template::new(body, Inner::None),
+        };
         let result = if argument.is_a(SetLink) {
             self.put_each(&function, argument.members())?
-        } else if let Some((declaration, inner)) =
-            open_argument(&argument, resolved.is_a(LambdaLink), function.variables.len())?
-        {
+        } else if let Some((declaration, inner)) = open_argument(
+            &argument,
+            resolved.is_a(LambdaLink),
+            function.variables.len(),
+        )? {
             let filled = function.apply(self, &inner)?.0;
-            Atom::link(LambdaLink, &Vec::from_iter(declaration.into_iter().chain([filled])))?.into()
+            Atom::link(
+                LambdaLink,
+                &Vec::from_iter(declaration.into_iter().chain([filled])),
+            )?
+            .into()
         } else {
             match function.apply(self, &argument)? {
                 (quoted, true) => quoted.into(),
@@ -102,11 +144,13 @@ impl Context {
         }
         let members = argument.members().iter().map(|member| {
             let member = self.executed_argument(member)?;
-            Ok(if let ([only], true) = (member.members(), member.is_a(SetLink) && variables != 1) {
-                only.clone()
-            } else {
-                member
-            })
+            Ok(
+                if let ([only], true) = (member.members(), member.is_a(SetLink) && variables != 1) {
+                    only.clone()
+                } else {
+                    member
+                },
+            )
         });
         Atom::unchecked_link(ListLink, &members.collect::<Result<Vec<_>>>()?)
     }
@@ -134,7 +178,9 @@ impl Context {
         let mut results = Vec::new();
         for argument in arguments {
             self.check_interrupt()?;
-            let Some(bindings) = function.bindings(argument)? else { continue };
+            let Some(bindings) = function.bindings(argument)? else {
+                continue;
+            };
             let result = match function.body.fill(self, &bindings)? {
                 (quoted, true) => quoted.into(),
                 (filled, _) => self.run_put_result(&filled)?,
@@ -168,7 +214,11 @@ impl Context {
 }
 
 fn set_of(results: Vec<Value>) -> Result<Value> {
-    match results.iter().map(Value::as_atom).collect::<Option<Vec<_>>>() {
+    match results
+        .iter()
+        .map(Value::as_atom)
+        .collect::<Option<Vec<_>>>()
+    {
         Some(atoms) => Atom::link(SetLink, &atoms).map(Value::Atom),
         None => Ok(results.into()),
     }
@@ -213,9 +263,10 @@ fn open_argument(
         }
         for entry in declared(given) {
             entries.push(match entry.members() {
-                [node, restriction] => {
-                    Atom::link(TypedVariableLink, &[&substitute(node, &renamed)?, restriction])?
-                }
+                [node, restriction] => Atom::link(
+                    TypedVariableLink,
+                    &[&substitute(node, &renamed)?, restriction],
+                )?,
                 _ => substitute(&entry, &renamed)?,
             });
         }

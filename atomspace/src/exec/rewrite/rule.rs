@@ -18,17 +18,28 @@ pub const RULES: Rules = &[
 
 /// One entry stands alone, and any other number make a VariableList.
 pub(super) fn declaration_of(entries: &[Atom]) -> Result<Atom> {
-    if let [only] = entries { Ok(only.clone()) } else { Atom::link(VariableList, entries) }
+    if let [only] = entries {
+        Ok(only.clone())
+    } else {
+        Atom::link(VariableList, entries)
+    }
 }
 
 /// A scope's variables as they are declared, each perhaps with its type.
 pub(super) fn declared(scope: &Atom) -> Vec<Atom> {
     let scope = Scope::of(scope);
-    scope.declaration.map_or_else(|| scope.variables(), |declaration| entries(declaration).to_vec())
+    scope.declaration.map_or_else(
+        || scope.variables(),
+        |declaration| entries(declaration).to_vec(),
+    )
 }
 
 fn declares(entry: &Atom, variable: &Atom) -> bool {
-    entry.members().first().unwrap_or(entry).same_content(variable)
+    entry
+        .members()
+        .first()
+        .unwrap_or(entry)
+        .same_content(variable)
 }
 
 impl Context {
@@ -60,7 +71,11 @@ impl Context {
             body if is_function(body) || !body.is_link() => run(body)?,
             body => Atom::unchecked_link(
                 body.atom_type(),
-                &body.members().iter().map(&mut run).collect::<Result<Vec<_>>>()?,
+                &body
+                    .members()
+                    .iter()
+                    .map(&mut run)
+                    .collect::<Result<Vec<_>>>()?,
             )?,
         };
         let rewrites: Vec<Atom> = parts.rewrites.iter().map(&mut run).collect::<Result<_>>()?;
@@ -69,12 +84,17 @@ impl Context {
         } else {
             parts.declaration.cloned()
         };
-        Atom::link(RuleLink, &Vec::from_iter(declaration.into_iter().chain([body]).chain(rewrites)))
-            .map(Term::from)
+        Atom::link(
+            RuleLink,
+            &Vec::from_iter(declaration.into_iter().chain([body]).chain(rewrites)),
+        )
+        .map(Term::from)
     }
 
     fn rule_part(&mut self, link: &Atom) -> Result<Term> {
-        let [written, index @ ..] = link.members() else { return Err(miscounted(link, "a Rule")) };
+        let [written, index @ ..] = link.members() else {
+            return Err(miscounted(link, "a Rule"));
+        };
         let scope = if written.is_a(ScopeLink) {
             written.clone()
         } else {

@@ -28,7 +28,10 @@ pub const RULES: Rules = &[
         SatisfactionLink,
         Control(|context, link, _| descend(LEVELS_OF_A_SEARCH, || context.satisfaction(link))),
     ),
-    (ContinuationLink, Control(|_, link, _| exactly(link).map(|[call]| Step::Test(call.clone())))),
+    (
+        ContinuationLink,
+        Control(|_, link, _| exactly(link).map(|[call]| Step::Test(call.clone()))),
+    ),
 ];
 
 /// What a search counts as toward the limit of depth.
@@ -42,9 +45,14 @@ enum Purpose {
 
 /// The variables that a row grounds.
 pub(super) fn bindings<'a>(pattern: &'a Pattern, row: &[Atom]) -> Vec<Binding<'a>> {
-    let grounded =
-        pattern.columns().iter().zip(row).filter(|(variable, atom)| variable.node != **atom);
-    grounded.map(|(variable, atom)| (&variable.node, atom.clone())).collect()
+    let grounded = pattern
+        .columns()
+        .iter()
+        .zip(row)
+        .filter(|(variable, atom)| variable.node != **atom);
+    grounded
+        .map(|(variable, atom)| (&variable.node, atom.clone()))
+        .collect()
 }
 
 impl Context {
@@ -60,21 +68,35 @@ impl Context {
     }
 
     fn search_for(&mut self, link: &Atom, purpose: Purpose) -> Result<Term> {
-        if self.searching.iter().any(|running| running.same_content(link)) {
+        if self
+            .searching
+            .iter()
+            .any(|running| running.same_content(link))
+        {
             return Ok(link.into());
         }
         let _isolation = self.space().isolate()?;
         self.searching.push(link.clone());
-        let result = descend(LEVELS_OF_A_SEARCH, || self.search_and_rewrite(link, purpose));
+        let result = descend(LEVELS_OF_A_SEARCH, || {
+            self.search_and_rewrite(link, purpose)
+        });
         self.searching.pop();
         result
     }
 
     fn search_and_rewrite(&mut self, link: &Atom, purpose: Purpose) -> Result<Term> {
-        let (parts, is_older) = (Parts::of(link)?, link.atom_type().is_any(&[GetLink, BindLink]));
-        let query = if is_older { link.clone() } else { self.seen(link).into_owned() };
-        let container =
-            query.value(&query).filter(|it| !is_older && it.downcast_ref::<Answers>().is_none());
+        let (parts, is_older) = (
+            Parts::of(link)?,
+            link.atom_type().is_any(&[GetLink, BindLink]),
+        );
+        let query = if is_older {
+            link.clone()
+        } else {
+            self.seen(link).into_owned()
+        };
+        let container = query
+            .value(&query)
+            .filter(|it| !is_older && it.downcast_ref::<Answers>().is_none());
         if let Some(stray) = container.as_ref().filter(|it| !it.is_a(ContainerValue)) {
             return Err(Error::wrong_operand(
                 "a query",
@@ -91,8 +113,12 @@ impl Context {
         let mut rewritten = None;
         if link.is_a(QueryLink) {
             let inner = if is_older { Inner::All } else { Inner::None };
-            let templates =
-                Vec::from_iter(parts.rewrites.iter().map(|rewrite| Template::new(rewrite, inner)));
+            let templates = Vec::from_iter(
+                parts
+                    .rewrites
+                    .iter()
+                    .map(|rewrite| Template::new(rewrite, inner)),
+            );
             let keeps_repeats = container.is_some();
             rewritten = Some(self.rewrite_each(
                 &prepared.pattern,
@@ -142,7 +168,11 @@ impl Context {
         let prepared = Prepared::new(self, link)?;
         if let Some(trace) = self.settings.trace.clone() {
             trace.note_query(prepared.pattern.shape, || {
-                Ok(format!("query {}\n{}", link.excerpt(), prepared.explain(self)?))
+                Ok(format!(
+                    "query {}\n{}",
+                    link.excerpt(),
+                    prepared.explain(self)?
+                ))
             })?;
         }
         Ok(prepared)
@@ -163,10 +193,14 @@ impl Context {
         for (row, row_number) in groundings.iter().zip(0..) {
             self.check_interrupt()?;
             let bindings = bindings(pattern, row);
-            let rewrites = templates.iter().map(|template| template.run(self, &bindings));
+            let rewrites = templates
+                .iter()
+                .map(|template| template.run(self, &bindings));
             match rewrites.collect::<Result<SmallVec<[Value; 2]>>>() {
                 Err(Error::MissingValue { atom, key })
-                    if !templates.iter().any(|template| template.always_reads(&atom, &key)) => {}
+                    if !templates
+                        .iter()
+                        .any(|template| template.always_reads(&atom, &key)) => {}
                 rewrites => {
                     let result = row_value(&rewrites?);
                     if is_term(&result) {
@@ -181,20 +215,32 @@ impl Context {
                     results = distinct(results);
                 }
                 if results.len() * templates.len() > REWRITES {
-                    return Err(Error::Limit { what: "rewrites from one query", limit: REWRITES });
+                    return Err(Error::Limit {
+                        what: "rewrites from one query",
+                        limit: REWRITES,
+                    });
                 }
-                room = room.max(2 * results.len()).min(results.len() + REWRITES / 2);
+                room = room
+                    .max(2 * results.len())
+                    .min(results.len() + REWRITES / 2);
             }
         }
         if !keeps_repeats {
             results = distinct(results);
         }
-        Ok(Rewritten { width: templates.len(), results, terms, term_rows })
+        Ok(Rewritten {
+            width: templates.len(),
+            results,
+            terms,
+            term_rows,
+        })
     }
 
     fn older_result(&mut self, anchor: Option<&Atom>, results: &[Value]) -> Result<Term> {
-        let fits_no_set =
-            |it: &Value| !it.value_type().is_any(&[crate::types::Atom, LinkValue, VoidValue]);
+        let fits_no_set = |it: &Value| {
+            !it.value_type()
+                .is_any(&[crate::types::Atom, LinkValue, VoidValue])
+        };
         if anchor.is_none() && results.iter().any(fits_no_set) {
             return Ok(results.into());
         }
@@ -203,7 +249,8 @@ impl Context {
             return self.keep_result(set.into()).map(Term::Value);
         };
         set.members().iter().try_for_each(|result| {
-            self.keep(Atom::link(MemberLink, &[result, anchor])?.into()).map(drop)
+            self.keep(Atom::link(MemberLink, &[result, anchor])?.into())
+                .map(drop)
         })?;
         Ok(anchor.into())
     }
@@ -211,18 +258,27 @@ impl Context {
     /// A Continuation among the clauses is tried after the search, for its last row as a tail call.
     fn satisfaction(&mut self, link: &Atom) -> Result<Step> {
         let parts = Parts::of(link)?;
-        let (calls, others): (Vec<&Atom>, Vec<&Atom>) =
-            clauses(parts.body).iter().partition(|clause| clause.is_a(ContinuationLink));
+        let (calls, others): (Vec<&Atom>, Vec<&Atom>) = clauses(parts.body)
+            .iter()
+            .partition(|clause| clause.is_a(ContinuationLink));
         let is_grounded = |call: &Atom| {
-            free_variables(&[call])
-                .iter()
-                .all(|variable| free_variables(&others).iter().any(|it| it.same_content(variable)))
+            free_variables(&[call]).iter().all(|variable| {
+                free_variables(&others)
+                    .iter()
+                    .any(|it| it.same_content(variable))
+            })
         };
         let ([call], true) = (&calls[..], calls.iter().all(|call| is_grounded(call))) else {
-            return Ok(Step::Done(Term::Truth(self.prepare(link)?.has_solution(self)?)));
+            return Ok(Step::Done(Term::Truth(
+                self.prepare(link)?.has_solution(self)?,
+            )));
         };
         let search = Vec::from_iter(
-            parts.declaration.cloned().into_iter().chain([Atom::unchecked_link(AndLink, &others)?]),
+            parts
+                .declaration
+                .cloned()
+                .into_iter()
+                .chain([Atom::unchecked_link(AndLink, &others)?]),
         );
         let prepared = self.prepare(&Atom::unchecked_link(SatisfactionLink, &search)?)?;
         let groundings = prepared.groundings(self)?.distinct();

@@ -33,16 +33,21 @@ impl Terms {
         };
         let groundings = &self.0.groundings;
         match &self.0.rewritten {
-            Some(rewritten) => {
-                rewritten.term_rows.iter().map(|&row| label(groundings.row(row as usize))).collect()
-            }
+            Some(rewritten) => rewritten
+                .term_rows
+                .iter()
+                .map(|&row| label(groundings.row(row as usize)))
+                .collect(),
             None => groundings.iter().map(label).collect(),
         }
     }
 
     /// Whether a rewrite gave numbers.
     pub fn has_computed_numbers(&self) -> bool {
-        self.0.rewritten.as_ref().is_some_and(|rewritten| !rewritten.terms.is_empty())
+        self.0
+            .rewritten
+            .as_ref()
+            .is_some_and(|rewritten| !rewritten.terms.is_empty())
     }
 }
 

@@ -75,7 +75,10 @@ impl Flat {
         }
         let item = place.waiting.pop_front();
         if item.as_ref().is_some_and(is_empty) {
-            *place = Place { has_ended: true, ..Place::default() };
+            *place = Place {
+                has_ended: true,
+                ..Place::default()
+            };
             return Ok(None);
         }
         Ok(item)
@@ -125,9 +128,12 @@ impl ForeignValue for Flat {
     fn recipe(&self) -> Option<Vec<Value>> {
         // An atom would be executed again.
         Some(vec![match &self.source {
-            Value::Atom(link) if link.is_link() => {
-                link.members().iter().map(Value::from).collect::<Vec<_>>().into()
-            }
+            Value::Atom(link) if link.is_link() => link
+                .members()
+                .iter()
+                .map(Value::from)
+                .collect::<Vec<_>>()
+                .into(),
             Value::Atom(node) => [Value::from(node)].into(),
             source => source.clone(),
         }])

@@ -29,7 +29,10 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
     };
     let executable = |argument: Value| match argument {
         Value::Atom(atom) if atom.is_executable() => Ok(atom),
-        other => Err(Error::malformed(ty, format!("{} is not executable", other.excerpt()))),
+        other => Err(Error::malformed(
+            ty,
+            format!("{} is not executable", other.excerpt()),
+        )),
     };
     let atoms: Vec<Atom> = opened.into_iter().map(executable).collect::<Result<_>>()?;
     if atoms.is_empty() {
@@ -47,13 +50,23 @@ impl Formulas {
     pub(super) fn same_as(&self, other: &Self) -> bool {
         self.ty == other.ty
             && self.atoms.len() == other.atoms.len()
-            && self.atoms.iter().zip(&other.atoms).all(|(a, b)| a.same_content(b))
+            && self
+                .atoms
+                .iter()
+                .zip(&other.atoms)
+                .all(|(a, b)| a.same_content(b))
     }
 
     /// A new sample, which stays on the device that computes it.
     pub fn sample(&self, context: &mut Context) -> Result<Value> {
-        let home = self.atoms[0].space().unwrap_or_else(|| context.space().clone());
-        let space = if self.ty == types::FutureStream { home.scratch()? } else { home };
+        let home = self.atoms[0]
+            .space()
+            .unwrap_or_else(|| context.space().clone());
+        let space = if self.ty == types::FutureStream {
+            home.scratch()?
+        } else {
+            home
+        };
         context.memo.note_change();
         let sample = descend(1, || context.within(space, |context| self.compute(context)));
         context.memo.note_change();
@@ -91,19 +104,28 @@ impl Formulas {
         };
         let mut firsts = Vec::new();
         for atom in &self.atoms {
-            let Term::Numeric(numeric) = context.operand(atom)? else { return Err(refusal(atom)) };
+            let Term::Numeric(numeric) = context.operand(atom)? else {
+                return Err(refusal(atom));
+            };
             if self.atoms.len() == 1 {
-                return context
-                    .settle(Term::graph(numeric.into_graph(Element::F64).convert(Element::F64)));
+                return context.settle(Term::graph(
+                    numeric.into_graph(Element::F64).convert(Element::F64),
+                ));
             }
-            firsts.push(context.first_number(numeric)?.ok_or_else(|| refusal(atom))?);
+            firsts.push(
+                context
+                    .first_number(numeric)?
+                    .ok_or_else(|| refusal(atom))?,
+            );
         }
         Ok(firsts.into())
     }
 
     fn print_to(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "({}", self.ty)?;
-        self.atoms.iter().try_for_each(|atom| print_lines(f, "   ", atom))?;
+        self.atoms
+            .iter()
+            .try_for_each(|atom| print_lines(f, "   ", atom))?;
         if self.ty == types::FormulaStream {
             print_sample(f, "   ; ", "Current sample:", self.contents(None))?;
         }

@@ -28,7 +28,10 @@ impl GroupKey {
     fn of(context: &mut Context, relation: &Atom) -> Option<Self> {
         let relation = context.resolve(relation).ok()?;
         let (variables, body) = if relation.is_a(LambdaLink) {
-            (Scope::of(&relation).variables(), Scope::of(&relation).bodies.first()?)
+            (
+                Scope::of(&relation).variables(),
+                Scope::of(&relation).bodies.first()?,
+            )
         } else {
             (free_variables(&[&relation]), &relation)
         };
@@ -39,11 +42,19 @@ impl GroupKey {
             return None;
         }
         let mentions = |term: &Atom, variable: &Atom| {
-            free_variables(&[term]).iter().any(|free| free.same_content(variable))
+            free_variables(&[term])
+                .iter()
+                .any(|free| free.same_content(variable))
         };
-        let (term, twin) = if mentions(left, first) { (left, right) } else { (right, left) };
+        let (term, twin) = if mentions(left, first) {
+            (left, right)
+        } else {
+            (right, left)
+        };
         let is_symmetric = !mentions(term, second)
-            && substitute(term, &[(first, second.clone())]).ok()?.same_content(twin);
+            && substitute(term, &[(first, second.clone())])
+                .ok()?
+                .same_content(twin);
         is_symmetric.then(|| Self {
             variable: first.clone(),
             term: term.clone(),
@@ -53,9 +64,11 @@ impl GroupKey {
 
     /// The item's key, if it can be told.
     fn compute(&self, context: &mut Context, item: &Value) -> Option<Value> {
-        let term =
-            substitute(&self.term, &[(&self.variable, Atom::standing_for(item.clone()).ok()?)])
-                .ok()?;
+        let term = substitute(
+            &self.term,
+            &[(&self.variable, Atom::standing_for(item.clone()).ok()?)],
+        )
+        .ok()?;
         if !self.is_executed {
             return Some(term.into());
         }
@@ -83,12 +96,12 @@ impl KeyHasher {
 
     fn write(&self, key: &Value, hasher: &mut impl Hasher) -> Option<()> {
         match (key, key.as_floats()) {
-            (_, Some(numbers)) => {
-                numbers.iter().for_each(|&number| hasher.write_u64(self.cell(number)))
-            }
-            (Value::Float32(numbers), _) => {
-                numbers.iter().for_each(|&number| hasher.write_u64(self.cell(number.into())))
-            }
+            (_, Some(numbers)) => numbers
+                .iter()
+                .for_each(|&number| hasher.write_u64(self.cell(number))),
+            (Value::Float32(numbers), _) => numbers
+                .iter()
+                .for_each(|&number| hasher.write_u64(self.cell(number.into()))),
             (Value::Atom(atom), _) if atom.is_link() => hasher.write_u32(atom.content_hash()),
             (Value::Atom(node), _) => hasher.write(node.name().as_bytes()),
             (Value::String(texts), _) => {
@@ -103,8 +116,15 @@ impl KeyHasher {
 
     /// The nearest number whose last bits are zero. Adding zero takes the sign from a zero.
     fn cell(&self, number: f64) -> u64 {
-        let number = if self.has_singles { f64::from(number as f32) } else { number };
-        (number + 0.0).to_bits().wrapping_add(1 << (IGNORED_BITS - 1)) >> IGNORED_BITS
+        let number = if self.has_singles {
+            f64::from(number as f32)
+        } else {
+            number
+        };
+        (number + 0.0)
+            .to_bits()
+            .wrapping_add(1 << (IGNORED_BITS - 1))
+            >> IGNORED_BITS
     }
 
     /// Whether a number that equals one of the key's may lie in the next cell.
@@ -117,7 +137,8 @@ impl KeyHasher {
             number.is_normal()
                 && self.cell(f64::from_bits(below)) != self.cell(f64::from_bits(above))
         };
-        key.as_floats().is_some_and(|numbers| numbers.iter().any(is_on_a_border))
+        key.as_floats()
+            .is_some_and(|numbers| numbers.iter().any(is_on_a_border))
     }
 }
 
@@ -128,12 +149,23 @@ fn differ_in_numbers(a: &Value, b: &Value) -> bool {
 
 /// Each item goes to the first group with whose first item it is related.
 pub fn group(context: &mut Context, relation: &Atom, items: Vec<Value>) -> Result<Vec<Value>> {
-    let keys: Option<Vec<Value>> = GroupKey::of(context, relation)
-        .and_then(|key| items.iter().map(|item| key.compute(context, item)).collect());
-    let has_singles = keys.iter().flatten().any(|key| matches!(key, Value::Float32(_)));
-    let hasher = KeyHasher { state: foldhash::fast::RandomState::default(), has_singles };
-    let hashes: Option<Vec<u64>> =
-        keys.as_ref().and_then(|keys| keys.iter().map(|key| hasher.hash(key)).collect());
+    let keys: Option<Vec<Value>> = GroupKey::of(context, relation).and_then(|key| {
+        items
+            .iter()
+            .map(|item| key.compute(context, item))
+            .collect()
+    });
+    let has_singles = keys
+        .iter()
+        .flatten()
+        .any(|key| matches!(key, Value::Float32(_)));
+    let hasher = KeyHasher {
+        state: foldhash::fast::RandomState::default(),
+        has_singles,
+    };
+    let hashes: Option<Vec<u64>> = keys
+        .as_ref()
+        .and_then(|keys| keys.iter().map(|key| hasher.hash(key)).collect());
 
     let mut groups: Vec<Vec<Value>> = Vec::new();
     // The position of each group's first item.
@@ -142,7 +174,9 @@ pub fn group(context: &mut Context, relation: &Atom, items: Vec<Value>) -> Resul
     'items: for (position, item) in items.into_iter().enumerate() {
         // Without keys, all groups are candidates.
         let hash = hashes.as_ref().map_or(0, |hashes| hashes[position]);
-        let candidates = if keys.as_ref().is_some_and(|keys| hasher.is_on_a_border(&keys[position]))
+        let candidates = if keys
+            .as_ref()
+            .is_some_and(|keys| hasher.is_on_a_border(&keys[position]))
         {
             (0..groups.len()).collect()
         } else {
@@ -164,5 +198,8 @@ pub fn group(context: &mut Context, relation: &Atom, items: Vec<Value>) -> Resul
         groups.push(vec![item]);
         founders.push(position);
     }
-    Ok(groups.into_iter().map(|group| Queue::uniset(group).into()).collect())
+    Ok(groups
+        .into_iter()
+        .map(|group| Queue::uniset(group).into())
+        .collect())
 }

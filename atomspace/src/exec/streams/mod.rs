@@ -35,7 +35,9 @@ pub(super) fn constructor(ty: Type) -> Option<Constructor> {
 
 /// What a container of any kind keeps its items in.
 pub(super) fn queue_of(value: &Value) -> Option<&Queue> {
-    value.downcast_ref().or_else(|| value.downcast_ref().map(sorted::Relational::items))
+    value
+        .downcast_ref()
+        .or_else(|| value.downcast_ref().map(sorted::Relational::items))
 }
 
 /// Whether two streams of formulas are equal, if that is what they are.
@@ -51,7 +53,10 @@ struct Origin {
 
 impl Origin {
     fn of(context: &Context) -> Self {
-        Self { session: context.session().clone(), settings: context.settings.clone() }
+        Self {
+            session: context.session().clone(),
+            settings: context.settings.clone(),
+        }
     }
 
     fn run<T>(
@@ -86,8 +91,11 @@ impl LastSample {
 
 /// Starts a new line with `prefix` for each line of `shown`.
 fn print_lines(f: &mut fmt::Formatter<'_>, prefix: &str, shown: &dyn fmt::Display) -> fmt::Result {
-    let text = f.precision().map_or_else(|| shown.to_string(), |items| format!("{shown:.items$}"));
-    text.lines().try_for_each(|line| write!(f, "\n{prefix}{line}"))
+    let text = f
+        .precision()
+        .map_or_else(|| shown.to_string(), |items| format!("{shown:.items$}"));
+    text.lines()
+        .try_for_each(|line| write!(f, "\n{prefix}{line}"))
 }
 
 /// Prints a sample as a comment, under a heading.
@@ -100,6 +108,9 @@ fn print_sample(
     write!(f, "\n{prefix}{heading}")?;
     match sample {
         Ok(sample) => print_lines(f, prefix, &sample),
-        Err(error) => error.to_string().lines().try_for_each(|line| write!(f, "\n{prefix}{line}")),
+        Err(error) => error
+            .to_string()
+            .lines()
+            .try_for_each(|line| write!(f, "\n{prefix}{line}")),
     }
 }

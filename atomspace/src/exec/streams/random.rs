@@ -18,13 +18,19 @@ struct Random {
 pub fn make(_: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
     let len = match arguments {
         [] => Some(1.0),
-        [len] => len.as_floats().filter(|len| len.len() == 1).map(|len| len[0]),
+        [len] => len
+            .as_floats()
+            .filter(|len| len.len() == 1)
+            .map(|len| len[0]),
         _ => None,
     };
     let len = len.filter(|len| len.fract() == 0.0 && (0.0..=LONGEST as f64).contains(len));
     let len = len
         .ok_or_else(|| Error::malformed(ty, format!("it takes one length, from 0 to {LONGEST}")))?;
-    Ok(Value::foreign(Random { len: len as usize, last: LastSample::default() }))
+    Ok(Value::foreign(Random {
+        len: len as usize,
+        last: LastSample::default(),
+    }))
 }
 
 impl ForeignValue for Random {
@@ -34,7 +40,9 @@ impl ForeignValue for Random {
 
     fn contents(&self, _: Option<&mut Context>) -> Result<Value> {
         let mut generator = fastrand::Rng::new();
-        Ok(self.last.record(Value::Float((0..self.len).map(|_| generator.f64()).collect())))
+        Ok(self.last.record(Value::Float(
+            (0..self.len).map(|_| generator.f64()).collect(),
+        )))
     }
 
     fn compared_contents(&self) -> Option<Value> {

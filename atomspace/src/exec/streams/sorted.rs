@@ -27,9 +27,17 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
         [Value::Atom(relation), Value::Link(items), Value::Void] => {
             (relation, Queue::holding(ty, items.to_vec(), false))
         }
-        _ => return Err(Error::malformed(ty, "it takes a relation, and perhaps a source")),
+        _ => {
+            return Err(Error::malformed(
+                ty,
+                "it takes a relation, and perhaps a source",
+            ));
+        }
     };
-    Ok(Value::foreign(Relational { relation: relation.clone(), items }))
+    Ok(Value::foreign(Relational {
+        relation: relation.clone(),
+        items,
+    }))
 }
 
 fn arrange(
@@ -60,12 +68,15 @@ pub fn refill(context: &mut Context, container: &Value, items: Vec<Value>) -> Re
 }
 
 fn read_all(context: &mut Context, source: &Value) -> Result<Vec<Value>> {
-    let source =
-        source.as_atom().map_or_else(|| Ok(source.clone()), |atom| context.compute(atom))?;
+    let source = source
+        .as_atom()
+        .map_or_else(|| Ok(source.clone()), |atom| context.compute(atom))?;
     let mut items = Vec::new();
     loop {
         context.check_interrupt()?;
-        let Some(sample) = context.members_of(&source)? else { return Ok(vec![source]) };
+        let Some(sample) = context.members_of(&source)? else {
+            return Ok(vec![source]);
+        };
         items.extend_from_slice(&sample);
         if sample.is_empty() || !source.is_a(types::FlatStream) {
             return Ok(items);
@@ -95,7 +106,9 @@ fn merge_sort(
     }
     let mut merged = Vec::with_capacity(earlier.len());
     let later = earlier.split_off(earlier.len() / 2);
-    let mut earlier = merge_sort(context, relation, earlier)?.into_iter().peekable();
+    let mut earlier = merge_sort(context, relation, earlier)?
+        .into_iter()
+        .peekable();
     let mut later = merge_sort(context, relation, later)?.into_iter().peekable();
     while let (Some(old), Some(new)) = (earlier.peek(), later.peek()) {
         if context.relates(relation, [new, old])? {

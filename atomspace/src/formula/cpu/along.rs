@@ -26,22 +26,26 @@ pub(super) fn reduce<T: Real>(
         }
     };
     let mut results = vec![0.0; launch.output_len];
-    let slabs = results.par_chunks_mut(inner).zip(terms.par_chunks(extent * inner));
-    slabs.with_min_len(super::SHARE.div_ceil(extent * inner)).for_each(|(results, slab)| {
-        let reduce = |(at, results): (usize, &mut [f64])| {
-            let rows = slab.chunks_exact(inner).map(|row| &row[at * COLUMNS..]);
-            if reduction == Reduction::Sum {
-                add_rows(results, rows)
+    let slabs = results
+        .par_chunks_mut(inner)
+        .zip(terms.par_chunks(extent * inner));
+    slabs
+        .with_min_len(super::SHARE.div_ceil(extent * inner))
+        .for_each(|(results, slab)| {
+            let reduce = |(at, results): (usize, &mut [f64])| {
+                let rows = slab.chunks_exact(inner).map(|row| &row[at * COLUMNS..]);
+                if reduction == Reduction::Sum {
+                    add_rows(results, rows)
+                } else {
+                    compare_rows(results, rows, reduction)
+                }
+            };
+            if inner <= COLUMNS {
+                reduce((0, results))
             } else {
-                compare_rows(results, rows, reduction)
+                results.par_chunks_mut(COLUMNS).enumerate().for_each(reduce)
             }
-        };
-        if inner <= COLUMNS {
-            reduce((0, results))
-        } else {
-            results.par_chunks_mut(COLUMNS).enumerate().for_each(reduce)
-        }
-    });
+        });
     Ok(if reduction.gives_position() {
         Data::F64(results.into())
     } else {
@@ -54,7 +58,11 @@ fn add_rows<'a, T: Real>(sums: &mut [f64], rows: impl Iterator<Item = &'a [T]>) 
         *only = rows.fold(0.0, |sum, row| sum + row[0].to_double());
         return;
     }
-    rows.for_each(|row| sums.iter_mut().zip(row).for_each(|(sum, term)| *sum += term.to_double()));
+    rows.for_each(|row| {
+        sums.iter_mut()
+            .zip(row)
+            .for_each(|(sum, term)| *sum += term.to_double())
+    });
 }
 
 fn compare_rows<'a, T: Real>(
@@ -64,13 +72,19 @@ fn compare_rows<'a, T: Real>(
 ) {
     let mut best: smallvec::SmallVec<[_; 4]> = smallvec::smallvec![(T::nan(), 0); results.len()];
     for (position, row) in rows.enumerate() {
-        for (best, &later) in
-            best.iter_mut().zip(row).filter(|(best, later)| reduction.prefers(**later, best.0))
+        for (best, &later) in best
+            .iter_mut()
+            .zip(row)
+            .filter(|(best, later)| reduction.prefers(**later, best.0))
         {
             *best = (later, position);
         }
     }
     for (result, (extreme, position)) in results.iter_mut().zip(best) {
-        *result = if reduction.gives_position() { position as f64 } else { extreme.to_double() };
+        *result = if reduction.gives_position() {
+            position as f64
+        } else {
+            extreme.to_double()
+        };
     }
 }

@@ -27,15 +27,28 @@ use crate::session::{Session, WaitError};
 const SHARE: usize = 1 << 15;
 
 pub(super) fn run(launch: &Launch<'_>, session: Option<&Session>) -> Result<Data> {
-    let job = Job { plan: Plan::new(launch), len: launch.len, session };
+    let job = Job {
+        plan: Plan::new(launch),
+        len: launch.len,
+        session,
+    };
     let element = launch.kernel.steps[launch.kernel.result].element;
     match (launch.kernel.finish, element) {
         (Finish::Reduce(reduction), Element::F32) => reduce::reduce::<f32>(&job, reduction),
         (Finish::Reduce(reduction), _) => reduce::reduce::<f64>(&job, reduction),
-        (Finish::Along { reduction, argument }, _) => {
+        (
+            Finish::Along {
+                reduction,
+                argument,
+            },
+            _,
+        ) => {
             let sizes = [argument, argument + 1].map(|at| launch.arguments[at] as usize);
-            let reduce =
-                if element == Element::F32 { along::reduce::<f32> } else { along::reduce::<f64> };
+            let reduce = if element == Element::F32 {
+                along::reduce::<f32>
+            } else {
+                along::reduce::<f64>
+            };
             reduce(&job, launch, reduction, sizes)
         }
         (Finish::RunningSum, Element::F32) => job.running_sum::<f32>(),
@@ -69,7 +82,10 @@ impl Job<'_> {
             let mut worker = Worker::new(&self.plan);
             return shares.map(|share| work(&mut worker, share)).collect();
         }
-        Vec::from_iter(shares).into_par_iter().map_init(|| Worker::new(&self.plan), work).collect()
+        Vec::from_iter(shares)
+            .into_par_iter()
+            .map_init(|| Worker::new(&self.plan), work)
+            .collect()
     }
 
     /// Every element, after `then` has had each share while it is still in the cache.
@@ -77,13 +93,16 @@ impl Job<'_> {
         let no_memory =
             |()| Error::foreign(format!("no memory for a vector of {} elements", self.len));
         let mut output = bytemuck::allocation::try_zeroed_vec(self.len).map_err(no_memory)?;
-        self.each_share(output.chunks_mut(SHARE), |worker, range, share: &mut [T]| {
-            let first = range.start;
-            worker.each_block(range, |block| {
-                share[block.start() - first..][..block.len()].copy_from_slice(block.result());
-            });
-            then(share);
-        })?;
+        self.each_share(
+            output.chunks_mut(SHARE),
+            |worker, range, share: &mut [T]| {
+                let first = range.start;
+                worker.each_block(range, |block| {
+                    share[block.start() - first..][..block.len()].copy_from_slice(block.result());
+                });
+                then(share);
+            },
+        )?;
         Ok(output)
     }
 

@@ -31,7 +31,9 @@ fn sum<T: Real>(job: &Job<'_>) -> Result<T> {
         worker.each_block(range, |block| {
             let elements = block.result::<T>();
             if job.len <= LONGEST_IN_ORDER {
-                totals[0] = elements.iter().fold(totals[0], |total, &element| total + element);
+                totals[0] = elements
+                    .iter()
+                    .fold(totals[0], |total, &element| total + element);
                 return;
             }
             job.plan.arch.dispatch(
@@ -68,9 +70,17 @@ fn sum_by_halves<T: Real>(terms: &[T]) -> T {
 
 fn extreme<T: Real>(job: &Job<'_>, reduction: Reduction) -> Result<(T, usize)> {
     let better = |best: (T, usize), later: (T, usize)| {
-        if reduction.prefers(later.0, best.0) { later } else { best }
+        if reduction.prefers(later.0, best.0) {
+            later
+        } else {
+            best
+        }
     };
-    let sign = if reduction.seeks_least() { -T::one() } else { T::one() };
+    let sign = if reduction.seeks_least() {
+        -T::one()
+    } else {
+        T::one()
+    };
     let candidates = job.each_share(repeat(()), |worker, range, ()| {
         let mut best = (T::nan(), range.start);
         worker.each_block(range, |block| {
@@ -79,10 +89,18 @@ fn extreme<T: Real>(job: &Job<'_>, reduction: Reduction) -> Result<(T, usize)> {
             let bar = best.0 * sign;
             let any_better = job.plan.arch.dispatch(
                 #[inline(always)]
-                || elements.iter().fold(false, |any, &element| any | (element * sign > bar)),
+                || {
+                    elements
+                        .iter()
+                        .fold(false, |any, &element| any | (element * sign > bar))
+                },
             );
             if any_better || bar.is_nan() {
-                best = elements.iter().copied().zip(block.start()..).fold(best, better);
+                best = elements
+                    .iter()
+                    .copied()
+                    .zip(block.start()..)
+                    .fold(best, better);
             }
         });
         best

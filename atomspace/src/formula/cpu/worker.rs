@@ -36,7 +36,9 @@ impl<'a> Plan<'a> {
         let kernel = launch.kernel;
         let mut last_reader = vec![0; kernel.steps.len()];
         for (at, step) in kernel.steps.iter().enumerate() {
-            step.instruction.operands().for_each(|operand| last_reader[operand] = at);
+            step.instruction
+                .operands()
+                .for_each(|operand| last_reader[operand] = at);
         }
         last_reader[kernel.result] = usize::MAX;
         if let Finish::Keep { mask } = kernel.finish {
@@ -56,18 +58,25 @@ impl<'a> Plan<'a> {
             if let (Instruction::Load { input }, false) = (step.instruction, step.is_uniform) {
                 plan.slots.push(Slot::Input(input));
                 if launch.len > BLOCK {
-                    plan.streams.push((launch.inputs[input].address(), step.element.size()));
+                    plan.streams
+                        .push((launch.inputs[input].address(), step.element.size()));
                 }
                 continue;
             }
             // A uniform step is computed once, so nothing else may ever use its register.
-            let reused = if step.is_uniform { None } else { free[step.element as usize].pop() };
+            let reused = if step.is_uniform {
+                None
+            } else {
+                free[step.element as usize].pop()
+            };
             let count = &mut plan.register_counts[step.element as usize];
             plan.slots.push(Slot::Register(reused.unwrap_or(*count)));
             *count += usize::from(reused.is_none());
             plan.varying.extend((!step.is_uniform).then_some(at));
-            for operand in
-                step.instruction.operands().filter(|&operand| !kernel.steps[operand].is_uniform)
+            for operand in step
+                .instruction
+                .operands()
+                .filter(|&operand| !kernel.steps[operand].is_uniform)
             {
                 if let (Slot::Register(register), true) =
                     (plan.slots[operand], last_reader[operand] == at)
@@ -91,7 +100,8 @@ impl<'a> Plan<'a> {
             for &(address, size) in &self.streams {
                 for offset in (first * size..(first + part) * size).step_by(CACHE_LINE) {
                     let line = std::ptr::without_provenance(address + offset);
-                    simd.sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
+                    simd.sse
+                        ._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
                 }
             }
         }
@@ -124,13 +134,23 @@ macro_rules! specialise {
 impl<'a> Worker<'a> {
     pub fn new(plan: &'a Plan<'a>) -> Self {
         let width = plan.launch.len.min(BLOCK);
-        let mut worker = Self { plan, registers: Registers::default(), start: 0, len: 1 };
+        let mut worker = Self {
+            plan,
+            registers: Registers::default(),
+            start: 0,
+            len: 1,
+        };
         for element in [Element::Bool, Element::F32, Element::F64] {
             let count = plan.register_counts[element as usize];
             with_lane!(element, T => T::registers_mut(&mut worker.registers).resize_with(count, || vec![T::default(); width]));
         }
-        for (at, step) in
-            plan.launch.kernel.steps.iter().enumerate().filter(|(_, step)| step.is_uniform)
+        for (at, step) in plan
+            .launch
+            .kernel
+            .steps
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| step.is_uniform)
         {
             worker.compute(at);
             with_lane!(step.element, T => {
@@ -296,9 +316,14 @@ impl<'a> Worker<'a> {
             }
             Instruction::LoadPadded { input: from, fill } => {
                 let (elements, fill) = (input(from), self.read::<T>(fill)[0]);
-                self.generate(step, |position| elements.get(position).copied().unwrap_or(fill));
+                self.generate(step, |position| {
+                    elements.get(position).copied().unwrap_or(fill)
+                });
             }
-            Instruction::LoadRepeated { input: from, argument } => {
+            Instruction::LoadRepeated {
+                input: from,
+                argument,
+            } => {
                 let [inner, period] =
                     [argument, argument + 1].map(|at| launch.arguments[at] as usize);
                 let (elements, mut position, len) = (input(from), self.start, self.len);
@@ -318,7 +343,10 @@ impl<'a> Worker<'a> {
                     (position, rest) = (position + run, later);
                 }
             }
-            Instruction::Gather { input: from, position } => {
+            Instruction::Gather {
+                input: from,
+                position,
+            } => {
                 let elements = input(from);
                 let at =
                     |position: f64| elements[(position.round() as usize).min(elements.len() - 1)];
@@ -340,8 +368,11 @@ impl<'a> Worker<'a> {
                 step,
                 #[inline(always)]
                 |this, output: &mut [T]| {
-                    let choices =
-                        this.read::<bool>(mask).iter().zip(this.read(a)).zip(this.read(b));
+                    let choices = this
+                        .read::<bool>(mask)
+                        .iter()
+                        .zip(this.read(a))
+                        .zip(this.read(b));
                     for (output, ((&is_first, &a), &b)) in output.iter_mut().zip(choices) {
                         *output = if is_first { a } else { b };
                     }

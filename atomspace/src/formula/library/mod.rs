@@ -60,7 +60,8 @@ pub struct Scoring<'a> {
 impl Scoring<'_> {
     /// How many rows are scored.
     pub fn count(&self) -> usize {
-        self.listed.map_or(self.matrix.count() / self.width, |listed| listed.len())
+        self.listed
+            .map_or(self.matrix.count() / self.width, |listed| listed.len())
     }
 }
 

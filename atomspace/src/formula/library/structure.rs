@@ -35,7 +35,13 @@ type Record = [u32; 3];
 
 impl Structure {
     pub(crate) fn new(starts: Vector<u32>, columns: Vector<u32>, width: usize) -> Self {
-        Self { starts, columns, width, marks: OnceLock::new(), transposed: OnceLock::new() }
+        Self {
+            starts,
+            columns,
+            width,
+            marks: OnceLock::new(),
+            transposed: OnceLock::new(),
+        }
     }
 
     /// How many rows there are.
@@ -58,7 +64,10 @@ impl Structure {
         self.marks.get_or_init(|| {
             let (mut row, ends) = (0, &self.starts[1..]);
             let mark = |step: usize| {
-                while ends.get(row).is_some_and(|&end| end as usize + row < step * STRIDE) {
+                while ends
+                    .get(row)
+                    .is_some_and(|&end| end as usize + row < step * STRIDE)
+                {
                     row += 1;
                 }
                 row as u32
@@ -73,19 +82,24 @@ impl Structure {
         make: impl Fn(u32, u32) -> T + Sync,
     ) -> Result<Vector<T>> {
         Vector::filled(self.columns.len(), |all| {
-            all.par_chunks_mut(SHARE).enumerate().for_each(|(share, made)| {
-                let first = share * SHARE;
-                let mut row = self.starts.partition_point(|&start| start as usize <= first) - 1;
-                let starts = &self.starts[..];
-                for ((made, &column), entry) in
-                    made.iter_mut().zip(&self.columns[first..]).zip(first..)
-                {
-                    while starts[row + 1] as usize <= entry {
-                        row += 1;
+            all.par_chunks_mut(SHARE)
+                .enumerate()
+                .for_each(|(share, made)| {
+                    let first = share * SHARE;
+                    let mut row = self
+                        .starts
+                        .partition_point(|&start| start as usize <= first)
+                        - 1;
+                    let starts = &self.starts[..];
+                    for ((made, &column), entry) in
+                        made.iter_mut().zip(&self.columns[first..]).zip(first..)
+                    {
+                        while starts[row + 1] as usize <= entry {
+                            row += 1;
+                        }
+                        *made = make(row as u32, column);
                     }
-                    *made = make(row as u32, column);
-                }
-            });
+                });
             Ok(())
         })
     }
@@ -106,7 +120,10 @@ impl Structure {
         let shift = height.div_ceil(bands).next_power_of_two().trailing_zeros();
         let mut ends = Vec::new();
         let dealt = Vector::filled(pairs.len(), |dealt| {
-            let shares = pairs.par_chunks(SHARE).zip(dealt.par_chunks_mut(SHARE)).enumerate();
+            let shares = pairs
+                .par_chunks(SHARE)
+                .zip(dealt.par_chunks_mut(SHARE))
+                .enumerate();
             ends = shares
                 .map(|(share, (pairs, dealt))| {
                     let records = pairs.iter().zip((share * SHARE) as u32..);
@@ -117,9 +134,13 @@ impl Structure {
             Ok(())
         })?;
         let band = |band: usize| {
-            dealt.chunks(SHARE).zip(&ends).map(move |(dealt, ends): (_, &Vec<u32>)| {
-                &dealt[band.checked_sub(1).map_or(0, |it| ends[it] as usize)..ends[band] as usize]
-            })
+            dealt
+                .chunks(SHARE)
+                .zip(&ends)
+                .map(move |(dealt, ends): (_, &Vec<u32>)| {
+                    &dealt
+                        [band.checked_sub(1).map_or(0, |it| ends[it] as usize)..ends[band] as usize]
+                })
         };
 
         let (mut starts, mut order) = (vec![0; height + 1], Vector::default());
@@ -132,14 +153,17 @@ impl Structure {
                     jobs.push((at, first, ends, parts.map(Option::unwrap_or_default)));
                     first += len as u32;
                 }
-                jobs.into_par_iter().for_each(|(at, first, ends, [columns, order])| {
-                    let sorted =
-                        sort_band(band(at).flatten().copied(), at << shift, ends, order.len());
-                    ends.iter_mut().for_each(|end| *end += first);
-                    for ((column, position), record) in columns.iter_mut().zip(order).zip(sorted) {
-                        [_, *column, *position] = record;
-                    }
-                });
+                jobs.into_par_iter()
+                    .for_each(|(at, first, ends, [columns, order])| {
+                        let sorted =
+                            sort_band(band(at).flatten().copied(), at << shift, ends, order.len());
+                        ends.iter_mut().for_each(|end| *end += first);
+                        for ((column, position), record) in
+                            columns.iter_mut().zip(order).zip(sorted)
+                        {
+                            [_, *column, *position] = record;
+                        }
+                    });
                 Ok(())
             })?;
             Ok(())
@@ -150,8 +174,16 @@ impl Structure {
     /// If any pair is there twice: the structure with each once, and the run of this one's entries
     /// that each of its entries stands for.
     pub(crate) fn merged(&self) -> Option<(Self, Vector<u32>)> {
-        let repeats = |row| self.columns[self.row(row)].windows(2).any(|it| it[0] == it[1]);
-        if !(0..self.height()).into_par_iter().with_min_len(4096).any(repeats) {
+        let repeats = |row| {
+            self.columns[self.row(row)]
+                .windows(2)
+                .any(|it| it[0] == it[1])
+        };
+        if !(0..self.height())
+            .into_par_iter()
+            .with_min_len(4096)
+            .any(repeats)
+        {
             return None;
         }
         let (mut starts, mut columns, mut runs) = (vec![0], Vec::new(), vec![0]);
@@ -162,7 +194,10 @@ impl Structure {
             }
             starts.push(columns.len() as u32);
         }
-        Some((Self::new(starts.into(), columns.into(), self.width), runs.into()))
+        Some((
+            Self::new(starts.into(), columns.into(), self.width),
+            runs.into(),
+        ))
     }
 }
 
@@ -182,7 +217,9 @@ fn deal(
 ) -> Vec<u32> {
     let mut places = vec![0; piles];
     records.clone().for_each(|[row, ..]| places[pile(row)] += 1);
-    places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+    places
+        .iter_mut()
+        .fold(0, |start, place| start + std::mem::replace(place, start));
     records.for_each(|record| {
         let place = &mut places[pile(record[0])];
         dealt[*place as usize] = record;
@@ -199,8 +236,15 @@ fn sort_band(
     len: usize,
 ) -> Vec<Record> {
     let mut sorted = vec![[0; 3]; len];
-    ends.copy_from_slice(&deal(records, |row| row as usize - first_row, &mut sorted, ends.len()));
+    ends.copy_from_slice(&deal(
+        records,
+        |row| row as usize - first_row,
+        &mut sorted,
+        ends.len(),
+    ));
     let key = |&[_, column, position]: &Record| u64::from(column) << 32 | u64::from(position);
-    sorted.chunk_by_mut(|a, b| a[0] == b[0]).for_each(|row| row.sort_unstable_by_key(key));
+    sorted
+        .chunk_by_mut(|a, b| a[0] == b[0])
+        .for_each(|row| row.sort_unstable_by_key(key));
     sorted
 }

@@ -49,7 +49,11 @@ impl Bucket {
 
     fn insert(&mut self, link: Id) {
         // The slot of a removed link may have been reused.
-        if self.removed.as_mut().is_some_and(|removed| removed.remove(&link)) {
+        if self
+            .removed
+            .as_mut()
+            .is_some_and(|removed| removed.remove(&link))
+        {
             return;
         }
         if self.added.len() == self.added.capacity() {
@@ -78,19 +82,35 @@ impl Bucket {
     }
 
     fn newest_first(&self) -> impl Iterator<Item = Id> {
-        let is_removed =
-            |link: &Id| self.removed.as_ref().is_some_and(|removed| removed.contains(link));
-        self.added.iter().rev().copied().filter(move |link| !is_removed(link))
+        let is_removed = |link: &Id| {
+            self.removed
+                .as_ref()
+                .is_some_and(|removed| removed.contains(link))
+        };
+        self.added
+            .iter()
+            .rev()
+            .copied()
+            .filter(move |link| !is_removed(link))
     }
 }
 
 impl Hub {
     fn bucket(&mut self, ty: Type) -> &mut Bucket {
-        let at = self.buckets.iter().position(|bucket| bucket.ty == ty).unwrap_or_else(|| {
-            self.buckets.reserve_exact(1);
-            self.buckets.push(Bucket { ty, added: Vec::new(), removed: None, guests: 0 });
-            self.buckets.len() - 1
-        });
+        let at = self
+            .buckets
+            .iter()
+            .position(|bucket| bucket.ty == ty)
+            .unwrap_or_else(|| {
+                self.buckets.reserve_exact(1);
+                self.buckets.push(Bucket {
+                    ty,
+                    added: Vec::new(),
+                    removed: None,
+                    guests: 0,
+                });
+                self.buckets.len() - 1
+            });
         &mut self.buckets[at]
     }
 
@@ -165,7 +185,11 @@ impl Holders {
     /// The holders if there are at most two, and else none.
     #[inline]
     pub fn few(&self) -> [Option<Id>; 2] {
-        if let Self::Few(links) = self { *links } else { [None; 2] }
+        if let Self::Few(links) = self {
+            *links
+        } else {
+            [None; 2]
+        }
     }
 
     /// How many holders have this exact type, or any. A hub is not scanned.
@@ -188,8 +212,13 @@ impl Holders {
         if let Self::Hub(hub) = self
             && !hub.is_uncertain
         {
-            let buckets = hub.buckets.iter().filter(|bucket| only.is_none_or(|ty| bucket.ty == ty));
-            return buckets.map(|bucket| bucket.len() - bucket.guests as usize).sum();
+            let buckets = hub
+                .buckets
+                .iter()
+                .filter(|bucket| only.is_none_or(|ty| bucket.ty == ty));
+            return buckets
+                .map(|bucket| bucket.len() - bucket.guests as usize)
+                .sum();
         }
         let mut count = 0;
         self.for_each(only, |link| count += usize::from(link.home() == Some(home)));
@@ -199,8 +228,10 @@ impl Holders {
     /// Visits at most `limit` holders of this type.
     pub fn for_some(&mut self, ty: Type, limit: usize, visit: impl FnMut(Id)) {
         if let Self::Hub(hub) = self
-            && let Some(bucket) =
-                hub.buckets.iter().find(|bucket| bucket.ty == ty && bucket.len() > limit)
+            && let Some(bucket) = hub
+                .buckets
+                .iter()
+                .find(|bucket| bucket.ty == ty && bucket.len() > limit)
         {
             return bucket.newest_first().take(limit).for_each(visit);
         }
@@ -217,7 +248,12 @@ impl Holders {
     pub fn for_each(&mut self, only: Option<Type>, visit: impl FnMut(Id)) {
         let wanted = |link: &Id| only.is_none_or(|ty| link.ty() == ty);
         match self {
-            Self::Few(links) => links.iter().flatten().copied().filter(wanted).for_each(visit),
+            Self::Few(links) => links
+                .iter()
+                .flatten()
+                .copied()
+                .filter(wanted)
+                .for_each(visit),
             Self::Several(links) => links.iter().copied().filter(wanted).for_each(visit),
             Self::Hub(hub) => hub
                 .buckets

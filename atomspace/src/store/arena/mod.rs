@@ -156,25 +156,51 @@ impl Handle {
         let (shape, payload) = match content {
             Content::Members(members) if members.len() <= 2 => {
                 let few = [0, 1].map(|at| members.get(at).map(|&member| member.clone()));
-                (FEW_MEMBERS, Payload { few: ManuallyDrop::new(few) })
+                (
+                    FEW_MEMBERS,
+                    Payload {
+                        few: ManuallyDrop::new(few),
+                    },
+                )
             }
             Content::Members(members) => {
                 let mut many = Thin::with_capacity(members.len());
                 members.iter().for_each(|&member| many.push(member.clone()));
-                (MANY_MEMBERS, Payload { many: ManuallyDrop::new(many) })
+                (
+                    MANY_MEMBERS,
+                    Payload {
+                        many: ManuallyDrop::new(many),
+                    },
+                )
             }
-            Content::Name(name) => {
-                (NAME, Payload { name: ManuallyDrop::new(Thin::copy_of(name.as_bytes())) })
-            }
-            Content::Extra(extra) => (EXTRA, Payload { extra: ManuallyDrop::new(Box::new(extra)) }),
+            Content::Name(name) => (
+                NAME,
+                Payload {
+                    name: ManuallyDrop::new(Thin::copy_of(name.as_bytes())),
+                },
+            ),
+            Content::Extra(extra) => (
+                EXTRA,
+                Payload {
+                    extra: ManuallyDrop::new(Box::new(extra)),
+                },
+            ),
         };
         let record = slots::record(id);
         // SAFETY: the slot is free and ours alone: with a count of zero no handle to it can exist.
         unsafe { record.payload.get().write(payload) };
         record.hash.store(hash, Relaxed);
         record.ty.store(ty.number(), Relaxed);
-        let open = if blanks.has_variable { Flag::Open as u8 } else { 0 };
-        let wildcard = if blanks.has_wildcard { Flag::Wildcard as u8 } else { 0 };
+        let open = if blanks.has_variable {
+            Flag::Open as u8
+        } else {
+            0
+        };
+        let wildcard = if blanks.has_wildcard {
+            Flag::Wildcard as u8
+        } else {
+            0
+        };
         record.flags.store(shape | open | wildcard, Relaxed);
         record.count.store(1, Release);
         Ok(Self(id))
@@ -224,14 +250,18 @@ impl Handle {
 
     #[inline]
     pub fn set_home(&self, home: Option<Id>) {
-        self.record().home.store(home.map_or(0, Id::number), Release);
+        self.record()
+            .home
+            .store(home.map_or(0, Id::number), Release);
     }
 
     #[inline]
     fn payload(&self) -> (u8, &Payload) {
         let record = self.record();
         // SAFETY: this handle keeps the count above zero, so nobody writes the payload.
-        (record.flags.load(Relaxed) & SHAPE, unsafe { &*record.payload.get() })
+        (record.flags.load(Relaxed) & SHAPE, unsafe {
+            &*record.payload.get()
+        })
     }
 
     #[inline]

@@ -24,7 +24,10 @@ struct Pool {
     returned: Vec<Id>,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { unused: 0, returned: Vec::new() });
+static POOL: Mutex<Pool> = Mutex::new(Pool {
+    unused: 0,
+    returned: Vec::new(),
+});
 
 struct Reserve(Vec<Id>);
 
@@ -85,7 +88,10 @@ fn refill(reserve: &mut Vec<Id>) -> Result<()> {
     }
     let first = pool.unused;
     if first > ATOMS {
-        return Err(Error::Limit { what: "atoms", limit: ATOMS });
+        return Err(Error::Limit {
+            what: "atoms",
+            limit: ATOMS,
+        });
     }
     // The next page is made ready while this one fills, or every thread would wait for its clearing.
     let next_page = first / PAGE_RECORDS + 1;
@@ -97,10 +103,16 @@ fn refill(reserve: &mut Vec<Id>) -> Result<()> {
     drop(pool);
     if let Some(id) = NonZeroU32::new((next_page * PAGE_RECORDS) as u32).filter(|_| prepares) {
         // The compiler would turn a plain zero into a read, which maps nothing.
-        record(Id(id)).count.fetch_add(std::hint::black_box(0), Ordering::Relaxed);
+        record(Id(id))
+            .count
+            .fetch_add(std::hint::black_box(0), Ordering::Relaxed);
     }
     let slots = (first..first + BATCH).rev();
-    reserve.extend(slots.filter_map(|slot| NonZeroU32::new(slot as u32)).map(Id));
+    reserve.extend(
+        slots
+            .filter_map(|slot| NonZeroU32::new(slot as u32))
+            .map(Id),
+    );
     Ok(())
 }
 

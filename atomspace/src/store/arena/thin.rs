@@ -22,7 +22,10 @@ impl<T> Thin<T> {
     }
 
     pub(super) fn with_capacity(capacity: usize) -> Self {
-        let header = Header { len: 0, capacity: capacity.try_into().expect("sizes are limited") };
+        let header = Header {
+            len: 0,
+            capacity: capacity.try_into().expect("sizes are limited"),
+        };
         let layout = Self::layout(capacity);
         // SAFETY: the layout is not empty, and it starts with a header.
         unsafe {
@@ -71,7 +74,10 @@ impl<T> Thin<T> {
     }
 
     pub(super) fn into_address(self) -> usize {
-        std::mem::ManuallyDrop::new(self).0.as_ptr().expose_provenance()
+        std::mem::ManuallyDrop::new(self)
+            .0
+            .as_ptr()
+            .expose_provenance()
     }
 
     /// # Safety
@@ -94,7 +100,8 @@ impl<T: Copy> Thin<T> {
         let mut copy = Self::with_capacity(capacity.max(items.len()));
         // SAFETY: the new allocation has room for all the items.
         unsafe {
-            copy.items().copy_from_nonoverlapping(items.as_ptr(), items.len());
+            copy.items()
+                .copy_from_nonoverlapping(items.as_ptr(), items.len());
             copy.0.as_mut().len = items.len() as u32;
         }
         copy

@@ -24,12 +24,21 @@ pub(super) struct Backlog {
 
 impl Backlog {
     pub fn new(interest: Interest) -> Self {
-        Self { interest, changes: Changes::default(), is_lost: false, len_when_compacted: 0 }
+        Self {
+            interest,
+            changes: Changes::default(),
+            is_lost: false,
+            len_when_compacted: 0,
+        }
     }
 
     /// Drops no atom, so it may run under any lock.
     pub fn extend(&mut self, batch: &Batch) {
-        let Interest { types, values: filter, .. } = self.interest;
+        let Interest {
+            types,
+            values: filter,
+            ..
+        } = self.interest;
         let sealed = &batch.values;
         self.is_lost |= batch.has_lost_atoms && types != TypeFilter::NONE;
         self.is_lost |= match filter {
@@ -42,21 +51,37 @@ impl Backlog {
         if self.is_lost {
             return;
         }
-        let atoms = batch.atoms.iter().filter(|change| types.admits(change.atom().atom_type()));
+        let atoms = batch
+            .atoms
+            .iter()
+            .filter(|change| types.admits(change.atom().atom_type()));
         self.changes.atoms.extend(atoms.cloned());
 
-        let sets = if matches!(filter, ValueFilter::Owners(_)) { &[][..] } else { &sealed.sets };
-        let values = sealed.owners.iter().chain(sets).filter(|change| match filter {
-            ValueFilter::None => false,
-            ValueFilter::Owners(key) | ValueFilter::Key(key) => change.key.content_hash() == key,
-            ValueFilter::All => true,
-        });
+        let sets = if matches!(filter, ValueFilter::Owners(_)) {
+            &[][..]
+        } else {
+            &sealed.sets
+        };
+        let values = sealed
+            .owners
+            .iter()
+            .chain(sets)
+            .filter(|change| match filter {
+                ValueFilter::None => false,
+                ValueFilter::Owners(key) | ValueFilter::Key(key) => {
+                    change.key.content_hash() == key
+                }
+                ValueFilter::All => true,
+            });
         self.changes.values.extend(values.cloned());
     }
 
     pub fn take(&mut self) -> (Changes, bool) {
         self.len_when_compacted = 0;
-        (std::mem::take(&mut self.changes), std::mem::take(&mut self.is_lost))
+        (
+            std::mem::take(&mut self.changes),
+            std::mem::take(&mut self.is_lost),
+        )
     }
 
     fn len(&self) -> usize {
@@ -84,10 +109,12 @@ impl Backlog {
             self.changes.cancel_passing_atoms(garbage);
         }
         let mut seen = foldhash::HashSet::default();
-        garbage.values.extend(self.changes.values.extract_if(.., |change| {
-            (hears_of_removals && change.atom.is_stale())
-                || !seen.insert((change.atom.id(), change.key.id()))
-        }));
+        garbage
+            .values
+            .extend(self.changes.values.extract_if(.., |change| {
+                (hears_of_removals && change.atom.is_stale())
+                    || !seen.insert((change.atom.id(), change.key.id()))
+            }));
         self.len_when_compacted = self.len();
     }
 }
@@ -110,6 +137,9 @@ impl Changes {
             }
         }
         let mut is_cancelled = is_cancelled.into_iter();
-        garbage.atoms.extend(self.atoms.extract_if(.., |_| is_cancelled.next() == Some(true)));
+        garbage.atoms.extend(
+            self.atoms
+                .extract_if(.., |_| is_cancelled.next() == Some(true)),
+        );
     }
 }

@@ -26,12 +26,18 @@ pub struct FrameChanges {
 impl ChangeFeed {
     /// Starts to listen. While the space is frozen, all that is not in it now will be heard.
     pub fn new(space: &AtomSpace) -> Self {
-        let interest =
-            Interest { types: TypeFilter::ALL, values: ValueFilter::All, limit: usize::MAX };
+        let interest = Interest {
+            types: TypeFilter::ALL,
+            values: ValueFilter::All,
+            limit: usize::MAX,
+        };
         if space.parents().is_empty() {
             space.frame().gate.unlisted.lock().get_or_insert_default();
         }
-        Self { space: space.clone(), subscription: space.subscribe(interest) }
+        Self {
+            space: space.clone(),
+            subscription: space.subscribe(interest),
+        }
     }
 
     /// The atoms and keys, in all spaces, of the values that may change without a feed's hearing of it.
@@ -53,7 +59,12 @@ impl ChangeFeed {
                     AtomChange::Hidden(atom) | AtomChange::Revealed(atom) => into.hidden.push(atom),
                 }
             }
-            into.values.extend(changes.values.into_iter().map(|change| (change.atom, change.key)));
+            into.values.extend(
+                changes
+                    .values
+                    .into_iter()
+                    .map(|change| (change.atom, change.key)),
+            );
             // In the order of their making, a long commit appends to the file's blocks and splits none.
             into.added.sort_by_key(Atom::id);
             into.values.sort_by_key(|(atom, _)| atom.id());
@@ -66,7 +77,12 @@ impl ChangeFeed {
 impl AtomSpace {
     /// Does nothing unless the base has a feed.
     pub fn add_unlisted(&self, frame: &Self) {
-        self.frame().gate.unlisted.lock().iter_mut().for_each(|frames| frames.push(frame.clone()));
+        self.frame()
+            .gate
+            .unlisted
+            .lock()
+            .iter_mut()
+            .for_each(|frames| frames.push(frame.clone()));
     }
 
     /// Has a database cease to keep the frame.
@@ -82,7 +98,9 @@ impl AtomSpace {
     /// Those that no space has come to list since.
     pub fn unlisted(&self) -> Vec<Self> {
         let mut unlisted = self.frame().gate.unlisted.lock();
-        let Some(frames) = unlisted.as_mut() else { return Vec::new() };
+        let Some(frames) = unlisted.as_mut() else {
+            return Vec::new();
+        };
         frames.retain(|frame| frame.as_atom().home().is_none());
         frames.clone()
     }

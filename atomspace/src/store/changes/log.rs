@@ -79,7 +79,10 @@ impl Log {
     pub fn note_news(&self) {
         if !self.has_rung.load(SeqCst) {
             self.has_news.store(true, SeqCst);
-            self.bells.lock().values().for_each(|(bell, number)| bell.ring(*number));
+            self.bells
+                .lock()
+                .values()
+                .for_each(|(bell, number)| bell.ring(*number));
             self.has_rung.store(true, SeqCst);
         }
     }
@@ -103,13 +106,19 @@ impl Log {
     /// The frame, unless its last handle was dropped.
     pub(super) fn space(self: &Arc<Self>) -> Option<AtomSpace> {
         let space = Atom::at(self.frame)?.to_space()?;
-        let is_mine = space.frame().log.get().is_some_and(|log| Arc::ptr_eq(log, self));
+        let is_mine = space
+            .frame()
+            .log
+            .get()
+            .is_some_and(|log| Arc::ptr_eq(log, self));
         is_mine.then_some(space)
     }
 
     pub(super) fn add_listener(self: &Arc<Self>, interest: Interest) -> ListenerId {
         // What is in the tails by now is no news to it.
-        self.with_listeners(true, |listeners| listeners.backlogs.insert(Backlog::new(interest)))
+        self.with_listeners(true, |listeners| {
+            listeners.backlogs.insert(Backlog::new(interest))
+        })
     }
 
     pub(super) fn remove_listener(self: &Arc<Self>, listener: ListenerId) {
@@ -147,7 +156,9 @@ impl Log {
         let mut garbage = Changes::default();
 
         let mut listeners = self.listeners.lock();
-        let Some(space) = &space else { return change(&mut listeners) };
+        let Some(space) = &space else {
+            return change(&mut listeners);
+        };
         if seals && self.has_news() {
             batches.push(self.seal(space, &mut listeners, None));
         }
@@ -230,7 +241,9 @@ impl Log {
 
     /// Stops recording for a frame whose last handle was dropped.
     pub fn close(self: &Arc<Self>) {
-        let had_values = !std::mem::take(&mut self.listeners.lock().recorded).values.is_empty();
+        let had_values = !std::mem::take(&mut self.listeners.lock().recorded)
+            .values
+            .is_empty();
         if had_values {
             let mut columns = AllShards::lock();
             let unread = columns.drain_tails(self.frame);

@@ -99,7 +99,11 @@ pub(crate) struct Interest {
 impl Interest {
     /// For a copy of so many atoms or values: catching up pays until a quarter have changed.
     pub fn of_copy(types: TypeFilter, values: ValueFilter, len: usize) -> Self {
-        Self { types, values, limit: (len / 4).max(1 << 14) }
+        Self {
+            types,
+            values,
+            limit: (len / 4).max(1 << 14),
+        }
     }
 }
 
@@ -156,7 +160,11 @@ impl ViewSubscription {
 impl AtomSpace {
     /// Starts to record the changes to this frame's own atoms and their values.
     pub(crate) fn subscribe(&self, interest: Interest) -> Subscription {
-        let log = self.frame().log.get_or_init(|| Arc::new(Log::new(self.id()))).clone();
+        let log = self
+            .frame()
+            .log
+            .get_or_init(|| Arc::new(Log::new(self.id())))
+            .clone();
         let listener = log.add_listener(interest);
         Subscription { log, listener }
     }
@@ -166,7 +174,11 @@ impl AtomSpace {
         if !self.parents().is_empty() && interest.values != ValueFilter::None {
             interest.types = TypeFilter::ALL;
         }
-        ViewSubscription(self.lineage().map(|space| space.subscribe(interest)).collect())
+        ViewSubscription(
+            self.lineage()
+                .map(|space| space.subscribe(interest))
+                .collect(),
+        )
     }
 
     /// Unlike the space's id, this is never another space's.

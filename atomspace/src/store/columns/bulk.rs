@@ -67,7 +67,9 @@ fn by_shard(atoms: &[Atom]) -> Vec<Vec<u32>> {
 #[inline]
 fn prefetch_row<T>(row: &[T]) {
     let start = row.as_ptr().cast::<u8>();
-    (0..size_of_val(row).min(2048)).step_by(64).for_each(|at| prefetch(start.wrapping_add(at)));
+    (0..size_of_val(row).min(2048))
+        .step_by(64)
+        .for_each(|at| prefetch(start.wrapping_add(at)));
 }
 
 /// Fills a row of `matrix` for each atom whose value is `width` such numbers in a column, and
@@ -81,7 +83,10 @@ pub(crate) fn read<T: Stored>(
     if atoms.len() <= SHARE {
         return read_share(atoms, key, width, matrix, 0);
     }
-    let shares = atoms.par_chunks(SHARE).zip(matrix.par_chunks_mut(SHARE * width)).enumerate();
+    let shares = atoms
+        .par_chunks(SHARE)
+        .zip(matrix.par_chunks_mut(SHARE * width))
+        .enumerate();
     shares
         .flat_map_iter(|(share, (atoms, matrix))| {
             let others = read_share(atoms, key, width, matrix, share);
@@ -110,7 +115,12 @@ fn read_share<T: Stored>(
             if column.layout == T::layout(width) {
                 return Some(&T::numbers(column)[span(cell.row, width)]);
             }
-            let (all, _) = column.loan.as_ref()?.source.on_host().filter(|it| it.1 == width)?;
+            let (all, _) = column
+                .loan
+                .as_ref()?
+                .source
+                .on_host()
+                .filter(|it| it.1 == width)?;
             Some(&T::of(all)?[span(column.lent[cell.row as usize], width)])
         };
         let rows: Vec<Option<&[T]>> = positions[number].iter().map(row_of).collect();
@@ -187,7 +197,11 @@ pub(crate) fn lend(atoms: &[Atom], key: &Atom, source: Box<dyn RowSource>) -> Le
     };
     let Written { count, new_rows } = write_with(atoms, key, loan.layout(), make_room, put);
     drop(loan.release(atoms.len() - new_rows));
-    Lending { loan, height: atoms.len(), written: count }
+    Lending {
+        loan,
+        height: atoms.len(),
+        written: count,
+    }
 }
 
 #[derive(Default)]
@@ -213,7 +227,9 @@ fn write_with(
         let mut guard = SHARDS[number].0.lock();
         let shard: &mut Shard = &mut guard;
         let (column, key_hash) = (shard.columns.open(key, layout), key.content_hash());
-        let fewest_new = positions.len().saturating_sub(shard.columns[column].owners.len());
+        let fewest_new = positions
+            .len()
+            .saturating_sub(shard.columns[column].owners.len());
         make_room(&mut shard.columns[column], fewest_new);
         if let Some(frame) = own().find_map(Atom::home) {
             shard.expect_sets(frame, key_hash, positions.len() - fewest_new);
@@ -226,17 +242,27 @@ fn write_with(
         // The column is written from start to end, so only the reading jumps about.
         places.sort_unstable();
         for (at, &(row, position)) in places.iter().enumerate() {
-            put(&mut shard.columns[column], row, position, places.get(at + 1).map(|next| next.1));
+            put(
+                &mut shard.columns[column],
+                row,
+                position,
+                places.get(at + 1).map(|next| next.1),
+            );
         }
         let written = Written {
             count: places.len(),
             new_rows: shard.columns[column].owners.len() - rows_before,
         };
-        released
-            .push(Released { column: shard.columns.close_if_empty(column), ..Released::default() });
+        released.push(Released {
+            column: shard.columns.close_if_empty(column),
+            ..Released::default()
+        });
         drop(guard);
         // An older matrix is recalled only when this one has replaced all that it will.
-        let recalls: Vec<_> = released.into_iter().filter_map(|released| released.recall).collect();
+        let recalls: Vec<_> = released
+            .into_iter()
+            .filter_map(|released| released.recall)
+            .collect();
         (written, recalls)
     };
     let positions = by_shard(atoms);
@@ -271,7 +297,11 @@ impl Shard {
         let was_logged = earlier.map(|cell| self.columns[cell.column].is_logged(cell.row));
         released.extend(earlier.map(|cell| self.remove(atom, cell)));
         let owners = &mut self.columns[column].owners;
-        let cell = Cell { key_hash: key.content_hash(), column, row: owners.len() as u32 };
+        let cell = Cell {
+            key_hash: key.content_hash(),
+            column,
+            row: owners.len() as u32,
+        };
         owners.push(atom);
         self.cells.insert(atom, cell);
         match was_logged {

@@ -14,7 +14,11 @@ pub(super) struct Cell {
 }
 
 /// Stands where an atom has no first value.
-const NO_CELL: Cell = Cell { key_hash: 0, column: u32::MAX, row: 0 };
+const NO_CELL: Cell = Cell {
+    key_hash: 0,
+    column: u32::MAX,
+    row: 0,
+};
 
 /// The first cells of consecutive atoms.
 struct Run {
@@ -42,7 +46,10 @@ fn hash_of(entry: &(Id, HashTable<Cell>)) -> u64 {
 
 impl Cells {
     pub const fn new() -> Self {
-        Self { first: Vec::new(), further: HashTable::new() }
+        Self {
+            first: Vec::new(),
+            further: HashTable::new(),
+        }
     }
 
     #[inline]
@@ -56,8 +63,12 @@ impl Cells {
         if run >= self.first.len() {
             self.first.resize_with(run + 1, || None);
         }
-        let cells = self.first[run]
-            .get_or_insert_with(|| Box::new(Run { cells: [NO_CELL; RUN], taken: 0 }));
+        let cells = self.first[run].get_or_insert_with(|| {
+            Box::new(Run {
+                cells: [NO_CELL; RUN],
+                taken: 0,
+            })
+        });
         let old = std::mem::replace(&mut cells.cells[at], cell);
         cells.taken = cells.taken + usize::from(cell != NO_CELL) - usize::from(old != NO_CELL);
         self.first[run].take_if(|cells| cells.taken == 0);
@@ -65,7 +76,9 @@ impl Cells {
 
     #[inline]
     fn further(&self, atom: Id) -> Option<&HashTable<Cell>> {
-        self.further.find(widen(atom.number()), |entry| entry.0 == atom).map(|entry| &entry.1)
+        self.further
+            .find(widen(atom.number()), |entry| entry.0 == atom)
+            .map(|entry| &entry.1)
     }
 
     #[inline]
@@ -76,15 +89,22 @@ impl Cells {
     }
 
     pub fn of(&self, atom: Id) -> impl Iterator<Item = Cell> {
-        self.first(atom).into_iter().chain(self.further(atom).into_iter().flatten().copied())
+        self.first(atom)
+            .into_iter()
+            .chain(self.further(atom).into_iter().flatten().copied())
     }
 
     pub fn insert(&mut self, atom: Id, cell: Cell) {
         if self.first(atom).is_none() {
             return self.set_first(atom, cell);
         }
-        let entry = self.further.entry(widen(atom.number()), |entry| entry.0 == atom, hash_of);
-        let cells = &mut entry.or_insert_with(|| (atom, HashTable::new())).into_mut().1;
+        let entry = self
+            .further
+            .entry(widen(atom.number()), |entry| entry.0 == atom, hash_of);
+        let cells = &mut entry
+            .or_insert_with(|| (atom, HashTable::new()))
+            .into_mut()
+            .1;
         cells.insert_unique(widen(cell.key_hash), cell, |cell| widen(cell.key_hash));
     }
 
@@ -92,8 +112,9 @@ impl Cells {
         if self.first(atom) == Some(cell) {
             return self.set_first(atom, NO_CELL);
         }
-        let Ok(mut further) =
-            self.further.find_entry(widen(atom.number()), |entry| entry.0 == atom)
+        let Ok(mut further) = self
+            .further
+            .find_entry(widen(atom.number()), |entry| entry.0 == atom)
         else {
             return;
         };
@@ -115,7 +136,9 @@ impl Cells {
         if self.first(atom).as_ref().is_some_and(in_column) {
             return self.set_first(atom, to);
         }
-        let further = self.further.find_mut(widen(atom.number()), |entry| entry.0 == atom);
+        let further = self
+            .further
+            .find_mut(widen(atom.number()), |entry| entry.0 == atom);
         if let Some(cell) =
             further.and_then(|(_, cells)| cells.find_mut(widen(to.key_hash), in_column))
         {

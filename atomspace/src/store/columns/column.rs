@@ -135,7 +135,12 @@ impl Column {
             (Layout::Float32(width), Value::Float32(new)) => {
                 self.floats32[span(row, width)].copy_from_slice(new)
             }
-            _ => return Some(std::mem::replace(&mut self.boxed[row as usize], value.clone())),
+            _ => {
+                return Some(std::mem::replace(
+                    &mut self.boxed[row as usize],
+                    value.clone(),
+                ));
+            }
         }
         None
     }
@@ -181,15 +186,26 @@ pub(super) struct Columns {
 
 impl Columns {
     pub const fn new() -> Self {
-        Self { slots: Vec::new(), vacant: Vec::new(), by_key: HashTable::new() }
+        Self {
+            slots: Vec::new(),
+            vacant: Vec::new(),
+            by_key: HashTable::new(),
+        }
     }
 
     /// Appends the owners and keys of the values that are not plain data.
     pub fn list_containers(&self, into: &mut Vec<(Atom, Atom)>) {
         for column in self.slots.iter().flatten() {
             for (owner, value) in column.owners.iter().zip(&column.boxed) {
-                if matches!(value, Value::Foreign(_) | Value::Link(_) | Value::Section(_)) {
-                    into.extend(owner.upgrade().map(|owner| (Atom(owner), column.key.clone())));
+                if matches!(
+                    value,
+                    Value::Foreign(_) | Value::Link(_) | Value::Section(_)
+                ) {
+                    into.extend(
+                        owner
+                            .upgrade()
+                            .map(|owner| (Atom(owner), column.key.clone())),
+                    );
                 }
             }
         }
@@ -198,7 +214,9 @@ impl Columns {
     /// The columns of this key.
     pub fn of<'a>(&'a self, key: &'a Atom) -> impl Iterator<Item = &'a Column> {
         let candidates = self.by_key.iter_hash(widen(key.content_hash()));
-        candidates.map(|&(_, number)| &self[number]).filter(|column| column.key.same_content(key))
+        candidates
+            .map(|&(_, number)| &self[number])
+            .filter(|column| column.key.same_content(key))
     }
 
     /// The number of the column for this key and layout, made if there is none.
@@ -225,7 +243,10 @@ impl Columns {
             loan: None,
             logged: Vec::new(),
         });
-        self.by_key.insert_unique(widen(key_hash), (key_hash, number), |&(hash, _)| widen(hash));
+        self.by_key
+            .insert_unique(widen(key_hash), (key_hash, number), |&(hash, _)| {
+                widen(hash)
+            });
         number
     }
 
@@ -246,13 +267,17 @@ impl Index<u32> for Columns {
 
     #[inline]
     fn index(&self, number: u32) -> &Column {
-        self.slots[number as usize].as_ref().expect("a column stays open while it has rows")
+        self.slots[number as usize]
+            .as_ref()
+            .expect("a column stays open while it has rows")
     }
 }
 
 impl IndexMut<u32> for Columns {
     #[inline]
     fn index_mut(&mut self, number: u32) -> &mut Column {
-        self.slots[number as usize].as_mut().expect("a column stays open while it has rows")
+        self.slots[number as usize]
+            .as_mut()
+            .expect("a column stays open while it has rows")
     }
 }

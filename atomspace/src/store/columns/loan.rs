@@ -95,15 +95,19 @@ impl Drop for Recall {
         let mut users = Vec::new();
         for shard in &SHARDS {
             let shard = shard.0.lock();
-            for column in
-                shard.columns.of(&loan.key).filter(|column| column.layout == loan.layout())
+            for column in shard
+                .columns
+                .of(&loan.key)
+                .filter(|column| column.layout == loan.layout())
             {
                 let rows = column.owners.iter().zip(&column.lent);
                 users.extend(rows.filter_map(|(&owner, &row)| Some((Atom::at(owner)?, row))));
             }
         }
-        let (atoms, rows): (Vec<Atom>, Vec<u32>) =
-            users.into_iter().filter(|(atom, _)| !atom.is_stale()).unzip();
+        let (atoms, rows): (Vec<Atom>, Vec<u32>) = users
+            .into_iter()
+            .filter(|(atom, _)| !atom.is_stale())
+            .unzip();
         if !rows.is_empty() {
             // After a failure the rows stay where they are, and nothing is lost.
             let _ = loan.take_back(&atoms, &rows);

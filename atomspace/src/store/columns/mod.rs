@@ -189,13 +189,18 @@ pub(super) fn entries(atom: &Atom) -> Vec<(Atom, Value)> {
     let shard = shard(atom.id());
     let stored = shard.entries(atom.id());
     drop(shard);
-    stored.into_iter().map(|(key, stored)| (key, stored.into_value())).collect()
+    stored
+        .into_iter()
+        .map(|(key, stored)| (key, stored.into_value()))
+        .collect()
 }
 
 /// The atoms and keys, in all spaces, of the values that are not plain data.
 pub(super) fn containers() -> Vec<(Atom, Atom)> {
     let mut found = Vec::new();
-    SHARDS.iter().for_each(|shard| shard.0.lock().columns.list_containers(&mut found));
+    SHARDS
+        .iter()
+        .for_each(|shard| shard.0.lock().columns.list_containers(&mut found));
     found
 }
 
@@ -255,7 +260,10 @@ pub(super) fn increment<T>(
 ) -> Result<T> {
     let end = start + amounts.len();
     let add = |totals: &mut [f64]| {
-        totals[start..end].iter_mut().zip(amounts).for_each(|(total, amount)| *total += amount);
+        totals[start..end]
+            .iter_mut()
+            .zip(amounts)
+            .for_each(|(total, amount)| *total += amount);
         read(totals)
     };
     let mut step = None;
@@ -264,14 +272,21 @@ pub(super) fn increment<T>(
     if let Some(cell) = cell {
         shard.note_set(atom.id(), cell);
         let column = &mut shard.columns[cell.column];
-        if let Some(totals) = column.floats_mut(cell.row).filter(|totals| totals.len() >= end) {
+        if let Some(totals) = column
+            .floats_mut(cell.row)
+            .filter(|totals| totals.len() >= end)
+        {
             return Ok(add(totals));
         }
         match column.read(cell.row).into_value() {
             Value::Float(shorter) => totals.extend_from_slice(&shorter),
             other => {
                 drop(shard);
-                return Err(Error::wrong_operand("an increment", "a FloatValue to add to", &other));
+                return Err(Error::wrong_operand(
+                    "an increment",
+                    "a FloatValue to add to",
+                    &other,
+                ));
             }
         }
     }
@@ -286,13 +301,15 @@ pub(super) fn increment<T>(
 impl Shard {
     #[inline]
     fn find(&self, atom: Id, key: &Atom) -> Option<Cell> {
-        self.cells
-            .find(atom, key.content_hash(), |cell| self.columns[cell.column].key.same_content(key))
+        self.cells.find(atom, key.content_hash(), |cell| {
+            self.columns[cell.column].key.same_content(key)
+        })
     }
 
     #[inline]
     fn read(&self, atom: Id, key: &Atom) -> Option<Stored> {
-        self.find(atom, key).map(|cell| self.columns[cell.column].read(cell.row))
+        self.find(atom, key)
+            .map(|cell| self.columns[cell.column].read(cell.row))
     }
 
     fn entries(&self, atom: Id) -> SmallVec<[(Atom, Stored); 2]> {
@@ -343,7 +360,11 @@ impl Shard {
     fn insert(&mut self, atom: Id, key: &Atom, value: &Value, layout: Layout) -> Cell {
         let column = self.columns.open(key, layout);
         let row = self.columns[column].push(atom, value);
-        let cell = Cell { key_hash: key.content_hash(), column, row };
+        let cell = Cell {
+            key_hash: key.content_hash(),
+            column,
+            row,
+        };
         self.cells.insert(atom, cell);
         cell
     }
@@ -368,6 +389,10 @@ impl Shard {
         if let Some(moved) = moved {
             self.cells.move_row(moved, cell);
         }
-        Released { value, column: self.columns.close_if_empty(cell.column), recall }
+        Released {
+            value,
+            column: self.columns.close_if_empty(cell.column),
+            recall,
+        }
     }
 }

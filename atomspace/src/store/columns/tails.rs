@@ -39,10 +39,25 @@ impl Watched {
     }
 
     pub fn watch(&mut self, hash: u32, max_owners: usize, max_sets: usize) {
-        let share = |limit: usize| if limit == 0 { 0 } else { MIN_ROOM.max(limit / SHARD_COUNT) };
-        let position =
-            self.keys.binary_search_by_key(&hash, |key| key.hash).unwrap_or_else(|position| {
-                self.keys.insert(position, WatchedKey { hash, max_owners: 0, max_sets: 0 });
+        let share = |limit: usize| {
+            if limit == 0 {
+                0
+            } else {
+                MIN_ROOM.max(limit / SHARD_COUNT)
+            }
+        };
+        let position = self
+            .keys
+            .binary_search_by_key(&hash, |key| key.hash)
+            .unwrap_or_else(|position| {
+                self.keys.insert(
+                    position,
+                    WatchedKey {
+                        hash,
+                        max_owners: 0,
+                        max_sets: 0,
+                    },
+                );
                 position
             });
         let key = &mut self.keys[position];
@@ -83,7 +98,11 @@ pub(in crate::store) struct SealedValues {
 /// The frame whose log has an atom's values. Those of a space are in its own.
 #[inline]
 pub(super) fn frame_of(atom: Id) -> Option<Id> {
-    if atom.ty() == types::AtomSpace { Some(atom) } else { atom.home() }
+    if atom.ty() == types::AtomSpace {
+        Some(atom)
+    } else {
+        atom.home()
+    }
 }
 
 #[inline]
@@ -94,15 +113,19 @@ fn tail_of(tails: &mut HashTable<Tail>, frame: Id) -> Option<&mut Tail> {
 impl Tail {
     #[inline]
     fn position_of(&self, key_hash: u32) -> Option<usize> {
-        self.watched.keys.iter().position(|key| key.hash == key_hash)
+        self.watched
+            .keys
+            .iter()
+            .position(|key| key.hash == key_hash)
     }
 
     /// Counts so many replaced values, and says whether they are to be recorded.
     #[inline]
     fn takes_sets(&mut self, key_hash: u32, count: usize) -> bool {
         let mut has_room = false;
-        if let Some(position) =
-            self.position_of(key_hash).filter(|&at| self.watched.keys[at].max_sets > 0)
+        if let Some(position) = self
+            .position_of(key_hash)
+            .filter(|&at| self.watched.keys[at].max_sets > 0)
         {
             self.tallies[position].sets += count;
             has_room = self.tallies[position].sets <= self.watched.keys[position].max_sets;
@@ -140,7 +163,9 @@ impl Shard {
     /// Spares a bulk write of so many values from recording those that would be lost anyway.
     pub(super) fn expect_sets(&mut self, frame: Id, key_hash: u32, count: usize) {
         if let Some(tail) = tail_of(&mut self.tails, frame)
-            && tail.position_of(key_hash).is_some_and(|at| count > tail.watched.keys[at].max_sets)
+            && tail
+                .position_of(key_hash)
+                .is_some_and(|at| count > tail.watched.keys[at].max_sets)
         {
             tail.takes_sets(key_hash, count);
         }
@@ -157,7 +182,8 @@ impl Shard {
         };
         if tail.takes_owner(cell.key_hash) {
             let key = self.columns[cell.column].key.clone();
-            tail.owners.extend(Atom::at(atom).map(|atom| ValueChange { atom, key }));
+            tail.owners
+                .extend(Atom::at(atom).map(|atom| ValueChange { atom, key }));
         } else if tail.watched.is_everything {
             self.note_set(atom, cell);
         }
@@ -165,19 +191,24 @@ impl Shard {
 
     /// Notes that an atom of this frame is about to lose a key.
     pub(super) fn note_loss(&mut self, atom: Id, cell: Cell, frame: Id) {
-        let Some(tail) = tail_of(&mut self.tails, frame) else { return };
+        let Some(tail) = tail_of(&mut self.tails, frame) else {
+            return;
+        };
         // Whoever hears of everything also hears that the atom was removed.
         let is_news_to_all = tail.watched.is_everything && frame_of(atom) == Some(frame);
         if tail.takes_owner(cell.key_hash) || is_news_to_all {
             let key = self.columns[cell.column].key.clone();
-            tail.owners.extend(Atom::at(atom).map(|atom| ValueChange { atom, key }));
+            tail.owners
+                .extend(Atom::at(atom).map(|atom| ValueChange { atom, key }));
             tail.log.note_news();
             tail.log.note_removal();
         }
     }
 
     fn drain_tail(&mut self, frame: Id, sealed: &mut SealedValues) {
-        let Some(tail) = tail_of(&mut self.tails, frame) else { return };
+        let Some(tail) = tail_of(&mut self.tails, frame) else {
+            return;
+        };
         for (key, tally) in tail.watched.keys.iter().zip(&mut tail.tallies) {
             let Tally { owners, sets } = std::mem::take(tally);
             if owners > key.max_owners && !sealed.lost_owners.contains(&key.hash) {
@@ -194,12 +225,15 @@ impl Shard {
                 continue;
             }
             let is_logged = |cell: &Cell| self.columns[cell.column].is_logged(cell.row);
-            let Some(cell) = self.cells.find(atom, key_hash, is_logged) else { continue };
+            let Some(cell) = self.cells.find(atom, key_hash, is_logged) else {
+                continue;
+            };
             let column = &mut self.columns[cell.column];
             column.set_logged(cell.row, false);
-            sealed
-                .sets
-                .extend(Atom::at(atom).map(|atom| ValueChange { atom, key: column.key.clone() }));
+            sealed.sets.extend(Atom::at(atom).map(|atom| ValueChange {
+                atom,
+                key: column.key.clone(),
+            }));
         }
     }
 }
@@ -236,7 +270,9 @@ impl AllShards {
                     sets: Vec::new(),
                     owners: Vec::new(),
                 };
-                shard.tails.insert_unique(hash, tail, |tail| widen(tail.frame.number()));
+                shard
+                    .tails
+                    .insert_unique(hash, tail, |tail| widen(tail.frame.number()));
             }
         }
     }

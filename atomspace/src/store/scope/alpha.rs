@@ -90,7 +90,10 @@ struct Table {
 impl Numbering for Table {
     fn constant(&mut self, atom: &Atom) -> u64 {
         let next = 2 * self.constants.len() as u64;
-        *self.constants.entry(ByContent(atom.clone())).or_insert(next)
+        *self
+            .constants
+            .entry(ByContent(atom.clone()))
+            .or_insert(next)
     }
 
     fn compound(&mut self, ty: Type, parts: &[u64]) -> u64 {
@@ -133,7 +136,13 @@ impl<N: Numbering> Walk<N> {
         let forms: Forms = (variables.iter().zip(0..))
             .map(|(variable, at)| self.numbering.compound(variable.atom_type(), &[depth, at]))
             .collect();
-        self.bound.push(variables.into_iter().map(ByContent).zip(forms.iter().copied()).collect());
+        self.bound.push(
+            variables
+                .into_iter()
+                .map(ByContent)
+                .zip(forms.iter().copied())
+                .collect(),
+        );
         let known = HashMap::with_capacity(USUAL_TERMS);
         let known_outside = std::mem::replace(&mut self.known, known);
 
@@ -160,7 +169,11 @@ impl<N: Numbering> Walk<N> {
         }
         if !term.is_link() {
             let variable = ByContent(term.clone());
-            let form = self.bound.iter().rev().find_map(|scope| scope.get(&variable));
+            let form = self
+                .bound
+                .iter()
+                .rev()
+                .find_map(|scope| scope.get(&variable));
             return Ok(form.filter(|_| quotation == 0).copied().unwrap_or_else(|| {
                 self.met_unbound = true;
                 self.numbering.constant(term)

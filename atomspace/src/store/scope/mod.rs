@@ -40,8 +40,11 @@ impl<'a, M: Borrow<Atom>> Scope<'a, M> {
         let (inside, outside) = members.split_at(members.len() - usize::from(is_put));
         let declaration = inside.first().map(Borrow::borrow).filter(|first| {
             let first = first.atom_type();
-            first.is_any(&[types::VariableList, types::VariableSet, types::TypedVariableLink])
-                || (first.is_a(types::VariableNode) && inside.len() > 1)
+            first.is_any(&[
+                types::VariableList,
+                types::VariableSet,
+                types::TypedVariableLink,
+            ]) || (first.is_a(types::VariableNode) && inside.len() > 1)
         });
         let function = inside.first().map(Borrow::borrow).filter(|first| {
             first.is_a(types::LambdaLink) && (is_put || ty.is_a(types::SatisfyingLink))
@@ -76,15 +79,25 @@ impl<'a, M: Borrow<Atom>> Scope<'a, M> {
 
 /// The members of a list of variables, or else the declaration itself.
 pub(crate) fn entries(declaration: &Atom) -> &[Atom] {
-    let is_list = declaration.atom_type().is_any(&[types::VariableList, types::VariableSet]);
-    if is_list { declaration.members() } else { std::slice::from_ref(declaration) }
+    let is_list = declaration
+        .atom_type()
+        .is_any(&[types::VariableList, types::VariableSet]);
+    if is_list {
+        declaration.members()
+    } else {
+        std::slice::from_ref(declaration)
+    }
 }
 
 fn declared_variables(declaration: &Atom) -> impl Iterator<Item = &Atom> {
     entries(declaration)
         .iter()
         .filter_map(|entry| {
-            if entry.is_a(types::TypedVariableLink) { entry.members().first() } else { Some(entry) }
+            if entry.is_a(types::TypedVariableLink) {
+                entry.members().first()
+            } else {
+                Some(entry)
+            }
         })
         .filter(|variable| variable.is_a(types::VariableNode))
 }
@@ -121,7 +134,10 @@ struct Search {
 
 impl Search {
     fn over<M: Borrow<Atom>>(terms: &[M], ranks: Option<foldhash::HashMap<Id, u64>>) -> Self {
-        let mut search = Self { ranks, ..Self::default() };
+        let mut search = Self {
+            ranks,
+            ..Self::default()
+        };
         terms.iter().for_each(|term| search.visit(term.borrow(), 0));
         search
     }
@@ -151,7 +167,9 @@ impl Search {
                 members.sort_by_key(|member| ranks.get(&member.id()));
             }
         }
-        members.into_iter().for_each(|member| self.visit(member, quotation_inside(ty, quotation)));
+        members
+            .into_iter()
+            .for_each(|member| self.visit(member, quotation_inside(ty, quotation)));
     }
 
     fn visit_scope(&mut self, scope: &Scope<'_>) {
@@ -168,7 +186,11 @@ impl Search {
                 self.excluded.remove(variable);
             }
         }
-        scope.function.into_iter().chain(scope.outside).for_each(|part| self.visit(part, 0));
+        scope
+            .function
+            .into_iter()
+            .chain(scope.outside)
+            .for_each(|part| self.visit(part, 0));
     }
 }
 
@@ -186,5 +208,8 @@ impl Atom {
 
 /// An atom whose content is the same for all terms that differ only in the names of variables.
 pub(crate) fn shape(term: &Atom) -> crate::Result<Atom> {
-    Atom::unchecked_link(types::ScopeLink, &[Atom::unchecked_link(types::ListLink, &[term])?])
+    Atom::unchecked_link(
+        types::ScopeLink,
+        &[Atom::unchecked_link(types::ListLink, &[term])?],
+    )
 }

@@ -25,7 +25,11 @@ impl<'a> Parts<'a> {
 
 impl<'a, M: Borrow<Atom>> Parts<'a, M> {
     fn new(ty: Type, members: &'a [M]) -> Result<Self> {
-        let Scope { mut declaration, mut bodies, .. } = Scope::new(ty, members);
+        let Scope {
+            mut declaration,
+            mut bodies,
+            ..
+        } = Scope::new(ty, members);
         let mut anchor =
             declaration.and_then(|it| entries(it).iter().find(|entry| entry.is_a(AnchorNode)));
         if let ([first, others @ ..], None) = (bodies, declaration)
@@ -34,14 +38,20 @@ impl<'a, M: Borrow<Atom>> Parts<'a, M> {
         {
             (anchor, bodies) = (Some(first.borrow()), others);
         }
-        let (body, rewrites) =
-            bodies.split_first().ok_or_else(|| Error::malformed(ty, "it has no body to match"))?;
+        let (body, rewrites) = bodies
+            .split_first()
+            .ok_or_else(|| Error::malformed(ty, "it has no body to match"))?;
         let mut body = body.borrow();
         if body.is_a(LambdaLink) && declaration.is_none() && ty.is_a(SatisfyingLink) {
             let inner = Parts::of(body)?;
             (declaration, body) = (inner.declaration, inner.body);
         }
-        Ok(Self { declaration, anchor, body, rewrites })
+        Ok(Self {
+            declaration,
+            anchor,
+            body,
+            rewrites,
+        })
     }
 
     /// The variables of `body`, which may be this one's with its defined names filled in.
@@ -60,14 +70,21 @@ impl<'a, M: Borrow<Atom>> Parts<'a, M> {
         let nodes = self.nodes(body);
         Variable::declared(
             nodes,
-            self.declaration.into_iter().flat_map(entries).chain(clauses(body)),
+            self.declaration
+                .into_iter()
+                .flat_map(entries)
+                .chain(clauses(body)),
         )
     }
 }
 
 /// The clauses of a body.
 pub(crate) fn clauses(body: &Atom) -> &[Atom] {
-    if body.is_a(AndLink) { body.members() } else { std::slice::from_ref(body) }
+    if body.is_a(AndLink) {
+        body.members()
+    } else {
+        std::slice::from_ref(body)
+    }
 }
 
 pub(in crate::store) fn check_members(ty: Type, members: &[&Atom]) -> Result<()> {
@@ -81,7 +98,10 @@ pub(in crate::store) fn check_members(ty: Type, members: &[&Atom]) -> Result<()>
     } else if ty.is_a(VardeclOfLink) {
         check_part_of_rule(ty, members)
     } else if ty == JoinLink {
-        Err(Error::malformed(ty, "use MinimalJoin, UpperSet or MaximalJoin"))
+        Err(Error::malformed(
+            ty,
+            "use MinimalJoin, UpperSet or MaximalJoin",
+        ))
     } else {
         Ok(())
     }
@@ -97,11 +117,16 @@ fn check_search(ty: Type, parts: &Parts<'_, &Atom>) -> Result<()> {
         _ => {}
     }
     let is_declarable = |entry: &&Atom| {
-        entry.atom_type().is_any(&[VariableNode, TypedVariableLink, UnquoteLink])
+        entry
+            .atom_type()
+            .is_any(&[VariableNode, TypedVariableLink, UnquoteLink])
             || (entry.is_a(AnchorNode) && ty.is_any(&[GetLink, BindLink]))
     };
-    if let Some(stray) =
-        parts.declaration.into_iter().flat_map(entries).find(|entry| !is_declarable(entry))
+    if let Some(stray) = parts
+        .declaration
+        .into_iter()
+        .flat_map(entries)
+        .find(|entry| !is_declarable(entry))
     {
         return refuse(stray, "is declared, but is no variable");
     }
@@ -118,28 +143,39 @@ fn check_search(ty: Type, parts: &Parts<'_, &Atom>) -> Result<()> {
     }
     // A defined name brings its variables when the query runs.
     if ty.is_a(SatisfactionLink)
-        || clauses(parts.body).iter().any(|clause| clause.is_a(DefinedPredicateNode))
+        || clauses(parts.body)
+            .iter()
+            .any(|clause| clause.is_a(DefinedPredicateNode))
     {
         return Ok(());
     }
     let is_among =
         |variable: &Atom, others: &[Atom]| others.iter().any(|other| other.same_content(variable));
-    let declared: Option<Vec<Atom>> =
-        parts.declaration.map(|declaration| declared_variables(declaration).cloned().collect());
+    let declared: Option<Vec<Atom>> = parts
+        .declaration
+        .map(|declaration| declared_variables(declaration).cloned().collect());
     let mut needed = if ty.is_a(QueryLink) {
         free_variables(parts.rewrites)
     } else {
         declared.clone().unwrap_or_default()
     };
     needed.retain(|variable| {
-        !ty.is_a(QueryLink) || declared.as_ref().is_none_or(|declared| is_among(variable, declared))
+        !ty.is_a(QueryLink)
+            || declared
+                .as_ref()
+                .is_none_or(|declared| is_among(variable, declared))
     });
-    let matched =
-        if needed.is_empty() { Vec::new() } else { free_variables_in_any_order(parts.body) };
+    let matched = if needed.is_empty() {
+        Vec::new()
+    } else {
+        free_variables_in_any_order(parts.body)
+    };
     needed
         .iter()
         .find(|variable| !is_among(variable, &matched))
-        .map_or(Ok(()), |unused| refuse(unused, "stands in no clause, so nothing can ground it"))
+        .map_or(Ok(()), |unused| {
+            refuse(unused, "stands in no clause, so nothing can ground it")
+        })
 }
 
 /// The variables of a Put whose body is no defined name, and the term that they stand in.
@@ -149,13 +185,23 @@ pub(crate) fn put_function<'a>(
 ) -> Result<(Vec<Variable>, &'a Atom)> {
     let parts = match declaration {
         None if body.is_a(LambdaLink) => Parts::of(body)?,
-        _ => Parts { declaration, anchor: None, body, rewrites: &[] },
+        _ => Parts {
+            declaration,
+            anchor: None,
+            body,
+            rewrites: &[],
+        },
     };
     Ok((parts.variables(parts.body)?, parts.body))
 }
 
 fn check_put(ty: Type, members: &[&Atom]) -> Result<()> {
-    let Scope { declaration, bodies: &[body], outside: &[argument], .. } = Scope::new(ty, members)
+    let Scope {
+        declaration,
+        bodies: &[body],
+        outside: &[argument],
+        ..
+    } = Scope::new(ty, members)
     else {
         return Err(Error::malformed(
             ty,
@@ -180,7 +226,11 @@ fn check_put(ty: Type, members: &[&Atom]) -> Result<()> {
     if arguments.len() != variables.len() {
         return Err(Error::malformed(
             ty,
-            format!("it has {} variables, but {} arguments", variables.len(), arguments.len()),
+            format!(
+                "it has {} variables, but {} arguments",
+                variables.len(),
+                arguments.len()
+            ),
         ));
     }
     let misfit = variables
@@ -190,7 +240,11 @@ fn check_put(ty: Type, members: &[&Atom]) -> Result<()> {
     misfit.map_or(Ok(()), |(variable, argument)| {
         Err(Error::malformed(
             ty,
-            format!("{} is not of the type of {}", argument.excerpt(), variable.node.excerpt()),
+            format!(
+                "{} is not of the type of {}",
+                argument.excerpt(),
+                variable.node.excerpt()
+            ),
         ))
     })
 }
@@ -203,12 +257,17 @@ pub(crate) fn part_of_rule<'a>(ty: Type, rule: &'a Atom, index: Option<&Atom>) -
         Some(_) if ty.is_a(PremiseOfLink) => parts.body.members(),
         _ => parts.rewrites,
     };
-    let at =
-        index.map_or(Some(0.0), |index| index.numbers()?.first().copied()).filter(|at| *at >= 0.0);
+    let at = index
+        .map_or(Some(0.0), |index| index.numbers()?.first().copied())
+        .filter(|at| *at >= 0.0);
     at.and_then(|at| choices.get(at as usize)).ok_or_else(|| {
         Error::malformed(
             ty,
-            format!("{} has {} such parts, numbered from 0", rule.excerpt(), choices.len()),
+            format!(
+                "{} has {} such parts, numbered from 0",
+                rule.excerpt(),
+                choices.len()
+            ),
         )
     })
 }
@@ -229,6 +288,9 @@ fn check_part_of_rule(ty: Type, members: &[&Atom]) -> Result<()> {
         [rule, index @ ..] if ty != VardeclOfLink && rule.is_a(ScopeLink) && index.len() < 2 => {
             part_of_rule(ty, rule, index.first().copied()).map(drop)
         }
-        _ => Err(Error::malformed(ty, "it takes a Rule, and perhaps the number of a part")),
+        _ => Err(Error::malformed(
+            ty,
+            "it takes a Rule, and perhaps the number of a part",
+        )),
     }
 }

@@ -37,12 +37,19 @@ pub(crate) struct Variable {
 
 impl Variable {
     pub fn untyped(node: Atom) -> Self {
-        Self { node, restriction: Restriction::Any, lengths: (1, usize::MAX) }
+        Self {
+            node,
+            restriction: Restriction::Any,
+            lengths: (1, usize::MAX),
+        }
     }
 
     /// Applies a `TypedVariable`'s second member.
     pub fn restrict(&mut self, written: &Atom) -> Result<()> {
-        let mut reader = Reader { lengths: self.lengths, ..Reader::default() };
+        let mut reader = Reader {
+            lengths: self.lengths,
+            ..Reader::default()
+        };
         self.restriction = match (
             std::mem::replace(&mut self.restriction, Restriction::Any),
             reader.read(written)?,
@@ -60,10 +67,16 @@ impl Variable {
         entries: impl IntoIterator<Item = &'a Atom>,
     ) -> Result<Vec<Self>> {
         let mut variables: Vec<Self> = nodes.into_iter().map(Self::untyped).collect();
-        for entry in entries.into_iter().filter(|entry| entry.is_a(TypedVariableLink)) {
-            let [node, written] = entry.members() else { continue };
-            if let Some(variable) =
-                variables.iter_mut().find(|variable| variable.node.same_content(node))
+        for entry in entries
+            .into_iter()
+            .filter(|entry| entry.is_a(TypedVariableLink))
+        {
+            let [node, written] = entry.members() else {
+                continue;
+            };
+            if let Some(variable) = variables
+                .iter_mut()
+                .find(|variable| variable.node.same_content(node))
             {
                 variable.restrict(written)?;
             }
@@ -113,79 +126,102 @@ impl Reader {
             || written.iter().any(|it| it.is_a(IntervalLink))
         {
             self.lengths = lengths.rev().find(|&it| it != outer).unwrap_or(outer);
-            return Ok(Restriction::OneOf(runs.into_iter().map(|(choice, _)| choice).collect()));
+            return Ok(Restriction::OneOf(
+                runs.into_iter().map(|(choice, _)| choice).collect(),
+            ));
         }
-        self.lengths =
-            lengths.fold((usize::MAX, 0), |all, one| (all.0.min(one.0), all.1.max(one.1)));
+        self.lengths = lengths.fold((usize::MAX, 0), |all, one| {
+            (all.0.min(one.0), all.1.max(one.1))
+        });
         Ok(Restriction::Runs(runs))
     }
 
     fn read(&mut self, written: &Atom) -> Result<Restriction> {
         self.parts += 1;
         if self.parts > MOST_PARTS {
-            return Err(Error::Limit { what: "parts of a type restriction", limit: MOST_PARTS });
+            return Err(Error::Limit {
+                what: "parts of a type restriction",
+                limit: MOST_PARTS,
+            });
         }
-        Ok(match (written.atom_type(), written.named_type(), written.members()) {
-            (types::TypeInhNode, Some(ty), _) => Restriction::Under(ty),
-            (types::TypeCoInhNode, Some(ty), _) => Restriction::Over(ty),
-            (_, Some(types::Atom), _) => Restriction::Under(types::Atom),
-            (_, Some(ty), _) => Restriction::Exactly(ty),
-            (types::DefinedTypeNode, ..)
-                if self
-                    .definitions
-                    .iter()
-                    .any(|(name, shapes)| *shapes < self.shapes && name.same_content(written)) =>
-            {
-                Restriction::Recursion(written.clone())
-            }
-            (types::DefinedTypeNode, ..) => {
-                let definition = written.space().and_then(|home| home.binding(DefineLink, written));
-                let definition =
-                    definition.ok_or_else(|| Error::Undefined { name: written.excerpt() })?;
-                self.definitions.push((written.clone(), self.shapes));
-                let restriction = deep(|| self.read(&definition))?;
-                self.definitions.pop();
-                restriction
-            }
-            (types::TypeChoice, _, members) => deep(|| self.choice(members))?,
-            (types::TypeIntersectionLink, _, members) => deep(|| self.intersection(members))?,
-            (types::SignatureLink, _, [shape]) => deep(|| self.read(shape))?,
-            (types::IntervalLink, _, [least, most])
-                if least.is_a(NumberNode) && most.is_a(NumberNode) =>
-            {
-                let [least, most] = [least, most]
-                    .map(|it| it.numbers().and_then(|it| it.first().copied()).unwrap_or(0.0));
-                if least.is_nan() || most.is_nan() || (0.0..least).contains(&most) {
-                    let reason = format!(
-                        "{} allows no length; for no limit, end with -1",
-                        written.excerpt()
-                    );
-                    return Err(Error::malformed(IntervalLink, reason));
+        Ok(
+            match (written.atom_type(), written.named_type(), written.members()) {
+                (types::TypeInhNode, Some(ty), _) => Restriction::Under(ty),
+                (types::TypeCoInhNode, Some(ty), _) => Restriction::Over(ty),
+                (_, Some(types::Atom), _) => Restriction::Under(types::Atom),
+                (_, Some(ty), _) => Restriction::Exactly(ty),
+                (types::DefinedTypeNode, ..)
+                    if self.definitions.iter().any(|(name, shapes)| {
+                        *shapes < self.shapes && name.same_content(written)
+                    }) =>
+                {
+                    Restriction::Recursion(written.clone())
                 }
-                self.lengths =
-                    (least as usize, if most < 0.0 { usize::MAX } else { most as usize });
-                Restriction::Any
-            }
-            (types::IntervalLink, ..) if self.shapes == 0 => {
-                return Err(Error::malformed(
-                    IntervalLink,
-                    format!("{} must hold two Numbers", written.excerpt()),
-                ));
-            }
-            (ty, _, members) if written.is_link() => {
-                self.shapes += 1;
-                let members = self.all(members)?;
-                self.shapes -= 1;
-                Restriction::Shape(ty, members)
-            }
-            _ => Restriction::Constant(written.clone()),
-        })
+                (types::DefinedTypeNode, ..) => {
+                    let definition = written
+                        .space()
+                        .and_then(|home| home.binding(DefineLink, written));
+                    let definition = definition.ok_or_else(|| Error::Undefined {
+                        name: written.excerpt(),
+                    })?;
+                    self.definitions.push((written.clone(), self.shapes));
+                    let restriction = deep(|| self.read(&definition))?;
+                    self.definitions.pop();
+                    restriction
+                }
+                (types::TypeChoice, _, members) => deep(|| self.choice(members))?,
+                (types::TypeIntersectionLink, _, members) => deep(|| self.intersection(members))?,
+                (types::SignatureLink, _, [shape]) => deep(|| self.read(shape))?,
+                (types::IntervalLink, _, [least, most])
+                    if least.is_a(NumberNode) && most.is_a(NumberNode) =>
+                {
+                    let [least, most] = [least, most].map(|it| {
+                        it.numbers()
+                            .and_then(|it| it.first().copied())
+                            .unwrap_or(0.0)
+                    });
+                    if least.is_nan() || most.is_nan() || (0.0..least).contains(&most) {
+                        let reason = format!(
+                            "{} allows no length; for no limit, end with -1",
+                            written.excerpt()
+                        );
+                        return Err(Error::malformed(IntervalLink, reason));
+                    }
+                    self.lengths = (
+                        least as usize,
+                        if most < 0.0 {
+                            usize::MAX
+                        } else {
+                            most as usize
+                        },
+                    );
+                    Restriction::Any
+                }
+                (types::IntervalLink, ..) if self.shapes == 0 => {
+                    return Err(Error::malformed(
+                        IntervalLink,
+                        format!("{} must hold two Numbers", written.excerpt()),
+                    ));
+                }
+                (ty, _, members) if written.is_link() => {
+                    self.shapes += 1;
+                    let members = self.all(members)?;
+                    self.shapes -= 1;
+                    Restriction::Shape(ty, members)
+                }
+                _ => Restriction::Constant(written.clone()),
+            },
+        )
     }
 }
 
 impl Restriction {
     pub fn of(written: &Atom) -> Result<Self> {
-        Reader { lengths: (1, 1), ..Reader::default() }.read(written)
+        Reader {
+            lengths: (1, 1),
+            ..Reader::default()
+        }
+        .read(written)
     }
 
     /// Whether anything of this type could be admitted.
@@ -260,9 +296,12 @@ impl Restriction {
                 false
             }
             Self::Shape(ty, parts) if ty.is_a(UnorderedSig) => can_be_paired(parts, atom.members()),
-            Self::Shape(_, parts) => {
-                deep(|| parts.iter().zip(atom.members()).all(|(part, member)| part.admits(member)))
-            }
+            Self::Shape(_, parts) => deep(|| {
+                parts
+                    .iter()
+                    .zip(atom.members())
+                    .all(|(part, member)| part.admits(member))
+            }),
             _ => self.admits_type(atom.shimmed().map_or(atom.atom_type(), Value::value_type)),
         }
     }
@@ -285,8 +324,11 @@ fn can_be_paired(parts: &[Restriction], members: &[Atom]) -> bool {
             is_free
         })
     }
-    let fitting =
-        |part: &Restriction| (0..members.len()).filter(|&at| part.admits(&members[at])).collect();
+    let fitting = |part: &Restriction| {
+        (0..members.len())
+            .filter(|&at| part.admits(&members[at]))
+            .collect()
+    };
     let fits: Vec<Vec<usize>> = deep(|| parts.iter().map(fitting).collect());
     let mut holder = vec![None; members.len()];
     (0..parts.len()).all(|part| place(part, &fits, &mut holder, &mut vec![false; members.len()]))

@@ -18,10 +18,18 @@ impl Library {
         sources: &[u32],
         pace: &mut dyn FnMut(usize) -> atomspace::Result<()>,
     ) -> atomspace::Result<Vector<u32>> {
-        let (nodes, program) = (graph.height(), self.program("graph.cl", ElementType::U32, &[])?);
-        let (starts, columns) = (&self.uploaded(&graph.starts)?, &self.uploaded(&graph.columns)?);
+        let (nodes, program) = (
+            graph.height(),
+            self.program("graph.cl", ElementType::U32, &[])?,
+        );
+        let (starts, columns) = (
+            &self.uploaded(&graph.starts)?,
+            &self.uploaded(&graph.columns)?,
+        );
         let (mut distances, mut queue) = (vec![u32::MAX; nodes], sources.to_vec());
-        sources.iter().for_each(|&source| distances[source as usize] = 0);
+        sources
+            .iter()
+            .for_each(|&source| distances[source as usize] = 0);
         queue.resize(nodes, 0);
         let count = sources.len() as u32;
         let [distances, queue, tail, front] =
@@ -47,8 +55,11 @@ impl Library {
 
     /// Every tree joins another within two rounds, so there are at most 2 log2(nodes) of them.
     pub(super) fn join_trees(&self, graph: &Structure) -> Result<Vector<u32>> {
-        let (nodes, steps, program) =
-            (graph.height(), graph.steps(), self.program("graph.cl", ElementType::U32, &[])?);
+        let (nodes, steps, program) = (
+            graph.height(),
+            graph.steps(),
+            self.program("graph.cl", ElementType::U32, &[])?,
+        );
         let [marks, starts, columns] =
             [graph.marks(), &graph.starts, &graph.columns].map(|it| self.uploaded(it));
         let (marks, starts, columns) = (&marks?, &starts?, &columns?);

@@ -43,7 +43,10 @@ pub struct Built {
 
 impl Library {
     pub fn new(device: Device) -> Self {
-        Self { device, programs: DashMap::new() }
+        Self {
+            device,
+            programs: DashMap::new(),
+        }
     }
 
     /// Whether the device can run the kernels, on buffers of these sizes.
@@ -52,7 +55,9 @@ impl Library {
         // Indexes, and the pool's rounding, add to what the caller knows of.
         self.device.info().largest_group >= MIN_GROUP
             && total.saturating_add(total / 2) <= self.device.budget()
-            && sizes.iter().all(|&size| size <= largest_buffer(self.device))
+            && sizes
+                .iter()
+                .all(|&size| size <= largest_buffer(self.device))
     }
 
     /// A file with these macros, of which an empty one stands for none.
@@ -82,8 +87,9 @@ impl Library {
             .map(|it| &it.1)
             .chain(macros)
             .filter(|it| !it.is_empty());
-        let mut options =
-            macros.fold(BuildOptions::default(), |options, name| options.define(name, 1));
+        let mut options = macros.fold(BuildOptions::default(), |options, name| {
+            options.define(name, 1)
+        });
         if is_nvidia && !variant.1 {
             // With one register more, only one group of a tiled product would run on a core.
             options = options.flags("-cl-nv-maxrregcount=128");
@@ -116,7 +122,11 @@ impl Library {
     }
 
     fn unsupported(&self, file: &str, cause: &'static str) -> Error {
-        Error::Unsupported { place: self.device.info().name.clone(), program: file.into(), cause }
+        Error::Unsupported {
+            place: self.device.info().name.clone(),
+            program: file.into(),
+            cause,
+        }
     }
 
     /// An array of its own that starts a buffer. Numbers on the host are uploaded only the first time.
@@ -126,8 +136,9 @@ impl Library {
             Data::F64(floats) => self.uploaded(floats),
             Data::Resident(resident) => {
                 let held = DeviceVector::of(&**resident);
-                let buffer =
-                    held.to_array(held.element_type(), held.len())?.leading_buffer(self.device)?;
+                let buffer = held
+                    .to_array(held.element_type(), held.len())?
+                    .leading_buffer(self.device)?;
                 Ok(Array::in_buffer(held.element_type(), held.len(), buffer))
             }
             Data::Bool(_) => unreachable!("the library takes only floats"),
@@ -135,13 +146,20 @@ impl Library {
     }
 
     pub(super) fn uploaded<T: crate::Element>(&self, elements: &Vector<T>) -> Result<Array> {
-        Ok(Array::in_buffer(T::TYPE, elements.len(), uploaded_buffer(elements, self.device)?))
+        Ok(Array::in_buffer(
+            T::TYPE,
+            elements.len(),
+            uploaded_buffer(elements, self.device)?,
+        ))
     }
 
     /// An array that nobody writes any more. Integers read as doubles.
     pub(super) fn result(&self, array: Array) -> Data {
-        let element =
-            if array.element_type() == ElementType::F32 { Element::F32 } else { Element::F64 };
+        let element = if array.element_type() == ElementType::F32 {
+            Element::F32
+        } else {
+            Element::F64
+        };
         Data::Resident(Arc::new(DeviceVector::new(array, self.device, element)))
     }
 }
@@ -154,7 +172,9 @@ impl Built {
         items: usize,
         arguments: [Arg; N],
     ) -> Result<()> {
-        let range = Range::default().items(items.next_multiple_of(self.group)).group(self.group);
+        let range = Range::default()
+            .items(items.next_multiple_of(self.group))
+            .group(self.group);
         self.program.kernel(kernel)?.job(arguments, range)?.run()
     }
 }
@@ -175,5 +195,9 @@ pub fn fresh(data: &Data) -> Array {
 
 /// The macro that lets a kernel load four elements at a time, if rows of these widths allow it.
 pub fn wide_if(widths: &[usize]) -> &'static str {
-    if widths.iter().all(|width| width.is_multiple_of(4)) { "WIDE" } else { "" }
+    if widths.iter().all(|width| width.is_multiple_of(4)) {
+        "WIDE"
+    } else {
+        ""
+    }
 }

@@ -39,7 +39,11 @@ impl Engine for Library {
             height.div_ceil(32) * width.div_ceil(32),
         );
         let program = self.program("rows.cl", matrix.element_type(), &[])?;
-        program.run("transpose", tiles * program.group, arguments![&out, matrix, height, width])?;
+        program.run(
+            "transpose",
+            tiles * program.group,
+            arguments![&out, matrix, height, width],
+        )?;
         Ok(self.result(out))
     }
 
@@ -68,7 +72,8 @@ impl Engine for Library {
             total / listed.len(),
             total
         ];
-        self.program("rows.cl", out.element_type(), &[])?.run("put_rows", total, arguments)?;
+        self.program("rows.cl", out.element_type(), &[])?
+            .run("put_rows", total, arguments)?;
         Ok(self.result(out))
     }
 
@@ -90,17 +95,27 @@ impl Engine for Library {
     }
 
     fn sort(&self, numbers: &Data) -> Result<[Data; 2]> {
-        Ok(self.sorted(&self.numbers(numbers)?, -1)?.map(|it| self.result(it)))
+        Ok(self
+            .sorted(&self.numbers(numbers)?, -1)?
+            .map(|it| self.result(it)))
     }
 
     fn top(&self, numbers: &Data, k: usize) -> Result<Ranking> {
-        rounds::check(self.device, "select.cl", rounds::selection(numbers.count(), k))?;
+        rounds::check(
+            self.device,
+            "select.cl",
+            rounds::selection(numbers.count(), k),
+        )?;
         Ok(self.best_of_lists(&self.numbers(numbers)?, 1, k)?.remove(0))
     }
 
     fn nearest(&self, scoring: &Scoring<'_>, k: usize) -> Result<Vec<Ranking>> {
         rounds::check(self.device, "score.cl", rounds::scoring(scoring.width))?;
-        rounds::check(self.device, "select.cl", rounds::selection(scoring.count(), k))?;
+        rounds::check(
+            self.device,
+            "select.cl",
+            rounds::selection(scoring.count(), k),
+        )?;
         Ok(self.nearest_rows(scoring, k)?)
     }
 
@@ -112,7 +127,11 @@ impl Engine for Library {
         k: usize,
     ) -> Result<Vec<Ranking>> {
         rounds::check(self.device, "overlap.cl", rounds::rows_of_product(a, b))?;
-        rounds::check(self.device, "select.cl", rounds::selection(b.structure.width, k))?;
+        rounds::check(
+            self.device,
+            "select.cl",
+            rounds::selection(b.structure.width, k),
+        )?;
         Ok(self.best_of_lists(&self.multiply_rows(a, listed, b)?, listed.len(), k)?)
     }
 

@@ -21,8 +21,10 @@ impl Library {
         fold: Fold,
     ) -> Result<Array> {
         let (structure, entries) = (matrix.structure, &self.numbers(matrix.entries)?);
-        let (marks, starts) =
-            (&self.uploaded(structure.marks())?, &self.uploaded(&structure.starts)?);
+        let (marks, starts) = (
+            &self.uploaded(structure.marks())?,
+            &self.uploaded(&structure.starts)?,
+        );
         let (columns, x) = match dense {
             Some(dense) => (self.uploaded(&structure.columns)?, self.numbers(dense)?),
             None => (starts.clone(), entries.clone()),
@@ -40,8 +42,10 @@ impl Library {
         )?;
         let span = if width == 1 { MARKS_OF_A_TILE } else { 1 };
         let workers = steps.div_ceil(span * STRIDE);
-        let (out, carries) =
-            (room(element, structure.height() * width)?, &room(element, workers * width)?);
+        let (out, carries) = (
+            room(element, structure.height() * width)?,
+            &room(element, workers * width)?,
+        );
         if width == 1 {
             program.run(
                 "multiply_vector",
@@ -50,8 +54,9 @@ impl Library {
             )?;
         } else {
             let packs = if wide.is_empty() { width } else { width / 4 };
-            let arguments =
-                arguments![&out, carries, marks, starts, columns, entries, x, steps, packs];
+            let arguments = arguments![
+                &out, carries, marks, starts, columns, entries, x, steps, packs
+            ];
             program.run("multiply_dense", workers * packs, arguments)?;
         }
         if workers > 1 {
@@ -68,13 +73,21 @@ impl Library {
         let (height, width, element) = (a.len() / inner, b.len() / inner, a.element_type());
         if width == 1 {
             let products = self.score("score_rows", "", [a, b], None, inner)?.all;
-            return Ok(Array::in_buffer(element, height, products.leading_buffer(self.device)?));
+            return Ok(Array::in_buffer(
+                element,
+                height,
+                products.leading_buffer(self.device)?,
+            ));
         }
         let out = room(element, height * width)?;
         let program = self.program("dense.cl", element, &[wide_if(&[inner, width])])?;
         let tiles = height.div_ceil(program.group / 2) * width.div_ceil(TILE_COLUMNS);
         program
-            .run("multiply", tiles * program.group, arguments![&out, a, b, height, inner, width])
+            .run(
+                "multiply",
+                tiles * program.group,
+                arguments![&out, a, b, height, inner, width],
+            )
             .map(|()| out)
     }
 
@@ -93,8 +106,10 @@ impl Library {
             ))
         };
         let (count, a, b) = (b.structure.width, parts(a)?, parts(b)?);
-        let (scores, queries) =
-            (room(a.2.element_type(), listed.len() * count)?, Array::from(listed.clone()));
+        let (scores, queries) = (
+            room(a.2.element_type(), listed.len() * count)?,
+            Array::from(listed.clone()),
+        );
         let arguments = arguments![&scores, queries, a.0, a.1, a.2, b.0, b.1, b.2, count];
         let program = self.program("overlap.cl", scores.element_type(), &[])?;
         program.run("overlap_rows", listed.len() * program.group, arguments)?;

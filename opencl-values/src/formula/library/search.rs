@@ -48,7 +48,12 @@ impl Library {
         let matrix = self.numbers(scoring.matrix)?;
         let Scores { all, bests, block } =
             self.score(kernel, metric, [&matrix, &queries], scoring.listed, width)?;
-        self.select(&all, Some((bests, block)), [lists, count, count.next_multiple_of(block)], k)
+        self.select(
+            &all,
+            Some((bests, block)),
+            [lists, count, count.next_multiple_of(block)],
+            k,
+        )
     }
 
     pub(super) fn score(
@@ -67,15 +72,24 @@ impl Library {
         let (scores, bests) = (room(element, blocks * block)?, room(element, blocks)?);
         let (is_listed, groups) = (
             u32::from(listed.is_some()),
-            if kernel == "score_tiles" { blocks / QUERY_TILE } else { blocks },
+            if kernel == "score_tiles" {
+                blocks / QUERY_TILE
+            } else {
+                blocks
+            },
         );
         // A kernel needs some buffer even for a list that it does not read.
         let listed =
             listed.map_or_else(|| matrix.cast(ElementType::U32), |it| self.uploaded(it))?;
-        let arguments =
-            arguments![&scores, &bests, matrix, listed, queries, is_listed, count, width, lists];
+        let arguments = arguments![
+            &scores, &bests, matrix, listed, queries, is_listed, count, width, lists
+        ];
         program.run(kernel, groups * block, arguments)?;
-        Ok(Scores { all: scores, bests, block })
+        Ok(Scores {
+            all: scores,
+            bests,
+            block,
+        })
     }
 
     /// The best of equally long lists that lie one after another.
@@ -85,7 +99,12 @@ impl Library {
         lists: usize,
         k: usize,
     ) -> Result<Vec<Ranking>> {
-        self.select(scores, None, [lists, scores.len() / lists, scores.len() / lists], k)
+        self.select(
+            scores,
+            None,
+            [lists, scores.len() / lists, scores.len() / lists],
+            k,
+        )
     }
 
     /// `bests` has the best score of each block, and the size of a block, if they are known.
@@ -114,7 +133,11 @@ impl Library {
         let find_bests = || {
             let bests = room(element, blocks)?;
             program
-                .run("find_bests", 8 * blocks, arguments![&bests, scores, count, pitch, lists])
+                .run(
+                    "find_bests",
+                    8 * blocks,
+                    arguments![&bests, scores, count, pitch, lists],
+                )
                 .map(|()| bests)
         };
         let bests = match bests {
@@ -122,7 +145,11 @@ impl Library {
             _ => find_bests()?,
         };
         let found = room(
-            if element == ElementType::F32 { ElementType::U32 } else { ElementType::U64 },
+            if element == ElementType::F32 {
+                ElementType::U32
+            } else {
+                ElementType::U64
+            },
             2 * k * lists,
         )?;
         program.run(
@@ -155,7 +182,10 @@ impl Library {
             scores.leading_buffer(self.device)?,
         );
         let [sorted, places] = self.sorted(&own, 1)?;
-        let (sorted, places) = (sorted.slice(..k)?.scalars()?, places.slice(..k)?.read::<u32>()?);
+        let (sorted, places) = (
+            sorted.slice(..k)?.scalars()?,
+            places.slice(..k)?.read::<u32>()?,
+        );
         Ok(places
             .iter()
             .copied()
@@ -193,7 +223,10 @@ fn as_columns<T: crate::Element>(queries: &[T], width: usize) -> Array {
     let across = (queries.len() / width).next_multiple_of(QUERY_TILE);
     let mut columns = vec![T::zeroed(); width * across];
     for (query, numbers) in queries.chunks(width).enumerate() {
-        numbers.iter().enumerate().for_each(|(at, number)| columns[at * across + query] = *number);
+        numbers
+            .iter()
+            .enumerate()
+            .for_each(|(at, number)| columns[at * across + query] = *number);
     }
     columns.into()
 }

@@ -38,15 +38,25 @@ fn distances_and_components() {
         for (n, edges, matrix) in graphs(case) {
             let (atoms, sources) = (case.atoms(n), [edges[0].0, n / 2, n / 2]);
             let mut pairs = Vec::from_iter(edges.iter().map(|it| (it.0, it.1)));
-            let start = (0..n).map(|it| if sources.contains(&it) { 0.0 } else { f64::INFINITY });
-            let distances = matrix
-                .distances(&case.context, &sources.iter().map(|&it| atoms[it].clone()).collect());
+            let start = (0..n).map(|it| {
+                if sources.contains(&it) {
+                    0.0
+                } else {
+                    f64::INFINITY
+                }
+            });
+            let distances = matrix.distances(
+                &case.context,
+                &sources.iter().map(|&it| atoms[it].clone()).collect(),
+            );
             assert!(numbers(&distances.unwrap()) == relaxed(start.collect(), &pairs, 1.0));
 
             pairs.extend(edges.iter().map(|it| (it.1, it.0)));
             let firsts = relaxed((0..n).map(|it| it as f64).collect(), &pairs, 0.0);
             let number = |&first: &f64| {
-                (0..first as usize).filter(|&it| firsts[it] == it as f64).count() as f64
+                (0..first as usize)
+                    .filter(|&it| firsts[it] == it as f64)
+                    .count() as f64
             };
             assert!(
                 numbers(&matrix.components(&case.context).unwrap())
@@ -65,15 +75,18 @@ fn page_rank_plain_and_personalised() {
             let own = Vec::from_iter((0..n).map(|at| (1 + at % 3) as f64 * f64::from(at % 7 == 0)));
             let restart = case.dense(&own, 1).with_rows(case.atoms(n)).unwrap();
             let options = PageRank::default().rounds(20).damping(0.7);
-            for (weights, options) in
-                [(vec![1.0; n], options.clone()), (own, options.restart_by(restart))]
-            {
+            for (weights, options) in [
+                (vec![1.0; n], options.clone()),
+                (own, options.restart_by(restart)),
+            ] {
                 let total: f64 = weights.iter().sum();
                 let wanted = (0..20).fold(
                     Vec::from_iter(weights.iter().map(|it| it / total)),
                     |ranks, _| {
-                        let stranded: f64 =
-                            (0..n).filter(|&it| out[it] == 0.0).map(|it| ranks[it]).sum();
+                        let stranded: f64 = (0..n)
+                            .filter(|&it| out[it] == 0.0)
+                            .map(|it| ranks[it])
+                            .sum();
                         let mut next = Vec::from_iter(
                             weights.iter().map(|it| it / total * (0.3 + 0.7 * stranded)),
                         );
@@ -104,8 +117,13 @@ fn received(
     let mut inward = vec![Vec::new(); count];
     edges.iter().for_each(|edge| inward[edge.1].push(*edge));
     let element = |at: usize| {
-        let terms = inward[at / width].iter().map(|it| it.2 * features[it.0 * width + at % width]);
-        match (combine, inward[at / width].iter().map(|it| it.2).sum::<f64>()) {
+        let terms = inward[at / width]
+            .iter()
+            .map(|it| it.2 * features[it.0 * width + at % width]);
+        match (
+            combine,
+            inward[at / width].iter().map(|it| it.2).sum::<f64>(),
+        ) {
             (Combine::Max, _) => terms.reduce(f64::max).unwrap_or(0.0),
             (Combine::Mean, 0.0) => 0.0,
             (Combine::Mean, weight) => terms.sum::<f64>() / weight,
@@ -139,14 +157,20 @@ fn messages_pass_over_edges_and_hyperedges() {
                 let got = matrix
                     .pass_messages(&case.context, &case.dense(&features, width), combine)
                     .unwrap();
-                case.assert_near(&numbers(&got), &received(&edges, &features, [n, width], combine));
+                case.assert_near(
+                    &numbers(&got),
+                    &received(&edges, &features, [n, width], combine),
+                );
             }
             let features = case.whole_numbers(50 * width);
             let got = incidence
                 .pass_messages(&case.context, &case.dense(&features, width), combine)
                 .unwrap();
             let of_links = received(&held, &features, [50, width], combine);
-            case.assert_near(&numbers(&got), &received(&holding, &of_links, [50, width], combine));
+            case.assert_near(
+                &numbers(&got),
+                &received(&holding, &of_links, [50, width], combine),
+            );
         }
     });
 }

@@ -28,13 +28,22 @@ struct Case<'a> {
 /// must still give the right results.
 fn on_each_back_end(test: impl Fn(&mut Case<'_>)) {
     let mut fixture = Fixture::new();
-    for (placement, launches) in [(Placement::Cpu, false), (Placement::Device(":".into()), true)] {
+    for (placement, launches) in [
+        (Placement::Cpu, false),
+        (Placement::Device(":".into()), true),
+    ] {
         for is_single in [true, false] {
-            println!("on {placement}, with {}", if is_single { "f32" } else { "f64" });
+            println!(
+                "on {placement}, with {}",
+                if is_single { "f32" } else { "f64" }
+            );
             let before = fixture.device.counters();
             test(&mut Case::new(&mut fixture, placement.clone(), is_single));
             if is_single || fixture.device.info().has_f64 {
-                assert_eq!(fixture.device.counters().launches > before.launches, launches);
+                assert_eq!(
+                    fixture.device.counters().launches > before.launches,
+                    launches
+                );
             }
         }
     }
@@ -45,13 +54,22 @@ impl<'a> Case<'a> {
         atomese_opencl_values::register();
         let mut context = Context::new(&Session::new(), AtomSpace::new());
         context.set_placement(placement);
-        Self { context, random: Rng::with_seed(6 + u64::from(is_single)), is_single, fixture }
+        Self {
+            context,
+            random: Rng::with_seed(6 + u64::from(is_single)),
+            is_single,
+            fixture,
+        }
     }
 
     /// Atoms whose names are in the order of their positions.
     fn atoms(&self, count: usize) -> Axis {
         let names = Vec::from_iter((0..count).map(|at| format!("{at:06}")));
-        self.context.space().nodes(ConceptNode, &names).unwrap().into()
+        self.context
+            .space()
+            .nodes(ConceptNode, &names)
+            .unwrap()
+            .into()
     }
 
     fn whole_numbers(&mut self, count: usize) -> Vec<f64> {
@@ -73,7 +91,10 @@ impl<'a> Case<'a> {
     /// Entries at different places. A high `skew` makes the first rows long and the others empty.
     fn entries(&mut self, [height, width]: [usize; 2], count: usize, skew: i32) -> Vec<Entry> {
         let mut place = || {
-            ((self.random.f64().powi(skew) * height as f64) as usize, self.random.usize(..width))
+            (
+                (self.random.f64().powi(skew) * height as f64) as usize,
+                self.random.usize(..width),
+            )
         };
         let places = std::collections::BTreeSet::from_iter((0..count).map(|_| place()));
         let numbers = self.whole_numbers(places.len());
@@ -87,10 +108,17 @@ impl<'a> Case<'a> {
     fn sparse(&mut self, shape: [usize; 2], entries: &[Entry]) -> Matrix {
         let mut entries = entries.to_vec();
         self.random.shuffle(&mut entries);
-        let (pairs, numbers): (Vec<_>, Vec<_>) =
-            entries.iter().map(|it| ([it.0 as u32, it.1 as u32], it.2)).unzip();
-        Matrix::sparse(&self.context, shape.map(|it| self.atoms(it)), &pairs, self.value(&numbers))
-            .unwrap()
+        let (pairs, numbers): (Vec<_>, Vec<_>) = entries
+            .iter()
+            .map(|it| ([it.0 as u32, it.1 as u32], it.2))
+            .unzip();
+        Matrix::sparse(
+            &self.context,
+            shape.map(|it| self.atoms(it)),
+            &pairs,
+            self.value(&numbers),
+        )
+        .unwrap()
     }
 
     #[track_caller]

@@ -21,7 +21,10 @@ fn combined(terms: &[f64], combine: Combine) -> f64 {
     match combine {
         Combine::Max => terms.reduce(f64::max),
         Combine::Min => terms.reduce(f64::min),
-        Combine::Mean => terms.clone().reduce(|a, b| a + b).map(|sum| sum / terms.len() as f64),
+        Combine::Mean => terms
+            .clone()
+            .reduce(|a, b| a + b)
+            .map(|sum| sum / terms.len() as f64),
         _ => terms.reduce(|a, b| a + b),
     }
     .unwrap_or(0.0)
@@ -41,14 +44,18 @@ fn sparse_times_vector_and_dense() {
             let sparse = case.sparse(shape, &plain);
             assert_eq!(entries(&sparse), plain);
             for width in [1, 3, 12] {
-                let (dense, mut wanted) =
-                    (case.whole_numbers(shape[1] * width), vec![0.0; shape[0] * width]);
+                let (dense, mut wanted) = (
+                    case.whole_numbers(shape[1] * width),
+                    vec![0.0; shape[0] * width],
+                );
                 for &(row, column, number) in &plain {
                     (0..width).for_each(|at| {
                         wanted[row * width + at] += number * dense[column * width + at]
                     });
                 }
-                let product = sparse.product(&case.context, &case.dense(&dense, width)).unwrap();
+                let product = sparse
+                    .product(&case.context, &case.dense(&dense, width))
+                    .unwrap();
                 assert!(numbers(&product) == wanted, "{shape:?} times {width}");
             }
         }
@@ -76,8 +83,10 @@ fn rows_and_columns_combine() {
                 }
             }
         }
-        let spoilt =
-            case.sparse([2, 3], &[(0, 0, 1.0), (0, 1, f64::NAN), (0, 2, 2.0), (1, 0, -1.0)]);
+        let spoilt = case.sparse(
+            [2, 3],
+            &[(0, 0, 1.0), (0, 1, f64::NAN), (0, 2, 2.0), (1, 0, -1.0)],
+        );
         let greatest = numbers(&spoilt.combine_rows(&case.context, Combine::Max).unwrap());
         assert!(greatest[0].is_nan() && greatest[1] == -1.0);
     });
@@ -86,10 +95,18 @@ fn rows_and_columns_combine() {
 #[test]
 fn dense_times_dense() {
     on_each_back_end(|case| {
-        for [height, inner, width] in
-            [[1, 1, 2], [257, 5, 1], [3, 400, 1], [129, 17, 127], [97, 388, 132], [5, 4, 260]]
-        {
-            let (a, b) = (case.whole_numbers(height * inner), case.whole_numbers(inner * width));
+        for [height, inner, width] in [
+            [1, 1, 2],
+            [257, 5, 1],
+            [3, 400, 1],
+            [129, 17, 127],
+            [97, 388, 132],
+            [5, 4, 260],
+        ] {
+            let (a, b) = (
+                case.whole_numbers(height * inner),
+                case.whole_numbers(inner * width),
+            );
             let element = |at: usize| {
                 (0..inner)
                     .map(|k| a[at / width * inner + k] * b[k * width + at % width])
@@ -121,10 +138,16 @@ fn softmax_survives_large_numbers() {
         let cases: [(Matrix, Vec<f64>); 3] = [
             (
                 case.sparse([40, 90], &plain),
-                rows_of(&plain, 40).iter().flat_map(|row| softmax(row)).collect(),
+                rows_of(&plain, 40)
+                    .iter()
+                    .flat_map(|row| softmax(row))
+                    .collect(),
             ),
             (case.dense(&flat, 1), softmax(&flat)),
-            (case.dense(&flat, 25), flat.chunks(25).flat_map(softmax).collect()),
+            (
+                case.dense(&flat, 25),
+                flat.chunks(25).flat_map(softmax).collect(),
+            ),
         ];
         for (matrix, wanted) in cases {
             case.assert_near(&numbers(&matrix.softmax(&case.context).unwrap()), &wanted);

@@ -38,8 +38,10 @@ fn the_top_of_any_size() {
             (300_001, [1, 10, 1000]),
         ] {
             for scores in scores(case, count) {
-                let (vector, all) =
-                    (case.dense(&scores, 1), best(scores.iter().copied().enumerate(), 2000));
+                let (vector, all) = (
+                    case.dense(&scores, 1),
+                    best(scores.iter().copied().enumerate(), 2000),
+                );
                 for k in ks {
                     assert!(
                         ranking(&vector.top(&case.context, k).unwrap()) == all[..k.min(all.len())],
@@ -72,8 +74,12 @@ fn sorting_is_stable() {
                         .unwrap(),
                 );
                 assert!(sorted.iter().map(|it| it.0).eq(wanted), "{count}");
-                assert!(sorted.iter().all(|&(at, it)| it.to_bits() == scores[at].to_bits()
-                    || it.is_nan() && scores[at].is_nan()));
+                assert!(
+                    sorted
+                        .iter()
+                        .all(|&(at, it)| it.to_bits() == scores[at].to_bits()
+                            || it.is_nan() && scores[at].is_nan())
+                );
             }
         }
     });
@@ -92,13 +98,23 @@ fn score(metric: Metric, a: &[f64], b: &[f64]) -> f64 {
 
 /// Rounding decides between equal cosines, so for them only the scores must be those wanted.
 fn check(case: &Case<'_>, metric: Metric, found: &[(usize, f64)], all: &[(usize, f64)], k: usize) {
-    let (wanted, sign) =
-        (best(all.iter().copied(), k), if metric == Metric::Euclidean { -1.0 } else { 1.0 });
+    let (wanted, sign) = (
+        best(all.iter().copied(), k),
+        if metric == Metric::Euclidean {
+            -1.0
+        } else {
+            1.0
+        },
+    );
     let scores = Vec::from_iter(found.iter().map(|it| sign * it.1));
     case.assert_near(&scores, &Vec::from_iter(wanted.iter().map(|it| it.1)));
     case.assert_near(
         &scores,
-        &Vec::from_iter(found.iter().map(|it| all.iter().find(|other| other.0 == it.0).unwrap().1)),
+        &Vec::from_iter(
+            found
+                .iter()
+                .map(|it| all.iter().find(|other| other.0 == it.0).unwrap().1),
+        ),
     );
     assert!(
         metric == Metric::Cosine || found.iter().map(|it| it.0).eq(wanted.iter().map(|it| it.0))
@@ -106,16 +122,25 @@ fn check(case: &Case<'_>, metric: Metric, found: &[(usize, f64)], all: &[(usize,
 }
 
 fn row_of(found: &Matrix, query: usize) -> Vec<(usize, f64)> {
-    entries(found).into_iter().filter(|it| it.0 == query).map(|it| (it.1, it.2)).collect()
+    entries(found)
+        .into_iter()
+        .filter(|it| it.0 == query)
+        .map(|it| (it.1, it.2))
+        .collect()
 }
 
 #[test]
 fn nearest_dense_rows() {
     on_each_back_end(|case| {
         // Each metric meets both kinds of width, in one precision or the other.
-        let widths = if case.is_single { [36, 7, 388] } else { [67, 4, 3] };
-        for (metric, width) in
-            [Metric::Cosine, Metric::Dot, Metric::Euclidean].into_iter().zip(widths)
+        let widths = if case.is_single {
+            [36, 7, 388]
+        } else {
+            [67, 4, 3]
+        };
+        for (metric, width) in [Metric::Cosine, Metric::Dot, Metric::Euclidean]
+            .into_iter()
+            .zip(widths)
         {
             for (height, count, k, step) in [
                 (1, 1, 5, 1),
@@ -124,19 +149,25 @@ fn nearest_dense_rows() {
                 (257, 4, 300, 1),
                 (900, 65, 7, 2),
             ] {
-                let (mut rows, mut queries) =
-                    (case.whole_numbers(height * width), case.whole_numbers(count * width));
+                let (mut rows, mut queries) = (
+                    case.whole_numbers(height * width),
+                    case.whole_numbers(count * width),
+                );
                 rows[height / 2 * width..][..width].fill(0.0);
                 rows[height / 3 * width] *= if height > 1 { f64::NAN } else { 1.0 };
-                queries[width..].iter_mut().take(width).for_each(|it| *it = 0.0);
+                queries[width..]
+                    .iter_mut()
+                    .take(width)
+                    .for_each(|it| *it = 0.0);
                 let atoms = case.atoms(height);
                 let matrix = case.dense(&rows, width).with_rows(atoms.clone()).unwrap();
                 let mut search = Nearest::new(k).metric(metric);
                 if step > 1 {
                     search = search.among(atoms.iter().step_by(step).rev().cloned().collect());
                 }
-                let found =
-                    matrix.nearest(&case.context, &case.dense(&queries, width), &search).unwrap();
+                let found = matrix
+                    .nearest(&case.context, &case.dense(&queries, width), &search)
+                    .unwrap();
                 for (at, query) in queries.chunks(width).enumerate() {
                     let all = rows
                         .chunks(width)
@@ -159,14 +190,18 @@ fn nearest_sparse_rows() {
             let mut plain = case.entries(shape, count, 2);
             plain.iter_mut().for_each(|it| it.2 = it.2.abs());
             let (sparse, mut dense) = (case.sparse(shape, &plain), vec![0.0; height * width]);
-            plain.iter().for_each(|it| dense[it.0 * width + it.1] = it.2);
+            plain
+                .iter()
+                .for_each(|it| dense[it.0 * width + it.1] = it.2);
             let (atoms, rows) = (case.atoms(height), Vec::from_iter(dense.chunks(width)));
             let queries: Axis = atoms.iter().step_by(17).cloned().collect();
             for metric in [Metric::Cosine, Metric::Dot] {
                 let search = Nearest::new(6)
                     .metric(metric)
                     .among(atoms.iter().step_by(step).cloned().collect());
-                let found = sparse.nearest_to_each(&case.context, &queries, &search).unwrap();
+                let found = sparse
+                    .nearest_to_each(&case.context, &queries, &search)
+                    .unwrap();
                 for (at, own) in (0..height).step_by(17).enumerate() {
                     let all = rows
                         .iter()
@@ -189,12 +224,18 @@ fn nearest_sparse_rows() {
 #[test]
 fn far_from_the_origin_distances_stay_exact() {
     on_each_back_end(|case| {
-        let points =
-            case.dense(&Vec::from_iter((0..8).flat_map(|at| [1e6 + f64::from(at), 1e6, 0.0])), 3);
+        let points = case.dense(
+            &Vec::from_iter((0..8).flat_map(|at| [1e6 + f64::from(at), 1e6, 0.0])),
+            3,
+        );
         let points = points.with_rows(case.atoms(8)).unwrap();
         let search = Nearest::new(1).metric(Metric::Euclidean);
         assert_eq!(
-            numbers(&points.nearest_to_each(&case.context, &case.atoms(8), &search).unwrap()),
+            numbers(
+                &points
+                    .nearest_to_each(&case.context, &case.atoms(8), &search)
+                    .unwrap()
+            ),
             [1.0; 8]
         );
     });

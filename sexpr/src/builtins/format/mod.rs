@@ -32,8 +32,15 @@ fn refuse(why: impl Into<String>) -> Error {
 
 fn format(vm: &mut Vm, args: Args<'_>, is_strict: bool) -> Result<Value> {
     let write_to = |vm: &mut Vm, port: Option<&Port>| {
-        let mut formatter = Formatter { vm, out: String::new(), port };
-        let mut arguments = Arguments { all: &args[2..], next: 0 };
+        let mut formatter = Formatter {
+            vm,
+            out: String::new(),
+            port,
+        };
+        let mut arguments = Arguments {
+            all: &args[2..],
+            next: 0,
+        };
         formatter.run(&template::parse(&args.string(1)?)?, &mut arguments)?;
         if is_strict && arguments.left() > 0 {
             return Err(refuse(format!(
@@ -51,7 +58,14 @@ fn format(vm: &mut Vm, args: Args<'_>, is_strict: bool) -> Result<Value> {
         Value::Bool(true) => vm.parameter(&vm.runtime.streams[Stream::Output as usize]),
         port => port.clone(),
     };
-    write_to(vm, Some(destination.downcast().ok_or_else(|| args.wrong(0, "#t, #f or a port"))?))
+    write_to(
+        vm,
+        Some(
+            destination
+                .downcast()
+                .ok_or_else(|| args.wrong(0, "#t, #f or a port"))?,
+        ),
+    )
 }
 
 struct Arguments<'a> {
@@ -62,13 +76,19 @@ struct Arguments<'a> {
 impl<'a> Arguments<'a> {
     fn take(&mut self) -> Result<&'a Value> {
         self.next += 1;
-        self.all.get(self.next - 1).ok_or_else(|| refuse("the template needs more arguments"))
+        self.all
+            .get(self.next - 1)
+            .ok_or_else(|| refuse("the template needs more arguments"))
     }
 
     fn take_list(&mut self) -> Result<Vec<Value>> {
         let list = self.take()?;
-        list.list_items()
-            .ok_or_else(|| refuse(format!("the template needs a list, but got {}", list.brief())))
+        list.list_items().ok_or_else(|| {
+            refuse(format!(
+                "the template needs a list, but got {}",
+                list.brief()
+            ))
+        })
     }
 
     fn left(&self) -> usize {
@@ -105,7 +125,9 @@ impl Options {
 }
 
 fn padding(text: &str, width: usize, fill: Option<char>) -> String {
-    fill.unwrap_or(' ').to_string().repeat(width.saturating_sub(text.chars().count()))
+    fill.unwrap_or(' ')
+        .to_string()
+        .repeat(width.saturating_sub(text.chars().count()))
 }
 
 struct Formatter<'a> {
@@ -147,7 +169,11 @@ impl Formatter<'_> {
             'a' | 's' | 'y' => {
                 let text = self.vm.render(
                     arguments.take()?,
-                    if directive.letter == 'a' { Style::DISPLAY } else { Style::WRITE },
+                    if directive.letter == 'a' {
+                        Style::DISPLAY
+                    } else {
+                        Style::WRITE
+                    },
                 )?;
                 let (length, least) = (text.chars().count(), options.size(2).unwrap_or(0));
                 let wanted = options
@@ -156,7 +182,11 @@ impl Formatter<'_> {
                     .saturating_sub(length + least)
                     .next_multiple_of(options.size(1).unwrap_or(1).max(1));
                 let fill = padding("", least + wanted, options.char(3));
-                if options.at_sign { fill + &text } else { text + &fill }
+                if options.at_sign {
+                    fill + &text
+                } else {
+                    text + &fill
+                }
             }
             'd' => numbers::integer(arguments.take()?, 10, &options, 0),
             'x' => numbers::integer(arguments.take()?, 16, &options, 0),
@@ -180,12 +210,19 @@ impl Formatter<'_> {
                     }
                 }
                 other => {
-                    return Err(refuse(format!("~C needs a character, but got {}", other.brief())));
+                    return Err(refuse(format!(
+                        "~C needs a character, but got {}",
+                        other.brief()
+                    )));
                 }
             },
             'p' => {
                 arguments.go_to(arguments.next.checked_sub(options.colon.into()))?;
-                let endings = if options.at_sign { ["ies", "y"] } else { ["s", ""] };
+                let endings = if options.at_sign {
+                    ["ies", "y"]
+                } else {
+                    ["s", ""]
+                };
                 endings[usize::from(matches!(arguments.take()?, Value::Int(1)))].into()
             }
             '%' => "\n".repeat(count),
@@ -209,7 +246,8 @@ impl Formatter<'_> {
             }
             '!' => {
                 if let Some(port) = self.port {
-                    port.write(&std::mem::take(&mut self.out)).and_then(|()| port.flush())?;
+                    port.write(&std::mem::take(&mut self.out))
+                        .and_then(|()| port.flush())?;
                 }
                 String::new()
             }
@@ -241,10 +279,18 @@ impl Formatter<'_> {
             '?' | 'k' => {
                 let text = arguments.take()?.to_string();
                 let (pieces, port) = (template::parse(&text)?, self.port);
-                let all = if options.at_sign { Vec::new() } else { arguments.take_list()? };
+                let all = if options.at_sign {
+                    Vec::new()
+                } else {
+                    arguments.take_list()?
+                };
                 let out = &mut self.out;
                 self.vm.with_machine_stack(|vm| {
-                    let mut inner = Formatter { vm, out: std::mem::take(out), port };
+                    let mut inner = Formatter {
+                        vm,
+                        out: std::mem::take(out),
+                        port,
+                    };
                     if options.at_sign {
                         inner.run(&pieces, arguments)
                     } else {
@@ -261,12 +307,12 @@ impl Formatter<'_> {
                 {
                     test if options.colon => clauses.get(usize::from(test.is_true())),
                     Value::Bool(false) if options.at_sign => None,
-                    _ if options.at_sign => {
-                        arguments.go_to(arguments.next.checked_sub(1)).map(|()| clauses.first())?
-                    }
-                    Value::Int(n) => {
-                        clauses.get(n as usize).or(clauses.last().filter(|_| directive.has_default))
-                    }
+                    _ if options.at_sign => arguments
+                        .go_to(arguments.next.checked_sub(1))
+                        .map(|()| clauses.first())?,
+                    Value::Int(n) => clauses
+                        .get(n as usize)
+                        .or(clauses.last().filter(|_| directive.has_default)),
                     other => {
                         return Err(refuse(format!(
                             "~[ needs an integer, but got {}",
@@ -280,7 +326,10 @@ impl Formatter<'_> {
             '{' => self.repeat(
                 &clauses[0],
                 options,
-                &mut Arguments { all: &arguments.take_list()?, next: 0 },
+                &mut Arguments {
+                    all: &arguments.take_list()?,
+                    next: 0,
+                },
             )?,
             '(' => {
                 let start = self.out.len();
@@ -302,7 +351,9 @@ impl Formatter<'_> {
                 return Ok(finished);
             }
             other => {
-                return Err(refuse(format!("the template has the unknown directive ~{other}")));
+                return Err(refuse(format!(
+                    "the template has the unknown directive ~{other}"
+                )));
             }
         }
         Ok(true)
@@ -318,7 +369,13 @@ impl Formatter<'_> {
             if items.left() == 0 {
                 break;
             } else if options.colon {
-                self.run(body, &mut Arguments { all: &items.take_list()?, next: 0 })?;
+                self.run(
+                    body,
+                    &mut Arguments {
+                        all: &items.take_list()?,
+                        next: 0,
+                    },
+                )?;
             } else if !self.run(body, items)? {
                 break;
             }
@@ -336,8 +393,16 @@ fn options_of(directive: &Directive<'_>, arguments: &mut Arguments<'_>) -> Resul
         Parameter::Number(n) => checked(&n.into()),
         Parameter::Argument => checked(arguments.take()?),
     };
-    let parameters = directive.parameters.iter().map(fill).collect::<Result<_>>()?;
-    Ok(Options { colon: directive.colon, at_sign: directive.at_sign, parameters })
+    let parameters = directive
+        .parameters
+        .iter()
+        .map(fill)
+        .collect::<Result<_>>()?;
+    Ok(Options {
+        colon: directive.colon,
+        at_sign: directive.at_sign,
+        parameters,
+    })
 }
 
 fn checked(parameter: &Value) -> Result<Option<i64>> {

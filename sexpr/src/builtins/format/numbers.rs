@@ -20,9 +20,20 @@ pub(super) fn integer(value: &Value, radix: u32, options: &Options, first: usize
                 text.push(digit);
             }
         }
-        text.insert_str(0, if options.at_sign && sign == 0 { "+" } else { "" });
+        text.insert_str(
+            0,
+            if options.at_sign && sign == 0 {
+                "+"
+            } else {
+                ""
+            },
+        );
     }
-    padding(&text, options.size(first).unwrap_or(0), options.char(first + 1)) + &text
+    padding(
+        &text,
+        options.size(first).unwrap_or(0),
+        options.char(first + 1),
+    ) + &text
 }
 
 /// The number 0.`digits` × 10^`point`.
@@ -41,7 +52,10 @@ impl Decimal {
             Some(value.clone())
         };
         let x = number.as_ref().and_then(Value::to_f64).ok_or_else(|| {
-            refuse(format!("the template needs a number, but got {}", value.brief()))
+            refuse(format!(
+                "the template needs a number, but got {}",
+                value.brief()
+            ))
         })?;
         let (digits, point) = match value {
             Value::Int(_) | Value::Big(_) => {
@@ -60,7 +74,11 @@ impl Decimal {
             ""
         };
         let digits = digits.trim_end_matches('0').as_bytes().to_vec();
-        Ok(Ok(Decimal { sign, point: if digits.is_empty() { 0 } else { point.into() }, digits }))
+        Ok(Ok(Decimal {
+            sign,
+            point: if digits.is_empty() { 0 } else { point.into() },
+            digits,
+        }))
     }
 
     fn places(&self) -> usize {
@@ -73,7 +91,11 @@ impl Decimal {
         };
         let carries = self.digits.get(kept).is_some_and(|&digit| digit >= b'5');
         self.digits.truncate(kept);
-        while self.digits.pop_if(|digit| *digit == if carries { b'9' } else { b'0' }).is_some() {}
+        while self
+            .digits
+            .pop_if(|digit| *digit == if carries { b'9' } else { b'0' })
+            .is_some()
+        {}
         match self.digits.last_mut() {
             Some(last) => *last += u8::from(carries),
             None if carries => (self.digits, self.point) = (vec![b'1'], self.point + 1),
@@ -82,7 +104,13 @@ impl Decimal {
     }
 
     fn span(&self, range: std::ops::Range<i64>) -> String {
-        range.map(|at| self.digits.get(at as usize).map_or('0', |&digit| digit.into())).collect()
+        range
+            .map(|at| {
+                self.digits
+                    .get(at as usize)
+                    .map_or('0', |&digit| digit.into())
+            })
+            .collect()
     }
 
     /// Without the sign, and with nothing before the point if the number is below 1.
@@ -104,7 +132,14 @@ fn fit(
     overflow: Option<char>,
     fill: Option<char>,
 ) -> String {
-    let text = format!("{sign}{}{body}", if has_zero && body.starts_with('.') { "0" } else { "" });
+    let text = format!(
+        "{sign}{}{body}",
+        if has_zero && body.starts_with('.') {
+            "0"
+        } else {
+            ""
+        }
+    );
     match (width, overflow) {
         (Some(width), Some(_)) if text.len() > width => padding("", width, overflow),
         _ => padding(&text, width.unwrap_or(0), fill) + &text,
@@ -116,17 +151,37 @@ pub(super) fn fixed(value: &Value, options: &Options) -> Result<String> {
     let width = options.size(0);
     let mut number = match Decimal::of(value, options)? {
         Ok(number) => number,
-        Err(text) => return Ok(fit("", &text, false, width, options.char(3), options.char(4))),
+        Err(text) => {
+            return Ok(fit(
+                "",
+                &text,
+                false,
+                width,
+                options.char(3),
+                options.char(4),
+            ));
+        }
     };
-    number.point += options.int(2).filter(|_| !number.digits.is_empty()).unwrap_or(0);
+    number.point += options
+        .int(2)
+        .filter(|_| !number.digits.is_empty())
+        .unwrap_or(0);
     // A number whose whole part overflows the width keeps all its digits.
     let room = width
         .and_then(|width| width.checked_sub(number.sign.len() + number.point.max(1) as usize + 1));
-    let places =
-        options.size(1).unwrap_or_else(|| number.places().max(1).min(room.unwrap_or(usize::MAX)));
+    let places = options
+        .size(1)
+        .unwrap_or_else(|| number.places().max(1).min(room.unwrap_or(usize::MAX)));
     number.round_to(places);
     let has_zero = options.size(1).is_none() || width.is_none_or(|width| width > places + 1);
-    Ok(fit(number.sign, &number.text(places), has_zero, width, options.char(3), options.char(4)))
+    Ok(fit(
+        number.sign,
+        &number.text(places),
+        has_zero,
+        width,
+        options.char(3),
+        options.char(4),
+    ))
 }
 
 /// `~width,places,exponent-digits,whole-digits,overflow,fill,markE`
@@ -134,9 +189,22 @@ pub(super) fn exponential(value: &Value, options: &Options) -> Result<String> {
     let (width, whole) = (options.size(0), options.int(3).unwrap_or(1));
     let mut number = match Decimal::of(value, options)? {
         Ok(number) => number,
-        Err(text) => return Ok(fit("", &text, false, width, options.char(4), options.char(5))),
+        Err(text) => {
+            return Ok(fit(
+                "",
+                &text,
+                false,
+                width,
+                options.char(4),
+                options.char(5),
+            ));
+        }
     };
-    let exponent = if number.digits.is_empty() { 0 } else { number.point - whole };
+    let exponent = if number.digits.is_empty() {
+        0
+    } else {
+        number.point - whole
+    };
     number.point = whole;
     let suffix = |exponent: i64| {
         let digits = exponent.unsigned_abs().to_string();
@@ -147,14 +215,23 @@ pub(super) fn exponential(value: &Value, options: &Options) -> Result<String> {
             if exponent < 0 { '-' } else { '+' }
         )
     };
-    let given = options.size(1).map(|places| places.saturating_sub((whole - 1).max(0) as usize));
+    let given = options
+        .size(1)
+        .map(|places| places.saturating_sub((whole - 1).max(0) as usize));
     let room = width.map(|width| {
         width.saturating_sub(number.sign.len() + whole.max(0) as usize + 1 + suffix(exponent).len())
     });
     let places = given.unwrap_or_else(|| number.places().max(1).min(room.unwrap_or(usize::MAX)));
     number.round_to(places);
     let body = number.text(places) + &suffix(exponent);
-    Ok(fit(number.sign, &body, true, width, options.char(4), options.char(5)))
+    Ok(fit(
+        number.sign,
+        &body,
+        true,
+        width,
+        options.char(4),
+        options.char(5),
+    ))
 }
 
 /// `~places,whole-digits,width,fill$`
@@ -163,12 +240,22 @@ pub(super) fn money(value: &Value, options: &Options) -> Result<String> {
         Ok(mut number) => {
             let places = options.size(0).unwrap_or(2);
             number.round_to(places);
-            let zeros = options.size(1).unwrap_or(1).saturating_sub(number.point.max(0) as usize);
+            let zeros = options
+                .size(1)
+                .unwrap_or(1)
+                .saturating_sub(number.point.max(0) as usize);
             (number.sign, "0".repeat(zeros) + &number.text(places))
         }
         Err(text) => ("", text),
     };
-    let fill =
-        padding(&body, options.size(2).unwrap_or(0).saturating_sub(sign.len()), options.char(3));
-    Ok(if options.colon { format!("{sign}{fill}{body}") } else { format!("{fill}{sign}{body}") })
+    let fill = padding(
+        &body,
+        options.size(2).unwrap_or(0).saturating_sub(sign.len()),
+        options.char(3),
+    );
+    Ok(if options.colon {
+        format!("{sign}{fill}{body}")
+    } else {
+        format!("{fill}{sign}{body}")
+    })
 }

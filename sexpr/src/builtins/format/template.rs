@@ -37,7 +37,10 @@ pub(super) enum Parameter {
 pub(super) fn parse(mut rest: &str) -> Result<Vec<Piece<'_>>> {
     match pieces(&mut rest, 0)? {
         (pieces, None) => Ok(pieces),
-        (_, Some(stray)) => Err(refuse(format!("the template has a stray ~{}", stray.letter))),
+        (_, Some(stray)) => Err(refuse(format!(
+            "the template has a stray ~{}",
+            stray.letter
+        ))),
     }
 }
 
@@ -99,12 +102,16 @@ fn directive<'a>(rest: &mut &'a str) -> Option<Directive<'a>> {
         match characters.next()? {
             ':' => found.colon = true,
             '@' => found.at_sign = true,
-            ',' => found.parameters.push(std::mem::replace(&mut parameter, Parameter::Absent)),
+            ',' => found
+                .parameters
+                .push(std::mem::replace(&mut parameter, Parameter::Absent)),
             '\'' => parameter = Parameter::Char(characters.next()?),
             'v' | 'V' => parameter = Parameter::Argument,
             '#' => parameter = Parameter::Count,
             '0'..='9' | '-' | '+' => {
-                let after = characters.as_str().trim_start_matches(|c: char| c.is_ascii_digit());
+                let after = characters
+                    .as_str()
+                    .trim_start_matches(|c: char| c.is_ascii_digit());
                 parameter =
                     Parameter::Number(rest[..rest.len() - after.len()].parse().unwrap_or(i64::MAX));
                 characters = after.chars();

@@ -51,14 +51,19 @@ impl Cells {
     /// The cells up to the last that is not empty.
     #[inline]
     pub fn filled_len(&self) -> usize {
-        self.spans.iter().rposition(|span| !span.is_empty()).map_or(0, |last| last + 1)
+        self.spans
+            .iter()
+            .rposition(|span| !span.is_empty())
+            .map_or(0, |last| last + 1)
     }
 
     /// A cell past the last is empty.
     #[inline]
     pub fn get(&self, column: usize) -> &str {
         let text = self.unquoted.as_ref().unwrap_or(&self.line.text);
-        self.spans.get(column).map_or("", |span| unguarded(&text[span.clone()]))
+        self.spans
+            .get(column)
+            .map_or("", |span| unguarded(&text[span.clone()]))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
@@ -131,7 +136,9 @@ impl Dialect {
         let bytes = text.as_bytes();
         let mut start = 0;
         loop {
-            let stop = self.find_separator(&bytes[start..]).map_or(bytes.len(), |len| start + len);
+            let stop = self
+                .find_separator(&bytes[start..])
+                .map_or(bytes.len(), |len| start + len);
             let mut span = start..stop;
             while self.trims && span.start < span.end && bytes[span.start] == b' ' {
                 span.start += 1;
@@ -213,7 +220,11 @@ impl Cutter<'_> {
             let start = self.text.len();
             let offset = self.offset;
             let lines_taken = self.further.len();
-            match if is_quoted { Some(self.push_quoted()?) } else { None } {
+            match if is_quoted {
+                Some(self.push_quoted()?)
+            } else {
+                None
+            } {
                 Some(Ok(())) => {}
                 Some(Err(fault)) if !dialect.has_stray_quotes => return Ok(Err(fault)),
                 _ => {
@@ -234,9 +245,15 @@ impl Cutter<'_> {
 
     fn push_plain(&mut self) {
         let rest = &self.further.last().unwrap_or(self.first).text[self.offset..];
-        let len = self.dialect.find_separator(rest.as_bytes()).unwrap_or(rest.len());
-        self.text +=
-            if self.dialect.trims { rest[..len].trim_end_matches(' ') } else { &rest[..len] };
+        let len = self
+            .dialect
+            .find_separator(rest.as_bytes())
+            .unwrap_or(rest.len());
+        self.text += if self.dialect.trims {
+            rest[..len].trim_end_matches(' ')
+        } else {
+            &rest[..len]
+        };
         self.offset += len;
     }
 
@@ -267,10 +284,18 @@ impl Cutter<'_> {
                 continue;
             }
             let dialect = self.dialect;
-            let after = if dialect.separator == b' ' { after } else { dialect.skip_padding(after) };
+            let after = if dialect.separator == b' ' {
+                after
+            } else {
+                dialect.skip_padding(after)
+            };
             self.offset = line.text.len() - after.len();
             let ends_here = after.is_empty() || dialect.find_separator(after.as_bytes()) == Some(0);
-            return Ok(if ends_here { Ok(()) } else { Err(TEXT_AFTER_QUOTE) });
+            return Ok(if ends_here {
+                Ok(())
+            } else {
+                Err(TEXT_AFTER_QUOTE)
+            });
         }
     }
 }

@@ -53,7 +53,11 @@ pub fn find<'a>(
         && title.is_empty()
         && prove(import, first, rest) != Some(true)
     {
-        return Ok(Top { title, header: Some(header), rows: table });
+        return Ok(Top {
+            title,
+            header: Some(header),
+            rows: table,
+        });
     }
     if import.skipped_lines.is_none() && import.header.is_none() {
         refuse_later_header(first, rest)?;
@@ -62,14 +66,20 @@ pub fn find<'a>(
             && first.line.text.starts_with('#')
             && !has_usual_headings(first)
         {
-            let help =
-                format!("give --header, or --skip-lines {} if it is a comment", first.line.number);
+            let help = format!(
+                "give --header, or --skip-lines {} if it is a comment",
+                first.line.number
+            );
             let fault = Fault::mismatch("this may be a header or a comment", help);
-            return Err(Undecided { place: first.place(), fault });
+            return Err(Undecided {
+                place: first.place(),
+                fault,
+            });
         }
     }
-    let has_header =
-        proof.or_else(|| presume(import, first, rest)).ok_or_else(|| undecided(first, rest))?;
+    let has_header = proof
+        .or_else(|| presume(import, first, rest))
+        .ok_or_else(|| undecided(first, rest))?;
     if !has_header {
         // Without a header, a row that has all its separators is a record.
         // So is `#rust,5` among wider rows, though a bad one.
@@ -77,13 +87,21 @@ pub fn find<'a>(
         let is_title =
             |cells: &&Cells| cells.len() != width && (has_remarks || has_one_cell(cells));
         let (title, rows) = records.split_at(title.iter().take_while(is_title).count());
-        return Ok(Top { title, header: None, rows });
+        return Ok(Top {
+            title,
+            header: None,
+            rows,
+        });
     }
     let mut header = first.clone();
     if lacks_first_heading {
         header.shift_right();
     }
-    Ok(Top { title, header: Some(header), rows: rest })
+    Ok(Top {
+        title,
+        header: Some(header),
+        rows: rest,
+    })
 }
 
 /// How many rows at the top have one cell above a wider table, or start with `#` and fit no row.
@@ -92,14 +110,20 @@ fn title_len(import: &Import, records: &[Cells], width: usize) -> usize {
         has_one_cell(cells) || (cells.len() != width && cells.line.text.starts_with('#'))
     };
     let len = records.iter().take_while(is_remark).count();
-    let ([.., last], [first, rest @ ..]) = records.split_at(len) else { return 0 };
+    let ([.., last], [first, rest @ ..]) = records.split_at(len) else {
+        return 0;
+    };
     // pandas and R write a table of one column with no heading above its index.
     let may_be_header = match last.len() {
         1 => first.len() == 2 && last.line.text.starts_with('"'),
         _ => last.get(0).is_empty(),
     };
     let is_title = !may_be_header || prove(import, first, rest) == Some(true);
-    if is_title && len <= MAX_TITLE_ROWS && import.skipped_lines.is_none() { len } else { 0 }
+    if is_title && len <= MAX_TITLE_ROWS && import.skipped_lines.is_none() {
+        len
+    } else {
+        0
+    }
 }
 
 fn has_one_cell(cells: &Cells) -> bool {
@@ -112,7 +136,9 @@ pub fn is_numbered(cells: &Cells) -> bool {
 }
 
 fn column(rows: &[Cells], column: usize) -> impl Iterator<Item = &str> {
-    rows.iter().map(move |cells| cells.get(column)).filter(|cell| !cell.is_empty())
+    rows.iter()
+        .map(move |cells| cells.get(column))
+        .filter(|cell| !cell.is_empty())
 }
 
 fn is_word(cell: &str) -> bool {
@@ -130,7 +156,9 @@ fn has_word_above_numbers(first: &Cells, rest: &[Cells]) -> bool {
 }
 
 fn has_usual_ends(cells: &Cells) -> bool {
-    Headings::new(cells.iter()).ends().is_some_and(|ends| !ends.is_weak)
+    Headings::new(cells.iter())
+        .ends()
+        .is_some_and(|ends| !ends.is_weak)
 }
 
 fn has_usual_headings(cells: &Cells) -> bool {
@@ -139,8 +167,14 @@ fn has_usual_headings(cells: &Cells) -> bool {
 }
 
 fn is_named_by_option(import: &Import, cells: &Cells) -> bool {
-    let lists =
-        [&import.columns, &import.ignored, &import.texts, &import.numbers].into_iter().flatten();
+    let lists = [
+        &import.columns,
+        &import.ignored,
+        &import.texts,
+        &import.numbers,
+    ]
+    .into_iter()
+    .flatten();
     let mut names = lists.flat_map(|list| list.split(',').chain([&**list]));
     names.any(|name| name.parse::<usize>().is_err() && cells.iter().any(|cell| cell == name))
 }
@@ -149,8 +183,11 @@ fn is_named_by_option(import: &Import, cells: &Cells) -> bool {
 fn prove(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
     // Files that have been joined have their header several times.
     if rest.iter().any(|row| row.iter().eq(first.iter())) {
-        let others: Vec<Cells> =
-            rest.iter().filter(|row| !row.iter().eq(first.iter())).cloned().collect();
+        let others: Vec<Cells> = rest
+            .iter()
+            .filter(|row| !row.iter().eq(first.iter()))
+            .cloned()
+            .collect();
         if first.len() > 1 && (has_usual_headings(first) || has_word_above_numbers(first, &others))
         {
             return prove(import, first, &others);
@@ -170,9 +207,15 @@ fn prove(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
     let is_table = import.asked_layout() == Some(Layout::Table) || first.len() > 3;
     let recurs = |(index, cell): (usize, &str)| {
         // The name of an end may come again at the other end.
-        let columns = if is_table { index..index + 1 } else { 0..first.len() };
+        let columns = if is_table {
+            index..index + 1
+        } else {
+            0..first.len()
+        };
         is_word(cell)
-            && columns.into_iter().any(|other| column(rest, other).any(|below| below == cell))
+            && columns
+                .into_iter()
+                .any(|other| column(rest, other).any(|below| below == cell))
     };
     let has_recurring_word = first.iter().enumerate().any(recurs);
     if has_usual_headings(first) {
@@ -199,7 +242,11 @@ fn prove(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
     {
         return Some(false);
     }
-    first.iter().enumerate().any(is_unlike_those_below).then_some(true)
+    first
+        .iter()
+        .enumerate()
+        .any(is_unlike_those_below)
+        .then_some(true)
 }
 
 /// Numbers are a record among numbers. `0,1` is both pandas's header and a common first edge.
@@ -224,7 +271,9 @@ fn prove_without_words(first: &Cells, rest: &[Cells]) -> Option<bool> {
 
 /// What the identifiers of one scheme share, as `GO:0008150`, `user7` and `/m/027rn` do with their kin.
 fn stem(cell: &str) -> Option<&str> {
-    let end = cell.find("://").or_else(|| cell.find(|next: char| next.is_ascii_digit()))?;
+    let end = cell
+        .find("://")
+        .or_else(|| cell.find(|next: char| next.is_ascii_digit()))?;
     Some(&cell[..end]).filter(|stem| !stem.is_empty())
 }
 
@@ -234,9 +283,17 @@ fn presume(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
     if !first.iter().any(is_word) {
         return None;
     }
-    let is_year = |cell: &str| cell.parse().is_ok_and(|year: u16| (1800..=2100).contains(&year));
-    let has_quantity = first.iter().any(|cell| numbers::is_number(cell) && !is_year(cell));
-    match import.asked_layout().or(import.key.as_ref().map(|_| Layout::Table)) {
+    let is_year = |cell: &str| {
+        cell.parse()
+            .is_ok_and(|year: u16| (1800..=2100).contains(&year))
+    };
+    let has_quantity = first
+        .iter()
+        .any(|cell| numbers::is_number(cell) && !is_year(cell));
+    match import
+        .asked_layout()
+        .or(import.key.as_ref().map(|_| Layout::Table))
+    {
         Some(Layout::Table) => None,
         Some(_) => (rest.is_empty() || has_quantity || first.len() == 1).then_some(false),
         None => (has_quantity && first.len() <= 3 && !has_usual_headings(first)).then_some(false),
@@ -280,23 +337,46 @@ fn refuse_later_header(first: &Cells, rest: &[Cells]) -> Result<(), Undecided> {
                 "give --skip-lines {}, or --skip-lines 0 if this is a record",
                 row.line.number - 1
             );
-            let fault =
-                Fault::mismatch("this looks like the header, but there are rows above it", help);
-            return Err(Undecided { place: row.place(), fault });
+            let fault = Fault::mismatch(
+                "this looks like the header, but there are rows above it",
+                help,
+            );
+            return Err(Undecided {
+                place: row.place(),
+                fault,
+            });
         }
     }
     Ok(())
 }
 
 fn undecided(first: &Cells, rest: &[Cells]) -> Undecided {
-    let joined = |cells: &Cells| cells.iter().take(8).map(quoted).collect::<Vec<_>>().join(" ");
-    let records =
-        || rest.iter().take(SHOWN_ROWS - 1).map(|cells| format!("record {}", joined(cells)));
+    let joined = |cells: &Cells| {
+        cells
+            .iter()
+            .take(8)
+            .map(quoted)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let records = || {
+        rest.iter()
+            .take(SHOWN_ROWS - 1)
+            .map(|cells| format!("record {}", joined(cells)))
+    };
     let reading = |options: &str, role: &str| Reading {
         options: options.into(),
-        rows: std::iter::once(format!("{role} {}", joined(first))).chain(records()).collect(),
+        rows: std::iter::once(format!("{role} {}", joined(first)))
+            .chain(records())
+            .collect(),
     };
     let question = "whether the first row is a header or a record".into();
-    let readings = vec![reading("--header", "headings"), reading("--no-header", "record")];
-    Undecided { place: first.place(), fault: Fault::Ambiguous { question, readings } }
+    let readings = vec![
+        reading("--header", "headings"),
+        reading("--no-header", "record"),
+    ];
+    Undecided {
+        place: first.place(),
+        fault: Fault::Ambiguous { question, readings },
+    }
 }

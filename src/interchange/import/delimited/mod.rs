@@ -55,8 +55,13 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
     let dialect = Dialect::new(import, separator);
     let mut records = dialect.records(&sample);
     records.retain(|cells| !starts_comment(import, &cells.line));
-    let Some(first) = records.first() else { return Ok(()) };
-    if let Some(cause) = first.fault.filter(|_| !import.skips_bad || import.header != Some(false)) {
+    let Some(first) = records.first() else {
+        return Ok(());
+    };
+    if let Some(cause) = first
+        .fault
+        .filter(|_| !import.skips_bad || import.header != Some(false))
+    {
         return Err(BadRecord::new(&import.path, first.place(), cause).into());
     }
     let first_fault = records
@@ -68,10 +73,12 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
     }
 
     let top = header::find(import, dialect, preamble.last_comments.last(), &records);
-    let top = top.map_err(|undecided| match first_fault.filter(|_| !import.skips_bad) {
-        Some(record) => record.into(),
-        None => undecided.fault.at(&import.path, undecided.place),
-    })?;
+    let top = top.map_err(
+        |undecided| match first_fault.filter(|_| !import.skips_bad) {
+            Some(record) => record.into(),
+            None => undecided.fault.at(&import.path, undecided.place),
+        },
+    )?;
     let sample = sample_of(&top);
     let mapping = Mapping::new(intake, &sample)?;
     intake.schema.has_semicolons = separator == b';';
@@ -83,7 +90,9 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
         mapping,
         header: top.header.clone(),
         width: sample.width(),
-        trusts_comments: import.comments.unwrap_or(separator == b' ' && preamble.comments > 0),
+        trusts_comments: import
+            .comments
+            .unwrap_or(separator == b' ' && preamble.comments > 0),
         has_tight_comments: separator == b' '
             && import.comments != Some(false)
             && !has_tags(top.rows),
@@ -93,18 +102,26 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
     if top.header.is_none() {
         body.check_comments(&preamble.last_comments, top.rows, intake)?;
     }
-    let above = top.header.as_ref().or(top.title.last()).map_or(0, |cells| cells.line.number);
+    let above = top
+        .header
+        .as_ref()
+        .or(top.title.last())
+        .map_or(0, |cells| cells.line.number);
     let mut cells = Cells::default();
     while dialect.read(&mut lines, &mut cells)? {
         if cells.line.number > above {
             body.write(&cells, intake)?;
         }
     }
-    for (count, noun) in
-        [(body.comments, "comment line"), (body.repeated_headers, "repeated header")]
-    {
+    for (count, noun) in [
+        (body.comments, "comment line"),
+        (body.repeated_headers, "repeated header"),
+    ] {
         if count > 0 {
-            intake.schema.reading.push(format!("{} passed over", counted(count, noun)));
+            intake
+                .schema
+                .reading
+                .push(format!("{} passed over", counted(count, noun)));
         }
     }
     Ok(())
@@ -117,7 +134,8 @@ fn starts_comment(import: &Import, line: &Line) -> bool {
 
 /// Whether names start with `#` where no comment can.
 fn has_tags(rows: &[Cells]) -> bool {
-    rows.iter().any(|cells| cells.iter().skip(1).any(|cell| cell.starts_with('#')))
+    rows.iter()
+        .any(|cells| cells.iter().skip(1).any(|cell| cell.starts_with('#')))
 }
 
 impl Preamble {
@@ -156,7 +174,13 @@ fn sample_of(top: &Top<'_>) -> Sample {
         cells.len() == usual_width || (top.header.is_some() && cells.filled_len() <= usual_width)
     };
     let rows: Vec<&Cells> = top.rows.iter().filter(fits).collect();
-    let width = rows.iter().copied().chain(&top.header).map(Cells::filled_len).max().unwrap_or(0);
+    let width = rows
+        .iter()
+        .copied()
+        .chain(&top.header)
+        .map(Cells::filled_len)
+        .max()
+        .unwrap_or(0);
     let column = |index| rows.iter().map(|cells| cells.get(index).into()).collect();
     let headings = match &top.header {
         Some(header) => Headings::new(header.iter().take(width)),
@@ -165,7 +189,10 @@ fn sample_of(top: &Top<'_>) -> Sample {
     Sample {
         headings,
         // Numbers say nothing about what the columns hold.
-        has_header: top.header.as_ref().is_some_and(|cells| !header::is_numbered(cells)),
+        has_header: top
+            .header
+            .as_ref()
+            .is_some_and(|cells| !header::is_numbered(cells)),
         columns: (0..width).map(column).collect(),
         index: None,
     }
@@ -178,7 +205,10 @@ fn describe(top: &Top<'_>, intake: &mut Intake<'_>) {
         None => "no header".into(),
     });
     if let Some(first) = top.title.first() {
-        let text = first.iter().find(|cell| !cell.is_empty()).unwrap_or_default();
+        let text = first
+            .iter()
+            .find(|cell| !cell.is_empty())
+            .unwrap_or_default();
         reading.push(format!(
             "the title {} ({}) passed over",
             quoted(text),
@@ -203,7 +233,12 @@ impl Body {
             };
             self.width > 1 && self.has_row_width(cells) && (1..self.width).all(is_alike)
         };
-        match self.dialect.records(comments).iter().find(|cells| is_like_rows(cells)) {
+        match self
+            .dialect
+            .records(comments)
+            .iter()
+            .find(|cells| is_like_rows(cells))
+        {
             Some(cells) if !self.trusts_comments => Err(comment_or_record(cells, intake)),
             _ => Ok(()),
         }
@@ -238,11 +273,18 @@ impl Body {
             }
             return intake.reject(place, cause);
         }
-        if self.header.as_ref().is_some_and(|header| self.width > 1 && is_same_row(header, cells)) {
+        if self
+            .header
+            .as_ref()
+            .is_some_and(|header| self.width > 1 && is_same_row(header, cells))
+        {
             self.repeated_headers += 1;
             return Ok(());
         }
-        if !self.mapping.start_record(intake, place, |column| cells.get(column))? {
+        if !self
+            .mapping
+            .start_record(intake, place, |column| cells.get(column))?
+        {
             return Ok(());
         }
         for (column, key) in self.mapping.keys.iter().enumerate() {
@@ -251,7 +293,11 @@ impl Body {
                 ("", _) => {}
                 (text, Role::Property { scalar, is_list }) => {
                     let hint = intake.hint(key);
-                    match if is_list { scalar.list(text, hint) } else { scalar.cell(text, hint) } {
+                    match if is_list {
+                        scalar.list(text, hint)
+                    } else {
+                        scalar.cell(text, hint)
+                    } {
                         Ok(cell) => intake.cell(key, cell),
                         Err(cause) => {
                             return intake.reject_last(self.mapping.blame(column, &cause));
@@ -269,12 +315,17 @@ impl Body {
 #[inline]
 fn is_same_row(header: &Cells, cells: &Cells) -> bool {
     header.get(1) == cells.get(1)
-        && header.iter().eq(cells.iter().map(|cell| cell.trim_start_matches('\u{feff}')))
+        && header
+            .iter()
+            .eq(cells.iter().map(|cell| cell.trim_start_matches('\u{feff}')))
 }
 
 fn comment_or_record(cells: &Cells, intake: &Intake<'_>) -> atomspace::Error {
     let record: Vec<String> = cells.iter().take(8).map(quoted).collect();
-    let reading = |options: &str, row: String| Reading { options: options.into(), rows: vec![row] };
+    let reading = |options: &str, row: String| Reading {
+        options: options.into(),
+        rows: vec![row],
+    };
     let readings = vec![
         reading("--comments", "nothing".into()),
         reading("--no-comments", format!("record {}", record.join(" "))),

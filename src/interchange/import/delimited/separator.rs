@@ -22,7 +22,10 @@ impl UsualWidth {
         let sound = records.into_iter().filter(|cells| cells.fault.is_none());
         let mut widths: Vec<usize> = sound.map(Cells::len).collect();
         widths.sort_unstable();
-        let runs = widths.chunk_by(usize::eq).map(|run| Self { width: run[0], records: run.len() });
+        let runs = widths.chunk_by(usize::eq).map(|run| Self {
+            width: run[0],
+            records: run.len(),
+        });
         // Lines of one cell may be a title, and count half.
         let weight = |run: &Self| (run.records * if run.width > 1 { 2 } else { 1 }, run.width);
         runs.max_by_key(weight).unwrap_or_default()
@@ -41,16 +44,30 @@ impl Trial {
     fn new(import: &Import, sample: &[Line], separator: u8) -> Self {
         let records = Dialect::new(import, separator).records(sample);
         let usual = UsualWidth::of(&records);
-        Self { separator, records, score: if usual.width > 1 { usual.records } else { 0 } }
+        Self {
+            separator,
+            records,
+            score: if usual.width > 1 { usual.records } else { 0 },
+        }
     }
 
     fn reading(&self) -> Reading {
-        let row = |cells: &Cells| cells.iter().take(8).map(quoted).collect::<Vec<_>>().join(" ");
+        let row = |cells: &Cells| {
+            cells
+                .iter()
+                .take(8)
+                .map(quoted)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
         let options = match self.separator {
             b' ' => "--separator space".into(),
             other => format!("--separator '{}'", char::from(other)),
         };
-        Reading { options, rows: self.records.iter().take(SHOWN_ROWS).map(row).collect() }
+        Reading {
+            options,
+            rows: self.records.iter().take(SHOWN_ROWS).map(row).collect(),
+        }
     }
 
     /// Whether every comma in a cell is one of a number or of prose, as in `1,5` and `Rye, Kent`.
@@ -78,15 +95,23 @@ pub fn find(import: &Import, sample: &[Line], format: Format) -> Result<u8, Faul
     // Among equals the last wins.
     let trials = [b',', b'|', b';', b'\t'].map(trial);
     let commas = &trials[0];
-    let best = trials.iter().max_by_key(|trial| trial.score).expect("there are trials");
+    let best = trials
+        .iter()
+        .max_by_key(|trial| trial.score)
+        .expect("there are trials");
     let likely = if format == Format::Csv { b',' } else { b'\t' };
     let filled = best.records.len();
 
     if 2 * best.score < filled {
         let spaces = trial(b' ');
-        let first = spaces.records.first().map(|cells| Headings::new(cells.iter()));
+        let first = spaces
+            .records
+            .first()
+            .map(|cells| Headings::new(cells.iter()));
         let wants_several = import.key.is_some()
-            || import.asked_layout().is_some_and(|layout| layout != Layout::Table)
+            || import
+                .asked_layout()
+                .is_some_and(|layout| layout != Layout::Table)
             || first.is_some_and(|headings| headings.ends().is_some());
         // A file that says that it has commas may be one column of names.
         if spaces.score > 2 * best.score && (format != Format::Csv || wants_several) {

@@ -32,7 +32,13 @@ pub struct Document {
 impl Document {
     /// `source` has been decoded.
     pub fn new(source: Source) -> Self {
-        Self { source, buffer: Vec::new(), taken: 0, line: 1, state: State::Top }
+        Self {
+            source,
+            buffer: Vec::new(),
+            taken: 0,
+            line: 1,
+            state: State::Top,
+        }
     }
 
     /// Overwrites `record` with the next, and says whether there was one.
@@ -76,7 +82,9 @@ impl Document {
         loop {
             let rest = &self.buffer[self.taken..];
             let mut parser = Jiter::new(rest).with_allow_inf_nan();
-            let Err(error) = parser.next_skip() else { return Ok(parser.current_index()) };
+            let Err(error) = parser.next_skip() else {
+                return Ok(parser.current_index());
+            };
             let is_full = rest.len() > MAX_RECORD_BYTES;
             if is_full && error.index + MIN_READ_BYTES > rest.len() {
                 return Err(self.error("the record is longer than 16 MiB"));
@@ -93,7 +101,9 @@ impl Document {
         self.buffer.drain(..self.taken);
         self.taken = 0;
         let wanted = self.buffer.len().max(MIN_READ_BYTES) as u64;
-        let read = (&mut self.source.reader).take(wanted).read_to_end(&mut self.buffer);
+        let read = (&mut self.source.reader)
+            .take(wanted)
+            .read_to_end(&mut self.buffer);
         Ok(read.map_err(|error| self.source.error(error))? > 0)
     }
 

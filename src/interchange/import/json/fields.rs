@@ -42,7 +42,10 @@ impl<'a> Fields<'a> {
                 | EofWhileParsingString
                 | EofWhileParsingValue,
             ) => "the record does not end on its line".into(),
-            other => format!("it is not a JSON record: {other} at byte {}", error.index + 1),
+            other => format!(
+                "it is not a JSON record: {other} at byte {}",
+                error.index + 1
+            ),
         })?;
         if let Self::Keyed(fields) = &fields {
             let mut keys: Vec<&String> = fields.iter().map(|(key, _)| key).collect();
@@ -127,8 +130,11 @@ fn list(raw: &str, hint: Hint) -> Result<Cell<'_>, String> {
     let Fields::Listed(items) = Fields::parse(raw)? else {
         unreachable!("it starts with a bracket")
     };
-    let all_start_with =
-        |firsts: &[u8]| items.iter().all(|item| firsts.contains(&item.as_bytes()[0]));
+    let all_start_with = |firsts: &[u8]| {
+        items
+            .iter()
+            .all(|item| firsts.contains(&item.as_bytes()[0]))
+    };
     if all_start_with(b"0123456789-nNI") {
         return Cell::of_numerals(&items, hint);
     }

@@ -35,7 +35,9 @@ impl Records {
         let is_array = after_bracket.is_some_and(|rest| rest.starts_with(['{', '[', ']']));
         let is_indented = first.starts_with('{')
             && !first.ends_with('}')
-            && lines.find(|line| !line.is_empty()).is_some_and(|line| !line.starts_with('{'));
+            && lines
+                .find(|line| !line.is_empty())
+                .is_some_and(|line| !line.starts_with('{'));
         if skipped_lines.is_none() && (is_array || is_indented) {
             return Ok(Self::Document(Document::new(source)));
         }
@@ -75,9 +77,13 @@ pub fn read(source: Source, start: &str, intake: &mut Intake<'_>) -> Result<()> 
             _ => first_records.push(std::mem::take(&mut record)),
         }
     }
-    let Some(last) = first_records.last() else { return Ok(()) };
-    let parsed: Vec<Fields<'_>> =
-        first_records.iter().filter_map(|record| parse(record).ok()).collect();
+    let Some(last) = first_records.last() else {
+        return Ok(());
+    };
+    let parsed: Vec<Fields<'_>> = first_records
+        .iter()
+        .filter_map(|record| parse(record).ok())
+        .collect();
     match &parsed[..] {
         [] => {
             return Err(Fault::malformed("none of its first records is JSON")
@@ -85,7 +91,9 @@ pub fn read(source: Source, start: &str, intake: &mut Intake<'_>) -> Result<()> 
         }
         _ if !intake.import.columns.is_empty() => {}
         [Fields::Keyed(fields), ..]
-            if fields.iter().any(|(key, _)| ["@context", "@graph", "@id"].contains(&&**key)) =>
+            if fields
+                .iter()
+                .any(|(key, _)| ["@context", "@graph", "@id"].contains(&&**key)) =>
         {
             return Err(intake.error(Fault::OtherFormat {
                 name: "JSON-LD",
@@ -100,8 +108,10 @@ pub fn read(source: Source, start: &str, intake: &mut Intake<'_>) -> Result<()> 
                 && ending(&intake.import.path).is_some_and(|ending| ending == "json") =>
         {
             let help = "give --as edges or --as triples if it is one record, or put each item in an array of its own";
-            return Err(intake
-                .error(Fault::mismatch("it is one array of cells, and no list of records", help)));
+            return Err(intake.error(Fault::mismatch(
+                "it is one array of cells, and no list of records",
+                help,
+            )));
         }
         _ => {}
     }
@@ -146,11 +156,16 @@ fn refuse_whole_document(fields: &[(String, &str)]) -> Result<(), Fault> {
 }
 
 fn texts_of<'a>(cells: &[&'a str]) -> Vec<Cow<'a, str>> {
-    cells.iter().map(|raw| fields::text(raw).unwrap_or_default()).collect()
+    cells
+        .iter()
+        .map(|raw| fields::text(raw).unwrap_or_default())
+        .collect()
 }
 
 fn starts_with_header(first: &Fields<'_>, intake: &Intake<'_>) -> bool {
-    let Fields::Listed(cells) = first else { return false };
+    let Fields::Listed(cells) = first else {
+        return false;
+    };
     intake.import.header.unwrap_or_else(|| {
         let texts = texts_of(cells);
         let headings = Headings::new(texts.iter().map(|text| &**text));
@@ -167,7 +182,9 @@ fn sample(
     if let Fields::Listed(first) = &records[0] {
         let mut columns = vec![Vec::new(); first.len()];
         for record in &records[usize::from(has_header_row)..] {
-            let Fields::Listed(cells) = record else { continue };
+            let Fields::Listed(cells) = record else {
+                continue;
+            };
             for (column, text) in columns.iter_mut().zip(texts_of(cells)) {
                 column.push(text.into_owned());
             }
@@ -176,14 +193,24 @@ fn sample(
             true => Headings::new(texts_of(first).iter().map(|text| &**text)),
             false => Headings::numbered(first.len()),
         };
-        return (Sample { headings, has_header: has_header_row, columns, index: None }, None);
+        return (
+            Sample {
+                headings,
+                has_header: has_header_row,
+                columns,
+                index: None,
+            },
+            None,
+        );
     }
 
     let mut keys: Vec<&str> = Vec::new();
     let mut positions = HashMap::default();
     let mut columns: Vec<Vec<String>> = Vec::new();
     for (row, record) in records.iter().enumerate() {
-        let Fields::Keyed(fields) = record else { continue };
+        let Fields::Keyed(fields) = record else {
+            continue;
+        };
         for (key, raw) in fields {
             let position = *positions.entry(key.clone()).or_insert_with(|| {
                 keys.push(key);
@@ -197,7 +224,12 @@ fn sample(
         }
     }
     (
-        Sample { headings: Headings::new(keys), has_header: true, columns, index: None },
+        Sample {
+            headings: Headings::new(keys),
+            has_header: true,
+            columns,
+            index: None,
+        },
         Some(positions),
     )
 }

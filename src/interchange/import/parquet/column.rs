@@ -42,7 +42,9 @@ impl Calendar {
         match ty {
             DataType::Date32 | DataType::Date64 => Some(Self::Date),
             DataType::Time32(_) | DataType::Time64(_) => Some(Self::TimeOfDay),
-            DataType::Timestamp(_, zone) => Some(Self::Timestamp { is_utc: zone.is_some() }),
+            DataType::Timestamp(_, zone) => Some(Self::Timestamp {
+                is_utc: zone.is_some(),
+            }),
             _ => None,
         }
     }
@@ -88,10 +90,19 @@ enum Items {
 /// `is_uuid` says whether the leaf with a heading holds UUIDs.
 pub fn columns(batch: &RecordBatch, is_uuid: &dyn Fn(&str) -> bool) -> Vec<Column> {
     let mut columns = Vec::new();
-    for (root, (field, array)) in
-        batch.schema_ref().fields().iter().zip(batch.columns()).enumerate()
+    for (root, (field, array)) in batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .zip(batch.columns())
+        .enumerate()
     {
-        let path = Path { heading: field.name().clone(), root, lists: Vec::new(), nulls: None };
+        let path = Path {
+            heading: field.name().clone(),
+            root,
+            lists: Vec::new(),
+            nulls: None,
+        };
         path.flatten(array, is_uuid, &mut columns);
     }
     columns
@@ -118,13 +129,23 @@ impl Path {
         if let Some(fields) = array.as_struct_opt() {
             for (name, field) in fields.column_names().into_iter().zip(fields.columns()) {
                 let heading = format!("{}.{name}", self.heading);
-                Self { heading, ..self.clone() }.flatten(field, is_uuid, columns);
+                Self {
+                    heading,
+                    ..self.clone()
+                }
+                .flatten(field, is_uuid, columns);
             }
         } else if let Some(list) = array.as_list_opt::<i32>() {
-            self.lists.push(List { nulls: self.nulls.take(), offsets: list.offsets().clone() });
+            self.lists.push(List {
+                nulls: self.nulls.take(),
+                offsets: list.offsets().clone(),
+            });
             self.flatten(list.values(), is_uuid, columns);
         } else if let Some(map) = array.as_map_opt() {
-            self.lists.push(List { nulls: self.nulls.take(), offsets: map.offsets().clone() });
+            self.lists.push(List {
+                nulls: self.nulls.take(),
+                offsets: map.offsets().clone(),
+            });
             self.flatten(
                 &(std::sync::Arc::new(map.entries().clone()) as ArrayRef),
                 is_uuid,
@@ -132,9 +153,21 @@ impl Path {
             );
         } else {
             let items = Items::new(array, is_uuid(&self.heading));
-            let Self { heading, root, lists, nulls } = self;
+            let Self {
+                heading,
+                root,
+                lists,
+                nulls,
+            } = self;
             let calendar = Calendar::of(array.data_type());
-            columns.push(Column { heading, root, lists, nulls, items, calendar });
+            columns.push(Column {
+                heading,
+                root,
+                lists,
+                nulls,
+                items,
+                calendar,
+            });
         }
     }
 }
@@ -146,8 +179,12 @@ impl Items {
             array: &ArrayRef,
             scale: usize,
         ) -> Items {
-            let units =
-                array.as_primitive::<T>().values().iter().map(|&unit| unit.into()).collect();
+            let units = array
+                .as_primitive::<T>()
+                .values()
+                .iter()
+                .map(|&unit| unit.into())
+                .collect();
             Items::Exact { units, scale }
         }
         match array.data_type() {
@@ -164,13 +201,17 @@ impl Items {
             &DataType::Decimal256(_, scale @ 0..) => {
                 let units = array.as_primitive::<Decimal256Type>().values().iter();
                 Self::Numerals(
-                    units.map(|units| numeral(&units.to_string(), scale as usize)).collect(),
+                    units
+                        .map(|units| numeral(&units.to_string(), scale as usize))
+                        .collect(),
                 )
             }
             DataType::Date32 => {
                 let days = array.as_primitive::<Date32Type>().values().iter();
                 Self::Exact {
-                    units: days.map(|&day| i128::from(day) * SECONDS_IN_A_DAY).collect(),
+                    units: days
+                        .map(|&day| i128::from(day) * SECONDS_IN_A_DAY)
+                        .collect(),
                     scale: 0,
                 }
             }
@@ -210,7 +251,11 @@ impl Items {
             DataType::Utf8 => Self::Texts(array.as_string().clone()),
             DataType::Binary => Self::Bytes(array.as_binary().clone()),
             DataType::FixedSizeBinary(_) if is_uuid => Self::Texts(
-                array.as_fixed_size_binary().iter().map(|bytes| bytes.map(uuid)).collect(),
+                array
+                    .as_fixed_size_binary()
+                    .iter()
+                    .map(|bytes| bytes.map(uuid))
+                    .collect(),
             ),
             DataType::FixedSizeBinary(_) => {
                 Self::Bytes(array.as_fixed_size_binary().iter().collect())
@@ -220,7 +265,10 @@ impl Items {
     }
 
     fn are_numbers(&self) -> bool {
-        matches!(self, Self::Exact { .. } | Self::Numerals(_) | Self::Singles(_) | Self::Doubles(_))
+        matches!(
+            self,
+            Self::Exact { .. } | Self::Numerals(_) | Self::Singles(_) | Self::Doubles(_)
+        )
     }
 }
 
@@ -238,7 +286,11 @@ fn numeral(units: &str, scale: usize) -> String {
 fn uuid(bytes: &[u8]) -> String {
     let mut text = String::new();
     for (index, byte) in bytes.iter().enumerate() {
-        let dash = if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" };
+        let dash = if matches!(index, 4 | 6 | 8 | 10) {
+            "-"
+        } else {
+            ""
+        };
         text += &format!("{dash}{byte:02x}");
     }
     text
@@ -276,7 +328,9 @@ impl Column {
         match (self.calendar, &self.items) {
             (Some(calendar), Items::Exact { units, scale }) if !is_null(&self.nulls, item) => {
                 let text = calendar.spell(units[item], *scale);
-                Ok(text.ok_or_else(|| format!("its year is out of range\n{HELP}"))?.into())
+                Ok(text
+                    .ok_or_else(|| format!("its year is out of range\n{HELP}"))?
+                    .into())
             }
             _ => self.text(item),
         }
@@ -317,7 +371,9 @@ impl Column {
     }
 
     fn cell_at(&self, depth: usize, index: usize, hint: Hint) -> Result<Cell<'_>, String> {
-        let Some(list) = self.lists.get(depth) else { return self.single(index, hint) };
+        let Some(list) = self.lists.get(depth) else {
+            return self.single(index, hint);
+        };
         if is_null(&list.nulls, index) {
             return Ok(Cell::Absent);
         }
@@ -325,7 +381,13 @@ impl Column {
         let texts = || -> Result<Value, String> {
             Ok(items
                 .clone()
-                .map(|item| if hint == Hint::Text { self.spelled(item) } else { self.text(item) })
+                .map(|item| {
+                    if hint == Hint::Text {
+                        self.spelled(item)
+                    } else {
+                        self.text(item)
+                    }
+                })
                 .map(|text| text.map(Cow::into_owned))
                 .collect::<Result<Vec<_>, _>>()?
                 .into())
@@ -346,7 +408,11 @@ impl Column {
             let members =
                 items.map(|item| self.cell_at(depth + 1, item, hint).map(Cell::into_value));
             let members = members.collect::<Result<Vec<Value>, _>>()?;
-            let array = if is_innermost { None } else { stacked(&members) };
+            let array = if is_innermost {
+                None
+            } else {
+                stacked(&members)
+            };
             return Ok(Cell::Value(array.unwrap_or_else(|| members.into())));
         }
         Ok(Cell::Value(match &self.items {

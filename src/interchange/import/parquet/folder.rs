@@ -57,14 +57,19 @@ impl Folder {
                 continue;
             }
             if is_parquet(entry.path())? {
-                let folders =
-                    entry.path().parent().and_then(|parent| parent.strip_prefix(root).ok());
+                let folders = entry
+                    .path()
+                    .parent()
+                    .and_then(|parent| parent.strip_prefix(root).ok());
                 let partitions = folders
                     .into_iter()
                     .flatten()
                     .filter_map(|name| partition(name.to_str()?))
                     .collect();
-                folder.parts.push(Part { path: entry.into_path(), partitions });
+                folder.parts.push(Part {
+                    path: entry.into_path(),
+                    partitions,
+                });
             } else {
                 folder.other_files += 1;
             }
@@ -86,5 +91,8 @@ fn is_parquet(path: &Path) -> std::io::Result<bool> {
 fn partition(folder: &str) -> Option<(String, String)> {
     let (heading, cell) = folder.split_once('=')?;
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    Some((decoded(heading), decoded(if cell == NULL_PARTITION { "" } else { cell })))
+    Some((
+        decoded(heading),
+        decoded(if cell == NULL_PARTITION { "" } else { cell }),
+    ))
 }

@@ -64,12 +64,15 @@ pub fn read_folder(intake: &mut Intake<'_>) -> Result<()> {
         intake.start_part(&listed.path)?;
         reader.read(&open(listed)?, &bar, intake)?;
     }
-    intake.schema.reading.push(counted(folder.parts.len() as u64, "Parquet part"));
+    intake
+        .schema
+        .reading
+        .push(counted(folder.parts.len() as u64, "Parquet part"));
     if folder.other_files > 0 {
-        intake
-            .schema
-            .reading
-            .push(format!("{} passed over", counted(folder.other_files, "other file")));
+        intake.schema.reading.push(format!(
+            "{} passed over",
+            counted(folder.other_files, "other file")
+        ));
     }
     Ok(())
 }
@@ -133,25 +136,52 @@ impl Part {
         let metadata = schema::load_metadata(path, &file)?;
         let leaves = metadata.parquet_schema().columns().iter();
         let uuids = leaves.filter(|leaf| leaf.logical_type_ref() == Some(&LogicalType::Uuid));
-        let uuids = uuids.map(|leaf| leaf.path().string().replace(".list.element", "")).collect();
+        let uuids = uuids
+            .map(|leaf| leaf.path().string().replace(".list.element", ""))
+            .collect();
         let empty_columns = decoding(path, || {
-            Ok(column::columns(&RecordBatch::new_empty(metadata.schema().clone()), &|_| false))
+            Ok(column::columns(
+                &RecordBatch::new_empty(metadata.schema().clone()),
+                &|_| false,
+            ))
         })?;
 
         let mut implied = Vec::new();
         let pandas = pandas_index(&metadata).unwrap_or_default();
-        let index = pandas.as_str().or(pandas["name"].as_str()).map(String::from);
+        let index = pandas
+            .as_str()
+            .or(pandas["name"].as_str())
+            .map(String::from);
         if let (Some(name), Some(start), Some(step)) =
             (&index, pandas["start"].as_i64(), pandas["step"].as_i64())
         {
-            implied.push((name.clone(), Implied::Range { start: start.into(), step: step.into() }));
+            implied.push((
+                name.clone(),
+                Implied::Range {
+                    start: start.into(),
+                    step: step.into(),
+                },
+            ));
         }
         implied.extend(
-            partitions.into_iter().map(|(heading, cell)| (heading, Implied::Partition(cell))),
+            partitions
+                .into_iter()
+                .map(|(heading, cell)| (heading, Implied::Partition(cell))),
         );
-        implied
-            .retain(|(heading, _)| empty_columns.iter().all(|column| column.heading != *heading));
-        Ok(Self { path: path.into(), file, metadata, implied, index, uuids, empty_columns })
+        implied.retain(|(heading, _)| {
+            empty_columns
+                .iter()
+                .all(|column| column.heading != *heading)
+        });
+        Ok(Self {
+            path: path.into(),
+            file,
+            metadata,
+            implied,
+            index,
+            uuids,
+            empty_columns,
+        })
     }
 
     fn rows(&self) -> u64 {
@@ -164,7 +194,10 @@ impl Part {
                 self.file.try_clone()?,
                 self.metadata.clone(),
             );
-            builder.with_projection(mask).with_batch_size(DECODED_ROWS).build()
+            builder
+                .with_projection(mask)
+                .with_batch_size(DECODED_ROWS)
+                .build()
         })
     }
 
@@ -173,7 +206,10 @@ impl Part {
         decoding(&self.path, || {
             let batch = batches.next().transpose()?;
             Ok(batch.map(|batch| {
-                (batch.num_rows(), column::columns(&batch, &|heading| self.uuids.contains(heading)))
+                (
+                    batch.num_rows(),
+                    column::columns(&batch, &|heading| self.uuids.contains(heading)),
+                )
             }))
         })
     }
@@ -204,25 +240,40 @@ struct Reader {
 impl Reader {
     fn new(first: &Part, intake: &mut Intake<'_>) -> Result<Self> {
         let mut columns = vec![Vec::new(); first.empty_columns.len()];
-        let (rows, decoded) =
-            first.next(&mut first.batches(ProjectionMask::all())?)?.unwrap_or_default();
+        let (rows, decoded) = first
+            .next(&mut first.batches(ProjectionMask::all())?)?
+            .unwrap_or_default();
         for (cells, column) in columns.iter_mut().zip(&decoded) {
             cells.extend((0..rows).map(|row| column.sample(row)));
         }
         for (_, implied) in &first.implied {
-            columns.push((0..rows as u64).map(|row| implied.text(row).into()).collect());
+            columns.push(
+                (0..rows as u64)
+                    .map(|row| implied.text(row).into())
+                    .collect(),
+            );
         }
-        let index = first.headings().position(|heading| Some(heading) == first.index.as_deref());
-        let sample =
-            Sample { headings: Headings::new(first.headings()), has_header: true, columns, index };
+        let index = first
+            .headings()
+            .position(|heading| Some(heading) == first.index.as_deref());
+        let sample = Sample {
+            headings: Headings::new(first.headings()),
+            has_header: true,
+            columns,
+            index,
+        };
         let positions: HashMap<String, usize> =
             first.headings().map(String::from).zip(0..).collect();
         if positions.len() < sample.width() {
-            return Err(
-                intake.error(Fault::mismatch("two columns have the same heading", "rename one"))
-            );
+            return Err(intake.error(Fault::mismatch(
+                "two columns have the same heading",
+                "rename one",
+            )));
         }
-        Ok(Self { mapping: Mapping::new(intake, &sample)?, positions })
+        Ok(Self {
+            mapping: Mapping::new(intake, &sample)?,
+            positions,
+        })
     }
 
     fn read(&mut self, part: &Part, bar: &ProgressBar, intake: &mut Intake<'_>) -> Result<()> {
@@ -235,13 +286,19 @@ impl Reader {
             let position = self.positions[&column.heading];
             self.mapping.keys[position].is_some() || self.mapping.naming.uses(position)
         };
-        let roots = part.empty_columns.iter().filter(is_used).map(|column| column.root);
+        let roots = part
+            .empty_columns
+            .iter()
+            .filter(is_used)
+            .map(|column| column.root);
         let mut batches =
             part.batches(ProjectionMask::roots(part.metadata.parquet_schema(), roots))?;
         let mut done = 0;
         while let Some((rows, columns)) = part.next(&mut batches)? {
-            let placed: Vec<(usize, &Column)> =
-                columns.iter().map(|column| (self.positions[&column.heading], column)).collect();
+            let placed: Vec<(usize, &Column)> = columns
+                .iter()
+                .map(|column| (self.positions[&column.heading], column))
+                .collect();
             for row in 0..rows {
                 let place = Place::Row(done + 1);
                 match self.write(part, &placed, row, done, intake) {
@@ -252,7 +309,11 @@ impl Reader {
             }
             bar.inc(rows as u64);
         }
-        if done == part.rows() { Ok(()) } else { Err(damaged(&part.path)) }
+        if done == part.rows() {
+            Ok(())
+        } else {
+            Err(damaged(&part.path))
+        }
     }
 
     /// Writes a batch's `row`, which has `earlier` rows before it in its file. The outer error is

@@ -19,12 +19,13 @@ pub fn load_metadata(path: &Path, file: &File) -> Result<ArrowReaderMetadata> {
     let metadata = decoding(path, || ArrowReaderMetadata::load(file, options.clone()))?;
     let own = metadata.schema().fields();
     let entries = metadata.metadata().file_metadata().key_value_metadata();
-    let mut fields =
-        match decoding(path, || parquet_to_arrow_schema(metadata.parquet_schema(), entries)) {
-            Ok(embedded) => all_with_units(own, embedded.fields()),
-            // Polars embeds types that Arrow lacks.
-            Err(_) => own.to_vec(),
-        };
+    let mut fields = match decoding(path, || {
+        parquet_to_arrow_schema(metadata.parquet_schema(), entries)
+    }) {
+        Ok(embedded) => all_with_units(own, embedded.fields()),
+        // Polars embeds types that Arrow lacks.
+        Err(_) => own.to_vec(),
+    };
 
     // Spark's times are microseconds. As nanoseconds they would wrap around after the year 2262.
     let roots = metadata.parquet_schema().root_schema().get_fields();
@@ -37,7 +38,9 @@ pub fn load_metadata(path: &Path, file: &File) -> Result<ArrowReaderMetadata> {
         return Ok(metadata);
     }
     let options = options.with_schema(Arc::new(Schema::new(fields)));
-    decoding(path, || ArrowReaderMetadata::try_new(metadata.metadata().clone(), options))
+    decoding(path, || {
+        ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)
+    })
 }
 
 fn retyped(field: &FieldRef, ty: DataType) -> FieldRef {
@@ -45,7 +48,10 @@ fn retyped(field: &FieldRef, ty: DataType) -> FieldRef {
 }
 
 fn all_with_units(own: &Fields, embedded: &Fields) -> Vec<FieldRef> {
-    own.iter().zip(embedded).map(|(own, embedded)| with_units(own, embedded.data_type())).collect()
+    own.iter()
+        .zip(embedded)
+        .map(|(own, embedded)| with_units(own, embedded.data_type()))
+        .collect()
 }
 
 /// The field, with each integer that the embedded schema knows for a time as that time.

@@ -47,7 +47,10 @@ pub struct Refused {
 
 fn placement_of(atom: &Atom, names: &Names) -> Vec<u8> {
     let home = |member: &Atom| {
-        member.space().and_then(|home| names.get(&home)).map_or(BASE, String::as_str)
+        member
+            .space()
+            .and_then(|home| names.get(&home))
+            .map_or(BASE, String::as_str)
     };
     placement(atom.members().iter().map(home))
 }
@@ -62,13 +65,24 @@ impl Frame {
     fn read(&self, names: &Names, purposes: &Purposes<'_>) -> FrameCommit {
         let is_root = self.space.parents().is_empty();
         let settings = settings_of(self, names);
-        let atoms = self.changes.added.iter().chain(&self.whole).filter(|atom| self.shows(atom));
+        let atoms = self
+            .changes
+            .added
+            .iter()
+            .chain(&self.whole)
+            .filter(|atom| self.shows(atom));
         let atoms: Vec<Atom> = atoms.cloned().collect();
-        let placed = atoms.iter().filter(|atom| !is_root && atom.to_space().is_none());
+        let placed = atoms
+            .iter()
+            .filter(|atom| !is_root && atom.to_space().is_none());
         let mark = |content: &Atom| {
             let hidden = self.space.hidden_copy(content)?;
             let is_own = hidden.space().as_ref() == Some(&self.space);
-            Some(if is_own { placement_of(&hidden, names) } else { vec![LOWER] })
+            Some(if is_own {
+                placement_of(&hidden, names)
+            } else {
+                vec![LOWER]
+            })
         };
 
         let mut cells = Vec::with_capacity(self.changes.values.len());
@@ -78,7 +92,11 @@ impl Frame {
             .iter()
             .filter(|(atom, _)| atom.to_space().is_none() && self.shows(atom))
         {
-            cells.push(Cell { atom: atom.clone(), key: key.clone(), value: atom.value(key) });
+            cells.push(Cell {
+                atom: atom.clone(),
+                key: key.clone(),
+                value: atom.value(key),
+            });
         }
         for atom in self.whole.iter().filter(|atom| self.shows(atom)) {
             let values = atom.entries().into_iter().filter(|(key, value)| {
@@ -86,19 +104,28 @@ impl Frame {
             });
             let dropped = dropped_keys(atom).into_iter().map(|key| (key, None));
             let all = values.map(|(key, value)| (key, Some(value))).chain(dropped);
-            cells.extend(all.map(|(key, value)| Cell { atom: atom.clone(), key, value }));
+            cells.extend(all.map(|(key, value)| Cell {
+                atom: atom.clone(),
+                key,
+                value,
+            }));
         }
         FrameCommit {
             name: self.name.clone(),
             is_root,
-            parents: self
-                .stored
-                .is_none()
-                .then(|| self.space.parents().iter().map(|parent| names[parent].clone()).collect()),
+            parents: self.stored.is_none().then(|| {
+                self.space
+                    .parents()
+                    .iter()
+                    .map(|parent| names[parent].clone())
+                    .collect()
+            }),
             has_new_settings: self.stored.as_ref() != Some(&settings),
             settings,
             removed: self.changes.removed.clone(),
-            placements: placed.map(|atom| (atom.clone(), placement_of(atom, names))).collect(),
+            placements: placed
+                .map(|atom| (atom.clone(), placement_of(atom, names)))
+                .collect(),
             atoms,
             hidden: self
                 .changes
@@ -115,7 +142,12 @@ impl Ledger {
     pub fn has_changes(&self) -> bool {
         let names = self.names();
         let has_changed = |frame: &Frame| {
-            let FrameChanges { added, removed, hidden, values } = &frame.changes;
+            let FrameChanges {
+                added,
+                removed,
+                hidden,
+                values,
+            } = &frame.changes;
             added.len() + removed.len() + hidden.len() + values.len() + frame.whole.len() > 0
                 || frame.stored != Some(settings_of(frame, &names))
         };
@@ -125,12 +157,18 @@ impl Ledger {
     /// The spaces must be frozen.
     pub fn read_commit(&mut self, purposes: &Purposes<'_>) -> Commit {
         let names = self.names();
-        let mut frames: Vec<FrameCommit> =
-            self.frames.iter().map(|frame| frame.read(&names, purposes)).collect();
+        let mut frames: Vec<FrameCommit> = self
+            .frames
+            .iter()
+            .map(|frame| frame.read(&names, purposes))
+            .collect();
         // The values on a space lie in the frame that lists it, or else in the base.
         for (position, frame) in self.frames.iter().enumerate() {
-            for (atom, key) in
-                frame.changes.values.iter().filter(|(atom, _)| atom.to_space().is_some())
+            for (atom, key) in frame
+                .changes
+                .values
+                .iter()
+                .filter(|(atom, _)| atom.to_space().is_some())
             {
                 let home = frames
                     .iter()
@@ -145,7 +183,11 @@ impl Ledger {
         for Cell { atom, key, value } in frames.iter().flat_map(|frame| &frame.cells) {
             self.containers.watch(atom, key, value.as_ref());
         }
-        Commit { base: self.frames[0].space.clone(), gone: self.gone.clone(), frames }
+        Commit {
+            base: self.frames[0].space.clone(),
+            gone: self.gone.clone(),
+            frames,
+        }
     }
 
     /// Notes that the commit is durable. The values that it had to refuse are tried again.
@@ -213,9 +255,15 @@ impl<L: Layers> Store<L> {
         } else if !frame.removed.is_empty() {
             // Their records stay while the frame's links hold other copies of them.
             self.stage_removal_of_values(base, &layer, &frame.removed)?;
-            frame.removed.iter().try_for_each(|atom| self.stage_mark(&placements, atom, None))?;
+            frame
+                .removed
+                .iter()
+                .try_for_each(|atom| self.stage_mark(&placements, atom, None))?;
         }
-        frame.atoms.iter().try_for_each(|atom| self.stage_in(&layer, atom, None))?;
+        frame
+            .atoms
+            .iter()
+            .try_for_each(|atom| self.stage_in(&layer, atom, None))?;
         for (atom, placement) in frame.placements.drain(..) {
             self.stage_mark(&placements, &atom, Some(placement))?;
         }

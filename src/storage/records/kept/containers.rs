@@ -42,22 +42,35 @@ impl Containers {
         let mut revisions = Revisions::new();
         each_part(value, |part| {
             if let Value::Foreign(foreign) = part {
-                revisions.extend(foreign.revision().map(|revision| (foreign.clone(), revision)));
+                revisions.extend(
+                    foreign
+                        .revision()
+                        .map(|revision| (foreign.clone(), revision)),
+                );
             }
         });
         if !revisions.is_empty() {
-            self.0.entry(atom.clone()).or_default().push((key.clone(), revisions));
+            self.0
+                .entry(atom.clone())
+                .or_default()
+                .push((key.clone(), revisions));
         }
     }
 
     /// The atoms and keys whose values have changed. They are watched again once they are written.
     pub fn take_changed(&mut self) -> Vec<(Atom, Atom)> {
         let has_changed = |(_, revisions): &mut (Atom, Revisions)| {
-            revisions.iter().any(|(part, revision)| part.revision() != Some(*revision))
+            revisions
+                .iter()
+                .any(|(part, revision)| part.revision() != Some(*revision))
         };
         let mut changed = Vec::new();
         self.0.retain(|atom, cells| {
-            changed.extend(cells.extract_if(.., has_changed).map(|(key, _)| (atom.clone(), key)));
+            changed.extend(
+                cells
+                    .extract_if(.., has_changed)
+                    .map(|(key, _)| (atom.clone(), key)),
+            );
             !cells.is_empty() && !atom.is_stale()
         });
         changed

@@ -44,7 +44,11 @@ pub fn family(first: impl IntoIterator<Item = AtomSpace>) -> Vec<AtomSpace> {
     let mut waiting: std::collections::VecDeque<AtomSpace> = first.into_iter().collect();
     while let Some(space) = waiting.pop_front() {
         let needs_no_walk = space.parents().iter().all(|parent| met.contains(parent));
-        for space in if needs_no_walk { vec![space] } else { lineage(&space) } {
+        for space in if needs_no_walk {
+            vec![space]
+        } else {
+            lineage(&space)
+        } {
             if met.insert(space.clone()) {
                 waiting.extend(space.listed_spaces());
                 family.push(space);
@@ -76,10 +80,16 @@ impl Frame {
     pub fn note_everything(&mut self) {
         let (own, hidden) = self.space.own_and_hidden();
         let itself = self.space.as_atom();
-        for atom in own.iter().filter(|atom| atom.to_space().is_none()).chain([itself]) {
-            self.changes
-                .values
-                .extend(atom.entries().into_iter().map(|(key, _)| (atom.clone(), key)));
+        for atom in own
+            .iter()
+            .filter(|atom| atom.to_space().is_none())
+            .chain([itself])
+        {
+            self.changes.values.extend(
+                atom.entries()
+                    .into_iter()
+                    .map(|(key, _)| (atom.clone(), key)),
+            );
         }
         self.changes.added.extend(own);
         self.changes.hidden.extend(hidden);
@@ -89,11 +99,18 @@ impl Frame {
 impl Ledger {
     /// For frames that are as the database has them.
     pub fn new(frames: Vec<(String, AtomSpace)>) -> Self {
-        let frames = frames.into_iter().map(|(name, space)| Frame::new(space, name));
-        let mut ledger = Self { frames: frames.collect(), ..Self::default() };
+        let frames = frames
+            .into_iter()
+            .map(|(name, space)| Frame::new(space, name));
+        let mut ledger = Self {
+            frames: frames.collect(),
+            ..Self::default()
+        };
         let names = ledger.names();
-        let parents: foldhash::HashSet<AtomSpace> =
-            names.keys().flat_map(|space| space.parents().to_vec()).collect();
+        let parents: foldhash::HashSet<AtomSpace> = names
+            .keys()
+            .flat_map(|space| space.parents().to_vec())
+            .collect();
         for frame in &mut ledger.frames {
             let settings = settings_of(frame, &names);
             if settings.home.is_none() && frame.name != BASE && !parents.contains(&frame.space) {
@@ -104,14 +121,19 @@ impl Ledger {
         }
         for (atom, key) in ChangeFeed::containers() {
             if home_of(&atom).is_some_and(|home| names.contains_key(&home)) {
-                ledger.containers.watch(&atom, &key, atom.value(&key).as_ref());
+                ledger
+                    .containers
+                    .watch(&atom, &key, atom.value(&key).as_ref());
             }
         }
         ledger
     }
 
     pub fn names(&self) -> foldhash::HashMap<AtomSpace, String> {
-        self.frames.iter().map(|frame| (frame.space.clone(), frame.name.clone())).collect()
+        self.frames
+            .iter()
+            .map(|frame| (frame.space.clone(), frame.name.clone()))
+            .collect()
     }
 
     pub fn anchor(&mut self, spaces: impl IntoIterator<Item = AtomSpace>) {
@@ -123,9 +145,18 @@ impl Ledger {
     }
 
     pub fn family(&self) -> Vec<AtomSpace> {
-        let roots = self.frames.iter().filter(|frame| frame.space.parents().is_empty());
+        let roots = self
+            .frames
+            .iter()
+            .filter(|frame| frame.space.parents().is_empty());
         let unlisted = roots.flat_map(|root| root.space.unlisted());
-        family([&self.frames[0].space].into_iter().chain(&self.anchored).cloned().chain(unlisted))
+        family(
+            [&self.frames[0].space]
+                .into_iter()
+                .chain(&self.anchored)
+                .cloned()
+                .chain(unlisted),
+        )
     }
 
     /// Makes all writers of the kept spaces wait, and takes what they have changed.
@@ -133,7 +164,10 @@ impl Ledger {
         let mut freezes = vec![self.frames[0].space.freeze()?];
         loop {
             let family = self.family();
-            match family.iter().find(|space| !freezes.iter().any(|freeze| freeze.covers(space))) {
+            match family
+                .iter()
+                .find(|space| !freezes.iter().any(|freeze| freeze.covers(space)))
+            {
                 Some(apart) => freezes.push(apart.freeze()?),
                 None => return self.catch_up(family).map(|()| freezes),
             }
@@ -141,11 +175,17 @@ impl Ledger {
     }
 
     pub fn take_changes(&mut self) {
-        ChangeFeed::take_all(self.frames.iter_mut().map(|frame| (&frame.feed, &mut frame.changes)));
+        ChangeFeed::take_all(
+            self.frames
+                .iter_mut()
+                .map(|frame| (&frame.feed, &mut frame.changes)),
+        );
         for (atom, key) in self.containers.take_changed() {
             let home = home_of(&atom);
-            if let Some(frame) =
-                self.frames.iter_mut().find(|frame| home.as_ref() == Some(&frame.space))
+            if let Some(frame) = self
+                .frames
+                .iter_mut()
+                .find(|frame| home.as_ref() == Some(&frame.space))
             {
                 frame.changes.values.push((atom, key));
             }
@@ -154,18 +194,28 @@ impl Ledger {
 
     fn catch_up(&mut self, family: Vec<AtomSpace>) -> Result<()> {
         let mut names = foldhash::HashSet::default();
-        if let Some(twin) = family[1..].iter().find(|space| !names.insert(stored_name(space))) {
+        if let Some(twin) = family[1..]
+            .iter()
+            .find(|space| !names.insert(stored_name(space)))
+        {
             return Err(Error::foreign(format!(
                 "two spaces are called `{}`, and frames are stored by name",
                 twin.name()
             )));
         }
         // Whoever lists a space now decides how long it is kept.
-        self.anchored
-            .retain(|space| !space.as_atom().space().is_some_and(|home| family.contains(&home)));
+        self.anchored.retain(|space| {
+            !space
+                .as_atom()
+                .space()
+                .is_some_and(|home| family.contains(&home))
+        });
 
-        let mut earlier: foldhash::HashMap<AtomSpace, Frame> =
-            self.frames.drain(..).map(|frame| (frame.space.clone(), frame)).collect();
+        let mut earlier: foldhash::HashMap<AtomSpace, Frame> = self
+            .frames
+            .drain(..)
+            .map(|frame| (frame.space.clone(), frame))
+            .collect();
         let mut new = Vec::new();
         for space in family {
             let frame = earlier.remove(&space).unwrap_or_else(|| {
@@ -176,7 +226,10 @@ impl Ledger {
             self.frames.push(frame);
         }
         self.gone.extend(
-            earlier.into_values().filter(|frame| frame.stored.is_some()).map(|frame| frame.name),
+            earlier
+                .into_values()
+                .filter(|frame| frame.stored.is_some())
+                .map(|frame| frame.name),
         );
         self.take_changes();
         for position in new {

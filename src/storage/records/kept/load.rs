@@ -27,10 +27,12 @@ impl<L: Layers> Store<L> {
         context: &mut Context,
         present: &[(String, AtomSpace)],
     ) -> Result<Loaded> {
-        let loaded = self.make_frames(context.space(), present).and_then(|frames| {
-            let unplaced = self.fill_frames(context, &frames)?;
-            Ok(Loaded { frames, unplaced })
-        });
+        let loaded = self
+            .make_frames(context.space(), present)
+            .and_then(|frames| {
+                let unplaced = self.fill_frames(context, &frames)?;
+                Ok(Loaded { frames, unplaced })
+            });
         self.known_spaces.clear();
         loaded
     }
@@ -40,15 +42,26 @@ impl<L: Layers> Store<L> {
         base: &AtomSpace,
         present: &[(String, AtomSpace)],
     ) -> Result<Vec<(String, AtomSpace)>> {
-        let base_names = self.catalog.0.get(BASE).into_iter().flatten().map(String::as_str);
+        let base_names = self
+            .catalog
+            .0
+            .get(BASE)
+            .into_iter()
+            .flatten()
+            .map(String::as_str);
         for name in base_names.chain([BASE, FIRST_SPACE]) {
             self.known_spaces.insert(name.into(), base.clone());
         }
-        let present: foldhash::HashMap<&str, &AtomSpace> =
-            present.iter().map(|(name, space)| (&**name, space)).collect();
+        let present: foldhash::HashMap<&str, &AtomSpace> = present
+            .iter()
+            .map(|(name, space)| (&**name, space))
+            .collect();
         let mut frames = vec![(BASE.to_owned(), base.clone())];
-        for name in
-            self.catalog.ordered(self.catalog.0.keys()).into_iter().filter(|name| *name != BASE)
+        for name in self
+            .catalog
+            .ordered(self.catalog.0.keys())
+            .into_iter()
+            .filter(|name| *name != BASE)
         {
             let parents = self
                 .catalog
@@ -94,11 +107,16 @@ impl<L: Layers> Store<L> {
         for ((_, space), settings) in frames.iter().zip(&all_settings) {
             if let Some(home) = &settings.home {
                 // A storage node may have deleted that frame.
-                self.known_spaces.get(home).unwrap_or(context.space()).add(space.as_atom())?;
+                self.known_spaces
+                    .get(home)
+                    .unwrap_or(context.space())
+                    .add(space.as_atom())?;
             }
         }
         for (name, space) in frames {
-            within(context, space, |context| self.fill_frame(context, name, &mut unplaced))?;
+            within(context, space, |context| {
+                self.fill_frame(context, name, &mut unplaced)
+            })?;
         }
         for ((_, space), settings) in frames.iter().zip(all_settings) {
             space.set_read_only(settings.is_read_only);
@@ -127,17 +145,25 @@ impl<L: Layers> Store<L> {
         } else {
             self.fill_child(context, frame, unplaced)?;
         }
-        let placed = own_hidden.iter().map(|(atom, homes)| self.place(&space, atom, homes));
-        placed.collect::<Result<Vec<_>>>()?.iter().try_for_each(|atom| space.hide_own_copy(atom))
+        let placed = own_hidden
+            .iter()
+            .map(|(atom, homes)| self.place(&space, atom, homes));
+        placed
+            .collect::<Result<Vec<_>>>()?
+            .iter()
+            .try_for_each(|atom| space.hide_own_copy(atom))
     }
 
     fn place(&self, space: &AtomSpace, atom: &Atom, homes: &[&str]) -> Result<Atom> {
         let mut members = Vec::new();
         for (position, member) in atom.members().iter().enumerate() {
-            let home = homes.get(position).and_then(|home| self.known_spaces.get(*home));
+            let home = homes
+                .get(position)
+                .and_then(|home| self.known_spaces.get(*home));
             let copy = home.and_then(|home| {
                 let is_own = |copy: &Atom| copy.space().as_ref() == Some(home);
-                home.own_copy(member).or_else(|| home.hidden_copy(member).filter(is_own))
+                home.own_copy(member)
+                    .or_else(|| home.hidden_copy(member).filter(is_own))
             });
             members.push(match copy {
                 _ if member.to_space().is_some() => member.clone(),
@@ -167,8 +193,12 @@ impl<L: Layers> Store<L> {
         let mut plan = Plan::default();
         self.layers.list(&layer, None, &mut plan)?;
         let plan = plan.sorted();
-        let members: foldhash::HashSet<L::Id> =
-            plan.records.iter().flat_map(|record| plan.members(record)).copied().collect();
+        let members: foldhash::HashSet<L::Id> = plan
+            .records
+            .iter()
+            .flat_map(|record| plan.members(record))
+            .copied()
+            .collect();
         let mut atoms = plan.build(None, &|name| self.space_named(name, &space))?;
         for (record, atom) in plan.records.iter().zip(&mut atoms) {
             let Some(atom) = atom.as_mut().filter(|atom| atom.to_space().is_none()) else {

@@ -40,7 +40,9 @@ pub fn placement(member_homes: impl Iterator<Item = impl AsRef<str>>) -> Vec<u8>
 
 /// `None` for any other kind of mark.
 pub fn member_homes(mark: &[u8]) -> Result<Option<Vec<&str>>> {
-    let [OWN, rest @ ..] = mark else { return Ok(None) };
+    let [OWN, rest @ ..] = mark else {
+        return Ok(None);
+    };
     let mut rest = Bytes(rest);
     let mut homes = Vec::new();
     while !rest.0.is_empty() {
@@ -58,7 +60,9 @@ impl<L: Layers> Store<L> {
         let atoms = plan.build(None, &|name| self.space_named(name, space))?;
         let mut marks = Vec::new();
         self.layers.values(layer, None, None, &mut |id, _, bytes| {
-            let atom = plan.position(id).and_then(|position| atoms[position].clone());
+            let atom = plan
+                .position(id)
+                .and_then(|position| atoms[position].clone());
             marks.push((atom.ok_or_else(codec::damaged)?, bytes.into()));
             Ok(())
         })?;
@@ -71,13 +75,23 @@ impl<L: Layers> Store<L> {
         atom: &Atom,
         mark: Option<Vec<u8>>,
     ) -> Result<()> {
-        self.stage_in(layer, atom, Some((&HIDDEN, mark.map_or(Start::Removed, Start::Replaced))))
+        self.stage_in(
+            layer,
+            atom,
+            Some((&HIDDEN, mark.map_or(Start::Removed, Start::Replaced))),
+        )
     }
 
     pub(super) fn stage_settings(&mut self, frame: &str, settings: &Settings) -> Result<()> {
-        let mut bytes =
-            vec![SETTINGS, settings.is_read_only.into(), settings.is_copy_on_write.into()];
-        settings.home.iter().for_each(|home| codec::put_bytes(&mut bytes, home.as_bytes()));
+        let mut bytes = vec![
+            SETTINGS,
+            settings.is_read_only.into(),
+            settings.is_copy_on_write.into(),
+        ];
+        settings
+            .home
+            .iter()
+            .for_each(|home| codec::put_bytes(&mut bytes, home.as_bytes()));
         self.stage_in(
             &placement_layer(frame),
             &SETTINGS_ATOM,
@@ -129,10 +143,14 @@ impl<L: Layers> Store<L> {
         let mut sorted: Vec<L::Id> = ids.iter().flatten().copied().collect();
         sorted.sort_unstable();
         let mut owners = foldhash::HashSet::default();
-        self.layers.values(layer, Some(&sorted), None, &mut |id, _, _| {
-            owners.insert(id);
-            Ok(())
-        })?;
-        Ok(ids.into_iter().map(|id| id.is_some_and(|id| owners.contains(&id))).collect())
+        self.layers
+            .values(layer, Some(&sorted), None, &mut |id, _, _| {
+                owners.insert(id);
+                Ok(())
+            })?;
+        Ok(ids
+            .into_iter()
+            .map(|id| id.is_some_and(|id| owners.contains(&id)))
+            .collect())
     }
 }

@@ -61,7 +61,9 @@ impl Given {
     /// Takes back what a failed commit took out, under all that was given since.
     fn put_back(&mut self, earlier: Self) {
         let later = std::mem::replace(&mut self.values, earlier.values);
-        later.into_iter().for_each(|(atom, values)| self.add(atom, values));
+        later
+            .into_iter()
+            .for_each(|(atom, values)| self.add(atom, values));
         self.whole.extend(earlier.whole);
         self.is_from_transaction |= earlier.is_from_transaction;
     }
@@ -73,13 +75,23 @@ impl<L: Layers> Kept<L> {
     pub fn load(database: Layered<L>, mut context: Context) -> Result<Self> {
         let space = context.space().clone();
         let was_empty = space.is_empty() && space.as_atom().entries().is_empty();
-        let present: Vec<_> =
-            family([space.clone()]).into_iter().map(|space| (stored_name(&space), space)).collect();
+        let present: Vec<_> = family([space.clone()])
+            .into_iter()
+            .map(|space| (stored_name(&space), space))
+            .collect();
         let mut ledger = load(&database, &mut context, &present)?;
         if !was_empty {
-            ledger.frames.iter_mut().for_each(|frame| frame.note_everything());
+            ledger
+                .frames
+                .iter_mut()
+                .for_each(|frame| frame.note_everything());
         }
-        Ok(Self { database, space, ledger: ledger.into(), requests: Arc::default() })
+        Ok(Self {
+            database,
+            space,
+            ledger: ledger.into(),
+            requests: Arc::default(),
+        })
     }
 
     pub fn space(&self) -> &AtomSpace {
@@ -100,7 +112,9 @@ impl<L: Layers> Kept<L> {
             Ok(())
         })?;
 
-        let freezes = ledger.freeze().map_err(|cause| failure(&self.database.place, cause))?;
+        let freezes = ledger
+            .freeze()
+            .map_err(|cause| failure(&self.database.place, cause))?;
         let mut requests = self.requests.lock();
         let given = std::mem::take(&mut requests.given);
         let answers = &mut requests.answers;
@@ -121,7 +135,9 @@ impl<L: Layers> Kept<L> {
         drop(requests);
         drop(freezes);
 
-        let Some(mut commit) = commit else { return Ok(()) };
+        let Some(mut commit) = commit else {
+            return Ok(());
+        };
         if self.database.is_read_only {
             return Err(failure(
                 &self.database.place,
@@ -145,7 +161,9 @@ impl<L: Layers> Kept<L> {
     }
 
     fn report(&self, refused: Vec<Refused>) -> Result<()> {
-        let Some(Refused { atom, key, cause }) = refused.into_iter().next() else { return Ok(()) };
+        let Some(Refused { atom, key, cause }) = refused.into_iter().next() else {
+            return Ok(());
+        };
         let [atom, key] = [atom, key].map(|atom| match atom.members() {
             [] => format!("{atom:?}"),
             _ => format!("({} ...)", atom.atom_type().short_name()),
@@ -162,16 +180,27 @@ impl<L: Layers> Kept<L> {
             return self.commit();
         }
         let mut ledger = self.ledger.lock();
-        let Requests { mut given, anchored, .. } = std::mem::take(&mut *self.requests.lock());
+        let Requests {
+            mut given,
+            anchored,
+            ..
+        } = std::mem::take(&mut *self.requests.lock());
         ledger.anchor(anchored);
         let kept = ledger.family();
         let is_lasting = |home: AtomSpace| kept.contains(&home) || is_named(home.name());
-        given.values.retain(|atom, _| !atom.is_stale() && atom.space().is_none_or(is_lasting));
+        given
+            .values
+            .retain(|atom, _| !atom.is_stale() && atom.space().is_none_or(is_lasting));
         if given.values.is_empty() || self.database.is_read_only {
             return Ok(());
         }
-        let name =
-            |space: &AtomSpace| if *space == self.space { BASE.into() } else { stored_name(space) };
+        let name = |space: &AtomSpace| {
+            if *space == self.space {
+                BASE.into()
+            } else {
+                stored_name(space)
+            }
+        };
         let mut refused = Vec::new();
         self.write(|store| {
             for (atom, values) in given.values {
@@ -198,7 +227,11 @@ impl<L: Layers> Kept<L> {
                     store.stage_cell(
                         &layer,
                         home.parents().is_empty(),
-                        Cell { atom: atom.clone(), key, value },
+                        Cell {
+                            atom: atom.clone(),
+                            key,
+                            value,
+                        },
                         &mut refused,
                     )?;
                 }
@@ -211,16 +244,27 @@ impl<L: Layers> Kept<L> {
     /// Makes the spaces what they were at the last commit. Atoms that did not change keep their handles.
     pub fn roll_back(&self, context: &mut Context) -> Result<()> {
         if Membership::current().is_open() {
-            return Err(Error::InTransaction { what: "rolling back a database" });
+            return Err(Error::InTransaction {
+                what: "rolling back a database",
+            });
         }
         let mut ledger = self.ledger.lock();
         let has_written = ledger.has_written;
         *ledger = self.space.transaction(|| {
             ledger.take_changes();
             let mut present = Vec::new();
-            for frame in ledger.frames.iter().rev().filter(|frame| frame.stored.is_some()) {
+            for frame in ledger
+                .frames
+                .iter()
+                .rev()
+                .filter(|frame| frame.stored.is_some())
+            {
                 frame.space.set_read_only(false);
-                for (atom, key) in frame.changes.values.iter().filter(|(atom, _)| !atom.is_stale())
+                for (atom, key) in frame
+                    .changes
+                    .values
+                    .iter()
+                    .filter(|(atom, _)| !atom.is_stale())
                 {
                     if atom.to_space().is_some() || frame.space.own_copy(atom).is_some() {
                         frame.space.remove_value(atom, key)?;
@@ -230,7 +274,13 @@ impl<L: Layers> Kept<L> {
                     .withheld
                     .iter()
                     .filter(|atom| atom.space().as_ref() == Some(&frame.space));
-                for atom in frame.changes.added.iter().chain(&frame.changes.hidden).chain(aside) {
+                for atom in frame
+                    .changes
+                    .added
+                    .iter()
+                    .chain(&frame.changes.hidden)
+                    .chain(aside)
+                {
                     frame.space.forget(atom)?;
                 }
                 present.push((frame.name.clone(), frame.space.clone()));
@@ -238,9 +288,14 @@ impl<L: Layers> Kept<L> {
             load(&self.database, context, &present).map(|mut fresh| {
                 let is_fresh = |atom: &&Atom| !atom.is_stale();
                 let released = ledger.frames.iter().flat_map(|frame| &frame.whole);
-                fresh
-                    .incidental
-                    .extend(ledger.incidental.iter().chain(released).filter(is_fresh).cloned());
+                fresh.incidental.extend(
+                    ledger
+                        .incidental
+                        .iter()
+                        .chain(released)
+                        .filter(is_fresh)
+                        .cloned(),
+                );
                 fresh
             })
         })?;

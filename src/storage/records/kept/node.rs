@@ -27,7 +27,10 @@ impl Outlet for Gifts {
     }
 
     fn apply(&self, items: Vec<Box<dyn Any + Send>>) -> Result<()> {
-        for gift in items.into_iter().filter_map(|item| item.downcast::<Gift>().ok()) {
+        for gift in items
+            .into_iter()
+            .filter_map(|item| item.downcast::<Gift>().ok())
+        {
             let given = &mut self.0.lock().given;
             if gift.has_all_values {
                 given.values.remove(&gift.atom);
@@ -71,7 +74,9 @@ impl<L: Layers> Kept<L> {
     /// Has a cached answer saved, if that is what lies under the key.
     fn keep_answer(&self, query: &Atom, key: &Atom) -> Result<()> {
         let mut requests = self.requests.lock();
-        let Some(cached) = requests.answers.get_mut(query) else { return Ok(()) };
+        let Some(cached) = requests.answers.get_mut(query) else {
+            return Ok(());
+        };
         cached.retain(|(own, _)| !own.same_content(key));
         drop(requests);
         match (query.space(), query.value(key)) {
@@ -98,11 +103,16 @@ impl<L: Layers> Backend for Kept<L> {
         if self.is_over_base(space) {
             return Ok(());
         }
-        for atom in self.wanted(read).iter().filter(|atom| atom.to_space().is_none()) {
+        for atom in self
+            .wanted(read)
+            .iter()
+            .filter(|atom| atom.to_space().is_none())
+        {
             match read {
-                Read::Value(asker, key) => {
-                    atom.value(key).map(|value| space.set_value(asker, key, value)).transpose()?
-                }
+                Read::Value(asker, key) => atom
+                    .value(key)
+                    .map(|value| space.set_value(asker, key, value))
+                    .transpose()?,
                 _ => Some(copy(atom, space)?),
             };
         }
@@ -115,9 +125,10 @@ impl<L: Layers> Backend for Kept<L> {
             self.note_current(home);
         }
         let (atom, only) = match (write, &home) {
-            (Write::Add(atom, key, amounts), _) => {
-                (add(home.as_ref().unwrap_or(&self.space), atom, key, amounts)?, Some(key))
-            }
+            (Write::Add(atom, key, amounts), _) => (
+                add(home.as_ref().unwrap_or(&self.space), atom, key, amounts)?,
+                Some(key),
+            ),
             (Write::Atom(atom), Some(_)) => (atom.clone(), None),
             (Write::Value(atom, key), Some(_)) => (atom.clone(), Some(key)),
             (Write::Atom(atom), None) => (copy(atom, &self.space)?, None),
@@ -128,7 +139,11 @@ impl<L: Layers> Backend for Kept<L> {
         };
         let values = match only {
             Some(key) => vec![(key.clone(), atom.value(key))],
-            None => atom.entries().into_iter().map(|(key, value)| (key, Some(value))).collect(),
+            None => atom
+                .entries()
+                .into_iter()
+                .map(|(key, value)| (key, Some(value)))
+                .collect(),
         };
         if let Some(key) = only {
             self.keep_answer(&atom, key)?;
@@ -140,7 +155,11 @@ impl<L: Layers> Backend for Kept<L> {
             has_all_values: only.is_none(),
             is_in_transaction: membership.is_open(),
         };
-        membership.defer(Box::new(Gifts(self.requests.clone())), &atom, Box::new(gift))
+        membership.defer(
+            Box::new(Gifts(self.requests.clone())),
+            &atom,
+            Box::new(gift),
+        )
     }
 
     fn delete(&self, space: &AtomSpace, atom: &Atom, is_recursive: bool) -> Result<Deletion> {
@@ -157,7 +176,9 @@ impl<L: Layers> Backend for Kept<L> {
         if self.keeps_apart(space) {
             return self.store_frames(space);
         }
-        space.atoms().try_for_each(|atom| copy(&atom, &self.space).map(drop))
+        space
+            .atoms()
+            .try_for_each(|atom| copy(&atom, &self.space).map(drop))
     }
 
     fn erase(&self) -> Result<()> {
@@ -172,22 +193,29 @@ impl<L: Layers> Backend for Kept<L> {
     fn load_frames(&self, _: &AtomSpace) -> Result<Vec<AtomSpace>> {
         let anchored = self.requests.lock().anchored.clone();
         let mut family = super::family(self.ledger.lock().family().into_iter().chain(anchored));
-        let covered: foldhash::HashSet<_> =
-            family.iter().flat_map(|frame| frame.parents().to_vec()).collect();
+        let covered: foldhash::HashSet<_> = family
+            .iter()
+            .flat_map(|frame| frame.parents().to_vec())
+            .collect();
         family.retain(|frame| !covered.contains(frame));
         Ok(family)
     }
 
     fn delete_frame(&self, frame: &AtomSpace) -> Result<()> {
-        self.requests.lock().anchored.retain(|anchored| anchored != frame);
+        self.requests
+            .lock()
+            .anchored
+            .retain(|anchored| anchored != frame);
         let mut ledger = self.ledger.lock();
         ledger.anchored.retain(|anchored| anchored != frame);
-        ledger.frames.iter().for_each(|kept| kept.space.remove_unlisted(frame));
+        ledger
+            .frames
+            .iter()
+            .for_each(|kept| kept.space.remove_unlisted(frame));
         drop(ledger);
-        frame
-            .as_atom()
-            .space()
-            .map_or(Ok(()), |home| home.extract_recursive(frame.as_atom()).map(drop))
+        frame.as_atom().space().map_or(Ok(()), |home| {
+            home.extract_recursive(frame.as_atom()).map(drop)
+        })
     }
 
     fn prepare(&self, context: &mut Context, _: &Question<'_>) -> Result<Option<Value>> {
@@ -233,7 +261,11 @@ impl<L: Layers> Backend for Kept<L> {
     }
 
     fn close_after(&self, mishap: Mishap) -> Result<()> {
-        let saved = if mishap == Mishap::Signal { self.commit_given() } else { Ok(()) };
+        let saved = if mishap == Mishap::Signal {
+            self.commit_given()
+        } else {
+            Ok(())
+        };
         saved.and(self.database.close())
     }
 

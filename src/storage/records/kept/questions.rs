@@ -77,7 +77,12 @@ impl Ledger {
                     && frame.space.incoming_count(atom, None) == 0
             };
             let looked_up = Vec::from_iter(
-                frame.changes.added.iter().filter(|atom| is_looked_up(atom)).cloned(),
+                frame
+                    .changes
+                    .added
+                    .iter()
+                    .filter(|atom| is_looked_up(atom))
+                    .cloned(),
             );
             self.looked_up.extend(looked_up.iter().cloned());
             self.incidental.extend(looked_up);
@@ -93,8 +98,18 @@ impl Ledger {
         let mut needed = purposes.wanted.to_vec();
         let restatements = atomspace::restatements();
         if std::mem::replace(&mut self.restatements, restatements) != restatements {
-            needed.extend(self.withheld.iter().filter(|atom| !belongs_to_question(atom)).cloned());
-            needed.extend(self.looked_up.iter().filter(|atom| !atom.is_only_mentioned()).cloned());
+            needed.extend(
+                self.withheld
+                    .iter()
+                    .filter(|atom| !belongs_to_question(atom))
+                    .cloned(),
+            );
+            needed.extend(
+                self.looked_up
+                    .iter()
+                    .filter(|atom| !atom.is_only_mentioned())
+                    .cloned(),
+            );
         }
         if !self.withheld.is_empty() || !self.incidental.is_empty() {
             self.find_needed(&mut needed);
@@ -150,8 +165,12 @@ impl Ledger {
         if needed.is_empty() {
             return;
         }
-        let positions: foldhash::HashMap<_, _> =
-            self.frames.iter().map(|frame| frame.space.clone()).zip(0_usize..).collect();
+        let positions: foldhash::HashMap<_, _> = self
+            .frames
+            .iter()
+            .map(|frame| frame.space.clone())
+            .zip(0_usize..)
+            .collect();
         while let Some(atom) = needed.pop() {
             self.looked_up.remove(&atom);
             let was_withheld = self.withheld.remove(&atom);

@@ -25,7 +25,10 @@ pub fn sum_of_terms<T: Packed, const DISTANCE: bool>(arch: Arch, a: &[T], b: &[T
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) -> T {
             let lanes = size_of::<T::Pack<S>>() / size_of::<T>();
-            let (a, b) = (self.0.chunks_exact(2 * lanes), self.1.chunks_exact(2 * lanes));
+            let (a, b) = (
+                self.0.chunks_exact(2 * lanes),
+                self.1.chunks_exact(2 * lanes),
+            );
             let mut rest = T::zero();
             for (&a, &b) in a.remainder().iter().zip(b.remainder()) {
                 rest = rest + if DISTANCE { (a - b) * (a - b) } else { a * b };
@@ -56,16 +59,30 @@ impl<T: Packed> Panels<T> {
         let mut numbers = Vec::with_capacity(inner * width.next_multiple_of(Self::ACROSS));
         for first in (0..width).step_by(Self::ACROSS) {
             for row in 0..inner {
-                let padded = |column| if column < width { element(row, column) } else { T::zero() };
+                let padded = |column| {
+                    if column < width {
+                        element(row, column)
+                    } else {
+                        T::zero()
+                    }
+                };
                 numbers.extend((first..first + Self::ACROSS).map(padded));
             }
         }
-        Self { numbers, inner, width }
+        Self {
+            numbers,
+            inner,
+            width,
+        }
     }
 
     /// Adds the sums of terms of these rows with every column to `out`, row after row.
     pub fn add_terms<const DISTANCE: bool>(&self, arch: Arch, rows: &[&[T]], out: &mut [T]) {
-        arch.dispatch(Pass::<T, DISTANCE> { panels: self, rows, out });
+        arch.dispatch(Pass::<T, DISTANCE> {
+            panels: self,
+            rows,
+            out,
+        });
     }
 }
 
@@ -87,7 +104,11 @@ impl<T: Packed, const DISTANCE: bool> WithSimd for Pass<'_, T, DISTANCE> {
             for first in (0..width).step_by(pair) {
                 let panel = &self.panels.numbers[(first / across * inner + start) * across..];
                 let panel = bytemuck::cast_slice(&panel[..depth * across]);
-                for (rows, out) in self.rows.chunks(TILE).zip(self.out.chunks_mut(TILE * width)) {
+                for (rows, out) in self
+                    .rows
+                    .chunks(TILE)
+                    .zip(self.out.chunks_mut(TILE * width))
+                {
                     let mut parts = [&rows[0][..0]; TILE];
                     for (at, part) in parts.iter_mut().enumerate() {
                         *part = &rows[at.min(rows.len() - 1)][start..start + depth];
@@ -115,7 +136,14 @@ fn tile<S: Simd, T: Packed, const DISTANCE: bool>(
     let across = PANEL / size_of::<T::Pack<S>>();
     let (mut sums, depth) = ([[T::splat(simd, T::zero()); 2]; TILE], panel.len() / across);
     let [a, b, c, d, e, f] = rows;
-    let rows = [&a[..depth], &b[..depth], &c[..depth], &d[..depth], &e[..depth], &f[..depth]];
+    let rows = [
+        &a[..depth],
+        &b[..depth],
+        &c[..depth],
+        &d[..depth],
+        &e[..depth],
+        &f[..depth],
+    ];
     for (k, line) in (0..depth).zip(panel.chunks_exact(across)) {
         let right = [line[2 * pair % across], line[2 * pair % across + 1]];
         for (sums, row) in sums.iter_mut().zip(rows) {
@@ -134,7 +162,9 @@ impl Cpu<'_> {
         if width == 1 {
             return self.make_rows(shape, SHARE.div_ceil(inner), |first, made: &mut [T]| {
                 let sums = rows(first).map(|row| sum_of_terms::<T, false>(arch, row, b));
-                made.iter_mut().zip(sums).for_each(|(made, sum)| *made = sum);
+                made.iter_mut()
+                    .zip(sums)
+                    .for_each(|(made, sum)| *made = sum);
             });
         }
         let panels = Panels::new(inner, width, |row, column| b[row * width + column]);

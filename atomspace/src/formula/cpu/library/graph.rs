@@ -8,7 +8,9 @@ use crate::value::Vector;
 pub fn distances(graph: &Structure, sources: &[u32], pace: Pace<'_>) -> Result<Vector<u32>> {
     let (mut distances, mut queue, mut visited) =
         (vec![u32::MAX; graph.height()], sources.to_vec(), 0);
-    sources.iter().for_each(|&source| distances[source as usize] = 0);
+    sources
+        .iter()
+        .for_each(|&source| distances[source as usize] = 0);
     while let Some(&node) = queue.get(visited) {
         if visited % SHARE == 0 {
             pace(visited)?;

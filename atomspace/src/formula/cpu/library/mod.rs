@@ -58,7 +58,9 @@ impl Cpu<'_> {
         let fill =
             |(share, made): (usize, &mut [T])| self.check().map(|()| fill(share * rows, made));
         let made = Vector::filled(height.saturating_mul(width), |all| {
-            all.par_chunks_mut(rows * width).enumerate().try_for_each(fill)
+            all.par_chunks_mut(rows * width)
+                .enumerate()
+                .try_for_each(fill)
         });
         made.map(T::share)
     }

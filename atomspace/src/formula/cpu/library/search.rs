@@ -18,10 +18,15 @@ const FEWEST_TILED: usize = 4;
 pub fn sort<T: Packed>(numbers: &[T]) -> [Data; 2] {
     let mut pairs: Vec<(T, u32)> = numbers.iter().copied().zip(0..).collect();
     pairs.par_sort_unstable_by(|(a, a_place), (b, b_place)| {
-        a.partial_cmp(b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan())).then(a_place.cmp(b_place))
+        a.partial_cmp(b)
+            .unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
+            .then(a_place.cmp(b_place))
     });
     let places = pairs.iter().map(|pair| f64::from(pair.1)).collect();
-    [T::share(pairs.iter().map(|pair| pair.0).collect()), Data::F64(places)]
+    [
+        T::share(pairs.iter().map(|pair| pair.0).collect()),
+        Data::F64(places),
+    ]
 }
 
 /// The `k` best so far, among at most twice as many.
@@ -34,12 +39,18 @@ struct Best<T> {
 }
 
 fn best_first<T: Packed>(a: &(u32, T), b: &(u32, T)) -> Ordering {
-    b.1.partial_cmp(&a.1).unwrap_or(Ordering::Equal).then(a.0.cmp(&b.0))
+    b.1.partial_cmp(&a.1)
+        .unwrap_or(Ordering::Equal)
+        .then(a.0.cmp(&b.0))
 }
 
 impl<T: Packed> Best<T> {
     fn new(k: usize) -> Self {
-        Self { k, held: Vec::new(), bar: T::neg_infinity() }
+        Self {
+            k,
+            held: Vec::new(),
+            bar: T::neg_infinity(),
+        }
     }
 
     #[inline(always)]
@@ -59,7 +70,11 @@ impl<T: Packed> Best<T> {
 
     fn into_ranking(mut self) -> Ranking {
         self.held.sort_unstable_by(best_first);
-        self.held.iter().take(self.k).map(|&(place, score)| (place, score.to_double())).collect()
+        self.held
+            .iter()
+            .take(self.k)
+            .map(|&(place, score)| (place, score.to_double()))
+            .collect()
     }
 }
 
@@ -72,19 +87,31 @@ fn is_safe<T: Packed>(square: T) -> bool {
 /// The greatest size among some numbers, or 1 if all are 0.
 fn unit_of<T: Packed>(numbers: impl Iterator<Item = T>) -> T {
     let largest = numbers.fold(T::zero(), |largest, number| largest.max(number.abs()));
-    if largest == T::zero() { T::one() } else { largest }
+    if largest == T::zero() {
+        T::one()
+    } else {
+        largest
+    }
 }
 
 /// A cosine or a distance whose squares are not safe, measured in units of its greatest term.
 #[cold]
 fn rescaled_score<T: Packed>(row: &[T], query: &[T], metric: Metric) -> T {
     let is_distance = metric == Metric::Euclidean;
-    let terms = || row.iter().zip(query).map(|(&a, &b)| if is_distance { a - b } else { a });
+    let terms = || {
+        row.iter()
+            .zip(query)
+            .map(|(&a, &b)| if is_distance { a - b } else { a })
+    };
     let unit = unit_of(terms());
     let mut square = T::zero();
     let mut product = T::zero();
     for (term, &wanted) in terms().zip(query) {
-        let scaled = if term.is_infinite() && is_distance { term } else { term / unit };
+        let scaled = if term.is_infinite() && is_distance {
+            term
+        } else {
+            term / unit
+        };
         square = square + scaled * scaled;
         product = product + scaled * wanted;
     }
@@ -139,18 +166,27 @@ impl Cpu<'_> {
         offer: impl Fn(Range<usize>, &mut [Best<T>]) + Sync,
     ) -> Result<Vec<Ranking>> {
         let fresh = || vec![Best::new(k); lists];
-        let shares = (0..count.div_ceil(share)).into_par_iter().try_fold(fresh, |mut bests, at| {
-            self.check()?;
-            offer(at * share..count.min((at + 1) * share), &mut bests);
-            Result::<_>::Ok(bests)
-        });
+        let shares = (0..count.div_ceil(share))
+            .into_par_iter()
+            .try_fold(fresh, |mut bests, at| {
+                self.check()?;
+                offer(at * share..count.min((at + 1) * share), &mut bests);
+                Result::<_>::Ok(bests)
+            });
         let bests = shares.try_reduce_with(|mut bests, others| {
             for (best, other) in bests.iter_mut().zip(others) {
-                other.held.iter().for_each(|&(place, score)| best.offer(place as usize, score));
+                other
+                    .held
+                    .iter()
+                    .for_each(|&(place, score)| best.offer(place as usize, score));
             }
             Ok(bests)
         });
-        Ok(bests.unwrap_or_else(|| Ok(fresh()))?.into_iter().map(Best::into_ranking).collect())
+        Ok(bests
+            .unwrap_or_else(|| Ok(fresh()))?
+            .into_iter()
+            .map(Best::into_ranking)
+            .collect())
     }
 
     pub(super) fn top_numbers<T: Packed>(self, numbers: &[T], k: usize) -> Result<Ranking> {
@@ -165,15 +201,26 @@ impl Cpu<'_> {
         scoring: &Scoring<'_>,
         k: usize,
     ) -> Result<Vec<Ranking>> {
-        let (Scoring { width, listed, metric, .. }, arch) = (*scoring, Arch::new());
+        let (
+            Scoring {
+                width,
+                listed,
+                metric,
+                ..
+            },
+            arch,
+        ) = (*scoring, Arch::new());
         let (matrix, queries) = (T::slice(scoring.matrix), T::slice(scoring.queries));
         let (lists, is_distance) = (queries.len() / width, metric == Metric::Euclidean);
         let row = |place: usize| {
             &matrix[listed.map_or(place, |it| it[place] as usize) * width..][..width]
         };
         if lists < FEWEST_TILED {
-            let terms =
-                if is_distance { sum_of_terms::<T, true> } else { sum_of_terms::<T, false> };
+            let terms = if is_distance {
+                sum_of_terms::<T, true>
+            } else {
+                sum_of_terms::<T, false>
+            };
             return self.rank(
                 [lists, scoring.count(), 8 * SHARE / width + 1],
                 k,
@@ -188,8 +235,11 @@ impl Cpu<'_> {
             );
         }
         let panels = Panels::new(width, lists, |at, query| queries[query * width + at]);
-        let add_terms =
-            if is_distance { Panels::add_terms::<true> } else { Panels::add_terms::<false> };
+        let add_terms = if is_distance {
+            Panels::add_terms::<true>
+        } else {
+            Panels::add_terms::<false>
+        };
         self.rank([lists, scoring.count(), BLOCK], k, |places, bests| {
             let rows = Vec::from_iter(places.clone().map(row));
             let mut sums = vec![T::zero(); rows.len() * lists];
@@ -217,7 +267,10 @@ impl Cpu<'_> {
         let (own, columns) = (&a.structure.columns[..], &b.structure.columns[..]);
         let rank = |sums: &mut Vec<T>, &query: &u32| {
             self.check()?;
-            let terms = a.structure.row(query as usize).filter(|&at| weights[at] != T::zero());
+            let terms = a
+                .structure
+                .row(query as usize)
+                .filter(|&at| weights[at] != T::zero());
             let terms = terms.map(|at| (weights[at], b.structure.row(own[at] as usize)));
             let (sums, mut touched, mut best) = (&mut sums[..], 0, Best::new(k));
             for (weight, row) in terms.clone() {
@@ -234,12 +287,18 @@ impl Cpu<'_> {
                 }
             };
             if touched < count {
-                terms.flat_map(|(_, row)| &columns[row]).for_each(|&it| collect(it as usize));
+                terms
+                    .flat_map(|(_, row)| &columns[row])
+                    .for_each(|&it| collect(it as usize));
             } else {
                 (0..count).for_each(collect);
             }
             Ok(best.into_ranking())
         };
-        listed.par_iter().with_min_len(16).map_init(|| bytemuck::zeroed_vec(count), rank).collect()
+        listed
+            .par_iter()
+            .with_min_len(16)
+            .map_init(|| bytemuck::zeroed_vec(count), rank)
+            .collect()
     }
 }

@@ -24,33 +24,45 @@ impl Cpu<'_> {
         fold: Fold,
     ) -> Result<Data> {
         let (structure, arch) = (matrix.structure, Arch::new());
-        let marks = structure.marks().iter().step_by((SHARE / STRIDE).div_ceil(width));
+        let marks = structure
+            .marks()
+            .iter()
+            .step_by((SHARE / STRIDE).div_ceil(width));
         let bounds = Vec::from_iter(marks.map(|&row| row as usize).chain([structure.height()]));
-        let made = Vector::filled(structure.height().saturating_mul(width), |mut rest| {
-            let share = |rows: &[usize]| {
-                let made = rest.split_off_mut(..(rows[1] - rows[0]) * width).unwrap_or_default();
-                Share { matrix, dense, width, rows: rows[0]..rows[1], made }
-            };
-            Vec::from_iter(bounds.windows(2).map(share)).into_par_iter().try_for_each(|share| {
-                self.check()?;
-                arch.dispatch(
-                    #[inline(always)]
-                    || match fold {
-                        Fold::Sum if share.has_short_rows() => share.add_short_rows(),
-                        Fold::Sum => share.fold(T::zero(), |a, b| a + b),
-                        Fold::Greatest => {
-                            share.fold(
-                                T::neg_infinity(),
-                                |a, b| if a > b || a.is_nan() { a } else { b },
-                            )
-                        }
-                        Fold::Least => share
-                            .fold(T::infinity(), |a, b| if a < b || a.is_nan() { a } else { b }),
-                    },
-                );
-                Ok(())
-            })
-        });
+        let made =
+            Vector::filled(structure.height().saturating_mul(width), |mut rest| {
+                let share = |rows: &[usize]| {
+                    let made = rest
+                        .split_off_mut(..(rows[1] - rows[0]) * width)
+                        .unwrap_or_default();
+                    Share {
+                        matrix,
+                        dense,
+                        width,
+                        rows: rows[0]..rows[1],
+                        made,
+                    }
+                };
+                Vec::from_iter(bounds.windows(2).map(share))
+                    .into_par_iter()
+                    .try_for_each(|share| {
+                        self.check()?;
+                        arch.dispatch(
+                            #[inline(always)]
+                            || match fold {
+                                Fold::Sum if share.has_short_rows() => share.add_short_rows(),
+                                Fold::Sum => share.fold(T::zero(), |a, b| a + b),
+                                Fold::Greatest => share.fold(T::neg_infinity(), |a, b| {
+                                    if a > b || a.is_nan() { a } else { b }
+                                }),
+                                Fold::Least => share.fold(T::infinity(), |a, b| {
+                                    if a < b || a.is_nan() { a } else { b }
+                                }),
+                            },
+                        );
+                        Ok(())
+                    })
+            });
         made.map(T::share)
     }
 }
@@ -78,8 +90,11 @@ impl<T: Packed> Share<'_, T> {
     /// Gives the bits that `fold` does, with no branch at the end of a row.
     #[inline(always)]
     fn add_short_rows(self) {
-        let (structure, own, x) =
-            (self.matrix.structure, self.entries(), self.dense.unwrap_or_default());
+        let (structure, own, x) = (
+            self.matrix.structure,
+            self.entries(),
+            self.dense.unwrap_or_default(),
+        );
         // Of the rows that start at one entry, only the last is not empty.
         let mut starting = vec![0_u32; own.len() + 1];
         for (&start, row) in structure.starts[self.rows].iter().zip(0..) {
@@ -101,7 +116,12 @@ impl<T: Packed> Share<'_, T> {
         let rows = rows.map(|ends| ends[0] as usize..ends[1] as usize);
         let terms = |row: Range<usize>| entries[row.clone()].iter().zip(&columns[row]);
         if width == 1 {
-            for (made, row) in self.made.iter_mut().zip(rows).filter(|(_, row)| !row.is_empty()) {
+            for (made, row) in self
+                .made
+                .iter_mut()
+                .zip(rows)
+                .filter(|(_, row)| !row.is_empty())
+            {
                 *made = match self.dense {
                     Some(x) => terms(row)
                         .map(|(&entry, &at)| entry * x[at as usize])
@@ -112,11 +132,18 @@ impl<T: Packed> Share<'_, T> {
             return;
         }
         let dense = self.dense.unwrap_or_default();
-        for (made, row) in self.made.chunks_mut(width).zip(rows).filter(|(_, row)| !row.is_empty())
+        for (made, row) in self
+            .made
+            .chunks_mut(width)
+            .zip(rows)
+            .filter(|(_, row)| !row.is_empty())
         {
             made.fill(nothing);
             for (&entry, &column) in terms(row) {
-                for (made, &x) in made.iter_mut().zip(&dense[column as usize * width..][..width]) {
+                for (made, &x) in made
+                    .iter_mut()
+                    .zip(&dense[column as usize * width..][..width])
+                {
                     *made = combine(*made, entry * x);
                 }
             }
