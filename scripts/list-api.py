@@ -15,7 +15,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LISTING = ROOT / "tests/api.txt"
-CRATES = ["atomese_atomspace", "atomese_kernels", "atomese_opencl_values", "atomese_sexpr", "atomese"]
+CRATES = ["atomese_atomspace", "atomese_kernels", "atomese_opencl_values", "atomese_sexpr",
+          "atomese_storage", "atomese_interchange", "atomese"]
 FOREIGN = ["Complex", "f16"]
 HEADER = r'<h[34] class="code-header">(.*?)</h[34]>'
 

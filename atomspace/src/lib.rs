@@ -45,4 +45,4 @@ pub use store::{
     restatements,
 };
 pub use types::Type;
-pub use value::{ForeignValue, Queue, TruthValue, Value, Vector};
+pub use value::{ArrayBytes, ArrayPlugin, ForeignValue, Queue, TruthValue, Value, Vector};

@@ -6,9 +6,10 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use atomese::Session;
-use atomese::storage::{Mishap, close_all, close_all_after};
+use atomese::storage::close_all;
 use sexpr::{Error, Result};
 use signal_hook::iterator::Signals;
+use storage::internal::{Mishap, close_all_after};
 
 use super::script::report;
 

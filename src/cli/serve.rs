@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use atomese::server::{Options, Server};
+use atomese::server::{Options, serve_script};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use sexpr::{Error, Interpreter, Result};
 use signal_hook::consts::SIGINT;
@@ -159,7 +159,7 @@ fn serve(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     all("load").try_for_each(|file| interpreter.run_file(file).map(drop))?;
     let mut signals = ending::signals(&[SIGINT])?;
     atomese::storage::commit_kept(interpreter.vm())?;
-    let server = Server::start_for(interpreter.vm(), options)?;
+    let server = serve_script(interpreter.vm(), options)?;
     // A service may have no standard error.
     let _ = writeln!(std::io::stderr(), "listening on {}", server.address());
     signals.forever().next();

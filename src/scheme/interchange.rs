@@ -5,7 +5,7 @@ use std::path::Path;
 use atomspace::Atom;
 use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
 
-use crate::interchange::{self, Configurable, Export, Import, Neighbourhood, Table};
+use interchange::{Configurable, Export, Import, Neighbourhood, Table};
 
 pub const LIBRARIES: [Library; 2] = [
     Library::new("opencog interchange").natives(&[INTERCHANGE]),

@@ -1,4 +1,40 @@
-//! The Scheme bindings of parts that know no Scheme themselves.
+//! The Scheme bindings of the crates that know no Scheme themselves.
 
+#[cfg(feature = "server")]
+pub mod cogserver;
 #[cfg(feature = "interchange")]
-pub mod interchange;
+mod interchange;
+mod matrix;
+mod opencl;
+#[cfg(feature = "storage")]
+pub mod persist;
+mod sensory;
+mod text_file;
+
+use atomspace::AtomSpace;
+use sexpr::Interpreter;
+
+/// Makes a Scheme interpreter that has every built-in module.
+pub fn interpreter() -> Interpreter {
+    interpreter_in(AtomSpace::new())
+}
+
+/// Like [`interpreter`], with scripts that start in `space`.
+pub fn interpreter_in(space: AtomSpace) -> Interpreter {
+    sensory::register();
+    opencl_values::register();
+    text_file::register();
+
+    let mut interpreter = Interpreter::with_space(space);
+    interpreter.add_library(opencl::LIBRARY);
+    interpreter.add_library(matrix::LIBRARY);
+    #[cfg(feature = "storage")]
+    persist::install(&mut interpreter);
+    #[cfg(feature = "server")]
+    interpreter.add_library(cogserver::LIBRARY);
+    #[cfg(feature = "interchange")]
+    for library in interchange::LIBRARIES {
+        interpreter.add_library(library);
+    }
+    interpreter
+}

@@ -1,5 +1,6 @@
 //! Values: what atoms carry, and what execution gives.
 
+mod array_bytes;
 mod array_parts;
 mod equality;
 mod float_text;
@@ -16,6 +17,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+pub use array_bytes::{ArrayBytes, ArrayPlugin};
 pub use array_parts::{ArrayMaker, ArrayParts, Elements};
 pub(crate) use float_text::General;
 pub(crate) use print::Compact;
@@ -85,10 +87,20 @@ pub trait ForeignValue: Any + Send + Sync {
         None
     }
 
+    /// The rows as arrays, if the value is a list of arrays whose contents would lose their type.
+    fn typed_rows(&self) -> Result<Option<Vec<Value>>> {
+        Ok(None)
+    }
+
     /// The arguments from which [`Context::make_value`] makes such a value again. Storage saves
     /// these if there are any, and otherwise the contents.
     fn recipe(&self) -> Option<Vec<Value>> {
         None
+    }
+
+    /// The elements as bytes, if the value is a typed array. Storage saves these in place of a recipe.
+    fn array_bytes(&self) -> Result<Option<ArrayBytes>> {
+        Ok(None)
     }
 
     /// For a value that can change in place, a number that each change replaces with a new one.

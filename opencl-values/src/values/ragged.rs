@@ -46,6 +46,17 @@ impl ForeignValue for Ragged {
             .into())
     }
 
+    fn typed_rows(&self) -> Result<Option<Vec<Value>>> {
+        if self.is_text() {
+            return Ok(None);
+        }
+        let mut rows = Vec::with_capacity(self.len());
+        for index in 0..self.len() {
+            rows.push(self.row(index)?.into());
+        }
+        Ok(Some(rows))
+    }
+
     fn known_len(&self) -> Option<usize> {
         Some(self.len())
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use atomspace::backend::{ArrayMaker, ArrayParts, Elements, Resident};
 use atomspace::types::{self, Float32Value, FloatValue};
-use atomspace::{Context, Error, ForeignValue, Result, Type, Value, Vector};
+use atomspace::{
+    ArrayBytes, ArrayPlugin, Context, Error, ForeignValue, Result, Type, Value, Vector,
+};
 
 use crate::element::with_type;
 use crate::formula::DeviceVector;
@@ -84,6 +86,19 @@ impl ForeignValue for Array {
         (Self::shape(self).len() > 1).then(|| Self::shape(self).into())
     }
 
+    fn array_bytes(&self) -> Result<Option<ArrayBytes>> {
+        let bytes = self.cast(ElementType::U8)?;
+        let typed = match self.element_type() {
+            ElementType::Struct(_) => &bytes,
+            _ => self,
+        };
+        Ok(Some(ArrayBytes {
+            ty: typed.value_type(),
+            shape: Self::shape(typed).into(),
+            bytes: bytes.read()?,
+        }))
+    }
+
     fn array_parts(&self) -> Result<Option<ArrayParts>> {
         let element = self.element_type();
         let elements = match element {
@@ -123,6 +138,19 @@ impl ForeignValue for Array {
 }
 
 inventory::submit!(ArrayMaker(from_parts));
+inventory::submit!(ArrayPlugin {
+    register: super::register,
+    from_bytes,
+});
+
+fn from_bytes(array: ArrayBytes) -> Result<Value> {
+    let element = ElementType::of_value_type(array.ty).ok_or(Error::WrongType {
+        expected: "a device vector type",
+        got: array.ty,
+    })?;
+    let flat = Array::from(array.bytes).cast(element)?;
+    Ok(flat.reshape(&array.shape)?.into())
+}
 
 fn from_parts(
     ArrayParts {

@@ -98,6 +98,18 @@ impl Matrix {
         Self::checked(data, height, Some(width).filter(|&it| it != 1), None)
     }
 
+    /// The matrix that a value is, if its rows or its columns have atoms.
+    pub fn if_labelled(value: &Value) -> Option<Self> {
+        use crate::types::{Float32Value, FloatValue};
+        if !matches!(value, Value::Foreign(_))
+            || ![FloatValue, Float32Value].contains(&value.value_type())
+        {
+            return None;
+        }
+        let matrix = Self::try_from(value).ok()?;
+        (matrix.rows().is_some() || matrix.columns().is_some()).then_some(matrix)
+    }
+
     /// Like [`Self::dense`], with the atoms of either side.
     #[doc(hidden)]
     pub fn labelled(

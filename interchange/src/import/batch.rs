@@ -1,0 +1,244 @@
+//! Some thousands of records as columns: the names of their atoms, and their cells under each key.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use atomspace::{Type, Value};
+
+use crate::Place;
+
+/// Strings that lie end to end in one buffer.
+#[derive(Default)]
+pub struct Texts {
+    buffer: String,
+    ends: Vec<usize>,
+}
+
+impl Texts {
+    #[inline]
+    pub fn push(&mut self, text: &str) {
+        self.buffer.push_str(text);
+        self.ends.push(self.buffer.len());
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.buffer[start..self.ends[index]]
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+}
+
+/// What every record of a batch becomes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Node(Type),
+    Edge {
+        source: Type,
+        target: Type,
+    },
+    /// An edge whose target may be a literal, as `rdf::literal_name` spells it.
+    Statement {
+        source: Type,
+        target: Type,
+    },
+}
+
+/// What names a record's atom. A node has only a source.
+#[derive(Clone, Copy, Default, PartialEq, Hash)]
+pub struct Names<'a> {
+    pub source: &'a str,
+    pub relation: &'a str,
+    pub target: &'a str,
+}
+
+impl<'a> Names<'a> {
+    pub fn node(name: &'a str) -> Self {
+        Self {
+            source: name,
+            ..Self::default()
+        }
+    }
+}
+
+/// The position of a key in the list of a file's keys.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct KeyId(pub usize);
+
+/// Some of a batch's rows, in ascending order, with an item for each.
+#[derive(Default)]
+pub struct Sparse<Items> {
+    pub rows: Vec<u32>,
+    pub items: Items,
+}
+
+impl<T> Sparse<Vec<T>> {
+    #[inline]
+    pub fn push(&mut self, row: usize, item: T) {
+        self.rows.push(row as u32);
+        self.items.push(item);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
+        self.rows.iter().map(|&row| row as usize).zip(&self.items)
+    }
+
+    fn get(&self, row: usize) -> Option<&T> {
+        self.rows
+            .binary_search(&(row as u32))
+            .ok()
+            .map(|index| &self.items[index])
+    }
+}
+
+impl Sparse<Texts> {
+    #[inline]
+    pub fn push(&mut self, row: usize, text: &str) {
+        self.rows.push(row as u32);
+        self.items.push(text);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.rows
+            .iter()
+            .map(|&row| row as usize)
+            .zip(self.items.iter())
+    }
+}
+
+/// The cells under one key. A row is in at most one of the lists.
+#[derive(Default)]
+pub struct Column {
+    /// Text whose kind the whole file decides. `typing` moves it to the other lists.
+    pub untyped: Sparse<Texts>,
+    pub numbers: Sparse<Vec<f64>>,
+    pub values: Sparse<Vec<Value>>,
+    /// Whether some value is the text of numbers that doubles would change.
+    pub has_digits: bool,
+    /// A vector for every row, all in one.
+    pub matrix: Option<RowMajor>,
+}
+
+/// A `FloatValue` or a `Float32Value` that is rows of `width` numbers.
+pub struct RowMajor {
+    pub numbers: Value,
+    pub width: usize,
+}
+
+impl Column {
+    pub fn value(&self, row: usize) -> Option<Value> {
+        if let Some(RowMajor { numbers, width }) = &self.matrix {
+            let span = row * width..(row + 1) * width;
+            return match numbers {
+                Value::Float32(all) => Some(all[span].into()),
+                other => Some(other.as_floats()?[span].into()),
+            };
+        }
+        let number = self.numbers.get(row).map(|&number| Value::from(number));
+        number.or_else(|| self.values.get(row).cloned())
+    }
+}
+
+pub struct Batch {
+    pub path: Arc<Path>,
+    pub shape: Shape,
+    /// One for each record.
+    pub places: Vec<Place>,
+    pub sources: Texts,
+    /// Both are empty in a batch of nodes.
+    pub relations: Texts,
+    pub targets: Texts,
+    /// By `KeyId`. Keys past the last one that the batch uses are left out.
+    pub columns: Vec<Column>,
+    /// The rows that are left out, with the cause.
+    pub bad_rows: std::collections::BTreeMap<usize, String>,
+}
+
+impl Batch {
+    pub fn new(path: Arc<Path>, shape: Shape) -> Self {
+        Self {
+            path,
+            shape,
+            places: Vec::new(),
+            sources: Texts::default(),
+            relations: Texts::default(),
+            targets: Texts::default(),
+            columns: Vec::new(),
+            bad_rows: Default::default(),
+        }
+    }
+
+    /// The records, bad ones included.
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    /// Appends a record, and returns its row.
+    #[inline]
+    pub fn push(&mut self, place: Place, names: Names<'_>) -> usize {
+        self.sources.push(names.source);
+        if !matches!(self.shape, Shape::Node(_)) {
+            self.relations.push(names.relation);
+            self.targets.push(names.target);
+        }
+        self.places.push(place);
+        self.len() - 1
+    }
+
+    #[inline]
+    pub fn names(&self, row: usize) -> Names<'_> {
+        let source = self.sources.get(row);
+        match self.shape {
+            Shape::Node(_) => Names::node(source),
+            _ => Names {
+                source,
+                relation: self.relations.get(row),
+                target: self.targets.get(row),
+            },
+        }
+    }
+
+    #[inline]
+    pub fn column(&mut self, key: KeyId) -> &mut Column {
+        if self.columns.len() <= key.0 {
+            self.columns.resize_with(key.0 + 1, Column::default);
+        }
+        &mut self.columns[key.0]
+    }
+
+    /// Leaves a row out. Of several causes the first stays.
+    pub fn reject(&mut self, row: usize, cause: String) {
+        self.bad_rows.entry(row).or_insert(cause);
+    }
+
+    pub fn good_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.len()).filter(|row| !self.bad_rows.contains_key(row))
+    }
+
+    /// The values of some rows, which are in ascending order. The cost is that of the batch's
+    /// cells, however many keys there are.
+    pub fn values_of(&self, rows: &[usize]) -> Vec<Vec<(KeyId, Value)>> {
+        let mut values = vec![Vec::new(); rows.len()];
+        let mut slots = vec![None; self.len()];
+        for (slot, &row) in rows.iter().enumerate() {
+            slots[row] = Some(slot);
+        }
+        for (index, column) in self.columns.iter().enumerate() {
+            let dense = if column.matrix.is_some() { rows } else { &[] };
+            let sparse = column.numbers.rows.iter().chain(&column.values.rows);
+            for row in sparse.map(|&row| row as usize).chain(dense.iter().copied()) {
+                if let Some(slot) = slots[row] {
+                    values[slot].extend(column.value(row).map(|value| (KeyId(index), value)));
+                }
+            }
+        }
+        values
+    }
+}

@@ -1,0 +1,118 @@
+//! Cuts JSON that is not laid out in lines into its records: the items of one array, or objects
+//! that follow each other.
+
+use std::io::Read;
+
+use atomspace::{Error, Result};
+use jiter::Jiter;
+
+use crate::lines::{Line, MAX_RECORD_BYTES};
+use crate::source::Source;
+use crate::{Fault, Place};
+
+const MIN_READ_BYTES: usize = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// Outside any array.
+    Top,
+    BeforeItem,
+    AfterItem,
+}
+
+pub struct Document {
+    source: Source,
+    buffer: Vec<u8>,
+    /// How much of the buffer has been taken, and the line that this has reached.
+    taken: usize,
+    line: u64,
+    state: State,
+}
+
+impl Document {
+    /// `source` has been decoded.
+    pub fn new(source: Source) -> Self {
+        Self {
+            source,
+            buffer: Vec::new(),
+            taken: 0,
+            line: 1,
+            state: State::Top,
+        }
+    }
+
+    /// Overwrites `record` with the next, and says whether there was one.
+    pub fn read(&mut self, record: &mut Line) -> Result<bool> {
+        loop {
+            self.state = match (self.state, self.peek()?) {
+                (State::Top, None) => return Ok(false),
+                (_, None) => return Err(self.error("it is cut off inside its array")),
+                (State::Top, Some(b'[')) | (State::AfterItem, Some(b',')) => State::BeforeItem,
+                (State::BeforeItem | State::AfterItem, Some(b']')) => State::Top,
+                (State::AfterItem, _) => {
+                    return Err(self.error("expected `,` or `]` after a record"));
+                }
+                (_, Some(b'{' | b'[')) => break,
+                _ => return Err(self.error("expected a record, which is an object or an array")),
+            };
+            self.taken += 1;
+        }
+        let len = self.value_len()?;
+        *record = Line::of_bytes(self.line, self.buffer[self.taken..][..len].into(), "");
+        self.advance(len);
+        if self.state == State::BeforeItem {
+            self.state = State::AfterItem;
+        }
+        Ok(true)
+    }
+
+    /// Passes over white space, and gives the next byte.
+    fn peek(&mut self) -> Result<Option<u8>> {
+        loop {
+            let rest = &self.buffer[self.taken..];
+            self.advance(rest.len() - rest.trim_ascii_start().len());
+            if self.taken < self.buffer.len() || !self.fill()? {
+                return Ok(self.buffer.get(self.taken).copied());
+            }
+        }
+    }
+
+    /// A fault may only be the buffer's end, so it counts once no more can be read.
+    fn value_len(&mut self) -> Result<usize> {
+        loop {
+            let rest = &self.buffer[self.taken..];
+            let mut parser = Jiter::new(rest).with_allow_inf_nan();
+            let Err(error) = parser.next_skip() else {
+                return Ok(parser.current_index());
+            };
+            let is_full = rest.len() > MAX_RECORD_BYTES;
+            if is_full && error.index + MIN_READ_BYTES > rest.len() {
+                return Err(self.error("the record is longer than 16 MiB"));
+            }
+            if is_full || !self.fill()? {
+                self.advance(error.index.min(self.buffer.len() - self.taken));
+                return Err(self.error(format!("it is not JSON: {}", error.error_type)));
+            }
+        }
+    }
+
+    /// Doubles what is left of the buffer, and says whether it grew.
+    fn fill(&mut self) -> Result<bool> {
+        self.buffer.drain(..self.taken);
+        self.taken = 0;
+        let wanted = self.buffer.len().max(MIN_READ_BYTES) as u64;
+        let read = (&mut self.source.reader)
+            .take(wanted)
+            .read_to_end(&mut self.buffer);
+        Ok(read.map_err(|error| self.source.error(error))? > 0)
+    }
+
+    fn advance(&mut self, len: usize) {
+        self.line += memchr::memchr_iter(b'\n', &self.buffer[self.taken..][..len]).count() as u64;
+        self.taken += len;
+    }
+
+    fn error(&self, cause: impl Into<String>) -> Error {
+        Fault::malformed(cause.into()).at(&self.source.path, Place::Line(self.line))
+    }
+}

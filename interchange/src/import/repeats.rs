@@ -1,0 +1,376 @@
+//! Finds the records that name one atom, and merges their values.
+//!
+//! The survey keeps a 64-bit hash of each record's names, and sorting those shows which come
+//! twice. Only records with such a hash are then grouped, by their names themselves.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::path::Path;
+use std::sync::Arc;
+
+use atomspace::{Result, Value};
+use foldhash::quality::RandomState;
+use foldhash::{HashMap, HashSet};
+use opencl_values::{Array, ElementType, Scalar};
+use rayon::prelude::*;
+
+use super::batch::{Batch, KeyId, Names, Shape};
+use super::intake::{BATCH_ROWS, Key, Schema};
+use super::{Import, Repeats};
+use crate::error::location;
+use crate::{Fault, Place, quoted};
+
+/// The hashes of all records so far.
+#[derive(Default)]
+pub struct Fingerprints {
+    hasher: RandomState,
+    hashes: Vec<u64>,
+}
+
+/// The hashes that several records have.
+pub struct Repeated {
+    hasher: RandomState,
+    hashes: HashSet<u64>,
+    /// How many records have the hash of an earlier one.
+    pub surplus: u64,
+}
+
+fn fingerprint(hasher: &RandomState, batch: &Batch, row: usize) -> u64 {
+    hasher.hash_one((batch.shape, batch.names(row)))
+}
+
+impl Fingerprints {
+    pub fn add(&mut self, batch: &Batch) {
+        self.hashes.extend(
+            batch
+                .good_rows()
+                .map(|row| fingerprint(&self.hasher, batch, row)),
+        );
+    }
+
+    pub fn into_repeated(mut self) -> Repeated {
+        self.hashes.par_sort_unstable();
+        let mut repeated = Repeated {
+            hasher: self.hasher,
+            hashes: HashSet::default(),
+            surplus: 0,
+        };
+        for run in self.hashes.chunk_by(u64::eq).filter(|run| run.len() > 1) {
+            repeated.hashes.insert(run[0]);
+            repeated.surplus += run.len() as u64 - 1;
+        }
+        repeated
+    }
+}
+
+/// What names a record's atom, apart from its batch.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Identity {
+    shape: Shape,
+    source: Box<str>,
+    relation: Box<str>,
+    target: Box<str>,
+}
+
+impl Identity {
+    pub fn of(batch: &Batch, row: usize) -> Self {
+        let Names {
+            source,
+            relation,
+            target,
+        } = batch.names(row);
+        Self {
+            shape: batch.shape,
+            source: source.into(),
+            relation: relation.into(),
+            target: target.into(),
+        }
+    }
+
+    pub fn is_that_of(&self, batch: &Batch, row: usize) -> bool {
+        self.shape == batch.shape && self.names() == batch.names(row)
+    }
+
+    fn names(&self) -> Names<'_> {
+        Names {
+            source: &self.source,
+            relation: &self.relation,
+            target: &self.target,
+        }
+    }
+}
+
+/// The records of one atom.
+struct Group {
+    /// How many groups there were before this one.
+    order: usize,
+    /// Where its first record is.
+    path: Arc<Path>,
+    place: Place,
+    records: usize,
+    /// Sorted by key. A list has one for each record that has a cell, and all else one for each key.
+    cells: Vec<GroupCell>,
+}
+
+struct GroupCell {
+    key: KeyId,
+    /// Which of the group's records it comes from.
+    record: usize,
+    value: Value,
+}
+
+pub struct Merger<'a> {
+    how: Option<Repeats>,
+    schema: &'a Schema,
+    keys: &'a [Key],
+    repeated: Repeated,
+    groups: HashMap<Identity, Group>,
+}
+
+impl<'a> Merger<'a> {
+    pub fn new(import: &Import, schema: &'a Schema, keys: &'a [Key], repeated: Repeated) -> Self {
+        let how = import.repeats.or(schema.has_sets.then_some(Repeats::List));
+        Self {
+            how,
+            schema,
+            keys,
+            repeated,
+            groups: HashMap::default(),
+        }
+    }
+
+    /// Takes a typed batch. Values that cannot be merged are an error.
+    pub fn add(&mut self, batch: &Batch) -> Result<()> {
+        if self.keys.is_empty() || self.repeated.hashes.is_empty() {
+            return Ok(());
+        }
+        let Repeated { hasher, hashes, .. } = &self.repeated;
+        let is_repeated = |&row: &usize| hashes.contains(&fingerprint(hasher, batch, row));
+        let rows: Vec<usize> = batch.good_rows().filter(is_repeated).collect();
+        for (&row, values) in rows.iter().zip(batch.values_of(&rows)) {
+            let order = self.groups.len();
+            let group = self
+                .groups
+                .entry(Identity::of(batch, row))
+                .or_insert_with(|| Group {
+                    order,
+                    path: batch.path.clone(),
+                    place: batch.places[row],
+                    records: 0,
+                    cells: Vec::new(),
+                });
+            for (key, value) in values {
+                if !group.merge(self.how, key, value) {
+                    let earlier = location(&group.path, Some(group.place));
+                    let fault = self.conflict(batch.atom_text(row)?, key, earlier);
+                    return Err(fault.at(&batch.path, batch.places[row]));
+                }
+            }
+            group.records += 1;
+        }
+        Ok(())
+    }
+
+    fn conflict(&self, atom: String, key: KeyId, earlier: String) -> Fault {
+        let key = self.keys[key.0].name.clone();
+        if self.how == Some(Repeats::Sum) {
+            let cause = format!(
+                "{} of {atom} cannot be added to that at {earlier}",
+                quoted(&key)
+            );
+            return Fault::mismatch(cause, "leave it out with --ignore, or give --repeats list");
+        }
+        let other_help = match self.schema.is_named_by_default {
+            true => "; or --as edges, if a row relates two things",
+            false => "",
+        };
+        Fault::Repeated {
+            atom,
+            key,
+            earlier: format!("at {earlier}"),
+            other_help,
+        }
+    }
+
+    /// How many good records repeat an earlier one, if records have been grouped.
+    pub fn surplus(&self) -> Option<u64> {
+        let surplus = self.groups.values().map(|group| group.records as u64 - 1);
+        (!self.keys.is_empty()).then(|| surplus.sum())
+    }
+
+    /// One record for each group, with its final values.
+    pub fn into_batches(self) -> Vec<Batch> {
+        let mut groups: Vec<(Identity, Group)> = self.groups.into_iter().collect();
+        groups.sort_unstable_by_key(|(_, group)| group.order);
+        let mut batches: Vec<Batch> = Vec::new();
+        for (identity, group) in groups {
+            let has_room =
+                |batch: &Batch| batch.shape == identity.shape && batch.len() < BATCH_ROWS;
+            if !batches.last().is_some_and(has_room) {
+                batches.push(Batch::new(group.path.clone(), identity.shape));
+            }
+            let batch = batches.last_mut().expect("one was just made");
+            let row = batch.push(group.place, identity.names());
+            let mut lists = BTreeMap::<KeyId, Vec<Value>>::new();
+            for GroupCell { key, record, value } in group.cells {
+                if self.how == Some(Repeats::List) && group.records > 1 {
+                    let list = lists
+                        .entry(key)
+                        .or_insert_with(|| vec![Value::Void; group.records]);
+                    list[record] = value;
+                } else {
+                    batch.column(key).values.push(row, value);
+                }
+            }
+            for (key, list) in lists {
+                batch
+                    .column(key)
+                    .values
+                    .push(row, listed(list, self.schema.has_sets));
+            }
+        }
+        batches
+    }
+}
+
+impl Group {
+    /// Takes a cell of the group's next record, and says whether it could.
+    fn merge(&mut self, how: Option<Repeats>, key: KeyId, value: Value) -> bool {
+        let cell = GroupCell {
+            key,
+            record: self.records,
+            value,
+        };
+        if how == Some(Repeats::List) {
+            self.cells.push(cell);
+            return true;
+        }
+        let known = match self.cells.binary_search_by_key(&key, |known| known.key) {
+            Ok(index) => &mut self.cells[index].value,
+            Err(index) => {
+                self.cells.insert(index, cell);
+                return true;
+            }
+        };
+        match how {
+            Some(Repeats::First) => {}
+            Some(Repeats::Last) => *known = cell.value,
+            Some(Repeats::Sum | Repeats::Count) if is_numeric(known) => {
+                let Some(total) = sum(known, &cell.value) else {
+                    return false;
+                };
+                *known = total;
+            }
+            _ => return is_identical(known, &cell.value),
+        }
+        true
+    }
+}
+
+fn is_numeric(value: &Value) -> bool {
+    matches!(
+        value,
+        Value::Float(_) | Value::Float32(_) | Value::Foreign(_)
+    )
+}
+
+/// The elementwise sum, if the two are alike and it fits their element type. NaN is a missing number.
+fn sum(left: &Value, right: &Value) -> Option<Value> {
+    let add = |a: f64, b: f64| match (a.is_nan(), b.is_nan()) {
+        (true, _) => b,
+        (_, true) => a,
+        _ => a + b,
+    };
+    match (left, right) {
+        (Value::Float(left), Value::Float(right)) if left.len() == right.len() => Some(
+            Value::Float(left.iter().zip(right).map(|(&a, &b)| add(a, b)).collect()),
+        ),
+        (Value::Float32(left), Value::Float32(right)) if left.len() == right.len() => {
+            let sums = left
+                .iter()
+                .zip(right)
+                .map(|(&a, &b)| add(a.into(), b.into()) as f32);
+            Some(Value::Float32(sums.collect()))
+        }
+        _ => {
+            let [left, right] = alike_arrays(left, right)?;
+            let sums = left
+                .scalars()
+                .ok()?
+                .zip(right.scalars().ok()?)
+                .map(|pair| match pair {
+                    (Scalar::Integer(a), Scalar::Integer(b)) => Scalar::Integer(a + b),
+                    (Scalar::Complex(a, b), Scalar::Complex(c, d)) => Scalar::Complex(a + c, b + d),
+                    (a, b) => Scalar::Real(add(a.to_f64(), b.to_f64())),
+                });
+            let flat = Array::from_scalars(left.element_type(), sums).ok()?;
+            Some(flat.reshape(left.shape()).ok()?.into())
+        }
+    }
+}
+
+fn alike_arrays<'a>(left: &'a Value, right: &'a Value) -> Option<[&'a Array; 2]> {
+    let left = left.downcast_ref::<Array>()?;
+    let right = right.downcast_ref::<Array>()?;
+    let are_alike = left.element_type() == right.element_type() && left.shape() == right.shape();
+    are_alike.then_some([left, right])
+}
+
+/// Stricter than `==`, which lets the last bits of floats differ.
+fn is_identical(left: &Value, right: &Value) -> bool {
+    fn all_pairs<T>(left: &[T], right: &[T], test: impl Fn(&T, &T) -> bool) -> bool {
+        left.len() == right.len() && left.iter().zip(right).all(|(a, b)| test(a, b))
+    }
+    match (left, right) {
+        (Value::Float(left), Value::Float(right)) => {
+            all_pairs(left, right, |a, b| a == b || (a.is_nan() && b.is_nan()))
+        }
+        (Value::Float32(left), Value::Float32(right)) => {
+            all_pairs(left, right, |a, b| a == b || (a.is_nan() && b.is_nan()))
+        }
+        (Value::Link(left), Value::Link(right)) => all_pairs(left, right, is_identical),
+        (Value::Foreign(_), _) | (_, Value::Foreign(_)) => {
+            let bytes = |array: &Array| {
+                array
+                    .cast(ElementType::U8)
+                    .and_then(|flat| flat.read::<u8>())
+            };
+            let pair = alike_arrays(left, right).map(|arrays| arrays.map(bytes));
+            matches!(pair, Some([Ok(left), Ok(right)]) if left[..] == right[..])
+        }
+        _ => left == right,
+    }
+}
+
+/// One vector if the items are single numbers, texts or truth values, and else a `LinkValue`.
+/// A void item is a record without a cell, and keeps its place so that lists stay aligned.
+fn listed(items: Vec<Value>, is_set: bool) -> Value {
+    fn singles<T>(items: &[Value], single: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
+        items.iter().map(single).collect()
+    }
+    let number = |item: &Value| match item {
+        Value::Void => Some(f64::NAN),
+        Value::Float(numbers) if numbers.len() == 1 => Some(numbers[0]),
+        _ => None,
+    };
+    let text = |item: &Value| match item {
+        Value::Void => Some(String::new()),
+        Value::String(texts) if texts.len() == 1 => Some(texts[0].clone()),
+        _ => None,
+    };
+    let bit = |item: &Value| match item {
+        Value::Bool(bits) if bits.len() == 1 => Some(bits[0]),
+        _ => None,
+    };
+    if let Some(mut texts) = singles(&items, text) {
+        if is_set {
+            texts.sort_unstable();
+            texts.dedup();
+        }
+        return texts.into();
+    }
+    let vector = singles(&items, number)
+        .map(Value::from)
+        .or(singles(&items, bit).map(Value::from));
+    vector.unwrap_or_else(|| items.into())
+}
