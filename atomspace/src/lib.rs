@@ -17,14 +17,18 @@
 
 mod error;
 mod exec;
+mod float_text;
 mod formula;
 mod hash;
-mod limits;
 #[doc(hidden)]
-pub mod passwords;
+pub mod internal;
+mod limits;
+mod passwords;
+mod serialize;
 mod session;
 mod stack;
 mod store;
+mod text;
 pub mod types;
 mod value;
 
@@ -39,10 +43,6 @@ pub use formula::Placement;
 pub use formula::backend;
 pub use session::{Participant, Session, Wait, WaitError};
 pub use store::{Atom, AtomSpace, Object, register_object};
-#[doc(hidden)]
-pub use store::{
-    ChangeFeed, Delegation, FrameChanges, Freeze, Lookahead, Membership, Outlet, Step, mentioning,
-    restatements,
-};
+
 pub use types::Type;
 pub use value::{ArrayBytes, ArrayPlugin, ForeignValue, Queue, TruthValue, Value, Vector};

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use atomese::interchange::{Export, Format, Neighbourhood, Table};
 use atomese::storage::Storage;
 use atomese::{Atom, AtomSpace, Type, types};
+use atomspace::internal::AtomExt;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 use sexpr::{Error, Interpreter, Result, Source};

@@ -1,5 +1,6 @@
 //! The Scheme module `(opencog persist)`: a procedure for each message.
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, Value as Atomese, types};
 use parking_lot::Mutex;
 use sexpr::{Args, Error, LazyNames, Library, Native, NativeClosure, Result, Value, Vm};

@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use atomspace::{Atom, AtomSpace, Context, Error, Membership, Outlet, Result, Value};
+use atomspace::internal::{AtomExt, TransactionHandle, WriteSink};
+use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 
 use super::backend::{Backend, Deletion, Question, Read, Write};
 
@@ -53,7 +54,7 @@ impl OwnedWrite {
 
 /// The store itself, unless this thread is in a transaction.
 pub fn for_this_thread(backend: &Arc<dyn Backend>) -> Arc<dyn Backend> {
-    if Membership::current().is_open() && !backend.keeps_a_space() {
+    if TransactionHandle::current().is_open() && !backend.keeps_a_space() {
         Arc::new(Deferred(backend.clone()))
     } else {
         backend.clone()
@@ -64,7 +65,7 @@ fn refusal<T>(what: &'static str) -> Result<T> {
     Err(Error::InTransaction { what })
 }
 
-impl Outlet for Deferred {
+impl WriteSink for Deferred {
     fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
@@ -97,7 +98,7 @@ impl Backend for Deferred {
             Read::Atom(atom) | Read::Value(atom, _) => Some(atom),
             _ => None,
         };
-        if Membership::current().has_deferred(self, atom) {
+        if TransactionHandle::current().has_deferred(self, atom) {
             return refusal("fetching what may have been stored since it began");
         }
         self.0.read(context, read)
@@ -117,7 +118,7 @@ impl Backend for Deferred {
             values: values_of(atom, key),
             amounts,
         };
-        Membership::current().defer(Box::new(self.clone()), atom, Box::new(owned))
+        TransactionHandle::current().defer(Box::new(self.clone()), atom, Box::new(owned))
     }
 
     fn delete(&self, _: &AtomSpace, _: &Atom, _: bool) -> Result<Deletion> {
@@ -149,7 +150,7 @@ impl Backend for Deferred {
     }
 
     fn prepare(&self, context: &mut Context, question: &Question<'_>) -> Result<Option<Value>> {
-        if Membership::current().has_deferred(self, None) {
+        if TransactionHandle::current().has_deferred(self, None) {
             return refusal("querying a storage node after writing to it");
         }
         self.0.prepare(context, question)

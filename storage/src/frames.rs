@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, AtomSpace, Error, Result, types};
 
 pub const BASE: &str = "";

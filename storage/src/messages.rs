@@ -1,5 +1,6 @@
 //! The messages that storage nodes answer, and the shapes of their arguments.
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, AtomSpace, Context, Error, Object, Result, Type, Value, types};
 
 use super::backend::{Backend, Question, Read, Write, within};

@@ -147,7 +147,7 @@ impl<'a> Node<'a> {
             true => proxy::open(self)?,
             false => address::open(
                 self.atom.atom_type(),
-                &atomspace::passwords::restore(self.atom.name()),
+                &atomspace::internal::passwords::restore(self.atom.name()),
                 options,
             )?,
         };

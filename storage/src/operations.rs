@@ -77,10 +77,10 @@ pub fn answer(
             &query.into(),
         ));
     }
-    let query = atomspace::mentioning(|| space.add(query))?;
+    let query = atomspace::internal::add_implicitly(|| space.add(query))?;
     let cache = |context: &mut Context, key, answer: Value| {
         backend.note_answer(&query, key, &answer);
-        atomspace::mentioning(|| context.set_value(&query, key, answer))
+        atomspace::internal::add_implicitly(|| context.set_value(&query, key, answer))
     };
     if !is_fresh {
         let is_stored = seen_value(&space, &query, key).is_none();

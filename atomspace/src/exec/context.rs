@@ -154,7 +154,7 @@ impl Context {
     /// Executes an atom as a step of something larger: the result is not added to the space.
     pub fn compute(&mut self, atom: &Atom) -> Result<Value> {
         self.memo.note_change();
-        atom.note_run();
+        atom.mark_as_run();
         if let Some(numbers) = read_optimistically(|| self.compute_few(atom)) {
             return Ok(numbers);
         }
@@ -187,7 +187,7 @@ impl Context {
     ///
     /// For a query, gives its plan with estimated and actual rows. No rewrite is run.
     pub fn explain(&mut self, atom: &Atom) -> Result<String> {
-        atom.note_run();
+        atom.mark_as_run();
         if atom
             .atom_type()
             .is_any(&[types::MeetLink, types::QueryLink, types::SatisfactionLink])

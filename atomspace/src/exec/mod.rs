@@ -23,4 +23,3 @@ pub use operators::Formula;
 pub use plugins::{register_executor, register_value};
 pub(crate) use query::KeptTables;
 pub use query::{Clause, FromAtom, FromRow, Query, QueryBuilder, Rows};
-pub(crate) use streams::same_formula;

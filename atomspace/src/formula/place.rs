@@ -246,7 +246,7 @@ fn work(stage: &Stage) -> u64 {
 }
 
 /// Keeps the history that later choices go by.
-pub(super) fn note_run(stage: &Stage, inputs: &[Data], is_on_cpu: bool) {
+pub(super) fn mark_as_run(stage: &Stage, inputs: &[Data], is_on_cpu: bool) {
     if stage.len >= SHORTEST_FOR_GPU {
         inputs
             .iter()

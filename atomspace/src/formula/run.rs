@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::backend::{Backend, Data, Launch};
-use super::place::{Whereabouts, note_run, place};
+use super::place::{Whereabouts, mark_as_run, place};
 use super::schedule::{Source, schedule};
 use super::{Graph, Settings, cpu};
 use crate::error::Result;
@@ -39,7 +39,7 @@ pub(super) fn run(graph: &Graph, settings: &Settings, session: Option<&Session>)
             let residents: Vec<_> = inputs.iter().map(Data::resident).collect();
             trace.note(stage, &residents, device.as_deref(), reason);
         }
-        note_run(stage, &inputs, device.is_none());
+        mark_as_run(stage, &inputs, device.is_none());
         inputs
             .iter_mut()
             .try_for_each(|input| bring(input, device.as_ref(), session))?;

@@ -62,8 +62,7 @@ impl Atom {
     }
 
     /// Like `link`, but takes any members. Filling in variables makes links that scripts cannot.
-    #[doc(hidden)]
-    pub fn unchecked_link<M: Borrow<Self>>(ty: Type, members: &[M]) -> Result<Self> {
+    pub(crate) fn unchecked_link<M: Borrow<Self>>(ty: Type, members: &[M]) -> Result<Self> {
         LinkDraft::unchecked(ty, members, |draft| draft.build())
     }
 
@@ -74,7 +73,7 @@ impl Atom {
     }
 
     #[inline]
-    pub(crate) fn shimmed(&self) -> Option<&Value> {
+    pub(crate) fn shim_value(&self) -> Option<&Value> {
         match self.0.extra() {
             Some(Extra::Shim(value)) => Some(value),
             _ => None,
@@ -82,7 +81,7 @@ impl Atom {
     }
 
     /// The atom that a value is, or a shim for it.
-    pub(crate) fn standing_for(value: Value) -> Result<Self> {
+    pub(crate) fn from_value(value: Value) -> Result<Self> {
         if let Value::Atom(atom) = value {
             Ok(atom)
         } else {
@@ -90,14 +89,14 @@ impl Atom {
         }
     }
 
-    /// The inverse of `standing_for`.
-    pub(crate) fn literal(&self) -> Value {
-        self.shimmed().map_or_else(|| self.into(), Value::clone)
+    /// The inverse of `from_value`.
+    pub(crate) fn to_value(&self) -> Value {
+        self.shim_value().map_or_else(|| self.into(), Value::clone)
     }
 
     /// A handle to the atom with this id, which someone else is keeping alive.
     #[inline]
-    pub(crate) fn at(id: Id) -> Option<Self> {
+    pub(crate) fn from_id(id: Id) -> Option<Self> {
         id.upgrade().map(Self)
     }
 
@@ -181,8 +180,7 @@ impl Atom {
     }
 
     /// This atom, or in place of a stale one, a usable copy that belongs to no space.
-    #[doc(hidden)]
-    pub fn revived(&self) -> Result<Self> {
+    pub(crate) fn revived(&self) -> Result<Self> {
         if self.is_stale() {
             self.copy_over(self.members())
         } else {
@@ -198,7 +196,6 @@ impl Atom {
 
     /// A hash of the content, equal for atoms that are [`Atom::same_content`].
     #[inline]
-    #[doc(hidden)]
     pub fn content_hash(&self) -> u32 {
         self.0.hash()
     }

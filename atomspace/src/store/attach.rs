@@ -30,9 +30,8 @@ impl Atom {
     }
 
     /// Like `value`, but `None` for numbers that lie in a column, which are then not copied.
-    #[doc(hidden)]
     #[inline]
-    pub fn value_unless_numeric(&self, key: &Self) -> Option<Value> {
+    pub(crate) fn boxed_value(&self, key: &Self) -> Option<Value> {
         columns::get_boxed(self, key)
     }
 
@@ -42,9 +41,8 @@ impl Atom {
     }
 
     /// Like `values`, but quicker: each key is whichever copy of it the store has at hand.
-    #[doc(hidden)]
     #[inline]
-    pub fn entries(&self) -> Vec<(Self, Value)> {
+    pub(crate) fn entries(&self) -> Vec<(Self, Value)> {
         if self.0.has(Flag::HasValues) {
             columns::entries(self)
         } else {
@@ -81,8 +79,7 @@ impl Atom {
     }
 
     /// Whether this is the key under which `mark_as_key` puts its flag.
-    #[doc(hidden)]
-    pub fn is_key_flag(&self) -> bool {
+    pub(crate) fn is_key_flag(&self) -> bool {
         self.atom_type() == types::PredicateNode && self.name() == KEY_FLAG
     }
 
@@ -116,14 +113,14 @@ impl AtomSpace {
 
     /// Stores a value under `key`, replacing what was there.
     pub fn set_value(&self, atom: &Atom, key: &Atom, value: impl Into<Value>) -> Result<Atom> {
-        let atom = self.copy_to_change(atom)?;
+        let atom = self.writable_copy(atom)?;
         columns::set(&atom, key, value.into())?;
         Ok(atom)
     }
 
     /// Removes the value under `key`, if there is one.
     pub fn remove_value(&self, atom: &Atom, key: &Atom) -> Result<Atom> {
-        let atom = self.copy_to_change(atom)?;
+        let atom = self.writable_copy(atom)?;
         columns::remove(&atom, key)?;
         self.trim_log();
         Ok(atom)
@@ -144,8 +141,7 @@ impl AtomSpace {
     }
 
     /// Like `increment`, for a Float32Value. Any other value is left alone.
-    #[doc(hidden)]
-    pub fn increment_singles(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
+    pub(crate) fn increment_f32(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
         let add = |value: Option<&Value>| {
             let Some(Value::Float32(singles)) = value else {
                 return Ok(value.cloned().unwrap_or(Value::Void));
@@ -178,7 +174,7 @@ impl AtomSpace {
         key: &Atom,
         mut change: impl FnMut(Option<&Value>) -> Result<Value>,
     ) -> Result<(Atom, Value)> {
-        let atom = self.copy_to_change(atom)?;
+        let atom = self.writable_copy(atom)?;
         loop {
             let old = atom.value(key);
             let new = change(old.as_ref())?;
@@ -207,17 +203,17 @@ impl AtomSpace {
                 limit: COUNTER_LENGTH,
             });
         }
-        let atom = self.copy_to_change(atom)?;
+        let atom = self.writable_copy(atom)?;
         let totals = columns::increment(&atom, key, start, amounts, read)?;
         Ok((atom, totals))
     }
 
     #[inline]
-    pub(crate) fn copy_to_change(&self, atom: &Atom) -> Result<Atom> {
+    pub(crate) fn writable_copy(&self, atom: &Atom) -> Result<Atom> {
         let mut space = self;
         space.ensure_writable()?;
         atom.ensure_fresh()?;
-        if space.plainly_holds(atom) || atom.frame().is_some() {
+        if space.contains_directly(atom) || atom.frame().is_some() {
             return Ok(atom.clone());
         }
         let seen = space.add(atom)?;

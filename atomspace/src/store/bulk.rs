@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use rayon::prelude::*;
 
-use super::{Atom, AtomSpace, Lookahead};
+use super::{Atom, AtomSpace, Prefetcher};
 use crate::error::Result;
 use crate::types::Type;
 
@@ -15,10 +15,10 @@ impl AtomSpace {
     /// Adds a node for each name, on all cores, and returns them in order.
     /// After an error, some of the nodes may have been added.
     pub fn nodes<N: AsRef<str> + Sync>(&self, ty: Type, names: &[N]) -> Result<Vec<Atom>> {
-        let note = |ahead: &mut Lookahead, batch: &[N]| {
+        let note = |ahead: &mut Prefetcher, batch: &[N]| {
             batch
                 .iter()
-                .for_each(|name| _ = ahead.note(Lookahead::hash_of(ty, name.as_ref()), ty));
+                .for_each(|name| _ = ahead.note(Prefetcher::hash_of(ty, name.as_ref()), ty));
         };
         self.in_batches(names, note, |name| self.node(ty, name.as_ref()))
     }
@@ -30,7 +30,7 @@ impl AtomSpace {
         R: AsRef<[M]> + Sync,
         M: Borrow<Atom>,
     {
-        let note = |ahead: &mut Lookahead, batch: &[R]| {
+        let note = |ahead: &mut Prefetcher, batch: &[R]| {
             let members = || {
                 batch
                     .iter()
@@ -54,12 +54,12 @@ impl AtomSpace {
     fn in_batches<T: Sync>(
         &self,
         items: &[T],
-        note: impl Fn(&mut Lookahead, &[T]) + Sync,
+        note: impl Fn(&mut Prefetcher, &[T]) + Sync,
         add: impl Fn(&T) -> Result<Atom> + Sync,
     ) -> Result<Vec<Atom>> {
         let add_share = |share: &[T]| {
-            let (mut atoms, mut ahead) = (Vec::with_capacity(share.len()), Lookahead::default());
-            for batch in share.chunks(Lookahead::ENOUGH / 2) {
+            let (mut atoms, mut ahead) = (Vec::with_capacity(share.len()), Prefetcher::default());
+            for batch in share.chunks(Prefetcher::ENOUGH / 2) {
                 note(&mut ahead, batch);
                 ahead.start(self);
                 batch
@@ -71,8 +71,8 @@ impl AtomSpace {
         if items.len() < 2 * SHARE {
             return add_share(items);
         }
-        let step = self.begin_step()?;
-        let delegation = step.delegate();
+        let step = self.begin_write()?;
+        let delegation = step.for_workers();
         let shares: Vec<Vec<Atom>> = items
             .par_chunks(SHARE)
             .map(|share| delegation.run(|| add_share(share)))

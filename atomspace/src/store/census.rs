@@ -118,7 +118,7 @@ impl Census {
             }
         }
         for level in self.bell.take().into_iter().filter(|&level| level < shared) {
-            let frame = AtomSpace(Atom::at(self.layers[level].frame)?);
+            let frame = AtomSpace(Atom::from_id(self.layers[level].frame)?);
             for change in self.layers[level].subscription.changes()?.atoms {
                 changed.extend(self.note(level, &frame, change.atom().clone()));
             }
@@ -158,8 +158,8 @@ impl Census {
             Some(subject) => {
                 let counted = self.states.get(&ByContent(subject.clone()));
                 states.extend(counted.into_iter().flatten().cloned());
-                states.extend(top.binder(atom.atom_type(), subject));
-                states.extend(base.binder(atom.atom_type(), subject));
+                states.extend(top.binding_link(atom.atom_type(), subject));
+                states.extend(base.binding_link(atom.atom_type(), subject));
             }
             None => {}
         }
@@ -170,7 +170,7 @@ impl Census {
     fn add_layer(&mut self, frame: &NewFrame<'_>) -> Vec<Atom> {
         let level = self.layers.len();
         let space = frame.space;
-        let interest = Interest::of_copy(TypeFilter::ALL, ValueFilter::None, self.mentions.len());
+        let interest = Interest::for_cache(TypeFilter::ALL, ValueFilter::None, self.mentions.len());
         let subscription = space.subscribe(interest);
         subscription.ring(&self.bell, level);
         self.layers.push(Layer {

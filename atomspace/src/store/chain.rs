@@ -114,7 +114,10 @@ impl ChainLink {
         let positions = index.by_hash.get(&hash)?;
         let count = positions.partition_point(|&position| (position as usize) < end);
         let position = *positions[..count].last()? as usize;
-        Some((AtomSpace(Atom::at(index.frames[position].frame)?), position))
+        Some((
+            AtomSpace(Atom::from_id(index.frames[position].frame)?),
+            position,
+        ))
     }
 }
 

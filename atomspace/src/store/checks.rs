@@ -177,7 +177,7 @@ pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<
     } else if ty.is_a(FilterLink) {
         let is_defined = |name: &Atom| {
             name.space()
-                .is_none_or(|home| home.binder(DefineLink, name).is_some())
+                .is_none_or(|home| home.binding_link(DefineLink, name).is_some())
         };
         demand(first, "defined yet", &|m| {
             !m.is_a(DefinedProcedureNode) || is_defined(m)

@@ -53,7 +53,7 @@ impl Comparison {
         if !a.is_link() || !b.is_link() {
             return match (a.numbers(), b.numbers()) {
                 (Some(a), Some(b)) => compare_numbers(a, b).is_eq(),
-                _ => a.frame().is_none() && a.shimmed().is_none() && a.name() == b.name(),
+                _ => a.frame().is_none() && a.shim_value().is_none() && a.name() == b.name(),
             };
         }
         let pair = (a.id(), b.id());

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::arena::Flag;
 use super::frame::{Shard, drop_values, leave_members, leave_space};
 use super::undo::Undo;
-use super::{Atom, AtomSpace, Membership, note_values, transaction};
+use super::{Atom, AtomSpace, TransactionHandle, save_old_values, transaction};
 use crate::error::Result;
 use crate::stack::deep;
 use crate::types;
@@ -15,7 +15,7 @@ impl AtomSpace {
     /// Handles to it go stale. A copy-on-write frame hides a parent's atom instead.
     pub fn extract(&self, atom: &Atom) -> Result<bool> {
         self.ensure_writable()?;
-        let _step = self.begin_step()?;
+        let _step = self.begin_write()?;
         Ok(self
             .find(atom)
             .is_some_and(|atom| !atom.0.has(Flag::Pinned) && self.remove(&atom)))
@@ -24,7 +24,7 @@ impl AtomSpace {
     /// Removes an atom and every link above it, and says whether it did. Members stay.
     pub fn extract_recursive(&self, atom: &Atom) -> Result<bool> {
         self.ensure_writable()?;
-        let _step = self.begin_step()?;
+        let _step = self.begin_write()?;
         let is_free = |atom: &Atom| !atom.0.has(Flag::Pinned);
         Ok(self
             .find(atom)
@@ -35,8 +35,8 @@ impl AtomSpace {
     /// What the frame hid shows again.
     pub fn clear(&self) -> Result<()> {
         self.ensure_writable()?;
-        let _step = self.begin_step()?;
-        if Membership::current().is_open() {
+        let _step = self.begin_write()?;
+        if TransactionHandle::current().is_open() {
             // The undo log needs each atom apart, and its holders before it.
             let (own, hidden) = self.own_and_hidden();
             own.iter()
@@ -104,7 +104,7 @@ impl AtomSpace {
     fn collect_tree(&self, atom: &Atom, seen: &mut foldhash::HashSet<Atom>, into: &mut Vec<Atom>) {
         let mut holders = if self.is_copy_on_write() {
             self.visible_holders(atom, None)
-        } else if self.is_over(atom) {
+        } else if self.lineage_owns(atom) {
             self.holders_of_copies(atom, None)
         } else {
             let mut holders = Vec::new();
@@ -123,7 +123,7 @@ impl AtomSpace {
     /// Takes one atom out of this space's sight, unless a holder prevents that.
     fn remove(&self, atom: &Atom) -> bool {
         let is_own = |link: &Atom| link.is_link() && link.home() == Some(self.id());
-        if !self.is_over(atom) {
+        if !self.lineage_owns(atom) {
             return atom
                 .space()
                 .is_some_and(|child| child.evict(atom, Held::Refuse));
@@ -197,15 +197,15 @@ impl AtomSpace {
         }
         self.parents()
             .iter()
-            .find(|parent| parent.is_over(lower))
+            .find(|parent| parent.lineage_owns(lower))
             .filter(|p| !p.is_read_only())
     }
 
     /// Takes one of this frame's own atoms out of its tables.
     fn evict(&self, atom: &Atom, held: Held) -> bool {
-        if Membership::current().is_open() {
+        if TransactionHandle::current().is_open() {
             for (key, _) in atom.entries() {
-                note_values(std::slice::from_ref(atom), &key);
+                save_old_values(std::slice::from_ref(atom), &key);
             }
         }
         let mut shard = self.frame().shard(atom.content_hash());

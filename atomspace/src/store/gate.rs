@@ -24,7 +24,7 @@ use smallvec::SmallVec;
 
 use super::AtomSpace;
 use super::sync::Mutex;
-use super::transaction::Membership;
+use super::transaction::TransactionHandle;
 use crate::error::{Error, Result};
 use crate::limits::IDLE_TRANSACTION_SECONDS;
 
@@ -115,8 +115,7 @@ fn is_shared(latch: usize) -> bool {
 }
 
 /// While this lives, no transaction of another thread runs, and no commit reads.
-#[doc(hidden)]
-pub struct Step {
+pub struct WriteGuard {
     _steps: Hold,
     _isolation: Hold,
 }
@@ -187,11 +186,11 @@ impl Gate {
 
     /// The latch that keeps this thread from the transactions of others.
     fn isolation(&self) -> Latch {
-        Membership::latch_behind(self).unwrap_or_else(|| self.isolation.clone())
+        TransactionHandle::latch_behind(self).unwrap_or_else(|| self.isolation.clone())
     }
 
     fn isolate(&self) -> Result<Hold> {
-        while let Some(latch) = Membership::latch_behind(self) {
+        while let Some(latch) = TransactionHandle::latch_behind(self) {
             let hold = self.share(&latch)?;
             // The transaction may have ended meanwhile.
             if Arc::ptr_eq(&latch, &self.isolation()) {
@@ -235,13 +234,12 @@ impl Gate {
 }
 
 /// While this lives, nothing changes in a space or the frames over it. Queries go on.
-#[doc(hidden)]
-pub struct Freeze {
+pub struct FreezeGuard {
     closing: Closing,
     _isolation: Hold,
 }
 
-impl Freeze {
+impl FreezeGuard {
     /// Whether it holds for this space too.
     pub fn covers(&self, space: &AtomSpace) -> bool {
         Arc::ptr_eq(&self.closing.gate, &space.frame().gate)
@@ -249,24 +247,23 @@ impl Freeze {
 }
 
 /// What the threads of a pool need in order to work within another thread's step.
-#[doc(hidden)]
-pub struct Delegation {
+pub struct WorkerAccess {
     latches: SmallVec<[usize; 4]>,
-    membership: Membership,
+    membership: TransactionHandle,
 }
 
-impl Step {
+impl WriteGuard {
     /// Lets other threads take part in this step.
-    pub fn delegate(&self) -> Delegation {
+    pub fn for_workers(&self) -> WorkerAccess {
         let latches = SHARED.with_borrow(|shared| shared.iter().map(|share| share.latch).collect());
-        Delegation {
+        WorkerAccess {
             latches,
-            membership: Membership::current(),
+            membership: TransactionHandle::current(),
         }
     }
 }
 
-impl Delegation {
+impl WorkerAccess {
     /// Does a part of the step, which must outlast it.
     pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
         let borrowed = self.latches.iter().filter(|&&latch| !is_shared(latch));
@@ -282,22 +279,21 @@ impl AtomSpace {
     }
 
     /// Whether a transaction runs, or waits for the queries that do.
-    pub(crate) fn is_wanted_by_a_transaction(&self) -> bool {
+    pub(crate) fn has_pending_transaction(&self) -> bool {
         self.frame().gate.isolation().is_locked_exclusive()
     }
 
     /// Begins changes that a commit or a transaction sees all or none of. Threads of a pool may
     /// write only as its delegates: if they waited at a gate, whoever closed it could not use the pool.
-    #[doc(hidden)]
-    pub fn begin_step(&self) -> Result<Step> {
+    pub(crate) fn begin_write(&self) -> Result<WriteGuard> {
         let gate = &self.frame().gate;
         let isolation = self.isolate()?;
-        let steps = if Membership::has_closed(gate) {
+        let steps = if TransactionHandle::has_closed(gate) {
             Hold::NONE
         } else {
             gate.share(&gate.steps)?
         };
-        Ok(Step {
+        Ok(WriteGuard {
             _steps: steps,
             _isolation: isolation,
         })
@@ -305,23 +301,22 @@ impl AtomSpace {
 
     /// What a single write needs while a gate is closed.
     #[inline]
-    pub(super) fn step_if_closed(&self) -> Result<Option<Step>> {
+    pub(super) fn step_if_closed(&self) -> Result<Option<WriteGuard>> {
         if is_any_closed() {
-            self.begin_step().map(Some)
+            self.begin_write().map(Some)
         } else {
             Ok(None)
         }
     }
 
     /// Makes all writers wait. Take each frame's [`ChangeFeed`](super::ChangeFeed) before reading it.
-    #[doc(hidden)]
-    pub fn freeze(&self) -> Result<Freeze> {
-        if Membership::current().is_open() {
+    pub(crate) fn freeze(&self) -> Result<FreezeGuard> {
+        if TransactionHandle::current().is_open() {
             return Err(Error::InTransaction { what: "a commit" });
         }
         let gate = &self.frame().gate;
         let isolation = self.isolate()?;
-        Ok(Freeze {
+        Ok(FreezeGuard {
             closing: gate.close(&gate.steps)?,
             _isolation: isolation,
         })

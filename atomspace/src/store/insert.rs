@@ -77,7 +77,7 @@ impl AtomSpace {
     }
 
     fn add_tree(&self, atom: &Atom, added: &mut Added) -> Result<Atom> {
-        if self.plainly_holds(atom) || atom.frame().is_some() {
+        if self.contains_directly(atom) || atom.frame().is_some() {
             return Ok(atom.clone());
         }
         if !atom.is_link() {
@@ -86,7 +86,7 @@ impl AtomSpace {
         if let Some(copy) = added.as_ref().and_then(|added| added.get(&atom.id())) {
             return Ok(copy.clone());
         }
-        if self.is_over(atom)
+        if self.lineage_owns(atom)
             && let Some(found) = self.lookup(atom)
         {
             return Ok(found);
@@ -117,8 +117,8 @@ impl AtomSpace {
         }
         let (copies, copy_refs): (SmallVec<[Atom; 4]>, SmallVec<[&Atom; 4]>);
         let mut members = draft.members;
-        if !members.iter().all(|member| self.plainly_holds(member)) {
-            let add = |&member: &&Atom| match self.plainly_holds(member) {
+        if !members.iter().all(|member| self.contains_directly(member)) {
+            let add = |&member: &&Atom| match self.contains_directly(member) {
                 true => Ok(member.clone()),
                 // Another thread has just extracted it, and it must not come back.
                 false if original.is_none() && member.is_stale() => Err(member.stale_error()),
@@ -155,7 +155,7 @@ impl AtomSpace {
             .flatten()
             .filter(|id| id.ty() == draft.ty());
         candidates.filter_map(Id::upgrade).map(Atom).find(|link| {
-            self.plainly_holds(link)
+            self.contains_directly(link)
                 && link.atom_type() == draft.ty()
                 && link.members().iter().eq([first, last])
         })
@@ -164,7 +164,7 @@ impl AtomSpace {
     /// Whether a link that this space sees serves for the draft, although `add_tree` might replace
     /// the draft's members with nearer copies.
     fn lower_link_stands(&self, draft: &LinkDraft<'_>) -> bool {
-        draft.members.iter().all(|member| self.is_over(member))
+        draft.members.iter().all(|member| self.lineage_owns(member))
             && self
                 .lookup(draft)
                 .is_some_and(|found| !self.outgrows(draft, &found))
@@ -182,7 +182,7 @@ impl AtomSpace {
                 .any(|(&mine, theirs)| {
                     mine != theirs
                         && mine.same_content(theirs)
-                        && lower.space().is_some_and(|home| !home.is_over(mine))
+                        && lower.space().is_some_and(|home| !home.lineage_owns(mine))
                 })
     }
 
@@ -226,7 +226,7 @@ impl AtomSpace {
             return self.intern(probe, build);
         };
         // The copy gets its values before anyone can see it, so that no increment is overwritten.
-        let _step = self.begin_step()?;
+        let _step = self.begin_write()?;
         let copy = build()?;
         let values: Vec<(Atom, Value)> = columns::entries(original);
         values
@@ -255,7 +255,7 @@ impl AtomSpace {
         let mut shard = self.frame().shard(probe.hash());
         if gate::is_any_closed() {
             drop(shard);
-            _step = self.begin_step()?;
+            _step = self.begin_write()?;
             shard = self.frame().shard(probe.hash());
         }
         if let Some(found) = shard.get(probe) {
@@ -297,7 +297,7 @@ impl AtomSpace {
 
     fn list_space(&self, space: &Self) -> Result<Atom> {
         static LISTING: Mutex<()> = Mutex::new(());
-        let _step = self.begin_step()?;
+        let _step = self.begin_write()?;
         let _one_at_a_time = LISTING.lock();
         if space.0.home().is_some() || self.distance_to(space.id()).is_some() {
             return Ok(space.0.clone());

@@ -77,7 +77,7 @@ impl AtomSpace {
             copy.0
                 .with_holders(|holders| holders.own_count(only, base.id()))
         };
-        if atom.frame().is_none() && self.is_flat() && self.plainly_holds(atom) {
+        if atom.frame().is_none() && self.is_flat() && self.contains_directly(atom) {
             return own_count(self, atom);
         }
         // What a listing would read: each copy of the atom, and its holders.
@@ -140,7 +140,7 @@ impl AtomSpace {
                 || [types::SignNode, types::ChoiceLink, types::SignatureLink].contains(&ty)
         };
         let mut budget = budget.checked_sub(self.frame().depth)?;
-        budget = budget.checked_sub(self.rough_count(is_blank))?;
+        budget = budget.checked_sub(self.estimate_count(is_blank))?;
         let mut waiting: Vec<Atom> = self.atoms_where(is_blank).collect();
         let mut found = foldhash::HashSet::default();
         while let Some(part) = waiting.pop() {
@@ -153,8 +153,7 @@ impl AtomSpace {
     }
 
     /// The frame's own atoms, and the atoms of its ancestors that it hides.
-    #[doc(hidden)]
-    pub fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>) {
+    pub(crate) fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>) {
         let (mut own, mut hidden) = (Vec::new(), Vec::new());
         for shard in self.frame().shards() {
             shard
@@ -191,7 +190,7 @@ impl AtomSpace {
     }
 
     pub(crate) fn atoms_where(&self, wanted: impl Fn(Type) -> bool + Sync) -> IntoIter<Atom> {
-        let is_long = self.rough_count(&wanted) >= MANY_ATOMS;
+        let is_long = self.estimate_count(&wanted) >= MANY_ATOMS;
         let gate = &self.frame().gate;
         if !wanted(types::StateLink) || !gate.has_states.load(SeqCst) {
             return self.list(wanted, is_long).into_iter();
@@ -264,13 +263,14 @@ impl AtomSpace {
     /// Whether this very copy is the one that the space sees.
     #[inline]
     pub(super) fn sees(&self, atom: &Atom) -> bool {
-        self.plainly_holds(atom) || (self.is_over(atom) && self.lookup(atom).as_ref() == Some(atom))
+        self.contains_directly(atom)
+            || (self.lineage_owns(atom) && self.lookup(atom).as_ref() == Some(atom))
     }
 
     /// The holders, in whichever frame, of every copy of `atom` down to where it is hidden.
     pub(super) fn holders_of_copies(&self, atom: &Atom, only: Option<Type>) -> Vec<Atom> {
         let mut holders = Vec::new();
-        if atom.frame().is_some() || (self.parents().is_empty() && self.plainly_holds(atom)) {
+        if atom.frame().is_some() || (self.parents().is_empty() && self.contains_directly(atom)) {
             atom.collect_holders(only, &mut holders);
         } else {
             self.each_copy(atom, |copy| copy.collect_holders(only, &mut holders));

@@ -13,12 +13,12 @@ use crate::types::Type;
 
 /// The hashes of atoms that are about to be added.
 #[derive(Default)]
-pub struct Lookahead {
+pub struct Prefetcher {
     wanted: Vec<(u32, Type)>,
     by_shard: Vec<(u32, Type)>,
 }
 
-impl Lookahead {
+impl Prefetcher {
     /// So many atoms give each shard enough loads to overlap, and still fit a core's cache.
     pub const ENOUGH: usize = 2000;
 

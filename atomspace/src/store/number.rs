@@ -1,7 +1,7 @@
 //! The name of a NumberNode: reading it leniently, and writing it in one canonical way.
 
 use crate::error::excerpt;
-use crate::value::General;
+use crate::float_text::General;
 
 pub(super) fn name(numbers: &[f64]) -> Box<str> {
     let words: Vec<_> = numbers

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use dashmap::DashMap;
 
 use super::Atom;
+use crate::Context;
 use crate::error::Result;
-use crate::exec::Context;
 use crate::types::{self, Type};
 use crate::value::Value;
 

@@ -3,15 +3,14 @@
 use super::{Atom, AtomSpace};
 use crate::error::Result;
 
-#[doc(hidden)]
 impl AtomSpace {
     /// The frame's own atom with this content, unless it is hidden.
-    pub fn own_copy(&self, atom: &Atom) -> Option<Atom> {
+    pub(crate) fn own_copy(&self, atom: &Atom) -> Option<Atom> {
         self.frame().shard(atom.content_hash()).get(atom).cloned()
     }
 
     /// The atom with this content that the frame hides. It is the frame's own if links above hold it.
-    pub fn hidden_copy(&self, atom: &Atom) -> Option<Atom> {
+    pub(crate) fn hidden_copy(&self, atom: &Atom) -> Option<Atom> {
         self.frame()
             .shard(atom.content_hash())
             .hidden
@@ -20,7 +19,7 @@ impl AtomSpace {
     }
 
     /// The spaces that this very frame lists.
-    pub fn listed_spaces(&self) -> Vec<Self> {
+    pub(crate) fn listed_spaces(&self) -> Vec<Self> {
         let mut listed = Vec::new();
         for shard in self.frame().shards() {
             let atoms = shard
@@ -34,27 +33,27 @@ impl AtomSpace {
     }
 
     /// Gives the frame its own atom of this content over these very members, whatever lies below.
-    pub fn place(&self, content: &Atom, members: &[Atom]) -> Result<Atom> {
+    pub(crate) fn insert_own_copy(&self, content: &Atom, members: &[Atom]) -> Result<Atom> {
         self.intern(content, || content.copy_over(members))
     }
 
     /// Hides the lower frames' atoms of this content, and nothing above them.
-    pub fn hide(&self, content: &Atom) -> Result<()> {
-        let _step = self.begin_step()?;
+    pub(crate) fn hide_content(&self, content: &Atom) -> Result<()> {
+        let _step = self.begin_write()?;
         self.hide_lower(content);
         Ok(())
     }
 
     /// Hides one of the frame's own atoms.
-    pub fn hide_own_copy(&self, own: &Atom) -> Result<()> {
-        let _step = self.begin_step()?;
+    pub(crate) fn hide_own_copy(&self, own: &Atom) -> Result<()> {
+        let _step = self.begin_write()?;
         let _replaced = self.hide_own(&mut self.frame().shard(own.content_hash()), own);
         Ok(())
     }
 
     /// Makes the frame neither have nor hide this content. The links that hold its own copy go too.
-    pub fn forget(&self, content: &Atom) -> Result<()> {
-        let _step = self.begin_step()?;
+    pub(crate) fn forget_content(&self, content: &Atom) -> Result<()> {
+        let _step = self.begin_write()?;
         for copy in self
             .own_copy(content)
             .into_iter()

@@ -35,9 +35,8 @@ thread_local! {
 static RESTATEMENTS: AtomicU64 = AtomicU64::new(0);
 
 /// Has the atoms that `add` adds count as only mentioned.
-#[doc(hidden)]
 #[inline]
-pub fn mentioning<T>(add: impl FnOnce() -> T) -> T {
+pub fn add_implicitly<T>(add: impl FnOnce() -> T) -> T {
     struct Restore(bool);
     impl Drop for Restore {
         fn drop(&mut self) {
@@ -49,15 +48,14 @@ pub fn mentioning<T>(add: impl FnOnce() -> T) -> T {
 }
 
 /// Counts the atoms that ceased to be mere mentions or results.
-#[doc(hidden)]
-pub fn restatements() -> u64 {
+pub fn promotion_count() -> u64 {
     RESTATEMENTS.load(SeqCst)
 }
 
 impl Atom {
     /// Notes that an expression or a pattern was run.
     #[inline]
-    pub(crate) fn note_run(&self) {
+    pub(crate) fn mark_as_run(&self) {
         if !self.0.has(Flag::Question) && self.is_link() && self.is_syntax() {
             self.0.set(Flag::Question);
         }
@@ -72,7 +70,7 @@ impl Atom {
 
     #[inline]
     pub(super) fn note_added_again(&self) {
-        if self.is_only_mentioned() && !IS_MENTIONING.get() {
+        if self.is_implicit() && !IS_MENTIONING.get() {
             self.0.set_mentioned(false);
             RESTATEMENTS.fetch_add(1, SeqCst);
         }
@@ -87,22 +85,19 @@ impl Atom {
     }
 
     /// Whether it was run, or is only a result.
-    #[doc(hidden)]
     #[inline]
-    pub fn is_question(&self) -> bool {
+    pub(crate) fn is_question(&self) -> bool {
         self.0.has(Flag::Question)
     }
 
     /// Whether nobody has added it for its own sake.
-    #[doc(hidden)]
     #[inline]
-    pub fn is_only_mentioned(&self) -> bool {
+    pub(crate) fn is_implicit(&self) -> bool {
         self.0.is_mentioned()
     }
 
     /// Whether it states no fact when it is a part of a question.
-    #[doc(hidden)]
-    pub fn is_syntax(&self) -> bool {
+    pub(crate) fn is_syntax(&self) -> bool {
         if !self.is_link() {
             return self.atom_type().is_any(SYNTAX_NODES);
         }
@@ -125,6 +120,6 @@ impl AtomSpace {
         if let Some(found) = self.find(result) {
             return Ok(found);
         }
-        mentioning(|| self.add(result)).inspect(|added| added.0.set(Flag::Question))
+        add_implicitly(|| self.add(result)).inspect(|added| added.0.set(Flag::Question))
     }
 }

@@ -23,7 +23,7 @@ impl AtomSpace {
     }
 
     /// At most how many atoms have such a type.
-    pub(crate) fn rough_count(&self, wanted: impl Fn(Type) -> bool) -> usize {
+    pub(crate) fn estimate_count(&self, wanted: impl Fn(Type) -> bool) -> usize {
         let shards = self.lineage().flat_map(|space| space.frame().shards());
         shards
             .map(|shard| {
@@ -38,9 +38,9 @@ impl AtomSpace {
 
     /// At most how many links of this type hold the atom. A hub is not read.
     #[inline]
-    pub(crate) fn rough_incoming_count(&self, atom: &Atom, ty: Type) -> usize {
-        let count = |copy: &Atom| copy.0.with_holders(|holders| holders.rough_count(ty));
-        if atom.frame().is_some() || (self.is_flat() && self.plainly_holds(atom)) {
+    pub(crate) fn estimate_incoming(&self, atom: &Atom, ty: Type) -> usize {
+        let count = |copy: &Atom| copy.0.with_holders(|holders| holders.estimate_count(ty));
+        if atom.frame().is_some() || (self.is_flat() && self.contains_directly(atom)) {
             return count(atom);
         }
         let mut total = 0;
@@ -50,7 +50,7 @@ impl AtomSpace {
 
     /// Appends what `incoming_of_type` lists.
     pub(crate) fn append_incoming(&self, atom: &Atom, ty: Type, into: &mut Vec<Atom>) {
-        if !(self.is_flat() && self.plainly_holds(atom)) || ty.is_a(StateLink) {
+        if !(self.is_flat() && self.contains_directly(atom)) || ty.is_a(StateLink) {
             return into.append(&mut self.settled_holders(atom, Some(ty)));
         }
         let mut ids = SmallVec::<[Id; 32]>::new();
@@ -65,8 +65,8 @@ impl AtomSpace {
                 .collect();
             into.extend(
                 mine.into_iter()
-                    .filter_map(Atom::at)
-                    .filter(|link| link.atom_type() == ty && self.plainly_holds(link)),
+                    .filter_map(Atom::from_id)
+                    .filter(|link| link.atom_type() == ty && self.contains_directly(link)),
             );
         };
         into.reserve(ids.len());
@@ -95,7 +95,7 @@ impl AtomSpace {
         let mut links = Vec::new();
         let mut read = |copy: &Atom| {
             copy.0.with_holders(|holders| {
-                holders.for_some(ty, limit, |link| links.extend(Atom::at(link)))
+                holders.for_some(ty, limit, |link| links.extend(Atom::from_id(link)))
             });
         };
         if atom.frame().is_some() {

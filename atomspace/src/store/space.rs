@@ -150,7 +150,7 @@ impl AtomSpace {
     /// The atom that this space sees with the content of `atom`, which may belong anywhere.
     #[inline]
     pub fn find(&self, atom: &Atom) -> Option<Atom> {
-        if self.plainly_holds(atom) {
+        if self.contains_directly(atom) {
             Some(atom.clone())
         } else {
             self.lookup(atom)
@@ -182,7 +182,7 @@ impl AtomSpace {
 
     /// Whether the atom lives in this very frame, and no search is needed to know it is visible.
     #[inline]
-    pub(crate) fn plainly_holds(&self, atom: &Atom) -> bool {
+    pub(crate) fn contains_directly(&self, atom: &Atom) -> bool {
         atom.home() == Some(self.id()) && !self.frame().hides_atoms()
     }
 
@@ -202,7 +202,7 @@ impl AtomSpace {
     }
 
     /// Whether the atom's home is this space or one of its ancestors.
-    pub(crate) fn is_over(&self, atom: &Atom) -> bool {
+    pub(crate) fn lineage_owns(&self, atom: &Atom) -> bool {
         atom.home()
             .is_some_and(|home| self.distance_to(home).is_some())
     }

@@ -66,7 +66,6 @@ impl Atom {
     /// Whether the atom is a word of a `SexprAst`. Its type is that of a link, but it has a
     /// [name](Self::name) in place of members.
     #[inline]
-    #[doc(hidden)]
     pub fn is_word(&self) -> bool {
         self.atom_type() == SexprAst && !self.is_link()
     }

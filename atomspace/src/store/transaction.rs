@@ -18,8 +18,7 @@ thread_local! {
 }
 
 /// Something outside memory, such as a store, that gets a transaction's writes only if it succeeds.
-#[doc(hidden)]
-pub trait Outlet: Send + Sync {
+pub trait WriteSink: Send + Sync {
     /// Tells outlets apart.
     fn address(&self) -> usize;
 
@@ -41,17 +40,16 @@ struct Log {
     undo: Vec<Undo>,
     /// The cells whose first values are in `undo`, which keeps their atoms alive.
     cells: foldhash::HashSet<(Id, ByContent)>,
-    deferred: Vec<(Box<dyn Outlet>, Box<dyn Any + Send>)>,
+    deferred: Vec<(Box<dyn WriteSink>, Box<dyn Any + Send>)>,
     /// The atoms that those are about, by the address of their outlet.
     deferred_atoms: foldhash::HashMap<usize, foldhash::HashSet<ByContent>>,
 }
 
 /// A thread's part in a transaction, if it has one. Threads that it starts inherit that.
-#[doc(hidden)]
 #[derive(Clone, Default)]
-pub struct Membership(Option<Arc<Transaction>>);
+pub struct TransactionHandle(Option<Arc<Transaction>>);
 
-impl Membership {
+impl TransactionHandle {
     /// That of this thread.
     #[inline]
     pub fn current() -> Self {
@@ -87,7 +85,7 @@ impl Membership {
     /// Hands an item about an atom to an outlet, when the outermost transaction has succeeded.
     pub fn defer(
         &self,
-        outlet: Box<dyn Outlet>,
+        outlet: Box<dyn WriteSink>,
         atom: &Atom,
         item: Box<dyn Any + Send>,
     ) -> Result<()> {
@@ -104,7 +102,7 @@ impl Membership {
     }
 
     /// Whether an item about this atom, or about any, waits for an outlet.
-    pub fn has_deferred(&self, outlet: &dyn Outlet, atom: Option<&Atom>) -> bool {
+    pub fn has_deferred(&self, outlet: &dyn WriteSink, atom: Option<&Atom>) -> bool {
         let content = atom.cloned().map(ByContent);
         std::iter::successors(self.0.as_ref(), |level| level.outer.as_ref()).any(|level| {
             let log = level.log.lock();
@@ -147,7 +145,7 @@ impl Membership {
 /// Notes how to undo a change, if this thread is in a transaction. It may run under any lock.
 #[inline]
 pub(super) fn note(undo: impl FnOnce() -> Undo) {
-    if let Some(transaction) = &Membership::current().0 {
+    if let Some(transaction) = &TransactionHandle::current().0 {
         transaction.gate.progress.fetch_add(1, Relaxed);
         transaction.log.lock().undo.push(undo());
     }
@@ -155,8 +153,8 @@ pub(super) fn note(undo: impl FnOnce() -> Undo) {
 
 /// Notes the values that are about to change under a key. No shard may be locked.
 #[inline]
-pub(crate) fn note_values(atoms: &[Atom], key: &Atom) {
-    let Some(transaction) = &Membership::current().0 else {
+pub(crate) fn save_old_values(atoms: &[Atom], key: &Atom) {
+    let Some(transaction) = &TransactionHandle::current().0 else {
         return;
     };
     transaction.gate.progress.fetch_add(1, Relaxed);
@@ -248,8 +246,8 @@ impl AtomSpace {
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         let gate = &self.frame().gate;
-        let (outer, _alone_inside) = Membership::alone()?.unzip();
-        let _closing = (!Membership::has_closed(gate))
+        let (outer, _alone_inside) = TransactionHandle::alone()?.unzip();
+        let _closing = (!TransactionHandle::has_closed(gate))
             .then(|| gate.close_for_transaction())
             .transpose()?;
         let transaction = Arc::new(Transaction {
@@ -260,7 +258,7 @@ impl AtomSpace {
             log: Mutex::default(),
         });
         let rollback = Rollback(transaction.clone());
-        let result = Membership(Some(transaction)).run(work)?;
+        let result = TransactionHandle(Some(transaction)).run(work)?;
         rollback.0.finish()?;
         Ok(result)
     }

@@ -25,10 +25,13 @@ impl AtomSpace {
     /// What `subject` is bound to by a link of type `binder`: a `StateLink`, `DefineLink`,
     /// `PipeLink`, `TypedAtomLink` or `GrantLink`.
     pub fn binding(&self, binder: Type, subject: &Atom) -> Option<Atom> {
-        self.binder(binder, subject)?.members().get(1).cloned()
+        self.binding_link(binder, subject)?
+            .members()
+            .get(1)
+            .cloned()
     }
 
-    pub(crate) fn binder(&self, ty: Type, subject: &Atom) -> Option<Atom> {
+    pub(crate) fn binding_link(&self, ty: Type, subject: &Atom) -> Option<Atom> {
         if self.state_count(ty, subject) >= MIN_STATES_TO_SEARCH {
             let _settled = lock_of(subject).lock();
             return self.settled_binder(ty, subject);
@@ -43,7 +46,7 @@ impl AtomSpace {
     /// At most how many States hold the subject in all frames, if `ty` is a State.
     fn state_count(&self, ty: Type, subject: &Atom) -> usize {
         if ty.is_a(types::StateLink) {
-            self.rough_incoming_count(subject, ty)
+            self.estimate_incoming(subject, ty)
         } else {
             0
         }
@@ -112,7 +115,7 @@ impl AtomSpace {
         if is_pattern(ty, subject, || draft.is_closed()) {
             return self.store_link(draft, original);
         }
-        let _step = self.begin_step()?;
+        let _step = self.begin_write()?;
         let gate = &self.frame().gate;
         if ty.is_a(types::StateLink) {
             gate.has_states.store(true, SeqCst);
@@ -160,7 +163,7 @@ impl AtomSpace {
             let mut latest = Vec::new();
             self.each_copy(subject, |copy| {
                 copy.0.with_holders(|holders| {
-                    holders.for_some(ty, LATEST_STATES, |link| latest.extend(Atom::at(link)));
+                    holders.for_some(ty, LATEST_STATES, |link| latest.extend(Atom::from_id(link)));
                 });
             });
             if latest

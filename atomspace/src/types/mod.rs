@@ -107,8 +107,7 @@ impl Type {
     }
 
     /// Whether another process knows the type only after it has declared it too.
-    #[doc(hidden)]
-    pub fn needs_declaring(self) -> bool {
+    pub(crate) fn needs_declaring(self) -> bool {
         usize::from(self.0) >= BUILTIN_COUNT && !add_ons::includes(self)
     }
 
@@ -118,14 +117,12 @@ impl Type {
     }
 
     /// The type's position in [`Type::all`]. It holds for one process only: store the name.
-    #[doc(hidden)]
-    pub const fn number(self) -> u16 {
+    pub(crate) const fn number(self) -> u16 {
         self.0
     }
 
     /// The inverse of [`Type::number`].
-    #[doc(hidden)]
-    pub fn from_number(number: u16) -> Option<Self> {
+    pub(crate) fn from_number(number: u16) -> Option<Self> {
         (usize::from(number) < BUILTIN_COUNT + declared::count()).then_some(Self(number))
     }
 

@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Value;
 use crate::error::{Error, Result};
-use crate::formula::{self, Settings};
-use crate::types::{BoolValue, Float32Value, FloatValue, Type};
+use crate::types::Type;
 
 /// An array's type, shape and elements.
 #[derive(Serialize, Deserialize)]
@@ -35,17 +34,8 @@ pub struct ArrayMaker(pub fn(ArrayParts) -> Result<Value>);
 inventory::collect!(ArrayMaker);
 
 impl ArrayParts {
-    pub(super) fn into_value(self) -> Result<Value> {
-        if let Elements::Plain(flat) = &self.elements
-            && [FloatValue, Float32Value, BoolValue].contains(&self.ty)
-        {
-            let graph = formula::read_vector(flat)?.filter(|_| flat.value_type() == self.ty);
-            let graph = graph
-                .ok_or_else(|| Error::malformed(self.ty, "its elements are of another type"))?;
-            let graph = graph.reshape(&self.shape);
-            graph.check()?;
-            return Ok(formula::into_value(graph, Settings::of_process()));
-        }
+    /// The array as a value of a device crate.
+    pub(crate) fn into_device_array(self) -> Result<Value> {
         match inventory::iter::<ArrayMaker>().next() {
             Some(ArrayMaker(make)) => make(self),
             None => Err(Error::Unsupported {

@@ -23,7 +23,7 @@ impl Value {
             if Arc::ptr_eq(mine, theirs) {
                 return true;
             }
-            if let Some(same) = crate::exec::same_formula(self, other) {
+            if let Some(same) = mine.equals(other) {
                 return same;
             }
         }

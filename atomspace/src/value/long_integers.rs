@@ -6,16 +6,14 @@ use crate::types::{OpenclInt64Value, OpenclUint64Value, Type};
 
 impl Type {
     /// Whether it is a type of arrays of 64-bit integers.
-    #[doc(hidden)]
-    pub fn has_long_integers(self) -> bool {
+    pub(crate) fn has_long_integers(self) -> bool {
         self == OpenclInt64Value || self == OpenclUint64Value
     }
 }
 
 impl Value {
     /// An array of a type that `has_long_integers`, with exactly these elements.
-    #[doc(hidden)]
-    pub fn long_integers(ty: Type, integers: &[i128]) -> Result<Self> {
+    pub(crate) fn long_integers(ty: Type, integers: &[i128]) -> Result<Self> {
         let elements = if ty == OpenclInt64Value {
             Elements::Signed(narrowed(ty, "i64", integers)?)
         } else {
@@ -26,7 +24,7 @@ impl Value {
             shape: vec![integers.len()],
             elements,
         }
-        .into_value()
+        .into_device_array()
     }
 
     #[inline]

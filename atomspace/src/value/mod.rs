@@ -3,12 +3,9 @@
 mod array_bytes;
 mod array_parts;
 mod equality;
-mod float_text;
 mod long_integers;
 mod pages;
-mod print;
 mod queue;
-mod serialize;
 mod truth;
 mod vector;
 
@@ -19,15 +16,13 @@ use std::sync::Arc;
 
 pub use array_bytes::{ArrayBytes, ArrayPlugin};
 pub use array_parts::{ArrayMaker, ArrayParts, Elements};
-pub(crate) use float_text::General;
-pub(crate) use print::Compact;
 pub use queue::Queue;
 pub(crate) use queue::distinct;
 pub use truth::TruthValue;
 pub use vector::{Lender, Vector};
 
+use crate::Context;
 use crate::error::{Error, Result, excerpt};
-use crate::exec::Context;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, Type};
 
@@ -70,6 +65,11 @@ pub trait ForeignValue: Any + Send + Sync {
     /// The contents that `==` compares. `None` makes the value equal to itself alone.
     fn compared_contents(&self) -> Option<Value> {
         self.contents(None).ok()
+    }
+
+    /// Whether the value equals `other`, if that can be decided without reading their contents.
+    fn equals(&self, _other: &Value) -> Option<bool> {
+        None
     }
 
     /// The number of members, if that is known without reading the contents.

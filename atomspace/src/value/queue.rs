@@ -7,8 +7,8 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{ForeignValue, Value};
+use crate::Context;
 use crate::error::Result;
-use crate::exec::Context;
 use crate::session::{Session, Wait, WaitError};
 use crate::types::{self, Type};
 
@@ -54,10 +54,10 @@ impl Default for Queue {
 impl Queue {
     /// Makes an empty, open queue.
     pub fn new() -> Self {
-        Self::holding(types::QueueValue, Vec::new(), true)
+        Self::with_items(types::QueueValue, Vec::new(), true)
     }
 
-    pub(crate) fn holding(ty: Type, items: Vec<Value>, is_open: bool) -> Self {
+    pub(crate) fn with_items(ty: Type, items: Vec<Value>, is_open: bool) -> Self {
         let state = Mutex::new(State {
             items: items.into(),
             is_open,
@@ -73,7 +73,7 @@ impl Queue {
 
     /// A closed UnisetValue. Its order depends on the contents alone.
     pub(crate) fn uniset(items: Vec<Value>) -> Self {
-        Self::holding(types::UnisetValue, distinct(items), false)
+        Self::with_items(types::UnisetValue, distinct(items), false)
     }
 
     /// Adds an item. A closed queue hands it back.
@@ -88,8 +88,7 @@ impl Queue {
     }
 
     /// Undoes a [`Self::pop`], even if the queue was closed since.
-    #[doc(hidden)]
-    pub fn put_back(&self, item: Value) {
+    pub(crate) fn put_back(&self, item: Value) {
         self.0.state.lock().items_mut().push_front(item);
         self.0.changed.notify_all();
     }

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use super::{ForeignValue, General, Value};
+use super::{ForeignValue, Value};
+use crate::Context;
 use crate::error::Result;
-use crate::exec::Context;
+use crate::float_text::General;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, Type};
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, Value, types};
 use foldhash::HashMap;
 

@@ -1,5 +1,6 @@
 //! Turns a checked batch into atoms and values.
 
+use atomspace::internal::SpaceExt;
 use atomspace::matrix::Matrix;
 use atomspace::{Atom, AtomSpace, Context, Result, Type, Value, types};
 use foldhash::HashMap;
@@ -17,8 +18,8 @@ impl Batch {
     pub fn add_to(self, context: &Context, keys: &[Key]) -> Result<()> {
         let space = context.space();
         let rows: Vec<usize> = self.good_rows().collect();
-        let step = space.begin_step()?;
-        let delegation = step.delegate();
+        let step = space.begin_write()?;
+        let delegation = step.for_workers();
         let chunks = rows
             .par_chunks(CHUNK_ROWS)
             .map(|chunk| delegation.run(|| self.add_atoms(space, chunk)));

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use atomspace::internal::AtomExt;
 use atomspace::types::{ItemNode, OpenclJobValue};
 use atomspace::{Atom, Context, ForeignValue, Result, Type, Value};
 use parking_lot::RwLock;

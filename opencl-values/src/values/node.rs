@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use atomspace::internal::QueueExt;
 use atomspace::types::{FloatValue, NumberNode, PredicateNode, Section, TypeNode};
 use atomspace::{Atom, AtomSpace, Context, Object, Queue, Result, Value, WaitError};
 use parking_lot::{Mutex, RwLock};

@@ -1,5 +1,6 @@
 //! Atoms, values, types and spaces as the arguments and results of procedures.
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, AtomSpace, Type};
 
 use crate::{Args, Error, Result, Value, Vm};
@@ -42,7 +43,9 @@ impl Value {
         match self {
             Value::Symbol(name) => Some(name.name().parse()),
             Value::String(name) => Some(name.as_str().parse()),
-            Value::Int(number) => Type::from_number((*number).try_into().ok()?).map(Ok),
+            Value::Int(number) => {
+                atomspace::internal::type_from_number((*number).try_into().ok()?).map(Ok)
+            }
             _ => None,
         }
     }

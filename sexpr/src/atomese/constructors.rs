@@ -1,5 +1,6 @@
 //! The procedure that each type has, and the generic ones that take the type first.
 
+use atomspace::internal::{SpaceExt, TypeExt};
 use atomspace::types::{self, *};
 use atomspace::{Atom, AtomSpace, Type};
 use smallvec::SmallVec;
@@ -262,7 +263,7 @@ fn value(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         _ if ty.has_long_integers()
             && args.splice(0, "", |item| item.to_whole().is_some()).is_ok() =>
         {
-            return Ok(atomspace::Value::long_integers(
+            return Ok(atomspace::internal::long_integers(
                 ty,
                 &args.spliced(0, "", Value::to_whole)?,
             )?

@@ -1,6 +1,7 @@
 //! Asking about types, and declaring new ones.
 
 use atomspace::Type;
+use atomspace::internal::TypeExt;
 
 use super::arguments::type_name;
 use crate::{Args, Native, Result, Value, Vm};

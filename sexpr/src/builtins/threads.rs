@@ -235,7 +235,7 @@ fn spawn(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         Value::foreign(Thread::default()),
     );
     let (own, count) = (handle.clone(), Arc::clone(&running));
-    let membership = atomspace::Membership::current();
+    let membership = atomspace::internal::TransactionHandle::current();
     let body = move || {
         let mut vm = remote.attach(context);
         vm.thread = Some(own.clone());

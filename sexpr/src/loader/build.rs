@@ -116,7 +116,10 @@ fn step(
             let members = [2, 1].map(|back| atom(&stack[stack.len() - back]));
             (
                 space
-                    .add(&Atom::unchecked_link(types::FilterLink, &members)?)?
+                    .add(&atomspace::internal::unchecked_link(
+                        types::FilterLink,
+                        &members,
+                    )?)?
                     .into(),
                 2,
             )

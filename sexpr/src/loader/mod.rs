@@ -15,6 +15,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use atomspace::internal::SpaceExt;
 use atomspace::{Atom, AtomSpace, Context, Session};
 use rayon::prelude::*;
 
@@ -174,8 +175,8 @@ fn load(
             };
         }
         pieces.truncate(last_sound.map_or(pieces.len(), |last| last + 1));
-        let step = context.space().begin_step()?;
-        add(context, &pieces, &step.delegate()).map_err(|fault| window.error(fault))?;
+        let step = context.space().begin_write()?;
+        add(context, &pieces, &step.for_workers()).map_err(|fault| window.error(fault))?;
         drop(step);
         let used = match pieces.pop().map(|piece| piece.ending) {
             Some(Ending::Fault(fault)) if is_in_last_record(&fault, text) => {
@@ -203,7 +204,7 @@ fn is_in_last_record(fault: &Fault, text: &[u8]) -> bool {
 fn add(
     context: &mut Context,
     pieces: &[Piece<'_>],
-    delegation: &atomspace::Delegation,
+    delegation: &atomspace::internal::WorkerAccess,
 ) -> Result<(), Fault> {
     for alike in pieces.chunk_by(|a, b| !a.needs_order && !b.needs_order) {
         if let [alone] = alike {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use atomspace::internal::TypeExt;
 use atomspace::types::{self, *};
 use atomspace::{Atom, TruthValue, Type, Value};
 
@@ -355,7 +356,7 @@ impl<'a> Parser<'a> {
             (self.scanner.bits()?.into(), "a bit or a closing bracket")
         } else if ty.has_long_integers() {
             let start = self.scanner.position();
-            let array = Value::long_integers(ty, &self.scanner.integers()?);
+            let array = atomspace::internal::long_integers(ty, &self.scanner.integers()?);
             let span = start..self.scanner.position();
             let array = array.map_err(|error| Fault::at(span, error.to_string()))?;
             (array, "a whole number or a closing bracket")

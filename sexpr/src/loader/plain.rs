@@ -1,6 +1,7 @@
 //! The quick way for the bulk of most files: records of nothing but nodes and links.
 
-use atomspace::{Atom, AtomSpace, Lookahead, Result};
+use atomspace::internal::Prefetcher;
+use atomspace::{Atom, AtomSpace, Result};
 use smallvec::SmallVec;
 
 use super::parse::Instruction;
@@ -10,7 +11,7 @@ const RECENT: usize = 1024;
 /// Adds the records of one batch after another.
 #[derive(Default)]
 pub struct PlainRecords {
-    ahead: Lookahead,
+    ahead: Prefetcher,
     /// The batch's different nodes, each with its instruction's place, and its atom once that is added.
     /// A predicate is thus looked up once, and cores do not fight over its count.
     nodes: Vec<(usize, Option<Atom>)>,
@@ -32,7 +33,7 @@ impl PlainRecords {
         for (at, instruction) in instructions.iter().enumerate() {
             match instruction {
                 Instruction::Node(ty, name) => {
-                    let hash = Lookahead::hash_of(*ty, name);
+                    let hash = Prefetcher::hash_of(*ty, name);
                     let known = &mut recent[hash as usize % RECENT];
                     if !self.nodes.get(*known as usize).is_some_and(|first| {
                         matches!(&instructions[first.0], Instruction::Node(a, b) if a == ty && b == name)
@@ -53,7 +54,7 @@ impl PlainRecords {
                 Instruction::End(_) => {
                     hashes.clear();
                     end = at + 1;
-                    if end >= Lookahead::ENOUGH * 3 / 2 {
+                    if end >= Prefetcher::ENOUGH * 3 / 2 {
                         break;
                     }
                 }

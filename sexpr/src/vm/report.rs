@@ -3,7 +3,7 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use atomspace::passwords::mask;
+use atomspace::internal::passwords::mask;
 
 use super::Cause;
 use crate::{Error, Value};

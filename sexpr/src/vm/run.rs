@@ -231,7 +231,7 @@ impl Vm {
                             }
                             (_, Some(native)) if is_mention && native.is_constructor => {
                                 let native = native.clone();
-                                atomspace::mentioning(|| {
+                                atomspace::internal::add_implicitly(|| {
                                     self.run_native_closure(&native, &registers[arguments.clone()])
                                 })
                             }

@@ -43,7 +43,7 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
         let entry = editor.readline(&prompt);
         if let Ok(text) = &entry {
             editor
-                .add_history_entry(atomspace::passwords::mask(text))
+                .add_history_entry(atomspace::internal::passwords::mask(text))
                 .map_err(failed)?;
             history.as_ref().map(|file| editor.append_history(file));
         }

@@ -1,5 +1,6 @@
 //! Brings atoms and values from a server into a space.
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value, types};
 
 use super::{Connection, command, frame_argument, misread};

@@ -3,6 +3,7 @@
 mod fetch;
 mod wire;
 
+use atomspace::internal::{AtomExt, SpaceExt};
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 use parking_lot::Mutex;
 

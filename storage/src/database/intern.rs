@@ -1,5 +1,6 @@
 //! Finds the numbers of atoms in a layer, and adds those that are new. Each step is one sorted sweep.
 
+use atomspace::internal::TypeExt;
 use atomspace::{Atom, Result, Type, types};
 use rayon::prelude::*;
 

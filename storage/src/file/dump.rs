@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, AtomSpace, Result, Type};
 use rayon::prelude::*;
 

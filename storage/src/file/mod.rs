@@ -8,6 +8,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Write as _};
 use std::path::{Path, PathBuf};
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Type};
 use parking_lot::Mutex;
 use sexpr::Loader;

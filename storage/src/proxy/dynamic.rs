@@ -1,5 +1,6 @@
 //! `DynamicDataProxy`, which answers fetches from its own values.
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, Context, Result, Value, types};
 
 use crate::backend::{Backend, Read};

@@ -6,6 +6,7 @@ mod dynamic;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value, types};
 
 use super::backend::{Backend, Deletion, Question, Read, Write};

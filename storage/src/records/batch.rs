@@ -1,5 +1,6 @@
 //! Writes that wait to go to one layer together.
 
+use atomspace::internal::TypeExt;
 use atomspace::{Atom, Type};
 use hashbrown::HashTable;
 

@@ -1,5 +1,6 @@
 //! The bytes of stored values and types. They are part of the stored format.
 
+use atomspace::internal::TypeExt;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Type, Value, types};
 
 use crate::backend::deep;
@@ -204,10 +205,12 @@ pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
 /// A link that was stored once is loaded, even if a script could not make it.
 pub fn link(space: Option<&AtomSpace>, ty: Type, members: &[&Atom]) -> Result<Atom> {
     let Some(space) = space else {
-        return Atom::unchecked_link(ty, members);
+        return atomspace::internal::unchecked_link(ty, members);
     };
     match space.link(ty, members) {
-        Err(Error::Malformed { .. }) => space.add(&Atom::unchecked_link(ty, members)?),
+        Err(Error::Malformed { .. }) => {
+            space.add(&atomspace::internal::unchecked_link(ty, members)?)
+        }
         link => link,
     }
 }

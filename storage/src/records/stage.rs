@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use atomspace::internal::{AtomExt, SpaceExt};
 use atomspace::{Atom, AtomSpace, Error, Result, Value, types};
 
 use super::codec::{self, Bytes};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use atomspace::internal::{AtomExt, TypeExt};
 use atomspace::{Atom, Context, Error, Result, Type, types};
 
 use super::connection::error_line;

@@ -1,5 +1,6 @@
 //! Reads the arguments of a command.
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, Context, Error, Result, Type, Value};
 
 use crate::backend::within;

@@ -6,6 +6,7 @@ mod floats;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use atomspace::internal::TypeExt;
 use atomspace::{ArrayBytes, Atom, Error, Result, Type, Value, types};
 
 use super::backend::deep;

@@ -1,5 +1,6 @@
 //! The ids of atoms in a cluster. Every worker derives the same from the content alone.
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, Result, Type, types};
 use sha2::{Digest, Sha256};
 

@@ -49,9 +49,12 @@ impl Context {
         let in_its_own_space = || {
             name.space()
                 .filter(|_| binder == DefineLink)?
-                .binder(binder, name)
+                .binding_link(binder, name)
         };
-        let found = self.space().binder(binder, name).or_else(in_its_own_space);
+        let found = self
+            .space()
+            .binding_link(binder, name)
+            .or_else(in_its_own_space);
         found
             .filter(|link| link.members().len() == 2)
             .ok_or_else(|| Error::Undefined {
@@ -127,7 +130,7 @@ impl Context {
 
     /// What stands for an argument in the body of a Lambda.
     fn pass(&mut self, argument: &Atom) -> Result<Atom> {
-        if argument.shimmed().is_some() {
+        if argument.shim_value().is_some() {
             return Ok(argument.clone());
         }
         match self.evaluate(argument)? {
@@ -135,7 +138,7 @@ impl Context {
                 self.atom_in(members[0].clone().into())
             }
             term @ (Term::Numeric(_) | Term::Truth(_)) if self.calls > CALLS_BY_EXPRESSION => {
-                Atom::standing_for(self.settle(term)?).map(Some)
+                Atom::from_value(self.settle(term)?).map(Some)
             }
             term => self.atom_in(term),
         }
@@ -162,7 +165,7 @@ impl Context {
         runs: fn(&Atom) -> bool,
     ) -> Result<Term> {
         let arguments: Vec<Value> = match self.evaluate_fully(arguments)? {
-            Value::Atom(atom) => spread(&atom).iter().map(Atom::literal).collect(),
+            Value::Atom(atom) => spread(&atom).iter().map(Atom::to_value).collect(),
             Value::Link(members) => members.to_vec(),
             lone => vec![lone],
         };
@@ -190,8 +193,8 @@ impl Context {
         values: [&Value; 2],
     ) -> Result<bool> {
         let arguments = [
-            Atom::standing_for(values[0].clone())?,
-            Atom::standing_for(values[1].clone())?,
+            Atom::from_value(values[0].clone())?,
+            Atom::from_value(values[1].clone())?,
         ];
         let call = Atom::unchecked_link(
             EvaluationLink,
@@ -208,7 +211,7 @@ impl Context {
         if predicate.is_a(GroundedProcedureNode) {
             let answer = self.call_grounded(
                 &predicate,
-                &arguments.iter().map(Atom::literal).collect::<Vec<_>>(),
+                &arguments.iter().map(Atom::to_value).collect::<Vec<_>>(),
             )?;
             let is_bits = answer
                 .value_type()

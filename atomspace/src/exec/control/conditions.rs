@@ -26,7 +26,7 @@ pub const RULES: Rules = conditions! {
     GreaterThanLink: |context, link| context.sides(link).map(|(left, right)| left > right)?;
     LessThanLink: |context, link| context.sides(link).map(|(left, right)| left < right)?;
     EqualLink: |context, link| context.equal(link)?;
-    IdenticalLink: |_, link| all_alike(link.members().iter().filter(|member| member.is_closed()).map(Atom::literal));
+    IdenticalLink: |_, link| all_alike(link.members().iter().filter(|member| member.is_closed()).map(Atom::to_value));
     AlphaEqualLink: |context, link| context.alpha_equal(link)?;
     ExclusiveLink: |context, link| context.exclusive(link)?;
     MemberLink: |context, link| context.member(link)?;
@@ -116,7 +116,7 @@ impl Context {
     ) -> Result<Vec<Value>> {
         let result = |member: &Atom| {
             let value = self.evaluate_fully(member)?;
-            if member.is_executable() && member.shimmed().is_none() && !self.is_in_test {
+            if member.is_executable() && member.shim_value().is_none() && !self.is_in_test {
                 self.keep(value)
             } else {
                 Ok(value)

@@ -24,14 +24,14 @@ pub const RULES: Rules = &[
     (DrainLink, Effect(Context::drain)),
     (
         QuoteLink,
-        Pure(|_, quote| Ok(crate::exec::rewrite::unquoted(quote)?.literal().into())),
+        Pure(|_, quote| Ok(crate::exec::rewrite::unquoted(quote)?.to_value().into())),
     ),
     (DontExecLink, Pure(unwrap)),
     (LocalQuoteLink, Pure(unwrap)),
 ];
 
 fn unwrap(_: &mut Context, link: &Atom) -> Result<Term> {
-    exactly(link).map(|[member]| member.literal().into())
+    exactly(link).map(|[member]| member.to_value().into())
 }
 
 impl Context {

@@ -38,14 +38,15 @@ pub fn replacement(
             run.members().iter().cloned().for_each(take)
         }
         Some(run)
-            if node.is_a(GlobNode) && run.shimmed().is_some_and(|it| it.as_values().is_some()) =>
+            if node.is_a(GlobNode)
+                && run.shim_value().is_some_and(|it| it.as_values().is_some()) =>
         {
             for value in run
-                .shimmed()
+                .shim_value()
                 .and_then(|it| it.as_values())
                 .unwrap_or_default()
             {
-                take(Atom::standing_for(value.clone())?);
+                take(Atom::from_value(value.clone())?);
             }
         }
         value => take(value.unwrap_or(node).clone()),

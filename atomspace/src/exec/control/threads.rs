@@ -11,7 +11,7 @@ use crate::exec::numeric::Ready;
 use crate::exec::term::{Term, exactly, refusal};
 use crate::limits::THREADS;
 use crate::session::Wait;
-use crate::store::{Atom, Membership};
+use crate::store::{Atom, TransactionHandle};
 use crate::types::*;
 use crate::value::{Queue, Value};
 
@@ -58,7 +58,7 @@ impl Context {
             });
         }
         let mut context = self.fork();
-        let membership = Membership::current();
+        let membership = TransactionHandle::current();
         let started = std::thread::Builder::new()
             .name("atomese-job".into())
             .spawn(move || {

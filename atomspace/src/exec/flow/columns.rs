@@ -5,8 +5,9 @@ use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
 use crate::exec::term::{Term, exactly, refusal};
 use crate::store::Atom;
+use crate::text::Compact;
 use crate::types::*;
-use crate::value::{Compact, Value, Vector};
+use crate::value::{Value, Vector};
 
 pub const RULES: Rules = &[
     (FloatColumn, Pure(Context::float_column)),

@@ -103,7 +103,7 @@ fn read(link: &Atom) -> Result<Value> {
         if part.is_a(ValueLiteralLink) {
             deep(|| read(part))
         } else {
-            Ok(part.literal())
+            Ok(part.to_value())
         }
     };
     Ok(match ty.named_type() {
@@ -164,7 +164,7 @@ fn is_short(value: &Value) -> bool {
 
 /// The same atom, with a `ValueLiteral` for each shim.
 fn without_shims(atom: &Atom, done: &mut foldhash::HashMap<Atom, Atom>) -> Result<Atom> {
-    if let Some(value) = atom.shimmed() {
+    if let Some(value) = atom.shim_value() {
         return spell(value);
     }
     if atom.is_stored() || !atom.is_link() {
@@ -205,7 +205,7 @@ impl Atom {
         if is_short(value) {
             spell(value)
         } else {
-            Self::standing_for(value.clone())
+            Self::from_value(value.clone())
         }
     }
 
@@ -214,7 +214,7 @@ impl Atom {
         let mut waiting = vec![self];
         let mut visited = foldhash::HashSet::default();
         while let Some(part) = waiting.pop() {
-            if part.shimmed().is_some() {
+            if part.shim_value().is_some() {
                 return true;
             }
             if !part.is_stored() && visited.insert(part.id()) {

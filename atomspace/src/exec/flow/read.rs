@@ -22,7 +22,7 @@ pub const RULES: Rules = &[
         ValueShimLink,
         Pure(|_, shim| {
             Ok(shim
-                .shimmed()
+                .shim_value()
                 .map_or_else(|| shim.into(), |value| value.clone().into()))
         }),
     ),
@@ -60,7 +60,7 @@ impl Context {
     /// The current space's copy of an atom, which has the values that this space sees.
     #[inline]
     pub(in crate::exec) fn seen<'a>(&self, atom: &'a Atom) -> Cow<'a, Atom> {
-        if self.space().plainly_holds(atom) {
+        if self.space().contains_directly(atom) {
             Cow::Borrowed(atom)
         } else {
             self.space()
@@ -103,7 +103,7 @@ impl Context {
     fn read_floats(&mut self, link: &Atom) -> Result<Term> {
         match link.members() {
             [holder, key]
-                if self.space().plainly_holds(holder)
+                if self.space().contains_directly(holder)
                     && !(holder.is_executable() || key.is_executable() || self.wants_graphs()) =>
             {
                 self.memo.note_read();

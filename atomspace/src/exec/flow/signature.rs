@@ -43,7 +43,7 @@ impl Context {
                 ty,
                 format!("it takes 2 members, but got {}", arguments.len()),
             )),
-            types::QueueValue => Ok(Queue::holding(ty, arguments.to_vec(), false).into()),
+            types::QueueValue => Ok(Queue::with_items(ty, arguments.to_vec(), false).into()),
             types::UnisetValue => Ok(Queue::uniset(arguments.to_vec()).into()),
             _ => match streams::constructor(ty).or_else(|| plugins::constructor(ty)) {
                 Some(make) => make(self, ty, arguments),

@@ -99,7 +99,7 @@ impl Context {
         let mut input = if is_function(input) {
             self.evaluate_fully(input)?
         } else {
-            input.literal()
+            input.to_value()
         };
         let holders = match input.as_atom() {
             Some(atom) => is_collection(atom).then(|| atom.members().to_vec().into()),

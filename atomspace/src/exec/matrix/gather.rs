@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::formula::backend::Data;
 use crate::formula::{Element, Site};
-use crate::store::rows::{self, Stored};
+use crate::store::rows::{self, ColumnNumber};
 use crate::store::{Atom, AtomSpace};
 use crate::types::{Float32Value, FloatValue, NumberNode};
 use crate::value::{Value, Vector};
@@ -89,9 +89,9 @@ impl Matrix {
 
 /// The copies of the atoms that have the values which the space sees.
 pub fn seen<'a>(space: &AtomSpace, atoms: &'a [Atom]) -> Cow<'a, [Atom]> {
-    let is_plain = |atom: &Atom| space.plainly_holds(atom);
+    let is_plain = |atom: &Atom| space.contains_directly(atom);
     // A short list is read under a lock, where this thread must not take on others' work.
-    if if atoms.len() <= rows::SHARE {
+    if if atoms.len() <= rows::CHUNK_ROWS {
         atoms.iter().all(is_plain)
     } else {
         atoms.par_iter().all(is_plain)
@@ -101,7 +101,7 @@ pub fn seen<'a>(space: &AtomSpace, atoms: &'a [Atom]) -> Cow<'a, [Atom]> {
     let copy = |atom: &Atom| match space.find(atom) {
         Some(copy) => copy,
         // A frame hides it.
-        None if space.is_over(atom) => atom.stale_copy().unwrap_or_else(|_| atom.clone()),
+        None if space.lineage_owns(atom) => atom.stale_copy().unwrap_or_else(|_| atom.clone()),
         None => atom.clone(),
     };
     atoms.iter().map(copy).collect()
@@ -164,7 +164,7 @@ impl Column<'_> {
     }
 
     /// `None` if a value is more precise than `T`.
-    fn fill<T: Stored + bytemuck::Pod>(
+    fn fill<T: ColumnNumber + bytemuck::Pod>(
         self,
         atoms: &[Atom],
         width: usize,

@@ -46,12 +46,12 @@ pub(super) fn subscribe(column: Column<'_>, height: usize) -> ViewSubscription {
     let values = ValueFilter::Key(column.key.content_hash());
     column
         .space
-        .subscribe_to_view(Interest::of_copy(TypeFilter::NONE, values, height))
+        .subscribe_to_view(Interest::for_cache(TypeFilter::NONE, values, height))
 }
 
 /// Whether the logs of a space and its ancestors tell of changes to this atom's value.
 fn is_logged(space: &AtomSpace, atom: &Atom) -> bool {
-    space.is_over(atom) || atom.is_stale() || (!atom.is_stored() && atom.to_space().is_none())
+    space.lineage_owns(atom) || atom.is_stale() || (!atom.is_stored() && atom.to_space().is_none())
 }
 
 impl GatherCache {
@@ -179,7 +179,7 @@ impl Entry {
         if !outdated.is_empty() && (rows.has_repeats() || outdated.len() == rows.len()) {
             return None;
         }
-        for batch in outdated.chunks(rows::SHARE) {
+        for batch in outdated.chunks(rows::CHUNK_ROWS) {
             let atoms = rows.at(batch.iter().copied());
             let atoms = seen(column.space, &atoms);
             // Reading a stream could run any code, and this thread holds a lock.

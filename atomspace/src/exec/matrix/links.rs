@@ -96,7 +96,7 @@ impl Context {
 
     fn axis_for(&mut self, member: &Atom) -> Result<Axis> {
         self.memo.note_read();
-        Axis::of_value(self, &member.literal())
+        Axis::of_value(self, &member.to_value())
     }
 
     fn count_for(&mut self, link: &Atom, member: &Atom) -> Result<usize> {
@@ -104,7 +104,7 @@ impl Context {
         let is_count = number >= 0.0 && number.floor() == number;
         is_count
             .then_some(number as usize)
-            .ok_or_else(|| refusal(link, "a whole number from 0 up", &member.literal()))
+            .ok_or_else(|| refusal(link, "a whole number from 0 up", &member.to_value()))
     }
 
     /// The choice that a node names.
@@ -119,7 +119,7 @@ impl Context {
         let choice = choices.iter().find(|choice| choice.0 == node.name());
         choice
             .map(|choice| choice.1)
-            .ok_or_else(|| refusal(link, expected, &member.literal()))
+            .ok_or_else(|| refusal(link, expected, &member.to_value()))
     }
 
     fn of_matrix(

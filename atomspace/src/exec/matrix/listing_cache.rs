@@ -53,7 +53,7 @@ impl Selection {
             Self::TypeAndSubtypes(_) => (TypeFilter::ALL, ValueFilter::None),
             Self::Key(key) => (TypeFilter::NONE, ValueFilter::Owners(key.content_hash())),
         };
-        Interest::of_copy(types, values, 0)
+        Interest::for_cache(types, values, 0)
     }
 
     fn list(&self, space: &AtomSpace) -> Axis {

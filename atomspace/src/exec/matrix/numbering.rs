@@ -78,7 +78,7 @@ pub fn number(ids: &[Id]) -> Result<(Axis, Vector<u32>)> {
     let axis = in_order(
         all()
             .filter(is_first)
-            .filter_map(|id| Atom::at(*id))
+            .filter_map(|id| Atom::from_id(*id))
             .collect(),
     );
     let positions = axis.par_iter().with_min_len(SHARE).enumerate();

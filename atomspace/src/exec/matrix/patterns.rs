@@ -17,7 +17,7 @@ use crate::formula::backend::Data;
 use crate::formula::library::{Engine, Fold, Sparse, Structure};
 use crate::formula::{Site, cpu_engine};
 use crate::store::Atom;
-use crate::store::rows::SHARE;
+use crate::store::rows::CHUNK_ROWS;
 use crate::value::{Value, Vector};
 
 /// Where on its link an edge's weight is.
@@ -174,7 +174,7 @@ impl Matrix {
             );
             rows.resize(members.len(), row);
         }
-        let (columns, places) = match members.iter().all(|it| space.is_over(it)) {
+        let (columns, places) = match members.iter().all(|it| space.lineage_owns(it)) {
             true => number(&Vec::from_iter(members.iter().map(Atom::id)))?,
             false => {
                 let columns = super::numbering::in_order(members.clone());
@@ -222,7 +222,7 @@ impl Matrix {
         for side in [0, 1] {
             let greatest = pairs
                 .par_iter()
-                .with_min_len(SHARE)
+                .with_min_len(CHUNK_ROWS)
                 .map(|pair| pair[side])
                 .max();
             if let Some(index) = greatest.filter(|&it| it as usize >= extents[side]) {
@@ -242,7 +242,7 @@ impl Matrix {
 /// has. Returns those, with the positions that they had.
 fn split_sides(atoms: &Axis, pairs: &mut [[u32; 2]]) -> [(Axis, Vector<u32>); 2] {
     let used = Vec::from_iter(atoms.iter().map(|_| [false, false].map(AtomicBool::new)));
-    pairs.par_iter().with_min_len(SHARE).for_each(|pair| {
+    pairs.par_iter().with_min_len(CHUNK_ROWS).for_each(|pair| {
         // Storing what is there already would take the line from every other core.
         let flags = [0, 1].map(|side| &used[pair[side] as usize][side]);
         flags
@@ -264,11 +264,11 @@ fn split_sides(atoms: &Axis, pairs: &mut [[u32; 2]]) -> [(Axis, Vector<u32>); 2]
             .for_each(|(&place, at)| renumbered[place as usize] = at);
         pairs
             .par_iter_mut()
-            .with_min_len(SHARE)
+            .with_min_len(CHUNK_ROWS)
             .for_each(|pair| pair[side] = renumbered[pair[side] as usize]);
         let own: Vec<Atom> = places
             .par_iter()
-            .with_min_len(SHARE)
+            .with_min_len(CHUNK_ROWS)
             .map(|&at| atoms[at as usize].clone())
             .collect();
         (own.into(), places)

@@ -14,8 +14,8 @@ use crate::error::Result;
 use crate::exec::Context;
 use crate::formula::Site;
 use crate::formula::backend::Data;
-use crate::store::rows::{self, RowSource, WIDEST_ROW};
-use crate::store::{Atom, AtomSpace, note_values};
+use crate::store::rows::{self, MAX_ROW_WIDTH, RowSource};
+use crate::store::{Atom, AtomSpace, save_old_values};
 use crate::types::Type;
 use crate::value::{TruthValue, Value};
 
@@ -40,9 +40,9 @@ impl Matrix {
             return entries.on_links(context, self)?.scatter(context, key);
         }
         let (rows, width) = (self.expect_rows("a scatter")?, self.shape()[1]);
-        let _step = space.begin_step()?;
+        let _step = space.begin_write()?;
         let holders = holders(space, rows)?;
-        note_values(&holders, key);
+        save_old_values(&holders, key);
         context
             .session()
             .gathers()
@@ -52,8 +52,8 @@ impl Matrix {
         }
         let numbers = self.data.to_plain(session)?;
         Ok(match &numbers {
-            Value::Float(all) if width <= WIDEST_ROW => rows::write(&holders, key, width, all),
-            Value::Float32(all) if width <= WIDEST_ROW => rows::write(&holders, key, width, all),
+            Value::Float(all) if width <= MAX_ROW_WIDTH => rows::write(&holders, key, width, all),
+            Value::Float32(all) if width <= MAX_ROW_WIDTH => rows::write(&holders, key, width, all),
             _ => {
                 let fresh = || {
                     holders
@@ -79,9 +79,9 @@ impl Matrix {
             return self.scatter(context, key);
         }
         space.ensure_writable()?;
-        let _step = space.begin_step()?;
+        let _step = space.begin_write()?;
         let holders = holders(space, self.expect_rows("a scatter")?)?;
-        note_values(&holders, key);
+        save_old_values(&holders, key);
         let source = HandedOver {
             numbers: self.data.to_plain(None)?,
             width,
@@ -125,16 +125,16 @@ impl Matrix {
 fn holders<'a>(space: &AtomSpace, atoms: &'a [Atom]) -> Result<Cow<'a, [Atom]>> {
     if atoms
         .par_iter()
-        .with_min_len(rows::SHARE)
-        .all(|atom| space.plainly_holds(atom))
+        .with_min_len(rows::CHUNK_ROWS)
+        .all(|atom| space.contains_directly(atom))
     {
         return Ok(Cow::Borrowed(atoms));
     }
     let holder = |atom: &Atom| match space.find(atom) {
-        Some(seen) => space.copy_to_change(&seen),
+        Some(seen) => space.writable_copy(&seen),
         None if atom.is_stale() => Ok(atom.clone()),
-        None if space.is_over(atom) => atom.stale_copy(),
-        None => space.copy_to_change(atom),
+        None if space.lineage_owns(atom) => atom.stale_copy(),
+        None => space.writable_copy(atom),
     };
     atoms.iter().map(holder).collect()
 }

@@ -107,13 +107,13 @@ pub fn query_of(pattern: &Atom) -> Result<Query> {
         Err(Error::wrong_operand(
             "a matrix",
             expected,
-            &pattern.literal(),
+            &pattern.to_value(),
         ))
     };
     if !is_pattern(pattern) {
         return refuse("a Meet, or a clause with variables");
     }
-    pattern.note_run();
+    pattern.mark_as_run();
     let meet = if pattern.is_a(MeetLink) {
         pattern.clone()
     } else {

@@ -103,7 +103,7 @@ impl<'a> Attempt<'a> {
             *lanes = *known;
             return Some(*len);
         }
-        if !self.context.space().plainly_holds(holder)
+        if !self.context.space().contains_directly(holder)
             || holder.is_executable()
             || key.is_executable()
         {

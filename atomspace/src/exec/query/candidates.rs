@@ -53,7 +53,7 @@ impl Rung {
         if self.leads_to_state(space) {
             1
         } else {
-            space.rough_incoming_count(below, self.ty)
+            space.estimate_incoming(below, self.ty)
         }
     }
 }
@@ -254,7 +254,7 @@ impl<'a> Search<'a, '_> {
             let mut above = Vec::new();
             for below in &level {
                 if rung.leads_to_state(&self.run.space) {
-                    above.extend(self.run.space.binder(StateLink, below));
+                    above.extend(self.run.space.binding_link(StateLink, below));
                     continue;
                 }
                 let from = above.len();

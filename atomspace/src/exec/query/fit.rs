@@ -114,7 +114,7 @@ impl Search<'_, '_> {
 
     /// A Filter executes a part that does not fit, and tries its result.
     fn fit_result(&mut self, term: &Term, part: &Atom, then: Then<'_>) -> Flow {
-        let result = Atom::standing_for(self.context.evaluate_fully(part)?)?;
+        let result = Atom::from_value(self.context.evaluate_fully(part)?)?;
         if !term.is_simple() {
             return self.each_way(term, &result, then);
         }
@@ -150,7 +150,7 @@ impl Search<'_, '_> {
             Term::Glob(glob) => self.take_run(
                 *glob,
                 std::slice::from_ref(atom),
-                if atom.shimmed().is_some() {
+                if atom.shim_value().is_some() {
                     Run::Values
                 } else {
                     Run::List
@@ -174,7 +174,7 @@ impl Search<'_, '_> {
     }
 
     fn fit_values(&mut self, ty: Type, terms: &[Term], atom: &Atom, then: Then<'_>) -> Flow {
-        let value = atom.shimmed().cloned().unwrap_or_else(|| atom.into());
+        let value = atom.shim_value().cloned().unwrap_or_else(|| atom.into());
         if !value.is_a(ty) {
             return Ok(());
         }
@@ -183,7 +183,7 @@ impl Search<'_, '_> {
                 let atoms = members
                     .iter()
                     .cloned()
-                    .map(Atom::standing_for)
+                    .map(Atom::from_value)
                     .collect::<Result<Vec<_>, _>>()?;
                 self.sequence(
                     terms,
@@ -211,7 +211,10 @@ impl Search<'_, '_> {
         match (terms, atoms) {
             ([], []) => then(self),
             ([Term::Glob(glob), later @ ..], _) => {
-                let (least, most) = self.run.pattern.variables[*glob].lengths;
+                let (least, most) = self.run.pattern.variables[*glob]
+                    .lengths
+                    .clone()
+                    .into_inner();
                 let fixed = later
                     .iter()
                     .filter(|term| !matches!(term, Term::Glob(_)))
@@ -282,7 +285,7 @@ impl Search<'_, '_> {
     fn take_run(&mut self, glob: usize, atoms: &[Atom], run: Run, then: Then<'_>) -> Flow {
         self.tick()?;
         let variable = &self.run.pattern.variables[glob];
-        if !(variable.lengths.0..=variable.lengths.1).contains(&atoms.len())
+        if !variable.lengths.contains(&atoms.len())
             || !variable.restriction.admits_run(atoms)
             || atoms.iter().any(|atom| self.variable_refuses(glob, atom))
         {
@@ -291,16 +294,16 @@ impl Search<'_, '_> {
         let wrapped = match run {
             Run::List => Atom::unchecked_link(ListLink, atoms),
             Run::Unordered => Atom::unchecked_link(UnorderedLink, atoms),
-            Run::Values => Atom::shim(Value::Link(atoms.iter().map(Atom::literal).collect())),
+            Run::Values => Atom::shim(Value::Link(atoms.iter().map(Atom::to_value).collect())),
         }?;
         if let Some(earlier) = self.grounding(glob) {
             let is_same = match (
                 earlier.is_a(UnorderedLink) || wrapped.is_a(UnorderedLink),
-                earlier.shimmed(),
+                earlier.shim_value(),
             ) {
                 (true, None) => Atom::unchecked_link(UnorderedLink, earlier.members())?
                     .same_content(&Atom::unchecked_link(UnorderedLink, atoms)?),
-                _ => earlier.literal() == wrapped.literal(),
+                _ => earlier.to_value() == wrapped.to_value(),
             };
             return if is_same { then(self) } else { Ok(()) };
         }

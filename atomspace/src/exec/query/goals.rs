@@ -19,7 +19,7 @@ pub fn is_test(clause: &Atom) -> bool {
             let is_computed = |side: &Atom| {
                 side.atom_type().is_any(&[ValueOfLink, ValueLiteralLink])
                     || side
-                        .shimmed()
+                        .shim_value()
                         .is_some_and(|value| !matches!(value.as_floats(), Some([_])))
             };
             is_computed(part) || is_computed(whole) || (is_function(part) && whole.is_a(SetLink))

@@ -25,7 +25,7 @@ pub struct Prepared {
 
 impl Prepared {
     pub fn new(context: &mut Context, query: &Atom) -> Result<Self> {
-        query.note_run();
+        query.mark_as_run();
         let (pattern, constants) = context.pattern_of(query)?;
         Ok(Self {
             pattern,

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::limits::GROUNDINGS;
 use crate::store::scope::Parts;
-use crate::store::{Atom, ByContent, Membership};
+use crate::store::{Atom, ByContent, TransactionHandle};
 use crate::types::*;
 
 /// Rows that are found before the first is returned, and that are handed over together after that.
@@ -178,7 +178,7 @@ impl Query {
         }
         let ((sender, receiver), stop, mut context) =
             (sync_channel(1), rows.stop.clone(), context.fork());
-        let membership = Membership::current();
+        let membership = TransactionHandle::current();
         let search = move || {
             let space = context.space().clone();
             let mut outbox = Outbox {
@@ -196,8 +196,7 @@ impl Query {
                         return false;
                     }
                     outbox.waiting.push_back(Ok(batch));
-                    outbox
-                        .send_unless(|| space.is_wanted_by_a_transaction() && !membership.is_open())
+                    outbox.send_unless(|| space.has_pending_transaction() && !membership.is_open())
                 })
             });
             outbox.waiting.extend(outcome.err().map(Err));

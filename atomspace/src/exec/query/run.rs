@@ -78,7 +78,7 @@ impl<'a> Run<'a> {
         Self {
             pattern,
             space: space.clone(),
-            has_one_copy: space.is_flat() && constants.iter().all(|it| space.plainly_holds(it)),
+            has_one_copy: space.is_flat() && constants.iter().all(|it| space.contains_directly(it)),
             constants,
             is_filter: false,
             counts_rows: false,
@@ -107,7 +107,10 @@ impl<'a> Run<'a> {
     pub fn same(&self, a: &Atom, b: &Atom) -> bool {
         a == b
             || (!self.has_one_copy
-                && (a.same_content(b) || a.shimmed().zip(b.shimmed()).is_some_and(|(a, b)| a == b)))
+                && (a.same_content(b)
+                    || a.shim_value()
+                        .zip(b.shim_value())
+                        .is_some_and(|(a, b)| a == b)))
     }
 
     pub fn check(&self, context: &Context) -> Flow {
@@ -154,7 +157,7 @@ impl<'a> Run<'a> {
                     (
                         None,
                         self.space
-                            .rough_count(|ty| self.pattern.may_match(number, ty)),
+                            .estimate_count(|ty| self.pattern.may_match(number, ty)),
                     )
                 })
         })
@@ -292,7 +295,7 @@ impl<'a> Run<'a> {
             .zip(self.outline(clause))
             .map(|(ty, outline)| {
                 let interest =
-                    Interest::of_copy(TypeFilter::only(ty), ValueFilter::None, self.size(clause));
+                    Interest::for_cache(TypeFilter::only(ty), ValueFilter::None, self.size(clause));
                 (outline, self.space.subscribe(interest))
             });
         let mut held = Search::new(self, context).candidates(clause, self.first_start(clause));

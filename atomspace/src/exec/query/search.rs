@@ -97,7 +97,7 @@ impl<'a, 'c> Search<'a, 'c> {
 
     #[inline]
     pub fn grounding(&self, variable: usize) -> Option<Atom> {
-        Atom::at(self.bound[variable]?)
+        Atom::from_id(self.bound[variable]?)
     }
 
     pub fn bindings(&self, variables: impl IntoIterator<Item = usize>) -> Vec<Binding<'a>> {

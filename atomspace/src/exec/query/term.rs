@@ -158,7 +158,7 @@ impl Compiler {
     fn constant(&mut self, atom: &Atom) -> Term {
         // A template has a shim, which holds a number, for each constant that varies.
         if let (Some(&[number]), false) = (
-            atom.shimmed().and_then(|it| it.as_floats()),
+            atom.shim_value().and_then(|it| it.as_floats()),
             self.is_for_filter,
         ) {
             return Term::Constant(number as usize);
@@ -188,7 +188,7 @@ impl Compiler {
         Ok(Some(match (atom.atom_type(), atom.members(), is_quoted) {
             (types::ValueShimLink, ..)
                 if !self.is_for_filter
-                    && atom.shimmed().is_some_and(|it| it.as_floats().is_some()) =>
+                    && atom.shim_value().is_some_and(|it| it.as_floats().is_some()) =>
             {
                 self.constant(atom)
             }

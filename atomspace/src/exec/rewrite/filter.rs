@@ -94,7 +94,7 @@ impl<'a> Sieve<'a> {
 
     fn apply(&self, context: &mut Context, item: &Value) -> Result<Option<Value>> {
         context.check_interrupt()?;
-        let input = Atom::standing_for(item.clone())?;
+        let input = Atom::from_value(item.clone())?;
         let (pattern, tests, rewrites, gives_values) = match self {
             Self::Type(restriction) => return Ok(restriction.admits(&input).then(|| item.clone())),
             Self::Pattern {
@@ -116,7 +116,7 @@ impl<'a> Sieve<'a> {
             pattern
                 .columns()
                 .iter()
-                .map(|it| substitute(&it.node, &bindings).map(|atom| atom.literal()))
+                .map(|it| substitute(&it.node, &bindings).map(|atom| atom.to_value()))
                 .collect::<Result<_>>()?
         } else {
             rewrites
@@ -145,7 +145,7 @@ impl Context {
         let input = if is_function(input) {
             self.evaluate_fully(input)?
         } else {
-            input.literal()
+            input.to_value()
         };
         let input = match input.is_a(StringStream) {
             true => match self.contents(&input)?.into_owned() {

@@ -100,7 +100,7 @@ impl<'a> Template<'a> {
             true => context
                 .run_filled(&filled, self.inner)
                 .and_then(|term| context.settle(term)),
-            false => Ok(filled.literal()),
+            false => Ok(filled.to_value()),
         };
         context.memo.rewind(mark);
         context.keep(result?)

@@ -87,7 +87,7 @@ impl Context {
                 results.push(self.keep(result.into())?);
             }
         }
-        Ok(Queue::holding(QueueValue, results, false).into())
+        Ok(Queue::with_items(QueueValue, results, false).into())
     }
 
     /// The atoms that contain one from each set: all, the innermost or the outermost, as `link` says.
@@ -157,9 +157,9 @@ impl Context {
     /// Climbs from the variables, unless that comes to cost more than listing the type would.
     fn links_with_variables(&self, ty: Type) -> Result<Vec<Atom>> {
         let space = self.space();
-        let budget = space.rough_count(|other| other == ty);
+        let budget = space.estimate_count(|other| other == ty);
         let (mut above, mut seen, mut next) = (Vec::new(), Contents::default(), 0);
-        if space.rough_count(|other| other.is_a(VariableNode)) < budget {
+        if space.estimate_count(|other| other.is_a(VariableNode)) < budget {
             above.extend(space.atoms_under(VariableNode));
             while let Some(atom) = above.get(next).filter(|_| above.len() < budget) {
                 self.check_interrupt()?;

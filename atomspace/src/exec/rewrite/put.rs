@@ -56,7 +56,7 @@ impl Function<'_> {
             Error::wrong_operand(
                 "Put",
                 "arguments of its variables' types",
-                &argument.literal(),
+                &argument.to_value(),
             )
         };
         self.body
@@ -163,13 +163,13 @@ impl Context {
         }
         let result = self.evaluate_fully(argument)?;
         if !result.is_a(ContainerValue) {
-            return Atom::standing_for(result);
+            return Atom::from_value(result);
         }
         let answers = self.link_value_members(&result)?.unwrap_or_default();
         let set = self.link_of(SetLink, &answers)?;
         match (&answers[..], set.members()) {
             ([_], [only]) => Ok(only.clone()),
-            ([value], []) => Atom::standing_for(value.clone()),
+            ([value], []) => Atom::from_value(value.clone()),
             _ => Ok(set),
         }
     }
@@ -200,7 +200,7 @@ impl Context {
             return self.evaluate_fully(filled);
         }
         if !filled.atom_type().is_any(&[ListLink, SetLink]) {
-            return Ok(filled.literal());
+            return Ok(filled.to_value());
         }
         let members = filled.members().iter().map(|member| {
             if runs(member) {

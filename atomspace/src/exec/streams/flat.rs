@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 use super::{LastSample, Origin, print_sample, queue_of};
 use crate::error::{Error, Result};
 use crate::exec::Context;
+use crate::text::Compact;
 use crate::types::{self, Type};
-use crate::value::{Compact, ForeignValue, Value};
+use crate::value::{ForeignValue, Value};
 
 struct Flat {
     source: Value,
@@ -48,7 +49,7 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
     // A query's results are used up as a closed container is, but the query keeps them.
     let answers = source
         .downcast_ref::<crate::exec::rewrite::Answers>()
-        .map(|answers| crate::Queue::holding(types::UnisetValue, answers.to_vec(), false));
+        .map(|answers| crate::Queue::with_items(types::UnisetValue, answers.to_vec(), false));
     let source = answers.map_or(source, Value::from);
     Ok(Value::foreign(Flat {
         source,

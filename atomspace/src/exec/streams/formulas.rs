@@ -138,6 +138,10 @@ impl ForeignValue for Formulas {
         self.ty
     }
 
+    fn equals(&self, other: &Value) -> Option<bool> {
+        Some(self.same_as(other.downcast_ref()?))
+    }
+
     fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
         let is_alone = caller.is_none();
         self.origin.run(caller, |context| {

@@ -66,7 +66,7 @@ impl GroupKey {
     fn compute(&self, context: &mut Context, item: &Value) -> Option<Value> {
         let term = substitute(
             &self.term,
-            &[(&self.variable, Atom::standing_for(item.clone()).ok()?)],
+            &[(&self.variable, Atom::from_value(item.clone()).ok()?)],
         )
         .ok()?;
         if !self.is_executed {

@@ -40,11 +40,6 @@ pub(super) fn queue_of(value: &Value) -> Option<&Queue> {
         .or_else(|| value.downcast_ref().map(sorted::Relational::items))
 }
 
-/// Whether two streams of formulas are equal, if that is what they are.
-pub(crate) fn same_formula(a: &Value, b: &Value) -> Option<bool> {
-    Some(a.downcast_ref::<Formulas>()?.same_as(b.downcast_ref()?))
-}
-
 /// What a stream needs to run when it is read by someone without a context, such as a printer.
 struct Origin {
     session: Session,

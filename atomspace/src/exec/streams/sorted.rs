@@ -17,15 +17,15 @@ pub struct Relational {
 
 pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
     let (relation, items) = match arguments {
-        [Value::Atom(relation)] => (relation, Queue::holding(ty, Vec::new(), true)),
+        [Value::Atom(relation)] => (relation, Queue::with_items(ty, Vec::new(), true)),
         [Value::Atom(relation), source] => {
             let items = read_all(context, source)?;
             let arranged = arrange(context, ty, relation, items)?;
-            (relation, Queue::holding(ty, arranged, false))
+            (relation, Queue::with_items(ty, arranged, false))
         }
         // As `recipe` gives them: arranged already, so that loading runs no code.
         [Value::Atom(relation), Value::Link(items), Value::Void] => {
-            (relation, Queue::holding(ty, items.to_vec(), false))
+            (relation, Queue::with_items(ty, items.to_vec(), false))
         }
         _ => {
             return Err(Error::malformed(

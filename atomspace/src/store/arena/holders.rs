@@ -240,7 +240,7 @@ impl Holders {
 
     /// At most how many holders have this type. No holder's record is read.
     #[inline]
-    pub fn rough_count(&self, ty: Type) -> usize {
+    pub fn estimate_count(&self, ty: Type) -> usize {
         self.count(matches!(self, Self::Hub(_)).then_some(ty))
     }
 

@@ -5,17 +5,17 @@ use crate::store::columns::AllShards;
 use crate::store::{Atom, AtomSpace};
 
 /// Hears of all changes to a frame, however many.
-#[doc(hidden)]
 pub struct ChangeFeed {
     space: AtomSpace,
     subscription: Subscription,
 }
 
 /// What has changed in a frame. An atom that came and went again is in none of the lists.
-#[doc(hidden)]
 #[derive(Default)]
 pub struct FrameChanges {
+    /// The atoms that the frame gained.
     pub added: Vec<Atom>,
+    /// The atoms that the frame lost.
     pub removed: Vec<Atom>,
     /// Contents that the frame began or ceased to hide.
     pub hidden: Vec<Atom>,
@@ -73,10 +73,9 @@ impl ChangeFeed {
 }
 
 /// A read-only space lists no new frame, so a database that keeps its base hears of those here.
-#[doc(hidden)]
 impl AtomSpace {
     /// Does nothing unless the base has a feed.
-    pub fn add_unlisted(&self, frame: &Self) {
+    pub(crate) fn add_unlisted(&self, frame: &Self) {
         self.frame()
             .gate
             .unlisted
@@ -86,7 +85,7 @@ impl AtomSpace {
     }
 
     /// Has a database cease to keep the frame.
-    pub fn remove_unlisted(&self, frame: &Self) {
+    pub(crate) fn remove_unlisted(&self, frame: &Self) {
         self.frame()
             .gate
             .unlisted
@@ -96,7 +95,7 @@ impl AtomSpace {
     }
 
     /// Those that no space has come to list since.
-    pub fn unlisted(&self) -> Vec<Self> {
+    pub(crate) fn unlisted(&self) -> Vec<Self> {
         let mut unlisted = self.frame().gate.unlisted.lock();
         let Some(frames) = unlisted.as_mut() else {
             return Vec::new();

@@ -105,7 +105,7 @@ impl Log {
 
     /// The frame, unless its last handle was dropped.
     pub(super) fn space(self: &Arc<Self>) -> Option<AtomSpace> {
-        let space = Atom::at(self.frame)?.to_space()?;
+        let space = Atom::from_id(self.frame)?.to_space()?;
         let is_mine = space
             .frame()
             .log

@@ -98,7 +98,7 @@ pub(crate) struct Interest {
 
 impl Interest {
     /// For a copy of so many atoms or values: catching up pays until a quarter have changed.
-    pub fn of_copy(types: TypeFilter, values: ValueFilter, len: usize) -> Self {
+    pub fn for_cache(types: TypeFilter, values: ValueFilter, len: usize) -> Self {
         Self {
             types,
             values,

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-pub(crate) use super::column::WIDEST_ROW;
+pub(crate) use super::column::MAX_ROW_WIDTH;
 pub(crate) use super::loan::RowSource;
 
 use super::cells::Cell;
@@ -14,10 +14,10 @@ use crate::store::{Atom, Id};
 use crate::value::Value;
 
 /// The rows that one core reads at a time, and the fewest that are written on all cores.
-pub(crate) const SHARE: usize = 1 << 13;
+pub(crate) const CHUNK_ROWS: usize = 1 << 13;
 
 /// A number that columns hold side by side.
-pub(crate) trait Stored: Copy + Send + Sync + 'static {
+pub(crate) trait ColumnNumber: Copy + Send + Sync + 'static {
     fn layout(width: usize) -> Layout;
     fn numbers(column: &Column) -> &[Self];
     fn numbers_mut(column: &mut Column) -> &mut Vec<Self>;
@@ -26,7 +26,7 @@ pub(crate) trait Stored: Copy + Send + Sync + 'static {
 
 macro_rules! stored {
     ($($ty:ty: $layout:ident, $field:ident;)*) => {$(
-        impl Stored for $ty {
+        impl ColumnNumber for $ty {
             fn layout(width: usize) -> Layout {
                 Layout::$layout(width)
             }
@@ -74,28 +74,28 @@ fn prefetch_row<T>(row: &[T]) {
 
 /// Fills a row of `matrix` for each atom whose value is `width` such numbers in a column, and
 /// returns the positions of the others, in order. `width` is not 0.
-pub(crate) fn read<T: Stored>(
+pub(crate) fn read<T: ColumnNumber>(
     atoms: &[Atom],
     key: &Atom,
     width: usize,
     matrix: &mut [T],
 ) -> Vec<usize> {
-    if atoms.len() <= SHARE {
+    if atoms.len() <= CHUNK_ROWS {
         return read_share(atoms, key, width, matrix, 0);
     }
     let shares = atoms
-        .par_chunks(SHARE)
-        .zip(matrix.par_chunks_mut(SHARE * width))
+        .par_chunks(CHUNK_ROWS)
+        .zip(matrix.par_chunks_mut(CHUNK_ROWS * width))
         .enumerate();
     shares
         .flat_map_iter(|(share, (atoms, matrix))| {
             let others = read_share(atoms, key, width, matrix, share);
-            others.into_iter().map(move |at| share * SHARE + at)
+            others.into_iter().map(move |at| share * CHUNK_ROWS + at)
         })
         .collect()
 }
 
-fn read_share<T: Stored>(
+fn read_share<T: ColumnNumber>(
     atoms: &[Atom],
     key: &Atom,
     width: usize,
@@ -147,14 +147,19 @@ pub(crate) fn owners(key: &Atom) -> Vec<Atom> {
     for shard in &SHARDS {
         let shard = shard.0.lock();
         let ids = shard.columns.of(key).flat_map(|column| &column.owners);
-        owners.extend(ids.copied().filter_map(Atom::at));
+        owners.extend(ids.copied().filter_map(Atom::from_id));
     }
     owners
 }
 
-/// Gives each atom its row of `matrix`, which is at most [`WIDEST_ROW`] wide.
+/// Gives each atom its row of `matrix`, which is at most [`MAX_ROW_WIDTH`] wide.
 /// Returns how many were written: stale atoms are left out.
-pub(crate) fn write<T: Stored>(atoms: &[Atom], key: &Atom, width: usize, matrix: &[T]) -> usize {
+pub(crate) fn write<T: ColumnNumber>(
+    atoms: &[Atom],
+    key: &Atom,
+    width: usize,
+    matrix: &[T],
+) -> usize {
     let make_room = |column: &mut Column, rows| T::numbers_mut(column).reserve(rows * width);
     let put = |column: &mut Column, row: u32, position: u32, next: Option<u32>| {
         next.inspect(|&next| prefetch_row(&matrix[span(next, width)]));
@@ -266,7 +271,7 @@ fn write_with(
         (written, recalls)
     };
     let positions = by_shard(atoms);
-    let shards: Vec<_> = if atoms.len() < SHARE {
+    let shards: Vec<_> = if atoms.len() < CHUNK_ROWS {
         positions.iter().enumerate().map(write_shard).collect()
     } else {
         positions.par_iter().enumerate().map(write_shard).collect()

@@ -11,7 +11,7 @@ use crate::store::{Atom, Id};
 use crate::value::Value;
 
 /// A longer vector stays boxed, so that reading it shares it instead of copying it.
-pub(crate) const WIDEST_ROW: usize = 4096;
+pub(crate) const MAX_ROW_WIDTH: usize = 4096;
 
 /// What a cell holds.
 pub(super) enum Stored {
@@ -42,8 +42,8 @@ pub(crate) enum Layout {
 impl Layout {
     pub fn of(value: &Value) -> Self {
         match value {
-            Value::Float(row) if row.len() <= WIDEST_ROW => Self::Float(row.len()),
-            Value::Float32(row) if row.len() <= WIDEST_ROW => Self::Float32(row.len()),
+            Value::Float(row) if row.len() <= MAX_ROW_WIDTH => Self::Float(row.len()),
+            Value::Float32(row) if row.len() <= MAX_ROW_WIDTH => Self::Float32(row.len()),
             _ => Self::Boxed,
         }
     }

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::column::Layout;
 use super::{SHARDS, shard};
+use crate::Context;
 use crate::error::Result;
-use crate::exec::Context;
 use crate::store::Atom;
 use crate::types::Type;
 use crate::value::{ForeignValue, Value};
@@ -101,7 +101,7 @@ impl Drop for Recall {
                 .filter(|column| column.layout == loan.layout())
             {
                 let rows = column.owners.iter().zip(&column.lent);
-                users.extend(rows.filter_map(|(&owner, &row)| Some((Atom::at(owner)?, row))));
+                users.extend(rows.filter_map(|(&owner, &row)| Some((Atom::from_id(owner)?, row))));
             }
         }
         let (atoms, rows): (Vec<Atom>, Vec<u32>) = users

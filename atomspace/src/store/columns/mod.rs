@@ -21,7 +21,7 @@ use self::loan::Recall;
 use self::tails::{Tail, frame_of};
 use super::arena::Flag;
 use super::sync::{Mutex, MutexGuard};
-use super::{Atom, Id, Step, gate, note_values};
+use super::{Atom, Id, WriteGuard, gate, save_old_values};
 use crate::error::{Error, Result};
 use crate::value::Value;
 
@@ -72,7 +72,7 @@ fn shard(atom: Id) -> MutexGuard<'static, Shard> {
 fn shard_to_write(
     atom: &Atom,
     key: &Atom,
-    step: &mut Option<Step>,
+    step: &mut Option<WriteGuard>,
 ) -> Result<MutexGuard<'static, Shard>> {
     atom.0.set(Flag::HasValues);
     let mut shard = shard(atom.id());
@@ -89,12 +89,12 @@ fn shard_to_write(
 fn shard_beyond_the_gate(
     atom: &Atom,
     key: &Atom,
-    step: &mut Option<Step>,
+    step: &mut Option<WriteGuard>,
 ) -> Result<MutexGuard<'static, Shard>> {
     if let (None, Some(space)) = (&step, atom.to_space().or_else(|| atom.space())) {
-        *step = Some(space.begin_step()?);
+        *step = Some(space.begin_write()?);
     }
-    note_values(std::slice::from_ref(atom), key);
+    save_old_values(std::slice::from_ref(atom), key);
     Ok(shard(atom.id()))
 }
 
@@ -109,7 +109,7 @@ pub(super) fn get(atom: &Atom, key: &Atom) -> Option<Value> {
 fn shard_to_update(
     atom: &Atom,
     key: &Atom,
-    step: &mut Option<Step>,
+    step: &mut Option<WriteGuard>,
 ) -> Result<(MutexGuard<'static, Shard>, Option<Cell>)> {
     loop {
         let shard = shard_to_write(atom, key, step)?;

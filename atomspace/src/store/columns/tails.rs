@@ -183,7 +183,7 @@ impl Shard {
         if tail.takes_owner(cell.key_hash) {
             let key = self.columns[cell.column].key.clone();
             tail.owners
-                .extend(Atom::at(atom).map(|atom| ValueChange { atom, key }));
+                .extend(Atom::from_id(atom).map(|atom| ValueChange { atom, key }));
         } else if tail.watched.is_everything {
             self.note_set(atom, cell);
         }
@@ -199,7 +199,7 @@ impl Shard {
         if tail.takes_owner(cell.key_hash) || is_news_to_all {
             let key = self.columns[cell.column].key.clone();
             tail.owners
-                .extend(Atom::at(atom).map(|atom| ValueChange { atom, key }));
+                .extend(Atom::from_id(atom).map(|atom| ValueChange { atom, key }));
             tail.log.note_news();
             tail.log.note_removal();
         }
@@ -230,10 +230,12 @@ impl Shard {
             };
             let column = &mut self.columns[cell.column];
             column.set_logged(cell.row, false);
-            sealed.sets.extend(Atom::at(atom).map(|atom| ValueChange {
-                atom,
-                key: column.key.clone(),
-            }));
+            sealed
+                .sets
+                .extend(Atom::from_id(atom).map(|atom| ValueChange {
+                    atom,
+                    key: column.key.clone(),
+                }));
         }
     }
 }

@@ -37,8 +37,7 @@ pub(in crate::store) fn alpha_equal<M: Borrow<Atom>>(members: &[M], other: &Atom
 impl Atom {
     /// A number for a scope link that does not depend on the names of its bound variables.
     /// `constant` numbers the atoms that hold none, and `compound` a type with its parts.
-    #[doc(hidden)]
-    pub fn alpha_form(
+    pub(crate) fn alpha_form(
         &self,
         constant: &dyn Fn(&Self) -> u64,
         compound: &dyn Fn(Type, &[u64]) -> u64,

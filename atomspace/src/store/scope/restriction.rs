@@ -32,7 +32,7 @@ pub(crate) struct Variable {
     pub node: Atom,
     pub restriction: Restriction,
     /// For a Glob, the least and the most members that it takes.
-    pub lengths: (usize, usize),
+    pub lengths: std::ops::RangeInclusive<usize>,
 }
 
 impl Variable {
@@ -40,14 +40,14 @@ impl Variable {
         Self {
             node,
             restriction: Restriction::Any,
-            lengths: (1, usize::MAX),
+            lengths: 1..=usize::MAX,
         }
     }
 
     /// Applies a `TypedVariable`'s second member.
     pub fn restrict(&mut self, written: &Atom) -> Result<()> {
         let mut reader = Reader {
-            lengths: self.lengths,
+            lengths: self.lengths.clone().into_inner(),
             ..Reader::default()
         };
         self.restriction = match (
@@ -57,7 +57,7 @@ impl Variable {
             (Restriction::Any, only) => only,
             (earlier, later) => Restriction::AllOf(vec![earlier, later]),
         };
-        self.lengths = reader.lengths;
+        self.lengths = reader.lengths.0..=reader.lengths.1;
         Ok(())
     }
 
@@ -302,7 +302,10 @@ impl Restriction {
                     .zip(atom.members())
                     .all(|(part, member)| part.admits(member))
             }),
-            _ => self.admits_type(atom.shimmed().map_or(atom.atom_type(), Value::value_type)),
+            _ => self.admits_type(
+                atom.shim_value()
+                    .map_or(atom.atom_type(), Value::value_type),
+            ),
         }
     }
 }
@@ -337,6 +340,6 @@ fn can_be_paired(parts: &[Restriction], members: &[Atom]) -> bool {
 impl Value {
     /// Whether this is what a `Type`, `Signature`, `TypeChoice` or `DefinedType` describes.
     pub fn fits_type(&self, description: &Atom) -> Result<bool> {
-        Ok(Restriction::of(description)?.admits(&Atom::standing_for(self.clone())?))
+        Ok(Restriction::of(description)?.admits(&Atom::from_value(self.clone())?))
     }
 }

@@ -1,6 +1,7 @@
 //! One commit: read from the spaces while they are frozen, and written while they go on.
 
-use atomspace::{Atom, AtomSpace, Error, FrameChanges, Result, Value};
+use atomspace::internal::{AtomExt, FrameChanges, SpaceExt};
+use atomspace::{Atom, AtomSpace, Error, Result, Value};
 
 use super::ledger::{Frame, Ledger, home_of, settings_of};
 use super::marks::{LOWER, Settings, placement};

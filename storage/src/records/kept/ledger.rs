@@ -1,6 +1,7 @@
 //! The frames that are kept, and what has changed in them since the last commit.
 
-use atomspace::{Atom, AtomSpace, ChangeFeed, Error, FrameChanges, Freeze, Result};
+use atomspace::internal::{AtomExt, ChangeFeed, FrameChanges, FreezeGuard, SpaceExt};
+use atomspace::{Atom, AtomSpace, Error, Result};
 
 use super::containers::Containers;
 use super::marks::Settings;
@@ -32,7 +33,7 @@ pub struct Ledger {
     /// Those among them that are incidental only until they are stated.
     pub looked_up: foldhash::HashSet<Atom>,
     /// How many atoms had been stated anew when these sets were last looked through.
-    pub restatements: u64,
+    pub promotion_count: u64,
     pub containers: Containers,
     pub has_written: bool,
 }
@@ -160,7 +161,7 @@ impl Ledger {
     }
 
     /// Makes all writers of the kept spaces wait, and takes what they have changed.
-    pub fn freeze(&mut self) -> Result<Vec<Freeze>> {
+    pub fn freeze(&mut self) -> Result<Vec<FreezeGuard>> {
         let mut freezes = vec![self.frames[0].space.freeze()?];
         loop {
             let family = self.family();

@@ -1,5 +1,6 @@
 //! Brings a whole database into a space, with every frame exactly as it was.
 
+use atomspace::internal::SpaceExt;
 use atomspace::{Atom, AtomSpace, Context, Error, Result};
 
 use super::marks::{Settings, member_homes};
@@ -135,7 +136,7 @@ impl<L: Layers> Store<L> {
         for (atom, mark) in &hidden {
             match member_homes(mark)? {
                 Some(homes) => own_hidden.push((atom, homes)),
-                None => space.hide(atom)?,
+                None => space.hide_content(atom)?,
             }
         }
         if space.parents().is_empty() {
@@ -169,7 +170,7 @@ impl<L: Layers> Store<L> {
                 None => space.add(member)?,
             });
         }
-        space.place(atom, &members)
+        space.insert_own_copy(atom, &members)
     }
 
     fn fill_child(

@@ -11,7 +11,8 @@ mod questions;
 
 use std::sync::Arc;
 
-use atomspace::{Atom, AtomSpace, Context, Error, Membership, Result, Value};
+use atomspace::internal::{AtomExt, SpaceExt, TransactionHandle};
+use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 use parking_lot::Mutex;
 
 use self::commit::{Cell, Refused};
@@ -101,7 +102,7 @@ impl<L: Layers> Kept<L> {
     /// Makes the present state durable. If that fails, the next commit has the same changes to write.
     /// A value that cannot be saved is an error after all else was.
     pub fn commit(&self) -> Result<()> {
-        if Membership::current().is_open() {
+        if TransactionHandle::current().is_open() {
             return Err(Error::InTransaction { what: "a barrier" });
         }
         let mut ledger = self.ledger.lock();
@@ -243,7 +244,7 @@ impl<L: Layers> Kept<L> {
 
     /// Makes the spaces what they were at the last commit. Atoms that did not change keep their handles.
     pub fn roll_back(&self, context: &mut Context) -> Result<()> {
-        if Membership::current().is_open() {
+        if TransactionHandle::current().is_open() {
             return Err(Error::InTransaction {
                 what: "rolling back a database",
             });
@@ -281,7 +282,7 @@ impl<L: Layers> Kept<L> {
                     .chain(&frame.changes.hidden)
                     .chain(aside)
                 {
-                    frame.space.forget(atom)?;
+                    frame.space.forget_content(atom)?;
                 }
                 present.push((frame.name.clone(), frame.space.clone()));
             }

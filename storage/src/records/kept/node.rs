@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use atomspace::{Atom, AtomSpace, Context, Error, Membership, Outlet, Result, Value};
+use atomspace::internal::{AtomExt, SpaceExt, TransactionHandle, WriteSink};
+use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 use parking_lot::Mutex;
 
 use super::{Kept, Requests};
@@ -21,7 +22,7 @@ struct Gift {
 
 struct Gifts(Arc<Mutex<Requests>>);
 
-impl Outlet for Gifts {
+impl WriteSink for Gifts {
     fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
@@ -55,7 +56,7 @@ fn copy(atom: &Atom, into: &AtomSpace) -> Result<Atom> {
 /// Adds to a vector of either precision. Any other value is left alone, as in the other stores.
 fn add(space: &AtomSpace, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
     match space.increment(atom, key, 0, amounts) {
-        Err(Error::WrongOperand { .. }) => space.increment_singles(atom, key, amounts),
+        Err(Error::WrongOperand { .. }) => space.increment_f32(atom, key, amounts),
         added => added,
     }
 }
@@ -148,7 +149,7 @@ impl<L: Layers> Backend for Kept<L> {
         if let Some(key) = only {
             self.keep_answer(&atom, key)?;
         }
-        let membership = Membership::current();
+        let membership = TransactionHandle::current();
         let gift = Gift {
             atom: atom.clone(),
             values,

@@ -1,5 +1,6 @@
 //! Decides which of the new atoms a commit leaves out, so that asking leaves no trace.
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, types};
 
 use super::containers::each_part;
@@ -36,7 +37,7 @@ fn belongs_to_question(part: &Atom) -> bool {
     if part.is_syntax() && !may_be_stated {
         return true;
     }
-    part.is_only_mentioned() && (part.is_syntax() || is_node_or_list(part))
+    part.is_implicit() && (part.is_syntax() || is_node_or_list(part))
 }
 
 fn is_node_or_list(atom: &Atom) -> bool {
@@ -71,7 +72,7 @@ impl Ledger {
         for frame in &mut self.frames {
             // Such as a key that was asked for, and that no atom has.
             let is_looked_up = |atom: &Atom| {
-                atom.is_only_mentioned()
+                atom.is_implicit()
                     && is_node_or_list(atom)
                     && !self.withheld.contains(atom)
                     && frame.space.incoming_count(atom, None) == 0
@@ -96,8 +97,8 @@ impl Ledger {
             });
         }
         let mut needed = purposes.wanted.to_vec();
-        let restatements = atomspace::restatements();
-        if std::mem::replace(&mut self.restatements, restatements) != restatements {
+        let promotion_count = atomspace::internal::promotion_count();
+        if std::mem::replace(&mut self.promotion_count, promotion_count) != promotion_count {
             needed.extend(
                 self.withheld
                     .iter()
@@ -107,7 +108,7 @@ impl Ledger {
             needed.extend(
                 self.looked_up
                     .iter()
-                    .filter(|atom| !atom.is_only_mentioned())
+                    .filter(|atom| !atom.is_implicit())
                     .cloned(),
             );
         }
@@ -152,7 +153,7 @@ impl Ledger {
             needed.extend(links.flat_map(Atom::members).filter(is_aside).cloned());
             for (atom, key) in &frame.changes.values {
                 needed.extend([atom].into_iter().filter(is_aside).cloned());
-                if let Some(value) = atom.value_unless_numeric(key) {
+                if let Some(value) = atom.boxed_value(key) {
                     each_part(&value, |part| in_values.extend(part.as_atom().cloned()));
                 }
             }

@@ -10,11 +10,13 @@ use serde::de::Error as _;
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{ArrayParts, TruthValue, Value};
+use crate::error::Error;
+use crate::formula::{self, Settings};
 use crate::matrix::MatrixParts;
 use crate::stack::deep;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, Type};
+use crate::value::{ArrayParts, Elements, TruthValue, Value};
 
 impl Serialize for Type {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -132,7 +134,7 @@ impl<'de> Deserialize<'de> for Value {
             ValueForm::Bool(bits) => bits.into_owned().into(),
             ValueForm::String(texts) => texts.into_owned().into(),
             ValueForm::Link(members) => members.into_owned().into(),
-            ValueForm::Array(array) => array.into_value().map_err(D::Error::custom)?,
+            ValueForm::Array(array) => array_value(*array).map_err(D::Error::custom)?,
             ValueForm::Matrix(matrix) => matrix.into_value().map_err(D::Error::custom)?,
             ValueForm::Truth(numbers) => {
                 let truth = TruthValue::read(&Self::Float(numbers.iter().map(|n| n.0).collect()));
@@ -145,6 +147,21 @@ impl<'de> Deserialize<'de> for Value {
             }
         })
     }
+}
+
+/// Puts an array together: as a lazy value if its type is a plain one, and else on a device.
+fn array_value(parts: ArrayParts) -> crate::Result<Value> {
+    let is_plain = [types::FloatValue, types::Float32Value, types::BoolValue].contains(&parts.ty);
+    let flat = match &parts.elements {
+        Elements::Plain(flat) if is_plain => flat,
+        _ => return parts.into_device_array(),
+    };
+    let graph = formula::read_vector(flat)?
+        .filter(|_| flat.value_type() == parts.ty)
+        .ok_or_else(|| Error::malformed(parts.ty, "its elements are of another type"))?;
+    let graph = graph.reshape(&parts.shape);
+    graph.check()?;
+    Ok(formula::into_value(graph, Settings::of_process()))
 }
 
 /// A float that is written as a word where a text format, such as JSON, has no number for it.

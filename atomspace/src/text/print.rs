@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Formatter, Write};
 
-use super::{General, Value};
+use crate::float_text::General;
 use crate::stack::deep;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{SexprAst, Type};
+use crate::value::{TruthValue, Value};
 
 /// Indentation stops growing here, so that the text of a deep atom stays linear in its size.
 const DEEPEST_INDENT: usize = 256;
@@ -29,7 +30,7 @@ struct Printer<'a, 'b> {
 
 impl Printer<'_, '_> {
     fn atom(&mut self, atom: &Atom, level: usize) -> fmt::Result {
-        if let Some(value) = atom.shimmed() {
+        if let Some(value) = atom.shim_value() {
             return self.value(value, level);
         }
         if atom.atom_type() == SexprAst {
@@ -41,7 +42,7 @@ impl Printer<'_, '_> {
         }
         // Messages print on one line, and may be written while the atom's values are locked.
         let truth = (self.style != Style::Line).then(|| atom.truth_value());
-        if let Some(truth) = truth.filter(|truth| *truth != super::TruthValue::default()) {
+        if let Some(truth) = truth.filter(|truth| *truth != TruthValue::default()) {
             write!(self.out, " {truth}")?;
         }
         self.members(atom.members(), level, Self::atom)?;

@@ -1,0 +1,111 @@
+//! What the other crates of Atomese need from this one, beyond its public API.
+//!
+//! Nothing here is stable. Each extension trait forwards to the crate-private method of the same
+//! name, where the documentation is.
+
+use std::borrow::Borrow;
+
+pub use crate::store::{
+    ChangeFeed, FrameChanges, FreezeGuard, Prefetcher, TransactionHandle, WorkerAccess, WriteGuard,
+    WriteSink, add_implicitly, promotion_count,
+};
+use crate::{Atom, AtomSpace, Queue, Result, Type, Value};
+
+/// Passwords in the URLs of storage nodes.
+pub mod passwords {
+    pub use crate::passwords::{mask, restore};
+}
+
+/// Declares a trait whose methods call the inherent methods of the same names.
+macro_rules! forward {
+    (trait $name:ident for $ty:ty {
+        $(fn $method:ident(&self $(, $argument:ident: $argument_type:ty)*) $(-> $result:ty)?;)*
+    }) => {
+        pub trait $name {
+            $(fn $method(&self $(, $argument: $argument_type)*) $(-> $result)?;)*
+        }
+
+        impl $name for $ty {
+            $(#[inline]
+            fn $method(&self $(, $argument: $argument_type)*) $(-> $result)? {
+                <$ty>::$method(self $(, $argument)*)
+            })*
+        }
+    };
+}
+
+forward! {
+    trait AtomExt for Atom {
+        fn revived(&self) -> Result<Atom>;
+        fn entries(&self) -> Vec<(Atom, Value)>;
+        fn boxed_value(&self, key: &Atom) -> Option<Value>;
+        fn is_key_flag(&self) -> bool;
+        fn is_question(&self) -> bool;
+        fn is_implicit(&self) -> bool;
+        fn is_syntax(&self) -> bool;
+        fn alpha_form(
+            &self,
+            constant: &dyn Fn(&Atom) -> u64,
+            compound: &dyn Fn(Type, &[u64]) -> u64
+        ) -> Result<u64>;
+    }
+}
+
+forward! {
+    trait SpaceExt for AtomSpace {
+        fn begin_write(&self) -> Result<WriteGuard>;
+        fn freeze(&self) -> Result<FreezeGuard>;
+        fn increment_f32(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom>;
+        fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>);
+        fn own_copy(&self, atom: &Atom) -> Option<Atom>;
+        fn hidden_copy(&self, atom: &Atom) -> Option<Atom>;
+        fn insert_own_copy(&self, content: &Atom, members: &[Atom]) -> Result<Atom>;
+        fn hide_own_copy(&self, own: &Atom) -> Result<()>;
+        fn hide_content(&self, content: &Atom) -> Result<()>;
+        fn forget_content(&self, content: &Atom) -> Result<()>;
+        fn listed_spaces(&self) -> Vec<AtomSpace>;
+        fn unlisted(&self) -> Vec<AtomSpace>;
+        fn add_unlisted(&self, frame: &AtomSpace);
+        fn remove_unlisted(&self, frame: &AtomSpace);
+    }
+}
+
+forward! {
+    trait QueueExt for Queue {
+        fn put_back(&self, item: Value);
+    }
+}
+
+pub trait TypeExt {
+    fn number(self) -> u16;
+    fn needs_declaring(self) -> bool;
+    fn has_long_integers(self) -> bool;
+}
+
+impl TypeExt for Type {
+    #[inline]
+    fn number(self) -> u16 {
+        Type::number(self)
+    }
+
+    fn needs_declaring(self) -> bool {
+        Type::needs_declaring(self)
+    }
+
+    fn has_long_integers(self) -> bool {
+        Type::has_long_integers(self)
+    }
+}
+
+pub fn type_from_number(number: u16) -> Option<Type> {
+    Type::from_number(number)
+}
+
+#[inline]
+pub fn unchecked_link<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<Atom> {
+    Atom::unchecked_link(ty, members)
+}
+
+pub fn long_integers(ty: Type, integers: &[i128]) -> Result<Value> {
+    Value::long_integers(ty, integers)
+}

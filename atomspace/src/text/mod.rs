@@ -1,0 +1,5 @@
+//! Atoms and values as text.
+
+mod print;
+
+pub(crate) use print::Compact;
