@@ -56,6 +56,9 @@ pub enum Error {
         expected: &'static str,
         got: String,
     },
+    /// A container that is one of its own members cannot be saved.
+    #[error("a {ty} that holds itself cannot be saved")]
+    HoldsItself { ty: Type },
     /// An index lies outside its vector or link.
     #[error("index {index} is out of range for {len} members")]
     OutOfRange { index: f64, len: usize },

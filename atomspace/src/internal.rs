@@ -6,14 +6,34 @@
 use std::borrow::Borrow;
 
 pub use crate::store::{
-    ChangeFeed, FrameChanges, FreezeGuard, Prefetcher, TransactionHandle, WorkerAccess, WriteGuard,
-    WriteSink, add_implicitly, promotion_count,
+    ChangeFeed, FrameChanges, FreezeGuard, TransactionHandle, WorkerAccess, WriteGuard, WriteSink,
+    add_implicitly, promotion_count,
 };
 use crate::{Atom, AtomSpace, Queue, Result, Type, Value};
 
 /// Passwords in the URLs of storage nodes.
 pub mod passwords {
     pub use crate::passwords::{mask, restore};
+}
+
+/// The parts of the syntax that Scheme and storage share with the loader.
+pub mod text {
+    pub use crate::float_text::{Decimal, Shortest};
+    pub use crate::limits::MAX_RECORD_BYTES;
+    pub use crate::text::diagnostic::{SourceLine, report};
+    pub use crate::text::forms::{Brackets, items};
+    pub use crate::text::lexer::{
+        BYTE_ORDER_MARK, Lexer, Token, TokenKind, Unfinished, is_delimiter,
+    };
+    pub use crate::text::loader::is_wide_or_binary;
+    pub use crate::text::numeral::Numeral;
+    pub use crate::text::strings::{BadEscape, ESCAPES, code_point, unescape};
+    pub use crate::text::writer::{Writer, declaration};
+}
+
+/// Foreign values in a form that can be saved.
+pub mod recipe {
+    pub use crate::value::recipe::{Enclosing, Recipe, RecipeOf, holds_more_than, save};
 }
 
 /// Declares a trait whose methods call the inherent methods of the same names.

@@ -28,7 +28,8 @@ mod serialize;
 mod session;
 mod stack;
 mod store;
-mod text;
+pub mod text;
+mod tuning;
 pub mod types;
 mod value;
 

@@ -40,3 +40,8 @@ pub(crate) const KEPT_CANDIDATES: usize = 1 << 23;
 
 /// How long a thread waits for a transaction that changes nothing.
 pub const IDLE_TRANSACTION_SECONDS: u64 = 60;
+
+/// Bytes in one record of a data file or of the wire.
+pub const MAX_RECORD_BYTES: usize = 1 << 31;
+/// The largest power of ten that an exact numeral, such as `#e1e9`, may have.
+pub(crate) const MAX_EXACT_EXPONENT: u32 = 100_000;

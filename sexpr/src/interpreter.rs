@@ -169,7 +169,7 @@ impl Interpreter {
         let mut reader = Reader::new(text);
         match reader.read() {
             Ok(form) => form.map(|_| reader.start..reader.position),
-            Err(error) => (!error.unfinished).then_some(0..text.len()),
+            Err(error) => (!error.is_unfinished()).then_some(0..text.len()),
         }
     }
 
@@ -179,7 +179,7 @@ impl Interpreter {
         let mut reader = Reader::new(text);
         std::iter::from_fn(|| reader.read().transpose())
             .find_map(Result::err)
-            .is_some_and(|error| error.unfinished)
+            .is_some_and(|error| error.is_unfinished())
     }
 }
 

@@ -16,15 +16,14 @@ mod compiler;
 mod data;
 mod help;
 mod interpreter;
-mod loader;
 mod number;
 mod port;
 mod text;
 mod vm;
 
+pub use atomese::{load_file, load_text, read_atom};
 pub use data::{Foreign, ListIter, Native, NativeClosure, Symbol, Value};
 pub use help::Help;
 pub use interpreter::Interpreter;
-pub use loader::{Loader, load_file, load_text, read_atom, read_value};
 pub use text::Source;
 pub use vm::{Args, Error, LazyNames, Library, Remote, Result, Vm};

@@ -311,9 +311,9 @@ impl Input {
                     return Ok(datum);
                 }
                 Ok(None) => Ok(Value::Eof),
-                Err(error) if error.unfinished => Err(error.message),
+                Err(error) if error.is_unfinished() => Err(error.fault),
                 Err(error) => {
-                    return Err(io::Error::new(io::ErrorKind::InvalidInput, error.message));
+                    return Err(io::Error::new(io::ErrorKind::InvalidInput, error.fault));
                 }
             };
             // A file's text is doubled for each new try, which keeps the cost linear.

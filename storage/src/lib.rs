@@ -42,7 +42,6 @@ mod recipe;
 mod records;
 #[cfg(feature = "server")]
 pub mod server;
-mod text;
 #[cfg(feature = "valkey")]
 mod valkey;
 

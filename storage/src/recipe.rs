@@ -2,42 +2,12 @@
 
 use std::sync::Arc;
 
+use atomspace::internal::recipe::Recipe;
 use atomspace::matrix::{Axis, Matrix};
 use atomspace::types::{self, *};
 use atomspace::{ArrayBytes, Context, Error, ForeignValue, Result, Type, Value};
 
-use super::backend::deep;
-
-pub enum Recipe {
-    Plain(Value),
-    /// What `Context::make_value` takes.
-    Made(Type, Vec<Value>),
-    Array(ArrayBytes),
-}
-
-/// The foreign values that are being saved, one inside the other.
-#[derive(Default)]
-pub struct Enclosing(foldhash::HashSet<usize>);
-
-/// Hands `save` the recipe of a value. A container that holds itself is an error.
-pub fn save<W: AsMut<Enclosing>>(
-    writer: &mut W,
-    foreign: &Arc<dyn ForeignValue>,
-    save: impl FnOnce(&mut W, Recipe) -> Result<()>,
-) -> Result<()> {
-    let address = Arc::as_ptr(foreign).addr();
-    if !writer.as_mut().0.insert(address) {
-        let ty = foreign.value_type();
-        return Err(Error::foreign(format!(
-            "a {ty} that holds itself cannot be saved"
-        )));
-    }
-    let saved = recipe(foreign).and_then(|recipe| deep(|| save(writer, recipe)));
-    writer.as_mut().0.remove(&address);
-    saved
-}
-
-fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
+pub fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
     let (ty, value) = (foreign.value_type(), Value::Foreign(foreign.clone()));
     if let Some(array) = foreign.array_bytes()? {
         return Ok(Recipe::Array(array));
@@ -77,33 +47,6 @@ fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
         }
         (contents, _) => Ok(Recipe::Plain(contents)),
     }
-}
-
-/// Whether a value holds more than `limit` others, each counted as often as it is held. Sharing
-/// lets a small value have a vast stored form, which is then refused without being written.
-pub fn holds_more_than(value: &Value, limit: usize) -> bool {
-    fn count(value: &Value, known: &mut foldhash::HashMap<usize, usize>) -> usize {
-        let (Value::Link(members) | Value::Section(members)) = value else {
-            return 1;
-        };
-        if !members
-            .iter()
-            .any(|it| matches!(it, Value::Link(_) | Value::Section(_)))
-        {
-            return 1 + members.len();
-        }
-        let address = members.as_ptr().addr();
-        known.get(&address).copied().unwrap_or_else(|| {
-            let all = deep(|| {
-                members
-                    .iter()
-                    .map(|it| count(it, known))
-                    .fold(1, usize::saturating_add)
-            });
-            *known.entry(address).or_insert(all)
-        })
-    }
-    count(value, &mut Default::default()) > limit
 }
 
 fn shaped<T: bytemuck::NoUninit>(ty: Type, shape: Vec<usize>, elements: &[T]) -> Recipe {

@@ -49,7 +49,7 @@ pub(crate) use columns::bulk as rows;
 pub(crate) use content::ByContent;
 pub(crate) use gate::read_optimistically;
 pub use gate::{FreezeGuard, WorkerAccess, WriteGuard};
-pub use lookahead::Prefetcher;
+pub(crate) use lookahead::Prefetcher;
 pub use object::{Object, register_object};
 pub use questions::{add_implicitly, promotion_count};
 pub use space::AtomSpace;

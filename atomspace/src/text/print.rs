@@ -1,208 +1,379 @@
-//! The printed forms of atoms and values.
+//! The printer for atoms and values, in every [`Style`].
+//!
+//! It writes to an [`Output`], which decides what becomes of foreign values and how much text is
+//! too much. `Display` and `Debug` print to a formatter; storage prints to a `Writer`.
 
 use std::fmt::{self, Formatter, Write};
+use std::sync::Arc;
 
-use crate::float_text::General;
+use crate::float_text::{General, Lossless};
 use crate::stack::deep;
 use crate::store::{Atom, AtomSpace};
-use crate::types::{SexprAst, Type};
-use crate::value::{TruthValue, Value};
+use crate::types::{self, Type};
+use crate::value::{ForeignValue, TruthValue, Value};
 
-/// Indentation stops growing here, so that the text of a deep atom stays linear in its size.
-const DEEPEST_INDENT: usize = 256;
-/// Spaces further down than this print without their parents, which they may share many times over.
-const DEEPEST_SPACE: usize = 8;
+/// Indentation stops growing at these levels, so that the text of a deep atom stays linear in size.
+const MAX_INDENT: usize = 256;
+const MAX_FILE_INDENT: usize = 33;
+/// Spaces below this level print without their parents, which they may share many times over.
+const MAX_SPACE_LEVEL: usize = 8;
+/// So many bits or more print in hexadecimal.
+const MIN_HEXADECIMAL_BITS: usize = 16;
 
+/// A layout. The first three are for people; the others lose nothing, and read back.
 #[derive(Clone, Copy, PartialEq)]
-enum Style {
-    /// One member on each line.
+pub(super) enum Style {
+    /// Short type names, and one member on each line. Scripts print this.
     Indented,
     /// As `Indented`, but the members of a LinkValue run together.
     Compact,
-    /// One line, on which nothing is sampled or fetched.
+    /// One line, for messages. It reads no value, so it works while an atom's values are locked.
     Line,
+    /// Long type names, and members that run together on one line.
+    Wire,
+    /// As `Wire`, but the atoms in a LinkValue are `IndentedInFile`, as in OpenCog's files.
+    File,
+    /// As `Indented`, but nothing is lost.
+    IndentedInFile,
 }
 
-struct Printer<'a, 'b> {
-    out: &'a mut Formatter<'b>,
-    style: Style,
+impl Style {
+    #[inline]
+    fn is_lossless(self) -> bool {
+        matches!(self, Self::Wire | Self::File | Self::IndentedInFile)
+    }
+
+    /// Whether an atom shows its truth value, and a space its parents.
+    #[inline]
+    fn shows_attachments(self) -> bool {
+        matches!(self, Self::Indented | Self::Compact)
+    }
+
+    #[inline]
+    fn name_of(self, ty: Type) -> &'static str {
+        match self {
+            Self::Wire | Self::File => ty.name(),
+            Self::IndentedInFile if Type::named(ty.short_name()) != Some(ty) => ty.name(),
+            _ => ty.short_name(),
+        }
+    }
 }
 
-impl Printer<'_, '_> {
-    fn atom(&mut self, atom: &Atom, level: usize) -> fmt::Result {
-        if let Some(value) = atom.shim_value() {
-            return self.value(value, level);
+/// Where a [`Printer`] writes.
+pub(super) trait Output: Write + Sized {
+    /// Prints a stream, a container or a value on a device.
+    fn foreign(
+        printer: &mut Printer<'_, Self>,
+        foreign: &Arc<dyn ForeignValue>,
+        level: usize,
+    ) -> fmt::Result;
+
+    /// How many items of one vector or link to show.
+    fn max_items(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Called before each atom of the tree under `root`, and before the root itself.
+    fn before_atom(&mut self, _root: &Atom, _atom: &Atom) -> fmt::Result {
+        Ok(())
+    }
+
+    /// Writes the closing bracket of an atom or a value.
+    fn close(&mut self) -> fmt::Result {
+        self.write_char(')')
+    }
+}
+
+/// Each method takes the `level` of indentation at which the thing starts.
+pub(super) struct Printer<'a, O> {
+    pub out: &'a mut O,
+    pub style: Style,
+}
+
+impl<O: Output> Printer<'_, O> {
+    pub fn atom(&mut self, atom: &Atom, level: usize) -> fmt::Result {
+        self.subtree(atom, atom, level)
+    }
+
+    fn subtree(&mut self, root: &Atom, atom: &Atom, level: usize) -> fmt::Result {
+        let ty = atom.atom_type();
+        if !self.style.is_lossless() {
+            if let Some(value) = atom.shim_value() {
+                return self.value(value, level);
+            }
+            if ty == types::SexprAst {
+                return self.syntax_tree(atom);
+            }
         }
-        if atom.atom_type() == SexprAst {
-            return self.syntax_tree(atom);
+
+        self.out.before_atom(root, atom)?;
+        self.out.write_char('(')?;
+        self.out.write_str(self.style.name_of(ty))?;
+        if !ty.is_a(types::Link) || atom.is_word() {
+            self.string(atom.name(), true)?;
+        } else if matches!(self.style, Style::Wire | Style::File) {
+            self.out.write_char(' ')?;
         }
-        write!(self.out, "({}", atom.atom_type().short_name())?;
-        if !atom.is_link() {
-            self.quoted(atom.name(), true)?;
+        if self.style.shows_attachments() {
+            self.attachments(atom, level)?;
         }
-        // Messages print on one line, and may be written while the atom's values are locked.
-        let truth = (self.style != Style::Line).then(|| atom.truth_value());
-        if let Some(truth) = truth.filter(|truth| *truth != TruthValue::default()) {
+
+        self.each(atom.members(), |this, member| {
+            this.separate(level + 1)?;
+            deep(|| this.subtree(root, member, level + 1))
+        })?;
+        self.out.close()
+    }
+
+    fn attachments(&mut self, atom: &Atom, level: usize) -> fmt::Result {
+        let truth = atom.truth_value();
+        if truth != TruthValue::default() {
             write!(self.out, " {truth}")?;
         }
-        self.members(atom.members(), level, Self::atom)?;
-        let parents = atom.to_space().filter(|space| !space.parents().is_empty());
-        if let Some(space) = parents.filter(|_| self.style != Style::Line && level < DEEPEST_SPACE)
+
+        if let Some(space) = atom.to_space()
+            && !space.parents().is_empty()
+            && level < MAX_SPACE_LEVEL
         {
-            self.members(space.parents(), level, |this, parent, level| {
+            self.each(space.parents(), |this, parent| {
+                this.separate(level + 1)?;
                 this.out.write_char(' ')?;
-                this.atom(parent.as_atom(), level)
+                this.atom(parent.as_atom(), level + 1)
             })?;
             self.separate(level)?;
         }
-        self.out.write_char(')')
+        Ok(())
     }
 
+    /// Prints a `SexprAst` as the s-expression that it stands for.
     fn syntax_tree(&mut self, tree: &Atom) -> fmt::Result {
         if tree.is_word() {
             return self.out.write_str(tree.name());
         }
-        if tree.atom_type() != SexprAst {
+        if tree.atom_type() != types::SexprAst {
             return write!(self.out, "(atomese {tree:?})");
         }
+
         self.out.write_char('(')?;
-        for (at, member) in tree.members().iter().enumerate() {
-            self.out.write_str(if at == 0 { "" } else { " " })?;
+        for (position, member) in tree.members().iter().enumerate() {
+            if position > 0 {
+                self.out.write_char(' ')?;
+            }
             deep(|| self.syntax_tree(member))?;
         }
-        self.out.write_char(')')
+        self.out.close()
     }
 
-    fn value(&mut self, value: &Value, level: usize) -> fmt::Result {
-        let Value::Foreign(foreign) = value else {
-            return self.plain(value.value_type(), value, level);
-        };
-        if self.style == Style::Line {
-            return write!(self.out, "({} ...)", foreign.value_type());
+    pub fn value(&mut self, value: &Value, level: usize) -> fmt::Result {
+        match value {
+            Value::Foreign(foreign) if self.style == Style::Line => {
+                write!(self.out, "({} ...)", foreign.value_type())
+            }
+            Value::Foreign(foreign) => O::foreign(self, foreign, level),
+            plain => self.value_as(plain.value_type(), plain, level),
         }
-        deep(|| foreign.print(self.out)).unwrap_or_else(|| match foreign.contents(None) {
-            Ok(contents) => self.plain(foreign.value_type(), &contents, level),
-            Err(error) => write!(self.out, "({}) ;; {error}", foreign.value_type()),
-        })
     }
 
-    fn plain(&mut self, ty: Type, value: &Value, level: usize) -> fmt::Result {
+    /// Prints the contents of a plain value under the name of `ty`.
+    pub fn value_as(&mut self, ty: Type, value: &Value, level: usize) -> fmt::Result {
         if let Value::Atom(atom) = value {
             return self.atom(atom, level);
         }
-        write!(self.out, "({ty}")?;
+        self.out.write_char('(')?;
+        self.out.write_str(ty.name())?;
+
+        let is_lossless = self.style.is_lossless();
         match value {
+            Value::Float(floats) if is_lossless => self.words(floats, |&float| Lossless(float))?,
+            Value::Float32(floats) if is_lossless => {
+                self.words(floats, |&float| Lossless(float))?
+            }
             Value::Float(floats) => {
-                self.each(floats, |this, &n| {
-                    write!(this.out, " {}", General::new(n, 16))
-                })?;
+                self.words(floats, |&float| General::new(float, General::F64_DIGITS))?;
             }
             Value::Float32(floats) => {
-                self.each(floats, |this, &n| {
-                    write!(this.out, " {}", General::new(n.into(), 8))
+                self.words(floats, |&float| {
+                    General::new(float.into(), General::F32_DIGITS)
                 })?;
             }
-            Value::Bool(bits) if bits.len() >= 16 => self.hexadecimal(bits)?,
-            Value::Bool(bits) => {
-                self.each(bits, |this, &bit| write!(this.out, " {}", u8::from(bit)))?
-            }
-            Value::String(texts) => self.each(texts, |this, text| this.quoted(text, false))?,
-            Value::Link(members) | Value::Section(members) if self.style == Style::Compact => {
-                self.out
-                    .write_str(if members.is_empty() { "" } else { " " })?;
-                deep(|| self.each(members, |this, member| this.value(member, 0)))?;
-            }
+            Value::Bool(bits) => self.bits(bits)?,
+            Value::String(texts) => self.each(texts, |this, text| this.string(text, false))?,
             Value::Link(members) | Value::Section(members) => {
-                self.members(members, level, Self::value)?
+                deep(|| self.value_members(members, level))?;
             }
             Value::Void | Value::Atom(_) | Value::Foreign(_) => {}
         }
-        self.out.write_char(')')
+        self.out.close()
     }
 
-    fn members<T>(
-        &mut self,
-        members: &[T],
-        level: usize,
-        print: impl Fn(&mut Self, &T, usize) -> fmt::Result,
-    ) -> fmt::Result {
-        deep(|| {
-            self.each(members, |this, member| {
+    fn value_members(&mut self, members: &[Value], level: usize) -> fmt::Result {
+        if matches!(self.style, Style::Indented | Style::Line) {
+            return self.each(members, |this, member| {
                 this.separate(level + 1)?;
-                print(this, member, level + 1)
-            })
+                this.value(member, level + 1)
+            });
+        }
+
+        if self.style.is_lossless() || !members.is_empty() {
+            self.out.write_char(' ')?;
+        }
+        self.each(members, |this, member| match member {
+            Value::Atom(atom) if this.style == Style::File => {
+                let mut indented = Printer {
+                    out: &mut *this.out,
+                    style: Style::IndentedInFile,
+                };
+                indented.atom(atom, 0)
+            }
+            _ => this.value(member, 0),
         })
     }
 
-    /// Prints as many items as the formatter's precision allows.
+    fn bits(&mut self, bits: &[bool]) -> fmt::Result {
+        // Hexadecimal tells how many bits there are only if they fill its digits.
+        let loses_length = self.style.is_lossless() && !bits.len().is_multiple_of(4);
+        if bits.len() < MIN_HEXADECIMAL_BITS || loses_length {
+            return self.each(bits, |this, &bit| {
+                this.out.write_str(if bit { " 1" } else { " 0" })
+            });
+        }
+
+        let mut digits = Vec::with_capacity(bits.len().div_ceil(4));
+        for nibble in bits.rchunks(4).rev() {
+            let number = nibble
+                .iter()
+                .fold(0, |sum, &bit| 2 * sum + usize::from(bit));
+            digits.push(b"0123456789abcdef"[number]);
+        }
+        self.out.write_str(" #x")?;
+        self.each(&digits, |this, &digit| this.out.write_char(digit.into()))
+    }
+
+    /// Writes a space and a string in quotes.
+    ///
+    /// The lossless styles escape line breaks, so that a record stays on one line. The others escape
+    /// white space in a name, and leave a StringValue's as it is.
+    pub fn string(&mut self, text: &str, is_name: bool) -> fmt::Result {
+        let is_lossless = self.style.is_lossless();
+        self.out.write_str(" \"")?;
+        let mut written = 0;
+        for (position, byte) in text.bytes().enumerate() {
+            let letter = match byte {
+                b'"' | b'\\' => byte,
+                b'\n' if is_lossless => b'n',
+                b'\r' if is_lossless => b'r',
+                0x08..=0x0d if is_name && !is_lossless => b"btnvfr"[usize::from(byte - 0x08)],
+                _ => continue,
+            };
+            self.out.write_str(&text[written..position])?;
+            self.out.write_char('\\')?;
+            self.out.write_char(letter.into())?;
+            written = position + 1;
+        }
+        self.out.write_str(&text[written..])?;
+        self.out.write_char('"')
+    }
+
+    fn words<T, D: fmt::Display>(&mut self, items: &[T], word: impl Fn(&T) -> D) -> fmt::Result {
+        self.each(items, |this, item| write!(this.out, " {}", word(item)))
+    }
+
+    /// Prints as many items as the output shows, and counts the others.
     fn each<T>(
         &mut self,
         items: &[T],
         print: impl Fn(&mut Self, &T) -> fmt::Result,
     ) -> fmt::Result {
-        let shown = self.out.precision().unwrap_or(usize::MAX).min(items.len());
-        items[..shown]
-            .iter()
-            .try_for_each(|item| print(self, item))?;
-        match items.len() - shown {
-            0 => Ok(()),
-            more => write!(self.out, " ... {more} more"),
+        let (shown, omitted) = items.split_at(self.out.max_items().min(items.len()));
+        for item in shown {
+            print(self, item)?;
         }
+        if !omitted.is_empty() {
+            write!(self.out, " ... {} more", omitted.len())?;
+        }
+        Ok(())
     }
 
+    /// Writes what comes before a member.
+    #[inline]
     fn separate(&mut self, level: usize) -> fmt::Result {
-        match self.style {
-            Style::Line => self.out.write_char(' '),
-            _ => write!(self.out, "\n{:1$}", "", 2 * level.min(DEEPEST_INDENT)),
-        }
-    }
-
-    fn quoted(&mut self, text: &str, escape_controls: bool) -> fmt::Result {
-        self.out.write_str(" \"")?;
-        let mut written = 0;
-        for (at, byte) in text.bytes().enumerate() {
-            let letter = match byte {
-                b'"' | b'\\' => byte,
-                0x08..=0x0d if escape_controls => b"btnvfr"[usize::from(byte - 0x08)],
-                _ => continue,
-            };
-            write!(self.out, "{}\\{}", &text[written..at], char::from(letter))?;
-            written = at + 1;
-        }
-        write!(self.out, "{}\"", &text[written..])
-    }
-
-    fn hexadecimal(&mut self, bits: &[bool]) -> fmt::Result {
-        self.out.write_str(" #x")?;
-        let digit = |bits: &[bool]| {
-            bits.iter()
-                .fold(0u8, |digit, &bit| digit << 1 | u8::from(bit))
+        let max_level = match self.style {
+            Style::Wire | Style::File => return Ok(()),
+            Style::Line => return self.out.write_char(' '),
+            Style::Indented | Style::Compact => MAX_INDENT,
+            Style::IndentedInFile => MAX_FILE_INDENT,
         };
-        let digits: Vec<u8> = bits.rchunks(4).rev().map(digit).collect();
-        self.each(&digits, |this, digit| write!(this.out, "{digit:x}"))
+        write!(self.out, "\n{:1$}", "", 2 * level.min(max_level))
     }
 }
 
-/// A value with the members of its LinkValues run together, as some links and streams print it.
+impl Output for Formatter<'_> {
+    fn foreign(
+        printer: &mut Printer<'_, Self>,
+        foreign: &Arc<dyn ForeignValue>,
+        level: usize,
+    ) -> fmt::Result {
+        if let Some(printed) = deep(|| foreign.print(printer.out)) {
+            return printed;
+        }
+        match foreign.contents(None) {
+            Ok(contents) => printer.value_as(foreign.value_type(), &contents, level),
+            Err(error) => write!(printer.out, "({}) ;; {error}", foreign.value_type()),
+        }
+    }
+
+    fn max_items(&self) -> usize {
+        self.precision().unwrap_or(usize::MAX)
+    }
+}
+
+impl Style {
+    fn printer<O>(self, out: &mut O) -> Printer<'_, O> {
+        Printer { out, style: self }
+    }
+}
+
+impl fmt::Display for Atom {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Style::Indented.printer(f).atom(self, 0)
+    }
+}
+
+impl fmt::Debug for Atom {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Style::Line.printer(f).atom(self, 0)
+    }
+}
+
+impl fmt::Display for AtomSpace {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self.as_atom(), f)
+    }
+}
+
+impl fmt::Debug for AtomSpace {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self.as_atom(), f)
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Style::Indented.printer(f).value(self, 0)
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Style::Line.printer(f).value(self, 0)
+    }
+}
+
+/// Displays a value in [`Style::Compact`], as some links and streams print it.
 pub(crate) struct Compact<'a>(pub &'a Value);
 
-macro_rules! print_as {
-    ($($trait:ident for $ty:ty: $style:ident, |$this:ident| $method:ident($what:expr);)*) => {$(
-        impl fmt::$trait for $ty {
-            fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-                let $this = self;
-                Printer { out, style: Style::$style }.$method($what, 0)
-            }
-        }
-    )*};
-}
-
-print_as! {
-    Display for Atom: Indented, |this| atom(this);
-    Debug for Atom: Line, |this| atom(this);
-    Display for AtomSpace: Indented, |this| atom(this.as_atom());
-    Debug for AtomSpace: Line, |this| atom(this.as_atom());
-    Display for Value: Indented, |this| value(this);
-    Debug for Value: Line, |this| value(this);
-    Display for Compact<'_>: Compact, |this| value(this.0);
+impl fmt::Display for Compact<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Style::Compact.printer(f).value(self.0, 0)
+    }
 }

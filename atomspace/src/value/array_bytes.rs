@@ -2,7 +2,7 @@
 
 use super::{Value, Vector};
 use crate::error::{Error, Result};
-use crate::types::Type;
+use crate::types::{self, Type};
 
 /// The exact contents of a typed array.
 #[derive(Clone)]
@@ -34,6 +34,20 @@ impl ArrayPlugin {
 }
 
 impl ArrayBytes {
+    /// Whether it holds a 64-bit integer near 2^53 or beyond, where doubles begin to skip some.
+    pub(crate) fn has_integers_beyond_doubles(&self) -> bool {
+        const BOUND: u64 = 9_000_000_000_000_000;
+        let (elements, _) = self.bytes.as_chunks::<8>();
+        let mut elements = elements.iter().copied();
+        match self.ty {
+            types::OpenclInt64Value => {
+                elements.any(|bytes| i64::from_ne_bytes(bytes).unsigned_abs() >= BOUND)
+            }
+            types::OpenclUint64Value => elements.any(|bytes| u64::from_ne_bytes(bytes) >= BOUND),
+            _ => false,
+        }
+    }
+
     /// Makes the array again.
     pub fn into_value(self) -> Result<Value> {
         match ArrayPlugin::linked() {

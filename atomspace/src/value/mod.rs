@@ -6,6 +6,7 @@ mod equality;
 mod long_integers;
 mod pages;
 mod queue;
+pub(crate) mod recipe;
 mod truth;
 mod vector;
 

@@ -4,6 +4,7 @@ mod arguments;
 mod atoms;
 mod callbacks;
 mod constructors;
+mod data_files;
 mod execution;
 mod members;
 mod older;
@@ -14,6 +15,7 @@ mod values;
 
 pub(crate) use callbacks::Callbacks;
 pub(crate) use constructors::only_mentions_operands;
+pub use data_files::{load_file, load_text, read_atom};
 
 use crate::{LazyNames, Library};
 
@@ -34,7 +36,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
             resolve: constructors::resolve,
             list: constructors::names,
         }),
-    Library::new("opencog persist-file").natives(&[crate::loader::NATIVES]),
+    Library::new("opencog persist-file").natives(&[data_files::NATIVES]),
     Library::new("opencog python").natives(&[execution::PYTHON]),
     Library::new("opencog query")
         .scheme(&[include_str!("query.scm")])

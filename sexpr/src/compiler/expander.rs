@@ -189,7 +189,7 @@ impl<'a> Expander<'a> {
     }
 
     pub(super) fn descend(&mut self, form: &Value) -> Result<()> {
-        if let Some((span, _)) = self.spans.get(&form.address()) {
+        if let Some(ref span) = self.spans.get(form) {
             self.span = *span;
         }
         self.depth += 1;

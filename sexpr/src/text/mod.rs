@@ -1,10 +1,10 @@
 //! Scheme as text: source files, the reader and the printer.
 
+mod literal;
 pub(crate) mod numeral;
 pub(crate) mod printer;
 pub(crate) mod reader;
 mod source;
-pub(crate) mod token;
 
 pub use source::Source;
 pub(crate) use source::{Location, Span};

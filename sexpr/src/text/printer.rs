@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Write};
 
+use atomspace::internal::text::{BYTE_ORDER_MARK, ESCAPES, is_delimiter};
 use hashbrown::HashMap;
 
+use super::literal::CHARACTER_NAMES;
 use super::numeral;
-use super::token::{CHARACTER_NAMES, STRING_ESCAPES, is_delimiter};
 use crate::Value;
 use crate::data::Kind;
 
@@ -304,6 +305,7 @@ fn write_atomese(value: &dyn fmt::Display, style: Style<'_>, out: &mut dyn Write
 fn needs_braces(name: &str) -> bool {
     matches!(name, "" | ".")
         || name.starts_with(['\'', '`', ','])
+        || name.starts_with(BYTE_ORDER_MARK)
         || name.contains('#')
         || name.contains(is_delimiter)
         || numeral::parse(name, 10).is_some()
@@ -324,7 +326,7 @@ fn write_braced(name: &str, out: &mut dyn Write) -> fmt::Result {
 fn write_string(text: &str, out: &mut dyn Write) -> fmt::Result {
     out.write_char('"')?;
     for c in text.chars() {
-        match STRING_ESCAPES.iter().find(|it| it.1 == c) {
+        match ESCAPES.iter().find(|it| it.1 == c) {
             Some((mark, _)) => write!(out, "\\{mark}")?,
             None if c.is_control() => write!(out, "\\x{:02x}", c as u32)?,
             None => out.write_char(c)?,

@@ -1,24 +1,82 @@
-//! Builds data from tokens, at any depth of nesting, and notes where each list stood.
+//! Scheme's `read`: builds data from the lexer's tokens, and records where each list stood.
+//!
+//! Open brackets are kept on a stack of its own, so data may nest to any depth.
 
+use atomspace::internal::text::{Lexer, Token, TokenKind, Unfinished};
 use hashbrown::HashMap;
 
 use super::Span;
-use super::token::{Fault, Token, token};
+use super::literal::{self, BadLiteral};
 use crate::Value;
 
-/// Where each list was read, by the address of its first pair. The pair is held, so that the
-/// address cannot come to mean another.
-pub(crate) type Spans = HashMap<usize, (Span, Value)>;
+/// Where each list was read.
+#[derive(Default)]
+pub(crate) struct Spans {
+    /// By the address of a list's first pair. The pair is held, so that the address is not reused.
+    by_address: HashMap<usize, (Span, Value)>,
+}
+
+impl Spans {
+    pub fn get(&self, list: &Value) -> Option<Span> {
+        let (span, _) = self.by_address.get(&list.address())?;
+        Some(*span)
+    }
+
+    pub fn insert(&mut self, list: &Value, span: Span) {
+        self.by_address.insert(list.address(), (span, list.clone()));
+    }
+}
+
+/// What is wrong with a text.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadFault {
+    #[error(transparent)]
+    UnfinishedToken(Unfinished),
+    #[error("this parenthesis is never closed")]
+    Unclosed,
+    #[error("the text ends where a datum must follow")]
+    MissingDatum,
+    #[error(transparent)]
+    Literal(BadLiteral),
+    #[error("unexpected `{0}`: nothing is open")]
+    StrayBracket(char),
+    #[error("expected `{expected}`, but found `{found}`")]
+    WrongBracket { expected: char, found: char },
+    #[error("expected a datum, but found `{0}`")]
+    EarlyBracket(char),
+    #[error("unexpected `.`")]
+    StrayDot,
+    #[error("exactly one datum must follow a `.`")]
+    BadTail,
+}
+
+impl ReadFault {
+    fn at(self, position: usize) -> ReadError {
+        ReadError {
+            fault: self,
+            span: Span::new(position, position + 1),
+        }
+    }
+}
 
 pub(crate) struct ReadError {
-    pub message: String,
+    pub fault: ReadFault,
     pub span: Span,
+}
+
+impl ReadError {
     /// Whether more text could put it right.
-    pub unfinished: bool,
+    pub fn is_unfinished(&self) -> bool {
+        matches!(
+            self.fault,
+            ReadFault::UnfinishedToken(_) | ReadFault::Unclosed | ReadFault::MissingDatum
+        )
+    }
 }
 
 pub(crate) struct Reader<'a> {
     text: &'a str,
+    /// Where the next datum is looked for.
     pub position: usize,
     /// Where the last datum began.
     pub start: usize,
@@ -26,25 +84,24 @@ pub(crate) struct Reader<'a> {
     pub spans: Option<Spans>,
 }
 
-enum Open {
-    List {
-        close: char,
-        first: usize,
-        dot: Option<usize>,
-    },
-    Vector {
-        first: usize,
-    },
-    Prefix(&'static str),
-    Comment,
+/// Something that has begun, and waits for data.
+struct Open {
+    kind: OpenKind,
+    start: usize,
+    /// How many items the enclosing lists had when it began.
+    first_item: usize,
 }
 
-fn fault(message: impl Into<String>, at: usize, unfinished: bool) -> ReadError {
-    ReadError {
-        message: message.into(),
-        span: Span::new(at, at + 1),
-        unfinished,
-    }
+enum OpenKind {
+    List {
+        closer: char,
+        /// The index of the item after a `.`.
+        tail: Option<usize>,
+    },
+    Vector,
+    /// A quote mark, by the name of its form.
+    Prefix(&'static str),
+    DatumComment,
 }
 
 impl<'a> Reader<'a> {
@@ -59,133 +116,138 @@ impl<'a> Reader<'a> {
 
     /// The next datum, or `None` at the end of the text.
     pub fn read(&mut self) -> Result<Option<Value>, ReadError> {
-        let mut open: Vec<(Open, usize)> = Vec::new();
+        let mut open: Vec<Open> = Vec::new();
         // The items of all open lists, end to end.
         let mut items = Vec::new();
-        loop {
-            let Some((token, mut at)) = self.next_token()? else {
-                return match open.first() {
-                    None => Ok(None),
-                    Some((Open::Prefix(_) | Open::Comment, at)) => {
-                        Err(fault("the text ends where a datum must follow", *at, true))
-                    }
-                    Some((_, at)) => Err(fault("this parenthesis is never closed", *at, true)),
-                };
-            };
-            let first = items.len();
-            let mut datum = match token {
-                Token::Comment => continue,
-                Token::Datum(datum) => datum,
-                Token::Close(bracket) => {
-                    let (opened, start) = open.pop().ok_or_else(|| {
-                        fault(
-                            format!("unexpected `{bracket}`: nothing is open"),
-                            at,
-                            false,
-                        )
-                    })?;
-                    let datum =
-                        close(opened, bracket, &mut items).map_err(|why| fault(why, at, false))?;
-                    at = start;
-                    self.note(datum, start)
-                }
-                Token::Dot => match open.last_mut() {
-                    Some((
-                        Open::List {
-                            dot: dot @ None, ..
-                        },
-                        _,
-                    )) => {
-                        *dot = Some(first);
-                        continue;
-                    }
-                    _ => return Err(fault("unexpected `.`", at, false)),
-                },
-                opener => {
-                    let opened = match opener {
-                        Token::Open(close) => Open::List {
-                            close,
-                            first,
-                            dot: None,
-                        },
-                        Token::Prefix(name) => Open::Prefix(name),
-                        Token::OpenVector => Open::Vector { first },
-                        _ => Open::Comment,
+
+        while let Some(token) = self.next_token()? {
+            let mut start = token.span.start;
+            if let Some(kind) = opened_by(token.kind) {
+                let first_item = items.len();
+                open.push(Open {
+                    kind,
+                    start,
+                    first_item,
+                });
+                continue;
+            }
+
+            let mut datum = match token.kind {
+                TokenKind::Close(bracket) => {
+                    let Some(closed) = open.pop() else {
+                        return Err(ReadFault::StrayBracket(bracket).at(start));
                     };
-                    open.push((opened, at));
+                    let datum = closed
+                        .close(bracket, &mut items)
+                        .map_err(|fault| fault.at(start))?;
+                    start = closed.start;
+                    self.record_span(&datum, start);
+                    datum
+                }
+                TokenKind::Word if &self.text[token.span.clone()] == "." => {
+                    match open.last_mut().map(|innermost| &mut innermost.kind) {
+                        Some(OpenKind::List {
+                            tail: tail @ None, ..
+                        }) => *tail = Some(items.len()),
+                        _ => return Err(ReadFault::StrayDot.at(start)),
+                    }
                     continue;
                 }
+                _ => self.literal(token)?,
             };
-            while let Some(&(Open::Prefix(name), start)) = open.last() {
-                open.pop();
+
+            while let Some(innermost) = open.last()
+                && let OpenKind::Prefix(name) = innermost.kind
+            {
                 datum = Value::list([Value::symbol(name), datum]);
-                at = start;
+                start = innermost.start;
+                open.pop();
             }
-            match open.last() {
+            match open.last().map(|innermost| &innermost.kind) {
                 None => {
-                    self.start = at;
+                    self.start = start;
                     return Ok(Some(datum));
                 }
-                Some((Open::Comment, _)) => drop(open.pop()),
+                Some(OpenKind::DatumComment) => drop(open.pop()),
                 Some(_) => items.push(datum),
             }
         }
-    }
 
-    fn next_token(&mut self) -> Result<Option<(Token, usize)>, ReadError> {
-        let input = self.text[self.position..].trim_ascii_start();
-        let at = self.text.len() - input.len();
-        self.position = at;
-        if input.is_empty() {
+        let Some(outermost) = open.first() else {
             return Ok(None);
-        }
-        match nom::Finish::finish(token(input)) {
-            Ok((rest, token)) => {
-                self.position = self.text.len() - rest.len();
-                Ok(Some((token, at)))
-            }
-            Err(Fault::Unfinished(what)) => Err(fault(format!("this {what} never ends"), at, true)),
-            Err(Fault::Invalid(message, left)) => {
-                let at = self.text.len() - left;
-                let width = self.text[at..].chars().next().map_or(0, char::len_utf8);
-                Err(ReadError {
-                    message,
-                    span: Span::new(at, at + width),
-                    unfinished: false,
-                })
-            }
-        }
+        };
+        let fault = match outermost.kind {
+            OpenKind::Prefix(_) | OpenKind::DatumComment => ReadFault::MissingDatum,
+            OpenKind::List { .. } | OpenKind::Vector => ReadFault::Unclosed,
+        };
+        Err(fault.at(outermost.start))
     }
 
-    fn note(&mut self, list: Value, start: usize) -> Value {
-        if let (Some(spans), Value::Pair(_)) = (&mut self.spans, &list) {
-            spans.insert(
-                list.address(),
-                (Span::new(start, self.position), list.clone()),
-            );
+    fn next_token(&mut self) -> Result<Option<Token>, ReadError> {
+        let mut lexer = Lexer::new(self.text.as_bytes(), self.position);
+        let token = lexer.next_token();
+        self.position = lexer.position();
+        token.map_err(|unfinished| {
+            let start = unfinished.start;
+            ReadFault::UnfinishedToken(unfinished).at(start)
+        })
+    }
+
+    fn literal(&self, token: Token) -> Result<Value, ReadError> {
+        let text = &self.text[token.span.clone()];
+        let datum = match token.kind {
+            TokenKind::String => literal::string(text),
+            TokenKind::Character => literal::character(text),
+            TokenKind::BracedSymbol => Ok(literal::braced_symbol(text)),
+            _ => literal::word(text),
+        };
+        datum.map_err(|error| {
+            let start = token.span.start + error.offset();
+            let width = self.text[start..].chars().next().map_or(0, char::len_utf8);
+            ReadError {
+                fault: ReadFault::Literal(error),
+                span: Span::new(start, start + width),
+            }
+        })
+    }
+
+    fn record_span(&mut self, datum: &Value, start: usize) {
+        if let (Some(spans), Value::Pair(_)) = (&mut self.spans, datum) {
+            spans.insert(datum, Span::new(start, self.position));
         }
-        list
     }
 }
 
-fn close(opened: Open, bracket: char, items: &mut Vec<Value>) -> Result<Value, String> {
-    match opened {
-        Open::List { close, .. } if close != bracket => {
-            Err(format!("expected `{close}`, but found `{bracket}`"))
+fn opened_by(token: TokenKind) -> Option<OpenKind> {
+    match token {
+        TokenKind::Open(closer) => Some(OpenKind::List { closer, tail: None }),
+        TokenKind::OpenVector => Some(OpenKind::Vector),
+        TokenKind::Prefix(name) => Some(OpenKind::Prefix(name)),
+        TokenKind::DatumComment => Some(OpenKind::DatumComment),
+        _ => None,
+    }
+}
+
+impl Open {
+    /// Makes the datum that `bracket` ends, from the last of `items`.
+    fn close(&self, bracket: char, items: &mut Vec<Value>) -> Result<Value, ReadFault> {
+        match self.kind {
+            OpenKind::List { closer, .. } if closer != bracket => Err(ReadFault::WrongBracket {
+                expected: closer,
+                found: bracket,
+            }),
+            OpenKind::List { tail: None, .. } => Ok(Value::list(items.drain(self.first_item..))),
+            OpenKind::List {
+                tail: Some(tail), ..
+            } if tail + 1 == items.len() => {
+                let tail = items.pop().unwrap_or_default();
+                Ok(Value::list_onto(items.drain(self.first_item..), tail))
+            }
+            OpenKind::List { .. } => Err(ReadFault::BadTail),
+            OpenKind::Vector if bracket == ')' => {
+                Ok(Value::vector(items.split_off(self.first_item)))
+            }
+            _ => Err(ReadFault::EarlyBracket(bracket)),
         }
-        Open::List {
-            first, dot: None, ..
-        } => Ok(Value::list(items.drain(first..))),
-        Open::List {
-            first,
-            dot: Some(dot),
-            ..
-        } if dot + 1 == items.len() => {
-            let tail = items.pop().unwrap_or_default();
-            Ok(Value::list_onto(items.drain(first..), tail))
-        }
-        Open::List { .. } => Err("exactly one datum must follow a `.`".into()),
-        Open::Vector { first } if bracket == ')' => Ok(Value::vector(items.split_off(first))),
-        _ => Err(format!("expected a datum, but found `{bracket}`")),
     }
 }

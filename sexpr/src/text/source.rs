@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use atomspace::internal::text::{SourceLine, is_delimiter, is_wide_or_binary};
+
 use crate::{Error, Result};
 
 /// Program text, with the name that errors call it by.
@@ -43,10 +45,7 @@ impl Source {
             Error::new("decoding-error", format!("{} {cause}", path.display()))
                 .with_help("save the file as UTF-8")
         };
-        if matches!(
-            bytes[..],
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..]
-        ) {
+        if is_wide_or_binary(&bytes) {
             return Err(refuse("is UTF-16, UTF-32 or binary, not UTF-8".into()));
         }
         let text = String::from_utf8(bytes).map_err(|error| {
@@ -125,6 +124,23 @@ impl Location {
         first_line + ends.partition_point(|&end| end < self.span.start as usize)
     }
 
+    /// The first line of the place, as a report shows it.
+    pub fn source_line(&self) -> SourceLine<'_> {
+        let text = &self.source.text;
+        let start = self.span.start as usize;
+        let line_start = text[..start].rfind('\n').map_or(0, |line_end| line_end + 1);
+        let line_end = text[start..]
+            .find('\n')
+            .map_or(text.len(), |len| start + len);
+        let end = line_end.min(self.span.end as usize);
+        SourceLine {
+            file: self.source.name.as_str().into(),
+            number: self.line(),
+            text: &text[line_start..line_end],
+            marked: start - line_start..end - line_start,
+        }
+    }
+
     /// In characters, from 1.
     pub fn column(&self) -> usize {
         let before = &self.source.text[..self.span.start as usize];
@@ -139,8 +155,7 @@ impl Location {
     pub fn narrowed_to(mut self, name: &str) -> Location {
         let start = self.span.start as usize;
         let text = &self.source.text[start..self.span.end as usize];
-        let is_edge =
-            |c: Option<char>| c.is_none_or(|c| super::token::is_delimiter(c) || ",@".contains(c));
+        let is_edge = |c: Option<char>| c.is_none_or(|c| is_delimiter(c) || ",@".contains(c));
         let mut uses = text
             .match_indices(name)
             .map(|(at, _)| (at, at + name.len()));

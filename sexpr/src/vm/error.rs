@@ -285,7 +285,10 @@ impl From<atomspace::Error> for Error {
             atomspace::Error::Stopped(atomspace::WaitError::Interrupted) => {
                 return Error::interrupted();
             }
-            atomspace::Error::Foreign(inner) => inner.downcast_ref::<Error>(),
+            atomspace::Error::Foreign(inner) => match inner.downcast_ref() {
+                Some(loading) => Some(Error::of_loading(loading)),
+                None => inner.downcast_ref::<Error>().cloned(),
+            },
             _ => None,
         };
         match inner {

@@ -13,7 +13,7 @@ impl Vm {
     /// Evaluates a form in the current module.
     pub fn eval(&mut self, form: &Value) -> Result<Value> {
         self.with_machine_stack(|vm| {
-            Expander::new(vm, None, Spans::new(), Span::default()).run(form)
+            Expander::new(vm, None, Spans::default(), Span::default()).run(form)
         })
     }
 
@@ -38,9 +38,9 @@ impl Vm {
         let mut reader = Reader::new(&source.text);
         self.with_machine_stack(|vm| {
             loop {
-                reader.spans = Some(Spans::new());
+                reader.spans = Some(Spans::default());
                 let form = reader.read().map_err(|error| {
-                    Error::new("read-error", error.message)
+                    Error::new("read-error", error.fault.to_string())
                         .at(Location::new(Some(&source), error.span))
                 })?;
                 let Some(form) = form else { return Ok(()) };

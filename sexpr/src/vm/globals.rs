@@ -110,10 +110,10 @@ impl Vm {
             if is_unmade() {
                 let form = Reader::new(text)
                     .read()
-                    .map_err(|error| Error::new("read-error", error.message))?
+                    .map_err(|error| Error::new("read-error", error.fault.to_string()))?
                     .unwrap_or_default();
                 self.in_module(home, |vm| {
-                    Expander::new(vm, None, Spans::new(), Default::default()).run(&form)
+                    Expander::new(vm, None, Spans::default(), Default::default()).run(&form)
                 })?;
             }
         }

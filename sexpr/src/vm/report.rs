@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use atomspace::internal::passwords::mask;
+use atomspace::internal::text::report;
 
 use super::Cause;
+use crate::text::Location;
 use crate::{Error, Value};
 
 /// Fills a message's `~A` and `~S`. Big data are cut short.
@@ -75,29 +75,7 @@ impl fmt::Debug for Error {
 impl Error {
     /// The message with its file, line, column, source line and help.
     pub fn report(&self, colour: bool) -> String {
-        let message = mask(&self.to_string()).into_owned();
-        let (title, details) = message
-            .split_once('\n')
-            .map_or((&*message, None), |it| (it.0, Some(it.1)));
-        let mut group = Group::with_title(Level::ERROR.primary_title(title));
-        if let Some(location) = &self.0.location {
-            let (text, start) = (&location.source.text, location.span.start as usize);
-            let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
-            let line_end = text[start..].find('\n').map_or(text.len(), |at| start + at);
-            let marked = start - line_start..line_end.min(location.span.end as usize) - line_start;
-            let snippet = Snippet::source(mask(&text[line_start..line_end]))
-                .line_start(location.line())
-                .path(&location.source.name);
-            group = group.element(snippet.annotation(AnnotationKind::Primary.span(marked)));
-        }
-        let mut report = if colour {
-            Renderer::styled()
-        } else {
-            Renderer::plain()
-        }
-        .render(&[group]);
-        report.extend(details.into_iter().flat_map(|details| ["\n", details]));
-        report.extend(self.0.help.iter().flat_map(|help| ["\nhelp: ", help]));
-        report
+        let line = self.0.location.as_ref().map(Location::source_line);
+        report(&self.to_string(), line, self.0.help.as_deref(), colour)
     }
 }

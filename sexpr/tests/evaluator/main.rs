@@ -1,5 +1,6 @@
 //! The evaluator, through its Rust API.
 
+mod agreement;
 mod embedding;
 mod library;
 mod limits;

@@ -1,6 +1,7 @@
 //! Feeds the REPL from a pipe or a file, with no prompts.
 
 use atomese::Interpreter;
+use atomspace::internal::text::Brackets;
 use sexpr::{Error, Result};
 
 use super::Repl;
@@ -9,7 +10,8 @@ use super::Repl;
 const SMALL_BYTES: usize = 1 << 12;
 
 pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
-    let (mut pending, mut open, mut tried) = (String::new(), 0, 0);
+    let mut pending = String::new();
+    let mut brackets = Brackets::default();
     loop {
         let start = pending.len();
         let length = std::io::stdin()
@@ -18,17 +20,15 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
         if length == 0 {
             return repl.enter(pending.trim_start_matches('\u{feff}'));
         }
-        open += pending[start..]
-            .bytes()
-            .map(|byte| i64::from(byte == b'(') - i64::from(byte == b')'))
-            .sum::<i64>();
-        // The count is only a guess, so a long form is also tried each time that it has doubled.
-        if pending.len() <= SMALL_BYTES || open == 0 || pending.len() >= 2 * tried {
-            tried = pending.len();
-            if !Interpreter::is_unfinished(&pending) {
-                repl.enter(std::mem::take(&mut pending).trim_start_matches('\u{feff}'))?;
-                (open, tried) = (0, 0);
-            }
+        let mut line = &pending.as_bytes()[start..];
+        while let Some(form_end) = brackets.feed(line) {
+            line = &line[form_end..];
+        }
+        // Reading a short text after every line reports a mistake in it at once.
+        let is_worth_reading = pending.len() <= SMALL_BYTES || brackets.depth == 0;
+        if is_worth_reading && !Interpreter::is_unfinished(&pending) {
+            repl.enter(std::mem::take(&mut pending).trim_start_matches('\u{feff}'))?;
+            brackets = Brackets::default();
         }
     }
 }

@@ -1,13 +1,12 @@
 //! Brings atoms and values from a server into a space.
 
 use atomspace::internal::AtomExt;
+use atomspace::internal::text::{Writer, items};
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value, types};
 
 use super::{Connection, command, frame_argument, misread};
 use crate::backend::{Question, Read, within};
 use crate::frames::lineage;
-use crate::text::Text;
-use crate::text::brackets::items;
 
 /// Atoms whose values are asked for together.
 const SHARE: usize = 1 << 14;
@@ -15,14 +14,15 @@ const SHARE: usize = 1 << 14;
 impl Connection {
     /// Reads a value into the context's space. A type that is new here is asked about.
     fn parse(&mut self, context: &mut Context, text: &str) -> Result<Value> {
-        sexpr::read_value(context, text).or_else(|_| {
+        atomspace::text::read_value(context, text).or_else(|_| {
             let reply = self.ask("cog-declared-types", &[], "")?;
             let declarations = items(&reply).ok_or_else(|| misread(&reply))?;
             // One that clashes with ours matters only if the value has it.
-            declarations
-                .iter()
-                .for_each(|it| _ = sexpr::load_text(context.space(), "reply", it.as_bytes()));
-            sexpr::read_value(context, text).map_err(|error| Error::foreign(error.to_string()))
+            declarations.iter().for_each(|it| {
+                _ = atomspace::text::load_text(context.space(), "reply", it.as_bytes())
+            });
+            atomspace::text::read_value(context, text)
+                .map_err(|error| Error::foreign(error.to_string()))
         })
     }
 
@@ -134,7 +134,7 @@ impl Connection {
                 .filter(|_| is_layered)
                 .find_map(|it| it.find(atom));
             if let Some(inherited) = lower.map(|lower| lower.entries()) {
-                let mut seen = Text::one_line(usize::MAX);
+                let mut seen = Writer::one_line(usize::MAX, crate::recipe::recipe);
                 seen.push("(").pairs(&atom.entries(), ["(", " . ", ")"])?;
                 if seen.push(")").out == *reply {
                     continue;
@@ -148,7 +148,7 @@ impl Connection {
                     return Err(misread(reply));
                 };
                 // Being a key puts no atom in a space.
-                let key = match sexpr::read_atom(key) {
+                let key = match atomspace::text::read_atom(key) {
                     Ok(key) => key,
                     Err(_) if key.contains("(AtomSpace ") => self.parse_atom(context, key)?,
                     Err(_) => within(context, apart.get_or_insert_with(AtomSpace::new), |it| {

@@ -3,6 +3,7 @@
 mod fetch;
 mod wire;
 
+use atomspace::internal::text::{Writer, items};
 use atomspace::internal::{AtomExt, SpaceExt};
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 use parking_lot::Mutex;
@@ -13,8 +14,6 @@ use self::wire::Wire;
 use super::address::Address;
 use super::backend::{Backend, Deletion, Question, Read, Write, failure};
 use super::frames::{Catalog, dropped_keys, lineage, stored_name};
-use super::text::Text;
-use super::text::brackets::items;
 
 pub struct Client {
     place: String,
@@ -29,7 +28,7 @@ struct Connection {
 
 /// The last argument of a command that is meant for one frame. For the base it is empty.
 fn frame_argument(frame: &str) -> String {
-    let mut text = Text::one_line(usize::MAX);
+    let mut text = Writer::one_line(usize::MAX, crate::recipe::recipe);
     if !frame.is_empty() {
         text.push(" (AtomSpace").quoted(frame);
         text.push(")");
@@ -38,7 +37,7 @@ fn frame_argument(frame: &str) -> String {
 }
 
 /// Writes `(name atom… rest)`.
-fn command(text: &mut Text, name: &str, atoms: &[&Atom], rest: &str) -> Result<()> {
+fn command(text: &mut Writer, name: &str, atoms: &[&Atom], rest: &str) -> Result<()> {
     text.push("(").push(name);
     atoms
         .iter()
@@ -84,7 +83,7 @@ impl Connection {
         let reply = self.ask("cog-frames", &[], "")?;
         let name = |quoted: &&str| {
             Some(
-                sexpr::read_atom(&format!("(Node {quoted})"))
+                atomspace::text::read_atom(&format!("(Node {quoted})"))
                     .ok()?
                     .name()
                     .to_owned(),

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 
+use atomspace::internal::text::{Brackets, MAX_RECORD_BYTES, Writer, declaration, items};
 use atomspace::{Error, Result, Type};
 
 use crate::address::Address;
-use crate::text::brackets::{Brackets, items};
-use crate::text::{LONGEST_RECORD, Text, declaration};
 
 /// Questions that go out before their replies are read. They fit a socket's buffer, so that
 /// neither side waits for the other to read.
@@ -17,7 +16,7 @@ pub const TOKEN: &str = "ATOMESE_TOKEN";
 
 pub struct Wire {
     stream: BufReader<TcpStream>,
-    waiting: Text,
+    waiting: Writer,
     declared: BTreeSet<Type>,
     /// Why the connection is of no more use.
     pub fault: Option<String>,
@@ -45,7 +44,7 @@ impl Wire {
         };
         let stream = connect()
             .map_err(|error: io::Error| Error::foreign(format!("cannot connect: {error}")))?;
-        let mut waiting = Text::one_line(LONGEST_RECORD);
+        let mut waiting = Writer::one_line(MAX_RECORD_BYTES, crate::recipe::recipe);
         if let Some(token) = token.as_deref().and_then(|text| {
             text.trim_start_matches('\u{feff}')
                 .split_whitespace()
@@ -64,7 +63,7 @@ impl Wire {
     }
 
     /// Lines up a command that has no reply.
-    pub fn tell(&mut self, write: impl FnOnce(&mut Text) -> Result<()>) -> Result<()> {
+    pub fn tell(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
         self.line_up(write)?;
         if self.waiting.out.len() < 8 * BATCH {
             Ok(())
@@ -73,7 +72,7 @@ impl Wire {
         }
     }
 
-    fn line_up(&mut self, write: impl FnOnce(&mut Text) -> Result<()>) -> Result<()> {
+    fn line_up(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
         let start = self.waiting.out.len();
         self.waiting.line(write)?;
         if self.waiting.declared.len() > self.declared.len() {
@@ -85,7 +84,7 @@ impl Wire {
         Ok(())
     }
 
-    pub fn ask(&mut self, write: impl Fn(&mut Text) -> Result<()>) -> Result<String> {
+    pub fn ask(&mut self, write: impl Fn(&mut Writer) -> Result<()>) -> Result<String> {
         Ok(self.ask_each([()], |text, ()| write(text))?.remove(0))
     }
 
@@ -93,7 +92,7 @@ impl Wire {
     pub fn ask_each<T>(
         &mut self,
         subjects: impl IntoIterator<Item = T>,
-        write: impl Fn(&mut Text, T) -> Result<()>,
+        write: impl Fn(&mut Writer, T) -> Result<()>,
     ) -> Result<Vec<String>> {
         let (mut replies, mut subjects) = (Vec::new(), subjects.into_iter().peekable());
         while subjects.peek().is_some() {
@@ -169,7 +168,7 @@ fn message_in(reply: &str) -> String {
     let quoted = items(reply)
         .and_then(|items| items.get(1).copied())
         .unwrap_or(reply);
-    let node = sexpr::read_atom(&format!("(Node {quoted})"));
+    let node = atomspace::text::read_atom(&format!("(Node {quoted})"));
     format!(
         "the server says: {}",
         node.as_ref().map_or(quoted, |node| node.name())

@@ -6,13 +6,13 @@ use std::io;
 use std::path::Path;
 
 use atomspace::internal::AtomExt;
+use atomspace::internal::text::{Writer, declaration};
 use atomspace::{Atom, AtomSpace, Result, Type};
 use rayon::prelude::*;
 
 use super::{append, is_gzip};
 use crate::backend::failure;
 use crate::draft::{self, Draft, Lock};
-use crate::text::{Text, declaration};
 
 const SHARE: usize = 1 << 13;
 
@@ -87,8 +87,8 @@ fn with_lines<T>(
 }
 
 /// The text of those atoms that no other record would hold, and where each record starts.
-fn records(space: &AtomSpace, atoms: &[Atom]) -> Result<(Text, Vec<usize>)> {
-    let (mut text, mut bounds) = (Text::for_file(), vec![0]);
+fn records(space: &AtomSpace, atoms: &[Atom]) -> Result<(Writer, Vec<usize>)> {
+    let (mut text, mut bounds) = (Writer::for_file(crate::recipe::recipe), vec![0]);
     for atom in atoms {
         let values = atom.entries();
         if !values.is_empty() || space.incoming_count(atom, None) == 0 || atom.to_space().is_some()

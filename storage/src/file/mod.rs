@@ -9,13 +9,13 @@ use std::io::{self, ErrorKind, Write as _};
 use std::path::{Path, PathBuf};
 
 use atomspace::internal::AtomExt;
+use atomspace::internal::text::{Writer, declaration};
+use atomspace::text::Loader;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Type};
 use parking_lot::Mutex;
-use sexpr::Loader;
 
 pub use self::dump::{print, save};
 use super::backend::{Backend, Deletion, Read, Write, failure};
-use super::text::{Text, declaration};
 use crate::draft::{self, Lock};
 
 const BUFFER: usize = 1 << 18;
@@ -28,7 +28,7 @@ pub struct TextFile {
 
 struct State {
     /// Records that are not in the file yet. They stay here if writing them fails.
-    waiting: Text,
+    waiting: Writer,
     /// The types that this opening has declared in the file.
     declared: BTreeSet<Type>,
     /// Held from the first write until closing.
@@ -53,7 +53,7 @@ impl TextFile {
                 .map_err(failed)?;
         }
         let state = State {
-            waiting: Text::for_file(),
+            waiting: Writer::for_file(crate::recipe::recipe),
             declared: BTreeSet::new(),
             lock: None,
             is_tail_checked: false,
@@ -208,8 +208,11 @@ impl Backend for TextFile {
             .claim(&mut state)
             .and_then(|()| File::create(&self.path));
         emptied.map_err(|error| self.failed(error))?;
-        (state.waiting, state.declared, state.is_synced) =
-            (Text::for_file(), BTreeSet::new(), false);
+        (state.waiting, state.declared, state.is_synced) = (
+            Writer::for_file(crate::recipe::recipe),
+            BTreeSet::new(),
+            false,
+        );
         Ok(())
     }
 

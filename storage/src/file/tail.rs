@@ -1,11 +1,11 @@
 //! Makes sure that a file ends between two records, before more are added to it.
 
+use atomspace::internal::text::Brackets;
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::{append, is_gzip};
-use crate::text::brackets::Brackets;
 
 /// A last record that is cut off is an error, unless it `may_cut` that away.
 pub fn make_ready(path: &Path, may_cut: bool) -> io::Result<()> {

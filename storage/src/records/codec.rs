@@ -1,11 +1,12 @@
 //! The bytes of stored values and types. They are part of the stored format.
 
 use atomspace::internal::TypeExt;
+use atomspace::internal::recipe::{Enclosing, Recipe, holds_more_than, save};
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Type, Value, types};
 
 use crate::backend::deep;
 use crate::frames::stored_name;
-use crate::recipe::{self, Enclosing, Recipe};
+use crate::recipe;
 
 /// The largest value that is stored.
 const LONGEST: usize = 1 << 31;
@@ -111,7 +112,7 @@ pub fn encode(holder: &Atom, value: &Value) -> Result<Vec<u8>> {
 
 /// Like `encode`, and also gives the atoms in the value that the holder's space sees.
 pub fn encode_with_references(holder: &Atom, value: &Value) -> Result<(Vec<u8>, Vec<Atom>)> {
-    if recipe::holds_more_than(value, LONGEST) {
+    if holds_more_than(value, LONGEST) {
         return Err(too_long());
     }
     let mut encoder = Encoder {
@@ -285,19 +286,23 @@ impl Encoder<'_> {
             Value::Link(members) => self.members(VALUES, members)?,
             Value::Section(members) => self.members(SECTION, members)?,
             Value::Atom(atom) => self.atom(atom),
-            Value::Foreign(foreign) => recipe::save(self, foreign, |this, recipe| match recipe {
-                Recipe::Plain(plain) => this.value(&plain, is_whole),
-                Recipe::Made(ty, arguments) => this.members(MADE, &arguments).map(|()| this.ty(ty)),
-                Recipe::Array(array) => {
-                    this.start(ARRAY, array.shape.len());
-                    for &extent in &array.shape {
-                        put_number(&mut this.out, extent as u64);
+            Value::Foreign(foreign) => {
+                save(self, foreign, recipe::recipe, |this, recipe| match recipe {
+                    Recipe::Plain(plain) => this.value(&plain, is_whole),
+                    Recipe::Made(ty, arguments) => {
+                        this.members(MADE, &arguments).map(|()| this.ty(ty))
                     }
-                    this.ty(array.ty);
-                    put_bytes(&mut this.out, &array.bytes);
-                    Ok(())
-                }
-            })?,
+                    Recipe::Array(array) => {
+                        this.start(ARRAY, array.shape.len());
+                        for &extent in &array.shape {
+                            put_number(&mut this.out, extent as u64);
+                        }
+                        this.ty(array.ty);
+                        put_bytes(&mut this.out, &array.bytes);
+                        Ok(())
+                    }
+                })?
+            }
             _ => self.out.push(VOID),
         }
         if self.out.len() > LONGEST {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use atomspace::internal::text::{Writer, declaration, items};
 use atomspace::internal::{AtomExt, TypeExt};
 use atomspace::{Atom, Context, Error, Result, Type, types};
 
@@ -11,8 +12,6 @@ use crate::backend::{Backend, Read, Write, within};
 use crate::frames::BASE;
 use crate::node::Node;
 use crate::operations;
-use crate::text::brackets::items;
-use crate::text::{Text, declaration};
 
 /// Commands without a reply. If one fails, the next `(ping)` says so.
 const SILENT: &[&str] = &[
@@ -59,7 +58,7 @@ fn fixed_arguments(name: &str) -> Option<usize> {
     })
 }
 
-fn list(reply: &mut Text, mut atoms: impl Iterator<Item = Atom>) -> Result<()> {
+fn list(reply: &mut Writer, mut atoms: impl Iterator<Item = Atom>) -> Result<()> {
     reply.push("(");
     atoms
         .try_for_each(|atom| reply.atom(&atom))
@@ -83,7 +82,7 @@ impl<'a> Client<'a> {
         let (name, arguments) = all
             .split_first()
             .map_or(("", &[][..]), |(name, rest)| (*name, rest));
-        let mut reply = Text::one_line(self.shared.options.max_reply);
+        let mut reply = Writer::one_line(self.shared.options.max_reply, crate::recipe::recipe);
         let is_a_change =
             CHANGING.contains(&name) || (SILENT.contains(&name) && name != "cog-barrier");
         let kept = self.shared.kept();
@@ -209,7 +208,7 @@ impl<'a> Client<'a> {
         }
     }
 
-    fn answer(&mut self, name: &str, arguments: &[&str], reply: &mut Text) -> Result<()> {
+    fn answer(&mut self, name: &str, arguments: &[&str], reply: &mut Writer) -> Result<()> {
         let (space, context) = (self.context.space().clone(), &mut self.context);
         let word = match (name, arguments) {
             ("cog-node" | "cog-link", [ty, rest @ ..]) => {

@@ -1,13 +1,12 @@
 //! One client's connection: the greeting, and cutting its text into requests within the limits.
 
+use atomspace::internal::text::{Brackets, Writer};
 use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
 use super::commands::Client;
 use super::{Options, Shared, Visitor};
-use crate::text::Text;
-use crate::text::brackets::Brackets;
 
 pub const LONGEST_TOKEN: usize = 1024;
 const GREETING: Duration = Duration::from_secs(10);
@@ -58,7 +57,7 @@ struct Connection<'a> {
 
 /// The reply that says what went wrong.
 pub fn error_line(message: &str, rest: &str) -> String {
-    let mut text = Text::one_line(usize::MAX);
+    let mut text = Writer::one_line(usize::MAX, crate::recipe::recipe);
     text.push("(error").quoted(message);
     text.push(rest).push(")\n");
     text.out

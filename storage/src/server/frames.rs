@@ -1,12 +1,11 @@
 //! The frames of a served space. They are listed in it, and go by name.
 
+use atomspace::internal::text::{Writer, items};
 use atomspace::{AtomSpace, Error, Result, types};
 
 use super::{Shared, request};
 use crate::backend::deep;
 use crate::frames::{BASE, lineage, stored_name};
-use crate::text::Text;
-use crate::text::brackets::items;
 
 /// The name and parents in `(AtomSpace "name" parent…)`, if that is what the text is.
 pub fn parts(text: &str) -> Option<(&str, Vec<&str>)> {
@@ -103,7 +102,7 @@ impl Shared {
     }
 
     /// Writes a list with each frame's name and its parents'.
-    pub(super) fn write_catalog(&self, text: &mut Text) {
+    pub(super) fn write_catalog(&self, text: &mut Writer) {
         let name = |frame: &AtomSpace| {
             if *frame == self.space {
                 BASE.into()
@@ -136,7 +135,7 @@ impl Shared {
 
     /// Writes a frame with all its ancestors inside it.
     pub(super) fn write_frame(
-        text: &mut Text,
+        text: &mut Writer,
         frame: &AtomSpace,
         budget: &mut usize,
     ) -> Result<()> {

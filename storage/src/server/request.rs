@@ -1,10 +1,10 @@
 //! Reads the arguments of a command.
 
 use atomspace::internal::AtomExt;
+use atomspace::internal::text::items;
 use atomspace::{Atom, Context, Error, Result, Type, Value};
 
 use crate::backend::within;
-use crate::text::brackets::items;
 
 fn refusal(expected: &str, text: &str) -> Error {
     let start: String = text.chars().take(60).collect();
@@ -13,7 +13,7 @@ fn refusal(expected: &str, text: &str) -> Error {
 
 /// A value, whose atoms are added to the context's space.
 pub fn value(context: &mut Context, text: &str) -> Result<Value> {
-    sexpr::read_value(context, text).map_err(|error| Error::foreign(error.to_string()))
+    atomspace::text::read_value(context, text).map_err(|error| Error::foreign(error.to_string()))
 }
 
 /// The same, or nothing for `#f`.
@@ -31,7 +31,7 @@ pub fn atom(context: &mut Context, text: &str) -> Result<Atom> {
 
 /// An atom to look for, or a key. It is not added.
 pub fn content(context: &mut Context, text: &str) -> Result<Atom> {
-    sexpr::read_atom(text).or_else(|error| {
+    atomspace::text::read_atom(text).or_else(|error| {
         match text.contains("(AtomSpace") || text.contains("(alist") {
             true => within(context, &context.space().child()?, |context| {
                 atom(context, text)
@@ -45,7 +45,7 @@ pub fn content(context: &mut Context, text: &str) -> Result<Atom> {
 pub fn string(text: &str) -> Result<String> {
     let node = text
         .starts_with('"')
-        .then(|| sexpr::read_atom(&format!("(Node {text})")).ok())
+        .then(|| atomspace::text::read_atom(&format!("(Node {text})")).ok())
         .flatten();
     node.map(|node| node.name().into())
         .ok_or_else(|| refusal("a string", text))

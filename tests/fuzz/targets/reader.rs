@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use atomese::sexpr::Loader;
+use atomese::atomspace::text::Loader;
 use atomese::storage::print_space;
 use atomese::{AtomSpace, Context, Interpreter, Session};
 use atomese_fuzz::{ROOT, atoms_in, scratch_file, scripts, seed, timed};

@@ -48,7 +48,7 @@ fn seeds() -> Vec<Vec<u8>> {
         let atoms = atoms_in(&script)
             .into_iter()
             .filter(|it| !it.contains("Sleep"));
-        values.extend(atoms.filter_map(|it| atomese::sexpr::read_value(&mut context, it).ok()));
+        values.extend(atoms.filter_map(|it| atomese::atomspace::text::read_value(&mut context, it).ok()));
     }
     let holder = space.node(ItemNode, "holder").unwrap();
     let mut seeds = Vec::from_iter(values.iter().filter_map(|it| encode(&holder, it).ok()));

@@ -1,8 +1,9 @@
 //! The directives that print numbers. They round the shortest decimal digits, a half going up.
 
 use super::{Options, padding, refuse};
-use crate::text::numeral::{self, float_text, number_text, shortest_digits};
+use crate::text::numeral::{self, number_text};
 use crate::{Result, Value};
+use atomspace::internal::text::{self, Shortest};
 
 /// `first` is the place of the width among the parameters.
 pub(super) fn integer(value: &Value, radix: u32, options: &Options, first: usize) -> String {
@@ -63,8 +64,11 @@ impl Decimal {
                 let point = digits.len() as i32;
                 (digits, point)
             }
-            _ if x.is_finite() => shortest_digits(x),
-            _ => return Ok(Err(float_text(x))),
+            _ if x.is_finite() => {
+                let text::Decimal { digits, exponent } = text::Decimal::shortest(x);
+                (digits, exponent + 1)
+            }
+            _ => return Ok(Err(Shortest(x).to_string())),
         };
         let sign = if x.is_sign_negative() {
             "-"
