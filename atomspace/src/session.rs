@@ -137,7 +137,8 @@ impl Session {
         *self.0.observer.0.write() = Some(Arc::new(report));
     }
 
-    pub(crate) fn report_progress(&self, task: &str, done: usize, total: usize) {
+    /// Calls what [`Self::on_progress`] was given. A `total` of `usize::MAX` means that it is not known.
+    pub fn report_progress(&self, task: &str, done: usize, total: usize) {
         let report = self.0.observer.0.read().clone();
         report.inspect(|report| report(task, done, total));
     }

@@ -1,11 +1,14 @@
-//! What can be wrong with a file, or with one of its records.
+//! The errors of an import or export, and the wording that their messages share. A [`BadRecord`]
+//! concerns one record, and `--skip-bad` leaves that record out. A [`FileError`] concerns the whole
+//! file, and nothing skips it.
 
 use std::error::Error;
-use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
-use super::{is_standard, quoted};
+use atomspace::Session;
+
+use crate::conventions::is_stdio;
 
 /// A record that cannot be imported. `--skip-bad` leaves it out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +21,9 @@ pub struct BadRecord {
     /// What is wrong with it.
     pub cause: String,
 }
+
+/// The outcome of reading a part of a record. The error becomes the `cause` of a [`BadRecord`].
+pub(crate) type RecordResult<T> = Result<T, String>;
 
 /// A position in a file, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +68,7 @@ pub enum Fault {
     /// It can be read in several ways, which give different atoms.
     #[error(
         "cannot tell {question}{}\nhelp: give the options that fit",
-        list(readings)
+        list_readings(readings)
     )]
     Ambiguous {
         /// What the file leaves open.
@@ -106,7 +112,7 @@ pub struct Reading {
     pub rows: Vec<String>,
 }
 
-fn list(readings: &[Reading]) -> String {
+fn list_readings(readings: &[Reading]) -> String {
     let mut text = String::new();
     for reading in readings {
         text += &format!("\n  with {}", reading.options);
@@ -159,18 +165,36 @@ impl BadRecord {
 }
 
 /// A file and a place in it, as messages start with them.
-pub(super) fn location(path: &Path, place: Option<Place>) -> String {
-    let file = if is_standard(path) {
-        Path::new("(standard stream)")
+pub(crate) fn location(path: &Path, place: Option<Place>) -> String {
+    let file = if is_stdio(path) {
+        "(standard stream)".into()
     } else {
-        path
-    }
-    .display();
+        path.to_string_lossy()
+    };
     match place {
         Some(Place::Line(line)) => format!("{file}:{line}"),
         Some(Place::Row(row)) => format!("{file}: row {row}"),
-        None => file.to_string(),
+        None => file.into_owned(),
     }
+}
+
+/// The start of a cell, in backquotes, for a message.
+pub(crate) fn quoted(cell: &str) -> String {
+    let start: String = cell.chars().take(40).collect();
+    let ellipsis = if start.len() < cell.len() { "..." } else { "" };
+    format!("`{}{ellipsis}`", start.replace(char::is_control, " "))
+}
+
+/// A number with its noun, as in `1 row` and `2 rows`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn check_interrupt(session: &Session) -> atomspace::Result<()> {
+    if session.is_interrupted() {
+        return Err(atomspace::WaitError::Interrupted.into());
+    }
+    Ok(())
 }
 
 impl fmt::Display for BadRecord {
@@ -194,7 +218,11 @@ impl Error for BadRecord {}
 
 impl Error for FileError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        self.fault.source()
+        match &self.fault {
+            Fault::Io(cause) => Some(cause),
+            Fault::Malformed(cause) => Some(&**cause),
+            _ => None,
+        }
     }
 }
 

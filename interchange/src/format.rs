@@ -1,4 +1,4 @@
-//! The formats, with their names and the endings of their files.
+//! The file formats, with their names and file name extensions.
 
 use std::path::Path;
 use std::str::FromStr;
@@ -35,7 +35,7 @@ pub enum Format {
     GraphMl,
 }
 
-/// Each format with its names, which are the endings of its files too.
+/// Each format with its names, which are its file name extensions too.
 const NAMES: &[(Format, &[&str])] = &[
     (Format::Csv, &["csv"]),
     (Format::Tsv, &["tsv", "tab"]),
@@ -52,11 +52,11 @@ const NAMES: &[(Format, &[&str])] = &[
     (Format::Dot, &["dot", "gv"]),
 ];
 
-/// The ending of a file's name in lower case, with `.gz` left out.
-pub(super) fn ending(path: &Path) -> Option<String> {
+/// The extension of a file's name, in lower case. A final `.gz` is left out.
+pub(super) fn extension(path: &Path) -> Option<String> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
-    let (_, ending) = name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.')?;
-    Some(ending.into())
+    let (_, extension) = name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.')?;
+    Some(extension.into())
 }
 
 impl Format {
@@ -65,9 +65,9 @@ impl Format {
         matches!(self, Self::GraphMl | Self::NTriples | Self::Dot)
     }
 
-    /// What the ending of a file's name says.
+    /// The format that a file's extension stands for.
     pub(super) fn of_path(path: &Path) -> Option<Self> {
-        ending(path)?.parse().ok()
+        extension(path)?.parse().ok()
     }
 }
 

@@ -1,7 +1,8 @@
-//! Brings other programs' files into a space, and writes results in their formats.
+//! Imports CSV, JSON, Parquet, NumPy arrays, word vectors, RDF and GraphML into a space, and
+//! exports atoms and query results in such formats.
 //!
-//! What is wrong with a file comes as an [`atomspace::Error::Foreign`] that holds a [`BadRecord`] or
-//! a [`FileError`].
+//! What is wrong with a file comes as an [`atomspace::Error::Foreign`] that holds a [`BadRecord`]
+//! or a [`FileError`].
 //!
 //! ```
 //! use atomese_interchange::{Export, Import, Table};
@@ -21,10 +22,12 @@
 //! # Ok::<(), atomspace::Error>(())
 //! ```
 
+mod conventions;
 mod error;
 mod export;
 mod format;
 mod import;
+mod limits;
 mod lines;
 mod load_table;
 mod npy;
@@ -32,57 +35,17 @@ mod progress;
 mod settings;
 mod source;
 mod spreadsheet;
+mod tuning;
 
 pub use self::error::{BadRecord, Fault, FileError, Place, Reading};
 pub use self::export::{Export, Neighbourhood, Table};
 pub use self::format::Format;
 pub use self::import::{Import, Layout, Repeats, Report, Spaces};
-pub use self::load_table::load_table;
-pub use self::npy::{read_array, read_npy, read_value};
-#[doc(hidden)]
+pub use self::npy::{read_array, read_npy};
 pub use self::settings::{Configurable, Setting};
 
-use std::path::{Path, PathBuf};
-
-use atomspace::{Result, Session, WaitError};
-
-/// What an export to N-Triples puts before a name that is no IRI, and an import takes off again.
-const DEFAULT_BASE_IRI: &str = "urn:atomese:";
-/// The data in GraphML with the type and the name of a node that is no `Concept`.
-const GRAPHML_TYPE: &str = "atomese.type";
-const GRAPHML_NAME: &str = "atomese.name";
-
-/// Whether the path stands for standard input or output.
-fn is_standard(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-/// Where the names of an array's rows are, unless an option says.
-fn names_beside(array: &Path) -> PathBuf {
-    array.with_extension("names.txt")
-}
-
-/// Where the names of a matrix's columns are, if those are atoms.
-fn column_atoms_beside(array: &Path) -> PathBuf {
-    array.with_extension("column-atoms.txt")
-}
-
-fn check_interrupt(session: &Session) -> Result<()> {
-    if session.is_interrupted() {
-        Err(WaitError::Interrupted.into())
-    } else {
-        Ok(())
-    }
-}
-
-/// The start of a cell, in backquotes, for a message.
-fn quoted(cell: &str) -> String {
-    let start: String = cell.chars().take(40).collect();
-    let ellipsis = if start.len() < cell.len() { "..." } else { "" };
-    format!("`{}{ellipsis}`", start.replace(char::is_control, " "))
-}
-
-/// A number with its noun, as in `1 row` and `2 rows`.
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// What the bindings of a scripting language need.
+pub mod internal {
+    pub use crate::load_table::load_table;
+    pub use crate::npy::read_npy_value;
 }

@@ -1,19 +1,18 @@
-//! Cuts text into lines that end in LF, CRLF or CR, with a way to read some of them again.
+//! Splits text into lines that end in LF, CRLF or CR. Lines can be put back. That lets a reader
+//! look at a sample of the first lines, and then read the text from its start, even from a pipe.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader};
+use std::io::{
+    BufRead, BufReader, {self},
+};
 use std::path::PathBuf;
 
 use atomspace::Result;
 
 use super::source::Source;
 use super::{Fault, Place};
-
-/// The most bytes in a line, or in a record that spans lines.
-pub const MAX_RECORD_BYTES: usize = 16 << 20;
-/// The layout of a text is found from so many lines, or so many bytes if that is less.
-pub const SAMPLE_LINES: usize = 10_000;
-pub const SAMPLE_BYTES: usize = 4 << 20;
+use crate::limits::{MAX_RECORD_BYTES, SAMPLE_BYTES, SAMPLE_LINES};
+use crate::tuning::BUFFER_BYTES;
 
 const NOT_UTF_8: &str = "it is not UTF-8\nhelp: name its encoding, as in --encoding windows-1252";
 const HAS_NUL: &str = "it holds a NUL byte, so it is not text\n\
@@ -23,27 +22,27 @@ const HAS_NUL: &str = "it holds a NUL byte, so it is not text\n\
 #[derive(Clone, Default)]
 pub struct Line {
     pub number: u64,
-    /// Without its ending.
+    /// The line without its ending.
     pub text: String,
-    /// As the file has it. The last line may have none.
+    /// The line ending, as the file has it. The last line may have none.
     pub ending: &'static str,
-    /// Why `text` is not what the file has.
-    fault: Option<&'static str>,
+    /// Set if the line's bytes are not proper text.
+    defect: Option<&'static str>,
 }
 
 impl Line {
     #[inline]
     pub fn of_bytes(number: u64, bytes: Vec<u8>, ending: &'static str) -> Self {
-        let mut fault = memchr::memchr(0, &bytes).map(|_| HAS_NUL);
+        let mut defect = memchr::memchr(0, &bytes).map(|_| HAS_NUL);
         let text = String::from_utf8(bytes).unwrap_or_else(|error| {
-            fault.get_or_insert(NOT_UTF_8);
+            defect.get_or_insert(NOT_UTF_8);
             String::from_utf8_lossy(error.as_bytes()).into()
         });
         Self {
             number,
             text,
             ending,
-            fault,
+            defect,
         }
     }
 
@@ -51,10 +50,13 @@ impl Line {
         Place::Line(self.number)
     }
 
-    /// The text, or the cause of a bad record.
+    /// The text, unless the line's bytes are not proper text.
     #[inline]
     pub fn checked(&self) -> Result<&str, &'static str> {
-        self.fault.map_or(Ok(&self.text), Err)
+        match self.defect {
+            None => Ok(&self.text),
+            Some(defect) => Err(defect),
+        }
     }
 
     pub fn is_blank(&self) -> bool {
@@ -78,40 +80,41 @@ impl Line {
     }
 }
 
+/// A reader of lines.
 pub struct Lines {
     path: PathBuf,
     reader: Box<dyn BufRead>,
     count: u64,
-    /// Lines that were read ahead, and come first.
-    returned: VecDeque<Line>,
+    /// Lines that were put back. They are read before any more of the file.
+    lookahead: VecDeque<Line>,
 }
 
 impl Lines {
-    /// `source` has been decoded.
+    /// Reads a source that has been decoded to UTF-8.
     pub fn new(source: Source) -> Self {
-        let reader = Box::new(BufReader::with_capacity(1 << 16, source.reader));
+        let reader = Box::new(BufReader::with_capacity(BUFFER_BYTES, source.reader));
         Self {
             path: source.path,
             reader,
             count: 0,
-            returned: VecDeque::new(),
+            lookahead: VecDeque::new(),
         }
     }
 
-    /// The same lines again.
+    /// Reads the lines of a sample again.
     pub fn of_sample(sample: &[Line]) -> Self {
-        let returned = sample.iter().cloned().collect();
+        let lookahead = sample.iter().cloned().collect();
         Self {
             path: PathBuf::new(),
             reader: Box::new(io::empty()),
             count: 0,
-            returned,
+            lookahead,
         }
     }
 
-    /// Overwrites `line` with the next, and says whether there was one.
+    /// Overwrites `line` with the next line, reusing its memory. Returns `false` at the end.
     pub fn read(&mut self, line: &mut Line) -> Result<bool> {
-        if let Some(next) = self.returned.pop_front() {
+        if let Some(next) = self.lookahead.pop_front() {
             *line = next;
             return Ok(true);
         }
@@ -119,7 +122,7 @@ impl Lines {
         bytes.clear();
         let number = self.count + 1;
         let ending = self.read_bytes(&mut bytes);
-        let ending = ending.map_err(|fault| fault.at(&self.path, Place::Line(number)))?;
+        let ending = ending.map_err(|defect| defect.at(&self.path, Place::Line(number)))?;
         if ending.is_empty() && bytes.is_empty() {
             return Ok(false);
         }
@@ -153,10 +156,10 @@ impl Lines {
         }
     }
 
-    /// Has these lines read again, before all others.
+    /// Makes these lines the next to be read.
     pub fn put_back(&mut self, lines: Vec<Line>) {
         for line in lines.into_iter().rev() {
-            self.returned.push_front(line);
+            self.lookahead.push_front(line);
         }
     }
 
@@ -172,7 +175,7 @@ impl Lines {
         Ok(())
     }
 
-    /// The next lines, which stay to be read.
+    /// Returns the next lines without consuming them.
     pub fn sample(&mut self) -> Result<Vec<Line>> {
         let mut sample = Vec::new();
         let mut line = Line::default();

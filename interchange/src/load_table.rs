@@ -1,16 +1,18 @@
-//! `load-table`: each column of a file becomes one vector on an atom, by the rules that
-//! OpenCog AtomSpace scripts expect.
+//! `load-table`, which turns each column of a file into one vector on an atom. It follows the rules
+//! that scripts for the OpenCog AtomSpace expect, and shares only its line reader with the
+//! importer. The first rows decide each column's type, and whether there is a header.
 
 use std::path::Path;
 
 use atomspace::{Atom, Context, Result, Value, types};
 
-use super::import::MAX_EXACT_INTEGER;
 use super::lines::{Line, Lines};
 use super::source::Source;
-use super::{BadRecord, Fault, check_interrupt, quoted};
+use super::{BadRecord, Fault};
+use crate::error::{RecordResult, check_interrupt, quoted};
+use crate::limits::MAX_EXACT_INTEGER;
 
-/// The first so many rows decide the types.
+/// This many rows at the top decide the types of the columns.
 const DECIDING_ROWS: usize = 20;
 const HELP: &str = "import-file reads such tables";
 
@@ -21,45 +23,16 @@ struct Row {
 
 /// Sets a vector for each column of a table on `atom`, and their keys under `*-column-keys-*`.
 pub fn load_table(context: &Context, atom: &Atom, path: &Path) -> Result<()> {
-    let mut lines = Lines::new(Source::open(path, false)?.decoded(None)?);
+    let mut lines = Lines::new(Source::open(path, None)?.decoded(None)?);
     let mut rows = std::iter::from_fn(|| next_row(&mut lines, path).transpose());
-    let mut start: Vec<Row> = rows.by_ref().take(DECIDING_ROWS).collect::<Result<_>>()?;
-    let refusal = |cause: &str| Fault::mismatch(cause, HELP).in_file(path);
-    let (first, deciding) = match &start[..] {
-        [] => return Err(refusal("it is empty")),
-        [_] => return Err(refusal("it has only one row")),
-        [first, deciding @ ..] => (first, deciding),
-    };
-    if first.cells.len() == 1 && start.iter().all(|row| row.line.text.contains(';')) {
-        return Err(refusal("its cells lie between semicolons"));
-    }
-
-    let cells_of = |rows: &[Row], column: usize| -> Vec<String> {
-        rows.iter()
-            .filter_map(|row| row.cells.get(column).cloned())
-            .collect()
-    };
-    let width = first.cells.len();
-    let is_word = |cell: &String| bit(cell).is_none() && leading_number(cell).is_none();
-    let has_header = (0..width).any(|column| {
-        is_word(&first.cells[column]) && !cells_of(deciding, column).iter().any(is_word)
-    });
-    let headings = match has_header {
-        true => start.remove(0).cells,
-        false => (0..width).map(|column| format!("c{column}")).collect(),
-    };
-    let mut seen = foldhash::HashSet::default();
-    if let Some(twice) = headings.iter().find(|heading| !seen.insert(*heading)) {
-        return Err(refusal(&format!(
-            "two columns have the heading {}",
-            quoted(twice)
-        )));
-    }
+    let mut sample: Vec<Row> = rows.by_ref().take(DECIDING_ROWS).collect::<Result<_>>()?;
+    let headings = take_headings(&mut sample).map_err(|fault| fault.in_file(path))?;
+    let width = headings.len();
 
     let mut columns: Vec<Column> = (0..width)
-        .map(|column| Column::holding(&cells_of(&start, column)))
+        .map(|column| Column::holding(&cells_of(&sample, column)))
         .collect();
-    for row in start.into_iter().map(Ok).chain(rows) {
+    for row in sample.into_iter().map(Ok).chain(rows) {
         let Row { line, cells } = row?;
         check_interrupt(context.session())?;
         let bad = |cause| BadRecord::new(path, line.place(), format!("{cause}\nhelp: {HELP}"));
@@ -78,12 +51,45 @@ pub fn load_table(context: &Context, atom: &Atom, path: &Path) -> Result<()> {
         space.set_value(atom, &key, column)?;
         keys.push(Value::from(key));
     }
-    space.set_value(
-        atom,
-        &space.node(types::PredicateNode, "*-column-keys-*")?,
-        keys,
-    )?;
+    let list_key = space.node(types::PredicateNode, "*-column-keys-*")?;
+    space.set_value(atom, &list_key, keys)?;
     Ok(())
+}
+
+/// Removes the header from the first rows. If there is none, the headings are `c0`, `c1` and so on.
+fn take_headings(sample: &mut Vec<Row>) -> Result<Vec<String>, Fault> {
+    let (first, below) = match &sample[..] {
+        [] => return Err(Fault::mismatch("it is empty", HELP)),
+        [_] => return Err(Fault::mismatch("it has only one row", HELP)),
+        [first, below @ ..] => (first, below),
+    };
+    let width = first.cells.len();
+    if width == 1 && sample.iter().all(|row| row.line.text.contains(';')) {
+        return Err(Fault::mismatch("its cells lie between semicolons", HELP));
+    }
+
+    // A word above a column that has no other words is a heading.
+    let is_word = |cell: &String| bit(cell).is_none() && leading_number(cell).is_none();
+    let has_header = (0..width).any(|column| {
+        is_word(&first.cells[column]) && !cells_of(below, column).iter().any(is_word)
+    });
+    if !has_header {
+        return Ok((0..width).map(|column| format!("c{column}")).collect());
+    }
+
+    let headings = sample.remove(0).cells;
+    let mut seen = foldhash::HashSet::default();
+    if let Some(twice) = headings.iter().find(|heading| !seen.insert(*heading)) {
+        let cause = format!("two columns have the heading {}", quoted(twice));
+        return Err(Fault::mismatch(cause, HELP));
+    }
+    Ok(headings)
+}
+
+fn cells_of(rows: &[Row], column: usize) -> Vec<String> {
+    rows.iter()
+        .filter_map(|row| row.cells.get(column).cloned())
+        .collect()
 }
 
 fn next_row(lines: &mut Lines, path: &Path) -> Result<Option<Row>> {
@@ -103,7 +109,7 @@ fn next_row(lines: &mut Lines, path: &Path) -> Result<Option<Row>> {
     Ok(None)
 }
 
-/// Runs of commas, tabs and spaces separate. Quotes group, and a backslash escapes.
+/// Splits a line at runs of commas, tabs and spaces. Quotes group, and a backslash escapes.
 fn split(text: &str) -> Vec<String> {
     let mut cells = Vec::new();
     let mut cell = None::<String>;
@@ -160,8 +166,8 @@ impl Column {
         }
     }
 
-    /// The error is the cause of a bad record.
-    fn push(&mut self, cell: String) -> Result<(), String> {
+    /// Appends a cell, if it fits the column's type.
+    fn push(&mut self, cell: String) -> RecordResult<()> {
         let mismatch = |what| {
             let cell = quoted(&cell);
             format!("{cell} is not {what}, as its column is in the first {DECIDING_ROWS} rows")
@@ -228,7 +234,8 @@ fn leading_number(cell: &str) -> Option<LeadingNumber<'_>> {
     })
 }
 
-/// A leading number that has all of the cell's digits: `12kg`, but not a date or a long serial number.
+/// A leading number that has all of the cell's digits: `12kg`, but not a date or a long serial
+/// number.
 fn quantity(cell: &str) -> Option<LeadingNumber<'_>> {
     let start = leading_number(cell)?;
     let whole = cell[..cell.len() - start.rest.len()].parse::<i128>();
@@ -236,7 +243,7 @@ fn quantity(cell: &str) -> Option<LeadingNumber<'_>> {
     (!is_rounded && !start.rest.contains(|next: char| next.is_ascii_digit())).then_some(start)
 }
 
-/// Such as `1,5` or `1 234.5`. Two points make a date or a version.
+/// Whether a cell is a number such as `1,5` or `1 234.5`. Two points make a date or a version.
 fn is_formatted_number(cell: &str) -> bool {
     const GAPS: [char; 5] = [',', ';', '\'', ' ', '\u{a0}'];
     cell.contains(GAPS) && cell.replace(GAPS, "").parse::<f64>().is_ok()

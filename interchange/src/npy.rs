@@ -1,19 +1,23 @@
-//! NumPy's `.npy` files: a header that is a Python dictionary, and then the raw elements.
+//! Reads NumPy's `.npy` format, and writes its header. A file is a magic string, a version, a
+//! header that is a Python dictionary, and then the raw elements. The header gives their type
+//! (`descr`), their `shape`, and whether they are in column-major order (`fortran_order`).
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
-use std::path::{Path, PathBuf};
+use std::io::{
+    Cursor, Read, {self},
+};
+use std::path::Path;
 
 use atomspace::matrix::Matrix;
 use atomspace::{Error, Result, Value};
 use bytemuck::Pod;
 use opencl_values::{Array, ElementType, Scalar};
 
+use crate::Fault;
+use crate::limits::MAX_NPY_HEADER_BYTES;
+use crate::tuning::NPY_STREAM_BYTES;
+
 pub(crate) const MAGIC: &[u8; 6] = b"\x93NUMPY";
-const MAX_HEADER_BYTES: usize = 1 << 16;
-/// Elements are read so many bytes at a time, so that a file which is shorter than it claims takes
-/// no more memory than it has.
-const CHUNK_BYTES: usize = 1 << 20;
 
 /// NumPy's code for each element type, without the byte order.
 const CODES: &[(&str, ElementType)] = &[
@@ -44,7 +48,7 @@ pub(crate) enum NpyError {
     Archive,
     #[error("its format has the unknown version {0}")]
     Version(u8),
-    #[error("its header is longer than {MAX_HEADER_BYTES} bytes")]
+    #[error("its header is longer than {MAX_NPY_HEADER_BYTES} bytes")]
     LongHeader,
     #[error("its header is damaged")]
     DamagedHeader,
@@ -62,31 +66,26 @@ pub(crate) enum NpyError {
     Array(#[from] opencl_values::Error),
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read {}: {source}", path.display())]
-struct ReadError {
-    path: PathBuf,
-    source: NpyError,
-}
-
 impl NpyError {
-    fn in_file(self, path: &Path) -> Error {
-        Error::foreign(ReadError {
-            path: path.into(),
-            source: self,
-        })
+    pub(crate) fn in_file(self, path: &Path) -> Error {
+        match self {
+            Self::Io(cause) => Fault::Io(cause).in_file(path),
+            other => Fault::malformed(other).in_file(path),
+        }
     }
 }
 
-/// The array in a `.npy` file, with its shape and its element type.
+/// Reads the array in a `.npy` file, with its shape and its element type.
 pub fn read_array(path: impl AsRef<Path>) -> Result<Array> {
     let path = path.as_ref();
-    let read = || NpyReader::new(Box::new(File::open(path)?))?.into_array();
-    read().map_err(|error| error.in_file(path))
+    let file = File::open(path).map_err(|error| Fault::from(error).in_file(path))?;
+    let array = NpyReader::new(Box::new(file)).and_then(NpyReader::into_array);
+    array.map_err(|error| error.in_file(path))
 }
 
 /// The vector or dense matrix in a `.npy` file of up to two axes. `float16` and `float32` give
-/// `f32`; `float64`, integers and Booleans give `f64`. An integer that this would change is an error.
+/// `f32`; `float64`, integers and Booleans give `f64`. An integer that this would change is an
+/// error.
 pub fn read_npy(path: impl AsRef<Path>) -> Result<Matrix> {
     let path = path.as_ref();
     let array = read_array(path)?;
@@ -105,8 +104,9 @@ pub fn read_npy(path: impl AsRef<Path>) -> Result<Matrix> {
     Matrix::dense(Value::from(array).contents()?.into_owned(), width)
 }
 
-/// What scripts get: a matrix where that keeps the shape and the element type, and else an array.
-pub fn read_value(path: &Path) -> Result<Value> {
+/// Reads a `.npy` file for a script: as a matrix if that keeps its shape and its element type, and
+/// otherwise as an array.
+pub fn read_npy_value(path: &Path) -> Result<Value> {
     let array = read_array(path)?;
     let width = match (array.element_type(), array.shape()) {
         (ElementType::F32 | ElementType::F64, [_]) => 1,
@@ -124,7 +124,7 @@ pub fn read_value(path: &Path) -> Result<Value> {
 pub(crate) struct NpyReader {
     pub element: ElementType,
     pub shape: Vec<usize>,
-    /// Where the elements start, if the file has them as memory does.
+    /// Where the elements start, if they need neither byte swapping nor transposing.
     pub native_offset: Option<u64>,
     is_swapped: bool,
     elements: Box<dyn Read>,
@@ -133,7 +133,7 @@ pub(crate) struct NpyReader {
 impl NpyReader {
     pub fn new(mut file: Box<dyn Read>) -> Result<Self, NpyError> {
         let (header, offset) = read_header(&mut file)?;
-        let descr = entry(&header, "descr")?;
+        let descr = header_entry(&header, "descr")?;
         let descr = descr
             .strip_prefix(['\'', '"'])
             .and_then(|text| text.split(['\'', '"']).next());
@@ -142,17 +142,19 @@ impl NpyReader {
         let Some(&(_, element)) = CODES.iter().find(|(known, _)| Some(*known) == code) else {
             return Err(NpyError::Element(descr.into()));
         };
-        let shape = parse_shape(entry(&header, "shape")?).ok_or(NpyError::DamagedHeader)?;
+        let shape = parse_shape(header_entry(&header, "shape")?).ok_or(NpyError::DamagedHeader)?;
         let mut bytes = element.size();
+        // No later product of extents can overflow once this one has not.
         for &extent in &shape {
             bytes = bytes.checked_mul(extent.max(1)).ok_or(NpyError::TooShort)?;
         }
 
-        let is_swapped = descr.starts_with(if cfg!(target_endian = "big") {
+        let foreign_order = if cfg!(target_endian = "big") {
             '<'
         } else {
             '>'
-        });
+        };
+        let is_swapped = descr.starts_with(foreign_order);
         let native_offset = (!is_swapped).then_some(offset);
         let mut reader = Self {
             element,
@@ -161,7 +163,7 @@ impl NpyReader {
             is_swapped,
             elements: file,
         };
-        if entry(&header, "fortran_order")?.starts_with("True") {
+        if header_entry(&header, "fortran_order")?.starts_with("True") {
             let by_column = reader.read::<u8>(reader.shape.iter().product())?;
             reader.expect_end()?;
             reader.elements = Box::new(Cursor::new(reader.transposed(&by_column)));
@@ -179,14 +181,17 @@ impl NpyReader {
         let _grows_instead = items.try_reserve_exact(len);
         while items.len() < len {
             let start = items.len();
-            items.resize(len.min(start + CHUNK_BYTES / size_of::<T>()), T::zeroed());
+            items.resize(
+                len.min(start + NPY_STREAM_BYTES / size_of::<T>()),
+                T::zeroed(),
+            );
             let bytes = bytemuck::cast_slice_mut(&mut items[start..]);
-            fill(&mut self.elements, bytes, NpyError::TooShort)?;
+            read_exactly(&mut self.elements, bytes, NpyError::TooShort)?;
             if self.is_swapped {
                 let parts = if self.element.is_complex() { 2 } else { 1 };
-                bytes
-                    .chunks_exact_mut(self.element.size() / parts)
-                    .for_each(<[u8]>::reverse);
+                for number in bytes.chunks_exact_mut(self.element.size() / parts) {
+                    number.reverse();
+                }
             }
         }
         Ok(items)
@@ -203,7 +208,7 @@ impl NpyReader {
         Ok(flat.reshape(shape)?)
     }
 
-    /// Reading to the end also verifies the checksum of a compressed file.
+    /// Fails if bytes follow the elements. Reading to the end also verifies a gzip checksum.
     pub fn expect_end(&mut self) -> Result<(), NpyError> {
         if self.elements.read(&mut [0])? == 0 {
             Ok(())
@@ -218,7 +223,7 @@ impl NpyReader {
         Ok(array)
     }
 
-    /// Puts elements whose first axis varies fastest in row-major order.
+    /// Converts elements from column-major to row-major order.
     fn transposed(&self, by_column: &[u8]) -> Vec<u8> {
         let size = self.element.size();
         let mut by_row = vec![0; by_column.len()];
@@ -235,7 +240,11 @@ impl NpyReader {
     }
 }
 
-fn fill(file: &mut dyn Read, bytes: &mut [u8], if_cut_off: NpyError) -> Result<(), NpyError> {
+fn read_exactly(
+    file: &mut dyn Read,
+    bytes: &mut [u8],
+    if_cut_off: NpyError,
+) -> Result<(), NpyError> {
     file.read_exact(bytes).map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => if_cut_off,
         _ => error.into(),
@@ -245,7 +254,7 @@ fn fill(file: &mut dyn Read, bytes: &mut [u8], if_cut_off: NpyError) -> Result<(
 /// The text of the dictionary, and the offset of its end.
 fn read_header(file: &mut dyn Read) -> Result<(String, u64), NpyError> {
     let mut start = [0; 8];
-    fill(file, &mut start, NpyError::OtherFormat)?;
+    read_exactly(file, &mut start, NpyError::OtherFormat)?;
     let len_bytes = match start {
         [b'P', b'K', ..] => return Err(NpyError::Archive),
         _ if !start.starts_with(MAGIC) => return Err(NpyError::OtherFormat),
@@ -254,13 +263,13 @@ fn read_header(file: &mut dyn Read) -> Result<(String, u64), NpyError> {
         [.., version, _] => return Err(NpyError::Version(version)),
     };
     let mut len = [0; 4];
-    fill(file, &mut len[..len_bytes], NpyError::DamagedHeader)?;
+    read_exactly(file, &mut len[..len_bytes], NpyError::DamagedHeader)?;
     let len = u32::from_le_bytes(len) as usize;
-    if len > MAX_HEADER_BYTES {
+    if len > MAX_NPY_HEADER_BYTES {
         return Err(NpyError::LongHeader);
     }
     let mut text = vec![0; len];
-    fill(file, &mut text, NpyError::DamagedHeader)?;
+    read_exactly(file, &mut text, NpyError::DamagedHeader)?;
     Ok((
         String::from_utf8_lossy(&text).into(),
         (start.len() + len_bytes + len) as u64,
@@ -268,7 +277,7 @@ fn read_header(file: &mut dyn Read) -> Result<(String, u64), NpyError> {
 }
 
 /// The text after a key of the header's dictionary.
-fn entry<'a>(header: &'a str, key: &str) -> Result<&'a str, NpyError> {
+fn header_entry<'a>(header: &'a str, key: &str) -> Result<&'a str, NpyError> {
     let after_key = header
         .split_once(key)
         .and_then(|(_, rest)| rest.strip_prefix(['\'', '"']));

@@ -1,4 +1,6 @@
-//! The options of an import and an export by name, as the command line and scripts give them.
+//! The options of an import and an export as a table of names, help and parsers. The command line
+//! and the Scheme procedures both build their options from this table, so a new option needs one
+//! field and one row.
 
 use std::str::FromStr;
 
@@ -17,9 +19,9 @@ pub struct Setting<T> {
     pub set: fn(&mut T, &str) -> Result<(), String>,
 }
 
-/// Something with options.
+/// [`Import`] and [`Export`], whose options can be set by name.
 pub trait Configurable: Sized + 'static {
-    /// All of them.
+    /// Every option.
     const SETTINGS: &[Setting<Self>];
 }
 
@@ -50,7 +52,6 @@ macro_rules! setting {
 fn describe(error: impl ToString) -> String {
     error.to_string()
 }
-
 fn some<T: FromStr>(text: &str) -> Result<Option<T>, T::Err> {
     text.parse().map(Some)
 }

@@ -1,88 +1,100 @@
-//! Opens a file or standard input, and unpacks and decodes it.
+//! Opens a file or standard input, decompresses gzip, and decodes text to UTF-8.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{
+    Cursor, Read, Seek, {self},
+};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use atomspace::Result;
+use atomspace::{Result, Session};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
-use indicatif::ProgressBar;
 
-use super::{Fault, is_standard, progress};
+use super::Fault;
+use crate::conventions::is_stdio;
+use crate::progress::{CountingReader, Progress};
 
-/// The bytes of a file, unpacked.
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
+/// The decompressed bytes of a file.
 pub struct Source {
     pub path: PathBuf,
     pub reader: Box<dyn Read>,
-    /// The file itself, while it is a regular one and `reader` gives its very bytes.
+    /// The file itself, if it is a regular file whose bytes `reader` gives unchanged.
     pub file: Option<File>,
-    pub bar: ProgressBar,
+    /// Counts the bytes that were taken from the file.
+    pub progress: Arc<Progress>,
 }
 
 impl Source {
-    pub fn open(path: &Path, shows_progress: bool) -> Result<Self> {
-        let opened = Self::open_packed(path, shows_progress);
+    /// Opens a path, or `-` for standard input. With a session, reading reports its progress.
+    pub fn open(path: &Path, session: Option<&Session>) -> Result<Self> {
+        let opened = Self::open_raw(path, &session.cloned().unwrap_or_default());
         let mut source = opened.map_err(|error| Fault::from(error).in_file(path))?;
-        if source.peek(2)? == b"\x1f\x8b" {
+        if source.peek(GZIP_MAGIC.len())? == GZIP_MAGIC {
             source.reader = Box::new(MultiGzDecoder::new(source.reader));
             source.file = None;
         }
         Ok(source)
     }
 
-    fn open_packed(path: &Path, shows_progress: bool) -> io::Result<Self> {
-        if is_standard(path) {
-            let bar = progress::of_bytes(shows_progress, None);
-            let reader = Box::new(bar.wrap_read(io::stdin()));
-            return Ok(Self {
-                path: path.into(),
-                reader,
-                file: None,
-                bar,
-            });
-        }
-        let file = File::open(path)?;
-        let metadata = file.metadata()?;
-        let bar = progress::of_bytes(shows_progress, metadata.is_file().then_some(metadata.len()));
-        let reader = Box::new(bar.wrap_read(file.try_clone()?));
+    fn open_raw(path: &Path, session: &Session) -> io::Result<Self> {
+        let mut regular_file = None;
+        let mut len = None;
+        let inner: Box<dyn Read> = if is_stdio(path) {
+            Box::new(io::stdin())
+        } else {
+            let file = File::open(path)?;
+            let metadata = file.metadata()?;
+            if metadata.is_file() {
+                len = Some(metadata.len());
+                regular_file = Some(file.try_clone()?);
+            }
+            Box::new(file)
+        };
+
+        let progress = Arc::new(Progress::new(session, "bytes read", len));
+        let reader = CountingReader {
+            inner,
+            progress: progress.clone(),
+        };
         Ok(Self {
             path: path.into(),
-            reader,
-            file: metadata.is_file().then_some(file),
-            bar,
+            reader: Box::new(reader),
+            file: regular_file,
+            progress,
         })
     }
 
-    /// The next `len` bytes, or all that are left. They stay to be read.
-    pub fn peek(&mut self, len: u64) -> Result<Vec<u8>> {
+    /// Returns the next `len` bytes, or all that are left, without consuming them.
+    pub fn peek(&mut self, len: usize) -> Result<Vec<u8>> {
         let mut start = Vec::new();
-        let outcome = (&mut self.reader).take(len).read_to_end(&mut start);
+        let outcome = (&mut self.reader).take(len as u64).read_to_end(&mut start);
         outcome.map_err(|error| self.error(error))?;
         let rest = std::mem::replace(&mut self.reader, Box::new(io::empty()));
         self.reader = Box::new(Cursor::new(start.clone()).chain(rest));
         Ok(start)
     }
 
-    /// The same text in UTF-8. A byte order mark goes before `encoding`.
+    /// Decodes the text to UTF-8. A byte order mark takes precedence over `encoding`.
     pub fn decoded(self, encoding: Option<&str>) -> Result<Self> {
-        let find = |name: &str| {
-            Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+        let mut foreign_encoding = None;
+        if let Some(name) = encoding {
+            let Some(found) = Encoding::for_label_no_replacement(name.as_bytes()) else {
                 let cause = format!("`{name}` is not the name of an encoding");
-                self.error(Fault::mismatch(
-                    cause,
-                    "give one such as windows-1252 or utf-16le",
-                ))
-            })
-        };
-        // UTF-8 passes through as it is, so that its faults are reported and not replaced.
-        let encoding = encoding
-            .map(find)
-            .transpose()?
-            .filter(|found| *found != encoding_rs::UTF_8);
+                let help = "give one such as windows-1252 or utf-16le";
+                return Err(self.error(Fault::mismatch(cause, help)));
+            };
+            // UTF-8 passes through as it is, so that invalid bytes are reported and not replaced.
+            if found != encoding_rs::UTF_8 {
+                foreign_encoding = Some(found);
+            }
+        }
+
         let decoder = DecodeReaderBytesBuilder::new()
-            .encoding(encoding)
+            .encoding(foreign_encoding)
             .utf8_passthru(true)
             .strip_bom(true)
             .bom_override(true)
@@ -96,13 +108,10 @@ impl Source {
 
     /// Copies the bytes that are left to a temporary file, for a reader that must seek.
     pub fn spool(&mut self) -> Result<File> {
-        let mut copy = || -> io::Result<File> {
-            let mut file = tempfile::tempfile()?;
-            io::copy(&mut self.reader, &mut file)?;
-            file.rewind()?;
-            Ok(file)
-        };
-        copy().map_err(|error| self.error(error))
+        let mut file = tempfile::tempfile().map_err(|error| self.error(error))?;
+        let copied = io::copy(&mut self.reader, &mut file).and_then(|_| file.rewind());
+        copied.map_err(|error| self.error(error))?;
+        Ok(file)
     }
 
     pub fn error(&self, fault: impl Into<Fault>) -> atomspace::Error {

@@ -1,10 +1,10 @@
-//! Keeps text in a CSV file from being run as a formula, in a way that reading undoes.
+//! Guards against CSV injection: a spreadsheet runs a cell that starts like a formula.
+//! An export puts an apostrophe before such a cell, and an import takes it off again.
 
 /// Whether the text starts like a formula, after any apostrophes.
 fn is_risky(text: &str) -> bool {
-    text.trim_start_matches('\'')
-        .starts_with(['=', '+', '-', '@', '\t', '\r'])
-        && !is_plain_number(text.trim_start_matches('\''))
+    let bare = text.trim_start_matches('\'');
+    bare.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_plain_number(bare)
 }
 
 fn is_plain_number(text: &str) -> bool {
@@ -16,6 +16,7 @@ pub fn guard(text: &str) -> &'static str {
     if is_risky(text) { "'" } else { "" }
 }
 
+/// The cell without the apostrophe that [`guard`] put before it.
 #[inline]
 pub fn unguarded(cell: &str) -> &str {
     cell.strip_prefix('\'')

@@ -35,8 +35,7 @@ pub fn command() -> Command {
 
 pub fn run(matches: &ArgMatches) -> ExitCode {
     let file = matches.get_one::<String>("file").expect("it is required");
-    let mut export = configured(Export::new(file), matches);
-    export.shows_progress = true;
+    let export = configured(Export::new(file), matches);
     if !matches.contains_id("subject")
         && !export
             .chosen_format()
@@ -52,6 +51,7 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
         super::devices::choose(matches),
         matches,
     );
+    super::progress::show_on_terminal(&interpreter.session());
     script::end_on_interrupt(&interpreter);
     exit_code(write(&export, &mut interpreter, matches))
 }

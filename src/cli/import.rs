@@ -92,8 +92,7 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
         )));
     }
     let file = matches.get_one::<String>("file").expect("it is required");
-    let mut import = configured(Import::new(file), matches);
-    import.shows_progress = true;
+    let import = configured(Import::new(file), matches);
     let url = store_url(matches).filter(|_| !import.is_dry_run);
     exit_code(
         add(&import, url)
@@ -103,9 +102,11 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
 }
 
 fn add(import: &Import, url: Option<String>) -> atomese::Result<Report> {
+    let session = Session::new();
+    super::progress::show_on_terminal(&session);
     let Some(url) = url else {
         // Freeing a large store atom by atom would only delay the exit.
-        let context = std::mem::ManuallyDrop::new(Context::new(&Session::new(), AtomSpace::new()));
+        let context = std::mem::ManuallyDrop::new(Context::new(&session, AtomSpace::new()));
         let report = import.run(&context)?;
         return match atomese::storage::print_space(context.space(), std::io::stdout())? {
             // A reader that has left, such as `head`, wanted no more.
@@ -123,7 +124,7 @@ fn add(import: &Import, url: Option<String>) -> atomese::Result<Report> {
         )));
     }
     let storage = Storage::open(&url)?;
-    let report = import.store(&Session::new(), &storage)?;
+    let report = import.store(&session, &storage)?;
     storage.close().map(|()| report)
 }
 

@@ -1,32 +1,67 @@
-//! Shows on a terminal how far a long algorithm is.
+//! The one progress display. Libraries only report their steps to the session, and this draws them.
 
-use std::io::{IsTerminal, Write};
-use std::sync::Mutex;
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use atomese::Session;
+use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
-/// Work that ends sooner shows nothing, and a line stays at least this long.
-const PATIENCE: Duration = Duration::from_millis(300);
+/// A task that ends sooner shows nothing.
+const DELAY: Duration = Duration::from_millis(300);
 
+/// The task that reported last.
+struct Task {
+    name: String,
+    start: Instant,
+    /// `None` until the task has run for [`DELAY`].
+    bar: Option<ProgressBar>,
+}
+
+/// Draws a bar for each long task of the session, if standard error is a terminal.
 pub fn show_on_terminal(session: &Session) {
     if !std::io::stderr().is_terminal() {
         return;
     }
-    // When the task began or was last shown, and whether it has been shown.
-    let state = Mutex::new(None::<(Instant, bool)>);
-    session.on_progress(move |task, done, total| {
-        let Ok(mut state) = state.lock() else { return };
-        let (since, is_shown) = *state.get_or_insert_with(|| (Instant::now(), false));
-        let line = if done == total {
-            *state = None;
-            is_shown.then(String::new)
-        } else if since.elapsed() > PATIENCE {
-            *state = Some((Instant::now(), true));
-            Some(format!("{task}: {done} of {total}"))
-        } else {
-            None
-        };
-        let _nobody_to_tell = line.map(|line| write!(std::io::stderr(), "\r\x1b[K{line}"));
+    let current = Mutex::new(None::<Task>);
+    session.on_progress(move |name, done, total| {
+        let mut current = current.lock();
+        current.take_if(|task| task.name != name || done == total);
+        if done < total {
+            current
+                .get_or_insert_with(|| Task::new(name))
+                .show(done, total);
+        }
     });
+}
+
+impl Task {
+    fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            start: Instant::now(),
+            bar: None,
+        }
+    }
+
+    fn show(&mut self, done: usize, total: usize) {
+        if self.start.elapsed() < DELAY {
+            return;
+        }
+        let bar = self.bar.get_or_insert_with(|| new_bar(&self.name, total));
+        bar.set_position(done as u64);
+    }
+}
+
+/// A bar that clears its line when it is dropped. A total of `usize::MAX` is not known.
+fn new_bar(name: &str, total: usize) -> ProgressBar {
+    let template = match total {
+        usize::MAX => "{msg}: {human_pos} {spinner}",
+        _ => "{msg}: {human_pos} of {human_len} {wide_bar} {eta} left",
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    ProgressBar::new(total as u64)
+        .with_style(style)
+        .with_message(name.to_owned())
+        .with_finish(indicatif::ProgressFinish::AndClear)
 }

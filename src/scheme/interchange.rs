@@ -40,14 +40,17 @@ const CSV_TABLE: &[Native] = &[Native::new(
     "load-table atom path",
     "Sets a vector for each column of a table on the atom, and their keys under *-column-keys-*.",
     |vm, args| {
-        interchange::load_table(vm.context(), args.atom(0)?, Path::new(&*args.string(1)?))?;
+        interchange::internal::load_table(
+            vm.context(),
+            args.atom(0)?,
+            Path::new(&*args.string(1)?),
+        )?;
         Ok(Value::Unspecified)
     },
 )];
 
 fn import_file(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let mut import = configured(Import::new(&*args.string(0)?), args, 1)?;
-    import.shows_progress = true;
+    let import = configured(Import::new(&*args.string(0)?), args, 1)?;
     let report = import.run(vm.context())?;
 
     let entry = |name, value| Value::cons(Value::symbol(name), value);
@@ -94,9 +97,7 @@ fn export_neighbourhood(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 fn export(vm: &mut Vm, args: Args<'_>, first_option: usize) -> Result<Export> {
     // What the script has printed comes before an export to standard output.
     vm.call_named("force-output", &[])?;
-    let mut export = configured(Export::new(&*args.string(0)?), args, first_option)?;
-    export.shows_progress = true;
-    Ok(export)
+    configured(Export::new(&*args.string(0)?), args, first_option)
 }
 
 fn atoms(args: Args<'_>, position: usize) -> Result<Vec<Atom>> {

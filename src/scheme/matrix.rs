@@ -58,7 +58,9 @@ const NATIVES: &[Native] = &[
     Native::new(
         "read-npy path",
         "The array in a NumPy file, with its shape and its element type.",
-        |_, args| Ok(interchange::read_value(args.string(0)?.as_ref().as_ref())?.into()),
+        |_, args| {
+            Ok(interchange::internal::read_npy_value(args.string(0)?.as_ref().as_ref())?.into())
+        },
     ),
 ];
 

@@ -17,10 +17,12 @@ pub fn write(graph: &Graph, out: Out<'_>) -> io::Result<()> {
         } else {
             escaped(&label(&vertex.atom))
         };
-        let style = match vertex.is_centre {
-            true => ", penwidth=3",
-            false if vertex.atom.is_a(Node) => "",
-            false => ", shape=box",
+        let style = if vertex.is_centre {
+            ", penwidth=3"
+        } else if vertex.atom.is_a(Node) {
+            ""
+        } else {
+            ", shape=box"
         };
         writeln!(
             out,
@@ -39,7 +41,7 @@ pub fn write(graph: &Graph, out: Out<'_>) -> io::Result<()> {
     writeln!(out, "}}")
 }
 
-/// Graphviz reads backslashes and entities in a label, and takes no very long one.
+/// Escapes a label. Graphviz interprets backslashes and entities, and refuses a very long label.
 fn escaped(text: &str) -> String {
     const MAX_CHARACTERS: usize = 1000;
     let mut label = String::new();
@@ -48,17 +50,12 @@ fn escaped(text: &str) -> String {
             '"' | '\\' => label.extend(['\\', character]),
             '&' => label += "&amp;",
             '\n' => label += "\\n",
-            _ => label.push(if character.is_control() {
-                ' '
-            } else {
-                character
-            }),
+            _ if character.is_control() => label.push(' '),
+            _ => label.push(character),
         }
     }
+    if text.chars().nth(MAX_CHARACTERS).is_some() {
+        label += "...";
+    }
     label
-        + if text.chars().nth(MAX_CHARACTERS).is_some() {
-            "..."
-        } else {
-            ""
-        }
 }

@@ -1,4 +1,6 @@
-//! Gives each column of a table one type, and hands the rows out in those types.
+//! Gives each column of a table one type, and converts the rows to those types. A column's type is
+//! the narrowest that holds all of its values. Numbers of different precisions widen to doubles,
+//! and values of different kinds are printed as text.
 
 use std::borrow::Cow;
 
@@ -6,9 +8,13 @@ use atomspace::matrix::Matrix;
 use atomspace::{Atom, Result, Session, Value, types};
 use opencl_values::{Array, ElementType};
 
-use super::{Export, Stop, Table, text};
-use crate::{Fault, check_interrupt, progress, quoted};
+use super::{Export, Table, WriteError, text};
+use crate::Fault;
+use crate::error::{check_interrupt, quoted};
+use crate::progress::Progress;
+use crate::tuning::PROGRESS_ROWS;
 
+/// The type of a column's elements.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Element {
     Bool,
@@ -19,6 +25,7 @@ pub enum Element {
     Text,
 }
 
+/// The type of a column.
 pub struct Column {
     pub heading: String,
     pub element: Element,
@@ -41,8 +48,8 @@ pub struct Field {
 }
 
 impl Field {
-    /// `heading` names its column.
-    pub fn new(raw: &Value, heading: &str) -> Result<Self, Stop> {
+    /// Flattens a value to a vector and a shape. `heading` names its column in an error.
+    pub fn new(raw: &Value, heading: &str) -> Result<Self, WriteError> {
         if Matrix::if_labelled(raw).is_some() {
             let cause = format!("a value of {} is a matrix with atoms", quoted(heading));
             let help = "export it alone with --query, and choose the other keys with --key";
@@ -55,7 +62,9 @@ impl Field {
         {
             // The parts of a complex number or of a struct are a further axis.
             let count: usize = shape.iter().product();
-            shape.extend((count != len).then(|| len / count.max(1)));
+            if count != len {
+                shape.push(len / count.max(1));
+            }
             field.shape = shape;
         }
         Ok(field)
@@ -83,8 +92,7 @@ impl Field {
 }
 
 /// A table with the types of its columns.
-pub struct Sheet<'a> {
-    export: &'a Export,
+pub struct TypedTable<'a> {
     pub table: &'a Table,
     session: &'a Session,
     pub columns: Vec<Column>,
@@ -105,7 +113,7 @@ fn integers(value: &Value) -> Option<&Array> {
         .filter(|array| array.element_type().is_integer())
 }
 
-/// Nothing, or a vector of one of the elements.
+/// Converts a value to void, or to a vector of one of the [`Element`]s.
 pub fn plain(value: &Value) -> Result<Value> {
     if integers(value).is_some() {
         return Ok(value.clone());
@@ -131,6 +139,7 @@ pub fn plain(value: &Value) -> Result<Value> {
     })
 }
 
+/// The element type and the length of a plain value. Void has none.
 pub fn measure(value: &Value) -> Option<(Element, usize)> {
     match value {
         Value::Bool(all) => Some((Element::Bool, all.len())),
@@ -154,12 +163,13 @@ pub fn element_text(value: &Value, index: usize) -> Option<Cow<'_, str>> {
     }
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> TypedTable<'a> {
+    /// Reads all rows, and finds the type of each column.
     pub fn survey(
-        export: &'a Export,
+        export: &Export,
         table: &'a Table,
         session: &'a Session,
-    ) -> Result<Self, Stop> {
+    ) -> Result<Self, WriteError> {
         let mut columns = Vec::new();
         let mut seen = foldhash::HashSet::default();
         for heading in headings(export, table)? {
@@ -176,7 +186,6 @@ impl<'a> Sheet<'a> {
             }
         }
         Ok(Self {
-            export,
             table,
             session,
             columns,
@@ -190,10 +199,13 @@ impl<'a> Sheet<'a> {
     /// Calls `write` with each row as the table has it.
     pub fn for_each_raw_row(
         &self,
-        mut write: impl FnMut(Vec<Value>) -> Result<(), Stop>,
-    ) -> Result<(), Stop> {
-        let bar = progress::of_records(self.export.shows_progress, self.len() as u64);
-        for row in bar.wrap_iter(0..self.len()) {
+        mut write: impl FnMut(Vec<Value>) -> Result<(), WriteError>,
+    ) -> Result<(), WriteError> {
+        let progress = Progress::new(self.session, "rows written", Some(self.len() as u64));
+        for row in 0..self.len() {
+            if (row + 1) % PROGRESS_ROWS == 0 {
+                progress.advance(PROGRESS_ROWS);
+            }
             check_interrupt(self.session)?;
             write(self.table.row(row)?)?;
         }
@@ -203,8 +215,8 @@ impl<'a> Sheet<'a> {
     /// Calls `write` with each row, whose values are void or have their column's element.
     pub fn for_each_row(
         &self,
-        mut write: impl FnMut(Vec<Field>) -> Result<(), Stop>,
-    ) -> Result<(), Stop> {
+        mut write: impl FnMut(Vec<Field>) -> Result<(), WriteError>,
+    ) -> Result<(), WriteError> {
         self.for_each_raw_row(|row| {
             let fields = row
                 .iter()
@@ -269,7 +281,7 @@ impl Column {
     }
 
     /// Widens the column so that it holds this value too.
-    pub fn add(&mut self, value: &Value) -> Result<(), Stop> {
+    pub fn add(&mut self, value: &Value) -> Result<(), WriteError> {
         let Field { value, shape } = Field::new(value, &self.heading)?;
         let Some((element, _)) = measure(&value).filter(|_| !self.is_mixed) else {
             return Ok(());
@@ -280,7 +292,7 @@ impl Column {
         } else if self.element != element && self.element.fits_double() && element.fits_double() {
             self.element = Element::F64;
         }
-        if !self.takes(element) || shape.len() != self.rank() {
+        if !self.accepts(element) || shape.len() != self.rank() {
             *self = Self {
                 element: Element::Text,
                 is_mixed: true,
@@ -290,18 +302,18 @@ impl Column {
         }
         self.is_blank = false;
         self.is_list |= shape != [1];
-        for (most, extent) in self.extents.iter_mut().zip(shape) {
-            *most = extent.max(*most);
+        for (max_extent, extent) in self.extents.iter_mut().zip(shape) {
+            *max_extent = extent.max(*max_extent);
         }
         Ok(())
     }
 
-    fn takes(&self, element: Element) -> bool {
+    fn accepts(&self, element: Element) -> bool {
         element == self.element || (self.element == Element::F64 && element.fits_double())
     }
 
-    /// The value with the column's element, or void.
-    pub fn fit(&self, value: &Value) -> Result<Field, Stop> {
+    /// Converts a value to the column's type.
+    pub fn fit(&self, value: &Value) -> Result<Field, WriteError> {
         let mut field = Field::new(value, &self.heading)?;
         let Some((element, _)) = measure(&field.value) else {
             return Ok(Field::flat(Value::Void));
@@ -321,9 +333,9 @@ impl Column {
                 .shape
                 .iter()
                 .zip(&self.extents)
-                .all(|(extent, most)| extent <= most)
+                .all(|(extent, max_extent)| extent <= max_extent)
             && (field.shape == [1] || self.is_list);
-        if !has_room || !self.takes(element) {
+        if !has_room || !self.accepts(element) {
             return Err(self.changed().into());
         }
         if element != self.element {
@@ -332,6 +344,7 @@ impl Column {
         Ok(field)
     }
 
+    /// The error for a value that no longer fits the type that the first pass found.
     pub fn changed(&self) -> Fault {
         let cause = format!("{} changed while it was written", quoted(&self.heading));
         Fault::mismatch(cause, "export again once nothing else sets it")

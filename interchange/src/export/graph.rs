@@ -1,4 +1,5 @@
-//! Atoms as a labelled graph, which is what DOT, GraphML and N-Triples hold.
+//! Turns atoms into a directed graph with labelled arcs and properties, which is what DOT, GraphML
+//! and N-Triples hold.
 
 use std::collections::BTreeMap;
 
@@ -86,7 +87,8 @@ impl Graph {
         });
     }
 
-    /// A link between two atoms is an arc; any other is a vertex with a numbered arc to each member.
+    /// Adds an atom with its values under `keys`. A link between two atoms becomes an arc. Any
+    /// other link becomes a vertex with a numbered arc to each member.
     pub fn add(&mut self, atom: &Atom, keys: &[Atom]) {
         let properties = properties(atom, keys);
         if let Some([source, predicate, target]) = edge_parts(atom) {

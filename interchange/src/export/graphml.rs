@@ -9,8 +9,10 @@ use quick_xml::escape::escape;
 
 use super::fields::{Column, Element, element_text, label};
 use super::graph::{Graph, Properties, Vertex};
-use super::{Out, Stop, text};
-use crate::{Fault, GRAPHML_NAME, GRAPHML_TYPE, quoted};
+use super::{Out, WriteError, text};
+use crate::Fault;
+use crate::conventions::{GRAPHML_NAME, GRAPHML_TYPE};
+use crate::error::quoted;
 
 /// The declarations of the data of nodes, or of edges.
 struct Keys {
@@ -20,7 +22,7 @@ struct Keys {
     columns: BTreeMap<String, (usize, Column)>,
 }
 
-pub fn write(graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
+pub fn write(graph: &Graph, out: Out<'_>) -> Result<(), WriteError> {
     let nodes: Vec<Properties> = graph
         .vertices
         .iter()
@@ -34,7 +36,7 @@ pub fn write(graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
         } else {
             "relation"
         };
-        edges.push(with(arc.properties.clone(), name, &arc.relation)?);
+        edges.push(with_reserved(arc.properties.clone(), name, &arc.relation)?);
     }
     let node_keys = Keys::survey("node", &nodes)?;
     let edge_keys = Keys::survey("edge", &edges)?;
@@ -69,19 +71,17 @@ fn is_named_by_id(vertex: &Vertex) -> bool {
     vertex.atom.atom_type() == types::ConceptNode && !vertex.atom.name().is_empty()
 }
 
-fn node_data(vertex: &Vertex) -> Result<Properties, Stop> {
+fn node_data(vertex: &Vertex) -> Result<Properties, WriteError> {
     let data = vertex.properties.clone();
     if is_named_by_id(vertex) {
         return Ok(data);
     }
-    with(
-        with(data, GRAPHML_TYPE, vertex.atom.atom_type().name())?,
-        GRAPHML_NAME,
-        &label(&vertex.atom),
-    )
+    let data = with_reserved(data, GRAPHML_TYPE, vertex.atom.atom_type().name())?;
+    with_reserved(data, GRAPHML_NAME, &label(&vertex.atom))
 }
 
-fn with(mut data: Properties, name: &str, text: &str) -> Result<Properties, Stop> {
+/// Adds data under a name that no value may have.
+fn with_reserved(mut data: Properties, name: &str, text: &str) -> Result<Properties, WriteError> {
     match data.insert(name.into(), text.into()) {
         None => Ok(data),
         Some(_) => {
@@ -89,13 +89,14 @@ fn with(mut data: Properties, name: &str, text: &str) -> Result<Properties, Stop
                 "a value has the key {}, which GraphML needs for itself",
                 quoted(name)
             );
-            Err(Fault::mismatch(cause, "choose the keys with --key").into())
+            Err(Fault::mismatch(cause, "choose the keys with_reserved --key").into())
         }
     }
 }
 
-/// Another type's node has an id such as `User:1`, with primes if a `Concept` has that name.
-fn ids(vertices: &[Vertex]) -> Result<Vec<String>, Stop> {
+/// The id of each vertex. That of a `Concept` is its name. Any other is like `User:1`, with primes
+/// added while a `Concept` has that name.
+fn ids(vertices: &[Vertex]) -> Result<Vec<String>, WriteError> {
     let concepts = vertices.iter().filter(|vertex| is_named_by_id(vertex));
     let mut taken: HashSet<String> = concepts.map(|vertex| vertex.atom.name().into()).collect();
     let mut ids = Vec::new();
@@ -112,8 +113,8 @@ fn ids(vertices: &[Vertex]) -> Result<Vec<String>, Stop> {
     Ok(ids)
 }
 
-/// White space is escaped too, since a parser would normalise it.
-fn escaped(text: &str) -> Result<String, Stop> {
+/// Escapes text for XML. White space is escaped too, since a parser would normalise it.
+fn escaped(text: &str) -> Result<String, WriteError> {
     let is_forbidden =
         |next: char| (next < ' ' && !"\t\n\r".contains(next)) || "\u{fffe}\u{ffff}".contains(next);
     if text.contains(is_forbidden) {
@@ -127,7 +128,7 @@ fn escaped(text: &str) -> Result<String, Stop> {
 }
 
 impl Keys {
-    fn survey(domain: &'static str, all: &[Properties]) -> Result<Self, Stop> {
+    fn survey(domain: &'static str, all: &[Properties]) -> Result<Self, WriteError> {
         let mut columns = BTreeMap::new();
         for (name, value) in all.iter().flatten() {
             let number = columns.len();
@@ -140,7 +141,7 @@ impl Keys {
     }
 
     /// A vector is a JSON array in a string, with `attr.list` as Neo4j writes it.
-    fn declare(&self, out: Out<'_>) -> Result<(), Stop> {
+    fn declare(&self, out: Out<'_>) -> Result<(), WriteError> {
         let domain = self.domain;
         for (name, (number, column)) in &self.columns {
             let item = match column.element {
@@ -164,7 +165,7 @@ impl Keys {
         Ok(())
     }
 
-    fn write(&self, data: &Properties, out: Out<'_>) -> Result<(), Stop> {
+    fn write(&self, data: &Properties, out: Out<'_>) -> Result<(), WriteError> {
         for (name, value) in data {
             let (number, column) = &self.columns[name];
             let field = column.fit(value)?;

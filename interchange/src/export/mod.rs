@@ -1,4 +1,6 @@
-//! Writes a table or a neighbourhood to a file, which appears whole or not at all.
+//! Writes a table or a neighbourhood to a file. The file appears whole or not at all. An export
+//! passes over its [`Table`] twice: `fields` first gives each column one type, and then a format's
+//! writer takes the rows. DOT, GraphML and N-Triples are written from a `Graph` instead.
 
 mod dot;
 mod fields;
@@ -13,20 +15,25 @@ mod table;
 mod text;
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{
+    BufWriter, Write, {self},
+};
 use std::path::{Path, PathBuf};
 
 use atomspace::{Context, Error, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use storage::draft;
 
-use self::fields::Sheet;
+use self::fields::TypedTable;
 use self::graph::Graph;
 pub use self::neighbourhood::Neighbourhood;
 pub use self::table::Table;
-use super::{Fault, Format, is_standard};
+use super::{Fault, Format};
+use crate::conventions::is_stdio;
+use crate::tuning::BUFFER_BYTES;
 
-/// A file to write, and how.
+/// A file to write, with its options.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Export {
@@ -45,39 +52,27 @@ pub struct Export {
     pub is_raw: bool,
     /// What N-Triples puts before a name that is no IRI. By default it is `urn:atomese:`.
     pub base_iri: Option<String>,
-    /// Whether a bar is drawn while standard error is a terminal.
-    pub shows_progress: bool,
 }
 
-/// Why writing stopped: the file, or the data.
-enum Stop {
-    Writing(io::Error),
-    Data(Fault),
-    Other(Error),
+/// Why a writer stopped. [`replace`] adds the file's name.
+#[derive(Debug, thiserror::Error)]
+enum WriteError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The data does not fit the format.
+    #[error(transparent)]
+    Data(#[from] Fault),
+    /// A value could not be read, or the export was interrupted.
+    #[error(transparent)]
+    Other(#[from] Error),
 }
 
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Self {
-        Self::Data(fault)
-    }
-}
-
-impl From<io::Error> for Stop {
-    fn from(error: io::Error) -> Self {
-        Self::Writing(error)
-    }
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Other(error)
-    }
-}
-
+/// What a writer writes to.
 type Out<'a> = &'a mut (dyn Write + Send);
 
+type TableWriter = fn(&Export, &TypedTable<'_>, Out<'_>) -> Result<(), WriteError>;
 impl Export {
-    /// An export to this file, with all else left open.
+    /// An export to this file, with no option set.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
             path: path.into(),
@@ -87,7 +82,6 @@ impl Export {
             separator: None,
             is_raw: false,
             base_iri: None,
-            shows_progress: false,
         }
     }
 
@@ -96,29 +90,31 @@ impl Export {
         self.format.or(Format::of_path(&self.path))
     }
 
-    /// Writes a table as CSV, TSV, JSON Lines, Parquet or `.npy`; or its atoms as a graph in GraphML,
-    /// N-Triples or DOT.
+    /// Writes a table as CSV, TSV, JSON Lines, Parquet or `.npy`; or its atoms as a graph in
+    /// GraphML, N-Triples or DOT.
     pub fn table(&self, context: &Context, table: &Table) -> Result<()> {
-        let piped = is_standard(&self.path).then_some(Format::Csv);
-        let write: fn(&Self, &Sheet<'_>, Out<'_>) -> Result<(), Stop> = match self
-            .chosen_format()
-            .or(piped)
-        {
-            Some(Format::Csv) => |export, sheet, out| text::write_csv(export, b',', sheet, out),
-            Some(Format::Tsv) => |export, sheet, out| text::write_csv(export, b'\t', sheet, out),
-            Some(Format::JsonLines) => |_, sheet, out| text::write_json(sheet, out),
+        let piped = is_stdio(&self.path).then_some(Format::Csv);
+        let write: TableWriter = match self.chosen_format().or(piped) {
+            Some(Format::Csv) => |export, typed, out| text::write_csv(export, b',', typed, out),
+            Some(Format::Tsv) => |export, typed, out| text::write_csv(export, b'\t', typed, out),
+            Some(Format::JsonLines) => |_, typed, out| text::write_json(typed, out),
             Some(Format::Npy) => return npy::export(self, table, context.session()),
             #[cfg(feature = "parquet")]
-            Some(Format::Parquet) => |_, sheet, out| parquet::write(sheet, out),
+            Some(Format::Parquet) => |_, typed, out| parquet::write(typed, out),
             Some(format) if format.is_written_as_graph() => {
                 return replace(&self.path, |out| {
                     self.write_graph(format, &table.to_graph()?, out)
                 });
             }
-            _ => return Err(self.unwritten("csv, tsv, jsonl, parquet, npy, graphml, nt and dot")),
+            _ => {
+                return Err(
+                    self.unsupported_format("csv, tsv, jsonl, parquet, npy, graphml, nt and dot")
+                );
+            }
         };
         replace(&self.path, |out| {
-            write(self, &Sheet::survey(self, table, context.session())?, out)
+            let typed = TypedTable::survey(self, table, context.session())?;
+            write(self, &typed, out)
         })
     }
 
@@ -126,14 +122,14 @@ impl Export {
     pub fn graph(&self, neighbourhood: &Neighbourhood) -> Result<()> {
         let format = self.chosen_format().unwrap_or(Format::Dot);
         if !format.is_written_as_graph() {
-            return Err(self.unwritten("graphml, nt and dot"));
+            return Err(self.unsupported_format("graphml, nt and dot"));
         }
         replace(&self.path, |out| {
             self.write_graph(format, &Graph::of_neighbourhood(neighbourhood), out)
         })
     }
 
-    fn write_graph(&self, format: Format, graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
+    fn write_graph(&self, format: Format, graph: &Graph, out: Out<'_>) -> Result<(), WriteError> {
         match format {
             Format::GraphMl => graphml::write(graph, out),
             Format::Dot => Ok(dot::write(graph, out)?),
@@ -141,49 +137,55 @@ impl Export {
         }
     }
 
-    fn unwritten(&self, formats: &str) -> Error {
+    fn unsupported_format(&self, formats: &str) -> Error {
         let cause = format!("the formats that this is written in are {formats}");
         Fault::mismatch(cause, "end the name so, or give --format").in_file(&self.path)
     }
 }
 
-/// Has `write` fill a draft, which then takes the file's place. A pipe or a device is written itself.
-fn replace(path: &Path, write: impl FnOnce(Out<'_>) -> Result<(), Stop>) -> Result<()> {
-    let fill = |out: Out<'_>| -> Result<(), Stop> {
-        if path.extension().is_some_and(|ending| ending == "gz") {
-            let mut packed = BufWriter::new(GzEncoder::new(out, Compression::fast()));
-            write(&mut packed)?;
-            packed
-                .into_inner()
-                .map_err(io::Error::from)?
-                .finish()?
-                .flush()?;
-        } else {
-            let mut buffered = BufWriter::with_capacity(1 << 16, out);
-            write(&mut buffered)?;
-            buffered.flush()?;
+/// Has `write` fill a draft, which then takes the file's place. A pipe or a device is written
+/// directly.
+fn replace(path: &Path, write: impl FnOnce(Out<'_>) -> Result<(), WriteError>) -> Result<()> {
+    let outcome = if is_stdio(path) {
+        write_buffered(path, &mut io::stdout(), write)
+    } else if draft::is_written_in_place(path) {
+        match File::options().create(true).append(true).open(path) {
+            Ok(mut file) => write_buffered(path, &mut file, write),
+            Err(cause) => Err(cause.into()),
         }
-        Ok(())
-    };
-    let outcome = if is_standard(path) {
-        fill(&mut io::stdout())
-    } else if storage::draft::is_written_in_place(path) {
-        let file = File::options().create(true).append(true).open(path);
-        file.map_err(Stop::from)
-            .and_then(|mut file| fill(&mut file))
     } else {
-        storage::draft::replace(path, |draft| fill(draft))
+        draft::replace(path, |file| write_buffered(path, file, write))
     };
+
     match outcome {
         Ok(()) => Ok(()),
         // A reader that has left, such as `head`, wanted no more.
-        Err(Stop::Writing(cause))
-            if cause.kind() == io::ErrorKind::BrokenPipe && is_standard(path) =>
+        Err(WriteError::Io(cause))
+            if cause.kind() == io::ErrorKind::BrokenPipe && is_stdio(path) =>
         {
             Ok(())
         }
-        Err(Stop::Writing(cause)) => Err(Fault::Io(cause).in_file(path)),
-        Err(Stop::Data(fault)) => Err(fault.in_file(path)),
-        Err(Stop::Other(error)) => Err(error),
+        Err(WriteError::Io(cause)) => Err(Fault::Io(cause).in_file(path)),
+        Err(WriteError::Data(fault)) => Err(fault.in_file(path)),
+        Err(WriteError::Other(error)) => Err(error),
     }
+}
+
+/// Puts a buffer between `write` and `out`, and gzip too if the file's name ends in `.gz`.
+fn write_buffered(
+    path: &Path,
+    out: Out<'_>,
+    write: impl FnOnce(Out<'_>) -> Result<(), WriteError>,
+) -> Result<(), WriteError> {
+    if path.extension() == Some("gz".as_ref()) {
+        let mut buffered = BufWriter::new(GzEncoder::new(out, Compression::fast()));
+        write(&mut buffered)?;
+        let encoder = buffered.into_inner().map_err(io::Error::from)?;
+        encoder.finish()?.flush()?;
+    } else {
+        let mut buffered = BufWriter::with_capacity(BUFFER_BYTES, out);
+        write(&mut buffered)?;
+        buffered.flush()?;
+    }
+    Ok(())
 }

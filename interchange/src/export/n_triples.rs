@@ -8,9 +8,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::fields::{Element, Field, element_text, label, measure};
 use super::graph::{Graph, Properties};
-use super::{Export, Out, Stop, text};
-use crate::import::MAX_EXACT_INTEGER;
-use crate::{DEFAULT_BASE_IRI, Fault, quoted};
+use super::{Export, Out, WriteError, text};
+use crate::Fault;
+use crate::conventions::DEFAULT_BASE_IRI;
+use crate::error::quoted;
+use crate::limits::MAX_EXACT_INTEGER;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -25,7 +27,7 @@ struct Writer<'a> {
     out: Out<'a>,
 }
 
-pub fn write(export: &Export, graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
+pub fn write(export: &Export, graph: &Graph, out: Out<'_>) -> Result<(), WriteError> {
     let base = export.base_iri.as_deref().unwrap_or(DEFAULT_BASE_IRI);
     if NamedNode::new(format!("{base}a")).is_err() {
         let cause = format!("{} does not start an IRI", quoted(base));
@@ -47,8 +49,11 @@ pub fn write(export: &Export, graph: &Graph, out: Out<'_>) -> Result<(), Stop> {
         let subject = writer.resource(&graph.vertices[arc.source].atom);
         let predicate = writer.iri(&arc.relation);
         let target = &graph.vertices[arc.target].atom;
-        let object = literal(target).filter(|_| !is_subject[arc.target]);
-        let object = object.map_or_else(|| Term::from(writer.resource(target)), Term::from);
+        let object = match literal(target) {
+            // A literal cannot be the subject of another triple.
+            Some(literal) if !is_subject[arc.target] => Term::from(literal),
+            _ => Term::from(writer.resource(target)),
+        };
         writer.triple(&subject, predicate.as_ref(), &object)?;
         if !arc.properties.is_empty() {
             let statement = BlankNode::new_unchecked(format!("statement{number}")).into();
@@ -77,7 +82,7 @@ impl Writer<'_> {
         subject: &NamedOrBlankNode,
         predicate: NamedNodeRef<'_>,
         object: &Term,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), WriteError> {
         Ok(writeln!(self.out, "{subject} {predicate} {object} .")?)
     }
 
@@ -85,7 +90,7 @@ impl Writer<'_> {
         &mut self,
         subject: &NamedOrBlankNode,
         properties: &Properties,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), WriteError> {
         for (name, value) in properties {
             if let Some(literal) = value_literal(&Field::new(value, name)?) {
                 self.triple(subject, self.iri(name).as_ref(), &literal.into())?;
@@ -94,25 +99,23 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// The name itself if it is an IRI, and otherwise the base with the name after it.
     fn iri(&self, name: &str) -> NamedNode {
-        let made = || {
-            NamedNode::new_unchecked(format!(
-                "{}{}",
-                self.base,
-                utf8_percent_encode(name, ESCAPED)
-            ))
-        };
-        NamedNode::new(name).unwrap_or_else(|_| made())
+        if let Ok(iri) = NamedNode::new(name) {
+            return iri;
+        }
+        let escaped = utf8_percent_encode(name, ESCAPED);
+        NamedNode::new_unchecked(format!("{}{escaped}", self.base))
     }
 
-    /// Where the name is no IRI, any type but `Concept` is a part of the one that is made.
+    /// The IRI or blank node of an atom. An IRI that is made from a name includes the atom's type,
+    /// unless that is `Concept`.
     fn resource(&self, atom: &Atom) -> NamedOrBlankNode {
         let name = label(atom);
-        let is_ours = |blank: &BlankNode| blank.as_str().starts_with("statement");
-        if let Some(blank) = name
-            .strip_prefix("_:")
-            .and_then(|id| BlankNode::new(id).ok())
-            .filter(|blank| !is_ours(blank))
+        // Blank nodes such as `_:statement1` describe arcs.
+        if let Some(id) = name.strip_prefix("_:")
+            && !id.starts_with("statement")
+            && let Ok(blank) = BlankNode::new(id)
         {
             return blank.into();
         }
@@ -152,7 +155,7 @@ fn literal(atom: &Atom) -> Option<Literal> {
     }
 }
 
-/// A vector is a JSON array.
+/// The literal of a value. A vector is a JSON array.
 fn value_literal(field: &Field) -> Option<Literal> {
     let (element, _) = measure(&field.value)?;
     if field.shape != [1] {

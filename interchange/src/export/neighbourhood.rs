@@ -27,12 +27,6 @@ impl Neighbourhood {
         steps: usize,
         mut fetch: impl FnMut(&Atom) -> Result<()>,
     ) -> Result<Self> {
-        let mut incoming = |atom: &Atom| -> Result<Vec<Atom>> {
-            fetch(atom)?;
-            let mut all = Vec::from_iter(space.incoming(atom));
-            all.sort_by(Atom::content_order);
-            Ok(all)
-        };
         let mut frontier = centres.to_vec();
         let mut links = Vec::new();
         let mut reached = HashSet::default();
@@ -45,23 +39,16 @@ impl Neighbourhood {
         };
         for step in 0..steps {
             for atom in std::mem::take(&mut frontier) {
-                for holder in incoming(&atom)? {
-                    let mut edges = if holder.is_a(ListLink) {
-                        incoming(&holder)?
-                    } else {
-                        Vec::new()
-                    };
-                    edges.retain(|edge| {
-                        edge_parts(edge).is_some() && edge.members()[1].same_content(&holder)
-                    });
-                    edges.extend(edges.is_empty().then_some(holder));
-                    for link in edges.into_iter().filter(|link| taken.insert(link.clone())) {
-                        let new_ends = ends(&link)
-                            .into_iter()
-                            .filter(|end| reached.insert(Atom::clone(end)));
-                        frontier.extend(new_ends.cloned());
-                        links.push(link);
+                for link in links_around(space, &atom, &mut fetch)? {
+                    if !taken.insert(link.clone()) {
+                        continue;
                     }
+                    for end in ends(&link) {
+                        if reached.insert(end.clone()) {
+                            frontier.push(end.clone());
+                        }
+                    }
+                    links.push(link);
                 }
             }
             if step == 0 {
@@ -90,9 +77,44 @@ impl Neighbourhood {
     }
 }
 
+/// The links one step away from an atom. The `List` of an edge stands for that edge.
+fn links_around(
+    space: &AtomSpace,
+    atom: &Atom,
+    fetch: &mut impl FnMut(&Atom) -> Result<()>,
+) -> Result<Vec<Atom>> {
+    let mut links = Vec::new();
+    for link in sorted_incoming(space, atom, fetch)? {
+        let mut edges = Vec::new();
+        if link.is_a(ListLink) {
+            edges = sorted_incoming(space, &link, fetch)?;
+            edges
+                .retain(|edge| edge_parts(edge).is_some() && edge.members()[1].same_content(&link));
+        }
+        if edges.is_empty() {
+            links.push(link);
+        } else {
+            links.extend(edges);
+        }
+    }
+    Ok(links)
+}
+
+fn sorted_incoming(
+    space: &AtomSpace,
+    atom: &Atom,
+    fetch: &mut impl FnMut(&Atom) -> Result<()>,
+) -> Result<Vec<Atom>> {
+    fetch(atom)?;
+    let mut incoming = Vec::from_iter(space.incoming(atom));
+    incoming.sort_by(Atom::content_order);
+    Ok(incoming)
+}
+
+/// The atoms that a link joins. The predicate of an edge is not one of them.
 fn ends(link: &Atom) -> Vec<&Atom> {
-    edge_parts(link).map_or_else(
-        || link.members().iter().collect(),
-        |[from, _, to]| vec![from, to],
-    )
+    match edge_parts(link) {
+        Some([source, _, target]) => vec![source, target],
+        None => link.members().iter().collect(),
+    }
 }

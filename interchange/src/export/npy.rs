@@ -1,16 +1,17 @@
 //! Writes a table's numbers as one NumPy array, and its column of text as the names of the rows.
 
 use std::borrow::Cow;
-use std::path::Path;
 
 use atomspace::{Result, Session, Value};
 use opencl_values::{Array, ElementType, Scalar};
 
-use super::fields::{Column, Element, Sheet, label, measure, plain};
+use super::fields::{Column, Element, TypedTable, label, measure, plain};
 use super::table::{Labelled, as_array};
-use super::{Export, Out, Stop, Table, replace};
+use super::{Export, Out, Table, WriteError, replace};
+use crate::Fault;
+use crate::conventions::{column_atoms_beside, is_stdio, names_beside};
+use crate::error::quoted;
 use crate::npy::write_header;
-use crate::{Fault, column_atoms_beside, is_standard, names_beside, quoted};
 
 /// What each row of the file is.
 #[derive(PartialEq)]
@@ -41,19 +42,19 @@ pub fn export(export: &Export, table: &Table, session: &Session) -> Result<()> {
     }
     replace(path, |out| match table.array() {
         Some(array) => write_array(array, out),
-        None => write_sheet(export, &Sheet::survey(export, table, session)?, out),
+        None => write_table(export, &TypedTable::survey(export, table, session)?, out),
     })?;
     // An import would take an earlier matrix's column atoms for this array's.
     let stale = column_atoms_beside(path);
-    if !is_standard(path) && stale.exists() {
+    if !is_stdio(path) && stale.exists() {
         std::fs::remove_file(&stale).map_err(|error| Fault::from(error).in_file(&stale))?;
     }
     Ok(())
 }
 
 /// Rows that have no atoms are named by their positions.
-fn write_labelled(export: &Export, matrix: &Labelled, out: Out<'_>) -> Result<(), Stop> {
-    if is_standard(&export.path) {
+fn write_labelled(export: &Export, matrix: &Labelled, out: Out<'_>) -> Result<(), WriteError> {
+    if is_stdio(&export.path) {
         let cause = "the atoms of the matrix's columns need a file beside the array";
         return Err(Fault::mismatch(cause, "give a file's name, or another --format").into());
     }
@@ -67,15 +68,16 @@ fn write_labelled(export: &Export, matrix: &Labelled, out: Out<'_>) -> Result<()
     write_array(&array.map_err(atomspace::Error::from)?, out)?;
     out.flush()?;
 
-    let save = |path: &Path, text: &str| replace(path, |out| Ok(out.write_all(text.as_bytes())?));
-    save(
-        &export
-            .names
-            .clone()
-            .unwrap_or_else(|| names_beside(&export.path)),
-        &row_names,
-    )?;
-    Ok(save(&column_atoms_beside(&export.path), &column_names)?)
+    let row_path = export
+        .names
+        .clone()
+        .unwrap_or_else(|| names_beside(&export.path));
+    replace(&row_path, |out| Ok(out.write_all(row_names.as_bytes())?))?;
+    let column_path = column_atoms_beside(&export.path);
+    replace(&column_path, |out| {
+        Ok(out.write_all(column_names.as_bytes())?)
+    })?;
+    Ok(())
 }
 
 fn lines<'a>(names: impl Iterator<Item = Cow<'a, str>>) -> Result<String, Fault> {
@@ -86,78 +88,45 @@ fn lines<'a>(names: impl Iterator<Item = Cow<'a, str>>) -> Result<String, Fault>
     Ok(lines)
 }
 
-fn write_array(array: &Array, out: Out<'_>) -> Result<(), Stop> {
+fn write_array(array: &Array, out: Out<'_>) -> Result<(), WriteError> {
     write_header(out, array.element_type(), array.shape())?;
     write_elements(array, out)
 }
 
-fn write_elements(array: &Array, out: Out<'_>) -> Result<(), Stop> {
+fn write_elements(array: &Array, out: Out<'_>) -> Result<(), WriteError> {
     let bytes = array
         .cast(ElementType::U8)
         .and_then(|flat| flat.read::<u8>());
     Ok(out.write_all(&bytes.map_err(atomspace::Error::from)?)?)
 }
 
-/// One column of arrays that are alike is stacked, and keeps their shape and their element type.
-/// Any other numbers lie side by side as floats, with NaN where a value is missing.
-fn write_sheet(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
-    let is_text = |column: &usize| sheet.columns[*column].element == Element::Text;
-    let (texts, numbers): (Vec<usize>, Vec<usize>) = (0..sheet.columns.len()).partition(is_text);
-    let help = "choose the columns with --key, or write Parquet";
-    if numbers.is_empty() {
-        return Err(Fault::mismatch("an array needs a column of numbers", help).into());
-    }
-    if let Some(&extra) = texts.get(1).or(texts
-        .first()
-        .filter(|&&column| sheet.columns[column].is_list))
-    {
-        let heading = quoted(&sheet.columns[extra].heading);
-        let cause = format!("an array holds numbers, with one name for each row, so not {heading}");
-        return Err(Fault::mismatch(cause, help).into());
-    }
-    let stacked = match numbers[..] {
-        [column] => common_row_type(sheet, column)?,
+/// Writes the table's numbers, and its one column of text to the file of names.
+///
+/// A single column of arrays that are alike is stacked, which keeps their shape and their element
+/// type. Any other numbers lie side by side as floats, with NaN where a value is missing.
+fn write_table(export: &Export, typed: &TypedTable<'_>, out: Out<'_>) -> Result<(), WriteError> {
+    let numeric = numeric_columns(typed)?;
+    let stacked = match numeric[..] {
+        [column] => common_row_type(typed, column)?,
         _ => None,
     };
     let is_stacked = stacked.is_some();
-    if !is_stacked && let Some(column) = sheet.columns.iter().find(|column| column.rank() > 1) {
-        let cause = format!(
-            "the arrays of {} would lose their shape",
-            quoted(&column.heading)
-        );
-        let help = "export arrays of one shape and type alone, or write Parquet";
-        return Err(Fault::mismatch(cause, help).into());
-    }
-    let row_type = stacked.unwrap_or_else(|| {
-        let columns = || numbers.iter().map(|&column| &sheet.columns[column]);
-        let is_single = columns().all(|column| column.element == Element::F32);
-        let element = if is_single {
-            ElementType::F32
-        } else {
-            ElementType::F64
-        };
-        RowType {
-            element,
-            shape: vec![columns().map(|column| column.width()).sum()],
-        }
-    });
-    write_header(
-        out,
-        row_type.element,
-        &[&[sheet.len()], &row_type.shape[..]].concat(),
-    )?;
+    let row_type = match stacked {
+        Some(row_type) => row_type,
+        None => side_by_side(typed, &numeric)?,
+    };
+    let shape = [&[typed.len()], &row_type.shape[..]].concat();
+    write_header(out, row_type.element, &shape)?;
 
     let mut write_rows = |names: Out<'_>| {
-        sheet.for_each_raw_row(|row| {
-            for (value, column) in row.iter().zip(&sheet.columns) {
+        typed.for_each_raw_row(|row| {
+            for (value, column) in row.iter().zip(&typed.columns) {
                 if column.element == Element::Text {
                     writeln!(names, "{}", name(column.fit(value)?.value.as_str())?)?;
-                } else if !is_stacked || matches!(value, Value::Void) {
-                    let width = if is_stacked {
-                        row_type.shape.iter().product()
-                    } else {
-                        column.width()
-                    };
+                } else if !is_stacked {
+                    write_floats(value, column, column.width(), row_type.element, out)?;
+                } else if matches!(value, Value::Void) {
+                    let width = row_type.shape.iter().product();
                     write_floats(value, column, width, row_type.element, out)?;
                 } else {
                     let array =
@@ -169,34 +138,75 @@ fn write_sheet(export: &Export, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), S
         })?;
         Ok(out.flush()?)
     };
-    let beside = (!is_standard(&export.path)).then(|| names_beside(&export.path));
-    match export
-        .names
-        .clone()
-        .or(beside)
-        .filter(|_| !texts.is_empty())
-    {
-        Some(path) => Ok(replace(&path, write_rows)?),
-        None => write_rows(&mut std::io::sink()),
+
+    let has_names = numeric.len() < typed.columns.len();
+    match &export.names {
+        Some(path) if has_names => Ok(replace(path, write_rows)?),
+        None if has_names && !is_stdio(&export.path) => {
+            Ok(replace(&names_beside(&export.path), write_rows)?)
+        }
+        _ => write_rows(&mut std::io::sink()),
     }
 }
 
+/// The positions of the columns of numbers. Fails unless the rest is at most one column of names.
+fn numeric_columns(typed: &TypedTable<'_>) -> Result<Vec<usize>, Fault> {
+    let is_text = |column: &usize| typed.columns[*column].element == Element::Text;
+    let (texts, numeric): (Vec<usize>, Vec<usize>) = (0..typed.columns.len()).partition(is_text);
+    let help = "choose the columns with --key, or write Parquet";
+    if numeric.is_empty() {
+        return Err(Fault::mismatch("an array needs a column of numbers", help));
+    }
+    let extra = match texts[..] {
+        [_, second, ..] => second,
+        [only] if typed.columns[only].is_list => only,
+        _ => return Ok(numeric),
+    };
+    let heading = quoted(&typed.columns[extra].heading);
+    let cause = format!("an array holds numbers, with one name for each row, so not {heading}");
+    Err(Fault::mismatch(cause, help))
+}
+
+/// The type of a row that has all these columns as one vector of floats.
+fn side_by_side(typed: &TypedTable<'_>, numeric: &[usize]) -> Result<RowType, Fault> {
+    if let Some(column) = typed.columns.iter().find(|column| column.rank() > 1) {
+        let heading = quoted(&column.heading);
+        let cause = format!("the arrays of {heading} would lose their shape");
+        let help = "export arrays of one shape and type alone, or write Parquet";
+        return Err(Fault::mismatch(cause, help));
+    }
+    let mut element = ElementType::F32;
+    let mut width = 0;
+    for &position in numeric {
+        let column = &typed.columns[position];
+        width += column.width();
+        if column.element != Element::F32 {
+            element = ElementType::F64;
+        }
+    }
+    Ok(RowType {
+        element,
+        shape: vec![width],
+    })
+}
+
 /// The type that all of a column's values have. Only floats can have gaps.
-fn common_row_type(sheet: &Sheet<'_>, column: usize) -> Result<Option<RowType>> {
+fn common_row_type(typed: &TypedTable<'_>, column: usize) -> Result<Option<RowType>> {
     let mut common = None;
-    let mut has_gap = false;
-    for row in 0..sheet.len() {
-        let value = &sheet.table.row(row)?[column];
+    let mut has_gaps = false;
+    for row in 0..typed.len() {
+        let value = &typed.table.row(row)?[column];
         let own = as_array(value)?.map(|array| RowType::of(value, &array));
         match (&common, own) {
-            (_, None) if matches!(value, Value::Void) => has_gap = true,
+            (_, None) if matches!(value, Value::Void) => has_gaps = true,
             (None, own @ Some(_)) => common = own,
             (Some(common), Some(own)) if *common == own => {}
             _ => return Ok(None),
         }
     }
-    Ok(common
-        .filter(|common| !has_gap || matches!(common.element, ElementType::F32 | ElementType::F64)))
+    Ok(common.filter(|common| {
+        !has_gaps || matches!(common.element, ElementType::F32 | ElementType::F64)
+    }))
 }
 
 fn write_floats(
@@ -205,7 +215,7 @@ fn write_floats(
     width: usize,
     element: ElementType,
     out: Out<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), WriteError> {
     let value = plain(value)?;
     let heading = || quoted(&column.heading);
     let help = "export that column alone, or write Parquet";
@@ -217,17 +227,13 @@ fn write_floats(
         .into());
     }
     if let Some(integers) = value.downcast_ref::<Array>() {
-        let is_inexact = |scalar: &Scalar| matches!(*scalar, Scalar::Integer(whole) if whole as f64 as i128 != whole);
-        if let Some(whole) = integers
-            .scalars()
-            .map_err(atomspace::Error::from)?
-            .find(is_inexact)
-        {
-            return Err(Fault::mismatch(
-                format!("a float would change {whole} in {}", heading()),
-                help,
-            )
-            .into());
+        for scalar in integers.scalars().map_err(atomspace::Error::from)? {
+            if let Scalar::Integer(whole) = scalar
+                && whole as f64 as i128 != whole
+            {
+                let cause = format!("a float would change {scalar} in {}", heading());
+                return Err(Fault::mismatch(cause, help).into());
+            }
         }
     }
     let doubles = match &value {
@@ -244,6 +250,7 @@ fn write_floats(
     Ok(())
 }
 
+/// Checks that a name can be a line of the file of names.
 fn name(text: Option<&str>) -> Result<&str, Fault> {
     let help = "write Parquet, which holds any name";
     match text {

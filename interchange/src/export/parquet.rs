@@ -1,63 +1,65 @@
-//! Writes Parquet, compressed with snappy. Every column may hold nulls, and each axis is a level of lists.
+//! Writes Parquet with the `parquet` crate's Arrow writer, compressed with snappy.
+//!
+//! Every column may hold nulls. Each axis of a vector or an array is one level of lists.
 
 use std::io;
 use std::sync::Arc;
 
+use arrow_array::builder::{BooleanBuilder, LargeStringBuilder, PrimitiveBuilder};
+use arrow_array::types::*;
+use arrow_array::{
+    ArrayRef, ArrowPrimitiveType, BooleanArray, LargeListArray, LargeStringArray, RecordBatch,
+};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::{ArrowError, Schema};
 use atomspace::Value;
-use opencl_values::{Array, ElementType, Scalar};
-use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
-use parquet::data_type::ByteArrayType;
-use parquet::data_type::{BoolType, DataType, DoubleType, FloatType, Int32Type, Int64Type};
-use parquet::errors::{ParquetError, Result};
+use opencl_values::{Array, ElementType};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::Compression;
+use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
-use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
-use parquet::schema::types::Type;
 
-use super::fields::{Column, Element, Field, Sheet};
-use super::{Out, Stop};
+use super::fields::{Column, Element, Field, TypedTable};
+use super::{Out, WriteError};
+use crate::tuning::{ROW_GROUP_ELEMENTS, ROW_GROUP_ROWS};
 
-/// A row group has about so many elements.
-const GROUP_ELEMENTS: usize = 1 << 22;
-const MAX_GROUP_ROWS: usize = 1 << 18;
-
-impl From<ParquetError> for Stop {
+impl From<ParquetError> for WriteError {
     fn from(error: ParquetError) -> Self {
-        Self::Writing(io::Error::other(error))
+        Self::Io(io::Error::other(error))
     }
 }
 
-pub fn write(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
-    let fields = sheet
-        .columns
-        .iter()
-        .map(|column| field(column).map(Arc::new))
-        .collect::<Result<_>>()?;
-    let schema = Type::group_type_builder("schema")
-        .with_fields(fields)
-        .build()?;
+impl From<ArrowError> for WriteError {
+    fn from(error: ArrowError) -> Self {
+        ParquetError::from(error).into()
+    }
+}
+
+pub fn write(typed: &TypedTable<'_>, out: Out<'_>) -> Result<(), WriteError> {
     let properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .build();
-    let mut writer = SerializedFileWriter::new(out, schema.into(), properties.into())?;
-    let width: usize = sheet.columns.iter().map(Column::width).sum();
+    // Parquet's own types say all that there is, so no Arrow schema is embedded.
+    let options = ArrowWriterOptions::new()
+        .with_properties(properties)
+        .with_skip_arrow_metadata(true)
+        .with_schema_root("schema".into());
+    let schema = record_batch(&typed.columns, &[])?.schema();
+    let mut writer = ArrowWriter::try_new_with_options(out, schema, options)?;
+
+    let width: usize = typed.columns.iter().map(Column::width).sum();
     let mut rows = Vec::new();
-    let mut left = sheet.len();
-    sheet.for_each_row(|row| {
+    let mut rows_left = typed.len();
+    typed.for_each_row(|row| {
         rows.push(row);
-        left -= 1;
-        if left == 0 || rows.len() * width >= GROUP_ELEMENTS || rows.len() == MAX_GROUP_ROWS {
-            let mut group = writer.next_row_group()?;
-            for (index, column) in sheet.columns.iter().enumerate() {
-                let writer = group
-                    .next_column()?
-                    .expect("the schema has a field for each column");
-                write_column(
-                    writer,
-                    column,
-                    rows.iter().map(|row: &Vec<Field>| &row[index]),
-                )?;
-            }
-            group.close()?;
+        rows_left -= 1;
+        if rows_left == 0
+            || rows.len() * width >= ROW_GROUP_ELEMENTS
+            || rows.len() == ROW_GROUP_ROWS
+        {
+            writer.write(&record_batch(&typed.columns, &rows)?)?;
+            writer.flush()?;
             rows.clear();
         }
         Ok(())
@@ -66,146 +68,111 @@ pub fn write(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
     Ok(())
 }
 
-fn field(column: &Column) -> Result<Type> {
-    let (physical, logical) = match column.element {
-        Element::Bool => (Physical::BOOLEAN, None),
-        Element::F32 => (Physical::FLOAT, None),
-        Element::F64 => (Physical::DOUBLE, None),
-        Element::Integer(integer) => {
-            use ElementType::{I8, I16, I32, I64};
-            let logical = LogicalType::integer(
-                8 * integer.size() as i8,
-                matches!(integer, I8 | I16 | I32 | I64),
-            );
-            (
-                if integer.size() == 8 {
-                    Physical::INT64
-                } else {
-                    Physical::INT32
-                },
-                Some(logical),
-            )
-        }
-        Element::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
-    };
-    let leaf = |name, repetition| {
-        Type::primitive_type_builder(name, physical)
-            .with_logical_type(logical.clone())
-            .with_repetition(repetition)
-            .build()
-    };
-    if !column.is_list {
-        return leaf(&column.heading, Repetition::OPTIONAL);
-    }
-    let mut element = leaf("element", Repetition::REQUIRED)?;
-    for _ in 1..column.rank() {
-        element = list_of(element, "element", Repetition::REQUIRED)?;
-    }
-    list_of(element, &column.heading, Repetition::OPTIONAL)
-}
-
-fn list_of(element: Type, name: &str, repetition: Repetition) -> Result<Type> {
-    let list = Type::group_type_builder("list")
-        .with_repetition(Repetition::REPEATED)
-        .with_fields(vec![element.into()]);
-    Type::group_type_builder(name)
-        .with_logical_type(Some(LogicalType::List))
-        .with_repetition(repetition)
-        .with_fields(vec![list.build()?.into()])
-        .build()
-}
-
-fn write_column<'a>(
-    writer: SerializedColumnWriter<'_>,
-    column: &Column,
-    fields: impl Iterator<Item = &'a Field> + Clone,
-) -> Result<()> {
-    let levels = Levels::new(column, fields.clone());
-    let values = fields.map(|field| &field.value);
-    macro_rules! write_as {
-        ($ty:ty, $variant:ident, $convert:expr) => {{
-            let rows = values.map(|value| {
-                if let Value::$variant(all) = value {
-                    Some(all.iter().map($convert))
-                } else {
-                    None
-                }
-            });
-            levels.write::<$ty>(writer, rows)
-        }};
-    }
-    match column.element {
-        Element::Bool => write_as!(BoolType, Bool, |bit| *bit),
-        Element::F32 => write_as!(FloatType, Float32, |number| *number),
-        Element::F64 => write_as!(DoubleType, Float, |number| *number),
-        // Parquet keeps the bits of an unsigned integer in a signed one.
-        Element::Integer(integer) if integer.size() == 8 => {
-            let rows = values.map(|value| Some(integers(value)?.map(|whole| whole as i64)));
-            levels.write::<Int64Type>(writer, rows)
-        }
-        Element::Integer(_) => {
-            let rows = values.map(|value| Some(integers(value)?.map(|whole| whole as i32)));
-            levels.write::<Int32Type>(writer, rows)
-        }
-        Element::Text => write_as!(ByteArrayType, String, |text| text.as_str().into()),
-    }
-}
-
-fn integers(value: &Value) -> Option<impl ExactSizeIterator<Item = i128> + use<>> {
-    let scalars = value.downcast_ref::<Array>()?.scalars().ok()?;
-    Some(scalars.map(|scalar| match scalar {
-        Scalar::Integer(whole) => whole,
-        _ => unreachable!("the column is one of integers"),
-    }))
-}
-
-/// Dremel's definition and repetition levels: one of each for every element, null and empty list.
-struct Levels {
-    is_list: bool,
-    definitions: Vec<i16>,
-    repetitions: Vec<i16>,
-}
-
-impl Levels {
-    fn new<'a>(column: &Column, fields: impl Iterator<Item = &'a Field>) -> Self {
-        let is_list = column.is_list;
-        let mut levels = Self {
-            is_list,
-            definitions: Vec::new(),
-            repetitions: Vec::new(),
-        };
-        for field in fields {
-            match field.value {
-                Value::Void => levels.push(&[], 0, 0),
-                _ => levels.push(if is_list { &field.shape } else { &[] }, 1, 0),
+fn record_batch(columns: &[Column], rows: &[Vec<Field>]) -> Result<RecordBatch, WriteError> {
+    let mut schema = Vec::new();
+    let mut arrays = Vec::new();
+    for (position, column) in columns.iter().enumerate() {
+        let fields: Vec<&Field> = rows.iter().map(|row| &row[position]).collect();
+        let mut array = elements(column, &fields)?;
+        if column.is_list {
+            for axis in (0..column.rank()).rev() {
+                array = lists_along(axis, &fields, array)?;
             }
         }
-        levels
+        schema.push(arrow_schema::Field::new(
+            &column.heading,
+            array.data_type().clone(),
+            true,
+        ));
+        arrays.push(array);
     }
+    Ok(RecordBatch::try_new(Arc::new(Schema::new(schema)), arrays)?)
+}
 
-    /// Adds lists of this shape. `repetition` is the level of their first entry.
-    fn push(&mut self, shape: &[usize], definition: i16, repetition: i16) {
-        if let [extent @ (1..), inner @ ..] = shape {
-            self.push(inner, definition + 1, repetition);
-            for _ in 1..*extent {
-                self.push(inner, definition + 1, definition);
-            }
-        } else {
-            self.definitions.push(definition);
-            self.repetitions.push(repetition);
+/// Groups `items` into the lists of one axis. Only the outermost axis has nulls, for missing
+/// values.
+fn lists_along(axis: usize, fields: &[&Field], items: ArrayRef) -> Result<ArrayRef, WriteError> {
+    let mut lengths = Vec::new();
+    let mut is_present = Vec::new();
+    for field in fields {
+        if !matches!(field.value, Value::Void) {
+            let lists = field.shape[..axis].iter().product();
+            lengths.extend(std::iter::repeat_n(field.shape[axis], lists));
+            is_present.extend(std::iter::repeat_n(true, lists));
+        } else if axis == 0 {
+            lengths.push(0);
+            is_present.push(false);
         }
     }
 
-    fn write<T: DataType>(
-        &self,
-        mut writer: SerializedColumnWriter<'_>,
-        rows: impl Iterator<Item = Option<impl Iterator<Item = T::T>>>,
-    ) -> Result<()> {
-        let items: Vec<T::T> = rows.flatten().flatten().collect();
-        let repetitions = self.is_list.then_some(&self.repetitions[..]);
-        writer
-            .typed::<T>()
-            .write_batch(&items, Some(&self.definitions), repetitions)?;
-        writer.close()
+    let item = arrow_schema::Field::new("element", items.data_type().clone(), false);
+    let offsets = OffsetBuffer::from_lengths(lengths);
+    let nulls = (axis == 0).then(|| NullBuffer::from(is_present));
+    Ok(Arc::new(LargeListArray::try_new(
+        item.into(),
+        offsets,
+        items,
+        nulls,
+    )?))
+}
+
+/// The elements of all fields, end to end. Outside lists, a missing value is one null.
+fn elements(column: &Column, fields: &[&Field]) -> Result<ArrayRef, WriteError> {
+    let values = fields.iter().map(|field| &field.value);
+    let values: Vec<&Value> = values
+        .filter(|value| !column.is_list || !matches!(value, Value::Void))
+        .collect();
+    Ok(match column.element {
+        Element::Bool => Arc::new(booleans(&values)),
+        Element::Text => Arc::new(strings(&values)),
+        Element::F32 => numbers::<Float32Type>(&values)?,
+        Element::F64 => numbers::<Float64Type>(&values)?,
+        Element::Integer(ElementType::I8) => numbers::<Int8Type>(&values)?,
+        Element::Integer(ElementType::I16) => numbers::<Int16Type>(&values)?,
+        Element::Integer(ElementType::I32) => numbers::<Int32Type>(&values)?,
+        Element::Integer(ElementType::U8) => numbers::<UInt8Type>(&values)?,
+        Element::Integer(ElementType::U16) => numbers::<UInt16Type>(&values)?,
+        Element::Integer(ElementType::U32) => numbers::<UInt32Type>(&values)?,
+        Element::Integer(ElementType::U64) => numbers::<UInt64Type>(&values)?,
+        Element::Integer(_) => numbers::<Int64Type>(&values)?,
+    })
+}
+
+fn booleans(values: &[&Value]) -> BooleanArray {
+    let mut builder = BooleanBuilder::new();
+    for value in values {
+        match value {
+            Value::Bool(bits) => builder.append_slice(bits),
+            _ => builder.append_null(),
+        }
     }
+    builder.finish()
+}
+
+fn strings(values: &[&Value]) -> LargeStringArray {
+    let mut builder = LargeStringBuilder::new();
+    for value in values {
+        match value {
+            Value::String(texts) => builder.extend(texts.iter().map(Some)),
+            _ => builder.append_null(),
+        }
+    }
+    builder.finish()
+}
+
+/// Each value is void, or a vector whose elements are `T`'s.
+fn numbers<T>(values: &[&Value]) -> atomspace::Result<ArrayRef>
+where
+    T: ArrowPrimitiveType<Native: opencl_values::Element + bytemuck::Pod>,
+{
+    let mut builder = PrimitiveBuilder::<T>::new();
+    for value in values {
+        match (value, value.downcast_ref::<Array>()) {
+            (Value::Float(doubles), _) => builder.append_slice(bytemuck::cast_slice(doubles)),
+            (Value::Float32(singles), _) => builder.append_slice(bytemuck::cast_slice(singles)),
+            (_, Some(integers)) => builder.append_slice(&integers.read::<T::Native>()?),
+            (_, None) => builder.append_null(),
+        }
+    }
+    Ok(Arc::new(builder.finish()))
 }

@@ -1,7 +1,7 @@
-//! What can be exported as rows: atoms with their values, and the results of a query.
+//! What an export writes: rows of atoms with their values, of a query's results, or of an array or
+//! matrix.
 
-use atomspace::matrix::Axis;
-use atomspace::matrix::Matrix;
+use atomspace::matrix::{Axis, Matrix};
 use atomspace::types::*;
 use atomspace::{Atom, Context, Query, Result, Value};
 use opencl_values::Array;
@@ -9,7 +9,7 @@ use opencl_values::Array;
 use super::fields::label;
 use super::graph::{Graph, Properties};
 use crate::Fault;
-use crate::import::DEFAULT_RELATION;
+use crate::conventions::DEFAULT_RELATION;
 
 /// Rows of atoms and values under headings. Values on atoms are read as the rows are written.
 #[derive(Clone, Debug)]
@@ -20,14 +20,17 @@ pub struct Table {
 
 #[derive(Clone, Debug)]
 enum Rows {
+    /// A row for each atom, with its values under the keys.
     Atoms {
         atoms: Vec<Atom>,
         keys: Vec<Atom>,
         are_edges: bool,
     },
+    /// A row for each member of a collection.
     Results(Vec<Value>),
     /// A row for each index of the first axis.
     Array(Array),
+    /// A row for each row of a matrix whose rows have atoms.
     Dense {
         atoms: Axis,
         numbers: Value,
@@ -35,6 +38,7 @@ enum Rows {
     },
     /// A row for each entry of a dense matrix whose columns have atoms.
     Entries(Labelled),
+    /// A row for each entry of a sparse matrix.
     Sparse {
         sides: [Axis; 2],
         positions: Vec<[usize; 2]>,
@@ -116,13 +120,13 @@ impl Table {
         }
     }
 
-    /// A row for each member of a collection, or for each index of an array's first axis. A query, or any
-    /// atom that can be executed, stands for its results.
+    /// A row for each member of a collection, or for each index of an array's first axis. A query,
+    /// or any atom that can be executed, stands for its results.
     ///
     /// A member that is a `LinkValue` or a `List` has a column for each of its own. They are `c1`,
     /// `c2` and so on, but those of a `Meet` have the names of its variables. A matrix whose rows
-    /// have atoms has the columns `name` and `value`. If its columns have atoms, each entry is a row
-    /// with `source`, `target` and `value`.
+    /// have atoms has the columns `name` and `value`. If its columns have atoms, each entry is a
+    /// row with `source`, `target` and `value`.
     pub fn of_results(context: &mut Context, results: &Value) -> Result<Self> {
         let Some(query) = results.as_atom() else {
             return Self::of_collection(context, results);
@@ -182,27 +186,29 @@ impl Table {
         }))
     }
 
+    fn of_array(array: Array) -> Self {
+        let heading = if array.shape().len() > 1 {
+            "value"
+        } else {
+            "c1"
+        };
+        Self {
+            headings: vec![heading.into()],
+            rows: Rows::Array(array),
+        }
+    }
+
     fn of_collection(context: &mut Context, results: &Value) -> Result<Self> {
         if let Some(table) = Self::of_matrix(context, results)? {
             return Ok(table);
         }
-        let of_array = |array: Array| {
-            let heading = if array.shape().len() > 1 {
-                "value"
-            } else {
-                "c1"
-            };
-            Self {
-                headings: vec![heading.into()],
-                rows: Rows::Array(array),
-            }
-        };
+
         if let Some(array) = results.downcast_ref::<Array>() {
-            return Ok(of_array(array.snapshot()));
+            return Ok(Self::of_array(array.snapshot()));
         }
         let contents = context.contents(results)?;
         if let Some(array) = shaped_like(results, &contents)? {
-            return Ok(of_array(array));
+            return Ok(Self::of_array(array));
         }
         let rows: Vec<Value> = match &*contents {
             Value::Void => Vec::new(),
@@ -213,15 +219,9 @@ impl Table {
             Value::String(all) => all.iter().map(|text| text.as_str().into()).collect(),
             other => vec![other.clone()],
         };
-        let atoms: Option<Vec<_>> = rows
-            .iter()
-            .map(|row| {
-                row.as_atom()
-                    .filter(|atom| edge_parts(atom).is_some())
-                    .cloned()
-            })
-            .collect();
-        if let Some(edges) = atoms.filter(|edges| !edges.is_empty()) {
+        let is_edge = |row: &Value| row.as_atom().and_then(edge_parts).is_some();
+        if !rows.is_empty() && rows.iter().all(is_edge) {
+            let edges = rows.iter().filter_map(Value::as_atom).cloned();
             return Ok(Self::of_atoms(edges, []));
         }
         let width = rows
@@ -264,7 +264,7 @@ impl Table {
         }
     }
 
-    /// Likewise a dense matrix whose columns have atoms.
+    /// The dense matrix that the table is, if its columns have atoms.
     pub(super) fn labelled(&self) -> Option<&Labelled> {
         if let Rows::Entries(matrix) = &self.rows {
             Some(matrix)
@@ -273,9 +273,9 @@ impl Table {
         }
     }
 
-    /// Atoms are vertices and arcs. So are the entries of a matrix, and results that are one
-    /// atom, two ends, or two ends around their relation.
-    pub(super) fn to_graph(&self) -> Result<Graph, super::Stop> {
+    /// Converts the rows to a graph. Each row must be one atom, two ends, or two ends around their
+    /// relation. Its other cells become properties.
+    pub(super) fn to_graph(&self) -> Result<Graph, super::WriteError> {
         let mut graph = Graph::default();
         if let Rows::Atoms { atoms, keys, .. } = &self.rows {
             for atom in atoms {
@@ -355,17 +355,16 @@ impl Table {
                 are_edges,
             } => {
                 let atom = &atoms[index];
-                let parts = edge_parts(atom).filter(|_| *are_edges);
-                let own = parts
-                    .as_ref()
-                    .map_or(std::slice::from_ref(&atom), |parts| parts);
-                let values = keys
-                    .iter()
-                    .map(|key| atom.value(key).unwrap_or(Value::Void));
-                own.iter()
-                    .map(|part| Value::from(*part))
-                    .chain(values)
-                    .collect()
+                let mut cells = Vec::with_capacity(self.headings.len());
+                match edge_parts(atom) {
+                    Some(parts) if *are_edges => cells.extend(parts.map(Value::from)),
+                    _ => cells.push(atom.into()),
+                }
+                cells.extend(
+                    keys.iter()
+                        .map(|key| atom.value(key).unwrap_or(Value::Void)),
+                );
+                cells
             }
         };
         cells.resize(self.headings.len(), Value::Void);

@@ -3,20 +3,26 @@
 use std::borrow::Cow;
 use std::io;
 
-use super::fields::{Element, Field, Sheet, element_text, measure};
-use super::{Export, Out, Stop};
+use super::fields::{Element, Field, TypedTable, element_text, measure};
+use super::{Export, Out, WriteError};
 use crate::lines;
 use crate::spreadsheet::guard;
 
-/// A vector takes a column for each element: `key.0`, `key.1` and so on. An array has `key.0.0`.
-pub fn write_csv(export: &Export, usual: u8, sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
-    let separator = char::from(export.separator.unwrap_or(usual));
+/// Writes CSV or TSV. A vector takes a column for each element, headed `key.0`, `key.1` and so on.
+/// An array's columns are headed `key.0.0`.
+pub fn write_csv(
+    export: &Export,
+    default_separator: u8,
+    typed: &TypedTable<'_>,
+    out: Out<'_>,
+) -> Result<(), WriteError> {
+    let separator = char::from(export.separator.unwrap_or(default_separator));
     let mut line = Line {
         text: String::new(),
         separator,
         is_raw: export.is_raw,
     };
-    for column in &sheet.columns {
+    for column in &typed.columns {
         if column.is_list {
             for_each_index(&column.extents, |indices| {
                 let suffix: String = indices.iter().map(|index| format!(".{index}")).collect();
@@ -27,8 +33,8 @@ pub fn write_csv(export: &Export, usual: u8, sheet: &Sheet<'_>, out: Out<'_>) ->
         }
     }
     line.write(out)?;
-    sheet.for_each_row(|row| {
-        for (field, column) in row.iter().zip(&sheet.columns) {
+    typed.for_each_row(|row| {
+        for (field, column) in row.iter().zip(&typed.columns) {
             for_each_index(&column.extents, |indices| match field.text_at(indices) {
                 Some(text) if column.element == Element::Text => line.push_text(&text),
                 other => line.push("", other.as_deref().unwrap_or("")),
@@ -52,6 +58,7 @@ fn for_each_index(extents: &[usize], mut visit: impl FnMut(&[usize])) {
     }
 }
 
+/// A line of CSV that is being put together.
 struct Line {
     text: String,
     separator: char,
@@ -69,11 +76,11 @@ impl Line {
         let is_plain = !cell.contains([self.separator, ',', ';', '\t', '"', '\n', '\r'])
             && cell.trim_matches(' ') == cell
             && lines::Line::comment_in(cell).is_none();
-        match is_plain {
-            true => self.text.extend([guard, cell]),
-            false => self
-                .text
-                .extend(["\"", guard, &cell.replace('"', "\"\""), "\""]),
+        if is_plain {
+            self.text.extend([guard, cell]);
+        } else {
+            self.text
+                .extend(["\"", guard, &cell.replace('"', "\"\""), "\""]);
         }
         self.text.push(self.separator);
     }
@@ -82,20 +89,21 @@ impl Line {
         self.text.pop();
         // An empty line would be no row.
         self.text += if self.text.is_empty() { "\"\"\n" } else { "\n" };
-        out.write_all(self.text.as_bytes())
-            .map(|()| self.text.clear())
+        out.write_all(self.text.as_bytes())?;
+        self.text.clear();
+        Ok(())
     }
 }
 
-pub fn write_json(sheet: &Sheet<'_>, out: Out<'_>) -> Result<(), Stop> {
-    let keys: Vec<String> = sheet
+pub fn write_json(typed: &TypedTable<'_>, out: Out<'_>) -> Result<(), WriteError> {
+    let keys: Vec<String> = typed
         .columns
         .iter()
         .map(|column| json_string(&column.heading))
         .collect();
-    sheet.for_each_row(|row| {
+    typed.for_each_row(|row| {
         let mut separator = '{';
-        for ((field, column), key) in row.iter().zip(&sheet.columns).zip(&keys) {
+        for ((field, column), key) in row.iter().zip(&typed.columns).zip(&keys) {
             write!(out, "{separator}{key}:{}", json(field, column.is_list))?;
             separator = ',';
         }

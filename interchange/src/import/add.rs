@@ -1,4 +1,4 @@
-//! Turns a checked batch into atoms and values.
+//! Adds a checked batch to a space as atoms and values, in bulk and on all cores.
 
 use atomspace::internal::SpaceExt;
 use atomspace::matrix::Matrix;
@@ -6,90 +6,66 @@ use atomspace::{Atom, AtomSpace, Context, Result, Type, Value, types};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::batch::{Batch, RowMajor, Shape, Texts};
-use super::intake::Key;
-use super::rdf;
-
-/// The records that one thread adds at a time.
-const CHUNK_ROWS: usize = 4096;
+use super::batch::{Batch, DenseRows, Shape, Strings};
+use super::readers::rdf;
+use super::sink::Key;
+use crate::import::batch::Sparse;
+use crate::tuning::CHUNK_ROWS;
 
 impl Batch {
-    /// A value replaces the one that its atom has under the same key.
+    /// Adds the batch's good rows. A value replaces the one that its atom has under the same key.
     pub fn add_to(self, context: &Context, keys: &[Key]) -> Result<()> {
         let space = context.space();
         let rows: Vec<usize> = self.good_rows().collect();
-        let step = space.begin_write()?;
-        let delegation = step.for_workers();
-        let chunks = rows
+        let write = space.begin_write()?;
+        let workers = write.for_workers();
+        let chunks: Vec<Vec<Atom>> = rows
             .par_chunks(CHUNK_ROWS)
-            .map(|chunk| delegation.run(|| self.add_atoms(space, chunk)));
-        let chunks: Vec<Vec<Atom>> = chunks.collect::<Result<_>>()?;
+            .map(|chunk| workers.run(|| self.add_atoms(space, chunk)))
+            .collect::<Result<_>>()?;
+
+        // A bad row has no atom.
         let mut atoms = vec![None; self.len()];
         for (&row, atom) in rows.iter().zip(chunks.iter().flatten()) {
             atoms[row] = Some(atom);
         }
 
         for (column, key) in self.columns.into_iter().zip(keys) {
-            let predicate = || space.node(types::PredicateNode, &key.name);
-            if let Some(RowMajor { numbers, width }) = column.matrix {
-                let owners = chunks.iter().flatten().cloned().collect();
-                Matrix::dense(numbers, width)?
-                    .with_rows(owners)?
-                    .hand_over(context, &predicate()?)?;
+            if let Some(DenseRows { numbers, width }) = column.matrix {
+                let row_atoms = chunks.iter().flatten().cloned().collect();
+                let matrix = Matrix::dense(numbers, width)?.with_rows(row_atoms)?;
+                matrix.hand_over(context, &space.node(types::PredicateNode, &key.name)?)?;
             }
+
+            // A key that no good row has a value under is not added.
             let mut valued_rows = column.numbers.rows.iter().chain(&column.values.rows);
-            if !valued_rows.any(|&row| atoms[row as usize].is_some()) {
-                continue;
+            if valued_rows.any(|&row| atoms[row as usize].is_some()) {
+                let predicate = space.node(types::PredicateNode, &key.name)?;
+                set_values(space, &atoms, &predicate, column.numbers)?;
+                set_values(space, &atoms, &predicate, column.values)?;
             }
-            let predicate = predicate()?;
-            let set = |(&row, value): (&u32, Value)| match atoms[row as usize] {
-                Some(atom) => space.set_value(atom, &predicate, value).map(drop),
-                None => Ok(()),
-            };
-            // Which of an atom's records comes last here does not matter: their merged value follows.
-            let numbers = column.numbers.items.into_par_iter().map(Value::from);
-            column
-                .numbers
-                .rows
-                .par_iter()
-                .zip(numbers)
-                .with_min_len(CHUNK_ROWS)
-                .try_for_each(set)?;
-            column
-                .values
-                .rows
-                .par_iter()
-                .zip(column.values.items)
-                .with_min_len(CHUNK_ROWS)
-                .try_for_each(set)?;
         }
         Ok(())
     }
 
-    /// The atom of each of these rows.
+    /// Adds the atom of each of these rows, and returns them in the same order.
     pub fn add_atoms(&self, space: &AtomSpace, rows: &[usize]) -> Result<Vec<Atom>> {
-        let nodes = |ty: Type, names: &Texts| {
-            space.nodes(
-                ty,
-                &rows.iter().map(|&row| names.get(row)).collect::<Vec<_>>(),
-            )
+        let (source_type, target_type) = match self.shape {
+            Shape::Node(ty) => return add_nodes(space, ty, &self.sources, rows),
+            Shape::Edge { source, target } => (source, target),
+            Shape::Statement { source, target } => (source, target),
         };
-        let (sources, targets) = match self.shape {
-            Shape::Node(ty) => return nodes(ty, &self.sources),
-            Shape::Edge { source, target } => {
-                (nodes(source, &self.sources)?, nodes(target, &self.targets)?)
-            }
-            Shape::Statement { source, target } => {
-                let object = |&row: &usize| rdf::add_object(space, target, self.targets.get(row));
-                (
-                    nodes(source, &self.sources)?,
-                    rows.iter().map(object).collect::<Result<_>>()?,
-                )
-            }
+        let sources = add_nodes(space, source_type, &self.sources, rows)?;
+        let targets = if matches!(self.shape, Shape::Statement { .. }) {
+            let object = |&row: &usize| rdf::add_object(space, target_type, self.targets.get(row));
+            rows.iter().map(object).collect::<Result<_>>()?
+        } else {
+            add_nodes(space, target_type, &self.targets, rows)?
         };
         let ends: Vec<[&Atom; 2]> = sources.iter().zip(&targets).map(Into::into).collect();
         let pairs = space.links(types::ListLink, &ends)?;
 
+        // Relations are few, so each is added once.
         let mut positions = HashMap::default();
         let mut names = Vec::new();
         let mut relations = Vec::with_capacity(rows.len());
@@ -111,4 +87,27 @@ impl Batch {
         let space = AtomSpace::new();
         Ok(format!("{:?}", self.add_atoms(&space, &[row])?[0]))
     }
+}
+
+fn add_nodes(space: &AtomSpace, ty: Type, names: &Strings, rows: &[usize]) -> Result<Vec<Atom>> {
+    let names: Vec<&str> = rows.iter().map(|&row| names.get(row)).collect();
+    space.nodes(ty, &names)
+}
+
+/// Sets each cell as a value of its row's atom.
+///
+/// Cells of one atom may be set in any order, since their merged value is set afterwards.
+fn set_values<T: Into<Value> + Send>(
+    space: &AtomSpace,
+    atoms: &[Option<&Atom>],
+    key: &Atom,
+    cells: Sparse<Vec<T>>,
+) -> Result<()> {
+    let rows = cells.rows.par_iter().zip(cells.items);
+    rows.with_min_len(CHUNK_ROWS).try_for_each(|(&row, cell)| {
+        if let Some(atom) = atoms[row as usize] {
+            space.set_value(atom, key, cell)?;
+        }
+        Ok(())
+    })
 }

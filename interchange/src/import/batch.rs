@@ -1,4 +1,5 @@
-//! Some thousands of records as columns: the names of their atoms, and their cells under each key.
+//! A batch: some thousands of records, stored by column.
+//! It has the names of each record's atom, and a sparse column of cells for each key.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,14 +8,14 @@ use atomspace::{Type, Value};
 
 use crate::Place;
 
-/// Strings that lie end to end in one buffer.
+/// A list of strings, which lie end to end in one buffer.
 #[derive(Default)]
-pub struct Texts {
+pub struct Strings {
     buffer: String,
     ends: Vec<usize>,
 }
 
-impl Texts {
+impl Strings {
     #[inline]
     pub fn push(&mut self, text: &str) {
         self.buffer.push_str(text);
@@ -23,7 +24,7 @@ impl Texts {
 
     #[inline]
     pub fn get(&self, index: usize) -> &str {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let start = if index == 0 { 0 } else { self.ends[index - 1] };
         &self.buffer[start..self.ends[index]]
     }
 
@@ -36,7 +37,7 @@ impl Texts {
     }
 }
 
-/// What every record of a batch becomes.
+/// The kind of atom that every record of a batch becomes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shape {
     Node(Type),
@@ -70,9 +71,20 @@ impl<'a> Names<'a> {
 
 /// The position of a key in the list of a file's keys.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct KeyId(pub usize);
+pub struct KeyId(usize);
 
-/// Some of a batch's rows, in ascending order, with an item for each.
+impl KeyId {
+    pub fn new(index: usize) -> Self {
+        Self(index)
+    }
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// A sparse column: the rows that have a cell, in ascending order, and those cells.
 #[derive(Default)]
 pub struct Sparse<Items> {
     pub rows: Vec<u32>,
@@ -91,14 +103,12 @@ impl<T> Sparse<Vec<T>> {
     }
 
     fn get(&self, row: usize) -> Option<&T> {
-        self.rows
-            .binary_search(&(row as u32))
-            .ok()
-            .map(|index| &self.items[index])
+        let index = self.rows.binary_search(&(row as u32)).ok()?;
+        Some(&self.items[index])
     }
 }
 
-impl Sparse<Texts> {
+impl Sparse<Strings> {
     #[inline]
     pub fn push(&mut self, row: usize, text: &str) {
         self.rows.push(row as u32);
@@ -116,25 +126,25 @@ impl Sparse<Texts> {
 /// The cells under one key. A row is in at most one of the lists.
 #[derive(Default)]
 pub struct Column {
-    /// Text whose kind the whole file decides. `typing` moves it to the other lists.
-    pub untyped: Sparse<Texts>,
+    /// Text whose type depends on the rest of the file. `typing` moves it to the other lists.
+    pub untyped: Sparse<Strings>,
     pub numbers: Sparse<Vec<f64>>,
     pub values: Sparse<Vec<Value>>,
     /// Whether some value is the text of numbers that doubles would change.
     pub has_digits: bool,
     /// A vector for every row, all in one.
-    pub matrix: Option<RowMajor>,
+    pub matrix: Option<DenseRows>,
 }
 
 /// A `FloatValue` or a `Float32Value` that is rows of `width` numbers.
-pub struct RowMajor {
+pub struct DenseRows {
     pub numbers: Value,
     pub width: usize,
 }
 
 impl Column {
     pub fn value(&self, row: usize) -> Option<Value> {
-        if let Some(RowMajor { numbers, width }) = &self.matrix {
+        if let Some(DenseRows { numbers, width }) = &self.matrix {
             let span = row * width..(row + 1) * width;
             return match numbers {
                 Value::Float32(all) => Some(all[span].into()),
@@ -146,15 +156,16 @@ impl Column {
     }
 }
 
+/// Records of one file that have the same shape.
 pub struct Batch {
     pub path: Arc<Path>,
     pub shape: Shape,
-    /// One for each record.
+    /// Where each record is in the file.
     pub places: Vec<Place>,
-    pub sources: Texts,
-    /// Both are empty in a batch of nodes.
-    pub relations: Texts,
-    pub targets: Texts,
+    pub sources: Strings,
+    /// Empty in a batch of nodes, as `targets` is.
+    pub relations: Strings,
+    pub targets: Strings,
     /// By `KeyId`. Keys past the last one that the batch uses are left out.
     pub columns: Vec<Column>,
     /// The rows that are left out, with the cause.
@@ -167,15 +178,15 @@ impl Batch {
             path,
             shape,
             places: Vec::new(),
-            sources: Texts::default(),
-            relations: Texts::default(),
-            targets: Texts::default(),
+            sources: Strings::default(),
+            relations: Strings::default(),
+            targets: Strings::default(),
             columns: Vec::new(),
             bad_rows: Default::default(),
         }
     }
 
-    /// The records, bad ones included.
+    /// The number of records, bad ones included.
     pub fn len(&self) -> usize {
         self.places.len()
     }
@@ -207,13 +218,13 @@ impl Batch {
 
     #[inline]
     pub fn column(&mut self, key: KeyId) -> &mut Column {
-        if self.columns.len() <= key.0 {
-            self.columns.resize_with(key.0 + 1, Column::default);
+        if self.columns.len() <= key.index() {
+            self.columns.resize_with(key.index() + 1, Column::default);
         }
-        &mut self.columns[key.0]
+        &mut self.columns[key.index()]
     }
 
-    /// Leaves a row out. Of several causes the first stays.
+    /// Marks a row as bad. If it is bad already, its first cause stays.
     pub fn reject(&mut self, row: usize, cause: String) {
         self.bad_rows.entry(row).or_insert(cause);
     }

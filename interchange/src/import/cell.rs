@@ -1,16 +1,33 @@
-//! What a record has under one key, and how text of a declared type becomes that.
+//! A cell, which is what a record has under one key, and the parsing of text whose type the file
+//! declares.
 
 use std::borrow::Cow;
 
 use atomspace::Value;
 
-use super::headings::Declared;
-use super::intake::Hint;
 use super::numbers;
-use crate::quoted;
+use crate::error::{RecordResult, quoted};
 
 /// Neo4j puts this between the items of a list.
 const ITEM_SEPARATOR: char = ';';
+
+/// What the options say about a key's cells.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hint {
+    None,
+    /// `--numbers`: the cells are numbers, and may be rounded.
+    Rounded,
+    /// `--text`: the cells are text, whatever they look like.
+    Text,
+}
+
+/// The type that a file declares for a column, as Neo4j's headings and GraphML's keys do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Declared {
+    Number,
+    Bool,
+    Text,
+}
 
 pub enum Cell<'a> {
     Absent,
@@ -23,19 +40,24 @@ pub enum Cell<'a> {
 }
 
 /// The number that a program wrote, or `None` if a double would change it.
-fn exact_number(numeral: &str, hint: Hint) -> Result<Option<f64>, String> {
+fn exact_number(numeral: &str, hint: Hint) -> RecordResult<Option<f64>> {
     let number = numbers::list_item(numeral)
         .ok_or_else(|| format!("{} is not a number", quoted(numeral)))?;
-    Ok(Some(number).filter(|_| hint == Hint::Rounded || !numbers::loses_digits(numeral, number)))
+    let is_acceptable = hint == Hint::Rounded || !numbers::loses_digits(numeral, number);
+    Ok(is_acceptable.then_some(number))
 }
 
 impl Cell<'_> {
-    /// The error is the cause of a bad record.
-    pub fn of_numeral(numeral: &str, hint: Hint) -> Result<Self, String> {
-        Ok(exact_number(numeral, hint)?.map_or_else(|| Self::Digits(numeral.into()), Self::Number))
+    /// A number, or its text if a double would change it.
+    pub fn of_numeral(numeral: &str, hint: Hint) -> RecordResult<Self> {
+        Ok(match exact_number(numeral, hint)? {
+            Some(number) => Self::Number(number),
+            None => Self::Digits(numeral.into()),
+        })
     }
 
-    pub fn of_numerals(numerals: &[&str], hint: Hint) -> Result<Self, String> {
+    /// A vector, or the text of its items if a double would change any of them.
+    pub fn of_numerals(numerals: &[&str], hint: Hint) -> RecordResult<Self> {
         let mut numbers = Vec::with_capacity(numerals.len());
         for numeral in numerals {
             numbers.extend(exact_number(numeral, hint)?);
@@ -48,7 +70,7 @@ impl Cell<'_> {
         )))
     }
 
-    /// What it is as an item of a list.
+    /// The cell as an item of a list.
     pub fn into_value(self) -> Value {
         match self {
             Self::Absent => Value::Void,
@@ -59,7 +81,7 @@ impl Cell<'_> {
     }
 }
 
-fn truth(text: &str) -> Result<bool, String> {
+fn truth(text: &str) -> RecordResult<bool> {
     match text.trim() {
         "1" => Ok(true),
         "0" => Ok(false),
@@ -70,8 +92,8 @@ fn truth(text: &str) -> Result<bool, String> {
 }
 
 impl Declared {
-    /// The error is the cause of a bad record.
-    pub fn cell(self, text: &str, hint: Hint) -> Result<Cell<'_>, String> {
+    /// Parses a single value of this type.
+    pub fn cell(self, text: &str, hint: Hint) -> RecordResult<Cell<'_>> {
         match self {
             _ if text.is_empty() => Ok(Cell::Absent),
             _ if hint == Hint::Text => Ok(Cell::Value(text.into())),
@@ -83,7 +105,8 @@ impl Declared {
         }
     }
 
-    pub fn list(self, text: &str, hint: Hint) -> Result<Cell<'_>, String> {
+    /// Parses a list of such values, with semicolons between them.
+    pub fn list(self, text: &str, hint: Hint) -> RecordResult<Cell<'_>> {
         let items = text.split(ITEM_SEPARATOR);
         match self {
             Self::Number => Cell::of_numerals(&items.map(str::trim).collect::<Vec<_>>(), hint),

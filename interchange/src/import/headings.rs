@@ -1,4 +1,8 @@
-//! The usual headings of the columns that name atoms, Neo4j's among them.
+//! Recognises the usual headings of columns that name atoms, such as `source`, `target` and `id`.
+//! Headings are compared by their letters and digits, in lower case. The headings of Neo4j's bulk
+//! importer, such as `:START_ID` and `age:int`, also give a column's role and type.
+
+use crate::import::cell::Declared;
 
 /// The headings of an edge's two ends.
 struct Pair {
@@ -16,7 +20,15 @@ const fn pair(sources: &'static [&'static str], targets: &'static [&'static str]
     }
 }
 
-/// In order of precedence.
+const fn weak_pair(sources: &'static [&'static str], targets: &'static [&'static str]) -> Pair {
+    Pair {
+        sources,
+        targets,
+        is_weak: true,
+    }
+}
+
+/// The usual headings of ends, in order of precedence.
 const PAIRS: &[Pair] = &[
     pair(
         &["source", "src", "origin"],
@@ -25,26 +37,11 @@ const PAIRS: &[Pair] = &[
     pair(&["subject"], &["object"]),
     pair(&["node1"], &["node2"]),
     pair(&["startid", "startnode"], &["endid", "endnode"]),
-    Pair {
-        is_weak: true,
-        ..pair(&["from"], &["to"])
-    },
-    Pair {
-        is_weak: true,
-        ..pair(&["head"], &["tail"])
-    },
-    Pair {
-        is_weak: true,
-        ..pair(&["child"], &["parent"])
-    },
-    Pair {
-        is_weak: true,
-        ..pair(&["s"], &["o"])
-    },
-    Pair {
-        is_weak: true,
-        ..pair(&["u"], &["v"])
-    },
+    weak_pair(&["from"], &["to"]),
+    weak_pair(&["head"], &["tail"]),
+    weak_pair(&["child"], &["parent"]),
+    weak_pair(&["s"], &["o"]),
+    weak_pair(&["u"], &["v"]),
 ];
 /// What may follow the heading of an end, in order of precedence.
 const END_SUFFIXES: &[&str] = &["", "id", "nodeid", "node", "name"];
@@ -94,13 +91,6 @@ pub enum Role {
         scalar: Declared,
         is_list: bool,
     },
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Declared {
-    Number,
-    Bool,
-    Text,
 }
 
 #[derive(Clone, Default)]
@@ -183,7 +173,15 @@ pub struct Ends {
 
 /// The headings of all columns.
 #[derive(Clone)]
-pub struct Headings(pub Vec<Heading>);
+pub struct Headings(Vec<Heading>);
+
+impl std::ops::Deref for Headings {
+    type Target = [Heading];
+
+    fn deref(&self) -> &[Heading] {
+        &self.0
+    }
+}
 
 impl Headings {
     pub fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
@@ -200,6 +198,10 @@ impl Headings {
         Self(texts.into_iter().map(parse).collect())
     }
 
+    pub fn push(&mut self, heading: Heading) {
+        self.0.push(heading);
+    }
+
     /// `c1`, `c2` and so on, for a file that has no header.
     pub fn numbered(width: usize) -> Self {
         Self(
@@ -209,7 +211,7 @@ impl Headings {
         )
     }
 
-    /// The same, but a column that is left out no longer has a usual heading.
+    /// A copy in which the ignored columns have no heading.
     pub fn without(&self, ignored: &[usize]) -> Self {
         let mut rest = self.clone();
         for &column in ignored {
@@ -219,29 +221,32 @@ impl Headings {
     }
 
     fn find(&self, words: &[&str]) -> Option<usize> {
-        words.iter().find_map(|word| {
-            self.0
-                .iter()
-                .position(|heading| heading.normalised == *word)
-        })
+        words
+            .iter()
+            .find_map(|word| self.iter().position(|heading| heading.normalised == *word))
     }
 
     fn with_role(&self, role: Role) -> Option<usize> {
-        self.0.iter().position(|heading| heading.role == role)
+        self.iter().position(|heading| heading.role == role)
     }
 
+    /// The column that is headed by one of the words, alone or with a suffix such as `id`.
     fn find_end(&self, words: &[&str]) -> Option<usize> {
-        END_SUFFIXES.iter().find_map(|suffix| {
-            self.0.iter().position(|heading| {
-                // `sid` and `uid` are no ends.
-                let stem = heading.normalised.strip_suffix(suffix);
-                stem.is_some_and(|stem| {
-                    words.contains(&stem) && (stem.len() > 1 || suffix.is_empty())
-                })
-            })
-        })
+        for suffix in END_SUFFIXES {
+            for (column, heading) in self.iter().enumerate() {
+                // `sid` and `uid` are not ends, although `s` and `u` are.
+                if let Some(stem) = heading.normalised.strip_suffix(suffix)
+                    && words.contains(&stem)
+                    && (stem.len() > 1 || suffix.is_empty())
+                {
+                    return Some(column);
+                }
+            }
+        }
+        None
     }
 
+    /// The columns of an edge's source and target, if the headings show them.
     pub fn ends(&self) -> Option<Ends> {
         if let (Some(source), Some(target)) =
             (self.with_role(Role::Start), self.with_role(Role::End))
@@ -276,6 +281,7 @@ impl Headings {
             .any(|pair| self.find_end(pair.targets) == Some(column))
     }
 
+    /// The column that surely names each edge's relation.
     pub fn relation(&self) -> Option<usize> {
         let between_s_and_o = || {
             self.find(&["s"])
@@ -287,27 +293,30 @@ impl Headings {
             .or_else(between_s_and_o)
     }
 
+    /// The same, or else a column that names the relation if the rows are known to be triples.
     pub fn possible_relation(&self) -> Option<usize> {
         self.relation().or(self.find(POSSIBLE_RELATIONS))
     }
 
     /// The column of a table's identifiers.
     pub fn id(&self) -> Option<usize> {
-        let leads_with_id = self
-            .0
-            .iter()
-            .position(|heading| !heading.key.is_empty())
-            .filter(|&first| {
-                let Heading {
-                    key, normalised, ..
-                } = &self.0[first];
-                let stem = key.get(..key.len().saturating_sub(2)).unwrap_or_default();
-                let is_own_word = !key.ends_with("id") || !stem.ends_with(char::is_alphanumeric);
-                LEADING_IDS.contains(&&**normalised) || (normalised.ends_with("id") && is_own_word)
-            });
         self.with_role(Role::Id)
             .or(self.find(IDS))
-            .or(leads_with_id)
+            .or(self.leading_id())
+    }
+
+    /// The first column with a heading, if that is a word such as `key` or `user_id`, but not
+    /// `paid`.
+    fn leading_id(&self) -> Option<usize> {
+        let first = self.iter().position(|heading| !heading.key.is_empty())?;
+        let Heading {
+            key, normalised, ..
+        } = &self[first];
+        let stem = key.get(..key.len().saturating_sub(2)).unwrap_or_default();
+        let is_own_word = !key.ends_with("id") || !stem.ends_with(char::is_alphanumeric);
+        let is_id =
+            LEADING_IDS.contains(&&**normalised) || (normalised.ends_with("id") && is_own_word);
+        is_id.then_some(first)
     }
 
     pub fn name(&self) -> Option<usize> {
@@ -316,7 +325,7 @@ impl Headings {
 
     /// The column that an option names by its heading.
     pub fn position(&self, name: &str) -> Option<usize> {
-        let exact = self.0.iter().position(|heading| heading.text == name);
-        exact.or_else(|| self.0.iter().position(|heading| heading.key == name))
+        let exact = self.iter().position(|heading| heading.text == name);
+        exact.or_else(|| self.iter().position(|heading| heading.key == name))
     }
 }

@@ -1,17 +1,19 @@
-//! Decides which columns name a row's atom, or shows the readings between which it cannot.
-//!
-//! Headings decide, where there are some. Without them, only two or three columns whose cells leave
-//! one reading are taken for edges or triples.
+//! Infers the layout of a table: which columns name a row's atom, and whether that is a node, an
+//! edge or a triple. Headings decide, if there are any. Without headings, two or three columns are
+//! taken for edges or triples only if their cells allow no other reading. In every other case the
+//! result is an [`Ambiguity`], which shows the user the first rows under each reading.
 
 use foldhash::HashSet;
 
 use super::headings::{Ends, Headings, is_id};
-use super::kinds::{Kind, Tally};
+use super::stats::{ColumnStats, Kind};
 use super::{Import, Layout, numbers};
-use crate::{Fault, Reading, quoted};
+use crate::error::quoted;
+use crate::{Fault, Reading};
 
-/// So many rows are shown under each reading, with so many values each.
+/// The rows that an error shows under each possible reading.
 pub const SHOWN_ROWS: usize = 3;
+/// The values that it shows of each row.
 const SHOWN_VALUES: usize = 4;
 
 /// The first rows of a file, as text.
@@ -40,7 +42,7 @@ pub enum Naming {
 }
 
 /// What the file leaves open, and the namings that it could mean.
-pub struct Doubt {
+pub struct Ambiguity {
     pub question: &'static str,
     pub namings: Vec<Naming>,
 }
@@ -107,17 +109,17 @@ impl Sample {
     }
 
     pub fn holds_numbers(&self, column: usize) -> bool {
-        let tally = Tally::of(self.cells(column));
-        tally.majority() == Kind::Number && !tally.has_identifier()
+        let stats = ColumnStats::of(self.cells(column));
+        stats.majority() == Kind::Number && !stats.has_identifier()
     }
 
     fn holds_words(&self, column: usize) -> bool {
-        !self.is_empty(column) && Tally::of(self.cells(column)).majority() == Kind::Text
+        !self.is_empty(column) && ColumnStats::of(self.cells(column)).majority() == Kind::Text
     }
 
     /// Fractions, vectors and truth values are measures, and name nothing.
     fn holds_measures(&self, column: usize) -> bool {
-        match Tally::of(self.cells(column)).majority() {
+        match ColumnStats::of(self.cells(column)).majority() {
             Kind::Number => self.cells(column).any(numbers::is_fraction),
             Kind::Text => false,
             _ => true,
@@ -147,7 +149,7 @@ impl Sample {
         let naming_columns = naming.columns();
         let mut rows = Vec::new();
         for row in 0..SHOWN_ROWS.min(self.columns.first().map_or(0, Vec::len)) {
-            let cell = |column: usize| self.columns[column].get(row).map_or("", |cell| cell);
+            let cell = |column: usize| self.columns[column].get(row).map_or("", String::as_str);
             let name = |column| quoted(cell(column));
             let mut text = match naming {
                 Naming::Node(column) => format!("node {}", name(column)),
@@ -172,7 +174,7 @@ impl Sample {
                 .filter(|&column| !cell(column).is_empty())
                 .take(SHOWN_VALUES)
             {
-                let key = quoted(&self.headings.0[column].key);
+                let key = quoted(&self.headings[column].key);
                 text += &format!(", {} = {}", key.trim_matches('`'), name(column));
             }
             rows.push(text);
@@ -190,7 +192,7 @@ impl Sample {
     }
 }
 
-impl Doubt {
+impl Ambiguity {
     pub fn into_fault(self, sample: &Sample, import: &Import) -> Fault {
         let reading = |naming| sample.reading(naming, &import.relation);
         let readings = self.namings.into_iter().map(reading).collect();
@@ -201,8 +203,8 @@ impl Doubt {
     }
 }
 
-/// Applies the rule to the columns that are not ignored.
-pub struct Chooser<'a> {
+/// Chooses the naming columns among those that are not ignored.
+pub struct LayoutChooser<'a> {
     sample: &'a Sample,
     headings: Headings,
     /// The columns with a heading.
@@ -211,17 +213,17 @@ pub struct Chooser<'a> {
     unnamed_index: Option<usize>,
 }
 
-impl<'a> Chooser<'a> {
+impl<'a> LayoutChooser<'a> {
     pub fn new(sample: &'a Sample, ignored: &[usize]) -> Self {
         let headings = sample.headings.without(ignored);
-        let has_heading = |column: &usize| !headings.0[*column].key.is_empty();
+        let has_heading = |column: &usize| !headings[*column].key.is_empty();
         let usable = (0..sample.width()).filter(has_heading).collect();
-        let unnamed_index = sample.index.or(Some(0)).filter(|column| {
-            *column < sample.width()
-                && !has_heading(column)
-                && !ignored.contains(column)
-                && !sample.is_empty(*column)
-        });
+        let index = sample.index.unwrap_or(0);
+        let is_unnamed_index = index < sample.width()
+            && !has_heading(&index)
+            && !ignored.contains(&index)
+            && !sample.is_empty(index);
+        let unnamed_index = is_unnamed_index.then_some(index);
         Self {
             sample,
             headings,
@@ -230,8 +232,9 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// `None` if there are too few columns for the layout.
-    pub fn choose(&self, layout: Option<Layout>) -> Option<Result<Naming, Doubt>> {
+    /// Chooses the columns for a layout, or with `None` the layout too. Returns `None` if there are
+    /// too few columns.
+    pub fn choose(&self, layout: Option<Layout>) -> Option<Result<Naming, Ambiguity>> {
         match layout {
             Some(Layout::Table) => self.table(),
             Some(Layout::Edges) => self.edges(),
@@ -248,7 +251,7 @@ impl<'a> Chooser<'a> {
             .collect()
     }
 
-    fn by_headings(&self) -> Option<Result<Naming, Doubt>> {
+    fn by_headings(&self) -> Option<Result<Naming, Ambiguity>> {
         let Some(ends @ Ends { source, target, .. }) = self.headings.ends() else {
             return self.table();
         };
@@ -269,13 +272,13 @@ impl<'a> Chooser<'a> {
             return Some(Ok(edges));
         };
         let question = "whether a row is a node or an edge";
-        Some(Err(Doubt {
+        Some(Err(Ambiguity {
             question,
             namings: vec![Naming::Node(self.headings.id().unwrap_or(rival)), edges],
         }))
     }
 
-    /// A column that could name the rows, and make the supposed ends mere values.
+    /// A column that could name the rows as nodes. The supposed ends would then be ordinary values.
     fn rival_of(&self, ends: Ends) -> Option<usize> {
         let is_other = |column: &usize| ![ends.source, ends.target].contains(column);
         let name = self.headings.name().filter(is_other);
@@ -284,21 +287,27 @@ impl<'a> Chooser<'a> {
         {
             return Some(named);
         }
-        let mut before = self
+        for column in self
             .unnamed_index
             .into_iter()
-            .chain(self.usable.iter().copied());
-        before.find(|&column| {
-            let is_words = || {
-                Some(column) != self.headings.possible_relation() && self.sample.holds_words(column)
-            };
-            column < ends.source.min(ends.target)
-                && (Some(column) == name || (ends.is_weak && is_words()))
-        })
+            .chain(self.usable.iter().copied())
+        {
+            if column >= ends.source.min(ends.target) {
+                continue;
+            }
+            let is_relation = Some(column) == self.headings.possible_relation();
+            if Some(column) == name
+                || (ends.is_weak && !is_relation && self.sample.holds_words(column))
+            {
+                return Some(column);
+            }
+        }
+        None
     }
 
-    /// `id` wins over `name`, and both over the first column.
-    fn table(&self) -> Option<Result<Naming, Doubt>> {
+    /// Chooses the column that names a table's nodes. `id` wins over `name`, and both win over the
+    /// first column.
+    fn table(&self) -> Option<Result<Naming, Ambiguity>> {
         let sample = self.sample;
         let named_index = sample.index.filter(|column| self.usable.contains(column));
         let text_index = self
@@ -325,23 +334,26 @@ impl<'a> Chooser<'a> {
             }
             (None, _) => vec![*self.usable.first()?],
         };
-        Some(only(
+        Some(single_or_ambiguous(
             "which column names the rows",
             candidates.into_iter().map(Naming::Node).collect(),
         ))
     }
 
-    fn edges(&self) -> Option<Result<Naming, Doubt>> {
+    fn edges(&self) -> Option<Result<Naming, Ambiguity>> {
         let relation = self.headings.relation().filter(|_| self.usable.len() > 2);
         let orders = self.ends(relation)?;
         let namings = orders
             .into_iter()
             .map(|[source, target]| Naming::Edge { source, target });
-        Some(only("which columns hold the ends", namings.collect()))
+        Some(single_or_ambiguous(
+            "which columns hold the ends",
+            namings.collect(),
+        ))
     }
 
-    /// The ends by their headings; or else the first two columns, and the other way round too if
-    /// a heading suggests that.
+    /// The possible pairs of source and target. Usual headings decide. Otherwise it is the first
+    /// two columns, and other pairs too if a heading suggests them.
     fn ends(&self, relation: Option<usize>) -> Option<Vec<[usize; 2]>> {
         if let Some(Ends { source, target, .. }) = self.headings.ends() {
             return Some(vec![[source, target]]);
@@ -357,13 +369,13 @@ impl<'a> Chooser<'a> {
         if self.headings.is_target(first) || self.headings.is_source(second) {
             orders.push([second, first]);
         }
-        if is_id(&self.headings.0[first].key) {
+        if is_id(&self.headings[first].key) {
             orders.extend(others.next().map(|third| [second, third]));
         }
         Some(orders)
     }
 
-    fn triples(&self) -> Option<Result<Naming, Doubt>> {
+    fn triples(&self) -> Option<Result<Naming, Ambiguity>> {
         let triple = |[source, target]: [usize; 2], relation| Naming::Triple {
             source,
             relation,
@@ -375,27 +387,36 @@ impl<'a> Chooser<'a> {
                 .ends(Some(relation))?
                 .into_iter()
                 .map(|ends| triple(ends, relation));
-            return Some(only("which columns hold the ends", namings.collect()));
+            return Some(single_or_ambiguous(
+                "which columns hold the ends",
+                namings.collect(),
+            ));
         }
         if let Some(Ends { source, target, .. }) = self.headings.ends() {
             let mut others = self.usable.clone();
             others.retain(|column| ![source, target].contains(column));
             others.retain(|&column| !self.sample.holds_measures(column));
-            others.first()?;
+            if others.is_empty() {
+                return None;
+            }
             let namings = others
                 .into_iter()
                 .map(|relation| triple([source, target], relation));
-            return Some(only(question, namings.take(SHOWN_VALUES).collect()));
+            return Some(single_or_ambiguous(
+                question,
+                namings.take(SHOWN_VALUES).collect(),
+            ));
         }
         let &[first, second, third] = self.usable.first_chunk()?;
         let mut namings = vec![triple([first, third], second)];
         if self.sample.share_a_name(first, second) && !self.sample.share_a_name(first, third) {
             namings.push(triple([first, second], third));
         }
-        Some(only(question, namings))
+        Some(single_or_ambiguous(question, namings))
     }
 
-    fn by_cells(&self) -> Option<Result<Naming, Doubt>> {
+    /// Chooses the layout of a file without a header, from what its cells look like.
+    fn by_cells(&self) -> Option<Result<Naming, Ambiguity>> {
         let sample = self.sample;
         let are_alike = |left, right| {
             sample.holds_numbers(left) == sample.holds_numbers(right)
@@ -438,16 +459,16 @@ impl<'a> Chooser<'a> {
             }
             _ => {}
         }
-        Some(Err(Doubt {
+        Some(Err(Ambiguity {
             question: "what a row is, without a header",
             namings,
         }))
     }
 }
 
-fn only(question: &'static str, namings: Vec<Naming>) -> Result<Naming, Doubt> {
+fn single_or_ambiguous(question: &'static str, namings: Vec<Naming>) -> Result<Naming, Ambiguity> {
     match namings[..] {
         [naming] => Ok(naming),
-        _ => Err(Doubt { question, namings }),
+        _ => Err(Ambiguity { question, namings }),
     }
 }

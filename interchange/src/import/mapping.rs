@@ -1,4 +1,6 @@
-//! Says which columns name a row's atom and which become its values, for every format with rows.
+//! Maps the columns of a table to the names of a row's atom and the keys of its values. CSV, JSON
+//! and Parquet share this, so the options `--as`, `--columns`, `--ignore`, `--text` and `--numbers`
+//! mean the same for all three.
 
 use std::borrow::Cow;
 
@@ -6,12 +8,24 @@ use atomspace::{Result, Type, types};
 use foldhash::HashSet;
 
 use super::batch::{KeyId, Names, Shape};
-use super::headings::{Declared, Heading, Headings, Role};
-use super::intake::{Cell, Hint, Intake};
-use super::layout::{Chooser, Naming, Sample};
-use super::{DEFAULT_RELATION, Import, Layout, node_type, taking_any_name};
-use crate::{Fault, Place, quoted};
+use super::headings::{Heading, Headings, Role};
+use super::layout::{LayoutChooser, Naming, Sample};
+use super::sink::Sink;
+use super::{Import, Layout, node_type, require_free_names};
+use crate::conventions::DEFAULT_RELATION;
+use crate::error::{RecordResult, quoted};
+use crate::import::cell::{Cell, Declared, Hint};
+use crate::{Fault, Place};
 
+/// A row of a format that has types of its own, such as JSON or Parquet.
+#[derive(Default)]
+pub struct DecodedRow<'a> {
+    /// Each name, with its column.
+    pub names: Vec<(usize, Cow<'a, str>)>,
+    pub cells: Vec<(KeyId, Cell<'a>)>,
+}
+
+/// What becomes of each column.
 pub struct Mapping {
     pub naming: Naming,
     pub headings: Headings,
@@ -20,50 +34,50 @@ pub struct Mapping {
     shape: Shape,
 }
 
-/// The columns that an option names by heading, or by position from 1.
-pub fn resolve(wanted: &[String], headings: &Headings) -> Result<Vec<usize>, Fault> {
-    let find = |name: &str| {
-        let position = name
-            .parse::<usize>()
-            .ok()
-            .and_then(|number| number.checked_sub(1));
-        headings
-            .position(name)
-            .or(position.filter(|&column| column < headings.0.len()))
-    };
+/// The columns that an option names, by heading or by position from 1.
+fn resolve(wanted: &[String], headings: &Headings) -> Result<Vec<usize>, Fault> {
     let mut columns = Vec::new();
     for list in wanted {
         // A heading may have a comma of its own.
-        let names = if find(list).is_some() {
-            vec![&**list]
-        } else {
-            list.split(',').collect()
-        };
-        for name in names {
-            columns.push(find(name).ok_or_else(|| {
-                let known = headings
-                    .0
-                    .iter()
-                    .take(20)
-                    .map(|heading| quoted(&heading.text));
-                let help = format!("its columns are {}", known.collect::<Vec<_>>().join(", "));
-                Fault::mismatch(format!("it has no column {}", quoted(name)), help)
-            })?);
+        if let Some(column) = find_column(list, headings) {
+            columns.push(column);
+            continue;
+        }
+        for name in list.split(',') {
+            let column = find_column(name, headings);
+            columns.push(column.ok_or_else(|| no_such_column(name, headings))?);
         }
     }
     Ok(columns)
 }
 
+fn find_column(name: &str, headings: &Headings) -> Option<usize> {
+    if let Some(column) = headings.position(name) {
+        return Some(column);
+    }
+    let column = name.parse::<usize>().ok()?.checked_sub(1)?;
+    (column < headings.len()).then_some(column)
+}
+
+fn no_such_column(name: &str, headings: &Headings) -> Fault {
+    let known: Vec<String> = headings
+        .iter()
+        .take(20)
+        .map(|heading| quoted(&heading.text))
+        .collect();
+    let help = format!("its columns are {}", known.join(", "));
+    Fault::mismatch(format!("it has no column {}", quoted(name)), help)
+}
+
 /// The columns that the options or Neo4j's headings leave out.
-pub fn ignored_columns(import: &Import, headings: &Headings) -> Result<Vec<usize>, Fault> {
+fn ignored_columns(import: &Import, headings: &Headings) -> Result<Vec<usize>, Fault> {
     let mut ignored = resolve(&import.ignored, headings)?;
-    ignored
-        .extend((0..headings.0.len()).filter(|&column| headings.0[column].role == Role::Ignored));
+    ignored.extend((0..headings.len()).filter(|&column| headings[column].role == Role::Ignored));
     Ok(ignored)
 }
 
 impl Import {
-    /// The layout that the options ask for, in so many words or not.
+    /// The layout that `--as` asks for, or that the number of `--columns` implies.
     pub(super) fn asked_layout(&self) -> Option<Layout> {
         let count = self.columns.iter().flat_map(|list| list.split(',')).count();
         let by_count = Layout::ALL
@@ -103,15 +117,17 @@ fn choose_naming(import: &Import, sample: &Sample, ignored: &[usize]) -> Result<
             layout = Some(Layout::Table);
         }
     }
-    let choice = Chooser::new(sample, ignored).choose(layout);
-    let choice = choice.ok_or_else(|| too_few(sample.width().saturating_sub(ignored.len())))?;
-    choice.map_err(|doubt| doubt.into_fault(sample, import))
+    match LayoutChooser::new(sample, ignored).choose(layout) {
+        Some(Ok(naming)) => Ok(naming),
+        Some(Err(ambiguity)) => Err(ambiguity.into_fault(sample, import)),
+        None => Err(too_few(sample.width().saturating_sub(ignored.len()))),
+    }
 }
 
 impl Mapping {
     /// Declares the keys, and tells the report how the rows are read.
-    pub fn new(intake: &mut Intake<'_>, sample: &Sample) -> Result<Self> {
-        let import = intake.import;
+    pub fn new(sink: &mut Sink<'_>, sample: &Sample) -> Result<Self> {
+        let import = sink.import;
         let in_file = |fault: Fault| fault.in_file(&import.path);
         let ignored = ignored_columns(import, &sample.headings).map_err(in_file)?;
         let naming = choose_naming(import, sample, &ignored).map_err(in_file)?;
@@ -125,29 +141,29 @@ impl Mapping {
             keys: Vec::new(),
             shape,
         };
-        intake.schema.reading.push(mapping.describe());
-        intake.schema.joined_key = import.key.clone();
-        intake.schema.is_named_by_default = import.asked_layout().is_none()
+        sink.note(mapping.describe());
+        sink.schema.joined_key = import.key.clone();
+        sink.schema.is_named_by_default = import.asked_layout().is_none()
             && matches!(naming, Naming::Node(column) if mapping.headings.name() != Some(column));
         mapping
-            .declare_keys(intake, sample, &ignored)
+            .declare_keys(sink, sample, &ignored)
             .map_err(in_file)?;
         Ok(mapping)
     }
 
     fn declare_keys(
         &mut self,
-        intake: &mut Intake<'_>,
+        sink: &mut Sink<'_>,
         sample: &Sample,
         ignored: &[usize],
     ) -> Result<(), Fault> {
-        let texts = resolve(&intake.import.texts, &self.headings)?;
-        let rounded = resolve(&intake.import.numbers, &self.headings)?;
+        let texts = resolve(&sink.import.texts, &self.headings)?;
+        let rounded = resolve(&sink.import.numbers, &self.headings)?;
         let naming = self.naming.columns();
         let has_weight =
             !sample.has_header && naming.len() > 1 && sample.width() == naming.len() + 1;
         let mut seen = HashSet::default();
-        for (column, heading) in self.headings.0.iter().enumerate() {
+        for (column, heading) in self.headings.iter().enumerate() {
             self.keys.push(None);
             if naming.contains(&column) || ignored.contains(&column) {
                 continue;
@@ -156,10 +172,7 @@ impl Mapping {
             let name = match &*heading.key {
                 _ if has_weight && column == naming.len() => "weight".into(),
                 "" if is_index && sample.holds_numbers(column) => {
-                    intake
-                        .schema
-                        .reading
-                        .push("the unnamed column of row numbers left out".into());
+                    sink.note("the unnamed column of row numbers left out");
                     continue;
                 }
                 "" => format!("c{}", column + 1),
@@ -182,20 +195,20 @@ impl Mapping {
                 | Role::Id => Hint::Text,
                 _ => Hint::None,
             };
-            self.keys[column] = intake.key(&name, hint);
+            self.keys[column] = sink.key(&name, hint);
         }
         Ok(())
     }
 
-    /// Takes a column that the first rows did not have as one of values.
-    pub fn add_column(&mut self, intake: &mut Intake<'_>, heading: &str) -> usize {
-        self.headings.0.push(Heading::plain(heading));
-        self.keys.push(intake.named_key(heading));
+    /// Adds a column of values that the first rows did not have, and returns its position.
+    pub fn add_column(&mut self, sink: &mut Sink<'_>, heading: &str) -> usize {
+        self.headings.push(Heading::plain(heading));
+        self.keys.push(sink.named_key(heading));
         self.keys.len() - 1
     }
 
     fn describe(&self) -> String {
-        let label = |column: usize| match &*self.headings.0[column].text {
+        let label = |column: usize| match &*self.headings[column].text {
             "" => format!("column {}", column + 1),
             text => quoted(text),
         };
@@ -231,82 +244,79 @@ impl Mapping {
         }
     }
 
-    /// Starts the record of a row, or rejects it if a name is missing. Says whether it did start.
+    /// Starts the record of a row. If a name is missing, it rejects the row and returns `false`.
     #[inline]
-    pub fn start_record<'a>(
+    pub fn begin_row<'a>(
         &self,
-        intake: &mut Intake<'_>,
+        sink: &mut Sink<'_>,
         place: Place,
         name: impl Fn(usize) -> &'a str,
     ) -> Result<bool> {
-        let import = intake.import;
-        let (names, is_whole) = match self.naming {
-            Naming::Node(column) => (Names::node(name(column)), true),
-            Naming::Edge { source, target } => {
-                let names = Names {
-                    source: name(source),
-                    relation: &import.relation,
-                    target: name(target),
-                };
-                (names, !names.target.is_empty())
-            }
+        let import = sink.import;
+        let names = match self.naming {
+            Naming::Node(column) => Names::node(name(column)),
+            Naming::Edge { source, target } => Names {
+                source: name(source),
+                relation: &import.relation,
+                target: name(target),
+            },
             Naming::Triple {
                 source,
                 relation,
                 target,
-            } => {
-                let names = Names {
-                    source: name(source),
-                    relation: name(relation),
-                    target: name(target),
-                };
-                (
-                    names,
-                    !names.target.is_empty() && !names.relation.is_empty(),
-                )
+            } => Names {
+                source: name(source),
+                relation: name(relation),
+                target: name(target),
+            },
+        };
+        let missing = match self.naming {
+            Naming::Node(source) | Naming::Edge { source, .. } | Naming::Triple { source, .. }
+                if names.source.is_empty() =>
+            {
+                source
+            }
+            Naming::Triple { relation, .. } if names.relation.is_empty() => relation,
+            Naming::Edge { target, .. } | Naming::Triple { target, .. }
+                if names.target.is_empty() =>
+            {
+                target
+            }
+            _ => {
+                sink.record(place, self.shape, names)?;
+                return Ok(true);
             }
         };
-        if is_whole && !names.source.is_empty() {
-            intake.record(place, self.shape, names)?;
-            return Ok(true);
-        }
-        let missing = self
-            .naming
-            .columns()
-            .into_iter()
-            .find(|&column| name(column).is_empty());
-        intake.reject(
-            place,
-            self.blame(missing.expect("a name is empty"), "the name is missing"),
-        )?;
+        sink.reject(place, self.in_column(missing, "the name is missing"))?;
         Ok(false)
     }
 
-    /// Writes a row whose names, each with its column, and whose cells have been decoded.
+    /// Writes a decoded row, or rejects it if decoding has failed.
     pub fn write_row(
         &self,
-        intake: &mut Intake<'_>,
+        sink: &mut Sink<'_>,
         place: Place,
-        names: &[(usize, Cow<'_, str>)],
-        cells: Vec<(KeyId, Cell<'_>)>,
+        row: RecordResult<DecodedRow<'_>>,
     ) -> Result<()> {
-        let name = |wanted| {
-            names
-                .iter()
-                .find(|(column, _)| *column == wanted)
-                .map_or("", |(_, name)| name)
+        let DecodedRow { names, cells } = match row {
+            Ok(row) => row,
+            Err(cause) => return sink.reject(place, cause),
         };
-        if self.start_record(intake, place, name)? {
+        let name = |wanted| match names.iter().find(|(column, _)| *column == wanted) {
+            Some((_, name)) => &**name,
+            None => "",
+        };
+        if self.begin_row(sink, place, name)? {
             for (key, cell) in cells {
-                intake.cell(key, cell);
+                sink.cell(key, cell);
             }
         }
         Ok(())
     }
 
-    /// The cause of a bad record, with its column.
-    pub fn blame(&self, column: usize, cause: &str) -> String {
-        format!("column {}: {cause}", quoted(&self.headings.0[column].text))
+    /// Puts a column's heading before the cause of a bad record.
+    pub fn in_column(&self, column: usize, cause: &str) -> String {
+        format!("column {}: {cause}", quoted(&self.headings[column].text))
     }
 }
 
@@ -326,12 +336,13 @@ fn check_options_fit(import: &Import, naming: Naming) -> Result<(), Fault> {
     Err(Fault::mismatch(cause, "give --as edges"))
 }
 
-/// An option's type goes before that of a Neo4j ID space.
+/// The kind of atom that the rows become. An option's type takes precedence over that of a Neo4j ID
+/// space.
 fn shape(import: &Import, headings: &Headings, naming: Naming) -> Result<Shape> {
-    let type_of = |column: usize, own: Option<Type>| match (own, &headings.0[column].id_space) {
+    let type_of = |column: usize, own: Option<Type>| match (own, &headings[column].id_space) {
         (Some(ty), _) => Ok(ty),
         (None, Some(space)) if import.node_type == types::ConceptNode => {
-            node_type(space).and_then(taking_any_name)
+            node_type(space).and_then(require_free_names)
         }
         (None, _) => Ok(import.node_type),
     };

@@ -1,54 +1,52 @@
-//! Reads a file into batches of columns, and adds those to a space once all of it is known to be good.
+//! Reads a file into columnar batches, and adds those to a space once all of it is known to be good.
+//! | Step | Module |
+//! |---|---|
+//! | Detect the format, and parse it into records | `readers` |
+//! | Decide which columns name a row's atom | `mapping`, with `layout` and `headings` |
+//! | Collect the records in batches | `sink`, `batch` |
+//! | Infer each column's type from the whole file | `stats`, then `typing` |
+//! | Merge the records that name one atom | `repeats` |
+//! | Add the atoms and values | `add`, `stored` |
 //!
-//! A format's reader writes records into an `Intake`, through a `Mapping` of columns if it has rows.
-//! `passes` then decides what only the whole file can tell: the kind of each column, and which
-//! records name the same atom.
+//! `passes` runs these steps in order.
 
 mod add;
 mod batch;
 mod cell;
-mod delimited;
-mod detect;
-mod graphml;
 mod headings;
-mod intake;
-mod json;
-mod kinds;
 mod layout;
 mod mapping;
 mod nested;
-mod networkx;
-mod npy;
 mod numbers;
-#[cfg(feature = "parquet")]
-mod parquet;
 mod passes;
 mod preview;
-mod rdf;
+mod readers;
 mod repeats;
 mod report;
+mod sink;
+mod stats;
 mod stored;
 mod typing;
-mod vectors;
-mod xml;
 
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use atomspace::{Context, Error, Result, Type, types};
 
-pub(super) use self::numbers::MAX_EXACT_INTEGER;
-use self::passes::Checked;
+use self::passes::CheckedFile;
 pub use self::report::Report;
 use super::{Fault, Format};
+use crate::conventions::DEFAULT_RELATION;
 
-pub(super) const DEFAULT_RELATION: &str = "edge";
-
-/// A file to import, and how. What is left open is found from the file, if the file proves it.
+/// A file to import, with its options.
+///
+/// An option that is not set is inferred from the file. If the file can be read in two ways that
+/// give different atoms, the import fails with [`Fault::Ambiguous`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Import {
-    /// The file, a folder of Parquet parts, or `-` for standard input. A file may be compressed with gzip.
+    /// The file, a folder of Parquet parts, or `-` for standard input. A file may be compressed
+    /// with gzip.
     pub path: PathBuf,
     /// Its format.
     pub format: Option<Format>,
@@ -100,8 +98,6 @@ pub struct Import {
     pub skips_bad: bool,
     /// Whether the file is only checked. The report then has its first atoms.
     pub is_dry_run: bool,
-    /// Whether a bar is drawn while standard error is a terminal.
-    pub shows_progress: bool,
 }
 
 /// What a row stands for. Its other columns become values on that atom.
@@ -143,7 +139,7 @@ pub enum Spaces {
 }
 
 impl Import {
-    /// An import of this file, with all else left open.
+    /// An import of this file, with no option set.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
             path: path.into(),
@@ -172,15 +168,15 @@ impl Import {
             encoding: None,
             skips_bad: false,
             is_dry_run: false,
-            shows_progress: false,
         }
     }
 
-    /// Adds the file's atoms and values to the context's space: all, or after an error none.
-    /// An interrupt counts as an error until the whole file has been read.
+    /// Adds the file's atoms and values to the context's space. After an error, nothing was added.
+    ///
+    /// An interrupt stops the import until the whole file has been read and checked.
     pub fn run(&self, context: &Context) -> Result<Report> {
         if self.is_dry_run {
-            return Ok(Checked::new(self, context.session(), self.is_large())?.report);
+            return Ok(CheckedFile::new(self, context.session(), self.is_large())?.report);
         }
         let space = context.space();
         if space.is_read_only() {
@@ -188,32 +184,33 @@ impl Import {
                 space: space.name().into(),
             });
         }
-        Checked::new(self, context.session(), false)?
-            .drain(|batch, keys| batch.add_to(context, keys))
+        let file = CheckedFile::new(self, context.session(), false)?;
+        file.for_each_batch(|batch, keys| batch.add_to(context, keys))
     }
 
     fn check_options(&self) -> Result<()> {
-        for ty in [Some(self.node_type), self.source_type, self.target_type]
-            .into_iter()
-            .flatten()
-        {
-            taking_any_name(ty)?;
+        let node_types = [Some(self.node_type), self.source_type, self.target_type];
+        for ty in node_types.into_iter().flatten() {
+            require_free_names(ty)?;
         }
-        let fault = if self.decimal.is_some_and(|mark| mark != '.' && mark != ',') {
-            Fault::mismatch("the decimal mark is unknown", "give a point or a comma")
-        } else if self
+        if self.decimal.is_some_and(|mark| mark != '.' && mark != ',') {
+            let fault = Fault::mismatch("the decimal mark is unknown", "give a point or a comma");
+            return Err(fault.in_file(&self.path));
+        }
+        if self
             .separator
             .is_some_and(|separator| !separator.is_ascii())
         {
-            Fault::mismatch("the separator is not ASCII", "give a character such as `;`")
-        } else {
-            return Ok(());
-        };
-        Err(fault.in_file(&self.path))
+            let fault =
+                Fault::mismatch("the separator is not ASCII", "give a character such as `;`");
+            return Err(fault.in_file(&self.path));
+        }
+        Ok(())
     }
 }
 
-fn taking_any_name(ty: Type) -> Result<Type> {
+/// Returns the type if any text can be the name of such a node.
+fn require_free_names(ty: Type) -> Result<Type> {
     let restricts_names = ty.is_any(&[types::NumberNode, types::TypeNode, types::ObjectNode]);
     if !ty.is_a(types::Node) || restricts_names {
         return Err(Error::WrongType {
@@ -230,10 +227,11 @@ pub(super) fn node_type(name: &str) -> Result<Type> {
     let mut letters = name.strip_suffix("Node").unwrap_or(name).chars();
     let initial = letters.next().into_iter().flat_map(char::to_uppercase);
     let long_name = initial.chain(letters).collect::<String>() + "Node";
-    let known = Type::named(name)
-        .filter(|ty| ty.is_a(types::Node))
-        .or(Type::named(&long_name));
-    known.map_or_else(|| Type::declare(&long_name, &[types::ConceptNode]), Ok)
+    let as_given = Type::named(name).filter(|ty| ty.is_a(types::Node));
+    match as_given.or(Type::named(&long_name)) {
+        Some(known) => Ok(known),
+        None => Type::declare(&long_name, &[types::ConceptNode]),
+    }
 }
 
 impl Layout {
@@ -241,11 +239,19 @@ impl Layout {
 
     /// How many columns name a row's atom.
     fn naming_columns(self) -> usize {
-        self as usize + 1
+        match self {
+            Self::Table => 1,
+            Self::Edges => 2,
+            Self::Triples => 3,
+        }
     }
 
     fn name(self) -> &'static str {
-        ["table", "edges", "triples"][self as usize]
+        match self {
+            Self::Table => "table",
+            Self::Edges => "edges",
+            Self::Triples => "triples",
+        }
     }
 }
 
@@ -253,18 +259,34 @@ impl Repeats {
     const ALL: [Self; 5] = [Self::Sum, Self::Count, Self::First, Self::Last, Self::List];
 
     fn name(self) -> &'static str {
-        ["sum", "count", "first", "last", "list"][self as usize]
+        match self {
+            Self::Sum => "sum",
+            Self::Count => "count",
+            Self::First => "first",
+            Self::Last => "last",
+            Self::List => "list",
+        }
     }
 }
 
+impl Spaces {
+    const ALL: [Self; 2] = [Self::Keep, Self::Trim];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Keep => "keep",
+            Self::Trim => "trim",
+        }
+    }
+}
+
+/// Finds the choice with this name. The error lists all names.
 fn parse_choice<T: Copy>(text: &str, all: &[T], name: fn(T) -> &'static str) -> Result<T, String> {
-    all.iter()
-        .copied()
-        .find(|choice| name(*choice) == text)
-        .ok_or_else(|| {
-            let names: Vec<&str> = all.iter().copied().map(name).collect();
-            format!("`{text}` is not one of {}", names.join(", "))
-        })
+    let names: Vec<&str> = all.iter().copied().map(name).collect();
+    match names.iter().position(|name| *name == text) {
+        Some(position) => Ok(all[position]),
+        None => Err(format!("`{text}` is not one of {}", names.join(", "))),
+    }
 }
 
 impl FromStr for Layout {
@@ -287,8 +309,6 @@ impl FromStr for Spaces {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        parse_choice(text, &[Self::Keep, Self::Trim], |spaces| {
-            ["keep", "trim"][spaces as usize]
-        })
+        parse_choice(text, &Self::ALL, Self::name)
     }
 }

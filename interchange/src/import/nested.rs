@@ -24,9 +24,6 @@ pub fn stacked(rows: &[Value]) -> Option<Value> {
         scalars.extend(row.scalars().ok()?);
     }
     let flat = Array::from_scalars(first.element_type(), scalars.into_iter()).ok()?;
-    Some(
-        flat.reshape(&[&[rows.len()], first.shape()].concat())
-            .ok()?
-            .into(),
-    )
+    let shape = [&[rows.len()], first.shape()].concat();
+    Some(flat.reshape(&shape).ok()?.into())
 }

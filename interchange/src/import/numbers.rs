@@ -1,9 +1,11 @@
-//! How numbers, lists of numbers and truth values are spelled in text.
+//! Parses numbers, lists of numbers and truth values as people and programs spell them. That
+//! includes decimal commas, thousands separators, the usual words for a missing value, and the way
+//! that NumPy prints an array.
 
-/// Up to here a double holds every integer.
-pub const MAX_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
+use crate::limits::MAX_EXACT_INTEGER;
 
-/// What stands for no value among numbers or truth values, in any case. Among text it stays as typed.
+/// Words that stand for no value among numbers or truth values, in upper or lower case. In a column
+/// of text they stay as they are.
 const MISSING: &[&str] = &[
     "", "NA", "N/A", "#N/A", "<NA>", "n.a.", "null", "None", "\\N", "-", "--", "?", ".",
 ];
@@ -19,7 +21,7 @@ pub fn truth(cell: &str) -> Option<bool> {
 
 /// A decimal mark.
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Mark {
+pub enum DecimalMark {
     Point,
     Comma,
 }
@@ -28,45 +30,47 @@ pub enum Mark {
 #[derive(Clone, Copy)]
 pub struct Numeral {
     pub value: f64,
+    /// Whether it has a decimal mark.
     pub has_mark: bool,
-    /// What sets its thousands apart.
-    pub gap: Option<char>,
+    /// The character between its groups of three digits, if it has one.
+    pub thousands_mark: Option<char>,
 }
 
 /// Reads a number with this decimal mark, and perhaps with its thousands set apart.
 #[inline]
-pub fn numeral(cell: &str, mark: Mark) -> Option<Numeral> {
+pub fn numeral(cell: &str, mark: DecimalMark) -> Option<Numeral> {
     let has_point = cell.as_bytes().contains(&b'.');
-    if (mark == Mark::Point || !has_point)
+    if (mark == DecimalMark::Point || !has_point)
         && let Ok(value) = cell.parse()
     {
         return Some(Numeral {
             value,
             has_mark: has_point,
-            gap: None,
+            thousands_mark: None,
         });
     }
     formatted_numeral(cell, mark)
 }
 
-fn formatted_numeral(cell: &str, mark: Mark) -> Option<Numeral> {
+/// Parses what Rust's own parser does not: a decimal comma, thousands separators or a Unicode
+/// minus.
+fn formatted_numeral(cell: &str, mark: DecimalMark) -> Option<Numeral> {
     let (sign, unsigned) = match cell.strip_prefix(['-', '\u{2212}']) {
         Some(unsigned) => ("-", unsigned),
         None => ("", cell.strip_prefix('+').unwrap_or(cell)),
     };
-    let (mark, other_mark) = if mark == Mark::Point {
-        ('.', ',')
-    } else {
-        (',', '.')
-    };
+    let other_mark = if mark == DecimalMark::Point { ',' } else { '.' };
+    let mark = if mark == DecimalMark::Point { '.' } else { ',' };
     if !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == mark) {
         return None;
     }
     let (whole, fraction) = unsigned.split_once(mark).unwrap_or((unsigned, ""));
-    let gaps = [other_mark, ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
-    let gap = whole.chars().find(|character| gaps.contains(character));
-    if let Some(gap) = gap {
-        let mut groups = whole.split(gap);
+    let thousands_marks = [other_mark, ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
+    let thousands_mark = whole
+        .chars()
+        .find(|character| thousands_marks.contains(character));
+    if let Some(thousands_mark) = thousands_mark {
+        let mut groups = whole.split(thousands_mark);
         let first = groups.next()?;
         let is_group =
             |group: &str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
@@ -77,26 +81,27 @@ fn formatted_numeral(cell: &str, mark: Mark) -> Option<Numeral> {
     let has_mark = whole.len() < unsigned.len();
     let digits: String = whole
         .chars()
-        .filter(|&character| Some(character) != gap)
+        .filter(|&character| Some(character) != thousands_mark)
         .collect();
     let point = if has_mark { "." } else { "" };
     let value = format!("{sign}{digits}{point}{fraction}").parse().ok()?;
     Some(Numeral {
         value,
         has_mark,
-        gap,
+        thousands_mark,
     })
 }
 
 pub fn is_number(cell: &str) -> bool {
-    numeral(cell, Mark::Point)
-        .or_else(|| numeral(cell, Mark::Comma))
+    numeral(cell, DecimalMark::Point)
+        .or_else(|| numeral(cell, DecimalMark::Comma))
         .is_some()
 }
 
-/// A number with a decimal mark and more than zeros after it. That is a measure, and hardly a name.
+/// Whether a cell is a number with a fractional part. Such a number is a measurement, and hardly a
+/// name.
 pub fn is_fraction(cell: &str) -> bool {
-    let number = numeral(cell, Mark::Point).or_else(|| numeral(cell, Mark::Comma));
+    let number = numeral(cell, DecimalMark::Point).or_else(|| numeral(cell, DecimalMark::Comma));
     number.is_some_and(|number| number.has_mark && number.value.fract() != 0.0)
 }
 
@@ -126,7 +131,8 @@ pub fn loses_digits(cell: &str, value: f64) -> bool {
     }
 }
 
-/// Whether a number is written as an international telephone number is: `+` and seven digits or more.
+/// Whether a number is written as an international telephone number is: `+` and seven digits or
+/// more.
 #[inline]
 pub fn is_telephone(cell: &str) -> bool {
     cell.strip_prefix('+').is_some_and(|digits| {
@@ -152,12 +158,13 @@ pub fn exact_decimal(text: &str) -> Option<f64> {
 /// `[np.float32(1.0), np.float32(2.0)]`. NumPy's `...` for what it left out counts as an item.
 pub fn list_items(cell: &str) -> Option<Vec<&str>> {
     let inside = cell.strip_prefix('[')?.strip_suffix(']')?.trim();
-    let items: Vec<&str> = match inside.contains(',') {
-        true => inside
+    let items: Vec<&str> = if inside.contains(',') {
+        inside
             .split(',')
             .map(|item| unwrapped(item.trim()))
-            .collect(),
-        false => inside.split_whitespace().map(unwrapped).collect(),
+            .collect()
+    } else {
+        inside.split_whitespace().map(unwrapped).collect()
     };
     items
         .iter()
@@ -165,7 +172,7 @@ pub fn list_items(cell: &str) -> Option<Vec<&str>> {
         .then_some(items)
 }
 
-/// A missing item is NaN.
+/// Parses an item of a list. A missing item is NaN.
 pub fn list_item(item: &str) -> Option<f64> {
     if item == "null" || item == "None" {
         Some(f64::NAN)
@@ -179,5 +186,8 @@ pub fn unwrapped(item: &str) -> &str {
     let call = item
         .strip_prefix("np.")
         .and_then(|rest| rest.strip_suffix(')')?.split_once('('));
-    call.map_or(item, |(_, argument)| argument)
+    match call {
+        Some((_, argument)) => argument,
+        None => item,
+    }
 }

@@ -1,10 +1,10 @@
-//! The first atoms of a file as text, for a dry run.
+//! Collects the first atoms of a file as text, which a dry run shows.
 
 use atomspace::{Result, Value};
 
 use super::batch::{Batch, KeyId};
-use super::intake::Key;
 use super::repeats::Identity;
+use super::sink::Key;
 
 const MAX_ATOMS: usize = 10;
 
@@ -51,13 +51,14 @@ impl Preview {
                 }
             }
         }
-        let describe = |shown: Shown| {
+        let mut texts = Vec::new();
+        for shown in self.shown {
             let mut text = shown.atom;
             for (key, value) in shown.values {
-                text += &format!("\n  {}: {value:.8}", keys[key.0].name);
+                text += &format!("\n  {}: {value:.8}", keys[key.index()].name);
             }
-            text
-        };
-        self.shown.into_iter().map(describe).collect()
+            texts.push(text);
+        }
+        texts
     }
 }

@@ -1,7 +1,7 @@
-//! Finds the records that name one atom, and merges their values.
-//!
-//! The survey keeps a 64-bit hash of each record's names, and sorting those shows which come
-//! twice. Only records with such a hash are then grouped, by their names themselves.
+//! Finds the records that name the same atom, and merges their values as `--repeats` says. The
+//! first pass keeps a 64-bit hash of each record's names. Sorting the hashes shows which come
+//! twice. The second pass groups only the records with such a hash, by their full names, so a file
+//! without repeats needs no hash table.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -15,10 +15,11 @@ use opencl_values::{Array, ElementType, Scalar};
 use rayon::prelude::*;
 
 use super::batch::{Batch, KeyId, Names, Shape};
-use super::intake::{BATCH_ROWS, Key, Schema};
+use super::sink::{Key, Schema};
 use super::{Import, Repeats};
-use crate::error::location;
-use crate::{Fault, Place, quoted};
+use crate::error::{location, quoted};
+use crate::tuning::BATCH_ROWS;
+use crate::{Fault, Place};
 
 /// The hashes of all records so far.
 #[derive(Default)]
@@ -108,7 +109,8 @@ struct Group {
     path: Arc<Path>,
     place: Place,
     records: usize,
-    /// Sorted by key. A list has one for each record that has a cell, and all else one for each key.
+    /// One cell for each key, sorted by key. With `--repeats list`, every cell in the order of the
+    /// file.
     cells: Vec<GroupCell>,
 }
 
@@ -119,6 +121,7 @@ struct GroupCell {
     value: Value,
 }
 
+/// Groups the repeated records, and merges their cells.
 pub struct Merger<'a> {
     how: Option<Repeats>,
     schema: &'a Schema,
@@ -172,7 +175,7 @@ impl<'a> Merger<'a> {
     }
 
     fn conflict(&self, atom: String, key: KeyId, earlier: String) -> Fault {
-        let key = self.keys[key.0].name.clone();
+        let key = self.keys[key.index()].name.clone();
         if self.how == Some(Repeats::Sum) {
             let cause = format!(
                 "{} of {atom} cannot be added to that at {earlier}",
@@ -180,9 +183,10 @@ impl<'a> Merger<'a> {
             );
             return Fault::mismatch(cause, "leave it out with --ignore, or give --repeats list");
         }
-        let other_help = match self.schema.is_named_by_default {
-            true => "; or --as edges, if a row relates two things",
-            false => "",
+        let other_help = if self.schema.is_named_by_default {
+            "; or --as edges, if a row relates two things"
+        } else {
+            ""
         };
         Fault::Repeated {
             atom,
@@ -234,7 +238,8 @@ impl<'a> Merger<'a> {
 }
 
 impl Group {
-    /// Takes a cell of the group's next record, and says whether it could.
+    /// Merges a cell of the group's next record. Returns `false` if it conflicts with an earlier
+    /// one.
     fn merge(&mut self, how: Option<Repeats>, key: KeyId, value: Value) -> bool {
         let cell = GroupCell {
             key,
@@ -274,13 +279,9 @@ fn is_numeric(value: &Value) -> bool {
     )
 }
 
-/// The elementwise sum, if the two are alike and it fits their element type. NaN is a missing number.
+/// The elementwise sum, if the two are alike and it fits their element type. NaN is a missing
+/// number.
 fn sum(left: &Value, right: &Value) -> Option<Value> {
-    let add = |a: f64, b: f64| match (a.is_nan(), b.is_nan()) {
-        (true, _) => b,
-        (_, true) => a,
-        _ => a + b,
-    };
     match (left, right) {
         (Value::Float(left), Value::Float(right)) if left.len() == right.len() => Some(
             Value::Float(left.iter().zip(right).map(|(&a, &b)| add(a, b)).collect()),
@@ -309,6 +310,17 @@ fn sum(left: &Value, right: &Value) -> Option<Value> {
     }
 }
 
+fn add(a: f64, b: f64) -> f64 {
+    if a.is_nan() {
+        b
+    } else if b.is_nan() {
+        a
+    } else {
+        a + b
+    }
+}
+
+/// The two values as arrays, if they have the same element type and shape.
 fn alike_arrays<'a>(left: &'a Value, right: &'a Value) -> Option<[&'a Array; 2]> {
     let left = left.downcast_ref::<Array>()?;
     let right = right.downcast_ref::<Array>()?;
@@ -316,7 +328,7 @@ fn alike_arrays<'a>(left: &'a Value, right: &'a Value) -> Option<[&'a Array; 2]>
     are_alike.then_some([left, right])
 }
 
-/// Stricter than `==`, which lets the last bits of floats differ.
+/// Whether two values agree exactly. `==` would let the last bits of floats differ.
 fn is_identical(left: &Value, right: &Value) -> bool {
     fn all_pairs<T>(left: &[T], right: &[T], test: impl Fn(&T, &T) -> bool) -> bool {
         left.len() == right.len() && left.iter().zip(right).all(|(a, b)| test(a, b))
@@ -369,8 +381,11 @@ fn listed(items: Vec<Value>, is_set: bool) -> Value {
         }
         return texts.into();
     }
-    let vector = singles(&items, number)
-        .map(Value::from)
-        .or(singles(&items, bit).map(Value::from));
-    vector.unwrap_or_else(|| items.into())
+    if let Some(numbers) = singles(&items, number) {
+        return numbers.into();
+    }
+    match singles(&items, bit) {
+        Some(bits) => bits.into(),
+        None => items.into(),
+    }
 }

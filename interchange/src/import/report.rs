@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{BadRecord, counted};
+use crate::BadRecord;
+use crate::error::counted;
 
 /// What an import did. `Display` gives the summary that the command prints.
 #[derive(Clone, Debug, Default)]

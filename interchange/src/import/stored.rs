@@ -1,13 +1,11 @@
 //! Imports into a file, a database, a server or a cluster.
 
 use atomspace::{AtomSpace, Context, Result, Session};
-
-use super::passes::Checked;
-use super::{Import, Report};
 use storage::Storage;
 
-/// A large file is stored so many batches at a time.
-const BATCHES_IN_PART: usize = 16;
+use super::passes::CheckedFile;
+use super::{Import, Report};
+use crate::tuning::BATCHES_PER_SAVE;
 
 impl Import {
     /// Adds the file's atoms and values to a store, and makes them durable. A bad record or an
@@ -17,16 +15,16 @@ impl Import {
     /// not fit in memory.
     pub fn store(&self, session: &Session, storage: &Storage) -> Result<Report> {
         let is_large = self.is_large();
-        let checked = Checked::new(self, session, is_large)?;
+        let checked = CheckedFile::new(self, session, is_large)?;
         if self.is_dry_run {
             return Ok(checked.report);
         }
         let mut part = Context::new(session, AtomSpace::new());
         let mut batches = 0;
-        let report = checked.drain(|batch, keys| {
+        let report = checked.for_each_batch(|batch, keys| {
             batch.add_to(&part, keys)?;
             batches += 1;
-            if is_large && batches % BATCHES_IN_PART == 0 {
+            if is_large && batches % BATCHES_PER_SAVE == 0 {
                 let full = part.set_space(AtomSpace::new());
                 storage.store_space(&full)?;
                 free_in_background(full);
@@ -43,5 +41,6 @@ impl Import {
 
 /// Freeing the atoms takes a quarter of an import's time, and nobody need wait for it.
 fn free_in_background(space: AtomSpace) {
-    let _freed_here_instead = std::thread::Builder::new().spawn(move || drop(space));
+    // If no thread can start, the space is freed here.
+    let _ = std::thread::Builder::new().spawn(move || drop(space));
 }

@@ -1,28 +1,35 @@
-//! Turns the untyped cells of a batch into values, by what the survey found in the whole file.
+//! Type inference: decides each column's type from the statistics of the whole file, and converts a
+//! batch's untyped cells to it. A column has the type of most of its cells, and a cell that does
+//! not fit is a bad record. A column stays text if a double would lose digits of it. The whole file
+//! has one decimal mark.
 
 use atomspace::Value;
 
 use super::batch::{Batch, Column, KeyId, Sparse};
-use super::intake::{Cell, Hint, Key, Schema};
-use super::kinds::{Kind, Survey, Tally};
-use super::numbers::{self, Mark};
+use super::numbers::{
+    DecimalMark, {self},
+};
+use super::sink::{Key, Schema};
+use super::stats::{ColumnStats, FileStats, Kind};
 use super::{Import, Repeats};
-use crate::{Fault, Place, quoted};
+use crate::error::{RecordResult, quoted};
+use crate::import::cell::{Cell, Hint};
+use crate::{Fault, Place};
 
-/// The report names so many keys.
+/// The most keys that the report names.
 const MAX_DESCRIBED_KEYS: usize = 12;
 
 /// How the cells of one key are read.
-struct Plan {
+struct ColumnPlan {
     kind: Kind,
-    /// `None` if the file does not prove one.
-    mark: Option<Mark>,
+    /// The decimal mark, or `None` if the file does not prove one.
+    mark: Option<DecimalMark>,
     /// Whether the column itself shows that `120,150`, `120.150` and `120 150` have thousands.
     has_thousands: bool,
     /// Whether numbers become text, since a double would change some of them.
-    spells_out: bool,
-    /// Whether the survey has shown that no cell is bad.
-    takes_all: bool,
+    keeps_digits: bool,
+    /// Whether the statistics show that no cell is bad.
+    accepts_all: bool,
     /// What the report says that the key holds, if it holds anything.
     summary: Option<&'static str>,
 }
@@ -33,45 +40,48 @@ struct Join {
     key: KeyId,
 }
 
+/// How the cells of every key are converted.
 pub struct Typing<'a> {
     import: &'a Import,
     /// The file's keys, and after them those that options add.
     pub keys: Vec<Key>,
     /// One for each of the file's keys.
-    plans: Vec<Plan>,
+    plans: Vec<ColumnPlan>,
     join: Option<Join>,
+    /// The key of `--repeats count`.
     count_key: Option<KeyId>,
+    /// The last row, if it holds a spreadsheet's totals.
     totals_row: Option<Place>,
 }
 
 impl<'a> Typing<'a> {
-    pub fn new(import: &'a Import, schema: &Schema, survey: &Survey) -> Result<Self, Fault> {
-        let tallies = survey.tallies(schema.keys.len());
-        let mark = decimal_mark(import, schema, &tallies);
+    pub fn new(import: &'a Import, schema: &Schema, file_stats: &FileStats) -> Result<Self, Fault> {
+        let all_stats = file_stats.columns(schema.keys.len());
+        let mark = decimal_mark(import, schema, &all_stats);
         let mut keys = schema.keys.clone();
         let mut plans = Vec::new();
-        for (key, tally) in keys.iter().zip(&tallies) {
-            plans.push(Plan::new(import, key.hint, tally, mark));
+        for (key, stats) in keys.iter().zip(&all_stats) {
+            plans.push(ColumnPlan::new(import, key.hint, stats, mark));
         }
         let mut add_key = |name: &str| {
             keys.push(Key {
                 name: name.into(),
                 hint: Hint::None,
             });
-            KeyId(keys.len() - 1)
+            KeyId::new(keys.len() - 1)
         };
 
         let count_key = (import.repeats == Some(Repeats::Count)).then(|| add_key("count"));
         let mut join = None;
         if let Some(name) = schema.joined_key.as_ref().filter(|_| count_key.is_none()) {
-            let parts = joined_parts(name, &schema.keys, &tallies, &mut plans)?;
+            let parts = joined_parts(name, &schema.keys, &all_stats, &mut plans)?;
             join = Some(Join {
                 parts,
                 key: add_key(name),
             });
         }
-        let has_totals = schema.may_have_totals && tallies.iter().any(Tally::ends_in_total);
-        let totals_row = survey.last_if_total.filter(|_| has_totals);
+        let has_totals = schema.may_have_totals && all_stats.iter().any(ColumnStats::ends_in_total);
+        let totals_row = file_stats.last_if_total.filter(|_| has_totals);
         Ok(Self {
             import,
             keys,
@@ -91,14 +101,13 @@ impl<'a> Typing<'a> {
         }
         let mut phrases = Vec::new();
         if let Some(Join { parts, key }) = &self.join {
-            let name = quoted(&self.keys[key.0].name);
+            let name = quoted(&self.keys[key.index()].name);
             phrases.push(format!("{name} (vectors of {} columns)", parts.len()));
         }
         for (key, plan) in self.keys.iter().zip(&self.plans) {
-            phrases.extend(
-                plan.summary
-                    .map(|summary| format!("{}{summary}", quoted(&key.name))),
-            );
+            if let Some(summary) = plan.summary {
+                phrases.push(format!("{}{summary}", quoted(&key.name)));
+            }
         }
         if phrases.len() > MAX_DESCRIBED_KEYS {
             let rest = phrases.split_off(MAX_DESCRIBED_KEYS);
@@ -109,9 +118,10 @@ impl<'a> Typing<'a> {
 
     /// Whether `apply` could find a bad record.
     pub fn may_reject(&self) -> bool {
-        self.totals_row.is_some() || self.plans.iter().any(|plan| !plan.takes_all)
+        self.totals_row.is_some() || self.plans.iter().any(|plan| !plan.accepts_all)
     }
 
+    /// Converts the untyped cells of a batch, and marks the rows that have a bad one.
     pub fn apply(&self, batch: &mut Batch) {
         let mut columns = std::mem::take(&mut batch.columns);
         for ((column, plan), key) in columns.iter_mut().zip(&self.plans).zip(&self.keys) {
@@ -127,9 +137,9 @@ impl<'a> Typing<'a> {
                     }
                 }
             }
-            if plan.spells_out {
-                values.extend(spell_out(column));
-            } else if plan.kind == Kind::Gaps {
+            if plan.keeps_digits {
+                values.extend(numbers_to_text(column));
+            } else if plan.kind == Kind::ValuesWithNan {
                 column.numbers = Sparse::default();
             }
             merge_values(column, values);
@@ -155,7 +165,7 @@ impl<'a> Typing<'a> {
 }
 
 /// Turns a column's vectors into text, and takes its single numbers out as text.
-fn spell_out(column: &mut Column) -> Vec<(usize, Value)> {
+fn numbers_to_text(column: &mut Column) -> Vec<(usize, Value)> {
     for value in &mut column.values.items {
         if let Value::Float(numbers) = value {
             *value = Value::String(numbers.iter().map(f64::to_string).collect());
@@ -181,32 +191,37 @@ fn merge_values(column: &mut Column, mut values: Vec<(usize, Value)>) {
     }
 }
 
-/// A file has one decimal mark. `12,15` could be a list, so it shows a comma only between semicolons.
-fn decimal_mark(import: &Import, schema: &Schema, tallies: &[Tally]) -> Option<Mark> {
+/// The file's decimal mark, if its numbers prove one. `12,15` could be a list, so it proves a comma
+/// only in a file with semicolons between its cells.
+fn decimal_mark(
+    import: &Import,
+    schema: &Schema,
+    all_stats: &[ColumnStats],
+) -> Option<DecimalMark> {
     if let Some(mark) = import.decimal {
         return Some(if mark == ',' {
-            Mark::Comma
+            DecimalMark::Comma
         } else {
-            Mark::Point
+            DecimalMark::Point
         });
     }
     let mut shows_point = false;
     let mut shows_comma = false;
     let mut proves_comma = false;
     let mut may_have_comma = false;
-    for (key, tally) in schema.keys.iter().zip(tallies) {
-        if key.hint != Hint::Text && tally.majority() == Kind::Number {
-            shows_point |= tally.need_point > 0;
-            shows_comma |= tally.need_comma > 0;
-            proves_comma |= tally.proven_mark == Some(Mark::Comma);
-            may_have_comma |= tally.doubtful_commas > 0;
+    for (key, stats) in schema.keys.iter().zip(all_stats) {
+        if key.hint != Hint::Text && stats.majority() == Kind::Number {
+            shows_point |= stats.need_point > 0;
+            shows_comma |= stats.need_comma > 0;
+            proves_comma |= stats.proven_mark == Some(DecimalMark::Comma);
+            may_have_comma |= stats.doubtful_commas > 0;
         }
     }
     match (shows_point, shows_comma) {
         (true, true) if schema.has_semicolons || proves_comma => None,
-        (true, _) => Some(Mark::Point),
-        (false, true) => (schema.has_semicolons || proves_comma).then_some(Mark::Comma),
-        (false, false) => (!schema.has_semicolons && !may_have_comma).then_some(Mark::Point),
+        (true, _) => Some(DecimalMark::Point),
+        (false, true) => (schema.has_semicolons || proves_comma).then_some(DecimalMark::Comma),
+        (false, false) => (!schema.has_semicolons && !may_have_comma).then_some(DecimalMark::Point),
     }
 }
 
@@ -214,19 +229,20 @@ fn decimal_mark(import: &Import, schema: &Schema, tallies: &[Tally]) -> Option<M
 fn joined_parts(
     name: &str,
     keys: &[Key],
-    tallies: &[Tally],
-    plans: &mut [Plan],
+    all_stats: &[ColumnStats],
+    plans: &mut [ColumnPlan],
 ) -> Result<Vec<KeyId>, Fault> {
     let mut parts = Vec::new();
     for (index, plan) in plans.iter_mut().enumerate() {
-        let tally = &tallies[index];
-        let is_blank = tally.is_blank() && keys[index].hint != Hint::Text;
-        let is_typed = tally.typed_numbers > 0 && plan.kind != Kind::Gaps && !plan.spells_out;
-        if is_blank || is_typed || (plan.kind == Kind::Number && tally.has_numbers()) {
+        let stats = &all_stats[index];
+        let is_blank = stats.is_blank() && keys[index].hint != Hint::Text;
+        let is_typed =
+            stats.typed_numbers > 0 && plan.kind != Kind::ValuesWithNan && !plan.keeps_digits;
+        if is_blank || is_typed || (plan.kind == Kind::Number && stats.has_numbers()) {
             plan.kind = Kind::Number;
             plan.summary = None;
-            plan.takes_all &= tally.is_plainly_numeric();
-            parts.push(KeyId(index));
+            plan.accepts_all &= stats.is_plainly_numeric();
+            parts.push(KeyId::new(index));
         } else if keys[index].name == name {
             let cause = format!(
                 "the column {} holds no single numbers to join",
@@ -246,7 +262,7 @@ fn joined_parts(
 }
 
 impl Join {
-    /// A missing number is NaN in its own place.
+    /// Moves each row's numbers into one vector. A missing number is NaN.
     fn apply(&self, batch: &mut Batch) {
         let mut vectors = vec![vec![f64::NAN; self.parts.len()]; batch.len()];
         for (position, &part) in self.parts.iter().enumerate() {
@@ -261,57 +277,62 @@ impl Join {
     }
 }
 
-impl Plan {
-    fn new(import: &Import, hint: Hint, tally: &Tally, mark: Option<Mark>) -> Self {
-        let has_points = tally.need_point + tally.doubtful_points > 0;
-        let has_comma_lists = mark == Some(Mark::Point) && tally.need_comma > 0 && !has_points;
-        let kind = match (hint, tally.majority()) {
+impl ColumnPlan {
+    fn new(import: &Import, hint: Hint, stats: &ColumnStats, mark: Option<DecimalMark>) -> Self {
+        let has_points = stats.need_point + stats.doubtful_points > 0;
+        let has_comma_lists =
+            mark == Some(DecimalMark::Point) && stats.need_comma > 0 && !has_points;
+        let kind = match (hint, stats.majority()) {
             (Hint::Text, _) => Kind::Text,
-            _ if tally.has_only_gaps() && !tally.has_identifier() => Kind::Gaps,
+            _ if stats.has_only_nan_gaps() && !stats.has_identifier() => Kind::ValuesWithNan,
             (Hint::Rounded, Kind::Vector) => Kind::Vector,
             (Hint::Rounded, _) => Kind::Number,
-            (_, Kind::Vector) if tally.has_identifier() => Kind::Identifiers,
-            _ if tally.has_identifier() => Kind::Text,
+            (_, Kind::Vector) if stats.has_identifier() => Kind::Identifiers,
+            _ if stats.has_identifier() => Kind::Text,
             (Hint::None, Kind::Number) if has_comma_lists => Kind::Text,
             (_, majority) => majority,
         };
         let summary = match kind {
             _ if hint == Hint::Text => Some(" (text)"),
-            Kind::Text | Kind::Identifiers if tally.has_identifier() => {
+            Kind::Text | Kind::Identifiers if stats.has_identifier() => {
                 Some(" (text, to keep every digit)")
             }
-            Kind::Gaps => Some(""),
-            _ if tally.is_blank() && tally.missing == 0 => None,
-            _ if tally.typed_values > 0 => Some(""),
-            Kind::Number if mark == Some(Mark::Comma) => Some(" (numbers with a decimal comma)"),
-            _ if tally.typed_numbers > 0 => Some(" (numbers)"),
+            Kind::ValuesWithNan => Some(""),
+            _ if stats.is_blank() && stats.missing == 0 => None,
+            _ if stats.typed_values > 0 => Some(""),
+            Kind::Number if mark == Some(DecimalMark::Comma) => {
+                Some(" (numbers with a decimal comma)")
+            }
+            _ if stats.typed_numbers > 0 => Some(" (numbers)"),
             Kind::Number => Some(" (numbers)"),
             Kind::Text | Kind::Identifiers => Some(" (text)"),
             Kind::Bool => Some(" (truth values)"),
             Kind::Vector => Some(" (vectors)"),
         };
         let has_thousands = import.decimal.is_some()
-            || tally.proven_mark.is_some()
-            || (mark == Some(Mark::Comma) && tally.has_grouping_points);
-        let spells_out = tally.has_identifier() && hint != Hint::Rounded;
-        let takes_all = match kind {
+            || stats.proven_mark.is_some()
+            || (mark == Some(DecimalMark::Comma) && stats.has_grouping_points);
+        let keeps_digits = stats.has_identifier() && hint != Hint::Rounded;
+        let accepts_all = match kind {
             Kind::Text => true,
-            Kind::Number | Kind::Gaps => mark == Some(Mark::Point) && tally.is_plainly_numeric(),
+            Kind::Number | Kind::ValuesWithNan => {
+                mark == Some(DecimalMark::Point) && stats.is_plainly_numeric()
+            }
             _ => false,
         };
         Self {
             kind,
             mark,
             has_thousands,
-            spells_out,
-            takes_all,
+            keeps_digits,
+            accepts_all,
             summary,
         }
     }
 
-    /// The error is the cause of a bad record.
+    /// Converts one cell.
     #[inline]
-    fn read(&self, cell: &str, missing: &[String]) -> Result<Cell<'static>, String> {
+    fn read(&self, cell: &str, missing: &[String]) -> RecordResult<Cell<'static>> {
         if self.kind == Kind::Text {
             return Ok(Cell::Value(cell.into()));
         }
@@ -345,11 +366,13 @@ impl Plan {
     }
 
     #[inline]
-    fn read_number(&self, cell: &str) -> Result<Option<f64>, String> {
-        let number = numbers::numeral(cell, self.mark.unwrap_or(Mark::Point));
+    fn read_number(&self, cell: &str) -> RecordResult<Option<f64>> {
+        let number = numbers::numeral(cell, self.mark.unwrap_or(DecimalMark::Point));
         let is_doubtful = match (self.mark, number) {
             (None, _) if cell.contains(['.', ',']) => numbers::is_number(cell),
-            (_, Some(number)) => matches!(number.gap, Some(',' | '.' | ' ')) && !self.has_thousands,
+            (_, Some(number)) => {
+                matches!(number.thousands_mark, Some(',' | '.' | ' ')) && !self.has_thousands
+            }
             (_, None) => false,
         };
         if is_doubtful {
@@ -362,7 +385,7 @@ impl Plan {
         Ok(number.map(|number| number.value))
     }
 
-    fn read_list(&self, cell: &str, items: &[&str]) -> Result<Value, String> {
+    fn read_list(&self, cell: &str, items: &[&str]) -> RecordResult<Value> {
         if self.kind == Kind::Identifiers {
             return Ok(Value::String(
                 items.iter().map(|&item| item.into()).collect(),

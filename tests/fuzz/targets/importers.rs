@@ -45,7 +45,19 @@ fn load_table(path: &str) {
     let _ = SCHEME.with_borrow_mut(|scheme| scheme.eval(&code));
 }
 
-libfuzzer_sys::fuzz_target!(init: seed(seeds), |bytes: &[u8]| {
+/// The importer catches the panics of Parquet's decoder, so those must not abort the run.
+fn set_up() {
+    let abort = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let file = panic.location().map_or("", |place| place.file());
+        if !file.contains("/parquet-") && !file.contains("/arrow-") {
+            abort(panic);
+        }
+    }));
+    seed(seeds);
+}
+
+libfuzzer_sys::fuzz_target!(init: set_up(), |bytes: &[u8]| {
     let Some(end) = bytes.iter().position(|&it| it == b'\n') else { return };
     let line = String::from_utf8_lossy(&bytes[..end]);
     let ending = ENDINGS.iter().find(|it| line.starts_with(**it)).unwrap_or(&"txt");

@@ -1,4 +1,6 @@
-//! Takes a reader's records one at a time, and hands them on in batches.
+//! The sink that every reader writes its records to. It collects them in batches, and passes each
+//! full batch to a callback. A reader calls [`Sink::record`] for a record's names, and then
+//! [`Sink::cell`] for each of its values.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,13 +9,11 @@ use atomspace::{Error, Result, Session, Type, Value, types};
 use foldhash::HashMap;
 
 use super::batch::{Batch, KeyId, Names, Shape};
-pub use super::cell::Cell;
 use super::{Import, Repeats};
-use crate::{BadRecord, Fault, Place, check_interrupt};
-
-/// A batch is full at so many records, or bytes of names and cells.
-pub const BATCH_ROWS: usize = 1 << 16;
-const BATCH_BYTES: usize = 32 << 20;
+use crate::error::check_interrupt;
+use crate::import::cell::{Cell, Hint};
+use crate::tuning::{BATCH_BYTES, BATCH_ROWS};
+use crate::{BadRecord, Fault, Place};
 
 /// The name of a `Predicate` that values go under.
 #[derive(Clone)]
@@ -22,21 +22,12 @@ pub struct Key {
     pub hint: Hint,
 }
 
-/// What the options say about a key's cells.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Hint {
-    None,
-    /// They are numbers, and may be rounded.
-    Rounded,
-    Text,
-}
-
 /// What a reader found out about a file, apart from its records.
 #[derive(Clone, Default)]
 pub struct Schema {
     pub keys: Vec<Key>,
     /// How the file is read, in phrases for the report.
-    pub reading: Vec<String>,
+    pub notes: Vec<String>,
     /// The key that a row's numbers are joined under.
     pub joined_key: Option<String>,
     /// Whether cells lie between semicolons, as where the decimal mark is a comma.
@@ -49,33 +40,48 @@ pub struct Schema {
     pub is_named_by_default: bool,
 }
 
-/// Where batches go, each with the keys so far.
-pub type Sink<'a> = &'a mut dyn FnMut(Batch, &[Key]) -> Result<()>;
+/// Is called with each full batch, and the keys so far.
+pub type OnBatch<'a> = &'a mut dyn FnMut(Batch, &[Key]) -> Result<()>;
 
-pub struct Intake<'a> {
+/// What the batches of one reading of the file are for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pass {
+    /// They all stay in memory, so nothing is gained by small ones.
+    Hold,
+    /// Each is looked at, and dropped.
+    Inspect,
+    /// They are added to a space. An interrupt must not stop that halfway.
+    Add,
+}
+
+pub struct Sink<'a> {
     pub import: &'a Import,
     pub schema: Schema,
-    /// Whether the sink keeps every batch, so that nothing is gained by small ones.
-    pub holds_all: bool,
-    session: &'a Session,
+    pub pass: Pass,
+    pub session: &'a Session,
     key_ids: HashMap<String, KeyId>,
     /// The file that is being read, which is one of a folder's parts or else `import.path`.
     path: Arc<Path>,
-    /// One for each shape that has come since the last were handed on.
+    /// The batches that are being filled: one for each shape.
     batches: Vec<Batch>,
-    /// The batch of the last record.
+    /// The position in `batches` of the last record's batch.
     current: usize,
     rows: usize,
     bytes: usize,
-    sink: Sink<'a>,
+    on_batch: OnBatch<'a>,
 }
 
-impl<'a> Intake<'a> {
-    pub fn new(import: &'a Import, session: &'a Session, holds_all: bool, sink: Sink<'a>) -> Self {
+impl<'a> Sink<'a> {
+    pub fn new(
+        import: &'a Import,
+        session: &'a Session,
+        pass: Pass,
+        on_batch: OnBatch<'a>,
+    ) -> Self {
         Self {
             import,
             schema: Schema::default(),
-            holds_all,
+            pass,
             session,
             key_ids: HashMap::default(),
             path: import.path.as_path().into(),
@@ -83,11 +89,12 @@ impl<'a> Intake<'a> {
             current: 0,
             rows: 0,
             bytes: 0,
-            sink,
+            on_batch,
         }
     }
 
-    /// The key with this name, or `None` if only records are counted. The first hint stays.
+    /// Finds or adds the key with this name. Its first hint stays. With `--repeats count`, no cell
+    /// is wanted, and this returns `None`.
     pub fn key(&mut self, name: &str, hint: Hint) -> Option<KeyId> {
         if self.import.repeats == Some(Repeats::Count) {
             return None;
@@ -95,7 +102,7 @@ impl<'a> Intake<'a> {
         if let Some(&known) = self.key_ids.get(name) {
             return Some(known);
         }
-        let id = KeyId(self.schema.keys.len());
+        let id = KeyId::new(self.schema.keys.len());
         self.schema.keys.push(Key {
             name: name.into(),
             hint,
@@ -104,7 +111,8 @@ impl<'a> Intake<'a> {
         Some(id)
     }
 
-    /// Like [`Self::key`], where there are no columns and the options can only name a key.
+    /// Like [`Self::key`], for a format without columns. The options name such a key, and may leave
+    /// it out.
     pub fn named_key(&mut self, name: &str) -> Option<KeyId> {
         if let Some(&known) = self.key_ids.get(name) {
             return Some(known);
@@ -115,17 +123,26 @@ impl<'a> Intake<'a> {
                 .iter()
                 .any(|list| list == name || list.split(',').any(|item| item == name))
         };
-        let hint = match () {
-            () if is_in(&import.ignored) => return None,
-            () if is_in(&import.texts) => Hint::Text,
-            () if is_in(&import.numbers) => Hint::Rounded,
-            () => Hint::None,
+        if is_in(&import.ignored) {
+            return None;
+        }
+        let hint = if is_in(&import.texts) {
+            Hint::Text
+        } else if is_in(&import.numbers) {
+            Hint::Rounded
+        } else {
+            Hint::None
         };
         self.key(name, hint)
     }
 
     pub fn hint(&self, key: KeyId) -> Hint {
-        self.schema.keys[key.0].hint
+        self.schema.keys[key.index()].hint
+    }
+
+    /// Adds a phrase to the report's account of how the file was read.
+    pub fn note(&mut self, phrase: impl Into<String>) {
+        self.schema.notes.push(phrase.into());
     }
 
     /// The types of an edge's source and target, as the options give them.
@@ -134,17 +151,14 @@ impl<'a> Intake<'a> {
         [import.source_type, import.target_type].map(|own| own.unwrap_or(import.node_type))
     }
 
-    /// Starts a record.
+    /// Starts a record, which the following cells belong to.
     #[inline]
     pub fn record(&mut self, place: Place, shape: Shape, names: Names<'_>) -> Result<()> {
         if self.rows >= BATCH_ROWS || self.bytes >= BATCH_BYTES {
             self.flush()?;
         }
-        if self
-            .batches
-            .get(self.current)
-            .is_none_or(|batch| batch.shape != shape)
-        {
+        let current = self.batches.get(self.current);
+        if current.is_none_or(|batch| batch.shape != shape) {
             let open = self.batches.iter().position(|batch| batch.shape == shape);
             self.current = open.unwrap_or(self.batches.len());
             if open.is_none() {
@@ -188,7 +202,7 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// Fails with a bad record, or takes it as a row that is left out.
+    /// Reports a bad record. That is an error, unless `--skip-bad` has it counted and left out.
     #[cold]
     pub fn reject(&mut self, place: Place, cause: impl Into<String>) -> Result<()> {
         if !self.import.skips_bad {
@@ -200,7 +214,7 @@ impl<'a> Intake<'a> {
         self.reject_last(cause.into())
     }
 
-    /// Likewise for the record that has just been started.
+    /// Like [`Self::reject`], for the record that has just been started.
     #[cold]
     pub fn reject_last(&mut self, cause: String) -> Result<()> {
         let batch = &mut self.batches[self.current];
@@ -225,17 +239,19 @@ impl<'a> Intake<'a> {
         Ok(())
     }
 
-    /// Hands on a batch that a reader has made whole.
-    pub fn hand_on(&mut self, batch: Batch) -> Result<()> {
-        check_interrupt(self.session)?;
-        (self.sink)(batch, &self.schema.keys)
+    /// Passes on a whole batch. A reader that builds its own batches calls this directly.
+    pub fn emit(&mut self, batch: Batch) -> Result<()> {
+        if self.pass != Pass::Add {
+            check_interrupt(self.session)?;
+        }
+        (self.on_batch)(batch, &self.schema.keys)
     }
 
     fn flush(&mut self) -> Result<()> {
         self.rows = 0;
         self.bytes = 0;
         for batch in std::mem::take(&mut self.batches) {
-            self.hand_on(batch)?;
+            self.emit(batch)?;
         }
         Ok(())
     }

@@ -1,21 +1,24 @@
-//! Finds where a table starts, and whether its first row holds headings.
+//! Finds where a table starts, and whether its first row holds headings. [`prove`] looks for
+//! evidence in the sample, such as a word above a column of numbers. Without evidence, [`presume`]
+//! may still take the row for a record. It never takes it for a header, which would lose a row.
+//! What is left is an ambiguity that the user must settle.
 
 use foldhash::HashSet;
 
-use super::cells::{Cells, Dialect};
 use super::separator::UsualWidth;
+use super::split::{Cells, Dialect};
 use crate::import::headings::{Headings, is_id};
-use crate::import::kinds::{Kind, Tally};
 use crate::import::layout::SHOWN_ROWS;
+use crate::import::stats::{ColumnStats, Kind};
 use crate::import::{Import, Layout, numbers};
 use crate::lines::Line;
-use crate::{Fault, Place, Reading, quoted};
+use crate::{Fault, Place, Reading};
 
 /// The most rows above a header.
 const MAX_TITLE_ROWS: usize = 10;
 
 /// The top of a table.
-pub struct Top<'a> {
+pub struct TableStart<'a> {
     /// Rows of one cell above the table.
     pub title: &'a [Cells],
     pub header: Option<Cells>,
@@ -23,19 +26,20 @@ pub struct Top<'a> {
     pub rows: &'a [Cells],
 }
 
-/// A fault, with the line that shows it.
+/// Why the start of the table is unclear, with the line that shows it.
 pub struct Undecided {
     pub place: Place,
     pub fault: Fault,
 }
 
-/// `records` is not empty, and `comment` is the last comment above it.
+/// Finds the title and the header among the first records, of which there is at least one.
+/// `comment` is the last comment above them.
 pub fn find<'a>(
     import: &Import,
     dialect: Dialect,
     comment: Option<&Line>,
     records: &'a [Cells],
-) -> Result<Top<'a>, Undecided> {
+) -> Result<TableStart<'a>, Undecided> {
     let width = UsualWidth::of(records).width;
     let (title, table) = records.split_at(title_len(import, records, width));
     let (first, rest) = table.split_first().expect("a title has rows below it");
@@ -53,7 +57,7 @@ pub fn find<'a>(
         && title.is_empty()
         && prove(import, first, rest) != Some(true)
     {
-        return Ok(Top {
+        return Ok(TableStart {
             title,
             header: Some(header),
             rows: table,
@@ -87,7 +91,7 @@ pub fn find<'a>(
         let is_title =
             |cells: &&Cells| cells.len() != width && (has_remarks || has_one_cell(cells));
         let (title, rows) = records.split_at(title.iter().take_while(is_title).count());
-        return Ok(Top {
+        return Ok(TableStart {
             title,
             header: None,
             rows,
@@ -97,7 +101,7 @@ pub fn find<'a>(
     if lacks_first_heading {
         header.shift_right();
     }
-    Ok(Top {
+    Ok(TableStart {
         title,
         header: Some(header),
         rows: rest,
@@ -135,6 +139,7 @@ pub fn is_numbered(cells: &Cells) -> bool {
     (0..cells.filled_len()).all(|index| cells.get(index) == index.to_string())
 }
 
+/// The cells of a column that are not empty.
 fn column(rows: &[Cells], column: usize) -> impl Iterator<Item = &str> {
     rows.iter()
         .map(move |cells| cells.get(column))
@@ -142,15 +147,16 @@ fn column(rows: &[Cells], column: usize) -> impl Iterator<Item = &str> {
 }
 
 fn is_word(cell: &str) -> bool {
-    let tally = Tally::of([cell]);
-    tally.majority() == Kind::Text && !tally.is_blank()
+    let stats = ColumnStats::of([cell]);
+    stats.majority() == Kind::Text && !stats.is_blank()
 }
 
-/// Whether a cell is a word above numbers, vectors or truth values, which does not come again there.
+/// Whether a cell is a word above numbers, vectors or truth values, which does not come again
+/// there.
 fn has_word_above_numbers(first: &Cells, rest: &[Cells]) -> bool {
     first.iter().enumerate().any(|(index, cell)| {
         is_word(cell)
-            && Tally::of(column(rest, index)).majority() != Kind::Text
+            && ColumnStats::of(column(rest, index)).majority() != Kind::Text
             && column(rest, index).all(|below| below != cell)
     })
 }
@@ -204,52 +210,57 @@ fn prove(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
     if !first.iter().any(is_word) {
         return prove_without_words(first, rest);
     }
-    let is_table = import.asked_layout() == Some(Layout::Table) || first.len() > 3;
-    let recurs = |(index, cell): (usize, &str)| {
-        // The name of an end may come again at the other end.
-        let columns = if is_table {
-            index..index + 1
-        } else {
-            0..first.len()
-        };
-        is_word(cell)
-            && columns
-                .into_iter()
-                .any(|other| column(rest, other).any(|below| below == cell))
-    };
-    let has_recurring_word = first.iter().enumerate().any(recurs);
+    let has_recurring_word = has_recurring_word(import, first, rest);
     if has_usual_headings(first) {
         let has_number = first.iter().any(numbers::is_fraction);
         return (!has_recurring_word && !has_number).then_some(true);
     }
-    let is_like_those_below = |(index, cell): (usize, &str)| {
-        stem(cell).is_some_and(|own| {
-            !rest.is_empty() && column(rest, index).all(|below| stem(below) == Some(own))
+
+    let is_measure = |cell: &str| numbers::is_fraction(cell) || numbers::list_items(cell).is_some();
+    if has_recurring_word || first.iter().any(is_measure) || shares_stem_with_column(first, rest) {
+        return Some(false);
+    }
+    differs_from_column(first, rest).then_some(true)
+}
+
+/// Whether a word of the first row comes again below it.
+fn has_recurring_word(import: &Import, first: &Cells, rest: &[Cells]) -> bool {
+    let is_table = import.asked_layout() == Some(Layout::Table) || first.len() > 3;
+    first.iter().enumerate().any(|(index, cell)| {
+        // In an edge list, the name of an end may come again at the other end.
+        let mut columns = if is_table {
+            index..index + 1
+        } else {
+            0..first.len()
+        };
+        is_word(cell) && columns.any(|other| column(rest, other).any(|below| below == cell))
+    })
+}
+
+/// Whether a cell of the first row is an identifier of the same scheme as all cells below it.
+fn shares_stem_with_column(first: &Cells, rest: &[Cells]) -> bool {
+    !rest.is_empty()
+        && first.iter().enumerate().any(|(index, cell)| {
+            let own = stem(cell);
+            own.is_some() && column(rest, index).all(|below| stem(below) == own)
         })
-    };
+}
+
+/// Whether a word of the first row lacks the digits that all cells below it have, or stands above a
+/// few repeating categories.
+fn differs_from_column(first: &Cells, rest: &[Cells]) -> bool {
     let has_digit = |cell: &str| cell.contains(|next: char| next.is_ascii_digit());
-    let is_unlike_those_below = |(index, cell): (usize, &str)| {
+    first.iter().enumerate().any(|(index, cell)| {
         let below: Vec<&str> = column(rest, index).collect();
         let lacks_digit = !has_digit(cell) && below.iter().copied().all(has_digit);
         let is_above_categories =
             first.len() > 3 && 2 * HashSet::from_iter(&below).len() <= below.len();
         is_word(cell) && !below.is_empty() && (lacks_digit || is_above_categories)
-    };
-    let is_measure = |cell: &str| numbers::is_fraction(cell) || numbers::list_items(cell).is_some();
-    if has_recurring_word
-        || first.iter().any(is_measure)
-        || first.iter().enumerate().any(is_like_those_below)
-    {
-        return Some(false);
-    }
-    first
-        .iter()
-        .enumerate()
-        .any(is_unlike_those_below)
-        .then_some(true)
+    })
 }
 
-/// Numbers are a record among numbers. `0,1` is both pandas's header and a common first edge.
+/// Like [`prove`], for a first row without words. Numbers above numbers are a record, but `0,1` is
+/// both pandas's header and a common first edge.
 fn prove_without_words(first: &Cells, rest: &[Cells]) -> Option<bool> {
     let is_above_words = |(index, cell): (usize, &str)| {
         let mut below = column(rest, index).peekable();
@@ -269,7 +280,7 @@ fn prove_without_words(first: &Cells, rest: &[Cells]) -> Option<bool> {
     (rest.is_empty() || (recurs && is_among_integers)).then_some(false)
 }
 
-/// What the identifiers of one scheme share, as `GO:0008150`, `user7` and `/m/027rn` do with their kin.
+/// The prefix that identifiers of one scheme share: `GO:` of `GO:0008150`, or `user` of `user7`.
 fn stem(cell: &str) -> Option<&str> {
     let end = cell
         .find("://")
@@ -277,8 +288,8 @@ fn stem(cell: &str) -> Option<&str> {
     Some(&cell[..end]).filter(|stem| !stem.is_empty())
 }
 
-/// A first row that could be either is an edge if it is the only row, or has a word beside a number
-/// other than a year. Nothing is presumed to be a header, since that would lose a row.
+/// Returns `Some(false)` if a first row without evidence is still taken for a record. That is so if
+/// it is the only row of an edge list, or has a word beside a number other than a year.
 fn presume(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
     if !first.iter().any(is_word) {
         return None;
@@ -290,10 +301,8 @@ fn presume(import: &Import, first: &Cells, rest: &[Cells]) -> Option<bool> {
     let has_quantity = first
         .iter()
         .any(|cell| numbers::is_number(cell) && !is_year(cell));
-    match import
-        .asked_layout()
-        .or(import.key.as_ref().map(|_| Layout::Table))
-    {
+    let implied_by_key = import.key.is_some().then_some(Layout::Table);
+    match import.asked_layout().or(implied_by_key) {
         Some(Layout::Table) => None,
         Some(_) => (rest.is_empty() || has_quantity || first.len() == 1).then_some(false),
         None => (has_quantity && first.len() <= 3 && !has_usual_headings(first)).then_some(false),
@@ -316,7 +325,8 @@ fn commented_header(import: &Import, dialect: Dialect, line: &Line, width: usize
         .then_some(cells)
 }
 
-/// Rows of details or of group names may stand above the header.
+/// Fails if a later row looks like the header, as when rows of details or of group names stand
+/// above it.
 fn refuse_later_header(first: &Cells, rest: &[Cells]) -> Result<(), Undecided> {
     if has_usual_headings(first) {
         return Ok(());
@@ -325,10 +335,10 @@ fn refuse_later_header(first: &Cells, rest: &[Cells]) -> Result<(), Undecided> {
         let below = &rest[index + 1..];
         let is_unlike_first = index == 0 || row.filled_len() != first.filled_len();
         // A group's name stands above its first column only.
-        let has_gap =
+        let has_gaps =
             (1..row.filled_len().min(first.len())).any(|column| first.get(column).is_empty());
         let is_below_groups =
-            index == 0 && has_gap && row.iter().take(row.filled_len()).all(is_word);
+            index == 0 && has_gaps && row.iter().take(row.filled_len()).all(is_word);
         if is_below_groups
             || has_usual_ends(row)
             || (has_usual_headings(row) && is_unlike_first && has_word_above_numbers(row, below))
@@ -351,22 +361,14 @@ fn refuse_later_header(first: &Cells, rest: &[Cells]) -> Result<(), Undecided> {
 }
 
 fn undecided(first: &Cells, rest: &[Cells]) -> Undecided {
-    let joined = |cells: &Cells| {
-        cells
-            .iter()
-            .take(8)
-            .map(quoted)
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
     let records = || {
         rest.iter()
             .take(SHOWN_ROWS - 1)
-            .map(|cells| format!("record {}", joined(cells)))
+            .map(|cells| format!("record {}", cells.excerpt()))
     };
     let reading = |options: &str, role: &str| Reading {
         options: options.into(),
-        rows: std::iter::once(format!("{role} {}", joined(first)))
+        rows: std::iter::once(format!("{role} {}", first.excerpt()))
             .chain(records())
             .collect(),
     };

@@ -4,11 +4,15 @@ use std::io::{BufRead, BufReader, Read};
 
 use atomspace::Result;
 
-use super::batch::{KeyId, Names, Shape};
-use super::intake::{Cell, Hint, Intake};
-use crate::lines::{Line, Lines, MAX_RECORD_BYTES};
+use crate::error::{RecordResult, quoted};
+use crate::import::batch::{KeyId, Names, Shape};
+use crate::import::cell::{Cell, Hint};
+use crate::import::sink::Sink;
+use crate::limits::MAX_RECORD_BYTES;
+use crate::lines::{Line, Lines};
 use crate::source::Source;
-use crate::{BadRecord, Fault, Place, quoted};
+use crate::tuning::BUFFER_BYTES;
+use crate::{BadRecord, Fault, Place};
 
 const DEFAULT_KEY: &str = "vector";
 
@@ -30,15 +34,15 @@ impl Header {
 }
 
 /// Declares the key that every vector goes under.
-pub fn vector_key(intake: &mut Intake<'_>, description: String) -> Option<KeyId> {
-    intake.schema.reading.push(description);
-    intake.key(
-        intake.import.key.as_deref().unwrap_or(DEFAULT_KEY),
+pub fn vector_key(sink: &mut Sink<'_>, description: String) -> Option<KeyId> {
+    sink.note(description);
+    sink.key(
+        sink.import.key.as_deref().unwrap_or(DEFAULT_KEY),
         Hint::None,
     )
 }
 
-/// Whether a text that starts with these lines is of word vectors, and no edge list.
+/// Whether a text that starts with these two lines holds word vectors, and not an edge list.
 pub fn starts_text(first: &str, second: &str) -> bool {
     if let Some(header) = Header::parse(first) {
         return header.width > 1 && split(second, header.width).is_ok();
@@ -58,8 +62,8 @@ pub fn is_binary(start: &[u8]) -> bool {
     header.is_some_and(|header| split(lines.next().unwrap_or(""), header.width).is_err())
 }
 
-pub fn read_text(mut lines: Lines, intake: &mut Intake<'_>) -> Result<()> {
-    let import = intake.import;
+pub fn read_text(mut lines: Lines, sink: &mut Sink<'_>) -> Result<()> {
+    let import = sink.import;
     lines.skip_through(import.skipped_lines.unwrap_or(0))?;
     let mut sample = lines.sample()?;
     sample.retain(|line| !line.is_blank());
@@ -77,7 +81,7 @@ pub fn read_text(mut lines: Lines, intake: &mut Intake<'_>) -> Result<()> {
     let header = Header::parse(&sample[0].text).filter(is_header);
     let width = header.map_or(usual_width, |header| header.width);
     if width == 0 {
-        return Err(intake.error(Fault::malformed(
+        return Err(sink.error(Fault::malformed(
             "its lines have no numbers after their words",
         )));
     }
@@ -85,25 +89,22 @@ pub fn read_text(mut lines: Lines, intake: &mut Intake<'_>) -> Result<()> {
         lines.skip_through(sample[0].number)?;
     }
 
-    let key = vector_key(intake, format!("words with {width} numbers each"));
+    let key = vector_key(sink, format!("words with {width} numbers each"));
     let mut line = Line::default();
     let mut count = 0;
     while lines.read(&mut line)? {
-        match line
-            .checked()
-            .map_err(String::from)
-            .and_then(|text| split(text, width))
-        {
-            Ok((word, numbers)) => write(intake, line.place(), word, key, numbers)?,
+        let text = line.checked().map_err(String::from);
+        match text.and_then(|text| split(text, width)) {
+            Ok((word, numbers)) => write(sink, line.place(), word, key, numbers)?,
             Err(_) if line.is_blank() || (line.comment().is_some() && width_of(&line) != width) => {
                 continue;
             }
-            Err(cause) => intake.reject(line.place(), cause)?,
+            Err(cause) => sink.reject(line.place(), cause)?,
         }
         count += 1;
     }
     match header {
-        Some(Header { words, .. }) if words != count => intake.reject(
+        Some(Header { words, .. }) if words != count => sink.reject(
             sample[0].place(),
             format!("it promises {words} words, but {count} follow"),
         ),
@@ -112,25 +113,22 @@ pub fn read_text(mut lines: Lines, intake: &mut Intake<'_>) -> Result<()> {
 }
 
 fn write(
-    intake: &mut Intake<'_>,
+    sink: &mut Sink<'_>,
     place: Place,
     word: &str,
     key: Option<KeyId>,
     numbers: Vec<f32>,
 ) -> Result<()> {
-    intake.record(
-        place,
-        Shape::Node(intake.import.node_type),
-        Names::node(word),
-    )?;
+    sink.record(place, Shape::Node(sink.import.node_type), Names::node(word))?;
     if let Some(key) = key {
-        intake.cell(key, Cell::Value(numbers.into()));
+        sink.cell(key, Cell::Value(numbers.into()));
     }
     Ok(())
 }
 
-/// The numbers are taken from the end, since some words of GloVe's have spaces in them.
-fn split(text: &str, width: usize) -> Result<(&str, Vec<f32>), String> {
+/// Splits a line into its word and its numbers. The numbers are taken from the end, since some of
+/// GloVe's words contain spaces.
+fn split(text: &str, width: usize) -> RecordResult<(&str, Vec<f32>)> {
     let mut rest = text.trim_ascii_end();
     let mut numbers = Vec::with_capacity(width.min(text.len()));
     while numbers.len() < width {
@@ -163,10 +161,11 @@ fn split(text: &str, width: usize) -> Result<(&str, Vec<f32>), String> {
     }
 }
 
-/// After the header, each word is followed by a space, its little-endian floats, and perhaps a line feed.
-pub fn read_binary(source: Source, intake: &mut Intake<'_>) -> Result<()> {
-    let path = &intake.import.path;
-    let mut reader = BufReader::with_capacity(1 << 16, source.reader);
+/// Reads word2vec's binary format. After the header, each word is followed by a space, its
+/// little-endian floats, and perhaps a line feed.
+pub fn read_binary(source: Source, sink: &mut Sink<'_>) -> Result<()> {
+    let path = &sink.import.path;
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, source.reader);
     let mut text = Vec::new();
     let read_through = |reader: &mut dyn BufRead, end: u8, text: &mut Vec<u8>| {
         text.clear();
@@ -178,12 +177,12 @@ pub fn read_binary(source: Source, intake: &mut Intake<'_>) -> Result<()> {
     let Some(Header { words, width }) =
         header.filter(|header| header.width <= MAX_RECORD_BYTES / 4)
     else {
-        return Err(intake.error(Fault::malformed(
+        return Err(sink.error(Fault::malformed(
             "it does not start with word2vec's two counts",
         )));
     };
 
-    let key = vector_key(intake, format!("words with {width} binary numbers each"));
+    let key = vector_key(sink, format!("words with {width} binary numbers each"));
     let mut bytes = vec![0; width * size_of::<f32>()];
     for row in 1..=words {
         let place = Place::Row(row);
@@ -194,17 +193,12 @@ pub fn read_binary(source: Source, intake: &mut Intake<'_>) -> Result<()> {
                     .at(path, place),
             );
         }
-        let numbers = bytes
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(f32::from_le_bytes)
-            .collect();
+        let (floats, _) = bytes.as_chunks();
+        let numbers = floats.iter().copied().map(f32::from_le_bytes).collect();
         match str::from_utf8(text.strip_prefix(b"\n").unwrap_or(&text)) {
-            Ok("") => intake.reject(place, "the word is missing")?,
-            Ok(word) => write(intake, place, word, key, numbers)?,
-            Err(_) => intake.reject(place, "the word is not UTF-8")?,
+            Ok("") => sink.reject(place, "the word is missing")?,
+            Ok(word) => write(sink, place, word, key, numbers)?,
+            Err(_) => sink.reject(place, "the word is not UTF-8")?,
         }
     }
     read_through(&mut reader, b' ', &mut text)?;

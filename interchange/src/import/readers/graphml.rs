@@ -1,4 +1,5 @@
-//! Reads GraphML. A node is named by its `id`, and each `data` is a value on its node or edge.
+//! Reads GraphML with a streaming XML parser. A node is named by its `id`. Each `data` element is a
+//! value on its node or edge, with the name and type that its `key` declares.
 
 use std::collections::BTreeSet;
 
@@ -7,19 +8,22 @@ use foldhash::HashMap;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
-use super::batch::{Names, Shape};
-use super::headings::Declared;
-use super::intake::{Cell, Hint, Intake};
+use super::json;
 use super::xml::{Events, with_line_feeds};
-use super::{json, node_type};
+use crate::conventions::{GRAPHML_NAME, GRAPHML_TYPE};
+use crate::error::{RecordResult, quoted};
+use crate::import::batch::{Names, Shape};
+use crate::import::cell::{Cell, Declared, Hint};
+use crate::import::node_type;
+use crate::import::sink::Sink;
 use crate::source::Source;
-use crate::{Fault, GRAPHML_NAME, GRAPHML_TYPE, Place, quoted};
+use crate::{Fault, Place};
 
 /// The data of an edge that names its predicate, in order of precedence.
-const RELATIONS: [&str; 2] = ["predicate", "relation"];
+const RELATION_KEYS: [&str; 2] = ["predicate", "relation"];
 
 /// The declaration of one kind of `data`.
-struct Attribute {
+struct KeyDeclaration {
     name: String,
     /// `node`, `edge` or `all`.
     domain: String,
@@ -34,13 +38,13 @@ struct Element {
     place: Place,
     is_edge: bool,
     attributes: HashMap<String, String>,
-    /// Each text, with its index in `Graph::attributes`.
+    /// The text of each `data`, with the position of its key in `Reader::attributes`.
     data: Vec<(usize, String)>,
 }
 
-struct Graph {
+struct Reader {
     events: Events,
-    attributes: Vec<Attribute>,
+    attributes: Vec<KeyDeclaration>,
     attribute_ids: HashMap<String, usize>,
     /// By id, the nodes that have a type or a name of their own, as an export gives them.
     renamed: HashMap<String, (Type, String)>,
@@ -48,15 +52,15 @@ struct Graph {
     remarks: BTreeSet<&'static str>,
 }
 
-pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
-    if intake.import.has_edge_options() {
+pub fn read(source: Source, sink: &mut Sink<'_>) -> Result<()> {
+    if sink.import.has_edge_options() {
         let cause = "a node of GraphML is the same at either end of an edge";
-        return Err(intake.error(Fault::mismatch(
+        return Err(sink.error(Fault::mismatch(
             cause,
             "give --type in place of --source-type and --target-type",
         )));
     }
-    let mut graph = Graph {
+    let mut graph = Reader {
         events: Events::new(source),
         attributes: Vec::new(),
         attribute_ids: HashMap::default(),
@@ -66,31 +70,28 @@ pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
     let mut open = Vec::new();
     loop {
         match graph.events.next()? {
-            Event::Start(tag) => graph.start(&tag, &mut open, intake)?,
+            Event::Start(tag) => graph.start(&tag, &mut open, sink)?,
             Event::End(tag) if matches!(tag.name().as_ref(), b"node" | b"edge") => {
-                graph.finish(open.pop().expect("the tags are balanced"), intake)?;
+                graph.finish(open.pop().expect("the tags are balanced"), sink)?;
             }
             Event::Eof => break,
             _ => {}
         }
     }
-    intake
-        .schema
-        .reading
-        .push("the nodes and edges of GraphML".into());
-    intake
-        .schema
-        .reading
-        .extend(graph.remarks.into_iter().map(String::from));
+    sink.note("the nodes and edges of GraphML");
+    for remark in graph.remarks {
+        sink.note(remark);
+    }
     Ok(())
 }
 
-impl Graph {
+impl Reader {
+    /// Handles a start tag. `open` has the nodes and edges that it lies inside.
     fn start(
         &mut self,
         tag: &BytesStart<'_>,
         open: &mut Vec<Element>,
-        intake: &mut Intake<'_>,
+        sink: &mut Sink<'_>,
     ) -> Result<()> {
         let place = self.events.place();
         let attributes = self.attributes_of(tag)?;
@@ -130,7 +131,7 @@ impl Graph {
             }
             b"hyperedge" => {
                 self.content()?;
-                intake.reject(place, "a hyperedge cannot be imported")?;
+                sink.reject(place, "a hyperedge cannot be imported")?;
             }
             name if name.ends_with(b":node") || name.ends_with(b":edge") => {
                 return Err(self
@@ -187,6 +188,7 @@ impl Graph {
         })
     }
 
+    /// Reads a `key` element, whose start tag has these attributes.
     fn declare(&mut self, attributes: &HashMap<String, String>) -> Result<()> {
         let mut default = None;
         loop {
@@ -218,7 +220,7 @@ impl Graph {
             .filter(|ty| ty.ends_with("graphics"))
             .map(|_| "label");
         self.attribute_ids.insert(id.into(), self.attributes.len());
-        self.attributes.push(Attribute {
+        self.attributes.push(KeyDeclaration {
             name: get("attr.name").or(of_yed).unwrap_or(id).into(),
             domain: get("for").unwrap_or("all").into(),
             declared: match get("attr.type") {
@@ -240,7 +242,8 @@ impl Graph {
         Some(element.data.remove(position).1)
     }
 
-    fn finish(&mut self, mut element: Element, intake: &mut Intake<'_>) -> Result<()> {
+    /// Writes the record of a node or an edge whose end tag has come.
+    fn finish(&mut self, mut element: Element, sink: &mut Sink<'_>) -> Result<()> {
         let domain = if element.is_edge { "edge" } else { "node" };
         for (index, attribute) in self.attributes.iter().enumerate() {
             if let Some(default) = &attribute.default
@@ -257,27 +260,30 @@ impl Graph {
         };
         let lacks = |end: &&&str| element.attributes.get(**end).is_none_or(String::is_empty);
         if let Some(end) = ends.iter().find(lacks) {
-            return intake.reject(element.place, format!("the {domain} has no {end}"));
+            return sink.reject(element.place, format!("the {domain} has no {end}"));
         }
-        let relation = match element.is_edge {
-            true => RELATIONS
+        let mut relation = None;
+        if element.is_edge {
+            relation = RELATION_KEYS
                 .iter()
-                .find_map(|name| self.take(&mut element, name)),
-            false => self.rename(&mut element).map(|()| None)?,
-        };
+                .find_map(|name| self.take(&mut element, name));
+        } else {
+            self.rename(&mut element)?;
+        }
 
         let mut cells = Vec::new();
         for (index, text) in &element.data {
             let attribute = &self.attributes[*index];
-            let Some(key) = intake.named_key(&attribute.name) else {
+            let Some(key) = sink.named_key(&attribute.name) else {
                 continue;
             };
-            if cells.iter().any(|(earlier, _)| *earlier == key) && text.is_empty() {
+            let is_repeated = cells.iter().any(|(earlier, _)| *earlier == key);
+            if is_repeated && text.is_empty() {
                 continue;
             }
-            match attribute.cell(text, intake.hint(key)) {
-                Ok(_) if cells.iter().any(|(earlier, _)| *earlier == key) => {
-                    return intake.reject(
+            match attribute.cell(text, sink.hint(key)) {
+                Ok(_) if is_repeated => {
+                    return sink.reject(
                         element.place,
                         format!("it has {} twice", quoted(&attribute.name)),
                     );
@@ -285,28 +291,31 @@ impl Graph {
                 Ok(Cell::Absent) => {}
                 Ok(cell) => cells.push((key, cell)),
                 Err(cause) => {
-                    return intake.reject(
+                    return sink.reject(
                         element.place,
                         format!("data {}: {cause}", quoted(&attribute.name)),
                     );
                 }
             }
         }
-        self.record(&element, relation.as_deref(), intake)?;
+        self.record(&element, relation.as_deref(), sink)?;
         for (key, cell) in cells {
-            intake.cell(key, cell);
+            sink.cell(key, cell);
         }
         Ok(())
     }
 
-    /// A vertex that stood for a link or an object stays a node with its id and its data.
+    /// Notes the type and name that an export has given a node. A vertex that stood for a link or
+    /// an object stays an ordinary node, with its id and its data.
     fn rename(&mut self, node: &mut Element) -> Result<()> {
         let is_type = |(index, _): &&(usize, String)| self.attributes[*index].name == GRAPHML_TYPE;
         let Some((_, type_name)) = node.data.iter().find(is_type) else {
             return Ok(());
         };
-        let ty = Type::named(type_name).map_or_else(|| node_type(type_name), Ok);
-        let ty = ty.map_err(|error| self.events.error(error))?;
+        let ty = match Type::named(type_name) {
+            Some(known) => known,
+            None => node_type(type_name).map_err(|error| self.events.error(error))?,
+        };
         if ty.is_a(types::Node) && !ty.is_a(types::ObjectNode) {
             self.take(node, GRAPHML_TYPE);
             let name = self.take(node, GRAPHML_NAME).unwrap_or_default();
@@ -317,22 +326,18 @@ impl Graph {
         Ok(())
     }
 
-    fn record(
-        &self,
-        element: &Element,
-        relation: Option<&str>,
-        intake: &mut Intake<'_>,
-    ) -> Result<()> {
-        let import = intake.import;
+    fn record(&self, element: &Element, relation: Option<&str>, sink: &mut Sink<'_>) -> Result<()> {
+        let import = sink.import;
         let node = |end: &str| {
             let id = &element.attributes[end];
-            self.renamed
-                .get(id)
-                .map_or((import.node_type, id), |(ty, name)| (*ty, name))
+            match self.renamed.get(id) {
+                Some((ty, name)) => (*ty, name),
+                None => (import.node_type, id),
+            }
         };
         if !element.is_edge {
             let (ty, name) = node("id");
-            return intake.record(element.place, Shape::Node(ty), Names::node(name));
+            return sink.record(element.place, Shape::Node(ty), Names::node(name));
         }
         let (source_type, source) = node("source");
         let (target_type, target) = node("target");
@@ -346,7 +351,7 @@ impl Graph {
             source: source_type,
             target: target_type,
         };
-        intake.record(
+        sink.record(
             element.place,
             shape,
             Names {
@@ -358,8 +363,8 @@ impl Graph {
     }
 }
 
-impl Attribute {
-    fn cell<'a>(&self, text: &'a str, hint: Hint) -> Result<Cell<'a>, String> {
+impl KeyDeclaration {
+    fn cell<'a>(&self, text: &'a str, hint: Hint) -> RecordResult<Cell<'a>> {
         if self.is_list {
             json::cell_of_text(text, hint)
         } else {

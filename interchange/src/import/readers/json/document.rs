@@ -1,12 +1,13 @@
-//! Cuts JSON that is not laid out in lines into its records: the items of one array, or objects
-//! that follow each other.
+//! Splits a JSON document into its records without holding all of it in memory. The records are the
+//! items of one array, or objects that follow each other. JSON Lines does not come here.
 
 use std::io::Read;
 
 use atomspace::{Error, Result};
 use jiter::Jiter;
 
-use crate::lines::{Line, MAX_RECORD_BYTES};
+use crate::limits::MAX_RECORD_BYTES;
+use crate::lines::Line;
 use crate::source::Source;
 use crate::{Fault, Place};
 
@@ -15,7 +16,7 @@ const MIN_READ_BYTES: usize = 1 << 16;
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     /// Outside any array.
-    Top,
+    TableStart,
     BeforeItem,
     AfterItem,
 }
@@ -23,8 +24,9 @@ enum State {
 pub struct Document {
     source: Source,
     buffer: Vec<u8>,
-    /// How much of the buffer has been taken, and the line that this has reached.
+    /// How many bytes of the buffer have been consumed.
     taken: usize,
+    /// The line of the next byte.
     line: u64,
     state: State,
 }
@@ -37,7 +39,7 @@ impl Document {
             buffer: Vec::new(),
             taken: 0,
             line: 1,
-            state: State::Top,
+            state: State::TableStart,
         }
     }
 
@@ -45,10 +47,12 @@ impl Document {
     pub fn read(&mut self, record: &mut Line) -> Result<bool> {
         loop {
             self.state = match (self.state, self.peek()?) {
-                (State::Top, None) => return Ok(false),
+                (State::TableStart, None) => return Ok(false),
                 (_, None) => return Err(self.error("it is cut off inside its array")),
-                (State::Top, Some(b'[')) | (State::AfterItem, Some(b',')) => State::BeforeItem,
-                (State::BeforeItem | State::AfterItem, Some(b']')) => State::Top,
+                (State::TableStart, Some(b'[')) | (State::AfterItem, Some(b',')) => {
+                    State::BeforeItem
+                }
+                (State::BeforeItem | State::AfterItem, Some(b']')) => State::TableStart,
                 (State::AfterItem, _) => {
                     return Err(self.error("expected `,` or `]` after a record"));
                 }
@@ -77,7 +81,8 @@ impl Document {
         }
     }
 
-    /// A fault may only be the buffer's end, so it counts once no more can be read.
+    /// The length of the next value. A syntax error may only mean that the buffer ends inside the
+    /// value, so it counts once no more can be read.
     fn value_len(&mut self) -> Result<usize> {
         loop {
             let rest = &self.buffer[self.taken..];
@@ -96,7 +101,7 @@ impl Document {
         }
     }
 
-    /// Doubles what is left of the buffer, and says whether it grew.
+    /// Reads as many bytes again as the buffer has left. Returns `false` at the end of the file.
     fn fill(&mut self) -> Result<bool> {
         self.buffer.drain(..self.taken);
         self.taken = 0;

@@ -1,6 +1,9 @@
-//! The events of an XML document, each with its line.
+//! The XML events that GraphML and RDF/XML are read from. On top of `quick_xml`, this counts lines,
+//! refuses a document that is cut off, and refuses entities that would expand exponentially.
 
-use std::io::{self, BufReader, Read};
+use std::io::{
+    BufReader, Read, {self},
+};
 use std::path::PathBuf;
 
 use atomspace::{Error, Result};
@@ -8,6 +11,7 @@ use quick_xml::events::Event;
 use quick_xml::{Reader, Writer};
 
 use crate::source::Source;
+use crate::tuning::BUFFER_BYTES;
 use crate::{Fault, Place};
 
 /// The encoding in `<?xml ... encoding="..."?>`.
@@ -45,8 +49,9 @@ pub struct Events {
     path: PathBuf,
     reader: Reader<BufReader<Box<dyn Read>>>,
     buffer: Vec<u8>,
-    /// Where the last event starts, and where the next does.
+    /// The line on which the last event starts.
     line: u64,
+    /// The line on which the next one starts.
     next_line: u64,
     depth: usize,
 }
@@ -54,7 +59,7 @@ pub struct Events {
 impl Events {
     /// `source` has been decoded.
     pub fn new(source: Source) -> Self {
-        let mut reader = Reader::from_reader(BufReader::with_capacity(1 << 16, source.reader));
+        let mut reader = Reader::from_reader(BufReader::with_capacity(BUFFER_BYTES, source.reader));
         reader.config_mut().expand_empty_elements = true;
         Self {
             path: source.path,
@@ -127,6 +132,7 @@ pub fn with_line_feeds(text: &str) -> std::borrow::Cow<'_, str> {
     }
 }
 
+/// Whether an entity refers to several others, as in the "billion laughs" document.
 fn multiplies_entities(document_type: &[u8]) -> bool {
     let mut declarations = document_type.split(|&byte| byte == b'<');
     declarations.any(|declaration| {

@@ -12,6 +12,13 @@ use crate::{Fault, Format};
 /// What Hive writes for a null.
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
+/// Table formats that keep their data in Parquet, each with a path that shows it.
+const TABLE_FORMATS: [(&str, &str); 3] = [
+    ("_delta_log", "a Delta table"),
+    (".hoodie", "a Hudi table"),
+    ("metadata/version-hint.text", "an Iceberg table"),
+];
+
 pub struct Part {
     pub path: PathBuf,
     /// The column and the cell that each folder such as `year=2024` stands for.
@@ -28,11 +35,7 @@ pub struct Folder {
 
 impl Folder {
     pub fn list(root: &Path) -> Result<Self, Fault> {
-        for (marker, name) in [
-            ("_delta_log", "a Delta table"),
-            (".hoodie", "a Hudi table"),
-            ("metadata/version-hint.text", "an Iceberg table"),
-        ] {
+        for (marker, name) in TABLE_FORMATS {
             if root.join(marker).exists() {
                 let help = "its folder keeps deleted rows too, so save the table as plain Parquet";
                 return Err(Fault::OtherFormat { name, help });
@@ -46,26 +49,14 @@ impl Folder {
                 || (name.contains('=') && entry.path().is_dir())
         };
         let mut folder = Self::default();
-        for entry in WalkDir::new(root)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_data)
-        {
+        let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
+        for entry in walk.into_iter().filter_entry(is_data) {
             let entry = entry.map_err(std::io::Error::from)?;
             if !entry.file_type().is_file() {
                 continue;
             }
             if is_parquet(entry.path())? {
-                let folders = entry
-                    .path()
-                    .parent()
-                    .and_then(|parent| parent.strip_prefix(root).ok());
-                let partitions = folders
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|name| partition(name.to_str()?))
-                    .collect();
+                let partitions = partitions_of(root, entry.path());
                 folder.parts.push(Part {
                     path: entry.into_path(),
                     partitions,
@@ -88,11 +79,16 @@ fn is_parquet(path: &Path) -> std::io::Result<bool> {
     Ok(start == b"PAR1" || Format::of_path(path) == Some(Format::Parquet))
 }
 
-fn partition(folder: &str) -> Option<(String, String)> {
-    let (heading, cell) = folder.split_once('=')?;
+/// The Hive partitions that a part's folders stand for.
+fn partitions_of(root: &Path, part: &Path) -> Vec<(String, String)> {
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    Some((
-        decoded(heading),
-        decoded(if cell == NULL_PARTITION { "" } else { cell }),
-    ))
+    let below_root = part.strip_prefix(root).unwrap_or(part);
+    let mut partitions = Vec::new();
+    for folder in below_root.parent().unwrap_or(Path::new("")) {
+        if let Some((heading, cell)) = folder.to_str().and_then(|name| name.split_once('=')) {
+            let cell = if cell == NULL_PARTITION { "" } else { cell };
+            partitions.push((decoded(heading), decoded(cell)));
+        }
+    }
+    partitions
 }

@@ -1,4 +1,6 @@
-//! Turns the columns of an Arrow record batch into names and cells.
+//! Turns the columns of an Arrow record batch into names and cells. Structs are flattened to one
+//! column for each leaf, headed as `point.x`. Integers, decimals and times are kept exact until it
+//! is known whether a double holds them.
 
 use std::borrow::Cow;
 
@@ -10,9 +12,11 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, TimeUnit};
 use atomspace::Value;
 
-use crate::import::intake::{Cell, Hint};
+use crate::error::RecordResult;
+use crate::import::cell::{Cell, Hint};
 use crate::import::nested::stacked;
-use crate::import::numbers::{MAX_EXACT_INTEGER, exact_decimal};
+use crate::import::numbers::exact_decimal;
+use crate::limits::MAX_EXACT_INTEGER;
 
 const SECONDS_IN_A_DAY: i128 = 86_400;
 const HELP: &str = "help: leave the column out with --ignore";
@@ -49,8 +53,9 @@ impl Calendar {
         }
     }
 
-    /// So many units of `10^-scale` seconds, unless the year is out of range.
-    fn spell(self, units: i128, scale: usize) -> Option<String> {
+    /// Writes `units` times `10^-scale` seconds as text. Returns `None` if the year is out of
+    /// range.
+    fn to_iso_8601(self, units: i128, scale: usize) -> Option<String> {
         let per_second = 10_i128.pow(scale as u32);
         let moment = timestamp_s_to_datetime(units.div_euclid(per_second).try_into().ok()?)?;
         let fraction = numeral(&units.rem_euclid(per_second).to_string(), scale);
@@ -90,14 +95,9 @@ enum Items {
 /// `is_uuid` says whether the leaf with a heading holds UUIDs.
 pub fn columns(batch: &RecordBatch, is_uuid: &dyn Fn(&str) -> bool) -> Vec<Column> {
     let mut columns = Vec::new();
-    for (root, (field, array)) in batch
-        .schema_ref()
-        .fields()
-        .iter()
-        .zip(batch.columns())
-        .enumerate()
-    {
-        let path = Path {
+    let fields = batch.schema_ref().fields();
+    for (root, (field, array)) in fields.iter().zip(batch.columns()).enumerate() {
+        let path = FieldPath {
             heading: field.name().clone(),
             root,
             lists: Vec::new(),
@@ -110,7 +110,7 @@ pub fn columns(batch: &RecordBatch, is_uuid: &dyn Fn(&str) -> bool) -> Vec<Colum
 
 /// The way from a batch's column to an array inside it.
 #[derive(Clone)]
-struct Path {
+struct FieldPath {
     heading: String,
     root: usize,
     lists: Vec<List>,
@@ -118,7 +118,7 @@ struct Path {
     nulls: Option<NullBuffer>,
 }
 
-impl Path {
+impl FieldPath {
     fn flatten(
         mut self,
         array: &ArrayRef,
@@ -129,11 +129,11 @@ impl Path {
         if let Some(fields) = array.as_struct_opt() {
             for (name, field) in fields.column_names().into_iter().zip(fields.columns()) {
                 let heading = format!("{}.{name}", self.heading);
-                Self {
+                let inner = Self {
                     heading,
                     ..self.clone()
-                }
-                .flatten(field, is_uuid, columns);
+                };
+                inner.flatten(field, is_uuid, columns);
             }
         } else if let Some(list) = array.as_list_opt::<i32>() {
             self.lists.push(List {
@@ -146,11 +146,8 @@ impl Path {
                 nulls: self.nulls.take(),
                 offsets: map.offsets().clone(),
             });
-            self.flatten(
-                &(std::sync::Arc::new(map.entries().clone()) as ArrayRef),
-                is_uuid,
-                columns,
-            );
+            let entries: ArrayRef = std::sync::Arc::new(map.entries().clone());
+            self.flatten(&entries, is_uuid, columns);
         } else {
             let items = Items::new(array, is_uuid(&self.heading));
             let Self {
@@ -301,8 +298,8 @@ fn is_null(nulls: &Option<NullBuffer>, index: usize) -> bool {
 }
 
 impl Column {
-    /// A null is empty. The error is the cause of a bad record.
-    fn text(&self, item: usize) -> Result<Cow<'_, str>, String> {
+    /// An item as text. A null is empty.
+    fn text(&self, item: usize) -> RecordResult<Cow<'_, str>> {
         Ok(match &self.items {
             _ if is_null(&self.nulls, item) => "".into(),
             Items::Texts(texts) => texts.value(item).into(),
@@ -324,10 +321,10 @@ impl Column {
     }
 
     /// Like [`Self::text`], but a date or a time is as people write it.
-    fn spelled(&self, item: usize) -> Result<Cow<'_, str>, String> {
+    fn text_or_date(&self, item: usize) -> RecordResult<Cow<'_, str>> {
         match (self.calendar, &self.items) {
             (Some(calendar), Items::Exact { units, scale }) if !is_null(&self.nulls, item) => {
-                let text = calendar.spell(units[item], *scale);
+                let text = calendar.to_iso_8601(units[item], *scale);
                 Ok(text
                     .ok_or_else(|| format!("its year is out of range\n{HELP}"))?
                     .into())
@@ -350,27 +347,41 @@ impl Column {
         }
     }
 
-    pub fn name(&self, row: usize) -> Result<Cow<'_, str>, String> {
+    pub fn name(&self, row: usize) -> RecordResult<Cow<'_, str>> {
         if !self.lists.is_empty() {
             return Err("a list is not a name\nhelp: choose the names with --columns".into());
         }
-        self.spelled(row)
+        self.text_or_date(row)
     }
 
     /// What stands for a row's cell when the layout is chosen.
     pub fn sample(&self, row: usize) -> String {
         if self.lists.is_empty() {
-            self.spelled(row).unwrap_or_default().into()
+            self.text_or_date(row).unwrap_or_default().into()
         } else {
             "[...]".into()
         }
     }
 
-    pub fn cell(&self, row: usize, hint: Hint) -> Result<Cell<'_>, String> {
+    pub fn cell(&self, row: usize, hint: Hint) -> RecordResult<Cell<'_>> {
         self.cell_at(0, row, hint)
     }
 
-    fn cell_at(&self, depth: usize, index: usize, hint: Hint) -> Result<Cell<'_>, String> {
+    fn texts(&self, items: std::ops::Range<usize>, hint: Hint) -> RecordResult<Value> {
+        let mut texts = Vec::with_capacity(items.len());
+        for item in items {
+            let text = if hint == Hint::Text {
+                self.text_or_date(item)?
+            } else {
+                self.text(item)?
+            };
+            texts.push(text.into_owned());
+        }
+        Ok(texts.into())
+    }
+
+    /// The list at `index` of the level `depth`, or past the last level a single item.
+    fn cell_at(&self, depth: usize, index: usize, hint: Hint) -> RecordResult<Cell<'_>> {
         let Some(list) = self.lists.get(depth) else {
             return self.single(index, hint);
         };
@@ -378,20 +389,6 @@ impl Column {
             return Ok(Cell::Absent);
         }
         let items = list.offsets[index] as usize..list.offsets[index + 1] as usize;
-        let texts = || -> Result<Value, String> {
-            Ok(items
-                .clone()
-                .map(|item| {
-                    if hint == Hint::Text {
-                        self.spelled(item)
-                    } else {
-                        self.text(item)
-                    }
-                })
-                .map(|text| text.map(Cow::into_owned))
-                .collect::<Result<Vec<_>, _>>()?
-                .into())
-        };
         let is_innermost = depth + 1 == self.lists.len();
         if is_innermost && self.items.are_numbers() && hint != Hint::Text {
             let numbers: Option<Vec<f64>> =
@@ -401,7 +398,7 @@ impl Column {
                     numbers.into_iter().map(|number| number as f32).collect(),
                 )),
                 (Some(numbers), _) => Cell::Value(numbers.into()),
-                (None, _) => Cell::Digits(texts()?),
+                (None, _) => Cell::Digits(self.texts(items, hint)?),
             });
         }
         if !is_innermost || items.clone().any(|item| is_null(&self.nulls, item)) {
@@ -419,14 +416,14 @@ impl Column {
             Items::Bools(bits) if hint != Hint::Text => {
                 Value::Bool(items.map(|item| bits.value(item)).collect())
             }
-            _ => texts()?,
+            _ => self.texts(items, hint)?,
         }))
     }
 
-    fn single(&self, item: usize, hint: Hint) -> Result<Cell<'_>, String> {
+    fn single(&self, item: usize, hint: Hint) -> RecordResult<Cell<'_>> {
         Ok(match &self.items {
             _ if is_null(&self.nulls, item) => Cell::Absent,
-            _ if hint == Hint::Text => Cell::Value(Value::from(&*self.spelled(item)?)),
+            _ if hint == Hint::Text => Cell::Value(Value::from(&*self.text_or_date(item)?)),
             Items::Bools(bits) => Cell::Value(bits.value(item).into()),
             items if items.are_numbers() => match self.number(item, hint) {
                 Some(number) => Cell::Number(number),

@@ -1,4 +1,6 @@
-//! Reads Parquet through Arrow: one file, or a folder of parts.
+//! Reads Parquet with the `parquet` crate's Arrow reader: one file, or a folder of parts. Only the
+//! columns that are used are decoded. Hive partitions and a pandas range index are not stored as
+//! columns, and are added here.
 
 mod column;
 mod folder;
@@ -6,14 +8,14 @@ mod schema;
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::{
+    AssertUnwindSafe, {self},
+};
 use std::path::Path;
-use std::sync::Once;
 
 use arrow_array::RecordBatch;
 use atomspace::{Error, Result};
 use foldhash::{HashMap, HashSet};
-use indicatif::ProgressBar;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -23,29 +25,32 @@ use parquet::errors::ParquetError;
 
 use self::column::Column;
 use self::folder::Folder;
-use super::headings::Headings;
-use super::intake::{Cell, Intake};
-use super::layout::Sample;
-use super::mapping::Mapping;
+use crate::error::{RecordResult, counted};
+use crate::import::cell::Cell;
+use crate::import::headings::Headings;
+use crate::import::layout::Sample;
+use crate::import::mapping::{DecodedRow, Mapping};
+use crate::import::sink::Sink;
+use crate::progress::Progress;
 use crate::source::Source;
-use crate::{Fault, Place, counted, progress};
+use crate::tuning::PARQUET_BATCH_ROWS;
+use crate::{Fault, Place};
 
-const DECODED_ROWS: usize = 2048;
-
-pub fn read_file(mut source: Source, intake: &mut Intake<'_>) -> Result<()> {
+pub fn read_file(mut source: Source, sink: &mut Sink<'_>) -> Result<()> {
     // The file is read from its end, which a pipe cannot be.
     let file = match source.file.take() {
         Some(file) => file,
         None => source.spool()?,
     };
     let part = Part::open(&source.path, file, Vec::new())?;
-    source.bar.finish_and_clear();
-    let bar = progress::of_records(intake.import.shows_progress, part.rows());
-    Reader::new(&part, intake)?.read(&part, &bar, intake)
+    // From here on the progress is in rows, and not in bytes.
+    drop(source);
+    let progress = Progress::new(sink.session, "rows read", Some(part.rows()));
+    Reader::new(&part, sink)?.read(&part, &progress, sink)
 }
 
-pub fn read_folder(intake: &mut Intake<'_>) -> Result<()> {
-    let folder = Folder::list(&intake.import.path).map_err(|fault| intake.error(fault))?;
+pub fn read_folder(sink: &mut Sink<'_>) -> Result<()> {
+    let folder = Folder::list(&sink.import.path).map_err(|fault| sink.error(fault))?;
     let open = |part: &folder::Part| {
         let file =
             File::open(&part.path).map_err(|error| Fault::from(error).in_file(&part.path))?;
@@ -58,42 +63,27 @@ pub fn read_folder(intake: &mut Intake<'_>) -> Result<()> {
         rows += part_rows;
         first_filled = first_filled.or((part_rows > 0).then_some(listed));
     }
-    let bar = progress::of_records(intake.import.shows_progress, rows);
-    let mut reader = Reader::new(&open(first_filled.unwrap_or(&folder.parts[0]))?, intake)?;
+    let progress = Progress::new(sink.session, "rows read", Some(rows));
+    let mut reader = Reader::new(&open(first_filled.unwrap_or(&folder.parts[0]))?, sink)?;
     for listed in &folder.parts {
-        intake.start_part(&listed.path)?;
-        reader.read(&open(listed)?, &bar, intake)?;
+        sink.start_part(&listed.path)?;
+        reader.read(&open(listed)?, &progress, sink)?;
     }
-    intake
-        .schema
-        .reading
-        .push(counted(folder.parts.len() as u64, "Parquet part"));
+
+    sink.note(counted(folder.parts.len() as u64, "Parquet part"));
     if folder.other_files > 0 {
-        intake.schema.reading.push(format!(
-            "{} passed over",
-            counted(folder.other_files, "other file")
-        ));
+        let others = counted(folder.other_files, "other file");
+        sink.note(format!("{others} passed over"));
     }
     Ok(())
 }
 
-/// The decoder asserts some of what a damaged file breaks. That is neither fatal nor printed.
+/// Runs a call of the decoder. It panics on some damaged files, which becomes an error here.
 fn decoding<T>(path: &Path, work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
-    thread_local!(static IS_DECODING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let print = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_DECODING.get() {
-                print(panic);
-            }
-        }));
-    });
-    IS_DECODING.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_DECODING.set(false);
-    let outcome = outcome.map_err(|_| damaged(path))?;
-    outcome.map_err(|error| Fault::malformed(error).in_file(path))
+    match panic::catch_unwind(AssertUnwindSafe(work)) {
+        Ok(outcome) => outcome.map_err(|error| Fault::malformed(error).in_file(path)),
+        Err(_) => Err(damaged(path)),
+    }
 }
 
 fn damaged(path: &Path) -> Error {
@@ -163,11 +153,9 @@ impl Part {
                 },
             ));
         }
-        implied.extend(
-            partitions
-                .into_iter()
-                .map(|(heading, cell)| (heading, Implied::Partition(cell))),
-        );
+        for (heading, cell) in partitions {
+            implied.push((heading, Implied::Partition(cell)));
+        }
         implied.retain(|(heading, _)| {
             empty_columns
                 .iter()
@@ -196,7 +184,7 @@ impl Part {
             );
             builder
                 .with_projection(mask)
-                .with_batch_size(DECODED_ROWS)
+                .with_batch_size(PARQUET_BATCH_ROWS)
                 .build()
         })
     }
@@ -204,13 +192,12 @@ impl Part {
     /// The next rows: their number, and their columns.
     fn next(&self, batches: &mut ParquetRecordBatchReader) -> Result<Option<(usize, Vec<Column>)>> {
         decoding(&self.path, || {
-            let batch = batches.next().transpose()?;
-            Ok(batch.map(|batch| {
-                (
-                    batch.num_rows(),
-                    column::columns(&batch, &|heading| self.uuids.contains(heading)),
-                )
-            }))
+            let Some(batch) = batches.next() else {
+                return Ok(None);
+            };
+            let batch = batch?;
+            let columns = column::columns(&batch, &|heading| self.uuids.contains(heading));
+            Ok(Some((batch.num_rows(), columns)))
         })
     }
 
@@ -238,7 +225,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(first: &Part, intake: &mut Intake<'_>) -> Result<Self> {
+    fn new(first: &Part, sink: &mut Sink<'_>) -> Result<Self> {
         let mut columns = vec![Vec::new(); first.empty_columns.len()];
         let (rows, decoded) = first
             .next(&mut first.batches(ProjectionMask::all())?)?
@@ -265,22 +252,22 @@ impl Reader {
         let positions: HashMap<String, usize> =
             first.headings().map(String::from).zip(0..).collect();
         if positions.len() < sample.width() {
-            return Err(intake.error(Fault::mismatch(
+            return Err(sink.error(Fault::mismatch(
                 "two columns have the same heading",
                 "rename one",
             )));
         }
         Ok(Self {
-            mapping: Mapping::new(intake, &sample)?,
+            mapping: Mapping::new(sink, &sample)?,
             positions,
         })
     }
 
-    fn read(&mut self, part: &Part, bar: &ProgressBar, intake: &mut Intake<'_>) -> Result<()> {
+    fn read(&mut self, part: &Part, progress: &Progress, sink: &mut Sink<'_>) -> Result<()> {
         for heading in part.headings() {
             self.positions
                 .entry(heading.into())
-                .or_insert_with(|| self.mapping.add_column(intake, heading));
+                .or_insert_with(|| self.mapping.add_column(sink, heading));
         }
         let is_used = |column: &&Column| {
             let position = self.positions[&column.heading];
@@ -300,14 +287,11 @@ impl Reader {
                 .map(|column| (self.positions[&column.heading], column))
                 .collect();
             for row in 0..rows {
-                let place = Place::Row(done + 1);
-                match self.write(part, &placed, row, done, intake) {
-                    Ok(outcome) => outcome?,
-                    Err(cause) => intake.reject(place, cause)?,
-                }
+                let decoded = self.decode(part, &placed, row, done, sink);
                 done += 1;
+                self.mapping.write_row(sink, Place::Row(done), decoded)?;
             }
-            bar.inc(rows as u64);
+            progress.advance(rows);
         }
         if done == part.rows() {
             Ok(())
@@ -316,34 +300,36 @@ impl Reader {
         }
     }
 
-    /// Writes a batch's `row`, which has `earlier` rows before it in its file. The outer error is
-    /// the cause of a bad record.
-    fn write(
+    /// Decodes a batch's `row`, which has `earlier` rows before it in its file.
+    fn decode<'a>(
         &self,
-        part: &Part,
-        columns: &[(usize, &Column)],
+        part: &'a Part,
+        columns: &[(usize, &'a Column)],
         row: usize,
         earlier: u64,
-        intake: &mut Intake<'_>,
-    ) -> Result<Result<()>, String> {
+        sink: &Sink<'_>,
+    ) -> RecordResult<DecodedRow<'a>> {
         let mapping = &self.mapping;
-        let mut names = Vec::new();
-        let mut cells = Vec::new();
+        let mut decoded = DecodedRow::default();
         for &(position, column) in columns {
-            let blame = |cause: String| mapping.blame(position, &cause);
+            let in_column = |cause: String| mapping.in_column(position, &cause);
             if let Some(key) = mapping.keys[position] {
-                cells.push((key, column.cell(row, intake.hint(key)).map_err(blame)?));
+                let cell = column.cell(row, sink.hint(key)).map_err(in_column)?;
+                decoded.cells.push((key, cell));
             } else if mapping.naming.uses(position) {
-                names.push((position, column.name(row).map_err(blame)?));
+                let name = column.name(row).map_err(in_column)?;
+                decoded.names.push((position, name));
             }
         }
+
         for (heading, implied) in &part.implied {
             let position = self.positions[heading];
-            match (mapping.keys[position], implied.text(earlier)) {
-                (Some(key), text) if !text.is_empty() => cells.push((key, Cell::Untyped(text))),
-                (_, text) => names.push((position, text)),
+            let text = implied.text(earlier);
+            match mapping.keys[position] {
+                Some(key) if !text.is_empty() => decoded.cells.push((key, Cell::Untyped(text))),
+                _ => decoded.names.push((position, text)),
             }
         }
-        Ok(mapping.write_row(intake, Place::Row(earlier + 1), &names, cells))
+        Ok(decoded)
     }
 }

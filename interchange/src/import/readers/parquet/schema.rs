@@ -12,16 +12,20 @@ use parquet::basic::Type as PhysicalType;
 
 use super::decoding;
 
-/// Parquet's own types are far fewer than those of an embedded Arrow schema. Only the units of time
-/// are taken from that, since Parquet stores a duration as a bare integer.
+/// Reads a file's footer.
+///
+/// The columns get the Arrow types that Parquet's own types imply, which are far fewer than those
+/// of an embedded Arrow schema. Only the units of time are taken from that schema, since Parquet
+/// stores a duration as a bare integer.
 pub fn load_metadata(path: &Path, file: &File) -> Result<ArrowReaderMetadata> {
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let metadata = decoding(path, || ArrowReaderMetadata::load(file, options.clone()))?;
     let own = metadata.schema().fields();
     let entries = metadata.metadata().file_metadata().key_value_metadata();
-    let mut fields = match decoding(path, || {
+    let embedded = decoding(path, || {
         parquet_to_arrow_schema(metadata.parquet_schema(), entries)
-    }) {
+    });
+    let mut fields = match embedded {
         Ok(embedded) => all_with_units(own, embedded.fields()),
         // Polars embeds types that Arrow lacks.
         Err(_) => own.to_vec(),

@@ -1,22 +1,25 @@
-//! Reads CSV, TSV and their kin.
+//! Reads CSV, TSV and other delimited text. The first lines are a sample, from which the separator,
+//! the header and the layout are inferred. Then the whole file is read, and its cells stay untyped
+//! text until all of it has been seen.
 
-mod cells;
 mod header;
 mod separator;
+mod split;
 
 use atomspace::Result;
 
-use self::cells::{Cells, Dialect};
-use self::header::Top;
+use self::header::TableStart;
 use self::separator::UsualWidth;
-use super::Import;
-use super::headings::{Headings, Role};
-use super::intake::{Cell, Intake};
-use super::layout::Sample;
-use super::mapping::Mapping;
-use super::numbers;
+use self::split::{Cells, Dialect};
+use crate::error::{counted, quoted};
+use crate::import::cell::Cell;
+use crate::import::headings::{Headings, Role};
+use crate::import::layout::Sample;
+use crate::import::mapping::Mapping;
+use crate::import::sink::Sink;
+use crate::import::{Import, numbers};
 use crate::lines::{Line, Lines};
-use crate::{BadRecord, Fault, Format, Reading, counted, quoted};
+use crate::{BadRecord, Fault, Format, Reading};
 
 /// The lines at the top that are no rows.
 #[derive(Default)]
@@ -29,7 +32,7 @@ struct Preamble {
 }
 
 /// Writes the rows below the header.
-struct Body {
+struct RowWriter {
     dialect: Dialect,
     mapping: Mapping,
     header: Option<Cells>,
@@ -43,14 +46,14 @@ struct Body {
     repeated_headers: u64,
 }
 
-pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result<()> {
-    let import = intake.import;
+pub fn read(mut lines: Lines, format: Format, sink: &mut Sink<'_>) -> Result<()> {
+    let import = sink.import;
     let preamble = Preamble::read(&mut lines, import)?;
     let mut sample = lines.sample()?;
     sample.retain(|line| !starts_comment(import, line) || line.text.contains('"'));
     let separator = match import.separator.or(preamble.separator) {
         Some(separator) => separator,
-        None => separator::find(import, &sample, format).map_err(|fault| intake.error(fault))?,
+        None => separator::find(import, &sample, format).map_err(|fault| sink.error(fault))?,
     };
     let dialect = Dialect::new(import, separator);
     let mut records = dialect.records(&sample);
@@ -58,9 +61,9 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
     let Some(first) = records.first() else {
         return Ok(());
     };
-    if let Some(cause) = first
-        .fault
-        .filter(|_| !import.skips_bad || import.header != Some(false))
+    // A bad first row cannot be skipped if it may be the header.
+    if let Some(cause) = first.fault
+        && (!import.skips_bad || import.header != Some(false))
     {
         return Err(BadRecord::new(&import.path, first.place(), cause).into());
     }
@@ -73,19 +76,20 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
     }
 
     let top = header::find(import, dialect, preamble.last_comments.last(), &records);
-    let top = top.map_err(
-        |undecided| match first_fault.filter(|_| !import.skips_bad) {
-            Some(record) => record.into(),
-            None => undecided.fault.at(&import.path, undecided.place),
-        },
-    )?;
-    let sample = sample_of(&top);
-    let mapping = Mapping::new(intake, &sample)?;
-    intake.schema.has_semicolons = separator == b';';
-    intake.schema.may_have_totals = true;
-    describe(&top, intake);
+    let top = match (top, first_fault) {
+        (Ok(top), _) => top,
+        // The bad record may be what makes the header unclear.
+        (Err(_), Some(record)) if !import.skips_bad => return Err(record.into()),
+        (Err(undecided), _) => return Err(undecided.fault.at(&import.path, undecided.place)),
+    };
 
-    let mut body = Body {
+    let sample = sample_of(&top);
+    let mapping = Mapping::new(sink, &sample)?;
+    sink.schema.has_semicolons = separator == b';';
+    sink.schema.may_have_totals = true;
+    describe(&top, sink);
+
+    let mut body = RowWriter {
         dialect,
         mapping,
         header: top.header.clone(),
@@ -100,31 +104,28 @@ pub fn read(mut lines: Lines, format: Format, intake: &mut Intake<'_>) -> Result
         repeated_headers: 0,
     };
     if top.header.is_none() {
-        body.check_comments(&preamble.last_comments, top.rows, intake)?;
+        body.check_comments(&preamble.last_comments, top.rows, sink)?;
     }
-    let above = top
+    let last_line_above = top
         .header
         .as_ref()
         .or(top.title.last())
         .map_or(0, |cells| cells.line.number);
     let mut cells = Cells::default();
     while dialect.read(&mut lines, &mut cells)? {
-        if cells.line.number > above {
-            body.write(&cells, intake)?;
+        if cells.line.number > last_line_above {
+            body.write(&cells, sink)?;
         }
     }
-    for (count, noun) in [
-        (body.comments, "comment line"),
-        (body.repeated_headers, "repeated header"),
-    ] {
-        if count > 0 {
-            intake
-                .schema
-                .reading
-                .push(format!("{} passed over", counted(count, noun)));
-        }
-    }
+    note_skipped(sink, body.comments, "comment line");
+    note_skipped(sink, body.repeated_headers, "repeated header");
     Ok(())
+}
+
+fn note_skipped(sink: &mut Sink<'_>, count: u64, noun: &str) {
+    if count > 0 {
+        sink.note(format!("{} passed over", counted(count, noun)));
+    }
 }
 
 #[inline]
@@ -140,7 +141,7 @@ fn has_tags(rows: &[Cells]) -> bool {
 
 impl Preamble {
     fn read(lines: &mut Lines, import: &Import) -> Result<Self> {
-        const MAX_KEPT: usize = 16;
+        const MAX_LAST_COMMENTS: usize = 16;
         let mut preamble = Self::default();
         let mut line = Line::default();
         while lines.read(&mut line)? {
@@ -151,7 +152,7 @@ impl Preamble {
                 preamble.separator = Some(*separator);
             } else if starts_comment(import, &line) {
                 preamble.comments += 1;
-                if preamble.last_comments.len() == MAX_KEPT {
+                if preamble.last_comments.len() == MAX_LAST_COMMENTS {
                     preamble.last_comments.remove(0);
                 }
                 preamble.last_comments.push(std::mem::take(&mut line));
@@ -164,8 +165,8 @@ impl Preamble {
     }
 }
 
-/// Empty columns at the right are no columns.
-fn sample_of(top: &Top<'_>) -> Sample {
+/// The sample that the layout is inferred from. Empty columns at the right are left out.
+fn sample_of(top: &TableStart<'_>) -> Sample {
     let usual_width = match &top.header {
         Some(header) => header.len(),
         None => UsualWidth::of(top.rows).width,
@@ -198,9 +199,8 @@ fn sample_of(top: &Top<'_>) -> Sample {
     }
 }
 
-fn describe(top: &Top<'_>, intake: &mut Intake<'_>) {
-    let reading = &mut intake.schema.reading;
-    reading.push(match &top.header {
+fn describe(top: &TableStart<'_>, sink: &mut Sink<'_>) {
+    sink.note(match &top.header {
         Some(header) => format!("a header on line {}", header.line.number),
         None => "no header".into(),
     });
@@ -209,7 +209,7 @@ fn describe(top: &Top<'_>, intake: &mut Intake<'_>) {
             .iter()
             .find(|cell| !cell.is_empty())
             .unwrap_or_default();
-        reading.push(format!(
+        sink.note(format!(
             "the title {} ({}) passed over",
             quoted(text),
             counted(top.title.len() as u64, "row")
@@ -217,14 +217,14 @@ fn describe(top: &Top<'_>, intake: &mut Intake<'_>) {
     }
 }
 
-impl Body {
+impl RowWriter {
     #[inline]
     fn has_row_width(&self, cells: &Cells) -> bool {
         cells.len() == self.width || (cells.len() > self.width && cells.filled_len() <= self.width)
     }
 
     /// With no header below it, a comment at the top may be the first record.
-    fn check_comments(&self, comments: &[Line], rows: &[Cells], intake: &Intake<'_>) -> Result<()> {
+    fn check_comments(&self, comments: &[Line], rows: &[Cells], sink: &Sink<'_>) -> Result<()> {
         let is_like_rows = |cells: &Cells| {
             let is_alike = |index| {
                 rows.first().is_some_and(|row| {
@@ -233,78 +233,82 @@ impl Body {
             };
             self.width > 1 && self.has_row_width(cells) && (1..self.width).all(is_alike)
         };
-        match self
-            .dialect
-            .records(comments)
-            .iter()
-            .find(|cells| is_like_rows(cells))
-        {
-            Some(cells) if !self.trusts_comments => Err(comment_or_record(cells, intake)),
+        let records = self.dialect.records(comments);
+        match records.iter().find(|cells| is_like_rows(cells)) {
+            Some(cells) if !self.trusts_comments => Err(comment_or_record(cells, sink)),
             _ => Ok(()),
         }
     }
 
+    /// Writes a row, unless it is a comment, a bad record or a repeat of the header.
     #[inline]
-    fn write(&mut self, cells: &Cells, intake: &mut Intake<'_>) -> Result<()> {
+    fn write(&mut self, cells: &Cells, sink: &mut Sink<'_>) -> Result<()> {
         let place = cells.place();
         let is_tight = self.has_tight_comments && cells.line.text.starts_with('#');
-        if is_tight || starts_comment(intake.import, &cells.line) {
-            let is_trusted = match is_tight && cells.line.comment().is_none() {
-                true => intake.import.comments.is_some(),
-                false => self.trusts_comments,
+        if is_tight || starts_comment(sink.import, &cells.line) {
+            let is_trusted = if is_tight && cells.line.comment().is_none() {
+                sink.import.comments.is_some()
+            } else {
+                self.trusts_comments
             };
             if cells.fault.is_none() && self.has_row_width(cells) && !is_trusted {
-                return Err(comment_or_record(cells, intake));
+                return Err(comment_or_record(cells, sink));
             }
             self.comments += 1;
             return Ok(());
         }
         if let Some(cause) = cells.fault {
-            return intake.reject(place, cause);
+            return sink.reject(place, cause);
         }
         if !self.has_row_width(cells) {
             let mut cause = format!("expected {} cells, but found {}", self.width, cells.len());
             if cells.line.text.starts_with('#') {
-                if intake.import.comments == Some(true) {
+                if sink.import.comments == Some(true) {
                     self.comments += 1;
                     return Ok(());
                 }
                 cause += "\nhelp: if it is a comment, give --comments";
             }
-            return intake.reject(place, cause);
+            return sink.reject(place, cause);
         }
-        if self
-            .header
-            .as_ref()
-            .is_some_and(|header| self.width > 1 && is_same_row(header, cells))
+        if let Some(header) = &self.header
+            && self.width > 1
+            && is_same_row(header, cells)
         {
             self.repeated_headers += 1;
             return Ok(());
         }
+        self.write_record(cells, sink)
+    }
+
+    #[inline]
+    fn write_record(&self, cells: &Cells, sink: &mut Sink<'_>) -> Result<()> {
+        let place = cells.place();
         if !self
             .mapping
-            .start_record(intake, place, |column| cells.get(column))?
+            .begin_row(sink, place, |column| cells.get(column))?
         {
             return Ok(());
         }
         for (column, key) in self.mapping.keys.iter().enumerate() {
             let Some(key) = *key else { continue };
-            match (cells.get(column), self.mapping.headings.0[column].role) {
+            match (cells.get(column), self.mapping.headings[column].role) {
                 ("", _) => {}
                 (text, Role::Property { scalar, is_list }) => {
-                    let hint = intake.hint(key);
-                    match if is_list {
+                    let hint = sink.hint(key);
+                    let parsed = if is_list {
                         scalar.list(text, hint)
                     } else {
                         scalar.cell(text, hint)
-                    } {
-                        Ok(cell) => intake.cell(key, cell),
+                    };
+                    match parsed {
+                        Ok(cell) => sink.cell(key, cell),
                         Err(cause) => {
-                            return intake.reject_last(self.mapping.blame(column, &cause));
+                            return sink.reject_last(self.mapping.in_column(column, &cause));
                         }
                     }
                 }
-                (text, _) => intake.cell(key, Cell::Untyped(text.into())),
+                (text, _) => sink.cell(key, Cell::Untyped(text.into())),
             }
         }
         Ok(())
@@ -320,16 +324,15 @@ fn is_same_row(header: &Cells, cells: &Cells) -> bool {
             .eq(cells.iter().map(|cell| cell.trim_start_matches('\u{feff}')))
 }
 
-fn comment_or_record(cells: &Cells, intake: &Intake<'_>) -> atomspace::Error {
-    let record: Vec<String> = cells.iter().take(8).map(quoted).collect();
+fn comment_or_record(cells: &Cells, sink: &Sink<'_>) -> atomspace::Error {
     let reading = |options: &str, row: String| Reading {
         options: options.into(),
         rows: vec![row],
     };
     let readings = vec![
         reading("--comments", "nothing".into()),
-        reading("--no-comments", format!("record {}", record.join(" "))),
+        reading("--no-comments", format!("record {}", cells.excerpt())),
     ];
     let question = "whether this line is a comment or a record".into();
-    Fault::Ambiguous { question, readings }.at(&intake.import.path, cells.place())
+    Fault::Ambiguous { question, readings }.at(&sink.import.path, cells.place())
 }

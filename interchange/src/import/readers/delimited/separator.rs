@@ -1,13 +1,14 @@
-//! Finds what stands between the cells.
+//! Detects the separator: each candidate splits a sample, and the one that gives the most rows of
+//! equal width wins.
 
-use super::cells::{Cells, Dialect};
+use super::split::{Cells, Dialect};
 use crate::import::headings::Headings;
 use crate::import::layout::SHOWN_ROWS;
 use crate::import::{Import, Layout};
 use crate::lines::Line;
-use crate::{Fault, Format, Reading, quoted};
+use crate::{Fault, Format, Reading};
 
-/// So many lines decide.
+/// The number of lines that each candidate is tried on.
 const DECIDING_LINES: usize = 1000;
 
 /// The commonest number of cells in a record, and how many records have it.
@@ -36,7 +37,7 @@ impl UsualWidth {
 struct Trial {
     separator: u8,
     records: Vec<Cells>,
-    /// How many records it cuts into the same number of cells, which is more than one.
+    /// The number of records that have the commonest width, or 0 if that width is one cell.
     score: usize,
 }
 
@@ -52,21 +53,18 @@ impl Trial {
     }
 
     fn reading(&self) -> Reading {
-        let row = |cells: &Cells| {
-            cells
-                .iter()
-                .take(8)
-                .map(quoted)
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
         let options = match self.separator {
             b' ' => "--separator space".into(),
             other => format!("--separator '{}'", char::from(other)),
         };
         Reading {
             options,
-            rows: self.records.iter().take(SHOWN_ROWS).map(row).collect(),
+            rows: self
+                .records
+                .iter()
+                .take(SHOWN_ROWS)
+                .map(Cells::excerpt)
+                .collect(),
         }
     }
 
@@ -84,7 +82,7 @@ impl Trial {
     }
 }
 
-/// The separator that cuts the most records alike. `sample` has no comments.
+/// Chooses the separator. `sample` has no comments.
 pub fn find(import: &Import, sample: &[Line], format: Format) -> Result<u8, Fault> {
     let sample = &sample[..sample.len().min(DECIDING_LINES)];
     let trial = |separator| Trial::new(import, sample, separator);
@@ -92,7 +90,7 @@ pub fn find(import: &Import, sample: &[Line], format: Format) -> Result<u8, Faul
         question: "what stands between the cells".into(),
         readings: vec![left.reading(), right.reading()],
     };
-    // Among equals the last wins.
+    // Among equal scores, the last candidate wins.
     let trials = [b',', b'|', b';', b'\t'].map(trial);
     let commas = &trials[0];
     let best = trials

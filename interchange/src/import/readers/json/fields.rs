@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use atomspace::Value;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
+use crate::error::{RecordResult, quoted};
 use crate::import::batch::KeyId;
-use crate::import::intake::{Cell, Hint, Intake};
+use crate::import::cell::{Cell, Hint};
 use crate::import::nested::stacked;
-use crate::quoted;
+use crate::import::sink::Sink;
 
-/// The values of a record as they were typed, in their order.
+/// The fields of a record in their order, each as its raw JSON text.
 pub enum Fields<'a> {
     Keyed(Vec<(String, &'a str)>),
     Listed(Vec<&'a str>),
@@ -30,8 +31,8 @@ fn raw_value<'a>(parser: &mut Jiter<'a>, text: &'a str) -> Result<&'a str, Jiter
 }
 
 impl<'a> Fields<'a> {
-    /// The error is the cause of a bad record.
-    pub fn parse(text: &'a str) -> Result<Self, String> {
+    /// Splits an object or an array, and checks that it is valid JSON.
+    pub fn parse(text: &'a str) -> RecordResult<Self> {
         use JsonErrorType::{
             EofWhileParsingList, EofWhileParsingObject, EofWhileParsingString, EofWhileParsingValue,
         };
@@ -82,7 +83,7 @@ impl<'a> Fields<'a> {
 }
 
 /// A string's content, or any other value as it was typed. `null` and `NaN` are empty.
-pub fn text(raw: &str) -> Result<Cow<'_, str>, String> {
+pub fn text(raw: &str) -> RecordResult<Cow<'_, str>> {
     match raw {
         "null" | "NaN" => Ok("".into()),
         _ if !raw.starts_with('"') => Ok(raw.into()),
@@ -94,7 +95,7 @@ pub fn text(raw: &str) -> Result<Cow<'_, str>, String> {
     }
 }
 
-pub fn name(raw: &str) -> Result<Cow<'_, str>, String> {
+pub fn name(raw: &str) -> RecordResult<Cow<'_, str>> {
     if raw.starts_with(['{', '[']) {
         return Err(format!(
             "{} is not a name\nhelp: choose the names with --columns",
@@ -104,8 +105,8 @@ pub fn name(raw: &str) -> Result<Cow<'_, str>, String> {
     text(raw)
 }
 
-/// `raw` is one valid JSON value.
-pub fn cell(raw: &str, hint: Hint) -> Result<Cell<'_>, String> {
+/// Converts one valid JSON value to a cell.
+pub fn cell(raw: &str, hint: Hint) -> RecordResult<Cell<'_>> {
     Ok(match raw.as_bytes()[0] {
         b'n' => Cell::Absent,
         b'N' if hint == Hint::Text => Cell::Absent,
@@ -119,14 +120,16 @@ pub fn cell(raw: &str, hint: Hint) -> Result<Cell<'_>, String> {
 }
 
 /// Like [`cell`], for text that may not be JSON.
-pub fn cell_of_text(text: &str, hint: Hint) -> Result<Cell<'_>, String> {
+pub fn cell_of_text(text: &str, hint: Hint) -> RecordResult<Cell<'_>> {
     Fields::parse(text)?;
     cell(text.trim(), hint)
 }
 
-/// One vector if the items are all numbers, all strings or all truth values; an array if they are
-/// such vectors of one length, but for strings; and else the text as typed. Among numbers `null` is NaN.
-fn list(raw: &str, hint: Hint) -> Result<Cell<'_>, String> {
+/// Converts a JSON array to a cell.
+///
+/// Numbers, strings or truth values make one vector, and among numbers `null` is NaN. Equally long
+/// lists of numbers or truth values make an array. Anything else stays its JSON text.
+fn list(raw: &str, hint: Hint) -> RecordResult<Cell<'_>> {
     let Fields::Listed(items) = Fields::parse(raw)? else {
         unreachable!("it starts with a bracket")
     };
@@ -158,13 +161,13 @@ fn list(raw: &str, hint: Hint) -> Result<Cell<'_>, String> {
 /// The cells of an object whose every key is that of a value.
 pub fn keyed_cells<'a>(
     object: &'a str,
-    intake: &mut Intake<'_>,
-) -> Result<Vec<(KeyId, Cell<'a>)>, String> {
+    sink: &mut Sink<'_>,
+) -> RecordResult<Vec<(KeyId, Cell<'a>)>> {
     let mut cells = Vec::new();
     if let Fields::Keyed(fields) = Fields::parse(object)? {
         for (name, raw) in fields {
-            if let Some(key) = intake.named_key(&name) {
-                cells.push((key, cell(raw, intake.hint(key))?));
+            if let Some(key) = sink.named_key(&name) {
+                cells.push((key, cell(raw, sink.hint(key))?));
             }
         }
     }

@@ -1,8 +1,12 @@
-//! Reads N-Triples, N-Quads, Turtle, TriG and RDF/XML. Each triple becomes an `Edge`.
+//! Reads N-Triples, N-Quads, Turtle, TriG and RDF/XML with Oxigraph's parsers. Each triple becomes
+//! an `Edge`. An IRI is a node's name. A literal becomes a `Number`, an `Item`, or a `List` of an
+//! `Item` and its language or datatype. The graphs of a triple are a value under the key `graph`.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 use std::path::Path;
 
 use atomspace::{Atom, AtomSpace, Error, Result, Type, types};
@@ -14,13 +18,17 @@ use oxttl::{NQuadsParser, TriGParser, TurtleSyntaxError};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use sha2::{Digest, Sha256};
 
-use super::batch::{Names, Shape};
-use super::intake::{Cell, Hint, Intake};
-use super::numbers::exact_decimal;
 use super::xml::Events;
+use crate::conventions::{DEFAULT_BASE_IRI, is_stdio};
+use crate::error::RecordResult;
+use crate::import::batch::{Names, Shape};
+use crate::import::cell::{Cell, Hint};
+use crate::import::numbers::exact_decimal;
+use crate::import::sink::Sink;
+use crate::limits::MAX_TRIPLE_LINES;
 use crate::lines::{Line, Lines};
 use crate::source::Source;
-use crate::{BadRecord, DEFAULT_BASE_IRI, Fault, Format, Place, is_standard};
+use crate::{BadRecord, Fault, Format, Place};
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 const FLOATS: &[&str] = &["double", "float"];
@@ -40,14 +48,15 @@ const DECIMALS: &[&str] = &[
     "unsignedShort",
     "unsignedByte",
 ];
-/// In a batch, a literal is this character, its tag, this character again, and its text. No IRI has it.
+/// In a batch, a literal is this character, its tag, this character again, and its text. No IRI has
+/// it.
 const LITERAL: char = '\0';
 const NUMBER_TAG: &str = "#";
 
-pub fn read(mut source: Source, format: Format, intake: &mut Intake<'_>) -> Result<()> {
-    intake.schema.reading.push("RDF triples".into());
-    intake.schema.has_sets = true;
-    let [source_type, target_type] = intake.end_types();
+pub fn read(mut source: Source, format: Format, sink: &mut Sink<'_>) -> Result<()> {
+    sink.note("RDF triples");
+    sink.schema.has_sets = true;
+    let [source_type, target_type] = sink.end_types();
     let shape = Shape::Statement {
         source: source_type,
         target: target_type,
@@ -57,7 +66,7 @@ pub fn read(mut source: Source, format: Format, intake: &mut Intake<'_>) -> Resu
         digest: None,
         blanks: HashMap::default(),
     };
-    if is_standard(&source.path) || !source.path.is_file() {
+    if is_stdio(&source.path) || !source.path.is_file() {
         // A pipe cannot be read again when its first blank node comes.
         let mut copy = source.spool()?;
         writer.digest = Some(digest(&mut copy).map_err(|error| source.error(error))?);
@@ -65,9 +74,9 @@ pub fn read(mut source: Source, format: Format, intake: &mut Intake<'_>) -> Resu
         source.reader = Box::new(copy);
     }
     match format {
-        Format::Turtle => read_turtle(Lines::new(source), &mut writer, intake),
-        Format::RdfXml => read_xml(Events::new(source), &mut writer, intake),
-        _ => read_lines(Lines::new(source), &mut writer, intake),
+        Format::Turtle => read_turtle(Lines::new(source), &mut writer, sink),
+        Format::RdfXml => read_xml(Events::new(source), &mut writer, sink),
+        _ => read_lines(Lines::new(source), &mut writer, sink),
     }
 }
 
@@ -78,34 +87,33 @@ pub fn is_quad(line: &str) -> bool {
 }
 
 /// N-Triples is N-Quads without graphs.
-fn read_lines(mut lines: Lines, writer: &mut Writer, intake: &mut Intake<'_>) -> Result<()> {
+fn read_lines(mut lines: Lines, writer: &mut Writer, sink: &mut Sink<'_>) -> Result<()> {
     let mut line = Line::default();
     while lines.read(&mut line)? {
-        let parse = |text| {
-            NQuadsParser::new()
-                .for_slice(text)
-                .collect::<Result<Vec<_>, _>>()
-                .map_err(cause)
-        };
-        match line.checked().map_err(String::from).and_then(parse) {
+        match parse_line(&line) {
             Ok(quads) => {
                 for quad in quads {
-                    writer.write(quad, line.place(), intake)?;
+                    writer.write(quad, line.place(), sink)?;
                 }
             }
-            Err(cause) => intake.reject(line.place(), cause)?,
+            Err(cause) => sink.reject(line.place(), cause)?,
         }
     }
     Ok(())
 }
 
-/// Turtle is TriG without graphs. A statement can span lines and hold many triples, so after a fault
-/// there is no telling what would be left out: it is never skipped.
-fn read_turtle(mut lines: Lines, writer: &mut Writer, intake: &mut Intake<'_>) -> Result<()> {
-    let path = &intake.import.path;
+fn parse_line(line: &Line) -> RecordResult<Vec<Quad>> {
+    let quads = NQuadsParser::new().for_slice(line.checked()?);
+    quads.collect::<Result<_, _>>().map_err(cause)
+}
+
+/// Turtle is TriG without graphs. A statement can span lines and hold many triples, so after a
+/// fault there is no telling what would be left out: it is never skipped.
+fn read_turtle(mut lines: Lines, writer: &mut Writer, sink: &mut Sink<'_>) -> Result<()> {
+    let path = &sink.import.path;
     let parser = TriGParser::new().with_base_iri(file_url(path));
     let mut parser = parser
-        .map_err(|error| intake.error(Fault::malformed(error)))?
+        .map_err(|error| sink.error(Fault::malformed(error)))?
         .low_level();
     let mut line = Line::default();
     let mut has_more = true;
@@ -121,7 +129,8 @@ fn read_turtle(mut lines: Lines, writer: &mut Writer, intake: &mut Intake<'_>) -
         } else {
             parser.end();
         }
-        // The parser reads an unfinished token from its start each time, so a long one is let grow.
+        // The parser rereads an unfinished token from its start. Asking it only when a long token
+        // has doubled keeps the time linear.
         waiting_lines += 1;
         if has_more && waiting_lines > 64 && !waiting_lines.is_power_of_two() {
             continue;
@@ -134,10 +143,10 @@ fn read_turtle(mut lines: Lines, writer: &mut Writer, intake: &mut Intake<'_>) -
                     cause(error),
                 )
             })?;
-            writer.write(quad, line.place(), intake)?;
+            writer.write(quad, line.place(), sink)?;
             waiting_lines = 0;
         }
-        if waiting_lines > 1 << 20 {
+        if waiting_lines > MAX_TRIPLE_LINES {
             return Err(BadRecord::new(
                 path,
                 line.place(),
@@ -161,12 +170,8 @@ impl Read for CheckedXml<'_> {
         while self.pending.position() == self.pending.get_ref().len() as u64 {
             self.pending.set_position(0);
             self.pending.get_mut().clear();
-            if !self
-                .events
-                .borrow_mut()
-                .copy_next(self.pending.get_mut())
-                .map_err(io::Error::other)?
-            {
+            let has_more = self.events.borrow_mut().copy_next(self.pending.get_mut());
+            if !has_more.map_err(io::Error::other)? {
                 break;
             }
         }
@@ -174,24 +179,25 @@ impl Read for CheckedXml<'_> {
     }
 }
 
-fn read_xml(events: Events, writer: &mut Writer, intake: &mut Intake<'_>) -> Result<()> {
+fn read_xml(events: Events, writer: &mut Writer, sink: &mut Sink<'_>) -> Result<()> {
     let events = RefCell::new(events);
-    let parser = RdfXmlParser::new().with_base_iri(file_url(&intake.import.path));
-    let parser = parser.map_err(|error| intake.error(Fault::malformed(error)))?;
-    for triple in parser.for_reader(CheckedXml {
+    let parser = RdfXmlParser::new().with_base_iri(file_url(&sink.import.path));
+    let parser = parser.map_err(|error| sink.error(Fault::malformed(error)))?;
+    let xml = CheckedXml {
         events: &events,
         pending: Default::default(),
-    }) {
+    };
+    for triple in parser.for_reader(xml) {
         let triple = triple.map_err(|error| match error {
             RdfXmlParseError::Io(error) => error
                 .downcast::<Error>()
-                .unwrap_or_else(|other| intake.error(other)),
+                .unwrap_or_else(|other| sink.error(other)),
             RdfXmlParseError::Syntax(error) => events.borrow().error(error),
         })?;
         writer.write(
             triple.in_graph(GraphName::DefaultGraph),
             events.borrow().place(),
-            intake,
+            sink,
         )?;
     }
     Ok(())
@@ -205,7 +211,7 @@ fn cause(error: TurtleSyntaxError) -> String {
     )
 }
 
-/// What relative IRIs start from.
+/// The base IRI of a file, which its relative IRIs are resolved against.
 fn file_url(path: &Path) -> String {
     const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC
         .remove(b'/')
@@ -221,10 +227,7 @@ fn file_url(path: &Path) -> String {
 
 fn digest(text: &mut dyn Read) -> io::Result<String> {
     let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 1 << 16];
-    while let len @ 1.. = text.read(&mut buffer)? {
-        hasher.update(&buffer[..len]);
-    }
+    io::copy(text, &mut hasher)?;
     Ok(format!("{:.16x}", hasher.finalize()))
 }
 
@@ -237,15 +240,15 @@ struct Writer {
 }
 
 impl Writer {
-    fn write(&mut self, quad: Quad, place: Place, intake: &mut Intake<'_>) -> Result<()> {
-        let source = self.name(quad.subject, intake)?;
+    fn write(&mut self, quad: Quad, place: Place, sink: &mut Sink<'_>) -> Result<()> {
+        let source = self.name(quad.subject, sink)?;
         let target = match quad.object {
             Term::NamedNode(node) => name_of_iri(node),
-            Term::BlankNode(node) => self.name(node.into(), intake)?,
+            Term::BlankNode(node) => self.name(node.into(), sink)?,
             Term::Literal(literal) => literal_name(&literal),
         };
         let relation = name_of_iri(quad.predicate);
-        intake.record(
+        sink.record(
             place,
             self.shape,
             Names {
@@ -257,15 +260,15 @@ impl Writer {
         let graph = match quad.graph_name {
             GraphName::DefaultGraph => return Ok(()),
             GraphName::NamedNode(node) => name_of_iri(node),
-            GraphName::BlankNode(node) => self.name(node.into(), intake)?,
+            GraphName::BlankNode(node) => self.name(node.into(), sink)?,
         };
-        if let Some(key) = intake.key("graph", Hint::Text) {
-            intake.cell(key, Cell::Value(graph.into()));
+        if let Some(key) = sink.key("graph", Hint::Text) {
+            sink.cell(key, Cell::Value(graph.into()));
         }
         Ok(())
     }
 
-    fn name(&mut self, node: NamedOrBlankNode, intake: &Intake<'_>) -> Result<String> {
+    fn name(&mut self, node: NamedOrBlankNode, sink: &Sink<'_>) -> Result<String> {
         let blank = match node {
             NamedOrBlankNode::NamedNode(node) => return Ok(name_of_iri(node)),
             NamedOrBlankNode::BlankNode(blank) => blank,
@@ -273,11 +276,11 @@ impl Writer {
         let digest = match &self.digest {
             Some(known) => known,
             None => {
-                let import = intake.import;
+                let import = sink.import;
                 let mut text =
-                    Source::open(&import.path, false)?.decoded(import.encoding.as_deref())?;
+                    Source::open(&import.path, None)?.decoded(import.encoding.as_deref())?;
                 self.digest
-                    .insert(digest(&mut text.reader).map_err(|error| intake.error(error))?)
+                    .insert(digest(&mut text.reader).map_err(|error| sink.error(error))?)
             }
         };
         let next = self.blanks.len() + 1;
@@ -288,7 +291,7 @@ impl Writer {
     }
 }
 
-/// The whole IRI; or the name that an export has made it from.
+/// The name of an IRI's node. That is the whole IRI, unless an export has made it from a name.
 fn name_of_iri(node: NamedNode) -> String {
     let escaped = node
         .as_str()
@@ -301,6 +304,7 @@ fn name_of_iri(node: NamedNode) -> String {
         .unwrap_or_else(|| node.into_string())
 }
 
+/// Encodes a literal as a name that [`add_object`] decodes.
 fn literal_name(literal: &Literal) -> String {
     let text = literal.value();
     let datatype = literal.datatype();
@@ -317,8 +321,7 @@ fn literal_name(literal: &Literal) -> String {
     }
 }
 
-/// A node of the type; or for a literal a `Number`, an `Item`, or a `List` of that and its language
-/// or its datatype.
+/// Adds the object of a triple: a node of type `ty`, or the atom of a literal.
 pub fn add_object(space: &AtomSpace, ty: Type, name: &str) -> Result<Atom> {
     let Some((tag, text)) = name
         .strip_prefix(LITERAL)
@@ -329,9 +332,10 @@ pub fn add_object(space: &AtomSpace, ty: Type, name: &str) -> Result<Atom> {
     let item = |text: &str| space.node(types::ItemNode, text);
     match tag {
         "" => item(text),
-        NUMBER_TAG => space.add(&Atom::number([text
-            .parse::<f64>()
-            .expect("`literal_name` wrote it")])?),
+        NUMBER_TAG => {
+            let number: f64 = text.parse().expect("`literal_name` wrote it");
+            space.add(&Atom::number([number])?)
+        }
         _ => space.link(types::ListLink, &[item(text)?, item(tag)?]),
     }
 }

@@ -1,11 +1,14 @@
-//! Reads the edge lists of NetworkX: on each line two names, and a Python dictionary of values.
+//! Reads the edge lists of NetworkX. Each line has two names, and a Python dictionary of values.
+//! The dictionary is rewritten as JSON, and parsed as that.
 
 use atomspace::Result;
 
-use super::batch::{Names, Shape};
-use super::intake::Intake;
-use super::{Import, Layout, json, numbers};
+use super::json;
+use crate::import::batch::{Names, Shape};
+use crate::import::numbers;
+use crate::import::sink::Sink;
 use crate::lines::{Line, Lines};
+use crate::{Import, Layout};
 
 fn is_content(line: &Line) -> bool {
     !line.is_blank() && line.comment().is_none()
@@ -13,13 +16,13 @@ fn is_content(line: &Line) -> bool {
 
 /// What stands between the names, if the lines are such a list and no option says otherwise.
 pub fn separator(import: &Import, sample: &[Line]) -> Option<char> {
-    let is_open = import.columns.is_empty()
+    let options_allow_it = import.columns.is_empty()
         && import.header != Some(true)
         && import.layout.is_none_or(|layout| layout == Layout::Edges);
-    let first = sample
-        .iter()
-        .find(|line| is_content(line))
-        .filter(|_| is_open)?;
+    if !options_allow_it {
+        return None;
+    }
+    let first = sample.iter().find(|line| is_content(line))?;
     let (names, _) = first.text.split_once('{')?;
     let separator = names
         .chars()
@@ -28,13 +31,10 @@ pub fn separator(import: &Import, sample: &[Line]) -> Option<char> {
     split(&first.text, separator).ok().map(|_| separator)
 }
 
-pub fn read(mut lines: Lines, separator: char, intake: &mut Intake<'_>) -> Result<()> {
-    let import = intake.import;
-    intake
-        .schema
-        .reading
-        .push("edges as NetworkX writes them".into());
-    let [source, target] = intake.end_types();
+pub fn read(mut lines: Lines, separator: char, sink: &mut Sink<'_>) -> Result<()> {
+    let import = sink.import;
+    sink.note("edges as NetworkX writes them");
+    let [source, target] = sink.end_types();
     let shape = Shape::Edge { source, target };
     let mut line = Line::default();
     while lines.read(&mut line)? {
@@ -43,14 +43,14 @@ pub fn read(mut lines: Lines, separator: char, intake: &mut Intake<'_>) -> Resul
             Ok(parts) => parts,
             Err(_) if !is_content(&line) => continue,
             Err(cause) => {
-                intake.reject(line.place(), cause)?;
+                sink.reject(line.place(), cause)?;
                 continue;
             }
         };
         let object = as_json(dictionary);
-        match json::keyed_cells(&object, intake) {
+        match json::keyed_cells(&object, sink) {
             Ok(cells) => {
-                intake.record(
+                sink.record(
                     line.place(),
                     shape,
                     Names {
@@ -60,10 +60,10 @@ pub fn read(mut lines: Lines, separator: char, intake: &mut Intake<'_>) -> Resul
                     },
                 )?;
                 for (key, cell) in cells {
-                    intake.cell(key, cell);
+                    sink.cell(key, cell);
                 }
             }
-            Err(cause) => intake.reject(
+            Err(cause) => sink.reject(
                 line.place(),
                 format!("its dictionary is not one of literals: {cause}"),
             )?,
@@ -72,6 +72,7 @@ pub fn read(mut lines: Lines, separator: char, intake: &mut Intake<'_>) -> Resul
     Ok(())
 }
 
+/// Splits a line into its two names and its dictionary.
 fn split(text: &str, separator: char) -> Result<([&str; 2], &str), &'static str> {
     let fault = "expected two names and a dictionary in braces";
     let mut cells = text.trim().splitn(3, separator);
@@ -88,7 +89,7 @@ fn split(text: &str, separator: char) -> Result<([&str; 2], &str), &'static str>
     }
 }
 
-/// Respells Python's literals. What JSON has no spelling for is left to fail as JSON.
+/// Rewrites Python's literals as JSON. Anything else is copied, and fails when it is parsed.
 fn as_json(python: &str) -> String {
     let mut json = String::new();
     let mut rest = python;
@@ -121,7 +122,7 @@ fn as_json(python: &str) -> String {
     json
 }
 
-/// Appends the string that `text` starts with, and gives its length there.
+/// Appends the Python string that `text` starts with, and returns its length in `text`.
 fn push_string(text: &str, quote: char, json: &mut String) -> usize {
     json.push('"');
     let mut characters = text.char_indices().skip(1);

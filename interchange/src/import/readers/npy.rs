@@ -1,41 +1,45 @@
-//! Reads a NumPy array, whose rows become values on the nodes that a second file names.
+//! Imports a NumPy array. Each row becomes a value on a node, and a second file names those nodes.
+//! If a third file names the columns too, each entry becomes an edge.
 
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use atomspace::{Result, Value};
 use opencl_values::ElementType;
+use rayon::prelude::*;
 
-use super::batch::{Batch, Column, Names, RowMajor, Shape, Texts};
-use super::intake::{BATCH_ROWS, Cell, Hint, Intake};
 use super::vectors::vector_key;
-use super::{Import, Spaces};
+use crate::conventions::{column_atoms_beside, names_beside};
+use crate::error::quoted;
+use crate::import::batch::{Batch, Column, DenseRows, Names, Shape, Strings};
+use crate::import::cell::{Cell, Hint};
+use crate::import::sink::{Pass, Sink};
 use crate::lines::{Line, Lines};
 use crate::npy::{NpyError, NpyReader};
+use crate::progress::Progress;
 use crate::source::Source;
-use crate::{BadRecord, Fault, Place, Reading, column_atoms_beside, names_beside, quoted};
+use crate::tuning::{BATCH_ROWS, NPY_BATCH_NUMBERS, NPY_HELD_BATCH_NUMBERS, NPY_PARALLEL_BYTES};
+use crate::{BadRecord, Fault, Import, Place, Reading, Spaces};
 
-/// About so many numbers make a batch. Columns of narrow rows are copied as they grow batch by batch,
-/// so batches that are all held anyway are as large as can be had twice.
-const BATCH_NUMBERS: usize = 1 << 23;
-const HELD_BATCH_NUMBERS: usize = 1 << 29;
-
+/// Reads the array's rows a batch at a time.
 struct Rows {
     reader: NpyReader,
     /// The same file, if its elements can be read in place.
     file: Option<std::fs::File>,
-    bar: indicatif::ProgressBar,
-    /// How many elements a row has, and how many rows have been read.
+    progress: Arc<Progress>,
+    /// The number of elements in a row.
     width: usize,
+    /// The number of rows that have been read.
     done: usize,
 }
 
-pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
-    let import = intake.import;
+pub fn read(source: Source, sink: &mut Sink<'_>) -> Result<()> {
+    let import = sink.import;
     let malformed = |error: NpyError| Fault::malformed(error).in_file(&import.path);
     let reader = NpyReader::new(source.reader).map_err(malformed)?;
     let Some((&height, row_shape)) = reader.shape.split_first() else {
-        return Err(intake.error(Fault::mismatch(
+        return Err(sink.error(Fault::mismatch(
             "it is one number, and has no rows",
             "read it with read-npy",
         )));
@@ -44,15 +48,15 @@ pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
     let beside = Some(names_beside(&import.path)).filter(|path| path.exists());
     let Some(names_path) = import.names.clone().or(beside) else {
         let help = "give --names FILE, with one on each line";
-        return Err(intake.error(Fault::mismatch("its rows need names", help)));
+        return Err(sink.error(Fault::mismatch("its rows need names", help)));
     };
     let names = read_names(import, &names_path, height, "rows")?;
     let column_atoms = column_atoms_beside(&import.path);
     if column_atoms.exists() {
-        return read_entries(reader, &names, &column_atoms, intake);
+        return read_entries(reader, &names, &column_atoms, sink);
     }
     let key = vector_key(
-        intake,
+        sink,
         format!(
             "the rows of an array of {} with the shape {:?}",
             reader.element, reader.shape
@@ -62,13 +66,14 @@ pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
     let mut rows = Rows {
         reader,
         file: source.file,
-        bar: source.bar,
+        progress: source.progress,
         width,
         done: 0,
     };
-    let batch_rows = match intake.holds_all {
-        true => HELD_BATCH_NUMBERS / width.max(1),
-        false => (BATCH_NUMBERS / width.max(1)).min(BATCH_ROWS),
+    let batch_rows = if sink.pass == Pass::Hold {
+        NPY_HELD_BATCH_NUMBERS / width.max(1)
+    } else {
+        (NPY_BATCH_NUMBERS / width.max(1)).min(BATCH_ROWS)
     };
     let path: Arc<Path> = import.path.as_path().into();
     while rows.done < height {
@@ -80,22 +85,22 @@ pub fn read(source: Source, intake: &mut Intake<'_>) -> Result<()> {
         if let Some(key) = key {
             *batch.column(key) = column;
         }
-        intake.hand_on(batch)?;
+        sink.emit(batch)?;
     }
-    if !rows.is_read_in_place() {
+    if rows.in_place().is_none() {
         rows.reader.expect_end().map_err(malformed)?;
     }
     Ok(())
 }
 
-/// Each entry of a matrix whose columns are atoms is an edge, as the other formats have it.
+/// Reads a matrix whose columns are atoms. Each entry is an edge, as in the other formats.
 fn read_entries(
     mut reader: NpyReader,
-    sources: &Texts,
+    sources: &Strings,
     column_atoms: &Path,
-    intake: &mut Intake<'_>,
+    sink: &mut Sink<'_>,
 ) -> Result<()> {
-    let import = intake.import;
+    let import = sink.import;
     let malformed = |error: NpyError| Fault::malformed(error).in_file(&import.path);
     let (&[_, width], ElementType::F32 | ElementType::F64) = (&reader.shape[..], reader.element)
     else {
@@ -107,9 +112,9 @@ fn read_entries(
         "edges from the rows to the columns in {}",
         column_atoms.display()
     );
-    intake.schema.reading.push(reading);
-    let key = intake.key(import.key.as_deref().unwrap_or("value"), Hint::None);
-    let [source, target] = intake.end_types();
+    sink.note(reading);
+    let key = sink.key(import.key.as_deref().unwrap_or("value"), Hint::None);
+    let [source, target] = sink.end_types();
     let shape = Shape::Edge { source, target };
     for (row, source) in sources.iter().enumerate() {
         let numbers = Value::from(reader.read_shaped(&[width]).map_err(malformed)?).to_floats()?;
@@ -119,9 +124,9 @@ fn read_entries(
                 relation: &import.relation,
                 target,
             };
-            intake.record(Place::Row(row as u64 + 1), shape, names)?;
+            sink.record(Place::Row(row as u64 + 1), shape, names)?;
             if let Some(key) = key {
-                intake.cell(key, Cell::Number(number));
+                sink.cell(key, Cell::Number(number));
             }
         }
     }
@@ -135,18 +140,13 @@ impl Rows {
             && matches!(self.reader.shape[..], [_] | [_, (2..)])
     }
 
-    /// Plain rows are read on all cores from a file that has just their bytes, as memory does.
-    fn is_read_in_place(&self) -> bool {
-        let bytes = (self.reader.shape[0] * self.width * self.reader.element.size()) as u64;
-        let len = self
-            .file
-            .as_ref()
-            .and_then(|file| Some(file.metadata().ok()?.len()));
-        let end = self
-            .reader
-            .native_offset
-            .and_then(|offset| offset.checked_add(bytes));
-        cfg!(unix) && self.are_plain() && len.is_some() && len == end
+    /// The file and the offset of its elements, if they can be copied straight into memory.
+    fn in_place(&self) -> Option<(&std::fs::File, u64)> {
+        let file = self.file.as_ref()?;
+        let offset = self.reader.native_offset?;
+        let bytes = self.reader.shape[0] * self.width * self.reader.element.size();
+        let has_exact_len = Some(file.metadata().ok()?.len()) == offset.checked_add(bytes as u64);
+        (self.are_plain() && has_exact_len).then_some((file, offset))
     }
 
     fn next(&mut self, count: usize) -> Result<Column, NpyError> {
@@ -156,7 +156,7 @@ impl Rows {
                 ElementType::F32 => Value::from(self.floats::<f32>(count)?),
                 _ => Value::from(self.floats::<f64>(count)?),
             };
-            column.matrix = Some(RowMajor {
+            column.matrix = Some(DenseRows {
                 numbers,
                 width: self.width,
             });
@@ -172,40 +172,31 @@ impl Rows {
         Ok(column)
     }
 
+    /// Reads the next rows, on all cores if they are read in place.
     fn floats<T: bytemuck::Pod>(&mut self, rows: usize) -> Result<Vec<T>, NpyError> {
-        #[cfg(unix)]
-        if let (true, Some(file), Some(offset)) = (
-            self.is_read_in_place(),
-            &self.file,
-            self.reader.native_offset,
-        ) {
-            use std::os::unix::fs::FileExt;
+        let Some((file, offset)) = self.in_place() else {
+            return self.reader.read(rows * self.width);
+        };
+        let start = offset + (self.done * self.width * size_of::<T>()) as u64;
+        let no_room = |()| std::io::Error::from(std::io::ErrorKind::OutOfMemory);
+        let mut numbers = bytemuck::try_zeroed_vec(rows * self.width).map_err(no_room)?;
 
-            use rayon::prelude::*;
-
-            const CHUNK_BYTES: usize = 8 << 20;
-            let start = offset + (self.done * self.width * size_of::<T>()) as u64;
-            let no_room = |()| std::io::Error::from(std::io::ErrorKind::OutOfMemory);
-            let mut numbers = bytemuck::try_zeroed_vec(rows * self.width).map_err(no_room)?;
-            let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut numbers);
-            let bar = &self.bar;
-            bytes
-                .par_chunks_mut(CHUNK_BYTES)
-                .enumerate()
-                .try_for_each(|(index, chunk)| {
-                    bar.inc(chunk.len() as u64);
-                    file.read_exact_at(chunk, start + (index * CHUNK_BYTES) as u64)
-                })?;
-            return Ok(numbers);
-        }
-        self.reader.read(rows * self.width)
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut numbers);
+        let progress = &self.progress;
+        let chunks = bytes.par_chunks_mut(NPY_PARALLEL_BYTES).enumerate();
+        chunks.try_for_each(|(index, chunk)| {
+            progress.advance(chunk.len());
+            file.read_exact_at(chunk, start + (index * NPY_PARALLEL_BYTES) as u64)
+        })?;
+        Ok(numbers)
     }
 }
 
-/// Each line is a name. Leaving a bad one out would shift all rows after it.
-fn read_names(import: &Import, path: &Path, count: usize, axis: &str) -> Result<Texts> {
-    let mut lines = Lines::new(Source::open(path, false)?.decoded(import.encoding.as_deref())?);
-    let mut names = Texts::default();
+/// Reads a file with one name on each line. A bad line is never skipped, since that would shift all
+/// rows after it.
+fn read_names(import: &Import, path: &Path, count: usize, axis: &str) -> Result<Strings> {
+    let mut lines = Lines::new(Source::open(path, None)?.decoded(import.encoding.as_deref())?);
+    let mut names = Strings::default();
     let mut line = Line::default();
     let mut first_empty = None;
     while lines.read(&mut line)? {

@@ -1,13 +1,17 @@
-//! Cuts lines into cells. Unlike the usual CSV parsers, it reports a quote that is out of place,
-//! which would otherwise join records in silence.
+//! Splits the lines of CSV or TSV into cells. This is not the `csv` crate, because that takes a
+//! misplaced quote for the start of a cell, and silently joins all records up to the next quote.
+//! Here such a quote makes one bad record, and the lines that it swallowed are read again. A line
+//! without quotes is split in place.
 
 use std::ops::Range;
 
 use atomspace::Result;
 
 use crate::Place;
+use crate::error::quoted;
 use crate::import::{Import, Spaces};
-use crate::lines::{Line, Lines, MAX_RECORD_BYTES};
+use crate::limits::MAX_RECORD_BYTES;
+use crate::lines::{Line, Lines};
 use crate::spreadsheet::unguarded;
 
 const NEVER_CLOSED: &str =
@@ -17,6 +21,7 @@ const TEXT_AFTER_QUOTE: &str =
 const JOINS_ROWS: &str = "a quote joins lines that are whole rows by themselves\n\
                           help: give --no-quotes if they are rows, or --quotes if they are one";
 
+/// How a file's cells are separated and quoted.
 #[derive(Clone, Copy)]
 pub struct Dialect {
     /// An ASCII character. A space stands for any run of spaces and tabs.
@@ -35,7 +40,7 @@ pub struct Cells {
     /// The cells of a record that has quotes. Those of any other lie in its line.
     unquoted: Option<String>,
     spans: Vec<Range<usize>>,
-    /// Why it could not be cut.
+    /// Why the record could not be split.
     pub fault: Option<&'static str>,
 }
 
@@ -48,7 +53,7 @@ impl Cells {
         self.spans.len()
     }
 
-    /// The cells up to the last that is not empty.
+    /// The number of cells up to the last that is not empty.
     #[inline]
     pub fn filled_len(&self) -> usize {
         self.spans
@@ -57,7 +62,7 @@ impl Cells {
             .map_or(0, |last| last + 1)
     }
 
-    /// A cell past the last is empty.
+    /// The text of a cell. A cell past the last is empty.
     #[inline]
     pub fn get(&self, column: usize) -> &str {
         let text = self.unquoted.as_ref().unwrap_or(&self.line.text);
@@ -70,14 +75,20 @@ impl Cells {
         (0..self.len()).map(|column| self.get(column))
     }
 
+    /// The first cells, for a message.
+    pub fn excerpt(&self) -> String {
+        let cells: Vec<String> = self.iter().take(8).map(quoted).collect();
+        cells.join(" ")
+    }
+
     /// Puts an empty cell before the others.
     pub fn shift_right(&mut self) {
         self.spans.insert(0, 0..0);
     }
 }
 
-/// A record with quotes, while it is being cut.
-struct Cutter<'a> {
+/// A record with quotes, while it is being split.
+struct QuotedRecord<'a> {
     dialect: Dialect,
     lines: &'a mut Lines,
     first: &'a Line,
@@ -120,9 +131,9 @@ impl Dialect {
                 return Ok(true);
             }
             if self.has_quotes && cells.line.text.as_bytes().contains(&b'"') {
-                self.cut_with_quotes(lines, cells)?;
+                self.split_quoted(lines, cells)?;
             } else {
-                self.cut_plainly(&cells.line.text, &mut cells.spans);
+                self.split_unquoted(&cells.line.text, &mut cells.spans);
             }
             if cells.fault.is_some() || cells.filled_len() > 0 {
                 return Ok(true);
@@ -132,7 +143,7 @@ impl Dialect {
     }
 
     #[inline]
-    fn cut_plainly(self, text: &str, spans: &mut Vec<Range<usize>>) {
+    fn split_unquoted(self, text: &str, spans: &mut Vec<Range<usize>>) {
         let bytes = text.as_bytes();
         let mut start = 0;
         loop {
@@ -156,9 +167,9 @@ impl Dialect {
         }
     }
 
-    fn cut_with_quotes(self, lines: &mut Lines, cells: &mut Cells) -> Result<()> {
+    fn split_quoted(self, lines: &mut Lines, cells: &mut Cells) -> Result<()> {
         let first = &cells.line;
-        let mut cutter = Cutter {
+        let mut record = QuotedRecord {
             dialect: self,
             lines,
             first,
@@ -166,19 +177,16 @@ impl Dialect {
             offset: 0,
             text: String::new(),
         };
-        cells.fault = cutter.cut(&mut cells.spans)?.err();
-        let Cutter { further, text, .. } = cutter;
+        cells.fault = record.split(&mut cells.spans)?.err();
+        let QuotedRecord { further, text, .. } = record;
         let is_whole_row = |line: &Line| line.text.split('\t').count() == cells.spans.len();
-        if self.has_stray_quotes
-            && cells.spans.len() > 1
-            && !further.is_empty()
-            && is_whole_row(first)
-            && further.iter().all(is_whole_row)
-        {
+        let joins_rows =
+            !further.is_empty() && is_whole_row(first) && further.iter().all(is_whole_row);
+        if self.has_stray_quotes && cells.spans.len() > 1 && joins_rows {
             cells.fault = Some(JOINS_ROWS);
         }
         // A quote in a comment opens nothing.
-        if cells.fault.is_some() || first.comment().is_some() && !further.is_empty() {
+        if cells.fault.is_some() || (first.comment().is_some() && !further.is_empty()) {
             cells.fault = cells.fault.or(Some(NEVER_CLOSED));
             lines.put_back(further);
         }
@@ -199,7 +207,7 @@ impl Dialect {
     }
 }
 
-impl Cutter<'_> {
+impl QuotedRecord<'_> {
     fn line(&self) -> &Line {
         self.further.last().unwrap_or(self.first)
     }
@@ -208,8 +216,8 @@ impl Cutter<'_> {
         &self.line().text[self.offset..]
     }
 
-    /// The inner error is the cause of a bad record.
-    fn cut(&mut self, spans: &mut Vec<Range<usize>>) -> Result<Result<(), &'static str>> {
+    /// Splits the whole record. The outer error is the file's, and the inner one the record's.
+    fn split(&mut self, spans: &mut Vec<Range<usize>>) -> Result<Result<(), &'static str>> {
         let dialect = self.dialect;
         loop {
             let padding = self.rest().len() - dialect.skip_padding(self.rest()).len();
@@ -220,19 +228,17 @@ impl Cutter<'_> {
             let start = self.text.len();
             let offset = self.offset;
             let lines_taken = self.further.len();
-            match if is_quoted {
-                Some(self.push_quoted()?)
-            } else {
-                None
-            } {
-                Some(Ok(())) => {}
-                Some(Err(fault)) if !dialect.has_stray_quotes => return Ok(Err(fault)),
-                _ => {
-                    self.lines.put_back(self.further.split_off(lines_taken));
-                    self.text.truncate(start);
-                    self.offset = offset;
-                    self.push_plain();
+            if !is_quoted {
+                self.push_plain();
+            } else if let Err(fault) = self.push_quoted()? {
+                if !dialect.has_stray_quotes {
+                    return Ok(Err(fault));
                 }
+                // The quote was ordinary text, so the cell is read again as that.
+                self.lines.put_back(self.further.split_off(lines_taken));
+                self.text.truncate(start);
+                self.offset = offset;
+                self.push_plain();
             }
             spans.push(start..self.text.len());
             match dialect.separator {
