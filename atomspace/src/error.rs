@@ -56,6 +56,9 @@ pub enum Error {
         expected: &'static str,
         got: String,
     },
+    /// The operating system refused memory for the arena.
+    #[error("no memory for more atoms: {source}")]
+    NoRoomForAtoms { source: std::io::Error },
     /// A container that is one of its own members cannot be saved.
     #[error("a {ty} that holds itself cannot be saved")]
     HoldsItself { ty: Type },

@@ -1,7 +1,7 @@
-//! The hash behind content hashes.
+//! The hash function of content hashes: a folded multiplication, in the manner of wyhash.
 //!
-//! Unordered links are stored, and so printed, in hash order, and databases find atoms by it.
-//! The function is therefore fixed here: the hashing crates do not promise the same output on every platform and version.
+//! Unordered links are stored and printed in hash order, and databases find atoms by their hash. The
+//! function must therefore never change. The hashing crates do not promise that.
 
 /// Folds `word` into `state`.
 #[inline]
@@ -11,17 +11,18 @@ pub(crate) const fn mix(state: u64, word: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// Folds the length of `bytes` into `state`, and then the bytes, eight at a time.
 pub(crate) fn mix_bytes(state: u64, bytes: &[u8]) -> u64 {
     let (words, tail) = bytes.as_chunks::<8>();
-    let state = mix(state, bytes.len() as u64);
-    let state = words
-        .iter()
-        .fold(state, |state, word| mix(state, u64::from_le_bytes(*word)));
-    mix(
-        state,
-        tail.iter()
-            .fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    )
+    let mut state = mix(state, bytes.len() as u64);
+    for &word in words {
+        state = mix(state, u64::from_le_bytes(word));
+    }
+    let mut last_word = 0;
+    for &byte in tail {
+        last_word = last_word << 8 | u64::from(byte);
+    }
+    mix(state, last_word)
 }
 
 /// The 32 bits of a finished hash that an atom keeps.

@@ -9,6 +9,7 @@ pub use crate::store::{
     ChangeFeed, FrameChanges, FreezeGuard, TransactionHandle, WorkerAccess, WriteGuard, WriteSink,
     add_implicitly, promotion_count,
 };
+pub use crate::unique_id::unique_id;
 use crate::{Atom, AtomSpace, Queue, Result, Type, Value};
 
 /// Passwords in the URLs of storage nodes.

@@ -31,6 +31,7 @@ mod store;
 pub mod text;
 mod tuning;
 pub mod types;
+mod unique_id;
 mod value;
 
 pub use error::{Error, Result};

@@ -12,6 +12,8 @@ pub(crate) const DECLARED_TYPES: usize = 4096;
 pub(crate) const SCOPE_DEPTH: usize = 256;
 /// Terms with variables that one scope may hold, counted once for each inner scope they are in.
 pub(crate) const SCOPE_TERMS: usize = 1 << 22;
+/// Parts of one type restriction, counted as often as they are used. It also ends a circular one.
+pub(crate) const MAX_RESTRICTION_PARTS: usize = 1 << 12;
 /// How far an increment may lengthen a counter.
 pub(crate) const COUNTER_LENGTH: usize = 1 << 24;
 /// Links that are being executed inside each other on one thread.

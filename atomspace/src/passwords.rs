@@ -11,33 +11,37 @@ use crate::types::{self, Type};
 const SCHEMES: [&str; 4] = ["valkey://", "valkeys://", "redis://", "rediss://"];
 
 /// For each name, the URL that it was last made from.
+///
+/// It belongs to the process: a node is made outside any session, and its name may come back from a
+/// file or a server without the password.
 static URLS: Mutex<BTreeMap<&'static str, String>> = Mutex::new(BTreeMap::new());
 
 /// Where the password lies in `[scheme://][user]:password@host`.
 fn password_in(url: &str) -> Option<Range<usize>> {
-    let start = SCHEMES
-        .iter()
-        .find(|scheme| url.starts_with(**scheme))
-        .map_or(0, |scheme| scheme.len());
+    let scheme = SCHEMES.iter().find(|scheme| url.starts_with(**scheme));
+    let user_start = scheme.map_or(0, |scheme| scheme.len());
     let end = url.rfind('@')?;
-    Some(start + url[start..end].find(':')? + 1..end)
+    let colon = user_start + url[user_start..end].find(':')?;
+    Some(colon + 1..end)
 }
 
-/// The name of the storage node that is made from a URL.
+/// The name of the storage node that is made from a URL. A password is cut out, and remembered.
 pub(crate) fn remove(ty: Type, url: &str) -> &str {
     let is_cluster =
         ty.is_a(types::ValkeyStorageNode) || SCHEMES.iter().any(|scheme| url.starts_with(scheme));
     let Some(password) = password_in(url).filter(|_| is_cluster) else {
         return url;
     };
-    let (before, after) = (&url[..password.start - 1], &url[password.end + 1..]);
+    let before = &url[..password.start - 1];
+    let after = &url[password.end + 1..];
     let has_user = !before.is_empty() && !before.ends_with("://");
     let name = [before, if has_user { "@" } else { "" }, after].concat();
+    // Each name is leaked once, so that a draft can borrow it as it borrows any other name.
     let mut urls = URLS.lock();
-    let name = urls
-        .get_key_value(name.as_str())
-        .map(|(known, _)| *known)
-        .unwrap_or_else(|| name.leak());
+    let name = match urls.get_key_value(name.as_str()) {
+        Some((&known, _)) => known,
+        None => name.leak(),
+    };
     urls.insert(name, url.into());
     name
 }
@@ -53,10 +57,10 @@ pub fn mask(text: &str) -> Cow<'_, str> {
     for (start, _) in SCHEMES.iter().flat_map(|scheme| text.match_indices(scheme)) {
         let url = text[start..].split(['"', '\n']).next().unwrap_or_default();
         if let Some(password) = password_in(url) {
-            masked.to_mut().replace_range(
-                start + password.start..start + password.end,
-                &"*".repeat(password.len()),
-            );
+            let stars = "*".repeat(password.len());
+            masked
+                .to_mut()
+                .replace_range(start + password.start..start + password.end, &stars);
         }
     }
     masked

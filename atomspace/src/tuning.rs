@@ -14,3 +14,72 @@ pub(crate) const LOADER_BATCH_INSTRUCTIONS: usize = 3000;
 pub(crate) const LOADER_NODE_CACHE_SLOTS: usize = 1024;
 /// After so many links of one atom, the writer works out the size of its whole text.
 pub(crate) const LINKS_BEFORE_SIZING: usize = 1 << 16;
+
+// The store
+
+/// Shards of a space without parents, which many threads may fill at once. A power of two, at
+/// most 256.
+pub(crate) const ROOT_SHARDS: usize = 128;
+/// Shards of a frame with parents. Frames are many, and most are small.
+pub(crate) const CHILD_SHARDS: usize = 32;
+/// Spins on a locked shard. Together they take longer than any ordinary use of it.
+pub(crate) const SHARD_SPINS: usize = 100;
+/// A smaller table grows so quickly that it is not worth growing early.
+pub(crate) const MIN_TABLE_TO_GROW_EARLY: usize = 1000;
+/// Free slots of the arena that a thread takes or returns under one lock.
+pub(crate) const SLOT_BATCH: usize = 256;
+/// Sizes of an incoming set's array. With its header, each fills a chunk of a common allocator.
+pub(crate) const INCOMING_CAPACITIES: [usize; 6] = [4, 8, 12, 20, 36, 60];
+/// Up to so many members, a link's repeats are found by comparing each pair.
+pub(crate) const MAX_MEMBERS_WITHOUT_SET: usize = 16;
+/// A comparison of contents remembers equal subtrees only after so many links.
+pub(crate) const LINKS_BEFORE_MEMOISING: usize = 32;
+
+/// Atoms that are prefetched together: enough for each shard's loads to overlap, and few enough
+/// for a core's cache.
+pub(crate) const PREFETCH_BATCH: usize = 1000;
+/// Fewer atoms than this are not worth prefetching.
+pub(crate) const MIN_PREFETCHED: usize = 8;
+/// Atoms that one core adds at a time. Fewer are not worth handing to another thread.
+pub(crate) const INSERT_CHUNK: usize = 4096;
+/// Links of an incoming set that one core reads at a time.
+pub(crate) const INCOMING_CHUNK: usize = 1 << 12;
+/// From so many atoms on, they are listed on all cores.
+pub(crate) const MIN_PARALLEL_LISTING: usize = 1 << 18;
+
+/// Up to this depth, asking each frame is quicker than keeping an index of them.
+pub(crate) const MIN_CHAINED_DEPTH: usize = 8;
+/// Lineages over one base that keep their counts.
+pub(crate) const MAX_COUNT_DELTAS: usize = 4;
+/// Cached counts hold atoms. They are dropped with a frame that had more than this.
+pub(crate) const MAX_DEAD_ATOMS: usize = 1 << 10;
+/// Fewer incoming links than this are quicker to list than to count through a `CountDelta`.
+pub(crate) const MIN_INCOMING_FOR_DELTA: usize = 32;
+/// Fewer incoming links than this are quicker to test one by one than a space's patterns are to find.
+pub(crate) const MIN_INCOMING_FOR_PATTERN_SEARCH: usize = 256;
+/// Fewer States of one subject than this are quicker to list than frames are to search.
+pub(crate) const MIN_STATES_TO_SEARCH: usize = 64;
+/// How many of a subject's latest States are tried before all are listed.
+pub(crate) const LATEST_STATES: usize = 4;
+
+/// Shards of the columns of values.
+pub(crate) const COLUMN_SHARDS: usize = 64;
+/// Consecutive ids that share such a shard. Atoms made together stay together, and threads apart.
+pub(crate) const COLUMN_RUN: usize = 256;
+/// A longer vector stays boxed, so that reading it shares it and does not copy it.
+pub(crate) const MAX_ROW_WIDTH: usize = 4096;
+/// The rows that one core reads at a time, and the fewest that are written on all cores.
+pub(crate) const CHUNK_ROWS: usize = 1 << 13;
+/// A lent matrix is let go of when fewer than one in so many of its rows are in use.
+pub(crate) const RECLAIM_RATIO: usize = 4;
+
+/// Only removals let a change log outgrow its space. After so many, the writer flushes it.
+pub(crate) const MAX_UNFLUSHED_REMOVALS: usize = 1 << 13;
+/// A shorter backlog of changes is not worth compacting.
+pub(crate) const MIN_COMPACTED_BACKLOG: usize = 1 << 12;
+/// A cache of any size catches up with this many changes before it starts over.
+pub(crate) const MIN_CACHE_BACKLOG: usize = 1 << 14;
+/// Consecutive atoms share a shard, so each shard buffers at least so many changes of values.
+pub(crate) const MIN_VALUE_BUFFER: usize = 1024;
+/// How long a new reader lets a waiting transaction or commit go first.
+pub(crate) const WRITER_PRIORITY: std::time::Duration = std::time::Duration::from_millis(50);

@@ -1,8 +1,8 @@
-//! An index over a long line of frames, so that a lookup does not visit each of them.
+//! An inverted index over a long line of frames, so that a lookup does not visit each of them.
 //!
-//! From a certain depth on, a frame with one parent extends that parent's chain if it is the first
-//! to try, and else starts a chain of its own. A chain knows which of its frames have or hide an
-//! atom of each hash.
+//! A *chain* maps each hash to the frames that have or hide an atom with it. From a certain depth
+//! on, a frame with one parent extends that parent's chain if it is the first child to try. Any
+//! other such frame starts a chain of its own.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -10,10 +10,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::sync::Mutex;
-use super::{Atom, AtomSpace, Id};
-
-/// Up to this depth, asking each frame is quicker than keeping an index.
-const MIN_CHAINED_DEPTH: usize = 8;
+use super::{AtomSpace, Id};
+use crate::tuning::MIN_CHAINED_DEPTH;
 
 struct Chain {
     /// The parent of its first frame.
@@ -24,24 +22,25 @@ struct Chain {
 #[derive(Default)]
 struct Index {
     /// Lowest first. A frame outlives its children, so only the last one ever leaves.
-    frames: Vec<Member>,
+    frames: Vec<IndexedFrame>,
     positions: foldhash::HashMap<Id, usize>,
     /// The positions of the frames that have ever had each hash, in order.
     by_hash: foldhash::HashMap<u32, SmallVec<[u32; 2]>>,
 }
 
-struct Member {
-    frame: Id,
+struct IndexedFrame {
+    id: Id,
+    /// The keys of `by_hash` under which it stands.
     hashes: Vec<u32>,
 }
 
 /// A frame's place in a chain.
-pub(super) struct ChainLink {
+pub(super) struct ChainPosition {
     chain: Arc<Chain>,
     position: usize,
 }
 
-impl ChainLink {
+impl ChainPosition {
     /// The place of a new frame, if it is deep enough to need one.
     pub fn for_child(child: &AtomSpace) -> Option<Self> {
         let [parent] = child.parents() else {
@@ -50,28 +49,26 @@ impl ChainLink {
         if child.frame().depth < MIN_CHAINED_DEPTH {
             return None;
         }
-        let extended = parent
-            .chain_link()
-            .and_then(|link| Self::append(&link.chain, link.position + 1, child));
-        extended.or_else(|| {
-            Self::append(
-                &Arc::new(Chain {
-                    below: parent.clone(),
-                    index: Mutex::default(),
-                }),
-                0,
-                child,
-            )
-        })
+        if let Some(of_parent) = parent.chain_position()
+            && let Some(next) = Self::append(&of_parent.chain, of_parent.position + 1, child)
+        {
+            return Some(next);
+        }
+        let chain = Arc::new(Chain {
+            below: parent.clone(),
+            index: Mutex::default(),
+        });
+        Self::append(&chain, 0, child)
     }
 
+    /// Puts a frame at `position`, unless another has taken that.
     fn append(chain: &Arc<Chain>, position: usize, frame: &AtomSpace) -> Option<Self> {
         let mut index = chain.index.lock();
         if index.frames.len() != position {
             return None;
         }
-        index.frames.push(Member {
-            frame: frame.id(),
+        index.frames.push(IndexedFrame {
+            id: frame.id(),
             hashes: Vec::new(),
         });
         index.positions.insert(frame.id(), position);
@@ -81,8 +78,7 @@ impl ChainLink {
         })
     }
 
-    /// Notes that the frame is about to have or hide an atom with this hash.
-    pub fn note(&self, hash: u32) {
+    fn add_hash(&self, hash: u32) {
         let index = &mut *self.chain.index.lock();
         let positions = index.by_hash.entry(hash).or_default();
         if let Err(place) = positions.binary_search(&(self.position as u32)) {
@@ -94,67 +90,78 @@ impl ChainLink {
     /// Takes the frame out, as it is dropped.
     pub fn leave(&self) {
         let index = &mut *self.chain.index.lock();
-        let member = index
+        let frame = index
             .frames
             .pop()
             .expect("the frame is the last of its chain");
-        index.positions.remove(&member.frame);
-        for hash in member.hashes {
-            let positions = index.by_hash.get_mut(&hash).expect("it was noted");
+        index.positions.remove(&frame.id);
+        for hash in frame.hashes {
+            let positions = index
+                .by_hash
+                .get_mut(&hash)
+                .expect("`add_hash` put it there");
             positions.pop();
             if positions.is_empty() {
                 index.by_hash.remove(&hash);
             }
         }
     }
+}
 
-    /// The highest frame below `end` that may have the hash, and its position.
+impl Chain {
+    /// The highest frame below position `end` that may have the hash, and its position.
     fn highest_with(&self, hash: u32, end: usize) -> Option<(AtomSpace, usize)> {
-        let index = self.chain.index.lock();
+        let index = self.index.lock();
         let positions = index.by_hash.get(&hash)?;
-        let count = positions.partition_point(|&position| (position as usize) < end);
-        let position = *positions[..count].last()? as usize;
-        Some((
-            AtomSpace(Atom::from_id(index.frames[position].frame)?),
-            position,
-        ))
+        let count_below = positions.partition_point(|&position| (position as usize) < end);
+        let position = *positions[..count_below].last()? as usize;
+        Some((AtomSpace::from_id(index.frames[position].id)?, position))
     }
 }
 
 impl AtomSpace {
     #[inline]
-    pub(super) fn chain_link(&self) -> Option<&ChainLink> {
-        self.frame().chain_link.get()
+    fn chain_position(&self) -> Option<&ChainPosition> {
+        self.frame().chain_position.get()
+    }
+
+    /// Tells this frame's chain that the frame is about to have or hide an atom with this hash.
+    #[inline]
+    pub(super) fn index_in_chain(&self, hash: u32) {
+        if let Some(position) = self.chain_position() {
+            position.add_hash(hash);
+        }
     }
 
     /// The last space of the lineage.
     pub(super) fn base(&self) -> &Self {
         let mut top = self;
-        while let Some(link) = top.chain_link() {
-            top = &link.chain.below;
+        while let Some(ChainPosition { chain, .. }) = top.chain_position() {
+            top = &chain.below;
         }
         top.lineage().last().unwrap_or(top)
     }
 
-    /// Visits the frames of the lineage that may have or hide an atom with this hash, nearest first.
+    /// Visits the frames of the lineage that may have or hide an atom with this hash, nearest first,
+    /// until `visit` breaks.
     #[inline]
-    pub(super) fn each_frame_with<T>(
+    pub(super) fn search_frames<T>(
         &self,
         hash: u32,
         mut visit: impl FnMut(&Self) -> ControlFlow<T>,
     ) -> Option<T> {
         let mut top = self;
-        while let Some(link) = top.chain_link() {
-            let mut end = link.position + 1;
-            while let Some((frame, position)) = link.highest_with(hash, end) {
+        while let Some(ChainPosition { chain, position }) = top.chain_position() {
+            let mut end = position + 1;
+            while let Some((frame, position)) = chain.highest_with(hash, end) {
                 if let ControlFlow::Break(found) = visit(&frame) {
                     return Some(found);
                 }
                 end = position;
             }
-            top = &link.chain.below;
+            top = &chain.below;
         }
-        top.lineage().try_for_each(visit).break_value()
+        top.lineage().find_map(|frame| visit(frame).break_value())
     }
 
     /// The position of a frame in this space's lineage, in which the space itself is 0.
@@ -162,18 +169,14 @@ impl AtomSpace {
     pub(super) fn distance_to(&self, frame: Id) -> Option<usize> {
         let mut top = self;
         let mut passed = 0;
-        while let Some(link) = top.chain_link() {
-            if let Some(&position) = link.chain.index.lock().positions.get(&frame) {
-                return link
-                    .position
-                    .checked_sub(position)
-                    .map(|distance| passed + distance);
+        while let Some(ChainPosition { chain, position }) = top.chain_position() {
+            if let Some(&found) = chain.index.lock().positions.get(&frame) {
+                // A frame further up the chain is a descendant.
+                return Some(passed + position.checked_sub(found)?);
             }
-            passed += link.position + 1;
-            top = &link.chain.below;
+            passed += position + 1;
+            top = &chain.below;
         }
-        top.lineage()
-            .position(|space| space.id() == frame)
-            .map(|distance| passed + distance)
+        Some(passed + top.lineage().position(|space| space.id() == frame)?)
     }
 }

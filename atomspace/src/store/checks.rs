@@ -1,4 +1,6 @@
-//! What each type of link demands of its members.
+//! Validation of links: how many members each type takes, and of what kind.
+//!
+//! These checks refuse only links that could never work. Scopes have theirs in `scope::checks`.
 
 use std::borrow::Borrow;
 use std::ops::RangeInclusive;
@@ -9,62 +11,18 @@ use crate::types::*;
 
 const MANY: usize = usize::MAX;
 
-/// The first row that a type descends from applies.
+/// How many members links take. The first row that a type descends from applies.
+#[rustfmt::skip]
 const ARITIES: &[(&[Type], RangeInclusive<usize>)] = &[
-    (
-        &[
-            SizeOfLink,
-            TypeOfLink,
-            KeysOfLink,
-            MessagesOfLink,
-            MinLink,
-            MaxLink,
-        ],
-        0..=MANY,
-    ),
+    (&[SizeOfLink, TypeOfLink, KeysOfLink, MessagesOfLink, MinLink, MaxLink], 0..=MANY),
     (&[TimeLink], 0..=0),
-    (
-        &[UniqueLink, ExecutionOutputLink, DecimateLink, ElementOfLink],
-        2..=2,
-    ),
-    (
-        &[
-            PowLink,
-            RandomNumberLink,
-            ConvertLink,
-            OnDeviceLink,
-            ReshapeLink,
-            AlongAxisLink,
-        ],
-        2..=2,
-    ),
-    (
-        &[BoolLessThanLink, BoolGreaterThanLink, BoolEqualLink],
-        2..=2,
-    ),
+    (&[UniqueLink, ExecutionOutputLink, DecimateLink, ElementOfLink], 2..=2),
+    (&[PowLink, RandomNumberLink, ConvertLink, OnDeviceLink, ReshapeLink, AlongAxisLink], 2..=2),
+    (&[BoolLessThanLink, BoolGreaterThanLink, BoolEqualLink], 2..=2),
     (&[WhereLink], 3..=3),
-    (
-        &[
-            TransposeLink,
-            SoftmaxLink,
-            SortLink,
-            ComponentsLink,
-            MutualInformationLink,
-        ],
-        1..=1,
-    ),
+    (&[TransposeLink, SoftmaxLink, SortLink, ComponentsLink, MutualInformationLink], 1..=1),
     (&[RowsOfLink, ColumnsOfLink], 1..=1),
-    (
-        &[
-            SelectRowsLink,
-            MatrixProductLink,
-            ByRowLink,
-            ByColumnLink,
-            TopLink,
-            DistancesLink,
-        ],
-        2..=2,
-    ),
+    (&[SelectRowsLink, MatrixProductLink, ByRowLink, ByColumnLink, TopLink, DistancesLink], 2..=2),
     (&[GatherLink], 1..=3),
     (&[ScatterLink, PassMessagesLink], 2..=3),
     (&[SparseMatrixLink, IncidenceMatrixLink], 1..=4),
@@ -75,35 +33,25 @@ const ARITIES: &[(&[Type], RangeInclusive<usize>)] = &[
     (&[SetTVLink], 2..=2),
     (&[RangeLink], 1..=4),
     (&[FillLink, RandomVectorLink], 2..=3),
-    (
-        &[
-            NumericFunctionLink,
-            ImpulseLink,
-            AtomSpaceOfLink,
-            SleepLink,
-            SexprColumn,
-        ],
-        1..=1,
-    ),
+    (&[NumericFunctionLink, ImpulseLink, AtomSpaceOfLink, SleepLink, SexprColumn], 1..=1),
     (&[QuoteLink, DontExecLink], 1..=1),
     (&[CollectionOfLink, IncomingOfLink], 1..=2),
     (&[IncrementValueLink, StoreValueOfLink], 3..=3),
     (&[FetchValueOfLink], 3..=4),
     (&[SetValueLink], 2..=4),
-    (
-        &[
-            ValueOfLink,
-            CondLink,
-            DrainLink,
-            LinkSignatureLink,
-            ValueLiteralLink,
-        ],
-        1..=MANY,
-    ),
+    (&[ValueOfLink, CondLink, DrainLink, LinkSignatureLink, ValueLiteralLink], 1..=MANY),
     (&[ExecuteThreadedLink, PureExecLink, TriggerLink], 1..=MANY),
 ];
 
-/// What may compute a vector of any kind.
+/// Only these links are checked. Links of plain data take anything.
+const CHECKED: &[Type] = &[
+    ExecutableLink,
+    UniqueLink,
+    NumericInputSig,
+    CrispInputSig,
+    TypedVariableLink,
+];
+/// Atoms that may compute a vector of any kind.
 const CALLS: &[Type] = &[
     ExecutionOutputLink,
     DefinedProcedureNode,
@@ -120,7 +68,6 @@ const NUMERIC: &[Type] = &[
     SatisfyingLink,
     SetLink,
 ];
-const TYPES: &[Type] = &[TypeNode, TypeOutputSig];
 const CALLABLE: &[Type] = &[
     ProcedureNode,
     LambdaLink,
@@ -132,122 +79,12 @@ const CALLABLE: &[Type] = &[
 /// Refuses members with which the link could never work.
 #[inline]
 pub(super) fn check_members<M: Borrow<Atom>>(ty: Type, members: &[M]) -> Result<()> {
-    if !ty.is_any(&[
-        ExecutableLink,
-        UniqueLink,
-        NumericInputSig,
-        CrispInputSig,
-        TypedVariableLink,
-    ]) {
+    if !ty.is_any(CHECKED) {
         return Ok(());
     }
     let members: Vec<&Atom> = members.iter().map(Borrow::borrow).collect();
     check_arity(ty, &members)?;
-    let demand = |members: &[&Atom], expected: &str, fits: &dyn Fn(&Atom) -> bool| {
-        // A pattern has variables, or types, where the real members will be.
-        let is_blank = |member: &Atom| {
-            member
-                .atom_type()
-                .is_any(&[VariableNode, UnquoteLink, SignNode])
-        };
-        let misfit = members
-            .iter()
-            .find(|member| !fits(member) && !is_blank(member));
-        misfit.map_or(Ok(()), |misfit| Err(refusal(ty, misfit, expected)))
-    };
-    let of = |families: &'static [&'static [Type]]| {
-        move |member: &Atom| {
-            families
-                .iter()
-                .any(|family| member.atom_type().is_any(family))
-        }
-    };
-    let first = &members[..members.len().min(1)];
-    if ty.is_a(UniqueLink) {
-        check_binding(ty, &members)
-    } else if ty.is_any(&[ScopeLink, VardeclOfLink]) {
-        scope::check_members(ty, &members)
-    } else if ty.is_a(TypedVariableLink) {
-        demand(first, "a variable", &|_| false)?;
-        demand(
-            &members[first.len()..],
-            "a type",
-            &of(&[TYPES, &[IntervalLink]]),
-        )
-    } else if ty.is_a(FilterLink) {
-        let is_defined = |name: &Atom| {
-            name.space()
-                .is_none_or(|home| home.binding_link(DefineLink, name).is_some())
-        };
-        demand(first, "defined yet", &|m| {
-            !m.is_a(DefinedProcedureNode) || is_defined(m)
-        })
-    } else if ty.is_a(OnDeviceLink) {
-        demand(first, "a node that names a device", &|m| {
-            !m.is_link() || m.is_executable()
-        })
-    } else if ty.is_any(&[FetchValueOfLink, StoreValueOfLink]) {
-        demand(
-            members.get(2..3).unwrap_or_default(),
-            "a StorageNode",
-            &of(&[&[StorageNode]]),
-        )
-    } else if ty.is_any(&[GreaterThanLink, LessThanLink]) {
-        // A query's test may read any value, since the type is known only for each grounding.
-        let is_numeric = of(&[NUMERIC, CALLS, TYPES]);
-        demand(&members, "numeric", &|side| {
-            is_numeric(side) || (side.is_a(ValueOfLink) && side.is_open())
-        })
-    } else if ty.is_a(NumericInputSig) {
-        demand(
-            &members,
-            "numeric (read a stored vector with FloatValueOf)",
-            &of(&[NUMERIC, CALLS, TYPES]),
-        )
-    } else if ty.is_a(CrispInputSig) {
-        let is_data = |m: &Atom| {
-            m.is_link()
-                && !m.is_executable()
-                && !m
-                    .atom_type()
-                    .is_any(&[ChoiceLink, LambdaLink, TypeOutputSig])
-        };
-        demand(&members, "a condition (put a clause in a Present)", &|m| {
-            ty.is_a(AndLink) || !(m.is_a(NumberNode) || is_data(m))
-        })
-    } else if ty.is_a(BooleanInputSig) {
-        let expected = "a vector of bits (read a stored one with BoolValueOf)";
-        demand(
-            &members,
-            expected,
-            &of(&[&[BooleanOutputSig], CALLS, TYPES]),
-        )
-    } else if ty.is_a(ExecutionOutputLink) {
-        demand(first, "something to call", &of(&[CALLABLE]))
-    } else if ty.is_a(LinkSignatureLink) {
-        demand(first, "a type", &of(&[TYPES]))
-    } else if ty.is_a(CollectionOfLink) && members.len() == 2 {
-        let is_collection =
-            |m: &Atom| m.is_a(TypeNode) && !m.named_type().is_some_and(|t| t.is_a(Node));
-        demand(first, "a type of link or of value", &is_collection)
-    } else if ty.is_a(DrainLink) {
-        demand(&members, "executable", &Atom::is_executable)
-    } else if ty.is_a(CondLink)
-        && first.iter().any(|first| first.is_a(ListLink))
-        && members.len() > 1
-    {
-        demand(&members, "a List of a test and a branch", &|m| {
-            m.is_a(ListLink) && m.members().len() == 2
-        })
-    } else if ty.is_a(ExecuteThreadedLink) && members.len() == 1 {
-        demand(first, "a job", &|m| !m.is_a(NumberNode))
-    } else {
-        Ok(())
-    }
-}
-
-fn refusal(ty: Type, misfit: &Atom, expected: &str) -> Error {
-    Error::malformed(ty, format!("{} is not {expected}", misfit.excerpt()))
+    check_kinds(ty, &members)
 }
 
 fn check_arity(ty: Type, members: &[&Atom]) -> Result<()> {
@@ -260,27 +97,141 @@ fn check_arity(ty: Type, members: &[&Atom]) -> Result<()> {
     let wanted = match (*arity.start(), *arity.end()) {
         (1, 1) => "one member".into(),
         (1, MANY) => "at least one member".into(),
-        (least, most) if least == most => format!("{least} members"),
-        (least, most) => format!("{least} to {most} members"),
+        (min, max) if min == max => format!("{min} members"),
+        (min, max) => format!("{min} to {max} members"),
     };
-    Err(Error::malformed(
-        ty,
-        format!("it takes {wanted}, but got {}", members.len()),
-    ))
+    let reason = format!("it takes {wanted}, but got {}", members.len());
+    Err(Error::malformed(ty, reason))
 }
 
+fn check_kinds(ty: Type, members: &[&Atom]) -> Result<()> {
+    let (first, others) = members.split_at(members.len().min(1));
+    if ty.is_a(UniqueLink) {
+        check_binding(ty, members)
+    } else if ty.is_any(&[ScopeLink, VardeclOfLink]) {
+        scope::check_members(ty, members)
+    } else if ty.is_a(TypedVariableLink) {
+        require(ty, first, "a variable", |member| member.is_a(VariableNode))?;
+        require(ty, others, "a type", |member| {
+            is_type(member) || member.is_a(IntervalLink)
+        })
+    } else if ty.is_a(FilterLink) {
+        require(ty, first, "defined yet", |member| {
+            !is_undefined_procedure(member)
+        })
+    } else if ty.is_a(OnDeviceLink) {
+        require(ty, first, "a node that names a device", |member| {
+            !member.is_link() || member.is_executable()
+        })
+    } else if ty.is_any(&[FetchValueOfLink, StoreValueOfLink]) {
+        let third = members.get(2..3).unwrap_or_default();
+        require(ty, third, "a StorageNode", |member| {
+            member.is_a(StorageNode)
+        })
+    } else if ty.is_any(&[GreaterThanLink, LessThanLink]) {
+        // A query's test may read any value, since its type is known only for each grounding.
+        require(ty, members, "numeric", |side| {
+            may_be_numeric(side) || (side.is_a(ValueOfLink) && side.is_open())
+        })
+    } else if ty.is_a(NumericInputSig) {
+        let expected = "numeric (read a stored vector with FloatValueOf)";
+        require(ty, members, expected, may_be_numeric)
+    } else if ty.is_a(CrispInputSig) {
+        // An And may be the body of a query, whose clauses are data.
+        require(
+            ty,
+            members,
+            "a condition (put a clause in a Present)",
+            |member| ty.is_a(AndLink) || !is_data(member),
+        )
+    } else if ty.is_a(BooleanInputSig) {
+        let expected = "a vector of bits (read a stored one with BoolValueOf)";
+        require(ty, members, expected, may_be_bits)
+    } else if ty.is_a(ExecutionOutputLink) {
+        require(ty, first, "something to call", |member| {
+            member.atom_type().is_any(CALLABLE)
+        })
+    } else if ty.is_a(LinkSignatureLink) {
+        require(ty, first, "a type", is_type)
+    } else if ty.is_a(CollectionOfLink) && members.len() == 2 {
+        require(ty, first, "a type of link or of value", names_a_collection)
+    } else if ty.is_a(DrainLink) {
+        require(ty, members, "executable", Atom::is_executable)
+    } else if ty.is_a(CondLink) && !others.is_empty() && members[0].is_a(ListLink) {
+        require(ty, members, "a List of a test and a branch", |member| {
+            member.is_a(ListLink) && member.members().len() == 2
+        })
+    } else if ty.is_a(ExecuteThreadedLink) && members.len() == 1 {
+        require(ty, first, "a job", |member| !member.is_a(NumberNode))
+    } else {
+        Ok(())
+    }
+}
+
+/// Refuses the first member that does not fit. A pattern may have a placeholder for any member.
+fn require(
+    ty: Type,
+    members: &[&Atom],
+    expected: &str,
+    fits: impl Fn(&Atom) -> bool,
+) -> Result<()> {
+    for member in members {
+        let is_placeholder = member
+            .atom_type()
+            .is_any(&[VariableNode, UnquoteLink, SignNode]);
+        if !is_placeholder && !fits(member) {
+            return Err(refusal(ty, member, expected));
+        }
+    }
+    Ok(())
+}
+
+fn refusal(ty: Type, member: &Atom, expected: &str) -> Error {
+    Error::malformed(ty, format!("{} is not {expected}", member.excerpt()))
+}
+
+fn is_type(atom: &Atom) -> bool {
+    atom.atom_type().is_any(&[TypeNode, TypeOutputSig])
+}
+
+fn may_be_numeric(atom: &Atom) -> bool {
+    atom.atom_type().is_any(NUMERIC) || atom.atom_type().is_any(CALLS) || is_type(atom)
+}
+
+fn may_be_bits(atom: &Atom) -> bool {
+    atom.is_a(BooleanOutputSig) || atom.atom_type().is_any(CALLS) || is_type(atom)
+}
+
+fn is_data(atom: &Atom) -> bool {
+    let is_pattern_syntax = atom
+        .atom_type()
+        .is_any(&[ChoiceLink, LambdaLink, TypeOutputSig]);
+    atom.is_a(NumberNode) || (atom.is_link() && !atom.is_executable() && !is_pattern_syntax)
+}
+
+fn names_a_collection(atom: &Atom) -> bool {
+    atom.is_a(TypeNode) && !atom.named_type().is_some_and(|named| named.is_a(Node))
+}
+
+fn is_undefined_procedure(atom: &Atom) -> bool {
+    atom.is_a(DefinedProcedureNode)
+        && atom
+            .space()
+            .is_some_and(|home| home.binding_link(DefineLink, atom).is_none())
+}
+
+/// Checks a State, Define, Pipe, TypedAtom or Grant.
 fn check_binding(ty: Type, members: &[&Atom]) -> Result<()> {
     let &[subject, body] = members else {
         return Ok(());
     };
-    let is = |atom: &Atom, types: &[Type]| atom.atom_type().is_any(types) || atom.is_a(UnquoteLink);
-    if ty.is_a(DefineLink) && !is(subject, &[DefinedProcedureNode, DefinedTypeNode]) {
-        Err(refusal(
-            ty,
-            subject,
-            "a DefinedSchema, DefinedProcedure, DefinedPredicate or DefinedType",
-        ))
-    } else if ty.is_a(PipeLink) && !is(subject, &[NameNode, VariableNode]) {
+    let subject_type = subject.atom_type();
+    if ty.is_a(DefineLink)
+        && !subject_type.is_any(&[DefinedProcedureNode, DefinedTypeNode, UnquoteLink])
+    {
+        let expected = "a DefinedSchema, DefinedProcedure, DefinedPredicate or DefinedType";
+        Err(refusal(ty, subject, expected))
+    } else if ty.is_a(PipeLink) && !subject_type.is_any(&[NameNode, VariableNode, UnquoteLink]) {
         Err(refusal(ty, subject, "a Name"))
     } else if ty.is_a(TypedAtomLink) && subject.is_a(VariableNode) {
         Err(refusal(
@@ -288,7 +239,7 @@ fn check_binding(ty: Type, members: &[&Atom]) -> Result<()> {
             subject,
             "a constant (a variable takes TypedVariable)",
         ))
-    } else if ty.is_a(TypedAtomLink) && !is(body, TYPES) {
+    } else if ty.is_a(TypedAtomLink) && !is_type(body) && !body.is_a(UnquoteLink) {
         Err(refusal(ty, body, "a type"))
     } else {
         Ok(())
@@ -297,18 +248,18 @@ fn check_binding(ty: Type, members: &[&Atom]) -> Result<()> {
 
 /// Refuses links that can be evaluated, but that would state a falsehood if a space held them.
 pub(super) fn check_storable(ty: Type, members: &[&Atom]) -> Result<()> {
-    let closed = || members.iter().copied().filter(|member| member.is_closed());
-    let constants = || closed().filter(|member| !member.is_executable());
     let reason = if ty.is_a(TriggerLink) {
         "it runs as it is made, and is never stored"
-    } else if ty.is_a(DeleteLink) && closed().count() == members.len() {
+    } else if ty.is_a(DeleteLink) && closed(members).count() == members.len() {
         "without a free variable it acts as it is made, and is never stored"
-    } else if ty.is_a(PresentLink) && closed().next().is_some() {
+    } else if ty.is_a(PresentLink) && closed(members).next().is_some() {
         "each member needs a free variable"
-    } else if ty.is_a(ExclusiveLink) && distinct(constants()) < constants().count() {
+    } else if ty.is_a(ExclusiveLink)
+        && count_distinct(constants(members)) < constants(members).count()
+    {
         "a constant is repeated"
-    } else if (ty.is_a(EqualLink) && distinct(constants()) > 1)
-        || (ty.is_a(IdenticalLink) && distinct(closed()) > 1)
+    } else if (ty.is_a(EqualLink) && count_distinct(constants(members)) > 1)
+        || (ty.is_a(IdenticalLink) && count_distinct(closed(members)) > 1)
         || (ty.is_a(AlphaEqualLink) && shapes_differ(members)?)
     {
         "its members differ, so it could never hold"
@@ -318,34 +269,25 @@ pub(super) fn check_storable(ty: Type, members: &[&Atom]) -> Result<()> {
     Err(Error::malformed(ty, reason))
 }
 
-fn distinct<'a>(atoms: impl Iterator<Item = &'a Atom>) -> usize {
-    atoms
-        .cloned()
-        .map(ByContent)
-        .collect::<foldhash::HashSet<_>>()
-        .len()
+fn closed<'a>(members: &[&'a Atom]) -> impl Iterator<Item = &'a Atom> {
+    members.iter().copied().filter(|member| member.is_closed())
 }
 
+fn constants<'a>(members: &[&'a Atom]) -> impl Iterator<Item = &'a Atom> {
+    closed(members).filter(|member| !member.is_executable())
+}
+
+fn count_distinct<'a>(atoms: impl Iterator<Item = &'a Atom>) -> usize {
+    foldhash::HashSet::from_iter(atoms.map(ByContent::of)).len()
+}
+
+/// Whether two members differ in more than the names of their variables.
 fn shapes_differ(members: &[&Atom]) -> Result<bool> {
-    let fixed = members
-        .iter()
-        .filter(|m| !m.is_executable() && !m.is_a(VariableNode));
-    let shapes = fixed
-        .map(|member| scope::shape(member))
-        .collect::<Result<Vec<_>>>()?;
-    Ok(distinct(shapes.iter()) > 1)
-}
-
-impl Atom {
-    /// Whether executing the atom can give anything but the atom itself.
-    #[inline]
-    pub fn is_executable(&self) -> bool {
-        let ty = self.atom_type();
-        ty.is_any(&[
-            ExecutableLink,
-            EvaluatableLink,
-            NameNode,
-            DefinedProcedureNode,
-        ]) && !ty.is_a(ChoiceLink)
+    let mut shapes = Vec::new();
+    for member in members {
+        if !member.is_executable() && !member.is_a(VariableNode) {
+            shapes.push(scope::shape(member)?);
+        }
     }
+    Ok(count_distinct(shapes.iter()) > 1)
 }

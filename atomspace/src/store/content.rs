@@ -1,10 +1,11 @@
-//! Comparing atoms by what they say, whichever spaces hold them.
+//! Structural equality and order of atoms, whichever spaces hold them.
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use super::{Atom, Id, scope};
 use crate::stack::deep;
+use crate::tuning::LINKS_BEFORE_MEMOISING;
 use crate::types;
 
 impl Atom {
@@ -24,18 +25,16 @@ impl Atom {
     }
 }
 
+/// A quick filter for two different atoms. One space never holds two copies.
 #[inline]
 fn may_be_copies(a: &Atom, b: &Atom) -> bool {
-    // A space holds each content once.
     a.content_hash() == b.content_hash()
         && a.atom_type() == b.atom_type()
         && a.home().is_none_or(|home| b.home() != Some(home))
 }
 
-pub(super) fn compare_numbers(a: &[f64], b: &[f64]) -> Ordering {
-    a.iter()
-        .map(|n| n.to_bits())
-        .cmp(b.iter().map(|n| n.to_bits()))
+pub(super) fn same_bits(a: &[f64], b: &[f64]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.to_bits() == b.to_bits())
 }
 
 #[derive(Default)]
@@ -47,57 +46,76 @@ struct Comparison {
 
 impl Comparison {
     fn same(&mut self, a: &Atom, b: &Atom) -> bool {
-        if a == b || !may_be_copies(a, b) {
-            return a == b;
+        if a == b {
+            return true;
         }
-        if !a.is_link() || !b.is_link() {
-            return match (a.numbers(), b.numbers()) {
-                (Some(a), Some(b)) => compare_numbers(a, b).is_eq(),
-                _ => a.frame().is_none() && a.shim_value().is_none() && a.name() == b.name(),
-            };
+        if !may_be_copies(a, b) {
+            return false;
         }
+        if a.is_link() && b.is_link() {
+            return self.same_links(a, b);
+        }
+        match (a.numbers(), b.numbers()) {
+            (Some(a), Some(b)) => same_bits(a, b),
+            // A space or a shim equals only itself.
+            _ => !a.is_space() && a.shim_value().is_none() && a.name() == b.name(),
+        }
+    }
+
+    fn same_links(&mut self, a: &Atom, b: &Atom) -> bool {
         let pair = (a.id(), b.id());
-        if self
-            .equal
-            .as_ref()
-            .is_some_and(|equal| equal.contains(&pair))
+        if let Some(equal) = &self.equal
+            && equal.contains(&pair)
         {
             return true;
         }
+
         self.links_seen += 1;
-        let (mine, theirs) = (a.members(), b.members());
-        let same = deep(|| {
-            (mine.len() == theirs.len() && mine.iter().zip(theirs).all(|(a, b)| self.same(a, b)))
-                || (a.is_a(types::ScopeLink) && scope::alpha_equal(mine, b))
+        let is_same = deep(|| {
+            self.same_members(a.members(), b.members())
+                || (a.is_a(types::ScopeLink) && scope::alpha_equal(a.members(), b))
         });
-        if same && self.links_seen > 32 {
+        if is_same && self.links_seen > LINKS_BEFORE_MEMOISING {
             self.equal.get_or_insert_default().insert(pair);
         }
-        same
+        is_same
+    }
+
+    fn same_members(&mut self, a: &[Atom], b: &[Atom]) -> bool {
+        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| self.same(a, b))
     }
 }
 
+/// Orders two atoms whose hashes are equal.
 #[cold]
 fn order_of_colliding(a: &Atom, b: &Atom) -> Ordering {
     if a.same_content(b) {
         return Ordering::Equal;
     }
-    let by_members = || {
-        let pairs = a.members().iter().zip(b.members());
-        deep(|| {
-            pairs
-                .map(|(a, b)| a.content_order(b))
-                .find(|order| order.is_ne())
-        })
-    };
-    (a.atom_type().name(), a.name(), a.members().len())
-        .cmp(&(b.atom_type().name(), b.name(), b.members().len()))
-        .then_with(|| by_members().unwrap_or_else(|| a.id().cmp(&b.id())))
+    let [head_of_a, head_of_b] =
+        [a, b].map(|atom| (atom.atom_type().name(), atom.name(), atom.members().len()));
+    if head_of_a != head_of_b {
+        return head_of_a.cmp(&head_of_b);
+    }
+    for (a, b) in a.members().iter().zip(b.members()) {
+        let order = deep(|| a.content_order(b));
+        if order.is_ne() {
+            return order;
+        }
+    }
+    a.id().cmp(&b.id())
 }
 
 /// An atom as the key of a map that ignores spaces.
 #[derive(Clone)]
 pub(crate) struct ByContent(pub Atom);
+
+impl ByContent {
+    #[inline]
+    pub(super) fn of(atom: &Atom) -> Self {
+        Self(atom.clone())
+    }
+}
 
 impl PartialEq for ByContent {
     fn eq(&self, other: &Self) -> bool {

@@ -1,21 +1,24 @@
-//! Content in canonical form, ready to be looked up or made into an atom.
+//! Drafts: the content of an atom in canonical form, with its hash.
+//!
+//! A draft borrows its name or members, so looking up an atom that exists allocates nothing.
 
 use std::borrow::Borrow;
-use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use super::arena::{Content, Handle};
+use super::arena::Content;
 use super::atom::Extra;
-use super::patterns::Blanks;
-use super::{Atom, checks, number, object, scope};
+use super::content::same_bits;
+use super::patterns::PatternFlags;
+use super::{Atom, checks, number, object, scope, syntax};
 use crate::error::{Error, Result};
 use crate::hash::{finish, mix, mix_bytes};
 use crate::limits::ATOM_SIZE;
+use crate::passwords;
 use crate::types::{self, Type};
 use crate::value::Vector;
 
-/// Something that an atom can be looked up by.
+/// Something that an atom can be looked up by: a draft, or another atom.
 pub(super) trait Probe {
     fn ty(&self) -> Type;
     fn hash(&self) -> u32;
@@ -37,8 +40,21 @@ impl Probe for Atom {
     }
 }
 
+#[inline]
 pub(super) fn names_a_type(ty: Type) -> bool {
     ty.is_a(types::TypeNode) && !ty.is_a(types::DefinedTypeNode)
+}
+
+/// The content hash of a node whose name is canonical.
+#[inline]
+pub(super) fn node_hash(ty: Type, name: &str) -> u32 {
+    finish(mix_bytes(ty.name_hash(), name.as_bytes()))
+}
+
+/// The content hash of a link that is no scope, from those of its members.
+#[inline]
+pub(super) fn link_hash(ty: Type, members: impl Iterator<Item = u32>) -> u32 {
+    finish(members.map(u64::from).fold(ty.name_hash(), mix))
 }
 
 pub(super) struct NodeDraft<'a> {
@@ -52,15 +68,13 @@ pub(super) struct NodeDraft<'a> {
 impl<'a> NodeDraft<'a> {
     #[inline]
     pub fn new(ty: Type, name: &'a str) -> Result<Self> {
-        match ty {
-            _ if ty.is_a(types::Node) => {}
-            types::SexprAst => super::syntax::check_word(name)?,
-            _ => {
-                return Err(Error::WrongType {
-                    expected: "a node type",
-                    got: ty,
-                });
-            }
+        if ty == types::SexprAst {
+            syntax::check_word(name)?;
+        } else if !ty.is_a(types::Node) {
+            return Err(Error::WrongType {
+                expected: "a node type",
+                got: ty,
+            });
         }
         if name.len() > ATOM_SIZE {
             return Err(Error::Limit {
@@ -68,30 +82,25 @@ impl<'a> NodeDraft<'a> {
                 limit: ATOM_SIZE,
             });
         }
+
         if ty.is_a(types::NumberNode) {
-            let numbers = number::parse(name).map_err(|reason| Error::malformed(ty, reason))?;
-            return Ok(Self::number(ty, numbers.into()));
+            return Ok(Self::number(ty, number::parse(ty, name)?.into()));
         }
         if ty.is_a(types::StorageNode) {
-            return Ok(Self::named(ty, crate::passwords::remove(ty, name)));
+            return Ok(Self::named(ty, passwords::remove(ty, name)));
         }
-        let long_name = if names_a_type(ty) {
-            name.parse::<Type>()?.name()
-        } else {
-            name
-        };
-        // The reference keeps the spelling of this one type.
-        Ok(Self::named(
-            ty,
-            if ty == types::TypeCoInhNode {
-                name
-            } else {
-                long_name
-            },
-        ))
+        if names_a_type(ty) {
+            let named: Type = name.parse()?;
+            // OpenCog keeps the spelling of this one type of node.
+            if ty != types::TypeCoInhNode {
+                return Ok(Self::named(ty, named.name()));
+            }
+        }
+        Ok(Self::named(ty, name))
     }
 
-    /// Storage adds a mark to the number in the name of an unnamed space. The hash ignores that.
+    /// An unnamed space is called `*-space-N-*`, and storage adds a mark after the number. The hash
+    /// is that of the number alone.
     pub fn space(name: &'a str) -> Self {
         let number = name
             .strip_prefix("*-space-")
@@ -107,33 +116,24 @@ impl<'a> NodeDraft<'a> {
     fn named(ty: Type, name: &'a str) -> Self {
         Self {
             ty,
-            hash: Self::hash_of(ty, name),
+            hash: node_hash(ty, name),
             name,
             numbers: None,
         }
     }
 
-    #[inline]
-    pub fn hash_of(ty: Type, name: &str) -> u32 {
-        finish(mix_bytes(ty.name_hash(), name.as_bytes()))
-    }
-
     pub fn number(ty: Type, mut numbers: Vector<f64>) -> Self {
-        if numbers.iter().any(|n| n.is_nan()) {
-            // All NaNs have one name, so they must be one atom.
+        // All NaNs have one name, so they must be one atom.
+        if numbers.iter().any(|number| number.is_nan()) {
             numbers = numbers
                 .iter()
-                .map(|&n| if n.is_nan() { f64::NAN } else { n })
+                .map(|&number| if number.is_nan() { f64::NAN } else { number })
                 .collect();
         }
-        let hash = finish(
-            numbers
-                .iter()
-                .fold(ty.name_hash(), |hash, n| mix(hash, n.to_bits())),
-        );
+        let bits = numbers.iter().map(|number| number.to_bits());
         Self {
             ty,
-            hash,
+            hash: finish(bits.fold(ty.name_hash(), mix)),
             name: "",
             numbers: Some(numbers),
         }
@@ -141,19 +141,16 @@ impl<'a> NodeDraft<'a> {
 
     pub fn build(&self) -> Result<Atom> {
         let content = if let Some(numbers) = &self.numbers {
-            Content::Extra(Extra::Number {
-                numbers: numbers.clone(),
-                name: OnceLock::new(),
-            })
-        } else if let Some(make) = object::factory(self.ty) {
+            Content::Extra(Extra::number(numbers))
+        } else if let Some(make_object) = object::factory(self.ty) {
             Content::Extra(Extra::Object {
                 name: self.name.into(),
-                object: make(self.name)?,
+                object: make_object(self.name)?,
             })
         } else {
             Content::Name(self.name)
         };
-        Handle::new(self.ty, self.hash, Blanks::of_node(self.ty), content).map(Atom)
+        Atom::allocate(self.ty, self.hash, PatternFlags::of_node(self.ty), content)
     }
 }
 
@@ -169,16 +166,17 @@ impl Probe for NodeDraft<'_> {
     #[inline]
     fn matches(&self, atom: &Atom) -> bool {
         match (&self.numbers, atom.numbers()) {
-            (Some(mine), Some(theirs)) => super::content::compare_numbers(mine, theirs).is_eq(),
+            (Some(mine), Some(theirs)) => same_bits(mine, theirs),
             _ => self.name == atom.name(),
         }
     }
 }
 
+/// Its members lie on the stack of the function that makes it, so it is handed to a closure.
 pub(super) struct LinkDraft<'a> {
     ty: Type,
     hash: u32,
-    blanks: Blanks,
+    pattern: PatternFlags,
     pub members: &'a [&'a Atom],
 }
 
@@ -194,6 +192,7 @@ impl LinkDraft<'_> {
         Self::unchecked(ty, members, then)
     }
 
+    /// Like `with`, but takes any members.
     #[inline]
     pub fn unchecked<M: Borrow<Atom>, T>(
         ty: Type,
@@ -212,33 +211,28 @@ impl LinkDraft<'_> {
                 limit: ATOM_SIZE,
             });
         }
-        let unit;
+
+        let identity;
         let mut members: SmallVec<[&Atom; 4]> = members.iter().map(Borrow::borrow).collect();
+        // `(Minus x)` is `(Minus 0 x)`, and `(Divide x)` is `(Divide 1 x)`.
         if members.len() == 1 && ty.is_any(&[types::MinusLink, types::DivideLink]) {
-            unit = Atom::number([if ty.is_a(types::MinusLink) { 0.0 } else { 1.0 }])?;
-            members.insert(0, &unit);
+            identity = Atom::number([if ty.is_a(types::MinusLink) { 0.0 } else { 1.0 }])?;
+            members.insert(0, &identity);
         }
         if ty.is_a(types::UnorderedSig) {
             members.sort_unstable_by(|a, b| a.content_order(b));
         }
-        let (hash, blanks) = if ty.is_a(types::ScopeLink) {
-            let (hash, has_variable) = scope::hash_and_openness(ty, &members)?;
-            (
-                hash,
-                Blanks {
-                    has_variable,
-                    has_wildcard: false,
-                },
-            )
+
+        let (hash, pattern) = if ty.is_a(types::ScopeLink) {
+            scope::hash_and_flags(ty, &members)?
         } else {
-            let mix_in = |hash, member: &&Atom| mix(hash, member.content_hash().into());
-            let hash = finish(members.iter().fold(ty.name_hash(), mix_in));
-            (hash, Blanks::of_link(ty, &members))
+            let hash = link_hash(ty, members.iter().map(|member| member.content_hash()));
+            (hash, PatternFlags::of_link(ty, &members))
         };
         then(&LinkDraft {
             ty,
             hash,
-            blanks,
+            pattern,
             members: &members,
         })
     }
@@ -246,33 +240,31 @@ impl LinkDraft<'_> {
     /// Hands `then` the draft of a link that exists.
     pub fn of<T>(link: &Atom, then: impl FnOnce(&LinkDraft<'_>) -> T) -> T {
         let members: SmallVec<[&Atom; 4]> = link.members().iter().collect();
-        let (ty, hash) = (link.atom_type(), link.content_hash());
         then(&LinkDraft {
-            ty,
-            hash,
-            blanks: link.blanks(),
+            ty: link.atom_type(),
+            hash: link.content_hash(),
+            pattern: link.pattern_flags(),
             members: &members,
         })
     }
 
     /// The same content, over other copies of the members.
-    pub fn over<'b>(&self, members: &'b [&'b Atom]) -> LinkDraft<'b> {
+    pub fn with_members<'b>(&self, members: &'b [&'b Atom]) -> LinkDraft<'b> {
         LinkDraft {
             ty: self.ty,
             hash: self.hash,
-            blanks: self.blanks,
+            pattern: self.pattern,
             members,
         }
     }
 
     pub fn build(&self) -> Result<Atom> {
-        Handle::new(
+        Atom::allocate(
             self.ty,
             self.hash,
-            self.blanks,
+            self.pattern,
             Content::Members(self.members),
         )
-        .map(Atom)
     }
 
     /// Whether no member has a free variable.
@@ -293,48 +285,11 @@ impl Probe for LinkDraft<'_> {
     #[inline]
     fn matches(&self, atom: &Atom) -> bool {
         let theirs = atom.members();
-        let alike = theirs.len() == self.members.len()
+        // A word of a syntax tree has no members either, but is no empty list.
+        let has_same_members = theirs.len() == self.members.len()
             && (!theirs.is_empty() || atom.is_link())
-            && self
-                .members
-                .iter()
-                .zip(theirs)
-                .all(|(mine, theirs)| mine.same_content(theirs));
-        alike || (self.ty.is_a(types::ScopeLink) && scope::alpha_equal(self.members, atom))
-    }
-}
-
-impl Atom {
-    /// A new atom in no space with this one's content, over other copies of its members.
-    /// The copy of an object node shares the object.
-    pub(super) fn copy_over<M: Borrow<Self>>(&self, members: &[M]) -> Result<Self> {
-        let members: SmallVec<[&Self; 4]> = members.iter().map(Borrow::borrow).collect();
-        let content = match self.0.extra() {
-            Some(Extra::Space(_)) => return Ok(self.clone()),
-            Some(Extra::Shim(value)) => {
-                return Err(Error::wrong_operand(
-                    "a link in a space",
-                    "atoms as its members",
-                    value,
-                ));
-            }
-            Some(Extra::Number { numbers, .. }) => Content::Extra(Extra::Number {
-                numbers: numbers.clone(),
-                name: OnceLock::new(),
-            }),
-            Some(Extra::Object { name, object }) => Content::Extra(Extra::Object {
-                name: name.clone(),
-                object: object.clone(),
-            }),
-            None if self.is_link() => Content::Members(&members),
-            None => Content::Name(self.name()),
-        };
-        Handle::new(
-            self.atom_type(),
-            self.content_hash(),
-            self.blanks(),
-            content,
-        )
-        .map(Self)
+            && std::iter::zip(self.members, theirs).all(|(mine, theirs)| mine.same_content(theirs));
+        has_same_members
+            || (self.ty.is_a(types::ScopeLink) && scope::alpha_equal(self.members, atom))
     }
 }

@@ -58,9 +58,9 @@ fn assert_whole(space: &AtomSpace) {
                 .count(),
             1
         );
-        let holders = Vec::from_iter(atoms.iter().filter(|link| link.members().contains(atom)));
-        assert_eq!(space.incoming_count(atom, None), holders.len());
-        assert!(space.incoming(atom).all(|link| holders.contains(&&link)));
+        let incoming = Vec::from_iter(atoms.iter().filter(|link| link.members().contains(atom)));
+        assert_eq!(space.incoming_count(atom, None), incoming.len());
+        assert!(space.incoming(atom).all(|link| incoming.contains(&&link)));
     }
 }
 
@@ -73,7 +73,8 @@ fn threads_that_add_one_atom_get_one_atom() {
                 .unwrap();
             space.link(ListLink, &[item(&space, "a"), pair]).unwrap()
         };
-        let [one, other] = [spawn(space, add), spawn(space, add)].map(|it| it.join().unwrap());
+        let [one, other] =
+            [spawn(space, add), spawn(space, add)].map(|thread| thread.join().unwrap());
         assert_eq!((one, space.len()), (other, 4));
         assert_whole(space);
     });
@@ -145,7 +146,7 @@ fn an_atom_never_names_the_space_that_took_its_own_spaces_slot() {
     check(|space| {
         let frame = AtomSpace::build(Some("home"), std::slice::from_ref(space), 1).unwrap();
         let reader = spawn(&item(&frame, "a"), |atom| {
-            atom.space().map(|it| it.name().to_owned())
+            atom.space().map(|home| home.name().to_owned())
         });
         drop(frame);
         let _stranger = space.scratch().unwrap();
@@ -165,7 +166,7 @@ fn increments_add_up() {
             [(); 3]
                 .map(|()| spawn(&shared, count))
                 .into_iter()
-                .all(|it| it.join().unwrap())
+                .all(|thread| thread.join().unwrap())
         );
         assert_eq!(shared.1.value(&key()), Some(Value::from([3.0])));
     });
@@ -180,7 +181,7 @@ fn increments_in_a_frame_add_up_on_one_copy() {
             [(); 2]
                 .map(|()| spawn(&shared, count))
                 .into_iter()
-                .all(|it| it.join().unwrap())
+                .all(|thread| thread.join().unwrap())
         );
         let totals = [lower, item(&shared.0, "a")].map(|atom| atom.value(&key()));
         assert_eq!(totals, [Some([10.0].into()), Some([12.0].into())]);
@@ -208,8 +209,8 @@ fn a_subject_always_has_a_state_and_ends_with_one() {
         }
         set(space, "first");
         let setters = [
-            spawn(space, |it| set(&it, "second")),
-            spawn(space, |it| set(&it, "third")),
+            spawn(space, |space| set(&space, "second")),
+            spawn(space, |space| set(&space, "third")),
         ];
         assert!(space.binding(StateLink, &item(space, "a")).is_some());
         setters

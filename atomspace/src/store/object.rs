@@ -28,6 +28,7 @@ pub trait Object: Any + Send + Sync {
 
 type Factory = fn(name: &str) -> Result<Arc<dyn Object>>;
 
+/// Like types, factories belong to the process: a node can be made outside any space or session.
 static FACTORIES: LazyLock<DashMap<Type, Factory>> = LazyLock::new(DashMap::new);
 
 /// Gives every node of type `ty` made from now on an object, made from the node's name.
@@ -36,13 +37,16 @@ pub fn register_object(ty: Type, factory: fn(name: &str) -> Result<Arc<dyn Objec
     FACTORIES.insert(ty, factory);
 }
 
+/// The factory of the nearest ancestor that has one.
 pub(super) fn factory(ty: Type) -> Option<Factory> {
     if !ty.is_a(types::ObjectNode) {
         return None;
     }
-    let inherited = FACTORIES.iter().filter(|entry| ty.is_a(*entry.key()));
-    inherited
+    // Types are numbered after their parents.
+    let (_, factory) = FACTORIES
+        .iter()
         .map(|entry| (*entry.key(), *entry.value()))
-        .max_by_key(|entry| entry.0)
-        .map(|e| e.1)
+        .filter(|&(ancestor, _)| ty.is_a(ancestor))
+        .max_by_key(|&(ancestor, _)| ancestor)?;
+    Some(factory)
 }

@@ -1,19 +1,20 @@
-//! Tells patterns from facts.
+//! Tells patterns, which have variables or wildcards, from facts.
 
 use super::arena::Flag;
 use super::{Atom, AtomSpace};
 use crate::types::{self, Type};
 
-/// What an atom holds, at any depth, that only a pattern would. A scope hides both.
+/// What an atom holds, at any depth, that only a pattern would. It is worked out when the atom is
+/// made. A scope hides its wildcards, and the variables that it binds.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Blanks {
+pub(super) struct PatternFlags {
     /// A variable that a scope around the atom could bind.
     pub has_variable: bool,
     /// A Sign, a Signature or a Choice.
     pub has_wildcard: bool,
 }
 
-impl Blanks {
+impl PatternFlags {
     #[inline]
     pub fn of_node(ty: Type) -> Self {
         Self {
@@ -25,31 +26,48 @@ impl Blanks {
     /// For a link that is no scope.
     #[inline]
     pub fn of_link(ty: Type, members: &[&Atom]) -> Self {
-        let mut blanks = Self {
+        let mut flags = Self {
             has_variable: false,
             has_wildcard: ty == types::ChoiceLink || ty == types::SignatureLink,
         };
         for member in members {
-            blanks.has_variable |= member.is_open();
-            blanks.has_wildcard |= member.0.has(Flag::Wildcard);
+            flags.has_variable |= member.is_open();
+            flags.has_wildcard |= member.has_wildcard();
         }
-        blanks
+        flags
     }
 }
 
+/// Whether an atom of this type is itself a variable or a wildcard.
+fn is_placeholder(ty: Type) -> bool {
+    ty.is_a(types::VariableNode)
+        || [types::SignNode, types::ChoiceLink, types::SignatureLink].contains(&ty)
+}
+
 impl Atom {
+    /// Whether the atom may hold a variable that a scope around it could bind. It may be quoted.
     #[inline]
-    pub(super) fn blanks(&self) -> Blanks {
-        Blanks {
+    pub(crate) fn is_open(&self) -> bool {
+        self.handle.has(Flag::HasVariable)
+    }
+
+    #[inline]
+    fn has_wildcard(&self) -> bool {
+        self.handle.has(Flag::HasWildcard)
+    }
+
+    #[inline]
+    pub(super) fn pattern_flags(&self) -> PatternFlags {
+        PatternFlags {
             has_variable: self.is_open(),
-            has_wildcard: self.0.has(Flag::Wildcard),
+            has_wildcard: self.has_wildcard(),
         }
     }
 
     /// A quick filter: `false` for nearly every fact, and `true` for every pattern.
     #[inline]
     pub(crate) fn may_be_pattern(&self) -> bool {
-        self.is_open() || self.0.has(Flag::Wildcard)
+        self.is_open() || self.has_wildcard()
     }
 }
 
@@ -62,18 +80,35 @@ impl AtomSpace {
     }
 
     fn is_inside_a_scope(&self, atom: &Atom) -> bool {
-        let mut waiting = vec![atom.clone()];
+        let mut pending = vec![atom.clone()];
         let mut visited = foldhash::HashSet::default();
-        while let Some(part) = waiting.pop() {
+        while let Some(part) = pending.pop() {
             for link in self.incoming(&part) {
                 if link.is_a(types::ScopeLink) {
                     return true;
                 }
                 if visited.insert(link.clone()) {
-                    waiting.push(link);
+                    pending.push(link);
                 }
             }
         }
         false
+    }
+
+    /// Every atom that may be a pattern, found by a search upward from the variables and wildcards.
+    /// `None` if that would read more than `budget` atoms.
+    pub(super) fn possible_patterns(&self, mut budget: usize) -> Option<foldhash::HashSet<Atom>> {
+        budget = budget.checked_sub(self.frame().depth)?;
+        budget = budget.checked_sub(self.estimate_count(is_placeholder))?;
+
+        let mut pending: Vec<Atom> = self.atoms_where(is_placeholder).collect();
+        let mut found = foldhash::HashSet::default();
+        while let Some(part) = pending.pop() {
+            if found.insert(part.clone()) {
+                budget = budget.checked_sub(self.incoming_count(&part, None))?;
+                pending.extend(self.incoming(&part).filter(Atom::may_be_pattern));
+            }
+        }
+        Some(found)
     }
 }

@@ -1,29 +1,31 @@
-//! Spaces: making them, stacking them, and finding the atom that one of them sees.
+//! [`AtomSpace`]: making spaces, stacking them, and finding the atom that one of them sees.
 
 use std::borrow::Borrow;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::arena::{Content, Handle};
+use super::arena::Content;
 use super::atom::Extra;
-use super::chain::ChainLink;
+use super::chain::ChainPosition;
 use super::draft::{LinkDraft, NodeDraft, Probe};
 use super::frame::Frame;
-use super::patterns::Blanks;
-use super::undo::Undo;
-use super::{Atom, Id, transaction};
+use super::patterns::PatternFlags;
+use super::shard::Shard;
+use super::sync::MutexGuard;
+use super::transaction::{Undo, log_undo};
+use super::{Atom, Id};
 use crate::error::{Error, Result};
+use crate::tuning::{CHILD_SHARDS, ROOT_SHARDS};
 use crate::types::{self, Type};
-
-const ROOT_SHARDS: usize = 128;
-const CHILD_SHARDS: usize = 32;
 
 /// A set of atoms, each held once. Clones refer to the same space, and any thread may use it.
 ///
 /// A space with parents is a *frame*: it sees its ancestors' atoms live, and by default keeps its
 /// own changes to itself. When the last handle to a space is dropped, its atoms go stale.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct AtomSpace(pub(super) Atom);
+pub struct AtomSpace {
+    pub(super) atom: Atom,
+}
 
 impl Default for AtomSpace {
     fn default() -> Self {
@@ -31,6 +33,25 @@ impl Default for AtomSpace {
     }
 }
 
+/// The name of a new space: the given one, or `*-space-N-*`.
+fn name_or_unique(name: Option<&str>) -> String {
+    // Any space can list any other under its name, so the numbers are unique in the process.
+    static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+
+    let Some(name) = name else {
+        return format!("*-space-{}-*", NEXT_NUMBER.fetch_add(1, Relaxed));
+    };
+    // A name that comes back from a file must not be given out again.
+    if let Some(rest) = name.strip_prefix("*-space-")
+        && let Some(number) = rest.strip_suffix("-*")
+        && let Ok(number) = number.parse::<u32>()
+    {
+        NEXT_NUMBER.fetch_max(u64::from(number) + 1, Relaxed);
+    }
+    name.into()
+}
+
+/// Making spaces, and their settings.
 impl AtomSpace {
     /// Makes an empty space.
     ///
@@ -48,63 +69,44 @@ impl AtomSpace {
     /// Makes a space over any number of parents; where they disagree, the first wins.
     /// Without a name it gets a unique one.
     pub fn with_parents(name: Option<&str>, parents: &[Self]) -> Result<Self> {
-        Self::build(
-            name,
-            parents,
-            if parents.is_empty() {
-                ROOT_SHARDS
-            } else {
-                CHILD_SHARDS
-            },
-        )
+        let shard_count = if parents.is_empty() {
+            ROOT_SHARDS
+        } else {
+            CHILD_SHARDS
+        };
+        Self::build(name, parents, shard_count)
     }
 
-    /// A frame for one thread's short use.
+    /// A frame for one thread's short use. With one shard, it is cheap to make.
     pub(crate) fn scratch(&self) -> Result<Self> {
         Self::build(None, std::slice::from_ref(self), 1)
     }
 
-    pub(super) fn build(name: Option<&str>, parents: &[Self], shards: usize) -> Result<Self> {
-        static UNNAMED: AtomicU64 = AtomicU64::new(1);
-        // A name that comes back from a file must not be given out again.
-        let number = name.and_then(|name| name.strip_prefix("*-space-")?.strip_suffix("-*"));
-        if let Some(number) = number.and_then(|number| number.parse::<u32>().ok()) {
-            UNNAMED.fetch_max(u64::from(number) + 1, Relaxed);
-        }
-        let name = name.map_or_else(
-            || format!("*-space-{}-*", UNNAMED.fetch_add(1, Relaxed)),
-            String::from,
-        );
+    pub(super) fn build(name: Option<&str>, parents: &[Self], shard_count: usize) -> Result<Self> {
+        let name = name_or_unique(name);
+        let mut parents = parents.to_vec();
         let mut seen = foldhash::HashSet::default();
-        let parents: Vec<Self> = parents
-            .iter()
-            .filter(|p| seen.insert(p.id()))
-            .cloned()
-            .collect();
-        let frame = Frame::new(&name, &parents, merge_ancestors(&parents), shards);
+        parents.retain(|parent| seen.insert(parent.id()));
+
         let hash = NodeDraft::space(&name).hash();
-        let content = Content::Extra(Extra::Space(frame));
-        let space = Self(Atom(Handle::new(
-            types::AtomSpace,
-            hash,
-            Blanks::default(),
-            content,
-        )?));
-        for parent in &parents {
-            parent
-                .0
-                .0
-                .with_holders(|holders| holders.insert(space.id(), parent.0.home()));
+        let content = Content::Extra(Extra::Space(Frame::new(&name, &parents, shard_count)));
+        let atom = Atom::allocate(types::AtomSpace, hash, PatternFlags::default(), content)?;
+        let space = Self { atom };
+
+        // The incoming set of a space has its children too.
+        for Self { atom: parent } in &parents {
+            let handle = &parent.handle;
+            handle.with_incoming(|children| children.insert(space.id(), parent.home()));
         }
-        if let Some(link) = ChainLink::for_child(&space) {
-            space.frame().chain_link.get_or_init(|| link);
+        if let Some(position) = ChainPosition::for_child(&space) {
+            space.frame().chain_position.get_or_init(|| position);
         }
         Ok(space)
     }
 
     /// The space as an atom, to be a member of a link or to carry values.
     pub fn as_atom(&self) -> &Atom {
-        &self.0
+        &self.atom
     }
 
     /// The space's name.
@@ -119,34 +121,74 @@ impl AtomSpace {
 
     /// Whether changes to this space are refused. Its children stay writable.
     pub fn is_read_only(&self) -> bool {
-        self.frame().read_only.load(Relaxed)
+        self.frame().is_read_only.load(Relaxed)
     }
 
     /// Refuses or allows changes.
     pub fn set_read_only(&self, read_only: bool) {
-        self.note_settings();
-        self.frame().read_only.store(read_only, Relaxed);
+        self.save_old_settings();
+        self.frame().is_read_only.store(read_only, Relaxed);
     }
 
     /// Whether changes to the atoms of a parent stay in this frame. That is how a child starts.
     pub fn is_copy_on_write(&self) -> bool {
-        self.frame().copy_on_write.load(Relaxed)
+        self.frame().is_copy_on_write.load(Relaxed)
     }
 
     /// With `false`, values and extractions reach the parent, unless that is read-only.
     pub fn set_copy_on_write(&self, copy_on_write: bool) {
-        self.note_settings();
-        self.frame().copy_on_write.store(copy_on_write, Relaxed);
+        self.save_old_settings();
+        self.frame().is_copy_on_write.store(copy_on_write, Relaxed);
     }
 
-    fn note_settings(&self) {
-        transaction::note(|| Undo::Settings {
+    fn save_old_settings(&self) {
+        log_undo(|| Undo::Settings {
             space: self.clone(),
             is_read_only: self.is_read_only(),
             is_copy_on_write: self.is_copy_on_write(),
         });
     }
 
+    #[inline]
+    pub(crate) fn ensure_writable(&self) -> Result<()> {
+        if self.is_read_only() {
+            return Err(Error::ReadOnly {
+                space: self.name().into(),
+            });
+        }
+        Ok(())
+    }
+
+    /// The space with this id, if somebody keeps it alive.
+    pub(super) fn from_id(id: Id) -> Option<Self> {
+        let atom = Atom::from_id(id)?;
+        atom.is_space().then_some(Self { atom })
+    }
+
+    #[inline]
+    pub(super) fn id(&self) -> Id {
+        self.atom.id()
+    }
+
+    /// Unlike the space's id, this number is never reused.
+    pub(crate) fn serial(&self) -> u64 {
+        self.frame().serial
+    }
+
+    #[inline]
+    pub(super) fn frame(&self) -> &Frame {
+        self.atom.frame().expect("a space is made with a frame")
+    }
+
+    /// Locks the shard of this frame in which such an atom would lie.
+    #[inline]
+    pub(super) fn shard_of(&self, probe: &impl Probe) -> MutexGuard<'_, Shard> {
+        self.frame().shard(probe.hash())
+    }
+}
+
+/// Finding the atoms that a space sees.
+impl AtomSpace {
     /// The atom that this space sees with the content of `atom`, which may belong anywhere.
     #[inline]
     pub fn find(&self, atom: &Atom) -> Option<Atom> {
@@ -170,25 +212,55 @@ impl AtomSpace {
         LinkDraft::with(ty, members, |draft| Ok(self.lookup(draft))).ok()?
     }
 
-    #[inline]
-    pub(super) fn id(&self) -> Id {
-        self.0.id()
+    /// Like `find_link`, for a link that `Atom::unchecked_link` may have made.
+    pub(crate) fn find_unchecked_link<M: Borrow<Atom>>(
+        &self,
+        ty: Type,
+        members: &[M],
+    ) -> Option<Atom> {
+        LinkDraft::unchecked(ty, members, |draft| Ok(self.lookup(draft))).ok()?
     }
 
     #[inline]
-    pub(super) fn frame(&self) -> &Frame {
-        self.0.frame().expect("a space is made with a frame")
+    pub(super) fn is_home_of(&self, atom: &Atom) -> bool {
+        atom.home() == Some(self.id())
     }
 
-    /// Whether the atom lives in this very frame, and no search is needed to know it is visible.
+    /// Whether the atom lives in this very frame, and is known to be visible without a search.
     #[inline]
     pub(crate) fn contains_directly(&self, atom: &Atom) -> bool {
-        atom.home() == Some(self.id()) && !self.frame().hides_atoms()
+        self.is_home_of(atom) && !self.frame().has_hidden_atoms()
+    }
+
+    /// Whether the space sees exactly the atoms that have it as their home.
+    #[inline]
+    pub(crate) fn is_flat(&self) -> bool {
+        self.parents().is_empty() && !self.frame().has_hidden_atoms()
+    }
+
+    /// Whether the atom's home is this space or one of its ancestors.
+    pub(crate) fn lineage_owns(&self, atom: &Atom) -> bool {
+        self.distance_to_home(atom).is_some()
+    }
+
+    /// The position of the atom's home in this space's lineage.
+    #[inline]
+    pub(super) fn distance_to_home(&self, atom: &Atom) -> Option<usize> {
+        self.distance_to(atom.home()?)
+    }
+
+    /// Whether this very copy is the one that the space sees.
+    #[inline]
+    pub(super) fn sees(&self, atom: &Atom) -> bool {
+        self.contains_directly(atom)
+            || (self.lineage_owns(atom) && self.lookup(atom).as_ref() == Some(atom))
     }
 
     /// This space, then its ancestors, each before its own parents.
     pub(super) fn lineage(&self) -> impl Iterator<Item = &Self> {
-        let (mut next, mut merged) = (Some(self), [].iter());
+        // Single parents are followed one by one. A frame with several has listed all the rest.
+        let mut next = Some(self);
+        let mut merged = [].iter();
         std::iter::from_fn(move || {
             let Some(space) = next.take() else {
                 return merged.next();
@@ -201,54 +273,40 @@ impl AtomSpace {
         })
     }
 
-    /// Whether the atom's home is this space or one of its ancestors.
-    pub(crate) fn lineage_owns(&self, atom: &Atom) -> bool {
-        atom.home()
-            .is_some_and(|home| self.distance_to(home).is_some())
-    }
-
+    /// The copy that this space sees.
     #[inline]
     pub(super) fn lookup(&self, probe: &impl Probe) -> Option<Atom> {
-        self.nearest(probe).filter(|atom| !self.covers_state(atom))
+        self.nearest_copy(probe)
+            .filter(|atom| !self.is_shadowed_state(atom))
     }
 
     /// The first copy in the lineage, unless a frame hides it before that.
     #[inline]
-    pub(super) fn nearest(&self, probe: &impl Probe) -> Option<Atom> {
-        self.each_frame_with(probe.hash(), |space| {
-            let shard = space.frame().shard(probe.hash());
+    pub(super) fn nearest_copy(&self, probe: &impl Probe) -> Option<Atom> {
+        self.search_frames(probe.hash(), |space| {
+            let shard = space.shard_of(probe);
             match shard.get(probe) {
-                None if shard.hidden.get(probe).is_none() => ControlFlow::Continue(()),
-                found => ControlFlow::Break(found.cloned()),
+                Some(copy) => ControlFlow::Break(Some(copy.clone())),
+                None if shard.hidden.get(probe).is_some() => ControlFlow::Break(None),
+                None => ControlFlow::Continue(()),
             }
         })?
     }
 
-    #[inline]
-    pub(crate) fn ensure_writable(&self) -> Result<()> {
-        if self.is_read_only() {
-            Err(Error::ReadOnly {
-                space: self.name().into(),
-            })
-        } else {
-            Ok(())
-        }
+    /// Visits every copy of `atom`, down to where it is hidden. `visit` runs under a shard's lock.
+    pub(super) fn for_each_copy(&self, atom: &Atom, mut visit: impl FnMut(&Atom)) {
+        self.search_frames(atom.content_hash(), |space| {
+            let shard = space.shard_of(atom);
+            let hidden = shard.hidden.get(atom);
+            // Links above a frame keep hold of its own atom after it hid that.
+            let own_hidden = hidden.filter(|hidden| space.is_home_of(hidden));
+            if let Some(copy) = shard.get(atom).or(own_hidden) {
+                visit(copy);
+            }
+            match hidden {
+                Some(_) => ControlFlow::Break(()),
+                None => ControlFlow::Continue(()),
+            }
+        });
     }
-}
-
-/// Keeps the last mention of each ancestor, so that it comes after all of its children.
-fn merge_ancestors(parents: &[AtomSpace]) -> Vec<AtomSpace> {
-    if parents.len() < 2 {
-        return Vec::new();
-    }
-    let mentions: Vec<&AtomSpace> = parents.iter().flat_map(AtomSpace::lineage).collect();
-    let mut seen = foldhash::HashSet::default();
-    let mut merged: Vec<_> = mentions
-        .into_iter()
-        .rev()
-        .filter(|s| seen.insert(s.id()))
-        .cloned()
-        .collect();
-    merged.reverse();
-    merged
 }

@@ -1,74 +1,94 @@
-//! A set of atoms that is searched by content.
+//! A hash set of atoms that is searched by content: open addressing, linear probing, and
+//! backward-shift deletion.
 //!
-//! Interning waits on memory, not on arithmetic. Plain linear probing over pairs of hash and atom
-//! costs one cache miss a search, where a table with separate control bytes costs two.
+//! Interning waits on memory, not on arithmetic. Each slot holds its hash beside its atom, so a
+//! search costs one cache miss, where a table with separate control bytes costs two.
 
 use super::Atom;
 use super::arena::prefetch;
 use super::draft::Probe;
 use crate::hash::widen;
+use crate::tuning::MIN_TABLE_TO_GROW_EARLY;
 
-/// No more than four slots in five are taken, so every search ends at a free one.
 #[derive(Default)]
 pub(super) struct Table {
-    slots: Box<[(u32, Option<Atom>)]>,
+    /// At most four in five are taken, so every search ends at a free one.
+    slots: Box<[Slot]>,
     len: usize,
 }
 
+#[derive(Default)]
+struct Slot {
+    hash: u32,
+    atom: Option<Atom>,
+}
+
 impl Table {
+    /// Where the search for a hash begins. Multiplying maps it to any size without a division.
     #[inline]
-    fn home_of(&self, hash: u32) -> usize {
+    fn ideal_index(&self, hash: u32) -> usize {
         (((widen(hash) >> 32) * self.slots.len() as u64) >> 32) as usize
     }
 
     #[inline]
-    fn after(&self, at: usize) -> usize {
-        if at + 1 == self.slots.len() {
+    fn next_index(&self, index: usize) -> usize {
+        if index + 1 == self.slots.len() {
             0
         } else {
-            at + 1
+            index + 1
         }
     }
 
+    /// How many steps a search takes from one index to another.
+    fn distance(&self, from: usize, to: usize) -> usize {
+        (to + self.slots.len() - from) % self.slots.len()
+    }
+
+    /// The first atom with this hash that `is_match` accepts, after its index.
     #[inline]
     fn search(&self, hash: u32, is_match: impl Fn(&Atom) -> bool) -> Option<(usize, &Atom)> {
-        let mut at = self.home_of(hash);
+        let mut index = self.ideal_index(hash);
         loop {
-            let (other, atom) = self.slots.get(at)?;
-            let atom = atom.as_ref()?;
-            if *other == hash && is_match(atom) {
-                return Some((at, atom));
+            let slot = self.slots.get(index)?;
+            let atom = slot.atom.as_ref()?;
+            if slot.hash == hash && is_match(atom) {
+                return Some((index, atom));
             }
-            at = self.after(at);
+            index = self.next_index(index);
         }
     }
 
     #[inline]
     pub fn get(&self, probe: &impl Probe) -> Option<&Atom> {
-        let found = self.search(probe.hash(), |atom| {
-            atom.atom_type() == probe.ty() && probe.matches(atom)
-        });
-        found.map(|(_, atom)| atom)
+        let is_match = |atom: &Atom| atom.atom_type() == probe.ty() && probe.matches(atom);
+        let (_, atom) = self.search(probe.hash(), is_match)?;
+        Some(atom)
     }
 
-    /// Starts to load the slot where a search for this hash begins.
+    /// The likeliest atom for a hash. Its record is not read.
+    #[inline]
+    pub fn first_with_hash(&self, hash: u32) -> Option<&Atom> {
+        let (_, atom) = self.search(hash, |_| true)?;
+        Some(atom)
+    }
+
+    /// Whether this very atom is here, and not only a copy.
+    pub fn contains(&self, atom: &Atom) -> bool {
+        self.index_of(atom).is_some()
+    }
+
+    fn index_of(&self, atom: &Atom) -> Option<usize> {
+        let (index, _) = self.search(atom.content_hash(), |other| other == atom)?;
+        Some(index)
+    }
+
+    /// Starts to load the slots where a search for this hash begins.
     #[inline]
     pub fn prefetch(&self, hash: u32) {
-        let home = self.slots.as_ptr().wrapping_add(self.home_of(hash));
-        prefetch(home.cast());
+        let first = self.slots.as_ptr().wrapping_add(self.ideal_index(hash));
+        prefetch(first.cast());
         // A search often runs on into the next cache line.
-        prefetch(home.wrapping_add(5).cast());
-    }
-
-    /// The likeliest atom for a hash, whose record is not read.
-    #[inline]
-    pub fn first_with(&self, hash: u32) -> Option<&Atom> {
-        self.search(hash, |_| true).map(|(_, atom)| atom)
-    }
-
-    pub fn contains(&self, atom: &Atom) -> bool {
-        self.search(atom.content_hash(), |other| other == atom)
-            .is_some()
+        prefetch(first.wrapping_add(5).cast());
     }
 
     /// Adds an atom whose content is not yet here.
@@ -78,54 +98,61 @@ impl Table {
         if 5 * self.len > 4 * self.slots.len() {
             self.grow();
         }
-        self.place(atom.content_hash(), atom);
+        self.place(Slot {
+            hash: atom.content_hash(),
+            atom: Some(atom),
+        });
     }
 
     #[inline]
-    fn place(&mut self, hash: u32, atom: Atom) {
-        let mut at = self.home_of(hash);
-        while self.slots[at].1.is_some() {
-            at = self.after(at);
+    fn place(&mut self, slot: Slot) {
+        let mut index = self.ideal_index(slot.hash);
+        while self.slots[index].atom.is_some() {
+            index = self.next_index(index);
         }
-        self.slots[at] = (hash, Some(atom));
+        self.slots[index] = slot;
     }
 
     /// Whether the table is large, and will soon have to grow.
     #[inline]
-    pub fn is_crowded(&self) -> bool {
-        self.len > 1000 && 4 * self.len > 3 * self.slots.len()
+    pub fn is_nearly_full(&self) -> bool {
+        self.len > MIN_TABLE_TO_GROW_EARLY && 4 * self.len > 3 * self.slots.len()
     }
 
-    /// The sizes do not depend on when this happens, so that all shards' tables keep in step.
+    /// The new size does not depend on when this happens, so all shards' tables keep in step.
     pub fn grow(&mut self) {
         self.resize(self.slots.len() * 8 / 5 + 2);
     }
 
     #[cold]
-    fn resize(&mut self, slots: usize) {
-        let larger = (0..slots).map(|_| (0, None)).collect();
-        for (hash, atom) in std::mem::replace(&mut self.slots, larger) {
-            atom.into_iter().for_each(|atom| self.place(hash, atom));
+    fn resize(&mut self, slot_count: usize) {
+        let empty = (0..slot_count).map(|_| Slot::default()).collect();
+        for slot in std::mem::replace(&mut self.slots, empty) {
+            if slot.atom.is_some() {
+                self.place(slot);
+            }
         }
     }
 
-    /// Removes this very atom, to which the caller keeps a handle, and says whether it was here.
+    /// Removes this very atom, and says whether it was here. The caller keeps a handle to it.
     pub fn remove(&mut self, atom: &Atom) -> bool {
-        let Some((mut gap, _)) = self.search(atom.content_hash(), |other| other == atom) else {
+        let Some(mut gap) = self.index_of(atom) else {
             return false;
         };
-        self.slots[gap].1 = None;
+        self.slots[gap].atom = None;
         self.len -= 1;
-        // Later atoms of the run move up, unless that would put them before their home.
-        let mut at = self.after(gap);
-        while let (hash, Some(_)) = self.slots[at] {
-            let distance = |from: usize| (at + self.slots.len() - from) % self.slots.len();
-            if distance(self.home_of(hash)) >= distance(gap) {
-                self.slots.swap(gap, at);
-                gap = at;
+
+        // Later atoms of the run move into the gap, unless that lies before their ideal slot.
+        let mut index = self.next_index(gap);
+        while self.slots[index].atom.is_some() {
+            let ideal = self.ideal_index(self.slots[index].hash);
+            if self.distance(ideal, index) >= self.distance(gap, index) {
+                self.slots.swap(gap, index);
+                gap = index;
             }
-            at = self.after(at);
+            index = self.next_index(index);
         }
+
         if self.len < self.slots.len() / 16 {
             self.resize(2 * self.len);
         }
@@ -136,17 +163,17 @@ impl Table {
         self.len
     }
 
-    /// Like `iter`, from a slot that changes with the length. Taking the first atom again and again
-    /// thus leaves no growing run of free slots to pass.
+    pub fn iter(&self) -> impl Iterator<Item = &Atom> {
+        self.slots.iter().filter_map(|slot| slot.atom.as_ref())
+    }
+
+    /// Like `iter`, from a slot that changes with the length. Removing the first atom again and
+    /// again then leaves no growing run of free slots to pass.
     pub fn sample(&self) -> impl Iterator<Item = &Atom> {
-        let (before, after) = self.slots.split_at(self.home_of(self.len as u32));
+        let (before, after) = self.slots.split_at(self.ideal_index(self.len as u32));
         after
             .iter()
             .chain(before)
-            .filter_map(|(_, atom)| atom.as_ref())
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Atom> {
-        self.slots.iter().filter_map(|(_, atom)| atom.as_ref())
+            .filter_map(|slot| slot.atom.as_ref())
     }
 }

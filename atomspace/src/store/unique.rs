@@ -1,25 +1,28 @@
 //! Links of which a subject has only one: State, Define, Pipe, TypedAtom and Grant.
+//!
+//! The *subject* is the first member. A second State replaces the first, a second Grant is ignored,
+//! and any other second link is an error. A frame's State *shadows* those of its ancestors.
 
-use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::draft::{LinkDraft, Probe};
-use super::sync::Mutex;
+use super::sync::{Mutex, MutexGuard};
 use super::{Atom, AtomSpace};
 use crate::error::{Error, Result};
+use crate::tuning::{LATEST_STATES, MIN_STATES_TO_SEARCH};
 use crate::types::{self, Type};
 
-/// Makes looking for a rival and storing the link one step, for all subjects of one hash.
-static SUBJECTS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
-
-/// Fewer States than this are quicker to list than frames are to search.
-const MIN_STATES_TO_SEARCH: usize = 64;
-/// How many of a subject's latest States are tried before all are listed.
-const LATEST_STATES: usize = 4;
-
-fn lock_of(subject: &Atom) -> &'static Mutex<()> {
-    &SUBJECTS[subject.content_hash() as usize % SUBJECTS.len()]
+/// Makes looking for a subject's link and storing another one step.
+///
+/// The locks are striped by hash. They belong to the process, because a frame with several parents
+/// reads spaces that share nothing else.
+fn lock_subject(subject: &Atom) -> MutexGuard<'static, ()> {
+    static LOCKS: [Mutex<()>; 64] = [const { Mutex::new(()) }; _];
+    LOCKS[subject.content_hash() as usize % LOCKS.len()].lock()
 }
+
+/// A search through the frames' tables would have been too long, or met something hidden.
+struct GaveUp;
 
 impl AtomSpace {
     /// What `subject` is bound to by a link of type `binder`: a `StateLink`, `DefineLink`,
@@ -31,20 +34,23 @@ impl AtomSpace {
             .cloned()
     }
 
+    /// The link that `binding` reads.
     pub(crate) fn binding_link(&self, ty: Type, subject: &Atom) -> Option<Atom> {
-        if self.state_count(ty, subject) >= MIN_STATES_TO_SEARCH {
-            let _settled = lock_of(subject).lock();
-            return self.settled_binder(ty, subject);
+        if self.estimate_states(ty, subject) >= MIN_STATES_TO_SEARCH {
+            let _locked = lock_subject(subject);
+            return self.binding_link_locked(ty, subject);
         }
-        self.find_binder(ty, subject).or_else(|| {
-            // The State that was listed may have been replaced before it was looked at.
-            let _settled = ty.is_a(types::StateLink).then(|| lock_of(subject).lock())?;
-            self.find_binder(ty, subject)
-        })
+        let found = self.find_among_incoming(ty, subject);
+        if found.is_some() || !ty.is_a(types::StateLink) {
+            return found;
+        }
+        // The State that was listed may have been replaced before it was looked at.
+        let _locked = lock_subject(subject);
+        self.find_among_incoming(ty, subject)
     }
 
-    /// At most how many States hold the subject in all frames, if `ty` is a State.
-    fn state_count(&self, ty: Type, subject: &Atom) -> usize {
+    /// An upper bound on the subject's States in all frames, or 0 if `ty` is no State.
+    fn estimate_states(&self, ty: Type, subject: &Atom) -> usize {
         if ty.is_a(types::StateLink) {
             self.estimate_incoming(subject, ty)
         } else {
@@ -52,131 +58,134 @@ impl AtomSpace {
         }
     }
 
-    /// Like `find_binder`, for a caller who holds the subject's lock.
-    fn settled_binder(&self, ty: Type, subject: &Atom) -> Option<Atom> {
-        let count = self.state_count(ty, subject);
-        if count >= MIN_STATES_TO_SEARCH
-            && let ControlFlow::Break(state) = self.search_frames(ty, subject, count)
+    /// Like `binding_link`, for a caller who holds the subject's lock.
+    fn binding_link_locked(&self, ty: Type, subject: &Atom) -> Option<Atom> {
+        let state_count = self.estimate_states(ty, subject);
+        if state_count >= MIN_STATES_TO_SEARCH
+            && let Ok(state) = self.find_in_tables(ty, subject, state_count)
         {
             return state;
         }
-        self.find_binder(ty, subject)
+        self.find_among_incoming(ty, subject)
     }
 
-    /// Looks for the subject's State in each frame's tables, nearest first. That is quick where frame
-    /// after frame has set one. It gives up after `budget` reads, or where something of the subject is hidden.
-    fn search_frames(
+    /// Looks for the subject's State in each frame's tables, nearest first, within `budget` reads.
+    /// That is quick where frame after frame has set one.
+    fn find_in_tables(
         &self,
         ty: Type,
         subject: &Atom,
         mut budget: usize,
-    ) -> ControlFlow<Option<Atom>> {
+    ) -> Result<Option<Atom>, GaveUp> {
         let is_state = |link: &Atom| link.atom_type() == ty && binds(link, subject);
         for space in self.lineage() {
             let mut found = None;
             for shard in space.frame().shards() {
-                let states = shard.of_type(ty);
+                let states = shard.table(ty);
                 let cost = 1 + shard.hidden.len() + states.map_or(0, |states| states.len());
-                if cost > budget
-                    || shard
-                        .hidden
-                        .iter()
-                        .any(|atom| is_state(atom) || atom.same_content(subject))
+                budget = budget.checked_sub(cost).ok_or(GaveUp)?;
+                if shard
+                    .hidden
+                    .iter()
+                    .any(|atom| is_state(atom) || atom.same_content(subject))
                 {
-                    return ControlFlow::Continue(());
+                    return Err(GaveUp);
                 }
-                budget -= cost;
-                found = found.or_else(|| states?.iter().find(|link| is_state(link)).cloned());
+                if let (None, Some(states)) = (&found, states) {
+                    found = states.iter().find(|link| is_state(link)).cloned();
+                }
             }
             if found.is_some() {
-                return ControlFlow::Break(found);
+                return Ok(found);
             }
         }
-        ControlFlow::Break(None)
+        Ok(None)
     }
 
-    fn find_binder(&self, ty: Type, subject: &Atom) -> Option<Atom> {
-        // Nearest first, since each of the others is covered.
-        let mut links = self.holders_of_copies(subject, Some(ty));
+    fn find_among_incoming(&self, ty: Type, subject: &Atom) -> Option<Atom> {
+        let mut links = self.incoming_of_copies(subject, Some(ty));
         links.retain(|link| binds(link, subject));
-        links.sort_by_cached_key(|link| link.home().and_then(|home| self.distance_to(home)));
+        // The nearest comes first, since proving that each of the others is shadowed takes long.
+        links.sort_by_cached_key(|link| self.distance_to_home(link));
         links.into_iter().find(|link| self.sees(link))
     }
 
+    /// Stores a link of a unique type, whose members this space sees.
     pub(super) fn store_unique(
         &self,
         draft: &LinkDraft<'_>,
         original: Option<&Atom>,
     ) -> Result<Atom> {
         let ty = draft.ty();
-        let Some(&subject) = draft.members.first() else {
+        let subject = match draft.members.first() {
+            Some(&subject) if !is_pattern(ty, subject, || draft.is_closed()) => subject,
+            _ => return self.store_link(draft, original),
+        };
+
+        let _guard = self.begin_write()?;
+        let isolation = &self.frame().isolation;
+        if ty.is_a(types::StateLink) {
+            isolation.has_states.store(true, SeqCst);
+        }
+        let _locked = lock_subject(subject);
+        let Some(existing) = self.binding_link_locked(ty, subject) else {
             return self.store_link(draft, original);
         };
-        if is_pattern(ty, subject, || draft.is_closed()) {
-            return self.store_link(draft, original);
+
+        let is_same = draft.hash() == existing.content_hash() && draft.matches(&existing);
+        if is_same || ty.is_a(types::GrantLink) {
+            return Ok(existing);
         }
-        let _step = self.begin_write()?;
-        let gate = &self.frame().gate;
-        if ty.is_a(types::StateLink) {
-            gate.has_states.store(true, SeqCst);
-        }
-        let _exclusive = lock_of(subject).lock();
-        match self.settled_binder(ty, subject) {
-            Some(rival) if draft.hash() == rival.content_hash() && draft.matches(&rival) => {
-                Ok(rival)
-            }
-            Some(rival) if ty.is_a(types::GrantLink) => Ok(rival),
-            Some(rival) if ty.is_a(types::StateLink) => {
-                // The new state goes in first, so that readers never find the subject without one.
-                let _unlisted = gate.states.lock();
-                let state = self.store_link(draft, original)?;
-                if rival.home() == Some(self.id()) {
-                    self.remove_tree(&rival, |_| true);
-                }
-                Ok(state)
-            }
-            Some(rival) => Err(Error::Redefinition {
+        if !ty.is_a(types::StateLink) {
+            return Err(Error::Redefinition {
                 name: subject.excerpt(),
-                definition: rival.excerpt(),
-            }),
-            None => self.store_link(draft, original),
+                definition: existing.excerpt(),
+            });
         }
+
+        // The new state goes in first, so that readers never find the subject without one.
+        let _no_listing = isolation.states.lock();
+        let state = self.store_link(draft, original)?;
+        if self.is_home_of(&existing) {
+            self.remove_tree(&existing, |_| true);
+        }
+        Ok(state)
     }
 
     /// Whether `atom` is a lower frame's State for a subject that has a nearer one.
     #[inline]
-    pub(super) fn covers_state(&self, atom: &Atom) -> bool {
-        atom.home() != Some(self.id()) && atom.is_a(types::StateLink) && self.has_nearer_state(atom)
+    pub(super) fn is_shadowed_state(&self, atom: &Atom) -> bool {
+        !self.is_home_of(atom) && atom.is_a(types::StateLink) && self.has_nearer_state(atom)
     }
 
     fn has_nearer_state(&self, state: &Atom) -> bool {
-        let subject = &state.members()[0];
-        let distance = |link: &Atom| link.home().and_then(|home| self.distance_to(home));
-        let Some(own_distance) = distance(state).filter(|_| binds(state, subject)) else {
-            return false;
-        };
-        let is_nearer = |rival: &Atom| {
-            binds(rival, subject) && distance(rival).is_some_and(|distance| distance < own_distance)
-        };
         let ty = state.atom_type();
-        if self.state_count(ty, subject) >= MIN_STATES_TO_SEARCH {
+        let subject = &state.members()[0];
+        let own_distance = match self.distance_to_home(state) {
+            Some(distance) if binds(state, subject) => distance,
+            _ => return false,
+        };
+        let is_nearer = |other: &Atom| {
+            binds(other, subject)
+                && self
+                    .distance_to_home(other)
+                    .is_some_and(|distance| distance < own_distance)
+        };
+
+        if self.estimate_states(ty, subject) >= MIN_STATES_TO_SEARCH {
             let mut latest = Vec::new();
-            self.each_copy(subject, |copy| {
-                copy.0.with_holders(|holders| {
-                    holders.for_some(ty, LATEST_STATES, |link| latest.extend(Atom::from_id(link)));
-                });
+            self.for_each_copy(subject, |copy| {
+                copy.collect_some_incoming(ty, LATEST_STATES, &mut latest);
             });
             if latest
                 .iter()
-                .any(|rival| rival.atom_type() == ty && is_nearer(rival))
+                .any(|other| other.atom_type() == ty && is_nearer(other))
             {
                 return true;
             }
         }
-        self.holders_of_copies(subject, Some(ty))
-            .iter()
-            .rev()
-            .any(is_nearer)
+        let all = self.incoming_of_copies(subject, Some(ty));
+        all.iter().rev().any(is_nearer)
     }
 }
 
@@ -191,8 +200,6 @@ fn is_pattern(ty: Type, subject: &Atom, is_closed: impl FnOnce() -> bool) -> boo
 }
 
 fn binds(link: &Atom, subject: &Atom) -> bool {
-    link.members()
-        .first()
-        .is_some_and(|first| first.same_content(subject))
-        && !is_pattern(link.atom_type(), subject, || link.is_closed())
+    let has_subject = matches!(link.members(), [first, ..] if first.same_content(subject));
+    has_subject && !is_pattern(link.atom_type(), subject, || link.is_closed())
 }

@@ -1,4 +1,4 @@
-//! Types from the reference's add-on modules and its older releases, which published data uses.
+//! Types from OpenCog's add-on modules and its older releases, which published data uses.
 //! Each is declared when it is first named.
 
 use super::{Type, declared, shorten};
@@ -52,16 +52,19 @@ const ADD_ONS: &[(&str, &str)] = &[
     ),
 ];
 
+/// Each parent and child.
 fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
     ADD_ONS
         .iter()
         .flat_map(|&(parent, children)| children.split(' ').map(move |child| (parent, child)))
 }
 
+/// Whether a declared type is one of these, which every process knows.
 pub(super) fn includes(ty: Type) -> bool {
     matches!(ty.parents(), [parent] if all().any(|known| known == (parent.name(), ty.name())))
 }
 
+/// Declares the type of this long or short name, if it is one of these.
 pub(super) fn declare(name: &str) -> Option<Type> {
     if !name.starts_with(|first: char| first.is_ascii_uppercase()) {
         return None;

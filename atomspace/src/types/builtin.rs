@@ -5,6 +5,15 @@
 
 use super::Type;
 
+/// One row of the table of built-in types.
+pub(super) struct Builtin {
+    pub name: &'static str,
+    pub parents: &'static [Type],
+    /// What its constructor takes.
+    pub usage: &'static str,
+    pub help: &'static str,
+}
+
 macro_rules! types {
     ($($name:ident $(: $($parent:ident),+)? = $takes:literal, $help:literal;)*) => {
         enum Position { $($name),* }
@@ -14,10 +23,12 @@ macro_rules! types {
             pub const $name: Type = Type(Position::$name as u16);
         )*
 
-        pub(super) const TABLE: &[(&str, &[Type])] =
-            &[$((stringify!($name), &[$($($parent),+)?])),*];
-
-        pub(super) static HELP: &[(&str, &str)] = &[$(($takes, $help)),*];
+        pub(super) const TABLE: &[Builtin] = &[$(Builtin {
+            name: stringify!($name),
+            parents: &[$($($parent),+)?],
+            usage: $takes,
+            help: $help,
+        }),*];
     };
 }
 

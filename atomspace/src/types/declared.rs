@@ -24,6 +24,8 @@ impl Declared {
     }
 }
 
+// Types belong to the process, since an atom holds only its type's number and may pass between
+// spaces. A slot of `TYPES` is filled before `COUNT` and `BY_NAME` tell of it.
 static TYPES: [OnceLock<Box<Declared>>; DECLARED_TYPES] =
     [const { OnceLock::new() }; DECLARED_TYPES];
 static COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -34,7 +36,7 @@ pub(super) fn count() -> usize {
 }
 
 pub(super) fn get(ty: Type) -> &'static Declared {
-    TYPES[usize::from(ty.0) - BUILTIN_COUNT]
+    TYPES[ty.index() - BUILTIN_COUNT]
         .get()
         .expect("a type is stored before it is named")
 }
@@ -43,47 +45,52 @@ pub(super) fn named(name: &str) -> Option<Type> {
     BY_NAME.read().get(name).copied()
 }
 
-pub(super) fn declare(name: &str, parents: &[Type]) -> Result<Type> {
-    let refuse = |reason: String| {
-        Err(Error::BadDeclaration {
-            name: excerpt(name),
-            reason,
-        })
-    };
-    let is_plain = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-    if !name.starts_with(char::is_alphabetic) || !name.chars().all(is_plain) {
-        return refuse("a name is a letter followed by letters, digits, `_` and `-`".into());
+fn refusal(name: &str, reason: impl Into<String>) -> Error {
+    Error::BadDeclaration {
+        name: excerpt(name),
+        reason: reason.into(),
     }
-    let descends = |root| parents.iter().any(|parent| parent.is_a(root));
-    if descends(Node) == descends(Link) {
-        return refuse("it must descend from either Node or Link".into());
-    }
-    if let Some(parent) = parents
-        .iter()
-        .find(|p| !p.is_any(&[Node, Link, super::Sig]))
-    {
-        return refuse(format!(
-            "its parent {parent} is not a node, link or trait type"
+}
+
+fn check_declaration(name: &str, parents: &[Type]) -> Result<()> {
+    let is_name_part = |character: char| character.is_alphanumeric() || "_-".contains(character);
+    if !name.starts_with(char::is_alphabetic) || !name.chars().all(is_name_part) {
+        return Err(refusal(
+            name,
+            "a name is a letter followed by letters, digits, `_` and `-`",
         ));
     }
 
+    let is_node = parents.iter().any(|parent| parent.is_a(Node));
+    let is_link = parents.iter().any(|parent| parent.is_a(Link));
+    if is_node == is_link {
+        return Err(refusal(name, "it must descend from either Node or Link"));
+    }
+    for parent in parents {
+        if !parent.is_any(&[Node, Link, super::Sig]) {
+            let reason = format!("its parent {parent} is not a node, link or trait type");
+            return Err(refusal(name, reason));
+        }
+    }
+    Ok(())
+}
+
+fn is_same_set(a: &[Type], b: &[Type]) -> bool {
+    a.iter().all(|ty| b.contains(ty)) && b.iter().all(|ty| a.contains(ty))
+}
+
+pub(super) fn declare(name: &str, parents: &[Type]) -> Result<Type> {
+    check_declaration(name, parents)?;
+
     let mut by_name = BY_NAME.write();
     if let Some(&known) = BUILTIN_BY_NAME.get(name).or_else(|| by_name.get(name)) {
-        let same_parents = parents
-            .iter()
-            .all(|parent| known.parents().contains(parent))
-            && known
-                .parents()
-                .iter()
-                .all(|parent| parents.contains(parent));
-        if known.name() == name && same_parents {
+        if known.name() == name && is_same_set(known.parents(), parents) {
             return Ok(known);
         }
-        return refuse(format!(
-            "it already names {known}, a child of {:?}",
-            known.parents()
-        ));
+        let reason = format!("it already names {known}, a child of {:?}", known.parents());
+        return Err(refusal(name, reason));
     }
+
     let position = count();
     let slot = TYPES.get(position).ok_or(Error::Limit {
         what: "types declared at run time",
@@ -102,7 +109,7 @@ fn describe(name: &str, parents: &[Type]) -> Declared {
     let mut declared_ancestors = Vec::new();
     for &parent in parents {
         builtin_ancestors.include(parent.ancestors());
-        if usize::from(parent.0) >= BUILTIN_COUNT {
+        if !parent.is_builtin() {
             declared_ancestors.push(parent);
             declared_ancestors.extend(&get(parent).declared_ancestors);
         }

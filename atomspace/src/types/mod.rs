@@ -1,4 +1,6 @@
 //! The type hierarchy: a constant for each built-in type, and types declared at run time.
+//!
+//! A type may have several parents. [`Type::is_a`] is one bit test for a built-in ancestor.
 
 mod add_ons;
 mod builtin;
@@ -14,33 +16,46 @@ use crate::error::{Error, Result};
 
 const BUILTIN_COUNT: usize = TABLE.len();
 
-/// The built-in types that some type descends from, itself included.
+const ANCESTOR_WORDS: usize = BUILTIN_COUNT.div_ceil(64);
+
+/// A bit set of the built-in types that some type descends from, itself included.
 #[derive(Clone, Copy)]
-struct Ancestors([u64; BUILTIN_COUNT.div_ceil(64)]);
+struct Ancestors {
+    words: [u64; ANCESTOR_WORDS],
+}
 
 impl Ancestors {
-    const NONE: Self = Self([0; BUILTIN_COUNT.div_ceil(64)]);
+    const NONE: Self = Self { words: [0; _] };
+
+    #[inline]
+    const fn contains(&self, index: usize) -> bool {
+        self.words[index / 64] >> (index % 64) & 1 == 1
+    }
+
+    const fn insert(&mut self, index: usize) {
+        self.words[index / 64] |= 1 << (index % 64);
+    }
 
     const fn include(&mut self, other: &Self) {
         let mut word = 0;
-        while word < self.0.len() {
-            self.0[word] |= other.0[word];
+        while word < ANCESTOR_WORDS {
+            self.words[word] |= other.words[word];
             word += 1;
         }
     }
 }
 
+/// The transitive closure of the parents. One pass does it, since parents come first in the table.
 static ANCESTORS: [Ancestors; BUILTIN_COUNT] = {
     let mut all = [Ancestors::NONE; BUILTIN_COUNT];
     let mut child = 0;
     while child < BUILTIN_COUNT {
-        all[child].0[child / 64] |= 1 << (child % 64);
-        let parents = TABLE[child].1;
-        let mut parent = 0;
-        while parent < parents.len() {
-            let inherited = all[parents[parent].0 as usize];
+        all[child].insert(child);
+        let mut parents = TABLE[child].parents;
+        while let [parent, others @ ..] = parents {
+            let inherited = all[parent.index()];
             all[child].include(&inherited);
-            parent += 1;
+            parents = others;
         }
         child += 1;
     }
@@ -51,31 +66,31 @@ static ANCESTORS: [Ancestors; BUILTIN_COUNT] = {
 /// link does not depend on how types are numbered.
 static NAME_HASHES: [u64; BUILTIN_COUNT] = {
     let mut all = [0; BUILTIN_COUNT];
-    let mut at = 0;
-    while at < BUILTIN_COUNT {
-        all[at] = hash_name(TABLE[at].0);
-        at += 1;
+    let mut index = 0;
+    while index < BUILTIN_COUNT {
+        all[index] = hash_name(TABLE[index].name);
+        index += 1;
     }
     all
 };
 
 const fn hash_name(name: &str) -> u64 {
     let mut hash = 0;
-    let mut at = 0;
-    while at < name.len() {
-        hash = crate::hash::mix(hash, name.as_bytes()[at] as u64);
-        at += 1;
+    let mut bytes = name.as_bytes();
+    while let [byte, rest @ ..] = bytes {
+        hash = crate::hash::mix(hash, *byte as u64);
+        bytes = rest;
     }
     hash
 }
 
 static BUILTIN_BY_NAME: LazyLock<foldhash::HashMap<&str, Type>> = LazyLock::new(|| {
-    let all = || (0..BUILTIN_COUNT as u16).map(Type);
+    let types = (0..BUILTIN_COUNT as u16).map(Type);
     // Later entries win: `Tag` is TagLink, and a long name beats any short one.
-    all()
-        .map(|ty| (ty.short_name(), ty))
-        .chain(all().map(|ty| (ty.name(), ty)))
-        .collect()
+    let mut by_name = foldhash::HashMap::default();
+    by_name.extend(types.clone().map(|ty| (ty.short_name(), ty)));
+    by_name.extend(types.map(|ty| (ty.name(), ty)));
+    by_name
 });
 
 /// The type of an atom or value. Types belong to the process, not to one space.
@@ -108,7 +123,7 @@ impl Type {
 
     /// Whether another process knows the type only after it has declared it too.
     pub(crate) fn needs_declaring(self) -> bool {
-        usize::from(self.0) >= BUILTIN_COUNT && !add_ons::includes(self)
+        !self.is_builtin() && !add_ons::includes(self)
     }
 
     /// Every type, parents first.
@@ -126,15 +141,27 @@ impl Type {
         (usize::from(number) < BUILTIN_COUNT + declared::count()).then_some(Self(number))
     }
 
+    #[inline]
+    const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline]
+    fn is_builtin(self) -> bool {
+        self.index() < BUILTIN_COUNT
+    }
+
+    /// Like `from_number`, for a number that is known to be a type's.
     pub(crate) const fn from_stored(number: u16) -> Self {
         Self(number)
     }
 
     /// The long name, such as `ConceptNode`.
     pub fn name(self) -> &'static str {
-        TABLE
-            .get(usize::from(self.0))
-            .map_or_else(|| &*declared::get(self).name, |row| row.0)
+        match TABLE.get(self.index()) {
+            Some(builtin) => builtin.name,
+            None => &declared::get(self).name,
+        }
     }
 
     /// The name without a final `Node` or `Link`.
@@ -144,22 +171,23 @@ impl Type {
 
     /// For a built-in type: what its constructor takes, as in `atom key [default]`, and what it is for.
     pub fn help(self) -> Option<(&'static str, &'static str)> {
-        HELP.get(usize::from(self.0)).copied()
+        let builtin = TABLE.get(self.index())?;
+        Some((builtin.usage, builtin.help))
     }
 
     /// The direct parents.
     pub fn parents(self) -> &'static [Self] {
-        TABLE
-            .get(usize::from(self.0))
-            .map_or_else(|| &*declared::get(self).parents, |row| row.1)
+        match TABLE.get(self.index()) {
+            Some(builtin) => builtin.parents,
+            None => &declared::get(self).parents,
+        }
     }
 
     /// Whether this type is `ancestor` or descends from it.
     #[inline]
     pub fn is_a(self, ancestor: Self) -> bool {
-        let at = usize::from(ancestor.0);
-        if at < BUILTIN_COUNT {
-            self.ancestors().0[at / 64] >> (at % 64) & 1 == 1
+        if ancestor.is_builtin() {
+            self.ancestors().contains(ancestor.index())
         } else {
             self == ancestor || (self > ancestor && declared::get(self).descends_from(ancestor))
         }
@@ -173,20 +201,22 @@ impl Type {
 
     #[inline]
     fn ancestors(self) -> &'static Ancestors {
-        ANCESTORS
-            .get(usize::from(self.0))
-            .unwrap_or_else(|| &declared::get(self).builtin_ancestors)
+        match ANCESTORS.get(self.index()) {
+            Some(ancestors) => ancestors,
+            None => &declared::get(self).builtin_ancestors,
+        }
     }
 
     #[inline]
     pub(crate) fn name_hash(self) -> u64 {
-        NAME_HASHES
-            .get(usize::from(self.0))
-            .copied()
-            .unwrap_or_else(|| declared::get(self).hash)
+        match NAME_HASHES.get(self.index()) {
+            Some(&hash) => hash,
+            None => declared::get(self).hash,
+        }
     }
 }
 
+/// A name without its final `Node` or `Link`.
 fn shorten(name: &str) -> &str {
     let stem = name
         .strip_suffix("Node")
@@ -205,6 +235,7 @@ impl FromStr for Type {
     }
 }
 
+/// The name that is at most two typing mistakes away, and fewer for a short one.
 fn nearest_name(name: &str) -> Option<&'static str> {
     Type::all()
         .flat_map(|ty| [ty.short_name(), ty.name()])

@@ -1,4 +1,4 @@
-//! When two values count as the same.
+//! Equality and hashing of values. Doubles are compared within a tolerance.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -7,18 +7,20 @@ use super::Value;
 use crate::hash::{mix, mix_bytes};
 use crate::stack::deep;
 
-/// Doubles this many steps of the last bit apart are still `==`, as in the reference.
-const TOLERANCE: u64 = 49;
+/// Doubles so many units in the last place (ULPs) apart are still `==`, as in OpenCog.
+const TOLERANCE_ULPS: u64 = 49;
+/// How deep a hash reads into LinkValues.
+const HASHED_LEVELS: usize = 4;
 
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
-        self.is_within(other, TOLERANCE)
+        self.is_within(other, TOLERANCE_ULPS)
     }
 }
 
 impl Value {
-    /// Whether the contents are the same, but for doubles that are at most so many steps apart.
-    pub(crate) fn is_within(&self, other: &Self, steps: u64) -> bool {
+    /// Whether the contents are the same, but for doubles that are at most `ulps` apart.
+    pub(crate) fn is_within(&self, other: &Self, ulps: u64) -> bool {
         if let (Self::Foreign(mine), Self::Foreign(theirs)) = (self, other) {
             if Arc::ptr_eq(mine, theirs) {
                 return true;
@@ -36,28 +38,30 @@ impl Value {
         match (&*mine, &*theirs) {
             (Self::Void, Self::Void) => true,
             (Self::Atom(a), Self::Atom(b)) => a.same_content(b),
-            (Self::Float(a), Self::Float(b)) => pairwise(a, b, |&a, &b| are_close(a, b, steps)),
+            (Self::Float(a), Self::Float(b)) => pairwise(a, b, |&a, &b| are_close(a, b, ulps)),
             (Self::Float32(a), Self::Float32(b)) => {
                 pairwise(a, b, |&a, &b| are_close(a.into(), b.into(), 0))
             }
             (Self::Bool(a), Self::Bool(b)) => a[..] == b[..],
             (Self::String(a), Self::String(b)) => a[..] == b[..],
             (Self::Link(a) | Self::Section(a), Self::Link(b) | Self::Section(b)) => {
-                deep(|| pairwise(a, b, |a, b| a.is_within(b, steps)))
+                deep(|| pairwise(a, b, |a, b| a.is_within(b, ulps)))
             }
             _ => false,
         }
     }
 }
 
+/// Whether two doubles are at most `ulps` apart. All NaNs are equal.
+///
 /// Two whole numbers are counts or identifiers, not the results of rounding, however close they are.
-fn are_close(a: f64, b: f64, steps: u64) -> bool {
+fn are_close(a: f64, b: f64, ulps: u64) -> bool {
     if a.is_nan() || b.is_nan() {
         return a.is_nan() && b.is_nan();
     }
     let are_whole = a.fract() == 0.0 && b.fract() == 0.0;
     let is_rounded = a.is_finite() && b.is_finite() && !are_whole;
-    a == b || (is_rounded && a.to_bits().abs_diff(b.to_bits()) <= steps)
+    a == b || (is_rounded && a.to_bits().abs_diff(b.to_bits()) <= ulps)
 }
 
 fn pairwise<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {
@@ -65,6 +69,7 @@ fn pairwise<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {
 }
 
 impl Value {
+    /// The plain value that is compared and hashed. `None` for a value that equals only itself.
     fn compared(&self) -> Option<Cow<'_, Self>> {
         match self {
             Self::Foreign(foreign) => foreign.compared_contents().map(Cow::Owned),
@@ -86,14 +91,18 @@ impl Value {
 
     /// A hash of the exact content, the same in every run. It reads LinkValues a few levels deep.
     pub(crate) fn content_hash(&self) -> u64 {
-        self.hash_levels(4)
+        self.hash_levels(HASHED_LEVELS)
     }
 
+    /// Each kind of vector starts from a seed of its own.
     fn hash_levels(&self, levels: usize) -> u64 {
         match self.compared().as_deref() {
             Some(Self::Atom(atom)) => atom.content_hash().into(),
-            Some(Self::Float(floats)) => floats.iter().map(|n| n.to_bits()).fold(1, mix),
-            Some(Self::Float32(floats)) => floats.iter().map(|n| n.to_bits().into()).fold(2, mix),
+            Some(Self::Float(floats)) => floats.iter().map(|float| float.to_bits()).fold(1, mix),
+            Some(Self::Float32(floats)) => floats
+                .iter()
+                .map(|float| float.to_bits().into())
+                .fold(2, mix),
             Some(Self::Bool(bits)) => bits.iter().map(|&bit| bit.into()).fold(3, mix),
             Some(Self::String(texts)) => texts.iter().map(String::as_bytes).fold(4, mix_bytes),
             Some(Self::Link(members) | Self::Section(members)) if levels > 0 => members

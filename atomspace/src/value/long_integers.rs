@@ -38,6 +38,7 @@ impl Value {
             .is_some_and(|mine| Some(mine) == other.integers())
     }
 
+    /// The elements, if the value is a vector of whole numbers.
     fn integers(&self) -> Option<Vec<i128>> {
         if let Self::Foreign(array) = self
             && self.has_long_integers()
@@ -56,10 +57,15 @@ impl Value {
 }
 
 fn narrowed<T: TryFrom<i128>>(ty: Type, element: &str, integers: &[i128]) -> Result<Vec<T>> {
-    let narrow = |&integer: &i128| {
-        T::try_from(integer).map_err(|_| {
-            Error::malformed(ty, format!("{integer} is not a value of type {element}"))
-        })
-    };
-    integers.iter().map(narrow).collect()
+    let mut elements = Vec::with_capacity(integers.len());
+    for &integer in integers {
+        let Ok(narrow) = T::try_from(integer) else {
+            return Err(Error::malformed(
+                ty,
+                format!("{integer} is not a value of type {element}"),
+            ));
+        };
+        elements.push(narrow);
+    }
+    Ok(elements)
 }

@@ -1,4 +1,5 @@
-//! QueueValue, and the closed UnisetValue.
+//! A blocking queue for many producers and consumers. It is `QueueValue`, and once closed, also the
+//! `UnisetValue` that holds each content once.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -15,7 +16,9 @@ use crate::types::{self, Type};
 /// A `QueueValue`: threads add to it and take from it until it is closed.
 /// Clones refer to the same queue.
 #[derive(Clone)]
-pub struct Queue(Arc<Shared>);
+pub struct Queue {
+    shared: Arc<Shared>,
+}
 
 struct Shared {
     ty: Type,
@@ -27,13 +30,14 @@ struct State {
     items: VecDeque<Value>,
     is_open: bool,
     /// The items as one value, until they change. Reading by position then lists them once.
-    listed: Option<Value>,
+    snapshot: Option<Value>,
+    /// Counts the changes to the items.
     revision: u64,
 }
 
 impl State {
     fn items_mut(&mut self) -> &mut VecDeque<Value> {
-        self.listed = None;
+        self.snapshot = None;
         self.revision += 1;
         &mut self.items
     }
@@ -61,14 +65,13 @@ impl Queue {
         let state = Mutex::new(State {
             items: items.into(),
             is_open,
-            listed: None,
+            snapshot: None,
             revision: 0,
         });
-        Self(Arc::new(Shared {
-            ty,
-            state,
-            changed: Condvar::new(),
-        }))
+        let changed = Condvar::new();
+        Self {
+            shared: Arc::new(Shared { ty, state, changed }),
+        }
     }
 
     /// A closed UnisetValue. Its order depends on the contents alone.
@@ -78,30 +81,30 @@ impl Queue {
 
     /// Adds an item. A closed queue hands it back.
     pub fn push(&self, item: Value) -> Result<(), Value> {
-        let mut state = self.0.state.lock();
+        let mut state = self.shared.state.lock();
         if !state.is_open {
             return Err(item);
         }
         state.items_mut().push_back(item);
-        self.0.changed.notify_all();
+        self.shared.changed.notify_all();
         Ok(())
     }
 
     /// Undoes a [`Self::pop`], even if the queue was closed since.
     pub(crate) fn put_back(&self, item: Value) {
-        self.0.state.lock().items_mut().push_front(item);
-        self.0.changed.notify_all();
+        self.shared.state.lock().items_mut().push_front(item);
+        self.shared.changed.notify_all();
     }
 
     /// Ends the waits on this queue. What it holds can still be read.
     pub fn close(&self) {
-        self.0.state.lock().is_open = false;
-        self.0.changed.notify_all();
+        self.shared.state.lock().is_open = false;
+        self.shared.changed.notify_all();
     }
 
     /// Whether items can still be added.
     pub fn is_open(&self) -> bool {
-        self.0.state.lock().is_open
+        self.shared.state.lock().is_open
     }
 
     /// Removes the oldest item, waiting for one while the queue is open. The wait is an error if
@@ -111,19 +114,23 @@ impl Queue {
         Ok(self.wait_until(session, is_ready)?.items_mut().pop_front())
     }
 
+    /// Replaces the items, and closes the queue.
     pub(crate) fn close_with(&self, items: Vec<Value>) {
-        let _earlier = std::mem::replace(self.0.state.lock().items_mut(), items.into());
+        let _earlier = std::mem::replace(self.shared.state.lock().items_mut(), items.into());
         self.close();
     }
 
     /// Removes everything that the queue holds now.
     pub(crate) fn take_all(&self) -> Vec<Value> {
-        std::mem::take(self.0.state.lock().items_mut()).into()
+        std::mem::take(self.shared.state.lock().items_mut()).into()
     }
 
+    /// What the queue holds now, as a LinkValue.
     pub(crate) fn snapshot(&self) -> Value {
-        let State { items, listed, .. } = &mut *self.0.state.lock();
-        listed
+        let State {
+            items, snapshot, ..
+        } = &mut *self.shared.state.lock();
+        snapshot
             .get_or_insert_with(|| Value::Link(items.iter().cloned().collect()))
             .clone()
     }
@@ -133,12 +140,12 @@ impl Queue {
         session: &Session,
         is_ready: impl Fn(&State) -> bool,
     ) -> Result<MutexGuard<'_, State>, WaitError> {
-        let mut state = self.0.state.lock();
+        let mut state = self.shared.state.lock();
         let mut wait = None;
         while !is_ready(&state) {
             // The lock is held, so no writer can slip in between the test and this verdict.
             wait.get_or_insert_with(|| session.wait()).check()?;
-            self.0.changed.wait_for(&mut state, Wait::SLICE);
+            self.shared.changed.wait_for(&mut state, Wait::SLICE);
         }
         Ok(state)
     }
@@ -146,16 +153,16 @@ impl Queue {
 
 impl ForeignValue for Queue {
     fn value_type(&self) -> Type {
-        self.0.ty
+        self.shared.ty
     }
 
     fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
         match caller {
             Some(caller) => drop(self.wait_until(caller.session(), |state| !state.is_open)?),
             None => self
-                .0
+                .shared
                 .changed
-                .wait_while(&mut self.0.state.lock(), |state| state.is_open),
+                .wait_while(&mut self.shared.state.lock(), |state| state.is_open),
         }
         Ok(self.snapshot())
     }
@@ -165,16 +172,16 @@ impl ForeignValue for Queue {
     }
 
     fn recipe(&self) -> Option<Vec<Value>> {
-        Some(self.0.state.lock().items.iter().cloned().collect())
+        Some(self.shared.state.lock().items.iter().cloned().collect())
     }
 
     fn revision(&self) -> Option<u64> {
-        Some(self.0.state.lock().revision)
+        Some(self.shared.state.lock().revision)
     }
 
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
         self.is_open()
-            .then(|| write!(f, "({}) ;; open for writing", self.0.ty))
+            .then(|| write!(f, "({}) ;; open for writing", self.shared.ty))
     }
 }
 
@@ -192,7 +199,7 @@ pub(crate) fn distinct(items: Vec<Value>) -> Vec<Value> {
         .collect();
     hashed.sort_by_key(|(hash, _)| *hash);
     let mut distinct = Vec::new();
-    for alike in hashed.chunk_by(|a, b| a.0 == b.0) {
+    for alike in hashed.chunk_by(|(a, _), (b, _)| a == b) {
         let start = distinct.len();
         for (_, item) in alike {
             if !distinct[start..].contains(item) {

@@ -1,4 +1,4 @@
-//! The truth values of the older dialect.
+//! The truth values of OpenCog's older dialect: a mean, a confidence, and perhaps a count.
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -10,13 +10,16 @@ use crate::float_text::General;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, Type};
 
+const PRINTED_DIGITS: usize = 6;
+
 static KEY: LazyLock<Atom> = LazyLock::new(|| {
     Atom::node(types::PredicateNode, "*-TruthValueKey-*").expect("there is room for one more atom")
 });
 
-/// How much evidence makes a confidence of one half.
-const LOOKAHEAD: f64 = 800.0;
-const GREATEST_CONFIDENCE: f64 = 0.999_999_8;
+/// The count that stands for a confidence of one half.
+const HALF_CONFIDENCE_COUNT: f64 = 800.0;
+/// A confidence of 1 would stand for an infinite count.
+const MAX_CONFIDENCE: f64 = 0.999_999_8;
 
 /// A `SimpleTruthValue`, or with a count, a `CountTruthValue`. Both are kinds of FloatValue.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,30 +72,34 @@ impl TruthValue {
 
     /// The count; for a simple one, what its confidence stands for.
     pub fn count(self) -> f64 {
-        let confidence = self.confidence.min(GREATEST_CONFIDENCE);
+        let confidence = self.confidence.min(MAX_CONFIDENCE);
         self.count
-            .unwrap_or(LOOKAHEAD * confidence / (1.0 - confidence))
+            .unwrap_or(HALF_CONFIDENCE_COUNT * confidence / (1.0 - confidence))
     }
 
     /// A truth value, or a plain FloatValue of two or three numbers as one.
     pub fn read(value: &Value) -> Option<Self> {
-        value.downcast_ref().copied().or_else(|| {
-            match *value.as_floats().filter(|_| value.as_atom().is_none())? {
-                [mean, confidence] => Some(Self::new(mean, confidence)),
-                [mean, confidence, count] => Some(Self::new(mean, confidence).counted(count)),
-                _ => None,
-            }
-        })
+        let Value::Float(floats) = value else {
+            return value.downcast_ref().copied();
+        };
+        match floats[..] {
+            [mean, confidence] => Some(Self::new(mean, confidence)),
+            [mean, confidence, count] => Some(Self::new(mean, confidence).counted(count)),
+            _ => None,
+        }
+    }
+
+    fn numbers(self) -> impl Iterator<Item = f64> {
+        [self.mean, self.confidence].into_iter().chain(self.count)
     }
 }
 
 impl fmt::Display for TruthValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.count.is_some() { "(ctv" } else { "(stv" })?;
-        [self.mean, self.confidence]
-            .into_iter()
-            .chain(self.count)
-            .try_for_each(|number| write!(f, " {}", General::new(number, 6)))?;
+        for number in self.numbers() {
+            write!(f, " {}", General::new(number, PRINTED_DIGITS))?;
+        }
         f.write_str(")")
     }
 }
@@ -107,12 +114,7 @@ impl ForeignValue for TruthValue {
     }
 
     fn contents(&self, _: Option<&mut Context>) -> Result<Value> {
-        Ok(Value::Float(
-            [self.mean, self.confidence]
-                .into_iter()
-                .chain(self.count)
-                .collect(),
-        ))
+        Ok(Value::Float(self.numbers().collect()))
     }
 
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
@@ -139,10 +141,10 @@ impl Atom {
 impl AtomSpace {
     /// Adds to the count of the atom's truth value in one atomic step. A simple one counts from zero.
     pub fn increment_count(&self, atom: &Atom, amount: f64) -> Result<Atom> {
-        let counted = self.update(atom, &KEY, |stored| {
+        let (atom, _) = self.update(atom, &KEY, |stored| {
             let truth = stored.and_then(TruthValue::read).unwrap_or_default();
             Ok(truth.counted(truth.count.unwrap_or(0.0) + amount).into())
-        });
-        counted.map(|(atom, _)| atom)
+        })?;
+        Ok(atom)
     }
 }

@@ -140,15 +140,17 @@ fn the_wire_ends_a_form_where_the_reader_does_however_it_arrives() {
 
 #[test]
 fn a_text_that_is_cut_short_is_refused_by_both() {
+    let mut scheme = Interpreter::new();
+    scheme.import("opencog").unwrap();
     let mut random = Rng::with_seed(5);
-    for _ in 0..100 {
+    for _ in 0..30 {
         let text = atom_text(&mut random, 2).0 + " #| a comment |#";
         let comment = text.len() - "#| a comment |#".len();
         for (end, _) in text.char_indices().skip(1) {
             let is_whole = end == comment - 1 || end == comment;
             assert_eq!(
-                Interpreter::is_unfinished(&text[..end]),
-                !is_whole,
+                scheme.eval(&text[..end]).is_ok(),
+                is_whole,
                 "{text:?} {end}"
             );
             assert_eq!(read_atom(&text[..end]).is_ok(), is_whole, "{text:?} {end}");

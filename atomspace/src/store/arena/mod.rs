@@ -1,15 +1,16 @@
-//! The memory of all atoms: 32-byte records in pages that are read without locks.
+//! The memory of all atoms: reference-counted 32-byte records, which are read without locks.
 //!
-//! A [`Handle`] is a counted 32-bit id. A record's type, hash and content never change while a
-//! handle to it exists, so they can be borrowed from the handle; its slot is reused after the last
-//! one is dropped. An [`Id`] is the uncounted form, which incoming sets and columns keep.
-//! This is the only `unsafe` code in the crate, and all that it exports is safe to call.
+//! A [`Handle`] is a strong reference in 32 bits. A record's type, hash and content never change
+//! while a handle to it exists, so they can be borrowed from the handle. Its slot is reused after
+//! the last handle is dropped. An [`Id`] is the weak form, which incoming sets and columns keep.
+//!
+//! This folder holds the store's `unsafe` code. All that it exports is safe to call.
 
 #![allow(unsafe_code)]
 
-mod holders;
+mod incoming_set;
 mod slots;
-mod thin;
+mod thin_vec;
 
 use std::cell::UnsafeCell;
 use std::mem::ManuallyDrop;
@@ -20,48 +21,48 @@ use std::sync::atomic::fence;
 use parking_lot::lock_api::RawMutex as _;
 use smallvec::SmallVec;
 
-pub(super) use holders::Holders;
-use thin::Thin;
-
+use self::incoming_set::{IncomingSet, PackedIncomingSet};
+use self::thin_vec::ThinVec;
 use super::atom::{Atom, Extra};
-use super::patterns::Blanks;
+use super::patterns::PatternFlags;
 use super::sync::{AtomicU8, AtomicU16, AtomicU32, Mutex, RawMutex};
 use crate::error::Result;
 use crate::types::Type;
 
-/// The bits of a record's flags that say which field of [`Payload`] is in use.
-const SHAPE: u8 = 0b11;
+/// The bits of a record's flags that say which field of [`Payload`] is in use, and their values.
+const TAG: u8 = 0b11;
 const FEW_MEMBERS: u8 = 0;
 const MANY_MEMBERS: u8 = 1;
 const NAME: u8 = 2;
 const EXTRA: u8 = 3;
 
-/// A fact about an atom.
+/// The other bits of a record's flags.
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub(super) enum Flag {
-    /// It holds a variable that a scope around it could bind.
-    Open = 1 << 2,
-    /// It has, or once had, an entry in the columns.
+    /// The atom holds a variable that a scope around it could bind.
+    HasVariable = 1 << 2,
+    /// The atom has, or once had, a value in the columns.
     HasValues = 1 << 3,
-    /// It was removed from its space.
+    /// The atom was removed from its space.
     Stale = 1 << 4,
-    /// It cannot be extracted.
+    /// A script has used the atom as a key, so it cannot be extracted.
     Pinned = 1 << 5,
-    /// It holds a Sign, a Signature or a Choice, outside any scope.
-    Wildcard = 1 << 6,
-    /// It was run, or is only a result: see `questions`.
+    /// The atom holds a Sign, a Signature or a Choice, outside any scope.
+    HasWildcard = 1 << 6,
+    /// The atom was run, or is only a result. See `questions`.
     Question = 1 << 7,
 }
 
-/// The bit of a record's type that serves as one more flag.
-const MENTIONED: u16 = 1 << 15;
-const _: () = assert!(2 * crate::limits::DECLARED_TYPES < MENTIONED as usize);
+/// One more flag, for which only the type's field has room. See `questions`.
+const IMPLICIT: u16 = 1 << 15;
+const _: () = assert!(2 * crate::limits::DECLARED_TYPES < IMPLICIT as usize);
 
-/// All zeros is a valid free record.
+/// One atom. All zeros is a valid free record.
 #[repr(C, align(32))]
 struct Record {
-    /// Zero while the slot is free. Stored last, so that a successful upgrade sees the rest.
+    /// The number of handles, which is zero while the slot is free. A new record stores it last, so
+    /// that a successful upgrade sees the other fields.
     count: AtomicU32,
     hash: AtomicU32,
     /// The id of the space that holds the atom, or zero.
@@ -71,18 +72,18 @@ struct Record {
     lock: RawMutex,
     /// Written only while `count` is zero.
     payload: UnsafeCell<Payload>,
-    /// Guarded by `lock`. It is read without that only as a hint.
-    holders: holders::Packed,
+    /// Guarded by `lock`. Only a prefetch reads it without that.
+    incoming: PackedIncomingSet,
 }
 
 const _: () = assert!(size_of::<Record>() == 32 && size_of::<Mutex<()>>() == 1);
 
 union Payload {
-    /// Those present come first.
+    /// The members that are present come first.
     few: ManuallyDrop<[Option<Atom>; 2]>,
-    many: ManuallyDrop<Thin<Atom>>,
+    many: ManuallyDrop<ThinVec<Atom>>,
     /// UTF-8.
-    name: ManuallyDrop<Thin<u8>>,
+    name: ManuallyDrop<ThinVec<u8>>,
     extra: ManuallyDrop<Box<Extra>>,
 }
 
@@ -93,13 +94,48 @@ pub(super) enum Content<'a> {
     Extra(Extra),
 }
 
-/// The number of a slot whose page exists. It does not keep the atom alive: once that is gone,
+impl Content<'_> {
+    /// The payload, after its tag.
+    #[inline]
+    fn into_payload(self) -> (u8, Payload) {
+        match self {
+            Self::Members(members) if members.len() <= 2 => {
+                let few = [0, 1].map(|index| members.get(index).copied().cloned());
+                let few = ManuallyDrop::new(few);
+                (FEW_MEMBERS, Payload { few })
+            }
+            Self::Members(members) => {
+                let mut many = ManuallyDrop::new(ThinVec::with_capacity(members.len()));
+                for &member in members {
+                    many.push(member.clone());
+                }
+                (MANY_MEMBERS, Payload { many })
+            }
+            Self::Name(name) => {
+                let name = ManuallyDrop::new(ThinVec::from_slice(name.as_bytes(), name.len()));
+                (NAME, Payload { name })
+            }
+            Self::Extra(extra) => {
+                let extra = ManuallyDrop::new(Box::new(extra));
+                (EXTRA, Payload { extra })
+            }
+        }
+    }
+}
+
+/// The number of a slot whose page exists. It does not keep the atom alive. Once the atom is gone,
 /// what is read through the id is meaningless, though harmless.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 #[repr(transparent)]
 pub(crate) struct Id(NonZeroU32);
 
 impl Id {
+    /// Zero stands for no id.
+    #[inline]
+    fn new(number: u32) -> Option<Self> {
+        NonZeroU32::new(number).map(Self)
+    }
+
     #[inline]
     pub(crate) fn number(self) -> u32 {
         self.0.get()
@@ -107,20 +143,21 @@ impl Id {
 
     #[inline]
     pub(crate) fn ty(self) -> Type {
-        Type::from_stored(slots::record(self).ty.load(Relaxed) & !MENTIONED)
+        Type::from_stored(slots::record(self).ty.load(Relaxed) & !IMPLICIT)
     }
 
     #[inline]
     pub(super) fn home(self) -> Option<Self> {
-        NonZeroU32::new(slots::record(self).home.load(Acquire)).map(Self)
+        Self::new(slots::record(self).home.load(Acquire))
     }
 
     /// A handle to whatever the slot holds now.
     #[inline]
     pub(super) fn upgrade(self) -> Option<Handle> {
+        let add_if_alive = |count| (count > 0).then(|| incremented(count));
         let count = &slots::record(self).count;
-        let counted = count.fetch_update(Acquire, Relaxed, |n| (n > 0).then(|| one_more(n)));
-        counted.ok().map(|_| Handle(self))
+        count.fetch_update(Acquire, Relaxed, add_if_alive).ok()?;
+        Some(Handle { id: self })
     }
 }
 
@@ -137,7 +174,7 @@ pub(super) fn prefetch(address: *const u8) {
 }
 
 #[inline]
-fn one_more(count: u32) -> u32 {
+fn incremented(count: u32) -> u32 {
     // As with `Arc`, only leaking billions of handles gets here, and wrapping would free the atom.
     if count > 0xf000_0000 {
         std::process::abort();
@@ -148,72 +185,54 @@ fn one_more(count: u32) -> u32 {
 /// One count on a record.
 #[derive(PartialEq, Eq, Hash)]
 #[repr(transparent)]
-pub(super) struct Handle(Id);
+pub(super) struct Handle {
+    id: Id,
+}
+
+/// An incoming set that was taken out of its locked record. Dropping it puts it back, and unlocks.
+struct LockedIncomingSet<'a> {
+    record: &'a Record,
+    set: IncomingSet,
+}
+
+impl Drop for LockedIncomingSet<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.record.incoming.put(std::mem::take(&mut self.set));
+        // SAFETY: `with_incoming` took the lock.
+        unsafe { self.record.lock.unlock() };
+    }
+}
 
 impl Handle {
-    pub fn new(ty: Type, hash: u32, blanks: Blanks, content: Content<'_>) -> Result<Self> {
-        let id = slots::take()?;
-        let (shape, payload) = match content {
-            Content::Members(members) if members.len() <= 2 => {
-                let few = [0, 1].map(|at| members.get(at).map(|&member| member.clone()));
-                (
-                    FEW_MEMBERS,
-                    Payload {
-                        few: ManuallyDrop::new(few),
-                    },
-                )
-            }
-            Content::Members(members) => {
-                let mut many = Thin::with_capacity(members.len());
-                members.iter().for_each(|&member| many.push(member.clone()));
-                (
-                    MANY_MEMBERS,
-                    Payload {
-                        many: ManuallyDrop::new(many),
-                    },
-                )
-            }
-            Content::Name(name) => (
-                NAME,
-                Payload {
-                    name: ManuallyDrop::new(Thin::copy_of(name.as_bytes())),
-                },
-            ),
-            Content::Extra(extra) => (
-                EXTRA,
-                Payload {
-                    extra: ManuallyDrop::new(Box::new(extra)),
-                },
-            ),
-        };
+    pub fn new(ty: Type, hash: u32, pattern: PatternFlags, content: Content<'_>) -> Result<Self> {
+        let id = slots::allocate()?;
+        let (mut flags, payload) = content.into_payload();
+        if pattern.has_variable {
+            flags |= Flag::HasVariable as u8;
+        }
+        if pattern.has_wildcard {
+            flags |= Flag::HasWildcard as u8;
+        }
+
         let record = slots::record(id);
         // SAFETY: the slot is free and ours alone: with a count of zero no handle to it can exist.
         unsafe { record.payload.get().write(payload) };
         record.hash.store(hash, Relaxed);
         record.ty.store(ty.number(), Relaxed);
-        let open = if blanks.has_variable {
-            Flag::Open as u8
-        } else {
-            0
-        };
-        let wildcard = if blanks.has_wildcard {
-            Flag::Wildcard as u8
-        } else {
-            0
-        };
-        record.flags.store(shape | open | wildcard, Relaxed);
+        record.flags.store(flags, Relaxed);
         record.count.store(1, Release);
-        Ok(Self(id))
+        Ok(Self { id })
     }
 
     #[inline]
     pub fn id(&self) -> Id {
-        self.0
+        self.id
     }
 
     #[inline]
     fn record(&self) -> &Record {
-        slots::record(self.0)
+        slots::record(self.id)
     }
 
     #[inline]
@@ -228,6 +247,7 @@ impl Handle {
 
     #[inline]
     pub fn set(&self, flag: Flag) {
+        // Reading first keeps the cache line shared when the flag is set already.
         if !self.has(flag) {
             self.record().flags.fetch_or(flag as u8, SeqCst);
         }
@@ -238,42 +258,41 @@ impl Handle {
     }
 
     #[inline]
-    pub fn is_mentioned(&self) -> bool {
-        self.record().ty.load(SeqCst) & MENTIONED != 0
+    pub fn is_implicit(&self) -> bool {
+        self.record().ty.load(SeqCst) & IMPLICIT != 0
     }
 
     #[inline]
-    pub fn set_mentioned(&self, is_mentioned: bool) {
-        let bit = if is_mentioned { MENTIONED } else { 0 };
-        self.record().ty.store(self.0.ty().number() | bit, Release);
+    pub fn set_implicit(&self, is_implicit: bool) {
+        let bit = if is_implicit { IMPLICIT } else { 0 };
+        self.record().ty.store(self.id.ty().number() | bit, Release);
     }
 
     #[inline]
     pub fn set_home(&self, home: Option<Id>) {
-        self.record()
-            .home
-            .store(home.map_or(0, Id::number), Release);
+        let number = home.map_or(0, Id::number);
+        self.record().home.store(number, Release);
     }
 
+    /// The payload, after its tag.
     #[inline]
     fn payload(&self) -> (u8, &Payload) {
         let record = self.record();
         // SAFETY: this handle keeps the count above zero, so nobody writes the payload.
-        (record.flags.load(Relaxed) & SHAPE, unsafe {
-            &*record.payload.get()
-        })
+        let payload = unsafe { &*record.payload.get() };
+        (record.flags.load(Relaxed) & TAG, payload)
     }
 
     #[inline]
     pub fn members(&self) -> Option<&[Atom]> {
         match self.payload() {
-            // SAFETY: the shape names the field. `Atom` is a transparent non-zero integer, so a
+            // SAFETY: the tag names the field. `Atom` is a transparent non-zero integer, so a
             // leading run of `Some` has the layout of a slice of atoms.
             (FEW_MEMBERS, payload) => Some(unsafe {
                 let len = payload.few.iter().flatten().count();
                 std::slice::from_raw_parts(payload.few.as_ptr().cast(), len)
             }),
-            // SAFETY: the shape names the field.
+            // SAFETY: the tag names the field.
             (MANY_MEMBERS, payload) => Some(unsafe { &payload.many }),
             _ => None,
         }
@@ -281,35 +300,31 @@ impl Handle {
 
     #[inline]
     pub fn name(&self) -> Option<&str> {
-        let (shape, payload) = self.payload();
-        // SAFETY: the shape names the field, whose bytes were copied from a `str`.
-        (shape == NAME).then(|| unsafe { std::str::from_utf8_unchecked(&payload.name) })
+        match self.payload() {
+            // SAFETY: the tag names the field, whose bytes were copied from a `str`.
+            (NAME, payload) => Some(unsafe { std::str::from_utf8_unchecked(&payload.name) }),
+            _ => None,
+        }
     }
 
     #[inline]
     pub fn extra(&self) -> Option<&Extra> {
-        let (shape, payload) = self.payload();
-        // SAFETY: the shape names the field.
-        (shape == EXTRA).then(|| unsafe { &**payload.extra })
+        match self.payload() {
+            // SAFETY: the tag names the field.
+            (EXTRA, payload) => Some(unsafe { &payload.extra }),
+            _ => None,
+        }
     }
 
-    /// Runs `visit` on the incoming set, under this atom's lock. No other atom's lock may be
-    /// taken meanwhile, and no last handle dropped.
+    /// Runs `visit` on the incoming set, under this atom's lock. Meanwhile no other atom's lock may
+    /// be taken, and no last handle dropped.
     #[inline]
-    pub fn with_holders<T>(&self, visit: impl FnOnce(&mut Holders) -> T) -> T {
-        struct Locked<'a>(&'a Record, Holders);
-        impl Drop for Locked<'_> {
-            #[inline]
-            fn drop(&mut self) {
-                self.0.holders.put(std::mem::take(&mut self.1));
-                // SAFETY: the lock was taken below.
-                unsafe { self.0.lock.unlock() };
-            }
-        }
+    pub fn with_incoming<T>(&self, visit: impl FnOnce(&mut IncomingSet) -> T) -> T {
         let record = self.record();
         record.lock.lock();
         // SAFETY: the lock keeps all others from the field.
-        visit(&mut Locked(record, unsafe { record.holders.take() }).1)
+        let set = unsafe { record.incoming.take() };
+        visit(&mut LockedIncomingSet { record, set }.set)
     }
 
     #[inline]
@@ -320,88 +335,87 @@ impl Handle {
     #[inline]
     pub fn prefetch_name(&self) {
         if let (NAME, payload) = self.payload() {
-            // SAFETY: the shape names the field.
+            // SAFETY: the tag names the field.
             unsafe { payload.name.prefetch() };
         }
     }
 
-    /// Starts to load the incoming set, so that a later `with_holders` need not wait for memory.
     #[inline]
-    pub fn prefetch_holders(&self) {
-        self.record().holders.prefetch();
+    pub fn prefetch_incoming(&self) {
+        self.record().incoming.prefetch();
     }
+}
 
-    /// Gives up one count, and says whether it was the last.
-    #[inline]
-    fn release(id: Id) -> bool {
-        let was_last = slots::record(id).count.fetch_sub(1, Release) == 1;
-        if was_last {
-            fence(Acquire);
-        }
-        was_last
+/// Gives up one count, and says whether it was the last.
+#[inline]
+fn release(id: Id) -> bool {
+    let was_last = slots::record(id).count.fetch_sub(1, Release) == 1;
+    if was_last {
+        fence(Acquire);
     }
+    was_last
+}
 
-    /// Frees a record whose last count was just released, and the members that only it held.
-    #[inline(never)]
-    fn free(id: Id) {
-        let mut unheld = SmallVec::<[Id; 8]>::from_slice(&[id]);
-        while let Some(id) = unheld.pop() {
-            let record = slots::record(id);
-            let mut release = |member: Atom| {
-                let member = ManuallyDrop::new(member).id();
-                if Self::release(member) {
-                    unheld.push(member);
-                }
-            };
-            // SAFETY: the count is zero, so this thread alone can reach the payload and the
-            // holders. The shape names the field, which is moved out exactly once.
-            unsafe {
-                let payload = record.payload.get().read();
-                match record.flags.load(Relaxed) & SHAPE {
-                    FEW_MEMBERS => {
-                        ManuallyDrop::into_inner(payload.few)
-                            .into_iter()
-                            .flatten()
-                            .for_each(release);
-                    }
-                    MANY_MEMBERS => {
-                        let mut members = ManuallyDrop::into_inner(payload.many);
-                        while let Some(member) = members.pop() {
-                            release(member);
-                        }
-                    }
-                    NAME => drop(ManuallyDrop::into_inner(payload.name)),
-                    _ => {
-                        let extra = ManuallyDrop::into_inner(payload.extra);
-                        crate::stack::deep(|| extra.dispose(id));
-                    }
-                }
-                drop(record.holders.take());
+/// Frees a record whose last count was just released, and the members that only it held. It keeps a
+/// list of them and does not recurse, so an atom may be of any depth.
+#[inline(never)]
+fn free(id: Id) {
+    let mut dead = SmallVec::<[Id; 8]>::from_slice(&[id]);
+    while let Some(id) = dead.pop() {
+        let record = slots::record(id);
+        let mut release_member = |member: Atom| {
+            let member = ManuallyDrop::new(member).id();
+            if release(member) {
+                dead.push(member);
             }
-            record.home.store(0, Relaxed);
-            slots::give_back(id);
+        };
+        // SAFETY: the count is zero, so this thread alone can reach the payload and the incoming
+        // set. The tag names the field, which is moved out exactly once.
+        unsafe {
+            let payload = record.payload.get().read();
+            match record.flags.load(Relaxed) & TAG {
+                FEW_MEMBERS => {
+                    for member in ManuallyDrop::into_inner(payload.few).into_iter().flatten() {
+                        release_member(member);
+                    }
+                }
+                MANY_MEMBERS => {
+                    let mut members = ManuallyDrop::into_inner(payload.many);
+                    while let Some(member) = members.pop() {
+                        release_member(member);
+                    }
+                }
+                NAME => drop(ManuallyDrop::into_inner(payload.name)),
+                _ => {
+                    let extra = ManuallyDrop::into_inner(payload.extra);
+                    crate::stack::deep(|| extra.dispose(id));
+                }
+            }
+            drop(record.incoming.take());
         }
+        record.home.store(0, Relaxed);
+        slots::free(id);
     }
 }
 
 impl Clone for Handle {
     #[inline]
     fn clone(&self) -> Self {
-        one_more(self.record().count.fetch_add(1, Relaxed));
-        Self(self.0)
+        incremented(self.record().count.fetch_add(1, Relaxed));
+        Self { id: self.id }
     }
 }
 
 impl Drop for Handle {
     #[inline]
     fn drop(&mut self) {
-        if Self::release(self.0) {
-            Self::free(self.0);
+        if release(self.id) {
+            free(self.id);
         }
     }
 }
 
-// A handle is a plain integer, so the compiler sends it between threads without asking this.
+// A handle is a plain integer, so the compiler sends it between threads without checking this.
 const _: fn() = || {
     fn shared_between_threads<T: Send + Sync>() {}
     shared_between_threads::<Extra>();

@@ -1,7 +1,9 @@
-//! Pages of records, and the free slots in them. Threads take and return slots in batches.
+//! A slab allocator for records: pages of slots, a shared free list, and a cache for each thread.
+//!
+//! The arena belongs to the process. That is what lets a handle be four bytes, and lets an atom be
+//! read without its space.
 
 use std::cell::RefCell;
-use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use parking_lot::Mutex;
@@ -9,35 +11,44 @@ use parking_lot::Mutex;
 use super::{Id, Record};
 use crate::error::{Error, Result};
 use crate::limits::ATOMS;
+use crate::tuning::SLOT_BATCH;
 
-/// 2 MiB, the size of a huge page.
+/// The records in 2 MiB, which is the size of a huge page.
 const PAGE_RECORDS: usize = 1 << 16;
-const BATCH: usize = 256;
 
 /// A page is mapped before any id in it is made, and never unmapped.
 static PAGES: [AtomicPtr<Record>; (ATOMS + 1) / PAGE_RECORDS] =
     [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
 
-struct Pool {
-    /// The first slot that was never handed out; a multiple of the batch size.
-    unused: usize,
+struct FreeSlots {
+    /// The first slot that was never handed out. It is a multiple of [`SLOT_BATCH`].
+    first_unused: usize,
     returned: Vec<Id>,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool {
-    unused: 0,
+static FREE_SLOTS: Mutex<FreeSlots> = Mutex::new(FreeSlots {
+    first_unused: 0,
     returned: Vec::new(),
 });
 
-struct Reserve(Vec<Id>);
+/// The free slots that one thread takes from without a lock.
+struct ThreadCache {
+    slots: Vec<Id>,
+}
 
-impl Drop for Reserve {
-    fn drop(&mut self) {
-        POOL.lock().returned.append(&mut self.0);
+impl ThreadCache {
+    const fn new() -> Self {
+        Self { slots: Vec::new() }
     }
 }
 
-thread_local!(static RESERVE: RefCell<Reserve> = const { RefCell::new(Reserve(Vec::new())) });
+impl Drop for ThreadCache {
+    fn drop(&mut self) {
+        FREE_SLOTS.lock().returned.append(&mut self.slots);
+    }
+}
+
+thread_local!(static CACHE: RefCell<ThreadCache> = const { RefCell::new(ThreadCache::new()) });
 
 #[inline]
 pub(super) fn record(id: Id) -> &'static Record {
@@ -49,78 +60,77 @@ pub(super) fn record(id: Id) -> &'static Record {
 }
 
 #[inline]
-pub(super) fn take() -> Result<Id> {
-    with_reserve(|reserve| {
+pub(super) fn allocate() -> Result<Id> {
+    with_cache(|slots| {
         loop {
-            match reserve.pop() {
+            match slots.pop() {
                 Some(id) => return Ok(id),
-                None => refill(reserve)?,
+                None => refill(slots)?,
             }
         }
     })
 }
 
 #[inline]
-pub(super) fn give_back(id: Id) {
-    with_reserve(|reserve| {
-        reserve.push(id);
-        if reserve.len() > 2 * BATCH {
-            POOL.lock().returned.extend(reserve.drain(..BATCH));
+pub(super) fn free(id: Id) {
+    with_cache(|slots| {
+        slots.push(id);
+        if slots.len() > 2 * SLOT_BATCH {
+            FREE_SLOTS.lock().returned.extend(slots.drain(..SLOT_BATCH));
         }
     });
 }
 
 #[inline]
-fn with_reserve<T>(work: impl Fn(&mut Vec<Id>) -> T) -> T {
-    // Atoms can outlive the thread's reserve, in other thread-local values.
-    RESERVE
-        .try_with(|reserve| work(&mut reserve.borrow_mut().0))
-        .unwrap_or_else(|_| work(&mut Reserve(Vec::new()).0))
+fn with_cache<T>(work: impl Fn(&mut Vec<Id>) -> T) -> T {
+    // Atoms in other thread-local values can outlive the thread's cache.
+    CACHE
+        .try_with(|cache| work(&mut cache.borrow_mut().slots))
+        .unwrap_or_else(|_| work(&mut ThreadCache::new().slots))
 }
 
 #[cold]
-fn refill(reserve: &mut Vec<Id>) -> Result<()> {
-    let mut pool = POOL.lock();
-    if !pool.returned.is_empty() {
-        let kept = pool.returned.len().saturating_sub(BATCH);
-        reserve.extend(pool.returned.drain(kept..));
+fn refill(slots: &mut Vec<Id>) -> Result<()> {
+    let mut free = FREE_SLOTS.lock();
+    if !free.returned.is_empty() {
+        let last_batch = free.returned.len().saturating_sub(SLOT_BATCH);
+        slots.extend(free.returned.drain(last_batch..));
         return Ok(());
     }
-    let first = pool.unused;
+
+    let first = free.first_unused;
     if first > ATOMS {
         return Err(Error::Limit {
             what: "atoms",
             limit: ATOMS,
         });
     }
-    // The next page is made ready while this one fills, or every thread would wait for its clearing.
+    // The next page is made ready when this one is half full. Otherwise every thread would wait for
+    // the kernel to clear it.
     let next_page = first / PAGE_RECORDS + 1;
-    let prepares = first % PAGE_RECORDS == PAGE_RECORDS / 2 && next_page < PAGES.len();
-    if first == 0 || prepares {
-        map_page(if prepares { next_page } else { 0 })?;
+    let prepares_next = first % PAGE_RECORDS == PAGE_RECORDS / 2 && next_page < PAGES.len();
+    if first == 0 {
+        map_page(0)?;
+    } else if prepares_next {
+        map_page(next_page)?;
     }
-    pool.unused += BATCH;
-    drop(pool);
-    if let Some(id) = NonZeroU32::new((next_page * PAGE_RECORDS) as u32).filter(|_| prepares) {
-        // The compiler would turn a plain zero into a read, which maps nothing.
-        record(Id(id))
-            .count
-            .fetch_add(std::hint::black_box(0), Ordering::Relaxed);
+    free.first_unused += SLOT_BATCH;
+    drop(free);
+
+    if prepares_next {
+        touch_page(next_page);
     }
-    let slots = (first..first + BATCH).rev();
-    reserve.extend(
-        slots
-            .filter_map(|slot| NonZeroU32::new(slot as u32))
-            .map(Id),
-    );
+    // Slot 0 has no id, and is skipped.
+    let numbers = (first..first + SLOT_BATCH).rev();
+    slots.extend(numbers.filter_map(|number| Id::new(number as u32)));
     Ok(())
 }
 
 fn map_page(page: usize) -> Result<()> {
     let mut memory = memmap2::MmapMut::map_anon(PAGE_RECORDS * size_of::<Record>())
-        .map_err(|error| Error::foreign(format!("no memory for more atoms: {error}")))?;
+        .map_err(|source| Error::NoRoomForAtoms { source })?;
     // Records are visited at random, so huge pages save most TLB misses. A small program, which
-    // stays in the first page, is spared clearing 2 MiB. It is only advice, and may be refused.
+    // stays in the first page, is spared clearing 2 MiB. The advice may be refused.
     #[cfg(target_os = "linux")]
     if page > 0 {
         let _ = memory.advise(memmap2::Advice::HugePage);
@@ -128,4 +138,13 @@ fn map_page(page: usize) -> Result<()> {
     PAGES[page].store(memory.as_mut_ptr().cast(), Ordering::Release);
     std::mem::forget(memory);
     Ok(())
+}
+
+/// Writes to a page without changing it, so that the kernel backs it with memory now.
+fn touch_page(page: usize) {
+    if let Some(id) = Id::new((page * PAGE_RECORDS) as u32) {
+        // The compiler would turn adding a plain zero into a read, which maps nothing.
+        let zero = std::hint::black_box(0);
+        record(id).count.fetch_add(zero, Ordering::Relaxed);
+    }
 }

@@ -1,10 +1,10 @@
-//! Every change to one frame, for a database that keeps it.
+//! The net changes to one frame, without a limit, for a database that keeps the frame.
 
-use super::{AtomChange, Interest, Subscription, TypeFilter, ValueFilter};
-use crate::store::columns::AllShards;
+use super::{AtomChange, Changes, Interest, Subscription, TypeFilter, ValueChange, ValueFilter};
+use crate::store::columns::{self, AllShards};
 use crate::store::{Atom, AtomSpace};
 
-/// Hears of all changes to a frame, however many.
+/// A subscription to all changes of a frame, however many.
 pub struct ChangeFeed {
     space: AtomSpace,
     subscription: Subscription,
@@ -17,90 +17,96 @@ pub struct FrameChanges {
     pub added: Vec<Atom>,
     /// The atoms that the frame lost.
     pub removed: Vec<Atom>,
-    /// Contents that the frame began or ceased to hide.
+    /// The contents that the frame began or ceased to hide.
     pub hidden: Vec<Atom>,
-    /// Atoms and keys.
+    /// The atom and the key of each value that was set or removed.
     pub values: Vec<(Atom, Atom)>,
 }
 
 impl ChangeFeed {
-    /// Starts to listen. While the space is frozen, all that is not in it now will be heard.
+    /// Subscribes. If the space is frozen, the feed will tell of all that is not in it now.
     pub fn new(space: &AtomSpace) -> Self {
+        if space.parents().is_empty() {
+            space
+                .frame()
+                .isolation
+                .unlisted
+                .lock()
+                .get_or_insert_default();
+        }
         let interest = Interest {
             types: TypeFilter::ALL,
             values: ValueFilter::All,
             limit: usize::MAX,
         };
-        if space.parents().is_empty() {
-            space.frame().gate.unlisted.lock().get_or_insert_default();
-        }
         Self {
             space: space.clone(),
             subscription: space.subscribe(interest),
         }
     }
 
-    /// The atoms and keys, in all spaces, of the values that may change without a feed's hearing of it.
+    /// The atoms and keys, in all spaces, of the values that can change in place. No feed tells of that.
     pub fn containers() -> Vec<(Atom, Atom)> {
-        crate::store::columns::containers()
+        columns::containers()
     }
 
-    /// Appends the changes since the last call, for each of these feeds and its own list.
+    /// Appends each feed's changes since the last call to the list beside it.
     pub fn take_all<'a>(feeds: impl IntoIterator<Item = (&'a Self, &'a mut FrameChanges)>) {
-        // A write that began before the gate closed ends before its shard is unlocked.
+        // A simple write that began before the freeze ends before it unlocks its shard. Locking
+        // each shard once therefore waits for all of them.
         drop(AllShards::lock());
         for (feed, into) in feeds {
             feed.space.frame().shards().for_each(drop);
-            let changes = feed.subscription.net_changes();
-            for change in changes.atoms {
-                match change {
-                    AtomChange::Added(atom) => into.added.push(atom),
-                    AtomChange::Removed(atom) => into.removed.push(atom),
-                    AtomChange::Hidden(atom) | AtomChange::Revealed(atom) => into.hidden.push(atom),
-                }
-            }
-            into.values.extend(
-                changes
-                    .values
-                    .into_iter()
-                    .map(|change| (change.atom, change.key)),
-            );
-            // In the order of their making, a long commit appends to the file's blocks and splits none.
-            into.added.sort_by_key(Atom::id);
-            into.values.sort_by_key(|(atom, _)| atom.id());
+            feed.take(into);
         }
+    }
+
+    fn take(&self, into: &mut FrameChanges) {
+        let mut changes = self
+            .subscription
+            .changes()
+            .expect("only a limit loses changes");
+        changes.cancel_transient_atoms(&mut Changes::default());
+        for change in changes.atoms {
+            match change {
+                AtomChange::Added(atom) => into.added.push(atom),
+                AtomChange::Removed(atom) => into.removed.push(atom),
+                AtomChange::Hidden(atom) | AtomChange::Revealed(atom) => into.hidden.push(atom),
+            }
+        }
+        let values = changes.values.into_iter();
+        into.values
+            .extend(values.map(|ValueChange { atom, key }| (atom, key)));
+
+        // In the order of their making, a long commit appends to the file's blocks and splits none.
+        into.added.sort_by_key(Atom::id);
+        into.values.sort_by_key(|(atom, _)| atom.id());
     }
 }
 
-/// A read-only space lists no new frame, so a database that keeps its base hears of those here.
+/// A read-only space cannot list a new frame as its atom, so its feed does not tell of that frame.
+/// A database that keeps the base finds such frames here.
 impl AtomSpace {
     /// Does nothing unless the base has a feed.
     pub(crate) fn add_unlisted(&self, frame: &Self) {
-        self.frame()
-            .gate
-            .unlisted
-            .lock()
-            .iter_mut()
-            .for_each(|frames| frames.push(frame.clone()));
+        if let Some(frames) = &mut *self.frame().isolation.unlisted.lock() {
+            frames.push(frame.clone());
+        }
     }
 
-    /// Has a database cease to keep the frame.
+    /// Makes the database cease to keep the frame.
     pub(crate) fn remove_unlisted(&self, frame: &Self) {
-        self.frame()
-            .gate
-            .unlisted
-            .lock()
-            .iter_mut()
-            .for_each(|frames| frames.retain(|other| other != frame));
+        if let Some(frames) = &mut *self.frame().isolation.unlisted.lock() {
+            frames.retain(|other| other != frame);
+        }
     }
 
-    /// Those that no space has come to list since.
+    /// The frames that were added, and that no space has listed since.
     pub(crate) fn unlisted(&self) -> Vec<Self> {
-        let mut unlisted = self.frame().gate.unlisted.lock();
-        let Some(frames) = unlisted.as_mut() else {
+        let Some(frames) = &mut *self.frame().isolation.unlisted.lock() else {
             return Vec::new();
         };
-        frames.retain(|frame| frame.as_atom().home().is_none());
+        frames.retain(|frame| !frame.as_atom().is_stored());
         frames.clone()
     }
 }

@@ -1,61 +1,76 @@
-//! One frame's listeners, and the seal that hands them its changes.
+//! One frame's subscribers, and the flush that hands them its changes.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
 use slotmap::{SecondaryMap, SlotMap};
 
-use super::backlog::{Backlog, Batch};
-use super::{AtomTail, Bell, Changes, Interest, TypeFilter, ValueFilter};
-use crate::store::columns::{AllShards, Watched};
-use crate::store::frame::Shard;
+use super::backlog::{Backlog, Flushed};
+use super::{AtomBuffer, Changes, DirtySet, Interest, TypeFilter, ValueFilter};
+use crate::store::columns::{AllShards, WatchedValues};
+use crate::store::shard::Shard;
 use crate::store::sync::{Mutex, MutexGuard};
-use crate::store::{Atom, AtomSpace, Id};
+use crate::store::{AtomSpace, Id};
+use crate::tuning::MAX_UNFLUSHED_REMOVALS;
 
-/// Only removals let tails outgrow the space. After so many, the writer seals the log itself.
-const MAX_UNSEALED_REMOVALS: usize = 1 << 13;
-
-slotmap::new_key_type! { pub(super) struct ListenerId; }
+slotmap::new_key_type! { pub(super) struct SubscriberId; }
 
 pub(in crate::store) struct Log {
     frame: Id,
-    /// Whether any tail may hold a change.
-    has_news: AtomicBool,
-    /// Whether every bell has been told of that. It is set after `has_news`, and cleared with it.
-    has_rung: AtomicBool,
-    /// Each with the number under which it knows this log.
-    bells: parking_lot::Mutex<SecondaryMap<ListenerId, (Bell, usize)>>,
-    unsealed_removals: AtomicUsize,
-    listeners: Mutex<Listeners>,
+    /// Whether any buffer may hold a change.
+    is_dirty: AtomicBool,
+    /// Whether every watcher has been told of that. It is set after `is_dirty`, and cleared with it.
+    has_told_watchers: AtomicBool,
+    watchers: parking_lot::Mutex<SecondaryMap<SubscriberId, Watcher>>,
+    unflushed_removals: AtomicUsize,
+    subscribers: Mutex<Subscribers>,
+}
+
+/// A subscriber that is told when the log gets dirty.
+struct Watcher {
+    dirty: DirtySet,
+    /// The number under which it knows this log.
+    number: usize,
 }
 
 #[derive(Default)]
-pub(super) struct Listeners {
-    pub backlogs: SlotMap<ListenerId, Backlog>,
-    /// What the tails record now.
+struct Subscribers {
+    backlogs: SlotMap<SubscriberId, Backlog>,
+    /// What the buffers record now.
     recorded: Recording,
 }
 
-/// The union of the listeners' interests.
+/// The union of the subscribers' interests.
 #[derive(Default, PartialEq)]
 struct Recording {
     types: TypeFilter,
-    atom_limit: usize,
-    values: Watched,
+    max_atoms: usize,
+    values: WatchedValues,
 }
 
-impl Listeners {
+#[derive(PartialEq)]
+enum Flush {
+    IfDirty,
+    No,
+}
+
+impl Subscribers {
     fn wanted(&self) -> Recording {
         let mut wanted = Recording::default();
-        for Backlog { interest, .. } in self.backlogs.values() {
-            if interest.types != TypeFilter::NONE {
-                wanted.types.0 |= interest.types.0;
-                wanted.atom_limit = wanted.atom_limit.max(interest.limit);
+        for backlog in self.backlogs.values() {
+            let Interest {
+                types,
+                values,
+                limit,
+            } = backlog.interest;
+            if types != TypeFilter::NONE {
+                wanted.types.include(types);
+                wanted.max_atoms = wanted.max_atoms.max(limit);
             }
-            match interest.values {
+            match values {
                 ValueFilter::None => {}
-                ValueFilter::Owners(key) => wanted.values.watch(key, interest.limit, 0),
-                ValueFilter::Key(key) => wanted.values.watch(key, interest.limit, interest.limit),
+                ValueFilter::Owners(key) => wanted.values.watch(key, limit, 0),
+                ValueFilter::Key(key) => wanted.values.watch(key, limit, limit),
                 ValueFilter::All => wanted.values.is_everything = true,
             }
         }
@@ -67,189 +82,194 @@ impl Log {
     pub(super) fn new(frame: Id) -> Self {
         Self {
             frame,
-            has_news: false.into(),
-            has_rung: false.into(),
-            bells: Default::default(),
-            unsealed_removals: 0.into(),
-            listeners: Mutex::default(),
+            is_dirty: false.into(),
+            has_told_watchers: false.into(),
+            watchers: Default::default(),
+            unflushed_removals: 0.into(),
+            subscribers: Mutex::default(),
         }
     }
 
+    /// Called by a writer that has buffered a change. After the first call it costs one load.
     #[inline]
-    pub fn note_news(&self) {
-        if !self.has_rung.load(SeqCst) {
-            self.has_news.store(true, SeqCst);
-            self.bells
-                .lock()
-                .values()
-                .for_each(|(bell, number)| bell.ring(*number));
-            self.has_rung.store(true, SeqCst);
+    pub fn mark_dirty(&self) {
+        if self.has_told_watchers.load(SeqCst) {
+            return;
         }
-    }
-
-    pub(super) fn add_bell(&self, listener: ListenerId, bell: &Bell, number: usize) {
-        self.bells.lock().insert(listener, (bell.clone(), number));
-        // There may be news already, which would ring no more.
-        bell.ring(number);
-    }
-
-    #[inline]
-    pub(super) fn has_news(&self) -> bool {
-        self.has_news.load(SeqCst)
+        self.is_dirty.store(true, SeqCst);
+        for watcher in self.watchers.lock().values() {
+            watcher.dirty.insert(watcher.number);
+        }
+        self.has_told_watchers.store(true, SeqCst);
     }
 
     #[inline]
-    pub fn note_removal(&self) {
-        self.unsealed_removals.fetch_add(1, Relaxed);
+    pub fn count_removal(&self) {
+        self.unflushed_removals.fetch_add(1, Relaxed);
     }
 
-    /// The frame, unless its last handle was dropped.
-    pub(super) fn space(self: &Arc<Self>) -> Option<AtomSpace> {
-        let space = Atom::from_id(self.frame)?.to_space()?;
-        let is_mine = space
-            .frame()
-            .log
-            .get()
-            .is_some_and(|log| Arc::ptr_eq(log, self));
-        is_mine.then_some(space)
+    pub(super) fn add_watcher(&self, subscriber: SubscriberId, dirty: &DirtySet, number: usize) {
+        let watcher = Watcher {
+            dirty: dirty.clone(),
+            number,
+        };
+        self.watchers.lock().insert(subscriber, watcher);
+        // The log may be dirty already, and would then not say so again.
+        dirty.insert(number);
     }
 
-    pub(super) fn add_listener(self: &Arc<Self>, interest: Interest) -> ListenerId {
-        // What is in the tails by now is no news to it.
-        self.with_listeners(true, |listeners| {
-            listeners.backlogs.insert(Backlog::new(interest))
+    pub(super) fn subscribe(self: &Arc<Self>, interest: Interest) -> SubscriberId {
+        // The flush keeps earlier changes from the new subscriber.
+        self.update(Flush::IfDirty, |subscribers| {
+            subscribers.backlogs.insert(Backlog::new(interest))
         })
     }
 
-    pub(super) fn remove_listener(self: &Arc<Self>, listener: ListenerId) {
-        self.bells.lock().remove(listener);
-        let _dropped_under_no_lock =
-            self.with_listeners(false, |listeners| listeners.backlogs.remove(listener));
+    pub(super) fn unsubscribe(self: &Arc<Self>, subscriber: SubscriberId) {
+        self.watchers.lock().remove(subscriber);
+        let unread = self.update(Flush::No, |subscribers| {
+            subscribers.backlogs.remove(subscriber)
+        });
+        drop(unread);
     }
 
-    pub(super) fn take(self: &Arc<Self>, listener: ListenerId) -> Option<Changes> {
-        // News is cleared under the listeners' lock, so what it stood for is in the backlog by then.
-        let (changes, is_lost) = if self.has_news() {
-            self.with_listeners(true, |listeners| listeners.backlogs[listener].take())
+    /// `None` if some changes were lost.
+    pub(super) fn take_changes(self: &Arc<Self>, subscriber: SubscriberId) -> Option<Changes> {
+        // `is_dirty` is cleared under the subscribers' lock, so what it stood for is in the backlog
+        // by the time this has that lock.
+        let backlog = if self.is_dirty.load(SeqCst) {
+            self.update(Flush::IfDirty, |subscribers| {
+                subscribers.backlogs[subscriber].take()
+            })
         } else {
-            self.listeners.lock().backlogs[listener].take()
+            self.subscribers.lock().backlogs[subscriber].take()
         };
-        (!is_lost).then_some(changes)
+        (!backlog.has_gaps).then_some(backlog.changes)
     }
 
     #[inline]
-    pub(super) fn trim(self: &Arc<Self>) {
-        if self.unsealed_removals.load(Relaxed) > MAX_UNSEALED_REMOVALS {
-            self.with_listeners(true, |_| ());
+    pub(super) fn flush_if_many_removals(self: &Arc<Self>) {
+        if self.unflushed_removals.load(Relaxed) > MAX_UNFLUSHED_REMOVALS {
+            self.update(Flush::IfDirty, |_| ());
         }
     }
 
-    /// Lets `change` act on the listeners, after a seal if `seals`, and then fits the tails to them.
-    fn with_listeners<T>(
-        self: &Arc<Self>,
-        seals: bool,
-        change: impl FnOnce(&mut Listeners) -> T,
-    ) -> T {
+    /// Stops recording values for a frame whose last handle was dropped.
+    pub fn close(self: &Arc<Self>) {
+        let recorded = std::mem::take(&mut self.subscribers.lock().recorded);
+        if !recorded.values.is_empty() {
+            let mut columns = AllShards::lock();
+            let unread = columns.drain_buffers(self.frame);
+            columns.install_buffers(self.frame, self, &WatchedValues::default());
+            drop(columns);
+            drop(unread);
+        }
+    }
+
+    /// The frame, unless its last handle was dropped.
+    fn space(self: &Arc<Self>) -> Option<AtomSpace> {
+        // The id may have been reused by another space.
+        let space = AtomSpace::from_id(self.frame)?;
+        let is_mine = Arc::ptr_eq(space.frame().log.get()?, self);
+        is_mine.then_some(space)
+    }
+
+    /// Lets `change` act on the subscribers, and then fits the buffers to their interests.
+    fn update<T>(self: &Arc<Self>, flush: Flush, change: impl FnOnce(&mut Subscribers) -> T) -> T {
         // Dropping an atom can take any lock, so these are declared first, and dropped last.
         let space = self.space();
-        let mut batches = Vec::new();
+        let mut flushed = Vec::new();
         let mut garbage = Changes::default();
 
-        let mut listeners = self.listeners.lock();
+        let mut subscribers = self.subscribers.lock();
         let Some(space) = &space else {
-            return change(&mut listeners);
+            return change(&mut subscribers);
         };
-        if seals && self.has_news() {
-            batches.push(self.seal(space, &mut listeners, None));
+        if flush == Flush::IfDirty && self.is_dirty.load(SeqCst) {
+            flushed.push(self.flush(space, &mut subscribers, None));
         }
-        let outcome = change(&mut listeners);
-        let wanted = listeners.wanted();
-        if wanted != listeners.recorded {
-            batches.push(self.seal(space, &mut listeners, Some(wanted)));
+        let outcome = change(&mut subscribers);
+
+        let wanted = subscribers.wanted();
+        if wanted != subscribers.recorded {
+            flushed.push(self.flush(space, &mut subscribers, Some(wanted)));
         }
-        for backlog in listeners.backlogs.values_mut() {
-            backlog.bound(&mut garbage);
+        for backlog in subscribers.backlogs.values_mut() {
+            backlog.limit_size(&mut garbage);
         }
         outcome
     }
 
-    /// Empties the tails into the backlogs. With `wanted`, they record that from now on.
-    fn seal(
+    /// Empties the buffers into the backlogs. With `wanted`, the buffers record that from now on.
+    fn flush(
         self: &Arc<Self>,
         space: &AtomSpace,
-        listeners: &mut Listeners,
+        subscribers: &mut Subscribers,
         wanted: Option<Recording>,
-    ) -> Batch {
-        let recordings = || wanted.iter().chain([&listeners.recorded]);
-        let has_values = recordings().any(|recording| !recording.values.is_empty());
+    ) -> Flushed {
+        let has_values = !subscribers.recorded.values.is_empty()
+            || wanted
+                .as_ref()
+                .is_some_and(|wanted| !wanted.values.is_empty());
+
         let mut shards: Vec<_> = space.frame().shards().collect();
         let mut columns = has_values.then(AllShards::lock);
-        let batch = self.drain(&mut shards, columns.as_mut());
+        let flushed = self.drain_buffers(&mut shards, columns.as_mut());
         if let Some(wanted) = wanted {
-            self.install(&wanted, &mut shards, columns.as_mut());
-            listeners.recorded = wanted;
+            self.install_buffers(&wanted, &mut shards, columns.as_mut());
+            subscribers.recorded = wanted;
         }
         drop(columns);
         drop(shards);
-        for backlog in listeners.backlogs.values_mut() {
-            backlog.extend(&batch);
+
+        for backlog in subscribers.backlogs.values_mut() {
+            backlog.extend(&flushed);
         }
-        batch
+        flushed
     }
 
-    fn drain(
+    fn drain_buffers(
         &self,
         shards: &mut [MutexGuard<'_, Shard>],
         columns: Option<&mut AllShards>,
-    ) -> Batch {
-        self.has_rung.store(false, SeqCst);
-        self.has_news.store(false, SeqCst);
-        self.unsealed_removals.store(0, Relaxed);
-        let mut batch = Batch::default();
-        for tail in shards.iter_mut().filter_map(|shard| shard.tail.as_mut()) {
-            batch.atoms.extend(std::mem::take(&mut tail.changes));
-            batch.has_lost_atoms |= std::mem::take(&mut tail.has_overflowed);
+    ) -> Flushed {
+        self.has_told_watchers.store(false, SeqCst);
+        self.is_dirty.store(false, SeqCst);
+        self.unflushed_removals.store(0, Relaxed);
+
+        let mut flushed = Flushed::default();
+        for buffer in shards.iter_mut().filter_map(|shard| shard.changes.as_mut()) {
+            flushed.atoms.extend(std::mem::take(&mut buffer.changes));
+            flushed.has_lost_atoms |= std::mem::take(&mut buffer.has_overflowed);
         }
         if let Some(columns) = columns {
-            batch.values = columns.drain_tails(self.frame);
+            flushed.values = columns.drain_buffers(self.frame);
         }
-        batch
+        flushed
     }
 
-    fn install(
+    fn install_buffers(
         self: &Arc<Self>,
         wanted: &Recording,
         shards: &mut [MutexGuard<'_, Shard>],
         columns: Option<&mut AllShards>,
     ) {
-        let capacity = (wanted.atom_limit / shards.len()).saturating_mul(2);
+        // Changes spread unevenly, so each shard has room for twice its share.
+        let capacity = (wanted.max_atoms / shards.len()).saturating_mul(2);
         for shard in shards {
-            shard.tail = (wanted.types != TypeFilter::NONE).then(|| {
-                Box::new(AtomTail {
+            shard.changes = None;
+            if wanted.types != TypeFilter::NONE {
+                shard.changes = Some(Box::new(AtomBuffer {
                     log: self.clone(),
                     types: wanted.types,
-                    capacity,
                     changes: Vec::new(),
+                    capacity,
                     has_overflowed: false,
-                })
-            });
+                }));
+            }
         }
         if let Some(columns) = columns {
-            columns.install_tails(self.frame, self, &wanted.values);
-        }
-    }
-
-    /// Stops recording for a frame whose last handle was dropped.
-    pub fn close(self: &Arc<Self>) {
-        let had_values = !std::mem::take(&mut self.listeners.lock().recorded)
-            .values
-            .is_empty();
-        if had_values {
-            let mut columns = AllShards::lock();
-            let unread = columns.drain_tails(self.frame);
-            columns.install_tails(self.frame, self, &Watched::default());
-            drop(columns);
-            drop(unread);
+            columns.install_buffers(self.frame, self, &wanted.values);
         }
     }
 }

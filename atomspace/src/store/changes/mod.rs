@@ -1,46 +1,49 @@
-//! The change log: what was added, removed and set in a frame since a listener last asked.
+//! The change log: what was added, removed and set in a frame since a subscriber last asked.
 //!
-//! A writer notes its change in the *tail* of the shard whose lock it holds anyway, and a shard has
-//! a tail only while somebody listens. To *seal* the log is to lock all those shards at once, and to
-//! move their tails to each listener's *backlog*. A backlog thus always leads to a state that existed.
-//! A listener that falls further behind than it cares to catch up is told to start over.
+//! A writer records its change in a *buffer* of the shard whose lock it holds anyway. A shard has a
+//! buffer only while somebody subscribes, so the log costs nothing otherwise.
+//!
+//! A *flush* locks all those shards at once, and moves their buffers to each subscriber's *backlog*.
+//! A backlog therefore always leads to a state that really existed. A subscriber that falls further
+//! behind than its limit is told to start over.
 
+mod atom_buffer;
 mod backlog;
-mod bell;
+mod dirty_set;
 mod feed;
 mod log;
-mod tail;
 
 use std::sync::Arc;
 
-pub(super) use bell::Bell;
-pub use feed::{ChangeFeed, FrameChanges};
-pub(super) use log::Log;
-pub(super) use tail::AtomTail;
-
-use self::log::ListenerId;
+pub(super) use self::atom_buffer::AtomBuffer;
+pub(super) use self::dirty_set::DirtySet;
+pub use self::feed::{ChangeFeed, FrameChanges};
+pub(super) use self::log::Log;
+use self::log::SubscriberId;
 use super::{Atom, AtomSpace};
+use crate::tuning::MIN_CACHE_BACKLOG;
 use crate::types::{self, Type};
 
 /// One change to the atoms of a frame.
 #[derive(Clone, Debug, PartialEq)]
-pub enum AtomChange {
+pub(crate) enum AtomChange {
     /// The frame gained this atom.
     Added(Atom),
     /// The frame lost this atom, and its values.
     Removed(Atom),
     /// The frame began to hide the equal atom of its ancestors.
     Hidden(Atom),
-    /// It stopped doing so.
+    /// The frame stopped hiding it.
     Revealed(Atom),
 }
 
 impl AtomChange {
-    /// The atom concerned.
     pub fn atom(&self) -> &Atom {
-        let (Self::Added(atom) | Self::Removed(atom) | Self::Hidden(atom) | Self::Revealed(atom)) =
-            self;
-        atom
+        match self {
+            Self::Added(atom) | Self::Removed(atom) | Self::Hidden(atom) | Self::Revealed(atom) => {
+                atom
+            }
+        }
     }
 }
 
@@ -53,31 +56,39 @@ pub(crate) struct ValueChange {
 
 #[derive(Default)]
 pub(crate) struct Changes {
-    /// Those of one content are in order.
+    /// The changes to one content are in order. Those to different contents need not be.
     pub atoms: Vec<AtomChange>,
     pub values: Vec<ValueChange>,
 }
 
-/// A set of types that may hold a few others too, like a Bloom filter with one hash.
+/// A set of types with false positives: a Bloom filter with one hash.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct TypeFilter(u64);
+pub(crate) struct TypeFilter {
+    bits: u64,
+}
 
 impl TypeFilter {
-    pub const NONE: Self = Self(0);
-    pub const ALL: Self = Self(u64::MAX);
+    pub const NONE: Self = Self { bits: 0 };
+    pub const ALL: Self = Self { bits: u64::MAX };
 
     #[inline]
     pub fn only(ty: Type) -> Self {
-        Self(1 << (ty.number() % 64))
+        Self {
+            bits: 1 << (ty.number() % 64),
+        }
     }
 
     #[inline]
     fn admits(self, ty: Type) -> bool {
-        self.0 & Self::only(ty).0 != 0
+        self.bits & Self::only(ty).bits != 0
+    }
+
+    fn include(&mut self, other: Self) {
+        self.bits |= other.bits;
     }
 }
 
-/// Which values a listener hears of. A key is given by its content hash.
+/// Which values a subscriber hears of. A key is given by its content hash.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ValueFilter {
     None,
@@ -88,72 +99,72 @@ pub(crate) enum ValueFilter {
     All,
 }
 
+/// What a subscriber wants to hear of.
 #[derive(Clone, Copy)]
 pub(crate) struct Interest {
     pub types: TypeFilter,
     pub values: ValueFilter,
-    /// About how many changes the listener would rather start over than read.
+    /// About how many changes the subscriber would rather start over than read.
     pub limit: usize,
 }
 
 impl Interest {
-    /// For a copy of so many atoms or values: catching up pays until a quarter have changed.
+    /// For a cache of `len` atoms or values. Catching up pays until a quarter have changed.
     pub fn for_cache(types: TypeFilter, values: ValueFilter, len: usize) -> Self {
+        let limit = MIN_CACHE_BACKLOG.max(len / 4);
         Self {
             types,
             values,
-            limit: (len / 4).max(1 << 14),
+            limit,
         }
     }
 }
 
-/// A listener of one frame's log. It does not keep the frame alive.
+/// A subscription to one frame's log. It does not keep the frame alive.
 pub(crate) struct Subscription {
     log: Arc<Log>,
-    listener: ListenerId,
+    id: SubscriberId,
 }
 
 impl Subscription {
-    /// What has changed since the last call, or since subscribing. `None` says to start over: some
-    /// changes went unrecorded. Those from now on are recorded again.
+    /// What has changed since the last call, or since subscribing.
+    ///
+    /// `None` says to start over, because some changes were lost. Later ones are recorded again.
     pub fn changes(&self) -> Option<Changes> {
-        self.log.take(self.listener)
+        self.log.take_changes(self.id)
     }
 
-    /// Makes `bell` ring with this number when there may be changes.
-    pub(super) fn ring(&self, bell: &Bell, number: usize) {
-        self.log.add_bell(self.listener, bell, number);
-    }
-
-    /// The changes of a listener without a limit, less the atoms that came and went.
-    fn net_changes(&self) -> Changes {
-        let mut changes = self.changes().expect("only a limit loses changes");
-        changes.cancel_passing_atoms(&mut Changes::default());
-        changes
+    /// Puts `number` into `dirty` whenever there may be changes.
+    pub(super) fn report_to(&self, dirty: &DirtySet, number: usize) {
+        self.log.add_watcher(self.id, dirty, number);
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.log.remove_listener(self.listener);
+        self.log.unsubscribe(self.id);
     }
 }
 
-/// Subscriptions to a space and all its ancestors, for somebody who keeps a copy of what it sees.
-pub(crate) struct ViewSubscription(Vec<Subscription>);
+/// Subscriptions to a space and all its ancestors, for a cache of what the space sees.
+pub(crate) struct ViewSubscription {
+    frames: Vec<Subscription>,
+}
 
 impl ViewSubscription {
-    /// Atoms of the contents that may have changed, some perhaps twice. `None` says to start over.
+    /// An atom of each content that may have changed, some perhaps twice. `None` says to start over.
     pub fn changed_atoms(&self) -> Option<Vec<Atom>> {
         let mut changed = Vec::new();
-        for subscription in &self.0 {
+        for subscription in &self.frames {
             let changes = subscription.changes()?;
             changed.extend(changes.atoms.iter().map(AtomChange::atom).cloned());
             changed.extend(changes.values.into_iter().map(|change| change.atom));
         }
-        // A State covers those of lower frames, of which no log tells.
-        let may_cover = self.0.len() > 1 && changed.iter().any(|atom| atom.is_a(types::StateLink));
-        (!may_cover).then_some(changed)
+        // A State shadows those of lower frames, and no log tells of that.
+        if self.frames.len() > 1 && changed.iter().any(|atom| atom.is_a(types::StateLink)) {
+            return None;
+        }
+        Some(changed)
     }
 }
 
@@ -163,10 +174,11 @@ impl AtomSpace {
         let log = self
             .frame()
             .log
-            .get_or_init(|| Arc::new(Log::new(self.id())))
-            .clone();
-        let listener = log.add_listener(interest);
-        Subscription { log, listener }
+            .get_or_init(|| Arc::new(Log::new(self.id())));
+        Subscription {
+            id: log.subscribe(interest),
+            log: log.clone(),
+        }
     }
 
     pub(crate) fn subscribe_to_view(&self, mut interest: Interest) -> ViewSubscription {
@@ -174,23 +186,18 @@ impl AtomSpace {
         if !self.parents().is_empty() && interest.values != ValueFilter::None {
             interest.types = TypeFilter::ALL;
         }
-        ViewSubscription(
-            self.lineage()
-                .map(|space| space.subscribe(interest))
-                .collect(),
-        )
-    }
-
-    /// Unlike the space's id, this is never another space's.
-    pub(crate) fn serial(&self) -> u64 {
-        self.frame().serial
+        let frames = self
+            .lineage()
+            .map(|frame| frame.subscribe(interest))
+            .collect();
+        ViewSubscription { frames }
     }
 
     /// Lets go of removed atoms that the log need not hold. No shard may be locked.
     #[inline]
     pub(super) fn trim_log(&self) {
         if let Some(log) = self.frame().log.get() {
-            log.trim();
+            log.flush_if_many_removals();
         }
     }
 }

@@ -1,20 +1,23 @@
-//! Copies the values of many atoms between their columns and one matrix, with no `Value` between.
+//! Gather and scatter: copies the values of many atoms between their columns and one row-major
+//! matrix, with no `Value` between.
+//!
+//! The atoms are grouped by shard, so that each shard is locked once. An atom's *position* is its
+//! index in the list of atoms, and so its row in the matrix.
+
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
-pub(crate) use super::column::MAX_ROW_WIDTH;
-pub(crate) use super::loan::RowSource;
-
 use super::cells::Cell;
-use super::column::{Column, Layout, span};
-use super::loan::Loan;
-use super::{Released, SHARD_COUNT, SHARDS, Shard, shard_number};
+use super::column::{Column, Layout, row_range};
+pub(crate) use super::lent::RowSource;
+use super::lent::{LentMatrix, Reclaim};
+use super::shard::{SHARDS, Shard, lock_shard, shard_index};
+use crate::store::Atom;
 use crate::store::arena::{Flag, prefetch};
-use crate::store::{Atom, Id};
+use crate::tuning::COLUMN_SHARDS;
+pub(crate) use crate::tuning::{CHUNK_ROWS, MAX_ROW_WIDTH};
 use crate::value::Value;
-
-/// The rows that one core reads at a time, and the fewest that are written on all cores.
-pub(crate) const CHUNK_ROWS: usize = 1 << 13;
 
 /// A number that columns hold side by side.
 pub(crate) trait ColumnNumber: Copy + Send + Sync + 'static {
@@ -24,11 +27,11 @@ pub(crate) trait ColumnNumber: Copy + Send + Sync + 'static {
     fn of(value: &Value) -> Option<&[Self]>;
 }
 
-macro_rules! stored {
-    ($($ty:ty: $layout:ident, $field:ident;)*) => {$(
-        impl ColumnNumber for $ty {
+macro_rules! column_number {
+    ($number:ty, $variant:ident, $field:ident) => {
+        impl ColumnNumber for $number {
             fn layout(width: usize) -> Layout {
-                Layout::$layout(width)
+                Layout::$variant(width)
             }
 
             #[inline]
@@ -43,37 +46,55 @@ macro_rules! stored {
 
             #[inline]
             fn of(value: &Value) -> Option<&[Self]> {
-                if let Value::$layout(numbers) = value { Some(numbers) } else { None }
+                match value {
+                    Value::$variant(numbers) => Some(numbers),
+                    _ => None,
+                }
             }
         }
-    )*};
+    };
 }
 
-stored! {
-    f64: Float, floats;
-    f32: Float32, floats32;
-}
+column_number!(f64, Float, floats);
+column_number!(f32, Float32, floats32);
 
 /// The positions of each shard's atoms, in order.
-fn by_shard(atoms: &[Atom]) -> Vec<Vec<u32>> {
-    let mut positions = vec![Vec::new(); SHARD_COUNT];
+fn positions_by_shard(atoms: &[Atom]) -> Vec<Vec<u32>> {
+    let mut positions = vec![Vec::new(); COLUMN_SHARDS];
     for (atom, position) in atoms.iter().zip(0..) {
-        positions[shard_number(atom.id())].push(position);
+        positions[shard_index(atom.id())].push(position);
     }
     positions
 }
 
-/// Rows lie far apart, so the processor cannot guess the next.
+/// Starts to load the first part of a row. Rows lie far apart, so the processor cannot guess the next.
 #[inline]
 fn prefetch_row<T>(row: &[T]) {
+    const MAX_BYTES: usize = 2048;
     let start = row.as_ptr().cast::<u8>();
-    (0..size_of_val(row).min(2048))
-        .step_by(64)
-        .for_each(|at| prefetch(start.wrapping_add(at)));
+    for offset in (0..size_of_val(row).min(MAX_BYTES)).step_by(64) {
+        prefetch(start.wrapping_add(offset));
+    }
+}
+
+/// Whether an atom has a value under `key`. The value is not read.
+pub(crate) fn is_owner(atom: &Atom, key: &Atom) -> bool {
+    lock_shard(atom.id()).find(atom.id(), key).is_some()
+}
+
+/// The atoms, in all spaces, that have a value under `key`.
+pub(crate) fn owners(key: &Atom) -> Vec<Atom> {
+    let mut owners = Vec::new();
+    for shard in &SHARDS {
+        for column in shard.lock().columns.of_key(key) {
+            owners.extend(column.owners.iter().copied().filter_map(Atom::from_id));
+        }
+    }
+    owners
 }
 
 /// Fills a row of `matrix` for each atom whose value is `width` such numbers in a column, and
-/// returns the positions of the others, in order. `width` is not 0.
+/// returns the positions of the other atoms, in order. `width` is not 0.
 pub(crate) fn read<T: ColumnNumber>(
     atoms: &[Atom],
     key: &Atom,
@@ -81,75 +102,139 @@ pub(crate) fn read<T: ColumnNumber>(
     matrix: &mut [T],
 ) -> Vec<usize> {
     if atoms.len() <= CHUNK_ROWS {
-        return read_share(atoms, key, width, matrix, 0);
+        return read_chunk(atoms, key, width, matrix, 0);
     }
-    let shares = atoms
+    atoms
         .par_chunks(CHUNK_ROWS)
         .zip(matrix.par_chunks_mut(CHUNK_ROWS * width))
-        .enumerate();
-    shares
-        .flat_map_iter(|(share, (atoms, matrix))| {
-            let others = read_share(atoms, key, width, matrix, share);
-            others.into_iter().map(move |at| share * CHUNK_ROWS + at)
+        .enumerate()
+        .flat_map_iter(|(chunk, (atoms, matrix))| {
+            let unread = read_chunk(atoms, key, width, matrix, chunk);
+            unread
+                .into_iter()
+                .map(move |position| chunk * CHUNK_ROWS + position)
         })
         .collect()
 }
 
-fn read_share<T: ColumnNumber>(
+fn read_chunk<T: ColumnNumber>(
     atoms: &[Atom],
     key: &Atom,
     width: usize,
     matrix: &mut [T],
-    share: usize,
+    chunk: usize,
 ) -> Vec<usize> {
-    let (positions, mut others) = (by_shard(atoms), Vec::new());
-    // Threads go round the shards from different starts, and seldom wait for each other.
-    for number in (0..SHARD_COUNT).map(|at| (at + 23 * share) % SHARD_COUNT) {
-        if positions[number].is_empty() {
+    // Chunks go round the shards from different starts, so threads seldom wait for each other.
+    const STAGGER: usize = 23;
+    let by_shard = positions_by_shard(atoms);
+    let mut unread = Vec::new();
+
+    for step in 0..COLUMN_SHARDS {
+        let shard_index = (step + STAGGER * chunk) % COLUMN_SHARDS;
+        let positions = &by_shard[shard_index];
+        if positions.is_empty() {
             continue;
         }
-        let shard = SHARDS[number].0.lock();
-        let row_of = |&position: &u32| {
-            let cell = shard.find(atoms[position as usize].id(), key)?;
-            let column = &shard.columns[cell.column];
-            if column.layout == T::layout(width) {
-                return Some(&T::numbers(column)[span(cell.row, width)]);
+        let shard = SHARDS[shard_index].lock();
+        let rows: Vec<Option<&[T]>> = positions
+            .iter()
+            .map(|&position| shard.row(shard.find(atoms[position as usize].id(), key)?, width))
+            .collect();
+
+        for (index, &position) in positions.iter().enumerate() {
+            if let Some(Some(next)) = rows.get(index + 1) {
+                prefetch_row(next);
             }
-            let (all, _) = column
-                .loan
-                .as_ref()?
-                .source
-                .on_host()
-                .filter(|it| it.1 == width)?;
-            Some(&T::of(all)?[span(column.lent[cell.row as usize], width)])
-        };
-        let rows: Vec<Option<&[T]>> = positions[number].iter().map(row_of).collect();
-        for (at, &position) in positions[number].iter().enumerate() {
-            rows.get(at + 1).copied().flatten().map(prefetch_row);
-            match rows[at] {
-                Some(row) => matrix[span(position, width)].copy_from_slice(row),
-                None => others.push(position as usize),
+            match rows[index] {
+                Some(row) => matrix[row_range(position, width)].copy_from_slice(row),
+                None => unread.push(position as usize),
             }
         }
     }
-    others.sort_unstable();
-    others
+    unread.sort_unstable();
+    unread
 }
 
-/// Whether an atom has a value under `key`. The value is not read.
-pub(crate) fn is_owner(atom: &Atom, key: &Atom) -> bool {
-    super::shard(atom.id()).find(atom.id(), key).is_some()
-}
-
-/// The atoms, in all spaces, that have a value under `key`.
-pub(crate) fn owners(key: &Atom) -> Vec<Atom> {
-    let mut owners = Vec::new();
-    for shard in &SHARDS {
-        let shard = shard.0.lock();
-        let ids = shard.columns.of(key).flat_map(|column| &column.owners);
-        owners.extend(ids.copied().filter_map(Atom::from_id));
+impl Shard {
+    /// The numbers of a cell, if they have this type and width and lie in the host's memory.
+    #[inline]
+    fn row<T: ColumnNumber>(&self, cell: Cell, width: usize) -> Option<&[T]> {
+        let column = &self.columns[cell.column];
+        if column.layout == T::layout(width) {
+            return Some(&T::numbers(column)[row_range(cell.row, width)]);
+        }
+        let (numbers, lent_width) = column.lender.as_ref()?.source.on_host()?;
+        if lent_width != width {
+            return None;
+        }
+        Some(&T::of(numbers)?[row_range(column.lent_rows[cell.row as usize], width)])
     }
-    owners
+}
+
+/// The rows that a scatter writes: numbers, or references to a lent matrix.
+trait Rows: Sync {
+    fn layout(&self) -> Layout;
+    /// Readies a column for at least so many new rows.
+    fn reserve(&self, column: &mut Column, new_rows: usize);
+    fn prefetch(&self, _position: u32) {}
+    /// Writes one row. The column's may be the one after its last.
+    fn put(&self, column: &mut Column, target: Target);
+}
+
+/// A row of a column, and the position of the row that it gets.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Target {
+    row: u32,
+    position: u32,
+}
+
+struct Numbers<'a, T> {
+    matrix: &'a [T],
+    width: usize,
+}
+
+impl<T: ColumnNumber> Rows for Numbers<'_, T> {
+    fn layout(&self) -> Layout {
+        T::layout(self.width)
+    }
+
+    fn reserve(&self, column: &mut Column, new_rows: usize) {
+        T::numbers_mut(column).reserve(new_rows * self.width);
+    }
+
+    #[inline]
+    fn prefetch(&self, position: u32) {
+        prefetch_row(&self.matrix[row_range(position, self.width)]);
+    }
+
+    #[inline]
+    fn put(&self, column: &mut Column, Target { row, position }: Target) {
+        let numbers = T::numbers_mut(column);
+        let new = &self.matrix[row_range(position, self.width)];
+        match numbers.get_mut(row_range(row, self.width)) {
+            Some(old) => old.copy_from_slice(new),
+            None => numbers.extend_from_slice(new),
+        }
+    }
+}
+
+impl Rows for Arc<LentMatrix> {
+    fn layout(&self) -> Layout {
+        LentMatrix::layout(self)
+    }
+
+    fn reserve(&self, column: &mut Column, new_rows: usize) {
+        column.lent_rows.reserve(new_rows);
+        column.lender = Some(self.clone());
+    }
+
+    #[inline]
+    fn put(&self, column: &mut Column, Target { row, position }: Target) {
+        match column.lent_rows.get_mut(row as usize) {
+            Some(old) => *old = position,
+            None => column.lent_rows.push(position),
+        }
+    }
 }
 
 /// Gives each atom its row of `matrix`, which is at most [`MAX_ROW_WIDTH`] wide.
@@ -160,51 +245,31 @@ pub(crate) fn write<T: ColumnNumber>(
     width: usize,
     matrix: &[T],
 ) -> usize {
-    let make_room = |column: &mut Column, rows| T::numbers_mut(column).reserve(rows * width);
-    let put = |column: &mut Column, row: u32, position: u32, next: Option<u32>| {
-        next.inspect(|&next| prefetch_row(&matrix[span(next, width)]));
-        let (numbers, new) = (T::numbers_mut(column), &matrix[span(position, width)]);
-        match numbers.get_mut(span(row, width)) {
-            Some(old) => old.copy_from_slice(new),
-            None => numbers.extend_from_slice(new),
-        }
-    };
-    write_with(atoms, key, T::layout(width), make_room, put).count
+    scatter(atoms, key, &Numbers { matrix, width }).count
 }
 
 /// Rows that were lent to atoms.
 pub(crate) struct Lending {
-    loan: std::sync::Arc<Loan>,
-    height: usize,
+    matrix: Arc<LentMatrix>,
+    /// How many atoms got a row.
     pub written: usize,
 }
 
 impl Lending {
     /// Whether every row is still some atom's value.
     pub fn is_whole(&self) -> bool {
-        self.loan.rows_in_use() == self.height
+        self.matrix.is_whole()
     }
 }
 
 /// Like [`write`], but the numbers stay in `source`.
 pub(crate) fn lend(atoms: &[Atom], key: &Atom, source: Box<dyn RowSource>) -> Lending {
-    let loan = Loan::new(source, key, atoms.len());
-    let make_room = |column: &mut Column, rows| {
-        column.lent.reserve(rows);
-        column.loan = Some(loan.clone());
-    };
-    let put = |column: &mut Column, row: u32, position: u32, _: Option<u32>| match column
-        .lent
-        .get_mut(row as usize)
-    {
-        Some(old) => *old = position,
-        None => column.lent.push(position),
-    };
-    let Written { count, new_rows } = write_with(atoms, key, loan.layout(), make_room, put);
-    drop(loan.release(atoms.len() - new_rows));
+    let matrix = LentMatrix::new(source, key, atoms.len());
+    let Written { count, new_rows } = scatter(atoms, key, &matrix);
+    // The rows of stale and of repeated atoms are unused from the start.
+    drop(matrix.release(atoms.len() - new_rows));
     Lending {
-        loan,
-        height: atoms.len(),
+        matrix,
         written: count,
     }
 }
@@ -216,103 +281,80 @@ struct Written {
     new_rows: usize,
 }
 
-/// `put` writes the matrix's row at a position to a column's row, which may be the one after its last.
-fn write_with(
-    atoms: &[Atom],
-    key: &Atom,
-    layout: Layout,
-    make_room: impl Fn(&mut Column, usize) + Sync,
-    put: impl Fn(&mut Column, u32, u32, Option<u32>) + Sync,
-) -> Written {
-    let write_shard = |(number, positions): (usize, &Vec<u32>)| {
-        let own = || positions.iter().map(|&position| &atoms[position as usize]);
-        // As in `shard_to_write`, the flag is set before staleness is read.
-        own().for_each(|atom| atom.0.set(Flag::HasValues));
-        let (mut released, mut places) = (Vec::new(), Vec::with_capacity(positions.len()));
-        let mut guard = SHARDS[number].0.lock();
-        let shard: &mut Shard = &mut guard;
-        let (column, key_hash) = (shard.columns.open(key, layout), key.content_hash());
-        let fewest_new = positions
-            .len()
-            .saturating_sub(shard.columns[column].owners.len());
-        make_room(&mut shard.columns[column], fewest_new);
-        if let Some(frame) = own().find_map(Atom::home) {
-            shard.expect_sets(frame, key_hash, positions.len() - fewest_new);
-        }
-        let rows_before = shard.columns[column].owners.len();
-        for (at, atom) in own().enumerate().filter(|(_, atom)| !atom.is_stale()) {
-            let row = shard.claim_row(atom.id(), key, column, &mut released);
-            places.push((row, positions[at]));
-        }
-        // The column is written from start to end, so only the reading jumps about.
-        places.sort_unstable();
-        for (at, &(row, position)) in places.iter().enumerate() {
-            put(
-                &mut shard.columns[column],
-                row,
-                position,
-                places.get(at + 1).map(|next| next.1),
-            );
-        }
-        let written = Written {
-            count: places.len(),
-            new_rows: shard.columns[column].owners.len() - rows_before,
-        };
-        released.push(Released {
-            column: shard.columns.close_if_empty(column),
-            ..Released::default()
-        });
-        drop(guard);
-        // An older matrix is recalled only when this one has replaced all that it will.
-        let recalls: Vec<_> = released
-            .into_iter()
-            .filter_map(|released| released.recall)
-            .collect();
-        (written, recalls)
-    };
-    let positions = by_shard(atoms);
+fn scatter(atoms: &[Atom], key: &Atom, rows: &impl Rows) -> Written {
+    let by_shard = positions_by_shard(atoms);
+    let write_shard = |index: usize| scatter_in_shard(index, &by_shard[index], atoms, key, rows);
     let shards: Vec<_> = if atoms.len() < CHUNK_ROWS {
-        positions.iter().enumerate().map(write_shard).collect()
+        (0..COLUMN_SHARDS).map(write_shard).collect()
     } else {
-        positions.par_iter().enumerate().map(write_shard).collect()
+        (0..COLUMN_SHARDS)
+            .into_par_iter()
+            .map(write_shard)
+            .collect()
     };
+
     let mut total = Written::default();
-    for (written, _) in &shards {
+    for (written, _reclaims) in &shards {
         total.count += written.count;
         total.new_rows += written.new_rows;
     }
     total
 }
 
-impl Shard {
-    /// The row of `column` that the atom's new value goes to, which may be the one after its last.
-    #[inline]
-    fn claim_row(
-        &mut self,
-        atom: Id,
-        key: &Atom,
-        column: u32,
-        released: &mut Vec<Released>,
-    ) -> u32 {
-        let earlier = self.find(atom, key);
-        if let Some(cell) = earlier.filter(|cell| cell.column == column) {
-            self.note_set(atom, cell);
-            return cell.row;
-        }
-        let was_logged = earlier.map(|cell| self.columns[cell.column].is_logged(cell.row));
-        released.extend(earlier.map(|cell| self.remove(atom, cell)));
-        let owners = &mut self.columns[column].owners;
-        let cell = Cell {
-            key_hash: key.content_hash(),
-            column,
-            row: owners.len() as u32,
-        };
-        owners.push(atom);
-        self.cells.insert(atom, cell);
-        match was_logged {
-            Some(was_logged) => self.note_move(atom, cell, was_logged),
-            None => self.note_gain(atom, cell),
-        }
-        cell.row
+/// Also returns the older matrices that are due to be reclaimed. That must wait until the other
+/// shards have replaced their rows of those too.
+fn scatter_in_shard(
+    shard_index: usize,
+    positions: &[u32],
+    atoms: &[Atom],
+    key: &Atom,
+    rows: &impl Rows,
+) -> (Written, Vec<Reclaim>) {
+    let own_atoms = positions.iter().map(|&position| &atoms[position as usize]);
+    // As in `lock_to_write`, the flag is set before staleness is read.
+    for atom in own_atoms.clone() {
+        atom.handle.set(Flag::HasValues);
     }
+    let mut garbage = Vec::new();
+    let mut targets = Vec::with_capacity(positions.len());
+
+    let mut shard = SHARDS[shard_index].lock();
+    let column = shard.columns.open(key, rows.layout());
+    let rows_before = shard.columns[column].owners.len();
+    let min_new_rows = positions.len().saturating_sub(rows_before);
+    rows.reserve(&mut shard.columns[column], min_new_rows);
+    if let Some(frame) = own_atoms.clone().find_map(Atom::home) {
+        shard.expect_overwrites(frame, key.content_hash(), positions.len() - min_new_rows);
+    }
+
+    for (atom, &position) in own_atoms.zip(positions) {
+        if !atom.is_stale() {
+            let row = shard.claim_row(atom.id(), key, column, &mut garbage);
+            targets.push(Target { row, position });
+        }
+    }
+
+    // The column is written from start to end, so only the reading jumps about.
+    targets.sort_unstable();
+    for (index, &target) in targets.iter().enumerate() {
+        if let Some(next) = targets.get(index + 1) {
+            rows.prefetch(next.position);
+        }
+        rows.put(&mut shard.columns[column], target);
+    }
+
+    let written = Written {
+        count: targets.len(),
+        new_rows: shard.columns[column].owners.len() - rows_before,
+    };
+    let unused_column = shard.columns.close_if_empty(column);
+    drop(shard);
+    drop(unused_column);
+    (
+        written,
+        garbage
+            .into_iter()
+            .filter_map(|garbage| garbage.reclaim)
+            .collect(),
+    )
 }

@@ -1,41 +1,41 @@
-//! One shard's columns. A column holds the values under one key that share a layout.
+//! One shard's columns. A column holds the values under one key that share a layout, without gaps.
 
 use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
 use hashbrown::HashTable;
 
-use super::loan::Loan;
+use super::lent::{LentMatrix, LentRow};
 use crate::hash::widen;
 use crate::store::{Atom, Id};
+use crate::tuning::MAX_ROW_WIDTH;
 use crate::value::Value;
-
-/// A longer vector stays boxed, so that reading it shares it instead of copying it.
-pub(crate) const MAX_ROW_WIDTH: usize = 4096;
 
 /// What a cell holds.
 pub(super) enum Stored {
     Value(Value),
-    Lent(Arc<Loan>, u32),
+    Lent(LentRow),
 }
 
 impl Stored {
-    /// Must be called under no lock.
+    /// Reading a lent row may wait for a device, so no lock may be held for one.
     #[inline]
     pub fn into_value(self) -> Value {
         match self {
             Self::Value(value) => value,
-            Self::Lent(loan, row) => loan.read(row),
+            Self::Lent(row) => row.read(),
         }
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Layout {
+    /// So many doubles in each row.
     Float(usize),
     Float32(usize),
+    /// A `Value` in each row.
     Boxed,
-    /// Rows of the [`Loan`] at this address.
+    /// Rows of the [`LentMatrix`] at this address.
     Lent(usize),
 }
 
@@ -49,7 +49,7 @@ impl Layout {
     }
 }
 
-/// Of the four vectors of values, only the one that the layout names is in use.
+/// Of `floats`, `floats32`, `boxed` and `lent_rows`, only the one that the layout names is in use.
 pub(crate) struct Column {
     pub key: Atom,
     pub layout: Layout,
@@ -58,37 +58,133 @@ pub(crate) struct Column {
     pub(super) floats: Vec<f64>,
     pub(super) floats32: Vec<f32>,
     boxed: Vec<Value>,
-    pub(super) lent: Vec<u32>,
-    pub(super) loan: Option<Arc<Loan>>,
-    /// Whether each row is in a tail of the change log. Rows past its end are not.
+    /// For each row, the row of `lender` that it stands for.
+    pub(super) lent_rows: Vec<u32>,
+    pub(super) lender: Option<Arc<LentMatrix>>,
+    /// Whether each row is in a buffer of the change log. Rows past its end are not.
     logged: Vec<bool>,
 }
 
-pub(super) fn span(row: u32, width: usize) -> Range<usize> {
+/// Where a row lies in a row-major matrix.
+#[inline]
+pub(super) fn row_range(row: u32, width: usize) -> Range<usize> {
     row as usize * width..(row as usize + 1) * width
 }
 
 fn swap_remove_row<T: Copy>(numbers: &mut Vec<T>, row: u32, width: usize) {
-    let last = numbers.len() - width;
-    numbers.copy_within(last.., span(row, width).start);
-    numbers.truncate(last);
+    let last_row = numbers.len() - width;
+    numbers.copy_within(last_row.., row_range(row, width).start);
+    numbers.truncate(last_row);
     if numbers.len() < numbers.capacity() / 8 {
         numbers.shrink_to(2 * numbers.len());
     }
 }
 
 impl Column {
+    fn new(key: Atom, layout: Layout) -> Self {
+        Self {
+            key,
+            layout,
+            owners: Vec::new(),
+            floats: Vec::new(),
+            floats32: Vec::new(),
+            boxed: Vec::new(),
+            lent_rows: Vec::new(),
+            lender: None,
+            logged: Vec::new(),
+        }
+    }
+
     #[inline]
     pub(super) fn read(&self, row: u32) -> Stored {
         Stored::Value(match self.layout {
-            Layout::Float(width) => Value::Float(self.floats[span(row, width)].into()),
-            Layout::Float32(width) => Value::Float32(self.floats32[span(row, width)].into()),
+            Layout::Float(width) => Value::Float(self.floats[row_range(row, width)].into()),
+            Layout::Float32(width) => Value::Float32(self.floats32[row_range(row, width)].into()),
             Layout::Boxed => self.boxed[row as usize].clone(),
             Layout::Lent(_) => {
-                let loan = self.loan.clone().expect("lent rows have a loan");
-                return Stored::Lent(loan, self.lent[row as usize]);
+                return Stored::Lent(self.lent_row(row).expect("lent rows have a lender"));
             }
         })
+    }
+
+    pub fn boxed(&self, row: u32) -> Option<&Value> {
+        self.boxed.get(row as usize)
+    }
+
+    #[inline]
+    pub(super) fn lent_row(&self, row: u32) -> Option<LentRow> {
+        Some(LentRow {
+            matrix: self.lender.clone()?,
+            row: self.lent_rows[row as usize],
+        })
+    }
+
+    /// The doubles of a row that is not boxed.
+    #[inline]
+    pub fn floats(&self, row: u32) -> Option<&[f64]> {
+        match self.layout {
+            Layout::Float(width) => Some(&self.floats[row_range(row, width)]),
+            _ => None,
+        }
+    }
+
+    /// The doubles of a row, if they can be changed in place.
+    #[inline]
+    pub fn floats_mut(&mut self, row: u32) -> Option<&mut [f64]> {
+        match self.layout {
+            Layout::Float(width) => Some(&mut self.floats[row_range(row, width)]),
+            Layout::Float32(_) | Layout::Lent(_) => None,
+            Layout::Boxed => match &mut self.boxed[row as usize] {
+                Value::Float(numbers) => numbers.get_mut(),
+                _ => None,
+            },
+        }
+    }
+
+    /// Overwrites a row with a value of this layout. Returns the boxed value that was there.
+    pub fn write(&mut self, row: u32, value: &Value) -> Option<Value> {
+        match (self.layout, value) {
+            (Layout::Float(width), Value::Float(new)) => {
+                self.floats[row_range(row, width)].copy_from_slice(new);
+            }
+            (Layout::Float32(width), Value::Float32(new)) => {
+                self.floats32[row_range(row, width)].copy_from_slice(new);
+            }
+            _ => {
+                return Some(std::mem::replace(
+                    &mut self.boxed[row as usize],
+                    value.clone(),
+                ));
+            }
+        }
+        None
+    }
+
+    /// Appends a value of this layout. The caller appends its owner.
+    pub fn push(&mut self, value: &Value) {
+        match (self.layout, value) {
+            (Layout::Float(_), Value::Float(new)) => self.floats.extend_from_slice(new),
+            (Layout::Float32(_), Value::Float32(new)) => self.floats32.extend_from_slice(new),
+            _ => self.boxed.push(value.clone()),
+        }
+    }
+
+    /// Moves the last row into this one's place. Returns the boxed value that was there.
+    pub fn swap_remove(&mut self, row: u32) -> Option<Value> {
+        let mut removed = None;
+        match self.layout {
+            Layout::Float(width) => swap_remove_row(&mut self.floats, row, width),
+            Layout::Float32(width) => swap_remove_row(&mut self.floats32, row, width),
+            Layout::Lent(_) => swap_remove_row(&mut self.lent_rows, row, 1),
+            Layout::Boxed => removed = Some(self.boxed.swap_remove(row as usize)),
+        }
+        if !self.logged.is_empty() {
+            let last = self.owners.len() as u32 - 1;
+            self.set_logged(row, self.is_logged(last));
+            self.set_logged(last, false);
+        }
+        swap_remove_row(&mut self.owners, row, 1);
+        removed
     }
 
     #[inline]
@@ -103,85 +199,31 @@ impl Column {
         }
         self.logged[row as usize] = is_logged;
     }
+}
 
-    /// The doubles of a row that is not boxed.
+/// A column of one shard. A cell has room for 32 bits, which is half a `slotmap` key.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct ColumnId(u32);
+
+impl ColumnId {
+    pub const NONE: Self = Self(u32::MAX);
+
     #[inline]
-    pub fn floats(&self, row: u32) -> Option<&[f64]> {
-        match self.layout {
-            Layout::Float(width) => Some(&self.floats[span(row, width)]),
-            _ => None,
-        }
-    }
-
-    /// The doubles of a row, if they can be changed in place.
-    #[inline]
-    pub fn floats_mut(&mut self, row: u32) -> Option<&mut [f64]> {
-        match self.layout {
-            Layout::Float(width) => Some(&mut self.floats[span(row, width)]),
-            Layout::Float32(_) | Layout::Lent(_) => None,
-            Layout::Boxed => match &mut self.boxed[row as usize] {
-                Value::Float(numbers) => numbers.get_mut(),
-                _ => None,
-            },
-        }
-    }
-
-    /// Overwrites a row with a value of this layout. Returns the boxed value that was there.
-    pub fn write(&mut self, row: u32, value: &Value) -> Option<Value> {
-        match (self.layout, value) {
-            (Layout::Float(width), Value::Float(new)) => {
-                self.floats[span(row, width)].copy_from_slice(new)
-            }
-            (Layout::Float32(width), Value::Float32(new)) => {
-                self.floats32[span(row, width)].copy_from_slice(new)
-            }
-            _ => {
-                return Some(std::mem::replace(
-                    &mut self.boxed[row as usize],
-                    value.clone(),
-                ));
-            }
-        }
-        None
-    }
-
-    /// Appends a value of this layout, and returns its row.
-    pub fn push(&mut self, owner: Id, value: &Value) -> u32 {
-        match (self.layout, value) {
-            (Layout::Float(_), Value::Float(new)) => self.floats.extend_from_slice(new),
-            (Layout::Float32(_), Value::Float32(new)) => self.floats32.extend_from_slice(new),
-            _ => self.boxed.push(value.clone()),
-        }
-        self.owners.push(owner);
-        self.owners.len() as u32 - 1
-    }
-
-    /// Moves the last row into this one's place. Returns the boxed value that was there, and the
-    /// atom whose row moved.
-    pub fn swap_remove(&mut self, row: u32) -> (Option<Value>, Option<Id>) {
-        let mut removed = None;
-        match self.layout {
-            Layout::Float(width) => swap_remove_row(&mut self.floats, row, width),
-            Layout::Float32(width) => swap_remove_row(&mut self.floats32, row, width),
-            Layout::Lent(_) => swap_remove_row(&mut self.lent, row, 1),
-            Layout::Boxed => removed = Some(self.boxed.swap_remove(row as usize)),
-        }
-        if !self.logged.is_empty() {
-            let last = self.owners.len() as u32 - 1;
-            self.set_logged(row, self.is_logged(last));
-            self.set_logged(last, false);
-        }
-        swap_remove_row(&mut self.owners, row, 1);
-        (removed, self.owners.get(row as usize).copied())
+    fn index(self) -> usize {
+        self.0 as usize
     }
 }
 
-/// Columns by number. A cell has room for 32 bits, which is half a `slotmap` key.
+/// A slab of columns, with an index by key.
 pub(super) struct Columns {
     slots: Vec<Option<Column>>,
-    vacant: Vec<u32>,
-    /// The key's hash and the column's number.
-    by_key: HashTable<(u32, u32)>,
+    vacant: Vec<ColumnId>,
+    by_key: HashTable<KeyEntry>,
+}
+
+struct KeyEntry {
+    key_hash: u32,
+    column: ColumnId,
 }
 
 impl Columns {
@@ -194,90 +236,77 @@ impl Columns {
     }
 
     /// Appends the owners and keys of the values that are not plain data.
-    pub fn list_containers(&self, into: &mut Vec<(Atom, Atom)>) {
+    pub fn collect_containers(&self, into: &mut Vec<(Atom, Atom)>) {
         for column in self.slots.iter().flatten() {
-            for (owner, value) in column.owners.iter().zip(&column.boxed) {
+            for (&owner, value) in column.owners.iter().zip(&column.boxed) {
                 if matches!(
                     value,
                     Value::Foreign(_) | Value::Link(_) | Value::Section(_)
-                ) {
-                    into.extend(
-                        owner
-                            .upgrade()
-                            .map(|owner| (Atom(owner), column.key.clone())),
-                    );
+                ) && let Some(owner) = Atom::from_id(owner)
+                {
+                    into.push((owner, column.key.clone()));
                 }
             }
         }
     }
 
-    /// The columns of this key.
-    pub fn of<'a>(&'a self, key: &'a Atom) -> impl Iterator<Item = &'a Column> {
-        let candidates = self.by_key.iter_hash(widen(key.content_hash()));
-        candidates
-            .map(|&(_, number)| &self[number])
+    /// The columns of this key, in any layout.
+    pub fn of_key<'a>(&'a self, key: &'a Atom) -> impl Iterator<Item = &'a Column> {
+        self.by_key
+            .iter_hash(widen(key.content_hash()))
+            .map(|entry| &self[entry.column])
             .filter(|column| column.key.same_content(key))
     }
 
-    /// The number of the column for this key and layout, made if there is none.
-    pub fn open(&mut self, key: &Atom, layout: Layout) -> u32 {
+    /// The column for this key and layout, made if there is none.
+    pub fn open(&mut self, key: &Atom, layout: Layout) -> ColumnId {
         let key_hash = key.content_hash();
-        let is_match = |&(hash, number): &(u32, u32)| {
-            hash == key_hash && self[number].layout == layout && self[number].key.same_content(key)
+        let is_match = |entry: &KeyEntry| {
+            entry.key_hash == key_hash
+                && self[entry.column].layout == layout
+                && self[entry.column].key.same_content(key)
         };
-        if let Some(&(_, number)) = self.by_key.find(widen(key_hash), is_match) {
-            return number;
+        if let Some(entry) = self.by_key.find(widen(key_hash), is_match) {
+            return entry.column;
         }
-        let number = self.vacant.pop().unwrap_or_else(|| {
+
+        let column = self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(None);
-            self.slots.len() as u32 - 1
+            ColumnId(self.slots.len() as u32 - 1)
         });
-        self.slots[number as usize] = Some(Column {
-            key: key.clone(),
-            layout,
-            owners: Vec::new(),
-            floats: Vec::new(),
-            floats32: Vec::new(),
-            boxed: Vec::new(),
-            lent: Vec::new(),
-            loan: None,
-            logged: Vec::new(),
-        });
+        self.slots[column.index()] = Some(Column::new(key.clone(), layout));
+        let entry = KeyEntry { key_hash, column };
         self.by_key
-            .insert_unique(widen(key_hash), (key_hash, number), |&(hash, _)| {
-                widen(hash)
-            });
-        number
+            .insert_unique(widen(key_hash), entry, |entry| widen(entry.key_hash));
+        column
     }
 
-    /// Returns the column, if it had no rows left.
-    pub fn close_if_empty(&mut self, number: u32) -> Option<Box<Column>> {
-        let column = self.slots[number as usize].take_if(|column| column.owners.is_empty())?;
+    /// Removes and returns the column, if it has no rows left.
+    pub fn close_if_empty(&mut self, id: ColumnId) -> Option<Box<Column>> {
+        let column = self.slots[id.index()].take_if(|column| column.owners.is_empty())?;
         let hash = widen(column.key.content_hash());
-        if let Ok(entry) = self.by_key.find_entry(hash, |entry| entry.1 == number) {
+        if let Ok(entry) = self.by_key.find_entry(hash, |entry| entry.column == id) {
             entry.remove();
         }
-        self.vacant.push(number);
+        self.vacant.push(id);
         Some(Box::new(column))
     }
 }
 
-impl Index<u32> for Columns {
+const STAYS_OPEN: &str = "a column stays open while it has rows";
+
+impl Index<ColumnId> for Columns {
     type Output = Column;
 
     #[inline]
-    fn index(&self, number: u32) -> &Column {
-        self.slots[number as usize]
-            .as_ref()
-            .expect("a column stays open while it has rows")
+    fn index(&self, id: ColumnId) -> &Column {
+        self.slots[id.index()].as_ref().expect(STAYS_OPEN)
     }
 }
 
-impl IndexMut<u32> for Columns {
+impl IndexMut<ColumnId> for Columns {
     #[inline]
-    fn index_mut(&mut self, number: u32) -> &mut Column {
-        self.slots[number as usize]
-            .as_mut()
-            .expect("a column stays open while it has rows")
+    fn index_mut(&mut self, id: ColumnId) -> &mut Column {
+        self.slots[id.index()].as_mut().expect(STAYS_OPEN)
     }
 }

@@ -1,6 +1,8 @@
-//! Alpha equivalence: a scope's form with its bound variables replaced by their positions.
+//! Alpha equivalence: scopes are equal if they differ only in the names of their bound variables.
 //!
-//! One walk computes the form in two ways: as a hash, and exactly, as a number from a table.
+//! A scope's *form* has each bound variable replaced by its de Bruijn level: the depth of the scope
+//! that binds it, and its position there. One walk gives each form a number. The numbers are hashes
+//! for interning, and exact value numbers from a table for comparing.
 
 use std::borrow::Borrow;
 
@@ -11,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::hash::{finish, mix};
 use crate::limits::{SCOPE_DEPTH, SCOPE_TERMS};
 use crate::stack::deep;
+use crate::store::patterns::PatternFlags;
 use crate::store::{Atom, ByContent, Id};
 use crate::types::{self, Type};
 
@@ -20,18 +23,25 @@ type Forms = smallvec::SmallVec<[u64; 4]>;
 const USUAL_TERMS: usize = 14;
 
 /// The content hash of a scope link, and whether it has a variable that it does not bind.
-pub(in crate::store) fn hash_and_openness(ty: Type, members: &[&Atom]) -> Result<(u32, bool)> {
+pub(in crate::store) fn hash_and_flags(ty: Type, members: &[&Atom]) -> Result<(u32, PatternFlags)> {
     let mut walk = Walk::new(Hashes);
-    let form = walk.scope(ty, members)?;
-    Ok((finish(form), walk.met_unbound))
+    let hash = finish(walk.scope(ty, members)?);
+    let flags = PatternFlags {
+        has_variable: walk.met_unbound_variable,
+        has_wildcard: false,
+    };
+    Ok((hash, flags))
 }
 
 /// Whether a link like `other` with these members would differ from it only in bound names.
 pub(in crate::store) fn alpha_equal<M: Borrow<Atom>>(members: &[M], other: &Atom) -> bool {
-    let mut walk = Walk::new(Table::default());
-    let mine = walk.scope(other.atom_type(), members);
-    walk.terms = 0;
-    mine.is_ok() && mine.ok() == walk.scope(other.atom_type(), other.members()).ok()
+    let mut walk = Walk::new(ValueNumbers::default());
+    let Ok(mine) = walk.scope(other.atom_type(), members) else {
+        return false;
+    };
+    walk.term_count = 0;
+    walk.scope(other.atom_type(), other.members())
+        .is_ok_and(|theirs| mine == theirs)
 }
 
 impl Atom {
@@ -42,29 +52,14 @@ impl Atom {
         constant: &dyn Fn(&Self) -> u64,
         compound: &dyn Fn(Type, &[u64]) -> u64,
     ) -> Result<u64> {
-        Walk::new(Given { constant, compound }).scope(self.atom_type(), self.members())
-    }
-}
-
-struct Given<'a> {
-    constant: &'a dyn Fn(&Atom) -> u64,
-    compound: &'a dyn Fn(Type, &[u64]) -> u64,
-}
-
-impl Numbering for Given<'_> {
-    fn constant(&mut self, atom: &Atom) -> u64 {
-        (self.constant)(atom)
-    }
-
-    fn compound(&mut self, ty: Type, parts: &[u64]) -> u64 {
-        (self.compound)(ty, parts)
+        Walk::new(Callbacks { constant, compound }).scope(self.atom_type(), self.members())
     }
 }
 
 /// Gives each form a number.
 trait Numbering {
     fn constant(&mut self, atom: &Atom) -> u64;
-    /// A link, or a bound variable: a node type with its depth and position as the parts.
+    /// A link; or a bound variable, which is its node type with its depth and position as the parts.
     fn compound(&mut self, ty: Type, parts: &[u64]) -> u64;
 }
 
@@ -80,19 +75,17 @@ impl Numbering for Hashes {
     }
 }
 
+/// Equal forms get equal numbers, and no others do. Constants are even, and compounds odd.
 #[derive(Default)]
-struct Table {
+struct ValueNumbers {
     constants: HashMap<ByContent, u64>,
     compounds: HashMap<(Type, Forms), u64>,
 }
 
-impl Numbering for Table {
+impl Numbering for ValueNumbers {
     fn constant(&mut self, atom: &Atom) -> u64 {
         let next = 2 * self.constants.len() as u64;
-        *self
-            .constants
-            .entry(ByContent(atom.clone()))
-            .or_insert(next)
+        *self.constants.entry(ByContent::of(atom)).or_insert(next)
     }
 
     fn compound(&mut self, ty: Type, parts: &[u64]) -> u64 {
@@ -101,14 +94,29 @@ impl Numbering for Table {
     }
 }
 
+struct Callbacks<'a> {
+    constant: &'a dyn Fn(&Atom) -> u64,
+    compound: &'a dyn Fn(Type, &[u64]) -> u64,
+}
+
+impl Numbering for Callbacks<'_> {
+    fn constant(&mut self, atom: &Atom) -> u64 {
+        (self.constant)(atom)
+    }
+
+    fn compound(&mut self, ty: Type, parts: &[u64]) -> u64 {
+        (self.compound)(ty, parts)
+    }
+}
+
 struct Walk<N> {
     numbering: N,
     /// For each scope around the walk, outermost first, the forms of its variables.
     bound: Vec<HashMap<ByContent, u64>>,
-    /// Forms already found inside the innermost scope.
-    known: HashMap<(Id, i32), u64>,
-    terms: usize,
-    met_unbound: bool,
+    /// The forms found so far in the innermost scope, by link and level of quotation.
+    memo: HashMap<(Id, i32), u64>,
+    term_count: usize,
+    met_unbound_variable: bool,
 }
 
 impl<N: Numbering> Walk<N> {
@@ -116,9 +124,9 @@ impl<N: Numbering> Walk<N> {
         Self {
             numbering,
             bound: Vec::new(),
-            known: HashMap::default(),
-            terms: 0,
-            met_unbound: false,
+            memo: HashMap::default(),
+            term_count: 0,
+            met_unbound_variable: false,
         }
     }
 
@@ -130,31 +138,24 @@ impl<N: Numbering> Walk<N> {
             });
         }
         let scope = Scope::new(ty, members);
-        let depth = self.bound.len() as u64;
-        let variables = scope.variables();
-        let forms: Forms = (variables.iter().zip(0..))
-            .map(|(variable, at)| self.numbering.compound(variable.atom_type(), &[depth, at]))
-            .collect();
-        self.bound.push(
-            variables
-                .into_iter()
-                .map(ByContent)
-                .zip(forms.iter().copied())
-                .collect(),
-        );
-        let known = HashMap::with_capacity(USUAL_TERMS);
-        let known_outside = std::mem::replace(&mut self.known, known);
+        let variable_forms = self.bind(scope.variables());
+        let outer_memo = std::mem::replace(&mut self.memo, HashMap::with_capacity(USUAL_TERMS));
 
+        // A scope without a declaration has the form of one that declares its variables plainly.
         let mut parts = Forms::new();
         match scope.declaration {
             Some(declaration) => parts.push(self.term(declaration, 0)?),
-            None if forms.len() < 2 => parts.extend(forms),
-            None => parts.push(self.numbering.compound(types::VariableList, &forms)),
+            None if variable_forms.len() < 2 => parts.extend(variable_forms),
+            None => parts.push(
+                self.numbering
+                    .compound(types::VariableList, &variable_forms),
+            ),
         }
         for body in scope.bodies {
             parts.push(self.term(body.borrow(), 0)?);
         }
-        self.known = known_outside;
+
+        self.memo = outer_memo;
         self.bound.pop();
         for argument in scope.outside {
             parts.push(self.term(argument.borrow(), 0)?);
@@ -162,35 +163,59 @@ impl<N: Numbering> Walk<N> {
         Ok(self.numbering.compound(ty, &parts))
     }
 
+    /// Enters a scope with these variables, and returns their forms.
+    fn bind(&mut self, variables: Vec<Atom>) -> Forms {
+        let depth = self.bound.len() as u64;
+        let mut forms = Forms::new();
+        let mut by_variable = HashMap::with_capacity(variables.len());
+        for (variable, position) in variables.into_iter().zip(0..) {
+            let form = self
+                .numbering
+                .compound(variable.atom_type(), &[depth, position]);
+            forms.push(form);
+            by_variable.insert(ByContent(variable), form);
+        }
+        self.bound.push(by_variable);
+        forms
+    }
+
     fn term(&mut self, term: &Atom, quotation: i32) -> Result<u64> {
         if !term.is_open() {
             return Ok(self.numbering.constant(term));
         }
         if !term.is_link() {
-            let variable = ByContent(term.clone());
-            let form = self
-                .bound
-                .iter()
-                .rev()
-                .find_map(|scope| scope.get(&variable));
-            return Ok(form.filter(|_| quotation == 0).copied().unwrap_or_else(|| {
-                self.met_unbound = true;
-                self.numbering.constant(term)
-            }));
+            return Ok(self.variable(term, quotation));
         }
-        if let Some(&form) = self.known.get(&(term.id(), quotation)) {
+        if let Some(&form) = self.memo.get(&(term.id(), quotation)) {
             return Ok(form);
         }
-        self.terms += 1;
-        if self.terms > SCOPE_TERMS {
+
+        self.term_count += 1;
+        if self.term_count > SCOPE_TERMS {
             return Err(Error::Limit {
                 what: "terms with variables in a scope",
                 limit: SCOPE_TERMS,
             });
         }
         let form = deep(|| self.link(term, quotation))?;
-        self.known.insert((term.id(), quotation), form);
+        self.memo.insert((term.id(), quotation), form);
         Ok(form)
+    }
+
+    fn variable(&mut self, variable: &Atom, quotation: i32) -> u64 {
+        let content = ByContent::of(variable);
+        match self
+            .bound
+            .iter()
+            .rev()
+            .find_map(|scope| scope.get(&content))
+        {
+            Some(&form) if quotation == 0 => form,
+            _ => {
+                self.met_unbound_variable = true;
+                self.numbering.constant(variable)
+            }
+        }
     }
 
     fn link(&mut self, link: &Atom, quotation: i32) -> Result<u64> {
@@ -198,10 +223,9 @@ impl<N: Numbering> Walk<N> {
         if quotation == 0 && ty.is_a(types::ScopeLink) {
             return self.scope(ty, link.members());
         }
-        let inside = quotation_inside(ty, quotation);
         let mut parts = Forms::new();
         for member in link.members() {
-            parts.push(self.term(member, inside)?);
+            parts.push(self.term(member, quotation_inside(ty, quotation))?);
         }
         if ty.is_a(types::UnorderedSig) {
             parts.sort_unstable();

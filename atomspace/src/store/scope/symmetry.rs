@@ -1,8 +1,11 @@
 //! Ranks the members of unordered links without looking at the names of variables.
 //!
-//! This is colour refinement: a term's colour comes from its members' colours, and a variable's
-//! from the places where it stands. Variables that stay alike are interchangeable, so one of them
-//! is singled out and the refinement goes on.
+//! This is colour refinement (1-dimensional Weisfeiler-Leman) with individualisation. A link's
+//! colour comes from its members' colours, and a variable's from the places where it stands. When
+//! refinement stalls, the variables that are still alike are taken to be interchangeable. One of
+//! them gets a colour of its own, and refinement goes on.
+//!
+//! Stored hashes of scopes depend on these ranks, so the arithmetic here must not change.
 
 use std::borrow::Borrow;
 
@@ -13,36 +16,39 @@ use crate::stack::deep;
 use crate::store::{Atom, Id};
 use crate::types;
 
-/// Bounds the work on huge symmetric terms, whose renamed twins may then stay distinct atoms.
-const MOST_ROUNDS: usize = 64;
+/// Bounds the work on huge symmetric terms. Their renamed twins may then stay distinct atoms.
+const MAX_ROUNDS: usize = 64;
 
-pub(super) fn ranks<M: Borrow<Atom>>(terms: &[M]) -> HashMap<Id, u64> {
+/// The final colour of each term that holds a variable.
+pub(super) fn ranks<M: Borrow<Atom>>(roots: &[M]) -> HashMap<Id, u64> {
     let mut graph = Graph::default();
-    terms.iter().for_each(|term| graph.add(term.borrow()));
+    for root in roots {
+        graph.add(root.borrow());
+    }
     let variables: Vec<Id> = graph
-        .members_first
+        .terms
         .iter()
         .filter(|term| !term.is_link())
         .map(Atom::id)
         .collect();
-    let mut classes = 0;
-    for _ in 0..MOST_ROUNDS {
+
+    let mut colour_count = 0;
+    for _ in 0..MAX_ROUNDS {
         graph.colour_links();
-        graph.colour_variables(terms);
+        graph.colour_variables(roots);
+
         let mut seen = HashSet::default();
-        let repeated = variables
+        let repeats = variables
             .iter()
             .filter(|id| !seen.insert(graph.colours[*id]));
-        let Some(&alike) = repeated.min_by_key(|id| graph.colours[*id]) else {
+        let Some(&alike) = repeats.min_by_key(|id| graph.colours[*id]) else {
             break;
         };
-        if seen.len() == classes {
-            graph
-                .colours
-                .entry(alike)
-                .and_modify(|colour| *colour = mix(*colour, 1));
+        let has_stalled = seen.len() == colour_count;
+        if has_stalled {
+            graph.colours.insert(alike, mix(graph.colours[&alike], 1));
         }
-        classes = seen.len();
+        colour_count = seen.len();
     }
     graph.colour_links();
     graph.colours
@@ -50,12 +56,13 @@ pub(super) fn ranks<M: Borrow<Atom>>(terms: &[M]) -> HashMap<Id, u64> {
 
 #[derive(Default)]
 struct Graph {
-    members_first: Vec<Atom>,
+    /// The terms that hold a variable, each after its members.
+    terms: Vec<Atom>,
     colours: HashMap<Id, u64>,
 }
 
 /// What a member's position adds to a colour: nothing, in an unordered link.
-fn place(link: &Atom, position: u64) -> u64 {
+fn position_in(link: &Atom, position: u64) -> u64 {
     if link.is_a(types::UnorderedSig) {
         0
     } else {
@@ -65,48 +72,45 @@ fn place(link: &Atom, position: u64) -> u64 {
 
 impl Graph {
     fn add(&mut self, term: &Atom) {
-        if term.is_open()
-            && self
-                .colours
-                .insert(term.id(), term.atom_type().name_hash())
-                .is_none()
-        {
-            deep(|| term.members().iter().for_each(|member| self.add(member)));
-            self.members_first.push(term.clone());
+        if !term.is_open() || self.colours.contains_key(&term.id()) {
+            return;
         }
+        self.colours.insert(term.id(), term.atom_type().name_hash());
+        for member in term.members() {
+            deep(|| self.add(member));
+        }
+        self.terms.push(term.clone());
     }
 
+    /// The upward pass. Members' colours are summed, so their order counts only through `position_in`.
     fn colour_links(&mut self) {
-        for link in self.members_first.iter().filter(|term| term.is_link()) {
-            let colour = link
-                .members()
-                .iter()
-                .zip(1..)
-                .fold(0u64, |sum, (member, position)| {
-                    let colour = self.colours.get(&member.id()).copied();
-                    let colour = colour.unwrap_or_else(|| member.content_hash().into());
-                    sum.wrapping_add(mix(colour, place(link, position)))
-                });
+        for link in self.terms.iter().filter(|term| term.is_link()) {
+            let mut sum: u64 = 0;
+            for (member, position) in link.members().iter().zip(1..) {
+                let colour = match self.colours.get(&member.id()) {
+                    Some(&colour) => colour,
+                    None => member.content_hash().into(),
+                };
+                sum = sum.wrapping_add(mix(colour, position_in(link, position)));
+            }
             self.colours
-                .insert(link.id(), mix(link.atom_type().name_hash(), colour));
+                .insert(link.id(), mix(link.atom_type().name_hash(), sum));
         }
     }
 
+    /// The downward pass. A term's *context* sums up the links that hold it.
     fn colour_variables<M: Borrow<Atom>>(&mut self, roots: &[M]) {
-        let mut surroundings: HashMap<Id, u64> = roots
-            .iter()
-            .map(|root| root.borrow().id())
-            .zip(1..)
-            .collect();
-        for term in self.members_first.iter().rev() {
-            let around = surroundings.get(&term.id()).copied().unwrap_or_default();
-            let here = mix(self.colours[&term.id()], around);
+        let root_ids = roots.iter().map(|root| root.borrow().id());
+        let mut contexts: HashMap<Id, u64> = root_ids.zip(1..).collect();
+        for term in self.terms.iter().rev() {
+            let context = contexts.get(&term.id()).copied().unwrap_or_default();
+            let colour = mix(self.colours[&term.id()], context);
             for (member, position) in term.members().iter().zip(1..) {
-                let sum = surroundings.entry(member.id()).or_default();
-                *sum = sum.wrapping_add(mix(here, place(term, position)));
+                let sum = contexts.entry(member.id()).or_default();
+                *sum = sum.wrapping_add(mix(colour, position_in(term, position)));
             }
             if !term.is_link() {
-                self.colours.insert(term.id(), here);
+                self.colours.insert(term.id(), colour);
             }
         }
     }

@@ -60,7 +60,7 @@ impl Batch {
                             instruction: position,
                             atom: None,
                         });
-                        self.prefetcher.note(hash, *ty);
+                        self.prefetcher.push(hash, *ty);
                     }
                     self.pending.push(*index);
                     hashes.push(hash);
@@ -68,7 +68,7 @@ impl Batch {
                 Instruction::Link(ty, count) => {
                     // Other kinds of operand left no hash. The result is then wrong, and harmless.
                     let members = hashes.drain(hashes.len().saturating_sub(*count)..);
-                    let hash = self.prefetcher.link(*ty, members);
+                    let hash = self.prefetcher.push_link(*ty, members);
                     hashes.push(hash);
                 }
                 Instruction::End(_) => {

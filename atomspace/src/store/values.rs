@@ -1,25 +1,29 @@
-//! The values on an atom: reading, setting and counting, and the frame that takes the change.
+//! Reading and changing the values on an atom, and choosing the frame that takes a change.
+//!
+//! `columns` stores them.
 
 use super::arena::Flag;
-use super::undo::Undo;
-use super::{Atom, AtomSpace, columns, transaction};
+use super::transaction::{Undo, log_undo};
+use super::{Atom, AtomSpace, columns};
 use crate::error::{Error, Result};
 use crate::limits::COUNTER_LENGTH;
 use crate::types;
 use crate::value::{Value, Vector};
 
+/// The name of the key under which an atom says that it is a key, as in OpenCog.
 const KEY_FLAG: &str = "*-IsKeyFlag-*";
 
 impl Atom {
     /// The value under `key`. Keys are compared by content, so any space's copy of one will do.
     #[inline]
     pub fn value(&self, key: &Self) -> Option<Value> {
-        self.0
-            .has(Flag::HasValues)
-            .then(|| columns::get(self, key))?
+        if !self.handle.has(Flag::HasValues) {
+            return None;
+        }
+        columns::get(self, key)
     }
 
-    /// What `look` makes of a short FloatValue, which is not copied. It runs under a lock.
+    /// What `look` makes of a short FloatValue, which is not copied. `look` runs under a lock.
     #[inline]
     pub(crate) fn peek_floats<T>(
         &self,
@@ -43,39 +47,35 @@ impl Atom {
     /// Like `values`, but quicker: each key is whichever copy of it the store has at hand.
     #[inline]
     pub(crate) fn entries(&self) -> Vec<(Self, Value)> {
-        if self.0.has(Flag::HasValues) {
-            columns::entries(self)
-        } else {
-            Vec::new()
+        if !self.handle.has(Flag::HasValues) {
+            return Vec::new();
         }
+        columns::entries(self)
     }
 
     /// Every key with its value. A key that the atom's space does not see belongs to no space.
     pub fn values(&self) -> impl Iterator<Item = (Self, Value)> + use<> {
         let home = self.space();
         self.entries().into_iter().map(move |(key, value)| {
-            let seen = home.as_ref().and_then(|home| home.find(&key));
-            (
-                seen.or_else(|| key.copy_over(key.members()).ok())
-                    .unwrap_or(key),
-                value,
-            )
+            let key = match home.as_ref().and_then(|home| home.find(&key)) {
+                Some(seen) => seen,
+                None => key.copy_with_members(key.members()).unwrap_or(key),
+            };
+            (key, value)
         })
     }
 
-    /// The value under `key`, which becomes `value` if there is none. No frame comes between.
+    /// The value under `key`, which becomes `value` if there is none. It changes this very copy.
     pub(crate) fn value_or_attach(&self, key: &Self, value: Value) -> Result<Value> {
-        let is_attached = columns::set_if(self, key, &value, |present| present.is_none())?;
-        Ok(if is_attached {
-            value
-        } else {
-            self.value(key).unwrap_or(value)
-        })
+        if columns::set_if(self, key, &value, |present| present.is_none())? {
+            return Ok(value);
+        }
+        Ok(self.value(key).unwrap_or(value))
     }
 
     /// Whether a script has used this atom as a key.
     pub(crate) fn is_marked_key(&self) -> bool {
-        self.0.has(Flag::Pinned)
+        self.handle.has(Flag::Pinned)
     }
 
     /// Whether this is the key under which `mark_as_key` puts its flag.
@@ -83,8 +83,8 @@ impl Atom {
         self.atom_type() == types::PredicateNode && self.name() == KEY_FLAG
     }
 
-    /// Notes that a script has used this atom as a key, as the reference does: it gets a flag
-    /// value, and can no longer be extracted.
+    /// Records that a script has used this atom as a key. As in OpenCog, it gets a flag value, and
+    /// can no longer be extracted.
     #[inline]
     pub(crate) fn mark_as_key(&self) -> Result<()> {
         if self.is_marked_key() {
@@ -93,24 +93,20 @@ impl Atom {
         let Some(home) = self.space().filter(|home| !home.is_read_only()) else {
             return Ok(());
         };
+
         let flag = home.key_flag()?;
         if !flag.same_content(self) {
-            columns::set(self, &flag, Value::Bool([true].into()))?;
+            columns::set(self, &flag, true.into())?;
         }
-        transaction::note(|| Undo::Pinned(self.clone()));
-        self.0.set(Flag::Pinned);
+        log_undo(|| Undo::Pinned(self.clone()));
+        self.handle.set(Flag::Pinned);
         Ok(())
     }
 }
 
-/// Each of these returns the atom that took the change. That is `atom` itself if it lives in this
-/// space. The atom of a parent or of an unrelated space is first copied here, with its values.
+/// Each change returns the atom that took it. That is `atom` itself if it lives in this space. The
+/// atom of a parent or of an unrelated space is first copied here, with its values.
 impl AtomSpace {
-    pub(crate) fn key_flag(&self) -> Result<Atom> {
-        self.node(types::PredicateNode, KEY_FLAG)
-            .or_else(|_| Atom::node(types::PredicateNode, KEY_FLAG))
-    }
-
     /// Stores a value under `key`, replacing what was there.
     pub fn set_value(&self, atom: &Atom, key: &Atom, value: impl Into<Value>) -> Result<Atom> {
         let atom = self.writable_copy(atom)?;
@@ -135,39 +131,49 @@ impl AtomSpace {
         start: usize,
         amounts: &[f64],
     ) -> Result<Atom> {
-        Ok(self
-            .increment_and_read(atom, key, start, amounts, |_| ())?
-            .0)
+        if start > COUNTER_LENGTH {
+            return Err(Error::Limit {
+                what: "positions in a counter",
+                limit: COUNTER_LENGTH,
+            });
+        }
+        let atom = self.writable_copy(atom)?;
+        columns::increment(&atom, key, start, amounts, |_| ())?;
+        Ok(atom)
     }
 
-    /// Like `increment`, for a Float32Value. Any other value is left alone.
-    pub(crate) fn increment_f32(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
-        let add = |value: Option<&Value>| {
-            let Some(Value::Float32(singles)) = value else {
-                return Ok(value.cloned().unwrap_or(Value::Void));
-            };
-            let mut totals = singles.to_vec();
-            totals.resize(totals.len().max(amounts.len()), 0.0);
-            for (total, amount) in totals.iter_mut().zip(amounts) {
-                *total = (f64::from(*total) + amount) as f32;
-            }
-            Ok(totals.into())
-        };
-        self.update(atom, key, add).map(|(atom, _)| atom)
-    }
-
-    /// Like `increment`, and also returns the totals as that step left them.
+    /// Like `increment` from position 0, and also returns the totals as that step left them.
     pub(crate) fn increment_totals(
         &self,
         atom: &Atom,
         key: &Atom,
         amounts: &[f64],
     ) -> Result<(Atom, Vector<f64>)> {
-        self.increment_and_read(atom, key, 0, amounts, |totals| totals.into())
+        let atom = self.writable_copy(atom)?;
+        let totals = columns::increment(&atom, key, 0, amounts, |totals| totals.into())?;
+        Ok((atom, totals))
     }
 
-    /// Replaces the value under `key` by what `change` makes of it, in one atomic step, and returns
-    /// the new value too. `change` runs under no lock, and again if another thread came between.
+    /// Like `increment` from position 0, for a Float32Value. Any other value is left alone.
+    pub(crate) fn increment_f32(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
+        let (atom, _) = self.update(atom, key, |value| {
+            let Some(Value::Float32(floats)) = value else {
+                return Ok(value.cloned().unwrap_or(Value::Void));
+            };
+            let mut totals = floats.to_vec();
+            totals.resize(totals.len().max(amounts.len()), 0.0);
+            for (total, amount) in totals.iter_mut().zip(amounts) {
+                *total = (f64::from(*total) + amount) as f32;
+            }
+            Ok(totals.into())
+        })?;
+        Ok(atom)
+    }
+
+    /// Replaces the value under `key` by what `change` makes of it, and returns the new value too.
+    ///
+    /// This is a compare-and-swap loop: `change` runs under no lock, and again if another thread came
+    /// between.
     pub(crate) fn update(
         &self,
         atom: &Atom,
@@ -180,7 +186,8 @@ impl AtomSpace {
             let new = change(old.as_ref())?;
             let is_unchanged = |present: Option<&Value>| match (present, &old) {
                 (Some(present), Some(old)) => present.is_identical(old),
-                (present, old) => present.is_none() && old.is_none(),
+                (None, None) => true,
+                _ => false,
             };
             if columns::set_if(&atom, key, &new, is_unchanged)? {
                 return Ok((atom, new));
@@ -188,41 +195,30 @@ impl AtomSpace {
         }
     }
 
-    #[inline]
-    fn increment_and_read<T>(
-        &self,
-        atom: &Atom,
-        key: &Atom,
-        start: usize,
-        amounts: &[f64],
-        read: impl FnOnce(&[f64]) -> T,
-    ) -> Result<(Atom, T)> {
-        if start > COUNTER_LENGTH {
-            return Err(Error::Limit {
-                what: "positions in a counter",
-                limit: COUNTER_LENGTH,
-            });
-        }
-        let atom = self.writable_copy(atom)?;
-        let totals = columns::increment(&atom, key, start, amounts, read)?;
-        Ok((atom, totals))
-    }
-
+    /// The copy of `atom` that takes this space's changes. It is made if there is none.
     #[inline]
     pub(crate) fn writable_copy(&self, atom: &Atom) -> Result<Atom> {
-        let mut space = self;
-        space.ensure_writable()?;
+        self.ensure_writable()?;
         atom.ensure_fresh()?;
-        if space.contains_directly(atom) || atom.frame().is_some() {
+        if self.contains_directly(atom) || atom.is_space() {
             return Ok(atom.clone());
         }
-        let seen = space.add(atom)?;
-        while seen.home() != Some(space.id()) {
+
+        // Frames that are not copy-on-write pass the change down, as far as the atom's home.
+        let seen = self.add(atom)?;
+        let mut space = self;
+        while !space.is_home_of(&seen) {
             match space.parent_to_write(&seen) {
                 Some(parent) => space = parent,
                 None => return space.copy_here(&seen),
             }
         }
         Ok(seen)
+    }
+
+    /// The key of `mark_as_key`'s flag. It belongs to no space if this one refuses it.
+    pub(crate) fn key_flag(&self) -> Result<Atom> {
+        self.node(types::PredicateNode, KEY_FLAG)
+            .or_else(|_| Atom::node(types::PredicateNode, KEY_FLAG))
     }
 }
