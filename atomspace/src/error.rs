@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use crate::session::WaitError;
+use tensor::ShapeError;
+
 use crate::types::Type;
 
 /// A result whose error is the store's [`Error`].
@@ -89,12 +90,113 @@ pub enum Error {
     /// A query ran past its timeout.
     #[error("the query took longer than its timeout")]
     Deadline,
+    /// The operands of a formula do not fit together.
+    #[error(transparent)]
+    Shape(#[from] ShapeError),
+    /// A matrix cannot be made from these atoms and values, or be used in this way.
+    #[error(transparent)]
+    Matrix(Box<MatrixError>),
+    /// The host has too little memory.
+    #[error("no memory for a vector of {elements} elements")]
+    OutOfMemory { elements: usize },
+    /// A device was asked for, but `opencl_values::register` has not been called.
+    #[error("cannot use the device `{name}`: this program has no device back end")]
+    NoBackend { name: String },
+    /// A [confined](crate::Session::confined_to) session used a node that is closed to it.
+    #[error("using {node} is not allowed here")]
+    NotAllowed { node: String },
+    /// The operating system refused to start a thread.
+    #[error("cannot start a thread: {0}")]
+    Spawn(#[source] std::io::Error),
     /// Work was interrupted, or a wait could never end.
     #[error(transparent)]
     Stopped(#[from] WaitError),
     /// A device, a grounded procedure or another plug-in failed. Downcast it to learn more.
     #[error(transparent)]
     Foreign(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// Why a wait must end although its condition has not come true.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum WaitError {
+    /// [`Session::interrupt`](crate::Session::interrupt) was called.
+    #[error("interrupted")]
+    Interrupted,
+    /// No other thread of the session is able to end the wait.
+    #[error("no other thread could end this wait")]
+    Deadlock,
+}
+
+/// Why a [`Matrix`](crate::matrix::Matrix) cannot be made or used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(
+    missing_docs,
+    reason = "each variant's message shows what it and its fields mean"
+)]
+pub enum MatrixError {
+    #[error("{len} numbers are not rows of {width}")]
+    NotRows { len: usize, width: usize },
+    #[error("a row is needed for each of {atoms} atoms, but there are {rows}")]
+    RowCount { atoms: usize, rows: usize },
+    #[error("{atom} is not among the {among}")]
+    UnknownAtom { atom: String, among: &'static str },
+    #[error("{left} cannot be multiplied with {right}")]
+    Product { left: String, right: String },
+    #[error("{matrix} cannot be searched for {queries}")]
+    Search { matrix: String, queries: String },
+    #[error("a sparse matrix has no axis {axis}")]
+    NoSuchAxis { axis: i64 },
+    #[error("{atom} has {value} under the key {key}, where numbers are needed")]
+    NotNumeric {
+        atom: String,
+        value: String,
+        key: String,
+    },
+    #[error("{atom} has {len} numbers under the key {key}, but {other} has {width}")]
+    Ragged {
+        atom: String,
+        len: usize,
+        key: String,
+        other: String,
+        width: usize,
+    },
+    #[error("the default has {len} numbers, but the rows have {width}")]
+    DefaultWidth { len: usize, width: usize },
+    #[error("the links have {width} numbers under the key {key}, {}", match position {
+        Some(position) => format!("and none at position {position}"),
+        None => "so name the position of the weight".into(),
+    })]
+    WeightPosition {
+        width: usize,
+        key: String,
+        position: Option<usize>,
+    },
+    #[error("PageRank needs weights that are finite and not negative")]
+    PageRankWeights,
+}
+
+impl From<MatrixError> for Error {
+    #[cold]
+    fn from(error: MatrixError) -> Self {
+        Self::Matrix(Box::new(error))
+    }
+}
+
+impl From<tensor::Error> for Error {
+    #[cold]
+    fn from(error: tensor::Error) -> Self {
+        match error {
+            tensor::Error::Shape(error) => Self::Shape(error),
+            tensor::Error::OutOfMemory { elements } => Self::OutOfMemory { elements },
+            tensor::Error::NoBackend { name } => Self::NoBackend { name },
+            tensor::Error::BeyondDevice(source) | tensor::Error::Device(source) => {
+                Self::Foreign(source)
+            }
+            tensor::Error::Cancelled => WaitError::Interrupted.into(),
+        }
+    }
 }
 
 impl Error {

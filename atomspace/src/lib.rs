@@ -18,11 +18,11 @@
 mod error;
 mod exec;
 mod float_text;
-mod formula;
 mod hash;
 #[doc(hidden)]
 pub mod internal;
 mod limits;
+pub mod matrix;
 mod passwords;
 mod serialize;
 mod session;
@@ -34,17 +34,16 @@ pub mod types;
 mod unique_id;
 mod value;
 
-pub use error::{Error, Result};
-pub use exec::matrix;
+pub use error::{Error, MatrixError, Result, WaitError};
 pub use exec::{
     Clause, Context, Formula, FromAtom, FromRow, Query, QueryBuilder, Rows, register_executor,
     register_value,
 };
-pub use formula::Placement;
-#[doc(hidden)]
-pub use formula::backend;
-pub use session::{Participant, Session, Wait, WaitError};
+pub use session::{Participant, Session, Wait};
 pub use store::{Atom, AtomSpace, Object, register_object};
+pub use tensor::{Placement, ShapeError};
 
 pub use types::Type;
+#[doc(hidden)]
+pub use value::array_parts::{ArrayMaker, ArrayParts, Elements};
 pub use value::{ArrayBytes, ArrayPlugin, ForeignValue, Queue, TruthValue, Value, Vector};

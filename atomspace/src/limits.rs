@@ -17,25 +17,27 @@ pub(crate) const MAX_RESTRICTION_PARTS: usize = 1 << 12;
 /// How far an increment may lengthen a counter.
 pub(crate) const COUNTER_LENGTH: usize = 1 << 24;
 /// Links that are being executed inside each other on one thread.
-pub(crate) const EXECUTION_DEPTH: usize = 200_000;
+pub(crate) const MAX_EXECUTION_DEPTH: usize = 200_000;
 /// Elements of a vector that a formula makes from nothing.
-pub(crate) const GENERATED_LENGTH: usize = 1 << 32;
+pub(crate) const MAX_GENERATED_LEN: usize = 1 << 32;
 /// Threads that one `Parallel` or `ExecuteThreaded` starts, and such threads alive in one process.
-pub(crate) const THREADS: usize = 4096;
+pub(crate) const MAX_THREADS: usize = 4096;
 /// Arrays and objects inside each other in the text that `JsonSplit` reads.
-pub(crate) const JSON_DEPTH: usize = 10_000;
+pub(crate) const MAX_JSON_DEPTH: usize = 10_000;
 /// Clauses and tests of one query.
-pub(crate) const CLAUSES: usize = 4096;
+pub(crate) const MAX_CLAUSES: usize = 4096;
 /// Atoms in one query's body, each counted as often as it is used.
-pub(crate) const PATTERN_TERMS: usize = 1 << 20;
+pub(crate) const MAX_PATTERN_TERMS: usize = 1 << 20;
 /// Groundings that one query keeps: its rows times its variables. Each takes four bytes.
-pub(crate) const GROUNDINGS: usize = 1 << 25;
+pub(crate) const MAX_GROUNDINGS: usize = 1 << 25;
 
 /// Results of rewrites that one query keeps. It may be passed by half before the query ends.
-pub(crate) const REWRITES: usize = 1 << 24;
+pub(crate) const MAX_REWRITES: usize = 1 << 24;
 
 /// Rows, columns, and entries of a sparse matrix.
-pub(crate) const MATRIX_EXTENT: usize = (1 << 31) - 1;
+pub(crate) const MAX_MATRIX_EXTENT: usize = tensor::limits::MAX_EXTENT;
+/// Axes of an array.
+pub(crate) const MAX_AXES: usize = 32;
 
 /// Atoms that a session holds on to, in the tables that it keeps for later queries.
 pub(crate) const KEPT_CANDIDATES: usize = 1 << 23;

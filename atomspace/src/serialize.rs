@@ -11,11 +11,11 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Error;
-use crate::formula::{self, Settings};
 use crate::matrix::MatrixParts;
 use crate::stack::deep;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, Type};
+use crate::value::tensor::{TensorValue, to_tensor};
 use crate::value::{ArrayParts, Elements, TruthValue, Value};
 
 impl Serialize for Type {
@@ -156,12 +156,13 @@ fn array_value(parts: ArrayParts) -> crate::Result<Value> {
         Elements::Plain(flat) if is_plain => flat,
         _ => return parts.into_device_array(),
     };
-    let graph = formula::read_vector(flat)?
+    let tensor = to_tensor(flat)?
         .filter(|_| flat.value_type() == parts.ty)
         .ok_or_else(|| Error::malformed(parts.ty, "its elements are of another type"))?;
-    let graph = graph.reshape(&parts.shape);
-    graph.check()?;
-    Ok(formula::into_value(graph, Settings::of_process()))
+    Ok(TensorValue::wrap(
+        tensor.reshape(&parts.shape)?,
+        tensor::Options::of_process(),
+    ))
 }
 
 /// A float that is written as a word where a text format, such as JSON, has no number for it.

@@ -1,62 +1,42 @@
-//! What the threads of one program share: an interrupt flag, who is still able to act, and the
-//! procedures that atoms can call.
+//! What the threads of one program share: an interrupt flag, a deadlock detector, and caches.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::any::Any;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::error::Error;
-use crate::store::Atom;
-use crate::types::Type;
 use parking_lot::RwLock;
+use tensor::CancelToken;
 
-use crate::exec::{GatherCache, KeptTables, ListingCache, Procedures};
+use crate::error::{Error, Result, WaitError};
+use crate::store::Atom;
+use crate::tuning::DEADLOCK_GRACE;
+use crate::types::Type;
 
-/// How long every thread must have been waiting before that counts as a deadlock.
-/// A thread that was just signalled still counts as waiting until it is scheduled.
-const DEADLOCK_GRACE: Duration = Duration::from_millis(500);
+/// How many kinds of state the layers above can keep in a session.
+const MAX_EXTENSIONS: usize = 8;
+
+type ProgressCallback = dyn Fn(&str, usize, usize) + Send + Sync;
 
 /// The threads that run one program. Clones refer to the same session.
-#[derive(Clone, Debug, Default)]
-pub struct Session(Arc<Shared>);
+#[derive(Clone, Default)]
+pub struct Session {
+    shared: Arc<Shared>,
+    cancel: CancelToken,
+}
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Shared {
-    interrupted: AtomicBool,
+    /// The threads that are able to act, and those among them that are waiting.
     participants: AtomicUsize,
     waiting: AtomicUsize,
     /// Counts finished waits and departures, so that a waiter can tell a lull from a deadlock.
-    progress: AtomicU64,
-    procedures: Procedures,
-    tables: KeptTables,
+    events: AtomicU64,
     /// If set, the only types of node whose messages are answered.
-    open_objects: OnceLock<Box<[Type]>>,
-    gathers: GatherCache,
-    listings: ListingCache,
-    observer: Observer,
-}
-
-type Report = dyn Fn(&str, usize, usize) + Send + Sync;
-
-#[derive(Default)]
-struct Observer(RwLock<Option<Arc<Report>>>);
-
-impl std::fmt::Debug for Observer {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Observer")
-    }
-}
-
-/// Why a wait must end although its condition has not come true.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum WaitError {
-    /// [`Session::interrupt`] was called.
-    #[error("interrupted")]
-    Interrupted,
-    /// No other thread of the session is able to end the wait.
-    #[error("no other thread could end this wait")]
-    Deadlock,
+    allowed_objects: Option<Box<[Type]>>,
+    on_progress: RwLock<Option<Arc<ProgressCallback>>>,
+    extensions: [OnceLock<Box<dyn Any + Send + Sync>>; MAX_EXTENSIONS],
 }
 
 impl Session {
@@ -65,120 +45,151 @@ impl Session {
         Self::default()
     }
 
-    /// Whether the two are the same session.
-    #[doc(hidden)]
-    pub fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+    /// Makes a session for code that is not trusted. It can send messages, and so reach files
+    /// and devices, only through nodes of these types.
+    pub fn confined_to(objects: &[Type]) -> Self {
+        let shared = Shared {
+            allowed_objects: Some(objects.into()),
+            ..Shared::default()
+        };
+        Self {
+            shared: Arc::new(shared),
+            cancel: CancelToken::default(),
+        }
+    }
+
+    /// A handle for one call or request, which shares everything with this one but its interrupt.
+    ///
+    /// Interrupting the new handle stops only the contexts that were made from it, and their
+    /// threads. Interrupting this one stops those too.
+    #[must_use]
+    pub fn for_call(&self) -> Self {
+        Self {
+            shared: Arc::clone(&self.shared),
+            cancel: self.cancel.child(),
+        }
     }
 
     /// Asks everything that runs in this session to stop. Safe to call from a signal handler.
     pub fn interrupt(&self) {
-        self.0.interrupted.store(true, Ordering::Relaxed);
+        self.cancel.cancel();
     }
 
     /// Withdraws an interrupt, so that new work can run.
     pub fn resume(&self) {
-        self.0.interrupted.store(false, Ordering::Relaxed);
+        self.cancel.reset();
     }
 
     /// Whether an interrupt is in force.
     #[inline]
     pub fn is_interrupted(&self) -> bool {
-        self.0.interrupted.load(Ordering::Relaxed)
-    }
-
-    /// Makes a session for code that is not trusted. It can send messages, and so reach files
-    /// and devices, only through nodes of these types.
-    pub fn confined_to(objects: &[Type]) -> Self {
-        Self(Arc::new(Shared {
-            open_objects: OnceLock::from(Box::from(objects)),
-            ..Shared::default()
-        }))
-    }
-
-    /// Refuses a node that the session may not send messages to.
-    #[inline]
-    #[doc(hidden)]
-    pub fn check_access(&self, node: &Atom) -> Result<(), Error> {
-        match self.0.open_objects.get() {
-            Some(open) if !node.atom_type().is_any(open) => Err(Error::foreign(format!(
-                "using {} is not allowed here",
-                node.excerpt()
-            ))),
-            _ => Ok(()),
-        }
-    }
-
-    /// How many threads take part in the session now.
-    #[doc(hidden)]
-    pub fn participants(&self) -> usize {
-        self.0.participants.load(Ordering::SeqCst)
-    }
-
-    pub(crate) fn procedures(&self) -> &Procedures {
-        &self.0.procedures
-    }
-
-    pub(crate) fn tables(&self) -> &KeptTables {
-        &self.0.tables
-    }
-
-    pub(crate) fn gathers(&self) -> &GatherCache {
-        &self.0.gathers
-    }
-
-    pub(crate) fn listings(&self) -> &ListingCache {
-        &self.0.listings
+        self.cancel.is_cancelled()
     }
 
     /// From now on, tells `report` the name of each long algorithm, its steps so far, and all its
     /// steps. When it ends, in whatever way, the two numbers are equal.
     pub fn on_progress(&self, report: impl Fn(&str, usize, usize) + Send + Sync + 'static) {
-        *self.0.observer.0.write() = Some(Arc::new(report));
+        *self.shared.on_progress.write() = Some(Arc::new(report));
     }
 
     /// Calls what [`Self::on_progress`] was given. A `total` of `usize::MAX` means that it is not known.
     pub fn report_progress(&self, task: &str, done: usize, total: usize) {
-        let report = self.0.observer.0.read().clone();
-        report.inspect(|report| report(task, done, total));
+        let callback = self.shared.on_progress.read().clone();
+        if let Some(callback) = callback {
+            callback(task, done, total);
+        }
+    }
+
+    /// The flag behind [`Self::interrupt`].
+    #[doc(hidden)]
+    #[inline]
+    pub fn cancel_token(&self) -> &CancelToken {
+        &self.cancel
+    }
+
+    /// Whether the two are handles of one session.
+    #[doc(hidden)]
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
+    }
+
+    /// Refuses a node that the session may not send messages to.
+    #[inline]
+    #[doc(hidden)]
+    pub fn check_access(&self, node: &Atom) -> Result<()> {
+        match &self.shared.allowed_objects {
+            Some(allowed) if !node.atom_type().is_any(allowed) => Err(Error::NotAllowed {
+                node: node.excerpt(),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// The session's one value of type `T`, made on first use. Higher layers keep caches here.
+    pub(crate) fn extension<T: Any + Default + Send + Sync>(&self) -> &T {
+        for slot in &self.shared.extensions {
+            if let Some(found) = slot.get_or_init(|| Box::new(T::default())).downcast_ref() {
+                return found;
+            }
+        }
+        unreachable!("there is a slot for each type of extension")
+    }
+
+    /// How many threads take part in the session now.
+    #[doc(hidden)]
+    pub fn participants(&self) -> usize {
+        self.shared.participants.load(SeqCst)
     }
 
     /// Counts one more thread as able to act, until the result is dropped.
     /// Call it before spawning the thread, and move the result into it.
     #[doc(hidden)]
     pub fn enter(&self) -> Participant {
-        self.0.participants.fetch_add(1, Ordering::SeqCst);
-        Participant(self.clone())
+        self.shared.participants.fetch_add(1, SeqCst);
+        Participant {
+            session: self.clone(),
+        }
     }
 
     /// Counts the calling participant as blocked, until the result is dropped.
     #[doc(hidden)]
     pub fn wait(&self) -> Wait<'_> {
-        self.0.waiting.fetch_add(1, Ordering::SeqCst);
+        self.shared.waiting.fetch_add(1, SeqCst);
         Wait {
-            shared: &self.0,
-            stalled: None,
+            session: self,
+            stall: None,
         }
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session")
+            .field("is_interrupted", &self.is_interrupted())
+            .finish_non_exhaustive()
     }
 }
 
 /// One thread's membership of a [`Session`].
 #[derive(Debug)]
 #[doc(hidden)]
-pub struct Participant(Session);
+pub struct Participant {
+    session: Session,
+}
 
 impl Participant {
     /// The session that this thread belongs to.
     #[inline]
     pub fn session(&self) -> &Session {
-        &self.0
+        &self.session
     }
 }
 
 impl Drop for Participant {
     fn drop(&mut self) {
-        self.0.0.progress.fetch_add(1, Ordering::SeqCst);
-        self.0.0.participants.fetch_sub(1, Ordering::SeqCst);
+        let shared = &self.session.shared;
+        shared.events.fetch_add(1, SeqCst);
+        shared.participants.fetch_sub(1, SeqCst);
     }
 }
 
@@ -187,9 +198,15 @@ impl Drop for Participant {
 #[derive(Debug)]
 #[doc(hidden)]
 pub struct Wait<'a> {
-    shared: &'a Shared,
-    /// Since when all threads have been waiting, and the progress count at that time.
-    stalled: Option<(Instant, u64)>,
+    session: &'a Session,
+    stall: Option<Stall>,
+}
+
+/// A time in which all threads have been waiting, and nothing has happened.
+#[derive(Debug)]
+struct Stall {
+    since: Instant,
+    events: u64,
 }
 
 impl Wait<'_> {
@@ -199,24 +216,32 @@ impl Wait<'_> {
     /// Says whether waiting still makes sense. After a [`WaitError::Deadlock`], test the
     /// condition once more: the last other thread may have met it just before it left.
     pub fn check(&mut self) -> Result<(), WaitError> {
-        if self.shared.interrupted.load(Ordering::Relaxed) {
+        if self.session.is_interrupted() {
             return Err(WaitError::Interrupted);
         }
-        let participants = self.shared.participants.load(Ordering::SeqCst);
+        let shared = &self.session.shared;
+        let participants = shared.participants.load(SeqCst);
         if participants <= 1 {
             return Err(WaitError::Deadlock);
         }
-        if self.shared.waiting.load(Ordering::SeqCst) < participants {
-            self.stalled = None;
+        if shared.waiting.load(SeqCst) < participants {
+            self.stall = None;
             return Ok(());
         }
-        let progress = self.shared.progress.load(Ordering::SeqCst);
-        match self.stalled {
-            Some((since, seen)) if seen == progress && since.elapsed() > DEADLOCK_GRACE => {
-                return Err(WaitError::Deadlock);
+
+        let events = shared.events.load(SeqCst);
+        match &self.stall {
+            Some(stall) if stall.events == events => {
+                if stall.since.elapsed() > DEADLOCK_GRACE {
+                    return Err(WaitError::Deadlock);
+                }
             }
-            Some((_, seen)) if seen == progress => {}
-            _ => self.stalled = Some((Instant::now(), progress)),
+            _ => {
+                self.stall = Some(Stall {
+                    since: Instant::now(),
+                    events,
+                })
+            }
         }
         Ok(())
     }
@@ -224,7 +249,8 @@ impl Wait<'_> {
 
 impl Drop for Wait<'_> {
     fn drop(&mut self) {
-        self.shared.progress.fetch_add(1, Ordering::SeqCst);
-        self.shared.waiting.fetch_sub(1, Ordering::SeqCst);
+        let shared = &self.session.shared;
+        shared.events.fetch_add(1, SeqCst);
+        shared.waiting.fetch_sub(1, SeqCst);
     }
 }

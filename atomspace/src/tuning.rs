@@ -1,5 +1,52 @@
 //! Thresholds, batch sizes and cut-offs. They change speed and memory, never a result.
 
+// Sessions and execution.
+
+/// How long every thread must have been waiting before that counts as a deadlock. A thread that
+/// was just signalled still counts as waiting until it is scheduled.
+pub(crate) const DEADLOCK_GRACE: std::time::Duration = std::time::Duration::from_millis(500);
+/// An execution of fewer links is quicker to repeat than to memoise.
+pub(crate) const MIN_MEMOISED_LINKS: usize = 32;
+/// An empty memo with room for more results than this gives its memory back.
+pub(crate) const MAX_IDLE_MEMO_CAPACITY: usize = 1 << 12;
+/// The rounds of a loop before it is watched for cycles. Most chains of tail calls end sooner.
+pub(crate) const UNWATCHED_ROUNDS: u64 = 16;
+
+// Matrices.
+
+/// The gathers that a session caches. Each costs every change of a value in its space a comparison.
+pub(crate) const MAX_CACHED_GATHERS: usize = 8;
+/// Past this size in all, only the two latest gathers are cached.
+pub(crate) const MAX_CACHED_GATHER_BYTES: usize = 4 << 30;
+/// A cached gather below this size is evicted before a larger one.
+pub(crate) const SMALL_GATHER_BYTES: usize = 1 << 20;
+/// The listings by type or by key that a session caches.
+pub(crate) const MAX_CACHED_LISTINGS: usize = 16;
+/// How many edits behind its axis a cached matrix may be, and still catch up.
+pub(crate) const MAX_AXIS_HISTORY: usize = 16;
+/// One binary search of an axis costs about as much as putting so many atoms in a hash index.
+pub(crate) const ATOMS_INDEXED_PER_SEARCH: usize = 32;
+/// The fewest atoms that are worth a turn of another core, while they are sorted and numbered.
+pub(crate) const NUMBERING_CHUNK: usize = 1 << 13;
+/// A table over a range of ids is used only if at least one in so many of its slots is needed.
+pub(crate) const MAX_ID_TABLE_SPARSITY: usize = 16;
+/// A scatter copies narrower rows. They take little more memory than references to them would.
+pub(crate) const MIN_LENT_WIDTH: usize = 16;
+/// About how many bytes are downloaded to read one row that is on a device.
+pub(crate) const ROW_DOWNLOAD_BYTES: usize = 16 << 10;
+/// The latency of a download, in the bytes that could be transferred meanwhile.
+pub(crate) const DOWNLOAD_LATENCY_BYTES: usize = 128 << 10;
+/// So many rows may be downloaded one by one, however small their matrix is.
+pub(crate) const FREE_ROW_DOWNLOADS: usize = 64;
+/// The scores of one batch of a search, which a device holds until it has picked the best.
+pub(crate) const MAX_BATCH_SCORES: usize = 1 << 27;
+/// The queries of one such batch.
+pub(crate) const MAX_BATCH_QUERIES: usize = 1024;
+/// A batch is a multiple of this if it can be, since a device scores queries in such tiles.
+pub(crate) const QUERY_TILE: usize = 64;
+/// The rounds of PageRank that a device may lag behind. This bounds what an interrupt waits for.
+pub(crate) const MAX_QUEUED_ROUNDS: usize = 16;
+
 // Text
 
 /// The bytes of a data file that one core parses at a time. They and their instructions stay in

@@ -1,4 +1,4 @@
-// The product of two dense matrices, whose rows lie one after another.
+// GEMM: the product of two dense, row-major matrices.
 #define ROWS (GROUP / 2)
 #define COLUMNS 128
 #define DEPTH (64 / sizeof(Real))

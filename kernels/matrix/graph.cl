@@ -1,45 +1,46 @@
-// Breadth-first search and connected components, over a square matrix in compressed rows.
+// Searches of a square CSR matrix: level-synchronous breadth-first search with a frontier queue,
+// and connected components by hooking and pointer jumping, as in Shiloach and Vishkin.
 #include "path.cl"
 
-// The work-items that share a node's edges.
+// The work-items that chunk a node's edges.
 #define TEAM 32
 
-// Reaches the neighbours of the nodes from queue[front[0]] up to queue[front[1]], and appends them
+// Reaches the neighbours of the nodes from queue[frontier[0]] up to queue[frontier[1]], and appends them
 // at `tail`. A distance of UINT_MAX is that of a node not yet reached. Any number of teams.
 kernel void visit_level(global uint *distances, global uint *queue, global uint *tail,
-                        global const uint *front, global const uint *starts,
+                        global const uint *frontier, global const uint *offsets,
                         global const uint *columns, uint distance)
 {
     const uint teams = get_global_size(0) / TEAM;
-    for (uint at = front[0] + get_global_id(0) / TEAM; at < front[1]; at += teams) {
-        const uint node = queue[at], end = starts[node + 1];
-        for (uint entry = starts[node] + get_global_id(0) % TEAM; entry < end; entry += TEAM)
+    for (uint at = frontier[0] + get_global_id(0) / TEAM; at < frontier[1]; at += teams) {
+        const uint node = queue[at], end = offsets[node + 1];
+        for (uint entry = offsets[node] + get_global_id(0) % TEAM; entry < end; entry += TEAM)
             if (atomic_min(distances + columns[entry], distance) == UINT_MAX)
                 queue[atomic_inc(tail)] = columns[entry];
     }
 }
 
 // Only the first work-item acts.
-kernel void advance_front(global uint *front, global const uint *tail)
+kernel void advance_frontier(global uint *frontier, global const uint *tail)
 {
     if (get_global_id(0) == 0)
-        front[0] = front[1], front[1] = *tail;
+        frontier[0] = frontier[1], frontier[1] = *tail;
 }
 
-// For each edge between two trees, hangs the greater root under the lesser. `parents` starts as
+// For each edge between two trees, hangs the greater root under the lesser. `parents` offsets as
 // a copy of `roots`. One work-item for each mark.
-kernel void join_trees(global uint *parents, global uint *joins, global const uint *roots,
-                       global const uint *marks, global const uint *starts,
+kernel void hook_trees(global uint *parents, global uint *joins, global const uint *roots,
+                       global const uint *path, global const uint *offsets,
                        global const uint *columns, uint steps)
 {
     const uint mark = get_global_id(0);
     if (mark >= last_mark(steps))
         return;
-    uint row = marks[mark];
+    uint row = path[mark];
     bool has_joined = false;
-    const uint last = entry_at(mark + 1, marks[mark + 1], steps);
+    const uint last = entry_at(mark + 1, path[mark + 1], steps);
     for (uint entry = entry_at(mark, row, steps); entry < last; entry++) {
-        while (starts[row + 1] <= entry)
+        while (offsets[row + 1] <= entry)
             row++;
         const uint a = roots[row], b = roots[columns[entry]];
         if (a != b) {
@@ -52,7 +53,7 @@ kernel void join_trees(global uint *parents, global uint *joins, global const ui
 }
 
 // Gives each node its 16th ancestor, or its root.
-kernel void climb_trees(global uint *out, global const uint *parents, uint count)
+kernel void jump_pointers(global uint *out, global const uint *parents, uint count)
 {
     if (get_global_id(0) >= count)
         return;

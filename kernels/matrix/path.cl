@@ -1,8 +1,8 @@
-// How the work on a sparse matrix is shared out, however uneven its rows are.
+// Merge-path load balancing (Merrill and Garland), which suits rows of any skew.
 //
-// Walking the matrix takes one step for each entry and one more to end each row, so row r starts
-// at step starts[r] + r. Every worker takes equally many steps. marks[m] is the number of rows
-// that have ended before step m * STRIDE, and the last mark is the number of all rows.
+// Walking a CSR matrix takes one step for each entry and one more to end each row, so row r starts
+// at step offsets[r] + r. Every worker takes equally many steps. A mark stands at every STRIDE
+// steps, and path[m] is the number of rows that have ended before mark m.
 #ifndef PATH_CL
 #define PATH_CL
 

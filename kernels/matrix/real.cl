@@ -29,7 +29,7 @@
 
 #define ITEM ((uint)get_local_id(0))
 #define IN_GROUPS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-#define MEET barrier(CLK_LOCAL_MEM_FENCE)
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 
 // Unrolling keeps arrays in a GPU's registers and its loads under way. It only slows a CPU's compiler.
 #ifdef ON_CPU

@@ -1,9 +1,9 @@
-// Scores the rows of a dense matrix against queries, and notes the best score in each block of
-// GROUP rows, so that select.cl need not read the other blocks.
+// Brute-force search: scores the rows of a dense matrix against queries. It also notes the greatest
+// score in each block of GROUP rows, so that select.cl can skip the other blocks.
 //
-// A score is the dot product; with COSINE, that divided by the row's length, or 0 for a row of
-// zeros; with EUCLIDEAN, minus the distance. If `is_listed`, the rows are those in `listed`.
-// Each query gets blocks * GROUP scores, NaN past `count`.
+// A score is the dot product. With COSINE it is divided by the row's length, and is 0 for a row of
+// zeros. With EUCLIDEAN it is minus the distance. If `has_candidates`, only those rows are scored.
+// Each query gets blocks * GROUP scores, which are NaN past `count`.
 #define ROWS GROUP
 #define COLUMNS 64
 #define DEPTH 8
@@ -67,16 +67,16 @@ Real rescaled(Real score, global const Real *row, global const Real *query, uint
 }
 
 #define row_at(i) \
-    (matrix + (size_t)(is_listed ? listed[min((uint)(i), count - 1)] : min((uint)(i), count - 1)) * width)
+    (matrix + (size_t)(has_candidates ? candidates[min((uint)(i), count - 1)] : min((uint)(i), count - 1)) * width)
 
-// The work-items that share a row, and the rows whose partial sums fit in local memory.
+// The work-items that chunk a row, and the rows whose partial sums fit in local memory.
 #define LANES (64 / sizeof(Real))
 #define HALF (GROUP / 2)
 
 // For a few queries, which lie one after another. One group for each block and query.
-kernel IN_GROUPS void score_rows(global Real *scores, global Real *bests, global const Real *matrix,
-                                 global const uint *listed, global const Real *queries,
-                                 uint is_listed, uint count, uint width, uint query_count)
+kernel IN_GROUPS void score_rows(global Real *scores, global Real *block_maxima, global const Real *matrix,
+                                 global const uint *candidates, global const Real *queries,
+                                 uint has_candidates, uint count, uint width, uint query_count)
 {
     local Real sums[LANES][HALF + 1], squares[LANES][HALF + 1], found[GROUP + 16];
     const uint block = get_group_id(0) / query_count, query = get_group_id(0) % query_count;
@@ -95,37 +95,37 @@ kernel IN_GROUPS void score_rows(global Real *scores, global Real *bests, global
             sums[lane][i] = pack_sum(part);
             squares[lane][i] = pack_sum(square_part);
         }
-        MEET;
+        BARRIER;
         if (ITEM / HALF == first / HALF)
             for (uint i = 0; i < LANES; i++)
                 sum += sums[i][ITEM % HALF], square += squares[i][ITEM % HALF];
-        MEET;
+        BARRIER;
     }
     Real score = block * GROUP + ITEM < count ? finished(sum, square) : NAN;
     if (block * GROUP + ITEM < count && needs_rescaling(sum, square))
         score = rescaled(score, row_at(block * GROUP + ITEM), queries + (size_t)query * width, 1, width);
     scores[((size_t)query * blocks + block) * GROUP + ITEM] = found[ITEM] = score;
-    MEET;
+    BARRIER;
     if (ITEM < 16) {
         Real best = score;
         for (uint i = ITEM + 16; i < GROUP; i += 16)
             best = fmax(best, found[i]);
         found[GROUP + ITEM] = best;
     }
-    MEET;
+    BARRIER;
     if (ITEM == 0) {
         Real best = NAN;
         for (uint i = 0; i < 16; i++)
             best = fmax(best, found[GROUP + i]);
-        bests[(size_t)query * blocks + block] = best;
+        block_maxima[(size_t)query * blocks + block] = best;
     }
 }
 
 // For many queries, which are the columns of a matrix; their count is a multiple of COLUMNS.
 // One group for each block and each COLUMNS queries.
-kernel IN_GROUPS void score_tiles(global Real *scores, global Real *bests,
-                                  global const Real *matrix, global const uint *listed,
-                                  global const Real *queries, uint is_listed, uint count,
+kernel IN_GROUPS void score_tiles(global Real *scores, global Real *block_maxima,
+                                  global const Real *matrix, global const uint *candidates,
+                                  global const Real *queries, uint has_candidates, uint count,
                                   uint width, uint query_count)
 {
     local Real4 a_slab[A_QUADS], b_slab[B_QUADS];
@@ -138,7 +138,7 @@ kernel IN_GROUPS void score_tiles(global Real *scores, global Real *bests,
     Real sums[8][8], squares[8];
     multiply_tile(sums, squares, a_rows, queries, width, query_count, first_query, a_slab, b_slab);
 
-    local Real *item_bests = (local Real *)a_slab;
+    local Real *item_maxima = (local Real *)a_slab;
     Real scales[8];
     // A bit for each of this item's rows that has a score to rescale.
     uint unsafe_rows = 0;
@@ -164,7 +164,7 @@ kernel IN_GROUPS void score_tiles(global Real *scores, global Real *bests,
             *(global Real4 *)(to + row_in_tile(i)) = four;
             best = fmax(best, fmax(fmax(four.x, four.y), fmax(four.z, four.w)));
         }
-        item_bests[ITEM_ROW * COLUMNS + column_in_tile(j)] = best;
+        item_maxima[ITEM_ROW * COLUMNS + column_in_tile(j)] = best;
     }
 #ifdef COSINE
     // Rows of zeros are common, and have their scores already.
@@ -183,13 +183,13 @@ kernel IN_GROUPS void score_tiles(global Real *scores, global Real *bests,
                 *score = rescaled(*score, row_at(block * GROUP + row_in_tile(i)), queries + query, query_count, width);
             best = fmax(best, *score);
         }
-        item_bests[ITEM_ROW * COLUMNS + column_in_tile(j)] = best;
+        item_maxima[ITEM_ROW * COLUMNS + column_in_tile(j)] = best;
     }
-    MEET;
+    BARRIER;
     for (uint column = ITEM; column < COLUMNS; column += GROUP) {
         Real best = NAN;
         for (uint i = 0; i < ROWS / 8; i++)
-            best = fmax(best, item_bests[i * COLUMNS + column]);
-        bests[(size_t)(first_query + column) * blocks + block] = best;
+            best = fmax(best, item_maxima[i * COLUMNS + column]);
+        block_maxima[(size_t)(first_query + column) * blocks + block] = best;
     }
 }

@@ -1,28 +1,28 @@
-// A stable merge sort of numbers, with the places that they came from. NaN comes last.
-// `sign` is 1 for the greatest first, and -1 for the least first.
+// A stable merge sort of numbers with their indices: a bitonic sort of short runs, and then
+// merge-path merges. NaN comes last. `sign` is 1 for descending order, and -1 for ascending.
 #include "order.cl"
 
 // The results of one work-item in a merge.
 #define MERGED 8
 
-// Sorts runs of MOST_SORTED numbers, one for each group.
-kernel IN_GROUPS void sort_runs(global Real *out, global uint *out_places, global const Real *numbers,
+// Sorts runs of MAX_SORTED numbers, one for each group.
+kernel IN_GROUPS void sort_runs(global Real *out, global uint *out_indices, global const Real *numbers,
                                 uint count, Real sign)
 {
-    local Real keys[MOST_SORTED];
-    local uint places[MOST_SORTED];
-    const uint first = get_group_id(0) * MOST_SORTED;
-    for (uint i = ITEM; i < MOST_SORTED; i += GROUP)
-        keys[i] = first + i < count ? sign * numbers[first + i] : NAN, places[i] = first + i;
-    MEET;
-    sort_pairs(keys, places, MOST_SORTED);
-    for (uint i = ITEM; i < MOST_SORTED && first + i < count; i += GROUP)
-        out[first + i] = sign * keys[i], out_places[first + i] = places[i];
+    local Real keys[MAX_SORTED];
+    local uint indices[MAX_SORTED];
+    const uint first = get_group_id(0) * MAX_SORTED;
+    for (uint i = ITEM; i < MAX_SORTED; i += GROUP)
+        keys[i] = first + i < count ? sign * numbers[first + i] : NAN, indices[i] = first + i;
+    BARRIER;
+    sort_pairs(keys, indices, MAX_SORTED);
+    for (uint i = ITEM; i < MAX_SORTED && first + i < count; i += GROUP)
+        out[first + i] = sign * keys[i], out_indices[first + i] = indices[i];
 }
 
 // Merges pairs of sorted runs. One work-item for each MERGED numbers.
-kernel void merge_runs(global Real *out, global uint *out_places, global const Real *keys,
-                       global const uint *places, uint count, uint run, Real sign)
+kernel void merge_runs(global Real *out, global uint *out_indices, global const Real *keys,
+                       global const uint *indices, uint count, uint run, Real sign)
 {
     if (get_global_id(0) * MERGED >= count)
         return;
@@ -42,6 +42,6 @@ kernel void merge_runs(global Real *out, global uint *out_places, global const R
     uint right = middle + (first - left);
     for (uint at = first; at < min(first + MERGED, end); at++) {
         const uint from = right == end || (left < middle && is_before(left, right)) ? left++ : right++;
-        out[at] = keys[from], out_places[at] = places[from];
+        out[at] = keys[from], out_indices[at] = indices[from];
     }
 }

@@ -1,24 +1,24 @@
-// Sparse times vector, sparse times dense, and the sums or extremes of a sparse matrix's rows.
+// Merge-based SpMV and SpMM, and reductions of a sparse matrix's rows.
 //
-// GREATEST or LEAST combines a row's terms by that extreme, not by their sum; an empty row gives
-// 0. With ENTRIES_ALONE the terms are the entries themselves. A worker that stops inside a row
-// leaves a carry, which add_carries adds in order, so results have the same bits on every run.
+// GREATEST or LEAST combines a row's terms by that extreme, not by their sum. An empty row gives 0.
+// With ENTRIES_ALONE, the terms are the entries themselves. A worker that stops inside a row leaves
+// a carry. add_carries adds those in order, so results have the same bits on every run.
 #include "real.cl"
 #include "path.cl"
 
 #if defined(GREATEST)
-#define NOTHING (-INFINITY)
+#define IDENTITY (-INFINITY)
 #define combine(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #elif defined(LEAST)
-#define NOTHING INFINITY
+#define IDENTITY INFINITY
 #define combine(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
 #else
-#define NOTHING 0
+#define IDENTITY 0
 #define combine(a, b) ((a) + (b))
 #endif
-#define is_blank(row) (NOTHING != 0 && starts[row] == starts[(row) + 1])
+#define is_blank(row) (IDENTITY != 0 && offsets[row] == offsets[(row) + 1])
 
-// The marks of one group, and the steps of one work-item. An odd number of those spreads the items
+// The path of one group, and the steps of one work-item. An odd number of those spreads the items
 // over the banks of local memory.
 #define MARKS 7
 #define TILE (MARKS * STRIDE)
@@ -43,22 +43,22 @@ inline Real term_at(uint at, global const uint *columns, global const Real *entr
 // What the items before `until` have left of the tile's row.
 inline Real left_over(local const Real *rests, local const ushort *ends, uint row, uint until)
 {
-    Real total = NOTHING;
+    Real total = IDENTITY;
     for (uint item = row ? (ends[row - 1] + row) / STEPS : 0; item < until; item++)
         total = combine(total, rests[item]);
     return total;
 }
 
-// One group for each MARKS marks.
+// One group for each MARKS path.
 kernel IN_GROUPS void multiply_vector(global Real *out, global Real *carries,
-                                      global const uint *marks, global const uint *starts,
+                                      global const uint *path, global const uint *offsets,
                                       global const uint *columns, global const Real *entries,
                                       global const Real *x, uint steps)
 {
     local Real terms[TILE], rests[GROUP];
     local ushort ends[TILE];
     const uint mark = get_group_id(0) * MARKS, next = min(mark + MARKS, last_mark(steps));
-    const uint first_row = marks[mark], rows = marks[next] - first_row;
+    const uint first_row = path[mark], rows = path[next] - first_row;
     const uint first = entry_at(mark, first_row, steps);
     const uint count = entry_at(next, first_row + rows, steps) - first;
 
@@ -71,8 +71,8 @@ kernel IN_GROUPS void multiply_vector(global Real *out, global Real *carries,
             terms[i * GROUP + ITEM] = term[i];
     }
     for (uint row = ITEM; row < rows; row += GROUP)
-        ends[row] = starts[first_row + row + 1] - first;
-    MEET;
+        ends[row] = offsets[first_row + row + 1] - first;
+    BARRIER;
 
     uint row = 0;
     for (uint high = rows; row < high;) {
@@ -84,14 +84,14 @@ kernel IN_GROUPS void multiply_vector(global Real *out, global Real *carries,
     }
     const uint own_row = row;
     uint entry = ITEM * STEPS - row, end = row < rows ? ends[row] : UINT_MAX;
-    Real total = NOTHING, own_total = NOTHING;
+    Real total = IDENTITY, own_total = IDENTITY;
     UNROLL for (uint i = 0; i < STEPS; i++) {
         if (entry == end) {
             if (row == own_row)
                 own_total = total;
             else
                 out[first_row + row] = is_blank(first_row + row) ? 0 : total;
-            total = NOTHING;
+            total = IDENTITY;
             end = ++row < rows ? ends[row] : UINT_MAX;
         } else if (entry < count) {
             total = combine(total, terms[entry]);
@@ -99,7 +99,7 @@ kernel IN_GROUPS void multiply_vector(global Real *out, global Real *carries,
         }
     }
     rests[ITEM] = total;
-    MEET;
+    BARRIER;
 
     if (row > own_row) {
         const Real earlier = left_over(rests, ends, own_row, ITEM);
@@ -110,19 +110,19 @@ kernel IN_GROUPS void multiply_vector(global Real *out, global Real *carries,
 }
 
 // One work-item for each mark and each of the `packs` in a row of x.
-kernel void multiply_dense(global Real *out, global Real *carries, global const uint *marks,
-                           global const uint *starts, global const uint *columns,
+kernel void multiply_dense(global Real *out, global Real *carries, global const uint *path,
+                           global const uint *offsets, global const uint *columns,
                            global const Real *entries, global const Real *x, uint steps,
                            uint packs)
 {
     if (get_global_id(0) / packs >= last_mark(steps))
         return;
     const uint mark = get_global_id(0) / packs, lane = get_global_id(0) % packs;
-    const uint last_row = marks[mark + 1], last = entry_at(mark + 1, last_row, steps);
+    const uint last_row = path[mark + 1], last = entry_at(mark + 1, last_row, steps);
     global const Pack *from = (global const Pack *)x + lane;
-    for (uint row = marks[mark], entry = entry_at(mark, row, steps);; row++) {
-        Pack total = NOTHING;
-        UNROLL_BY_8 for (const uint end = row < last_row ? starts[row + 1] : last; entry < end; entry++) {
+    for (uint row = path[mark], entry = entry_at(mark, row, steps);; row++) {
+        Pack total = IDENTITY;
+        UNROLL_BY_8 for (const uint end = row < last_row ? offsets[row + 1] : last; entry < end; entry++) {
             const Pack term = entries[entry] * from[(size_t)columns[entry] * packs];
             total = combine(total, term);
         }
@@ -134,24 +134,24 @@ kernel void multiply_dense(global Real *out, global Real *carries, global const 
     }
 }
 
-// One work-item for each worker, which took `span` marks, and each column of the result.
-kernel void add_carries(global Real *out, global const Real *carries, global const uint *marks,
-                        global const uint *starts, uint steps, uint span, uint width)
+// One work-item for each worker, which took `span` path, and each column of the result.
+kernel void add_carries(global Real *out, global const Real *carries, global const uint *path,
+                        global const uint *offsets, uint steps, uint span, uint width)
 {
     if (get_global_id(0) / width * span >= last_mark(steps))
         return;
     const uint worker = get_global_id(0) / width, column = get_global_id(0) % width;
-    const uint row = marks[worker * span];
-    if (row == marks[min((worker + 1) * span, last_mark(steps))])
+    const uint row = path[worker * span];
+    if (row == path[min((worker + 1) * span, last_mark(steps))])
         return;
-    uint earlier = (starts[row] + row) / (span * STRIDE);
+    uint earlier = (offsets[row] + row) / (span * STRIDE);
     if (earlier == worker)
         return;
-    Real total = NOTHING;
+    Real total = IDENTITY;
     UNROLL_BY_8 for (; earlier < worker; earlier++) {
         const Real carry = carries[(size_t)earlier * width + column];
         total = combine(total, carry);
     }
-    global Real *place = out + (size_t)row * width + column;
-    *place = combine(total, *place);
+    global Real *index = out + (size_t)row * width + column;
+    *index = combine(total, *index);
 }

@@ -1,4 +1,5 @@
-// One group's tile of a dense product. Each work-item keeps 8 x 8 results in registers: two runs
+// One group's tile of a register-blocked GEMM.
+// Each work-item keeps 8 x 8 results in registers: two runs
 // of four rows, half a tile apart, by two such runs of columns.
 //
 // The includer defines ROWS and COLUMNS, whose product is 64 * GROUP; DEPTH, the terms that
@@ -64,7 +65,7 @@ multiply_tile(Real sums[8][8], Real squares[8], global const Real *a_rows[A_LOAD
         UNROLL for (uint load = 0; load < B_LOADS; load++)
             if (load * GROUP + ITEM < B_QUADS)
                 b_slab[load * GROUP + ITEM] = b_next[load];
-        MEET;
+        BARRIER;
         // The next slabs arrive while these are multiplied.
         FETCH(depth + DEPTH)
         UNROLL for (uint k = 0; k < DEPTH; k++) {
@@ -80,6 +81,6 @@ multiply_tile(Real sums[8][8], Real squares[8], global const Real *a_rows[A_LOAD
                     sums[i][j] = add_term(sums[i][j], left[i], right[j]);
             }
         }
-        MEET;
+        BARRIER;
     }
 }

@@ -1,7 +1,7 @@
 //! The OpenCL C kernel library of Atomese, embedded so that it needs no files at run time.
 
 #[doc(hidden)]
-pub mod matrix;
+pub mod builtin;
 
 /// One file of the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

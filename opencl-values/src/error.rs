@@ -160,6 +160,16 @@ impl From<Error> for atomspace::Error {
     }
 }
 
+impl From<Error> for tensor::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Interrupted => Self::Cancelled,
+            error if error.is_beyond_device() => Self::BeyondDevice(Box::new(error)),
+            error => Self::Device(Box::new(error)),
+        }
+    }
+}
+
 fn quoted(names: &[String]) -> String {
     names
         .iter()

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 use atomspace::Vector;
-use atomspace::backend::Lender;
+use tensor::{ExternalMemory, VectorSharing};
 
 use crate::driver::{PAGE, Pages};
 use crate::element::with_type;
@@ -89,7 +89,7 @@ impl Loan {
     }
 
     pub fn into_vector<T: Element>(self) -> Vector<T> {
-        Vector::lent(self)
+        Vector::from_external(self)
     }
 
     pub fn into_bytes(self, element: ElementType) -> HostBytes {
@@ -97,7 +97,7 @@ impl Loan {
     }
 }
 
-impl<T: Element> Lender<T> for Loan {
+impl<T: Element> ExternalMemory<T> for Loan {
     fn items(&self) -> &[T] {
         bytemuck::cast_slice(self.pages.bytes(self.range.clone()))
     }
@@ -135,7 +135,7 @@ impl<T: Element> Storage for Vector<T> {
     }
 
     fn loan(&self) -> Option<&Loan> {
-        self.lender()
+        self.external()
     }
 }
 

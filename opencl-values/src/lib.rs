@@ -15,20 +15,21 @@
 //! ```
 //!
 //! The layers, each using only those before it: `driver` (handles), `device` (queues and memory),
-//! `array`, `structs` and `program`, `job` and `formula`, and `values` (the node and the values that atoms see).
+//! `array`, `structs` and `program`, `job` and `backend`, and `values` (the node and the values that atoms see).
 
 mod array;
+mod backend;
 mod device;
 mod driver;
 mod element;
 mod error;
-mod formula;
 mod host;
 mod job;
 mod profile;
 mod program;
 mod range;
 mod structs;
+mod tuning;
 mod values;
 
 pub use array::{Access, Array, Ragged, Raw, Transfer};

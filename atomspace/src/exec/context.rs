@@ -4,18 +4,21 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tensor::{Monitor, Options, Placement, Runtime, Trace};
 
 use super::memo::Memo;
-use super::numeric::Numeric;
 use super::query::{Patterns, Prepared};
 use super::rewrite::Answers;
 use super::term::Term;
+use crate::error::WaitError;
 use crate::error::{Error, Result};
-use crate::formula::{self, Lazy, Placement, Settings, Trace};
+use crate::exec::evaluate::evaluate;
+use crate::exec::flow::link_around_values;
 use crate::session::{Participant, Session};
-use crate::store::{Atom, AtomSpace, Object, read_optimistically};
+use crate::store::{Atom, AtomSpace, Object};
 use crate::types;
 use crate::value::Value;
+use crate::value::tensor::TensorValue;
 
 /// Executes atoms for one thread, and behaves toward values as scripts do.
 ///
@@ -23,7 +26,10 @@ use crate::value::Value;
 pub struct Context {
     participant: Participant,
     space: AtomSpace,
-    pub(super) settings: Arc<Settings>,
+    /// Where formulas run, and how.
+    pub(super) options: Arc<Options>,
+    /// Whether a `Formula` is being computed, and not a script's atom.
+    pub(super) refuses_unequal_lengths: bool,
     pub(super) memo: Memo,
     /// The Lambda calls that led to the present step, tail calls included.
     pub(super) calls: usize,
@@ -48,18 +54,15 @@ impl std::fmt::Debug for Context {
 impl Context {
     /// Joins a session, with `space` as the current space.
     pub fn new(session: &Session, space: AtomSpace) -> Self {
-        Self::with_settings(session, space, Settings::of_process())
+        Self::with_options(session, space, Options::of_process())
     }
 
-    pub(super) fn with_settings(
-        session: &Session,
-        space: AtomSpace,
-        settings: Arc<Settings>,
-    ) -> Self {
+    pub(super) fn with_options(session: &Session, space: AtomSpace, options: Arc<Options>) -> Self {
         Self {
             participant: session.enter(),
             space,
-            settings,
+            options,
+            refuses_unequal_lengths: false,
             memo: Memo::default(),
             calls: 0,
             searching: Vec::new(),
@@ -72,8 +75,7 @@ impl Context {
 
     /// A context for another thread, with the same session, space and placement.
     pub fn fork(&self) -> Self {
-        let mut fork =
-            Self::with_settings(self.session(), self.space.clone(), self.settings.clone());
+        let mut fork = Self::with_options(self.session(), self.space.clone(), self.options.clone());
         fork.adds_results = self.adds_results;
         fork
     }
@@ -109,32 +111,53 @@ impl Context {
     /// Says where formulas run from now on, and returns what held before. The default comes from
     /// `ATOMESE_DEVICE`. A device is opened when the first formula needs it.
     pub fn set_placement(&mut self, placement: Placement) -> Placement {
-        let settings = Arc::new(self.settings.placed(placement));
-        std::mem::replace(&mut self.settings, settings)
-            .placement
+        let options = Arc::new(self.options.with_placement(placement));
+        std::mem::replace(&mut self.options, options)
+            .placement()
             .clone()
     }
 
     /// Where formulas run.
     pub fn placement(&self) -> &Placement {
-        &self.settings.placement
+        self.options.placement()
+    }
+
+    /// What computes this context's tensors.
+    pub(crate) fn runtime(&self) -> Runtime<'_> {
+        Runtime::new(&self.options).with_monitor(self.monitor())
+    }
+
+    /// What lets an interrupt end this context's work on tensors.
+    #[inline]
+    pub(crate) fn monitor(&self) -> Monitor<'_> {
+        Monitor::new(self.session().cancel_token())
+    }
+
+    /// Fails if the session has been interrupted.
+    #[inline]
+    pub(crate) fn check_interrupt(&self) -> Result<()> {
+        if self.session().is_interrupted() {
+            Err(WaitError::Interrupted.into())
+        } else {
+            Ok(())
+        }
     }
 
     /// Gives this context's placement, fusion and trace to every context that is made from now on.
     #[doc(hidden)]
     pub fn make_formula_settings_default(&self) {
-        self.settings.clone().make_default();
+        Options::set_for_process(Arc::clone(&self.options));
     }
 
     /// With `false`, every operation is a kernel of its own, as with `ATOMESE_FUSION=off`.
     pub fn set_fusion(&mut self, fuses: bool) {
-        Arc::make_mut(&mut self.settings).fuses = fuses;
+        Arc::make_mut(&mut self.options).fuses = fuses;
     }
 
     /// From now on, tells `report` of each kernel when it first runs: where, why, and its source.
     #[doc(hidden)]
     pub fn trace_formulas(&mut self, report: impl Fn(&str) + Send + Sync + 'static) {
-        Arc::make_mut(&mut self.settings).trace = Some(Arc::new(Trace::new(report)));
+        Arc::make_mut(&mut self.options).trace = Some(Arc::new(Trace::new(report)));
     }
 
     /// Executes an atom. A result that is an atom is added to the current space.
@@ -155,13 +178,11 @@ impl Context {
     pub fn compute(&mut self, atom: &Atom) -> Result<Value> {
         self.memo.note_change();
         atom.mark_as_run();
-        if let Some(numbers) = read_optimistically(|| self.compute_few(atom)) {
-            return Ok(numbers);
-        }
+
         let _isolation = only_reads(atom).then(|| self.space.isolate()).transpose()?;
-        let term = self.evaluate(atom);
+        let term = evaluate(self, atom);
         self.memo.note_change();
-        self.settle(term?)
+        term?.into_value(self)
     }
 
     /// Adds a result that is an atom to the current space, if that takes new atoms.
@@ -204,18 +225,18 @@ impl Context {
             ));
         }
         let text = Arc::new(Mutex::new(String::new()));
-        let (outer, scratch, written) =
-            (self.settings.clone(), self.space.scratch()?, text.clone());
+        let (outer, scratch, written) = (self.options.clone(), self.space.scratch()?, text.clone());
         self.trace_formulas(move |kernel| written.lock().push_str(kernel));
         let formula = match atom.members() {
             [_, _, stored] if atom.is_a(types::SetValueLink) => stored,
             _ => atom,
         };
-        let outcome = self.within(scratch, |this| match this.evaluate(formula)? {
-            Term::Numeric(Numeric::Graph(graph)) => formula::explain(&graph, &this.settings),
+        let outcome = self.within(scratch, |this| match evaluate(this, formula)? {
+            Term::Numeric(tensor) => this.runtime().explain(tensor).map_err(Error::from),
+
             _ => Ok(()),
         });
-        self.settings = outer;
+        self.options = outer;
         outcome?;
         let text = std::mem::take(&mut *text.lock());
         Ok(if text.is_empty() {
@@ -240,13 +261,15 @@ impl Context {
     /// Waits until a device has computed a vector, and downloads nothing. Other values need no wait.
     #[doc(hidden)]
     pub fn wait_for(&self, value: &Value) -> Result<()> {
-        match (value.downcast_ref::<Lazy>(), value) {
-            (Some(lazy), _) => lazy.wait(self.session()),
-            (_, Value::Foreign(foreign)) => foreign
-                .resident()?
-                .map_or(Ok(()), |it| it.wait(Some(self.session()))),
-            _ => Ok(()),
+        let monitor = self.monitor();
+        if let Some(tensor) = value.downcast_ref::<TensorValue>() {
+            tensor.data(monitor)?.wait(monitor)?;
+        } else if let Value::Foreign(foreign) = value
+            && let Some(data) = foreign.device_data()?
+        {
+            data.wait(monitor)?;
         }
+        Ok(())
     }
 
     /// The value under `key`, or an [`Object`]'s answer if the key is one of its messages.
@@ -296,7 +319,7 @@ impl Context {
     ) -> Result<Atom> {
         let atoms = || members.iter().map(std::borrow::Borrow::borrow);
         if atoms().any(|member| !member.is_stored() && member.holds_a_value()) {
-            return self.link_around_values(ty, &Vec::from_iter(atoms()));
+            return link_around_values(self, ty, &Vec::from_iter(atoms()));
         }
         let link = self.space.link(ty, members)?;
         if carries_answers(&link) {

@@ -1,25 +1,30 @@
-//! The loop that runs an atom: it finds the type's rule, follows tail calls, and bounds recursion.
+//! The evaluator: a tree walk that looks up each link's rule in a table by type.
+//!
+//! Control links return their last step as a tail call, which a trampoline runs, so loops need no
+//! stack. All other recursion is bounded. Brent's cycle detection ends a loop that can never end.
 
 use std::cell::Cell;
 use std::sync::LazyLock;
 
 use super::term::Term;
 use super::{Context, control, flow, matrix, numeric, plugins, rewrite};
-use crate::error::{Error, Result};
-use crate::limits::EXECUTION_DEPTH;
-use crate::session::WaitError;
+use crate::error::{Error, Result, with_article};
+use crate::exec::control::truth_of;
+use crate::limits::MAX_EXECUTION_DEPTH;
 use crate::stack::deep;
 use crate::store::Atom;
+use crate::tuning::UNWATCHED_ROUNDS;
 use crate::types::{self, Type};
+use crate::value::Value;
 
-/// How a type is executed.
+/// How a type of link is executed.
 #[derive(Clone, Copy)]
 pub(super) enum Rule {
-    /// Changes nothing, unless its members do.
+    /// It changes nothing, unless its members do.
     Pure(fn(&mut Context, &Atom) -> Result<Term>),
-    /// May change the space, or give another result the next time.
+    /// It may change the space, or give another result the next time.
     Effect(fn(&mut Context, &Atom) -> Result<Term>),
-    /// May leave its last step to the loop.
+    /// It may leave its last step to the trampoline.
     Control(fn(&mut Context, &Atom, Option<&Running<'_>>) -> Result<Step>),
 }
 
@@ -32,227 +37,238 @@ pub(super) enum Step {
     Tail(Atom),
     /// The result is this atom's, which must be a condition.
     Test(Atom),
-    /// A name that is running was reached as its own last step: it starts over.
+    /// This defined name was reached as its own last step, so it starts over.
     Again(Atom),
 }
 
-/// The defined names of which the present step is the last.
+/// The defined names of which the present step is the last, innermost first.
 pub(super) struct Running<'a> {
     pub name: &'a Atom,
     pub outer: Option<&'a Running<'a>>,
 }
 
+/// The rule of each built-in type, by its number.
 static RULES: LazyLock<Vec<Option<Rule>>> = LazyLock::new(|| {
-    let mut by_type = vec![None; Type::all().count()];
-    for &(ty, rule) in [
+    let families = [
         numeric::RULES,
         flow::RULES,
         control::RULES,
         rewrite::RULES,
         &[matrix::RULES],
-    ]
-    .concat()
-    .into_iter()
-    .flatten()
-    {
-        by_type[usize::from(ty.number())] = Some(rule);
+    ];
+    let mut by_type = vec![None; Type::all().count()];
+    for &rules in families.into_iter().flatten() {
+        for &(ty, rule) in rules {
+            by_type[usize::from(ty.number())] = Some(rule);
+        }
     }
     by_type
 });
 
 #[inline]
-fn rule(ty: Type) -> Rule {
-    RULES
-        .get(usize::from(ty.number()))
-        .copied()
-        .flatten()
-        .unwrap_or(Rule::Effect(by_plugin))
+fn rule_of(ty: Type) -> Rule {
+    match RULES.get(usize::from(ty.number())) {
+        Some(&Some(rule)) => rule,
+        _ => Rule::Effect(run_plugin),
+    }
 }
 
-fn by_plugin(context: &mut Context, link: &Atom) -> Result<Term> {
+fn run_plugin(context: &mut Context, link: &Atom) -> Result<Term> {
     let ty = link.atom_type();
-    let unsupported = || Error::Unsupported {
-        what: format!("executing {}", crate::error::with_article(ty)),
-    };
-    plugins::executor(ty).ok_or_else(unsupported)?(context, link).map(Term::Value)
+    match plugins::executor(ty) {
+        Some(execute) => execute(context, link).map(Term::Value),
+        None => Err(Error::Unsupported {
+            what: format!("executing {}", with_article(ty)),
+        }),
+    }
 }
 
-// It belongs to the thread, because callbacks and streams start contexts of their own.
-thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+thread_local! {
+    /// It belongs to the thread, because callbacks and streams make contexts of their own.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Restores the thread's depth when it is dropped.
+struct DepthGuard {
+    outer: usize,
+}
+
+impl Drop for DepthGuard {
+    #[inline]
+    fn drop(&mut self) {
+        DEPTH.set(self.outer);
+    }
+}
 
 /// Runs `work` so many `levels` deeper.
 #[inline]
 pub(super) fn descend<T>(levels: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    struct Restore(usize);
-    impl Drop for Restore {
-        #[inline]
-        fn drop(&mut self) {
-            DEPTH.set(self.0);
-        }
-    }
-    let outer = Restore(DEPTH.get());
-    if outer.0 + levels > EXECUTION_DEPTH {
+    let guard = DepthGuard { outer: DEPTH.get() };
+    if guard.outer + levels > MAX_EXECUTION_DEPTH {
         return Err(Error::Limit {
             what: "executions inside each other",
-            limit: EXECUTION_DEPTH,
+            limit: MAX_EXECUTION_DEPTH,
         });
     }
-    DEPTH.set(outer.0 + levels);
-    if levels == 1 && outer.0 % 4 != 3 {
+    DEPTH.set(guard.outer + levels);
+    // Four small frames fit in the stack's reserve, so checking it at every level would be waste.
+    if levels == 1 && guard.outer % 4 != 3 {
         work()
     } else {
         deep(work)
     }
 }
 
-/// Does `work` with no depth left, so that it can execute nothing. `None` if it tried to.
-pub(super) fn forbidden<T>(work: impl FnOnce() -> Result<T>) -> Option<Result<T>> {
-    let outcome = descend(EXECUTION_DEPTH - DEPTH.get(), work);
-    (!matches!(
-        outcome,
+/// Runs `work` with no depth left, so that it can execute nothing. It is `None` if `work` tried to.
+pub(super) fn without_executing<T>(work: impl FnOnce() -> Result<T>) -> Option<Result<T>> {
+    match descend(MAX_EXECUTION_DEPTH - DEPTH.get(), work) {
         Err(Error::Limit {
-            limit: EXECUTION_DEPTH,
+            limit: MAX_EXECUTION_DEPTH,
             ..
-        })
-    ))
-    .then_some(outcome)
+        }) => None,
+        outcome => Some(outcome),
+    }
 }
 
-impl Context {
-    /// Executes an atom, and leaves a formula uncomputed.
-    #[inline]
-    pub(super) fn evaluate(&mut self, atom: &Atom) -> Result<Term> {
+/// Executes an atom, and leaves a formula uncomputed.
+#[inline]
+pub(super) fn evaluate(context: &mut Context, atom: &Atom) -> Result<Term> {
+    if !atom.is_executable() {
+        return Ok(atom.into());
+    }
+    if let Some(known) = context.memo.get(atom) {
+        return Ok(known.clone());
+    }
+    context.check_interrupt()?;
+    let side_effects_before = context.memo.side_effects();
+    let result = descend(1, || match rule_of(atom.atom_type()) {
+        Rule::Pure(run) => run(context, atom),
+        Rule::Effect(_) | Rule::Control(_) => run_to_the_end(context, atom),
+    });
+    if let Ok(term) = &result {
+        context.memo.offer(atom, term, side_effects_before);
+    }
+    result
+}
+
+/// Executes an atom, and makes the result a value.
+pub(super) fn evaluate_to_value(context: &mut Context, atom: &Atom) -> Result<Value> {
+    evaluate(context, atom)?.into_value(context)
+}
+
+#[inline(never)]
+fn run_to_the_end(context: &mut Context, atom: &Atom) -> Result<Term> {
+    match run_with_tail_calls(context, atom, None)? {
+        Step::Done(term) => Ok(term),
+        _ => unreachable!("only a running name starts over"),
+    }
+}
+
+/// Runs an atom and its tail calls. The result is `Done` or `Again`.
+pub(super) fn run_with_tail_calls(
+    context: &mut Context,
+    atom: &Atom,
+    running: Option<&Running<'_>>,
+) -> Result<Step> {
+    let checkpoint = context.memo.checkpoint();
+    let calls_before = context.calls;
+    let result = trampoline(context, atom.clone(), running);
+    if context.calls != calls_before {
+        // The bodies that those calls filled in are gone, and nothing can ask for them again.
+        context.memo.rewind(checkpoint);
+        context.calls = calls_before;
+    }
+    result
+}
+
+fn trampoline(
+    context: &mut Context,
+    mut atom: Atom,
+    running: Option<&Running<'_>>,
+) -> Result<Step> {
+    let mut last_test = None;
+    let mut guard = LoopGuard::default();
+    let term = loop {
         if !atom.is_executable() {
-            return Ok(atom.into());
+            break atom.into();
         }
-        if let Some(known) = self.memo.get(atom) {
-            return Ok(known.clone());
-        }
-        self.check_interrupt()?;
-        let surprises = self.memo.surprises();
-        let result = descend(1, || match rule(atom.atom_type()) {
-            Rule::Pure(run) => run(self, atom),
-            _ => self.run_to_the_end(atom),
-        });
-        if let Ok(term) = &result {
-            self.memo.offer(atom, term, surprises);
-        }
-        result
-    }
-
-    /// Executes an atom, and computes the result.
-    pub(super) fn evaluate_fully(&mut self, atom: &Atom) -> Result<crate::Value> {
-        let term = self.evaluate(atom)?;
-        self.settle(term)
-    }
-
-    #[inline]
-    pub(super) fn check_interrupt(&self) -> Result<()> {
-        if self.session().is_interrupted() {
-            Err(WaitError::Interrupted.into())
-        } else {
-            Ok(())
-        }
-    }
-
-    #[inline(never)]
-    fn run_to_the_end(&mut self, atom: &Atom) -> Result<Term> {
-        match self.follow(atom, None)? {
-            Step::Done(term) => Ok(term),
-            _ => unreachable!("only a running name starts over"),
-        }
-    }
-
-    /// Runs an atom and its tail calls. The result is `Done` or `Again`.
-    pub(super) fn follow(&mut self, atom: &Atom, running: Option<&Running<'_>>) -> Result<Step> {
-        let (mark, calls) = (self.memo.mark(), self.calls);
-        let result = self.follow_tails(atom.clone(), running);
-        if self.calls != calls {
-            // The filled-in bodies are gone, and nothing can ask for them again.
-            self.memo.rewind(mark);
-            self.calls = calls;
-        }
-        result
-    }
-
-    fn follow_tails(&mut self, mut atom: Atom, running: Option<&Running<'_>>) -> Result<Step> {
-        let (mut test, mut rounds) = (None, Rounds::default());
-        let term = loop {
-            if !atom.is_executable() {
-                break atom.into();
+        atom = match rule_of(atom.atom_type()) {
+            Rule::Pure(_) => break evaluate(context, &atom)?,
+            Rule::Effect(run) => {
+                let result = run(context, &atom);
+                context.memo.note_change();
+                break result?;
             }
-            atom = match rule(atom.atom_type()) {
-                Rule::Pure(_) => break self.evaluate(&atom)?,
-                Rule::Effect(run) => {
-                    let result = run(self, &atom);
-                    self.memo.note_change();
-                    break result?;
-                }
-                Rule::Control(run) => match run(self, &atom, running)? {
-                    Step::Done(term) => break term,
-                    Step::Tail(next) => next,
-                    Step::Test(next) => test.insert(next).clone(),
-                    again @ Step::Again(_) => return Ok(again),
-                },
-            };
-            rounds.begin(self, &atom)?;
+            Rule::Control(run) => match run(context, &atom, running)? {
+                Step::Done(term) => break term,
+                Step::Tail(next) => next,
+                Step::Test(next) => last_test.insert(next).clone(),
+                again @ Step::Again(_) => return Ok(again),
+            },
         };
-        Ok(Step::Done(match test {
-            Some(test) => Term::Truth(self.truth_of(&test, term)?),
-            None => term,
-        }))
-    }
+        guard.begin_round(context, &atom)?;
+    };
+    Ok(Step::Done(match last_test {
+        Some(test) => Term::Truth(truth_of(context, &test, term)?),
+        None => term,
+    }))
 }
 
-/// Watches the rounds of a loop, for an interrupt and for one that can never end.
+/// Watches the rounds of a loop, for an interrupt and for a cycle.
 #[derive(Default)]
-pub(super) struct Rounds {
-    count: u64,
-    /// For all steps, and for Continuations alone.
-    watches: [Watch; 2],
+pub(super) struct LoopGuard {
+    rounds: u64,
+    all_steps: CycleDetector,
+    continuations: CycleDetector,
 }
 
-/// Finds a repetition by Brent's method.
-#[derive(Default)]
-struct Watch {
-    count: u64,
-    /// The atom of some earlier round, and the state of the outside then.
-    earlier: Option<(Atom, u64)>,
-}
-
-impl Watch {
-    fn see(&mut self, atom: &Atom, state: u64) -> Result<()> {
-        if self
-            .earlier
-            .as_ref()
-            .is_some_and(|(earlier, then)| *then == state && earlier.same_content(atom))
-        {
-            return Err(Error::Endless {
-                atom: atom.excerpt(),
-            });
-        }
-        self.count += 1;
-        if self.count.is_power_of_two() {
-            self.earlier = Some((atom.clone(), state));
-        }
-        Ok(())
-    }
-}
-
-impl Rounds {
-    pub fn begin(&mut self, context: &mut Context, atom: &Atom) -> Result<()> {
-        self.count += 1;
-        if self.count < 16 {
+impl LoopGuard {
+    /// `atom` is what the round will run.
+    pub fn begin_round(&mut self, context: &mut Context, atom: &Atom) -> Result<()> {
+        self.rounds += 1;
+        if self.rounds < UNWATCHED_ROUNDS {
             return Ok(());
         }
         context.check_interrupt()?;
         // The loop may be waiting for another thread to change a value.
-        context.memo.rewind(0);
-        // A Continuation walks the graph, and waits for nobody: reading does not excuse a ring.
+        context.memo.clear();
+        // A Continuation walks the graph and waits for nobody, so reading does not excuse a cycle.
         if atom.is_a(types::ContinuationLink) {
-            self.watches[1].see(atom, context.memo.surprises())?;
+            self.continuations
+                .observe(atom, context.memo.side_effects())?;
         }
-        self.watches[0].see(atom, context.memo.contacts())
+        self.all_steps
+            .observe(atom, context.memo.side_effects_and_reads())
+    }
+}
+
+/// Brent's algorithm: each state is compared with that of the last round numbered a power of two.
+#[derive(Default)]
+struct CycleDetector {
+    observations: u64,
+    saved_atom: Option<Atom>,
+    saved_events: u64,
+}
+
+impl CycleDetector {
+    /// `events` counts all that could make the same atom behave differently.
+    fn observe(&mut self, atom: &Atom, events: u64) -> Result<()> {
+        let is_same_atom = || {
+            self.saved_atom
+                .as_ref()
+                .is_some_and(|saved| saved.same_content(atom))
+        };
+        if self.saved_events == events && is_same_atom() {
+            return Err(Error::Endless {
+                atom: atom.excerpt(),
+            });
+        }
+        self.observations += 1;
+        if self.observations.is_power_of_two() {
+            self.saved_atom = Some(atom.clone());
+            self.saved_events = events;
+        }
+        Ok(())
     }
 }
 

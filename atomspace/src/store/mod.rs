@@ -69,4 +69,4 @@ pub(crate) use prefetch::Prefetcher;
 pub use questions::{add_implicitly, promotion_count};
 pub use space::AtomSpace;
 pub use transaction::{FreezeGuard, TransactionHandle, WorkerAccess, WriteGuard, WriteSink};
-pub(crate) use transaction::{read_optimistically, save_old_values};
+pub(crate) use transaction::save_old_values;

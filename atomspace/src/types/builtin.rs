@@ -15,7 +15,7 @@ pub(super) struct Builtin {
 }
 
 macro_rules! types {
-    ($($name:ident $(: $($parent:ident),+)? = $takes:literal, $help:literal;)*) => {
+    ($($name:ident $(: $($parent:ident),+)? = $takes:expr, $help:literal;)*) => {
         enum Position { $($name),* }
 
         $(
@@ -32,7 +32,25 @@ macro_rules! types {
     };
 }
 
-types! {
+/// Declares the types in brackets, and then a link for each elementwise function of `tensor`.
+macro_rules! types_and_functions {
+    (
+        [$($types:tt)*]
+        unary { $($_u:ident, $_u_method:ident, $unary:ident: $_u_cost:ident, $unary_help:literal, $($_u_code:expr),+;)* }
+        binary { $(
+            $_b:ident, $_b_method:ident, $binary:ident: $_b_cost:ident, $binary_help:literal,
+            |$left:ident, $right:ident| $($_b_code:expr),+;
+        )* }
+    ) => {
+        types! {
+            $($types)*
+            $($unary: NumericFunctionLink = "vector", $unary_help;)*
+            $($binary: NumericFunctionLink = concat!(stringify!($left), " ", stringify!($right)), $binary_help;)*
+        }
+    };
+}
+
+tensor::elementwise_functions! { types_and_functions, [
     Arg = "", "Groups the traits that say what a value is made from.";
     BoolArg: Arg = "", "A trait of values that are made from one Boolean.";
     FloatArg: Arg = "", "A trait of values that are made from one double.";
@@ -226,16 +244,8 @@ types! {
     DivideLink: TimesLink = "vector ...", "Divides, grouping to the right. Inverts a lone operand.";
     MinLink: NumericFunctionLink = "vector ...", "The least at each position, up to the shortest length. One element does not spread.";
     MaxLink: NumericFunctionLink = "vector ...", "The greatest at each position, up to the shortest length. One element does not spread.";
-    FloorLink: NumericFunctionLink = "vector", "Rounds each element down.";
-    HeavisideLink: NumericFunctionLink = "vector", "1 for each element from +0 upward, and else 0.";
     ImpulseLink: BooleanInputSig, NumericOutputSig, FunctionLink = "bits", "Bits as the numbers 0 and 1.";
-    Log2Link: NumericFunctionLink = "vector", "The logarithm of each element to base 2.";
-    PowLink: NumericFunctionLink = "base exponent", "The power. One element spreads; otherwise cut to the shorter.";
     RandomNumberLink: NumericFunctionLink = "low high", "A uniform number between each pair of bounds.";
-    SineLink: NumericFunctionLink = "vector", "The sine of each element, in radians.";
-    CosineLink: NumericFunctionLink = "vector", "The cosine of each element, in radians.";
-    TanLink: NumericFunctionLink = "vector", "The tangent of each element, in radians.";
-    ExpLink: NumericFunctionLink = "vector", "The natural exponential of each element.";
     AccumulateLink: NumericFunctionLink = "vector", "The sum of the elements; of bits, their count; of a LinkValue, the sum of its FloatValues.";
     DecimateLink: BooleanOutputSig, NumericOutputSig, FunctionLink = "mask vector", "The members of a vector or a link where the mask holds.";
     ElementOfLink: BooleanOutputSig, NumericOutputSig, FunctionLink = "positions vector", "The members at these positions, from 0. One member of a link comes bare.";
@@ -322,10 +332,6 @@ types! {
     FetchValueOfLink: NumericOutputSig, ValueOfLink = "atom key storage [default]", "Fetches a value from storage, and gives it.";
     StoreValueOfLink: NumericOutputSig, ValueOfLink = "atom key storage", "Saves a value in storage, and gives it.";
     // The reference has none of the types below.
-    SqrtLink: NumericFunctionLink = "vector", "The square root of each element.";
-    AbsLink: NumericFunctionLink = "vector", "The absolute value of each element.";
-    LogLink: NumericFunctionLink = "vector", "The natural logarithm of each element.";
-    TanhLink: NumericFunctionLink = "vector", "The hyperbolic tangent of each element.";
     MinElementLink: NumericFunctionLink = "vector", "The least element, passing over NaN.";
     MaxElementLink: NumericFunctionLink = "vector", "The greatest element, passing over NaN.";
     ArgMinLink: NumericFunctionLink = "vector", "The position of the first least element.";
@@ -381,4 +387,4 @@ types! {
     TruthValue: FloatValue = "", "Groups the truth values of the older dialect.";
     SimpleTruthValue: TruthValue = "mean confidence", "A truth value, as stv makes.";
     CountTruthValue: TruthValue = "mean confidence count", "A truth value with a count, as ctv makes.";
-}
+]}

@@ -1,26 +1,25 @@
 //! Values: what atoms carry, and what execution gives.
 
 mod array_bytes;
-mod array_parts;
+pub(crate) mod array_parts;
 mod equality;
 mod long_integers;
-mod pages;
 mod queue;
 pub(crate) mod recipe;
+pub(crate) mod tensor;
 mod truth;
-mod vector;
 
 use std::any::Any;
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+pub use ::tensor::Vector;
 pub use array_bytes::{ArrayBytes, ArrayPlugin};
-pub use array_parts::{ArrayMaker, ArrayParts, Elements};
+pub use array_parts::{ArrayParts, Elements};
 pub use queue::Queue;
 pub(crate) use queue::distinct;
 pub use truth::TruthValue;
-pub use vector::{Lender, Vector};
 
 use crate::Context;
 use crate::error::{Error, Result, excerpt};
@@ -126,7 +125,7 @@ pub trait ForeignValue: Any + Send + Sync {
 
     /// The present elements, if a device holds them. Later changes do not reach the result.
     #[doc(hidden)]
-    fn resident(&self) -> Result<Option<Arc<dyn crate::backend::Resident>>> {
+    fn device_data(&self) -> Result<Option<Arc<dyn ::tensor::backend::DeviceData>>> {
         Ok(None)
     }
 }

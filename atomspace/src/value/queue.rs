@@ -10,7 +10,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::{ForeignValue, Value};
 use crate::Context;
 use crate::error::Result;
-use crate::session::{Session, Wait, WaitError};
+use crate::error::WaitError;
+use crate::session::{Session, Wait};
 use crate::types::{self, Type};
 
 /// A `QueueValue`: threads add to it and take from it until it is closed.

@@ -171,8 +171,8 @@ impl Residence {
     fn place(&mut self, device: Device) -> Result<Buffer> {
         match self.host {
             Host::Unspecified => Buffer::new(device, self.size),
-            // oclgrind takes all but the first element of a fill to be unset.
-            Host::Uniform(element) if !device.info().is_checker() => {
+
+            Host::Uniform(element) => {
                 let buffer = Buffer::new(device, self.size)?;
                 buffer.fill(element).map(|()| buffer)
             }

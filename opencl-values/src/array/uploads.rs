@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use atomspace::Vector;
 use parking_lot::Mutex;
+use tensor::{Vector, VectorSharing};
 
 use super::eviction::{Cell, enrol};
 use super::{Array, Host, Residence};
@@ -38,7 +38,7 @@ impl Carried {
 
 /// The buffer of an immutable vector on `device`. Even a short vector then carries it.
 pub fn uploaded_buffer<T: Element>(elements: &Vector<T>, device: Device) -> Result<Arc<Buffer>> {
-    let carried = elements.companion(Carried::new);
+    let carried = elements.attachment_or_init(Carried::new);
     if let Some(buffer) = carried.and_then(|it| it.usable_on(device)) {
         return Ok(buffer);
     }
@@ -52,7 +52,7 @@ pub fn uploaded_buffer<T: Element>(elements: &Vector<T>, device: Device) -> Resu
 /// The device that an immutable vector carries a buffer of.
 pub fn holder_of<T>(elements: &Vector<T>) -> Option<Device> {
     elements
-        .existing_companion::<Carried>()?
+        .attachment::<Carried>()?
         .0
         .lock()
         .buffer()
@@ -76,7 +76,7 @@ impl Array {
             array.share_or_upload(&carried, device)?;
             recent.truncate(MOST_RECENT - 1);
             recent.push_front((bytes, carried));
-        } else if let Some(carried) = elements.companion(Carried::new) {
+        } else if let Some(carried) = elements.attachment_or_init(Carried::new) {
             array.share_or_upload(carried, device)?;
         }
         Ok(array)

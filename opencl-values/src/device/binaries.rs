@@ -74,7 +74,7 @@ impl Slot {
         options: &str,
         describing: Describing,
     ) -> Option<Self> {
-        let (folder, most_bytes) = setting(info).filter(|_| !info.is_checker())?;
+        let (folder, most_bytes) = setting(info)?;
         let form = format!("{} {}", env!("CARGO_PKG_VERSION"), describing as u8);
         let key = digest(&[
             form.as_str(),

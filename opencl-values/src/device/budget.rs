@@ -150,7 +150,7 @@ impl Device {
             return Err(no_room());
         }
         self.check_budget(size)?;
-        let is_exact = info.is_checker() || shared.is_some();
+        let is_exact = info.checks_bounds() || shared.is_some();
         let size = if is_exact {
             size.max(1)
         } else {

@@ -32,8 +32,8 @@ pub use counters::Counters;
 pub(crate) use couriers::team_size;
 pub use exit::shut_down;
 pub use select::Selector;
-pub(crate) use wait::is_interrupted;
 pub use wait::watch_for_interrupts;
+pub(crate) use wait::{is_interrupted, watch_monitor};
 
 use crate::driver::{self, Context, Describing, Handle};
 use crate::{DeviceInfo, DeviceKind, Error, Result};
@@ -52,6 +52,7 @@ static OPENED: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 pub struct Device(pub(crate) &'static Shared);
 
 pub(crate) struct Shared {
+    extension: std::sync::OnceLock<Box<dyn std::any::Any + Send + Sync>>,
     info: &'static DeviceInfo,
     pub context: &'static Context,
     pub couriers: couriers::Couriers,
@@ -92,7 +93,7 @@ impl Device {
         let faults = &*Box::leak(Box::default());
         let copies = std::env::var_os("ATOMESE_SHARED_MEMORY").is_some_and(|it| it == "off");
         let spare = match info.kind {
-            _ if info.is_checker() => 0,
+            _ if info.checks_bounds() => 0,
             DeviceKind::Cpu => HOST_POOL_BYTES.min(info.memory / 4),
             _ => info.memory / 4,
         };
@@ -109,16 +110,28 @@ impl Device {
                 info.kind,
             ),
             tally: counters::Tally::default(),
+            extension: std::sync::OnceLock::new(),
             context,
         }));
         // The first read should not have to wait for its queue to be made.
         shared.couriers.hire()?;
-        if !info.is_checker() {
+        if info.is_thread_safe() {
             shared.dispatcher.start();
         }
         exit::arm();
         opened.push(Self(shared));
         Ok(Self(shared))
+    }
+
+    /// What the tensor back end keeps for this device. It is made on first use.
+    pub(crate) fn extension<T: std::any::Any + Send + Sync>(
+        self,
+        make: impl FnOnce() -> T,
+    ) -> &'static T {
+        let extension = self.0.extension.get_or_init(|| Box::new(make()));
+        extension
+            .downcast_ref()
+            .expect("there is one type of extension")
     }
 
     /// The devices that are open. This loads no driver.

@@ -29,7 +29,7 @@ impl Timeline {
         faults: &'static Faults,
         info: &DeviceInfo,
     ) -> Result<Self> {
-        let most_lanes = if info.is_checker() { 1 } else { LANES };
+        let most_lanes = if info.is_thread_safe() { LANES } else { 1 };
         let lanes = vec![Lane::new(Queue::new(context, 0)?, 0)];
         Ok(Self {
             context,

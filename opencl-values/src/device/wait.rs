@@ -7,6 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use atomspace::Session;
+use tensor::{CancelToken, Monitor};
 
 use super::pace::BRIEF_TIME;
 use crate::{DeviceKind, Error, Result};
@@ -17,18 +18,25 @@ const LONGEST_NAP: Duration = Duration::from_millis(5);
 const RESPITE: u32 = 1024;
 
 thread_local! {
-    static WATCHED: RefCell<Option<Session>> = const { RefCell::new(None) };
+    static WATCHED: RefCell<Option<CancelToken>> = const { RefCell::new(None) };
 }
 
 /// From now on, [`Session::interrupt`] on `session` ends this thread's waits for any device
 /// with [`Error::Interrupted`]. The jobs themselves run on.
 #[doc(hidden)]
 pub fn watch_for_interrupts(session: &Session) {
-    WATCHED.set(Some(session.clone()));
+    WATCHED.set(Some(session.cancel_token().clone()));
+}
+
+/// The same for a monitor's token. If it has none, the one that was watched last still holds.
+pub fn watch_monitor(monitor: Monitor<'_>) {
+    if let Some(token) = monitor.cancel {
+        WATCHED.set(Some(token.clone()));
+    }
 }
 
 pub fn is_interrupted() -> bool {
-    let watched = WATCHED.try_with(|slot| slot.borrow().as_ref().map(Session::is_interrupted));
+    let watched = WATCHED.try_with(|slot| slot.borrow().as_ref().map(CancelToken::is_cancelled));
     watched == Ok(Some(true))
 }
 

@@ -84,9 +84,14 @@ impl DeviceInfo {
         self.platform == "NVIDIA CUDA"
     }
 
-    /// Whether this is oclgrind's simulator. A pooled or rounded buffer would hide faults from
-    /// it, and its checks crash when a second thread runs the queue.
-    pub(crate) fn is_checker(&self) -> bool {
+    /// Whether several threads may use its queues. Oclgrind's checks crash if they do.
+    pub(crate) fn is_thread_safe(&self) -> bool {
+        self.platform != "Oclgrind"
+    }
+
+    /// Whether it reports accesses past the end of a buffer, as Oclgrind does. Buffers then have
+    /// their exact sizes, and are not pooled, so that no such access goes unseen.
+    pub(crate) fn checks_bounds(&self) -> bool {
         self.platform == "Oclgrind"
     }
 
@@ -106,7 +111,7 @@ impl DeviceInfo {
 
     /// Whether its memory is the host's.
     pub(crate) fn can_share(&self) -> bool {
-        self.kind == DeviceKind::Cpu && !self.is_checker()
+        self.kind == DeviceKind::Cpu
     }
 }
 

@@ -3,7 +3,7 @@
 use atomspace::{Context, Result, Value};
 
 use super::vector::{Numbers, sharing};
-use crate::formula::DeviceVector;
+use crate::backend::DeviceVector;
 use crate::{AddressSpace, Arg, Array, Job, Kernel, Ragged, Range};
 
 /// An argument of a [`JobValue`](super::JobValue). Values and [`Arg`]s convert with `into()`.

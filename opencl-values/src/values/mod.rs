@@ -23,7 +23,7 @@ use crate::ElementType;
 /// process. Call it before making any of them.
 /// It loads no driver, and calling it again does no harm.
 pub fn register() {
-    atomspace::backend::register_devices(crate::formula::find, crate::formula::holder);
+    tensor::register_devices(&crate::backend::OpenclProvider);
     register_object(types::OpenclNode, OpenclNode::make);
     for element in ElementType::ALL {
         register_value(element.value_type(), vector::construct);

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::direct::named;
 use super::vector::{Numbers, sharing};
-use crate::formula::DeviceVector;
+use crate::backend::DeviceVector;
 use crate::{AddressSpace, Arg, Array, Job, Kernel, Parameter, Ragged, Range, Scalar};
 
 /// The length as a finished job shows it, and its position among the arguments.

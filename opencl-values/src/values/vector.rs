@@ -3,14 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use atomspace::backend::{ArrayMaker, ArrayParts, Elements, Resident};
 use atomspace::types::{self, Float32Value, FloatValue};
 use atomspace::{
     ArrayBytes, ArrayPlugin, Context, Error, ForeignValue, Result, Type, Value, Vector,
 };
+use atomspace::{ArrayMaker, ArrayParts, Elements};
+use tensor::{VectorSharing, backend::DeviceData};
 
+use crate::backend::DeviceVector;
 use crate::element::with_type;
-use crate::formula::DeviceVector;
 use crate::{Array, Device, ElementType, Kernel, Parameter, Scalar, watch_for_interrupts};
 
 impl ElementType {
@@ -122,7 +123,7 @@ impl ForeignValue for Array {
         }))
     }
 
-    fn resident(&self) -> Result<Option<Arc<dyn Resident>>> {
+    fn device_data(&self) -> Result<Option<Arc<dyn DeviceData>>> {
         Ok(DeviceVector::of_array(self).map(|held| Arc::new(held) as _))
     }
 
@@ -193,7 +194,10 @@ fn converted<T: crate::Element, U: Send + Sync>(
 ) -> crate::Result<Vector<U>> {
     let elements = array.elements::<T>()?;
     let all = || -> Vector<U> { elements.iter().copied().map(&convert).collect() };
-    Ok(elements.companion(all).cloned().unwrap_or_else(all))
+    Ok(elements
+        .attachment_or_init(all)
+        .cloned()
+        .unwrap_or_else(all))
 }
 
 /// Like `converted`, but an integer that would change is an error.
@@ -204,7 +208,10 @@ fn exact_doubles<T: crate::Element + Into<Scalar>>(array: &Array) -> crate::Resu
         integer.check_exact_as_f64().map(|()| integer.to_f64())
     };
     let all = || -> crate::Result<Vector<f64>> { integers.iter().map(convert).collect() };
-    integers.companion(all).cloned().unwrap_or_else(all)
+    integers
+        .attachment_or_init(all)
+        .cloned()
+        .unwrap_or_else(all)
 }
 
 fn print_exactly(

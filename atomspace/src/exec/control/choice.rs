@@ -2,13 +2,15 @@
 
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::evaluate::{Rule::Pure, Rules};
-use crate::exec::term::{Term, miscounted, refusal};
+use crate::exec::evaluate::{Rule::Pure, Rules, evaluate_to_value};
+use crate::exec::flow::members_of;
+use crate::exec::numeric::scalar;
+use crate::exec::term::{Term, wrong_arity, wrong_operand};
 use crate::store::Atom;
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules = &[(RandomChoiceLink, Pure(Context::random_choice))];
+pub const RULES: Rules = &[(RandomChoiceLink, Pure(random_choice))];
 
 /// The weight and the choice, if this is a List of them.
 fn weighted(pair: &Value) -> Option<(&Atom, &Atom)> {
@@ -27,65 +29,64 @@ fn is_weight(atom: &Atom) -> bool {
     ])
 }
 
-impl Context {
-    fn random_choice(&mut self, link: &Atom) -> Result<Term> {
-        self.memo.note_sample();
-        let choices: crate::Vector<Value> = match link.members() {
-            [lone] => match self.evaluate_fully(lone)? {
-                collection
-                    if collection
-                        .value_type()
-                        .is_any(&[SetLink, ListLink, LinkValue]) =>
-                {
-                    self.members_of(&collection)?.unwrap_or_default()
-                }
-                only => return Ok(only.into()),
-            },
-            several => several.iter().map(Value::from).collect(),
-        };
-        let pairs: Option<Vec<_>> = choices.iter().map(weighted).collect();
-        match (link.members(), pairs) {
-            _ if choices.is_empty() => Err(miscounted(link, "something to choose from")),
-            ([weights, options], pairs)
-                if weights.is_a(ListLink)
-                    && options.is_a(ListLink)
-                    && (pairs.is_none() || weights.members().iter().all(is_weight)) =>
+fn random_choice(context: &mut Context, link: &Atom) -> Result<Term> {
+    context.memo.note_sample();
+    let choices: crate::Vector<Value> = match link.members() {
+        [lone] => match evaluate_to_value(context, lone)? {
+            collection
+                if collection
+                    .value_type()
+                    .is_any(&[SetLink, ListLink, LinkValue]) =>
             {
-                if weights.members().len() != options.members().len() {
-                    return Err(miscounted(link, "as many weights as choices"));
-                }
-                self.weigh(
-                    link,
-                    &weights
-                        .members()
-                        .iter()
-                        .zip(options.members())
-                        .collect::<Vec<_>>(),
-                )
+                members_of(context, &collection)?.unwrap_or_default()
             }
-            (_, Some(pairs)) => self.weigh(link, &pairs),
-            (_, None) => Ok(choices[fastrand::usize(..choices.len())].clone().into()),
+            only => return Ok(only.into()),
+        },
+        several => several.iter().map(Value::from).collect(),
+    };
+    let pairs: Option<Vec<_>> = choices.iter().map(weighted).collect();
+    match (link.members(), pairs) {
+        _ if choices.is_empty() => Err(wrong_arity(link, "something to choose from")),
+        ([weights, options], pairs)
+            if weights.is_a(ListLink)
+                && options.is_a(ListLink)
+                && (pairs.is_none() || weights.members().iter().all(is_weight)) =>
+        {
+            if weights.members().len() != options.members().len() {
+                return Err(wrong_arity(link, "as many weights as choices"));
+            }
+            weigh(
+                context,
+                link,
+                &weights
+                    .members()
+                    .iter()
+                    .zip(options.members())
+                    .collect::<Vec<_>>(),
+            )
         }
+        (_, Some(pairs)) => weigh(context, link, &pairs),
+        (_, None) => Ok(choices[fastrand::usize(..choices.len())].clone().into()),
     }
+}
 
-    fn weigh(&mut self, link: &Atom, pairs: &[(&Atom, &Atom)]) -> Result<Term> {
-        let (mut total, mut chosen) = (0.0, None);
-        for &(member, choice) in pairs {
-            let weight = self.scalar(link, member)?;
-            if !(0.0..f64::INFINITY).contains(&weight) {
-                return Err(refusal(
-                    link,
-                    "finite weights that are not negative",
-                    &member.into(),
-                ));
-            }
-            total += weight;
-            if fastrand::f64() * total < weight {
-                chosen = Some(choice);
-            }
+fn weigh(context: &mut Context, link: &Atom, pairs: &[(&Atom, &Atom)]) -> Result<Term> {
+    let (mut total, mut chosen) = (0.0, None);
+    for &(member, choice) in pairs {
+        let weight = scalar(context, link, member)?;
+        if !(0.0..f64::INFINITY).contains(&weight) {
+            return Err(wrong_operand(
+                link,
+                "finite weights that are not negative",
+                &member.into(),
+            ));
         }
-        chosen
-            .map(Term::from)
-            .ok_or_else(|| miscounted(link, "a weight above zero"))
+        total += weight;
+        if fastrand::f64() * total < weight {
+            chosen = Some(choice);
+        }
     }
+    chosen
+        .map(Term::from)
+        .ok_or_else(|| wrong_arity(link, "a weight above zero"))
 }

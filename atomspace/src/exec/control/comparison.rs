@@ -1,8 +1,11 @@
 //! Equal, Exclusive, Member and Subset: when the results of their members count as the same.
 
+use super::conditions::results;
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::term::{exactly, refusal};
+use crate::exec::evaluate::evaluate_to_value;
+use crate::exec::flow::atom_for;
+use crate::exec::term::{exactly, wrong_operand};
 use crate::store::{Atom, ByContent};
 use crate::types::*;
 use crate::value::Value;
@@ -62,120 +65,118 @@ fn reads_data(expression: &Atom) -> bool {
     false
 }
 
-impl Context {
-    /// Data is compared by what it says. Elsewhere the types must agree too, as in the reference.
-    fn are_same(&self, link: &Atom, a: &Value, b: &Value) -> bool {
-        say_the_same(a, b) && (self.is_in_test || a == b || reads_data(link))
-    }
+/// Data is compared by what it says. Elsewhere the types must agree too, as in the reference.
+fn are_same(context: &Context, link: &Atom, a: &Value, b: &Value) -> bool {
+    say_the_same(a, b) && (context.is_in_test || a == b || reads_data(link))
+}
 
-    /// A result's contents, unless doubles might not hold them.
-    fn comparable(&mut self, result: &Value) -> Result<Value> {
-        if result.has_long_integers() {
-            return Ok(result.clone());
-        }
-        Ok(self.contents(result)?.into_owned())
+/// A result's contents, unless doubles might not hold them.
+fn comparable(context: &mut Context, result: &Value) -> Result<Value> {
+    if result.has_long_integers() {
+        return Ok(result.clone());
     }
+    Ok(context.contents(result)?.into_owned())
+}
 
-    pub(super) fn equal(&mut self, link: &Atom) -> Result<bool> {
-        let members = link
-            .members()
-            .iter()
-            .filter(|member| !member.is_a(VariableNode));
-        let mut compared = Vec::new();
-        for result in self.results(members)? {
-            let contents = self.comparable(&result)?;
-            compared.push(match (&contents, result.is_a(ContainerValue)) {
-                (Value::Link(members), true) if members.len() > 1 => {
-                    return Err(refusal(link, "a container of one atom", &result));
-                }
-                (Value::Link(members), true) if members.len() == 1 => members[0].clone(),
-                (contents, _) => contents.clone(),
-            });
-        }
-        // A value can say the same as two atoms that differ, so an atom is the measure if there is one.
-        let measure = compared
-            .iter()
-            .find(|result| result.as_atom().is_some())
-            .or(compared.first());
-        Ok(measure.is_none_or(|measure| {
-            compared
-                .iter()
-                .all(|other| std::ptr::eq(measure, other) || self.are_same(link, measure, other))
-        }))
-    }
-
-    pub(super) fn exclusive(&mut self, link: &Atom) -> Result<bool> {
-        let mut results = self.results(link.members())?;
-        for result in &mut results {
-            *result = self.comparable(result)?;
-        }
-        let mut atoms = foldhash::HashSet::default();
-        for (position, result) in results.iter().enumerate() {
-            let is_repeated = match result {
-                Value::Atom(atom) => !atoms.insert(ByContent(atom.clone())),
-                value => results.iter().enumerate().any(|(other_position, other)| {
-                    other_position != position && self.are_same(link, value, other)
-                }),
-            };
-            if is_repeated {
-                return Ok(false);
+pub(super) fn equal(context: &mut Context, link: &Atom) -> Result<bool> {
+    let members = link
+        .members()
+        .iter()
+        .filter(|member| !member.is_a(VariableNode));
+    let mut compared = Vec::new();
+    for result in results(context, members)? {
+        let contents = comparable(context, &result)?;
+        compared.push(match (&contents, result.is_a(ContainerValue)) {
+            (Value::Link(members), true) if members.len() > 1 => {
+                return Err(wrong_operand(link, "a container of one atom", &result));
             }
-        }
-        Ok(true)
+            (Value::Link(members), true) if members.len() == 1 => members[0].clone(),
+            (contents, _) => contents.clone(),
+        });
     }
-
-    pub(super) fn member(&mut self, link: &Atom) -> Result<bool> {
-        let [item, collection] = exactly(link)?;
-        let item = self.side_of_membership(item)?;
-        let item = self.comparable(&item)?;
-        let members = self.collected(collection)?.unwrap_or_default();
-        Ok(members
+    // A value can say the same as two atoms that differ, so an atom is the measure if there is one.
+    let measure = compared
+        .iter()
+        .find(|result| result.as_atom().is_some())
+        .or(compared.first());
+    Ok(measure.is_none_or(|measure| {
+        compared
             .iter()
-            .any(|member| self.are_same(link, &item, member)))
-    }
+            .all(|other| std::ptr::eq(measure, other) || are_same(context, link, measure, other))
+    }))
+}
 
-    pub(super) fn subset(&mut self, link: &Atom) -> Result<bool> {
-        let [part, whole] = exactly(link)?;
-        let (Some(part), Some(whole)) = (self.collected(part)?, self.collected(whole)?) else {
-            return Ok(false);
+pub(super) fn exclusive(context: &mut Context, link: &Atom) -> Result<bool> {
+    let mut results = results(context, link.members())?;
+    for result in &mut results {
+        *result = comparable(context, result)?;
+    }
+    let mut atoms = foldhash::HashSet::default();
+    for (position, result) in results.iter().enumerate() {
+        let is_repeated = match result {
+            Value::Atom(atom) => !atoms.insert(ByContent(atom.clone())),
+            value => results.iter().enumerate().any(|(other_position, other)| {
+                other_position != position && are_same(context, link, value, other)
+            }),
         };
-        let atoms: foldhash::HashSet<_> = whole
-            .iter()
-            .filter_map(Value::as_atom)
-            .cloned()
-            .map(ByContent)
-            .collect();
-        Ok(part.iter().all(|item| {
-            item.as_atom()
-                .is_some_and(|atom| atoms.contains(&ByContent(atom.clone())))
-                || whole.iter().any(|member| self.are_same(link, item, member))
-        }))
-    }
-
-    /// A condition or a fact stands for itself, since a Set can hold it.
-    fn side_of_membership(&mut self, side: &Atom) -> Result<Value> {
-        if side.is_a(EvaluatableLink) && !side.is_a(ValueOfLink) {
-            return Ok(self.atom_for(side)?.into_owned().into());
+        if is_repeated {
+            return Ok(false);
         }
-        self.evaluate_fully(side)
     }
+    Ok(true)
+}
 
-    /// The members of a Set or a LinkValue, or the elements of a vector. Other atoms are no collections.
-    fn collected(&mut self, expression: &Atom) -> Result<Option<Vec<Value>>> {
-        let collection = self.side_of_membership(expression)?;
-        Ok(Some(match &*self.contents(&collection)? {
-            Value::Atom(set) if set.is_a(SetLink) => {
-                set.members().iter().map(Value::from).collect()
-            }
-            Value::String(texts) => texts.iter().map(|text| text.as_str().into()).collect(),
-            Value::Float(numbers) => numbers.iter().map(|&number| number.into()).collect(),
-            Value::Float32(numbers) => numbers.iter().map(|&number| [number].into()).collect(),
-            Value::Bool(bits) => bits.iter().map(|&bit| bit.into()).collect(),
-            Value::Link(members) | Value::Section(members) => members
+pub(super) fn member(context: &mut Context, link: &Atom) -> Result<bool> {
+    let [item, collection] = exactly(link)?;
+    let item = side_of_membership(context, item)?;
+    let item = comparable(context, &item)?;
+    let members = collected(context, collection)?.unwrap_or_default();
+    Ok(members
+        .iter()
+        .any(|member| are_same(context, link, &item, member)))
+}
+
+pub(super) fn subset(context: &mut Context, link: &Atom) -> Result<bool> {
+    let [part, whole] = exactly(link)?;
+    let (Some(part), Some(whole)) = (collected(context, part)?, collected(context, whole)?) else {
+        return Ok(false);
+    };
+    let atoms: foldhash::HashSet<_> = whole
+        .iter()
+        .filter_map(Value::as_atom)
+        .cloned()
+        .map(ByContent)
+        .collect();
+    Ok(part.iter().all(|item| {
+        item.as_atom()
+            .is_some_and(|atom| atoms.contains(&ByContent(atom.clone())))
+            || whole
                 .iter()
-                .map(|member| self.comparable(member))
-                .collect::<Result<_>>()?,
-            _ => return Ok(None),
-        }))
+                .any(|member| are_same(context, link, item, member))
+    }))
+}
+
+/// A condition or a fact stands for itself, since a Set can hold it.
+fn side_of_membership(context: &mut Context, side: &Atom) -> Result<Value> {
+    if side.is_a(EvaluatableLink) && !side.is_a(ValueOfLink) {
+        return Ok(atom_for(context, side)?.into_owned().into());
     }
+    evaluate_to_value(context, side)
+}
+
+/// The members of a Set or a LinkValue, or the elements of a vector. Other atoms are no collections.
+fn collected(context: &mut Context, expression: &Atom) -> Result<Option<Vec<Value>>> {
+    let collection = side_of_membership(context, expression)?;
+    Ok(Some(match &*context.contents(&collection)? {
+        Value::Atom(set) if set.is_a(SetLink) => set.members().iter().map(Value::from).collect(),
+        Value::String(texts) => texts.iter().map(|text| text.as_str().into()).collect(),
+        Value::Float(numbers) => numbers.iter().map(|&number| number.into()).collect(),
+        Value::Float32(numbers) => numbers.iter().map(|&number| [number].into()).collect(),
+        Value::Bool(bits) => bits.iter().map(|&bit| bit.into()).collect(),
+        Value::Link(members) | Value::Section(members) => members
+            .iter()
+            .map(|member| comparable(context, member))
+            .collect::<Result<_>>()?,
+        _ => return Ok(None),
+    }))
 }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::descend;
+use crate::exec::flow::seen;
 use crate::session::Session;
 use crate::stack::deep;
 use crate::store::Atom;
@@ -54,7 +55,7 @@ impl Session {
         let procedure: Arc<Language> =
             Arc::new(move |context, _, arguments| procedure(context, arguments));
         let _replaced = self
-            .procedures()
+            .extension::<Procedures>()
             .closures
             .write()
             .insert(name.into(), procedure);
@@ -68,81 +69,87 @@ impl Session {
         call: impl Fn(&mut Context, &str, &[Value]) -> Result<Value> + Send + Sync + 'static,
     ) {
         let _replaced = self
-            .procedures()
+            .extension::<Procedures>()
             .languages
             .write()
             .insert(prefix.into(), Arc::new(call));
     }
 }
 
-impl Context {
-    pub(super) fn call_grounded(&mut self, node: &Atom, arguments: &[Value]) -> Result<Value> {
-        let unnamed = || {
-            Error::wrong_operand(
-                "a grounded call",
-                "a name such as \"scm: area\"",
-                &node.into(),
-            )
-        };
-        let (prefix, name) = node.name().split_once(':').ok_or_else(unnamed)?;
-        let (prefix, name, known) = (prefix.trim(), name.trim(), self.session().procedures());
-        let found = if prefix == "rust" {
-            known.closures.read().get(name).cloned()
-        } else {
-            known.languages.read().get(prefix).cloned()
-        };
-        let call = found.ok_or_else(|| match prefix {
-            "rust" => Error::Undefined {
-                name: node.excerpt(),
-            },
-            "py" => Error::Unsupported {
-                what: format!("calling Python, as {} does,", node.excerpt()),
-            },
-            _ => Error::Unsupported {
-                what: format!("the language of {}", node.excerpt()),
-            },
-        })?;
-        let mut made = foldhash::HashMap::default();
-        let arguments = arguments.iter().map(|argument| match argument {
-            Value::Atom(atom) => self.seen_throughout(atom, &mut made).map(Value::Atom),
-            value => Ok(value.clone()),
-        });
-        let arguments = arguments.collect::<Result<SmallVec<[Value; 4]>>>()?;
-        let result = descend(LEVELS_OF_A_CALL, || call(self, name, &arguments));
-        self.memo.note_change();
-        result
-    }
+pub(super) fn call_grounded(
+    context: &mut Context,
+    node: &Atom,
+    arguments: &[Value],
+) -> Result<Value> {
+    let unnamed = || {
+        Error::wrong_operand(
+            "a grounded call",
+            "a name such as \"scm: area\"",
+            &node.into(),
+        )
+    };
+    let (prefix, name) = node.name().split_once(':').ok_or_else(unnamed)?;
+    let (prefix, name, known) = (
+        prefix.trim(),
+        name.trim(),
+        context.session().extension::<Procedures>(),
+    );
+    let found = if prefix == "rust" {
+        known.closures.read().get(name).cloned()
+    } else {
+        known.languages.read().get(prefix).cloned()
+    };
+    let call = found.ok_or_else(|| match prefix {
+        "rust" => Error::Undefined {
+            name: node.excerpt(),
+        },
+        "py" => Error::Unsupported {
+            what: format!("calling Python, as {} does,", node.excerpt()),
+        },
+        _ => Error::Unsupported {
+            what: format!("the language of {}", node.excerpt()),
+        },
+    })?;
+    let mut made = foldhash::HashMap::default();
+    let arguments = arguments.iter().map(|argument| match argument {
+        Value::Atom(atom) => seen_throughout(context, atom, &mut made).map(Value::Atom),
+        value => Ok(value.clone()),
+    });
+    let arguments = arguments.collect::<Result<SmallVec<[Value; 4]>>>()?;
+    let result = descend(LEVELS_OF_A_CALL, || call(context, name, &arguments));
+    context.memo.note_change();
+    result
+}
 
-    /// A filled-in link belongs to no space, and has no values. This puts the space's copies, which
-    /// have them, in place of it or of its parts.
-    fn seen_throughout(
-        &self,
-        atom: &Atom,
-        made: &mut foldhash::HashMap<Atom, Atom>,
-    ) -> Result<Atom> {
-        if atom.is_stored() || atom.members().is_empty() {
-            return Ok(self.seen(atom).into_owned());
-        } else if let Some(known) = made.get(atom) {
-            return Ok(known.clone());
-        }
-        let members: Vec<Atom> = deep(|| {
-            atom.members()
-                .iter()
-                .map(|it| self.seen_throughout(it, made))
-                .collect::<Result<_>>()
-        })?;
-        let link = if members == atom.members() {
-            atom.clone()
-        } else {
-            Atom::unchecked_link(atom.atom_type(), &members)?
-        };
-        // A space that lacks a member lacks the link, and looking it up would cost its whole depth.
-        let may_be_stored = atom.is_open() || members.iter().all(Atom::is_stored);
-        let link = may_be_stored
-            .then(|| self.space().find(&link))
-            .flatten()
-            .unwrap_or(link);
-        made.insert(atom.clone(), link.clone());
-        Ok(link)
+/// A filled-in link belongs to no space, and has no values. This puts the space's copies, which
+/// have them, in place of it or of its parts.
+fn seen_throughout(
+    context: &Context,
+    atom: &Atom,
+    made: &mut foldhash::HashMap<Atom, Atom>,
+) -> Result<Atom> {
+    if atom.is_stored() || atom.members().is_empty() {
+        return Ok(seen(context, atom).into_owned());
+    } else if let Some(known) = made.get(atom) {
+        return Ok(known.clone());
     }
+    let members: Vec<Atom> = deep(|| {
+        atom.members()
+            .iter()
+            .map(|it| seen_throughout(context, it, made))
+            .collect::<Result<_>>()
+    })?;
+    let link = if members == atom.members() {
+        atom.clone()
+    } else {
+        Atom::unchecked_link(atom.atom_type(), &members)?
+    };
+    // A space that lacks a member lacks the link, and looking it up would cost its whole depth.
+    let may_be_stored = atom.is_open() || members.iter().all(Atom::is_stored);
+    let link = may_be_stored
+        .then(|| context.space().find(&link))
+        .flatten()
+        .unwrap_or(link);
+    made.insert(atom.clone(), link.clone());
+    Ok(link)
 }

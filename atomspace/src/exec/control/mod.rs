@@ -9,8 +9,9 @@ mod sequences;
 mod substitute;
 mod threads;
 
-pub(super) use calls::{append, spread};
-pub(crate) use grounded::Procedures;
+pub(super) use calls::{append, conclude, relates, resolve, spread};
+pub(super) use conditions::{holds, truth_of};
+
 pub(super) use substitute::{Binding, assign, replacement, substitute};
 
 use super::evaluate::Rules;

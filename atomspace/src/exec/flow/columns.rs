@@ -1,172 +1,179 @@
 //! The column links, which pack many small things into one vector.
 
+use super::collections::members_of;
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::evaluate::{Rule::Pure, Rules};
-use crate::exec::term::{Term, exactly, refusal};
+use crate::exec::evaluate::{Rule::Pure, Rules, evaluate, evaluate_to_value};
+use crate::exec::matrix::{GatheredColumn, gather_column};
+use crate::exec::numeric::{as_operand, evaluate_as_terms};
+use crate::exec::term::{Term, exactly, wrong_operand};
 use crate::store::Atom;
 use crate::text::Compact;
 use crate::types::*;
 use crate::value::{Value, Vector};
+use tensor::Element;
 
 pub const RULES: Rules = &[
-    (FloatColumn, Pure(Context::float_column)),
+    (FloatColumn, Pure(float_column)),
     (
         LinkColumn,
         Pure(|context, link| {
-            Ok(context
-                .column_members(link)?
+            Ok(column_members(context, link)?
                 .unwrap_or_else(|lone| vec![lone])
                 .into())
         }),
     ),
-    (SexprColumn, Pure(Context::sexpr_column)),
-    (TransposeColumn, Pure(Context::transpose)),
+    (SexprColumn, Pure(sexpr_column)),
+    (TransposeColumn, Pure(transpose)),
 ];
 
-impl Context {
-    /// The executed members of a column; or its lone argument, if that has no members.
-    fn column_members(&mut self, link: &Atom) -> Result<Result<Vec<Value>, Value>> {
-        let members: Vector<Value> = match link.members() {
-            [lone] => {
-                let is_numeric = link.atom_type().is_any(&[FloatColumn, TransposeColumn]);
-                let lone = if is_numeric {
-                    self.evaluate_as_terms(lone)
-                } else {
-                    self.evaluate(lone)
-                };
-                let lone = self.settle(lone?)?;
-                let Some(members) = self.members_of(&lone)? else {
-                    return Ok(Err(lone));
-                };
-                members
-            }
-            several => several.iter().map(Value::from).collect(),
-        };
-        let executed = members.iter().map(|member| {
-            member
-                .as_atom()
-                .map_or_else(|| Ok(member.clone()), |atom| self.evaluate_fully(atom))
-        });
-        executed.collect::<Result<_>>().map(Ok)
-    }
-
-    fn float_column(&mut self, link: &Atom) -> Result<Term> {
-        let link = &match self
-            .gather_column(link)?
-            .map(|rows| (rows.as_column(), rows))
-        {
-            Ok((Some(column), _)) => return Ok(Term::graph(column)),
-            Ok((_, rows)) => {
-                return Err(refusal(
-                    link,
-                    "a single number for each member",
-                    &rows.into(),
-                ));
-            }
-            Err(by_member) => by_member,
-        };
-        let members = match self.column_members(link)? {
-            Ok(members) => members,
-            Err(Value::Atom(number)) if number.is_a(NumberNode) => {
-                return Ok(Value::Atom(number).to_floats()?.into());
-            }
-            Err(floats) if floats.value_type().is_any(&[FloatValue, Float32Value]) => {
-                return self.as_operand(floats.into());
-            }
-            Err(other) => return Err(refusal(link, "numbers", &other)),
-        };
-        let single = |member: &Value| match self.contents(member)?.to_floats().as_deref() {
-            Ok(&[number]) => Ok(number),
-            _ => Err(refusal(link, "a single number for each member", member)),
-        };
-        members
-            .iter()
-            .map(single)
-            .collect::<Result<Vec<f64>>>()
-            .map(Term::from)
-    }
-
-    fn sexpr_column(&mut self, link: &Atom) -> Result<Term> {
-        let [source] = exactly(link)?;
-        let source = self.evaluate_fully(source)?;
-        let members = self.members_of(&source)?.unwrap_or_else(|| [source].into());
-        self.memo.note_sample();
-        Ok(members
-            .iter()
-            .map(|member| Compact(member).to_string())
-            .collect::<Vec<_>>()
-            .into())
-    }
-
-    fn transpose(&mut self, link: &Atom) -> Result<Term> {
-        let link = &match self.gather_column(link)? {
-            Ok(rows) => {
-                let numbers = rows.transpose(self)?.numbers()?.to_floats()?;
-                return Ok(Vec::from_iter(numbers.chunks(rows.shape()[0]).map(Value::from)).into());
-            }
-            Err(by_member) => by_member,
-        };
-        let mut rows = Vec::new();
-        for value in self.column_members(link)?.unwrap_or_else(|lone| vec![lone]) {
-            let row = match self.contents(&value)?.into_owned() {
-                Value::Atom(link) if link.is_link() => Row::Atoms(link),
-                Value::String(texts) => Row::Texts(texts),
-                Value::Link(cells) | Value::Section(cells) => Row::Cells(cells),
-                Value::Bool(bits) => Row::Cells(bits.iter().map(|&bit| [bit].into()).collect()),
-                Value::Void => break,
-                other => Row::Floats(
-                    other
-                        .to_floats()
-                        .map_err(|_| refusal(link, "rows that have members", &other))?,
-                ),
-            };
-            if row.len() == 0 {
-                break;
-            }
-            if rows
-                .first()
-                .is_some_and(|first: &Row| row.len() < first.len())
-            {
-                return Err(refusal(link, "rows as long as the first", &value));
-            }
-            rows.push(row);
-        }
-        let Some(first) = rows.first() else {
-            return Ok(Value::Link(Vector::default()).into());
-        };
-        let is_uniform = rows
-            .iter()
-            .all(|row| std::mem::discriminant(row) == std::mem::discriminant(first));
-        let column = |at: usize| {
-            if let (Row::Floats(_), true) = (first, is_uniform) {
-                return Ok(rows
-                    .iter()
-                    .filter_map(|row| {
-                        if let Row::Floats(row) = row {
-                            Some(row[at])
-                        } else {
-                            None
-                        }
-                    })
-                    .collect::<Vec<_>>()
-                    .into());
-            }
-            let cells = rows
-                .iter()
-                .map(|row| Ok(self.contents(&row.cell(at))?.into_owned()))
-                .collect::<Result<Vec<_>>>()?;
-            if is_uniform {
-                pack(link, cells)
+/// The executed members of a column; or its lone argument, if that has no members.
+fn column_members(context: &mut Context, link: &Atom) -> Result<Result<Vec<Value>, Value>> {
+    let members: Vector<Value> = match link.members() {
+        [lone] => {
+            let is_numeric = link.atom_type().is_any(&[FloatColumn, TransposeColumn]);
+            let lone = if is_numeric {
+                evaluate_as_terms(context, lone)
             } else {
-                Ok(cells.into())
-            }
+                evaluate(context, lone)
+            };
+            let lone = lone?.into_value(context)?;
+            let Some(members) = members_of(context, &lone)? else {
+                return Ok(Err(lone));
+            };
+            members
+        }
+        several => several.iter().map(Value::from).collect(),
+    };
+    let executed = members.iter().map(|member| {
+        member.as_atom().map_or_else(
+            || Ok(member.clone()),
+            |atom| evaluate_to_value(context, atom),
+        )
+    });
+    executed.collect::<Result<_>>().map(Ok)
+}
+
+fn float_column(context: &mut Context, link: &Atom) -> Result<Term> {
+    let link = &match gather_column(context, link)? {
+        GatheredColumn::Rows(rows) if rows.shape()[1] == 1 => {
+            return Ok(Term::Numeric(
+                rows.lazy().into_numbers().convert(Element::F64),
+            ));
+        }
+        GatheredColumn::Rows(rows) => {
+            return Err(wrong_operand(
+                link,
+                "a single number for each member",
+                &rows.into(),
+            ));
+        }
+        GatheredColumn::Declined(link) => link,
+    };
+    let members = match column_members(context, link)? {
+        Ok(members) => members,
+        Err(Value::Atom(number)) if number.is_a(NumberNode) => {
+            return Ok(Value::Atom(number).to_floats()?.into());
+        }
+        Err(floats) if floats.value_type().is_any(&[FloatValue, Float32Value]) => {
+            return as_operand(context, floats.into());
+        }
+        Err(other) => return Err(wrong_operand(link, "numbers", &other)),
+    };
+    let single = |member: &Value| match context.contents(member)?.to_floats().as_deref() {
+        Ok(&[number]) => Ok(number),
+        _ => Err(wrong_operand(
+            link,
+            "a single number for each member",
+            member,
+        )),
+    };
+    members
+        .iter()
+        .map(single)
+        .collect::<Result<Vec<f64>>>()
+        .map(Term::from)
+}
+
+fn sexpr_column(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [source] = exactly(link)?;
+    let source = evaluate_to_value(context, source)?;
+    let members = members_of(context, &source)?.unwrap_or_else(|| [source].into());
+    context.memo.note_sample();
+    Ok(members
+        .iter()
+        .map(|member| Compact(member).to_string())
+        .collect::<Vec<_>>()
+        .into())
+}
+
+fn transpose(context: &mut Context, link: &Atom) -> Result<Term> {
+    let link = &match gather_column(context, link)? {
+        GatheredColumn::Rows(rows) => {
+            let numbers = rows.transpose(context)?.numbers()?.to_floats()?;
+            return Ok(Vec::from_iter(numbers.chunks(rows.shape()[0]).map(Value::from)).into());
+        }
+        GatheredColumn::Declined(link) => link,
+    };
+    let mut rows = Vec::new();
+    for value in column_members(context, link)?.unwrap_or_else(|lone| vec![lone]) {
+        let row = match context.contents(&value)?.into_owned() {
+            Value::Atom(link) if link.is_link() => Row::Atoms(link),
+            Value::String(texts) => Row::Texts(texts),
+            Value::Link(cells) | Value::Section(cells) => Row::Cells(cells),
+            Value::Bool(bits) => Row::Cells(bits.iter().map(|&bit| [bit].into()).collect()),
+            Value::Void => break,
+            other => Row::Floats(
+                other
+                    .to_floats()
+                    .map_err(|_| wrong_operand(link, "rows that have members", &other))?,
+            ),
         };
-        (0..first.len())
-            .map(column)
-            .collect::<Result<Vec<Value>>>()
-            .map(Term::from)
+        if row.len() == 0 {
+            break;
+        }
+        if rows
+            .first()
+            .is_some_and(|first: &Row| row.len() < first.len())
+        {
+            return Err(wrong_operand(link, "rows as long as the first", &value));
+        }
+        rows.push(row);
     }
+    let Some(first) = rows.first() else {
+        return Ok(Value::Link(Vector::default()).into());
+    };
+    let is_uniform = rows
+        .iter()
+        .all(|row| std::mem::discriminant(row) == std::mem::discriminant(first));
+    let column = |at: usize| {
+        if let (Row::Floats(_), true) = (first, is_uniform) {
+            return Ok(rows
+                .iter()
+                .filter_map(|row| {
+                    if let Row::Floats(row) = row {
+                        Some(row[at])
+                    } else {
+                        None
+                    }
+                })
+                .collect::<Vec<_>>()
+                .into());
+        }
+        let cells = rows
+            .iter()
+            .map(|row| Ok(context.contents(&row.cell(at))?.into_owned()))
+            .collect::<Result<Vec<_>>>()?;
+        if is_uniform {
+            pack(link, cells)
+        } else {
+            Ok(cells.into())
+        }
+    };
+    (0..first.len())
+        .map(column)
+        .collect::<Result<Vec<Value>>>()
+        .map(Term::from)
 }
 
 enum Row {
@@ -205,7 +212,11 @@ fn pack(link: &Atom, cells: Vec<Value>) -> Result<Value> {
     ) -> Result<Vec<T>> {
         let single = |cell| match items(cell) {
             Some([only]) => Ok(only.clone()),
-            _ => Err(refusal(link, "cells of one kind in each column", cell)),
+            _ => Err(wrong_operand(
+                link,
+                "cells of one kind in each column",
+                cell,
+            )),
         };
         cells.iter().map(single).collect()
     }

@@ -1,7 +1,7 @@
 //! The JSON that JsonSplit reads. Unlike a strict reader, it keeps each scalar's spelling, repeated
 //! keys, leading zeros and unknown escapes, and it stops after the first value.
 
-use crate::limits::JSON_DEPTH;
+use crate::limits::MAX_JSON_DEPTH;
 use crate::stack::deep;
 use crate::value::Value;
 
@@ -40,7 +40,7 @@ impl Reader<'_> {
     }
 
     fn value(&mut self, depth: usize) -> Outcome<Value> {
-        if depth > JSON_DEPTH {
+        if depth > MAX_JSON_DEPTH {
             return Err("at most 10,000 levels of nesting");
         }
         if self.token("[") {

@@ -9,7 +9,7 @@ use std::ops::RangeFrom;
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
-use crate::exec::term::{Term, miscounted, refusal};
+use crate::exec::term::{Term, wrong_arity, wrong_operand};
 use crate::stack::deep;
 use crate::store::Atom;
 use crate::types::{self, *};
@@ -91,13 +91,13 @@ const OPERANDS: &[(&[Type], RangeFrom<usize>)] = &[
 /// The value that a `ValueLiteral` spells.
 fn read(link: &Atom) -> Result<Value> {
     let [ty, parts @ ..] = link.members() else {
-        return Err(miscounted(link, "a Type"));
+        return Err(wrong_arity(link, "a Type"));
     };
     let numbers = || match parts {
         [only] => only
             .numbers()
-            .ok_or_else(|| refusal(link, "a Number", &only.into())),
-        _ => Err(miscounted(link, "a Type and one Number")),
+            .ok_or_else(|| wrong_operand(link, "a Number", &only.into())),
+        _ => Err(wrong_arity(link, "a Type and one Number")),
     };
     let member = |part: &Atom| {
         if part.is_a(ValueLiteralLink) {
@@ -115,7 +115,7 @@ fn read(link: &Atom) -> Result<Value> {
             Value::String(parts.iter().map(|part| part.name().into()).collect())
         }
         Some(types::LinkValue) => Value::Link(parts.iter().map(member).collect::<Result<_>>()?),
-        _ => return Err(refusal(link, "the Type of a plain value", &ty.into())),
+        _ => return Err(wrong_operand(link, "the Type of a plain value", &ty.into())),
     })
 }
 
@@ -230,19 +230,18 @@ impl Atom {
     }
 }
 
-impl Context {
-    /// Makes a link of which some member holds a value.
-    #[cold]
-    pub(in crate::exec) fn link_around_values(
-        &mut self,
-        ty: Type,
-        members: &[&Atom],
-    ) -> Result<Atom> {
-        let link = Atom::link(ty, members)?;
-        if link.is_executable() || ty.is_a(LambdaLink) {
-            return Ok(link);
-        }
-        self.space()
-            .add(&without_shims(&link, &mut foldhash::HashMap::default())?)
+/// Makes a link of which some member holds a value.
+#[cold]
+pub(in crate::exec) fn link_around_values(
+    context: &mut Context,
+    ty: Type,
+    members: &[&Atom],
+) -> Result<Atom> {
+    let link = Atom::link(ty, members)?;
+    if link.is_executable() || ty.is_a(LambdaLink) {
+        return Ok(link);
     }
+    context
+        .space()
+        .add(&without_shims(&link, &mut foldhash::HashMap::default())?)
 }

@@ -11,6 +11,11 @@ mod split;
 mod truth;
 mod write;
 
+pub(super) use collections::{link_of, link_value_members, members_of};
+pub(super) use describe::named_type;
+pub(super) use literal::link_around_values;
+pub(super) use read::{atom_for, atom_in, seen};
+
 use super::evaluate::Rules;
 
 pub(super) const RULES: &[Rules] = &[

@@ -1,19 +1,33 @@
-//! Lets `FloatColumn` and `TransposeColumn` gather, where their members only read one key.
+//! Runs a `FloatColumn` or `TransposeColumn` as one gather, where its members only read one key.
+//!
+//! Scripts for OpenCog's AtomSpace build their vectors this way. Executing the members one by one
+//! gives the same result, and is what happens whenever this optimisation does not apply.
+
+use tensor::{Element, Tensor};
 
 use super::sources::is_collection;
-use super::{Axis, Matrix};
 use crate::error::Result;
 use crate::exec::Context;
+use crate::exec::evaluate::evaluate_to_value;
+use crate::exec::flow::{members_of, seen};
 use crate::exec::rewrite::is_function;
-use crate::formula::{Element, Graph};
+use crate::matrix::{Axis, LazyMatrix, Matrix, is_constant};
 use crate::store::Atom;
 use crate::store::scope::Parts;
 use crate::types::*;
 use crate::value::Value;
 
+pub(in crate::exec) enum GatheredColumn {
+    /// What the members give, a row each.
+    Rows(Matrix),
+    /// This link must be executed member by member. Any input that has been executed already is
+    /// filled in, so that it does not run twice.
+    Declined(Atom),
+}
+
 /// A member that reads a value, or one number of it.
 struct Read<'a> {
-    holder: &'a Atom,
+    owner: &'a Atom,
     key: &'a Atom,
     position: Option<f64>,
 }
@@ -21,11 +35,11 @@ struct Read<'a> {
 impl<'a> Read<'a> {
     fn of(member: &'a Atom) -> Option<Self> {
         match (member.atom_type(), member.members()) {
-            (self::ValueOfLink | self::FloatValueOfLink, [holder, key])
+            (self::ValueOfLink | self::FloatValueOfLink, [owner, key])
                 if !key.is_executable() && key.is_closed() =>
             {
                 Some(Self {
-                    holder,
+                    owner,
                     key,
                     position: None,
                 })
@@ -43,8 +57,11 @@ impl<'a> Read<'a> {
         }
     }
 
-    /// That of a `Rule` that reads from whatever it is given.
+    /// The read that a `Rule` does on whatever it is given.
     fn of_rule(rule: &'a Atom) -> Option<Self> {
+        if rule.atom_type() != RuleLink {
+            return None;
+        }
         let Parts {
             declaration,
             body,
@@ -54,101 +71,98 @@ impl<'a> Read<'a> {
         else {
             return None;
         };
-        let is_bare = body.atom_type() == VariableNode && declaration.is_none_or(|it| it == body);
-        Self::of(rewrite).filter(|read| is_bare && read.holder == body)
+        let takes_anything =
+            body.atom_type() == VariableNode && declaration.is_none_or(|declared| declared == body);
+        Self::of(rewrite).filter(|read| takes_anything && read.owner == body)
     }
 }
 
-impl Context {
-    /// What the members of a column link give, a row each, if one gather can tell. Otherwise the
-    /// link to execute member by member, which has any input that was executed here filled in.
-    pub(in crate::exec) fn gather_column(&mut self, link: &Atom) -> Result<Result<Matrix, Atom>> {
-        let members = match link.members() {
-            [filter] if filter.atom_type() == FilterLink => {
-                return self.gather_filtered(link, filter);
-            }
-            [list] if is_collection(list) => list.members(),
-            [_] => &[],
-            several => several,
-        };
-        let Some(first) = members.first().and_then(Read::of) else {
-            return Ok(Err(link.clone()));
-        };
-        let is_alike = |read: &Read<'_>| read.key == first.key && read.position == first.position;
-        let holders = members.iter().map(|member| {
-            Read::of(member)
-                .filter(is_alike)
-                .map(|read| read.holder.clone())
-        });
-        Ok(holders
-            .collect::<Option<_>>()
-            .and_then(|holders| self.gather_reads(&holders, &first))
-            .ok_or_else(|| link.clone()))
-    }
-
-    fn gather_filtered(&mut self, link: &Atom, filter: &Atom) -> Result<Result<Matrix, Atom>> {
-        let [rule, input] = filter.members() else {
-            return Ok(Err(link.clone()));
-        };
-        let Some(read) = Some(rule)
-            .filter(|it| it.atom_type() == RuleLink)
-            .and_then(Read::of_rule)
-        else {
-            return Ok(Err(link.clone()));
-        };
-        let mut input = if is_function(input) {
-            self.evaluate_fully(input)?
-        } else {
-            input.to_value()
-        };
-        let holders = match input.as_atom() {
-            Some(atom) => is_collection(atom).then(|| atom.members().to_vec().into()),
-            None if input.downcast_ref::<Axis>().is_some() => input.downcast_ref().cloned(),
-            None if input.is_a(LinkValue) && !input.is_a(FlatStream) => {
-                let members = self.members_of(&input)?.unwrap_or_default();
-                input = members.clone().into();
-                members
-                    .iter()
-                    .map(|member| member.as_atom().cloned())
-                    .collect()
-            }
-            None => None,
-        };
-        if let Some(matrix) = holders.and_then(|holders| self.gather_reads(&holders, &read)) {
-            return Ok(Ok(matrix));
+pub(in crate::exec) fn gather_column(context: &mut Context, link: &Atom) -> Result<GatheredColumn> {
+    let members = match link.members() {
+        [filter] if filter.atom_type() == FilterLink => {
+            return gather_filtered(context, link, filter);
         }
-        let filter = Atom::unchecked_link(FilterLink, &[rule.clone(), Atom::shim(input)?])?;
-        Atom::unchecked_link(link.atom_type(), &[filter]).map(Err)
-    }
-
-    /// `None` leaves it to the members to say what is wrong.
-    fn gather_reads(&mut self, holders: &Axis, read: &Read<'_>) -> Option<Matrix> {
-        let is_plain = |it: &Value| super::scatter::is_settled(it) && it.as_atom().is_none();
-        if holders.iter().any(Atom::is_executable)
-            || !self
-                .seen(holders.first()?)
-                .value(read.key)
-                .is_some_and(|it| is_plain(&it))
-        {
-            return None;
-        }
-        self.memo.note_read();
-        let matrix = Matrix::gather(self, holders, read.key, None).ok()?;
-        let ([height, width], Some(position)) = (matrix.shape(), read.position) else {
-            return Some(matrix);
-        };
-        let is_inside = position.fract() == 0.0 && (0.0..width as f64).contains(&position);
-        let places = Vec::from_iter((0..height).map(|row| (row * width) as f64 + position));
-        is_inside.then(|| {
-            self.matrix(matrix.flat().gather(Graph::numbers(Element::F64, &places)))
-                .ok()
-        })?
-    }
+        [list] if is_collection(list) => list.members(),
+        [_] => &[],
+        several => several,
+    };
+    Ok(match gather_members(context, members) {
+        Some(rows) => GatheredColumn::Rows(rows),
+        None => GatheredColumn::Declined(link.clone()),
+    })
 }
 
-impl Matrix {
-    /// The numbers of a vector as doubles, without their atoms.
-    pub(in crate::exec) fn as_column(&self) -> Option<Graph> {
-        (self.shape()[1] == 1).then(|| self.flat().convert(Element::F64))
+fn gather_members(context: &mut Context, members: &[Atom]) -> Option<Matrix> {
+    let first = Read::of(members.first()?)?;
+    let mut owners = Vec::with_capacity(members.len());
+    for member in members {
+        let read = Read::of(member)
+            .filter(|read| read.key == first.key && read.position == first.position)?;
+        owners.push(read.owner.clone());
     }
+    gather_reads(context, &owners.into(), &first)
+}
+
+fn gather_filtered(context: &mut Context, link: &Atom, filter: &Atom) -> Result<GatheredColumn> {
+    let [rule, input] = filter.members() else {
+        return Ok(GatheredColumn::Declined(link.clone()));
+    };
+    let Some(read) = Read::of_rule(rule) else {
+        return Ok(GatheredColumn::Declined(link.clone()));
+    };
+
+    let mut input = if is_function(input) {
+        evaluate_to_value(context, input)?
+    } else {
+        input.to_value()
+    };
+    let mut owners = input.downcast_ref::<Axis>().cloned();
+    if let Some(atom) = input.as_atom() {
+        owners = is_collection(atom).then(|| atom.members().to_vec().into());
+    } else if owners.is_none() && input.is_a(LinkValue) && !input.is_a(FlatStream) {
+        // Reading a stream or a queue uses its members up, so they replace it.
+        let members = members_of(context, &input)?.unwrap_or_default();
+        owners = members
+            .iter()
+            .map(|member| member.as_atom().cloned())
+            .collect();
+        input = Value::Link(members);
+    }
+    if let Some(owners) = owners
+        && let Some(rows) = gather_reads(context, &owners, &read)
+    {
+        return Ok(GatheredColumn::Rows(rows));
+    }
+
+    let filter = Atom::unchecked_link(FilterLink, &[rule.clone(), Atom::shim(input)?])?;
+    Atom::unchecked_link(link.atom_type(), &[filter]).map(GatheredColumn::Declined)
+}
+
+/// After any error this gives `None`, and leaves it to the members to say what is wrong.
+fn gather_reads(context: &mut Context, owners: &Axis, read: &Read<'_>) -> Option<Matrix> {
+    if owners.iter().any(Atom::is_executable) {
+        return None;
+    }
+    let first_value = seen(context, owners.first()?).value(read.key)?;
+    if !is_constant(&first_value) || first_value.as_atom().is_some() {
+        return None;
+    }
+    context.memo.note_read();
+    let rows = Matrix::gather(context, owners, read.key, None).ok()?;
+    let Some(position) = read.position else {
+        return Some(rows);
+    };
+
+    let [height, width] = rows.shape();
+    if position.fract() != 0.0 || !(0.0..width as f64).contains(&position) {
+        return None;
+    }
+    let indices: Vec<f64> = (0..height)
+        .map(|row| (row * width) as f64 + position)
+        .collect();
+    let column = rows
+        .lazy()
+        .into_numbers()
+        .gather(Tensor::from_f64s(Element::F64, &indices));
+    LazyMatrix::of_tensor(column).ok()?.compute(context).ok()
 }

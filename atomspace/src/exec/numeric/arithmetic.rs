@@ -1,208 +1,253 @@
-//! Plus, Minus, Times and Divide, and Min and Max: the links that take any number of operands.
+//! The links that take any number of operands: Plus, Minus, Times, Divide, Min and Max.
 
-use super::symbolic::{self, Operation};
-use super::{Numeric, Ready};
+use tensor::{Binary, Element, LengthRule, Literal, Tensor};
+
+use super::operand::{as_operand, length_rule, operand, to_f64s};
+use super::queries::{is_ambiguous_query, note_folded_query, query_as_vector};
+use super::symbolic::{self, Operator};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules, descend};
+use crate::exec::flow::link_value_members;
 use crate::exec::rewrite::Answers;
 use crate::exec::term::Term;
-use crate::formula::{Binary, Element, Lengths};
 use crate::store::Atom;
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules = &[
+pub(super) const RULES: Rules = &[
     (
         PlusLink,
-        Pure(|context, link| context.arithmetic(link, Operation::PLUS)),
+        Pure(|context, link| arithmetic(context, link, Operator::Plus)),
     ),
     (
         MinusLink,
-        Pure(|context, link| context.arithmetic(link, Operation::MINUS)),
+        Pure(|context, link| arithmetic(context, link, Operator::Minus)),
     ),
     (
         TimesLink,
-        Pure(|context, link| context.arithmetic(link, Operation::TIMES)),
+        Pure(|context, link| arithmetic(context, link, Operator::Times)),
     ),
     (
         DivideLink,
-        Pure(|context, link| context.arithmetic(link, Operation::DIVIDE)),
+        Pure(|context, link| arithmetic(context, link, Operator::Divide)),
     ),
     (
         MinLink,
-        Pure(|context, link| context.extremum(link, Binary::Min)),
+        Pure(|context, link| extreme(context, link, Binary::Min)),
     ),
     (
         MaxLink,
-        Pure(|context, link| context.extremum(link, Binary::Max)),
+        Pure(|context, link| extreme(context, link, Binary::Max)),
     ),
 ];
 
-impl Context {
-    #[inline(always)]
-    fn arithmetic(&mut self, link: &Atom, operation: Operation) -> Result<Term> {
-        let operands = match link.members() {
-            [a, b] => match (self.operand(a)?, self.operand(b)?) {
-                (Term::Numeric(a), Term::Numeric(b)) => {
-                    return Ok(Term::Numeric(operation.apply(a, b)));
-                }
-                (a, b) => vec![a, b],
-            },
-            members => members
-                .iter()
-                .map(|member| self.operand(member))
-                .collect::<Result<_>>()?,
-        };
-        self.fold(link, operation, operands)
-    }
-
-    #[inline(never)]
-    fn fold(&mut self, link: &Atom, operation: Operation, mut given: Vec<Term>) -> Result<Term> {
-        if operation == Operation::PLUS {
-            self.note_folded_query(&given);
-        } else if given.len() > 1 {
-            for operand in &mut given {
-                if operand.query_terms().is_some_and(|terms| terms.len() != 1) {
-                    *operand = self.query_as_vector(link, operand.clone())?;
-                }
-            }
+#[inline(always)]
+fn arithmetic(context: &mut Context, link: &Atom, operator: Operator) -> Result<Term> {
+    let [left, right] = link.members() else {
+        let operands = all_operands(context, link)?;
+        return fold(context, link, operator, operands);
+    };
+    match (operand(context, left)?, operand(context, right)?) {
+        (Term::Numeric(left), Term::Numeric(right)) => {
+            let rule = length_rule(context, operator.length_rule());
+            Ok(Term::Numeric(left.binary(
+                operator.function(),
+                right,
+                rule,
+            )?))
         }
-        let mut operands = Vec::with_capacity(given.len());
-        let was_spliced = self.splice(given, operation == Operation::PLUS, &mut operands)?;
-        // The unit that a lone member was given when the link was built.
-        let has_unit = matches!(link.members(), [first, _] if first.numbers().is_some_and(|it| it[..] == [operation.unit()]));
-        if was_spliced && has_unit && operation.is_inverse() && operands.len() > 2 {
-            operands.remove(0);
-        }
-        if !operands
-            .iter()
-            .all(|operand| matches!(operand, Term::Numeric(_)))
-        {
-            return symbolic::reduce(operation, self.as_atoms(link, operands)?).map(Term::from);
-        }
-        let numerics = operands.into_iter().filter_map(|operand| match operand {
-            Term::Numeric(numeric) => Some(numeric),
-            _ => None,
-        });
-        let numerics = padded_to_the_longest(numerics.collect(), operation.unit());
-        let result = numerics
-            .into_iter()
-            .rev()
-            .reduce(|right, left| operation.apply(left, right));
-        Ok(Term::Numeric(result.unwrap_or(Numeric::Ready(
-            Ready::number(operation.unit()),
-        ))))
-    }
-
-    /// Replaces each LinkValue by its executed members, and says whether there was one.
-    pub(super) fn splice(
-        &mut self,
-        operands: Vec<Term>,
-        opens_sets: bool,
-        into: &mut Vec<Term>,
-    ) -> Result<bool> {
-        let mut was_spliced = false;
-        for operand in operands {
-            let members = match &operand {
-                Term::Value(Value::Atom(set)) if opens_sets && set.is_a(SetLink) => {
-                    Some(set.members().iter().map(Value::from).collect())
-                }
-                Term::Value(value) => self.link_value_members(value)?,
-                _ => None,
-            };
-            let Some(members) = members else {
-                into.push(operand);
-                continue;
-            };
-            let members = members.iter().map(|member| match member {
-                Value::Atom(atom) => self.operand(atom),
-                value => self.as_operand(Answers::as_terms(value.clone()).into()),
-            });
-            let members = members.collect::<Result<_>>()?;
-            descend(1, || self.splice(members, opens_sets, into))?;
-            was_spliced = true;
-        }
-        Ok(was_spliced)
-    }
-
-    /// Operands as members of a link that stays symbolic.
-    pub(super) fn as_atoms(&mut self, link: &Atom, operands: Vec<Term>) -> Result<Vec<Atom>> {
-        let atoms = operands.into_iter().map(|operand| match operand {
-            Term::Numeric(numeric) => Atom::number(self.fetch(numeric)?),
-            Term::Value(Value::Atom(atom)) if atom.is_open() || atom.is_executable() => Ok(atom),
-            other => Err(other.refused_by(link, "numbers")),
-        });
-        atoms.collect()
-    }
-
-    fn extremum(&mut self, link: &Atom, op: Binary) -> Result<Term> {
-        let given: Vec<Term> = link
-            .members()
-            .iter()
-            .map(|member| self.operand(member))
-            .collect::<Result<_>>()?;
-        self.note_folded_query(&given);
-        let (mut operands, mut symbolic) = (Vec::new(), Vec::new());
-        self.splice(given, false, &mut operands)?;
-        let mut numerics = Vec::new();
-        for operand in operands {
-            match operand {
-                Term::Numeric(numeric) => numerics.push(numeric),
-                other => symbolic.push(other),
-            }
-        }
-        // Among Numbers alone one element does not spread, as in the reference.
-        let lengths = if numerics.iter().all(Numeric::is_number) {
-            Lengths::Cut
-        } else {
-            Lengths::SpreadOrCut
-        };
-        let longest_number = numerics
-            .iter()
-            .filter(|numeric| numeric.is_number())
-            .map(Numeric::len)
-            .max();
-        let best = numerics
-            .into_iter()
-            .reduce(|best, next| best.binary(op, next, lengths));
-        // A Number that spreads is a mere bound, and a Number has no room for a shape, atoms or `f32`.
-        let is_number = best.as_ref().is_some_and(|best| {
-            let is_plain = match best {
-                Numeric::Graph(graph) => graph.is_bare() && graph.element() == Element::F64,
-                Numeric::Ready(_) => true,
-            };
-            is_plain && longest_number.is_some_and(|len| len >= best.len())
-        });
-        match best {
-            Some(best) if symbolic.is_empty() && is_number => {
-                Ok(Term::ready(Ready::sharing(&self.fetch(best)?, true)))
-            }
-            Some(best) if symbolic.is_empty() => Ok(Term::Numeric(best)),
-            best => {
-                symbolic.extend(best.map(Term::Numeric));
-                Atom::unchecked_link(link.atom_type(), &self.as_atoms(link, symbolic)?)
-                    .map(Term::from)
-            }
-        }
+        (left, right) => fold(context, link, operator, vec![left, right]),
     }
 }
 
-/// Pads each operand of several elements. Done pair by pair, the padding would miss what a single
-/// number further on adds to every element.
-fn padded_to_the_longest(operands: Vec<Numeric>, unit: f64) -> Vec<Numeric> {
-    let longest = operands.iter().map(Numeric::len).max().unwrap_or(0);
-    let has_a_shape =
-        |operand: &Numeric| matches!(operand, Numeric::Graph(graph) if !graph.is_bare());
-    if longest <= 1 || operands.iter().any(has_a_shape) {
+fn all_operands(context: &mut Context, link: &Atom) -> Result<Vec<Term>> {
+    link.members()
+        .iter()
+        .map(|member| operand(context, member))
+        .collect()
+}
+
+/// The general case: any number of operands, of any kind. They are folded from the right.
+#[inline(never)]
+fn fold(
+    context: &mut Context,
+    link: &Atom,
+    operator: Operator,
+    mut given: Vec<Term>,
+) -> Result<Term> {
+    // Plus adds up all of a query's results. The others take them as one vector.
+    if operator == Operator::Plus {
+        note_folded_query(context, &given);
+    } else if given.len() > 1 {
+        for operand in &mut given {
+            if is_ambiguous_query(operand) {
+                *operand = query_as_vector(context, link, operand.clone())?;
+            }
+        }
+    }
+
+    let mut operands = Vec::with_capacity(given.len());
+    let was_flattened = flatten(context, given, operator == Operator::Plus, &mut operands)?;
+    // `(Minus x)` is built as `(Minus 0 x)`. If x stands for several operands, that 0 must go.
+    if was_flattened
+        && operator.is_inverse()
+        && operands.len() > 2
+        && starts_with_identity(link, operator)
+    {
+        operands.remove(0);
+    }
+    if !operands
+        .iter()
+        .all(|operand| matches!(operand, Term::Numeric(_)))
+    {
+        let atoms = to_symbolic_members(context, link, operands)?;
+        return Ok(symbolic::simplify(operator, atoms)?.into());
+    }
+
+    let (mut tensors, _) = partition_numeric(operands);
+    let rule = length_rule(context, operator.length_rule());
+    if rule != LengthRule::Broadcast {
+        tensors = pad_to_longest(tensors, operator.identity());
+    }
+    let Some(mut result) = tensors.pop() else {
+        return Ok(Term::Numeric(operator.identity().into()));
+    };
+    while let Some(left) = tensors.pop() {
+        result = left.binary(operator.function(), result, rule)?;
+    }
+    Ok(Term::Numeric(result))
+}
+
+fn starts_with_identity(link: &Atom, operator: Operator) -> bool {
+    let [first, _] = link.members() else {
+        return false;
+    };
+    first
+        .numbers()
+        .is_some_and(|numbers| numbers[..] == [operator.identity()])
+}
+
+/// Separates the tensors from the other terms.
+fn partition_numeric(terms: Vec<Term>) -> (Vec<Tensor>, Vec<Term>) {
+    let mut tensors = Vec::with_capacity(terms.len());
+    let mut others = Vec::new();
+    for term in terms {
+        match term {
+            Term::Numeric(tensor) => tensors.push(tensor),
+            other => others.push(other),
+        }
+    }
+    (tensors, others)
+}
+
+/// Pads each operand that has several elements. If pairs were padded as they met, the padding
+/// would miss what a single number further on adds to every element.
+fn pad_to_longest(operands: Vec<Tensor>, fill: f64) -> Vec<Tensor> {
+    let longest = operands.iter().map(Tensor::len).max().unwrap_or(0);
+    if longest <= 1 || !operands.iter().all(Tensor::is_plain_vector) {
         return operands;
     }
-    let pad = |operand: Numeric| match operand {
-        _ if operand.len() == 1 || operand.len() == longest => operand,
-        Numeric::Graph(graph) => Numeric::Graph(graph.into_floats().resize(longest, unit)),
-        Numeric::Ready(ready) => Numeric::Ready(Ready::from_fn(longest, ready.is_number, |at| {
-            ready.get(at).copied().unwrap_or(unit)
-        })),
+    let pad = |operand: Tensor| match operand.len() {
+        len if len == 1 || len == longest => operand,
+        _ => operand.into_floats().resize(longest, fill),
     };
     operands.into_iter().map(pad).collect()
+}
+
+/// Appends the operands to `output`, with each `LinkValue` replaced by its executed members, to any
+/// depth. With `opens_sets`, so is each `Set`. Returns whether anything was replaced.
+pub(super) fn flatten(
+    context: &mut Context,
+    operands: Vec<Term>,
+    opens_sets: bool,
+    output: &mut Vec<Term>,
+) -> Result<bool> {
+    let mut was_flattened = false;
+    for given in operands {
+        let members = match &given {
+            Term::Value(Value::Atom(set)) if opens_sets && set.is_a(SetLink) => {
+                Some(set.members().iter().map(Value::from).collect())
+            }
+            Term::Value(value) => link_value_members(context, value)?,
+            _ => None,
+        };
+        let Some(members) = members else {
+            output.push(given);
+            continue;
+        };
+
+        let mut inner = Vec::with_capacity(members.len());
+        for member in &members {
+            inner.push(match member {
+                Value::Atom(atom) => operand(context, atom)?,
+                value => as_operand(context, Answers::as_terms(value.clone()).into())?,
+            });
+        }
+        descend(1, || flatten(context, inner, opens_sets, output))?;
+        was_flattened = true;
+    }
+    Ok(was_flattened)
+}
+
+/// Makes the operands members of a link that stays symbolic, because some have variables.
+pub(super) fn to_symbolic_members(
+    context: &Context,
+    link: &Atom,
+    operands: Vec<Term>,
+) -> Result<Vec<Atom>> {
+    let to_member = |operand| match operand {
+        Term::Numeric(tensor) => Atom::number(to_f64s(context, tensor)?),
+        Term::Value(Value::Atom(atom)) if atom.is_open() || atom.is_executable() => Ok(atom),
+        other => Err(other.refused_by(link, "numbers")),
+    };
+    operands.into_iter().map(to_member).collect()
+}
+
+/// Min or Max, element by element.
+fn extreme(context: &mut Context, link: &Atom, op: Binary) -> Result<Term> {
+    let given = all_operands(context, link)?;
+    note_folded_query(context, &given);
+    let mut operands = Vec::new();
+    flatten(context, given, false, &mut operands)?;
+    let (tensors, mut symbolic) = partition_numeric(operands);
+
+    // Among Numbers alone, one element is not broadcast. That is what OpenCog's AtomSpace does.
+    let in_scripts = if tensors.iter().all(Tensor::is_weak) {
+        LengthRule::Truncate
+    } else {
+        LengthRule::BroadcastOrTruncate
+    };
+    let rule = length_rule(context, in_scripts);
+    let longest_number = tensors
+        .iter()
+        .filter(|tensor| tensor.is_weak())
+        .map(Tensor::len)
+        .max();
+    let mut best: Option<Tensor> = None;
+    for tensor in tensors {
+        best = Some(match best {
+            Some(best) => best.binary(op, tensor, rule)?,
+            None => tensor,
+        });
+    }
+
+    match best {
+        Some(best) if symbolic.is_empty() => {
+            // The result is a Number if an operand is one, unless that is a mere bound that was
+            // broadcast. A Number has no room for a shape, for atoms, or for `f32`.
+            let fits_a_number = best.is_plain_vector() && best.element() == Element::F64;
+            if fits_a_number && longest_number.is_some_and(|len| len >= best.len()) {
+                return Ok(Term::Numeric(
+                    Literal::weak(&to_f64s(context, best)?).into(),
+                ));
+            }
+            Ok(Term::Numeric(best))
+        }
+        _ => {
+            symbolic.extend(best.map(Term::Numeric));
+            let members = to_symbolic_members(context, link, symbolic)?;
+            Ok(Atom::unchecked_link(link.atom_type(), &members)?.into())
+        }
+    }
 }

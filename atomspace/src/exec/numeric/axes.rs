@@ -1,114 +1,115 @@
-//! Reshape, AlongAxis and Mean, the links that know of shapes.
+//! The links that know of shapes: Reshape, AlongAxis and Mean.
 
-use super::functions::fold_rows;
-use super::{Numeric, Ready};
+use tensor::{Reduction, Tensor};
+
+use super::functions::{reduce_rows, rows_of};
+use super::operand::{numeric, scalar, to_f64s};
+use super::queries::{is_empty_query, reduced_operand};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
+use crate::exec::matrix::reduce_sparse_axis;
 use crate::exec::term::{Term, exactly};
-use crate::formula::{Binary, Element, Graph, Lengths, Reduction};
+use crate::limits::MAX_AXES;
+use crate::matrix::is_sparse;
 use crate::store::Atom;
 use crate::types::*;
 
-pub const RULES: Rules = &[
-    (ReshapeLink, Pure(Context::reshape)),
-    (AlongAxisLink, Pure(Context::along_axis)),
-    (MeanLink, Pure(Context::mean)),
+pub(super) const RULES: Rules = &[
+    (ReshapeLink, Pure(reshape)),
+    (AlongAxisLink, Pure(along_axis)),
+    (MeanLink, Pure(mean)),
 ];
 
+/// The links that can stand inside AlongAxis. A mean starts as a sum.
 const REDUCTIONS: [(Type, Reduction); 6] = [
     (MeanLink, Reduction::Sum),
     (AccumulateLink, Reduction::Sum),
-    (MinElementLink, Reduction::Least),
-    (MaxElementLink, Reduction::Greatest),
-    (ArgMinLink, Reduction::PositionOfLeast),
-    (ArgMaxLink, Reduction::PositionOfGreatest),
+    (MinElementLink, Reduction::Min),
+    (MaxElementLink, Reduction::Max),
+    (ArgMinLink, Reduction::ArgMin),
+    (ArgMaxLink, Reduction::ArgMax),
 ];
 
-const MOST_AXES: usize = 32;
+/// One extent may be -1, which stands for whatever makes the length come out right.
+fn reshape(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [shape, vector] = exactly(link)?;
+    let wrong_shape =
+        || Term::from(shape).refused_by(link, "1 to 32 whole extents, of which one may be -1");
+    let given = numeric(context, link, shape)?;
+    if !(1..=MAX_AXES).contains(&given.len()) {
+        return Err(wrong_shape());
+    }
+    let given = to_f64s(context, given)?;
+    let are_whole = given
+        .iter()
+        .all(|&extent| extent.fract() == 0.0 && extent >= -1.0);
+    if !are_whole || given.iter().filter(|&&extent| extent < 0.0).count() > 1 {
+        return Err(wrong_shape());
+    }
 
-impl Context {
-    fn reshape(&mut self, link: &Atom) -> Result<Term> {
-        let [extents, vector] = exactly(link)?;
-        let refusal = || {
-            Term::from(extents).refused_by(link, "1 to 32 whole extents, of which one may be -1")
-        };
-        let given = self.numeric(link, extents)?;
-        if !(1..=MOST_AXES).contains(&given.len()) {
-            return Err(refusal());
-        }
-        let given = self.fetch(given)?;
-        let is_whole = given
-            .iter()
-            .all(|extent| extent.fract() == 0.0 && *extent >= -1.0);
-        if !is_whole || given.iter().filter(|extent| **extent < 0.0).count() > 1 {
-            return Err(refusal());
-        }
-        let graph = self.numeric(link, vector)?.into_graph(Element::F64);
-        let known = given.iter().product::<f64>().abs() as usize;
-        let extent = |&extent: &f64| {
+    let tensor = numeric(context, link, vector)?;
+    let known_len = given.iter().product::<f64>().abs() as usize;
+    let inferred = tensor.len() / known_len.max(1);
+    let extents: Vec<usize> = given
+        .iter()
+        .map(|&extent| {
             if extent < 0.0 {
-                graph.len() / known.max(1)
+                inferred
             } else {
                 extent as usize
             }
-        };
-        let extents: Vec<_> = given.iter().map(extent).collect();
-        let graph = graph.reshape(&extents);
-        graph.check().map(|()| Term::graph(graph))
+        })
+        .collect();
+    Ok(Term::Numeric(tensor.reshape(&extents)?))
+}
+
+fn along_axis(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [axis_member, inner] = exactly(link)?;
+    let Some(&(_, reduction)) = REDUCTIONS.iter().find(|&&(ty, _)| inner.is_a(ty)) else {
+        let expected = "an Accumulate, Mean, MinElement, MaxElement, ArgMin or ArgMax";
+        return Err(Term::from(inner).refused_by(link, expected));
+    };
+    let axis = scalar(context, link, axis_member)?;
+    if axis.fract() != 0.0 {
+        return Err(Term::from(axis_member).refused_by(link, "a whole number for the axis"));
+    }
+    let [member] = exactly(inner)?;
+    let operand = numeric(context, inner, member)?;
+    if is_sparse(&operand) {
+        return reduce_sparse_axis(inner, operand, axis as i64);
     }
 
-    fn along_axis(&mut self, link: &Atom) -> Result<Term> {
-        let [axis, inner] = exactly(link)?;
-        let Some((_, reduction)) = REDUCTIONS.into_iter().find(|(ty, _)| inner.is_a(*ty)) else {
-            let wanted = "an Accumulate, Mean, MinElement, MaxElement, ArgMin or ArgMax";
-            return Err(Term::from(inner).refused_by(link, wanted));
-        };
-        let number = self.scalar(link, axis)?;
-        if number.fract() != 0.0 {
-            return Err(Term::from(axis).refused_by(link, "a whole number for the axis"));
-        }
-        let [member] = exactly(inner)?;
-        let operand = self.numeric(inner, member)?.into_graph(Element::F64);
-        if let Some(reduced) = self.reduce_sparse(inner, &operand, number)? {
-            return Ok(reduced);
-        }
-        let len = operand.len();
-        let graph = operand.reduce_along(reduction, number as i64);
-        graph.check()?;
-        Ok(Term::graph(if inner.is_a(MeanLink) {
-            mean_of(graph, len)
-        } else {
-            graph
-        }))
-    }
-
-    fn mean(&mut self, link: &Atom) -> Result<Term> {
-        let [member] = exactly(link)?;
-        let operand = match self.reduced_operand(link, member)? {
-            none if none.query_terms().is_some_and(|terms| terms.len() == 0) => {
-                return Ok(Term::ready(Ready::floats(&[f64::NAN])));
-            }
-            Term::Numeric(numeric) => numeric.into_graph(Element::F64),
-            Term::Value(rows) if rows.is_a(LinkValue) => {
-                let rows = self.rows_of(link, rows)?;
-                let count = Numeric::Ready(Ready::number(rows.len() as f64));
-                let sums = fold_rows(rows, Reduction::Sum);
-                return Ok(Term::Numeric(sums.binary(
-                    Binary::Divide,
-                    count,
-                    Lengths::SpreadOrCut,
-                )));
-            }
-            other => return Err(other.refused_by(link, "numbers")),
-        };
-        let len = operand.len();
-        Ok(Term::graph(mean_of(operand.reduce(Reduction::Sum), len)))
+    let len = operand.len();
+    let reduced = operand.reduce_axis(reduction, axis as i64)?;
+    if inner.is_a(MeanLink) {
+        means_of(reduced, len)
+    } else {
+        Ok(Term::Numeric(reduced))
     }
 }
 
-/// The means of `len` elements in all, from their sums.
-fn mean_of(sums: Graph, len: usize) -> Graph {
-    let count = Graph::constant(sums.element(), (len / sums.len().max(1)) as f64);
-    sums.binary(Binary::Divide, count, Lengths::SpreadOrCut)
+fn mean(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [member] = exactly(link)?;
+    match reduced_operand(context, link, member)? {
+        query if is_empty_query(&query) => Ok(Term::floats(&[f64::NAN])),
+        Term::Numeric(tensor) => {
+            let len = tensor.len();
+            means_of(tensor.into_graph().reduce(Reduction::Sum), len)
+        }
+        Term::Value(rows) if rows.is_a(LinkValue) => {
+            let rows = rows_of(context, link, rows)?;
+            let count = rows.len() as f64;
+            Ok(Term::Numeric(
+                reduce_rows(rows, Reduction::Sum)?.divided_by(count)?,
+            ))
+        }
+        other => Err(other.refused_by(link, "numbers")),
+    }
+}
+
+/// `sums` were taken over `len` elements in all.
+fn means_of(sums: Tensor, len: usize) -> Result<Term> {
+    let terms_of_each = len / sums.len().max(1);
+    Ok(Term::Numeric(sums.divided_by(terms_of_each as f64)?))
 }

@@ -1,287 +1,224 @@
-//! Functions of one vector or two: element by element, and reductions.
+//! Elementwise functions of one vector or two, and reductions.
 
-use super::{Numeric, Ready};
+use tensor::{Binary, LengthRule, Literal, Reduction, Tensor, Unary};
+
+use super::arithmetic::{flatten, to_symbolic_members};
+use super::operand::{length_rule, operand};
+use super::queries::{is_empty_query, query_as_vector, reduced_operand, vector_operand};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
 use crate::exec::term::{Term, exactly};
-use crate::formula::{Binary, Graph, Lengths, Reduction, Unary};
 use crate::store::Atom;
 use crate::types::*;
+use crate::value::Value;
 
-pub const RULES: Rules = &[
+macro_rules! define_rules {
     (
-        FloorLink,
-        Pure(|context, link| context.elementwise(link, Unary::Floor)),
-    ),
-    (
-        HeavisideLink,
-        Pure(|context, link| context.elementwise(link, Unary::Heaviside)),
-    ),
-    (
-        AbsLink,
-        Pure(|context, link| context.elementwise(link, Unary::Abs)),
-    ),
-    (
-        SqrtLink,
-        Pure(|context, link| context.elementwise(link, Unary::Sqrt)),
-    ),
-    (
-        ExpLink,
-        Pure(|context, link| context.elementwise(link, Unary::Exp)),
-    ),
-    (
-        LogLink,
-        Pure(|context, link| context.elementwise(link, Unary::Log)),
-    ),
-    (
-        Log2Link,
-        Pure(|context, link| context.elementwise(link, Unary::Log2)),
-    ),
-    (
-        SineLink,
-        Pure(|context, link| context.elementwise(link, Unary::Sine)),
-    ),
-    (
-        CosineLink,
-        Pure(|context, link| context.elementwise(link, Unary::Cosine)),
-    ),
-    (
-        TanLink,
-        Pure(|context, link| context.elementwise(link, Unary::Tan)),
-    ),
-    (
-        TanhLink,
-        Pure(|context, link| context.elementwise(link, Unary::Tanh)),
-    ),
-    (PowLink, Pure(Context::power)),
-    (RandomNumberLink, Pure(Context::random_number)),
+        unary { $($unary:ident, $_method:ident, $unary_link:ident: $($_rest:expr),+;)* }
+        binary { $($binary:ident, $_binary_method:ident, $binary_link:ident: $($_binary_rest:expr),+;)* }
+    ) => {
+        /// A rule for each row of the table of elementwise functions.
+        pub(super) const ELEMENTWISE_RULES: Rules = &[
+            $(($unary_link, Pure(|context, link| unary(context, link, Unary::$unary))),)*
+            $(($binary_link, Pure(|context, link| binary(context, link, Binary::$binary))),)*
+        ];
+    };
+}
+
+tensor::elementwise_functions!(define_rules);
+
+pub(super) const RULES: Rules = &[
+    (RandomNumberLink, Pure(random_number)),
     (
         AccumulateLink,
-        Pure(|context, link| context.reduction(link, Reduction::Sum)),
+        Pure(|context, link| reduce(context, link, Reduction::Sum)),
     ),
     (
         MinElementLink,
-        Pure(|context, link| context.reduction(link, Reduction::Least)),
+        Pure(|context, link| reduce(context, link, Reduction::Min)),
     ),
     (
         MaxElementLink,
-        Pure(|context, link| context.reduction(link, Reduction::Greatest)),
+        Pure(|context, link| reduce(context, link, Reduction::Max)),
     ),
     (
         ArgMinLink,
-        Pure(|context, link| context.reduction(link, Reduction::PositionOfLeast)),
+        Pure(|context, link| reduce(context, link, Reduction::ArgMin)),
     ),
     (
         ArgMaxLink,
-        Pure(|context, link| context.reduction(link, Reduction::PositionOfGreatest)),
+        Pure(|context, link| reduce(context, link, Reduction::ArgMax)),
     ),
-    (RunningSumLink, Pure(Context::running_sum)),
+    (RunningSumLink, Pure(running_sum)),
 ];
 
-impl Context {
-    /// The link over its simplified operands, of which some are not numbers yet.
-    fn unreduced(&mut self, link: &Atom, operands: Vec<Term>) -> Result<Term> {
-        if let Some(rows) = operands
-            .iter()
-            .find(|operand| operand.value_type().is_a(LinkValue))
+/// The functions that OpenCog's AtomSpace has too. As there, such a link is its own result if it
+/// has nothing to work on. The others give an empty vector, or an error.
+const OPENCOG_FUNCTIONS: &[Type] = &[
+    FloorLink,
+    HeavisideLink,
+    ExpLink,
+    Log2Link,
+    SineLink,
+    CosineLink,
+    TanLink,
+    PowLink,
+    RandomNumberLink,
+];
+
+/// The link over its simplified operands, of which some are not numbers yet.
+fn unevaluated(context: &Context, link: &Atom, operands: Vec<Term>) -> Result<Term> {
+    if let Some(rows) = operands
+        .iter()
+        .find(|operand| operand.value_type().is_a(LinkValue))
+    {
+        if !link.atom_type().is_any(OPENCOG_FUNCTIONS) {
+            return Err(rows.refused_by(link, "numbers"));
+        }
+        return Ok(link.into());
+    }
+    let members = to_symbolic_members(context, link, operands)?;
+    Ok(Atom::unchecked_link(link.atom_type(), &members)?.into())
+}
+
+fn unary(context: &mut Context, link: &Atom, op: Unary) -> Result<Term> {
+    let [member] = exactly(link)?;
+    let operand = operand(context, member)?;
+    let is_query = operand.query_terms().is_some();
+    match query_as_vector(context, link, operand)? {
+        Term::Numeric(tensor)
+            if tensor.is_empty() && !is_query && link.atom_type().is_any(OPENCOG_FUNCTIONS) =>
         {
-            if !is_of_the_reference(link) {
-                return Err(rows.refused_by(link, "numbers"));
-            }
-            return Ok(link.into());
+            Ok(link.into())
         }
-        Atom::unchecked_link(link.atom_type(), &self.as_atoms(link, operands)?).map(Term::from)
-    }
-
-    fn elementwise(&mut self, link: &Atom, op: Unary) -> Result<Term> {
-        let [member] = exactly(link)?;
-        let operand = self.operand(member)?;
-        let is_query = operand.query_terms().is_some();
-        match self.query_as_vector(link, operand)? {
-            // Ours give an empty vector.
-            Term::Numeric(empty) if empty.len() == 0 && !is_query && is_of_the_reference(link) => {
-                Ok(link.into())
-            }
-            Term::Numeric(Numeric::Ready(ready)) => Ok(Term::ready(ready.map(|x| op.apply(x)))),
-            Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.unary(op))),
-            other => self.unreduced(link, vec![other]),
-        }
-    }
-
-    fn of_two(
-        &mut self,
-        link: &Atom,
-        apply: impl FnOnce(Numeric, Numeric) -> Numeric,
-    ) -> Result<Term> {
-        let [a, b] = exactly(link)?;
-        match (self.vector_operand(link, a)?, self.vector_operand(link, b)?) {
-            (Term::Numeric(a), Term::Numeric(b)) => Ok(Term::Numeric(apply(a, b))),
-            (a, b) => self.unreduced(link, vec![a, b]),
-        }
-    }
-
-    fn power(&mut self, link: &Atom) -> Result<Term> {
-        self.of_two(link, |base, exponent| {
-            base.binary(Binary::Power, exponent, Lengths::SpreadOrCut)
-        })
-    }
-
-    fn random_number(&mut self, link: &Atom) -> Result<Term> {
-        self.memo.note_sample();
-        let lengths = Lengths::SpreadOrCut;
-        self.of_two(link, |low, high| match (low, high) {
-            (Numeric::Ready(low), Numeric::Ready(high)) => {
-                Numeric::Ready(low.zip(&high, lengths, |low, high| {
-                    low + (high - low) * fastrand::f64()
-                }))
-            }
-            (low, high) => {
-                let (low, high) = low.graphs(high);
-                let width = high.binary(Binary::Subtract, low.clone(), lengths);
-                let fractions = Graph::random(width.element(), width.len(), fastrand::u64(..));
-                let fractions = fractions.reshape(&width.extents());
-                Numeric::Graph(low.binary(
-                    Binary::Add,
-                    width.binary(Binary::Multiply, fractions, lengths),
-                    lengths,
-                ))
-            }
-        })
-    }
-
-    fn reduction(&mut self, link: &Atom, reduction: Reduction) -> Result<Term> {
-        let [member] = exactly(link)?;
-        match self.reduced_operand(link, member)? {
-            none if reduction == Reduction::Sum
-                && none.query_terms().is_some_and(|terms| terms.len() == 0) =>
-            {
-                Ok(Term::ready(Ready::floats(&[0.0])))
-            }
-            Term::Numeric(Numeric::Ready(ready)) => Ok(Term::ready(reduce(&ready, reduction))),
-            Term::Numeric(Numeric::Graph(graph)) => Ok(Term::graph(graph.reduce(reduction))),
-            Term::Value(rows) if rows.is_a(LinkValue) && !reduction.gives_position() => {
-                let rows = if member.is_a(ValueOfLink) {
-                    float_fields(rows)
-                } else {
-                    rows
-                };
-                let rows = self.rows_of(link, rows)?;
-                Ok(Term::Numeric(fold_rows(rows, reduction)))
-            }
-            other => self.unreduced(link, vec![other]),
-        }
-    }
-
-    /// The members of a LinkValue, each as a vector.
-    pub(super) fn rows_of(&mut self, link: &Atom, rows: crate::Value) -> Result<Vec<Numeric>> {
-        let mut members = Vec::new();
-        self.splice(vec![rows.into()], false, &mut members)?;
-        let row = |member| match member {
-            Term::Numeric(Numeric::Ready(mut ready)) => {
-                ready.is_number = false;
-                Ok(Numeric::Ready(ready))
-            }
-            Term::Numeric(graph) => Ok(graph),
-            other => Err(other.refused_by(link, "numbers in each row")),
-        };
-        members.into_iter().map(row).collect()
-    }
-
-    fn running_sum(&mut self, link: &Atom) -> Result<Term> {
-        let [member] = exactly(link)?;
-        let operand = self.reduced_operand(link, member)?;
-        match self.query_as_vector(link, operand)? {
-            Term::Numeric(Numeric::Ready(ready)) => {
-                let mut sum = 0.0;
-                let add = |at: usize| {
-                    sum += ready[at];
-                    sum
-                };
-                Ok(Term::ready(Ready::from_fn(
-                    ready.len(),
-                    ready.is_number,
-                    add,
-                )))
-            }
-            Term::Numeric(Numeric::Graph(graph)) => {
-                let labels = graph
-                    .labels_along(0)
-                    .filter(|_| graph.shape().is_none())
-                    .cloned();
-                Ok(Term::graph(graph.running_sum().with_labels(vec![labels])))
-            }
-            other => self.unreduced(link, vec![other]),
-        }
+        Term::Numeric(tensor) => Ok(Term::Numeric(tensor.unary(op))),
+        other => unevaluated(context, link, vec![other]),
     }
 }
 
-/// The reference's functions are their own result where they have nothing to work on.
-fn is_of_the_reference(link: &Atom) -> bool {
-    link.atom_type().is_any(&[
-        FloorLink,
-        HeavisideLink,
-        ExpLink,
-        Log2Link,
-        SineLink,
-        CosineLink,
-        TanLink,
-        PowLink,
-        RandomNumberLink,
-    ])
+fn binary(context: &mut Context, link: &Atom, op: Binary) -> Result<Term> {
+    with_two_operands(context, link, |left, right, rule| {
+        left.binary(op, right, rule)
+    })
 }
 
-/// A stored LinkValue that has text beside FloatValues is a record, whose numbers are those FloatValues.
-fn float_fields(stored: crate::Value) -> crate::Value {
-    let is_float = |field: &&crate::Value| field.value_type().is_any(&[FloatValue, Float32Value]);
+fn with_two_operands(
+    context: &mut Context,
+    link: &Atom,
+    apply: impl FnOnce(Tensor, Tensor, LengthRule) -> tensor::Result<Tensor>,
+) -> Result<Term> {
+    let [left, right] = exactly(link)?;
+    let rule = length_rule(context, LengthRule::BroadcastOrTruncate);
+    match (
+        vector_operand(context, link, left)?,
+        vector_operand(context, link, right)?,
+    ) {
+        (Term::Numeric(left), Term::Numeric(right)) => Ok(Term::Numeric(apply(left, right, rule)?)),
+        (left, right) => unevaluated(context, link, vec![left, right]),
+    }
+}
+
+fn random_number(context: &mut Context, link: &Atom) -> Result<Term> {
+    context.memo.note_sample();
+    with_two_operands(context, link, |low, high, rule| {
+        if let (Some(low), Some(high)) = (low.as_literal(), high.as_literal()) {
+            return Ok(low
+                .zip(high, rule, |low, high| low + (high - low) * fastrand::f64())?
+                .into());
+        }
+        let width = high.binary(Binary::Subtract, low.clone(), rule)?;
+        let fractions = Tensor::random(width.element(), width.len(), fastrand::u64(..))
+            .reshape(&width.extents())?;
+        low.binary(Binary::Add, width.times(fractions)?, rule)
+    })
+}
+
+/// Reduces a vector to one number, or the members of a `LinkValue` to one vector.
+fn reduce(context: &mut Context, link: &Atom, reduction: Reduction) -> Result<Term> {
+    let [member] = exactly(link)?;
+    match reduced_operand(context, link, member)? {
+        Term::Numeric(tensor) => Ok(Term::Numeric(tensor.reduce(reduction))),
+        query if reduction == Reduction::Sum && is_empty_query(&query) => Ok(Term::floats(&[0.0])),
+        Term::Value(rows) if rows.is_a(LinkValue) && !reduction.returns_position() => {
+            let rows = if member.is_a(ValueOfLink) {
+                numeric_fields(rows)
+            } else {
+                rows
+            };
+            let rows = rows_of(context, link, rows)?;
+            Ok(Term::Numeric(reduce_rows(rows, reduction)?))
+        }
+        other => unevaluated(context, link, vec![other]),
+    }
+}
+
+/// A stored `LinkValue` that has text beside floats is a record, of which only the floats count.
+fn numeric_fields(stored: Value) -> Value {
+    let is_float = |field: &Value| field.value_type().is_any(&[FloatValue, Float32Value]);
     match stored.as_values() {
         Some(fields)
             if fields.iter().any(|field| field.is_a(StringValue))
-                && fields.iter().any(|field| is_float(&field)) =>
+                && fields.iter().any(is_float) =>
         {
-            Vec::from_iter(fields.iter().filter(is_float).cloned()).into()
+            let floats: Vec<Value> = fields
+                .iter()
+                .filter(|field| is_float(field))
+                .cloned()
+                .collect();
+            floats.into()
         }
         _ => stored,
     }
 }
 
-/// The sum, the least or the greatest of rows, element by element. A short row counts as far as it goes.
-pub(super) fn fold_rows(rows: Vec<Numeric>, reduction: Reduction) -> Numeric {
-    let (op, fill) = match reduction {
-        Reduction::Least => (Binary::Min, f64::NAN),
-        Reduction::Greatest => (Binary::Max, f64::NAN),
-        _ => (Binary::Add, 0.0),
+/// The members of a `LinkValue`, each as a vector. A Number among them counts as a `FloatValue`.
+pub(super) fn rows_of(context: &mut Context, link: &Atom, rows: Value) -> Result<Vec<Tensor>> {
+    let mut members = Vec::new();
+    flatten(context, vec![rows.into()], false, &mut members)?;
+    let to_row = |member| match member {
+        Term::Numeric(tensor) => Ok(match tensor.into_literal() {
+            Ok(literal) => literal.into_strong().into(),
+            Err(graph) => graph,
+        }),
+        other => Err(other.refused_by(link, "numbers in each row")),
     };
-    let folded = rows
-        .into_iter()
-        .reduce(|total, row| total.binary(op, row, Lengths::Pad(fill)));
-    match folded {
-        Some(Numeric::Graph(graph)) => Numeric::Graph(graph.into_floats()),
-        Some(ready) => ready,
-        None => Numeric::Ready(Ready::floats(&[])),
-    }
+    members.into_iter().map(to_row).collect()
 }
 
-fn reduce(ready: &Ready, reduction: Reduction) -> Ready {
-    let result = if reduction == Reduction::Sum {
-        Some(ready.iter().fold(0.0, |sum, element| sum + element))
-    } else {
-        let best = (0..ready.len()).reduce(|best, later| {
-            if reduction.prefers(ready[later], ready[best]) {
-                later
-            } else {
-                best
-            }
-        });
-        best.map(|best| {
-            if reduction.gives_position() {
-                best as f64
-            } else {
-                ready[best]
-            }
-        })
+/// The sum, the least or the greatest of rows, element by element. A short row counts as far as
+/// it goes.
+pub(super) fn reduce_rows(rows: Vec<Tensor>, reduction: Reduction) -> Result<Tensor> {
+    let (op, rule) = match reduction {
+        Reduction::Min => (Binary::Min, LengthRule::Pad(f64::NAN)),
+        Reduction::Max => (Binary::Max, LengthRule::Pad(f64::NAN)),
+        _ => (Binary::Add, LengthRule::Pad(0.0)),
     };
-    Ready::from_fn(result.as_slice().len(), ready.is_number, |at| {
-        result.as_slice()[at]
-    })
+    let mut rows = rows.into_iter();
+    let Some(mut result) = rows.next() else {
+        return Ok(Literal::new(&[]).into());
+    };
+    for row in rows {
+        result = result.binary(op, row, rule)?;
+    }
+    Ok(result.into_floats())
+}
+
+/// The running sum of a vector keeps its atoms.
+fn running_sum(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [member] = exactly(link)?;
+    let operand = reduced_operand(context, link, member)?;
+    match query_as_vector(context, link, operand)? {
+        Term::Numeric(tensor) => {
+            let labels = if tensor.shape().is_none() {
+                tensor.axis_labels(0).cloned()
+            } else {
+                None
+            };
+            Ok(Term::Numeric(
+                tensor.running_sum().with_axis_labels(vec![labels]),
+            ))
+        }
+        other => unevaluated(context, link, vec![other]),
+    }
 }

@@ -1,51 +1,56 @@
-//! Vectors that are made where they are used, and conversion between element types.
+//! Vectors that a kernel makes where they are used, and conversion between element types.
 
 use std::time::SystemTime;
 
-use super::{Numeric, Ready};
+use tensor::{Element, Literal, Tensor};
+
+use super::operand::{
+    evaluate_as_terms, expect_numeric, numeric, result_as_operand, scalar, to_f64s,
+};
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
-use crate::exec::term::{Term, exactly, miscounted, refusal};
-use crate::formula::{Binary, Element, Graph, Lengths};
-use crate::limits::GENERATED_LENGTH;
+use crate::exec::flow::named_type;
+use crate::exec::term::{Term, exactly, wrong_arity, wrong_operand};
+use crate::limits::MAX_GENERATED_LEN;
 use crate::store::Atom;
 use crate::types::*;
+use crate::value::tensor::element_of;
 
-pub const RULES: Rules = &[
-    (RangeLink, Pure(Context::range)),
-    (FillLink, Pure(Context::fill)),
-    (RandomVectorLink, Pure(Context::random_vector)),
-    (ConvertLink, Pure(Context::convert)),
-    (TimeLink, Pure(Context::time)),
+pub(super) const RULES: Rules = &[
+    (RangeLink, Pure(range)),
+    (FillLink, Pure(fill)),
+    (RandomVectorLink, Pure(random_vector)),
+    (ConvertLink, Pure(convert)),
+    (TimeLink, Pure(time)),
 ];
 
 /// The float type that a link's first member names, if it names one, and the other members.
-fn precision(link: &Atom) -> Result<(Option<Element>, &[Atom])> {
-    let Some((first, others)) = link.members().split_first() else {
-        return Ok((None, &[]));
+fn split_precision(link: &Atom) -> Result<(Option<Element>, &[Atom])> {
+    let members = link.members();
+    let Some(ty) = members.first().and_then(Atom::named_type) else {
+        return Ok((None, members));
     };
-    match first.named_type().map(Element::of_value_type) {
-        None => Ok((None, link.members())),
-        Some(Some(element @ (Element::F32 | Element::F64))) => Ok((Some(element), others)),
-        Some(_) => Err(refusal(
+    match element_of(ty) {
+        Some(element) if element.is_float() => Ok((Some(element), &members[1..])),
+        _ => Err(wrong_operand(
             link,
             "the type FloatValue or Float32Value",
-            &first.into(),
+            &(&members[0]).into(),
         )),
     }
 }
 
-fn length(link: &Atom, count: f64) -> Result<usize> {
-    if count > GENERATED_LENGTH as f64 {
+fn checked_len(link: &Atom, count: f64) -> Result<usize> {
+    if count > MAX_GENERATED_LEN as f64 {
         Err(Error::Limit {
             what: "elements in a generated vector",
-            limit: GENERATED_LENGTH,
+            limit: MAX_GENERATED_LEN,
         })
     } else if count >= 0.0 && count.fract() == 0.0 {
         Ok(count as usize)
     } else {
-        Err(refusal(
+        Err(wrong_operand(
             link,
             "a whole length that is not negative",
             &[count].into(),
@@ -53,114 +58,108 @@ fn length(link: &Atom, count: f64) -> Result<usize> {
     }
 }
 
-impl Context {
-    fn range(&mut self, link: &Atom) -> Result<Term> {
-        let (element, members) = precision(link)?;
-        let element = element.unwrap_or(Element::F64);
-        let numbers: Vec<f64> = members
-            .iter()
-            .map(|member| self.scalar(link, member))
-            .collect::<Result<_>>()?;
-        let (start, end, step) = match numbers[..] {
-            [end] => (0.0, end, 1.0),
-            [start, end] => (start, end, 1.0),
-            [start, end, step] => (start, end, step),
-            _ => {
-                return Err(miscounted(
-                    link,
-                    "an end; or a start, an end and perhaps a step",
-                ));
-            }
-        };
-        if step == 0.0 || !numbers.iter().all(|number| number.is_finite()) {
-            return Err(refusal(
+fn range(context: &mut Context, link: &Atom) -> Result<Term> {
+    let (element, members) = split_precision(link)?;
+    let mut numbers = Vec::with_capacity(members.len());
+    for member in members {
+        numbers.push(scalar(context, link, member)?);
+    }
+    let [start, end, step] = match numbers[..] {
+        [end] => [0.0, end, 1.0],
+        [start, end] => [start, end, 1.0],
+        [start, end, step] => [start, end, step],
+        _ => {
+            return Err(wrong_arity(
                 link,
-                "finite bounds and a step that is not zero",
-                &numbers.into(),
+                "an end; or a start, an end and perhaps a step",
             ));
         }
-        let positions = Graph::positions(
-            element,
-            length(link, ((end - start) / step).ceil().max(0.0))?,
-        );
-        let with = |graph: Graph, op, number| {
-            graph.binary(op, Graph::constant(element, number), Lengths::SpreadOrCut)
-        };
-        Ok(Term::graph(if members.len() == 1 {
-            positions
-        } else {
-            with(with(positions, Binary::Multiply, step), Binary::Add, start)
-        }))
+    };
+    if step == 0.0 || !numbers.iter().all(|number| number.is_finite()) {
+        return Err(wrong_operand(
+            link,
+            "finite bounds and a step that is not zero",
+            &numbers.into(),
+        ));
     }
 
-    fn fill(&mut self, link: &Atom) -> Result<Term> {
-        let (element, [count, value]) = precision(link)? else {
-            return Err(miscounted(link, "a length and a number"));
-        };
-        let len = length(link, self.scalar(link, count)?)?;
-        let number = self.numeric(link, value)?;
-        if number.len() != 1 {
-            return Err(refusal(link, "a single number to repeat", &value.into()));
+    let len = checked_len(link, ((end - start) / step).ceil().max(0.0))?;
+    let mut range = Tensor::positions(element.unwrap_or(Element::F64), len);
+    if members.len() > 1 {
+        range = range.times(step)?.plus(start)?;
+    }
+    Ok(Term::Numeric(range))
+}
+
+fn fill(context: &mut Context, link: &Atom) -> Result<Term> {
+    let (element, [count, value]) = split_precision(link)? else {
+        return Err(wrong_arity(link, "a length and a number"));
+    };
+    let len = checked_len(link, scalar(context, link, count)?)?;
+    let number = numeric(context, link, value)?;
+    if number.len() != 1 {
+        return Err(wrong_operand(
+            link,
+            "a single number to repeat",
+            &value.into(),
+        ));
+    }
+    let element = element.unwrap_or(number.element());
+    Ok(Term::Numeric(number.convert(element).broadcast_to(len)))
+}
+
+fn random_vector(context: &mut Context, link: &Atom) -> Result<Term> {
+    let (element, [count, seed]) = split_precision(link)? else {
+        return Err(wrong_arity(link, "a length and a seed"));
+    };
+    let len = checked_len(link, scalar(context, link, count)?)?;
+    // Adding zero makes -0 the same seed as 0.
+    let seed = (scalar(context, link, seed)? + 0.0).to_bits();
+    Ok(Term::Numeric(Tensor::random(
+        element.unwrap_or(Element::F64),
+        len,
+        seed,
+    )))
+}
+
+fn convert(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [target, member] = exactly(link)?;
+    let ty = named_type(context, link, target)?;
+    let element = element_of(ty);
+    let is_device_array =
+        element.is_none() && ty.is_any(&[FloatValue, Float32Value]) && !ty.is_a(StreamingSig);
+
+    let source = match evaluate_as_terms(context, member)? {
+        // A formula would read them as doubles, and round them.
+        Term::Value(integers) if is_device_array && integers.has_long_integers() => integers,
+        result => {
+            let operand = result_as_operand(context, member, result)?;
+            let tensor = expect_numeric(context, link, operand)?;
+            if let Some(element) = element {
+                return Ok(Term::Numeric(tensor.convert(element)));
+            }
+            if ty == NumberNode {
+                return Ok(Term::Numeric(
+                    Literal::weak(&to_f64s(context, tensor)?).into(),
+                ));
+            }
+            if !is_device_array {
+                return Err(wrong_operand(
+                    link,
+                    "a type of numeric or Boolean vector",
+                    &target.into(),
+                ));
+            }
+            Term::Numeric(tensor.into_graph().into_floats()).into_value(context)?
         }
-        let element = element.unwrap_or(number.element());
-        Ok(Term::graph(
-            number.into_graph(element).convert(element).spread(len),
-        ))
-    }
+    };
+    // A device's array can be changed in place, so each execution must make a new one.
+    context.memo.note_sample();
+    context.make_value(ty, &[source]).map(Term::Value)
+}
 
-    fn random_vector(&mut self, link: &Atom) -> Result<Term> {
-        let (element, [count, seed]) = precision(link)? else {
-            return Err(miscounted(link, "a length and a seed"));
-        };
-        let len = length(link, self.scalar(link, count)?)?;
-        let seed = (self.scalar(link, seed)? + 0.0).to_bits();
-        Ok(Term::graph(Graph::random(
-            element.unwrap_or(Element::F64),
-            len,
-            seed,
-        )))
-    }
-
-    fn convert(&mut self, link: &Atom) -> Result<Term> {
-        let [target, member] = exactly(link)?;
-        let ty = self.named_type(link, target)?;
-        let is_device_type = Element::of_value_type(ty).is_none()
-            && ty.is_any(&[FloatValue, Float32Value])
-            && !ty.is_a(StreamingSig);
-        let source = match self.evaluate_as_terms(member)? {
-            // A formula would take them as doubles.
-            Term::Value(integers) if is_device_type && integers.has_long_integers() => {
-                self.memo.note_sample();
-                return self.make_value(ty, &[integers]).map(Term::Value);
-            }
-            result => self.result_as_operand(member, result)?,
-        };
-        match (Element::of_value_type(ty), self.as_numeric(link, source)?) {
-            (Some(element), Numeric::Ready(ready)) => {
-                Ok(Term::graph(Graph::numbers(element, &ready)))
-            }
-            (Some(element), Numeric::Graph(graph)) => Ok(Term::graph(graph.convert(element))),
-            (None, numeric) if ty == NumberNode => {
-                Ok(Term::ready(Ready::sharing(&self.fetch(numeric)?, true)))
-            }
-            (None, numeric) if is_device_type => {
-                // A device's own kinds of vector change in place, so each must be a new one.
-                self.memo.note_sample();
-                let value =
-                    self.settle(Term::graph(numeric.into_graph(Element::F64).into_floats()))?;
-                self.make_value(ty, &[value]).map(Term::Value)
-            }
-            _ => Err(refusal(
-                link,
-                "a type of numeric or Boolean vector",
-                &target.into(),
-            )),
-        }
-    }
-
-    fn time(&mut self, _: &Atom) -> Result<Term> {
-        self.memo.note_sample();
-        let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Ok(Term::ready(Ready::floats(&[elapsed.as_secs_f64()])))
-    }
+fn time(context: &mut Context, _: &Atom) -> Result<Term> {
+    context.memo.note_sample();
+    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Ok(Term::floats(&[elapsed.as_secs_f64()]))
 }

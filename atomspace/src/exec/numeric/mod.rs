@@ -1,30 +1,33 @@
-//! Numeric, Boolean and selection links. They build a formula graph, except that Numbers and
-//! vectors of a few doubles are computed on the spot.
+//! The numeric, Boolean and selection links. Each adds its operation to a tensor graph.
+//!
+//! A `NumberNode` becomes a weak literal, and a short `FloatValue` an ordinary one, so the graph
+//! folds arithmetic on those at once. What is particular to scripts is here: how unequal lengths
+//! are padded, how `LinkValue`s and queries become operands, and what variables simplify to.
 
 mod arithmetic;
 mod axes;
-mod bits;
-mod few;
+mod booleans;
 mod functions;
 mod generators;
+mod on_device;
 mod operand;
-mod placing;
 mod queries;
-mod ready;
 mod selection;
 mod symbolic;
 
-pub(super) use operand::Numeric;
-pub(super) use ready::{FEW, Ready};
+pub(super) use operand::{
+    as_operand, evaluate_as_terms, first_number, numeric, operand, scalar, to_f64s,
+};
 
 use super::evaluate::Rules;
 
 pub(super) const RULES: &[Rules] = &[
     arithmetic::RULES,
     axes::RULES,
-    bits::RULES,
+    booleans::RULES,
+    functions::ELEMENTWISE_RULES,
     functions::RULES,
     generators::RULES,
-    placing::RULES,
+    on_device::RULES,
     selection::RULES,
 ];

@@ -1,229 +1,278 @@
-//! The four operations, and what they simplify to around variables that have no value.
+//! Simplifies arithmetic around variables that have no value.
+//!
+//! It folds constants, flattens nested sums, and collects like terms. Sums and products simplify
+//! alike, so the code speaks of sums, and serves for both.
 
-use super::{Numeric, Ready};
+use tensor::{Binary, LengthRule, Literal};
+
 use crate::error::Result;
-use crate::formula::{Binary, Lengths};
 use crate::store::{Atom, ByContent};
 use crate::types::*;
 
-/// Adding or multiplying, or the inverse of one. Sums and products simplify alike.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Operation {
-    is_product: bool,
-    is_inverse: bool,
+pub(super) enum Operator {
+    Plus,
+    Minus,
+    Times,
+    Divide,
 }
 
-impl Operation {
-    pub const PLUS: Self = Self {
-        is_product: false,
-        is_inverse: false,
-    };
-    pub const MINUS: Self = Self {
-        is_product: false,
-        is_inverse: true,
-    };
-    pub const TIMES: Self = Self {
-        is_product: true,
-        is_inverse: false,
-    };
-    pub const DIVIDE: Self = Self {
-        is_product: true,
-        is_inverse: true,
-    };
+impl Operator {
+    #[inline(always)]
+    pub fn function(self) -> Binary {
+        match self {
+            Self::Plus => Binary::Add,
+            Self::Minus => Binary::Subtract,
+            Self::Times => Binary::Multiply,
+            Self::Divide => Binary::Divide,
+        }
+    }
+
+    /// The right operand that changes nothing.
+    #[inline(always)]
+    pub fn identity(self) -> f64 {
+        match self {
+            Self::Plus | Self::Minus => 0.0,
+            Self::Times | Self::Divide => 1.0,
+        }
+    }
+
+    /// In a script, the shorter operand is padded with the identity.
+    #[inline(always)]
+    pub fn length_rule(self) -> LengthRule {
+        LengthRule::BroadcastOrPad(self.identity())
+    }
 
     pub fn is_inverse(self) -> bool {
-        self.is_inverse
+        matches!(self, Self::Minus | Self::Divide)
     }
 
-    #[inline(always)]
-    pub fn unit(self) -> f64 {
-        u8::from(self.is_product).into()
-    }
-
-    #[inline(always)]
-    fn parts(self) -> (Type, Binary) {
-        match (self.is_product, self.is_inverse) {
-            (false, false) => (PlusLink, Binary::Add),
-            (false, true) => (MinusLink, Binary::Subtract),
-            (true, false) => (TimesLink, Binary::Multiply),
-            (true, true) => (DivideLink, Binary::Divide),
-        }
-    }
-
-    #[inline(always)]
-    pub fn apply(self, a: Numeric, b: Numeric) -> Numeric {
-        a.binary(self.parts().1, b, Lengths::SpreadOrPad(self.unit()))
-    }
-
+    /// Plus or Times, whichever is of this one's family.
     fn direct(self) -> Self {
-        Self {
-            is_inverse: false,
-            ..self
+        match self {
+            Self::Plus | Self::Minus => Self::Plus,
+            Self::Times | Self::Divide => Self::Times,
         }
     }
 
+    /// Minus or Divide, whichever is of this one's family.
     fn inverse(self) -> Self {
-        Self {
-            is_inverse: true,
-            ..self
+        match self {
+            Self::Plus | Self::Minus => Self::Minus,
+            Self::Times | Self::Divide => Self::Divide,
         }
     }
 
-    fn fold(self, a: &Ready, b: &Ready) -> Ready {
-        a.binary(self.parts().1, b, Lengths::SpreadOrPad(self.unit()))
+    fn link_type(self) -> Type {
+        match self {
+            Self::Plus => PlusLink,
+            Self::Minus => MinusLink,
+            Self::Times => TimesLink,
+            Self::Divide => DivideLink,
+        }
+    }
+
+    fn apply(self, left: &Literal, right: &Literal) -> Result<Literal> {
+        Ok(left.binary(self.function(), right, self.length_rule())?)
     }
 
     fn link(self, members: &[Atom]) -> Result<Atom> {
-        Atom::unchecked_link(self.parts().0, members)
+        Atom::unchecked_link(self.link_type(), members)
     }
 
+    /// The members of a link of this operator.
     fn members_of(self, atom: &Atom) -> Option<&[Atom]> {
-        (atom.atom_type() == self.parts().0).then(|| atom.members())
+        (atom.atom_type() == self.link_type()).then(|| atom.members())
     }
 
-    /// `expression` and then `number`, which is left out if it changes nothing.
-    fn with_number(self, expression: &Atom, number: Ready) -> Result<Atom> {
-        if number[..] == [self.unit()] {
-            Ok(expression.clone())
-        } else {
-            self.link(&[expression.clone(), node(number)?])
+    /// `expression op number`, or just `expression` if the number is the identity.
+    fn with_number_last(self, expression: &Atom, number: Literal) -> Result<Atom> {
+        if number[..] == [self.identity()] {
+            return Ok(expression.clone());
+        }
+        self.link(&[expression.clone(), number_node(number)?])
+    }
+
+    /// `number op expression`.
+    fn with_number_first(self, number: Literal, expression: &Atom) -> Result<Atom> {
+        self.link(&[number_node(number)?, expression.clone()])
+    }
+}
+
+fn as_number(atom: &Atom) -> Option<Literal> {
+    atom.numbers().map(Literal::weak)
+}
+
+fn number_node(number: Literal) -> Result<Atom> {
+    Atom::number(number.into_vector())
+}
+
+/// Simplifies an operation whose operands are simplified already.
+pub(super) fn simplify(operator: Operator, mut operands: Vec<Atom>) -> Result<Atom> {
+    if !operator.is_inverse() {
+        return simplify_sum(operator, &operands);
+    }
+    let Some(mut result) = operands.pop() else {
+        return number_node(operator.identity().into());
+    };
+    while let Some(left) = operands.pop() {
+        result = simplify_difference(operator, &left, &result)?;
+    }
+    Ok(result)
+}
+
+/// A link of two members of which one is a Number. Another Number can be folded into it.
+enum Offset<'a> {
+    /// `x + n`
+    Added(&'a Atom, Literal),
+    /// `x - n`
+    Subtracted(&'a Atom, Literal),
+    /// `n - x`
+    SubtractedFrom(Literal, &'a Atom),
+}
+
+impl<'a> Offset<'a> {
+    fn of(family: Operator, atom: &'a Atom) -> Option<Self> {
+        if let Some([x, n]) = family.direct().members_of(atom) {
+            return Some(Self::Added(x, as_number(n)?));
+        }
+        let [left, right] = family.inverse().members_of(atom)? else {
+            return None;
+        };
+        match as_number(right) {
+            Some(n) => Some(Self::Subtracted(left, n)),
+            None => Some(Self::SubtractedFrom(as_number(left)?, right)),
         }
     }
 }
 
-fn number(atom: &Atom) -> Option<Ready> {
-    atom.numbers().map(|numbers| Ready::sharing(numbers, true))
-}
-
-fn node(number: Ready) -> Result<Atom> {
-    Atom::number(number.into_vector())
-}
-
-/// Simplifies an operation whose operands are simplified.
-pub fn reduce(operation: Operation, operands: Vec<Atom>) -> Result<Atom> {
-    if !operation.is_inverse {
-        return gather(operation, &operands);
-    }
-    let mut operands = operands.into_iter().rev();
-    let last = operands
-        .next()
-        .map_or_else(|| node(Ready::number(operation.unit())), Ok)?;
-    operands.try_fold(last, |right, left| take_away(operation, &left, &right))
-}
-
-/// A two-member link of the same family with one Number: which kind it is, and its members.
-enum Neighbour<'a> {
-    /// x + n
-    With(&'a Atom, Ready),
-    /// x - n
-    Less(&'a Atom, Ready),
-    /// n - x
-    From(Ready, &'a Atom),
-}
-
-fn neighbour(family: Operation, atom: &Atom) -> Option<Neighbour<'_>> {
-    match (
-        family.direct().members_of(atom),
-        family.inverse().members_of(atom),
-    ) {
-        (Some([x, n]), _) => Some(Neighbour::With(x, number(n)?)),
-        (_, Some([a, b])) => number(b)
-            .map(|n| Neighbour::Less(a, n))
-            .or_else(|| Some(Neighbour::From(number(a)?, b))),
-        _ => None,
-    }
-}
-
-fn take_away(minus: Operation, left: &Atom, right: &Atom) -> Result<Atom> {
+fn simplify_difference(minus: Operator, left: &Atom, right: &Atom) -> Result<Atom> {
     let plus = minus.direct();
-    let from = |n: Ready, x: &Atom| minus.link(&[node(n)?, x.clone()]);
-    match (number(left), number(right)) {
-        (Some(a), Some(b)) => node(minus.fold(&a, &b)),
-        (Some(a), None) => match neighbour(minus, right) {
-            Some(Neighbour::With(x, n)) => from(minus.fold(&a, &n), x),
-            Some(Neighbour::Less(x, n)) => from(plus.fold(&a, &n), x),
-            Some(Neighbour::From(n, x)) => plus.with_number(x, minus.fold(&a, &n)),
-            None => from(a, right),
+    match (as_number(left), as_number(right)) {
+        (Some(a), Some(b)) => number_node(minus.apply(&a, &b)?),
+        (Some(a), None) => match Offset::of(minus, right) {
+            Some(Offset::Added(x, n)) => minus.with_number_first(minus.apply(&a, &n)?, x),
+            Some(Offset::Subtracted(x, n)) => minus.with_number_first(plus.apply(&a, &n)?, x),
+            Some(Offset::SubtractedFrom(n, x)) => plus.with_number_last(x, minus.apply(&a, &n)?),
+            None => minus.with_number_first(a, right),
         },
-        (None, Some(b)) => match neighbour(minus, left) {
-            Some(Neighbour::With(x, n)) => plus.with_number(x, minus.fold(&n, &b)),
-            Some(Neighbour::Less(x, n)) => minus.with_number(x, plus.fold(&n, &b)),
-            Some(Neighbour::From(n, x)) => from(minus.fold(&n, &b), x),
-            None => minus.with_number(left, b),
+        (None, Some(b)) => match Offset::of(minus, left) {
+            Some(Offset::Added(x, n)) => plus.with_number_last(x, minus.apply(&n, &b)?),
+            Some(Offset::Subtracted(x, n)) => minus.with_number_last(x, plus.apply(&n, &b)?),
+            Some(Offset::SubtractedFrom(n, x)) => minus.with_number_first(minus.apply(&n, &b)?, x),
+            None => minus.with_number_last(left, b),
         },
         (None, None) => minus.link(&[left.clone(), right.clone()]),
     }
 }
 
-/// Flattens a sum or product, and orders it: variables, other expressions, one Number.
-fn gather(plus: Operation, operands: &[Atom]) -> Result<Atom> {
-    let flat = || {
-        operands
-            .iter()
-            .flat_map(|it| plus.members_of(it).unwrap_or(std::slice::from_ref(it)))
-    };
-    let total = flat()
-        .rev()
-        .filter_map(number)
-        .reduce(|right, left| plus.fold(&left, &right));
-    let total = total.unwrap_or_else(|| Ready::number(plus.unit()));
-    let mut terms: Vec<Atom> = flat()
-        .filter(|it| it.numbers().is_none())
-        .cloned()
-        .collect();
-    if !plus.is_product {
-        terms = merge_multiples(&terms)?;
+/// Flattens a sum, and orders it: variables, then other expressions, then one Number.
+fn simplify_sum(plus: Operator, operands: &[Atom]) -> Result<Atom> {
+    let mut terms = Vec::new();
+    let mut numbers = Vec::new();
+    for operand in operands {
+        for term in plus
+            .members_of(operand)
+            .unwrap_or(std::slice::from_ref(operand))
+        {
+            match as_number(term) {
+                Some(number) => numbers.push(number),
+                None => terms.push(term.clone()),
+            }
+        }
+    }
+    let mut total = numbers.pop().unwrap_or(plus.identity().into());
+    while let Some(left) = numbers.pop() {
+        total = plus.apply(&left, &total)?;
+    }
+    if plus == Operator::Plus {
+        terms = collect_like_terms(&terms)?;
     }
     terms.sort_by_key(|term| !term.is_a(VariableNode));
-    let changes_nothing = total[..] == [plus.unit()];
+
+    let minus = plus.inverse();
+    let is_identity = total[..] == [plus.identity()];
     match &terms[..] {
-        [] => node(total),
-        [only] if changes_nothing => Ok(only.clone()),
-        [only] => match neighbour(plus, only) {
-            Some(Neighbour::Less(x, n)) => plus.with_number(x, plus.inverse().fold(&total, &n)),
-            Some(Neighbour::From(n, x)) => plus
-                .inverse()
-                .link(&[node(plus.fold(&n, &total))?, x.clone()]),
-            _ => plus.with_number(only, total),
+        [] => number_node(total),
+        [only] if is_identity => Ok(only.clone()),
+        [only] => match Offset::of(plus, only) {
+            Some(Offset::Subtracted(x, n)) => plus.with_number_last(x, minus.apply(&total, &n)?),
+            Some(Offset::SubtractedFrom(n, x)) => {
+                minus.with_number_first(plus.apply(&n, &total)?, x)
+            }
+            _ => plus.with_number_last(only, total),
         },
         _ => {
-            terms.extend((!changes_nothing).then(|| node(total)).transpose()?);
+            if !is_identity {
+                terms.push(number_node(total)?);
+            }
             plus.link(&terms)
         }
     }
 }
 
-/// Adds up the terms that differ only in a Number factor.
-fn merge_multiples(terms: &[Atom]) -> Result<Vec<Atom>> {
-    let mut places = foldhash::HashMap::default();
-    let mut merged: Vec<(Atom, Ready, Option<&Atom>)> = Vec::new();
-    for term in terms {
-        let factors = Operation::TIMES
-            .members_of(term)
-            .and_then(<[_]>::split_last);
-        let (base, factor) = match factors.and_then(|(last, others)| Some((others, number(last)?)))
+/// A term of a sum, as `base * coefficient`.
+struct Multiple<'a> {
+    base: Atom,
+    coefficient: Literal,
+    /// The term as it was written, unless others have been added to it.
+    original: Option<&'a Atom>,
+}
+
+impl<'a> Multiple<'a> {
+    fn of(term: &'a Atom) -> Result<Self> {
+        let original = Some(term);
+        if let Some([factors @ .., last]) = Operator::Times.members_of(term)
+            && let Some(coefficient) = as_number(last)
         {
-            Some(([base], factor)) => (base.clone(), factor),
-            Some((others, factor)) => (Operation::TIMES.link(others)?, factor),
-            None => (term.clone(), Ready::number(1.0)),
-        };
-        let place = *places
-            .entry(ByContent(base.clone()))
-            .or_insert(merged.len());
-        match merged.get_mut(place) {
-            // A factor that is a shorter vector stands for one that is padded with ones.
-            Some((_, sum, alone)) => {
-                (*sum, *alone) = (
-                    sum.binary(Binary::Add, &factor, Lengths::SpreadOrPad(1.0)),
-                    None,
-                )
-            }
-            None => merged.push((base, factor, Some(term))),
+            let base = match factors {
+                [only] => only.clone(),
+                _ => Operator::Times.link(factors)?,
+            };
+            return Ok(Self {
+                base,
+                coefficient,
+                original,
+            });
+        }
+        Ok(Self {
+            base: term.clone(),
+            coefficient: 1.0.into(),
+            original,
+        })
+    }
+
+    fn into_term(self) -> Result<Atom> {
+        match self.original {
+            Some(term) => Ok(term.clone()),
+            None => simplify_sum(
+                Operator::Times,
+                &[self.base, number_node(self.coefficient)?],
+            ),
         }
     }
-    let rebuild = |(base, factor, alone): (Atom, Ready, Option<&Atom>)| match alone {
-        Some(term) => Ok(term.clone()),
-        None => gather(Operation::TIMES, &[base, node(factor)?]),
-    };
-    merged.into_iter().map(rebuild).collect()
+}
+
+/// Adds up the terms that differ only in a Number factor.
+fn collect_like_terms(terms: &[Atom]) -> Result<Vec<Atom>> {
+    let mut positions = foldhash::HashMap::default();
+    let mut multiples: Vec<Multiple<'_>> = Vec::new();
+    for term in terms {
+        let multiple = Multiple::of(term)?;
+        let position = *positions
+            .entry(ByContent(multiple.base.clone()))
+            .or_insert(multiples.len());
+        let Some(earlier) = multiples.get_mut(position) else {
+            multiples.push(multiple);
+            continue;
+        };
+        // As a factor, a shorter vector stands for one that is padded with ones.
+        let rule = Operator::Times.length_rule();
+        earlier.coefficient =
+            earlier
+                .coefficient
+                .binary(Binary::Add, &multiple.coefficient, rule)?;
+        earlier.original = None;
+    }
+    multiples.into_iter().map(Multiple::into_term).collect()
 }

@@ -9,6 +9,7 @@ use super::candidates::DataClause;
 use super::edges::Edges;
 use super::pattern::Goal;
 use super::plan::Planner;
+use super::reuse::with_definitions;
 use super::run::finished;
 use super::search::Search;
 use super::term::Term;
@@ -65,7 +66,7 @@ impl Pattern {
     /// The pattern of a query with `slots` more columns, which name its carriers' matches.
     fn naming_links(context: &mut Context, query: &Atom, slots: usize) -> Result<Self> {
         let parts = Parts::of(query)?;
-        let body = context.with_definitions(parts.body)?;
+        let body = with_definitions(context, parts.body)?;
         let mut variables = parts.variables(&body)?;
         let first_slot = variables.len();
         for slot in 0..slots {

@@ -35,11 +35,7 @@ fn only_clause(goal: &Goal) -> Option<usize> {
 
 impl Query {
     /// With the key of weights, one edge for each link of each different row; else one for each row.
-    pub(in crate::exec) fn edges(
-        &self,
-        context: &mut Context,
-        key: Option<&Atom>,
-    ) -> Result<Edges> {
+    pub(crate) fn edges(&self, context: &mut Context, key: Option<&Atom>) -> Result<Edges> {
         let prepared = self.prepare(context)?;
         let run = prepared.run(context);
         let pattern = &*prepared.pattern;

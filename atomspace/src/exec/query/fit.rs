@@ -3,6 +3,8 @@
 use super::search::{Flow, Search, Then};
 use super::term::{LinkTerm, Term};
 use crate::exec::control::{Binding, substitute};
+use crate::exec::evaluate::evaluate_to_value;
+use crate::exec::flow::members_of;
 use crate::stack::deep;
 use crate::store::Atom;
 use crate::types::*;
@@ -114,7 +116,7 @@ impl Search<'_, '_> {
 
     /// A Filter executes a part that does not fit, and tries its result.
     fn fit_result(&mut self, term: &Term, part: &Atom, then: Then<'_>) -> Flow {
-        let result = Atom::from_value(self.context.evaluate_fully(part)?)?;
+        let result = Atom::from_value(evaluate_to_value(self.context, part)?)?;
         if !term.is_simple() {
             return self.each_way(term, &result, then);
         }
@@ -178,7 +180,7 @@ impl Search<'_, '_> {
         if !value.is_a(ty) {
             return Ok(());
         }
-        match (self.context.members_of(&value)?, &value, terms) {
+        match (members_of(self.context, &value)?, &value, terms) {
             (Some(members), ..) => {
                 let atoms = members
                     .iter()

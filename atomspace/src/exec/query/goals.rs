@@ -6,7 +6,7 @@ use super::survey::Survey;
 use super::term::{Compiler, Term};
 use crate::error::{Error, Result};
 use crate::exec::rewrite::is_function;
-use crate::limits::CLAUSES;
+use crate::limits::MAX_CLAUSES;
 use crate::store::Atom;
 use crate::store::scope::{Restriction, Variable, free_variables};
 use crate::types::{self, *};
@@ -163,10 +163,10 @@ impl Goals {
     }
 
     fn number(&mut self, term: Term) -> Result<usize> {
-        if self.clauses.len() + self.tests.len() >= CLAUSES {
+        if self.clauses.len() + self.tests.len() >= MAX_CLAUSES {
             return Err(Error::Limit {
                 what: "clauses in a query",
-                limit: CLAUSES,
+                limit: MAX_CLAUSES,
             });
         }
         self.clauses

@@ -35,6 +35,8 @@ mod term;
 mod unify;
 mod uses;
 
+pub(super) use search::{match_once, passes};
+
 pub use builder::{Clause, QueryBuilder};
 pub(super) use goals::is_test;
 pub(super) use groundings::Groundings;
@@ -43,5 +45,4 @@ pub(super) use pattern::Pattern;
 pub(super) use prepared::Prepared;
 pub(super) use reuse::Patterns;
 pub use rows::{FromAtom, FromRow, Query, Rows};
-pub(super) use search::match_once;
 pub(super) use survey::is_pure;

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use super::plan::Planner;
+use super::reuse::pattern_of;
 use super::run::{Run, SHARE, finished};
 use super::search::{Halt, Search, Then};
 use super::{Groundings, Pattern};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::limits::GROUNDINGS;
+use crate::limits::MAX_GROUNDINGS;
 use crate::store::{Atom, ByContent};
 
 /// What the List of a Glob takes besides its members, in groundings.
@@ -26,7 +27,7 @@ pub struct Prepared {
 impl Prepared {
     pub fn new(context: &mut Context, query: &Atom) -> Result<Self> {
         query.mark_as_run();
-        let (pattern, constants) = context.pattern_of(query)?;
+        let (pattern, constants) = pattern_of(context, query)?;
         Ok(Self {
             pattern,
             constants,
@@ -119,10 +120,10 @@ impl Prepared {
                 for &glob in &globs {
                     added += CELLS_OF_A_LIST + part.row(part.rows - 1)[glob].members().len();
                 }
-                if added > 0 && total.fetch_add(added, Relaxed) > GROUNDINGS {
+                if added > 0 && total.fetch_add(added, Relaxed) > MAX_GROUNDINGS {
                     return Err(Error::Limit {
                         what: "groundings from one query",
-                        limit: GROUNDINGS,
+                        limit: MAX_GROUNDINGS,
                     }
                     .into());
                 }

@@ -120,93 +120,93 @@ impl<'a> Shape<'a> {
     }
 }
 
-impl Context {
-    /// The pattern of a query, and the constants that stand in for its first ones.
-    pub(super) fn pattern_of(&mut self, query: &Atom) -> Result<(Arc<Pattern>, Vec<Atom>)> {
-        let (parts, is_stored) = (Parts::of(query)?, query.is_stored());
-        let mut shape = Shape::default();
-        shape.add(parts.body, true);
-        let key_len = shape.tokens.len();
-        // Without a list, the order of the variables follows the body's members.
-        let declared = parts
-            .declaration
-            .filter(|it| !it.is_a(VariableSet) && is_stored && key_len <= MOST_TOKENS);
-        shape
-            .tokens
-            .extend(declared.map(|declaration| Token::Atom(declaration.id())));
-        if let Some((pattern, _)) = self
-            .patterns
-            .0
-            .get(&shape.tokens[..])
-            .filter(|_| declared.is_some())
-        {
-            return Ok((pattern.clone(), shape.constants()));
-        }
-        let body = self.with_definitions(parts.body)?;
-        let variables = parts.variables(&body)?;
-        if declared.is_none() || body != *parts.body || mentions_a_definition(query) {
-            return Ok((
-                Arc::new(Pattern::compile(variables, &body, Vec::new(), is_stored)?),
-                Vec::new(),
-            ));
-        }
-        let key = shape.tokens.to_vec();
-        shape.tokens.truncate(key_len);
-        let pattern = Arc::new(Pattern::compile(
-            variables,
-            &shape.template()?,
-            shape.constants(),
-            true,
-        )?);
-        if self.patterns.0.len() >= MOST_KEPT {
-            self.patterns.0.clear();
-        }
-        self.patterns
-            .0
-            .insert(key, (pattern.clone(), query.clone()));
-        Ok((pattern, Vec::new()))
+/// The pattern of a query, and the constants that stand in for its first ones.
+pub(super) fn pattern_of(context: &mut Context, query: &Atom) -> Result<(Arc<Pattern>, Vec<Atom>)> {
+    let (parts, is_stored) = (Parts::of(query)?, query.is_stored());
+    let mut shape = Shape::default();
+    shape.add(parts.body, true);
+    let key_len = shape.tokens.len();
+    // Without a list, the order of the variables follows the body's members.
+    let declared = parts
+        .declaration
+        .filter(|it| !it.is_a(VariableSet) && is_stored && key_len <= MOST_TOKENS);
+    shape
+        .tokens
+        .extend(declared.map(|declaration| Token::Atom(declaration.id())));
+    if let Some((pattern, _)) = context
+        .patterns
+        .0
+        .get(&shape.tokens[..])
+        .filter(|_| declared.is_some())
+    {
+        return Ok((pattern.clone(), shape.constants()));
     }
+    let body = with_definitions(context, parts.body)?;
+    let variables = parts.variables(&body)?;
+    if declared.is_none() || body != *parts.body || mentions_a_definition(query) {
+        return Ok((
+            Arc::new(Pattern::compile(variables, &body, Vec::new(), is_stored)?),
+            Vec::new(),
+        ));
+    }
+    let key = shape.tokens.to_vec();
+    shape.tokens.truncate(key_len);
+    let pattern = Arc::new(Pattern::compile(
+        variables,
+        &shape.template()?,
+        shape.constants(),
+        true,
+    )?);
+    if context.patterns.0.len() >= MOST_KEPT {
+        context.patterns.0.clear();
+    }
+    context
+        .patterns
+        .0
+        .insert(key, (pattern.clone(), query.clone()));
+    Ok((pattern, Vec::new()))
+}
 
-    /// A body in which each DefinedPredicate that stands as a clause has been replaced by its definition.
-    pub(in crate::exec) fn with_definitions(&mut self, body: &Atom) -> Result<Atom> {
-        self.check_interrupt()?;
-        match body.atom_type() {
-            types::DefinedPredicateNode => {
-                let definition =
-                    self.space()
-                        .binding(DefineLink, body)
-                        .ok_or_else(|| Error::Undefined {
-                            name: body.excerpt(),
-                        })?;
-                // A definition without variables is a test, which may well call itself.
-                match definition.is_open() || definition.is_a(DefinedPredicateNode) {
-                    true => descend(100, || self.with_definitions(&definition)),
-                    false if definition.is_a(LambdaLink) => {
-                        descend(100, || self.with_definitions(Parts::of(&definition)?.body))
-                    }
-                    false => Ok(body.clone()),
-                }
+/// A body in which each DefinedPredicate that stands as a clause has been replaced by its definition.
+pub(in crate::exec) fn with_definitions(context: &mut Context, body: &Atom) -> Result<Atom> {
+    context.check_interrupt()?;
+    match body.atom_type() {
+        types::DefinedPredicateNode => {
+            let definition =
+                context
+                    .space()
+                    .binding(DefineLink, body)
+                    .ok_or_else(|| Error::Undefined {
+                        name: body.excerpt(),
+                    })?;
+            // A definition without variables is a test, which may well call itself.
+            match definition.is_open() || definition.is_a(DefinedPredicateNode) {
+                true => descend(100, || with_definitions(context, &definition)),
+                false if definition.is_a(LambdaLink) => descend(100, || {
+                    with_definitions(context, Parts::of(&definition)?.body)
+                }),
+                false => Ok(body.clone()),
             }
-            types::AndLink
-            | types::OrLink
-            | types::NotLink
-            | types::ChoiceLink
-            | types::PresentLink
-            | types::AbsentLink => {
-                let members = descend(100, || {
-                    body.members()
-                        .iter()
-                        .map(|member| self.with_definitions(member))
-                        .collect::<Result<Vec<_>>>()
-                })?;
-                if members == body.members() {
-                    Ok(body.clone())
-                } else {
-                    Atom::unchecked_link(body.atom_type(), &members)
-                }
-            }
-            _ => Ok(body.clone()),
         }
+        types::AndLink
+        | types::OrLink
+        | types::NotLink
+        | types::ChoiceLink
+        | types::PresentLink
+        | types::AbsentLink => {
+            let members = descend(100, || {
+                body.members()
+                    .iter()
+                    .map(|member| with_definitions(context, member))
+                    .collect::<Result<Vec<_>>>()
+            })?;
+            if members == body.members() {
+                Ok(body.clone())
+            } else {
+                Atom::unchecked_link(body.atom_type(), &members)
+            }
+        }
+        _ => Ok(body.clone()),
     }
 }
 

@@ -11,7 +11,7 @@ use super::search::Halt;
 use super::{Groundings, Prepared, QueryBuilder};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::limits::GROUNDINGS;
+use crate::limits::MAX_GROUNDINGS;
 use crate::store::scope::Parts;
 use crate::store::{Atom, ByContent, TransactionHandle};
 use crate::types::*;
@@ -111,7 +111,7 @@ impl Query {
     }
 
     /// The rows up to the limit. Without one, a row may come twice.
-    pub(in crate::exec) fn groundings(&self, context: &mut Context) -> Result<Groundings> {
+    pub(crate) fn groundings(&self, context: &mut Context) -> Result<Groundings> {
         let prepared = self.prepare(context)?;
         if !self.is_limited() {
             return prepared.groundings(context);
@@ -187,11 +187,11 @@ impl Query {
             };
             let outcome = membership.run(|| {
                 produce(&prepared, &mut context, limit, Some(&stop), |batch| {
-                    if outbox.waiting.len() * BATCH * batch.width > GROUNDINGS {
+                    if outbox.waiting.len() * BATCH * batch.width > MAX_GROUNDINGS {
                         let what = "groundings that wait for a transaction";
                         outbox.waiting.push_back(Err(Error::Limit {
                             what,
-                            limit: GROUNDINGS,
+                            limit: MAX_GROUNDINGS,
                         }));
                         return false;
                     }
@@ -208,7 +208,7 @@ impl Query {
         std::thread::Builder::new()
             .name("atomese-query".into())
             .spawn(search)
-            .map_err(Error::foreign)?;
+            .map_err(Error::Spawn)?;
         (rows.batch, rows.later) = (Groundings::default(), Some(receiver));
         Ok(())
     }
@@ -273,10 +273,10 @@ fn produce(
             search.append_row(&mut batch.cells);
             if let Some(seen) = &mut seen {
                 let start = batch.rows * batch.width;
-                if seen.len() * (batch.width + 8) > GROUNDINGS {
+                if seen.len() * (batch.width + 8) > MAX_GROUNDINGS {
                     return Err(Error::Limit {
                         what: "groundings from one query",
-                        limit: GROUNDINGS,
+                        limit: MAX_GROUNDINGS,
                     }
                     .into());
                 }

@@ -250,9 +250,12 @@ impl<'a> Run<'a> {
         if let Some(table) = twin {
             return Ok(Some(slot.get_or_init(|| table.clone())));
         }
-        let kept = self
-            .keepable(clause)
-            .and_then(|_| context.session().tables().get(&outline));
+        let kept = self.keepable(clause).and_then(|_| {
+            context
+                .session()
+                .extension::<super::KeptTables>()
+                .get(&outline)
+        });
         let Some(kept) = kept else { return Ok(None) };
         // Reading the changes uses them up, so nobody may trust the table until they are checked.
         let mut guard = kept.changes.lock();
@@ -326,10 +329,11 @@ impl<'a> Run<'a> {
         }
         let table = Arc::new(Table::new(cells, held));
         if let Some((outline, changes)) = to_keep {
-            context
-                .session()
-                .tables()
-                .keep(outline, table.clone(), changes);
+            context.session().extension::<super::KeptTables>().keep(
+                outline,
+                table.clone(),
+                changes,
+            );
         }
         Ok(self.clauses[clause].table.get_or_init(|| table))
     }

@@ -9,7 +9,7 @@ use super::run::Run;
 use super::term::Term;
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::control::{Binding, substitute};
+use crate::exec::control::{Binding, holds, substitute};
 use crate::stack::deep;
 use crate::store::{Atom, Id};
 use crate::types::*;
@@ -172,7 +172,7 @@ impl<'a, 'c> Search<'a, 'c> {
                             .first()
                             .is_some_and(|it| it.is_a(GroundedPredicateNode)) =>
                 {
-                    self.context.holds(&call)?
+                    holds(self.context, &call)?
                 }
                 _ => true,
             },
@@ -257,9 +257,11 @@ impl<'a, 'c> Search<'a, 'c> {
             return Ok((1..ids.len()).all(|at| !ids[..at].contains(&ids[at])));
         }
         let bindings = self.bindings(test.variables.iter().copied());
-        Ok(self
-            .context
-            .passes(&substitute(&test.atom, &bindings)?, &bindings)?)
+        Ok(passes(
+            self.context,
+            &substitute(&test.atom, &bindings)?,
+            &bindings,
+        )?)
     }
 
     fn join(&mut self, clauses: &[usize], then: Then<'_>) -> Flow {
@@ -394,25 +396,23 @@ enum Source<'a> {
     Stages(Start<'a>, usize),
 }
 
-impl Context {
-    /// Evaluates a filled-in test. A missing value fails it, and so does a pattern where a number is needed.
-    pub(in crate::exec) fn passes(
-        &mut self,
-        test: &Atom,
-        bindings: &[Binding<'_>],
-    ) -> Result<bool> {
-        let mark = self.memo.mark();
-        let outer = std::mem::replace(&mut self.is_in_test, true);
-        let holds = self.holds(test);
-        self.is_in_test = outer;
-        self.memo.rewind(mark);
-        match holds {
-            Err(Error::MissingValue { .. }) => Ok(false),
-            Err(Error::WrongOperand { .. }) if bindings.iter().any(|(_, atom)| atom.is_open()) => {
-                Ok(false)
-            }
-            holds => holds,
+/// Evaluates a filled-in test. A missing value fails it, and so does a pattern where a number is needed.
+pub(in crate::exec) fn passes(
+    context: &mut Context,
+    test: &Atom,
+    bindings: &[Binding<'_>],
+) -> Result<bool> {
+    let mark = context.memo.checkpoint();
+    let outer = std::mem::replace(&mut context.is_in_test, true);
+    let holds = holds(context, test);
+    context.is_in_test = outer;
+    context.memo.rewind(mark);
+    match holds {
+        Err(Error::MissingValue { .. }) => Ok(false),
+        Err(Error::WrongOperand { .. }) if bindings.iter().any(|(_, atom)| atom.is_open()) => {
+            Ok(false)
         }
+        holds => holds,
     }
 }
 

@@ -1,7 +1,7 @@
 //! A data clause, compiled for matching.
 
 use crate::error::{Error, Result};
-use crate::limits::PATTERN_TERMS;
+use crate::limits::MAX_PATTERN_TERMS;
 use crate::stack::deep;
 use crate::store::scope::{Restriction, Scope, Variable};
 use crate::store::{Atom, ByContent};
@@ -141,10 +141,10 @@ impl Compiler {
     /// Counts one more part, and compiles it one level down.
     pub fn nested<T>(&mut self, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.terms += 1;
-        if self.terms > PATTERN_TERMS {
+        if self.terms > MAX_PATTERN_TERMS {
             return Err(Error::Limit {
                 what: "terms in a pattern",
-                limit: PATTERN_TERMS,
+                limit: MAX_PATTERN_TERMS,
             });
         }
         deep(|| compile(self))

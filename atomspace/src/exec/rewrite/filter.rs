@@ -4,19 +4,17 @@ use super::answers::row_value;
 use super::instantiate::{Inner, Template, is_function};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::control::{Binding, substitute};
-use crate::exec::evaluate::{Rule::Effect, Rules};
-use crate::exec::query::{Pattern, is_test, match_once};
-use crate::exec::term::{Term, exactly, refusal};
+use crate::exec::control::{Binding, resolve, substitute};
+use crate::exec::evaluate::{Rule::Effect, Rules, evaluate_to_value};
+use crate::exec::flow::members_of;
+use crate::exec::query::{Pattern, is_test, match_once, passes};
+use crate::exec::term::{Term, exactly, wrong_operand};
 use crate::store::Atom;
 use crate::store::scope::{Parts, Restriction, clauses};
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules = &[
-    (FilterLink, Effect(Context::filter)),
-    (MapLink, Effect(Context::filter)),
-];
+pub const RULES: Rules = &[(FilterLink, Effect(filter)), (MapLink, Effect(filter))];
 
 enum Sieve<'a> {
     /// Lets through what it describes.
@@ -72,7 +70,7 @@ impl<'a> Sieve<'a> {
             }
         }));
         let [term] = terms[..] else {
-            return Err(refusal(
+            return Err(wrong_operand(
                 link,
                 "one pattern, besides any tests",
                 &parts.body.into(),
@@ -106,7 +104,7 @@ impl<'a> Sieve<'a> {
         };
         let passes = |context: &mut Context, bindings: &[Binding<'_>]| {
             tests.iter().try_fold(true, |all, test| {
-                Ok(all && context.passes(&substitute(test, bindings)?, bindings)?)
+                Ok(all && passes(context, &substitute(test, bindings)?, bindings)?)
             })
         };
         let Some(bindings) = match_once(context, pattern, &input, passes)? else {
@@ -137,55 +135,53 @@ impl<'a> Sieve<'a> {
     }
 }
 
-impl Context {
-    fn filter(&mut self, link: &Atom) -> Result<Term> {
-        let [pattern, input] = exactly(link)?;
-        let pattern = self.resolve(pattern)?;
-        let sieve = Sieve::new(link, &pattern)?;
-        let input = if is_function(input) {
-            self.evaluate_fully(input)?
-        } else {
-            input.to_value()
-        };
-        let input = match input.is_a(StringStream) {
-            true => match self.contents(&input)?.into_owned() {
-                Value::String(lines) if lines.is_empty() => return Ok(Value::Void.into()),
-                sample => sample,
-            },
-            false => input,
-        };
-        let link_type = input
-            .as_atom()
-            .map(Atom::atom_type)
-            .filter(|&ty| ty == ListLink || ty == SetLink);
-        if link_type.is_none() && !input.is_a(LinkValue) {
-            return Ok(sieve.apply(self, &input)?.unwrap_or(Value::Void).into());
+fn filter(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [pattern, input] = exactly(link)?;
+    let pattern = resolve(context, pattern)?;
+    let sieve = Sieve::new(link, &pattern)?;
+    let input = if is_function(input) {
+        evaluate_to_value(context, input)?
+    } else {
+        input.to_value()
+    };
+    let input = match input.is_a(StringStream) {
+        true => match context.contents(&input)?.into_owned() {
+            Value::String(lines) if lines.is_empty() => return Ok(Value::Void.into()),
+            sample => sample,
+        },
+        false => input,
+    };
+    let link_type = input
+        .as_atom()
+        .map(Atom::atom_type)
+        .filter(|&ty| ty == ListLink || ty == SetLink);
+    if link_type.is_none() && !input.is_a(LinkValue) {
+        return Ok(sieve.apply(context, &input)?.unwrap_or(Value::Void).into());
+    }
+    let mut results = Vec::new();
+    loop {
+        let members = members_of(context, &input)?.unwrap_or_default();
+        // A stream whose source has ended samples nothing but that.
+        let has_ended = input.is_a(FutureStream) && matches!(members[..], [Value::Void]);
+        for member in members.iter().filter(|_| !has_ended) {
+            results.extend(sieve.apply(context, member)?);
         }
-        let mut results = Vec::new();
-        loop {
-            let members = self.members_of(&input)?.unwrap_or_default();
-            // A stream whose source has ended samples nothing but that.
-            let has_ended = input.is_a(FutureStream) && matches!(members[..], [Value::Void]);
-            for member in members.iter().filter(|_| !has_ended) {
-                results.extend(sieve.apply(self, member)?);
-            }
-            // An empty result means that a stream has ended, so items that do not match are passed over.
-            if !input.is_a(FlatStream) || members.is_empty() || !results.is_empty() {
-                break;
-            }
+        // An empty result means that a stream has ended, so items that do not match are passed over.
+        if !input.is_a(FlatStream) || members.is_empty() || !results.is_empty() {
+            break;
         }
-        match (
-            link_type,
-            results
-                .iter()
-                .map(Value::as_atom)
-                .collect::<Option<Vec<_>>>(),
-        ) {
-            (Some(ty), Some(atoms)) => match self.keep(Atom::link(ty, &atoms)?.into()) {
-                Err(Error::WrongOperand { .. }) => Ok(results.into()),
-                kept => kept.map(Term::Value),
-            },
-            _ => Ok(results.into()),
-        }
+    }
+    match (
+        link_type,
+        results
+            .iter()
+            .map(Value::as_atom)
+            .collect::<Option<Vec<_>>>(),
+    ) {
+        (Some(ty), Some(atoms)) => match context.keep(Atom::link(ty, &atoms)?.into()) {
+            Err(Error::WrongOperand { .. }) => Ok(results.into()),
+            kept => kept.map(Term::Value),
+        },
+        _ => Ok(results.into()),
     }
 }

@@ -2,8 +2,9 @@
 
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::control::{Binding, replacement, substitute};
-use crate::exec::evaluate::descend;
+use crate::exec::control::{Binding, conclude, replacement, substitute};
+use crate::exec::evaluate::{descend, evaluate};
+use crate::exec::flow::atom_in;
 use crate::exec::query::is_test;
 use crate::exec::term::Term;
 use crate::stack::deep;
@@ -63,7 +64,7 @@ impl<'a> Template<'a> {
             if is_plain {
                 substitute(self.atom, bindings)
             } else {
-                context.fill_link(self.atom, bindings, self.inner)
+                fill_link(context, self.atom, bindings, self.inner)
             }?,
             false,
         ))
@@ -92,14 +93,14 @@ impl<'a> Template<'a> {
     /// Fills it in, executes it, and adds an atom that results to the space. A test at the top is
     /// evaluated by a Filter only.
     pub fn run(&self, context: &mut Context, bindings: &[Binding<'_>]) -> Result<Value> {
-        let mark = context.memo.mark();
+        let mark = context.memo.checkpoint();
         let (filled, is_quoted) = self.fill(context, bindings)?;
         let runs = !is_quoted
             && (is_function(&filled) || (self.inner == Inner::Changed && is_condition(&filled)));
         let result = match runs {
-            true => context
-                .run_filled(&filled, self.inner)
-                .and_then(|term| context.settle(term)),
+            true => {
+                run_filled(context, &filled, self.inner).and_then(|term| term.into_value(context))
+            }
             false => Ok(filled.to_value()),
         };
         context.memo.rewind(mark);
@@ -154,75 +155,82 @@ pub fn unquoted(quote: &Atom) -> Result<Atom> {
     strip(inner, 1, &mut foldhash::HashMap::default())
 }
 
-impl Context {
-    fn run_filled(&mut self, filled: &Atom, inner: Inner) -> Result<Term> {
-        if inner == Inner::All {
-            self.conclude(filled)
-        } else {
-            self.evaluate(filled)
-        }
+fn run_filled(context: &mut Context, filled: &Atom, inner: Inner) -> Result<Term> {
+    if inner == Inner::All {
+        conclude(context, filled)
+    } else {
+        evaluate(context, filled)
     }
+}
 
-    fn fill_link(&mut self, link: &Atom, bindings: &[Binding<'_>], inner: Inner) -> Result<Atom> {
-        self.check_interrupt()?;
-        if link
-            .atom_type()
-            .is_any(&[ScopeLink, CondLink, DontExecLink, FilterLink])
-        {
-            return substitute(link, bindings);
-        }
-        let (mut members, runs_its_members) = (
-            Vec::with_capacity(link.members().len()),
-            is_function(link) || is_condition(link),
-        );
-        for member in link.members() {
-            if !member.is_link() {
-                replacement(member, bindings, |atom| members.push(atom))?;
-            } else if member.is_a(QuoteLink) {
-                let filled = substitute(member, bindings)?;
-                members.push(if runs_its_members {
-                    filled
-                } else {
-                    unquoted(&filled)?
-                });
+fn fill_link(
+    context: &mut Context,
+    link: &Atom,
+    bindings: &[Binding<'_>],
+    inner: Inner,
+) -> Result<Atom> {
+    context.check_interrupt()?;
+    if link
+        .atom_type()
+        .is_any(&[ScopeLink, CondLink, DontExecLink, FilterLink])
+    {
+        return substitute(link, bindings);
+    }
+    let (mut members, runs_its_members) = (
+        Vec::with_capacity(link.members().len()),
+        is_function(link) || is_condition(link),
+    );
+    for member in link.members() {
+        if !member.is_link() {
+            replacement(member, bindings, |atom| members.push(atom))?;
+        } else if member.is_a(QuoteLink) {
+            let filled = substitute(member, bindings)?;
+            members.push(if runs_its_members {
+                filled
             } else {
-                let filled = descend(1, || self.fill_link(member, bindings, inner))?;
-                members.extend(if runs_its_members {
-                    Some(filled)
-                } else {
-                    self.run_inner(filled, member, inner)?
-                });
-            }
-        }
-        if members == link.members() {
-            Ok(link.clone())
+                unquoted(&filled)?
+            });
         } else {
-            Atom::unchecked_link(link.atom_type(), &members)
-        }
-    }
-
-    /// What stands in a plain link for one filled-in member. A Delete leaves nothing.
-    fn run_inner(&mut self, filled: Atom, written: &Atom, inner: Inner) -> Result<Option<Atom>> {
-        if filled.is_a(DeleteLink) && filled.is_closed() {
-            let ty = if inner == Inner::All {
-                DeleteRecursiveLink
+            let filled = descend(1, || fill_link(context, member, bindings, inner))?;
+            members.extend(if runs_its_members {
+                Some(filled)
             } else {
-                filled.atom_type()
-            };
-            return self
-                .evaluate(&Atom::unchecked_link(ty, filled.members())?)
-                .map(|_| None);
+                run_inner(context, filled, member, inner)?
+            });
         }
-        let runs = filled.is_a(LocalQuoteLink)
-            || (is_function(&filled)
-                && (inner == Inner::All
-                    || (inner == Inner::Changed
-                        && (filled != *written || filled.holds_a_value()))));
-        let result: Option<Term> = runs.then(|| self.run_filled(&filled, inner)).transpose()?;
-        Ok(result
-            .map(|term| self.atom_in(term))
-            .transpose()?
-            .flatten()
-            .or(Some(filled)))
     }
+    if members == link.members() {
+        Ok(link.clone())
+    } else {
+        Atom::unchecked_link(link.atom_type(), &members)
+    }
+}
+
+/// What stands in a plain link for one filled-in member. A Delete leaves nothing.
+fn run_inner(
+    context: &mut Context,
+    filled: Atom,
+    written: &Atom,
+    inner: Inner,
+) -> Result<Option<Atom>> {
+    if filled.is_a(DeleteLink) && filled.is_closed() {
+        let ty = if inner == Inner::All {
+            DeleteRecursiveLink
+        } else {
+            filled.atom_type()
+        };
+        return evaluate(context, &Atom::unchecked_link(ty, filled.members())?).map(|_| None);
+    }
+    let runs = filled.is_a(LocalQuoteLink)
+        || (is_function(&filled)
+            && (inner == Inner::All
+                || (inner == Inner::Changed && (filled != *written || filled.holds_a_value()))));
+    let result: Option<Term> = runs
+        .then(|| run_filled(context, &filled, inner))
+        .transpose()?;
+    Ok(result
+        .map(|term| atom_in(context, term))
+        .transpose()?
+        .flatten()
+        .or(Some(filled)))
 }

@@ -9,9 +9,10 @@ mod rule;
 mod searches;
 mod terms;
 
+pub(super) use searches::terms_of_bind;
+
 pub(super) use answers::Answers;
-pub(super) use instantiate::is_function;
-pub(super) use instantiate::unquoted;
+pub(super) use instantiate::{is_function, unquoted};
 pub(super) use terms::Terms;
 
 use super::evaluate::Rules;

@@ -4,15 +4,16 @@ use super::instantiate::{Inner, Template, is_condition, is_function};
 use super::rule::{declaration_of, declared};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::control::{Binding, append, assign, spread, substitute};
-use crate::exec::evaluate::{Rule::Control, Rules, Step};
-use crate::exec::term::{Term, miscounted};
+use crate::exec::control::{Binding, append, assign, resolve, spread, substitute};
+use crate::exec::evaluate::{Rule::Control, Rules, Step, evaluate_to_value};
+use crate::exec::flow::{atom_for, link_of, link_value_members};
+use crate::exec::term::{Term, wrong_arity};
 use crate::store::Atom;
 use crate::store::scope::{Parts, Scope, Variable, put_function};
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules = &[(PutLink, Control(|context, link, _| context.put(link)))];
+pub const RULES: Rules = &[(PutLink, Control(|context, link, _| put(context, link)))];
 
 /// A body with its variables.
 struct Function<'a> {
@@ -64,153 +65,149 @@ impl Function<'_> {
     }
 }
 
-impl Context {
-    fn put(&mut self, link: &Atom) -> Result<Step> {
-        let Scope {
-            declaration,
-            bodies: [written],
-            outside: [argument],
-            ..
-        } = Scope::of(link)
-        else {
-            return Err(miscounted(link, "a body and its arguments"));
-        };
-        let mut resolved = self.resolve(written)?;
-        if resolved
-            .atom_type()
-            .is_any(&[PremiseOfLink, ConclusionOfLink])
-            && resolved.is_closed()
-        {
-            resolved = self.atom_for(&resolved)?.into_owned();
+fn put(context: &mut Context, link: &Atom) -> Result<Step> {
+    let Scope {
+        declaration,
+        bodies: [written],
+        outside: [argument],
+        ..
+    } = Scope::of(link)
+    else {
+        return Err(wrong_arity(link, "a body and its arguments"));
+    };
+    let mut resolved = resolve(context, written)?;
+    if resolved
+        .atom_type()
+        .is_any(&[PremiseOfLink, ConclusionOfLink])
+        && resolved.is_closed()
+    {
+        resolved = atom_for(context, &resolved)?.into_owned();
+    }
+    let (variables, body) = put_function(declaration, &resolved)?;
+    let argument = put_argument(context, argument, variables.len())?;
+    if variables.is_empty()
+        && body.atom_type().is_any(&[FunctionLink, VirtualLink])
+        && *body == resolved
+    {
+        let call = |given: &Atom| append(body, spread(given));
+        if !argument.is_a(SetLink) {
+            return call(&argument).map(Step::Tail);
         }
-        let (variables, body) = put_function(declaration, &resolved)?;
-        let argument = self.put_argument(argument, variables.len())?;
-        if variables.is_empty()
-            && body.atom_type().is_any(&[FunctionLink, VirtualLink])
-            && *body == resolved
-        {
-            let call = |given: &Atom| append(body, spread(given));
-            if !argument.is_a(SetLink) {
-                return call(&argument).map(Step::Tail);
+        let results = argument
+            .members()
+            .iter()
+            .map(|it| evaluate_to_value(context, &call(it)?));
+        let results = set_of(results.collect::<Result<_>>()?)?;
+        context.memo.note_change();
+        return Ok(Step::Done(Term::Value(context.keep(results)?)));
+    }
+    let function = Function {
+        link,
+        variables,
+        body: Template::new(body, Inner::None),
+    };
+    let result = if argument.is_a(SetLink) {
+        put_each(context, &function, argument.members())?
+    } else if let Some((declaration, inner)) = open_argument(
+        &argument,
+        resolved.is_a(LambdaLink),
+        function.variables.len(),
+    )? {
+        let filled = function.apply(context, &inner)?.0;
+        Atom::link(
+            LambdaLink,
+            &Vec::from_iter(declaration.into_iter().chain([filled])),
+        )?
+        .into()
+    } else {
+        match function.apply(context, &argument)? {
+            (quoted, true) => quoted.into(),
+            (test, _)
+                if is_condition(&test)
+                    || written.is_a(DefinedPredicateNode)
+                        && test.is_executable()
+                        && !test.is_a(EvaluatableLink) =>
+            {
+                return Ok(Step::Test(test));
             }
-            let results = argument
-                .members()
-                .iter()
-                .map(|it| self.evaluate_fully(&call(it)?));
-            let results = set_of(results.collect::<Result<_>>()?)?;
-            self.memo.note_change();
-            return Ok(Step::Done(Term::Value(self.keep(results)?)));
+            (filled, _) => run_put_result(context, &filled)?,
         }
-        let function = Function {
-            link,
-            variables,
-            body: Template::new(body, Inner::None),
-        };
-        let result = if argument.is_a(SetLink) {
-            self.put_each(&function, argument.members())?
-        } else if let Some((declaration, inner)) = open_argument(
-            &argument,
-            resolved.is_a(LambdaLink),
-            function.variables.len(),
-        )? {
-            let filled = function.apply(self, &inner)?.0;
-            Atom::link(
-                LambdaLink,
-                &Vec::from_iter(declaration.into_iter().chain([filled])),
-            )?
-            .into()
-        } else {
-            match function.apply(self, &argument)? {
-                (quoted, true) => quoted.into(),
-                (test, _)
-                    if is_condition(&test)
-                        || written.is_a(DefinedPredicateNode)
-                            && test.is_executable()
-                            && !test.is_a(EvaluatableLink) =>
-                {
-                    return Ok(Step::Test(test));
-                }
-                (filled, _) => self.run_put_result(&filled)?,
-            }
-        };
-        self.memo.note_change();
-        Ok(Step::Done(Term::Value(self.keep(result)?)))
-    }
+    };
+    context.memo.note_change();
+    Ok(Step::Done(Term::Value(context.keep(result)?)))
+}
 
-    /// Executes an argument, or the members of a List of them. A container of several becomes a Set.
-    fn put_argument(&mut self, argument: &Atom, variables: usize) -> Result<Atom> {
-        if !argument.is_a(ListLink) {
-            return self.executed_argument(argument);
-        }
-        let members = argument.members().iter().map(|member| {
-            let member = self.executed_argument(member)?;
-            Ok(
-                if let ([only], true) = (member.members(), member.is_a(SetLink) && variables != 1) {
-                    only.clone()
-                } else {
-                    member
-                },
-            )
-        });
-        Atom::unchecked_link(ListLink, &members.collect::<Result<Vec<_>>>()?)
+/// Executes an argument, or the members of a List of them. A container of several becomes a Set.
+fn put_argument(context: &mut Context, argument: &Atom, variables: usize) -> Result<Atom> {
+    if !argument.is_a(ListLink) {
+        return executed_argument(context, argument);
     }
-
-    fn executed_argument(&mut self, argument: &Atom) -> Result<Atom> {
-        if !is_function(argument)
-            || (argument.is_open() && !argument.is_closed() && !argument.is_a(QuoteLink))
-        {
-            return Ok(argument.clone());
-        }
-        let result = self.evaluate_fully(argument)?;
-        if !result.is_a(ContainerValue) {
-            return Atom::from_value(result);
-        }
-        let answers = self.link_value_members(&result)?.unwrap_or_default();
-        let set = self.link_of(SetLink, &answers)?;
-        match (&answers[..], set.members()) {
-            ([_], [only]) => Ok(only.clone()),
-            ([value], []) => Atom::from_value(value.clone()),
-            _ => Ok(set),
-        }
-    }
-
-    fn put_each(&mut self, function: &Function<'_>, arguments: &[Atom]) -> Result<Value> {
-        let mut results = Vec::new();
-        for argument in arguments {
-            self.check_interrupt()?;
-            let Some(bindings) = function.bindings(argument)? else {
-                continue;
-            };
-            let result = match function.body.fill(self, &bindings)? {
-                (quoted, true) => quoted.into(),
-                (filled, _) => self.run_put_result(&filled)?,
-            };
-            // Each is stored before the next is made, as a State must be.
-            results
-                .extend(Some(self.keep(result)?).filter(|result| !matches!(result, Value::Void)));
-        }
-        set_of(results)
-    }
-
-    fn run_put_result(&mut self, filled: &Atom) -> Result<Value> {
-        let runs = |atom: &Atom| {
-            is_function(atom) && !atom.atom_type().is_any(&[ValueOfLink, SetValueLink])
-        };
-        if runs(filled) || is_condition(filled) {
-            return self.evaluate_fully(filled);
-        }
-        if !filled.atom_type().is_any(&[ListLink, SetLink]) {
-            return Ok(filled.to_value());
-        }
-        let members = filled.members().iter().map(|member| {
-            if runs(member) {
-                self.atom_for(member).map(|it| it.into_owned())
+    let members = argument.members().iter().map(|member| {
+        let member = executed_argument(context, member)?;
+        Ok(
+            if let ([only], true) = (member.members(), member.is_a(SetLink) && variables != 1) {
+                only.clone()
             } else {
-                Ok(member.clone())
-            }
-        });
-        Atom::link(filled.atom_type(), &members.collect::<Result<Vec<_>>>()?).map(Value::Atom)
+                member
+            },
+        )
+    });
+    Atom::unchecked_link(ListLink, &members.collect::<Result<Vec<_>>>()?)
+}
+
+fn executed_argument(context: &mut Context, argument: &Atom) -> Result<Atom> {
+    if !is_function(argument)
+        || (argument.is_open() && !argument.is_closed() && !argument.is_a(QuoteLink))
+    {
+        return Ok(argument.clone());
     }
+    let result = evaluate_to_value(context, argument)?;
+    if !result.is_a(ContainerValue) {
+        return Atom::from_value(result);
+    }
+    let answers = link_value_members(context, &result)?.unwrap_or_default();
+    let set = link_of(context, SetLink, &answers)?;
+    match (&answers[..], set.members()) {
+        ([_], [only]) => Ok(only.clone()),
+        ([value], []) => Atom::from_value(value.clone()),
+        _ => Ok(set),
+    }
+}
+
+fn put_each(context: &mut Context, function: &Function<'_>, arguments: &[Atom]) -> Result<Value> {
+    let mut results = Vec::new();
+    for argument in arguments {
+        context.check_interrupt()?;
+        let Some(bindings) = function.bindings(argument)? else {
+            continue;
+        };
+        let result = match function.body.fill(context, &bindings)? {
+            (quoted, true) => quoted.into(),
+            (filled, _) => run_put_result(context, &filled)?,
+        };
+        // Each is stored before the next is made, as a State must be.
+        results.extend(Some(context.keep(result)?).filter(|result| !matches!(result, Value::Void)));
+    }
+    set_of(results)
+}
+
+fn run_put_result(context: &mut Context, filled: &Atom) -> Result<Value> {
+    let runs =
+        |atom: &Atom| is_function(atom) && !atom.atom_type().is_any(&[ValueOfLink, SetValueLink]);
+    if runs(filled) || is_condition(filled) {
+        return evaluate_to_value(context, filled);
+    }
+    if !filled.atom_type().is_any(&[ListLink, SetLink]) {
+        return Ok(filled.to_value());
+    }
+    let members = filled.members().iter().map(|member| {
+        if runs(member) {
+            atom_for(context, member).map(|it| it.into_owned())
+        } else {
+            Ok(member.clone())
+        }
+    });
+    Atom::link(filled.atom_type(), &members.collect::<Result<Vec<_>>>()?).map(Value::Atom)
 }
 
 fn set_of(results: Vec<Value>) -> Result<Value> {

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::{LastSample, Origin, print_sample, queue_of};
 use crate::error::{Error, Result};
 use crate::exec::Context;
+use crate::exec::flow::members_of;
 use crate::text::Compact;
 use crate::types::{self, Type};
 use crate::value::{ForeignValue, Value};
@@ -89,7 +90,7 @@ impl Flat {
         Ok(match queue_of(&self.source) {
             Some(queue) if queue.is_open() => Vec::from_iter(queue.pop(context.session())?),
             Some(queue) => queue.take_all(),
-            None => match context.members_of(&self.source)? {
+            None => match members_of(context, &self.source)? {
                 Some(members) => members.to_vec(),
                 None => match context.contents(&self.source)?.into_owned() {
                     Value::String(lines)

@@ -5,12 +5,13 @@ use std::fmt;
 use super::{LastSample, Origin, print_lines, print_sample};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::evaluate::descend;
+use crate::exec::evaluate::{descend, evaluate_to_value};
+use crate::exec::numeric::{first_number, operand};
 use crate::exec::term::Term;
-use crate::formula::Element;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, Type};
 use crate::value::{ForeignValue, Value};
+use tensor::Element;
 
 pub struct Formulas {
     ty: Type,
@@ -95,28 +96,22 @@ impl Formulas {
             return self
                 .atoms
                 .iter()
-                .map(|atom| context.evaluate_fully(atom))
+                .map(|atom| evaluate_to_value(context, atom))
                 .collect::<Result<Vec<_>>>()
                 .map(Value::from);
         }
-        let refusal = |atom: &Atom| {
+        let wrong_operand = |atom: &Atom| {
             Error::wrong_operand("FormulaStream", "formulas that give numbers", &atom.into())
         };
         let mut firsts = Vec::new();
         for atom in &self.atoms {
-            let Term::Numeric(numeric) = context.operand(atom)? else {
-                return Err(refusal(atom));
+            let Term::Numeric(numeric) = operand(context, atom)? else {
+                return Err(wrong_operand(atom));
             };
             if self.atoms.len() == 1 {
-                return context.settle(Term::graph(
-                    numeric.into_graph(Element::F64).convert(Element::F64),
-                ));
+                return Term::Numeric(numeric.convert(Element::F64)).into_value(context);
             }
-            firsts.push(
-                context
-                    .first_number(numeric)?
-                    .ok_or_else(|| refusal(atom))?,
-            );
+            firsts.push(first_number(context, numeric)?.ok_or_else(|| wrong_operand(atom))?);
         }
         Ok(firsts.into())
     }

@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, Hasher};
 
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::control::substitute;
+use crate::exec::control::{relates, resolve, substitute};
+use crate::exec::evaluate::evaluate_to_value;
 use crate::exec::query::is_pure;
 use crate::store::Atom;
 use crate::store::scope::{Scope, free_variables};
@@ -26,7 +27,7 @@ struct GroupKey {
 
 impl GroupKey {
     fn of(context: &mut Context, relation: &Atom) -> Option<Self> {
-        let relation = context.resolve(relation).ok()?;
+        let relation = resolve(context, relation).ok()?;
         let (variables, body) = if relation.is_a(LambdaLink) {
             (
                 Scope::of(&relation).variables(),
@@ -72,8 +73,8 @@ impl GroupKey {
         if !self.is_executed {
             return Some(term.into());
         }
-        let mark = context.memo.mark();
-        let key = context.evaluate_fully(&term);
+        let mark = context.memo.checkpoint();
+        let key = evaluate_to_value(context, &term);
         context.memo.rewind(mark);
         key.ok()
     }
@@ -189,7 +190,7 @@ pub fn group(context: &mut Context, relation: &Atom, items: Vec<Value>) -> Resul
             {
                 continue;
             }
-            if context.relates(relation, [&item, &groups[candidate][0]])? {
+            if relates(context, relation, [&item, &groups[candidate][0]])? {
                 groups[candidate].push(item);
                 continue 'items;
             }

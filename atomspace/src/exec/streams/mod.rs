@@ -17,11 +17,11 @@ use super::Context;
 use super::evaluate::descend;
 use super::plugins::Constructor;
 use crate::error::Result;
-use crate::formula::Settings;
 use crate::session::Session;
 use crate::store::AtomSpace;
 use crate::types::{self, Type};
 use crate::value::{Queue, Value};
+use tensor::Options;
 
 pub(super) fn constructor(ty: Type) -> Option<Constructor> {
     match ty {
@@ -43,14 +43,14 @@ pub(super) fn queue_of(value: &Value) -> Option<&Queue> {
 /// What a stream needs to run when it is read by someone without a context, such as a printer.
 struct Origin {
     session: Session,
-    settings: Arc<Settings>,
+    options: Arc<Options>,
 }
 
 impl Origin {
     fn of(context: &Context) -> Self {
         Self {
             session: context.session().clone(),
-            settings: context.settings.clone(),
+            options: context.options.clone(),
         }
     }
 
@@ -61,7 +61,7 @@ impl Origin {
     ) -> Result<T> {
         let Some(caller) = caller else {
             let mut context =
-                Context::with_settings(&self.session, AtomSpace::new(), self.settings.clone());
+                Context::with_options(&self.session, AtomSpace::new(), self.options.clone());
             return descend(100, || work(&mut context));
         };
         descend(1, || work(caller))

@@ -6,6 +6,8 @@ use super::groups::group;
 use super::{print_lines, print_sample};
 use crate::error::{Error, Result};
 use crate::exec::Context;
+use crate::exec::control::relates;
+use crate::exec::flow::members_of;
 use crate::store::Atom;
 use crate::types::{self, Type};
 use crate::value::{ForeignValue, Queue, Value};
@@ -74,7 +76,7 @@ fn read_all(context: &mut Context, source: &Value) -> Result<Vec<Value>> {
     let mut items = Vec::new();
     loop {
         context.check_interrupt()?;
-        let Some(sample) = context.members_of(&source)? else {
+        let Some(sample) = members_of(context, &source)? else {
             return Ok(vec![source]);
         };
         items.extend_from_slice(&sample);
@@ -87,7 +89,7 @@ fn read_all(context: &mut Context, source: &Value) -> Result<Vec<Value>> {
 fn sort(context: &mut Context, relation: &Atom, items: Vec<Value>) -> Result<Vec<Value>> {
     let mut comparable = Vec::with_capacity(items.len());
     for item in items {
-        match context.relates(relation, [&item, &item]) {
+        match relates(context, relation, [&item, &item]) {
             Err(Error::MissingValue { .. }) => {}
             outcome => outcome.map(|_| comparable.push(item))?,
         }
@@ -111,9 +113,9 @@ fn merge_sort(
         .peekable();
     let mut later = merge_sort(context, relation, later)?.into_iter().peekable();
     while let (Some(old), Some(new)) = (earlier.peek(), later.peek()) {
-        if context.relates(relation, [new, old])? {
+        if relates(context, relation, [new, old])? {
             merged.extend(later.next());
-        } else if context.relates(relation, [old, new])? {
+        } else if relates(context, relation, [old, new])? {
             merged.extend(earlier.next());
         } else {
             later.next();

@@ -29,7 +29,7 @@ use crate::store::AtomSpace;
 use crate::store::sync::Mutex;
 use crate::tuning::WRITER_PRIORITY;
 
-/// The low half counts the exclusive guards that exist now, and the high half all that ever did.
+/// Counts the exclusive guards that exist now.
 ///
 /// It belongs to the process. The hottest reads and writes, those of values, have only an atom, and
 /// finding its space would cost them more than they take now.
@@ -38,18 +38,9 @@ static EXCLUSIVE_GUARDS: AtomicU64 = AtomicU64::new(0);
 /// Whether any transaction or commit, in any space, holds a latch exclusively.
 #[inline]
 pub(in crate::store) fn is_any_exclusive() -> bool {
-    EXCLUSIVE_GUARDS.load(SeqCst) as u32 != 0
-}
+    EXCLUSIVE_GUARDS.load(SeqCst) != 0 }
 
-/// The result of a short read, unless a transaction may have come between. This is a seqlock.
-#[inline]
-pub(crate) fn read_optimistically<T>(read: impl FnOnce() -> Option<T>) -> Option<T> {
-    let before = EXCLUSIVE_GUARDS.load(SeqCst);
-    if before as u32 != 0 {
-        return None;
-    }
-    read().filter(|_| EXCLUSIVE_GUARDS.load(SeqCst) == before)
-}
+
 
 pub(super) type Latch = Arc<RwLock<()>>;
 type ReadGuard = ArcRwLockReadGuard<RawRwLock, ()>;
@@ -209,7 +200,7 @@ impl Isolation {
             None => self.wait(|| latch.try_write_arc_for(20 * WRITER_PRIORITY))?,
         };
 
-        EXCLUSIVE_GUARDS.fetch_add(1 << 32 | 1, SeqCst);
+        EXCLUSIVE_GUARDS.fetch_add(1, SeqCst);
         Ok(ExclusiveGuard {
             isolation: self.clone(),
             guard: Some(guard),

@@ -30,7 +30,8 @@ pub use self::window::is_wide_or_binary;
 use self::window::{GZIP_MAGIC, Origin, Window};
 use crate::Context;
 use crate::error::Error;
-use crate::session::{Session, WaitError};
+use crate::error::WaitError;
+use crate::session::Session;
 use crate::store::{Atom, AtomSpace, WorkerAccess};
 use crate::value::Value;
 

@@ -1,0 +1,36 @@
+//! The sources behind tensors. They change with the crate that launches them.
+//!
+//! `matrix/` has the hand-written routines. `fused/` has the templates into which the steps of a
+//! fused kernel are put.
+
+macro_rules! files {
+    ($($folder:literal: $($name:literal)*;)*) => {
+        &[$($((concat!($name, ".cl"), include_str!(concat!("../", $folder, "/", $name, ".cl"))),)*)*]
+    };
+}
+
+const FILES: &[(&str, &str)] = files! {
+    "matrix": "dense" "graph" "order" "path" "real" "rows" "score" "select" "sort" "sparse"
+        "spgemm" "tile";
+    "fused": "candidates" "chunk_sum" "convert" "extreme" "group_sum" "power" "random" "reduce_axis" "scan"
+        "store" "sum" "sum_single_pass";
+};
+
+/// The text of the file with this name, with the files that it includes put in.
+///
+/// # Panics
+/// If there is no such file.
+pub fn source(name: &str) -> String {
+    let (_, text) = FILES
+        .iter()
+        .find(|&&(known, _)| known == name)
+        .expect("there is such a file");
+    let mut expanded = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        match line.strip_prefix("#include") {
+            Some(quoted) => expanded += &source(quoted.trim().trim_matches('"')),
+            None => expanded += line,
+        }
+    }
+    expanded
+}

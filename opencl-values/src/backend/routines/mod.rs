@@ -1,0 +1,92 @@
+//! A device's version of each [`Routine`]: which kernels of `kernels/matrix` run, and on what grid.
+
+mod graphs;
+mod library;
+mod products;
+mod rows;
+mod search;
+
+use smallvec::smallvec;
+use tensor::Monitor;
+use tensor::backend::{Inputs, Outputs, Routine, ranking_outputs};
+
+pub(super) use self::library::{Library, MIN_GROUP_SIZE};
+pub(super) use self::search::MAX_SELECTED;
+use self::search::{Order, ScoreLists};
+use super::loop_bounds;
+
+impl Library {
+    /// Rankings are small, and nearly always read next, so they come back on the host.
+    pub(super) fn call(
+        &self,
+        routine: &Routine,
+        mut inputs: Inputs,
+        monitor: Monitor<'_>,
+    ) -> tensor::Result<Outputs> {
+        let array = |input: usize| self.array_of(&inputs[input]);
+        let result = match *routine {
+            Routine::MatMul { inner } => self.gemm(&array(0)?, &array(1)?, inner)?,
+            Routine::Transpose { width } => self.transpose(array(0)?, width)?,
+            Routine::TakeRows { width } => self.take_rows(array(0)?, array(1)?, width)?,
+            Routine::PutRows { width } => {
+                // A job copies a buffer before it writes it, unless it is that buffer's only user.
+                let matrix = self.array_of(&inputs.remove(0))?;
+                self.put_rows(
+                    matrix,
+                    self.transient(&inputs[0])?,
+                    self.transient(&inputs[1])?,
+                    width,
+                )?
+            }
+            Routine::ScatterAdd { height, width } => {
+                self.scatter_add(array(0)?, array(1)?, height, width)?
+            }
+            Routine::ReduceRows { ref csr, aggregate } => {
+                self.spmm(csr, &array(0)?, None, 1, aggregate)?
+            }
+            Routine::SparseMatMul {
+                ref csr,
+                width,
+                aggregate,
+            } => self.spmm(csr, &array(0)?, Some(array(1)?), width, aggregate)?,
+            Routine::Sort => {
+                let sorted = self.sort(&array(0)?, Order::Ascending)?;
+                return Ok(smallvec![
+                    self.output(sorted.keys),
+                    self.output(sorted.indices)
+                ]);
+            }
+            Routine::TopK { k } => {
+                let rankings = self.top_k(ScoreLists::contiguous(array(0)?, 1), k)?;
+                return Ok(ranking_outputs(inputs[0].element(), k, &rankings));
+            }
+            Routine::Nearest(search) => {
+                loop_bounds::check(self.device, "score.cl", loop_bounds::scoring(search.width))?;
+                let queries = inputs[1].to_host(monitor)?;
+                let candidates = if inputs.len() > 2 {
+                    Some(array(2)?)
+                } else {
+                    None
+                };
+                let scores = self.score_queries(&array(0)?, &queries, candidates, search)?;
+                return Ok(ranking_outputs(
+                    queries.element(),
+                    search.k,
+                    &self.top_k(scores, search.k)?,
+                ));
+            }
+            Routine::SparseProductTopK { ref a, ref b, k } => {
+                let rows = self.transient(&inputs[2])?;
+                let list_count = rows.len();
+                let product = self.spgemm_rows((a, array(0)?), (b, array(1)?), rows)?;
+                let rankings = self.top_k(ScoreLists::contiguous(product, list_count), k)?;
+                return Ok(ranking_outputs(inputs[0].element(), k, &rankings));
+            }
+            Routine::Bfs { ref graph } => {
+                self.bfs(graph, &inputs[0].to_indices(monitor)?, monitor)?
+            }
+            Routine::Components { ref graph } => self.components(graph)?,
+        };
+        Ok(smallvec![self.output(result)])
+    }
+}

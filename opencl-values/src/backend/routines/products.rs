@@ -1,0 +1,136 @@
+//! Launches the products: GEMM (`dense.cl`), SpMV and SpMM (`sparse.cl`), and SpGEMM (`spgemm.cl`).
+
+use tensor::backend::MERGE_PATH_STRIDE;
+use tensor::{Aggregate, Csr};
+
+use super::library::{Library, arguments, uninitialized, wide_loads};
+use super::search::ScoreKernel;
+use crate::backend::loop_bounds;
+use crate::{Array, Result};
+
+/// `MARKS` of `sparse.cl`: the points of the merge path that one group of SpMV takes.
+const POINTS_PER_GROUP: usize = 7;
+/// `COLUMNS` of `dense.cl`. A tile has a row for every two work-items.
+const TILE_COLUMNS: usize = 128;
+
+impl Library {
+    pub(super) fn gemm(&self, a: &Array, b: &Array, inner: usize) -> Result<Array> {
+        loop_bounds::check(self.device, "dense.cl", loop_bounds::gemm(inner))?;
+        let element = a.element_type();
+        let height = a.len() / inner;
+        let width = b.len() / inner;
+        if width == 1 {
+            // A product with a vector is the scoring of one query.
+            let products = self
+                .score(ScoreKernel::Rows, None, a, b, None, inner)?
+                .scores;
+            return Ok(Array::in_buffer(
+                element,
+                height,
+                products.leading_buffer(self.device)?,
+            ));
+        }
+
+        let product = uninitialized(element, height * width)?;
+        let file = self.file("dense.cl", element, &[wide_loads(&[inner, width])])?;
+        let tiles = height.div_ceil(file.group_size / 2) * width.div_ceil(TILE_COLUMNS);
+        file.run_groups(
+            "multiply",
+            tiles,
+            arguments![&product, a, b, height, inner, width],
+        )?;
+        Ok(product)
+    }
+
+    /// Without a `dense` side, the terms of a row are its entries themselves.
+    pub(super) fn spmm(
+        &self,
+        csr: &Csr,
+        values: &Array,
+        dense: Option<Array>,
+        width: usize,
+        aggregate: Aggregate,
+    ) -> Result<Array> {
+        loop_bounds::check(self.device, "sparse.cl", loop_bounds::spmv(csr))?;
+        let element = values.element_type();
+        let aggregate = match aggregate {
+            Aggregate::Sum => None,
+            Aggregate::Max => Some("GREATEST"),
+            Aggregate::Min => Some("LEAST"),
+        };
+        let wide = wide_loads(&[width]);
+        let file = self.file(
+            "sparse.cl",
+            element,
+            &[aggregate, wide, dense.is_none().then_some("ENTRIES_ALONE")],
+        )?;
+
+        let path = &self.uploaded(csr.merge_path())?;
+        let offsets = &self.uploaded(csr.offsets())?;
+        // A kernel needs some buffer even for a parameter that it does not read.
+        let columns = if dense.is_some() {
+            self.uploaded(csr.columns())?
+        } else {
+            offsets.clone()
+        };
+        let dense = dense.unwrap_or_else(|| values.clone());
+
+        let steps = csr.merge_path_len();
+        let points_per_worker = if width == 1 { POINTS_PER_GROUP } else { 1 };
+        let workers = steps.div_ceil(points_per_worker * MERGE_PATH_STRIDE);
+        let product = uninitialized(element, csr.height() * width)?;
+        let carries = &uninitialized(element, workers * width)?;
+        if width == 1 {
+            let arguments = arguments![
+                &product, carries, path, offsets, columns, values, dense, steps
+            ];
+            file.run_groups("multiply_vector", workers, arguments)?;
+        } else {
+            let packs = if wide.is_some() { width / 4 } else { width };
+            let arguments = arguments![
+                &product, carries, path, offsets, columns, values, dense, steps, packs
+            ];
+            file.run_items("multiply_dense", workers * packs, arguments)?;
+        }
+        if workers > 1 {
+            let arguments = arguments![
+                &product,
+                carries,
+                path,
+                offsets,
+                steps,
+                points_per_worker,
+                width
+            ];
+            file.run_items("add_carries", workers * width, arguments)?;
+        }
+        Ok(product)
+    }
+
+    /// Some `rows` of the product of two sparse matrices. They are dense, with NaN in place of 0.
+    pub(super) fn spgemm_rows(
+        &self,
+        (a, a_values): (&Csr, Array),
+        (b, b_values): (&Csr, Array),
+        rows: Array,
+    ) -> Result<Array> {
+        loop_bounds::check(self.device, "spgemm.cl", loop_bounds::spgemm(a, b))?;
+        let element = a_values.element_type();
+        let row_count = rows.len();
+        let product = uninitialized(element, row_count * b.width())?;
+        let arguments = arguments![
+            &product,
+            rows,
+            self.uploaded(a.offsets())?,
+            self.uploaded(a.columns())?,
+            a_values,
+            self.uploaded(b.offsets())?,
+            self.uploaded(b.columns())?,
+            b_values,
+            b.width(),
+        ];
+        self.file("spgemm.cl", element, &[])?
+            .run_groups("multiply_rows", row_count, arguments)?;
+        Ok(product)
+    }
+}

@@ -1,0 +1,91 @@
+//! Launches `rows.cl`: transposition, row lookup and update, and scatter-add.
+
+use super::library::{Library, arguments, uninitialized};
+use super::search::Order;
+use crate::backend::loop_bounds;
+use crate::{Array, ElementType, Result};
+
+/// The side of a tile of `transpose`.
+const TILE: usize = 32;
+/// `key_of` makes each index up to this a finite float.
+const MAX_KEYED_INDEX: usize = 0x7eff_ffff;
+
+impl Library {
+    pub(super) fn transpose(&self, matrix: Array, width: usize) -> Result<Array> {
+        let element = matrix.element_type();
+        let height = matrix.len() / width;
+        let transposed = uninitialized(element, matrix.len())?;
+        let tiles = height.div_ceil(TILE) * width.div_ceil(TILE);
+        self.file("rows.cl", element, &[])?.run_groups(
+            "transpose",
+            tiles,
+            arguments![&transposed, matrix, height, width],
+        )?;
+        Ok(transposed)
+    }
+
+    pub(super) fn take_rows(&self, matrix: Array, indices: Array, width: usize) -> Result<Array> {
+        let element = matrix.element_type();
+        let height = matrix.len() / width;
+        let len = indices.len() * width;
+        let rows = uninitialized(element, len)?;
+        self.file("rows.cl", element, &[])?.run_items(
+            "take_rows",
+            len,
+            arguments![&rows, matrix, indices, height, width, len],
+        )?;
+        Ok(rows)
+    }
+
+    pub(super) fn put_rows(
+        &self,
+        matrix: Array,
+        indices: Array,
+        rows: Array,
+        width: usize,
+    ) -> Result<Array> {
+        let height = matrix.len() / width;
+        let len = rows.len();
+        let file = self.file("rows.cl", matrix.element_type(), &[])?;
+        file.run_items(
+            "put_rows",
+            len,
+            arguments![&matrix, rows, indices, height, width, len],
+        )?;
+        Ok(matrix)
+    }
+
+    pub(super) fn scatter_add(
+        &self,
+        indices: Array,
+        rows: Array,
+        height: usize,
+        width: usize,
+    ) -> Result<Array> {
+        let element = rows.element_type();
+        let count = indices.len();
+        // All rows may have the same index.
+        loop_bounds::check(self.device, "rows.cl", count)?;
+        if height > MAX_KEYED_INDEX {
+            return Err(self.unsupported("rows.cl", "the result has too many rows"));
+        }
+        let file = self.file("rows.cl", element, &[])?;
+
+        let keys = uninitialized(ElementType::F32, count)?;
+        file.run_items(
+            "index_keys",
+            count,
+            arguments![&keys, indices, height, count],
+        )?;
+        let sorted = self.sort(&keys, Order::Ascending)?;
+
+        let len = height * width;
+        let sums = uninitialized(element, len)?;
+        file.run_items(
+            "add_sorted_rows",
+            len,
+            arguments![&sums, rows, sorted.keys, sorted.indices, count, width, len],
+        )?;
+        Ok(sums)
+    }
+}

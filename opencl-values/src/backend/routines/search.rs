@@ -1,0 +1,326 @@
+//! Launches scoring (`score.cl`), top-k selection (`select.cl`), and the merge sort (`sort.cl`).
+
+use tensor::backend::{Scored, Search};
+use tensor::{Data, Metric, NO_INDEX};
+
+use super::library::{Library, arguments, uninitialized, wide_loads};
+use crate::backend::loop_bounds;
+use crate::tuning::{GROUP_SIZE, MIN_TILED_QUERIES};
+use crate::{Array, ElementType, Error, Result};
+
+/// `COLUMNS` of `score.cl`: the queries of one tile.
+const QUERY_TILE: usize = 64;
+/// `MAX_SORTED` of `order.cl`: the length of the runs that the merge sort starts from.
+const SORTED_RUN: usize = 2048;
+/// `MAX_SELECTED` of `select.cl`. A larger top-k takes a full sort.
+pub const MAX_SELECTED: usize = SORTED_RUN / 2;
+/// `MERGED` of `sort.cl`: the results of one work-item in a merge.
+const MERGED_PER_ITEM: usize = 8;
+/// The work-items of `find_block_maxima` for each block.
+const ITEMS_PER_BLOCK: usize = 8;
+
+/// Equally long lists of scores.
+pub(super) struct ScoreLists {
+    pub scores: Array,
+    list_count: usize,
+    list_len: usize,
+    /// The distance between the starts of two lists.
+    pitch: usize,
+    block_maxima: Option<BlockMaxima>,
+}
+
+/// The greatest score in each block of each list.
+struct BlockMaxima {
+    maxima: Array,
+    block_len: usize,
+}
+
+impl ScoreLists {
+    /// Lists that lie one after another.
+    pub fn contiguous(scores: Array, list_count: usize) -> Self {
+        let list_len = scores.len() / list_count;
+        Self {
+            scores,
+            list_count,
+            list_len,
+            pitch: list_len,
+            block_maxima: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum ScoreKernel {
+    /// Dot products, for a few queries that lie one after another.
+    Rows,
+    /// GEMM, for queries that are the columns of a matrix.
+    Tiles,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    Ascending,
+    Descending,
+}
+
+pub(super) struct Sorted {
+    pub keys: Array,
+    /// Where each key came from.
+    pub indices: Array,
+}
+
+impl Sorted {
+    fn uninitialized(element: ElementType, len: usize) -> Result<Self> {
+        Ok(Self {
+            keys: uninitialized(element, len)?,
+            indices: uninitialized(ElementType::U32, len)?,
+        })
+    }
+}
+
+impl Library {
+    /// A list of scores for each of the `queries`, which are on the host.
+    pub(super) fn score_queries(
+        &self,
+        matrix: &Array,
+        queries: &Data,
+        candidates: Option<Array>,
+        search: Search,
+    ) -> Result<ScoreLists> {
+        let width = search.width;
+        let query_count = queries.len() / width;
+        let row_count = candidates.as_ref().map_or(matrix.len() / width, Array::len);
+        let metric = match search.metric {
+            Metric::Cosine => Some("COSINE"),
+            Metric::Euclidean => Some("EUCLIDEAN"),
+            _ => None,
+        };
+
+        // Tiles pad the queries, and so their scores, for which the budget may have no room.
+        let padded_len =
+            row_count.next_multiple_of(GROUP_SIZE) * query_count.next_multiple_of(QUERY_TILE);
+        let sizes = [matrix.len(), padded_len].map(|len| len * matrix.element_type().size());
+        let is_tiled = query_count >= MIN_TILED_QUERIES && self.can_run(&sizes);
+        let (kernel, queries) = match queries {
+            Data::F32(queries) if is_tiled => {
+                (ScoreKernel::Tiles, to_padded_columns(queries, width))
+            }
+            Data::F64(queries) if is_tiled => {
+                (ScoreKernel::Tiles, to_padded_columns(queries, width))
+            }
+            few => (ScoreKernel::Rows, self.transient(few)?),
+        };
+        let lists = self.score(kernel, metric, matrix, &queries, candidates, width)?;
+        Ok(ScoreLists {
+            list_count: query_count,
+            ..lists
+        })
+    }
+
+    /// `metric` is a macro of `score.cl`. Without one, scores are dot products.
+    pub(super) fn score(
+        &self,
+        kernel: ScoreKernel,
+        metric: Option<&'static str>,
+        matrix: &Array,
+        queries: &Array,
+        candidates: Option<Array>,
+        width: usize,
+    ) -> Result<ScoreLists> {
+        let element = matrix.element_type();
+        let file = self.file("score.cl", element, &[metric, wide_loads(&[width])])?;
+        let block_len = file.group_size;
+        let list_count = queries.len() / width;
+        let list_len = candidates.as_ref().map_or(matrix.len() / width, Array::len);
+        let block_count = list_count * list_len.div_ceil(block_len);
+        let scores = uninitialized(element, block_count * block_len)?;
+        let maxima = uninitialized(element, block_count)?;
+
+        let has_candidates = u32::from(candidates.is_some());
+        // A kernel needs some buffer even for a parameter that it does not read.
+        let candidates = match candidates {
+            Some(candidates) => candidates,
+            None => matrix.cast(ElementType::U32)?,
+        };
+        let arguments = arguments![
+            &scores,
+            &maxima,
+            matrix,
+            candidates,
+            queries,
+            has_candidates,
+            list_len,
+            width,
+            list_count
+        ];
+        match kernel {
+            ScoreKernel::Rows => file.run_groups("score_rows", block_count, arguments)?,
+            ScoreKernel::Tiles => {
+                file.run_groups("score_tiles", block_count / QUERY_TILE, arguments)?
+            }
+        }
+        let block_maxima = Some(BlockMaxima { maxima, block_len });
+        Ok(ScoreLists {
+            scores,
+            list_count,
+            list_len,
+            pitch: list_len.next_multiple_of(block_len),
+            block_maxima,
+        })
+    }
+
+    /// The `k` best of each list. This waits for them.
+    pub(super) fn top_k(&self, lists: ScoreLists, k: usize) -> Result<Vec<Vec<Scored>>> {
+        loop_bounds::check(
+            self.device,
+            "select.cl",
+            loop_bounds::top_k(lists.list_len, k),
+        )?;
+        if k > MAX_SELECTED {
+            return self.top_k_by_sorting(&lists, k);
+        }
+        let element = lists.scores.element_type();
+        let file = match self.file("select.cl", element, &[]) {
+            // A sort needs less local memory.
+            Err(Error::Unsupported { .. }) => return self.top_k_by_sorting(&lists, k),
+            other => other?,
+        };
+
+        let ScoreLists {
+            ref scores,
+            list_count,
+            list_len,
+            pitch,
+            block_maxima,
+        } = lists;
+        let maxima = match block_maxima {
+            Some(known) if known.block_len == file.group_size => known.maxima,
+            _ => {
+                let block_count = list_count * list_len.div_ceil(file.group_size);
+                let maxima = uninitialized(element, block_count)?;
+                let arguments = arguments![&maxima, scores, list_len, pitch, list_count];
+                file.run_items(
+                    "find_block_maxima",
+                    ITEMS_PER_BLOCK * block_count,
+                    arguments,
+                )?;
+                maxima
+            }
+        };
+
+        // Each result is a score's bits and an index, side by side, so one download gets both.
+        let word = if element == ElementType::F32 {
+            ElementType::U32
+        } else {
+            ElementType::U64
+        };
+        let found = uninitialized(word, 2 * k * list_count)?;
+        file.run_groups(
+            "select_best",
+            list_count,
+            arguments![&found, scores, maxima, list_len, pitch, k],
+        )?;
+        let results = read_results(&found)?;
+        let without_padding = |list: &[Scored]| {
+            list.iter()
+                .copied()
+                .filter(|result| result.index != NO_INDEX)
+                .collect()
+        };
+        Ok(results.chunks(k).map(without_padding).collect())
+    }
+
+    fn top_k_by_sorting(&self, lists: &ScoreLists, k: usize) -> Result<Vec<Vec<Scored>>> {
+        let k = k.min(lists.list_len);
+        let mut rankings = Vec::with_capacity(lists.list_count);
+        for list in 0..lists.list_count {
+            let start = list * lists.pitch;
+            let buffer = lists
+                .scores
+                .slice(start..start + lists.list_len)?
+                .leading_buffer(self.device)?;
+            let scores = Array::in_buffer(lists.scores.element_type(), lists.list_len, buffer);
+            let sorted = self.sort(&scores, Order::Descending)?;
+
+            let indices = sorted.indices.slice(..k)?.read::<u32>()?;
+            let scores = sorted.keys.slice(..k)?.scalars()?;
+            let results = indices.iter().zip(scores).map(|(&index, score)| Scored {
+                index,
+                score: score.to_f64(),
+            });
+            rankings.push(results.filter(|result| !result.score.is_nan()).collect());
+        }
+        Ok(rankings)
+    }
+
+    /// A stable sort, with NaN last.
+    pub(super) fn sort(&self, numbers: &Array, order: Order) -> Result<Sorted> {
+        let element = numbers.element_type();
+        let len = numbers.len();
+        let sign = match order {
+            Order::Ascending => -1,
+            Order::Descending => 1,
+        };
+        let file = self.file("sort.cl", element, &[])?;
+
+        let mut sorted = Sorted::uninitialized(element, len)?;
+        file.run_groups(
+            "sort_runs",
+            len.div_ceil(SORTED_RUN),
+            arguments![&sorted.keys, &sorted.indices, numbers, len, sign],
+        )?;
+        let mut run_len = SORTED_RUN;
+        while run_len < len {
+            let merged = Sorted::uninitialized(element, len)?;
+            let arguments = arguments![
+                &merged.keys,
+                &merged.indices,
+                sorted.keys,
+                sorted.indices,
+                len,
+                run_len,
+                sign
+            ];
+            file.run_items("merge_runs", len.div_ceil(MERGED_PER_ITEM), arguments)?;
+            sorted = merged;
+            run_len *= 2;
+        }
+        Ok(sorted)
+    }
+}
+
+/// Downloads the pairs that `select_best` wrote.
+fn read_results(found: &Array) -> Result<Vec<Scored>> {
+    if found.element_type() == ElementType::U32 {
+        let words = found.read::<u32>()?;
+        let (pairs, _) = words.as_chunks();
+        return Ok(pairs
+            .iter()
+            .map(|&[bits, index]| Scored {
+                index,
+                score: f32::from_bits(bits).into(),
+            })
+            .collect());
+    }
+    let words = found.read::<u64>()?;
+    let (pairs, _) = words.as_chunks();
+    Ok(pairs
+        .iter()
+        .map(|&[bits, index]| Scored {
+            index: index as u32,
+            score: f64::from_bits(bits),
+        })
+        .collect())
+}
+
+/// The queries as the columns of a matrix, padded with zeros to whole tiles.
+fn to_padded_columns<T: crate::Element>(queries: &[T], width: usize) -> Array {
+    let column_count = (queries.len() / width).next_multiple_of(QUERY_TILE);
+    let mut matrix = vec![T::zeroed(); width * column_count];
+    for (column, query) in queries.chunks(width).enumerate() {
+        for (row, &number) in query.iter().enumerate() {
+            matrix[row * column_count + column] = number;
+        }
+    }
+    matrix.into()
+}

@@ -1,0 +1,213 @@
+//! One operation of the graph. A node is flat: shapes and labels belong to the `Tensor` around it.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::backend::{Data, Outputs, Routine};
+use crate::buffer::Element;
+use crate::ops::{Binary, Reduction, Unary};
+use crate::stack::with_enough_stack;
+
+/// Dropping a graph of this weight cannot overflow the stack.
+const MAX_SHALLOW_WEIGHT: u16 = 16;
+
+pub(crate) type Operands = SmallVec<[Arc<Node>; 2]>;
+
+/// No operand is empty. Those of an elementwise operation have its length, or one element.
+pub(crate) struct Node {
+    pub op: Op,
+    pub operands: Operands,
+    pub element: Element,
+    pub len: usize,
+    /// The operations in this node's tree, each counted as often as it is used. It is `u16::MAX`
+    /// if any of them is not elementwise, and 0 for a leaf.
+    pub weight: u16,
+    /// The longest path to a leaf.
+    pub depth: u32,
+    /// Whether any input below it is on a device.
+    pub reads_device: bool,
+    /// Whether any leaf below it is a parameter, so that its result can change.
+    pub has_parameters: bool,
+    /// Whether some kernel has computed it.
+    pub was_scheduled: AtomicBool,
+}
+
+pub(crate) enum Op {
+    // Leaves.
+    Input(Data),
+    /// One element, which kernels get as an argument and not in a buffer.
+    Constant(f64),
+    /// An input that can be replaced between runs.
+    Parameter(Mutex<Data>),
+
+    // Elementwise operations, which fuse.
+    /// 0, 1, 2 and so on.
+    Position,
+    Random {
+        seed: u64,
+    },
+    Unary(Unary),
+    Binary(Binary),
+    /// The operands are the mask, and the elements for true and for false.
+    Select,
+    /// Converts to the node's type. This also broadcasts an operand of one element.
+    Convert,
+    /// Truncates the first operand, or pads it with the second.
+    Resize,
+    /// The first operand's elements at the second's indices.
+    Gather,
+    /// Repeats each run of `inner` elements so many times.
+    Repeat {
+        inner: usize,
+        times: usize,
+    },
+
+    // Sinks. Each ends a kernel, and the operations before it fuse into that.
+    Reduce(Reduction),
+    /// Reduces each set of `extent` elements that lie `inner` apart.
+    ReduceAxis {
+        reduction: Reduction,
+        extent: usize,
+        inner: usize,
+    },
+    RunningSum,
+    /// The first operand's elements where the second is true.
+    Filter,
+
+    // Routines, which read and write whole buffers.
+    /// The first output of a routine.
+    Call(Box<Call>),
+    /// A later output of the operand, which is a `Call`.
+    Output(usize),
+}
+
+pub(crate) struct Call {
+    pub routine: Routine,
+    /// Its cost on the CPU, in operations on single elements.
+    pub work: usize,
+    /// The bytes that it allocates, with its outputs.
+    pub scratch_bytes: usize,
+    /// Its outputs, once it has run, so that graphs which share the call do not repeat it.
+    /// This stays empty if the node has parameters.
+    pub outputs: Arc<OnceLock<Outputs>>,
+}
+
+impl Op {
+    pub fn is_leaf(&self) -> bool {
+        matches!(
+            self,
+            Self::Input(_) | Self::Constant(_) | Self::Parameter(_)
+        )
+    }
+
+    pub fn is_sink(&self) -> bool {
+        matches!(
+            self,
+            Self::Reduce(_) | Self::ReduceAxis { .. } | Self::RunningSum | Self::Filter
+        )
+    }
+
+    pub fn is_routine(&self) -> bool {
+        matches!(self, Self::Call(_) | Self::Output(_))
+    }
+
+    /// Whether it reads this operand at other positions than its own, so that it must be stored.
+    pub fn needs_stored(&self, operand: usize) -> bool {
+        match self {
+            Self::Resize | Self::Gather | Self::Repeat { .. } => operand == 0,
+            _ => self.is_routine(),
+        }
+    }
+}
+
+impl Node {
+    /// Any operation without elements becomes an empty input.
+    pub fn new(op: Op, element: Element, len: usize, operands: Operands) -> Arc<Self> {
+        if len == 0 && !matches!(op, Op::Input(_)) {
+            return Self::input(Data::from_f64s(element, &[]));
+        }
+        let weight = match &op {
+            op if op.is_leaf() => 0,
+            op if op.is_sink() || op.is_routine() => u16::MAX,
+            _ => 1,
+        };
+        let mut node = Self {
+            reads_device: matches!(op, Op::Input(Data::Device(_))),
+            has_parameters: matches!(op, Op::Parameter(_)),
+            op,
+            operands,
+            element,
+            len,
+            weight,
+            depth: 0,
+            was_scheduled: AtomicBool::new(false),
+        };
+        for operand in &node.operands {
+            node.weight = node.weight.saturating_add(operand.weight);
+            node.depth = node.depth.max(operand.depth.saturating_add(1));
+            node.reads_device |= operand.reads_device;
+            node.has_parameters |= operand.has_parameters;
+        }
+        Arc::new(node)
+    }
+
+    /// A single element on the host becomes a constant.
+    pub fn input(data: Data) -> Arc<Self> {
+        let element = data.element();
+        let len = data.len();
+        if len == 1
+            && let Some(number) = data.first_on_host()
+        {
+            return Self::constant(element, number);
+        }
+        Self::new(Op::Input(data), element, len, Operands::new())
+    }
+
+    pub fn constant(element: Element, number: f64) -> Arc<Self> {
+        Self::new(
+            Op::Constant(element.round(number)),
+            element,
+            1,
+            Operands::new(),
+        )
+    }
+
+    /// Its elements, if there is nothing left to compute.
+    pub fn data(&self) -> Option<Data> {
+        match &self.op {
+            Op::Input(data) => Some(data.clone()),
+            Op::Constant(number) => Some(Data::from_f64s(self.element, &[*number])),
+            Op::Parameter(data) => Some(data.lock().clone()),
+            Op::Call(_) => self.finished_output(0),
+            Op::Output(index) => self.operands[0].finished_output(*index),
+            _ => None,
+        }
+    }
+
+    /// Whether [`Self::data`] has an answer. Once it has, it always will.
+    pub fn is_computed(&self) -> bool {
+        match &self.op {
+            Op::Call(call) => call.outputs.get().is_some(),
+            Op::Output(_) => self.operands[0].is_computed(),
+            op => op.is_leaf(),
+        }
+    }
+
+    fn finished_output(&self, index: usize) -> Option<Data> {
+        let Op::Call(call) = &self.op else {
+            return None;
+        };
+        Some(call.outputs.get()?[index].clone())
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        if self.weight > MAX_SHALLOW_WEIGHT {
+            with_enough_stack(|| self.operands.clear());
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Runs a schedule, stage by stage.
+//!
+//! A stage's outputs are freed when their last reader takes them. A stage that turns out to be
+//! beyond its device runs on the CPU: only the back end can tell, once it has built its kernels.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Runtime;
+use super::placement::{self, Location, RoutineTotals};
+use crate::backend::{Data, Executor, Inputs, Launch, Monitor, Outputs};
+use crate::cpu;
+use crate::error::{Error, Result};
+use crate::schedule::{KernelWork, RoutineWork, Schedule, Source, Work};
+
+/// The outputs of one stage, and how many reads of them are still to come.
+#[derive(Clone, Default)]
+struct Slot {
+    outputs: Outputs,
+    reads_left: usize,
+}
+
+pub(super) fn run(runtime: &Runtime<'_>, mut schedule: Schedule) -> Result<SmallVec<[Data; 1]>> {
+    let mut placed = None;
+    if runtime.executor.is_none()
+        && let Some(totals) = RoutineTotals::of(&schedule)
+    {
+        placed = Some(runtime.placed_for(&totals.workload())?);
+    }
+    let runtime = placed.as_ref().unwrap_or(runtime);
+
+    let mut slots: SmallVec<[Slot; 2]> = smallvec![Slot::default(); schedule.stages.len()];
+    let all_inputs = schedule.stages.iter().flat_map(|stage| &stage.inputs);
+    for source in all_inputs.chain(&schedule.results) {
+        if let Source::Output { stage, .. } = source {
+            slots[stage.index()].reads_left += 1;
+        }
+    }
+
+    for (index, stage) in schedule.stages.iter_mut().enumerate() {
+        runtime.monitor.check()?;
+        let inputs = stage
+            .inputs
+            .drain(..)
+            .map(|source| read(source, &mut slots))
+            .collect();
+        slots[index].outputs = run_stage(runtime, &stage.work, inputs)?;
+    }
+    Ok(schedule
+        .results
+        .into_iter()
+        .map(|source| read(source, &mut slots))
+        .collect())
+}
+
+fn read(source: Source, slots: &mut [Slot]) -> Data {
+    match source {
+        Source::Data(data) => data,
+        Source::Parameter(node) => node.data().expect("a leaf has data"),
+        Source::Output { stage, index, .. } => {
+            let slot = &mut slots[stage.index()];
+            slot.reads_left -= 1;
+            if slot.reads_left > 0 {
+                return slot.outputs[usize::from(index)].clone();
+            }
+            std::mem::take(&mut slot.outputs).swap_remove(usize::from(index))
+        }
+    }
+}
+
+fn run_stage(runtime: &Runtime<'_>, work: &Work, mut inputs: Inputs) -> Result<Outputs> {
+    let locations = inputs.iter().map(Location::of);
+    let decision =
+        placement::place_stage(runtime.options, runtime.executor.as_ref(), work, locations)?;
+    if let Some(trace) = &runtime.options.trace {
+        let inputs: Vec<Option<Data>> = inputs.iter().cloned().map(Some).collect();
+        trace.report_stage(work, &inputs, &decision);
+    }
+
+    let executor = &decision.executor;
+    match work {
+        Work::Kernel(kernel) => {
+            placement::record_kernel(kernel, &inputs, executor);
+            run_kernel(kernel, &mut inputs, executor, runtime.monitor)
+        }
+        Work::Routine(routine) => {
+            let outputs = run_routine(routine, inputs, executor, runtime.monitor)?;
+            if let Some(remembered) = routine.outputs.upgrade() {
+                remembered.get_or_init(|| outputs.clone());
+            }
+            Ok(outputs)
+        }
+    }
+}
+
+fn run_kernel(
+    work: &KernelWork,
+    inputs: &mut Inputs,
+    executor: &Executor,
+    monitor: Monitor<'_>,
+) -> Result<Outputs> {
+    make_readable(inputs, executor, monitor)?;
+    let launch = Launch {
+        kernel: &work.kernel,
+        inputs,
+        arguments: &work.arguments,
+        len: work.len,
+        output_len: work.output_len,
+    };
+    let Executor::Device(device) = executor else {
+        return cpu::launch(&launch, monitor);
+    };
+    match device.launch(&launch, monitor) {
+        Err(Error::BeyondDevice(_)) => run_kernel(work, inputs, &Executor::Cpu, monitor),
+        outcome => outcome,
+    }
+}
+
+fn run_routine(
+    work: &RoutineWork,
+    mut inputs: Inputs,
+    executor: &Executor,
+    monitor: Monitor<'_>,
+) -> Result<Outputs> {
+    make_readable(&mut inputs, executor, monitor)?;
+    let Executor::Device(device) = executor else {
+        return cpu::call(&work.routine, inputs, monitor);
+    };
+    // Keeping the inputs for a second try would force a copy.
+    if work.routine.is_in_place() {
+        return device.call(&work.routine, inputs, monitor);
+    }
+    match device.call(&work.routine, inputs.clone(), monitor) {
+        Err(Error::BeyondDevice(_)) => run_routine(work, inputs, &Executor::Cpu, monitor),
+        outcome => outcome,
+    }
+}
+
+/// Downloads the inputs that another device holds.
+fn make_readable(inputs: &mut Inputs, executor: &Executor, monitor: Monitor<'_>) -> Result<()> {
+    for input in inputs {
+        if !executor.can_read(input) {
+            *input = input.to_host(monitor)?;
+        }
+    }
+    Ok(())
+}

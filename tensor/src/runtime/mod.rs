@@ -1,0 +1,175 @@
+//! Runs graphs: schedules them, places each stage, and hands it to the CPU or to a device.
+
+mod devices;
+mod execute;
+mod explain;
+mod options;
+mod placement;
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+pub use devices::{DeviceProvider, register_devices};
+pub use explain::Trace;
+pub use options::{Options, Placement};
+pub use placement::Workload;
+
+use crate::backend::{Data, Executor, Monitor};
+use crate::buffer::Vector;
+use crate::error::Result;
+use crate::graph::{Node, Tensor};
+use crate::schedule::Schedule;
+
+/// Computes tensors. It is a few references, and is made anew wherever one is needed.
+#[derive(Clone)]
+pub struct Runtime<'a> {
+    options: &'a Options,
+    monitor: Monitor<'a>,
+    /// If this is set, it runs every stage that it can, whatever the options say.
+    executor: Option<Executor>,
+}
+
+impl<'a> Runtime<'a> {
+    /// A runtime that places work as `options` say.
+    #[inline]
+    pub fn new(options: &'a Options) -> Self {
+        Self {
+            options,
+            monitor: Monitor::default(),
+            executor: None,
+        }
+    }
+
+    /// A runtime that uses only the CPU back end.
+    pub fn on_cpu() -> Self {
+        Self::new(Options::builtin()).pinned_to(Executor::Cpu)
+    }
+
+    /// A runtime that works where `data` is: on the device that has it or a copy of it, and
+    /// otherwise on the CPU.
+    pub fn beside(data: &Data) -> Self {
+        let executor = devices::holder_of(data).map_or(Executor::Cpu, Executor::Device);
+        Self::new(Options::builtin()).pinned_to(executor)
+    }
+
+    /// The same runtime, which `monitor` can cancel and follow.
+    #[must_use]
+    #[inline]
+    pub fn with_monitor(self, monitor: Monitor<'a>) -> Self {
+        Self { monitor, ..self }
+    }
+
+    /// What can cancel and follow its work.
+    pub fn monitor(&self) -> Monitor<'a> {
+        self.monitor
+    }
+
+    /// Whether all of its work runs on the CPU back end.
+    pub fn is_on_cpu(&self) -> bool {
+        self.executor.as_ref().is_some_and(Executor::is_cpu)
+    }
+
+    /// The same runtime with one executor for all steps of an algorithm, so that their data stays
+    /// in one place.
+    pub fn placed_for(&self, workload: &Workload<'_>) -> Result<Self> {
+        self.monitor.check()?;
+        if self.executor.is_some() {
+            return Ok(self.clone());
+        }
+        let executor = placement::place_workload(self.options, workload)?;
+        placement::record_workload(self.options, workload);
+        Ok(self.clone().pinned_to(executor))
+    }
+
+    fn pinned_to(self, executor: Executor) -> Self {
+        Self {
+            executor: Some(executor),
+            ..self
+        }
+    }
+
+    /// Computes a tensor's elements. If they are on a device, it may still be computing them.
+    pub fn evaluate(&self, tensor: Tensor) -> Result<Data> {
+        if let Some(data) = tensor.data() {
+            return Ok(data);
+        }
+        let [data] = self.evaluate_all([tensor])?;
+        Ok(data)
+    }
+
+    /// Computes several tensors in one schedule, so that they share their work.
+    pub fn evaluate_all<const N: usize>(&self, tensors: [Tensor; N]) -> Result<[Data; N]> {
+        // The graph is dropped before the run, so an input that nobody else holds is freed after
+        // its last use, or changed in place.
+        let schedule = Schedule::new(&tensors.map(Tensor::into_node), self.options.fuses);
+        execute::run(self, schedule).map(into_array)
+    }
+
+    /// Computes a tensor, and makes the result an input with the same shape and labels.
+    pub fn compute(&self, tensor: &Tensor) -> Result<Tensor> {
+        Ok(tensor.with_data(self.evaluate(tensor.clone())?))
+    }
+
+    /// Like [`Self::compute`], but even a bare input is moved to the place that the options force.
+    pub fn compute_and_move(&self, tensor: Tensor) -> Result<Tensor> {
+        let is_elsewhere = match (tensor.data(), self.options.forced_executor()?) {
+            (Some(data), Some(executor)) if data.is_on_device() => !executor.can_read(&data),
+            (Some(_), Some(executor)) => !executor.is_cpu(),
+            _ => false,
+        };
+        self.compute(&if is_elsewhere {
+            tensor.copied()
+        } else {
+            tensor
+        })
+    }
+
+    /// Computes a tensor, and returns its elements as doubles on the host.
+    pub fn to_f64s(&self, tensor: Tensor) -> Result<Vector<f64>> {
+        self.evaluate(tensor)?.to_f64s(self.monitor)
+    }
+
+    /// Whether a tensor is better left uncomputed for now, so that it fuses with whatever uses it.
+    pub fn should_defer(&self, tensor: &Tensor) -> Result<bool> {
+        let is_for_device = match self.options.forced_executor()? {
+            Some(executor) => !executor.is_cpu(),
+            None => tensor.reads_device(),
+        };
+        Ok(is_for_device
+            && tensor.is_deferrable()
+            && self.options.fuses
+            && self.options.trace.is_none())
+    }
+
+    /// Schedules some tensors once, to be computed again and again with other parameters.
+    pub fn compile<const N: usize>(&self, tensors: [Tensor; N]) -> Program<N> {
+        let roots: [Arc<Node>; N] = tensors.map(Tensor::into_node);
+        Program {
+            schedule: Schedule::new(&roots, self.options.fuses),
+        }
+    }
+
+    /// Computes a program's tensors, with the elements that its parameters have now.
+    pub fn run<const N: usize>(&self, program: &Program<N>) -> Result<[Data; N]> {
+        execute::run(self, program.schedule.clone()).map(into_array)
+    }
+
+    /// Reports a tensor's stages to the options' trace, and runs none of them.
+    pub fn explain(&self, tensor: Tensor) -> Result<()> {
+        explain::explain(
+            self,
+            &Schedule::new(&[tensor.into_node()], self.options.fuses),
+        )
+    }
+}
+
+/// The schedule of `N` tensors, such as the body of a loop.
+pub struct Program<const N: usize> {
+    schedule: Schedule,
+}
+
+fn into_array<const N: usize>(results: SmallVec<[Data; 1]>) -> [Data; N] {
+    let mut results = results.into_iter();
+    std::array::from_fn(|_| results.next().expect("there is a result for each tensor"))
+}
