@@ -12,6 +12,7 @@
 (define graph (sparse-matrix (Inheritance (Variable "from") (Variable "to"))))
 
 (finish (page-rank graph #:rounds 1))
+(finish (page-rank graph #:tolerance 2 #:restart (list (node 3) (node 5))))
 (finish (distances graph (node 3)))
 (finish (components graph))
 (finish (nearest graph (list (node 0) (node 3)) 3))

@@ -2,11 +2,11 @@
 // and connected components by hooking and pointer jumping, as in Shiloach and Vishkin.
 #include "path.cl"
 
-// The work-items that chunk a node's edges.
+// The work-items that share a node's edges.
 #define TEAM 32
 
-// Reaches the neighbours of the nodes from queue[frontier[0]] up to queue[frontier[1]], and appends them
-// at `tail`. A distance of UINT_MAX is that of a node not yet reached. Any number of teams.
+// Reaches the neighbours of the nodes from queue[frontier[0]] up to queue[frontier[1]], and appends
+// them at `tail`. A node that is not yet reached has a distance of UINT_MAX. Any number of teams.
 kernel void visit_level(global uint *distances, global uint *queue, global uint *tail,
                         global const uint *frontier, global const uint *offsets,
                         global const uint *columns, uint distance)
@@ -27,7 +27,7 @@ kernel void advance_frontier(global uint *frontier, global const uint *tail)
         frontier[0] = frontier[1], frontier[1] = *tail;
 }
 
-// For each edge between two trees, hangs the greater root under the lesser. `parents` offsets as
+// For each edge between two trees, hangs the greater root under the lesser. `parents` starts as
 // a copy of `roots`. One work-item for each mark.
 kernel void hook_trees(global uint *parents, global uint *joins, global const uint *roots,
                        global const uint *path, global const uint *offsets,

@@ -69,7 +69,7 @@ Real rescaled(Real score, global const Real *row, global const Real *query, uint
 #define row_at(i) \
     (matrix + (size_t)(has_candidates ? candidates[min((uint)(i), count - 1)] : min((uint)(i), count - 1)) * width)
 
-// The work-items that chunk a row, and the rows whose partial sums fit in local memory.
+// The work-items that share a row, and the rows whose partial sums fit in local memory.
 #define LANES (64 / sizeof(Real))
 #define HALF (GROUP / 2)
 

@@ -54,8 +54,8 @@ kernel IN_GROUPS void select_best(global Bits *found, global const Real *scores,
         first_threshold = k <= GROUP ? own : -INFINITY;
     BARRIER;
 
-    // The blocks' maxima pass by, and then the chosen blocks. What reaches the threshold is held, and
-    // sorting what is held raises the threshold.
+    // The first pass reads the blocks' maxima, and the second the chosen blocks. Scores that reach
+    // the threshold are buffered, and sorting the buffer raises the threshold.
     Real threshold = first_threshold;
     uint threshold_index = UINT_MAX, total = blocks, start = 0, kept = 0;
     bool is_of_blocks = true;

@@ -18,7 +18,7 @@
 #endif
 #define is_blank(row) (IDENTITY != 0 && offsets[row] == offsets[(row) + 1])
 
-// The path of one group, and the steps of one work-item. An odd number of those spreads the items
+// The marks of one group, and the steps of one work-item. An odd number of those spreads the items
 // over the banks of local memory.
 #define MARKS 7
 #define TILE (MARKS * STRIDE)
@@ -49,7 +49,7 @@ inline Real left_over(local const Real *rests, local const ushort *ends, uint ro
     return total;
 }
 
-// One group for each MARKS path.
+// One group for each MARKS marks.
 kernel IN_GROUPS void multiply_vector(global Real *out, global Real *carries,
                                       global const uint *path, global const uint *offsets,
                                       global const uint *columns, global const Real *entries,
@@ -134,7 +134,7 @@ kernel void multiply_dense(global Real *out, global Real *carries, global const 
     }
 }
 
-// One work-item for each worker, which took `span` path, and each column of the result.
+// One work-item for each worker, which took `span` marks, and each column of the result.
 kernel void add_carries(global Real *out, global const Real *carries, global const uint *path,
                         global const uint *offsets, uint steps, uint span, uint width)
 {

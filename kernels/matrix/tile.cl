@@ -1,6 +1,5 @@
-// One group's tile of a register-blocked GEMM.
-// Each work-item keeps 8 x 8 results in registers: two runs
-// of four rows, half a tile apart, by two such runs of columns.
+// One group's tile of a register-blocked GEMM. Each work-item keeps 8 x 8 results in registers: two
+// runs of four rows, half a tile apart, by two such runs of columns.
 //
 // The includer defines ROWS and COLUMNS, whose product is 64 * GROUP; DEPTH, the terms that
 // are fetched at a time; and `add_term(sum, a, b)`.

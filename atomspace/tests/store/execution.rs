@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use atomese_atomspace::{
-    Atom, AtomSpace, Context, Error, Formula, Placement, Session, Value, WaitError, types::*,
+    Atom, AtomSpace, Context, Error, Formula, Placement, Session, ShapeError, Value, WaitError,
+    types::*,
 };
 
 fn context() -> Context {
@@ -113,4 +114,41 @@ fn formulas_compute_and_leave_the_space_as_it_was() {
         assert_eq!(formula.compute(&mut context).unwrap(), expected);
     }
     assert!(context.space().is_empty());
+}
+
+#[test]
+fn interrupting_one_call_leaves_its_session_running() {
+    let session = Session::new();
+    session.ground("answer", |_, _| Ok(Value::from([42.0])));
+    let run = |handle: &Session| Context::new(handle, AtomSpace::new()).execute(&call("answer"));
+    let is_interrupted = |result| matches!(result, Err(Error::Stopped(WaitError::Interrupted)));
+
+    let first = session.for_call();
+    let second = session.for_call();
+    first.interrupt();
+    assert!(is_interrupted(run(&first)));
+    assert_eq!(run(&second).unwrap(), Value::from([42.0]));
+    assert_eq!(run(&session).unwrap(), Value::from([42.0]));
+
+    session.interrupt();
+    assert!(is_interrupted(run(&second)));
+}
+
+#[test]
+fn a_formula_refuses_lengths_that_a_script_would_pad() {
+    let mut context = context();
+    for len in [3, 30_000] {
+        let long = Formula::from(vec![1.0; len]);
+        let short = Formula::from(vec![1.0, 2.0]);
+        for formula in [&long + &short, &long * &short, long.pow(&short)] {
+            let error = formula.sum().compute(&mut context).unwrap_err();
+            assert!(
+                matches!(error, Error::Shape(ShapeError::Lengths { left, right: 2 }) if left == len),
+                "{error}"
+            );
+            assert!(context.execute(formula.as_atom()).is_ok());
+        }
+        let broadcast = (&long + vec![2.0]).sum().compute(&mut context).unwrap();
+        assert_eq!(broadcast, Value::from([3.0 * len as f64]));
+    }
 }

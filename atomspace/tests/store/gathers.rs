@@ -161,3 +161,34 @@ fn the_builder_refuses_an_undeclared_name() {
             .contains("`pets`, which `select` does not declare")
     );
 }
+
+#[test]
+fn a_matrix_iterates_as_atoms_with_their_rows() {
+    let space = AtomSpace::new();
+    let mut context = Context::new(&Session::new(), space.clone());
+    let [a, b, c] = ["a", "b", "c"].map(|name| space.node(ConceptNode, name).unwrap());
+
+    let dense = Matrix::dense(vec![1.0_f32, 2.0, 3.0, 4.0], 2).unwrap();
+    assert!(dense.iter().is_err(), "its rows have no atoms");
+    let dense = dense.with_rows(vec![b.clone(), a.clone()].into()).unwrap();
+    let rows = dense
+        .iter()
+        .unwrap()
+        .map(|(atom, row)| (atom, row.to_vec()));
+    assert_eq!(
+        Vec::from_iter(rows),
+        [(&b, vec![1.0, 2.0]), (&a, vec![3.0, 4.0])]
+    );
+
+    for pair in [[&a, &b], [&a, &c], [&b, &c]] {
+        space.link(MemberLink, &pair).unwrap();
+    }
+    let sparse = Matrix::of_query(&mut context, &edges(), None).unwrap();
+    let mut entries = Vec::new();
+    for (atom, row) in sparse.iter().unwrap() {
+        for (column, number) in row.columns().unwrap().iter().zip(row.iter()) {
+            entries.push(format!("{} {} {number}", atom.name(), column.name()));
+        }
+    }
+    assert_eq!(entries, ["a b 1", "a c 1", "b c 1"]);
+}
