@@ -3,14 +3,14 @@
 mod scheme;
 
 pub use atomspace::{
-    Atom, AtomSpace, Clause, Context, Error, Formula, Placement, Query, QueryBuilder, Queue,
+    self, Atom, AtomSpace, Clause, Context, Error, Formula, Placement, Query, QueryBuilder, Queue,
     Result, Rows, Session, TruthValue, Type, Value, Vector, types,
 };
 #[cfg(feature = "interchange")]
 pub use interchange;
+pub use opencl_values;
 pub use scheme::{interpreter, interpreter_in};
-pub use sexpr::{Interpreter, load_file, load_text, read_atom};
-pub use {atomspace, opencl_values, sexpr};
+pub use sexpr::{self, Interpreter, load_file, load_text, read_atom};
 
 /// Matrices that know which atom each row is. See [`atomspace::matrix`] for an example.
 pub mod matrix {
@@ -20,17 +20,22 @@ pub mod matrix {
 }
 
 /// Keeps atoms in a text file, an embedded database, a server or a Valkey cluster.
+///
+/// [`Storage`](storage::Storage) stores and fetches on request. A `Database` is a space whose
+/// changes are saved by commits.
 #[cfg(feature = "storage")]
 pub mod storage {
+    #[cfg(fuzzing)]
+    pub use storage::internal::{decode, encode};
+    pub use storage::{
+        ClientError, ClusterError, Fault, FrameError, ListenError, NodeError, Storage,
+        StorageError, UrlError, print_space, save_file,
+    };
     #[cfg(feature = "redb")]
     pub use storage::{Database, OpenError};
-    pub use storage::{Storage, close_all, print_space, save_file};
-    #[cfg(fuzzing)]
-    pub use storage::{decode, encode};
 
-    pub use crate::scheme::persist::{commit_kept, note_current_space};
     #[cfg(feature = "redb")]
-    pub use crate::scheme::persist::{keep, keep_read_only};
+    pub use crate::scheme::keep::{commit, keep, keep_read_only, note_current_space};
 }
 
 /// A server that lets many programs share one space, and one GPU.

@@ -3,6 +3,7 @@
 //! Nothing here is stable. Each extension trait forwards to the crate-private method of the same
 //! name, where the documentation is.
 
+use std::any::Any;
 use std::borrow::Borrow;
 
 pub use crate::store::{
@@ -10,7 +11,7 @@ pub use crate::store::{
     add_implicitly, promotion_count,
 };
 pub use crate::unique_id::unique_id;
-use crate::{Atom, AtomSpace, Queue, Result, Type, Value};
+use crate::{Atom, AtomSpace, Queue, Result, Session, Type, Value};
 
 /// Passwords in the URLs of storage nodes.
 pub mod passwords {
@@ -116,6 +117,11 @@ impl TypeExt for Type {
     fn has_long_integers(self) -> bool {
         Type::has_long_integers(self)
     }
+}
+
+/// The session's one value of type `T`, made on first use.
+pub fn session_extension<T: Any + Default + Send + Sync>(session: &Session) -> &T {
+    session.extension()
 }
 
 pub fn type_from_number(number: u16) -> Option<Type> {

@@ -5,19 +5,15 @@ use std::io::Write as _;
 use std::process::ExitCode;
 
 use atomspace::Placement;
-use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command};
 use opencl_values::{Device, DeviceInfo, Result, Selector};
+
+use crate::cli::options::exit_with_usage_error;
 
 pub fn command() -> Command {
     Command::new("devices")
         .about("List the OpenCL devices with their limits and extensions, and mark the default")
-        .arg(
-            Arg::new("json")
-                .long("json")
-                .action(ArgAction::SetTrue)
-                .help("Print them as JSON"),
-        )
+        .arg(super::options::flag("json", "Print them as JSON"))
 }
 
 pub fn option() -> Arg {
@@ -25,71 +21,47 @@ pub fn option() -> Arg {
         .long("device")
         .value_name("DEVICE")
         .global(true)
-        .value_parser(checked)
+        .value_parser(parse_placement)
         .help("auto, cpu, gpu, an index, or PLATFORM:DEVICE [default: $ATOMESE_DEVICE, or auto]")
 }
 
-fn checked(text: &str) -> Result<Placement> {
+fn parse_placement(text: &str) -> Result<Placement> {
     let Ok(placement) = text.parse();
-    Selector::of_placement(&placement).map(|_| placement)
+    Selector::of_placement(&placement)?;
+    Ok(placement)
 }
 
-/// What `--device` or `ATOMESE_DEVICE` asks for. A malformed variable is a wrong call too.
-/// This loads no driver.
-pub fn choose(matches: &ArgMatches) -> Placement {
-    #[cfg(target_os = "linux")]
-    follow_oclgrind();
-    matches
-        .get_one::<Placement>("device")
-        .cloned()
-        .unwrap_or_else(|| {
-            let text = std::env::var_os("ATOMESE_DEVICE").unwrap_or_default();
-            checked(&text.to_string_lossy()).unwrap_or_else(|error| {
-                clap::Error::raw(
-                    ErrorKind::InvalidValue,
-                    format!("ATOMESE_DEVICE: {error}\n"),
-                )
-                .exit()
-            })
-        })
-}
-
-/// `oclgrind` preloads its library, which a loader opened by name would bypass and then crash
-/// on. This starts the command afresh with that library as the one to open.
-#[cfg(target_os = "linux")]
-fn follow_oclgrind() {
-    use std::env;
-    use std::os::unix::process::CommandExt;
-
-    const LIBRARY: &str = "OPENCL_DYLIB_PATH";
-    let preloaded = env::var("LD_PRELOAD").unwrap_or_default();
-    if let Some(oclgrind) = preloaded
-        .split([':', ' '])
-        .find(|it| it.contains("liboclgrind-rt"))
-        && env::var_os(LIBRARY).is_none()
-        && let Ok(program) = env::current_exe()
-    {
-        let mut again = std::process::Command::new(program);
-        let error = again
-            .args(env::args_os().skip(1))
-            .env(LIBRARY, oclgrind)
-            .exec();
-        eprintln!("warning: cannot run under oclgrind: {error}");
+/// What `--device` or `ATOMESE_DEVICE` asks for. A malformed variable counts as a wrong call. This
+/// loads no driver.
+pub fn placement(matches: &ArgMatches) -> Placement {
+    if let Some(placement) = matches.get_one::<Placement>("device") {
+        return placement.clone();
+    }
+    let variable = std::env::var_os("ATOMESE_DEVICE").unwrap_or_default();
+    match parse_placement(&variable.to_string_lossy()) {
+        Ok(placement) => placement,
+        Err(error) => exit_with_usage_error(format!("ATOMESE_DEVICE: {error}")),
     }
 }
 
 pub fn run(placement: &Placement, matches: &ArgMatches) -> ExitCode {
-    let (devices, default) = (Device::list(), default_device(placement));
-    let chosen = default.clone().ok().flatten();
-    let mut text = listing(devices.clone().unwrap_or_default(), chosen);
+    let devices = Device::list();
+    let default = default_device(placement);
+    let listed = devices.clone().unwrap_or_default();
+    let chosen = default.clone().unwrap_or_default();
+
+    let mut text;
     if matches.get_flag("json") {
-        let all = devices.clone().unwrap_or_default();
+        let index = chosen.map(|device| device.index);
         text = format!(
             "{:#}\n",
-            serde_json::json!({"default": chosen.map(|it| it.index), "devices": all})
+            serde_json::json!({"default": index, "devices": listed})
         );
-    } else if default.is_ok() && chosen.is_none() {
-        text.push_str("* cpu  the host, without OpenCL\n");
+    } else {
+        text = listing(listed, chosen);
+        if matches!(default, Ok(None)) {
+            text.push_str("* cpu  the host, without OpenCL\n");
+        }
     }
     // A reader that has left, such as `head`, wanted no more.
     let _ = std::io::stdout().write_all(text.as_bytes());
@@ -117,7 +89,11 @@ fn default_device(placement: &Placement) -> Result<Option<&'static DeviceInfo>> 
 
 fn listing(devices: &[DeviceInfo], default: Option<&DeviceInfo>) -> String {
     let mut text = String::new();
-    for platform in devices.chunk_by(|a, b| a.position.0 == b.position.0) {
+    let platform_of = |device: &DeviceInfo| {
+        let (platform, _) = device.position;
+        platform
+    };
+    for platform in devices.chunk_by(|a, b| platform_of(a) == platform_of(b)) {
         let _ = writeln!(
             text,
             "{} (driver {})",
@@ -134,44 +110,41 @@ fn listing(devices: &[DeviceInfo], default: Option<&DeviceInfo>) -> String {
             let mark = if Some(device) == default { '*' } else { ' ' };
             let gibibytes = device.memory as f64 / f64::from(1 << 30);
             let doubles = if device.has_f64 { "f64" } else { "no f64" };
-            let _ = writeln!(
-                text,
-                "{mark} {index}  {name}: {kind}, {compute_units} units, {gibibytes:.1} GiB, {doubles}"
-            );
+            let summary = format!("{kind}, {compute_units} units, {gibibytes:.1} GiB, {doubles}");
+            let _ = writeln!(text, "{mark} {index}  {name}: {summary}");
             text.push_str(&limits(device));
         }
     }
     text
 }
 
+/// The lines below a device's own.
 fn limits(device: &DeviceInfo) -> String {
-    let DeviceInfo {
-        version,
-        largest_group,
-        group_extents,
-        alignment,
-        ..
-    } = device;
-    let (buffer, local, constant) = (
+    let yes_or_no = |has| if has { "yes" } else { "no" };
+    let memory = format!(
+        "buffers up to {} MiB, aligned to {} bytes; {} KiB local; {} KiB constant",
         device.largest_buffer >> 20,
+        device.alignment,
         device.local_memory >> 10,
         device.constant_memory >> 10,
     );
-    let [halves, spirv] =
-        [device.has_f16, device.has_spirv].map(|has| if has { "yes" } else { "no" });
-    let mut text = format!(
-        "     version:     {version}
-     memory:      buffers up to {buffer} MiB, aligned to {alignment} bytes; {local} KiB local; {constant} KiB constant
-     work-groups: up to {largest_group} items, and {group_extents:?} along the axes
-     f16: {halves}, SPIR-V: {spirv}\n"
+    let groups = format!(
+        "up to {} items, and {:?} along the axes",
+        device.largest_group, device.group_extents
     );
-    for (at, names) in device.extensions.chunks(3).enumerate() {
-        let _ = writeln!(
-            text,
-            "     {:12} {}",
-            if at == 0 { "extensions:" } else { "" },
-            names.join(" ")
-        );
+    let mut lines = vec![
+        format!("version:     {}", device.version),
+        format!("memory:      {memory}"),
+        format!("work-groups: {groups}"),
+        format!(
+            "f16: {}, SPIR-V: {}",
+            yes_or_no(device.has_f16),
+            yes_or_no(device.has_spirv)
+        ),
+    ];
+    for (row, names) in device.extensions.chunks(3).enumerate() {
+        let label = if row == 0 { "extensions:" } else { "" };
+        lines.push(format!("{label:12} {}", names.join(" ")));
     }
-    text
+    lines.iter().map(|line| format!("     {line}\n")).collect()
 }

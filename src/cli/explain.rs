@@ -1,13 +1,14 @@
 //! `atomese explain`, and the options that say how formulas run.
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use atomspace::{Context, Placement};
-use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
+use clap::{Arg, ArgGroup, ArgMatches, Command};
 use sexpr::{Interpreter, Result, Source};
 
+use super::options::{flag, load_option, values};
 use super::script;
+use super::shutdown::Shutdown;
 
 pub fn command() -> Command {
     Command::new("explain")
@@ -30,21 +31,14 @@ pub fn command() -> Command {
                 .args(["file", "expression"])
                 .required(true),
         )
-        .arg(
-            Arg::new("load")
-                .short('l')
-                .value_name("FILE")
-                .action(ArgAction::Append)
-                .help("Load a file first, without showing its kernels"),
-        )
+        .arg(load_option(
+            "Load a file first, without showing its kernels",
+        ))
 }
 
 pub fn fusion_option() -> Arg {
-    Arg::new("no-fusion")
-        .long("no-fusion")
-        .global(true)
-        .action(ArgAction::SetTrue)
-        .help("Run each operation of a formula as a kernel of its own")
+    let help = "Run each operation of a formula as a kernel of its own";
+    flag("no-fusion", help).global(true)
 }
 
 /// Applies the options to every context of this process.
@@ -56,14 +50,9 @@ pub fn set_up_formulas(context: &mut Context, placement: Placement, matches: &Ar
     context.make_formula_settings_default();
 }
 
-pub fn run(matches: &ArgMatches) -> ExitCode {
-    script::run_with(matches, explain)
-}
-
-fn explain(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
-    let all = |id| matches.get_many::<String>(id).into_iter().flatten();
-    script::end_on_interrupt(interpreter);
-    all("load").try_for_each(|file| interpreter.run_file(file).map(drop))?;
+pub fn run(interpreter: &mut Interpreter, matches: &ArgMatches, shutdown: &Shutdown) -> Result<()> {
+    shutdown.exit_on_ctrl_c(interpreter.session());
+    script::load_files(interpreter, matches)?;
     if let Some(expression) = matches.get_one::<String>("expression") {
         interpreter.import("opencog")?;
         interpreter.import("opencog exec")?;
@@ -77,7 +66,7 @@ fn explain(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
     // A reader that has left, such as `head`, wanted no more.
     context.trace_formulas(|kernel| drop(std::io::stdout().write_all(kernel.as_bytes())));
     context.make_formula_settings_default();
-    let words: Vec<String> = all("file").cloned().collect();
+    let words: Vec<String> = values(matches, "file").cloned().collect();
     interpreter.set_command_line(words.clone());
     interpreter.run_file(&words[0]).map(drop)
 }

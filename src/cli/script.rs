@@ -1,34 +1,107 @@
-//! Runs what the options ask for, and turns the outcome into an exit status.
+//! Runs a script, an expression or the REPL, with options like Guile's.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
+use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use atomese::Interpreter;
-use clap::ArgMatches;
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches};
 use sexpr::{Error, Result, Source, Value};
 
-pub use super::ending::INTERRUPTED;
-use super::ending::{self, end_after_signal};
+use super::options::{load_option, option, values};
+use super::shutdown::Shutdown;
+use super::{database, devices, explain, progress, repl};
 
-pub fn run(matches: &ArgMatches) -> ExitCode {
-    run_with(matches, evaluate)
+pub fn options() -> [Arg; 8] {
+    // As in Guile, all that follows a script or an expression belongs to it.
+    let with_arguments = |id, name| {
+        Arg::new(id)
+            .value_names([name, "ARG"])
+            .num_args(1..)
+            .allow_hyphen_values(true)
+    };
+    [
+        Arg::new("file")
+            .value_name("FILE")
+            .num_args(1..)
+            .trailing_var_arg(true)
+            .help("A script to run, and its arguments"),
+        with_arguments("script", "FILE")
+            .short('s')
+            .help("Run a script"),
+        with_arguments("expression", "EXPR")
+            .short('c')
+            .help("Evaluate an expression"),
+        load_option("Load a file first"),
+        Arg::new("path")
+            .short('L')
+            .value_name("DIR")
+            .action(ArgAction::Append)
+            .help("Add a folder to %load-path"),
+        Arg::new("entry")
+            .short('e')
+            .value_name("NAME")
+            .requires("program")
+            .help("After the script, call this procedure on the command line"),
+        option("use-srfi", "N", "Import (srfi srfi-N)")
+            .action(ArgAction::Append)
+            .value_delimiter(',')
+            .value_parser(clap::value_parser!(u32)),
+        // Command lines that were written for Guile have these.
+        Arg::new("ignored")
+            .long("no-auto-compile")
+            .short('q')
+            .action(ArgAction::Count)
+            .hide(true),
+    ]
 }
 
-/// Gives `work` a new interpreter whose formulas follow the options, and reports its error.
+/// At most one of these says what to run.
+pub fn program_group() -> ArgGroup {
+    ArgGroup::new("program").args(["file", "script", "expression"])
+}
+
+/// Makes an interpreter that follows the global options. It is never dropped, since freeing a large
+/// space atom by atom would only delay the exit.
+pub fn new_interpreter(matches: &ArgMatches) -> ManuallyDrop<Interpreter> {
+    let placement = devices::placement(matches);
+    let mut interpreter = atomese::interpreter();
+    explain::set_up_formulas(interpreter.vm().context(), placement, matches);
+    progress::show_on_terminal(&interpreter.session());
+    ManuallyDrop::new(interpreter)
+}
+
+/// Gives `work` a new interpreter with the database of `--db`. Then it reports any error, and
+/// closes the stores.
 pub fn run_with(
     matches: &ArgMatches,
-    work: fn(&mut Interpreter, &ArgMatches) -> Result<()>,
+    shutdown: &Shutdown,
+    work: fn(&mut Interpreter, &ArgMatches, &Shutdown) -> Result<()>,
 ) -> ExitCode {
-    let placement = super::devices::choose(matches);
-    let mut interpreter = atomese::interpreter();
-    super::explain::set_up_formulas(interpreter.vm().context(), placement, matches);
-    super::progress::show_on_terminal(&interpreter.session());
-    let outcome = super::serve::load_database(&mut interpreter, matches)
-        .and_then(|()| work(&mut interpreter, matches));
+    let mut interpreter = new_interpreter(matches);
+    let outcome = database::load(&mut interpreter, matches, shutdown)
+        .and_then(|()| work(&mut interpreter, matches, shutdown));
     atomese::storage::note_current_space(interpreter.vm());
-    // Freeing a large store atom by atom would only delay the exit.
-    std::mem::forget(interpreter);
-    ExitCode::from(ending::finish(outcome))
+    shutdown.finish(&interpreter.session(), outcome).into()
+}
+
+/// Runs the files of `-l`.
+pub fn load_files(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
+    for file in values(matches, "load") {
+        interpreter.run_file(file)?;
+    }
+    Ok(())
+}
+
+/// The status of a subcommand that has no script's status to pass on. An error is printed.
+pub fn exit_code(outcome: Result<()>) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            report(&error);
+            ExitCode::FAILURE
+        }
+    }
 }
 
 /// Prints an error with its place and its callers on standard error.
@@ -38,66 +111,56 @@ pub fn report(error: &Error) {
 
 /// Like [`report`]. A report of more than `max_bytes` loses its middle.
 pub fn report_within(error: &Error, max_bytes: usize) {
-    use std::io::Write;
     let mut stream = std::io::stderr();
     let colour = stream.is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let mut text = error.report(colour);
     if text.len() > max_bytes {
         let boundary = |from| {
             (from..)
-                .find(|at| text.is_char_boundary(*at))
+                .find(|&offset| text.is_char_boundary(offset))
                 .unwrap_or(from)
         };
         let middle = boundary(max_bytes / 2)..boundary(text.len() - max_bytes / 2);
-        text.replace_range(
-            middle.clone(),
-            &format!(" ... {} more bytes ... ", middle.len()),
-        );
+        let note = format!(" ... {} more bytes ... ", middle.len());
+        text.replace_range(middle, &note);
     }
     // With standard error closed, nobody is left to tell.
     let _ = write!(stream, "{text}\n{}", error.backtrace());
 }
 
-fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
-    let all = |id| {
-        matches
-            .get_many::<String>(id)
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect::<Vec<_>>()
-    };
-    let mut words = [all("file"), all("script"), all("expression")].concat();
-    let expression = matches
-        .contains_id("expression")
-        .then(|| std::mem::replace(&mut words[0], "atomese".into()));
-    let script = words.first().filter(|_| expression.is_none()).cloned();
+/// Runs what the options name, or else the REPL.
+pub fn run(interpreter: &mut Interpreter, matches: &ArgMatches, shutdown: &Shutdown) -> Result<()> {
+    // The first word is the script or the expression, and the others are its arguments.
+    let ids = ["file", "script", "expression"];
+    let mut words: Vec<String> = ids
+        .iter()
+        .flat_map(|id| values(matches, id))
+        .cloned()
+        .collect();
     let is_interactive = words.is_empty();
-    interpreter.set_command_line(if is_interactive {
-        vec!["atomese".into()]
+    let mut script = None;
+    let mut expression = None;
+    if is_interactive {
+        words.push("atomese".into());
+    } else if matches.contains_id("expression") {
+        expression = Some(std::mem::replace(&mut words[0], "atomese".into()));
     } else {
-        words.clone()
-    });
-    ending::end_on_signals(interpreter.session())?;
+        script = Some(words[0].clone());
+    }
+    interpreter.set_command_line(words.clone());
+    shutdown.exit_on_signals(interpreter.session())?;
     if !is_interactive {
-        end_on_interrupt(interpreter);
+        shutdown.exit_on_ctrl_c(interpreter.session());
     }
 
-    all("path")
-        .iter()
-        .rev()
-        .try_for_each(|folder| interpreter.add_to_load_path(folder))?;
-    for number in matches.get_many::<u32>("srfi").into_iter().flatten() {
+    for folder in values(matches, "path").rev() {
+        interpreter.add_to_load_path(folder)?;
+    }
+    for number in matches.get_many::<u32>("use-srfi").into_iter().flatten() {
         interpreter.import(&format!("srfi srfi-{number}"))?;
     }
-    for file in all("load").into_iter().chain(script) {
-        let is_bare_word = !file.contains(['.', '/']) && !std::path::Path::new(&file).exists();
-        interpreter
-            .run_file(file)
-            .map_err(|error| match is_bare_word {
-                true => error.with_help("it is no command either: `atomese --help` lists those"),
-                false => error,
-            })?;
+    for file in values(matches, "load").chain(&script) {
+        run_file(interpreter, file)?;
     }
     if let Some(expression) = expression {
         interpreter.run(|vm| vm.eval_source(Source::new("-c", expression)))?;
@@ -109,14 +172,19 @@ fn evaluate(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
         })?;
     }
     if is_interactive {
-        super::repl::run(interpreter)
-    } else {
-        Ok(())
+        repl::run(interpreter)?;
     }
+    Ok(())
 }
 
-pub fn end_on_interrupt(interpreter: &Interpreter) {
-    let session = interpreter.session();
-    // Without the handler, Ctrl-C still ends the process.
-    let _ = ctrlc::set_handler(move || end_after_signal(&session, INTERRUPTED));
+/// A name that is no file may be a mistyped subcommand, and the error says so.
+fn run_file(interpreter: &mut Interpreter, file: &str) -> Result<()> {
+    let is_bare_word = !file.contains(['.', '/']) && !std::path::Path::new(file).exists();
+    match interpreter.run_file(file) {
+        Ok(_) => Ok(()),
+        Err(error) if is_bare_word => {
+            Err(error.with_help("it is no command either: `atomese --help` lists those"))
+        }
+        Err(error) => Err(error),
+    }
 }

@@ -1,38 +1,35 @@
-//! `atomese serve`, and `--db`, which keeps a space between runs.
+//! `atomese serve`, which runs a server until a signal stops it.
 
 use std::io::Write;
 use std::net::{IpAddr, SocketAddr};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use atomese::server::{Options, serve_script};
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{ArgAction, ArgMatches, Command, value_parser};
 use sexpr::{Error, Interpreter, Result};
 use signal_hook::consts::SIGINT;
 
-use super::{ending, script};
+use super::options::{load_option, option, values};
+use super::script;
+use super::shutdown::{Shutdown, watch_signals};
 
 pub fn command() -> Command {
-    let option = |id, name, help| Arg::new(id).long(id).value_name(name).help(help);
-    let count = |id, name, help| option(id, name, help).value_parser(value_parser!(u64).range(1..));
+    let limit =
+        |name, value, help| option(name, value, help).value_parser(value_parser!(u64).range(1..));
     Command::new("serve")
         .about("Share one space, and one GPU, among many programs")
-        .arg(
+        .args([
             option("port", "PORT", "0 picks a free one")
                 .value_parser(value_parser!(u16))
                 .default_value("17001"),
-        )
-        .arg(
             option("host", "IP", "Any but loopback needs a token")
                 .value_parser(value_parser!(IpAddr))
                 .default_value("127.0.0.1"),
-        )
-        .arg(option(
-            "token-file",
-            "FILE",
-            "Holds the word that clients must present [default: $ATOMESE_TOKEN]",
-        ))
-        .arg(
+            option(
+                "token-file",
+                "FILE",
+                "Holds the word that clients must present [default: $ATOMESE_TOKEN]",
+            ),
             option(
                 "allow",
                 "POWERS",
@@ -41,93 +38,42 @@ pub fn command() -> Command {
             .value_parser(["scheme", "files", "kernels"])
             .value_delimiter(',')
             .action(ArgAction::Append),
-        )
-        .arg(count(
-            "timeout",
-            "SECONDS",
-            "How long a request may take to arrive, to run, and to be read [default: 30]",
-        ))
-        .arg(count(
-            "max-request",
-            "BYTES",
-            "The longest request [default: 64 MiB]",
-        ))
-        .arg(count(
-            "max-reply",
-            "BYTES",
-            "The longest reply [default: 1 GiB]",
-        ))
-        .arg(count(
-            "max-depth",
-            "N",
-            "The deepest nesting in a request [default: 1000]",
-        ))
-        .arg(count(
-            "max-clients",
-            "N",
-            "Connections at one time [default: 512]",
-        ))
-        .arg(
-            Arg::new("load")
-                .short('l')
-                .value_name("FILE")
-                .action(ArgAction::Append)
-                .help("Run a script first"),
-        )
+            limit(
+                "timeout",
+                "SECONDS",
+                "How long a request may take to arrive, to run, and to be read [default: 30]",
+            ),
+            limit(
+                "max-request",
+                "BYTES",
+                "The longest request [default: 64 MiB]",
+            ),
+            limit("max-reply", "BYTES", "The longest reply [default: 1 GiB]"),
+            limit(
+                "max-depth",
+                "N",
+                "The deepest nesting in a request [default: 1000]",
+            ),
+            limit("max-clients", "N", "Connections at one time [default: 512]"),
+            load_option("Run a script first"),
+        ])
 }
 
-pub fn database_options() -> [Arg; 2] {
-    let database = Arg::new("db")
-        .long("db")
-        .global(true)
-        .value_name("PATH")
-        .help("Load the space from this database, and save it at each (barrier) and at a good end");
-    let read_only = Arg::new("read-only")
-        .long("read-only")
-        .global(true)
-        .action(ArgAction::SetTrue)
-        .help("Share the database with other readers, and never write to it");
-    [database, read_only]
+pub fn run(interpreter: &mut Interpreter, matches: &ArgMatches, _: &Shutdown) -> Result<()> {
+    let options = server_options(matches)?;
+    script::load_files(interpreter, matches)?;
+
+    // From here on, a signal is the ordinary way to stop.
+    let mut signals = watch_signals(&[SIGINT])?;
+    atomese::storage::commit(interpreter.vm())?;
+    let server = serve_script(interpreter.vm(), options)?;
+    // A service may have no standard error.
+    let _ = writeln!(std::io::stderr(), "listening on {}", server.address());
+    signals.forever().next();
+    Ok(server.stop()?)
 }
 
-/// Applies `--db`.
-pub fn load_database(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
-    let is_read_only = matches.get_flag("read-only");
-    let Some(path) = matches.get_one::<String>("db") else {
-        return if is_read_only {
-            Err(Error::atomese("--read-only needs --db"))
-        } else {
-            Ok(())
-        };
-    };
-    let url = super::import::store_url(matches).unwrap_or_default();
-    let file = url.strip_prefix("redb://").unwrap_or(&url);
-    if file.contains("://") {
-        let kind = if path.contains("://") {
-            "a URL"
-        } else {
-            "an Atomese file"
-        };
-        return Err(
-            Error::atomese(format!("here --db takes a database's path, not {kind}"))
-                .with_help("open other stores in the script, with cog-open"),
-        );
-    }
-    if is_read_only {
-        atomese::storage::keep_read_only(interpreter, file)
-    } else {
-        atomese::storage::keep(interpreter, file)
-    }?;
-    ending::DATABASE.get_or_init(|| file.into());
-    Ok(())
-}
-
-pub fn run(matches: &ArgMatches) -> ExitCode {
-    script::run_with(matches, serve)
-}
-
-fn serve(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
-    let all = |id| matches.get_many::<String>(id).into_iter().flatten();
+fn server_options(matches: &ArgMatches) -> Result<Options> {
     let mut options = Options::default();
     if let (Some(&host), Some(&port)) = (matches.get_one("host"), matches.get_one("port")) {
         options.address = SocketAddr::new(host, port);
@@ -136,32 +82,24 @@ fn serve(interpreter: &mut Interpreter, matches: &ArgMatches) -> Result<()> {
         let text = std::fs::read_to_string(path).map_err(|error| Error::system(&error, path))?;
         options.token = Some(text.trim_start_matches('\u{feff}').trim().into());
     }
-    [
-        options.allows_scheme,
-        options.allows_files,
-        options.allows_kernels,
-    ] = ["scheme", "files", "kernels"].map(|power| all("allow").any(|allowed| allowed == power));
-    let limits = [
+    if let Some(&seconds) = matches.get_one("timeout") {
+        options.timeout = Duration::from_secs(seconds);
+    }
+
+    let allows = |power| values(matches, "allow").any(|allowed| allowed == power);
+    options.allows_scheme = allows("scheme");
+    options.allows_files = allows("files");
+    options.allows_kernels = allows("kernels");
+
+    for (name, limit) in [
         ("max-request", &mut options.max_request),
         ("max-reply", &mut options.max_reply),
         ("max-depth", &mut options.max_depth),
         ("max-clients", &mut options.max_clients),
-    ];
-    for (id, limit) in limits {
-        *limit = matches
-            .get_one::<u64>(id)
-            .map_or(*limit, |&given| given as usize);
+    ] {
+        if let Some(&given) = matches.get_one::<u64>(name) {
+            *limit = given as usize;
+        }
     }
-    options.timeout = matches
-        .get_one("timeout")
-        .map_or(options.timeout, |&it| Duration::from_secs(it));
-
-    all("load").try_for_each(|file| interpreter.run_file(file).map(drop))?;
-    let mut signals = ending::signals(&[SIGINT])?;
-    atomese::storage::commit_kept(interpreter.vm())?;
-    let server = serve_script(interpreter.vm(), options)?;
-    // A service may have no standard error.
-    let _ = writeln!(std::io::stderr(), "listening on {}", server.address());
-    signals.forever().next();
-    Ok(server.stop()?)
+    Ok(options)
 }

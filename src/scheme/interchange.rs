@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use atomspace::Atom;
-use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
-
 use interchange::{Configurable, Export, Import, Neighbourhood, Table};
+use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
 
 pub const LIBRARIES: [Library; 2] = [
     Library::new("opencog interchange").natives(&[INTERCHANGE]),
@@ -15,23 +14,28 @@ pub const LIBRARIES: [Library; 2] = [
 const INTERCHANGE: &[Native] = &[
     Native::new(
         "import-file path option ...",
-        "Adds a file of another program's to the current space, wholly or not at all, and reports how it was read.\n\
-         The options are those of `atomese import`, as in #:as 'triples #:repeats 'sum #:dry-run #t.",
+        "Adds a file of another program's to the current space, wholly or not at all, \
+and reports how it was read.\n\
+         The options are those of `atomese import`, \
+as in #:as 'triples #:repeats 'sum #:dry-run #t.",
         import_file,
     ),
     Native::new(
         "export-results path query-or-results option ...",
-        "Runs a query and writes its results, or writes an array, a collection or a list, and counts the rows.",
+        "Runs a query and writes its results, or writes an array, a collection or a list, \
+and counts the rows.",
         export_results,
     ),
     Native::new(
         "export-columns path atoms keys option ...",
-        "Writes a row for each atom, with its name and its value under each key, and counts the rows.",
+        "Writes a row for each atom, with its name and its value under each key, \
+and counts the rows.",
         export_columns,
     ),
     Native::new(
         "export-neighbourhood path atoms [steps]",
-        "Writes the links within so many steps of the atoms, or within one, as DOT, GraphML or N-Triples, and counts them.",
+        "Writes the links within so many steps of the atoms, or within one, \
+as DOT, GraphML or N-Triples, and counts them.",
         export_neighbourhood,
     ),
 ];
@@ -69,16 +73,20 @@ fn import_file(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 }
 
 fn export_results(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let results = args.expect(1, "a query, a value or a list of values", |given| {
-        given.to_atomese().or_else(|| {
-            let items: Option<Vec<_>> = given.list_items()?.iter().map(Value::to_atomese).collect();
-            items.map(Into::into)
-        })
-    })?;
+    let results = args.expect(1, "a query, a value or a list of values", as_results)?;
     let export = export(vm, args, 2)?;
     let table = vm.with_callbacks(|context| Table::of_results(context, &results))?;
     export.table(vm.context(), &table)?;
     Ok(table.len().into())
+}
+
+/// A query or a value, or a list of values as one `LinkValue`.
+fn as_results(given: &Value) -> Option<atomspace::Value> {
+    if let Some(value) = given.to_atomese() {
+        return Some(value);
+    }
+    let items: Option<Vec<_>> = given.list_items()?.iter().map(Value::to_atomese).collect();
+    Some(items?.into())
 }
 
 fn export_columns(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
@@ -94,6 +102,7 @@ fn export_neighbourhood(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     Ok(around.links().len().into())
 }
 
+/// The export to the path that is the first argument, with the options from `first_option` on.
 fn export(vm: &mut Vm, args: Args<'_>, first_option: usize) -> Result<Export> {
     // What the script has printed comes before an export to standard output.
     vm.call_named("force-output", &[])?;
@@ -110,7 +119,8 @@ fn atoms(args: Args<'_>, position: usize) -> Result<Vec<Atom>> {
     })
 }
 
-/// Applies the keywords from `first_option` on. Each value is given as the text that it displays as.
+/// Applies the keywords from `first_option` on. Each value is given as the text that it displays
+/// as.
 fn configured<T: Configurable>(mut subject: T, args: Args<'_>, first_option: usize) -> Result<T> {
     for position in (first_option..args.len()).step_by(2) {
         let is_named =

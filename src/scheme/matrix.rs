@@ -1,5 +1,5 @@
-//! The Scheme module `(atomese matrix)`. Its algorithms are the links of the same names, which
-//! `matrix.scm` executes on values that no space holds.
+//! The Scheme module `(atomese matrix)`. The procedures that inspect a matrix are here. Its
+//! algorithms are in `matrix.scm`, which executes the links of the same names through `%run`.
 
 use atomspace::matrix::{Axis, Matrix};
 use atomspace::{Atom, Formula, Type, types};
@@ -19,12 +19,7 @@ const NATIVES: &[Native] = &[
     Native::new(
         "%run who type member ...",
         "Executes such a link for a procedure.",
-        |vm, args| {
-            let result = link(args.atom_type(1)?, &args[2..])
-                .and_then(|link| Ok(vm.with_callbacks(|context| context.execute(&link))?.into()));
-            let who = args.symbol(0)?.name();
-            result.map_err(|error| error.within(who))
-        },
+        run,
     ),
     Native::new(
         "matrix-shape matrix",
@@ -45,13 +40,16 @@ const NATIVES: &[Native] = &[
         "matrix-row matrix atom",
         "An atom's row as a vector. That of a sparse matrix has the atoms of its entries.",
         |vm, args| {
-            Ok(atomspace::Value::from(matrix(args, 0)?.row(vm.context(), args.atom(1)?)?).into())
+            let row = matrix(args, 0)?.row(vm.context(), args.atom(1)?)?;
+            Ok(atomspace::Value::from(row).into())
         },
     ),
     Native::new(
         "matrix->list matrix",
-        "For a vector, pairs of an atom and its number; for a dense matrix, lists of an atom and its numbers;\n\
-         for a sparse one, lists of two atoms and their entry. Rows that have no atoms have their positions.",
+        "For a vector, pairs of an atom and its number; \
+         for a dense matrix, lists of an atom and its numbers;\n\
+         for a sparse one, lists of two atoms and their entry. \
+         Rows that have no atoms have their positions.",
         to_list,
     ),
     #[cfg(feature = "interchange")]
@@ -59,94 +57,112 @@ const NATIVES: &[Native] = &[
         "read-npy path",
         "The array in a NumPy file, with its shape and its element type.",
         |_, args| {
-            Ok(interchange::internal::read_npy_value(args.string(0)?.as_ref().as_ref())?.into())
+            let path = args.string(0)?;
+            Ok(interchange::internal::read_npy_value(path.as_ref().as_ref())?.into())
         },
     ),
 ];
 
-fn matrix(args: Args<'_>, at: usize) -> Result<Matrix> {
-    let is_numeric = |it: &atomspace::Value| {
-        [types::FloatValue, types::Float32Value, types::BoolValue]
-            .iter()
-            .any(|&ty| it.is_a(ty))
-    };
-    Ok(Matrix::try_from(&args.expect(
-        at,
-        "a vector or a matrix",
-        |it| it.to_atomese().filter(is_numeric),
-    )?)?)
+/// `%run`, whose errors name the procedure that the script has called.
+fn run(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let procedure = args.symbol(0)?.name();
+    let link = link(args.atom_type(1)?, &args[2..]).map_err(|error| error.within(procedure))?;
+    match vm.with_callbacks(|context| context.execute(&link)) {
+        Ok(result) => Ok(result.into()),
+        Err(error) => Err(Error::from(error).within(procedure)),
+    }
+}
+
+fn matrix(args: Args<'_>, position: usize) -> Result<Matrix> {
+    let numeric_types = [types::FloatValue, types::Float32Value, types::BoolValue];
+    let value = args.expect(position, "a vector or a matrix", |given| {
+        given
+            .to_atomese()
+            .filter(|value| value.value_type().is_any(&numeric_types))
+    })?;
+    Ok(Matrix::try_from(&value)?)
 }
 
 fn atoms(axis: Option<&Axis>) -> Value {
-    axis.map_or(false.into(), |axis| Value::list(axis.iter().cloned()))
+    match axis {
+        Some(axis) => Value::list(axis.iter().cloned()),
+        None => false.into(),
+    }
 }
 
-/// Options that were not given are `#f`, and come last.
+/// A link in no space. Options that were not given are `#f`, and are left out.
 fn link(ty: Type, arguments: &[Value]) -> Result<Atom> {
-    let members = arguments.iter().filter(|it| it.is_true()).map(member);
+    let members = arguments
+        .iter()
+        .filter(|argument| argument.is_true())
+        .map(member);
     Ok(Atom::link(ty, &members.collect::<Result<Vec<_>>>()?)?)
 }
 
+/// The atom that stands for an argument in a link.
 fn member(argument: &Value) -> Result<Atom> {
-    let refusal = |got: &Value| {
-        Error::new(
-            "wrong-type-arg",
-            format!(
-                "expected an atom, a value, a number or a list of atoms or numbers, but got {got}"
-            ),
-        )
-    };
-    let atom = |item: &Value| {
-        if let Value::Atom(atom) = item {
-            Ok(atom.clone())
-        } else {
-            Err(refusal(item))
-        }
-    };
-    let value = match (
-        argument.to_f64(),
-        argument.vector_items().or_else(|| argument.list_items()),
-    ) {
-        (Some(number), _) => Atom::number([number])?.into(),
-        (_, Some(items)) if items.first().is_some_and(Value::is_number) => items
-            .iter()
-            .map(|it| it.to_f64().ok_or_else(|| refusal(it)))
-            .collect::<Result<Vec<_>>>()?
-            .into(),
-        (_, Some(items)) => {
-            atomspace::Value::foreign(items.iter().map(atom).collect::<Result<Axis>>()?)
-        }
-        _ => argument.to_atomese().ok_or_else(|| refusal(argument))?,
+    let value = if let Some(number) = argument.to_f64() {
+        Atom::number([number])?.into()
+    } else if let Some(items) = argument.vector_items().or_else(|| argument.list_items()) {
+        list_value(&items)?
+    } else {
+        argument.to_atomese().ok_or_else(|| bad_member(argument))?
     };
     Ok(Formula::from(value).as_atom().clone())
 }
 
+/// A list of numbers as a vector, or a list of atoms as an axis.
+fn list_value(items: &[Value]) -> Result<atomspace::Value> {
+    if items.first().is_some_and(Value::is_number) {
+        let number = |item: &Value| item.to_f64().ok_or_else(|| bad_member(item));
+        return Ok(items.iter().map(number).collect::<Result<Vec<_>>>()?.into());
+    }
+    let atom = |item: &Value| match item {
+        Value::Atom(atom) => Ok(atom.clone()),
+        _ => Err(bad_member(item)),
+    };
+    Ok(atomspace::Value::foreign(
+        items.iter().map(atom).collect::<Result<Axis>>()?,
+    ))
+}
+
+fn bad_member(got: &Value) -> Error {
+    let expected = "an atom, a value, a number or a list of atoms or numbers";
+    Error::new(
+        "wrong-type-arg",
+        format!("expected {expected}, but got {got}"),
+    )
+}
+
+/// The atom of a row or a column, or its position if it has none.
+fn label(axis: Option<&Axis>, position: usize) -> Value {
+    match axis {
+        Some(axis) => axis[position].clone().into(),
+        None => position.into(),
+    }
+}
+
 fn to_list(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let matrix = matrix(args, 0)?;
-    let value = matrix.clone().into();
-    let numbers = vm.context().contents(&value)?.to_floats()?;
-    let name = |axis: Option<&Axis>, at: usize| {
-        axis.map_or(at.into(), |axis| Value::from(axis[at].clone()))
-    };
-    let [height, width] = matrix.shape();
+    let numbers = vm.context().contents(&matrix.clone().into())?.to_floats()?;
+    let mut items = Vec::new();
     if let Some(positions) = matrix.positions() {
-        let entry = |([row, column], &number): ([usize; 2], &f64)| {
-            Value::list([
-                name(matrix.rows(), row),
-                name(matrix.columns(), column),
+        for ([row, column], &number) in positions.zip(&numbers) {
+            items.push(Value::list([
+                label(matrix.rows(), row),
+                label(matrix.columns(), column),
                 number.into(),
-            ])
-        };
-        return Ok(Value::list(Vec::from_iter(
-            positions.zip(&numbers).map(entry),
-        )));
+            ]));
+        }
+    } else {
+        let [height, width] = matrix.shape();
+        for row in 0..height {
+            let cells = match &numbers[row * width..][..width] {
+                &[only] => only.into(),
+                several => Value::list(several.iter().copied()),
+            };
+            items.push(Value::cons(label(matrix.rows(), row), cells));
+        }
     }
-    let row = |at: usize| match &numbers[at * width..][..width] {
-        &[only] => Value::cons(name(matrix.rows(), at), only.into()),
-        row => Value::cons(
-            name(matrix.rows(), at),
-            Value::list(row.iter().map(|&it| Value::from(it))),
-        ),
-    };
-    Ok(Value::list((0..height).map(row)))
+    Ok(Value::list(items))
 }

@@ -1,13 +1,17 @@
-//! The Scheme bindings of the crates that know no Scheme themselves.
+//! The Scheme modules for the crates that know no Scheme themselves, and the interpreter that has
+//! them all. Each module is a table of `Native` procedures. A procedure's signature and help there
+//! are what the REPL and the manual show.
 
 #[cfg(feature = "server")]
 pub mod cogserver;
 #[cfg(feature = "interchange")]
 mod interchange;
+#[cfg(feature = "storage")]
+pub mod keep;
 mod matrix;
 mod opencl;
 #[cfg(feature = "storage")]
-pub mod persist;
+mod persist;
 mod sensory;
 mod text_file;
 

@@ -1,10 +1,13 @@
-//! The sensory nodes that are not implemented. A message to one is an error, and is not stored as a value.
+//! The sensory nodes that are not implemented. Without an object of their own, a message to one
+//! would be stored as an ordinary value, and the script would go on as if it had been sent. This
+//! makes it an error.
 
 use std::sync::Arc;
 
 use atomspace::{Atom, Context, Error, Object, Result, Value, types};
 
-/// A subtype that has an object of its own keeps it.
+/// Covers every `SensoryNode`. A subtype that registers its own object, as `TextFileNode` does,
+/// keeps that.
 pub fn register() {
     atomspace::register_object(types::SensoryNode, |_| Ok(Arc::new(Unimplemented)));
 }

@@ -1,30 +1,67 @@
 //! `TextFileNode`: a file that is read a line at a time, followed as it grows, and appended to.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{
+    BufRead, BufReader, Write, {self},
+};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use atomspace::types::{self, Type};
+use atomspace::types::{
+    Type, {self},
+};
 use atomspace::{Atom, Context, Error, ForeignValue, Object, Result, Session, Value, WaitError};
 
 /// How often a read that follows the file looks for more.
-const POLL: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub fn register() {
     atomspace::register_object(types::TextFileNode, |url| {
-        Ok(Arc::new(TextFile(Arc::new(Shared {
+        let file = Arc::new(Shared {
             url: url.into(),
             state: Mutex::default(),
-        }))))
+        });
+        Ok(Arc::new(TextFile { file }))
     });
 }
 
-struct TextFile(Arc<Shared>);
+/// Why a `TextFileNode` failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{url}: {source}")]
+struct TextFileError {
+    url: String,
+    source: Fault,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("a TextFile's URL is file:// and an absolute path")]
+    BadUrl,
+    #[error("it is a folder")]
+    Folder,
+    #[error("it is not open\nhelp: send it *-open-* first")]
+    NotOpen,
+    #[error("a line is not UTF-8")]
+    NotUtf8,
+    #[error("writing its own lines to it would never end")]
+    WritesItself,
+    #[error("{0} is asked for, not sent")]
+    NotSendable(String),
+}
+
+/// The object behind the node.
+struct TextFile {
+    file: Arc<Shared>,
+}
 
 /// Each sample is the next line, or no string at the end.
-struct Stream(Arc<Shared>);
+struct Stream {
+    file: Arc<Shared>,
+}
 
+/// What the node and its streams share.
 struct Shared {
     url: String,
     state: Mutex<State>,
@@ -32,18 +69,20 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    open: Option<Open>,
+    open: Option<OpenFile>,
+    /// Whether a read at the end of the file waits for more, as `tail -f` does.
     follows: bool,
 }
 
-struct Open {
+struct OpenFile {
     reader: BufReader<File>,
     /// The start of a line whose end has not been written yet.
     line: Vec<u8>,
     is_at_start: bool,
     /// Opened by the first write, so that a file without that right can be read.
     writer: Option<File>,
-    gives: Type,
+    /// `StringValue`, or the type of node that a line becomes.
+    line_type: Type,
 }
 
 impl Shared {
@@ -51,55 +90,53 @@ impl Shared {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn failure(&self, cause: impl std::fmt::Display) -> Error {
-        Error::foreign(format!("{}: {cause}", self.url))
+    fn failure(&self, fault: impl Into<Fault>) -> Error {
+        Error::foreign(TextFileError {
+            url: self.url.clone(),
+            source: fault.into(),
+        })
     }
 
     fn path(&self) -> Result<&str> {
-        let path = self
-            .url
-            .strip_prefix("file://")
-            .filter(|path| path.starts_with('/'));
-        path.ok_or_else(|| self.failure("a TextFile's URL is file:// and an absolute path"))
+        match self.url.strip_prefix("file://") {
+            Some(path) if path.starts_with('/') => Ok(path),
+            _ => Err(self.failure(Fault::BadUrl)),
+        }
     }
 
     fn open(&self, argument: &Value) -> Result<()> {
-        let named = argument.as_atom().and_then(Atom::named_type);
-        let gives = named
-            .filter(|ty| *ty == types::StringValue || ty.is_a(types::Node))
-            .ok_or_else(|| {
-                Error::wrong_operand(
+        let line_type = match argument.as_atom().and_then(Atom::named_type) {
+            Some(ty) if ty == types::StringValue || ty.is_a(types::Node) => ty,
+            _ => {
+                let expected = "(Type 'StringValue) or a type of node";
+                return Err(Error::wrong_operand(
                     "opening a TextFile",
-                    "(Type 'StringValue) or a type of node",
+                    expected,
                     argument,
-                )
-            })?;
-        let path = self.path()?;
-        let create = |_| {
-            File::options()
-                .read(true)
-                .append(true)
-                .create(true)
-                .open(path)
+                ));
+            }
         };
-        let file = File::open(path)
-            .or_else(create)
-            .map_err(|cause| self.failure(cause))?;
-        if file.metadata().is_ok_and(|it| it.is_dir()) {
-            return Err(self.failure("it is a folder"));
+        let path = self.path()?;
+        let mut creating = File::options();
+        creating.read(true).append(true).create(true);
+        let file = File::open(path).or_else(|_| creating.open(path));
+        let file = file.map_err(|cause| self.failure(cause))?;
+        if file.metadata().is_ok_and(|metadata| metadata.is_dir()) {
+            return Err(self.failure(Fault::Folder));
         }
+
         let reader = BufReader::new(file);
-        self.state().open = Some(Open {
+        self.state().open = Some(OpenFile {
             reader,
             line: Vec::new(),
             is_at_start: true,
             writer: None,
-            gives,
+            line_type,
         });
         Ok(())
     }
 
-    /// The next line, and the type that reads give. The end of the file closes the node.
+    /// The next line, and the type that the reader asked for. The end of the file closes the node.
     fn read(&self, session: Option<&Session>) -> Result<Option<(String, Type)>> {
         loop {
             let mut state = self.state();
@@ -112,11 +149,11 @@ impl Shared {
                 .map_err(|cause| self.failure(cause))?;
             if open.line.ends_with(b"\n") || (!follows && !open.line.is_empty()) {
                 let line = String::from_utf8(std::mem::take(&mut open.line));
-                let mut line = line.map_err(|_| self.failure("a line is not UTF-8"))?;
+                let mut line = line.map_err(|_| self.failure(Fault::NotUtf8))?;
                 if std::mem::take(&mut open.is_at_start) && line.starts_with('\u{feff}') {
                     line.remove(0);
                 }
-                return Ok(Some((line, open.gives)));
+                return Ok(Some((line, open.line_type)));
             }
             if !follows {
                 state.open = None;
@@ -126,39 +163,40 @@ impl Shared {
             if session.is_some_and(Session::is_interrupted) {
                 return Err(WaitError::Interrupted.into());
             }
-            std::thread::sleep(POLL);
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 
     fn append(&self, text: &str) -> Result<()> {
-        let (path, mut state) = (self.path()?, self.state());
-        let open = state
-            .open
-            .as_mut()
-            .ok_or_else(|| self.failure("it is not open\nhelp: send it *-open-* first"))?;
-        let mut write = || -> io::Result<()> {
-            let writer = open
-                .writer
-                .take()
-                .map_or_else(|| File::options().append(true).open(path), Ok)?;
-            open.writer.insert(writer).write_all(text.as_bytes())
+        let path = self.path()?;
+        let mut state = self.state();
+        let Some(open) = &mut state.open else {
+            return Err(self.failure(Fault::NotOpen));
         };
-        write().map_err(|cause| self.failure(cause))
+        let writer = match open.writer.take() {
+            Some(writer) => writer,
+            None => File::options()
+                .append(true)
+                .open(path)
+                .map_err(|cause| self.failure(cause))?,
+        };
+        let written = open.writer.insert(writer).write_all(text.as_bytes());
+        written.map_err(|cause| self.failure(cause))
     }
 
     /// A stream is written a sample at a time, until one is empty. Anything else is written at
     /// once, or after an error not at all.
     fn write(self: &Arc<Self>, context: &mut Context, value: Value) -> Result<()> {
+        // If the file cannot be written, that shows before anything is executed.
         self.append("")?;
         let value = match &value {
             Value::Atom(atom) if atom.is_executable() => context.compute(atom)?,
             _ => value,
         };
-        if value
-            .downcast_ref::<Stream>()
-            .is_some_and(|stream| stream.0.url == self.url)
+        if let Some(stream) = value.downcast_ref::<Stream>()
+            && stream.file.url == self.url
         {
-            return Err(self.failure("writing its own lines to it would never end"));
+            return Err(self.failure(Fault::WritesItself));
         }
         if !value
             .value_type()
@@ -181,7 +219,8 @@ impl Shared {
 
 /// The strings and the names in a value, with nothing between them.
 fn text_of(context: &mut Context, value: Value) -> Result<String> {
-    let (mut text, mut left) = (String::new(), vec![value]);
+    let mut text = String::new();
+    let mut left = vec![value];
     while let Some(value) = left.pop() {
         if context.session().is_interrupted() {
             return Err(WaitError::Interrupted.into());
@@ -221,11 +260,11 @@ impl Object for TextFile {
 
     fn send(&self, context: &mut Context, _: &Atom, message: &str, value: Value) -> Result<()> {
         match (message, &value) {
-            ("*-open-*", _) => self.0.open(&value)?,
-            ("*-close-*", _) => *self.0.state() = State::default(),
-            ("*-write-*", _) => self.0.write(context, value)?,
+            ("*-open-*", _) => self.file.open(&value)?,
+            ("*-close-*", _) => *self.file.state() = State::default(),
+            ("*-write-*", _) => self.file.write(context, value)?,
             ("*-follow-*", Value::Bool(bits)) if bits.len() == 1 => {
-                self.0.state().follows = bits[0]
+                self.file.state().follows = bits[0]
             }
             ("*-follow-*", _) => {
                 return Err(Error::wrong_operand(
@@ -234,16 +273,18 @@ impl Object for TextFile {
                     &value,
                 ));
             }
-            _ => return Err(self.0.failure(format!("{message} is asked for, not sent"))),
+            _ => return Err(self.file.failure(Fault::NotSendable(message.into()))),
         }
         Ok(())
     }
 
     fn ask(&self, context: &mut Context, _: &Atom, message: &str) -> Result<Option<Value>> {
         Ok(Some(match message {
-            "*-connected?-*" => [self.0.state().open.is_some()].into(),
-            "*-stream-*" => Value::foreign(Stream(Arc::clone(&self.0))),
-            "*-read-*" => match self.0.read(Some(context.session()))? {
+            "*-connected?-*" => [self.file.state().open.is_some()].into(),
+            "*-stream-*" => Value::foreign(Stream {
+                file: self.file.clone(),
+            }),
+            "*-read-*" => match self.file.read(Some(context.session()))? {
                 Some((line, types::StringValue)) => [line].into(),
                 Some((line, ty)) => Atom::node(ty, &line)?.into(),
                 None => Value::Void,
@@ -259,7 +300,7 @@ impl ForeignValue for Stream {
     }
 
     fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
-        let line = self.0.read(caller.as_deref().map(Context::session))?;
+        let line = self.file.read(caller.as_deref().map(Context::session))?;
         Ok(Vec::from_iter(line.map(|(line, _)| line)).into())
     }
 

@@ -1,17 +1,19 @@
-//! What a storage node asks of the place that keeps its atoms.
+//! The trait [`Backend`], which every kind of store implements, and the requests that it takes.
 
-use std::fmt::Display;
+use atomspace::{Atom, AtomSpace, Context, Result, Type, Value};
 
-use atomspace::{Atom, AtomSpace, Context, Error, Result, Type, Value};
+use crate::error::NodeError;
 
 /// What to bring into the context's space.
 #[derive(Clone, Copy)]
 pub enum Read<'a> {
     /// All of an atom's values.
     Atom(&'a Atom),
+    /// An atom's value under a key.
     Value(&'a Atom, &'a Atom),
-    /// The links that hold an atom, perhaps of one type, with their values.
+    /// An atom's incoming set, with its values. With a type, only the links of that type.
     Incoming(&'a Atom, Option<Type>),
+    /// The atoms of exactly this type, with their values.
     Type(Type),
     Everything,
 }
@@ -32,37 +34,59 @@ impl<'a> Write<'a> {
         let (Self::Atom(atom) | Self::Value(atom, _) | Self::Add(atom, ..)) = self;
         atom
     }
+
+    /// The one key that is written, or `None` if all are.
+    pub fn key(self) -> Option<&'a Atom> {
+        match self {
+            Self::Atom(_) => None,
+            Self::Value(_, key) | Self::Add(_, key, _) => Some(key),
+        }
+    }
 }
 
+/// The outcome of a deletion. Among a proxy's parts, the greatest counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Deletion {
-    /// Nobody took the request, so the atom stays in memory too.
-    Dropped,
+    /// No store took the request, so the atom stays in memory too.
+    Ignored,
     Done,
-    /// A link holds the atom.
-    Held,
+    /// The atom stays, since a link contains it.
+    Referenced,
 }
 
-/// How a run ended badly.
+/// How the program that closes a store has ended. Only a persistent space tells them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mishap {
-    /// An error. A kept space stays as at its last barrier.
+pub enum Exit {
+    /// Everything is saved.
+    Success,
+    /// After an error, a persistent space stays as at its last barrier.
     Failure,
-    /// A signal. A kept space also saves what `store-atom` was given.
+    /// After a signal, it also saves what `store-atom` was given since.
     Signal,
 }
 
+/// A command about the storage behind a server.
+#[derive(Clone, Copy)]
+pub enum ProxyCommand<'a> {
+    /// The first node is the proxy. The others are its parts, at any depth.
+    Set(&'a [Atom]),
+    Open,
+    Close,
+}
+
 /// A request for the result of a query, which is cached under a key.
-pub struct Question<'a> {
+pub struct QueryRequest<'a> {
     pub query: &'a Atom,
     pub key: &'a Atom,
     /// The key for the time at which the query ran.
     pub time_key: Option<&'a Atom>,
+    /// Whether the query must run again, even if a result is cached.
     pub is_fresh: bool,
 }
 
 /// An open store. Writes may wait in a buffer until a barrier, but reads see them.
-/// The defaults drop a request, as proxies do with those that they do not serve.
+///
+/// The default methods ignore their request, as a proxy does with those that it does not serve.
 pub trait Backend: Send + Sync {
     fn read(&self, _: &mut Context, _: Read<'_>) -> Result<()> {
         Ok(())
@@ -72,13 +96,17 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
-    /// Writes that no barrier of another thread comes between, where the store can promise that.
+    /// Applies several writes. Where the store can promise it, no barrier of another thread comes
+    /// between them.
     fn write_all(&self, writes: &[Write<'_>]) -> Result<()> {
-        writes.iter().try_for_each(|&write| self.write(write))
+        for &write in writes {
+            self.write(write)?;
+        }
+        Ok(())
     }
 
     fn delete(&self, _: &AtomSpace, _: &Atom, _is_recursive: bool) -> Result<Deletion> {
-        Ok(Deletion::Dropped)
+        Ok(Deletion::Ignored)
     }
 
     fn store_space(&self, _: &AtomSpace) -> Result<()> {
@@ -93,7 +121,8 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
-    /// The topmost frames. Those that `current` does not list yet are made, and listed there.
+    /// Returns the topmost stored frames. Those that `current` does not list yet are made, and
+    /// listed there.
     fn load_frames(&self, _current: &AtomSpace) -> Result<Vec<AtomSpace>> {
         Ok(Vec::new())
     }
@@ -108,36 +137,36 @@ pub trait Backend: Send + Sync {
     }
 
     /// Fetches what a query could match. If the store can answer by itself, it does.
-    fn prepare(&self, _: &mut Context, _: &Question<'_>) -> Result<Option<Value>> {
+    fn prepare(&self, _: &mut Context, _: &QueryRequest<'_>) -> Result<Option<Value>> {
         Ok(None)
     }
 
-    /// Whether it follows a space in memory, so that a write needs nothing but memory.
-    fn keeps_a_space(&self) -> bool {
+    /// Whether the store mirrors a space in memory, so that a write touches nothing but memory.
+    fn is_persistent_space(&self) -> bool {
         false
     }
 
-    /// Whether it is a kept space whose changes cannot be saved.
+    /// Whether it is a persistent space whose changes cannot be saved.
+    #[cfg(feature = "server")]
     fn refuses_changes(&self) -> bool {
         false
     }
 
-    /// Hears that the value under a key only caches the result of a query.
+    /// Is told that the value under a key only caches the result of a query.
     fn note_answer(&self, _query: &Atom, _key: &Atom, _answer: &Value) {}
 
-    /// Hears which space is current, before a barrier.
+    /// Is told which space is current, before a barrier.
     fn note_current(&self, _: &AtomSpace) {}
 
-    /// Closes it after a run that did not end well. What a store was given stays given.
-    fn close_after(&self, _: Mishap) -> Result<()> {
+    /// Closes the store at the end of a program. An ordinary store saves its writes however that
+    /// ended.
+    fn close_after(&self, _: Exit) -> Result<()> {
         self.close()
     }
 
     /// Sends a command about its proxy to a server.
-    fn control_proxy(&self, _command: &str, _proxy: Option<&Atom>) -> Result<()> {
-        Err(Error::foreign(
-            "only a server has a proxy to set, open or close",
-        ))
+    fn control_proxy(&self, _: ProxyCommand<'_>) -> Result<()> {
+        Err(NodeError::NotAServer.into())
     }
 
     /// Makes all writes so far durable.
@@ -153,23 +182,17 @@ pub trait Backend: Send + Sync {
         true
     }
 
-    /// A few words on the store's state.
     /// From now on, an interrupt of the session ends a wait for a remote store.
-    fn answer_to(&self, _: &atomspace::Session) {}
+    fn interrupt_on(&self, _: &atomspace::Session) {}
 
+    /// A few words on the store's state.
     fn describe(&self) -> Result<String> {
         Ok("open".into())
     }
 }
 
-/// An error that names the store, and then the cause.
-#[cold]
-pub fn failure(place: impl Display, cause: impl Display) -> Error {
-    Error::foreign(format!("{place}: {cause}"))
-}
-
 /// Does `work` with another space as the context's.
-pub fn within<T>(
+pub fn in_space<T>(
     context: &mut Context,
     space: &AtomSpace,
     work: impl FnOnce(&mut Context) -> T,
@@ -180,8 +203,8 @@ pub fn within<T>(
     result
 }
 
-/// Runs one step of a recursion over data of any depth.
+/// Runs one step of a recursion over data of any depth, on a new stack segment if need be.
 #[inline]
-pub fn deep<T>(step: impl FnOnce() -> T) -> T {
+pub fn with_stack<T>(step: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(256 << 10, 8 << 20, step)
 }

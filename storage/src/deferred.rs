@@ -1,4 +1,5 @@
-//! A store, as a transaction sees it: writes wait for its end, and what could not be taken back is refused.
+//! A store as a transaction sees it. Writes wait until the transaction succeeds, and whatever could
+//! not be undone is refused.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -6,13 +7,16 @@ use std::sync::Arc;
 use atomspace::internal::{AtomExt, TransactionHandle, WriteSink};
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 
-use super::backend::{Backend, Deletion, Question, Read, Write};
+use super::backend::{Backend, Deletion, QueryRequest, Read, Write};
+use crate::backend::ProxyCommand;
 
 #[derive(Clone)]
-struct Deferred(Arc<dyn Backend>);
+struct Deferred {
+    backend: Arc<dyn Backend>,
+}
 
 /// A write, with the values that the atom had when it was asked for.
-struct OwnedWrite {
+struct DeferredWrite {
     atom: Atom,
     home: Option<AtomSpace>,
     key: Option<Atom>,
@@ -27,10 +31,12 @@ fn values_of(atom: &Atom, key: Option<&Atom>) -> Vec<(Atom, Value)> {
     }
 }
 
-impl OwnedWrite {
-    /// The atom as it was. If it has changed, that is a copy in a space of the same name, which a
-    /// store takes for the same frame. The space must outlive the write.
-    fn as_it_was(&self) -> Result<(Atom, Option<AtomSpace>)> {
+impl DeferredWrite {
+    /// The atom with the values that it had when the write was asked for.
+    ///
+    /// If those have changed, the result is a copy in a new space of the same name, which a store
+    /// takes for the same frame. That space is returned too, since it must outlive the write.
+    fn snapshot(&self) -> Result<(Atom, Option<AtomSpace>)> {
         let is_same =
             || self.amounts.is_some() || values_of(&self.atom, self.key.as_ref()) == self.values;
         if !self.atom.is_stale() && is_same() {
@@ -52,43 +58,45 @@ impl OwnedWrite {
     }
 }
 
-/// The store itself, unless this thread is in a transaction.
+/// The store itself, or if this thread is in a transaction, a wrapper that defers its writes.
 pub fn for_this_thread(backend: &Arc<dyn Backend>) -> Arc<dyn Backend> {
-    if TransactionHandle::current().is_open() && !backend.keeps_a_space() {
-        Arc::new(Deferred(backend.clone()))
+    if TransactionHandle::current().is_open() && !backend.is_persistent_space() {
+        Arc::new(Deferred {
+            backend: backend.clone(),
+        })
     } else {
         backend.clone()
     }
 }
 
-fn refusal<T>(what: &'static str) -> Result<T> {
+fn refuse<T>(what: &'static str) -> Result<T> {
     Err(Error::InTransaction { what })
 }
 
 impl WriteSink for Deferred {
     fn address(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+        Arc::as_ptr(&self.backend).addr()
     }
 
     fn apply(&self, items: Vec<Box<dyn Any + Send>>) -> Result<()> {
-        let owned: Vec<&OwnedWrite> = items
+        let deferred: Vec<&DeferredWrite> = items
             .iter()
             .filter_map(|item| item.downcast_ref())
             .collect();
-        let atoms = owned
+        let snapshots: Vec<_> = deferred
             .iter()
-            .map(|write| write.as_it_was())
-            .collect::<Result<Vec<_>>>()?;
-        let writes =
-            owned
-                .iter()
-                .zip(&atoms)
-                .map(|(write, (atom, _))| match (&write.key, &write.amounts) {
-                    (Some(key), Some(amounts)) => Write::Add(atom, key, amounts),
-                    (Some(key), None) => Write::Value(atom, key),
-                    (None, _) => Write::Atom(atom),
-                });
-        self.0.write_all(&Vec::from_iter(writes))
+            .map(|write| write.snapshot())
+            .collect::<Result<_>>()?;
+
+        let mut writes = Vec::with_capacity(deferred.len());
+        for (write, (atom, _)) in deferred.iter().zip(&snapshots) {
+            writes.push(match (&write.key, &write.amounts) {
+                (Some(key), Some(amounts)) => Write::Add(atom, key, amounts),
+                (Some(key), None) => Write::Value(atom, key),
+                (None, _) => Write::Atom(atom),
+            });
+        }
+        self.backend.write_all(&writes)
     }
 }
 
@@ -99,9 +107,9 @@ impl Backend for Deferred {
             _ => None,
         };
         if TransactionHandle::current().has_deferred(self, atom) {
-            return refusal("fetching what may have been stored since it began");
+            return refuse("fetching what may have been stored since it began");
         }
-        self.0.read(context, read)
+        self.backend.read(context, read)
     }
 
     fn write(&self, write: Write<'_>) -> Result<()> {
@@ -111,7 +119,7 @@ impl Backend for Deferred {
             Write::Value(_, key) => (Some(key), None),
             Write::Add(_, key, amounts) => (Some(key), Some(amounts.into())),
         };
-        let owned = OwnedWrite {
+        let owned = DeferredWrite {
             atom: atom.clone(),
             home: atom.space(),
             key: key.cloned(),
@@ -122,53 +130,53 @@ impl Backend for Deferred {
     }
 
     fn delete(&self, _: &AtomSpace, _: &Atom, _: bool) -> Result<Deletion> {
-        refusal("deleting from a storage node")
+        refuse("deleting from a storage node")
     }
 
     fn store_space(&self, _: &AtomSpace) -> Result<()> {
-        refusal("storing a whole space")
+        refuse("storing a whole space")
     }
 
     fn erase(&self) -> Result<()> {
-        refusal("erasing a storage node")
+        refuse("erasing a storage node")
     }
 
     fn store_frames(&self, _: &AtomSpace) -> Result<()> {
-        refusal("storing frames")
+        refuse("storing frames")
     }
 
     fn load_frames(&self, current: &AtomSpace) -> Result<Vec<AtomSpace>> {
-        self.0.load_frames(current)
+        self.backend.load_frames(current)
     }
 
     fn has_frame(&self, space: &AtomSpace) -> bool {
-        self.0.has_frame(space)
+        self.backend.has_frame(space)
     }
 
     fn delete_frame(&self, _: &AtomSpace) -> Result<()> {
-        refusal("deleting a stored frame")
+        refuse("deleting a stored frame")
     }
 
-    fn prepare(&self, context: &mut Context, question: &Question<'_>) -> Result<Option<Value>> {
+    fn prepare(&self, context: &mut Context, request: &QueryRequest<'_>) -> Result<Option<Value>> {
         if TransactionHandle::current().has_deferred(self, None) {
-            return refusal("querying a storage node after writing to it");
+            return refuse("querying a storage node after writing to it");
         }
-        self.0.prepare(context, question)
+        self.backend.prepare(context, request)
     }
 
-    fn control_proxy(&self, _: &str, _: Option<&Atom>) -> Result<()> {
-        refusal("a command about a server's proxy")
+    fn control_proxy(&self, _: ProxyCommand<'_>) -> Result<()> {
+        refuse("a command about a server's proxy")
     }
 
     fn barrier(&self) -> Result<()> {
-        refusal("a barrier")
+        refuse("a barrier")
     }
 
     fn is_connected(&self) -> bool {
-        self.0.is_connected()
+        self.backend.is_connected()
     }
 
     fn describe(&self) -> Result<String> {
-        self.0.describe()
+        self.backend.describe()
     }
 }

@@ -1,41 +1,50 @@
-//! Replaces a file with a finished draft, and keeps a second writer away from it.
+//! Replaces a file atomically, and keeps a second writer away from it. The new contents go to a
+//! *draft*: a temporary file that is synced and then renamed over the old one. A writer holds an
+//! advisory lock (`flock`), which passes to the draft when that takes the file's place.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind, Read};
+use std::io::{
+    ErrorKind, Read, {self},
+};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
+use crate::limits::MAX_SYMLINKS;
+
 /// The first bytes of every redb file.
 pub const DATABASE_MAGIC: [u8; 9] = *b"redb\x1a\n\xa9\r\n";
-/// As many links as Linux follows in one name.
-const MAX_LINKS: usize = 40;
 
-/// The first bytes of a regular file that has so many. A pipe is left unread.
+/// The first `N` bytes of a regular file, if it has so many. A pipe is left unread.
 pub fn start_of<const N: usize>(path: &Path) -> Option<[u8; N]> {
-    let (mut file, mut start) = (path.is_file().then(|| File::open(path))?.ok()?, [0; N]);
-    file.read_exact(&mut start).ok().map(|()| start)
-}
-
-/// A slip in a file's name must not cost a database.
-pub fn refuse_database(path: &Path) -> io::Result<()> {
-    match start_of(path) == Some(DATABASE_MAGIC) {
-        true => Err(io::Error::other("it is a database, and is not overwritten")),
-        false => Ok(()),
+    if !path.is_file() {
+        return None;
     }
+    let mut start = [0; N];
+    File::open(path).ok()?.read_exact(&mut start).ok()?;
+    Some(start)
 }
 
-/// Pipes and devices, and the names of open descriptors, whose files have other output.
+/// Fails if the file is a database, so that a mistyped name cannot overwrite one.
+pub fn refuse_database(path: &Path) -> io::Result<()> {
+    if start_of(path) == Some(DATABASE_MAGIC) {
+        return Err(io::Error::other("it is a database, and is not overwritten"));
+    }
+    Ok(())
+}
+
+/// Whether a path must be written directly, and not replaced. That is so for pipes and devices, and
+/// for names such as `/dev/stdout`, whose file may have other output.
 pub fn is_written_in_place(path: &Path) -> bool {
     let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
     (path.exists() && !path.is_file()) || descriptors.iter().any(|name| path.starts_with(name))
 }
 
-/// Where a name leads, even if no file is there yet.
+/// The path that a name's symbolic links lead to, even if no file is there yet.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_path_buf();
-    for _ in 0..MAX_LINKS {
+    for _ in 0..MAX_SYMLINKS {
         let Ok(target) = path.read_link() else {
             return Ok(path);
         };
@@ -48,25 +57,27 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
 /// Makes a file's name as durable as its contents.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     let path = path.canonicalize()?;
-    // A folder may let its files be written, and itself not be read.
-    File::open(path.parent().unwrap_or(&path)).map_or(Ok(()), |folder| folder.sync_all())
+    match File::open(path.parent().unwrap_or(&path)) {
+        Ok(folder) => folder.sync_all(),
+        // A folder may let its files be written, and not be readable itself.
+        Err(_) => Ok(()),
+    }
 }
 
-/// An open file that no other writer has.
+/// An open file with an advisory lock on it.
 #[derive(Debug)]
-pub struct Lock(File);
+pub struct Lock {
+    file: File,
+}
 
 impl Lock {
-    /// Fails with `WouldBlock` if someone else has the file, and as writing would if it is protected.
+    /// Locks a file for one writer. Fails with `WouldBlock` if someone else has it.
     pub fn for_writing(path: &Path) -> io::Result<Self> {
-        Self::take(
-            path,
-            File::options().read(true).write(true).open(path)?,
-            File::try_lock,
-        )
+        let file = File::options().read(true).write(true).open(path)?;
+        Self::take(path, file, File::try_lock)
     }
 
-    /// Other readers may have it too.
+    /// Locks a file against writers. Other readers may have it too.
     #[cfg(feature = "redb")]
     pub fn for_reading(path: &Path) -> io::Result<Self> {
         Self::take(path, File::open(path)?, File::try_lock_shared)
@@ -90,62 +101,74 @@ impl Lock {
             }
             _ => {}
         }
-        // Its last holder may have put a draft in its place.
+        // The last writer may have replaced the file between our opening and our locking it.
         let is_still_named = file.metadata()?.ino() == path.metadata()?.ino();
         if is_still_named {
-            Ok(Self(file))
+            Ok(Self { file })
         } else {
             Err(in_use())
         }
     }
 
+    #[cfg(feature = "redb")]
     pub fn file(&self) -> &File {
-        &self.0
+        &self.file
     }
 }
 
 impl Drop for Lock {
-    /// Closing is not enough: a program that another thread is starting has a copy of the descriptor.
+    /// Closing would not release the lock while a child process that another thread is starting has
+    /// a copy of the descriptor.
     fn drop(&mut self) {
-        let _ends_with_the_file = self.0.unlock();
+        let _ = self.file.unlock();
     }
 }
 
 /// A file without a name, which has the mode and owner of the one that it is to replace.
-pub struct Draft(AtomicWriteFile);
+pub struct Draft {
+    file: AtomicWriteFile,
+}
 
 impl Draft {
-    /// The caller has the lock of the file, if there is one.
+    /// Starts a draft for `path`. If that file exists, the caller must have its lock.
     pub fn of(path: &Path) -> io::Result<Self> {
-        let draft = AtomicWriteFile::options()
+        let file = AtomicWriteFile::options()
             .read(true)
             .open(follow_links(path)?)?;
         if let Ok(old) = path.metadata() {
             // Only root can give a file away, but a member can keep its group.
-            let _not_a_member = fchown(draft.as_file(), None, Some(old.gid()));
+            let _ = fchown(file.as_file(), None, Some(old.gid()));
         }
-        Ok(Self(draft))
+        Ok(Self { file })
     }
 
     pub fn file(&mut self) -> &mut File {
-        self.0.as_file_mut()
+        self.file.as_file_mut()
     }
 
-    /// Puts it in the file's place, durably, and passes the lock on to it.
-    pub fn finish(self) -> io::Result<Lock> {
-        let lock = Lock(self.0.as_file().try_clone()?);
-        let _nobody_else_knows_it = lock.0.try_lock();
-        self.0.commit().map(|()| lock)
+    /// Puts the draft in the file's place, durably, and returns the lock of the new file.
+    pub fn finish(mut self) -> io::Result<Lock> {
+        let file = self.file().try_clone()?;
+        // Nobody else knows the draft, so this fails only where there are no locks.
+        let _ = file.try_lock();
+        let lock = Lock { file };
+        self.file.commit()?;
+        Ok(lock)
     }
 }
 
-/// Has `fill` write a draft, which then takes the file's place. A crash leaves the old file or the new.
-pub fn replace<E: From<io::Error>>(
+/// Has `fill` write a draft, which then takes the file's place. A crash leaves the old file or the
+/// new.
+pub fn replace_file<E: From<io::Error>>(
     path: &Path,
     fill: impl FnOnce(&mut File) -> Result<(), E>,
 ) -> Result<(), E> {
     refuse_database(path)?;
-    let _old = path.exists().then(|| Lock::for_writing(path)).transpose()?;
+    let _lock = if path.exists() {
+        Some(Lock::for_writing(path)?)
+    } else {
+        None
+    };
     let mut draft = Draft::of(path)?;
     fill(draft.file())?;
     draft.finish()?;

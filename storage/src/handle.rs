@@ -1,12 +1,13 @@
-//! An open store, as Rust programs hold one.
+//! [`Storage`]: an open store as a Rust program holds it, with explicit stores and fetches.
 
 use std::sync::Arc;
 
 use atomspace::{Atom, AtomSpace, Context, Result, Session, Type, types};
 
-use super::address::{self, Options};
 use super::backend::{Backend, Read, Write};
 use super::operations;
+use crate::address::without_password;
+use crate::open::{OpenOptions, open_backend, split_scheme};
 
 /// An open file, database, server or cluster. Any thread may use it.
 ///
@@ -22,26 +23,29 @@ impl Storage {
     /// Opens or creates the store at a URL that starts with `file://`, `redb://`, `cog://` or
     /// `valkey://`. A bare path is a `redb` database.
     pub fn open(url: &str) -> Result<Self> {
-        Self::open_with(url, Options::default())
+        Self::open_with(url, OpenOptions::default())
     }
 
     /// Opens a database or a cluster, and refuses writes. Several readers can share a database.
     pub fn open_read_only(url: &str) -> Result<Self> {
         Self::open_with(
             url,
-            Options {
+            OpenOptions {
                 is_read_only: true,
-                ..Options::default()
+                ..OpenOptions::default()
             },
         )
     }
 
-    fn open_with(url: &str, options: Options) -> Result<Self> {
-        super::register();
-        let ty = address::node_type(url)?.unwrap_or(types::RedbStorageNode);
+    fn open_with(url: &str, options: OpenOptions) -> Result<Self> {
+        crate::node::register();
+        let ty = match split_scheme(url)? {
+            Some((ty, _)) => ty,
+            None => types::RedbStorageNode,
+        };
         Ok(Self {
-            backend: address::open(ty, url, options)?,
-            url: address::shown(url),
+            backend: open_backend(ty, url, options)?,
+            url: without_password(url),
             is_closed: false,
         })
     }
@@ -72,17 +76,17 @@ impl Storage {
 
     /// Loads an atom's values, and returns the space's copy of it.
     pub fn fetch_atom(&self, space: &AtomSpace, atom: &Atom) -> Result<Atom> {
-        self.fetch(space, Read::Atom(atom))
-            .and_then(|()| space.add(atom))
+        self.fetch(space, Read::Atom(atom))?;
+        space.add(atom)
     }
 
     /// Loads the value under one key, and returns the space's copy of the atom.
     pub fn fetch_value(&self, space: &AtomSpace, atom: &Atom, key: &Atom) -> Result<Atom> {
-        self.fetch(space, Read::Value(atom, key))
-            .and_then(|()| space.add(atom))
+        self.fetch(space, Read::Value(atom, key))?;
+        space.add(atom)
     }
 
-    /// Loads the links that hold an atom, with their values: all, or those of one exact type.
+    /// Loads an atom's incoming set, with its values: all links, or those of one exact type.
     pub fn fetch_incoming(&self, space: &AtomSpace, atom: &Atom, only: Option<Type>) -> Result<()> {
         self.fetch(space, Read::Incoming(&space.add(atom)?, only))
     }
@@ -98,21 +102,20 @@ impl Storage {
     }
 
     fn fetch(&self, space: &AtomSpace, read: Read<'_>) -> Result<()> {
-        operations::fetch(
-            &mut Context::new(&Session::new(), space.clone()),
-            &*self.backend(),
-            read,
-        )
+        let mut context = Context::new(&Session::new(), space.clone());
+        operations::fetch(&mut context, &*self.backend(), read)
     }
 
-    /// Deletes an atom from the store and the space, unless a link holds it. Says whether it did.
+    /// Deletes an atom from the store and the space. If a link contains it, it stays, and this
+    /// returns `false`.
     pub fn delete(&self, space: &AtomSpace, atom: &Atom) -> Result<bool> {
         operations::delete(&*self.backend(), space, atom, false)
     }
 
     /// Deletes an atom and every link above it, from the store and the space.
     pub fn delete_recursive(&self, space: &AtomSpace, atom: &Atom) -> Result<()> {
-        operations::delete(&*self.backend(), space, atom, true).map(drop)
+        operations::delete(&*self.backend(), space, atom, true)?;
+        Ok(())
     }
 
     /// Stores the names and parents of a frame and its ancestors, without their contents.
@@ -140,7 +143,7 @@ impl Storage {
         self.backend().barrier()
     }
 
-    /// Makes all writes durable, and lets go of the store.
+    /// Makes all writes durable, and closes the store.
     pub fn close(mut self) -> Result<()> {
         self.is_closed = true;
         self.backend.close()
@@ -150,7 +153,7 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         if !self.is_closed {
-            let _nobody_to_tell = self.backend.close();
+            let _ = self.backend.close();
         }
     }
 }

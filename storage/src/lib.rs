@@ -7,7 +7,8 @@
 //! # let folder = tempfile::tempdir().unwrap();
 //! # let url = format!("redb://{}/pets.redb", folder.path().display());
 //! let space = AtomSpace::new();
-//! let (cat, legs) = (space.node(ConceptNode, "cat")?, space.node(PredicateNode, "legs")?);
+//! let cat = space.node(ConceptNode, "cat")?;
+//! let legs = space.node(PredicateNode, "legs")?;
 //! space.set_value(&cat, &legs, [4.0])?;
 //! let storage = Storage::open(&url)?;
 //! storage.store_space(&space)?;
@@ -19,66 +20,66 @@
 //! # Ok::<(), atomspace::Error>(())
 //! ```
 
-#![allow(missing_docs)]
+// Each module uses only those in the groups before its own.
 
+// What all back ends share.
 mod address;
 mod backend;
+mod deferred;
+mod draft;
+mod error;
+mod frames;
+mod limits;
+mod message;
+mod operations;
+mod protocol;
+mod recipe;
+mod tuning;
+
+// Atoms as records in layers, for the database and the cluster.
+#[cfg(any(feature = "redb", feature = "valkey"))]
+mod records;
+
+// The back ends.
 mod client;
 #[cfg(feature = "redb")]
 mod database;
-mod deferred;
-pub mod draft;
 mod file;
-mod frames;
-mod handle;
-#[cfg(feature = "redb")]
-mod keep;
-mod messages;
-mod node;
-mod operations;
-mod proxy;
-mod recipe;
-#[cfg(any(feature = "redb", feature = "valkey"))]
-mod records;
-#[cfg(feature = "server")]
-pub mod server;
 #[cfg(feature = "valkey")]
 mod valkey;
 
-use std::sync::{Arc, Once};
-
-use atomspace::{register_executor, register_object, register_value, types};
-
-pub use self::file::{print as print_space, save as save_file};
-pub use self::handle::Storage;
-pub use self::node::close_all;
-#[cfg(fuzzing)]
-pub use self::records::codec::{decode, encode};
-#[cfg(feature = "server")]
-pub(crate) use self::{client::TOKEN, proxy::Null};
+// What scripts and Rust programs hold.
+mod handle;
+mod node;
+mod open;
 #[cfg(feature = "redb")]
-pub use self::{database::OpenError, keep::Database};
+mod persistent;
 
-/// What the bindings of a scripting language need.
+// The server.
+#[cfg(feature = "server")]
+pub mod server;
+
+#[cfg(feature = "redb")]
+pub use self::database::OpenError;
+pub use self::error::{
+    ClientError, ClusterError, Fault, FrameError, ListenError, NodeError, StorageError, UrlError,
+};
+pub use self::file::{print_space, save_file};
+pub use self::handle::Storage;
+#[cfg(feature = "redb")]
+pub use self::persistent::Database;
+
+/// What the other crates of Atomese need: the bindings of a scripting language, and exports.
+/// Nothing here is stable.
 pub mod internal {
-    pub use crate::backend::{Mishap, Read, Write};
+    pub use crate::backend::Exit;
+    pub use crate::draft::{is_written_in_place, replace_file};
+    pub use crate::message::{ALLOW_TRUNCATED, Message};
+    pub use crate::node::{StorageNode, close_all, register};
     #[cfg(feature = "redb")]
-    pub use crate::keep::keep;
-    pub use crate::messages::{MESSAGES, send};
-    pub use crate::node::{ALLOW_TRUNCATED, Node, close_all_after, close_those_of};
-    pub use crate::operations::{delete, fetch};
-}
-
-/// Makes storage nodes, and the values that they load, work in this process.
-pub fn register() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        if let Some(arrays) = atomspace::ArrayPlugin::linked() {
-            (arrays.register)();
-        }
-        register_object(types::StorageNode, |_| Ok(Arc::new(node::State::default())));
-        register_executor(types::FetchValueOfLink, operations::move_value);
-        register_executor(types::StoreValueOfLink, operations::move_value);
-        register_value(types::OpenclDataValue, recipe::make);
-    });
+    pub use crate::persistent::{attach_database, open_on_disk};
+    #[cfg(fuzzing)]
+    pub use crate::records::codec::{decode, encode};
+    #[cfg(feature = "server")]
+    pub use crate::server::host::{Callbacks, Host, start_server};
 }

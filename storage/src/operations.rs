@@ -1,12 +1,14 @@
-//! What fetching, deleting and querying do in memory, the same for every back end.
+//! The part of fetching, deleting and querying that happens in memory, which is the same for every
+//! back end.
 
 use std::time::SystemTime;
 
+use atomspace::matrix::Matrix;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value, types};
 
-use super::backend::{Backend, Deletion, Question, Read, Write};
-use super::node::Node;
+use super::backend::{Backend, Deletion, QueryRequest, Read};
 
+/// Loads into the context's space. An atom whose values are asked for is added to it first.
 pub fn fetch(context: &mut Context, backend: &dyn Backend, read: Read<'_>) -> Result<()> {
     let space = context.space();
     match read {
@@ -23,7 +25,8 @@ pub fn fetch(context: &mut Context, backend: &dyn Backend, read: Read<'_>) -> Re
     }
 }
 
-/// Deletes from the store and then from memory. Says `false` if a link in either holds the atom.
+/// Deletes an atom from the store, and then from memory. Returns `false` if a link in either
+/// contains it.
 pub fn delete(
     backend: &dyn Backend,
     space: &AtomSpace,
@@ -40,36 +43,41 @@ pub fn delete(
     }
     let deletion = backend.delete(space, atom, is_recursive)?;
     if deletion == Deletion::Done {
-        if is_recursive {
-            space.extract_recursive(atom)
-        } else {
-            space.extract(atom)
-        }?;
+        extract(space, atom, is_recursive)?;
     }
-    Ok(deletion != Deletion::Held)
+    Ok(deletion != Deletion::Referenced)
 }
 
-/// The value under `key` on the space's own copy of an atom.
+pub fn extract(space: &AtomSpace, atom: &Atom, is_recursive: bool) -> Result<()> {
+    if is_recursive {
+        space.extract_recursive(atom)?;
+    } else {
+        space.extract(atom)?;
+    }
+    Ok(())
+}
+
+/// The value under `key` on the copy of an atom that the space sees.
 pub fn seen_value(space: &AtomSpace, atom: &Atom, key: &Atom) -> Option<Value> {
     space.find(atom)?.value(key)
 }
 
-/// Leaves a query's result under its key, and returns it. One that is there is used, unless it must be
-/// fresh or has an atom that is gone. The store gets neither the query nor its result.
+/// Returns a query's result, and caches it on the query under the request's key.
+///
+/// A cached result is used, unless the request asks for a fresh one or one of its atoms is gone.
+/// The store gets neither the query nor its result.
 pub fn answer(
     context: &mut Context,
     backend: &dyn Backend,
-    question: &Question<'_>,
+    request: &QueryRequest<'_>,
 ) -> Result<Value> {
-    let (
-        &Question {
-            query,
-            key,
-            time_key,
-            is_fresh,
-        },
-        space,
-    ) = (question, context.space().clone());
+    let &QueryRequest {
+        query,
+        key,
+        time_key,
+        is_fresh,
+    } = request;
+    let space = context.space().clone();
     if !query.is_executable() {
         return Err(Error::wrong_operand(
             "fetch-query",
@@ -96,22 +104,20 @@ pub fn answer(
     if let Some(time_key) = time_key {
         space.remove_value(&query, time_key)?;
     }
-    let result = match backend.prepare(context, question)? {
+    let result = match backend.prepare(context, request)? {
         Some(answered) => answered,
         None => run(context, &query, key)?,
     };
     cache(context, key, result.clone())?;
     // A server that had the answer already has said when it was found.
     if let Some(time_key) = time_key.filter(|key| seen_value(&space, &query, key).is_none()) {
-        let now = SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_secs_f64();
-        cache(context, time_key, [now].into())?;
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        cache(context, time_key, [now.as_secs_f64()].into())?;
     }
     Ok(result)
 }
 
+/// Runs a query in memory, and returns a result that later runs do not change.
 fn run(context: &mut Context, query: &Atom, key: &Atom) -> Result<Value> {
     let result = context.execute(query)?;
     if result.value_type() != types::UnisetValue || key.same_content(query) {
@@ -122,65 +128,30 @@ fn run(context: &mut Context, query: &Atom, key: &Atom) -> Result<Value> {
     context.make_value(types::UnisetValue, members.as_values().unwrap_or_default())
 }
 
-/// Whether none of the atoms in a result has left the context's space. One that was deleted from a
-/// store is loaded outside any space.
+/// Whether every atom in a cached result is still in the context's space.
+///
+/// `is_stored` says that the result was just loaded. An atom in it that was deleted from the store
+/// then belongs to no space.
 pub fn is_current(context: &mut Context, result: &Value, is_stored: bool) -> Result<bool> {
-    let mut waiting = vec![result.clone()];
-    while let Some(value) = waiting.pop() {
-        match &value {
-            Value::Atom(atom) if atom.is_stale() || (is_stored && atom.space().is_none()) => {
+    let mut stack = vec![result.clone()];
+    while let Some(value) = stack.pop() {
+        let ty = value.value_type();
+        if let Value::Atom(atom) = &value {
+            let is_detached = atom.space().is_none();
+            if atom.is_stale() || (is_stored && is_detached) {
+                return Ok(false);
+            } else if is_detached {
+                stack.extend(atom.members().iter().map(Value::from));
+            } else if atom.to_space().is_none() && context.space().find(atom).is_none() {
                 return Ok(false);
             }
-            Value::Atom(atom) if atom.space().is_none() => {
-                waiting.extend(atom.members().iter().map(Value::from))
-            }
-            Value::Atom(atom)
-                if atom.to_space().is_none() && context.space().find(atom).is_none() =>
-            {
-                return Ok(false);
-            }
-            _ if value
-                .value_type()
-                .is_any(&[types::FloatValue, types::Float32Value]) =>
-            {
-                let rows = atomspace::matrix::Matrix::if_labelled(&value)
-                    .and_then(|matrix| matrix.rows().cloned());
-                waiting.extend(rows.iter().flat_map(|rows| rows.iter().map(Value::from)));
-            }
-            _ if [types::LinkValue, types::UnisetValue].contains(&value.value_type()) => {
-                waiting
-                    .extend_from_slice(context.contents(&value)?.as_values().unwrap_or_default());
-            }
-            _ => {}
+        } else if ty == types::LinkValue || ty == types::UnisetValue {
+            stack.extend_from_slice(context.contents(&value)?.as_values().unwrap_or_default());
+        } else if let Some(matrix) = Matrix::if_labelled(&value)
+            && let Some(rows) = matrix.rows()
+        {
+            stack.extend(rows.iter().map(Value::from));
         }
     }
     Ok(true)
-}
-
-/// Executes `FetchValueOf` and `StoreValueOf`.
-pub fn move_value(context: &mut Context, link: &Atom) -> Result<Value> {
-    let [atom, key, node, default @ ..] = link.members() else {
-        return Err(Error::wrong_operand(
-            "storage",
-            "an atom, a key and a StorageNode",
-            &link.into(),
-        ));
-    };
-    context.session().check_access(node)?;
-    let backend = Node::of(node)?.backend()?;
-    let mut named = |member: &Atom| match member.is_executable() {
-        true => Ok(context.compute(member)?.as_atom().unwrap_or(member).clone()),
-        false => Result::<Atom>::Ok(member.clone()),
-    };
-    let (atom, key) = (named(atom)?, named(key)?);
-    let atom = context.space().add(&atom)?;
-    if link.is_a(types::StoreValueOfLink) {
-        backend.write(Write::Value(&atom, &key))?;
-    } else {
-        backend.read(context, Read::Value(&atom, &key))?;
-    }
-    let value = seen_value(context.space(), &atom, &key);
-    Ok(value
-        .or(default.first().map(Value::from))
-        .unwrap_or(Value::Void))
 }

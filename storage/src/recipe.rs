@@ -1,14 +1,19 @@
-//! Takes streams, containers and device values apart for saving, and puts arrays together again.
+//! Says how a stream, a container, a matrix or a device array is saved, and puts arrays and
+//! matrices together again. A [`Recipe`] is what the text writer and the binary codec both write in
+//! place of a foreign value.
 
 use std::sync::Arc;
 
 use atomspace::internal::recipe::Recipe;
 use atomspace::matrix::{Axis, Matrix};
-use atomspace::types::{self, *};
+use atomspace::types::{
+    *, {self},
+};
 use atomspace::{ArrayBytes, Context, Error, ForeignValue, Result, Type, Value};
 
+/// The recipe of a foreign value.
 pub fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
-    let (ty, value) = (foreign.value_type(), Value::Foreign(foreign.clone()));
+    let ty = foreign.value_type();
     if let Some(array) = foreign.array_bytes()? {
         return Ok(Recipe::Array(array));
     }
@@ -22,21 +27,10 @@ pub fn recipe(foreign: &Arc<dyn ForeignValue>) -> Result<Recipe> {
         // It reads from something outside the process, and a sample would use that up.
         return Ok(Recipe::Plain(Value::Void));
     }
-    if let Some(matrix) = Matrix::if_labelled(&value) {
-        let atoms = |axis: &Axis| Value::Link(axis.iter().map(Value::from).collect());
-        let mut parts = vec![matrix.rows().map_or(Value::Void, atoms), matrix.numbers()?];
-        parts.push(
-            matrix
-                .columns()
-                .map_or_else(|| [matrix.shape()[1] as f64].into(), atoms),
-        );
-        if let Some(positions) = matrix.positions() {
-            parts.push(Value::Float(
-                positions.flatten().map(|index| index as f64).collect(),
-            ));
-        }
-        return Ok(Recipe::Made(OpenclDataValue, parts));
+    if let Some(matrix) = Matrix::if_labelled(&Value::Foreign(foreign.clone())) {
+        return Ok(Recipe::Made(OpenclDataValue, matrix_arguments(&matrix)?));
     }
+
     match (foreign.contents(None)?, foreign.shape()) {
         (Value::Float(floats), Some(shape)) => Ok(shaped(OpenclFloatValue, shape, &floats)),
         (Value::Float32(floats), Some(shape)) => Ok(shaped(OpenclFloat32Value, shape, &floats)),
@@ -54,55 +48,43 @@ fn shaped<T: bytemuck::NoUninit>(ty: Type, shape: Vec<usize>, elements: &[T]) ->
     Recipe::Array(ArrayBytes { ty, shape, bytes })
 }
 
-pub fn array(ty: Type, shape: &[usize], bytes: Vec<u8>) -> Result<Value> {
-    ArrayBytes {
-        ty,
-        shape: shape.into(),
-        bytes: bytes.into(),
+/// The arguments from which [`make_data_value`] makes a labelled matrix again.
+fn matrix_arguments(matrix: &Matrix) -> Result<Vec<Value>> {
+    let atoms = |axis: &Axis| Value::Link(axis.iter().map(Value::from).collect());
+    let [_, width] = matrix.shape();
+    let rows = matrix.rows().map(atoms).unwrap_or(Value::Void);
+    let columns = matrix.columns().map(atoms).unwrap_or([width as f64].into());
+
+    let mut arguments = vec![rows, matrix.numbers()?, columns];
+    if let Some(positions) = matrix.positions() {
+        arguments.push(Value::Float(
+            positions.flatten().map(|index| index as f64).collect(),
+        ));
     }
-    .into_value()
+    Ok(arguments)
 }
 
-/// Makes the array that text gives as `(OpenclDataValue shape elements)`. The elements are a flat
-/// array, or two strings: its type, and its bytes in hexadecimal.
-/// With atoms in place of a shape, it is a matrix that knows its rows, its columns or both.
-pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
-    let malformed = || Error::Malformed {
-        ty,
-        reason: "it takes a shape, and an array or else a type's name and hexadecimal bytes".into(),
-    };
-    let axis = |atoms: &[Value]| {
-        let atoms: Option<Vec<_>> = atoms.iter().map(|it| it.as_atom().cloned()).collect();
-        atoms.map(Axis::from).ok_or_else(malformed)
-    };
-    let (shape, elements) = match arguments {
-        [Value::Float(shape), elements] => (shape, elements),
+/// The constructor of `OpenclDataValue`, which is how a saved array or matrix is written.
+///
+/// | Arguments | Value |
+/// |---|---|
+/// | shape, flat array | That array with the shape |
+/// | shape, type's name and hexadecimal bytes | An array with exactly those bytes |
+/// | row atoms, numbers, width | A dense matrix whose rows have atoms |
+/// | row atoms or void, numbers, column atoms | A dense matrix whose columns have atoms |
+/// | row atoms, numbers, column atoms, positions | A sparse matrix |
+pub fn make_data_value(context: &mut Context, _: Type, arguments: &[Value]) -> Result<Value> {
+    let matrix = match arguments {
+        [Value::Float(shape), elements] => return make_array(shape, elements),
         [Value::Link(rows), numbers, Value::Float(width)] if width.len() == 1 => {
-            return Ok(Matrix::labelled(
-                numbers.clone(),
-                width[0] as usize,
-                Some(axis(rows)?),
-                None,
-            )?
-            .into());
+            Matrix::labelled(numbers.clone(), width[0] as usize, Some(axis(rows)?), None)?
         }
-        [
-            rows @ (Value::Link(_) | Value::Void),
-            numbers,
-            Value::Link(columns),
-        ] => {
-            let rows = if let Value::Link(rows) = rows {
-                Some(axis(rows)?)
-            } else {
-                None
-            };
-            return Ok(Matrix::labelled(
-                numbers.clone(),
-                columns.len(),
-                rows,
-                Some(axis(columns)?),
-            )?
-            .into());
+        [Value::Void, numbers, Value::Link(columns)] => {
+            Matrix::labelled(numbers.clone(), columns.len(), None, Some(axis(columns)?))?
+        }
+        [Value::Link(rows), numbers, Value::Link(columns)] => {
+            let rows = Some(axis(rows)?);
+            Matrix::labelled(numbers.clone(), columns.len(), rows, Some(axis(columns)?))?
         }
         [
             Value::Link(rows),
@@ -110,38 +92,53 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
             Value::Link(columns),
             Value::Float(positions),
         ] => {
-            let pairs = Vec::from_iter(
-                positions
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|pair| pair.map(|it| it as u32)),
-            );
-            return Ok(Matrix::sparse(
+            let (pairs, _) = positions.as_chunks();
+            let pairs: Vec<[u32; 2]> = pairs
+                .iter()
+                .map(|&[row, column]| [row as u32, column as u32])
+                .collect();
+            Matrix::sparse(
                 context,
                 [axis(rows)?, axis(columns)?],
                 &pairs,
                 numbers.clone(),
             )?
-            .into());
         }
         _ => return Err(malformed()),
     };
-    let shape: Vec<usize> = shape.iter().map(|&extent| extent as usize).collect();
-    let Value::String(texts) = elements else {
-        let Value::Foreign(flat) = elements else {
-            return Err(malformed());
-        };
-        let flat = flat.array_bytes()?.ok_or_else(malformed)?;
-        return ArrayBytes { shape, ..flat }.into_value();
+    Ok(matrix.into())
+}
+
+fn make_array(shape: &[f64], elements: &Value) -> Result<Value> {
+    let shape = shape.iter().map(|&extent| extent as usize).collect();
+    let array = match elements {
+        Value::Foreign(flat) => ArrayBytes {
+            shape,
+            ..flat.array_bytes()?.ok_or_else(malformed)?
+        },
+        Value::String(texts) if texts.len() == 2 => ArrayBytes {
+            ty: texts[0].parse()?,
+            shape,
+            bytes: from_hexadecimal(&texts[1]).ok_or_else(malformed)?.into(),
+        },
+        _ => return Err(malformed()),
     };
-    let [name, digits] = &texts[..] else {
-        return Err(malformed());
-    };
-    let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-    let bytes = (0..digits.len())
-        .step_by(2)
-        .map(byte)
-        .collect::<Option<_>>();
-    array(name.parse()?, &shape, bytes.ok_or_else(malformed)?)
+    array.into_value()
+}
+
+fn from_hexadecimal(digits: &str) -> Option<Vec<u8>> {
+    let byte = |start| u8::from_str_radix(digits.get(start..start + 2)?, 16).ok();
+    (0..digits.len()).step_by(2).map(byte).collect()
+}
+
+fn axis(atoms: &[Value]) -> Result<Axis> {
+    let atoms: Option<Vec<_>> = atoms.iter().map(|value| value.as_atom().cloned()).collect();
+    atoms.map(Axis::from).ok_or_else(malformed)
+}
+
+fn malformed() -> Error {
+    Error::Malformed {
+        ty: OpenclDataValue,
+        reason: "it takes a shape, and an array or else a type's name and hexadecimal bytes".into(),
+    }
 }

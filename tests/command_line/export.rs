@@ -328,3 +328,18 @@ fn a_neighbourhood_fetches_each_atom_once() {
     assert_eq!(around.links().len(), 2);
     assert_eq!(fetched, ["a", "b", "c"]);
 }
+
+#[test]
+fn a_store_that_a_loaded_script_left_open_is_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#"
+        (use-modules (opencog) (opencog persist) (opencog persist-file))
+        (cog-open (FileStorageNode "kept.scm"))
+        (store-atom (Concept "a"))"#;
+    fs::write(folder.path().join("script.scm"), script).unwrap();
+
+    run(folder.path(), "export - -l script.scm --type Concept").unwrap();
+
+    let kept = fs::read_to_string(folder.path().join("kept.scm")).unwrap();
+    assert!(kept.contains("\"a\""), "{kept}");
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex};
 
-use atomese::storage::{Database, OpenError, Storage};
+use atomese::storage::{OpenError, Storage};
 use atomese::types::*;
 use atomese::{Atom, AtomSpace};
 use fastrand::Rng;
@@ -178,7 +178,7 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
         // Each state, with the number of events by which it was acknowledged.
         let mut states = vec![(0, describe(&space_of("(List)")))];
         for _opening in 0..3 {
-            let database = Database::open_on(disk.clone()).unwrap();
+            let database = storage::internal::open_on_disk(disk.clone()).unwrap();
             for _commit in 0..4 {
                 change(database.space(), &mut random);
                 database.commit().unwrap();
@@ -197,7 +197,7 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
                 syncs[random.usize(..syncs.len())]
             };
             let survivor = Disk::of(after_power_cut(&start, &events[..moment], &mut random));
-            let database = Database::open_on(survivor.clone())
+            let database = storage::internal::open_on_disk(survivor.clone())
                 .unwrap_or_else(|error| panic!("seed {seed}, event {moment}: {error}"));
             let found = describe(database.space());
             let acknowledged = states
@@ -216,7 +216,7 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
             let expected = describe(database.space());
             database.close().unwrap();
             assert!(
-                describe(Database::open_on(survivor).unwrap().space()) == expected,
+                describe(storage::internal::open_on_disk(survivor).unwrap().space()) == expected,
                 "seed {seed}, after event {moment}"
             );
         }
@@ -233,7 +233,7 @@ fn a_flipped_bit_gives_all_the_data_or_an_error() {
             .unwrap()
     });
     let disk = Disk::of(file_of(&space));
-    let database = Database::open_on(disk.clone()).unwrap();
+    let database = storage::internal::open_on_disk(disk.clone()).unwrap();
     for _commit in 0..3 {
         change(database.space(), &mut random);
         database.commit().unwrap();
@@ -261,7 +261,7 @@ fn a_flipped_bit_gives_all_the_data_or_an_error() {
             }
         };
         bytes[offset] ^= 1 << bit;
-        outcomes.insert(match Database::open_on(Disk::of(bytes)) {
+        outcomes.insert(match storage::internal::open_on_disk(Disk::of(bytes)) {
             Ok(database) => {
                 assert!(
                     describe(database.space()) == expected,
@@ -281,10 +281,10 @@ fn a_flipped_bit_gives_all_the_data_or_an_error() {
 fn after_a_full_disk_the_file_is_as_it_was_and_the_next_commit_succeeds() {
     let mut random = Rng::with_seed(3);
     let disk = Disk::of(file_of(&space_of("(List)")));
-    let database = Database::open_on(disk.clone()).unwrap();
+    let database = storage::internal::open_on_disk(disk.clone()).unwrap();
     let reopened = || {
         describe(
-            Database::open_on(Disk::of(disk.contents().bytes.clone()))
+            storage::internal::open_on_disk(Disk::of(disk.contents().bytes.clone()))
                 .unwrap()
                 .space(),
         )
@@ -316,12 +316,18 @@ fn after_a_full_disk_the_file_is_as_it_was_and_the_next_commit_succeeds() {
 #[test]
 fn reading_writes_nothing_even_after_a_crash() {
     let disk = Disk::of(file_of(&space_of("(List)")));
-    let writer = Database::open_on(disk.clone()).unwrap();
+    let writer = storage::internal::open_on_disk(disk.clone()).unwrap();
     assert!(disk.contents().events.is_empty());
     writer.space().node(ItemNode, "new").unwrap();
     writer.commit().unwrap();
     let crashed = Disk::of(disk.contents().bytes.clone());
-    assert_eq!(Database::open_on(crashed.clone()).unwrap().space().len(), 2);
+    assert_eq!(
+        storage::internal::open_on_disk(crashed.clone())
+            .unwrap()
+            .space()
+            .len(),
+        2
+    );
     assert!(crashed.contents().events.is_empty() && crashed.contents().bytes_read > 0);
 }
 

@@ -89,7 +89,7 @@ fn with_reserved(mut data: Properties, name: &str, text: &str) -> Result<Propert
                 "a value has the key {}, which GraphML needs for itself",
                 quoted(name)
             );
-            Err(Fault::mismatch(cause, "choose the keys with_reserved --key").into())
+            Err(Fault::mismatch(cause, "choose the keys with --key").into())
         }
     }
 }

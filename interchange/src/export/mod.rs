@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use atomspace::{Context, Error, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use storage::draft;
+use storage::internal::{is_written_in_place, replace_file};
 
 use self::fields::TypedTable;
 use self::graph::Graph;
@@ -148,13 +148,13 @@ impl Export {
 fn replace(path: &Path, write: impl FnOnce(Out<'_>) -> Result<(), WriteError>) -> Result<()> {
     let outcome = if is_stdio(path) {
         write_buffered(path, &mut io::stdout(), write)
-    } else if draft::is_written_in_place(path) {
+    } else if is_written_in_place(path) {
         match File::options().create(true).append(true).open(path) {
             Ok(mut file) => write_buffered(path, &mut file, write),
             Err(cause) => Err(cause.into()),
         }
     } else {
-        draft::replace(path, |file| write_buffered(path, file, write))
+        replace_file(path, |file| write_buffered(path, file, write))
     };
 
     match outcome {

@@ -1,4 +1,5 @@
-//! What Tab offers: names, keywords, modules, paths and commands, by where the cursor stands.
+//! Tab completion. What is offered depends on where the cursor stands: names, keywords, modules,
+//! paths or the REPL's commands.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -55,7 +56,7 @@ pub fn complete(interpreter: &mut Interpreter, text: &str) -> (usize, Vec<Pair>)
 }
 
 impl<'a> Cursor<'a> {
-    /// `None` inside a comment.
+    /// Takes apart the text before the cursor. Returns `None` inside a comment.
     fn at_end_of(text: &'a str) -> Option<Self> {
         let mut lists = vec![Vec::new()];
         let mut rest = text;
@@ -84,12 +85,7 @@ impl<'a> Cursor<'a> {
                 '\'' | '`' => 1,
                 _ if first.is_whitespace() => first.len_utf8(),
                 _ => {
-                    // The character after `#\` is part of the word, whatever it is.
-                    let literal = rest
-                        .strip_prefix("#\\")
-                        .and_then(|after| after.chars().next());
-                    let skipped = literal.map_or(0, |letter| 2 + letter.len_utf8());
-                    let Some(length) = rest[skipped..].find(ends_a_word) else {
+                    let Some(length) = word_length(rest) else {
                         let word = rest
                             .strip_prefix(",@")
                             .unwrap_or(rest)
@@ -100,8 +96,8 @@ impl<'a> Cursor<'a> {
                             is_in_string: false,
                         });
                     };
-                    lists.last_mut()?.push(&rest[..skipped + length]);
-                    skipped + length
+                    lists.last_mut()?.push(&rest[..length]);
+                    length
                 }
             };
             rest = &rest[length..];
@@ -129,6 +125,19 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// The length of the word that the text starts with, or `None` if the text ends inside it.
+fn word_length(text: &str) -> Option<usize> {
+    // The character after `#\` is part of the word, whatever it is.
+    let skipped = match text
+        .strip_prefix("#\\")
+        .and_then(|after| after.chars().next())
+    {
+        Some(letter) => 2 + letter.len_utf8(),
+        None => 0,
+    };
+    Some(skipped + text[skipped..].find(ends_a_word)?)
+}
+
 fn ends_a_word(letter: char) -> bool {
     letter.is_whitespace() || "()[]\";".contains(letter)
 }
@@ -136,9 +145,9 @@ fn ends_a_word(letter: char) -> bool {
 /// The bytes up to and with the closing quote, if there is one.
 fn string_length(inside: &str) -> Option<usize> {
     let mut is_escaped = false;
-    for (at, byte) in inside.bytes().enumerate() {
+    for (offset, byte) in inside.bytes().enumerate() {
         if byte == b'"' && !is_escaped {
-            return Some(at + 1);
+            return Some(offset + 1);
         }
         is_escaped = byte == b'\\' && !is_escaped;
     }
@@ -181,20 +190,18 @@ fn paths(folder: &str, start: &str) -> Vec<Pair> {
 }
 
 /// The names in a folder. That of a subfolder ends in a slash.
-fn entries(folder: &Path) -> impl Iterator<Item = String> + use<> {
-    folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| {
-            let name = entry.file_name().into_string().ok()?;
-            Some(if entry.path().is_dir() {
+fn entries(folder: &Path) -> Vec<String> {
+    let mut names = Vec::new();
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if let Ok(name) = entry.file_name().into_string() {
+            names.push(if entry.path().is_dir() {
                 name + "/"
             } else {
                 name
-            })
-        })
+            });
+        }
+    }
+    names
 }
 
 /// The words that follow `outer` in the name of a built-in module, or of one on the load path.
@@ -202,12 +209,9 @@ fn module_parts(interpreter: &mut Interpreter, outer: &[&str]) -> BTreeSet<Strin
     let mut parts = BTreeSet::new();
     for (module, _) in interpreter.built_in_names() {
         let words = Vec::from_iter(module.split(' '));
-        parts.extend(
-            words
-                .strip_prefix(outer)
-                .and_then(<[_]>::first)
-                .map(|word| word.to_string()),
-        );
+        if let Some([next, ..]) = words.strip_prefix(outer) {
+            parts.insert(next.to_string());
+        }
     }
     let load_path = interpreter.eval("%load-path").unwrap_or_default();
     for folder in load_path.iter() {
@@ -222,11 +226,13 @@ fn module_parts(interpreter: &mut Interpreter, outer: &[&str]) -> BTreeSet<Strin
 /// The keywords in the help of the innermost open call that has a fitting one, or else in any help.
 fn keywords(interpreter: &mut Interpreter, cursor: &Cursor<'_>) -> BTreeSet<String> {
     for list in cursor.lists.iter().rev() {
-        let operator = list.iter().find(|word| **word != "apply");
-        let help = operator.and_then(|name| interpreter.describe(name).ok());
-        let found = help
-            .map(|help| keywords_in(&help.to_string()))
-            .unwrap_or_default();
+        let Some(operator) = list.iter().find(|word| **word != "apply") else {
+            continue;
+        };
+        let Ok(help) = interpreter.describe(operator) else {
+            continue;
+        };
+        let found = keywords_in(&help.to_string());
         if found.iter().any(|keyword| keyword.starts_with(cursor.word)) {
             return found;
         }
@@ -246,13 +252,11 @@ fn keywords(interpreter: &mut Interpreter, cursor: &Cursor<'_>) -> BTreeSet<Stri
 fn keywords_in(help: &str) -> BTreeSet<String> {
     let mut keywords = BTreeSet::new();
     for after in help.split("#:").skip(1) {
-        let name = after
-            .split(|letter| ends_a_word(letter) || ",.:`".contains(letter))
-            .next();
-        keywords.extend(
-            name.filter(|name| !name.is_empty())
-                .map(|name| format!("#:{name}")),
-        );
+        let end = after.find(|letter| ends_a_word(letter) || ",.:`".contains(letter));
+        let name = &after[..end.unwrap_or(after.len())];
+        if !name.is_empty() {
+            keywords.insert(format!("#:{name}"));
+        }
     }
     keywords
 }

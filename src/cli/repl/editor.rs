@@ -11,15 +11,15 @@ use rustyline::hint::Hinter;
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Config, Context, Editor, Helper};
-use sexpr::{Error, Result};
+use sexpr::Result;
 
 use super::{Repl, completion};
+use crate::cli::shutdown::system_error;
 
 const HISTORY_ENTRIES: usize = 2000;
 
 pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
-    let failed =
-        |error: ReadlineError| Error::new("system-error", format!("the terminal failed: {error}"));
+    let failed = |error: ReadlineError| system_error(format!("the terminal failed: {error}"));
     let config = Config::builder()
         .completion_type(CompletionType::List)
         .max_history_size(HISTORY_ENTRIES)
@@ -27,17 +27,20 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
     let mut editor = Editor::<_, FileHistory>::with_config(config.build()).map_err(failed)?;
     // This replaces the editor's handler. At the prompt, Ctrl-C is a key and sends no signal.
     let session = repl.interpreter.session();
-    ctrlc::set_handler(move || session.interrupt())
-        .map_err(|error| Error::new("system-error", error.to_string()))?;
+    ctrlc::set_handler(move || session.interrupt()).map_err(system_error)?;
     let history = history_file();
     // The REPL is of use even where history cannot be kept.
-    history.as_ref().map(|file| editor.load_history(file));
+    if let Some(file) = &history {
+        let _ = editor.load_history(file);
+    }
     repl.print(concat!(
         "Atomese ",
         env!("CARGO_PKG_VERSION"),
         ". Enter ,help for help.\n"
     ))?;
-    editor.set_helper(Some(Assistant(RefCell::new(repl))));
+    editor.set_helper(Some(EditorHelper {
+        repl: RefCell::new(repl),
+    }));
     let mut prompt = String::from("atomese> ");
     loop {
         let entry = editor.readline(&prompt);
@@ -45,13 +48,12 @@ pub(super) fn run(repl: &mut Repl<'_>) -> Result<()> {
             editor
                 .add_history_entry(atomspace::internal::passwords::mask(text))
                 .map_err(failed)?;
-            history.as_ref().map(|file| editor.append_history(file));
+            if let Some(file) = &history {
+                let _ = editor.append_history(file);
+            }
         }
-        let repl = editor
-            .helper_mut()
-            .expect("the editor has its helper")
-            .0
-            .get_mut();
+        let helper = editor.helper_mut().expect("the editor has its helper");
+        let repl = helper.repl.get_mut();
         match entry {
             Ok(text) => repl.enter(&text)?,
             Err(ReadlineError::Interrupted) => {}
@@ -76,25 +78,25 @@ fn history_file() -> Option<PathBuf> {
 }
 
 /// What the editor asks while a form is typed.
-struct Assistant<'a, 'b>(RefCell<&'a mut Repl<'b>>);
+struct EditorHelper<'a, 'b> {
+    repl: RefCell<&'a mut Repl<'b>>,
+}
 
-impl Completer for Assistant<'_, '_> {
+impl Completer for EditorHelper<'_, '_> {
     type Candidate = Pair;
 
     fn complete(
         &self,
         line: &str,
-        at: usize,
+        cursor: usize,
         _: &Context<'_>,
     ) -> rustyline::Result<(usize, Vec<Pair>)> {
-        Ok(completion::complete(
-            self.0.borrow_mut().interpreter,
-            &line[..at],
-        ))
+        let mut repl = self.repl.borrow_mut();
+        Ok(completion::complete(repl.interpreter, &line[..cursor]))
     }
 }
 
-impl Validator for Assistant<'_, '_> {
+impl Validator for EditorHelper<'_, '_> {
     fn validate(&self, input: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
         Ok(if Interpreter::is_unfinished(input.input()) {
             ValidationResult::Incomplete
@@ -104,10 +106,10 @@ impl Validator for Assistant<'_, '_> {
     }
 }
 
-impl Hinter for Assistant<'_, '_> {
+impl Hinter for EditorHelper<'_, '_> {
     type Hint = String;
 }
 
-impl Highlighter for Assistant<'_, '_> {}
+impl Highlighter for EditorHelper<'_, '_> {}
 
-impl Helper for Assistant<'_, '_> {}
+impl Helper for EditorHelper<'_, '_> {}

@@ -6,85 +6,84 @@ use atomese::{Context, Result, Value};
 
 const SHOWN_ROWS: usize = 12;
 const SHOWN_COLUMNS: usize = 8;
-const LONGEST_NAME: usize = 48;
+const MAX_LABEL_CHARACTERS: usize = 48;
 
-/// `None` unless the value is a matrix whose rows have atoms.
+/// One line of the table.
+struct Row {
+    labels: String,
+    numbers: String,
+}
+
+/// The first rows of a matrix as text. Returns `None` unless the value is a matrix whose rows have
+/// atoms.
 pub fn table(context: &mut Context, value: &Value) -> Result<Option<String>> {
-    // Reading any other value, such as a stream, could have effects.
-    let is_vector = [FloatValue, Float32Value, BoolValue].contains(&value.value_type());
-    let matrix = is_vector.then(|| Matrix::try_from(value).ok()).flatten();
-    let Some(matrix) = matrix.filter(|it| it.rows().is_some()) else {
+    // Reading any other value, such as a stream, could have side effects.
+    let ty = value.value_type();
+    if ![FloatValue, Float32Value, BoolValue].contains(&ty) {
         return Ok(None);
+    }
+    let matrix = match Matrix::try_from(value) {
+        Ok(matrix) if matrix.rows().is_some() => matrix,
+        _ => return Ok(None),
     };
-    let ([height, width], numbers) = (
-        matrix.shape(),
-        context.contents(&matrix.numbers()?)?.to_floats()?,
-    );
-    let is_narrow = value.is_a(Float32Value);
-    let number = |it: &f64| {
-        if is_narrow {
-            format!("{:?}", *it as f32)
+    let [height, width] = matrix.shape();
+    let numbers = context.contents(&matrix.numbers()?)?.to_floats()?;
+    let print = |&number: &f64| {
+        if ty == Float32Value {
+            format!("{:?}", number as f32)
         } else {
-            format!("{it:?}")
+            format!("{number:?}")
         }
     };
-    let (title, count, lines): (_, _, Vec<(String, String)>) = match matrix.positions() {
-        Some(positions) => {
-            let entry = |([row, column], it): ([usize; 2], _)| {
-                (
-                    format!(
-                        "{} {}",
-                        name(matrix.rows(), row),
-                        name(matrix.columns(), column)
-                    ),
-                    number(it),
-                )
-            };
-            (
-                "sparse matrix",
-                numbers.len(),
-                positions
-                    .zip(&numbers)
-                    .take(SHOWN_ROWS)
-                    .map(entry)
-                    .collect(),
-            )
+
+    let mut rows = Vec::new();
+    let (title, row_count) = if let Some(positions) = matrix.positions() {
+        for ([row, column], number) in positions.zip(&numbers).take(SHOWN_ROWS) {
+            let labels = [label(matrix.rows(), row), label(matrix.columns(), column)].join(" ");
+            rows.push(Row {
+                labels,
+                numbers: print(number),
+            });
         }
-        None => {
-            let row = |at: usize| {
-                let cells = numbers[at * width..][..width]
-                    .iter()
-                    .take(SHOWN_COLUMNS)
-                    .map(number);
-                let cells =
-                    Vec::from_iter(cells.chain((width > SHOWN_COLUMNS).then(|| "...".into())));
-                (name(matrix.rows(), at), cells.join(" "))
-            };
-            (
-                "matrix",
-                height,
-                (0..height.min(SHOWN_ROWS)).map(row).collect(),
-            )
+        ("sparse matrix", numbers.len())
+    } else {
+        for row in 0..height.min(SHOWN_ROWS) {
+            let shown = &numbers[row * width..][..width.min(SHOWN_COLUMNS)];
+            let mut cells: Vec<String> = shown.iter().map(print).collect();
+            if width > SHOWN_COLUMNS {
+                cells.push("...".into());
+            }
+            rows.push(Row {
+                labels: label(matrix.rows(), row),
+                numbers: cells.join(" "),
+            });
         }
+        ("matrix", height)
     };
-    let margin = lines
+
+    let margin = rows
         .iter()
-        .map(|it| it.0.chars().count())
+        .map(|row| row.labels.chars().count())
         .max()
         .unwrap_or(0);
-    let mut text = format!("{title} of {height} × {width}, a {}", value.value_type());
-    text.extend(
-        lines
-            .iter()
-            .map(|(names, cells)| format!("\n  {names:margin$}  {cells}")),
-    );
-    text.extend((count > SHOWN_ROWS).then(|| format!("\n  ... {} more", count - SHOWN_ROWS)));
+    let mut text = format!("{title} of {height} × {width}, a {ty}");
+    for Row { labels, numbers } in rows {
+        text += &format!("\n  {labels:margin$}  {numbers}");
+    }
+    if row_count > SHOWN_ROWS {
+        text += &format!("\n  ... {} more", row_count - SHOWN_ROWS);
+    }
     Ok(Some(text))
 }
 
-fn name(axis: Option<&Axis>, at: usize) -> String {
-    let text = axis.map_or_else(|| at.to_string(), |axis| format!("{:?}", axis[at]));
-    text.char_indices()
-        .nth(LONGEST_NAME)
-        .map_or_else(|| text.clone(), |(end, _)| format!("{}...", &text[..end]))
+/// The atom of a row or a column, shortened; or its position if it has none.
+fn label(axis: Option<&Axis>, position: usize) -> String {
+    let Some(axis) = axis else {
+        return position.to_string();
+    };
+    let text = format!("{:?}", axis[position]);
+    match text.char_indices().nth(MAX_LABEL_CHARACTERS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
 }

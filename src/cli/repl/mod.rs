@@ -10,7 +10,7 @@ use std::io::IsTerminal;
 use std::time::Instant;
 
 use atomese::Interpreter;
-use sexpr::{Error, Result, Source, Value};
+use sexpr::{Error, Result, Source, Value, Vm};
 
 use super::script::report_within;
 
@@ -43,6 +43,15 @@ pub fn run(interpreter: &mut Interpreter) -> Result<()> {
     }
 }
 
+/// Where the text's first form is. An unfinished one counts too, so that evaluating it reports the
+/// mistake.
+fn next_form(text: &str) -> Option<std::ops::Range<usize>> {
+    match Interpreter::first_form(text) {
+        None if Interpreter::is_unfinished(text) => Some(0..text.len()),
+        form => form,
+    }
+}
+
 struct Repl<'a> {
     interpreter: &'a mut Interpreter,
     /// How many of `$1`, `$2` and so on are bound.
@@ -55,9 +64,7 @@ impl Repl<'_> {
     /// Runs each form and command of a text, and reports their errors.
     fn enter(&mut self, text: &str) -> Result<()> {
         let mut rest = text;
-        while let Some(form) = Interpreter::first_form(rest)
-            .or(Interpreter::is_unfinished(rest).then_some(0..rest.len()))
-        {
+        while let Some(form) = next_form(rest) {
             let outcome = match rest[form.start..].strip_prefix(',') {
                 Some(command) => {
                     rest = command;
@@ -87,43 +94,12 @@ impl Repl<'_> {
     fn evaluate(&mut self, text: &str) -> Result<()> {
         self.interpreter.run(|vm| {
             let outcome = vm.eval_source(Source::new("<repl>", text));
-            // What is shown has been saved. So is what a failed entry did, since later ones build on it.
-            let saved = atomese::storage::commit_kept(vm);
+            // What is shown has been saved. So is what a failed entry did, since later ones build
+            // on it.
+            let saved = atomese::storage::commit(vm);
             let values = outcome?.into_values();
             saved?;
-            let mut room = SHOWN_BYTES;
-            let first = self.results + 1;
-            let mut last_shown = self.results;
-            for value in values
-                .into_iter()
-                .filter(|value| !matches!(value, Value::Unspecified))
-            {
-                self.results += 1;
-                let name = format!("${}", self.results);
-                vm.define(&name, &value);
-                if room == 0 || self.results - first >= SHOWN_ITEMS {
-                    continue;
-                }
-                let table = value
-                    .to_atomese()
-                    .map(|value| matrix::table(vm.context(), &value));
-                let shown = match table.transpose()?.flatten() {
-                    Some(table) => table,
-                    None => vm.abbreviate(&value, SHOWN_ITEMS, room)?,
-                };
-                room = room.saturating_sub(shown.len());
-                last_shown = self.results;
-                vm.fresh_line()?;
-                vm.print(&format!("{name} = {}\n", shown.trim_end_matches('\n')))?;
-            }
-            if last_shown < self.results {
-                vm.print(&format!(
-                    "... {} more, up to ${}\n",
-                    self.results - last_shown,
-                    self.results
-                ))?;
-            }
-            Ok(())
+            show_results(vm, values, &mut self.results)
         })
     }
 
@@ -157,7 +133,11 @@ impl Repl<'_> {
                 // Guile opens no prompt for an unknown name here.
                 return match help::describe(self.interpreter, subject) {
                     Ok(text) => self.print(&text),
-                    Err(error) => self.print("").map(|()| report_within(&error, SHOWN_BYTES)),
+                    Err(error) => {
+                        self.print("")?;
+                        report_within(&error, SHOWN_BYTES);
+                        Ok(())
+                    }
                 };
             }
             ("a" | "apropos", part) => help::apropos(self.interpreter, part),
@@ -165,4 +145,48 @@ impl Repl<'_> {
         };
         self.print(&text)
     }
+}
+
+/// Binds each value to the next of `$1`, `$2` and so on, and prints as many as there is room for.
+/// `count` is how many are bound.
+fn show_results(
+    vm: &mut Vm,
+    values: impl IntoIterator<Item = Value>,
+    count: &mut usize,
+) -> Result<()> {
+    let mut room = SHOWN_BYTES;
+    let mut shown = 0;
+    let mut hidden = 0;
+    for value in values {
+        if matches!(value, Value::Unspecified) {
+            continue;
+        }
+        *count += 1;
+        let name = format!("${count}");
+        vm.define(&name, &value);
+        if room == 0 || shown == SHOWN_ITEMS {
+            hidden += 1;
+            continue;
+        }
+
+        let text = abbreviate(vm, &value, room)?;
+        room = room.saturating_sub(text.len());
+        shown += 1;
+        vm.fresh_line()?;
+        vm.print(&format!("{name} = {}\n", text.trim_end_matches('\n')))?;
+    }
+    if hidden > 0 {
+        vm.print(&format!("... {hidden} more, up to ${count}\n"))?;
+    }
+    Ok(())
+}
+
+/// A value's text, in about `room` bytes.
+fn abbreviate(vm: &mut Vm, value: &Value, room: usize) -> Result<String> {
+    if let Some(value) = value.to_atomese()
+        && let Some(table) = matrix::table(vm.context(), &value)?
+    {
+        return Ok(table);
+    }
+    vm.abbreviate(value, SHOWN_ITEMS, room)
 }

@@ -1,9 +1,14 @@
 //! Runs one script, and compares what it prints with the files beside it.
 //!
-//! The project's conformance and manual tests include this file, so it uses nothing else of the crate.
+//! The project's conformance and manual tests include this file, so it uses nothing else of the
+//! crate.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    ErrorKind, {self},
+};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -11,18 +16,20 @@ use std::time::{Duration, Instant};
 /// After this long a script counts as hung, unless another limit is given.
 pub const TIMEOUT: Duration = Duration::from_secs(120);
 /// A script that prints more is stopped, before it fills the disk.
-const MOST_BYTES: u64 = 64 << 20;
-/// The status after Ctrl-C. What such a script printed is cut short, and must not be recorded.
+const MAX_OUTPUT_BYTES: u64 = 64 << 20;
+/// The status after Ctrl-C. What such a script printed is cut short, and must not be
+/// recorded.
 const INTERRUPTED: i32 = 130;
-const MOST_LINES_OF_A_DIFFERENCE: usize = 200;
+/// The most lines that are shown of a difference, or of an error.
+const MAX_SHOWN_LINES: usize = 200;
 /// So many of the last lines that a failed script printed are shown.
 const LAST_LINES: usize = 20;
 /// The most characters that are shown of any line.
-const MAX_LINE: usize = 2000;
-/// After this long, a rougher difference will do.
-const TIME_FOR_A_DIFFERENCE: Duration = Duration::from_secs(1);
+const MAX_LINE_CHARACTERS: usize = 2000;
+/// After this long, the diff settles for a result that is not minimal.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The error says why a case fails.
+/// The outcome of a case. The error is the report of why it fails.
 pub type Verdict<T = ()> = Result<T, String>;
 
 /// What a script printed. Its own folder is left out of paths.
@@ -46,20 +53,21 @@ impl Printed {
         Some(stable)
     }
 
-    /// What tells how far a script got, and what it found wrong.
+    /// The part of the output that shows how far a script got, and what it found wrong.
     fn evidence(&self) -> String {
         if !self.failed_checks.is_empty() {
-            return format!("these checks failed:\n{}", cut(&self.failed_checks));
+            return format!("these checks failed:\n{}", shortened(&self.failed_checks));
         }
         let lines = Vec::from_iter(self.out.lines());
         match &lines[lines.len().saturating_sub(LAST_LINES)..] {
             [] => String::new(),
-            last => format!("the end of its output:\n{}\n", cut(&last.join("\n"))),
+            last => format!("the end of its output:\n{}\n", shortened(&last.join("\n"))),
         }
     }
 }
 
-/// The scripts that lie directly in a folder, in order of name. Hidden files, such as an editor's, are none.
+/// The scripts that lie directly in a folder, in order of name. Hidden files, such as an editor's,
+/// are none.
 pub fn scripts_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut scripts = entries(folder)?;
     scripts.retain(|path| path.extension() == Some("scm".as_ref()) && !path.is_dir());
@@ -80,11 +88,10 @@ pub fn run(atomese: &mut Command, script: &Path, timeout: Duration) -> Verdict<P
 }
 
 fn attempt(atomese: &mut Command, script: &Path, limit: Duration) -> io::Result<Verdict<Printed>> {
-    let (scratch, streams) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    let (script, paths) = (
-        std::path::absolute(script)?,
-        ["out", "err"].map(|it| streams.path().join(it)),
-    );
+    let scratch = tempfile::tempdir()?;
+    let streams = tempfile::tempdir()?;
+    let script = std::path::absolute(script)?;
+    let paths = ["out", "err"].map(|name| streams.path().join(name));
     let mut child = atomese
         .arg("-s")
         .arg(&script)
@@ -102,8 +109,10 @@ fn attempt(atomese: &mut Command, script: &Path, limit: Duration) -> io::Result<
     );
     let read = |path| read_text(path).map(|text| text.replace(&folder, ""));
     let out = read(&paths[0])?;
-    let has_succeeded = ending.as_ref().is_ok_and(ExitStatus::success);
-    let failure = (!has_succeeded).then(|| read(&paths[1])).transpose()?;
+    let failure = match &ending {
+        Ok(status) if status.success() => None,
+        _ => Some(read(&paths[1])?),
+    };
     let failed_checks = failed_checks(&out, scratch.path()).replace(&folder, "");
     let printed = Printed {
         out,
@@ -127,7 +136,7 @@ fn failed_checks(out: &str, folder: &Path) -> String {
         .filter(|path| {
             let is_small = path
                 .metadata()
-                .is_ok_and(|file| file.is_file() && file.len() <= MOST_BYTES);
+                .is_ok_and(|file| file.is_file() && file.len() <= MAX_OUTPUT_BYTES);
             is_small && path.extension() == Some("log".as_ref())
         });
     let logged: String = logs.filter_map(|log| read_text(&log).ok()).collect();
@@ -154,7 +163,9 @@ fn failures_in(text: &str, with_values: bool) -> Vec<String> {
         } else if !line.starts_with("  ") {
             let reports = |part: &str| matches!(part.split(' ').next(), Some("FAIL" | "XPASS"));
             let is_failure = line.split(": ").take(2).any(reports);
-            failures.extend(is_failure.then(|| format!("{line}\n")));
+            if is_failure {
+                failures.push(format!("{line}\n"));
+            }
             is_in_failure = is_failure && with_values;
         }
     }
@@ -162,7 +173,7 @@ fn failures_in(text: &str, with_values: bool) -> Vec<String> {
 }
 
 fn with_evidence(why: &str, printed: &Printed) -> String {
-    let errors = cut(printed.failure.as_deref().unwrap_or_default());
+    let errors = shortened(printed.failure.as_deref().unwrap_or_default());
     let parts = [why, errors.trim_end(), &printed.evidence()];
     Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
 }
@@ -176,13 +187,13 @@ fn watch(
     let start = Instant::now();
     loop {
         let status = child.try_wait()?;
-        if streams
-            .iter()
-            .any(|path| path.metadata().is_ok_and(|it| it.len() > MOST_BYTES))
-        {
+        if streams.iter().any(|path| {
+            path.metadata()
+                .is_ok_and(|file| file.len() > MAX_OUTPUT_BYTES)
+        }) {
             return Ok(Err(format!(
                 "the script printed more than {} MiB",
-                MOST_BYTES >> 20
+                MAX_OUTPUT_BYTES >> 20
             )));
         } else if let Some(status) = status {
             return Ok(Ok(status));
@@ -237,10 +248,10 @@ pub fn check(script: &Path, printed: &Printed) -> Verdict {
 fn compare_streams(script: &Path, printed: &Printed) -> Verdict {
     let out = expected(script, "out")?.ok_or("there is no .out file; --update records one")?;
     compare("standard output", &out, &printed.out)?;
-    let failures = expected(script, "err")?.zip(printed.stable_failure());
-    failures.map_or(Ok(()), |(expected, failure)| {
-        compare("standard error", &expected, &failure)
-    })
+    if let (Some(expected), Some(failure)) = (expected(script, "err")?, printed.stable_failure()) {
+        compare("standard error", &expected, &failure)?;
+    }
+    Ok(())
 }
 
 /// Fails with the lines that differ.
@@ -249,20 +260,21 @@ pub fn compare(subject: &str, expected: &str, printed: &str) -> Verdict {
         return Ok(());
     }
     let difference = similar::TextDiff::configure()
-        .timeout(TIME_FOR_A_DIFFERENCE)
+        .timeout(DIFF_TIMEOUT)
         .diff_lines(expected, printed);
     let lines = difference
         .unified_diff()
         .header("expected", "printed")
         .to_string();
-    Err(format!("{subject} differs\n{}", cut(&lines)))
+    Err(format!("{subject} differs\n{}", shortened(&lines)))
 }
 
-fn cut(text: &str) -> String {
+/// A text with its long lines cut short, and without those past the limit.
+fn shortened(text: &str) -> String {
     let mut lines = text.split_inclusive('\n');
     let mut shown = String::new();
-    for line in lines.by_ref().take(MOST_LINES_OF_A_DIFFERENCE) {
-        match line.char_indices().nth(MAX_LINE) {
+    for line in lines.by_ref().take(MAX_SHOWN_LINES) {
+        match line.char_indices().nth(MAX_LINE_CHARACTERS) {
             Some((end, _)) => shown.extend([&line[..end], " ...\n"]),
             None => shown.push_str(line),
         }

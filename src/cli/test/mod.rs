@@ -1,22 +1,26 @@
-//! `atomese test`: finds golden-file cases, runs them side by side, and reports or records what they print.
+//! `atomese test`: finds golden-file cases, runs them side by side, and reports or records what
+//! they print.
 
 mod case;
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::process::{self, ExitCode};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::process::{
+    ExitCode, {self},
+};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use case::{Printed, Verdict};
-use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-use super::script::INTERRUPTED;
-
-static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+use super::options::{exit_with_usage_error, values};
+use super::shutdown::INTERRUPTED;
 
 pub fn command() -> Command {
     let option = |id, name| Arg::new(id).long(id).value_name(name);
@@ -62,19 +66,16 @@ pub fn command() -> Command {
                 .short('L')
                 .value_name("DIR")
                 .action(ArgAction::Append)
-                .value_parser(|it: &str| std::path::absolute(it))
+                .value_parser(|path: &str| std::path::absolute(path))
                 .help("Add a folder to each script's %load-path"),
         )
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let length = text
-        .parse()
-        .ok()
-        .and_then(|it| Duration::try_from_secs_f64(it).ok());
-    length
-        .filter(|it| !it.is_zero())
-        .ok_or("expected a number of seconds above 0")
+    match text.parse().map(Duration::try_from_secs_f64) {
+        Ok(Ok(length)) if !length.is_zero() => Ok(length),
+        _ => Err("expected a number of seconds above 0"),
+    }
 }
 
 struct Case {
@@ -83,36 +84,45 @@ struct Case {
 }
 
 pub fn run(matches: &ArgMatches) -> ExitCode {
-    let placement = super::devices::choose(matches).to_string();
-    let cases = chosen_cases(matches)
-        .unwrap_or_else(|why| clap::Error::raw(ErrorKind::InvalidValue, why + "\n").exit());
-    // The scripts get the signal too. Without the handler, their folders would be left behind.
-    let _ = ctrlc::set_handler(|| IS_INTERRUPTED.store(true, Relaxed));
+    let placement = super::devices::placement(matches).to_string();
+    let cases = chosen_cases(matches).unwrap_or_else(|why| exit_with_usage_error(why));
     let jobs = matches
         .get_one("jobs")
         .copied()
         .or(std::thread::available_parallelism().ok());
-    let (next, (sender, verdicts)) = (AtomicUsize::new(0), mpsc::channel());
-    let failures = std::thread::scope(|scope| {
-        for _ in 0..jobs.map_or(1, usize::from).min(cases.len()) {
-            let (sender, cases, next, placement) = (sender.clone(), &cases, &next, &placement);
-            scope.spawn(move || {
-                while let Some(case) = cases.get(next.fetch_add(1, Relaxed))
-                    && !IS_INTERRUPTED.load(Relaxed)
-                    && sender
-                        .send((case, test(&case.script, placement, matches)))
-                        .is_ok()
-                {}
-            });
+    let workers = jobs.map_or(1, usize::from).min(cases.len());
+
+    // The scripts get the signal too. Without a handler, their folders would be left behind.
+    let is_interrupted = std::sync::Arc::new(AtomicBool::new(false));
+    let flag = is_interrupted.clone();
+    let _ = ctrlc::set_handler(move || flag.store(true, Relaxed));
+
+    let next = AtomicUsize::new(0);
+    let work = |sender: mpsc::Sender<_>| {
+        while !is_interrupted.load(Relaxed)
+            && let Some(case) = cases.get(next.fetch_add(1, Relaxed))
+        {
+            let verdict = test(&case.script, &placement, matches);
+            if sender.send((case, verdict)).is_err() {
+                return;
+            }
         }
-        drop(sender);
+    };
+    let failures = std::thread::scope(|scope| {
+        let (sender, verdicts) = mpsc::channel();
+        for sender in std::iter::repeat_n(sender, workers) {
+            scope.spawn(|| work(sender));
+        }
         report(verdicts)
     });
-    ExitCode::from(if IS_INTERRUPTED.load(Relaxed) {
-        INTERRUPTED
+
+    if is_interrupted.load(Relaxed) {
+        INTERRUPTED.into()
+    } else if failures > 0 {
+        ExitCode::FAILURE
     } else {
-        (failures > 0).into()
-    })
+        ExitCode::SUCCESS
+    }
 }
 
 fn chosen_cases(matches: &ArgMatches) -> Result<Vec<Case>, String> {
@@ -126,26 +136,27 @@ fn chosen_cases(matches: &ArgMatches) -> Result<Vec<Case>, String> {
         } else {
             Path::new("")
         };
-        cases.extend(scripts.into_iter().map(|script| {
+        for script in scripts {
             let name = script
                 .strip_prefix(folder)
                 .unwrap_or(&script)
                 .with_extension("");
-            Case {
+            cases.push(Case {
                 name: name.display().to_string(),
                 script,
-            }
-        }));
+            });
+        }
     }
-    let filters = Vec::from_iter(matches.get_many::<String>("filter").into_iter().flatten());
+    let filters = Vec::from_iter(values(matches, "filter"));
     let found = cases.len();
-    cases.retain(|case| filters.is_empty() || filters.iter().any(|it| case.name.contains(*it)));
+    cases.retain(|case| filters.is_empty() || filters.iter().any(|text| case.name.contains(*text)));
     if cases.is_empty() {
         return Err(format!("the filter leaves none of the {found} cases"));
     }
     Ok(cases)
 }
 
+/// The script at a path, or those in a folder and its subfolders.
 fn scripts_at(path: &Path) -> io::Result<Vec<PathBuf>> {
     if !path.metadata()?.is_dir() {
         let is_script = path.extension() == Some("scm".as_ref());
@@ -155,7 +166,8 @@ fn scripts_at(path: &Path) -> io::Result<Vec<PathBuf>> {
             Err(io::Error::other("a case is a file whose name ends in .scm"))
         };
     }
-    let (mut scripts, mut waiting) = (Vec::new(), vec![path.to_owned()]);
+    let mut scripts = Vec::new();
+    let mut waiting = vec![path.to_owned()];
     while let Some(folder) = waiting.pop() {
         let here = case::scripts_in(&folder)?;
         // A subfolder with no expected output holds what the cases load.
@@ -170,7 +182,7 @@ fn scripts_at(path: &Path) -> io::Result<Vec<PathBuf>> {
             case::entries(&folder)?
                 .into_iter()
                 .rev()
-                .filter(|it| it.is_dir() && !it.is_symlink()),
+                .filter(|entry| entry.is_dir() && !entry.is_symlink()),
         );
     }
     if scripts.is_empty() {
@@ -181,7 +193,7 @@ fn scripts_at(path: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(scripts)
 }
 
-/// Says whether a file was updated.
+/// Runs one case, and checks or records its output. Returns whether a file was updated.
 fn test(script: &Path, placement: &str, matches: &ArgMatches) -> Verdict<bool> {
     let program =
         std::env::current_exe().map_err(|error| format!("cannot find atomese: {error}"))?;
@@ -203,7 +215,8 @@ fn test(script: &Path, placement: &str, matches: &ArgMatches) -> Verdict<bool> {
     }
 }
 
-/// Plain SRFI-64 leaves the exit status at 0. A script without a suite may print `FAIL` as it likes.
+/// Plain SRFI-64 leaves the exit status at 0. A script without a suite may print `FAIL` as it
+/// likes.
 fn has_failed_suite(printed: &Printed) -> bool {
     let has_suite = printed.out.contains("%%%% Starting test ");
     let has_logged_values = printed.failed_checks.contains("\n  actual-");
@@ -216,10 +229,8 @@ fn record(script: &Path, printed: &Printed) -> Verdict<bool> {
     let mut is_updated = false;
     let failure = printed.stable_failure();
     for (extension, text) in [("out", Some(&printed.out)), ("err", failure.as_ref())] {
-        let (path, earlier) = (
-            script.with_extension(extension),
-            case::expected(script, extension)?,
-        );
+        let path = script.with_extension(extension);
+        let earlier = case::expected(script, extension)?;
         if let Some(text) = text.filter(|&text| earlier.as_ref() != Some(text)) {
             std::fs::write(&path, text)
                 .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
@@ -233,7 +244,9 @@ fn record(script: &Path, printed: &Printed) -> Verdict<bool> {
 fn report<'a>(verdicts: impl IntoIterator<Item = (&'a Case, Verdict<bool>)>) -> usize {
     // The exit status is right even if the reader has left.
     let print = |line: String| drop(writeln!(io::stdout(), "{line}"));
-    let (mut passed, mut updated, mut failures) = (0, 0, Vec::new());
+    let mut passed = 0;
+    let mut updated = 0;
+    let mut failures = Vec::new();
     for (case, verdict) in verdicts {
         let word = match verdict {
             Ok(false) => {

@@ -3,7 +3,7 @@
 use opencl_values::{Counters, Device, DeviceInfo, OpenclNode, Selector};
 use sexpr::{Args, Error, Native, Result, Value, Vm};
 
-use super::thrown;
+use super::device_error;
 
 pub const NATIVES: &[Native] = &[
     Native::new(
@@ -18,7 +18,7 @@ pub const NATIVES: &[Native] = &[
         "opencl-warnings node",
         "The compiler's warnings for an open OpenclNode's program, as a list of strings.",
         |_, args| {
-            let warnings = node(args, 0)?.program().map_err(thrown)?.warnings();
+            let warnings = node(args, 0)?.program().map_err(device_error)?.warnings();
             Ok(Value::list(Vec::from_iter(
                 warnings.lines().map(Value::from),
             )))
@@ -40,80 +40,94 @@ pub const NATIVES: &[Native] = &[
     ),
     Native::new(
         "opencl-counters [node]",
-        "The allocations, uploads, launches, downloads and builds so far, as an association list:\n\
+        "The allocations, uploads, launches, downloads and builds so far, \
+as an association list:\n\
          those of a node's device, or of all devices.",
         counters,
     ),
 ];
 
 /// The state of the `OpenclNode` at this position.
-pub fn node(args: Args<'_>, at: usize) -> Result<&OpenclNode> {
-    args.expect(at, "an OpenclNode", |value| match value {
+pub fn node(args: Args<'_>, position: usize) -> Result<&OpenclNode> {
+    args.expect(position, "an OpenclNode", |value| match value {
         Value::Atom(atom) => OpenclNode::of(atom),
         _ => None,
     })
 }
 
 /// The device of an open node, or that with an index or a name.
-pub fn device(args: Args<'_>, at: usize) -> Result<Device> {
-    match &args[at] {
-        Value::Atom(_) => Ok(node(args, at)?.program().map_err(thrown)?.device()),
-        _ => Device::open(&selector(args, at)?).map_err(thrown),
+pub fn device(args: Args<'_>, position: usize) -> Result<Device> {
+    match &args[position] {
+        Value::Atom(_) => Ok(node(args, position)?
+            .program()
+            .map_err(device_error)?
+            .device()),
+        _ => Device::open(&selector(args, position)?).map_err(device_error),
     }
 }
 
-fn selector(args: Args<'_>, at: usize) -> Result<Selector> {
-    match &args[at] {
-        Value::Int(_) => Ok(Selector::Index(args.index(at)?)),
+fn selector(args: Args<'_>, position: usize) -> Result<Selector> {
+    match &args[position] {
+        Value::Int(_) => Ok(Selector::Index(args.index(position)?)),
         _ => args
-            .string(at)
-            .map_err(|_| args.wrong(at, "a device's index or name"))?
+            .string(position)
+            .map_err(|_| args.wrong(position, "a device's index or name"))?
             .parse()
-            .map_err(thrown),
+            .map_err(device_error),
     }
 }
 
 fn open(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let has_source = args
-        .0
-        .get(1)
-        .is_some_and(|it| !matches!(it, Value::Keyword(_)));
-    let (file, source) = (
-        args.string(0)?,
-        has_source.then(|| args.string(1)).transpose()?,
-    );
-    let mut wanted = Selector::of_placement(vm.context().placement()).map_err(thrown)?;
+    let file = args.string(0)?;
+    let source = match args.get(1) {
+        None | Some(Value::Keyword(_)) => None,
+        Some(_) => Some(args.string(1)?),
+    };
+    let mut wanted = Selector::of_placement(vm.context().placement()).map_err(device_error)?;
     let mut options = Vec::new();
-    for at in (1 + usize::from(has_source)..args.len()).step_by(2) {
-        match &args[at] {
-            _ if at + 1 == args.len() => {
-                return Err(args.wrong(at, "a keyword with a value after it"));
-            }
+    let first_option = if source.is_some() { 2 } else { 1 };
+    for position in (first_option..args.len()).step_by(2) {
+        let value = position + 1;
+        if value == args.len() {
+            return Err(args.wrong(position, "a keyword with a value after it"));
+        }
+        match &args[position] {
             Value::Keyword(key) if key.name() == "options" => {
-                options.push(format!(" {}", args.string(at + 1)?))
+                options.push(format!(" {}", args.string(value)?))
             }
             Value::Keyword(key) if key.name() == "include" => {
-                options.push(format!("-I{}", args.string(at + 1)?))
+                options.push(format!("-I{}", args.string(value)?))
             }
-            Value::Keyword(key) if key.name() == "device" => wanted = Some(selector(args, at + 1)?),
-            _ => return Err(args.wrong(at, "#:options, #:include or #:device")),
+            Value::Keyword(key) if key.name() == "device" => wanted = Some(selector(args, value)?),
+            _ => return Err(args.wrong(position, "#:options, #:include or #:device")),
         }
     }
-    let url = match file.split_once('/') {
-        Some(("opencl:", _)) => file.into_owned(),
-        Some(("@kernels", _)) => format!("opencl://{}/{file}", url_device(wanted)?),
-        _ => {
-            let path =
-                std::path::absolute(&*file).map_err(|cause| Error::system(&cause, &*file))?;
-            format!("opencl://{}{}", url_device(wanted)?, path.display())
-        }
-    };
+
+    let url = program_url(&file, wanted)?;
     let options: Vec<_> = options.iter().map(String::as_str).collect();
     let node = OpenclNode::open_with(vm.context(), &url, source.as_deref(), &options)?;
-    if let Some(program) = OpenclNode::of(&node).and_then(|state| state.program().ok()) {
+    if let Some(state) = OpenclNode::of(&node)
+        && let Ok(program) = state.program()
+    {
         vm.warn(&program.warnings())?;
     }
     Ok(node.into())
+}
+
+/// The `opencl://` URL of a path, or of a file of the built-in library.
+fn program_url(file: &str, device: Option<Selector>) -> Result<String> {
+    match file.split_once('/') {
+        Some(("opencl:", _)) => Ok(file.into()),
+        Some(("@kernels", _)) => Ok(format!("opencl://{}/{file}", url_device(device)?)),
+        _ => {
+            let path = std::path::absolute(file).map_err(|cause| Error::system(&cause, file))?;
+            Ok(format!(
+                "opencl://{}{}",
+                url_device(device)?,
+                path.display()
+            ))
+        }
+    }
 }
 
 /// The `PLATFORM:DEVICE` of a URL for the device that the user named, or else for the best one.
@@ -123,14 +137,16 @@ fn url_device(wanted: Option<Selector>) -> Result<String> {
     };
     let info = Device::list()
         .and_then(|all| selector.choose(all))
-        .map_err(thrown)?;
-    Ok(format!("{}:{}", info.position.0, info.position.1))
+        .map_err(device_error)?;
+    let (platform, device) = info.position;
+    Ok(format!("{platform}:{device}"))
 }
 
 fn counters(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let devices = args
-        .optional(0, device)?
-        .map_or_else(Device::opened, |one| vec![one]);
+    let devices = match args.optional(0, device)? {
+        Some(one) => vec![one],
+        None => Device::opened(),
+    };
     let total = devices
         .iter()
         .fold(Counters::default(), |sum, device| sum + device.counters());
@@ -140,6 +156,7 @@ fn counters(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     Ok(Value::list(entries.collect::<Vec<_>>()))
 }
 
+/// A device's association list.
 fn described(info: &DeviceInfo) -> Value {
     Value::list([
         entry("index", info.index),
@@ -166,6 +183,7 @@ fn described(info: &DeviceInfo) -> Value {
     ])
 }
 
+/// An entry of an association list.
 pub fn entry(name: &str, value: impl Into<Value>) -> Value {
     Value::cons(Value::symbol(name), value.into())
 }

@@ -4,9 +4,10 @@ use opencl_values::{Arg, Array, Device, Extents, Given, JobValue, Range, watch_f
 use sexpr::{Args, Error, Foreign, Native, Result, Value, Vm};
 
 use super::devices::node;
-use super::memory::Moving;
+use super::memory::PendingTransfer;
 use super::vectors::scalar;
-use super::{held, thrown, wrapped};
+use super::{device_error, downcast, to_scheme};
+use crate::scheme::opencl::as_size;
 
 pub const NATIVES: &[Native] = &[
     Native::new(
@@ -21,7 +22,7 @@ pub const NATIVES: &[Native] = &[
         "Like opencl-call, but the job only finds its kernel and vectors on its first run.",
         |_, args| {
             let (arguments, range) = arguments_and_range(args)?;
-            Ok(wrapped(JobValue::new(
+            Ok(to_scheme(JobValue::new(
                 node(args, 0)?,
                 &args.string(1)?,
                 arguments.collect(),
@@ -32,11 +33,15 @@ pub const NATIVES: &[Native] = &[
     Native::new(
         "opencl-run job",
         "Starts a job, for the first time or again, and returns it without waiting.",
-        |vm, args| Ok(job(args, 0)?.run(vm.context()).map(|()| args[0].clone())?),
+        |vm, args| {
+            job(args, 0)?.run(vm.context())?;
+            Ok(args[0].clone())
+        },
     ),
     Native::new(
         "opencl-wait [job-or-vector]",
-        "Waits for a job or a transfer, for the jobs that write a vector, or for all work. Downloads nothing.",
+        "Waits for a job or a transfer, for the jobs that write a vector, or for all work. \
+Downloads nothing.",
         wait,
     ),
     Native::new(
@@ -48,32 +53,38 @@ pub const NATIVES: &[Native] = &[
     Native::new(
         "opencl-output length",
         "An argument that asks for a new vector of zeros, of the parameter's type.",
-        |_, args| Ok(Value::foreign(Request(Arg::Output(args.index(0)?)))),
+        |_, args| Ok(request(Arg::Output(args.index(0)?))),
     ),
     Native::new(
         "opencl-local length",
         "An argument that asks for local memory of this many values in each work-group.",
-        |_, args| Ok(Value::foreign(Request(Arg::Local(args.index(0)?)))),
+        |_, args| Ok(request(Arg::Local(args.index(0)?))),
     ),
 ];
 
 /// An argument that the job makes for itself.
-struct Request(Arg);
+struct Request {
+    argument: Arg,
+}
+fn request(argument: Arg) -> Value {
+    Value::foreign(Request { argument })
+}
 
 impl Foreign for Request {
     fn describe(&self) -> String {
-        format!("#<opencl-{:?}>", self.0).to_lowercase()
+        format!("#<opencl-{:?}>", self.argument).to_lowercase()
     }
 }
 
-fn job(args: Args<'_>, at: usize) -> Result<&JobValue> {
-    args.expect(at, "an OpenclJobValue", held)
+fn job(args: Args<'_>, position: usize) -> Result<&JobValue> {
+    args.expect(position, "an OpenclJobValue", downcast)
 }
 
 fn call(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let (node, kernel) = (node(args, 0)?, args.string(1)?);
+    let node = node(args, 0)?;
+    let kernel = args.string(1)?;
     let (arguments, range) = arguments_and_range(args)?;
-    Ok(wrapped(JobValue::call(
+    Ok(to_scheme(JobValue::call(
         vm.context(),
         node,
         &kernel,
@@ -84,7 +95,7 @@ fn call(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 
 fn result(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     let job = job(args, 0)?;
-    let found = match args.0.get(1) {
+    let found = match args.get(1) {
         None => job.result(),
         Some(Value::String(_)) => job.array(&args.string(1)?),
         Some(_) => {
@@ -92,15 +103,15 @@ fn result(_: &mut Vm, args: Args<'_>) -> Result<Value> {
             job.outputs().map(|outputs| outputs.get(index).cloned())
         }
     };
-    if let Some(array) = found.map_err(thrown)? {
-        return Ok(wrapped(array));
+    if let Some(array) = found.map_err(device_error)? {
+        return Ok(to_scheme(array));
     }
-    let which = args.0.get(1).cloned().unwrap_or(Value::Int(0));
+    let which = args.get(1).cloned().unwrap_or(Value::Int(0));
     let help = match which {
         Value::String(_) => "no parameter of that name got a vector".into(),
         _ => format!(
             "the kernel has {} outputs",
-            job.outputs().map_err(thrown)?.len()
+            job.outputs().map_err(device_error)?.len()
         ),
     };
     Err(Error::out_of_range(1, &which).with_help(help))
@@ -108,25 +119,27 @@ fn result(_: &mut Vm, args: Args<'_>) -> Result<Value> {
 
 fn wait(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     watch_for_interrupts(vm.session());
-    let outcome = match args.first().map(|awaited| (held(awaited), held(awaited))) {
-        None => Device::opened().iter().try_for_each(Device::finish),
-        Some((Some(job), _)) => JobValue::wait(job),
-        Some((_, Some(array))) => Array::wait(array),
-        Some(_) => args
-            .expect(
-                0,
-                "a job or a device vector, or a transfer",
-                Value::downcast::<Moving>,
-            )?
-            .0
-            .wait(),
+    let Some(awaited) = args.first() else {
+        for device in Device::opened() {
+            device.finish().map_err(device_error)?;
+        }
+        return Ok(Value::default());
     };
-    outcome
-        .map(|()| args.first().cloned().unwrap_or_default())
-        .map_err(thrown)
+    let outcome = if let Some(job) = downcast::<JobValue>(awaited) {
+        job.wait()
+    } else if let Some(array) = downcast::<Array>(awaited) {
+        array.wait()
+    } else {
+        let expected = "a job or a device vector, or a transfer";
+        let pending = args.expect(0, expected, Value::downcast::<PendingTransfer>)?;
+        pending.transfer.wait()
+    };
+    outcome.map_err(device_error)?;
+    Ok(awaited.clone())
 }
 
-/// Reads what follows the node and the kernel's name.
+/// Reads what follows the node and the kernel's name: the kernel's arguments, and then the keywords
+/// of its range.
 #[inline]
 fn arguments_and_range(
     args: Args<'_>,
@@ -137,16 +150,16 @@ fn arguments_and_range(
         .take_while(|value| is_argument(value))
         .count();
     let mut range = Range::default();
-    for at in (2 + count..args.len()).step_by(2) {
-        let sizes = || args.expect(at + 1, "a size, or a list of one to three", extents);
-        range = match &args[at] {
+    for position in (2 + count..args.len()).step_by(2) {
+        let sizes = || args.expect(position + 1, "a size, or a list of one to three", extents);
+        range = match &args[position] {
             Value::Keyword(keyword) if keyword.name() == "items" => range.items(sizes()?),
             Value::Keyword(keyword) if keyword.name() == "group" => range.group(sizes()?),
             Value::Keyword(keyword) if keyword.name() == "offset" => range.offset(sizes()?),
-            other if matches!(other, Value::Keyword(_)) || at > 2 + count => {
-                return Err(args.wrong(at, "#:items, #:group or #:offset"));
+            other if matches!(other, Value::Keyword(_)) || position > 2 + count => {
+                return Err(args.wrong(position, "#:items, #:group or #:offset"));
             }
-            _ => return Err(args.wrong(at, "a number, a vector or an atom")),
+            _ => return Err(args.wrong(position, "a number, a vector or an atom")),
         };
     }
     Ok((arguments[..count].iter().map(given), range))
@@ -161,6 +174,7 @@ fn is_argument(value: &Value) -> bool {
         || lanes(value).is_some()
 }
 
+/// Converts a value for which [`is_argument`] holds.
 #[inline]
 fn given(argument: &Value) -> Given {
     match argument {
@@ -171,7 +185,7 @@ fn given(argument: &Value) -> Given {
         Value::Atom(atom) => Given::Value(atom.into()),
         Value::Bool(false) => Given::False,
         other => match other.downcast() {
-            Some(Request(request)) => request.clone().into(),
+            Some(Request { argument }) => argument.clone().into(),
             None => scalar(other)
                 .map(Arg::from)
                 .or_else(|| lanes(other))
@@ -191,18 +205,11 @@ fn lanes(value: &Value) -> Option<Arg> {
         .map(Arg::Lanes)
 }
 
+/// One size, or a list of up to three.
 fn extents(value: &Value) -> Option<Extents> {
-    let size = |value: &Value| match value {
-        Value::Int(size) => usize::try_from(*size).ok(),
-        _ => None,
-    };
-    size(value).map(Extents::from).or_else(|| {
-        Extents::new(
-            &value
-                .list_items()?
-                .iter()
-                .map(size)
-                .collect::<Option<Vec<_>>>()?,
-        )
-    })
+    if let Some(size) = as_size(value) {
+        return Some(size.into());
+    }
+    let sizes: Option<Vec<_>> = value.list_items()?.iter().map(as_size).collect();
+    Extents::new(&sizes?)
 }

@@ -7,8 +7,8 @@ use opencl_values::{Access, Profile, Transfer};
 use sexpr::{Args, Error, Foreign, Native, Result, Value, Vm};
 
 use super::devices::{device, entry};
+use super::interruptibly;
 use super::vectors::array;
-use super::{awaited, thrown};
 
 pub const NATIVES: &[Native] = &[
     Native::new(
@@ -21,9 +21,8 @@ pub const NATIVES: &[Native] = &[
         "opencl-disconnect! vector",
         "Brings a connected vector to the host, and frees its buffer.",
         |vm, args| {
-            awaited(vm, array(args, 0)?, |array| {
-                array.disconnect().map(Value::from)
-            })
+            let array = array(args, 0)?;
+            Ok(interruptibly(vm, || array.disconnect())?.into())
         },
     ),
     Native::new(
@@ -35,18 +34,18 @@ pub const NATIVES: &[Native] = &[
         "opencl-upload! vector",
         "Starts sending a connected vector or view, and returns a transfer for opencl-wait.",
         |vm, args| {
-            awaited(vm, array(args, 0)?, |array| {
-                array.upload().map(Moving::value)
-            })
+            let array = array(args, 0)?;
+            let transfer = interruptibly(vm, || array.upload())?;
+            Ok(Value::foreign(PendingTransfer { transfer }))
         },
     ),
     Native::new(
         "opencl-download! vector",
         "Starts fetching a connected vector or view, and returns a transfer for opencl-wait.",
         |vm, args| {
-            awaited(vm, array(args, 0)?, |array| {
-                array.download().map(Moving::value)
-            })
+            let array = array(args, 0)?;
+            let transfer = interruptibly(vm, || array.download())?;
+            Ok(Value::foreign(PendingTransfer { transfer }))
         },
     ),
     Native::new(
@@ -54,9 +53,9 @@ pub const NATIVES: &[Native] = &[
         "Moves a vector to a device now, and returns it.",
         |vm, args| {
             let device = device(args, 1)?;
-            awaited(vm, array(args, 0)?, |array| {
-                array.move_to(device).map(|()| args[0].clone())
-            })
+            let array = array(args, 0)?;
+            interruptibly(vm, || array.move_to(device))?;
+            Ok(args[0].clone())
         },
     ),
     Native::new(
@@ -78,15 +77,14 @@ pub const NATIVES: &[Native] = &[
         "Sets a device's memory budget, and moves values to the host until it is kept.",
         |vm, args| {
             let bytes = args.index(1)?;
-            awaited(vm, device(args, 0)?, |device| {
-                device.set_budget(bytes).map(Value::from)
-            })
+            let device = device(args, 0)?;
+            Ok(interruptibly(vm, || device.set_budget(bytes))?.into())
         },
     ),
     Native::new(
         "opencl-start-profile",
         "Starts recording what all devices do.",
-        |vm, _| awaited(vm, (), |()| Profile::start().map(Value::from)),
+        |vm, _| Ok(interruptibly(vm, Profile::start)?.into()),
     ),
     Native::new(
         "opencl-stop-profile [file]",
@@ -96,15 +94,11 @@ pub const NATIVES: &[Native] = &[
 ];
 
 /// A transfer as scripts hold it.
-pub struct Moving(pub Transfer);
-
-impl Moving {
-    fn value(transfer: Transfer) -> Value {
-        Value::foreign(Self(transfer))
-    }
+pub struct PendingTransfer {
+    pub transfer: Transfer,
 }
 
-impl Foreign for Moving {
+impl Foreign for PendingTransfer {
     fn describe(&self) -> String {
         "#<opencl-transfer>".into()
     }
@@ -118,24 +112,18 @@ fn connect(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         Some(_) => return Err(args.wrong(2, "read-write, read-only or write-only")),
     };
     let device = device(args, 1)?;
-    awaited(vm, array(args, 0)?, |array| {
-        array.connect(device, access).map(Value::from)
-    })
+    let array = array(args, 0)?;
+    Ok(interruptibly(vm, || array.connect(device, access))?.into())
 }
 
 fn stop_profile(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    opencl_values::watch_for_interrupts(vm.session());
-    let path = args.optional(0, Args::string)?;
-    // A file that cannot be made leaves the recording running.
-    let file = path
-        .as_deref()
-        .map(|path| File::create(path).map_err(|cause| Error::system(&cause, path)))
-        .transpose()?;
-    let profile = Profile::stop().map_err(thrown)?;
-    if let (Some(file), Some(path)) = (file, path) {
-        profile
-            .write_chrome_trace(BufWriter::new(file))
-            .map_err(|cause| Error::system(&cause, &*path))?;
-    }
-    Ok(profile.to_string().as_str().into())
+    let Some(path) = args.optional(0, Args::string)? else {
+        return Ok(interruptibly(vm, Profile::stop)?.to_string().into());
+    };
+    // The file is made first, so that a bad path leaves the recording running.
+    let file = File::create(&*path).map_err(|cause| Error::system(&cause, &*path))?;
+    let profile = interruptibly(vm, Profile::stop)?;
+    let written = profile.write_chrome_trace(BufWriter::new(file));
+    written.map_err(|cause| Error::system(&cause, &*path))?;
+    Ok(profile.to_string().into())
 }

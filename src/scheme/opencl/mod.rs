@@ -20,28 +20,31 @@ pub const LIBRARY: Library = Library::new("opencog opencl").natives(&[
 ]);
 
 /// A device's error as scripts catch it.
-fn thrown(error: opencl_values::Error) -> Error {
+fn device_error(error: opencl_values::Error) -> Error {
     atomspace::Error::from(error).into()
 }
 
-/// Does what may wait for a device, in a way that Ctrl-C ends.
-fn awaited<T>(
-    vm: &Vm,
-    subject: T,
-    work: impl FnOnce(T) -> opencl_values::Result<Value>,
-) -> Result<Value> {
+/// Does work that may wait for a device, so that Ctrl-C ends the wait.
+fn interruptibly<T>(vm: &Vm, work: impl FnOnce() -> opencl_values::Result<T>) -> Result<T> {
     opencl_values::watch_for_interrupts(vm.session());
-    work(subject).map_err(thrown)
+    work().map_err(device_error)
 }
 
 /// The device vector or job that `value` is, if it is a `T`.
-fn held<T: atomspace::ForeignValue>(value: &Value) -> Option<&T> {
+fn downcast<T: atomspace::ForeignValue>(value: &Value) -> Option<&T> {
     match value {
         Value::Atomese(value) => value.downcast_ref(),
         _ => None,
     }
 }
 
-fn wrapped(value: impl Into<atomspace::Value>) -> Value {
+fn to_scheme(value: impl Into<atomspace::Value>) -> Value {
     value.into().into()
+}
+
+fn as_size(value: &Value) -> Option<usize> {
+    match value {
+        Value::Int(size) => usize::try_from(*size).ok(),
+        _ => None,
+    }
 }

@@ -4,12 +4,13 @@ use opencl_values::{Array, ElementType, Scalar, Struct};
 use sexpr::{Args, Native, Result, Value, Vm};
 
 use super::vectors::scalar;
-use super::{held, thrown, wrapped};
+use super::{device_error, downcast, to_scheme};
 
 pub const NATIVES: &[Native] = &[Native::new(
     "opencl-struct field ...",
     "A struct, as a vector of u8. A kernel gets each number where its own declaration has it.\n\
-     A field is a list of a type and its numbers, such as '(f32 1 2); or a struct, or a device vector.\n\
+     A field is a list of a type and its numbers, such as '(f32 1 2); \
+or a struct, or a device vector.\n\
      A type such as f32x3 is aligned as that vector type in the struct's own bytes too.",
     pack,
 )];
@@ -42,19 +43,19 @@ impl Field {
 fn pack(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     opencl_values::watch_for_interrupts(vm.session());
     let mut packed = Struct::default();
-    for at in 0..args.len() {
-        let grown = if let Some(array) = held::<Array>(&args[at]) {
+    for position in 0..args.len() {
+        let grown = if let Some(array) = downcast::<Array>(&args[position]) {
             packed.nested(array)
         } else {
             let expected = "a list of a type and its numbers, a struct, or a device vector";
-            let field = args.expect(at, expected, Field::parse)?;
+            let field = args.expect(position, expected, Field::parse)?;
             if field.is_vector {
                 packed.vector(field.element, field.numbers)
             } else {
                 packed.field(field.element, field.numbers)
             }
         };
-        packed = grown.map_err(thrown)?;
+        packed = grown.map_err(device_error)?;
     }
-    Ok(wrapped(Array::from(packed)))
+    Ok(to_scheme(Array::from(packed)))
 }

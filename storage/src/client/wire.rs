@@ -1,176 +1,220 @@
-//! One connection to a server: commands go out in batches, and replies come back a line each.
+//! One connection to a server. Commands are pipelined: they go out in batches, and their replies
+//! are read afterwards, one on each line.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io::{
+    BufRead, BufReader, ErrorKind, Write, {self},
+};
 use std::net::{TcpStream, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
 
 use atomspace::internal::text::{Brackets, MAX_RECORD_BYTES, Writer, declaration, items};
-use atomspace::{Error, Result, Type};
+use atomspace::{Result, Type};
 
 use crate::address::Address;
+use crate::error::ClientError;
+use crate::protocol::{CLOSING_MARK, TOKEN_VARIABLE, parse_string};
+use crate::recipe::recipe;
+use crate::tuning::{COMMAND_BUFFER_BYTES, REQUEST_BATCH_BYTES};
 
-/// Questions that go out before their replies are read. They fit a socket's buffer, so that
-/// neither side waits for the other to read.
-const BATCH: usize = 1 << 15;
-pub const TOKEN: &str = "ATOMESE_TOKEN";
+const DEFAULT_TIMEOUT_SECONDS: u16 = 120;
 
 pub struct Wire {
     stream: BufReader<TcpStream>,
-    waiting: Writer,
+    /// The commands that have not been sent.
+    queue: Writer,
+    /// The types that the server has been told of.
     declared: BTreeSet<Type>,
-    /// Why the connection is of no more use.
-    pub fault: Option<String>,
+    /// Why the connection was lost, if it was.
+    loss: Option<Arc<io::Error>>,
 }
 
 impl Wire {
+    /// Connects, presents the token, and checks that the other side is a server.
     pub fn connect(address: &Address) -> Result<Self> {
-        let token = match address.setting::<String>("token-file", "a path")? {
-            Some(path) => Some(
-                std::fs::read_to_string(&path)
-                    .map_err(|error| Error::foreign(format!("{path}: {error}")))?,
-            ),
-            None => std::env::var(TOKEN).ok(),
-        };
-        let timeout = address.timeout(120)?;
-        let connect = || {
-            let mut stream = Err(io::Error::from(ErrorKind::AddrNotAvailable));
-            for place in address.hosts[0].to_socket_addrs()? {
-                stream = stream.or_else(|_| TcpStream::connect_timeout(&place, timeout));
-            }
-            let stream = stream?;
-            stream.set_nodelay(true)?;
-            stream.set_read_timeout(Some(timeout))?;
-            stream.set_write_timeout(Some(timeout)).map(|()| stream)
-        };
-        let stream = connect()
-            .map_err(|error: io::Error| Error::foreign(format!("cannot connect: {error}")))?;
-        let mut waiting = Writer::one_line(MAX_RECORD_BYTES, crate::recipe::recipe);
-        if let Some(token) = token.as_deref().and_then(|text| {
-            text.trim_start_matches('\u{feff}')
-                .split_whitespace()
-                .next()
-        }) {
-            waiting.push("token ").push(token).push("\n");
+        let token = read_token(address)?;
+        let timeout = address.timeout(DEFAULT_TIMEOUT_SECONDS)?;
+        let stream = open_stream(&address.hosts[0], timeout).map_err(ClientError::Connect)?;
+
+        let mut queue = Writer::one_line(MAX_RECORD_BYTES, recipe);
+        if let Some(token) = token {
+            queue.push("token ").push(&token).push("\n");
         }
-        waiting.push("sexpr\n");
+        queue.push("sexpr\n");
         let mut wire = Self {
             stream: BufReader::new(stream),
-            waiting,
+            queue,
             declared: BTreeSet::new(),
-            fault: None,
+            loss: None,
         };
-        wire.confirm().map(|()| wire)
+        wire.confirm()?;
+        Ok(wire)
     }
 
-    /// Lines up a command that has no reply.
-    pub fn tell(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
-        self.line_up(write)?;
-        if self.waiting.out.len() < 8 * BATCH {
-            Ok(())
-        } else {
-            self.transfer(0).map(drop)
-        }
+    pub fn is_connected(&self) -> bool {
+        self.loss.is_none()
     }
 
-    fn line_up(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
-        let start = self.waiting.out.len();
-        self.waiting.line(write)?;
-        if self.waiting.declared.len() > self.declared.len() {
-            let new = self.waiting.declared.difference(&self.declared);
-            let declarations: String = new.map(|&ty| declaration(ty) + "\n").collect();
-            self.waiting.out.insert_str(start, &declarations);
-            self.declared.clone_from(&self.waiting.declared);
+    /// Queues a command that has no reply. If it fails, [`Self::confirm`] says so.
+    pub fn send(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
+        self.enqueue(write)?;
+        if self.queue.out.len() >= COMMAND_BUFFER_BYTES {
+            self.transfer(0)?;
         }
         Ok(())
     }
 
-    pub fn ask(&mut self, write: impl Fn(&mut Writer) -> Result<()>) -> Result<String> {
-        Ok(self.ask_each([()], |text, ()| write(text))?.remove(0))
+    /// Queues a command, after the declarations of any new types in it.
+    fn enqueue(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
+        let start = self.queue.out.len();
+        self.queue.line(write)?;
+        if self.queue.declared.len() > self.declared.len() {
+            let new_types = self.queue.declared.difference(&self.declared);
+            let declarations: String = new_types.map(|&ty| declaration(ty) + "\n").collect();
+            self.queue.out.insert_str(start, &declarations);
+            self.declared.clone_from(&self.queue.declared);
+        }
+        Ok(())
     }
 
-    /// The replies to one question for each item.
-    pub fn ask_each<T>(
+    /// Sends a command, and returns its reply.
+    pub fn request(&mut self, write: impl Fn(&mut Writer) -> Result<()>) -> Result<String> {
+        Ok(self.request_each([()], |text, ()| write(text))?.remove(0))
+    }
+
+    /// Sends one command for each item, and returns their replies.
+    pub fn request_each<T>(
         &mut self,
-        subjects: impl IntoIterator<Item = T>,
+        items: impl IntoIterator<Item = T>,
         write: impl Fn(&mut Writer, T) -> Result<()>,
     ) -> Result<Vec<String>> {
-        let (mut replies, mut subjects) = (Vec::new(), subjects.into_iter().peekable());
-        while subjects.peek().is_some() {
-            let (start, mut count, mut lined_up) = (self.waiting.out.len(), 0, Ok(()));
-            while let Some(subject) =
-                subjects.next_if(|_| lined_up.is_ok() && self.waiting.out.len() - start < BATCH)
-            {
-                lined_up = self
-                    .line_up(|text| write(text, subject))
-                    .map(|()| count += 1);
+        let mut replies = Vec::new();
+        let mut batch_start = self.queue.out.len();
+        let mut queued = 0;
+        for item in items {
+            if let Err(error) = self.enqueue(|text| write(text, item)) {
+                // The replies to the earlier commands must not be left for the next request.
+                self.transfer(queued)?;
+                return Err(error);
             }
-            replies.extend(self.transfer(count)?);
-            lined_up?;
+            queued += 1;
+            if self.queue.out.len() - batch_start >= REQUEST_BATCH_BYTES {
+                replies.extend(self.transfer(queued)?);
+                batch_start = 0;
+                queued = 0;
+            }
         }
+        if queued > 0 {
+            replies.extend(self.transfer(queued)?);
+        }
+
         match replies.iter().find(|reply| reply.starts_with("(error ")) {
-            Some(reply) => Err(Error::foreign(message_in(reply))),
+            Some(reply) => Err(reported_error(reply).into()),
             None => Ok(replies),
         }
     }
 
     /// Waits until the server has carried out all commands, and reports the first that failed.
     pub fn confirm(&mut self) -> Result<()> {
-        match &*self.ask(|text| Ok(_ = text.push("(ping)")))? {
-            "()" => Ok(()),
-            _ => Err(Error::foreign(
-                "the other side does not speak the sexpr protocol",
-            )),
+        let reply = self.request(|text| {
+            text.push("(ping)");
+            Ok(())
+        })?;
+        if reply != "()" {
+            return Err(ClientError::WrongProtocol.into());
         }
+        Ok(())
     }
 
-    /// Sends what is waiting, and reads so many replies.
+    /// Sends the queue, and reads so many replies. After an error the connection is lost for good.
     fn transfer(&mut self, count: usize) -> Result<Vec<String>> {
-        if self.fault.is_none() {
-            let sent = self.stream.get_mut().write_all(self.waiting.out.as_bytes());
-            self.waiting.out.clear();
-            self.fault = Some(
-                match sent.and_then(|()| (0..count).map(|_| self.reply()).collect()) {
-                    Ok(replies) => return Ok(replies),
-                    Err(error)
-                        if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) =>
-                    {
-                        "the server did not answer in time".into()
-                    }
-                    Err(error) => error.to_string(),
-                },
-            );
-        }
-        self.waiting.out.clear();
-        let fault = self.fault.as_deref().unwrap_or_default();
-        Err(Error::foreign(format!("the connection is lost: {fault}")))
+        let loss = match self.loss.clone() {
+            Some(loss) => loss,
+            None => match self.exchange(count) {
+                Ok(replies) => return Ok(replies),
+                Err(error) => Arc::new(name_timeout(error)),
+            },
+        };
+        self.queue.out.clear();
+        self.loss = Some(loss.clone());
+        Err(ClientError::Lost(loss).into())
     }
 
-    fn reply(&mut self) -> io::Result<String> {
-        let (mut reply, mut brackets) = (String::new(), Brackets::default());
+    fn exchange(&mut self, count: usize) -> io::Result<Vec<String>> {
+        self.stream.get_mut().write_all(self.queue.out.as_bytes())?;
+        self.queue.out.clear();
+        (0..count).map(|_| self.read_reply()).collect()
+    }
+
+    /// Reads lines until their brackets are balanced.
+    fn read_reply(&mut self) -> io::Result<String> {
+        let mut reply = String::new();
+        let mut brackets = Brackets::default();
         while brackets.depth > 0 || reply.trim_start().is_empty() {
             let start = reply.len();
             if self.stream.read_line(&mut reply)? == 0 {
-                return Err(io::Error::other("the server closed it"));
+                return Err(io::Error::new(
+                    ErrorKind::UnexpectedEof,
+                    "the server closed it",
+                ));
             }
             brackets.feed(&reply.as_bytes()[start..]);
         }
-        // After a refusal that ends the connection, nothing else will come.
-        match reply.trim() {
-            last if last.starts_with("(error ") && last.ends_with(" 'closing)") => {
-                Err(io::Error::other(message_in(last)))
-            }
-            reply => Ok(reply.into()),
+
+        let reply = reply.trim();
+        let is_last = reply
+            .strip_suffix(')')
+            .is_some_and(|rest| rest.ends_with(CLOSING_MARK));
+        if is_last && reply.starts_with("(error ") {
+            return Err(io::Error::other(reported_error(reply)));
         }
+        Ok(reply.into())
     }
 }
 
-fn message_in(reply: &str) -> String {
-    let quoted = items(reply)
-        .and_then(|items| items.get(1).copied())
-        .unwrap_or(reply);
-    let node = atomspace::text::read_atom(&format!("(Node {quoted})"));
-    format!(
-        "the server says: {}",
-        node.as_ref().map_or(quoted, |node| node.name())
-    )
+/// The first word of the URL's `token-file`, or else of the environment's token.
+fn read_token(address: &Address) -> Result<Option<String>> {
+    let text = match address.setting::<String>("token-file", "a path")? {
+        Some(path) => match std::fs::read_to_string(&path) {
+            Ok(text) => text,
+            Err(source) => return Err(ClientError::TokenFile { path, source }.into()),
+        },
+        None => std::env::var(TOKEN_VARIABLE).unwrap_or_default(),
+    };
+    let mut words = text.trim_start_matches('\u{feff}').split_whitespace();
+    Ok(words.next().map(String::from))
+}
+
+/// Connects to the first of a host's addresses that answers.
+fn open_stream(host: &str, timeout: Duration) -> io::Result<TcpStream> {
+    let mut stream = Err(ErrorKind::AddrNotAvailable.into());
+    for address in host.to_socket_addrs()? {
+        stream = stream.or_else(|_| TcpStream::connect_timeout(&address, timeout));
+    }
+    let stream = stream?;
+    stream.set_nodelay(true)?;
+    stream.set_read_timeout(Some(timeout))?;
+    stream.set_write_timeout(Some(timeout))?;
+    Ok(stream)
+}
+
+/// The system's message for a socket's timeout would be "Resource temporarily unavailable".
+fn name_timeout(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+            io::Error::new(ErrorKind::TimedOut, "the server did not answer in time")
+        }
+        _ => error,
+    }
+}
+
+/// The error in a reply `(error "message")`.
+fn reported_error(reply: &str) -> ClientError {
+    let quoted = match items(reply).as_deref() {
+        Some([_, quoted, ..]) => quoted,
+        _ => reply,
+    };
+    let message = parse_string(quoted).unwrap_or_else(|| quoted.into());
+    ClientError::Reported { message }
 }

@@ -1,17 +1,22 @@
-//! What lies under redb. Pages are checked as they are read, and opening and reading write nothing.
+//! The storage back end that lies under redb. It adds two things to a plain file. Pages are
+//! verified as they are read. And until the first change, redb's writes to the header stay in
+//! memory, so opening and reading leave the file exactly as it was.
 
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use redb::StorageBackend;
 
 use super::checksums::Checksums;
-use super::header::{self, Header};
+use super::header::{
+    Header, {self},
+};
 use crate::draft::Lock;
-use crate::records::codec::damaged;
+use crate::records::bytes::damaged;
 
 pub type Disk = Arc<dyn StorageBackend>;
 
@@ -37,29 +42,31 @@ impl StorageBackend for Lock {
     }
 }
 
-pub fn read_header(disk: &Disk) -> io::Result<Header> {
-    let mut header = Header([0; header::LENGTH]);
-    disk.read(0, &mut header.0).map(|()| header)
+pub fn read_header(disk: &dyn StorageBackend) -> io::Result<Header> {
+    let mut bytes = [0; header::LENGTH];
+    disk.read(0, &mut bytes)?;
+    Ok(Header { bytes })
 }
 
-/// A disk as redb sees it. Until it is released, its header is a copy in memory, and the rest is read-only.
+/// A disk as redb sees it. Until it is released, its header is a copy in memory, and the rest is
+/// read-only.
 #[derive(Clone, Debug)]
-pub struct Guarded {
+pub struct GuardedDisk {
     disk: Disk,
-    held: Arc<Mutex<Option<Header>>>,
-    /// Absent if the last commit may be cut off. redb then checks it all, and chooses.
+    held_header: Arc<Mutex<Option<Header>>>,
+    /// `None` if the last commit may be cut off. redb then verifies all of it by itself.
     checksums: Option<Arc<Mutex<Checksums>>>,
     traffic: Arc<AtomicU64>,
 }
 
-impl Guarded {
+impl GuardedDisk {
     pub fn new(disk: Disk, header: Header) -> Self {
         let checksums = header
             .is_acknowledged()
             .then(|| Arc::new(Checksums::new(header).into()));
         Self {
             disk,
-            held: Arc::new(Some(header).into()),
+            held_header: Arc::new(Some(header).into()),
             checksums,
             traffic: Arc::default(),
         }
@@ -71,34 +78,35 @@ impl Guarded {
     }
 
     pub fn is_released(&self) -> bool {
-        self.held.lock().is_none()
+        self.held_header.lock().is_none()
     }
 
+    /// Writes the header that was held in memory, and lets all further writes through.
     pub fn release(&self) -> io::Result<()> {
-        let mut held = self.held.lock();
-        if let Some(header) = &*held {
-            self.disk.write(0, &header.0)?;
+        let mut held_header = self.held_header.lock();
+        if let Some(header) = &*held_header {
+            self.disk.write(0, &header.bytes)?;
             self.disk.sync_data()?;
         }
-        *held = None;
+        *held_header = None;
         Ok(())
     }
 
     /// Keeps redb from writing any more, as it would on closing.
     pub fn hold(&self, header: Header) {
-        *self.held.lock() = Some(header);
+        *self.held_header.lock() = Some(header);
     }
 }
 
-impl StorageBackend for Guarded {
+impl StorageBackend for GuardedDisk {
     fn len(&self) -> io::Result<u64> {
         self.disk.len()
     }
 
     fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
         if offset == 0
-            && let Some(header) = &*self.held.lock()
-            && let Some(start) = header.0.get(..out.len())
+            && let Some(header) = &*self.held_header.lock()
+            && let Some(start) = header.bytes.get(..out.len())
         {
             out.copy_from_slice(start);
             return Ok(());
@@ -130,16 +138,16 @@ impl StorageBackend for Guarded {
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {
-        match (&mut *self.held.lock(), data.try_into()) {
+        match (&mut *self.held_header.lock(), data.try_into()) {
             (None, _) => {
-                self.checksums
-                    .iter()
-                    .for_each(|checksums| checksums.lock().note_written(offset, data.len()));
+                if let Some(checksums) = &self.checksums {
+                    checksums.lock().note_written(offset, data.len());
+                }
                 self.traffic.fetch_add(data.len() as u64, Relaxed);
                 self.disk.write(offset, data)
             }
-            (Some(held), Ok(header)) if offset == 0 => {
-                *held = Header(header);
+            (Some(held_header), Ok(bytes)) if offset == 0 => {
+                *held_header = Header { bytes };
                 Ok(())
             }
             _ => Err(io::ErrorKind::ReadOnlyFilesystem.into()),

@@ -1,14 +1,16 @@
 //! Why a database could not be opened.
 
-use std::io::{self, ErrorKind};
+use std::io::{
+    ErrorKind, {self},
+};
 use std::path::{Path, PathBuf};
 
-use crate::records::codec::is_damage;
+use crate::error::{Fault, StorageError};
 
 /// Why a database could not be opened. The file is left as it was.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the messages say it")]
+#[allow(missing_docs, reason = "each variant's message says what it means")]
 pub enum OpenError {
     #[error(
         "{path}: the database is open elsewhere, and a writer needs it alone; to share it, use --read-only or `atomese serve`"
@@ -49,7 +51,7 @@ impl OpenError {
     }
 
     pub(crate) fn while_loading(path: &Path, cause: atomspace::Error) -> Self {
-        if is_damage(&cause) {
+        if StorageError::of(&cause).is_some_and(|error| matches!(error.fault, Fault::Damaged)) {
             Self::Damaged { path: path.into() }
         } else {
             Self::Loading(cause)

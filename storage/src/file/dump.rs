@@ -1,4 +1,4 @@
-//! Writes a whole space to a file: in the order of its text, and wholly or not at all.
+//! Writes a whole space as text. The records are sorted, so equal spaces give equal files.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -10,97 +10,115 @@ use atomspace::internal::text::{Writer, declaration};
 use atomspace::{Atom, AtomSpace, Result, Type};
 use rayon::prelude::*;
 
-use super::{append, is_gzip};
-use crate::backend::failure;
-use crate::draft::{self, Draft, Lock};
-
-const SHARE: usize = 1 << 13;
+use super::{append, is_gzip, open_for_appending, write_texts};
+use crate::draft::{
+    Draft, Lock, {self},
+};
+use crate::error::{Fault, in_store};
+use crate::recipe::recipe;
+use crate::tuning::DUMP_CHUNK_ATOMS;
 
 /// Replaces a file with the atoms and values that a space sees, one record a line, sorted.
-/// A crash leaves the old file or the new one. A name that ends in `.gz` is packed with gzip.
-pub fn save(space: &AtomSpace, path: impl AsRef<Path>) -> Result<()> {
+///
+/// A crash leaves the old file or the new one. A name that ends in `.gz` is compressed with gzip.
+pub fn save_file(space: &AtomSpace, path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
-    let saved = with_lines(space, |lines| {
-        if draft::is_written_in_place(path) {
-            return append_in_place(path, lines);
-        }
-        draft::replace(path, |draft| append(draft, is_gzip(path), lines))
-    })?;
-    saved.map_err(|error| failure(path.display(), error))
-}
-
-/// Adds the same records after those that a file has. Only a pipe or a device comes without a lock.
-pub fn add(space: &AtomSpace, path: &Path, lock: Option<&mut Lock>) -> Result<()> {
-    let added = with_lines(space, |lines| {
-        let Some(lock) = lock else {
-            return append_in_place(path, lines);
-        };
-        let mut draft = Draft::of(path)?;
-        io::copy(&mut File::open(path)?, draft.file())?;
-        append(draft.file(), is_gzip(path), lines)?;
-        *lock = draft.finish()?;
-        Ok(())
-    })?;
-    added.map_err(|error| failure(path.display(), error))
-}
-
-/// Writes what [`save_file`](crate::save_file) would to any output. The inner error is the output's.
-pub fn print(space: &AtomSpace, out: impl io::Write) -> Result<io::Result<()>> {
-    with_lines(space, |lines| {
-        let mut out = io::BufWriter::new(out);
-        lines
-            .map(str::as_bytes)
-            .try_for_each(|line| io::Write::write_all(&mut out, line))?;
-        io::Write::flush(&mut out)
-    })
-}
-
-fn with_lines<T>(
-    space: &AtomSpace,
-    write: impl FnOnce(&mut dyn Iterator<Item = &str>) -> T,
-) -> Result<T> {
-    let atoms: Vec<Atom> = space.atoms().collect();
-    let shares: Vec<_> = match atoms.len() {
-        ..=SHARE => vec![records(space, &atoms)?],
-        _ => atoms
-            .par_chunks(SHARE)
-            .map(|share| records(space, share))
-            .collect::<Result<_>>()?,
-    };
-    let mut lines: Vec<&str> = shares
-        .iter()
-        .flat_map(|(text, bounds)| bounds.windows(2).map(|it| &text.out[it[0]..it[1]]))
-        .collect();
-    if shares.len() > 1 {
-        lines.par_sort_unstable()
+    let dump = Dump::of(space)?;
+    let saved = if draft::is_written_in_place(path) {
+        append_in_place(path, dump.lines())
     } else {
-        lines.sort_unstable()
-    }
-    let declarations = declarations(
-        shares
-            .iter()
-            .flat_map(|it| &it.0.declared)
-            .copied()
-            .collect(),
-    );
-    Ok(write(&mut [&*declarations].into_iter().chain(lines)))
+        draft::replace_file(path, |draft| append(draft, is_gzip(path), dump.lines()))
+    };
+    saved.map_err(|error| in_store(path.display(), error))
 }
 
-/// The text of those atoms that no other record would hold, and where each record starts.
-fn records(space: &AtomSpace, atoms: &[Atom]) -> Result<(Writer, Vec<usize>)> {
-    let (mut text, mut bounds) = (Writer::for_file(crate::recipe::recipe), vec![0]);
-    for atom in atoms {
-        let values = atom.entries();
-        if !values.is_empty() || space.incoming_count(atom, None) == 0 || atom.to_space().is_some()
-        {
-            text.record(atom, &values)?;
-            bounds.push(text.out.len());
+/// Appends a space's records to a file, wholly or not at all. Only a pipe or a device comes without
+/// a lock.
+pub fn add(space: &AtomSpace, path: &Path, lock: Option<&mut Lock>) -> Result<()> {
+    let dump = Dump::of(space)?;
+    let added = match lock {
+        Some(lock) => append_to_copy(path, lock, dump.lines()),
+        None => append_in_place(path, dump.lines()),
+    };
+    added.map_err(|error| in_store(path.display(), error))
+}
+
+/// Writes what [`save_file`] would to any output.
+pub fn print_space(space: &AtomSpace, out: impl io::Write) -> Result<()> {
+    let dump = Dump::of(space)?;
+    Ok(write_texts(out, dump.lines()).map_err(Fault::Io)?)
+}
+
+/// The text of a space.
+struct Dump {
+    declarations: String,
+    chunks: Vec<Chunk>,
+}
+
+/// The records of some atoms, end to end.
+struct Chunk {
+    text: Writer,
+    /// Where each record starts, and the last one ends.
+    bounds: Vec<usize>,
+}
+
+impl Dump {
+    fn of(space: &AtomSpace) -> Result<Self> {
+        let atoms: Vec<Atom> = space.atoms().collect();
+        // A small space starts no threads.
+        let chunks: Vec<Chunk> = if atoms.len() <= DUMP_CHUNK_ATOMS {
+            vec![Chunk::of(space, &atoms)?]
+        } else {
+            let parts = atoms.par_chunks(DUMP_CHUNK_ATOMS);
+            parts
+                .map(|part| Chunk::of(space, part))
+                .collect::<Result<_>>()?
+        };
+        let types = chunks.iter().flat_map(|chunk| &chunk.text.declared);
+        Ok(Self {
+            declarations: declarations(types.copied().collect()),
+            chunks,
+        })
+    }
+
+    /// The declarations, and then the records in sorted order.
+    fn lines(&self) -> impl Iterator<Item = &str> {
+        let mut lines: Vec<&str> = self.chunks.iter().flat_map(Chunk::records).collect();
+        if self.chunks.len() > 1 {
+            lines.par_sort_unstable();
+        } else {
+            lines.sort_unstable();
         }
+        std::iter::once(&*self.declarations).chain(lines)
     }
-    Ok((text, bounds))
 }
 
-/// Parents first, and otherwise by name, whatever order they were declared in.
+impl Chunk {
+    /// An atom without values needs no record of its own if a link contains it.
+    fn of(space: &AtomSpace, atoms: &[Atom]) -> Result<Self> {
+        let mut text = Writer::for_file(recipe);
+        let mut bounds = vec![0];
+        for atom in atoms {
+            let values = atom.entries();
+            if !values.is_empty()
+                || space.incoming_count(atom, None) == 0
+                || atom.to_space().is_some()
+            {
+                text.record(atom, &values)?;
+                bounds.push(text.out.len());
+            }
+        }
+        Ok(Self { text, bounds })
+    }
+
+    fn records(&self) -> impl Iterator<Item = &str> {
+        self.bounds
+            .windows(2)
+            .map(|ends| &self.text.out[ends[0]..ends[1]])
+    }
+}
+
+/// Declares types with parents first, and otherwise by name, whatever order they were made in.
 fn declarations(types: BTreeSet<Type>) -> String {
     let mut depths = foldhash::HashMap::<Type, usize>::default();
     for &ty in &types {
@@ -116,7 +134,20 @@ fn declarations(types: BTreeSet<Type>) -> String {
     types.into_iter().map(|ty| declaration(ty) + "\n").collect()
 }
 
+/// Appends to a draft that starts as a copy of the file, and then replaces it.
+fn append_to_copy<'a>(
+    path: &Path,
+    lock: &mut Lock,
+    lines: impl Iterator<Item = &'a str>,
+) -> io::Result<()> {
+    let mut draft = Draft::of(path)?;
+    io::copy(&mut File::open(path)?, draft.file())?;
+    append(draft.file(), is_gzip(path), lines)?;
+    *lock = draft.finish()?;
+    Ok(())
+}
+
 fn append_in_place<'a>(path: &Path, lines: impl Iterator<Item = &'a str>) -> io::Result<()> {
-    let mut file = File::options().create(true).append(true).open(path)?;
-    append(&mut file, path.extension() == Some("gz".as_ref()), lines)
+    let compresses = path.extension() == Some("gz".as_ref());
+    append(&mut open_for_appending(path)?, compresses, lines)
 }

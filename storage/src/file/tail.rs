@@ -1,99 +1,113 @@
-//! Makes sure that a file ends between two records, before more are added to it.
+//! Makes sure that a file ends between two records before more are appended. After a crash, it may
+//! end inside one.
 
-use atomspace::internal::text::Brackets;
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{
+    BufRead, BufReader, Read, Seek, SeekFrom, Write, {self},
+};
 use std::path::Path;
 
-use super::{append, is_gzip};
+use atomspace::internal::text::Brackets;
 
-/// A last record that is cut off is an error, unless it `may_cut` that away.
-pub fn make_ready(path: &Path, may_cut: bool) -> io::Result<()> {
-    let packs = is_gzip(path);
+use super::{append, is_gzip};
+use crate::error::Fault;
+
+/// Ends the file with a line break. A last record that is cut off is an error, unless
+/// `may_truncate` allows removing it.
+pub fn make_ready(path: &Path, may_truncate: bool) -> Result<(), Fault> {
     if !path.is_file() || path.metadata()?.len() == 0 {
         return Ok(());
     }
-    let text = || -> io::Result<Box<dyn Read>> {
-        let file = File::open(path)?;
-        Ok(if packs {
-            Box::new(flate2::read::MultiGzDecoder::new(file))
-        } else {
-            Box::new(file)
-        })
-    };
-    check_start(text()?)?;
-    if !packs && plainly_ends_well(path)? {
+    let is_compressed = is_gzip(path);
+    check_start(open_text(path, is_compressed)?)?;
+    if !is_compressed && last_line_is_a_record(path)? {
         return Ok(());
     }
-    let (ending, mut file) = (scan(text()?)?, OpenOptions::new().append(true).open(path)?);
+
+    let ending = scan(open_text(path, is_compressed)?)?;
+    let mut file = OpenOptions::new().append(true).open(path)?;
     match ending.unfinished {
-        None if ending.has_line_break => Ok(()),
-        None => append(&mut file, packs, ["\n"]),
-        Some(record) if may_cut && !packs && !record.has_more_after => {
-            let (path, line) = (path.display(), record.line);
+        None if ending.has_line_break => {}
+        None => append(&mut file, is_compressed, ["\n"])?,
+        Some(Record {
+            offset,
+            line,
+            has_more_after: false,
+        }) if may_truncate && !is_compressed => {
+            let path = path.display();
             let _ = writeln!(
                 io::stderr(),
                 "warning: {path}:{line}: removed a record that was cut off"
             );
-            file.set_len(record.offset)
+            file.set_len(offset)?;
         }
-        Some(record) => Err(io::Error::other(format!(
-            "the record on line {} is not closed, so nothing can be added after it; \
-             mend it, or if it was cut off, open the file with #:allow-truncated #t",
-            record.line
-        ))),
+        Some(Record { line, .. }) => return Err(Fault::UnclosedRecord { line }),
     }
+    Ok(())
 }
 
-/// Records would spoil a table, a database or UTF-16, and could not be read back from it.
-fn check_start(text: impl Read) -> io::Result<()> {
+fn open_text(path: &Path, is_compressed: bool) -> io::Result<Box<dyn Read>> {
+    let file = File::open(path)?;
+    Ok(if is_compressed {
+        Box::new(flate2::read::MultiGzDecoder::new(file))
+    } else {
+        Box::new(file)
+    })
+}
+
+/// Fails unless the text starts as Atomese does. Records would spoil a table, a database or UTF-16,
+/// and could not be read back from it.
+fn check_start(text: impl Read) -> Result<(), Fault> {
     let mut start = Vec::new();
     text.take(4096).read_to_end(&mut start)?;
-    match start
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(&start)
-        .trim_ascii_start()
-    {
-        [] | [b'(' | b';', 1..=u8::MAX, ..] | [b'(' | b';'] | [b'#', b'|', ..] => Ok(()),
-        _ => Err(io::Error::other(
-            "it is not Atomese in UTF-8, so nothing is added to it",
-        )),
+    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
+    match start.trim_ascii_start() {
+        // In UTF-16, a zero byte follows the bracket.
+        [b'(' | b';', 0, ..] => Err(Fault::NotAtomese),
+        [] | [b'(' | b';', ..] | [b'#', b'|', ..] => Ok(()),
+        _ => Err(Fault::NotAtomese),
     }
 }
 
-/// Whether the last line is a whole record. That spares reading the rest.
-fn plainly_ends_well(path: &Path) -> io::Result<bool> {
-    let (mut file, mut end) = (File::open(path)?, Vec::new());
+/// Whether the last line is a whole record. That spares reading the rest of the file.
+fn last_line_is_a_record(path: &Path) -> io::Result<bool> {
+    let mut file = File::open(path)?;
+    let mut end = Vec::new();
     file.seek(SeekFrom::Start(
         file.metadata()?.len().saturating_sub(1 << 16),
     ))?;
     file.read_to_end(&mut end)?;
+
     let Some(start) = end.windows(2).rposition(|pair| pair == b"\n(") else {
         return Ok(false);
     };
-    Ok(Brackets::default()
-        .feed(&end[start..])
-        .is_some_and(|length| &end[start + length..] == b"\n"))
+    let record_len = Brackets::default().feed(&end[start..]);
+    Ok(record_len.is_some_and(|len| &end[start + len..] == b"\n"))
 }
 
+/// How a file ends.
 struct Ending {
     unfinished: Option<Record>,
     has_line_break: bool,
 }
 
+/// The start of a record that is never closed.
 struct Record {
     offset: u64,
     line: usize,
+    /// Whether a later line starts like a record. Then this one has a mistake, and was not cut off.
     has_more_after: bool,
 }
 
 fn scan(text: impl Read) -> io::Result<Ending> {
-    let (mut text, mut brackets) = (BufReader::new(text), Brackets::default());
+    let mut text = BufReader::new(text);
+    let mut brackets = Brackets::default();
     let mut ending = Ending {
         unfinished: None,
         has_line_break: true,
     };
-    let (mut bytes, mut offset) = (Vec::new(), 0);
+    let mut bytes = Vec::new();
+    let mut offset = 0;
     for line in 1.. {
         bytes.clear();
         offset += match text.read_until(b'\n', &mut bytes)? {
@@ -105,7 +119,8 @@ fn scan(text: impl Read) -> io::Result<Ending> {
         }
         let mut rest = &bytes[..];
         while let Some(length) = brackets.feed(rest) {
-            (rest, ending.unfinished) = (&rest[length..], None);
+            rest = &rest[length..];
+            ending.unfinished = None;
         }
         if brackets.depth > 0 {
             let offset = offset - rest.len() as u64;

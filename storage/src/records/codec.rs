@@ -1,18 +1,30 @@
-//! The bytes of stored values and types. They are part of the stored format.
+//! The binary encoding of values and types. It is part of the stored format, and must not change. A
+//! value is a tag byte and then its body. Counts and lengths are varints, and floats are
+//! little-endian.
+//!
+//! | Tag | Body |
+//! |---|---|
+//! | `ALL_F64`, `ALL_F32` | Floats up to the end. Only a whole value has these tags. |
+//! | `F64`, `F32` | The number of bytes, and the floats |
+//! | `BITS` | The number of bits, and eight in each byte, lowest first |
+//! | `STRINGS` | A count, and each string after its length |
+//! | `VALUES`, `SECTION` | A count, and the members |
+//! | `NODE`, `LINK` | The name, or a count and the members; then the type |
+//! | `SAME_ATOM` | The number of an earlier atom of the same value |
+//! | `MADE` | A count, the arguments of a constructor, and its type |
+//! | `ARRAY` | The number of axes, the extents, the type, and the elements after their length |
 
 use atomspace::internal::TypeExt;
 use atomspace::internal::recipe::{Enclosing, Recipe, holds_more_than, save};
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Type, Value, types};
 
-use crate::backend::deep;
+use crate::backend::with_stack;
 use crate::frames::stored_name;
+use crate::limits::MAX_VALUE_BYTES;
 use crate::recipe;
+use crate::records::bytes::{Reader, damaged, put_bytes, put_varint};
 
-/// The largest value that is stored.
-const LONGEST: usize = 1 << 31;
-
-/// Only a whole value is tagged as these. Its numbers run to the end, so that a script on a
-/// server can add to them.
+/// The floats of a whole value run to the end, so that a script on a server can add to them.
 const ALL_F64: u8 = 1;
 const ALL_F32: u8 = 2;
 const VOID: u8 = 3;
@@ -24,104 +36,38 @@ const VALUES: u8 = 8;
 const SECTION: u8 = 9;
 const NODE: u8 = 10;
 const LINK: u8 = 11;
-/// An atom that the same value has held before, by its number.
 const SAME_ATOM: u8 = 12;
 const MADE: u8 = 13;
 const ARRAY: u8 = 14;
-/// Before an atom that its holder's space did not see, and that is not to be added to one.
+/// Comes before an atom that its owner's space did not see. Loading adds it to no space.
 const LOOSE: u8 = 15;
-
-#[inline]
-pub fn put_number(out: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
-}
-
-#[inline]
-pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
-    put_number(out, bytes.len() as u64);
-    out.extend_from_slice(bytes);
-}
-
-const DAMAGE: &str = "a stored record is damaged";
-
-#[cold]
-pub fn damaged() -> Error {
-    Error::foreign(DAMAGE)
-}
-
-/// Whether this is [`damaged`], with or without its place.
-#[cfg(feature = "redb")]
-pub fn is_damage(error: &Error) -> bool {
-    error.to_string().ends_with(DAMAGE)
-}
 
 fn too_long() -> Error {
     Error::Limit {
         what: "bytes in one stored value",
-        limit: LONGEST,
+        limit: MAX_VALUE_BYTES,
     }
 }
 
-/// What is left of some stored bytes.
-pub struct Bytes<'a>(pub &'a [u8]);
-
-impl<'a> Bytes<'a> {
-    #[inline]
-    pub fn number(&mut self) -> Result<u64> {
-        let mut number = 0;
-        for (at, &byte) in self.0.iter().take(10).enumerate() {
-            number |= u64::from(byte & 0x7f) << (7 * at);
-            if byte < 0x80 {
-                self.0 = &self.0[at + 1..];
-                return Ok(number);
-            }
-        }
-        Err(damaged())
-    }
-
-    #[inline]
-    pub fn bytes(&mut self) -> Result<&'a [u8]> {
-        let length = self.count()?;
-        self.0.split_off(..length).ok_or_else(damaged)
-    }
-
-    pub fn text(&mut self) -> Result<&'a str> {
-        str::from_utf8(self.bytes()?).map_err(|_| damaged())
-    }
-
-    /// A number of things that each take a byte or more.
-    #[inline]
-    fn count(&mut self) -> Result<usize> {
-        let count = self.number()?;
-        if count <= self.0.len() as u64 {
-            Ok(count as usize)
-        } else {
-            Err(damaged())
-        }
-    }
+/// The bytes of a value of the atom `owner`.
+#[cfg(any(feature = "redb", fuzzing))]
+pub fn encode(owner: &Atom, value: &Value) -> Result<Vec<u8>> {
+    let (bytes, _) = encode_with_references(owner, value)?;
+    Ok(bytes)
 }
 
-/// The bytes of a value that `holder` has.
-pub fn encode(holder: &Atom, value: &Value) -> Result<Vec<u8>> {
-    encode_with_references(holder, value).map(|(bytes, _)| bytes)
-}
-
-/// Like `encode`, and also gives the atoms in the value that the holder's space sees.
-pub fn encode_with_references(holder: &Atom, value: &Value) -> Result<(Vec<u8>, Vec<Atom>)> {
-    if holds_more_than(value, LONGEST) {
+/// The bytes of a value of the atom `owner`, and the atoms in the value that the owner's space
+/// sees.
+pub fn encode_with_references(owner: &Atom, value: &Value) -> Result<(Vec<u8>, Vec<Atom>)> {
+    if holds_more_than(value, MAX_VALUE_BYTES) {
         return Err(too_long());
     }
     let mut encoder = Encoder {
-        holder: Some(holder),
+        owner: Some(owner),
         ..Encoder::default()
     };
-    encoder
-        .value(value, true)
-        .map(|()| (encoder.out, encoder.references))
+    encoder.value(value, true)?;
+    Ok((encoder.out, encoder.references))
 }
 
 /// A type's name, and if it was declared at run time, its parents.
@@ -133,7 +79,7 @@ pub fn encode_type(ty: Type) -> Vec<u8> {
 
 /// Reads a type, and declares it if need be.
 pub fn decode_type(bytes: &[u8]) -> Result<Type> {
-    read_type(&mut Bytes(bytes), &mut Vec::new())
+    read_type(&mut Reader::new(bytes), &mut Vec::new())
 }
 
 /// Gives the space that a stored name means.
@@ -142,13 +88,15 @@ pub type Spaces<'a> = &'a dyn Fn(&str, &AtomSpace) -> Result<AtomSpace>;
 /// Says whether an atom in a value is still meant to be in the space.
 pub type Presence<'a> = &'a mut dyn FnMut(&Atom) -> bool;
 
+/// Whether an encoded value may contain atoms, by its tag alone.
 pub fn may_hold_atoms(bytes: &[u8]) -> bool {
     bytes
         .first()
         .is_some_and(|tag| ![ALL_F64, ALL_F32, VOID, BITS, STRINGS, ARRAY].contains(tag))
 }
 
-/// Reads a value. The atoms in it that were in a space, and are still present, are added to the context's.
+/// Decodes a value. Each atom in it that was in a space, and is still present, is added to the
+/// context's space.
 pub fn decode(
     context: &mut Context,
     spaces: Spaces<'_>,
@@ -161,7 +109,7 @@ pub fn decode(
             floats(numbers, f32::from_le_bytes).collect(),
         )),
         _ => Decoder {
-            bytes: Bytes(bytes),
+            bytes: Reader::new(bytes),
             context,
             spaces,
             is_present,
@@ -173,37 +121,39 @@ pub fn decode(
 }
 
 fn floats<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> impl Iterator<Item = T> {
-    bytes.as_chunks().0.iter().copied().map(read)
+    let (chunks, _) = bytes.as_chunks();
+    chunks.iter().copied().map(read)
 }
 
-/// Adds to a stored vector, which is padded with zeros. A value of another type is left alone.
+/// Adds to an encoded vector, which is padded with zeros. A value of another type is left alone.
 pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
-    fn add_each<const N: usize>(
-        stored: &mut Vec<u8>,
-        amounts: &[f64],
-        sum: fn([u8; N], f64) -> [u8; N],
-    ) {
-        stored.resize(stored.len().max(1 + N * amounts.len()), 0);
-        let totals = stored[1..].as_chunks_mut().0.iter_mut();
-        totals
-            .zip(amounts)
-            .for_each(|(total, &amount)| *total = sum(*total, amount));
-    }
     if stored.is_empty() {
         stored.push(ALL_F64);
     }
     match stored[0] {
-        ALL_F64 => add_each(stored, amounts, |it, more| {
-            (f64::from_le_bytes(it) + more).to_le_bytes()
-        }),
-        ALL_F32 => add_each(stored, amounts, |it, more| {
-            ((f64::from(f32::from_le_bytes(it)) + more) as f32).to_le_bytes()
-        }),
+        ALL_F64 => {
+            for (total, amount) in padded(stored, amounts.len()).iter_mut().zip(amounts) {
+                *total = (f64::from_le_bytes(*total) + amount).to_le_bytes();
+            }
+        }
+        ALL_F32 => {
+            for (total, amount) in padded(stored, amounts.len()).iter_mut().zip(amounts) {
+                *total = ((f64::from(f32::from_le_bytes(*total)) + amount) as f32).to_le_bytes();
+            }
+        }
         _ => {}
     }
 }
 
-/// A link that was stored once is loaded, even if a script could not make it.
+/// The floats after the tag, of which there are then at least `len`.
+fn padded<const N: usize>(stored: &mut Vec<u8>, len: usize) -> &mut [[u8; N]] {
+    stored.resize(stored.len().max(1 + N * len), 0);
+    let (floats, _) = stored[1..].as_chunks_mut();
+    floats
+}
+
+/// Makes a stored link, in a space or in none. A link that was stored once is loaded even if a
+/// script could not make it today.
 pub fn link(space: Option<&AtomSpace>, ty: Type, members: &[&Atom]) -> Result<Atom> {
     let Some(space) = space else {
         return atomspace::internal::unchecked_link(ty, members);
@@ -216,7 +166,7 @@ pub fn link(space: Option<&AtomSpace>, ty: Type, members: &[&Atom]) -> Result<At
     }
 }
 
-/// What names an atom that has no members.
+/// The name that an atom is stored with, or `None` if it is stored with its members.
 pub fn name_of(atom: &Atom) -> Option<std::borrow::Cow<'_, str>> {
     match atom.atom_type() {
         types::AtomSpace => atom.to_space().map(|space| stored_name(&space).into()),
@@ -226,10 +176,12 @@ pub fn name_of(atom: &Atom) -> Option<std::borrow::Cow<'_, str>> {
 
 #[derive(Default)]
 struct Encoder<'a> {
-    holder: Option<&'a Atom>,
+    owner: Option<&'a Atom>,
     out: Vec<u8>,
+    /// The types and the atoms that have been written, which later ones refer to by number.
     types: Vec<Type>,
     atoms: foldhash::HashMap<Atom, u64>,
+    /// The atoms that the owner's space sees.
     references: Vec<Atom>,
     enclosing: Enclosing,
 }
@@ -243,7 +195,7 @@ impl AsMut<Enclosing> for Encoder<'_> {
 impl Encoder<'_> {
     fn start(&mut self, tag: u8, number: usize) {
         self.out.push(tag);
-        put_number(&mut self.out, number as u64);
+        put_varint(&mut self.out, number as u64);
     }
 
     fn value(&mut self, value: &Value, is_whole: bool) -> Result<()> {
@@ -256,7 +208,7 @@ impl Encoder<'_> {
                     self.start(F64, 8 * numbers.len())
                 }
                 self.out
-                    .extend(numbers.iter().flat_map(|it| it.to_le_bytes()));
+                    .extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
             }
             Value::Float32(numbers) => {
                 self.out.reserve(1 + 4 * numbers.len());
@@ -266,7 +218,7 @@ impl Encoder<'_> {
                     self.start(F32, 4 * numbers.len())
                 }
                 self.out
-                    .extend(numbers.iter().flat_map(|it| it.to_le_bytes()));
+                    .extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
             }
             Value::Bool(bits) => {
                 self.start(BITS, bits.len());
@@ -279,41 +231,46 @@ impl Encoder<'_> {
             }
             Value::String(texts) => {
                 self.start(STRINGS, texts.len());
-                texts
-                    .iter()
-                    .for_each(|text| put_bytes(&mut self.out, text.as_bytes()));
+                for text in texts {
+                    put_bytes(&mut self.out, text.as_bytes());
+                }
             }
             Value::Link(members) => self.members(VALUES, members)?,
             Value::Section(members) => self.members(SECTION, members)?,
             Value::Atom(atom) => self.atom(atom),
-            Value::Foreign(foreign) => {
-                save(self, foreign, recipe::recipe, |this, recipe| match recipe {
-                    Recipe::Plain(plain) => this.value(&plain, is_whole),
-                    Recipe::Made(ty, arguments) => {
-                        this.members(MADE, &arguments).map(|()| this.ty(ty))
-                    }
-                    Recipe::Array(array) => {
-                        this.start(ARRAY, array.shape.len());
-                        for &extent in &array.shape {
-                            put_number(&mut this.out, extent as u64);
-                        }
-                        this.ty(array.ty);
-                        put_bytes(&mut this.out, &array.bytes);
-                        Ok(())
-                    }
-                })?
-            }
+            Value::Foreign(foreign) => save(self, foreign, recipe::recipe, |this, recipe| {
+                this.recipe(recipe, is_whole)
+            })?,
             _ => self.out.push(VOID),
         }
-        if self.out.len() > LONGEST {
+        if self.out.len() > MAX_VALUE_BYTES {
             return Err(too_long());
+        }
+        Ok(())
+    }
+
+    fn recipe(&mut self, recipe: Recipe, is_whole: bool) -> Result<()> {
+        match recipe {
+            Recipe::Plain(plain) => self.value(&plain, is_whole)?,
+            Recipe::Made(ty, arguments) => {
+                self.members(MADE, &arguments)?;
+                self.ty(ty);
+            }
+            Recipe::Array(array) => {
+                self.start(ARRAY, array.shape.len());
+                for &extent in &array.shape {
+                    put_varint(&mut self.out, extent as u64);
+                }
+                self.ty(array.ty);
+                put_bytes(&mut self.out, &array.bytes);
+            }
         }
         Ok(())
     }
 
     fn members(&mut self, tag: u8, members: &[Value]) -> Result<()> {
         self.start(tag, members.len());
-        deep(|| {
+        with_stack(|| {
             members
                 .iter()
                 .try_for_each(|member| self.value(member, false))
@@ -324,8 +281,11 @@ impl Encoder<'_> {
         if let Some(&number) = self.atoms.get(atom) {
             return self.start(SAME_ATOM, number as usize);
         }
-        let home = self.holder.and_then(Atom::space);
-        if home.map_or(atom.is_stale(), |home| home.find(atom).is_none()) {
+        let is_loose = match self.owner.and_then(Atom::space) {
+            Some(home) => home.find(atom).is_none(),
+            None => atom.is_stale(),
+        };
+        if is_loose {
             self.out.push(LOOSE);
         } else if atom.to_space().is_none() {
             self.references.push(atom.clone());
@@ -335,7 +295,7 @@ impl Encoder<'_> {
             put_bytes(&mut self.out, name.as_bytes());
         } else {
             self.start(LINK, atom.members().len());
-            deep(|| atom.members().iter().for_each(|member| self.atom(member)));
+            with_stack(|| atom.members().iter().for_each(|member| self.atom(member)));
         }
         self.ty(atom.atom_type());
         // Reading the name of a type needs that type.
@@ -346,34 +306,36 @@ impl Encoder<'_> {
         self.atoms.insert(atom.clone(), self.atoms.len() as u64);
     }
 
-    /// A number from 1 for a type that was written before; or 0, the name and the parents.
+    /// Writes a type: its number from 1 if it was written before, or else 0, its name and its
+    /// parents.
     fn ty(&mut self, ty: Type) {
-        let known = self.types.iter().position(|&known| known == ty);
-        put_number(&mut self.out, known.map_or(0, |at| at as u64 + 1));
-        if known.is_none() {
-            put_bytes(&mut self.out, ty.name().as_bytes());
-            let parents = if ty.needs_declaring() {
-                ty.parents()
-            } else {
-                &[]
-            };
-            put_number(&mut self.out, parents.len() as u64);
-            deep(|| parents.iter().for_each(|&parent| self.ty(parent)));
-            self.types.push(ty);
+        if let Some(position) = self.types.iter().position(|&known| known == ty) {
+            return put_varint(&mut self.out, position as u64 + 1);
         }
+        put_varint(&mut self.out, 0);
+        put_bytes(&mut self.out, ty.name().as_bytes());
+        let parents = if ty.needs_declaring() {
+            ty.parents()
+        } else {
+            &[]
+        };
+        put_varint(&mut self.out, parents.len() as u64);
+        for &parent in parents {
+            with_stack(|| self.ty(parent));
+        }
+        self.types.push(ty);
     }
 }
 
-fn read_type(bytes: &mut Bytes<'_>, known: &mut Vec<Type>) -> Result<Type> {
-    if let Some(at) = bytes.number()?.checked_sub(1) {
-        return known.get(at as usize).copied().ok_or_else(damaged);
+fn read_type(bytes: &mut Reader<'_>, known: &mut Vec<Type>) -> Result<Type> {
+    if let Some(position) = bytes.varint()?.checked_sub(1) {
+        return known.get(position as usize).copied().ok_or_else(damaged);
     }
-    let (name, count) = (bytes.text()?, bytes.count()?);
-    let parents: Vec<Type> = deep(|| {
-        (0..count)
-            .map(|_| read_type(bytes, known))
-            .collect::<Result<_>>()
-    })?;
+    let name = bytes.text()?;
+    let mut parents = Vec::new();
+    for _ in 0..bytes.count()? {
+        parents.push(with_stack(|| read_type(bytes, known))?);
+    }
     let ty = if parents.is_empty() {
         name.parse()?
     } else {
@@ -384,7 +346,7 @@ fn read_type(bytes: &mut Bytes<'_>, known: &mut Vec<Type>) -> Result<Type> {
 }
 
 struct Decoder<'a> {
-    bytes: Bytes<'a>,
+    bytes: Reader<'a>,
     context: &'a mut Context,
     spaces: Spaces<'a>,
     is_present: Presence<'a>,
@@ -394,28 +356,20 @@ struct Decoder<'a> {
 
 impl Decoder<'_> {
     fn value(&mut self) -> Result<Value> {
-        let is_loose = self
-            .bytes
-            .0
-            .strip_prefix(&[LOOSE])
-            .map(|rest| self.bytes.0 = rest)
-            .is_some();
-        Ok(match *self.bytes.0.split_off_first().ok_or_else(damaged)? {
+        let mut tag = self.bytes.take(1)?[0];
+        let is_loose = tag == LOOSE;
+        if is_loose {
+            tag = self.bytes.take(1)?[0];
+        }
+        Ok(match tag {
             VOID => Value::Void,
             F64 => Value::Float(floats(self.bytes.bytes()?, f64::from_le_bytes).collect()),
             F32 => Value::Float32(floats(self.bytes.bytes()?, f32::from_le_bytes).collect()),
             BITS => {
-                let count = self.bytes.number()? as usize;
-                let bytes = self
-                    .bytes
-                    .0
-                    .split_off(..count.div_ceil(8))
-                    .ok_or_else(damaged)?;
-                Value::Bool(
-                    (0..count)
-                        .map(|at| bytes[at / 8] >> (at % 8) & 1 == 1)
-                        .collect(),
-                )
+                let count = self.bytes.varint()? as usize;
+                let bytes = self.bytes.take(count.div_ceil(8))?;
+                let bit = |index: usize| bytes[index / 8] >> (index % 8) & 1 == 1;
+                Value::Bool((0..count).map(bit).collect())
             }
             STRINGS => {
                 let texts = (0..self.bytes.count()?).map(|_| self.bytes.text().map(String::from));
@@ -427,58 +381,73 @@ impl Decoder<'_> {
                 self.context.make_value(types::SectionValue, &members)?
             }
             MADE => {
-                let (arguments, ty) = (self.members()?, self.ty()?);
+                let arguments = self.members()?;
+                let ty = self.ty()?;
                 self.context.restore_value(ty, &arguments)?
             }
-            ARRAY => {
-                let shape = (0..self.bytes.count()?).map(|_| Ok(self.bytes.number()? as usize));
-                let shape: Vec<usize> = shape.collect::<Result<_>>()?;
-                recipe::array(self.ty()?, &shape, self.bytes.bytes()?.into())?
+            ARRAY => self.array()?,
+            SAME_ATOM => {
+                let number = self.bytes.varint()? as usize;
+                self.atoms.get(number).ok_or_else(damaged)?.into()
             }
-            SAME_ATOM => self
-                .atoms
-                .get(self.bytes.number()? as usize)
-                .ok_or_else(damaged)?
-                .into(),
-            NODE => {
-                let (name, ty) = (self.bytes.text()?, self.ty()?);
-                if ty.is_a(types::TypeNode) {
-                    self.ty()?;
-                }
-                let node = match ty {
-                    types::AtomSpace => {
-                        (self.spaces)(name, self.context.space())?.as_atom().clone()
-                    }
-                    _ => self.settle(Atom::node(ty, name)?, is_loose)?,
+            NODE | LINK => {
+                let atom = if tag == NODE {
+                    self.node(is_loose)?
+                } else {
+                    self.link(is_loose)?
                 };
-                self.atoms.push(node.clone());
-                node.into()
-            }
-            LINK => {
-                let (members, ty) = (self.members()?, self.ty()?);
-                let members: Vec<&Atom> = members
-                    .iter()
-                    .map(Value::as_atom)
-                    .collect::<Option<_>>()
-                    .ok_or_else(damaged)?;
-                let link = self.settle(link(None, ty, &members)?, is_loose)?;
-                self.atoms.push(link.clone());
-                link.into()
+                self.atoms.push(atom.clone());
+                atom.into()
             }
             _ => return Err(damaged()),
         })
     }
 
-    fn settle(&mut self, atom: Atom, is_loose: bool) -> Result<Atom> {
+    fn array(&mut self) -> Result<Value> {
+        let mut shape = Vec::new();
+        for _ in 0..self.bytes.count()? {
+            shape.push(self.bytes.varint()? as usize);
+        }
+        let ty = self.ty()?;
+        let bytes = self.bytes.bytes()?.to_vec().into();
+        atomspace::ArrayBytes { ty, shape, bytes }.into_value()
+    }
+
+    fn node(&mut self, is_loose: bool) -> Result<Atom> {
+        let name = self.bytes.text()?;
+        let ty = self.ty()?;
+        if ty.is_a(types::TypeNode) {
+            // This declares the type that the node names.
+            self.ty()?;
+        }
+        if ty == types::AtomSpace {
+            let space = (self.spaces)(name, self.context.space())?;
+            return Ok(space.as_atom().clone());
+        }
+        self.add_if_present(Atom::node(ty, name)?, is_loose)
+    }
+
+    fn link(&mut self, is_loose: bool) -> Result<Atom> {
+        let members = self.members()?;
+        let ty = self.ty()?;
+        let members: Option<Vec<&Atom>> = members.iter().map(Value::as_atom).collect();
+        let link = link(None, ty, &members.ok_or_else(damaged)?)?;
+        self.add_if_present(link, is_loose)
+    }
+
+    fn add_if_present(&mut self, atom: Atom, is_loose: bool) -> Result<Atom> {
         if is_loose || !(self.is_present)(&atom) {
             return Ok(atom);
         }
         let space = self.context.space();
-        space.find(&atom).map_or_else(|| space.add(&atom), Ok)
+        match space.find(&atom) {
+            Some(found) => Ok(found),
+            None => space.add(&atom),
+        }
     }
 
     fn members(&mut self) -> Result<Vec<Value>> {
-        deep(|| (0..self.bytes.count()?).map(|_| self.value()).collect())
+        with_stack(|| (0..self.bytes.count()?).map(|_| self.value()).collect())
     }
 
     fn ty(&mut self) -> Result<Type> {

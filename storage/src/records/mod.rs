@@ -1,31 +1,46 @@
-//! What the database and the cluster share: atoms as records, in layers.
+//! What the database and the cluster share: atoms as records, in layers. A *record* is an atom's
+//! type with its name or the ids of its members. A *layer* is a flat store of records and values,
+//! with indexes by type and by member. A back end only implements [`Layers`]. Frames, buffering,
+//! deletion and the bytes of values are done here.
 //!
-//! A *layer* is a flat store of atoms and values, with indexes by type and by member. Each frame has
-//! one for its atoms, with copies of their members, and one for the atoms that it hides. A kept frame has
-//! a third, which says exactly which atoms are its own. One more holds the keys. A back end supplies [`Layers`]; frames, buffering and deletion are done here.
+//! | Layer | Holds |
+//! |---|---|
+//! | `+FRAME` | The frame's atoms and values, with copies of their members |
+//! | `-FRAME` | The atoms of lower frames that it hides |
+//! | `=FRAME` | For a persistent space: which atoms are the frame's own, and its settings |
+//! | `keys` | The keys of all values |
+//! | `about` | Marks that describe the whole store |
 
 mod batch;
+pub mod bytes;
+mod catalog;
 pub mod codec;
 mod delete;
 mod fetch;
+mod lookup;
 #[cfg(feature = "redb")]
-pub mod kept;
-mod plan;
+pub mod persistent;
 mod prefetch;
+mod record_set;
 mod references;
 mod stage;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use atomspace::{Atom, AtomSpace, Context, Error, Result, Session, Type, Value};
+use atomspace::{Atom, AtomSpace, Context, Result, Session, Type, Value};
 use parking_lot::Mutex;
 
-pub use self::batch::{Batch, Graph, Start};
-pub use self::plan::{Id, Plan};
-use super::backend::{Backend, Deletion, Question, Read, Write, failure};
-use super::frames::Catalog;
+#[cfg(feature = "valkey")]
+pub use self::batch::Cell;
+pub use self::batch::{AtomTable, Batch, Initial};
+pub use self::record_set::{Id, RecordSet};
+use crate::backend::{Backend, Deletion, QueryRequest, Read, Write};
+use crate::error::{Fault, in_store, name_store};
+use crate::frames::{Catalog, lineage};
+use crate::tuning::records::WRITE_BUFFER_BYTES;
 
+/// The layer of the keys of all values.
 pub const KEYS: &str = "keys";
 
 fn own_layer(frame: &str) -> String {
@@ -40,42 +55,52 @@ fn placement_layer(frame: &str) -> String {
     format!("={frame}")
 }
 
-/// Is shown an atom, a key, and the bytes of the value.
+/// Is called with the ids of an atom and a key, and the bytes of the value.
 pub type ValueVisitor<'a, I> = &'a mut dyn FnMut(I, I, &[u8]) -> Result<()>;
 
 /// An atom to take out of a layer, with its values.
-pub struct Doomed<'a, I> {
+pub struct Removal<'a, I> {
     pub id: I,
     #[cfg_attr(not(feature = "redb"), allow(dead_code))]
     pub atom: &'a Atom,
     pub members: &'a [I],
 }
 
-/// A place that keeps layers. Lists of ids are sorted.
+/// A back end that stores layers. Every list of ids that it is given is sorted.
 pub trait Layers: Send + 'static {
     type Id: Id;
 
     /// After an error, the next `commit` either saves the batch or fails too.
     fn write(&mut self, layer: &str, batch: Batch) -> Result<()>;
 
-    /// The id of each atom. An atom that is not stored may have one too.
-    fn find(&mut self, layer: &str, graph: &Graph) -> Result<Vec<Option<Self::Id>>>;
+    /// The id of each atom of the table. An atom that is not stored may have one too.
+    fn find(&mut self, layer: &str, table: &AtomTable) -> Result<Vec<Option<Self::Id>>>;
 
-    /// Adds the records of those that are stored.
-    fn records(&mut self, layer: &str, ids: &[Self::Id], plan: &mut Plan<Self::Id>) -> Result<()>;
+    /// Adds the records of those of these ids that are stored.
+    fn records(
+        &mut self,
+        layer: &str,
+        ids: &[Self::Id],
+        records: &mut RecordSet<Self::Id>,
+    ) -> Result<()>;
 
-    /// Adds all records, or those of one type.
-    fn list(&mut self, layer: &str, only: Option<Type>, plan: &mut Plan<Self::Id>) -> Result<()>;
+    /// Adds all records of a layer, or those of one type.
+    fn list(
+        &mut self,
+        layer: &str,
+        only: Option<Type>,
+        records: &mut RecordSet<Self::Id>,
+    ) -> Result<()>;
 
-    /// The links that hold any of these atoms, and perhaps a few others.
-    fn holders(
+    /// The links that contain any of these atoms, and perhaps a few others.
+    fn incoming(
         &mut self,
         layer: &str,
         ids: &[Self::Id],
         only: Option<Type>,
     ) -> Result<Vec<Self::Id>>;
 
-    /// Visits the values of these atoms, or of all; under one key, or all.
+    /// Visits the values of these atoms or of all, under one key or all.
     fn values(
         &mut self,
         layer: &str,
@@ -84,11 +109,11 @@ pub trait Layers: Send + 'static {
         visit: ValueVisitor<'_, Self::Id>,
     ) -> Result<()>;
 
-    fn remove(&mut self, layer: &str, doomed: &[Doomed<'_, Self::Id>]) -> Result<()>;
+    fn remove(&mut self, layer: &str, removals: &[Removal<'_, Self::Id>]) -> Result<()>;
 
     fn clear(&mut self, layer: &str) -> Result<()>;
 
-    /// The name and bytes of each frame.
+    /// The name of each frame, with the bytes that list its parents.
     fn frames(&mut self) -> Result<Vec<(String, Vec<u8>)>>;
 
     fn set_frame(&mut self, name: &str, bytes: Option<&[u8]>) -> Result<()>;
@@ -96,15 +121,16 @@ pub trait Layers: Send + 'static {
     fn commit(&mut self) -> Result<()>;
 
     /// Forgets the writes since the last commit, so that another can succeed after a failure.
+    #[cfg(feature = "redb")]
     fn abandon(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// Is told that a call begins. All the waiting of a barrier has one deadline.
+    /// Is told that a call begins. All the waiting of a barrier shares one deadline.
     fn begin(&mut self, _is_barrier: bool) {}
 
     /// From now on, an interrupt of the session ends a wait.
-    fn answer_to(&mut self, _: &Session) {}
+    fn interrupt_on(&mut self, _: &Session) {}
 
     /// Tidies up, after the last commit has succeeded.
     fn finish(&mut self) {}
@@ -112,79 +138,90 @@ pub trait Layers: Send + 'static {
     fn describe(&mut self) -> Result<String>;
 }
 
-pub struct Layered<L: Layers> {
+/// The [`Backend`] of a database or a cluster. One thread at a time uses it.
+pub struct RecordStore<L: Layers> {
     /// What errors call the store.
-    place: String,
+    name: String,
     is_read_only: bool,
+    /// `None` once it is closed.
     store: Mutex<Option<Store<L>>>,
 }
 
+/// The state of an open store. Its methods are in this folder's other files.
 struct Store<L: Layers> {
     layers: L,
     catalog: Catalog,
+    /// The writes that have not been sent, by layer.
     waiting: BTreeMap<String, Batch>,
     /// Roughly the bytes of memory that the waiting writes take.
-    weight: usize,
+    waiting_bytes: usize,
+    /// The keys that have been read.
     keys: foldhash::HashMap<L::Id, Atom>,
     /// The names of the spaces whose atoms went to the base since opening.
     base_writers: foldhash::HashSet<String>,
-    /// Likewise, those that were loaded from it.
+    /// The names of the spaces that were loaded from the base since opening.
     base_readers: foldhash::HashSet<String>,
-    /// The spaces that stored names mean, while a kept space is loaded.
+    /// The spaces that stored names mean, while a persistent space is being loaded.
     known_spaces: foldhash::HashMap<String, AtomSpace>,
-    /// Whether it is known that the atoms in values have records.
+    /// While a persistent space is being loaded, the atom and key of each value that may change in
+    /// place.
+    loaded_containers: Option<Vec<(Atom, Atom)>>,
+    /// Whether it is known that the atoms in values have records. See `references`.
     records_references: bool,
 }
 
-impl<L: Layers> Layered<L> {
-    pub fn new(layers: L, place: String, is_read_only: bool) -> Result<Self> {
+impl<L: Layers> RecordStore<L> {
+    pub fn new(layers: L, name: String, is_read_only: bool) -> Result<Self> {
         let store = Store {
             layers,
             catalog: Catalog::default(),
             waiting: BTreeMap::new(),
-            weight: 0,
+            waiting_bytes: 0,
             keys: Default::default(),
             base_writers: Default::default(),
             base_readers: Default::default(),
             known_spaces: Default::default(),
+            loaded_containers: None,
             records_references: false,
         };
-        let layered = Self {
-            place,
+        let opened = Self {
+            name,
             is_read_only,
             store: Some(store).into(),
         };
-        layered.with(Store::read_catalog).map(|()| layered)
+        opened.with_store(Store::read_catalog)?;
+        Ok(opened)
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Store<L>) -> Result<T>) -> Result<T> {
+    /// Runs `work` under the lock, and adds the store's name to its error.
+    fn with_store<T>(&self, work: impl FnOnce(&mut Store<L>) -> Result<T>) -> Result<T> {
         let mut slot = self.store.lock();
-        let store = slot
-            .as_mut()
-            .ok_or_else(|| failure(&self.place, "it is closed"))?;
+        let Some(store) = slot.as_mut() else {
+            return Err(in_store(&self.name, Fault::Closed));
+        };
         store.layers.begin(false);
         match catch_unwind(AssertUnwindSafe(|| work(store))) {
-            Ok(Err(Error::Foreign(cause))) => Err(failure(&self.place, cause)),
-            Ok(outcome) => outcome,
-            // The B-tree trusts its own pages. Closing it properly would write to them.
+            Ok(outcome) => outcome.map_err(|error| name_store(&self.name, error)),
+            // redb panics on some damaged pages. Dropping it would write to them.
             Err(_) => {
                 std::mem::forget(slot.take());
-                Err(failure(&self.place, "it is damaged, and has been closed"))
+                Err(in_store(&self.name, Fault::ClosedAsDamaged))
             }
         }
     }
 
-    fn changing<T>(&self, work: impl FnOnce(&mut Store<L>) -> Result<T>) -> Result<T> {
+    /// Like [`Self::with_store`], for work that writes.
+    fn with_store_mut<T>(&self, work: impl FnOnce(&mut Store<L>) -> Result<T>) -> Result<T> {
         if self.is_read_only {
-            return Err(failure(&self.place, "it is open for reading only"));
+            return Err(in_store(&self.name, Fault::ReadOnly));
         }
-        self.with(work)
+        self.with_store(work)
     }
 }
 
-impl<L: Layers> Backend for Layered<L> {
+impl<L: Layers> Backend for RecordStore<L> {
     fn read(&self, context: &mut Context, read: Read<'_>) -> Result<()> {
-        self.with(|store| store.fetch(context, read, fetch::Clash::Replace))
+        self.with_store(|store| store.fetch(context, read, fetch::OnConflict::Replace))
     }
 
     fn write(&self, write: Write<'_>) -> Result<()> {
@@ -192,94 +229,92 @@ impl<L: Layers> Backend for Layered<L> {
     }
 
     fn write_all(&self, writes: &[Write<'_>]) -> Result<()> {
-        self.changing(|store| {
-            writes.iter().try_for_each(|&write| store.stage(write))?;
-            if store.weight > stage::BUFFER {
-                store.commit()
-            } else {
-                Ok(())
+        self.with_store_mut(|store| {
+            for &write in writes {
+                store.stage(write)?;
             }
+            if store.waiting_bytes > WRITE_BUFFER_BYTES {
+                store.commit()?;
+            }
+            Ok(())
         })
     }
 
     fn delete(&self, space: &AtomSpace, atom: &Atom, is_recursive: bool) -> Result<Deletion> {
-        self.changing(|store| store.delete(space, atom, is_recursive))
+        self.with_store_mut(|store| store.delete(space, atom, is_recursive))
     }
 
     fn store_space(&self, space: &AtomSpace) -> Result<()> {
-        self.changing(|store| {
+        self.with_store_mut(|store| {
             if !space.parents().is_empty() {
-                store.enrol(space)?;
+                store.register(space)?;
             }
-            super::frames::lineage(space)
-                .iter()
-                .try_for_each(|frame| store.stage_frame(frame))?;
+            for frame in &lineage(space) {
+                store.stage_frame(frame)?;
+            }
             store.flush()
         })
     }
 
     fn erase(&self) -> Result<()> {
-        self.changing(Store::erase)
+        self.with_store_mut(Store::erase)
     }
 
     fn store_frames(&self, top: &AtomSpace) -> Result<()> {
-        self.changing(|store| store.enrol(top))
+        self.with_store_mut(|store| store.register(top))
     }
 
     fn load_frames(&self, current: &AtomSpace) -> Result<Vec<AtomSpace>> {
-        self.with(|store| {
-            store
-                .read_catalog()
-                .and_then(|()| store.catalog.tops(current))
+        self.with_store(|store| {
+            store.read_catalog()?;
+            store.catalog.tops(current)
         })
     }
 
     fn has_frame(&self, space: &AtomSpace) -> bool {
-        self.with(|store| Ok(store.catalog.frame_of(space).is_some()))
+        self.with_store(|store| Ok(store.catalog.frame_of(space).is_some()))
             .unwrap_or(false)
     }
 
     fn delete_frame(&self, frame: &AtomSpace) -> Result<()> {
-        self.changing(|store| store.delete_frame(frame))
+        self.with_store_mut(|store| store.delete_frame(frame))
     }
 
-    fn prepare(&self, context: &mut Context, question: &Question<'_>) -> Result<Option<Value>> {
-        self.with(|store| store.prefetch(context, question.query))
-            .map(|()| None)
+    fn prepare(&self, context: &mut Context, request: &QueryRequest<'_>) -> Result<Option<Value>> {
+        self.with_store(|store| store.prefetch(context, request.query))?;
+        Ok(None)
     }
 
     fn barrier(&self) -> Result<()> {
-        self.with(|store| {
+        self.with_store(|store| {
             store.layers.begin(true);
             store.commit()
         })
     }
 
-    fn answer_to(&self, session: &Session) {
-        self.store
-            .lock()
-            .iter_mut()
-            .for_each(|store| store.layers.answer_to(session));
+    fn interrupt_on(&self, session: &Session) {
+        if let Some(store) = &mut *self.store.lock() {
+            store.layers.interrupt_on(session);
+        }
     }
 
     fn close(&self) -> Result<()> {
-        let saved = self.with(|store| {
+        let saved = self.with_store(|store| {
             store.layers.begin(true);
-            store.commit().map(|()| store.layers.finish())
+            store.commit()?;
+            store.layers.finish();
+            Ok(())
         });
         let store = self.store.lock().take();
         let closed = catch_unwind(AssertUnwindSafe(|| drop(store)));
-        saved.and(closed.map_err(|_| failure(&self.place, "it is damaged")))
+        saved.and(closed.map_err(|_| in_store(&self.name, Fault::ClosedAsDamaged)))
     }
 
     fn describe(&self) -> Result<String> {
-        self.with(|store| {
+        self.with_store(|store| {
             store.flush()?;
-            Ok(format!(
-                "{}, {} frames",
-                store.layers.describe()?,
-                store.catalog.0.len().max(1)
-            ))
+            let frames = store.catalog.entries.len().max(1);
+            Ok(format!("{}, {frames} frames", store.layers.describe()?))
         })
     }
 }

@@ -1,15 +1,17 @@
-//! Fetches what a query could match, so that it can then run in memory.
-//!
-//! The clauses are fetched one after another, each upward from a constant or from the groundings that
-//! the earlier ones allow. A query that calls something, or has a bare variable as a clause, could touch
-//! anything, and loads everything.
+//! Fetches what a query could match, so that it can then run in memory. This is a semi-join
+//! reduction. The clauses are fetched one after another, cheapest first. Each is found through the
+//! incoming index, from a constant or from the groundings that the earlier clauses allow. A query
+//! that calls something, or has a bare variable as a clause, could touch anything, and loads the
+//! whole store.
 
 use atomspace::types::*;
-use atomspace::{Atom, Context, Query, Result, Type, Value};
+use atomspace::{Atom, Context, Query, Result, Type};
 
-use super::fetch::{Clash, Wanted};
-use super::{Graph, Layers, Store, own_layer};
+use super::fetch::{OnConflict, Selector};
+use super::{AtomTable, Layers, Store, own_layer};
 use crate::backend::Read;
+use crate::operations::seen_value;
+use crate::tuning::records::MAX_PREFETCH_TERMS;
 
 const QUERIES: &[Type] = &[MeetLink, QueryLink, SatisfactionLink];
 const CONJUNCTIONS: &[Type] = &[AndLink, PresentLink];
@@ -23,11 +25,9 @@ const CALCULATIONS: &[Type] = &[
     NumericFunctionLink,
 ];
 const DECLARATIONS: &[Type] = &[VariableList, VariableSet, TypedVariableLink];
-/// A larger query is not worth looking into.
-const MAX_TERMS: usize = 1000;
 
 fn is_any(atom: &Atom, families: &[Type]) -> bool {
-    families.iter().any(|&family| atom.is_a(family))
+    atom.atom_type().is_any(families)
 }
 
 /// What a query reads.
@@ -35,20 +35,22 @@ fn is_any(atom: &Atom, families: &[Type]) -> bool {
 struct Needs<'a> {
     /// The clauses that every row matches, and that ground their variables.
     required: Vec<&'a Atom>,
+    /// The other clauses: negated ones, alternatives, and those with a `Glob` or a `Sign`.
     optional: Vec<&'a Atom>,
     /// The atoms or variables whose values it reads, each with the key.
     values: Vec<(&'a Atom, &'a Atom)>,
+    /// How many terms have been looked at.
     terms: usize,
 }
 
-/// Each of these says whether the part needs nothing but what it has noted.
+/// Each method notes what a part of the query reads. It returns `false` if the part may read more.
 impl<'a> Needs<'a> {
     fn is_small(&mut self) -> bool {
         self.terms += 1;
-        self.terms < MAX_TERMS
+        self.terms < MAX_PREFETCH_TERMS
     }
 
-    /// Only data and variables.
+    /// Whether a term has only data and variables.
     fn is_plain(&mut self, term: &Atom) -> bool {
         let is_special = term.is_executable()
             || is_any(term, &[ScopeLink, QuoteLink, ChoiceLink, TypeOutputSig]);
@@ -57,12 +59,12 @@ impl<'a> Needs<'a> {
 
     fn calculation(&mut self, term: &'a Atom) -> bool {
         match term.members() {
-            [holder, key]
+            [owner, key]
                 if [ValueOfLink, FloatValueOfLink, BoolValueOfLink].contains(&term.atom_type()) =>
             {
-                self.optional.extend(holder.is_a(Link).then_some(holder));
-                self.values.push((holder, key));
-                self.is_plain(holder) && key.is_closed() && self.is_plain(key)
+                self.optional.extend(owner.is_a(Link).then_some(owner));
+                self.values.push((owner, key));
+                self.is_plain(owner) && key.is_closed() && self.is_plain(key)
             }
             members if is_any(term, CALCULATIONS) => {
                 self.is_small() && members.iter().all(|member| self.calculation(member))
@@ -97,11 +99,10 @@ impl<'a> Needs<'a> {
             is_simple &= !is_any(node, &[GlobNode, SignNode])
         });
         if is_required && is_simple {
-            &mut self.required
+            self.required.push(body);
         } else {
-            &mut self.optional
+            self.optional.push(body);
         }
-        .push(body);
         true
     }
 }
@@ -112,14 +113,14 @@ fn each_node<'a>(term: &'a Atom, above: &mut Vec<Type>, visit: &mut impl FnMut(&
         return visit(term, above);
     }
     above.push(term.atom_type());
-    term.members()
-        .iter()
-        .for_each(|member| each_node(member, above, visit));
+    for member in term.members() {
+        each_node(member, above, visit);
+    }
     above.pop();
 }
 
 fn variables_of(terms: &[&Atom]) -> Vec<Atom> {
-    let mut variables = Graph::default();
+    let mut variables = AtomTable::default();
     for term in terms {
         each_node(term, &mut Vec::new(), &mut |node, _| {
             if node.is_a(VariableNode) {
@@ -132,26 +133,24 @@ fn variables_of(terms: &[&Atom]) -> Vec<Atom> {
 
 /// What each variable may stand for, as far as the clauses that were fetched tell.
 #[derive(Default)]
-struct Groundings(Vec<(Atom, Vec<Atom>)>);
+struct Groundings {
+    by_variable: Vec<(Atom, Vec<Atom>)>,
+}
 
 impl Groundings {
+    /// Runs the clauses that have been fetched, in memory.
     fn of_clauses(context: &mut Context, clauses: &[&Atom]) -> Result<Self> {
         let variables = variables_of(clauses);
-        let meet = Atom::link(
-            MeetLink,
-            &[
-                Atom::link(VariableList, &variables)?,
-                Atom::link(PresentLink, clauses)?,
-            ],
-        )?;
+        let declaration = Atom::link(VariableList, &variables)?;
+        let meet = Atom::link(MeetLink, &[declaration, Atom::link(PresentLink, clauses)?])?;
         let rows: Vec<Vec<Atom>> = Query::new(&meet)?.collect(context)?;
-        let column = |(position, variable): (usize, Atom)| {
+
+        let mut by_variable = Vec::new();
+        for (position, variable) in variables.into_iter().enumerate() {
             let atoms: foldhash::HashSet<&Atom> = rows.iter().map(|row| &row[position]).collect();
-            (variable, atoms.into_iter().cloned().collect())
-        };
-        Ok(Self(
-            variables.into_iter().enumerate().map(column).collect(),
-        ))
+            by_variable.push((variable, atoms.into_iter().cloned().collect()));
+        }
+        Ok(Self { by_variable })
     }
 
     /// What a node may stand for, if that is known.
@@ -159,15 +158,17 @@ impl Groundings {
         if !is_any(node, &[VariableNode, SignNode]) {
             return Some(std::slice::from_ref(node));
         }
-        self.0
+        let (_, atoms) = self
+            .by_variable
             .iter()
-            .find(|(variable, _)| variable.same_content(node))
-            .map(|(_, atoms)| &atoms[..])
+            .find(|(variable, _)| variable.same_content(node))?;
+        Some(atoms)
     }
 }
 
-/// A way to a clause's candidates: from these atoms, up through links of these types, innermost last.
-struct Ascent<'a> {
+/// A way to a clause's candidates: from the atoms in `start`, up through links of these types. The
+/// innermost type is the last.
+struct IndexPath<'a> {
     clause: usize,
     start: &'a [Atom],
     types: Vec<Type>,
@@ -177,14 +178,13 @@ impl<L: Layers> Store<L> {
     pub fn prefetch(&mut self, context: &mut Context, query: &Atom) -> Result<()> {
         self.flush()?;
         self.read_catalog()?;
-        if self.prefetch_needs(context, query)? {
-            Ok(())
-        } else {
-            self.fetch_atoms(context, Wanted::All, Clash::Keep)
+        if !self.prefetch_needs(context, query)? {
+            self.fetch_atoms(context, Selector::All, OnConflict::Keep)?;
         }
+        Ok(())
     }
 
-    /// Says whether that was enough.
+    /// Fetches what the query is known to read. Returns `false` if it may read more.
     fn prefetch_needs(&mut self, context: &mut Context, query: &Atom) -> Result<bool> {
         let parts = match query.members() {
             [first, rest @ ..] if is_any(first, DECLARATIONS) || first.is_a(VariableNode) => rest,
@@ -220,22 +220,28 @@ impl<L: Layers> Store<L> {
         for clause in needs.optional {
             self.fetch_cheapest(context, &[clause], &groundings)?;
         }
-        for (holder, key) in needs
-            .values
-            .into_iter()
-            .filter(|(holder, _)| holder.is_a(Node))
-        {
-            let Some(holders) = groundings.of(holder) else {
+        self.fetch_read_values(context, &needs.values, &groundings)
+    }
+
+    /// Fetches the values that a query reads of nodes. Those of links have come with the links.
+    /// Returns `false` if the query may read more.
+    fn fetch_read_values(
+        &mut self,
+        context: &mut Context,
+        values: &[(&Atom, &Atom)],
+        groundings: &Groundings,
+    ) -> Result<bool> {
+        for &(owner, key) in values.iter().filter(|(owner, _)| owner.is_a(Node)) {
+            let Some(owners) = groundings.of(owner) else {
                 return Ok(false);
             };
-            for atom in holders {
-                self.fetch(context, Read::Value(atom, key), Clash::Keep)?;
+            for atom in owners {
+                self.fetch(context, Read::Value(atom, key), OnConflict::Keep)?;
                 // A stored formula may read anything.
-                let value = context.space().find(atom).and_then(|seen| seen.value(key));
-                if value.is_some_and(|value| {
-                    value.is_a(StreamingSig)
-                        || matches!(&value, Value::Atom(atom) if atom.is_executable())
-                }) {
+                if let Some(value) = seen_value(context.space(), atom, key)
+                    && (value.is_a(StreamingSig)
+                        || value.as_atom().is_some_and(Atom::is_executable))
+                {
                     return Ok(false);
                 }
             }
@@ -243,62 +249,74 @@ impl<L: Layers> Store<L> {
         Ok(true)
     }
 
-    /// Fetches the candidates of one of these clauses, and says which.
+    /// Fetches the candidates of the clause that has the fewest, and returns its position.
     fn fetch_cheapest(
         &mut self,
         context: &mut Context,
         clauses: &[&Atom],
         groundings: &Groundings,
     ) -> Result<usize> {
-        let mut ascents = Vec::new();
+        let mut paths = Vec::new();
         for (clause, term) in clauses.iter().enumerate() {
             each_node(term, &mut Vec::new(), &mut |node, above| {
-                ascents.extend(groundings.of(node).map(|start| Ascent {
-                    clause,
-                    start,
-                    types: above.into(),
-                }));
+                if let Some(start) = groundings.of(node) {
+                    paths.push(IndexPath {
+                        clause,
+                        start,
+                        types: above.into(),
+                    });
+                }
             });
         }
         // A node near the top, such as a predicate, tends to be a hub.
-        let deepest = ascents.iter().map(|ascent| ascent.types.len()).max();
-        ascents.retain(|ascent| Some(ascent.types.len()) == deepest);
-        let mut cheapest = (usize::MAX, None);
-        for ascent in &ascents {
-            let cost = if ascents.len() == 1 {
+        let deepest = paths.iter().map(|path| path.types.len()).max();
+        paths.retain(|path| Some(path.types.len()) == deepest);
+        let mut cheapest = None;
+        let mut least_cost = usize::MAX;
+        for path in &paths {
+            let cost = if paths.len() == 1 {
                 0
             } else {
-                self.count_holders(context, ascent)?
+                self.count_incoming(context, path)?
             };
-            if cost < cheapest.0 {
-                cheapest = (cost, Some(ascent));
+            if cost < least_cost {
+                least_cost = cost;
+                cheapest = Some(path);
             }
         }
-        let (_, Some(ascent)) = cheapest else {
-            return self
-                .fetch_atoms(context, Wanted::Type(clauses[0].atom_type()), Clash::Keep)
-                .map(|()| 0);
+        let Some(path) = cheapest else {
+            // No clause has a known atom, so one is found by a scan of its type.
+            let scan = Selector::Type(clauses[0].atom_type());
+            self.fetch_atoms(context, scan, OnConflict::Keep)?;
+            return Ok(0);
         };
+
         let space = context.space().clone();
-        let mut level = ascent.start.to_vec();
-        for &ty in ascent.types.iter().rev() {
-            self.fetch_atoms(context, Wanted::HoldersOf(&level, Some(ty)), Clash::Keep)?;
+        let mut level = path.start.to_vec();
+        for &ty in path.types.iter().rev() {
+            self.fetch_atoms(
+                context,
+                Selector::Incoming(&level, Some(ty)),
+                OnConflict::Keep,
+            )?;
             let above: foldhash::HashSet<Atom> = level
                 .iter()
                 .flat_map(|atom| space.incoming_of_type(atom, ty))
                 .collect();
             level = above.into_iter().collect();
         }
-        Ok(ascent.clause)
+        Ok(path.clause)
     }
 
-    fn count_holders(&mut self, context: &Context, ascent: &Ascent<'_>) -> Result<usize> {
+    /// The number of links in a path's first step, which estimates its cost.
+    fn count_incoming(&mut self, context: &Context, path: &IndexPath<'_>) -> Result<usize> {
         let mut count = 0;
         for (frame, _) in self.stored_lineage(context.space()) {
-            let ids = self.ids_of(&own_layer(&frame), ascent.start)?;
+            let layer = own_layer(&frame);
+            let ids = self.ids_of(&layer, path.start)?;
             count += self
                 .layers
-                .holders(&own_layer(&frame), &ids, ascent.types.last().copied())?
+                .incoming(&layer, &ids, path.types.last().copied())?
                 .len();
         }
         Ok(count)

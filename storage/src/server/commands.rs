@@ -1,361 +1,447 @@
 //! The commands of the `sexpr` protocol.
+//!
+//! A new command needs a row in [`Signature::of`], and an arm in `change` or in `answer`.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use atomspace::internal::text::{Writer, declaration, items};
 use atomspace::internal::{AtomExt, TypeExt};
 use atomspace::{Atom, Context, Error, Result, Type, types};
 
+use super::arguments::{
+    detached_atom, {self},
+};
 use super::connection::error_line;
-use super::{Shared, Visitor, frames, request};
-use crate::backend::{Backend, Read, Write, within};
+use super::error::RequestError;
+use super::{ClientHandle, Shared, frames};
+use crate::backend::{Read, Write, in_space};
+use crate::error::FrameError;
 use crate::frames::BASE;
-use crate::node::Node;
+use crate::limits::MAX_NESTED_FRAMES;
+use crate::node::StorageNode;
 use crate::operations;
+use crate::protocol::DOTTED_PAIR;
+use crate::recipe::recipe;
 
-/// Commands without a reply. If one fails, the next `(ping)` says so.
-const SILENT: &[&str] = &[
-    "cog-set-value!",
-    "cog-set-values!",
-    "cog-update-value!",
-    "cog-barrier",
-    "cog-declare-type!",
-    "cog-frame!",
-    "define",
-];
+/// What a command does to the space.
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    Reads,
+    /// It runs a query, which may change the space.
+    Executes,
+    /// It is refused if the database is read-only.
+    Writes,
+}
 
-/// Commands with a reply that change the space.
-const CHANGING: &[&str] = &[
-    "cog-extract!",
-    "cog-extract-recursive!",
-    "cog-atomspace-clear",
-    "cog-delete-frame!",
-];
+/// What the server must know of a command before it carries it out.
+struct Signature {
+    effect: Effect,
+    /// If a command without a reply fails, the next `(ping)` says so.
+    has_reply: bool,
+    /// How many arguments it has at least, if the name of a frame may follow them.
+    arguments_before_frame: Option<usize>,
+}
 
+impl Signature {
+    fn of(name: &str) -> Self {
+        use Effect::{Executes, Reads, Writes};
+        let (effect, has_reply, arguments_before_frame) = match name {
+            "cog-set-value!" | "cog-update-value!" => (Writes, false, Some(3)),
+            "cog-set-values!" => (Writes, false, Some(2)),
+            "cog-declare-type!" | "cog-frame!" | "define" => (Writes, false, None),
+            "cog-barrier" => (Reads, false, None),
+            "cog-extract!" | "cog-extract-recursive!" => (Writes, true, Some(1)),
+            "cog-atomspace-clear" | "cog-delete-frame!" => (Writes, true, Some(0)),
+            "cog-execute-cache!" => (Executes, true, Some(2)),
+            "cog-get-atoms" | "cog-incoming-set" | "cog-keys->alist" | "cog-link" => {
+                (Reads, true, Some(1))
+            }
+            "cog-node" | "cog-incoming-by-type" | "cog-value" => (Reads, true, Some(2)),
+            _ => (Reads, true, None),
+        };
+        Self {
+            effect,
+            has_reply,
+            arguments_before_frame,
+        }
+    }
+}
+
+/// The state of one client's thread.
 pub struct Client<'a> {
     pub shared: &'a Shared,
-    pub visitor: &'a Visitor,
+    pub handle: &'a ClientHandle,
+    /// Its space is the frame of the present request.
     pub context: Context,
-    /// The first failure that has not been reported.
+    /// The first failure of a command without a reply, until it is reported.
     unreported: Option<Error>,
     /// Whether a request may have changed the space since the last reply.
     is_unsaved: bool,
 }
 
-/// How many arguments a command has before the frame that it may end with.
-fn fixed_arguments(name: &str) -> Option<usize> {
-    Some(match name {
-        "cog-atomspace-clear" | "cog-delete-frame!" => 0,
-        "cog-get-atoms" | "cog-incoming-set" | "cog-keys->alist" | "cog-link" => 1,
-        "cog-extract!" | "cog-extract-recursive!" => 1,
-        "cog-node"
-        | "cog-incoming-by-type"
-        | "cog-value"
-        | "cog-set-values!"
-        | "cog-execute-cache!" => 2,
-        "cog-set-value!" | "cog-update-value!" => 3,
-        _ => return None,
-    })
-}
-
-fn list(reply: &mut Writer, mut atoms: impl Iterator<Item = Atom>) -> Result<()> {
-    reply.push("(");
-    atoms
-        .try_for_each(|atom| reply.atom(&atom))
-        .map(|()| _ = reply.push(")"))
-}
-
 impl<'a> Client<'a> {
-    pub fn new(shared: &'a Shared, visitor: &'a Visitor) -> Self {
+    pub fn new(shared: &'a Shared, handle: &'a ClientHandle) -> Self {
         Self {
             shared,
-            visitor,
-            context: Context::new(&visitor.session, shared.space.clone()),
+            handle,
+            context: Context::new(&handle.session.for_call(), shared.space.clone()),
             unreported: None,
             is_unsaved: false,
         }
     }
 
-    /// Carries out a request, and returns the reply.
-    pub fn obey(&mut self, request: &str) -> String {
-        let all = items(request).unwrap_or_default();
-        let (name, arguments) = all
-            .split_first()
-            .map_or(("", &[][..]), |(name, rest)| (*name, rest));
-        let mut reply = Writer::one_line(self.shared.options.max_reply, crate::recipe::recipe);
-        let is_a_change =
-            CHANGING.contains(&name) || (SILENT.contains(&name) && name != "cog-barrier");
-        let kept = self.shared.kept();
-        let mut outcome = self.timed(|this| {
-            if is_a_change && kept.as_ref().is_some_and(|kept| kept.refuses_changes()) {
-                return Err(Error::foreign(
-                    "the server's database is open for reading only",
-                ));
+    /// Carries out a request, and returns the reply, which may be empty. A reply means that all of
+    /// this client's changes are in the server's database.
+    pub fn handle_request(&mut self, request: &str) -> String {
+        let words = items(request).unwrap_or_default();
+        let (&name, arguments) = words.split_first().unwrap_or((&"", &[]));
+        let signature = Signature::of(name);
+        let database = self.shared.database();
+        let is_read_only = database
+            .as_ref()
+            .is_some_and(|database| database.refuses_changes());
+
+        let mut reply = Writer::one_line(self.shared.options.max_reply, recipe);
+        let mut outcome = self.with_timeout(|client| {
+            if signature.effect == Effect::Writes && is_read_only {
+                return Err(RequestError::ReadOnly.into());
             }
-            let (arguments, space) = match arguments.split_last() {
-                Some((last, rest))
-                    if fixed_arguments(name).is_some_and(|it| it <= rest.len())
-                        && frames::parts(last).is_some() =>
-                {
-                    (rest, this.shared.define(last)?)
-                }
-                _ => (arguments, this.shared.space.clone()),
-            };
-            this.context.set_space(space);
-            match SILENT.contains(&name) {
-                true => this.change(name, arguments),
-                false => reply.line(|reply| this.answer(name, arguments, reply)),
+            let arguments = client.enter_frame(&signature, arguments)?;
+            if signature.has_reply {
+                reply.line(|reply| client.answer(name, arguments, reply))
+            } else {
+                client.change(name, arguments)
             }
         });
-        if is_a_change || name == "cog-execute-cache!" {
+
+        if signature.effect != Effect::Reads {
             self.is_unsaved = true;
-            self.shared
-                .is_unsaved
-                .store(true, std::sync::atomic::Ordering::SeqCst);
+            self.shared.is_unsaved.store(true, SeqCst);
         }
-        if let Some(kept) = kept.filter(|_| self.is_unsaved && !SILENT.contains(&name)) {
-            outcome = outcome.and(kept.barrier().map(|()| self.is_unsaved = false));
+        if signature.has_reply
+            && self.is_unsaved
+            && let Some(database) = database
+        {
+            let saved = database.barrier();
+            self.is_unsaved = saved.is_err();
+            outcome = outcome.and(saved);
         }
-        match outcome {
-            Ok(()) => {}
-            Err(error) if SILENT.contains(&name) => _ = self.unreported.get_or_insert(error),
-            Err(error) => return error_line(&error.to_string(), ""),
+
+        if let Err(error) = outcome {
+            if signature.has_reply {
+                return error_line(&error, "");
+            }
+            self.unreported.get_or_insert(error);
         }
         reply.out
     }
 
-    /// The open storage behind the server, if there is any.
-    pub fn proxy(&self) -> Option<Arc<dyn Backend>> {
-        Node::of(self.shared.proxy.read().as_ref()?)
-            .ok()?
-            .backend()
-            .ok()
+    /// Makes the frame that the last argument names current, or else the served space. Returns the
+    /// other arguments.
+    fn enter_frame<'b>(
+        &mut self,
+        signature: &Signature,
+        arguments: &'b [&'b str],
+    ) -> Result<&'b [&'b str]> {
+        if let [rest @ .., last] = arguments
+            && signature
+                .arguments_before_frame
+                .is_some_and(|count| count <= rest.len())
+            && frames::parts(last).is_some()
+        {
+            self.context.set_space(self.shared.define_frame(last)?);
+            return Ok(rest);
+        }
+        self.context.set_space(self.shared.space.clone());
+        Ok(arguments)
     }
 
+    /// Loads from the storage behind the server, if there is any.
     fn read_through(&mut self, read: Read<'_>) -> Result<()> {
-        self.proxy().map_or(Ok(()), |proxy| {
-            operations::fetch(&mut self.context, &*proxy, read)
-        })
+        match self.shared.proxy() {
+            Some(proxy) => operations::fetch(&mut self.context, &*proxy, read),
+            None => Ok(()),
+        }
     }
 
     fn write_through(&self, write: Write<'_>) -> Result<()> {
-        self.proxy().map_or(Ok(()), |proxy| proxy.write(write))
+        match self.shared.proxy() {
+            Some(proxy) => proxy.write(write),
+            None => Ok(()),
+        }
     }
 
+    /// Carries out a command that has no reply.
     fn change(&mut self, name: &str, arguments: &[&str]) -> Result<()> {
-        let (space, context) = (self.context.space().clone(), &mut self.context);
         match (name, arguments) {
-            ("cog-set-value!", [atom, key, value]) => {
-                let (key, value) = (
-                    request::content(context, key)?,
-                    request::optional_value(context, value)?,
-                );
-                let atom = match (request::atom(context, atom)?, value) {
-                    (atom, Some(value)) => space.set_value(&atom, &key, value)?,
-                    (atom, None) => space.remove_value(&atom, &key)?,
-                };
-                self.write_through(Write::Value(&atom, &key))
-            }
-            ("cog-set-values!", [atom, pairs]) => {
-                let (pairs, mut atom) = (request::pairs(pairs)?, request::atom(context, atom)?);
-                for (key, value) in pairs {
-                    atom = space.set_value(
-                        &atom,
-                        &request::content(context, key)?,
-                        request::value(context, value)?,
-                    )?;
-                }
-                self.write_through(Write::Atom(&atom))
-            }
-            ("cog-update-value!", [atom, key, amounts]) => {
-                let (atom, key) = (
-                    request::atom(context, atom)?,
-                    request::content(context, key)?,
-                );
-                let amounts = request::value(context, amounts)?;
-                let amounts = context.contents(&amounts)?.to_floats()?;
-                match context.increment(&atom, &key, 0, &amounts) {
-                    Err(Error::WrongOperand { .. }) => Ok(()),
-                    added => self.write_through(Write::Add(&added?, &key, &amounts)),
-                }
-            }
+            ("cog-set-value!", [atom, key, value]) => self.set_value(atom, key, value),
+            ("cog-set-values!", [atom, pairs]) => self.set_values(atom, pairs),
+            ("cog-update-value!", [atom, key, amounts]) => self.increment(atom, key, amounts),
             ("cog-barrier", _) => self.shared.barrier(),
             ("cog-declare-type!", [name, parents @ ..]) => {
                 let parents: Vec<Type> = parents
                     .iter()
-                    .map(|it| request::ty(it))
+                    .map(|parent| arguments::ty(parent))
                     .collect::<Result<_>>()?;
-                Type::declare(&request::type_name(name)?, &parents).map(drop)
+                Type::declare(&arguments::type_name(name)?, &parents).map(drop)
             }
-            ("define", [_, frame]) => self.shared.define(frame).map(drop),
-            ("cog-frame!", [name, parents @ ..]) => {
-                let parents: Vec<String> = parents
-                    .iter()
-                    .map(|it| request::string(it))
-                    .collect::<Result<_>>()?;
-                let name = request::string(name)?;
-                if name == BASE {
-                    *self.shared.base_name.lock() = parents.into_iter().next();
-                    return Ok(());
-                }
-                let parents: Vec<_> = parents
-                    .iter()
-                    .map(|it| self.shared.frame(it))
-                    .collect::<Result<_>>()?;
-                self.shared.make_frame(&name, &parents).map(drop)
-            }
-            _ => Err(misused(name, arguments)),
+            ("define", [_, frame]) => self.shared.define_frame(frame).map(drop),
+            ("cog-frame!", [name, parents @ ..]) => self.add_frame(name, parents),
+            _ => Err(unknown_command(name, arguments)),
         }
     }
 
+    /// Carries out a command that has a reply, and writes that.
     fn answer(&mut self, name: &str, arguments: &[&str], reply: &mut Writer) -> Result<()> {
-        let (space, context) = (self.context.space().clone(), &mut self.context);
         let word = match (name, arguments) {
-            ("cog-node" | "cog-link", [ty, rest @ ..]) => {
-                let atom = request::content(
-                    context,
-                    &format!("({} {})", request::ty(ty)?, rest.join(" ")),
-                )?;
-                match space.find(&atom) {
-                    Some(found) => return reply.atom(&found),
-                    None => "#f\n",
-                }
+            ("cog-node" | "cog-link", [ty, rest @ ..]) => return self.find(ty, rest, reply),
+            ("cog-get-atoms", [ty] | [ty, "#f"]) => return self.list_type(ty, reply),
+            ("cog-get-atoms", [ty, "#t"]) => return self.list_subtypes(ty, reply),
+            ("cog-incoming-set", [atom]) => return self.list_incoming(atom, None, reply),
+            ("cog-incoming-by-type", [atom, ty]) => {
+                return self.list_incoming(atom, Some(ty), reply);
             }
-            ("cog-get-atoms", [ty] | [ty, "#f"]) => {
-                self.read_through(Read::Type(request::ty(ty)?))?;
-                return list(reply, space.atoms_of_type(request::ty(ty)?));
-            }
-            ("cog-get-atoms", [ty, "#t"]) => {
-                let ty = request::ty(ty)?;
-                let stored = Type::all().filter(|it| it.is_a(ty) && it.is_a(types::Atom));
-                match ty {
-                    _ if self.proxy().is_none() => {}
-                    types::Atom
-                        if self
-                            .shared
-                            .proxy
-                            .read()
-                            .iter()
-                            .all(|it| !it.is_a(types::ProxyNode)) =>
-                    {
-                        self.read_through(Read::Everything)?
-                    }
-                    _ => Vec::from_iter(stored)
-                        .into_iter()
-                        .try_for_each(|ty| self.read_through(Read::Type(ty)))?,
-                }
-                return list(reply, space.atoms_under(ty));
-            }
-            ("cog-incoming-set", [atom]) | ("cog-incoming-by-type", [atom, _]) => {
-                let (atom, only) = (
-                    request::content(context, atom)?,
-                    arguments.get(1).map(|it| request::ty(it)).transpose()?,
-                );
-                if self.proxy().is_some() {
-                    self.read_through(Read::Incoming(&space.add(&atom)?, only))?;
-                }
-                return match only {
-                    Some(ty) => list(reply, space.incoming_of_type(&atom, ty)),
-                    None => list(
-                        reply,
-                        space.incoming(&atom).filter(|it| it.is_a(types::Link)),
-                    ),
-                };
-            }
-            ("cog-keys->alist", [atom]) => {
-                let atom = request::content(context, atom)?;
-                self.read_through(Read::Atom(&atom))?;
-                let values = space
-                    .find(&atom)
-                    .map(|atom| atom.entries())
-                    .unwrap_or_default();
-                reply.push("(").pairs(&values, ["(", " . ", ")"])?;
-                ")"
-            }
-            ("cog-value", [atom, key]) => {
-                let (atom, key) = (
-                    request::content(context, atom)?,
-                    request::content(context, key)?,
-                );
-                self.read_through(Read::Value(&atom, &key))?;
-                match operations::seen_value(&space, &atom, &key) {
-                    Some(value) => return reply.value(&value),
-                    None => " #f",
-                }
-            }
-            ("cog-extract!" | "cog-extract-recursive!", [atom]) => {
-                let (atom, is_recursive) =
-                    (request::content(context, atom)?, name != "cog-extract!");
-                let is_free = self.proxy().map_or(Ok(true), |it| {
-                    operations::delete(&*it, &space, &atom, is_recursive)
-                })?;
-                if is_free {
-                    if is_recursive {
-                        space.extract_recursive(&atom)
-                    } else {
-                        space.extract(&atom)
-                    }?;
-                }
-                if is_free && space.find(&atom).is_none() {
-                    "#t"
-                } else {
-                    "#f"
-                }
-            }
+            ("cog-keys->alist", [atom]) => return self.list_values(atom, reply),
+            ("cog-value", [atom, key]) => return self.get_value(atom, key, reply),
             ("cog-execute-cache!", [query, key, rest @ ..]) if rest.len() < 3 => {
                 return reply.value(&self.execute(query, key, rest)?);
             }
+            ("cog-extract!", [atom]) => truth(self.extract(atom, false)?),
+            ("cog-extract-recursive!", [atom]) => truth(self.extract(atom, true)?),
+            ("cog-atomspace-clear", []) => {
+                self.context.space().clear()?;
+                "#t"
+            }
+
             ("cog-atomspace", []) => match self.shared.frames().last() {
-                Some(top) => return Shared::write_frame(reply, top, &mut (1 << 20)),
+                Some(top) => {
+                    let mut budget = MAX_NESTED_FRAMES;
+                    return frames::write_nested(reply, top, &mut budget);
+                }
                 None => "()",
             },
-            ("cog-atomspace-clear", []) => space.clear().map(|()| "#t")?,
             ("cog-frames", []) => {
                 self.shared.write_catalog(reply);
                 return Ok(());
             }
-            ("cog-delete-frame!", []) => self.shared.delete_frame(&space).map(|()| "#t")?,
-            ("cog-declared-types", []) => {
-                reply.push("(").out.extend(
-                    Type::all()
-                        .filter(|ty| ty.needs_declaring())
-                        .map(declaration),
-                );
-                ")"
-            }
-            ("cog-set-proxy!", [proxy]) => {
-                self.visitor
-                    .session
-                    .check_access(&request::content(context, proxy)?)?;
-                let proxy = within(context, &self.shared.space, |context| {
-                    request::atom(context, proxy)
-                })?;
-                Node::of(&proxy)?;
-                *self.shared.proxy.write() = Some(proxy);
+            ("cog-delete-frame!", []) => {
+                self.shared.delete_frame(self.context.space())?;
                 "#t"
             }
-            ("cog-proxy-open" | "cog-proxy-close", []) => {
-                let proxy = self.shared.proxy.read().clone();
-                match proxy.as_ref().map(Node::of).transpose()? {
-                    None => "#f",
-                    Some(proxy) if name == "cog-proxy-close" => proxy.close().map(|()| "#t")?,
-                    Some(proxy) if proxy.is_open() => "#t",
-                    Some(proxy) => proxy.open(None, false).map(|()| "#t")?,
-                }
+            ("cog-declared-types", []) => {
+                let declared = Type::all().filter(|ty| ty.needs_declaring());
+                reply.push("(").out.extend(declared.map(declaration));
+                ")"
             }
+
+            ("cog-set-proxy!", [proxy]) => {
+                self.set_proxy(proxy)?;
+                "#t"
+            }
+            ("cog-proxy-open", []) => truth(self.switch_proxy(true)?),
+            ("cog-proxy-close", []) => truth(self.switch_proxy(false)?),
             ("cog-version", []) => env!("CARGO_PKG_VERSION"),
-            ("ping", []) => self.unreported.take().map_or(Ok("()"), Err)?,
-            _ => return Err(misused(name, arguments)),
+            ("ping", []) => match self.unreported.take() {
+                Some(error) => return Err(error),
+                None => "()",
+            },
+            _ => return Err(unknown_command(name, arguments)),
         };
         reply.push(word);
         Ok(())
     }
+
+    fn set_value(&mut self, atom: &str, key: &str, value: &str) -> Result<()> {
+        let key = detached_atom(&mut self.context, key)?;
+        let value = arguments::optional_value(&mut self.context, value)?;
+        let atom = arguments::atom(&mut self.context, atom)?;
+        let atom = match value {
+            Some(value) => self.context.space().set_value(&atom, &key, value)?,
+            None => self.context.space().remove_value(&atom, &key)?,
+        };
+        self.write_through(Write::Value(&atom, &key))
+    }
+
+    fn set_values(&mut self, atom: &str, pairs: &str) -> Result<()> {
+        let pairs = arguments::pairs(pairs)?;
+        let mut atom = arguments::atom(&mut self.context, atom)?;
+        for (key, value) in pairs {
+            let key = detached_atom(&mut self.context, key)?;
+            let value = arguments::value(&mut self.context, value)?;
+            atom = self.context.space().set_value(&atom, &key, value)?;
+        }
+        self.write_through(Write::Atom(&atom))
+    }
+
+    fn increment(&mut self, atom: &str, key: &str, amounts: &str) -> Result<()> {
+        let atom = arguments::atom(&mut self.context, atom)?;
+        let key = detached_atom(&mut self.context, key)?;
+        let amounts = arguments::value(&mut self.context, amounts)?;
+        let amounts = self.context.contents(&amounts)?.to_floats()?;
+        match self.context.increment(&atom, &key, 0, &amounts) {
+            Ok(atom) => self.write_through(Write::Add(&atom, &key, &amounts)),
+            // A value that is no vector of numbers is left alone, as in the other stores.
+            Err(Error::WrongOperand { .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Takes one entry of a client's catalog of frames.
+    fn add_frame(&mut self, name: &str, parents: &[&str]) -> Result<()> {
+        let parent_names: Vec<String> = parents
+            .iter()
+            .map(|parent| arguments::string(parent))
+            .collect::<Result<_>>()?;
+        let name = arguments::string(name)?;
+        if name == BASE {
+            *self.shared.base_name.lock() = parent_names.into_iter().next();
+            return Ok(());
+        }
+        let mut parents = Vec::new();
+        for parent in parent_names {
+            parents.push(
+                self.shared
+                    .find_frame(&parent)
+                    .ok_or(FrameError::Unknown(parent))?,
+            );
+        }
+        self.shared.make_frame(&name, &parents)?;
+        Ok(())
+    }
+
+    fn find(&mut self, ty: &str, name_or_members: &[&str], reply: &mut Writer) -> Result<()> {
+        let text = format!("({} {})", arguments::ty(ty)?, name_or_members.join(" "));
+        let atom = detached_atom(&mut self.context, &text)?;
+        if let Some(found) = self.context.space().find(&atom) {
+            return reply.atom(&found);
+        }
+        reply.push("#f\n");
+        Ok(())
+    }
+
+    fn list_type(&mut self, ty: &str, reply: &mut Writer) -> Result<()> {
+        let ty = arguments::ty(ty)?;
+        self.read_through(Read::Type(ty))?;
+        write_list(reply, self.context.space().atoms_of_type(ty))
+    }
+
+    fn list_subtypes(&mut self, ty: &str, reply: &mut Writer) -> Result<()> {
+        let ty = arguments::ty(ty)?;
+        if self.shared.proxy().is_some() {
+            // A `ProxyNode` ignores a request for everything, so it is asked for each type.
+            let is_proxy_node = self
+                .shared
+                .proxy
+                .read()
+                .as_ref()
+                .is_some_and(|node| node.is_a(types::ProxyNode));
+            if ty == types::Atom && !is_proxy_node {
+                self.read_through(Read::Everything)?;
+            } else {
+                let subtypes =
+                    Type::all().filter(|subtype| subtype.is_a(ty) && subtype.is_a(types::Atom));
+                for subtype in Vec::from_iter(subtypes) {
+                    self.read_through(Read::Type(subtype))?;
+                }
+            }
+        }
+        write_list(reply, self.context.space().atoms_under(ty))
+    }
+
+    fn list_incoming(&mut self, atom: &str, only: Option<&str>, reply: &mut Writer) -> Result<()> {
+        let atom = detached_atom(&mut self.context, atom)?;
+        let only = only.map(arguments::ty).transpose()?;
+        let space = self.context.space().clone();
+        if self.shared.proxy().is_some() {
+            self.read_through(Read::Incoming(&space.add(&atom)?, only))?;
+        }
+        match only {
+            Some(ty) => write_list(reply, space.incoming_of_type(&atom, ty)),
+            None => write_list(
+                reply,
+                space.incoming(&atom).filter(|link| link.is_a(types::Link)),
+            ),
+        }
+    }
+
+    fn list_values(&mut self, atom: &str, reply: &mut Writer) -> Result<()> {
+        let atom = detached_atom(&mut self.context, atom)?;
+        self.read_through(Read::Atom(&atom))?;
+        reply.push("(");
+        if let Some(found) = self.context.space().find(&atom) {
+            reply.pairs(&found.entries(), DOTTED_PAIR)?;
+        }
+        reply.push(")");
+        Ok(())
+    }
+
+    fn get_value(&mut self, atom: &str, key: &str, reply: &mut Writer) -> Result<()> {
+        let atom = detached_atom(&mut self.context, atom)?;
+        let key = detached_atom(&mut self.context, key)?;
+        self.read_through(Read::Value(&atom, &key))?;
+        if let Some(value) = operations::seen_value(self.context.space(), &atom, &key) {
+            return reply.value(&value);
+        }
+        reply.push(" #f");
+        Ok(())
+    }
+
+    /// Returns whether the atom is gone.
+    fn extract(&mut self, atom: &str, is_recursive: bool) -> Result<bool> {
+        let atom = detached_atom(&mut self.context, atom)?;
+        let space = self.context.space();
+        if let Some(proxy) = self.shared.proxy()
+            && !operations::delete(&*proxy, space, &atom, is_recursive)?
+        {
+            return Ok(false);
+        }
+        operations::extract(space, &atom, is_recursive)?;
+        Ok(space.find(&atom).is_none())
+    }
+
+    fn set_proxy(&mut self, node: &str) -> Result<()> {
+        let content = detached_atom(&mut self.context, node)?;
+        self.handle.session.check_access(&content)?;
+        let node = in_space(&mut self.context, &self.shared.space, |context| {
+            arguments::atom(context, node)
+        })?;
+        StorageNode::of(&node)?;
+        *self.shared.proxy.write() = Some(node);
+        Ok(())
+    }
+
+    /// Opens or closes the storage behind the server. Returns `false` if none has been set.
+    fn switch_proxy(&self, opens: bool) -> Result<bool> {
+        let Some(atom) = self.shared.proxy.read().clone() else {
+            return Ok(false);
+        };
+        let node = StorageNode::of(&atom)?;
+        if !opens {
+            node.close()?;
+        } else if !node.is_open() {
+            node.open_shared(&self.handle.session, None, false)?;
+        }
+        Ok(true)
+    }
 }
 
-fn misused(name: &str, arguments: &[&str]) -> Error {
-    let name: String = name.chars().take(60).collect();
-    Error::foreign(format!(
-        "there is no command `{name}` that takes these {} arguments",
-        arguments.len()
-    ))
+fn truth(is_true: bool) -> &'static str {
+    if is_true { "#t" } else { "#f" }
+}
+
+fn write_list(reply: &mut Writer, atoms: impl Iterator<Item = Atom>) -> Result<()> {
+    reply.push("(");
+    for atom in atoms {
+        reply.atom(&atom)?;
+    }
+    reply.push(")");
+    Ok(())
+}
+
+fn unknown_command(name: &str, arguments: &[&str]) -> Error {
+    RequestError::UnknownCommand {
+        name: name.into(),
+        count: arguments.len(),
+    }
+    .into()
 }

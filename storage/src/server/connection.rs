@@ -1,44 +1,54 @@
-//! One client's connection: the greeting, and cutting its text into requests within the limits.
+//! One client's connection: the greeting, and splitting its text into requests within the limits.
 
-use atomspace::internal::text::{Brackets, Writer};
-use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
+use std::io::{
+    BufRead, BufReader, BufWriter, ErrorKind, Read, Write, {self},
+};
 use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
+use atomspace::internal::text::{Brackets, Writer};
+
 use super::commands::Client;
-use super::{Options, Shared, Visitor};
+use super::error::ConnectionError;
+use super::{ClientHandle, Options, Shared};
+use crate::limits::MAX_TOKEN_BYTES;
+use crate::protocol::CLOSING_MARK;
+use crate::recipe::recipe;
+use crate::tuning::server::{GREETING_TIMEOUT, SOCKET_BUFFER_BYTES};
 
-pub const LONGEST_TOKEN: usize = 1024;
-const GREETING: Duration = Duration::from_secs(10);
-const BUFFER: usize = 1 << 16;
+type Result<T> = std::result::Result<T, ConnectionError>;
 
-/// A socket on which each step must end by a deadline, however slowly its bytes trickle.
-struct Timed<'a> {
+/// A socket with a deadline for a whole step. A timeout for each read would let a client trickle
+/// bytes forever.
+struct TimedStream<'a> {
     stream: &'a TcpStream,
     deadline: Option<Instant>,
 }
 
-impl Timed<'_> {
+impl TimedStream<'_> {
     fn time_left(&self) -> io::Result<Option<Duration>> {
-        let left = self
-            .deadline
-            .map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        if left == Some(Duration::ZERO) {
-            Err(ErrorKind::TimedOut.into())
-        } else {
-            Ok(left)
+        let Some(deadline) = self.deadline else {
+            return Ok(None);
+        };
+        match deadline.saturating_duration_since(Instant::now()) {
+            Duration::ZERO => Err(ErrorKind::TimedOut.into()),
+            left => Ok(Some(left)),
         }
+    }
+
+    fn allow(&mut self, time: Duration) {
+        self.deadline = Instant::now().checked_add(time);
     }
 }
 
-impl Read for Timed<'_> {
+impl Read for TimedStream<'_> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         self.stream.set_read_timeout(self.time_left()?)?;
         self.stream.read(bytes)
     }
 }
 
-impl Write for Timed<'_> {
+impl Write for TimedStream<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.stream.set_write_timeout(self.time_left()?)?;
         self.stream.write(bytes)
@@ -51,164 +61,161 @@ impl Write for Timed<'_> {
 
 struct Connection<'a> {
     options: &'a Options,
-    input: BufReader<Timed<'a>>,
-    output: BufWriter<Timed<'a>>,
+    input: BufReader<TimedStream<'a>>,
+    output: BufWriter<TimedStream<'a>>,
 }
 
-/// The reply that says what went wrong.
-pub fn error_line(message: &str, rest: &str) -> String {
-    let mut text = Writer::one_line(usize::MAX, crate::recipe::recipe);
-    text.push("(error").quoted(message);
-    text.push(rest).push(")\n");
+/// The reply that reports an error. `mark` follows the message.
+pub fn error_line(error: &dyn std::error::Error, mark: &str) -> String {
+    let mut text = Writer::one_line(usize::MAX, recipe);
+    text.push("(error").quoted(&error.to_string());
+    text.push(mark).push(")\n");
     text.out
 }
 
-/// Gives the reason for ending a connection, without waiting for the client.
-pub fn turn_away(mut stream: &TcpStream, reason: &str) {
-    let _ = stream
-        .set_nonblocking(true)
-        .and_then(|()| stream.write(error_line(reason, " 'closing").as_bytes()));
+/// Tells a client why its connection ends, without waiting for it to read that.
+pub fn turn_away(mut stream: &TcpStream, reason: &ConnectionError) {
+    if stream.set_nonblocking(true).is_ok() {
+        let _ = stream.write(error_line(reason, CLOSING_MARK).as_bytes());
+    }
     let _ = stream.shutdown(Shutdown::Write);
 }
 
-pub fn serve(shared: &Shared, visitor: &Visitor) {
-    let timed = || Timed {
-        stream: &visitor.stream,
+/// Answers a client until it leaves, or breaks the protocol.
+pub fn serve(shared: &Shared, handle: &ClientHandle) {
+    let stream = &handle.stream;
+    let timed = || TimedStream {
+        stream,
         deadline: None,
     };
     let mut connection = Connection {
         options: &shared.options,
-        input: BufReader::with_capacity(BUFFER, timed()),
-        output: BufWriter::with_capacity(BUFFER, timed()),
+        input: BufReader::with_capacity(SOCKET_BUFFER_BYTES, timed()),
+        output: BufWriter::with_capacity(SOCKET_BUFFER_BYTES, timed()),
     };
-    let mut converse = || {
-        visitor.stream.set_nodelay(true)?;
-        connection.greet()?;
-        let mut client = Client::new(shared, visitor);
-        while let Some(request) = connection.request()? {
-            let reply = client.obey(&request);
-            connection.writer().write_all(reply.as_bytes())?;
-        }
-        io::Result::Ok(())
-    };
-    let outcome = converse();
-    let reason = outcome.err().map(|error| match error.kind() {
-        ErrorKind::WouldBlock | ErrorKind::TimedOut => "the client was too slow".into(),
-        _ => error.to_string(),
-    });
-    if let (Ok(()), Some(reason)) = (connection.output.flush(), reason) {
-        turn_away(&visitor.stream, &reason);
+    let outcome = connection.answer_requests(shared, handle);
+
+    if let (Ok(()), Err(reason)) = (connection.output.flush(), outcome) {
+        turn_away(stream, &reason);
         // Closing with text unread would reset the connection, and the reason could be lost.
-        connection.input.get_mut().deadline = Some(Instant::now() + Duration::from_secs(1));
-        let _ = visitor
-            .stream
-            .set_nonblocking(false)
-            .and_then(|()| io::copy(&mut connection.input, &mut io::sink()));
+        connection.input.get_mut().allow(Duration::from_secs(1));
+        if stream.set_nonblocking(false).is_ok() {
+            let _ = io::copy(&mut connection.input, &mut io::sink());
+        }
     }
 }
 
-/// Takes as long wherever the two differ.
+/// Compares in constant time, so that the time taken tells nothing about the token.
 fn is_same_secret(given: &[u8], token: &[u8]) -> bool {
-    let differences = given.iter().zip(token.iter().cycle()).map(|(a, b)| a ^ b);
-    differences.fold(u8::from(given.len() != token.len()), |all, one| {
-        std::hint::black_box(all | one)
-    }) == 0
+    let mut difference = u8::from(given.len() != token.len());
+    for (left, right) in given.iter().zip(token.iter().cycle()) {
+        difference = std::hint::black_box(difference | (left ^ right));
+    }
+    difference == 0
 }
 
 impl<'a> Connection<'a> {
-    fn writer(&mut self) -> &mut BufWriter<Timed<'a>> {
-        self.output.get_mut().deadline = Instant::now().checked_add(self.options.timeout);
+    fn answer_requests(&mut self, shared: &Shared, handle: &ClientHandle) -> Result<()> {
+        handle.stream.set_nodelay(true)?;
+        self.read_greeting()?;
+        let mut client = Client::new(shared, handle);
+        while self.await_request()? {
+            let reply = client.handle_request(&self.read_request()?);
+            self.writer().write_all(reply.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// The output, with a new deadline.
+    fn writer(&mut self) -> &mut BufWriter<TimedStream<'a>> {
+        self.output.get_mut().allow(self.options.timeout);
         &mut self.output
     }
 
-    fn line(&mut self) -> io::Result<Vec<u8>> {
+    fn read_greeting_line(&mut self) -> Result<Vec<u8>> {
         let mut line = Vec::new();
         (&mut self.input)
-            .take(2 * LONGEST_TOKEN as u64)
+            .take(2 * MAX_TOKEN_BYTES as u64)
             .read_until(b'\n', &mut line)?;
-        Ok(line
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&line)
-            .trim_ascii()
-            .into())
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        Ok(line.trim_ascii().into())
     }
 
-    /// Anything else, such as a request that a web page has made a browser send, is refused.
-    fn greet(&mut self) -> io::Result<()> {
-        self.input.get_mut().deadline = Some(Instant::now() + GREETING.min(self.options.timeout));
-        let mut line = self.line()?;
+    /// Reads the token and the line `sexpr`. Anything else is refused, such as an HTTP request that
+    /// a web page has made a browser send.
+    fn read_greeting(&mut self) -> Result<()> {
+        self.input
+            .get_mut()
+            .allow(GREETING_TIMEOUT.min(self.options.timeout));
+        let mut line = self.read_greeting_line()?;
         let given = line.strip_prefix(b"token ");
-        if self
-            .options
-            .token
-            .as_ref()
-            .is_some_and(|token| !is_same_secret(given.unwrap_or_default(), token.as_bytes()))
+        if let Some(token) = &self.options.token
+            && !is_same_secret(given.unwrap_or_default(), token.as_bytes())
         {
-            return Err(io::Error::other(
-                "the token is missing or wrong; start with the line `token WORD`",
-            ));
+            return Err(ConnectionError::WrongToken);
         }
         if given.is_some() {
-            line = self.line()?;
+            line = self.read_greeting_line()?;
         }
-        if line == b"sexpr" {
-            Ok(())
-        } else {
-            Err(io::Error::other("start with the line `sexpr`"))
+        if line != b"sexpr" {
+            return Err(ConnectionError::WrongGreeting);
+        }
+        Ok(())
+    }
+
+    /// The input that has arrived. Before waiting for more, it sends the replies so far.
+    fn fill_input(&mut self) -> Result<&[u8]> {
+        if self.input.buffer().is_empty() {
+            self.writer().flush()?;
+        }
+        Ok(self.input.fill_buf()?)
+    }
+
+    /// Skips white space and comments, for as long as it takes. Returns `false` if the client
+    /// leaves, by closing or with `.` or Ctrl-D.
+    fn await_request(&mut self) -> Result<bool> {
+        self.input.get_mut().deadline = None;
+        let mut is_in_comment = false;
+        loop {
+            match self.fill_input()?.first() {
+                None => return Ok(false),
+                Some(b'\n') => is_in_comment = false,
+                Some(byte) if is_in_comment || byte.is_ascii_whitespace() => {}
+                Some(b';') => is_in_comment = true,
+                Some(b'.' | 0x04) => return Ok(false),
+                Some(b'(') => return Ok(true),
+                Some(_) => return Err(ConnectionError::NoBracket),
+            }
+            self.input.consume(1);
         }
     }
 
-    /// The next form. Replies go out whenever there is nothing more to read at once.
-    fn request(&mut self) -> io::Result<Option<String>> {
-        let (mut request, mut brackets, mut is_in_comment) =
-            (Vec::new(), Brackets::default(), false);
-        self.input.get_mut().deadline = None;
+    /// Reads up to the bracket that closes the first one.
+    fn read_request(&mut self) -> Result<String> {
+        let mut request = Vec::new();
+        let mut brackets = Brackets::default();
         loop {
-            if self.input.buffer().is_empty() {
-                self.writer().flush()?;
+            let text = self.fill_input()?;
+            if text.is_empty() {
+                return Err(ConnectionError::CutOff);
             }
-            let text = self.input.fill_buf()?;
-            match (text.first(), request.is_empty()) {
-                (None, false) => return Err(io::Error::other("the text ends inside a request")),
-                (None, true) => return Ok(None),
-                (Some(&byte), true)
-                    if is_in_comment || byte == b';' || byte.is_ascii_whitespace() =>
-                {
-                    is_in_comment = byte != b'\n' && (is_in_comment || byte == b';');
-                    self.input.consume(1);
-                    continue;
-                }
-                (Some(b'.' | 0x04), true) => return Ok(None),
-                (Some(b'('), _) | (_, false) => {}
-                _ => return Err(io::Error::other("a request starts with a bracket")),
+            let is_first_piece = request.is_empty();
+            let end = brackets.feed(text);
+            let len = end.unwrap_or(text.len());
+            request.extend_from_slice(&text[..len]);
+            self.input.consume(len);
+
+            if request.len() > self.options.max_request {
+                return Err(ConnectionError::TooLong(self.options.max_request));
             }
-            let (end, is_first) = (brackets.feed(text), request.is_empty());
-            let length = end.unwrap_or(text.len());
-            request.extend_from_slice(&text[..length]);
-            self.input.consume(length);
-            let Options {
-                max_request,
-                max_depth,
-                timeout,
-                ..
-            } = *self.options;
-            if request.len() > max_request {
-                return Err(io::Error::other(format!(
-                    "the request is longer than the limit of {max_request} bytes"
-                )));
-            }
-            if brackets.deepest > max_depth {
-                return Err(io::Error::other(format!(
-                    "the request is nested deeper than the limit of {max_depth}"
-                )));
+            if brackets.deepest > self.options.max_depth {
+                return Err(ConnectionError::TooDeep(self.options.max_depth));
             }
             if end.is_some() {
-                return String::from_utf8(request)
-                    .map(Some)
-                    .map_err(|_| io::Error::other("the request is not UTF-8"));
+                return String::from_utf8(request).map_err(|_| ConnectionError::NotUtf8);
             }
-            if is_first {
-                self.input.get_mut().deadline = Instant::now().checked_add(timeout);
+            if is_first_piece {
+                self.input.get_mut().allow(self.options.timeout);
             }
         }
     }

@@ -1,5 +1,8 @@
 //! A server that lets many programs share one space, and one GPU, through the `sexpr` protocol.
 //!
+//! Each client has a thread of its own, and a session that is confined to what the [`Options`]
+//! allow. A watchdog thread interrupts a request that runs too long.
+//!
 //! ```
 //! use atomese_storage::server::{Options, Server};
 //! use atomese_storage::Storage;
@@ -18,191 +21,143 @@
 //! # Ok::<(), atomspace::Error>(())
 //! ```
 
+mod arguments;
 mod commands;
 mod connection;
+mod error;
 mod execute;
 mod frames;
-mod pools;
-mod request;
+pub(crate) mod host;
+mod options;
+mod thread_pools;
 
+use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use atomspace::{Atom, AtomSpace, Error, Result, Session, types};
+use atomspace::{Atom, AtomSpace, Result, Session, Type, types};
 use parking_lot::{Condvar, Mutex, RwLock};
 use slotmap::{DefaultKey, SlotMap};
 
-use crate::backend::Backend;
-use crate::node::Node;
+use self::error::{ConnectionError, RequestError};
+use self::execute::AnswerCache;
+use self::host::Host;
+pub use self::options::Options;
+use self::thread_pools::ThreadPools;
+use crate::backend::{Backend, Exit};
+use crate::error::{Fault, ListenError, try_all};
+use crate::node::{OpenNodes, StorageNode};
+use crate::tuning::server::{SAVE_INTERVAL, STOP_GRACE, WATCH_INTERVAL};
 
-/// How often requests are checked against their deadlines.
-const TICK: Duration = Duration::from_millis(20);
-/// How long a change that has no reply may wait to be saved.
-const SAVE_INTERVAL: Duration = Duration::from_millis(200);
-/// How long stopping waits for requests that it has interrupted.
-const STOP_GRACE: Duration = Duration::from_secs(5);
-
-/// Where a server listens, and what its clients may do.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Options {
-    /// By default, port 17001 on loopback. Port 0 picks a free one.
-    pub address: SocketAddr,
-    /// What clients must present. Any address but loopback needs one. By default, `ATOMESE_TOKEN`.
-    pub token: Option<String>,
-    /// Whether clients may use storage nodes, text files and other nodes that reach outside.
-    pub allows_files: bool,
-    /// Whether clients may use `OpenclNode`s, and so compile and run their own kernels.
-    pub allows_kernels: bool,
-    /// Whether clients' `scm:` nodes may call the procedures of the script that started the server.
-    pub allows_scheme: bool,
-    /// The bytes in one request; 64 MiB by default.
-    pub max_request: usize,
-    /// The bytes in one reply; 1 GiB by default.
-    pub max_reply: usize,
-    /// Brackets inside each other in one request; 1,000 by default.
-    pub max_depth: usize,
-    /// Connections at one time; 512 by default.
-    pub max_clients: usize,
-    /// How long a request may take to arrive, to run, and to be read; 30 seconds each by default.
-    pub timeout: Duration,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            address: (Ipv4Addr::LOCALHOST, 17001).into(),
-            token: std::env::var(crate::TOKEN)
-                .ok()
-                .filter(|token| !token.is_empty()),
-            allows_files: false,
-            allows_kernels: false,
-            allows_scheme: false,
-            max_request: 64 << 20,
-            max_reply: 1 << 30,
-            max_depth: 1000,
-            max_clients: 512,
-            timeout: Duration::from_secs(30),
-        }
-    }
-}
-
-/// A running server. Each client has a thread of its own. Dropping the server stops it.
+/// A running server. Dropping it stops it.
 pub struct Server {
     shared: Arc<Shared>,
     address: SocketAddr,
+    /// The listener, the watchdog, and with a database the thread that saves it.
     threads: Vec<JoinHandle<()>>,
 }
 
-/// Lets a client's session call Scheme procedures.
-pub type Callbacks = Box<dyn Fn(&Session) + Send + Sync>;
-
+/// What all threads of a server share.
 struct Shared {
     space: AtomSpace,
     options: Options,
-    scheme: Option<Callbacks>,
-    /// The storage node that keeps the space. A barrier reaches it.
-    keeper: Option<Atom>,
+    /// The script that started the server, if one did.
+    host: Option<Host>,
+    /// The storage nodes that clients have opened. With a host, this is its list.
+    open_nodes: Arc<OpenNodes>,
     /// Whether a request may have changed the space since it was last saved.
     is_unsaved: AtomicBool,
-    answers: Mutex<execute::Answers>,
-    pools: pools::Pools,
+    answers: Mutex<AnswerCache>,
+    thread_pools: ThreadPools,
     /// The storage node that a client has put behind the server.
     proxy: RwLock<Option<Atom>>,
     /// What the first client to store frames calls the served space.
     base_name: Mutex<Option<String>>,
-    /// Makes finding and making a frame one step.
-    framing: Mutex<()>,
-    clients: Mutex<SlotMap<DefaultKey, Arc<Visitor>>>,
+    /// Held while a frame is looked for and then made.
+    making_frame: Mutex<()>,
+    clients: Mutex<SlotMap<DefaultKey, Arc<ClientHandle>>>,
+    /// Is notified when a client has left.
     departure: Condvar,
     is_stopping: AtomicBool,
 }
 
-/// What other threads need in order to end a client's request or connection.
-struct Visitor {
+/// What other threads need in order to end a client's request or its connection.
+struct ClientHandle {
     stream: TcpStream,
     session: Session,
-    deadline: Mutex<Option<Instant>>,
+    running: Mutex<Option<RunningRequest>>,
+}
+
+struct RunningRequest {
+    /// Interrupting it stops this request, and no later one.
+    session: Session,
+    /// `None` if the timeout is too long for the clock.
+    deadline: Option<Instant>,
 }
 
 impl Server {
     /// Starts serving a space, and returns at once.
     pub fn start(space: &AtomSpace, options: Options) -> Result<Self> {
-        Self::start_with(space, options, None, None)
+        Self::start_with(space, options, None)
     }
 
-    /// Serves a script's space. With a `keeper`, a change is saved before the next reply to its client.
-    pub fn start_with(
+    fn start_with(space: &AtomSpace, options: Options, host: Option<Host>) -> Result<Self> {
+        crate::node::register();
+        let address = options.address;
+        Self::listen(space, options, host)
+            .map_err(|source| Fault::Listen { address, source }.into())
+    }
+
+    fn listen(
         space: &AtomSpace,
         options: Options,
-        scheme: Option<Callbacks>,
-        keeper: Option<Atom>,
-    ) -> Result<Self> {
-        crate::register();
-        let failed = |cause: &dyn std::fmt::Display| {
-            Error::foreign(format!("cannot listen on {}: {cause}", options.address))
+        host: Option<Host>,
+    ) -> Result<Self, ListenError> {
+        options.check_token()?;
+        let listener = TcpListener::bind(options.address)?;
+        let open_nodes = match &host {
+            Some(host) => OpenNodes::of(&host.session),
+            None => Arc::default(),
         };
-        match &options.token {
-            None if !options.address.ip().is_loopback() => {
-                return Err(failed(
-                    &"any address but loopback needs a token; set ATOMESE_TOKEN",
-                ));
-            }
-            Some(token)
-                if !(1..=connection::LONGEST_TOKEN).contains(&token.len())
-                    || token.contains(char::is_whitespace) =>
-            {
-                return Err(failed(&"a token is one word, of at most 1024 bytes"));
-            }
-            _ => {}
-        }
-        let listener = TcpListener::bind(options.address).map_err(|error| failed(&error))?;
-        let address = listener.local_addr().map_err(|error| failed(&error))?;
         let shared = Arc::new(Shared {
             space: space.clone(),
             options,
-            scheme,
-            keeper,
+            host,
+            open_nodes,
             is_unsaved: false.into(),
             answers: Mutex::default(),
-            pools: pools::Pools::default(),
+            thread_pools: ThreadPools::default(),
             proxy: None.into(),
             base_name: None.into(),
-            framing: Mutex::new(()),
+            making_frame: Mutex::new(()),
             clients: Mutex::default(),
             departure: Condvar::new(),
             is_stopping: false.into(),
         });
+
         let mut server = Self {
-            shared: shared.clone(),
-            address,
+            shared,
+            address: listener.local_addr()?,
             threads: Vec::new(),
         };
-        let (watched, thread) = (shared.clone(), || {
-            std::thread::Builder::new().name("atomese-server".into())
-        });
-        server.threads.push(
-            thread()
-                .spawn(move || watched.watch())
-                .map_err(Error::foreign)?,
-        );
-        if shared.keeper.is_some() {
-            let saved = shared.clone();
-            server.threads.push(
-                thread()
-                    .spawn(move || saved.save_regularly())
-                    .map_err(Error::foreign)?,
-            );
+        server.spawn(|shared| shared.watch_requests())?;
+        if server.shared.database().is_some() {
+            server.spawn(|shared| shared.save_regularly())?;
         }
-        server.threads.push(
-            thread()
-                .spawn(move || shared.listen(&listener))
-                .map_err(Error::foreign)?,
-        );
+        server.spawn(move |shared| shared.accept_clients(&listener))?;
         Ok(server)
+    }
+
+    fn spawn(&mut self, work: impl FnOnce(Arc<Shared>) + Send + 'static) -> io::Result<()> {
+        let shared = self.shared.clone();
+        let builder = std::thread::Builder::new().name("atomese-server".into());
+        self.threads.push(builder.spawn(move || work(shared))?);
+        Ok(())
     }
 
     /// Where it listens.
@@ -220,130 +175,162 @@ impl Server {
             return Ok(());
         }
         // Only a connection wakes the listener.
-        let own = match self.address {
-            SocketAddr::V4(any) if any.ip().is_unspecified() => {
-                (Ipv4Addr::LOCALHOST, any.port()).into()
+        if TcpStream::connect_timeout(&reachable_address(self.address), STOP_GRACE).is_ok() {
+            for thread in self.threads.drain(..) {
+                let _ = thread.join();
             }
-            SocketAddr::V6(any) if any.ip().is_unspecified() => {
-                (Ipv6Addr::LOCALHOST, any.port()).into()
-            }
-            own => own,
-        };
-        if TcpStream::connect_timeout(&own, STOP_GRACE).is_ok() {
-            self.threads.drain(..).for_each(|thread| _ = thread.join());
         }
-        let (mut clients, deadline) = (self.shared.clients.lock(), Instant::now() + STOP_GRACE);
-        while !clients.is_empty() && Instant::now() < deadline {
-            for client in clients.values() {
-                client.session.interrupt();
-                let _already_gone = client.stream.shutdown(Shutdown::Both);
-            }
-            self.shared.departure.wait_for(&mut clients, TICK);
+        self.shared.disconnect_clients();
+
+        let saved = self.shared.barrier();
+        match self.shared.host {
+            Some(_) => saved,
+            None => saved.and(self.shared.open_nodes.close_all(Exit::Success)),
         }
-        drop(clients);
-        self.shared.barrier()
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _nobody_to_tell = self.shut_down();
+        let _ = self.shut_down();
     }
 }
 
+/// An address at which this machine reaches a listener. One that listens on all addresses is
+/// reached on loopback.
+fn reachable_address(listening: SocketAddr) -> SocketAddr {
+    match listening {
+        _ if !listening.ip().is_unspecified() => listening,
+        SocketAddr::V4(any) => (Ipv4Addr::LOCALHOST, any.port()).into(),
+        SocketAddr::V6(any) => (Ipv6Addr::LOCALHOST, any.port()).into(),
+    }
+}
+
+/// The store of a node, if it is open.
+fn open_store(node: &Atom) -> Option<Arc<dyn Backend>> {
+    StorageNode::of(node).ok()?.backend().ok()
+}
+
 impl Shared {
-    fn listen(self: Arc<Self>, listener: &TcpListener) {
-        for stream in listener
-            .incoming()
-            .take_while(|_| !self.is_stopping.load(SeqCst))
-        {
-            // Out of file descriptors, perhaps. That passes as clients leave.
-            let Ok(stream) = stream.inspect_err(|_| std::thread::sleep(TICK)) else {
-                continue;
-            };
-            let visitor = Arc::new(Visitor {
-                stream,
-                session: self.session(),
-                deadline: None.into(),
-            });
-            let mut clients = self.clients.lock();
-            if clients.len() >= self.options.max_clients {
-                connection::turn_away(
-                    &visitor.stream,
-                    &format!("the limit is {} clients", clients.len()),
-                );
-                continue;
-            }
-            let (shared, key, client) = (self.clone(), clients.insert(visitor.clone()), visitor);
-            let started = std::thread::Builder::new()
-                .name("atomese-client".into())
-                .spawn(move || {
-                    let serve =
-                        std::panic::AssertUnwindSafe(|| connection::serve(&shared, &client));
-                    let _client_has_gone = std::panic::catch_unwind(serve);
-                    shared.clients.lock().remove(key);
-                    shared.departure.notify_all();
-                });
-            if started.is_err() {
-                clients.remove(key);
+    fn accept_clients(self: Arc<Self>, listener: &TcpListener) {
+        for stream in listener.incoming() {
+            match stream {
+                _ if self.is_stopping.load(SeqCst) => return,
+                Ok(stream) => self.admit(stream),
+                // Out of file descriptors, perhaps. That passes as clients leave.
+                Err(_) => std::thread::sleep(WATCH_INTERVAL),
             }
         }
     }
 
-    fn session(&self) -> Session {
-        let files = atomspace::Type::all().filter(|ty| {
-            ty.is_a(types::ObjectNode)
-                && !types::OpenclNode.is_a(*ty)
-                && !ty.is_a(types::OpenclNode)
+    /// Gives a new client its thread, unless there are too many.
+    fn admit(self: &Arc<Self>, stream: TcpStream) {
+        let client = Arc::new(ClientHandle {
+            stream,
+            session: self.confined_session(),
+            running: None.into(),
         });
-        let files = files.filter(|_| self.options.allows_files);
-        let session = Session::confined_to(&Vec::from_iter(
-            files.chain(self.options.allows_kernels.then_some(types::OpenclNode)),
-        ));
-        match &self.scheme {
-            Some(scheme) => scheme(&session),
-            None => session.ground_language("scm", |_, _, _| {
-                Err(Error::foreign("calling Scheme is not allowed here"))
-            }),
+        let mut clients = self.clients.lock();
+        if clients.len() >= self.options.max_clients {
+            let reason = ConnectionError::TooManyClients(clients.len());
+            return connection::turn_away(&client.stream, &reason);
+        }
+
+        let key = clients.insert(client.clone());
+        let shared = self.clone();
+        let serve = move || {
+            // A panic ends this one connection.
+            let _ = catch_unwind(AssertUnwindSafe(|| connection::serve(&shared, &client)));
+            shared.clients.lock().remove(key);
+            shared.departure.notify_all();
+        };
+        let builder = std::thread::Builder::new().name("atomese-client".into());
+        if builder.spawn(serve).is_err() {
+            clients.remove(key);
+        }
+    }
+
+    /// A session that reaches only what the options allow.
+    fn confined_session(&self) -> Session {
+        let mut allowed = Vec::new();
+        if self.options.allows_files {
+            // Allowing a type allows its subtypes, so the ancestors of `OpenclNode` stay out too.
+            let is_related_to_opencl =
+                |ty: Type| types::OpenclNode.is_a(ty) || ty.is_a(types::OpenclNode);
+            allowed.extend(
+                Type::all().filter(|&ty| ty.is_a(types::ObjectNode) && !is_related_to_opencl(ty)),
+            );
+        }
+        if self.options.allows_kernels {
+            allowed.push(types::OpenclNode);
+        }
+
+        let session = Session::confined_to(&allowed);
+        self.open_nodes.share_with(&session);
+        match self.host.as_ref().and_then(|host| host.callbacks.as_ref()) {
+            Some(allow_callbacks) => allow_callbacks(&session),
+            None => {
+                session.ground_language("scm", |_, _, _| Err(RequestError::SchemeNotAllowed.into()))
+            }
         }
         session
     }
 
     /// Interrupts requests that run for too long, and those whose connection is broken.
-    fn watch(&self) {
+    fn watch_requests(&self) {
         while !self.is_stopping.load(SeqCst) {
-            std::thread::sleep(TICK);
+            std::thread::sleep(WATCH_INTERVAL);
             for client in self.clients.lock().values() {
-                let deadline = client.deadline.lock();
-                let is_broken = || matches!(client.stream.take_error(), Ok(Some(_)));
-                if deadline.is_some_and(|deadline| Instant::now() > deadline || is_broken()) {
-                    client.session.interrupt();
+                let Some(request) = &*client.running.lock() else {
+                    continue;
+                };
+                let is_late = request
+                    .deadline
+                    .is_some_and(|deadline| Instant::now() > deadline);
+                if is_late || matches!(client.stream.take_error(), Ok(Some(_))) {
+                    request.session.interrupt();
                 }
             }
         }
     }
 
-    fn kept(&self) -> Option<Arc<dyn Backend>> {
-        Node::of(self.keeper.as_ref()?).ok()?.backend().ok()
+    /// Interrupts all clients, and waits a while for their threads to end.
+    fn disconnect_clients(&self) {
+        let deadline = Instant::now() + STOP_GRACE;
+        let mut clients = self.clients.lock();
+        while !clients.is_empty() && Instant::now() < deadline {
+            for client in clients.values() {
+                client.session.interrupt();
+                let _ = client.stream.shutdown(Shutdown::Both);
+            }
+            self.departure.wait_for(&mut clients, WATCH_INTERVAL);
+        }
+    }
+
+    /// The database that keeps the served space, if there is one.
+    fn database(&self) -> Option<Arc<dyn Backend>> {
+        open_store(self.host.as_ref()?.database.as_ref()?)
+    }
+
+    /// The storage that a client has put behind the server, if it is open.
+    fn proxy(&self) -> Option<Arc<dyn Backend>> {
+        open_store(self.proxy.read().as_ref()?)
     }
 
     fn save_regularly(&self) {
         while !self.is_stopping.load(SeqCst) {
             std::thread::sleep(SAVE_INTERVAL);
-            if let (true, Some(kept)) = (self.is_unsaved.swap(false, SeqCst), self.kept()) {
-                let _the_next_reply_says_so = kept.barrier();
+            if self.is_unsaved.swap(false, SeqCst)
+                && let Some(database) = self.database()
+            {
+                // If this fails, so does the commit before the client's next reply.
+                let _ = database.barrier();
             }
         }
     }
 
     fn barrier(&self) -> Result<()> {
-        let nodes = [self.proxy.read().clone(), self.keeper.clone()];
-        let backends = nodes
-            .iter()
-            .flatten()
-            .filter_map(|node| Node::of(node).ok()?.backend().ok());
-        backends
-            .map(|backend| backend.barrier())
-            .fold(Ok(()), Result::and)
+        let stores = [self.proxy(), self.database()];
+        try_all(stores.into_iter().flatten(), |store| store.barrier())
     }
 }

@@ -1,10 +1,11 @@
-//! The ids of atoms in a cluster. Every worker derives the same from the content alone.
+//! The ids of atoms in a cluster. An id is a SHA-256 hash of the content, so all workers agree on
+//! it without asking each other.
 
 use atomspace::internal::AtomExt;
 use atomspace::{Atom, Result, Type, types};
 use sha2::{Digest, Sha256};
 
-use crate::records::{Graph, Id, codec};
+use crate::records::{AtomTable, Id, codec};
 
 /// Four bytes for the type, and twelve for the content.
 pub type AtomId = [u8; 16];
@@ -13,37 +14,43 @@ pub type TypeTag = [u8; 4];
 impl Id for AtomId {}
 
 pub fn tag(ty: Type) -> TypeTag {
-    Sha256::digest(ty.name()).as_chunks().0[0]
+    prefix(&Sha256::digest(ty.name()))
 }
 
 pub fn tag_in(id: &AtomId) -> TypeTag {
-    id.as_chunks().0[0]
+    prefix(id)
 }
 
 /// Eight bytes of an id, which also decide its shard.
 pub fn short(id: &AtomId) -> [u8; 8] {
-    id.as_chunks().0[1]
+    prefix(&id[8..])
+}
+fn prefix<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    *bytes
+        .first_chunk()
+        .expect("a hash is longer than any part of it")
 }
 
-/// Equal for unordered links in any order, and for scopes whatever their variables are called.
-pub fn of(graph: &Graph) -> Result<Vec<AtomId>> {
-    let (mut ids, mut tags) = (
-        Vec::<AtomId>::with_capacity(graph.atoms.len()),
-        foldhash::HashMap::default(),
-    );
-    for (at, atom) in graph.atoms.iter().enumerate() {
+/// The id of each atom of the table. It is the same for an unordered link in any order, and for a
+/// scope whatever its variables are called.
+pub fn of(table: &AtomTable) -> Result<Vec<AtomId>> {
+    let mut ids = Vec::<AtomId>::with_capacity(table.atoms.len());
+    let mut tags = foldhash::HashMap::default();
+    for (position, atom) in table.atoms.iter().enumerate() {
         let ty = atom.atom_type();
         let tag = *tags.entry(ty).or_insert_with(|| tag(ty));
         let mut hash = Sha256::new_with_prefix(tag);
-        let members = graph.members(at).iter().map(|&member| ids[member as usize]);
+        let members = table
+            .members(position)
+            .iter()
+            .map(|&member| ids[member as usize]);
         if let Some(name) = codec::name_of(atom) {
             hash.update([0]);
             hash.update(name.as_bytes());
         } else if ty.is_a(types::ScopeLink) {
+            let id_of = |atom: &Atom| Some(ids[table.position(atom)? as usize]);
             for half in 0..2 {
-                hash.update(scope_form(atom, half, &|atom| {
-                    graph.position(atom).map(|at| ids[at as usize])
-                })?);
+                hash.update(scope_form(atom, half, &id_of)?);
             }
         } else if ty.is_a(types::UnorderedSig) {
             let mut members = Vec::from_iter(members);
@@ -52,33 +59,35 @@ pub fn of(graph: &Graph) -> Result<Vec<AtomId>> {
             hash.update(members.as_flattened());
         } else {
             hash.update([1]);
-            members.for_each(|member| hash.update(member));
+            for member in members {
+                hash.update(member);
+            }
         }
-        let mut id: AtomId = hash.finalize().as_chunks().0[0];
+        let mut id: AtomId = prefix(&hash.finalize());
         id[..4].copy_from_slice(&tag);
         ids.push(id);
     }
     Ok(ids)
 }
 
+/// Half of a 128-bit hash of a scope that is the same for all alpha-equivalent ones.
 fn scope_form(scope: &Atom, half: u8, id_of: &dyn Fn(&Atom) -> Option<AtomId>) -> Result<[u8; 8]> {
-    let number = |hash: Sha256| u64::from_le_bytes(hash.finalize().as_chunks().0[0]);
+    let number = |hash: Sha256| u64::from_le_bytes(prefix(&hash.finalize()));
     let constant = |atom: &Atom| {
-        // Only a scope's other spelling, inside the one that the graph has, can be missing from it.
+        // Only a scope's other spelling, inside the one that the table has, can be missing from it.
         let id = id_of(atom)
-            .or_else(|| of(&Graph::of(atom)).ok()?.pop())
+            .or_else(|| of(&AtomTable::of(atom)).ok()?.pop())
             .unwrap_or_default();
         number(Sha256::new_with_prefix([half, 0]).chain_update(id))
     };
     let compound = |ty: Type, parts: &[u64]| {
-        let start = Sha256::new_with_prefix([half, 1])
-            .chain_update(ty.name())
-            .chain_update([0]);
-        number(
-            parts
-                .iter()
-                .fold(start, |hash, part| hash.chain_update(part.to_le_bytes())),
-        )
+        let mut hash = Sha256::new_with_prefix([half, 1]);
+        hash.update(ty.name());
+        hash.update([0]);
+        for part in parts {
+            hash.update(part.to_le_bytes());
+        }
+        number(hash)
     };
     scope.alpha_form(&constant, &compound).map(u64::to_le_bytes)
 }

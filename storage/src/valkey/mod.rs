@@ -1,46 +1,60 @@
-//! The back end of `ValkeyStorageNode`: layers in a Valkey or Redis cluster.
-//!
-//! A layer is cut into shards by content. Each shard has these keys, which the cluster places:
+//! The back end of `ValkeyStorageNode`: layers in a Valkey or Redis cluster. A layer is cut into
+//! shards by the hash of each atom's content. Each shard has these keys, which the cluster places
+//! on one server:
 //!
 //! | Key `atomese:{SPACE:SHARD}:LENGTH:LAYER:`… | Kind | Holds |
 //! |---|---|---|
 //! | `a` and a type's tag | hash | id → 0 and the name, or 1 and the members' ids |
-//! | `h` | sorted set | half a member's id, and the holder's id |
-//! | `v` | hash | an atom's id and a key's → the value |
-//! | `k` | sorted set | the fields of `v`, so that one atom's can be listed |
+//! | `h` | sorted set | The incoming index: half a member's id, and the link's id |
+//! | `v` | hash | An atom's id and a key's → the value |
+//! | `k` | sorted set | The fields of `v`, so that one atom's can be listed |
 //!
-//! Each shard also has a key `atomese:{SPACE:SHARD}:witness`, which shows that its server has not lost it.
+//! Each shard also has a key `atomese:{SPACE:SHARD}:witness`. Every pipeline checks the witnesses
+//! of its shards, which shows that no server has restarted empty.
 //!
-//! An atom's holders are dealt over [`SPREAD`] shards. Writes arrive in any order, so readers pass
-//! over an index entry without its record, and a link without its members.
+//! An atom's incoming set is spread over [`SPREAD`] shards, so that a hub does not load one server.
+//! Writes arrive in any order. So readers skip an index entry without its record, and a link
+//! without its members.
 
 mod ids;
-mod link;
+mod layout;
 mod read;
+mod router;
 mod server;
+mod topology;
 mod write;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 
-use atomspace::{Error, Result, Session, Type};
+use atomspace::{Result, Session, Type};
 use redis::{Cmd, FromRedisValue, Value, cmd};
 
 use self::ids::{AtomId, TypeTag};
-use self::link::{Link, Replicas, hash_tag, tagged_key};
-use super::address::Address;
-use super::backend::failure;
-use super::records::{Batch, Doomed, Graph, Layered, Layers, Plan, ValueVisitor, codec};
+use self::router::{Replicas, Router};
+use self::topology::{hash_tag, tagged_key};
+use crate::address::Address;
+use crate::error::{ClusterError, UrlError, in_store};
+use crate::records::bytes::damaged;
+use crate::records::{
+    AtomTable, Batch, Layers, RecordSet, RecordStore, Removal, ValueVisitor, codec,
+};
 
 const FORMAT: u32 = 1;
-const DEFAULT_SHARDS: u16 = 1024;
 const SPREAD: u64 = 32;
 const WITNESS: &str = "witness";
-const LOSS: &str =
-    "a server has lost its part of this space; restore it from a copy, or use another space";
 
+/// The kinds of key that a shard has besides its records. See the table above.
+const INCOMING: &[u8] = b"h";
+const VALUES: &[u8] = b"v";
+const VALUE_FIELDS: &[u8] = b"k";
+/// A writer's mark, which has the number of its last increments.
+const WRITER_MARK: &[u8] = b"w";
+
+/// An open space in a cluster.
 pub struct Cluster {
-    link: Link,
+    router: Router,
+    /// The name of the space, which is in all its keys.
     space: String,
     shards: u64,
     /// Only a space of an earlier release that no writer has opened since lacks them.
@@ -48,159 +62,100 @@ pub struct Cluster {
     replicas: Replicas,
     types: foldhash::HashMap<TypeTag, Type>,
     /// Pipelines that have not succeeded yet, oldest first.
-    unsent: VecDeque<Vec<Cmd>>,
-    /// With the number of each pipeline of increments, this keeps a repeat from counting twice.
+    queue: VecDeque<Vec<Cmd>>,
+    /// A random name for this opening.
     writer: String,
+    /// Numbers the pipelines of increments. A server skips a number that it has seen from this
+    /// writer, so a repeated pipeline does not count twice.
     increments: u64,
+    /// The shards that have a mark of this writer.
     marked_shards: BTreeSet<u64>,
 }
 
-pub fn open(url: &str, is_read_only: bool) -> Result<Layered<Cluster>> {
+pub fn open(url: &str, is_read_only: bool) -> Result<RecordStore<Cluster>> {
     let address = Address::parse(url, 6379, &["timeout", "shards", "replicas"])?;
-    let is_plain = |it: char| it.is_alphanumeric() || "-_.".contains(it);
-    if address.path.is_empty() || !address.path.chars().all(is_plain) {
-        let expected = "it must end in the name of a space, of letters, digits, `-`, `_` and `.`";
-        return Err(failure(&address.shown, expected));
-    }
-    let shards = address
-        .setting::<std::num::NonZeroU16>("shards", "1 to 65535")?
-        .map(u16::from);
-    let replicas = address
-        .setting("replicas", "a count")?
-        .map_or(Replicas::OneIfAny, Replicas::Exactly);
-    let random = || RandomState::new().hash_one(std::process::id());
-    let connect = || {
-        let mut cluster = Cluster {
-            link: Link::open(
-                &address,
-                url.starts_with("valkeys://") || url.starts_with("rediss://"),
-            )?,
+    let uses_tls = url.starts_with("valkeys://") || url.starts_with("rediss://");
+    let cluster = Cluster::connect(&address, uses_tls, is_read_only);
+    let cluster = cluster.map_err(|error| in_store(&address.shown, error))?;
+    RecordStore::new(cluster, address.shown, is_read_only)
+}
+
+impl Cluster {
+    fn connect(address: &Address, uses_tls: bool, is_read_only: bool) -> Result<Self> {
+        let is_plain = |letter: char| letter.is_alphanumeric() || "-_.".contains(letter);
+        if address.path.is_empty() || !address.path.chars().all(is_plain) {
+            return Err(UrlError::BadSpaceName.into());
+        }
+        let shards = address.setting::<std::num::NonZeroU16>("shards", "1 to 65535")?;
+        let replicas = match address.setting("replicas", "a count")? {
+            Some(count) => Replicas::Exactly(count),
+            None => Replicas::OneIfAny,
+        };
+
+        let random = || RandomState::new().hash_one(std::process::id());
+        let mut cluster = Self {
+            router: Router::open(address, uses_tls)?,
             space: address.path.clone(),
             shards: 0,
             has_witnesses: false,
             replicas,
             types: Default::default(),
-            unsent: VecDeque::new(),
+            queue: VecDeque::new(),
             writer: format!("{:016x}{:016x}", random(), random()),
             increments: 0,
             marked_shards: BTreeSet::new(),
         };
-        cluster.shards = cluster.agree_on_layout(shards, is_read_only)?.into();
+        cluster.shards = cluster
+            .agree_on_shards(shards.map(u16::from), is_read_only)?
+            .into();
         cluster.place_witnesses(is_read_only)?;
-        cluster.read_types().map(|()| cluster)
-    };
-    let cluster = connect().map_err(|error: Error| failure(&address.shown, error))?;
-    Layered::new(cluster, address.shown, is_read_only)
-}
+        cluster.read_types()?;
+        Ok(cluster)
+    }
 
-impl Cluster {
     /// A key that the whole space has one of.
-    fn single(&self, name: &str) -> String {
+    fn space_key(&self, name: &str) -> String {
         format!("atomese:{{{}}}:{name}", self.space)
     }
 
     fn key(&self, shard: u64, layer: &str, kind: &[u8]) -> Vec<u8> {
-        let mut key = format!(
+        let prefix = format!(
             "atomese:{{{}:{shard}}}:{}:{layer}:",
             self.space,
             layer.len()
-        )
-        .into_bytes();
+        );
+        let mut key = prefix.into_bytes();
         key.extend_from_slice(kind);
         key
     }
 
     fn atoms_key(&self, shard: u64, layer: &str, tag: TypeTag) -> Vec<u8> {
-        self.key(
-            shard,
-            layer,
-            format!("a{:08x}", u32::from_be_bytes(tag)).as_bytes(),
-        )
+        let kind = format!("a{:08x}", u32::from_be_bytes(tag));
+        self.key(shard, layer, kind.as_bytes())
     }
 
     fn shard(&self, id: &AtomId) -> u64 {
         u64::from_le_bytes(ids::short(id)) % self.shards
     }
 
-    /// Where it is noted that `holder` holds `member`, and the note.
-    fn holding(&self, member: &AtomId, holder: &AtomId) -> (u64, [u8; 24]) {
+    /// The shard and the entry of the incoming index that say that `link` contains `member`.
+    fn incoming_entry(&self, member: &AtomId, link: &AtomId) -> (u64, [u8; 24]) {
         let mut entry = [0; 24];
         entry[..8].copy_from_slice(&ids::short(member));
-        entry[8..].copy_from_slice(holder);
-        (
-            (self.shard(member) + u64::from(holder[4]) % SPREAD) % self.shards,
-            entry,
-        )
+        entry[8..].copy_from_slice(link);
+        let shard = (self.shard(member) + u64::from(link[4]) % SPREAD) % self.shards;
+        (shard, entry)
     }
 
-    /// The first worker to open a space decides its number of shards.
-    fn agree_on_layout(&mut self, wanted: Option<u16>, is_read_only: bool) -> Result<u16> {
-        let (key, ours) = (
-            self.single("layout"),
-            format!("{FORMAT} {}", wanted.unwrap_or(DEFAULT_SHARDS)),
-        );
-        let read = [cmd("GET").arg(&key).clone()];
-        let mut stored: Option<String> = self.ask(&read)?.pop().flatten();
-        if stored.is_none() {
-            let shards = 0..u64::from(wanted.unwrap_or(DEFAULT_SHARDS));
-            let looks =
-                Vec::from_iter(shards.map(|shard| cmd("EXISTS").arg(self.witness(shard)).clone()));
-            let has_remains = self.ask::<bool>(&looks)?.contains(&true);
-            if !has_remains && !is_read_only {
-                self.send(vec![cmd("SETNX").arg(&key).arg(&ours).clone()])?;
-            }
-            // Another worker may be making the space just now.
-            stored = self.ask(&read)?.pop().flatten();
-            if has_remains && stored.is_none() {
-                return Err(Error::foreign(LOSS));
-            }
-        }
-        let stored = stored.ok_or_else(|| Error::foreign("there is no such space"))?;
-        let mut numbers = stored.split(' ').map(str::parse::<u32>);
-        Err(Error::foreign(match (numbers.next(), numbers.next()) {
-            (Some(Ok(FORMAT)), Some(Ok(shards @ 1..=0xffff))) => match wanted {
-                Some(wanted) if u32::from(wanted) != shards => {
-                    format!("the space was made with {shards} shards")
-                }
-                _ => return Ok(shards as u16),
-            },
-            (Some(Ok(format)), _) if format > FORMAT => {
-                format!(
-                    "the space has format {format}, and this release reads format {FORMAT}; use a newer release"
-                )
-            }
-            _ => format!("the key {key} is another program's"),
-        }))
-    }
-
-    fn witness(&self, shard: u64) -> Vec<u8> {
-        tagged_key(format!("{}:{shard}", self.space).as_bytes(), WITNESS)
-    }
-
-    /// The space's own witness comes last, and says that all shards have theirs.
-    fn place_witnesses(&mut self, is_read_only: bool) -> Result<()> {
-        let last = self.single(WITNESS);
-        let are_placed = self.ask::<bool>(&[cmd("EXISTS").arg(&last).clone()])? == [true];
-        if !are_placed && !is_read_only {
-            self.send(
-                (0..self.shards)
-                    .map(|shard| cmd("SET").arg(self.witness(shard)).arg(1).clone())
-                    .collect(),
-            )?;
-            self.send(vec![cmd("SET").arg(&last).arg(1).clone()])?;
-        }
-        self.has_witnesses = are_placed || !is_read_only;
-        Ok(())
-    }
-
+    /// All fields of a hash that the whole space has one of.
     fn fields(&mut self, name: &str) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
-        let all = cmd("HGETALL").arg(self.single(name)).clone();
+        let all = cmd("HGETALL").arg(self.space_key(name)).clone();
         Ok(self.ask(&[all])?.pop().unwrap_or_default())
     }
 
     fn read_types(&mut self) -> Result<()> {
         for (tag, definition) in self.fields("types")? {
-            let tag = TypeTag::try_from(tag).map_err(|_| codec::damaged())?;
+            let tag = TypeTag::try_from(tag).map_err(|_| damaged())?;
             if let std::collections::hash_map::Entry::Vacant(place) = self.types.entry(tag) {
                 place.insert(codec::decode_type(&definition)?);
             }
@@ -208,55 +163,59 @@ impl Cluster {
         Ok(())
     }
 
-    /// A pipeline that fails stays in line, so a later barrier can still save it. Replicas are
-    /// awaited for each: by the barrier, a failover may have lost what only its primary had.
-    fn send_unsent(&mut self) -> Result<()> {
-        while let Some(pipeline) = self.unsent.front() {
-            run(&mut self.link, pipeline, self.replicas, self.has_witnesses)?;
-            self.unsent.pop_front();
+    /// Sends the waiting pipelines in order. One that fails stays in the queue, so a later barrier
+    /// can still save it. Replicas are awaited for each, since by the time of the barrier a
+    /// failover may have lost what only its primary had.
+    fn send_queue(&mut self) -> Result<()> {
+        while let Some(pipeline) = self.queue.front() {
+            run(
+                &mut self.router,
+                pipeline,
+                self.replicas,
+                self.has_witnesses,
+            )?;
+            self.queue.pop_front();
         }
         Ok(())
     }
 
     fn send(&mut self, pipeline: Vec<Cmd>) -> Result<()> {
-        self.unsent.push_back(pipeline);
-        self.send_unsent()
+        self.queue.push_back(pipeline);
+        self.send_queue()
     }
 
+    /// Runs commands that read, after all waiting writes.
     fn ask<T: FromRedisValue>(&mut self, commands: &[Cmd]) -> Result<Vec<T>> {
-        self.send_unsent()?;
+        self.send_queue()?;
         let replies = run(
-            &mut self.link,
+            &mut self.router,
             commands,
             Replicas::Exactly(0),
             self.has_witnesses,
         )?;
-        replies
-            .into_iter()
-            .map(|reply| T::from_redis_value(reply).map_err(|_| codec::damaged()))
-            .collect()
+        let parse = |reply| T::from_redis_value(reply).map_err(|_| damaged());
+        replies.into_iter().map(parse).collect()
     }
 }
 
-/// Runs commands, and after them looks for the witness of each shard that they touch.
+/// Runs commands, and after them checks the witness of each shard that they touch.
 fn run(
-    link: &mut Link,
+    router: &mut Router,
     commands: &[Cmd],
     replicas: Replicas,
     has_witnesses: bool,
 ) -> Result<Vec<Value>> {
-    let tags: foldhash::HashSet<&[u8]> = commands
-        .iter()
-        .filter(|_| has_witnesses)
-        .map(hash_tag)
-        .collect();
-    let looks = Vec::from_iter(
-        tags.into_iter()
-            .map(|tag| cmd("EXISTS").arg(tagged_key(tag, WITNESS)).clone()),
-    );
-    let mut replies = link.run(&Vec::from_iter(commands.iter().chain(&looks)), replicas)?;
+    let mut checks = Vec::new();
+    if has_witnesses {
+        let tags: foldhash::HashSet<&[u8]> = commands.iter().map(hash_tag).collect();
+        for tag in tags {
+            checks.push(cmd("EXISTS").arg(tagged_key(tag, WITNESS)).clone());
+        }
+    }
+    let all: Vec<&Cmd> = commands.iter().chain(&checks).collect();
+    let mut replies = router.run(&all, replicas)?;
     if replies.split_off(commands.len()).contains(&Value::Int(0)) {
-        return Err(Error::foreign(LOSS));
+        return Err(ClusterError::DataLost.into());
     }
     Ok(replies)
 }
@@ -268,20 +227,30 @@ impl Layers for Cluster {
         self.write_batch(layer, batch)
     }
 
-    fn find(&mut self, _: &str, graph: &Graph) -> Result<Vec<Option<AtomId>>> {
-        Ok(ids::of(graph)?.into_iter().map(Some).collect())
+    fn find(&mut self, _: &str, table: &AtomTable) -> Result<Vec<Option<AtomId>>> {
+        Ok(ids::of(table)?.into_iter().map(Some).collect())
     }
 
-    fn records(&mut self, layer: &str, ids: &[AtomId], plan: &mut Plan<AtomId>) -> Result<()> {
-        self.read_records(layer, ids, plan)
+    fn records(
+        &mut self,
+        layer: &str,
+        ids: &[AtomId],
+        records: &mut RecordSet<AtomId>,
+    ) -> Result<()> {
+        self.read_records(layer, ids, records)
     }
 
-    fn list(&mut self, layer: &str, only: Option<Type>, plan: &mut Plan<AtomId>) -> Result<()> {
-        self.list_records(layer, only, plan)
+    fn list(
+        &mut self,
+        layer: &str,
+        only: Option<Type>,
+        records: &mut RecordSet<AtomId>,
+    ) -> Result<()> {
+        self.list_records(layer, only, records)
     }
 
-    fn holders(&mut self, layer: &str, ids: &[AtomId], only: Option<Type>) -> Result<Vec<AtomId>> {
-        self.read_holders(layer, ids, only)
+    fn incoming(&mut self, layer: &str, ids: &[AtomId], only: Option<Type>) -> Result<Vec<AtomId>> {
+        self.read_incoming(layer, ids, only)
     }
 
     fn values(
@@ -294,66 +263,64 @@ impl Layers for Cluster {
         self.read_values(layer, atoms, key, visit)
     }
 
-    fn remove(&mut self, layer: &str, doomed: &[Doomed<'_, AtomId>]) -> Result<()> {
-        self.remove_atoms(layer, doomed)
+    fn remove(&mut self, layer: &str, removals: &[Removal<'_, AtomId>]) -> Result<()> {
+        self.remove_atoms(layer, removals)
     }
 
     fn clear(&mut self, layer: &str) -> Result<()> {
         self.read_types()?;
-        let unlink = |shard| {
-            let indexes = [b"h", b"v", b"k"].map(|kind| self.key(shard, layer, kind));
-            let atoms = Vec::from_iter(
+        let mut pipeline = Vec::new();
+        for shard in 0..self.shards {
+            let mut keys = Vec::from(
+                [INCOMING, VALUES, VALUE_FIELDS].map(|kind| self.key(shard, layer, kind)),
+            );
+            keys.extend(
                 self.types
                     .keys()
                     .map(|&tag| self.atoms_key(shard, layer, tag)),
             );
-            cmd("EVAL")
-                .arg("return redis.call('UNLINK', unpack(KEYS))")
-                .arg(3 + atoms.len())
-                .arg(&indexes)
-                .arg(atoms)
-                .clone()
-        };
-        self.send((0..self.shards).map(unlink).collect())
+            let mut unlink = cmd("EVAL");
+            unlink.arg("return redis.call('UNLINK', unpack(KEYS))");
+            unlink.arg(keys.len()).arg(keys);
+            pipeline.push(unlink);
+        }
+        self.send(pipeline)
     }
 
     fn frames(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
-        let named = |(name, bytes)| {
-            Ok((
-                String::from_utf8(name).map_err(|_| codec::damaged())?,
-                bytes,
-            ))
-        };
-        self.fields("frames")?.into_iter().map(named).collect()
+        let mut frames = Vec::new();
+        for (name, bytes) in self.fields("frames")? {
+            frames.push((String::from_utf8(name).map_err(|_| damaged())?, bytes));
+        }
+        Ok(frames)
     }
 
     fn set_frame(&mut self, name: &str, bytes: Option<&[u8]>) -> Result<()> {
         let mut command = cmd(if bytes.is_some() { "HSETNX" } else { "HDEL" });
-        command.arg(self.single("frames")).arg(name).arg(bytes);
+        command.arg(self.space_key("frames")).arg(name).arg(bytes);
         self.send(vec![command])
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.send_unsent()
+        self.send_queue()
     }
 
     fn begin(&mut self, is_barrier: bool) {
-        self.link.begin(is_barrier);
+        self.router.begin(is_barrier);
     }
 
-    fn answer_to(&mut self, session: &Session) {
-        self.link.answer_to(session);
+    fn interrupt_on(&mut self, session: &Session) {
+        self.router.interrupt_on(session);
     }
 
     fn finish(&mut self) {
+        let mut unlinks = Vec::new();
+        for &shard in &self.marked_shards {
+            let mark = self.key(shard, &self.writer, WRITER_MARK);
+            unlinks.push(cmd("UNLINK").arg(mark).clone());
+        }
         // Marks that stay behind expire by themselves.
-        let unlink = |&shard| {
-            cmd("UNLINK")
-                .arg(self.key(shard, &self.writer, b"w"))
-                .clone()
-        };
-        let unlinks = Vec::from_iter(self.marked_shards.iter().map(unlink));
-        let _ = run(&mut self.link, &unlinks, Replicas::Exactly(0), false);
+        let _ = run(&mut self.router, &unlinks, Replicas::Exactly(0), false);
     }
 
     fn describe(&mut self) -> Result<String> {

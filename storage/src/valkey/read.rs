@@ -1,21 +1,46 @@
-//! Reads records, holders and values. Large keys are read a page at a time, from all shards at once.
+//! Reads records, incoming sets and values. Large keys are read a page at a time, from all shards
+//! at once.
 
 use std::collections::BTreeMap;
 
 use atomspace::{Result, Type};
 use redis::{Cmd, cmd};
 
-use super::ids::{self, AtomId, TypeTag, tag_in};
-use super::{Cluster, SPREAD};
-use crate::records::codec::damaged;
-use crate::records::{Plan, ValueVisitor};
-
-/// Entries in one reply, and commands in one pipeline.
-const PAGE: usize = 1024;
-const PIPELINE: usize = 4096;
+use super::ids::{
+    AtomId, TypeTag, tag_in, {self},
+};
+use super::{Cluster, INCOMING, SPREAD, VALUE_FIELDS, VALUES};
+use crate::records::bytes::damaged;
+use crate::records::{RecordSet, ValueVisitor};
+use crate::tuning::cluster::{PAGE_ENTRIES, READ_PIPELINE};
 
 type Bytes = Vec<u8>;
 
+/// A field of a hash to look up, and what it stands for.
+struct Lookup<T> {
+    key: Bytes,
+    field: Bytes,
+    item: T,
+}
+
+/// A range of a sorted set, with its ends as `ZRANGEBYLEX` takes them.
+struct LexRange {
+    key: Bytes,
+    from: Bytes,
+    to: Bytes,
+}
+
+impl LexRange {
+    fn with_prefix(key: Bytes, prefix: &[u8]) -> Self {
+        Self {
+            key,
+            from: [b"[", prefix].concat(),
+            to: [b"[", prefix, &[0xff; 16]].concat(),
+        }
+    }
+}
+
+/// Splits a value's field into the ids of its atom and its key.
 fn id_pair(field: &[u8]) -> Result<(AtomId, AtomId)> {
     match field.as_chunks() {
         (&[atom, key], []) => Ok((atom, key)),
@@ -24,7 +49,12 @@ fn id_pair(field: &[u8]) -> Result<(AtomId, AtomId)> {
 }
 
 impl Cluster {
-    fn add_record(&mut self, plan: &mut Plan<AtomId>, id: AtomId, record: &[u8]) -> Result<()> {
+    fn add_record(
+        &mut self,
+        records: &mut RecordSet<AtomId>,
+        id: AtomId,
+        record: &[u8],
+    ) -> Result<()> {
         if !self.types.contains_key(&tag_in(&id)) {
             self.read_types()?;
         }
@@ -37,23 +67,24 @@ impl Cluster {
                 if ty.is_a(atomspace::types::TypeNode) && is_unknown() {
                     self.read_types()?;
                 }
-                plan.add_node(id, ty, name)
+                records.add_node(id, ty, name)
             }
             [1, members @ ..] => {
-                plan.add_link(id, ty, members.as_chunks().0.iter().copied().map(Ok))
+                let (members, _) = members.as_chunks();
+                records.add_link(id, ty, members.iter().copied().map(Ok))
             }
             _ => Err(damaged()),
         }
     }
 
-    /// Looks up fields in hashes, and visits those that are there.
+    /// Looks up fields with one `HMGET` for each key, and visits those that are there.
     fn look_up<T>(
         &mut self,
-        wanted: impl Iterator<Item = (Bytes, Bytes, T)>,
+        lookups: Vec<Lookup<T>>,
         mut visit: impl FnMut(&mut Self, &T, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let mut by_key = BTreeMap::<Bytes, (Cmd, Vec<T>)>::new();
-        for (key, field, item) in wanted {
+        for Lookup { key, field, item } in lookups {
             let (command, items) = by_key
                 .entry(key)
                 .or_insert_with_key(|key| (cmd("HMGET").arg(key).clone(), Vec::new()));
@@ -61,61 +92,67 @@ impl Cluster {
             items.push(item);
         }
         let (commands, items): (Vec<_>, Vec<_>) = by_key.into_values().unzip();
+
         let replies: Vec<Vec<Option<Bytes>>> = self.ask(&commands)?;
-        let mut found = items.iter().flatten().zip(replies.iter().flatten());
-        found.try_for_each(|(item, reply)| {
-            reply
-                .as_ref()
-                .map_or(Ok(()), |bytes| visit(self, item, bytes))
-        })
+        for (item, reply) in items.iter().flatten().zip(replies.iter().flatten()) {
+            if let Some(bytes) = reply {
+                visit(self, item, bytes)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn read_records(
         &mut self,
         layer: &str,
         ids: &[AtomId],
-        plan: &mut Plan<AtomId>,
+        records: &mut RecordSet<AtomId>,
     ) -> Result<()> {
-        ids.chunks(16 * PIPELINE).try_for_each(|ids| {
-            let place = |id: &AtomId| {
-                (
-                    self.atoms_key(self.shard(id), layer, tag_in(id)),
-                    id[4..].into(),
-                    *id,
-                )
+        // Many ids share one command.
+        for ids in ids.chunks(16 * READ_PIPELINE) {
+            let lookup = |id: &AtomId| Lookup {
+                key: self.atoms_key(self.shard(id), layer, tag_in(id)),
+                field: id[4..].into(),
+                item: *id,
             };
-            let wanted = Vec::from_iter(ids.iter().map(place));
-            self.look_up(wanted.into_iter(), |this, &id, record| {
-                this.add_record(plan, id, record)
-            })
-        })
+            let lookups = ids.iter().map(lookup).collect();
+            self.look_up(lookups, |this, &id, record| {
+                this.add_record(records, id, record)
+            })?;
+        }
+        Ok(())
     }
 
-    /// Visits each field of these hashes, some perhaps twice.
+    /// Visits each field of these hashes with `HSCAN`, which may give some twice.
     fn scan(
         &mut self,
         keys: Vec<Bytes>,
         mut visit: impl FnMut(&mut Self, &[u8], &[u8]) -> Result<()>,
     ) -> Result<()> {
-        let mut open: Vec<(Bytes, u64)> = keys.into_iter().map(|key| (key, 0)).collect();
-        while !open.is_empty() {
-            let taken = open.split_off(open.len().saturating_sub(PIPELINE / 16));
-            let page = |(key, cursor): &(Bytes, u64)| {
-                cmd("HSCAN")
+        // Each key with its cursor.
+        let mut unfinished: Vec<(Bytes, u64)> = keys.into_iter().map(|key| (key, 0)).collect();
+        while !unfinished.is_empty() {
+            let taken = unfinished.split_off(unfinished.len().saturating_sub(READ_PIPELINE / 16));
+            let mut commands = Vec::new();
+            for (key, cursor) in &taken {
+                let mut command = cmd("HSCAN");
+                command
                     .arg(key)
                     .arg(cursor)
                     .arg("COUNT")
-                    .arg(PAGE / 4)
-                    .clone()
-            };
-            let pages: Vec<(u64, Vec<Bytes>)> =
-                self.ask(&Vec::from_iter(taken.iter().map(page)))?;
+                    .arg(PAGE_ENTRIES / 4);
+                commands.push(command);
+            }
+
+            let pages: Vec<(u64, Vec<Bytes>)> = self.ask(&commands)?;
             for ((key, _), (cursor, page)) in taken.into_iter().zip(pages) {
-                page.as_chunks()
-                    .0
-                    .iter()
-                    .try_for_each(|[field, value]| visit(self, field, value))?;
-                open.extend((cursor != 0).then_some((key, cursor)));
+                let (pairs, _) = page.as_chunks();
+                for [field, value] in pairs {
+                    visit(self, field, value)?;
+                }
+                if cursor != 0 {
+                    unfinished.push((key, cursor));
+                }
             }
         }
         Ok(())
@@ -125,108 +162,90 @@ impl Cluster {
         &mut self,
         layer: &str,
         only: Option<Type>,
-        plan: &mut Plan<AtomId>,
+        records: &mut RecordSet<AtomId>,
     ) -> Result<()> {
         self.read_types()?;
-        let tags: Vec<TypeTag> = only.map_or_else(
-            || self.types.keys().copied().collect(),
-            |ty| vec![ids::tag(ty)],
-        );
-        tags.into_iter().try_for_each(|tag| {
+        let tags: Vec<TypeTag> = match only {
+            Some(ty) => vec![ids::tag(ty)],
+            None => self.types.keys().copied().collect(),
+        };
+        for tag in tags {
             let keys = (0..self.shards)
                 .map(|shard| self.atoms_key(shard, layer, tag))
                 .collect();
             self.scan(keys, |this, field, record| {
-                this.add_record(
-                    plan,
-                    [&tag, field].concat().try_into().map_err(|_| damaged())?,
-                    record,
-                )
-            })
-        })
+                let id = [&tag, field].concat().try_into().map_err(|_| damaged())?;
+                this.add_record(records, id, record)
+            })?;
+        }
+        Ok(())
     }
 
-    /// The entries of sorted sets that start with a prefix, given for each key.
-    fn starting_with(
-        &mut self,
-        wanted: impl Iterator<Item = (Bytes, Bytes)>,
-    ) -> Result<Vec<Bytes>> {
-        let bounds = |(key, prefix): (Bytes, Bytes)| {
-            (
-                key,
-                [b"[", &prefix[..]].concat(),
-                [b"[", &prefix[..], &[0xff; 16]].concat(),
-            )
-        };
-        let (mut open, mut entries) = (Vec::from_iter(wanted.map(bounds)), Vec::new());
-        while !open.is_empty() {
-            let taken = open.split_off(open.len().saturating_sub(PIPELINE));
-            let page = |(key, from, to): &(Bytes, Bytes, Bytes)| {
-                cmd("ZRANGEBYLEX")
-                    .arg(key)
-                    .arg(from)
-                    .arg(to)
-                    .arg("LIMIT")
-                    .arg(0)
-                    .arg(PAGE)
-                    .clone()
-            };
-            let pages: Vec<Vec<Bytes>> = self.ask(&Vec::from_iter(taken.iter().map(page)))?;
-            for ((key, _, to), page) in taken.into_iter().zip(pages) {
-                open.extend(
-                    page.get(PAGE - 1)
-                        .map(|last| (key, [b"(", &last[..]].concat(), to)),
-                );
+    /// All entries in these ranges of sorted sets.
+    fn read_ranges(&mut self, mut unfinished: Vec<LexRange>) -> Result<Vec<Bytes>> {
+        let mut entries = Vec::new();
+        while !unfinished.is_empty() {
+            let taken = unfinished.split_off(unfinished.len().saturating_sub(READ_PIPELINE));
+            let mut commands = Vec::new();
+            for LexRange { key, from, to } in &taken {
+                let mut command = cmd("ZRANGEBYLEX");
+                command.arg(key).arg(from).arg(to);
+                command.arg("LIMIT").arg(0).arg(PAGE_ENTRIES);
+                commands.push(command);
+            }
+
+            let pages: Vec<Vec<Bytes>> = self.ask(&commands)?;
+            for (range, page) in taken.into_iter().zip(pages) {
+                // After a full page, the range goes on behind that page's last entry.
+                if let Some(last) = page.get(PAGE_ENTRIES - 1) {
+                    let from = [b"(", &last[..]].concat();
+                    unfinished.push(LexRange { from, ..range });
+                }
                 entries.extend(page);
             }
         }
         Ok(entries)
     }
 
-    pub(super) fn read_holders(
+    /// The index has only half of each member's id, so this may give a few links too many.
+    pub(super) fn read_incoming(
         &mut self,
         layer: &str,
         members: &[AtomId],
         only: Option<Type>,
     ) -> Result<Vec<AtomId>> {
-        let (tag, mut holders) = (
-            only.map_or(Vec::new(), |ty| ids::tag(ty).into()),
-            Vec::new(),
-        );
-        for members in members.chunks(PIPELINE) {
-            let mut wanted = Vec::new();
+        // A link's id starts with its type's tag.
+        let tag = only.map(ids::tag);
+        let mut links = Vec::new();
+        for members in members.chunks(READ_PIPELINE) {
+            let mut ranges = Vec::new();
             for member in members {
-                let shards = (0..SPREAD.min(self.shards))
-                    .map(|part| (self.shard(member) + part) % self.shards);
-                wanted.extend(shards.map(|shard| {
-                    (
-                        self.key(shard, layer, b"h"),
-                        [&ids::short(member)[..], &tag].concat(),
-                    )
-                }));
+                let prefix = [&ids::short(member), tag.as_slice().as_flattened()].concat();
+                for part in 0..SPREAD.min(self.shards) {
+                    let shard = (self.shard(member) + part) % self.shards;
+                    ranges.push(LexRange::with_prefix(
+                        self.key(shard, layer, INCOMING),
+                        &prefix,
+                    ));
+                }
             }
-            for entry in self.starting_with(wanted.into_iter())? {
-                holders.push(*entry.last_chunk().ok_or_else(damaged)?);
+            for entry in self.read_ranges(ranges)? {
+                links.push(*entry.last_chunk().ok_or_else(damaged)?);
             }
         }
-        Ok(holders)
+        Ok(links)
     }
 
-    /// Each of these atoms with each of its keys.
+    /// Each of these atoms with each key that it has a value under.
     pub(super) fn read_fields(
         &mut self,
         layer: &str,
         atoms: &[AtomId],
     ) -> Result<Vec<(AtomId, AtomId)>> {
-        let wanted = Vec::from_iter(
-            atoms
-                .iter()
-                .map(|atom| (self.key(self.shard(atom), layer, b"k"), atom.into())),
-        );
-        self.starting_with(wanted.into_iter())?
-            .iter()
-            .map(|field| id_pair(field))
-            .collect()
+        let range =
+            |atom| LexRange::with_prefix(self.key(self.shard(atom), layer, VALUE_FIELDS), atom);
+        let fields = self.read_ranges(atoms.iter().map(range).collect())?;
+        fields.iter().map(|field| id_pair(field)).collect()
     }
 
     pub(super) fn read_values(
@@ -238,28 +257,26 @@ impl Cluster {
     ) -> Result<()> {
         let Some(atoms) = atoms else {
             let keys = (0..self.shards)
-                .map(|shard| self.key(shard, layer, b"v"))
+                .map(|shard| self.key(shard, layer, VALUES))
                 .collect();
             return self.scan(keys, |_, field, value| {
-                id_pair(field).and_then(|(atom, key)| visit(atom, key, value))
+                let (atom, key) = id_pair(field)?;
+                visit(atom, key, value)
             });
         };
-        atoms.chunks(PIPELINE).try_for_each(|atoms| {
+        for atoms in atoms.chunks(READ_PIPELINE) {
             let fields = match key {
                 Some(key) => atoms.iter().map(|&atom| (atom, key)).collect(),
                 None => self.read_fields(layer, atoms)?,
             };
-            let place = |(atom, key)| {
-                (
-                    self.key(self.shard(&atom), layer, b"v"),
-                    [atom, key].concat(),
-                    (atom, key),
-                )
+            let lookup = |(atom, key)| Lookup {
+                key: self.key(self.shard(&atom), layer, VALUES),
+                field: [atom, key].concat(),
+                item: (atom, key),
             };
-            let wanted = Vec::from_iter(fields.into_iter().map(place));
-            self.look_up(wanted.into_iter(), |_, &(atom, key), value| {
-                visit(atom, key, value)
-            })
-        })
+            let lookups = fields.into_iter().map(lookup).collect();
+            self.look_up(lookups, |_, &(atom, key), value| visit(atom, key, value))?;
+        }
+        Ok(())
     }
 }

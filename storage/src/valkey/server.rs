@@ -1,36 +1,36 @@
-//! One server of a cluster. A thread talks to it, so that nobody else is held up by its silence.
+//! The connection to one server of a cluster. A thread of its own talks to it, so that a silent
+//! server holds up nobody else.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{
+    Receiver, RecvTimeoutError, Sender, {self},
+};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use redis::{Connection, ConnectionInfo, ConnectionLike, InfoDict, RedisError, Value, cmd};
 
-/// How long a server may take to accept a connection.
-pub const CONNECTING: Duration = Duration::from_secs(2);
-/// How old our knowledge that a server keeps its keys may be.
-const EVICTION_CHECK: Duration = Duration::from_secs(1);
+use crate::error::ClusterError;
+use crate::tuning::cluster::{CONNECT_TIMEOUT, EVICTION_CHECK};
 
 /// Why commands were not answered.
-pub enum Trouble {
-    /// A failover, or the end of a resharding, could mend it.
-    Passing(String),
-    Lasting(String),
+pub enum Failure {
+    /// A failover, or the end of a resharding, could mend it. The commands are tried again.
+    Transient(ClusterError),
+    Permanent(ClusterError),
 }
 
-impl From<RedisError> for Trouble {
+impl From<RedisError> for Failure {
     fn from(error: RedisError) -> Self {
-        let text = error.to_string().chars().take(300).collect();
-        let may_pass = error.is_io_error() || error.code().is_some_and(may_pass);
-        if may_pass {
-            Self::Passing(text)
+        if error.is_io_error() || error.code().is_some_and(is_transient) {
+            Self::Transient(ClusterError::Server(error.into()))
         } else {
-            Self::Lasting(text)
+            Self::Permanent(ClusterError::Server(error.into()))
         }
     }
 }
 
-pub fn may_pass(code: &str) -> bool {
+/// Whether a server's error with this code may go away by itself.
+pub fn is_transient(code: &str) -> bool {
     matches!(
         code,
         "MOVED"
@@ -45,83 +45,94 @@ pub fn may_pass(code: &str) -> bool {
     )
 }
 
-type Answer = Result<Vec<Value>, Trouble>;
+/// A reply for each command.
+pub type Answer = Result<Vec<Value>, Failure>;
 
 struct Request {
+    /// The commands, encoded.
     packed: Vec<u8>,
     count: usize,
     answer: Sender<Answer>,
-    wanted: Weak<()>,
+    /// Alive while somebody waits for the answer.
+    waiter: Weak<()>,
 }
 
-/// Commands on their way. Those that have not left when this is dropped never do.
+/// Commands on their way. If this is dropped before they are sent, they never are.
 pub struct Pending {
     answer: Receiver<Answer>,
-    _wanted: Arc<()>,
+    _waiter: Arc<()>,
 }
 
 impl Pending {
-    pub fn wait(&self, patience: Duration) -> Option<Answer> {
-        match self.answer.recv_timeout(patience) {
+    /// Returns `None` if no answer comes in time.
+    pub fn wait(&self, timeout: Duration) -> Option<Answer> {
+        match self.answer.recv_timeout(timeout) {
             Ok(answer) => Some(answer),
             Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => Some(Err(Trouble::Lasting(
-                "the connection's thread has ended".into(),
-            ))),
+            Err(RecvTimeoutError::Disconnected) => {
+                Some(Err(Failure::Permanent(ClusterError::ThreadEnded)))
+            }
         }
     }
 }
 
-pub struct Server(Sender<Request>);
+/// The handle of a server's thread, which ends when this is dropped.
+pub struct Server {
+    requests: Sender<Request>,
+}
 
 impl Server {
     pub fn new(info: ConnectionInfo, timeout: Duration) -> Self {
-        let (requests, incoming) = mpsc::channel::<Request>();
-        let mut line = Line {
+        let (requests, incoming) = mpsc::channel();
+        let worker = Worker {
             info,
             timeout,
             connection: None,
-            checked: None,
+            eviction_checked: None,
         };
-        let serve = move || {
-            for request in incoming
-                .iter()
-                .filter(|request| request.wanted.strong_count() > 0)
-            {
-                let _no_longer_wanted = request.answer.send(line.exchange(&request));
-            }
-        };
-        let _each_request_says_so = std::thread::Builder::new()
+        // If no thread can start, each request fails with `ThreadEnded`.
+        let _ = std::thread::Builder::new()
             .name("atomese-valkey".into())
-            .spawn(serve);
-        Self(requests)
+            .spawn(move || worker.run(incoming));
+        Self { requests }
     }
 
-    /// All of them go over one connection, in order.
+    /// Sends `count` encoded commands over one connection, in order.
     pub fn send(&self, packed: Vec<u8>, count: usize) -> Pending {
         let (sender, answer) = mpsc::channel();
-        let wanted = Arc::new(());
-        let _waiting_says_so = self.0.send(Request {
+        let waiter = Arc::new(());
+        // If the thread has ended, waiting says so.
+        let _ = self.requests.send(Request {
             packed,
             count,
             answer: sender,
-            wanted: Arc::downgrade(&wanted),
+            waiter: Arc::downgrade(&waiter),
         });
         Pending {
             answer,
-            _wanted: wanted,
+            _waiter: waiter,
         }
     }
 }
 
-struct Line {
+/// The state of a server's thread.
+struct Worker {
     info: ConnectionInfo,
     timeout: Duration,
+    /// `None` at first, and after any failure.
     connection: Option<Connection>,
-    checked: Option<Instant>,
+    eviction_checked: Option<Instant>,
 }
 
-impl Line {
+impl Worker {
+    fn run(mut self, requests: Receiver<Request>) {
+        for request in requests {
+            if request.waiter.strong_count() > 0 {
+                let _ = request.answer.send(self.exchange(&request));
+            }
+        }
+    }
+
     fn exchange(&mut self, request: &Request) -> Answer {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
@@ -129,39 +140,37 @@ impl Line {
         };
         let replies = connection.req_packed_commands(&request.packed, 0, request.count)?;
         if self
-            .checked
+            .eviction_checked
             .is_none_or(|checked| checked.elapsed() > EVICTION_CHECK)
         {
-            self.refuse_eviction(&cmd("INFO").query(&mut connection)?)?;
-            self.checked = Some(Instant::now());
+            let info = cmd("INFO").query(&mut connection)?;
+            self.check_eviction(&info).map_err(Failure::Permanent)?;
+            self.eviction_checked = Some(Instant::now());
         }
         self.connection = Some(connection);
         Ok(replies)
     }
 
     fn connect(&mut self) -> Result<Connection, RedisError> {
-        self.checked = None;
-        let connection =
-            redis::Client::open(self.info.clone())?.get_connection_with_timeout(CONNECTING)?;
+        self.eviction_checked = None;
+        let client = redis::Client::open(self.info.clone())?;
+        let connection = client.get_connection_with_timeout(CONNECT_TIMEOUT)?;
         connection.set_read_timeout(Some(self.timeout))?;
         connection.set_write_timeout(Some(self.timeout))?;
         Ok(connection)
     }
 
-    fn refuse_eviction(&self, about: &InfoDict) -> Result<(), Trouble> {
-        let number = |name| about.get::<u64>(name).unwrap_or(0);
-        let policy = about.get::<String>("maxmemory_policy").unwrap_or_default();
-        let host = self.info.addr();
+    /// Fails if the server drops keys when its memory is full, or has done so.
+    fn check_eviction(&self, info: &InfoDict) -> Result<(), ClusterError> {
+        let number = |name| info.get::<u64>(name).unwrap_or(0);
+        let policy = info.get::<String>("maxmemory_policy").unwrap_or_default();
+        let host = self.info.addr().to_string();
         if policy.starts_with("allkeys") && number("maxmemory") > 0 {
-            return Err(Trouble::Lasting(format!(
-                "the server {host} evicts keys ({policy}), and so would lose atoms; set its maxmemory-policy to noeviction"
-            )));
+            return Err(ClusterError::Evicts { host, policy });
         }
-        // The other policies take only keys that expire, which ours do not.
+        // The `volatile` policies take only keys that expire, which ours do not.
         if !policy.starts_with("volatile") && number("evicted_keys") > 0 {
-            return Err(Trouble::Lasting(format!(
-                "the server {host} has evicted keys, and so may have lost atoms; if you know that it has not, run CONFIG RESETSTAT there"
-            )));
+            return Err(ClusterError::HasEvicted { host });
         }
         Ok(())
     }

@@ -1,228 +1,291 @@
-//! Turns batches into pipelines with one command for each key. All of them are safe to repeat.
+//! Turns batches into pipelines that have one command for each key. Every command is idempotent, so
+//! a pipeline can be repeated after a failure.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use atomspace::{Error, Result, types};
+use atomspace::{Error, Result, Type, types};
 use redis::{Cmd, cmd};
 
-use super::Cluster;
-use super::ids::{self, AtomId, tag_in};
-use crate::records::{Batch, Doomed, Graph, KEYS, Start, codec};
+use super::ids::{
+    AtomId, tag_in, {self},
+};
+use super::{Cluster, INCOMING, VALUE_FIELDS, VALUES, WRITER_MARK};
+use crate::error::ClusterError;
+use crate::limits::MAX_CLUSTER_VALUE_BYTES;
+use crate::records::{AtomTable, Batch, Cell, Initial, KEYS, Removal, codec};
+use crate::tuning::cluster::{WRITE_PIPELINE, WRITE_PIPELINE_BYTES};
 
-/// Atoms or values in one pipeline, and the bytes of values.
-const PIPELINE: usize = 1 << 16;
-const PIPELINE_BYTES: usize = 32 << 20;
-/// What a server takes as one value, unless it is set up otherwise.
-const LONGEST_VALUE: usize = 512 << 20;
-
-/// Commands that grow, each found by what it is for.
-struct Commands<K>(BTreeMap<K, Cmd>);
+/// Commands that are still getting arguments. Each is found by its shard and by a `K` that tells
+/// those of one shard apart.
+struct Commands<K> {
+    commands: BTreeMap<(u64, K), Cmd>,
+}
 
 impl<K: Ord> Commands<K> {
     fn new() -> Self {
-        Self(BTreeMap::new())
+        Self {
+            commands: BTreeMap::new(),
+        }
     }
 
-    fn of(&mut self, purpose: K, verb: &str, key: impl FnOnce() -> Vec<u8>) -> &mut Cmd {
-        self.0.entry(purpose).or_insert_with(|| {
+    /// The command for this shard and purpose. A new one starts with `verb` and `key`.
+    fn of(
+        &mut self,
+        shard: u64,
+        purpose: K,
+        verb: &str,
+        key: impl FnOnce() -> Vec<u8>,
+    ) -> &mut Cmd {
+        self.commands.entry((shard, purpose)).or_insert_with(|| {
             let mut command = cmd(verb);
             command.arg(key());
             command
         })
     }
+
+    fn into_commands(self) -> impl Iterator<Item = Cmd> {
+        self.commands.into_values()
+    }
+}
+
+/// The commands for some cells of a batch.
+struct ValuePipeline {
+    /// By their verbs.
+    commands: Commands<&'static str>,
+    /// The bytes of their values.
+    bytes: usize,
 }
 
 impl Cluster {
+    /// Queues the whole batch even after a failure, so that a later barrier can still save it.
     pub(super) fn write_batch(&mut self, layer: &str, batch: Batch) -> Result<()> {
-        // Each pipeline is lined up whatever became of those before it.
+        let atom_ids = ids::of(&batch.table)?;
+        let key_ids = ids::of(&batch.keys)?;
+        let new_types = self.queue_types(&batch);
         let mut outcome = Ok(());
-        let (atoms, keys) = (ids::of(&batch.graph)?, ids::of(&batch.keys)?);
-        let new_types = self.line_up_types(&batch);
-        for (layer, graph, ids) in [(KEYS, &batch.keys, &keys), (layer, &batch.graph, &atoms)] {
-            for start in (0..ids.len()).step_by(PIPELINE) {
-                let pipeline =
-                    self.atom_commands(layer, graph, ids, start..ids.len().min(start + PIPELINE));
-                self.unsent.push_back(pipeline);
-                outcome = outcome.and_then(|()| self.send_unsent());
+
+        for (layer, table, ids) in [
+            (KEYS, &batch.keys, &key_ids),
+            (layer, &batch.table, &atom_ids),
+        ] {
+            for start in (0..ids.len()).step_by(WRITE_PIPELINE) {
+                let range = start..ids.len().min(start + WRITE_PIPELINE);
+                self.queue
+                    .push_back(self.record_commands(layer, table, ids, range));
+                outcome = outcome.and_then(|()| self.send_queue());
             }
         }
-        let mut cells = batch.cells.into_iter().peekable();
-        while cells.peek().is_some() {
-            let (mut commands, mut bytes) = (Commands::new(), 0);
+
+        let mut cells = batch.cells.into_iter();
+        while cells.len() > 0 {
+            let mut pipeline = ValuePipeline {
+                commands: Commands::new(),
+                bytes: 0,
+            };
             self.increments += 1;
-            for _ in 0..PIPELINE {
-                let Some(cell) = cells.next_if(|_| bytes < PIPELINE_BYTES) else {
+            for cell in cells.by_ref().take(WRITE_PIPELINE) {
+                let ids = [atom_ids[cell.atom as usize], key_ids[cell.key as usize]];
+                outcome = outcome.and(self.add_cell(&mut pipeline, layer, ids, cell));
+                if pipeline.bytes >= WRITE_PIPELINE_BYTES {
                     break;
-                };
-                let atom = &atoms[cell.atom as usize];
-                let (shard, field) = (self.shard(atom), [*atom, keys[cell.key as usize]].concat());
-                let (values, index) = (
-                    || self.key(shard, layer, b"v"),
-                    || self.key(shard, layer, b"k"),
-                );
-                match cell.start {
-                    Start::Removed => {
-                        commands.of((shard, "HDEL"), "HDEL", values).arg(&field);
-                        commands.of((shard, "ZREM"), "ZREM", index).arg(&field);
-                        continue;
-                    }
-                    Start::Replaced(value) if value.len() > LONGEST_VALUE => {
-                        outcome = outcome.and(Err(Error::Limit {
-                            what: "bytes in a value in a cluster",
-                            limit: LONGEST_VALUE,
-                        }));
-                        continue;
-                    }
-                    Start::Replaced(value) => {
-                        bytes += value.len();
-                        commands
-                            .of((shard, "HSET"), "HSET", values)
-                            .arg(&field)
-                            .arg(value);
-                    }
-                    Start::Stored(default) => {
-                        let script = commands.0.entry((shard, "EVAL")).or_insert_with(|| {
-                            let (mut script, mark) =
-                                (cmd("EVAL"), self.key(shard, &self.writer, b"w"));
-                            script
-                                .arg(include_str!("increment.lua"))
-                                .arg(2)
-                                .arg(values())
-                                .arg(mark)
-                                .arg(self.increments);
-                            script
-                        });
-                        let amounts = Vec::from_iter(
-                            cell.amounts
-                                .iter()
-                                .flatten()
-                                .flat_map(|it| it.to_le_bytes()),
-                        );
-                        bytes += amounts.len();
-                        script.arg(&field).arg(default).arg(amounts);
-                    }
                 }
-                commands
-                    .of((shard, "ZADD"), "ZADD", index)
-                    .arg("0")
-                    .arg(&field);
             }
-            self.marked_shards
-                .extend(commands.0.keys().filter(|it| it.1 == "EVAL").map(|it| it.0));
-            self.unsent.push_back(commands.0.into_values().collect());
-            outcome = outcome.and_then(|()| self.send_unsent());
+            self.queue
+                .push_back(pipeline.commands.into_commands().collect());
+            outcome = outcome.and_then(|()| self.send_queue());
         }
         outcome?;
+        self.check_types(&new_types)
+    }
+
+    /// Adds the commands for one cell, whose atom and key have these ids.
+    fn add_cell(
+        &mut self,
+        pipeline: &mut ValuePipeline,
+        layer: &str,
+        ids: [AtomId; 2],
+        cell: Cell,
+    ) -> Result<()> {
+        let shard = self.shard(&ids[0]);
+        let field = ids.as_flattened();
+        if matches!(cell.initial, Initial::Stored(_)) {
+            self.marked_shards.insert(shard);
+        }
+
+        let commands = &mut pipeline.commands;
+        let values_key = || self.key(shard, layer, VALUES);
+        let fields_key = || self.key(shard, layer, VALUE_FIELDS);
+        match cell.initial {
+            Initial::Removed => {
+                commands.of(shard, "HDEL", "HDEL", values_key).arg(field);
+                commands.of(shard, "ZREM", "ZREM", fields_key).arg(field);
+                return Ok(());
+            }
+            Initial::Replaced(value) if value.len() > MAX_CLUSTER_VALUE_BYTES => {
+                return Err(Error::Limit {
+                    what: "bytes in a value in a cluster",
+                    limit: MAX_CLUSTER_VALUE_BYTES,
+                });
+            }
+            Initial::Replaced(value) => {
+                pipeline.bytes += value.len();
+                commands
+                    .of(shard, "HSET", "HSET", values_key)
+                    .arg(field)
+                    .arg(value);
+            }
+            Initial::Stored(default) => {
+                let amounts = cell.amounts.iter().flatten();
+                let amounts: Vec<u8> = amounts.flat_map(|amount| amount.to_le_bytes()).collect();
+                pipeline.bytes += amounts.len();
+                let script = commands.commands.entry((shard, "EVAL"));
+                let script = script.or_insert_with(|| self.increment_script(shard, layer));
+                script.arg(field).arg(default).arg(amounts);
+            }
+        }
+        commands
+            .of(shard, "ZADD", "ZADD", fields_key)
+            .arg("0")
+            .arg(field);
+        Ok(())
+    }
+
+    /// The start of the command that adds to values on their server. See `increment.lua`.
+    fn increment_script(&self, shard: u64, layer: &str) -> Cmd {
+        let mut script = cmd("EVAL");
+        script.arg(include_str!("increment.lua")).arg(2);
+        script.arg(self.key(shard, layer, VALUES));
+        script.arg(self.key(shard, &self.writer, WRITER_MARK));
+        script.arg(self.increments);
+        script
+    }
+
+    /// Queues the definitions of the types that this opening has not seen in the cluster, and
+    /// returns those.
+    fn queue_types(&mut self, batch: &Batch) -> Vec<Type> {
+        let mut new_types = [batch.table.types(), batch.keys.types()].concat();
+        new_types.retain(|&ty| !self.has_type(ty));
+        let mut pipeline = Vec::new();
+        for &ty in &new_types {
+            let mut define = cmd("HSETNX");
+            define
+                .arg(self.space_key("types"))
+                .arg(&ids::tag(ty)[..])
+                .arg(codec::encode_type(ty));
+            pipeline.push(define);
+        }
+        self.queue.push_back(pipeline);
+        new_types
+    }
+
+    fn has_type(&self, ty: Type) -> bool {
+        self.types.get(&ids::tag(ty)) == Some(&ty)
+    }
+
+    /// Fails if another type had the tag of one of these already.
+    fn check_types(&mut self, new_types: &[Type]) -> Result<()> {
         if !new_types.is_empty() {
             self.read_types()?;
         }
-        match new_types
-            .into_iter()
-            .find(|&ty| self.types.get(&ids::tag(ty)) != Some(&ty))
-        {
-            Some(ty) => Err(Error::foreign(format!(
-                "the type {ty} cannot be told from a stored one; rename it"
-            ))),
+        match new_types.iter().find(|&&ty| !self.has_type(ty)) {
+            Some(&ty) => Err(ClusterError::TypeCollision { ty }.into()),
             None => Ok(()),
         }
     }
 
-    /// Returns the types that this opening has not seen in the cluster.
-    fn line_up_types(&mut self, batch: &Batch) -> Vec<atomspace::Type> {
-        let mut used = [batch.graph.types(), batch.keys.types()].concat();
-        used.retain(|&ty| self.types.get(&ids::tag(ty)) != Some(&ty));
-        let define = |&ty| {
-            cmd("HSETNX")
-                .arg(self.single("types"))
-                .arg(&ids::tag(ty)[..])
-                .arg(codec::encode_type(ty))
-                .clone()
-        };
-        self.unsent.push_back(used.iter().map(define).collect());
-        used
-    }
-
-    fn atom_commands(
+    /// The commands that store some atoms of a table, with their entries in the incoming index.
+    fn record_commands(
         &self,
         layer: &str,
-        graph: &Graph,
+        table: &AtomTable,
         ids: &[AtomId],
-        range: std::ops::Range<usize>,
+        range: Range<usize>,
     ) -> Vec<Cmd> {
-        let (mut records, mut scopes, mut holdings, mut record) =
-            (Commands::new(), Vec::new(), Vec::new(), Vec::new());
-        for at in range {
-            let (atom, id) = (&graph.atoms[at], &ids[at]);
-            let (shard, name) = (self.shard(id), codec::name_of(atom));
+        let mut records = Commands::new();
+        let mut scopes = Vec::new();
+        let mut incoming = Vec::new();
+        let mut record = Vec::new();
+        for position in range {
+            let atom = &table.atoms[position];
+            let id = &ids[position];
+            let name = codec::name_of(atom);
             record.clear();
             record.push(u8::from(name.is_none()));
             record.extend_from_slice(name.unwrap_or_default().as_bytes());
-            for member in graph
-                .members(at)
-                .iter()
-                .map(|&member| &ids[member as usize])
-            {
+            for &member in table.members(position) {
+                let member = &ids[member as usize];
                 record.extend_from_slice(member);
-                holdings.extend((layer != KEYS).then(|| self.holding(member, id)));
+                if layer != KEYS {
+                    incoming.push(self.incoming_entry(member, id));
+                }
             }
+
+            let shard = self.shard(id);
             let key = || self.atoms_key(shard, layer, tag_in(id));
             if atom.is_a(types::ScopeLink) {
-                // The first spelling stays.
+                // Among alpha-equivalent scopes, the first to be stored stays.
                 scopes.push(cmd("HSETNX").arg(key()).arg(&id[4..]).arg(&record).clone());
             } else {
+                let tag = u32::from_be_bytes(tag_in(id));
                 records
-                    .of((shard, u32::from_be_bytes(tag_in(id))), "HSET", key)
+                    .of(shard, tag, "HSET", key)
                     .arg(&id[4..])
                     .arg(&record);
             }
         }
-        // A server inserts neighbours faster.
-        holdings.sort_unstable();
-        let index = holdings.chunk_by(|a, b| a.0 == b.0).map(|alike| {
+
+        let mut commands: Vec<Cmd> = records.into_commands().chain(scopes).collect();
+        // A server inserts neighbouring entries faster.
+        incoming.sort_unstable();
+        for run in incoming.chunk_by(|(left, _), (right, _)| left == right) {
+            let (shard, _) = run[0];
             let mut command = cmd("ZADD");
-            command.arg(self.key(alike[0].0, layer, b"h"));
-            alike
-                .iter()
-                .for_each(|(_, entry)| _ = command.arg("0").arg(&entry[..]));
-            command
-        });
-        records.0.into_values().chain(scopes).chain(index).collect()
+            command.arg(self.key(shard, layer, INCOMING));
+            for (_, entry) in run {
+                command.arg("0").arg(&entry[..]);
+            }
+            commands.push(command);
+        }
+        commands
     }
 
     pub(super) fn remove_atoms(
         &mut self,
         layer: &str,
-        doomed: &[Doomed<'_, AtomId>],
+        removals: &[Removal<'_, AtomId>],
     ) -> Result<()> {
-        for doomed in doomed.chunks(PIPELINE) {
-            let (mut records, mut others) = (Commands::new(), Commands::new());
-            for (atom, key) in
-                self.read_fields(layer, &Vec::from_iter(doomed.iter().map(|it| it.id)))?
-            {
-                let (shard, field) = (self.shard(&atom), [atom, key].concat());
+        for removals in removals.chunks(WRITE_PIPELINE) {
+            let mut records = Commands::new();
+            let mut others = Commands::new();
+            let ids: Vec<AtomId> = removals.iter().map(|removal| removal.id).collect();
+            let fields = self.read_fields(layer, &ids)?;
+            let mut remove = |shard, kind, verb, entry: &[u8]| {
                 others
-                    .of((shard, b"v"), "HDEL", || self.key(shard, layer, b"v"))
-                    .arg(&field);
-                others
-                    .of((shard, b"k"), "ZREM", || self.key(shard, layer, b"k"))
-                    .arg(&field);
+                    .of(shard, kind, verb, || self.key(shard, layer, kind))
+                    .arg(entry);
+            };
+
+            for (atom, key) in fields {
+                let field = [atom, key].concat();
+                remove(self.shard(&atom), VALUES, "HDEL", &field);
+                remove(self.shard(&atom), VALUE_FIELDS, "ZREM", &field);
             }
-            for Doomed { id, members, .. } in doomed {
-                let (shard, tag) = (self.shard(id), tag_in(id));
+            for Removal { id, members, .. } in removals {
+                let shard = self.shard(id);
+                let tag = tag_in(id);
                 records
-                    .of((shard, tag), "HDEL", || self.atoms_key(shard, layer, tag))
+                    .of(shard, tag, "HDEL", || self.atoms_key(shard, layer, tag))
                     .arg(&id[4..]);
-                for (shard, entry) in members.iter().map(|member| self.holding(member, id)) {
-                    others
-                        .of((shard, b"h"), "ZREM", || self.key(shard, layer, b"h"))
-                        .arg(&entry[..]);
+                for member in *members {
+                    let (shard, entry) = self.incoming_entry(member, id);
+                    remove(shard, INCOMING, "ZREM", &entry);
                 }
             }
             self.send(
                 records
-                    .0
-                    .into_values()
-                    .chain(others.0.into_values())
+                    .into_commands()
+                    .chain(others.into_commands())
                     .collect(),
             )?;
         }

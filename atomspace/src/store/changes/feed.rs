@@ -1,7 +1,7 @@
 //! The net changes to one frame, without a limit, for a database that keeps the frame.
 
 use super::{AtomChange, Changes, Interest, Subscription, TypeFilter, ValueChange, ValueFilter};
-use crate::store::columns::{self, AllShards};
+use crate::store::columns::AllShards;
 use crate::store::{Atom, AtomSpace};
 
 /// A subscription to all changes of a frame, however many.
@@ -43,11 +43,6 @@ impl ChangeFeed {
             space: space.clone(),
             subscription: space.subscribe(interest),
         }
-    }
-
-    /// The atoms and keys, in all spaces, of the values that can change in place. No feed tells of that.
-    pub fn containers() -> Vec<(Atom, Atom)> {
-        columns::containers()
     }
 
     /// Appends each feed's changes since the last call to the list beside it.

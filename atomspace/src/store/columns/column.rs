@@ -235,21 +235,6 @@ impl Columns {
         }
     }
 
-    /// Appends the owners and keys of the values that are not plain data.
-    pub fn collect_containers(&self, into: &mut Vec<(Atom, Atom)>) {
-        for column in self.slots.iter().flatten() {
-            for (&owner, value) in column.owners.iter().zip(&column.boxed) {
-                if matches!(
-                    value,
-                    Value::Foreign(_) | Value::Link(_) | Value::Section(_)
-                ) && let Some(owner) = Atom::from_id(owner)
-                {
-                    into.push((owner, column.key.clone()));
-                }
-            }
-        }
-    }
-
     /// The columns of this key, in any layout.
     pub fn of_key<'a>(&'a self, key: &'a Atom) -> impl Iterator<Item = &'a Column> {
         self.by_key

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 
 use self::cells::Cell;
 use self::column::{Layout, Stored};
-use self::shard::{Garbage, SHARDS, Shard, lock_shard};
+use self::shard::{Garbage, Shard, lock_shard};
 pub(super) use self::value_buffer::{AllShards, FlushedValues, WatchedValues};
 use super::arena::Flag;
 use super::sync::MutexGuard;
@@ -79,15 +79,6 @@ pub(super) fn entries(atom: &Atom) -> Vec<(Atom, Value)> {
         .into_iter()
         .map(|(key, stored)| (key, stored.into_value()))
         .collect()
-}
-
-/// The atoms and keys, in all spaces, of the values that are not plain data.
-pub(super) fn containers() -> Vec<(Atom, Atom)> {
-    let mut found = Vec::new();
-    for shard in &SHARDS {
-        shard.lock().columns.collect_containers(&mut found);
-    }
-    found
 }
 
 /// Locks the shard of an atom that is about to get a value. `guard` may get something that must be

@@ -38,9 +38,8 @@ static EXCLUSIVE_GUARDS: AtomicU64 = AtomicU64::new(0);
 /// Whether any transaction or commit, in any space, holds a latch exclusively.
 #[inline]
 pub(in crate::store) fn is_any_exclusive() -> bool {
-    EXCLUSIVE_GUARDS.load(SeqCst) != 0 }
-
-
+    EXCLUSIVE_GUARDS.load(SeqCst) != 0
+}
 
 pub(super) type Latch = Arc<RwLock<()>>;
 type ReadGuard = ArcRwLockReadGuard<RawRwLock, ()>;

@@ -1,82 +1,90 @@
-//! Brings a whole database into a space, with every frame exactly as it was.
+//! Loads a whole database into a space, with every frame exactly as it was saved. An ordinary fetch
+//! adds atoms through a frame, which reuses a lower copy where there is one. Here the marks of
+//! `marks` say which copy each atom and each member was.
 
 use atomspace::internal::SpaceExt;
-use atomspace::{Atom, AtomSpace, Context, Error, Result};
+use atomspace::{Atom, AtomSpace, Context, Result};
 
 use super::marks::{Settings, member_homes};
-use crate::backend::within;
-use crate::frames::BASE;
-use crate::records::fetch::{Clash, Wanted};
-use crate::records::{Graph, Layers, Plan, Store, codec, hidden_layer, own_layer, placement_layer};
-
-/// What scripts call the space that they start in.
-pub const FIRST_SPACE: &str = "*-space-1-*";
+use crate::backend::in_space;
+use crate::error::FrameError;
+use crate::frames::{BASE, FIRST_SPACE};
+use crate::records::bytes::damaged;
+use crate::records::fetch::{OnConflict, Selector};
+use crate::records::{
+    AtomTable, Layers, RecordSet, Store, hidden_layer, own_layer, placement_layer,
+};
 
 pub struct Loaded {
     /// Each stored frame by its name, after its parents.
     pub frames: Vec<(String, AtomSpace)>,
     /// The atoms of frames that a storage node wrote, and that have no placement yet.
     pub unplaced: Vec<Atom>,
+    /// The atom and key of each value that may change in place.
+    pub containers: Vec<(Atom, Atom)>,
 }
 
 impl<L: Layers> Store<L> {
-    /// The context's space is the base. Frames that are among `present` are filled, and others are made.
+    /// The context's space is the base. Frames that are among `present` are filled, and the others
+    /// are made.
     pub(super) fn load_all(
         &mut self,
         context: &mut Context,
         present: &[(String, AtomSpace)],
     ) -> Result<Loaded> {
-        let loaded = self
-            .make_frames(context.space(), present)
-            .and_then(|frames| {
-                let unplaced = self.fill_frames(context, &frames)?;
-                Ok(Loaded { frames, unplaced })
-            });
+        self.loaded_containers = Some(Vec::new());
+        let loaded = self.load_frames(context, present);
+        self.loaded_containers = None;
         self.known_spaces.clear();
         loaded
     }
 
+    fn load_frames(
+        &mut self,
+        context: &mut Context,
+        present: &[(String, AtomSpace)],
+    ) -> Result<Loaded> {
+        let frames = self.make_frames(context.space(), present)?;
+        let unplaced = self.fill_frames(context, &frames)?;
+        let containers = self.loaded_containers.take().unwrap_or_default();
+        Ok(Loaded {
+            frames,
+            unplaced,
+            containers,
+        })
+    }
+
+    /// Finds or makes the space of each stored frame, and notes it in `known_spaces`.
     fn make_frames(
         &mut self,
         base: &AtomSpace,
         present: &[(String, AtomSpace)],
     ) -> Result<Vec<(String, AtomSpace)>> {
-        let base_names = self
+        for name in self
             .catalog
-            .0
-            .get(BASE)
+            .base_name()
             .into_iter()
-            .flatten()
-            .map(String::as_str);
-        for name in base_names.chain([BASE, FIRST_SPACE]) {
+            .chain([BASE, FIRST_SPACE])
+        {
             self.known_spaces.insert(name.into(), base.clone());
         }
         let present: foldhash::HashMap<&str, &AtomSpace> = present
             .iter()
             .map(|(name, space)| (&**name, space))
             .collect();
+
         let mut frames = vec![(BASE.to_owned(), base.clone())];
-        for name in self
-            .catalog
-            .ordered(self.catalog.0.keys())
-            .into_iter()
-            .filter(|name| *name != BASE)
-        {
-            let parents = self
-                .catalog
-                .parents(name)
-                .iter()
-                .map(|parent| self.known_spaces.get(parent).cloned());
-            let parents: Vec<AtomSpace> =
-                parents.collect::<Option<_>>().ok_or_else(codec::damaged)?;
+        for name in self.catalog.ordered(self.catalog.entries.keys()) {
+            if name == BASE {
+                continue;
+            }
+            let mut parents = Vec::new();
+            for parent in self.catalog.parents(name) {
+                parents.push(self.known_spaces.get(parent).ok_or_else(damaged)?.clone());
+            }
             let space = match present.get(name) {
                 Some(&space) if space.parents() == parents => space.clone(),
-                Some(_) => {
-                    let cause = format!(
-                        "the space `{name}` exists already, with other parents than the stored frame"
-                    );
-                    return Err(Error::foreign(cause));
-                }
+                Some(_) => return Err(FrameError::SpaceHasOtherParents(name.into()).into()),
                 None => AtomSpace::with_parents(Some(name), &parents)?,
             };
             self.known_spaces.insert(name.into(), space.clone());
@@ -85,6 +93,8 @@ impl<L: Layers> Store<L> {
         Ok(frames)
     }
 
+    /// Loads the contents of the frames, and then gives them their settings. Returns the atoms that
+    /// have no placement.
     fn fill_frames(
         &mut self,
         context: &mut Context,
@@ -95,25 +105,25 @@ impl<L: Layers> Store<L> {
             let is_copy_on_write = !space.parents().is_empty();
             space.set_read_only(false);
             space.set_copy_on_write(is_copy_on_write);
+            // A frame that a storage node wrote has no settings.
             let home = (name != BASE).then(|| BASE.into());
-            all_settings.push(self.settings(name)?.unwrap_or(Settings {
+            let default = Settings {
                 is_read_only: false,
                 is_copy_on_write,
                 home,
-            }));
+            };
+            all_settings.push(self.settings(name)?.unwrap_or(default));
         }
         let mut unplaced = Vec::new();
         for ((_, space), settings) in frames.iter().zip(&all_settings) {
             if let Some(home) = &settings.home {
                 // A storage node may have deleted that frame.
-                self.known_spaces
-                    .get(home)
-                    .unwrap_or(context.space())
-                    .add(space.as_atom())?;
+                let home = self.known_spaces.get(home).unwrap_or(context.space());
+                home.add(space.as_atom())?;
             }
         }
         for (name, space) in frames {
-            within(context, space, |context| {
+            in_space(context, space, |context| {
                 self.fill_frame(context, name, &mut unplaced)
             })?;
         }
@@ -140,19 +150,27 @@ impl<L: Layers> Store<L> {
             }
         }
         if space.parents().is_empty() {
-            self.load(context, &own_layer(frame), Wanted::All, Clash::Replace)?;
+            self.load(
+                context,
+                &own_layer(frame),
+                Selector::All,
+                OnConflict::Replace,
+            )?;
         } else {
             self.fill_child(context, frame, unplaced)?;
         }
-        let placed = own_hidden
-            .iter()
-            .map(|(atom, homes)| self.place(&space, atom, homes));
-        placed
-            .collect::<Result<Vec<_>>>()?
-            .iter()
-            .try_for_each(|atom| space.hide_own_copy(atom))
+        // All are placed before any is hidden, since one may be a member of another.
+        let mut placed = Vec::new();
+        for (atom, homes) in &own_hidden {
+            placed.push(self.place(&space, atom, homes)?);
+        }
+        for atom in &placed {
+            space.hide_own_copy(atom)?;
+        }
+        Ok(())
     }
 
+    /// Adds a frame's own copy of an atom, whose members are the copies in the frames `homes`.
     fn place(&self, space: &AtomSpace, atom: &Atom, homes: &[&str]) -> Result<Atom> {
         let mut members = Vec::new();
         for (position, member) in atom.members().iter().enumerate() {
@@ -173,6 +191,7 @@ impl<L: Layers> Store<L> {
         space.insert_own_copy(atom, &members)
     }
 
+    /// Loads the atoms and values of a frame that has parents.
     fn fill_child(
         &mut self,
         context: &mut Context,
@@ -182,34 +201,35 @@ impl<L: Layers> Store<L> {
         let space = context.space().clone();
         let layer = own_layer(frame);
         let marks = self.marks(&placement_layer(frame), &space)?;
-        let mut marked = Graph::default();
+        let mut marked = AtomTable::default();
         let mut placements = foldhash::HashMap::default();
         for (atom, mark) in &marks {
-            placements.extend(member_homes(mark)?.map(|homes| (marked.add(atom), homes)));
+            if let Some(homes) = member_homes(mark)? {
+                placements.insert(marked.add(atom), homes);
+            }
         }
         let placement_of = |atom: &Atom| placements.get(&marked.position(atom)?);
 
-        let mut plan = Plan::default();
-        self.layers.list(&layer, None, &mut plan)?;
-        let plan = plan.sorted();
-        let members: foldhash::HashSet<L::Id> = plan
-            .records
+        let records = RecordSet::of_layer(&mut self.layers, &layer)?;
+        let members: foldhash::HashSet<L::Id> = records
+            .entries
             .iter()
-            .flat_map(|record| plan.members(record))
+            .flat_map(|record| records.members(record))
             .copied()
             .collect();
-        let mut atoms = plan.build(None, &|name| self.space_named(name, &space))?;
-        for (record, atom) in plan.records.iter().zip(&mut atoms) {
+        let mut atoms = records.build(None, &|name| self.space_named(name, &space))?;
+        for (record, atom) in records.entries.iter().zip(&mut atoms) {
             let Some(atom) = atom.as_mut().filter(|atom| atom.to_space().is_none()) else {
                 continue;
             };
             if let Some(homes) = placement_of(atom) {
                 *atom = self.place(&space, atom, homes)?;
             } else if !members.contains(&record.id) {
+                // A storage node wrote it. A record that is only a member comes with its link.
                 space.add(atom)?;
             }
         }
-        self.load_values(context, &layer, &plan, &atoms, None, Clash::Replace)?;
+        self.load_values(context, &layer, &records, &atoms, None, OnConflict::Replace)?;
         let (own, _) = space.own_and_hidden();
         unplaced.extend(
             own.into_iter()

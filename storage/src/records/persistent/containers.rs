@@ -1,4 +1,6 @@
-//! Watches the values that change in place, such as queues and device vectors. No log hears of those.
+//! Watches the values that change in place, such as queues and device vectors. The change log does
+//! not hear of such changes. Instead each commit compares every container's revision with the one
+//! that it had when it was saved.
 
 use std::sync::Arc;
 
@@ -8,9 +10,12 @@ use atomspace::{Atom, ForeignValue, Value};
 type Revisions = Vec<(Arc<dyn ForeignValue>, u64)>;
 
 #[derive(Default)]
-pub struct Containers(foldhash::HashMap<Atom, Vec<(Atom, Revisions)>>);
+pub struct Containers {
+    /// Each atom's keys that have containers.
+    watched: foldhash::HashMap<Atom, Vec<(Atom, Revisions)>>,
+}
 
-/// Visits a value and all that it holds, each container once.
+/// Visits a value and everything inside it, each list and container once. Atoms are not entered.
 pub fn each_part(value: &Value, mut visit: impl FnMut(&Value)) {
     let mut waiting = vec![value.clone()];
     let mut met = foldhash::HashSet::default();
@@ -33,7 +38,7 @@ pub fn each_part(value: &Value, mut visit: impl FnMut(&Value)) {
 impl Containers {
     /// Notes a value that is as the database has it, or is about to be written.
     pub fn watch(&mut self, atom: &Atom, key: &Atom, value: Option<&Value>) {
-        if let Some(cells) = self.0.get_mut(atom) {
+        if let Some(cells) = self.watched.get_mut(atom) {
             cells.retain(|(watched, _)| !watched.same_content(key));
         }
         let Some(value @ (Value::Foreign(_) | Value::Link(_) | Value::Section(_))) = value else {
@@ -41,16 +46,14 @@ impl Containers {
         };
         let mut revisions = Revisions::new();
         each_part(value, |part| {
-            if let Value::Foreign(foreign) = part {
-                revisions.extend(
-                    foreign
-                        .revision()
-                        .map(|revision| (foreign.clone(), revision)),
-                );
+            if let Value::Foreign(foreign) = part
+                && let Some(revision) = foreign.revision()
+            {
+                revisions.push((foreign.clone(), revision));
             }
         });
         if !revisions.is_empty() {
-            self.0
+            self.watched
                 .entry(atom.clone())
                 .or_default()
                 .push((key.clone(), revisions));
@@ -65,12 +68,10 @@ impl Containers {
                 .any(|(part, revision)| part.revision() != Some(*revision))
         };
         let mut changed = Vec::new();
-        self.0.retain(|atom, cells| {
-            changed.extend(
-                cells
-                    .extract_if(.., has_changed)
-                    .map(|(key, _)| (atom.clone(), key)),
-            );
+        self.watched.retain(|atom, cells| {
+            for (key, _) in cells.extract_if(.., has_changed) {
+                changed.push((atom.clone(), key));
+            }
             !cells.is_empty() && !atom.is_stale()
         });
         changed

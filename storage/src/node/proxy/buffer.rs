@@ -1,18 +1,27 @@
-//! `WriteBufferProxy`, which delays writes and merges repeats.
+//! `WriteBufferProxy`, which delays writes, so that many writes of one value become one. The buffer
+//! holds atoms and keys, and reads their values when it is drained. A timer drains it, and so does
+//! every barrier.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use atomspace::{Atom, AtomSpace, Error, Result, Value};
+use atomspace::{Atom, AtomSpace, Result, Value};
 use parking_lot::Mutex;
 
 use super::Proxy;
 use crate::backend::{Backend, Deletion, Write};
+use crate::error::Fault;
 
+/// How long a write may wait, unless `*-decay-const-*` says otherwise.
 const DEFAULT_SECONDS: f64 = 60.0;
 
-/// An atom, and the one key to store if not all.
-type Entry = (Atom, Option<Atom>);
+/// A write that is waiting.
+#[derive(PartialEq, Eq, Hash)]
+struct Entry {
+    atom: Atom,
+    /// `None` stands for all of the atom's values.
+    key: Option<Atom>,
+}
 
 struct Buffer {
     parts: Proxy,
@@ -22,13 +31,10 @@ struct Buffer {
     draining: Mutex<()>,
 }
 
+/// The delay in a value of `*-decay-const-*`, if it is a valid one.
 pub fn seconds(value: &Value) -> Option<f64> {
-    value
-        .as_atom()?
-        .numbers()?
-        .first()
-        .copied()
-        .filter(|&seconds| seconds > 0.0)
+    let seconds = *value.as_atom()?.numbers()?.first()?;
+    (seconds > 0.0).then_some(seconds)
 }
 
 pub fn start(parts: Proxy, seconds: Option<f64>) -> Result<Arc<dyn Backend>> {
@@ -46,19 +52,15 @@ pub fn start(parts: Proxy, seconds: Option<f64>) -> Result<Arc<dyn Backend>> {
                 return;
             };
             // What fails stays in the buffer, and the next barrier reports it.
-            let _ = buffer.drain().and_then(|count| {
-                if count > 0 {
-                    buffer.parts.barrier()
-                } else {
-                    Ok(())
-                }
-            });
+            if let Ok(1..) = buffer.drain() {
+                let _ = buffer.parts.barrier();
+            }
         }
     };
     std::thread::Builder::new()
         .name("atomese-buffer".into())
         .spawn(timer)
-        .map_err(Error::foreign)?;
+        .map_err(Fault::Io)?;
     Ok(buffer)
 }
 
@@ -69,18 +71,18 @@ impl Buffer {
         waiting.entry(entry).or_insert(place);
     }
 
-    /// Writes single values, and then whole atoms. Says how many there were.
+    /// Writes single values, and then whole atoms. Returns how many entries there were.
     fn drain(&self) -> Result<usize> {
         let _alone = self.draining.lock();
         let mut entries = Vec::from_iter(std::mem::take(&mut *self.waiting.lock()));
-        entries.sort_unstable_by_key(|((_, key), place)| (key.is_none(), *place));
+        entries.sort_unstable_by_key(|(entry, place)| (entry.key.is_none(), *place));
         let mut outcome = Ok(entries.len());
         for (entry, _) in entries {
-            let written = match &entry {
-                // It has lost its values, which must not remove the stored ones.
-                (atom, Some(_)) if atom.is_stale() => Ok(()),
-                (atom, Some(key)) => self.parts.write(Write::Value(atom, key)),
-                (atom, None) => self.parts.write(Write::Atom(atom)),
+            let written = match &entry.key {
+                // An extracted atom has lost its values, which must not remove the stored ones.
+                Some(_) if entry.atom.is_stale() => Ok(()),
+                Some(key) => self.parts.write(Write::Value(&entry.atom, key)),
+                None => self.parts.write(Write::Atom(&entry.atom)),
             };
             if let Err(error) = written {
                 outcome = outcome.and(Err(error));
@@ -93,9 +95,9 @@ impl Buffer {
 
 impl Backend for Buffer {
     fn write(&self, write: Write<'_>) -> Result<()> {
-        self.add(match write {
-            Write::Atom(atom) => (atom.clone(), None),
-            Write::Value(atom, key) | Write::Add(atom, key, _) => (atom.clone(), Some(key.clone())),
+        self.add(Entry {
+            atom: write.atom().clone(),
+            key: write.key().cloned(),
         });
         Ok(())
     }

@@ -1,15 +1,19 @@
-//! A database that is opened as a space.
+//! [`Database`]: a redb file that is opened as a space in memory, and saved by commits.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Session, types};
 
-use super::backend::{Backend, Mishap};
-use super::database::{self, Access, OpenError};
-use super::node::Node;
-use super::records::Layered;
-use super::records::kept::{FIRST_SPACE, Kept};
+use super::backend::{Backend, Exit};
+use super::database::{
+    Access, OpenError, {self},
+};
+use super::records::RecordStore;
+use super::records::persistent::PersistentSpace;
+use crate::database::RedbLayers;
+use crate::frames::FIRST_SPACE;
+use crate::node::StorageNode;
 
 /// A database file whose atoms are in memory, as a space that any thread may change.
 ///
@@ -32,19 +36,19 @@ use super::records::kept::{FIRST_SPACE, Kept};
 /// ```
 ///
 /// Dropping it commits and closes it, but cannot report a failure. A panic commits nothing.
-/// A frame is kept once the space lists it: `space.add(frame.as_atom())`.
+/// A frame is saved once the space lists it: `space.add(frame.as_atom())`.
 pub struct Database {
-    kept: Kept<database::Database>,
+    persistent: PersistentSpace<RedbLayers>,
     is_closed: bool,
 }
 
 fn load(
-    file: Layered<database::Database>,
+    file: RecordStore<RedbLayers>,
     path: &Path,
     context: Context,
-) -> Result<Kept<database::Database>, OpenError> {
-    super::register();
-    Kept::load(file, context).map_err(|cause| OpenError::while_loading(path, cause))
+) -> Result<PersistentSpace<RedbLayers>, OpenError> {
+    crate::node::register();
+    PersistentSpace::load(file, context).map_err(|cause| OpenError::while_loading(path, cause))
 }
 
 impl Database {
@@ -58,45 +62,39 @@ impl Database {
         Self::open_with(path.as_ref(), Access::WriteExisting)
     }
 
-    /// Opens a database that other readers may share. The space takes queries, but a commit of a change is an error.
+    /// Opens a database that other readers may share. The space takes queries, but a commit of a
+    /// change is an error.
     pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self, OpenError> {
         Self::open_with(path.as_ref(), Access::Read)
     }
 
-    /// Opens a database on another back end than a file, such as one that fails on purpose.
-    #[doc(hidden)]
-    pub fn open_on(disk: Arc<dyn redb::StorageBackend>) -> Result<Self, OpenError> {
-        let name = Path::new("the database");
-        Self::over(database::open_on(disk, name)?, name)
-    }
-
     fn open_with(path: &Path, access: Access) -> Result<Self, OpenError> {
-        Self::over(database::open(path, access)?, path)
+        Self::of_file(database::open(path, access)?, path)
     }
 
-    fn over(file: Layered<database::Database>, path: &Path) -> Result<Self, OpenError> {
+    fn of_file(file: RecordStore<RedbLayers>, path: &Path) -> Result<Self, OpenError> {
         let space = AtomSpace::with_parents(Some(FIRST_SPACE), &[]).map_err(OpenError::Loading)?;
         Ok(Self {
-            kept: load(file, path, Context::new(&Session::new(), space))?,
+            persistent: load(file, path, Context::new(&Session::new(), space))?,
             is_closed: false,
         })
     }
 
-    /// The atoms.
+    /// The space that holds the database's atoms.
     pub fn space(&self) -> &AtomSpace {
-        self.kept.space()
+        self.persistent.space()
     }
 
-    /// Makes the present state durable, at the cost of what has changed. After a failure, the file is as
-    /// it was, and a later commit can succeed.
+    /// Makes the present state durable, in a time that depends on what has changed. After a
+    /// failure, the file is as it was, and a later commit can succeed.
     pub fn commit(&self) -> Result<()> {
-        self.kept.commit()
+        self.persistent.commit()
     }
 
     /// Makes the space what it was at the last commit, which reads the whole database again.
     pub fn roll_back(&self) -> Result<()> {
-        self.kept
-            .roll_back(&mut Context::new(&Session::new(), self.space().clone()))
+        let mut context = Context::new(&Session::new(), self.space().clone());
+        self.persistent.roll_back(&mut context)
     }
 
     /// Runs [a transaction](AtomSpace::transaction), and commits if it succeeds.
@@ -109,21 +107,22 @@ impl Database {
         Ok(result)
     }
 
-    /// Commits, and lets go of the file.
+    /// Commits, and closes the file.
     pub fn close(mut self) -> Result<()> {
         self.is_closed = true;
-        self.kept.close()
+        self.persistent.close()
     }
 }
 
 impl Drop for Database {
     fn drop(&mut self) {
         if !self.is_closed {
-            let _nobody_to_tell = if std::thread::panicking() {
-                self.kept.close_after(Mishap::Failure)
+            let exit = if std::thread::panicking() {
+                Exit::Failure
             } else {
-                self.kept.close()
+                Exit::Success
             };
+            let _ = self.persistent.close_after(exit);
         }
     }
 }
@@ -134,22 +133,27 @@ impl std::fmt::Debug for Database {
     }
 }
 
-/// Loads a database into the context's space, and returns the open storage node that keeps the space
-/// from then on. Each barrier of the node saves all that has changed.
-pub fn keep(context: &Context, path: &Path, is_read_only: bool) -> Result<Atom> {
+/// Opens a database on something other than a file, such as a disk that fails on purpose.
+pub fn open_on_disk(disk: Arc<dyn redb::StorageBackend>) -> Result<Database, OpenError> {
+    let name = Path::new("the database");
+    Database::of_file(database::open_on(disk, name)?, name)
+}
+
+/// Loads a database into the context's space, and returns an open storage node for it. Each barrier
+/// of that node saves all that has changed in the space.
+pub fn attach_database(context: &Context, path: &Path, is_read_only: bool) -> Result<Atom> {
     let access = if is_read_only {
         Access::Read
     } else {
         Access::WriteLazily
     };
-    let kept = load(database::open(path, access)?, path, context.fork())?;
-    let space = kept.space().clone();
+    let persistent = load(database::open(path, access)?, path, context.fork())?;
+    let space = persistent.space().clone();
+
     let atom = Atom::node(
         types::RedbStorageNode,
         &format!("redb://{}", path.display()),
     )?;
-    let node = Node::of(&atom)?;
-    node.attach(Arc::new(kept), Some(space))?;
-    node.set_owner(context.session());
+    StorageNode::of(&atom)?.attach(context.session(), Arc::new(persistent), Some(space))?;
     Ok(atom)
 }

@@ -1,20 +1,23 @@
-//! `DynamicDataProxy`, which answers fetches from its own values.
+//! `DynamicDataProxy`, which answers a fetch from the proxy's own values. A value that is a
+//! procedure is called on the fetched atom.
 
 use atomspace::internal::AtomExt;
 use atomspace::{Atom, Context, Result, Value, types};
 
 use crate::backend::{Backend, Read};
 
-pub struct DynamicData(pub Atom);
+pub struct DynamicData {
+    pub proxy: Atom,
+}
 
 impl Backend for DynamicData {
     fn read(&self, context: &mut Context, read: Read<'_>) -> Result<()> {
         let (atom, sources) = match read {
-            Read::Atom(atom) => (atom, self.0.entries()),
-            Read::Value(atom, key) => (
-                atom,
-                Vec::from_iter(self.0.value(key).map(|it| (key.clone(), it))),
-            ),
+            Read::Atom(atom) => (atom, self.proxy.entries()),
+            Read::Value(atom, key) => match self.proxy.value(key) {
+                Some(source) => (atom, vec![(key.clone(), source)]),
+                None => return Ok(()),
+            },
             _ => return Ok(()),
         };
         let space = context.space().clone();
