@@ -1,12 +1,15 @@
-//! What names are for. The REPL's help and the manual's lists of procedures both come from here.
+//! Help for the names of procedures, macros and variables.
+//!
+//! Each definition carries its own documentation. The REPL's help and the manual's lists of
+//! procedures both read it through this module.
 
 use std::fmt;
 
 use atomspace::Type;
 
-use crate::compiler::{Macro, SPECIAL_FORMS};
+use crate::compiler::Macro;
 use crate::vm::ModuleId;
-use crate::{Interpreter, Result, Symbol, Value, Vm};
+use crate::{Interpreter, Result, Symbol, Vm};
 
 /// How to use a name, and what it does.
 #[derive(Clone, Debug)]
@@ -21,60 +24,69 @@ pub struct Help {
 impl fmt::Display for Help {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.usage)?;
-        self.text
-            .lines()
-            .try_for_each(|line| write!(f, "\n  {}", line.trim()))
+        for line in self.text.lines() {
+            write!(f, "\n  {}", line.trim())?;
+        }
+        Ok(())
     }
 }
 
 impl Help {
-    /// `signature` starts with the name that a procedure was made under, which may be another.
+    /// Help for a procedure that is bound to `name`. The first word of `signature` is ignored,
+    /// since the procedure may have been defined under another name.
     fn of_procedure(name: &str, signature: &str, text: &str) -> Help {
-        let parameters = signature.find(' ').map_or("", |at| &signature[at..]);
+        let parameters = &signature[signature.find(' ').unwrap_or(signature.len())..];
         Help {
             usage: format!("({name}{parameters})"),
             text: text.into(),
         }
     }
 
-    /// Takes apart a sentence such as `(when test form ...) runs the forms.`
+    /// Splits a sentence such as `(when test form ...) runs the forms.` into usage and text.
     fn of_sentence(name: &str, sentence: &str) -> Help {
-        let mut depth = 0;
-        let closes_all = |c| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            depth == 0
-        };
-        let Some(end) = sentence
-            .find(closes_all)
-            .filter(|_| sentence.starts_with('('))
-        else {
+        let Some(end) = end_of_leading_form(sentence) else {
             return Help {
                 usage: name.into(),
                 text: sentence.into(),
             };
         };
-        let mut rest = sentence[end + 1..].trim_start().chars();
-        let text: String = rest
-            .next()
-            .map(|it| it.to_ascii_uppercase())
-            .into_iter()
-            .chain(rest)
-            .collect();
+        let mut text = sentence[end + 1..].trim_start().to_owned();
+        if let Some(initial) = text.get_mut(..1) {
+            initial.make_ascii_uppercase();
+        }
         Help::of_procedure(name, &sentence[1..end], &text)
     }
+}
+
+/// The offset of the parenthesis that closes the form which `text` starts with.
+fn end_of_leading_form(text: &str) -> Option<usize> {
+    if !text.starts_with('(') {
+        return None;
+    }
+    let mut depth = 0;
+    for (offset, character) in text.char_indices() {
+        match character {
+            '(' => depth += 1,
+            ')' if depth == 1 => return Some(offset),
+            ')' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }
 
 impl Vm {
     fn help(&mut self, module: ModuleId, name: &str) -> Result<Help> {
         let value = self.lookup_in(module, Symbol::new(name))?;
-        if let Some(remark) = self.runtime.namespace().remark(module, Symbol::new(name)) {
-            return Ok(Help::of_sentence(name, remark));
+        if let Some(comment) = self
+            .runtime
+            .namespace()
+            .help_comment(module, Symbol::new(name))
+        {
+            return Ok(Help::of_sentence(name, comment));
         }
         Ok(match (value.downcast(), value.documentation()) {
-            (Some(Macro::Special(usage, _)), _) => {
-                let form = SPECIAL_FORMS.iter().find(|it| it.0 == *usage);
-                Help::of_procedure(name, usage, form.map_or("", |it| it.1))
-            }
+            (Some(Macro::Special(form)), _) => Help::of_procedure(name, form.usage, form.help),
             (Some(Macro::Rules(rules)), _) => {
                 Help::of_sentence(name, rules.help.as_deref().unwrap_or(""))
             }
@@ -108,11 +120,12 @@ impl Interpreter {
             Ok(help) => return Ok(help),
             Err(error) => error,
         };
+        let name_symbol = Symbol::new(name);
         let provider = self
             .vm
             .runtime
             .namespace()
-            .provider(Symbol::new(name))
+            .provider(name_symbol)
             .map(String::from);
         if let Some(module) = provider {
             let help = self.describe_in(&module, name)?;
@@ -121,6 +134,7 @@ impl Interpreter {
                 ..help
             });
         }
+
         let (_, text) = Type::named(name).and_then(Type::help).ok_or(unbound)?;
         Ok(Help {
             usage: name.into(),
@@ -130,9 +144,7 @@ impl Interpreter {
 
     /// Help for a name of a module, which is written as for [`Interpreter::import`].
     pub fn describe_in(&mut self, module: &str, name: &str) -> Result<Help> {
-        let module = self
-            .vm
-            .require_module(&Value::list(module.split(' ').map(Value::symbol)))?;
+        let module = self.vm.require_module_named(module)?;
         self.vm.help(module, name)
     }
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use atomspace::{AtomSpace, Context, Session};
 
 use crate::atomese::{self, Callbacks};
+use crate::data::field;
 use crate::port::Port;
-use crate::text::printer::Style;
 use crate::text::reader::Reader;
 use crate::vm::{Import, ModuleId, Runtime, Stream};
 use crate::{Args, Library, NativeClosure, Result, Source, Symbol, Value, Vm, builtins};
@@ -16,20 +16,25 @@ use crate::{Args, Library, NativeClosure, Result, Source, Symbol, Value, Vm, bui
 /// A Scheme evaluator with its own top level. It stays on the thread that made it;
 /// other threads come in through [`Vm::remote`].
 pub struct Interpreter {
-    /// Dropped first, while all else is still there.
-    last_acts: LastActs,
+    /// This field comes first, so that the hooks run while the others are still alive.
+    drop_hooks: DropHooks,
     pub(crate) vm: Vm,
-    /// Kept so that its atoms outlive a script's move to another space.
+    /// Keeps the first space's atoms alive after a script has moved to another space.
     _first_space: AtomSpace,
+    /// Keeps `scm:` callbacks working.
     _callbacks: Callbacks,
 }
 
 #[derive(Default)]
-struct LastActs(Vec<Box<dyn FnOnce() + Send>>);
+struct DropHooks {
+    hooks: Vec<Box<dyn FnOnce() + Send>>,
+}
 
-impl Drop for LastActs {
+impl Drop for DropHooks {
     fn drop(&mut self) {
-        self.0.drain(..).for_each(|act| act());
+        for hook in self.hooks.drain(..) {
+            hook();
+        }
     }
 }
 
@@ -51,20 +56,20 @@ impl Interpreter {
         let context = Context::new(&session, space.clone());
         let vm = Vm::new(Arc::new(Runtime::new(session)), context);
         let mut interpreter = Interpreter {
-            last_acts: LastActs::default(),
+            drop_hooks: DropHooks::default(),
             _callbacks: Callbacks::install(&vm),
             vm,
             _first_space: space,
         };
-        let libraries = builtins::LIBRARIES.iter().chain(atomese::LIBRARIES);
-        libraries.for_each(|library| interpreter.add_library(*library));
+        for library in builtins::LIBRARIES.iter().chain(atomese::LIBRARIES) {
+            interpreter.add_library(*library);
+        }
         interpreter
     }
 
-    /// Does something when the interpreter is dropped, before its space is.
-    #[doc(hidden)]
-    pub fn on_drop(&mut self, act: impl FnOnce() + Send + 'static) {
-        self.last_acts.0.push(Box::new(act));
+    /// Runs `hook` when the interpreter is dropped, before its space is.
+    pub fn on_drop(&mut self, hook: impl FnOnce() + Send + 'static) {
+        self.drop_hooks.hooks.push(Box::new(hook));
     }
 
     /// The machine of this thread, for calls, definitions and the current space.
@@ -79,16 +84,15 @@ impl Interpreter {
 
     /// Imports a module at the top level. `"srfi srfi-1"` names `(srfi srfi-1)`.
     pub fn import(&mut self, module: &str) -> Result<()> {
-        let module = self
-            .vm
-            .require_module(&Value::list(module.split(' ').map(Value::symbol)))?;
+        let module = self.vm.require_module_named(module)?;
         self.vm
             .runtime
             .rebind(|namespace| namespace.import(self.vm.module, Import::all(module)));
         Ok(())
     }
 
-    /// Defines a top-level procedure in Rust. See [`Native::new`](crate::Native::new) for the signature.
+    /// Defines a top-level procedure in Rust. [`Native::new`](crate::Native::new) explains the
+    /// signature.
     pub fn define_native(
         &mut self,
         signature: &str,
@@ -112,7 +116,7 @@ impl Interpreter {
             .map(Value::first_value)
     }
 
-    /// Does `work` and then flushes all ports. An interrupt that ended it is withdrawn.
+    /// Runs `work` and then flushes all ports. If the session was interrupted, it is resumed.
     pub fn run<T>(&mut self, work: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
         let result = work(&mut self.vm);
         if self.vm.session().is_interrupted() {
@@ -126,22 +130,18 @@ impl Interpreter {
         }
     }
 
-    /// Does `work`, and returns what it wrote to the current output port beside its result.
+    /// Runs `work`. Returns its result, and the text that it wrote to the current output port.
     pub fn capture_output<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, String) {
-        let (stream, port) = (
-            self.vm.runtime.streams[Stream::Output as usize].clone(),
-            Value::foreign(Port::to_text()),
-        );
-        let outer = stream.field(0);
-        stream.set(0, port.clone());
+        let parameter = self.vm.runtime.streams[Stream::Output as usize].clone();
+        let capture = Value::foreign(Port::to_text());
+
+        let outer = parameter.field(field::PARAMETER_VALUE);
+        parameter.set(field::PARAMETER_VALUE, capture.clone());
         let result = work(self);
-        stream.set(0, outer);
-        (
-            result,
-            port.downcast()
-                .and_then(|port| Port::written(port).ok())
-                .unwrap_or_default(),
-        )
+        parameter.set(field::PARAMETER_VALUE, outer);
+
+        let text = capture.downcast().and_then(|port| Port::written(port).ok());
+        (result, text.unwrap_or_default())
     }
 
     /// The session, whose [`Session::interrupt`] stops the evaluation from any thread.
@@ -162,44 +162,26 @@ impl Interpreter {
         self.vm.call(&add, &[folder.into()]).map(drop)
     }
 
-    /// Where the first form of `text` lies. After a mistake in it, that is all of the text.
-    /// `None` if there is no form, or if more text could finish it.
-    #[doc(hidden)]
+    /// The byte range of the first form of `text`, or of all the text if that form is malformed.
+    /// Returns `None` if there is no form, or if more text could finish it.
     pub fn first_form(text: &str) -> Option<Range<usize>> {
         let mut reader = Reader::new(text);
         match reader.read() {
             Ok(form) => form.map(|_| reader.start..reader.position),
-            Err(error) => (!error.is_unfinished()).then_some(0..text.len()),
+            Err(error) if error.is_unfinished() => None,
+            Err(_) => Some(0..text.len()),
         }
     }
 
     /// Whether `text` stops in the middle of a form, so that an editor should ask for more.
-    #[doc(hidden)]
     pub fn is_unfinished(text: &str) -> bool {
         let mut reader = Reader::new(text);
-        std::iter::from_fn(|| reader.read().transpose())
-            .find_map(Result::err)
-            .is_some_and(|error| error.is_unfinished())
-    }
-}
-
-impl Vm {
-    /// A value as `write` prints it, with no more than `max_items` of any list or vector, and in
-    /// little more than `max_bytes`.
-    #[doc(hidden)]
-    pub fn abbreviate(
-        &mut self,
-        value: &Value,
-        max_items: usize,
-        max_bytes: usize,
-    ) -> Result<String> {
-        self.render(
-            value,
-            Style {
-                max_items,
-                max_bytes,
-                ..Style::WRITE
-            },
-        )
+        loop {
+            match reader.read() {
+                Ok(Some(_)) => {}
+                Ok(None) => return false,
+                Err(error) => return error.is_unfinished(),
+            }
+        }
     }
 }

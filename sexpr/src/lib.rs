@@ -9,16 +9,29 @@
 //! assert_eq!(scheme.eval("(map double '(1 2))")?.to_string(), "(2 4)");
 //! # Ok::<(), atomese_sexpr::Error>(())
 //! ```
+//!
+//! # How a script runs
+//!
+//! `text` reads a form into the values of `data`. `compiler` expands its macros to a tree, and
+//! generates register bytecode from that. `vm` runs the bytecode, on one machine for each thread.
+//! These four form one core: a value may hold a procedure, and expanding a macro may run one.
+//!
+//! On top of the core, `builtins` has Guile's procedures and `atomese` has `(opencog)`. The
+//! procedures that are written in Scheme are under `library/`.
 
 mod atomese;
 mod builtins;
 mod compiler;
 mod data;
 mod help;
+mod id;
 mod interpreter;
+mod limits;
 mod number;
 mod port;
+mod stack;
 mod text;
+mod tuning;
 mod vm;
 
 pub use atomese::{load_file, load_text, read_atom};

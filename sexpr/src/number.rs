@@ -1,4 +1,7 @@
-//! Arithmetic over the tower of integers, fractions and doubles.
+//! The numeric tower: 64-bit integers, big integers, fractions and doubles.
+//!
+//! A binary operation first converts both operands to the lowest level that holds them. An exact
+//! result drops back to the lowest level that holds it, in `Value`'s `From` conversions.
 
 use std::cmp::Ordering;
 
@@ -7,13 +10,22 @@ use num_integer::Integer;
 use num_rational::BigRational;
 use num_traits::{FromPrimitive, Zero};
 
-use crate::compiler::Operation;
+use crate::limits::MAX_NUMBER_BITS;
 use crate::{Error, Result, Value};
 
-/// The largest exact number, which has about five million digits.
-const MAX_BITS: u64 = 1 << 24;
+/// Every integer up to this magnitude is exact as a double.
+const MAX_EXACT_DOUBLE: u64 = 1 << 53;
 
-/// Two numbers in the simplest form that holds both.
+/// The four kinds of division.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Division {
+    Divide,
+    Quotient,
+    Remainder,
+    Modulo,
+}
+
+/// Two numbers, converted to the same level of the tower.
 enum Operands {
     Small(i64, i64),
     Big(BigInt, BigInt),
@@ -38,48 +50,51 @@ pub(crate) fn ratio(value: &Value) -> Option<BigRational> {
     }
 }
 
-/// The value of an integer, exact or not, at position `at`.
-pub(crate) fn integer(value: &Value, at: usize) -> Result<BigInt> {
+/// The value of an integer, exact or not. `position` is the argument that an error blames.
+pub(crate) fn integer(value: &Value, position: usize) -> Result<BigInt> {
     match value {
         Value::Float(x) if x.fract() == 0.0 => BigInt::from_f64(*x),
         _ => exact_integer(value),
     }
-    .ok_or_else(|| Error::wrong_type(at, "an integer", value))
+    .ok_or_else(|| Error::wrong_type(position, "an integer", value))
 }
 
 fn operands(a: &Value, b: &Value) -> Result<Operands> {
-    let float = |value: &Value, at| {
-        value
-            .to_f64()
-            .ok_or_else(|| Error::wrong_type(at, "a number", value))
-    };
-    Ok(match (a, b) {
-        (Value::Int(a), Value::Int(b)) => Operands::Small(*a, *b),
-        (Value::Float(_), _) | (_, Value::Float(_)) => Operands::Float(float(a, 0)?, float(b, 1)?),
-        _ => match exact_integer(a).zip(exact_integer(b)) {
-            Some((a, b)) => Operands::Big(a, b),
-            None => {
-                let exact = |value, at| {
-                    ratio(value).ok_or_else(|| Error::wrong_type(at, "a number", value))
-                };
-                Operands::Ratio(exact(a, 0)?, exact(b, 1)?)
-            }
-        },
-    })
-}
-
-/// Refuses a result that would have this many bits.
-pub(crate) fn check_size(bits: u64) -> Result<()> {
-    if bits > MAX_BITS {
-        Err(Error::new(
-            "numerical-overflow",
-            format!("Numerical overflow: an exact number may have {MAX_BITS} bits"),
-        ))
-    } else {
-        Ok(())
+    if let (Value::Int(a), Value::Int(b)) = (a, b) {
+        return Ok(Operands::Small(*a, *b));
     }
+    if is_inexact(a) || is_inexact(b) {
+        let x = a.to_f64().ok_or_else(|| not_a_number(0, a))?;
+        let y = b.to_f64().ok_or_else(|| not_a_number(1, b))?;
+        return Ok(Operands::Float(x, y));
+    }
+    if let (Some(a), Some(b)) = (exact_integer(a), exact_integer(b)) {
+        return Ok(Operands::Big(a, b));
+    }
+    let x = ratio(a).ok_or_else(|| not_a_number(0, a))?;
+    let y = ratio(b).ok_or_else(|| not_a_number(1, b))?;
+    Ok(Operands::Ratio(x, y))
 }
 
+fn not_a_number(position: usize, value: &Value) -> Error {
+    Error::wrong_type(position, "a number", value)
+}
+
+pub(crate) fn is_inexact(value: &Value) -> bool {
+    matches!(value, Value::Float(_))
+}
+
+/// Fails if a result with this many bits would be too large.
+pub(crate) fn check_size(bits: u64) -> Result<()> {
+    if bits > MAX_NUMBER_BITS {
+        let message =
+            format!("Numerical overflow: an exact number may have {MAX_NUMBER_BITS} bits");
+        return Err(Error::new("numerical-overflow", message));
+    }
+    Ok(())
+}
+
+/// The bits in an exact number's magnitude, or in the larger part of a fraction.
 pub(crate) fn bits(value: &Value) -> u64 {
     match value {
         Value::Int(n) => (64 - n.unsigned_abs().leading_zeros()).into(),
@@ -116,11 +131,10 @@ ring_operation! {
 }
 
 pub(crate) fn division_by_zero() -> Error {
-    Error::fault(
+    Error::formatted(
         "numerical-overflow",
-        "Numerical overflow: division by zero".into(),
+        "Numerical overflow: division by zero",
         &[],
-        false.into(),
     )
 }
 
@@ -142,29 +156,27 @@ pub(crate) fn on_integers(
     apply: impl FnOnce(BigInt, BigInt) -> Result<BigInt>,
 ) -> Result<Value> {
     let result = Value::from(apply(integer(a, 0)?, integer(b, 1)?)?);
-    Ok(
-        if matches!(a, Value::Float(_)) || matches!(b, Value::Float(_)) {
-            result.to_f64().into()
-        } else {
-            result
-        },
-    )
+    if is_inexact(a) || is_inexact(b) {
+        Ok(result.to_f64().into())
+    } else {
+        Ok(result)
+    }
 }
 
-pub(crate) fn operate(operation: Operation, a: &Value, b: &Value) -> Result<Value> {
-    match (operation, a, b) {
-        (Operation::Quotient, &Value::Int(a), &Value::Int(b @ 1..)) => return Ok((a / b).into()),
-        (Operation::Remainder, &Value::Int(a), &Value::Int(b @ 1..)) => return Ok((a % b).into()),
-        (Operation::Modulo, &Value::Int(a), &Value::Int(b @ 1..)) => {
+pub(crate) fn divide_as(division: Division, a: &Value, b: &Value) -> Result<Value> {
+    match (division, a, b) {
+        (Division::Quotient, &Value::Int(a), &Value::Int(b @ 1..)) => return Ok((a / b).into()),
+        (Division::Remainder, &Value::Int(a), &Value::Int(b @ 1..)) => return Ok((a % b).into()),
+        (Division::Modulo, &Value::Int(a), &Value::Int(b @ 1..)) => {
             return Ok(a.rem_euclid(b).into());
         }
         _ => {}
     }
-    let (name, apply): (_, fn(BigInt, BigInt) -> BigInt) = match operation {
-        Operation::Divide => return divide(a, b).map_err(|error| error.within("/")),
-        Operation::Quotient => ("quotient", |a, b| a / b),
-        Operation::Remainder => ("remainder", |a, b| a % b),
-        Operation::Modulo => ("modulo", |a, b| a.mod_floor(&b)),
+    let (name, apply): (_, fn(BigInt, BigInt) -> BigInt) = match division {
+        Division::Divide => return divide(a, b).map_err(|error| error.within("/")),
+        Division::Quotient => ("quotient", |a, b| a / b),
+        Division::Remainder => ("remainder", |a, b| a % b),
+        Division::Modulo => ("modulo", |a, b| a.mod_floor(&b)),
     };
     on_integers(a, b, |a, b| {
         if b.is_zero() {
@@ -176,14 +188,18 @@ pub(crate) fn operate(operation: Operation, a: &Value, b: &Value) -> Result<Valu
     .map_err(|error| error.within(name))
 }
 
-/// Compares exactly: an integer is not rounded to meet a float. `None` if one is not a number.
+/// Whether converting the number to a double loses nothing.
+fn is_double(value: &Value) -> bool {
+    match value {
+        Value::Float(_) => true,
+        Value::Int(n) => n.unsigned_abs() <= MAX_EXACT_DOUBLE,
+        _ => false,
+    }
+}
+
+/// Compares two numbers exactly, so an integer is not rounded to meet a float. Returns `None` if
+/// either is NaN.
 pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
-    let is_double = |value: &Value| {
-        matches!(
-            value,
-            Value::Float(_) | Value::Int(-0x20_0000_0000_0000..=0x20_0000_0000_0000)
-        )
-    };
     Ok(match operands(a, b)? {
         Operands::Small(a, b) => Some(a.cmp(&b)),
         Operands::Big(a, b) => Some(a.cmp(&b)),
@@ -191,6 +207,7 @@ pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
         Operands::Float(x, y) if is_double(a) && is_double(b) => x.partial_cmp(&y),
         Operands::Float(x, y) => match (ratio(a), ratio(b)) {
             (Some(a), Some(b)) => Some(a.cmp(&b)),
+            // One of the two is infinite or NaN, so the other's size does not matter.
             (None, _) => x.partial_cmp(&0.0),
             (_, None) => 0.0.partial_cmp(&y),
         },

@@ -1,4 +1,6 @@
 //! Ports: UTF-8 text to and from files, strings and the standard streams.
+//!
+//! [`Ports`] tracks an interpreter's open files, so that no buffered output is lost in silence.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
@@ -8,31 +10,37 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use crate::text::reader::Reader;
+use crate::tuning::PORT_BUFFER_BYTES;
 use crate::vm::Cause;
 use crate::{Error, Foreign, Result, Value};
 
-const BUFFER_BYTES: usize = 1 << 16;
-
-/// What waits to go to standard output. It is shared, so that standard error can flush it first.
+/// The buffer of standard output. It is static because the stream is: standard error flushes it
+/// first, whichever interpreter writes.
 static STANDARD_OUTPUT: Mutex<String> = Mutex::new(String::new());
 
+/// A Scheme port. Threads may share it.
 pub(crate) struct Port {
     pub name: String,
     pub is_input: bool,
     state: Mutex<State>,
+    /// The number of characters written since the last newline.
     column: AtomicUsize,
     is_buffered: AtomicBool,
     /// Where the port reports a failure to write its last text, if it is dropped while open.
-    lost: Option<LostOutput>,
+    drop_error: Option<DropError>,
 }
 
-type LostOutput = Arc<Mutex<Option<Error>>>;
+/// The first failure to flush a port that was dropped.
+type DropError = Arc<Mutex<Option<Error>>>;
 
 enum State {
     Input(Input),
+    /// An output port that collects a string.
     Text(String),
     File(io::BufWriter<File>),
-    StandardOutput { by_line: bool },
+    StandardOutput {
+        by_line: bool,
+    },
     StandardError,
     Closed,
 }
@@ -40,12 +48,16 @@ enum State {
 /// Text to read, which is refilled a line at a time.
 pub(crate) struct Input {
     text: String,
+    /// The offset in `text` of the first unread byte.
     position: usize,
+    /// How many lines have been fetched from `origin`.
     lines: usize,
     origin: Origin,
 }
 
+/// Where an input port gets more text.
 enum Origin {
+    /// A string port has all its text from the start.
     Nothing,
     File(BufReader<File>),
     StandardInput,
@@ -66,16 +78,16 @@ impl Foreign for Port {
 
 impl Drop for Port {
     fn drop(&mut self) {
-        if let (State::File(file), Some(lost)) = (self.state.get_mut(), &self.lost)
+        if let (State::File(file), Some(drop_error)) = (self.state.get_mut(), &self.drop_error)
             && let Err(error) = file.flush()
         {
-            lost.lock().get_or_insert(failure(&error, &self.name));
+            drop_error.lock().get_or_insert(failure(&error, &self.name));
         }
     }
 }
 
-/// When the reader of standard output has gone, the script has nothing left to do. Any other broken
-/// pipe is an error.
+/// Converts the failure of a write. A broken pipe on standard output ends the script quietly, as
+/// in `script | head`. Any other failure is an error.
 fn failure(error: &io::Error, name: &str) -> Error {
     let is_standard = matches!(name, "standard output" | "/dev/stdout" | "/dev/fd/1");
     if is_standard && error.kind() == io::ErrorKind::BrokenPipe {
@@ -88,7 +100,7 @@ fn failure(error: &io::Error, name: &str) -> Error {
 fn write_standard_output(text: &str, flush: bool) -> io::Result<()> {
     let mut pending = STANDARD_OUTPUT.lock();
     pending.push_str(text);
-    if (flush || pending.len() >= BUFFER_BYTES) && !pending.is_empty() {
+    if (flush || pending.len() >= PORT_BUFFER_BYTES) && !pending.is_empty() {
         let mut out = io::stdout().lock();
         let result = out.write_all(pending.as_bytes()).and_then(|()| out.flush());
         pending.clear();
@@ -105,7 +117,7 @@ impl Port {
             state: state.into(),
             column: 0.into(),
             is_buffered: true.into(),
-            lost: None,
+            drop_error: None,
         }
     }
 
@@ -157,7 +169,7 @@ impl Port {
             'r' => Port::reading(
                 path,
                 String::new(),
-                Origin::File(BufReader::with_capacity(BUFFER_BYTES, file)),
+                Origin::File(BufReader::with_capacity(PORT_BUFFER_BYTES, file)),
             ),
             _ => Port::new(path, State::File(io::BufWriter::new(file))),
         })
@@ -169,7 +181,7 @@ impl Port {
             .is_some_and(|state| matches!(*state, State::Closed))
     }
 
-    fn unfit(&self, expected: &str) -> Error {
+    fn not_open_for(&self, expected: &str) -> Error {
         Error::new(
             "wrong-type-arg",
             format!("the port for {} is not open for {expected}", self.name),
@@ -182,9 +194,10 @@ impl Port {
                 all.push_str(text);
                 Ok(())
             }
-            State::File(file) => file
-                .write_all(text.as_bytes())
-                .and_then(|()| if flush { file.flush() } else { Ok(()) }),
+            State::File(file) if flush => {
+                file.write_all(text.as_bytes()).and_then(|()| file.flush())
+            }
+            State::File(file) => file.write_all(text.as_bytes()),
             State::StandardOutput { by_line } => write_standard_output(text, flush || *by_line),
             State::StandardError => {
                 // Standard output goes first, so that the two keep their order.
@@ -193,16 +206,17 @@ impl Port {
                 io::stderr().write_all(text.as_bytes())
             }
             State::Closed if text.is_empty() && flush => Ok(()),
-            _ => return Err(self.unfit("output")),
+            _ => return Err(self.not_open_for("output")),
         };
         result.map_err(|error| failure(&error, &self.name))
     }
 
     pub fn write(&self, text: &str) -> Result<()> {
-        let (start, line) = text
-            .rsplit_once('\n')
-            .map_or((self.column(), text), |it| (0, it.1));
-        self.column.store(start + line.chars().count(), Relaxed);
+        let column = match text.rsplit_once('\n') {
+            Some((_, last_line)) => last_line.chars().count(),
+            None => self.column() + text.chars().count(),
+        };
+        self.column.store(column, Relaxed);
         self.put(text, !self.is_buffered.load(Relaxed))
     }
 
@@ -234,13 +248,14 @@ impl Port {
         if let State::Text(all) = &*self.state.lock() {
             Ok(all.clone())
         } else {
-            Err(self.unfit("output to a string"))
+            Err(self.not_open_for("output to a string"))
         }
     }
 
+    /// Runs `work` on the port's input, and converts its failure to a Scheme error.
     pub fn read<T>(&self, work: impl FnOnce(&mut Input) -> io::Result<T>) -> Result<T> {
         let State::Input(input) = &mut *self.state.lock() else {
-            return Err(self.unfit("input"));
+            return Err(self.not_open_for("input"));
         };
         work(input).map_err(|error| match error.kind() {
             io::ErrorKind::InvalidData => Error::new(
@@ -256,18 +271,22 @@ impl Port {
 }
 
 impl Input {
+    /// The text that has been fetched but not yet read.
     pub fn rest(&self) -> &str {
         &self.text[self.position..]
     }
 
-    /// Adds a line to the rest, and says whether there was one.
+    /// Fetches one more line. Returns `false` at the end of the input.
     pub fn fill(&mut self) -> io::Result<bool> {
         self.text.drain(..std::mem::take(&mut self.position));
         let length = match &mut self.origin {
             Origin::Nothing => 0,
             Origin::File(file) => file.read_line(&mut self.text)?,
-            Origin::StandardInput => write_standard_output("", true)
-                .and_then(|()| io::stdin().read_line(&mut self.text))?,
+            Origin::StandardInput => {
+                // A prompt must be visible before the wait.
+                write_standard_output("", true)?;
+                io::stdin().read_line(&mut self.text)?
+            }
         };
         if self.lines == 0 && length > 0 && self.text.starts_with('\u{feff}') {
             self.text.remove(0);
@@ -289,19 +308,30 @@ impl Input {
     }
 
     pub fn next_char(&mut self) -> io::Result<Option<char>> {
-        Ok(self.peek()?.inspect(|c| self.position += c.len_utf8()))
+        let next = self.peek()?;
+        if let Some(character) = next {
+            self.position += character.len_utf8();
+        }
+        Ok(next)
     }
 
+    /// Reads `count` characters, or all that are left.
     pub fn characters(&mut self, count: usize) -> io::Result<String> {
-        std::iter::from_fn(|| self.next_char().transpose())
-            .take(count)
-            .collect()
+        let mut text = String::new();
+        for _ in 0..count {
+            let Some(character) = self.next_char()? else {
+                break;
+            };
+            text.push(character);
+        }
+        Ok(text)
     }
 
     pub fn unread(&mut self, text: &str) {
         self.text.insert_str(self.position, text);
     }
 
+    /// Scheme's `read`. It parses the fetched text, and starts again with more if that ends early.
     pub fn datum(&mut self) -> io::Result<Value> {
         loop {
             let mut reader = Reader::new(self.rest());
@@ -316,14 +346,13 @@ impl Input {
                     return Err(io::Error::new(io::ErrorKind::InvalidInput, error.fault));
                 }
             };
+
             // A file's text is doubled for each new try, which keeps the cost linear.
-            let had = self.rest().len();
-            while self.fill()?
-                && matches!(self.origin, Origin::File(_))
-                && self.text.len() < had * 2
-            {}
-            if self.text.len() == had {
-                self.position = had;
+            let tried = self.rest().len();
+            let is_file = matches!(self.origin, Origin::File(_));
+            while self.fill()? && is_file && self.text.len() < tried * 2 {}
+            if self.text.len() == tried {
+                self.position = tried;
                 return outcome
                     .map_err(|message| io::Error::new(io::ErrorKind::InvalidInput, message));
             }
@@ -331,16 +360,17 @@ impl Input {
     }
 }
 
-/// The ports that must be flushed at the end.
+/// An interpreter's open files and standard streams, which are flushed when a run ends.
 #[derive(Default)]
 pub(crate) struct Ports {
     open: Mutex<Vec<Weak<Box<dyn Foreign>>>>,
-    lost: LostOutput,
+    drop_error: DropError,
 }
 
 impl Ports {
+    /// Starts to track a port, and wraps it as a value.
     pub fn register(&self, mut port: Port) -> Value {
-        port.lost = Some(Arc::clone(&self.lost));
+        port.drop_error = Some(Arc::clone(&self.drop_error));
         let port: Arc<Box<dyn Foreign>> = Arc::new(Box::new(port));
         let mut all = self.open.lock();
         if all.len() == all.capacity() {
@@ -364,10 +394,15 @@ impl Ports {
             .filter_map(Weak::upgrade)
             .map(Value::Foreign)
             .collect();
-        let lost = self.lost.lock().take().map_or(Ok(()), Err);
-        all.iter()
-            .filter_map(Value::downcast)
-            .map(Port::flush)
-            .fold(lost, Result::and)
+        let mut first_error = self.drop_error.lock().take();
+        for port in all.iter().filter_map(Value::downcast::<Port>) {
+            if let Err(error) = port.flush() {
+                first_error.get_or_insert(error);
+            }
+        }
+        match first_error {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 }

@@ -1,12 +1,14 @@
 //! Atoms, values, types and spaces as the arguments and results of procedures.
+//!
+//! Most procedures of `(opencog)` *splice* their arguments: a list among them, at any depth, stands
+//! for its items.
 
 use atomspace::internal::AtomExt;
 use atomspace::{Atom, AtomSpace, Type};
 
+use crate::limits::{MAX_SPLICED_DEPTH, MAX_SPLICED_ITEMS};
+use crate::tuning::LISTS_BEFORE_SIZE_CHECK;
 use crate::{Args, Error, Result, Value, Vm};
-
-/// The most items that the lists among one call's arguments may hold, counted as often as they appear.
-const MOST_SPLICED: usize = 1 << 28;
 
 impl Value {
     /// The Atomese value that this is, unless it is a stale atom.
@@ -18,8 +20,8 @@ impl Value {
         }
     }
 
-    /// A number without a fraction, exactly.
-    pub(crate) fn to_whole(&self) -> Option<i128> {
+    /// The exact value of a whole number, if it fits.
+    pub(crate) fn to_integer(&self) -> Option<i128> {
         match self {
             Self::Int(integer) => Some(i128::from(*integer)),
             Self::Big(integer) => i128::try_from(&**integer).ok(),
@@ -30,8 +32,9 @@ impl Value {
         }
     }
 
+    /// The atom that this is, unless it has been extracted.
     #[inline]
-    pub(super) fn fresh_atom(&self) -> Option<&Atom> {
+    pub(super) fn as_live_atom(&self) -> Option<&Atom> {
         match self {
             Value::Atom(atom) if !atom.is_stale() => Some(atom),
             _ => None,
@@ -51,8 +54,8 @@ impl Value {
     }
 }
 
-/// A value that was kept somewhere. An atom that has left its space meanwhile stays usable.
-pub(super) fn released(value: atomspace::Value) -> Result<Value> {
+/// Converts an Atomese value for a script. An extracted atom becomes a usable copy in no space.
+pub(super) fn to_scheme(value: atomspace::Value) -> Result<Value> {
     match value {
         atomspace::Value::Atom(atom) if atom.is_stale() => Ok(atom.revived()?.into()),
         value => Ok(value.into()),
@@ -70,80 +73,94 @@ pub(super) fn list_of(atoms: impl Iterator<Item = Atom>) -> Value {
 impl<'a> Args<'a> {
     /// An atom that has not been extracted.
     #[inline]
-    pub fn atom(self, at: usize) -> Result<&'a Atom> {
-        self.expect(at, "an atom", Value::fresh_atom)
+    pub fn atom(self, position: usize) -> Result<&'a Atom> {
+        self.expect(position, "an atom", Value::as_live_atom)
     }
 
     /// An atom or any other Atomese value.
-    pub fn atomese(self, at: usize) -> Result<atomspace::Value> {
-        self.expect(at, "an atom or a value", Value::to_atomese)
+    pub fn atomese(self, position: usize) -> Result<atomspace::Value> {
+        self.expect(position, "an atom or a value", Value::to_atomese)
     }
 
     /// A type, by its long or short name or its number.
-    pub fn atom_type(self, at: usize) -> Result<Type> {
-        Ok(self.expect(at, "a type's name", Value::to_type)??)
+    pub fn atom_type(self, position: usize) -> Result<Type> {
+        Ok(self.expect(position, "a type's name", Value::to_type)??)
     }
 
     /// An optional space, which by default is the current one.
-    pub(super) fn space(self, at: usize, vm: &mut Vm) -> Result<AtomSpace> {
-        let given = self.optional(at, |args, at| {
-            args.expect(at, "an AtomSpace", |it| it.fresh_atom()?.to_space())
+    pub(super) fn space(self, position: usize, vm: &mut Vm) -> Result<AtomSpace> {
+        let given = self.optional(position, |args, position| {
+            args.expect(position, "an AtomSpace", |value| {
+                value.as_live_atom()?.to_space()
+            })
         })?;
         Ok(given.unwrap_or_else(|| vm.context().space().clone()))
     }
 
-    /// Shows `take` the arguments from `first` on, with lists opened at any depth. An item that it
-    /// refuses is an error, which says what was `expected`.
+    /// Passes each spliced argument from `first` on to `take`. If `take` returns `false`, the error
+    /// says what was `expected`.
     pub(super) fn splice(
         self,
         first: usize,
         expected: &str,
         mut take: impl FnMut(&Value) -> bool,
     ) -> Result<()> {
-        let mut budget = MOST_SPLICED;
-        for (at, argument) in self.iter().enumerate().skip(first) {
-            if !matches!(argument, Value::Pair(_) | Value::Nil) {
-                take(argument)
-                    .then_some(())
-                    .ok_or_else(|| self.wrong(at, expected))?;
-                continue;
-            }
-            // The rests of the lists that are open. A circular list runs into one of the limits.
-            let (mut open, mut visits) = (vec![argument.clone()], 0);
-            while let Some(rest) = open.pop() {
-                visits += 1_usize;
-                if visits == 1 << 16 && argument.unfolded_items() > MOST_SPLICED {
-                    return Err(too_many(at));
-                }
-                let mut items = rest.iter();
-                let mut inner = None;
-                while let Some(item) = items.next_ref() {
-                    budget = budget
-                        .checked_sub(1)
-                        .filter(|_| open.len() < 1 << 20)
-                        .ok_or_else(|| too_many(at))?;
-                    match &*item {
-                        Value::Nil => {}
-                        Value::Pair(_) => {
-                            inner = Some(item.into_owned());
-                            break;
-                        }
-                        item => take(item)
-                            .then_some(())
-                            .ok_or_else(|| Error::wrong_type(at, expected, item))?,
-                    }
-                }
-                match inner {
-                    Some(inner) => open.extend([items.rest().clone(), inner]),
-                    None if items.rest().is_nil() => {}
-                    None => return Err(self.wrong(at, "a proper list")),
-                }
+        let mut budget = MAX_SPLICED_ITEMS;
+        for (position, argument) in self.iter().enumerate().skip(first) {
+            if matches!(argument, Value::Pair(_) | Value::Nil) {
+                self.splice_list(position, expected, &mut budget, &mut take)?;
+            } else if !take(argument) {
+                return Err(self.wrong(position, expected));
             }
         }
         Ok(())
     }
 
-    /// What `convert` makes of each spliced argument.
+    /// Walks the list at `position` depth first. A circular list runs into one of the limits.
+    fn splice_list(
+        self,
+        position: usize,
+        expected: &str,
+        budget: &mut usize,
+        take: &mut impl FnMut(&Value) -> bool,
+    ) -> Result<()> {
+        let list = &self[position];
+        // What is left of each list that has been entered.
+        let mut open = vec![list.clone()];
+        let mut visits = 0;
+        while let Some(rest) = open.pop() {
+            visits += 1;
+            if visits == LISTS_BEFORE_SIZE_CHECK && list.tree_size() > MAX_SPLICED_ITEMS {
+                return Err(too_many(position));
+            }
+
+            let mut items = rest.iter();
+            let mut inner = None;
+            while let Some(item) = items.next_ref() {
+                if *budget == 0 || open.len() >= MAX_SPLICED_DEPTH {
+                    return Err(too_many(position));
+                }
+                *budget -= 1;
+                match &*item {
+                    Value::Nil => {}
+                    Value::Pair(_) => {
+                        inner = Some(item.into_owned());
+                        break;
+                    }
+                    item if take(item) => {}
+                    item => return Err(Error::wrong_type(position, expected, item)),
+                }
+            }
+            match inner {
+                Some(inner) => open.extend([items.rest().clone(), inner]),
+                None if items.rest().is_nil() => {}
+                None => return Err(self.wrong(position, "a proper list")),
+            }
+        }
+        Ok(())
+    }
+
+    /// Converts each spliced argument from `first` on.
     pub(super) fn spliced<T>(
         self,
         first: usize,
@@ -152,7 +169,11 @@ impl<'a> Args<'a> {
     ) -> Result<Vec<T>> {
         let mut items = Vec::new();
         self.splice(first, expected, |item| {
-            convert(item).map(|item| items.push(item)).is_some()
+            let Some(converted) = convert(item) else {
+                return false;
+            };
+            items.push(converted);
+            true
         })?;
         Ok(items)
     }
@@ -161,14 +182,14 @@ impl<'a> Args<'a> {
     pub(super) fn members(self, first: usize) -> Result<Vec<Atom>> {
         let mut members = Vec::new();
         self.splice(first, "an atom", |item| {
-            members.extend(item.fresh_atom().cloned());
+            members.extend(item.as_live_atom().cloned());
             matches!(item, Value::Atom(_))
         })?;
         Ok(members)
     }
 
-    /// The same for a link of type `ty`, which may have a use for values. Items that `take` accepts
-    /// are no members.
+    /// As [`Args::members`], for a link of type `ty`, which may take values as operands. Items for
+    /// which `take` returns `true` are left out.
     pub(super) fn members_of(
         self,
         ty: Type,
@@ -195,12 +216,11 @@ impl<'a> Args<'a> {
 }
 
 #[cold]
-fn too_many(at: usize) -> Error {
-    Error::new(
-        "out-of-range",
-        format!(
-            "argument {} is circular, nested too deeply, or has more than {MOST_SPLICED} items",
-            at + 1
-        ),
-    )
+fn too_many(position: usize) -> Error {
+    let number = position + 1;
+    let message = format!(
+        "argument {number} is circular, nested too deeply, \
+         or has more than {MAX_SPLICED_ITEMS} items"
+    );
+    Error::new("out-of-range", message)
 }

@@ -9,26 +9,27 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-atom? object",
         "Whether this is a node, a link or a space.",
-        |_, args| Ok(args[0].fresh_atom().is_some().into()),
+        |_, args| Ok(args[0].as_live_atom().is_some().into()),
     ),
     Native::new("cog-node? object", "Whether this is a node.", |_, args| {
         Ok(args[0]
-            .fresh_atom()
-            .is_some_and(|it| it.is_a(types::Node))
+            .as_live_atom()
+            .is_some_and(|atom| atom.is_a(types::Node))
             .into())
     }),
     Native::new("cog-link? object", "Whether this is a link.", |_, args| {
         Ok(args[0]
-            .fresh_atom()
-            .is_some_and(|it| it.is_a(types::Link))
+            .as_live_atom()
+            .is_some_and(|atom| atom.is_a(types::Link))
             .into())
     }),
     Native::new(
         "cog-name atom",
         "A node's name; empty for a link.",
         |_, args| {
-            args.atom(0)
-                .map(|atom| if atom.is_word() { "" } else { atom.name() }.into())
+            let atom = args.atom(0)?;
+            let name = if atom.is_word() { "" } else { atom.name() };
+            Ok(name.into())
         },
     ),
     Native::new(
@@ -75,19 +76,17 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-incoming-size atom [space]",
         "How many links hold the atom.",
         |vm, args| {
-            Ok(args
-                .space(1, vm)?
-                .incoming_count(args.atom(0)?, None)
-                .into())
+            let space = args.space(1, vm)?;
+            Ok(space.incoming_count(args.atom(0)?, None).into())
         },
     ),
     Native::new(
         "cog-incoming-by-type atom type [space]",
         "The links of exactly this type that hold the atom.",
         |vm, args| {
+            let space = args.space(2, vm)?;
             Ok(list_of(
-                args.space(2, vm)?
-                    .incoming_of_type(args.atom(0)?, args.atom_type(1)?),
+                space.incoming_of_type(args.atom(0)?, args.atom_type(1)?),
             ))
         },
     ),
@@ -95,19 +94,17 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-incoming-size-by-type atom type [space]",
         "How many links of exactly this type hold the atom.",
         |vm, args| {
-            Ok(args
-                .space(2, vm)?
-                .incoming_count(args.atom(0)?, Some(args.atom_type(1)?))
-                .into())
+            let space = args.space(2, vm)?;
+            let count = space.incoming_count(args.atom(0)?, Some(args.atom_type(1)?));
+            Ok(count.into())
         },
     ),
     Native::new(
         "cog-get-trunk atom",
         "All links above the atom.",
         |vm, args| {
-            Ok(Value::list(
-                above(vm.context().space(), args.atom(0)?).split_off(1),
-            ))
+            let atom_and_links = above(vm.context().space(), args.atom(0)?);
+            Ok(Value::list(atom_and_links.into_iter().skip(1)))
         },
     ),
     Native::new(
@@ -126,18 +123,7 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-get-atoms type [with-subtypes] [space]",
         "The atoms of this type.",
-        |vm, args| {
-            let is_space = |at: usize| args.get(at).is_some_and(|it| matches!(it, Value::Atom(_)));
-            let (ty, space) = (
-                args.atom_type(0)?,
-                args.space(if is_space(1) { 1 } else { 2 }, vm)?,
-            );
-            Ok(if !is_space(1) && args.get(1).is_some_and(Value::is_true) {
-                list_of(space.atoms_under(ty))
-            } else {
-                list_of(space.atoms_of_type(ty))
-            })
-        },
+        get_atoms,
     ),
     Native::new(
         "cog-count-atoms type [space]",
@@ -184,39 +170,54 @@ pub(super) static NATIVES: &[Native] = &[
                 .space()
                 .atoms_of_type(args.atom_type(0)?)
                 .collect();
-            extract(vm, atoms, AtomSpace::extract_recursive).map(|_| Value::Unspecified)
+            extract(vm, atoms, AtomSpace::extract_recursive)?;
+            Ok(Value::Unspecified)
         },
     ),
 ];
 
-fn find_node(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let ty = Some(args.atom_type(0)?)
-        .filter(|&ty| ty.is_a(types::Node) || ty == types::AtomSpace)
-        .ok_or_else(|| args.wrong(0, "a node type"))?;
+fn get_atoms(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let ty = args.atom_type(0)?;
+    // The space may follow the type directly.
+    if let Some(Value::Atom(_)) = args.get(1) {
+        return Ok(list_of(args.space(1, vm)?.atoms_of_type(ty)));
+    }
     let space = args.space(2, vm)?;
-    Ok(match &args[1] {
+    if args.get(1).is_some_and(Value::is_true) {
+        Ok(list_of(space.atoms_under(ty)))
+    } else {
+        Ok(list_of(space.atoms_of_type(ty)))
+    }
+}
+
+fn find_node(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let ty = args.atom_type(0)?;
+    if !ty.is_a(types::Node) && ty != types::AtomSpace {
+        return Err(args.wrong(0, "a node type"));
+    }
+    let space = args.space(2, vm)?;
+    let found = match &args[1] {
         Value::Symbol(name) if ty.is_a(types::TypeNode) => space.find_node(ty, name.name()),
         number if number.is_number() && ty == types::NumberNode => {
             space.find(&Atom::number([args.float(1)?])?)
         }
         _ => space.find_node(ty, &args.string(1)?),
-    }
-    .into())
+    };
+    Ok(found.into())
 }
 
 fn find_link(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let ty = Some(args.atom_type(0)?)
-        .filter(|ty| ty.is_a(types::Link))
-        .ok_or_else(|| args.wrong(0, "a link type"))?;
-    Ok(vm
-        .context()
-        .space()
-        .find_link(ty, &args.members_of(ty, 1, |_| false)?)
-        .into())
+    let ty = args.atom_type(0)?;
+    if !ty.is_a(types::Link) {
+        return Err(args.wrong(0, "a link type"));
+    }
+    let members = args.members_of(ty, 1, |_| false)?;
+    Ok(vm.context().space().find_link(ty, &members).into())
 }
 
 fn copy(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let (original, space) = (args.atom(0)?, args.space(1, vm)?);
+    let original = args.atom(0)?;
+    let space = args.space(1, vm)?;
     let mut copy = match space.add(original) {
         Err(atomspace::Error::ReadOnly { .. }) => return Ok(false.into()),
         copy => copy?,
@@ -229,9 +230,11 @@ fn copy(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     Ok(copy.into())
 }
 
-/// The atom, and then each link above it once.
+/// The atom, and then each link above it once: a breadth-first search of the incoming sets.
 fn above(space: &AtomSpace, atom: &Atom) -> Vec<Atom> {
-    let (mut found, mut seen, mut next) = (vec![atom.clone()], foldhash::HashSet::default(), 0);
+    let mut found = vec![atom.clone()];
+    let mut seen = foldhash::HashSet::default();
+    let mut next = 0;
     while let Some(atom) = found.get(next) {
         found.extend(
             space
@@ -249,11 +252,12 @@ fn roots(space: &AtomSpace, atoms: impl Iterator<Item = Atom>) -> Value {
 
 fn map_type(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let procedure = args.procedure(0)?;
-    for atom in args
-        .space(2, vm)?
-        .atoms_of_type(args.atom_type(1)?)
-        .filter(|atom| !atom.is_stale())
-    {
+    let space = args.space(2, vm)?;
+    for atom in space.atoms_of_type(args.atom_type(1)?) {
+        // An earlier call may have extracted it.
+        if atom.is_stale() {
+            continue;
+        }
         let result = vm.call(procedure, &[atom.into()])?;
         if result.is_true() {
             return Ok(result);
@@ -269,9 +273,9 @@ fn extract(
 ) -> Result<Value> {
     let space = vm.context().space();
     if !space.is_read_only() {
-        atoms
-            .iter()
-            .try_for_each(|atom| remove(space, atom).map(drop))?;
+        for atom in &atoms {
+            remove(space, atom)?;
+        }
     }
     Ok(false.into())
 }

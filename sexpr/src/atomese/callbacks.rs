@@ -1,26 +1,37 @@
 //! Grounded procedures in Scheme, as in `(GroundedSchema "scm: area")`.
 //!
-//! A call runs on a second machine of the calling thread, which borrows the caller's context.
+//! The machine that executes the atom is busy, so a callback runs on a second machine of the same
+//! thread. That machine borrows the caller's context for the call.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use atomspace::{AtomSpace, Context, Session};
 
-use super::arguments::released;
+use super::arguments::to_scheme;
+use crate::tuning::MAX_SPARE_VMS;
 use crate::{Remote, Result, Value, Vm};
 
-/// Machines that one thread keeps between calls, with their compiled code.
-const MOST_SPARE: usize = 8;
-
+// A machine cannot leave its thread, and the store calls back with nothing but a context, so this
+// state belongs to the thread.
 thread_local! {
-    /// The module and parameters of the script that is executing an atom on this thread.
-    static CALLER: Cell<Option<Remote>> = const { Cell::new(None) };
-    static SPARE: RefCell<Vec<Vm>> = const { RefCell::new(Vec::new()) };
+/// The module and parameters of the script that is executing an atom on this thread.
+static CALLER: Cell<Option<Remote>> = const { Cell::new(None) };
+/// Idle machines, which keep their compiled code between callbacks.
+static SPARE: RefCell<Vec<Vm>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A session outlived the interpreter that answered its `scm:` callbacks.
+#[derive(Debug, thiserror::Error)]
+#[error("the interpreter that had `{procedure}` is gone")]
+struct InterpreterGone {
+    procedure: String,
 }
 
 /// Lets a session call an interpreter's procedures, for as long as this lives.
-pub(crate) struct Callbacks(Arc<Remote>);
+pub(crate) struct Callbacks {
+    top_level: Arc<Remote>,
+}
 
 impl Callbacks {
     pub fn install(vm: &Vm) -> Callbacks {
@@ -28,19 +39,24 @@ impl Callbacks {
         let alive = Arc::downgrade(&top_level);
         vm.session()
             .ground_language("scm", move |context, name, arguments| {
-                let top_level = alive.upgrade().ok_or_else(|| {
-                    atomspace::Error::foreign(format!("the interpreter that had `{name}` is gone"))
-                })?;
+                let Some(top_level) = alive.upgrade() else {
+                    let procedure = name.into();
+                    return Err(atomspace::Error::foreign(InterpreterGone { procedure }));
+                };
                 call(&top_level, context, name, arguments).map_err(atomspace::Error::foreign)
             });
-        Callbacks(top_level)
+        Callbacks { top_level }
     }
 }
 
 impl Drop for Callbacks {
     fn drop(&mut self) {
-        let _thread_is_ending =
-            SPARE.try_with(|spare| spare.borrow_mut().retain(|vm| !self.0.leads_to(vm)));
+        // While the thread ends, the list may be gone already.
+        let _ = SPARE.try_with(|spare| {
+            spare
+                .borrow_mut()
+                .retain(|vm| !self.top_level.shares_runtime(vm))
+        });
     }
 }
 
@@ -55,7 +71,7 @@ impl Remote {
 }
 
 impl Vm {
-    /// Does work that may call back. The callbacks see this machine's module and parameters.
+    /// Runs `work`, which may call back. The callbacks see this machine's module and parameters.
     #[inline]
     pub fn with_callbacks<T>(&mut self, work: impl FnOnce(&mut Context) -> T) -> T {
         let outer = CALLER.replace(Some(self.remote()));
@@ -65,6 +81,7 @@ impl Vm {
     }
 }
 
+/// Calls a top-level procedure. A result that is no boolean and no Atomese value becomes `Void`.
 fn call(
     top_level: &Remote,
     context: &mut Context,
@@ -74,23 +91,29 @@ fn call(
     let arguments: Vec<Value> = arguments
         .iter()
         .cloned()
-        .map(released)
+        .map(to_scheme)
         .collect::<Result<_>>()?;
-    let spare = SPARE.with_borrow_mut(|spare| spare.pop_if(|vm| top_level.leads_to(vm)));
+
+    let spare = SPARE.with_borrow_mut(|spare| spare.pop_if(|vm| top_level.shares_runtime(vm)));
     // While it is idle, a machine must not count as a thread of the session.
     let mut vm =
         spare.unwrap_or_else(|| top_level.attach(Context::new(&Session::new(), AtomSpace::new())));
     let caller = CALLER.take();
-    caller
-        .as_ref()
-        .filter(|caller| caller.leads_to(&vm))
-        .unwrap_or(top_level)
-        .pass_on(&mut vm);
+    match &caller {
+        Some(caller) if caller.shares_runtime(&vm) => caller.configure(&mut vm),
+        _ => top_level.configure(&mut vm),
+    }
     CALLER.set(caller);
+
     std::mem::swap(vm.context(), context);
     let result = vm.call_named(name, &arguments);
     std::mem::swap(vm.context(), context);
-    SPARE.with_borrow_mut(|spare| spare.extend((spare.len() < MOST_SPARE).then_some(vm)));
+
+    SPARE.with_borrow_mut(|spare| {
+        if spare.len() < MAX_SPARE_VMS {
+            spare.push(vm);
+        }
+    });
     Ok(match result? {
         Value::Bool(holds) => [holds].into(),
         other => other.to_atomese().unwrap_or(atomspace::Value::Void),

@@ -1,11 +1,12 @@
-//! The procedure that each type has, and the generic ones that take the type first.
+//! Constructors: the procedure that each type has, such as `Concept`, and the generic ones that
+//! take the type first. A type's procedure is made when a script first names it.
 
 use atomspace::internal::{SpaceExt, TypeExt};
 use atomspace::types::{self, *};
 use atomspace::{Atom, AtomSpace, Type};
 use smallvec::SmallVec;
 
-use super::{execution, older, trees};
+use super::{execution, legacy, trees};
 use crate::data::Arity;
 use crate::{Args, Error, Native, NativeClosure, Result, Value, Vm};
 
@@ -33,21 +34,22 @@ pub(super) static NATIVES: &[Native] = &[
 ];
 
 fn of_family(vm: &mut Vm, args: Args<'_>, family: Type, expected: &str) -> Result<Value> {
-    let ty = Some(args.atom_type(0)?)
-        .filter(|ty| ty.is_a(family))
-        .ok_or_else(|| args.wrong(0, expected))?;
+    let ty = args.atom_type(0)?;
+    if !ty.is_a(family) {
+        return Err(args.wrong(0, expected));
+    }
     construct(vm, ty, Args(&args[1..]))
 }
 
-/// The constructor with this name; or for `ConceptNodeType`, that type's number.
+/// The constructor with this name. For a name such as `ConceptNodeType`, that type's number.
 pub(super) fn resolve(name: &str) -> Option<Value> {
     let Some(ty) = Type::named(name).filter(|ty| ty.is_a(types::Value)) else {
         let long_name = name.strip_suffix("Type")?;
-        return Type::named(long_name)
-            .filter(|ty| ty.name() == long_name)
-            .map(|ty| u32::from(ty.number()).into());
+        let ty = Type::named(long_name).filter(|ty| ty.name() == long_name)?;
+        return Some(u32::from(ty.number()).into());
     };
-    let (takes, help) = described(ty);
+
+    let (takes, help) = operands_and_help(ty);
     let signature = format!("{name} {takes}").trim_end().to_owned();
     let is_named = ty.is_a(Node) && !ty.is_a(NumberNode);
     let constructor = if is_named {
@@ -57,71 +59,44 @@ pub(super) fn resolve(name: &str) -> Option<Value> {
     } else {
         NativeClosure::new(signature, help, move |vm, args| construct(vm, ty, args))
     };
-    // Lists are spliced and values may follow, so the signature does not give the number of arguments.
+
+    // Lists are spliced and values may follow, so the signature does not give the arity.
     let arity = Arity::of(if is_named {
         "node name value ..."
     } else {
         "other item ..."
     });
-    Some(
-        NativeClosure {
-            arity,
-            is_constructor: only_adds(ty),
-            ..constructor
-        }
-        .into(),
-    )
-}
-
-fn only_adds(ty: Type) -> bool {
-    ty.is_any(&[Node, Link]) && !ty.is_any(&[TriggerLink, DeleteLink])
-}
-
-/// Whether the atoms that are written among the operands of this procedure are not thereby stated.
-pub(crate) fn only_mentions_operands(name: &str) -> bool {
-    let reads = matches!(
-        name,
-        "cog-execute!"
-            | "cog-evaluate!"
-            | "cog-value"
-            | "cog-value-ref"
-            | "cog-keys"
-            | "cog-keys->alist"
-            | "cog-incoming-set"
-            | "cog-incoming-by-type"
-            | "cog-incoming-size"
-            | "cog-incoming-size-by-type"
-            | "cog-link"
-            | "fetch-query"
-            | "sparse-matrix"
-            | "gather"
-            | "nearest"
-    );
-    reads || Type::named(name).is_some_and(|ty| ty.is_a(Link))
+    let is_constructor = ty.is_any(&[Node, Link]) && !ty.is_any(&[TriggerLink, DeleteLink]);
+    let constructor = NativeClosure {
+        arity,
+        is_constructor,
+        ..constructor
+    };
+    Some(constructor.into())
 }
 
 /// What a type's constructor takes, and its help.
-fn described(ty: Type) -> (&'static str, String) {
-    let declared = (
-        if ty.is_a(Node) { "name" } else { "atom ..." },
-        "A declared type.",
-    );
-    let (takes, purpose) = ty.help().unwrap_or(declared);
-    let parents = Vec::from_iter(
-        ty.parents()
-            .iter()
-            .filter(|it| it.is_a(types::Value))
-            .map(|it| it.name()),
-    );
-    match &parents[..] {
-        [] => (takes, purpose.into()),
-        _ => (
-            takes,
-            format!("{purpose}\n{ty} is a kind of {}.", parents.join(" and ")),
-        ),
+fn operands_and_help(ty: Type) -> (&'static str, String) {
+    let (operands, purpose) = match ty.help() {
+        Some(help) => help,
+        None if ty.is_a(Node) => ("name", "A declared type."),
+        None => ("atom ...", "A declared type."),
+    };
+    let parents: Vec<&str> = ty
+        .parents()
+        .iter()
+        .filter(|parent| parent.is_a(types::Value))
+        .map(|parent| parent.name())
+        .collect();
+
+    let mut help = purpose.to_owned();
+    if !parents.is_empty() {
+        help += &format!("\n{ty} is a kind of {}.", parents.join(" and "));
     }
+    (operands, help)
 }
 
+/// The long and short names of all constructors.
 pub(super) fn names() -> Vec<String> {
     let constructible = Type::all().filter(|ty| ty.is_a(types::Value));
     constructible
@@ -144,9 +119,9 @@ fn construct(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     }
 }
 
-/// A read-only space answers `#f` for an atom that it does not have.
+/// The result of adding an atom. A read-only space gives `#f` for one that it does not have.
 #[inline]
-fn made(atom: atomspace::Result<Atom>) -> Result<Value> {
+fn added(atom: atomspace::Result<Atom>) -> Result<Value> {
     match atom {
         Ok(atom) => Ok(atom.into()),
         Err(atomspace::Error::ReadOnly { .. }) => Ok(false.into()),
@@ -154,13 +129,13 @@ fn made(atom: atomspace::Result<Atom>) -> Result<Value> {
     }
 }
 
-/// The same, after the atom has taken the values that were written inside it.
-fn made_with(
+/// As [`added`], after setting the values that were written among the constructor's arguments.
+fn added_with_values(
     vm: &mut Vm,
     atom: atomspace::Result<Atom>,
     mut values: impl Iterator<Item = (Atom, atomspace::Value)>,
 ) -> Result<Value> {
-    made(atom.and_then(|atom| {
+    added(atom.and_then(|atom| {
         values.try_fold(atom, |atom, (key, value)| {
             vm.context().space().set_value(&atom, &key, value)
         })
@@ -171,19 +146,16 @@ fn made_with(
 fn node(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     match args.first() {
         Some(Value::Symbol(name)) if ty.is_a(TypeNode) => {
-            made(vm.context().space().node(ty, name.name()))
+            added(vm.context().space().node(ty, name.name()))
         }
         Some(Value::Int(_)) if ty.is_a(TypeNode) => {
-            made(vm.context().space().node(ty, args.atom_type(0)?.name()))
+            added(vm.context().space().node(ty, args.atom_type(0)?.name()))
         }
-        _ if args.len() == 1 => made(vm.context().space().node(ty, &args.string(0)?)),
+        _ if args.len() == 1 => added(vm.context().space().node(ty, &args.string(0)?)),
         _ => {
             let node = vm.context().space().node(ty, &args.string(0)?);
-            made_with(
-                vm,
-                node,
-                args[1..].iter().filter_map(older::inline_values).flatten(),
-            )
+            let values = args[1..].iter().filter_map(legacy::inline_values).flatten();
+            added_with_values(vm, node, values)
         }
     }
 }
@@ -192,18 +164,16 @@ fn number(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     if matches!(args.first(), None | Some(Value::String(_) | Value::Nil)) {
         return node(vm, ty, args);
     }
-    let values = args.last().and_then(older::inline_values);
-    let args = Args(&args[..args.len() - values.iter().len()]);
-    let (numbers, space) = (
-        args.spliced(0, "a number", Value::to_f64)?,
-        vm.context().space(),
-    );
+    let values = args.last().and_then(legacy::inline_values);
+    let args = Args(&args[..args.len() - usize::from(values.is_some())]);
+    let numbers = args.spliced(0, "a number", Value::to_f64)?;
+    let space = vm.context().space();
     let node = if ty == NumberNode {
         space.number(numbers)
     } else {
         space.node(ty, Atom::number(numbers)?.name())
     };
-    made_with(vm, node, values.into_iter().flatten())
+    added_with_values(vm, node, values.into_iter().flatten())
 }
 
 #[inline]
@@ -211,24 +181,33 @@ fn link(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
     if ty.is_a(TriggerLink) {
         return execution::trigger(vm, args);
     }
-    if ty == SexprAst && !args.iter().any(|it| older::inline_values(it).is_some()) {
-        return made(vm.context().space().add(&trees::tree(args)?));
+    if ty == SexprAst
+        && !args
+            .iter()
+            .any(|item| legacy::inline_values(item).is_some())
+    {
+        return added(vm.context().space().add(&trees::tree(args)?));
     }
+
+    // The common case: every argument is an atom.
     if let Some(members) = args
         .iter()
-        .map(Value::fresh_atom)
+        .map(Value::as_live_atom)
         .collect::<Option<SmallVec<[&Atom; 4]>>>()
         && !ty.is_a(DeleteLink)
     {
-        return made(vm.context().link(ty, &members));
+        return added(vm.context().link(ty, &members));
     }
+
     let mut values = Vec::new();
     let members = args.members_of(ty, 0, |item| {
-        older::inline_values(item)
-            .map(|inline| values.extend(inline))
-            .is_some()
+        let Some(inline) = legacy::inline_values(item) else {
+            return false;
+        };
+        values.extend(inline);
+        true
     });
-    let members = members.map_err(|error| match args.iter().find(|it| it.is_number()) {
+    let members = members.map_err(|error| match args.iter().find(|item| item.is_number()) {
         Some(number) => error.with_help(format!("a number in a link is written (Number {number})")),
         None => error,
     })?;
@@ -237,65 +216,64 @@ fn link(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         return Ok(false.into());
     }
     let link = vm.context().link(ty, &members);
-    made_with(vm, link, values.into_iter())
+    added_with_values(vm, link, values.into_iter())
 }
 
+/// Makes a value that is not an atom.
 fn value(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
-    let is_of_numbers = |args: Args<'_>| args.splice(0, "", Value::is_number).is_ok();
-    let arguments: Vec<atomspace::Value> = match ty {
-        types::FloatValue => {
-            return Ok(atomspace::Value::from(args.spliced(0, "a number", Value::to_f64)?).into());
-        }
-        types::BoolValue => {
-            return Ok(
-                atomspace::Value::from(args.spliced(0, "a boolean or an integer", bit)?).into(),
-            );
-        }
-        types::StringValue => {
-            return Ok(atomspace::Value::from(args.spliced(0, "a string", text)?).into());
-        }
-        types::OpenclBoolValue if args.spliced(0, "", bit).is_ok() => {
-            vec![args.spliced(0, "", bit)?.into()]
-        }
-        types::OpenclStringValue if args.spliced(0, "", text).is_ok() => {
-            vec![args.spliced(0, "", text)?.into()]
-        }
-        _ if ty.has_long_integers()
-            && args.splice(0, "", |item| item.to_whole().is_some()).is_ok() =>
-        {
-            return Ok(atomspace::internal::long_integers(
-                ty,
-                &args.spliced(0, "", Value::to_whole)?,
-            )?
-            .into());
-        }
-        _ if [
-            FloatValue,
-            Float32Value,
-            types::OpenclComplexValue,
-            types::OpenclComplex32Value,
-        ]
-        .iter()
-        .any(|it| ty.is_a(*it)) =>
-        {
-            match is_of_numbers(args) && !args.is_empty() {
-                true => vec![args.spliced(0, "a number", Value::to_f64)?.into()],
-                false => args.spliced(0, "a number or a value", Value::to_atomese)?,
-            }
+    let value: atomspace::Value = match ty {
+        types::FloatValue => args.spliced(0, "a number", Value::to_f64)?.into(),
+        types::BoolValue => args.spliced(0, "a boolean or an integer", bit)?.into(),
+        types::StringValue => args.spliced(0, "a string", text)?.into(),
+        _ if ty.has_long_integers() && are_all_integers(args) => {
+            atomspace::internal::long_integers(ty, &args.spliced(0, "", Value::to_integer)?)?
         }
         _ => {
-            // Only the first item must be a value. Later ones that are not are dropped.
-            let mut members = Vec::new();
-            args.splice(0, "an atom or a value", |item| {
-                members.extend(item.to_atomese());
-                !members.is_empty() || matches!(item, Value::Atom(_))
-            })?;
-            members
+            let operands = value_operands(ty, args)?;
+            vm.with_callbacks(|context| context.make_value(ty, &operands))?
         }
     };
-    Ok(vm
-        .with_callbacks(|context| context.make_value(ty, &arguments))?
-        .into())
+    Ok(value.into())
+}
+
+fn are_all_integers(args: Args<'_>) -> bool {
+    args.splice(0, "", |item| item.to_integer().is_some())
+        .is_ok()
+}
+
+/// The operands for [`atomspace::Context::make_value`]. Plain Scheme data become one vector.
+fn value_operands(ty: Type, args: Args<'_>) -> Result<Vec<atomspace::Value>> {
+    if ty == OpenclBoolValue
+        && let Ok(bits) = args.spliced(0, "", bit)
+    {
+        return Ok(vec![bits.into()]);
+    }
+    if ty == OpenclStringValue
+        && let Ok(strings) = args.spliced(0, "", text)
+    {
+        return Ok(vec![strings.into()]);
+    }
+    if ty.is_any(&[
+        FloatValue,
+        Float32Value,
+        OpenclComplexValue,
+        OpenclComplex32Value,
+    ]) {
+        if !args.is_empty()
+            && let Ok(numbers) = args.spliced(0, "", Value::to_f64)
+        {
+            return Ok(vec![numbers.into()]);
+        }
+        return args.spliced(0, "a number or a value", Value::to_atomese);
+    }
+
+    // Only the first item must be a value. Later ones that are not are dropped.
+    let mut members = Vec::new();
+    args.splice(0, "an atom or a value", |item| {
+        members.extend(item.to_atomese());
+        !members.is_empty() || matches!(item, Value::Atom(_))
+    })?;
+    Ok(members)
 }
 
 fn bit(item: &Value) -> Option<bool> {
@@ -314,42 +292,51 @@ pub(super) fn text(item: &Value) -> Option<String> {
     }
 }
 
+/// The space with this name that `current` lists, or is, or keeps unlisted. A script that gives
+/// parents does not mean `current` itself.
+fn find_space(current: &AtomSpace, name: &str, has_parents: bool) -> Option<Atom> {
+    if let Some(listed) = current.find_node(types::AtomSpace, name) {
+        return Some(listed);
+    }
+    if !has_parents && current.name() == name {
+        return Some(current.as_atom().clone());
+    }
+    let unlisted = current.unlisted();
+    let found = unlisted.iter().find(|space| space.name() == name)?;
+    Some(found.as_atom().clone())
+}
+
 fn space(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let name = args.first().and_then(text);
-    let given = args.spliced(name.iter().len(), "an AtomSpace", |it| {
-        it.fresh_atom().cloned()
+    let first_parent = usize::from(name.is_some());
+    let given = args.spliced(first_parent, "an AtomSpace", |item| {
+        item.as_live_atom().cloned()
     })?;
     let current = vm.context().space().clone();
-    if let Some(name) = &name {
-        let own = (given.is_empty() && current.name() == name).then(|| current.as_atom().clone());
-        let unlisted = || {
-            Some(
-                current
-                    .unlisted()
-                    .iter()
-                    .find(|space| space.name() == name)?
-                    .as_atom()
-                    .clone(),
-            )
-        };
-        if let Some(known) = current
-            .find_node(types::AtomSpace, name)
-            .or(own)
-            .or_else(unlisted)
-        {
-            return Ok(known.into());
+    if let Some(name) = &name
+        && let Some(known) = find_space(&current, name, !given.is_empty())
+    {
+        return Ok(known.into());
+    }
+
+    let mut parents = Vec::new();
+    for parent in given {
+        let parent = vm.with_callbacks(|context| context.compute(&parent))?;
+        match parent.as_atom().and_then(Atom::to_space) {
+            Some(space) => parents.push(space),
+            None => {
+                return Err(Error::wrong_type(
+                    0,
+                    "an AtomSpace as a parent",
+                    &parent.into(),
+                ));
+            }
         }
     }
-    let parents = given.into_iter().map(|parent| {
-        let parent = vm.with_callbacks(|context| context.compute(&parent))?;
-        parent
-            .as_atom()
-            .and_then(Atom::to_space)
-            .ok_or_else(|| Error::wrong_type(0, "an AtomSpace as a parent", &parent.into()))
-    });
-    let space = AtomSpace::with_parents(name.as_deref(), &parents.collect::<Result<Vec<_>>>()?)?;
+
+    let space = AtomSpace::with_parents(name.as_deref(), &parents)?;
     match current.add(space.as_atom()) {
-        // A frame over a read-only space is what that is for.
+        // A read-only space cannot list the new one, but frames over it must still be possible.
         Err(atomspace::Error::ReadOnly { .. }) => {
             current.add_unlisted(&space);
             Ok(space.as_atom().clone().into())

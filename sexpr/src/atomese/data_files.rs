@@ -2,13 +2,11 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
 
-use atomspace::text::{self, LoadError, Loader};
+use atomspace::text::{self, Loader};
 use atomspace::{Atom, AtomSpace};
 
-use crate::text::{Location, Span};
-use crate::{Args, Error, Native, Result, Source, Value, Vm};
+use crate::{Args, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[Native::new(
     "load-file path option ...",
@@ -63,38 +61,4 @@ pub fn load_file(space: &AtomSpace, path: impl AsRef<Path>) -> Result<()> {
 /// Like [`load_file`], for text from anywhere. Errors call it `name`.
 pub fn load_text(space: &AtomSpace, name: &str, text: impl Read) -> Result<()> {
     Ok(text::load_text(space, name, text)?)
-}
-
-impl From<LoadError> for Error {
-    fn from(error: LoadError) -> Error {
-        match error {
-            LoadError::Store(error) => error.into(),
-            error => Error::of_loading(&error),
-        }
-    }
-}
-
-impl Error {
-    /// The error that a script sees, with the loader's place and help.
-    pub(crate) fn of_loading(error: &LoadError) -> Error {
-        let converted = match error {
-            LoadError::Io { path, source } => Error::system(source, path),
-            LoadError::WrongEncoding { .. } | LoadError::Compressed { .. } => {
-                Error::new("decoding-error", error.to_string())
-            }
-            LoadError::Store(atomspace::Error::Stopped(atomspace::WaitError::Interrupted)) => {
-                Error::interrupted()
-            }
-            LoadError::Record { place, .. } => {
-                let source = Arc::new(Source::part_of_file(&place.path, place.line, &place.text));
-                let span = Span::new(place.span.start, place.span.end);
-                Error::atomese(error.to_string()).at(Location::new(Some(&source), span))
-            }
-            _ => Error::atomese(error.to_string()),
-        };
-        match error.help() {
-            Some(help) => converted.with_help(help),
-            None => converted,
-        }
-    }
 }

@@ -2,7 +2,7 @@
 
 use atomspace::{Atom, Placement, types};
 
-use super::arguments::released;
+use super::arguments::to_scheme;
 use crate::{Args, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
@@ -49,8 +49,9 @@ pub(super) static PYTHON: &[Native] = &[Native::new(
     },
 )];
 
+/// Executes atoms at once, for `cog-execute!` and `Trigger`.
 pub(super) fn trigger(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let result = match args.first().and_then(Value::fresh_atom) {
+    let result = match args.first().and_then(Value::as_live_atom) {
         Some(atom) if args.len() == 1 => vm.with_callbacks(|context| context.execute(atom)),
         _ => {
             let members = args.members(0)?;
@@ -61,11 +62,11 @@ pub(super) fn trigger(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     };
     let is_filter = args
         .last()
-        .and_then(Value::fresh_atom)
+        .and_then(Value::as_live_atom)
         .is_some_and(|atom| atom.is_a(types::FilterLink));
     match result? {
         // A Filter's single input did not match.
         atomspace::Value::Void if is_filter => Ok(false.into()),
-        result => released(result),
+        result => to_scheme(result),
     }
 }

@@ -1,4 +1,6 @@
-//! The module `(opencog)` and its kin: the store and execution, as scripts see them.
+//! `(opencog)` and its submodules: the store and execution, as scripts see them.
+//!
+//! To add a procedure, add a row to the `NATIVES` table of the file for its subject.
 
 mod arguments;
 mod atoms;
@@ -6,15 +8,14 @@ mod callbacks;
 mod constructors;
 mod data_files;
 mod execution;
+mod legacy;
 mod members;
-mod older;
 mod spaces;
 mod trees;
 mod types;
 mod values;
 
 pub(crate) use callbacks::Callbacks;
-pub(crate) use constructors::only_mentions_operands;
 pub use data_files::{load_file, load_text, read_atom};
 
 use crate::{LazyNames, Library};
@@ -26,12 +27,13 @@ pub(crate) static LIBRARIES: &[Library] = &[
             constructors::NATIVES,
             execution::NATIVES,
             members::NATIVES,
-            older::NATIVES,
+            members::PATHS,
+            legacy::NATIVES,
             spaces::NATIVES,
             types::NATIVES,
             values::NATIVES,
         ])
-        .scheme(&[include_str!("atom-lists.scm"), include_str!("older.scm")])
+        .scheme(&[include_str!("atom-lists.scm"), include_str!("legacy.scm")])
         .lazy(LazyNames {
             resolve: constructors::resolve,
             list: constructors::names,
@@ -42,7 +44,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
         .scheme(&[include_str!("query.scm")])
         .including(&["opencog"]),
     Library::new("opencog type-utils").natives(&[types::UTILITIES]),
-    // What these offer so far is in `(opencog)`.
+    // These modules exist so that scripts can import them. Their names are in `(opencog)`.
     Library::new("opencog bioscience"),
     Library::new("opencog lg"),
     Library::new("opencog spacetime"),

@@ -1,4 +1,4 @@
-//! The current space, and frames.
+//! The current space of a thread, its temporary frames, and the modes of a space.
 
 use std::thread::ThreadId;
 
@@ -17,21 +17,21 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-atomspace [atom]",
         "The current space; or the atom's, or #f if it has none.",
         |vm, args| {
-            Ok(args
-                .optional(0, Args::atom)?
-                .map_or_else(|| Some(vm.context().space().clone()), |atom| atom.space())
-                .as_ref()
-                .map(shown)
-                .into())
+            let space = match args.optional(0, Args::atom)? {
+                Some(atom) => atom.space(),
+                None => Some(vm.context().space().clone()),
+            };
+            Ok(space.as_ref().map(space_to_scheme).into())
         },
     ),
     Native::new(
         "cog-set-atomspace! space",
         "Makes the space the current one of this thread, and returns the one that was.",
         |vm, args| {
-            Ok(space_in(&args[0])
-                .map(|space| shown(&vm.context().set_space(space)))
-                .into())
+            let Some(space) = space_in(&args[0]) else {
+                return Ok(false.into());
+            };
+            Ok(space_to_scheme(&vm.context().set_space(space)))
         },
     ),
     Native::new(
@@ -59,12 +59,19 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-atomspace-env [space]",
         "The space's direct parents.",
-        |vm, args| Ok(Value::list(args.space(0, vm)?.parents().iter().map(shown))),
+        |vm, args| {
+            Ok(Value::list(
+                args.space(0, vm)?.parents().iter().map(space_to_scheme),
+            ))
+        },
     ),
     Native::new(
         "cog-atomspace-clear [space]",
         "Removes all of the space's own atoms.",
-        |vm, args| Ok(args.space(0, vm)?.clear().map(|()| true)?.into()),
+        |vm, args| {
+            args.space(0, vm)?.clear()?;
+            Ok(true.into())
+        },
     ),
     Native::new(
         "cog-atomspace-readonly? [space]",
@@ -100,10 +107,10 @@ pub(super) static NATIVES: &[Native] = &[
 ];
 
 fn space_in(value: &Value) -> Option<AtomSpace> {
-    value.fresh_atom()?.to_space()
+    value.as_live_atom()?.to_space()
 }
 
-fn shown(space: &AtomSpace) -> Value {
+fn space_to_scheme(space: &AtomSpace) -> Value {
     space.as_atom().clone().into()
 }
 
@@ -114,26 +121,35 @@ fn set(space: AtomSpace, setter: fn(&AtomSpace, bool), state: bool) -> Result<Va
 
 /// The temporary frames that threads have entered, oldest first.
 #[derive(Default)]
-struct Pushed(Mutex<Vec<(ThreadId, AtomSpace)>>);
+struct PushedFrames {
+    frames: Mutex<Vec<(ThreadId, AtomSpace)>>,
+}
+
+impl PushedFrames {
+    fn push(&self, frame: AtomSpace) {
+        self.frames
+            .lock()
+            .push((std::thread::current().id(), frame));
+    }
+
+    /// Removes the calling thread's latest frame.
+    fn pop(&self) -> Option<AtomSpace> {
+        let thread = std::thread::current().id();
+        let mut frames = self.frames.lock();
+        let latest = frames.iter().rposition(|(owner, _)| *owner == thread)?;
+        let (_, frame) = frames.remove(latest);
+        Some(frame)
+    }
+}
 
 fn push(vm: &mut Vm, _: Args<'_>) -> Result<Value> {
     let frame = vm.context().space().child()?;
-    vm.state::<Pushed>()
-        .0
-        .lock()
-        .push((std::thread::current().id(), frame.clone()));
-    Ok(shown(&vm.context().set_space(frame)))
+    vm.state::<PushedFrames>().push(frame.clone());
+    Ok(space_to_scheme(&vm.context().set_space(frame)))
 }
 
 fn pop(vm: &mut Vm, _: Args<'_>) -> Result<Value> {
-    let (pushed, thread) = (vm.state::<Pushed>(), std::thread::current().id());
-    let mut frames = pushed.0.lock();
-    let last = frames
-        .iter()
-        .rposition(|(owner, _)| *owner == thread)
-        .map(|at| frames.remove(at));
-    drop(frames);
-    if let Some((_, frame)) = last {
+    if let Some(frame) = vm.state::<PushedFrames>().pop() {
         vm.context().set_space(frame.parents()[0].clone());
         frame.set_read_only(false);
         frame.clear()?;

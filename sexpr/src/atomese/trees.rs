@@ -3,10 +3,8 @@
 use atomspace::Atom;
 use atomspace::types::SexprAst;
 
+use crate::limits::MAX_SEXPR_AST_DEPTH;
 use crate::{Args, Error, Result, Value};
-
-/// Scheme's lists nest no deeper in a tree.
-const DEEPEST: usize = 1000;
 
 pub(super) fn tree(args: Args<'_>) -> Result<Atom> {
     match &args[..] {
@@ -17,7 +15,7 @@ pub(super) fn tree(args: Args<'_>) -> Result<Atom> {
 }
 
 fn member(item: &Value, depth: usize) -> Result<Atom> {
-    if let Some(atom) = item.fresh_atom() {
+    if let Some(atom) = item.as_live_atom() {
         return Ok(atom.clone());
     }
     Ok(match (item, item.list_items()) {
@@ -26,20 +24,20 @@ fn member(item: &Value, depth: usize) -> Result<Atom> {
             let escaped = text.as_str().replace('\\', "\\\\").replace('"', "\\\"");
             Atom::node(SexprAst, &format!("\"{escaped}\""))?
         }
-        (_, Some(_)) if depth == DEEPEST => {
+        (_, Some(_)) if depth == MAX_SEXPR_AST_DEPTH => {
             return Err(atomspace::Error::Limit {
                 what: "nested lists in a SexprAst",
-                limit: DEEPEST,
+                limit: MAX_SEXPR_AST_DEPTH,
             }
             .into());
         }
-        (_, Some(items)) => Atom::link(
-            SexprAst,
-            &items
+        (_, Some(items)) => {
+            let members: Vec<Atom> = items
                 .iter()
-                .map(|it| member(it, depth + 1))
-                .collect::<Result<Vec<_>>>()?,
-        )?,
+                .map(|inner| member(inner, depth + 1))
+                .collect::<Result<_>>()?;
+            Atom::link(SexprAst, &members)?
+        }
         _ => {
             return Err(Error::wrong_type(
                 0,

@@ -28,11 +28,9 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-subtype? parent child",
         "Whether child is parent, or descends from it.",
-        |_, args| {
-            Ok(known(&args[0])
-                .zip(known(&args[1]))
-                .is_some_and(|(parent, child)| child.is_a(parent))
-                .into())
+        |_, args| match (known(&args[0]), known(&args[1])) {
+            (Some(parent), Some(child)) => Ok(child.is_a(parent).into()),
+            _ => Ok(false.into()),
         },
     ),
     Native::new("cog-get-types", "The long names of all types.", |_, _| {
@@ -42,16 +40,16 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-get-subtypes type",
         "The type's direct children.",
         |_, args| {
-            args.atom_type(0)
-                .map(|parent| types_where(|ty| ty.parents().contains(&parent)))
+            let parent = args.atom_type(0)?;
+            Ok(types_where(|ty| ty.parents().contains(&parent)))
         },
     ),
     Native::new(
         "cog-get-all-subtypes type",
         "All types that descend from this one.",
         |_, args| {
-            args.atom_type(0)
-                .map(|parent| types_where(|ty| ty != parent && ty.is_a(parent)))
+            let parent = args.atom_type(0)?;
+            Ok(types_where(|ty| ty != parent && ty.is_a(parent)))
         },
     ),
     Native::new(
@@ -75,12 +73,12 @@ fn types_where(wanted: impl Fn(Type) -> bool) -> Value {
 }
 
 fn declare(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let name = args
-        .symbol(0)
-        .map(|name| name.name().into())
-        .or_else(|_| args.string(0))?;
+    let name = match &args[0] {
+        Value::Symbol(name) => name.name().into(),
+        _ => args.string(0)?,
+    };
     let parents: Vec<Type> = (1..args.len())
-        .map(|at| args.atom_type(at))
+        .map(|position| args.atom_type(position))
         .collect::<Result<_>>()?;
     Ok(type_name(Type::declare(&name, &parents)?))
 }

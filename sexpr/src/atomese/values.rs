@@ -1,8 +1,8 @@
-//! The values on atoms.
+//! Reading, setting and incrementing the values on atoms.
 
-use atomspace::{Value as Atomese, types};
+use atomspace::types;
 
-use super::arguments::{released, type_name};
+use super::arguments::{to_scheme, type_name};
 use super::constructors::text;
 use crate::{Args, Native, Result, Value, Vm};
 
@@ -15,12 +15,19 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-value atom key",
         "The value under the key, or #f.",
-        |vm, args| read(vm, args)?.map_or(Ok(false.into()), released),
+        |vm, args| match read(vm, args)? {
+            Some(value) => to_scheme(value),
+            None => Ok(false.into()),
+        },
     ),
     Native::new(
         "cog-value-type atom key",
         "The type of the value under the key, or #f.",
-        |vm, args| Ok(read(vm, args)?.map(|it| type_name(it.value_type())).into()),
+        |vm, args| {
+            Ok(read(vm, args)?
+                .map(|value| type_name(value.value_type()))
+                .into())
+        },
     ),
     Native::new(
         "cog-set-value! atom key value ...",
@@ -56,8 +63,10 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-update-value! atom key amounts",
         "Adds a FloatValue to the one under the key, in one atomic step.",
         |vm, args| {
-            let amounts = args.expect(2, "a FloatValue", |it| {
-                it.to_atomese().filter(|it| it.is_a(types::FloatValue))
+            let amounts = args.expect(2, "a FloatValue", |value| {
+                value
+                    .to_atomese()
+                    .filter(|value| value.is_a(types::FloatValue))
             })?;
             let amounts = vm
                 .with_callbacks(|context| context.contents(&amounts))?
@@ -67,14 +76,15 @@ pub(super) static NATIVES: &[Native] = &[
     ),
 ];
 
-fn read(vm: &mut Vm, args: Args<'_>) -> Result<Option<Atomese>> {
+fn read(vm: &mut Vm, args: Args<'_>) -> Result<Option<atomspace::Value>> {
     Ok(vm.context().value(args.atom(0)?, args.atom(1)?)?)
 }
 
 fn set(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let (atom, key) = (args.atom(0)?, args.atom(1)?);
+    let atom = args.atom(0)?;
+    let key = args.atom(1)?;
     let value = match &args[2..] {
-        [] => Atomese::Void,
+        [] => atomspace::Value::Void,
         [Value::Bool(false) | Value::Nil] => {
             return Ok(vm.context().space().remove_value(atom, key)?.into());
         }
@@ -84,59 +94,53 @@ fn set(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
             .spliced(2, "an atom or a value", Value::to_atomese)?
             .into(),
     };
-    Ok(match atom.object() {
-        Some(_) => vm.with_callbacks(|context| context.set_value(atom, key, value)),
-        None => vm.context().set_value(atom, key, value),
-    }?
-    .into())
-}
-
-fn from_list(vm: &mut Vm, args: Args<'_>) -> Result<Atomese> {
-    let look_up = |item| {
-        if let Value::Symbol(name) = item {
-            vm.lookup(name.name())
-        } else {
-            Ok(item)
-        }
+    // Only an object, which takes the value as a message, can call back.
+    let owner = match atom.object() {
+        Some(_) => vm.with_callbacks(|context| context.set_value(atom, key, value))?,
+        None => vm.context().set_value(atom, key, value)?,
     };
-    let items: Vec<Value> = args
-        .list(2)?
-        .into_iter()
-        .map(look_up)
-        .collect::<Result<_>>()?;
-    match items[0] {
-        Value::String(_) => items
-            .iter()
-            .map(text)
-            .collect::<Option<Vec<_>>>()
-            .map(Atomese::from),
-        ref first if first.is_number() => items
-            .iter()
-            .map(Value::to_f64)
-            .collect::<Option<Vec<_>>>()
-            .map(Atomese::from),
-        _ => items
-            .iter()
-            .map(Value::to_atomese)
-            .collect::<Option<Vec<_>>>()
-            .map(Atomese::from),
-    }
-    .ok_or_else(|| args.wrong(2, "a list of numbers, of strings or of values"))
+    Ok(owner.into())
 }
 
-/// Listing keys adds them to the atom's space, as the reference's does.
+/// The value that a list stands for. A symbol in it is the name of a variable, and its first item
+/// decides the type.
+fn from_list(vm: &mut Vm, args: Args<'_>) -> Result<atomspace::Value> {
+    let mut items = args.list(2)?;
+    for item in &mut items {
+        if let Value::Symbol(name) = item {
+            *item = vm.lookup(name.name())?;
+        }
+    }
+
+    let value = match &items[0] {
+        Value::String(_) => convert_all(&items, text),
+        first if first.is_number() => convert_all(&items, Value::to_f64),
+        _ => convert_all(&items, Value::to_atomese),
+    };
+    value.ok_or_else(|| args.wrong(2, "a list of numbers, of strings or of values"))
+}
+
+fn convert_all<T>(items: &[Value], convert: fn(&Value) -> Option<T>) -> Option<atomspace::Value>
+where
+    Vec<T>: Into<atomspace::Value>,
+{
+    let converted: Vec<T> = items.iter().map(convert).collect::<Option<_>>()?;
+    Some(converted.into())
+}
+
+/// An atom's keys and values. The keys are added to the atom's space, as scripts expect.
 fn entries(vm: &mut Vm, args: Args<'_>) -> Result<Vec<(Value, Value)>> {
     let atom = args.atom(0)?;
     let home = atom.space().filter(|home| !home.is_read_only());
-    let entry = |(key, value)| {
-        Ok((
-            home.as_ref()
-                .map_or(Ok(atomspace::Atom::clone(&key)), |home| home.add(&key))?
-                .into(),
-            released(value)?,
-        ))
-    };
-    vm.context().values(atom)?.map(entry).collect()
+    let mut entries = Vec::new();
+    for (key, value) in vm.context().values(atom)? {
+        let key = match &home {
+            Some(home) => home.add(&key)?,
+            None => key,
+        };
+        entries.push((key.into(), to_scheme(value)?));
+    }
+    Ok(entries)
 }
 
 #[inline]
@@ -145,6 +149,6 @@ fn add(vm: &mut Vm, args: Args<'_>, start: usize, amounts: &[f64]) -> Result<Val
     match vm.context().increment(atom, args.atom(1)?, start, amounts) {
         // A value of another type is left alone.
         Err(atomspace::Error::WrongOperand { .. }) => Ok(args[0].clone()),
-        holder => Ok(holder?.into()),
+        owner => Ok(owner?.into()),
     }
 }

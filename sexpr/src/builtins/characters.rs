@@ -1,117 +1,122 @@
 //! Characters, and sets of them.
 
 use std::cmp::Ordering;
+use std::convert::identity;
 
 use crate::{Args, Error, Foreign, Native, Result, Value};
 
 pub(super) static NATIVES: &[Native] = &[
-    Native::new("char? x", "Whether x is a character.", |_, a| {
-        Ok(matches!(a[0], Value::Char(_)).into())
+    Native::new("char? x", "Whether x is a character.", |_, args| {
+        Ok(matches!(args[0], Value::Char(_)).into())
     }),
-    Native::new("char->integer character", "Its code point.", |_, a| {
-        Ok(u32::from(a.char(0)?).into())
+    Native::new("char->integer character", "Its code point.", |_, args| {
+        Ok(u32::from(args.char(0)?).into())
     }),
     Native::new(
         "integer->char code",
         "The character with a code point.",
-        |_, a| {
-            a.int(0)?
-                .try_into()
-                .ok()
-                .and_then(char::from_u32)
-                .map(Value::Char)
-                .ok_or_else(|| Error::out_of_range(0, &a[0]))
+        |_, args| {
+            let code = u32::try_from(args.int(0)?).ok();
+            match code.and_then(char::from_u32) {
+                Some(character) => Ok(character.into()),
+                None => Err(Error::out_of_range(0, &args[0])),
+            }
         },
     ),
-    Native::new("char-upcase character", "In upper case.", |_, a| {
-        Ok(upcase(a.char(0)?).into())
+    Native::new("char-upcase character", "In upper case.", |_, args| {
+        Ok(upcase(args.char(0)?).into())
     }),
-    Native::new("char-downcase character", "In lower case.", |_, a| {
-        Ok(downcase(a.char(0)?).into())
+    Native::new("char-downcase character", "In lower case.", |_, args| {
+        Ok(downcase(args.char(0)?).into())
     }),
     Native::new(
         "char-alphabetic? character",
         "Whether it is a letter.",
-        |_, a| Ok(a.char(0)?.is_alphabetic().into()),
+        |_, args| Ok(args.char(0)?.is_alphabetic().into()),
     ),
     Native::new(
         "char-numeric? character",
         "Whether it is a digit.",
-        |_, a| Ok(a.char(0)?.is_numeric().into()),
+        |_, args| Ok(args.char(0)?.is_numeric().into()),
     ),
     Native::new(
         "char-whitespace? character",
         "Whether it is a blank.",
-        |_, a| Ok(a.char(0)?.is_whitespace().into()),
+        |_, args| Ok(args.char(0)?.is_whitespace().into()),
     ),
     Native::new(
         "char-upper-case? character",
         "Whether it is a capital.",
-        |_, a| Ok(a.char(0)?.is_uppercase().into()),
+        |_, args| Ok(args.char(0)?.is_uppercase().into()),
     ),
     Native::new(
         "char-lower-case? character",
         "Whether it is a small letter.",
-        |_, a| Ok(a.char(0)?.is_lowercase().into()),
+        |_, args| Ok(args.char(0)?.is_lowercase().into()),
     ),
     Native::new(
         "char=? character ...",
         "Whether all are the same.",
-        |_, a| chain(a, |c| c, Ordering::is_eq),
+        |_, args| compare_all(args, identity, Ordering::is_eq),
     ),
-    Native::new("char<? character ...", "Whether they increase.", |_, a| {
-        chain(a, |c| c, Ordering::is_lt)
-    }),
-    Native::new("char>? character ...", "Whether they decrease.", |_, a| {
-        chain(a, |c| c, Ordering::is_gt)
-    }),
+    Native::new(
+        "char<? character ...",
+        "Whether they increase.",
+        |_, args| compare_all(args, identity, Ordering::is_lt),
+    ),
+    Native::new(
+        "char>? character ...",
+        "Whether they decrease.",
+        |_, args| compare_all(args, identity, Ordering::is_gt),
+    ),
     Native::new(
         "char<=? character ...",
         "Whether they never decrease.",
-        |_, a| chain(a, |c| c, Ordering::is_le),
+        |_, args| compare_all(args, identity, Ordering::is_le),
     ),
     Native::new(
         "char>=? character ...",
         "Whether they never increase.",
-        |_, a| chain(a, |c| c, Ordering::is_ge),
+        |_, args| compare_all(args, identity, Ordering::is_ge),
     ),
     Native::new(
         "char-ci=? character ...",
         "As char=?, ignoring case.",
-        |_, a| chain(a, upcase, Ordering::is_eq),
+        |_, args| compare_all(args, upcase, Ordering::is_eq),
     ),
     Native::new(
         "char-ci<? character ...",
         "As char<?, ignoring case.",
-        |_, a| chain(a, upcase, Ordering::is_lt),
+        |_, args| compare_all(args, upcase, Ordering::is_lt),
     ),
     Native::new(
         "char-ci>? character ...",
         "As char>?, ignoring case.",
-        |_, a| chain(a, upcase, Ordering::is_gt),
+        |_, args| compare_all(args, upcase, Ordering::is_gt),
     ),
-    Native::new("%char-set predicate", "", |_, a| {
-        Ok(Value::foreign(CharSet(a.procedure(0)?.clone())))
+    Native::new("%char-set predicate", "", |_, args| {
+        let predicate = args.procedure(0)?.clone();
+        Ok(Value::foreign(CharSet { predicate }))
     }),
     Native::new(
         "char-set? x",
         "Whether x is a set of characters.",
-        |_, a| Ok(a[0].downcast::<CharSet>().is_some().into()),
+        |_, args| Ok(args[0].downcast::<CharSet>().is_some().into()),
     ),
     Native::new(
         "char-set-contains? set character",
         "Whether the set has the character.",
-        |vm, a| {
-            vm.tail_call(
-                &a.foreign::<CharSet>(0, "a character set")?.0,
-                [a.char(1)?.into()],
-            )
+        |vm, args| {
+            let set: &CharSet = args.foreign(0, "a character set")?;
+            vm.tail_call(&set.predicate, [args.char(1)?.into()])
         },
     ),
 ];
 
 /// A set of characters, as the procedure that tests for them.
-pub(super) struct CharSet(pub Value);
+pub(super) struct CharSet {
+    pub predicate: Value,
+}
 
 impl Foreign for CharSet {
     fn describe(&self) -> String {
@@ -119,7 +124,7 @@ impl Foreign for CharSet {
     }
 }
 
-/// A change of case that would take several characters is not made.
+/// The character in the other case, unless that takes several characters, as for `ß`.
 fn single(original: char, mut changed: impl ExactSizeIterator<Item = char>) -> char {
     if changed.len() == 1 {
         changed.next().unwrap_or(original)
@@ -136,7 +141,17 @@ pub(super) fn downcase(c: char) -> char {
     single(c, c.to_lowercase())
 }
 
-fn chain(args: Args<'_>, fold: fn(char) -> char, holds: fn(Ordering) -> bool) -> Result<Value> {
-    let step = |all, at| Ok(holds(fold(args.char(at - 1)?).cmp(&fold(args.char(at)?))) && all);
-    (1..args.len()).try_fold(true, step).map(Value::Bool)
+/// Whether `holds` is true of the order of each character and the next, after `fold`.
+fn compare_all(
+    args: Args<'_>,
+    fold: fn(char) -> char,
+    holds: fn(Ordering) -> bool,
+) -> Result<Value> {
+    let mut all_hold = true;
+    for position in 1..args.len() {
+        let left = fold(args.char(position - 1)?);
+        let right = fold(args.char(position)?);
+        all_hold &= holds(left.cmp(&right));
+    }
+    Ok(all_hold.into())
 }

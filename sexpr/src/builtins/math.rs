@@ -10,34 +10,25 @@ use crate::number::{self, ratio};
 use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
-    Native::new("floor number", "Rounds down.", |_, a| {
-        round(a, f64::floor, BigRational::floor)
+    Native::new("floor number", "Rounds down.", |_, args| {
+        round(args, f64::floor, BigRational::floor)
     }),
-    Native::new("ceiling number", "Rounds up.", |_, a| {
-        round(a, f64::ceil, BigRational::ceil)
+    Native::new("ceiling number", "Rounds up.", |_, args| {
+        round(args, f64::ceil, BigRational::ceil)
     }),
-    Native::new("truncate number", "Rounds toward zero.", |_, a| {
-        round(a, f64::trunc, BigRational::trunc)
+    Native::new("truncate number", "Rounds toward zero.", |_, args| {
+        round(args, f64::trunc, BigRational::trunc)
     }),
     Native::new(
         "round number",
         "Rounds to the nearest, a half going to the even one.",
-        |_, a| {
-            round(a, f64::round_ties_even, |r| {
-                let away = r.round();
-                if *r.denom() == 2.into() && away.numer().is_odd() {
-                    r.trunc()
-                } else {
-                    away
-                }
-            })
-        },
+        |_, args| round(args, f64::round_ties_even, round_ratio_ties_even),
     ),
-    Native::new("exact->inexact number", "The nearest float.", |_, a| {
-        a.float(0).map(Value::from)
+    Native::new("exact->inexact number", "The nearest float.", |_, args| {
+        args.float(0).map(Value::from)
     }),
-    Native::new("inexact number", "The nearest float.", |_, a| {
-        a.float(0).map(Value::from)
+    Native::new("inexact number", "The nearest float.", |_, args| {
+        args.float(0).map(Value::from)
     }),
     Native::new(
         "inexact->exact number",
@@ -52,12 +43,12 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "numerator number",
         "The top of the reduced fraction.",
-        |_, a| part(a, BigRational::numer),
+        |_, args| part(args, BigRational::numer),
     ),
     Native::new(
         "denominator number",
         "The bottom of the reduced fraction.",
-        |_, a| part(a, BigRational::denom),
+        |_, args| part(args, BigRational::denom),
     ),
     Native::new(
         "expt base power",
@@ -68,9 +59,9 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "exact-integer-sqrt integer",
         "The whole square root, and what is left.",
-        |_, a| {
-            let n = a.expect(0, "an exact integer that is not negative", |it| {
-                number::exact_integer(it).filter(|n| !n.is_negative())
+        |_, args| {
+            let n = args.expect(0, "an exact integer that is not negative", |value| {
+                number::exact_integer(value).filter(|n| !n.is_negative())
             })?;
             let root = n.sqrt();
             Ok(Value::values(&[
@@ -79,74 +70,79 @@ pub(super) static NATIVES: &[Native] = &[
             ]))
         },
     ),
-    Native::new("exp number", "e to this power.", |_, a| real(a, f64::exp)),
-    Native::new("log number", "The natural logarithm.", |_, a| {
-        logarithm(a, f64::ln)
+    Native::new("exp number", "e to this power.", |_, args| {
+        real(args, f64::exp)
     }),
-    Native::new("log10 number", "The logarithm to base 10.", |_, a| {
-        logarithm(a, f64::log10)
+    Native::new("log number", "The natural logarithm.", |_, args| {
+        logarithm(args, f64::ln)
     }),
-    Native::new("sin angle", "The sine.", |_, a| exact_at(a, 0, 0, f64::sin)),
-    Native::new("cos angle", "The cosine.", |_, a| {
-        exact_at(a, 0, 1, f64::cos)
+    Native::new("log10 number", "The logarithm to base 10.", |_, args| {
+        logarithm(args, f64::log10)
     }),
-    Native::new("tan angle", "The tangent.", |_, a| {
-        exact_at(a, 0, 0, f64::tan)
+    Native::new("sin angle", "The sine.", |_, args| {
+        exact_at(args, 0, 0, f64::sin)
     }),
-    Native::new("asin number", "The inverse sine.", |_, a| {
-        exact_at(a, 0, 0, f64::asin)
+    Native::new("cos angle", "The cosine.", |_, args| {
+        exact_at(args, 0, 1, f64::cos)
     }),
-    Native::new("acos number", "The inverse cosine.", |_, a| {
-        exact_at(a, 1, 0, f64::acos)
+    Native::new("tan angle", "The tangent.", |_, args| {
+        exact_at(args, 0, 0, f64::tan)
+    }),
+    Native::new("asin number", "The inverse sine.", |_, args| {
+        exact_at(args, 0, 0, f64::asin)
+    }),
+    Native::new("acos number", "The inverse cosine.", |_, args| {
+        exact_at(args, 1, 0, f64::acos)
     }),
     Native::new(
         "atan y [x]",
         "The inverse tangent, or the angle of the point (x, y).",
-        |_, a| match a.optional(1, Args::float)? {
-            Some(x) => Ok(a.float(0)?.atan2(x).into()),
-            None => exact_at(a, 0, 0, f64::atan),
+        |_, args| match args.optional(1, Args::float)? {
+            Some(x) => Ok(args.float(0)?.atan2(x).into()),
+            None => exact_at(args, 0, 0, f64::atan),
         },
     ),
-    Native::new("sinh number", "The hyperbolic sine.", |_, a| {
-        exact_at(a, 0, 0, f64::sinh)
+    Native::new("sinh number", "The hyperbolic sine.", |_, args| {
+        exact_at(args, 0, 0, f64::sinh)
     }),
-    Native::new("cosh number", "The hyperbolic cosine.", |_, a| {
-        exact_at(a, 0, 1, f64::cosh)
+    Native::new("cosh number", "The hyperbolic cosine.", |_, args| {
+        exact_at(args, 0, 1, f64::cosh)
     }),
-    Native::new("tanh number", "The hyperbolic tangent.", |_, a| {
-        exact_at(a, 0, 0, f64::tanh)
+    Native::new("tanh number", "The hyperbolic tangent.", |_, args| {
+        exact_at(args, 0, 0, f64::tanh)
     }),
-    Native::new("asinh number", "The inverse hyperbolic sine.", |_, a| {
-        exact_at(a, 0, 0, f64::asinh)
+    Native::new("asinh number", "The inverse hyperbolic sine.", |_, args| {
+        exact_at(args, 0, 0, f64::asinh)
     }),
-    Native::new("acosh number", "The inverse hyperbolic cosine.", |_, a| {
-        exact_at(a, 1, 0, f64::acosh)
-    }),
-    Native::new("atanh number", "The inverse hyperbolic tangent.", |_, a| {
-        exact_at(a, 0, 0, f64::atanh)
-    }),
+    Native::new(
+        "acosh number",
+        "The inverse hyperbolic cosine.",
+        |_, args| exact_at(args, 1, 0, f64::acosh),
+    ),
+    Native::new(
+        "atanh number",
+        "The inverse hyperbolic tangent.",
+        |_, args| exact_at(args, 0, 0, f64::atanh),
+    ),
     Native::new("%random limit state", "", random),
     Native::new(
         "seed->random-state seed",
         "A source of random numbers that the seed determines.",
-        |_, a| {
-            let seed = a[0].to_string().bytes().fold(0_u64, |seed, byte| {
-                seed.wrapping_mul(257).wrapping_add(byte.into())
-            });
-            Ok(Value::foreign(RandomState(
-                fastrand::Rng::with_seed(seed).into(),
-            )))
+        |_, args| {
+            let mut seed = 0_u64;
+            for byte in args[0].to_string().bytes() {
+                seed = seed.wrapping_mul(257).wrapping_add(byte.into());
+            }
+            Ok(RandomState::wrap(fastrand::Rng::with_seed(seed)))
         },
     ),
     Native::new(
         "random-state-from-platform",
         "A source of random numbers that differs on each run.",
-        |_, _| Ok(Value::foreign(RandomState(fastrand::Rng::new().into()))),
+        |_, _| Ok(RandomState::wrap(fastrand::Rng::new())),
     ),
-    Native::new("%copy-random-state state", "", |_, a| {
-        Ok(Value::foreign(RandomState(
-            random_state(a, 0)?.lock().clone().into(),
-        )))
+    Native::new("%copy-random-state state", "", |_, args| {
+        Ok(RandomState::wrap(random_state(args, 0)?.lock().clone()))
     }),
 ];
 
@@ -162,6 +158,16 @@ fn round(
     }
 }
 
+fn round_ratio_ties_even(ratio: &BigRational) -> BigRational {
+    let away_from_zero = ratio.round();
+    let is_tie = *ratio.denom() == 2.into();
+    if is_tie && away_from_zero.numer().is_odd() {
+        ratio.trunc()
+    } else {
+        away_from_zero
+    }
+}
+
 fn to_exact(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     args.float(0)?;
     match &args[0] {
@@ -173,6 +179,7 @@ fn to_exact(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     }
 }
 
+/// The numerator or the denominator, which is inexact if the number is.
 fn part(args: Args<'_>, choose: fn(&BigRational) -> &BigInt) -> Result<Value> {
     let part = Value::from(choose(&args.expect(0, "a finite number", ratio)?).clone());
     Ok(if matches!(args[0], Value::Float(_)) {
@@ -187,6 +194,7 @@ fn not_real(argument: &Value) -> Error {
         .with_help("the result would be a complex number, and there are none")
 }
 
+/// Applies a function on doubles. An argument whose result would be complex is an error.
 fn real(args: Args<'_>, function: fn(f64) -> f64) -> Result<Value> {
     match args.float(0)? {
         x if x.is_finite() && function(x).is_nan() => Err(not_real(&args[0])),
@@ -209,13 +217,11 @@ fn logarithm(args: Args<'_>, function: fn(f64) -> f64) -> Result<Value> {
             "numerical-overflow",
             "Numerical overflow: the logarithm of exact zero",
         )),
+        // The integer may be too large for a double, and log(m * 2^k) = log(m) + k * log(2).
         Value::Big(n) if n.is_positive() && n.bits() > 1000 => {
             let shift = n.bits() - 64;
-            Ok(
-                (function(Value::from(&**n >> shift).to_f64().unwrap_or(f64::NAN))
-                    + shift as f64 * function(2.0))
-                .into(),
-            )
+            let leading = Value::from(&**n >> shift).to_f64().unwrap_or(f64::NAN);
+            Ok((function(leading) + shift as f64 * function(2.0)).into())
         }
         _ => real(args, function),
     }
@@ -223,7 +229,7 @@ fn logarithm(args: Args<'_>, function: fn(f64) -> f64) -> Result<Value> {
 
 fn sqrt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     if !matches!(args[0], Value::Float(_))
-        && let Some(square) = ratio(&args[0]).filter(|it| !it.is_negative())
+        && let Some(square) = ratio(&args[0]).filter(|square| !square.is_negative())
     {
         let root = BigRational::new(square.numer().sqrt(), square.denom().sqrt());
         if &root * &root == square {
@@ -236,7 +242,8 @@ fn sqrt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
 }
 
 fn expt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let (base, power) = (args.float(0)?, args.float(1)?);
+    let base = args.float(0)?;
+    let power = args.float(1)?;
     Ok(match (&args[0], &args[1]) {
         (_, Value::Int(0)) | (Value::Int(1), Value::Int(_) | Value::Big(_)) => 1.into(),
         (Value::Int(0), Value::Int(_) | Value::Big(_)) => {
@@ -270,7 +277,17 @@ fn expt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     })
 }
 
-struct RandomState(Mutex<fastrand::Rng>);
+struct RandomState {
+    generator: Mutex<fastrand::Rng>,
+}
+
+impl RandomState {
+    fn wrap(generator: fastrand::Rng) -> Value {
+        Value::foreign(RandomState {
+            generator: Mutex::new(generator),
+        })
+    }
+}
 
 impl Foreign for RandomState {
     fn describe(&self) -> String {
@@ -278,9 +295,9 @@ impl Foreign for RandomState {
     }
 }
 
-fn random_state(args: Args<'_>, at: usize) -> Result<&Mutex<fastrand::Rng>> {
-    args.foreign::<RandomState>(at, "a random state")
-        .map(|it| &it.0)
+fn random_state(args: Args<'_>, position: usize) -> Result<&Mutex<fastrand::Rng>> {
+    let state: &RandomState = args.foreign(position, "a random state")?;
+    Ok(&state.generator)
 }
 
 fn random(_: &mut Vm, args: Args<'_>) -> Result<Value> {

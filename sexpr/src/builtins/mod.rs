@@ -1,4 +1,8 @@
-//! The built-in modules: tables of native procedures here, and Scheme under `library/`.
+//! Guile's built-in modules: tables of native procedures here, and Scheme under `library/`.
+//!
+//! To add a procedure, add a row to the table of the file for its subject. The row's signature and
+//! help text are what the REPL and the manual show. A name that starts with `%` is a private helper
+//! of the Scheme libraries.
 
 mod arithmetic;
 mod characters;
@@ -6,6 +10,7 @@ mod containers;
 mod control;
 mod exceptions;
 mod format;
+mod higher_order;
 mod lists;
 mod math;
 mod modules;
@@ -16,7 +21,6 @@ mod strings;
 mod system;
 mod threads;
 mod time;
-mod walks;
 
 pub(crate) use threads::await_interrupted_threads;
 
@@ -53,7 +57,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
             system::NATIVES,
             threads::NATIVES,
             time::NATIVES,
-            walks::NATIVES,
+            higher_order::NATIVES,
         ])
         .scheme(scheme!(
             "core/syntax",
@@ -88,7 +92,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
         .scheme(scheme!("opencog/test-runner"))
         .including(&["srfi srfi-64"]),
     Library::new("srfi srfi-1")
-        .natives(&[walks::SRFI_1])
+        .natives(&[higher_order::SRFI_1])
         .scheme(scheme!("srfi/lists")),
     Library::new("srfi srfi-2").scheme(scheme!("srfi/and-let")),
     Library::new("srfi srfi-8").scheme(scheme!("srfi/receive")),
@@ -100,7 +104,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
     Library::new("srfi srfi-43").scheme(scheme!("srfi/vectors")),
     Library::new("srfi srfi-64").scheme(scheme!("srfi/tests")),
     Library::new("srfi srfi-69").scheme(scheme!("srfi/tables")),
-    // What these offer is in the core.
+    // These modules exist so that scripts can import them. Their names are in the core.
     Library::new("ice-9 copy-tree"),
     Library::new("ice-9 curried-definitions"),
     Library::new("ice-9 eval-string"),

@@ -2,77 +2,70 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::vm::{Import, ModuleId};
-use crate::{Args, Error, Native, Result, Source, Symbol, Value, Vm};
+use crate::vm::{Import, ModuleId, Renaming};
+use crate::{Args, Error, Native, Result, Source, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "eval form [module]",
         "Evaluates a form at the top level of a module.",
-        |vm, a| vm.in_module(module_at(vm, a, 1)?, |vm| vm.eval(&a[0])),
+        |vm, args| vm.in_module(module_at(vm, args, 1)?, |vm| vm.eval(&args[0])),
     ),
     Native::new(
         "primitive-eval form",
         "Evaluates a form at the top level.",
-        |vm, a| vm.eval(&a[0]),
+        |vm, args| vm.eval(&args[0]),
     ),
     Native::new(
         "eval-string text [module]",
         "Runs each form of the text, and gives the last value.",
-        |vm, a| {
-            let source = Source::new("<string>", a.string(0)?);
-            vm.in_module(module_at(vm, a, 1)?, |vm| vm.eval_source(source))
+        |vm, args| {
+            let source = Source::new("<string>", args.string(0)?);
+            vm.in_module(module_at(vm, args, 1)?, |vm| vm.eval_source(source))
         },
     ),
     Native::new(
         "defined? name [module]",
         "Whether the symbol has a top-level meaning.",
-        |vm, a| {
-            let module = module_at(vm, a, 1)?;
-            Ok(vm
-                .runtime
-                .namespace()
-                .resolve(module, a.symbol(0)?)
-                .is_some()
-                .into())
+        |vm, args| {
+            let module = module_at(vm, args, 1)?;
+            let variable = vm.runtime.namespace().resolve(module, args.symbol(0)?);
+            Ok(variable.is_some().into())
         },
     ),
     Native::new(
         "primitive-load file",
         "Runs a file. A relative path starts from the working directory.",
-        |vm, a| vm.load(Path::new(&*a.string(0)?)),
+        |vm, args| vm.load(Path::new(&*args.string(0)?)),
     ),
-    Native::new("%load-beside origin file", "", |vm, a| {
-        let file = Args(&a[1..]).string(0)?;
-        let folder = a
-            .string(0)
-            .ok()
-            .and_then(|origin| Path::new(&*origin).parent().map(PathBuf::from));
-        vm.load(&folder.unwrap_or_default().join(&*file))
-            .map_err(|error| error.within("load"))
+    Native::new("%load-beside origin file", "", |vm, args| {
+        // Errors must blame the first argument of `load`.
+        let file = Args(&args[1..]).string(0)?;
+        let mut path = match args.string(0) {
+            Ok(origin) => PathBuf::from(&*origin),
+            Err(_) => PathBuf::new(),
+        };
+        path.pop();
+        path.push(&*file);
+        vm.load(&path).map_err(|error| error.within("load"))
     }),
     Native::new(
         "load-from-path name",
         "Runs a file that lies in a folder of %load-path.",
-        |vm, a| {
-            let missing = || {
-                Error::fault(
-                    "misc-error",
-                    "Unable to find file ~S in load path".into(),
-                    &a[..1],
-                    false.into(),
-                )
-            };
-            let path = vm.search_load_path(&a.string(0)?)?.ok_or_else(missing)?;
-            vm.load(&path)
+        |vm, args| match vm.search_load_path(&args.string(0)?)? {
+            Some(path) => vm.load(&path),
+            None => {
+                let template = "Unable to find file ~S in load path";
+                Err(Error::formatted("misc-error", template, &args[..1]))
+            }
         },
     ),
     Native::new(
         "%search-load-path name",
         "The path that load-from-path would run, or #f.",
-        |vm, a| {
+        |vm, args| {
             Ok(vm
-                .search_load_path(&a.string(0)?)?
+                .search_load_path(&args.string(0)?)?
                 .map(|path| path.to_string_lossy().into_owned())
                 .into())
         },
@@ -90,8 +83,8 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "set-current-module module",
         "Makes a module the current one, and returns the one that was.",
-        |vm, a| {
-            let module = module_at(vm, a, 0)?;
+        |vm, args| {
+            let module = module_at(vm, args, 0)?;
             let old = std::mem::replace(&mut vm.module, module);
             Ok(vm.module_value(old))
         },
@@ -99,60 +92,61 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "resolve-module name",
         "The module with a name such as (srfi srfi-1).",
-        |vm, a| {
-            vm.require_module(&a[0])
+        |vm, args| {
+            vm.require_module(&args[0])
                 .map(|module| vm.module_value(module))
         },
     ),
-    Native::new("module? x", "Whether x is a module.", |_, a| {
-        Ok(a[0].downcast::<ModuleId>().is_some().into())
+    Native::new("module? x", "Whether x is a module.", |_, args| {
+        Ok(args[0].downcast::<ModuleId>().is_some().into())
     }),
     Native::new(
         "module-name module",
         "Its name, as a list of symbols.",
-        |vm, a| {
-            let module = module_at(vm, a, 0)?;
+        |vm, args| {
+            let module = module_at(vm, args, 0)?;
+            let namespace = vm.runtime.namespace();
             Ok(Value::list(
-                vm.runtime
-                    .namespace()
-                    .name(module)
-                    .split(' ')
-                    .map(Value::symbol),
+                namespace.name(module).split(' ').map(Value::symbol),
             ))
         },
     ),
     Native::new(
         "module-ref module name",
         "The value of a name in a module.",
-        |vm, a| vm.lookup_in(module_at(vm, a, 0)?, a.symbol(1)?),
+        |vm, args| vm.lookup_in(module_at(vm, args, 0)?, args.symbol(1)?),
     ),
     Native::new(
         "module-define! module name value",
         "Binds a name in a module.",
-        |vm, a| {
+        |vm, args| {
             vm.runtime
-                .define(module_at(vm, a, 0)?, a.symbol(1)?, a[2].clone());
+                .define(module_at(vm, args, 0)?, args.symbol(1)?, args[2].clone());
             Ok(Value::Unspecified)
         },
     ),
     Native::new("%visible-names", "", |vm, _| {
         Ok(Value::list(vm.runtime.namespace().visible_names(vm.module)))
     }),
-    Native::new("%use-modules specifications", "", |vm, a| {
-        a[0].iter()
-            .try_for_each(|it| use_module(vm, &it))
-            .map(Value::from)
+    Native::new("%use-modules specifications", "", |vm, args| {
+        for specification in args[0].iter() {
+            use_module(vm, &specification)?;
+        }
+        Ok(Value::Unspecified)
     }),
-    Native::new("%export names", "", |vm, a| {
-        export(vm, &a[0]).map(Value::from)
+    Native::new("%export names", "", |vm, args| {
+        export(vm, &args[0]).map(Value::from)
     }),
     Native::new("%define-module name options", "", define_module),
 ];
 
-fn module_at(vm: &Vm, args: Args<'_>, at: usize) -> Result<ModuleId> {
-    Ok(args
-        .optional(at, |args, at| args.foreign(at, "a module").copied())?
-        .unwrap_or(vm.module))
+/// An optional module, which by default is the current one.
+fn module_at(vm: &Vm, args: Args<'_>, position: usize) -> Result<ModuleId> {
+    if position < args.len() {
+        args.foreign(position, "a module").copied()
+    } else {
+        Ok(vm.module)
+    }
 }
 
 fn malformed(what: &str, form: &Value) -> Error {
@@ -172,25 +166,39 @@ fn option_name(option: &Value) -> &'static str {
 }
 
 /// Reads a list whose items are `name` or `(old . new)`.
-fn renamings(list: &Value) -> Result<Vec<(Symbol, Symbol)>> {
-    let read = |item: Value| match item.split().unwrap_or_else(|| (item.clone(), item.clone())) {
-        (Value::Symbol(old), Value::Symbol(new)) => Ok((old, new)),
-        _ => Err(malformed("a name or (name . new-name)", &item)),
-    };
-    list.list_items()
-        .ok_or_else(|| malformed("a list of names", list))?
-        .into_iter()
-        .map(read)
-        .collect()
+fn renamings(list: &Value) -> Result<Vec<Renaming>> {
+    let items = list
+        .list_items()
+        .ok_or_else(|| malformed("a list of names", list))?;
+    items.iter().map(renaming).collect()
+}
+
+fn renaming(item: &Value) -> Result<Renaming> {
+    match (item, item.split()) {
+        (&Value::Symbol(name), _) => Ok(Renaming {
+            from: name,
+            to: name,
+        }),
+        (_, Some((Value::Symbol(from), Value::Symbol(to)))) => Ok(Renaming { from, to }),
+        _ => Err(malformed("a name or (name . new-name)", item)),
+    }
+}
+
+/// The value that follows `option`.
+fn option_value(options: &mut impl Iterator<Item = Value>, option: &Value) -> Result<Value> {
+    options
+        .next()
+        .ok_or_else(|| malformed("an option with a value", option))
 }
 
 fn export(vm: &mut Vm, names: &Value) -> Result<()> {
-    for (inner, public) in renamings(names)? {
-        vm.runtime.namespace().export(vm.module, inner, public);
+    for Renaming { from, to } in renamings(names)? {
+        vm.runtime.namespace().export(vm.module, from, to);
     }
     Ok(())
 }
 
+/// Imports a module, given its name or `(name option value ...)`.
 fn use_module(vm: &mut Vm, specification: &Value) -> Result<()> {
     let (name, options) = match specification.split() {
         Some((name @ Value::Pair(_), options)) => (name, options),
@@ -199,35 +207,34 @@ fn use_module(vm: &mut Vm, specification: &Value) -> Result<()> {
     let mut import = Import::all(vm.require_module(&name)?);
     let mut options = options.iter();
     while let Some(option) = options.next() {
-        let value = options
-            .next()
-            .ok_or_else(|| malformed("an option with a value", &option))?;
+        let value = option_value(&mut options, &option)?;
         match option_name(&option) {
             "prefix" => import.prefix = value.to_string(),
-            "hide" => import.hidden = renamings(&value)?.into_iter().map(|it| it.0).collect(),
+            "hide" => {
+                import.hidden = renamings(&value)?
+                    .into_iter()
+                    .map(|hidden| hidden.from)
+                    .collect()
+            }
             "select" => {
                 let chosen = renamings(&value)?;
                 let mut namespace = vm.runtime.namespace();
-                if let Some((missing, _)) = chosen
-                    .iter()
-                    .find(|it| namespace.exported_as(import.module, it.0).is_none())
-                {
-                    return Err(Error::new(
-                        "unbound-variable",
-                        format!("the module {name} does not export `{missing}`"),
-                    ));
+                for Renaming { from, .. } in &chosen {
+                    if namespace.exported_as(import.module, *from).is_none() {
+                        let message = format!("the module {name} does not export `{from}`");
+                        return Err(Error::new("unbound-variable", message));
+                    }
                 }
-                import.only = Some(chosen.into_iter().map(|(old, new)| (new, old)).collect());
+                import.only = Some(chosen);
             }
             "renamer" => {
-                let is_prefixing = value
-                    .iter()
-                    .next()
-                    .is_some_and(|it| it == Value::symbol("symbol-prefix-proc"));
-                let prefix = value.iter().nth(1).filter(|_| is_prefixing);
-                import.prefix = vm
-                    .eval(&prefix.ok_or_else(|| malformed("(symbol-prefix-proc prefix)", &value))?)?
-                    .to_string();
+                let mut call = value.iter();
+                match (call.next(), call.next()) {
+                    (Some(head), Some(prefix)) if head == Value::symbol("symbol-prefix-proc") => {
+                        import.prefix = vm.eval(&prefix)?.to_string();
+                    }
+                    _ => return Err(malformed("(symbol-prefix-proc prefix)", &value)),
+                }
             }
             "version" => {}
             _ => {
@@ -250,14 +257,14 @@ fn define_module(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         .find_or_make(&Vm::module_name(&args[0])?);
     let mut options = args[1].iter();
     while let Some(option) = options.next() {
-        let mut value = || {
-            options
-                .next()
-                .ok_or_else(|| malformed("an option with a value", &option))
-        };
+        let mut value = || option_value(&mut options, &option);
         match option_name(&option) {
             "use-module" | "use-syntax" => use_module(vm, &value()?)?,
-            "autoload" => use_module(vm, &value()?).and_then(|()| value().map(drop))?,
+            "autoload" => {
+                // The module is loaded at once, so the list of names is not needed.
+                use_module(vm, &value()?)?;
+                value()?;
+            }
             "export"
             | "export-syntax"
             | "re-export"

@@ -1,8 +1,12 @@
-//! Regular expressions, in POSIX's extended syntax. Matching takes linear time.
+//! Regular expressions in POSIX's extended syntax, on `regex-lite`. Matching takes linear time.
 
 use regex_lite::{Captures, Regex, RegexBuilder};
 
 use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
+
+/// The values of `regexp/icase` and `regexp/newline`.
+const IGNORE_CASE: i64 = 2;
+const NEWLINE: i64 = 4;
 
 pub(super) static NATIVES: &[Native] = &[
     Native::new(
@@ -10,67 +14,84 @@ pub(super) static NATIVES: &[Native] = &[
         "Compiles a pattern. The flags are regexp/icase and regexp/newline.",
         compile,
     ),
-    Native::new("regexp? x", "Whether x is a compiled pattern.", |_, a| {
-        Ok(a[0].downcast::<Pattern>().is_some().into())
-    }),
+    Native::new(
+        "regexp? x",
+        "Whether x is a compiled pattern.",
+        |_, args| Ok(args[0].downcast::<Pattern>().is_some().into()),
+    ),
     Native::new(
         "regexp-exec regexp text [start]",
         "The first match, or #f.",
-        |_, a| {
-            let text = super::strings::part(a, 1, 2)?;
-            let start = a.optional(2, Args::index)?.unwrap_or(0);
-            Ok(pattern(a)?
-                .captures(&text)
-                .map(|found| to_vector(&a[1], &text, &found, (0, start)))
-                .into())
+        |_, args| {
+            let text = super::strings::part(args, 1, 2)?;
+            let start = args.optional(2, Args::index)?.unwrap_or(0);
+            let Some(found) = pattern(args)?.captures(&text) else {
+                return Ok(false.into());
+            };
+            let known = Position {
+                offset: 0,
+                index: start,
+            };
+            Ok(to_vector(&args[1], &text, &found, known))
         },
     ),
-    Native::new("%regexp-matches regexp text", "", |_, a| {
-        let (text, mut known) = (a.string(1)?, (0, 0));
-        let all = pattern(a)?.captures_iter(&text).map(|found| {
-            let start = found.get(0).map_or(known.0, |it| it.start());
-            known = (start, known.1 + text[known.0..start].chars().count());
-            to_vector(&a[1], &text, &found, known)
-        });
-        Ok(Value::list(all.collect::<Vec<_>>()))
+    Native::new("%regexp-matches regexp text", "", |_, args| {
+        let text = args.string(1)?;
+        let mut known = Position {
+            offset: 0,
+            index: 0,
+        };
+        let mut matches = Vec::new();
+        for found in pattern(args)?.captures_iter(&text) {
+            if let Some(whole) = found.get(0) {
+                known = known.advanced_to(whole.start(), &text);
+            }
+            matches.push(to_vector(&args[1], &text, &found, known));
+        }
+        Ok(Value::list(matches))
     }),
 ];
 
-struct Pattern(Regex);
+struct Pattern {
+    regex: Regex,
+}
 
 impl Foreign for Pattern {
     fn describe(&self) -> String {
-        format!("#<regexp {}>", self.0)
+        format!("#<regexp {}>", self.regex)
     }
 }
 
 fn pattern(args: Args<'_>) -> Result<&Regex> {
-    args.foreign(0, "a regular expression")
-        .map(|it: &Pattern| &it.0)
+    let pattern: &Pattern = args.foreign(0, "a regular expression")?;
+    Ok(&pattern.regex)
 }
 
 fn compile(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let flags = (1..args.len()).try_fold(0, |flags, at| args.int(at).map(|flag| flags | flag))?;
-    let (ignores_case, by_line) = (flags & 2 != 0, flags & 4 != 0);
-    let mut builder = RegexBuilder::new(&escape_brackets(&args.string(0)?));
-    let built = builder
-        .case_insensitive(ignores_case)
-        .multi_line(by_line)
-        .dot_matches_new_line(!by_line)
+    let mut flags = 0;
+    for position in 1..args.len() {
+        flags |= args.int(position)?;
+    }
+
+    let built = RegexBuilder::new(&escape_brackets(&args.string(0)?))
+        .case_insensitive(flags & IGNORE_CASE != 0)
+        .multi_line(flags & NEWLINE != 0)
+        .dot_matches_new_line(flags & NEWLINE == 0)
         .build();
-    built
-        .map(|regex| Value::foreign(Pattern(regex)))
-        .map_err(|error| {
-            Error::new(
-                "regular-expression-syntax",
-                format!("{error} in {}", args[0].brief()),
-            )
-        })
+    match built {
+        Ok(regex) => Ok(Value::foreign(Pattern { regex })),
+        Err(error) => Err(Error::new(
+            "regular-expression-syntax",
+            format!("{error} in {}", args[0].brief()),
+        )),
+    }
 }
 
-/// In POSIX brackets, a backslash and a bracket that opens no class stand for themselves.
+/// Translates POSIX bracket expressions to the syntax of `regex-lite`. In POSIX, a backslash and a
+/// bracket that opens no class stand for themselves there.
 fn escape_brackets(pattern: &str) -> String {
-    let (mut out, mut rest) = (String::new(), pattern);
+    let mut out = String::new();
+    let mut rest = pattern;
     // Inside brackets: how long `out` was when their members began.
     let mut opened = None;
     while let Some(c) = rest.chars().next() {
@@ -94,19 +115,35 @@ fn escape_brackets(pattern: &str) -> String {
     out
 }
 
-/// `known` is a byte offset at or before the match, and its index in characters.
-fn to_vector(subject: &Value, text: &str, found: &Captures<'_>, known: (usize, usize)) -> Value {
-    let index = |offset| Value::from(known.1 + text[known.0..offset].chars().count());
-    let bounds = |group: Option<regex_lite::Match<'_>>| {
-        group.map_or_else(
-            || Value::cons((-1).into(), (-1).into()),
-            |it| Value::cons(index(it.start()), index(it.end())),
-        )
-    };
-    Value::vector(
-        [subject.clone()]
-            .into_iter()
-            .chain(found.iter().map(bounds))
-            .collect(),
-    )
+/// A place in a string, in both units.
+#[derive(Clone, Copy)]
+struct Position {
+    /// In bytes of the searched text.
+    offset: usize,
+    /// In characters of the whole string.
+    index: usize,
+}
+
+impl Position {
+    fn advanced_to(self, offset: usize, text: &str) -> Position {
+        let index = self.index + text[self.offset..offset].chars().count();
+        Position { offset, index }
+    }
+}
+
+/// A match as Guile has it: the string, then `(start . end)` for each group. `known` lies at or
+/// before the match.
+fn to_vector(subject: &Value, text: &str, found: &Captures<'_>, known: Position) -> Value {
+    let mut items = vec![subject.clone()];
+    for group in found.iter() {
+        items.push(match group {
+            Some(group) => {
+                let start = known.advanced_to(group.start(), text);
+                let end = start.advanced_to(group.end(), text);
+                Value::cons(start.index.into(), end.index.into())
+            }
+            None => Value::cons((-1).into(), (-1).into()),
+        });
+    }
+    Value::vector(items)
 }

@@ -8,63 +8,54 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "string-prefix? prefix string",
         "Whether the string starts so.",
-        |_, a| Ok(a.string(1)?.starts_with(&*a.string(0)?).into()),
+        |_, args| Ok(args.string(1)?.starts_with(&*args.string(0)?).into()),
     ),
     Native::new(
         "string-suffix? suffix string",
         "Whether the string ends so.",
-        |_, a| Ok(a.string(1)?.ends_with(&*a.string(0)?).into()),
+        |_, args| Ok(args.string(1)?.ends_with(&*args.string(0)?).into()),
     ),
     Native::new(
         "string-contains string part [start] [end]",
         "The index at which the part first stands, or #f.",
-        |_, a| {
-            let text = part(a, 0, 2)?;
-            index_of(a, &text, text.find(&*a.string(1)?))
+        |_, args| {
+            let text = part(args, 0, 2)?;
+            index_of(args, &text, text.find(&*args.string(1)?))
         },
     ),
     Native::new(
         "string-index string pattern [start] [end]",
         "The index of the first match, or #f.",
-        |vm, a| {
-            let text = part(a, 0, 2)?;
-            index_of(
-                a,
-                &text,
-                Pattern::at(a, 1)?.find(vm, text.char_indices(), true)?,
-            )
+        |vm, args| {
+            let text = part(args, 0, 2)?;
+            let offset = Pattern::at(args, 1)?.find(vm, text.char_indices(), true)?;
+            index_of(args, &text, offset)
         },
     ),
     Native::new(
         "string-rindex string pattern [start] [end]",
         "The index of the last match, or #f.",
-        |vm, a| {
-            let text = part(a, 0, 2)?;
-            index_of(
-                a,
-                &text,
-                Pattern::at(a, 1)?.find(vm, text.char_indices().rev(), true)?,
-            )
+        |vm, args| {
+            let text = part(args, 0, 2)?;
+            let offset = Pattern::at(args, 1)?.find(vm, text.char_indices().rev(), true)?;
+            index_of(args, &text, offset)
         },
     ),
     Native::new(
         "string-skip string pattern [start] [end]",
         "The index of the first character that does not match, or #f.",
-        |vm, a| {
-            let text = part(a, 0, 2)?;
-            index_of(
-                a,
-                &text,
-                Pattern::at(a, 1)?.find(vm, text.char_indices(), false)?,
-            )
+        |vm, args| {
+            let text = part(args, 0, 2)?;
+            let offset = Pattern::at(args, 1)?.find(vm, text.char_indices(), false)?;
+            index_of(args, &text, offset)
         },
     ),
     Native::new(
         "string-count string pattern [start] [end]",
         "The number of matches.",
-        |vm, a| {
-            Ok(Pattern::at(a, 1)?
-                .keep(vm, &part(a, 0, 2)?, true)?
+        |vm, args| {
+            Ok(Pattern::at(args, 1)?
+                .keep(vm, &part(args, 0, 2)?, true)?
                 .chars()
                 .count()
                 .into())
@@ -73,42 +64,42 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "string-filter pattern string [start] [end]",
         "The characters that match.",
-        |vm, a| {
-            Pattern::at(a, 0)?
-                .keep(vm, &part(a, 1, 2)?, true)
+        |vm, args| {
+            Pattern::at(args, 0)?
+                .keep(vm, &part(args, 1, 2)?, true)
                 .map(Value::from)
         },
     ),
     Native::new(
         "string-delete pattern string [start] [end]",
         "The characters that do not match.",
-        |vm, a| {
-            Pattern::at(a, 0)?
-                .keep(vm, &part(a, 1, 2)?, false)
+        |vm, args| {
+            Pattern::at(args, 0)?
+                .keep(vm, &part(args, 1, 2)?, false)
                 .map(Value::from)
         },
     ),
     Native::new(
         "string-trim string [pattern]",
         "Drops blanks, or matches, on the left.",
-        |vm, a| trim(vm, a, true, false),
+        |vm, args| trim(vm, args, true, false),
     ),
     Native::new(
         "string-trim-right string [pattern]",
         "Drops blanks, or matches, on the right.",
-        |vm, a| trim(vm, a, false, true),
+        |vm, args| trim(vm, args, false, true),
     ),
     Native::new(
         "string-trim-both string [pattern]",
         "Drops blanks, or matches, on both sides.",
-        |vm, a| trim(vm, a, true, true),
+        |vm, args| trim(vm, args, true, true),
     ),
     Native::new(
         "string-split string pattern",
         "The pieces between matches, empty ones included.",
-        |vm, a| {
-            let text = a.string(0)?;
-            match Pattern::at(a, 1)? {
+        |vm, args| {
+            let text = args.string(0)?;
+            match Pattern::at(args, 1)? {
                 Pattern::Char(c) => Ok(Value::list(text.split(c))),
                 pattern => pattern.split(vm, &text, true).map(Value::list),
             }
@@ -117,9 +108,9 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "string-tokenize string [pattern]",
         "The runs of matches, or of characters that are not blank.",
-        |vm, a| {
-            let text = a.string(0)?;
-            let pieces = Pattern::at(a, 1)?.split(vm, &text, a.len() == 1)?;
+        |vm, args| {
+            let text = args.string(0)?;
+            let pieces = Pattern::at(args, 1)?.split(vm, &text, args.len() == 1)?;
             Ok(Value::list(
                 pieces.into_iter().filter(|piece| !piece.is_empty()),
             ))
@@ -128,10 +119,16 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "string-replace-substring string part replacement",
         "Replaces every occurrence of the part.",
-        |_, a| Ok(a.string(0)?.replace(&*a.string(1)?, &a.string(2)?).into()),
+        |_, args| {
+            Ok(args
+                .string(0)?
+                .replace(&*args.string(1)?, &args.string(2)?)
+                .into())
+        },
     ),
 ];
 
+/// A test of one character.
 enum Pattern<'a> {
     Blank,
     Char(char),
@@ -139,14 +136,14 @@ enum Pattern<'a> {
 }
 
 impl<'a> Pattern<'a> {
-    fn at(args: Args<'a>, at: usize) -> Result<Self> {
-        match args.0.get(at) {
+    fn at(args: Args<'a>, position: usize) -> Result<Self> {
+        match args.as_slice().get(position) {
             None => Ok(Pattern::Blank),
             Some(Value::Char(c)) => Ok(Pattern::Char(*c)),
             Some(predicate) if predicate.is_procedure() => Ok(Pattern::Predicate(predicate)),
             _ => args
-                .foreign(at, "a character, a set or a predicate")
-                .map(|set: &CharSet| Pattern::Predicate(&set.0)),
+                .foreign(position, "a character, a set or a predicate")
+                .map(|set: &CharSet| Pattern::Predicate(&set.predicate)),
         }
     }
 
@@ -158,7 +155,7 @@ impl<'a> Pattern<'a> {
         }
     }
 
-    /// The offset of the first character whose matching equals `wanted`.
+    /// The offset of the first character that matches if `wanted` is true, or else that does not.
     fn find(
         &self,
         vm: &mut Vm,
@@ -173,19 +170,21 @@ impl<'a> Pattern<'a> {
         Ok(None)
     }
 
+    /// The characters that match if `wanted` is true, or else those that do not.
     fn keep(&self, vm: &mut Vm, text: &str, wanted: bool) -> Result<String> {
-        text.chars()
-            .filter_map(|c| {
-                self.matches(vm, c)
-                    .map(|it| (it == wanted).then_some(c))
-                    .transpose()
-            })
-            .collect()
+        let mut selected = String::new();
+        for c in text.chars() {
+            if self.matches(vm, c)? == wanted {
+                selected.push(c);
+            }
+        }
+        Ok(selected)
     }
 
-    /// Cuts at each character whose matching equals `wanted`.
+    /// Splits at each character that matches if `wanted` is true, or else at each that does not.
     fn split<'t>(&self, vm: &mut Vm, text: &'t str, wanted: bool) -> Result<Vec<&'t str>> {
-        let (mut pieces, mut start) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut start = 0;
         for (offset, c) in text.char_indices() {
             if self.matches(vm, c)? == wanted {
                 pieces.push(&text[start..offset]);
@@ -206,19 +205,19 @@ fn index_of(args: Args<'_>, text: &str, offset: Option<usize>) -> Result<Value> 
 }
 
 fn trim(vm: &mut Vm, args: Args<'_>, left: bool, right: bool) -> Result<Value> {
-    let (text, pattern) = (args.string(0)?, Pattern::at(args, 1)?);
-    let mut kept = &*text;
+    let text = args.string(0)?;
+    let pattern = Pattern::at(args, 1)?;
+    let mut rest = &*text;
     if left {
-        kept = &kept[pattern
-            .find(vm, kept.char_indices(), false)?
-            .unwrap_or(kept.len())..];
+        let start = pattern.find(vm, rest.char_indices(), false)?;
+        rest = &rest[start.unwrap_or(rest.len())..];
     }
     if right {
-        let ends = kept
+        let ends = rest
             .char_indices()
             .rev()
             .map(|(offset, c)| (offset + c.len_utf8(), c));
-        kept = &kept[..pattern.find(vm, ends, false)?.unwrap_or(0)];
+        rest = &rest[..pattern.find(vm, ends, false)?.unwrap_or(0)];
     }
-    Ok(kept.into())
+    Ok(rest.into())
 }

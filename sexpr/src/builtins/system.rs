@@ -17,23 +17,18 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "getenv name",
         "The value of an environment variable, or #f.",
-        |vm, a| {
-            let name = a.string(0)?;
-            let changed = vm.state::<Environment>().0.lock().get(&*name).cloned();
-            Ok(changed
-                .unwrap_or_else(|| std::env::var_os(&*name).map(|it| it.to_string_lossy().into()))
-                .into())
-        },
+        |vm, args| Ok(vm.state::<Environment>().get(&args.string(0)?).into()),
     ),
     Native::new(
         "setenv name value",
         "Sets a variable for getenv and for commands; #f removes it.",
-        |vm, a| {
-            let value = a[1].is_true().then(|| a.string(1)).transpose()?;
-            vm.state::<Environment>()
-                .0
-                .lock()
-                .insert(a.string(0)?.into(), value.map(String::from));
+        |vm, args| {
+            let mut value = None;
+            if args[1].is_true() {
+                value = Some(args.string(1)?.into_owned());
+            }
+            let name = args.string(0)?.into_owned();
+            vm.state::<Environment>().changes.lock().insert(name, value);
             Ok(Value::Unspecified)
         },
     ),
@@ -45,16 +40,13 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "strerror number",
         "The message for an error number.",
-        |_, a| {
-            let number = a
+        |_, args| {
+            let number = args
                 .int(0)?
                 .try_into()
-                .map_err(|_| Error::out_of_range(0, &a[0]))?;
-            Ok(std::io::Error::from_raw_os_error(number)
-                .to_string()
-                .split(" (os error")
-                .next()
-                .into())
+                .map_err(|_| Error::out_of_range(0, &args[0]))?;
+            let message = std::io::Error::from_raw_os_error(number).to_string();
+            Ok(message.split(" (os error").next().into())
         },
     ),
     Native::new("getpid", "The number of this process.", |_, _| {
@@ -62,73 +54,58 @@ pub(super) static NATIVES: &[Native] = &[
     }),
     Native::new("getcwd", "The working directory.", |_, _| {
         std::env::current_dir()
-            .map(|it| text_of(&it))
+            .map(|path| text_of(&path))
             .map_err(|error| Error::system(&error, "."))
     }),
-    Native::new("chdir folder", "Changes the working directory.", |_, a| {
-        on_path(a, |path| std::env::set_current_dir(path))
-    }),
+    Native::new(
+        "chdir folder",
+        "Changes the working directory.",
+        |_, args| on_path(args, |path| std::env::set_current_dir(path)),
+    ),
     Native::new(
         "canonicalize-path path",
         "The absolute path, without links.",
-        |_, a| on_path(a, |path| path.canonicalize().map(|it| text_of(&it))),
+        |_, args| {
+            on_path(args, |path| {
+                path.canonicalize().map(|absolute| text_of(&absolute))
+            })
+        },
     ),
     Native::new(
         "file-exists? path",
         "Whether there is such a file or folder.",
-        |_, a| on_path(a, |path| Ok(path.exists())),
+        |_, args| on_path(args, |path| Ok(path.exists())),
     ),
     Native::new(
         "file-is-directory? path",
         "Whether it is a folder.",
-        |_, a| on_path(a, |path| path.metadata().map(|it| it.is_dir())),
+        |_, args| {
+            on_path(args, |path| {
+                path.metadata().map(|metadata| metadata.is_dir())
+            })
+        },
     ),
-    Native::new("%stat path", "", |_, a| {
-        on_path(a, |path| {
-            let facts = path.metadata()?;
-            let kind = if facts.is_dir() {
-                "directory"
-            } else if facts.is_file() {
-                "regular"
-            } else {
-                "unknown"
-            };
-            let changed = facts
-                .modified()?
-                .duration_since(std::time::UNIX_EPOCH)
-                .unwrap_or_default();
-            Ok(Value::vector(vec![
-                Value::symbol(kind),
-                facts.len().into(),
-                changed.as_secs().into(),
-            ]))
-        })
+    Native::new("%stat path", "", |_, args| on_path(args, stat)),
+    Native::new("%list-folder folder", "", |_, args| {
+        on_path(args, list_folder)
     }),
-    Native::new("%list-folder folder", "", |_, a| {
-        on_path(a, |path| {
-            path.read_dir()?
-                .map(|entry| Ok(text_of(entry?.file_name().as_ref())))
-                .collect::<std::io::Result<Vec<_>>>()
-                .map(Value::list)
-        })
+    Native::new("delete-file file", "Deletes a file.", |_, args| {
+        on_path(args, |path| fs::remove_file(path))
     }),
-    Native::new("delete-file file", "Deletes a file.", |_, a| {
-        on_path(a, |path| fs::remove_file(path))
+    Native::new("mkdir folder [mode]", "Makes a folder.", |_, args| {
+        on_path(args, |path| fs::create_dir(path))
     }),
-    Native::new("mkdir folder [mode]", "Makes a folder.", |_, a| {
-        on_path(a, |path| fs::create_dir(path))
+    Native::new("rmdir folder", "Deletes an empty folder.", |_, args| {
+        on_path(args, |path| fs::remove_dir(path))
     }),
-    Native::new("rmdir folder", "Deletes an empty folder.", |_, a| {
-        on_path(a, |path| fs::remove_dir(path))
+    Native::new("rename-file from to", "Moves a file.", |_, args| {
+        let to = args.string(1)?;
+        on_path(args, |from| fs::rename(from, &*to))
     }),
-    Native::new("rename-file from to", "Moves a file.", |_, a| {
-        a.string(1)
-            .and_then(|to| on_path(a, |from| fs::rename(from, &*to)))
-    }),
-    Native::new("copy-file from to", "Copies a file.", |_, a| {
-        let to = a.string(1)?;
+    Native::new("copy-file from to", "Copies a file.", |_, args| {
+        let to = args.string(1)?;
         // Copying a file onto itself would empty it.
-        on_path(a, |from| {
+        on_path(args, |from| {
             if fs::canonicalize(&*to).ok() == Some(from.canonicalize()?) {
                 Ok(())
             } else {
@@ -136,27 +113,17 @@ pub(super) static NATIVES: &[Native] = &[
             }
         })
     }),
-    Native::new("dirname path", "The path without its last part.", |_, a| {
-        let path = a.string(0)?;
-        Ok(match path
-            .trim_end_matches('/')
-            .rsplit_once('/')
-            .map(|it| it.0.trim_end_matches('/'))
-        {
-            Some(folder) if !folder.is_empty() => folder,
-            _ if path.starts_with('/') => "/",
-            _ => ".",
-        }
-        .into())
-    }),
+    Native::new(
+        "dirname path",
+        "The path without its last part.",
+        |_, args| Ok(dirname(&args.string(0)?).into()),
+    ),
     Native::new(
         "basename path [suffix]",
         "The last part of the path, without the suffix.",
-        |_, a| {
-            let (path, suffix) = (
-                a.string(0)?,
-                a.optional(1, Args::string)?.unwrap_or_default(),
-            );
+        |_, args| {
+            let path = args.string(0)?;
+            let suffix = args.optional(1, Args::string)?.unwrap_or_default();
             let name = path
                 .rsplit('/')
                 .find(|part| !part.is_empty())
@@ -166,14 +133,68 @@ pub(super) static NATIVES: &[Native] = &[
     ),
 ];
 
-/// What scripts changed. The process's own environment cannot change safely while threads run.
+/// The environment as scripts see it. The process's own cannot change safely while threads run.
 #[derive(Default)]
-struct Environment(Mutex<HashMap<String, Option<String>>>);
+struct Environment {
+    /// What `setenv` has set, with `None` for a removed variable.
+    changes: Mutex<HashMap<String, Option<String>>>,
+}
+
+impl Environment {
+    fn get(&self, name: &str) -> Option<String> {
+        if let Some(changed) = self.changes.lock().get(name) {
+            return changed.clone();
+        }
+        Some(std::env::var_os(name)?.to_string_lossy().into_owned())
+    }
+}
+
+/// The vector of a file's kind, size and time of modification.
+fn stat(path: &Path) -> std::io::Result<Value> {
+    let metadata = path.metadata()?;
+    let kind = if metadata.is_dir() {
+        "directory"
+    } else if metadata.is_file() {
+        "regular"
+    } else {
+        "unknown"
+    };
+    let modified = metadata
+        .modified()?
+        .duration_since(std::time::UNIX_EPOCH)
+        .unwrap_or_default();
+    Ok(Value::vector(vec![
+        Value::symbol(kind),
+        metadata.len().into(),
+        modified.as_secs().into(),
+    ]))
+}
+
+fn list_folder(path: &Path) -> std::io::Result<Value> {
+    let mut names = Vec::new();
+    for entry in path.read_dir()? {
+        names.push(text_of(entry?.file_name().as_ref()));
+    }
+    Ok(Value::list(names))
+}
+
+fn dirname(path: &str) -> &str {
+    let (folder, _) = path
+        .trim_end_matches('/')
+        .rsplit_once('/')
+        .unwrap_or_default();
+    match folder.trim_end_matches('/') {
+        "" if path.starts_with('/') => "/",
+        "" => ".",
+        folder => folder,
+    }
+}
 
 fn text_of(path: &Path) -> Value {
     (*path.to_string_lossy()).into()
 }
 
+/// Runs `work` on the path in the first argument. A failure is a `system-error` about that path.
 fn on_path<T: Into<Value>>(
     args: Args<'_>,
     work: impl FnOnce(&Path) -> std::io::Result<T>,
@@ -186,10 +207,10 @@ fn on_path<T: Into<Value>>(
 
 fn run_program(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let mut command = std::process::Command::new(&*args.string(0)?);
-    for at in 1..args.len() {
-        command.arg(&*args.string(at)?);
+    for position in 1..args.len() {
+        command.arg(&*args.string(position)?);
     }
-    for (name, value) in vm.state::<Environment>().0.lock().iter() {
+    for (name, value) in vm.state::<Environment>().changes.lock().iter() {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),

@@ -1,4 +1,7 @@
-//! Threads, mutexes and condition variables. Every wait heeds an interrupt and detects a deadlock.
+//! Threads, mutexes and condition variables.
+//!
+//! All three are monitors. A wait wakes at short intervals to check for an interrupt, and one
+//! without a deadline also takes part in the session's deadlock detection.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,36 +9,35 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use atomspace::{Wait, WaitError};
+use atomspace::Wait;
 use parking_lot::{Condvar, Mutex};
 
+use crate::limits::MAX_THREADS;
+use crate::tuning::{INTERRUPT_GRACE, THREAD_STACK_BYTES};
 use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
-
-const MAX_THREADS: usize = 4096;
-const STACK_BYTES: usize = 4 << 20;
-/// How long interrupted threads get to notice, before the interrupt is withdrawn.
-const STOP_GRACE: Duration = Duration::from_secs(2);
 
 pub(super) static NATIVES: &[Native] = &[
     Native::new("%spawn thunk reports-errors", "", spawn),
     Native::new(
         "join-thread thread [deadline] [default]",
         "Waits for a thread, and gives its result.",
-        |vm, a| {
-            let outcome = thread_at(a)?
-                .0
-                .wait(vm, deadline(a, 1)?, |outcome| outcome.clone())?;
+        |vm, args| {
+            let outcome = thread_at(args)?
+                .outcome
+                .wait(vm, deadline(args, 1)?, |outcome| outcome.clone())?;
             // The thread may have ended only because of an interrupt.
             vm.check_interrupt()?;
-            outcome.unwrap_or_else(|| Ok(a.get(2).into()))
+            outcome.unwrap_or_else(|| Ok(args.get(2).into()))
         },
     ),
-    Native::new("thread? x", "Whether x is a thread.", |_, a| {
-        Ok(a[0].downcast::<Thread>().is_some().into())
+    Native::new("thread? x", "Whether x is a thread.", |_, args| {
+        Ok(args[0].downcast::<Thread>().is_some().into())
     }),
-    Native::new("thread-exited? thread", "Whether it has ended.", |_, a| {
-        Ok(thread_at(a)?.0.state.lock().is_some().into())
-    }),
+    Native::new(
+        "thread-exited? thread",
+        "Whether it has ended.",
+        |_, args| Ok(thread_at(args)?.outcome.state.lock().is_some().into()),
+    ),
     Native::new("current-thread", "The running thread.", |vm, _| {
         Ok(vm
             .thread
@@ -58,28 +60,32 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "make-mutex [kind]",
         "Makes a lock. Its holder may take one of the kind recursive again.",
-        |_, a| {
+        |_, args| {
             Ok(Value::foreign(Lock {
-                is_recursive: a.contains(&Value::symbol("recursive")),
-                holder: Monitor::default(),
+                is_recursive: args.contains(&Value::symbol("recursive")),
+                owner: Monitor::default(),
             }))
         },
     ),
-    Native::new("mutex? x", "Whether x is a mutex.", |_, a| {
-        Ok(a[0].downcast::<Lock>().is_some().into())
+    Native::new("mutex? x", "Whether x is a mutex.", |_, args| {
+        Ok(args[0].downcast::<Lock>().is_some().into())
     }),
     Native::new(
         "mutex-locked? mutex",
         "Whether a thread holds it.",
-        |_, a| Ok(lock_at(a, 0)?.holder.state.lock().is_some().into()),
+        |_, args| Ok(lock_at(args, 0)?.owner.state.lock().is_some().into()),
     ),
     Native::new(
         "lock-mutex mutex [deadline]",
         "Waits for the lock; #f if the deadline passes.",
-        |vm, a| lock_at(a, 0)?.lock(vm, deadline(a, 1)?).map(Value::from),
+        |vm, args| {
+            lock_at(args, 0)?
+                .lock(vm, deadline(args, 1)?)
+                .map(Value::from)
+        },
     ),
-    Native::new("unlock-mutex mutex", "Gives the lock up.", |_, a| {
-        lock_at(a, 0)?.unlock().map(|()| true.into())
+    Native::new("unlock-mutex mutex", "Gives the lock up.", |_, args| {
+        lock_at(args, 0)?.unlock().map(|()| true.into())
     }),
     Native::new(
         "make-condition-variable",
@@ -89,7 +95,7 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "condition-variable? x",
         "Whether x is a condition variable.",
-        |_, a| Ok(a[0].downcast::<Condition>().is_some().into()),
+        |_, args| Ok(args[0].downcast::<Condition>().is_some().into()),
     ),
     Native::new(
         "wait-condition-variable condition mutex [deadline]",
@@ -99,22 +105,22 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "signal-condition-variable condition",
         "Wakes one waiting thread.",
-        |_, a| {
-            condition_at(a)?.0.change(VecDeque::pop_front);
+        |_, args| {
+            condition_at(args)?.waiters.change(VecDeque::pop_front);
             Ok(true.into())
         },
     ),
     Native::new(
         "broadcast-condition-variable condition",
         "Wakes all waiting threads.",
-        |_, a| {
-            condition_at(a)?.0.change(VecDeque::clear);
+        |_, args| {
+            condition_at(args)?.waiters.change(VecDeque::clear);
             Ok(true.into())
         },
     ),
 ];
 
-/// State that threads wait on.
+/// State that threads can wait on: a mutex with its condition variable.
 #[derive(Default)]
 struct Monitor<T> {
     state: Mutex<T>,
@@ -128,28 +134,31 @@ impl<T> Monitor<T> {
         result
     }
 
-    /// Waits until `attempt` succeeds, or gives `None` at the deadline.
+    /// Waits until `attempt` returns something. Returns `None` if the deadline passes first.
     fn wait<R>(
         &self,
         vm: &Vm,
         deadline: Option<SystemTime>,
         mut attempt: impl FnMut(&mut T) -> Option<R>,
     ) -> Result<Option<R>> {
-        let (mut state, mut waiting) = (self.state.lock(), None);
+        let mut state = self.state.lock();
+        let mut waiting = None;
         loop {
             if let Some(result) = attempt(&mut state) {
                 return Ok(Some(result));
             }
             vm.check_interrupt()?;
-            let slice = match deadline.map(|it| it.duration_since(SystemTime::now())) {
+            let slice = match deadline.map(|deadline| deadline.duration_since(SystemTime::now())) {
                 Some(Ok(left)) => left.min(Wait::SLICE),
                 Some(Err(_)) => return Ok(None),
                 None => match waiting.get_or_insert_with(|| vm.session().wait()).check() {
                     Ok(()) => Wait::SLICE,
-                    Err(why) => {
-                        return attempt(&mut state)
-                            .map(Some)
-                            .ok_or_else(|| WaitError::into(why));
+                    // What was awaited may have happened since the last attempt.
+                    Err(deadlock) => {
+                        return match attempt(&mut state) {
+                            Some(result) => Ok(Some(result)),
+                            None => Err(deadlock.into()),
+                        };
                     }
                 },
             };
@@ -159,21 +168,35 @@ impl<T> Monitor<T> {
 }
 
 #[derive(Default)]
-struct Thread(Monitor<Option<Result<Value>>>);
-
-struct Lock {
-    is_recursive: bool,
-    /// The thread, and how many times it has taken the lock.
-    holder: Monitor<Option<(ThreadId, usize)>>,
+struct Thread {
+    /// Set when the thread ends.
+    outcome: Monitor<Option<Result<Value>>>,
 }
 
-/// The threads that wait, oldest first.
-#[derive(Default)]
-struct Condition(Monitor<VecDeque<ThreadId>>);
+/// A Scheme mutex.
+struct Lock {
+    is_recursive: bool,
+    owner: Monitor<Option<Owner>>,
+}
 
-/// How many threads that scripts started are still running.
+struct Owner {
+    thread: ThreadId,
+    /// How many times the thread has taken the lock.
+    depth: usize,
+}
+
+/// A Scheme condition variable.
 #[derive(Default)]
-struct Running(AtomicUsize);
+struct Condition {
+    /// The threads that wait, oldest first. A signal wakes one by removing it.
+    waiters: Monitor<VecDeque<ThreadId>>,
+}
+
+/// The threads that an interpreter's scripts have started, and that are still running.
+#[derive(Default)]
+struct Running {
+    count: AtomicUsize,
+}
 
 impl Foreign for Thread {
     fn describe(&self) -> String {
@@ -197,123 +220,153 @@ fn thread_at(args: Args<'_>) -> Result<&Thread> {
     args.foreign(0, "a thread")
 }
 
-fn lock_at(args: Args<'_>, at: usize) -> Result<&Lock> {
-    args.foreign(at, "a mutex")
+fn lock_at(args: Args<'_>, position: usize) -> Result<&Lock> {
+    args.foreign(position, "a mutex")
 }
 
 fn condition_at(args: Args<'_>) -> Result<&Condition> {
     args.foreign(0, "a condition variable")
 }
 
-/// A time as `current-time` or `gettimeofday` gives it.
-fn deadline(args: Args<'_>, at: usize) -> Result<Option<SystemTime>> {
-    let convert = |time: &Value| {
-        let (seconds, microseconds) = time.split().unwrap_or_else(|| (time.clone(), 0.into()));
-        UNIX_EPOCH.checked_add(
-            Duration::try_from_secs_f64(seconds.to_f64()? + microseconds.to_f64()? / 1e6).ok()?,
-        )
-    };
-    args.get(at)
-        .filter(|it| it.is_true())
-        .map(|_| args.expect(at, "a time since 1970", convert))
-        .transpose()
+/// An optional deadline. `#f` also stands for none.
+fn deadline(args: Args<'_>, position: usize) -> Result<Option<SystemTime>> {
+    if !args.get(position).is_some_and(Value::is_true) {
+        return Ok(None);
+    }
+    args.expect(position, "a time since 1970", to_time)
+        .map(Some)
 }
 
-/// An error either is reported and makes the result `#f`, or is raised again by `join-thread`.
+/// Converts a time as `current-time` or `gettimeofday` gives it.
+fn to_time(time: &Value) -> Option<SystemTime> {
+    let seconds = match time.split() {
+        Some((seconds, microseconds)) => seconds.to_f64()? + microseconds.to_f64()? / 1e6,
+        None => time.to_f64()?,
+    };
+    UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
+}
+
+/// Starts a thread. If the second argument is true, an error in the thread is printed and makes its
+/// result `#f`. Otherwise `join-thread` raises the error again.
 fn spawn(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let (thunk, reports_errors) = (args.procedure(0)?.clone(), args[1].is_true());
+    let thunk = args.procedure(0)?.clone();
+    let reports_errors = args[1].is_true();
     let running = vm.state::<Running>();
-    if running.0.load(SeqCst) >= MAX_THREADS {
+    if running.count.load(SeqCst) >= MAX_THREADS {
         return Err(Error::new(
             "system-error",
             format!("at most {MAX_THREADS} threads may run at once"),
         ));
     }
-    let (remote, context, handle) = (
-        vm.remote(),
-        vm.context().fork(),
-        Value::foreign(Thread::default()),
-    );
-    let (own, count) = (handle.clone(), Arc::clone(&running));
-    let membership = atomspace::internal::TransactionHandle::current();
-    let body = move || {
-        let mut vm = remote.attach(context);
-        vm.thread = Some(own.clone());
-        let outcome = match membership.run(|| vm.call_for_values(&thunk, &[])) {
-            Err(error) if reports_errors => {
-                if error.exit_status().is_none() && !error.is_interrupt() {
-                    // With no error port, nobody is left to tell.
-                    let _ = vm.warn(&format!("{}\n", error.report(false)));
+
+    let handle = Value::foreign(Thread::default());
+    let body = {
+        let handle = handle.clone();
+        let running = Arc::clone(&running);
+        let remote = vm.remote();
+        let context = vm.context().fork();
+        let transaction = atomspace::internal::TransactionHandle::current();
+        move || {
+            let mut vm = remote.attach(context);
+            vm.thread = Some(handle.clone());
+            let outcome = match transaction.run(|| vm.call_for_values(&thunk, &[])) {
+                Err(error) if reports_errors => {
+                    report(&mut vm, &error);
+                    Ok(false.into())
                 }
-                Ok(false.into())
+                outcome => outcome.map_err(Error::detached),
+            };
+            if let Some(thread) = handle.downcast::<Thread>() {
+                thread.outcome.change(|slot| *slot = Some(outcome));
             }
-            outcome => outcome.map_err(Error::detached),
-        };
-        own.downcast::<Thread>()
-            .inspect(|thread| thread.0.change(|it| *it = Some(outcome)));
-        count.0.fetch_sub(1, SeqCst);
+            running.count.fetch_sub(1, SeqCst);
+        }
     };
-    running.0.fetch_add(1, SeqCst);
-    thread::Builder::new()
-        .stack_size(STACK_BYTES)
+
+    running.count.fetch_add(1, SeqCst);
+    if let Err(error) = thread::Builder::new()
+        .stack_size(THREAD_STACK_BYTES)
         .spawn(body)
-        .map(|_| handle)
-        .map_err(|error| {
-            running.0.fetch_sub(1, SeqCst);
-            Error::new("system-error", format!("cannot start a thread: {error}"))
-        })
+    {
+        running.count.fetch_sub(1, SeqCst);
+        return Err(Error::new(
+            "system-error",
+            format!("cannot start a thread: {error}"),
+        ));
+    }
+    Ok(handle)
 }
 
-/// Lets the threads of an interrupted session stop.
+fn report(vm: &mut Vm, error: &Error) {
+    if error.exit_status().is_none() && !error.is_interrupt() {
+        // If the error port fails too, nobody is left to tell.
+        let _ = vm.warn(&format!("{}\n", error.report(false)));
+    }
+}
+
+/// Waits a short while for the threads of an interrupted session to stop.
 pub(crate) fn await_interrupted_threads(vm: &Vm) {
-    let (running, start) = (vm.state::<Running>(), Instant::now());
-    while running.0.load(SeqCst) > 0 && start.elapsed() < STOP_GRACE {
+    let running = vm.state::<Running>();
+    let start = Instant::now();
+    while running.count.load(SeqCst) > 0 && start.elapsed() < INTERRUPT_GRACE {
         thread::sleep(Duration::from_millis(1));
     }
 }
 
 impl Lock {
+    /// Takes the lock. Returns `false` if the deadline passes first.
     fn lock(&self, vm: &Vm, deadline: Option<SystemTime>) -> Result<bool> {
-        let me = thread::current().id();
-        let taken =
-            self.holder
-                .wait(vm, deadline, |holder| match holder.get_or_insert((me, 0)) {
-                    (owner, _) if *owner != me => None,
-                    (_, 1..) if !self.is_recursive => Some(Err(Error::new(
-                        "misc-error",
-                        "mutex already locked by thread",
-                    ))),
-                    (_, count) => {
-                        *count += 1;
-                        Some(Ok(true))
-                    }
-                })?;
+        let thread = thread::current().id();
+        let taken = self.owner.wait(vm, deadline, |owner| {
+            let owner = owner.get_or_insert(Owner { thread, depth: 0 });
+            if owner.thread != thread {
+                return None;
+            }
+            if owner.depth > 0 && !self.is_recursive {
+                return Some(Err(Error::new(
+                    "misc-error",
+                    "mutex already locked by thread",
+                )));
+            }
+            owner.depth += 1;
+            Some(Ok(true))
+        })?;
         taken.unwrap_or(Ok(false))
     }
 
     fn unlock(&self) -> Result<()> {
-        self.holder.change(|holder| {
-            let mine = holder.take_if(|it| it.0 == thread::current().id());
-            let (me, count) =
-                mine.ok_or_else(|| Error::new("misc-error", "mutex not locked by current thread"))?;
-            *holder = (count > 1).then_some((me, count - 1));
-            Ok(())
+        self.owner.change(|slot| match slot {
+            Some(owner) if owner.thread == thread::current().id() => {
+                owner.depth -= 1;
+                if owner.depth == 0 {
+                    *slot = None;
+                }
+                Ok(())
+            }
+            _ => Err(Error::new(
+                "misc-error",
+                "mutex not locked by current thread",
+            )),
         })
     }
 }
 
 fn wait_for_signal(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let (condition, lock, deadline, me) = (
-        &condition_at(args)?.0,
-        lock_at(args, 1)?,
-        deadline(args, 2)?,
-        thread::current().id(),
-    );
-    condition.state.lock().push_back(me);
-    let woken = lock
-        .unlock()
-        .and_then(|()| condition.wait(vm, deadline, |it| (!it.contains(&me)).then_some(())));
-    condition.state.lock().retain(|it| *it != me);
+    let waiters = &condition_at(args)?.waiters;
+    let lock = lock_at(args, 1)?;
+    let deadline = deadline(args, 2)?;
+    let thread = thread::current().id();
+
+    // The thread joins the queue before it unlocks, so that no signal is lost.
+    waiters.state.lock().push_back(thread);
+    let woken = lock.unlock().and_then(|()| {
+        waiters.wait(vm, deadline, |queue| {
+            (!queue.contains(&thread)).then_some(())
+        })
+    });
+    waiters.state.lock().retain(|waiter| *waiter != thread);
+
     let is_signalled = woken?.is_some();
-    lock.lock(vm, None).map(|_| is_signalled.into())
+    lock.lock(vm, None)?;
+    Ok(is_signalled.into())
 }

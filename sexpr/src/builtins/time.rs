@@ -9,6 +9,7 @@ use jiff::{Timestamp, Zoned};
 
 use crate::{Args, Error, Native, Result, Value, Vm};
 
+/// The zero of the steady clock, which is the same for every interpreter.
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 pub(super) static NATIVES: &[Native] = &[
@@ -39,41 +40,44 @@ pub(super) static NATIVES: &[Native] = &[
             ))
         },
     ),
-    Native::new("sleep seconds", "Waits.", |vm, a| sleep(vm, a, 1.0)),
-    Native::new("usleep microseconds", "Waits.", |vm, a| sleep(vm, a, 1e-6)),
+    Native::new("sleep seconds", "Waits.", |vm, args| sleep(vm, args, 1.0)),
+    Native::new("usleep microseconds", "Waits.", |vm, args| {
+        sleep(vm, args, 1e-6)
+    }),
     Native::new(
         "gmtime seconds",
         "The calendar time in UTC, for strftime and tm:year and the like.",
-        |_, a| break_down(a, TimeZone::UTC, Some("GMT")),
+        |_, args| break_down(args, TimeZone::UTC, Some("GMT")),
     ),
     Native::new(
         "localtime seconds",
         "The calendar time here, for strftime and tm:year and the like.",
-        |_, a| break_down(a, TimeZone::system(), None),
+        |_, args| break_down(args, TimeZone::system(), None),
     ),
     Native::new(
         "strftime template time",
         "Formats a calendar time, as C does.",
-        |_, a| {
-            let (time, zone) = a.expect(1, "a time from localtime or gmtime", assemble)?;
-            let expand = |part: &str| {
-                part.replace("%c", "%a %b %e %T %Y")
-                    .replace("%x", "%m/%d/%y")
-                    .replace("%X", "%T")
-                    .replace("%Z", &zone.replace('%', "%%"))
-            };
-            let template = a
-                .string(0)?
-                .split("%%")
-                .map(expand)
-                .collect::<Vec<_>>()
-                .join("%%");
-            jiff::fmt::strtime::format(template, &time)
-                .map(Value::from)
-                .map_err(|error| Error::new("misc-error", error.to_string()))
-        },
+        strftime,
     ),
 ];
+
+fn strftime(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let (time, zone) = args.expect(1, "a time from localtime or gmtime", assemble)?;
+    // These four conversions are replaced by what C's locale and the time's zone give.
+    let mut parts = Vec::new();
+    for part in args.string(0)?.split("%%") {
+        parts.push(
+            part.replace("%c", "%a %b %e %T %Y")
+                .replace("%x", "%m/%d/%y")
+                .replace("%X", "%T")
+                .replace("%Z", &zone.replace('%', "%%")),
+        );
+    }
+    match jiff::fmt::strtime::format(parts.join("%%"), &time) {
+        Ok(text) => Ok(text.into()),
+        Err(error) => Err(Error::new("misc-error", error.to_string())),
+    }
+}
 
 fn sleep(vm: &mut Vm, args: Args<'_>, unit: f64) -> Result<Value> {
     let length = Duration::try_from_secs_f64(args.float(0)? * unit)
@@ -91,7 +95,8 @@ fn sleep(vm: &mut Vm, args: Args<'_>, unit: f64) -> Result<Value> {
 fn break_down(args: Args<'_>, zone: TimeZone, name: Option<&str>) -> Result<Value> {
     let instant =
         Timestamp::from_second(args.int(0)?).map_err(|_| Error::out_of_range(0, &args[0]))?;
-    let (facts, time) = (zone.to_offset_info(instant), zone.to_datetime(instant));
+    let zone_info = zone.to_offset_info(instant);
+    let time = zone.to_datetime(instant);
     let numbers: [i32; 10] = [
         time.second().into(),
         time.minute().into(),
@@ -101,42 +106,51 @@ fn break_down(args: Args<'_>, zone: TimeZone, name: Option<&str>) -> Result<Valu
         (time.year() - 1900).into(),
         time.weekday().to_sunday_zero_offset().into(),
         (time.day_of_year() - 1).into(),
-        facts.dst().is_dst().into(),
-        -facts.offset().seconds(),
+        zone_info.dst().is_dst().into(),
+        -zone_info.offset().seconds(),
     ];
-    Ok(Value::vector(
-        numbers
-            .map(Value::from)
-            .into_iter()
-            .chain([name.unwrap_or(facts.abbreviation()).into()])
-            .collect(),
-    ))
+    let mut fields = numbers.map(Value::from).to_vec();
+    fields.push(name.unwrap_or(zone_info.abbreviation()).into());
+    Ok(Value::vector(fields))
 }
 
+/// The inverse of [`break_down`]: the time, and the name of its zone.
 fn assemble(time: &Value) -> Option<(Zoned, String)> {
     let fields = time.vector_items()?;
-    let int = |at| {
-        Args(&fields)
-            .int(at)
-            .ok()
-            .and_then(|n| i32::try_from(n).ok())
-            .map(i64::from)
-    };
-    let small = |at, add: i64| i8::try_from(int(at)? + add).ok();
-    let year = (int(5)? + 1900).try_into().ok()?;
-    let civil = jiff::civil::DateTime::new(
+    let [
+        second,
+        minute,
+        hour,
+        day,
+        month,
         year,
-        small(4, 1)?,
-        small(3, 0)?,
-        small(2, 0)?,
-        small(1, 0)?,
-        small(0, 0)?,
+        _,
+        _,
+        _,
+        seconds_west,
+        zone,
+        ..,
+    ] = &fields[..]
+    else {
+        return None;
+    };
+    let civil = jiff::civil::DateTime::new(
+        integer::<i16>(year)?.checked_add(1900)?,
+        integer::<i8>(month)?.checked_add(1)?,
+        integer(day)?,
+        integer(hour)?,
+        integer(minute)?,
+        integer(second)?,
         0,
-    )
-    .ok()?;
-    let offset = Offset::from_seconds((-int(9)?).try_into().ok()?).ok()?;
-    Some((
-        civil.to_zoned(TimeZone::fixed(offset)).ok()?,
-        fields.get(10)?.to_string(),
-    ))
+    );
+    let offset = Offset::from_seconds(integer::<i32>(seconds_west)?.checked_neg()?).ok()?;
+    let zoned = civil.ok()?.to_zoned(TimeZone::fixed(offset)).ok()?;
+    Some((zoned, zone.to_string()))
+}
+
+fn integer<T: TryFrom<i64>>(field: &Value) -> Option<T> {
+    match *field {
+        Value::Int(n) => n.try_into().ok(),
+        _ => None,
+    }
 }

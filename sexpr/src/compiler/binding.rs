@@ -1,30 +1,36 @@
 //! The forms that bind variables: `lambda`, bodies with definitions, and the `let` family.
+//!
+//! A body is expanded in two passes, as `letrec*` requires. The first finds its definitions, and
+//! the second expands their values with all the names in scope.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::SpecialForm;
 use super::expander::{Expander, Meaning, Scope, name_of};
-use super::tree::{Expr, Local, Node, Parameters, Var};
+use super::tree::{Expr, Local, LoopVariable, Node, Parameters, Step, Var};
 use crate::text::Span;
 use crate::{Result, Symbol, Value};
 
-/// What a definition gives its name, not yet expanded.
-pub(super) enum Definiens {
+/// The value of a definition, not yet expanded.
+pub(super) enum DefinedValue {
     Expression(Value),
     Procedure {
         formals: Value,
         body: Vec<Value>,
+        /// Whether it comes from `define*`.
         extended: bool,
     },
 }
 
-/// One form of a body.
-struct Step {
+/// One form of a body, between the two passes.
+struct PendingStep {
     var: Option<Var>,
-    value: Definiens,
+    value: DefinedValue,
     span: Span,
 }
 
+/// The part of a parameter list that is being read.
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
     Required,
@@ -33,16 +39,19 @@ enum Section {
     Rest,
 }
 
-/// Names the procedure that `value` makes, if it makes one. Says whether it does.
-pub(super) fn christen(value: &mut Expr, name: Symbol, own: Option<&Var>) -> bool {
+/// If `value` is a `lambda`, gives it its name and the variable that holds it, and returns `true`.
+pub(super) fn name_procedure(value: &mut Expr, name: Symbol, own: Option<&Var>) -> bool {
     let Node::Lambda(lambda) = &mut value.node else {
         return false;
     };
     let Some(lambda) = Arc::get_mut(lambda) else {
         return false;
     };
-    (lambda.name, lambda.own) = (Some(name), own.cloned());
-    own.inspect(|var| var.recursive.store(true, Relaxed));
+    lambda.name = Some(name);
+    lambda.own = own.cloned();
+    if let Some(var) = own {
+        var.recursive.store(true, Relaxed);
+    }
     true
 }
 
@@ -56,14 +65,37 @@ impl Expander<'_> {
         outer: Scope,
     ) -> Result<Expr> {
         let scope = self.new_scope(outer);
-        let (mut parameters, mut defaults, mut section) =
-            (Parameters::default(), Vec::new(), Section::Required);
+        let (parameters, defaults) = self.parameters(formals, extended, scope)?;
+        let help = match body {
+            [Value::String(text), _, ..] => Some(text.as_str().into_owned()),
+            _ => None,
+        };
+        let body = self.body(body, scope)?;
+
+        let mut lambda = self.new_lambda(parameters, self.block(defaults, body));
+        lambda.help = help;
+        Ok(self.expr(Node::Lambda(Arc::new(lambda))))
+    }
+
+    /// Declares a procedure's parameters. Also returns the steps that fill in their defaults.
+    fn parameters(
+        &mut self,
+        formals: &Value,
+        extended: bool,
+        scope: Scope,
+    ) -> Result<(Parameters, Vec<Step>)> {
         let mut walk = formals.iter();
         let mut formals: Vec<_> = walk.by_ref().collect();
-        let dotted = (!walk.rest().is_nil()).then_some(formals.len());
-        formals.extend(dotted.map(|_| walk.rest().clone()));
+        let dotted_tail = formals.len();
+        if !walk.rest().is_nil() {
+            formals.push(walk.rest().clone());
+        }
+
+        let mut parameters = Parameters::default();
+        let mut defaults = Vec::new();
+        let mut section = Section::Required;
         for (index, formal) in formals.iter().enumerate() {
-            if let (Value::Keyword(marker), true) = (formal, extended) {
+            if extended && let Value::Keyword(marker) = formal {
                 match marker.name() {
                     "optional" if section == Section::Required => section = Section::Optional,
                     "key" if section != Section::Rest => section = Section::Keyword,
@@ -75,11 +107,10 @@ impl Expander<'_> {
                 }
                 continue;
             }
-            section = if dotted == Some(index) {
-                Section::Rest
-            } else {
-                section
-            };
+            if index == dotted_tail {
+                section = Section::Rest;
+            }
+
             let may_default = matches!(section, Section::Optional | Section::Keyword);
             let (identifier, default) = match formal.list_items().as_deref() {
                 Some([identifier, default]) if may_default => (identifier.clone(), default.clone()),
@@ -91,6 +122,7 @@ impl Expander<'_> {
                     "the parameter `{name}` is repeated, or follows the rest"
                 )));
             }
+
             match section {
                 Section::Required => parameters.required += 1,
                 Section::Optional => parameters.optional += 1,
@@ -98,71 +130,59 @@ impl Expander<'_> {
                 Section::Rest => parameters.rest = true,
             }
             if may_default {
+                // The argument arrives in a hidden variable, and the name is bound after it.
                 let given = Local::new(name);
-                let choice = [
-                    self.at(Node::IsMissing(given.clone())),
-                    self.expand(&default, scope)?,
-                    self.read_local(&given),
-                ];
-                defaults.push((
-                    Some(self.declare_local(&identifier, scope)?),
-                    self.at(Node::If(Box::new(choice))),
-                ));
+                let is_missing = self.expr(Node::IsMissing(given.clone()));
+                let default = self.expand(&default, scope)?;
+                let value = self.conditional(is_missing, default, self.read_local(&given));
+                defaults.push(Step::bind(self.declare_local(&identifier, scope)?, value));
                 parameters.all.push(given);
             } else {
                 parameters.all.push(self.declare_local(&identifier, scope)?);
             }
         }
-        let help = if let [Value::String(text), _, ..] = body {
-            Some(text.as_str().into_owned())
-        } else {
-            None
-        };
-        let body = self.body(body, scope)?;
-        let mut lambda = self.new_lambda(parameters, self.block(defaults, body));
-        lambda.help = help;
-        Ok(self.at(Node::Lambda(Arc::new(lambda))))
+        Ok((parameters, defaults))
     }
 
-    pub(super) fn block(&self, steps: Vec<(Option<Var>, Expr)>, last: Expr) -> Expr {
+    pub(super) fn block(&self, steps: Vec<Step>, last: Expr) -> Expr {
         if steps.is_empty() {
             last
         } else {
-            self.at(Node::Block(steps, Box::new(last)))
+            self.expr(Node::Block(steps, Box::new(last)))
         }
     }
 
-    /// Splits the operands of `define` into the name and what it is given.
+    /// Splits the operands of `define` into the name and its value.
     pub(super) fn definition(
         &self,
         operands: &[Value],
         extended: bool,
-    ) -> Result<(Value, Definiens)> {
+    ) -> Result<(Value, DefinedValue)> {
         match operands {
             [Value::Pair(head), body @ ..] => Ok((
                 head.car(),
-                Definiens::Procedure {
+                DefinedValue::Procedure {
                     formals: head.cdr(),
                     body: body.to_vec(),
                     extended,
                 },
             )),
-            [name] => Ok((name.clone(), Definiens::Expression(Value::Unspecified))),
-            [name, value] => Ok((name.clone(), Definiens::Expression(value.clone()))),
+            [name] => Ok((name.clone(), DefinedValue::Expression(Value::Unspecified))),
+            [name, value] => Ok((name.clone(), DefinedValue::Expression(value.clone()))),
             _ => Err(self
                 .error("`define` takes a name and one value")
                 .with_help("for a procedure, write (define (name parameter ...) body ...)")),
         }
     }
 
-    pub(super) fn definiens(&mut self, value: &Definiens, scope: Scope) -> Result<Expr> {
+    pub(super) fn defined_value(&mut self, value: &DefinedValue, scope: Scope) -> Result<Expr> {
         match value {
-            Definiens::Expression(form) => self.expand(form, scope),
-            Definiens::Procedure {
+            DefinedValue::Expression(form) => self.expand(form, scope),
+            DefinedValue::Procedure {
                 formals,
                 body,
                 extended,
-            } => self.inside(&Value::Nil, |this| {
+            } => self.nested(&Value::Nil, |this| {
                 this.lambda(formals, body, *extended, scope)
             }),
         }
@@ -170,7 +190,8 @@ impl Expander<'_> {
 
     /// Expands forms among which there may be definitions.
     pub(super) fn body(&mut self, forms: &[Value], outer: Scope) -> Result<Expr> {
-        let (scope, mut steps) = (self.new_scope(outer), Vec::new());
+        let scope = self.new_scope(outer);
+        let mut steps = Vec::new();
         self.scan(forms, scope, &mut steps)?;
         let last = steps
             .pop_if(|step| step.var.is_none())
@@ -180,70 +201,88 @@ impl Expander<'_> {
         Ok(self.block(steps, last))
     }
 
-    /// Declares what `forms` define, and leaves the rest of their expansion for later.
-    fn scan(&mut self, forms: &[Value], scope: Scope, steps: &mut Vec<Step>) -> Result<()> {
-        forms.iter().try_for_each(|form| {
-            self.inside(form, |this| {
-                let (form, special) = this.expand_head(form, scope)?;
-                let (var, value) = match special {
-                    Some("begin") => return this.scan(&this.operands(&form)?, scope, steps),
-                    Some("define-syntax" | "define-macro") => {
-                        return this.expand(&form, scope).map(drop);
-                    }
-                    Some(name @ ("define" | "define*")) => {
-                        let (identifier, value) =
-                            this.definition(&this.operands(&form)?, name == "define*")?;
-                        (Some(this.declare_local(&identifier, scope)?), value)
-                    }
-                    _ => (None, Definiens::Expression(form)),
-                };
-                steps.push(Step {
-                    var,
-                    value,
-                    span: this.span,
-                });
-                Ok(())
-            })
-        })
+    /// The first pass over a body: declares what `forms` define, and expands no more than that
+    /// needs.
+    fn scan(&mut self, forms: &[Value], scope: Scope, steps: &mut Vec<PendingStep>) -> Result<()> {
+        for form in forms {
+            self.nested(form, |this| this.scan_form(form, scope, steps))?;
+        }
+        Ok(())
     }
 
-    fn step_value(&mut self, step: &Step, scope: Scope) -> Result<Expr> {
+    fn scan_form(
+        &mut self,
+        form: &Value,
+        scope: Scope,
+        steps: &mut Vec<PendingStep>,
+    ) -> Result<()> {
+        let (form, special) = self.expand_head(form, scope)?;
+        let span = self.span;
+        match special.map(SpecialForm::name) {
+            Some("begin") => self.scan(&self.operands(&form)?, scope, steps)?,
+            Some("define-syntax" | "define-macro") => {
+                self.expand(&form, scope)?;
+            }
+            Some(name @ ("define" | "define*")) => {
+                let (identifier, value) =
+                    self.definition(&self.operands(&form)?, name == "define*")?;
+                let var = Some(self.declare_local(&identifier, scope)?);
+                steps.push(PendingStep { var, value, span });
+            }
+            _ => steps.push(PendingStep {
+                var: None,
+                value: DefinedValue::Expression(form),
+                span,
+            }),
+        }
+        Ok(())
+    }
+
+    fn step_value(&mut self, step: &PendingStep, scope: Scope) -> Result<Expr> {
         let outer = std::mem::replace(&mut self.span, step.span);
-        let value = self.definiens(&step.value, scope);
+        let value = self.defined_value(&step.value, scope);
         self.span = outer;
         value
     }
 
-    /// Expands steps whose variables are all in scope already.
-    fn recursive_steps(
-        &mut self,
-        steps: Vec<Step>,
-        scope: Scope,
-    ) -> Result<Vec<(Option<Var>, Expr)>> {
-        let is_used = |var: &Var| var.uses.load(Relaxed) > 0;
-        let expand = |step: Step| {
-            let used_before = step.var.as_ref().is_some_and(is_used);
+    /// The second pass: expands steps whose variables are all in scope already. A variable that is
+    /// used before it has its value is marked as early.
+    fn recursive_steps(&mut self, pending: Vec<PendingStep>, scope: Scope) -> Result<Vec<Step>> {
+        let mut steps = Vec::with_capacity(pending.len());
+        for step in pending {
+            let Some(var) = &step.var else {
+                steps.push(Step::effect(self.step_value(&step, scope)?));
+                continue;
+            };
+            let is_used_before = var.uses.load(Relaxed) > 0;
             let mut value = self.step_value(&step, scope)?;
-            if let Some(var) = &step.var {
-                let reaches_itself = christen(&mut value, var.name, Some(var));
-                let needs_cell = used_before || (is_used(var) && !reaches_itself);
-                var.early.store(needs_cell, Relaxed);
-            }
-            Ok((step.var, value))
-        };
-        steps.into_iter().map(expand).collect()
+            let is_used_so_far = var.uses.load(Relaxed) > 0;
+            // A procedure reaches itself through its own closure, and needs no cell for that.
+            let is_procedure = name_procedure(&mut value, var.name, Some(var));
+            var.early
+                .store(is_used_before || (is_used_so_far && !is_procedure), Relaxed);
+            steps.push(Step::bind(var.clone(), value));
+        }
+        Ok(steps)
     }
 
     /// The names and forms of `((name form) ...)`.
     pub(super) fn bindings(&self, list: &Value) -> Result<Vec<(Value, Value)>> {
-        let split = |binding: &Value| match binding.list_items().as_deref() {
-            Some([name, value]) if name_of(name).is_some() => Ok((name.clone(), value.clone())),
-            _ => Err(self.error(format!(
-                "expected a binding (name value), but found {}",
-                binding.brief()
-            ))),
-        };
-        self.items(list)?.iter().map(split).collect()
+        let mut bindings = Vec::new();
+        for binding in self.items(list)? {
+            match binding.list_items().as_deref() {
+                Some([name, value]) if name_of(name).is_some() => {
+                    bindings.push((name.clone(), value.clone()))
+                }
+                _ => {
+                    let found = binding.brief();
+                    return Err(self.error(format!(
+                        "expected a binding (name value), but found {found}"
+                    )));
+                }
+            }
+        }
+        Ok(bindings)
     }
 
     /// Binds each name in the new scope `inner` to a value expanded in `outer`.
@@ -253,17 +292,17 @@ impl Expander<'_> {
         outer: Scope,
         inner: Scope,
     ) -> Result<Vec<(Var, Expr)>> {
-        let bindings = self.bindings(list)?;
-        let bind = |(name, form): &(Value, Value)| {
+        let mut bound = Vec::new();
+        for (name, form) in &self.bindings(list)? {
             if outer != inner && self.declared(name, inner).is_some() {
                 return Err(self.error(format!("`{name}` is bound twice")));
             }
             let mut value = self.expand(form, outer)?;
             let var = self.declare_local(name, inner)?;
-            christen(&mut value, var.name, None);
-            Ok((var, value))
-        };
-        bindings.iter().map(bind).collect()
+            name_procedure(&mut value, var.name, None);
+            bound.push((var, value));
+        }
+        Ok(bound)
     }
 
     /// `let`, or `let*` if `sequential`.
@@ -274,59 +313,61 @@ impl Expander<'_> {
         outer: Scope,
     ) -> Result<Expr> {
         let scope = self.new_scope(outer);
-        let bindings =
-            self.parallel_bindings(&operands[0], if sequential { scope } else { outer }, scope)?;
+        let value_scope = if sequential { scope } else { outer };
+        let bindings = self.parallel_bindings(&operands[0], value_scope, scope)?;
+        let steps = bindings
+            .into_iter()
+            .map(|(var, value)| Step::bind(var, value))
+            .collect();
         let body = self.body(&operands[1..], scope)?;
-        Ok(self.block(
-            bindings
-                .into_iter()
-                .map(|(var, value)| (Some(var), value))
-                .collect(),
-            body,
-        ))
+        Ok(self.block(steps, body))
     }
 
+    /// A named `let` becomes a loop if its name is only called in tail position, and else a
+    /// procedure.
     pub(super) fn named_let(&mut self, operands: &[Value], outer: Scope) -> Result<Expr> {
         let named = self.new_scope(outer);
-        let (label, scope) = (
-            self.declare_local(&operands[0], named)?,
-            self.new_scope(named),
-        );
+        let label = self.declare_local(&operands[0], named)?;
+        let scope = self.new_scope(named);
         let variables = self.parallel_bindings(&operands[1], outer, scope)?;
         let body = self.body(&operands[2..], scope)?;
+
         if label.uses.load(Relaxed) == body.tail_calls(&label, variables.len()) {
-            return Ok(self.at(Node::Loop {
+            let variables = variables
+                .into_iter()
+                .map(|(var, initial)| LoopVariable { var, initial })
+                .collect();
+            return Ok(self.expr(Node::Loop {
                 label,
                 variables,
                 body: Box::new(body),
             }));
         }
+
         let (all, arguments): (Vec<_>, Vec<_>) = variables.into_iter().unzip();
-        let lambda = self.new_lambda(
-            Parameters {
-                required: all.len(),
-                all,
-                ..Parameters::default()
-            },
-            body,
-        );
-        let mut procedure = self.at(Node::Lambda(Arc::new(lambda)));
-        christen(&mut procedure, label.name, Some(&label));
-        let call = self.at(Node::Call(
-            [self.read_local(&label)]
-                .into_iter()
-                .chain(arguments)
-                .collect(),
-        ));
-        Ok(self.block(vec![(Some(label), procedure)], call))
+        let parameters = Parameters {
+            required: all.len(),
+            all,
+            ..Parameters::default()
+        };
+        let lambda = self.new_lambda(parameters, body);
+        let mut procedure = self.expr(Node::Lambda(Arc::new(lambda)));
+        name_procedure(&mut procedure, label.name, Some(&label));
+        let mut call = vec![self.read_local(&label)];
+        call.extend(arguments);
+        Ok(self.block(
+            vec![Step::bind(label, procedure)],
+            self.expr(Node::Call(call)),
+        ))
     }
 
     pub(super) fn letrec(&mut self, operands: &[Value], outer: Scope) -> Result<Expr> {
-        let (scope, mut steps) = (self.new_scope(outer), Vec::new());
+        let scope = self.new_scope(outer);
+        let mut steps = Vec::new();
         for (name, form) in self.bindings(&operands[0])? {
-            steps.push(Step {
+            steps.push(PendingStep {
                 var: Some(self.declare_local(&name, scope)?),
-                value: Definiens::Expression(form),
+                value: DefinedValue::Expression(form),
                 span: self.span,
             });
         }
@@ -335,13 +376,14 @@ impl Expander<'_> {
         Ok(self.block(steps, body))
     }
 
+    /// `set!`
     pub(super) fn assignment(&mut self, operands: &[Value], scope: Scope) -> Result<Expr> {
         let meaning = self.meaning(&operands[0], scope)?;
         if let Meaning::Global(module, name) = meaning {
             self.vm.runtime.prepare_assignment(module, name);
         }
         let value = Box::new(self.expand(&operands[1], scope)?);
-        Ok(self.at(match meaning {
+        Ok(self.expr(match meaning {
             Meaning::Local(var) => {
                 var.uses.fetch_add(1, Relaxed);
                 var.assigned.store(true, Relaxed);

@@ -1,33 +1,50 @@
 //! Expands macros and resolves names.
 //!
-//! Hygiene is by renaming. Each name that a macro's template inserts becomes a fresh [`Alias`].
-//! An alias that nothing binds means what its name meant where the macro was defined.
+//! Macros are hygienic by renaming (Clinger and Rees, "Macros that work"). Each name that a
+//! template inserts becomes a fresh [`Alias`]. An alias that nothing binds means what its name
+//! meant where the macro was defined.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::SpecialForm;
 use super::rules::Rules;
-use super::tree::{Expr, Lambda, Local, Node, Parameters, Var};
-use super::with_stack;
-use crate::data::{Closure, Kind, Shared};
+use super::tree::{Conditional, Expr, Lambda, Local, Node, Parameters, Var};
+use crate::data::{Arity, Closure, Kind, Shared};
+use crate::id::ExpansionId;
+use crate::limits::MAX_CODE_DEPTH;
+use crate::stack::grow_stack;
 use crate::text::reader::Spans;
 use crate::text::{Location, Source, Span};
 use crate::vm::ModuleId;
 use crate::{Error, Foreign, Result, Symbol, Value, Vm};
 
-/// How deep code may nest, macro steps included.
-const MAX_DEPTH: usize = 10_000;
+/// A lexical scope, by its index in [`Expander::scopes`].
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Scope {
+    index: usize,
+}
 
-/// An index into [`Expander::scopes`].
-pub(super) type Scope = usize;
-pub(super) const TOP: Scope = 0;
+impl Scope {
+    /// The top level, whose names are in the module.
+    pub const TOP: Scope = Scope { index: 0 };
+}
 
-/// Expands a form, given its operands.
-pub(crate) type Special = fn(&mut Expander<'_>, &[Value], Scope) -> Result<Expr>;
+struct ScopeData {
+    parent: Scope,
+    declarations: Vec<Declaration>,
+}
 
+struct Declaration {
+    identifier: Value,
+    meaning: Meaning,
+}
+
+/// The value of a name that is syntax.
 pub(crate) enum Macro {
-    /// A form that the expander knows, with its usage, whose first word is its name.
-    Special(&'static str, Special),
+    /// A form that is built into the expander.
+    Special(&'static SpecialForm),
+    /// From `syntax-rules`.
     Rules(Rules),
     /// From `define-macro`.
     Procedure(Value),
@@ -39,14 +56,15 @@ impl Foreign for Macro {
     }
 }
 
-/// Where a macro was defined. The scope has a meaning only in its own expansion.
+/// Where a macro was defined. `scope` is valid only during `expansion`.
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
     module: ModuleId,
-    expansion: u64,
+    expansion: ExpansionId,
     scope: Scope,
 }
 
+/// An identifier that a macro's template inserted. Aliases are compared by identity.
 pub(super) struct Alias {
     pub name: Value,
     pub origin: Origin,
@@ -70,6 +88,7 @@ pub(super) fn name_of(mut identifier: &Value) -> Option<Symbol> {
     }
 }
 
+/// What an identifier refers to.
 #[derive(Clone)]
 pub(super) enum Meaning {
     Local(Var),
@@ -83,9 +102,8 @@ pub(crate) struct Expander<'a> {
     pub(super) vm: &'a mut Vm,
     pub(super) source: Option<Arc<Source>>,
     spans: Spans,
-    /// Each scope's parent and names.
-    scopes: Vec<(Scope, Vec<(Value, Meaning)>)>,
-    id: u64,
+    scopes: Vec<ScopeData>,
+    id: ExpansionId,
     depth: usize,
     /// The innermost form that has a place in the source.
     pub(super) span: Span,
@@ -95,14 +113,15 @@ pub(crate) struct Expander<'a> {
 
 impl<'a> Expander<'a> {
     pub fn new(vm: &'a mut Vm, source: Option<Arc<Source>>, spans: Spans, span: Span) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let id = NEXT_ID.fetch_add(1, Relaxed);
         Expander {
             vm,
             source,
             spans,
-            scopes: vec![(TOP, Vec::new())],
-            id,
+            scopes: vec![ScopeData {
+                parent: Scope::TOP,
+                declarations: Vec::new(),
+            }],
+            id: ExpansionId::fresh(),
             depth: 0,
             span,
             has_aliases: false,
@@ -111,32 +130,34 @@ impl<'a> Expander<'a> {
 
     /// Runs a top-level form. Each part of a `begin` runs before the next is expanded.
     pub fn run(&mut self, form: &Value) -> Result<Value> {
-        self.inside(form, |this| {
-            let (form, special) = this.expand_head(form, TOP)?;
-            if special == Some("begin") {
-                return this
-                    .operands(&form)?
-                    .iter()
-                    .try_fold(Value::Unspecified, |_, part| this.run(part));
+        self.nested(form, |this| {
+            let (form, special) = this.expand_head(form, Scope::TOP)?;
+            if special.map(SpecialForm::name) == Some("begin") {
+                let mut last = Value::Unspecified;
+                for part in this.operands(&form)? {
+                    last = this.run(&part)?;
+                }
+                return Ok(last);
             }
-            let body = this.expand(&form, TOP)?;
+            let body = this.expand(&form, Scope::TOP)?;
             this.execute(body)
         })
     }
 
+    /// Runs an expression now, as the body of a procedure that is called once.
     pub(super) fn execute(&mut self, body: Expr) -> Result<Value> {
         let lambda = Arc::new(self.new_lambda(Parameters::default(), body));
         if !lambda.free.is_empty() {
             return Err(self.error("a macro's body cannot use a local variable"));
         }
         let id = lambda.id;
-        let result = self.vm.call_for_values(
-            &Value::Closure(Shared::new(Closure {
-                lambda,
-                captured: Default::default(),
-            })),
-            &[],
-        );
+        let closure = Closure {
+            lambda,
+            captured: Default::default(),
+        };
+        let result = self
+            .vm
+            .call_for_values(&Value::Closure(Shared::new(closure)), &[]);
         self.vm.forget_code(id);
         result
     }
@@ -153,7 +174,8 @@ impl<'a> Expander<'a> {
         Error::new("syntax-error", message).at(self.location())
     }
 
-    pub(super) fn at(&self, node: Node) -> Expr {
+    /// An expression at the current place in the source.
+    pub(super) fn expr(&self, node: Node) -> Expr {
         Expr {
             node,
             span: self.span,
@@ -161,49 +183,64 @@ impl<'a> Expander<'a> {
     }
 
     pub(super) fn constant(&self, value: impl Into<Value>) -> Expr {
-        self.at(Node::Constant(value.into()))
+        self.expr(Node::Constant(value.into()))
     }
 
+    pub(super) fn conditional(&self, test: Expr, consequent: Expr, alternative: Expr) -> Expr {
+        self.expr(Node::If(Box::new(Conditional {
+            test,
+            consequent,
+            alternative,
+        })))
+    }
+
+    /// A call of a procedure of the core, whatever the script has bound its name to.
     pub(super) fn call_built_in(
         &self,
         name: &str,
         arguments: impl IntoIterator<Item = Expr>,
     ) -> Expr {
-        let callee = self.at(Node::Global(
+        let callee = self.expr(Node::Global(
             self.vm.runtime.slot(ModuleId::CORE, Symbol::new(name)),
         ));
-        self.at(Node::Call([callee].into_iter().chain(arguments).collect()))
+        self.expr(Node::Call([callee].into_iter().chain(arguments).collect()))
     }
 
-    /// Does `work` one level deeper, at the place of `form`.
-    pub(super) fn inside<T>(
+    /// Runs `work` one level deeper. Errors and new expressions get the place of `form`.
+    pub(super) fn nested<T>(
         &mut self,
         form: &Value,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let saved = (self.span, self.depth);
-        let result = self.descend(form).and_then(|()| with_stack(|| work(self)));
+        let outer_span = self.span;
+        let outer_depth = self.depth;
+        let result = self.descend(form).and_then(|()| grow_stack(|| work(self)));
         let result = result.map_err(|error| error.at(self.location()));
-        (self.span, self.depth) = saved;
+        self.span = outer_span;
+        self.depth = outer_depth;
         result
     }
 
-    pub(super) fn descend(&mut self, form: &Value) -> Result<()> {
-        if let Some(ref span) = self.spans.get(form) {
-            self.span = *span;
+    fn descend(&mut self, form: &Value) -> Result<()> {
+        if let Some(span) = self.spans.get(form) {
+            self.span = span;
         }
         self.depth += 1;
-        if self.depth > MAX_DEPTH {
+        if self.depth > MAX_CODE_DEPTH {
             return Err(self.error(format!(
-                "code nests more than {MAX_DEPTH} deep, or a macro expands for ever"
+                "code nests more than {MAX_CODE_DEPTH} deep, or a macro expands for ever"
             )));
         }
         self.vm.check_interrupt()
     }
 
     pub(super) fn new_scope(&mut self, parent: Scope) -> Scope {
-        self.scopes.push((parent, Vec::new()));
-        self.scopes.len() - 1
+        let index = self.scopes.len();
+        self.scopes.push(ScopeData {
+            parent,
+            declarations: Vec::new(),
+        });
+        Scope { index }
     }
 
     pub(super) fn origin(&self, scope: Scope) -> Origin {
@@ -220,7 +257,10 @@ impl<'a> Expander<'a> {
     }
 
     pub(super) fn declare(&mut self, identifier: &Value, meaning: Meaning, scope: Scope) {
-        self.scopes[scope].1.push((identifier.clone(), meaning));
+        self.scopes[scope.index].declarations.push(Declaration {
+            identifier: identifier.clone(),
+            meaning,
+        });
     }
 
     pub(super) fn declare_local(&mut self, identifier: &Value, scope: Scope) -> Result<Var> {
@@ -231,14 +271,14 @@ impl<'a> Expander<'a> {
 
     /// What `scope` itself, leaving out its parents, binds the identifier to.
     pub(super) fn declared(&self, identifier: &Value, scope: Scope) -> Option<&Meaning> {
-        self.scopes[scope]
-            .1
+        let declarations = &self.scopes[scope.index].declarations;
+        let latest = declarations
             .iter()
-            .rfind(|it| it.0.is_eqv(identifier))
-            .map(|it| &it.1)
+            .rfind(|declaration| declaration.identifier.is_eqv(identifier))?;
+        Some(&latest.meaning)
     }
 
-    /// Resolves an identifier, but does not look whether a global is a macro.
+    /// Resolves an identifier, but does not check whether a global is a macro.
     pub(super) fn lexical_meaning(
         &self,
         mut identifier: &Value,
@@ -246,37 +286,39 @@ impl<'a> Expander<'a> {
     ) -> Result<Meaning> {
         let mut module = self.vm.module;
         loop {
-            while scope != TOP {
+            while scope != Scope::TOP {
                 if let Some(meaning) = self.declared(identifier, scope) {
                     return Ok(meaning.clone());
                 }
-                scope = self.scopes[scope].0;
+                scope = self.scopes[scope.index].parent;
             }
             let Some(Alias { name, origin }) = identifier.downcast() else {
                 return Ok(Meaning::Global(module, self.name(identifier)?));
             };
-            (identifier, module) = (name, origin.module);
+            // Nothing binds the alias, so its name is resolved where its macro was defined.
+            identifier = name;
+            module = origin.module;
             scope = if origin.expansion == self.id {
                 origin.scope
             } else {
-                TOP
+                Scope::TOP
             };
         }
     }
 
     pub(super) fn meaning(&mut self, identifier: &Value, scope: Scope) -> Result<Meaning> {
-        Ok(match self.lexical_meaning(identifier, scope)? {
-            global @ Meaning::Global(module, name) => self
-                .vm
-                .find_macro(module, name)?
-                .map_or(global, Meaning::Macro),
-            local => local,
-        })
+        let meaning = self.lexical_meaning(identifier, scope)?;
+        if let Meaning::Global(module, name) = meaning
+            && let Some(found) = self.vm.find_macro(module, name)?
+        {
+            return Ok(Meaning::Macro(found));
+        }
+        Ok(meaning)
     }
 
     /// Whether `form` is the word `name`, such as `else`, with no local meaning.
     pub(super) fn is_word(&self, form: &Value, name: &str, scope: Scope) -> bool {
-        name_of(form).is_some_and(|it| it.name() == name)
+        name_of(form).is_some_and(|symbol| symbol.name() == name)
             && !matches!(self.lexical_meaning(form, scope), Ok(Meaning::Local(_)))
     }
 
@@ -289,22 +331,27 @@ impl<'a> Expander<'a> {
         Ok(self.items(form)?.split_off(1))
     }
 
-    /// Expands `form` until it is not a use of a macro. Also gives the macro of a special form.
-    fn expand_uses(
+    /// Expands `form` until it is no use of a script's macro. If it is then a special form, also
+    /// returns that form's entry.
+    pub(super) fn expand_head(
         &mut self,
         form: &Value,
         scope: Scope,
-    ) -> Result<(Value, Option<(&'static str, Special)>)> {
+    ) -> Result<(Value, Option<&'static SpecialForm>)> {
         let mut form = form.clone();
         loop {
-            let Some((head, _)) = form.split().filter(|it| name_of(&it.0).is_some()) else {
-                return Ok((form, None));
+            let head = match &form {
+                Value::Pair(pair) => pair.car(),
+                _ => return Ok((form, None)),
             };
+            if name_of(&head).is_none() {
+                return Ok((form, None));
+            }
             let Meaning::Macro(found) = self.meaning(&head, scope)? else {
                 return Ok((form, None));
             };
             form = match found.downcast::<Macro>() {
-                Some(Macro::Special(usage, expand)) => return Ok((form, Some((usage, *expand)))),
+                Some(Macro::Special(special)) => return Ok((form, Some(special))),
                 Some(Macro::Rules(rules)) => rules.expand(self, &form, scope)?,
                 Some(Macro::Procedure(procedure)) => {
                     let plain = self.strip(&form)?;
@@ -317,32 +364,21 @@ impl<'a> Expander<'a> {
         }
     }
 
-    /// As `expand_uses`, but gives a special form's name.
-    pub(super) fn expand_head(
-        &mut self,
-        form: &Value,
-        scope: Scope,
-    ) -> Result<(Value, Option<&'static str>)> {
-        let (form, special) = self.expand_uses(form, scope)?;
-        Ok((form, special.and_then(|it| it.0.split(' ').next())))
-    }
-
     pub(super) fn expand(&mut self, form: &Value, scope: Scope) -> Result<Expr> {
-        self.inside(form, |this| {
-            let (form, special) = this.expand_uses(form, scope)?;
+        self.nested(form, |this| {
+            let (form, special) = this.expand_head(form, scope)?;
             match (&form, special) {
-                (_, Some((usage, expand))) => {
+                (_, Some(special)) => {
                     let operands = this.operands(&form)?;
-                    if !crate::data::Arity::of(usage).admits(operands.len()) {
-                        return Err(this
-                            .error(format!("bad syntax in {}", form.brief()))
-                            .with_help(format!("the form is ({usage})")));
+                    if !Arity::of(special.usage).admits(operands.len()) {
+                        let error = this.error(format!("bad syntax in {}", form.brief()));
+                        return Err(error.with_help(format!("the form is ({})", special.usage)));
                     }
-                    expand(this, &operands, scope)
+                    (special.expand)(this, &operands, scope)
                 }
                 (Value::Pair(_), _) => {
                     let parts = this.expand_all(&this.items(&form)?, scope)?;
-                    Ok(this.at(Node::Call(parts)))
+                    Ok(this.expr(Node::Call(parts)))
                 }
                 (Value::Nil, _) => Err(this
                     .error("`()` is not an expression")
@@ -361,11 +397,11 @@ impl<'a> Expander<'a> {
         match self.meaning(identifier, scope)? {
             Meaning::Local(var) => Ok(self.read_local(&var)),
             Meaning::Global(module, name) => {
-                Ok(self.at(Node::Global(self.vm.runtime.slot(module, name))))
+                Ok(self.expr(Node::Global(self.vm.runtime.slot(module, name))))
             }
             Meaning::Macro(found) => match found.downcast() {
-                // `load` is syntax only so as to know its file.
-                Some(Macro::Special("load file", _)) => {
+                // `load` is syntax only so that it knows its file, and may be used as a value.
+                Some(Macro::Special(special)) if special.name() == "load" => {
                     Ok(self.call_built_in("%loader", [self.constant(self.file_name())]))
                 }
                 _ => Err(self.error(format!("`{identifier}` is syntax, and has no value"))),
@@ -375,18 +411,14 @@ impl<'a> Expander<'a> {
 
     pub(super) fn read_local(&self, var: &Var) -> Expr {
         var.uses.fetch_add(1, Relaxed);
-        self.at(Node::Local(var.clone()))
+        self.expr(Node::Local(var.clone()))
     }
 
     /// The absolute path of the file being expanded.
     pub(super) fn file_name(&self) -> Option<String> {
         let source = self.source.as_ref().filter(|source| source.is_file)?;
-        Some(
-            std::path::absolute(&source.name)
-                .ok()?
-                .to_string_lossy()
-                .into_owned(),
-        )
+        let path = std::path::absolute(&source.name).ok()?;
+        Some(path.to_string_lossy().into_owned())
     }
 
     pub(super) fn quote(&mut self, datum: &Value) -> Result<Expr> {
@@ -406,9 +438,14 @@ impl<'a> Expander<'a> {
                 parts
             }
             Value::Compound(vector) if vector.kind == Kind::Vector => vector.to_vec(),
-            _ => return Ok(name_of(datum).map_or_else(|| datum.clone(), Value::Symbol)),
+            _ => {
+                return Ok(match name_of(datum) {
+                    Some(name) => Value::Symbol(name),
+                    None => datum.clone(),
+                });
+            }
         };
-        let mut plain = self.inside(datum, |this| {
+        let mut plain = self.nested(datum, |this| {
             parts
                 .iter()
                 .map(|part| this.strip(part))

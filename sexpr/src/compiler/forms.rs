@@ -1,197 +1,256 @@
-//! The table of special forms. Other syntax is written in Scheme, under `library/`.
+//! The table of special forms, and the expansion of the simpler ones.
+//!
+//! To add a form, add a row here. Syntax that `syntax-rules` can express belongs under `library/`.
 
-use super::binding::christen;
-use super::expander::{Expander, Macro, Meaning, Scope, Special, TOP, name_of};
+use super::binding::{DefinedValue, name_procedure};
+use super::expander::{Expander, Macro, Meaning, Scope, name_of};
 use super::rules::Rules;
-use super::tree::{Expr, Local, Node};
+use super::tree::{Expr, Local, Node, Step};
 use crate::{Result, Symbol, Value};
 
-/// The usage, help and expansion of each form. The number of operands is checked against the usage.
-pub(crate) static SPECIAL_FORMS: &[(&str, &str, Special)] = &[
-    (
+/// Expands a form, given its operands.
+type Expand = fn(&mut Expander<'_>, &[Value], Scope) -> Result<Expr>;
+
+/// A form that is built into the expander.
+pub(crate) struct SpecialForm {
+    /// A signature, as a native procedure has. The number of operands is checked against it.
+    pub usage: &'static str,
+    pub help: &'static str,
+    pub(super) expand: Expand,
+}
+
+impl SpecialForm {
+    const fn new(usage: &'static str, help: &'static str, expand: Expand) -> SpecialForm {
+        SpecialForm {
+            usage,
+            help,
+            expand,
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.usage.split(' ').next().unwrap_or_default()
+    }
+}
+
+pub(crate) static SPECIAL_FORMS: &[SpecialForm] = &[
+    SpecialForm::new(
         "quote datum",
         "The datum itself, not evaluated.",
-        |x, o, _| x.quote(&o[0]),
+        |expander, operands, _| expander.quote(&operands[0]),
     ),
-    (
+    SpecialForm::new(
         "quasiquote template",
         "The template, with its unquoted parts evaluated.",
-        |x, o, s| x.template(&o[0], 0, s),
+        |expander, operands, scope| expander.quasiquote(&operands[0], 0, scope),
     ),
-    (
+    SpecialForm::new(
         "if test consequent [alternative]",
         "Chooses by whether the test is other than #f.",
-        |x, o, s| {
-            let parts = [
-                x.expand(&o[0], s)?,
-                x.expand(&o[1], s)?,
-                x.expand(o.get(2).unwrap_or(&Value::Unspecified), s)?,
-            ];
-            Ok(x.at(Node::If(Box::new(parts))))
+        |expander, operands, scope| {
+            let test = expander.expand(&operands[0], scope)?;
+            let consequent = expander.expand(&operands[1], scope)?;
+            let alternative = operands.get(2).unwrap_or(&Value::Unspecified);
+            let alternative = expander.expand(alternative, scope)?;
+            Ok(expander.conditional(test, consequent, alternative))
         },
     ),
-    ("begin form ...", "Runs the forms in order.", |x, o, s| {
-        x.sequence(o, s)
-    }),
-    (
+    SpecialForm::new(
+        "begin form ...",
+        "Runs the forms in order.",
+        |expander, operands, scope| expander.sequence(operands, scope),
+    ),
+    SpecialForm::new(
         "and test ...",
         "The first #f, or else the last value.",
-        |x, o, s| x.and(o, s),
+        |expander, operands, scope| expander.and(operands, scope),
     ),
-    (
+    SpecialForm::new(
         "or test ...",
         "The first value that is not #f.",
-        |x, o, s| x.expand_all(o, s).map(|parts| x.at(Node::Or(parts))),
+        |expander, operands, scope| {
+            let parts = expander.expand_all(operands, scope)?;
+            Ok(expander.expr(Node::Or(parts)))
+        },
     ),
-    (
+    SpecialForm::new(
         "cond clause ...",
         "Runs the first (test form ...) whose test holds.",
-        |x, o, s| x.cond(o, s),
+        |expander, operands, scope| expander.cond(operands, scope),
     ),
-    (
+    SpecialForm::new(
         "lambda parameters form more ...",
         "Makes a procedure.",
-        |x, o, s| x.lambda(&o[0], &o[1..], false, s),
+        |expander, operands, scope| expander.lambda(&operands[0], &operands[1..], false, scope),
     ),
-    (
+    SpecialForm::new(
         "λ parameters form more ...",
         "Makes a procedure.",
-        |x, o, s| x.lambda(&o[0], &o[1..], false, s),
+        |expander, operands, scope| expander.lambda(&operands[0], &operands[1..], false, scope),
     ),
-    (
+    SpecialForm::new(
         "lambda* parameters form more ...",
         "Makes a procedure with #:optional and #:key parameters.",
-        |x, o, s| x.lambda(&o[0], &o[1..], true, s),
+        |expander, operands, scope| expander.lambda(&operands[0], &operands[1..], true, scope),
     ),
-    (
+    SpecialForm::new(
         "define name value ...",
         "Binds a name; (define (name parameter ...) form ...) binds a procedure.",
-        |x, o, s| x.define(o, false, s),
+        |expander, operands, scope| expander.define(operands, false, scope),
     ),
-    (
+    SpecialForm::new(
         "define* name value ...",
         "As define, with #:optional and #:key parameters.",
-        |x, o, s| x.define(o, true, s),
+        |expander, operands, scope| expander.define(operands, true, scope),
     ),
-    ("set! name value", "Changes a variable.", |x, o, s| {
-        x.assignment(o, s)
-    }),
-    (
+    SpecialForm::new(
+        "set! name value",
+        "Changes a variable.",
+        |expander, operands, scope| expander.assignment(operands, scope),
+    ),
+    SpecialForm::new(
         "let bindings form more ...",
         "Binds ((name value) ...). With a name in front, makes a loop.",
-        |x, o, s| match name_of(&o[0]) {
-            Some(_) => x.named_let(o, s),
-            None => x.plain_let(o, false, s),
+        |expander, operands, scope| match name_of(&operands[0]) {
+            Some(_) => expander.named_let(operands, scope),
+            None => expander.plain_let(operands, false, scope),
         },
     ),
-    (
+    SpecialForm::new(
         "let* bindings form more ...",
         "As let; each value sees the names before it.",
-        |x, o, s| x.plain_let(o, true, s),
+        |expander, operands, scope| expander.plain_let(operands, true, scope),
     ),
-    (
+    SpecialForm::new(
         "letrec bindings form more ...",
         "As let; each value sees all the names.",
-        |x, o, s| x.letrec(o, s),
+        |expander, operands, scope| expander.letrec(operands, scope),
     ),
-    ("letrec* bindings form more ...", "As letrec.", |x, o, s| {
-        x.letrec(o, s)
-    }),
-    (
+    SpecialForm::new(
+        "letrec* bindings form more ...",
+        "As letrec.",
+        |expander, operands, scope| expander.letrec(operands, scope),
+    ),
+    SpecialForm::new(
         "define-syntax name rules",
         "Defines a macro from syntax-rules.",
-        |x, o, s| {
-            let rules = Rules::parse(x, &o[1], s)?;
-            x.define_syntax(&o[0], Macro::Rules(rules), s)
+        |expander, operands, scope| {
+            let rules = Rules::parse(expander, &operands[1], scope)?;
+            expander.define_syntax(&operands[0], Macro::Rules(rules), scope)
         },
     ),
-    (
+    SpecialForm::new(
         "define-macro name value more ...",
         "Defines a macro from a procedure on forms. It is not hygienic.",
-        |x, o, s| {
-            let (name, value) = x.definition(o, false)?;
-            let value = x.definiens(&value, s)?;
-            let procedure = x.execute(value)?;
-            x.define_syntax(&name, Macro::Procedure(procedure), s)
+        |expander, operands, scope| {
+            let (name, value) = expander.definition(operands, false)?;
+            let value = expander.defined_value(&value, scope)?;
+            let procedure = expander.execute(value)?;
+            expander.define_syntax(&name, Macro::Procedure(procedure), scope)
         },
     ),
-    (
+    SpecialForm::new(
         "let-syntax bindings form more ...",
         "Binds macros.",
-        |x, o, s| x.let_syntax(o, false, s),
+        |expander, operands, scope| expander.let_syntax(operands, false, scope),
     ),
-    (
+    SpecialForm::new(
         "letrec-syntax bindings form more ...",
         "Binds macros that see each other.",
-        |x, o, s| x.let_syntax(o, true, s),
+        |expander, operands, scope| expander.let_syntax(operands, true, scope),
     ),
-    (
+    SpecialForm::new(
         "syntax-error message detail ...",
         "Refuses a use of a macro.",
-        |x, o, _| {
-            Err(
-                x.error(o[1..].iter().fold(o[0].to_string(), |text, detail| {
-                    format!("{text} {}", detail.brief())
-                })),
-            )
+        |expander, operands, _| {
+            let mut message = operands[0].to_string();
+            for detail in &operands[1..] {
+                message += &format!(" {}", detail.brief());
+            }
+            Err(expander.error(message))
         },
     ),
-    (
+    SpecialForm::new(
         "@ module name",
         "A name that a module exports.",
-        |x, o, _| x.module_reference(o, false),
+        |expander, operands, _| expander.module_reference(operands, false),
     ),
-    ("@@ module name", "Any name of a module.", |x, o, _| {
-        x.module_reference(o, true)
-    }),
-    (
+    SpecialForm::new(
+        "@@ module name",
+        "Any name of a module.",
+        |expander, operands, _| expander.module_reference(operands, true),
+    ),
+    SpecialForm::new(
         "current-filename",
         "The path of the file that holds this form, or #f.",
-        |x, _, _| Ok(x.constant(x.file_name())),
+        |expander, _, _| Ok(expander.constant(expander.file_name())),
     ),
-    (
+    SpecialForm::new(
         "load file",
         "Runs a file. A relative path starts from the file that holds this form.",
-        |x, o, s| {
-            let file = x.expand(&o[0], s)?;
-            Ok(x.call_built_in("%load-beside", [x.constant(x.file_name()), file]))
+        |expander, operands, scope| {
+            let file = expander.expand(&operands[0], scope)?;
+            Ok(expander.call_built_in(
+                "%load-beside",
+                [expander.constant(expander.file_name()), file],
+            ))
         },
     ),
-    ("%location", "", |x, _, _| {
-        Ok(x.constant(
-            x.location()
-                .map(|it| format!("{}:{}", it.source.name, it.line())),
-        ))
+    SpecialForm::new("%location", "", |expander, _, _| {
+        let place = expander
+            .location()
+            .map(|location| format!("{}:{}", location.source.name, location.line()));
+        Ok(expander.constant(place))
     }),
-    ("%if-mentioned name forms yes no", "", |x, o, s| {
-        let is_mentioned = x.mention(&o[0], &o[1])?.is_some();
-        x.expand(&o[if is_mentioned { 2 } else { 3 }], s)
-    }),
+    // Expands to `yes` if the name occurs anywhere in the forms, and else to `no`.
+    SpecialForm::new(
+        "%if-mentioned name forms yes no",
+        "",
+        |expander, operands, scope| {
+            let is_mentioned = expander
+                .find_identifier(&operands[0], &operands[1])?
+                .is_some();
+            expander.expand(&operands[if is_mentioned { 2 } else { 3 }], scope)
+        },
+    ),
     // Binds a name as the forms spell it, which breaks hygiene on purpose.
-    ("%with-name name value forms body ...", "", |x, o, s| {
-        let name = x.mention(&o[0], &o[2])?.unwrap_or_else(|| o[0].clone());
-        let bindings = Value::list([Value::list([name, o[1].clone()])]);
-        x.plain_let(&[&[bindings], &o[3..]].concat(), false, s)
-    }),
-    ("%match value clause ...", "", |x, o, s| x.match_form(o, s)),
+    SpecialForm::new(
+        "%with-name name value forms body ...",
+        "",
+        |expander, operands, scope| {
+            let name = expander
+                .find_identifier(&operands[0], &operands[2])?
+                .unwrap_or_else(|| operands[0].clone());
+            let bindings = Value::list([Value::list([name, operands[1].clone()])]);
+            expander.plain_let(&[&[bindings], &operands[3..]].concat(), false, scope)
+        },
+    ),
+    SpecialForm::new(
+        "%match value clause ...",
+        "",
+        |expander, operands, scope| expander.match_form(operands, scope),
+    ),
 ];
 
 impl Expander<'_> {
     fn sequence(&mut self, forms: &[Value], scope: Scope) -> Result<Expr> {
         let mut parts = self.expand_all(forms, scope)?;
         let last = parts.pop().unwrap_or_else(|| self.constant(()));
-        Ok(self.block(parts.into_iter().map(|part| (None, part)).collect(), last))
+        Ok(self.block(parts.into_iter().map(Step::effect).collect(), last))
     }
 
     /// The first identifier in `form`, at any depth, that has the same name as `wanted`.
-    fn mention(&mut self, wanted: &Value, form: &Value) -> Result<Option<Value>> {
+    fn find_identifier(&mut self, wanted: &Value, form: &Value) -> Result<Option<Value>> {
         if !matches!(form, Value::Pair(_)) {
             return Ok((name_of(form) == name_of(wanted)).then(|| form.clone()));
         }
-        self.inside(form, |this| {
-            form.iter()
-                .find_map(|part| this.mention(wanted, &part).transpose())
-                .transpose()
+        self.nested(form, |this| {
+            for part in form.iter() {
+                if let Some(found) = this.find_identifier(wanted, &part)? {
+                    return Ok(Some(found));
+                }
+            }
+            Ok(None)
         })
     }
 
@@ -199,13 +258,10 @@ impl Expander<'_> {
         match tests {
             [] => Ok(self.constant(true)),
             [last] => self.expand(last, scope),
-            [first, rest @ ..] => self.inside(&Value::Nil, |this| {
-                let parts = [
-                    this.expand(first, scope)?,
-                    this.and(rest, scope)?,
-                    this.constant(false),
-                ];
-                Ok(this.at(Node::If(Box::new(parts))))
+            [first, rest @ ..] => self.nested(&Value::Nil, |this| {
+                let first = this.expand(first, scope)?;
+                let rest = this.and(rest, scope)?;
+                Ok(this.conditional(first, rest, this.constant(false)))
             }),
         }
     }
@@ -214,52 +270,49 @@ impl Expander<'_> {
         let Some((clause, later)) = clauses.split_first() else {
             return Ok(self.constant(()));
         };
-        self.inside(clause, |this| {
-            let node = match &this.items(clause)?[..] {
-                [] => return Err(this.error("a `cond` clause needs a test")),
-                [test, body @ ..] if this.is_word(test, "else", scope) => {
-                    return this.sequence(body, scope);
-                }
-                [test] => Node::Or(vec![this.expand(test, scope)?, this.cond(later, scope)?]),
-                [test, arrow, receiver] if this.is_word(arrow, "=>", scope) => {
-                    let (var, test) = (Local::new(Symbol::new("test")), this.expand(test, scope)?);
-                    let call =
-                        Node::Call(vec![this.expand(receiver, scope)?, this.read_local(&var)]);
-                    let choice = Node::If(Box::new([
-                        this.read_local(&var),
-                        this.at(call),
-                        this.cond(later, scope)?,
-                    ]));
-                    Node::Block(vec![(Some(var), test)], Box::new(this.at(choice)))
-                }
-                [test, body @ ..] => Node::If(Box::new([
-                    this.expand(test, scope)?,
-                    this.sequence(body, scope)?,
-                    this.cond(later, scope)?,
-                ])),
-            };
-            Ok(this.at(node))
+        self.nested(clause, |this| match &this.items(clause)?[..] {
+            [] => Err(this.error("a `cond` clause needs a test")),
+            [test, body @ ..] if this.is_word(test, "else", scope) => this.sequence(body, scope),
+            [test] => {
+                let parts = vec![this.expand(test, scope)?, this.cond(later, scope)?];
+                Ok(this.expr(Node::Or(parts)))
+            }
+            [test, arrow, receiver] if this.is_word(arrow, "=>", scope) => {
+                let var = Local::new(Symbol::new("test"));
+                let test = this.expand(test, scope)?;
+                let call = Node::Call(vec![this.expand(receiver, scope)?, this.read_local(&var)]);
+                let otherwise = this.cond(later, scope)?;
+                let choice = this.conditional(this.read_local(&var), this.expr(call), otherwise);
+                Ok(this.block(vec![Step::bind(var, test)], choice))
+            }
+            [test, body @ ..] => {
+                let test = this.expand(test, scope)?;
+                let body = this.sequence(body, scope)?;
+                let otherwise = this.cond(later, scope)?;
+                Ok(this.conditional(test, body, otherwise))
+            }
         })
     }
 
-    /// A definition outside any body. Those in a body never come here.
+    /// A top-level definition. [`Expander::body`] handles those inside a body.
     fn define(&mut self, operands: &[Value], extended: bool, scope: Scope) -> Result<Expr> {
-        if scope != TOP {
+        if scope != Scope::TOP {
             return Err(self
                 .error("a definition cannot stand where an expression must")
                 .with_help("wrap the forms in (let () ...)"));
         }
         let (identifier, value) = self.definition(operands, extended)?;
-        let (module, name) = (self.vm.module, self.name(&identifier)?);
-        if matches!(value, super::binding::Definiens::Procedure { .. })
+        let name = self.name(&identifier)?;
+        let module = self.vm.module;
+        if matches!(value, DefinedValue::Procedure { .. })
             && self.vm.find_macro(module, name)?.is_some()
         {
-            // The body must see the name as a procedure.
+            // The procedure replaces a macro, and its own body must see it as a procedure.
             self.vm.runtime.define(module, name, Value::Unspecified);
         }
-        let mut value = self.definiens(&value, scope)?;
-        christen(&mut value, name, None);
-        Ok(self.at(Node::Define(
+        let mut value = self.defined_value(&value, scope)?;
+        name_procedure(&mut value, name, None);
+        Ok(self.expr(Node::Define(
             self.vm.runtime.slot(module, name),
             Box::new(value),
         )))
@@ -271,9 +324,10 @@ impl Expander<'_> {
         transformer: Macro,
         scope: Scope,
     ) -> Result<Expr> {
-        let (name, transformer) = (self.name(identifier)?, Value::foreign(transformer));
+        let name = self.name(identifier)?;
+        let transformer = Value::foreign(transformer);
         match scope {
-            TOP => self.vm.runtime.define(self.vm.module, name, transformer),
+            Scope::TOP => self.vm.runtime.define(self.vm.module, name, transformer),
             _ => self.declare(identifier, Meaning::Macro(transformer), scope),
         }
         Ok(self.constant(()))
@@ -289,7 +343,8 @@ impl Expander<'_> {
     }
 
     fn module_reference(&mut self, operands: &[Value], private: bool) -> Result<Expr> {
-        let (path, name) = (self.strip(&operands[0])?, self.name(&operands[1])?);
+        let path = self.strip(&operands[0])?;
+        let name = self.name(&operands[1])?;
         let module = self.vm.require_module(&path)?;
         let inner = if private {
             Some(name)
@@ -298,26 +353,28 @@ impl Expander<'_> {
         };
         let inner = inner
             .ok_or_else(|| self.error(format!("the module {path} does not export `{name}`")))?;
-        Ok(self.at(Node::Global(self.vm.runtime.slot(module, inner))))
+        Ok(self.expr(Node::Global(self.vm.runtime.slot(module, inner))))
     }
 
     /// The operand of `form`, if it is `(word operand)`.
     fn operand_of(&self, word: &str, form: &Value, scope: Scope) -> Option<Value> {
-        let (operand, rest) = form
-            .split()
-            .filter(|it| self.is_word(&it.0, word, scope))?
-            .1
-            .split()?;
+        let (head, tail) = form.split()?;
+        if !self.is_word(&head, word, scope) {
+            return None;
+        }
+        let (operand, rest) = tail.split()?;
         rest.is_nil().then_some(operand)
     }
 
     /// Expands a quasiquoted template that lies within `level` inner quasiquotes.
-    fn template(&mut self, form: &Value, level: usize, scope: Scope) -> Result<Expr> {
-        self.inside(form, |this| {
+    fn quasiquote(&mut self, form: &Value, level: usize, scope: Scope) -> Result<Expr> {
+        self.nested(form, |this| {
             if let Some(items) = form.vector_items() {
-                let list = this.template(&Value::list(items), level, scope)?;
+                let list = this.quasiquote(&Value::list(items), level, scope)?;
                 return Ok(this.call_built_in("list->vector", [list]));
             }
+
+            // An unquote at level 0 is evaluated. Deeper ones, and quasiquotes, change the level.
             for (word, step) in [("unquote", -1), ("unquote-splicing", -1), ("quasiquote", 1)] {
                 let Some(operand) = this.operand_of(word, form, scope) else {
                     continue;
@@ -325,39 +382,30 @@ impl Expander<'_> {
                 let Some(level) = level.checked_add_signed(step) else {
                     return this.expand(&operand, scope);
                 };
-                let rest = this.template(&Value::list([operand]), level, scope)?;
+                let rest = this.quasiquote(&Value::list([operand]), level, scope)?;
                 return Ok(this.call_built_in("cons", [this.constant(Value::symbol(word)), rest]));
             }
+
             let Some((head, tail)) = form.split() else {
                 return this.quote(form);
             };
-            if let Some(spliced) = this
-                .operand_of("unquote-splicing", &head, scope)
-                .filter(|_| level == 0)
+            if level == 0
+                && let Some(spliced) = this.operand_of("unquote-splicing", &head, scope)
             {
-                let parts = [
-                    this.expand(&spliced, scope)?,
-                    this.template(&tail, level, scope)?,
-                ];
-                return Ok(if tail.is_nil() {
-                    parts
-                        .into_iter()
-                        .next()
-                        .unwrap_or_else(|| this.constant(()))
-                } else {
-                    this.call_built_in("append", parts)
-                });
-            }
-            let parts = [
-                this.template(&head, level, scope)?,
-                this.template(&tail, level, scope)?,
-            ];
-            Ok(match [&parts[0].node, &parts[1].node] {
-                [Node::Constant(car), Node::Constant(cdr)] => {
-                    this.constant(Value::cons(car.clone(), cdr.clone()))
+                let spliced = this.expand(&spliced, scope)?;
+                if tail.is_nil() {
+                    return Ok(spliced);
                 }
-                _ => this.call_built_in("cons", parts),
-            })
+                let rest = this.quasiquote(&tail, level, scope)?;
+                return Ok(this.call_built_in("append", [spliced, rest]));
+            }
+
+            let car = this.quasiquote(&head, level, scope)?;
+            let cdr = this.quasiquote(&tail, level, scope)?;
+            if let (Node::Constant(car), Node::Constant(cdr)) = (&car.node, &cdr.node) {
+                return Ok(this.constant(Value::cons(car.clone(), cdr.clone())));
+            }
+            Ok(this.call_built_in("cons", [car, cdr]))
         })
     }
 }

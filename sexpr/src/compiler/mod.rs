@@ -1,23 +1,23 @@
-//! From data to bytecode: macros are expanded to a tree, and each thread turns a procedure's tree
-//! into register code when it first calls it.
+//! Compiles Scheme forms to bytecode, in two stages.
+//!
+//! 1. `expander` expands macros and resolves names, once for each top-level form. The result is the
+//!    syntax tree of `tree`. The special forms are in `forms`, `binding` and `matching`, and
+//!    `syntax-rules` is in `rules`.
+//! 2. `generator` turns a procedure's tree into the register code of `code`. Each thread does that
+//!    for itself, on its first call of the procedure.
 
 mod binding;
 mod code;
 mod expander;
 mod forms;
 mod generator;
-mod inline;
+mod implicit;
 mod matching;
 mod rules;
 mod tree;
 
-pub(crate) use code::{Code, Op, Operation, Test, orderings};
+pub(crate) use code::{Code, Op, Test, orderings};
 pub(crate) use expander::{Expander, Macro};
-pub(crate) use forms::SPECIAL_FORMS;
+pub(crate) use forms::{SPECIAL_FORMS, SpecialForm};
 pub(crate) use generator::generate;
 pub(crate) use tree::Lambda;
-
-/// Runs one level of a recursion whose depth the expander bounds.
-fn with_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(64 << 10, 2 << 20, work)
-}

@@ -1,18 +1,47 @@
 //! `syntax-rules`: matches a form against patterns, and fills in the template.
+//!
+//! Patterns and templates are parsed once, when the macro is defined. Pattern variables are then
+//! numbers, in the order in which matching meets them.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::expander::{Alias, Expander, Origin, Scope, name_of};
-use super::with_stack;
-use crate::{Error, Result, Symbol, Value};
+use crate::limits::{MAX_EXPANSION_FORMS, MAX_RULE_DEPTH};
+use crate::stack::grow_stack;
+use crate::{Result, Symbol, Value};
 
-/// The most forms that one step of a macro may produce.
-const MAX_FORMS: usize = 1 << 20;
-
+/// A macro that `syntax-rules` defines.
 pub(crate) struct Rules {
-    rules: Vec<(Pattern, Template)>,
+    rules: Vec<Rule>,
     origin: Origin,
     pub help: Option<String>,
+}
+
+struct Rule {
+    pattern: Pattern,
+    template: Template,
+}
+
+/// What is wrong with a rule, or with one use of it.
+#[derive(Debug, thiserror::Error)]
+enum RuleError {
+    #[error("a rule must be ((name pattern ...) template)")]
+    Malformed,
+    #[error("a pattern nests too deep")]
+    PatternTooDeep,
+    #[error("a template nests too deep")]
+    TemplateTooDeep,
+    #[error("an ellipsis must follow a pattern, once in a list")]
+    StrayEllipsis,
+    #[error("an ellipsis in a template follows no variable that repeats")]
+    NothingToRepeat,
+    #[error("a variable that repeats lacks its ellipsis in the template")]
+    MissingEllipsis,
+    #[error("variables under one ellipsis matched different numbers of forms")]
+    UnevenMatches,
+    #[error("a macro's expansion is too large")]
+    TooLarge,
 }
 
 enum Pattern {
@@ -20,13 +49,19 @@ enum Pattern {
     Variable(usize),
     Literal(Symbol),
     Datum(Value),
-    /// `repeated` names the item before an ellipsis, and the variables in it.
     List {
         items: Vec<Pattern>,
-        repeated: Option<(usize, std::ops::Range<usize>)>,
+        repeated: Option<Repetition>,
         tail: Box<Pattern>,
     },
     Vector(Box<Pattern>),
+}
+
+/// The item of a list pattern that an ellipsis follows.
+struct Repetition {
+    item: usize,
+    /// The pattern variables inside that item.
+    variables: Range<usize>,
 }
 
 enum Template {
@@ -35,7 +70,7 @@ enum Template {
     Datum(Value),
     List(Vec<Template>, Box<Template>),
     Vector(Box<Template>),
-    /// An item before an ellipsis, and the variables that step together.
+    /// An item that an ellipsis follows, and the variables that advance together for it.
     Repeat(Box<Template>, Vec<usize>),
 }
 
@@ -46,17 +81,26 @@ enum Matched {
     Many(Rc<[Matched]>),
 }
 
-/// Compiles one rule.
+/// Parses one rule.
 struct RuleParser<'a> {
     ellipsis: Option<Symbol>,
     literals: &'a [Value],
-    /// Each pattern variable, and under how many ellipses it stands.
-    variables: Vec<(Value, usize)>,
+    variables: Vec<PatternVariable>,
 }
 
-/// The deepest that a pattern or template may nest.
-const MAX_NESTING: usize = 200;
+struct PatternVariable {
+    identifier: Value,
+    /// How many ellipses it stands under.
+    depth: usize,
+}
 
+/// A use of a pattern variable in a template.
+struct VariableUse {
+    variable: usize,
+    ellipses_needed: usize,
+}
+
+/// The items of a list, and its tail.
 fn parts(list: &Value) -> (Vec<Value>, Value) {
     let mut walk = list.iter();
     (walk.by_ref().collect(), walk.rest().clone())
@@ -67,43 +111,41 @@ impl RuleParser<'_> {
         self.ellipsis.is_some() && name_of(form) == self.ellipsis
     }
 
-    fn pattern(
-        &mut self,
-        form: &Value,
-        level: usize,
-        room: usize,
-    ) -> Result<Pattern, &'static str> {
-        let room = room.checked_sub(1).ok_or("a pattern nests too deep")?;
+    /// Parses a pattern that stands under `level` ellipses, and may nest `room` levels deep.
+    fn pattern(&mut self, form: &Value, level: usize, room: usize) -> Result<Pattern, RuleError> {
+        let room = room.checked_sub(1).ok_or(RuleError::PatternTooDeep)?;
         if let Some(items) = form.vector_items() {
-            return Ok(Pattern::Vector(Box::new(self.pattern(
-                &Value::list(items),
-                level,
-                room,
-            )?)));
+            let list = self.pattern(&Value::list(items), level, room)?;
+            return Ok(Pattern::Vector(Box::new(list)));
         }
         Ok(match (form, name_of(form)) {
-            (_, Some(name)) if self.literals.iter().any(|it| it.is_eqv(form)) => {
+            (_, Some(name)) if self.literals.iter().any(|literal| literal.is_eqv(form)) => {
                 Pattern::Literal(name)
             }
-            _ if self.is_ellipsis(form) => {
-                return Err("an ellipsis must follow a pattern, once in a list");
-            }
+            _ if self.is_ellipsis(form) => return Err(RuleError::StrayEllipsis),
             (_, Some(name)) if name.name() == "_" => Pattern::Anything,
             (_, Some(_)) => {
-                self.variables.push((form.clone(), level));
+                self.variables.push(PatternVariable {
+                    identifier: form.clone(),
+                    depth: level,
+                });
                 Pattern::Variable(self.variables.len() - 1)
             }
             (Value::Pair(_), _) => {
                 let (forms, tail) = parts(form);
-                let (mut forms, mut items, mut repeated) =
-                    (forms.iter().peekable(), Vec::new(), None);
+                let mut forms = forms.iter().peekable();
+                let mut items = Vec::new();
+                let mut repeated = None;
                 while let Some(item) = forms.next() {
                     let repeats = repeated.is_none()
                         && forms.next_if(|next| self.is_ellipsis(next)).is_some();
                     let first = self.variables.len();
                     items.push(self.pattern(item, level + usize::from(repeats), room)?);
                     if repeats {
-                        repeated = Some((items.len() - 1, first..self.variables.len()));
+                        repeated = Some(Repetition {
+                            item: items.len() - 1,
+                            variables: first..self.variables.len(),
+                        });
                     }
                 }
                 Pattern::List {
@@ -116,46 +158,59 @@ impl RuleParser<'_> {
         })
     }
 
-    /// Adds to `open` each variable of `form` with the number of ellipses that it still needs.
+    /// Parses a template, and adds the pattern variables in it to `uses`.
     fn template(
         &mut self,
         form: &Value,
-        open: &mut Vec<(usize, usize)>,
+        uses: &mut Vec<VariableUse>,
         room: usize,
-    ) -> Result<Template, &'static str> {
-        let room = room.checked_sub(1).ok_or("a template nests too deep")?;
+    ) -> Result<Template, RuleError> {
+        let room = room.checked_sub(1).ok_or(RuleError::TemplateTooDeep)?;
         if let Some(items) = form.vector_items() {
-            return Ok(Template::Vector(Box::new(self.template(
-                &Value::list(items),
-                open,
-                room,
-            )?)));
+            let list = self.template(&Value::list(items), uses, room)?;
+            return Ok(Template::Vector(Box::new(list)));
         }
-        if let Some(index) = self.variables.iter().position(|it| it.0.is_eqv(form)) {
-            open.push((index, self.variables[index].1));
+        if let Some(index) = self
+            .variables
+            .iter()
+            .position(|variable| variable.identifier.is_eqv(form))
+        {
+            uses.push(VariableUse {
+                variable: index,
+                ellipses_needed: self.variables[index].depth,
+            });
             return Ok(Template::Variable(index));
         }
+
         let (forms, tail) = parts(form);
         match &forms[..] {
             [] if name_of(form).is_some() => return Ok(Template::Identifier(form.clone())),
             [] => return Ok(Template::Datum(form.clone())),
+            // In `(... template)`, an ellipsis is an ordinary name.
             [escape, inner] if self.is_ellipsis(escape) => {
                 let ellipsis = self.ellipsis.take();
-                let template = self.template(inner, open, room);
+                let template = self.template(inner, uses, room);
                 self.ellipsis = ellipsis;
                 return template;
             }
             _ => {}
         }
-        let (mut forms, mut items) = (forms.iter().peekable(), Vec::new());
+
+        let mut forms = forms.iter().peekable();
+        let mut items = Vec::new();
         while let Some(item) = forms.next() {
-            let first = open.len();
-            let mut template = self.template(item, open, room)?;
+            let first = uses.len();
+            let mut template = self.template(item, uses, room)?;
             while forms.next_if(|next| self.is_ellipsis(next)).is_some() {
-                let needy = open[first..].iter_mut().filter(|it| it.1 > 0);
-                let stepped: Vec<_> = needy.map(|it| (it.1 -= 1, it.0).1).collect();
+                let mut stepped = Vec::new();
+                for inner in &mut uses[first..] {
+                    if inner.ellipses_needed > 0 {
+                        inner.ellipses_needed -= 1;
+                        stepped.push(inner.variable);
+                    }
+                }
                 if stepped.is_empty() {
-                    return Err("an ellipsis in a template follows no variable that repeats");
+                    return Err(RuleError::NothingToRepeat);
                 }
                 template = Template::Repeat(Box::new(template), stepped);
             }
@@ -163,61 +218,58 @@ impl RuleParser<'_> {
         }
         Ok(Template::List(
             items,
-            Box::new(self.template(&tail, open, room)?),
+            Box::new(self.template(&tail, uses, room)?),
         ))
     }
 
-    fn rule(mut self, rule: &Value) -> Result<(Pattern, Template), &'static str> {
-        let Some([Value::Pair(pattern), template]) = &rule
-            .list_items()
-            .and_then(|it| <[Value; 2]>::try_from(it).ok())
-        else {
-            return Err("a rule must be ((name pattern ...) template)");
+    fn rule(mut self, rule: &Value) -> Result<Rule, RuleError> {
+        let parts = rule.list_items();
+        let Some([Value::Pair(pattern), template]) = parts.as_deref() else {
+            return Err(RuleError::Malformed);
         };
-        let (pattern, mut open) = (self.pattern(&pattern.cdr(), 0, MAX_NESTING)?, Vec::new());
-        let template = self.template(template, &mut open, MAX_NESTING)?;
-        if open.iter().any(|it| it.1 > 0) {
-            return Err("a variable that repeats lacks its ellipsis in the template");
+        let pattern = self.pattern(&pattern.cdr(), 0, MAX_RULE_DEPTH)?;
+
+        let mut uses = Vec::new();
+        let template = self.template(template, &mut uses, MAX_RULE_DEPTH)?;
+        if uses.iter().any(|variable| variable.ellipses_needed > 0) {
+            return Err(RuleError::MissingEllipsis);
         }
-        Ok((pattern, template))
+        Ok(Rule { pattern, template })
     }
 }
 
 impl Rules {
+    /// Parses `(syntax-rules [ellipsis] (literal ...) [documentation] rule ...)`.
     pub(super) fn parse(expander: &mut Expander<'_>, form: &Value, scope: Scope) -> Result<Rules> {
-        let items = form
-            .list_items()
-            .filter(|it| it.len() > 1 && expander.is_word(&it[0], "syntax-rules", scope));
-        let items = items.ok_or_else(|| {
-            expander
+        let items = form.list_items().unwrap_or_default();
+        if items.len() < 2 || !expander.is_word(&items[0], "syntax-rules", scope) {
+            return Err(expander
                 .error("expected (syntax-rules (literal ...) rule ...)")
-                .with_help("for a macro that computes, use define-macro")
-        })?;
+                .with_help("for a macro that computes, use define-macro"));
+        }
         let (ellipsis, items) = match name_of(&items[1]) {
             Some(name) if items.len() > 2 => (name, &items[2..]),
             _ => (Symbol::new("..."), &items[1..]),
         };
         let literals = &expander.items(&items[0])?;
-        let rules = items[1..]
-            .iter()
-            .filter(|it| !matches!(it, Value::String(_)));
-        let rules = rules.map(|rule| {
-            with_stack(|| {
-                RuleParser {
-                    ellipsis: Some(ellipsis),
-                    literals,
-                    variables: Vec::new(),
-                }
-                .rule(rule)
-            })
-        });
-        let rules = rules
-            .collect::<Result<_, _>>()
-            .map_err(|why| expander.error(why))?;
-        let help = items
-            .get(1)
-            .filter(|it| matches!(it, Value::String(_)))
-            .map(Value::to_string);
+        let help = match items.get(1) {
+            Some(Value::String(text)) => Some(text.as_str().into_owned()),
+            _ => None,
+        };
+
+        let mut rules = Vec::new();
+        for item in &items[1..] {
+            if matches!(item, Value::String(_)) {
+                continue;
+            }
+            let parser = RuleParser {
+                ellipsis: Some(ellipsis),
+                literals,
+                variables: Vec::new(),
+            };
+            let rule = grow_stack(|| parser.rule(item));
+            rules.push(rule.map_err(|error| expander.error(error.to_string()))?);
+        }
         Ok(Rules {
             rules,
             origin: expander.origin(scope),
@@ -225,6 +277,7 @@ impl Rules {
         })
     }
 
+    /// Rewrites a use of the macro by the first rule that matches it.
     pub(super) fn expand(
         &self,
         expander: &mut Expander<'_>,
@@ -232,7 +285,7 @@ impl Rules {
         scope: Scope,
     ) -> Result<Value> {
         let (head, operands) = form.split().unwrap_or_default();
-        for (pattern, template) in &self.rules {
+        for Rule { pattern, template } in &self.rules {
             let mut matched = Vec::new();
             if pattern.matches(
                 &operands,
@@ -240,25 +293,30 @@ impl Rules {
                 &mut matched,
             ) {
                 expander.has_aliases = true;
-                let mut filler = Filler {
+                let mut instantiator = Instantiator {
                     matched,
                     aliases: Vec::new(),
                     origin: self.origin,
-                    room: MAX_FORMS,
+                    forms_left: MAX_EXPANSION_FORMS,
                 };
-                return filler.one(template).map_err(|why| expander.error(why));
+                return instantiator
+                    .one(template)
+                    .map_err(|error| expander.error(error.to_string()));
             }
         }
         let error = expander.error(format!(
             "bad syntax: no rule of `{head}` matches {}",
             form.brief()
         ));
-        Err(self.help.iter().fold(error, Error::with_help))
+        Err(match &self.help {
+            Some(help) => error.with_help(help),
+            None => error,
+        })
     }
 }
 
 impl Pattern {
-    /// Variables are numbered in the order of their matching, so each is pushed onto `matched`.
+    /// Matches a form, and pushes what each variable matched onto `matched`.
     fn matches(
         &self,
         form: &Value,
@@ -281,32 +339,28 @@ impl Pattern {
                 items,
                 repeated,
                 tail,
-            } => with_stack(|| {
+            } => grow_stack(|| {
                 let mut forms = form.iter();
                 for (index, item) in items.iter().enumerate() {
-                    if let Some((_, variables)) = repeated.as_ref().filter(|it| it.0 == index) {
-                        let Some(count) = (form.iter().count() + 1).checked_sub(items.len()) else {
-                            return false;
-                        };
-                        let mut columns = vec![Vec::new(); variables.len()];
-                        for form in forms.by_ref().take(count) {
-                            if !item.matches(&form, is_word, matched) {
+                    let is_match = match repeated {
+                        Some(repetition) if repetition.item == index => {
+                            // The repeated item takes all the forms that the others leave.
+                            let Some(count) = (form.iter().count() + 1).checked_sub(items.len())
+                            else {
                                 return false;
-                            }
-                            columns
-                                .iter_mut()
-                                .zip(matched.drain(variables.start..))
-                                .for_each(|(column, it)| column.push(it));
+                            };
+                            item.matches_each(
+                                forms.by_ref().take(count),
+                                repetition,
+                                is_word,
+                                matched,
+                            )
                         }
-                        matched.extend(
-                            columns
-                                .into_iter()
-                                .map(|column| Matched::Many(column.into())),
-                        );
-                    } else if !forms
-                        .next()
-                        .is_some_and(|form| item.matches(&form, is_word, matched))
-                    {
+                        _ => forms
+                            .next()
+                            .is_some_and(|form| item.matches(&form, is_word, matched)),
+                    };
+                    if !is_match {
                         return false;
                     }
                 }
@@ -314,70 +368,104 @@ impl Pattern {
             }),
         }
     }
+
+    /// Matches each of `forms`, and gathers each variable's matches into one [`Matched::Many`].
+    fn matches_each(
+        &self,
+        forms: impl Iterator<Item = Value>,
+        repetition: &Repetition,
+        is_word: &dyn Fn(&Value, Symbol) -> bool,
+        matched: &mut Vec<Matched>,
+    ) -> bool {
+        let mut columns = vec![Vec::new(); repetition.variables.len()];
+        for form in forms {
+            if !self.matches(&form, is_word, matched) {
+                return false;
+            }
+            let row = matched.drain(repetition.variables.start..);
+            for (column, one) in columns.iter_mut().zip(row) {
+                column.push(one);
+            }
+        }
+        for column in columns {
+            matched.push(Matched::Many(column.into()));
+        }
+        true
+    }
 }
 
-struct Filler {
+/// Fills in a template, for one use of a macro.
+struct Instantiator {
     matched: Vec<Matched>,
     /// Each name inserted so far, and its alias.
     aliases: Vec<(Value, Value)>,
     origin: Origin,
-    room: usize,
+    forms_left: usize,
 }
 
-impl Filler {
-    fn one(&mut self, template: &Template) -> Result<Value, &'static str> {
+impl Instantiator {
+    fn one(&mut self, template: &Template) -> Result<Value, RuleError> {
         let mut out = Vec::with_capacity(1);
         self.fill(template, &mut out)?;
         Ok(out.pop().unwrap_or_default())
     }
 
-    fn fill(&mut self, template: &Template, out: &mut Vec<Value>) -> Result<(), &'static str> {
-        const UNEVEN: &str = "variables under one ellipsis matched different numbers of forms";
-        self.room = self
-            .room
-            .checked_sub(1)
-            .ok_or("a macro's expansion is too large")?;
+    /// Pushes the forms that `template` stands for onto `out`. Only a repetition has other than
+    /// one.
+    fn fill(&mut self, template: &Template, out: &mut Vec<Value>) -> Result<(), RuleError> {
+        self.forms_left = self.forms_left.checked_sub(1).ok_or(RuleError::TooLarge)?;
         let form = match template {
             Template::Variable(index) => match &self.matched[*index] {
                 Matched::One(form) => form.clone(),
-                Matched::Many(_) => return Err(UNEVEN),
+                Matched::Many(_) => return Err(RuleError::UnevenMatches),
             },
             Template::Identifier(name) => self.alias(name),
             Template::Datum(datum) => datum.clone(),
             Template::Vector(list) => Value::vector(self.one(list)?.iter().collect()),
             Template::List(items, tail) => {
                 let first = out.len();
-                with_stack(|| items.iter().try_for_each(|item| self.fill(item, out)))?;
+                for item in items {
+                    grow_stack(|| self.fill(item, out))?;
+                }
                 Value::list_onto(out.drain(first..), self.one(tail)?)
             }
-            Template::Repeat(item, stepped) => {
-                let many = |&index: &usize| {
-                    if let Matched::Many(all) = &self.matched[index] {
-                        Some((index, all.clone()))
-                    } else {
-                        None
-                    }
-                };
-                let columns: Vec<_> = stepped.iter().filter_map(many).collect();
-                let count = columns.first().ok_or(UNEVEN)?.1.len();
-                for row in 0..columns.iter().map(|it| it.1.len()).max().unwrap_or(count) {
-                    for (index, column) in &columns {
-                        self.matched[*index] = column.get(row).ok_or(UNEVEN)?.clone();
-                    }
-                    self.fill(item, out)?;
-                }
-                columns
-                    .into_iter()
-                    .for_each(|(index, column)| self.matched[index] = Matched::Many(column));
-                return Ok(());
-            }
+            Template::Repeat(item, stepped) => return self.repeat(item, stepped, out),
         };
         out.push(form);
         Ok(())
     }
 
+    /// Fills in `item` once for each match of the `stepped` variables.
+    fn repeat(
+        &mut self,
+        item: &Template,
+        stepped: &[usize],
+        out: &mut Vec<Value>,
+    ) -> Result<(), RuleError> {
+        let mut columns = Vec::new();
+        for &variable in stepped {
+            if let Matched::Many(column) = &self.matched[variable] {
+                columns.push((variable, column.clone()));
+            }
+        }
+        let rows = columns.iter().map(|(_, column)| column.len()).max();
+
+        for row in 0..rows.ok_or(RuleError::UnevenMatches)? {
+            for (variable, column) in &columns {
+                self.matched[*variable] = column.get(row).ok_or(RuleError::UnevenMatches)?.clone();
+            }
+            self.fill(item, out)?;
+        }
+
+        for (variable, column) in columns {
+            self.matched[variable] = Matched::Many(column);
+        }
+        Ok(())
+    }
+
+    /// The alias of an inserted name. All insertions of one name share it.
     fn alias(&mut self, name: &Value) -> Value {
-        if let Some((_, alias)) = self.aliases.iter().find(|it| it.0.is_eqv(name)) {
+        if let Some((_, alias)) = self.aliases.iter().find(|(known, _)| known.is_eqv(name)) {
             return alias.clone();
         }
         let alias = Value::foreign(Alias {

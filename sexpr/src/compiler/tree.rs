@@ -1,23 +1,31 @@
-//! Programs with their macros expanded and their variables resolved.
+//! The syntax tree: a program with its macros expanded and its variables resolved.
+//!
+//! Closures are flat: they copy the variables that they capture. A variable that can change after
+//! it is captured therefore lives in a shared cell (assignment conversion).
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use hashbrown::HashSet;
 
-use super::with_stack;
+use crate::id::{LambdaId, RuntimeId};
+use crate::stack::grow_stack;
 use crate::text::{Source, Span};
+use crate::vm::Slot;
 use crate::{Symbol, Value};
 
-/// A local variable. Its flags are final once the top-level form is expanded.
+/// A local variable. Its flags are final once the top-level form is expanded. They are atomic only
+/// because threads share the finished tree.
 pub(crate) struct Local {
     pub name: Symbol,
     pub uses: AtomicUsize,
+    /// Whether it is the target of a `set!`.
     pub assigned: AtomicBool,
+    /// Whether an inner procedure refers to it.
     pub captured: AtomicBool,
-    /// Whether it is named before it has its value, as in mutual recursion.
+    /// Whether it is referred to before it has its value, as in mutual recursion.
     pub early: AtomicBool,
-    /// Whether it is bound to a procedure that can name it.
+    /// Whether it is bound to a procedure that can refer to it.
     pub recursive: AtomicBool,
 }
 
@@ -39,6 +47,7 @@ impl Local {
         self.assigned.load(Relaxed)
     }
 
+    /// Whether its cell must exist before its value is computed.
     pub fn is_early(&self) -> bool {
         self.early.load(Relaxed) || (self.recursive.load(Relaxed) && self.is_assigned())
     }
@@ -49,6 +58,7 @@ impl Local {
     }
 }
 
+/// An expression and its place in the source.
 pub(crate) struct Expr {
     pub node: Node,
     pub span: Span,
@@ -57,19 +67,18 @@ pub(crate) struct Expr {
 pub(crate) enum Node {
     Constant(Value),
     Local(Var),
-    /// A global, by its slot.
-    Global(u32),
+    Global(Slot),
     SetLocal(Var, Box<Expr>),
-    SetGlobal(u32, Box<Expr>),
-    Define(u32, Box<Expr>),
-    If(Box<[Expr; 3]>),
+    SetGlobal(Slot, Box<Expr>),
+    Define(Slot, Box<Expr>),
+    If(Box<Conditional>),
     Or(Vec<Expr>),
-    /// Steps in order, each of which may bind a variable, and then the result.
-    Block(Vec<(Option<Var>, Expr)>, Box<Expr>),
+    /// Runs the steps in order, and then gives the value of the last expression.
+    Block(Vec<Step>, Box<Expr>),
     /// A named `let` that is only ever jumped to.
     Loop {
         label: Var,
-        variables: Vec<(Var, Expr)>,
+        variables: Vec<LoopVariable>,
         body: Box<Expr>,
     },
     Lambda(Arc<Lambda>),
@@ -79,57 +88,101 @@ pub(crate) enum Node {
     IsMissing(Var),
 }
 
+pub(crate) struct Conditional {
+    pub test: Expr,
+    pub consequent: Expr,
+    pub alternative: Expr,
+}
+
+/// One step of a block. Its value is bound to `var`, or else discarded.
+pub(crate) struct Step {
+    pub var: Option<Var>,
+    pub value: Expr,
+}
+
+impl Step {
+    pub fn bind(var: Var, value: Expr) -> Step {
+        Step {
+            var: Some(var),
+            value,
+        }
+    }
+
+    pub fn effect(value: Expr) -> Step {
+        Step { var: None, value }
+    }
+}
+
+pub(crate) struct LoopVariable {
+    pub var: Var,
+    pub initial: Expr,
+}
+
+/// Dropping a tree recurses as deep as the code nests, so it may need more stack.
 impl Drop for Expr {
     fn drop(&mut self) {
-        let node = std::mem::replace(&mut self.node, Node::Global(0));
-        with_stack(|| drop(node));
+        let node = std::mem::replace(&mut self.node, Node::Constant(Value::Unspecified));
+        grow_stack(|| drop(node));
     }
 }
 
 impl Expr {
-    /// Visits this and all that it holds, but not the bodies of procedures.
+    /// Visits the nodes in preorder. It does not enter the bodies of procedures.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
         visit(&self.node);
-        with_stack(|| match &self.node {
+        grow_stack(|| match &self.node {
             Node::SetLocal(_, value) | Node::SetGlobal(_, value) | Node::Define(_, value) => {
                 value.walk(visit)
             }
-            Node::If(parts) => parts.iter().for_each(|it| it.walk(visit)),
-            Node::Or(parts) | Node::Call(parts) => parts.iter().for_each(|it| it.walk(visit)),
-            Node::Block(steps, last) => steps
-                .iter()
-                .map(|it| &it.1)
-                .chain([&**last])
-                .for_each(|it| it.walk(visit)),
+            Node::If(conditional) => {
+                conditional.test.walk(visit);
+                conditional.consequent.walk(visit);
+                conditional.alternative.walk(visit);
+            }
+            Node::Or(parts) | Node::Call(parts) => {
+                for part in parts {
+                    part.walk(visit);
+                }
+            }
+            Node::Block(steps, last) => {
+                for step in steps {
+                    step.value.walk(visit);
+                }
+                last.walk(visit);
+            }
             Node::Loop {
                 variables, body, ..
-            } => variables
-                .iter()
-                .map(|it| &it.1)
-                .chain([&**body])
-                .for_each(|it| it.walk(visit)),
+            } => {
+                for variable in variables {
+                    variable.initial.walk(visit);
+                }
+                body.walk(visit);
+            }
             _ => {}
         });
     }
 
+    /// Whether this is a plain reference to `var`.
     pub fn is(&self, var: &Var) -> bool {
-        matches!(&self.node, Node::Local(it) if Arc::ptr_eq(it, var))
+        matches!(&self.node, Node::Local(other) if Arc::ptr_eq(other, var))
     }
 
     pub fn mentions(&self, var: &Var) -> bool {
         let mut found = false;
-        self.walk(&mut |node| found |= node.variables().iter().any(|it| Arc::ptr_eq(it, var)));
+        self.walk(&mut |node| {
+            found |= node.variables().iter().any(|other| Arc::ptr_eq(other, var))
+        });
         found
     }
 
     /// How many calls of `label` with `count` arguments stand in tail position.
     pub fn tail_calls(&self, label: &Var, count: usize) -> usize {
-        with_stack(|| match &self.node {
-            Node::If(parts) => parts[1..]
-                .iter()
-                .map(|it| it.tail_calls(label, count))
-                .sum(),
-            Node::Or(parts) => parts.last().map_or(0, |it| it.tail_calls(label, count)),
+        grow_stack(|| match &self.node {
+            Node::If(conditional) => {
+                conditional.consequent.tail_calls(label, count)
+                    + conditional.alternative.tail_calls(label, count)
+            }
+            Node::Or(parts) => parts.last().map_or(0, |last| last.tail_calls(label, count)),
             Node::Block(_, body) | Node::Loop { body, .. } => body.tail_calls(label, count),
             Node::Call(parts) => usize::from(parts.len() == count + 1 && parts[0].is(label)),
             _ => 0,
@@ -138,6 +191,26 @@ impl Expr {
 }
 
 impl Node {
+    /// Visits the local variables that this node itself binds.
+    fn for_each_bound<'a>(&'a self, mut visit: impl FnMut(&'a Var)) {
+        match self {
+            Node::Block(steps, _) => {
+                for var in steps.iter().filter_map(|step| step.var.as_ref()) {
+                    visit(var);
+                }
+            }
+            Node::Loop {
+                label, variables, ..
+            } => {
+                for variable in variables {
+                    visit(&variable.var);
+                }
+                visit(label);
+            }
+            _ => {}
+        }
+    }
+
     /// The local variables that this node itself reads or writes.
     fn variables(&self) -> &[Var] {
         match self {
@@ -158,6 +231,7 @@ pub(crate) struct Parameters {
     pub required: usize,
     pub optional: usize,
     pub keywords: Vec<Symbol>,
+    /// Whether `#:allow-other-keys` was given.
     pub other_keywords: bool,
     pub rest: bool,
 }
@@ -173,55 +247,46 @@ impl Parameters {
     }
 }
 
+/// A `lambda` expression.
 pub(crate) struct Lambda {
-    /// Unique in the process.
-    pub id: u64,
-    /// The runtime whose slots the body names.
-    pub runtime: u64,
+    pub id: LambdaId,
+    /// The interpreter whose slots the body refers to.
+    pub runtime: RuntimeId,
     pub name: Option<Symbol>,
     pub help: Option<String>,
     pub source: Option<Arc<Source>>,
     pub parameters: Parameters,
     /// The local variable that this procedure is bound to.
     pub own: Option<Var>,
+    /// The variables of outer procedures that the body refers to.
     pub free: Vec<Var>,
     pub body: Expr,
 }
 
 impl Lambda {
+    /// Finds the free variables of `body`, and marks them as captured.
     pub fn new(
-        runtime: u64,
+        runtime: RuntimeId,
         source: Option<Arc<Source>>,
         parameters: Parameters,
         body: Expr,
     ) -> Lambda {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let mut known: HashSet<_> = parameters.all.iter().map(Arc::as_ptr).collect();
         let mut free = Vec::new();
-        body.walk(&mut |node| match node {
-            Node::Block(steps, _) => {
-                known.extend(steps.iter().flat_map(|it| &it.0).map(Arc::as_ptr))
+        body.walk(&mut |node| {
+            node.for_each_bound(|var| {
+                known.insert(Arc::as_ptr(var));
+            });
+            for var in node.variables() {
+                if known.insert(Arc::as_ptr(var)) {
+                    var.captured.store(true, Relaxed);
+                    free.push(var.clone());
+                }
             }
-            Node::Loop {
-                label, variables, ..
-            } => known.extend(
-                variables
-                    .iter()
-                    .map(|it| &it.0)
-                    .chain([label])
-                    .map(Arc::as_ptr),
-            ),
-            _ => free.extend(
-                node.variables()
-                    .iter()
-                    .filter(|it| known.insert(Arc::as_ptr(it)))
-                    .cloned(),
-            ),
         });
-        free.iter()
-            .for_each(|var| var.captured.store(true, Relaxed));
+
         Lambda {
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            id: LambdaId::fresh(),
             runtime,
             name: None,
             help: None,
@@ -233,11 +298,13 @@ impl Lambda {
         }
     }
 
-    /// The variable that can be read as the running closure, which then need not capture itself.
+    /// The variable that always holds this procedure. The code reads it from the running closure,
+    /// which therefore need not capture itself.
     pub fn itself(&self) -> Option<&Var> {
         self.own.as_ref().filter(|var| !var.is_assigned())
     }
 
+    /// The variables that a closure of this procedure stores, in order.
     pub fn captures(&self) -> impl Iterator<Item = &Var> {
         self.free
             .iter()
@@ -247,16 +314,12 @@ impl Lambda {
     /// The variables that the procedure binds or captures.
     pub fn local_names(&self) -> Vec<String> {
         let mut all: Vec<_> = self.parameters.all.iter().chain(&self.free).collect();
-        self.body.walk(&mut |node| match node {
-            Node::Block(steps, _) => all.extend(steps.iter().flat_map(|it| &it.0)),
-            Node::Loop {
-                label, variables, ..
-            } => all.extend(variables.iter().map(|it| &it.0).chain([label])),
-            _ => {}
-        });
+        self.body
+            .walk(&mut |node| node.for_each_bound(|var| all.push(var)));
         all.into_iter().map(|var| var.name.to_string()).collect()
     }
 
+    /// The name and parameters, in the notation of [`Native::new`](crate::Native::new).
     pub fn signature(&self) -> String {
         let Parameters {
             all,
@@ -265,16 +328,19 @@ impl Lambda {
             keywords,
             ..
         } = &self.parameters;
-        let words = all
-            .iter()
-            .map(|var| var.name)
-            .enumerate()
-            .map(|(at, name)| match at {
-                _ if at < *required => format!(" {name}"),
-                _ if at < required + optional => format!(" [{name}]"),
-                _ if at < required + optional + keywords.len() => format!(" [#:{name}]"),
-                _ => format!(" {name} ..."),
-            });
-        self.name.map_or("lambda", Symbol::name).to_owned() + &words.collect::<String>()
+        let mut signature = self.name.map_or("lambda", Symbol::name).to_owned();
+        for (index, var) in all.iter().enumerate() {
+            let name = var.name;
+            signature += &if index < *required {
+                format!(" {name}")
+            } else if index < required + optional {
+                format!(" [{name}]")
+            } else if index < required + optional + keywords.len() {
+                format!(" [#:{name}]")
+            } else {
+                format!(" {name} ...")
+            };
+        }
+        signature
     }
 }

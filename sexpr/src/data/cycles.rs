@@ -1,62 +1,74 @@
-//! Frees the cycles that reference counts cannot, while other threads keep running.
+//! The cycle collector: trial deletion, which runs while other threads keep going.
 //!
-//! Only a change can close a cycle, so every cycle holds a [`Compound`] that was given a container.
-//! Those are watched. A collection gathers all that they reach, and subtracts the references among
-//! the gathered nodes from their counts. What is left comes from outside, and keeps alive all that
-//! it leads to. The other containers are emptied, which breaks their cycles.
+//! Only a mutation can close a cycle, so every cycle contains a [`Compound`] that was assigned a
+//! container. Those are the candidates. A collection has four steps:
 //!
-//! Containers stay locked meanwhile, so another thread can only move a reference down the
-//! unchangeable edges, which form no cycle. Counts are read parents first, so such a reference
-//! is always seen somewhere.
+//! 1. Gather everything that the candidates reach.
+//! 2. Find the roots: nodes whose reference count exceeds their references from gathered nodes.
+//! 3. Mark what the roots reach.
+//! 4. Empty the unmarked compounds. That breaks their cycles, and reference counting frees them.
+//!
+//! The compounds stay locked from step 2 on. Another thread can then only move a reference down
+//! immutable edges, which form no cycle. Step 2 reads the counts in topological order of those
+//! edges, so it sees such a reference at the parent or at the child.
 
 use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, Weak};
 
 use hashbrown::HashMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::compound::Content;
 use super::{Compound, Value};
+use crate::tuning::MIN_COLLECTION_INTERVAL;
 
-const MIN_INTERVAL: usize = 1024;
-
-struct Watched {
-    containers: Vec<Weak<Compound>>,
+struct Candidates {
+    compounds: Vec<Weak<Compound>>,
     /// The length at which to collect. It grows with the live data, which keeps the cost linear.
-    limit: usize,
+    threshold: usize,
 }
 
-static WATCHED: Mutex<Watched> = Mutex::new(Watched {
-    containers: Vec::new(),
-    limit: MIN_INTERVAL,
+/// This is static because values belong to no interpreter, and a cycle may span several.
+static CANDIDATES: Mutex<Candidates> = Mutex::new(Candidates {
+    compounds: Vec::new(),
+    threshold: MIN_COLLECTION_INTERVAL,
 });
 
-pub(super) fn watch(container: &Arc<Compound>) {
-    let mut watched = WATCHED.lock();
-    watched.containers.push(Arc::downgrade(container));
-    if watched.containers.len() < watched.limit {
+/// Adds a candidate, and collects if there are enough of them.
+pub(super) fn watch(compound: &Arc<Compound>) {
+    let mut candidates = CANDIDATES.lock();
+    candidates.compounds.push(Arc::downgrade(compound));
+    if candidates.compounds.len() < candidates.threshold {
         return;
     }
-    let mut suspects = std::mem::take(&mut watched.containers);
-    drop(watched);
-    let live_size = Graph::reachable_from(&suspects).break_dead_cycles();
-    suspects.retain(|suspect| suspect.strong_count() > 0);
-    let mut watched = WATCHED.lock();
-    watched.limit = suspects.len() + MIN_INTERVAL.max(live_size / 2);
-    watched.containers.append(&mut suspects);
+    let mut batch = std::mem::take(&mut candidates.compounds);
+    drop(candidates);
+
+    let live_size = Graph::reachable_from(&batch).break_dead_cycles();
+    batch.retain(|compound| compound.strong_count() > 0);
+
+    let mut candidates = CANDIDATES.lock();
+    candidates.threshold = batch.len() + MIN_COLLECTION_INTERVAL.max(live_size / 2);
+    candidates.compounds.append(&mut batch);
 }
 
-#[derive(Default)]
-struct Graph {
-    nodes: Vec<Value>,
-    by_address: HashMap<usize, usize>,
+/// The lock of a node, if it is a compound that no other thread has locked.
+type Lock<'a> = Option<MutexGuard<'a, Content>>;
+
+fn try_lock(node: &Value) -> Lock<'_> {
+    match node {
+        Value::Compound(compound) | Value::Values(compound) => compound.content.try_lock(),
+        _ => None,
+    }
 }
 
-/// Visits the references that never change.
-fn fixed_children(node: &Value, mut visit: impl FnMut(&Value)) {
+/// Visits the references of a node that never change.
+fn visit_immutable_children(node: &Value, mut visit: impl FnMut(&Value)) {
     match node {
         Value::Pair(pair) => {
-            pair.original.iter().for_each(&mut visit);
+            for half in &pair.original {
+                visit(half);
+            }
             if let Some(overlay) = pair.overlay.get() {
                 visit(&Value::Compound(overlay.clone()));
             }
@@ -66,25 +78,40 @@ fn fixed_children(node: &Value, mut visit: impl FnMut(&Value)) {
     }
 }
 
-fn try_lock(node: &Value) -> Option<parking_lot::MutexGuard<'_, Content>> {
-    match node {
-        Value::Compound(it) | Value::Values(it) => it.content.try_lock(),
-        _ => None,
+/// The containers that the candidates reach. A node is named by its index in `nodes`.
+#[derive(Default)]
+struct Graph {
+    nodes: Vec<Value>,
+    by_address: HashMap<usize, usize>,
+}
+
+/// The edges of a [`Graph`], in compressed sparse row (CSR) form.
+struct Edges {
+    starts: Vec<usize>,
+    targets: Vec<usize>,
+}
+
+impl Edges {
+    fn children(&self, node: usize) -> &[usize] {
+        &self.targets[self.starts[node]..self.starts[node + 1]]
     }
 }
 
 impl Graph {
-    fn reachable_from(suspects: &[Weak<Compound>]) -> Graph {
+    /// A breadth-first search from the candidates.
+    fn reachable_from(candidates: &[Weak<Compound>]) -> Graph {
         let mut graph = Graph::default();
-        suspects
-            .iter()
-            .filter_map(Weak::upgrade)
-            .for_each(|it| graph.add(&Value::Compound(it)));
+        for compound in candidates.iter().filter_map(Weak::upgrade) {
+            graph.add(&Value::Compound(compound));
+        }
+
         let mut next = 0;
         while let Some(node) = graph.nodes.get(next).cloned() {
-            fixed_children(&node, |child| graph.add(child));
+            visit_immutable_children(&node, |child| graph.add(child));
             if let Some(content) = try_lock(&node) {
-                content.items.iter().for_each(|child| graph.add(child));
+                for child in &content.items {
+                    graph.add(child);
+                }
             }
             next += 1;
         }
@@ -92,7 +119,7 @@ impl Graph {
     }
 
     fn add(&mut self, value: &Value) {
-        if let Some((address, _)) = value.container() {
+        if let Some(address) = value.container_address() {
             self.by_address.entry(address).or_insert_with(|| {
                 self.nodes.push(value.clone());
                 self.nodes.len() - 1
@@ -101,66 +128,85 @@ impl Graph {
     }
 
     fn find(&self, value: &Value) -> Option<usize> {
-        self.by_address.get(&value.container()?.0).copied()
+        self.by_address.get(&value.container_address()?).copied()
     }
 
-    /// Returns the size of what is still alive.
+    /// Empties the compounds that nothing outside reaches. Returns the size of what is still alive.
     fn break_dead_cycles(self) -> usize {
-        let count = self.nodes.len();
-        let mut locks: Vec<_> = self.nodes.iter().map(try_lock).collect();
-        // A node has either fixed edges or locked ones, never both.
-        let (mut edges, mut starts) = (Vec::new(), vec![0]);
-        let (mut inner_references, mut unread_parents) = (vec![0; count], vec![0_usize; count]);
-        for (node, lock) in self.nodes.iter().zip(&locks) {
-            let start = edges.len();
-            fixed_children(node, |child| edges.extend(self.find(child)));
-            edges[start..]
-                .iter()
-                .for_each(|&child| unread_parents[child] += 1);
-            edges.extend(
-                lock.iter()
-                    .flat_map(|it| &it.items)
-                    .filter_map(|child| self.find(child)),
-            );
-            starts.push(edges.len());
-        }
-        edges.iter().for_each(|&child| inner_references[child] += 1);
-        let children = |node: usize| &edges[starts[node]..starts[node + 1]];
+        let mut locks: Vec<Lock<'_>> = self.nodes.iter().map(try_lock).collect();
+        let edges = self.edges(&locks);
 
-        let mut held = Vec::new();
-        let mut ready: Vec<_> = (0..count)
-            .filter(|&node| unread_parents[node] == 0)
+        let mut is_live = vec![false; self.nodes.len()];
+        let mut pending = self.roots(&edges, &locks);
+        while let Some(node) = pending.pop() {
+            if !is_live[node] {
+                is_live[node] = true;
+                pending.extend(edges.children(node));
+            }
+        }
+
+        let mut live_size = 0;
+        let mut garbage: Vec<Content> = Vec::new();
+        for (lock, is_live) in locks.iter_mut().zip(is_live) {
+            match lock {
+                Some(content) if is_live => live_size += 1 + content.items.len() / 8,
+                Some(content) => garbage.push(std::mem::take(content)),
+                None => live_size += usize::from(is_live),
+            }
+        }
+
+        // Dropping a value may run any code, so the locks go first.
+        drop(locks);
+        drop(garbage);
+        live_size
+    }
+
+    /// A node has either immutable edges or edges under its lock, never both.
+    fn edges(&self, locks: &[Lock<'_>]) -> Edges {
+        let mut starts = vec![0];
+        let mut targets = Vec::new();
+        for (node, lock) in self.nodes.iter().zip(locks) {
+            visit_immutable_children(node, |child| targets.extend(self.find(child)));
+            if let Some(content) = lock {
+                targets.extend(content.items.iter().filter_map(|child| self.find(child)));
+            }
+            starts.push(targets.len());
+        }
+        Edges { starts, targets }
+    }
+
+    /// The nodes that are referenced from outside. Kahn's algorithm visits them parents first.
+    fn roots(&self, edges: &Edges, locks: &[Lock<'_>]) -> Vec<usize> {
+        let count = self.nodes.len();
+        // Each node starts with one reference, which is that of `self.nodes`.
+        let mut inner_references = vec![1; count];
+        let mut unvisited_parents = vec![0_usize; count];
+        for (node, lock) in locks.iter().enumerate() {
+            for &child in edges.children(node) {
+                inner_references[child] += 1;
+                unvisited_parents[child] += usize::from(lock.is_none());
+            }
+        }
+
+        let mut roots = Vec::new();
+        let mut ready: Vec<usize> = (0..count)
+            .filter(|&node| unvisited_parents[node] == 0)
             .collect();
         while let Some(node) = ready.pop() {
             fence(Ordering::Acquire);
-            // One reference is the graph's own.
-            if self.nodes[node]
-                .container()
-                .is_some_and(|it| it.1 != inner_references[node] + 1)
-            {
-                held.push(node);
+            if self.nodes[node].reference_count() != Some(inner_references[node]) {
+                roots.push(node);
             }
-            for &child in children(node).iter().filter(|_| locks[node].is_none()) {
-                unread_parents[child] -= 1;
-                if unread_parents[child] == 0 {
+            if locks[node].is_some() {
+                continue;
+            }
+            for &child in edges.children(node) {
+                unvisited_parents[child] -= 1;
+                if unvisited_parents[child] == 0 {
                     ready.push(child);
                 }
             }
         }
-
-        let (mut live, mut live_size) = (vec![false; count], 0);
-        while let Some(node) = held.pop() {
-            if !std::mem::replace(&mut live[node], true) {
-                live_size += 1 + locks[node].as_ref().map_or(0, |it| it.items.len() / 8);
-                held.extend(children(node));
-            }
-        }
-        let dead = locks.iter_mut().zip(live).filter(|(_, live)| !live);
-        let contents: Vec<Content> = dead
-            .filter_map(|(lock, _)| lock.as_deref_mut().map(std::mem::take))
-            .collect();
-        drop(locks);
-        drop(contents);
-        live_size
+        roots
     }
 }

@@ -1,4 +1,7 @@
-//! `eq?`, `eqv?` and `equal?`, with hashes to match. Deep and cyclic data are safe.
+//! `eq?`, `eqv?` and `equal?`, and a hash for each.
+//!
+//! `equal?` keeps its own stack, so data may nest to any depth. On large data it also records the
+//! pairs of containers that it has compared, so it ends on cycles.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -6,13 +9,9 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use super::{Kind, Shared, Value};
+use crate::tuning::{MAX_HASHED_PARTS, STEPS_BEFORE_CYCLE_CHECK};
 
-/// How many containers `equal?` compares before it starts to look out for cycles.
-const TRUSTED_STEPS: usize = 1 << 16;
-/// How many parts of a key are hashed.
-const HASHED_PARTS: usize = 64;
-
-/// One of Scheme's notions of sameness. `eq?` is `eqv?` here.
+/// One of Scheme's equivalence predicates. `eq?` is the same as `eqv?` here.
 #[derive(Clone, Copy)]
 pub(crate) enum Equivalence {
     Eqv,
@@ -30,15 +29,18 @@ impl Equivalence {
 
     pub fn hash(self, value: &Value) -> u64 {
         let mut state = foldhash::fast::FixedState::default().build_hasher();
-        self.feed(value, &mut state, &mut { HASHED_PARTS });
+        let mut parts_left = MAX_HASHED_PARTS;
+        self.feed(value, &mut state, &mut parts_left);
         state.finish()
     }
 
-    fn feed(self, value: &Value, state: &mut impl Hasher, parts: &mut usize) {
-        let Some(left) = parts.checked_sub(1) else {
+    /// Hashes `value` and its parts, depth first, until `parts_left` runs out.
+    fn feed(self, value: &Value, state: &mut impl Hasher, parts_left: &mut usize) {
+        if *parts_left == 0 {
             return;
-        };
-        *parts = left;
+        }
+        *parts_left -= 1;
+
         match (value, self) {
             (Value::Int(n), _) => n.hash(state),
             (Value::Float(x), _) if !x.is_nan() => x.to_bits().hash(state),
@@ -52,12 +54,16 @@ impl Equivalence {
             // Numbers in a value are equal within a tolerance, so they cannot be hashed.
             (Value::Atomese(_), Equivalence::Equal) => {}
             (Value::Pair(pair), Equivalence::Equal) => {
-                self.feed(&pair.car(), state, parts);
-                self.feed(&pair.cdr(), state, parts);
+                self.feed(&pair.car(), state, parts_left);
+                self.feed(&pair.cdr(), state, parts_left);
             }
-            (Value::Compound(it), Equivalence::Equal) if has_comparable_items(it.kind) => {
-                let items = it.read(|items| items[..items.len().min(left)].to_vec());
-                items.iter().for_each(|item| self.feed(item, state, parts));
+            (Value::Compound(compound), Equivalence::Equal)
+                if has_comparable_items(compound.kind) =>
+            {
+                let items = compound.read(|items| items[..items.len().min(*parts_left)].to_vec());
+                for item in &items {
+                    self.feed(item, state, parts_left);
+                }
             }
             _ => value.address().hash(state),
         }
@@ -92,12 +98,12 @@ impl Value {
     /// Where the value lives, or 0 if it has no identity.
     pub(crate) fn address(&self) -> usize {
         match self {
-            Value::Native(it) => std::ptr::from_ref(*it) as usize,
-            Value::String(it) => Shared::as_ptr(it) as usize,
-            Value::NativeClosure(it) => Arc::as_ptr(it) as usize,
-            Value::Atomese(it) => Arc::as_ptr(it) as usize,
-            Value::Foreign(it) => Arc::as_ptr(it) as usize,
-            _ => self.container().map_or(0, |(address, _)| address),
+            Value::Native(native) => std::ptr::from_ref(*native) as usize,
+            Value::String(text) => Shared::as_ptr(text) as usize,
+            Value::NativeClosure(native) => Arc::as_ptr(native) as usize,
+            Value::Atomese(value) => Arc::as_ptr(value) as usize,
+            Value::Foreign(object) => Arc::as_ptr(object) as usize,
+            _ => self.container_address().unwrap_or(0),
         }
     }
 }
@@ -109,16 +115,18 @@ impl PartialEq for Value {
         if !compare_surface(self, other, &mut pending) {
             return false;
         }
-        let (mut steps, mut seen) = (0, None);
+
+        let mut steps = 0;
+        let mut seen: Option<HashSet<(usize, usize)>> = None;
         while let Some((a, b)) = pending.pop() {
             steps += 1;
-            let may_repeat = steps > TRUSTED_STEPS && a.container().is_some();
-            if may_repeat
-                && !seen
-                    .get_or_insert_with(HashSet::new)
-                    .insert((a.address(), b.address()))
-            {
-                continue;
+            if steps > STEPS_BEFORE_CYCLE_CHECK && a.is_container() {
+                let is_new = seen
+                    .get_or_insert_default()
+                    .insert((a.address(), b.address()));
+                if !is_new {
+                    continue;
+                }
             }
             if !compare_surface(&a, &b, &mut pending) {
                 return false;
@@ -128,7 +136,7 @@ impl PartialEq for Value {
     }
 }
 
-/// Compares two values, and leaves their parts in `pending`.
+/// Compares two values but for their parts, which it pushes onto `pending`.
 fn compare_surface(a: &Value, b: &Value, pending: &mut Vec<(Value, Value)>) -> bool {
     match (a, b) {
         _ if a.is_eqv(b) => true,
@@ -137,8 +145,9 @@ fn compare_surface(a: &Value, b: &Value, pending: &mut Vec<(Value, Value)>) -> b
         // A computed atom that is in no space equals its copy in any.
         (Value::Atom(a), Value::Atom(b)) => {
             a.same_content(b)
-                && [a, b].iter().all(|it| !it.is_stale())
-                && [a, b].iter().any(|it| it.space().is_none())
+                && !a.is_stale()
+                && !b.is_stale()
+                && (a.space().is_none() || b.space().is_none())
         }
         (Value::Pair(a), Value::Pair(b)) => {
             pending.extend([(a.cdr(), b.cdr()), (a.car(), b.car())]);

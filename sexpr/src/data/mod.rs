@@ -1,4 +1,7 @@
-//! Scheme's data: counted, shareable between threads, and freed without recursion.
+//! Scheme's data. Values are reference counted, and threads may share them.
+//!
+//! [`Value`] is the one type that holds them all. `release` frees deep data without deep
+//! recursion, and `cycles` frees what reference counts cannot.
 
 mod compound;
 mod cycles;
@@ -10,11 +13,11 @@ mod string;
 mod symbol;
 mod table;
 mod transfer;
-mod unfolded;
+mod tree_size;
 mod value;
 
 pub use compound::Compound;
-pub(crate) use compound::Kind;
+pub(crate) use compound::{Kind, field};
 pub(crate) use equality::Equivalence;
 pub use pair::{ListIter, Pair};
 pub(crate) use procedure::Arity;

@@ -1,8 +1,11 @@
 //! Pairs, which are read without a lock until they are first changed.
 //!
-//! A pair keeps the car and cdr that it was made with. `set-car!` and `set-cdr!` add an overlay,
-//! which is locked. The hidden originals live as long as the pair does, so while many are hidden,
-//! new pairs start with an overlay and hide nothing: the waste cannot grow without bound.
+//! Most pairs are never mutated, so a pair keeps the car and cdr that it was made with as plain
+//! fields. The first `set-car!` or `set-cdr!` adds an *overlay*: a locked copy that shadows them.
+//! Another thread may still be reading the originals, so they live as long as the pair does.
+//!
+//! To bound that waste, new pairs start with an overlay and blank originals while many pairs shadow
+//! something.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -14,11 +17,12 @@ use std::sync::{Arc, OnceLock};
 use triomphe::UniqueArc;
 
 use super::release::release;
-use super::{Compound, Kind, Shared, Value, move_with};
+use super::{Compound, Kind, Shared, Value, field, move_with};
+use crate::tuning::{MAX_FREE_PAIRS, MAX_SHADOWED_PAIRS};
 
-/// How many live pairs hide an original that owns memory.
-static HIDING: AtomicUsize = AtomicUsize::new(0);
-const MAX_HIDING: usize = 1 << 14;
+/// How many live pairs shadow an original that owns memory. It is static because pairs belong to no
+/// interpreter.
+static SHADOWED_PAIRS: AtomicUsize = AtomicUsize::new(0);
 
 /// A Scheme pair.
 pub struct Pair {
@@ -26,34 +30,33 @@ pub struct Pair {
     pub(super) overlay: OnceLock<Arc<Compound>>,
 }
 
-/// How many freed pairs a thread keeps for its next ones.
-const MAX_SPARE: usize = 1 << 14;
-
 thread_local! {
-    static SPARE: RefCell<Vec<UniqueArc<Pair>>> = const { RefCell::new(Vec::new()) };
+/// The thread's free list. Its pairs are blank.
+    static FREE_PAIRS: RefCell<Vec<UniqueArc<Pair>>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Pair {
-    /// Makes a pair, whose blank halves `fill` writes in place.
+    /// Makes a pair. `fill` writes its two blank halves in place.
     #[inline(always)]
     pub(crate) fn build(fill: impl FnOnce(&mut [Value; 2])) -> Shared<Pair> {
-        let spare = SPARE
-            .try_with(|spare| spare.borrow_mut().pop())
+        let free = FREE_PAIRS
+            .try_with(|free| free.borrow_mut().pop())
             .ok()
             .flatten();
-        let mut pair = spare.unwrap_or_else(Pair::blank);
+        let mut pair = free.unwrap_or_else(Pair::blank);
         fill(&mut pair.original);
-        if HIDING.load(Relaxed) > MAX_HIDING {
+        if SHADOWED_PAIRS.load(Relaxed) > MAX_SHADOWED_PAIRS {
             pair.make_changeable();
         }
         pair.shareable()
     }
 
     pub(super) fn of(car: Value, cdr: Value) -> Shared<Pair> {
-        let (mut car, mut cdr) = (ManuallyDrop::new(car), ManuallyDrop::new(cdr));
+        let mut car = ManuallyDrop::new(car);
+        let mut cdr = ManuallyDrop::new(cdr);
         Pair::build(|[first, second]| {
-            move_with!(&mut car, |make| first.fill(make));
-            move_with!(&mut cdr, |make| second.fill(make));
+            move_with!(&mut car, |make| first.init_with(make));
+            move_with!(&mut cdr, |make| second.init_with(make));
         })
     }
 
@@ -70,7 +73,7 @@ impl Pair {
         *self = Pair::changeable(take(&mut self.original));
     }
 
-    /// A pair that is expected to change.
+    /// Makes a pair that starts with an overlay, because it is expected to change.
     pub(super) fn changeable(halves: [Value; 2]) -> Pair {
         Pair {
             original: Default::default(),
@@ -87,13 +90,13 @@ impl Pair {
     /// The first half.
     #[inline(always)]
     pub fn car(&self) -> Value {
-        self.half(0)
+        self.half(field::CAR)
     }
 
     /// The second half.
     #[inline(always)]
     pub fn cdr(&self) -> Value {
-        self.half(1)
+        self.half(field::CDR)
     }
 
     #[inline(always)]
@@ -104,20 +107,20 @@ impl Pair {
         }
     }
 
-    /// Looks at the first half without counting a reference to it.
+    /// Calls `look` on the car, without a change to its reference count.
     #[inline(always)]
     pub(crate) fn with_car<T>(&self, look: impl FnOnce(&Value) -> T) -> T {
         match self.overlay.get() {
-            None => look(&self.original[0]),
-            Some(overlay) => look(&overlay.field(0)),
+            None => look(&self.original[field::CAR]),
+            Some(overlay) => look(&overlay.field(field::CAR)),
         }
     }
 
-    /// Replaces the car (0) or the cdr (1).
+    /// Replaces the half at [`field::CAR`] or [`field::CDR`].
     pub(crate) fn set(&self, index: usize, value: Value) {
         let overlay = self.overlay.get_or_init(|| {
             if self.owns_memory() {
-                HIDING.fetch_add(1, Relaxed);
+                SHADOWED_PAIRS.fetch_add(1, Relaxed);
             }
             Compound::new(Kind::Cell, self.original.clone())
         });
@@ -132,13 +135,13 @@ impl Pair {
     #[inline(always)]
     fn dismantle(&mut self) {
         if self.overlay.get().is_some() {
-            HIDING.fetch_sub(self.owns_memory().into(), Relaxed);
+            SHADOWED_PAIRS.fetch_sub(self.owns_memory().into(), Relaxed);
             release(&mut self.overlay.take().map(Value::Compound).unwrap_or_default());
         }
-        release(&mut self.original[0]);
+        release(&mut self.original[field::CAR]);
     }
 
-    /// Drops a list, without recursion, and keeps the pairs that nothing else holds.
+    /// Drops a list in a loop, and puts the pairs that nothing else holds on the free list.
     #[inline]
     pub(super) fn recycle(list: &mut Value) {
         let Value::Pair(mut next) = take(list) else {
@@ -146,24 +149,12 @@ impl Pair {
         };
         while let Ok(mut pair) = Shared::try_unique(next) {
             pair.dismantle();
-            let rest = match &mut pair.original[1] {
-                rest @ Value::Pair(_) => {
-                    if let Value::Pair(rest) = take(rest) {
-                        Some(rest)
-                    } else {
-                        None
-                    }
-                }
-                other => {
-                    release(other);
-                    None
-                }
-            };
-            // While the thread ends, the list may be gone: the pair is then freed.
-            let _ = SPARE.try_with(|spare| {
-                let mut spare = spare.borrow_mut();
-                if spare.len() < MAX_SPARE {
-                    spare.push(pair);
+            let rest = take_pair(&mut pair.original[field::CDR]);
+            // While the thread ends, the free list may be gone. The pair is then freed.
+            let _ = FREE_PAIRS.try_with(|free| {
+                let mut free = free.borrow_mut();
+                if free.len() < MAX_FREE_PAIRS {
+                    free.push(pair);
                 }
             });
             let Some(rest) = rest else { return };
@@ -172,19 +163,32 @@ impl Pair {
     }
 }
 
+/// Leaves nothing in `slot` that needs dropping. Returns what it held, if that is a pair.
+#[inline(always)]
+fn take_pair(slot: &mut Value) -> Option<Shared<Pair>> {
+    if matches!(slot, Value::Pair(_))
+        && let Value::Pair(pair) = take(slot)
+    {
+        return Some(pair);
+    }
+    release(slot);
+    None
+}
+
 impl Drop for Pair {
     #[inline]
     fn drop(&mut self) {
         self.dismantle();
-        release(&mut self.original[1]);
+        release(&mut self.original[field::CDR]);
     }
 }
 
 /// The items of a list. See [`Value::iter`].
 pub struct ListIter<'a> {
     rest: Cow<'a, Value>,
-    /// Brent's method: a cycle brings the walk back to the pair last noted here.
-    noted: usize,
+    /// Brent's cycle detection: a cycle brings the walk back to the pair with this address.
+    checkpoint: usize,
+    /// How many mutated pairs were passed. The checkpoint moves on at each power of two.
     changed_pairs: usize,
 }
 
@@ -192,7 +196,7 @@ impl<'a> ListIter<'a> {
     pub(super) fn new(list: &'a Value) -> Self {
         ListIter {
             rest: Cow::Borrowed(list),
-            noted: 0,
+            checkpoint: 0,
             changed_pairs: 0,
         }
     }
@@ -202,9 +206,9 @@ impl<'a> ListIter<'a> {
         &self.rest
     }
 
-    /// Visits the remaining items, without counting references where that is possible.
+    /// Visits the remaining items. Those of unchanged pairs are borrowed, not cloned.
     #[inline(always)]
-    pub(crate) fn visit<E>(
+    pub(crate) fn try_for_each_ref<E>(
         &mut self,
         mut visit: impl FnMut(&Value) -> Result<(), E>,
     ) -> Result<(), E> {
@@ -216,6 +220,7 @@ impl<'a> ListIter<'a> {
                 break;
             };
             visit(car)?;
+            // The visitor may have mutated this very pair.
             if pair.unchanged().is_none() {
                 self.rest = Cow::Owned(pair.cdr());
                 return self.visit_changed(&mut visit);
@@ -237,10 +242,10 @@ impl<'a> ListIter<'a> {
         self.try_for_each(|item| visit(&item))
     }
 
-    /// As `visit`, for work that cannot fail.
+    /// As [`ListIter::try_for_each_ref`], for a visitor that cannot fail.
     #[inline(always)]
-    pub(crate) fn look(&mut self, mut look: impl FnMut(&Value)) {
-        let Ok(()) = self.visit::<Infallible>(|item| {
+    pub(crate) fn for_each_ref(&mut self, mut look: impl FnMut(&Value)) {
+        let Ok(()) = self.try_for_each_ref::<Infallible>(|item| {
             look(item);
             Ok(())
         });
@@ -252,8 +257,8 @@ impl<'a> ListIter<'a> {
         if let Cow::Borrowed(Value::Pair(pair)) = self.rest
             && pair.overlay.get().is_none()
         {
-            self.rest = Cow::Borrowed(&pair.original[1]);
-            return Some(Cow::Borrowed(&pair.original[0]));
+            self.rest = Cow::Borrowed(&pair.original[field::CDR]);
+            return Some(Cow::Borrowed(&pair.original[field::CAR]));
         }
         let Value::Pair(pair) = &*self.rest else {
             return None;
@@ -261,16 +266,16 @@ impl<'a> ListIter<'a> {
         // Every cycle passes through a changed pair.
         if pair.overlay.get().is_some() {
             let address = Shared::as_ptr(pair) as usize;
-            if address == self.noted {
+            if address == self.checkpoint {
                 return None;
             }
             self.changed_pairs += 1;
             if self.changed_pairs.is_power_of_two() {
-                self.noted = address;
+                self.checkpoint = address;
             }
         }
-        let (car, cdr) = (pair.car(), pair.cdr());
-        self.rest = Cow::Owned(cdr);
+        let car = pair.car();
+        self.rest = Cow::Owned(pair.cdr());
         Some(Cow::Owned(car))
     }
 }
@@ -285,7 +290,7 @@ impl Iterator for ListIter<'_> {
 
     fn count(mut self) -> usize {
         let mut count = 0;
-        self.look(|_| count += 1);
+        self.for_each_ref(|_| count += 1);
         count
     }
 }

@@ -9,39 +9,46 @@ use super::release::release;
 use crate::compiler::Lambda;
 use crate::{Args, Result, Vm};
 
-/// The least and the most arguments that a procedure takes.
+/// How many arguments a procedure takes.
 #[derive(Clone, Copy)]
-pub(crate) struct Arity(usize, usize);
+pub(crate) struct Arity {
+    min: usize,
+    max: usize,
+}
 
 impl Arity {
-    /// Reads a signature such as `pad text width [char]` or `list item ...`.
+    /// Reads a signature such as `pad text width [char]` or `list item ...`. This runs at compile
+    /// time, so it cannot use iterators.
     pub const fn of(signature: &str) -> Arity {
         let text = signature.as_bytes();
-        let (mut at, mut required, mut all, mut optional) = (1, 0, 0, false);
-        while at < text.len() {
-            if text[at - 1] == b' ' {
-                if text[at] == b'.' {
-                    return Arity(
-                        if optional || required == 0 {
-                            required
-                        } else {
-                            required - 1
-                        },
-                        usize::MAX,
-                    );
+        let mut arity = Arity { min: 0, max: 0 };
+        let mut is_optional = false;
+        let mut offset = 1;
+        while offset < text.len() {
+            let starts_word = text[offset - 1] == b' ';
+            if starts_word && text[offset] == b'.' {
+                // The name before `...` stands for any number of arguments, even none.
+                if !is_optional {
+                    arity.min = arity.min.saturating_sub(1);
                 }
-                optional |= text[at] == b'[';
-                all += 1;
-                required += !optional as usize;
+                arity.max = usize::MAX;
+                break;
             }
-            at += 1;
+            if starts_word {
+                is_optional |= text[offset] == b'[';
+                arity.max += 1;
+                if !is_optional {
+                    arity.min += 1;
+                }
+            }
+            offset += 1;
         }
-        Arity(required, all)
+        arity
     }
 
     #[inline]
     pub fn admits(self, count: usize) -> bool {
-        self.0 <= count && count <= self.1
+        self.min <= count && count <= self.max
     }
 }
 
@@ -58,9 +65,9 @@ pub struct Native {
 }
 
 impl Native {
-    /// Describes a procedure. The signature gives its name and arity: `string-pad text width [char]`
-    /// has an optional argument, and in `max first rest ...` the last name stands for none or more.
-    /// The number of arguments is checked before `run` is called.
+    /// Describes a procedure. The signature gives its name and arity. In `string-pad text width
+    /// [char]`, the last argument is optional. In `max first rest ...`, `rest` stands for none or
+    /// more. The number of arguments is checked before `run` is called.
     pub const fn new(
         signature: &'static str,
         help: &'static str,
@@ -123,7 +130,9 @@ pub struct Closure {
 
 impl Drop for Closure {
     fn drop(&mut self) {
-        self.captured.iter_mut().for_each(release);
+        for value in &mut self.captured {
+            release(value);
+        }
     }
 }
 
@@ -131,21 +140,21 @@ impl Value {
     /// A procedure's name, if it has one.
     pub(crate) fn procedure_name(&self) -> Option<&str> {
         match self {
-            Value::Native(it) => Some(it.name()),
-            Value::NativeClosure(it) => Some(it.name()),
-            Value::Closure(it) => it.lambda.name.map(|name| name.name()),
+            Value::Native(native) => Some(native.name()),
+            Value::NativeClosure(native) => Some(native.name()),
+            Value::Closure(closure) => closure.lambda.name.map(|name| name.name()),
             _ => None,
         }
     }
 
-    /// How to call a procedure, without the parentheses, and its help.
+    /// A procedure's signature and its help text.
     pub(crate) fn documentation(&self) -> Option<(String, &str)> {
         match self {
-            Value::Native(it) => Some((it.signature.into(), it.help)),
-            Value::NativeClosure(it) => Some((it.signature.clone(), &it.help)),
-            Value::Closure(it) => Some((
-                it.lambda.signature(),
-                it.lambda.help.as_deref().unwrap_or(""),
+            Value::Native(native) => Some((native.signature.into(), native.help)),
+            Value::NativeClosure(native) => Some((native.signature.clone(), &native.help)),
+            Value::Closure(closure) => Some((
+                closure.lambda.signature(),
+                closure.lambda.help.as_deref().unwrap_or(""),
             )),
             _ => None,
         }

@@ -1,18 +1,21 @@
-//! Frees deeply nested data on a bounded machine stack.
+//! Frees deeply nested data on a bounded native stack.
+//!
+//! Dropping a container drops its items, which recurses. Past a fixed depth, an item goes on a list
+//! instead, and the outermost call drops that list in a loop.
 
 use std::cell::{Cell, RefCell};
 
 use super::Value;
+use crate::tuning::MAX_DROP_DEPTH;
 
-const MAX_DEPTH: usize = 48;
-
+// `Drop` takes no arguments, so this state has to belong to the thread.
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
-    /// What lay too deep, and waits for the outermost call.
+/// The values that lay too deep, and wait for the outermost call.
     static POSTPONED: RefCell<Vec<Value>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Drops a value that a dying container holds.
+/// Drops an item of a container that is being dropped.
 #[inline(always)]
 pub(super) fn release(slot: &mut Value) {
     if !slot.is_immediate() {
@@ -22,8 +25,8 @@ pub(super) fn release(slot: &mut Value) {
 
 fn release_owner(slot: &mut Value) {
     let depth = DEPTH.get();
-    if depth >= MAX_DEPTH {
-        // While the thread ends, the list may be gone: the value is then dropped by its holder.
+    if depth >= MAX_DROP_DEPTH {
+        // While the thread ends, the list may be gone. The value's owner then drops it.
         let _ = POSTPONED.try_with(|postponed| postponed.borrow_mut().push(std::mem::take(slot)));
         return;
     }

@@ -1,4 +1,7 @@
-//! Strings: UTF-8 that is lent without a lock, until a script needs to change or index it.
+//! Scheme's strings, which are indexed by character and may be mutated.
+//!
+//! A string keeps its original UTF-8, which is read without a lock. The first `string-set!` adds a
+//! locked array of characters, and so does indexing a string that is not ASCII.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -17,6 +20,7 @@ pub struct Text {
 }
 
 struct Characters {
+    /// Whether `all` differs from the original text.
     changed: AtomicBool,
     all: Mutex<Vec<char>>,
 }
@@ -80,10 +84,11 @@ impl Text {
 
     #[inline]
     fn changed(&self) -> Option<&Characters> {
-        self.characters
-            .get()
-            .map(|it| &**it)
-            .filter(|it| it.changed.load(Ordering::Acquire))
+        let characters = self.characters.get()?;
+        characters
+            .changed
+            .load(Ordering::Acquire)
+            .then_some(characters)
     }
 
     fn characters(&self) -> &Characters {

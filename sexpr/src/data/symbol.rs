@@ -1,16 +1,21 @@
-//! Interned names.
+//! Symbols, and the table that interns them.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hashbrown::HashMap;
 use parking_lot::RwLock;
 
 /// A name that is compared by address. Symbols last as long as the process.
 #[derive(Clone, Copy)]
-pub struct Symbol(&'static &'static str);
+pub struct Symbol {
+    /// The outer reference keeps a symbol to one word, and its address is the symbol's identity.
+    name: &'static &'static str,
+}
 
+/// The interned symbols. The table is static, so that a symbol is the same in every interpreter.
 static SYMBOLS: LazyLock<RwLock<HashMap<&'static str, Symbol>>> = LazyLock::new(RwLock::default);
 
 impl Symbol {
@@ -28,22 +33,32 @@ impl Symbol {
         symbol
     }
 
+    /// Scheme's `gensym`: a symbol whose name is `prefix` and a new number.
+    pub(crate) fn generate(prefix: &str) -> Symbol {
+        // The counter is static because the table of symbols is.
+        static NEXT: AtomicU64 = AtomicU64::new(100);
+        Symbol::new(&format!("{prefix}{}", NEXT.fetch_add(1, Relaxed)))
+    }
+
     /// A symbol that differs from every other, whatever its name.
     pub(crate) fn uninterned(name: &str) -> Symbol {
-        Symbol(Box::leak(Box::new(&*Box::<str>::leak(name.into()))))
+        let text: &'static str = Box::leak(name.into());
+        Symbol {
+            name: Box::leak(Box::new(text)),
+        }
     }
 
     /// The symbol's text.
     #[inline]
     pub fn name(self) -> &'static str {
-        self.0
+        self.name
     }
 }
 
 impl PartialEq for Symbol {
     #[inline]
     fn eq(&self, other: &Symbol) -> bool {
-        std::ptr::eq(self.0, other.0)
+        std::ptr::eq(self.name, other.name)
     }
 }
 
@@ -51,7 +66,7 @@ impl Eq for Symbol {}
 
 impl Hash for Symbol {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self.0, state);
+        std::ptr::hash(self.name, state);
     }
 }
 

@@ -1,15 +1,20 @@
-//! Copies and moves of values, as fast as the machine's loop needs them.
+//! Copies and moves of values for the bytecode loop, which avoid store-forwarding stalls.
 //!
-//! A value is written as two words and copied as one block. A processor stalls on reading a block
-//! that it has just written in halves, so these never build a value and then copy it: each common
-//! kind travels as its payload, and is put together where it will stay.
+//! A value is written as two words, its tag and its payload, but is copied as one 16-byte block. A
+//! processor stalls when it reads a block that it has just written in halves. These macros
+//! therefore never build a value and then copy it. Each common variant travels as its payload, in
+//! a closure that builds the value in its final place.
 
 use super::{Pair, Value};
 
-/// Gives `$sink` a closure that makes a copy of `$source`, which is no longer borrowed by then.
+/// Evaluates `$sink` with `$make` bound to a closure that makes a copy of `$source`. The source is
+/// no longer borrowed by then, so the sink may write to a register beside it.
 macro_rules! copy_with {
     ($source:expr, |$make:ident| $sink:expr) => {
-        copy_with!($source, $make, $sink, Pair Float Closure Native Bool Symbol Compound String Atom)
+        copy_with!(
+            $source, $make, $sink,
+            Pair Float Closure Native Bool Symbol Compound String Atom
+        )
     };
     ($source:expr, $make:ident, $sink:expr, $($kind:ident)*) => {{
         let source: &Value = $source;
@@ -37,7 +42,7 @@ macro_rules! copy_with {
     }};
 }
 
-/// As `copy_with`, and leaves nothing in `$source` that needs dropping.
+/// As `copy_with`, but moves the value. It leaves nothing in `$source` that needs dropping.
 macro_rules! move_with {
     ($source:expr, |$make:ident| $sink:expr) => {
         move_with!($source, $make, $sink, Pair Float Closure Bool Compound String Atom)
@@ -71,20 +76,20 @@ macro_rules! move_with {
 pub(crate) use {copy_with, move_with};
 
 impl Value {
-    /// Assigns what `make` gives.
+    /// Drops the old value, and builds the result of `make` in its place.
     #[inline(always)]
-    pub(crate) fn put(&mut self, make: impl FnOnce() -> Value) {
+    pub(crate) fn assign_with(&mut self, make: impl FnOnce() -> Value) {
         self.clear();
-        self.fill(make);
+        self.init_with(make);
     }
 
-    /// As [`Value::put`], where there is nothing to drop.
+    /// As [`Value::assign_with`], when the old value is known to need no dropping.
     #[inline(always)]
-    pub(crate) fn fill(&mut self, make: impl FnOnce() -> Value) {
+    pub(crate) fn init_with(&mut self, make: impl FnOnce() -> Value) {
         std::mem::forget(std::mem::replace(self, make()));
     }
 
-    /// Leaves nothing that needs dropping.
+    /// Drops whatever this owns. An immediate value is left as it is.
     #[inline(always)]
     pub(crate) fn clear(&mut self) {
         if !self.is_immediate() {

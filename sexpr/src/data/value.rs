@@ -16,6 +16,8 @@ use super::{
 /// A Scheme value. Cloning is cheap, and a clone is `eq?` to its original.
 ///
 /// `Display` prints as `display` does, and `Debug` as `write`.
+// The hidden variants hold the machine's own representations. They would be private if a variant
+// could be. Other crates reach them through the methods.
 #[derive(Clone, Default)]
 #[repr(u64)]
 #[non_exhaustive]
@@ -104,7 +106,6 @@ impl Value {
     }
 
     /// Puts `items` in front of `tail`.
-    #[doc(hidden)]
     pub fn list_onto<I>(items: I, tail: Value) -> Value
     where
         I: IntoIterator<Item: Into<Value>, IntoIter: DoubleEndedIterator>,
@@ -117,8 +118,8 @@ impl Value {
         for item in items {
             let mut item = ManuallyDrop::new(item.into());
             list = Pair::build(|[car, cdr]| {
-                move_with!(&mut item, |make| car.fill(make));
-                cdr.fill(|| Value::Pair(list));
+                move_with!(&mut item, |make| car.init_with(make));
+                cdr.init_with(|| Value::Pair(list));
             });
         }
         Value::Pair(list)
@@ -175,7 +176,9 @@ impl Value {
     pub fn is_procedure(&self) -> bool {
         match self {
             Value::Closure(_) | Value::Native(_) | Value::NativeClosure(_) => true,
-            Value::Compound(it) => matches!(it.kind, Kind::Parameter | Kind::Cases),
+            Value::Compound(compound) => {
+                matches!(compound.kind, Kind::Parameter | Kind::CaseLambda)
+            }
             _ => false,
         }
     }
@@ -210,7 +213,7 @@ impl Value {
     pub fn list_items(&self) -> Option<Vec<Value>> {
         let mut walk = self.iter();
         let mut items = Vec::new();
-        walk.look(|item| copy_with!(item, |make| items.extend(std::iter::once_with(make))));
+        walk.for_each_ref(|item| copy_with!(item, |make| items.extend(std::iter::once_with(make))));
         walk.rest().is_nil().then_some(items)
     }
 
@@ -247,7 +250,7 @@ impl Value {
     #[inline]
     pub(crate) fn of_kind(&self, kind: Kind) -> Option<&Arc<Compound>> {
         match self {
-            Value::Compound(it) if it.kind == kind => Some(it),
+            Value::Compound(compound) if compound.kind == kind => Some(compound),
             _ => None,
         }
     }
@@ -273,17 +276,27 @@ impl Value {
         )
     }
 
-    /// The address and reference count of a value that holds other values.
+    /// The address of a value that holds other values.
     #[inline]
-    pub(crate) fn container(&self) -> Option<(usize, usize)> {
-        fn of<T>(it: &Shared<T>) -> Option<(usize, usize)> {
-            Some((Shared::as_ptr(it) as usize, Shared::strong_count(it)))
-        }
+    pub(crate) fn container_address(&self) -> Option<usize> {
         match self {
-            Value::Pair(it) => of(it),
-            Value::Closure(it) => of(it),
-            Value::Compound(it) | Value::Values(it) => {
-                Some((Arc::as_ptr(it) as usize, Arc::strong_count(it)))
+            Value::Pair(pair) => Some(Shared::as_ptr(pair) as usize),
+            Value::Closure(closure) => Some(Shared::as_ptr(closure) as usize),
+            Value::Compound(compound) | Value::Values(compound) => {
+                Some(Arc::as_ptr(compound) as usize)
+            }
+            _ => None,
+        }
+    }
+
+    /// The reference count of a value that holds other values.
+    #[inline]
+    pub(crate) fn reference_count(&self) -> Option<usize> {
+        match self {
+            Value::Pair(pair) => Some(Shared::strong_count(pair)),
+            Value::Closure(closure) => Some(Shared::strong_count(closure)),
+            Value::Compound(compound) | Value::Values(compound) => {
+                Some(Arc::strong_count(compound))
             }
             _ => None,
         }
@@ -300,10 +313,10 @@ impl Value {
 }
 
 macro_rules! conversions {
-    ($($from:ty => |$it:ident| $value:expr;)*) => {$(
+    ($($from:ty => |$source:ident| $value:expr;)*) => {$(
         impl From<$from> for Value {
             #[inline]
-            fn from($it: $from) -> Value {
+            fn from($source: $from) -> Value {
                 $value
             }
         }
@@ -311,24 +324,35 @@ macro_rules! conversions {
 }
 
 conversions! {
-    () => |_it| Value::Unspecified;
-    bool => |it| Value::Bool(it);
-    i32 => |it| Value::Int(it.into());
-    u32 => |it| Value::Int(it.into());
-    i64 => |it| Value::Int(it);
-    u64 => |it| i64::try_from(it).map_or_else(|_| BigInt::from(it).into(), Value::Int);
-    usize => |it| (it as u64).into();
-    f64 => |it| Value::Float(it);
-    char => |it| Value::Char(it);
-    Symbol => |it| Value::Symbol(it);
-    &str => |it| Value::String(Shared::new(Text::new(it.into())));
-    String => |it| Value::String(Shared::new(Text::new(it.into())));
-    &Value => |it| it.clone();
-    BigInt => |it| it.to_i64().map_or_else(|| Value::Big(Arc::new(it)), Value::Int);
-    BigRational => |it| if it.is_integer() { it.into_raw().0.into() } else { Value::Ratio(Arc::new(it)) };
-    NativeClosure => |it| Value::NativeClosure(Arc::new(it));
-    atomspace::Atom => |it| Value::Atom(it);
-    atomspace::Value => |it| match it {
+    () => |_unit| Value::Unspecified;
+    bool => |truth| Value::Bool(truth);
+    i32 => |integer| Value::Int(integer.into());
+    u32 => |integer| Value::Int(integer.into());
+    i64 => |integer| Value::Int(integer);
+    u64 => |integer| match i64::try_from(integer) {
+        Ok(small) => Value::Int(small),
+        Err(_) => BigInt::from(integer).into(),
+    };
+    usize => |integer| (integer as u64).into();
+    f64 => |float| Value::Float(float);
+    char => |character| Value::Char(character);
+    Symbol => |symbol| Value::Symbol(symbol);
+    &str => |text| Value::String(Shared::new(Text::new(text.into())));
+    String => |text| Value::String(Shared::new(Text::new(text.into())));
+    &Value => |value| value.clone();
+    BigInt => |integer| match integer.to_i64() {
+        Some(small) => Value::Int(small),
+        None => Value::Big(Arc::new(integer)),
+    };
+    BigRational => |ratio| if ratio.is_integer() {
+        let (numerator, _) = ratio.into_raw();
+        numerator.into()
+    } else {
+        Value::Ratio(Arc::new(ratio))
+    };
+    NativeClosure => |native| Value::NativeClosure(Arc::new(native));
+    atomspace::Atom => |atom| Value::Atom(atom);
+    atomspace::Value => |value| match value {
         atomspace::Value::Atom(atom) => Value::Atom(atom),
         other => Value::Atomese(Arc::new(other)),
     };
@@ -336,7 +360,7 @@ conversions! {
 
 /// `None` becomes `#f`.
 impl<T: Into<Value>> From<Option<T>> for Value {
-    fn from(it: Option<T>) -> Value {
-        it.map_or(Value::Bool(false), Into::into)
+    fn from(option: Option<T>) -> Value {
+        option.map_or(Value::Bool(false), Into::into)
     }
 }

@@ -1,4 +1,7 @@
 //! `display` and `write`, for data of any depth, with or without cycles.
+//!
+//! The printer keeps its own stack of steps, and does not recurse. A reference to a container that
+//! is still open prints as `#-N#`, as in Guile, where N counts the levels up to it.
 
 use std::fmt::{self, Write};
 
@@ -8,13 +11,17 @@ use hashbrown::HashMap;
 use super::literal::CHARACTER_NAMES;
 use super::numeral;
 use crate::Value;
-use crate::data::Kind;
+use crate::data::{Compound, Kind, field};
 
 type RecordText<'a> = dyn Fn(&Value) -> Option<String> + 'a;
 
-/// Where bytes are counted: the deepest container that is shown, and the least room for one item.
+/// When the output is limited in bytes: the deepest container that is shown.
 const MAX_SHOWN_DEPTH: usize = 48;
+/// When the output is limited in bytes: the room that an item gets even if none is left.
 const MIN_ITEM_BYTES: usize = 200;
+/// How much of a value an error message shows.
+const BRIEF_BYTES: usize = 400;
+const BRIEF_ITEMS: usize = 16;
 
 /// How to print.
 #[derive(Clone, Copy)]
@@ -42,6 +49,7 @@ impl Style<'_> {
     };
 }
 
+/// Something that is still to be printed.
 enum Step {
     Value(Value),
     Text(&'static str),
@@ -56,14 +64,15 @@ enum Step {
 struct Printer<'a> {
     style: Style<'a>,
     steps: Vec<Step>,
-    /// The containers being printed, outermost first, and the place of each in that order.
+    /// The addresses of the open containers, outermost first.
     path: Vec<usize>,
+    /// The index in `path` of each address.
     depths: HashMap<usize, usize>,
     /// How many containers are open. Unlike `path`, it counts a list once.
     nesting: usize,
 }
 
-/// Counts the bytes that pass.
+/// A writer that counts its bytes.
 struct Counting<'a> {
     out: &'a mut dyn Write,
     bytes: usize,
@@ -94,16 +103,12 @@ pub(crate) fn print(value: &Value, style: Style<'_>, out: &mut dyn Write) -> fmt
     printer.run(&mut Counting { out, bytes: 0 })
 }
 
-/// Prints what is no container, and cuts it short after about `room` bytes.
+/// Prints a value that is not a container, and cuts it short after about `room` bytes.
 fn print_within(value: &Value, style: Style<'_>, room: usize, out: &mut dyn Write) -> fmt::Result {
     if style.max_bytes == usize::MAX {
         return print_simple(value, style, out);
     }
-    let limit = room.max(MIN_ITEM_BYTES);
-    let mut start = Bounded {
-        text: String::new(),
-        limit,
-    };
+    let mut start = BoundedText::new(room.max(MIN_ITEM_BYTES));
     if print_simple(value, style, &mut start).is_ok() {
         return out.write_str(&start.text);
     }
@@ -125,9 +130,9 @@ impl Printer<'_> {
                 Step::Items(vector, shown) => self.items(vector, shown, out)?,
                 Step::Leave(depth) => {
                     self.nesting -= 1;
-                    self.path
-                        .drain(depth..)
-                        .for_each(|it| _ = self.depths.remove(&it))
+                    for address in self.path.drain(depth..) {
+                        self.depths.remove(&address);
+                    }
                 }
                 Step::Rest(Value::Nil, _) => {}
                 Step::Rest(rest, shown) if self.has_shown_enough(shown, out) => {
@@ -150,7 +155,7 @@ impl Printer<'_> {
         items >= self.style.max_items || out.bytes >= self.style.max_bytes
     }
 
-    /// Goes on with a vector, of which so many items were shown.
+    /// Prints the next item of a vector, after `shown` items.
     fn items(&mut self, vector: Value, shown: usize, out: &mut Counting<'_>) -> fmt::Result {
         let Value::Compound(items) = &vector else {
             return Ok(());
@@ -169,10 +174,10 @@ impl Printer<'_> {
         Ok(())
     }
 
-    /// Notes a container as open. If it already was, says how many levels up.
+    /// Records a container as open. If it already was, returns how many levels up that is.
     fn enter(&mut self, container: &Value) -> Option<usize> {
-        // One that only its parent and the printer hold cannot be reached twice.
-        if container.container().is_some_and(|it| it.1 <= 2) && !self.path.is_empty() {
+        // A container that only its parent and the printer hold cannot be reached twice.
+        if container.reference_count().is_some_and(|count| count <= 2) && !self.path.is_empty() {
             self.path.push(0);
             return None;
         }
@@ -186,7 +191,7 @@ impl Printer<'_> {
 
     fn value(&mut self, value: &Value, out: &mut Counting<'_>) -> fmt::Result {
         let room = self.style.max_bytes.saturating_sub(out.bytes);
-        if value.container().is_some() {
+        if value.is_container() {
             if self.style.max_bytes < usize::MAX && (room == 0 || self.nesting == MAX_SHOWN_DEPTH) {
                 return out.write_str("...");
             }
@@ -205,59 +210,72 @@ impl Printer<'_> {
                 ]);
                 out.write_char('(')
             }
-            Value::Compound(it) | Value::Values(it) => match it.kind {
+            Value::Compound(compound) | Value::Values(compound) => match compound.kind {
                 Kind::Vector => {
                     self.steps
                         .extend([Step::Text(")"), Step::Items(value.clone(), 0)]);
                     out.write_str("#(")
                 }
                 Kind::Record => {
-                    if let Some(text) = self.style.custom.and_then(|custom| custom(value)) {
+                    if let Some(custom) = self.style.custom
+                        && let Some(text) = custom(value)
+                    {
                         let plain = Style {
                             quoted: false,
                             ..self.style
                         };
                         return print_within(&text.into(), plain, room, out);
                     }
-                    let Value::Compound(class) = it.field(0) else {
-                        return Ok(());
-                    };
-                    self.steps.push(Step::Text(">"));
-                    let names = class.field(1).list_items().unwrap_or_default();
-                    for (index, name) in names.into_iter().enumerate().rev() {
-                        // Fields are always written.
-                        let field = match it.field(index + 1) {
-                            text @ (Value::String(_) | Value::Char(_)) if !self.style.quoted => {
-                                format!("{text:?}").into()
-                            }
-                            other => other,
-                        };
-                        self.steps.extend([
-                            Step::Value(field),
-                            Step::Text(": "),
-                            Step::Value(name),
-                            Step::Text(" "),
-                        ]);
-                    }
-                    write!(out, "#<{}", class.field(0))
+                    self.record(compound, out)
                 }
                 Kind::Exception => {
                     self.steps.extend([
                         Step::Text(">"),
-                        Step::Value(it.field(1)),
+                        Step::Value(compound.field(field::EXCEPTION_ARGUMENTS)),
                         Step::Text(" args: "),
-                        Step::Value(it.field(0)),
+                        Step::Value(compound.field(field::EXCEPTION_KEY)),
                     ]);
                     out.write_str("#<&exception kind: ")
                 }
-                Kind::RecordType => write!(out, "#<record-type {}>", it.field(0)),
-                Kind::Table => write!(out, "#<hash-table {}>", it.entry_count()),
+                Kind::RecordType => {
+                    write!(out, "#<record-type {}>", compound.field(field::TYPE_NAME))
+                }
+                Kind::Table => write!(out, "#<hash-table {}>", compound.entry_count()),
                 Kind::Parameter => out.write_str("#<parameter>"),
-                Kind::Cases => out.write_str("#<procedure case-lambda>"),
+                Kind::CaseLambda => out.write_str("#<procedure case-lambda>"),
                 Kind::Cell => out.write_str("#<variable>"),
             },
             _ => print_within(value, self.style, room, out),
         }
+    }
+
+    /// Prints a record as `#<type field: value ...>`.
+    fn record(&mut self, record: &Compound, out: &mut Counting<'_>) -> fmt::Result {
+        let Value::Compound(record_type) = record.field(field::RECORD_TYPE) else {
+            return Ok(());
+        };
+        let names = record_type
+            .field(field::TYPE_FIELDS)
+            .list_items()
+            .unwrap_or_default();
+
+        self.steps.push(Step::Text(">"));
+        for (index, name) in names.into_iter().enumerate().rev() {
+            // Even `display` shows fields as `write` does.
+            let value = match record.field(index + 1) {
+                text @ (Value::String(_) | Value::Char(_)) if !self.style.quoted => {
+                    format!("{text:?}").into()
+                }
+                other => other,
+            };
+            self.steps.extend([
+                Step::Value(value),
+                Step::Text(": "),
+                Step::Value(name),
+                Step::Text(" "),
+            ]);
+        }
+        write!(out, "#<{}", record_type.field(field::TYPE_NAME))
     }
 }
 
@@ -271,7 +289,7 @@ fn print_simple(value: &Value, style: Style<'_>, out: &mut dyn Write) -> fmt::Re
             out.write_str(&numeral::number_text(value, 10).unwrap_or_default())
         }
         Value::Char(c) if !style.quoted => out.write_char(*c),
-        Value::Char(c) => match CHARACTER_NAMES.iter().find(|it| it.1 == *c) {
+        Value::Char(c) => match CHARACTER_NAMES.iter().find(|(_, named)| named == c) {
             Some((name, _)) => write!(out, "#\\{name}"),
             None if c.is_control() || c.is_whitespace() => write!(out, "#\\x{:x}", *c as u32),
             None => write!(out, "#\\{c}"),
@@ -283,7 +301,7 @@ fn print_simple(value: &Value, style: Style<'_>, out: &mut dyn Write) -> fmt::Re
         Value::Keyword(name) => write!(out, "#:{name}"),
         Value::Atom(atom) if atom.is_stale() => out.write_str("#<Invalid handle>"),
         Value::Atom(atom) => write_atomese(atom, style, out),
-        Value::Atomese(it) => write_atomese(it, style, out),
+        Value::Atomese(value) => write_atomese(value, style, out),
         Value::Foreign(object) => out.write_str(&object.describe()),
         _ => match value.documentation() {
             Some((signature, _)) => {
@@ -315,10 +333,10 @@ fn write_braced(name: &str, out: &mut dyn Write) -> fmt::Result {
     out.write_str("#{")?;
     for c in name.chars() {
         if c.is_control() || "()[]{}\\".contains(c) {
-            write!(out, "\\x{:x};", c as u32)
+            write!(out, "\\x{:x};", c as u32)?;
         } else {
-            out.write_char(c)
-        }?;
+            out.write_char(c)?;
+        }
     }
     out.write_str("}#")
 }
@@ -326,7 +344,7 @@ fn write_braced(name: &str, out: &mut dyn Write) -> fmt::Result {
 fn write_string(text: &str, out: &mut dyn Write) -> fmt::Result {
     out.write_char('"')?;
     for c in text.chars() {
-        match ESCAPES.iter().find(|it| it.1 == c) {
+        match ESCAPES.iter().find(|(_, escaped)| *escaped == c) {
             Some((mark, _)) => write!(out, "\\{mark}")?,
             None if c.is_control() => write!(out, "\\x{:02x}", c as u32)?,
             None => out.write_char(c)?,
@@ -336,45 +354,46 @@ fn write_string(text: &str, out: &mut dyn Write) -> fmt::Result {
 }
 
 /// Text that refuses to grow past a number of bytes.
-pub(crate) struct Bounded {
+pub(crate) struct BoundedText {
     pub text: String,
-    pub limit: usize,
+    limit: usize,
 }
 
-impl Write for Bounded {
+impl BoundedText {
+    pub fn new(limit: usize) -> Self {
+        BoundedText {
+            text: String::new(),
+            limit,
+        }
+    }
+}
+
+impl Write for BoundedText {
     fn write_str(&mut self, part: &str) -> fmt::Result {
         let room = self.limit.saturating_sub(self.text.len());
         if part.len() <= room {
             self.text.push_str(part);
             return Ok(());
         }
-        self.text.extend(
-            part.char_indices()
-                .take_while(|it| it.0 < room)
-                .map(|it| it.1),
-        );
+        let fitting = part.char_indices().take_while(|&(offset, _)| offset < room);
+        self.text.extend(fitting.map(|(_, character)| character));
         Err(fmt::Error)
     }
 }
 
 impl Value {
     /// As `write` prints it, but cut short enough for a message.
-    #[doc(hidden)]
     pub fn brief(&self) -> String {
-        let mut out = Bounded {
-            text: String::new(),
-            limit: 400,
+        let style = Style {
+            max_items: BRIEF_ITEMS,
+            ..Style::WRITE
         };
-        let cut = print(
-            self,
-            Style {
-                max_items: 16,
-                ..Style::WRITE
-            },
-            &mut out,
-        )
-        .is_err();
-        format!("{}{}", out.text.trim_end(), if cut { "..." } else { "" })
+        let mut out = BoundedText::new(BRIEF_BYTES);
+        let ending = match print(self, style, &mut out) {
+            Ok(()) => "",
+            Err(_) => "...",
+        };
+        format!("{}{ending}", out.text.trim_end())
     }
 }
 

@@ -41,21 +41,11 @@ impl Source {
     /// Reads a UTF-8 file.
     pub fn read(path: &Path) -> Result<Source> {
         let bytes = std::fs::read(path).map_err(|error| Error::system(&error, path))?;
-        let refuse = |cause: String| {
-            Error::new("decoding-error", format!("{} {cause}", path.display()))
+        let text = decode(bytes).map_err(|problem| {
+            Error::new("decoding-error", format!("{} {problem}", path.display()))
                 .with_help("save the file as UTF-8")
-        };
-        if is_wide_or_binary(&bytes) {
-            return Err(refuse("is UTF-16, UTF-32 or binary, not UTF-8".into()));
-        }
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let (valid, rest) = error.as_bytes().split_at(error.utf8_error().valid_up_to());
-            let line = 1 + memchr::memchr_iter(b'\n', valid).count();
-            refuse(format!(
-                "is not UTF-8: line {line} has the byte {:#04x}",
-                rest[0]
-            ))
         })?;
+
         let mut source = Source::part_of_file(path, 1, text);
         // In Guile, `#!` opens a comment. A plain first line for the shell never closes it.
         if source.text.starts_with("#!") && !source.text.contains("!#") {
@@ -65,7 +55,6 @@ impl Source {
     }
 
     /// A piece of a file that starts at `first_line`.
-    #[doc(hidden)]
     pub fn part_of_file(path: &Path, first_line: usize, text: impl Into<String>) -> Source {
         Source {
             is_file: true,
@@ -73,6 +62,28 @@ impl Source {
             ..Source::new(path.to_string_lossy(), text)
         }
     }
+}
+
+/// Why a file is not UTF-8.
+#[derive(Debug, thiserror::Error)]
+enum BadEncoding {
+    #[error("is UTF-16, UTF-32 or binary, not UTF-8")]
+    WideOrBinary,
+    #[error("is not UTF-8: line {line} has the byte {byte:#04x}")]
+    Byte { line: usize, byte: u8 },
+}
+
+fn decode(bytes: Vec<u8>) -> Result<String, BadEncoding> {
+    if is_wide_or_binary(&bytes) {
+        return Err(BadEncoding::WideOrBinary);
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let (valid, rest) = error.as_bytes().split_at(error.utf8_error().valid_up_to());
+        BadEncoding::Byte {
+            line: 1 + memchr::memchr_iter(b'\n', valid).count(),
+            byte: rest[0],
+        }
+    })
 }
 
 /// A range of bytes in a [`Source`]. The default stands for no place.
@@ -91,6 +102,7 @@ impl Span {
     }
 }
 
+/// A place in a source.
 #[derive(Clone)]
 pub(crate) struct Location {
     pub source: Arc<Source>,
@@ -105,12 +117,13 @@ impl PartialEq for Location {
 
 impl Location {
     pub fn new(source: Option<&Arc<Source>>, span: Span) -> Option<Location> {
-        source
-            .filter(|_| span != Span::default())
-            .map(|source| Location {
-                source: source.clone(),
-                span,
-            })
+        if span == Span::default() {
+            return None;
+        }
+        Some(Location {
+            source: source?.clone(),
+            span,
+        })
     }
 
     pub fn line(&self) -> usize {
@@ -155,15 +168,18 @@ impl Location {
     pub fn narrowed_to(mut self, name: &str) -> Location {
         let start = self.span.start as usize;
         let text = &self.source.text[start..self.span.end as usize];
-        let is_edge = |c: Option<char>| c.is_none_or(|c| is_delimiter(c) || ",@".contains(c));
-        let mut uses = text
-            .match_indices(name)
-            .map(|(at, _)| (at, at + name.len()));
-        if let Some((from, to)) = uses.find(|&(from, to)| {
-            is_edge(text[..from].chars().next_back()) && is_edge(text[to..].chars().next())
-        }) {
-            self.span = Span::new(start + from, start + to);
+        for (from, _) in text.match_indices(name) {
+            let to = from + name.len();
+            if ends_word(text[..from].chars().next_back()) && ends_word(text[to..].chars().next()) {
+                self.span = Span::new(start + from, start + to);
+                break;
+            }
         }
         self
     }
+}
+
+/// Whether a word ends at this neighbouring character, or at the end of the text.
+fn ends_word(neighbour: Option<char>) -> bool {
+    neighbour.is_none_or(|c| is_delimiter(c) || ",@".contains(c))
 }

@@ -1,12 +1,16 @@
-//! The calls that were waiting when an error was raised.
+//! Backtraces: the calls that were in progress when an error was raised.
+//!
+//! Repeated frames are merged, and the middle of a long trace is left out, so a backtrace stays
+//! small however deep the recursion was.
 
 use std::fmt::Write;
 
 use crate::text::Location;
 use crate::{Error, Symbol};
 
-/// So many of the innermost calls are kept, and so many of the outermost.
+/// How many of the innermost calls are shown.
 const INNERMOST: usize = 12;
+/// How many of the outermost calls are shown.
 const OUTERMOST: usize = 4;
 /// The most characters of a call's source that are shown.
 const MAX_EXCERPT: usize = 60;
@@ -19,7 +23,7 @@ struct Call {
     count: usize,
 }
 
-/// The innermost call comes first.
+/// The calls that an error has passed through, the innermost first.
 #[derive(Clone, Default)]
 pub(crate) struct Backtrace {
     calls: Vec<Call>,
@@ -30,10 +34,8 @@ pub(crate) struct Backtrace {
 impl Backtrace {
     /// Adds the next frame outwards.
     pub fn push(&mut self, procedure: Option<Symbol>, location: Location) {
-        if let Some(last) = self
-            .calls
-            .last_mut()
-            .filter(|last| last.location == location)
+        if let Some(last) = self.calls.last_mut()
+            && last.location == location
         {
             last.count += 1;
             return;
@@ -53,21 +55,18 @@ impl Error {
     /// The calls that led to the error, the innermost first, under the heading `backtrace:`.
     /// It is empty if there was no caller. A tail call leaves no trace.
     pub fn backtrace(&self) -> String {
-        let Backtrace { calls, omitted } = &self.0.backtrace;
+        let Backtrace { calls, omitted } = &self.details.backtrace;
         if matches!(calls[..], [] | [Call { count: 1, .. }]) {
             return String::new();
         }
         let mut text = String::from("backtrace:\n");
-        for (
-            at,
-            Call {
+        for (index, call) in calls.iter().enumerate() {
+            let Call {
                 procedure,
                 location,
                 count,
-            },
-        ) in calls.iter().enumerate()
-        {
-            if at == INNERMOST && *omitted > 0 {
+            } = call;
+            if index == INNERMOST && *omitted > 0 {
                 let _ = writeln!(text, "  ... {omitted} more");
             }
             let _ = write!(

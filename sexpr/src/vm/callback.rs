@@ -1,4 +1,7 @@
-//! Calls from native code into Scheme. Each nests on the machine stack, which grows as needed.
+//! Calls from native code into Scheme.
+//!
+//! Each such call runs the bytecode loop again, on a fiber of its own. The loops nest on the native
+//! stack, which grows by segments.
 
 use std::cell::Cell;
 use std::mem::take;
@@ -8,18 +11,15 @@ use super::call::{Entered, overflow};
 use super::run::Fiber;
 use crate::compiler::Code;
 use crate::data::copy_with;
+use crate::limits::MAX_STACK_SEGMENTS;
+use crate::tuning::{
+    MAX_SPARE_FIBERS, MAX_SPARE_REGISTERS, STACK_RED_ZONE_BYTES, STACK_SEGMENT_BYTES,
+};
 use crate::{Result, Value, Vm};
 
-/// The machine stack grows by up to 256 MiB.
-const SEGMENT_BYTES: usize = 8 << 20;
-const MAX_SEGMENTS: usize = 32;
-const RED_ZONE_BYTES: usize = 256 << 10;
-/// The fibers that a machine keeps for later calls, and the most registers in each.
-const MAX_SPARE_FIBERS: usize = 64;
-const MAX_SPARE_REGISTERS: usize = 4096;
-
 thread_local! {
-    /// The segments added to this thread's machine stack. Several machines may nest on it.
+/// The segments added to this thread's native stack. The count belongs to the thread, because
+/// several machines may nest on one stack.
     static SEGMENTS: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -29,26 +29,28 @@ pub(crate) struct Callback<'a> {
     procedure: &'a Value,
     fiber: &'a mut Fiber,
     count: usize,
-    /// Known if the arguments need no arranging.
+    /// The procedure's code, if it is a closure that takes exactly `count` arguments.
     code: Option<Rc<Code>>,
 }
 
 impl Callback<'_> {
-    /// After an error, there must be no further call. Several results stay together.
+    /// Calls the procedure. Multiple values are returned as one. After an error, the callback must
+    /// not be called again.
     #[inline(always)]
     pub fn call<'v>(&mut self, arguments: impl IntoIterator<Item = &'v Value>) -> Result<Value> {
         self.vm.check_interrupt()?;
         let stack = &mut self.fiber.stack;
         for (register, argument) in stack[1..].iter_mut().zip(arguments) {
-            copy_with!(argument, |make| register.put(make));
+            copy_with!(argument, |make| register.assign_with(make));
         }
         if self.code.as_ref().is_none_or(|code| code.reads_closure) {
-            copy_with!(self.procedure, |make| stack[0].put(make));
+            copy_with!(self.procedure, |make| stack[0].assign_with(make));
         }
-        match self.code.clone().map_or_else(
-            || self.vm.enter(stack, 0, self.count),
-            |code| Ok(Entered::Code(code)),
-        )? {
+        let entered = match &self.code {
+            Some(code) => Entered::Code(code.clone()),
+            None => self.vm.enter(stack, 0, self.count)?,
+        };
+        match entered {
             Entered::Code(code) => self.vm.run(self.fiber, code),
             Entered::Done => Ok(take(&mut stack[0])),
         }
@@ -69,7 +71,6 @@ impl Vm {
     }
 
     /// Calls the procedure that has the top-level name `name`.
-    #[doc(hidden)]
     pub fn call_named(&mut self, name: &str, arguments: &[Value]) -> Result<Value> {
         let procedure = self.lookup(name)?;
         self.call(&procedure, arguments)
@@ -93,26 +94,11 @@ impl Vm {
             let mut fiber = vm.spare_fibers.pop().unwrap_or_default();
             vm.registers += fiber.stack.len();
             vm.nesting += 1;
-            let code = match procedure {
-                Value::Closure(closure) => vm
-                    .code_of(&closure.lambda)
-                    .ok()
-                    .filter(|code| code.exact_arity == Some(count as u32)),
-                _ => None,
-            };
-            let reserved = vm.reserve(
-                &mut fiber.stack,
-                code.as_ref().map_or(count + 1, |code| code.registers),
-            );
-            let result = reserved.and_then(|()| {
-                work(&mut Callback {
-                    vm,
-                    procedure,
-                    fiber: &mut fiber,
-                    count,
-                    code,
-                })
-            });
+
+            let result = vm
+                .prepare_callback(procedure, count, &mut fiber)
+                .and_then(|mut callback| work(&mut callback));
+
             vm.nesting -= 1;
             vm.registers -= fiber.stack.len();
             if result.is_ok()
@@ -127,23 +113,50 @@ impl Vm {
         })
     }
 
-    /// Whether native calls nest so deep that work had better go on in Scheme, whose frames are small.
+    fn prepare_callback<'a>(
+        &'a mut self,
+        procedure: &'a Value,
+        count: usize,
+        fiber: &'a mut Fiber,
+    ) -> Result<Callback<'a>> {
+        let mut code = None;
+        let mut registers = count + 1;
+        if let Value::Closure(closure) = procedure
+            && let Ok(compiled) = self.code_of(&closure.lambda)
+            && compiled.exact_arity == Some(count as u32)
+        {
+            registers = compiled.registers;
+            code = Some(compiled);
+        }
+        self.reserve(&mut fiber.stack, registers)?;
+        Ok(Callback {
+            vm: self,
+            procedure,
+            fiber,
+            count,
+            code,
+        })
+    }
+
+    /// Whether native calls nest so deeply that work should go on in Scheme, whose frames are
+    /// small.
     pub(crate) fn is_deeply_nested(&self) -> bool {
         self.nesting >= MAX_SPARE_FIBERS
     }
 
+    /// Runs `work` with enough native stack for one more nested call.
     pub(crate) fn with_machine_stack<T>(
         &mut self,
         work: impl FnOnce(&mut Vm) -> Result<T>,
     ) -> Result<T> {
-        if stacker::remaining_stack().is_some_and(|left| left > RED_ZONE_BYTES) {
+        if stacker::remaining_stack().is_some_and(|left| left > STACK_RED_ZONE_BYTES) {
             return work(self);
         }
-        if SEGMENTS.get() >= MAX_SEGMENTS {
+        if SEGMENTS.get() >= MAX_STACK_SEGMENTS {
             return Err(overflow());
         }
         SEGMENTS.set(SEGMENTS.get() + 1);
-        let result = stacker::grow(SEGMENT_BYTES, || work(self));
+        let result = stacker::grow(STACK_SEGMENT_BYTES, || work(self));
         SEGMENTS.set(SEGMENTS.get() - 1);
         result
     }

@@ -1,11 +1,18 @@
 //! Everything that leaves a computation early: errors, throws, escapes, exits and interrupts.
+//!
+//! All of them travel up the native stack as an [`Error`]. Scripts tell errors apart by a key, such
+//! as `wrong-type-arg`, as they do in Guile.
 
 use std::path::Path;
+use std::sync::Arc;
+
+use atomspace::text::LoadError;
 
 use super::backtrace::Backtrace;
-use crate::data::Kind;
-use crate::text::Location;
-use crate::{Symbol, Value};
+use crate::data::{Kind, field};
+use crate::id::ContinuationId;
+use crate::text::{Location, Span};
+use crate::{Source, Symbol, Value};
 
 /// The result of running Scheme.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -14,7 +21,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// `Display` gives the message alone; [`Error::report`] adds the place and the source line.
 #[derive(Clone)]
-pub struct Error(pub(crate) Box<Details>);
+pub struct Error {
+    /// Boxed, so that a `Result<Value>` is no larger than a `Value`.
+    pub(crate) details: Box<Details>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Details {
@@ -22,42 +32,47 @@ pub(crate) struct Details {
     pub location: Option<Location>,
     pub backtrace: Backtrace,
     pub help: Option<String>,
-    /// Once the handlers have seen it: the place among them of the `catch` that takes it.
+    /// Set once the handlers have seen the error: the index of the `catch` that takes it, or
+    /// `usize::MAX` if none does.
     pub catcher: Option<usize>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Cause {
-    /// An error in Guile's four-argument form. The machine fills in the procedure.
+    /// An error with Guile's four arguments. `procedure` is `#f` until the machine fills it in.
     Fault {
         key: Symbol,
         procedure: Value,
-        template: String,
+        template: &'static str,
         arguments: Value,
         data: Value,
     },
-    /// A failure inside Atomese. The machine fills in the procedure.
+    /// A failure inside Atomese. `procedure` is `#f` until the machine fills it in.
     Atomese {
         procedure: Value,
         message: String,
     },
+    /// An object given to `raise`, or the exception of a `throw`.
     Raised(Value),
-    /// A continuation's number, and the result for it.
-    Escape(u64, Value),
+    /// A call of an escape continuation, with the result for it.
+    Escape(ContinuationId, Value),
     Interrupt,
-    /// Leaves without running handlers: with a status, or because nobody reads the output any more.
+    /// Leaves without running handlers. There is no status if standard output was closed.
     Exit(Option<u8>),
 }
 
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Error {
-        Error(Box::new(Details {
+        let details = Details {
             cause,
             location: None,
             backtrace: Backtrace::default(),
             help: None,
             catcher: None,
-        }))
+        };
+        Error {
+            details: Box::new(details),
+        }
     }
 }
 
@@ -65,11 +80,17 @@ impl Error {
     /// An error that scripts catch under `key`, such as `misc-error`.
     #[cold]
     pub fn new(key: &str, message: impl Into<String>) -> Error {
-        Error::fault(key, "~A".into(), &[message.into().into()], false.into())
+        Error::formatted(key, "~A", &[message.into().into()])
+    }
+
+    /// An error whose message is `template`, with each `~A` and `~S` filled from `arguments`.
+    #[cold]
+    pub(crate) fn formatted(key: &str, template: &'static str, arguments: &[Value]) -> Error {
+        Error::fault(key, template, arguments, false.into())
     }
 
     #[cold]
-    pub(crate) fn fault(key: &str, template: String, arguments: &[Value], data: Value) -> Error {
+    fn fault(key: &str, template: &'static str, arguments: &[Value], data: Value) -> Error {
         Cause::Fault {
             key: Symbol::new(key),
             procedure: false.into(),
@@ -109,25 +130,25 @@ impl Error {
         Cause::Interrupt.into()
     }
 
-    /// A `wrong-type-arg` error about the argument at position `at`, from 0.
+    /// A `wrong-type-arg` error about the argument at `position`, from 0.
     #[cold]
-    pub fn wrong_type(at: usize, expected: &str, got: &Value) -> Error {
-        let arguments = [(at + 1).into(), expected.into(), got.clone()];
+    pub fn wrong_type(position: usize, expected: &str, got: &Value) -> Error {
+        let arguments = [(position + 1).into(), expected.into(), got.clone()];
         Error::fault(
             "wrong-type-arg",
-            "Wrong type argument in position ~A (expecting ~A): ~S".into(),
+            "Wrong type argument in position ~A (expecting ~A): ~S",
             &arguments,
             Value::list([got]),
         )
     }
 
-    /// An `out-of-range` error about the argument at position `at`, from 0.
+    /// An `out-of-range` error about the argument at `position`, from 0.
     #[cold]
-    pub fn out_of_range(at: usize, got: &Value) -> Error {
+    pub fn out_of_range(position: usize, got: &Value) -> Error {
         Error::fault(
             "out-of-range",
-            "Argument ~A out of range: ~S".into(),
-            &[(at + 1).into(), got.clone()],
+            "Argument ~A out of range: ~S",
+            &[(position + 1).into(), got.clone()],
             Value::list([got]),
         )
     }
@@ -142,7 +163,7 @@ impl Error {
         ];
         Error::fault(
             "system-error",
-            "~A: ~S".into(),
+            "~A: ~S",
             &arguments,
             Value::list([error.raw_os_error().unwrap_or(0)]),
         )
@@ -150,53 +171,41 @@ impl Error {
 
     /// Adds a line that says what would be right.
     pub fn with_help(mut self, help: impl Into<String>) -> Error {
-        self.0.help = Some(help.into());
+        self.details.help = Some(help.into());
         self
     }
 
-    /// Gives the error a place, if it has none.
+    /// Gives the error a location, unless it has one.
     pub(crate) fn at(mut self, location: Option<Location>) -> Error {
-        self.0.location = self.0.location.take().or(location);
+        self.details.location = self.details.location.take().or(location);
         self
     }
 
     /// Names the procedure that failed, unless the error comes from deeper down.
     #[cold]
-    #[doc(hidden)]
     pub fn within(mut self, name: &str) -> Error {
-        if let Details {
-            cause:
-                Cause::Fault {
-                    procedure: procedure @ Value::Bool(_),
-                    ..
-                },
-            catcher: None,
-            location: None,
-            ..
-        }
-        | Details {
-            cause:
-                Cause::Atomese {
-                    procedure: procedure @ Value::Bool(_),
-                    ..
-                },
-            ..
-        } = &mut *self.0
-        {
+        let details = &mut *self.details;
+        let is_new = details.catcher.is_none() && details.location.is_none();
+        let procedure = match &mut details.cause {
+            Cause::Fault { procedure, .. } if is_new => procedure,
+            Cause::Atomese { procedure, .. } => procedure,
+            _ => return self,
+        };
+        if matches!(procedure, Value::Bool(_)) {
             *procedure = name.trim_start_matches('%').into();
         }
         self
     }
 
-    /// Readies the error to be raised again under other handlers.
+    /// Forgets that handlers have seen the error, so that it can be raised again under others.
     pub(crate) fn detached(mut self) -> Error {
-        self.0.catcher = None;
+        self.details.catcher = None;
         self
     }
 
-    /// The object that a handler gets, if a handler may get it.
+    /// The object that a handler receives. Escapes, exits and interrupts have none.
     pub(crate) fn payload(&self) -> Option<Value> {
-        match &self.0.cause {
+        match &self.details.cause {
             Cause::Raised(object) => Some(object.clone()),
             Cause::Fault {
                 key,
@@ -205,8 +214,7 @@ impl Error {
                 arguments,
                 data,
             } => {
-                let arguments =
-                    Value::list([procedure, &template.as_str().into(), arguments, data]);
+                let arguments = Value::list([procedure, &(*template).into(), arguments, data]);
                 Some(Value::compound(Kind::Exception, [(*key).into(), arguments]))
             }
             Cause::Atomese { procedure, message } => {
@@ -227,28 +235,32 @@ impl Error {
 
     /// The key that `catch` knows the error by, and the list of arguments.
     pub fn key_and_arguments(&self) -> Option<(Value, Value)> {
-        self.payload().map(|payload| payload.thrown())
+        self.payload().map(|payload| payload.key_and_arguments())
     }
 
     /// Whether the session was interrupted.
     pub fn is_interrupt(&self) -> bool {
-        matches!(self.0.cause, Cause::Interrupt)
+        matches!(self.details.cause, Cause::Interrupt)
     }
 
     /// Whether the script ended because the reader of its output has gone.
     pub fn is_closed_output(&self) -> bool {
-        matches!(self.0.cause, Cause::Exit(None))
+        matches!(self.details.cause, Cause::Exit(None))
     }
 
     /// The status that the script asked for, if it called `exit`.
     pub fn exit_status(&self) -> Option<u8> {
-        if let Cause::Exit(status) = self.0.cause {
+        if let Cause::Exit(status) = self.details.cause {
             return Some(status.unwrap_or(0));
         }
         let (key, arguments) = self.key_and_arguments()?;
-        (key == Value::symbol("quit")).then(|| Error::status_of(arguments.iter().next().as_ref()))
+        if key != Value::symbol("quit") {
+            return None;
+        }
+        Some(Error::status_of(arguments.iter().next().as_ref()))
     }
 
+    /// The status that the argument of `exit` stands for.
     pub(crate) fn status_of(argument: Option<&Value>) -> u8 {
         match argument {
             Some(Value::Int(status)) => *status as u8,
@@ -260,9 +272,12 @@ impl Error {
 
 impl Value {
     /// The key and arguments under which `catch` sees this raised object.
-    pub(crate) fn thrown(&self) -> (Value, Value) {
+    pub(crate) fn key_and_arguments(&self) -> (Value, Value) {
         match self.of_kind(Kind::Exception) {
-            Some(exception) => (exception.field(0), exception.field(1)),
+            Some(exception) => (
+                exception.field(field::EXCEPTION_KEY),
+                exception.field(field::EXCEPTION_ARGUMENTS),
+            ),
             None => (Value::symbol("%exception"), Value::list([self])),
         }
     }
@@ -277,34 +292,69 @@ impl From<atomspace::WaitError> for Error {
     }
 }
 
-/// A script's own error, wrapped by [`atomspace::Error::foreign`] in a callback, keeps its place.
+/// A script's own error that a callback passed through the store keeps its location.
 impl From<atomspace::Error> for Error {
     #[cold]
     fn from(error: atomspace::Error) -> Error {
-        let inner = match &error {
-            atomspace::Error::Stopped(atomspace::WaitError::Interrupted) => {
-                return Error::interrupted();
+        if let atomspace::Error::Stopped(atomspace::WaitError::Interrupted) = error {
+            return Error::interrupted();
+        }
+        if let atomspace::Error::Foreign(inner) = &error {
+            if let Some(loading) = inner.downcast_ref::<LoadError>() {
+                return Error::of_loading(loading).through_atomese();
             }
-            atomspace::Error::Foreign(inner) => match inner.downcast_ref() {
-                Some(loading) => Some(Error::of_loading(loading)),
-                None => inner.downcast_ref::<Error>().cloned(),
-            },
-            _ => None,
+            if let Some(scheme) = inner.downcast_ref::<Error>() {
+                return scheme.clone().through_atomese();
+            }
+        }
+        Error::atomese(error.to_string())
+    }
+}
+
+impl From<LoadError> for Error {
+    fn from(error: LoadError) -> Error {
+        match error {
+            LoadError::Store(error) => error.into(),
+            error => Error::of_loading(&error),
+        }
+    }
+}
+
+impl Error {
+    /// The error as the caller of an atom sees it: a `C++-EXCEPTION`, unless it ends the script.
+    fn through_atomese(mut self) -> Error {
+        if !matches!(
+            self.details.cause,
+            Cause::Interrupt | Cause::Exit(_) | Cause::Atomese { .. }
+        ) {
+            self.details.cause = Cause::Atomese {
+                procedure: false.into(),
+                message: self.to_string(),
+            };
+        }
+        self.detached()
+    }
+
+    /// The error that a script sees, with the loader's location and help.
+    fn of_loading(error: &LoadError) -> Error {
+        let converted = match error {
+            LoadError::Io { path, source } => Error::system(source, path),
+            LoadError::WrongEncoding { .. } | LoadError::Compressed { .. } => {
+                Error::new("decoding-error", error.to_string())
+            }
+            LoadError::Store(atomspace::Error::Stopped(atomspace::WaitError::Interrupted)) => {
+                Error::interrupted()
+            }
+            LoadError::Record { place, .. } => {
+                let source = Arc::new(Source::part_of_file(&place.path, place.line, &place.text));
+                let span = Span::new(place.span.start, place.span.end);
+                Error::atomese(error.to_string()).at(Location::new(Some(&source), span))
+            }
+            _ => Error::atomese(error.to_string()),
         };
-        match inner {
-            Some(inner)
-                if matches!(
-                    inner.0.cause,
-                    Cause::Interrupt | Cause::Exit(_) | Cause::Atomese { .. }
-                ) =>
-            {
-                inner.clone().detached()
-            }
-            Some(inner) => Error(Box::new(Details {
-                cause: Error::atomese(inner.to_string()).0.cause,
-                ..*inner.clone().detached().0
-            })),
-            None => Error::atomese(error.to_string()),
+        match error.help() {
+            Some(help) => converted.with_help(help),
+            None => converted,
         }
     }
 }

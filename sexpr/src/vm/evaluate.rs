@@ -1,9 +1,12 @@
-//! Runs text, files and modules, one form at a time.
+//! Runs text, files and modules. Each form runs before the next is read, so it may define macros
+//! for those that follow.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::ModuleId;
+use super::namespace::Namespace;
+use super::suggest::suggest_within;
 use crate::compiler::Expander;
 use crate::text::reader::{Reader, Spans};
 use crate::text::{Location, Span};
@@ -28,7 +31,6 @@ impl Vm {
     }
 
     /// Runs each form of a text in turn, and hands each result to `receive`.
-    #[doc(hidden)]
     pub fn eval_each(
         &mut self,
         source: Source,
@@ -44,10 +46,8 @@ impl Vm {
                         .at(Location::new(Some(&source), error.span))
                 })?;
                 let Some(form) = form else { return Ok(()) };
-                let (spans, span) = (
-                    reader.spans.take().unwrap_or_default(),
-                    Span::new(reader.start, reader.position),
-                );
+                let spans = reader.spans.take().unwrap_or_default();
+                let span = Span::new(reader.start, reader.position);
                 let value = Expander::new(vm, Some(source.clone()), spans, span).run(&form)?;
                 receive(vm, value)?;
             }
@@ -63,28 +63,36 @@ impl Vm {
     /// The first file with this name, with or without `.scm`, in a folder of `%load-path`.
     pub(crate) fn search_load_path(&mut self, name: &str) -> Result<Option<PathBuf>> {
         let folders = self.lookup_in(ModuleId::CORE, Symbol::new("%load-path"))?;
-        let folders = Path::new(name)
-            .is_absolute()
-            .then(String::new)
-            .into_iter()
-            .chain(folders.iter().map(|it| it.to_string()));
-        let mut candidates = folders.flat_map(|folder| {
-            [format!("{name}.scm"), name.into()].map(|name| Path::new(&folder).join(name))
-        });
-        Ok(candidates.find(|path| path.is_file()))
+        let mut folders: Vec<String> = folders.iter().map(|folder| folder.to_string()).collect();
+        if Path::new(name).is_absolute() {
+            folders.insert(0, String::new());
+        }
+
+        for folder in &folders {
+            for file in [&format!("{name}.scm"), name] {
+                let path = Path::new(folder).join(file);
+                if path.is_file() {
+                    return Ok(Some(path));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// The name under which the module `(a b)` is kept: `a b`.
     pub(crate) fn module_name(path: &Value) -> Result<String> {
-        let parts = path
-            .list_items()
-            .filter(|it| !it.is_empty())
-            .ok_or_else(|| Error::wrong_type(0, "a module's name", path))?;
-        Ok(parts
-            .iter()
-            .map(Value::to_string)
-            .collect::<Vec<_>>()
-            .join(" "))
+        match path.list_items() {
+            Some(parts) if !parts.is_empty() => {
+                let words: Vec<String> = parts.iter().map(Value::to_string).collect();
+                Ok(words.join(" "))
+            }
+            _ => Err(Error::wrong_type(0, "a module's name", path)),
+        }
+    }
+
+    /// As [`Vm::require_module`], for a name such as `srfi srfi-1`.
+    pub(crate) fn require_module_named(&mut self, name: &str) -> Result<ModuleId> {
+        self.require_module(&Value::list(name.split(' ').map(Value::symbol)))
     }
 
     /// Finds a module, and loads its file if it is new.
@@ -93,23 +101,43 @@ impl Vm {
         if let Some(module) = self.runtime.namespace().find(&name) {
             return Ok(module);
         }
-        let stem = name.replace(' ', "/");
-        let loaded = self
-            .search_load_path(&stem)?
-            .map(|file| self.load(&file))
-            .transpose();
+
+        if let Some(file) = self.search_load_path(&name.replace(' ', "/"))?
+            && let Err(error) = self.load(&file)
+        {
+            let mut namespace = self.runtime.namespace();
+            if let Some(half_loaded) = namespace.find(&name) {
+                namespace.forget(half_loaded);
+            }
+            return Err(error);
+        }
+
         let mut namespace = self.runtime.namespace();
-        let module = namespace.find(&name);
-        loaded.inspect_err(|_| {
-            module
-                .into_iter()
-                .for_each(|module| namespace.forget(module))
-        })?;
-        module.ok_or_else(|| {
-            let known = namespace.built_in_names().into_iter().map(|it| format!("({})", it.0));
-            let help = super::globals::suggest_within(2, &format!("({name})"), known.filter(|it| !name.starts_with("srfi ") || !it.starts_with("(srfi ")).collect())
-                .unwrap_or_else(|| format!("it is not built in, and no folder of %load-path has a {stem}.scm that defines it; add a folder with -L"));
-            Error::fault("misc-error", "no code for module ~S".into(), std::slice::from_ref(path), false.into()).with_help(help)
-        })
+        namespace
+            .find(&name)
+            .ok_or_else(|| unknown_module(&mut namespace, path, &name))
     }
+}
+
+fn unknown_module(namespace: &mut Namespace, path: &Value, name: &str) -> Error {
+    let mut known = Vec::new();
+    for (module, _) in namespace.built_in_names() {
+        // One SRFI's number is no misspelling of another's.
+        if !(name.starts_with("srfi ") && module.starts_with("srfi ")) {
+            known.push(format!("({module})"));
+        }
+    }
+    let help = suggest_within(2, &format!("({name})"), known).unwrap_or_else(|| {
+        let stem = name.replace(' ', "/");
+        format!(
+            "it is not built in, and no folder of %load-path has a {stem}.scm that defines it; \
+             add a folder with -L"
+        )
+    });
+    Error::formatted(
+        "misc-error",
+        "no code for module ~S",
+        std::slice::from_ref(path),
+    )
+    .with_help(help)
 }

@@ -1,34 +1,38 @@
-//! Reads and writes of globals, through each thread's cache.
+//! Reads and writes of global variables.
+//!
+//! Compiled code names a global by its [`Slot`]. Each thread caches the value of every slot that it
+//! uses, with the variable's version. A read then takes one atomic load and no lock.
 
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::ModuleId;
-use super::namespace::Variable;
+use super::namespace::{LazyDefinition, Variable};
+use super::suggest::suggest;
+use super::{ModuleId, Slot};
 use crate::compiler::{Expander, Macro};
 use crate::data::{NativeClosure, copy_with};
 use crate::text::reader::{Reader, Spans};
 use crate::{Error, Result, Symbol, Value, Vm};
 
-/// A native closure under a count that only one thread writes.
+/// A native closure behind a second reference count, which only one thread writes.
 #[allow(
     clippy::redundant_allocation,
     reason = "threads would contend for the inner count"
 )]
-type Pinned = Rc<Arc<NativeClosure>>;
+type LocalNative = Rc<Arc<NativeClosure>>;
 
-/// A thread's copy of a global, which is good while the version stands.
-pub(super) struct Cached {
+/// A thread's copy of a global. It is valid while `version` equals the variable's.
+pub(super) struct CachedGlobal {
     variable: Arc<Variable>,
     version: u64,
     pub value: Value,
     /// The value again, if it is a native closure.
-    pub native: Option<Pinned>,
+    pub native: Option<LocalNative>,
 }
 
-impl Cached {
-    fn pin(value: &Value) -> Option<Pinned> {
+impl CachedGlobal {
+    fn local_native(value: &Value) -> Option<LocalNative> {
         if let Value::NativeClosure(native) = value {
             Some(Rc::new(native.clone()))
         } else {
@@ -38,18 +42,18 @@ impl Cached {
 }
 
 impl Vm {
+    /// The cached value of a slot, if it is still valid.
     #[inline(always)]
-    pub(super) fn cached(&self, slot: u32) -> Option<&Cached> {
-        self.globals
-            .get(slot as usize)?
-            .as_ref()
-            .filter(|it| it.variable.version.load(Ordering::Acquire) == it.version)
+    pub(super) fn cached(&self, slot: Slot) -> Option<&CachedGlobal> {
+        let cached = self.globals.get(slot.index())?.as_ref()?;
+        let is_valid = cached.variable.version.load(Ordering::Acquire) == cached.version;
+        is_valid.then_some(cached)
     }
 
     /// Fills the cache for a slot, and returns the value.
     #[cold]
-    pub(super) fn refresh(&mut self, slot: u32) -> Result<Value> {
-        let (module, name) = self.runtime.namespace().slots[slot as usize];
+    pub(super) fn refresh(&mut self, slot: Slot) -> Result<Value> {
+        let (module, name) = self.runtime.namespace().name_at(slot);
         let variable = self
             .variable(module, name)?
             .ok_or_else(|| self.unbound(module, name))?;
@@ -61,65 +65,75 @@ impl Vm {
             return Err(Error::new("wrong-type-arg", message)
                 .with_help("define a macro before the code that uses it"));
         }
-        if self.globals.len() <= slot as usize {
-            self.globals.resize_with(slot as usize + 1, || None);
+
+        if self.globals.len() <= slot.index() {
+            self.globals.resize_with(slot.index() + 1, || None);
         }
-        self.globals[slot as usize] = Some(Cached {
+        self.globals[slot.index()] = Some(CachedGlobal {
             variable,
             version,
-            native: Cached::pin(&value),
+            native: CachedGlobal::local_native(&value),
             value: value.clone(),
         });
         Ok(value)
     }
 
-    pub(super) fn set_global(&mut self, slot: u32, value: &Value) -> Result<()> {
-        if !matches!(self.globals.get(slot as usize), Some(Some(_))) || self.cached(slot).is_none()
-        {
+    pub(super) fn set_global(&mut self, slot: Slot, value: &Value) -> Result<()> {
+        if self.cached(slot).is_none() {
             self.refresh(slot)?;
         }
-        let Some(cached) = &mut self.globals[slot as usize] else {
+        let Some(cached) = &mut self.globals[slot.index()] else {
             return Ok(());
         };
         if cached.variable.is_built_in && cached.value.is_procedure() {
-            // The libraries keep their own procedure.
+            // The script shadows the procedure, and the libraries keep the original.
             self.define_global(slot, value.clone());
             return Ok(());
         }
-        cached.version = cached.variable.replace(value.copy()).1;
-        cached.native = Cached::pin(value);
-        copy_with!(value, |make| cached.value.put(make));
+        let (_, version) = cached.variable.replace(value.copy());
+        cached.version = version;
+        cached.native = CachedGlobal::local_native(value);
+        copy_with!(value, |make| cached.value.assign_with(make));
         Ok(())
     }
 
-    pub(super) fn define_global(&mut self, slot: u32, value: Value) {
-        let (module, name) = self.runtime.namespace().slots[slot as usize];
+    pub(super) fn define_global(&mut self, slot: Slot, value: Value) {
+        let (module, name) = self.runtime.namespace().name_at(slot);
         self.runtime.define(module, name, value);
-        self.globals.get_mut(slot as usize).map(Option::take);
+        if let Some(cached) = self.globals.get_mut(slot.index()) {
+            *cached = None;
+        }
     }
 
-    /// The variable that `name` means, with a library's definition of it made.
+    /// The variable that `name` means. If a library defines it lazily, that definition is run.
     fn variable(&mut self, module: ModuleId, name: Symbol) -> Result<Option<Arc<Variable>>> {
         let Some(variable) = self.runtime.namespace().resolve(module, name) else {
             return Ok(None);
         };
-        let is_unmade = || matches!(*variable.value.lock(), Value::Unbound);
-        if let Some((text, home)) = variable.recipe.filter(|_| is_unmade()) {
+        if let Some(definition) = variable.definition
+            && variable.is_unbound()
+        {
             let runtime = self.runtime.clone();
-            let _alone = runtime.defining.lock();
-            if is_unmade() {
-                let form = Reader::new(text)
-                    .read()
-                    .map_err(|error| Error::new("read-error", error.fault.to_string()))?
-                    .unwrap_or_default();
-                self.in_module(home, |vm| {
-                    Expander::new(vm, None, Spans::default(), Default::default()).run(&form)
-                })?;
+            let _defining = runtime.defining.lock();
+            // Another thread may have run the definition while this one waited.
+            if variable.is_unbound() {
+                self.run_definition(definition)?;
             }
         }
         Ok(Some(variable))
     }
 
+    fn run_definition(&mut self, definition: LazyDefinition) -> Result<Value> {
+        let form = Reader::new(definition.text)
+            .read()
+            .map_err(|error| Error::new("read-error", error.fault.to_string()))?
+            .unwrap_or_default();
+        self.in_module(definition.module, |vm| {
+            Expander::new(vm, None, Spans::default(), Default::default()).run(&form)
+        })
+    }
+
+    /// Runs `work` with `module` as the current module.
     pub(crate) fn in_module<T>(&mut self, module: ModuleId, work: impl FnOnce(&mut Vm) -> T) -> T {
         let outer = std::mem::replace(&mut self.module, module);
         let result = work(self);
@@ -132,9 +146,9 @@ impl Vm {
         let Some(variable) = self.runtime.namespace().resolve(module, name) else {
             return Ok(None);
         };
-        if variable
-            .recipe
-            .is_some_and(|it| it.0.starts_with("(define-"))
+        // A plain `(define` cannot make a macro, so it need not be run yet.
+        if let Some(definition) = variable.definition
+            && definition.text.starts_with("(define-")
         {
             self.variable(module, name)?;
         }
@@ -156,34 +170,14 @@ impl Vm {
 
     #[cold]
     fn unbound(&self, module: ModuleId, name: Symbol) -> Error {
-        let error = Error::fault(
-            "unbound-variable",
-            "Unbound variable: ~S".into(),
-            &[name.into()],
-            false.into(),
-        );
+        let error = Error::formatted("unbound-variable", "Unbound variable: ~S", &[name.into()]);
         let mut namespace = self.runtime.namespace();
         if let Some(provider) = namespace.provider(name) {
             return error.with_help(format!("add (use-modules ({provider}))"));
         }
-        suggest(name.name(), namespace.visible_names(module))
-            .into_iter()
-            .fold(error, Error::with_help)
+        match suggest(name.name(), namespace.visible_names(module)) {
+            Some(help) => error.with_help(help),
+            None => error,
+        }
     }
-}
-
-/// A line of help, if one of the names is spelt nearly as `name` is.
-pub(super) fn suggest(name: &str, names: Vec<String>) -> Option<String> {
-    suggest_within((name.len() / 3).min(3), name, names)
-}
-
-pub(super) fn suggest_within(tolerance: usize, name: &str, names: Vec<String>) -> Option<String> {
-    let wanted = name.to_lowercase();
-    let candidates = names
-        .into_iter()
-        .filter(|it| it != name && it.len().abs_diff(name.len()) <= tolerance);
-    let (distance, nearest) = candidates
-        .map(|it| (strsim::osa_distance(&it.to_lowercase(), &wanted), it))
-        .min()?;
-    (distance <= tolerance).then(|| format!("did you mean `{nearest}`?"))
 }

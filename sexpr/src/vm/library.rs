@@ -1,8 +1,8 @@
-//! Modules that are built in. Nothing in them is made until a script names it.
+//! Built-in modules. A definition is made only when a script names it, so start-up costs little.
 
 use hashbrown::HashMap;
 
-use crate::compiler::{Macro, SPECIAL_FORMS};
+use crate::compiler::{SPECIAL_FORMS, SpecialForm};
 use crate::{Native, Value};
 
 /// Part of a built-in module. Libraries with the same name add up to one module.
@@ -19,7 +19,6 @@ pub struct Library {
 
 /// Names that a module works out on demand.
 #[derive(Clone, Copy)]
-#[doc(hidden)]
 pub struct LazyNames {
     /// The value of a name. A value is kept; a miss is asked about again.
     pub resolve: fn(&str) -> Option<Value>,
@@ -31,8 +30,8 @@ pub struct LazyNames {
 #[derive(Clone, Copy)]
 pub(crate) enum Entry {
     Native(&'static Native),
-    /// A position in the table of special forms.
-    Special(usize),
+    Special(&'static SpecialForm),
+    /// Scheme text that starts with the definition.
     Scheme(&'static str),
 }
 
@@ -61,7 +60,6 @@ impl Library {
     }
 
     /// Sets the names that are worked out on demand.
-    #[doc(hidden)]
     pub const fn lazy(self, names: LazyNames) -> Library {
         Library {
             lazy: Some(names),
@@ -74,15 +72,13 @@ impl Library {
         Library { imports, ..self }
     }
 
+    /// Adds an entry for each name that the library defines.
     pub(crate) fn index_into(&self, index: &mut HashMap<&'static str, Entry>) {
         index.reserve(self.natives.iter().map(|table| table.len()).sum());
-        index.extend(
-            self.natives
-                .iter()
-                .copied()
-                .flatten()
-                .map(|native| (native.name(), Entry::Native(native))),
-        );
+        for native in self.natives.iter().copied().flatten() {
+            index.insert(native.name(), Entry::Native(native));
+        }
+
         for text in self.scheme {
             for start in memchr::memmem::find_iter(text.as_bytes(), "\n(define") {
                 let form = &text[start + 1..];
@@ -90,32 +86,16 @@ impl Library {
                     .split([' ', '\n', '(', ')'])
                     .filter(|word| !word.is_empty())
                     .nth(1);
-                index.extend(name.map(|name| (name, Entry::Scheme(form))));
+                if let Some(name) = name {
+                    index.insert(name, Entry::Scheme(form));
+                }
             }
         }
-        if self.name == "guile" {
-            let names = SPECIAL_FORMS
-                .iter()
-                .filter_map(|form| form.0.split(' ').next());
-            index.extend(
-                names
-                    .enumerate()
-                    .map(|(at, name)| (name, Entry::Special(at))),
-            );
-        }
-    }
-}
 
-impl Entry {
-    /// The value, or for Scheme the text that starts with its definition.
-    pub fn realise(self) -> Result<Value, &'static str> {
-        match self {
-            Entry::Native(native) => Ok(Value::Native(native)),
-            Entry::Special(at) => Ok(Value::foreign(Macro::Special(
-                SPECIAL_FORMS[at].0,
-                SPECIAL_FORMS[at].2,
-            ))),
-            Entry::Scheme(text) => Err(text),
+        if self.name == "guile" {
+            for form in SPECIAL_FORMS {
+                index.insert(form.name(), Entry::Special(form));
+            }
         }
     }
 }

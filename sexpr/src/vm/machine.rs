@@ -7,15 +7,22 @@ use std::sync::Arc;
 use atomspace::{Context, Session};
 use hashbrown::HashMap;
 
-use super::globals::Cached;
+use super::globals::CachedGlobal;
 use super::run::Fiber;
 use super::{Handler, ModuleId, Remote, Runtime, Stream};
 use crate::compiler::Code;
-use crate::data::Compound;
+use crate::data::{Compound, field};
+use crate::id::{ContinuationId, LambdaId};
 use crate::port::Port;
+use crate::tuning::RECENT_CODE_SLOTS;
 use crate::{Error, Result, Symbol, Value};
 
-pub(super) const RECENT_CODE: usize = 256;
+/// The value that `parameterize` has given a parameter in one thread.
+#[derive(Clone)]
+pub(crate) struct ParameterBinding {
+    pub parameter: Arc<Compound>,
+    pub value: Value,
+}
 
 /// The machine of one thread. Native procedures get it to reach the store and to call back.
 ///
@@ -25,12 +32,15 @@ pub struct Vm {
     pub(crate) runtime: Arc<Runtime>,
     pub(super) session: Session,
     context: Context,
+    /// The module that definitions go to.
     pub(crate) module: ModuleId,
-    /// By slot.
-    pub(super) globals: Vec<Option<Cached>>,
-    /// By the id of the procedure, and valid for `epoch`.
-    pub(super) code: HashMap<u64, Rc<Code>>,
-    pub(super) recent_code: Box<[Option<Rc<Code>>; RECENT_CODE]>,
+    /// The cached globals, by slot.
+    pub(super) globals: Vec<Option<CachedGlobal>>,
+    /// The procedures that this thread has compiled.
+    pub(super) code: HashMap<LambdaId, Rc<Code>>,
+    /// A direct-mapped cache in front of `code`.
+    pub(super) recent_code: Box<[Option<Rc<Code>>; RECENT_CODE_SLOTS]>,
+    /// The runtime's epoch for which `code` is valid.
     pub(super) epoch: u64,
     pub(super) spare_fibers: Vec<Fiber>,
     /// The registers of all fibers in use.
@@ -39,11 +49,12 @@ pub struct Vm {
     pub(super) nesting: usize,
     /// The procedure and arguments of a native's tail call.
     pub(super) pending_call: Vec<Value>,
+    /// The exception handlers in force, the outermost first.
     pub(crate) handlers: Vec<Handler>,
     /// What `parameterize` has bound.
-    pub(super) parameters: Vec<(Arc<Compound>, Value)>,
-    /// The continuations that can still be called.
-    pub(crate) escapes: Vec<u64>,
+    pub(super) parameters: Vec<ParameterBinding>,
+    /// The continuations that can still be called, in ascending order.
+    pub(crate) escapes: Vec<ContinuationId>,
     /// What `current-thread` gives.
     pub(crate) thread: Option<Value>,
 }
@@ -57,7 +68,7 @@ impl Vm {
             module: ModuleId::USER,
             globals: Vec::new(),
             code: HashMap::new(),
-            recent_code: Box::new([const { None }; RECENT_CODE]),
+            recent_code: Box::new([const { None }; RECENT_CODE_SLOTS]),
             epoch: 0,
             spare_fibers: Vec::new(),
             registers: 0,
@@ -92,7 +103,6 @@ impl Vm {
     }
 
     /// A handle with which other threads can call in. They inherit the module and the parameters.
-    #[doc(hidden)]
     pub fn remote(&self) -> Remote {
         Remote {
             runtime: self.runtime.clone(),
@@ -102,7 +112,6 @@ impl Vm {
     }
 
     /// The interpreter's one `T`, which is made on first use. Libraries keep their state here.
-    #[doc(hidden)]
     pub fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         self.runtime.state()
     }
@@ -119,7 +128,6 @@ impl Vm {
     }
 
     /// Ends the line on the current output port, unless nothing stands on it.
-    #[doc(hidden)]
     pub fn fresh_line(&mut self) -> Result<()> {
         self.with_stream(Stream::Output, |port| {
             port.write(if port.column() > 0 { "\n" } else { "" })
@@ -131,55 +139,66 @@ impl Vm {
         self.with_stream(Stream::Error, |port| port.write(text))
     }
 
+    /// Runs `work` on the current input, output or error port.
     pub(crate) fn with_stream<T>(
         &self,
         stream: Stream,
         work: impl FnOnce(&Port) -> Result<T>,
     ) -> Result<T> {
         let port = self.parameter(&self.runtime.streams[stream as usize]);
-        work(
-            port.downcast()
-                .ok_or_else(|| Error::wrong_type(0, "a port", &port))?,
-        )
+        match port.downcast() {
+            Some(port) => work(port),
+            None => Err(Error::wrong_type(0, "a port", &port)),
+        }
     }
 
     fn binding_of(&self, parameter: &Arc<Compound>) -> Option<usize> {
         self.parameters
             .iter()
-            .position(|it| Arc::ptr_eq(&it.0, parameter))
+            .position(|binding| Arc::ptr_eq(&binding.parameter, parameter))
     }
 
+    /// The value of a parameter in this thread.
     pub(crate) fn parameter(&self, parameter: &Arc<Compound>) -> Value {
-        self.binding_of(parameter)
-            .map_or_else(|| parameter.field(0), |at| self.parameters[at].1.clone())
+        match self.binding_of(parameter) {
+            Some(index) => self.parameters[index].value.clone(),
+            None => parameter.field(field::PARAMETER_VALUE),
+        }
     }
 
     pub(crate) fn set_parameter(&mut self, parameter: &Arc<Compound>, value: Value) {
         match self.binding_of(parameter) {
-            Some(at) => self.parameters[at].1 = value,
-            None => _ = parameter.set(0, value),
+            Some(index) => self.parameters[index].value = value,
+            None => {
+                parameter.set(field::PARAMETER_VALUE, value);
+            }
         }
     }
 
     /// Gives parameters values in this thread for the duration of `work`.
     pub(crate) fn parameterize<T>(
         &mut self,
-        bindings: Vec<(Arc<Compound>, Value)>,
+        bindings: Vec<ParameterBinding>,
         work: impl FnOnce(&mut Vm) -> T,
     ) -> T {
-        let (count, mut hidden) = (self.parameters.len(), Vec::new());
-        for (parameter, value) in bindings {
-            match self.binding_of(&parameter) {
-                Some(at) => hidden.push((at, std::mem::replace(&mut self.parameters[at].1, value))),
-                None => self.parameters.push((parameter, value)),
+        let outer_count = self.parameters.len();
+        let mut shadowed = Vec::new();
+        for binding in bindings {
+            match self.binding_of(&binding.parameter) {
+                Some(index) => shadowed.push((
+                    index,
+                    std::mem::replace(&mut self.parameters[index], binding),
+                )),
+                None => self.parameters.push(binding),
             }
         }
+
         let result = work(self);
-        hidden
-            .into_iter()
-            .rev()
-            .for_each(|(at, value)| self.parameters[at].1 = value);
-        self.parameters.truncate(count);
+
+        for (index, binding) in shadowed.into_iter().rev() {
+            self.parameters[index] = binding;
+        }
+        self.parameters.truncate(outer_count);
         result
     }
 

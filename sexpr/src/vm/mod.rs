@@ -1,4 +1,8 @@
-//! The machine: one [`Vm`] for each thread, over a runtime that they share.
+//! The register machine that runs bytecode.
+//!
+//! Each thread has a [`Vm`], and the threads of one interpreter share a `Runtime`. `run` is the
+//! loop, `call` and `callback` enter procedures, `globals` and `namespace` resolve names, and
+//! `unwind` delivers errors to handlers.
 
 mod args;
 mod backtrace;
@@ -11,19 +15,21 @@ mod library;
 mod machine;
 mod namespace;
 mod operations;
+mod render;
 mod report;
 mod run;
 mod runtime;
+mod suggest;
 mod unwind;
 
 pub use args::Args;
-pub(crate) use args::MAX_LENGTH;
 pub(crate) use callback::Callback;
 pub(crate) use error::Cause;
 pub use error::{Error, Result};
 pub use library::{LazyNames, Library};
+pub(crate) use machine::ParameterBinding;
 pub use machine::Vm;
-pub(crate) use namespace::{Import, ModuleId};
+pub(crate) use namespace::{Import, ModuleId, Renaming, Slot};
 pub use runtime::Remote;
 pub(crate) use runtime::{Runtime, Stream};
 pub(crate) use unwind::Handler;

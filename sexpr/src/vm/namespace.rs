@@ -1,4 +1,7 @@
 //! Modules, their variables, and what each imports.
+//!
+//! A name is looked up in the module's own definitions, then in its imports from the latest to the
+//! earliest, and last in the core module `(guile)`. Imported variables are cached once found.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -7,14 +10,19 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::library::{Entry, Library};
+use crate::compiler::Macro;
 use crate::{Foreign, Symbol, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct ModuleId(usize);
+pub(crate) struct ModuleId {
+    index: usize,
+}
 
 impl ModuleId {
-    pub const CORE: ModuleId = ModuleId(0);
-    pub const USER: ModuleId = ModuleId(1);
+    /// `(guile)`, whose names every module sees.
+    pub const CORE: ModuleId = ModuleId { index: 0 };
+    /// `(guile-user)`, where scripts start.
+    pub const USER: ModuleId = ModuleId { index: 1 };
 }
 
 impl Foreign for ModuleId {
@@ -23,34 +31,72 @@ impl Foreign for ModuleId {
     }
 }
 
+/// The number by which compiled code refers to a name in a module.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot(u32);
+
+impl Slot {
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A library's definition in Scheme, which is run when its name is first used.
+#[derive(Clone, Copy)]
+pub(crate) struct LazyDefinition {
+    /// The library's text from the start of the definition on.
+    pub text: &'static str,
+    pub module: ModuleId,
+}
+
 /// A global variable.
 pub(crate) struct Variable {
-    /// Moves on whenever threads must look the variable up again.
+    /// Incremented whenever threads must look the variable up again.
     pub version: AtomicU64,
     pub value: Mutex<Value>,
     /// Whether a library made it. Its procedures never change: a script can only shadow them.
     pub is_built_in: bool,
-    /// For a library's Scheme: the definition to run on first use, and where.
-    pub recipe: Option<(&'static str, ModuleId)>,
+    pub definition: Option<LazyDefinition>,
 }
 
 impl Variable {
-    /// Returns the old value and the new version.
+    fn new(value: Value, is_built_in: bool, definition: Option<LazyDefinition>) -> Arc<Variable> {
+        Arc::new(Variable {
+            version: 0.into(),
+            value: value.into(),
+            is_built_in,
+            definition,
+        })
+    }
+
+    pub fn is_unbound(&self) -> bool {
+        matches!(*self.value.lock(), Value::Unbound)
+    }
+
+    /// Assigns the variable. Returns the old value and the new version.
     pub fn replace(&self, value: Value) -> (Value, u64) {
         let mut slot = self.value.lock();
-        (
-            std::mem::replace(&mut slot, value),
-            self.version.fetch_add(1, Ordering::Release) + 1,
-        )
+        let old = std::mem::replace(&mut *slot, value);
+        let version = self.version.fetch_add(1, Ordering::Release) + 1;
+        (old, version)
     }
 }
 
+/// An item of `#:select` or `export`. A plain name has `from` equal to `to`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Renaming {
+    pub from: Symbol,
+    pub to: Symbol,
+}
+
+/// One clause of `use-modules`.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Import {
     pub module: ModuleId,
     pub prefix: String,
-    /// Each name as it is seen here before the prefix, and as it is exported.
-    pub only: Option<Vec<(Symbol, Symbol)>>,
+    /// The names of `#:select`. They are renamed before the prefix is added.
+    pub only: Option<Vec<Renaming>>,
     pub hidden: Vec<Symbol>,
 }
 
@@ -64,6 +110,7 @@ impl Import {
         }
     }
 
+    /// The exported name that the importing module sees as `name`, if there is one.
     fn exported_name(&self, name: Symbol) -> Option<Symbol> {
         let bare = if self.prefix.is_empty() {
             name
@@ -71,7 +118,7 @@ impl Import {
             Symbol::new(name.name().strip_prefix(&self.prefix)?)
         };
         match &self.only {
-            Some(only) => only.iter().find(|it| it.0 == bare).map(|it| it.1),
+            Some(only) => Some(only.iter().find(|renaming| renaming.to == bare)?.from),
             None => (!self.hidden.contains(&bare)).then_some(bare),
         }
     }
@@ -82,21 +129,31 @@ struct Module {
     name: String,
     own: HashMap<Symbol, Arc<Variable>>,
     /// The imported variables that have been looked up.
-    borrowed: HashMap<Symbol, Arc<Variable>>,
+    imported: HashMap<Symbol, Arc<Variable>>,
     /// From the public name to the inner one.
     exports: HashMap<Symbol, Symbol>,
     imports: Vec<Import>,
-    slots: HashMap<Symbol, u32>,
+    slots: HashMap<Symbol, Slot>,
+    /// The parts of a built-in module, which exports all its names. A script's module has none.
     libraries: Vec<Library>,
+    /// The value that stands for the module in scripts.
     object: Option<Value>,
+    /// The names that `libraries` define. It is built on the first lookup.
     index: Option<HashMap<&'static str, Entry>>,
 }
 
+impl Module {
+    fn is_built_in(&self) -> bool {
+        !self.libraries.is_empty()
+    }
+}
+
+/// All modules of one interpreter.
 #[derive(Default)]
 pub(crate) struct Namespace {
     modules: Vec<Module>,
     /// What each slot in compiled code stands for.
-    pub slots: Vec<(ModuleId, Symbol)>,
+    slots: Vec<(ModuleId, Symbol)>,
     /// Whether code that inlined a built-in procedure may now be wrong.
     pub inlining_is_stale: bool,
 }
@@ -106,7 +163,11 @@ impl Namespace {
         self.modules
             .iter()
             .position(|module| module.name == name)
-            .map(ModuleId)
+            .map(|index| ModuleId { index })
+    }
+
+    fn ids(&self) -> impl Iterator<Item = ModuleId> + use<> {
+        (0..self.modules.len()).map(|index| ModuleId { index })
     }
 
     pub fn find_or_make(&mut self, name: &str) -> ModuleId {
@@ -115,21 +176,24 @@ impl Namespace {
                 name: name.into(),
                 ..Module::default()
             });
-            ModuleId(self.modules.len() - 1)
+            ModuleId {
+                index: self.modules.len() - 1,
+            }
         })
     }
 
     /// Makes a module that failed to load unknown again.
     pub fn forget(&mut self, module: ModuleId) {
-        self.modules[module.0].name.insert(0, ' ');
+        // No name that is looked up starts with a space.
+        self.modules[module.index].name.insert(0, ' ');
     }
 
     pub fn name(&self, module: ModuleId) -> &str {
-        &self.modules[module.0].name
+        &self.modules[module.index].name
     }
 
     pub fn object(&mut self, module: ModuleId) -> Value {
-        self.modules[module.0]
+        self.modules[module.index]
             .object
             .get_or_insert_with(|| Value::foreign(module))
             .clone()
@@ -142,84 +206,97 @@ impl Namespace {
             .iter()
             .map(|name| Import::all(self.find_or_make(name)))
             .collect();
-        let module = &mut self.modules[id.0];
+        let module = &mut self.modules[id.index];
         module.libraries.push(library);
         module.imports.extend(imports);
         module.index = None;
     }
 
-    pub fn slot(&mut self, module: ModuleId, name: Symbol) -> u32 {
-        *self.modules[module.0].slots.entry(name).or_insert_with(|| {
-            self.slots.push((module, name));
-            self.slots.len() as u32 - 1
-        })
+    pub fn slot(&mut self, module: ModuleId, name: Symbol) -> Slot {
+        *self.modules[module.index]
+            .slots
+            .entry(name)
+            .or_insert_with(|| {
+                self.slots.push((module, name));
+                Slot(self.slots.len() as u32 - 1)
+            })
+    }
+
+    /// The module and name that a slot stands for.
+    pub fn name_at(&self, slot: Slot) -> (ModuleId, Symbol) {
+        self.slots[slot.index()]
     }
 
     fn index(&mut self, module: ModuleId) -> &HashMap<&'static str, Entry> {
         let Module {
             index, libraries, ..
-        } = &mut self.modules[module.0];
+        } = &mut self.modules[module.index];
         index.get_or_insert_with(|| {
             let mut index = HashMap::new();
-            libraries
-                .iter()
-                .for_each(|library| library.index_into(&mut index));
+            for library in libraries {
+                library.index_into(&mut index);
+            }
             index
         })
     }
 
+    /// The variable that the module itself defines. A library's is made on first use.
     fn own(&mut self, id: ModuleId, name: Symbol) -> Option<Arc<Variable>> {
-        if let Some(variable) = self.modules[id.0].own.get(&name) {
+        if let Some(variable) = self.modules[id.index].own.get(&name) {
             return Some(variable.clone());
         }
-        let entry = self.index(id).get(name.name()).map(|entry| entry.realise());
-        let module = &mut self.modules[id.0];
-        let made = entry.or_else(|| {
-            module
-                .libraries
-                .iter()
-                .find_map(|it| (it.lazy?.resolve)(name.name()))
-                .map(Ok)
-        })?;
-        let recipe = made.as_ref().err().map(|text| (*text, id));
-        let variable = Arc::new(Variable {
-            version: 0.into(),
-            value: made.unwrap_or(Value::Unbound).into(),
-            is_built_in: true,
-            recipe,
-        });
-        module.own.insert(name, variable.clone());
+
+        let variable = match self.index(id).get(name.name()).copied() {
+            Some(Entry::Native(native)) => Variable::new(Value::Native(native), true, None),
+            Some(Entry::Special(form)) => {
+                Variable::new(Value::foreign(Macro::Special(form)), true, None)
+            }
+            Some(Entry::Scheme(text)) => Variable::new(
+                Value::Unbound,
+                true,
+                Some(LazyDefinition { text, module: id }),
+            ),
+            None => {
+                let libraries = &self.modules[id.index].libraries;
+                let value = libraries
+                    .iter()
+                    .find_map(|library| (library.lazy?.resolve)(name.name()))?;
+                Variable::new(value, true, None)
+            }
+        };
+        self.modules[id.index].own.insert(name, variable.clone());
         Some(variable)
     }
 
     /// The inner name of what a module exports as `name`.
     pub fn exported_as(&mut self, id: ModuleId, name: Symbol) -> Option<Symbol> {
-        let module = &self.modules[id.0];
-        if module.libraries.is_empty() {
-            module.exports.get(&name).copied()
-        } else {
+        let module = &self.modules[id.index];
+        if module.is_built_in() {
             self.resolve(id, name).map(|_| name)
+        } else {
+            module.exports.get(&name).copied()
         }
     }
 
     /// The variable that `name` means in a module.
     pub fn resolve(&mut self, module: ModuleId, name: Symbol) -> Option<Arc<Variable>> {
-        if let Some(variable) = self
-            .own(module, name)
-            .or_else(|| self.modules[module.0].borrowed.get(&name).cloned())
-        {
+        if let Some(variable) = self.own(module, name) {
             return Some(variable);
         }
+        if let Some(variable) = self.modules[module.index].imported.get(&name) {
+            return Some(variable.clone());
+        }
+
         let variable = self
             .search(module, name, &mut Vec::new())
             .or_else(|| self.own(ModuleId::CORE, name))?;
-        self.modules[module.0]
-            .borrowed
+        self.modules[module.index]
+            .imported
             .insert(name, variable.clone());
         Some(variable)
     }
 
-    /// Looks in a module and its imports, the latest first, but not in the core.
+    /// Looks in a module and its imports, the latest first. `tried` ends cyclic imports.
     fn search(
         &mut self,
         module: ModuleId,
@@ -230,94 +307,96 @@ impl Namespace {
             return None;
         }
         tried.push((module, name));
-        self.own(module, name).or_else(|| {
-            (0..self.modules[module.0].imports.len())
-                .rev()
-                .find_map(|at| {
-                    let import = &self.modules[module.0].imports[at];
-                    let (from, public, is_chosen) = (
-                        import.module,
-                        import.exported_name(name)?,
-                        import.only.is_some(),
-                    );
-                    let Module {
-                        exports, libraries, ..
-                    } = &self.modules[from.0];
-                    let is_listed = libraries.is_empty();
-                    let inner = if is_listed {
-                        *exports.get(&public)?
-                    } else {
-                        public
-                    };
-                    // A module may pass on a name of the core.
-                    self.search(from, inner, tried).or_else(|| {
-                        (is_listed || is_chosen).then(|| self.own(ModuleId::CORE, inner))?
-                    })
-                })
-        })
+        if let Some(variable) = self.own(module, name) {
+            return Some(variable);
+        }
+
+        for position in (0..self.modules[module.index].imports.len()).rev() {
+            let import = &self.modules[module.index].imports[position];
+            let Some(public) = import.exported_name(name) else {
+                continue;
+            };
+            let from = import.module;
+            let exporter = &self.modules[from.index];
+            let inner = match exporter.exports.get(&public) {
+                _ if exporter.is_built_in() => public,
+                Some(inner) => *inner,
+                None => continue,
+            };
+            // A name that is exported or selected explicitly may be one of the core's.
+            let may_be_core = !exporter.is_built_in() || import.only.is_some();
+
+            if let Some(variable) = self.search(from, inner, tried) {
+                return Some(variable);
+            }
+            if may_be_core && let Some(variable) = self.own(ModuleId::CORE, inner) {
+                return Some(variable);
+            }
+        }
+        None
     }
 
-    fn stop_borrowing(&mut self, module: ModuleId, name: Symbol) {
-        if let Some(variable) = self.modules[module.0].borrowed.remove(&name) {
+    /// Drops the cached import of a name that is now shadowed, and invalidates threads' copies.
+    fn forget_import(&mut self, module: ModuleId, name: Symbol) {
+        if let Some(variable) = self.modules[module.index].imported.remove(&name) {
             variable.version.fetch_add(1, Ordering::Release);
             self.inlining_is_stale |= variable.is_built_in;
         }
     }
 
-    /// Returns the old value, to be dropped outside the lock.
+    /// Binds a name in a module. Returns the old value, to be dropped outside the lock.
     pub fn define(&mut self, module: ModuleId, name: Symbol, value: Value) -> Value {
-        self.stop_borrowing(module, name);
-        let fresh = || {
-            Arc::new(Variable {
-                version: 0.into(),
-                value: Mutex::default(),
-                is_built_in: false,
-                recipe: None,
-            })
-        };
-        let variable = self.modules[module.0].own.entry(name).or_insert_with(fresh);
-        self.inlining_is_stale |= variable.is_built_in && variable.recipe.is_none();
-        variable.replace(value).0
+        self.forget_import(module, name);
+        let variable = self.modules[module.index]
+            .own
+            .entry(name)
+            .or_insert_with(|| Variable::new(Value::Unspecified, false, None));
+        self.inlining_is_stale |= variable.is_built_in && variable.definition.is_none();
+        let (old, _) = variable.replace(value);
+        old
     }
 
     pub fn export(&mut self, module: ModuleId, inner: Symbol, public: Symbol) {
-        self.modules[module.0].exports.insert(public, inner);
+        self.modules[module.index].exports.insert(public, inner);
     }
 
     pub fn import(&mut self, module: ModuleId, import: Import) {
-        if self.modules[module.0].imports.contains(&import) {
+        if self.modules[module.index].imports.contains(&import) {
             return;
         }
-        self.modules[module.0].imports.push(import);
-        for (name, old) in self.modules[module.0].borrowed.clone() {
-            if self
-                .search(module, name, &mut Vec::new())
-                .is_some_and(|new| !Arc::ptr_eq(&new, &old))
+        self.modules[module.index].imports.push(import);
+
+        // The new import may shadow names that were found before.
+        for (name, old) in self.modules[module.index].imported.clone() {
+            if let Some(new) = self.search(module, name, &mut Vec::new())
+                && !Arc::ptr_eq(&new, &old)
             {
-                self.stop_borrowing(module, name);
+                self.forget_import(module, name);
             }
         }
     }
 
     /// The built-in module that has `name`.
     pub fn provider(&mut self, name: Symbol) -> Option<&str> {
-        let id = (0..self.modules.len())
-            .map(ModuleId)
-            .find(|&id| !self.modules[id.0].libraries.is_empty() && self.own(id, name).is_some())?;
+        let id = self
+            .ids()
+            .find(|&id| self.modules[id.index].is_built_in() && self.own(id, name).is_some())?;
         Some(self.name(id))
     }
 
-    /// A library's definition that cannot hold documentation has it as a comment on its first line.
-    pub fn remark(&mut self, module: ModuleId, name: Symbol) -> Option<&'static str> {
-        let (text, _) = self.resolve(module, name)?.recipe?;
-        Some(text.lines().next()?.rsplit_once(" ; ")?.1)
+    /// The comment on the first line of a library's definition. It is the help of a definition
+    /// that cannot have a documentation string.
+    pub fn help_comment(&mut self, module: ModuleId, name: Symbol) -> Option<&'static str> {
+        let definition = self.resolve(module, name)?.definition?;
+        let (_, comment) = definition.text.lines().next()?.rsplit_once(" ; ")?;
+        Some(comment)
     }
 
     /// The built-in modules with their own names, both sorted.
     pub fn built_in_names(&mut self) -> Vec<(String, Vec<String>)> {
         let mut all = Vec::new();
-        for id in (0..self.modules.len()).map(ModuleId) {
-            if !self.modules[id.0].libraries.is_empty() {
+        for id in self.ids() {
+            if self.modules[id.index].is_built_in() {
                 let mut names = self.library_names(id);
                 names.sort_unstable();
                 names.dedup();
@@ -331,28 +410,24 @@ impl Namespace {
     fn library_names(&mut self, id: ModuleId) -> Vec<String> {
         let listed = self.index(id).keys().filter(|name| !name.starts_with('%'));
         let mut names: Vec<String> = listed.map(|name| name.to_string()).collect();
-        let lazy = self.modules[id.0].libraries.iter().filter_map(|it| it.lazy);
-        names.extend(lazy.flat_map(|lazy| (lazy.list)()));
+        for library in &self.modules[id.index].libraries {
+            if let Some(lazy) = library.lazy {
+                names.extend((lazy.list)());
+            }
+        }
         names
     }
 
     /// Every name that has a meaning in a module, sorted.
     pub fn visible_names(&mut self, module: ModuleId) -> Vec<String> {
         let mut names = Vec::new();
-        for id in (0..self.modules.len()).map(ModuleId) {
+        for id in self.ids() {
             names.extend(self.library_names(id));
-            let Module {
-                own,
-                exports,
-                libraries,
-                ..
-            } = &self.modules[id.0];
-            names.extend(
-                own.keys()
-                    .filter(|_| libraries.is_empty())
-                    .chain(exports.keys())
-                    .map(Symbol::to_string),
-            );
+            let other = &self.modules[id.index];
+            if !other.is_built_in() {
+                names.extend(other.own.keys().map(Symbol::to_string));
+            }
+            names.extend(other.exports.keys().map(Symbol::to_string));
         }
         names.sort_unstable();
         names.dedup();

@@ -1,11 +1,12 @@
-//! The work of the larger ops, kept out of the loop.
+//! The bodies of the larger ops. Keeping them out of line keeps the bytecode loop small.
 
 use std::sync::Arc;
 
 use crate::compiler::{Lambda, orderings};
-use crate::data::{Closure, Compound, Kind, Shared, copy_with, move_with};
+use crate::data::{Closure, Compound, Kind, Shared, copy_with, field, move_with};
 use crate::{Error, Result, Value, number};
 
+/// Compares two numbers without a branch. Returns one bit of [`orderings`].
 #[inline(always)]
 pub(super) fn order_of<T: PartialOrd>(a: T, b: T) -> u8 {
     let order = (u8::from(a < b) * orderings::LESS)
@@ -18,9 +19,13 @@ pub(super) fn order_of<T: PartialOrd>(a: T, b: T) -> u8 {
     }
 }
 
+/// As [`order_of`], for numbers of any two types.
 #[inline(never)]
 pub(super) fn mixed_order(a: &Value, b: &Value) -> Result<u8> {
-    Ok(number::compare(a, b)?.map_or(orderings::UNORDERED, |order| order_of(order as i8, 0)))
+    Ok(match number::compare(a, b)? {
+        Some(order) => order_of(order as i8, 0),
+        None => orderings::UNORDERED,
+    })
 }
 
 #[cold]
@@ -28,21 +33,23 @@ pub(super) fn not_a_pair(name: &str, value: &Value) -> Error {
     Error::wrong_type(0, "a pair", value).within(name)
 }
 
-/// Fills a blank slot from a register, by a move if that is not needed again.
+/// Initialises `slot` from a register. The last use of a register moves its value.
 #[inline(always)]
-pub(super) fn pass(register: &mut Value, is_spent: bool, slot: &mut Value) {
-    if is_spent {
-        move_with!(register, |make| slot.fill(make))
+pub(super) fn pass(register: &mut Value, is_last_use: bool, slot: &mut Value) {
+    if is_last_use {
+        move_with!(register, |make| slot.init_with(make))
     } else {
-        copy_with!(register, |make| slot.fill(make))
+        copy_with!(register, |make| slot.init_with(make))
     }
 }
 
+/// Moves a register's value into a new cell.
 #[inline(never)]
 pub(super) fn cell(register: &mut Value) -> Arc<Compound> {
     Compound::new(Kind::Cell, [std::mem::take(register)])
 }
 
+/// Makes a closure that captures the values of `registers`.
 #[inline(never)]
 pub(super) fn closure(lambda: &Arc<Lambda>, registers: &mut [Value]) -> Shared<Closure> {
     let mut closure = triomphe::UniqueArc::new(Closure {
@@ -57,23 +64,30 @@ pub(super) fn closure(lambda: &Arc<Lambda>, registers: &mut [Value]) -> Shared<C
     closure.shareable()
 }
 
-/// Copies an item of the container in one register to another, and says whether there is one.
+/// Copies an item of the container in the register `from` to the register `to`. Returns `false` if
+/// that is no container of this kind, or has no such item.
 #[inline(always)]
 fn copy_item(registers: &mut [Value], to: u32, from: u32, kind: Kind, index: usize) -> bool {
     if let Ok([source, target]) = registers.get_disjoint_mut([from as usize, to as usize]) {
         return source
             .of_kind(kind)
-            .is_some_and(|it| it.copy_out(index, target));
+            .is_some_and(|container| container.copy_out(index, target));
     }
-    let item = registers[from as usize]
-        .of_kind(kind)
-        .and_then(|it| it.get(index));
-    item.map(|item| registers[to as usize] = item).is_some()
+
+    // The item replaces its own container.
+    let Some(container) = registers[from as usize].of_kind(kind) else {
+        return false;
+    };
+    let Some(item) = container.get(index) else {
+        return false;
+    };
+    registers[to as usize] = item;
+    true
 }
 
 #[inline(never)]
 pub(super) fn unbox(registers: &mut [Value], to: u32, cell: u32) -> Result<()> {
-    if !copy_item(registers, to, cell, Kind::Cell, 0)
+    if !copy_item(registers, to, cell, Kind::Cell, field::CELL_VALUE)
         || matches!(registers[to as usize], Value::Unbound)
     {
         return Err(Error::new(

@@ -1,4 +1,4 @@
-//! Errors as people read them.
+//! Formats errors for people: the message alone, or a report with the source line.
 
 use std::fmt;
 
@@ -8,24 +8,29 @@ use super::Cause;
 use crate::text::Location;
 use crate::{Error, Value};
 
-/// Fills a message's `~A` and `~S`. Big data are cut short.
+/// Fills the `~A` and `~S` of a message's template. Large data are abbreviated.
 fn fill(template: &str, arguments: &Value) -> String {
-    let (mut text, mut arguments, mut characters) =
-        (String::new(), arguments.iter(), template.chars());
-    while let Some(c) = characters.next() {
-        match (c, if c == '~' { characters.next() } else { None }) {
-            (_, Some(mark @ ('a' | 'A' | 's' | 'S'))) => match arguments.next() {
+    let mut text = String::new();
+    let mut arguments = arguments.iter();
+    let mut characters = template.chars();
+    while let Some(character) = characters.next() {
+        if character != '~' {
+            text.push(character);
+            continue;
+        }
+        match characters.next() {
+            Some('%') => text.push('\n'),
+            Some('~') | None => text.push('~'),
+            Some(directive @ ('a' | 'A' | 's' | 'S')) => match arguments.next() {
                 Some(plain @ (Value::String(_) | Value::Char(_)))
-                    if mark.eq_ignore_ascii_case(&'a') =>
+                    if matches!(directive, 'a' | 'A') =>
                 {
                     text += &plain.to_string()
                 }
                 Some(other) => text += &other.brief(),
-                None => text.extend([c, mark]),
+                None => text.extend(['~', directive]),
             },
-            (_, Some('%')) => text.push('\n'),
-            (_, Some('~') | None) => text.push(c),
-            (_, Some(mark)) => text.extend([c, mark]),
+            Some(unknown) => text.extend(['~', unknown]),
         }
     }
     text
@@ -36,29 +41,30 @@ impl fmt::Display for Error {
         if let Cause::Atomese {
             procedure: Value::Bool(false),
             message,
-        } = &self.0.cause
+        } = &self.details.cause
         {
             return f.write_str(message.trim_end());
         }
         let Some((key, arguments)) = self.key_and_arguments() else {
-            return match self.0.cause {
+            return match self.details.cause {
                 Cause::Interrupt => f.write_str("interrupted"),
                 Cause::Exit(Some(status)) => write!(f, "exit with status {status}"),
                 Cause::Exit(None) => f.write_str("nobody reads the output any more"),
                 _ => f.write_str("a continuation was called outside its thread"),
             };
         };
-        let (procedure, message) =
-            match (&*key.to_string(), &arguments.iter().collect::<Vec<_>>()[..]) {
-                (_, [procedure, Value::String(template), arguments, _]) => {
-                    (procedure.clone(), fill(&template.as_str(), arguments))
-                }
-                ("C++-EXCEPTION", [procedure, message]) => (procedure.clone(), message.to_string()),
-                ("%exception", [object]) => {
-                    return write!(f, "uncaught exception: {}", object.brief());
-                }
-                _ => return write!(f, "uncaught throw to {key}: {}", arguments.brief()),
-            };
+
+        let items: Vec<Value> = arguments.iter().collect();
+        let (procedure, message) = match (key.to_string().as_str(), items.as_slice()) {
+            (_, [procedure, Value::String(template), arguments, _]) => {
+                (procedure.clone(), fill(&template.as_str(), arguments))
+            }
+            ("C++-EXCEPTION", [procedure, message]) => (procedure.clone(), message.to_string()),
+            ("%exception", [object]) => {
+                return write!(f, "uncaught exception: {}", object.brief());
+            }
+            _ => return write!(f, "uncaught throw to {key}: {}", arguments.brief()),
+        };
         if procedure.is_true() {
             write!(f, "In procedure {procedure}: ")?;
         }
@@ -75,7 +81,12 @@ impl fmt::Debug for Error {
 impl Error {
     /// The message with its file, line, column, source line and help.
     pub fn report(&self, colour: bool) -> String {
-        let line = self.0.location.as_ref().map(Location::source_line);
-        report(&self.to_string(), line, self.0.help.as_deref(), colour)
+        let line = self.details.location.as_ref().map(Location::source_line);
+        report(
+            &self.to_string(),
+            line,
+            self.details.help.as_deref(),
+            colour,
+        )
     }
 }

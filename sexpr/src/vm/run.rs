@@ -1,15 +1,25 @@
-//! The loop that runs bytecode.
+//! The bytecode loop.
+//!
+//! Calls between Scheme procedures push a frame on the heap, and take no native stack. A frame's
+//! registers are a window of its fiber's stack, which starts where the caller put the procedure.
+//!
+//! The outer loop runs once for each call and return, and borrows the frame's ops and registers.
+//! The inner loop dispatches ops until one needs another frame. Both are one function, with macros
+//! for the repeated parts, so that the compiler can keep that state in machine registers.
 
 use std::mem::take;
 use std::rc::Rc;
 
+use super::Cause;
 use super::call::{Entered, clear};
-use super::globals::suggest;
 use super::operations::{self, mixed_order, not_a_pair, order_of};
-use crate::compiler::{Code, Op, Operation, Test};
-use crate::data::{Kind, Pair, copy_with, move_with};
+use super::suggest::suggest;
+use crate::compiler::{Code, Op, Test};
+use crate::data::{Kind, Pair, copy_with, field, move_with};
+use crate::number::{self, Division};
 use crate::text::Location;
-use crate::{Error, Result, Value, Vm, number};
+use crate::tuning::MAX_RETAINED_TAIL_FRAMES;
+use crate::{Error, Result, Value, Vm};
 
 /// The registers and frames of one call from native code. Both live on the heap.
 #[derive(Default)]
@@ -21,14 +31,20 @@ pub(super) struct Fiber {
 /// A procedure that waits for a result.
 struct Frame {
     code: Rc<Code>,
+    /// The index of the op after the call.
     next: u32,
+    /// Where the frame's registers start in the fiber's stack.
     base: u32,
 }
 
-/// Past this depth, every tail call gives up its frame.
-const MAX_KEPT_FRAMES: usize = 256;
-
 impl Frame {
+    fn location(&self) -> Option<Location> {
+        Location::new(
+            self.code.lambda.source.as_ref(),
+            self.code.spans[self.next as usize - 1],
+        )
+    }
+
     fn is_in_tail_call(&self) -> bool {
         matches!(
             self.code.ops[self.next as usize - 1],
@@ -41,9 +57,13 @@ impl Vm {
     /// Runs `code`, whose frame is at the bottom of the fiber.
     pub(super) fn run(&mut self, fiber: &mut Fiber, mut code: Rc<Code>) -> Result<Value> {
         let Fiber { stack, frames } = fiber;
-        let (mut base, mut next) = (0, 0);
+        let mut base = 0;
+        let mut next = 0;
         let error = 'frame: loop {
-            let (ops, registers) = (&code.ops[..], &mut stack[base..]);
+            let ops = &code.ops[..];
+            let registers = &mut stack[base..];
+
+            // Like `?`, but leaves the loop, so that the error gets its location.
             macro_rules! attempt {
                 ($result:expr) => {
                     match $result {
@@ -57,19 +77,20 @@ impl Vm {
                     registers[$at as usize]
                 };
             }
+            // Naming the variant, as in `set!(to, Int(n))`, builds the value in the register.
             macro_rules! set {
                 ($at:expr, $kind:ident($payload:expr)) => {{
                     let payload = $payload;
-                    get!($at).put(move || Value::$kind(payload))
+                    get!($at).assign_with(move || Value::$kind(payload))
                 }};
                 ($at:expr, $value:expr) => {{
                     let value = $value;
-                    get!($at).put(move || value)
+                    get!($at).assign_with(move || value)
                 }};
             }
             macro_rules! copy {
                 ($at:expr, $source:expr) => {
-                    copy_with!($source, |make| get!($at).put(make))
+                    copy_with!($source, |make| get!($at).assign_with(make))
                 };
             }
             macro_rules! jump_if {
@@ -79,14 +100,21 @@ impl Vm {
                     }
                 };
             }
+            // Small integers and floats are handled in line, and the rest by `number::$general`.
             macro_rules! arithmetic {
                 ($to:expr, $a:expr, $b:expr, $checked:ident, $sign:tt, $general:ident) => {
                     match ($a, $b) {
-                        (&Value::Int(a), &Value::Int(b)) if a.$checked(b).is_some() => set!($to, Int(a $sign b)),
+                        (&Value::Int(a), &Value::Int(b)) if a.$checked(b).is_some() => {
+                            set!($to, Int(a $sign b))
+                        }
                         (&Value::Float(a), &Value::Float(b)) => set!($to, Float(a $sign b)),
                         (&Value::Float(a), &Value::Int(b)) => set!($to, Float(a $sign b as f64)),
                         (&Value::Int(a), &Value::Float(b)) => set!($to, Float(a as f64 $sign b)),
-                        (a, b) => set!($to, attempt!(number::$general(a, b).map_err(|it| it.within(stringify!($sign))))),
+                        (a, b) => {
+                            let result = number::$general(a, b);
+                            let result = result.map_err(|error| error.within(stringify!($sign)));
+                            set!($to, attempt!(result))
+                        }
                     }
                 };
             }
@@ -102,7 +130,8 @@ impl Vm {
                 };
             }
 
-            // Runs until a call needs a frame. `callee` is its code, if that is at hand.
+            // Runs until a call needs a frame. `callee` is its code, if that is already known and
+            // takes exactly `count` arguments.
             let (at, count, tail, callee) = loop {
                 let op = &ops[next];
                 next += 1;
@@ -110,7 +139,9 @@ impl Vm {
                     Op::Constant { to, index } => copy!(to, &code.constants[index as usize]),
                     Op::Int { to, value } => set!(to, Int(value)),
                     Op::Copy { to, from } => copy!(to, &get!(from)),
-                    Op::Move { to, from } => move_with!(&mut get!(from), |make| get!(to).put(make)),
+                    Op::Move { to, from } => {
+                        move_with!(&mut get!(from), |make| get!(to).assign_with(make))
+                    }
                     Op::Captured { to, index } => {
                         if let Value::Closure(closure) = &get!(0) {
                             copy!(to, &closure.captured[index as usize]);
@@ -125,19 +156,14 @@ impl Vm {
                     Op::Box { at } => set!(at, Compound(operations::cell(&mut get!(at)))),
                     Op::Unbox { to, cell } => attempt!(operations::unbox(registers, to, cell)),
                     Op::SetBox { cell, from } => {
-                        _ = get!(cell)
-                            .of_kind(Kind::Cell)
-                            .map(|cell| cell.copy_in(0, &get!(from)))
+                        if let Some(cell) = get!(cell).of_kind(Kind::Cell) {
+                            cell.copy_in(field::CELL_VALUE, &get!(from));
+                        }
                     }
                     Op::Closure { to, child, from } => {
-                        let (lambda, count) = &code.children[child as usize];
-                        set!(
-                            to,
-                            Closure(operations::closure(
-                                lambda,
-                                &mut registers[from as usize..][..*count as usize]
-                            ))
-                        );
+                        let child = &code.children[child as usize];
+                        let captured = &mut registers[from as usize..][..child.captures as usize];
+                        set!(to, Closure(operations::closure(&child.lambda, captured)));
                     }
 
                     Op::Jump { target } => next = target as usize,
@@ -145,18 +171,18 @@ impl Vm {
                         attempt!(self.check_interrupt());
                         next = target as usize;
                     }
-                    Op::IfTrue { a, is, target } => jump_if!(get!(a).is_true() == is, target),
-                    Op::IfNull { a, is, target } => jump_if!(get!(a).is_nil() == is, target),
-                    Op::IfPair { a, is, target } => {
-                        jump_if!(matches!(get!(a), Value::Pair(_)) == is, target)
+                    Op::IfTrue { a, when, target } => jump_if!(get!(a).is_true() == when, target),
+                    Op::IfNull { a, when, target } => jump_if!(get!(a).is_nil() == when, target),
+                    Op::IfPair { a, when, target } => {
+                        jump_if!(matches!(get!(a), Value::Pair(_)) == when, target)
                     }
-                    Op::IfEqv { a, b, is, target } => {
-                        jump_if!(get!(a).is_eqv(&get!(b)) == is, target)
+                    Op::IfEqv { a, b, when, target } => {
+                        jump_if!(get!(a).is_eqv(&get!(b)) == when, target)
                     }
                     Op::If {
                         test,
                         a,
-                        is,
+                        when,
                         target,
                     } => {
                         let holds = match (test, &get!(a)) {
@@ -164,7 +190,7 @@ impl Vm {
                             (Test::Even, Value::Int(n)) => n & 1 == 0,
                             (Test::Even, other) => attempt!(number::is_even(other)),
                         };
-                        jump_if!(holds == is, target);
+                        jump_if!(holds == when, target);
                     }
                     Op::IfOrder {
                         a,
@@ -199,7 +225,7 @@ impl Vm {
                         };
                         let callee = self
                             .recent(&closure.lambda)
-                            .filter(|it| it.exact_arity == Some(count));
+                            .filter(|code| code.exact_arity == Some(count));
                         break (at, count, tail, callee.cloned());
                     }
                     Op::CallSelf { at, count } => break (at, count, false, Some(code.clone())),
@@ -207,10 +233,11 @@ impl Vm {
                         at,
                         count,
                         tail,
-                        is_mention,
+                        is_implicit,
                         slot,
                     } => {
                         let Some(cached) = self.cached(slot) else {
+                            // Fill the cache, and run this op again.
                             attempt!(self.refresh(slot));
                             next -= 1;
                             continue;
@@ -220,8 +247,8 @@ impl Vm {
                             (Value::Closure(closure), _) => {
                                 let callee = self
                                     .recent(&closure.lambda)
-                                    .filter(|it| it.exact_arity == Some(count));
-                                if callee.is_none_or(|it| it.reads_closure) {
+                                    .filter(|code| code.exact_arity == Some(count));
+                                if callee.is_none_or(|code| code.reads_closure) {
                                     set!(at, Closure(closure.clone()));
                                 }
                                 break (at, count, tail, callee.cloned());
@@ -229,7 +256,7 @@ impl Vm {
                             (&Value::Native(native), _) => {
                                 self.run_native(native, &registers[arguments.clone()])
                             }
-                            (_, Some(native)) if is_mention && native.is_constructor => {
+                            (_, Some(native)) if is_implicit && native.is_constructor => {
                                 let native = native.clone();
                                 atomspace::internal::add_implicitly(|| {
                                     self.run_native_closure(&native, &registers[arguments.clone()])
@@ -250,10 +277,12 @@ impl Vm {
                                 break (at, count as u32, tail, None);
                             }
                             Ok(Value::Values(_)) if !tail => {
+                                // Only a tail call passes multiple values on.
                                 set!(at, attempt!(result).first_value())
                             }
                             Ok(value) => {
-                                move_with!(value, |make| get!(at).put(make));
+                                move_with!(value, |make| get!(at).assign_with(make));
+                                // The value was moved out, so there is nothing to drop.
                                 std::mem::forget(result);
                             }
                             Err(_) => _ = attempt!(result),
@@ -266,12 +295,14 @@ impl Vm {
                                 return Ok(make());
                             })
                         };
-                        move_with!(&mut get!(from), |make| get!(0).put(make));
+                        move_with!(&mut get!(from), |make| get!(0).assign_with(make));
                         clear(&mut registers[1..code.registers]);
                         if matches!(get!(0), Value::Values(_)) && !frame.is_in_tail_call() {
                             set!(0, take(&mut get!(0)).first_value());
                         }
-                        (code, next, base) = (frame.code, frame.next as usize, frame.base as usize);
+                        code = frame.code;
+                        next = frame.next as usize;
+                        base = frame.base as usize;
                         continue 'frame;
                     }
 
@@ -290,7 +321,7 @@ impl Vm {
                         }
                         ref a => set!(
                             to,
-                            attempt!(number::add(a, &b.into()).map_err(|it| it.within("+")))
+                            attempt!(number::add(a, &b.into()).map_err(|error| error.within("+")))
                         ),
                     },
                     Op::SubtractInt { to, a, b } => match get!(a) {
@@ -299,31 +330,28 @@ impl Vm {
                         }
                         ref a => set!(
                             to,
-                            attempt!(number::subtract(a, &b.into()).map_err(|it| it.within("-")))
+                            attempt!(
+                                number::subtract(a, &b.into()).map_err(|error| error.within("-"))
+                            )
                         ),
                     },
-                    Op::Operate {
-                        operation,
-                        to,
-                        a,
-                        b,
-                    } => match (operation, &get!(a), &get!(b)) {
-                        (Operation::Quotient, &Value::Int(a), &Value::Int(b @ 1..)) => {
+                    Op::Divide { division, to, a, b } => match (division, &get!(a), &get!(b)) {
+                        (Division::Quotient, &Value::Int(a), &Value::Int(b @ 1..)) => {
                             set!(to, Int(a / b))
                         }
-                        (Operation::Remainder, &Value::Int(a), &Value::Int(b @ 1..)) => {
+                        (Division::Remainder, &Value::Int(a), &Value::Int(b @ 1..)) => {
                             set!(to, Int(a % b))
                         }
-                        (Operation::Modulo, &Value::Int(a), &Value::Int(b @ 1..)) => {
+                        (Division::Modulo, &Value::Int(a), &Value::Int(b @ 1..)) => {
                             set!(to, Int(a.rem_euclid(b)))
                         }
-                        (Operation::Divide, &Value::Float(a), &Value::Float(b)) => {
+                        (Division::Divide, &Value::Float(a), &Value::Float(b)) => {
                             set!(to, Float(a / b))
                         }
-                        (_, a, b) => set!(to, attempt!(number::operate(operation, a, b))),
+                        (_, a, b) => set!(to, attempt!(number::divide_as(division, a, b))),
                     },
-                    Op::Car { to, a } => half!(to, a, 0, "car"),
-                    Op::Cdr { to, a } => half!(to, a, 1, "cdr"),
+                    Op::Car { to, a } => half!(to, a, field::CAR, "car"),
+                    Op::Cdr { to, a } => half!(to, a, field::CDR, "cdr"),
                     Op::Cons {
                         to,
                         a,
@@ -332,10 +360,10 @@ impl Vm {
                         move_b,
                     } => {
                         let pair = Pair::build(|halves| {
-                            for (half, (from, is_spent)) in
+                            for (half, (from, is_last_use)) in
                                 halves.iter_mut().zip([(a, move_a), (b, move_b)])
                             {
-                                operations::pass(&mut get!(from), is_spent, half);
+                                operations::pass(&mut get!(from), is_last_use, half);
                             }
                         });
                         set!(to, Pair(pair));
@@ -366,13 +394,16 @@ impl Vm {
                     }
                 },
             };
-            // A library's procedure has no place of its own, so an error in it needs the caller's frame.
-            let keeps_place = || callee.lambda.source.is_none() && frames.len() < MAX_KEPT_FRAMES;
-            if tail && !keeps_place() {
+
+            // A library's procedure has no source location, so errors in it need the caller's
+            // frame.
+            let reuses_frame = tail
+                && (callee.lambda.source.is_some() || frames.len() >= MAX_RETAINED_TAIL_FRAMES);
+            if reuses_frame {
                 let length = callee.lambda.parameters.all.len() + 1;
                 for offset in 0..length {
                     move_with!(&mut stack[at + offset], |make| stack[base + offset]
-                        .put(make));
+                        .assign_with(make));
                 }
                 if length < code.registers {
                     clear(&mut stack[base + length..base + code.registers]);
@@ -388,6 +419,7 @@ impl Vm {
             }
             next = 0;
         };
+
         frames.push(Frame {
             code,
             next: next as u32,
@@ -397,38 +429,33 @@ impl Vm {
     }
 }
 
-/// Gives an error the place of the innermost frame that has one, and adds the frames to its backtrace.
+/// Gives an error the innermost known location, and adds the frames to its backtrace.
 #[cold]
 fn locate(mut error: Error, frames: &[Frame]) -> Error {
-    let place = |frame: &Frame| {
-        Location::new(
-            frame.code.lambda.source.as_ref(),
-            frame.code.spans[frame.next as usize - 1],
-        )
-    };
-    let location = frames.iter().rev().find_map(place);
-    if !matches!(
-        error.0.cause,
-        super::Cause::Escape(..) | super::Cause::Exit(_)
-    ) {
+    if !matches!(error.details.cause, Cause::Escape(..) | Cause::Exit(_)) {
         for frame in frames.iter().rev() {
-            if let Some(location) = place(frame) {
-                error.0.backtrace.push(frame.code.lambda.name, location);
+            if let Some(location) = frame.location() {
+                error
+                    .details
+                    .backtrace
+                    .push(frame.code.lambda.name, location);
             }
         }
     }
-    match &error.0.cause {
-        super::Cause::Fault { key, arguments, .. } if key.name() == "unbound-variable" => {
-            let name = arguments.iter().next().unwrap_or_default().to_string();
-            let locals = frames
-                .last()
-                .filter(|_| error.0.location.is_none())
-                .map(|it| it.code.lambda.local_names());
-            let error = suggest(&name, locals.unwrap_or_default())
-                .into_iter()
-                .fold(error, Error::with_help);
-            error.at(location.map(|it| it.narrowed_to(&name)))
+
+    let mut location = frames.iter().rev().find_map(Frame::location);
+    if let Cause::Fault { key, arguments, .. } = &error.details.cause
+        && key.name() == "unbound-variable"
+    {
+        let name = arguments.iter().next().unwrap_or_default().to_string();
+        // The name may be a misspelt local variable.
+        if error.details.location.is_none()
+            && let Some(innermost) = frames.last()
+            && let Some(help) = suggest(&name, innermost.code.lambda.local_names())
+        {
+            error = error.with_help(help);
         }
-        _ => error.at(location),
+        location = location.map(|location| location.narrowed_to(&name));
     }
+    error.at(location)
 }

@@ -1,4 +1,4 @@
-//! What the threads of one interpreter share.
+//! The state that the threads of one interpreter share, and the handle by which a thread joins.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -7,11 +7,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use atomspace::{Context, Session};
 use parking_lot::{Mutex, MutexGuard, ReentrantMutex};
 
-use super::namespace::{ModuleId, Namespace};
+use super::ParameterBinding;
+use super::namespace::{ModuleId, Namespace, Slot};
 use crate::data::{Compound, Kind};
+use crate::id::RuntimeId;
 use crate::port::{Port, Ports};
 use crate::{Result, Symbol, Value, Vm};
 
+/// One of the three current ports.
 #[derive(Clone, Copy)]
 pub(crate) enum Stream {
     Input,
@@ -20,9 +23,10 @@ pub(crate) enum Stream {
 }
 
 pub(crate) struct Runtime {
-    pub id: u64,
+    pub id: RuntimeId,
     pub session: Session,
-    /// Moves on when a script shadows a built-in procedure.
+    /// Incremented when a script shadows a built-in procedure. Code may have inlined that
+    /// procedure, so each thread then discards what it has compiled.
     pub epoch: AtomicU64,
     namespace: Mutex<Namespace>,
     /// Held while a library's definition is compiled, so that it is made once.
@@ -30,35 +34,37 @@ pub(crate) struct Runtime {
     /// The parameter for each [`Stream`].
     pub streams: [Arc<Compound>; 3],
     pub open_ports: Ports,
+    /// What `(command-line)` returns.
     pub arguments: Mutex<Vec<String>>,
+    /// The libraries' own state, one value of each type.
     states: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Runtime {
     pub fn new(session: Session) -> Runtime {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let mut namespace = Namespace::default();
+        // In the order of `ModuleId::CORE` and `ModuleId::USER`.
         namespace.find_or_make("guile");
         namespace.find_or_make("guile-user");
+
         let open_ports = Ports::default();
         let streams = Port::standard()
             .map(|port| Compound::new(Kind::Parameter, [open_ports.register(port), false.into()]));
-        for (name, stream) in [
+        let names = [
             "current-input-port",
             "current-output-port",
             "current-error-port",
-        ]
-        .iter()
-        .zip(&streams)
-        {
+        ];
+        for (name, stream) in names.iter().zip(&streams) {
             namespace.define(
                 ModuleId::CORE,
                 Symbol::new(name),
                 Value::Compound(stream.clone()),
             );
         }
+
         Runtime {
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            id: RuntimeId::fresh(),
             session,
             epoch: 0.into(),
             namespace: namespace.into(),
@@ -84,7 +90,7 @@ impl Runtime {
         result
     }
 
-    pub fn slot(&self, module: ModuleId, name: Symbol) -> u32 {
+    pub fn slot(&self, module: ModuleId, name: Symbol) -> Slot {
         self.namespace().slot(module, name)
     }
 
@@ -95,43 +101,47 @@ impl Runtime {
     /// Before a `set!` of a native procedure, gives the module its own copy to change.
     pub fn prepare_assignment(&self, module: ModuleId, name: Symbol) {
         let variable = self.namespace().resolve(module, name);
-        if let Some(variable) = variable.filter(|it| it.is_built_in && it.recipe.is_none()) {
+        if let Some(variable) = variable
+            && variable.is_built_in
+            && variable.definition.is_none()
+        {
             let value = variable.value.lock().clone();
             self.define(module, name, value);
         }
     }
 
-    pub fn name_at(&self, slot: u32) -> Symbol {
-        self.namespace().slots[slot as usize].1
+    pub fn name_at(&self, slot: Slot) -> Symbol {
+        let (_, name) = self.namespace().name_at(slot);
+        name
     }
 
-    /// The name of the core's native procedure that a slot holds for good.
-    pub fn built_in_at(&self, slot: u32) -> Option<&'static str> {
+    /// The name of the core's native procedure that a slot refers to, if it refers to one.
+    pub fn built_in_at(&self, slot: Slot) -> Option<&'static str> {
         let mut namespace = self.namespace();
-        let (module, name) = namespace.slots[slot as usize];
+        let (module, name) = namespace.name_at(slot);
         let variable = namespace
             .resolve(module, name)
-            .filter(|it| it.is_built_in)?;
+            .filter(|variable| variable.is_built_in)?;
         let is_core = namespace
             .resolve(ModuleId::CORE, name)
             .is_some_and(|core| Arc::ptr_eq(&core, &variable));
-        if let Value::Native(native) = *variable.value.lock() {
-            is_core.then(|| native.name())
-        } else {
-            None
+        match *variable.value.lock() {
+            Value::Native(native) if is_core => Some(native.name()),
+            _ => None,
         }
     }
 
     pub fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let mut states = self.states.lock();
-        states
+        if let Some(state) = states
             .iter()
             .find_map(|state| state.clone().downcast().ok())
-            .unwrap_or_else(|| {
-                let state = Arc::new(T::default());
-                states.push(state.clone());
-                state
-            })
+        {
+            return state;
+        }
+        let state = Arc::new(T::default());
+        states.push(state.clone());
+        state
     }
 }
 
@@ -144,28 +154,27 @@ impl Drop for Runtime {
 
 /// A way into an interpreter from any thread. See [`Vm::remote`].
 #[derive(Clone)]
-#[doc(hidden)]
 pub struct Remote {
     pub(super) runtime: Arc<Runtime>,
     pub(super) module: ModuleId,
-    pub(super) parameters: Vec<(Arc<Compound>, Value)>,
+    pub(super) parameters: Vec<ParameterBinding>,
 }
 
 impl Remote {
     /// Makes a machine for the calling thread. Keep it if there are many calls to make.
     pub fn attach(&self, context: Context) -> Vm {
         let mut vm = Vm::new(self.runtime.clone(), context);
-        self.pass_on(&mut vm);
+        self.configure(&mut vm);
         vm
     }
 
     /// Whether the machine belongs to the same interpreter.
-    pub(crate) fn leads_to(&self, vm: &Vm) -> bool {
+    pub(crate) fn shares_runtime(&self, vm: &Vm) -> bool {
         Arc::ptr_eq(&self.runtime, &vm.runtime)
     }
 
-    /// Gives such a machine this module and these parameters.
-    pub(crate) fn pass_on(&self, vm: &mut Vm) {
+    /// Gives a machine of the same interpreter this handle's module and parameters.
+    pub(crate) fn configure(&self, vm: &mut Vm) {
         vm.module = self.module;
         vm.parameters.clone_from(&self.parameters);
     }

@@ -45,7 +45,8 @@ fn a_library_is_a_module_with_natives_and_scheme() {
 fn other_threads_call_in_by_name_and_nest() {
     let mut scheme = Interpreter::new();
     scheme.define_native("elsewhere n", "", |vm, args| {
-        let (remote, context) = (vm.remote(), vm.context().fork());
+        let remote = vm.remote();
+        let context = vm.context().fork();
         std::thread::scope(|scope| {
             scope
                 .spawn(|| remote.call(context, "down", &args))
@@ -106,7 +107,8 @@ fn output_is_captured_and_exit_does_not_end_the_process() {
 
 #[test]
 fn a_procedure_of_another_interpreter_is_refused() {
-    let (mut first, mut second) = (Interpreter::new(), Interpreter::new());
+    let mut first = Interpreter::new();
+    let mut second = Interpreter::new();
     let procedure: Value = first.eval("(lambda () car)").unwrap();
     assert!(
         second

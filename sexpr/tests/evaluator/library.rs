@@ -12,7 +12,8 @@ const NOT_CALLED: &str = "sleep usleep system system* chdir mkdir rmdir delete-f
 fn no_arguments_make_a_core_procedure_panic() {
     let mut scheme = Interpreter::new();
     let samples = "(list 0 -1 3 (- (expt 2 63)) (expt 10 30) 1/2 -2.5 +nan.0 \"\" \"aé~\" #\\é 'a '() '(1 \"b\") '(1 . 2) (vector 1 2) list #f)";
-    let (names, mut random) = (scheme.names(), fastrand::Rng::with_seed(3));
+    let names = scheme.names();
+    let mut random = fastrand::Rng::with_seed(3);
     let (calls, _) = scheme.capture_output(|scheme| {
         let mut calls = 0;
         for name in names

@@ -14,7 +14,8 @@ impl Foreign for Token {
 
 /// How many of the tokens that the rounds made are still alive.
 fn survivors(rounds: usize, set_up: &str, round: &str) -> usize {
-    let (mut scheme, count) = (Interpreter::new(), Arc::new(()));
+    let mut scheme = Interpreter::new();
+    let count = Arc::new(());
     let source = Arc::clone(&count);
     scheme.define_native("token", "", move |_, _| {
         Ok(Value::foreign(Token(Arc::clone(&source))))

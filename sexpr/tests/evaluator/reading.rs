@@ -35,7 +35,8 @@ fn datum(random: &mut Rng, depth: usize) -> Value {
 
 #[test]
 fn what_is_written_reads_back() {
-    let (mut scheme, mut random) = (Interpreter::new(), Rng::with_seed(1));
+    let mut scheme = Interpreter::new();
+    let mut random = Rng::with_seed(1);
     for _ in 0..5000 {
         let original = datum(&mut random, 3);
         assert_eq!(
@@ -48,7 +49,8 @@ fn what_is_written_reads_back() {
 #[test]
 fn any_text_gives_a_value_or_a_report_with_a_place() {
     let pieces: Vec<_> = "( ( ( ) ) ) [ ] ' ` , ,@ . \" \\ # #\\ #( #; #| |# #! #:k é 1 1.5 x ... _ => else let let* letrec lambda lambda* define define-syntax syntax-rules cond case set! if quote begin match #:optional #:key \n".split(' ').collect();
-    let (mut scheme, mut random) = (Interpreter::new(), Rng::with_seed(2));
+    let mut scheme = Interpreter::new();
+    let mut random = Rng::with_seed(2);
     scheme.import("ice-9 match").unwrap();
     for _ in 0..2000 {
         let mut text = (0..random.usize(..12)).fold("(".to_owned(), |text, _| {

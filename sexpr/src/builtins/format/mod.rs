@@ -1,10 +1,15 @@
-//! `format`: runs a template's directives over its arguments.
+//! `format`, with the directives of Guile's `(ice-9 format)`, which come from Common Lisp.
+//!
+//! `template` parses a template, and this module runs its directives over the arguments. `numbers`
+//! has the directives that print numbers.
 
 mod numbers;
 mod template;
 
 use template::{Directive, Parameter, Piece};
 
+use super::characters::{downcase, upcase};
+use crate::limits::MAX_FORMAT_WIDTH;
 use crate::port::Port;
 use crate::text::printer::Style;
 use crate::vm::Stream;
@@ -14,92 +19,131 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "format destination template argument ...",
         "Fills ~A, ~S, ~D, ~F and the like. #f gives a string, and #t prints.",
-        |vm, a| format(vm, a, false),
+        |vm, args| format(vm, args, false),
     ),
     Native::new(
         "simple-format destination template argument ...",
         "As format, and refuses spare arguments.",
-        |vm, a| format(vm, a, true),
+        |vm, args| format(vm, args, true),
     ),
 ];
 
-/// The widest padding, and the most repeats, that a directive may ask for.
-const MAX_WIDTH: usize = 1 << 20;
+/// What is wrong with a template, or with the arguments for it. Values are held as brief text.
+#[derive(Debug, thiserror::Error)]
+enum FormatError {
+    #[error("the template ends inside a directive")]
+    Unfinished,
+    #[error("the template has the unknown directive ~{0}")]
+    UnknownDirective(char),
+    #[error("the template has a stray ~{0}")]
+    StrayDirective(char),
+    #[error("the template's ~{open} lacks its ~{close}")]
+    Unclosed { open: char, close: char },
+    #[error("the template nests too deep")]
+    TooDeep,
+    #[error("the template needs more arguments")]
+    MissingArgument,
+    #[error("the template leaves {0} of its arguments unused")]
+    UnusedArguments(usize),
+    #[error("the template jumps outside its arguments")]
+    JumpOutside,
+    #[error("{directive} needs {expected}, but got {got}")]
+    WrongArgument {
+        directive: &'static str,
+        expected: &'static str,
+        got: String,
+    },
+    #[error("a directive takes a character or an integer up to {MAX_FORMAT_WIDTH}, but got {0}")]
+    WrongParameter(String),
+}
 
-fn refuse(why: impl Into<String>) -> Error {
-    Error::new("misc-error", why)
+impl From<FormatError> for Error {
+    fn from(error: FormatError) -> Error {
+        Error::new("misc-error", error.to_string())
+    }
+}
+
+fn wrong_argument(directive: &'static str, expected: &'static str, got: &Value) -> Error {
+    let got = got.brief();
+    FormatError::WrongArgument {
+        directive,
+        expected,
+        got,
+    }
+    .into()
 }
 
 fn format(vm: &mut Vm, args: Args<'_>, is_strict: bool) -> Result<Value> {
-    let write_to = |vm: &mut Vm, port: Option<&Port>| {
-        let mut formatter = Formatter {
-            vm,
-            out: String::new(),
-            port,
-        };
-        let mut arguments = Arguments {
-            all: &args[2..],
-            next: 0,
-        };
-        formatter.run(&template::parse(&args.string(1)?)?, &mut arguments)?;
-        if is_strict && arguments.left() > 0 {
-            return Err(refuse(format!(
-                "the template leaves {} of its arguments unused",
-                arguments.left()
-            )));
-        }
-        port.map_or_else(
-            || Ok(formatter.out.as_str().into()),
-            |port| port.write(&formatter.out).map(Value::from),
-        )
-    };
     let destination = match &args[0] {
-        Value::Bool(false) => return write_to(vm, None),
         Value::Bool(true) => vm.parameter(&vm.runtime.streams[Stream::Output as usize]),
-        port => port.clone(),
+        other => other.clone(),
     };
-    write_to(
+    let port = destination.downcast::<Port>();
+    if port.is_none() && args[0].is_true() {
+        return Err(args.wrong(0, "#t, #f or a port"));
+    }
+
+    let mut formatter = Formatter {
         vm,
-        Some(
-            destination
-                .downcast()
-                .ok_or_else(|| args.wrong(0, "#t, #f or a port"))?,
-        ),
-    )
+        out: String::new(),
+        port,
+    };
+    let mut arguments = Arguments::new(&args[2..]);
+    formatter.run(&template::parse(&args.string(1)?)?, &mut arguments)?;
+    if is_strict && arguments.left() > 0 {
+        return Err(FormatError::UnusedArguments(arguments.left()).into());
+    }
+
+    match port {
+        Some(port) => port.write(&formatter.out).map(Value::from),
+        None => Ok(formatter.out.as_str().into()),
+    }
 }
 
+/// A cursor over the arguments, which directives may move back and forth.
 struct Arguments<'a> {
     all: &'a [Value],
     next: usize,
 }
 
 impl<'a> Arguments<'a> {
+    fn new(all: &'a [Value]) -> Self {
+        Arguments { all, next: 0 }
+    }
+
     fn take(&mut self) -> Result<&'a Value> {
+        let argument = self
+            .all
+            .get(self.next)
+            .ok_or(FormatError::MissingArgument)?;
         self.next += 1;
-        self.all
-            .get(self.next - 1)
-            .ok_or_else(|| refuse("the template needs more arguments"))
+        Ok(argument)
     }
 
     fn take_list(&mut self) -> Result<Vec<Value>> {
         let list = self.take()?;
-        list.list_items().ok_or_else(|| {
-            refuse(format!(
-                "the template needs a list, but got {}",
-                list.brief()
-            ))
-        })
+        list.list_items()
+            .ok_or_else(|| wrong_argument("the template", "a list", list))
     }
 
     fn left(&self) -> usize {
         self.all.len() - self.next
     }
 
-    fn go_to(&mut self, at: Option<usize>) -> Result<()> {
-        self.next = at
-            .filter(|&at| at <= self.all.len())
-            .ok_or_else(|| refuse("the template jumps outside its arguments"))?;
+    fn go_to(&mut self, position: usize) -> Result<()> {
+        if position > self.all.len() {
+            return Err(FormatError::JumpOutside.into());
+        }
+        self.next = position;
         Ok(())
+    }
+
+    fn go_back(&mut self, count: usize) -> Result<()> {
+        self.go_to(
+            self.next
+                .checked_sub(count)
+                .ok_or(FormatError::JumpOutside)?,
+        )
     }
 }
 
@@ -124,6 +168,7 @@ impl Options {
     }
 }
 
+/// The characters that bring `text` up to `width`.
 fn padding(text: &str, width: usize, fill: Option<char>) -> String {
     fill.unwrap_or(' ')
         .to_string()
@@ -137,7 +182,7 @@ struct Formatter<'a> {
 }
 
 impl Formatter<'_> {
-    /// Says whether it came to the end, and was not stopped by `~^`.
+    /// Formats the pieces. Returns `false` if `~^` stopped it early.
     fn run(&mut self, pieces: &[Piece<'_>], arguments: &mut Arguments<'_>) -> Result<bool> {
         for piece in pieces {
             match piece {
@@ -158,6 +203,7 @@ impl Formatter<'_> {
         }
     }
 
+    /// Runs one directive. Returns `false` if the enclosing pieces should stop.
     fn directive(
         &mut self,
         directive: &Directive<'_>,
@@ -166,28 +212,8 @@ impl Formatter<'_> {
         let options = options_of(directive, arguments)?;
         let count = options.size(0).unwrap_or(1);
         let text = match directive.letter {
-            'a' | 's' | 'y' => {
-                let text = self.vm.render(
-                    arguments.take()?,
-                    if directive.letter == 'a' {
-                        Style::DISPLAY
-                    } else {
-                        Style::WRITE
-                    },
-                )?;
-                let (length, least) = (text.chars().count(), options.size(2).unwrap_or(0));
-                let wanted = options
-                    .size(0)
-                    .unwrap_or(0)
-                    .saturating_sub(length + least)
-                    .next_multiple_of(options.size(1).unwrap_or(1).max(1));
-                let fill = padding("", least + wanted, options.char(3));
-                if options.at_sign {
-                    fill + &text
-                } else {
-                    text + &fill
-                }
-            }
+            'a' => pad_object(self.vm.render(arguments.take()?, Style::DISPLAY)?, &options),
+            's' | 'y' => pad_object(self.vm.render(arguments.take()?, Style::WRITE)?, &options),
             'd' => numbers::integer(arguments.take()?, 10, &options, 0),
             'x' => numbers::integer(arguments.take()?, 16, &options, 0),
             'o' => numbers::integer(arguments.take()?, 8, &options, 0),
@@ -198,63 +224,28 @@ impl Formatter<'_> {
             'f' => numbers::fixed(arguments.take()?, &options)?,
             'e' => numbers::exponential(arguments.take()?, &options)?,
             '$' => numbers::money(arguments.take()?, &options)?,
-            'c' => match options
-                .char(0)
-                .map_or_else(|| arguments.take().cloned(), |c| Ok(c.into()))?
-            {
-                c @ Value::Char(_) => {
-                    if options.at_sign {
-                        format!("{c:?}")
-                    } else {
-                        c.to_string()
-                    }
-                }
-                other => {
-                    return Err(refuse(format!(
-                        "~C needs a character, but got {}",
-                        other.brief()
-                    )));
-                }
-            },
-            'p' => {
-                arguments.go_to(arguments.next.checked_sub(options.colon.into()))?;
-                let endings = if options.at_sign {
-                    ["ies", "y"]
-                } else {
-                    ["s", ""]
-                };
-                endings[usize::from(matches!(arguments.take()?, Value::Int(1)))].into()
-            }
+            'c' => character(&options, arguments)?,
+            'p' => plural(&options, arguments)?.into(),
             '%' => "\n".repeat(count),
             '&' => "\n".repeat(count.saturating_sub((self.column() == 0).into())),
             '~' => "~".repeat(count),
             '_' => " ".repeat(count),
             '/' => "\t".repeat(count),
             '|' => "\x0c".repeat(count),
-            't' => {
-                let (column, target, step) = (
-                    self.column(),
-                    options.size(0).unwrap_or(0),
-                    options.size(1).unwrap_or(1).max(1),
-                );
-                let end = if options.at_sign {
-                    (column + target).next_multiple_of(step)
-                } else {
-                    target + column.saturating_sub(target).next_multiple_of(step)
-                };
-                padding("", end - column, options.char(2))
-            }
+            't' => tabulate(self.column(), &options),
             '!' => {
                 if let Some(port) = self.port {
-                    port.write(&std::mem::take(&mut self.out))
-                        .and_then(|()| port.flush())?;
+                    port.write(&std::mem::take(&mut self.out))?;
+                    port.flush()?;
                 }
                 String::new()
             }
             '^' => {
-                return Ok(options
-                    .int(0)
-                    .map_or(arguments.left() > 0, |n| n != options.int(1).unwrap_or(0)));
+                let goes_on = match options.int(0) {
+                    Some(first) => first != options.int(1).unwrap_or(0),
+                    None => arguments.left() > 0,
+                };
+                return Ok(goes_on);
             }
             _ => return self.control(directive, &options, arguments),
         };
@@ -269,96 +260,57 @@ impl Formatter<'_> {
         options: &Options,
         arguments: &mut Arguments<'_>,
     ) -> Result<bool> {
-        let clauses = &directive.clauses;
+        let count = options.size(0);
         match directive.letter {
-            '*' if options.at_sign => arguments.go_to(options.size(0).or(Some(0)))?,
-            '*' if options.colon => {
-                arguments.go_to(arguments.next.checked_sub(options.size(0).unwrap_or(1)))?
-            }
-            '*' => arguments.go_to(Some(arguments.next + options.size(0).unwrap_or(1)))?,
-            '?' | 'k' => {
-                let text = arguments.take()?.to_string();
-                let (pieces, port) = (template::parse(&text)?, self.port);
-                let all = if options.at_sign {
-                    Vec::new()
-                } else {
-                    arguments.take_list()?
-                };
-                let out = &mut self.out;
-                self.vm.with_machine_stack(|vm| {
-                    let mut inner = Formatter {
-                        vm,
-                        out: std::mem::take(out),
-                        port,
-                    };
-                    if options.at_sign {
-                        inner.run(&pieces, arguments)
-                    } else {
-                        inner.run(&pieces, &mut Arguments { all: &all, next: 0 })
-                    }?;
-                    *out = inner.out;
-                    Ok(())
-                })?;
-            }
+            '*' if options.at_sign => arguments.go_to(count.unwrap_or(0))?,
+            '*' if options.colon => arguments.go_back(count.unwrap_or(1))?,
+            '*' => arguments.go_to(arguments.next + count.unwrap_or(1))?,
+            '?' | 'k' => self.indirect(options, arguments)?,
             '[' => {
-                let chosen = match options
-                    .int(0)
-                    .map_or_else(|| arguments.take().cloned(), |n| Ok(n.into()))?
-                {
-                    test if options.colon => clauses.get(usize::from(test.is_true())),
-                    Value::Bool(false) if options.at_sign => None,
-                    _ if options.at_sign => arguments
-                        .go_to(arguments.next.checked_sub(1))
-                        .map(|()| clauses.first())?,
-                    Value::Int(n) => clauses
-                        .get(n as usize)
-                        .or(clauses.last().filter(|_| directive.has_default)),
-                    other => {
-                        return Err(refuse(format!(
-                            "~[ needs an integer, but got {}",
-                            other.brief()
-                        )));
-                    }
-                };
-                return chosen.map_or(Ok(true), |clause| self.run(clause, arguments));
+                if let Some(clause) = choose_clause(directive, options, arguments)? {
+                    return self.run(clause, arguments);
+                }
             }
-            '{' if options.at_sign => self.repeat(&clauses[0], options, arguments)?,
-            '{' => self.repeat(
-                &clauses[0],
-                options,
-                &mut Arguments {
-                    all: &arguments.take_list()?,
-                    next: 0,
-                },
-            )?,
+            '{' if options.at_sign => self.repeat(&directive.clauses[0], options, arguments)?,
+            '{' => {
+                let items = arguments.take_list()?;
+                self.repeat(&directive.clauses[0], options, &mut Arguments::new(&items))?;
+            }
             '(' => {
                 let start = self.out.len();
-                let finished = self.run(&clauses[0], arguments)?;
-                let (mut in_word, mut is_first) = (false, true);
-                for c in self.out.split_off(start.min(self.out.len())).chars() {
-                    let starts_word = c.is_alphabetic() && !std::mem::replace(&mut in_word, true);
-                    in_word &= c.is_alphabetic();
-                    let is_capital = (options.colon && options.at_sign)
-                        || (starts_word
-                            && (options.colon
-                                || (options.at_sign && std::mem::take(&mut is_first))));
-                    self.out.push(if is_capital {
-                        super::characters::upcase(c)
-                    } else {
-                        super::characters::downcase(c)
-                    });
-                }
+                let finished = self.run(&directive.clauses[0], arguments)?;
+                // `~!` may have written out some of the text.
+                let text = self.out.split_off(start.min(self.out.len()));
+                self.out += &convert_case(&text, options);
                 return Ok(finished);
             }
-            other => {
-                return Err(refuse(format!(
-                    "the template has the unknown directive ~{other}"
-                )));
-            }
+            other => return Err(FormatError::UnknownDirective(other).into()),
         }
         Ok(true)
     }
 
+    /// `~?` takes a template from the arguments, and then a list of arguments for it. `~@?` lets it
+    /// go on with the current ones.
+    fn indirect(&mut self, options: &Options, arguments: &mut Arguments<'_>) -> Result<()> {
+        let text = arguments.take()?.to_string();
+        let pieces = template::parse(&text)?;
+        self.vm.with_machine_stack(|vm| {
+            let mut inner = Formatter {
+                vm,
+                out: std::mem::take(&mut self.out),
+                port: self.port,
+            };
+            if options.at_sign {
+                inner.run(&pieces, arguments)?;
+            } else {
+                inner.run(&pieces, &mut Arguments::new(&arguments.take_list()?))?;
+            }
+            self.out = inner.out;
+            Ok(())
+        })
+    }
+
+    /// `~{` runs its body until the items are used up. `~:{` takes one list for each round.
     fn repeat(
         &mut self,
         body: &[Piece<'_>],
@@ -369,13 +321,7 @@ impl Formatter<'_> {
             if items.left() == 0 {
                 break;
             } else if options.colon {
-                self.run(
-                    body,
-                    &mut Arguments {
-                        all: &items.take_list()?,
-                        next: 0,
-                    },
-                )?;
+                self.run(body, &mut Arguments::new(&items.take_list()?))?;
             } else if !self.run(body, items)? {
                 break;
             }
@@ -385,19 +331,120 @@ impl Formatter<'_> {
     }
 }
 
-fn options_of(directive: &Directive<'_>, arguments: &mut Arguments<'_>) -> Result<Options> {
-    let fill = |parameter: &Parameter| match *parameter {
-        Parameter::Absent => Ok(None),
-        Parameter::Char(c) => Ok(Some(c as i64)),
-        Parameter::Count => Ok(Some(arguments.left() as i64)),
-        Parameter::Number(n) => checked(&n.into()),
-        Parameter::Argument => checked(arguments.take()?),
+/// `~width,step,minimum,fillA` pads on the right, and with `@` on the left.
+fn pad_object(text: String, options: &Options) -> String {
+    let width = options.size(0).unwrap_or(0);
+    let step = options.size(1).unwrap_or(1).max(1);
+    let minimum = options.size(2).unwrap_or(0);
+    let missing = width.saturating_sub(text.chars().count() + minimum);
+    let fill = padding(
+        "",
+        minimum + missing.next_multiple_of(step),
+        options.char(3),
+    );
+    if options.at_sign {
+        fill + &text
+    } else {
+        text + &fill
+    }
+}
+
+/// `~C` displays a character, and `~@C` writes it.
+fn character(options: &Options, arguments: &mut Arguments<'_>) -> Result<String> {
+    let value = match options.char(0) {
+        Some(character) => character.into(),
+        None => arguments.take()?.clone(),
     };
-    let parameters = directive
-        .parameters
-        .iter()
-        .map(fill)
-        .collect::<Result<_>>()?;
+    match value {
+        Value::Char(_) if options.at_sign => Ok(format!("{value:?}")),
+        Value::Char(_) => Ok(value.to_string()),
+        _ => Err(wrong_argument("~C", "a character", &value)),
+    }
+}
+
+/// `~P` gives a plural ending. With a colon, it looks at the previous argument again.
+fn plural(options: &Options, arguments: &mut Arguments<'_>) -> Result<&'static str> {
+    if options.colon {
+        arguments.go_back(1)?;
+    }
+    Ok(match arguments.take()? {
+        Value::Int(1) if options.at_sign => "y",
+        Value::Int(1) => "",
+        _ if options.at_sign => "ies",
+        _ => "s",
+    })
+}
+
+/// `~target,step,fillT` pads up to a column, and with `@` by a number of columns.
+fn tabulate(column: usize, options: &Options) -> String {
+    let target = options.size(0).unwrap_or(0);
+    let step = options.size(1).unwrap_or(1).max(1);
+    let end = if options.at_sign {
+        (column + target).next_multiple_of(step)
+    } else {
+        target + column.saturating_sub(target).next_multiple_of(step)
+    };
+    padding("", end - column, options.char(2))
+}
+
+/// `~[` chooses a clause by its index, and `~:[` by truth. `~@[` runs its one clause on an argument
+/// that is true.
+fn choose_clause<'d, 't>(
+    directive: &'d Directive<'t>,
+    options: &Options,
+    arguments: &mut Arguments<'_>,
+) -> Result<Option<&'d Vec<Piece<'t>>>> {
+    let clauses = &directive.clauses;
+    let selector = match options.int(0) {
+        Some(index) => index.into(),
+        None => arguments.take()?.clone(),
+    };
+    Ok(match selector {
+        _ if options.colon => clauses.get(usize::from(selector.is_true())),
+        Value::Bool(false) if options.at_sign => None,
+        _ if options.at_sign => {
+            arguments.go_back(1)?;
+            clauses.first()
+        }
+        Value::Int(index) if directive.has_default => {
+            clauses.get(index as usize).or(clauses.last())
+        }
+        Value::Int(index) => clauses.get(index as usize),
+        _ => return Err(wrong_argument("~[", "an integer", &selector)),
+    })
+}
+
+/// `~(` gives lower case. `~:(` capitalises each word, `~@(` the first, and `~:@(` every letter.
+fn convert_case(text: &str, options: &Options) -> String {
+    let mut converted = String::new();
+    let mut in_word = false;
+    let mut is_first_word = true;
+    for c in text.chars() {
+        let starts_word = c.is_alphabetic() && !in_word;
+        let is_capital = match (options.colon, options.at_sign) {
+            (true, true) => true,
+            (true, false) => starts_word,
+            (false, true) => starts_word && is_first_word,
+            (false, false) => false,
+        };
+        converted.push(if is_capital { upcase(c) } else { downcase(c) });
+        in_word = c.is_alphabetic();
+        is_first_word &= !starts_word;
+    }
+    converted
+}
+
+fn options_of(directive: &Directive<'_>, arguments: &mut Arguments<'_>) -> Result<Options> {
+    let mut parameters = Vec::new();
+    for parameter in &directive.parameters {
+        parameters.push(match *parameter {
+            Parameter::Absent => None,
+            Parameter::Char(c) => Some(c as i64),
+            Parameter::Count => Some(arguments.left() as i64),
+            Parameter::Number(n) => checked(&n.into())?,
+            Parameter::Argument => checked(arguments.take()?)?,
+        });
+    }
     Ok(Options {
         colon: directive.colon,
         at_sign: directive.at_sign,
@@ -407,12 +454,9 @@ fn options_of(directive: &Directive<'_>, arguments: &mut Arguments<'_>) -> Resul
 
 fn checked(parameter: &Value) -> Result<Option<i64>> {
     match *parameter {
-        Value::Int(n) if n.unsigned_abs() <= MAX_WIDTH as u64 => Ok(Some(n)),
+        Value::Int(n) if n.unsigned_abs() <= MAX_FORMAT_WIDTH as u64 => Ok(Some(n)),
         Value::Char(c) => Ok(Some(c as i64)),
         Value::Bool(false) => Ok(None),
-        _ => Err(refuse(format!(
-            "a directive takes a character or an integer up to {MAX_WIDTH}, but got {}",
-            parameter.brief()
-        ))),
+        _ => Err(FormatError::WrongParameter(parameter.brief()).into()),
     }
 }

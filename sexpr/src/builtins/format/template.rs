@@ -1,10 +1,11 @@
-//! Parses a template into text and directives.
+//! Parses a `format` template into text and directives, by recursive descent.
+//!
+//! A directive is `~`, parameters between commas, the flags `:` and `@`, and a letter.
 
-use super::refuse;
-use crate::Result;
+use super::FormatError;
+use crate::limits::MAX_FORMAT_DEPTH;
 
-/// How deep brackets may nest.
-const MAX_NESTING: usize = 32;
+type Result<T> = std::result::Result<T, FormatError>;
 
 pub(super) enum Piece<'a> {
     Text(&'a str),
@@ -37,32 +38,31 @@ pub(super) enum Parameter {
 pub(super) fn parse(mut rest: &str) -> Result<Vec<Piece<'_>>> {
     match pieces(&mut rest, 0)? {
         (pieces, None) => Ok(pieces),
-        (_, Some(stray)) => Err(refuse(format!(
-            "the template has a stray ~{}",
-            stray.letter
-        ))),
+        (_, Some(stray)) => Err(FormatError::StrayDirective(stray.letter)),
     }
 }
 
-/// Reads to the end, or through a directive that ends a clause.
+/// Reads to the end of the text, or through a directive that ends a clause, which it also returns.
 fn pieces<'a>(rest: &mut &'a str, depth: usize) -> Result<(Vec<Piece<'a>>, Option<Directive<'a>>)> {
     let mut all = Vec::new();
     while let Some((text, after)) = rest.split_once('~') {
         all.push(Piece::Text(text));
         *rest = after;
-        let mut found =
-            directive(rest).ok_or_else(|| refuse("the template ends inside a directive"))?;
+        let mut found = directive(rest).ok_or(FormatError::Unfinished)?;
         match found.letter {
             ']' | '}' | ')' | ';' => return Ok((all, Some(found))),
-            '[' | '{' | '(' if depth >= MAX_NESTING => {
-                return Err(refuse("the template nests too deep"));
-            }
+            '[' | '{' | '(' if depth >= MAX_FORMAT_DEPTH => return Err(FormatError::TooDeep),
             '[' => bracket(&mut found, ']', rest, depth)?,
             '{' => bracket(&mut found, '}', rest, depth)?,
             '(' => bracket(&mut found, ')', rest, depth)?,
+            // A tilde at the end of a line skips the line break and the indentation after it.
             '\n' => {
-                all.extend(found.at_sign.then_some(Piece::Text("\n")));
-                *rest = if found.colon { rest } else { rest.trim_start() };
+                if found.at_sign {
+                    all.push(Piece::Text("\n"));
+                }
+                if !found.colon {
+                    *rest = rest.trim_start();
+                }
                 continue;
             }
             _ => {}
@@ -73,6 +73,7 @@ fn pieces<'a>(rest: &mut &'a str, depth: usize) -> Result<(Vec<Piece<'a>>, Optio
     Ok((all, None))
 }
 
+/// Reads the clauses of `opener`, through its closing directive.
 fn bracket<'a>(
     opener: &mut Directive<'a>,
     close: char,
@@ -86,17 +87,19 @@ fn bracket<'a>(
             Some(end) if end.letter == close => return Ok(()),
             Some(end) if end.letter == ';' && close == ']' => opener.has_default = end.colon,
             _ => {
-                return Err(refuse(format!(
-                    "the template's ~{} lacks its ~{close}",
-                    opener.letter
-                )));
+                return Err(FormatError::Unclosed {
+                    open: opener.letter,
+                    close,
+                });
             }
         }
     }
 }
 
+/// Reads what follows a tilde. Returns `None` if the text ends first.
 fn directive<'a>(rest: &mut &'a str) -> Option<Directive<'a>> {
-    let (mut found, mut parameter) = (Directive::default(), Parameter::Absent);
+    let mut found = Directive::default();
+    let mut parameter = Parameter::Absent;
     loop {
         let mut characters = rest.chars();
         match characters.next()? {
@@ -118,9 +121,9 @@ fn directive<'a>(rest: &mut &'a str) -> Option<Directive<'a>> {
             }
             letter => {
                 found.letter = letter.to_ascii_lowercase();
-                found
-                    .parameters
-                    .extend((!matches!(parameter, Parameter::Absent)).then_some(parameter));
+                if !matches!(parameter, Parameter::Absent) {
+                    found.parameters.push(parameter);
+                }
                 *rest = characters.as_str();
                 return Some(found);
             }

@@ -1,6 +1,6 @@
-//! The older dialect: truth values, values written inside an atom, and `cog-evaluate!`.
+//! The dialect of older scripts: truth values, values inside a constructor, and `cog-evaluate!`.
 
-use atomspace::{Atom, TruthValue, Value as Atomese, types};
+use atomspace::{Atom, TruthValue, types};
 
 use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
 
@@ -29,28 +29,23 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-tv atom",
         "The atom's truth value; by default (stv 1 0).",
-        |_, args| Ok(shown(args.atom(0)?.truth_value())),
+        |_, args| Ok(truth_to_scheme(args.atom(0)?.truth_value())),
     ),
     Native::new(
         "cog-set-tv! atom truth",
         "Sets the atom's truth value. Returns the atom that took it.",
         |vm, args| {
-            Ok(vm
-                .context()
-                .space()
-                .set_value(args.atom(0)?, TruthValue::key(), truth(args, 1)?)?
-                .into())
+            let space = vm.context().space();
+            let owner = space.set_value(args.atom(0)?, TruthValue::key(), truth(args, 1)?)?;
+            Ok(owner.into())
         },
     ),
     Native::new(
         "cog-inc-count! atom amount",
         "Adds to the count of the atom's truth value, in one atomic step.",
         |vm, args| {
-            Ok(vm
-                .context()
-                .space()
-                .increment_count(args.atom(0)?, args.float(1)?)?
-                .into())
+            let space = vm.context().space();
+            Ok(space.increment_count(args.atom(0)?, args.float(1)?)?.into())
         },
     ),
     Native::new(
@@ -88,37 +83,43 @@ pub(super) static NATIVES: &[Native] = &[
         "alist pair ...",
         "Keys and values, to stand among a constructor's arguments.",
         |_, args| {
-            let entry = |pair: &Value| {
-                pair.split()
-                    .and_then(|(key, value)| Some((key.fresh_atom()?.clone(), value.to_atomese()?)))
-            };
-            let entries =
-                (0..args.len()).map(|at| args.expect(at, "a pair of a key and a value", entry));
-            Ok(Value::foreign(Alist(entries.collect::<Result<_>>()?)))
+            let mut entries = Vec::new();
+            for position in 0..args.len() {
+                entries.push(args.expect(
+                    position,
+                    "a pair of a key and a value",
+                    key_and_value,
+                )?);
+            }
+            Ok(Value::foreign(Alist { entries }))
         },
     ),
 ];
 
-struct Alist(Vec<(Atom, Atomese)>);
+fn key_and_value(pair: &Value) -> Option<(Atom, atomspace::Value)> {
+    let (key, value) = pair.split()?;
+    Some((key.as_live_atom()?.clone(), value.to_atomese()?))
+}
+
+/// The result of `alist`: keys and values for a new atom.
+struct Alist {
+    entries: Vec<(Atom, atomspace::Value)>,
+}
 
 impl Foreign for Alist {
     fn describe(&self) -> String {
-        format!("#<alist of {} values>", self.0.len())
+        format!("#<alist of {} values>", self.entries.len())
     }
 }
 
-/// The values that an argument of a constructor puts on the new atom, if it is of such a kind.
-pub(super) fn inline_values(argument: &Value) -> Option<Vec<(Atom, Atomese)>> {
-    let truth = || {
-        Some(vec![(
-            TruthValue::key().clone(),
-            truth_in(argument)?.into(),
-        )])
-    };
-    argument
-        .downcast::<Alist>()
-        .map(|alist| alist.0.clone())
-        .or_else(truth)
+/// The values that a constructor's argument sets on the new atom, if it is an `alist` or a truth
+/// value.
+pub(super) fn inline_values(argument: &Value) -> Option<Vec<(Atom, atomspace::Value)>> {
+    if let Some(alist) = argument.downcast::<Alist>() {
+        return Some(alist.entries.clone());
+    }
+    let truth = truth_in(argument)?;
+    Some(vec![(TruthValue::key().clone(), truth.into())])
 }
 
 fn truth_in(value: &Value) -> Option<TruthValue> {
@@ -129,22 +130,25 @@ fn truth_in(value: &Value) -> Option<TruthValue> {
     }
 }
 
-fn truth(args: Args<'_>, at: usize) -> Result<TruthValue> {
-    args.expect(at, "a truth value", |it| {
-        TruthValue::read(&it.to_atomese()?)
+fn truth(args: Args<'_>, position: usize) -> Result<TruthValue> {
+    args.expect(position, "a truth value", |value| {
+        TruthValue::read(&value.to_atomese()?)
     })
 }
 
-fn shown(truth: TruthValue) -> Value {
-    Atomese::from(truth).into()
+fn truth_to_scheme(truth: TruthValue) -> Value {
+    atomspace::Value::from(truth).into()
 }
 
 fn simple(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    Ok(shown(TruthValue::new(args.float(0)?, args.float(1)?)))
+    Ok(truth_to_scheme(TruthValue::new(
+        args.float(0)?,
+        args.float(1)?,
+    )))
 }
 
 fn counted(_: &mut Vm, args: Args<'_>) -> Result<Value> {
-    Ok(shown(
+    Ok(truth_to_scheme(
         TruthValue::new(args.float(0)?, args.float(1)?).counted(args.float(2)?),
     ))
 }
@@ -155,21 +159,25 @@ fn evaluate(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         && condition
             .members()
             .first()
-            .is_some_and(|it| it.atom_type() == types::PredicateNode);
+            .is_some_and(|head| head.atom_type() == types::PredicateNode);
     if is_plain_relation || condition.is_a(types::DirectlyEvaluatableLink) {
-        return Ok(shown(condition.truth_value()));
+        return Ok(truth_to_scheme(condition.truth_value()));
     }
-    let result = vm.with_callbacks(|context| {
-        context
-            .compute(condition)
-            .and_then(|it| Ok(context.contents(&it)?.into_owned()))
+
+    let result = vm.with_callbacks(|context| -> atomspace::Result<_> {
+        let value = context.compute(condition)?;
+        Ok(context.contents(&value)?.into_owned())
     })?;
     match (&result, TruthValue::read(&result)) {
-        (Atomese::Bool(bits), _) => Ok(shown(TruthValue::new(
-            u8::from(bits.first() == Some(&true)).into(),
-            1.0,
-        ))),
-        (_, Some(truth)) => Ok(shown(truth)),
+        (atomspace::Value::Bool(bits), _) => {
+            let mean = if bits.first() == Some(&true) {
+                1.0
+            } else {
+                0.0
+            };
+            Ok(truth_to_scheme(TruthValue::new(mean, 1.0)))
+        }
+        (_, Some(truth)) => Ok(truth_to_scheme(truth)),
         _ => Err(Error::atomese(format!("{condition:?} is not a condition"))),
     }
 }

@@ -1,23 +1,27 @@
-//! Built-in procedures that compile to ops. When a script redefines one, the runtime's epoch
-//! moves on, and each thread generates its code again.
+//! Calls of built-in procedures that compile to ops, such as `car` and `+`.
+//!
+//! A script may redefine such a procedure. The runtime's epoch then advances, and each thread
+//! generates its code again.
 
-use super::generator::{Generator, Then};
-use super::orderings::{EQUAL, GREATER, LESS};
-use super::tree::{Expr, Node};
-use super::{Op, Operation, Test};
+use super::{Destination, Generator};
 use crate::Value;
+use crate::compiler::code::Register;
+use crate::compiler::orderings::{EQUAL, GREATER, LESS};
+use crate::compiler::tree::{Expr, Node};
+use crate::compiler::{Op, Test};
+use crate::number::Division;
+use crate::tuning::MAX_INLINE_OPERANDS;
 
-/// Longer sums and products are ordinary calls.
-const MAX_OPERANDS: usize = 8;
-
+/// A built-in procedure that has ops of its own.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Inline {
     Add,
     Subtract,
     Multiply,
+    /// Adds a constant, as `1+` does.
     Step(i32),
-    Operate(Operation),
-    /// The letters between the `c` and the `r`.
+    Divide(Division),
+    /// `car`, `cadr` and the like, by the letters between the `c` and the `r`.
     Path(&'static str),
     Cons,
     VectorRef,
@@ -26,7 +30,9 @@ pub(super) enum Inline {
     Null,
     Pair,
     Eqv,
+    /// `even?` if `true`, and `odd?` if `false`.
     Even(bool),
+    /// A comparison, by its set of [`orderings`](crate::compiler::orderings).
     Order(u8),
 }
 
@@ -46,22 +52,22 @@ fn small_int(expr: &Expr) -> Option<i32> {
 }
 
 impl Generator<'_> {
-    /// What a call can be replaced by.
+    /// The built-in procedure that a call can be replaced by, if any.
     pub fn inline(&self, call: &[Expr]) -> Option<Inline> {
         use Inline::*;
         let Node::Global(slot) = call[0].node else {
             return None;
         };
         Some(match (self.runtime.built_in_at(slot)?, call.len() - 1) {
-            ("+", 2..=MAX_OPERANDS) => Add,
-            ("-", 2..=MAX_OPERANDS) => Subtract,
-            ("*", 2..=MAX_OPERANDS) => Multiply,
+            ("+", 2..=MAX_INLINE_OPERANDS) => Add,
+            ("-", 2..=MAX_INLINE_OPERANDS) => Subtract,
+            ("*", 2..=MAX_INLINE_OPERANDS) => Multiply,
             ("1+", 1) => Step(1),
             ("1-", 1) => Step(-1),
-            ("/", 2) => Operate(Operation::Divide),
-            ("quotient", 2) => Operate(Operation::Quotient),
-            ("remainder", 2) => Operate(Operation::Remainder),
-            ("modulo", 2) => Operate(Operation::Modulo),
+            ("/", 2) => Divide(Division::Divide),
+            ("quotient", 2) => Divide(Division::Quotient),
+            ("remainder", 2) => Divide(Division::Remainder),
+            ("modulo", 2) => Divide(Division::Modulo),
             (name @ ("car" | "cdr" | "caar" | "cadr" | "cdar" | "cddr" | "caddr"), 1) => {
                 Path(&name[1..name.len() - 1])
             }
@@ -83,9 +89,10 @@ impl Generator<'_> {
         })
     }
 
-    /// Generates an operation that is not a test. It writes `to` only after it has read its operands.
-    pub fn operation(&mut self, inline: Inline, arguments: &[Expr], to: u32, is_used: bool) {
+    /// Generates an operation that is not a test. It writes `to` only after reading its operands.
+    pub fn operation(&mut self, inline: Inline, arguments: &[Expr], to: Register, is_used: bool) {
         let first_temporary = self.top;
+        // `(+ a b c)` is generated as `(+ (+ a b) c)`.
         let (mut a, arguments) = match arguments {
             [earlier @ .., _] if earlier.len() > 1 && inline != Inline::VectorSet => {
                 let partial = self.allocate();
@@ -94,6 +101,7 @@ impl Generator<'_> {
             }
             _ => (self.operand(&arguments[0]), arguments),
         };
+
         let op = match (inline, arguments.get(1).and_then(small_int)) {
             (Inline::Step(b), _) | (Inline::Add, Some(b)) => Op::AddInt { to, a, b },
             (Inline::Subtract, Some(b)) => Op::SubtractInt { to, a, b },
@@ -110,23 +118,19 @@ impl Generator<'_> {
             }
             _ => {
                 let b = self.operand(&arguments[1]);
-                let is_spent = |at| a != b && (at >= first_temporary || at == to);
+                let is_last_use =
+                    |register| a != b && (register >= first_temporary || register == to);
                 match inline {
                     Inline::Add => Op::Add { to, a, b },
                     Inline::Subtract => Op::Subtract { to, a, b },
                     Inline::Multiply => Op::Multiply { to, a, b },
-                    Inline::Operate(operation) => Op::Operate {
-                        operation,
-                        to,
-                        a,
-                        b,
-                    },
+                    Inline::Divide(division) => Op::Divide { division, to, a, b },
                     Inline::Cons => Op::Cons {
                         to,
                         a,
                         b,
-                        move_a: is_spent(a),
-                        move_b: is_spent(b),
+                        move_a: is_last_use(a),
+                        move_b: is_last_use(b),
                     },
                     Inline::VectorRef => Op::VectorRef { to, a, b },
                     _ => Op::VectorSet {
@@ -139,32 +143,40 @@ impl Generator<'_> {
         };
         self.emit(op);
         if inline == Inline::VectorSet && is_used {
-            self.constant(&Value::Unspecified, Then::Store(to));
+            self.constant(&Value::Unspecified, Destination::Store(to));
         }
     }
 
-    /// As [`Generator::branch`], if the call is a built-in test. Says whether it is.
-    pub fn inline_branch(&mut self, call: &[Expr], is: bool, jumps: &mut Vec<usize>) -> bool {
-        let Some(inline) = self.inline(call).filter(|it| it.is_test()) else {
+    /// As [`Generator::branch`], if the call is a built-in test. Returns whether it is.
+    pub fn inline_branch(&mut self, call: &[Expr], when: bool, jumps: &mut Vec<usize>) -> bool {
+        let Some(inline) = self.inline(call).filter(|inline| inline.is_test()) else {
             return false;
         };
         if inline == Inline::Not {
-            self.branch(&call[1], !is, jumps);
+            self.branch(&call[1], !when, jumps);
             return true;
         }
-        let (a, target) = (self.operand(&call[1]), 0);
+
+        let a = self.operand(&call[1]);
+        // The caller sets the target later.
+        let target = 0;
         let op = match inline {
-            Inline::Null => Op::IfNull { a, is, target },
-            Inline::Pair => Op::IfPair { a, is, target },
+            Inline::Null => Op::IfNull { a, when, target },
+            Inline::Pair => Op::IfPair { a, when, target },
             Inline::Even(even) => Op::If {
                 test: Test::Even,
                 a,
-                is: is == even,
+                when: when == even,
                 target,
             },
             Inline::Order(among) => {
-                let among = if is { among } else { !among };
-                match call.get(2).map_or(Some(0), small_int) {
+                let among = if when { among } else { !among };
+                // `zero?`, `positive?` and `negative?` compare with 0.
+                let constant = match call.get(2) {
+                    Some(second) => small_int(second),
+                    None => Some(0),
+                };
+                match constant {
                     Some(b) => Op::IfOrderInt {
                         a,
                         b,
@@ -182,7 +194,7 @@ impl Generator<'_> {
             _ => Op::IfEqv {
                 a,
                 b: self.operand(&call[2]),
-                is,
+                when,
                 target,
             },
         };
