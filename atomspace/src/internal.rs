@@ -11,6 +11,7 @@ pub use crate::store::{
     add_implicitly, promotion_count,
 };
 pub use crate::unique_id::unique_id;
+pub use crate::value::array_parts::{ArrayMaker, ArrayParts, Elements};
 use crate::{Atom, AtomSpace, Queue, Result, Session, Type, Value};
 
 /// Passwords in the URLs of storage nodes.

@@ -44,6 +44,4 @@ pub use store::{Atom, AtomSpace, Object, register_object};
 pub use tensor::{Placement, ShapeError};
 
 pub use types::Type;
-#[doc(hidden)]
-pub use value::array_parts::{ArrayMaker, ArrayParts, Elements};
 pub use value::{ArrayBytes, ArrayPlugin, ForeignValue, Queue, TruthValue, Value, Vector};

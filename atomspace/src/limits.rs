@@ -3,19 +3,19 @@
 //! [`Error::Limit`]: crate::Error::Limit
 
 /// Atoms alive in one process.
-pub(crate) const ATOMS: usize = (1 << 31) - 1;
+pub(crate) const MAX_ATOMS: usize = (1 << 31) - 1;
 /// Members of one link, and bytes in one name.
-pub(crate) const ATOM_SIZE: usize = 1 << 30;
+pub(crate) const MAX_ATOM_SIZE: usize = 1 << 30;
 /// Types declared at run time.
-pub(crate) const DECLARED_TYPES: usize = 4096;
+pub(crate) const MAX_DECLARED_TYPES: usize = 4096;
 /// Scopes inside each other that use an outer one's variables.
-pub(crate) const SCOPE_DEPTH: usize = 256;
+pub(crate) const MAX_SCOPE_DEPTH: usize = 256;
 /// Terms with variables that one scope may hold, counted once for each inner scope they are in.
-pub(crate) const SCOPE_TERMS: usize = 1 << 22;
+pub(crate) const MAX_SCOPE_TERMS: usize = 1 << 22;
 /// Parts of one type restriction, counted as often as they are used. It also ends a circular one.
 pub(crate) const MAX_RESTRICTION_PARTS: usize = 1 << 12;
 /// How far an increment may lengthen a counter.
-pub(crate) const COUNTER_LENGTH: usize = 1 << 24;
+pub(crate) const MAX_COUNTER_LEN: usize = 1 << 24;
 /// Links that are being executed inside each other on one thread.
 pub(crate) const MAX_EXECUTION_DEPTH: usize = 200_000;
 /// Elements of a vector that a formula makes from nothing.
@@ -43,7 +43,7 @@ pub(crate) const MAX_AXES: usize = 32;
 pub(crate) const KEPT_CANDIDATES: usize = 1 << 23;
 
 /// How long a thread waits for a transaction that changes nothing.
-pub const IDLE_TRANSACTION_SECONDS: u64 = 60;
+pub(crate) const MAX_IDLE_TRANSACTION_SECONDS: u64 = 60;
 
 /// Bytes in one record of a data file or of the wire.
 pub const MAX_RECORD_BYTES: usize = 1 << 31;

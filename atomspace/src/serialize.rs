@@ -129,15 +129,21 @@ impl<'de> Deserialize<'de> for Value {
         Ok(match deep(|| ValueForm::deserialize(deserializer))? {
             ValueForm::Void => Self::Void,
             ValueForm::Atom(atom) => atom.into_owned().into(),
-            ValueForm::Float(floats) => Self::Float(floats.iter().map(|n| n.0).collect()),
-            ValueForm::Float32(floats) => Self::Float32(floats.iter().map(|n| n.0).collect()),
+            ValueForm::Float(floats) => {
+                Self::Float(floats.iter().map(|&Float(number)| number).collect())
+            }
+            ValueForm::Float32(floats) => {
+                Self::Float32(floats.iter().map(|&Float(number)| number).collect())
+            }
             ValueForm::Bool(bits) => bits.into_owned().into(),
             ValueForm::String(texts) => texts.into_owned().into(),
             ValueForm::Link(members) => members.into_owned().into(),
             ValueForm::Array(array) => array_value(*array).map_err(D::Error::custom)?,
             ValueForm::Matrix(matrix) => matrix.into_value().map_err(D::Error::custom)?,
             ValueForm::Truth(numbers) => {
-                let truth = TruthValue::read(&Self::Float(numbers.iter().map(|n| n.0).collect()));
+                let truth = TruthValue::read(&Self::Float(
+                    numbers.iter().map(|&Float(number)| number).collect(),
+                ));
                 truth
                     .ok_or_else(|| D::Error::custom("a truth value has two or three numbers"))?
                     .into()
@@ -170,11 +176,12 @@ struct Float<T>(T);
 
 impl<T: Serialize + Copy + Into<f64>> Serialize for Float<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let number: f64 = self.0.into();
+        let Self(float) = *self;
+        let number: f64 = float.into();
         if serializer.is_human_readable() && !number.is_finite() {
             serializer.collect_str(&number)
         } else {
-            self.0.serialize(serializer)
+            float.serialize(serializer)
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Identities for interpreters, procedures, macro expansions and continuations.
+//!
+//! They are unique in the process, because values can pass from one interpreter to another.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use atomspace::internal::unique_id;
 
 macro_rules! unique_ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
@@ -11,10 +13,7 @@ macro_rules! unique_ids {
         impl $name {
             /// An id that is greater than all earlier ones of its type.
             pub fn fresh() -> Self {
-                // The counter is static because values can pass from one interpreter to another,
-                // where their ids must not match anything.
-                static NEXT: AtomicU64 = AtomicU64::new(0);
-                Self(NEXT.fetch_add(1, Relaxed))
+                Self(unique_id())
             }
         }
     )*};

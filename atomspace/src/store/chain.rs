@@ -142,8 +142,8 @@ impl AtomSpace {
         top.lineage().last().unwrap_or(top)
     }
 
-    /// Visits the frames of the lineage that may have or hide an atom with this hash, nearest first,
-    /// until `visit` breaks.
+    /// Visits the frames of the lineage that may have or hide an atom with this hash, nearest
+    /// first, until `visit` breaks.
     #[inline]
     pub(super) fn search_frames<T>(
         &self,

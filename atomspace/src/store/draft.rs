@@ -13,7 +13,7 @@ use super::patterns::PatternFlags;
 use super::{Atom, checks, number, object, scope, syntax};
 use crate::error::{Error, Result};
 use crate::hash::{finish, mix, mix_bytes};
-use crate::limits::ATOM_SIZE;
+use crate::limits::MAX_ATOM_SIZE;
 use crate::passwords;
 use crate::types::{self, Type};
 use crate::value::Vector;
@@ -76,10 +76,10 @@ impl<'a> NodeDraft<'a> {
                 got: ty,
             });
         }
-        if name.len() > ATOM_SIZE {
+        if name.len() > MAX_ATOM_SIZE {
             return Err(Error::Limit {
                 what: "bytes in a name",
-                limit: ATOM_SIZE,
+                limit: MAX_ATOM_SIZE,
             });
         }
 
@@ -205,10 +205,10 @@ impl LinkDraft<'_> {
                 got: ty,
             });
         }
-        if members.len() > ATOM_SIZE {
+        if members.len() > MAX_ATOM_SIZE {
             return Err(Error::Limit {
                 what: "members of a link",
-                limit: ATOM_SIZE,
+                limit: MAX_ATOM_SIZE,
             });
         }
 

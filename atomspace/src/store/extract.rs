@@ -75,7 +75,8 @@ impl AtomSpace {
         Ok(())
     }
 
-    /// Takes an atom out of this frame's tables. If it is the frame's own, the links above it go first.
+    /// Takes an atom out of this frame's tables. If it is the frame's own, the links above it go
+    /// first.
     pub(super) fn discard(&self, atom: &Atom) {
         if !self.is_home_of(atom) {
             return self.reveal(&mut self.shard_of(atom), atom);

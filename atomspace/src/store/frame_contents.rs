@@ -24,7 +24,8 @@ impl AtomSpace {
         self.shard_of(atom).get(atom).cloned()
     }
 
-    /// The atom with this content that the frame hides. It is the frame's own if links above hold it.
+    /// The atom with this content that the frame hides. It is the frame's own if links above hold
+    /// it.
     pub(crate) fn hidden_copy(&self, atom: &Atom) -> Option<Atom> {
         self.shard_of(atom).hidden.get(atom).cloned()
     }

@@ -31,7 +31,8 @@ impl AtomSpace {
         self.consistent_incoming(atom, Some(ty)).into_iter()
     }
 
-    /// How many links hold `atom`: all of them, or those of one exact type. A hub's links are not read.
+    /// How many links hold `atom`: all of them, or those of one exact type. A hub's links are not
+    /// read.
     pub fn incoming_count(&self, atom: &Atom, only: Option<Type>) -> usize {
         if !atom.is_space() && self.is_flat() && self.contains_directly(atom) {
             return self.count_own_incoming(atom, only);

@@ -173,8 +173,8 @@ impl AtomSpace {
     }
 
     /// Finds a link such as `(Edge predicate list)` without its table. The incoming set of its last
-    /// member usually lies in that member's record, which is in the cache already. A new link enters
-    /// that set last, so what is found there is complete.
+    /// member usually lies in that member's record, which is in the cache already. A new link
+    /// enters that set last, so what is found there is complete.
     #[inline]
     fn find_through_last_member(&self, draft: &LinkDraft<'_>) -> Option<Atom> {
         let &[first, last] = draft.members else {
@@ -281,7 +281,8 @@ impl AtomSpace {
         stored
     }
 
-    /// This frame's own atom for `probe`. If there is none, `build` makes it under the shard's lock.
+    /// This frame's own atom for `probe`. If there is none, `build` makes it under the shard's
+    /// lock.
     #[inline]
     pub(super) fn intern(
         &self,

@@ -83,7 +83,8 @@ impl AtomSpace {
         counts
     }
 
-    /// The atoms of the wanted types, by id. That is their order in memory, and roughly of creation.
+    /// The atoms of the wanted types, by id. That is their order in memory, and roughly of
+    /// creation.
     pub(crate) fn atoms_where(&self, is_wanted: impl Fn(Type) -> bool + Sync) -> IntoIter<Atom> {
         let in_parallel = self.estimate_count(&is_wanted) >= MIN_PARALLEL_LISTING;
         let isolation = &self.frame().isolation;

@@ -1,7 +1,7 @@
 //! Syntax trees of type `SexprAst`, which hold any s-expression as atoms.
 //!
-//! A list is a link, and a word is an atom with a name. The text is not Scheme: only brackets, white
-//! space and strings mean anything in it, so `;` and `#` are letters.
+//! A list is a link, and a word is an atom with a name. The text is not Scheme: only brackets,
+//! white space and strings mean anything in it, so `;` and `#` are letters.
 
 use super::Atom;
 use crate::error::{Error, Result};

@@ -6,7 +6,7 @@ use super::arena::Flag;
 use super::transaction::{Undo, log_undo};
 use super::{Atom, AtomSpace, columns};
 use crate::error::{Error, Result};
-use crate::limits::COUNTER_LENGTH;
+use crate::limits::MAX_COUNTER_LEN;
 use crate::types;
 use crate::value::{Value, Vector};
 
@@ -131,10 +131,10 @@ impl AtomSpace {
         start: usize,
         amounts: &[f64],
     ) -> Result<Atom> {
-        if start > COUNTER_LENGTH {
+        if start > MAX_COUNTER_LEN {
             return Err(Error::Limit {
                 what: "positions in a counter",
-                limit: COUNTER_LENGTH,
+                limit: MAX_COUNTER_LEN,
             });
         }
         let atom = self.writable_copy(atom)?;
@@ -172,8 +172,8 @@ impl AtomSpace {
 
     /// Replaces the value under `key` by what `change` makes of it, and returns the new value too.
     ///
-    /// This is a compare-and-swap loop: `change` runs under no lock, and again if another thread came
-    /// between.
+    /// This is a compare-and-swap loop: `change` runs under no lock, and again if another thread
+    /// came between.
     pub(crate) fn update(
         &self,
         atom: &Atom,

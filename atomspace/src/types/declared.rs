@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 
 use super::{Ancestors, BUILTIN_BY_NAME, BUILTIN_COUNT, Link, Node, Type, hash_name, shorten};
 use crate::error::{Error, Result, excerpt};
-use crate::limits::DECLARED_TYPES;
+use crate::limits::MAX_DECLARED_TYPES;
 
 pub(super) struct Declared {
     pub name: Box<str>,
@@ -26,8 +26,8 @@ impl Declared {
 
 // Types belong to the process, since an atom holds only its type's number and may pass between
 // spaces. A slot of `TYPES` is filled before `COUNT` and `BY_NAME` tell of it.
-static TYPES: [OnceLock<Box<Declared>>; DECLARED_TYPES] =
-    [const { OnceLock::new() }; DECLARED_TYPES];
+static TYPES: [OnceLock<Box<Declared>>; MAX_DECLARED_TYPES] =
+    [const { OnceLock::new() }; MAX_DECLARED_TYPES];
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static BY_NAME: LazyLock<RwLock<foldhash::HashMap<&str, Type>>> = LazyLock::new(RwLock::default);
 
@@ -94,7 +94,7 @@ pub(super) fn declare(name: &str, parents: &[Type]) -> Result<Type> {
     let position = count();
     let slot = TYPES.get(position).ok_or(Error::Limit {
         what: "types declared at run time",
-        limit: DECLARED_TYPES,
+        limit: MAX_DECLARED_TYPES,
     })?;
     let declared = slot.get_or_init(|| Box::new(describe(name, parents)));
     COUNT.store(position + 1, Ordering::Release);

@@ -169,7 +169,8 @@ impl Type {
         shorten(self.name())
     }
 
-    /// For a built-in type: what its constructor takes, as in `atom key [default]`, and what it is for.
+    /// For a built-in type: what its constructor takes, as in `atom key [default]`, and what it is
+    /// for.
     pub fn help(self) -> Option<(&'static str, &'static str)> {
         let builtin = TABLE.get(self.index())?;
         Some((builtin.usage, builtin.help))

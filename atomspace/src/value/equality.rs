@@ -54,7 +54,8 @@ impl Value {
 
 /// Whether two doubles are at most `ulps` apart. All NaNs are equal.
 ///
-/// Two whole numbers are counts or identifiers, not the results of rounding, however close they are.
+/// Two whole numbers are counts or identifiers, not the results of rounding, however close they
+/// are.
 fn are_close(a: f64, b: f64, ulps: u64) -> bool {
     if a.is_nan() || b.is_nan() {
         return a.is_nan() && b.is_nan();
@@ -77,7 +78,8 @@ impl Value {
         }
     }
 
-    /// Whether two numeric vectors have the same bits, or are one foreign value. Nothing is fetched.
+    /// Whether two numeric vectors have the same bits, or are one foreign value. Nothing is
+    /// fetched.
     pub(crate) fn is_identical(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Float(a), Self::Float(b)) => pairwise(a, b, |a, b| a.to_bits() == b.to_bits()),

@@ -1,4 +1,7 @@
 //! Values: what atoms carry, and what execution gives.
+//!
+//! A *plain* value is an immutable, shared vector. A *foreign* value implements [`ForeignValue`],
+//! and gives a plain one when it is read.
 
 mod array_bytes;
 pub(crate) mod array_parts;
@@ -28,8 +31,9 @@ use crate::types::{self, Type};
 
 /// Data that an atom carries under a key, or that execution gives. Cloning one is cheap.
 ///
-/// `==` compares contents: atoms whichever space holds them, and doubles within 49 steps of their
-/// last bit. `Display` prints as scripts do, and a precision (`{:.8}`) abbreviates longer vectors.
+/// `==` compares contents: atoms whichever space holds them, and doubles within 49 units in the
+/// last place. `Display` prints as scripts do, and a precision (`{:.8}`) abbreviates longer
+/// vectors.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Value {
@@ -98,7 +102,8 @@ pub trait ForeignValue: Any + Send + Sync {
         None
     }
 
-    /// The elements as bytes, if the value is a typed array. Storage saves these in place of a recipe.
+    /// The elements as bytes, if the value is a typed array. Storage saves these in place of a
+    /// recipe.
     fn array_bytes(&self) -> Result<Option<ArrayBytes>> {
         Ok(None)
     }
@@ -109,7 +114,8 @@ pub trait ForeignValue: Any + Send + Sync {
         None
     }
 
-    /// What serde writes of an array, if its contents would not tell its shape and its element type.
+    /// What serde writes of an array, if its contents would not tell its shape and its element
+    /// type.
     #[doc(hidden)]
     fn array_parts(&self) -> Result<Option<ArrayParts>> {
         let Some(shape) = self.shape() else {
@@ -220,7 +226,8 @@ impl Value {
         .ok_or_else(|| Error::wrong_operand("reading numbers", "a numeric vector", self))
     }
 
-    /// The members of any kind of `LinkValue`, such as a query's results, read as by [`Value::contents`].
+    /// The members of any kind of `LinkValue`, such as a query's results, read as by
+    /// [`Value::contents`].
     pub fn to_values(&self) -> Result<Vector<Self>> {
         match self.contents()?.into_owned() {
             Self::Link(members) | Self::Section(members) => Ok(members),

@@ -139,7 +139,8 @@ impl Atom {
 }
 
 impl AtomSpace {
-    /// Adds to the count of the atom's truth value in one atomic step. A simple one counts from zero.
+    /// Adds to the count of the atom's truth value in one atomic step. A simple one counts from
+    /// zero.
     pub fn increment_count(&self, atom: &Atom, amount: f64) -> Result<Atom> {
         let (atom, _) = self.update(atom, &KEY, |stored| {
             let truth = stored.and_then(TruthValue::read).unwrap_or_default();

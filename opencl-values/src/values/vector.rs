@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use atomspace::internal::{ArrayMaker, ArrayParts, Elements};
 use atomspace::types::{self, Float32Value, FloatValue};
 use atomspace::{
     ArrayBytes, ArrayPlugin, Context, Error, ForeignValue, Result, Type, Value, Vector,
 };
-use atomspace::{ArrayMaker, ArrayParts, Elements};
 use tensor::{VectorSharing, backend::DeviceData};
 
 use crate::backend::DeviceVector;

@@ -6,7 +6,7 @@ use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Effect, Rules, evaluate_to_value};
 use crate::exec::numeric::{as_operand, numeric};
 use crate::exec::term::{Term, exactly, wrong_arity};
-use crate::limits::COUNTER_LENGTH;
+use crate::limits::MAX_COUNTER_LEN;
 use crate::store::Atom;
 use crate::types::*;
 use crate::value::Value;
@@ -45,7 +45,7 @@ impl Context {
         amounts: &[f64],
     ) -> Result<Atom> {
         match self.space().increment(atom, key, start, amounts) {
-            Err(Error::WrongOperand { .. }) if start <= COUNTER_LENGTH => {
+            Err(Error::WrongOperand { .. }) if start <= MAX_COUNTER_LEN => {
                 let step = Literal::from_fn(start + amounts.len(), true, |at| {
                     at.checked_sub(start).map_or(0.0, |at| amounts[at])
                 });

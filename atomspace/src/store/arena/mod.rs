@@ -56,7 +56,7 @@ pub(super) enum Flag {
 
 /// One more flag, for which only the type's field has room. See `questions`.
 const IMPLICIT: u16 = 1 << 15;
-const _: () = assert!(2 * crate::limits::DECLARED_TYPES < IMPLICIT as usize);
+const _: () = assert!(2 * crate::limits::MAX_DECLARED_TYPES < IMPLICIT as usize);
 
 /// One atom. All zeros is a valid free record.
 #[repr(C, align(32))]

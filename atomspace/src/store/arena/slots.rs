@@ -10,14 +10,14 @@ use parking_lot::Mutex;
 
 use super::{Id, Record};
 use crate::error::{Error, Result};
-use crate::limits::ATOMS;
+use crate::limits::MAX_ATOMS;
 use crate::tuning::SLOT_BATCH;
 
 /// The records in 2 MiB, which is the size of a huge page.
 const PAGE_RECORDS: usize = 1 << 16;
 
 /// A page is mapped before any id in it is made, and never unmapped.
-static PAGES: [AtomicPtr<Record>; (ATOMS + 1) / PAGE_RECORDS] =
+static PAGES: [AtomicPtr<Record>; (MAX_ATOMS + 1) / PAGE_RECORDS] =
     [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
 
 struct FreeSlots {
@@ -99,10 +99,10 @@ fn refill(slots: &mut Vec<Id>) -> Result<()> {
     }
 
     let first = free.first_unused;
-    if first > ATOMS {
+    if first > MAX_ATOMS {
         return Err(Error::Limit {
             what: "atoms",
-            limit: ATOMS,
+            limit: MAX_ATOMS,
         });
     }
     // The next page is made ready when this one is half full. Otherwise every thread would wait for

@@ -98,8 +98,8 @@ impl Backlog {
 
     /// Cancels each atom that was added and removed again, and keeps each value once.
     fn compact(&mut self, garbage: &mut Changes) {
-        // Only a feed wants everything. Any other subscriber read the space after it subscribed, and
-        // may have seen such an atom.
+        // Only a feed wants everything. Any other subscriber read the space after it subscribed,
+        // and may have seen such an atom.
         let is_feed =
             self.interest.types == TypeFilter::ALL && self.interest.values == ValueFilter::All;
         if is_feed {

@@ -19,7 +19,8 @@ pub(in crate::store) struct Log {
     frame: Id,
     /// Whether any buffer may hold a change.
     is_dirty: AtomicBool,
-    /// Whether every watcher has been told of that. It is set after `is_dirty`, and cleared with it.
+    /// Whether every watcher has been told of that. It is set after `is_dirty`, and cleared with
+    /// it.
     has_told_watchers: AtomicBool,
     watchers: parking_lot::Mutex<SecondaryMap<SubscriberId, Watcher>>,
     unflushed_removals: AtomicUsize,

@@ -3,9 +3,9 @@
 //! A writer records its change in a *buffer* of the shard whose lock it holds anyway. A shard has a
 //! buffer only while somebody subscribes, so the log costs nothing otherwise.
 //!
-//! A *flush* locks all those shards at once, and moves their buffers to each subscriber's *backlog*.
-//! A backlog therefore always leads to a state that really existed. A subscriber that falls further
-//! behind than its limit is told to start over.
+//! A *flush* locks all those shards at once, and moves their buffers to each subscriber's
+//! *backlog*. A backlog therefore always leads to a state that really existed. A subscriber that
+//! falls further behind than its limit is told to start over.
 
 mod atom_buffer;
 mod backlog;
@@ -152,7 +152,8 @@ pub(crate) struct ViewSubscription {
 }
 
 impl ViewSubscription {
-    /// An atom of each content that may have changed, some perhaps twice. `None` says to start over.
+    /// An atom of each content that may have changed, some perhaps twice. `None` says to start
+    /// over.
     pub fn changed_atoms(&self) -> Option<Vec<Atom>> {
         let mut changed = Vec::new();
         for subscription in &self.frames {

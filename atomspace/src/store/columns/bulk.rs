@@ -67,7 +67,8 @@ fn positions_by_shard(atoms: &[Atom]) -> Vec<Vec<u32>> {
     positions
 }
 
-/// Starts to load the first part of a row. Rows lie far apart, so the processor cannot guess the next.
+/// Starts to load the first part of a row. Rows lie far apart, so the processor cannot guess the
+/// next.
 #[inline]
 fn prefetch_row<T>(row: &[T]) {
     const MAX_BYTES: usize = 2048;

@@ -1,7 +1,7 @@
 //! Values that are rows of a matrix outside the store, such as one on a device.
 //!
-//! Scattering such a matrix *lends* its rows to atoms, and copies nothing. Readers never see that: a
-//! row is copied out when it is read. Once few atoms still have a row, those rows are copied into
+//! Scattering such a matrix *lends* its rows to atoms, and copies nothing. Readers never see that:
+//! a row is copied out when it is read. Once few atoms still have a row, those rows are copied into
 //! the store, so that the matrix can be freed.
 
 use std::sync::Arc;

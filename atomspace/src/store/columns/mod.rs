@@ -84,8 +84,8 @@ pub(super) fn entries(atom: &Atom) -> Vec<(Atom, Value)> {
 /// Locks the shard of an atom that is about to get a value. `guard` may get something that must be
 /// held until the value is written.
 ///
-/// Extraction sets `Stale` and then reads `HasValues`. This does the reverse, so one of the two sees
-/// the other, and no value is left behind on a removed atom.
+/// Extraction sets `Stale` and then reads `HasValues`. This does the reverse, so one of the two
+/// sees the other, and no value is left behind on a removed atom.
 #[inline]
 fn lock_to_write(
     atom: &Atom,

@@ -134,8 +134,8 @@ impl Shard {
         self.remove_cell(atom, cell)
     }
 
-    /// The row of `column` that the atom's new value goes to. It may be the one after the last, whose
-    /// numbers the caller must then append.
+    /// The row of `column` that the atom's new value goes to. It may be the one after the last,
+    /// whose numbers the caller must then append.
     #[inline]
     pub fn claim_row(
         &mut self,

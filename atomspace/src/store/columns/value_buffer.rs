@@ -166,7 +166,8 @@ impl Shard {
         self.columns[cell.column].set_logged(cell.row, is_logged);
     }
 
-    /// Logs that the value in a cell was replaced. Until the next flush, doing so again costs one test.
+    /// Logs that the value in a cell was replaced. Until the next flush, doing so again costs one
+    /// test.
     #[inline]
     pub(super) fn log_overwrite(&mut self, atom: Id, cell: Cell) {
         if !self.buffers.is_empty()

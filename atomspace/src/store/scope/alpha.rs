@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashMapExt};
 use super::{Scope, quotation_inside};
 use crate::error::{Error, Result};
 use crate::hash::{finish, mix};
-use crate::limits::{SCOPE_DEPTH, SCOPE_TERMS};
+use crate::limits::{MAX_SCOPE_DEPTH, MAX_SCOPE_TERMS};
 use crate::stack::deep;
 use crate::store::patterns::PatternFlags;
 use crate::store::{Atom, ByContent, Id};
@@ -59,7 +59,8 @@ impl Atom {
 /// Gives each form a number.
 trait Numbering {
     fn constant(&mut self, atom: &Atom) -> u64;
-    /// A link; or a bound variable, which is its node type with its depth and position as the parts.
+    /// A link; or a bound variable, which is its node type with its depth and position as the
+    /// parts.
     fn compound(&mut self, ty: Type, parts: &[u64]) -> u64;
 }
 
@@ -131,10 +132,10 @@ impl<N: Numbering> Walk<N> {
     }
 
     fn scope<M: Borrow<Atom>>(&mut self, ty: Type, members: &[M]) -> Result<u64> {
-        if self.bound.len() >= SCOPE_DEPTH {
+        if self.bound.len() >= MAX_SCOPE_DEPTH {
             return Err(Error::Limit {
                 what: "nested scopes that share variables",
-                limit: SCOPE_DEPTH,
+                limit: MAX_SCOPE_DEPTH,
             });
         }
         let scope = Scope::new(ty, members);
@@ -191,10 +192,10 @@ impl<N: Numbering> Walk<N> {
         }
 
         self.term_count += 1;
-        if self.term_count > SCOPE_TERMS {
+        if self.term_count > MAX_SCOPE_TERMS {
             return Err(Error::Limit {
                 what: "terms with variables in a scope",
-                limit: SCOPE_TERMS,
+                limit: MAX_SCOPE_TERMS,
             });
         }
         let form = deep(|| self.link(term, quotation))?;

@@ -89,7 +89,8 @@ fn check_declaration(ty: Type, declaration: &Atom) -> Result<()> {
     Ok(())
 }
 
-/// The variables that a query's results hold: those of its rewrites, or else those that it declares.
+/// The variables that a query's results hold: those of its rewrites, or else those that it
+/// declares.
 fn variables_of_results(ty: Type, parts: &Parts<'_, &Atom>) -> Vec<Atom> {
     let declared: Option<Vec<Atom>> = parts
         .declaration

@@ -156,7 +156,8 @@ impl Parser {
     }
 
     fn defined_type(&mut self, name: &Atom) -> Result<Restriction> {
-        // A definition that names itself outside any shape never ends, and reaches the limit on parts.
+        // A definition that names itself outside any shape never ends, and reaches the limit on
+        // parts.
         let is_recursive = self
             .expanding
             .iter()

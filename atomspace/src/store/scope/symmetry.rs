@@ -82,7 +82,8 @@ impl Graph {
         self.terms.push(term.clone());
     }
 
-    /// The upward pass. Members' colours are summed, so their order counts only through `position_in`.
+    /// The upward pass. Members' colours are summed, so their order counts only through
+    /// `position_in`.
     fn colour_links(&mut self) {
         for link in self.terms.iter().filter(|term| term.is_link()) {
             let mut sum: u64 = 0;

@@ -7,8 +7,8 @@
 //! | `access` | queries, commits and compound writes | a transaction |
 //! | `writes` | compound writes | a commit, while it reads what changed |
 //!
-//! A *compound* write takes more than one lock of the store, and holds a [`WriteGuard`]. The threads
-//! of a transaction share that transaction's own latch in place of `access`.
+//! A *compound* write takes more than one lock of the store, and holds a [`WriteGuard`]. The
+//! threads of a transaction share that transaction's own latch in place of `access`.
 //!
 //! A simple write takes no latch unless one is held exclusively somewhere. It tests that under the
 //! lock of the shard that it changes, so it comes wholly before the exclusive section or after it.
@@ -24,7 +24,7 @@ use smallvec::SmallVec;
 
 use super::TransactionHandle;
 use crate::error::{Error, Result};
-use crate::limits::IDLE_TRANSACTION_SECONDS;
+use crate::limits::MAX_IDLE_TRANSACTION_SECONDS;
 use crate::store::AtomSpace;
 use crate::store::sync::Mutex;
 use crate::tuning::WRITER_PRIORITY;
@@ -82,7 +82,8 @@ pub(in crate::store) struct Isolation {
     access: Latch,
     writes: Latch,
     has_transaction: AtomicBool,
-    /// Counts transactions and their changes, so that a waiter can tell a long one from a stuck one.
+    /// Counts transactions and their changes, so that a waiter can tell a long one from a stuck
+    /// one.
     progress: AtomicU64,
     /// Held while a State is replaced, and while States are listed.
     pub states: Mutex<()>,
@@ -163,9 +164,9 @@ impl Isolation {
             if progress != last_progress || !self.has_transaction.load(Relaxed) {
                 last_progress = progress;
                 idle_since = Instant::now();
-            } else if idle_since.elapsed().as_secs() >= IDLE_TRANSACTION_SECONDS {
+            } else if idle_since.elapsed().as_secs() >= MAX_IDLE_TRANSACTION_SECONDS {
                 return Err(Error::Busy {
-                    seconds: IDLE_TRANSACTION_SECONDS,
+                    seconds: MAX_IDLE_TRANSACTION_SECONDS,
                 });
             }
         }
@@ -252,7 +253,8 @@ impl WriteGuard {
 
 /// What the threads of a pool need in order to write under another thread's [`WriteGuard`].
 ///
-/// They may write in no other way. If they waited for a latch, whoever holds it could not use the pool.
+/// They may write in no other way. If they waited for a latch, whoever holds it could not use the
+/// pool.
 pub struct WorkerAccess {
     latches: SmallVec<[LatchId; 4]>,
     transaction: TransactionHandle,

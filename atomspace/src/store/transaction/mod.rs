@@ -26,7 +26,8 @@ thread_local! {
     static CURRENT: RefCell<Option<Arc<Transaction>>> = const { RefCell::new(None) };
 }
 
-/// Something outside memory, such as a database, that gets a transaction's writes only if it succeeds.
+/// Something outside memory, such as a database, that gets a transaction's writes only if it
+/// succeeds.
 pub trait WriteSink: Send + Sync {
     /// Tells sinks apart.
     fn address(&self) -> usize;
@@ -130,7 +131,8 @@ impl Drop for RollbackOnDrop {
     }
 }
 
-/// A thread's part in a transaction, if it has one. It is passed to the threads that this one starts.
+/// A thread's part in a transaction, if it has one. It is passed to the threads that this one
+/// starts.
 #[derive(Clone, Default)]
 pub struct TransactionHandle {
     innermost: Option<Arc<Transaction>>,
@@ -265,11 +267,11 @@ pub(crate) fn save_old_values(atoms: &[Atom], key: &Atom) {
 }
 
 impl AtomSpace {
-    /// Makes the changes of `work` as one: if it fails or panics, all are rolled back, and the atoms
-    /// that it extracted are usable again. Transactions nest.
+    /// Makes the changes of `work` as one: if it fails or panics, all are rolled back, and the
+    /// atoms that it extracted are usable again. Transactions nest.
     ///
-    /// Meanwhile the queries, commits and writes of other threads wait, in this space and in all frames
-    /// over its base. So `work` must not wait for a thread of yours that uses them.
+    /// Meanwhile the queries, commits and writes of other threads wait, in this space and in all
+    /// frames over its base. So `work` must not wait for a thread of yours that uses them.
     ///
     /// ```
     /// use atomese_atomspace::{AtomSpace, Error, types::*};
