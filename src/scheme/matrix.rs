@@ -8,6 +8,7 @@ use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
 pub const LIBRARY: Library = Library::new("atomese matrix")
     .natives(&[NATIVES])
     .scheme(&[include_str!("matrix.scm")])
+    .readers(&["gather", "sparse-matrix", "nearest"])
     .including(&["opencog"]);
 
 const NATIVES: &[Native] = &[

@@ -236,7 +236,8 @@ const NATIVES: &[Native] = &[
         "Leaves the query's result under the key: \
          the one that is there, or a new one from memory and storage.",
         fetch_query,
-    ),
+    )
+    .reader(),
     Native::new(
         "store-referrers atom [node]",
         "Stores the topmost links above an atom.",

@@ -51,6 +51,21 @@ fn a_run_that_only_asks_writes_nothing() {
 }
 
 #[test]
+fn a_scripts_procedure_with_the_name_of_a_reader_is_not_one() {
+    let folder = tempfile::tempdir().unwrap();
+    kept(
+        folder.path(),
+        r#"(define (gather fact) fact)
+        (gather (Member (Concept "ann") (Concept "club")))"#,
+    );
+    let found = kept(
+        folder.path(),
+        r#"(display (names (cog-execute! (members "club"))))"#,
+    );
+    assert_eq!(found.trim(), "(ann)");
+}
+
+#[test]
 fn reading_a_database_that_is_not_there_says_so_and_makes_none() {
     let folder = tempfile::tempdir().unwrap();
     let asking = format!(r#"{SETTING} (cog-execute! (members "club"))"#);

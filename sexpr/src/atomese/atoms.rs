@@ -56,7 +56,8 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-link type member ...",
         "The link with this type and these members, or #f.",
         find_link,
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-atom atom [space]",
         "The space's atom with the same content, or #f.",
@@ -71,7 +72,8 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-incoming-set atom [space]",
         "The links that hold the atom.",
         |vm, args| Ok(list_of(args.space(1, vm)?.incoming(args.atom(0)?))),
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-incoming-size atom [space]",
         "How many links hold the atom.",
@@ -79,7 +81,8 @@ pub(super) static NATIVES: &[Native] = &[
             let space = args.space(1, vm)?;
             Ok(space.incoming_count(args.atom(0)?, None).into())
         },
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-incoming-by-type atom type [space]",
         "The links of exactly this type that hold the atom.",
@@ -89,7 +92,8 @@ pub(super) static NATIVES: &[Native] = &[
                 space.incoming_of_type(args.atom(0)?, args.atom_type(1)?),
             ))
         },
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-incoming-size-by-type atom type [space]",
         "How many links of exactly this type hold the atom.",
@@ -98,7 +102,8 @@ pub(super) static NATIVES: &[Native] = &[
             let count = space.incoming_count(args.atom(0)?, Some(args.atom_type(1)?));
             Ok(count.into())
         },
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-get-trunk atom",
         "All links above the atom.",

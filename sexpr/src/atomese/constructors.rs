@@ -70,6 +70,7 @@ pub(super) fn resolve(name: &str) -> Option<Value> {
     let constructor = NativeClosure {
         arity,
         is_constructor,
+        has_implicit_operands: ty.is_a(Link),
         ..constructor
     };
     Some(constructor.into())

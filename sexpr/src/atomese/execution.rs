@@ -10,7 +10,8 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-execute! atom ...",
         "Executes atoms in order, and returns the last result.",
         trigger,
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-explain formula",
         "Prints where a formula would run, why, and its source; or a query's plan.",

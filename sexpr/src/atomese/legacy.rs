@@ -78,7 +78,7 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-evaluate! condition",
         "Evaluates a test or a Satisfaction to (stv 1 1) or (stv 0 1). A plain relation gives its own truth value.",
         evaluate,
-    ),
+    ).reader(),
     Native::new(
         "alist pair ...",
         "Keys and values, to stand among a constructor's arguments.",

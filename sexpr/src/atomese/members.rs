@@ -23,7 +23,8 @@ pub(super) static NATIVES: &[Native] = &[
         "cog-value-ref value-or-atom index-or-key [index]",
         "One member of a value, or of the value under a key. The first is 0.",
         by_index,
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-outgoing-atom link index",
         "One member of a link. The first is 0.",

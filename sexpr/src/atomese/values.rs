@@ -19,7 +19,8 @@ pub(super) static NATIVES: &[Native] = &[
             Some(value) => to_scheme(value),
             None => Ok(false.into()),
         },
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-value-type atom key",
         "The type of the value under the key, or #f.",
@@ -42,7 +43,8 @@ pub(super) static NATIVES: &[Native] = &[
                 entries(vm, args)?.into_iter().map(|(key, _)| key),
             ))
         },
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-keys->alist atom",
         "Pairs of each key and its value.",
@@ -53,7 +55,8 @@ pub(super) static NATIVES: &[Native] = &[
                     .map(|(key, value)| Value::cons(key, value)),
             ))
         },
-    ),
+    )
+    .reader(),
     Native::new(
         "cog-inc-value! atom key amount index",
         "Adds to one number of the FloatValue under the key, in one atomic step.",

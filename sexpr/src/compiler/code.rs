@@ -177,7 +177,7 @@ pub(crate) enum Op {
         at: Register,
         count: u32,
         tail: bool,
-        /// Whether an atom that the call adds is implicit. See [`super::implicit`].
+        /// Whether an atom that the call adds is implicit. See [`crate::Native::reader`].
         is_implicit: bool,
         slot: Slot,
     },

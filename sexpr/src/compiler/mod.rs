@@ -11,7 +11,6 @@ mod code;
 mod expander;
 mod forms;
 mod generator;
-mod implicit;
 mod matching;
 mod rules;
 mod tree;

@@ -61,6 +61,8 @@ pub struct Native {
     pub(crate) signature: &'static str,
     pub(crate) help: &'static str,
     pub(crate) arity: Arity,
+    /// See [`Native::reader`].
+    pub(crate) has_implicit_operands: bool,
     pub(crate) run: fn(&mut Vm, Args<'_>) -> Result<Value>,
 }
 
@@ -77,7 +79,20 @@ impl Native {
             signature,
             help,
             arity: Arity::of(signature),
+            has_implicit_operands: false,
             run,
+        }
+    }
+
+    /// Marks a procedure that only reads through the atoms that it is given.
+    ///
+    /// In `(cog-execute! (Meet ...))`, the script adds atoms only in order to ask a question. Atoms
+    /// that are written among a reader's operands, at any depth, are added *implicitly*: they are
+    /// not stated as facts, so storage can leave them out.
+    pub const fn reader(self) -> Native {
+        Native {
+            has_implicit_operands: true,
+            ..self
         }
     }
 
@@ -96,6 +111,8 @@ pub struct NativeClosure {
     pub(crate) arity: Arity,
     /// Whether it adds an atom, and does nothing else.
     pub(crate) is_constructor: bool,
+    /// Whether atoms among its operands are added implicitly, as a link's are.
+    pub(crate) has_implicit_operands: bool,
     pub(crate) run: Box<Body>,
 }
 
@@ -109,6 +126,7 @@ impl NativeClosure {
         let signature = signature.into();
         NativeClosure {
             is_constructor: false,
+            has_implicit_operands: false,
             arity: Arity::of(&signature),
             signature,
             help: help.into(),

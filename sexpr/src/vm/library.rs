@@ -13,6 +13,7 @@ pub struct Library {
     pub(crate) name: &'static str,
     natives: &'static [&'static [Native]],
     scheme: &'static [&'static str],
+    readers: &'static [&'static str],
     pub(crate) lazy: Option<LazyNames>,
     pub(crate) imports: &'static [&'static str],
 }
@@ -31,8 +32,11 @@ pub struct LazyNames {
 pub(crate) enum Entry {
     Native(&'static Native),
     Special(&'static SpecialForm),
-    /// Scheme text that starts with the definition.
-    Scheme(&'static str),
+    Scheme {
+        /// Scheme text that starts with the definition.
+        text: &'static str,
+        is_reader: bool,
+    },
 }
 
 impl Library {
@@ -42,6 +46,7 @@ impl Library {
             name,
             natives: &[],
             scheme: &[],
+            readers: &[],
             lazy: None,
             imports: &[],
         }
@@ -57,6 +62,11 @@ impl Library {
     /// Its help is its documentation string, or else a comment at the end of its first line.
     pub const fn scheme(self, scheme: &'static [&'static str]) -> Library {
         Library { scheme, ..self }
+    }
+
+    /// Names the definitions in Scheme that are readers. See [`Native::reader`].
+    pub const fn readers(self, readers: &'static [&'static str]) -> Library {
+        Library { readers, ..self }
     }
 
     /// Sets the names that are worked out on demand.
@@ -87,7 +97,14 @@ impl Library {
                     .filter(|word| !word.is_empty())
                     .nth(1);
                 if let Some(name) = name {
-                    index.insert(name, Entry::Scheme(form));
+                    let is_reader = self.readers.contains(&name);
+                    index.insert(
+                        name,
+                        Entry::Scheme {
+                            text: form,
+                            is_reader,
+                        },
+                    );
                 }
             }
         }

@@ -48,6 +48,8 @@ pub(crate) struct LazyDefinition {
     /// The library's text from the start of the definition on.
     pub text: &'static str,
     pub module: ModuleId,
+    /// See [`crate::Native::reader`].
+    pub is_reader: bool,
 }
 
 /// A global variable.
@@ -251,10 +253,14 @@ impl Namespace {
             Some(Entry::Special(form)) => {
                 Variable::new(Value::foreign(Macro::Special(form)), true, None)
             }
-            Some(Entry::Scheme(text)) => Variable::new(
+            Some(Entry::Scheme { text, is_reader }) => Variable::new(
                 Value::Unbound,
                 true,
-                Some(LazyDefinition { text, module: id }),
+                Some(LazyDefinition {
+                    text,
+                    module: id,
+                    is_reader,
+                }),
             ),
             None => {
                 let libraries = &self.modules[id.index].libraries;

@@ -110,11 +110,6 @@ impl Runtime {
         }
     }
 
-    pub fn name_at(&self, slot: Slot) -> Symbol {
-        let (_, name) = self.namespace().name_at(slot);
-        name
-    }
-
     /// The name of the core's native procedure that a slot refers to, if it refers to one.
     pub fn built_in_at(&self, slot: Slot) -> Option<&'static str> {
         let mut namespace = self.namespace();
@@ -128,6 +123,28 @@ impl Runtime {
         match *variable.value.lock() {
             Value::Native(native) if is_core => Some(native.name()),
             _ => None,
+        }
+    }
+
+    /// Whether a slot refers to a library's reader or link constructor, whose operands add their
+    /// atoms implicitly. See [`crate::Native::reader`].
+    pub fn has_implicit_operands(&self, slot: Slot) -> bool {
+        let mut namespace = self.namespace();
+        let (module, name) = namespace.name_at(slot);
+        let Some(variable) = namespace.resolve(module, name) else {
+            return false;
+        };
+        // A script's own variable may change after the call is compiled.
+        if !variable.is_built_in {
+            return false;
+        }
+        if let Some(definition) = variable.definition {
+            return definition.is_reader;
+        }
+        match &*variable.value.lock() {
+            Value::Native(native) => native.has_implicit_operands,
+            Value::NativeClosure(native) => native.has_implicit_operands,
+            _ => false,
         }
     }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::{Destination, Generator, Label};
 use crate::compiler::Op;
 use crate::compiler::code::Register;
-use crate::compiler::implicit::adds_operands_implicitly;
 use crate::compiler::tree::{Expr, Node, Var};
 use crate::tuning::IN_PLACE_LOOP_VARIABLES;
 
@@ -64,7 +63,7 @@ impl Generator<'_> {
 
         let operands_are_implicit = is_implicit
             || match callee.node {
-                Node::Global(slot) => adds_operands_implicitly(self.runtime.name_at(slot).name()),
+                Node::Global(slot) => self.runtime.has_implicit_operands(slot),
                 _ => false,
             };
         for argument in arguments {

@@ -52,7 +52,7 @@ struct Generator<'a> {
     /// The first free register.
     top: Register,
     span: Span,
-    /// Whether atoms that the next expression adds are implicit. See [`super::implicit`].
+    /// Whether atoms that the next expression adds are implicit. See [`crate::Native::reader`].
     is_implicit: bool,
 }
 
