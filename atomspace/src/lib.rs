@@ -15,6 +15,7 @@
 //! # Ok::<(), atomese_atomspace::Error>(())
 //! ```
 
+mod depth;
 mod error;
 mod exec;
 mod float_text;
@@ -24,6 +25,7 @@ pub mod internal;
 mod limits;
 pub mod matrix;
 mod passwords;
+mod query;
 mod serialize;
 mod session;
 mod stack;
@@ -35,10 +37,8 @@ mod unique_id;
 mod value;
 
 pub use error::{Error, MatrixError, Result, WaitError};
-pub use exec::{
-    Clause, Context, Formula, FromAtom, FromRow, Query, QueryBuilder, Rows, register_executor,
-    register_value,
-};
+pub use exec::{Context, Formula, register_executor, register_value};
+pub use query::{Clause, FromAtom, FromRow, Query, QueryBuilder, Rows};
 pub use session::{Participant, Session, Wait};
 pub use store::{Atom, AtomSpace, Object, register_object};
 pub use tensor::{Placement, ShapeError};

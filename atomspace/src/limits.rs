@@ -28,8 +28,14 @@ pub(crate) const MAX_JSON_DEPTH: usize = 10_000;
 pub(crate) const MAX_CLAUSES: usize = 4096;
 /// Atoms in one query's body, each counted as often as it is used.
 pub(crate) const MAX_PATTERN_TERMS: usize = 1 << 20;
+/// Links above a variable in one clause. Recursion over so many fits in the stack's reserve.
+pub(crate) const MAX_TERM_DEPTH: usize = 64;
 /// Groundings that one query keeps: its rows times its variables. Each takes four bytes.
 pub(crate) const MAX_GROUNDINGS: usize = 1 << 25;
+/// What the List of a Glob counts as toward that limit, besides its members.
+pub(crate) const GROUNDINGS_PER_GLOB: usize = 12;
+/// What a row counts as besides its cells, if a stream remembers it to leave out repeats.
+pub(crate) const GROUNDINGS_PER_SEEN_ROW: usize = 8;
 
 /// Results of rewrites that one query keeps. It may be passed by half before the query ends.
 pub(crate) const MAX_REWRITES: usize = 1 << 24;
@@ -39,8 +45,8 @@ pub(crate) const MAX_MATRIX_EXTENT: usize = tensor::limits::MAX_EXTENT;
 /// Axes of an array.
 pub(crate) const MAX_AXES: usize = 32;
 
-/// Atoms that a session holds on to, in the tables that it keeps for later queries.
-pub(crate) const KEPT_CANDIDATES: usize = 1 << 23;
+/// Atoms that a session keeps alive in its relation cache.
+pub(crate) const MAX_CACHED_CANDIDATES: usize = 1 << 23;
 
 /// How long a thread waits for a transaction that changes nothing.
 pub(crate) const MAX_IDLE_TRANSACTION_SECONDS: u64 = 60;

@@ -12,6 +12,73 @@ pub(crate) const MAX_IDLE_MEMO_CAPACITY: usize = 1 << 12;
 /// The rounds of a loop before it is watched for cycles. Most chains of tail calls end sooner.
 pub(crate) const UNWATCHED_ROUNDS: u64 = 16;
 
+// Compiling and planning queries.
+
+/// The patterns that one context caches. A full cache is emptied.
+pub(crate) const MAX_CACHED_PATTERNS: usize = 256;
+/// A body with a larger shape is compiled each time.
+pub(crate) const MAX_SHAPE_TOKENS: usize = 256;
+/// A query with more atoms is not searched for defined names, and so is not cached.
+pub(crate) const MAX_CACHED_QUERY_ATOMS: usize = 16 * MAX_SHAPE_TOKENS;
+/// The share of rows that a test, a negation or a fully grounded clause is guessed to let pass.
+pub(crate) const CHECK_SELECTIVITY: f64 = 0.5;
+/// A lookup's fan-out is guessed as 1, plus this times the logarithm of its clause's size. Degrees
+/// are not known, so this only breaks ties in favour of the smaller relation.
+pub(crate) const LOOKUP_FAN_OUT_PER_LOG_SIZE: f64 = 1.0 / 64.0;
+/// A substitution that fills in fewer links is quicker without a memo of them.
+pub(crate) const MIN_MEMOISED_SUBSTITUTIONS: usize = 16;
+
+// Index lookups and hash joins. A cost is counted in links read from an incoming set.
+
+/// The cost of one index lookup, besides the links that it reads.
+pub(crate) const LOOKUP_COST: usize = 4;
+/// The links that a lookup is guessed to read, before any was made.
+pub(crate) const TYPICAL_LOOKUP_LINKS: usize = 6;
+/// The cost of getting a table at all. A query that spends less on lookups never looks for one.
+pub(crate) const TABLE_FIXED_COST: usize = 64 + LOOKUP_COST;
+/// The cost of putting one match into a table and its index.
+pub(crate) const TABLE_ROW_COST: usize = 3;
+/// Checking that a cached table is still right costs 1 for so many of its rows.
+pub(crate) const ROWS_VALIDATED_PER_COST: usize = 64;
+/// A clause that can match one atom in more ways gets no table. Four unordered members have 24.
+pub(crate) const MAX_TABULATED_WAYS: usize = 24;
+/// An anchor with so small an incoming set is taken at once. Trying others would cost more.
+pub(crate) const GOOD_ENOUGH_INCOMING: usize = 2;
+/// In a larger incoming set, positions are left to the matcher, which prefetches what it reads.
+pub(crate) const MAX_POSITION_CHECKS: usize = 1 << 10;
+/// The buckets of a hash index that one core sorts at a time. They stay in its cache.
+pub(crate) const BUCKETS_PER_PARTITION: usize = 1 << 14;
+/// The tasks that deal a table's rows to partitions. Each allocates a piece of every partition.
+pub(crate) const MAX_PARTITIONING_TASKS: usize = 64;
+/// The tables that a session caches for later queries.
+pub(crate) const MAX_CACHED_RELATIONS: usize = 32;
+/// A smaller table is not cached, since a subscription costs every writer something.
+pub(crate) const MIN_CACHED_RELATION_ROWS: usize = 2 * QUERY_CHUNK;
+
+// Running queries.
+
+/// The candidates or rows that one core takes at a time. With fewer than two chunks, a query stays
+/// on its thread.
+pub(crate) const QUERY_CHUNK: usize = 1024;
+/// The candidates that are prefetched together, and then matched.
+pub(crate) const CANDIDATE_BATCH: usize = 128;
+/// The members of each link that are prefetched. Most links have no more.
+pub(crate) const PREFETCHED_MEMBERS: usize = 4;
+/// Like [`QUERY_CHUNK`], for a scan of edges, which does less for each candidate.
+pub(crate) const EDGE_CHUNK: usize = 4 * QUERY_CHUNK;
+/// Like [`CANDIDATE_BATCH`], for a scan of edges.
+pub(crate) const EDGE_BATCH: usize = 64;
+/// The candidates that a search reads first, if it may end early.
+pub(crate) const FIRST_STAGE: usize = 32;
+/// Each later stage reads so many times more. All stages then cost little more than the last.
+pub(crate) const STAGE_GROWTH: usize = 8;
+/// The candidates, rows and tests between two looks at the interrupt and the clock.
+pub(crate) const TICKS_PER_STOP_CHECK: u32 = 1 << 10;
+/// The rows that a stream hands over at a time. A search with fewer needs no thread.
+pub(crate) const MAX_ROW_BATCH: usize = 4096;
+/// How long a stream's thread first sleeps when its reader is behind. The pause then doubles.
+pub(crate) const FIRST_SEND_PAUSE: std::time::Duration = std::time::Duration::from_micros(20);
+
 // Matrices.
 
 /// The gathers that a session caches. Each costs every change of a value in its space a comparison.

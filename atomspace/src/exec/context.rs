@@ -6,19 +6,20 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tensor::{Monitor, Options, Placement, Runtime, Trace};
 
+use super::control::holds;
 use super::memo::Memo;
-use super::query::{Patterns, Prepared};
 use super::rewrite::Answers;
 use super::term::Term;
 use crate::error::WaitError;
 use crate::error::{Error, Result};
-use crate::exec::evaluate::evaluate;
-use crate::exec::flow::link_around_values;
+use crate::exec::evaluate::{evaluate, evaluate_to_value};
+use crate::exec::flow::{link_around_values, members_of};
+use crate::query::{Executor, PatternCache, Prepared};
 use crate::session::{Participant, Session};
 use crate::store::{Atom, AtomSpace, Object};
 use crate::types;
-use crate::value::Value;
 use crate::value::tensor::TensorValue;
+use crate::value::{Value, Vector};
 
 /// Executes atoms for one thread, and behaves toward values as scripts do.
 ///
@@ -37,7 +38,7 @@ pub struct Context {
     pub(super) searching: Vec<Atom>,
     /// Whether a test of a query or a Filter is being evaluated.
     pub(super) is_in_test: bool,
-    pub(super) patterns: Patterns,
+    pub(super) patterns: PatternCache,
     adds_results: bool,
     /// How often `Plus`, `Min` or `Max` has taken a query's results beside other operands.
     pub(super) queries_folded: u64,
@@ -67,7 +68,7 @@ impl Context {
             calls: 0,
             searching: Vec::new(),
             is_in_test: false,
-            patterns: Patterns::default(),
+            patterns: PatternCache::default(),
             adds_results: true,
             queries_folded: 0,
         }
@@ -341,6 +342,45 @@ impl Context {
             key.mark_as_key()?;
         }
         Ok(holder)
+    }
+}
+
+impl Executor for Context {
+    fn space(&self) -> &AtomSpace {
+        &self.space
+    }
+
+    fn session(&self) -> &Session {
+        self.participant.session()
+    }
+
+    fn pattern_cache(&mut self) -> &mut PatternCache {
+        &mut self.patterns
+    }
+
+    fn for_another_thread(&self) -> Box<dyn Executor> {
+        Box::new(self.fork())
+    }
+
+    fn evaluate_test(&mut self, test: &Atom) -> Result<bool> {
+        let checkpoint = self.memo.checkpoint();
+        let was_in_test = std::mem::replace(&mut self.is_in_test, true);
+        let outcome = holds(self, test);
+        self.is_in_test = was_in_test;
+        self.memo.rewind(checkpoint);
+        outcome
+    }
+
+    fn evaluate_call(&mut self, call: &Atom) -> Result<bool> {
+        holds(self, call)
+    }
+
+    fn execute_part(&mut self, part: &Atom) -> Result<Value> {
+        evaluate_to_value(self, part)
+    }
+
+    fn members_of(&mut self, value: &Value) -> Result<Option<Vector<Value>>> {
+        members_of(self, value)
     }
 }
 

@@ -3,15 +3,13 @@
 //! Control links return their last step as a tail call, which a trampoline runs, so loops need no
 //! stack. All other recursion is bounded. Brent's cycle detection ends a loop that can never end.
 
-use std::cell::Cell;
 use std::sync::LazyLock;
 
 use super::term::Term;
 use super::{Context, control, flow, matrix, numeric, plugins, rewrite};
+use crate::depth::descend;
 use crate::error::{Error, Result, with_article};
 use crate::exec::control::truth_of;
-use crate::limits::MAX_EXECUTION_DEPTH;
-use crate::stack::deep;
 use crate::store::Atom;
 use crate::tuning::UNWATCHED_ROUNDS;
 use crate::types::{self, Type};
@@ -80,53 +78,6 @@ fn run_plugin(context: &mut Context, link: &Atom) -> Result<Term> {
         None => Err(Error::Unsupported {
             what: format!("executing {}", with_article(ty)),
         }),
-    }
-}
-
-thread_local! {
-    /// It belongs to the thread, because callbacks and streams make contexts of their own.
-    static DEPTH: Cell<usize> = const { Cell::new(0) };
-}
-
-/// Restores the thread's depth when it is dropped.
-struct DepthGuard {
-    outer: usize,
-}
-
-impl Drop for DepthGuard {
-    #[inline]
-    fn drop(&mut self) {
-        DEPTH.set(self.outer);
-    }
-}
-
-/// Runs `work` so many `levels` deeper.
-#[inline]
-pub(super) fn descend<T>(levels: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let guard = DepthGuard { outer: DEPTH.get() };
-    if guard.outer + levels > MAX_EXECUTION_DEPTH {
-        return Err(Error::Limit {
-            what: "executions inside each other",
-            limit: MAX_EXECUTION_DEPTH,
-        });
-    }
-    DEPTH.set(guard.outer + levels);
-    // Four small frames fit in the stack's reserve, so checking it at every level would be waste.
-    if levels == 1 && guard.outer % 4 != 3 {
-        work()
-    } else {
-        deep(work)
-    }
-}
-
-/// Runs `work` with no depth left, so that it can execute nothing. It is `None` if `work` tried to.
-pub(super) fn without_executing<T>(work: impl FnOnce() -> Result<T>) -> Option<Result<T>> {
-    match descend(MAX_EXECUTION_DEPTH - DEPTH.get(), work) {
-        Err(Error::Limit {
-            limit: MAX_EXECUTION_DEPTH,
-            ..
-        }) => None,
-        outcome => Some(outcome),
     }
 }
 

@@ -11,7 +11,7 @@ mod matrix;
 mod memo;
 mod numeric;
 mod plugins;
-mod query;
+
 mod rewrite;
 mod streams;
 mod term;
@@ -19,4 +19,3 @@ mod term;
 pub use context::Context;
 pub use formula::Formula;
 pub use plugins::{register_executor, register_value};
-pub use query::{Clause, FromAtom, FromRow, Query, QueryBuilder, Rows};

@@ -17,7 +17,7 @@ use super::sparse::{Nodes, SparseLayout};
 use super::{Axis, Matrix};
 use crate::Context;
 use crate::error::{Error, MatrixError, Result};
-use crate::exec::Query;
+use crate::query::Query;
 use crate::store::rows::CHUNK_ROWS;
 use crate::store::{Atom, Id};
 use crate::value::Value;

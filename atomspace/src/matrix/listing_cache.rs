@@ -9,7 +9,7 @@ use super::axis::Origin;
 use super::numbering::sorted_by_name;
 use crate::Context;
 use crate::error::{Error, Result};
-use crate::exec::Query;
+use crate::query::Query;
 use crate::store::{Atom, AtomSpace, Interest, TypeFilter, ValueFilter, ViewSubscription, rows};
 use crate::tuning::MAX_CACHED_LISTINGS;
 use crate::types::{Type, VariableNode};

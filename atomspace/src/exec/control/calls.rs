@@ -2,15 +2,16 @@
 
 use super::conditions::{holds, truth_of};
 use super::grounded::call_grounded;
-use super::substitute::{assign, substitute};
+use crate::depth::descend;
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{
-    LoopGuard, Rule::Control, Rules, Running, Step, descend, evaluate, evaluate_to_value,
+    LoopGuard, Rule::Control, Rules, Running, Step, evaluate, evaluate_to_value,
     run_with_tail_calls,
 };
 use crate::exec::flow::atom_in;
 use crate::exec::term::{Term, exactly, wrong_arity, wrong_operand};
+use crate::query::{bind_arguments, substitute};
 use crate::store::Atom;
 use crate::store::scope::{Scope, free_variables};
 use crate::types::*;
@@ -297,6 +298,6 @@ fn fill_in(
         body.ok_or_else(|| Error::wrong_operand("a call", "a Lambda with a body", &call.into()))?;
     substitute(
         body,
-        &assign(call, &Vec::from_iter(variables), arguments, ignores_extra)?,
+        &bind_arguments(call, &Vec::from_iter(variables), arguments, ignores_extra)?,
     )
 }

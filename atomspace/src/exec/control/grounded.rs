@@ -6,17 +6,14 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
+use crate::depth::{CALL_OUT_LEVELS, descend};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::evaluate::descend;
 use crate::exec::flow::seen;
 use crate::session::Session;
 use crate::stack::deep;
 use crate::store::Atom;
 use crate::value::Value;
-
-/// What a call out counts as toward the limit of depth: it may need a whole interpreter.
-const LEVELS_OF_A_CALL: usize = 100;
 
 type Language = dyn Fn(&mut Context, &str, &[Value]) -> Result<Value> + Send + Sync;
 
@@ -116,7 +113,7 @@ pub(super) fn call_grounded(
         value => Ok(value.clone()),
     });
     let arguments = arguments.collect::<Result<SmallVec<[Value; 4]>>>()?;
-    let result = descend(LEVELS_OF_A_CALL, || call(context, name, &arguments));
+    let result = descend(CALL_OUT_LEVELS, || call(context, name, &arguments));
     context.memo.note_change();
     result
 }

@@ -6,13 +6,11 @@ mod comparison;
 mod conditions;
 mod grounded;
 mod sequences;
-mod substitute;
+
 mod threads;
 
 pub(super) use calls::{append, conclude, relates, resolve, spread};
 pub(super) use conditions::{holds, truth_of};
-
-pub(super) use substitute::{Binding, assign, replacement, substitute};
 
 use super::evaluate::Rules;
 

@@ -1,10 +1,11 @@
 //! Links that run their members in order, or only some of them.
 
 use super::conditions::{any_is, holds};
+use crate::depth::descend;
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::Rule::{Control, Effect, Pure};
-use crate::exec::evaluate::{Rules, Running, Step, descend, may_be_condition, run_with_tail_calls};
+use crate::exec::evaluate::{Rules, Running, Step, may_be_condition, run_with_tail_calls};
 use crate::exec::flow::link_value_members;
 use crate::exec::term::{Term, exactly, wrong_arity};
 use crate::store::Atom;

@@ -1,9 +1,10 @@
 //! CollectionOf and Concatenate, which move members from one kind of collection into another.
 
 use super::describe::named_type;
+use crate::depth::descend;
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::evaluate::{Rule::Pure, Rules, descend, evaluate_to_value};
+use crate::exec::evaluate::{Rule::Pure, Rules, evaluate_to_value};
 use crate::exec::term::{Term, wrong_arity, wrong_operand};
 use crate::store::Atom;
 use crate::types::*;

@@ -57,7 +57,7 @@ impl Context {
     /// Like `make_value`, for a value that comes from a file or a store. That runs no code.
     #[doc(hidden)]
     pub fn restore_value(&mut self, ty: Type, arguments: &[Value]) -> Result<Value> {
-        crate::exec::evaluate::without_executing(|| self.make_value(ty, arguments))
+        crate::depth::without_executing(|| self.make_value(ty, arguments))
             .unwrap_or_else(|| Err(Error::malformed(ty, "making it would execute code")))
     }
 }

@@ -2,9 +2,10 @@
 
 use super::collections::{collect, type_and_source};
 use super::json;
+use crate::depth::descend;
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::evaluate::{Rule::Pure, Rules, descend};
+use crate::exec::evaluate::{Rule::Pure, Rules};
 use crate::exec::term::{Term, wrong_operand};
 use crate::store::Atom;
 use crate::types::*;

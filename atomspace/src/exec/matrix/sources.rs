@@ -1,11 +1,12 @@
 //! The ways in which a script can name the rows of a matrix: by type, by pattern, or as a collection.
 
 use crate::error::{Error, Result};
+use crate::exec::Context;
 use crate::exec::evaluate::evaluate_to_value;
 use crate::exec::flow::link_value_members;
-use crate::exec::rewrite::is_function;
-use crate::exec::{Context, Query};
 use crate::matrix::{Axis, Matrix};
+use crate::query::Query;
+use crate::query::is_function;
 use crate::store::Atom;
 use crate::store::scope::Parts;
 use crate::types::*;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::Terms;
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::query::{Groundings, Pattern};
+use crate::query::{Groundings, Pattern};
 use crate::stack::deep;
 use crate::store::Atom;
 use crate::store::scope::{Parts, entries};

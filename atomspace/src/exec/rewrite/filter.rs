@@ -1,14 +1,16 @@
 //! Filter, which matches a pattern against its input and never searches the space.
 
 use super::answers::row_value;
-use super::instantiate::{Inner, Template, is_function};
+use super::instantiate::{Inner, Template};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::control::{Binding, resolve, substitute};
+use crate::exec::control::resolve;
 use crate::exec::evaluate::{Rule::Effect, Rules, evaluate_to_value};
 use crate::exec::flow::members_of;
-use crate::exec::query::{Pattern, is_test, match_once, passes};
 use crate::exec::term::{Term, exactly, wrong_operand};
+use crate::query::is_function;
+use crate::query::substitute;
+use crate::query::{Pattern, first_match, is_test};
 use crate::store::Atom;
 use crate::store::scope::{Parts, Restriction, clauses};
 use crate::types::*;
@@ -102,12 +104,7 @@ impl<'a> Sieve<'a> {
                 gives_values,
             } => (pattern, tests, rewrites, *gives_values),
         };
-        let passes = |context: &mut Context, bindings: &[Binding<'_>]| {
-            tests.iter().try_fold(true, |all, test| {
-                Ok(all && passes(context, &substitute(test, bindings)?, bindings)?)
-            })
-        };
-        let Some(bindings) = match_once(context, pattern, &input, passes)? else {
+        let Some(bindings) = first_match(context, pattern, tests, &input)? else {
             return Ok(None);
         };
         let results: Vec<Value> = if rewrites.is_empty() {

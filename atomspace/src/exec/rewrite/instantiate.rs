@@ -1,12 +1,14 @@
 //! Fills in a rewrite, and executes as much of it as the rewriting link does.
 
+use crate::depth::descend;
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::control::{Binding, conclude, replacement, substitute};
-use crate::exec::evaluate::{descend, evaluate};
+use crate::exec::control::conclude;
+use crate::exec::evaluate::evaluate;
 use crate::exec::flow::atom_in;
-use crate::exec::query::is_test;
 use crate::exec::term::Term;
+use crate::query::{Binding, for_each_replacement, substitute};
+use crate::query::{is_function, is_test};
 use crate::stack::deep;
 use crate::store::Atom;
 use crate::store::scope::quotation_inside;
@@ -108,11 +110,6 @@ impl<'a> Template<'a> {
     }
 }
 
-/// Whether an atom executes to something other than true or false.
-pub fn is_function(atom: &Atom) -> bool {
-    atom.is_executable() && !atom.atom_type().is_any(&[EvaluatableLink, ValueShimLink])
-}
-
 /// Whether a link outside a pattern is a test, and no statement of fact.
 pub fn is_condition(atom: &Atom) -> bool {
     let asks_about_a_set = atom.atom_type().is_any(&[MemberLink, SubsetLink])
@@ -182,7 +179,7 @@ fn fill_link(
     );
     for member in link.members() {
         if !member.is_link() {
-            replacement(member, bindings, |atom| members.push(atom))?;
+            for_each_replacement(member, bindings, |atom| members.push(atom))?;
         } else if member.is_a(QuoteLink) {
             let filled = substitute(member, bindings)?;
             members.push(if runs_its_members {

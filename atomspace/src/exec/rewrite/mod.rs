@@ -12,7 +12,7 @@ mod terms;
 pub(super) use searches::terms_of_bind;
 
 pub(super) use answers::Answers;
-pub(super) use instantiate::{is_function, unquoted};
+pub(super) use instantiate::unquoted;
 pub(super) use terms::Terms;
 
 use super::evaluate::Rules;

@@ -1,13 +1,15 @@
 //! Put, which substitutes arguments for variables.
 
-use super::instantiate::{Inner, Template, is_condition, is_function};
+use super::instantiate::{Inner, Template, is_condition};
 use super::rule::{declaration_of, declared};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::control::{Binding, append, assign, resolve, spread, substitute};
+use crate::exec::control::{append, resolve, spread};
 use crate::exec::evaluate::{Rule::Control, Rules, Step, evaluate_to_value};
 use crate::exec::flow::{atom_for, link_of, link_value_members};
 use crate::exec::term::{Term, wrong_arity};
+use crate::query::is_function;
+use crate::query::{Binding, bind_arguments, substitute};
 use crate::store::Atom;
 use crate::store::scope::{Parts, Scope, Variable, put_function};
 use crate::types::*;
@@ -36,8 +38,10 @@ impl Function<'_> {
             .iter()
             .map(|variable| &variable.node)
             .collect();
-        let bindings = assign(self.link, &nodes, arguments, false)?;
-        let fits = |(variable, (_, value)): (&Variable, &Binding<'_>)| match variable.is_glob() {
+        let bindings = bind_arguments(self.link, &nodes, arguments, false)?;
+        let fits = |(variable, Binding { value, .. }): (&Variable, &Binding<'_>)| match variable
+            .is_glob()
+        {
             true => value
                 .members()
                 .iter()
@@ -256,7 +260,7 @@ fn open_argument(
                 fresh = Atom::node(node.atom_type(), &format!("{}'", fresh.name()))?;
             }
             nodes.push(fresh.clone());
-            renamed.push((node, fresh));
+            renamed.push(Binding::new(node, fresh));
         }
         for entry in declared(given) {
             entries.push(match entry.members() {

@@ -1,11 +1,11 @@
 //! Executing a Rule, and taking one apart.
 
-use super::instantiate::is_function;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
 use crate::exec::flow::atom_for;
 use crate::exec::term::{Term, wrong_arity, wrong_operand};
+use crate::query::is_function;
 use crate::store::Atom;
 use crate::store::scope::{Parts, Scope, entries, free_variables, part_of_rule};
 use crate::types::*;

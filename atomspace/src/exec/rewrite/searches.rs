@@ -5,16 +5,18 @@ use smallvec::SmallVec;
 use super::Terms;
 use super::answers::{Answers, Record, Rewritten, is_term, row_value};
 use super::instantiate::{Inner, Template};
+use crate::depth::{SEARCH_LEVELS, descend};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::control::{Binding, holds, substitute};
+use crate::exec::control::holds;
 use crate::exec::evaluate::Rule::{Control, Effect};
-use crate::exec::evaluate::{Rules, Step, descend};
+use crate::exec::evaluate::{Rules, Step};
 use crate::exec::flow::{link_of, seen};
-use crate::exec::query::{Groundings, Pattern, Prepared};
 use crate::exec::streams::refill;
 use crate::exec::term::{Term, exactly};
 use crate::limits::MAX_REWRITES;
+use crate::query::substitute;
+use crate::query::{Groundings, Pattern, Prepared};
 use crate::store::Atom;
 use crate::store::scope::{Parts, clauses, free_variables};
 use crate::types::*;
@@ -27,7 +29,7 @@ pub const RULES: Rules = &[
     (BindLink, Effect(search)),
     (
         SatisfactionLink,
-        Control(|context, link, _| descend(LEVELS_OF_A_SEARCH, || satisfaction(context, link))),
+        Control(|context, link, _| descend(SEARCH_LEVELS, || satisfaction(context, link))),
     ),
     (
         ContinuationLink,
@@ -35,25 +37,10 @@ pub const RULES: Rules = &[
     ),
 ];
 
-/// What a search counts as toward the limit of depth.
-const LEVELS_OF_A_SEARCH: usize = 20;
-
 #[derive(PartialEq)]
 enum Purpose {
     Results,
     Arithmetic,
-}
-
-/// The variables that a row grounds.
-pub(super) fn bindings<'a>(pattern: &'a Pattern, row: &[Atom]) -> Vec<Binding<'a>> {
-    let grounded = pattern
-        .columns()
-        .iter()
-        .zip(row)
-        .filter(|(variable, atom)| variable.node != **atom);
-    grounded
-        .map(|(variable, atom)| (&variable.node, atom.clone()))
-        .collect()
 }
 
 fn search(context: &mut Context, link: &Atom) -> Result<Term> {
@@ -77,9 +64,7 @@ fn search_for(context: &mut Context, link: &Atom, purpose: Purpose) -> Result<Te
     }
     let _isolation = context.space().isolate()?;
     context.searching.push(link.clone());
-    let result = descend(LEVELS_OF_A_SEARCH, || {
-        search_and_rewrite(context, link, purpose)
-    });
+    let result = descend(SEARCH_LEVELS, || search_and_rewrite(context, link, purpose));
     context.searching.pop();
     result
 }
@@ -107,7 +92,7 @@ fn search_and_rewrite(context: &mut Context, link: &Atom, purpose: Purpose) -> R
     let prepared = prepare(context, link)?;
     let mut groundings = prepared.groundings(context)?;
     // A container of the script's own gets a row as often as it is found.
-    if prepared.may_repeat() && container.is_none() {
+    if prepared.pattern.may_repeat() && container.is_none() {
         groundings = groundings.distinct();
     }
     let mut rewritten = None;
@@ -149,7 +134,7 @@ fn search_and_rewrite(context: &mut Context, link: &Atom, purpose: Purpose) -> R
         if let Some(rewritten) = &mut rewritten {
             rewritten.results = distinct(std::mem::take(&mut rewritten.results));
         }
-        if prepared.may_repeat() {
+        if prepared.pattern.may_repeat() {
             groundings = groundings.distinct();
         }
     }
@@ -168,7 +153,7 @@ fn prepare(context: &mut Context, link: &Atom) -> Result<Prepared> {
     context.memo.note_read();
     let prepared = Prepared::new(context, link)?;
     if let Some(trace) = context.options.trace.clone() {
-        trace.report_once(prepared.pattern.shape, || {
+        trace.report_once(prepared.pattern.body_hash, || {
             Ok::<_, Error>(format!(
                 "query {}\n{}",
                 link.excerpt(),
@@ -193,7 +178,7 @@ fn rewrite_each(
     let mut room = 1 << 16;
     for (row, row_number) in groundings.iter().zip(0..) {
         context.check_interrupt()?;
-        let bindings = bindings(pattern, row);
+        let bindings = pattern.bindings(row);
         let rewrites = templates
             .iter()
             .map(|template| template.run(context, &bindings));
@@ -285,7 +270,7 @@ fn satisfaction(context: &mut Context, link: &Atom) -> Result<Step> {
     let prepared = prepare(context, &Atom::unchecked_link(SatisfactionLink, &search)?)?;
     let groundings = prepared.groundings(context)?.distinct();
     for (row, rows_left) in groundings.iter().zip((0..groundings.rows).rev()) {
-        let call = substitute(call, &bindings(&prepared.pattern, row))?;
+        let call = substitute(call, &prepared.pattern.bindings(row))?;
         if rows_left == 0 {
             return Ok(Step::Test(call));
         }

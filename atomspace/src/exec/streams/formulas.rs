@@ -3,9 +3,10 @@
 use std::fmt;
 
 use super::{LastSample, Origin, print_lines, print_sample};
+use crate::depth::descend;
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::evaluate::{descend, evaluate_to_value};
+use crate::exec::evaluate::evaluate_to_value;
 use crate::exec::numeric::{first_number, operand};
 use crate::exec::term::Term;
 use crate::store::{Atom, AtomSpace};

@@ -5,9 +5,10 @@ use std::hash::{BuildHasher, Hasher};
 
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::control::{relates, resolve, substitute};
+use crate::exec::control::{relates, resolve};
 use crate::exec::evaluate::evaluate_to_value;
-use crate::exec::query::is_pure;
+use crate::query::substitute;
+use crate::query::{Binding, is_pure};
 use crate::store::Atom;
 use crate::store::scope::{Scope, free_variables};
 use crate::types::{EqualLink, IdenticalLink, LambdaLink};
@@ -53,7 +54,7 @@ impl GroupKey {
             (right, left)
         };
         let is_symmetric = !mentions(term, second)
-            && substitute(term, &[(first, second.clone())])
+            && substitute(term, &[Binding::new(first, second.clone())])
                 .ok()?
                 .same_content(twin);
         is_symmetric.then(|| Self {
@@ -67,7 +68,10 @@ impl GroupKey {
     fn compute(&self, context: &mut Context, item: &Value) -> Option<Value> {
         let term = substitute(
             &self.term,
-            &[(&self.variable, Atom::from_value(item.clone()).ok()?)],
+            &[Binding::new(
+                &self.variable,
+                Atom::from_value(item.clone()).ok()?,
+            )],
         )
         .ok()?;
         if !self.is_executed {
