@@ -60,6 +60,14 @@ pub enum Error {
     /// The operating system refused memory for the arena.
     #[error("no memory for more atoms: {source}")]
     NoRoomForAtoms { source: std::io::Error },
+    /// The text that `JsonSplit` was given is no JSON. Lines and columns count from 1.
+    #[error("JsonSplit cannot read {text}: expected {expected} at line {line}, column {column}")]
+    Json {
+        text: Box<str>,
+        expected: &'static str,
+        line: usize,
+        column: usize,
+    },
     /// A container that is one of its own members cannot be saved.
     #[error("a {ty} that holds itself cannot be saved")]
     HoldsItself { ty: Type },

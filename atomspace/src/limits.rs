@@ -22,6 +22,10 @@ pub(crate) const MAX_EXECUTION_DEPTH: usize = 200_000;
 pub(crate) const MAX_GENERATED_LEN: usize = 1 << 32;
 /// Threads that one `Parallel` or `ExecuteThreaded` starts, and such threads alive in one process.
 pub(crate) const MAX_THREADS: usize = 4096;
+/// Threads of an `ExecuteThreaded` that names no number. Up to so many jobs may wait for each other.
+pub(crate) const DEFAULT_JOB_THREADS: usize = 256;
+/// Elements in one sample of a `RandomStream`.
+pub(crate) const MAX_RANDOM_STREAM_LEN: usize = 1 << 28;
 /// Arrays and objects inside each other in the text that `JsonSplit` reads.
 pub(crate) const MAX_JSON_DEPTH: usize = 10_000;
 /// Clauses and tests of one query.

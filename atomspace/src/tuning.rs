@@ -11,6 +11,11 @@ pub(crate) const MIN_MEMOISED_LINKS: usize = 32;
 pub(crate) const MAX_IDLE_MEMO_CAPACITY: usize = 1 << 12;
 /// The rounds of a loop before it is watched for cycles. Most chains of tail calls end sooner.
 pub(crate) const UNWATCHED_ROUNDS: u64 = 16;
+/// After so many calls, a computed vector is passed as its value and not as its expression, which
+/// would grow with every round of a loop. Until then, the callee can fuse with it.
+pub(crate) const MAX_CALLS_BY_NAME: usize = 64;
+/// A query's results are first cleared of repeats when there are so many. Fewer take little memory.
+pub(crate) const FIRST_REWRITE_COMPACTION: usize = 1 << 16;
 
 // Compiling and planning queries.
 

@@ -1,44 +1,45 @@
-//! One thread's view while it executes: its session, its current space, and where formulas run.
+//! [`Context`]: the state of one thread while it executes atoms.
+//!
+//! All of its methods are in this file. They read that state, or are entry points for callers. What
+//! a link does is a function of its family's module, which takes the context.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tensor::{Monitor, Options, Placement, Runtime, Trace};
 
-use super::control::holds;
+use super::evaluate::{evaluate, evaluate_to_value};
 use super::memo::Memo;
 use super::rewrite::Answers;
-use super::term::Term;
-use crate::error::WaitError;
+use super::{control, explain, flow};
+use crate::depth::without_executing;
 use crate::error::{Error, Result};
-use crate::exec::evaluate::{evaluate, evaluate_to_value};
-use crate::exec::flow::{link_around_values, members_of};
-use crate::query::{Executor, PatternCache, Prepared};
+use crate::query::{Executor, PatternCache};
 use crate::session::{Participant, Session};
 use crate::store::{Atom, AtomSpace, Object};
-use crate::types;
+use crate::types::{self, Type};
 use crate::value::tensor::TensorValue;
 use crate::value::{Value, Vector};
 
-/// Executes atoms for one thread, and behaves toward values as scripts do.
+/// Executes atoms for one thread, and reads and writes values as scripts do.
 ///
-/// While it exists, its thread counts as able to end another thread's wait.
+/// While a context exists, its session counts its thread as one that could end another's wait.
 pub struct Context {
     participant: Participant,
     space: AtomSpace,
     /// Where formulas run, and how.
     pub(super) options: Arc<Options>,
-    /// Whether a `Formula` is being computed, and not a script's atom.
+    /// Whether vectors of unequal lengths are an error, as in a `Formula`. Scripts pad them.
     pub(super) refuses_unequal_lengths: bool,
     pub(super) memo: Memo,
-    /// The Lambda calls that led to the present step, tail calls included.
+    /// How many Lambda calls led to the present step, tail calls included.
     pub(super) calls: usize,
     /// The queries that are running, outermost first.
-    pub(super) searching: Vec<Atom>,
+    pub(super) running_queries: Vec<Atom>,
     /// Whether a test of a query or a Filter is being evaluated.
     pub(super) is_in_test: bool,
-    pub(super) patterns: PatternCache,
+    patterns: PatternCache,
+    /// Whether [`Self::store_answer`] adds to the space.
     adds_results: bool,
     /// How often `Plus`, `Min` or `Max` has taken a query's results beside other operands.
     pub(super) queries_folded: u64,
@@ -52,6 +53,7 @@ impl std::fmt::Debug for Context {
     }
 }
 
+// The state.
 impl Context {
     /// Joins a session, with `space` as the current space.
     pub fn new(session: &Session, space: AtomSpace) -> Self {
@@ -66,7 +68,7 @@ impl Context {
             refuses_unequal_lengths: false,
             memo: Memo::default(),
             calls: 0,
-            searching: Vec::new(),
+            running_queries: Vec::new(),
             is_in_test: false,
             patterns: PatternCache::default(),
             adds_results: true,
@@ -113,9 +115,8 @@ impl Context {
     /// `ATOMESE_DEVICE`. A device is opened when the first formula needs it.
     pub fn set_placement(&mut self, placement: Placement) -> Placement {
         let options = Arc::new(self.options.with_placement(placement));
-        std::mem::replace(&mut self.options, options)
-            .placement()
-            .clone()
+        let earlier = std::mem::replace(&mut self.options, options);
+        earlier.placement().clone()
     }
 
     /// Where formulas run.
@@ -123,12 +124,12 @@ impl Context {
         self.options.placement()
     }
 
-    /// What computes this context's tensors.
+    /// The runtime that computes this context's tensors.
     pub(crate) fn runtime(&self) -> Runtime<'_> {
         Runtime::new(&self.options).with_monitor(self.monitor())
     }
 
-    /// What lets an interrupt end this context's work on tensors.
+    /// The monitor through which an interrupt ends this context's work on tensors.
     #[inline]
     pub(crate) fn monitor(&self) -> Monitor<'_> {
         Monitor::new(self.session().cancel_token())
@@ -137,11 +138,7 @@ impl Context {
     /// Fails if the session has been interrupted.
     #[inline]
     pub(crate) fn check_interrupt(&self) -> Result<()> {
-        if self.session().is_interrupted() {
-            Err(WaitError::Interrupted.into())
-        } else {
-            Ok(())
-        }
+        Executor::check_interrupt(self)
     }
 
     /// Gives this context's placement, fusion and trace to every context that is made from now on.
@@ -161,18 +158,21 @@ impl Context {
         Arc::make_mut(&mut self.options).trace = Some(Arc::new(Trace::new(report)));
     }
 
-    /// Executes an atom. A result that is an atom is added to the current space.
-    pub fn execute(&mut self, atom: &Atom) -> Result<Value> {
-        match self.compute(atom)? {
-            Value::Atom(result) if result.is_question() => self.keep_result(result.into()),
-            result => self.keep(result),
-        }
-    }
-
     /// Says whether numbers, types and lists of answers are added to the space. They are at first.
     #[doc(hidden)]
     pub fn set_adds_results(&mut self, adds_results: bool) {
         self.adds_results = adds_results;
+    }
+}
+
+// Execution.
+impl Context {
+    /// Executes an atom. A result that is an atom is added to the current space.
+    pub fn execute(&mut self, atom: &Atom) -> Result<Value> {
+        match self.compute(atom)? {
+            Value::Atom(result) if result.is_question() => self.store_answer(&result),
+            result => self.store(result),
+        }
     }
 
     /// Executes an atom as a step of something larger: the result is not added to the space.
@@ -180,28 +180,14 @@ impl Context {
         self.memo.note_change();
         atom.mark_as_run();
 
-        let _isolation = only_reads(atom).then(|| self.space.isolate()).transpose()?;
+        let _isolation = if needs_isolation(atom) {
+            Some(self.space.isolate()?)
+        } else {
+            None
+        };
         let term = evaluate(self, atom);
         self.memo.note_change();
         term?.into_value(self)
-    }
-
-    /// Adds a result that is an atom to the current space, if that takes new atoms.
-    pub(super) fn keep(&self, result: Value) -> Result<Value> {
-        match &result {
-            Value::Atom(atom) if atom.is_a(types::NumberNode) => self.keep_result(result),
-            Value::Atom(atom) => or_apart(self.space.add(atom), atom),
-            _ => Ok(result),
-        }
-    }
-
-    /// Likewise, for a number, a type or a list of answers, which a database leaves out.
-    pub(super) fn keep_result(&self, result: Value) -> Result<Value> {
-        match &result {
-            Value::Atom(atom) if self.adds_results => or_apart(self.space.add_result(atom), atom),
-            Value::Atom(atom) => atom.revived().map(Value::Atom),
-            _ => Ok(result),
-        }
     }
 
     /// Says where the formula `atom` would run, why, and with what source. Only what must be known
@@ -209,42 +195,127 @@ impl Context {
     ///
     /// For a query, gives its plan with estimated and actual rows. No rewrite is run.
     pub fn explain(&mut self, atom: &Atom) -> Result<String> {
-        atom.mark_as_run();
-        if atom
-            .atom_type()
-            .is_any(&[types::MeetLink, types::QueryLink, types::SatisfactionLink])
-        {
-            return Prepared::new(self, atom)?.explain(self);
-        }
-        if atom
-            .atom_type()
-            .is_any(&[types::JoinLink, types::DualLink, types::FilterLink])
-        {
-            return Ok(format!(
-                "{} has neither a plan nor a kernel\n",
-                crate::error::with_article(atom.atom_type())
-            ));
-        }
-        let text = Arc::new(Mutex::new(String::new()));
-        let (outer, scratch, written) = (self.options.clone(), self.space.scratch()?, text.clone());
-        self.trace_formulas(move |kernel| written.lock().push_str(kernel));
-        let formula = match atom.members() {
-            [_, _, stored] if atom.is_a(types::SetValueLink) => stored,
-            _ => atom,
-        };
-        let outcome = self.within(scratch, |this| match evaluate(this, formula)? {
-            Term::Numeric(tensor) => this.runtime().explain(tensor).map_err(Error::from),
+        explain::explain(self, atom)
+    }
 
-            _ => Ok(()),
-        });
-        self.options = outer;
-        outcome?;
-        let text = std::mem::take(&mut *text.lock());
-        Ok(if text.is_empty() {
-            "no kernel is needed: there is nothing but Numbers to compute\n".into()
+    /// Adds a result to the current space, if it is an atom and the space is not read-only.
+    pub(super) fn store(&self, result: Value) -> Result<Value> {
+        match &result {
+            Value::Atom(atom) if atom.is_a(types::NumberNode) => self.store_answer(atom),
+            Value::Atom(atom) => unless_read_only(self.space.add(atom), atom),
+            _ => Ok(result),
+        }
+    }
+
+    /// Like [`Self::store`], for an atom that answers a question and states no fact: a number, a
+    /// type or a list of matches. A database leaves those out.
+    pub(super) fn store_answer(&self, answer: &Atom) -> Result<Value> {
+        if self.adds_results {
+            unless_read_only(self.space.add_result(answer), answer)
         } else {
-            text
-        })
+            answer.revived().map(Value::Atom)
+        }
+    }
+}
+
+// Atoms and values, as scripts see them.
+impl Context {
+    /// Like [`AtomSpace::link`], but a query adds the predicate that marks keys, as scripts expect.
+    #[inline]
+    pub fn link(&mut self, ty: Type, members: &[impl Borrow<Atom>]) -> Result<Atom> {
+        let atoms = members.iter().map(Borrow::borrow);
+        if atoms
+            .clone()
+            .any(|atom| !atom.is_stored() && flow::holds_a_shim(atom))
+        {
+            return flow::link_around_values(self, ty, &Vec::from_iter(atoms));
+        }
+        let link = self.space.link(ty, members)?;
+        if carries_answers(&link) {
+            self.space.key_flag()?;
+        }
+        Ok(link)
+    }
+
+    /// The value under `key`, or an [`Object`]'s answer if the key is one of its messages.
+    #[inline]
+    pub fn value(&mut self, atom: &Atom, key: &Atom) -> Result<Option<Value>> {
+        if carries_answers(atom) {
+            if atom.same_content(key) {
+                Answers::of(atom)?;
+            } else {
+                Answers::attach_all(atom)?;
+            }
+        }
+        let Some(object) = object_answering(atom, key) else {
+            return Ok(atom
+                .value(key)
+                .or_else(|| self.stored_copy(atom)?.value(key)));
+        };
+        self.session().check_access(atom)?;
+        let answer = object.ask(self, atom, key.name());
+        self.memo.note_change();
+        answer
+    }
+
+    /// Like [`Atom::values`], but a query has the containers that scripts expect.
+    pub fn values(&mut self, atom: &Atom) -> Result<impl Iterator<Item = (Atom, Value)> + use<>> {
+        if carries_answers(atom) {
+            Answers::attach_all(atom)?;
+        }
+        Ok(self.stored_copy(atom).as_ref().unwrap_or(atom).values())
+    }
+
+    /// The space's copy of an atom that is in no space. Scripts expect to see its values.
+    fn stored_copy(&self, atom: &Atom) -> Option<Atom> {
+        if atom.is_stored() {
+            None
+        } else {
+            self.space.find(atom)
+        }
+    }
+
+    /// Stores a value, or sends it to an [`Object`] if the key is one of its messages.
+    /// Unlike [`AtomSpace::set_value`], this marks the key as scripts expect: see the manual.
+    pub fn set_value(&mut self, atom: &Atom, key: &Atom, value: Value) -> Result<Atom> {
+        if let Some(object) = object_answering(atom, key) {
+            self.session().check_access(atom)?;
+            object.send(self, atom, key.name(), value)?;
+            return Ok(atom.clone());
+        }
+        let owner = self.space.set_value(atom, key, value)?;
+        if !owner.same_content(key) {
+            key.mark_as_key()?;
+        }
+        Ok(owner)
+    }
+
+    /// Like [`AtomSpace::increment`], but the stored vector may also be a Float32Value, or be on a
+    /// device, where it then stays.
+    #[inline]
+    pub fn increment(
+        &mut self,
+        atom: &Atom,
+        key: &Atom,
+        start: usize,
+        amounts: &[f64],
+    ) -> Result<Atom> {
+        flow::increment(self, atom, key, start, amounts)
+    }
+
+    /// Makes a value that is not an atom. Numeric vectors join all the numbers that they are given.
+    /// Collections take each argument as one member. Streams take atoms to execute.
+    pub fn make_value(&mut self, ty: Type, arguments: &[Value]) -> Result<Value> {
+        flow::make_value(self, ty, arguments)
+    }
+
+    /// Like [`Self::make_value`], for a value that comes from a file or a store. That runs no code.
+    #[doc(hidden)]
+    pub fn restore_value(&mut self, ty: Type, arguments: &[Value]) -> Result<Value> {
+        match without_executing(|| self.make_value(ty, arguments)) {
+            Some(made) => made,
+            None => Err(Error::malformed(ty, "making it would execute code")),
+        }
     }
 
     /// Like [`Value::contents`], but an interrupt ends a wait, and a stream runs in this context.
@@ -259,7 +330,15 @@ impl Context {
         }
     }
 
-    /// Waits until a device has computed a vector, and downloads nothing. Other values need no wait.
+    /// How many members a value has. A node has one, and a Number its length. A stream is sampled
+    /// and an open container awaited, but nothing is downloaded.
+    #[doc(hidden)]
+    pub fn count_members(&mut self, value: &Value) -> Result<usize> {
+        flow::count_members(self, value)
+    }
+
+    /// Waits until a device has computed a vector, and downloads nothing.
+    /// Other values need no wait.
     #[doc(hidden)]
     pub fn wait_for(&self, value: &Value) -> Result<()> {
         let monitor = self.monitor();
@@ -271,77 +350,6 @@ impl Context {
             data.wait(monitor)?;
         }
         Ok(())
-    }
-
-    /// The value under `key`, or an [`Object`]'s answer if the key is one of its messages.
-    #[inline]
-    pub fn value(&mut self, atom: &Atom, key: &Atom) -> Result<Option<Value>> {
-        if carries_answers(atom) {
-            if atom.same_content(key) {
-                Answers::of(atom).map(drop)
-            } else {
-                Answers::attach_all(atom)
-            }?;
-        }
-        let Some(object) = addressee(atom, key) else {
-            return Ok(atom
-                .value(key)
-                .or_else(|| self.stored_twin(atom)?.value(key)));
-        };
-        self.session().check_access(atom)?;
-        let answer = object.ask(self, atom, key.name());
-        self.memo.note_change();
-        answer
-    }
-
-    /// Like [`Atom::values`], but a query has the containers that scripts expect.
-    pub fn values(&mut self, atom: &Atom) -> Result<impl Iterator<Item = (Atom, Value)> + use<>> {
-        if carries_answers(atom) {
-            Answers::attach_all(atom)?;
-        }
-        Ok(self.stored_twin(atom).as_ref().unwrap_or(atom).values())
-    }
-
-    /// A computed atom belongs to no space, and scripts expect it to have the values of its copy here.
-    fn stored_twin(&self, atom: &Atom) -> Option<Atom> {
-        if atom.is_stored() {
-            None
-        } else {
-            self.space.find(atom)
-        }
-    }
-
-    /// Like [`AtomSpace::link`], but a query adds the predicate that marks keys, as scripts expect.
-    #[inline]
-    pub fn link(
-        &mut self,
-        ty: types::Type,
-        members: &[impl std::borrow::Borrow<Atom>],
-    ) -> Result<Atom> {
-        let atoms = || members.iter().map(std::borrow::Borrow::borrow);
-        if atoms().any(|member| !member.is_stored() && member.holds_a_value()) {
-            return link_around_values(self, ty, &Vec::from_iter(atoms()));
-        }
-        let link = self.space.link(ty, members)?;
-        if carries_answers(&link) {
-            self.space.key_flag()?;
-        }
-        Ok(link)
-    }
-
-    /// Stores a value, or sends it to an [`Object`] if the key is one of its messages.
-    /// Unlike [`AtomSpace::set_value`], this marks the key as scripts expect: see the manual.
-    pub fn set_value(&mut self, atom: &Atom, key: &Atom, value: Value) -> Result<Atom> {
-        if let Some(object) = addressee(atom, key) {
-            self.session().check_access(atom)?;
-            object.send(self, atom, key.name(), value)?;
-            return Ok(atom.clone());
-        }
-        let holder = self.space.set_value(atom, key, value)?;
-        if !holder.same_content(key) {
-            key.mark_as_key()?;
-        }
-        Ok(holder)
     }
 }
 
@@ -365,14 +373,14 @@ impl Executor for Context {
     fn evaluate_test(&mut self, test: &Atom) -> Result<bool> {
         let checkpoint = self.memo.checkpoint();
         let was_in_test = std::mem::replace(&mut self.is_in_test, true);
-        let outcome = holds(self, test);
+        let outcome = control::holds(self, test);
         self.is_in_test = was_in_test;
         self.memo.rewind(checkpoint);
         outcome
     }
 
     fn evaluate_call(&mut self, call: &Atom) -> Result<bool> {
-        holds(self, call)
+        control::holds(self, call)
     }
 
     fn execute_part(&mut self, part: &Atom) -> Result<Value> {
@@ -380,7 +388,7 @@ impl Executor for Context {
     }
 
     fn members_of(&mut self, value: &Value) -> Result<Option<Vector<Value>>> {
-        members_of(self, value)
+        flow::members_of(self, value)
     }
 }
 
@@ -392,40 +400,41 @@ impl AtomSpace {
     }
 }
 
+/// The object behind an atom, if `key` is one of its messages.
 #[inline]
-fn addressee<'a>(atom: &'a Atom, key: &Atom) -> Option<&'a Arc<dyn Object>> {
-    let answers = |object: &&Arc<dyn Object>| {
-        key.atom_type() == types::PredicateNode && object.messages().contains(&key.name())
-    };
-    atom.object().filter(answers)
+fn object_answering<'a>(atom: &'a Atom, key: &Atom) -> Option<&'a Arc<dyn Object>> {
+    let object = atom.object()?;
+    let is_message =
+        key.atom_type() == types::PredicateNode && object.messages().contains(&key.name());
+    is_message.then_some(object)
 }
 
-/// Whether an expression is of a kind that asks, and must not see a part of a transaction. Loops and
-/// waits are not, since another thread's transaction may be what ends them.
+/// Whether an expression only reads, and so must see another thread's transaction whole or not at
+/// all. Loops and waits are not isolated, since such a transaction may be what ends them.
 #[inline]
-fn only_reads(atom: &Atom) -> bool {
-    use types::*;
+fn needs_isolation(atom: &Atom) -> bool {
+    const READERS: &[Type] = &[
+        types::NumericInputSig,
+        types::BoolOpLink,
+        types::EqualLink,
+        types::SizeOfLink,
+        types::Column,
+        types::JoinLink,
+        types::DualLink,
+    ];
     let ty = atom.atom_type();
-    ty.is_any(&[
-        NumericInputSig,
-        BoolOpLink,
-        EqualLink,
-        SizeOfLink,
-        Column,
-        JoinLink,
-        DualLink,
-    ]) && ty != SleepLink
+    ty.is_any(READERS) && ty != types::SleepLink
 }
 
-/// The atom that was added; or one outside any space, if that is read-only.
-fn or_apart(added: Result<Atom>, atom: &Atom) -> Result<Value> {
+/// The atom that was `added`. If the space was read-only, it is `atom` outside any space.
+fn unless_read_only(added: Result<Atom>, atom: &Atom) -> Result<Value> {
     match added {
-        Err(Error::ReadOnly { .. }) => atom.revived(),
-        added => added,
+        Err(Error::ReadOnly { .. }) => atom.revived().map(Value::Atom),
+        added => added.map(Value::Atom),
     }
-    .map(Value::Atom)
 }
 
+/// Whether an atom is a query that keeps its last results as values on itself.
 #[inline]
 fn carries_answers(atom: &Atom) -> bool {
     matches!(atom.atom_type(), types::MeetLink | types::QueryLink)

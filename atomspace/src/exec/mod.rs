@@ -1,17 +1,29 @@
 //! Execution: what each executable atom does.
 //!
-//! Each family of types is one module with one table of rules, which [`evaluate`] looks up.
+//! [`evaluate`] walks an expression, and looks up the rule for each link's type. Every family of
+//! types is one module with one table of rules:
+//!
+//! | Module | Links |
+//! |---|---|
+//! | [`control`] | Conditions, calls, sequences and threads |
+//! | [`flow`] | Reading and writing values, collections, and text |
+//! | [`numeric`] | Arithmetic, which extends a tensor graph |
+//! | [`matrix`] | Gathers, products and graph algorithms |
+//! | [`rewrite`] | Queries, `Filter`, `Put` and `Rule` |
+//!
+//! To add a link, write a function in its family and add a row to that file's `RULES`. A rule takes
+//! the [`Context`], which holds one thread's state, and returns a [`Term`](term::Term).
 
 mod context;
 mod control;
 mod evaluate;
+mod explain;
 mod flow;
 mod formula;
 mod matrix;
 mod memo;
 mod numeric;
 mod plugins;
-
 mod rewrite;
 mod streams;
 mod term;

@@ -1,4 +1,4 @@
-//! Constructors and executors that other crates supply for their own types.
+//! The registry of constructors and executors that other crates supply for their own types.
 
 use std::sync::LazyLock;
 
@@ -10,9 +10,12 @@ use crate::store::Atom;
 use crate::types::Type;
 use crate::value::Value;
 
+/// Makes a value of a type from the arguments of a script.
 pub(super) type Constructor = fn(&mut Context, Type, &[Value]) -> Result<Value>;
+/// Executes a link.
 type Executor = fn(&mut Context, &Atom) -> Result<Value>;
 
+// These belong to the process, because the types that they give a meaning to do.
 static CONSTRUCTORS: LazyLock<DashMap<Type, Constructor>> = LazyLock::new(DashMap::new);
 static EXECUTORS: LazyLock<DashMap<Type, Executor>> = LazyLock::new(DashMap::new);
 

@@ -57,7 +57,8 @@ impl Query {
         })
     }
 
-    /// Starts a query whose rows have these variables, each of exactly this type. `Atom` admits any.
+    /// Starts a query whose rows have these variables, each of exactly this type.
+    /// `Atom` admits any.
     pub fn select<'a>(variables: impl IntoIterator<Item = (&'a str, Type)>) -> QueryBuilder {
         QueryBuilder::new(variables)
     }

@@ -116,12 +116,16 @@ impl<I: TableId, T> IndexMut<I> for IdVec<I, T> {
 
 /// One item for each variable of a pattern. Most patterns need no allocation for it.
 #[derive(Clone)]
-pub(crate) struct PerVariable<T>(SmallVec<[T; 8]>);
+pub(crate) struct PerVariable<T> {
+    items: SmallVec<[T; 8]>,
+}
 
 impl<T: Clone> PerVariable<T> {
     #[inline]
     pub fn filled(item: T, variables: usize) -> Self {
-        Self(smallvec![item; variables])
+        Self {
+            items: smallvec![item; variables],
+        }
     }
 }
 
@@ -130,14 +134,14 @@ impl<T> Deref for PerVariable<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        &self.0
+        &self.items
     }
 }
 
 impl<T> DerefMut for PerVariable<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.0
+        &mut self.items
     }
 }
 
@@ -146,13 +150,13 @@ impl<T> Index<VariableId> for PerVariable<T> {
 
     #[inline]
     fn index(&self, variable: VariableId) -> &T {
-        &self.0[variable.index()]
+        &self.items[variable.index()]
     }
 }
 
 impl<T> IndexMut<VariableId> for PerVariable<T> {
     #[inline]
     fn index_mut(&mut self, variable: VariableId) -> &mut T {
-        &mut self.0[variable.index()]
+        &mut self.items[variable.index()]
     }
 }

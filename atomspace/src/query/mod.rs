@@ -44,4 +44,6 @@ pub(crate) use groundings::Groundings;
 pub(crate) use prepared::Prepared;
 pub use rows::Rows;
 pub(crate) use run::first_match;
-pub(crate) use substitute::{Binding, bind_arguments, for_each_replacement, is_among, substitute};
+pub(crate) use substitute::{
+    Binding, bind_arguments, for_each_replacement, is_among, substitute, with_members,
+};

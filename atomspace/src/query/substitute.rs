@@ -171,11 +171,7 @@ impl<'a> Substitution<'a> {
             }
         }
 
-        if members[..] == *link.members() {
-            Ok(link.clone())
-        } else {
-            Atom::unchecked_link(ty, &members)
-        }
+        with_members(link, &members)
     }
 
     /// Fills in the members `inside` a scope. The scope's own variables are left alone, or renamed
@@ -206,4 +202,15 @@ impl<'a> Substitution<'a> {
 /// Whether one of `atoms` has the same content as `atom`.
 pub(crate) fn is_among(atom: &Atom, atoms: &[Atom]) -> bool {
     atoms.iter().any(|other| other.same_content(atom))
+}
+
+/// A link of the same type with other members. If those are the same, it is the link itself, which
+/// may be stored and have values.
+#[inline]
+pub(crate) fn with_members(link: &Atom, members: &[Atom]) -> Result<Atom> {
+    if members == link.members() {
+        Ok(link.clone())
+    } else {
+        Atom::unchecked_link(link.atom_type(), members)
+    }
 }

@@ -1,4 +1,7 @@
-//! RandomChoice.
+//! `RandomChoice`, which picks one of its members.
+//!
+//! The choices may have weights: each may be a List of a weight and a choice, or there may be one
+//! List of weights and one of choices. A weighted pick is a reservoir sample of size one.
 
 use crate::error::Result;
 use crate::exec::Context;
@@ -8,15 +11,25 @@ use crate::exec::numeric::scalar;
 use crate::exec::term::{Term, wrong_arity, wrong_operand};
 use crate::store::Atom;
 use crate::types::*;
-use crate::value::Value;
+use crate::value::{Value, Vector};
 
-pub const RULES: Rules = &[(RandomChoiceLink, Pure(random_choice))];
+pub(super) const RULES: Rules = &[(RandomChoiceLink, Pure(random_choice))];
 
-/// The weight and the choice, if this is a List of them.
-fn weighted(pair: &Value) -> Option<(&Atom, &Atom)> {
-    match pair.as_atom().filter(|pair| pair.is_a(ListLink))?.members() {
-        [weight, choice] if is_weight(weight) => Some((weight, choice)),
-        _ => None,
+struct Weighted<'a> {
+    weight: &'a Atom,
+    choice: &'a Atom,
+}
+
+impl<'a> Weighted<'a> {
+    /// Reads a List of a weight and a choice.
+    fn from_pair(pair: &'a Value) -> Option<Self> {
+        let pair = pair.as_atom()?;
+        match pair.members() {
+            [weight, choice] if pair.is_a(ListLink) && is_weight(weight) => {
+                Some(Self { weight, choice })
+            }
+            _ => None,
+        }
     }
 }
 
@@ -31,62 +44,60 @@ fn is_weight(atom: &Atom) -> bool {
 
 fn random_choice(context: &mut Context, link: &Atom) -> Result<Term> {
     context.memo.note_sample();
-    let choices: crate::Vector<Value> = match link.members() {
-        [lone] => match evaluate_to_value(context, lone)? {
-            collection
-                if collection
-                    .value_type()
-                    .is_any(&[SetLink, ListLink, LinkValue]) =>
-            {
-                members_of(context, &collection)?.unwrap_or_default()
+    let choices: Vector<Value> = match link.members() {
+        [lone] => {
+            let result = evaluate_to_value(context, lone)?;
+            if !result.value_type().is_any(&[SetLink, ListLink, LinkValue]) {
+                return Ok(result.into());
             }
-            only => return Ok(only.into()),
-        },
+            members_of(context, &result)?.unwrap_or_default()
+        }
         several => several.iter().map(Value::from).collect(),
     };
-    let pairs: Option<Vec<_>> = choices.iter().map(weighted).collect();
-    match (link.members(), pairs) {
-        _ if choices.is_empty() => Err(wrong_arity(link, "something to choose from")),
-        ([weights, options], pairs)
-            if weights.is_a(ListLink)
-                && options.is_a(ListLink)
-                && (pairs.is_none() || weights.members().iter().all(is_weight)) =>
-        {
-            if weights.members().len() != options.members().len() {
-                return Err(wrong_arity(link, "as many weights as choices"));
-            }
-            weigh(
-                context,
-                link,
-                &weights
-                    .members()
-                    .iter()
-                    .zip(options.members())
-                    .collect::<Vec<_>>(),
-            )
+    if choices.is_empty() {
+        return Err(wrong_arity(link, "something to choose from"));
+    }
+
+    let mut pairs: Option<Vec<Weighted<'_>>> = choices.iter().map(Weighted::from_pair).collect();
+    // Two Lists can be read both ways. They are two pairs only if the first is not all weights.
+    if let [weights, options] = link.members()
+        && weights.is_a(ListLink)
+        && options.is_a(ListLink)
+        && (pairs.is_none() || weights.members().iter().all(is_weight))
+    {
+        if weights.members().len() != options.members().len() {
+            return Err(wrong_arity(link, "as many weights as choices"));
         }
-        (_, Some(pairs)) => weigh(context, link, &pairs),
-        (_, None) => Ok(choices[fastrand::usize(..choices.len())].clone().into()),
+        let zipped = weights.members().iter().zip(options.members());
+        pairs = Some(
+            zipped
+                .map(|(weight, choice)| Weighted { weight, choice })
+                .collect(),
+        );
+    }
+
+    match pairs {
+        Some(pairs) => pick_by_weight(context, link, &pairs),
+        None => Ok(choices[fastrand::usize(..choices.len())].clone().into()),
     }
 }
 
-fn weigh(context: &mut Context, link: &Atom, pairs: &[(&Atom, &Atom)]) -> Result<Term> {
-    let (mut total, mut chosen) = (0.0, None);
-    for &(member, choice) in pairs {
-        let weight = scalar(context, link, member)?;
+fn pick_by_weight(context: &mut Context, link: &Atom, pairs: &[Weighted<'_>]) -> Result<Term> {
+    let mut total = 0.0;
+    let mut chosen = None;
+    for pair in pairs {
+        let weight = scalar(context, link, pair.weight)?;
         if !(0.0..f64::INFINITY).contains(&weight) {
-            return Err(wrong_operand(
-                link,
-                "finite weights that are not negative",
-                &member.into(),
-            ));
+            let expected = "finite weights that are not negative";
+            return Err(wrong_operand(link, expected, &pair.weight.into()));
         }
         total += weight;
         if fastrand::f64() * total < weight {
-            chosen = Some(choice);
+            chosen = Some(pair.choice);
         }
     }
-    chosen
-        .map(Term::from)
-        .ok_or_else(|| wrong_arity(link, "a weight above zero"))
+    match chosen {
+        Some(choice) => Ok(choice.into()),
+        None => Err(wrong_arity(link, "a weight above zero")),
+    }
 }

@@ -1,20 +1,26 @@
-//! Equal, Exclusive, Member and Subset: when the results of their members count as the same.
+//! `Equal`, `Exclusive`, `Member` and `Subset`, and when two results count as the same.
+//!
+//! Stored data is compared *by content*: a text equals the node of that name, and numbers of
+//! different types equal each other. That applies in a query's test, and wherever an expression
+//! reads a value. Elsewhere the types must agree too, as they must in the reference.
 
-use super::conditions::results;
+use super::conditions::evaluate_members;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::evaluate_to_value;
-use crate::exec::flow::atom_for;
+use crate::exec::flow::{evaluate_to_atom, is_constant_value};
 use crate::exec::term::{exactly, wrong_operand};
 use crate::store::{Atom, ByContent};
 use crate::types::*;
 use crate::value::Value;
 
-/// `Equal` forgives doubles the rounding of one operation, as in 0.1 + 0.2.
-const STEPS_FORGIVEN: u64 = 1;
+/// How many units in the last place two equal doubles may be apart. That forgives the rounding of
+/// one operation, as in 0.1 + 0.2.
+const MAX_ULPS: u64 = 1;
 
-/// A number as it is compared with an `f32`. A whole one is a count or an identifier, and is not rounded.
-pub(super) fn as_single(number: f64) -> f64 {
+/// Rounds a number for comparing it with an `f32`. A whole one is not rounded, since it is likely a
+/// count or an identifier.
+pub(super) fn round_to_single(number: f64) -> f64 {
     if number.fract() == 0.0 {
         number
     } else {
@@ -22,9 +28,8 @@ pub(super) fn as_single(number: f64) -> f64 {
     }
 }
 
-/// Whether two results say the same, although their types may differ: a text and the node of that
-/// name, or numbers of any kind. Numbers are compared in the lesser of their precisions.
-fn say_the_same(a: &Value, b: &Value) -> bool {
+/// Compares by content. Numbers are compared in the lesser of their precisions.
+fn have_same_content(a: &Value, b: &Value) -> bool {
     match (a, b) {
         _ if a.has_long_integers() || b.has_long_integers() => a.has_same_integers(b),
         (Value::String(texts), Value::Atom(node)) | (Value::Atom(node), Value::String(texts)) => {
@@ -37,16 +42,17 @@ fn say_the_same(a: &Value, b: &Value) -> bool {
         }
         (Value::Float32(_), Value::Float32(_)) => a == b,
         (Value::Float32(singles), other) | (other, Value::Float32(singles)) => {
-            let singles = singles.iter().map(|&single| f64::from(single));
-            other
-                .as_floats()
-                .is_some_and(|doubles| singles.eq(doubles.iter().copied().map(as_single)))
+            let Some(doubles) = other.as_floats() else {
+                return false;
+            };
+            let rounded = doubles.iter().copied().map(round_to_single);
+            singles.iter().copied().map(f64::from).eq(rounded)
         }
-        _ => a.is_within(b, STEPS_FORGIVEN),
+        _ => a.is_within(b, MAX_ULPS),
     }
 }
 
-/// Whether an expression reads a value from an atom, or has one written in it.
+/// Whether an expression may read a value from an atom, or has one written in it.
 fn reads_data(expression: &Atom) -> bool {
     let mut waiting = vec![expression];
     let mut visited = foldhash::HashSet::default();
@@ -57,7 +63,7 @@ fn reads_data(expression: &Atom) -> bool {
         let is_call = part
             .atom_type()
             .is_any(&[ExecutionOutputLink, ProcedureNode, NameNode]);
-        if is_call || part.is_a(ValueOfLink) || part.is_constant_value() {
+        if is_call || part.is_a(ValueOfLink) || is_constant_value(part) {
             return true;
         }
         waiting.extend(part.members());
@@ -65,12 +71,12 @@ fn reads_data(expression: &Atom) -> bool {
     false
 }
 
-/// Data is compared by what it says. Elsewhere the types must agree too, as in the reference.
+/// Whether two results count as the same for the comparison `link`.
 fn are_same(context: &Context, link: &Atom, a: &Value, b: &Value) -> bool {
-    say_the_same(a, b) && (context.is_in_test || a == b || reads_data(link))
+    have_same_content(a, b) && (context.is_in_test || a == b || reads_data(link))
 }
 
-/// A result's contents, unless doubles might not hold them.
+/// The contents of a result. 64-bit integers stay as they are, since doubles may not hold them.
 fn comparable(context: &mut Context, result: &Value) -> Result<Value> {
     if result.has_long_integers() {
         return Ok(result.clone());
@@ -78,39 +84,45 @@ fn comparable(context: &mut Context, result: &Value) -> Result<Value> {
     Ok(context.contents(result)?.into_owned())
 }
 
+/// Whether all members give the same. A variable is left out, and a container stands for its item.
 pub(super) fn equal(context: &mut Context, link: &Atom) -> Result<bool> {
     let members = link
         .members()
         .iter()
         .filter(|member| !member.is_a(VariableNode));
     let mut compared = Vec::new();
-    for result in results(context, members)? {
-        let contents = comparable(context, &result)?;
-        compared.push(match (&contents, result.is_a(ContainerValue)) {
-            (Value::Link(members), true) if members.len() > 1 => {
+    for result in evaluate_members(context, members)? {
+        let is_container = result.is_a(ContainerValue);
+        compared.push(match comparable(context, &result)? {
+            Value::Link(items) if is_container && items.len() > 1 => {
                 return Err(wrong_operand(link, "a container of one atom", &result));
             }
-            (Value::Link(members), true) if members.len() == 1 => members[0].clone(),
-            (contents, _) => contents.clone(),
+            Value::Link(items) if is_container && items.len() == 1 => items[0].clone(),
+            contents => contents,
         });
     }
-    // A value can say the same as two atoms that differ, so an atom is the measure if there is one.
-    let measure = compared
+
+    // One text can equal two nodes that differ. So all are compared with an atom, if there is one.
+    let pivot = compared
         .iter()
-        .find(|result| result.as_atom().is_some())
-        .or(compared.first());
-    Ok(measure.is_none_or(|measure| {
-        compared
-            .iter()
-            .all(|other| std::ptr::eq(measure, other) || are_same(context, link, measure, other))
-    }))
+        .position(|result| result.as_atom().is_some())
+        .unwrap_or(0);
+    for (position, other) in compared.iter().enumerate() {
+        if position != pivot && !are_same(context, link, &compared[pivot], other) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
+/// Whether no two members give the same.
 pub(super) fn exclusive(context: &mut Context, link: &Atom) -> Result<bool> {
-    let mut results = results(context, link.members())?;
+    let mut results = evaluate_members(context, link.members())?;
     for result in &mut results {
         *result = comparable(context, result)?;
     }
+
+    // Atoms are hashed. Any other value is compared with every result.
     let mut atoms = foldhash::HashSet::default();
     for (position, result) in results.iter().enumerate() {
         let is_repeated = match result {
@@ -128,45 +140,50 @@ pub(super) fn exclusive(context: &mut Context, link: &Atom) -> Result<bool> {
 
 pub(super) fn member(context: &mut Context, link: &Atom) -> Result<bool> {
     let [item, collection] = exactly(link)?;
-    let item = side_of_membership(context, item)?;
+    let item = evaluate_side(context, item)?;
     let item = comparable(context, &item)?;
-    let members = collected(context, collection)?.unwrap_or_default();
-    Ok(members
+    let items = items_of(context, collection)?.unwrap_or_default();
+    Ok(items
         .iter()
-        .any(|member| are_same(context, link, &item, member)))
+        .any(|other| are_same(context, link, &item, other)))
 }
 
 pub(super) fn subset(context: &mut Context, link: &Atom) -> Result<bool> {
     let [part, whole] = exactly(link)?;
-    let (Some(part), Some(whole)) = (collected(context, part)?, collected(context, whole)?) else {
+    let (Some(part), Some(whole)) = (items_of(context, part)?, items_of(context, whole)?) else {
         return Ok(false);
     };
-    let atoms: foldhash::HashSet<_> = whole
-        .iter()
-        .filter_map(Value::as_atom)
-        .cloned()
-        .map(ByContent)
-        .collect();
-    Ok(part.iter().all(|item| {
-        item.as_atom()
-            .is_some_and(|atom| atoms.contains(&ByContent(atom.clone())))
-            || whole
-                .iter()
-                .any(|member| are_same(context, link, item, member))
-    }))
+
+    let atoms = whole.iter().filter_map(Value::as_atom);
+    let atoms: foldhash::HashSet<ByContent> = atoms.cloned().map(ByContent).collect();
+    for item in &part {
+        if let Value::Atom(atom) = item
+            && atoms.contains(&ByContent(atom.clone()))
+        {
+            continue;
+        }
+        if !whole
+            .iter()
+            .any(|other| are_same(context, link, item, other))
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
-/// A condition or a fact stands for itself, since a Set can hold it.
-fn side_of_membership(context: &mut Context, side: &Atom) -> Result<Value> {
+/// Executes one side of a `Member` or a `Subset`. A condition or a fact stands for itself, since a
+/// Set can hold it.
+fn evaluate_side(context: &mut Context, side: &Atom) -> Result<Value> {
     if side.is_a(EvaluatableLink) && !side.is_a(ValueOfLink) {
-        return Ok(atom_for(context, side)?.into_owned().into());
+        return Ok(evaluate_to_atom(context, side)?.into_owned().into());
     }
     evaluate_to_value(context, side)
 }
 
-/// The members of a Set or a LinkValue, or the elements of a vector. Other atoms are no collections.
-fn collected(context: &mut Context, expression: &Atom) -> Result<Option<Vec<Value>>> {
-    let collection = side_of_membership(context, expression)?;
+/// The members of a Set or a LinkValue, or the elements of a vector. Other atoms have no items.
+fn items_of(context: &mut Context, side: &Atom) -> Result<Option<Vec<Value>>> {
+    let collection = evaluate_side(context, side)?;
     Ok(Some(match &*context.contents(&collection)? {
         Value::Atom(set) if set.is_a(SetLink) => set.members().iter().map(Value::from).collect(),
         Value::String(texts) => texts.iter().map(|text| text.as_str().into()).collect(),

@@ -1,6 +1,8 @@
 //! Grounded procedures: code outside Atomese that a node names, as in `rust: area`.
+//!
+//! The part before the colon is the language. A session keeps its Rust closures by name. For any
+//! other language it keeps one callback, which looks the name up itself.
 
-use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -9,25 +11,21 @@ use smallvec::SmallVec;
 use crate::depth::{CALL_OUT_LEVELS, descend};
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::exec::flow::seen;
+use crate::exec::flow::visible_copy;
+use crate::query::with_members;
 use crate::session::Session;
 use crate::stack::deep;
 use crate::store::Atom;
 use crate::value::Value;
 
-type Language = dyn Fn(&mut Context, &str, &[Value]) -> Result<Value> + Send + Sync;
+/// Takes the name after the colon, and the arguments.
+type Callback = dyn Fn(&mut Context, &str, &[Value]) -> Result<Value> + Send + Sync;
 
-/// A session's languages by prefix, and its Rust closures by name.
+/// The callbacks of one session.
 #[derive(Default)]
-pub(crate) struct Procedures {
-    languages: RwLock<foldhash::HashMap<String, Arc<Language>>>,
-    closures: RwLock<foldhash::HashMap<String, Arc<Language>>>,
-}
-
-impl fmt::Debug for Procedures {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.closures.read().keys()).finish()
-    }
+struct Procedures {
+    by_language: RwLock<foldhash::HashMap<String, Arc<Callback>>>,
+    rust_by_name: RwLock<foldhash::HashMap<String, Arc<Callback>>>,
 }
 
 impl Session {
@@ -49,13 +47,11 @@ impl Session {
         name: &str,
         procedure: impl Fn(&mut Context, &[Value]) -> Result<Value> + Send + Sync + 'static,
     ) {
-        let procedure: Arc<Language> =
+        let callback: Arc<Callback> =
             Arc::new(move |context, _, arguments| procedure(context, arguments));
-        let _replaced = self
-            .extension::<Procedures>()
-            .closures
-            .write()
-            .insert(name.into(), procedure);
+        let closures = &self.extension::<Procedures>().rust_by_name;
+        // The closure that is replaced is dropped after the lock is released.
+        let _replaced = closures.write().insert(name.into(), callback);
     }
 
     /// Hands the calls of all nodes named `PREFIX: NAME` to `call`, with that name.
@@ -65,88 +61,90 @@ impl Session {
         prefix: &str,
         call: impl Fn(&mut Context, &str, &[Value]) -> Result<Value> + Send + Sync + 'static,
     ) {
-        let _replaced = self
-            .extension::<Procedures>()
-            .languages
-            .write()
-            .insert(prefix.into(), Arc::new(call));
+        let languages = &self.extension::<Procedures>().by_language;
+        let _replaced = languages.write().insert(prefix.into(), Arc::new(call));
     }
 }
 
+/// Calls the procedure that a `GroundedSchema` or a `GroundedPredicate` names.
 pub(super) fn call_grounded(
     context: &mut Context,
     node: &Atom,
     arguments: &[Value],
 ) -> Result<Value> {
-    let unnamed = || {
-        Error::wrong_operand(
+    let Some((language, name)) = node.name().split_once(':') else {
+        let expected = "a name such as \"scm: area\"";
+        return Err(Error::wrong_operand(
             "a grounded call",
-            "a name such as \"scm: area\"",
+            expected,
             &node.into(),
-        )
+        ));
     };
-    let (prefix, name) = node.name().split_once(':').ok_or_else(unnamed)?;
-    let (prefix, name, known) = (
-        prefix.trim(),
-        name.trim(),
-        context.session().extension::<Procedures>(),
-    );
-    let found = if prefix == "rust" {
-        known.closures.read().get(name).cloned()
-    } else {
-        known.languages.read().get(prefix).cloned()
+    let language = language.trim();
+    let name = name.trim();
+
+    let procedures = context.session().extension::<Procedures>();
+    let callback = match language {
+        "rust" => procedures.rust_by_name.read().get(name).cloned(),
+        _ => procedures.by_language.read().get(language).cloned(),
     };
-    let call = found.ok_or_else(|| match prefix {
-        "rust" => Error::Undefined {
-            name: node.excerpt(),
-        },
-        "py" => Error::Unsupported {
-            what: format!("calling Python, as {} does,", node.excerpt()),
-        },
-        _ => Error::Unsupported {
-            what: format!("the language of {}", node.excerpt()),
-        },
-    })?;
-    let mut made = foldhash::HashMap::default();
-    let arguments = arguments.iter().map(|argument| match argument {
-        Value::Atom(atom) => seen_throughout(context, atom, &mut made).map(Value::Atom),
-        value => Ok(value.clone()),
-    });
-    let arguments = arguments.collect::<Result<SmallVec<[Value; 4]>>>()?;
-    let result = descend(CALL_OUT_LEVELS, || call(context, name, &arguments));
+    let Some(callback) = callback else {
+        return Err(no_callback(language, node));
+    };
+
+    let mut memo = foldhash::HashMap::default();
+    let mut passed = SmallVec::<[Value; 4]>::new();
+    for argument in arguments {
+        passed.push(match argument {
+            Value::Atom(atom) => with_visible_copies(context, atom, &mut memo)?.into(),
+            value => value.clone(),
+        });
+    }
+
+    let result = descend(CALL_OUT_LEVELS, || callback(context, name, &passed));
     context.memo.note_change();
     result
 }
 
-/// A filled-in link belongs to no space, and has no values. This puts the space's copies, which
-/// have them, in place of it or of its parts.
-fn seen_throughout(
+#[cold]
+fn no_callback(language: &str, node: &Atom) -> Error {
+    let name = node.excerpt();
+    match language {
+        "rust" => Error::Undefined { name },
+        "py" => Error::Unsupported {
+            what: format!("calling Python, as {name} does,"),
+        },
+        _ => Error::Unsupported {
+            what: format!("the language of {name}"),
+        },
+    }
+}
+
+/// Replaces an atom, or else its parts, by the space's copies. A link that a substitution made is
+/// in no space and has no values, but a callback expects to find them.
+fn with_visible_copies(
     context: &Context,
     atom: &Atom,
-    made: &mut foldhash::HashMap<Atom, Atom>,
+    memo: &mut foldhash::HashMap<Atom, Atom>,
 ) -> Result<Atom> {
     if atom.is_stored() || atom.members().is_empty() {
-        return Ok(seen(context, atom).into_owned());
-    } else if let Some(known) = made.get(atom) {
+        return Ok(visible_copy(context, atom).into_owned());
+    }
+    if let Some(known) = memo.get(atom) {
         return Ok(known.clone());
     }
-    let members: Vec<Atom> = deep(|| {
-        atom.members()
-            .iter()
-            .map(|it| seen_throughout(context, it, made))
-            .collect::<Result<_>>()
-    })?;
-    let link = if members == atom.members() {
-        atom.clone()
-    } else {
-        Atom::unchecked_link(atom.atom_type(), &members)?
-    };
+
+    let mut members = Vec::with_capacity(atom.members().len());
+    for member in atom.members() {
+        members.push(deep(|| with_visible_copies(context, member, memo))?);
+    }
+    let mut link = with_members(atom, &members)?;
+
     // A space that lacks a member lacks the link, and looking it up would cost its whole depth.
     let may_be_stored = atom.is_open() || members.iter().all(Atom::is_stored);
-    let link = may_be_stored
-        .then(|| context.space().find(&link))
-        .flatten()
-        .unwrap_or(link);
-    made.insert(atom.clone(), link.clone());
+    if may_be_stored && let Some(copy) = context.space().find(&link) {
+        link = copy;
+    }
+    memo.insert(atom.clone(), link.clone());
     Ok(link)
 }

@@ -6,10 +6,9 @@ mod comparison;
 mod conditions;
 mod grounded;
 mod sequences;
-
 mod threads;
 
-pub(super) use calls::{append, conclude, relates, resolve, spread};
+pub(super) use calls::{append_arguments, arguments_in, evaluate_conclusion, relates, resolve};
 pub(super) use conditions::{holds, truth_of};
 
 use super::evaluate::Rules;

@@ -1,5 +1,8 @@
-//! CollectionOf and Concatenate, which move members from one kind of collection into another.
+//! `CollectionOf` and `Concatenate`, which move members from one kind of collection into another.
+//!
+//! A collection is a link, or any kind of LinkValue: a plain one, a container or a stream.
 
+use super::construct::make_value;
 use super::describe::named_type;
 use crate::depth::descend;
 use crate::error::{Error, Result};
@@ -10,7 +13,7 @@ use crate::store::Atom;
 use crate::types::*;
 use crate::value::{Value, Vector};
 
-pub const RULES: Rules = &[
+pub(super) const RULES: Rules = &[
     (CollectionOfLink, Pure(collection_of)),
     (ConcatenateLink, Pure(concatenate)),
 ];
@@ -23,11 +26,11 @@ pub(in crate::exec) fn link_value_members(
     if !value.is_a(LinkValue) {
         return Ok(None);
     }
-    Ok(match context.contents(value)?.into_owned() {
-        Value::Link(members) | Value::Section(members) => Some(members),
-        Value::Void => Some(Vector::default()),
-        other => Some([other].into()),
-    })
+    Ok(Some(match context.contents(value)?.into_owned() {
+        Value::Link(members) | Value::Section(members) => members,
+        Value::Void => Vector::default(),
+        other => [other].into(),
+    }))
 }
 
 /// The members of a link, or of any kind of LinkValue.
@@ -43,34 +46,12 @@ pub(in crate::exec) fn members_of(
     }
 }
 
-/// The type that a link asks for, if it does, and its executed source.
-pub(super) fn type_and_source(context: &mut Context, link: &Atom) -> Result<(Option<Type>, Value)> {
-    match link.members() {
-        [source] => Ok((None, evaluate_to_value(context, source)?)),
-        [ty, source] => Ok((
-            Some(named_type(context, link, ty)?),
-            evaluate_to_value(context, source)?,
-        )),
-        _ => Err(wrong_arity(link, "a source, perhaps after a Type")),
-    }
+/// The values as atoms, if all of them are.
+pub(in crate::exec) fn as_atoms(values: &[Value]) -> Option<Vec<&Atom>> {
+    values.iter().map(Value::as_atom).collect()
 }
 
-/// Puts members into a new collection of type `ty`.
-pub(super) fn collect(context: &mut Context, ty: Type, members: &[Value]) -> Result<Term> {
-    if ty.is_a(Link) {
-        let link = link_of(context, ty, members)?;
-        return context.keep(link.into()).map(Term::Value);
-    }
-    context.memo.note_sample();
-    if ty == FlatStream {
-        context.make_value(ty, &[members.into()])
-    } else {
-        context.make_value(ty, members)
-    }
-    .map(Term::Value)
-}
-
-/// A link in which LinkValues have become Lists, and VoidValues are left out.
+/// A link of these members. A LinkValue among them becomes a List, and a VoidValue is left out.
 pub(in crate::exec) fn link_of(context: &mut Context, ty: Type, members: &[Value]) -> Result<Atom> {
     let mut atoms = Vec::with_capacity(members.len());
     for member in members {
@@ -79,68 +60,69 @@ pub(in crate::exec) fn link_of(context: &mut Context, ty: Type, members: &[Value
         } else if let Some(inner) = link_value_members(context, member)? {
             atoms.push(descend(1, || link_of(context, ListLink, &inner))?);
         } else if !member.is_a(VoidValue) {
-            return Err(Error::wrong_operand(
-                ty.short_name(),
-                "atoms as its members",
-                member,
-            ));
+            let expected = "atoms as its members";
+            return Err(Error::wrong_operand(ty.short_name(), expected, member));
         }
     }
     Atom::link(ty, &atoms)
 }
 
+/// The executed members of a link that takes a source, perhaps after a Type.
+pub(super) struct Conversion {
+    /// The type of collection that is asked for.
+    pub ty: Option<Type>,
+    pub source: Value,
+}
+
+impl Conversion {
+    pub fn of(context: &mut Context, link: &Atom) -> Result<Self> {
+        let (ty, source) = match link.members() {
+            [source] => (None, source),
+            [ty, source] => (Some(named_type(context, link, ty)?), source),
+            _ => return Err(wrong_arity(link, "a source, perhaps after a Type")),
+        };
+        let source = evaluate_to_value(context, source)?;
+        Ok(Self { ty, source })
+    }
+}
+
+/// Puts members into a new collection of type `ty`.
+pub(super) fn collect(context: &mut Context, ty: Type, members: &[Value]) -> Result<Term> {
+    if ty.is_a(Link) {
+        let link = link_of(context, ty, members)?;
+        return context.store(link.into()).map(Term::Value);
+    }
+    // A stream or a container has state, so the memo must not share one between two mentions.
+    context.memo.note_sample();
+    let collection = if ty == FlatStream {
+        make_value(context, ty, &[members.into()])?
+    } else {
+        make_value(context, ty, members)?
+    };
+    Ok(collection.into())
+}
+
+/// Gives the members of the source in a collection of another type, which by default is a Set.
 fn collection_of(context: &mut Context, link: &Atom) -> Result<Term> {
-    let (ty, source) = type_and_source(context, link)?;
-    let is_stored = link
-        .members()
-        .last()
-        .is_some_and(|source| source.is_a(ValueOfLink));
+    let Conversion { ty, source } = Conversion::of(context, link)?;
+    let ty = ty.unwrap_or(SetLink);
+    let written = &link.members()[link.members().len() - 1];
+
     let members = match members_of(context, &source)? {
-        Some(members) if is_stored && ty.is_none_or(|ty| ty.is_a(Link)) => atom_fields(members),
+        Some(fields) if ty.is_a(Link) && written.is_a(ValueOfLink) => atom_fields(fields),
         Some(members) => members,
         None if source.as_atom().is_some() => [source].into(),
         None => return Err(wrong_operand(link, "an atom or a LinkValue", &source)),
     };
-    let ty = ty.unwrap_or(SetLink);
-    if ty.is_a(Link)
-        && link
-            .members()
-            .last()
-            .is_some_and(|source| source.is_a(SatisfyingLink))
-    {
-        let answers = link_of(context, ty, &members)?;
-        return context.keep_result(answers.into()).map(Term::Value);
+    if ty.is_a(Link) && written.is_a(SatisfyingLink) {
+        let matches = link_of(context, ty, &members)?;
+        return context.store_answer(&matches).map(Term::Value);
     }
     collect(context, ty, &members)
 }
 
-fn concatenate(context: &mut Context, link: &Atom) -> Result<Term> {
-    let (ty, source) = type_and_source(context, link)?;
-    let Some(members) = members_of(context, &source)? else {
-        return if source.as_atom().is_some() {
-            Ok(source.into())
-        } else {
-            Err(wrong_operand(link, "an atom or a LinkValue", &source))
-        };
-    };
-    let mut opened = Vec::with_capacity(members.len());
-    for member in &members {
-        let inner = if source.as_atom().is_some() {
-            members_of(context, member)?
-        } else {
-            link_value_members(context, member)?
-        };
-        opened.extend_from_slice(inner.as_deref().unwrap_or(std::slice::from_ref(member)));
-    }
-    collect(
-        context,
-        ty.or(source.as_atom().map(Atom::atom_type))
-            .unwrap_or(LinkValue),
-        &opened,
-    )
-}
-
-/// A stored LinkValue that has atoms beside plain vectors is a record, whose collection is those atoms.
+/// Leaves the plain vectors out of a stored LinkValue that also has atoms. Such a value is a
+/// record, and a link can hold only its atoms.
 fn atom_fields(fields: Vector<Value>) -> Vector<Value> {
     if !fields.iter().any(|field| field.as_atom().is_some()) {
         return fields;
@@ -150,4 +132,29 @@ fn atom_fields(fields: Vector<Value>) -> Vector<Value> {
         .filter(|field| field.as_atom().is_some() || field.is_a(LinkValue))
         .cloned()
         .collect()
+}
+
+/// Flattens one level: the links inside a link, or the LinkValues inside any collection.
+fn concatenate(context: &mut Context, link: &Atom) -> Result<Term> {
+    let Conversion { ty, source } = Conversion::of(context, link)?;
+    let source_type = source.as_atom().map(Atom::atom_type);
+    let Some(members) = members_of(context, &source)? else {
+        return match source_type {
+            Some(_) => Ok(source.into()),
+            None => Err(wrong_operand(link, "an atom or a LinkValue", &source)),
+        };
+    };
+
+    let mut flat = Vec::with_capacity(members.len());
+    for member in &members {
+        let inner = match source_type {
+            Some(_) => members_of(context, member)?,
+            None => link_value_members(context, member)?,
+        };
+        match inner {
+            Some(inner) => flat.extend_from_slice(&inner),
+            None => flat.push(member.clone()),
+        }
+    }
+    collect(context, ty.or(source_type).unwrap_or(LinkValue), &flat)
 }

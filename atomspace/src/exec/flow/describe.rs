@@ -1,6 +1,6 @@
-//! Links that ask about an atom or value: its size, type, holders, keys, messages and space.
+//! Links that ask about an atom or a value: its size, type, incoming set, keys, messages and space.
 
-use super::read::{atom_for, atom_in, seen};
+use super::read::{evaluate_to_atom, into_atom, visible_copy};
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules, evaluate};
@@ -10,91 +10,75 @@ use crate::store::{Atom, ByContent};
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules = &[
+pub(super) const RULES: Rules = &[
     (SizeOfLink, Pure(size_of)),
     (TypeOfLink, Pure(type_of)),
     (IncomingOfLink, Pure(incoming_of)),
-    (
-        KeysOfLink,
-        Pure(|context, link| {
-            union_over(context, link, |context, atom| {
-                Ok(context.values(atom)?.map(|(key, _)| key).collect())
-            })
-        }),
-    ),
-    (
-        MessagesOfLink,
-        Pure(|context, link| union_over(context, link, messages)),
-    ),
+    (KeysOfLink, Pure(keys_of)),
+    (MessagesOfLink, Pure(messages_of)),
     (AtomSpaceOfLink, Pure(space_of)),
 ];
 
-fn messages(_: &mut Context, atom: &Atom) -> Result<Vec<Atom>> {
-    let names = atom
-        .object()
-        .map(|object| object.messages())
-        .unwrap_or_default();
-    names
-        .iter()
-        .map(|name| Atom::node(PredicateNode, name))
-        .collect()
+/// See [`Context::count_members`].
+pub(in crate::exec) fn count_members(context: &mut Context, value: &Value) -> Result<usize> {
+    Ok(match value {
+        Value::Void => 0,
+        Value::Atom(atom) => size_of_atom(atom),
+        Value::Float(items) => items.len(),
+        Value::Float32(items) => items.len(),
+        Value::Bool(items) => items.len(),
+        Value::String(items) => items.len(),
+        Value::Link(items) | Value::Section(items) => items.len(),
+        Value::Foreign(foreign) => match foreign.known_len() {
+            Some(len) => len,
+            None => {
+                let contents = context.contents(value)?;
+                count_members(context, &contents)?
+            }
+        },
+    })
 }
 
-impl Context {
-    /// How many members a value has. A node has one, and a Number its length. A stream is sampled
-    /// and an open container awaited, but nothing is downloaded.
-    #[doc(hidden)]
-    pub fn count_members(&mut self, value: &Value) -> Result<usize> {
-        Ok(match value {
-            Value::Void => 0,
-            Value::Atom(atom) if atom.is_link() || atom.is_word() => atom.members().len(),
-            Value::Atom(atom) => atom.to_space().map_or_else(
-                || atom.numbers().map_or(1, |it| it.len()),
-                |space| space.parents().len(),
-            ),
-            Value::Float(items) => items.len(),
-            Value::Float32(items) => items.len(),
-            Value::Bool(items) => items.len(),
-            Value::String(items) => items.len(),
-            Value::Link(items) | Value::Section(items) => items.len(),
-            Value::Foreign(foreign) => match foreign.known_len() {
-                Some(len) => len,
-                None => {
-                    let contents = self.contents(value)?;
-                    self.count_members(&contents)?
-                }
-            },
-        })
+fn size_of_atom(atom: &Atom) -> usize {
+    if atom.is_link() || atom.is_word() {
+        atom.members().len()
+    } else if let Some(space) = atom.to_space() {
+        space.parents().len()
+    } else if let Some(numbers) = atom.numbers() {
+        numbers.len()
+    } else {
+        1
     }
 }
 
+/// Gives the total size of what the members give. A formula is not computed for that.
 fn size_of(context: &mut Context, link: &Atom) -> Result<Term> {
     let mut total = 0;
     for member in link.members() {
         if member.is_a(IncomingOfLink) {
-            total += degree(context, member)?;
+            total += count_incoming(context, member)?;
             continue;
         }
         total += match evaluate_as_terms(context, member)? {
-            Term::Value(value) => context.count_members(&value)?,
-            Term::Numeric(numeric) => numeric.len(),
+            Term::Value(value) => count_members(context, &value)?,
+            Term::Numeric(numbers) => numbers.len(),
             Term::Truth(_) => 1,
         };
     }
     Ok(Term::floats(&[total as f64]))
 }
 
+/// Gives the Type of what its member gives, or a LinkValue of several.
 fn type_of(context: &mut Context, link: &Atom) -> Result<Term> {
-    let nodes = link.members().iter().map(|member| {
+    let mut nodes = Vec::with_capacity(link.members().len());
+    for member in link.members() {
         let ty = evaluate(context, member)?.value_type();
-        context.keep_result(Atom::node(TypeNode, ty.name())?.into())
-    });
-    Ok(
-        match <[Value; 1]>::try_from(nodes.collect::<Result<Vec<_>>>()?) {
-            Ok([only]) => only.into(),
-            Err(several) => several.into(),
-        },
-    )
+        nodes.push(context.store_answer(&Atom::node(TypeNode, ty.name())?)?);
+    }
+    Ok(match nodes.len() {
+        1 => nodes.remove(0).into(),
+        _ => nodes.into(),
+    })
 }
 
 /// Executes a member of `link` that must name a type.
@@ -103,81 +87,114 @@ pub(in crate::exec) fn named_type(
     link: &Atom,
     member: &Atom,
 ) -> Result<Type> {
-    let mut node = atom_for(context, member)?.into_owned();
+    let mut node = evaluate_to_atom(context, member)?.into_owned();
     if node.is_a(DefinedTypeNode) {
-        node = context
-            .space()
-            .binding(DefineLink, &node)
-            .ok_or_else(|| Error::Undefined {
+        let Some(definition) = context.space().binding(DefineLink, &node) else {
+            return Err(Error::Undefined {
                 name: node.excerpt(),
-            })?;
+            });
+        };
+        node = definition;
     }
     node.named_type()
         .ok_or_else(|| wrong_operand(link, "a Type", &node.into()))
 }
 
-/// The atom whose holders an IncomingOf asks for, and their type if it names one.
-fn held_atom(context: &mut Context, link: &Atom) -> Result<(Option<Atom>, Option<Type>)> {
-    context.memo.note_sample();
-    let [member, only @ ..] = link.members() else {
-        return Err(wrong_arity(link, "an atom"));
-    };
-    let term = evaluate(context, member)?;
-    let only = only
-        .first()
-        .map(|only| named_type(context, link, only))
-        .transpose()?;
-    Ok((atom_in(context, term)?, only))
+/// The executed members of an `IncomingOf`.
+struct IncomingOf {
+    atom: Atom,
+    /// The type of the links that are asked for. `None` means all.
+    ty: Option<Type>,
 }
 
-/// How many holders an IncomingOf would list.
-fn degree(context: &mut Context, link: &Atom) -> Result<usize> {
-    let (Some(atom), only) = held_atom(context, link)? else {
-        return Ok(0);
-    };
-    if atom.may_be_pattern() {
-        return Ok(context.space().incoming_count(&atom, only));
+impl IncomingOf {
+    /// `None` if the first member gives no atom, and so has no incoming set.
+    fn read(context: &mut Context, link: &Atom) -> Result<Option<Self>> {
+        // Adding any result to the space can change an incoming set, so it is never memoised.
+        context.memo.note_sample();
+        let [member, rest @ ..] = link.members() else {
+            return Err(wrong_arity(link, "an atom"));
+        };
+        let result = evaluate(context, member)?;
+        let ty = match rest.first() {
+            Some(ty) => Some(named_type(context, link, ty)?),
+            None => None,
+        };
+        Ok(into_atom(context, result)?.map(|atom| Self { atom, ty }))
     }
-    Ok(context.space().incoming_fact_count(&atom, only))
 }
 
+/// Gives the facts in an atom's incoming set. For a part of a pattern, it gives patterns too.
 fn incoming_of(context: &mut Context, link: &Atom) -> Result<Term> {
-    let (Some(atom), only) = held_atom(context, link)? else {
+    let Some(IncomingOf { atom, ty }) = IncomingOf::read(context, link)? else {
         return Ok(Vec::<Value>::new().into());
     };
     let space = context.space();
-    let mut holders: Vec<Atom> = match only {
+    let mut links: Vec<Atom> = match ty {
         None => space.incoming(&atom).collect(),
         Some(ty) => space.incoming_of_type(&atom, ty).collect(),
     };
     if !atom.may_be_pattern() {
-        holders.retain(|link| !space.is_pattern(link));
+        links.retain(|link| !space.is_pattern(link));
     }
-    Ok(Value::Link(holders.into_iter().map(Value::Atom).collect()).into())
+    Ok(Value::Link(links.into_iter().map(Value::Atom).collect()).into())
 }
 
-fn union_over(
+/// How many links an `IncomingOf` would give. They are not listed for that.
+fn count_incoming(context: &mut Context, link: &Atom) -> Result<usize> {
+    let Some(IncomingOf { atom, ty }) = IncomingOf::read(context, link)? else {
+        return Ok(0);
+    };
+    if atom.may_be_pattern() {
+        Ok(context.space().incoming_count(&atom, ty))
+    } else {
+        Ok(context.space().incoming_fact_count(&atom, ty))
+    }
+}
+
+fn keys_of(context: &mut Context, link: &Atom) -> Result<Term> {
+    union_over_members(context, link, |context, atom| {
+        Ok(context.values(atom)?.map(|(key, _)| key).collect())
+    })
+}
+
+fn messages_of(context: &mut Context, link: &Atom) -> Result<Term> {
+    union_over_members(context, link, |_, atom| {
+        let Some(object) = atom.object() else {
+            return Ok(Vec::new());
+        };
+        let names = object.messages().iter();
+        names.map(|name| Atom::node(PredicateNode, name)).collect()
+    })
+}
+
+/// A LinkValue of the different atoms that `list` gives for the atoms of the members.
+fn union_over_members(
     context: &mut Context,
     link: &Atom,
     list: fn(&mut Context, &Atom) -> Result<Vec<Atom>>,
 ) -> Result<Term> {
     context.memo.note_read();
-    let (mut visited, mut union) = (foldhash::HashSet::default(), Vec::new());
+    let mut seen = foldhash::HashSet::default();
+    let mut union = Vec::new();
     for member in link.members() {
-        let atom = atom_for(context, member)?;
-        let atom = seen(context, &atom);
+        let atom = evaluate_to_atom(context, member)?;
+        let atom = visible_copy(context, &atom);
         for found in list(context, &atom)? {
-            if visited.insert(ByContent(found.clone())) {
-                union.push(Value::Atom(seen(context, &found).into_owned()));
+            if seen.insert(ByContent(found.clone())) {
+                union.push(Value::Atom(visible_copy(context, &found).into_owned()));
             }
         }
     }
     Ok(union.into())
 }
 
+/// Gives the space that has an atom. For an atom that no space has, it gives the current one.
 fn space_of(context: &mut Context, link: &Atom) -> Result<Term> {
     let [member] = exactly(link)?;
-    let atom = atom_for(context, member)?;
-    let home = atom.space().or_else(|| seen(context, &atom).space());
+    let atom = evaluate_to_atom(context, member)?;
+    let home = atom
+        .space()
+        .or_else(|| visible_copy(context, &atom).space());
     Ok(home.as_ref().unwrap_or(context.space()).into())
 }

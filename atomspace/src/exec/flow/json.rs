@@ -1,154 +1,185 @@
-//! The JSON that JsonSplit reads. Unlike a strict reader, it keeps each scalar's spelling, repeated
-//! keys, leading zeros and unknown escapes, and it stops after the first value.
+//! A recursive-descent parser for the JSON that `JsonSplit` reads.
+//!
+//! An array becomes a LinkValue, an object a LinkValue of pairs, and every scalar a StringValue.
+//! A strict parser such as `serde_json` would not do. As the reference does, this one keeps each
+//! scalar's spelling, repeated keys, leading zeros and unknown escapes, and stops after one value.
 
+use crate::error::{Error, Result};
 use crate::limits::MAX_JSON_DEPTH;
 use crate::stack::deep;
 use crate::value::Value;
 
-pub fn parse(text: &str) -> Result<Value, String> {
-    let mut reader = Reader {
+/// The letter after a backslash, and the character that it stands for.
+const ESCAPES: [(&str, char); 8] = [
+    ("\"", '"'),
+    ("\\", '\\'),
+    ("/", '/'),
+    ("b", '\x08'),
+    ("f", '\x0c'),
+    ("n", '\n'),
+    ("r", '\r'),
+    ("t", '\t'),
+];
+
+pub(super) fn parse(text: &str) -> Result<Value> {
+    let mut parser = Parser {
         rest: text.trim_start_matches('\u{feff}'),
     };
-    reader.value(0).map_err(|expected| {
-        let read = &text[..text.len() - reader.rest.len()];
-        let column = read.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        format!(
-            "expected {expected} at line {}, column {column}",
-            read.matches('\n').count() + 1
-        )
+    parser.value(0).map_err(|Expected(expected)| {
+        let read = &text[..text.len() - parser.rest.len()];
+        let last_line = read.rsplit('\n').next().unwrap_or_default();
+        Error::Json {
+            text: Value::from(text).excerpt().into(),
+            expected,
+            line: read.matches('\n').count() + 1,
+            column: last_line.chars().count() + 1,
+        }
     })
 }
 
-/// What was expected.
-type Outcome<T> = Result<T, &'static str>;
+/// What should have come where the parser stopped.
+struct Expected(&'static str);
 
-struct Reader<'a> {
+type Parsed<T> = Result<T, Expected>;
+
+struct Parser<'a> {
+    /// The text that has not been read.
     rest: &'a str,
 }
 
-impl Reader<'_> {
+impl Parser<'_> {
+    /// Reads a prefix, if it comes next.
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest
-            .strip_prefix(prefix)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        let Some(rest) = self.rest.strip_prefix(prefix) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 
-    fn token(&mut self, token: &str) -> bool {
+    /// Like [`Self::eat`], after any white space.
+    fn eat_token(&mut self, token: &str) -> bool {
         self.rest = self.rest.trim_start();
         self.eat(token)
     }
 
-    fn value(&mut self, depth: usize) -> Outcome<Value> {
+    fn value(&mut self, depth: usize) -> Parsed<Value> {
         if depth > MAX_JSON_DEPTH {
-            return Err("at most 10,000 levels of nesting");
+            return Err(Expected("at most 10,000 levels of nesting"));
         }
-        if self.token("[") {
-            return deep(|| self.items("]", |this| this.value(depth + 1)));
+        if self.eat_token("[") {
+            return deep(|| self.items("]", Self::value, depth + 1));
         }
-        if self.token("{") {
-            return deep(|| self.items("}", |this| this.pair(depth + 1)));
+        if self.eat_token("{") {
+            return deep(|| self.items("}", Self::pair, depth + 1));
         }
-        if self.token("\"") {
+        if self.eat_token("\"") {
             return self.string();
         }
-        ["true", "false", "null"]
-            .into_iter()
-            .find(|word| self.eat(word))
-            .map_or_else(|| self.number(), |word| Ok(word.into()))
+        for word in ["true", "false", "null"] {
+            if self.eat(word) {
+                return Ok(word.into());
+            }
+        }
+        self.number()
     }
 
-    fn items(&mut self, end: &str, item: impl Fn(&mut Self) -> Outcome<Value>) -> Outcome<Value> {
+    /// The rest of an array or an object, after its opening bracket.
+    fn items(
+        &mut self,
+        closing: &str,
+        item: fn(&mut Self, usize) -> Parsed<Value>,
+        depth: usize,
+    ) -> Parsed<Value> {
         let mut items = Vec::new();
-        while !self.token(end) {
-            if !items.is_empty() && !self.token(",") {
-                return Err("a comma or the closing bracket");
+        while !self.eat_token(closing) {
+            if !items.is_empty() && !self.eat_token(",") {
+                return Err(Expected("a comma or the closing bracket"));
             }
-            items.push(item(self)?);
+            items.push(item(self, depth)?);
         }
         Ok(items.into())
     }
 
-    fn pair(&mut self, depth: usize) -> Outcome<Value> {
-        let key = if self.token("\"") {
-            self.string()?
-        } else {
-            return Err("a key in quotes");
-        };
-        if self.token(":") {
-            Ok([key, self.value(depth)?].into())
-        } else {
-            Err("a colon")
+    fn pair(&mut self, depth: usize) -> Parsed<Value> {
+        if !self.eat_token("\"") {
+            return Err(Expected("a key in quotes"));
         }
+        let key = self.string()?;
+        if !self.eat_token(":") {
+            return Err(Expected("a colon"));
+        }
+        Ok([key, self.value(depth)?].into())
     }
 
-    fn number(&mut self) -> Outcome<Value> {
+    fn number(&mut self) -> Parsed<Value> {
         let start = self.rest;
         self.eat("-");
-        self.digits().map_err(|_| "a value")?;
-        if self.eat(".") {
-            self.digits()?;
+        if !self.eat_digits() {
+            return Err(Expected("a value"));
+        }
+        if self.eat(".") && !self.eat_digits() {
+            return Err(Expected("a digit"));
         }
         if self.eat("e") || self.eat("E") {
-            let _has_sign = self.eat("+") || self.eat("-");
-            self.digits()?;
+            if !self.eat("+") {
+                self.eat("-");
+            }
+            if !self.eat_digits() {
+                return Err(Expected("a digit"));
+            }
         }
         Ok(start[..start.len() - self.rest.len()].into())
     }
 
-    fn digits(&mut self) -> Outcome<()> {
-        let before = self.rest.len();
+    /// Reads all digits that come next, and says whether there were any.
+    fn eat_digits(&mut self) -> bool {
+        let len_before = self.rest.len();
         self.rest = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        if self.rest.len() < before {
-            Ok(())
-        } else {
-            Err("a digit")
-        }
+        self.rest.len() < len_before
     }
 
     /// The rest of a string, after its opening quote.
-    fn string(&mut self) -> Outcome<Value> {
+    fn string(&mut self) -> Parsed<Value> {
         let mut text = String::new();
         loop {
-            let (plain, rest) = self
-                .rest
-                .split_at(self.rest.find(['"', '\\']).unwrap_or(self.rest.len()));
-            text.push_str(plain);
-            self.rest = rest;
+            let plain_len = self.rest.find(['"', '\\']).unwrap_or(self.rest.len());
+            text.push_str(&self.rest[..plain_len]);
+            self.rest = &self.rest[plain_len..];
             if self.eat("\"") {
                 return Ok([text].into());
             }
+
+            // A run of `\u` escapes is decoded together, since two may make one character.
             let units: Vec<u16> = std::iter::from_fn(|| self.code_unit()).collect();
             if !units.is_empty() {
                 text.push_str(&String::from_utf16_lossy(&units));
             } else if self.eat("\\") {
-                let escapes = [
-                    ("\"", '"'),
-                    ("\\", '\\'),
-                    ("/", '/'),
-                    ("b", '\x08'),
-                    ("f", '\x0c'),
-                    ("n", '\n'),
-                    ("r", '\r'),
-                    ("t", '\t'),
-                ];
-                text.push(
-                    escapes
-                        .into_iter()
-                        .find(|(letter, _)| self.eat(letter))
-                        .map_or('\\', |(_, meaning)| meaning),
-                );
+                text.push(self.escaped_character());
             } else {
-                return Err("the closing quote");
+                return Err(Expected("the closing quote"));
             }
         }
     }
 
+    /// What follows a backslash. Before an unknown letter, the backslash stands for itself.
+    fn escaped_character(&mut self) -> char {
+        for (letter, character) in ESCAPES {
+            if self.eat(letter) {
+                return character;
+            }
+        }
+        '\\'
+    }
+
+    /// Reads a `\u` escape, if one comes next.
     fn code_unit(&mut self) -> Option<u16> {
         let (digits, rest) = self.rest.strip_prefix("\\u")?.split_at_checked(4)?;
-        let unit = u16::from_str_radix(digits, 16)
-            .ok()
-            .filter(|_| !digits.starts_with('+'))?;
+        // `from_str_radix` would take a sign.
+        if digits.starts_with('+') {
+            return None;
+        }
+        let unit = u16::from_str_radix(digits, 16).ok()?;
         self.rest = rest;
         Some(unit)
     }

@@ -1,122 +1,130 @@
-//! Values among the members of a link, such as the text in `(Equal (ValueOf a b) (StringValue "red"))`.
+//! Values among the members of a link, as in `(Equal (ValueOf a b) (StringValue "red"))`.
 //!
 //! A space holds only atoms, so a short value is spelt out as a `ValueLiteral` link. Any other is
-//! wrapped in a shim, and the expression around it stays outside the space, to be freed with its
-//! last handle. A loop over large vectors thus leaves nothing behind.
-
-use std::ops::RangeFrom;
+//! wrapped in a *shim*, which is an atom that executes to the value and that no space can hold. The
+//! expression around a shim stays outside the space, and is freed with its last handle. So a loop
+//! over large vectors leaves nothing behind.
 
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
 use crate::exec::term::{Term, wrong_arity, wrong_operand};
+use crate::query::with_members;
 use crate::stack::deep;
 use crate::store::Atom;
 use crate::types::{self, *};
-use crate::value::Value;
+use crate::value::{Value, Vector};
 
-pub const RULES: Rules = &[(
+pub(super) const RULES: Rules = &[(
     ValueLiteralLink,
     Pure(|_, link| read(link).map(Term::Value)),
 )];
 
-/// The most members of a value that is spelt out as soon as it enters a link.
+/// A value with at most so many members is spelt out as soon as it enters a link.
 const MAX_SPELT_MEMBERS: usize = 16;
 
-/// The members of each type that are executed, and so may be values. The first row that fits applies.
-const OPERANDS: &[(&[Type], RangeFrom<usize>)] = &[
-    (&[SizeOfLink, TypeOfLink], 0..),
-    (&[FetchValueOfLink], 3..),
-    (
-        &[KeysOfLink, MessagesOfLink, StoreValueOfLink],
-        usize::MAX..,
-    ),
-    (
-        &[
-            SetValueLink,
-            IncrementValueLink,
-            ValueOfLink,
-            SparseMatrixLink,
-        ],
-        2..,
-    ),
-    (
-        &[
-            GatherLink,
-            ScatterLink,
-            LinkSignatureLink,
-            ExecutionOutputLink,
-            FilterLink,
-        ],
-        1..,
-    ),
-    (
-        &[
-            DefineLink,
-            PipeLink,
-            QueryLink,
-            PutLink,
-            RuleLink,
-            OnDeviceLink,
-        ],
-        1..,
-    ),
-    (
-        &[
-            EqualLink,
-            AlphaEqualLink,
-            ExclusiveLink,
-            CondLink,
-            LambdaLink,
-        ],
-        0..,
-    ),
-    (
-        &[
-            NumericInputSig,
-            BooleanInputSig,
-            MatrixLink,
-            Column,
-            ElementOfLink,
-            DecimateLink,
-        ],
-        0..,
-    ),
-    (
-        &[CollectionOfLink, ConcatenateLink, SplitLink, JsonSplitLink],
-        0..,
-    ),
-];
+/// The position from which on a link's members are executed, and so may be values.
+fn first_operand(ty: Type) -> Option<usize> {
+    const FROM_FIRST: &[Type] = &[
+        AlphaEqualLink,
+        BooleanInputSig,
+        CollectionOfLink,
+        Column,
+        ConcatenateLink,
+        CondLink,
+        DecimateLink,
+        ElementOfLink,
+        EqualLink,
+        ExclusiveLink,
+        JsonSplitLink,
+        LambdaLink,
+        MatrixLink,
+        NumericInputSig,
+        SplitLink,
+    ];
+    const FROM_SECOND: &[Type] = &[
+        DefineLink,
+        ExecutionOutputLink,
+        FilterLink,
+        GatherLink,
+        LinkSignatureLink,
+        OnDeviceLink,
+        PipeLink,
+        PutLink,
+        QueryLink,
+        RuleLink,
+        ScatterLink,
+    ];
+    const FROM_THIRD: &[Type] = &[
+        IncrementValueLink,
+        SetValueLink,
+        SparseMatrixLink,
+        ValueOfLink,
+    ];
+
+    // Some of these types descend from later ones, so the order counts.
+    if ty.is_any(&[SizeOfLink, TypeOfLink]) {
+        Some(0)
+    } else if ty.is_a(FetchValueOfLink) {
+        Some(3)
+    } else if ty.is_any(&[KeysOfLink, MessagesOfLink, StoreValueOfLink]) {
+        None
+    } else if ty.is_any(FROM_THIRD) {
+        Some(2)
+    } else if ty.is_any(FROM_SECOND) {
+        Some(1)
+    } else if ty.is_any(FROM_FIRST) {
+        Some(0)
+    } else {
+        None
+    }
+}
 
 /// The value that a `ValueLiteral` spells.
 fn read(link: &Atom) -> Result<Value> {
     let [ty, parts @ ..] = link.members() else {
         return Err(wrong_arity(link, "a Type"));
     };
-    let numbers = || match parts {
-        [only] => only
-            .numbers()
-            .ok_or_else(|| wrong_operand(link, "a Number", &only.into())),
-        _ => Err(wrong_arity(link, "a Type and one Number")),
-    };
-    let member = |part: &Atom| {
-        if part.is_a(ValueLiteralLink) {
-            deep(|| read(part))
-        } else {
-            Ok(part.to_value())
-        }
-    };
     Ok(match ty.named_type() {
         Some(types::VoidValue) => Value::Void,
-        Some(types::FloatValue) => Value::Float(numbers()?.clone()),
-        Some(types::Float32Value) => Value::Float32(numbers()?.iter().map(|&n| n as f32).collect()),
-        Some(types::BoolValue) => Value::Bool(numbers()?.iter().map(|&n| n != 0.0).collect()),
+        Some(types::FloatValue) => Value::Float(numbers_in(link)?.clone()),
+        Some(types::Float32Value) => Value::Float32(
+            numbers_in(link)?
+                .iter()
+                .map(|&number| number as f32)
+                .collect(),
+        ),
+        Some(types::BoolValue) => Value::Bool(
+            numbers_in(link)?
+                .iter()
+                .map(|&number| number != 0.0)
+                .collect(),
+        ),
         Some(types::StringValue) => {
             Value::String(parts.iter().map(|part| part.name().into()).collect())
         }
-        Some(types::LinkValue) => Value::Link(parts.iter().map(member).collect::<Result<_>>()?),
+        Some(types::LinkValue) => {
+            Value::Link(parts.iter().map(read_member).collect::<Result<_>>()?)
+        }
         _ => return Err(wrong_operand(link, "the Type of a plain value", &ty.into())),
     })
+}
+
+fn numbers_in(link: &Atom) -> Result<&Vector<f64>> {
+    let [_, number] = link.members() else {
+        return Err(wrong_arity(link, "a Type and one Number"));
+    };
+    number
+        .numbers()
+        .ok_or_else(|| wrong_operand(link, "a Number", &number.into()))
+}
+
+fn read_member(member: &Atom) -> Result<Value> {
+    if member.is_a(ValueLiteralLink) {
+        deep(|| read(member))
+    } else {
+        Ok(member.to_value())
+    }
 }
 
 /// The `ValueLiteral` of a plain value.
@@ -127,9 +135,8 @@ fn spell(value: &Value) -> Result<Atom> {
         Value::Void => {}
         Value::Float(_) | Value::Float32(_) => members.push(Atom::number(value.to_floats()?)?),
         Value::Bool(bits) => {
-            members.push(Atom::number(Vec::from_iter(
-                bits.iter().map(|&bit| f64::from(bit)),
-            ))?);
+            let numbers: Vec<f64> = bits.iter().copied().map(f64::from).collect();
+            members.push(Atom::number(numbers)?);
         }
         Value::String(texts) => {
             for text in texts {
@@ -163,27 +170,22 @@ fn is_short(value: &Value) -> bool {
 }
 
 /// The same atom, with a `ValueLiteral` for each shim.
-fn without_shims(atom: &Atom, done: &mut foldhash::HashMap<Atom, Atom>) -> Result<Atom> {
+fn without_shims(atom: &Atom, memo: &mut foldhash::HashMap<Atom, Atom>) -> Result<Atom> {
     if let Some(value) = atom.shim_value() {
         return spell(value);
     }
     if atom.is_stored() || !atom.is_link() {
         return Ok(atom.clone());
     }
-    if let Some(known) = done.get(atom) {
+    if let Some(known) = memo.get(atom) {
         return Ok(known.clone());
     }
     let mut members = Vec::with_capacity(atom.members().len());
     for member in atom.members() {
-        members.push(deep(|| without_shims(member, done))?);
+        members.push(deep(|| without_shims(member, memo))?);
     }
-    let is_same = members == atom.members();
-    let link = if is_same {
-        atom.clone()
-    } else {
-        Atom::unchecked_link(atom.atom_type(), &members)?
-    };
-    done.insert(atom.clone(), link.clone());
+    let link = with_members(atom, &members)?;
+    memo.insert(atom.clone(), link.clone());
     Ok(link)
 }
 
@@ -192,8 +194,7 @@ impl Atom {
     /// It is an error if that link has no use for a value there.
     #[doc(hidden)]
     pub fn operand_for(value: &Value, ty: Type, position: usize) -> Result<Self> {
-        let operands = OPERANDS.iter().find(|(types, _)| ty.is_any(types));
-        if !operands.is_some_and(|(_, positions)| positions.contains(&position)) {
+        if first_operand(ty).is_none_or(|first| position < first) {
             let reason = format!(
                 "member {} is the value {}, where an atom is needed; \
                  to put a value on an atom, use cog-set-value!",
@@ -208,29 +209,30 @@ impl Atom {
             Self::from_value(value.clone())
         }
     }
-
-    /// Whether this expression holds a shim, so that no space could hold it as it is.
-    pub(in crate::exec) fn holds_a_value(&self) -> bool {
-        let mut waiting = vec![self];
-        let mut visited = foldhash::HashSet::default();
-        while let Some(part) = waiting.pop() {
-            if part.shim_value().is_some() {
-                return true;
-            }
-            if !part.is_stored() && visited.insert(part.id()) {
-                waiting.extend(part.members());
-            }
-        }
-        false
-    }
-
-    /// Whether executing this atom gives a value that was written among a link's members.
-    pub(in crate::exec) fn is_constant_value(&self) -> bool {
-        self.atom_type().is_any(&[ValueLiteralLink, ValueShimLink])
-    }
 }
 
-/// Makes a link of which some member holds a value.
+/// Whether an expression holds a shim, so that no space could hold it as it is.
+pub(in crate::exec) fn holds_a_shim(expression: &Atom) -> bool {
+    let mut waiting = vec![expression];
+    let mut visited = foldhash::HashSet::default();
+    while let Some(part) = waiting.pop() {
+        if part.shim_value().is_some() {
+            return true;
+        }
+        if !part.is_stored() && visited.insert(part.id()) {
+            waiting.extend(part.members());
+        }
+    }
+    false
+}
+
+/// Whether an atom stands for a value that was written among a link's members.
+pub(in crate::exec) fn is_constant_value(atom: &Atom) -> bool {
+    atom.atom_type().is_any(&[ValueLiteralLink, ValueShimLink])
+}
+
+/// Makes a link of which some member holds a shim. An expression stays outside the space. Any other
+/// link is added to it, with its values spelt out.
 #[cold]
 pub(in crate::exec) fn link_around_values(
     context: &mut Context,
@@ -241,7 +243,6 @@ pub(in crate::exec) fn link_around_values(
     if link.is_executable() || ty.is_a(LambdaLink) {
         return Ok(link);
     }
-    context
-        .space()
-        .add(&without_shims(&link, &mut foldhash::HashMap::default())?)
+    let spelt = without_shims(&link, &mut foldhash::HashMap::default())?;
+    context.space().add(&spelt)
 }

@@ -1,9 +1,9 @@
-//! Split and JsonSplit, which take text apart.
+//! `Split` and `JsonSplit`, which take text apart: into its words, or into the values of its JSON.
 
-use super::collections::{collect, type_and_source};
+use super::collections::{Conversion, collect};
 use super::json;
 use crate::depth::descend;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
 use crate::exec::term::{Term, wrong_operand};
@@ -11,78 +11,80 @@ use crate::store::Atom;
 use crate::types::*;
 use crate::value::Value;
 
-pub const RULES: Rules = &[(SplitLink, Pure(split)), (JsonSplitLink, Pure(split))];
+pub(super) const RULES: Rules = &[(SplitLink, Pure(split)), (JsonSplitLink, Pure(split))];
 
 fn split(context: &mut Context, link: &Atom) -> Result<Term> {
-    let (ty, source) = type_and_source(context, link)?;
-    let parts = parts(context, link, &source)?;
+    let Conversion { ty, source } = Conversion::of(context, link)?;
+    let mut parts = split_value(context, link, &source)?;
     let Some(ty) = ty else {
         return Ok(parts.into());
     };
-    let parts = if ty.is_a(Link) {
-        as_nodes(source.as_atom().map_or(ItemNode, Atom::atom_type), &parts)?
-    } else {
-        parts
-    };
-    collect(
-        context,
-        ty,
-        parts.as_values().unwrap_or(std::slice::from_ref(&parts)),
-    )
+    if ty.is_a(Link) {
+        let node_type = match &source {
+            Value::Atom(node) => node.atom_type(),
+            _ => ItemNode,
+        };
+        parts = with_nodes(node_type, &parts)?;
+    }
+    let members = parts.as_values().unwrap_or(std::slice::from_ref(&parts));
+    collect(context, ty, members)
 }
 
-fn parts(context: &mut Context, link: &Atom, source: &Value) -> Result<Value> {
+/// Splits a node's name, some strings, or each member of a LinkValue. The words of a node are nodes
+/// of its type.
+fn split_value(context: &mut Context, link: &Atom, source: &Value) -> Result<Value> {
     let is_json = link.is_a(JsonSplitLink);
-    let parse = |text: &str| {
-        json::parse(text).map_err(|fault| {
-            Error::foreign(format!(
-                "JsonSplit cannot read {}: {fault}",
-                Value::from(text).excerpt()
-            ))
-        })
-    };
-    let parts: Result<Vec<Value>> = match &*context.contents(source)? {
-        Value::Atom(node) if node.is_link() => Err(wrong_operand(link, "text", source)),
-        Value::Atom(node) if is_json => return parse(node.name()),
-        Value::Atom(node) => words(node.name())
-            .map(|word| context.keep(Atom::node(node.atom_type(), word)?.into()))
-            .collect(),
-        Value::String(texts) if is_json && texts.len() == 1 => return parse(&texts[0]),
-        Value::String(texts) if is_json => texts.iter().map(|text| parse(text)).collect(),
-        Value::String(texts) => Ok(texts
-            .iter()
-            .flat_map(|text| words(text))
-            .map(Value::from)
-            .collect()),
-        Value::Link(members) if members.len() == 1 => {
-            return descend(1, || parts(context, link, &members[0]));
-        }
-        Value::Link(members) => members
-            .iter()
-            .map(|member| descend(1, || parts(context, link, member)))
-            .collect(),
+    let mut parts = Vec::new();
+    match &*context.contents(source)? {
         Value::Void => return Ok(Value::Void),
-        _ => Err(wrong_operand(link, "text", source)),
-    };
-    parts.map(Value::from)
+        Value::Atom(node) if !node.is_link() => {
+            if is_json {
+                return json::parse(node.name());
+            }
+            for word in words(node.name()) {
+                parts.push(context.store(Atom::node(node.atom_type(), word)?.into())?);
+            }
+        }
+        Value::String(texts) if is_json && texts.len() == 1 => return json::parse(&texts[0]),
+        Value::String(texts) => {
+            for text in texts {
+                if is_json {
+                    parts.push(json::parse(text)?);
+                } else {
+                    parts.extend(words(text).map(Value::from));
+                }
+            }
+        }
+        Value::Link(members) if members.len() == 1 => {
+            return descend(1, || split_value(context, link, &members[0]));
+        }
+        Value::Link(members) => {
+            for member in members {
+                parts.push(descend(1, || split_value(context, link, member))?);
+            }
+        }
+        _ => return Err(wrong_operand(link, "text", source)),
+    }
+    Ok(parts.into())
 }
 
+/// Splits at what C's `isspace` takes for white space. Rust's own method leaves out `\v`.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split([' ', '\t', '\n', '\r', '\x0b', '\x0c'])
         .filter(|word| !word.is_empty())
 }
 
 /// The same parts with a node for each string, so that a link can hold them.
-fn as_nodes(ty: Type, parts: &Value) -> Result<Value> {
+fn with_nodes(ty: Type, parts: &Value) -> Result<Value> {
     match parts {
         Value::String(texts) => Atom::node(ty, &texts.concat()).map(Value::Atom),
         Value::Link(members) => descend(1, || {
-            members
-                .iter()
-                .map(|member| as_nodes(ty, member))
-                .collect::<Result<Vec<_>>>()
-        })
-        .map(Value::from),
+            let mut converted = Vec::with_capacity(members.len());
+            for member in members {
+                converted.push(with_nodes(ty, member)?);
+            }
+            Ok(converted.into())
+        }),
         other => Ok(other.clone()),
     }
 }

@@ -9,7 +9,7 @@ use super::sources::is_collection;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::evaluate_to_value;
-use crate::exec::flow::{members_of, seen};
+use crate::exec::flow::{members_of, visible_copy};
 use crate::matrix::{Axis, LazyMatrix, Matrix, is_constant};
 use crate::query::is_function;
 use crate::store::Atom;
@@ -143,7 +143,7 @@ fn gather_reads(context: &mut Context, owners: &Axis, read: &Read<'_>) -> Option
     if owners.iter().any(Atom::is_executable) {
         return None;
     }
-    let first_value = seen(context, owners.first()?).value(read.key)?;
+    let first_value = visible_copy(context, owners.first()?).value(read.key)?;
     if !is_constant(&first_value) || first_value.as_atom().is_some() {
         return None;
     }

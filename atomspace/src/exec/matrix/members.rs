@@ -3,7 +3,7 @@
 use super::sources::{axis_of_result, is_collection, is_pattern, query_of};
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::flow::atom_for;
+use crate::exec::flow::evaluate_to_atom;
 use crate::exec::numeric::{numeric, operand, scalar};
 use crate::exec::term::{Term, wrong_operand};
 use crate::matrix::{Axis, LazyMatrix, Matrix};
@@ -54,7 +54,7 @@ pub(super) fn choice_of<T: Copy>(
     choices: &[(&str, T)],
     expected: &'static str,
 ) -> Result<T> {
-    let node = atom_for(context, member)?;
+    let node = evaluate_to_atom(context, member)?;
     match choices.iter().find(|&&(name, _)| name == node.name()) {
         Some(&(_, choice)) => Ok(choice),
         None => Err(wrong_operand(link, expected, &member.to_value())),

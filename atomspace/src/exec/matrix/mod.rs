@@ -21,7 +21,7 @@ use super::evaluate::Rules;
 use super::numeric::{numeric, scalar, to_f64s};
 use super::term::{Term, exactly, wrong_arity};
 use crate::error::{MatrixError, Result};
-use crate::exec::flow::atom_for;
+use crate::exec::flow::evaluate_to_atom;
 use crate::matrix::{Axis, Combine, LazyMatrix, Matrix, Metric, Nearest, PageRank, Side, Weights};
 use crate::store::Atom;
 use crate::types::*;
@@ -84,7 +84,7 @@ fn gather(context: &mut Context, link: &Atom) -> Result<Term> {
         return Err(wrong_arity(link, "a key"));
     };
     context.memo.note_read();
-    let key = atom_for(context, key)?;
+    let key = evaluate_to_atom(context, key)?;
     let _isolation = context.space().isolate()?;
     let rows = match optional.first() {
         Some(atoms) => axis_of(context, atoms)?,
@@ -102,7 +102,7 @@ fn scatter(context: &mut Context, link: &Atom) -> Result<Term> {
     let [key, matrix, optional @ ..] = link.members() else {
         return Err(wrong_arity(link, "a key and a matrix"));
     };
-    let key = atom_for(context, key)?;
+    let key = evaluate_to_atom(context, key)?;
     let mut matrix = matrix_of(context, link, matrix)?;
     if let Some(atoms) = optional.first() {
         matrix = matrix.lined_up_with(&axis_of(context, atoms)?, "a scatter onto given atoms")?;
@@ -135,7 +135,7 @@ fn weights_of(context: &mut Context, link: &Atom, members: &[Atom]) -> Result<Op
     let Some(key) = members.first() else {
         return Ok(None);
     };
-    let mut weights = Weights::under(&*atom_for(context, key)?);
+    let mut weights = Weights::under(&*evaluate_to_atom(context, key)?);
     if let Some(position) = members.get(1) {
         weights = weights.position(count_of(context, link, position)?);
     }

@@ -1,7 +1,9 @@
-//! The UnisetValues that a query carries: its results, and the groundings of each variable and rewrite.
+//! The containers in which a query keeps its last results.
 //!
-//! They are views of one record of flat rows, and become values when someone looks. All but the
-//! results are attached only when a script asks for the query's values.
+//! Scripts expect a stored query to carry a `UnisetValue` under itself as the key, and one under
+//! each variable and each rewrite. Filling all of those would cost more than most searches. So each
+//! is a lazy view of one shared [`Record`], and its items are made when somebody reads it. All but
+//! the first are attached only when a script asks for the query's values.
 
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
@@ -18,28 +20,127 @@ use crate::store::scope::{Parts, entries};
 use crate::types::*;
 use crate::value::{ForeignValue, Value, Vector, distinct};
 
-/// What one execution found.
-pub struct Record {
-    pub pattern: Arc<Pattern>,
+/// What one execution of a query found.
+pub(super) struct Record {
+    pattern: Arc<Pattern>,
     pub groundings: Groundings,
+    /// `None` for a query without rewrites.
     pub rewritten: Option<Box<Rewritten>>,
-    /// The contents of each view that has been read, so that reading by position lists them once.
-    pub listed: Mutex<Vec<(View, Value)>>,
+    /// The contents of each view that has been read, so that reading by position makes them once.
+    contents: Mutex<Vec<(View, Value)>>,
 }
 
-/// The different results of a Query.
-pub struct Rewritten {
-    /// With more rewrites than one, each result is a LinkValue of so many.
+/// The results of a query's rewrites.
+pub(super) struct Rewritten {
+    /// How many rewrites there are. With several, each result is a LinkValue of so many.
     pub width: usize,
     pub results: Vec<Value>,
-    /// The results that are numbers: one for each grounding, equal or not.
+    /// The results that arithmetic can use: one for each grounding, equal or not.
     pub terms: Vec<Value>,
-    /// The grounding of each term.
+    /// The row of the groundings that each term came from.
     pub term_rows: Vec<u32>,
 }
 
+/// What one container shows of a record.
+#[derive(Clone, PartialEq)]
+enum View {
+    Results,
+    /// The different groundings of this variable.
+    Variable(Atom),
+    /// The different results of the rewrite at this position.
+    Rewrite(usize),
+}
+
+impl Record {
+    pub fn new(
+        pattern: Arc<Pattern>,
+        groundings: Groundings,
+        rewritten: Option<Rewritten>,
+    ) -> Self {
+        Self {
+            pattern,
+            groundings,
+            rewritten: rewritten.map(Box::new),
+            contents: Mutex::default(),
+        }
+    }
+
+    /// The results of the rewrites, or else the rows.
+    pub fn results(&self) -> Vec<Value> {
+        match &self.rewritten {
+            Some(rewritten) => rewritten.results.clone(),
+            None => self.groundings.iter().map(row_value).collect(),
+        }
+    }
+
+    /// Keeps only the first of each set of equal rows, and of equal results.
+    pub fn drop_repeats(&mut self) {
+        if let Some(rewritten) = &mut self.rewritten {
+            rewritten.results = distinct(std::mem::take(&mut rewritten.results));
+        }
+        if self.pattern.may_repeat() {
+            self.groundings = std::mem::take(&mut self.groundings).distinct();
+        }
+    }
+
+    fn result_count(&self) -> usize {
+        match &self.rewritten {
+            Some(rewritten) => rewritten.results.len(),
+            None => self.groundings.rows,
+        }
+    }
+
+    fn items(&self, view: &View) -> Vec<Value> {
+        match view {
+            View::Results => self.results(),
+            View::Variable(node) => distinct(self.groundings_of(node)),
+            View::Rewrite(position) => distinct(self.results_of(*position)),
+        }
+    }
+
+    fn groundings_of(&self, node: &Atom) -> Vec<Value> {
+        let mut columns = self.pattern.columns().iter();
+        let Some(column) = columns.position(|variable| variable.node.same_content(node)) else {
+            return Vec::new();
+        };
+        self.groundings
+            .iter()
+            .map(|row| Value::from(&row[column]))
+            .collect()
+    }
+
+    fn results_of(&self, rewrite: usize) -> Vec<Value> {
+        let Some(rewritten) = &self.rewritten else {
+            return Vec::new();
+        };
+        let parts = rewritten.results.iter().map(|result| match result {
+            Value::Link(row) if rewritten.width > 1 => row[rewrite].clone(),
+            only => only.clone(),
+        });
+        parts.collect()
+    }
+
+    /// The items of a view as a LinkValue.
+    fn contents(&self, view: &View) -> Value {
+        if let Some((_, known)) = self.contents.lock().iter().find(|(other, _)| other == view) {
+            return known.clone();
+        }
+        let items = Value::from(self.items(view));
+        self.contents.lock().push((view.clone(), items.clone()));
+        items
+    }
+}
+
+/// A row as a value. One item stands for itself, and any other number make a LinkValue.
+pub(super) fn row_value<T: Clone + Into<Value>>(row: &[T]) -> Value {
+    match row {
+        [only] => only.clone().into(),
+        _ => Value::Link(row.iter().cloned().map(Into::into).collect()),
+    }
+}
+
 /// Whether arithmetic can use a result, or a row of results.
-pub fn is_term(result: &Value) -> bool {
+pub(super) fn is_term(result: &Value) -> bool {
     match result {
         Value::Link(row) => row.iter().all(|item| deep(|| is_term(item))),
         _ => result
@@ -48,30 +149,25 @@ pub fn is_term(result: &Value) -> bool {
     }
 }
 
-#[derive(Clone, PartialEq)]
-pub enum View {
-    Results,
-    Variable(Atom),
-    Rewrite(usize),
+#[derive(Clone)]
+struct Execution {
+    thread: ThreadId,
+    record: Arc<Record>,
+    /// Counts the query's executions, from 1.
+    revision: u64,
 }
 
-/// The thread that made a record, the record, and how many came before it.
-type Execution = (ThreadId, Arc<Record>, u64);
+/// The last execution of a query. All of its containers share this.
+type Latest = Arc<Mutex<Option<Execution>>>;
 
-pub struct Answers {
-    latest: Arc<Mutex<Option<Execution>>>,
+/// One of a query's containers.
+pub(in crate::exec) struct Answers {
+    latest: Latest,
     view: View,
-    /// The execution that returned this container. Later ones refill it only if they are of the same
-    /// thread, so that threads which share a query never read each other's results.
-    own: Option<Execution>,
-}
-
-/// One item stands for itself, and any other number make a LinkValue.
-pub fn row_value<T: Clone + Into<Value>>(row: &[T]) -> Value {
-    match row {
-        [only] => only.clone().into(),
-        _ => Value::Link(row.iter().cloned().map(Into::into).collect()),
-    }
+    /// The execution that returned this container, unless it is one that the query carries. Only a
+    /// later execution on the same thread refills it. So threads that share a query never read
+    /// each other's results.
+    returned_by: Option<Execution>,
 }
 
 impl Value {
@@ -79,185 +175,155 @@ impl Value {
     #[doc(hidden)]
     pub fn is_last_results(&self) -> bool {
         self.downcast_ref::<Answers>()
-            .is_some_and(|answers| answers.own.is_none())
+            .is_some_and(|answers| answers.returned_by.is_none())
     }
 }
 
 impl Answers {
-    /// The container of a query's results, which a stored query keeps from one execution to the next.
-    pub fn of(query: &Atom) -> Result<Value> {
-        let own = query.value(query);
-        let latest = match &own {
-            Some(own)
-                if own
-                    .downcast_ref::<Self>()
-                    .is_some_and(|it| matches!(it.view, View::Results)) =>
-            {
-                return Ok(own.clone());
-            }
-            Some(_) => query
-                .values()
-                .find_map(|(_, value)| Some(value.downcast_ref::<Self>()?.latest.clone())),
-            None => None,
-        };
-        let is_new = latest.is_none();
-        let answers = Value::foreign(Self {
-            latest: latest.unwrap_or_default(),
-            view: View::Results,
-            own: None,
-        });
-        match own {
-            _ if !query.is_stored() => Ok(answers),
-            None => query.value_or_attach(query, answers),
-            // The script has put its own container there, so only the other views can keep the record.
-            Some(_) if is_new => Self::attach_views(query, &answers).map(|()| answers),
-            Some(_) => Ok(answers),
-        }
-    }
-
-    /// Refills the containers of which `results` is one, and gives the one for the caller.
-    pub(super) fn publish(results: &Value, record: Record) -> Value {
-        let latest = results
-            .downcast_ref::<Self>()
-            .map(|it| it.latest.clone())
-            .unwrap_or_default();
-        let mut last = latest.lock();
-        let count = last.as_ref().map_or(0, |last| last.2 + 1);
-        let own = (thread::current().id(), Arc::new(record), count);
-        let _earlier = last.replace(own.clone());
-        drop(last);
+    /// A container for a query to carry.
+    fn carried(latest: Latest, view: View) -> Value {
         Value::foreign(Self {
             latest,
-            view: View::Results,
-            own: Some(own),
+            view,
+            returned_by: None,
         })
     }
 
-    fn record(&self) -> Option<Arc<Record>> {
-        let latest = self.latest.lock();
-        let of_another_thread = |own: &&Execution| latest.as_ref().is_none_or(|it| it.0 != own.0);
-        self.own
-            .as_ref()
-            .filter(of_another_thread)
-            .or(latest.as_ref())
-            .map(|it| it.1.clone())
+    /// The container of a query's results. A stored query keeps it from one execution to the next.
+    pub fn of(query: &Atom) -> Result<Value> {
+        let Some(stored) = query.value(query) else {
+            let results = Self::carried(Latest::default(), View::Results);
+            if query.is_stored() {
+                return query.value_or_attach(query, results);
+            }
+            return Ok(results);
+        };
+        if stored
+            .downcast_ref::<Self>()
+            .is_some_and(Self::shows_results)
+        {
+            return Ok(stored);
+        }
+
+        // The script has put its own container there, so only the other views can keep the record.
+        for (_, value) in query.values() {
+            if let Some(other) = value.downcast_ref::<Self>() {
+                return Ok(Self::carried(Arc::clone(&other.latest), View::Results));
+            }
+        }
+        let results = Self::carried(Latest::default(), View::Results);
+        if query.is_stored() {
+            Self::attach_views(query, &results)?;
+        }
+        Ok(results)
     }
 
-    /// Gives a stored Meet or Query all of its containers.
+    /// Gives a stored `Meet` or `Query` all of its containers.
     pub fn attach_all(query: &Atom) -> Result<()> {
         if query.is_stored() {
-            Self::attach_views(query, &Self::of(query)?)
-        } else {
-            Ok(())
+            Self::attach_views(query, &Self::of(query)?)?;
         }
+        Ok(())
     }
 
+    /// Attaches the containers of a query's variables and rewrites, where it has no value yet.
     fn attach_views(query: &Atom, results: &Value) -> Result<()> {
         let (Some(results), Ok(parts)) = (results.downcast_ref::<Self>(), Parts::of(query)) else {
             return Ok(());
         };
-        let attach = |key: &Atom, view| {
-            query.value_or_attach(
-                key,
-                Value::foreign(Self {
-                    latest: results.latest.clone(),
-                    view,
-                    own: None,
-                }),
-            )
-        };
-        let typed = || {
-            parts
-                .declaration
-                .into_iter()
-                .flat_map(entries)
-                .filter(|entry| entry.is_a(TypedVariableLink))
-        };
+        let declared = parts.declaration.map(entries).unwrap_or_default();
         for variable in parts.nodes(parts.body) {
-            let marginal = attach(&variable, View::Variable(variable.clone()))?;
-            for entry in typed().filter(|entry| {
-                entry
-                    .members()
-                    .first()
-                    .is_some_and(|it| it.same_content(&variable))
-            }) {
-                query.value_or_attach(entry, marginal.clone())?;
+            let view = View::Variable(variable.clone());
+            let container = Self::carried(Arc::clone(&results.latest), view);
+            let container = query.value_or_attach(&variable, container)?;
+
+            // A variable's typed declaration is a second key for the same container.
+            for entry in declared {
+                if let [node, ..] = entry.members()
+                    && entry.is_a(TypedVariableLink)
+                    && node.same_content(&variable)
+                {
+                    query.value_or_attach(entry, container.clone())?;
+                }
             }
         }
-        parts
-            .rewrites
-            .iter()
-            .enumerate()
-            .try_for_each(|(at, rewrite)| attach(rewrite, View::Rewrite(at)).map(drop))
+        for (position, rewrite) in parts.rewrites.iter().enumerate() {
+            let container = Self::carried(Arc::clone(&results.latest), View::Rewrite(position));
+            query.value_or_attach(rewrite, container)?;
+        }
+        Ok(())
+    }
+
+    /// Refills all containers of a query with a new record, and returns one for the caller.
+    pub(super) fn publish(query: &Atom, record: Record) -> Result<Value> {
+        let latest = match Self::of(query)?.downcast_ref::<Self>() {
+            Some(results) => Arc::clone(&results.latest),
+            None => Latest::default(),
+        };
+
+        let mut slot = latest.lock();
+        let execution = Execution {
+            thread: thread::current().id(),
+            record: Arc::new(record),
+            revision: revision_of(&slot) + 1,
+        };
+        // The earlier record is dropped after the lock is released.
+        let _earlier = slot.replace(execution.clone());
+        drop(slot);
+
+        Ok(Value::foreign(Self {
+            latest,
+            view: View::Results,
+            returned_by: Some(execution),
+        }))
     }
 
     /// A value as arithmetic takes it: the results of a query become its [`Terms`].
     pub fn as_terms(value: Value) -> Value {
-        let answers = value
-            .downcast_ref::<Self>()
-            .filter(|answers| answers.view == View::Results);
-        answers
-            .and_then(Self::record)
-            .map_or(value, |record| Value::foreign(Terms(record)))
-    }
-
-    /// What the latest run gave.
-    pub fn to_vec(&self) -> Vec<Value> {
-        self.record()
-            .map(|record| self.items(&record))
-            .unwrap_or_default()
-    }
-
-    fn listed(&self) -> Value {
-        let Some(record) = self.record() else {
-            return Value::Link(Vector::default());
-        };
-        if let Some((_, known)) = record
-            .listed
-            .lock()
-            .iter()
-            .find(|(view, _)| *view == self.view)
+        if let Some(answers) = value.downcast_ref::<Self>()
+            && answers.shows_results()
+            && let Some(record) = answers.record()
         {
-            return known.clone();
+            return Value::foreign(Terms::new(record));
         }
-        let items = Value::from(self.items(&record));
-        record
-            .listed
-            .lock()
-            .push((self.view.clone(), items.clone()));
-        items
+        value
     }
 
-    fn items(&self, record: &Record) -> Vec<Value> {
-        let repeated: Vec<Value> = match (&self.view, &record.rewritten) {
-            (View::Results, None) => return record.groundings.iter().map(row_value).collect(),
-            (View::Results, Some(rewritten)) => return rewritten.results.clone(),
-            (View::Rewrite(_), None) => Vec::new(),
-            (View::Rewrite(at), Some(rewritten)) => {
-                let part = |result: &Value| match result {
-                    Value::Link(row) if rewritten.width > 1 => row[*at].clone(),
-                    only => only.clone(),
-                };
-                rewritten.results.iter().map(part).collect()
-            }
-            (View::Variable(node), _) => {
-                let column = record
-                    .pattern
-                    .columns()
-                    .iter()
-                    .position(|it| it.node.same_content(node));
-                column
-                    .into_iter()
-                    .flat_map(|column| {
-                        record
-                            .groundings
-                            .iter()
-                            .map(move |row| (&row[column]).into())
-                    })
-                    .collect()
-            }
+    /// The items that it has now.
+    pub fn to_vec(&self) -> Vec<Value> {
+        match self.record() {
+            Some(record) => record.items(&self.view),
+            None => Vec::new(),
+        }
+    }
+
+    fn to_link_value(&self) -> Value {
+        match self.record() {
+            Some(record) => record.contents(&self.view),
+            None => Value::Link(Vector::default()),
+        }
+    }
+
+    fn shows_results(&self) -> bool {
+        self.view == View::Results
+    }
+
+    /// The record that it shows now. It is `None` if the query has never run.
+    fn record(&self) -> Option<Arc<Record>> {
+        let latest = self.latest.lock();
+        let shown = match (&self.returned_by, &*latest) {
+            (Some(own), Some(latest)) if own.thread != latest.thread => own,
+            (_, Some(latest)) => latest,
+            (own, None) => own.as_ref()?,
         };
-        distinct(repeated)
+        Some(Arc::clone(&shown.record))
+    }
+}
+
+fn revision_of(latest: &Option<Execution>) -> u64 {
+    match latest {
+        Some(execution) => execution.revision,
+        None => 0,
     }
 }
 
@@ -267,24 +333,21 @@ impl ForeignValue for Answers {
     }
 
     fn contents(&self, _: Option<&mut Context>) -> Result<Value> {
-        Ok(self.listed())
+        Ok(self.to_link_value())
     }
 
     fn compared_contents(&self) -> Option<Value> {
-        Some(distinct(self.listed().as_values()?.to_vec()).into())
+        Some(distinct(self.to_link_value().as_values()?.to_vec()).into())
     }
 
     fn revision(&self) -> Option<u64> {
-        Some(self.latest.lock().as_ref().map_or(0, |last| last.2 + 1))
+        Some(revision_of(&self.latest.lock()))
     }
 
     fn known_len(&self) -> Option<usize> {
-        let len = |record: Arc<Record>| {
-            record
-                .rewritten
-                .as_ref()
-                .map_or(record.groundings.rows, |it| it.results.len())
-        };
-        matches!(self.view, View::Results).then(|| self.record().map_or(0, len))
+        if !self.shows_results() {
+            return None;
+        }
+        Some(self.record().map_or(0, |record| record.result_count()))
     }
 }

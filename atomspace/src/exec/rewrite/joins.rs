@@ -5,7 +5,9 @@ use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Effect, Rules};
 use crate::exec::term::{Term, exactly};
-use crate::query::{Binding, Containers, Prepared, find_containers, is_among, patterns_matching};
+use crate::query::{
+    Binding, Containers, Prepared, find_containers, is_among, patterns_matching, with_members,
+};
 use crate::stack::deep;
 use crate::store::scope::{Restriction, Scope, free_variables};
 use crate::store::{Atom, ByContent};
@@ -92,11 +94,7 @@ impl Join {
         for member in atom.members() {
             members.push(deep(|| self.replace_parts(member))?);
         }
-        let result = if members == atom.members() {
-            atom.clone()
-        } else {
-            Atom::unchecked_link(atom.atom_type(), &members)?
-        };
+        let result = with_members(atom, &members)?;
         self.replacements
             .insert(ByContent(atom.clone()), result.clone());
         Ok(result)
@@ -134,7 +132,7 @@ fn join(context: &mut Context, link: &Atom) -> Result<Term> {
     for container in containers {
         let result = join.replace_parts(&container)?;
         if seen.insert(ByContent(result.clone())) {
-            results.push(context.keep(result.into())?);
+            results.push(context.store(result.into())?);
         }
     }
     Ok(Queue::with_items(QueueValue, results, false).into())
@@ -143,5 +141,5 @@ fn join(context: &mut Context, link: &Atom) -> Result<Term> {
 fn dual(context: &mut Context, link: &Atom) -> Result<Term> {
     let [data] = exactly(link)?;
     let patterns = Atom::link(SetLink, &patterns_matching(context, data)?)?;
-    context.keep_result(patterns.into()).map(Term::Value)
+    context.store_answer(&patterns).map(Term::Value)
 }

@@ -1,18 +1,20 @@
-//! The links that search and rewrite: Meet and Query, Filter, Put, the joins, and Rule and its parts.
+//! The links that search and rewrite: `Meet` and `Query`, `Filter`, `Put`, the joins, and `Rule`.
+//!
+//! The [query engine](crate::query) does the matching. This module reads the links, fills in and
+//! executes their rewrites, and puts the results where scripts expect them.
 
 mod answers;
 mod filter;
-mod instantiate;
 mod joins;
 mod put;
 mod rule;
 mod searches;
+mod template;
 mod terms;
 
-pub(super) use searches::terms_of_bind;
-
 pub(super) use answers::Answers;
-pub(super) use instantiate::unquoted;
+pub(super) use searches::terms_of_bind;
+pub(super) use template::unquote;
 pub(super) use terms::Terms;
 
 use super::evaluate::Rules;

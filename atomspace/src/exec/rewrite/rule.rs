@@ -1,117 +1,129 @@
-//! Executing a Rule, and taking one apart.
+//! Executing a `Rule`, and taking one apart with `VardeclOf`, `PremiseOf` and `ConclusionOf`.
+//!
+//! A Rule is not applied by executing it. Execution only builds it from the parts of other rules.
 
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules};
-use crate::exec::flow::atom_for;
+use crate::exec::flow::evaluate_to_atom;
 use crate::exec::term::{Term, wrong_arity, wrong_operand};
-use crate::query::is_function;
+use crate::query::{is_among, is_function};
 use crate::store::Atom;
 use crate::store::scope::{Parts, Scope, entries, free_variables, part_of_rule};
 use crate::types::*;
 
-pub const RULES: Rules = &[
+pub(super) const RULES: Rules = &[
     (RuleLink, Pure(rule)),
-    (VardeclOfLink, Pure(rule_part)),
-    (PremiseOfLink, Pure(rule_part)),
-    (ConclusionOfLink, Pure(rule_part)),
+    (VardeclOfLink, Pure(declaration_of_rule)),
+    (PremiseOfLink, Pure(premise_or_conclusion)),
+    (ConclusionOfLink, Pure(premise_or_conclusion)),
 ];
 
-/// One entry stands alone, and any other number make a VariableList.
+/// A declaration of these entries. One stands alone, and any other number make a VariableList.
 pub(super) fn declaration_of(entries: &[Atom]) -> Result<Atom> {
-    if let [only] = entries {
-        Ok(only.clone())
-    } else {
-        Atom::link(VariableList, entries)
+    match entries {
+        [only] => Ok(only.clone()),
+        _ => Atom::link(VariableList, entries),
     }
 }
 
 /// A scope's variables as they are declared, each perhaps with its type.
-pub(super) fn declared(scope: &Atom) -> Vec<Atom> {
+pub(super) fn declared_entries(scope: &Atom) -> Vec<Atom> {
     let scope = Scope::of(scope);
-    scope.declaration.map_or_else(
-        || scope.variables(),
-        |declaration| entries(declaration).to_vec(),
-    )
+    match scope.declaration {
+        Some(declaration) => entries(declaration).to_vec(),
+        None => scope.variables(),
+    }
 }
 
-fn declares(entry: &Atom, variable: &Atom) -> bool {
-    entry
-        .members()
-        .first()
-        .unwrap_or(entry)
-        .same_content(variable)
+/// The variable that an entry of a declaration declares.
+fn variable_of(entry: &Atom) -> &Atom {
+    entry.members().first().unwrap_or(entry)
 }
 
+/// Gives the Rule with each function among its clauses and rewrites replaced by its result.
 fn rule(context: &mut Context, link: &Atom) -> Result<Term> {
     let parts = Parts::of(link)?;
     if parts.rewrites.is_empty() {
         return Err(wrong_arity(link, "a rewrite"));
     }
-    let mut entries = declared(link);
-    let own = entries.len();
-    let mut run = |part: &Atom| {
-        if !is_function(part) || !part.is_closed() || part.is_a(QuoteLink) {
-            return Ok(part.clone());
-        }
-        let result = atom_for(context, part)?.into_owned();
-        if !result.is_a(LambdaLink) {
-            return Ok(result);
-        }
-        let is_new = |entry: &Atom| {
-            !entries
-                .iter()
-                .any(|known| declares(known, entry.members().first().unwrap_or(entry)))
-        };
-        let new: Vec<Atom> = declared(&result).into_iter().filter(is_new).collect();
-        entries.extend(new);
-        Parts::of(&result).map(|lambda| lambda.body.clone())
-    };
-    let body = match parts.body {
-        body if is_function(body) || !body.is_link() => run(body)?,
-        body => Atom::unchecked_link(
-            body.atom_type(),
-            &body
-                .members()
-                .iter()
-                .map(&mut run)
-                .collect::<Result<Vec<_>>>()?,
-        )?,
-    };
-    let rewrites: Vec<Atom> = parts.rewrites.iter().map(&mut run).collect::<Result<_>>()?;
-    let declaration = if entries.len() > own {
-        Some(declaration_of(&entries)?)
+    let mut entries = declared_entries(link);
+    let own_entries = entries.len();
+
+    let body = if is_function(parts.body) || !parts.body.is_link() {
+        expand_part(context, parts.body, &mut entries)?
     } else {
-        parts.declaration.cloned()
+        let mut clauses = Vec::new();
+        for clause in parts.body.members() {
+            clauses.push(expand_part(context, clause, &mut entries)?);
+        }
+        Atom::unchecked_link(parts.body.atom_type(), &clauses)?
     };
-    Atom::link(
-        RuleLink,
-        &Vec::from_iter(declaration.into_iter().chain([body]).chain(rewrites)),
-    )
-    .map(Term::from)
+    let mut members = vec![body];
+    for rewrite in parts.rewrites {
+        members.push(expand_part(context, rewrite, &mut entries)?);
+    }
+
+    if entries.len() > own_entries {
+        members.insert(0, declaration_of(&entries)?);
+    } else if let Some(declaration) = parts.declaration {
+        members.insert(0, declaration.clone());
+    }
+    Ok(Atom::link(RuleLink, &members)?.into())
 }
 
-fn rule_part(context: &mut Context, link: &Atom) -> Result<Term> {
-    let [written, index @ ..] = link.members() else {
+/// Executes a part of a Rule, if it is a function without free variables. If that gives a Lambda,
+/// its body takes the part's place, and its variables join the Rule's `entries`.
+fn expand_part(context: &mut Context, part: &Atom, entries: &mut Vec<Atom>) -> Result<Atom> {
+    if !is_function(part) || !part.is_closed() || part.is_a(QuoteLink) {
+        return Ok(part.clone());
+    }
+    let result = evaluate_to_atom(context, part)?.into_owned();
+    if !result.is_a(LambdaLink) {
+        return Ok(result);
+    }
+
+    let known: Vec<Atom> = entries.iter().map(variable_of).cloned().collect();
+    for entry in declared_entries(&result) {
+        if !is_among(variable_of(&entry), &known) {
+            entries.push(entry);
+        }
+    }
+    Ok(Parts::of(&result)?.body.clone())
+}
+
+/// The Rule, or other scope, that the first member of `link` is or gives.
+fn rule_operand(context: &mut Context, link: &Atom) -> Result<Atom> {
+    let Some(written) = link.members().first() else {
         return Err(wrong_arity(link, "a Rule"));
     };
-    let scope = if written.is_a(ScopeLink) {
-        written.clone()
-    } else {
-        atom_for(context, written)?.into_owned()
-    };
-    if !scope.is_a(ScopeLink) {
-        return Err(wrong_operand(link, "a Rule", &scope.into()));
+    if written.is_a(ScopeLink) {
+        return Ok(written.clone());
     }
-    if link.atom_type() == VardeclOfLink {
-        return Scope::of(&scope)
-            .declaration
-            .cloned()
-            .map_or_else(|| Atom::link(VariableSet, &declared(&scope)), Ok)
-            .map(Term::from);
+    let result = evaluate_to_atom(context, written)?.into_owned();
+    if !result.is_a(ScopeLink) {
+        return Err(wrong_operand(link, "a Rule", &result.into()));
     }
-    let part = part_of_rule(link.atom_type(), &scope, index.first())?;
-    let (mut entries, used) = (declared(&scope), free_variables(&[part]));
-    entries.retain(|entry| used.iter().any(|variable| declares(entry, variable)));
-    Atom::link(LambdaLink, &[&declaration_of(&entries)?, part]).map(Term::from)
+    Ok(result)
+}
+
+fn declaration_of_rule(context: &mut Context, link: &Atom) -> Result<Term> {
+    let rule = rule_operand(context, link)?;
+    let scope = Scope::of(&rule);
+    match scope.declaration {
+        Some(declaration) => Ok(declaration.into()),
+        None => Ok(Atom::link(VariableSet, &scope.variables())?.into()),
+    }
+}
+
+/// Gives a part of a Rule as a Lambda of the variables that it uses.
+fn premise_or_conclusion(context: &mut Context, link: &Atom) -> Result<Term> {
+    let rule = rule_operand(context, link)?;
+    let index = link.members().get(1);
+    let part = part_of_rule(link.atom_type(), &rule, index)?;
+
+    let used = free_variables(&[part]);
+    let mut entries = declared_entries(&rule);
+    entries.retain(|entry| is_among(variable_of(entry), &used));
+    Ok(Atom::link(LambdaLink, &[&declaration_of(&entries)?, part])?.into())
 }

@@ -1,8 +1,11 @@
-//! The results of a query as arithmetic takes them: a number counts once for each grounding.
+//! The results of a query as arithmetic takes them.
+//!
+//! A query's results are a set, but a sum over them must be one over a bag: two people born in the
+//! same year count twice. So arithmetic gets one *term* for each grounding.
 
 use std::sync::Arc;
 
-use super::answers::{Record, is_term, row_value};
+use super::answers::{Record, Rewritten, is_term, row_value};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::term::Term;
@@ -10,44 +13,50 @@ use crate::store::Atom;
 use crate::types::*;
 use crate::value::{ForeignValue, Value};
 
-/// A LinkValue of the numbers, and then of the different results that are none. Arithmetic must see
-/// those too, to refuse them or to keep them symbolic.
-pub struct Terms(pub(super) Arc<Record>);
+/// A LinkValue of a query's numbers, and then of its different results that are no numbers.
+/// Arithmetic must see those too, to refuse them or to keep them symbolic.
+pub(crate) struct Terms {
+    record: Arc<Record>,
+}
 
 impl Terms {
+    pub(super) fn new(record: Arc<Record>) -> Self {
+        Self { record }
+    }
+
     pub fn len(&self) -> usize {
-        match &self.0.rewritten {
-            Some(rewritten) => {
-                let others = rewritten.results.iter().filter(|result| !is_term(result));
-                rewritten.terms.len() + others.count()
-            }
-            None => self.0.groundings.rows,
+        match &self.record.rewritten {
+            Some(rewritten) => rewritten.terms.len() + other_results(rewritten).count(),
+            None => self.record.groundings.rows,
         }
     }
 
-    /// The grounding of each number: an atom for one variable, and else a List.
+    /// The grounding of each number: an atom if the query has one variable, and else a List.
     pub fn groundings(&self) -> Result<Vec<Atom>> {
-        let label = |row: &[Atom]| match row {
-            [only] => Ok(only.clone()),
-            several => Atom::unchecked_link(ListLink, several),
+        let groundings = &self.record.groundings;
+        let Some(rewritten) = &self.record.rewritten else {
+            return groundings.iter().map(row_atom).collect();
         };
-        let groundings = &self.0.groundings;
-        match &self.0.rewritten {
-            Some(rewritten) => rewritten
-                .term_rows
-                .iter()
-                .map(|&row| label(groundings.row(row as usize)))
-                .collect(),
-            None => groundings.iter().map(label).collect(),
-        }
+        let rows = rewritten.term_rows.iter();
+        rows.map(|&row| row_atom(groundings.row(row as usize)))
+            .collect()
     }
 
     /// Whether a rewrite gave numbers.
     pub fn has_computed_numbers(&self) -> bool {
-        self.0
-            .rewritten
-            .as_ref()
-            .is_some_and(|rewritten| !rewritten.terms.is_empty())
+        let rewritten = self.record.rewritten.as_ref();
+        rewritten.is_some_and(|rewritten| !rewritten.terms.is_empty())
+    }
+}
+
+fn other_results(rewritten: &Rewritten) -> impl Iterator<Item = &Value> {
+    rewritten.results.iter().filter(|result| !is_term(result))
+}
+
+fn row_atom(row: &[Atom]) -> Result<Atom> {
+    match row {
+        [only] => Ok(only.clone()),
+        several => Atom::unchecked_link(ListLink, several),
     }
 }
 
@@ -57,13 +66,13 @@ impl ForeignValue for Terms {
     }
 
     fn contents(&self, _: Option<&mut Context>) -> Result<Value> {
-        Ok(Value::Link(match &self.0.rewritten {
-            Some(rewritten) => {
-                let others = rewritten.results.iter().filter(|result| !is_term(result));
-                rewritten.terms.iter().chain(others).cloned().collect()
-            }
-            None => self.0.groundings.iter().map(row_value).collect(),
-        }))
+        let Some(rewritten) = &self.record.rewritten else {
+            return Ok(Value::Link(
+                self.record.groundings.iter().map(row_value).collect(),
+            ));
+        };
+        let items = rewritten.terms.iter().chain(other_results(rewritten));
+        Ok(Value::Link(items.cloned().collect()))
     }
 
     fn known_len(&self) -> Option<usize> {

@@ -1,4 +1,7 @@
-//! FlatStream, which hands out the members of a collection one at a time.
+//! `FlatStream`, which hands out the members of a collection one at a time.
+//!
+//! Each sample is a LinkValue of one item. An empty sample marks the end of a pass over the source,
+//! and the next read starts another pass. An item that is itself empty ends the stream for good.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -9,99 +12,110 @@ use super::{LastSample, Origin, print_sample, queue_of};
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::flow::members_of;
+use crate::exec::rewrite::Answers;
+use crate::stack::deep;
 use crate::text::Compact;
 use crate::types::{self, Type};
-use crate::value::{ForeignValue, Value};
+use crate::value::{ForeignValue, Queue, Value};
 
-struct Flat {
+struct FlatStream {
     source: Value,
-    place: Mutex<Place>,
+    cursor: Mutex<Cursor>,
     origin: Origin,
     last: LastSample,
 }
 
+/// How far a stream has been read.
 #[derive(Default)]
-struct Place {
-    /// What is left of the present pass over the source.
+struct Cursor {
+    /// What is left of the last read of the source.
     waiting: VecDeque<Value>,
     /// Whether the empty sample that ends the pass is still to come.
-    owes_a_pause: bool,
+    owes_end_of_pass: bool,
     has_ended: bool,
 }
 
-impl Drop for Flat {
-    fn drop(&mut self) {
-        // Streams can feed each other to any depth.
-        crate::stack::deep(|| self.source = Value::Void);
-    }
-}
-
-pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
-    let source = match arguments {
+pub(super) fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
+    let mut source = match arguments {
         [Value::Atom(source)] => context.compute(source)?,
         [source] => source.clone(),
         _ => {
-            return Err(Error::malformed(
-                ty,
-                format!("it takes one source, but got {}", arguments.len()),
-            ));
+            let reason = format!("it takes one source, but got {}", arguments.len());
+            return Err(Error::malformed(ty, reason));
         }
     };
-    // A query's results are used up as a closed container is, but the query keeps them.
-    let answers = source
-        .downcast_ref::<crate::exec::rewrite::Answers>()
-        .map(|answers| crate::Queue::with_items(types::UnisetValue, answers.to_vec(), false));
-    let source = answers.map_or(source, Value::from);
-    Ok(Value::foreign(Flat {
+    // Reading uses a container up. A query must keep its results, so the stream gets a copy.
+    if let Some(answers) = source.downcast_ref::<Answers>() {
+        source = Queue::with_items(types::UnisetValue, answers.to_vec(), false).into();
+    }
+    Ok(Value::foreign(FlatStream {
         source,
-        place: Mutex::default(),
+        cursor: Mutex::default(),
         origin: Origin::of(context),
         last: LastSample::default(),
     }))
 }
 
-impl Flat {
+impl FlatStream {
     fn next(&self, context: &mut Context) -> Result<Option<Value>> {
-        let mut place = self.place.lock();
-        if place.waiting.is_empty() && !place.has_ended && !std::mem::take(&mut place.owes_a_pause)
-        {
+        let mut cursor = self.cursor.lock();
+        if cursor.waiting.is_empty() {
+            if cursor.has_ended || std::mem::take(&mut cursor.owes_end_of_pass) {
+                return Ok(None);
+            }
             // Reading the source may wait, or run code that reads this stream.
-            drop(place);
-            let pass = self.read_source(context)?;
-            place = self.place.lock();
-            let goes_on = queue_of(&self.source).is_some()
-                || self.source.is_a(types::StringStream)
-                || (self.source.is_a(types::StreamValue) && !self.source.is_a(types::FutureStream));
-            place.owes_a_pause = !pass.is_empty() && !goes_on;
-            place.waiting.extend(pass);
+            drop(cursor);
+            let items = self.read_source(context)?;
+            cursor = self.cursor.lock();
+            cursor.owes_end_of_pass = !items.is_empty() && !self.source_advances();
+            cursor.waiting.extend(items);
         }
-        let item = place.waiting.pop_front();
+
+        let item = cursor.waiting.pop_front();
         if item.as_ref().is_some_and(is_empty) {
-            *place = Place {
+            *cursor = Cursor {
                 has_ended: true,
-                ..Place::default()
+                ..Cursor::default()
             };
             return Ok(None);
         }
         Ok(item)
     }
 
+    /// Whether each read of the source gives new items, so that one read is not a whole pass.
+    fn source_advances(&self) -> bool {
+        let source = &self.source;
+        queue_of(source).is_some()
+            || source.is_a(types::StringStream)
+            || (source.is_a(types::StreamValue) && !source.is_a(types::FutureStream))
+    }
+
     fn read_source(&self, context: &mut Context) -> Result<Vec<Value>> {
-        Ok(match queue_of(&self.source) {
-            Some(queue) if queue.is_open() => Vec::from_iter(queue.pop(context.session())?),
-            Some(queue) => queue.take_all(),
-            None => match members_of(context, &self.source)? {
-                Some(members) => members.to_vec(),
-                None => match context.contents(&self.source)?.into_owned() {
-                    Value::String(lines)
-                        if lines.is_empty() && self.source.is_a(types::StringStream) =>
-                    {
-                        Vec::new()
-                    }
-                    sample => vec![sample],
-                },
-            },
+        if let Some(queue) = queue_of(&self.source) {
+            if queue.is_open() {
+                return Ok(Vec::from_iter(queue.pop(context.session())?));
+            }
+            return Ok(queue.take_all());
+        }
+        if let Some(members) = members_of(context, &self.source)? {
+            return Ok(members.to_vec());
+        }
+        let is_text = self.source.is_a(types::StringStream);
+        Ok(match context.contents(&self.source)?.into_owned() {
+            Value::String(lines) if is_text && lines.is_empty() => Vec::new(),
+            sample => vec![sample],
         })
+    }
+
+    fn print_to(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Printing a stream in full would take a sample from it.
+        let source = if self.source.is_a(types::StreamingSig) {
+            format!("{:?}", self.source)
+        } else {
+            Compact(&self.source).to_string()
+        };
+        write!(f, "(FlatStream\n{source})")?;
+        print_sample(f, "; ", "Currently:", self.contents(None))
     }
 }
 
@@ -113,7 +127,14 @@ fn is_empty(item: &Value) -> bool {
     }
 }
 
-impl ForeignValue for Flat {
+impl Drop for FlatStream {
+    fn drop(&mut self) {
+        // Streams can feed each other to any depth.
+        deep(|| self.source = Value::Void);
+    }
+}
+
+impl ForeignValue for FlatStream {
     fn value_type(&self) -> Type {
         types::FlatStream
     }
@@ -124,32 +145,22 @@ impl ForeignValue for Flat {
     }
 
     fn compared_contents(&self) -> Option<Value> {
-        self.last.get()
+        self.last.contents()
     }
 
     fn recipe(&self) -> Option<Vec<Value>> {
-        // An atom would be executed again.
-        Some(vec![match &self.source {
-            Value::Atom(link) if link.is_link() => link
-                .members()
-                .iter()
-                .map(Value::from)
-                .collect::<Vec<_>>()
-                .into(),
+        // `make` would execute an atom again, so its items are saved in a LinkValue.
+        let source = match &self.source {
+            Value::Atom(link) if link.is_link() => {
+                Value::Link(link.members().iter().map(Value::from).collect())
+            }
             Value::Atom(node) => [Value::from(node)].into(),
             source => source.clone(),
-        }])
+        };
+        Some(vec![source])
     }
 
     fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
-        let source = if self.source.is_a(types::StreamingSig) {
-            format!("{:?}", self.source)
-        } else {
-            Compact(&self.source).to_string()
-        };
-        Some(
-            write!(f, "(FlatStream\n{source})")
-                .and_then(|()| print_sample(f, "; ", "Currently:", self.contents(None))),
-        )
+        Some(self.print_to(f))
     }
 }

@@ -1,6 +1,11 @@
-//! FormulaStream and FutureStream, which execute their atoms each time they are read.
+//! `FormulaStream` and `FutureStream`, which execute their atoms each time they are read.
+//!
+//! A FormulaStream gives numbers: all those of its only formula, or the first of each of several. A
+//! FutureStream gives a LinkValue of any results, and runs in a scratch frame.
 
 use std::fmt;
+
+use tensor::Element;
 
 use super::{LastSample, Origin, print_lines, print_sample};
 use crate::depth::descend;
@@ -12,9 +17,9 @@ use crate::exec::term::Term;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, Type};
 use crate::value::{ForeignValue, Value};
-use tensor::Element;
 
-pub struct Formulas {
+/// A `FormulaStream` or a `FutureStream`.
+pub(in crate::exec) struct Formulas {
     ty: Type,
     /// Never empty.
     atoms: Vec<Atom>,
@@ -22,23 +27,26 @@ pub struct Formulas {
     last: LastSample,
 }
 
-pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
-    let opened = match arguments {
+pub(super) fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
+    let formulas = match arguments {
         [Value::Atom(list)] if list.is_a(types::ListLink) => {
             list.members().iter().map(Value::from).collect()
         }
         _ => arguments.to_vec(),
     };
-    let executable = |argument: Value| match argument {
-        Value::Atom(atom) if atom.is_executable() => Ok(atom),
-        other => Err(Error::malformed(
-            ty,
-            format!("{} is not executable", other.excerpt()),
-        )),
-    };
-    let atoms: Vec<Atom> = opened.into_iter().map(executable).collect::<Result<_>>()?;
-    if atoms.is_empty() {
+    if formulas.is_empty() {
         return Err(Error::malformed(ty, "it takes at least one formula"));
+    }
+
+    let mut atoms = Vec::with_capacity(formulas.len());
+    for formula in formulas {
+        match formula {
+            Value::Atom(atom) if atom.is_executable() => atoms.push(atom),
+            other => {
+                let reason = format!("{} is not executable", other.excerpt());
+                return Err(Error::malformed(ty, reason));
+            }
+        }
     }
     Ok(Value::foreign(Formulas {
         ty,
@@ -49,84 +57,93 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
 }
 
 impl Formulas {
-    pub(super) fn same_as(&self, other: &Self) -> bool {
-        self.ty == other.ty
-            && self.atoms.len() == other.atoms.len()
-            && self
-                .atoms
-                .iter()
-                .zip(&other.atoms)
-                .all(|(a, b)| a.same_content(b))
-    }
-
     /// A new sample, which stays on the device that computes it.
     pub fn sample(&self, context: &mut Context) -> Result<Value> {
-        let home = self.atoms[0]
+        let mut space = self.atoms[0]
             .space()
             .unwrap_or_else(|| context.space().clone());
-        let space = if self.ty == types::FutureStream {
-            home.scratch()?
-        } else {
-            home
-        };
+        if self.is_future() {
+            space = space.scratch()?;
+        }
         context.memo.note_change();
-        let sample = descend(1, || context.within(space, |context| self.compute(context)));
+        let sample = descend(1, || {
+            context.within(space, |context| {
+                if self.is_future() {
+                    self.compute_results(context)
+                } else {
+                    self.compute_numbers(context)
+                }
+            })
+        });
         context.memo.note_change();
         Ok(self.last.record(sample?))
     }
 
-    /// A formula that a rewrite has filled in belongs to no space, and runs in its reader's.
-    /// For a reader that has none, this is the one that sees its parts.
+    fn is_future(&self) -> bool {
+        self.ty == types::FutureStream
+    }
+
+    fn compute_results(&self, context: &mut Context) -> Result<Value> {
+        let mut results = Vec::with_capacity(self.atoms.len());
+        for atom in &self.atoms {
+            results.push(evaluate_to_value(context, atom)?);
+        }
+        Ok(results.into())
+    }
+
+    fn compute_numbers(&self, context: &mut Context) -> Result<Value> {
+        let mut firsts = Vec::new();
+        for atom in &self.atoms {
+            let Term::Numeric(numbers) = operand(context, atom)? else {
+                return Err(gives_no_numbers(atom));
+            };
+            if self.atoms.len() == 1 {
+                return Term::Numeric(numbers.convert(Element::F64)).into_value(context);
+            }
+            firsts.push(first_number(context, numbers)?.ok_or_else(|| gives_no_numbers(atom))?);
+        }
+        Ok(firsts.into())
+    }
+
+    /// A space that sees the stored parts of the formulas.
+    ///
+    /// A formula that a rewrite has filled in is in no space, and runs in its reader's. This one is
+    /// used for a reader that has none.
     fn space_of_the_parts(&self) -> Option<AtomSpace> {
-        let (mut waiting, mut seen) = (Vec::from_iter(&self.atoms), foldhash::HashSet::default());
+        let mut waiting = Vec::from_iter(&self.atoms);
+        let mut visited = foldhash::HashSet::default();
         let mut best: Option<AtomSpace> = None;
         while let Some(part) = waiting.pop() {
-            match part.space() {
-                Some(home) if best.as_ref().is_none_or(|it| it.find(part).is_none()) => {
-                    best = Some(home)
+            if let Some(home) = part.space() {
+                if best.as_ref().is_none_or(|space| space.find(part).is_none()) {
+                    best = Some(home);
                 }
-                None if seen.insert(part.id()) => waiting.extend(part.members()),
-                _ => {}
+            } else if visited.insert(part.id()) {
+                waiting.extend(part.members());
             }
         }
         best
     }
 
-    fn compute(&self, context: &mut Context) -> Result<Value> {
-        if self.ty == types::FutureStream {
-            return self
-                .atoms
-                .iter()
-                .map(|atom| evaluate_to_value(context, atom))
-                .collect::<Result<Vec<_>>>()
-                .map(Value::from);
-        }
-        let wrong_operand = |atom: &Atom| {
-            Error::wrong_operand("FormulaStream", "formulas that give numbers", &atom.into())
-        };
-        let mut firsts = Vec::new();
-        for atom in &self.atoms {
-            let Term::Numeric(numeric) = operand(context, atom)? else {
-                return Err(wrong_operand(atom));
-            };
-            if self.atoms.len() == 1 {
-                return Term::Numeric(numeric.convert(Element::F64)).into_value(context);
-            }
-            firsts.push(first_number(context, numeric)?.ok_or_else(|| wrong_operand(atom))?);
-        }
-        Ok(firsts.into())
-    }
-
     fn print_to(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "({}", self.ty)?;
-        self.atoms
-            .iter()
-            .try_for_each(|atom| print_lines(f, "   ", atom))?;
-        if self.ty == types::FormulaStream {
+        for atom in &self.atoms {
+            print_lines(f, "   ", atom)?;
+        }
+        if !self.is_future() {
             print_sample(f, "   ; ", "Current sample:", self.contents(None))?;
         }
         f.write_str("\n)")
     }
+}
+
+#[cold]
+fn gives_no_numbers(formula: &Atom) -> Error {
+    Error::wrong_operand(
+        "FormulaStream",
+        "formulas that give numbers",
+        &formula.into(),
+    )
 }
 
 impl ForeignValue for Formulas {
@@ -135,13 +152,19 @@ impl ForeignValue for Formulas {
     }
 
     fn equals(&self, other: &Value) -> Option<bool> {
-        Some(self.same_as(other.downcast_ref()?))
+        let other: &Self = other.downcast_ref()?;
+        let mut pairs = self.atoms.iter().zip(&other.atoms);
+        Some(
+            self.ty == other.ty
+                && self.atoms.len() == other.atoms.len()
+                && pairs.all(|(a, b)| a.same_content(b)),
+        )
     }
 
     fn contents(&self, caller: Option<&mut Context>) -> Result<Value> {
-        let is_alone = caller.is_none();
+        let has_caller = caller.is_some();
         self.origin.run(caller, |context| {
-            if is_alone && let Some(space) = self.space_of_the_parts() {
+            if !has_caller && let Some(space) = self.space_of_the_parts() {
                 context.set_space(space);
             }
             let sample = self.sample(context)?;
@@ -150,11 +173,15 @@ impl ForeignValue for Formulas {
     }
 
     fn compared_contents(&self) -> Option<Value> {
-        self.last.get().filter(|_| self.ty == types::FormulaStream)
+        if self.is_future() {
+            return None;
+        }
+        self.last.contents()
     }
 
     fn known_len(&self) -> Option<usize> {
-        (self.ty == types::FutureStream || self.atoms.len() > 1).then_some(self.atoms.len())
+        let has_one_for_each = self.is_future() || self.atoms.len() > 1;
+        has_one_for_each.then_some(self.atoms.len())
     }
 
     fn recipe(&self) -> Option<Vec<Value>> {

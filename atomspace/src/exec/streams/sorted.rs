@@ -1,23 +1,27 @@
-//! SortedValue and GroupValue: containers that arrange their items by a relation in Atomese.
+//! `SortedValue` and `GroupValue`: containers that arrange their items by a relation.
+//!
+//! The relation is a predicate of two arguments, written in Atomese. A SortedValue takes it as an
+//! order and does a merge sort. A GroupValue takes it as an equivalence.
 
 use std::fmt;
 
 use super::groups::group;
-use super::{print_lines, print_sample};
+use super::{print_lines, print_sample, queue_of};
 use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::control::relates;
 use crate::exec::flow::members_of;
 use crate::store::Atom;
 use crate::types::{self, Type};
-use crate::value::{ForeignValue, Queue, Value};
+use crate::value::{ForeignValue, Queue, Value, distinct};
 
-pub struct Relational {
+/// A `SortedValue` or a `GroupValue`.
+pub(super) struct ArrangedContainer {
     relation: Atom,
-    items: Queue,
+    pub items: Queue,
 }
 
-pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
+pub(super) fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
     let (relation, items) = match arguments {
         [Value::Atom(relation)] => (relation, Queue::with_items(ty, Vec::new(), true)),
         [Value::Atom(relation), source] => {
@@ -25,18 +29,16 @@ pub fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Valu
             let arranged = arrange(context, ty, relation, items)?;
             (relation, Queue::with_items(ty, arranged, false))
         }
-        // As `recipe` gives them: arranged already, so that loading runs no code.
+        // This is the form that `recipe` saves. The items are arranged, so loading runs no code.
         [Value::Atom(relation), Value::Link(items), Value::Void] => {
             (relation, Queue::with_items(ty, items.to_vec(), false))
         }
         _ => {
-            return Err(Error::malformed(
-                ty,
-                "it takes a relation, and perhaps a source",
-            ));
+            let reason = "it takes a relation, and perhaps a source";
+            return Err(Error::malformed(ty, reason));
         }
     };
-    Ok(Value::foreign(Relational {
+    Ok(Value::foreign(ArrangedContainer {
         relation: relation.clone(),
         items,
     }))
@@ -55,24 +57,31 @@ fn arrange(
     }
 }
 
-/// Makes a container hold these items in its own way, and nothing else, and closes it.
-pub fn refill(context: &mut Context, container: &Value, items: Vec<Value>) -> Result<()> {
-    let items = match container.downcast_ref::<Relational>() {
-        Some(it) => arrange(context, it.value_type(), &it.relation, items)?,
-        None if container.is_a(types::UnisetValue) => crate::value::distinct(items),
+/// Replaces the items of any container, arranges them as that kind does, and closes it.
+pub(in crate::exec) fn refill(
+    context: &mut Context,
+    container: &Value,
+    items: Vec<Value>,
+) -> Result<()> {
+    let Some(queue) = queue_of(container) else {
+        let expected = "a container that can be filled";
+        return Err(Error::wrong_operand("a query", expected, container));
+    };
+    let items = match container.downcast_ref::<ArrangedContainer>() {
+        Some(arranged) => arrange(context, arranged.value_type(), &arranged.relation, items)?,
+        None if container.is_a(types::UnisetValue) => distinct(items),
         None => items,
     };
-    let queue = super::queue_of(container).ok_or_else(|| {
-        Error::wrong_operand("a query", "a container that can be filled", container)
-    })?;
     queue.close_with(items);
     Ok(())
 }
 
+/// The members of a source. A FlatStream is read to the end of its pass.
 fn read_all(context: &mut Context, source: &Value) -> Result<Vec<Value>> {
-    let source = source
-        .as_atom()
-        .map_or_else(|| Ok(source.clone()), |atom| context.compute(atom))?;
+    let source = match source {
+        Value::Atom(atom) => context.compute(atom)?,
+        value => value.clone(),
+    };
     let mut items = Vec::new();
     loop {
         context.check_interrupt()?;
@@ -86,36 +95,38 @@ fn read_all(context: &mut Context, source: &Value) -> Result<Vec<Value>> {
     }
 }
 
+/// Sorts items. One that lacks a value which the relation reads is left out.
 fn sort(context: &mut Context, relation: &Atom, items: Vec<Value>) -> Result<Vec<Value>> {
     let mut comparable = Vec::with_capacity(items.len());
     for item in items {
-        match relates(context, relation, [&item, &item]) {
+        match relates(context, relation, &item, &item) {
+            Ok(_) => comparable.push(item),
             Err(Error::MissingValue { .. }) => {}
-            outcome => outcome.map(|_| comparable.push(item))?,
+            Err(error) => return Err(error),
         }
     }
     merge_sort(context, relation, comparable)
 }
 
-/// The standard sorts can neither fail, nor drop ties, nor bear a relation that is no order.
-fn merge_sort(
-    context: &mut Context,
-    relation: &Atom,
-    mut earlier: Vec<Value>,
-) -> Result<Vec<Value>> {
-    if earlier.len() < 2 {
-        return Ok(earlier);
+/// A top-down merge sort. Of two items of which neither comes first, only the earlier is kept.
+///
+/// The standard library's sorts cannot fail or drop ties. They may also panic if the relation is
+/// no order.
+fn merge_sort(context: &mut Context, relation: &Atom, mut items: Vec<Value>) -> Result<Vec<Value>> {
+    if items.len() < 2 {
+        return Ok(items);
     }
-    let mut merged = Vec::with_capacity(earlier.len());
-    let later = earlier.split_off(earlier.len() / 2);
-    let mut earlier = merge_sort(context, relation, earlier)?
+    let mut merged = Vec::with_capacity(items.len());
+    let second_half = items.split_off(items.len() / 2);
+    let mut earlier = merge_sort(context, relation, items)?.into_iter().peekable();
+    let mut later = merge_sort(context, relation, second_half)?
         .into_iter()
         .peekable();
-    let mut later = merge_sort(context, relation, later)?.into_iter().peekable();
-    while let (Some(old), Some(new)) = (earlier.peek(), later.peek()) {
-        if relates(context, relation, [new, old])? {
+
+    while let (Some(left), Some(right)) = (earlier.peek(), later.peek()) {
+        if relates(context, relation, right, left)? {
             merged.extend(later.next());
-        } else if relates(context, relation, [old, new])? {
+        } else if relates(context, relation, left, right)? {
             merged.extend(earlier.next());
         } else {
             later.next();
@@ -125,11 +136,7 @@ fn merge_sort(
     Ok(merged)
 }
 
-impl Relational {
-    pub(super) fn items(&self) -> &Queue {
-        &self.items
-    }
-
+impl ArrangedContainer {
     fn print_to(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "({}", self.value_type())?;
         print_lines(f, "   ", &self.relation)?;
@@ -142,7 +149,7 @@ impl Relational {
     }
 }
 
-impl ForeignValue for Relational {
+impl ForeignValue for ArrangedContainer {
     fn value_type(&self) -> Type {
         self.items.value_type()
     }

@@ -2,7 +2,7 @@
 
 use crate::depth::{DEFINITION_LEVELS, descend};
 use crate::error::{Error, Result};
-use crate::query::Executor;
+use crate::query::{Executor, with_members};
 use crate::store::Atom;
 use crate::store::scope::Parts;
 use crate::types::{self, DefineLink, DefinedPredicateNode, LambdaLink};
@@ -45,9 +45,5 @@ fn expand_members(executor: &dyn Executor, connective: &Atom) -> Result<Atom> {
     for member in connective.members() {
         members.push(expand_definitions(executor, member)?);
     }
-    if members == connective.members() {
-        Ok(connective.clone())
-    } else {
-        Atom::unchecked_link(connective.atom_type(), &members)
-    }
+    with_members(connective, &members)
 }

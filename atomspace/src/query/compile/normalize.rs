@@ -4,7 +4,8 @@
 //!
 //! *Range restriction* gives a negation the same meaning in every row. A variable that it shares
 //! with a goal beside it must be grounded first, even in rows whose branch left it open. There it
-//! ranges over its type, as in a test. Any other variable is the negation's own, and means any atom.
+//! ranges over its type, as in a test. Any other variable is the negation's own, and means any
+//! atom.
 
 use super::clause::DataClause;
 use super::pattern::{Goal, Pattern, Test};

@@ -22,7 +22,7 @@ pub(crate) enum Term {
     Choice(Vec<Term>),
     /// Matches like the term, and grounds the variable by the whole match.
     Named(VariableId, Box<Term>),
-    /// Matches like the term, if the match is alpha-equivalent to `original` once that is filled in.
+    /// Matches like the term, if the match is alpha-equivalent to the filled-in `original`.
     Scope { term: Box<Term>, original: Atom },
     /// In a Filter: matches a value of this type with such members, or a string that is the name
     /// of the only member.

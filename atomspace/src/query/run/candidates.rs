@@ -1,7 +1,7 @@
 //! Finds the atoms that a clause might match, by an index lookup or by a scan of a type.
 //!
-//! A lookup starts at an [`Anchor`] and follows incoming sets up its path. It may give atoms that do
-//! not match, but never misses one that does.
+//! A lookup starts at an [`Anchor`] and follows incoming sets up its path. It may give atoms that
+//! do not match, but never misses one that does.
 
 use smallvec::SmallVec;
 

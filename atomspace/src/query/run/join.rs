@@ -101,7 +101,7 @@ impl<'a> Search<'a, '_> {
         }
     }
 
-    /// Reads ever more of about `estimate` candidates, so that an early end costs only what it used.
+    /// Reads ever more of about `estimate` candidates, so that an early end costs what it used.
     fn join_in_stages(
         &mut self,
         clause: ClauseId,

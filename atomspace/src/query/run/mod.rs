@@ -5,8 +5,8 @@
 //!
 //! A clause gets its matches in one of two ways:
 //!
-//! - By an **index lookup** ([`candidates`]). It starts at the known atom with the smallest incoming
-//!   set, and each candidate that it reaches is matched against the clause ([`matching`]).
+//! - By an **index lookup** ([`candidates`]). It starts at the known atom with the smallest
+//!   incoming set. Each candidate that it reaches is matched against the clause ([`matching`]).
 //! - By a **hash join** ([`hash_join`]). One scan puts all matches of the clause in a [`table`],
 //!   and each row probes a hash index on that.
 //!

@@ -31,8 +31,8 @@ struct Probe {
 }
 
 impl Run<'_> {
-    /// Calls `take` for every solution, on all cores if there is enough to do. Each chunk has a sink
-    /// of its own, and the sinks come back in order.
+    /// Calls `take` for every solution, on all cores if there is enough to do. Each chunk has a
+    /// sink of its own, and the sinks come back in order.
     pub fn solve_all<S: Default + Send>(
         &self,
         executor: &mut dyn Executor,

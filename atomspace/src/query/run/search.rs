@@ -75,18 +75,19 @@ pub(super) struct ChoicePoint {
 
 /// How many rows have come out of each step.
 #[derive(Default)]
-pub(crate) struct RowCounts(Vec<usize>);
+pub(crate) struct RowCounts {
+    by_step: Vec<usize>,
+}
 
 impl RowCounts {
     pub fn add(&mut self, step: StepId, rows: usize) {
-        let Self(counts) = self;
+        let counts = &mut self.by_step;
         counts.resize(counts.len().max(step.index() + 1), 0);
         counts[step.index()] += rows;
     }
 
     pub fn get(&self, step: StepId) -> usize {
-        let Self(counts) = self;
-        counts.get(step.index()).copied().unwrap_or(0)
+        self.by_step.get(step.index()).copied().unwrap_or(0)
     }
 }
 
