@@ -120,7 +120,8 @@ fn formulas_compute_and_leave_the_space_as_it_was() {
 fn interrupting_one_call_leaves_its_session_running() {
     let session = Session::new();
     session.ground("answer", |_, _| Ok(Value::from([42.0])));
-    let run = |handle: &Session| Context::new(handle, AtomSpace::new()).execute(&call("answer"));
+    let run =
+        |handle: &Session| Context::new(handle, AtomSpace::new()).execute(&call("rust: answer"));
     let is_interrupted = |result| matches!(result, Err(Error::Stopped(WaitError::Interrupted)));
 
     let first = session.for_call();
