@@ -73,12 +73,12 @@ pub enum Scalar {
 
 /// One element as a device stores it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Bits {
+pub(crate) struct ElementBits {
     word: [u64; 2],
     size: u8,
 }
 
-impl Bits {
+impl ElementBits {
     #[inline]
     fn of<T: Element>(number: T) -> Self {
         let mut word = [0; 2];
@@ -101,7 +101,8 @@ impl Bits {
         }
     }
 
-    pub fn word(self) -> u64 {
+    /// One word that depends on all of its bits.
+    pub fn digest(self) -> u64 {
         self.word[0] ^ self.word[1]
     }
 
@@ -165,23 +166,23 @@ macro_rules! element_types {
 
             /// The size of one element in bytes.
             pub const fn size(self) -> usize {
-                match self { $(Self::$tag => size_of::<$rust>(),)* Self::Struct(it) => it.size }
+                match self { $(Self::$tag => size_of::<$rust>(),)* Self::Struct(ty) => ty.size }
             }
 
             /// The short name, such as `f32`.
             pub const fn name(self) -> &'static str {
-                match self { $(Self::$tag => $name,)* Self::Struct(it) => it.name }
+                match self { $(Self::$tag => $name,)* Self::Struct(ty) => ty.name }
             }
 
             /// The name in OpenCL C, such as `float`.
             pub const fn opencl_name(self) -> &'static str {
-                match self { $(Self::$tag => $opencl,)* Self::Struct(it) => it.name }
+                match self { $(Self::$tag => $opencl,)* Self::Struct(ty) => ty.name }
             }
 
             #[inline]
-            pub(crate) fn try_encode(self, scalar: Scalar) -> Option<Bits> {
+            pub(crate) fn try_encode(self, scalar: Scalar) -> Option<ElementBits> {
                 match self {
-                    $(Self::$tag => convert!($kind, $rust, scalar).map(Bits::of),)*
+                    $(Self::$tag => convert!($kind, $rust, scalar).map(ElementBits::of),)*
                     Self::Struct(_) => None,
                 }
             }
@@ -253,7 +254,7 @@ pub(crate) use with_type;
 
 impl ElementType {
     #[inline]
-    pub(crate) fn encode(self, scalar: Scalar) -> Result<Bits> {
+    pub(crate) fn encode(self, scalar: Scalar) -> Result<ElementBits> {
         let refusal = || Error::OutOfRange {
             number: scalar.to_string(),
             element: self,
@@ -283,6 +284,15 @@ impl ElementType {
             Self::U16 => Self::I16,
             Self::U32 => Self::I32,
             Self::U64 => Self::I64,
+            other => other,
+        }
+    }
+
+    /// The type of a complex number's two parts. Any other type is itself.
+    pub(crate) const fn real_part(self) -> Self {
+        match self {
+            Self::ComplexF32 => Self::F32,
+            Self::ComplexF64 => Self::F64,
             other => other,
         }
     }
@@ -341,10 +351,10 @@ impl Scalar {
     fn to_integer(self) -> Option<i128> {
         match self {
             Self::Integer(whole) => Some(whole),
-            _ => self
-                .to_real()
-                .filter(|real| real.fract() == 0.0)
-                .map(|real| real as i128),
+            _ => {
+                let real = self.to_real()?;
+                (real.fract() == 0.0).then_some(real as i128)
+            }
         }
     }
 }

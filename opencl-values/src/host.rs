@@ -15,12 +15,22 @@ use crate::{Device, Element, ElementType, Error, Result};
 /// Host memory that starts at a multiple of 4,096 bytes, and reads and writes like a slice.
 ///
 /// It becomes an [`Array`](crate::Array) without a copy, and a CPU device then works on it in place.
-pub struct HostArray<T>(Pages, PhantomData<T>);
+pub struct HostArray<T> {
+    pages: Pages,
+    element: PhantomData<T>,
+}
 
 impl<T: Element> HostArray<T> {
+    fn of_pages(pages: Pages) -> Self {
+        Self {
+            pages,
+            element: PhantomData,
+        }
+    }
+
     /// This many zeros.
     pub fn zeros(len: usize) -> Result<Self> {
-        Ok(Self(Pages::zeroed(Self::size(len)?, PAGE)?, PhantomData))
+        Pages::zeroed(Self::size(len)?, PAGE).map(Self::of_pages)
     }
 
     /// Zeros in pinned memory, which `device` uploads and downloads at the full speed of its bus.
@@ -30,14 +40,13 @@ impl<T: Element> HostArray<T> {
             return Self::zeros(len);
         }
         let bytes = Self::size(len)?;
-        let no_room = |_| Error::OutOfMemory {
-            place: "the host's pinned memory".into(),
-            bytes,
-        };
-        Ok(Self(
-            Pages::pinned(device.0.context, bytes).map_err(no_room)?,
-            PhantomData,
-        ))
+        match Pages::pinned(device.state.context, bytes) {
+            Ok(pages) => Ok(Self::of_pages(pages)),
+            Err(_) => Err(Error::OutOfMemory {
+                place: "the host's pinned memory".into(),
+                bytes,
+            }),
+        }
     }
 
     fn size(len: usize) -> Result<usize> {
@@ -52,19 +61,19 @@ impl<T: Element> Deref for HostArray<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        bytemuck::cast_slice(self.0.bytes(0..self.0.len()))
+        bytemuck::cast_slice(self.pages.bytes(0..self.pages.len()))
     }
 }
 
 impl<T: Element> DerefMut for HostArray<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(self.0.bytes_mut())
+        bytemuck::cast_slice_mut(self.pages.bytes_mut())
     }
 }
 
 impl<T: Element> From<HostArray<T>> for Vector<T> {
     fn from(array: HostArray<T>) -> Self {
-        Loan::all(array.0.into()).into_vector()
+        PageSlice::all(array.pages.into()).into_vector()
     }
 }
 
@@ -75,12 +84,12 @@ impl<T: Element + std::fmt::Debug> std::fmt::Debug for HostArray<T> {
 }
 
 /// Bytes of some pages, as the items of a vector.
-pub(crate) struct Loan {
+pub(crate) struct PageSlice {
     pub pages: Arc<Pages>,
     pub range: Range<usize>,
 }
 
-impl Loan {
+impl PageSlice {
     pub fn all(pages: Arc<Pages>) -> Self {
         Self {
             range: 0..pages.len(),
@@ -97,7 +106,7 @@ impl Loan {
     }
 }
 
-impl<T: Element> ExternalMemory<T> for Loan {
+impl<T: Element> ExternalMemory<T> for PageSlice {
     fn items(&self) -> &[T] {
         bytemuck::cast_slice(self.pages.bytes(self.range.clone()))
     }
@@ -122,7 +131,7 @@ pub(crate) struct HostBytes {
 trait Storage: Any + Send + Sync {
     fn bytes(&self) -> &[u8];
     fn bytes_mut(&mut self) -> Option<&mut [u8]>;
-    fn loan(&self) -> Option<&Loan>;
+    fn page_slice(&self) -> Option<&PageSlice>;
 }
 
 impl<T: Element> Storage for Vector<T> {
@@ -134,7 +143,7 @@ impl<T: Element> Storage for Vector<T> {
         self.get_mut().map(bytemuck::cast_slice_mut)
     }
 
-    fn loan(&self) -> Option<&Loan> {
+    fn page_slice(&self) -> Option<&PageSlice> {
         self.external()
     }
 }
@@ -160,7 +169,7 @@ impl HostBytes {
         if self.is_adopted {
             let mut pages = Pages::to_overwrite(self.len())?;
             pages.bytes_mut().copy_from_slice(self);
-            *self = Loan::all(pages.into()).into_bytes(element);
+            *self = PageSlice::all(pages.into()).into_bytes(element);
         }
         Ok(())
     }
@@ -181,7 +190,7 @@ impl HostBytes {
         }
         let mut pages = Pages::zeroed(size, PAGE)?;
         write(pages.bytes_mut())?;
-        Ok(Loan::all(pages.into()).into_bytes(element))
+        Ok(PageSlice::all(pages.into()).into_bytes(element))
     }
 
     /// Like [`Self::make`], for a `write` that sets every byte and needs no zeros.
@@ -195,7 +204,7 @@ impl HostBytes {
         }
         let mut pages = Pages::to_overwrite(size)?;
         write(pages.bytes_mut())?;
-        Ok(Loan::all(pages.into()).into_bytes(element))
+        Ok(PageSlice::all(pages.into()).into_bytes(element))
     }
 
     pub fn copy_of(element: ElementType, bytes: &[u8]) -> Result<Self> {
@@ -217,7 +226,7 @@ impl HostBytes {
             _ if bytemuck::try_cast_slice::<u8, T>(&self).is_err() => {
                 bytemuck::pod_collect_to_vec(&self).into()
             }
-            _ => Loan::all(Pages::of_owner(self, |bytes| bytes).into()).into_vector(),
+            _ => PageSlice::all(Pages::of_owner(self, |bytes| bytes).into()).into_vector(),
         }
     }
 
@@ -228,10 +237,8 @@ impl HostBytes {
 
     /// The pages that start with these bytes, if a device could share them.
     pub fn pages(&self) -> Option<&Arc<Pages>> {
-        self.storage
-            .loan()
-            .map(|loan| &loan.pages)
-            .filter(|it| it.start().cast_const() == self.as_ptr())
+        let pages = &self.storage.page_slice()?.pages;
+        (pages.start().cast_const() == self.as_ptr()).then_some(pages)
     }
 }
 

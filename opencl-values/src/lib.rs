@@ -14,8 +14,8 @@
 //! # Ok::<(), atomese_opencl_values::Error>(())
 //! ```
 //!
-//! The layers, each using only those before it: `driver` (handles), `device` (queues and memory),
-//! `array`, `structs` and `program`, `job` and `backend`, and `values` (the node and the values that atoms see).
+//! The layers, each using only those before it: `driver` (handles), `device` (streams and memory),
+//! `structs` and `array`, `program` and `job`, `backend`, and `values` (what atoms see).
 
 mod array;
 mod backend;
@@ -25,6 +25,7 @@ mod element;
 mod error;
 mod host;
 mod job;
+mod limits;
 mod profile;
 mod program;
 mod range;
@@ -38,7 +39,7 @@ pub use device::{
 };
 pub use driver::{AddressSpace, DeviceInfo, DeviceKind, Span};
 pub use element::{Bool, Element, ElementType, Scalar, StructType};
-pub use error::{Error, Result};
+pub use error::{Error, IoError, LaunchError, ProgramFileError, Result};
 pub use half::f16;
 pub use host::HostArray;
 pub use job::{Arg, Job};
@@ -48,3 +49,9 @@ pub use program::{BuildOptions, Kernel, Parameter, Program};
 pub use range::{Extents, Range};
 pub use structs::Struct;
 pub use values::{Given, JobValue, OpenclNode, register};
+
+/// What this project's own tests need. Nothing here is stable.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::device::inject_faults;
+}

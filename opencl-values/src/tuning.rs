@@ -1,5 +1,7 @@
 //! Thresholds and launch sizes. Those for GPUs were chosen on NVIDIA's H100.
 
+use std::time::Duration;
+
 // Fused kernels.
 
 /// The work-items in a group, unless the device or a kernel allows fewer.
@@ -47,3 +49,90 @@ pub(crate) const MIN_TILED_QUERIES: usize = 4;
 pub(crate) const BFS_LEVELS_PER_CHECK: usize = 8;
 /// Its groups for each compute unit.
 pub(crate) const BFS_GROUPS_PER_UNIT: usize = 8;
+
+// Streams and the dispatcher.
+
+/// The queues that one device runs kernels on.
+pub(crate) const MAX_STREAMS: usize = 4;
+/// The most commands between two markers of a stream.
+pub(crate) const COMMANDS_PER_MARKER: u64 = 64;
+/// Callers wait while more commands than this are in flight.
+pub(crate) const MAX_COMMANDS_IN_FLIGHT: u64 = 2048;
+/// They also wait while transfers keep more host memory alive than this.
+pub(crate) const MAX_HOST_BYTES_IN_FLIGHT: usize = 256 << 20;
+/// With this many commands in the backlog, a caller waits for the streams' lock.
+pub(crate) const MAX_BACKLOG: usize = 64;
+/// How often the dispatcher's thread starts held-back commands and retires ended ones.
+pub(crate) const DISPATCHER_TICK: Duration = Duration::from_millis(10);
+/// How long a caller spins for the streams' lock. It is longer than enqueueing a command takes.
+pub(crate) const DISPATCHER_SPIN: Duration = Duration::from_micros(50);
+/// Work that ends within this time is not worth interrupting.
+pub(crate) const BRIEF_TIME: Duration = Duration::from_millis(1);
+/// Nor is a transfer up to this size.
+pub(crate) const BRIEF_BYTES: usize = 1 << 16;
+/// A device reads this much of its own memory in the time that it takes to join two streams.
+pub(crate) const LIGHT_DEVICE_BYTES: usize = 64 << 20;
+/// The same for a transfer over the bus.
+pub(crate) const LIGHT_TRANSFER_BYTES: usize = 2 << 20;
+
+// Waiting.
+
+/// How long a wait polls without sleeping. A CPU device needs the core for its own work.
+pub(crate) const SPIN_ON_CPU: Duration = Duration::from_micros(200);
+pub(crate) const SPIN_ON_GPU: Duration = Duration::from_millis(10);
+/// The longest sleep between two polls.
+pub(crate) const MAX_POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// How many waits for a CPU device go to the driver, after a poll has lost its core.
+pub(crate) const DRIVER_WAITS_AFTER_SLOW_POLL: u32 = 1024;
+/// The sleep between two looks in a wait that nothing may interrupt.
+pub(crate) const RECHECK_INTERVAL: Duration = Duration::from_micros(100);
+/// At exit, a kernel that runs on for longer than this is left to die with the process.
+pub(crate) const EXIT_GRACE: Duration = Duration::from_secs(5);
+
+// Transfers.
+
+/// With the streams and the queue for mapping, a device has 20 queues at most.
+pub(crate) const MAX_TRANSFER_QUEUES: usize = 20 - MAX_STREAMS - 1;
+/// The threads that work on one transfer. More only contend for the host's memory.
+pub(crate) const MAX_COPY_THREADS: usize = 12;
+/// With smaller chunks, the calls to the driver are what limits the speed.
+pub(crate) const STAGING_CHUNK_BYTES: usize = 4 << 20;
+/// Smaller transfers are over before the threads have started.
+pub(crate) const MIN_PARALLEL_TRANSFER_BYTES: usize = 16 << 20;
+/// One thread stages no faster than the driver does, but the driver stages one transfer at a time.
+pub(crate) const MIN_STAGED_PIECE_BYTES: usize = 256 << 10;
+/// Below this size, copying takes a CPU device less time than sharing.
+pub(crate) const MIN_SHARED_BYTES: usize = 1 << 16;
+
+// Memory.
+
+/// The smallest size class of the pool.
+pub(crate) const MIN_BLOCK_BYTES: usize = 256;
+/// The spare memory that a device which shares the host's may keep.
+pub(crate) const MAX_SPARE_BYTES_ON_CPU: u64 = 512 << 20;
+/// A GPU's driver may put allocating off until the first use, when it is too late to make room.
+/// Buffers from this size on are used at once.
+pub(crate) const MIN_PROBED_BYTES: usize = 1 << 20;
+/// From this size on, host memory is mapped in huge pages, which fault in several times faster.
+pub(crate) const MIN_MAPPED_BYTES: usize = 4 << 20;
+/// The mappings of finished downloads that wait for the next, and their size in all.
+pub(crate) const MAX_SPARE_MAPPINGS: usize = 8;
+pub(crate) const MAX_SPARE_MAPPED_BYTES: usize = 2 << 30;
+
+// Caches.
+
+/// The parts of one array that stay on the host after they were read.
+pub(crate) const MAX_FETCHED_PARTS: usize = 16;
+/// The store hands out a new copy of a short vector at each look, so the uploads of vectors up to
+/// this length are found again by their contents.
+pub(crate) const MAX_COMPARED_LEN: usize = 4096;
+/// How many of those a device remembers.
+pub(crate) const MAX_RECENT_UPLOADS: usize = 16;
+/// The direct calls that a node remembers.
+pub(crate) const MAX_RECENT_CALLS: usize = 8;
+/// A remembered call keeps its arrays alive. Past this size, the kernel's time is what counts.
+pub(crate) const MAX_RECENT_CALL_BYTES: usize = 1 << 19;
+/// The users' programs that stay in memory after their last use.
+pub(crate) const MAX_CACHED_PROGRAMS: usize = 256;
+/// The size of the cache of binaries on disk.
+pub(crate) const DEFAULT_BINARY_CACHE_BYTES: u64 = 256 << 20;

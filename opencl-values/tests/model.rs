@@ -7,6 +7,7 @@ use std::ops::Range as Span;
 use std::process::Command;
 use std::thread;
 
+use atomese_opencl_values::internal::inject_faults;
 use atomese_opencl_values::{
     Access, Arg, Array, Device, ElementType, Error, Kernel, Program, Range, Result, Selector,
 };
@@ -182,7 +183,7 @@ fn run_on(devices: &[Device]) {
     });
     for device in devices {
         device.set_budget(BUDGET).unwrap();
-        device.inject_faults(7, 23);
+        inject_faults(*device, 7, 23);
     }
     let work = |seed| {
         let mut worker = Worker {
@@ -206,7 +207,9 @@ fn run_on(devices: &[Device]) {
         );
     };
     thread::scope(|scope| (0..THREADS).for_each(|seed| drop(scope.spawn(move || work(seed)))));
-    devices.iter().for_each(|device| device.inject_faults(0, 0));
+    devices
+        .iter()
+        .for_each(|device| inject_faults(*device, 0, 0));
     for (array, model) in subjects.map(Mutex::into_inner) {
         check(&array, &model).unwrap();
     }

@@ -2,15 +2,12 @@
 
 use std::sync::{Arc, Weak};
 use std::thread;
-use std::time::Duration;
 
-use super::eviction::all_cells;
-use super::{Array, Host};
+use super::eviction::all_residences;
+use super::{Array, HostCopy};
 use crate::device::{Block, Buffer};
+use crate::tuning::RECHECK_INTERVAL;
 use crate::{Device, Element, Result};
-
-/// How long to wait before looking again at what another thread is still using.
-const NAP: Duration = Duration::from_micros(100);
 
 impl Array {
     /// Gives `work` the caller's own memory as an array on `device`. When that returns, the slice
@@ -30,20 +27,22 @@ impl Array {
             array.move_to(device)?;
             array.write_from(elements)?;
             let result = work(&array)?;
-            return array.read_into(elements).map(|()| result);
+            array.read_into(elements)?;
+            return Ok(result);
         };
-        let (block, buffer) = (Arc::clone(&buffer.block), Arc::new(buffer));
+
+        let buffer = Arc::new(buffer);
         let lease = Lease {
             device,
-            block,
+            block: Arc::clone(&buffer.block),
             buffer: Arc::downgrade(&buffer),
         };
         let array = Self::in_buffer(T::TYPE, len, buffer);
         let result = work(&array)?;
         let last = array.lock().buffer().cloned();
-        if let Some(buffer) = last.filter(|it| Arc::ptr_eq(&it.block, &lease.block)) {
+        if let Some(buffer) = last.filter(|buffer| Arc::ptr_eq(&buffer.block, &lease.block)) {
             buffer.block.wait(device)?;
-            device.0.context.lend(&buffer.block.memory)?;
+            device.state.context.lend(&buffer.block.memory)?;
         } else {
             drop(lease);
             array.read_into(elements)?;
@@ -64,51 +63,44 @@ impl Drop for Lease {
     fn drop(&mut self) {
         if let Some(buffer) = self.buffer.upgrade() {
             let mut copy = None;
-            // Other holders than arrays are launches that are just being queued.
+            // Any owners other than arrays are launches that are just being queued.
             while !replace_everywhere(&buffer, &mut copy) {
-                thread::sleep(NAP);
+                thread::sleep(RECHECK_INTERVAL);
             }
         }
         // Not even an interrupt may end this wait.
-        while self
-            .device
-            .0
-            .dispatcher
-            .wait_until_unused(&self.block.memory)
-            .is_err()
-        {
-            thread::sleep(NAP);
+        let dispatcher = &self.device.state.dispatcher;
+        while dispatcher.wait_until_unused(&self.block.memory).is_err() {
+            thread::sleep(RECHECK_INTERVAL);
         }
     }
 }
 
-/// Gives the arrays that hold `buffer` one copy of it instead, and says whether no holder is left.
+/// Gives the arrays that hold `buffer` one copy of it instead, and says whether no owner is left.
 fn replace_everywhere(buffer: &Arc<Buffer>, copy: &mut Option<Arc<Buffer>>) -> bool {
-    let cells = if Arc::strong_count(buffer) > 1 {
-        all_cells()
-    } else {
-        Vec::new()
-    };
-    for cell in cells.iter().filter_map(Weak::upgrade) {
-        let Some(mut residence) = cell.try_lock() else {
+    if Arc::strong_count(buffer) == 1 {
+        return true;
+    }
+    for shared in all_residences().iter().filter_map(Weak::upgrade) {
+        let Some(mut residence) = shared.try_lock() else {
             continue;
         };
-        if !residence
-            .buffer
-            .as_ref()
-            .is_some_and(|it| Arc::ptr_eq(it, buffer))
-        {
+        let Some(own) = &residence.buffer else {
+            continue;
+        };
+        if !Arc::ptr_eq(own, buffer) {
             continue;
         }
+
         if copy.is_none() {
             *copy = buffer.duplicate(0..buffer.size).ok().map(Arc::new);
         }
         if copy.is_none()
             && let Err(failure) = residence.leave_device()
         {
-            residence.host = Host::Lost(failure.into());
+            residence.host = HostCopy::Lost(failure.into());
         }
-        residence.adopt(copy.clone());
+        residence.set_buffer(copy.clone());
     }
     Arc::strong_count(buffer) == 1
 }

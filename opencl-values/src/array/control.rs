@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Array;
+use super::residence::Connection;
 use crate::device::Command;
 use crate::{Device, Element, Error, Result};
 
@@ -20,44 +21,43 @@ pub enum Access {
 }
 
 /// An upload or a download that may still be under way. Dropping it does not end it.
-pub struct Transfer(Option<(Device, Vec<Arc<Command>>)>);
+pub struct Transfer {
+    /// `None` if the array was not connected.
+    device: Option<Device>,
+    commands: Vec<Arc<Command>>,
+}
 
 impl Transfer {
     /// Waits until the bytes have arrived.
     pub fn wait(&self) -> Result<()> {
-        self.commands().try_for_each(|(device, command)| {
-            device.0.dispatcher.wait_for(&command.ticket)?;
-            command
-                .failure
-                .get()
-                .map_or(Ok(()), |failure| Err(Error::clone(failure)))
-        })
+        if let Some(device) = self.device {
+            for command in &self.commands {
+                command.wait(device)?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether the transfer is known to have ended. This learns of it within milliseconds.
     pub fn is_finished(&self) -> bool {
-        self.commands()
-            .all(|(device, command)| device.0.dispatcher.has_ended(&command.ticket))
-    }
-
-    fn commands(&self) -> impl Iterator<Item = (Device, &Arc<Command>)> {
-        self.0
+        let Some(device) = self.device else {
+            return true;
+        };
+        let dispatcher = &device.state.dispatcher;
+        self.commands
             .iter()
-            .flat_map(|(device, commands)| commands.iter().map(|it| (*device, it)))
+            .all(|command| dispatcher.has_ended(&command.ticket))
     }
 }
 
 impl std::fmt::Debug for Transfer {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            out,
-            "Transfer({})",
-            if self.is_finished() {
-                "finished"
-            } else {
-                "under way"
-            }
-        )
+        let state = if self.is_finished() {
+            "finished"
+        } else {
+            "under way"
+        };
+        write!(out, "Transfer({state})")
     }
 }
 
@@ -66,11 +66,13 @@ impl Array {
     /// It is then evicted only when nothing else is left, and jobs on other devices are refused.
     pub fn connect(&self, device: Device, access: Access) -> Result<()> {
         let mut residence = self.lock();
-        if let Some((other, _)) = residence.connection {
-            return Err(Error::AlreadyConnected(other.info().name.clone()));
+        if let Some(connection) = residence.connection {
+            return Err(Error::AlreadyConnected(
+                connection.device.info().name.clone(),
+            ));
         }
         residence.reserve(device)?;
-        residence.connection = Some((device, access));
+        residence.connection = Some(Connection { device, access });
         Ok(())
     }
 
@@ -92,27 +94,32 @@ impl Array {
     /// Starts sending the elements that the connected device lacks. A view sends only its own.
     pub fn upload(&self) -> Result<Transfer> {
         let mut residence = self.lock();
-        let (device, _) = residence.connection.ok_or(Error::NotConnected)?;
-        device.0.dispatcher.make_room()?;
+        let device = residence.connection.ok_or(Error::NotConnected)?.device;
+        device.state.dispatcher.make_room()?;
         residence.reserve(device)?;
-        Ok(Transfer(Some((device, residence.send(self.byte_range())?))))
+        Ok(Transfer {
+            device: Some(device),
+            commands: residence.send(self.byte_range())?,
+        })
     }
 
     /// Starts fetching the elements, after the jobs so far that write them, so that reading them
     /// later moves nothing. A view fetches only its own, and an unconnected array nothing.
     pub fn download(&self) -> Result<Transfer> {
         let mut residence = self.lock();
-        let Some((device, _)) = residence.connection else {
-            return Ok(Transfer(None));
-        };
-        let command = residence.start_fetch(self.element_type(), self.byte_range())?;
-        Ok(Transfer(Some((device, command.into_iter().collect()))))
+        let device = residence.connection.map(|connection| connection.device);
+        let mut commands = Vec::new();
+        if device.is_some() {
+            commands.extend(residence.start_fetch(self.element_type(), self.byte_range())?);
+        }
+        Ok(Transfer { device, commands })
     }
 
     /// Moves the array to `device`, unless it is there. Jobs do this by themselves.
     pub fn move_to(&self, device: Device) -> Result<()> {
-        device.0.dispatcher.make_room()?;
-        self.lock().on_device(device, false).map(drop)
+        device.state.dispatcher.make_room()?;
+        self.lock().on_device(device, false)?;
+        Ok(())
     }
 
     /// Overwrites the elements with those of a slice, and has done with that when it returns.
@@ -120,17 +127,16 @@ impl Array {
     pub fn write_from<T: Element>(&self, elements: &[T]) -> Result<()> {
         self.expect_replacement(T::TYPE, elements.len())?;
         let mut residence = self.lock();
-        residence
-            .home()
-            .map(|device| device.0.dispatcher.make_room())
-            .transpose()?;
-        residence.write(self.0.offset, bytemuck::cast_slice(elements))
+        if let Some(device) = residence.home() {
+            device.state.dispatcher.make_room()?;
+        }
+        residence.write(self.inner.offset, bytemuck::cast_slice(elements))
     }
 
     /// Copies the elements to a slice: straight from the device, if only that has them.
     pub fn read_into<T: Element>(&self, elements: &mut [T]) -> Result<()> {
         self.expect_elements(T::TYPE, elements.len())?;
         self.lock()
-            .read_into(self.0.offset, bytemuck::cast_slice_mut(elements))
+            .read_into(self.inner.offset, bytemuck::cast_slice_mut(elements))
     }
 }

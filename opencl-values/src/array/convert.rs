@@ -4,7 +4,7 @@ use atomspace::Vector;
 
 use super::Array;
 use crate::driver::Pages;
-use crate::host::{HostBytes, Loan};
+use crate::host::{HostBytes, PageSlice};
 use crate::{Bool, Element, HostArray};
 
 impl Array {
@@ -12,7 +12,7 @@ impl Array {
     /// copying it. That memory is never written: a job that writes the array gets a copy.
     pub fn from_owner<T: Element>(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
         let pages = Pages::of_owner(owner, |owner| bytemuck::cast_slice(owner.as_ref()));
-        Loan::all(pages.into()).into_vector::<T>().into()
+        PageSlice::all(pages.into()).into_vector::<T>().into()
     }
 
     /// An array of `Bool`.
@@ -52,7 +52,8 @@ impl<T: Element, D: ndarray::Dimension> From<ndarray::Array<T, D>> for Array {
         if !array.is_standard_layout() {
             return array.view().into();
         }
-        let (shape, len) = (array.shape().to_vec(), array.len());
+        let shape = array.shape().to_vec();
+        let len = array.len();
         let (mut elements, start) = array.into_raw_vec_and_offset();
         elements.drain(..start.unwrap_or(0));
         elements.truncate(len);

@@ -1,4 +1,4 @@
-//! Finds the values that a device used longest ago, and moves them to the host.
+//! LRU eviction: moves the values that a device used longest ago to the host.
 //!
 //! Using a buffer only stamps it. When room is needed, all residences are listed once and sorted
 //! by their stamps, and the list serves until it is used up.
@@ -8,63 +8,80 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::residence::{Host, Residence};
-use crate::device::{EVICT, Victims};
+use super::residence::{HostCopy, Residence};
+use crate::device::Victims;
+use crate::driver::MemoryId;
 use crate::{Device, Result};
 
 /// A residence, as an array and its views share it.
-pub type Cell = Mutex<Residence>;
+pub type SharedResidence = Mutex<Residence>;
 
-/// Every cell, and the length at which the dead ones are next removed.
-static CELLS: Mutex<(Vec<Weak<Cell>>, usize)> = Mutex::new((Vec::new(), 0));
+struct Registry {
+    residences: Vec<Weak<SharedResidence>>,
+    /// The length at which the dropped ones are next removed.
+    sweep_at: usize,
+}
 
-/// For each device's index: its buffers by stamp and memory, with the cells that share each.
-type Listing = BTreeMap<(u64, u64), Vec<Weak<Cell>>>;
-static LISTINGS: Mutex<BTreeMap<usize, Listing>> = Mutex::new(BTreeMap::new());
+/// Every residence. An array is made before it has a device, so no device can own this.
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    residences: Vec::new(),
+    sweep_at: 0,
+});
+
+/// A buffer as it was when it was listed. The one that was used longest ago is the least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Stamp {
+    last_use: u64,
+    memory: MemoryId,
+}
+
+/// A device's buffers, each with the residences that share it.
+type Candidates = BTreeMap<Stamp, Vec<Weak<SharedResidence>>>;
 
 /// Makes a residence whose buffer can be evicted.
-pub fn enrol(residence: Residence) -> Arc<Cell> {
-    let cell = Arc::new(Mutex::new(residence));
-    let (cells, limit) = &mut *CELLS.lock();
-    if cells.len() >= *limit {
-        EVICT.get_or_init(|| evict_one);
-        cells.retain(|cell| cell.strong_count() > 0);
-        *limit = 2 * cells.len() + 8;
+pub fn register(residence: Residence) -> Arc<SharedResidence> {
+    let shared = Arc::new(Mutex::new(residence));
+    let mut registry = REGISTRY.lock();
+    if registry.residences.len() >= registry.sweep_at {
+        registry
+            .residences
+            .retain(|residence| residence.strong_count() > 0);
+        registry.sweep_at = 2 * registry.residences.len() + 8;
     }
-    cells.push(Arc::downgrade(&cell));
-    cell
+    registry.residences.push(Arc::downgrade(&shared));
+    shared
 }
 
 /// Every residence, and some that are gone.
-pub fn all_cells() -> Vec<Weak<Cell>> {
-    CELLS.lock().0.clone()
+pub fn all_residences() -> Vec<Weak<SharedResidence>> {
+    REGISTRY.lock().residences.clone()
 }
 
+/// Moves one value to the host, and says whether there was one.
+///
 /// The caller may have arrays locked, so this never waits for one: a locked array is in use.
-fn evict_one(device: Device, victims: Victims) -> Result<bool> {
+pub fn evict_one(device: Device, victims: Victims) -> Result<bool> {
+    let candidates = device.extension(Mutex::<Candidates>::default);
     let mut has_listed = false;
     loop {
-        let oldest = LISTINGS
-            .lock()
-            .entry(device.info().index)
-            .or_default()
-            .pop_first();
+        let oldest = candidates.lock().pop_first();
         match oldest {
-            Some((key, cells)) if evict(device, Victims::Unconnected, key, &cells)? => {
-                return Ok(true);
+            Some((stamp, owners)) => {
+                if evict(device, Victims::Unconnected, stamp, &owners)? {
+                    return Ok(true);
+                }
             }
-            Some(_) => {}
             None if has_listed => break,
             None => {
-                let listing = list(device, Victims::Unconnected);
-                LISTINGS.lock().insert(device.info().index, listing);
+                *candidates.lock() = list(device, Victims::Unconnected);
                 has_listed = true;
             }
         }
     }
+
     if victims == Victims::Any {
-        for (key, cells) in list(device, victims) {
-            if evict(device, victims, key, &cells)? {
+        for (stamp, owners) in list(device, victims) {
+            if evict(device, victims, stamp, &owners)? {
                 return Ok(true);
             }
         }
@@ -72,63 +89,71 @@ fn evict_one(device: Device, victims: Victims) -> Result<bool> {
     Ok(false)
 }
 
-fn key(residence: &Residence, device: Device, victims: Victims) -> Option<(u64, u64)> {
+/// The stamp of a residence's buffer, if that is on `device` and may be evicted.
+fn stamp_of(residence: &Residence, device: Device, victims: Victims) -> Option<Stamp> {
+    let buffer = residence.buffer.as_ref()?;
     let may_move = victims == Victims::Any || residence.connection.is_none();
-    let buffer = residence
-        .buffer
-        .as_ref()
-        .filter(|it| it.device == device && may_move)?;
-    Some((buffer.last_use(), buffer.block.memory.id))
+    if buffer.device != device || !may_move {
+        return None;
+    }
+    Some(Stamp {
+        last_use: buffer.last_use(),
+        memory: buffer.block.memory.id,
+    })
 }
 
-fn list(device: Device, victims: Victims) -> Listing {
-    let mut listing = Listing::new();
-    for cell in all_cells() {
-        if let Some(key) = cell
-            .upgrade()
-            .and_then(|cell| key(&*cell.try_lock()?, device, victims))
+fn list(device: Device, victims: Victims) -> Candidates {
+    let mut candidates = Candidates::new();
+    for weak in all_residences() {
+        if let Some(shared) = weak.upgrade()
+            && let Some(residence) = shared.try_lock()
+            && let Some(stamp) = stamp_of(&residence, device, victims)
         {
-            listing.entry(key).or_default().push(cell);
+            candidates.entry(stamp).or_default().push(weak);
         }
     }
-    listing
+    candidates
 }
 
-/// Frees a buffer, unless it was used since it was listed, or somebody else has it too.
+/// Frees a buffer, unless it was used since it was listed, or more than these have it.
 fn evict(
     device: Device,
     victims: Victims,
-    listed: (u64, u64),
-    cells: &[Weak<Cell>],
+    stamp: Stamp,
+    listed: &[Weak<SharedResidence>],
 ) -> Result<bool> {
-    let cells: Vec<_> = cells.iter().filter_map(Weak::upgrade).collect();
-    let locked = cells.iter().filter_map(|cell| cell.try_lock());
-    let mut holders: Vec<_> = locked
-        .filter(|it| key(it, device, victims) == Some(listed))
-        .collect();
-    let buffer = holders.first().and_then(|first| first.buffer.as_ref());
-    let Some(size) = buffer
-        .filter(|it| Arc::strong_count(it) == holders.len())
-        .map(|it| it.size)
-    else {
-        return Ok(false);
-    };
-    // One download serves all holders.
-    let mut known: Option<(usize, Host)> = None;
-    holders.sort_by_key(|holder| !matches!(holder.host, Host::Bytes(_)));
-    for holder in &mut holders {
-        if let (Host::Stale, Some((size, host))) = (&holder.host, &known)
-            && *size == holder.size
+    let listed: Vec<_> = listed.iter().filter_map(Weak::upgrade).collect();
+    let mut owners = Vec::new();
+    for shared in &listed {
+        if let Some(residence) = shared.try_lock()
+            && stamp_of(&residence, device, victims) == Some(stamp)
         {
-            holder.parts.forget_fetched();
-            holder.host = host.clone();
-        }
-        holder.leave_device()?;
-        if matches!(holder.host, Host::Bytes(_)) {
-            known = Some((holder.size, holder.host.clone()));
+            owners.push(residence);
         }
     }
-    device.0.tally.evictions.add(1);
-    device.0.tally.evicted_bytes.add(size);
+    let Some(buffer) = owners.first().and_then(|first| first.buffer.as_ref()) else {
+        return Ok(false);
+    };
+    if Arc::strong_count(buffer) != owners.len() {
+        return Ok(false);
+    }
+    let size = buffer.size;
+
+    // One download serves all owners, and none is needed if one of them has the bytes.
+    owners.sort_by_key(|owner| !matches!(owner.host, HostCopy::Bytes(_)));
+    let mut known_bytes = None;
+    for owner in &mut owners {
+        if let HostCopy::Stale = owner.host
+            && let Some(bytes) = &known_bytes
+        {
+            owner.take_host_copy(bytes);
+        }
+        owner.leave_device()?;
+        if let HostCopy::Bytes(bytes) = &owner.host {
+            known_bytes = Some(bytes.clone());
+        }
+    }
+    device.state.counters.evictions.add(1);
+    device.state.counters.evicted_bytes.add(size);
     Ok(true)
 }

@@ -1,10 +1,13 @@
-//! The one array type under every numeric device value.
+//! [`Array`]: the mutable array under every numeric device value.
+//!
+//! An array is a typed window on a `Residence`, which it shares with its views. The residence has
+//! the copies on the host and on a device, and keeps them coherent.
 
 mod borrow;
 mod control;
 mod convert;
 mod eviction;
-mod held;
+mod locking;
 mod parts;
 mod ragged;
 mod raw;
@@ -21,15 +24,15 @@ use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 pub use control::{Access, Transfer};
-use eviction::{Cell, enrol};
-pub(crate) use held::Held;
+use eviction::{SharedResidence, register};
+pub(crate) use locking::LockedArrays;
 pub use ragged::Ragged;
 pub use raw::Raw;
-use residence::{Host, Residence};
-pub(crate) use sharing::Placed;
-pub(crate) use uploads::{holder_of, uploaded_buffer};
+use residence::{HostCopy, Residence};
+pub(crate) use sharing::{BufferSlice, ResidentSnapshot};
+pub(crate) use uploads::{device_of_upload, uploaded_buffer};
 
-use crate::element::Bits;
+use crate::element::ElementBits;
 use crate::host::HostBytes;
 use crate::structs::Fields;
 use crate::{Device, Element, ElementType, Error, Result, Scalar};
@@ -39,101 +42,101 @@ use crate::{Device, Element, ElementType, Error, Result, Scalar};
 /// An array needs no device until a job uses it, and its bytes move only when the side that
 /// needs them has no current copy. Jobs change it in place. Clones are the same array.
 #[derive(Clone)]
-pub struct Array(Arc<Inner>);
+pub struct Array {
+    inner: Arc<Inner>,
+}
 
+#[derive(Clone)]
 struct Inner {
     element: ElementType,
     shape: SmallVec<[usize; 2]>,
     len: usize,
     writable: bool,
-    /// Shared with the array's views. Of its `root_size` bytes, `size` from `offset` on are this one's.
-    cell: Arc<Cell>,
+    /// It is shared with the array's views.
+    residence: Arc<SharedResidence>,
+    /// The bytes of the residence. Of those, `size` from `offset` on are this array's.
+    root_size: usize,
     offset: usize,
     size: usize,
-    root_size: usize,
+    /// What [`Array::dimensions`] gives, once it has been asked for.
     dimensions: OnceLock<Array>,
     /// What the bytes are, if they came from a [`Struct`](crate::Struct). A view has none.
     fields: Option<Arc<Fields>>,
 }
 
-impl Inner {
-    /// The shape has passed [`byte_size`].
-    fn new(
-        element: ElementType,
-        shape: &[usize],
-        cell: Arc<Cell>,
-        offset: usize,
-        root_size: usize,
-        writable: bool,
-    ) -> Self {
-        let (len, dimensions) = (shape.iter().product(), OnceLock::new());
-        Self {
-            element,
-            shape: shape.into(),
-            len,
-            writable,
-            cell,
-            offset,
-            size: len * element.size(),
-            root_size,
-            dimensions,
-            fields: None,
-        }
-    }
-}
-
-/// An extent of zero does not excuse others that overflow.
+/// The size of an array. An extent of zero does not excuse others that overflow.
 fn byte_size(element: ElementType, shape: &[usize]) -> Result<usize> {
-    let size = shape.iter().try_fold(element.size(), |size, extent| {
-        size.checked_mul(*extent.max(&1))
-    });
-    match size.filter(|size| isize::try_from(*size).is_ok()) {
-        Some(size) => Ok(if shape.contains(&0) { 0 } else { size }),
-        None => Err(Error::Shape {
+    let mut size = element.size();
+    for &extent in shape {
+        size = size.saturating_mul(extent.max(1));
+    }
+    if isize::try_from(size).is_err() {
+        return Err(Error::Shape {
             shape: shape.into(),
             element,
-        }),
+        });
     }
+    Ok(if shape.contains(&0) { 0 } else { size })
 }
 
 impl Array {
-    fn new(element: ElementType, shape: &[usize], host: Host) -> Result<Self> {
-        Ok(Self::of_residence(
-            Residence::new(element, byte_size(element, shape)?, host),
-            shape,
-        ))
+    fn of_inner(inner: Inner) -> Self {
+        Self {
+            inner: Arc::new(inner),
+        }
     }
 
+    fn new(element: ElementType, shape: &[usize], host: HostCopy) -> Result<Self> {
+        let residence = Residence::new(element, byte_size(element, shape)?, host);
+        Ok(Self::of_residence(residence, shape))
+    }
+
+    /// A writable array of all of a residence, whose size is that of the shape.
     fn of_residence(residence: Residence, shape: &[usize]) -> Self {
-        let (element, size) = (residence.element, residence.size);
-        Self(Arc::new(Inner::new(
-            element,
-            shape,
-            enrol(residence),
-            0,
-            size,
-            true,
-        )))
+        Self::of_inner(Inner {
+            element: residence.element,
+            shape: shape.into(),
+            len: shape.iter().product(),
+            writable: true,
+            root_size: residence.size,
+            offset: 0,
+            size: residence.size,
+            residence: register(residence),
+            dimensions: OnceLock::new(),
+            fields: None,
+        })
     }
 
     pub(crate) fn from_bytes(element: ElementType, bytes: HostBytes) -> Self {
-        Self::new(element, &[bytes.len() / element.size()], Host::Bytes(bytes))
-            .expect("memory that exists has a valid size")
+        Self::new(
+            element,
+            &[bytes.len() / element.size()],
+            HostCopy::Bytes(bytes),
+        )
+        .expect("memory that exists has a valid size")
     }
 
     /// An array of zeros. It takes no memory until it is used, and is never uploaded.
     pub fn zeros(element: ElementType, shape: &[usize]) -> Result<Self> {
-        Self::new(element, shape, Host::Uniform(Bits::zero(element)))
+        Self::new(
+            element,
+            shape,
+            HostCopy::Uniform(ElementBits::zero(element)),
+        )
     }
 
     /// An array of one number repeated, as cheap as [`Self::zeros`].
     pub fn filled(element: ElementType, shape: &[usize], fill: impl Into<Scalar>) -> Result<Self> {
-        Self::new(element, shape, Host::Uniform(element.encode(fill.into())?))
+        Self::new(
+            element,
+            shape,
+            HostCopy::Uniform(element.encode(fill.into())?),
+        )
     }
 
     /// An array with arbitrary contents, for a kernel that writes every element.
     pub fn unspecified(element: ElementType, shape: &[usize]) -> Result<Self> {
-        Self::new(element, shape, Host::Unspecified)
+        Self::new(element, shape, HostCopy::Unspecified)
     }
 
     /// A vector of `numbers`, converted. A number that an integer type cannot hold is an error.
@@ -141,42 +144,39 @@ impl Array {
         element: ElementType,
         numbers: impl ExactSizeIterator<Item = Scalar>,
     ) -> Result<Self> {
-        let bytes = HostBytes::make(
-            element,
-            numbers.len().saturating_mul(element.size()),
-            |bytes| {
-                for (place, number) in bytes.chunks_exact_mut(element.size()).zip(numbers) {
-                    place.copy_from_slice(element.encode(number)?.bytes());
-                }
-                Ok(())
-            },
-        )?;
+        let size = numbers.len().saturating_mul(element.size());
+        let bytes = HostBytes::make(element, size, |bytes| {
+            for (place, number) in bytes.chunks_exact_mut(element.size()).zip(numbers) {
+                place.copy_from_slice(element.encode(number)?.bytes());
+            }
+            Ok(())
+        })?;
         Ok(Self::from_bytes(element, bytes))
     }
 
     /// The type of the elements.
     pub fn element_type(&self) -> ElementType {
-        self.0.element
+        self.inner.element
     }
 
     /// The extent along each axis.
     pub fn shape(&self) -> &[usize] {
-        &self.0.shape
+        &self.inner.shape
     }
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.0.len
+        self.inner.len
     }
 
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
-        self.0.len == 0
+        self.inner.len == 0
     }
 
     /// Whether jobs may change the array, which is so unless it is a [`Self::snapshot`].
     pub fn is_writable(&self) -> bool {
-        self.0.writable
+        self.inner.writable
     }
 
     /// The device that has a current copy, if any has.
@@ -207,7 +207,8 @@ impl Array {
     pub fn scalars(
         &self,
     ) -> Result<impl ExactSizeIterator<Item = Scalar> + DoubleEndedIterator + use<>> {
-        let (element, bytes) = (self.0.element, self.bytes()?);
+        let element = self.inner.element;
+        let bytes = self.bytes()?;
         let size = if element.is_struct() {
             1
         } else {
@@ -218,7 +219,7 @@ impl Array {
 
     /// Refuses an array that would change as doubles. Only 64-bit integers are read for that.
     pub(crate) fn check_exact_as_f64(&self) -> Result<()> {
-        if !self.0.element.is_long_integer() {
+        if !self.inner.element.is_long_integer() {
             return Ok(());
         }
         self.scalars()?.try_for_each(Scalar::check_exact_as_f64)
@@ -226,16 +227,15 @@ impl Array {
 
     /// One element, or `None` past the end.
     pub fn get(&self, index: usize) -> Result<Option<Scalar>> {
-        let element = self.0.element;
-        Ok(self
-            .bytes()?
-            .chunks_exact(element.size())
-            .nth(index)
-            .map(|bytes| element.decode(bytes)))
+        let element = self.inner.element;
+        let bytes = self.bytes()?;
+        let found = bytes.chunks_exact(element.size()).nth(index);
+        Ok(found.map(|bytes| element.decode(bytes)))
     }
 
     pub(crate) fn bytes(&self) -> Result<HostBytes> {
-        self.lock().part_on_host(self.0.element, self.byte_range())
+        self.lock()
+            .part_on_host(self.inner.element, self.byte_range())
     }
 
     /// Replaces all elements. Jobs that are already queued still see the old ones.
@@ -247,46 +247,45 @@ impl Array {
     /// bytes move: the two share their memory until either is written.
     pub fn assign(&self, from: &Self) -> Result<()> {
         self.expect_replacement(from.element_type(), from.len())?;
-        let mut held = Held::default();
-        held.take([self, from].into_iter());
-        let (mut source, range) = (held.residence(from).fork(), from.byte_range());
-        let target = held.residence(self);
+        let mut locked = LockedArrays::default();
+        locked.lock_all([self, from].into_iter());
+        let mut source = locked.residence(from).fork();
+        let target = locked.residence(self);
+
         if self.is_whole() && from.is_whole() {
-            if target
-                .connection
-                .is_some_and(|(device, _)| source.home() != Some(device))
+            if let Some(connection) = target.connection
+                && source.home() != Some(connection.device)
             {
                 source.leave_device()?;
             }
-            let revision = target.revision + 1;
             *target = Residence {
                 connection: target.connection,
-                revision,
+                revision: target.revision + 1,
                 ..source
             };
             return Ok(());
         }
-        match source.buffer().cloned() {
+
+        let mut range = from.byte_range();
+        let mut buffer = match source.buffer() {
             Some(buffer) if target.home() == Some(buffer.device) && !range.is_empty() => {
-                let (buffer, start) = match self.is_related(from) {
-                    true => (Arc::new({ buffer }.duplicate(range.clone())?), 0),
-                    false => (buffer, range.start),
-                };
-                drop(source);
-                target.on_device(buffer.device, true)?.copy_from(
-                    self.0.offset,
-                    &buffer,
-                    start,
-                    range.len(),
-                )?;
-                target.written_on_device();
-                Ok(())
+                Arc::clone(buffer)
             }
-            _ => target.write(
-                self.0.offset,
-                &source.part_on_host(from.element_type(), range)?,
-            ),
+            _ => {
+                let bytes = source.part_on_host(from.element_type(), range)?;
+                return target.write(self.inner.offset, &bytes);
+            }
+        };
+        if self.is_related(from) {
+            // The two may overlap, and the target's buffer must have no other owner.
+            buffer = Arc::new(buffer.duplicate(range.clone())?);
+            range = 0..range.len();
         }
+        drop(source);
+        let target_buffer = target.on_device(buffer.device, true)?;
+        target_buffer.copy_from(self.inner.offset, &buffer, range.start, range.len())?;
+        target.written_on_device();
+        Ok(())
     }
 
     /// How often it was written, or any other view of its elements.
@@ -297,13 +296,14 @@ impl Array {
     /// Waits for every job so far that writes the array, and downloads nothing.
     pub fn wait(&self) -> Result<()> {
         let residence = self.lock();
-        if let Host::Lost(failure) = &residence.host {
+        if let HostCopy::Lost(failure) = &residence.host {
             return Err(Error::clone(failure));
         }
         let Some(buffer) = &residence.buffer else {
             return Ok(());
         };
-        let (device, block) = (buffer.device, Arc::clone(&buffer.block));
+        let device = buffer.device;
+        let block = Arc::clone(&buffer.block);
         drop(residence);
         block.wait(device)
     }
@@ -330,55 +330,24 @@ impl Array {
     }
 
     fn with_residence(&self, residence: Residence, writable: bool) -> Self {
-        let Inner {
-            element,
-            ref shape,
-            offset,
-            root_size,
-            ..
-        } = *self.0;
-        let inner = Inner::new(
-            element,
-            shape,
-            enrol(residence),
-            offset,
-            root_size,
+        Self::of_inner(Inner {
+            residence: register(residence),
             writable,
-        );
-        Self(Arc::new(Inner {
-            fields: self.0.fields.clone(),
-            ..inner
-        }))
+            ..Inner::clone(&self.inner)
+        })
     }
 
     /// The same bytes, known to be these fields.
     pub(crate) fn with_fields(&self, fields: Arc<Fields>) -> Self {
-        let Inner {
-            element,
-            ref shape,
-            ref cell,
-            offset,
-            root_size,
-            writable,
-            ..
-        } = *self.0;
-        let inner = Inner::new(
-            element,
-            shape,
-            Arc::clone(cell),
-            offset,
-            root_size,
-            writable,
-        );
-        Self(Arc::new(Inner {
+        Self::of_inner(Inner {
             fields: Some(fields),
-            ..inner
-        }))
+            ..Inner::clone(&self.inner)
+        })
     }
 
     #[inline]
     pub(crate) fn fields(&self) -> Option<&Fields> {
-        self.0.fields.as_deref()
+        self.inner.fields.as_deref()
     }
 
     fn expect_replacement(&self, element: ElementType, len: usize) -> Result<()> {
@@ -403,7 +372,7 @@ impl Array {
     }
 
     fn expect_type(&self, wanted: ElementType) -> Result<()> {
-        let actual = self.0.element;
+        let actual = self.inner.element;
         if actual == wanted {
             Ok(())
         } else {
@@ -411,19 +380,19 @@ impl Array {
         }
     }
 
-    /// Several arrays are locked through [`Held`].
+    /// Several arrays are locked through [`LockedArrays`].
     fn lock(&self) -> MutexGuard<'_, Residence> {
-        self.0.cell.lock()
+        self.inner.residence.lock()
     }
 
     #[inline]
     pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.inner, &other.inner)
     }
 }
 
 impl fmt::Debug for Array {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "Array<{}>{:?}", self.0.element, self.shape())
+        write!(out, "Array<{}>{:?}", self.inner.element, self.shape())
     }
 }

@@ -1,66 +1,72 @@
-//! Moves and changes parts of an array, and remembers which have moved.
+//! Moves and changes parts of an array, and remembers which parts have moved.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::residence::{Host, Residence};
-use crate::device::{Buffer, Command};
-use crate::driver::Pages;
-use crate::host::{HostBytes, Loan};
+use super::residence::{HostCopy, Residence};
+use crate::device::{Buffer, Command, Download};
+use crate::host::{HostBytes, PageSlice};
+use crate::tuning::MAX_FETCHED_PARTS;
 use crate::{Device, ElementType, Result};
 
-/// How many parts that were read stay on the host.
-const MOST_FETCHED: usize = 16;
-
-/// Ranges of bytes that only one side has.
+/// The ranges of bytes that the side without a current copy has, or lacks.
 #[derive(Default)]
-pub struct Parts {
+pub struct PartialCopies {
     /// What the buffer of a connected array still lacks. The host has everything meanwhile.
     pub unsent: Vec<Range<usize>>,
-    /// What the host has of contents that are otherwise only on the device.
-    fetched: Vec<(Range<usize>, Fetched)>,
+    /// What the host has of contents that are otherwise only on the device. The oldest is first.
+    fetched: Vec<FetchedPart>,
 }
 
-enum Fetched {
-    Here(HostBytes),
-    Coming(Arc<Command>, Arc<Pages>, ElementType),
+struct FetchedPart {
+    range: Range<usize>,
+    state: FetchState,
 }
 
-impl Parts {
+enum FetchState {
+    Arrived(HostBytes),
+    InFlight {
+        download: Download,
+        element: ElementType,
+    },
+}
+
+impl PartialCopies {
     #[inline]
     pub fn forget_fetched(&mut self) {
         self.fetched.clear();
     }
 
+    /// The newest fetched part that covers a range.
     fn position(&self, wanted: &Range<usize>) -> Option<usize> {
-        self.fetched
-            .iter()
-            .rposition(|(range, _)| range.start <= wanted.start && wanted.end <= range.end)
+        let covers =
+            |part: &FetchedPart| part.range.start <= wanted.start && wanted.end <= part.range.end;
+        self.fetched.iter().rposition(covers)
     }
 
     /// The bytes of a range, if they have been downloaded or are on their way.
     pub fn find(&mut self, wanted: &Range<usize>, device: Device) -> Result<Option<HostBytes>> {
-        let Some(at) = self.position(wanted) else {
+        let Some(index) = self.position(wanted) else {
             return Ok(None);
         };
-        let (range, fetched) = &mut self.fetched[at];
-        let bytes = match fetched {
-            Fetched::Here(bytes) => bytes.clone(),
-            Fetched::Coming(command, pages, element) => {
-                device.0.dispatcher.wait_for(&command.ticket)?;
-                if command.failure.get().is_some() {
-                    self.fetched.remove(at);
+        let part = &mut self.fetched[index];
+        let bytes = match &part.state {
+            FetchState::Arrived(bytes) => bytes.clone(),
+            FetchState::InFlight { download, element } => {
+                device.state.dispatcher.wait_for(&download.command.ticket)?;
+                if download.command.failure.get().is_some() {
+                    self.fetched.remove(index);
                     return Ok(None);
                 }
-                Loan::all(Arc::clone(pages)).into_bytes(*element)
+                PageSlice::all(Arc::clone(&download.pages)).into_bytes(*element)
             }
         };
-        *fetched = Fetched::Here(bytes.clone());
-        Ok(Some(bytes.slice(
-            wanted.start - range.start..wanted.end - range.start,
-        )))
+        part.state = FetchState::Arrived(bytes.clone());
+        let start = wanted.start - part.range.start;
+        Ok(Some(bytes.slice(start..start + wanted.len())))
     }
 
+    /// The bytes of a range, downloaded unless they have been.
     pub fn fetch(
         &mut self,
         buffer: &Buffer,
@@ -71,12 +77,17 @@ impl Parts {
             return Ok(bytes);
         }
         let bytes = buffer.download_part(element, range.clone())?;
-        let arrived =
-            || (0..self.fetched.len()).filter(|at| matches!(self.fetched[*at].1, Fetched::Here(_)));
-        if let Some(oldest) = arrived().nth_back(MOST_FETCHED - 1) {
+
+        let has_arrived =
+            |index: &usize| matches!(self.fetched[*index].state, FetchState::Arrived(_));
+        let mut arrived = (0..self.fetched.len()).filter(has_arrived);
+        if let Some(oldest) = arrived.nth_back(MAX_FETCHED_PARTS - 1) {
             self.fetched.remove(oldest);
         }
-        self.fetched.push((range, Fetched::Here(bytes.clone())));
+        self.fetched.push(FetchedPart {
+            range,
+            state: FetchState::Arrived(bytes.clone()),
+        });
         Ok(bytes)
     }
 }
@@ -84,44 +95,45 @@ impl Parts {
 impl Residence {
     /// Gives the array a buffer on `device` unless it has one. No bytes are uploaded to it yet.
     pub fn reserve(&mut self, device: Device) -> Result<()> {
-        if self
-            .buffer
-            .as_ref()
-            .is_some_and(|buffer| self.is_usable(buffer, device))
-        {
+        if self.has_usable_buffer(device) {
             return Ok(());
         }
         self.leave_device()?;
-        match &self.host {
-            Host::Bytes(bytes)
-                if self.size > 0 && !(device.shares_memory() && bytes.pages().is_some()) =>
-            {
-                self.buffer = Some(Arc::new(Buffer::new(device, self.size)?));
-                self.parts.unsent.push(0..self.size);
-                Ok(())
+
+        let needs_upload = match &self.host {
+            HostCopy::Bytes(bytes) => {
+                self.size > 0 && !(device.shares_memory() && bytes.pages().is_some())
             }
-            _ => self.on_device(device, false).map(drop),
+            _ => false,
+        };
+        if needs_upload {
+            self.set_buffer(Some(Arc::new(Buffer::new(device, self.size)?)));
+            self.parts.unsent.push(0..self.size);
+        } else {
+            self.on_device(device, false)?;
         }
+        Ok(())
     }
 
     /// Queues uploads for what the buffer lacks of a range.
     pub fn send(&mut self, wanted: Range<usize>) -> Result<Vec<Arc<Command>>> {
         let mut commands = Vec::new();
-        let (Host::Bytes(bytes), Some(buffer)) = (&self.host, &self.buffer) else {
+        let (HostCopy::Bytes(bytes), Some(buffer)) = (&self.host, &self.buffer) else {
             return Ok(commands);
         };
         let unsent = &mut self.parts.unsent;
-        let common =
+        let overlap =
             |range: &Range<usize>| range.start.max(wanted.start)..range.end.min(wanted.end);
-        while let Some(at) = unsent.iter().position(|range| !common(range).is_empty()) {
-            let sent = common(&unsent[at]);
+        while let Some(index) = unsent.iter().position(|range| !overlap(range).is_empty()) {
+            let sent = overlap(&unsent[index]);
             commands.extend(buffer.start_upload(sent.start, bytes.clone().slice(sent.clone()))?);
-            let range = unsent.swap_remove(at);
-            unsent.extend(
-                [range.start..sent.start, sent.end..range.end]
-                    .into_iter()
-                    .filter(|it| !it.is_empty()),
-            );
+
+            let range = unsent.swap_remove(index);
+            for rest in [range.start..sent.start, sent.end..range.end] {
+                if !rest.is_empty() {
+                    unsent.push(rest);
+                }
+            }
         }
         Ok(commands)
     }
@@ -132,45 +144,36 @@ impl Residence {
         element: ElementType,
         range: Range<usize>,
     ) -> Result<Option<Arc<Command>>> {
-        let (Host::Stale, Some(buffer), false) = (&self.host, &self.buffer, range.is_empty())
-        else {
+        let (HostCopy::Stale, Some(buffer)) = (&self.host, &self.buffer) else {
             return Ok(None);
         };
-        match self
-            .parts
-            .position(&range)
-            .map(|at| &self.parts.fetched[at].1)
-        {
-            Some(Fetched::Here(_)) => Ok(None),
-            Some(Fetched::Coming(command, ..)) => Ok(Some(Arc::clone(command))),
-            None => {
-                let (command, pages) = buffer.start_download(range.clone())?;
-                self.parts
-                    .fetched
-                    .push((range, Fetched::Coming(Arc::clone(&command), pages, element)));
-                Ok(Some(command))
-            }
+        if range.is_empty() {
+            return Ok(None);
         }
+        if let Some(index) = self.parts.position(&range) {
+            return Ok(match &self.parts.fetched[index].state {
+                FetchState::Arrived(_) => None,
+                FetchState::InFlight { download, .. } => Some(Arc::clone(&download.command)),
+            });
+        }
+
+        let download = buffer.start_download(range.clone())?;
+        let command = Arc::clone(&download.command);
+        let state = FetchState::InFlight { download, element };
+        self.parts.fetched.push(FetchedPart { range, state });
+        Ok(Some(command))
     }
 
     /// Copies the bytes at `offset` to `to`, and keeps no copy on the host.
     pub fn read_into(&mut self, offset: usize, to: &mut [u8]) -> Result<()> {
         let range = offset..offset + to.len();
-        match (&self.host, &self.buffer) {
-            (Host::Stale, Some(buffer)) if self.parts.position(&range).is_none() => {
-                buffer.download_into(offset, to)
-            }
-            _ => self
-                .part_on_host(self.element, range)
-                .map(|bytes| to.copy_from_slice(&bytes)),
+        if let (HostCopy::Stale, Some(buffer)) = (&self.host, &self.buffer)
+            && self.parts.position(&range).is_none()
+        {
+            return buffer.download_into(offset, to);
         }
-    }
-
-    /// The device that the array is connected to, or is on.
-    pub fn home(&self) -> Option<Device> {
-        self.connection
-            .map(|(device, _)| device)
-            .or(self.buffer.as_ref().map(|buffer| buffer.device))
+        to.copy_from_slice(&self.part_on_host(self.element, range)?);
+        Ok(())
     }
 
     /// Overwrites the bytes at `offset`: on the array's device if it has one, and else on the host.
@@ -180,41 +183,46 @@ impl Residence {
         match self.home() {
             _ if bytes.is_empty() => {}
             Some(device) if is_whole => {
-                let own = self.buffer.as_ref().filter(|buffer| {
-                    Arc::strong_count(buffer) == 1
-                        && !buffer.block.memory.is_lent()
-                        && buffer.block.failure.get().is_none()
-                });
-                // A failure that is not known yet would spoil the new contents too.
-                let own = own.filter(|buffer| {
-                    device.0.dispatcher.is_settled(&buffer.block.writer)
-                        && buffer.block.health().is_ok()
-                });
-                let buffer = own
-                    .cloned()
-                    .map_or_else(|| Buffer::new(device, self.size).map(Arc::new), Ok)?;
+                let buffer = self.buffer_to_overwrite(device)?;
                 buffer.upload(0, bytes)?;
                 buffer.touch();
-                self.adopt(Some(buffer));
+                self.set_buffer(Some(buffer));
                 self.written_on_device();
             }
             Some(device) => {
                 self.on_device(device, true)?.upload(offset, bytes)?;
                 self.written_on_device();
             }
-            None if is_whole => self.host = Host::Bytes(HostBytes::copy_of(self.element, bytes)?),
-            None => {
-                self.on_host()?;
-                let Host::Bytes(own) = &mut self.host else {
-                    unreachable!("it was just made")
-                };
-                if own.get_mut().is_none() {
-                    *own = HostBytes::copy_of(self.element, own)?;
-                }
-                own.get_mut().expect("a new copy has no other readers")[offset..][..bytes.len()]
-                    .copy_from_slice(bytes);
+            None if is_whole => {
+                self.host = HostCopy::Bytes(HostBytes::copy_of(self.element, bytes)?)
             }
+            None => self.host_bytes_mut()?[offset..][..bytes.len()].copy_from_slice(bytes),
         }
         Ok(())
+    }
+
+    /// The present buffer if nobody else can see it, and else a new one.
+    fn buffer_to_overwrite(&self, device: Device) -> Result<Arc<Buffer>> {
+        // The writer must be settled: a failure that is not known yet would spoil the new contents.
+        if let Some(buffer) = &self.buffer
+            && buffer.is_exclusive()
+            && device.state.dispatcher.is_settled(&buffer.block.writer)
+            && !buffer.block.has_failed()
+        {
+            return Ok(Arc::clone(buffer));
+        }
+        Ok(Arc::new(Buffer::new(device, self.size)?))
+    }
+
+    /// The host's copy, which is copied first if anybody else can see it.
+    fn host_bytes_mut(&mut self) -> Result<&mut [u8]> {
+        self.on_host()?;
+        let HostCopy::Bytes(bytes) = &mut self.host else {
+            unreachable!("it was just made")
+        };
+        if bytes.get_mut().is_none() {
+            *bytes = HostBytes::copy_of(self.element, bytes)?;
+        }
+        Ok(bytes.get_mut().expect("a new copy has no other readers"))
     }
 }

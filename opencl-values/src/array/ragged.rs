@@ -34,7 +34,8 @@ impl Ragged {
 
     /// A copy of some rows.
     pub fn from_rows<T: Element>(rows: impl IntoIterator<Item: AsRef<[T]>>) -> Result<Self> {
-        let (mut elements, mut offsets) = (Vec::new(), vec![0]);
+        let mut elements = Vec::new();
+        let mut offsets = vec![0];
         for row in rows {
             let end = u32::try_from(elements.len() + row.as_ref().len());
             offsets.push(end.map_err(|_| Error::Rows("they have 2^32 elements or more"))?);
@@ -85,11 +86,13 @@ impl Ragged {
     /// The rows as text. Bytes that a kernel has left as no valid UTF-8 become U+FFFD.
     pub fn strings(&self) -> Result<Vec<String>> {
         self.elements.expect_type(ElementType::U8)?;
-        let (bytes, offsets) = (self.elements.bytes()?, self.offsets.elements::<u32>()?);
-        let text = |ends: &[u32]| {
-            String::from_utf8_lossy(&bytes[ends[0] as usize..ends[1] as usize]).into()
-        };
-        Ok(offsets.windows(2).map(text).collect())
+        let bytes = self.elements.bytes()?;
+        let mut strings = Vec::with_capacity(self.len());
+        for ends in self.offsets.elements::<u32>()?.windows(2) {
+            let row = &bytes[ends[0] as usize..ends[1] as usize];
+            strings.push(String::from_utf8_lossy(row).into_owned());
+        }
+        Ok(strings)
     }
 
     pub(crate) fn is_text(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::{Array, Held};
+use super::{Array, LockedArrays};
 use crate::{Access, Device, Error, Result};
 
 /// The driver's handles, as any OpenCL binding takes them.
@@ -33,33 +33,38 @@ impl Device {
         reason = "the caller's promise is what keeps shared memory intact"
     )]
     pub unsafe fn with_raw<R>(&self, arrays: &[&Array], work: impl FnOnce(&Raw) -> R) -> Result<R> {
-        let mut held = Held::default();
-        held.take(arrays.iter().copied());
-        let (mut buffers, mut written) = (Vec::new(), Vec::new());
+        let mut locked = LockedArrays::default();
+        locked.lock_all(arrays.iter().copied());
+        let mut written = Vec::new();
         for &array in arrays {
-            let residence = held.residence(array);
+            let residence = locked.residence(array);
             let writes = array.is_writable() && residence.access() != Access::ReadOnly;
             residence.on_device(*self, writes)?;
             residence.align_buffer(self.info().alignment)?;
-            written.extend(writes.then_some(array));
+            if writes {
+                written.push(array);
+            }
         }
+        let mut buffers = Vec::new();
         for &array in arrays {
-            let block = held.block(array);
-            self.0.dispatcher.wait_until_unused(&block.memory)?;
-            block.health()?;
+            let block = locked.block(array);
+            self.state.dispatcher.wait_until_unused(&block.memory)?;
+            block.check_intact()?;
             buffers.push((block.memory.handle(), array.byte_range().start));
         }
-        written
-            .into_iter()
-            .for_each(|array| held.residence(array).written_on_device());
-        let (courier, (context, device)) = (self.0.couriers.hire()?, self.0.context.handles());
+        for array in written {
+            locked.residence(array).written_on_device();
+        }
+
+        let transfer = self.state.transfer_queues.acquire()?;
+        let context = self.state.context;
         let result = work(&Raw {
-            context,
-            device,
-            queue: courier.queue.handle(),
+            context: context.handle(),
+            device: context.device_handle(),
+            queue: transfer.queue.handle(),
             buffers,
         });
-        courier.queue.finish().map_err(|cause| Error::Failed {
+        transfer.queue.finish().map_err(|cause| Error::Failed {
             work: "raw OpenCL code".into(),
             cause: cause.into(),
         })?;

@@ -1,4 +1,7 @@
-//! Keeps the device copies of immutable vectors, so that each is uploaded once.
+//! Caches the device copies of immutable vectors, so that each is uploaded once.
+//!
+//! A long vector is shared, and has its upload attached until that is evicted. A short one is
+//! found by its contents, among the device's recent uploads.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,86 +9,98 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tensor::{Vector, VectorSharing};
 
-use super::eviction::{Cell, enrol};
-use super::{Array, Host, Residence};
+use super::eviction::{SharedResidence, register};
+use super::{Array, HostCopy, Residence};
 use crate::device::Buffer;
 use crate::host::HostBytes;
+use crate::tuning::{MAX_COMPARED_LEN, MAX_RECENT_UPLOADS};
 use crate::{Device, Element, ElementType, Result};
 
-/// The store hands out a new copy of a short vector at each look, so those are known by their
-/// contents. A longer one is shared, and carries its buffer until that is evicted.
-const LONGEST_COMPARED: usize = 4096;
-const MOST_RECENT: usize = 16;
-
-/// The short vectors that were last used, the latest first.
-static RECENT: Mutex<VecDeque<(HostBytes, Carried)>> = Mutex::new(VecDeque::new());
-
 /// A buffer whose contents somebody else has too, so that evicting it downloads nothing.
-struct Carried(Arc<Cell>);
+struct CachedUpload {
+    residence: Arc<SharedResidence>,
+}
 
-impl Carried {
+impl CachedUpload {
     fn new() -> Self {
-        Self(enrol(Residence::new(ElementType::U8, 0, Host::Unspecified)))
+        let empty = Residence::new(ElementType::U8, 0, HostCopy::Unspecified);
+        Self {
+            residence: register(empty),
+        }
     }
 
-    fn usable_on(&self, device: Device) -> Option<Arc<Buffer>> {
-        let buffer = self.0.lock().buffer().cloned();
-        buffer
-            .filter(|it| it.device == device && it.block.failure.get().is_none())
-            .inspect(|it| it.touch())
+    fn buffer(&self) -> Option<Arc<Buffer>> {
+        self.residence.lock().buffer().cloned()
     }
 }
 
-/// The buffer of an immutable vector on `device`. Even a short vector then carries it.
+struct RecentUpload {
+    bytes: HostBytes,
+    upload: CachedUpload,
+}
+
+/// The short vectors that a device used last. The latest is first.
+type RecentUploads = Mutex<VecDeque<RecentUpload>>;
+
+/// The buffer of an immutable vector on `device`. Even a short vector then has it attached.
 pub fn uploaded_buffer<T: Element>(elements: &Vector<T>, device: Device) -> Result<Arc<Buffer>> {
-    let carried = elements.attachment_or_init(Carried::new);
-    if let Some(buffer) = carried.and_then(|it| it.usable_on(device)) {
+    let cached = elements.attachment_or_init(CachedUpload::new);
+    if let Some(buffer) = cached.and_then(CachedUpload::buffer)
+        && buffer.device == device
+        && !buffer.block.has_failed()
+    {
+        buffer.touch();
         return Ok(buffer);
     }
+
     let buffer = Array::uploaded(elements, device)?.leading_buffer(device)?;
-    if let Some(carried) = carried {
-        carried.0.lock().adopt(Some(Arc::clone(&buffer)));
+    if let Some(cached) = cached {
+        cached
+            .residence
+            .lock()
+            .set_buffer(Some(Arc::clone(&buffer)));
     }
     Ok(buffer)
 }
 
-/// The device that an immutable vector carries a buffer of.
-pub fn holder_of<T>(elements: &Vector<T>) -> Option<Device> {
-    elements
-        .attachment::<Carried>()?
-        .0
-        .lock()
-        .buffer()
-        .map(|buffer| buffer.device)
+/// The device whose buffer is attached to an immutable vector.
+pub fn device_of_upload<T>(elements: &Vector<T>) -> Option<Device> {
+    Some(elements.attachment::<CachedUpload>()?.buffer()?.device)
 }
 
 impl Array {
     /// A separate array with the elements of an immutable vector, on its way to `device`.
     /// It shares the buffer of an earlier upload of that vector, until it is written.
-    #[doc(hidden)]
-    pub fn uploaded<T: Element>(elements: &Vector<T>, device: Device) -> Result<Self> {
+    pub(crate) fn uploaded<T: Element>(elements: &Vector<T>, device: Device) -> Result<Self> {
         let array = Self::from(elements.clone());
-        device.0.dispatcher.make_room()?;
-        if elements.len() <= LONGEST_COMPARED {
-            let bytes = array.bytes()?;
-            let mut recent = RECENT.lock();
-            let found = recent.iter().position(|(known, _)| **known == *bytes);
-            let carried = found
-                .and_then(|at| recent.remove(at))
-                .map_or_else(Carried::new, |it| it.1);
-            array.share_or_upload(&carried, device)?;
-            recent.truncate(MOST_RECENT - 1);
-            recent.push_front((bytes, carried));
-        } else if let Some(carried) = elements.attachment_or_init(Carried::new) {
-            array.share_or_upload(carried, device)?;
+        device.state.dispatcher.make_room()?;
+        if elements.len() <= MAX_COMPARED_LEN {
+            array.share_recent_upload(device)?;
+        } else if let Some(cached) = elements.attachment_or_init(CachedUpload::new) {
+            array.share_or_upload(cached, device)?;
         }
         Ok(array)
     }
 
-    fn share_or_upload(&self, carried: &Carried, device: Device) -> Result<()> {
-        let (mut carried, mut residence) = (carried.0.lock(), self.lock());
-        residence.adopt(carried.buffer().cloned());
-        carried.adopt(Some(Arc::clone(residence.on_device(device, false)?)));
+    fn share_recent_upload(&self, device: Device) -> Result<()> {
+        let bytes = self.bytes()?;
+        let mut recent = device.extension(RecentUploads::default).lock();
+        let position = recent.iter().position(|known| *known.bytes == *bytes);
+        let upload = match position.and_then(|index| recent.remove(index)) {
+            Some(known) => known.upload,
+            None => CachedUpload::new(),
+        };
+        self.share_or_upload(&upload, device)?;
+        recent.truncate(MAX_RECENT_UPLOADS - 1);
+        recent.push_front(RecentUpload { bytes, upload });
+        Ok(())
+    }
+
+    fn share_or_upload(&self, cached: &CachedUpload, device: Device) -> Result<()> {
+        let mut cached = cached.residence.lock();
+        let mut residence = self.lock();
+        residence.set_buffer(cached.buffer().cloned());
+        cached.set_buffer(Some(Arc::clone(residence.on_device(device, false)?)));
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use super::fused::ENABLE_F64;
 use super::programs::{input, output, scalar};
 use super::{DeviceVector, OpenclBackend};
 use crate::device::Buffer;
-use crate::element::Bits;
+use crate::element::ElementBits;
 use crate::tuning::GROUP_SIZE;
 use crate::{Array, ElementType, Result, Scalar};
 
@@ -59,12 +59,12 @@ impl DeviceVector {
         let program = OpenclBackend::of(device)
             .conversions
             .get(&from, &to, || conversion.source())?;
-        device.0.dispatcher.make_room()?;
+        device.state.dispatcher.make_room()?;
         let source = self.array.place_on(device)?;
         let converted = Buffer::new(device, len.saturating_mul(to.size()))?;
         let has_failed = Buffer::new(device, size_of::<u32>())?;
         if conversion.can_fail() {
-            has_failed.fill(Bits::zero(ElementType::U32))?;
+            has_failed.fill(ElementBits::zero(ElementType::U32))?;
         }
 
         let operands = vec![

@@ -20,7 +20,7 @@ pub(crate) use vector::DeviceVector;
 
 use self::programs::ProgramCache;
 use self::routines::Library;
-use crate::array::holder_of;
+use crate::array::device_of_upload;
 use crate::device::{Buffer, watch_monitor};
 use crate::{Device, ElementType};
 
@@ -34,8 +34,8 @@ impl DeviceProvider for OpenclProvider {
 
     fn holder_of_copy(&self, data: &Data) -> Option<Arc<dyn Backend>> {
         let device = match data {
-            Data::F32(floats) => holder_of(floats)?,
-            Data::F64(floats) => holder_of(floats)?,
+            Data::F32(floats) => device_of_upload(floats)?,
+            Data::F64(floats) => device_of_upload(floats)?,
             _ => return None,
         };
         Some(OpenclBackend::of(device).clone())

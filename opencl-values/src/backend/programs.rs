@@ -8,8 +8,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use crate::device::{Buffer, Command, Entry, Operand, Work};
-use crate::driver::Describing;
+use crate::device::{Buffer, Command, KernelObject, Operand, Work};
+use crate::driver::BuildKind;
 use crate::range::Grid;
 use crate::tuning::MAX_CACHED_GENERATED_PROGRAMS;
 use crate::{Device, ElementType, Error, Result, Scalar};
@@ -17,7 +17,7 @@ use crate::{Device, ElementType, Error, Result, Scalar};
 /// The kernels of one generated source.
 pub struct GeneratedProgram {
     device: Device,
-    kernels: Vec<Arc<Entry>>,
+    kernels: Vec<Arc<KernelObject>>,
     /// The largest power of two that every kernel takes as the size of its groups.
     pub max_group_size: usize,
 }
@@ -25,7 +25,7 @@ pub struct GeneratedProgram {
 impl GeneratedProgram {
     fn build(device: Device, source: &str) -> Result<Self> {
         let program = device
-            .compile(source, Describing::Formula)?
+            .compile(source, BuildKind::Formula)?
             .map_err(|log| Error::Build {
                 program: "a formula's kernel".into(),
                 device: device.info().name.clone(),
@@ -36,7 +36,7 @@ impl GeneratedProgram {
         for name in program.kernel_names()? {
             let kernel = program.kernel(&name)?;
             max_group_size = max_group_size.min(kernel.limits.largest_group);
-            kernels.push(Arc::new(Entry::linear(name, kernel)));
+            kernels.push(Arc::new(KernelObject::linear(name, kernel)));
         }
         Ok(Self {
             device,
@@ -53,18 +53,18 @@ impl GeneratedProgram {
         group_count: usize,
         group_size: usize,
     ) -> Result<()> {
-        let entry = self.kernels.iter().find(|entry| entry.name == name);
-        let entry = Arc::clone(entry.expect("the generated source has this kernel"));
+        let object = self.kernels.iter().find(|object| object.name == name);
+        let object = Arc::clone(object.expect("the generated source has this kernel"));
         let grid = Grid {
             items: (group_count * group_size).into(),
             group: Some(group_size.into()),
             offset: None,
         };
         self.device
-            .0
+            .state
             .dispatcher
-            .submit(&Command::new(Work::Launch { entry, grid }, operands))?;
-        self.device.0.tally.launches.add(1);
+            .submit(&Command::new(Work::Launch { object, grid }, operands))?;
+        self.device.state.counters.launches.add(1);
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use tensor::backend::{Backend, DeviceData};
 use tensor::{Data, Element, Monitor};
 
 use super::{OpenclBackend, storage_type};
-use crate::array::Placed;
+use crate::array::{BufferSlice, ResidentSnapshot};
 use crate::device::{Buffer, watch_monitor};
 use crate::{Array, Device, ElementType, Result, Scalar};
 
@@ -60,14 +60,18 @@ impl DeviceVector {
             other if other.is_complex() || other.is_struct() => return None,
             _ => Element::F64,
         };
-        let (snapshot, device, address) = original.resident_snapshot()?;
+        let ResidentSnapshot {
+            array,
+            device,
+            address,
+        } = original.resident_snapshot()?;
         let original = Some(Original {
             array: original.clone(),
             address,
         });
         Some(Self {
             original,
-            ..Self::new(snapshot, device, element)
+            ..Self::new(array, device, element)
         })
     }
 
@@ -115,7 +119,7 @@ impl DeviceVector {
     }
 
     /// Puts the elements on the device, as [`Self::loaded_type`].
-    pub(super) fn place(&self) -> Result<Placed> {
+    pub(super) fn place(&self) -> Result<BufferSlice> {
         if self.loaded_type() == self.array.element_type() {
             return self.array.place_on(self.device);
         }

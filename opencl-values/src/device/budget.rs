@@ -1,20 +1,14 @@
 //! Keeps a device's memory within its budget: spare buffers go first, and then the values that
 //! were used longest ago.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
-use super::command::Allocation;
+use super::memory::Allocation;
 use super::pool::Pool;
 use crate::driver::{Memory, PAGE, Pages};
+use crate::tuning::{MIN_PROBED_BYTES, MIN_SHARED_BYTES};
 use crate::{Device, DeviceInfo, DeviceKind, Error, Result};
-
-/// Below this size, copying takes a CPU device less time than sharing.
-pub const SMALLEST_SHARED: usize = 1 << 16;
-
-/// A GPU's driver may put allocating off until the first use, when it is too late to make room.
-/// Buffers from this size on are used at once.
-const SMALLEST_PROBED: usize = 1 << 20;
 
 /// Which values may move to the host.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,10 +19,7 @@ pub enum Victims {
 }
 
 /// Moves one value to the host, and says whether there was one.
-type Evict = fn(Device, Victims) -> Result<bool>;
-
-/// The arrays set this.
-pub static EVICT: OnceLock<Evict> = OnceLock::new();
+pub type Evictor = fn(Device, Victims) -> Result<bool>;
 
 /// The state of a device's memory, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,11 +51,14 @@ fn parse_size(text: &str) -> Option<usize> {
         .strip_suffix("IB")
         .or(text.strip_suffix('B'))
         .unwrap_or(&text);
-    let unit = ['K', 'M', 'G', 'T']
-        .into_iter()
-        .zip(1..)
-        .find_map(|(unit, power)| Some((text.strip_suffix(unit)?, power)));
-    let (number, power) = unit.unwrap_or((text, 0));
+    let mut number = text;
+    let mut power = 0;
+    for (unit_power, unit) in (1..).zip(['K', 'M', 'G', 'T']) {
+        if let Some(digits) = text.strip_suffix(unit) {
+            number = digits;
+            power = unit_power;
+        }
+    }
     let bytes = number.trim().parse::<f64>().ok()? * 1024_f64.powi(power);
     (bytes >= 1.0).then_some(bytes as usize)
 }
@@ -72,7 +66,7 @@ fn parse_size(text: &str) -> Option<usize> {
 impl Device {
     /// How much memory the device holds, and may hold.
     pub fn memory(&self) -> MemoryUse {
-        let pool = self.0.pool.lock();
+        let pool = self.state.pool.lock();
         MemoryUse {
             budget: self.budget(),
             held: pool.held,
@@ -86,9 +80,9 @@ impl Device {
     /// Connected arrays move last. The operands of launches that other threads are just queueing
     /// never do: if nothing else is left, the device goes over its budget for them.
     pub fn set_budget(&self, bytes: usize) -> Result<()> {
-        self.0.budget.store(bytes, Relaxed);
+        self.state.budget.store(bytes, Relaxed);
         while self.memory().held > bytes && self.make_space(Victims::Any)? {}
-        let mut pool = self.0.pool.lock();
+        let mut pool = self.state.pool.lock();
         pool.peak = pool.held;
         Ok(())
     }
@@ -101,16 +95,16 @@ impl Device {
 
     /// Whether the device works on the host's memory in place, as a CPU does by default.
     pub fn shares_memory(&self) -> bool {
-        self.0.shares_memory.load(Relaxed)
+        self.state.shares_memory.load(Relaxed)
     }
 
     pub(crate) fn would_share(&self, size: usize) -> bool {
-        self.shares_memory() && size >= SMALLEST_SHARED
+        self.shares_memory() && size >= MIN_SHARED_BYTES
     }
 
     /// Has a CPU device share the host's memory, or copy as a GPU does. Other devices always copy.
     pub fn set_shares_memory(&self, shares: bool) {
-        self.0
+        self.state
             .shares_memory
             .store(shares && self.info().can_share(), Relaxed);
         self.free_spares();
@@ -118,7 +112,7 @@ impl Device {
 
     #[inline]
     pub(crate) fn budget(&self) -> usize {
-        self.0.budget.load(Relaxed)
+        self.state.budget.load(Relaxed)
     }
 
     /// Refuses work that needs more than the whole budget at once.
@@ -134,62 +128,73 @@ impl Device {
         }
     }
 
+    /// Tells the device how values give up their buffers. The layer of arrays calls this.
+    #[inline]
+    pub(crate) fn set_evictor(&self, evictor: Evictor) {
+        self.state.evictor.get_or_init(|| evictor);
+    }
+
     /// Memory for `size` bytes: the `shared` pages if there are any, and else spare or new memory.
     pub(super) fn allocate(
         &self,
         size: usize,
         shared: Option<&Arc<Pages>>,
     ) -> Result<Arc<Allocation>> {
-        let (info, pool) = (self.info(), &self.0.pool);
+        let info = self.info();
         let no_room = || Error::OutOfMemory {
             place: info.name.clone(),
             bytes: size,
         };
-        let largest = usize::try_from(info.largest_buffer).unwrap_or(usize::MAX);
-        if size > largest {
+        let max_size = usize::try_from(info.largest_buffer).unwrap_or(usize::MAX);
+        if size > max_size {
             return Err(no_room());
         }
         self.check_budget(size)?;
-        let is_exact = info.checks_bounds() || shared.is_some();
-        let size = if is_exact {
+        let size = if info.checks_bounds() || shared.is_some() {
             size.max(1)
         } else {
-            Pool::block_size(size).min(largest)
+            Pool::size_class(size).min(max_size)
         };
-        let (mut limit, mut retries) = (self.budget(), 2);
+
+        let mut limit = self.budget();
+        let mut retries = 2;
         loop {
-            let is_reserved = {
-                let mut pool = pool.lock();
-                if shared.is_none()
-                    && let Some(memory) = pool.take(size)
-                {
-                    return Ok(memory);
-                }
-                pool.reserve(size, limit)
-            };
-            if is_reserved {
+            let mut pool = self.state.pool.lock();
+            if shared.is_none()
+                && let Some(memory) = pool.take(size)
+            {
+                return Ok(memory);
+            }
+            let is_within_limit = pool.reserve(size, limit);
+            drop(pool);
+
+            if is_within_limit {
                 if let Ok(memory) = self.ask_driver(size, shared) {
-                    self.0.tally.allocations.add(1);
-                    self.0.tally.allocated_bytes.add(size);
+                    self.state.counters.allocations.add(1);
+                    self.state.counters.allocated_bytes.add(size);
                     return Ok(Arc::new(Allocation::new(memory)));
                 }
-                pool.lock().held -= size;
+                self.state.pool.lock().held -= size;
             }
-            match (self.make_space(Victims::Any)?, is_reserved) {
-                (true, _) => {}
-                (false, false) => limit = usize::MAX,
-                (false, true) if retries == 0 => return Err(no_room()),
-                (false, true) => {
-                    retries -= 1;
-                    self.finish()?;
-                }
+            if self.make_space(Victims::Any)? {
+                continue;
+            }
+
+            // Nothing is left to evict.
+            if !is_within_limit {
+                limit = usize::MAX;
+            } else if retries > 0 {
+                retries -= 1;
+                self.finish()?;
+            } else {
+                return Err(no_room());
             }
         }
     }
 
     fn ask_driver(&self, size: usize, shared: Option<&Arc<Pages>>) -> Result<Memory> {
-        let context = self.0.context;
-        self.0.faults.allocate()?;
+        let context = self.state.context;
+        self.state.faults.allocate()?;
         if let Some(pages) = shared {
             return context.share(Arc::clone(pages), size);
         }
@@ -197,8 +202,12 @@ impl Device {
             return context.share(Pages::zeroed(size, PAGE)?.into(), size);
         }
         let memory = context.allocate(size)?;
-        if size >= SMALLEST_PROBED && self.info().kind != DeviceKind::Cpu {
-            self.0.couriers.hire()?.queue.upload(&[0], &memory, 0)?;
+        if size >= MIN_PROBED_BYTES && self.info().kind != DeviceKind::Cpu {
+            self.state
+                .transfer_queues
+                .acquire()?
+                .queue
+                .upload(&[0], &memory, 0)?;
         }
         Ok(memory)
     }
@@ -207,14 +216,20 @@ impl Device {
     fn make_space(&self, victims: Victims) -> Result<bool> {
         if self.free_spares() {
             // The driver keeps released memory for as long as a command uses it.
-            return self.finish().map(|()| true);
+            self.finish()?;
+            return Ok(true);
         }
-        EVICT.get().map_or(Ok(false), |evict| evict(*self, victims))
+        match self.state.evictor.get() {
+            Some(evict) => evict(*self, victims),
+            None => Ok(false),
+        }
     }
 
     fn free_spares(&self) -> bool {
-        let freed = self.0.pool.lock().give_up(|_| true);
-        freed.iter().for_each(|memory| memory.let_go());
+        let freed = self.state.pool.lock().drop_spares_except(None);
+        for memory in &freed {
+            memory.release_early();
+        }
         !freed.is_empty()
     }
 }

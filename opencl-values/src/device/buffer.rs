@@ -1,71 +1,103 @@
-//! Device memory on loan from the pool, and the transfers that fill and read it.
+//! Buffers: device memory from the pool, and the transfers that fill and read it.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 
-use super::budget::SMALLEST_SHARED;
-use super::command::{Block, Command, Operand, Ticket, Work};
-use super::couriers::{SMALLEST_FOR_TEAM, SMALLEST_STAGED_PIECE};
-use super::pace::BRIEF_BYTES;
+use super::command::{Command, Operand, Work};
+use super::memory::Block;
 use crate::driver::{PAGE, Pages, Queue};
-use crate::element::Bits;
-use crate::host::{HostBytes, Loan};
-use crate::{Device, ElementType, Error, Result};
+use crate::element::ElementBits;
+use crate::host::{HostBytes, PageSlice};
+use crate::tuning::{
+    BRIEF_BYTES, MIN_PARALLEL_TRANSFER_BYTES, MIN_SHARED_BYTES, MIN_STAGED_PIECE_BYTES,
+};
+use crate::{Device, ElementType, Result};
 
 /// Device memory that goes back to the pool when dropped. Commands that use it may still be in
-/// flight then: the next tenant's commands come after them.
+/// flight then: those of its next buffer come after them.
 pub struct Buffer {
     pub device: Device,
     pub block: Arc<Block>,
     pub size: usize,
-    /// Unlike its memory and its address, this is never another buffer's.
-    pub identity: u64,
+    /// Unlike its memory and its address, this is never that of another buffer of the device.
+    pub id: u64,
+    /// The time of its last use, by the device's clock.
     last_use: AtomicU64,
+}
+
+/// A download that was queued. The pages have the bytes once the command has ended.
+pub struct Download {
+    pub command: Arc<Command>,
+    pub pages: Arc<Pages>,
 }
 
 impl Buffer {
     /// A buffer with unspecified contents.
     pub fn new(device: Device, size: usize) -> Result<Self> {
-        Self::borrow(device, size, false, None)
+        let block = Block::new(device.allocate(size, None)?, false);
+        Ok(Self::of_block(device, block, size))
     }
 
     /// A buffer for what one kernel hands to the next.
     pub fn scratch(device: Device, size: usize) -> Result<Self> {
-        Self::borrow(device, size, true, None)
+        let block = Block::new(device.allocate(size, None)?, true);
+        Ok(Self::of_block(device, block, size))
+    }
+
+    /// A buffer that is the first `size` bytes of host memory. It counts as an upload.
+    fn sharing(device: Device, pages: &Arc<Pages>, size: usize) -> Result<Self> {
+        let block = Block::new(device.allocate(size, Some(pages))?, false);
+        device.state.counters.note_upload(size);
+        device.state.counters.shared_bytes.add(size);
+        Ok(Self::of_block(device, block, size))
+    }
+
+    fn of_block(device: Device, block: Block, size: usize) -> Self {
+        let buffer = Self {
+            device,
+            block: Arc::new(block),
+            size,
+            id: device.next_id(),
+            last_use: AtomicU64::new(0),
+        };
+        buffer.touch();
+        buffer
     }
 
     /// A buffer with these contents, in the quickest way that the device has.
     pub fn holding(device: Device, bytes: &HostBytes) -> Result<Self> {
-        Self::filled_from(device, bytes, bytes.pages(), SMALLEST_FOR_TEAM)
+        Self::filled_from(device, bytes, bytes.pages(), MIN_PARALLEL_TRANSFER_BYTES)
     }
 
     /// Like [`Self::holding`], for a short-lived buffer that is one of many which other threads
     /// fill meanwhile.
     pub fn holding_piece(device: Device, bytes: &HostBytes) -> Result<Self> {
-        let pages = device
-            .shares_memory()
-            .then(|| Pages::of_owner(bytes.clone(), |it| it).into());
-        Self::filled_from(device, bytes, pages.as_ref(), SMALLEST_STAGED_PIECE)
+        let mut pages = None;
+        if device.shares_memory() {
+            pages = Some(Arc::new(Pages::of_owner(bytes.clone(), |bytes| bytes)));
+        }
+        Self::filled_from(device, bytes, pages.as_ref(), MIN_STAGED_PIECE_BYTES)
     }
 
+    /// `pages` start with `bytes`, and are shared if the device can do that.
     fn filled_from(
         device: Device,
         bytes: &HostBytes,
         pages: Option<&Arc<Pages>>,
-        smallest_staged: usize,
+        min_staged: usize,
     ) -> Result<Self> {
-        let is_aligned = bytes
-            .as_ptr()
-            .addr()
-            .is_multiple_of(device.info().alignment);
-        let shared = pages.filter(|_| device.would_share(bytes.len()) && is_aligned);
-        let buffer = Self::borrow(device, bytes.len(), false, shared)?;
-        if shared.is_some() {
-            device.0.tally.note_upload(bytes.len());
-            device.0.tally.shared_bytes.add(bytes.len());
-        } else if buffer.is_staged(bytes, smallest_staged) {
-            buffer.send(0, bytes, true)?;
+        let address = bytes.as_ptr().addr();
+        if let Some(pages) = pages
+            && device.would_share(bytes.len())
+            && address.is_multiple_of(device.info().alignment)
+        {
+            return Self::sharing(device, pages, bytes.len());
+        }
+
+        let buffer = Self::new(device, bytes.len())?;
+        if buffer.should_stage(bytes, min_staged) {
+            buffer.upload_blocking(0, bytes, true)?;
         } else {
             buffer.start_upload(0, bytes.clone())?;
         }
@@ -79,54 +111,32 @@ impl Buffer {
         if !device.would_share(size) {
             return Ok(None);
         }
-        let buffer = Self::borrow(device, size, false, Some(&Pages::borrowed(bytes).into()))?;
-        device.0.tally.note_upload(size);
-        device.0.tally.shared_bytes.add(size);
-        Ok(Some(buffer))
-    }
-
-    fn borrow(
-        device: Device,
-        size: usize,
-        is_scratch: bool,
-        shared: Option<&Arc<Pages>>,
-    ) -> Result<Self> {
-        static NEXT_IDENTITY: AtomicU64 = AtomicU64::new(0);
-        let memory = device.allocate(size, shared)?;
-        let block = Block {
-            memory,
-            writer: Ticket::default(),
-            is_scratch,
-            failure: OnceLock::new(),
-        };
-        let identity = NEXT_IDENTITY.fetch_add(1, Relaxed);
-        let buffer = Self {
-            device,
-            block: Arc::new(block),
-            size,
-            identity,
-            last_use: 0.into(),
-        };
-        buffer.touch();
-        Ok(buffer)
+        Self::sharing(device, &Arc::new(Pages::borrowed(bytes)), size).map(Some)
     }
 
     /// Notes a use. Threads may lose each other's ticks, which only blurs the order of evictions.
     #[inline]
     pub fn touch(&self) {
-        let now = self.device.0.clock.load(Relaxed) + 1;
-        self.device.0.clock.store(now, Relaxed);
+        let now = self.device.state.clock.load(Relaxed) + 1;
+        self.device.state.clock.store(now, Relaxed);
         self.last_use.store(now, Relaxed);
+    }
+
+    /// Whether nobody else has the buffer, and no reader on the host has its memory.
+    #[inline]
+    pub fn is_exclusive(self: &Arc<Self>) -> bool {
+        Arc::strong_count(self) == 1 && !self.block.memory.is_lent()
     }
 
     pub fn last_use(&self) -> u64 {
         self.last_use.load(Relaxed)
     }
 
-    fn is_staged(&self, host: &[u8], smallest: usize) -> bool {
-        host.len() >= smallest
+    /// Whether a transfer to or from `host` is quicker through pinned staging memory.
+    fn should_stage(&self, host: &[u8], min_staged: usize) -> bool {
+        host.len() >= min_staged
             && !self.block.memory.is_shared()
-            && !self.device.0.context.is_pinned(host)
+            && !self.device.state.context.is_pinned(host)
     }
 
     /// Queues an upload, unless there are no bytes.
@@ -135,46 +145,46 @@ impl Buffer {
         if size == 0 {
             return Ok(None);
         }
-        let command = self.write(Work::Upload { bytes, offset }, None)?;
-        self.device.0.tally.note_upload(size);
+        let command = self.submit_write(Work::Upload { bytes, offset }, None)?;
+        self.device.state.counters.note_upload(size);
         Ok(Some(command))
     }
 
     /// Uploads, and has done with `bytes` when it returns. The caller keeps new users away.
     pub fn upload(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         if bytes.len() <= BRIEF_BYTES {
-            return self
-                .start_upload(offset, HostBytes::copy_of(ElementType::U8, bytes)?)
-                .map(drop);
+            self.start_upload(offset, HostBytes::copy_of(ElementType::U8, bytes)?)?;
+            return Ok(());
         }
-        self.send(offset, bytes, self.is_staged(bytes, SMALLEST_FOR_TEAM))
+        let is_staged = self.should_stage(bytes, MIN_PARALLEL_TRANSFER_BYTES);
+        self.upload_blocking(offset, bytes, is_staged)
     }
 
-    fn send(&self, offset: usize, bytes: &[u8], is_staged: bool) -> Result<()> {
-        let (shared, memory) = (self.device.0, &self.block.memory);
-        shared.dispatcher.wait_until_unused(memory)?;
-        shared.faults.enqueue()?;
-        let outcome = match is_staged {
-            true => shared.couriers.upload_staged(bytes, memory, offset),
-            false => shared.couriers.hire()?.queue.upload(bytes, memory, offset),
+    fn upload_blocking(&self, offset: usize, bytes: &[u8], is_staged: bool) -> Result<()> {
+        let state = self.device.state;
+        let memory = &self.block.memory;
+        state.dispatcher.wait_until_unused(memory)?;
+        state.faults.enqueue()?;
+
+        let queues = &state.transfer_queues;
+        let outcome = if is_staged {
+            queues.upload_staged(bytes, memory, offset)
+        } else {
+            queues.acquire()?.queue.upload(bytes, memory, offset)
         };
         if let Err(cause) = &outcome {
             // Some of the bytes may have arrived.
             self.block.failure.get_or_init(|| Box::new(cause.clone()));
         }
-        shared.tally.note_upload(bytes.len());
+        state.counters.note_upload(bytes.len());
         outcome
     }
 
-    pub fn fill(&self, element: Bits) -> Result<()> {
-        if self.size > 0 {
-            self.write(
-                Work::Fill {
-                    element,
-                    size: self.size,
-                },
-                None,
-            )?;
+    /// Sets every element.
+    pub fn fill(&self, element: ElementBits) -> Result<()> {
+        let size = self.size;
+        if size > 0 {
+            self.submit_write(Work::Fill { element, size }, None)?;
         }
         Ok(())
     }
@@ -183,32 +193,27 @@ impl Buffer {
     pub fn duplicate(&self, part: Range<usize>) -> Result<Self> {
         let copy = Self::new(self.device, part.len())?;
         if !part.is_empty() {
-            copy.write(
-                Work::Copy {
-                    from: part.start,
-                    to: 0,
-                    size: part.len(),
-                },
-                Some(self),
-            )?;
+            copy.copy_from(0, self, part.start, part.len())?;
         }
         Ok(copy)
     }
 
     /// Overwrites `size` bytes at `to` with those of another buffer of the device at `from`.
     pub fn copy_from(&self, to: usize, source: &Self, from: usize, size: usize) -> Result<()> {
-        self.write(Work::Copy { from, to, size }, Some(source))
-            .map(drop)
+        self.submit_write(Work::Copy { from, to, size }, Some(source))?;
+        Ok(())
     }
 
-    fn write(&self, work: Work, source: Option<&Self>) -> Result<Arc<Command>> {
+    /// Queues a transfer whose target is this buffer.
+    fn submit_write(&self, work: Work, source: Option<&Self>) -> Result<Arc<Command>> {
         let target = Operand::Output(Arc::clone(&self.block));
         let operands = match source {
             Some(source) => vec![Operand::Input(Arc::clone(&source.block)), target],
             None => vec![target],
         };
         let command = Command::new(work, operands);
-        self.device.0.dispatcher.submit(&command).map(|()| command)
+        self.device.state.dispatcher.submit(&command)?;
+        Ok(command)
     }
 
     /// Reads the contents. The caller keeps new writers away meanwhile.
@@ -218,13 +223,15 @@ impl Buffer {
 
     /// Like [`Self::download`]. Shared memory is lent, and is not written again while it is.
     pub fn download_part(&self, element: ElementType, range: Range<usize>) -> Result<HostBytes> {
-        let (shared, memory, size) = (self.device.0, &self.block.memory, range.len());
-        if memory.is_shared() && memory.borrowed_at.is_none() && size >= SMALLEST_SHARED {
+        let state = self.device.state;
+        let memory = &self.block.memory;
+        let size = range.len();
+        if memory.is_shared() && memory.borrowed_at.is_none() && size >= MIN_SHARED_BYTES {
             self.block.wait(self.device)?;
-            if let Some(pages) = shared.context.lend(memory)? {
-                shared.tally.note_download(size);
-                shared.tally.shared_bytes.add(size);
-                return Ok(Loan { pages, range }.into_bytes(element));
+            if let Some(pages) = state.context.lend(memory)? {
+                state.counters.note_download(size);
+                state.counters.shared_bytes.add(size);
+                return Ok(PageSlice { pages, range }.into_bytes(element));
             }
         }
         HostBytes::overwritten(element, size, |bytes| {
@@ -232,84 +239,79 @@ impl Buffer {
         })
     }
 
-    /// Fills `to`, never behind an unrelated kernel that takes any time.
+    /// Fills `to`. It never waits behind an unrelated kernel that takes any time.
     pub fn download_into(&self, offset: usize, to: &mut [u8]) -> Result<()> {
-        self.fetch(offset, to, SMALLEST_FOR_TEAM)
+        self.download_blocking(offset, to, MIN_PARALLEL_TRANSFER_BYTES)
     }
 
     /// Fills `to` from the start, while other threads download other pieces.
     pub fn download_piece(&self, to: &mut [u8]) -> Result<()> {
-        self.fetch(0, to, SMALLEST_STAGED_PIECE)
+        self.download_blocking(0, to, MIN_STAGED_PIECE_BYTES)
     }
 
-    fn fetch(&self, offset: usize, to: &mut [u8], smallest_staged: usize) -> Result<()> {
-        let (shared, block, size) = (self.device.0, &self.block, to.len());
+    fn download_blocking(&self, offset: usize, to: &mut [u8], min_staged: usize) -> Result<()> {
+        let state = self.device.state;
+        let block = &self.block;
+        let size = to.len();
         if size == 0 {
             return block.wait(self.device);
         }
-        let is_staged = self.is_staged(to, smallest_staged);
+
+        let is_staged = self.should_stage(to, min_staged);
         let read = |queue: &Queue| queue.download(&block.memory, offset, to);
-        if size <= BRIEF_BYTES && shared.dispatcher.read_behind(&block.writer, read) {
-            block.health()?;
+        if size <= BRIEF_BYTES && state.dispatcher.read_behind(&block.writer, read) {
+            block.check_intact()?;
         } else {
             block.wait(self.device)?;
-            match is_staged {
-                true => shared.couriers.download_staged(&block.memory, offset, to)?,
-                false => shared
-                    .couriers
-                    .hire()?
+            let queues = &state.transfer_queues;
+            if is_staged {
+                queues.download_staged(&block.memory, offset, to)?;
+            } else {
+                queues
+                    .acquire()?
                     .queue
-                    .download(&block.memory, offset, to)?,
+                    .download(&block.memory, offset, to)?;
             }
         }
-        shared.tally.note_download(size);
+        state.counters.note_download(size);
         Ok(())
     }
 
-    /// Queues a download of a part that is not empty. The pages have it once the command has ended.
-    pub fn start_download(&self, range: Range<usize>) -> Result<(Arc<Command>, Arc<Pages>)> {
-        let (shared, size) = (self.device.0, range.len());
-        // Into ordinary memory, a GPU's driver would read while the caller waits.
-        let pinned =
-            (!self.device.shares_memory()).then(|| Pages::pinned(shared.context, size).ok());
-        let pages = Arc::new(
-            pinned
-                .flatten()
-                .map_or_else(|| Pages::zeroed(size, PAGE), Ok)?,
-        );
+    /// Queues a download of a part that is not empty.
+    pub fn start_download(&self, range: Range<usize>) -> Result<Download> {
+        let pages = Arc::new(self.pages_for_download(range.len())?);
         let work = Work::Download {
             pages: Arc::clone(&pages),
             offset: range.start,
         };
         let command = Command::new(work, vec![Operand::Input(Arc::clone(&self.block))]);
-        shared.dispatcher.submit(&command)?;
-        shared.tally.note_download(size);
-        Ok((command, pages))
-    }
-}
-
-impl Block {
-    /// Waits for the last command that writes the block, and says whether its contents are good.
-    pub fn wait(&self, device: Device) -> Result<()> {
-        device.0.dispatcher.wait_for(&self.writer)?;
-        self.health()
+        self.device.state.dispatcher.submit(&command)?;
+        self.device.state.counters.note_download(range.len());
+        Ok(Download { command, pages })
     }
 
-    pub fn health(&self) -> Result<()> {
-        self.failure
-            .get()
-            .map_or(Ok(()), |failure| Err(Error::clone(failure)))
+    /// Pinned memory if there is any. Into other memory, a GPU's driver reads while the caller waits.
+    fn pages_for_download(&self, size: usize) -> Result<Pages> {
+        if !self.device.shares_memory()
+            && let Ok(pinned) = Pages::pinned(self.device.state.context, size)
+        {
+            return Ok(pinned);
+        }
+        Pages::zeroed(size, PAGE)
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        let memory = Arc::clone(&self.block.memory);
         let freed = self
             .device
-            .0
+            .state
             .pool
             .lock()
-            .put(Arc::clone(&self.block.memory), self.device.budget());
-        freed.iter().for_each(|memory| memory.let_go());
+            .put(memory, self.device.budget());
+        for memory in &freed {
+            memory.release_early();
+        }
     }
 }

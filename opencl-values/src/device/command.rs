@@ -1,109 +1,25 @@
-//! The units of work that a device's queue takes, and the memory that they touch.
+//! Commands: the transfers and launches that a stream runs, with the memory that they touch.
 
-use std::ops::{Deref, Range};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::pace::Pace;
+use super::memory::Block;
+use super::ticket::{Position, Ticket, VectorClock};
+use super::timing::LaunchTiming;
 use crate::driver::{self, Argument, Memory, Pages, Queue};
-use crate::element::Bits;
+use crate::element::ElementBits;
 use crate::host::HostBytes;
 use crate::range::Grid;
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
-/// The most queues that one device runs commands on.
-pub const LANES: usize = 4;
-
-/// A place on a lane, counted from 1.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub lane: usize,
-    pub count: u64,
-}
-
-/// A command's latest place. Its count is 0 until the command is enqueued.
-#[derive(Default)]
-pub struct Ticket(AtomicU64);
-
-impl Ticket {
-    #[inline]
-    pub fn get(&self) -> Place {
-        let word = self.0.load(Ordering::Acquire);
-        Place {
-            lane: word as usize % LANES,
-            count: word / LANES as u64,
-        }
-    }
-
-    #[inline]
-    pub fn set(&self, place: Place) {
-        self.0.store(
-            place.count * LANES as u64 + place.lane as u64,
-            Ordering::Release,
-        );
-    }
-}
-
-/// Device memory, with the commands that used it last, whichever tenant they were for.
-pub struct Allocation {
-    memory: Memory,
-    written: Ticket,
-    used: [AtomicU64; LANES],
-    /// How many commands on it wait in the backlog.
-    pub backlogged: AtomicUsize,
-}
-
-impl Allocation {
-    pub fn new(memory: Memory) -> Self {
-        Self {
-            memory,
-            written: Ticket::default(),
-            used: Default::default(),
-            backlogged: 0.into(),
-        }
-    }
-
-    /// The last command on each lane that uses it.
-    pub fn uses(&self) -> [u64; LANES] {
-        self.used
-            .each_ref()
-            .map(|count| count.load(Ordering::Relaxed))
-    }
-
-    /// Releases memory that has no tenant now, since a job may keep its last command for ever.
-    pub fn let_go(&self) {
-        if self.backlogged.load(Ordering::Acquire) == 0 {
-            self.memory.release();
-        }
-    }
-}
-
-impl Deref for Allocation {
-    type Target = Memory;
-
-    fn deref(&self) -> &Memory {
-        &self.memory
-    }
-}
-
-/// One tenancy of a block of device memory.
-pub struct Block {
-    pub memory: Arc<Allocation>,
-    /// The last command that writes it.
-    pub writer: Ticket,
-    /// Whether only kernels read it, so that the host never waits for its writer.
-    pub is_scratch: bool,
-    /// Why its contents are lost.
-    pub failure: OnceLock<Box<Error>>,
-}
-
-/// A kernel object. Only the holder of the device's timeline takes the lock.
-pub struct Entry {
+/// One of the driver's kernel objects, with what is known of its launches.
+pub struct KernelObject {
     pub name: String,
+    /// Only the thread that holds the device's streams takes this lock.
     pub kernel: Mutex<driver::Kernel>,
-    pub(super) pace: Pace,
+    pub(super) timing: LaunchTiming,
     /// Whether its time is known to grow only with the size of its operands.
     pub is_linear: bool,
     /// Whether a launch must follow the last one, even if they have no operand in common.
@@ -112,12 +28,12 @@ pub struct Entry {
     pub(super) last_launch: Arc<Ticket>,
 }
 
-impl Entry {
+impl KernelObject {
     pub fn new(name: String, kernel: driver::Kernel) -> Self {
         Self {
             name,
             kernel: Mutex::new(kernel),
-            pace: Pace::default(),
+            timing: LaunchTiming::default(),
             is_linear: false,
             is_ordered: false,
             last_launch: Arc::default(),
@@ -133,6 +49,7 @@ impl Entry {
         }
     }
 
+    /// A kernel whose time grows only with the size of its operands.
     pub fn linear(name: String, kernel: driver::Kernel) -> Self {
         Self {
             is_linear: true,
@@ -141,39 +58,56 @@ impl Entry {
     }
 }
 
-/// An argument of a launch.
+/// An argument of a command.
 pub enum Operand {
     Input(Arc<Block>),
     Output(Arc<Block>),
     Null,
-    Scalar(Bits),
+    Scalar(ElementBits),
     LocalBytes(usize),
     /// A vector or a struct, by value.
     Bytes(Arc<[u8]>),
     Part(Box<Part>),
 }
 
-/// A part of a block, as an argument.
+/// A range of a block, as a kernel's argument.
 pub struct Part {
     pub block: Arc<Block>,
     pub is_written: bool,
     pub range: Range<usize>,
-    /// The block that stands in for a part which the driver cannot address.
-    pub stand_in: Option<Arc<Block>>,
+    /// Where the range is copied to and from, if the driver cannot address it as a sub-buffer.
+    pub bounce_buffer: Option<Arc<Block>>,
 }
 
 pub enum Work {
-    Upload { bytes: HostBytes, offset: usize },
-    Download { pages: Arc<Pages>, offset: usize },
-    Fill { element: Bits, size: usize },
-    Copy { from: usize, to: usize, size: usize },
-    Launch { entry: Arc<Entry>, grid: Grid },
+    Upload {
+        bytes: HostBytes,
+        offset: usize,
+    },
+    Download {
+        pages: Arc<Pages>,
+        offset: usize,
+    },
+    Fill {
+        element: ElementBits,
+        size: usize,
+    },
+    Copy {
+        from: usize,
+        to: usize,
+        size: usize,
+    },
+    Launch {
+        object: Arc<KernelObject>,
+        grid: Grid,
+    },
 }
 
 /// Work with its operands. A transfer's last operand is its target.
 pub struct Command {
     pub work: Work,
     pub operands: Vec<Operand>,
+    /// The position of its latest run. A command can be submitted more than once.
     pub ticket: Ticket,
     pub failure: OnceLock<Box<Error>>,
 }
@@ -189,51 +123,53 @@ impl Command {
         })
     }
 
-    /// Each block that the command uses, and whether it writes it.
+    /// Visits each block that the command uses, and says whether it may write that.
     #[inline]
-    pub fn each_block(&self, mut visit: impl FnMut(&Block, bool)) {
+    pub fn for_each_block(&self, mut visit: impl FnMut(&Block, bool)) {
         for operand in &self.operands {
             match operand {
                 Operand::Input(block) => visit(block, block.is_scratch),
                 Operand::Output(block) => visit(block, true),
                 Operand::Part(part) => {
                     visit(&part.block, part.is_written);
-                    part.stand_in.iter().for_each(|block| visit(block, true));
+                    if let Some(bounce_buffer) = &part.bounce_buffer {
+                        visit(bounce_buffer, true);
+                    }
                 }
                 _ => {}
             }
         }
     }
 
-    /// The last command on each lane that this one must follow.
+    /// The last command of each stream that this one must follow: the writers of all that it uses,
+    /// and also the readers of what it writes.
     #[inline]
-    pub fn needs(&self) -> [u64; LANES] {
-        let mut needs = [0; LANES];
-        self.each_block(|block, writes| {
-            let written = block.memory.written.get();
-            needs[written.lane] = needs[written.lane].max(written.count);
+    pub fn dependencies(&self) -> VectorClock {
+        let mut clock = VectorClock::default();
+        self.for_each_block(|block, writes| {
+            let last_write = block.memory.last_write.get();
+            clock[last_write.stream] = clock[last_write.stream].max(last_write.sequence);
             if writes {
-                needs
-                    .iter_mut()
-                    .zip(block.memory.uses())
-                    .for_each(|(need, used)| *need = used.max(*need));
+                for (latest, last_use) in clock.iter_mut().zip(block.memory.last_uses()) {
+                    *latest = last_use.max(*latest);
+                }
             }
         });
-        needs
+        clock
     }
 
-    /// Notes the command's place in all that it touches.
+    /// Records the command's position in itself, and in all that it touches.
     #[inline]
-    pub fn take_place(&self, place: Place) {
-        self.ticket.set(place);
-        if let Work::Launch { entry, .. } = &self.work {
-            entry.last_launch.set(place);
+    pub fn stamp(&self, position: Position) {
+        self.ticket.set(position);
+        if let Work::Launch { object, .. } = &self.work {
+            object.last_launch.set(position);
         }
-        self.each_block(|block, writes| {
-            block.memory.used[place.lane].store(place.count, Ordering::Relaxed);
+        self.for_each_block(|block, writes| {
+            block.memory.note_use(position);
             if writes {
-                block.writer.set(place);
-                block.memory.written.set(place);
+                block.writer.set(position);
+                block.memory.last_write.set(position);
             }
         });
     }
@@ -257,11 +193,8 @@ impl Command {
     /// Whether the command can be submitted again, for a run on these blocks.
     #[inline]
     pub fn can_repeat_on<'a>(&self, blocks: impl Iterator<Item = &'a Arc<Block>>) -> bool {
-        self.failure.get().is_none()
-            && self
-                .blocks()
-                .zip(blocks)
-                .all(|(mine, other)| std::ptr::eq(mine, &**other))
+        let mut pairs = self.blocks().zip(blocks);
+        self.failure.get().is_none() && pairs.all(|(own, other)| std::ptr::eq(own, &**other))
     }
 
     /// The host memory that the command keeps alive.
@@ -273,53 +206,43 @@ impl Command {
         }
     }
 
+    /// Hands the command to the driver.
     pub fn enqueue(&self, queue: &Queue) -> Result<()> {
-        let memory = |at| -> &Memory {
-            &self
-                .blocks()
-                .nth(at)
-                .expect("a transfer has its operands")
-                .memory
-        };
         match &self.work {
-            Work::Upload { bytes, offset } => queue.start_upload(bytes, memory(0), *offset),
-            Work::Download { pages, offset } => queue.start_download(memory(0), *offset, pages),
-            Work::Fill { element, size } => queue.fill(*element, memory(0), *size),
-            Work::Copy { from, to, size } => {
-                queue.copy((memory(0), *from), (memory(1), *to), *size)
+            Work::Upload { bytes, offset } => queue.start_upload(bytes, self.memory(0), *offset),
+            Work::Download { pages, offset } => {
+                queue.start_download(self.memory(0), *offset, pages)
             }
-            Work::Launch { entry, grid } => self.launch(queue, entry, grid),
+            Work::Fill { element, size } => queue.fill(*element, self.memory(0), *size),
+            Work::Copy { from, to, size } => {
+                queue.copy(self.memory(0), *from, self.memory(1), *to, *size)
+            }
+            Work::Launch { object, grid } => self.launch(queue, object, grid),
         }
     }
 
+    fn memory(&self, operand: usize) -> &Memory {
+        let block = self.blocks().nth(operand);
+        &block.expect("a transfer has its operands").memory
+    }
+
     #[inline]
-    fn launch(&self, queue: &Queue, entry: &Entry, grid: &Grid) -> Result<()> {
-        let parts = || {
-            self.operands.iter().filter_map(|it| {
-                if let Operand::Part(part) = it {
-                    Some(part)
-                } else {
-                    None
-                }
-            })
-        };
+    fn launch(&self, queue: &Queue, object: &KernelObject, grid: &Grid) -> Result<()> {
         let mut sub_buffers = Vec::new();
-        for Part {
-            block,
-            range,
-            stand_in,
-            ..
-        } in parts().map(|part| &**part)
-        {
-            match stand_in {
-                Some(other) => queue.copy(
-                    (&block.memory, range.start),
-                    (&other.memory, 0),
-                    range.len(),
-                )?,
-                None => sub_buffers.push(block.memory.part(range.start, range.len())?),
+        for operand in &self.operands {
+            let Operand::Part(part) = operand else {
+                continue;
+            };
+            let whole = &part.block.memory;
+            let range = &part.range;
+            match &part.bounce_buffer {
+                Some(copy) => queue.copy(whole, range.start, &copy.memory, 0, range.len())?,
+                None => {
+                    sub_buffers.push(whole.sub_buffer(queue.context, range.start, range.len())?)
+                }
             }
         }
+
         let mut sub_buffers = sub_buffers.iter();
         let arguments = self.operands.iter().map(|operand| match operand {
             Operand::Input(block) | Operand::Output(block) => Argument::Memory(&block.memory),
@@ -327,32 +250,39 @@ impl Command {
             Operand::Scalar(bits) => Argument::Scalar(*bits),
             Operand::LocalBytes(size) => Argument::LocalBytes(*size),
             Operand::Bytes(bytes) => Argument::Bytes(bytes),
-            Operand::Part(part) => Argument::Memory(match &part.stand_in {
-                Some(other) => &other.memory,
+            Operand::Part(part) => Argument::Memory(match &part.bounce_buffer {
+                Some(copy) => &copy.memory,
                 None => sub_buffers.next().expect("each such part got one"),
             }),
         });
-        queue.launch(&mut entry.kernel.lock(), arguments, grid)?;
-        for part in parts().filter(|part| part.is_written) {
-            if let Some(other) = &part.stand_in {
+        queue.launch(&mut object.kernel.lock(), arguments, grid)?;
+
+        for operand in &self.operands {
+            if let Operand::Part(part) = operand
+                && part.is_written
+                && let Some(copy) = &part.bounce_buffer
+            {
+                let range = &part.range;
                 queue.copy(
-                    (&other.memory, 0),
-                    (&part.block.memory, part.range.start),
-                    part.range.len(),
+                    &copy.memory,
+                    0,
+                    &part.block.memory,
+                    range.start,
+                    range.len(),
                 )?;
             }
         }
         Ok(())
     }
 
-    /// Names this command as the place of a driver's error.
-    pub fn blame(&self, cause: Error) -> Error {
+    /// The error that names this command as the place of a driver's error.
+    pub fn failed(&self, cause: Error) -> Error {
         let work = match &self.work {
             Work::Upload { bytes, .. } => format!("an upload of {} bytes", bytes.len()),
             Work::Download { pages, .. } => format!("a download of {} bytes", pages.len()),
             Work::Fill { size, .. } => format!("filling {size} bytes"),
             Work::Copy { size, .. } => format!("copying {size} bytes"),
-            Work::Launch { entry, .. } => format!("kernel `{}`", entry.name),
+            Work::Launch { object, .. } => format!("kernel `{}`", object.name),
         };
         Error::Failed {
             work,
@@ -363,18 +293,27 @@ impl Command {
     /// Records how the command ended. Commands settle in order, so a failure passes from a
     /// command to its outputs, and from those to the commands that use them.
     pub fn settle(&self, outcome: &Result<()>) {
-        let inherited = self
-            .failure
-            .get()
-            .or_else(|| self.blocks().find_map(|b| b.failure.get()));
-        let failure = match (inherited, outcome) {
+        let mut earlier_failure = self.failure.get();
+        if earlier_failure.is_none() {
+            earlier_failure = self.blocks().find_map(|block| block.failure.get());
+        }
+        let failure = match (earlier_failure, outcome) {
             (Some(failure), _) => failure.clone(),
-            (None, Err(cause)) => Box::new(self.blame(cause.clone())),
+            (None, Err(cause)) => Box::new(self.failed(cause.clone())),
             (None, Ok(())) => return,
         };
         for block in self.outputs() {
             block.failure.get_or_init(|| failure.clone());
         }
         self.failure.get_or_init(|| failure);
+    }
+
+    /// Waits for the latest run, and reports its failure.
+    pub fn wait(&self, device: Device) -> Result<()> {
+        device.state.dispatcher.wait_for(&self.ticket)?;
+        match self.failure.get() {
+            Some(failure) => Err(Error::clone(failure)),
+            None => Ok(()),
+        }
     }
 }

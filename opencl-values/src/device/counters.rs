@@ -37,13 +37,13 @@ macro_rules! counters {
 
         /// The running counts behind [`Counters`].
         #[derive(Default)]
-        pub(crate) struct Tally {
-            $(pub $name: Count,)*
+        pub(crate) struct AtomicCounters {
+            $(pub $name: Counter,)*
         }
 
-        impl Tally {
+        impl AtomicCounters {
             pub fn read(&self) -> Counters {
-                Counters { $($name: self.$name.0.load(Ordering::Relaxed)),* }
+                Counters { $($name: self.$name.get()),* }
             }
         }
     };
@@ -76,7 +76,7 @@ counters! {
     evicted_bytes,
 }
 
-impl Tally {
+impl AtomicCounters {
     pub fn note_upload(&self, bytes: usize) {
         self.uploads.add(1);
         self.uploaded_bytes.add(bytes);
@@ -89,9 +89,13 @@ impl Tally {
 }
 
 #[derive(Default)]
-pub(crate) struct Count(AtomicU64);
+pub(crate) struct Counter(AtomicU64);
 
-impl Count {
+impl Counter {
+    fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
     pub fn add(&self, amount: usize) {
         self.0.fetch_add(amount as u64, Ordering::Relaxed);
     }

@@ -1,63 +1,68 @@
-//! Feeds one device's queues from any number of threads.
+//! Feeds one device's streams from any number of threads, in the manner of flat combining.
 //!
-//! A caller that finds the timeline free enqueues for itself, which saves a thread hop. Otherwise
-//! it leaves its command in the backlog for the dispatcher's thread, and goes on. Whoever takes
-//! the timeline empties the backlog first, so commands keep the order of their submission.
+//! A caller that finds the streams unlocked enqueues for itself, which saves a thread hop. Otherwise
+//! it leaves its command in the backlog for the dispatcher's thread, and goes on. Whoever locks the
+//! streams empties the backlog first, so commands keep the order of their submission.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::command::{Allocation, Command, LANES, Place, Ticket};
-use super::timeline::Timeline;
+use super::command::Command;
+use super::memory::Allocation;
+use super::stream::Stream;
+use super::streams::StreamSet;
+use super::ticket::{Position, Ticket, VectorClock};
 use super::wait::Waiter;
-use crate::driver::Queue;
+use crate::driver::{Event, Queue};
+use crate::tuning::{
+    DISPATCHER_SPIN, DISPATCHER_TICK, MAX_BACKLOG, MAX_COMMANDS_IN_FLIGHT,
+    MAX_HOST_BYTES_IN_FLIGHT, MAX_STREAMS, RECHECK_INTERVAL,
+};
 use crate::{DeviceKind, Error, Result};
-
-/// Callers wait while more commands than this are in flight, or while uploads keep more host
-/// memory alive than this.
-const MOST_COMMANDS: u64 = 2048;
-const MOST_HOST_BYTES: usize = 256 << 20;
-
-/// How often the thread starts held-back commands and forgets ended ones.
-const TICK: Duration = Duration::from_millis(10);
-
-/// Longer than it takes to enqueue a command.
-const SHORT_USE: Duration = Duration::from_micros(50);
 
 pub struct Dispatcher {
     waiter: Waiter,
-    timeline: Mutex<Timeline>,
+    streams: Mutex<StreamSet>,
     backlog: Mutex<VecDeque<Arc<Command>>>,
     backlog_len: AtomicUsize,
-    /// Copies of the timeline's state, to be read without its lock.
-    ended: [AtomicU64; LANES],
-    crowded: AtomicBool,
+    /// A copy of [`StreamSet::ended`], to be read without the lock.
+    ended: [AtomicU64; MAX_STREAMS],
+    /// Whether so much is in flight that callers must wait.
+    is_congested: AtomicBool,
     thread: OnceLock<Thread>,
-    asleep: AtomicBool,
-    stopped: AtomicBool,
+    /// Whether the thread is parked until it is woken.
+    is_asleep: AtomicBool,
+    is_stopped: AtomicBool,
+}
+
+/// A command that has not been seen to end.
+struct Pending {
+    position: Position,
+    /// The event that ends after it, if the driver gave one.
+    event: Option<Arc<Event>>,
 }
 
 impl Dispatcher {
-    pub fn new(timeline: Timeline, kind: DeviceKind) -> Self {
+    pub fn new(streams: StreamSet, kind: DeviceKind) -> Self {
         Self {
             waiter: Waiter::new(kind),
-            timeline: Mutex::new(timeline),
+            streams: Mutex::new(streams),
             backlog: Mutex::default(),
             backlog_len: AtomicUsize::new(0),
             ended: Default::default(),
-            crowded: AtomicBool::new(false),
+            is_congested: AtomicBool::new(false),
             thread: OnceLock::new(),
-            asleep: AtomicBool::new(false),
-            stopped: AtomicBool::new(false),
+            is_asleep: AtomicBool::new(false),
+            is_stopped: AtomicBool::new(false),
         }
     }
 
-    /// Starts the thread. If the system has none to give, callers wait for the timeline instead.
+    /// Starts the thread. If the system has none to give, callers wait for the lock instead.
     pub fn start(&'static self) {
         let builder = thread::Builder::new().name("opencl-dispatcher".into());
         if let Ok(handle) = builder.spawn(|| self.serve()) {
@@ -65,58 +70,73 @@ impl Dispatcher {
         }
     }
 
+    /// The thread's loop. It empties the backlog when woken, and advances the streams at each tick.
     fn serve(&self) {
-        let (mut seen, mut last_tick) = ([0; LANES], Instant::now());
+        let mut last_issued = VectorClock::default();
+        let mut last_tick = Instant::now();
         loop {
-            let idle = self.using(self.timeline.lock(), |timeline| {
-                // An event after each stretch of the backlog would double the cost of a launch.
-                if last_tick.elapsed() < TICK {
+            let is_idle = self.with_streams(|streams| {
+                // A marker after each stretch of the backlog would double the cost of a launch.
+                if last_tick.elapsed() < DISPATCHER_TICK {
                     return false;
                 }
                 last_tick = Instant::now();
-                if !self.stopped.load(Ordering::Relaxed) {
-                    timeline.advance();
+                if !self.is_stopped.load(Ordering::Relaxed) {
+                    streams.advance();
                 }
-                let idle = timeline.ended() == seen && timeline.issued() == seen;
-                seen = timeline.issued();
-                self.asleep.store(idle, Ordering::Relaxed);
-                idle
+                let is_idle = streams.ended() == last_issued && streams.issued() == last_issued;
+                last_issued = streams.issued();
+                self.is_asleep.store(is_idle, Ordering::Relaxed);
+                is_idle
             });
-            if idle {
-                thread::park()
+            if is_idle {
+                thread::park();
             } else {
-                thread::park_timeout(TICK)
+                thread::park_timeout(DISPATCHER_TICK);
             }
         }
     }
 
-    /// Runs `action` on the timeline, after everything that was submitted before.
-    fn using<T>(
+    /// Runs `action` on the streams, after everything that was submitted before.
+    #[inline]
+    fn with_streams<T>(&self, action: impl FnOnce(&mut StreamSet) -> T) -> T {
+        self.with_locked(self.streams.lock(), action)
+    }
+
+    fn with_locked<T>(
         &self,
-        mut timeline: MutexGuard<'_, Timeline>,
-        action: impl FnOnce(&mut Timeline) -> T,
+        mut streams: MutexGuard<'_, StreamSet>,
+        action: impl FnOnce(&mut StreamSet) -> T,
     ) -> T {
         if self.backlog_len.load(Ordering::Acquire) > 0 {
-            self.empty_backlog(&mut timeline);
+            self.empty_backlog(&mut streams);
         }
-        let result = action(&mut timeline);
-        let (mut in_flight, mut host_bytes) = (0, 0);
-        for (lane, ended) in timeline.lanes.iter().zip(&self.ended) {
-            ended.store(lane.ended, Ordering::Release);
-            in_flight += lane.issued - lane.ended;
-            host_bytes += lane.host_bytes;
-        }
-        if in_flight > 0 && self.asleep.load(Ordering::Relaxed) {
-            self.asleep.store(false, Ordering::Relaxed);
-            self.wake();
-        }
-        let crowded = in_flight > MOST_COMMANDS || host_bytes > MOST_HOST_BYTES;
-        self.crowded.store(crowded, Ordering::Relaxed);
+        let result = action(&mut streams);
+        self.publish(&streams);
         result
     }
 
+    /// Copies the streams' state to where it is read without their lock.
+    #[inline]
+    fn publish(&self, streams: &StreamSet) {
+        let mut in_flight = 0;
+        let mut host_bytes = 0;
+        for (stream, ended) in streams.streams.iter().zip(&self.ended) {
+            ended.store(stream.ended, Ordering::Release);
+            in_flight += stream.issued - stream.ended;
+            host_bytes += stream.host_bytes;
+        }
+        if in_flight > 0 && self.is_asleep.load(Ordering::Relaxed) {
+            self.is_asleep.store(false, Ordering::Relaxed);
+            self.wake();
+        }
+        let is_congested =
+            in_flight > MAX_COMMANDS_IN_FLIGHT || host_bytes > MAX_HOST_BYTES_IN_FLIGHT;
+        self.is_congested.store(is_congested, Ordering::Relaxed);
+    }
+
     #[cold]
-    fn empty_backlog(&self, timeline: &mut Timeline) {
+    fn empty_backlog(&self, streams: &mut StreamSet) {
         let commands = {
             let mut backlog = self.backlog.lock();
             self.backlog_len.store(0, Ordering::Release);
@@ -125,24 +145,26 @@ impl Dispatcher {
         for command in commands {
             // Its caller has gone on, so a refusal now loses the outputs. A driver that is short
             // of resources gets another chance, with what has ended out of its way.
-            let outcome = self.enqueue(timeline, &command).or_else(|_| {
-                timeline.advance();
-                self.enqueue(timeline, &command)
+            let mut outcome = self.enqueue(streams, &command);
+            if outcome.is_err() {
+                streams.advance();
+                outcome = self.enqueue(streams, &command);
+            }
+            command.for_each_block(|block, _| {
+                block.memory.backlogged.fetch_sub(1, Ordering::Release);
             });
-            command
-                .each_block(|block, _| _ = block.memory.backlogged.fetch_sub(1, Ordering::Release));
             if let Err(failure) = outcome {
                 command.failure.get_or_init(|| Box::new(failure));
-                timeline.record_failure(&command);
+                streams.record_failure(&command);
             }
         }
     }
 
-    fn enqueue(&self, timeline: &mut Timeline, command: &Arc<Command>) -> Result<()> {
-        if self.stopped.load(Ordering::Relaxed) {
+    fn enqueue(&self, streams: &mut StreamSet, command: &Arc<Command>) -> Result<()> {
+        if self.is_stopped.load(Ordering::Relaxed) {
             return Err(Error::Exiting);
         }
-        timeline.enqueue(command)
+        streams.enqueue(command)
     }
 
     fn wake(&self) {
@@ -153,61 +175,61 @@ impl Dispatcher {
 
     /// Queues a command. After an error here, the command has had no effect.
     pub fn submit(&self, command: &Arc<Command>) -> Result<()> {
-        let timeline = match self.timeline.try_lock().or_else(|| self.lock_soon()) {
-            Some(timeline) => timeline,
+        let streams = match self.streams.try_lock().or_else(|| self.spin_for_lock()) {
+            Some(streams) => streams,
             None if self.leave_in_backlog(command) => return Ok(()),
-            None => self.timeline.lock(),
+            None => self.streams.lock(),
         };
-        self.using(timeline, |timeline| self.enqueue(timeline, command))
+        self.with_locked(streams, |streams| self.enqueue(streams, command))
     }
 
-    /// Waits out a short use of the timeline. Going to the backlog at once would wake the thread,
+    /// Waits out a short use of the streams. Going to the backlog at once would wake the thread,
     /// whose turn would send the next command there too, and so on for good.
     #[cold]
-    fn lock_soon(&self) -> Option<MutexGuard<'_, Timeline>> {
+    fn spin_for_lock(&self) -> Option<MutexGuard<'_, StreamSet>> {
         let start = Instant::now();
-        while start.elapsed() < SHORT_USE {
-            if let Some(timeline) = self.timeline.try_lock() {
-                return Some(timeline);
+        while start.elapsed() < DISPATCHER_SPIN {
+            if let Some(streams) = self.streams.try_lock() {
+                return Some(streams);
             }
             thread::yield_now();
         }
         None
     }
 
+    /// Says whether the backlog had room for the command.
     fn leave_in_backlog(&self, command: &Arc<Command>) -> bool {
         let mut backlog = self.backlog.lock();
-        let held = backlog
-            .iter()
-            .map(|waiting| waiting.host_bytes())
-            .sum::<usize>();
-        if self.thread.get().is_none() || backlog.len() >= 64 || held > MOST_HOST_BYTES {
+        let host_bytes: usize = backlog.iter().map(|waiting| waiting.host_bytes()).sum();
+        let is_full = backlog.len() >= MAX_BACKLOG || host_bytes > MAX_HOST_BYTES_IN_FLIGHT;
+        if is_full || self.thread.get().is_none() {
             return false;
         }
-        command.ticket.set(Place { lane: 0, count: 0 });
-        command.each_block(|block, _| _ = block.memory.backlogged.fetch_add(1, Ordering::Relaxed));
+
+        command.ticket.set(Position::default());
+        command.for_each_block(|block, _| {
+            block.memory.backlogged.fetch_add(1, Ordering::Relaxed);
+        });
         backlog.push_back(Arc::clone(command));
         self.backlog_len.store(backlog.len(), Ordering::Release);
         self.wake();
         true
     }
 
-    /// Waits until more work may be queued. This is what keeps memory flat under a fast caller.
+    /// Applies back pressure: if too much is in flight, waits for half of the fullest stream. This
+    /// is what keeps memory flat under a fast caller.
     pub fn make_room(&self) -> Result<()> {
-        if self.crowded.load(Ordering::Relaxed) {
-            return self.wait(|timeline| {
-                let fullest = timeline.lanes.iter().max_by_key(|lane| {
-                    (lane.issued - lane.ended) * (MOST_HOST_BYTES as u64 / MOST_COMMANDS)
-                        + lane.host_bytes as u64
-                });
-                let lane = fullest.expect("there is always a lane");
-                Place {
-                    lane: lane.number,
-                    count: lane.ended.midpoint(lane.issued + 1),
-                }
-            });
+        if !self.is_congested.load(Ordering::Relaxed) {
+            return Ok(());
         }
-        Ok(())
+        self.wait(|streams| {
+            let fullest = streams.streams.iter().max_by_key(|stream| load_of(stream));
+            let fullest = fullest.expect("there is always a stream");
+            Position {
+                stream: fullest.index,
+                sequence: fullest.ended.midpoint(fullest.issued + 1),
+            }
+        })
     }
 
     /// Waits until the command with this ticket has ended and is settled.
@@ -218,97 +240,111 @@ impl Dispatcher {
     /// Runs a blocking `read` behind the command with this ticket, which saves a round trip to the
     /// device, if that command is in flight among brief ones. Says whether it did.
     pub fn read_behind(&self, ticket: &Ticket, read: impl FnOnce(&Queue) -> Result<()>) -> bool {
-        self.using(self.timeline.lock(), |timeline| {
-            let Place { lane, count } = ticket.get();
-            count > timeline.lanes[lane].ended && timeline.lanes[lane].drain_if_brief(read)
+        self.with_streams(|streams| {
+            let position = ticket.get();
+            let stream = &mut streams.streams[position.stream];
+            position.sequence > stream.ended && stream.drain_if_brief(read)
         })
     }
 
     /// Waits for everything that was submitted.
     pub fn finish(&self) -> Result<()> {
-        self.wait_on_each_lane(Timeline::issued)
+        self.wait_on_each_stream(StreamSet::issued)
     }
 
     /// Waits for every command so far that reads or writes `memory`.
     pub fn wait_until_unused(&self, memory: &Allocation) -> Result<()> {
-        self.wait_on_each_lane(|_| memory.uses())
+        self.wait_on_each_stream(|_| memory.last_uses())
     }
 
-    fn wait_on_each_lane(&self, counts: impl FnOnce(&Timeline) -> [u64; LANES]) -> Result<()> {
-        let (counts, ended) = self.using(self.timeline.lock(), |timeline| {
-            (counts(timeline), timeline.ended())
-        });
-        let mut busy = (0..LANES).filter(|&lane| counts[lane] > ended[lane]);
-        busy.try_for_each(|lane| {
-            self.wait(|_| Place {
-                lane,
-                count: counts[lane],
-            })
-        })
+    fn wait_on_each_stream(&self, target: impl FnOnce(&StreamSet) -> VectorClock) -> Result<()> {
+        let (target, ended) = self.with_streams(|streams| (target(streams), streams.ended()));
+        for (stream, sequence) in target.into_iter().enumerate() {
+            if sequence > ended[stream] {
+                self.wait(|_| Position { stream, sequence })?;
+            }
+        }
+        Ok(())
     }
 
     /// Replaces the queues, after what was submitted has ended.
     pub fn renew_queues(&self) -> Result<()> {
         self.finish()?;
-        self.using(self.timeline.lock(), Timeline::renew_queues)
+        self.with_streams(StreamSet::renew_queues)
     }
 
     /// Whether the command with this ticket, if there is one, has ended and is settled.
     pub fn is_settled(&self, ticket: &Ticket) -> bool {
-        self.using(self.timeline.lock(), |timeline| {
-            timeline.retire();
-            let Place { lane, count } = ticket.get();
-            count <= timeline.lanes[lane].ended
+        self.with_streams(|streams| {
+            streams.retire();
+            let position = ticket.get();
+            position.sequence <= streams.streams[position.stream].ended
         })
     }
 
-    fn wait(&self, place: impl FnOnce(&Timeline) -> Place) -> Result<()> {
-        let (lane, count, event) = self.using(self.timeline.lock(), |timeline| {
-            let place = place(timeline);
-            let lane = &mut timeline.lanes[place.lane];
-            let count = place.count.min(lane.issued);
-            let ended = count <= lane.ended
-                || (self.waiter.prefers_driver() && lane.drain_if_brief(Queue::finish));
-            (
-                place.lane,
-                count,
-                (!ended).then(|| lane.event_after(count).ok().flatten()),
-            )
+    /// The position is read after the backlog is emptied, since a command there has none yet.
+    fn wait(&self, position: impl FnOnce(&StreamSet) -> Position) -> Result<()> {
+        let pending = self.with_streams(|streams| {
+            let mut position = position(streams);
+            let stream = &mut streams.streams[position.stream];
+            position.sequence = position.sequence.min(stream.issued);
+            if position.sequence <= stream.ended
+                || (self.waiter.prefers_driver() && stream.drain_if_brief(Queue::finish))
+            {
+                return None;
+            }
+            // Retiring reports a marker's error, through the commands before it.
+            let event = stream.event_after(position.sequence).unwrap_or(None);
+            Some(Pending { position, event })
         });
-        let Some(event) = event else { return Ok(()) };
-        self.waiter.until(|| {
-            event.as_ref().is_none_or(|event| event.outcome().is_some())
-                && self.using(self.timeline.lock(), |timeline| {
-                    timeline.retire();
-                    timeline.lanes[lane].ended >= count
-                })
+        match pending {
+            Some(pending) => self.waiter.poll_until(|| self.is_retired(&pending)),
+            None => Ok(()),
+        }
+    }
+
+    fn is_retired(&self, pending: &Pending) -> bool {
+        if let Some(event) = &pending.event
+            && event.outcome().is_none()
+        {
+            return false;
+        }
+        self.with_streams(|streams| {
+            streams.retire();
+            streams.streams[pending.position.stream].ended >= pending.position.sequence
         })
     }
 
-    /// Whether the command with this ticket has ended.
+    /// Whether the command with this ticket is known to have ended. This takes no lock.
     pub fn has_ended(&self, ticket: &Ticket) -> bool {
-        let Place { lane, count } = ticket.get();
-        (1..=self.ended[lane].load(Ordering::Acquire)).contains(&count)
+        let Position { stream, sequence } = ticket.get();
+        (1..=self.ended[stream].load(Ordering::Acquire)).contains(&sequence)
     }
 
     /// Refuses new commands, and lets those in flight end, until `deadline` at most.
     pub fn stop(&self, deadline: Instant) {
-        self.stopped.store(true, Ordering::Relaxed);
-        while let Some(timeline) = self.timeline.try_lock_until(deadline) {
-            let drained = self.using(timeline, |timeline| {
-                timeline.advance();
-                timeline.ended() == timeline.issued()
+        self.is_stopped.store(true, Ordering::Relaxed);
+        while let Some(streams) = self.streams.try_lock_until(deadline) {
+            let is_drained = self.with_locked(streams, |streams| {
+                streams.advance();
+                streams.ended() == streams.issued()
             });
-            if drained || Instant::now() > deadline {
+            if is_drained || Instant::now() > deadline {
                 return;
             }
-            thread::sleep(Duration::from_micros(200));
+            thread::sleep(RECHECK_INTERVAL);
         }
     }
 
-    /// Keeps the timeline busy, so that submissions go through the backlog.
+    /// Keeps the streams locked, so that submissions go through the backlog.
     #[cfg(test)]
     pub fn occupy(&self) -> impl Drop {
-        self.timeline.lock()
+        self.streams.lock()
     }
+}
+
+/// How much a stream has in flight, with its commands and its host memory on one scale.
+fn load_of(stream: &Stream) -> u64 {
+    let bytes_per_command = MAX_HOST_BYTES_IN_FLIGHT as u64 / MAX_COMMANDS_IN_FLIGHT;
+    (stream.issued - stream.ended) * bytes_per_command + stream.host_bytes as u64
 }

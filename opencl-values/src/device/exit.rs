@@ -4,12 +4,10 @@
 //! never released, for the same reason.
 
 use std::sync::Once;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use crate::tuning::EXIT_GRACE;
 use crate::{Device, driver};
-
-/// A kernel that runs on for longer than this is left to die with the process.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Stops all devices, giving the jobs in flight five seconds to end. Later jobs fail.
 ///
@@ -18,10 +16,10 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub fn shut_down() {
     static STOPPED: Once = Once::new();
     STOPPED.call_once(|| {
-        let deadline = Instant::now() + PATIENCE;
-        Device::opened()
-            .iter()
-            .for_each(|device| device.0.dispatcher.stop(deadline));
+        let deadline = Instant::now() + EXIT_GRACE;
+        for device in Device::opened() {
+            device.state.dispatcher.stop(deadline);
+        }
     });
 }
 

@@ -2,30 +2,33 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
 /// `CL_MEM_OBJECT_ALLOCATION_FAILURE` and `CL_OUT_OF_RESOURCES`.
 const NO_MEMORY: i32 = -4;
 const NO_RESOURCES: i32 = -5;
 
+/// Makes one in so many allocations and commands of a device fail. 0 stands for none.
+pub fn inject_faults(device: Device, allocations: u32, commands: u32) {
+    let faults = device.state.faults;
+    faults.allocations.every.store(allocations, Relaxed);
+    faults.commands.every.store(commands, Relaxed);
+}
+
 #[derive(Default)]
 pub struct Faults {
-    pub allocations: Period,
-    pub commands: Period,
+    allocations: PeriodicFault,
+    commands: PeriodicFault,
 }
 
 /// Fails one call in so many, or none if that is 0.
 #[derive(Default)]
-pub struct Period {
+struct PeriodicFault {
     every: AtomicU32,
     calls: AtomicU32,
 }
 
-impl Period {
-    pub fn set(&self, every: u32) {
-        self.every.store(every, Relaxed);
-    }
-
+impl PeriodicFault {
     #[inline]
     fn check(&self, code: i32) -> Result<()> {
         let every = self.every.load(Relaxed);

@@ -1,75 +1,122 @@
-//! Open devices: one context, dispatcher, set of queues and memory pool for each.
+//! Open devices. Each has one context, one memory pool, and a few queues that all its users share.
+//!
+//! A `Command` goes to the `Dispatcher`, which hands it to the `StreamSet`, which chooses a `Stream`.
+//! Transfers that the host waits for take the `TransferQueues` instead. A `Buffer` is memory from
+//! the `Pool`, within the device's budget.
 
-mod binaries;
+mod binary_cache;
 mod budget;
 mod buffer;
 mod command;
+mod compile;
 mod counters;
-mod couriers;
 mod dispatcher;
 mod exit;
 mod faults;
-mod lane;
-mod pace;
+mod memory;
 mod pool;
 mod select;
-mod timeline;
+mod stream;
+mod streams;
+mod ticket;
+mod timing;
+mod transfer_queues;
 mod wait;
 
+use std::any::Any;
 use std::fmt;
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, OnceLock};
 
 use parking_lot::Mutex;
 
-pub(crate) use binaries::digest;
-pub use binaries::set_cache_folder;
+pub(crate) use binary_cache::digest;
+pub use binary_cache::set_cache_folder;
 pub use budget::MemoryUse;
-pub(crate) use budget::{EVICT, Victims};
-pub(crate) use buffer::Buffer;
-pub(crate) use command::{Block, Command, Entry, Operand, Part, Ticket, Work};
+pub(crate) use budget::Victims;
+pub(crate) use buffer::{Buffer, Download};
+pub(crate) use command::{Command, KernelObject, Operand, Part, Work};
 pub use counters::Counters;
-pub(crate) use couriers::team_size;
 pub use exit::shut_down;
+pub use faults::inject_faults;
+pub(crate) use memory::Block;
 pub use select::Selector;
+pub(crate) use ticket::Ticket;
 pub use wait::watch_for_interrupts;
 pub(crate) use wait::{is_interrupted, watch_monitor};
 
-use crate::driver::{self, Context, Describing, Handle};
-use crate::{DeviceInfo, DeviceKind, Error, Result};
+use self::counters::AtomicCounters;
+use self::dispatcher::Dispatcher;
+use self::faults::Faults;
+use self::pool::Pool;
+use self::streams::StreamSet;
+use self::transfer_queues::TransferQueues;
+use crate::driver::{self, Context, Discovered, Handle};
+use crate::{DeviceInfo, Error, Result};
 
-/// The spare memory that a device which shares the host's may keep.
-const HOST_POOL_BYTES: u64 = 512 << 20;
+/// How many kinds of state the layers above can keep on a device.
+const MAX_EXTENSIONS: usize = 6;
 
-static FOUND: LazyLock<Result<(Vec<Handle>, Vec<DeviceInfo>)>> =
-    LazyLock::new(|| Ok(driver::discover()?.into_iter().unzip()));
+/// The machine's devices. Drivers are loaded once for a whole process.
+static DISCOVERED: LazyLock<Result<Discovered>> = LazyLock::new(driver::discover);
 
+/// The devices that are open. They own all other state, and cannot be closed: see `exit`.
 static OPENED: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 
 /// An open OpenCL device. It stays open until the process ends, and all its users share it, so
 /// an array that one program wrote is another's argument at no cost.
 #[derive(Clone, Copy)]
-pub struct Device(pub(crate) &'static Shared);
+pub struct Device {
+    pub(crate) state: &'static DeviceState,
+}
 
-pub(crate) struct Shared {
-    extension: std::sync::OnceLock<Box<dyn std::any::Any + Send + Sync>>,
+pub(crate) struct DeviceState {
     info: &'static DeviceInfo,
     pub context: &'static Context,
-    pub couriers: couriers::Couriers,
-    faults: &'static faults::Faults,
+    pub dispatcher: Dispatcher,
+    pub transfer_queues: TransferQueues,
+    pub counters: AtomicCounters,
+    faults: &'static Faults,
+    pool: Mutex<Pool>,
+    /// The bytes that the pool may hold.
     budget: AtomicUsize,
+    evictor: OnceLock<budget::Evictor>,
     shares_memory: AtomicBool,
-    /// Counts the uses of buffers.
+    /// A logical clock that ticks at each use of a buffer. Eviction goes by it.
     clock: AtomicU64,
-    pool: Mutex<pool::Pool>,
-    pub dispatcher: dispatcher::Dispatcher,
-    pub tally: counters::Tally,
+    next_id: AtomicU64,
+    extensions: [OnceLock<Box<dyn Any + Send + Sync>>; MAX_EXTENSIONS],
+}
+
+impl DeviceState {
+    fn new(handle: Handle, info: &'static DeviceInfo) -> Result<Self> {
+        let budget = budget::initial_budget(info)?;
+        let context = &*Box::leak(Box::new(Context::new(handle, info.index)?));
+        let faults = &*Box::leak(Box::default());
+        let is_sharing_off =
+            std::env::var_os("ATOMESE_SHARED_MEMORY").is_some_and(|setting| setting == "off");
+        Ok(Self {
+            info,
+            context,
+            transfer_queues: TransferQueues::new(context)?,
+            dispatcher: Dispatcher::new(StreamSet::new(context, faults, info)?, info.kind),
+            counters: AtomicCounters::default(),
+            faults,
+            pool: Mutex::new(Pool::new(info)),
+            budget: budget.into(),
+            evictor: OnceLock::new(),
+            shares_memory: (info.can_share() && !is_sharing_off).into(),
+            clock: AtomicU64::new(0),
+            next_id: AtomicU64::new(0),
+            extensions: Default::default(),
+        })
+    }
 }
 
 impl Device {
     /// Lists the machine's devices without opening any. The first call loads the drivers.
     pub fn list() -> Result<&'static [DeviceInfo]> {
-        Ok(&FOUND.as_ref().map_err(Error::clone)?.1)
+        Ok(&discovered()?.infos)
     }
 
     /// Opens the first GPU, or else the first device.
@@ -79,59 +126,23 @@ impl Device {
 
     /// Opens the device that `selector` names.
     pub fn open(selector: &Selector) -> Result<Self> {
-        let (handles, infos) = FOUND.as_ref().map_err(Error::clone)?;
-        let info = selector.choose(infos)?;
+        let discovered = discovered()?;
+        let info = selector.choose(&discovered.infos)?;
         let mut opened = OPENED.lock();
-        if let Some(device) = opened
-            .iter()
-            .find(|device| device.info().index == info.index)
-        {
-            return Ok(*device);
+        for device in opened.iter() {
+            if device.info().index == info.index {
+                return Ok(*device);
+            }
         }
-        let budget = budget::initial_budget(info)?;
-        let context = &*Box::leak(Box::new(Context::new(handles[info.index], info.index)?));
-        let faults = &*Box::leak(Box::default());
-        let copies = std::env::var_os("ATOMESE_SHARED_MEMORY").is_some_and(|it| it == "off");
-        let spare = match info.kind {
-            _ if info.checks_bounds() => 0,
-            DeviceKind::Cpu => HOST_POOL_BYTES.min(info.memory / 4),
-            _ => info.memory / 4,
-        };
-        let shared = Box::leak(Box::new(Shared {
-            info,
-            couriers: couriers::Couriers::new(context),
-            faults,
-            budget: budget.into(),
-            shares_memory: (info.can_share() && !copies).into(),
-            clock: 0.into(),
-            pool: Mutex::new(pool::Pool::new(spare.try_into().unwrap_or(usize::MAX))),
-            dispatcher: dispatcher::Dispatcher::new(
-                timeline::Timeline::new(context, faults, info)?,
-                info.kind,
-            ),
-            tally: counters::Tally::default(),
-            extension: std::sync::OnceLock::new(),
-            context,
-        }));
-        // The first read should not have to wait for its queue to be made.
-        shared.couriers.hire()?;
+
+        let state = DeviceState::new(discovered.handles[info.index], info)?;
+        let state = &*Box::leak(Box::new(state));
         if info.is_thread_safe() {
-            shared.dispatcher.start();
+            state.dispatcher.start();
         }
         exit::arm();
-        opened.push(Self(shared));
-        Ok(Self(shared))
-    }
-
-    /// What the tensor back end keeps for this device. It is made on first use.
-    pub(crate) fn extension<T: std::any::Any + Send + Sync>(
-        self,
-        make: impl FnOnce() -> T,
-    ) -> &'static T {
-        let extension = self.0.extension.get_or_init(|| Box::new(make()));
-        extension
-            .downcast_ref()
-            .expect("there is one type of extension")
+        opened.push(Self { state });
+        Ok(Self { state })
     }
 
     /// The devices that are open. This loads no driver.
@@ -141,96 +152,42 @@ impl Device {
 
     /// What the driver reports about the device.
     pub fn info(&self) -> &'static DeviceInfo {
-        self.0.info
+        self.state.info
     }
 
     /// The work that the device has been given, by all its users.
     pub fn counters(&self) -> Counters {
-        self.0.tally.read()
+        self.state.counters.read()
     }
 
     /// Waits for all queued work. A failure is reported by its job and its arrays, not here.
     pub fn finish(&self) -> Result<()> {
-        self.0.dispatcher.finish()
+        self.state.dispatcher.finish()
     }
 
-    /// Makes one in so many allocations and commands fail, as a driver may. 0 stands for none.
-    #[doc(hidden)]
-    pub fn inject_faults(&self, allocations: u32, commands: u32) {
-        self.0.faults.allocations.set(allocations);
-        self.0.faults.commands.set(commands);
+    /// A number that this device has not given out before.
+    pub(crate) fn next_id(self) -> u64 {
+        self.state.next_id.fetch_add(1, Relaxed)
     }
 
-    /// Compiles a source that includes no files. The inner error is the compiler's log.
-    pub(crate) fn compile(
-        &self,
-        source: &str,
-        describing: Describing,
-    ) -> Result<Result<driver::Program, String>> {
-        self.compile_with(source, "", describing, true)
-    }
-
-    /// Runs the compiler, unless the source is `self_contained` and its binary is on disk.
-    pub(crate) fn compile_with(
-        &self,
-        source: &str,
-        options: &str,
-        describing: Describing,
-        self_contained: bool,
-    ) -> Result<Result<driver::Program, String>> {
-        // PoCL's devices would share a kernel's code, which must not run twice at once.
-        let options = &match self.info().position {
-            (_, within @ 1..) if self.info().is_pocl() => {
-                format!("{options} -D ATOMESE_DEVICE={within}")
+    /// The device's one value of type `T`, made on first use. Higher layers keep caches here.
+    pub(crate) fn extension<T: Any + Send + Sync>(self, make: impl Fn() -> T) -> &'static T {
+        for slot in &self.state.extensions {
+            if let Some(found) = slot.get_or_init(|| Box::new(make())).downcast_ref() {
+                return found;
             }
-            _ => options.into(),
-        };
-        let slot = self_contained
-            .then(|| binaries::Slot::of(self.info(), source, options, describing))
-            .flatten();
-        let restore = |(binary, description): (Vec<u8>, _)| {
-            driver::Program::restore(self.0.context, &binary, description, options, describing)
-        };
-        let built = match slot
-            .as_ref()
-            .and_then(binaries::Slot::load)
-            .and_then(restore)
-        {
-            Some(program) => {
-                self.0.tally.cached_builds.add(1);
-                Ok(Ok(program))
-            }
-            None => {
-                self.0.tally.builds.add(1);
-                let built =
-                    driver::Program::from_source(self.0.context, source, options, describing);
-                if let (Some(slot), Ok(Ok(program))) = (slot, &built)
-                    && let Some((binary, description)) = program.save(describing)
-                {
-                    slot.store(&binary, &description);
-                }
-                built
-            }
-        };
-        exit::arm();
-        built
+        }
+        unreachable!("there is a slot for each type of extension")
     }
+}
 
-    pub(crate) fn compile_spirv(
-        &self,
-        module: &[u8],
-        options: &str,
-    ) -> Result<Result<driver::Program, String>> {
-        self.0.tally.builds.add(1);
-        let built = driver::Program::from_spirv(self.0.context, module, options);
-        exit::arm();
-        built
-    }
+fn discovered() -> Result<&'static Discovered> {
+    DISCOVERED.as_ref().map_err(Error::clone)
 }
 
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.0, other.0)
+        std::ptr::eq(self.state, other.state)
     }
 }
 

@@ -1,16 +1,17 @@
-//! Counts a device's memory, and keeps that of dropped buffers: asking the driver costs ten launches.
+//! A caching allocator with size classes. It counts a device's memory, and keeps that of dropped
+//! buffers, since asking the driver costs as much as ten launches.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::command::Allocation;
+use super::memory::Allocation;
+use crate::tuning::{MAX_SPARE_BYTES_ON_CPU, MIN_BLOCK_BYTES};
+use crate::{DeviceInfo, DeviceKind};
 
-const SMALLEST_BLOCK: usize = 256;
-
-/// Spare memory by size. What it lets go of is returned, to be released without its lock.
+/// Spare memory by size. Methods return the memory that they drop, to be released without the lock.
 pub struct Pool {
     spare: BTreeMap<usize, Vec<Arc<Allocation>>>,
-    most_spare: usize,
+    max_spare_bytes: usize,
     pub spare_bytes: usize,
     /// All memory that the driver has given, spare or not.
     pub held: usize,
@@ -18,10 +19,15 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(most_spare: usize) -> Self {
+    pub fn new(info: &DeviceInfo) -> Self {
+        let max_spare_bytes = match info.kind {
+            _ if info.checks_bounds() => 0,
+            DeviceKind::Cpu => MAX_SPARE_BYTES_ON_CPU.min(info.memory / 4),
+            _ => info.memory / 4,
+        };
         Self {
             spare: BTreeMap::new(),
-            most_spare,
+            max_spare_bytes: max_spare_bytes.try_into().unwrap_or(usize::MAX),
             spare_bytes: 0,
             held: 0,
             peak: 0,
@@ -29,11 +35,12 @@ impl Pool {
     }
 
     /// Rounds a size up by at most an eighth, so that similar sizes share blocks.
-    pub fn block_size(bytes: usize) -> usize {
-        let bytes = bytes.max(SMALLEST_BLOCK);
+    pub fn size_class(bytes: usize) -> usize {
+        let bytes = bytes.max(MIN_BLOCK_BYTES);
         bytes.next_multiple_of(1 << (bytes.ilog2() - 3))
     }
 
+    /// Spare memory of exactly this size.
     pub fn take(&mut self, size: usize) -> Option<Arc<Allocation>> {
         let memory = self.spare.get_mut(&size)?.pop()?;
         self.spare_bytes -= size;
@@ -50,16 +57,16 @@ impl Pool {
         fits
     }
 
-    /// Keeps `memory` if it can serve again. Blocks of other sizes make way: they are the older ones.
+    /// Keeps `memory` if it can serve again. Blocks of other sizes make way, being the older ones.
     pub fn put(&mut self, memory: Arc<Allocation>, budget: usize) -> Vec<Arc<Allocation>> {
         let size = memory.size;
         let is_ours = !memory.is_lent() && memory.borrowed_at.is_none();
-        let serves = is_ours && size <= self.most_spare && size == Self::block_size(size);
+        let is_reusable = is_ours && size <= self.max_spare_bytes && size == Self::size_class(size);
         let mut freed = Vec::new();
-        if serves && self.spare_bytes + size > self.most_spare {
-            freed = self.give_up(|other| other != size);
+        if is_reusable && !self.has_room_for(size) {
+            freed = self.drop_spares_except(Some(size));
         }
-        if serves && self.spare_bytes + size <= self.most_spare && self.held <= budget {
+        if is_reusable && self.has_room_for(size) && self.held <= budget {
             self.spare_bytes += size;
             self.spare.entry(size).or_default().push(memory);
         } else {
@@ -69,18 +76,23 @@ impl Pool {
         freed
     }
 
-    /// Lets go of the spare blocks of some sizes.
-    pub fn give_up(&mut self, goes: impl Fn(usize) -> bool) -> Vec<Arc<Allocation>> {
+    fn has_room_for(&self, size: usize) -> bool {
+        self.spare_bytes + size <= self.max_spare_bytes
+    }
+
+    /// Drops the spare blocks of every size but `spared_size`.
+    pub fn drop_spares_except(&mut self, spared_size: Option<usize>) -> Vec<Arc<Allocation>> {
         let mut freed = Vec::new();
         self.spare.retain(|size, blocks| {
-            if goes(*size) {
+            if Some(*size) != spared_size {
                 freed.append(blocks);
             }
             !blocks.is_empty()
         });
-        let bytes: usize = freed.iter().map(|memory| memory.size).sum();
-        self.spare_bytes -= bytes;
-        self.held -= bytes;
+        for memory in &freed {
+            self.spare_bytes -= memory.size;
+            self.held -= memory.size;
+        }
         freed
     }
 }

@@ -31,23 +31,22 @@ pub enum Selector {
 
 impl Selector {
     /// The preferred device among those that match.
-    #[doc(hidden)]
     pub fn choose<'a>(&self, devices: &'a [DeviceInfo]) -> Result<&'a DeviceInfo> {
-        let best = devices
-            .iter()
-            .filter(|info| self.matches(info))
-            .min_by_key(|info| info.kind);
-        best.ok_or_else(|| Error::NoSuchDevice {
+        let matching = devices.iter().filter(|info| self.matches(info));
+        if let Some(best) = matching.min_by_key(|info| info.kind) {
+            return Ok(best);
+        }
+        let mut known = Vec::new();
+        for info in devices {
+            known.push(format!("{}:{}", info.platform, info.name));
+        }
+        Err(Error::NoSuchDevice {
             wanted: self.to_string(),
-            known: devices
-                .iter()
-                .map(|info| format!("{}:{}", info.platform, info.name))
-                .collect(),
+            known,
         })
     }
 
     /// The device that a placement names, if it names one.
-    #[doc(hidden)]
     pub fn of_placement(placement: &Placement) -> Result<Option<Self>> {
         if let Placement::Device(name) = placement {
             name.parse().map(Some)
@@ -85,14 +84,11 @@ impl FromStr for Selector {
 
     /// An `opencl://` URL names its device.
     fn from_str(text: &str) -> Result<Self> {
-        if let Some((platform, rest)) = text
-            .strip_prefix("opencl://")
-            .and_then(|it| it.split_once(':'))
+        if let Some(address) = text.strip_prefix("opencl://")
+            && let Some((platform, rest)) = address.split_once(':')
         {
-            return Ok(Self::of_parts(
-                platform,
-                rest.split_once('/').map_or(rest, |it| it.0),
-            ));
+            let device = rest.split('/').next().unwrap_or(rest);
+            return Ok(Self::of_parts(platform, device));
         }
         Ok(match (text, text.split_once(':')) {
             ("auto", _) => Self::Any,

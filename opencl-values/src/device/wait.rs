@@ -1,29 +1,27 @@
-//! Waits for a device in a way that an interrupt can end, which the driver's own waits cannot.
+//! Waits for a device by polling, so that an interrupt can end the wait. The driver's own waits
+//! cannot be interrupted.
 
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use atomspace::Session;
 use tensor::{CancelToken, Monitor};
 
-use super::pace::BRIEF_TIME;
+use crate::tuning::{
+    BRIEF_TIME, DRIVER_WAITS_AFTER_SLOW_POLL, MAX_POLL_INTERVAL, SPIN_ON_CPU, SPIN_ON_GPU,
+};
 use crate::{DeviceKind, Error, Result};
 
-const LONGEST_NAP: Duration = Duration::from_millis(5);
-
-/// How many waits go to the driver after a poll has lost its core.
-const RESPITE: u32 = 1024;
-
 thread_local! {
+    /// It belongs to the thread, because `Array` and `Job` have no session to ask.
     static WATCHED: RefCell<Option<CancelToken>> = const { RefCell::new(None) };
 }
 
 /// From now on, [`Session::interrupt`] on `session` ends this thread's waits for any device
 /// with [`Error::Interrupted`]. The jobs themselves run on.
-#[doc(hidden)]
 pub fn watch_for_interrupts(session: &Session) {
     WATCHED.set(Some(session.cancel_token().clone()));
 }
@@ -44,15 +42,15 @@ pub fn is_interrupted() -> bool {
 pub struct Waiter {
     /// A CPU device needs the core that the waiter spins on.
     shares_cores: bool,
-    /// Waits to go before polling is tried again.
-    respite: AtomicU32,
+    /// The waits that go to the driver before polling is tried again.
+    driver_waits_left: AtomicU32,
 }
 
 impl Waiter {
     pub fn new(kind: DeviceKind) -> Self {
         Self {
             shares_cores: kind == DeviceKind::Cpu,
-            respite: AtomicU32::new(0),
+            driver_waits_left: AtomicU32::new(0),
         }
     }
 
@@ -60,31 +58,38 @@ impl Waiter {
     /// sleeps, which loses to polling on idle cores and wins on busy ones.
     #[inline]
     pub fn prefers_driver(&self) -> bool {
-        let count_down = |left: u32| left.checked_sub(1);
-        !self.shares_cores
-            || self
-                .respite
-                .fetch_update(Relaxed, Relaxed, count_down)
-                .is_ok()
+        if !self.shares_cores {
+            return true;
+        }
+        let waits_left = &self.driver_waits_left;
+        let counted = waits_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
+        counted.is_ok()
     }
 
-    /// Polls `done`: without pause at first, and then between naps that are short beside the
-    /// time already spent.
-    pub fn until(&self, mut done: impl FnMut() -> bool) -> Result<()> {
-        let spin = Duration::from_micros(if self.shares_cores { 200 } else { 10_000 });
+    /// Spins at first, and then sleeps for times that are short beside the time already spent.
+    pub fn poll_until(&self, mut is_done: impl FnMut() -> bool) -> Result<()> {
+        let spin = if self.shares_cores {
+            SPIN_ON_CPU
+        } else {
+            SPIN_ON_GPU
+        };
         let start = Instant::now();
-        while !done() {
+        while !is_done() {
             if is_interrupted() {
                 return Err(Error::Interrupted);
             }
-            match start.elapsed() {
-                spent if spent > spin => thread::sleep((spent / 128).min(LONGEST_NAP)),
-                _ if self.shares_cores => thread::yield_now(),
-                _ => std::hint::spin_loop(),
+            let spent = start.elapsed();
+            if spent > spin {
+                thread::sleep((spent / 128).min(MAX_POLL_INTERVAL));
+            } else if self.shares_cores {
+                thread::yield_now();
+            } else {
+                std::hint::spin_loop();
             }
         }
         if self.shares_cores && start.elapsed() > BRIEF_TIME {
-            self.respite.store(RESPITE, Relaxed);
+            self.driver_waits_left
+                .store(DRIVER_WAITS_AFTER_SLOW_POLL, Relaxed);
         }
         Ok(())
     }

@@ -24,40 +24,46 @@ pub struct Context {
     pub(super) raw: opencl3::context::Context,
     pub(super) index: usize,
     /// The queue on which memory is mapped.
-    mapper: CommandQueue,
+    map_queue: CommandQueue,
     /// PoCL loses a mapping, or crashes, if two threads map one buffer at once.
-    lending: Mutex<()>,
+    map_lock: Mutex<()>,
     /// Where each stretch of pinned host memory starts and ends.
     pub(super) pinned: Mutex<BTreeMap<usize, usize>>,
+    next_memory_id: AtomicU64,
 }
 
 impl Context {
     pub fn new(device: Handle, index: usize) -> Result<Self> {
         let raw = opencl3::context::Context::from_device(&device).during("clCreateContext")?;
-        let mapper = CommandQueue::create_default(&raw, 0).during("clCreateCommandQueue")?;
+        let map_queue = CommandQueue::create_default(&raw, 0).during("clCreateCommandQueue")?;
         Ok(Self {
             raw,
             index,
-            mapper,
-            lending: Mutex::default(),
+            map_queue,
+            map_lock: Mutex::default(),
             pinned: Mutex::default(),
+            next_memory_id: AtomicU64::new(0),
         })
     }
 
-    pub fn handles(&self) -> (cl_context, cl_device_id) {
-        (self.raw.get(), self.raw.default_device())
+    pub fn handle(&self) -> cl_context {
+        self.raw.get()
+    }
+
+    pub fn device_handle(&self) -> cl_device_id {
+        self.raw.default_device()
     }
 
     pub fn allocate(&self, size: usize) -> Result<Memory> {
         // SAFETY: the context is live, and no host pointer is given.
         let raw = unsafe { create_buffer(self.raw.get(), CL_MEM_READ_WRITE, size, null_mut()) };
-        Ok(Memory::new(raw.during("clCreateBuffer")?, size))
+        Ok(Memory::new(self, raw.during("clCreateBuffer")?, size))
     }
 
     /// Memory that is the first `size` bytes of `pages`, for a device that shares the host's.
     /// No command may write it while [`Memory::is_lent`].
     pub fn share(&self, pages: Arc<Pages>, size: usize) -> Result<Memory> {
-        extern "C" fn let_go(_: cl_mem, pages: *mut c_void) {
+        extern "C" fn drop_pages(_: cl_mem, pages: *mut c_void) {
             // SAFETY: this is the reference that was given up below, and the driver calls once.
             drop(unsafe { Arc::from_raw(pages.cast::<Pages>()) });
         }
@@ -65,14 +71,17 @@ impl Context {
         let flags = CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR;
         // SAFETY: the pages are long enough, and live until the driver has destroyed the buffer.
         let raw = unsafe { create_buffer(self.raw.get(), flags, size, pages.start().cast()) };
-        let mut memory = Memory::new(raw.during("clCreateBuffer")?, size);
-        memory.pages = Some((Arc::downgrade(&pages), pages.is_writable()));
+        let mut memory = Memory::new(self, raw.during("clCreateBuffer")?, size);
+        memory.host = Some(HostBacking {
+            pages: Arc::downgrade(&pages),
+            is_writable: pages.is_writable(),
+        });
         memory.borrowed_at = pages.is_borrowed().then(|| pages.start().addr());
         // SAFETY: the buffer is live, and the callback takes what it is given here.
         unsafe {
             set_mem_object_destructor_callback(
                 memory.handle(),
-                let_go,
+                drop_pages,
                 Arc::into_raw(pages).cast_mut().cast(),
             )
         }
@@ -82,10 +91,10 @@ impl Context {
 
     /// The pages behind shared memory whose writers have ended, for the host to read.
     pub fn lend(&self, memory: &Memory) -> Result<Option<Arc<Pages>>> {
-        let Some(pages) = memory.pages.as_ref().and_then(|it| it.0.upgrade()) else {
+        let Some(pages) = memory.host.as_ref().and_then(|host| host.pages.upgrade()) else {
             return Ok(None);
         };
-        let _alone = self.lending.lock();
+        let _guard = self.map_lock.lock();
         // Mapping is what obliges a driver to bring the host's bytes up to date.
         self.unmap(memory, self.map(memory, CL_MAP_READ)?)?;
         Ok(Some(pages))
@@ -96,7 +105,7 @@ impl Context {
         let flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
         // SAFETY: the context is live, and no host pointer is given.
         let raw = unsafe { create_buffer(self.raw.get(), flags, size, null_mut()) };
-        let memory = Memory::new(raw.during("clCreateBuffer")?, size);
+        let memory = Memory::new(self, raw.during("clCreateBuffer")?, size);
         let start = self.map(&memory, CL_MAP_READ | CL_MAP_WRITE)?;
         self.pinned.lock().insert(start.addr(), start.addr() + size);
         Ok((memory, start))
@@ -104,15 +113,15 @@ impl Context {
 
     pub fn is_pinned(&self, bytes: &[u8]) -> bool {
         let start = bytes.as_ptr().addr();
-        self.pinned
-            .lock()
-            .range(..=start)
-            .next_back()
-            .is_some_and(|(_, end)| start + bytes.len() <= *end)
+        match self.pinned.lock().range(..=start).next_back() {
+            Some((_, end)) => start + bytes.len() <= *end,
+            None => false,
+        }
     }
 
     fn map(&self, memory: &Memory, flags: u64) -> Result<*mut u8> {
-        let (queue, mut start) = (self.mapper.get(), null_mut());
+        let queue = self.map_queue.get();
+        let mut start = null_mut();
         // SAFETY: both handles are live, and the range is the whole buffer.
         let event = unsafe {
             enqueue_map_buffer(
@@ -134,11 +143,28 @@ impl Context {
     pub(super) fn unmap(&self, memory: &Memory, start: *mut u8) -> Result<()> {
         // SAFETY: `start` came from mapping this buffer, and is not used as a mapping again.
         let event = unsafe {
-            enqueue_unmap_mem_object(self.mapper.get(), memory.handle(), start.cast(), 0, null())
+            enqueue_unmap_mem_object(
+                self.map_queue.get(),
+                memory.handle(),
+                start.cast(),
+                0,
+                null(),
+            )
         };
         drop(Event(event.during("clEnqueueUnmapMemObject")?));
-        self.mapper.finish().during("clFinish")
+        self.map_queue.finish().during("clFinish")
     }
+}
+
+/// Tells the blocks of one context apart. Unlike a handle, it is never given to another block.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MemoryId(u64);
+
+/// The host memory that a buffer of a CPU device is.
+struct HostBacking {
+    /// The driver holds one strong reference. Any other is a reader's.
+    pages: Weak<Pages>,
+    is_writable: bool,
 }
 
 /// A block of device memory. The driver keeps it until the commands that use it have ended.
@@ -146,23 +172,20 @@ pub struct Memory {
     /// Null once it is released.
     pub(super) raw: AtomicPtr<c_void>,
     pub size: usize,
-    /// Unlike the handle, this is never given to another block.
-    pub id: u64,
-    /// The host memory that it is, and whether that may be written at all.
-    pages: Option<(Weak<Pages>, bool)>,
+    pub id: MemoryId,
+    host: Option<HostBacking>,
     /// The address of a caller's slice that it is, which may be less aligned than a buffer.
     pub borrowed_at: Option<usize>,
 }
 
 impl Memory {
-    fn new(raw: cl_mem, size: usize) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+    fn new(context: &Context, raw: cl_mem, size: usize) -> Self {
+        let id = MemoryId(context.next_memory_id.fetch_add(1, Ordering::Relaxed));
         Self {
             raw: raw.into(),
             size,
             id,
-            pages: None,
+            host: None,
             borrowed_at: None,
         }
     }
@@ -172,7 +195,7 @@ impl Memory {
     }
 
     pub fn is_shared(&self) -> bool {
-        self.pages.is_some()
+        self.host.is_some()
     }
 
     /// Whether it starts at a multiple of `alignment`, which is at most that of the device's buffers.
@@ -184,15 +207,16 @@ impl Memory {
     /// Whether the host can still read these very bytes, so that they must not change.
     #[inline]
     pub fn is_lent(&self) -> bool {
-        self.pages.as_ref().is_some_and(|(pages, writable)| {
-            let readers = pages.strong_count() - 1;
-            fence(Ordering::Acquire);
-            readers > 0 || !writable
-        })
+        let Some(host) = &self.host else {
+            return false;
+        };
+        let readers = host.pages.strong_count() - 1;
+        fence(Ordering::Acquire);
+        readers > 0 || !host.is_writable
     }
 
     /// A part that starts at a multiple of the device's alignment.
-    pub fn part(&self, origin: usize, size: usize) -> Result<Self> {
+    pub fn sub_buffer(&self, context: &Context, origin: usize, size: usize) -> Result<Self> {
         let region = [origin, size];
         // SAFETY: a `cl_buffer_region` is these two words, which the driver checks and copies.
         let raw = unsafe {
@@ -203,7 +227,7 @@ impl Memory {
                 region.as_ptr().cast(),
             )
         };
-        Ok(Self::new(raw.during("clCreateSubBuffer")?, size))
+        Ok(Self::new(context, raw.during("clCreateSubBuffer")?, size))
     }
 
     /// Gives the memory back although old commands still refer to it. None may be enqueued again.

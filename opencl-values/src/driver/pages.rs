@@ -7,13 +7,11 @@ use std::sync::Arc;
 
 use memmap2::MmapMut;
 
-use super::{Context, Memory, spares};
+use super::{Context, Memory, spare_mappings};
+use crate::tuning::MIN_MAPPED_BYTES;
 use crate::{Error, Result};
 
 pub const PAGE: usize = 4096;
-
-/// From this size on, memory is mapped in huge pages, which fault in several times faster.
-const SMALLEST_MAPPED: usize = 4 << 20;
 
 /// Bytes that a device may write only while nobody on the host can read them.
 pub struct Pages {
@@ -25,14 +23,18 @@ pub struct Pages {
 enum Owner {
     Heap(Layout),
     Mapping {
-        _kept: MmapMut,
+        _guard: MmapMut,
     },
     /// A mapping that becomes a spare one afterwards.
     Reusable(Option<MmapMut>),
     Borrowed,
-    Pinned(&'static Context, Memory, *mut u8),
+    Pinned {
+        context: &'static Context,
+        memory: Memory,
+        mapped: *mut u8,
+    },
     Other {
-        _kept: Arc<dyn Any + Send + Sync>,
+        _guard: Arc<dyn Any + Send + Sync>,
     },
 }
 
@@ -44,35 +46,37 @@ unsafe impl Sync for Pages {}
 impl Pages {
     /// Zeros that start at a multiple of `alignment`, which is at most a page.
     pub fn zeroed(len: usize, alignment: usize) -> Result<Self> {
-        if len >= SMALLEST_MAPPED {
+        if len >= MIN_MAPPED_BYTES {
             let mut mapping = map(len)?;
             let start = mapping.as_mut_ptr();
             return Ok(Self {
                 start,
                 len,
-                owner: Owner::Mapping { _kept: mapping },
+                owner: Owner::Mapping { _guard: mapping },
             });
         }
         let layout = Layout::from_size_align(len.max(1), alignment).map_err(|_| no_room(len))?;
         // SAFETY: the layout's size is not zero.
         let start = unsafe { alloc::alloc_zeroed(layout) };
         if start.is_null() {
-            Err(no_room(len))
-        } else {
-            Ok(Self {
-                start,
-                len,
-                owner: Owner::Heap(layout),
-            })
+            return Err(no_room(len));
         }
+        Ok(Self {
+            start,
+            len,
+            owner: Owner::Heap(layout),
+        })
     }
 
     /// Page-aligned bytes for a caller that writes all of them before it reads any.
     pub fn to_overwrite(len: usize) -> Result<Self> {
-        if len < SMALLEST_MAPPED {
+        if len < MIN_MAPPED_BYTES {
             return Self::zeroed(len, PAGE);
         }
-        let mut mapping = spares::take(len).map_or_else(|| map(len), Ok)?;
+        let mut mapping = match spare_mappings::take(len) {
+            Some(spare) => spare,
+            None => map(len)?,
+        };
         Ok(Self {
             start: mapping.as_mut_ptr(),
             len,
@@ -103,7 +107,11 @@ impl Pages {
         Ok(Self {
             start,
             len,
-            owner: Owner::Pinned(context, memory, mapped),
+            owner: Owner::Pinned {
+                context,
+                memory,
+                mapped,
+            },
         })
     }
 
@@ -114,7 +122,7 @@ impl Pages {
         Self {
             start: bytes.as_ptr().cast_mut(),
             len: bytes.len(),
-            owner: Owner::Other { _kept: owner },
+            owner: Owner::Other { _guard: owner },
         }
     }
 
@@ -163,12 +171,20 @@ impl Drop for Pages {
         match &mut self.owner {
             // SAFETY: the memory was allocated with this layout.
             Owner::Heap(layout) => unsafe { alloc::dealloc(self.start, *layout) },
-            Owner::Pinned(context, memory, mapped) => {
+            Owner::Pinned {
+                context,
+                memory,
+                mapped,
+            } => {
                 context.pinned.lock().remove(&mapped.addr());
                 // This fails only on a lost device.
                 let _ = context.unmap(memory, *mapped);
             }
-            Owner::Reusable(mapping) => mapping.take().into_iter().for_each(spares::keep),
+            Owner::Reusable(mapping) => {
+                if let Some(mapping) = mapping.take() {
+                    spare_mappings::keep(mapping);
+                }
+            }
             Owner::Mapping { .. } | Owner::Borrowed | Owner::Other { .. } => {}
         }
     }

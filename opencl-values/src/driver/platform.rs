@@ -115,24 +115,32 @@ impl DeviceInfo {
     }
 }
 
+/// The machine's devices, by their indices.
+#[derive(Default)]
+pub struct Discovered {
+    pub handles: Vec<Handle>,
+    pub infos: Vec<DeviceInfo>,
+}
+
 /// Lists every device that answers. A broken platform does not hide the others.
-pub fn discover() -> Result<Vec<(Handle, DeviceInfo)>> {
+pub fn discover() -> Result<Discovered> {
     entry_points()?;
-    let mut found = Vec::new();
-    for (at, platform) in platforms().iter().enumerate() {
+    let mut found = Discovered::default();
+    for (platform_index, platform) in platforms().iter().enumerate() {
         let name = platform.name().unwrap_or_default();
         let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
-        for (within, handle) in ids.into_iter().map(Handle::new).enumerate() {
-            if let Ok(info) = describe(handle, found.len(), (at, within), &name) {
-                found.push((handle, info));
+        for (device_index, handle) in ids.into_iter().map(Handle::new).enumerate() {
+            let position = (platform_index, device_index);
+            if let Ok(info) = describe(handle, found.infos.len(), position, &name) {
+                found.handles.push(handle);
+                found.infos.push(info);
             }
         }
     }
-    if found.is_empty() {
-        Err(Error::NoPlatform)
-    } else {
-        Ok(found)
+    if found.infos.is_empty() {
+        return Err(Error::NoPlatform);
     }
+    Ok(found)
 }
 
 /// NVIDIA's loader cuts its list of drivers up in the environment itself, so that a process which
@@ -141,7 +149,9 @@ fn platforms() -> Vec<Platform> {
     const DRIVERS: &str = "OCL_ICD_FILENAMES";
     let before = std::env::var_os(DRIVERS);
     let platforms = get_platforms().unwrap_or_default();
-    if let Some(list) = before.filter(|list| std::env::var_os(DRIVERS).as_ref() != Some(list)) {
+    if let Some(list) = before
+        && std::env::var_os(DRIVERS).as_ref() != Some(&list)
+    {
         // SAFETY: the variable exists, so the C library only swaps one pointer and frees nothing.
         unsafe { std::env::set_var(DRIVERS, list) };
     }

@@ -11,10 +11,9 @@ use opencl3::event::{
 use parking_lot::Mutex;
 
 use super::Event;
+use crate::limits::MAX_SPANS;
 
-/// Commands past this many are only counted.
-const MOST_SPANS: usize = 1 << 20;
-
+// A profile covers all devices, including those that are opened while it runs.
 static IS_RECORDING: AtomicBool = AtomicBool::new(false);
 static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
 
@@ -36,29 +35,47 @@ pub struct Span {
     pub duration: Duration,
 }
 
+/// The queue whose commands a row of a profile shows.
+#[derive(Clone, Copy)]
+pub(super) struct Track {
+    pub device: usize,
+    pub queue: usize,
+}
+
+/// The commands that have ended.
+#[derive(Clone, Debug, Default)]
+pub struct Recorded {
+    pub spans: Vec<Span>,
+    /// How many more there were.
+    pub left_out: usize,
+}
+
 struct Recording {
     since: Instant,
-    running: VecDeque<(Span, Event)>,
-    spans: Vec<Span>,
-    left_out: usize,
+    running: VecDeque<Running>,
+    ended: Recorded,
+}
+
+/// A command whose span starts when it was queued, and has no duration yet.
+struct Running {
+    span: Span,
+    event: Event,
 }
 
 impl Recording {
     /// Each device has a clock of its own, so a start is counted from the call that queued it.
-    fn close(&mut self, (mut span, event): (Span, Event)) {
-        let [queued, start, end] = [
-            CL_PROFILING_COMMAND_QUEUED,
-            CL_PROFILING_COMMAND_START,
-            CL_PROFILING_COMMAND_END,
-        ]
-        .map(|moment| get_event_profiling_info(event.0, moment).map(u64::from));
-        let (Ok(queued), Ok(start), Ok(end)) = (queued, start, end) else {
-            self.left_out += 1;
-            return;
-        };
-        span.start += Duration::from_nanos(start.saturating_sub(queued));
-        span.duration = Duration::from_nanos(end.saturating_sub(start));
-        self.spans.push(span);
+    fn close(&mut self, Running { mut span, event }: Running) {
+        let time_of = |moment| get_event_profiling_info(event.0, moment).map(u64::from);
+        if let Ok(queued) = time_of(CL_PROFILING_COMMAND_QUEUED)
+            && let Ok(start) = time_of(CL_PROFILING_COMMAND_START)
+            && let Ok(end) = time_of(CL_PROFILING_COMMAND_END)
+        {
+            span.start += Duration::from_nanos(start.saturating_sub(queued));
+            span.duration = Duration::from_nanos(end.saturating_sub(start));
+            self.ended.spans.push(span);
+        } else {
+            self.ended.left_out += 1;
+        }
     }
 }
 
@@ -71,54 +88,44 @@ pub fn start_recording() {
     *RECORDING.lock() = Some(Recording {
         since: Instant::now(),
         running: VecDeque::new(),
-        spans: Vec::new(),
-        left_out: 0,
+        ended: Recorded::default(),
     });
     IS_RECORDING.store(true, Relaxed);
 }
 
-/// The commands that have ended, and the number of those that are left out.
-pub fn stop_recording() -> (Vec<Span>, usize) {
+pub fn stop_recording() -> Recorded {
     IS_RECORDING.store(false, Relaxed);
     let Some(mut recording) = RECORDING.lock().take() else {
-        return (Vec::new(), 0);
+        return Recorded::default();
     };
-    std::mem::take(&mut recording.running)
-        .into_iter()
-        .for_each(|it| recording.close(it));
-    (recording.spans, recording.left_out)
+    while let Some(running) = recording.running.pop_front() {
+        recording.close(running);
+    }
+    recording.ended
 }
 
-pub(super) fn record(
-    (device, queue): (usize, usize),
-    name: &str,
-    bytes: usize,
-    queued: Instant,
-    event: Event,
-) {
+pub(super) fn record(track: Track, name: &str, bytes: usize, queued: Instant, event: Event) {
     let Some(recording) = &mut *RECORDING.lock() else {
         return;
     };
-    while recording
-        .running
-        .front()
-        .is_some_and(|(_, event)| event.outcome().is_some())
+    while let Some(oldest) = recording.running.front()
+        && oldest.event.outcome().is_some()
     {
         let ended = recording.running.pop_front().expect("it was just seen");
         recording.close(ended);
     }
-    if recording.spans.len() + recording.running.len() >= MOST_SPANS {
-        recording.left_out += 1;
+    if recording.ended.spans.len() + recording.running.len() >= MAX_SPANS {
+        recording.ended.left_out += 1;
         return;
     }
-    let start = queued.saturating_duration_since(recording.since);
+
     let span = Span {
         name: name.into(),
-        device,
-        queue,
+        device: track.device,
+        queue: track.queue,
         bytes,
-        start,
+        start: queued.saturating_duration_since(recording.since),
         duration: Duration::ZERO,
     };
-    recording.running.push_back((span, event));
+    recording.running.push_back(Running { span, event });
 }

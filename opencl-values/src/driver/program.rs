@@ -13,20 +13,30 @@ use opencl3::types::{cl_device_id, cl_mem};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, During, Handle, Memory};
+use super::{Context, During, Handle, Memory, MemoryId};
 use crate::Result;
-use crate::element::Bits;
+use crate::element::ElementBits;
 
 /// A null `cl_mem`.
 static NO_MEMORY: [usize; 1] = [0];
 
-/// What a build keeps beside the code.
+/// What a program is built for, which decides the options that we add.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Describing {
-    Parameters,
-    Nothing,
-    /// Nothing; and `float` divides and takes roots as the host does, if the device can.
+pub enum BuildKind {
+    /// The driver keeps the names and types of the kernels' parameters.
+    WithParameterInfo,
+    Plain,
+    /// `float` divides and takes roots as the host does, if the device can.
     Formula,
+}
+
+/// A program, or the log of the compiler that refused it.
+pub type BuildOutcome = Result<Program, String>;
+
+/// A program in the form in which it is cached.
+pub struct SavedProgram {
+    pub binary: Vec<u8>,
+    pub description: Description,
 }
 
 /// What a driver need not say of a program that it got as a binary.
@@ -53,77 +63,73 @@ pub struct Program {
 }
 
 impl Program {
-    /// Compiles `source`. The inner error is the compiler's log.
     pub fn from_source(
         context: &Context,
         source: &str,
         options: &str,
-        describing: Describing,
-    ) -> Result<Result<Self, String>> {
+        kind: BuildKind,
+    ) -> Result<BuildOutcome> {
         let raw = opencl3::program::Program::create_from_source(&context.raw, source)
             .during("clCreateProgramWithSource")?;
-        Ok(Self::build(context, raw, options, describing))
+        Ok(Self::build(context, raw, options, kind))
     }
 
-    pub fn from_spirv(
-        context: &Context,
-        module: &[u8],
-        options: &str,
-    ) -> Result<Result<Self, String>> {
+    pub fn from_spirv(context: &Context, module: &[u8], options: &str) -> Result<BuildOutcome> {
         let raw = opencl3::program::Program::create_from_il(&context.raw, module)
             .during("clCreateProgramWithIL")?;
-        Ok(Self::build(context, raw, options, Describing::Nothing))
+        Ok(Self::build(context, raw, options, BuildKind::Plain))
     }
 
     /// Loads what [`Self::save`] gave for this device, driver and options.
     pub fn restore(
         context: &Context,
-        binary: &[u8],
-        saved: Description,
+        saved: SavedProgram,
         options: &str,
-        describing: Describing,
+        kind: BuildKind,
     ) -> Option<Self> {
         let devices = [context.raw.default_device()];
-        // SAFETY: the device is the context's own.
+        // SAFETY: the device is the context's our_options.
         let raw = unsafe {
-            opencl3::program::Program::create_from_binary(&context.raw, &devices, &[binary])
+            opencl3::program::Program::create_from_binary(&context.raw, &devices, &[&saved.binary])
         };
         Some(Self {
-            saved: Some(saved),
-            ..Self::build(context, raw.ok()?, options, describing).ok()?
+            saved: Some(saved.description),
+            ..Self::build(context, raw.ok()?, options, kind).ok()?
         })
     }
 
-    pub fn save(&self, describing: Describing) -> Option<(Vec<u8>, Description)> {
-        let names = self.kernel_names().ok().filter(|names| !names.is_empty())?;
-        let binary = self
-            .raw
-            .get_binaries()
-            .ok()?
-            .pop()
-            .filter(|binary| !binary.is_empty())?;
-        let describe = |name: String| {
+    pub fn save(&self, kind: BuildKind) -> Option<SavedProgram> {
+        let names = self.kernel_names().ok()?;
+        if names.is_empty() {
+            return None;
+        }
+        let binary = self.raw.get_binaries().ok()?.pop()?;
+        if binary.is_empty() {
+            return None;
+        }
+
+        let mut kernels = Vec::new();
+        for name in names {
             let kernel = self.kernel(&name).ok()?;
-            let parameters = (describing == Describing::Parameters)
-                .then(|| kernel.parameters())
-                .transpose()
-                .ok()?;
-            let required_group = kernel.limits.required_group;
-            Some(KernelDescription {
+            let parameters = match kind {
+                BuildKind::WithParameterInfo => Some(kernel.parameters().ok()?),
+                BuildKind::Plain | BuildKind::Formula => None,
+            };
+            kernels.push(KernelDescription {
                 name,
                 parameters,
-                required_group,
-            })
+                required_group: kernel.limits.required_group,
+            });
+        }
+        let description = Description {
+            kernels,
+            log: self.log(),
+            variable_bytes: self.variable_bytes(),
         };
-        let kernels = names.into_iter().map(describe).collect::<Option<_>>()?;
-        Some((
+        Some(SavedProgram {
             binary,
-            Description {
-                kernels,
-                log: self.log(),
-                variable_bytes: self.variable_bytes(),
-            },
-        ))
+            description,
+        })
     }
 
     /// What the compiler said of the source.
@@ -139,10 +145,9 @@ impl Program {
         if let Some(saved) = &self.saved {
             return saved.variable_bytes;
         }
-        self.device
-            .max_global_variable_size()
-            .ok()
-            .filter(|size| *size > 0)?;
+        if self.device.max_global_variable_size().ok()? == 0 {
+            return None;
+        }
         self.raw
             .get_build_global_variable_total_size(self.device.id())
             .ok()
@@ -152,19 +157,19 @@ impl Program {
         context: &Context,
         raw: opencl3::program::Program,
         options: &str,
-        describing: Describing,
-    ) -> Result<Self, String> {
+        kind: BuildKind,
+    ) -> BuildOutcome {
         let device = Handle::new(context.raw.default_device());
-        let own = match describing {
-            Describing::Parameters => "-cl-kernel-arg-info",
-            Describing::Formula if rounds_correctly(device) => {
+        let our_options = match kind {
+            BuildKind::WithParameterInfo => "-cl-kernel-arg-info",
+            BuildKind::Formula if rounds_correctly(device) => {
                 "-cl-fp32-correctly-rounded-divide-sqrt"
             }
-            Describing::Nothing | Describing::Formula => "",
+            BuildKind::Plain | BuildKind::Formula => "",
         };
-        let options = CString::new(format!("{own} {options}").trim())
+        let options = CString::new(format!("{our_options} {options}").trim())
             .map_err(|_| "the options hold a NUL character")?;
-        // opencl3's own `build` always asks for the kernels' names.
+        // opencl3's our_options `build` always asks for the kernels' names.
         let built =
             cl3::program::build_program(raw.get(), &[device.id()], &options, None, null_mut());
         match built.map_err(ClError) {
@@ -205,16 +210,19 @@ impl Program {
         let raw = opencl3::kernel::Kernel::create(&self.raw, name).during("clCreateKernel")?;
         let count = raw.num_args().during("clGetKernelInfo")?;
         let mut limits = limits(&raw, self.device.id()).during("clGetKernelWorkGroupInfo")?;
-        let mut described = self.saved.iter().flat_map(|saved| &saved.kernels);
-        let saved = described.find(|kernel| kernel.name == name);
-        limits.required_group = saved.map_or(limits.required_group, |it| it.required_group);
-        let saved = saved.and_then(|kernel| kernel.parameters.clone());
+        let mut saved_parameters = None;
+        if let Some(saved) = &self.saved
+            && let Some(described) = saved.kernels.iter().find(|kernel| kernel.name == name)
+        {
+            limits.required_group = described.required_group;
+            saved_parameters = described.parameters.clone();
+        }
         Ok(Kernel {
             raw,
             name: name.into(),
             limits,
-            saved,
-            set: vec![Setting::Unset; count as usize],
+            saved_parameters,
+            settings: vec![Setting::Unset; count as usize],
         })
     }
 }
@@ -271,16 +279,17 @@ pub enum Argument<'a> {
     Null,
     /// A vector or a struct, by value.
     Bytes(&'a [u8]),
-    Scalar(Bits),
+    Scalar(ElementBits),
     LocalBytes(usize),
 }
 
+/// What the driver was last told of a parameter. `Unset` is equal to nothing.
 #[derive(Clone, Copy, PartialEq)]
 enum Setting {
     Unset,
-    Memory(u64),
+    Memory(MemoryId),
     Null,
-    Scalar(Bits),
+    Scalar(ElementBits),
     LocalBytes(usize),
 }
 
@@ -289,46 +298,50 @@ pub struct Kernel {
     pub(super) raw: opencl3::kernel::Kernel,
     pub(super) name: String,
     pub limits: KernelLimits,
-    saved: Option<Vec<ParameterInfo>>,
-    set: Vec<Setting>,
+    /// Present if the program came from a binary.
+    saved_parameters: Option<Vec<ParameterInfo>>,
+    settings: Vec<Setting>,
 }
 
 impl Kernel {
     pub fn parameter_count(&self) -> usize {
-        self.set.len()
+        self.settings.len()
     }
 
     pub fn is_parameterless(&self) -> bool {
-        self.set.is_empty()
+        self.settings.is_empty()
     }
 
     pub fn parameters(&self) -> Result<Vec<ParameterInfo>> {
-        if let Some(saved) = &self.saved {
+        if let Some(saved) = &self.saved_parameters {
             return Ok(saved.clone());
         }
-        let describe = |at| -> opencl3::Result<_> {
-            let qualifiers = self.raw.get_arg_type_qualifier(at)?;
-            Ok(ParameterInfo {
-                name: self.raw.get_arg_name(at)?,
-                type_name: self.raw.get_arg_type_name(at)?,
-                space: match self.raw.get_arg_address_qualifier(at)? {
-                    CL_KERNEL_ARG_ADDRESS_GLOBAL => AddressSpace::Global,
-                    CL_KERNEL_ARG_ADDRESS_CONSTANT => AddressSpace::Constant,
-                    CL_KERNEL_ARG_ADDRESS_LOCAL => AddressSpace::Local,
-                    _ => AddressSpace::Private,
-                },
-                is_const: qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0,
-            })
-        };
-        (0..self.set.len() as u32)
-            .map(|at| describe(at).during("clGetKernelArgInfo"))
-            .collect()
+        let mut parameters = Vec::new();
+        for index in 0..self.parameter_count() as u32 {
+            parameters.push(self.parameter(index).during("clGetKernelArgInfo")?);
+        }
+        Ok(parameters)
+    }
+
+    fn parameter(&self, index: u32) -> opencl3::Result<ParameterInfo> {
+        let qualifiers = self.raw.get_arg_type_qualifier(index)?;
+        Ok(ParameterInfo {
+            name: self.raw.get_arg_name(index)?,
+            type_name: self.raw.get_arg_type_name(index)?,
+            space: match self.raw.get_arg_address_qualifier(index)? {
+                CL_KERNEL_ARG_ADDRESS_GLOBAL => AddressSpace::Global,
+                CL_KERNEL_ARG_ADDRESS_CONSTANT => AddressSpace::Constant,
+                CL_KERNEL_ARG_ADDRESS_LOCAL => AddressSpace::Local,
+                _ => AddressSpace::Private,
+            },
+            is_const: qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0,
+        })
     }
 
     /// Sets one argument, unless the kernel already has it. The caller has matched its kind
     /// with the parameter's.
     #[inline]
-    pub(super) fn set(&mut self, at: usize, argument: &Argument<'_>) -> Result<()> {
+    pub(super) fn set(&mut self, index: usize, argument: &Argument<'_>) -> Result<()> {
         let (setting, size, value) = match argument {
             Argument::Memory(memory) => (
                 Setting::Memory(memory.id),
@@ -348,13 +361,13 @@ impl Kernel {
             ),
             Argument::LocalBytes(size) => (Setting::LocalBytes(*size), *size, std::ptr::null()),
         };
-        if self.set[at] != setting || setting == Setting::Unset {
-            self.set[at] = Setting::Unset;
+        if self.settings[index] != setting || setting == Setting::Unset {
+            self.settings[index] = Setting::Unset;
             // SAFETY: `value` is null or points to `size` bytes of `argument`, which the driver
             // copies. `&mut self` keeps other threads off the kernel object.
-            unsafe { set_kernel_arg(self.raw.get(), at as u32, size, value) }
+            unsafe { set_kernel_arg(self.raw.get(), index as u32, size, value) }
                 .during("clSetKernelArg")?;
-            self.set[at] = setting;
+            self.settings[index] = setting;
         }
         Ok(())
     }

@@ -8,8 +8,9 @@ use opencl3::command_queue::{
 use opencl3::event::{CL_EVENT_COMMAND_EXECUTION_STATUS, get_event_info, release_event};
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_bool, cl_command_queue, cl_event};
 
+use super::profile::Track;
 use super::{Argument, Context, During, Kernel, Memory, Pages, check, entry_points, profile};
-use crate::element::Bits;
+use crate::element::ElementBits;
 use crate::host::HostBytes;
 use crate::range::Grid;
 use crate::{Error, Extents, Result};
@@ -18,14 +19,18 @@ use crate::{Error, Extents, Result};
 /// size of its memory.
 pub struct Queue {
     raw: CommandQueue,
-    /// The indices of the device and of the queue, if its commands go into a profile.
-    track: Option<(usize, usize)>,
+    pub context: &'static Context,
+    /// Present if its commands go into a profile.
+    track: Option<Track>,
 }
 
 impl Queue {
     /// `number` is what a profile calls it.
-    pub fn new(context: &Context, number: usize) -> Result<Self> {
-        let track = profile::is_recording().then_some((context.index, number));
+    pub fn new(context: &'static Context, number: usize) -> Result<Self> {
+        let track = profile::is_recording().then_some(Track {
+            device: context.index,
+            queue: number,
+        });
         let properties = if track.is_some() {
             CL_QUEUE_PROFILING_ENABLE
         } else {
@@ -34,6 +39,7 @@ impl Queue {
         let raw = CommandQueue::create_default(&context.raw, properties);
         Ok(Self {
             raw: raw.during("clCreateCommandQueue")?,
+            context,
             track,
         })
     }
@@ -51,14 +57,16 @@ impl Queue {
     fn command(
         &self,
         call: &'static str,
-        (label, bytes): (&str, usize),
+        label: &str,
+        bytes: usize,
         enqueue: impl FnOnce(&cl3::OpenClRuntime, *mut cl_event) -> Option<i32>,
     ) -> Result<()> {
         let driver = entry_points()?;
         let Some(track) = self.track else {
             return check(call, enqueue(driver, null_mut()));
         };
-        let (mut event, queued) = (null_mut(), std::time::Instant::now());
+        let mut event = null_mut();
+        let queued = std::time::Instant::now();
         check(call, enqueue(driver, &raw mut event))?;
         profile::record(track, label, bytes, queued, Event(event));
         Ok(())
@@ -71,15 +79,18 @@ impl Queue {
         arguments: impl Iterator<Item = Argument<'a>>,
         grid: &Grid,
     ) -> Result<()> {
-        for (at, argument) in arguments.enumerate() {
-            kernel.set(at, &argument)?;
+        for (index, argument) in arguments.enumerate() {
+            kernel.set(index, &argument)?;
         }
         // Extents hold three sizes, whatever their number of axes.
-        let sizes =
-            |extents: Option<&Extents>| extents.map_or(null(), |given| given.sizes.as_ptr());
+        let sizes = |extents: Option<&Extents>| match extents {
+            Some(extents) => extents.sizes.as_ptr(),
+            None => null(),
+        };
         self.command(
             "clEnqueueNDRangeKernel",
-            (&kernel.name, 0),
+            &kernel.name,
+            0,
             |driver, event| {
                 driver.clEnqueueNDRangeKernel(
                     self.handle(),
@@ -104,28 +115,26 @@ impl Queue {
 
     /// Uploads, and waits for it.
     pub fn upload(&self, from: &[u8], to: &Memory, offset: usize) -> Result<()> {
-        self.write(from, to, offset).and_then(|()| self.finish())
+        self.write(from, to, offset)?;
+        self.finish()
     }
 
     fn write(&self, from: &[u8], to: &Memory, offset: usize) -> Result<()> {
-        let (size, from) = (from.len(), from.as_ptr().cast());
-        self.command(
-            "clEnqueueWriteBuffer",
-            ("(upload)", size),
-            |driver, event| {
-                driver.clEnqueueWriteBuffer(
-                    self.handle(),
-                    to.handle(),
-                    CL_NON_BLOCKING,
-                    offset,
-                    size,
-                    from,
-                    0,
-                    null(),
-                    event,
-                )
-            },
-        )
+        let size = from.len();
+        let from = from.as_ptr().cast();
+        self.command("clEnqueueWriteBuffer", "(upload)", size, |driver, event| {
+            driver.clEnqueueWriteBuffer(
+                self.handle(),
+                to.handle(),
+                CL_NON_BLOCKING,
+                offset,
+                size,
+                from,
+                0,
+                null(),
+                event,
+            )
+        })
     }
 
     /// Starts a download. The caller keeps `to`, and lets nobody read it, until a later
@@ -161,7 +170,8 @@ impl Queue {
     ) -> Result<()> {
         self.command(
             "clEnqueueReadBuffer",
-            ("(download)", size),
+            "(download)",
+            size,
             |driver, event| {
                 driver.clEnqueueReadBuffer(
                     self.handle(),
@@ -178,14 +188,14 @@ impl Queue {
         )
     }
 
-    pub fn fill(&self, element: Bits, to: &Memory, size: usize) -> Result<()> {
-        let (pattern, width) = (element.bytes().as_ptr().cast(), element.bytes().len());
-        self.command("clEnqueueFillBuffer", ("(fill)", size), |driver, event| {
+    pub fn fill(&self, element: ElementBits, to: &Memory, size: usize) -> Result<()> {
+        let pattern = element.bytes();
+        self.command("clEnqueueFillBuffer", "(fill)", size, |driver, event| {
             driver.clEnqueueFillBuffer(
                 self.handle(),
                 to.handle(),
-                pattern,
-                width,
+                pattern.as_ptr().cast(),
+                pattern.len(),
                 0,
                 size,
                 0,
@@ -195,16 +205,21 @@ impl Queue {
         })
     }
 
-    /// Copies between two places, each a memory and an offset in it.
-    pub fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), size: usize) -> Result<()> {
-        let (source, target) = (from.0.handle(), to.0.handle());
-        self.command("clEnqueueCopyBuffer", ("(copy)", size), |driver, event| {
+    pub fn copy(
+        &self,
+        source: &Memory,
+        source_offset: usize,
+        target: &Memory,
+        target_offset: usize,
+        size: usize,
+    ) -> Result<()> {
+        self.command("clEnqueueCopyBuffer", "(copy)", size, |driver, event| {
             driver.clEnqueueCopyBuffer(
                 self.handle(),
-                source,
-                target,
-                from.1,
-                to.1,
+                source.handle(),
+                target.handle(),
+                source_offset,
+                target_offset,
                 size,
                 0,
                 null(),
@@ -221,12 +236,11 @@ impl Queue {
     }
 
     /// Holds later commands back until an event of another queue has ended.
-    pub fn follow(&self, event: &Event) -> Result<()> {
+    pub fn wait_for_event(&self, event: &Event) -> Result<()> {
         // SAFETY: the queue is live, and the wait list is one live event.
         let raw = unsafe { enqueue_marker_with_wait_list(self.handle(), 1, &raw const event.0) };
-        raw.map(Event)
-            .map(drop)
-            .during("clEnqueueMarkerWithWaitList")
+        drop(Event(raw.during("clEnqueueMarkerWithWaitList")?));
+        Ok(())
     }
 
     /// Waits for every command so far.
@@ -251,8 +265,11 @@ unsafe impl Sync for Event {}
 impl Event {
     /// How the command ended, if it has.
     pub fn outcome(&self) -> Option<Result<()>> {
-        let status = get_event_info(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS);
-        match status.map_or_else(|code| code, i32::from) {
+        let status = match get_event_info(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS) {
+            Ok(status) => status.into(),
+            Err(code) => code,
+        };
+        match status {
             0 => Some(Ok(())),
             1.. => None,
             code => Some(Err(Error::Driver {

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::element::Bits;
-use crate::{AddressSpace, Array, Element, ElementType, Error, Kernel, Parameter, Result, Scalar};
+use crate::element::ElementBits;
+use crate::{
+    AddressSpace, Array, Element, ElementType, Error, Kernel, LaunchError, Parameter, Result,
+    Scalar,
+};
 
 /// What a job passes for one parameter. Arrays and numbers convert with `into()`.
 #[derive(Clone, Debug)]
@@ -60,10 +63,16 @@ pub enum Checked {
     Input(Array),
     Output(Array),
     Null,
-    Scalar(Bits),
+    Scalar(ElementBits),
     LocalBytes(usize),
-    /// A vector or a struct by value, as it was given and as the kernel gets it.
-    Packed(Box<(Arg, Arc<[u8]>)>),
+    Packed(Box<Packed>),
+}
+
+/// A vector or a struct that is passed by value.
+#[derive(Clone)]
+pub struct Packed {
+    pub given: Arg,
+    pub bytes: Arc<[u8]>,
 }
 
 impl Checked {
@@ -107,18 +116,14 @@ impl Kernel {
                     && is_by_value(parameter)
                     && !self.device().info().has_f16 =>
             {
-                let cause = format!(
-                    "{} cannot take `{parameter}`, since it lacks cl_khr_fp16",
-                    self.device().info().name
-                );
-                return Err(Error::Launch {
-                    kernel: self.name().into(),
-                    cause,
-                });
+                return Err(self.refuse(LaunchError::NoHalf {
+                    device: self.device().info().name.clone(),
+                    parameter: parameter.to_string(),
+                }));
             }
             Arg::Scalar(number) if takes_number(parameter) => match parameter.encode(number) {
                 Some(bits) => checked.push(Checked::Scalar(bits)),
-                None => return Err(self.misfit(index, number.into())),
+                None => return Err(self.mismatch(index, number.into())),
             },
             Arg::Output(len) if parameter.is_array() && parameter.is_output() => {
                 let zeros = Array::zeros(element, &[len.saturating_mul(parameter.stride())])?;
@@ -127,10 +132,13 @@ impl Kernel {
             Arg::Local(len @ 1..) if parameter.address_space() == AddressSpace::Local => {
                 checked.push(Checked::LocalBytes(parameter.bytes_of(len)));
             }
-            other => match packed(parameter, &other)? {
-                Some(bytes) => checked.push(Checked::Packed(Box::new((other, bytes.into())))),
-                None => return Err(self.misfit(index, other)),
-            },
+            given => {
+                let Some(bytes) = pack(parameter, &given)? else {
+                    return Err(self.mismatch(index, given));
+                };
+                let bytes = bytes.into();
+                checked.push(Checked::Packed(Box::new(Packed { given, bytes })));
+            }
         }
         Ok(())
     }
@@ -188,7 +196,7 @@ impl Kernel {
     }
 
     #[cold]
-    fn misfit(&self, index: usize, argument: Arg) -> Error {
+    fn mismatch(&self, index: usize, argument: Arg) -> Error {
         let got = match argument {
             Arg::Scalar(number) => format!("the number {number}"),
             Arg::Array(array) if array.element_type().is_struct() => {
@@ -230,17 +238,24 @@ impl Kernel {
         }
     }
 
-    /// Checks that the kernel has `got` parameters.
+    /// The error for a launch that cannot be made.
+    #[cold]
+    pub(crate) fn refuse(&self, cause: LaunchError) -> Error {
+        Error::Launch {
+            kernel: self.name().into(),
+            cause,
+        }
+    }
+
+    /// Checks the number of arguments.
     #[inline]
-    pub(super) fn check_count(&self, got: usize) -> Result<()> {
-        let expected = self.parameters().len();
+    pub(crate) fn check_count(&self, expected: usize, got: usize) -> Result<()> {
         if got == expected {
             return Ok(());
         }
-        let (kernel, declaration) = (self.name().into(), self.to_string());
         Err(Error::ArgumentCount {
-            kernel,
-            declaration,
+            kernel: self.name().into(),
+            declaration: self.to_string(),
             expected,
             got,
         })
@@ -253,32 +268,38 @@ fn is_by_value(parameter: &Parameter) -> bool {
 
 /// The bytes of a vector or a struct that is passed by value, if the argument is one that fits.
 #[cold]
-fn packed(parameter: &Parameter, argument: &Arg) -> Result<Option<Vec<u8>>> {
-    let size = parameter.bytes_of(1);
-    let encode = |lanes: &[Scalar]| {
-        let mut bytes = Vec::with_capacity(size);
-        for lane in lanes {
-            bytes.extend_from_slice(parameter.encode(*lane)?.bytes());
-        }
-        bytes.resize(size, 0);
-        (parameter.lanes() == Some(lanes.len())).then_some(bytes)
-    };
+fn pack(parameter: &Parameter, argument: &Arg) -> Result<Option<Vec<u8>>> {
+    if !is_by_value(parameter) {
+        return Ok(None);
+    }
     Ok(match argument {
-        _ if !is_by_value(parameter) => None,
-        Arg::Lanes(lanes) => encode(lanes),
+        Arg::Lanes(lanes) => pack_lanes(parameter, lanes),
         Arg::Scalar(Scalar::Complex(real, imaginary)) => {
-            encode(&[(*real).into(), (*imaginary).into()])
+            pack_lanes(parameter, &[(*real).into(), (*imaginary).into()])
         }
-        Arg::Array(array) if parameter.takes(array.element_type()) => {
-            let is_known = parameter.lanes().is_some_and(|lanes| lanes > 1)
-                || parameter.struct_size().is_some();
-            let fits = is_known && array.byte_range().len() == size;
-            fits.then(|| array.bytes())
-                .transpose()?
-                .map(|bytes| bytes.to_vec())
-        }
+        Arg::Array(array) if is_one_value(parameter, array) => Some(array.bytes()?.to_vec()),
         _ => None,
     })
+}
+
+fn pack_lanes(parameter: &Parameter, lanes: &[Scalar]) -> Option<Vec<u8>> {
+    if parameter.lanes() != Some(lanes.len()) {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    for lane in lanes {
+        bytes.extend_from_slice(parameter.encode(*lane)?.bytes());
+    }
+    bytes.resize(parameter.bytes_of(1), 0);
+    Some(bytes)
+}
+
+/// Whether the array is exactly one vector or struct of the parameter's type.
+fn is_one_value(parameter: &Parameter, array: &Array) -> bool {
+    let is_compound = matches!(parameter.lanes(), Some(2..)) || parameter.struct_size().is_some();
+    is_compound
+        && parameter.takes(array.element_type())
+        && array.byte_range().len() == parameter.bytes_of(1)
 }
 
 fn takes_number(parameter: &Parameter) -> bool {
@@ -287,11 +308,11 @@ fn takes_number(parameter: &Parameter) -> bool {
         && parameter.stride() == 1
 }
 
+/// The help of an error: what to pass for this parameter.
 fn what_fits(parameter: &Parameter) -> String {
     let element = parameter.stored_type();
-    if let Some(size) = parameter
-        .struct_size()
-        .filter(|_| parameter.address_space() != AddressSpace::Local)
+    if let Some(size) = parameter.struct_size()
+        && parameter.address_space() != AddressSpace::Local
     {
         format!(
             "pass its fields in order, structs of that name, or their bytes as u8: it has {size} bytes here"

@@ -1,18 +1,21 @@
 //! Tells a kernel that allows for the global work offset from one that would index past its vectors.
 
-/// Whether the body of the kernel `name` itself calls `get_global_offset`, or `get_global_linear_id`,
-/// which subtracts it.
-pub fn is_read_by(source: &str, name: &str) -> bool {
+use crate::Kernel;
+
+/// Whether the kernel's own body calls `get_global_offset`, or `get_global_linear_id`, which
+/// subtracts it.
+pub fn is_read_by(kernel: &Kernel) -> bool {
+    let Some(source) = kernel.source_text() else {
+        return false;
+    };
     let code = without_comments(source);
-    let reads_offset =
-        |body: &str| body.contains("get_global_offset") || body.contains("get_global_linear_id");
     let mut is_defined = false;
     // The preprocessor may choose among several definitions.
-    for body in code
-        .match_indices(name)
-        .filter_map(|(start, _)| body(&code, start, name.len()))
-    {
-        if !reads_offset(body) {
+    for (start, name) in code.match_indices(kernel.name()) {
+        let Some(body) = body(&code, start, name.len()) else {
+            continue;
+        };
+        if !body.contains("get_global_offset") && !body.contains("get_global_linear_id") {
             return false;
         }
         is_defined = true;

@@ -17,10 +17,10 @@ pub use argument::Arg;
 use argument::Checked;
 use structs::Conversion;
 
-use crate::array::Held;
-use crate::device::{Command, Operand, Work};
+use crate::array::LockedArrays;
+use crate::device::{Command, Operand};
 use crate::range::Grid;
-use crate::{Access, Array, Error, Kernel, Range, Result};
+use crate::{Access, Array, Error, Kernel, LaunchError, Range, Result};
 
 /// A kernel with checked arguments.
 ///
@@ -67,7 +67,7 @@ impl Kernel {
         range: Range,
         mut look_up: impl FnMut(usize, T) -> Result<Arg, E>,
     ) -> Result<Job, E> {
-        self.check_count(given.len())?;
+        self.check_count(self.parameters().len(), given.len())?;
         let mut arguments = Vec::with_capacity(given.len());
         let mut conversions = Vec::new();
         let mut requested = None;
@@ -85,11 +85,9 @@ impl Kernel {
             }
             self.check(index, argument, &mut arguments)?;
         }
-        let refusal = |cause| Error::Launch {
-            kernel: self.name().into(),
-            cause,
-        };
-        let (mut has_views, mut bytes) = (false, 0_usize);
+        let refusal = |cause| self.refuse(cause);
+        let mut has_views = false;
+        let mut bytes = 0_usize;
         for array in arguments.iter().filter_map(Checked::array) {
             has_views |= !array.is_whole();
             bytes = bytes.saturating_add(array.root_size());
@@ -97,7 +95,7 @@ impl Kernel {
         if has_views {
             views::check_overlap(self, &arguments).map_err(refusal)?;
         }
-        let grid = sizes::settle(self, &arguments, range).map_err(refusal)?;
+        let grid = sizes::resolve(self, &arguments, range).map_err(refusal)?;
         Ok(Job {
             kernel: self.clone(),
             arguments,
@@ -141,7 +139,7 @@ impl Job {
                 Checked::Input(array) | Checked::Output(array) => array.into(),
                 Checked::Scalar(bits) => element.decode(bits.bytes()).into(),
                 Checked::LocalBytes(bytes) => Arg::Local(bytes / parameter.bytes_of(1)),
-                Checked::Packed(packed) => packed.0.clone(),
+                Checked::Packed(packed) => packed.given.clone(),
             }
         })
     }
@@ -227,17 +225,20 @@ impl Job {
 
     #[cold]
     fn launch_with_conversions(&self) -> Result<()> {
-        let parameter = |conversion: &Conversion| &self.kernel.parameters()[conversion.index];
-        let pointed_to = || {
-            self.conversions
-                .iter()
-                .filter(|each| parameter(each).is_array())
-        };
-        pointed_to().try_for_each(Conversion::copy_in)?;
+        let parameters = self.kernel.parameters();
+        for conversion in &self.conversions {
+            if parameters[conversion.index].is_array() {
+                conversion.copy_in()?;
+            }
+        }
         self.launch()?;
-        pointed_to()
-            .filter(|each| parameter(each).is_output())
-            .try_for_each(Conversion::copy_out)
+        for conversion in &self.conversions {
+            let parameter = &parameters[conversion.index];
+            if parameter.is_array() && parameter.is_output() {
+                conversion.copy_out()?;
+            }
+        }
+        Ok(())
     }
 
     fn launch(&self) -> Result<()> {
@@ -247,56 +248,58 @@ impl Job {
         }
         self.kernel.check_variables(&self.grid)?;
         let device = self.kernel.device();
-        device.0.dispatcher.make_room()?;
-
+        device.state.dispatcher.make_room()?;
         if self.has_views || self.bytes > device.budget() {
             self.prepare()?;
         }
 
         // The arrays stay locked until the launch is queued, so no reader sees half of it.
-        let arrays = self.arrays();
-        let mut held = Held::default();
-        held.take(arrays.clone());
-        for (index, argument) in self.arguments.iter().enumerate() {
-            if let Some(array) = argument.array() {
-                let (residence, writes) = (
-                    held.residence(array),
-                    matches!(argument, Checked::Output(_)),
-                );
-                let buffer = match (residence.access(), writes) {
-                    (Access::ReadOnly, true) => return Err(self.forbidden(index, "read")),
-                    (Access::WriteOnly, false) => return Err(self.forbidden(index, "write")),
-                    _ => residence.on_device(device, writes)?,
-                };
-                if buffer.block.memory.borrowed_at.is_some() {
-                    residence.align_buffer(self.kernel.parameters()[index].alignment())?;
-                }
-            }
-        }
+        let mut locked = LockedArrays::default();
+        locked.lock_all(self.arrays());
+        self.move_arrays_to_device(&mut locked)?;
+
         let mut last_run = self.last_run.lock();
+        let blocks = self.arrays().map(|array| locked.block(array));
         match &*last_run {
-            _ if self.has_views => {
-                let (command, _stand_ins) = self.command_with_views(&held)?;
-                device.0.dispatcher.submit(&command)?;
-                *last_run = Run::Launched(command);
-            }
-            Run::Launched(command) if command.can_repeat_on(arrays.map(|it| held.block(it))) => {
-                device.0.dispatcher.submit(command)?;
+            _ if self.has_views => *last_run = Run::Launched(self.submit_with_views(&locked)?),
+            Run::Launched(command) if command.can_repeat_on(blocks) => {
+                device.state.dispatcher.submit(command)?;
             }
             _ => {
-                let entry = Arc::clone(&self.kernel.0.entry);
-                let work = Work::Launch {
-                    entry,
-                    grid: self.grid,
-                };
-                let command = Command::new(work, self.operands(&held));
-                device.0.dispatcher.submit(&command)?;
+                let command = self.submit(&self.kernel.compiled.object, self.operands(&locked))?;
                 *last_run = Run::Launched(command);
             }
         }
-        device.0.tally.launches.add(1);
-        self.outputs()
-            .for_each(|output| held.residence(output).written_on_device());
+        device.state.counters.launches.add(1);
+        for output in self.outputs() {
+            locked.residence(output).written_on_device();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn move_arrays_to_device(&self, locked: &mut LockedArrays<'_>) -> Result<()> {
+        for (argument, parameter) in self.arguments.iter().zip(self.kernel.parameters()) {
+            let Some(array) = argument.array() else {
+                continue;
+            };
+            let residence = locked.residence(array);
+            let writes = matches!(argument, Checked::Output(_));
+            let buffer = match residence.access() {
+                Access::ReadOnly if writes => {
+                    let parameter = parameter.to_string();
+                    return Err(self.kernel.refuse(LaunchError::ReadOnly { parameter }));
+                }
+                Access::WriteOnly if !writes => {
+                    let parameter = parameter.to_string();
+                    return Err(self.kernel.refuse(LaunchError::WriteOnly { parameter }));
+                }
+                _ => residence.on_device(self.kernel.device(), writes)?,
+            };
+            if buffer.block.memory.borrowed_at.is_some() {
+                residence.align_buffer(parameter.alignment())?;
+            }
+        }
         Ok(())
     }
 
@@ -308,39 +311,30 @@ impl Job {
     /// Checks the arrays against the budget, and builds what their views need while none is locked.
     #[cold]
     fn prepare(&self) -> Result<()> {
-        let is_first =
-            |(at, array): &(usize, &Array)| !self.arrays().take(*at).any(|it| it.is_related(array));
-        let sizes = self
-            .arrays()
-            .enumerate()
-            .filter(is_first)
-            .map(|(_, array)| array.root_size());
-        self.kernel
-            .device()
-            .check_budget(sizes.fold(0, usize::saturating_add))?;
-        self.shifted_entry();
+        let mut bytes = 0_usize;
+        for (index, array) in self.arrays().enumerate() {
+            let is_counted = self
+                .arrays()
+                .take(index)
+                .any(|other| other.is_related(array));
+            if !is_counted {
+                bytes = bytes.saturating_add(array.root_size());
+            }
+        }
+        self.kernel.device().check_budget(bytes)?;
+        self.shifted_variant();
         Ok(())
     }
 
-    #[cold]
-    fn forbidden(&self, index: usize, allowed: &str) -> Error {
-        let parameter = &self.kernel.parameters()[index];
-        let cause = format!("the array for `{parameter}` is connected as {allowed}-only");
-        Error::Launch {
-            kernel: self.kernel.name().into(),
-            cause,
-        }
-    }
-
     #[inline]
-    fn operands(&self, held: &Held<'_>) -> Vec<Operand> {
+    fn operands(&self, locked: &LockedArrays<'_>) -> Vec<Operand> {
         let operands = self.arguments.iter().map(|argument| match argument {
-            Checked::Input(array) => Operand::Input(Arc::clone(held.block(array))),
-            Checked::Output(array) => Operand::Output(Arc::clone(held.block(array))),
+            Checked::Input(array) => Operand::Input(Arc::clone(locked.block(array))),
+            Checked::Output(array) => Operand::Output(Arc::clone(locked.block(array))),
             Checked::Null => Operand::Null,
             Checked::Scalar(bits) => Operand::Scalar(*bits),
             Checked::LocalBytes(bytes) => Operand::LocalBytes(*bytes),
-            Checked::Packed(packed) => Operand::Bytes(Arc::clone(&packed.1)),
+            Checked::Packed(packed) => Operand::Bytes(Arc::clone(&packed.bytes)),
         });
         operands.collect()
     }
@@ -352,17 +346,7 @@ impl Job {
         match run {
             Run::Never => Err(Error::NotRun),
             Run::Empty => Ok(()),
-            Run::Launched(command) => {
-                self.kernel
-                    .device()
-                    .0
-                    .dispatcher
-                    .wait_for(&command.ticket)?;
-                command
-                    .failure
-                    .get()
-                    .map_or(Ok(()), |failure| Err(Error::clone(failure)))
-            }
+            Run::Launched(command) => command.wait(self.kernel.device()),
         }
     }
 
@@ -371,7 +355,12 @@ impl Job {
         match &*self.last_run.lock() {
             Run::Never => false,
             Run::Empty => true,
-            Run::Launched(command) => self.kernel.device().0.dispatcher.has_ended(&command.ticket),
+            Run::Launched(command) => self
+                .kernel
+                .device()
+                .state
+                .dispatcher
+                .has_ended(&command.ticket),
         }
     }
 }

@@ -1,54 +1,44 @@
-//! Settles a job's launch sizes, and refuses those that the device cannot run.
+//! Resolves a job's launch sizes, and refuses those that the device cannot run.
 
 use super::argument::Checked;
 use super::global_offset;
+use crate::limits::MAX_WORK_ITEMS;
 use crate::range::Grid;
-use crate::{Extents, Kernel, Parameter, Range};
+use crate::{Array, Extents, Kernel, LaunchError, Parameter, Range};
 
-/// The most work-items in one launch. Drivers abort or overflow on counts near the range of
-/// their own integers.
-const MOST_ITEMS: u64 = 1 << 40;
-
-/// The sizes of a launch. The error is the cause of the refusal.
-pub fn settle(kernel: &Kernel, arguments: &[Checked], range: Range) -> Result<Grid, String> {
+/// The sizes of a launch, with the defaults filled in.
+pub fn resolve(kernel: &Kernel, arguments: &[Checked], range: Range) -> Result<Grid, LaunchError> {
     let items = match range.items {
         Some(items) => items,
         None => common_length(kernel, arguments)?.into(),
     };
-    if items.count() as u64 > MOST_ITEMS {
-        return Err(format!(
-            "{:?} work-items are more than 2^40",
-            items.as_slice()
-        ));
+    if items.count() as u64 > MAX_WORK_ITEMS {
+        return Err(LaunchError::TooManyItems {
+            items: items.as_slice().into(),
+        });
     }
     if let Some(offset) = range.offset {
         check_offset(items, offset)?;
     }
-    let required = kernel.0.limits.required_group;
-    let group = range.group.or(required.map(|sizes| Extents {
-        sizes,
-        axes: items.axes,
-    }));
+
+    let mut group = range.group;
+    if let Some(sizes) = kernel.compiled.limits.required_group {
+        group.get_or_insert(Extents {
+            sizes,
+            axes: items.axes,
+        });
+    }
     if let Some(group) = group {
         check_group(kernel, items, group)?;
     }
-    let needed = arguments
-        .iter()
-        .fold(kernel.0.limits.local_memory, |sum, it| match it {
-            Checked::LocalBytes(bytes) => sum.saturating_add(*bytes as u64),
-            _ => sum,
-        });
-    let available = kernel.device().info().local_memory;
-    if needed > available {
-        return Err(format!(
-            "it needs {needed} bytes of local memory; the device has {available}"
-        ));
-    }
+    check_local_memory(kernel, arguments)?;
+
     let offset = range
         .offset
         .filter(|offset| offset.as_slice().iter().any(|id| *id > 0));
-    if offset.is_some() && range.items.is_none() {
-        check_allows_for_offset(kernel)?;
+    // With a work-item for each element, ids that start at an offset end past the vectors.
+    if offset.is_some() && range.items.is_none() && !global_offset::is_read_by(kernel) {
+        return Err(LaunchError::OffsetPastVectors);
     }
     Ok(Grid {
         items,
@@ -57,83 +47,101 @@ pub fn settle(kernel: &Kernel, arguments: &[Checked], range: Range) -> Result<Gr
     })
 }
 
-/// With a work-item for each element, ids that start at an offset end past the vectors.
-fn check_allows_for_offset(kernel: &Kernel) -> Result<(), String> {
-    if kernel
-        .source_text()
-        .is_some_and(|text| global_offset::is_read_by(text, kernel.name()))
-    {
-        return Ok(());
+/// The number of values in each array, which must be the same for all.
+fn common_length(kernel: &Kernel, arguments: &[Checked]) -> Result<usize, LaunchError> {
+    let pairs = arguments.iter().zip(kernel.parameters());
+    let arrays = pairs.filter_map(|(argument, parameter)| Some((argument.array()?, parameter)));
+    let Some((first_array, first)) = arrays.clone().next() else {
+        return Err(LaunchError::NoVector);
+    };
+    for (_, parameter) in arrays.clone() {
+        if parameter.element_type().is_none() && parameter.struct_size().is_none() {
+            return Err(LaunchError::UnknownElementSize);
+        }
     }
-    Err(
-        "from that offset, its ids would pass the end of its vectors, \
-         so name the number of work-items"
-            .into(),
-    )
+
+    let first_len = value_count(first_array, first);
+    for (array, parameter) in arrays.skip(1) {
+        let len = value_count(array, parameter);
+        if len != first_len {
+            return Err(LaunchError::UnequalLengths {
+                first: first.name().into(),
+                first_len,
+                second: parameter.name().into(),
+                second_len: len,
+            });
+        }
+    }
+    Ok(first_len)
 }
 
-fn check_offset(items: Extents, offset: Extents) -> Result<(), String> {
-    let (items, offset) = (items.as_slice(), offset.as_slice());
-    if offset.len() != items.len() {
-        return Err(format!(
-            "the offset {offset:?} and the {items:?} work-items differ in their axes"
-        ));
+/// How many of the values that `parameter` points to are in `array`.
+fn value_count(array: &Array, parameter: &Parameter) -> usize {
+    let size = parameter.bytes_of(1);
+    if size == array.element_type().size() {
+        array.len()
+    } else {
+        array.byte_range().len() / size
     }
-    if offset.iter().any(|first| *first as u64 > MOST_ITEMS) {
-        return Err(format!("the offset {offset:?} is more than 2^40"));
+}
+
+fn check_offset(items: Extents, offset: Extents) -> Result<(), LaunchError> {
+    if offset.axes != items.axes {
+        return Err(LaunchError::OffsetAxes {
+            offset: offset.as_slice().into(),
+            items: items.as_slice().into(),
+        });
+    }
+    let offset = offset.as_slice();
+    if offset.iter().any(|first| *first as u64 > MAX_WORK_ITEMS) {
+        return Err(LaunchError::OffsetTooLarge {
+            offset: offset.into(),
+        });
     }
     Ok(())
 }
 
-fn common_length(kernel: &Kernel, arguments: &[Checked]) -> Result<usize, String> {
-    let arrays = (arguments.iter().zip(kernel.parameters()))
-        .filter_map(|(argument, parameter)| Some((argument.array()?, parameter)));
-    let is_unknown = |parameter: &Parameter| {
-        parameter.element_type().is_none() && parameter.struct_size().is_none()
-    };
-    let mut lengths = arrays
-        .clone()
-        .map(|(array, parameter)| match parameter.bytes_of(1) {
-            size if size == array.element_type().size() => (array.len(), parameter),
-            size => (array.byte_range().len() / size, parameter),
+fn check_group(kernel: &Kernel, items: Extents, group: Extents) -> Result<(), LaunchError> {
+    let sizes = group.as_slice();
+    if let Some(required) = kernel.compiled.limits.required_group
+        && required != group.sizes
+    {
+        return Err(LaunchError::RequiredGroup {
+            required,
+            group: sizes.into(),
         });
-    let (len, first) = lengths
-        .next()
-        .ok_or("it has no vector, so name the number of work-items")?;
-    if arrays.clone().any(|(_, parameter)| is_unknown(parameter)) {
-        return Err("it takes a vector of unknown type, so name the number of work-items".into());
     }
-    match lengths.find(|(other, _)| *other != len) {
-        None => Ok(len),
-        Some((other, second)) => Err(format!(
-            "`{}` has {len} elements and `{}` has {other}, so name the number of work-items",
-            first.name(),
-            second.name()
-        )),
+
+    let max_items = kernel.largest_group();
+    let max_extents = &kernel.device().info().group_extents;
+    if group.count() > max_items || sizes.iter().zip(max_extents).any(|(size, max)| size > max) {
+        return Err(LaunchError::GroupTooLarge {
+            group: sizes.into(),
+            max_items,
+            max_extents: max_extents.clone(),
+        });
     }
+
+    let divides = (0..3).all(|axis| items.sizes[axis].checked_rem(group.sizes[axis]) == Some(0));
+    if group.axes != items.axes || !divides {
+        return Err(LaunchError::GroupDoesNotDivide {
+            group: sizes.into(),
+            items: items.as_slice().into(),
+        });
+    }
+    Ok(())
 }
 
-fn check_group(kernel: &Kernel, items: Extents, group: Extents) -> Result<(), String> {
-    let (sizes, largest) = (group.as_slice(), kernel.largest_group());
-    let extents = &kernel.device().info().group_extents;
-    let divides = |(all, part): (&usize, usize)| all.checked_rem(part) == Some(0);
-    if let Some(required) = kernel
-        .0
-        .limits
-        .required_group
-        .filter(|it| *it != group.sizes)
-    {
-        Err(format!("it requires groups of {required:?}, not {sizes:?}"))
-    } else if group.count() > largest || sizes.iter().zip(extents).any(|(size, most)| size > most) {
-        Err(format!(
-            "a group of {sizes:?} is too large; the limits are {largest} in all and {extents:?}"
-        ))
-    } else if group.axes != items.axes || !items.sizes.iter().zip(group.sizes).all(divides) {
-        Err(format!(
-            "groups of {sizes:?} do not divide {:?} work-items",
-            items.as_slice()
-        ))
-    } else {
-        Ok(())
+fn check_local_memory(kernel: &Kernel, arguments: &[Checked]) -> Result<(), LaunchError> {
+    let mut needed = kernel.compiled.limits.local_memory;
+    for argument in arguments {
+        if let Checked::LocalBytes(bytes) = argument {
+            needed = needed.saturating_add(*bytes as u64);
+        }
     }
+    let available = kernel.device().info().local_memory;
+    if needed > available {
+        return Err(LaunchError::LocalMemory { needed, available });
+    }
+    Ok(())
 }

@@ -15,7 +15,7 @@ fn increment() -> Kernel {
     program.kernel("increment").unwrap().clone()
 }
 
-fn doomed(kernel: &Kernel, out: &Array, x: &Array) -> Job {
+fn job_that_fails(kernel: &Kernel, out: &Array, x: &Array) -> Job {
     let job = kernel
         .job([out.into(), x.into()], Range::default())
         .unwrap();
@@ -33,9 +33,9 @@ fn a_late_failure_reaches_its_dependents_and_nothing_else() {
     let _alone = ALONE.lock();
     let kernel = increment();
     let [x, lost, derived, spared] = [1, 2, 3, 4].map(|number| Array::from(vec![number; 4]));
-    let failing = doomed(&kernel, &lost, &x);
+    let failing = job_that_fails(&kernel, &lost, &x);
 
-    let busy = kernel.device().0.dispatcher.occupy();
+    let busy = kernel.device().state.dispatcher.occupy();
     failing.run().unwrap();
     let dependent = kernel.call([(&derived).into(), (&lost).into()]).unwrap();
     let unrelated = kernel.call([(&spared).into(), (&x).into()]).unwrap();
@@ -60,10 +60,10 @@ fn a_late_failure_reaches_its_dependents_and_nothing_else() {
 fn a_refusal_on_the_callers_thread_loses_nothing() {
     let _alone = ALONE.lock();
     let kernel = increment();
-    // The dispatcher's thread may hold the timeline at any moment, which makes the failure late.
+    // The dispatcher's thread may hold the streams at any moment, which makes the failure late.
     let refused = (0..100).find_map(|_| {
         let kept = Array::from(vec![7; 4]);
-        doomed(&kernel, &kept, &kept)
+        job_that_fails(&kernel, &kept, &kept)
             .run()
             .err()
             .map(|error| (error, kept))

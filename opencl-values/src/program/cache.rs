@@ -1,4 +1,4 @@
-//! The cache of built programs in memory.
+//! Each device's LRU cache of built programs, in memory.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,22 +6,19 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Build;
+use crate::tuning::MAX_CACHED_PROGRAMS;
 use crate::{Device, Result};
-
-/// How many programs stay in memory after their last use.
-const MAX_CACHED: usize = 256;
 
 /// It is locked while its program is built, so that threads which want the same one share a build.
 type Slot = Arc<Mutex<Option<Arc<Build>>>>;
 
 struct Cached {
-    device: Device,
     digest: [u8; 32],
     slot: Slot,
 }
 
 /// The last used comes first.
-static CACHE: Mutex<VecDeque<Cached>> = Mutex::new(VecDeque::new());
+type Cache = Mutex<VecDeque<Cached>>;
 
 /// The build of the source with this digest. One that has state of its own is never shared.
 pub fn get_or_build(
@@ -42,17 +39,14 @@ pub fn get_or_build(
 }
 
 fn slot(device: Device, digest: [u8; 32]) -> Slot {
-    let mut cache = CACHE.lock();
-    let position = cache
-        .iter()
-        .position(|old| old.device == device && old.digest == digest);
-    let slot = position
-        .and_then(|at| cache.remove(at))
-        .map(|old| old.slot)
-        .unwrap_or_default();
-    cache.truncate(MAX_CACHED - 1);
+    let mut cache = device.extension(Cache::default).lock();
+    let position = cache.iter().position(|cached| cached.digest == digest);
+    let slot = match position.and_then(|index| cache.remove(index)) {
+        Some(cached) => cached.slot,
+        None => Slot::default(),
+    };
+    cache.truncate(MAX_CACHED_PROGRAMS - 1);
     cache.push_front(Cached {
-        device,
         digest,
         slot: Arc::clone(&slot),
     });

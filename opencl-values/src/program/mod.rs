@@ -1,13 +1,17 @@
 //! Compiled programs and their kernels.
+//!
+//! `source` expands a program's files, `compile` builds them, and `signature` describes each
+//! parameter. What the driver does not report, such as typedefs and the layout of structs, is found
+//! by compiling small probes after the user's source.
 
 mod cache;
 mod compile;
 mod log;
-mod members;
 mod shifted;
 mod signature;
 mod source;
 mod spirv;
+mod struct_layout;
 mod typedefs;
 mod variables;
 
@@ -20,10 +24,10 @@ pub use source::BuildOptions;
 use source::Source;
 use variables::Variables;
 
-use crate::device::{Entry, digest};
+use crate::device::{KernelObject, digest};
 use crate::driver::{self, KernelLimits};
 use crate::structs::Layout;
-use crate::{Device, Error, Result};
+use crate::{Device, Error, ProgramFileError, Result};
 
 /// OpenCL C, compiled for one device.
 ///
@@ -60,7 +64,9 @@ impl Program {
         source: &str,
         options: &BuildOptions,
     ) -> Result<Self> {
-        let source = Arc::new(Source::new(name, source, options)?);
+        let source =
+            Source::new(Path::new(name), source, options).map_err(|cause| cause.at(name))?;
+        let source = Arc::new(source);
         let digest = source
             .is_self_contained
             .then(|| digest(&[&source.flags, &source.text]));
@@ -87,24 +93,17 @@ impl Program {
         path: impl AsRef<Path>,
         options: &BuildOptions,
     ) -> Result<Self> {
-        let (path, name) = (path.as_ref(), path.as_ref().to_string_lossy());
-        let refusal = |cause| Error::ProgramFile {
-            path: path.into(),
-            cause,
-        };
-        let bytes = source::read_file(path).map_err(refusal)?;
-        if path.extension().is_some_and(|it| it == "spv") || spirv::is_module(&bytes) {
+        let path = path.as_ref();
+        let name = path.to_string_lossy();
+        let bytes = source::read_file(path).map_err(|cause| cause.at(path))?;
+        if path.extension() == Some("spv".as_ref()) || spirv::is_module(&bytes) {
             return Self::from_spirv(device, &name, &bytes, options);
         }
         if bytes.is_empty() {
-            return Err(refusal("it is empty".into()));
+            return Err(ProgramFileError::Empty.at(path));
         }
-        Self::from_source_with(
-            device,
-            &name,
-            &source::as_text(bytes).map_err(refusal)?,
-            options,
-        )
+        let text = source::as_text(bytes).map_err(|cause| cause.at(path))?;
+        Self::from_source_with(device, &name, &text, options)
     }
 
     /// Passes a SPIR-V module to a device that [takes it](crate::DeviceInfo::has_spirv).
@@ -114,51 +113,7 @@ impl Program {
         module: &[u8],
         options: &BuildOptions,
     ) -> Result<Self> {
-        let refusal = |cause| Error::ProgramFile {
-            path: name.into(),
-            cause,
-        };
-        let info = device.info();
-        if !info.has_spirv {
-            let cause = format!("{} does not take SPIR-V; give OpenCL C source", info.name);
-            return Err(refusal(cause));
-        }
-        let module = spirv::Module::read(module).map_err(refusal)?;
-        let failure = |log| Error::Build {
-            program: name.into(),
-            device: info.name.clone(),
-            log,
-        };
-        let bytes = bytemuck::cast_slice(module.words());
-        let program = device
-            .compile_spirv(bytes, &options.flags)?
-            .map_err(failure)?;
-        let output = compile::Output::of(program)?;
-        let variables = (output.program.variable_bytes() > Some(0)).then(Arc::default);
-        let mut kernels = Vec::new();
-        for (name, kernel) in output.kernels {
-            let parameters = module.parameters(&name).map_err(refusal)?;
-            if parameters.len() != kernel.parameter_count() {
-                return Err(refusal(format!(
-                    "the driver gives `{name}` other parameters"
-                )));
-            }
-            let (parameters, layouts): (_, Vec<_>) = parameters.into_iter().unzip();
-            let layouts = layouts.into_iter().map(OnceLock::from).collect();
-            let compiled = Compiled::new(device, name, kernel, parameters, variables.clone());
-            kernels.push(Kernel(Arc::new(Compiled {
-                layouts,
-                ..compiled
-            })));
-        }
-        let digest = variables
-            .is_none()
-            .then(|| digest(&[options.flags.as_bytes(), bytes]));
-        let build = Build {
-            kernels,
-            warnings: log::warnings(&output.program.log()),
-            digest,
-        };
+        let build = Build::of_spirv(device, name, module, options)?;
         Ok(Self {
             name: name.into(),
             device,
@@ -188,18 +143,15 @@ impl Program {
 
     /// The kernel with this name.
     pub fn kernel(&self, name: &str) -> Result<&Kernel> {
-        self.kernels()
-            .iter()
-            .find(|kernel| kernel.name() == name)
-            .ok_or_else(|| Error::UnknownKernel {
+        let kernels = self.kernels();
+        match kernels.iter().find(|kernel| kernel.name() == name) {
+            Some(kernel) => Ok(kernel),
+            None => Err(Error::UnknownKernel {
                 program: self.name.to_string(),
                 name: name.into(),
-                known: self
-                    .kernels()
-                    .iter()
-                    .map(|kernel| kernel.name().into())
-                    .collect(),
-            })
+                known: kernels.iter().map(Kernel::name).map(String::from).collect(),
+            }),
+        }
     }
 }
 
@@ -231,29 +183,78 @@ impl Build {
         let parameters = kernels.iter_mut().flat_map(|kernel| &mut kernel.parameters);
         typedefs::resolve(device, source, parameters)?;
         Ok(Self {
-            kernels: kernels
-                .into_iter()
-                .map(|kernel| Kernel(Arc::new(kernel)))
-                .collect(),
+            kernels: kernels.into_iter().map(Kernel::new).collect(),
             warnings: log::warnings(&output.program.log()),
-            digest: digest.filter(|_| !has_variables),
+            digest: if has_variables { None } else { digest },
+        })
+    }
+
+    fn of_spirv(device: Device, name: &str, module: &[u8], options: &BuildOptions) -> Result<Self> {
+        let info = device.info();
+        if !info.has_spirv {
+            return Err(ProgramFileError::SpirvUnsupported {
+                device: info.name.clone(),
+            }
+            .at(name));
+        }
+        let module = spirv::Module::read(module).map_err(|cause| cause.at(name))?;
+        let bytes = bytemuck::cast_slice(module.words());
+        let output = match device.compile_spirv(bytes, &options.flags)? {
+            Ok(program) => compile::Output::of(program)?,
+            Err(log) => {
+                return Err(Error::Build {
+                    program: name.into(),
+                    device: info.name.clone(),
+                    log,
+                });
+            }
+        };
+
+        let has_variables = output.program.variable_bytes() > Some(0);
+        let variables = has_variables.then(Arc::default);
+        let mut kernels = Vec::new();
+        for (kernel_name, kernel) in output.kernels {
+            let described = module
+                .parameters(&kernel_name)
+                .map_err(|cause| cause.at(name))?;
+            if described.len() != kernel.parameter_count() {
+                return Err(ProgramFileError::OtherParameters {
+                    kernel: kernel_name,
+                }
+                .at(name));
+            }
+            let (parameters, layouts): (_, Vec<_>) = described.into_iter().unzip();
+            let mut compiled =
+                Compiled::new(device, kernel_name, kernel, parameters, variables.clone());
+            compiled.layouts = layouts.into_iter().map(OnceLock::from).collect();
+            kernels.push(Kernel::new(compiled));
+        }
+        Ok(Self {
+            kernels,
+            warnings: log::warnings(&output.program.log()),
+            digest: (!has_variables).then(|| digest(&[options.flags.as_bytes(), bytes])),
         })
     }
 }
 
 /// A kernel of a [`Program`]. It prints as its declaration, and any thread may use it.
 #[derive(Clone)]
-pub struct Kernel(pub(crate) Arc<Compiled>);
+pub struct Kernel {
+    pub(crate) compiled: Arc<Compiled>,
+}
 
 pub(crate) struct Compiled {
     device: Device,
     parameters: Vec<Parameter>,
     /// For each parameter, the members of its struct, once they have been asked for.
     layouts: Vec<OnceLock<Option<Layout>>>,
-    pub entry: Arc<Entry>,
+    pub object: Arc<KernelObject>,
     pub limits: KernelLimits,
+    /// `None` for SPIR-V.
     source: Option<Arc<Source>>,
-    shifted: OnceLock<Option<Arc<Entry>>>,
+    /// The variant that takes offsets, once it has been asked for.
+    shifted: OnceLock<Option<Arc<KernelObject>>>,
+    /// Present if its program may have program-scope variables.
     variables: Option<Arc<Variables>>,
 }
 
@@ -266,15 +267,17 @@ impl Compiled {
         variables: Option<Arc<Variables>>,
     ) -> Self {
         let limits = kernel.limits;
-        let entry = match &variables {
-            Some(variables) => Entry::ordered(name, kernel, Arc::clone(&variables.last_launch)),
-            None => Entry::new(name, kernel),
+        let object = match &variables {
+            Some(variables) => {
+                KernelObject::ordered(name, kernel, Arc::clone(&variables.last_launch))
+            }
+            None => KernelObject::new(name, kernel),
         };
         Self {
             device,
             layouts: vec![OnceLock::new(); parameters.len()],
             parameters,
-            entry: Arc::new(entry),
+            object: Arc::new(object),
             limits,
             source: None,
             shifted: OnceLock::new(),
@@ -284,35 +287,41 @@ impl Compiled {
 }
 
 impl Kernel {
+    fn new(compiled: Compiled) -> Self {
+        Self {
+            compiled: Arc::new(compiled),
+        }
+    }
+
     /// The name in the source.
     pub fn name(&self) -> &str {
-        &self.0.entry.name
+        &self.compiled.object.name
     }
 
     /// The parameters in order.
     pub fn parameters(&self) -> &[Parameter] {
-        &self.0.parameters
+        &self.compiled.parameters
     }
 
     /// The device that the kernel runs on.
     pub fn device(&self) -> Device {
-        self.0.device
+        self.compiled.device
     }
 
     /// The text of its program, unless that is SPIR-V.
     pub(crate) fn source_text(&self) -> Option<&str> {
-        Some(&self.0.source.as_ref()?.text)
+        Some(&self.compiled.source.as_ref()?.text)
     }
 
     /// The most work-items that one of its groups can have.
     pub fn largest_group(&self) -> usize {
-        self.0.limits.largest_group
+        self.compiled.limits.largest_group
     }
 }
 
 impl PartialEq for Kernel {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.compiled, &other.compiled)
     }
 }
 

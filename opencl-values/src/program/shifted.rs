@@ -7,37 +7,39 @@ use std::sync::Arc;
 
 use super::{Kernel, compile};
 use crate::AddressSpace;
-use crate::device::Entry;
+use crate::device::KernelObject;
 
 impl Kernel {
     /// The variant, which is built when first asked for, if there can be one.
-    pub(crate) fn shifted(&self) -> Option<&Arc<Entry>> {
-        self.0.shifted.get_or_init(|| self.build_shifted()).as_ref()
+    pub(crate) fn shifted(&self) -> Option<&Arc<KernelObject>> {
+        self.compiled
+            .shifted
+            .get_or_init(|| self.build_shifted())
+            .as_ref()
     }
 
-    fn build_shifted(&self) -> Option<Arc<Entry>> {
+    fn build_shifted(&self) -> Option<Arc<KernelObject>> {
         // A second build would read the headers as they are now, and have variables of its own.
-        let source = self
-            .0
-            .source
-            .as_ref()
-            .filter(|source| source.is_self_contained)?;
-        if self.0.variables.is_some() {
+        let source = self.compiled.source.as_ref()?;
+        if !source.is_self_contained || self.compiled.variables.is_some() {
             return None;
         }
         // OpenCL leaves it to the driver whether a kernel that declares local memory can be called.
-        if self.0.limits.local_memory > 0 && !self.device().info().is_nvidia() {
+        if self.compiled.limits.local_memory > 0 && !self.device().info().is_nvidia() {
             return None;
         }
         let name = format!("{}_shifted_by_atomese", self.name());
-        let program = compile::with_appendix(self.device(), source, &self.caller(&name)).ok()??;
+        let program =
+            compile::with_appendix(self.device(), source, &self.shifted_source(&name)).ok()??;
         let kernel = program.kernel(&name).ok()?;
-        (kernel.limits.largest_group >= self.largest_group())
-            .then(|| Arc::new(Entry::new(self.name().into(), kernel)))
+        if kernel.limits.largest_group < self.largest_group() {
+            return None;
+        }
+        Some(Arc::new(KernelObject::new(self.name().into(), kernel)))
     }
 
     /// The source of the variant.
-    fn caller(&self, name: &str) -> String {
+    fn shifted_source(&self, name: &str) -> String {
         let mut declared = Vec::new();
         let mut offsets = Vec::new();
         let mut passed = Vec::new();

@@ -3,11 +3,11 @@
 use std::fmt;
 
 use crate::driver::ParameterInfo;
-use crate::element::Bits;
+use crate::element::ElementBits;
 use crate::{AddressSpace, ElementType, Scalar};
 
 /// The widths of OpenCL's vector types, with 1 for a plain number.
-pub const LANES: [usize; 6] = [1, 2, 3, 4, 8, 16];
+pub const VECTOR_WIDTHS: [usize; 6] = [1, 2, 3, 4, 8, 16];
 
 /// A number type of OpenCL C, such as `float` or `uint4`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub struct NumberType {
 
 impl NumberType {
     pub fn all() -> impl Iterator<Item = Self> {
-        Self::elements().flat_map(|element| LANES.map(|lanes| Self { element, lanes }))
+        Self::elements().flat_map(|element| VECTOR_WIDTHS.map(|lanes| Self { element, lanes }))
     }
 
     /// A vector of three takes the room of four.
@@ -31,7 +31,7 @@ impl NumberType {
         ElementType::ALL
             .iter()
             .copied()
-            .filter(|it| *it != ElementType::Bool && !it.is_complex())
+            .filter(|element| *element != ElementType::Bool && !element.is_complex())
     }
 
     /// Reads a built-in name. Compilers shorten `unsigned int` to `uint`, but not all of them
@@ -40,10 +40,10 @@ impl NumberType {
         let name = name.replace("unsigned ", "u").replace("signed ", "");
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
         let element = Self::elements().find(|element| element.opencl_name() == stem)?;
-        LANES
+        VECTOR_WIDTHS
             .into_iter()
             .map(|lanes| Self { element, lanes })
-            .find(|it| it.to_string() == name)
+            .find(|number| number.to_string() == name)
     }
 }
 
@@ -83,18 +83,17 @@ pub struct Parameter {
 
 impl Parameter {
     pub(super) fn new(info: ParameterInfo) -> Self {
-        let type_name = info.type_name.trim_end_matches(['*', ' ']);
+        let mut type_name = String::from(info.type_name.trim_end_matches(['*', ' ']));
         // A pointer to an array is reported with its address space.
-        let spaces = [
+        for qualifier in [
             "__global ",
             "__constant ",
             "__local ",
             "const ",
             "volatile ",
-        ];
-        let type_name = spaces.iter().fold(type_name.into(), |name: String, word| {
-            name.replace(word, "")
-        });
+        ] {
+            type_name = type_name.replace(qualifier, "");
+        }
         let number = NumberType::parse(&type_name);
         Self {
             // PoCL renames a parameter that is called after a built-in function, such as `step`.
@@ -150,34 +149,38 @@ impl Parameter {
     #[inline]
     pub(crate) fn takes(&self, element: ElementType) -> bool {
         use ElementType::{Bool, ComplexF32, ComplexF64, F32, F64, I8, Struct, U8};
-        match (self.number.map(|it| (it.element, it.lanes)), element) {
-            (Some((own, _)), _) if own == element => true,
-            (Some((U8 | I8, _)), Bool)
-            | (Some((F32, 2)), ComplexF32)
-            | (Some((F64, 2)), ComplexF64) => true,
-            (Some((own, _)), _) if self.is_erased => own.with_other_sign() == element,
+        let Some(number) = self.number else {
+            return match element {
+                U8 => self.takes_bytes,
+                _ if self.type_name == "void" => true,
+                Struct(_) => self.takes_struct(element),
+                _ => false,
+            };
+        };
+        match (number.element, element) {
+            (own, _) if own == element => true,
+            (U8 | I8, Bool) => true,
+            (F32, ComplexF32) | (F64, ComplexF64) if number.lanes == 2 => true,
+            (own, _) if self.is_erased => own.with_other_sign() == element,
             (_, U8) => self.takes_bytes,
-            (None, _) if self.type_name == "void" => true,
-            (None, Struct(_)) => {
-                let is_named =
-                    self.type_name.rsplit(' ').next() == element.name().rsplit(' ').next();
-                (is_named || self.is_erased) && self.size.is_none_or(|size| size == element.size())
-            }
             _ => false,
         }
     }
 
+    /// Whether a user's struct has its name, with or without `struct`, and its size.
+    fn takes_struct(&self, element: ElementType) -> bool {
+        let has_name = self.type_name.rsplit(' ').next() == element.name().rsplit(' ').next();
+        (has_name || self.is_erased) && self.size.is_none_or(|size| size == element.size())
+    }
+
     /// A number as it is passed for this parameter, if its type can hold that.
     #[inline]
-    pub(crate) fn encode(&self, number: Scalar) -> Option<Bits> {
+    pub(crate) fn encode(&self, number: Scalar) -> Option<ElementBits> {
         let element = self.stored_type();
-        let other_sign = || {
-            element
-                .with_other_sign()
-                .try_encode(number)
-                .filter(|_| self.is_erased)
-        };
-        element.try_encode(number).or_else(other_sign)
+        match element.try_encode(number) {
+            None if self.is_erased => element.with_other_sign().try_encode(number),
+            encoded => encoded,
+        }
     }
 
     /// What the address of a value must be a multiple of. That of a struct is not known, but

@@ -1,31 +1,38 @@
-//! Reads a program's files, and puts those that it includes into its text.
+//! Reads a program's files, and expands its `#include` lines.
 //!
-//! So a cache knows all that a binary depends on, and no driver sees a path: theirs break on
-//! spaces, and keep serving a binary after a header has changed.
+//! A cache then knows all that a binary depends on, and no driver sees a path. Drivers break on
+//! paths with spaces, and keep serving a binary after a header has changed.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::device::digest;
-use crate::{Error, Result};
+use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUSIONS, MAX_SOURCE_BYTES};
+use crate::{ProgramFileError, Result};
 
-/// The most bytes of source that a program may have, with all that it includes.
-const LARGEST: usize = 64 << 20;
-const MOST_INCLUSIONS: usize = 4096;
-const DEEPEST: usize = 200;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// What the compiler is told besides the source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BuildOptions {
-    defines: Vec<(String, String)>,
+    macros: Vec<Macro>,
     folders: Vec<PathBuf>,
     pub(super) flags: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Macro {
+    name: String,
+    value: String,
 }
 
 impl BuildOptions {
     /// Defines a macro. The value may hold spaces and quotes.
     pub fn define(mut self, name: &str, value: impl std::fmt::Display) -> Self {
-        self.defines.push((name.into(), value.to_string()));
+        self.macros.push(Macro {
+            name: name.into(),
+            value: value.to_string(),
+        });
         self
     }
 
@@ -47,6 +54,32 @@ impl BuildOptions {
         }
         self
     }
+
+    /// The folders in which the includes of `file` are sought, in order.
+    fn search_path<'a>(&'a self, file: &'a Path) -> impl Iterator<Item = &'a Path> {
+        file.parent()
+            .into_iter()
+            .chain(self.folders.iter().map(PathBuf::as_path))
+    }
+}
+
+impl Macro {
+    /// Refuses a name or a value that would reach past its own `#define`.
+    fn check(&self) -> Result<(), ProgramFileError> {
+        let Self { name, value } = self;
+        let is_identifier = !name.is_empty()
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_one_line = !value.contains(['\n', '\r', '\0']) && !value.trim_end().ends_with('\\');
+        if is_identifier && is_one_line {
+            return Ok(());
+        }
+        Err(ProgramFileError::BadMacro {
+            name: name.clone(),
+            value: value.clone(),
+        })
+    }
 }
 
 /// A program as the driver gets it.
@@ -58,207 +91,194 @@ pub struct Source {
 }
 
 impl Source {
-    /// `name` is taken as the path of the text.
-    pub fn new(name: &str, text: &str, options: &BuildOptions) -> Result<Self> {
-        let source = Self {
+    /// Expands `text`, which is taken to lie at `path`.
+    pub fn new(path: &Path, text: &str, options: &BuildOptions) -> Result<Self, ProgramFileError> {
+        let mut source = Self {
             text: String::new(),
             flags: options.flags.clone(),
             is_self_contained: true,
         };
-        let mut reader = Reader {
-            source,
+        for definition in &options.macros {
+            definition.check()?;
+            let Macro { name, value } = definition;
+            let _ = writeln!(source.text, "#define {name} {value}\n#line 1");
+        }
+
+        let mut expander = Expander {
+            source: &mut source,
             options,
-            open: Vec::new(),
+            open_files: Vec::new(),
             inclusions: 0,
         };
-        let refusal = |cause| Error::ProgramFile {
-            path: name.into(),
-            cause,
-        };
-        for (name, value) in &options.defines {
-            let is_name = name
-                .chars()
-                .all(|it| it.is_ascii_alphanumeric() || it == '_');
-            if name.is_empty()
-                || !is_name
-                || value.contains(['\n', '\r', '\0'])
-                || value.trim_end().ends_with('\\')
-            {
-                return Err(refusal(format!(
-                    "{name:?} as {value:?} is not a macro of one line"
-                )));
-            }
-            let _ = writeln!(reader.source.text, "#define {name} {value}\n#line 1");
-        }
-        reader.add(Path::new(name), text).map_err(refusal)?;
-        let mut source = reader.source;
+        expander.append(path, text)?;
+
         if !source.is_self_contained {
-            let folders = Path::new(name)
-                .parent()
-                .into_iter()
-                .chain(options.folders.iter().map(|it| &**it));
-            for folder in folders
-                .filter_map(Path::to_str)
-                .filter(|it| !it.is_empty() && !it.contains([' ', '\t', '"']))
-            {
-                let _ = write!(source.flags, " -I {folder}");
+            for folder in options.search_path(path).filter_map(Path::to_str) {
+                if !folder.is_empty() && !folder.contains([' ', '\t', '"']) {
+                    let _ = write!(source.flags, " -I {folder}");
+                }
             }
         }
         Ok(source)
     }
 }
 
-struct Reader<'a> {
-    source: Source,
+struct Expander<'a> {
+    source: &'a mut Source,
     options: &'a BuildOptions,
     /// The files that are being included.
-    open: Vec<PathBuf>,
+    open_files: Vec<PathBuf>,
     inclusions: usize,
 }
 
-impl Reader<'_> {
-    fn add(&mut self, path: &Path, text: &str) -> Result<(), String> {
+impl Expander<'_> {
+    /// Appends the text of the file at `path`, with what it includes.
+    fn append(&mut self, path: &Path, text: &str) -> Result<(), ProgramFileError> {
         if text.contains('\0') {
-            return Err("it holds a NUL character".into());
+            return Err(ProgramFileError::Nul);
         }
+        let lines = text
+            .trim_start_matches(BYTE_ORDER_MARK)
+            .split_inclusive('\n');
         let mut is_in_comment = false;
-        for (line, number) in text
-            .trim_start_matches('\u{feff}')
-            .split_inclusive('\n')
-            .zip(1..)
-        {
-            let wanted = directive(line, "include").filter(|_| !is_in_comment);
+        for (number, line) in (1..).zip(lines) {
+            let included = if is_in_comment {
+                None
+            } else {
+                directive(line, "include")
+            };
             is_in_comment = ends_in_comment(line, is_in_comment);
-            match wanted.map(|wanted| self.find(path, wanted)) {
-                Some(Some(file)) => {
-                    self.include(file)?;
-                    let reopened = if is_in_comment { "/*" } else { "" };
-                    let _ = writeln!(
-                        self.source.text,
-                        "\n#line {number} \"{}\"\n{reopened}",
-                        quotable(path)
-                    );
+
+            if let Some(included) = included
+                && let Some(file) = self.find(path, included)
+            {
+                self.include(file)?;
+                let path = quotable(path);
+                let reopened = if is_in_comment { "/*" } else { "" };
+                let _ = writeln!(self.source.text, "\n#line {number} \"{path}\"\n{reopened}");
+            } else if !self.open_files.is_empty() && is_pragma_once(line) {
+                self.source.text.push('\n');
+            } else {
+                if included.is_some() || line.contains("__has_include") {
+                    self.source.is_self_contained = false;
                 }
-                None if !self.open.is_empty() && is_once(line) => self.source.text.push('\n'),
-                unread => {
-                    self.source.is_self_contained &=
-                        unread.is_none() && !line.contains("__has_include");
-                    self.source.text.push_str(line);
-                }
+                self.source.text.push_str(line);
             }
         }
         Ok(())
     }
 
-    fn find(&self, from: &Path, wanted: &str) -> Option<PathBuf> {
-        let (name, _) = wanted.strip_prefix(['"', '<'])?.split_once(['"', '>'])?;
-        let folders = from
-            .parent()
-            .into_iter()
-            .chain(self.options.folders.iter().map(|it| &**it));
-        folders
-            .chain([Path::new(".")])
-            .map(|folder| folder.join(name))
-            .find(|it| it.is_file())?
-            .canonicalize()
-            .ok()
+    /// The file that `#include` names with `operand`, in the file `from`.
+    fn find(&self, from: &Path, operand: &str) -> Option<PathBuf> {
+        let (name, _) = operand.strip_prefix(['"', '<'])?.split_once(['"', '>'])?;
+        for folder in self.options.search_path(from).chain([Path::new(".")]) {
+            let file = folder.join(name);
+            if file.is_file() {
+                return file.canonicalize().ok();
+            }
+        }
+        None
     }
 
-    fn include(&mut self, file: PathBuf) -> Result<(), String> {
+    fn include(&mut self, file: PathBuf) -> Result<(), ProgramFileError> {
         // A header that comes back to itself has a guard, or would never end.
-        if self.open.contains(&file) {
+        if self.open_files.contains(&file) {
             return Ok(());
         }
         self.inclusions += 1;
-        if self.inclusions > MOST_INCLUSIONS
-            || self.open.len() > DEEPEST
-            || self.source.text.len() > LARGEST
+        if self.inclusions > MAX_INCLUSIONS
+            || self.open_files.len() > MAX_INCLUDE_DEPTH
+            || self.source.text.len() > MAX_SOURCE_BYTES
         {
-            return Err(format!(
-                "it includes more than {MOST_INCLUSIONS} files, {DEEPEST} levels or {} MiB",
-                LARGEST >> 20
-            ));
+            return Err(ProgramFileError::TooManyIncludes);
         }
-        let text = read_file(&file)
-            .and_then(as_text)
-            .map_err(|cause| format!("it includes {}: {cause}", file.display()))?;
-        let is_guarded = text.trim_start_matches('\u{feff}').lines().any(is_once);
+        let text = match read_file(&file).and_then(as_text) {
+            Ok(text) => text,
+            Err(cause) => {
+                return Err(ProgramFileError::Include {
+                    path: file,
+                    cause: Box::new(cause),
+                });
+            }
+        };
+
+        // `#pragma once` becomes a guard, since the preprocessor may skip the first inclusion.
+        let is_guarded = text
+            .trim_start_matches(BYTE_ORDER_MARK)
+            .lines()
+            .any(is_pragma_once);
         if is_guarded {
-            let hash: String = digest(&[file.as_os_str().as_encoded_bytes()])[..8]
-                .iter()
-                .map(|it| format!("{it:02x}"))
-                .collect();
+            let hash = digest(&[file.as_os_str().as_encoded_bytes()]);
+            let hash: u64 = bytemuck::pod_read_unaligned(&hash[..8]);
             let _ = writeln!(
                 self.source.text,
-                "#ifndef ATOMESE_{hash}\n#define ATOMESE_{hash}"
+                "#ifndef ATOMESE_{hash:x}\n#define ATOMESE_{hash:x}"
             );
         }
         let _ = writeln!(self.source.text, "#line 1 \"{}\"", quotable(&file));
-        self.open.push(file.clone());
-        self.add(&file, &text)?;
-        self.open.pop();
-        self.source
-            .text
-            .push_str(if is_guarded { "\n\n#endif" } else { "\n" });
+        self.open_files.push(file.clone());
+        self.append(&file, &text)?;
+        self.open_files.pop();
+        self.source.text += if is_guarded { "\n\n#endif" } else { "\n" };
         Ok(())
     }
 }
 
 /// What follows `#name`, if the line is that directive.
 fn directive<'a>(line: &'a str, name: &str) -> Option<&'a str> {
-    Some(
-        line.trim_start()
-            .strip_prefix('#')?
-            .trim_start()
-            .strip_prefix(name)?
-            .trim(),
-    )
+    let after_hash = line.trim_start().strip_prefix('#')?;
+    Some(after_hash.trim_start().strip_prefix(name)?.trim())
 }
 
-fn is_once(line: &str) -> bool {
+fn is_pragma_once(line: &str) -> bool {
     directive(line, "pragma").is_some_and(|rest| rest.starts_with("once"))
 }
 
+/// Whether a block comment is open after the line, given whether one is open before it.
 fn ends_in_comment(line: &str, mut is_in_comment: bool) -> bool {
-    let (mut rest, mut quote) = (line.as_bytes(), None);
-    while let [first, tail @ ..] = rest {
-        rest = match (is_in_comment, quote, first, tail) {
-            (true, _, b'*', [b'/', tail @ ..]) | (false, None, b'/', [b'*', tail @ ..]) => {
-                is_in_comment = !is_in_comment;
-                tail
+    let mut bytes = line.bytes().peekable();
+    let mut open_quote = None;
+    while let Some(byte) = bytes.next() {
+        if is_in_comment {
+            is_in_comment = !(byte == b'*' && bytes.next_if_eq(&b'/').is_some());
+        } else if let Some(quote) = open_quote {
+            if byte == b'\\' {
+                bytes.next();
+            } else if byte == quote {
+                open_quote = None;
             }
-            (false, None, b'/', [b'/', ..]) => break,
-            (false, Some(_), b'\\', [_, tail @ ..]) => tail,
-            (false, _, b'"' | b'\'', _) if quote.is_none_or(|open| open == first) => {
-                quote = quote.xor(Some(first));
-                tail
+        } else if byte == b'"' || byte == b'\'' {
+            open_quote = Some(byte);
+        } else if byte == b'/' {
+            if bytes.peek() == Some(&b'/') {
+                break;
             }
-            _ => tail,
-        };
+            is_in_comment = bytes.next_if_eq(&b'*').is_some();
+        }
     }
     is_in_comment
 }
 
 /// A path as it can stand between quotes, or in a comment that a skipped branch has left open.
 fn quotable(path: &Path) -> String {
-    path.to_string_lossy()
-        .replace(|it: char| it.is_control() || "\"\\?*".contains(it), "_")
+    let is_special = |letter: char| letter.is_control() || "\"\\?*".contains(letter);
+    path.to_string_lossy().replace(is_special, "_")
 }
 
-pub fn read_file(path: &Path) -> Result<Vec<u8>, String> {
-    let metadata = path.metadata().map_err(|error| error.to_string())?;
+pub fn read_file(path: &Path) -> Result<Vec<u8>, ProgramFileError> {
+    let metadata = path.metadata()?;
     if !metadata.is_file() {
-        return Err("it is not a plain file".into());
+        return Err(ProgramFileError::NotAFile);
     }
-    if metadata.len() > LARGEST as u64 {
-        return Err(format!("it is larger than {} MiB", LARGEST >> 20));
+    if metadata.len() > MAX_SOURCE_BYTES as u64 {
+        return Err(ProgramFileError::TooLarge);
     }
-    std::fs::read(path).map_err(|error| error.to_string())
+    Ok(std::fs::read(path)?)
 }
 
-pub fn as_text(bytes: Vec<u8>) -> Result<String, String> {
+pub fn as_text(bytes: Vec<u8>) -> Result<String, ProgramFileError> {
     if bytes.contains(&0) {
-        return Err("it is binary or UTF-16; save it as UTF-8".into());
+        return Err(ProgramFileError::NotText);
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -4,13 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use super::signature::{NumberType, Parameter};
 use crate::driver::ParameterInfo;
+use crate::limits::MAX_SPIRV_MEMBERS;
 use crate::structs::{Layout, Member};
-use crate::{AddressSpace, ElementType};
+use crate::{AddressSpace, ElementType, ProgramFileError};
 
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
-/// The most numbers in the layouts of all types. A type past that has a size and no members.
-const MAX_MEMBERS: usize = 1 << 22;
 
 /// The numbers of SPIR-V's specification.
 mod code {
@@ -91,30 +90,28 @@ pub fn is_module(bytes: &[u8]) -> bool {
 }
 
 impl Module {
-    /// The error says what is wrong with the bytes.
-    pub fn read(bytes: &[u8]) -> Result<Self, String> {
+    pub fn read(bytes: &[u8]) -> Result<Self, ProgramFileError> {
         if !is_module(bytes) || !bytes.len().is_multiple_of(4) || bytes.len() < 4 * HEADER_WORDS {
-            return Err("it is not a SPIR-V module".into());
+            return Err(ProgramFileError::NotSpirv);
         }
         let mut words: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
         if words[0] != MAGIC {
-            words.iter_mut().for_each(|word| *word = word.swap_bytes());
+            for word in &mut words {
+                *word = word.swap_bytes();
+            }
         }
         let mut module = Self::default();
         let mut at = HEADER_WORDS;
         while let Some(first) = words.get(at) {
             let end = at + (first >> 16) as usize;
             let Some(operands) = words.get(at + 1..end) else {
-                return Err(format!(
-                    "its SPIR-V is damaged or cut short at byte {}",
-                    4 * at
-                ));
+                return Err(ProgramFileError::DamagedSpirv { offset: 4 * at });
             };
-            module.note(first & 0xffff, operands);
+            module.read_instruction(first & 0xffff, operands);
             at = end;
         }
         if module.kernels.is_empty() {
-            return Err("its SPIR-V has no OpenCL kernel; a Vulkan shader is none".into());
+            return Err(ProgramFileError::NoKernel);
         }
         Ok(Self { words, ..module })
     }
@@ -124,7 +121,8 @@ impl Module {
         &self.words
     }
 
-    fn note(&mut self, opcode: u32, operands: &[u32]) {
+    /// Records what one instruction says.
+    fn read_instruction(&mut self, opcode: u32, operands: &[u32]) {
         use code::*;
         match (opcode, operands) {
             (NAME, [id, name @ ..]) => _ = self.names.insert(*id, text(name)),
@@ -246,23 +244,26 @@ impl Module {
         let size = stride
             .checked_mul(times as usize)
             .filter(|size| *size > 0)?;
-        let count = fields
-            .iter()
-            .map(|field| Some(field.members.as_ref()?.len()));
-        let count = count
-            .sum::<Option<usize>>()
-            .and_then(|count| count.checked_mul(times as usize));
-        let members = count.filter(|count| *count <= MAX_MEMBERS.saturating_sub(self.member_count));
-        let members = members.map(|count| {
-            let mut members = Vec::with_capacity(count);
+        let mut count = Some(0_usize);
+        for field in fields {
+            count = count
+                .zip(field.members.as_ref())
+                .map(|(count, own)| count + own.len());
+        }
+        let mut members = None;
+        if let Some(count) = count
+            && count.saturating_mul(times as usize)
+                <= MAX_SPIRV_MEMBERS.saturating_sub(self.member_count)
+        {
+            let members = members.insert(Vec::new());
             for base in (0..size).step_by(stride) {
                 for (field, start) in fields.iter().zip(&starts) {
-                    let own = field.members.iter().flatten();
-                    members.extend(own.map(|member| member.shifted(base + start)));
+                    for member in field.members.iter().flatten() {
+                        members.push(member.shifted(base + start));
+                    }
                 }
             }
-            members
-        });
+        }
         Some(Data {
             number: None,
             size,
@@ -272,33 +273,34 @@ impl Module {
     }
 
     /// Each parameter of a kernel, with the layout of its struct.
-    pub fn parameters(&self, kernel: &str) -> Result<Vec<(Parameter, Option<Layout>)>, String> {
-        let function = self
-            .kernels
-            .get(kernel)
-            .ok_or_else(|| format!("it does not declare `{kernel}`"))?;
-        // A compiler may keep the source's own spelling, in strings.
-        let spelled = |key: &str, at: usize| {
-            let prefix = format!("{key}.{kernel}.");
-            self.strings
-                .iter()
-                .find_map(|string| string.strip_prefix(&prefix))?
-                .split(',')
-                .nth(at)
+    pub fn parameters(
+        &self,
+        kernel: &str,
+    ) -> Result<Vec<(Parameter, Option<Layout>)>, ProgramFileError> {
+        let Some(function) = self.kernels.get(kernel) else {
+            return Err(ProgramFileError::Undeclared {
+                kernel: kernel.into(),
+            });
         };
+        let declared = self.functions.get(function).into_iter().flatten();
         let mut parameters = Vec::new();
-        for (at, declared) in self
-            .functions
-            .get(function)
-            .into_iter()
-            .flatten()
-            .enumerate()
-        {
-            let is_const =
-                spelled("kernel_arg_type_qual", at).is_some_and(|all| all.contains("const"));
-            parameters.push(self.parameter(at, declared, spelled("kernel_arg_type", at), is_const));
+        for (index, declared) in declared.enumerate() {
+            let qualifiers = self.spelling("kernel_arg_type_qual", kernel, index);
+            let is_const = qualifiers.unwrap_or_default().contains("const");
+            let spelling = self.spelling("kernel_arg_type", kernel, index);
+            parameters.push(self.parameter(index, declared, spelling, is_const));
         }
         Ok(parameters)
+    }
+
+    /// What the source said of a parameter. A compiler may keep that, in strings.
+    fn spelling(&self, key: &str, kernel: &str, index: usize) -> Option<&str> {
+        let prefix = format!("{key}.{kernel}.");
+        let list = self
+            .strings
+            .iter()
+            .find_map(|string| string.strip_prefix(&prefix))?;
+        list.split(',').nth(index)
     }
 
     fn parameter(
@@ -319,9 +321,8 @@ impl Module {
         let ty = pointer.map_or(declared.ty, |pointer| pointer.target);
         let data = self.data.get(&ty);
         let mut number = data.and_then(|data| data.number);
-        if let Some(number) = number
-            .as_mut()
-            .filter(|_| self.has(declared.id, Decoration::Unsigned))
+        if let Some(number) = &mut number
+            && self.has(declared.id, Decoration::Unsigned)
         {
             number.element = number.element.with_other_sign();
         }
@@ -344,12 +345,16 @@ impl Module {
             parameter.size = data.map(|data| data.size);
             parameter.is_erased = true;
         }
-        let layout = data.filter(|_| number.is_none()).and_then(|data| {
-            Some(Layout {
-                members: data.members.clone()?,
+        let mut layout = None;
+        if number.is_none()
+            && let Some(data) = data
+            && let Some(members) = &data.members
+        {
+            layout = Some(Layout {
+                members: members.clone(),
                 size: data.size,
-            })
-        });
+            });
+        }
         (parameter, layout)
     }
 }

@@ -1,5 +1,5 @@
-//! Finds the numbers behind typedefs, arrays and atomics, and the sizes of structs: the driver reports
-//! only names.
+//! Finds the numbers behind typedefs, arrays and atomics, and the sizes of structs. The driver
+//! reports only names.
 //!
 //! The compiler is asked, in a second build: for each question, an empty kernel is added whose
 //! required group size is the answer.
@@ -153,22 +153,23 @@ fn write_questions(probe: &mut String, prefix: &str, name: &str, candidates: &[C
         );
     }
     let _ = writeln!(probe, "enum {{ {prefix}_position =");
-    for (
-        position,
-        Candidate {
+    for (position, candidate) in (1..).zip(candidates) {
+        let Candidate {
             name, condition, ..
-        },
-    ) in (1..).zip(candidates)
-    {
-        let is_it = format!("__builtin_types_compatible_p({prefix}_axis_{MAX_AXES}, {name})");
-        let _ = writeln!(probe, "#if {condition}\n{is_it} ? {position} :\n#endif");
+        } = candidate;
+        let is_candidate =
+            format!("__builtin_types_compatible_p({prefix}_axis_{MAX_AXES}, {name})");
+        let _ = writeln!(
+            probe,
+            "#if {condition}\n{is_candidate} ? {position} :\n#endif"
+        );
     }
     probe.push_str("0 };\n");
-    let digits = (0..SIZE_DIGITS).map(|digit| format!("(sizeof({name}) >> {} & 255)", 8 * digit));
-    for (question, answer) in std::iter::once(format!("{prefix}_position"))
-        .chain(digits)
-        .enumerate()
-    {
+    let mut answers = vec![format!("{prefix}_position")];
+    for digit in 0..SIZE_DIGITS {
+        answers.push(format!("(sizeof({name}) >> {} & 255)", 8 * digit));
+    }
+    for (question, answer) in answers.iter().enumerate() {
         let attribute = format!("__attribute__((reqd_work_group_size(1 + {answer}, 1, 1)))");
         let _ = writeln!(
             probe,

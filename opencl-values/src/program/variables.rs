@@ -3,15 +3,14 @@
 //! A program that may have any is never shared or built a second time, and its launches keep their
 //! order.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::Kernel;
 use super::source::Source;
 use crate::device::Ticket;
-use crate::driver::Describing;
+use crate::driver::BuildKind;
 use crate::range::Grid;
-use crate::{Device, Error, Result};
+use crate::{Device, Error, LaunchError, Result};
 
 /// What the kernels of a program with variables have in common.
 #[derive(Default)]
@@ -66,9 +65,8 @@ pub fn check_support(device: Device, name: &str, source: &Source) -> Result<()> 
 
 /// An option that keeps PoCL from giving two builds of one source the same libraries.
 pub fn separating_flag(device: Device, flags: &str) -> String {
-    static BUILDS: AtomicU64 = AtomicU64::new(0);
     if has_variables_by_accident(device) && are_allowed(device, flags) {
-        format!(" -D ATOMESE_BUILD={}", BUILDS.fetch_add(1, Relaxed))
+        format!(" -D ATOMESE_BUILD={}", device.next_id())
     } else {
         String::new()
     }
@@ -78,7 +76,7 @@ impl Kernel {
     /// Refuses a launch that would not see the variables which earlier ones have written.
     #[inline]
     pub(crate) fn check_variables(&self, grid: &Grid) -> Result<()> {
-        match (&self.0.variables, &self.0.source) {
+        match (&self.compiled.variables, &self.compiled.source) {
             (Some(variables), Some(source)) if has_variables_by_accident(self.device()) => {
                 variables.admit(self, source, grid)
             }
@@ -102,16 +100,11 @@ impl Variables {
         {
             return Ok(());
         }
-        let cause = format!(
-            "PoCL {} keeps a program's variables apart for each kernel and launch size, and `{first}` \
-             has run with {:?} work-items\nhelp: keep the state in a vector, or use PoCL 4 or later",
-            kernel.device().info().driver,
-            first_grid.items.as_slice(),
-        );
-        Err(Error::Launch {
-            kernel: kernel.name().into(),
-            cause,
-        })
+        Err(kernel.refuse(LaunchError::SeparateVariables {
+            version: kernel.device().info().driver.clone(),
+            first_kernel: first.clone(),
+            items: first_grid.items.as_slice().into(),
+        }))
     }
 }
 
@@ -123,7 +116,7 @@ fn declares_any(device: Device, source: &Source) -> bool {
         .split_whitespace()
         .filter(|flag| !flag.starts_with("-cl-std="));
     let flags = Vec::from_iter(others.chain(["-cl-std=CL3.0", "-w"])).join(" ");
-    match device.compile_with(&source.text, &flags, Describing::Nothing, false) {
+    match device.compile_with(&source.text, &flags, BuildKind::Plain, false) {
         Ok(Ok(_)) => false,
         Ok(Err(log)) => {
             log.contains("must reside in constant") || log.contains("cannot be declared static")

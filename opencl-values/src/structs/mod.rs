@@ -1,10 +1,10 @@
 //! Structs that are put together field by field, and find their place in a kernel's own layout.
 
-mod fit;
+mod mapping;
 
 use std::sync::Arc;
 
-pub(crate) use fit::Fit;
+pub(crate) use mapping::FieldMapping;
 
 use crate::{Array, ElementType, Error, Result, Scalar};
 
@@ -81,10 +81,8 @@ impl Struct {
         element: ElementType,
         numbers: impl IntoIterator<Item: Into<Scalar>, IntoIter: ExactSizeIterator>,
     ) -> Result<Self> {
-        self.nested(&Array::from_scalars(
-            element,
-            numbers.into_iter().map(Into::into),
-        )?)
+        let array = Array::from_scalars(element, numbers.into_iter().map(Into::into))?;
+        self.nested(&array)
     }
 
     /// Adds a field that is aligned and padded as a vector type such as `float3`, in the array's
@@ -110,10 +108,8 @@ impl Struct {
         let bytes = array.bytes()?;
         let element = array.element_type();
         let number = match element {
-            ElementType::ComplexF32 => ElementType::F32,
-            ElementType::ComplexF64 => ElementType::F64,
             ElementType::Bool | ElementType::Struct(_) => ElementType::U8,
-            other => other,
+            other => other.real_part(),
         };
         let natural = 1 << element.size().trailing_zeros();
         self.align(array.fields().map_or(natural, |inner| inner.alignment));
@@ -125,11 +121,12 @@ impl Struct {
                 members.extend(inner.layout.members.iter().map(|own| own.shifted(start)))
             }
             None => {
-                let offsets = (start..start + bytes.len()).step_by(number.size());
-                members.extend(offsets.map(|offset| Member {
-                    offset,
-                    element: number,
-                }));
+                for offset in (start..start + bytes.len()).step_by(number.size()) {
+                    members.push(Member {
+                        offset,
+                        element: number,
+                    });
+                }
             }
         }
         self.bytes.extend_from_slice(&bytes);

@@ -2,13 +2,12 @@
 
 use atomspace::{Context, Result, Value};
 
-use super::vector::{Numbers, sharing};
+use super::numbers::{Numbers, upload_target};
 use crate::backend::DeviceVector;
 use crate::{AddressSpace, Arg, Array, Job, Kernel, Ragged, Range};
 
 /// An argument of a [`JobValue`](super::JobValue). Values and [`Arg`]s convert with `into()`.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
 pub enum Given {
     /// A device vector, which the kernel gets itself; an immutable vector, of which it gets a
     /// copy; one number, for a scalar; or an atom that executes to any of these.
@@ -20,7 +19,7 @@ pub enum Given {
 }
 
 /// What `#f` is to the parameter at `index`.
-pub fn as_false(kernel: &Kernel, index: usize) -> Arg {
+pub fn false_for(kernel: &Kernel, index: usize) -> Arg {
     if kernel.parameters()[index].is_array() {
         Arg::Null
     } else {
@@ -53,7 +52,7 @@ pub fn bind(
     }
     kernel.job_with(arguments, range, |index, argument| match argument {
         Given::Arg(argument) => Ok(argument),
-        Given::False => Ok(as_false(kernel, index)),
+        Given::False => Ok(false_for(kernel, index)),
         Given::Value(value) => look_up(context, kernel, index, value),
     })
 }
@@ -86,7 +85,7 @@ fn bind_with_rows(
         range,
         |index, argument| match argument {
             Given::Arg(argument) => Ok(argument),
-            Given::False => Ok(as_false(kernel, index)),
+            Given::False => Ok(false_for(kernel, index)),
             Given::Value(value) => as_argument(context, kernel, index, value),
         },
     )
@@ -103,15 +102,14 @@ fn as_argument(context: &mut Context, kernel: &Kernel, index: usize, value: Valu
     }
     let parameter = &kernel.parameters()[index];
     if parameter.is_array()
-        && let Some(held) = DeviceVector::of_value(&value)?
+        && let Some(vector) = DeviceVector::of_value(&value)?
     {
-        let element = held.element_type();
+        let element = vector.element_type();
         if element == parameter.stored_type() {
-            return Ok(held.to_array(element, held.len())?.into());
+            return Ok(vector.to_array(element, vector.len())?.into());
         }
-        return Err(kernel
-            .wrong_argument(index, format!("{} ({element})", named(&value)))
-            .into());
+        let got = format!("{} ({element})", with_article(&value));
+        return Err(kernel.wrong_argument(index, got).into());
     }
     if value.is_a(atomspace::types::BoolValue)
         && parameter.is_array()
@@ -124,10 +122,10 @@ fn as_argument(context: &mut Context, kernel: &Kernel, index: usize, value: Valu
             let element = numbers.element_type();
             if element == parameter.stored_type() {
                 return Ok(numbers
-                    .to_array(element, numbers.len(), sharing(kernel, parameter))?
+                    .to_array(element, numbers.len(), upload_target(kernel, parameter))?
                     .into());
             }
-            let got = format!("{} ({element})", named(&value));
+            let got = format!("{} ({element})", with_article(&value));
             Err(kernel.wrong_argument(index, got).into())
         }
         Some(one) if one.len() == 1 && parameter.address_space() == AddressSpace::Private => {
@@ -136,7 +134,7 @@ fn as_argument(context: &mut Context, kernel: &Kernel, index: usize, value: Valu
         Some(many) if parameter.lanes() == Some(many.len()) => {
             Ok(Arg::lanes((0..many.len()).map(|at| many.at(at))))
         }
-        _ => Err(kernel.wrong_argument(index, named(&value)).into()),
+        _ => Err(kernel.wrong_argument(index, with_article(&value)).into()),
     }
 }
 
@@ -149,14 +147,12 @@ pub fn executed(context: &mut Context, value: Value) -> Result<Value> {
 }
 
 /// The value's type with its article, for messages.
-pub fn named(value: &Value) -> String {
+pub fn with_article(value: &Value) -> String {
     let name = value.value_type().name();
-    format!(
-        "{} {name}",
-        if name.starts_with(['A', 'E', 'I', 'O']) {
-            "an"
-        } else {
-            "a"
-        }
-    )
+    let article = if name.starts_with(['A', 'E', 'I', 'O']) {
+        "an"
+    } else {
+        "a"
+    };
+    format!("{article} {name}")
 }

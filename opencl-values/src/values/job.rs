@@ -9,16 +9,17 @@ use atomspace::{Atom, Context, ForeignValue, Result, Type, Value};
 use parking_lot::RwLock;
 
 use super::direct::{self, Given};
-use super::node::{OpenclNode, Port};
-use super::section::LengthMark;
+use super::node::{NodeState, OpenclNode};
+use super::section::LengthArgument;
 use crate::{Arg, Array, Error, Job, Range, watch_for_interrupts};
 
 /// A kernel of an [`OpenclNode`] with its arguments. As a value it holds the kernel's name and a
 /// `LinkValue` of the arguments, whose vectors always show their present contents.
 pub struct JobValue {
-    port: Arc<Port>,
+    node: Arc<NodeState>,
     state: RwLock<State>,
-    length: Option<LengthMark>,
+    /// Present if the job came from a `Section` whose kernel takes the length.
+    length: Option<LengthArgument>,
 }
 
 enum State {
@@ -42,7 +43,7 @@ impl JobValue {
             range,
         });
         Self {
-            port: node.port(),
+            node: node.state(),
             state: RwLock::new(State::Unbound(call)),
             length: None,
         }
@@ -57,15 +58,19 @@ impl JobValue {
         range: Range,
     ) -> Result<Self> {
         watch_for_interrupts(context.session());
-        let port = node.port();
-        let job = port.job(context, kernel, arguments.into_iter(), range)?;
+        let node = node.state();
+        let job = node.job(context, kernel, arguments.into_iter(), range)?;
         job.run()?;
-        Ok(Self::bound(port, job, None))
+        Ok(Self::bound(node, job, None))
     }
 
-    pub(super) fn bound(port: Arc<Port>, job: Arc<Job>, length: Option<LengthMark>) -> Self {
+    pub(super) fn bound(
+        node: Arc<NodeState>,
+        job: Arc<Job>,
+        length: Option<LengthArgument>,
+    ) -> Self {
         Self {
-            port,
+            node,
             state: RwLock::new(State::Bound(job)),
             length,
         }
@@ -73,16 +78,16 @@ impl JobValue {
 
     /// Starts the job. After the first time it runs on the vectors that it already has.
     pub fn run(&self, context: &mut Context) -> Result<()> {
-        self.run_on(context, &self.port)
+        self.run_on(context, &self.node)
     }
 
-    /// Runs the kernel of this name that `port` has now, which an edit may have changed.
-    pub(super) fn run_on(&self, context: &mut Context, port: &Port) -> Result<()> {
+    /// Runs the kernel of this name that `node` has now, which an edit may have changed.
+    pub(super) fn run_on(&self, context: &mut Context, node: &NodeState) -> Result<()> {
         watch_for_interrupts(context.session());
         let state = self.state.read();
         let job = match &*state {
             State::Bound(job) => {
-                let kernel = port.kernel(job.kernel().name())?;
+                let kernel = node.kernel(job.kernel().name())?;
                 if kernel == *job.kernel() {
                     return Ok(job.run()?);
                 }
@@ -91,15 +96,16 @@ impl JobValue {
                 rebound
             }
             State::Unbound(call) => {
-                // Looking an argument up can run any code, so no lock is held.
+                // Looking an argument up can run any code, so no lock is vector.
                 let call = Arc::clone(call);
                 drop(state);
                 let arguments = call.arguments.iter().cloned();
-                direct::bind(context, &port.kernel(&call.kernel)?, arguments, call.range)?
+                direct::bind(context, &node.kernel(&call.kernel)?, arguments, call.range)?
             }
         };
         let mut state = self.state.write();
         match &*state {
+            // Another thread has bound it meanwhile.
             State::Bound(winner) if winner.kernel() == job.kernel() => winner.run()?,
             _ => {
                 job.run()?;
@@ -150,7 +156,9 @@ fn shown(argument: Given) -> Value {
         Given::Value(value) => value,
         Given::Arg(Arg::Array(array)) => array.into(),
         Given::Arg(Arg::Scalar(number)) => [number.to_f64()].into(),
-        Given::Arg(Arg::Lanes(lanes)) => Vec::from_iter(lanes.iter().map(|it| it.to_f64())).into(),
+        Given::Arg(Arg::Lanes(lanes)) => {
+            Vec::from_iter(lanes.iter().map(|lane| lane.to_f64())).into()
+        }
         Given::Arg(Arg::Output(_) | Arg::Local(_) | Arg::Null) => Value::Void,
         Given::False => [false].into(),
     }
@@ -172,8 +180,8 @@ impl ForeignValue for JobValue {
                 job.arguments().map(Given::Arg).map(shown).collect(),
             ),
         };
-        if let Some((index, connector)) = &self.length {
-            arguments[*index] = connector.revived()?.into();
+        if let Some(length) = &self.length {
+            arguments[length.index] = length.connector.revived()?.into();
         }
         let name = match caller.and_then(|caller| caller.space().find_node(ItemNode, &name)) {
             Some(known) => known,

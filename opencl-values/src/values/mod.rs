@@ -1,9 +1,11 @@
 //! What atoms see of devices: `OpenclNode`, device vectors and `OpenclJobValue`.
 
+mod construct;
 mod description;
 mod direct;
 mod job;
 mod node;
+mod numbers;
 mod open;
 mod ragged;
 mod recent;
@@ -26,7 +28,7 @@ pub fn register() {
     tensor::register_devices(&crate::backend::OpenclProvider);
     register_object(types::OpenclNode, OpenclNode::make);
     for element in ElementType::ALL {
-        register_value(element.value_type(), vector::construct);
+        register_value(element.value_type(), construct::construct);
     }
     register_value(types::OpenclStringValue, ragged::construct_strings);
     register_value(types::OpenclLinkValue, ragged::construct_rows);

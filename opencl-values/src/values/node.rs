@@ -9,7 +9,7 @@ use atomspace::types::{FloatValue, NumberNode, PredicateNode, Section, TypeNode}
 use atomspace::{Atom, AtomSpace, Context, Object, Queue, Result, Value, WaitError};
 use parking_lot::{Mutex, RwLock};
 
-use super::open::Recipe;
+use super::open::BuildInputs;
 use super::recent::RecentCalls;
 use super::url::Url;
 use super::{Given, JobValue, description, direct, section};
@@ -38,16 +38,18 @@ const MESSAGES: &[&str] = &[
 const WARNINGS: &str = "*-warnings-*";
 
 /// The state behind an atom of type `OpenclNode`.
-pub struct OpenclNode(Arc<Port>);
+pub struct OpenclNode {
+    state: Arc<NodeState>,
+}
 
 /// The part of a node that its jobs keep.
-pub struct Port {
+pub struct NodeState {
     url: Url,
     connection: RwLock<Option<Connection>>,
-    /// Held by the thread that is opening the node.
+    /// LockedArrays by the thread that is opening the node.
     pub(super) opening: Mutex<()>,
     /// What it was last opened with.
-    pub(super) last_recipe: Mutex<Option<Recipe>>,
+    pub(super) last_inputs: Mutex<Option<BuildInputs>>,
 }
 
 struct Connection {
@@ -58,13 +60,12 @@ struct Connection {
     calls: Arc<RecentCalls>,
 }
 
-impl Port {
+impl NodeState {
     fn connected<T>(&self, action: impl FnOnce(&Connection) -> T) -> crate::Result<T> {
-        self.connection
-            .read()
-            .as_ref()
-            .map(action)
-            .ok_or_else(|| self.not_open())
+        match &*self.connection.read() {
+            Some(connection) => Ok(action(connection)),
+            None => Err(self.not_open()),
+        }
     }
 
     fn not_open(&self) -> Error {
@@ -84,15 +85,17 @@ impl Port {
         arguments: impl ExactSizeIterator<Item = Given> + Clone,
         range: Range,
     ) -> Result<Arc<Job>> {
-        if let Some(job) = self.connected(|it| it.calls.find(name, &arguments, range))? {
+        if let Some(job) = self.connected(|open| open.calls.find(name, &arguments, range))? {
             return Ok(job);
         }
+        // They come from one connection, so that no job outlives its program among the calls.
         let (kernel, calls) =
-            self.connected(|it| (it.program.kernel(name).cloned(), Arc::clone(&it.calls)))?;
-        let mut suits = true;
-        let arguments = arguments.inspect(|argument| suits &= RecentCalls::suits(argument));
+            self.connected(|open| (open.program.kernel(name).cloned(), Arc::clone(&open.calls)))?;
+        let mut can_remember = true;
+        let arguments =
+            arguments.inspect(|argument| can_remember &= RecentCalls::can_remember(argument));
         let job = Arc::new(direct::bind(context, &kernel?, arguments, range)?);
-        if suits {
+        if can_remember {
             calls.remember(&job, range);
         }
         Ok(job)
@@ -105,13 +108,15 @@ impl Port {
 
 impl OpenclNode {
     pub(super) fn make(url: &str) -> Result<Arc<dyn Object>> {
-        let port = Port {
+        let state = NodeState {
             url: Url::parse(url)?,
             connection: RwLock::new(None),
             opening: Mutex::default(),
-            last_recipe: Mutex::default(),
+            last_inputs: Mutex::default(),
         };
-        Ok(Arc::new(Self(Arc::new(port))))
+        Ok(Arc::new(Self {
+            state: Arc::new(state),
+        }))
     }
 
     /// The state of `atom`, if that is an `OpenclNode`.
@@ -121,22 +126,23 @@ impl OpenclNode {
 
     /// The compiled program, while the node is open.
     pub fn program(&self) -> crate::Result<Program> {
-        self.0.connected(|connection| connection.program.clone())
+        self.state
+            .connected(|connection| connection.program.clone())
     }
 
-    pub(super) fn port(&self) -> Arc<Port> {
-        Arc::clone(&self.0)
+    pub(super) fn state(&self) -> Arc<NodeState> {
+        Arc::clone(&self.state)
     }
 
     /// Builds what is stored on `node`, for the message `*-open-*`.
     fn open_as_stored(&self, space: &AtomSpace, node: &Atom) -> Result<()> {
-        let _alone = self.0.opening.lock();
-        if self.0.connection.read().is_some() {
-            return Err(Error::AlreadyOpen(self.0.url.text.clone()).into());
+        let _opening = self.state.opening.lock();
+        if self.state.connection.read().is_some() {
+            return Err(Error::AlreadyOpen(self.state.url.text.clone()).into());
         }
-        let recipe = Recipe::of(space, node)?;
-        let program = recipe.build(&self.0.url)?;
-        self.connect(space, node, recipe, program)
+        let inputs = BuildInputs::of(space, node)?;
+        let program = inputs.build(&self.state.url)?;
+        self.connect(space, node, inputs, program)
     }
 
     /// Gives a closed node its program.
@@ -144,7 +150,7 @@ impl OpenclNode {
         &self,
         space: &AtomSpace,
         node: &Atom,
-        recipe: Recipe,
+        inputs: BuildInputs,
         program: Program,
     ) -> Result<()> {
         let key = space.node(PredicateNode, "*-description-*")?;
@@ -156,19 +162,19 @@ impl OpenclNode {
         } else if let Some(key) = space.find_node(PredicateNode, WARNINGS) {
             space.remove_value(node, &key)?;
         }
-        *self.0.last_recipe.lock() = Some(recipe);
+        *self.state.last_inputs.lock() = Some(inputs);
         let connection = Connection {
             program,
             results: Queue::new(),
             calls: Arc::default(),
         };
-        *self.0.connection.write() = Some(connection);
+        *self.state.connection.write() = Some(connection);
         Ok(())
     }
 
     /// Jobs in flight keep what they need, and run to their end.
     fn close(&self) {
-        let connection = self.0.connection.write().take();
+        let connection = self.state.connection.write().take();
         if let Some(connection) = connection {
             connection.results.close();
         }
@@ -176,16 +182,16 @@ impl OpenclNode {
 
     fn write(&self, context: &mut Context, sent: Value) -> Result<()> {
         let (results, device) = self
-            .0
-            .connected(|it| (it.results.clone(), it.program.device()))?;
+            .state
+            .connected(|open| (open.results.clone(), open.program.device()))?;
         let mut item = direct::executed(context, sent)?;
         if let Some(atom) = item.as_atom().filter(|atom| atom.atom_type() == Section) {
             let (name, arguments) = section::split(context, atom)?;
-            let (job, length) = section::bind(context, &self.0.kernel(&name)?, arguments)?;
+            let (job, length) = section::bind(context, &self.state.kernel(&name)?, arguments)?;
             job.run()?;
-            item = JobValue::bound(self.port(), job.into(), length).into();
+            item = JobValue::bound(self.state(), job.into(), length).into();
         } else if let Some(job) = item.downcast_ref::<JobValue>() {
-            job.run_on(context, &self.0)?;
+            job.run_on(context, &self.state)?;
         } else if let Some(array) = item.downcast_ref::<Array>() {
             array.move_to(device)?;
         } else if let Some(rows) = item.downcast_ref::<Ragged>() {
@@ -195,13 +201,13 @@ impl OpenclNode {
             let expected = "a Section, a device vector or an OpenclJobValue";
             return Err(atomspace::Error::wrong_operand(WRITE, expected, &item));
         }
-        Ok(results.push(item).map_err(|_| self.0.not_open())?)
+        Ok(results.push(item).map_err(|_| self.state.not_open())?)
     }
 
     fn read(&self, context: &Context) -> Result<Value> {
-        let results = self.0.results()?;
+        let results = self.state.results()?;
         let item = match results.pop(context.session()) {
-            Err(WaitError::Deadlock) => Err(Error::NothingPending(self.0.url.text.clone()))?,
+            Err(WaitError::Deadlock) => Err(Error::NothingPending(self.state.url.text.clone()))?,
             popped => popped?.unwrap_or(Value::Void),
         };
         let outcome = match item.downcast_ref::<JobValue>() {
@@ -211,12 +217,13 @@ impl OpenclNode {
         if outcome == Err(Error::Interrupted) {
             results.put_back(item.clone());
         }
-        Ok(outcome.map(|()| item)?)
+        outcome?;
+        Ok(item)
     }
 
     fn monitor(&self) -> String {
         let Ok(program) = self.program() else {
-            return format!("{}: closed", self.0.url.text);
+            return format!("{}: closed", self.state.url.text);
         };
         let device = program.device();
         let counts = device
@@ -226,7 +233,7 @@ impl OpenclNode {
         let counts = counts.collect::<Vec<_>>().join(", ");
         format!(
             "{}: open on {}; {counts}",
-            self.0.url.text,
+            self.state.url.text,
             device.info().name
         )
     }
@@ -258,7 +265,8 @@ impl Object for OpenclNode {
         match message {
             WRITE => self.write(context, value)?,
             OPEN => {
-                check_item_type(&value).and_then(|()| self.open_as_stored(context.space(), node))?
+                check_item_type(&value)?;
+                self.open_as_stored(context.space(), node)?;
             }
             CLOSE => self.close(),
             _ => {}
@@ -270,15 +278,15 @@ impl Object for OpenclNode {
         watch_for_interrupts(context.session());
         Ok(Some(match message {
             READ => self.read(context)?,
-            CONNECTED => [self.0.connection.read().is_some()].into(),
-            STREAM => self.0.results()?.into(),
+            CONNECTED => [self.state.connection.read().is_some()].into(),
+            STREAM => self.state.results()?.into(),
             MONITOR => self.monitor().as_str().into(),
             _ => return Ok(None),
         }))
     }
 }
 
-/// Unread jobs refer to the port that holds them, and closing ends that cycle.
+/// Unread jobs refer to the state that holds them, and closing ends that cycle.
 impl Drop for OpenclNode {
     fn drop(&mut self) {
         self.close();
@@ -288,7 +296,7 @@ impl Drop for OpenclNode {
 impl fmt::Debug for OpenclNode {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_tuple("OpenclNode")
-            .field(&self.0.url.text)
+            .field(&self.state.url.text)
             .finish()
     }
 }

@@ -1,13 +1,11 @@
-//! Builds a node's program, and finds each build of a file a node of its own.
-
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+//! Opens nodes from Rust and Scheme. Each distinct build of a file gets a node of its own.
 
 use atomspace::types::{self, PredicateNode};
 use atomspace::{Atom, AtomSpace, Context, Result, Value};
 
 use super::OpenclNode;
 use super::url::Url;
-use crate::{BuildOptions, Program};
+use crate::{BuildOptions, Error, Program};
 
 /// An ordinary key. Text stored under it takes the place of the file.
 const SOURCE: &str = "*-source-*";
@@ -16,30 +14,17 @@ const OPTIONS: &str = "*-options-*";
 
 /// What a program is built from, besides its URL.
 #[derive(Clone, PartialEq)]
-pub struct Recipe {
+pub struct BuildInputs {
     source: Option<String>,
     options: Vec<String>,
 }
 
-impl Recipe {
+impl BuildInputs {
     /// The one that is stored on `node`.
     pub fn of(space: &AtomSpace, node: &Atom) -> Result<Self> {
-        let texts = |name| match space
-            .find_node(PredicateNode, name)
-            .and_then(|key| node.value(&key))
-        {
-            None => Ok(None),
-            Some(Value::String(texts)) => Ok(Some(texts.to_vec())),
-            Some(other) => Err(atomspace::Error::wrong_operand(
-                name,
-                "a StringValue",
-                &other,
-            )),
-        };
-        let source = texts(SOURCE)?.map(|lines| lines.join("\n"));
         Ok(Self {
-            source,
-            options: texts(OPTIONS)?.unwrap_or_default(),
+            source: strings_under(space, node, SOURCE)?.map(|lines| lines.join("\n")),
+            options: strings_under(space, node, OPTIONS)?.unwrap_or_default(),
         })
     }
 
@@ -68,6 +53,21 @@ impl Recipe {
     }
 }
 
+fn strings_under(space: &AtomSpace, node: &Atom, key: &'static str) -> Result<Option<Vec<String>>> {
+    let Some(key_atom) = space.find_node(PredicateNode, key) else {
+        return Ok(None);
+    };
+    match node.value(&key_atom) {
+        None => Ok(None),
+        Some(Value::String(texts)) => Ok(Some(texts.to_vec())),
+        Some(other) => Err(atomspace::Error::wrong_operand(
+            key,
+            "a StringValue",
+            &other,
+        )),
+    }
+}
+
 impl OpenclNode {
     /// An open node in the current space, for the file that `url` names, as that is now.
     /// With a `source`, that is compiled and the URL's path only names it.
@@ -89,17 +89,17 @@ impl OpenclNode {
         super::register();
         let url = Url::parse(url)?;
         let options = options.iter().map(|&option| option.into()).collect();
-        let recipe = Recipe {
+        let inputs = BuildInputs {
             source: source.map(Into::into),
             options,
         };
-        let program = recipe.build(&url)?;
+        let program = inputs.build(&url)?;
         let space = context.space();
         let mut name = url.text.clone();
         let mut number = build_number(&program);
         loop {
             let node = space.node(types::OpenclNode, &name)?;
-            if let Some(node) = claim(space, &node, &recipe, &program)? {
+            if let Some(node) = claim(space, &node, &inputs, &program)? {
                 return Ok(node);
             }
             name = url.of_build(number);
@@ -110,10 +110,9 @@ impl OpenclNode {
 
 /// The same for equal builds, so that opening one again finds its node.
 fn build_number(program: &Program) -> u64 {
-    static UNIQUE: AtomicU64 = AtomicU64::new(1);
     match program.digest() {
         Some(digest) => bytemuck::pod_read_unaligned(&digest[..8]),
-        None => UNIQUE.fetch_add(1, Relaxed),
+        None => program.device().next_id(),
     }
 }
 
@@ -121,32 +120,27 @@ fn build_number(program: &Program) -> u64 {
 fn claim(
     space: &AtomSpace,
     node: &Atom,
-    recipe: &Recipe,
+    inputs: &BuildInputs,
     program: &Program,
 ) -> Result<Option<Atom>> {
-    let state = state_of(node)?;
-    let port = state.port();
-    let _alone = port.opening.lock();
-    if let Ok(held) = state.program() {
-        let is_equal = held.digest().is_some() && held.digest() == program.digest();
+    let object = state_of(node)?;
+    let state = object.state();
+    let _opening = state.opening.lock();
+    if let Ok(open) = object.program() {
+        let is_equal = open.digest().is_some() && open.digest() == program.digest();
         return Ok(is_equal.then(|| node.clone()));
     }
     // Whoever closed it may open it again.
-    if port
-        .last_recipe
-        .lock()
-        .as_ref()
-        .is_some_and(|last| last != recipe)
+    if let Some(last) = &*state.last_inputs.lock()
+        && last != inputs
     {
         return Ok(None);
     }
-    let node = recipe.store(space, node.clone())?;
-    state_of(&node)?.connect(space, &node, recipe.clone(), program.clone())?;
+    let node = inputs.store(space, node.clone())?;
+    state_of(&node)?.connect(space, &node, inputs.clone(), program.clone())?;
     Ok(Some(node))
 }
 
 fn state_of(node: &Atom) -> Result<&OpenclNode> {
-    OpenclNode::of(node).ok_or_else(|| {
-        atomspace::Error::foreign("the OpenclNode was made before `register` was called")
-    })
+    Ok(OpenclNode::of(node).ok_or(Error::NotRegistered)?)
 }

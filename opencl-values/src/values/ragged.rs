@@ -3,7 +3,7 @@
 use atomspace::types::{LinkValue, OpenclLinkValue, OpenclStringValue, StringValue};
 use atomspace::{Context, Error, ForeignValue, Result, Type, Value, Vector};
 
-use super::vector::Numbers;
+use super::numbers::Numbers;
 use crate::{Array, ElementType, Ragged, Scalar, watch_for_interrupts};
 
 impl ForeignValue for Ragged {
@@ -28,22 +28,17 @@ impl ForeignValue for Ragged {
         }
         // One download serves all rows.
         let elements = Array::from_bytes(self.elements().element_type(), self.elements().bytes()?);
-        let row = |ends: &[u32]| {
+        let mut rows: Vec<Value> = Vec::with_capacity(self.len());
+        for ends in self.offsets().elements::<u32>()?.windows(2) {
             let row = elements.slice(ends[0] as usize..ends[1] as usize)?;
             // Integers that doubles would change stay an array.
             if row.check_exact_as_f64().is_ok() {
-                row.contents(None)
+                rows.push(row.contents(None)?);
             } else {
-                Ok(row.into())
+                rows.push(row.into());
             }
-        };
-        Ok(self
-            .offsets()
-            .elements::<u32>()?
-            .windows(2)
-            .map(row)
-            .collect::<Result<Vec<_>>>()?
-            .into())
+        }
+        Ok(rows.into())
     }
 
     fn typed_rows(&self) -> Result<Option<Vec<Value>>> {
@@ -71,13 +66,12 @@ impl From<Ragged> for Value {
 pub fn construct_strings(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
     let mut parts = Vec::new();
     for argument in arguments {
-        let contents = argument
-            .is_a(StringValue)
-            .then(|| context.contents(argument))
-            .transpose()?;
-        match contents.as_deref() {
-            Some(Value::String(strings)) => parts.push(strings.clone()),
-            _ => return Err(Error::wrong_operand(ty.name(), "strings", argument)),
+        if argument.is_a(StringValue)
+            && let Value::String(strings) = &*context.contents(argument)?
+        {
+            parts.push(strings.clone());
+        } else {
+            return Err(Error::wrong_operand(ty.name(), "strings", argument));
         }
     }
     Ok(Ragged::from_strings(parts.iter().flatten().map(|text| &**text))?.into())
@@ -93,37 +87,34 @@ pub fn construct_rows(context: &mut Context, ty: Type, arguments: &[Value]) -> R
         },
         _ => arguments.iter().cloned().collect(),
     };
-    let (mut numbers, mut offsets, mut common) = (Vec::<Scalar>::new(), vec![0], None);
+    let mut numbers: Vec<Scalar> = Vec::new();
+    let mut offsets = vec![0];
+    let mut common = None;
     for row in &given {
-        let element = if let Some(array) = row
-            .downcast_ref::<Array>()
-            .filter(|it| !it.element_type().is_struct())
+        let element = if let Some(array) = row.downcast_ref::<Array>()
+            && !array.element_type().is_struct()
         {
             numbers.extend(array.scalars()?);
             array.element_type()
-        } else {
-            let row = Numbers::of(context, row)?
-                .ok_or_else(|| Error::wrong_operand(ty.name(), "vectors of numbers", row))?;
-            numbers.extend((0..row.len()).map(|at| row.at(at)));
+        } else if let Some(row) = Numbers::of(context, row)? {
+            numbers.extend((0..row.len()).map(|index| row.at(index)));
             row.element_type()
-        };
-        common = Some(if common.is_none_or(|it| it == element) {
-            element
         } else {
-            ElementType::F64
-        });
-        offsets.push(
-            numbers
-                .len()
-                .try_into()
-                .map_err(|_| crate::Error::Rows("they have 2^32 elements or more"))?,
-        );
+            return Err(Error::wrong_operand(ty.name(), "vectors of numbers", row));
+        };
+        if *common.get_or_insert(element) != element {
+            common = Some(ElementType::F64);
+        }
+        let Ok(end) = u32::try_from(numbers.len()) else {
+            return Err(crate::Error::Rows("they have 2^32 elements or more").into());
+        };
+        offsets.push(end);
     }
+
     if common == Some(ElementType::F64) {
-        numbers
-            .iter()
-            .copied()
-            .try_for_each(Scalar::check_exact_as_f64)?;
+        for number in &numbers {
+            number.check_exact_as_f64()?;
+        }
     }
     let elements = Array::from_scalars(common.unwrap_or(ElementType::F64), numbers.into_iter())?;
     Ok(Ragged::new(elements, offsets)?.into())

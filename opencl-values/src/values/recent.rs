@@ -7,17 +7,21 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::direct::{Given, as_false};
+use super::direct::{Given, false_for};
+use crate::tuning::{MAX_RECENT_CALL_BYTES, MAX_RECENT_CALLS};
 use crate::{Arg, Job, Range};
 
-const MOST_CALLS: usize = 8;
-
-/// A remembered call keeps its arrays alive. Past this size, the kernel's time is what counts.
-const LARGEST_ARRAY: usize = 1 << 19;
-
-/// Jobs with the range that they were asked for, the latest first.
 #[derive(Default)]
-pub struct RecentCalls(Mutex<VecDeque<(Arc<Job>, Range)>>);
+pub struct RecentCalls {
+    /// The latest is first.
+    calls: Mutex<VecDeque<Call>>,
+}
+
+struct Call {
+    job: Arc<Job>,
+    /// The range that was asked for, before its defaults were filled in.
+    range: Range,
+}
 
 impl RecentCalls {
     /// The job of a call that differs at most in its numbers, with those brought up to date.
@@ -29,35 +33,51 @@ impl RecentCalls {
         arguments: &(impl ExactSizeIterator<Item = Given> + Clone),
         range: Range,
     ) -> Option<Arc<Job>> {
-        let fits = |job: &mut Job| {
-            job.kernel().name() == kernel
-                && job.kernel().parameters().len() == arguments.len()
-                && arguments
-                    .clone()
-                    .enumerate()
-                    .all(|(index, given)| match &given {
-                        Given::Arg(argument) => job.accepts(index, argument),
-                        Given::False => job.accepts(index, &as_false(job.kernel(), index)),
-                        Given::Value(_) => false,
-                    })
-        };
-        self.0.lock().iter_mut().find_map(|(job, asked)| {
-            (*asked == range && Arc::get_mut(job).is_some_and(fits)).then(|| Arc::clone(job))
-        })
+        for call in self.calls.lock().iter_mut() {
+            if call.range == range
+                && let Some(job) = Arc::get_mut(&mut call.job)
+                && job.kernel().name() == kernel
+                && accepts_all(job, arguments.clone())
+            {
+                return Some(Arc::clone(&call.job));
+            }
+        }
+        None
     }
 
     /// Whether a later call with this argument could be recognised, and is worth it.
-    pub fn suits(argument: &Given) -> bool {
+    pub fn can_remember(argument: &Given) -> bool {
         match argument {
-            Given::Arg(Arg::Array(array)) => array.root_size() <= LARGEST_ARRAY,
+            Given::Arg(Arg::Array(array)) => array.root_size() <= MAX_RECENT_CALL_BYTES,
             Given::Arg(Arg::Scalar(_) | Arg::Local(_) | Arg::Null) | Given::False => true,
             Given::Arg(Arg::Output(_) | Arg::Lanes(_)) | Given::Value(_) => false,
         }
     }
 
     pub fn remember(&self, job: &Arc<Job>, range: Range) {
-        let mut calls = self.0.lock();
-        calls.truncate(MOST_CALLS - 1);
-        calls.push_front((Arc::clone(job), range));
+        let mut calls = self.calls.lock();
+        calls.truncate(MAX_RECENT_CALLS - 1);
+        calls.push_front(Call {
+            job: Arc::clone(job),
+            range,
+        });
     }
+}
+
+#[inline]
+fn accepts_all(job: &mut Job, arguments: impl ExactSizeIterator<Item = Given>) -> bool {
+    if job.kernel().parameters().len() != arguments.len() {
+        return false;
+    }
+    for (index, given) in arguments.enumerate() {
+        let is_accepted = match &given {
+            Given::Arg(argument) => job.accepts(index, argument),
+            Given::False => job.accepts(index, &false_for(job.kernel(), index)),
+            Given::Value(_) => false,
+        };
+        if !is_accepted {
+            return false;
+        }
+    }
+    true
 }

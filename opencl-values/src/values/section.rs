@@ -1,5 +1,8 @@
 //! Turns a `Section` into a job, by the rules of the `*-write-*` message: there is one length,
 //! immutable vectors are cut or padded to it, and the kernel is told it.
+//!
+//! The arguments are executed, each result is classified by its parameter, the length is found
+//! from all of them, and then each is bound.
 
 use std::sync::Arc;
 
@@ -7,19 +10,40 @@ use atomspace::types::{Connector, ConnectorSeq, ListLink, Node};
 use atomspace::{Atom, Context, Error, Result, Value};
 use smallvec::SmallVec;
 
-use super::direct::named;
-use super::vector::{Numbers, sharing};
+use super::direct::with_article;
+use super::numbers::{Numbers, upload_target};
 use crate::backend::DeviceVector;
-use crate::{AddressSpace, Arg, Array, Job, Kernel, Parameter, Ragged, Range, Scalar};
+use crate::limits::MAX_WORK_ITEMS;
+use crate::{AddressSpace, Arg, Array, Job, Kernel, LaunchError, Parameter, Ragged, Range, Scalar};
 
-/// The length as a finished job shows it, and its position among the arguments.
-pub type LengthMark = (usize, Atom);
+/// The length as a finished job shows it.
+pub struct LengthArgument {
+    /// Its position among the arguments.
+    pub index: usize,
+    pub connector: Atom,
+}
 
-enum Slot {
+/// What an argument executes to, for one parameter.
+enum Executed {
+    Value(Value),
+    /// The number in a `Connector`.
+    Connector(Value),
+    /// The elements or the offsets of ragged rows.
+    Ragged {
+        array: Array,
+        rows: usize,
+    },
+}
+
+/// An argument that waits for the length.
+enum Operand {
     Device(Array),
-    /// The elements or the offsets of so many ragged rows.
-    Rows(Array, usize),
-    Private(Numbers),
+    Ragged {
+        array: Array,
+        rows: usize,
+    },
+    /// An immutable vector on the host.
+    Host(Numbers),
     /// An immutable vector that a formula left on a device.
     Computed(Arc<DeviceVector>),
     Scalar(Scalar),
@@ -60,196 +84,211 @@ pub fn bind(
     context: &mut Context,
     kernel: &Kernel,
     arguments: &[Atom],
-) -> Result<(Job, Option<LengthMark>)> {
-    let slots = slots(context, kernel, arguments)?;
-    let length = length(kernel, &slots)?;
-    let device = kernel.device();
-    let mut mark = None;
-    let mut bound = Vec::with_capacity(slots.len());
-    for (index, (slot, parameter)) in slots.into_iter().zip(kernel.parameters()).enumerate() {
-        let element = parameter.stored_type();
-        let copied = |array: crate::Result<Array>| match array {
+) -> Result<(Job, Option<LengthArgument>)> {
+    let operands = operands(context, kernel, arguments)?;
+    let length = find_length(kernel, &operands)?;
+    let length_index = operands
+        .iter()
+        .position(|operand| matches!(operand, Operand::Length(_)));
+
+    let mut bound = Vec::with_capacity(operands.len());
+    for (index, operand) in operands.into_iter().enumerate() {
+        bound.push(match bind_operand(kernel, index, operand, length) {
             Err(crate::Error::OutOfRange { number, .. }) => {
-                Err(kernel.wrong_argument(index, format!("a vector that holds {number}")))
+                let got = format!("a vector that holds {number}");
+                return Err(kernel.wrong_argument(index, got).into());
             }
-            array => array.map(Arg::from),
-        };
-        bound.push(match slot {
-            Slot::Device(array) if array.len() < length => {
-                let cause = format!(
-                    "the length is {length}, but the device vector for `{}` has {} elements",
-                    parameter.name(),
-                    array.len()
-                );
-                return Err(refusal(kernel, cause));
-            }
-            Slot::Rows(_, rows) if rows < length => {
-                let cause = format!(
-                    "the length is {length}, but `{}` has {rows} rows",
-                    parameter.name()
-                );
-                return Err(refusal(kernel, cause));
-            }
-            Slot::Device(array) | Slot::Rows(array, _) => Arg::from(array),
-            // Padding is done on the host, which must not fill up with what no device can take.
-            Slot::Private(_)
-                if parameter.bytes_of(length) as u64 > device.info().largest_buffer =>
-            {
-                let (place, bytes) = (device.info().name.clone(), parameter.bytes_of(length));
-                return Err(crate::Error::OutOfMemory { place, bytes }.into());
-            }
-            Slot::Private(numbers) => {
-                copied(numbers.to_array(element, length, sharing(kernel, parameter)))?
-            }
-            Slot::Computed(held) => copied(held.to_array(element, length))?,
-            Slot::Scalar(number) => number.into(),
-            Slot::Length(_) => {
-                mark = Some(index);
-                length.into()
-            }
+            argument => argument?,
         });
     }
     let job = kernel.job(bound, Range::default().items(length))?;
+
+    let Some(index) = length_index else {
+        return Ok((job, None));
+    };
     let space = context.space();
-    let connector = || space.link(Connector, &[space.number([length as f64])?]);
-    Ok((
-        job,
-        mark.map(|index| connector().map(|atom| (index, atom)))
-            .transpose()?,
-    ))
+    let connector = space.link(Connector, &[space.number([length as f64])?])?;
+    Ok((job, Some(LengthArgument { index, connector })))
+}
+
+fn bind_operand(
+    kernel: &Kernel,
+    index: usize,
+    operand: Operand,
+    length: usize,
+) -> crate::Result<Arg> {
+    let parameter = &kernel.parameters()[index];
+    let element = parameter.stored_type();
+    Ok(match operand {
+        Operand::Device(array) if array.len() < length => {
+            return Err(kernel.refuse(LaunchError::ShortVector {
+                length,
+                parameter: parameter.name().into(),
+                len: array.len(),
+            }));
+        }
+        Operand::Ragged { rows, .. } if rows < length => {
+            return Err(kernel.refuse(LaunchError::TooFewRows {
+                length,
+                parameter: parameter.name().into(),
+                rows,
+            }));
+        }
+        Operand::Device(array) | Operand::Ragged { array, .. } => array.into(),
+        Operand::Host(numbers) => {
+            // Padding is done on the host, which must not fill up with what no device can take.
+            let info = kernel.device().info();
+            let bytes = parameter.bytes_of(length);
+            if bytes as u64 > info.largest_buffer {
+                return Err(crate::Error::OutOfMemory {
+                    place: info.name.clone(),
+                    bytes,
+                });
+            }
+            numbers
+                .to_array(element, length, upload_target(kernel, parameter))?
+                .into()
+        }
+        Operand::Computed(vector) => vector.to_array(element, length)?.into(),
+        Operand::Scalar(number) => number.into(),
+        Operand::Length(_) => length.into(),
+    })
 }
 
 fn takes_length(parameter: &Parameter) -> bool {
     parameter.address_space() == AddressSpace::Private && parameter.stored_type().is_integer()
 }
 
-fn slots(context: &mut Context, kernel: &Kernel, arguments: &[Atom]) -> Result<Vec<Slot>> {
+/// An operand for each parameter. The length goes where a `Connector` meets an integer parameter,
+/// or else to the last parameter if that is an integer.
+fn operands(context: &mut Context, kernel: &Kernel, arguments: &[Atom]) -> Result<Vec<Operand>> {
     let parameters = kernel.parameters();
-    let arguments = executed(context, arguments)?;
-    let marked = (arguments.iter().zip(parameters)).position(|(given, parameter)| {
-        matches!(given, Given::Connector(_)) && takes_length(parameter)
-    });
-    let appended = marked.is_none() && parameters.last().is_some_and(takes_length);
-    if appended && arguments.len() == parameters.len() {
+    let arguments = execute_all(context, arguments)?;
+    let connector_index = arguments
+        .iter()
+        .zip(parameters)
+        .position(|(argument, parameter)| {
+            matches!(argument, Executed::Connector(_)) && takes_length(parameter)
+        });
+    let appends_length = connector_index.is_none() && parameters.last().is_some_and(takes_length);
+
+    if appends_length && arguments.len() == parameters.len() {
         // Taking one argument too many for the length would send the kernel past its vectors.
-        let cause = format!(
-            "`{}` gets the length, so leave argument {} out or make it a Connector; \
-             a direct call can pass any number there",
-            parameters[parameters.len() - 1],
-            parameters.len()
-        );
-        return Err(refusal(kernel, cause));
+        let position = parameters.len();
+        let parameter = parameters[position - 1].to_string();
+        return Err(kernel
+            .refuse(LaunchError::ArgumentForLength {
+                parameter,
+                position,
+            })
+            .into());
     }
-    if arguments.len() + usize::from(appended) != parameters.len() {
-        let (expected, got) = (parameters.len() - usize::from(appended), arguments.len());
-        let (kernel, declaration) = (kernel.name().into(), kernel.to_string());
-        return Err(crate::Error::ArgumentCount {
-            kernel,
-            declaration,
-            expected,
-            got,
-        }
-        .into());
-    }
-    let mut slots = Vec::with_capacity(parameters.len());
-    for (index, given) in arguments.into_iter().enumerate() {
-        slots.push(match slot(context, kernel, index, given)? {
-            Slot::Scalar(number) if marked == Some(index) => Slot::Length(number.to_f64()),
+    kernel.check_count(
+        parameters.len() - usize::from(appends_length),
+        arguments.len(),
+    )?;
+
+    let mut operands = Vec::with_capacity(parameters.len());
+    for (index, argument) in arguments.into_iter().enumerate() {
+        operands.push(match classify(context, kernel, index, argument)? {
+            Operand::Scalar(number) if connector_index == Some(index) => {
+                Operand::Length(number.to_f64())
+            }
             other => other,
         });
     }
-    slots.extend(appended.then_some(Slot::Length(-1.0)));
-    Ok(slots)
+    if appends_length {
+        operands.push(Operand::Length(-1.0));
+    }
+    Ok(operands)
 }
 
-/// What an argument gives for one parameter.
-enum Given {
-    Value(Value),
-    Connector(Value),
-    Rows(Array, usize),
-}
-
-fn executed(context: &mut Context, arguments: &[Atom]) -> Result<SmallVec<[Given; 4]>> {
-    let mut given = SmallVec::new();
+fn execute_all(context: &mut Context, arguments: &[Atom]) -> Result<SmallVec<[Executed; 4]>> {
+    let mut executed = SmallVec::new();
     for atom in arguments {
-        if let ([number], true) = (atom.members(), atom.atom_type() == Connector) {
-            given.push(Given::Connector(context.compute(number)?));
+        if atom.atom_type() == Connector
+            && let [number] = atom.members()
+        {
+            executed.push(Executed::Connector(context.compute(number)?));
             continue;
         }
         let value = context.compute(atom)?;
-        match value.downcast_ref::<Ragged>() {
-            Some(rows) => given.extend(
-                [rows.elements(), rows.offsets()].map(|it| Given::Rows(it.clone(), rows.len())),
-            ),
-            None => given.push(Given::Value(value)),
+        let Some(ragged) = value.downcast_ref::<Ragged>() else {
+            executed.push(Executed::Value(value));
+            continue;
+        };
+        for array in [ragged.elements(), ragged.offsets()] {
+            executed.push(Executed::Ragged {
+                array: array.clone(),
+                rows: ragged.len(),
+            });
         }
     }
-    Ok(given)
+    Ok(executed)
 }
 
-fn slot(context: &mut Context, kernel: &Kernel, index: usize, given: Given) -> Result<Slot> {
+fn classify(
+    context: &mut Context,
+    kernel: &Kernel,
+    index: usize,
+    argument: Executed,
+) -> Result<Operand> {
     let parameter = &kernel.parameters()[index];
-    let (value, is_connector) = match given {
-        Given::Value(value) => (value, false),
-        Given::Connector(value) => (value, true),
-        Given::Rows(array, rows) => return Ok(Slot::Rows(array, rows)),
-    };
     let wrong = |got| Err(kernel.wrong_argument(index, got).into());
+    let value = match argument {
+        Executed::Ragged { array, rows } => return Ok(Operand::Ragged { array, rows }),
+        Executed::Connector(_) if parameter.is_array() => return wrong("a Connector".into()),
+        Executed::Connector(value) | Executed::Value(value) => value,
+    };
     if !parameter.is_array() {
         return match Numbers::of(context, &value)? {
-            Some(one) if one.len() == 1 => Ok(Slot::Scalar(one.at(0))),
-            Some(many) => wrong(format!("{} of {} numbers", named(&value), many.len())),
-            None => wrong(named(&value)),
+            Some(one) if one.len() == 1 => Ok(Operand::Scalar(one.at(0))),
+            Some(many) => wrong(format!(
+                "{} of {} numbers",
+                with_article(&value),
+                many.len()
+            )),
+            None => wrong(with_article(&value)),
         };
     }
-    if is_connector {
-        return wrong("a Connector".into());
-    }
-    if let Some(array) = value
-        .downcast_ref::<Array>()
-        .filter(|it| it.element_type().size() == parameter.bytes_of(1))
+
+    let holds_single_numbers = parameter.element_type().is_some() && parameter.stride() <= 1;
+    if let Some(array) = value.downcast_ref::<Array>()
+        && (holds_single_numbers || array.element_type().size() == parameter.bytes_of(1))
     {
-        return Ok(Slot::Device(array.clone()));
+        return Ok(Operand::Device(array.clone()));
     }
-    if parameter.element_type().is_none() || parameter.stride() > 1 {
-        let cause = format!("`{parameter}` does not hold single numbers; use a direct call");
-        return Err(refusal(kernel, cause));
+    if !holds_single_numbers {
+        let parameter = parameter.to_string();
+        return Err(kernel
+            .refuse(LaunchError::NotSingleNumbers { parameter })
+            .into());
     }
-    match value.downcast_ref::<Array>() {
-        Some(array) => Ok(Slot::Device(array.clone())),
-        None => match DeviceVector::of_value(&value)? {
-            Some(held) => Ok(Slot::Computed(held)),
-            None => match Numbers::of(context, &value)? {
-                Some(numbers) => Ok(Slot::Private(numbers)),
-                None => wrong(named(&value)),
-            },
-        },
+    if let Some(vector) = DeviceVector::of_value(&value)? {
+        return Ok(Operand::Computed(vector));
+    }
+    match Numbers::of(context, &value)? {
+        Some(numbers) => Ok(Operand::Host(numbers)),
+        None => wrong(with_article(&value)),
     }
 }
 
-fn length(kernel: &Kernel, slots: &[Slot]) -> Result<usize> {
+/// The length that a `Connector` gives, or else that of the shortest vector.
+fn find_length(kernel: &Kernel, operands: &[Operand]) -> crate::Result<usize> {
     let mut shortest = None;
-    for slot in slots {
-        let len = match slot {
-            Slot::Length(given) if given.is_nan() || *given > 2_f64.powi(40) => {
-                return Err(refusal(kernel, format!("{given} is not a possible length")));
+    for operand in operands {
+        let len = match *operand {
+            Operand::Length(length) if length.is_nan() || length > MAX_WORK_ITEMS as f64 => {
+                return Err(kernel.refuse(LaunchError::BadLength { length }));
             }
-            Slot::Length(given) if *given >= 0.0 => return Ok(given.round() as usize),
-            Slot::Length(_) | Slot::Scalar(_) => continue,
-            Slot::Device(array) => array.len(),
-            Slot::Rows(_, rows) => *rows,
-            Slot::Private(numbers) => numbers.len(),
-            Slot::Computed(held) => held.len(),
+            Operand::Length(length) if length >= 0.0 => return Ok(length.round() as usize),
+            Operand::Length(_) | Operand::Scalar(_) => continue,
+            Operand::Device(ref array) => array.len(),
+            Operand::Ragged { rows, .. } => rows,
+            Operand::Host(ref numbers) => numbers.len(),
+            Operand::Computed(ref vector) => vector.len(),
         };
         shortest = Some(len.min(shortest.unwrap_or(len)));
     }
-    shortest.ok_or_else(|| refusal(kernel, "no vector or Connector gives its length".into()))
-}
-
-fn refusal(kernel: &Kernel, cause: String) -> Error {
-    crate::Error::Launch {
-        kernel: kernel.name().into(),
-        cause,
-    }
-    .into()
+    shortest.ok_or_else(|| kernel.refuse(LaunchError::NoLength))
 }

@@ -1,6 +1,6 @@
 //! The name of an `OpenclNode`: `opencl://PLATFORM:DEVICE/PATH`.
 
-use crate::{BuildOptions, Device, Error, Program, Result, Selector};
+use crate::{BuildOptions, Device, Error, Program, ProgramFileError, Result, Selector};
 
 /// A path that starts with this names a file of the embedded kernel library.
 const LIBRARY: &str = "/@kernels/";
@@ -16,18 +16,19 @@ pub struct Url {
 
 impl Url {
     pub fn parse(text: &str) -> Result<Self> {
-        let parts = || {
-            let (platform, rest) = text.strip_prefix("opencl://")?.split_once(':')?;
-            let (device, path) = rest.split_at(rest.find('/')?);
-            let selector = Selector::of_parts(platform, device);
-            let path = without_build(path);
-            text.contains('.').then(|| Self {
+        if let Some(address) = text.strip_prefix("opencl://")
+            && let Some((platform, rest)) = address.split_once(':')
+            && let Some(slash) = rest.find('/')
+            && text.contains('.')
+        {
+            let (device, path) = rest.split_at(slash);
+            return Ok(Self {
                 text: text.into(),
-                selector,
-                path: path.into(),
-            })
-        };
-        parts().ok_or_else(|| Error::BadUrl(text.into()))
+                selector: Selector::of_parts(platform, device),
+                path: without_build(path).into(),
+            });
+        }
+        Err(Error::BadUrl(text.into()))
     }
 
     /// The name of the node for another build of the same file.
@@ -44,14 +45,10 @@ impl Url {
         let Some(name) = self.path.strip_prefix(LIBRARY) else {
             return Program::from_file_with(device, &self.path, options);
         };
-        let source = kernels::find(name).ok_or_else(|| {
-            let names: Vec<_> = kernels::ALL.iter().map(|source| source.name).collect();
-            let cause = format!("the kernel library has only {}", names.join(", "));
-            Error::ProgramFile {
-                path: self.path.as_str().into(),
-                cause,
-            }
-        })?;
+        let Some(source) = kernels::find(name) else {
+            let known = kernels::ALL.iter().map(|source| source.name).collect();
+            return Err(ProgramFileError::NotInLibrary { known }.at(&self.path));
+        };
         Program::from_source_with(device, source.name, source.text, options)
     }
 }

@@ -1,10 +1,10 @@
-//! Arrays as values: `OpenclFloatValue` and its typed kin.
+//! Arrays as values: `OpenclFloatValue`, `OpenclInt32Value` and the like.
 
 use std::fmt;
 use std::sync::Arc;
 
 use atomspace::internal::{ArrayMaker, ArrayParts, Elements};
-use atomspace::types::{self, Float32Value, FloatValue};
+use atomspace::types;
 use atomspace::{
     ArrayBytes, ArrayPlugin, Context, Error, ForeignValue, Result, Type, Value, Vector,
 };
@@ -12,7 +12,7 @@ use tensor::{VectorSharing, backend::DeviceData};
 
 use crate::backend::DeviceVector;
 use crate::element::with_type;
-use crate::{Array, Device, ElementType, Kernel, Parameter, Scalar, watch_for_interrupts};
+use crate::{Array, ElementType, Scalar, watch_for_interrupts};
 
 impl ElementType {
     /// The type that an [`Array`] of these elements has as a [`Value`]. Integers read as doubles
@@ -46,6 +46,14 @@ impl ElementType {
     }
 }
 
+/// The type of a device vector's elements.
+pub fn element_type_of(ty: Type) -> Result<ElementType> {
+    ElementType::of_value_type(ty).ok_or(Error::WrongType {
+        expected: "a device vector type",
+        got: ty,
+    })
+}
+
 impl ForeignValue for Array {
     fn value_type(&self) -> Type {
         self.element_type().value_type()
@@ -70,7 +78,7 @@ impl ForeignValue for Array {
             ElementType::I64 => exact_doubles::<i64>(self)?.into(),
             ElementType::U64 => exact_doubles::<u64>(self)?.into(),
             integer => {
-                with_type!(integer, T => converted(self, |it: T| Scalar::from(it).to_f64())?.into())
+                with_type!(integer, T => converted(self, |whole: T| Scalar::from(whole).to_f64())?.into())
             }
         })
     }
@@ -124,16 +132,15 @@ impl ForeignValue for Array {
     }
 
     fn device_data(&self) -> Result<Option<Arc<dyn DeviceData>>> {
-        Ok(DeviceVector::of_array(self).map(|held| Arc::new(held) as _))
+        Ok(DeviceVector::of_array(self).map(|vector| Arc::new(vector) as _))
     }
 
     /// Prints integers exactly, which doubles could not.
     fn print(&self, out: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
-        let numbers = self
-            .element_type()
-            .is_integer()
-            .then(|| self.scalars())?
-            .ok()?;
+        if !self.element_type().is_integer() {
+            return None;
+        }
+        let numbers = self.scalars().ok()?;
         Some(print_exactly(out, self.value_type(), numbers))
     }
 }
@@ -145,25 +152,18 @@ inventory::submit!(ArrayPlugin {
 });
 
 fn from_bytes(array: ArrayBytes) -> Result<Value> {
-    let element = ElementType::of_value_type(array.ty).ok_or(Error::WrongType {
-        expected: "a device vector type",
-        got: array.ty,
-    })?;
+    let element = element_type_of(array.ty)?;
     let flat = Array::from(array.bytes).cast(element)?;
     Ok(flat.reshape(&array.shape)?.into())
 }
 
-fn from_parts(
-    ArrayParts {
+fn from_parts(parts: ArrayParts) -> Result<Value> {
+    let ArrayParts {
         ty,
         shape,
         elements,
-    }: ArrayParts,
-) -> Result<Value> {
-    let element = ElementType::of_value_type(ty).ok_or(Error::WrongType {
-        expected: "an array's type",
-        got: ty,
-    })?;
+    } = parts;
+    let element = element_type_of(ty)?;
     let flat = match elements {
         Elements::Signed(numbers) => {
             Array::from_scalars(element, numbers.into_iter().map(Scalar::from))?
@@ -175,13 +175,9 @@ fn from_parts(
             Array::from_scalars(element, bits.iter().map(|&bit| Scalar::from(u8::from(bit))))?
         }
         Elements::Plain(plain) => {
-            let part = match element {
-                ElementType::ComplexF32 => ElementType::F32,
-                ElementType::ComplexF64 => ElementType::F64,
-                real => real,
-            };
-            Array::from_scalars(part, plain.to_floats()?.iter().copied().map(Scalar::from))?
-                .cast(element)?
+            let floats = plain.to_floats()?;
+            let parts = floats.iter().copied().map(Scalar::from);
+            Array::from_scalars(element.real_part(), parts)?.cast(element)?
         }
     };
     Ok(flat.reshape(&shape)?.into())
@@ -222,9 +218,9 @@ fn print_exactly(
     let shown = out.precision().unwrap_or(usize::MAX);
     let hidden = numbers.len().saturating_sub(shown);
     write!(out, "({ty}")?;
-    numbers
-        .take(shown)
-        .try_for_each(|number| write!(out, " {number}"))?;
+    for number in numbers.take(shown) {
+        write!(out, " {number}")?;
+    }
     if hidden == 0 {
         out.write_str(")")
     } else {
@@ -236,160 +232,4 @@ impl From<Array> for Value {
     fn from(array: Array) -> Self {
         Self::foreign(array)
     }
-}
-
-/// The device to upload an immutable vector to ahead of its job. One that the kernel writes needs
-/// a buffer of its own anyway.
-pub fn sharing(kernel: &Kernel, parameter: &Parameter) -> Option<Device> {
-    (!parameter.is_output()).then(|| kernel.device())
-}
-
-/// The numbers of an immutable value.
-pub enum Numbers {
-    F64(Vector<f64>),
-    F32(Vector<f32>),
-}
-
-impl Numbers {
-    /// Reads a numeric vector or a `NumberNode`. A stream gives one sample.
-    pub fn of(context: &mut Context, value: &Value) -> Result<Option<Self>> {
-        // Reading any other foreign value, such as an open queue, could wait for no good.
-        if matches!(value, Value::Foreign(_))
-            && !value.is_a(FloatValue)
-            && !value.is_a(Float32Value)
-        {
-            return Ok(None);
-        }
-        Ok(match &*context.contents(value)? {
-            Value::Float(floats) => Some(Self::F64(floats.clone())),
-            Value::Float32(floats) => Some(Self::F32(floats.clone())),
-            Value::Atom(atom) => atom.numbers().cloned().map(Self::F64),
-            _ => None,
-        })
-    }
-
-    pub fn element_type(&self) -> ElementType {
-        match self {
-            Self::F64(_) => ElementType::F64,
-            Self::F32(_) => ElementType::F32,
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        match self {
-            Self::F64(floats) => floats.len(),
-            Self::F32(floats) => floats.len(),
-        }
-    }
-
-    /// The number at `index`, or zero past the end.
-    pub fn at(&self, index: usize) -> Scalar {
-        match self {
-            Self::F64(floats) => floats.get(index).copied().unwrap_or(0.0).into(),
-            Self::F32(floats) => floats.get(index).copied().unwrap_or(0.0).into(),
-        }
-    }
-
-    /// A separate array of these numbers, converted, and cut or padded to `len`.
-    /// With a `device`, an earlier upload of the same numbers is used again.
-    pub fn to_array(
-        &self,
-        element: ElementType,
-        len: usize,
-        device: Option<Device>,
-    ) -> crate::Result<Array> {
-        match (self, device) {
-            _ if element != self.element_type() || len != self.len() => {
-                Array::from_scalars(element, (0..len).map(|index| self.at(index)))
-            }
-            (Self::F64(floats), Some(device)) => Array::uploaded(floats, device),
-            (Self::F32(floats), Some(device)) => Array::uploaded(floats, device),
-            (Self::F64(floats), None) => Ok(floats.clone().into()),
-            (Self::F32(floats), None) => Ok(floats.clone().into()),
-        }
-    }
-}
-
-/// Makes a device vector from the numbers of `arguments`, one after another.
-pub fn construct(context: &mut Context, ty: Type, arguments: &[Value]) -> Result<Value> {
-    let element = ElementType::of_value_type(ty).ok_or(Error::WrongType {
-        expected: "a device vector type",
-        got: ty,
-    })?;
-    if let [only] = arguments
-        && only.value_type() != ty
-        && !element.is_complex()
-        && let Some(held) = DeviceVector::of_value(only)?
-    {
-        watch_for_interrupts(context.session());
-        return Ok(shaped_like(only, held.to_array(element, held.len())?)?.into());
-    }
-    if let [only] = arguments
-        && let Some(array) = only.downcast_ref::<Array>()
-    {
-        if element == ElementType::F64 {
-            array.check_exact_as_f64()?;
-        }
-        return Ok(match array.element_type() == element {
-            true => array.duplicate().into(),
-            false => shaped_like(only, Array::from_scalars(element, array.scalars()?)?)?.into(),
-        });
-    }
-    let mut parts = Vec::new();
-    for argument in arguments {
-        let numbers = match argument
-            .is_a(types::BoolValue)
-            .then(|| context.contents(argument))
-            .transpose()?
-            .as_deref()
-        {
-            Some(Value::Bool(bits)) => Some(Numbers::F64(
-                bits.iter().map(|&bit| u8::from(bit).into()).collect(),
-            )),
-            _ => Numbers::of(context, argument)?,
-        };
-        parts.push(numbers.ok_or_else(|| Error::wrong_operand(ty.name(), "numbers", argument))?);
-    }
-    let numbers = match <[_; 1]>::try_from(parts) {
-        Ok([only]) => only,
-        Err(parts) => Numbers::F64(
-            parts
-                .iter()
-                .flat_map(|part| (0..part.len()).map(|at| part.at(at).to_f64()))
-                .collect(),
-        ),
-    };
-    if element.is_complex() {
-        if numbers.len() % 2 == 1 {
-            return Err(Error::Malformed {
-                ty,
-                reason: "it takes a real and an imaginary part for each element".into(),
-            });
-        }
-        let part = if element == ElementType::ComplexF32 {
-            ElementType::F32
-        } else {
-            ElementType::F64
-        };
-        return Ok(numbers
-            .to_array(part, numbers.len(), None)?
-            .cast(element)?
-            .into());
-    }
-    let array = numbers.to_array(element, numbers.len(), None)?;
-    Ok(if let [only] = arguments {
-        shaped_like(only, array)?
-    } else {
-        array
-    }
-    .into())
-}
-
-fn shaped_like(value: &Value, array: Array) -> crate::Result<Array> {
-    let shape = if let Value::Foreign(foreign) = value {
-        foreign.shape()
-    } else {
-        None
-    };
-    shape.map_or(Ok(array.clone()), |shape| array.reshape(&shape))
 }

@@ -11,11 +11,11 @@ use tensor::{Data, Reduction, Vector, VectorSharing};
 
 use super::source::{Parameter, SCAN_RUN, Variant};
 use super::{InputLayout, InputLayouts};
-use crate::array::{Placed, uploaded_buffer};
+use crate::array::{BufferSlice, uploaded_buffer};
 use crate::backend::programs::{GeneratedProgram, input, output, scalar};
 use crate::backend::{DeviceVector, OpenclBackend, loop_bounds, storage_type};
 use crate::device::{Buffer, Operand};
-use crate::element::Bits;
+use crate::element::ElementBits;
 use crate::tuning::{
     GROUPS_IN_ONE_WAVE, MAX_ONE_WAVE_LEN, MAX_REDUCING_GROUPS, MAX_SCANNING_GROUPS,
     MAX_SINGLE_GROUP_PACKS, MIN_CPU_CHUNK_LEN,
@@ -84,7 +84,7 @@ pub(super) struct Launcher<'a> {
     pub max_group_size: usize,
     variant: Variant<'a>,
     grid: Grid,
-    inputs: &'a [Placed],
+    inputs: &'a [BufferSlice],
     side_outputs: &'a [Buffer],
     origin: usize,
 }
@@ -93,9 +93,9 @@ pub(super) struct Launcher<'a> {
 pub(super) fn run(backend: &OpenclBackend, launch: &Launch<'_>, origin: usize) -> Result<Outputs> {
     let device = backend.device;
     let kernel = launch.kernel;
-    device.0.dispatcher.make_room()?;
+    device.state.dispatcher.make_room()?;
 
-    let mut inputs = SmallVec::<[Placed; 8]>::new();
+    let mut inputs = SmallVec::<[BufferSlice; 8]>::new();
     let mut layouts = InputLayouts::new();
     for data in launch.inputs {
         let element = loaded_type(data);
@@ -163,7 +163,7 @@ pub(super) fn loaded_type(data: &Data) -> ElementType {
 }
 
 /// Puts an input on the device. A vector on the host is uploaded only the first time.
-pub(super) fn place(data: &Data, device: Device) -> Result<Placed> {
+pub(super) fn place(data: &Data, device: Device) -> Result<BufferSlice> {
     let buffer = match data {
         Data::Device(_) => {
             return DeviceVector::of_data(data)
@@ -305,7 +305,7 @@ impl Launcher<'_> {
             Some(counter) => input(counter),
             none => {
                 let counter = Buffer::scratch(device, size_of::<u32>())?;
-                counter.fill(Bits::zero(ElementType::U32))?;
+                counter.fill(ElementBits::zero(ElementType::U32))?;
                 input(none.insert(counter))
             }
         };

@@ -14,9 +14,9 @@ use tensor::backend::{InputId, Instruction, Kernel, Launch, Outputs, SEED_STEP, 
 use tensor::{Data, Element, Reduction};
 
 use super::launch::{self, loaded_type};
-use crate::array::Placed;
+use crate::array::BufferSlice;
 use crate::backend::{DeviceVector, OpenclBackend, max_buffer_bytes, storage_type};
-use crate::device::{Buffer, is_interrupted, team_size};
+use crate::device::{Buffer, is_interrupted};
 use crate::host::HostBytes;
 use crate::tuning::{MAX_PIECE_LEN, MIN_PIECE_LEN, PIECE_LEN};
 use crate::{Array, Device, ElementType, Error, Result, Scalar};
@@ -164,7 +164,7 @@ struct Stream<'a> {
     launch: &'a Launch<'a>,
     feeds: Vec<Feed>,
     /// The buffers that must not be evicted meanwhile.
-    _pinned: Vec<Placed>,
+    _pinned: Vec<BufferSlice>,
     piece_len: usize,
     /// The positions that make one element of the output.
     reduced_extent: usize,
@@ -253,7 +253,7 @@ impl<'a> Stream<'a> {
         }
 
         let max_threads = if device.info().is_thread_safe() {
-            team_size()
+            device.state.transfer_queues.copy_threads
         } else {
             1
         };

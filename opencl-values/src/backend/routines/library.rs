@@ -114,7 +114,7 @@ impl Library {
             let options = options.clone().define("GROUP", group_size);
             let program = Program::from_source_with(self.device, file, &source, &options)?;
             for kernel in program.kernels() {
-                if kernel.0.limits.local_memory > info.local_memory {
+                if kernel.compiled.limits.local_memory > info.local_memory {
                     limit = limit.min(group_size / 2);
                 }
                 limit = limit.min(kernel.largest_group());

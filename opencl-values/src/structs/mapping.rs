@@ -3,8 +3,31 @@
 use super::{Fields, Layout, Member, is_same_kind};
 use crate::ElementType;
 
+/// What was given that the kernel's struct cannot take.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FieldMismatch {
+    #[error("{given} numbers, where the struct has {declared}")]
+    Count { given: usize, declared: usize },
+    #[error("{given} in field {field}, where the struct has {}", either_sign(*.declared))]
+    Type {
+        field: usize,
+        given: ElementType,
+        declared: ElementType,
+    },
+    #[error("a field that runs from one struct into the next")]
+    Straddling,
+}
+
+fn either_sign(element: ElementType) -> String {
+    if element.is_integer() {
+        format!("{element} or {}", element.with_other_sign())
+    } else {
+        element.to_string()
+    }
+}
+
 /// Where each number of some structs lies as they were given, and where the kernel has it.
-pub(crate) struct Fit {
+pub(crate) struct FieldMapping {
     moves: Vec<Move>,
     given_size: usize,
     declared_size: usize,
@@ -16,8 +39,8 @@ struct Move {
     size: usize,
 }
 
-impl Fit {
-    /// `None` if the bytes are right as they are. The error says what was given that does not fit.
+impl FieldMapping {
+    /// `None` if the bytes are right as they are.
     ///
     /// The numbers go to the members in order. Failing that, the given fields may spell out the
     /// padding, so that each member is in its place already.
@@ -25,18 +48,18 @@ impl Fit {
         given: &Fields,
         declared: &Layout,
         has_unions: bool,
-    ) -> Result<Option<Self>, String> {
+    ) -> Result<Option<Self>, FieldMismatch> {
         let matcher = Matcher {
             given,
             declared,
             has_unions,
         };
         match matcher.in_order() {
-            Ok(fit) if fit.changes_nothing() => Ok(None),
-            Ok(fit) if matcher.has_whole_fields() => Ok(Some(fit)),
+            Ok(mapping) if mapping.changes_nothing() => Ok(None),
+            Ok(mapping) if matcher.has_whole_fields() => Ok(Some(mapping)),
             _ if matcher.is_in_place() => Ok(None),
-            Ok(_) => Err("a field that runs from one struct into the next".into()),
-            Err(why) => Err(why),
+            Ok(_) => Err(FieldMismatch::Straddling),
+            Err(mismatch) => Err(mismatch),
         }
     }
 
@@ -74,36 +97,33 @@ struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
-    fn in_order(&self) -> Result<Fit, String> {
+    fn in_order(&self) -> Result<FieldMapping, FieldMismatch> {
         let numbers = &self.given.layout.members;
         let Layout { members, size } = self.declared;
         if !numbers.len().is_multiple_of(members.len()) {
-            return Err(format!(
-                "{} numbers, where the struct has {}",
-                numbers.len(),
-                members.len()
-            ));
+            return Err(FieldMismatch::Count {
+                given: numbers.len(),
+                declared: members.len(),
+            });
         }
         let mut moves = Vec::with_capacity(numbers.len());
-        for (at, number) in numbers.iter().enumerate() {
-            let index = at % members.len();
+        for (position, number) in numbers.iter().enumerate() {
+            let index = position % members.len();
             let member = members[index];
             let room = members.get(index + 1).map_or(*size, |next| next.offset) - member.offset;
             let fits_union = self.has_unions && number.element.size() <= room;
             if !is_same_kind(number.element, member.element) && !fits_union {
-                let field = self.given.starts.partition_point(|start| *start <= at);
-                let wanted = match member.element {
-                    integer if integer.is_integer() => {
-                        format!("{integer} or {}", integer.with_other_sign())
-                    }
-                    float => float.to_string(),
-                };
-                return Err(format!(
-                    "{} in field {field}, where the struct has {wanted}",
-                    number.element
-                ));
+                let field = self
+                    .given
+                    .starts
+                    .partition_point(|start| *start <= position);
+                return Err(FieldMismatch::Type {
+                    field,
+                    given: number.element,
+                    declared: member.element,
+                });
             }
-            let declared = at / members.len() * size + member.offset;
+            let declared = position / members.len() * size + member.offset;
             moves.push(Move {
                 given: number.offset,
                 declared,
@@ -111,7 +131,7 @@ impl Matcher<'_> {
             });
         }
         let declared_size = numbers.len() / members.len() * size;
-        Ok(Fit {
+        Ok(FieldMapping {
             moves,
             given_size: self.given.layout.size,
             declared_size,
@@ -120,10 +140,8 @@ impl Matcher<'_> {
 
     /// Whether each struct starts with a field, if the numbers are taken in order.
     fn has_whole_fields(&self) -> bool {
-        let firsts = (0..self.given.layout.members.len()).step_by(self.declared.members.len());
-        firsts
-            .into_iter()
-            .all(|first| self.given.starts.binary_search(&first).is_ok())
+        let mut firsts = (0..self.given.layout.members.len()).step_by(self.declared.members.len());
+        firsts.all(|first| self.given.starts.binary_search(&first).is_ok())
     }
 
     fn is_in_place(&self) -> bool {

@@ -4,18 +4,15 @@
 //! over, which brace elision hands to each number in turn, and a kernel copies its bytes out. The
 //! mark looks different in each type, and padding stays zero.
 
-use std::sync::Arc;
-
 use super::signature::NumberType;
 use super::{Compiled, Kernel, Parameter, compile};
 use crate::driver::ParameterInfo;
+use crate::limits::MAX_STRUCT_BYTES;
 use crate::structs::{Layout, Member};
 use crate::{AddressSpace, Arg, ElementType, Result};
 
-/// A larger struct would take the compiler many seconds.
-const MAX_BYTES: usize = 1 << 20;
-/// Up to this size each byte is read by a statement of its own, which the compiler folds. NVIDIA's lays
-/// a constant out in memory without the padding of three-lane vectors.
+/// Up to this size each byte is read by a statement of its own, which the compiler folds. NVIDIA's
+/// compiler lays a constant out in memory without the padding of three-lane vectors.
 const MAX_FOLDED_BYTES: usize = 1 << 13;
 const MARK: i64 = 0x0807_0605_0403_0201;
 
@@ -23,7 +20,7 @@ impl Kernel {
     /// The layout of the struct that the parameter at `index` takes, if it can be found.
     /// The first call builds and runs a kernel.
     pub(crate) fn layout(&self, index: usize) -> Result<Option<&Layout>> {
-        let known = &self.0.layouts[index];
+        let known = &self.compiled.layouts[index];
         if known.get().is_none() {
             let _ = known.set(self.probe(&self.parameters()[index])?);
         }
@@ -37,51 +34,27 @@ impl Kernel {
 
     fn has_word(&self, is_sought: impl Fn(&str) -> bool) -> bool {
         let is_edge = |letter: char| !letter.is_alphanumeric() && letter != '_';
-        self.0
+        self.compiled
             .source
             .as_ref()
             .is_some_and(|source| source.text.split(is_edge).any(is_sought))
     }
 
     fn probe(&self, parameter: &Parameter) -> Result<Option<Layout>> {
-        let Some(source) = &self.0.source else {
+        let Some(source) = &self.compiled.source else {
             return Ok(None);
         };
-        let Some(size) = parameter.struct_size().filter(|size| *size <= MAX_BYTES) else {
+        let Some(size @ ..=MAX_STRUCT_BYTES) = parameter.struct_size() else {
             return Ok(None);
         };
-        let has_three_lanes = |word: &str| {
-            NumberType::all()
-                .into_iter()
-                .any(|ty| ty.lanes == 3 && ty.to_string() == word)
-        };
-        let is_folded = size <= MAX_FOLDED_BYTES;
-        if !is_folded
+        if size > MAX_FOLDED_BYTES
             && self.device().info().is_nvidia()
-            && self.has_word(|word| word.ends_with('3') && has_three_lanes(word))
+            && self.has_word(is_three_lane_type)
         {
             return Ok(None);
         }
-        let copy = |at: &str| {
-            format!("atomese_bytes[{at}] = ((constant uchar *)&atomese_marked)[{at}];\n")
-        };
-        let copies = match is_folded {
-            true => format!(
-                "if (get_global_id(0)) return;\n{}",
-                String::from_iter((0..size).map(|at| copy(&at.to_string())))
-            ),
-            false => copy("get_global_id(0)"),
-        };
-        // NVIDIA's compiler refuses `constant __typeof__(name)`.
-        let name = &parameter.type_name;
-        let (element, axes) = name.split_at(name.find('[').unwrap_or(name.len()));
-        let appendix = format!(
-            "#pragma clang diagnostic ignored \"-Wint-conversion\"
-             #define ATOMESE_MARK {MARK}L,
-             constant {element} atomese_marked{axes} = {{ {} }};
-             kernel void atomese_members(global uchar *atomese_bytes) {{ {copies} }}\n",
-            "ATOMESE_MARK\n".repeat(size),
-        );
+
+        let appendix = probe_source(&parameter.type_name, size);
         let Some(program) = compile::with_appendix(self.device(), source, &appendix)? else {
             return Ok(None);
         };
@@ -93,13 +66,13 @@ impl Kernel {
             space: AddressSpace::Global,
             is_const: false,
         });
-        let copier = Kernel(Arc::new(Compiled::new(
+        let copier = Kernel::new(Compiled::new(
             self.device(),
             name,
             kernel,
             vec![output],
             None,
-        )));
+        ));
         let job = copier.call([Arg::Output(size)])?;
         let bytes = job
             .array(0)
@@ -107,6 +80,36 @@ impl Kernel {
             .bytes()?;
         Ok(decode(&bytes).map(|members| Layout { members, size }))
     }
+}
+
+fn is_three_lane_type(word: &str) -> bool {
+    word.ends_with('3') && NumberType::parse(word).is_some_and(|ty| ty.lanes == 3)
+}
+
+/// A marked constant of the type, and the kernel `atomese_members`, which copies its bytes out.
+fn probe_source(type_name: &str, size: usize) -> String {
+    let copy = |index: &str| {
+        format!("atomese_bytes[{index}] = ((constant uchar *)&atomese_marked)[{index}];\n")
+    };
+    let mut copies = String::new();
+    if size <= MAX_FOLDED_BYTES {
+        copies += "if (get_global_id(0)) return;\n";
+        for index in 0..size {
+            copies += &copy(&index.to_string());
+        }
+    } else {
+        copies += &copy("get_global_id(0)");
+    }
+
+    // NVIDIA's compiler refuses `constant __typeof__(name)`.
+    let (element, axes) = type_name.split_at(type_name.find('[').unwrap_or(type_name.len()));
+    let marks = "ATOMESE_MARK\n".repeat(size);
+    format!(
+        "#pragma clang diagnostic ignored \"-Wint-conversion\"
+         #define ATOMESE_MARK {MARK}L,
+         constant {element} atomese_marked{axes} = {{ {marks} }};
+         kernel void atomese_members(global uchar *atomese_bytes) {{ {copies} }}\n",
+    )
 }
 
 /// The members that hold the mark. An integer's sign does not show, nor does it matter.
