@@ -2,9 +2,7 @@
 //! look at a sample of the first lines, and then read the text from its start, even from a pipe.
 
 use std::collections::VecDeque;
-use std::io::{
-    BufRead, BufReader, {self},
-};
+use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 
 use atomspace::Result;

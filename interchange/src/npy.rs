@@ -3,9 +3,7 @@
 //! (`descr`), their `shape`, and whether they are in column-major order (`fortran_order`).
 
 use std::fs::File;
-use std::io::{
-    Cursor, Read, {self},
-};
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use atomspace::matrix::Matrix;

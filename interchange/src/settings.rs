@@ -52,6 +52,7 @@ macro_rules! setting {
 fn describe(error: impl ToString) -> String {
     error.to_string()
 }
+
 fn some<T: FromStr>(text: &str) -> Result<Option<T>, T::Err> {
     text.parse().map(Some)
 }

@@ -1,9 +1,7 @@
 //! Opens a file or standard input, decompresses gzip, and decodes text to UTF-8.
 
 use std::fs::File;
-use std::io::{
-    Cursor, Read, Seek, {self},
-};
+use std::io::{self, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

@@ -27,7 +27,7 @@ macro_rules! library {
 }
 
 library! {
-    /// Rounds of PageRank over a graph in compressed rows.
+    /// Rounds of PageRank over a graph in CSR form.
     PAGE_RANK = "page-rank.cl";
     /// Element-wise arithmetic on vectors of doubles.
     VECTOR = "vector.cl";

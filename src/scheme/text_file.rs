@@ -1,15 +1,11 @@
 //! `TextFileNode`: a file that is read a line at a time, followed as it grows, and appended to.
 
 use std::fs::File;
-use std::io::{
-    BufRead, BufReader, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use atomspace::types::{
-    Type, {self},
-};
+use atomspace::types::{self, Type};
 use atomspace::{Atom, Context, Error, ForeignValue, Object, Result, Session, Value, WaitError};
 
 /// How often a read that follows the file looks for more.

@@ -3,9 +3,7 @@
 //! advisory lock (`flock`), which passes to the draft when that takes the file's place.
 
 use std::fs::{File, TryLockError};
-use std::io::{
-    ErrorKind, Read, {self},
-};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 

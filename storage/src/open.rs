@@ -70,9 +70,7 @@ pub fn open_backend(mut ty: Type, url: &str, options: OpenOptions) -> Result<Arc
     }
     #[cfg(feature = "redb")]
     if ty.is_a(types::RedbStorageNode) {
-        use crate::database::{
-            Access, {self},
-        };
+        use crate::database::{self, Access};
         let access = if options.is_read_only {
             Access::Read
         } else {

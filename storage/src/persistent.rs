@@ -6,9 +6,7 @@ use std::sync::Arc;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Session, types};
 
 use super::backend::{Backend, Exit};
-use super::database::{
-    Access, OpenError, {self},
-};
+use super::database::{self, Access, OpenError};
 use super::records::RecordStore;
 use super::records::persistent::PersistentSpace;
 use crate::database::RedbLayers;

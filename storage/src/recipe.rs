@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use atomspace::internal::recipe::Recipe;
 use atomspace::matrix::{Axis, Matrix};
-use atomspace::types::{
-    *, {self},
-};
+use atomspace::types::{self, *};
 use atomspace::{ArrayBytes, Context, Error, ForeignValue, Result, Type, Value};
 
 /// The recipe of a foreign value.

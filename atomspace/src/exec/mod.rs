@@ -1,7 +1,7 @@
 //! Execution: what each executable atom does.
 //!
 //! [`evaluate`] walks an expression, and looks up the rule for each link's type. Every family of
-//! types is one module with one table of rules:
+//! types is one module, whose files each have a table of rules:
 //!
 //! | Module | Links |
 //! |---|---|

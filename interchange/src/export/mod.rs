@@ -15,9 +15,7 @@ mod table;
 mod text;
 
 use std::fs::File;
-use std::io::{
-    BufWriter, Write, {self},
-};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use atomspace::{Context, Error, Result};

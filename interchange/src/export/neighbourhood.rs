@@ -30,8 +30,8 @@ impl Neighbourhood {
         let mut frontier = centres.to_vec();
         let mut links = Vec::new();
         let mut reached = HashSet::default();
-        let mut taken = HashSet::default();
-        // Only fetching may bring them into the space.
+        let mut seen_links = HashSet::default();
+        // The centres may be in the space only after the first fetch, so they are looked up late.
         let found_centres = || {
             centres
                 .iter()
@@ -40,7 +40,7 @@ impl Neighbourhood {
         for step in 0..steps {
             for atom in std::mem::take(&mut frontier) {
                 for link in links_around(space, &atom, &mut fetch)? {
-                    if !taken.insert(link.clone()) {
+                    if !seen_links.insert(link.clone()) {
                         continue;
                     }
                     for end in ends(&link) {
@@ -52,9 +52,9 @@ impl Neighbourhood {
                 }
             }
             if step == 0 {
-                let done = HashSet::from_iter(found_centres());
-                frontier.retain(|atom| !done.contains(atom));
-                reached.extend(done);
+                let expanded = HashSet::from_iter(found_centres());
+                frontier.retain(|atom| !expanded.contains(atom));
+                reached.extend(expanded);
             }
             if frontier.is_empty() {
                 break;

@@ -13,7 +13,7 @@ use crate::conventions::{column_atoms_beside, is_stdio, names_beside};
 use crate::error::quoted;
 use crate::npy::write_header;
 
-/// What each row of the file is.
+/// The element type and the shape of each row of the file.
 #[derive(PartialEq)]
 struct RowType {
     element: ElementType,
@@ -52,17 +52,18 @@ pub fn export(export: &Export, table: &Table, session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// Rows that have no atoms are named by their positions.
+/// Writes a matrix, and beside it the names of its rows and of its columns. Rows that have no atoms
+/// are named by their positions.
 fn write_labelled(export: &Export, matrix: &Labelled, out: Out<'_>) -> Result<(), WriteError> {
     if is_stdio(&export.path) {
         let cause = "the atoms of the matrix's columns need a file beside the array";
         return Err(Fault::mismatch(cause, "give a file's name, or another --format").into());
     }
     let row_names = match &matrix.rows {
-        Some(atoms) => lines(atoms.iter().map(label))?,
-        None => lines((0..matrix.height).map(|row| row.to_string().into()))?,
+        Some(atoms) => name_lines(atoms.iter().map(label))?,
+        None => name_lines((0..matrix.height).map(|row| row.to_string().into()))?,
     };
-    let column_names = lines(matrix.columns.iter().map(label))?;
+    let column_names = name_lines(matrix.columns.iter().map(label))?;
     let flat = as_array(&matrix.numbers)?.expect("a matrix holds numbers");
     let array = flat.reshape(&[matrix.height, matrix.columns.len()]);
     write_array(&array.map_err(atomspace::Error::from)?, out)?;
@@ -80,10 +81,11 @@ fn write_labelled(export: &Export, matrix: &Labelled, out: Out<'_>) -> Result<()
     Ok(())
 }
 
-fn lines<'a>(names: impl Iterator<Item = Cow<'a, str>>) -> Result<String, Fault> {
+/// The text of a file of names, with one on each line.
+fn name_lines<'a>(names: impl Iterator<Item = Cow<'a, str>>) -> Result<String, Fault> {
     let mut lines = String::new();
-    for own in names {
-        lines.extend([name(Some(&own))?, "\n"]);
+    for name in names {
+        lines.extend([checked_name(Some(&name))?, "\n"]);
     }
     Ok(lines)
 }
@@ -122,7 +124,11 @@ fn write_table(export: &Export, typed: &TypedTable<'_>, out: Out<'_>) -> Result<
         typed.for_each_raw_row(|row| {
             for (value, column) in row.iter().zip(&typed.columns) {
                 if column.element == Element::Text {
-                    writeln!(names, "{}", name(column.fit(value)?.value.as_str())?)?;
+                    writeln!(
+                        names,
+                        "{}",
+                        checked_name(column.fit(value)?.value.as_str())?
+                    )?;
                 } else if !is_stacked {
                     write_floats(value, column, column.width(), row_type.element, out)?;
                 } else if matches!(value, Value::Void) {
@@ -157,12 +163,12 @@ fn numeric_columns(typed: &TypedTable<'_>) -> Result<Vec<usize>, Fault> {
     if numeric.is_empty() {
         return Err(Fault::mismatch("an array needs a column of numbers", help));
     }
-    let extra = match texts[..] {
+    let refused = match texts[..] {
         [_, second, ..] => second,
         [only] if typed.columns[only].is_list => only,
         _ => return Ok(numeric),
     };
-    let heading = quoted(&typed.columns[extra].heading);
+    let heading = quoted(&typed.columns[refused].heading);
     let cause = format!("an array holds numbers, with one name for each row, so not {heading}");
     Err(Fault::mismatch(cause, help))
 }
@@ -196,11 +202,11 @@ fn common_row_type(typed: &TypedTable<'_>, column: usize) -> Result<Option<RowTy
     let mut has_gaps = false;
     for row in 0..typed.len() {
         let value = &typed.table.row(row)?[column];
-        let own = as_array(value)?.map(|array| RowType::of(value, &array));
-        match (&common, own) {
+        let row_type = as_array(value)?.map(|array| RowType::of(value, &array));
+        match (&common, row_type) {
             (_, None) if matches!(value, Value::Void) => has_gaps = true,
-            (None, own @ Some(_)) => common = own,
-            (Some(common), Some(own)) if *common == own => {}
+            (None, row_type @ Some(_)) => common = row_type,
+            (Some(common), Some(row_type)) if *common == row_type => {}
             _ => return Ok(None),
         }
     }
@@ -226,8 +232,8 @@ fn write_floats(
         )
         .into());
     }
-    if let Some(integers) = value.downcast_ref::<Array>() {
-        for scalar in integers.scalars().map_err(atomspace::Error::from)? {
+    if let Some(array) = value.downcast_ref::<Array>() {
+        for scalar in array.scalars().map_err(atomspace::Error::from)? {
             if let Scalar::Integer(whole) = scalar
                 && whole as f64 as i128 != whole
             {
@@ -251,7 +257,7 @@ fn write_floats(
 }
 
 /// Checks that a name can be a line of the file of names.
-fn name(text: Option<&str>) -> Result<&str, Fault> {
+fn checked_name(text: Option<&str>) -> Result<&str, Fault> {
     let help = "write Parquet, which holds any name";
     match text {
         Some(name) if name.is_empty() || name.contains(['\n', '\r']) => Err(Fault::mismatch(

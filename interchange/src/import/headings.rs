@@ -9,14 +9,14 @@ struct Pair {
     sources: &'static [&'static str],
     targets: &'static [&'static str],
     /// Whether the words are common in other tables too, as `from` and `to` are for years.
-    is_weak: bool,
+    is_ambiguous: bool,
 }
 
 const fn pair(sources: &'static [&'static str], targets: &'static [&'static str]) -> Pair {
     Pair {
         sources,
         targets,
-        is_weak: false,
+        is_ambiguous: false,
     }
 }
 
@@ -24,7 +24,7 @@ const fn weak_pair(sources: &'static [&'static str], targets: &'static [&'static
     Pair {
         sources,
         targets,
-        is_weak: true,
+        is_ambiguous: true,
     }
 }
 
@@ -168,7 +168,8 @@ impl Heading {
 pub struct Ends {
     pub source: usize,
     pub target: usize,
-    pub is_weak: bool,
+    /// Whether the headings may mean something else, as `from` and `to` may be years.
+    pub is_ambiguous: bool,
 }
 
 /// The headings of all columns.
@@ -254,7 +255,7 @@ impl Headings {
             return Some(Ends {
                 source,
                 target,
-                is_weak: false,
+                is_ambiguous: false,
             });
         }
         PAIRS.iter().find_map(|pair| {
@@ -263,7 +264,7 @@ impl Headings {
             Some(Ends {
                 source,
                 target,
-                is_weak: pair.is_weak,
+                is_ambiguous: pair.is_ambiguous,
             })
         })
     }

@@ -282,7 +282,7 @@ impl<'a> LayoutChooser<'a> {
     fn rival_of(&self, ends: Ends) -> Option<usize> {
         let is_other = |column: &usize| ![ends.source, ends.target].contains(column);
         let name = self.headings.name().filter(is_other);
-        if ends.is_weak
+        if ends.is_ambiguous
             && let Some(named) = self.headings.id().filter(is_other).or(name)
         {
             return Some(named);
@@ -297,7 +297,7 @@ impl<'a> LayoutChooser<'a> {
             }
             let is_relation = Some(column) == self.headings.possible_relation();
             if Some(column) == name
-                || (ends.is_weak && !is_relation && self.sample.holds_words(column))
+                || (ends.is_ambiguous && !is_relation && self.sample.holds_words(column))
             {
                 return Some(column);
             }

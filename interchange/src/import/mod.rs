@@ -1,4 +1,5 @@
 //! Reads a file into columnar batches, and adds those to a space once all of it is known to be good.
+//!
 //! | Step | Module |
 //! |---|---|
 //! | Detect the format, and parse it into records | `readers` |

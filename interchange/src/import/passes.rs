@@ -1,4 +1,5 @@
 //! The three passes over a file's batches.
+//!
 //! 1. The survey reads the file, gathers statistics of each column, and hashes each record's names.
 //! 2. The check gives the cells their types, finds bad records, and merges records for one atom.
 //! 3. The last pass hands the batches over to be added. No fault of the file can stop it.

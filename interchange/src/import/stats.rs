@@ -5,9 +5,7 @@
 use super::Import;
 use super::batch::{Batch, Column};
 use super::cell::Hint;
-use super::numbers::{
-    DecimalMark, Numeral, {self},
-};
+use super::numbers::{self, DecimalMark, Numeral};
 use crate::Place;
 
 /// The type that a column's untyped cells get.

@@ -6,9 +6,7 @@
 use atomspace::Value;
 
 use super::batch::{Batch, Column, KeyId, Sparse};
-use super::numbers::{
-    DecimalMark, {self},
-};
+use super::numbers::{self, DecimalMark};
 use super::sink::{Key, Schema};
 use super::stats::{ColumnStats, FileStats, Kind};
 use super::{Import, Repeats};

@@ -129,7 +129,7 @@ impl<Key: Clone + Eq + Hash, Variant: Clone + Eq> ProgramCache<Key, Variant> {
             return Arc::clone(slot);
         }
         if slots.len() >= MAX_CACHED_GENERATED_PROGRAMS {
-            // Evicts a random half.
+            // Evicts every other entry, in the map's arbitrary order.
             let mut is_kept = false;
             slots.retain(|_, _| {
                 is_kept = !is_kept;

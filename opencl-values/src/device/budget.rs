@@ -75,7 +75,7 @@ impl Device {
         }
     }
 
-    /// Sets the budget, and moves values to the host until it is kept.
+    /// Sets the budget, and moves values to the host until the rest fits in it.
     ///
     /// Connected arrays move last. The operands of launches that other threads are just queueing
     /// never do: if nothing else is left, the device goes over its budget for them.

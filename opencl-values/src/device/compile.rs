@@ -32,7 +32,7 @@ impl Device {
             entry = CacheEntry::locate(info, source, &options, kind);
         }
         let outcome = self.restore_or_compile(entry.as_ref(), source, &options, kind);
-        exit::arm();
+        exit::register_handler();
         outcome
     }
 
@@ -65,7 +65,7 @@ impl Device {
     pub(crate) fn compile_spirv(&self, module: &[u8], options: &str) -> Result<BuildOutcome> {
         self.state.counters.builds.add(1);
         let outcome = driver::Program::from_spirv(self.state.context, module, options);
-        exit::arm();
+        exit::register_handler();
         outcome
     }
 }

@@ -12,7 +12,7 @@ use crate::{Device, driver};
 /// Stops all devices, giving the jobs in flight five seconds to end. Later jobs fail.
 ///
 /// This happens by itself at exit. Call it just before exiting if the main thread never used a
-/// device: the exit handler that remains then can run after some of the driver's own.
+/// device. In that case only an `atexit` handler calls it, maybe after some of the driver's own.
 pub fn shut_down() {
     static STOPPED: Once = Once::new();
     STOPPED.call_once(|| {
@@ -24,7 +24,7 @@ pub fn shut_down() {
 }
 
 /// Puts [`shut_down`] ahead of the exit handlers that the driver has registered so far.
-pub fn arm() {
+pub fn register_handler() {
     extern "C" fn handler() {
         shut_down();
     }
@@ -42,6 +42,7 @@ pub fn arm() {
 
     driver::at_exit(handler);
     if std::thread::current().name() == Some("main") {
+        // The first use of a thread-local registers its destructor.
         END.with(|_| ());
     }
 }

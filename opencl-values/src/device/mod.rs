@@ -140,7 +140,7 @@ impl Device {
         if info.is_thread_safe() {
             state.dispatcher.start();
         }
-        exit::arm();
+        exit::register_handler();
         opened.push(Self { state });
         Ok(Self { state })
     }

@@ -88,7 +88,7 @@ impl Program {
         kind: BuildKind,
     ) -> Option<Self> {
         let devices = [context.raw.default_device()];
-        // SAFETY: the device is the context's our_options.
+        // SAFETY: the device is the context's own.
         let raw = unsafe {
             opencl3::program::Program::create_from_binary(&context.raw, &devices, &[&saved.binary])
         };
@@ -169,7 +169,7 @@ impl Program {
         };
         let options = CString::new(format!("{our_options} {options}").trim())
             .map_err(|_| "the options hold a NUL character")?;
-        // opencl3's our_options `build` always asks for the kernels' names.
+        // opencl3's own `build` always asks for the kernels' names.
         let built =
             cl3::program::build_program(raw.get(), &[device.id()], &options, None, null_mut());
         match built.map_err(ClError) {

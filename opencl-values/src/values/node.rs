@@ -46,7 +46,7 @@ pub struct OpenclNode {
 pub struct NodeState {
     url: Url,
     connection: RwLock<Option<Connection>>,
-    /// LockedArrays by the thread that is opening the node.
+    /// Locked by the thread that is opening the node.
     pub(super) opening: Mutex<()>,
     /// What it was last opened with.
     pub(super) last_inputs: Mutex<Option<BuildInputs>>,

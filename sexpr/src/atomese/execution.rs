@@ -50,7 +50,7 @@ pub(super) static PYTHON: &[Native] = &[Native::new(
     },
 )];
 
-/// Executes atoms at once, for `cog-execute!` and `Trigger`.
+/// Executes atoms in order, for `cog-execute!` and `Trigger`. Returns the last result.
 pub(super) fn trigger(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let result = match args.first().and_then(Value::as_live_atom) {
         Some(atom) if args.len() == 1 => vm.with_callbacks(|context| context.execute(atom)),

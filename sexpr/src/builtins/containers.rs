@@ -70,51 +70,52 @@ pub(super) static VECTORS: &[Native] = &[
 ];
 
 /// The procedures on hash tables for one equivalence, such as `hashq-ref` and `hashq-set!`.
-macro_rules! keyed {
-    ($prefix:literal, $by:expr, $how:literal) => {
+macro_rules! table_procedures {
+    ($prefix:literal, $equivalence:expr, $predicate:literal) => {
         &[
             Native::new(
                 concat!($prefix, "-ref table key [default]"),
                 concat!(
                     "The value under a key, by ",
-                    $how,
+                    $predicate,
                     "; else the default or #f."
                 ),
                 |_, args| {
                     Ok(table(args, 0)?
-                        .lookup(&args[1], $by)
+                        .lookup(&args[1], $equivalence)
                         .unwrap_or_else(|| args.get(2).into()))
                 },
             ),
             Native::new(
                 concat!($prefix, "-set! table key value"),
-                concat!("Stores a value under a key, by ", $how, "."),
-                |_, args| store(args, $by),
+                concat!("Stores a value under a key, by ", $predicate, "."),
+                |_, args| set_entry(args, $equivalence),
             ),
             Native::new(
                 concat!($prefix, "-remove! table key"),
-                concat!("Removes a key, by ", $how, "."),
-                |_, args| Ok(table(args, 0)?.remove_entry(&args[1], $by).into()),
+                concat!("Removes a key, by ", $predicate, "."),
+                |_, args| Ok(table(args, 0)?.remove_entry(&args[1], $equivalence).into()),
             ),
             Native::new(
                 concat!($prefix, "-get-handle table key"),
                 "The (key . value) pair, or #f.",
-                |_, args| Ok(table(args, 0)?.entry(&args[1], $by).into()),
+                |_, args| Ok(table(args, 0)?.entry(&args[1], $equivalence).into()),
             ),
             Native::new(
                 concat!($prefix, "-create-handle! table key value"),
                 "The (key . value) pair, which is made if there is none.",
                 |_, args| {
                     Ok(table(args, 0)?
-                        .entry_or_insert(&args[1], &args[2], $by)
+                        .entry_or_insert(&args[1], &args[2], $equivalence)
                         .entry)
                 },
             ),
             Native::new(
                 concat!($prefix, " key size"),
-                concat!("A number below size that agrees with ", $how, "."),
+                concat!("A number below size that agrees with ", $predicate, "."),
                 |_, args| {
-                    $by.hash(&args[0])
+                    $equivalence
+                        .hash(&args[0])
                         .checked_rem(args.index(1)? as u64)
                         .map(Value::from)
                         .ok_or_else(|| Error::out_of_range(1, &args[1]))
@@ -124,9 +125,10 @@ macro_rules! keyed {
     };
 }
 
-pub(super) static BY_EQUAL: &[Native] = keyed!("hash", Equal, "equal?");
-pub(super) static BY_EQV: &[Native] = keyed!("hashv", Eqv, "eqv?");
-pub(super) static BY_EQ: &[Native] = keyed!("hashq", Eqv, "eq?");
+pub(super) static BY_EQUAL: &[Native] = table_procedures!("hash", Equal, "equal?");
+pub(super) static BY_EQV: &[Native] = table_procedures!("hashv", Eqv, "eqv?");
+// `eq?` is the same as `eqv?` here.
+pub(super) static BY_EQ: &[Native] = table_procedures!("hashq", Eqv, "eq?");
 
 pub(super) static TABLES: &[Native] = &[
     Native::new("make-hash-table [size]", "Makes an empty table.", |_, _| {
@@ -229,8 +231,8 @@ fn table(args: Args<'_>, position: usize) -> Result<&Arc<Compound>> {
     args.expect(position, "a hash table", |value| value.of_kind(Kind::Table))
 }
 
-fn store(args: Args<'_>, by: Equivalence) -> Result<Value> {
-    let insertion = table(args, 0)?.entry_or_insert(&args[1], &args[2], by);
+fn set_entry(args: Args<'_>, equivalence: Equivalence) -> Result<Value> {
+    let insertion = table(args, 0)?.entry_or_insert(&args[1], &args[2], equivalence);
     if !insertion.is_new
         && let Value::Pair(entry) = insertion.entry
     {

@@ -66,6 +66,7 @@ Downloads nothing.",
 struct Request {
     argument: Arg,
 }
+
 fn request(argument: Arg) -> Value {
     Value::foreign(Request { argument })
 }

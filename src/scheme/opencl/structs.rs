@@ -28,13 +28,14 @@ impl Field {
         let (Value::Symbol(name), numbers) = items.split_first()? else {
             return None;
         };
-        let lane = name.name().strip_suffix(&format!("x{}", numbers.len()));
-        let wanted = lane.unwrap_or(name.name());
+        // `f32x3` with three numbers is a vector of `f32`.
+        let vector_element = name.name().strip_suffix(&format!("x{}", numbers.len()));
+        let element_name = vector_element.unwrap_or(name.name());
         Some(Self {
             element: *ElementType::ALL
                 .iter()
-                .find(|element| element.name() == wanted)?,
-            is_vector: lane.is_some(),
+                .find(|element| element.name() == element_name)?,
+            is_vector: vector_element.is_some(),
             numbers: numbers.iter().map(scalar).collect::<Option<_>>()?,
         })
     }
@@ -44,7 +45,7 @@ fn pack(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     opencl_values::watch_for_interrupts(vm.session());
     let mut packed = Struct::default();
     for position in 0..args.len() {
-        let grown = if let Some(array) = downcast::<Array>(&args[position]) {
+        let extended = if let Some(array) = downcast::<Array>(&args[position]) {
             packed.nested(array)
         } else {
             let expected = "a list of a type and its numbers, a struct, or a device vector";
@@ -55,7 +56,7 @@ fn pack(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
                 packed.field(field.element, field.numbers)
             }
         };
-        packed = grown.map_err(device_error)?;
+        packed = extended.map_err(device_error)?;
     }
     Ok(to_scheme(Array::from(packed)))
 }

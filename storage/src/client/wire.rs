@@ -2,9 +2,7 @@
 //! are read afterwards, one on each line.
 
 use std::collections::BTreeSet;
-use std::io::{
-    BufRead, BufReader, ErrorKind, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;

@@ -12,9 +12,7 @@ use parking_lot::Mutex;
 use redb::StorageBackend;
 
 use super::checksums::Checksums;
-use super::header::{
-    Header, {self},
-};
+use super::header::{self, Header};
 use crate::draft::Lock;
 use crate::records::bytes::damaged;
 

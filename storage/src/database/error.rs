@@ -1,8 +1,6 @@
 //! Why a database could not be opened.
 
-use std::io::{
-    ErrorKind, {self},
-};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Fault, StorageError};

@@ -1,9 +1,7 @@
 //! A database's file: creating it, opening and checking it, committing, and going on after an I/O
 //! error.
 
-use std::io::{
-    ErrorKind, {self},
-};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,9 +12,7 @@ use redb::{Builder, Database, ReadableDatabase, TableDefinition, WriteTransactio
 use super::OpenError;
 use super::blocks::{Transaction, from_redb};
 use super::disk::{Disk, GuardedDisk, read_header};
-use super::header::{
-    Header, {self},
-};
+use super::header::{self, Header};
 use crate::draft::{DATABASE_MAGIC, Draft, Lock};
 use crate::error::Fault;
 use crate::tuning::database::{CACHE_BYTES, COMPACT_BYTES, COMPACT_FRACTION};

@@ -11,9 +11,7 @@ use atomspace::{Atom, AtomSpace, Result, Type};
 use rayon::prelude::*;
 
 use super::{append, is_gzip, open_for_appending, write_texts};
-use crate::draft::{
-    Draft, Lock, {self},
-};
+use crate::draft::{self, Draft, Lock};
 use crate::error::{Fault, in_store};
 use crate::recipe::recipe;
 use crate::tuning::DUMP_CHUNK_ATOMS;

@@ -7,9 +7,7 @@ mod tail;
 
 use std::collections::BTreeSet;
 use std::fs::{File, OpenOptions};
-use std::io::{
-    ErrorKind, Write as _, {self},
-};
+use std::io::{self, ErrorKind, Write as _};
 use std::path::{Path, PathBuf};
 
 use atomspace::internal::AtomExt;
@@ -20,9 +18,7 @@ use parking_lot::Mutex;
 
 pub use self::dump::{print_space, save_file};
 use crate::backend::{Backend, Deletion, Read, Write};
-use crate::draft::{
-    Lock, {self},
-};
+use crate::draft::{self, Lock};
 use crate::error::{Fault, in_store};
 use crate::recipe::recipe;
 use crate::tuning::FILE_BUFFER_BYTES;

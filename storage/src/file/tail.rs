@@ -2,9 +2,7 @@
 //! end inside one.
 
 use std::fs::{File, OpenOptions};
-use std::io::{
-    BufRead, BufReader, Read, Seek, SeekFrom, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use atomspace::internal::text::Brackets;

@@ -11,9 +11,7 @@ use crate::address::without_password;
 use crate::backend::{Backend, ProxyCommand, QueryRequest, Read, Write, in_space};
 use crate::error::NodeError;
 use crate::message::Message;
-use crate::operations::{
-    fetch, {self},
-};
+use crate::operations::{self, fetch};
 
 impl Object for State {
     fn messages(&self) -> &[&str] {

@@ -32,13 +32,13 @@ impl<L: Layers> Store<L> {
             }
         }
         for name in added {
-            self.enter_frame(&name, catalog.entries[&name].clone())?;
+            self.register_frame(&name, catalog.entries[&name].clone())?;
         }
         Ok(())
     }
 
     /// Stores one entry of the catalog. That of the base has its name in place of parents.
-    pub fn enter_frame(&mut self, name: &str, parents: Vec<String>) -> Result<()> {
+    pub fn register_frame(&mut self, name: &str, parents: Vec<String>) -> Result<()> {
         let mut bytes = Vec::new();
         for parent in &parents {
             put_bytes(&mut bytes, parent.as_bytes());
@@ -90,7 +90,7 @@ impl<L: Layers> Store<L> {
         }
         self.read_catalog()?;
         match self.catalog.base_name() {
-            None => self.enter_frame(BASE, vec![name.into()]),
+            None => self.register_frame(BASE, vec![name.into()]),
             Some(base) if base != name && is_named(base) => self.register(root),
             Some(_) => Ok(()),
         }

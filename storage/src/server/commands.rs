@@ -8,9 +8,7 @@ use atomspace::internal::text::{Writer, declaration, items};
 use atomspace::internal::{AtomExt, TypeExt};
 use atomspace::{Atom, Context, Error, Result, Type, types};
 
-use super::arguments::{
-    detached_atom, {self},
-};
+use super::arguments::{self, detached_atom};
 use super::connection::error_line;
 use super::error::RequestError;
 use super::{ClientHandle, Shared, frames};

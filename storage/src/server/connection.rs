@@ -1,8 +1,6 @@
 //! One client's connection: the greeting, and splitting its text into requests within the limits.
 
-use std::io::{
-    BufRead, BufReader, BufWriter, ErrorKind, Read, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 

@@ -21,10 +21,11 @@ pub fn tag_in(id: &AtomId) -> TypeTag {
     prefix(id)
 }
 
-/// Eight bytes of an id, which also decide its shard.
+/// The last eight bytes of an id. They stand for it in incoming sets, and decide its shard.
 pub fn short(id: &AtomId) -> [u8; 8] {
     prefix(&id[8..])
 }
+
 fn prefix<const N: usize>(bytes: &[u8]) -> [u8; N] {
     *bytes
         .first_chunk()
@@ -44,13 +45,14 @@ pub fn of(table: &AtomTable) -> Result<Vec<AtomId>> {
             .members(position)
             .iter()
             .map(|&member| ids[member as usize]);
+        // A byte tells the name of a node (0) from the members of a link (1).
         if let Some(name) = codec::name_of(atom) {
             hash.update([0]);
             hash.update(name.as_bytes());
         } else if ty.is_a(types::ScopeLink) {
             let id_of = |atom: &Atom| Some(ids[table.position(atom)? as usize]);
             for half in 0..2 {
-                hash.update(scope_form(atom, half, &id_of)?);
+                hash.update(scope_hash_half(atom, half, &id_of)?);
             }
         } else if ty.is_a(types::UnorderedSig) {
             let mut members = Vec::from_iter(members);
@@ -71,10 +73,15 @@ pub fn of(table: &AtomTable) -> Result<Vec<AtomId>> {
 }
 
 /// Half of a 128-bit hash of a scope that is the same for all alpha-equivalent ones.
-fn scope_form(scope: &Atom, half: u8, id_of: &dyn Fn(&Atom) -> Option<AtomId>) -> Result<[u8; 8]> {
+fn scope_hash_half(
+    scope: &Atom,
+    half: u8,
+    id_of: &dyn Fn(&Atom) -> Option<AtomId>,
+) -> Result<[u8; 8]> {
     let number = |hash: Sha256| u64::from_le_bytes(prefix(&hash.finalize()));
     let constant = |atom: &Atom| {
-        // Only a scope's other spelling, inside the one that the table has, can be missing from it.
+        // The table has one spelling of each scope. An atom of another, alpha-equivalent spelling
+        // may be missing from it, and then its id is computed here.
         let id = id_of(atom)
             .or_else(|| of(&AtomTable::of(atom)).ok()?.pop())
             .unwrap_or_default();

@@ -6,9 +6,7 @@ use std::collections::BTreeMap;
 use atomspace::{Result, Type};
 use redis::{Cmd, cmd};
 
-use super::ids::{
-    AtomId, TypeTag, tag_in, {self},
-};
+use super::ids::{self, AtomId, TypeTag, tag_in};
 use super::{Cluster, INCOMING, SPREAD, VALUE_FIELDS, VALUES};
 use crate::records::bytes::damaged;
 use crate::records::{RecordSet, ValueVisitor};

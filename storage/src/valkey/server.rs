@@ -1,9 +1,7 @@
 //! The connection to one server of a cluster. A thread of its own talks to it, so that a silent
 //! server holds up nobody else.
 
-use std::sync::mpsc::{
-    Receiver, RecvTimeoutError, Sender, {self},
-};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 

@@ -7,9 +7,7 @@ use std::ops::Range;
 use atomspace::{Error, Result, Type, types};
 use redis::{Cmd, cmd};
 
-use super::ids::{
-    AtomId, tag_in, {self},
-};
+use super::ids::{self, AtomId, tag_in};
 use super::{Cluster, INCOMING, VALUE_FIELDS, VALUES, WRITER_MARK};
 use crate::error::ClusterError;
 use crate::limits::MAX_CLUSTER_VALUE_BYTES;

@@ -238,7 +238,7 @@ fn checked_indices(context: &Context, indices: Tensor, len: usize) -> Result<Ten
     Ok(indices)
 }
 
-/// LoopGuard each index, and refuses one that is not below `len`.
+/// Rounds each index, and refuses one that is not below `len`.
 fn to_positions(indices: &[f64], len: usize) -> Result<Vec<usize>> {
     let to_position = |&index: &f64| {
         if index > -0.5 && index < len as f64 - 0.5 {

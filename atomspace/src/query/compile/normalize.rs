@@ -26,7 +26,7 @@ const NOT_COMPARED_LITERALLY: &[Type] = &[
     VariableNode,
 ];
 
-/// What the goals that are joined with a goal do to the variables.
+/// The variables that are grounded by the other goals of the conjunctions around a goal.
 #[derive(Clone, Default)]
 struct Neighbours {
     /// The variables that they ground in some rows.
@@ -69,7 +69,7 @@ impl Pattern {
         }
     }
 
-    /// Adds a clause that does the work of a test, if that passes for only one atom.
+    /// If a test is `Equal` of a variable and a constant, adds a clause that looks the constant up.
     fn lookup_for(&mut self, test: TestId) -> Option<ClauseId> {
         let test = &self.tests[test];
         let (&[id], [left, right]) = (&test.variables[..], test.atom.members()) else {
@@ -168,6 +168,7 @@ impl Pattern {
             atom: Atom::unchecked_link(PresentLink, &nodes)?,
             variables,
             generators,
+            // No variables need differ, so the test passes without being executed.
             distinct: Some(Vec::new()),
             is_pure: true,
         })))

@@ -14,7 +14,7 @@ fn is_content(line: &Line) -> bool {
     !line.is_blank() && line.comment().is_none()
 }
 
-/// What stands between the names, if the lines are such a list and no option says otherwise.
+/// Detects a NetworkX edge list, and returns the separator of its names. An option may rule it out.
 pub fn separator(import: &Import, sample: &[Line]) -> Option<char> {
     let options_allow_it = import.columns.is_empty()
         && import.header != Some(true)
@@ -74,7 +74,6 @@ pub fn read(mut lines: Lines, separator: char, sink: &mut Sink<'_>) -> Result<()
 
 /// Splits a line into its two names and its dictionary.
 fn split(text: &str, separator: char) -> Result<([&str; 2], &str), &'static str> {
-    let fault = "expected two names and a dictionary in braces";
     let mut cells = text.trim().splitn(3, separator);
     match [cells.next(), cells.next(), cells.next()] {
         [Some(source), Some(target), Some(rest)]
@@ -85,7 +84,7 @@ fn split(text: &str, separator: char) -> Result<([&str; 2], &str), &'static str>
         {
             Ok(([source, target], rest))
         }
-        _ => Err(fault),
+        _ => Err("expected two names and a dictionary in braces"),
     }
 }
 
@@ -96,6 +95,7 @@ fn as_json(python: &str) -> String {
     while let Some(first) = rest.chars().next() {
         let len = match first {
             '\'' | '"' => push_string(rest, first, &mut json),
+            // A letter after a digit is an exponent, as in `1e5`, and starts no word.
             _ if first.is_alphabetic() && !json.ends_with(|last: char| last.is_ascii_digit()) => {
                 let end = rest.find([',', '}', ']', ':']).unwrap_or(rest.len());
                 json += match numbers::unwrapped(&rest[..end]) {

@@ -4,9 +4,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::path::Path;
 
 use atomspace::{Atom, AtomSpace, Error, Result, Type, types};

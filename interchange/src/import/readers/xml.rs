@@ -1,9 +1,7 @@
 //! The XML events that GraphML and RDF/XML are read from. On top of `quick_xml`, this counts lines,
 //! refuses a document that is cut off, and refuses entities that would expand exponentially.
 
-use std::io::{
-    BufReader, Read, {self},
-};
+use std::io::{self, BufReader, Read};
 use std::path::PathBuf;
 
 use atomspace::{Error, Result};

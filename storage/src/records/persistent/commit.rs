@@ -137,7 +137,7 @@ impl Frame {
         })
     }
 
-    /// The values that have changed, and all values of the atoms that were released.
+    /// The values that have changed, and all values of the atoms that are no longer set aside.
     fn read_cells(&self, answers: &CachedAnswers) -> Vec<Cell> {
         let mut cells = Vec::with_capacity(self.changes.values.len());
         for (atom, key) in &self.changes.values {
@@ -223,7 +223,8 @@ impl Ledger {
 }
 
 impl<L: Layers> Store<L> {
-    /// Writes and commits. Returns the values that could not be encoded.
+    /// Writes a commit in one transaction of the database. Returns the values that could not be
+    /// encoded.
     pub(super) fn write_commit(&mut self, commit: &mut Commit) -> Result<Vec<Unsaved>> {
         self.record_references()?;
         for name in &commit.dropped {
@@ -232,7 +233,7 @@ impl<L: Layers> Store<L> {
         let mut unsaved = Vec::new();
         for frame in &mut commit.frames {
             if let Some(parents) = &frame.parents {
-                self.enter_frame_over(&commit.base, &frame.name, parents.clone())?;
+                self.register_frame_over(&commit.base, &frame.name, parents.clone())?;
             }
             if frame.has_new_settings {
                 self.stage_settings(&frame.name, &frame.settings)?;
@@ -244,16 +245,16 @@ impl<L: Layers> Store<L> {
     }
 
     /// Stores a frame's entry in the catalog, and that of the base if it has none yet.
-    pub(super) fn enter_frame_over(
+    pub(super) fn register_frame_over(
         &mut self,
         base: &AtomSpace,
         name: &str,
         parents: Vec<String>,
     ) -> Result<()> {
         if !self.catalog.contains(BASE) {
-            self.enter_frame(BASE, vec![base.name().into()])?;
+            self.register_frame(BASE, vec![base.name().into()])?;
         }
-        self.enter_frame(name, parents)
+        self.register_frame(name, parents)
     }
 
     fn write_frame(
@@ -266,13 +267,14 @@ impl<L: Layers> Store<L> {
         let placements = placement_layer(&frame.name);
         let hidden = hidden_layer(&frame.name);
         if frame.is_root && !frame.removed.is_empty() {
-            // The links above them were removed too. Any that came back are among the new atoms.
+            // The links that contain the removed atoms went too. Any that came back are among the
+            // new atoms.
             let ids = self.ids_of(&layer, &frame.removed)?;
             let ids = self.with_links_above(&layer, &ids, usize::MAX)?;
             self.remove(&layer, &ids)?;
         } else if !frame.removed.is_empty() {
-            // Their records may have to stay, as members of links that contain lower copies of
-            // them.
+            // A removed atom's record may have to stay, as a member of a link that contains a lower
+            // frame's copy of it. So only its values and its mark go now, and `sweep` decides below.
             self.stage_removal_of_values(base, &layer, &frame.removed)?;
             for atom in &frame.removed {
                 self.stage_mark(&placements, atom, None)?;

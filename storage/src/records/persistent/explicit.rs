@@ -154,7 +154,7 @@ impl<L: Layers> PersistentSpace<L> {
         for frame in lineage(&home) {
             if frame != self.space && !store.catalog.contains(&name_of(&frame)) {
                 let parents = frame.parents().iter().map(name_of).collect();
-                store.enter_frame_over(&self.space, &name_of(&frame), parents)?;
+                store.register_frame_over(&self.space, &name_of(&frame), parents)?;
             }
         }
 

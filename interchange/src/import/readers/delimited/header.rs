@@ -164,7 +164,7 @@ fn has_word_above_numbers(first: &Cells, rest: &[Cells]) -> bool {
 fn has_usual_ends(cells: &Cells) -> bool {
     Headings::new(cells.iter())
         .ends()
-        .is_some_and(|ends| !ends.is_weak)
+        .is_some_and(|ends| !ends.is_ambiguous)
 }
 
 fn has_usual_headings(cells: &Cells) -> bool {

@@ -15,8 +15,7 @@ const MIN_READ_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
-    /// Outside any array.
-    TableStart,
+    OutsideArray,
     BeforeItem,
     AfterItem,
 }
@@ -25,44 +24,44 @@ pub struct Document {
     source: Source,
     buffer: Vec<u8>,
     /// How many bytes of the buffer have been consumed.
-    taken: usize,
+    consumed: usize,
     /// The line of the next byte.
     line: u64,
     state: State,
 }
 
 impl Document {
-    /// `source` has been decoded.
+    /// `source` must already be decoded to UTF-8.
     pub fn new(source: Source) -> Self {
         Self {
             source,
             buffer: Vec::new(),
-            taken: 0,
+            consumed: 0,
             line: 1,
-            state: State::TableStart,
+            state: State::OutsideArray,
         }
     }
 
-    /// Overwrites `record` with the next, and says whether there was one.
+    /// Overwrites `record` with the next record, and says whether there was one.
     pub fn read(&mut self, record: &mut Line) -> Result<bool> {
         loop {
             self.state = match (self.state, self.peek()?) {
-                (State::TableStart, None) => return Ok(false),
+                (State::OutsideArray, None) => return Ok(false),
                 (_, None) => return Err(self.error("it is cut off inside its array")),
-                (State::TableStart, Some(b'[')) | (State::AfterItem, Some(b',')) => {
+                (State::OutsideArray, Some(b'[')) | (State::AfterItem, Some(b',')) => {
                     State::BeforeItem
                 }
-                (State::BeforeItem | State::AfterItem, Some(b']')) => State::TableStart,
+                (State::BeforeItem | State::AfterItem, Some(b']')) => State::OutsideArray,
                 (State::AfterItem, _) => {
                     return Err(self.error("expected `,` or `]` after a record"));
                 }
                 (_, Some(b'{' | b'[')) => break,
                 _ => return Err(self.error("expected a record, which is an object or an array")),
             };
-            self.taken += 1;
+            self.consumed += 1;
         }
         let len = self.value_len()?;
-        *record = Line::of_bytes(self.line, self.buffer[self.taken..][..len].into(), "");
+        *record = Line::of_bytes(self.line, self.buffer[self.consumed..][..len].into(), "");
         self.advance(len);
         if self.state == State::BeforeItem {
             self.state = State::AfterItem;
@@ -70,22 +69,22 @@ impl Document {
         Ok(true)
     }
 
-    /// Passes over white space, and gives the next byte.
+    /// Skips white space, and returns the next byte.
     fn peek(&mut self) -> Result<Option<u8>> {
         loop {
-            let rest = &self.buffer[self.taken..];
+            let rest = &self.buffer[self.consumed..];
             self.advance(rest.len() - rest.trim_ascii_start().len());
-            if self.taken < self.buffer.len() || !self.fill()? {
-                return Ok(self.buffer.get(self.taken).copied());
+            if self.consumed < self.buffer.len() || !self.fill()? {
+                return Ok(self.buffer.get(self.consumed).copied());
             }
         }
     }
 
     /// The length of the next value. A syntax error may only mean that the buffer ends inside the
-    /// value, so it counts once no more can be read.
+    /// value, so it is reported only when no more can be read.
     fn value_len(&mut self) -> Result<usize> {
         loop {
-            let rest = &self.buffer[self.taken..];
+            let rest = &self.buffer[self.consumed..];
             let mut parser = Jiter::new(rest).with_allow_inf_nan();
             let Err(error) = parser.next_skip() else {
                 return Ok(parser.current_index());
@@ -95,16 +94,17 @@ impl Document {
                 return Err(self.error("the record is longer than 16 MiB"));
             }
             if is_full || !self.fill()? {
-                self.advance(error.index.min(self.buffer.len() - self.taken));
+                self.advance(error.index.min(self.buffer.len() - self.consumed));
                 return Err(self.error(format!("it is not JSON: {}", error.error_type)));
             }
         }
     }
 
-    /// Reads as many bytes again as the buffer has left. Returns `false` at the end of the file.
+    /// Drops the consumed bytes, and reads enough to double the rest. Returns `false` at the end of
+    /// the file.
     fn fill(&mut self) -> Result<bool> {
-        self.buffer.drain(..self.taken);
-        self.taken = 0;
+        self.buffer.drain(..self.consumed);
+        self.consumed = 0;
         let wanted = self.buffer.len().max(MIN_READ_BYTES) as u64;
         let read = (&mut self.source.reader)
             .take(wanted)
@@ -113,8 +113,9 @@ impl Document {
     }
 
     fn advance(&mut self, len: usize) {
-        self.line += memchr::memchr_iter(b'\n', &self.buffer[self.taken..][..len]).count() as u64;
-        self.taken += len;
+        self.line +=
+            memchr::memchr_iter(b'\n', &self.buffer[self.consumed..][..len]).count() as u64;
+        self.consumed += len;
     }
 
     fn error(&self, cause: impl Into<String>) -> Error {

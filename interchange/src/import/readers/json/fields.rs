@@ -13,8 +13,8 @@ use crate::import::sink::Sink;
 
 /// The fields of a record in their order, each as its raw JSON text.
 pub enum Fields<'a> {
-    Keyed(Vec<(String, &'a str)>),
-    Listed(Vec<&'a str>),
+    Object(Vec<(String, &'a str)>),
+    Array(Vec<&'a str>),
 }
 
 /// Python writes `NaN` and `Infinity`, which JSON itself lacks.
@@ -48,7 +48,7 @@ impl<'a> Fields<'a> {
                 error.index + 1
             ),
         })?;
-        if let Self::Keyed(fields) = &fields {
+        if let Self::Object(fields) = &fields {
             let mut keys: Vec<&String> = fields.iter().map(|(key, _)| key).collect();
             keys.sort_unstable();
             if let Some(twice) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -67,7 +67,7 @@ impl<'a> Fields<'a> {
                 items.push(raw_value(&mut parser, text)?);
                 next = parser.array_step()?;
             }
-            Self::Listed(items)
+            Self::Array(items)
         } else {
             let mut fields = Vec::new();
             let mut next = parser.next_object()?.map(String::from);
@@ -75,7 +75,7 @@ impl<'a> Fields<'a> {
                 fields.push((key, raw_value(&mut parser, text)?));
                 next = parser.next_key()?.map(String::from);
             }
-            Self::Keyed(fields)
+            Self::Object(fields)
         };
         parser.finish()?;
         Ok(fields)
@@ -130,7 +130,7 @@ pub fn cell_of_text(text: &str, hint: Hint) -> RecordResult<Cell<'_>> {
 /// Numbers, strings or truth values make one vector, and among numbers `null` is NaN. Equally long
 /// lists of numbers or truth values make an array. Anything else stays its JSON text.
 fn list(raw: &str, hint: Hint) -> RecordResult<Cell<'_>> {
-    let Fields::Listed(items) = Fields::parse(raw)? else {
+    let Fields::Array(items) = Fields::parse(raw)? else {
         unreachable!("it starts with a bracket")
     };
     let all_start_with = |firsts: &[u8]| {
@@ -164,7 +164,7 @@ pub fn keyed_cells<'a>(
     sink: &mut Sink<'_>,
 ) -> RecordResult<Vec<(KeyId, Cell<'a>)>> {
     let mut cells = Vec::new();
-    if let Fields::Keyed(fields) = Fields::parse(object)? {
+    if let Fields::Object(fields) = Fields::parse(object)? {
         for (name, raw) in fields {
             if let Some(key) = sink.named_key(&name) {
                 cells.push((key, cell(raw, sink.hint(key))?));

@@ -29,7 +29,7 @@ enum Records {
 }
 
 impl Records {
-    /// `start` is the text's first part.
+    /// Chooses by `start`, the beginning of the text, between JSON Lines and one document.
     fn new(source: Source, start: &str, skipped_lines: Option<u64>) -> Result<Self> {
         let mut lines = start.trim_start().split(['\n', '\r']);
         let first = lines.next().unwrap_or("").trim_end();
@@ -94,12 +94,11 @@ pub fn read(source: Source, start: &str, sink: &mut Sink<'_>) -> Result<()> {
         refuse_other_layouts(sink.import, &parsed).map_err(|fault| sink.error(fault))?;
     }
 
-    let has_header_row =
-        matches!(parsed[0], Fields::Listed(_)) && starts_with_header(&parsed[0], sink);
+    let has_header_row = starts_with_header(&parsed[0], sink);
     let mut columns = None;
     let sample = match &parsed[0] {
-        Fields::Listed(first) => sample_of_arrays(first, &parsed, has_header_row),
-        Fields::Keyed(_) => sample_of_objects(&parsed, columns.insert(HashMap::default())),
+        Fields::Array(first) => sample_of_arrays(first, &parsed, has_header_row),
+        Fields::Object(_) => sample_of_objects(&parsed, columns.insert(HashMap::default())),
     };
     let mapping = Mapping::new(sink, &sample)?;
 
@@ -117,14 +116,14 @@ pub fn read(source: Source, start: &str, sink: &mut Sink<'_>) -> Result<()> {
 fn refuse_other_layouts(import: &Import, records: &[Fields<'_>]) -> Result<(), Fault> {
     let is_linked_data = |key: &str| ["@context", "@graph", "@id"].contains(&key);
     match records {
-        [Fields::Keyed(fields), ..] if fields.iter().any(|(key, _)| is_linked_data(key)) => {
+        [Fields::Object(fields), ..] if fields.iter().any(|(key, _)| is_linked_data(key)) => {
             Err(Fault::OtherFormat {
                 name: "JSON-LD",
                 help: "convert it to Turtle or RDF/XML",
             })
         }
-        [Fields::Keyed(fields)] => refuse_whole_document(fields),
-        [Fields::Listed(_)]
+        [Fields::Object(fields)] => refuse_whole_document(fields),
+        [Fields::Array(_)]
             if import.layout.is_none() && extension(&import.path).as_deref() == Some("json") =>
         {
             let cause = "it is one array of cells, and no list of records";
@@ -136,11 +135,11 @@ or put each item in an array of its own";
     }
 }
 
-/// A file's only object may hold all the records, in a layout that is not read.
+/// Fails unless a file's only object is itself a record, and not a wrapper around the records.
 fn refuse_whole_document(fields: &[(String, &str)]) -> Result<(), Fault> {
     let has = |name: &str| fields.iter().any(|(key, _)| key == name);
     let headings = Headings::new(fields.iter().map(|(key, _)| &**key));
-    let names_atoms = match headings.ends() {
+    let name_column = match headings.ends() {
         Some(ends) => Some(ends.source),
         None => headings.id().or(headings.name()),
     };
@@ -150,7 +149,7 @@ fn refuse_whole_document(fields: &[(String, &str)]) -> Result<(), Fault> {
             help: "save it as GraphML, or import each array, as from `jq .nodes`",
         });
     }
-    if let Some(column) = names_atoms {
+    if let Some(column) = name_column {
         let (_, raw_name) = fields[column];
         if !raw_name.starts_with(['{', '[']) {
             return Ok(());
@@ -171,13 +170,13 @@ fn texts_of<'a>(cells: &[&'a str]) -> Vec<Cow<'a, str>> {
 }
 
 fn starts_with_header(first: &Fields<'_>, sink: &Sink<'_>) -> bool {
-    let Fields::Listed(cells) = first else {
+    let Fields::Array(cells) = first else {
         return false;
     };
     sink.import.header.unwrap_or_else(|| {
         let texts = texts_of(cells);
         let headings = Headings::new(texts.iter().map(|text| &**text));
-        headings.ends().is_some_and(|ends| !ends.is_weak)
+        headings.ends().is_some_and(|ends| !ends.is_ambiguous)
             || headings.id().or(headings.name()) == Some(0)
     })
 }
@@ -186,7 +185,7 @@ fn starts_with_header(first: &Fields<'_>, sink: &Sink<'_>) -> bool {
 fn sample_of_arrays(first: &[&str], records: &[Fields<'_>], has_header: bool) -> Sample {
     let mut columns = vec![Vec::new(); first.len()];
     for record in &records[usize::from(has_header)..] {
-        if let Fields::Listed(cells) = record {
+        if let Fields::Array(cells) = record {
             for (column, text) in columns.iter_mut().zip(texts_of(cells)) {
                 column.push(text.into_owned());
             }
@@ -211,7 +210,7 @@ fn sample_of_objects(records: &[Fields<'_>], positions: &mut HashMap<String, usi
     let mut keys: Vec<&str> = Vec::new();
     let mut columns: Vec<Vec<String>> = Vec::new();
     for (row, record) in records.iter().enumerate() {
-        let Fields::Keyed(fields) = record else {
+        let Fields::Object(fields) = record else {
             continue;
         };
         for (key, raw) in fields {
@@ -220,6 +219,7 @@ fn sample_of_objects(records: &[Fields<'_>], positions: &mut HashMap<String, usi
                 keys.push(key);
                 columns.push(Vec::new());
             }
+            // The rows that an error shows must line up, so a missing key leaves an empty cell.
             if row < SHOWN_ROWS {
                 columns[position].resize(row, String::new());
             }
@@ -246,7 +246,7 @@ impl Reader {
         self.mapping.write_row(sink, record.place(), row)
     }
 
-    /// Only the record's own keys are visited, however many the file has.
+    /// Parses a record into a row. It visits only that record's keys, however many the file has.
     fn decode<'a>(
         &mut self,
         record: &'a Line,
@@ -273,10 +273,10 @@ impl Reader {
         sink: &mut Sink<'_>,
     ) -> RecordResult<Vec<(usize, &'a str)>> {
         match (fields, &mut self.columns) {
-            (Fields::Listed(cells), None) if cells.len() == self.mapping.keys.len() => {
+            (Fields::Array(cells), None) if cells.len() == self.mapping.keys.len() => {
                 Ok(cells.into_iter().enumerate().collect())
             }
-            (Fields::Keyed(fields), Some(columns)) => {
+            (Fields::Object(fields), Some(columns)) => {
                 let mut placed = Vec::with_capacity(fields.len());
                 for (key, raw) in fields {
                     let column = columns

@@ -8,9 +8,7 @@ mod schema;
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::panic::{
-    AssertUnwindSafe, {self},
-};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
 use arrow_array::RecordBatch;
