@@ -143,6 +143,7 @@ fn transcendental_functions_keep_the_stated_bound() {
         (CosineLink, f64::cos),
         (TanLink, f64::tan),
         (TanhLink, f64::tanh),
+        (SigmoidLink, |x| 1.0 / (1.0 + (-x).exp())),
     ];
     for kind in KINDS {
         let mut generator = Generator::new(1, 0);
@@ -155,7 +156,7 @@ fn transcendental_functions_keep_the_stated_bound() {
         // One kernel has them all, and a mask picks one for each position.
         for (at, (ty, apply)) in functions.into_iter().enumerate() {
             let function = generator.link(ty, &[&x], x.expected.map(kind, apply));
-            let mask = Numbers::new(Kind::Bits, (0..4000).map(|it| scalar::bit(it % 8 == at)));
+            let mask = Numbers::new(Kind::Bits, (0..4000).map(|it| scalar::bit(it % 9 == at)));
             let expected = mask.choose(&function.expected, &case.expected);
             let mask = generator.stored(mask);
             case = generator.link(WhereLink, &[&mask, &function, &case], expected);

@@ -38,6 +38,8 @@ macro_rules! elementwise_functions {
                     |x| x.ln(), "log($x)";
                 Tanh, tanh, TanhLink: Costly, "The hyperbolic tangent of each element.",
                     |x| x.tanh(), "tanh($x)";
+                Sigmoid, sigmoid, SigmoidLink: Costly, "The logistic function of each element.",
+                    |x| (T::one() + (-x).exp()).recip(), "1 / (1 + exp(-$x))";
             }
             binary {
                 Power, pow, PowLink: Costly, "The power. One element spreads; otherwise cut to the shorter.",
