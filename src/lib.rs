@@ -12,6 +12,13 @@ pub use opencl_values;
 pub use scheme::{interpreter, interpreter_in};
 pub use sexpr::{self, Interpreter, load_file, load_text, read_atom};
 
+/// Questions in one expression, with tables as their answers. See [`atomspace::select`] for an example.
+pub mod select {
+    pub use atomspace::select::{
+        Cell, Fault, FromCell, FromCells, Select, SelectError, Table, describe,
+    };
+}
+
 /// Matrices that know which atom each row is. See [`atomspace::matrix`] for an example.
 pub mod matrix {
     pub use atomspace::matrix::{Axis, Combine, Matrix, Metric, Nearest, PageRank, Weights};

@@ -104,6 +104,12 @@ pub enum Error {
     /// A matrix cannot be made from these atoms and values, or be used in this way.
     #[error(transparent)]
     Matrix(Box<MatrixError>),
+    /// A `select` is wrong, or does not fit the space.
+    #[error(transparent)]
+    Select(Box<crate::select::SelectError>),
+    /// A query's rows would not fit in memory.
+    #[error("the result would take more than the {} MiB of memory that are left for it\nhelp: count or limit the rows, or join the clauses that share no variable", .limit >> 20)]
+    ResultTooLarge { limit: usize },
     /// The host has too little memory.
     #[error("no memory for a vector of {elements} elements")]
     OutOfMemory { elements: usize },

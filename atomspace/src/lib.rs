@@ -26,6 +26,7 @@ mod limits;
 pub mod matrix;
 mod passwords;
 mod query;
+pub mod select;
 mod serialize;
 mod session;
 mod stack;

@@ -59,3 +59,10 @@ pub(crate) const MAX_IDLE_TRANSACTION_SECONDS: u64 = 60;
 pub const MAX_RECORD_BYTES: usize = 1 << 31;
 /// The largest power of ten that an exact numeral, such as `#e1e9`, may have.
 pub(crate) const MAX_EXACT_EXPONENT: u32 = 100_000;
+
+/// Forms inside each other in a `select`.
+pub(crate) const MAX_SELECT_DEPTH: usize = 100;
+/// Its clauses, their terms, and its outputs together.
+pub(crate) const MAX_SELECT_TERMS: usize = 2048;
+/// Members of an unordered link in one of its clauses, which is matched in each order.
+pub(crate) const MAX_UNORDERED_MEMBERS: usize = 6;

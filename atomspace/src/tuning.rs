@@ -202,3 +202,24 @@ pub(crate) const MIN_CACHE_BACKLOG: usize = 1 << 14;
 pub(crate) const MIN_VALUE_BUFFER: usize = 1024;
 /// How long a new reader lets a waiting transaction or commit go first.
 pub(crate) const WRITER_PRIORITY: std::time::Duration = std::time::Duration::from_millis(50);
+
+// `select`.
+
+/// The links or atoms that one task reads or tests.
+pub(crate) const FACTS_PER_TASK: usize = 4096;
+/// A scan reads about this many links in the time that a walk of incoming sets takes for one.
+pub(crate) const LINKS_READ_PER_LOOKUP: usize = 4;
+/// A relation is cut down to a domain if that leaves at most one row in so many.
+pub(crate) const SEMI_JOIN_RATIO: usize = 16;
+/// Up to this many rows, testing each is quicker than an index.
+pub(crate) const MAX_FILTERED_ROWS: usize = 64;
+/// The relations that a session keeps, and also its value indexes.
+pub(crate) const MAX_CATALOG_ENTRIES: usize = 1024;
+/// The statements that a session keeps parsed and planned.
+pub(crate) const MAX_CACHED_SELECTS: usize = 256;
+/// The patterns that one run keeps compiled.
+pub(crate) const MAX_CACHED_REGEXES: usize = 64;
+/// The hash tables or buffers of rows that threads fill side by side. Each must be merged.
+pub(crate) const MAX_GROUPING_FORKS: usize = 64;
+/// A top-k selects only once it has twice this many rows, however small k is.
+pub(crate) const MIN_TOP_K_BUFFER: usize = 128;

@@ -50,6 +50,15 @@ pub(crate) const BFS_LEVELS_PER_CHECK: usize = 8;
 /// Its groups for each compute unit.
 pub(crate) const BFS_GROUPS_PER_UNIT: usize = 8;
 
+// Joins.
+
+/// The candidates of one work-item that counts them, and of one that writes rows.
+pub(crate) const COUNTING_CHUNK_LEN: usize = 16;
+pub(crate) const EXTENDING_CHUNK_LEN: usize = 2;
+/// The chunks of one launch. An interrupt takes effect between two.
+pub(crate) const JOIN_PIECE_CHUNKS_ON_GPU: usize = 1 << 24;
+pub(crate) const JOIN_PIECE_CHUNKS_ON_CPU: usize = 1 << 16;
+
 // Streams and the dispatcher.
 
 /// The queues that one device runs kernels on.

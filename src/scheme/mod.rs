@@ -12,6 +12,7 @@ mod matrix;
 mod opencl;
 #[cfg(feature = "storage")]
 mod persist;
+pub mod query;
 mod sensory;
 mod text_file;
 
@@ -32,6 +33,7 @@ pub fn interpreter_in(space: AtomSpace) -> Interpreter {
     let mut interpreter = Interpreter::with_space(space);
     interpreter.add_library(opencl::LIBRARY);
     interpreter.add_library(matrix::LIBRARY);
+    interpreter.add_library(query::LIBRARY);
     #[cfg(feature = "storage")]
     persist::install(&mut interpreter);
     #[cfg(feature = "server")]

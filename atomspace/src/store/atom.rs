@@ -154,6 +154,12 @@ impl Atom {
     pub(crate) fn from_id(id: Id) -> Option<Self> {
         id.upgrade().map(|handle| Self { handle })
     }
+
+    /// The atom whose id has this number. It is the intended one only if that was kept alive.
+    #[inline]
+    pub(crate) fn from_number(number: u32) -> Option<Self> {
+        Self::from_id(Id::checked(number)?)
+    }
 }
 
 /// Reading an atom's content.

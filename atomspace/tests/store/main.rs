@@ -8,6 +8,7 @@ mod logic;
 mod matching;
 mod model;
 mod queries;
+mod select;
 mod serialization;
 mod threads;
 mod transactions;

@@ -2,17 +2,21 @@
 //!
 //! `fused` generates a program for each shape of fused kernel, and `routines` launches the
 //! hand-written kernels of `kernels/matrix`. Both leave their results in a [`DeviceVector`].
+//! `join` runs the plans of the crate `relation`.
 
 mod convert;
 mod fused;
+mod join;
 mod loop_bounds;
 mod programs;
 mod routines;
 mod vector;
 
+use std::any::Any;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use relation::JoinDevice;
 use tensor::backend::{Backend, Inputs, Kernel, Launch, Outputs, Routine};
 use tensor::{Data, DeviceProvider, Element, Monitor};
 
@@ -36,6 +40,7 @@ impl DeviceProvider for OpenclProvider {
         let device = match data {
             Data::F32(floats) => device_of_upload(floats)?,
             Data::F64(floats) => device_of_upload(floats)?,
+            Data::U32(ids) => device_of_upload(ids)?,
             _ => return None,
         };
         Some(OpenclBackend::of(device).clone())
@@ -49,6 +54,7 @@ struct OpenclBackend {
     /// By the type that they read, and the type that they write.
     conversions: ProgramCache<ElementType, ElementType>,
     library: Library,
+    joins: Box<dyn JoinDevice>,
     /// Counts the groups of a single-pass sum that have ended. Every launch leaves it at zero.
     arrival_counter: Mutex<Option<Buffer>>,
 }
@@ -62,6 +68,7 @@ impl OpenclBackend {
                 fused_programs: ProgramCache::new(device),
                 conversions: ProgramCache::new(device),
                 library: Library::new(device),
+                joins: Box::new(join::Joins::new(device)),
                 arrival_counter: Mutex::default(),
             })
         })
@@ -98,6 +105,10 @@ impl Backend for OpenclBackend {
 
     fn source(&self, kernel: &Kernel, inputs: &[Option<Data>]) -> String {
         fused::source_for(self.device, kernel, inputs)
+    }
+
+    fn extension(&self) -> &dyn Any {
+        &self.joins
     }
 }
 

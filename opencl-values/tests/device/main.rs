@@ -7,5 +7,6 @@ mod matrices;
 mod memory;
 mod node;
 mod programs;
+mod select;
 mod threads;
 mod transfers;

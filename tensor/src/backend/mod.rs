@@ -7,6 +7,7 @@ mod data;
 mod kernel;
 mod routine;
 
+use std::any::Any;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -49,6 +50,9 @@ pub trait Backend: Send + Sync {
 
     /// The source that `launch` would build. An input is `None` if it is not computed yet.
     fn source(&self, kernel: &Kernel, inputs: &[Option<Data>]) -> String;
+
+    /// What the device offers to crates that build on this one. They know its type.
+    fn extension(&self) -> &dyn Any;
 }
 
 /// What runs a kernel or a routine.

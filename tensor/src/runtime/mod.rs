@@ -65,6 +65,11 @@ impl<'a> Runtime<'a> {
         self.monitor
     }
 
+    /// What hears of its stages, if anything does.
+    pub fn trace(&self) -> Option<&'a Trace> {
+        self.options.trace.as_deref()
+    }
+
     /// Whether all of its work runs on the CPU back end.
     pub fn is_on_cpu(&self) -> bool {
         self.executor.as_ref().is_some_and(Executor::is_cpu)
@@ -73,13 +78,18 @@ impl<'a> Runtime<'a> {
     /// The same runtime with one executor for all steps of an algorithm, so that their data stays
     /// in one place.
     pub fn placed_for(&self, workload: &Workload<'_>) -> Result<Self> {
+        Ok(self.clone().pinned_to(self.executor_for(workload)?))
+    }
+
+    /// Chooses where a workload runs, and takes it that it does.
+    pub fn executor_for(&self, workload: &Workload<'_>) -> Result<Executor> {
         self.monitor.check()?;
-        if self.executor.is_some() {
-            return Ok(self.clone());
+        if let Some(executor) = &self.executor {
+            return Ok(executor.clone());
         }
         let executor = placement::place_workload(self.options, workload)?;
         placement::record_workload(self.options, workload);
-        Ok(self.clone().pinned_to(executor))
+        Ok(executor)
     }
 
     fn pinned_to(self, executor: Executor) -> Self {

@@ -136,6 +136,12 @@ impl Id {
         NonZeroU32::new(number).map(Self)
     }
 
+    /// The inverse of [`Self::number`], for any number.
+    #[inline]
+    pub(super) fn checked(number: u32) -> Option<Self> {
+        Self::new(number).filter(|_| slots::exists(number))
+    }
+
     #[inline]
     pub(crate) fn number(self) -> u32 {
         self.0.get()

@@ -59,6 +59,13 @@ pub(super) fn record(id: Id) -> &'static Record {
     unsafe { &*page.add(slot % PAGE_RECORDS) }
 }
 
+/// Whether a number is that of a slot whose page exists.
+#[inline]
+pub(super) fn exists(number: u32) -> bool {
+    let page = PAGES.get(number as usize / PAGE_RECORDS);
+    page.is_some_and(|page| !page.load(Ordering::Acquire).is_null())
+}
+
 #[inline]
 pub(super) fn allocate() -> Result<Id> {
     with_cache(|slots| {

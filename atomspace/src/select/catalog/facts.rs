@@ -1,0 +1,193 @@
+//! The links of one shape as columns of ids.
+
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+use relation::Relation;
+use tensor::Monitor;
+
+use super::Shape;
+use crate::error::Result;
+use crate::store::{Atom, AtomSpace};
+use crate::tuning::FACTS_PER_TASK;
+
+/// Some or all facts of a shape. While this lives, each of its ids stays that of its atom.
+pub struct Facts {
+    /// The link of each row.
+    links: Vec<Atom>,
+    /// `None` if the shape has no column.
+    members: Option<Arc<Relation>>,
+    with_links: OnceLock<Arc<Relation>>,
+    /// The copies that a frame sees in place of the links' own members.
+    _copies: Vec<Atom>,
+    /// Links that are patterns only while a scope holds them, each with whether one did.
+    borderline: Vec<(Atom, bool)>,
+}
+
+#[derive(Default)]
+struct Part {
+    links: Vec<Atom>,
+    columns: Vec<Vec<u32>>,
+    copies: Vec<Atom>,
+    borderline: Vec<(Atom, bool)>,
+}
+
+impl Part {
+    fn new(shape: &Shape) -> Self {
+        Self {
+            columns: vec![Vec::new(); shape.column_count()],
+            ..Self::default()
+        }
+    }
+
+    fn add(&mut self, space: &AtomSpace, shape: &Shape, link: Atom) {
+        if link.may_be_pattern() {
+            if !link.is_closed() {
+                return;
+            }
+            let is_pattern = space.is_pattern(&link);
+            self.borderline.push((link.clone(), is_pattern));
+            if is_pattern {
+                return;
+            }
+        }
+
+        let has_copies = !space.is_flat();
+        let mut row_count = 0;
+        shape.for_each_row(&link, &mut |row| {
+            if link.may_be_pattern() && !row.iter().all(|atom| atom.is_closed()) {
+                return;
+            }
+            row_count += 1;
+            for (column, &atom) in self.columns.iter_mut().zip(row) {
+                if has_copies
+                    && let Some(copy) = space.find(atom)
+                    && copy != *atom
+                {
+                    column.push(copy.id().number());
+                    self.copies.push(copy);
+                } else {
+                    column.push(atom.id().number());
+                }
+            }
+        });
+        self.links.extend(std::iter::repeat_n(link, row_count));
+    }
+
+    fn append(&mut self, later: Self) {
+        self.links.extend(later.links);
+        self.copies.extend(later.copies);
+        self.borderline.extend(later.borderline);
+        for (column, ids) in self.columns.iter_mut().zip(later.columns) {
+            column.extend(ids);
+        }
+    }
+
+    fn finish(self) -> Facts {
+        let has_columns = !self.columns.is_empty();
+        Facts {
+            links: self.links,
+            members: has_columns.then(|| Arc::new(Relation::new(self.columns))),
+            with_links: OnceLock::new(),
+            _copies: self.copies,
+            borderline: self.borderline,
+        }
+    }
+}
+
+impl Facts {
+    /// The rows of those `links` that are facts of the shape, read on all cores.
+    pub fn of_links(
+        space: &AtomSpace,
+        shape: &Shape,
+        links: Vec<Atom>,
+        monitor: Monitor<'_>,
+    ) -> Result<Self> {
+        let read = |links: Vec<Atom>| -> Result<Part> {
+            monitor.check()?;
+            let mut part = Part::new(shape);
+            for link in links {
+                part.add(space, shape, link);
+            }
+            Ok(part)
+        };
+        if links.len() <= FACTS_PER_TASK {
+            return Ok(read(links)?.finish());
+        }
+
+        let parts: Vec<Part> = links
+            .into_par_iter()
+            .chunks(FACTS_PER_TASK)
+            .map(read)
+            .collect::<Result<_>>()?;
+        let mut all = Part::new(shape);
+        let row_count = parts.iter().map(|part| part.links.len()).sum();
+        all.links.reserve_exact(row_count);
+        for column in &mut all.columns {
+            column.reserve_exact(row_count);
+        }
+        for part in parts {
+            all.append(part);
+        }
+        Ok(all.finish())
+    }
+
+    /// These facts after some links of a space without frames were added or removed.
+    pub fn patched(
+        &self,
+        space: &AtomSpace,
+        shape: &Shape,
+        changed: &foldhash::HashSet<Atom>,
+    ) -> Self {
+        let mut all = Part::new(shape);
+        let old_columns = self
+            .members
+            .as_ref()
+            .map_or(&[][..], |members| members.columns());
+        for (row, link) in self.links.iter().enumerate() {
+            if !changed.contains(link) {
+                all.links.push(link.clone());
+                for (column, old) in all.columns.iter_mut().zip(old_columns) {
+                    column.push(old[row]);
+                }
+            }
+        }
+        let unchanged = self
+            .borderline
+            .iter()
+            .filter(|(link, _)| !changed.contains(link));
+        all.borderline.extend(unchanged.cloned());
+
+        for link in changed {
+            if space.contains_directly(link) {
+                all.add(space, shape, link.clone());
+            }
+        }
+        all.finish()
+    }
+
+    /// Whether a link has become a pattern, or has ceased to be one.
+    pub fn has_changed_status(&self, space: &AtomSpace) -> bool {
+        self.borderline
+            .iter()
+            .any(|(link, was_pattern)| space.is_pattern(link) != *was_pattern)
+    }
+
+    pub fn len(&self) -> usize {
+        self.links.len()
+    }
+
+    /// The shape's columns. With `with_links`, or if there are none, the links are one more.
+    pub fn relation(&self, with_links: bool) -> &Arc<Relation> {
+        match &self.members {
+            Some(members) if !with_links => members,
+            members => self.with_links.get_or_init(|| {
+                let mut columns = members
+                    .as_ref()
+                    .map_or(Vec::new(), |members| members.columns().to_vec());
+                columns.push(self.links.iter().map(|link| link.id().number()).collect());
+                Arc::new(Relation::new(columns))
+            }),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Sorted indexes of the values under a key, for equality and ranges.
+//!
+//! An index gives candidates, which the caller tests again. So atoms that have changed since it was
+//! built are simply added to them, until they are many.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rayon::prelude::*;
+
+use super::is_fact;
+use crate::select::Cell;
+use crate::select::cell::Kind;
+use crate::store::{Atom, AtomSpace, Interest, TypeFilter, ValueFilter, ViewSubscription, rows};
+use crate::value::Value;
+
+/// Numbers or texts from one bound to another.
+pub struct ValueRange {
+    pub kind: Kind,
+    pub start: Bound<Cell>,
+    pub end: Bound<Cell>,
+}
+
+/// The facts' atoms that have a value under `key`, by id.
+pub fn owners(space: &AtomSpace, key: &Atom) -> Vec<Atom> {
+    let mut owners = rows::owners(key);
+    owners.retain(|atom| is_seen(space, atom) && is_fact(space, atom));
+    owners.sort_unstable_by_key(Atom::id);
+    owners
+}
+
+fn is_seen(space: &AtomSpace, atom: &Atom) -> bool {
+    if space.is_flat() {
+        space.contains_directly(atom)
+    } else {
+        space.find(atom).as_ref() == Some(atom)
+    }
+}
+
+/// What is known of one key in one space.
+#[derive(Default)]
+pub struct KeyEntry {
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Unasked,
+    /// One scan costs less than a sort, so the first question builds nothing.
+    AskedOnce,
+    Indexed {
+        index: Arc<ValueIndex>,
+        changes: ViewSubscription,
+        changed: foldhash::HashSet<Atom>,
+    },
+}
+
+struct ValueIndex {
+    /// In the order of their cells. Values that can change in place count as missing, and are last.
+    entries: Vec<(Cell, Atom)>,
+}
+
+impl KeyEntry {
+    /// At least the atoms whose values are in the range, or cannot be compared with it.
+    pub fn candidates(&self, space: &AtomSpace, key: &Atom, range: &ValueRange) -> Vec<Atom> {
+        // The state is taken out, so that no lock is held while atoms are read or dropped.
+        let state = std::mem::take(&mut *self.state.lock());
+        let state = match state {
+            State::Unasked => State::AskedOnce,
+            State::AskedOnce => State::build(space, key),
+            indexed => indexed.updated(),
+        };
+        let candidates = match &state {
+            State::Indexed { index, changed, .. } => {
+                let mut candidates = index.candidates(range);
+                candidates.retain(|atom| !changed.contains(atom));
+                candidates.extend(changed.iter().cloned());
+                candidates.retain(|atom| is_seen(space, atom) && is_fact(space, atom));
+                candidates
+            }
+            _ => owners(space, key),
+        };
+        let replaced = std::mem::replace(&mut *self.state.lock(), state);
+        drop(replaced);
+        candidates
+    }
+}
+
+impl State {
+    fn build(space: &AtomSpace, key: &Atom) -> Self {
+        let values = ValueFilter::Key(key.content_hash());
+        let changes = space.subscribe_to_view(Interest::for_cache(TypeFilter::ALL, values, 0));
+        let read = |atom: Atom| match atom.value(key)? {
+            Value::Foreign(_) => Some((Cell::Missing, atom)),
+            value => Some((Cell::of_value(value).ok()?, atom)),
+        };
+        let mut entries: Vec<_> = owners(space, key)
+            .into_par_iter()
+            .filter_map(read)
+            .collect();
+        for (cell, _) in &mut entries {
+            if !matches!(cell.kind(), Kind::Number | Kind::Text) {
+                *cell = Cell::Missing;
+            }
+        }
+        entries.par_sort_by(|(left, _), (right, _)| left.sort_order(right));
+        Self::Indexed {
+            index: Arc::new(ValueIndex { entries }),
+            changes,
+            changed: Default::default(),
+        }
+    }
+
+    fn updated(self) -> Self {
+        if let Self::Indexed {
+            index,
+            changes,
+            mut changed,
+        } = self
+            && let Some(atoms) = changes.changed_atoms()
+            && changed.len() + atoms.len() <= index.entries.len() / 8
+        {
+            changed.extend(atoms);
+            return Self::Indexed {
+                index,
+                changes,
+                changed,
+            };
+        }
+        Self::AskedOnce
+    }
+}
+
+impl ValueIndex {
+    fn candidates(&self, range: &ValueRange) -> Vec<Atom> {
+        let entries = &self.entries;
+        let before =
+            |bound: &Cell| entries.partition_point(|(cell, _)| cell.sort_order(bound).is_lt());
+        let through =
+            |bound: &Cell| entries.partition_point(|(cell, _)| cell.sort_order(bound).is_le());
+        let kind_start = entries.partition_point(|(cell, _)| cell.kind() < range.kind);
+        let kind_end = entries.partition_point(|(cell, _)| cell.kind() <= range.kind);
+        let start = match &range.start {
+            Bound::Included(bound) => before(bound),
+            Bound::Excluded(bound) => through(bound),
+            Bound::Unbounded => kind_start,
+        };
+        let end = match &range.end {
+            Bound::Included(bound) => through(bound),
+            Bound::Excluded(bound) => before(bound),
+            Bound::Unbounded => kind_end,
+        };
+
+        let mut atoms = Vec::new();
+        for part in [
+            0..kind_start,
+            start..end.max(start),
+            kind_end..entries.len(),
+        ] {
+            atoms.extend(entries[part].iter().map(|(_, atom)| atom.clone()));
+        }
+        atoms
+    }
+}

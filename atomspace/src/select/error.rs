@@ -1,0 +1,148 @@
+//! What can be wrong with a `select`, and where in its text.
+
+use std::fmt;
+use std::ops::Range;
+
+use crate::error::{Error, WaitError};
+
+/// A part of a statement's text, in bytes.
+pub(super) type Span = Range<usize>;
+
+/// The characters of a statement that a message quotes.
+const MAX_QUOTED: usize = 100;
+
+/// A fault of a `select`, with its place.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct SelectError {
+    /// What is wrong.
+    pub fault: Fault,
+    /// The bytes of the text where it is.
+    pub span: Range<usize>,
+    /// The start of that text, on one line.
+    pub excerpt: String,
+    /// What would be right.
+    pub help: Option<String>,
+}
+
+/// What is wrong with a `select`.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(
+    missing_docs,
+    reason = "each variant's message shows what its fields mean"
+)]
+pub enum Fault {
+    #[error("expected {expected}")]
+    Syntax { expected: &'static str },
+    #[error("{what} is never closed")]
+    Unclosed { what: &'static str },
+    #[error("too many {what} (the limit is {limit})")]
+    Limit { what: &'static str, limit: usize },
+    #[error("unknown relation `{name}`")]
+    UnknownRelation { name: String },
+    #[error("unknown key `{name}`")]
+    UnknownKey { name: String },
+    #[error("unknown type `{name}`")]
+    UnknownType { name: String },
+    #[error("unknown function `{name}`")]
+    UnknownFunction { name: String },
+    #[error("unknown option `{name}`")]
+    UnknownOption { name: String },
+    #[error("no positive clause grounds `{name}`")]
+    Ungrounded { name: String },
+    #[error("`{name}` is neither an output nor inside an aggregate")]
+    Ungrouped { name: String },
+    #[error("the parameter `{name}` was not given")]
+    MissingParameter { name: String },
+    #[error("there is no parameter `{name}`")]
+    UnknownParameter { name: String },
+    #[error("cannot compare {left} with {right}")]
+    Unlike { left: String, right: String },
+    #[error("expected {expected}, but got {got}")]
+    WrongKind { expected: &'static str, got: String },
+    #[error("bad regular expression ({reason})")]
+    BadRegex { reason: String },
+}
+
+impl SelectError {
+    pub(super) fn new(text: &str, span: &Span, fault: Fault) -> Self {
+        let words: Vec<&str> = text[span.clone()]
+            .split_whitespace()
+            .take(MAX_QUOTED)
+            .collect();
+        let mut excerpt = words.join(" ");
+        if let Some((cut, _)) = excerpt.char_indices().nth(MAX_QUOTED) {
+            excerpt.replace_range(cut.., "...");
+        }
+        Self {
+            fault,
+            span: span.clone(),
+            excerpt,
+            help: None,
+        }
+    }
+
+    pub(super) fn with_help(self, help: impl Into<String>) -> Self {
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
+    }
+
+    /// Names the nearest of the `known` names, if there is any.
+    pub(super) fn suggesting(self, name: &str, known: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let name = name.to_lowercase();
+        let distance = |known: &str| strsim::damerau_levenshtein(&name, &known.to_lowercase());
+        let candidates = known
+            .into_iter()
+            .map(|known| (distance(known.as_ref()), known.as_ref().to_owned()));
+        match candidates.min() {
+            Some((_, nearest)) => self.with_help(format!("did you mean `{nearest}`?")),
+            None => self,
+        }
+    }
+}
+
+impl fmt::Display for SelectError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.fault)?;
+        if !self.excerpt.is_empty() {
+            write!(f, ", in {}", self.excerpt)?;
+        }
+        if let Some(help) = &self.help {
+            write!(f, "\nhelp: {help}")?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for SelectError {}
+
+impl From<SelectError> for Error {
+    fn from(error: SelectError) -> Self {
+        Self::Select(Box::new(error))
+    }
+}
+
+impl From<relation::Error> for Error {
+    fn from(error: relation::Error) -> Self {
+        match error {
+            relation::Error::Backend(tensor::Error::Cancelled) => WaitError::Interrupted.into(),
+            relation::Error::Backend(error) => error.into(),
+            relation::Error::OutOfMemory { limit } => Self::ResultTooLarge { limit },
+            relation::Error::CountOverflow => Self::Limit {
+                what: "matches to count",
+                limit: i64::MAX as usize,
+            },
+            relation::Error::TooManyVariables => Self::Limit {
+                what: "variables in a join",
+                limit: relation::limits::MAX_VARIABLES,
+            },
+            relation::Error::TooManyRows { limit } => Self::Limit {
+                what: "rows in a relation",
+                limit,
+            },
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! `select`: asks a question in one expression, and gives a table. It adds nothing to the space.
+//!
+//! ```
+//! use atomese_atomspace::select::Select;
+//! use atomese_atomspace::{Atom, AtomSpace, Context, Session, text};
+//!
+//! let space = AtomSpace::new();
+//! text::load_text(&space, "people", r#"
+//!     (Edge (Predicate "knows") (List (Concept "ann") (Concept "bob")))
+//!     (Edge (Predicate "knows") (List (Concept "bob") (Concept "cat")))
+//!     (Edge (Predicate "knows") (List (Concept "bob") (Concept "dan")))"#.as_bytes())?;
+//!
+//! let friends = Select::new("(select (?b (count)) (knows ,who ?b) (knows ?b ?c))")?;
+//! let context = Context::new(&Session::new(), space);
+//! let table = friends.run(&context, &[("who", "ann".into())])?;
+//! let rows: Vec<(Atom, u64)> = table.to_rows()?;
+//! assert_eq!((rows[0].0.name(), rows[0].1), ("bob", 2));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//
+// `syntax` parses the text. `catalog` keeps the space's facts as relations, and follows the change
+// log. `run` turns each group of clauses into a join of the crate `relation`, and its matches into
+// a table.
+
+mod catalog;
+mod cell;
+mod convert;
+mod describe;
+mod error;
+mod run;
+mod syntax;
+mod table;
+
+use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub use cell::Cell;
+pub use convert::{FromCell, FromCells};
+pub use describe::describe;
+pub use error::{Fault, SelectError};
+pub use table::Table;
+
+use self::run::{Plans, Run};
+use self::syntax::Statement;
+use crate::error::{Error, Result};
+use crate::tuning::MAX_CACHED_SELECTS;
+use crate::{Context, Session};
+
+/// A parsed `select`. It can run any number of times, on any space and from any thread, and keeps
+/// its plans from one run to the next.
+#[derive(Clone)]
+pub struct Select {
+    statement: Arc<Statement>,
+    plans: Arc<Plans>,
+    memory_limit: Option<usize>,
+}
+
+/// The statements that a session has run from text.
+#[derive(Default)]
+struct SelectCache {
+    by_text: Mutex<foldhash::HashMap<Box<str>, Select>>,
+}
+
+impl Select {
+    /// Parses the text of a `select`. A parameter is written `,name`.
+    pub fn new(text: &str) -> Result<Self> {
+        Ok(Self {
+            statement: Arc::new(Statement::parse(text)?),
+            plans: Arc::default(),
+            memory_limit: None,
+        })
+    }
+
+    /// Like [`Self::new`], but a text that the session has seen lately is not parsed or planned again.
+    pub fn cached(session: &Session, text: &str) -> Result<Self> {
+        let mut by_text = session.extension::<SelectCache>().by_text.lock();
+        if let Some(known) = by_text.get(text) {
+            return Ok(known.clone());
+        }
+        let select = Self::new(text)?;
+        if by_text.len() >= MAX_CACHED_SELECTS {
+            by_text.clear();
+        }
+        by_text.insert(text.into(), select.clone());
+        Ok(select)
+    }
+
+    /// Refuses a run whose rows would take more bytes than this. By default the limit is half of
+    /// the memory that is available.
+    #[must_use]
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self {
+            memory_limit: Some(bytes),
+            ..self
+        }
+    }
+
+    /// The names of its parameters, in the order in which they first appear.
+    pub fn parameters(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.statement
+            .parameters
+            .iter()
+            .map(|parameter| &*parameter.name)
+    }
+
+    /// Answers the question in the context's space. Each parameter must be given.
+    pub fn run(&self, context: &Context, parameters: &[(&str, Cell)]) -> Result<Table> {
+        let _isolation = context.space().isolate()?;
+        let table = Run::new(self, context, parameters)?.into_table()?;
+        if let Some(trace) = context.runtime().trace() {
+            let key = foldhash::fast::FixedState::default().hash_one(&self.statement.text);
+            trace.report_once(key, || {
+                Ok::<_, Error>(format!("{self}\n{}\n", table.plan()))
+            })?;
+        }
+        Ok(table)
+    }
+}
+
+impl fmt::Display for Select {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.statement.text)
+    }
+}
+
+impl fmt::Debug for Select {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Select").field(&self.statement.text).finish()
+    }
+}

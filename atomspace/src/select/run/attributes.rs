@@ -1,0 +1,250 @@
+//! Attributes: `value`, `name` and `type`.
+//!
+//! An attribute enters the join as the set of atoms that pass its tests, if it has any, or if
+//! nothing else binds its atom. Its result is read afterwards, for the matches alone. Only a result
+//! that other clauses share is a column of the join.
+
+use std::ops::Bound;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rayon::prelude::*;
+use relation::{Relation, Variable};
+
+use super::Run;
+use super::load::Loader;
+use super::log::Origin;
+use crate::error::Result;
+use crate::select::Cell;
+use crate::select::catalog::{ValueRange, is_fact, owners};
+use crate::select::cell::Kind;
+use crate::select::syntax::{Attribute, Comparison, Expr, Property};
+use crate::store::Atom;
+use crate::tuning::FACTS_PER_TASK;
+use crate::types::{self, Type};
+
+/// An attribute, with the tests that read nothing but its atom and its result.
+pub struct Filter<'a> {
+    pub attribute: &'a Attribute,
+    pub tests: Vec<&'a Expr>,
+    /// Whether its result is a column of the join.
+    pub is_joined: bool,
+}
+
+/// An atom that a filter did not rule out.
+struct Passed {
+    atom: Atom,
+    cell: Cell,
+    /// A test has failed with an error. That counts only if the atom is part of a match.
+    is_undecided: bool,
+}
+
+impl Run<'_> {
+    /// `None` if the attribute is undefined for the atom.
+    pub(super) fn read_attribute(&self, property: Property, atom: &Atom) -> Result<Option<Cell>> {
+        Ok(match property {
+            Property::Value { key } => match atom.value(self.atom(key)) {
+                Some(value) => Some(self.as_seen(Cell::of_value(value)?)),
+                None => None,
+            },
+            Property::Name => (!atom.is_link()).then(|| atom.name().into()),
+            Property::TypeName => Some(atom.atom_type().short_name().into()),
+            Property::IsA(ty) => atom.is_a(ty).then_some(Cell::Missing),
+        })
+    }
+
+    /// An atom that is a value joins with facts as the copy that the space sees.
+    fn as_seen(&self, cell: Cell) -> Cell {
+        match &cell {
+            Cell::Atom(atom) => self.space.find(atom).map_or(cell, Cell::Atom),
+            _ => cell,
+        }
+    }
+
+    /// The range that comparisons with constants give to a variable, if they are numbers or texts.
+    pub(super) fn range_of(
+        &self,
+        variable: Option<Variable>,
+        tests: &[&Expr],
+    ) -> Option<ValueRange> {
+        let mut range: Option<ValueRange> = None;
+        for test in tests {
+            let (comparison, constant) = match test.as_comparison() {
+                Some((comparison, left, right)) if left.as_variable() == variable => {
+                    (comparison, right)
+                }
+                Some((comparison, left, right)) if right.as_variable() == variable => {
+                    (comparison.mirrored(), left)
+                }
+                _ => continue,
+            };
+            if variable.is_none()
+                || comparison == Comparison::NotEqual
+                || !constant.variables().is_empty()
+            {
+                continue;
+            }
+            let bound = self.eval_constant(constant).ok()?;
+            let kind = bound.kind();
+            let range = range.get_or_insert(ValueRange {
+                kind,
+                start: Bound::Unbounded,
+                end: Bound::Unbounded,
+            });
+            if kind != range.kind || !matches!(kind, Kind::Number | Kind::Text) {
+                return None;
+            }
+            match comparison {
+                Comparison::Less => range.end = Bound::Excluded(bound),
+                Comparison::AtMost => range.end = Bound::Included(bound),
+                Comparison::Greater => range.start = Bound::Excluded(bound),
+                Comparison::AtLeast => range.start = Bound::Included(bound),
+                Comparison::Equal | Comparison::NotEqual => {
+                    range.start = Bound::Included(bound.clone());
+                    range.end = Bound::Included(bound);
+                }
+            }
+        }
+        range
+    }
+}
+
+impl Filter<'_> {
+    /// The range that an index can find. Names have one only for equality.
+    pub fn indexed_range(&self, run: &Run<'_>) -> Option<ValueRange> {
+        let range = run.range_of(self.attribute.object, &self.tests)?;
+        match (self.attribute.property, &range.start) {
+            (Property::Value { .. }, _) => Some(range),
+            (Property::Name, Bound::Included(Cell::Text(_))) if range.start == range.end => {
+                Some(range)
+            }
+            _ => None,
+        }
+    }
+
+    fn apply(&self, run: &Run<'_>, atom: Atom) -> Result<Option<Passed>> {
+        let Some(cell) = run.read_attribute(self.attribute.property, &atom)? else {
+            return Ok(None);
+        };
+        let scope = |variable| {
+            if variable == self.attribute.subject {
+                Cell::from(&atom)
+            } else {
+                cell.clone()
+            }
+        };
+        let mut is_undecided = false;
+        for test in &self.tests {
+            match run.holds(test, &scope) {
+                Ok(true) => {}
+                Ok(false) => return Ok(None),
+                Err(_) => is_undecided = true,
+            }
+        }
+        let cell = if self.is_joined { cell } else { Cell::Missing };
+        Ok(Some(Passed {
+            atom,
+            cell,
+            is_undecided,
+        }))
+    }
+}
+
+impl Loader<'_> {
+    /// Says whether the filter's tests are decided, so that matches need not be tested again.
+    pub fn load_attribute(&mut self, filter: &Filter<'_>) -> Result<bool> {
+        let start = Instant::now();
+        let run = self.run;
+        let (candidates, origin) = self.candidates(filter)?;
+        let apply = |atoms: Vec<Atom>| -> Result<Vec<Passed>> {
+            run.runtime.monitor().check()?;
+            let mut passed = Vec::new();
+            for atom in atoms {
+                passed.extend(filter.apply(run, atom)?);
+            }
+            Ok(passed)
+        };
+        let parts = if candidates.len() <= FACTS_PER_TASK {
+            vec![apply(candidates)?]
+        } else {
+            candidates
+                .into_par_iter()
+                .chunks(FACTS_PER_TASK)
+                .map(apply)
+                .collect::<Result<_>>()?
+        };
+
+        let mut atoms = Vec::new();
+        let mut cells = Vec::new();
+        let mut is_decided = true;
+        for passed in parts.into_iter().flatten() {
+            atoms.push(passed.atom);
+            cells.extend(filter.is_joined.then_some(passed.cell));
+            is_decided &= !passed.is_undecided;
+        }
+        let Attribute {
+            subject,
+            object,
+            span,
+            ..
+        } = filter.attribute;
+        let mut columns = vec![atoms.iter().map(|atom| atom.id().number()).collect()];
+        let mut variables = vec![Some(*subject)];
+        if filter.is_joined {
+            columns.push(run.dictionary.encode(cells, &run.budget)?);
+            variables.push(*object);
+        }
+        run.keep_alive(Arc::new(atoms));
+
+        let is_selective = !filter.tests.is_empty() || self.selective_size(*subject).is_some();
+        self.add(Relation::new(columns), &variables, is_selective);
+        self.log(span, origin, start);
+        Ok(is_decided)
+    }
+
+    /// The atoms to test: those of an index, of the atom's domain, or of a scan.
+    fn candidates(&self, filter: &Filter<'_>) -> Result<(Vec<Atom>, Origin)> {
+        let Run { space, catalog, .. } = *self.run;
+        let property = filter.attribute.property;
+        let subject = filter.attribute.subject;
+        if self.selective_size(subject).is_none()
+            && let Some(range) = filter.indexed_range(self.run)
+        {
+            let atoms = match (property, &range.start) {
+                (Property::Value { key }, _) => {
+                    catalog.value_candidates(space, self.run.atom(key), &range)
+                }
+                (_, Bound::Included(Cell::Text(name))) => {
+                    let node_types = Type::all().filter(|ty| ty.is_a(types::Node));
+                    node_types
+                        .filter_map(|ty| space.find_node(ty, name))
+                        .filter(|node| is_fact(space, node))
+                        .collect()
+                }
+                _ => unreachable!("a name's range is one text"),
+            };
+            return Ok((atoms, Origin::Index));
+        }
+
+        if let Some(domain) = self.domain(subject)? {
+            return Ok((
+                domain
+                    .ids()
+                    .iter()
+                    .filter_map(|&id| Atom::from_number(id))
+                    .collect(),
+                Origin::Domain,
+            ));
+        }
+        let mut atoms = match property {
+            Property::Value { key } => {
+                return Ok((owners(space, self.run.atom(key)), Origin::Scan));
+            }
+            Property::Name => Vec::from_iter(space.atoms_under(types::Node)),
+            Property::TypeName => Vec::from_iter(space.atoms()),
+            Property::IsA(ty) => Vec::from_iter(space.atoms_under(ty)),
+        };
+        atoms.retain(|atom| is_fact(space, atom));
+        Ok((atoms, Origin::Scan))
+    }
+}

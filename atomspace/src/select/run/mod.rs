@@ -1,0 +1,273 @@
+//! One run of a statement.
+//!
+//! `solve` finds a group's matches: `load` makes a relation of each source, the crate `relation`
+//! joins them, and `stages` applies what depends on the matches. Rows then stream through the
+//! remaining attributes and tests, to `aggregate` or to `output`.
+
+mod aggregate;
+mod attributes;
+mod eval;
+mod ids;
+mod load;
+mod log;
+mod output;
+mod paths;
+mod rows;
+mod solve;
+mod stages;
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::{Mutex, RwLock};
+use regex_lite::Regex;
+use relation::MemoryBudget;
+use tensor::Runtime;
+
+use self::ids::Dictionary;
+pub use self::log::RunLog;
+pub use self::solve::Plans;
+use super::catalog::{self, Catalog};
+use super::error::{Fault, SelectError, Span};
+use super::syntax::{AtomIndex, AtomName, AtomRole, Constant, KEYWORDS, Statement, test_names};
+use super::{Cell, Select, Table};
+use crate::Context;
+use crate::error::{Error, Result};
+use crate::store::{Atom, AtomSpace};
+use crate::types::{self, EdgeLink, EvaluationLink, PredicateNode};
+
+pub struct Run<'a> {
+    statement: &'a Arc<Statement>,
+    plans: &'a Plans,
+    space: &'a AtomSpace,
+    catalog: &'a Catalog,
+    runtime: Runtime<'a>,
+    parameters: Vec<&'a Cell>,
+    /// One for each of the statement's atoms.
+    atoms: Vec<Resolved>,
+    dictionary: Dictionary,
+    regexes: RwLock<foldhash::HashMap<Arc<str>, Arc<Regex>>>,
+    budget: MemoryBudget,
+    /// What keeps the atoms of this run's ids alive.
+    owners: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    log: Mutex<Vec<log::Entry>>,
+    start: Instant,
+}
+
+/// An atom that the text names.
+struct Resolved {
+    /// The copy that the space sees, or else one that belongs to no space.
+    atom: Atom,
+    is_in_space: bool,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        select: &'a Select,
+        context: &'a Context,
+        given: &'a [(&str, Cell)],
+    ) -> Result<Self> {
+        let statement = &select.statement;
+        let mut run = Self {
+            statement,
+            plans: &select.plans,
+            space: context.space(),
+            catalog: context.session().extension(),
+            runtime: context.runtime(),
+            parameters: bind_parameters(statement, given)?,
+            atoms: Vec::with_capacity(statement.atoms.len()),
+            dictionary: Dictionary::default(),
+            regexes: RwLock::default(),
+            budget: select
+                .memory_limit
+                .map(MemoryBudget::new)
+                .unwrap_or_default(),
+            owners: Mutex::default(),
+            log: Mutex::default(),
+            start: Instant::now(),
+        };
+        for name in &statement.atoms {
+            let resolved = run.resolve(name)?;
+            run.atoms.push(resolved);
+        }
+        Ok(run)
+    }
+
+    pub fn into_table(self) -> Result<Table> {
+        let rows = self.output_rows()?;
+        let log = RunLog {
+            statement: Arc::clone(self.statement),
+            entries: self.log.into_inner(),
+            rows: rows.len(),
+            time: self.start.elapsed(),
+        };
+        Ok(Table::new(
+            Arc::clone(&self.statement.output.names),
+            rows,
+            Some(log),
+        ))
+    }
+
+    fn error(&self, span: &Span, fault: Fault) -> Error {
+        self.statement.error(span, fault).into()
+    }
+
+    fn constant<'b>(&'b self, constant: &'b Constant) -> &'b Cell {
+        match constant {
+            Constant::Literal(cell) => cell,
+            Constant::Parameter(index) => self.parameters[*index],
+        }
+    }
+
+    fn atom(&self, AtomIndex(index): AtomIndex) -> &Atom {
+        &self.atoms[index].atom
+    }
+
+    /// The id of a named atom, if the space has it.
+    fn id_of(&self, AtomIndex(index): AtomIndex) -> Option<u32> {
+        let resolved = &self.atoms[index];
+        resolved.is_in_space.then(|| resolved.atom.id().number())
+    }
+
+    fn keep_alive(&self, owner: Arc<dyn Any + Send + Sync>) {
+        self.owners.lock().push(owner);
+    }
+
+    fn resolve(&self, name: &AtomName) -> Result<Resolved> {
+        let ty = match name.role {
+            AtomRole::Member => types::ConceptNode,
+            AtomRole::Relation | AtomRole::Key => PredicateNode,
+            AtomRole::Node(ty) => ty,
+        };
+        let takes_numbers = name.role == AtomRole::Member || ty == types::NumberNode;
+        let cell = self.constant(&name.constant);
+        let named = match cell {
+            Cell::Text(text) => match self.space.find_node(ty, text) {
+                Some(found) => found,
+                None => Atom::node(ty, text)?,
+            },
+            Cell::Atom(atom) if !matches!(name.role, AtomRole::Node(_)) => atom.revived()?,
+            Cell::Integer(_) | Cell::Number(_) | Cell::Value(_) if takes_numbers => {
+                Atom::number(cell.to_value().to_floats()?)?
+            }
+            _ => {
+                let expected = if takes_numbers {
+                    "an atom, a text or a number"
+                } else {
+                    "a text"
+                };
+                return Err(self.error(
+                    &name.span,
+                    Fault::WrongKind {
+                        expected,
+                        got: cell.describe(),
+                    },
+                ));
+            }
+        };
+
+        let found = self.space.find(&named);
+        let resolved = Resolved {
+            is_in_space: found.is_some(),
+            atom: found.unwrap_or(named),
+        };
+        match name.role {
+            AtomRole::Relation => self.check_relation(&resolved, &name.span)?,
+            AtomRole::Key => self.check_key(&resolved, &name.span)?,
+            AtomRole::Member | AtomRole::Node(_) => {}
+        }
+        Ok(resolved)
+    }
+
+    /// A predicate without facts is an empty relation, unless it is plainly used for something else.
+    fn check_relation(&self, relation: &Resolved, span: &Span) -> Result<(), SelectError> {
+        let predicate = &relation.atom;
+        if relation.is_in_space && self.has_facts(predicate) {
+            return Ok(());
+        }
+        let name = predicate.name();
+        let error = self
+            .statement
+            .error(span, Fault::UnknownRelation { name: name.into() });
+        if relation.is_in_space && self.space.incoming_count(predicate, Some(EvaluationLink)) > 0 {
+            return Err(error.with_help(format!("its facts are Evaluation links, so write (Evaluation (Predicate {name:?}) (List ...))")));
+        }
+        if !catalog::owners(self.space, predicate).is_empty() {
+            return Err(
+                error.with_help(format!("that is a key, so write (value ?atom {name:?} ?v)"))
+            );
+        }
+        if relation.is_in_space {
+            return Ok(());
+        }
+
+        let mut known = self.predicate_names(|predicate| self.has_facts(predicate));
+        let syntax = KEYWORDS.iter().copied().chain(test_names());
+        let builtin = syntax.chain(self.space.counts().map(|(ty, _)| ty.short_name()));
+        known.extend(
+            builtin
+                .filter(|other| strsim::damerau_levenshtein(name, other) <= name.len() / 3)
+                .map(String::from),
+        );
+        Err(error.suggesting(name, known))
+    }
+
+    fn check_key(&self, key: &Resolved, span: &Span) -> Result<(), SelectError> {
+        let is_relation = key.is_in_space && self.has_facts(&key.atom);
+        if (key.is_in_space && !is_relation) || !catalog::owners(self.space, &key.atom).is_empty() {
+            return Ok(());
+        }
+        let name = key.atom.name();
+        let error = self
+            .statement
+            .error(span, Fault::UnknownKey { name: name.into() });
+        if is_relation {
+            return Err(error.with_help(format!("that is a relation, so write ({name:?} ?a ?b)")));
+        }
+        Err(error.suggesting(
+            name,
+            self.predicate_names(|predicate| !self.has_facts(predicate)),
+        ))
+    }
+
+    fn has_facts(&self, predicate: &Atom) -> bool {
+        self.space.incoming_count(predicate, Some(EdgeLink)) > 0
+    }
+
+    fn predicate_names(&self, is_wanted: impl Fn(&Atom) -> bool) -> Vec<String> {
+        let predicates = self.space.atoms_of_type(PredicateNode).filter(is_wanted);
+        predicates
+            .map(|predicate| predicate.name().into())
+            .collect()
+    }
+}
+
+/// The cells of a statement's parameters, in its order.
+fn bind_parameters<'a>(
+    statement: &Statement,
+    given: &'a [(&str, Cell)],
+) -> Result<Vec<&'a Cell>, SelectError> {
+    let known = || statement.parameters.iter().map(|parameter| &parameter.name);
+    for (name, _) in given {
+        if !known().any(|known| known == name) {
+            let fault = Fault::UnknownParameter {
+                name: (*name).into(),
+            };
+            return Err(statement.error(&(0..0), fault).suggesting(name, known()));
+        }
+    }
+    let mut cells = Vec::with_capacity(statement.parameters.len());
+    for parameter in &statement.parameters {
+        let Some((_, cell)) = given.iter().rfind(|(name, _)| *name == parameter.name) else {
+            return Err(statement.error(
+                &parameter.span,
+                Fault::MissingParameter {
+                    name: parameter.name.clone(),
+                },
+            ));
+        };
+        cells.push(cell);
+    }
+    Ok(cells)
+}

@@ -1,0 +1,137 @@
+//! Relations: sets of rows, with the tries that have been asked for.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::error::Result;
+use crate::trie::{Trie, TrieView};
+
+/// An order of a relation's columns.
+pub(crate) type ColumnOrder = SmallVec<[usize; 4]>;
+
+/// An immutable set of rows of ids. A row that is given twice counts once.
+#[derive(Debug)]
+pub struct Relation {
+    columns: Vec<Vec<u32>>,
+    tries: Mutex<Vec<(ColumnOrder, Arc<Trie>)>>,
+}
+
+impl Relation {
+    /// # Panics
+    /// If there is no column, or they differ in length.
+    pub fn new(columns: Vec<Vec<u32>>) -> Self {
+        assert!(
+            columns
+                .iter()
+                .all(|column| column.len() == columns[0].len())
+                && !columns.is_empty()
+        );
+        Self {
+            columns,
+            tries: Mutex::default(),
+        }
+    }
+
+    /// The rows as they were given.
+    pub fn columns(&self) -> &[Vec<u32>] {
+        &self.columns
+    }
+
+    /// The number of rows as they were given.
+    pub fn len(&self) -> usize {
+        self.columns[0].len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The trie whose first levels are these columns. It is built on first use.
+    pub fn trie(&self, leading: &[usize]) -> Result<Arc<Trie>> {
+        for (order, trie) in self.tries.lock().iter() {
+            if order.starts_with(leading) {
+                return Ok(Arc::clone(trie));
+            }
+        }
+
+        // No lock is held while it is built, since rayon may run another query on this thread.
+        let mut order = ColumnOrder::from(leading);
+        order.extend((0..self.columns.len()).filter(|column| !leading.contains(column)));
+        let columns: Vec<&[u32]> = order.iter().map(|&column| &*self.columns[column]).collect();
+        let trie = Arc::new(Trie::build(&columns)?);
+        self.tries.lock().push((order, Arc::clone(&trie)));
+        Ok(trie)
+    }
+
+    /// The columns `wanted`, of the rows that have the ids `ids` in the columns `given`. It costs
+    /// what it returns. With no column wanted, there is one column with a 0 if there is any such row.
+    pub fn select(&self, given: &[usize], ids: &[u32], wanted: &[usize]) -> Result<Self> {
+        let trie = self.trie(&[given, wanted].concat())?;
+        let view = trie.view();
+        if wanted.is_empty() {
+            let (last, prefix) = ids.split_last().expect("some column is given");
+            let exists = view.list(prefix).binary_search(last).is_ok();
+            return Ok(Self::new(vec![vec![0; usize::from(exists)]]));
+        }
+
+        let mut columns = vec![Vec::new(); wanted.len()];
+        append_subtree(view, given.len(), view.descend(ids), &mut columns);
+        Ok(Self::new(columns))
+    }
+
+    /// A semi-join: the rows that have one of `ids` in a column. `None` if they are more than `limit`.
+    pub fn select_any(&self, column: usize, ids: &[u32], limit: usize) -> Result<Option<Self>> {
+        let mut order = vec![column];
+        order.extend((0..self.columns.len()).filter(|other| *other != column));
+        let trie = self.trie(&order)?;
+        let view = trie.view();
+        let mut columns = vec![Vec::new(); order.len()];
+        for rank in ids.iter().filter_map(|id| view.rank(*id)) {
+            append_subtree(view, 0, rank..rank + 1, &mut columns);
+            if columns[0].len() > limit {
+                return Ok(None);
+            }
+        }
+        columns[..=column].rotate_left(1);
+        Ok(Some(Self::new(columns)))
+    }
+
+    /// The rows that pass a test, which gets their numbers.
+    #[must_use]
+    pub fn filter(&self, mut passes: impl FnMut(usize) -> bool) -> Self {
+        let mut columns = vec![Vec::new(); self.columns.len()];
+        for row in 0..self.len() {
+            if passes(row) {
+                for (kept, column) in columns.iter_mut().zip(&self.columns) {
+                    kept.push(column[row]);
+                }
+            }
+        }
+        Self::new(columns)
+    }
+}
+
+/// Appends the rows below some values of a level. `columns` are for that level and those after it.
+fn append_subtree(
+    trie: TrieView<'_>,
+    level: usize,
+    positions: Range<usize>,
+    columns: &mut [Vec<u32>],
+) {
+    let Some((column, deeper)) = columns.split_first_mut() else {
+        return;
+    };
+    let values = trie.values(level, positions.clone());
+    if deeper.is_empty() {
+        column.extend_from_slice(values);
+        return;
+    }
+    for (position, &id) in positions.zip(values) {
+        append_subtree(trie, level + 1, trie.children(level, position), deeper);
+        column.resize(deeper[0].len(), id);
+    }
+}

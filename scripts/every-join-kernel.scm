@@ -1,0 +1,15 @@
+; Launches each kernel of kernels/relation, at sizes that end inside a group, for check-kernels.
+(use-modules (opencog) (atomese query))
+
+(define (node at) (Concept (number->string at)))
+(define (edge name . members) (Edge (Predicate name) (List (map node members))))
+
+; One list is longer than a chunk, and the rows are more than a group.
+(do ((at 0 (+ at 1))) ((= at 300))
+  (edge "r" (if (< at 40) 0 (modulo (* at at) 37)) (modulo (* 7 at) 41))
+  (edge "three" (modulo at 5) (modulo at 7) (modulo at 41)))
+
+(select ((count)) (r ?a ?b) (r ?b ?c) (r ?c ?a))
+(select ((count)) (r ?a ?b) (r ?b ?c) (r ?c ?d) (optional (r ?e ?a)))
+(select ((count)) (r ?a ?b) (r ?b ?c) (!= ?a ?c))
+(select (?a ?c) (three ?a ?b ?c) (r ?b ?d) (not (r ?a ?c)))
