@@ -5,6 +5,7 @@ mod commits;
 mod formulas;
 mod imports;
 mod jobs;
+mod joins;
 mod launches;
 mod matrices;
 mod queries;
@@ -29,6 +30,7 @@ pub const SUITES: &[Suite] = &[
     ("store", Needs::Nothing, store::beside_plain_rust),
     ("wordnet", Needs::Nothing, wordnet::measure),
     ("queries", Needs::Nothing, queries::measure),
+    ("joins", Needs::Nothing, joins::on_cpu),
     ("scheme", Needs::Nothing, scheme::measure),
     ("formulas", Needs::Nothing, formulas::on_cpu),
     ("columns", Needs::Nothing, matrices::columns),
@@ -40,6 +42,7 @@ pub const SUITES: &[Suite] = &[
     ("imports", Needs::Nothing, imports::measure),
     ("cores", Needs::Cores(16), on_more_cores),
     ("gpu-jobs", Needs::Gpu, jobs::on_gpu),
+    ("gpu-joins", Needs::Gpu, joins::on_gpu),
     ("gpu-matrices", Needs::Gpu, matrices::on_gpu),
     ("gpu-formulas", Needs::Gpu, formulas::on_gpu),
     ("gpu-launches", Needs::Gpu, launches::on_gpu),
