@@ -3,8 +3,11 @@
 use std::path::Path;
 
 use atomspace::Atom;
+use atomspace::matrix::Axis;
 use interchange::{Configurable, Export, Import, Neighbourhood, Table};
 use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
+
+use super::query::as_table;
 
 pub const LIBRARIES: [Library; 2] = [
     Library::new("opencog interchange").natives(&[INTERCHANGE]),
@@ -22,7 +25,7 @@ as in #:as 'triples #:repeats 'sum #:dry-run #t.",
     ),
     Native::new(
         "export-results path query-or-results option ...",
-        "Runs a query and writes its results, or writes an array, a collection or a list, \
+        "Runs a query and writes its results, or writes a table, an array, a collection or a list, \
 and counts the rows.",
         export_results,
     ),
@@ -110,6 +113,9 @@ fn export(vm: &mut Vm, args: Args<'_>, first_option: usize) -> Result<Export> {
 }
 
 fn atoms(args: Args<'_>, position: usize) -> Result<Vec<Atom>> {
+    if let Some(table) = as_table(&args[position]) {
+        return Ok(Axis::of_table(&table)?.to_vec());
+    }
     args.expect(position, "an atom or a list of atoms", |given| {
         let items = given.list_items().unwrap_or_else(|| vec![given.clone()]);
         items

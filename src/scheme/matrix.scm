@@ -13,7 +13,7 @@
 
 (define* (gather key #:optional atoms default)
   "The values under a key as a matrix, with a row for each of the atoms, or for each atom that has the key.
-Atoms are a list, a type's name, a pattern or a matrix's rows. The default is a number or a row."
+Atoms are a list, a type's name, a pattern, a table's first column or a matrix's rows. The default is a number or a row."
   (when (and default (not atoms)) (error "a default needs atoms to be given"))
   (%run 'gather 'GatherLink key (%atoms atoms) default))
 
@@ -22,7 +22,8 @@ Atoms are a list, a type's name, a pattern or a matrix's rows. The default is a 
   (%run 'scatter! 'ScatterLink key matrix (%atoms atoms)))
 
 (define* (sparse-matrix pattern #:key weight position default)
-  "A matrix with an entry for each pair that a pattern's first two variables have: 1, or the link's #:weight."
+  "A matrix with an entry for each pair that a pattern's first two variables have: 1, or the link's #:weight.
+A table gives an entry for each row, and its third column is the weight."
   (%sparse 'sparse-matrix 'SparseMatrixLink pattern weight position default))
 
 (define* (incidence-matrix links #:key weight position default)

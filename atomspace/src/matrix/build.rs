@@ -1,4 +1,4 @@
-//! Builds sparse matrices: from a query's matches, from hyperedges, or from a list of entries.
+//! Builds sparse matrices: from a query's matches, a table, hyperedges, or a list of entries.
 //!
 //! Each numbers its atoms, sorts the `[row, column]` pairs into CSR, and adds up duplicates.
 
@@ -12,12 +12,14 @@ use super::axis::Origin;
 use super::edge_links::EdgeLinks;
 use super::gather::{Column, complement, take_rows, visible_copies};
 use super::layout::check_extent;
-use super::numbering::{Numbered, number_by_name, sorted_by_name};
+use super::numbering::{Numbered, number_by_content, number_by_name, sorted_by_name};
 use super::sparse::{Nodes, SparseLayout};
+use super::tables::TableEdges;
 use super::{Axis, Matrix};
 use crate::Context;
 use crate::error::{Error, MatrixError, Result};
 use crate::query::Query;
+use crate::select::Table;
 use crate::store::rows::CHUNK_ROWS;
 use crate::store::{Atom, Id};
 use crate::value::Value;
@@ -145,21 +147,8 @@ impl Matrix {
             numbers = Some(data);
         }
 
-        let Numbered {
-            atoms,
-            mut positions,
-        } = number_by_name(edges.ends.as_flattened())?;
-        context.check_interrupt()?;
-        let (pairs, _) = positions.as_mut_slice().as_chunks_mut();
-        let [rows, columns] = renumber_sides(&atoms, pairs);
-
-        let mut assembled = assemble(context, rows.atoms, columns.atoms, pairs, numbers)?;
-        assembled.layout.nodes = Nodes {
-            atoms,
-            of_rows: rows.nodes,
-            of_columns: columns.nodes,
-        }
-        .into();
+        let ends = number_by_name(edges.ends.as_flattened())?;
+        let mut assembled = assemble_graph(context, ends, numbers)?;
         assembled.layout.links = links.map(|atoms| EdgeLinks {
             atoms,
             sort_permutation: assembled.sort_permutation.clone(),
@@ -168,6 +157,27 @@ impl Matrix {
             may_repeat: edges.may_repeat_links,
         });
         Ok(assembled.into_matrix())
+    }
+
+    /// A sparse matrix with an entry for each row of a table. The first column has the atom of the
+    /// entry's row, the second that of its column, and a third, if there is one, its weight.
+    ///
+    /// Without weights each row counts 1. Entries at the same pair add up. A row that lacks an atom
+    /// is left out. Both sides are sorted by name.
+    pub fn of_table(context: &Context, table: &Table) -> Result<Self> {
+        let TableEdges { ends, weights } = TableEdges::read(table)?;
+        check_extent(ends.len() / 2)?;
+
+        // Ids tell atoms apart only within one space. The table may come from another, or a server.
+        let space = context.space();
+        let ends = if space.is_flat() && ends.iter().all(|end| space.lineage_owns(end)) {
+            let ids: Vec<Id> = ends.iter().map(|end| end.id()).collect();
+            number_by_name(&ids)?
+        } else {
+            number_by_content(&ends)?
+        };
+        let weights = weights.map(|weights| Vector::from(weights).into());
+        Ok(assemble_graph(context, ends, weights)?.into_matrix())
     }
 
     /// A sparse matrix with a row for each of these links, and a column for each of their members.
@@ -328,6 +338,26 @@ impl Assembled {
             layout: self.layout.into(),
         }
     }
+}
+
+/// The matrix of a graph. `ends` has the source and then the target of each edge.
+fn assemble_graph(context: &Context, ends: Numbered, weights: Option<Data>) -> Result<Assembled> {
+    let Numbered {
+        atoms,
+        mut positions,
+    } = ends;
+    context.check_interrupt()?;
+    let (pairs, _) = positions.as_mut_slice().as_chunks_mut();
+    let [rows, columns] = renumber_sides(&atoms, pairs);
+
+    let mut assembled = assemble(context, rows.atoms, columns.atoms, pairs, weights)?;
+    assembled.layout.nodes = Nodes {
+        atoms,
+        of_rows: rows.nodes,
+        of_columns: columns.nodes,
+    }
+    .into();
+    Ok(assembled)
 }
 
 /// Sorts the pairs on the host. Without `weights`, each pair counts 1.

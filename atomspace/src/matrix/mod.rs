@@ -46,6 +46,7 @@ mod scatter;
 mod serialize;
 mod sparse;
 mod splice;
+mod tables;
 
 pub use algebra::Combine;
 pub use axis::Axis;

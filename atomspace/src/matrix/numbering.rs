@@ -93,6 +93,16 @@ pub(super) fn number_by_name(ids: &[Id]) -> Result<Numbered> {
     Ok(Numbered { atoms, positions })
 }
 
+/// Like [`number_by_name`], for atoms of any spaces. Atoms with the same content get one number.
+pub(super) fn number_by_content(all: &[&Atom]) -> Result<Numbered> {
+    let atoms = sorted_by_name(all.iter().copied().cloned().collect());
+    let mut positions = VectorMut::zeroed(all.len())?;
+    for (atom, position) in all.iter().zip(positions.as_mut_slice()) {
+        *position = atoms.expect_position(atom, "nodes")?;
+    }
+    Ok(Numbered { atoms, positions })
+}
+
 /// A number for each of some ids.
 struct IdTable {
     slots: Vec<AtomicU32>,

@@ -116,7 +116,7 @@ impl Cell {
     }
 
     /// The cell with its kind, for messages.
-    pub(super) fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         match self {
             Self::Missing => "nothing".into(),
             Self::Atom(atom) => format!("the atom {}", atom.excerpt()),
@@ -236,13 +236,13 @@ impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Missing => Ok(()),
-            Self::Atom(atom) if atom.is_link() => write!(f, "{atom}"),
+            Self::Atom(atom) if atom.is_link() => write!(f, "{atom:?}"),
             Self::Atom(atom) => f.write_str(atom.name()),
             Self::Integer(integer) => write!(f, "{integer}"),
             Self::Number(number) => write!(f, "{}", Shortest(*number)),
             Self::Text(text) => f.write_str(text),
             Self::Bool(bit) => f.write_str(if *bit { "#t" } else { "#f" }),
-            Self::Value(value) => write!(f, "{value}"),
+            Self::Value(value) => write!(f, "{value:?}"),
             Self::List(cells) => {
                 let items: Vec<String> = cells.iter().map(Self::to_string).collect();
                 write!(f, "({})", items.join(", "))

@@ -47,7 +47,7 @@ use self::run::{Plans, Run};
 use self::syntax::Statement;
 use crate::error::{Error, Result};
 use crate::tuning::MAX_CACHED_SELECTS;
-use crate::{Context, Session};
+use crate::{Context, Session, Type};
 
 /// A parsed `select`. It can run any number of times, on any space and from any thread, and keeps
 /// its plans from one run to the next.
@@ -56,6 +56,8 @@ pub struct Select {
     statement: Arc<Statement>,
     plans: Arc<Plans>,
     memory_limit: Option<usize>,
+    /// How many types there were when it was parsed. A new type changes what its name means.
+    type_count: usize,
 }
 
 /// The statements that a session has run from text.
@@ -68,6 +70,7 @@ impl Select {
     /// Parses the text of a `select`. A parameter is written `,name`.
     pub fn new(text: &str) -> Result<Self> {
         Ok(Self {
+            type_count: Type::count(),
             statement: Arc::new(Statement::parse(text)?),
             plans: Arc::default(),
             memory_limit: None,
@@ -77,7 +80,9 @@ impl Select {
     /// Like [`Self::new`], but a text that the session has seen lately is not parsed or planned again.
     pub fn cached(session: &Session, text: &str) -> Result<Self> {
         let mut by_text = session.extension::<SelectCache>().by_text.lock();
-        if let Some(known) = by_text.get(text) {
+        if let Some(known) = by_text.get(text)
+            && known.type_count == Type::count()
+        {
             return Ok(known.clone());
         }
         let select = Self::new(text)?;

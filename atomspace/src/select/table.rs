@@ -36,6 +36,21 @@ impl Table {
         }
     }
 
+    /// A table of these rows, each of which must have a cell for each column. It has no plan.
+    pub fn from_rows(columns: Vec<String>, rows: Vec<Vec<Cell>>) -> Result<Self> {
+        let odd_row = rows.iter().find(|row| row.len() != columns.len());
+        if columns.is_empty() || odd_row.is_some() {
+            let cells = odd_row.map_or(0, Vec::len);
+            return Err(Error::WrongOperand {
+                operation: "a table",
+                expected: "at least one column, and a cell for each in every row",
+                got: format!("{} columns, and a row of {cells} cells", columns.len()),
+            });
+        }
+        let rows = rows.into_iter().map(Row::from).collect();
+        Ok(Self::new(columns.into(), rows, None))
+    }
+
     /// The name of each column: a variable's without its `?`, or the text of an expression.
     pub fn columns(&self) -> &[String] {
         &self.columns
@@ -54,6 +69,11 @@ impl Table {
     /// Each row's cells.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[Cell]> + DoubleEndedIterator {
         self.rows.iter().map(|row| &**row)
+    }
+
+    /// The cells of the row at this position.
+    pub fn row(&self, position: usize) -> Option<&[Cell]> {
+        self.rows.get(position).map(|row| &**row)
     }
 
     /// The rows as tuples, such as `(Atom, u64)`.
@@ -164,6 +184,10 @@ impl ForeignValue for Table {
 
     fn known_len(&self) -> Option<usize> {
         Some(self.len())
+    }
+
+    fn print(&self, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+        Some(fmt::Display::fmt(self, f))
     }
 }
 

@@ -215,8 +215,9 @@ impl Writer {
         self.push(")").check_length()
     }
 
+    /// Fails if the current record is longer than the limit.
     #[inline]
-    fn check_length(&self) -> Result<()> {
+    pub fn check_length(&self) -> Result<()> {
         if self.out.len() - self.record_start > self.max_record_bytes {
             return Err(self.too_long());
         }

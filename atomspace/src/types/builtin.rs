@@ -200,7 +200,7 @@ tensor::elementwise_functions! { types_and_functions, [
     DualLink: SatisfyingLink = "data", "The Set of the stored patterns that match the data.";
     FreeLink: OrderedLink = "atom ...", "A plain link, and the parent of UniqueLink.";
     DeleteLink: ConstraintSig, ExecutableLink = "atom ...", "Extracts its members, unless links hold them, as soon as it has no free variable.";
-    DeleteRecursiveLink: DeleteLink = "atom ...", "As Delete, and extracts their holders too.";
+    DeleteRecursiveLink: DeleteLink = "atom ...", "As Delete, and also extracts the links that contain them.";
     UniqueLink: ConstraintSig, FreeLink = "subject atom", "Binds its first member once. The parent of State, Define and their kin.";
     StateLink: UniqueLink = "subject state", "Replaces the other State of its subject.";
     DefineLink: UniqueLink = "name definition", "Gives a defined name its meaning. A second definition is an error.";

@@ -128,7 +128,12 @@ impl Type {
 
     /// Every type, parents first.
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..(BUILTIN_COUNT + declared::count()) as u16).map(Self)
+        (0..Self::count() as u16).map(Self)
+    }
+
+    /// How many types there are. It only grows.
+    pub(crate) fn count() -> usize {
+        BUILTIN_COUNT + declared::count()
     }
 
     /// The type's position in [`Type::all`]. It holds for one process only: store the name.

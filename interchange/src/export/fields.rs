@@ -185,6 +185,9 @@ impl<'a> TypedTable<'a> {
                 column.add(value)?;
             }
         }
+        for (position, column) in columns.iter_mut().enumerate() {
+            column.is_list |= !column.is_mixed && !table.is_empty() && table.has_lists(position);
+        }
         Ok(Self {
             table,
             session,

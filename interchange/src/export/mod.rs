@@ -11,6 +11,7 @@ mod neighbourhood;
 mod npy;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod selected;
 mod table;
 mod text;
 

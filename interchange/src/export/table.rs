@@ -1,13 +1,14 @@
-//! What an export writes: rows of atoms with their values, of a query's results, or of an array or
-//! matrix.
+//! What an export writes: rows of atoms with their values, of a `select`, of a query's results, or
+//! of an array or matrix.
 
 use atomspace::matrix::{Axis, Matrix};
 use atomspace::types::*;
-use atomspace::{Atom, Context, Query, Result, Value};
+use atomspace::{Atom, Context, Query, Result, Value, select};
 use opencl_values::Array;
 
 use super::fields::label;
 use super::graph::{Graph, Properties};
+use super::selected::Selected;
 use crate::Fault;
 use crate::conventions::DEFAULT_RELATION;
 
@@ -26,6 +27,8 @@ enum Rows {
         keys: Vec<Atom>,
         are_edges: bool,
     },
+    /// The rows of a `select`.
+    Selected(Selected),
     /// A row for each member of a collection.
     Results(Vec<Value>),
     /// A row for each index of the first axis.
@@ -120,8 +123,17 @@ impl Table {
         }
     }
 
+    /// The rows of a `select`, under the names of its columns.
+    pub fn of_select(table: &select::Table) -> Self {
+        Self {
+            headings: table.columns().into(),
+            rows: Rows::Selected(Selected::new(table)),
+        }
+    }
+
     /// A row for each member of a collection, or for each index of an array's first axis. A query,
-    /// or any atom that can be executed, stands for its results.
+    /// or any atom that can be executed, stands for its results. The table of a `select` is as in
+    /// [`Self::of_select`].
     ///
     /// A member that is a `LinkValue` or a `List` has a column for each of its own. They are `c1`,
     /// `c2` and so on, but those of a `Meet` have the names of its variables. A matrix whose rows
@@ -199,6 +211,9 @@ impl Table {
     }
 
     fn of_collection(context: &mut Context, results: &Value) -> Result<Self> {
+        if let Some(table) = results.downcast_ref::<select::Table>() {
+            return Ok(Self::of_select(table));
+        }
         if let Some(table) = Self::of_matrix(context, results)? {
             return Ok(table);
         }
@@ -242,6 +257,7 @@ impl Table {
     pub fn len(&self) -> usize {
         match &self.rows {
             Rows::Atoms { atoms, .. } => atoms.len(),
+            Rows::Selected(rows) => rows.len(),
             Rows::Results(rows) => rows.len(),
             Rows::Array(array) => array.shape().first().copied().unwrap_or(1),
             Rows::Dense { atoms, .. } => atoms.len(),
@@ -253,6 +269,11 @@ impl Table {
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Whether a column holds lists, even if each has one element.
+    pub(super) fn has_lists(&self, column: usize) -> bool {
+        matches!(&self.rows, Rows::Selected(rows) if rows.has_lists(column))
     }
 
     /// The array that the table is, if it is nothing more.
@@ -310,6 +331,7 @@ impl Table {
     /// One value for each heading. A missing one is void.
     pub(super) fn row(&self, index: usize) -> Result<Vec<Value>> {
         let mut cells = match &self.rows {
+            Rows::Selected(rows) => rows.row(index),
             Rows::Results(rows) => cells_of(&rows[index]),
             Rows::Array(array) if array.shape().is_empty() => vec![array.clone().into()],
             Rows::Array(array) => vec![array.row(index)?.into()],

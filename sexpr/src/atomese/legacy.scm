@@ -1,7 +1,7 @@
 ; Procedures of the reference's older releases.
 
 (define (cog-chase-link link-type end-type atom)
-  "The members of end-type in the atom's holders of link-type, but for the atom itself."
+  "The other members of end-type in the links of link-type that contain the atom."
   (define wanted (cog-type->int end-type))
   (apply append
     (map (lambda (link)
@@ -14,7 +14,7 @@
   `((mean . ,(cog-tv-mean truth)) (confidence . ,(cog-tv-confidence truth)) (count . ,(cog-tv-count truth))))
 
 (define (cog-get-link link-type end-type atom)
-  "The atom's holders of link-type that have another member of end-type."
+  "The links of link-type that contain the atom and another member of end-type."
   (define wanted (cog-type->int end-type))
   (define (end? member) (and (= wanted (cog-type->int (cog-type member))) (not (equal? member atom))))
   (filter (lambda (link) (or-map end? (cog-outgoing-set link))) (cog-incoming-by-type atom link-type)))

@@ -55,12 +55,7 @@ fn first_operand(ty: Type) -> Option<usize> {
         RuleLink,
         ScatterLink,
     ];
-    const FROM_THIRD: &[Type] = &[
-        IncrementValueLink,
-        SetValueLink,
-        SparseMatrixLink,
-        ValueOfLink,
-    ];
+    const FROM_THIRD: &[Type] = &[IncrementValueLink, SetValueLink, ValueOfLink];
 
     // Some of these types descend from later ones, so the order counts.
     if ty.is_any(&[SizeOfLink, TypeOfLink]) {

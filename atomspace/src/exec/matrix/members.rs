@@ -1,6 +1,6 @@
 //! Executes the members of matrix links, each to the kind of operand that its place needs.
 
-use super::sources::{axis_of_result, is_collection, is_pattern, query_of};
+use super::sources::{as_table, axis_of_result, is_collection, is_pattern, query_of};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::flow::evaluate_to_atom;
@@ -10,8 +10,11 @@ use crate::matrix::{Axis, LazyMatrix, Matrix};
 use crate::store::Atom;
 use crate::value::Value;
 
-/// A pattern stands for its unweighted sparse matrix.
+/// A pattern stands for its unweighted sparse matrix, and a table for its sparse matrix.
 pub(super) fn matrix_of(context: &mut Context, link: &Atom, member: &Atom) -> Result<LazyMatrix> {
+    if let Some(table) = as_table(member) {
+        return Ok(Matrix::of_table(context, table)?.lazy());
+    }
     if is_pattern(member) {
         context.memo.note_read();
         return Ok(Matrix::of_query(context, &query_of(member)?, None)?.lazy());

@@ -14,12 +14,12 @@ pub(super) use columns::{GatheredColumn, gather_column};
 use self::members::{
     NumbersOrAtoms, axis_of, choice_of, computed_matrix_of, count_of, matrix_of, numbers_or_atoms,
 };
-use self::sources::query_of;
+use self::sources::{as_table, query_of};
 use super::Context;
 use super::evaluate::Rule::{Effect, Pure};
 use super::evaluate::Rules;
 use super::numeric::{numeric, scalar, to_f64s};
-use super::term::{Term, exactly, wrong_arity};
+use super::term::{Term, exactly, wrong_arity, wrong_operand};
 use crate::error::{MatrixError, Result};
 use crate::exec::flow::evaluate_to_atom;
 use crate::matrix::{Axis, Combine, LazyMatrix, Matrix, Metric, Nearest, PageRank, Side, Weights};
@@ -124,6 +124,12 @@ fn sparse_matrix(context: &mut Context, link: &Atom) -> Result<Term> {
     let matrix = if link.is_a(IncidenceMatrixLink) {
         let links = axis_of(context, source)?;
         Matrix::incidence(context, &links, weights.as_ref())?
+    } else if let Some(table) = as_table(source) {
+        if let Some(key) = optional.first() {
+            let expected = "no key beside a table, whose third column has the weights";
+            return Err(wrong_operand(link, expected, &key.to_value()));
+        }
+        Matrix::of_table(context, table)?
     } else {
         Matrix::of_query(context, &query_of(source)?, weights.as_ref())?
     };

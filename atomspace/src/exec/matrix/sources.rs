@@ -1,4 +1,5 @@
-//! The ways in which a script can name the rows of a matrix: by type, by pattern, or as a collection.
+//! The ways in which a script can name the rows of a matrix: by type, by pattern, by a table, or
+//! as a collection.
 
 use crate::error::{Error, Result};
 use crate::exec::Context;
@@ -7,6 +8,7 @@ use crate::exec::flow::link_value_members;
 use crate::matrix::{Axis, Matrix};
 use crate::query::Query;
 use crate::query::is_function;
+use crate::select::Table;
 use crate::store::Atom;
 use crate::store::scope::Parts;
 use crate::types::*;
@@ -17,8 +19,8 @@ impl Axis {
     ///
     /// A `Type` means its atoms, and a `TypeInh` those of its subtypes too. A `Meet`, or a clause
     /// with variables, means the groundings of its first variable. These are sorted by name.
-    /// A `List`, `Set` or `LinkValue` means its members, and a matrix its rows. An executable atom
-    /// is executed first, and any other atom means itself.
+    /// A `List`, `Set` or `LinkValue` means its members, a matrix its rows, and a table its first
+    /// column. An executable atom is executed first, and any other atom means itself.
     pub fn of_value(context: &mut Context, source: &Value) -> Result<Self> {
         match source.as_atom() {
             Some(pattern) if is_pattern(pattern) => Self::of_query(context, &query_of(pattern)?),
@@ -35,6 +37,9 @@ impl Axis {
 pub(super) fn axis_of_result(context: &mut Context, source: &Value) -> Result<Axis> {
     if let Some(axis) = source.downcast_ref::<Axis>() {
         return Ok(axis.clone());
+    }
+    if let Some(table) = source.downcast_ref::<Table>() {
+        return Axis::of_table(table);
     }
     if let Some(atom) = source.as_atom() {
         return Ok(match atom.named_type() {
@@ -62,6 +67,11 @@ fn not_atoms(value: &Value) -> Error {
         "a type, a query, atoms or a matrix with atoms",
         value,
     )
+}
+
+/// The table that a member of a link wraps, if it wraps one.
+pub(super) fn as_table(member: &Atom) -> Option<&Table> {
+    member.shim_value()?.downcast_ref()
 }
 
 pub(super) fn is_collection(atom: &Atom) -> bool {
