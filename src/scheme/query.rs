@@ -3,7 +3,10 @@
 use std::fmt::Write;
 
 use atomspace::select::{Cell, Select, Table, describe};
+use atomspace::{Atom, types};
 use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
+#[cfg(feature = "storage")]
+use storage::internal::{StorageNode, TableRequest};
 
 pub const LIBRARY: Library = Library::new("atomese query")
     .natives(&[NATIVES])
@@ -15,13 +18,14 @@ const MAX_DEPTH: usize = 256;
 
 const NATIVES: &[Native] = &[
     Native::new(
-        "%select written evaluated",
+        "%select written evaluated [server]",
         "Runs a select whose parameters have been evaluated.",
         select,
     ),
     Native::new(
-        "run-select text [parameters]",
-        "Runs the text of a select. The parameters are pairs of a name and its value.",
+        "run-select text [parameters] [server]",
+        "Runs the text of a select. The parameters are pairs of a name and its value. \
+         With an open storage node, its server runs it.",
         run_text,
     ),
     Native::new("table? x", "Whether x is a table.", |_, args| {
@@ -55,9 +59,9 @@ const NATIVES: &[Native] = &[
         |_, args| Ok(to_scheme(table(args)?.plan())),
     ),
     Native::new(
-        "describe-graph",
-        "A table of the current space's relations, types and keys, with their counts.",
-        |vm, _| Ok(to_scheme(describe(vm.context().space())?)),
+        "describe-graph [server]",
+        "A table of the relations, types and keys of the current space, or of an open storage node's server, with their counts.",
+        describe_graph,
     ),
 ];
 
@@ -162,16 +166,22 @@ impl Statement {
         Ok(())
     }
 
-    fn run(self, vm: &mut Vm) -> Result<Value> {
+    /// Runs in the current space, or on the server of a storage node.
+    fn run(self, vm: &mut Vm, server: Option<&Atom>) -> Result<Value> {
         let context = vm.context();
         let parameters: Vec<(&str, Cell)> = self
             .parameters
             .iter()
             .map(|(name, cell)| (&**name, cell.clone()))
             .collect();
-        Ok(to_scheme(
-            Select::cached(context.session(), &self.text)?.run(context, &parameters)?,
-        ))
+        Ok(to_scheme(match server {
+            #[cfg(feature = "storage")]
+            Some(node) => {
+                let request = TableRequest::Select(&self.text, &parameters);
+                StorageNode::of(node)?.request_table(context, request)?
+            }
+            _ => Select::cached(context.session(), &self.text)?.run(context, &parameters)?,
+        }))
     }
 }
 
@@ -194,7 +204,7 @@ fn select(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let mut statement = Statement::default();
     let outcome = statement
         .append(&args[0], &args[1], 0)
-        .and_then(|()| statement.run(vm));
+        .and_then(|()| statement.run(vm, server(args, 2)?));
     outcome.map_err(|error| error.within("select"))
 }
 
@@ -213,5 +223,28 @@ fn run_text(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
                 .push((name.name().into(), to_cell(&value)?));
         }
     }
-    statement.run(vm)
+    statement.run(vm, server(args, 2)?)
+}
+
+fn describe_graph(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let context = vm.context();
+    Ok(to_scheme(match server(args, 0)? {
+        #[cfg(feature = "storage")]
+        Some(node) => StorageNode::of(node)?.request_table(context, TableRequest::Describe)?,
+        _ => describe(context.space())?,
+    }))
+}
+
+/// The storage node at this position, if there is such an argument.
+fn server<'a>(args: Args<'a>, position: usize) -> Result<Option<&'a Atom>> {
+    if position >= args.len() {
+        return Ok(None);
+    }
+    let node = args.expect(position, "a StorageNode", |given| match given {
+        Value::Atom(node) if cfg!(feature = "storage") && node.is_a(types::StorageNode) => {
+            Some(node)
+        }
+        _ => None,
+    })?;
+    Ok(Some(node))
 }

@@ -1,5 +1,6 @@
 //! The trait [`Backend`], which every kind of store implements, and the requests that it takes.
 
+use atomspace::select::{Cell, Table};
 use atomspace::{Atom, AtomSpace, Context, Result, Type, Value};
 
 use crate::error::NodeError;
@@ -84,6 +85,17 @@ pub struct QueryRequest<'a> {
     pub is_fresh: bool,
 }
 
+/// A question that a server answers with a table.
+#[derive(Clone, Copy)]
+pub enum TableRequest<'a> {
+    /// The rows of a `select`, from its text and its parameters.
+    Select(&'a str, &'a [(&'a str, Cell)]),
+    /// The steps that it took.
+    Plan(&'a str, &'a [(&'a str, Cell)]),
+    /// The relations, types and keys of the graph.
+    Describe,
+}
+
 /// An open store. Writes may wait in a buffer until a barrier, but reads see them.
 ///
 /// The default methods ignore their request, as a proxy does with those that it does not serve.
@@ -139,6 +151,11 @@ pub trait Backend: Send + Sync {
     /// Fetches what a query could match. If the store can answer by itself, it does.
     fn prepare(&self, _: &mut Context, _: &QueryRequest<'_>) -> Result<Option<Value>> {
         Ok(None)
+    }
+
+    /// Has a server answer a question about the frame that the context's space stands for.
+    fn request_table(&self, _: &mut Context, _: TableRequest<'_>) -> Result<Table> {
+        Err(NodeError::CannotSelect.into())
     }
 
     /// Whether the store mirrors a space in memory, so that a write touches nothing but memory.

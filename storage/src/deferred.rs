@@ -5,10 +5,11 @@ use std::any::Any;
 use std::sync::Arc;
 
 use atomspace::internal::{AtomExt, TransactionHandle, WriteSink};
+use atomspace::select::Table;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 
 use super::backend::{Backend, Deletion, QueryRequest, Read, Write};
-use crate::backend::ProxyCommand;
+use crate::backend::{ProxyCommand, TableRequest};
 
 #[derive(Clone)]
 struct Deferred {
@@ -162,6 +163,13 @@ impl Backend for Deferred {
             return refuse("querying a storage node after writing to it");
         }
         self.backend.prepare(context, request)
+    }
+
+    fn request_table(&self, context: &mut Context, request: TableRequest<'_>) -> Result<Table> {
+        if TransactionHandle::current().has_deferred(self, None) {
+            return refuse("querying a storage node after writing to it");
+        }
+        self.backend.request_table(context, request)
     }
 
     fn control_proxy(&self, _: ProxyCommand<'_>) -> Result<()> {

@@ -4,6 +4,7 @@
 //! can. A failure of storage itself is an [`Error::Foreign`] that holds a [`StorageError`].
 
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::{fmt, io};
 
 use atomspace::{Error, Type};
@@ -164,6 +165,8 @@ pub enum NodeError {
     TooManyParts { limit: usize },
     #[error("only a server has a proxy to set, open or close")]
     NotAServer,
+    #[error("only a server answers a select; load any other store into a space, and ask there")]
+    CannotSelect,
 }
 
 /// A failure of the connection to a server.
@@ -182,6 +185,9 @@ pub enum ClientError {
     WrongProtocol,
     #[error("the server says: {message}")]
     Reported { message: String },
+    /// A fault of a `select`. `span` is the bytes of its text where the fault is.
+    #[error("the server says: {message}")]
+    ReportedAt { message: String, span: Range<usize> },
     #[error("the server refused {command}")]
     Refused { command: &'static str },
     #[error("the server's reply makes no sense: {start}")]

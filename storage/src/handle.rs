@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use atomspace::select::{Cell, Table};
 use atomspace::{Atom, AtomSpace, Context, Result, Session, Type, types};
 
-use super::backend::{Backend, Read, Write};
+use super::backend::{Backend, Read, TableRequest, Write};
 use super::operations;
 use crate::address::without_password;
 use crate::open::{OpenOptions, open_backend, split_scheme};
@@ -104,6 +105,39 @@ impl Storage {
     fn fetch(&self, space: &AtomSpace, read: Read<'_>) -> Result<()> {
         let mut context = Context::new(&Session::new(), space.clone());
         operations::fetch(&mut context, &*self.backend(), read)
+    }
+
+    /// Has a server run a `select` on the frame that `space` stands for. Only the table comes
+    /// back. An atom in it is the copy that `space` has, or else belongs to no space.
+    ///
+    /// Any other store refuses this. Load it, and run the [`Select`](atomspace::select::Select).
+    pub fn select(
+        &self,
+        space: &AtomSpace,
+        text: &str,
+        parameters: &[(&str, Cell)],
+    ) -> Result<Table> {
+        self.request_table(space, TableRequest::Select(text, parameters))
+    }
+
+    /// Like [`Self::select`], but returns [the steps](Table::plan) in place of the rows.
+    pub fn select_plan(
+        &self,
+        space: &AtomSpace,
+        text: &str,
+        parameters: &[(&str, Cell)],
+    ) -> Result<Table> {
+        self.request_table(space, TableRequest::Plan(text, parameters))
+    }
+
+    /// Has a server [describe](atomspace::select::describe) the frame that `space` stands for.
+    pub fn describe(&self, space: &AtomSpace) -> Result<Table> {
+        self.request_table(space, TableRequest::Describe)
+    }
+
+    fn request_table(&self, space: &AtomSpace, request: TableRequest<'_>) -> Result<Table> {
+        let mut context = Context::new(&Session::new(), space.clone());
+        self.backend().request_table(&mut context, request)
     }
 
     /// Deletes an atom from the store and the space. If a link contains it, it stays, and this

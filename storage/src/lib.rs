@@ -34,6 +34,7 @@ mod message;
 mod operations;
 mod protocol;
 mod recipe;
+mod table_text;
 mod tuning;
 
 // Atoms as records in layers, for the database and the cluster.
@@ -72,7 +73,7 @@ pub use self::persistent::Database;
 /// What the other crates of Atomese need: the bindings of a scripting language, and exports.
 /// Nothing here is stable.
 pub mod internal {
-    pub use crate::backend::Exit;
+    pub use crate::backend::{Exit, TableRequest};
     pub use crate::draft::{is_written_in_place, replace_file};
     pub use crate::message::{ALLOW_TRUNCATED, Message};
     pub use crate::node::{StorageNode, close_all, register};

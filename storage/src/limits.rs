@@ -23,3 +23,6 @@ pub const MAX_TOKEN_BYTES: usize = 1024;
 /// it.
 #[cfg(feature = "server")]
 pub const MAX_NESTED_FRAMES: usize = 1 << 20;
+
+/// The most lists inside each other in a parameter of a `select`, or in a cell of its reply.
+pub const MAX_CELL_DEPTH: usize = 100;

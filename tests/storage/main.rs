@@ -12,6 +12,7 @@ mod nodes;
 mod questions;
 mod replacing;
 mod room;
+mod select;
 mod server;
 mod spaces;
 mod suite;

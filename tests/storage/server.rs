@@ -14,7 +14,7 @@ use atomese::{Atom, AtomSpace};
 use crate::suite::{SINGLE_ATOMS, WHOLE_SPACES, check_all, space_of};
 use crate::{ATOMESE, Process, assert_fails, atomese, outcome, run};
 
-fn start(space: &AtomSpace, adjust: impl FnOnce(&mut Options)) -> Server {
+pub fn start(space: &AtomSpace, adjust: impl FnOnce(&mut Options)) -> Server {
     let mut options = Options::default();
     (options.address, options.token) = ("127.0.0.1:0".parse().unwrap(), None);
     adjust(&mut options);
@@ -40,7 +40,7 @@ fn serve(folder: &Path, options: &[&str]) -> (Process, SocketAddr) {
 }
 
 /// Sends a text, and returns all that comes back.
-fn converse(address: SocketAddr, text: impl AsRef<[u8]>) -> String {
+pub fn converse(address: SocketAddr, text: impl AsRef<[u8]>) -> String {
     let (mut stream, mut replies) = (TcpStream::connect(address).unwrap(), String::new());
     stream
         .write_all(text.as_ref())

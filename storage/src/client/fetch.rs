@@ -29,12 +29,18 @@ impl Connection {
         if let Ok(value) = read_value(context, text) {
             return Ok(value);
         }
+        self.learn_types(context.space())?;
+        read_value(context, text).map_err(Error::foreign)
+    }
+
+    /// Declares the server's types in this process.
+    pub(super) fn learn_types(&mut self, space: &AtomSpace) -> Result<()> {
         let reply = self.request("cog-declared-types", &[], "")?;
         for declaration in items(&reply).ok_or_else(|| bad_reply(&reply))? {
-            // A type that clashes with one of ours matters only if the value has it.
-            let _ = load_text(context.space(), "reply", declaration.as_bytes());
+            // A type that clashes with one of ours matters only if a reply has it.
+            let _ = load_text(space, "reply", declaration.as_bytes());
         }
-        read_value(context, text).map_err(Error::foreign)
+        Ok(())
     }
 
     fn parse_atom(&mut self, context: &mut Context, text: &str) -> Result<Atom> {
@@ -80,7 +86,7 @@ impl Connection {
     }
 
     /// The argument for the topmost of those frames.
-    fn top_frame(&mut self, space: &AtomSpace) -> Result<String> {
+    pub(super) fn top_frame(&mut self, space: &AtomSpace) -> Result<String> {
         let top = self.frames(space)?.pop();
         Ok(top.map(|frame| frame.argument).unwrap_or_default())
     }

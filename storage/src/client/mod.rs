@@ -4,17 +4,19 @@
 //! `(AtomSpace "name")`.
 
 mod fetch;
+mod select;
 mod store;
 mod wire;
 
 use atomspace::internal::AtomExt;
 use atomspace::internal::text::{Writer, items};
+use atomspace::select::Table;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 use parking_lot::Mutex;
 
 use self::wire::Wire;
 use crate::address::Address;
-use crate::backend::{Backend, Deletion, ProxyCommand, QueryRequest, Read, Write};
+use crate::backend::{Backend, Deletion, ProxyCommand, QueryRequest, Read, TableRequest, Write};
 use crate::error::{ClientError, in_store, name_store};
 use crate::frames::{BASE, Catalog, stored_name};
 use crate::protocol::parse_string;
@@ -162,6 +164,10 @@ impl Backend for Client {
 
     fn prepare(&self, context: &mut Context, request: &QueryRequest<'_>) -> Result<Option<Value>> {
         self.with_connection(|connection| connection.run_query(context, request).map(Some))
+    }
+
+    fn request_table(&self, context: &mut Context, request: TableRequest<'_>) -> Result<Table> {
+        self.with_connection(|connection| connection.request_table(context, request))
     }
 
     fn control_proxy(&self, proxy_command: ProxyCommand<'_>) -> Result<()> {

@@ -207,12 +207,16 @@ fn name_timeout(error: io::Error) -> io::Error {
     }
 }
 
-/// The error in a reply `(error "message")`.
+/// The error in a reply `(error "message")`, or `(error "message" start end)`.
 fn reported_error(reply: &str) -> ClientError {
-    let quoted = match items(reply).as_deref() {
-        Some([_, quoted, ..]) => quoted,
-        _ => reply,
-    };
+    let words = items(reply).unwrap_or_default();
+    let quoted = words.get(1).copied().unwrap_or(reply);
     let message = parse_string(quoted).unwrap_or_else(|| quoted.into());
+    if let [_, _, start, end] = words[..]
+        && let (Ok(start), Ok(end)) = (start.parse(), end.parse())
+    {
+        let span = start..end;
+        return ClientError::ReportedAt { message, span };
+    }
     ClientError::Reported { message }
 }

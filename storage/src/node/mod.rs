@@ -11,6 +11,7 @@ use std::any::Any;
 use std::sync::{Arc, Once, Weak};
 
 use atomspace::internal::passwords;
+use atomspace::select::Table;
 use atomspace::{
     ArrayPlugin, Atom, AtomSpace, Context, Error, Result, Session, Value, WaitError, types,
 };
@@ -18,7 +19,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub use self::registry::{OpenNodes, close_all};
 use crate::address::without_password;
-use crate::backend::{Backend, Exit, Read, Write};
+use crate::backend::{Backend, Exit, Read, TableRequest, Write};
 use crate::error::NodeError;
 use crate::frames::lineage;
 use crate::message::{ALLOW_TRUNCATED, Message};
@@ -260,6 +261,11 @@ impl<'a> StorageNode<'a> {
     /// Deletes an atom from the store and the space. Returns `false` if a link contains it.
     pub fn delete(self, space: &AtomSpace, atom: &Atom, is_recursive: bool) -> Result<bool> {
         operations::delete(&*self.backend()?, space, atom, is_recursive)
+    }
+
+    /// Has the node's server answer a question with a table.
+    pub fn request_table(self, context: &mut Context, request: TableRequest<'_>) -> Result<Table> {
+        self.backend()?.request_table(context, request)
     }
 
     /// Loads all links above an atom, at any height.

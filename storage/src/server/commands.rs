@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use atomspace::internal::text::{Writer, declaration, items};
 use atomspace::internal::{AtomExt, TypeExt};
+use atomspace::select::{Table, describe};
 use atomspace::{Atom, Context, Error, Result, Type, types};
 
 use super::arguments::{self, detached_atom};
@@ -20,11 +21,14 @@ use crate::node::StorageNode;
 use crate::operations;
 use crate::protocol::DOTTED_PAIR;
 use crate::recipe::recipe;
+use crate::table_text::write_table;
 
 /// What a command does to the space.
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
     Reads,
+    /// It reads, and runs in the session that all clients' selects share.
+    Selects,
     /// It runs a query, which may change the space.
     Executes,
     /// It is refused if the database is read-only.
@@ -42,7 +46,7 @@ struct Signature {
 
 impl Signature {
     fn of(name: &str) -> Self {
-        use Effect::{Executes, Reads, Writes};
+        use Effect::{Executes, Reads, Selects, Writes};
         let (effect, has_reply, arguments_before_frame) = match name {
             "cog-set-value!" | "cog-update-value!" => (Writes, false, Some(3)),
             "cog-set-values!" => (Writes, false, Some(2)),
@@ -51,6 +55,8 @@ impl Signature {
             "cog-extract!" | "cog-extract-recursive!" => (Writes, true, Some(1)),
             "cog-atomspace-clear" | "cog-delete-frame!" => (Writes, true, Some(0)),
             "cog-execute-cache!" => (Executes, true, Some(2)),
+            "cog-select" | "cog-select-plan" => (Selects, true, Some(1)),
+            "cog-describe" => (Reads, true, Some(0)),
             "cog-get-atoms" | "cog-incoming-set" | "cog-keys->alist" | "cog-link" => {
                 (Reads, true, Some(1))
             }
@@ -99,6 +105,12 @@ impl<'a> Client<'a> {
             .as_ref()
             .is_some_and(|database| database.refuses_changes());
 
+        let mut own_context = None;
+        if signature.effect == Effect::Selects {
+            let call = self.shared.select_session.for_call();
+            let context = Context::new(&call, self.shared.space.clone());
+            own_context = Some(std::mem::replace(&mut self.context, context));
+        }
         let mut reply = Writer::one_line(self.shared.options.max_reply, recipe);
         let mut outcome = self.with_timeout(|client| {
             if signature.effect == Effect::Writes && is_read_only {
@@ -112,7 +124,11 @@ impl<'a> Client<'a> {
             }
         });
 
-        if signature.effect != Effect::Reads {
+        if let Some(context) = own_context {
+            self.context = context;
+        }
+
+        if matches!(signature.effect, Effect::Executes | Effect::Writes) {
             self.is_unsaved = true;
             self.shared.is_unsaved.store(true, SeqCst);
         }
@@ -127,7 +143,7 @@ impl<'a> Client<'a> {
 
         if let Err(error) = outcome {
             if signature.has_reply {
-                return error_line(&error, "");
+                return error_line(&error, &place_of(&error));
             }
             self.unreported.get_or_insert(error);
         }
@@ -204,6 +220,17 @@ impl<'a> Client<'a> {
             ("cog-execute-cache!", [query, key, rest @ ..]) if rest.len() < 3 => {
                 return reply.value(&self.execute(query, key, rest)?);
             }
+            ("cog-select", [text, rest @ ..]) if rest.len() < 2 => {
+                let table = self.select(text, rest)?;
+                return self.send_table(&table, reply);
+            }
+            ("cog-select-plan", [text, rest @ ..]) if rest.len() < 2 => {
+                let table = self.select(text, rest)?;
+                return self.send_table(&table.plan(), reply);
+            }
+            ("cog-describe", []) => {
+                return self.send_table(&describe(self.context.space())?, reply);
+            }
             ("cog-extract!", [atom]) => truth(self.extract(atom, false)?),
             ("cog-extract-recursive!", [atom]) => truth(self.extract(atom, true)?),
             ("cog-atomspace-clear", []) => {
@@ -247,6 +274,10 @@ impl<'a> Client<'a> {
         };
         reply.push(word);
         Ok(())
+    }
+
+    fn send_table(&self, table: &Table, reply: &mut Writer) -> Result<()> {
+        write_table(reply, table, self.context.session())
     }
 
     fn set_value(&mut self, atom: &str, key: &str, value: &str) -> Result<()> {
@@ -420,6 +451,14 @@ impl<'a> Client<'a> {
             node.open_shared(&self.handle.session, None, false)?;
         }
         Ok(true)
+    }
+}
+
+/// What follows an error's message: for a fault of a `select`, its bytes in the text.
+fn place_of(error: &Error) -> String {
+    match error {
+        Error::Select(error) => format!(" {} {}", error.span.start, error.span.end),
+        _ => String::new(),
     }
 }
 

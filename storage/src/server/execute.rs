@@ -144,7 +144,7 @@ impl Client<'_> {
 
         // The request's threads stay interrupted. Later requests get a flag of their own.
         let deadline = Instant::now() + STOP_GRACE;
-        await_other_threads(&session, || Instant::now() > deadline);
+        await_other_threads(&self.handle.session, || Instant::now() > deadline);
         self.context = Context::new(&self.handle.session.for_call(), self.shared.space.clone());
         result.map_err(|_| RequestError::TimedOut(timeout).into())
     }

@@ -29,6 +29,7 @@ mod execute;
 mod frames;
 pub(crate) mod host;
 mod options;
+mod select;
 mod thread_pools;
 
 use std::io;
@@ -73,6 +74,9 @@ struct Shared {
     /// Whether a request may have changed the space since it was last saved.
     is_unsaved: AtomicBool,
     answers: Mutex<AnswerCache>,
+    /// Every client's `select` runs in this session, so that all share its relations and indexes.
+    /// It reaches nothing outside the space.
+    select_session: Session,
     thread_pools: ThreadPools,
     /// The storage node that a client has put behind the server.
     proxy: RwLock<Option<Atom>>,
@@ -131,6 +135,7 @@ impl Server {
             open_nodes,
             is_unsaved: false.into(),
             answers: Mutex::default(),
+            select_session: select_session(),
             thread_pools: ThreadPools::default(),
             proxy: None.into(),
             base_name: None.into(),
@@ -206,6 +211,16 @@ fn reachable_address(listening: SocketAddr) -> SocketAddr {
     }
 }
 
+fn refuse_scheme(session: &Session) {
+    session.ground_language("scm", |_, _, _| Err(RequestError::SchemeNotAllowed.into()));
+}
+
+fn select_session() -> Session {
+    let session = Session::confined_to(&[]);
+    refuse_scheme(&session);
+    session
+}
+
 /// The store of a node, if it is open.
 fn open_store(node: &Atom) -> Option<Arc<dyn Backend>> {
     StorageNode::of(node).ok()?.backend().ok()
@@ -269,9 +284,7 @@ impl Shared {
         self.open_nodes.share_with(&session);
         match self.host.as_ref().and_then(|host| host.callbacks.as_ref()) {
             Some(allow_callbacks) => allow_callbacks(&session),
-            None => {
-                session.ground_language("scm", |_, _, _| Err(RequestError::SchemeNotAllowed.into()))
-            }
+            None => refuse_scheme(&session),
         }
         session
     }
@@ -296,6 +309,7 @@ impl Shared {
 
     /// Interrupts all clients, and waits a while for their threads to end.
     fn disconnect_clients(&self) {
+        self.select_session.interrupt();
         let deadline = Instant::now() + STOP_GRACE;
         let mut clients = self.clients.lock();
         while !clients.is_empty() && Instant::now() < deadline {
