@@ -1,6 +1,7 @@
 //! `--db`. For a script or a server, it names the database that keeps the space between runs. For
-//! an import or an export, it names any store.
+//! an import, an export or a query, it names any store.
 
+use atomese::storage::Storage;
 use clap::{Arg, ArgMatches};
 use sexpr::{Error, Interpreter, Result};
 
@@ -20,7 +21,7 @@ pub fn options() -> [Arg; 2] {
     [database.global(true), read_only.global(true)]
 }
 
-/// `--db` as an import or an export takes it.
+/// `--db` as an import, an export or a query takes it.
 pub fn store_option(purpose: &str) -> Arg {
     let help =
         format!("{purpose}: a database, an Atomese file that ends in .scm, or a storage URL");
@@ -34,6 +35,18 @@ pub fn store_url(matches: &ArgMatches) -> Option<String> {
         return Some(format!("file://{store}"));
     }
     Some(store.clone())
+}
+
+/// Opens a store that exists, and leaves it as it is.
+pub fn open_for_reading(url: &str) -> Result<Storage> {
+    if let Some(path) = url.strip_prefix("file://") {
+        std::fs::metadata(path).map_err(|cause| Error::system(&cause, path))?;
+    }
+    // A text file and a server have no read-only mode.
+    if url.starts_with("file://") || url.starts_with("cog://") {
+        return Ok(Storage::open(url)?);
+    }
+    Ok(Storage::open_read_only(url)?)
 }
 
 /// Loads the database into the interpreter's space, if `--db` names one.

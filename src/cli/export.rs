@@ -13,7 +13,7 @@ use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 use sexpr::{Error, Interpreter, Result, Source};
 use storage::internal::{Exit, close_all};
 
-use super::database::{store_option, store_url};
+use super::database::{open_for_reading, store_option, store_url};
 use super::options::{configured, exit_with_usage_error, load_option, option, settings, values};
 use super::script;
 use super::shutdown::Shutdown;
@@ -31,7 +31,7 @@ pub fn command() -> Command {
                 .help("The file, or - for standard output"),
             store_option("Where the atoms come from"),
             load_option("Run a script first"),
-            option("query", "EXPR", "The results of this query")
+            option("query", "EXPR", "The results of this select or query")
                 .conflicts_with_all(["type", "key", "around"]),
             option(
                 "type",
@@ -98,7 +98,7 @@ fn write(export: &Export, interpreter: &mut Interpreter, matches: &ArgMatches) -
     let mut is_fetched_lazily = false;
     if let Some(url) = store_url(matches) {
         refuse_overwriting(&url, export)?;
-        let storage = storage.insert(open(&url)?);
+        let storage = storage.insert(open_for_reading(&url)?);
         // A neighbourhood is fetched step by step, unless a script might look at the rest.
         is_fetched_lazily = matches.contains_id("around")
             && !matches.contains_id("load")
@@ -145,6 +145,7 @@ fn refuse_overwriting(url: &str, export: &Export) -> Result<()> {
 fn query_results(interpreter: &mut Interpreter, expression: &str) -> Result<Table> {
     interpreter.import("opencog")?;
     interpreter.import("opencog exec")?;
+    interpreter.import("atomese query")?;
     interpreter.run(|vm| {
         let result = vm.eval_source(Source::new("--query", expression))?;
         let Some(query) = result.to_atomese() else {
@@ -190,18 +191,6 @@ fn write_neighbourhood(
         }
     }
     Ok(export.graph(&around)?)
-}
-
-/// Opens a store that exists, and leaves it as it is.
-fn open(url: &str) -> Result<Storage> {
-    if let Some(path) = url.strip_prefix("file://") {
-        std::fs::metadata(path).map_err(|cause| Error::system(&cause, path))?;
-    }
-    // A text file and a server have no read-only mode.
-    if url.starts_with("file://") || url.starts_with("cog://") {
-        return Ok(Storage::open(url)?);
-    }
-    Ok(Storage::open_read_only(url)?)
 }
 
 /// The atoms of a type, or else those that have one of the keys, in the order of their names.

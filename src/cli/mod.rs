@@ -11,6 +11,7 @@ mod memory;
 mod options;
 mod profile;
 mod progress;
+mod query;
 mod repl;
 mod script;
 mod serve;
@@ -30,10 +31,12 @@ pub fn run() -> ExitCode {
 
     let matches = command().get_matches();
     let status = match matches.subcommand() {
+        Some(("describe", own)) => query::describe(own, &shutdown),
         Some(("devices", own)) => devices::run(&devices::placement(&matches), own),
         Some(("explain", own)) => script::run_with(own, &shutdown, explain::run),
         Some(("export", own)) => export::run(own, &shutdown),
         Some(("import", own)) => import::run(own),
+        Some(("query", own)) => query::run(own, &shutdown),
         Some(("serve", own)) => script::run_with(own, &shutdown, serve::run),
         Some(("test", own)) => test::run(own),
         _ => profile::around(&matches, || {
@@ -51,6 +54,8 @@ fn command() -> Command {
             "A hypergraph value store whose values live on the GPU. \
          With no script, starts the REPL.",
         )
+        .subcommand(query::command())
+        .subcommand(query::describe_command())
         .subcommand(devices::command())
         .subcommand(explain::command())
         .subcommand(import::command())

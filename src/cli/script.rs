@@ -104,6 +104,11 @@ pub fn exit_code(outcome: Result<()>) -> ExitCode {
     }
 }
 
+/// Whether errors are shown in colour.
+pub fn uses_colour() -> bool {
+    std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()
+}
+
 /// Prints an error with its place and its callers on standard error.
 pub fn report(error: &Error) {
     report_within(error, usize::MAX);
@@ -112,8 +117,7 @@ pub fn report(error: &Error) {
 /// Like [`report`]. A report of more than `max_bytes` loses its middle.
 pub fn report_within(error: &Error, max_bytes: usize) {
     let mut stream = std::io::stderr();
-    let colour = stream.is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let mut text = error.report(colour);
+    let mut text = error.report(uses_colour());
     if text.len() > max_bytes {
         let boundary = |from| {
             (from..)

@@ -6,7 +6,7 @@ use crate::ATOMESE;
 
 const PRELUDE: &str = r#"
 (use-modules (opencog) (opencog exec) (opencog persist) (opencog persist-file) (opencog interchange)
-             (opencog opencl) (opencog cogserver) (srfi srfi-1))
+             (opencog opencl) (opencog cogserver) (atomese query) (srfi srfi-1))
 (define x (Variable "$x"))
 (define (nest count wrap start) (fold (lambda (_ inner) (wrap inner)) start (iota count)))
 (define (doubled count join start) (nest count (lambda (it) (join it it)) start))
@@ -81,6 +81,20 @@ fn of_execution() {
         (cog-execute! (JsonSplit (Item (repeat 10001 "[")))) => 10,000 levels
         (cog-execute! (Reshape (Number (make-list 33 1)) (Number 1))) => 1 to 32 whole extents
         (define (axis . shape) (Reshape (Number shape) (Range (Number 2e6)))) (cog-execute! (Plus (axis -1 1) (axis 1 -1))) => 2^40 elements
+        "#,
+    );
+}
+
+#[test]
+fn of_select() {
+    assert_refused(
+        r#"
+        (run-select (format #f "(select (?v0) (List ~{?v~a ~}))" (iota 129))) => variables (the limit is 128)
+        (run-select (format #f "(select (?v) (List ?v ~a))" (repeat 2048 "_ "))) => the limit is 2048
+        (run-select (repeat 102 "(")) => the limit is 100
+        (select (?a) (Set ?a ?b ?c ?d ?e ?f ?g)) => the limit is 6
+        (map (lambda (n) (List (Number n))) (iota 2000)) (select ((count)) (List ?a) (List ?b) (List ?c) (List ?d) (List ?e) (List ?f)) => matches to count
+        (map (lambda (n) (List (Number n))) (iota 2000)) (select (?a) (List ?a) (List ?b) (List ?c) (List ?d) (List ?e)) => MiB of memory
         "#,
     );
 }

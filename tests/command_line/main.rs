@@ -9,6 +9,7 @@ mod import_formats;
 mod import_rows;
 mod limits;
 mod pipe;
+mod query;
 mod scripts;
 mod terminal;
 

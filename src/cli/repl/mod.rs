@@ -10,17 +10,20 @@ use std::io::IsTerminal;
 use std::time::Instant;
 
 use atomese::Interpreter;
+use atomese::select::Table;
 use sexpr::{Error, Result, Source, Value, Vm};
 
 use super::script::report_within;
 
 /// The most items of a list or vector that a result shows.
 const SHOWN_ITEMS: usize = 32;
+/// The most rows of a table that a result shows.
+const SHOWN_ROWS: usize = 20;
 /// About the most bytes of all results of a form, or of an error's report.
 const SHOWN_BYTES: usize = 8000;
 
 const COMMANDS: &str = "\
-,describe NAME  ,d   how to use a name, or each name of a module such as (atomese matrix)
+,describe NAME  ,d   how to use a name, or each name of a module such as (atomese query)
 ,apropos TEXT   ,a   the names that hold the text, in all built-in modules
 ,time EXPR      ,t   evaluate, and show how long it took
 ,help           ,h   this list
@@ -183,10 +186,13 @@ fn show_results(
 
 /// A value's text, in about `room` bytes.
 fn abbreviate(vm: &mut Vm, value: &Value, room: usize) -> Result<String> {
-    if let Some(value) = value.to_atomese()
-        && let Some(table) = matrix::table(vm.context(), &value)?
-    {
-        return Ok(table);
+    if let Some(value) = value.to_atomese() {
+        if let Some(table) = value.downcast_ref::<Table>() {
+            return Ok(format!("table\n{table:.SHOWN_ROWS$}"));
+        }
+        if let Some(table) = matrix::table(vm.context(), &value)? {
+            return Ok(table);
+        }
     }
     vm.abbreviate(value, SHOWN_ITEMS, room)
 }
