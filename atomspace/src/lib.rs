@@ -15,6 +15,7 @@
 //! # Ok::<(), atomese_atomspace::Error>(())
 //! ```
 
+mod catalog;
 mod depth;
 mod error;
 mod exec;

@@ -15,7 +15,7 @@ use crate::tuning::DEADLOCK_GRACE;
 use crate::types::Type;
 
 /// How many kinds of state the layers above can keep in a session.
-const MAX_EXTENSIONS: usize = 8;
+const MAX_EXTENSIONS: usize = 12;
 
 type ProgressCallback = dyn Fn(&str, usize, usize) + Send + Sync;
 

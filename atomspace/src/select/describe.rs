@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::catalog::is_fact;
 use super::{Cell, Table};
+use crate::catalog::is_fact;
 use crate::error::Result;
 use crate::store::{Atom, AtomSpace};
 use crate::types::{EdgeLink, ListLink, PredicateNode};

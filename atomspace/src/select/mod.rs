@@ -18,11 +18,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //
-// `syntax` parses the text. `catalog` keeps the space's facts as relations, and follows the change
-// log. `run` turns each group of clauses into a join of the crate `relation`, and its matches into
-// a table.
+// `syntax` parses the text. `run` turns each group of clauses into a join of the catalog's
+// relations, and its matches into a table.
 
-mod catalog;
 mod cell;
 mod convert;
 mod describe;
@@ -30,6 +28,7 @@ mod error;
 mod run;
 mod syntax;
 mod table;
+mod value_index;
 
 use std::fmt;
 use std::hash::BuildHasher;

@@ -14,11 +14,12 @@ use relation::{Relation, Variable};
 use super::Run;
 use super::load::Loader;
 use super::log::Origin;
+use crate::catalog::is_fact;
 use crate::error::Result;
 use crate::select::Cell;
-use crate::select::catalog::{ValueRange, is_fact, owners};
 use crate::select::cell::Kind;
 use crate::select::syntax::{Attribute, Comparison, Expr, Property};
+use crate::select::value_index::{ValueRange, owners};
 use crate::store::Atom;
 use crate::tuning::FACTS_PER_TASK;
 use crate::types::{self, Type};
@@ -204,7 +205,11 @@ impl Loader<'_> {
 
     /// The atoms to test: those of an index, of the atom's domain, or of a scan.
     fn candidates(&self, filter: &Filter<'_>) -> Result<(Vec<Atom>, Origin)> {
-        let Run { space, catalog, .. } = *self.run;
+        let Run {
+            space,
+            value_indexes,
+            ..
+        } = *self.run;
         let property = filter.attribute.property;
         let subject = filter.attribute.subject;
         if self.selective_size(subject).is_none()
@@ -212,7 +217,7 @@ impl Loader<'_> {
         {
             let atoms = match (property, &range.start) {
                 (Property::Value { key }, _) => {
-                    catalog.value_candidates(space, self.run.atom(key), &range)
+                    value_indexes.candidates(space, self.run.atom(key), &range)
                 }
                 (_, Bound::Included(Cell::Text(name))) => {
                     let node_types = Type::all().filter(|ty| ty.is_a(types::Node));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use relation::{Report, StepReport};
 
-use crate::select::catalog::Access;
+use crate::catalog::Access;
 use crate::select::error::Span;
 use crate::select::syntax::{StageKind, Statement};
 use crate::select::table::Row;

@@ -28,11 +28,12 @@ use tensor::Runtime;
 use self::ids::Dictionary;
 pub use self::log::RunLog;
 pub use self::solve::Plans;
-use super::catalog::{self, Catalog};
 use super::error::{Fault, SelectError, Span};
 use super::syntax::{AtomIndex, AtomName, AtomRole, Constant, KEYWORDS, Statement, test_names};
+use super::value_index::{ValueIndexes, owners};
 use super::{Cell, Select, Table};
 use crate::Context;
+use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, EdgeLink, EvaluationLink, PredicateNode};
@@ -42,6 +43,7 @@ pub struct Run<'a> {
     plans: &'a Plans,
     space: &'a AtomSpace,
     catalog: &'a Catalog,
+    value_indexes: &'a ValueIndexes,
     runtime: Runtime<'a>,
     parameters: Vec<&'a Cell>,
     /// One for each of the statement's atoms.
@@ -74,6 +76,7 @@ impl<'a> Run<'a> {
             plans: &select.plans,
             space: context.space(),
             catalog: context.session().extension(),
+            value_indexes: context.session().extension(),
             runtime: context.runtime(),
             parameters: bind_parameters(statement, given)?,
             atoms: Vec::with_capacity(statement.atoms.len()),
@@ -193,7 +196,7 @@ impl<'a> Run<'a> {
         if relation.is_in_space && self.space.incoming_count(predicate, Some(EvaluationLink)) > 0 {
             return Err(error.with_help(format!("its facts are Evaluation links, so write (Evaluation (Predicate {name:?}) (List ...))")));
         }
-        if !catalog::owners(self.space, predicate).is_empty() {
+        if !owners(self.space, predicate).is_empty() {
             return Err(
                 error.with_help(format!("that is a key, so write (value ?atom {name:?} ?v)"))
             );
@@ -215,7 +218,7 @@ impl<'a> Run<'a> {
 
     fn check_key(&self, key: &Resolved, span: &Span) -> Result<(), SelectError> {
         let is_relation = key.is_in_space && self.has_facts(&key.atom);
-        if (key.is_in_space && !is_relation) || !catalog::owners(self.space, &key.atom).is_empty() {
+        if (key.is_in_space && !is_relation) || !owners(self.space, &key.atom).is_empty() {
             return Ok(());
         }
         let name = key.atom.name();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use super::is_fact;
+use crate::catalog::{PerSpace, is_fact};
 use crate::select::Cell;
 use crate::select::cell::Kind;
 use crate::store::{Atom, AtomSpace, Interest, TypeFilter, ValueFilter, ViewSubscription, rows};
@@ -38,9 +38,26 @@ fn is_seen(space: &AtomSpace, atom: &Atom) -> bool {
     }
 }
 
+/// A session's indexes.
+#[derive(Default)]
+pub struct ValueIndexes {
+    keys: PerSpace<Atom, KeyEntry>,
+}
+
+impl ValueIndexes {
+    /// At least the atoms whose values under `key` are in the range, or cannot be compared with it.
+    pub fn candidates(&self, space: &AtomSpace, key: &Atom, range: &ValueRange) -> Vec<Atom> {
+        // In a frame, a change to one copy of an atom may show another. Its log does not tell which.
+        if !space.is_flat() {
+            return owners(space, key);
+        }
+        self.keys.get(space, key).candidates(space, key, range)
+    }
+}
+
 /// What is known of one key in one space.
 #[derive(Default)]
-pub struct KeyEntry {
+struct KeyEntry {
     state: Mutex<State>,
 }
 

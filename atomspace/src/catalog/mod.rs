@@ -1,4 +1,4 @@
-//! A session's resident relations and value indexes. They follow the store's change log.
+//! A session's resident relations. They follow the store's change log.
 //!
 //! A question about a few atoms needs no relation: their incoming sets have the answer. So such a
 //! question walks those, until the walks for a shape have cost as much as reading all of its links
@@ -6,7 +6,6 @@
 
 mod facts;
 mod shape;
-mod values;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -16,8 +15,6 @@ use tensor::Monitor;
 
 pub use self::facts::Facts;
 pub use self::shape::Shape;
-use self::values::KeyEntry;
-pub use self::values::{ValueRange, owners};
 use crate::error::Result;
 use crate::store::{Atom, AtomSpace, Id, Interest, TypeFilter, ValueFilter, ViewSubscription};
 use crate::tuning::{LINKS_READ_PER_LOOKUP, MAX_CATALOG_ENTRIES};
@@ -30,7 +27,6 @@ pub fn is_fact(space: &AtomSpace, atom: &Atom) -> bool {
 #[derive(Default)]
 pub struct Catalog {
     relations: PerSpace<Shape, RelationEntry>,
-    keys: PerSpace<Atom, KeyEntry>,
 }
 
 /// The atoms that one column must have.
@@ -92,13 +88,12 @@ impl Catalog {
         Ok((entry.refresh(space, shape, size, monitor)?, Access::Scan))
     }
 
-    /// At least the atoms whose values under `key` are in the range, or cannot be compared with it.
-    pub fn value_candidates(&self, space: &AtomSpace, key: &Atom, range: &ValueRange) -> Vec<Atom> {
-        // In a frame, a change to one copy of an atom may show another. Its log does not tell which.
-        if !space.is_flat() {
-            return owners(space, key);
-        }
-        self.keys.get(space, key).candidates(space, key, range)
+    /// Whether all facts of a shape can be had without reading a link.
+    pub fn is_resident(&self, space: &AtomSpace, shape: &Shape) -> bool {
+        self.relations
+            .get(space, shape)
+            .current(space, shape)
+            .is_some()
     }
 }
 
@@ -214,7 +209,7 @@ fn walk_up(space: &AtomSpace, shape: &Shape, anchor: Anchor<'_>, allowance: usiz
 }
 
 /// Entries by a space and a key. It keeps no space alive, and evicts the least recently used.
-struct PerSpace<K, V> {
+pub struct PerSpace<K, V> {
     /// The most recently used is last.
     entries: Mutex<Vec<SpaceEntry<K, V>>>,
 }
@@ -235,7 +230,7 @@ impl<K, V> Default for PerSpace<K, V> {
 }
 
 impl<K: Clone + PartialEq, V: Default> PerSpace<K, V> {
-    fn get(&self, space: &AtomSpace, key: &K) -> Arc<V> {
+    pub fn get(&self, space: &AtomSpace, key: &K) -> Arc<V> {
         let serial = space.serial();
         let mut entries = self.entries.lock();
         if let Some(position) = entries
