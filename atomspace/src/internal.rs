@@ -6,13 +6,14 @@
 use std::any::Any;
 use std::borrow::Borrow;
 
+pub use crate::query::Engine;
 pub use crate::store::{
     ChangeFeed, FrameChanges, FreezeGuard, TransactionHandle, WorkerAccess, WriteGuard, WriteSink,
     add_implicitly, promotion_count,
 };
 pub use crate::unique_id::unique_id;
 pub use crate::value::array_parts::{ArrayMaker, ArrayParts, Elements};
-use crate::{Atom, AtomSpace, Queue, Result, Session, Type, Value};
+use crate::{Atom, AtomSpace, Context, Queue, Result, Session, Type, Value};
 
 /// Passwords in the URLs of storage nodes.
 pub mod passwords {
@@ -123,6 +124,11 @@ impl TypeExt for Type {
 /// The session's one value of type `T`, made on first use.
 pub fn session_extension<T: Any + Default + Send + Sync>(session: &Session) -> &T {
     session.extension()
+}
+
+/// Says which engine runs the queries that both can, so that a test can compare the two.
+pub fn force_engine(context: &mut Context, engine: Engine) {
+    context.engine = engine;
 }
 
 pub fn type_from_number(number: u16) -> Option<Type> {

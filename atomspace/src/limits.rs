@@ -34,15 +34,6 @@ pub(crate) const MAX_CLAUSES: usize = 4096;
 pub(crate) const MAX_PATTERN_TERMS: usize = 1 << 20;
 /// Links above a variable in one clause. Recursion over so many fits in the stack's reserve.
 pub(crate) const MAX_TERM_DEPTH: usize = 64;
-/// Groundings that one query keeps: its rows times its variables. Each takes four bytes.
-pub(crate) const MAX_GROUNDINGS: usize = 1 << 25;
-/// What the List of a Glob counts as toward that limit, besides its members.
-pub(crate) const GROUNDINGS_PER_GLOB: usize = 12;
-/// What a row counts as besides its cells, if a stream remembers it to leave out repeats.
-pub(crate) const GROUNDINGS_PER_SEEN_ROW: usize = 8;
-
-/// Results of rewrites that one query keeps. It may be passed by half before the query ends.
-pub(crate) const MAX_REWRITES: usize = 1 << 24;
 
 /// Rows, columns, and entries of a sparse matrix.
 pub(crate) const MAX_MATRIX_EXTENT: usize = tensor::limits::MAX_EXTENT;

@@ -60,6 +60,32 @@ pub(crate) const MAX_CACHED_RELATIONS: usize = 32;
 /// A smaller table is not cached, since a subscription costs every writer something.
 pub(crate) const MIN_CACHED_RELATION_ROWS: usize = 2 * QUERY_CHUNK;
 
+// Choosing the join engine.
+
+/// A query whose steps are expected to give fewer rows in all starts on the matcher. It would end
+/// in about the time that planning a join takes.
+pub(crate) const MIN_JOINED_ROWS: f64 = 4096.0;
+/// The join engine loads about this many links in the time that the matcher takes for one row.
+pub(crate) const LINKS_LOADED_PER_ROW: f64 = 2.0;
+/// It goes through about this many rows of a resident relation in the time that loading one takes.
+pub(crate) const RESIDENT_ROWS_PER_LINK: usize = 16;
+/// The matcher tries this many candidates and rows before it first asks whether to give a query up.
+/// It asks again each time they have doubled. A power of two.
+pub(crate) const MIN_WORK_BEFORE_HANDOVER: usize = 1 << 16;
+
+// What a query's results are charged against its memory budget, in bytes.
+
+/// One cell of a row: its handle, and a copy of that while the threads' rows are put together.
+pub(crate) const BYTES_PER_GROUNDING: usize = 8;
+/// The List of a Glob, besides its members.
+pub(crate) const BYTES_PER_GLOB: usize = 64;
+/// A row in the hash table that finds its repeats, besides its cells.
+pub(crate) const BYTES_PER_SEEN_ROW: usize = 48;
+/// The result of one rewrite, with a link that it may have added.
+pub(crate) const BYTES_PER_REWRITE: usize = 160;
+/// A number that arithmetic keeps for one grounding.
+pub(crate) const BYTES_PER_TERM: usize = 64;
+
 // Running queries.
 
 /// The candidates or rows that one core takes at a time. With fewer than two chunks, a query stays

@@ -107,7 +107,7 @@ fn of_queries() {
         (cog-execute! (Meet x (Present (doubled 30 List x)))) => the limit is 1048576
         (cog-execute! (Meet x (Present (nest 70 List x)))) => the limit is 64
         (cog-execute! (Meet (TypedVariable x (Signature (doubled 20 List (Type 'Item)))) (Present (List x)))) => restriction: the limit is 4096
-        (cog-execute! (Meet (Present (map (lambda (n) (Item (number->string n)) (Variable (number->string n))) (iota 64))))) => the limit is 33554432
+        (cog-execute! (Meet (Present (map (lambda (n) (Item (number->string n)) (Variable (number->string n))) (iota 64))))) => the result would take more than
         "#,
     );
 }

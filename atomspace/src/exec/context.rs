@@ -14,7 +14,7 @@ use super::rewrite::Answers;
 use super::{control, explain, flow};
 use crate::depth::without_executing;
 use crate::error::{Error, Result};
-use crate::query::{Executor, PatternCache};
+use crate::query::{Engine, Executor, PatternCache};
 use crate::session::{Participant, Session};
 use crate::store::{Atom, AtomSpace, Object};
 use crate::types::{self, Type};
@@ -39,6 +39,8 @@ pub struct Context {
     /// Whether a test of a query or a Filter is being evaluated.
     pub(super) is_in_test: bool,
     patterns: PatternCache,
+    /// Which engine runs the queries that both can. Only tests change it.
+    pub(crate) engine: Engine,
     /// Whether [`Self::store_answer`] adds to the space.
     adds_results: bool,
     /// How often `Plus`, `Min` or `Max` has taken a query's results beside other operands.
@@ -71,6 +73,7 @@ impl Context {
             running_queries: Vec::new(),
             is_in_test: false,
             patterns: PatternCache::default(),
+            engine: Engine::default(),
             adds_results: true,
             queries_folded: 0,
         }
@@ -80,6 +83,7 @@ impl Context {
     pub fn fork(&self) -> Self {
         let mut fork = Self::with_options(self.session(), self.space.clone(), self.options.clone());
         fork.adds_results = self.adds_results;
+        fork.engine = self.engine;
         fork
     }
 
@@ -360,6 +364,14 @@ impl Executor for Context {
 
     fn session(&self) -> &Session {
         self.participant.session()
+    }
+
+    fn runtime(&self) -> Runtime<'_> {
+        Context::runtime(self)
+    }
+
+    fn engine(&self) -> Engine {
+        self.engine
     }
 
     fn pattern_cache(&mut self) -> &mut PatternCache {

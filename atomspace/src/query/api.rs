@@ -36,6 +36,7 @@ pub struct Query {
     link: Atom,
     pub(super) limit: Option<usize>,
     timeout: Option<Duration>,
+    memory_limit: Option<usize>,
 }
 
 impl Query {
@@ -54,6 +55,7 @@ impl Query {
             link: link.clone(),
             limit: None,
             timeout: None,
+            memory_limit: None,
         })
     }
 
@@ -77,6 +79,16 @@ impl Query {
     pub fn timeout(self, timeout: Duration) -> Self {
         Self {
             timeout: Some(timeout),
+            ..self
+        }
+    }
+
+    /// Ends a run with [`Error::ResultTooLarge`] if its rows would take more bytes than this. By
+    /// default the limit is half of the memory that is available.
+    #[must_use]
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self {
+            memory_limit: Some(bytes),
             ..self
         }
     }
@@ -124,6 +136,7 @@ impl Query {
     /// Compiles the query. Its timeout starts now.
     pub(super) fn prepare(&self, executor: &mut dyn Executor) -> Result<Prepared> {
         let mut prepared = Prepared::new(executor, &self.link)?;
+        prepared.memory_limit = self.memory_limit;
         if let Some(timeout) = self.timeout {
             prepared.deadline = Instant::now().checked_add(timeout);
         }

@@ -1,6 +1,8 @@
 //! What the query engine needs from the layer that executes atoms.
 
-use super::PatternCache;
+use tensor::Runtime;
+
+use super::{Engine, PatternCache};
 use crate::error::{Result, WaitError};
 use crate::session::Session;
 use crate::store::{Atom, AtomSpace};
@@ -13,6 +15,12 @@ pub(crate) trait Executor: Send + Sync {
 
     /// The session, which can interrupt a search and owns the relation cache.
     fn session(&self) -> &Session;
+
+    /// The runtime that places a join on the CPU or on a device.
+    fn runtime(&self) -> Runtime<'_>;
+
+    /// Which engine runs the queries that both can.
+    fn engine(&self) -> Engine;
 
     /// The patterns that were compiled for this executor's earlier queries.
     fn pattern_cache(&mut self) -> &mut PatternCache;

@@ -1,24 +1,48 @@
 //! Prints a plan, with the rows that each step was expected to give and did give.
 //!
-//! In the text, a clause that used index lookups reads `climb to`, and a hash join reads `list`.
+//! In the text, a clause that used index lookups reads `look up`, and a hash join reads `scan`. A
+//! plan of the join engine also has each step's time and device.
+
+use std::time::Duration;
+
+use relation::StepReport;
 
 use super::compile::Term;
 use super::ids::{ClauseId, StepId, TableId, VariableId};
-use super::plan::{Action, Step};
+use super::join::{JoinRun, Repeats};
+use super::plan::{Action, Plan, Statistics, Step};
+use super::prepared::Outcome;
 use super::run::Run;
 use super::{Executor, Prepared};
+use crate::catalog::Access;
 use crate::error::{Result, excerpt};
 use crate::stack::deep;
 
 /// The width of the two columns of counts, with the spaces after them.
 const COUNTS_WIDTH: usize = 23;
 
+const CPU: &str = "CPU";
+
 impl Prepared {
     /// The plan as text. The search is run to count its rows, unless it could have side effects.
     pub fn explain(&self, executor: &mut dyn Executor) -> Result<String> {
-        let mut run = self.start_run(executor);
+        let _isolation = executor.space().isolate()?;
+        let search = |run: &mut Run<'_>, plan: &Plan<'_>, executor: &mut dyn Executor| {
+            self.explain_search(run, plan, executor)
+        };
+        match self.match_or_join(executor, Repeats::Unneeded, search)? {
+            Outcome::Matched(text) => Ok(text),
+            Outcome::Joinable(join) => join.explain(executor),
+        }
+    }
+
+    fn explain_search(
+        &self,
+        run: &mut Run<'_>,
+        plan: &Plan<'_>,
+        executor: &mut dyn Executor,
+    ) -> Result<String> {
         run.counts_rows = true;
-        let plan = run.plan();
         let mut chunks = None;
         if self.pattern.is_pure() {
             chunks = Some(run.solve_all(executor, &plan.steps, |(), _| Ok(()))?);
@@ -42,6 +66,100 @@ impl Prepared {
             text += &format!("{:COUNTS_WIDTH$}always: {}\n", "", run.describe_step(step));
         }
         Ok(text)
+    }
+}
+
+/// One step of a join.
+struct Line<'a> {
+    estimated: f64,
+    actual: u64,
+    time: Duration,
+    device: &'a str,
+    step: String,
+}
+
+impl JoinRun<'_> {
+    fn explain(&self, executor: &dyn Executor) -> Result<String> {
+        let counted = self.rehearse(executor)?;
+        let mut lines = self.load_lines();
+        for step in &counted.report.steps {
+            lines.push(Line {
+                estimated: step.estimated_rows.ceil(),
+                actual: step.rows,
+                time: step.time,
+                device: step.device.as_deref().unwrap_or(CPU),
+                step: self.describe_step(step),
+            });
+        }
+
+        let names = lines.iter().map(|line| line.device.len());
+        let width = names.fold("device".len(), usize::max);
+        let mut text = format!(
+            "{:>10} {:>10} {:>9}  {:width$}  step\n",
+            "estimated", "actual", "ms", "device"
+        );
+        for Line {
+            estimated,
+            actual,
+            time,
+            device,
+            step,
+        } in lines
+        {
+            let milliseconds = time.as_secs_f64() * 1e3;
+            text += &format!(
+                "{estimated:>10.0} {actual:>10} {milliseconds:>9.3}  {device:width$}  {step}\n"
+            );
+        }
+
+        // The tests run together, as the last step gives its rows.
+        let tests = self
+            .tests
+            .iter()
+            .map(|&test| self.run.pattern.tests[test].atom.excerpt());
+        let tests = Vec::from_iter(tests).join(" and ");
+        if !tests.is_empty() {
+            text += &format!(
+                "{:>10} {:>10} {:>9}  {CPU:width$}  test {tests}\n",
+                "-", counted.matches, "-"
+            );
+        }
+        Ok(text)
+    }
+
+    fn load_lines(&self) -> Vec<Line<'_>> {
+        let mut lines = Vec::new();
+        for load in &self.loads {
+            let method = match load.access {
+                Access::Resident => "use resident",
+                Access::Scan => "scan",
+                Access::Lookup => "look up",
+            };
+            let term = self
+                .run
+                .describe_term(&self.run.pattern.clauses[load.clause].term);
+            lines.push(Line {
+                estimated: self.run.clause_size(load.clause) as f64,
+                actual: load.rows as u64,
+                time: load.time,
+                device: CPU,
+                step: format!("{method} {}", excerpt(term)),
+            });
+        }
+        lines
+    }
+
+    fn describe_step(&self, step: &StepReport) -> String {
+        let verb = if step.is_listed { "bind" } else { "count" };
+        let variable = self.run.name_of(VariableId::new(step.variable.index()));
+        let mut text = format!("{verb} {variable}");
+        if step.sources > 1 {
+            text += &format!(", intersecting {}", step.sources);
+        }
+        if step.exclusions > 0 {
+            text += &format!(", subtracting {}", step.exclusions);
+        }
+        text
     }
 }
 
@@ -93,9 +211,9 @@ impl Run<'_> {
 
     fn describe_clause(&self, clause: ClauseId) -> String {
         let method = if self.has_table(clause) {
-            "list"
+            "scan"
         } else {
-            "climb to"
+            "look up"
         };
         let term = self.describe_term(&self.pattern.clauses[clause].term);
         format!("{method} {}", excerpt(term))

@@ -1,5 +1,6 @@
 //! The rows that a query found.
 
+use crate::error::{Error, Result};
 use crate::hash::mix;
 use crate::store::Atom;
 
@@ -28,6 +29,16 @@ impl Groundings {
         (0..self.rows).map(|number| self.row(number))
     }
 
+    /// Makes room for more rows. The allocator may refuse what the budget allows, if the process
+    /// has a cap on its address space.
+    pub(super) fn reserve(&mut self, rows: usize) -> Result<()> {
+        if self.cells.try_reserve(rows * self.width).is_err() {
+            let limit = (self.rows + rows) * self.width * size_of::<Atom>();
+            return Err(Error::ResultTooLarge { limit });
+        }
+        Ok(())
+    }
+
     /// Moves the rows of `other` to the end.
     pub(super) fn append(&mut self, mut other: Self) {
         self.rows += other.rows;
@@ -54,13 +65,13 @@ impl Groundings {
     /// Keeps only the first of each set of equal rows.
     pub fn distinct(mut self) -> Self {
         // The table holds the numbers of rows, so that no row is copied.
-        let mut firsts = hashbrown::HashTable::<u32>::with_capacity(self.rows);
+        let mut firsts = hashbrown::HashTable::<usize>::with_capacity(self.rows);
         let mut is_first = Vec::with_capacity(self.rows);
-        for (row, number) in self.iter().zip(0..) {
+        for (number, row) in self.iter().enumerate() {
             let entry = firsts.entry(
                 hash_row(row),
-                |&other| are_same_rows(row, self.row(other as usize)),
-                |&other| hash_row(self.row(other as usize)),
+                |&other| are_same_rows(row, self.row(other)),
+                |&other| hash_row(self.row(other)),
             );
             is_first.push(*entry.or_insert(number).get() == number);
         }

@@ -7,6 +7,8 @@
 //! 2. [`plan`] orders the goals by the counts that the store has now.
 //! 3. [`run`] solves the plan by backtracking, with index lookups and hash joins.
 //!
+//! A large conjunction goes to the join engine in place of the third stage: see [`join`].
+//!
 //! [`Prepared`] drives the stages. The files beside it put its rows into the forms that callers
 //! need: Rust types, the edges of a graph, or the text of a plan.
 //!
@@ -26,6 +28,7 @@ mod explain;
 mod from_row;
 mod groundings;
 mod ids;
+mod join;
 mod plan;
 mod prepared;
 mod rows;
@@ -41,7 +44,9 @@ pub(crate) use dual::patterns_matching;
 pub(crate) use executor::Executor;
 pub use from_row::{FromAtom, FromRow};
 pub(crate) use groundings::Groundings;
-pub(crate) use prepared::Prepared;
+pub use join::Engine;
+pub(crate) use join::Relations;
+pub(crate) use prepared::{Matches, Prepared};
 pub use rows::Rows;
 pub(crate) use run::first_match;
 pub(crate) use substitute::{

@@ -1,20 +1,24 @@
 //! A compiled query, and the ways to run it: for all rows, their number, one row, or a stream.
 //!
-//! Each way starts a [`Run`], plans it, and hands the plan to the matcher. This is the one place
-//! where compiling, planning and running meet.
+//! Each way starts a [`Run`], plans it, and hands the plan to the matcher or to the join engine.
+//! This is the one place where compiling, planning and running meet. A search that may end early,
+//! such as a stream, always runs on the matcher.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
+
+use relation::MemoryBudget;
 
 use super::compile::{Always, Compiled, compile_query};
 use super::ids::TableId;
-use super::run::{Flow, Halt, OnSolution, Run, Search, finish};
+use super::join::{Conjunction, JoinRun, Relations, Repeats, choose_join, is_matcher_outpaced};
+use super::plan::Plan;
+use super::run::{Halt, OnSolution, Run, Search, finish};
 use super::{Executor, Groundings, Pattern};
-use crate::error::{Error, Result};
-use crate::limits::{GROUNDINGS_PER_GLOB, MAX_GROUNDINGS};
+use crate::error::Result;
 use crate::store::{Atom, ByContent};
-use crate::tuning::QUERY_CHUNK;
+use crate::tuning::{BYTES_PER_GLOB, BYTES_PER_GROUNDING, QUERY_CHUNK};
 
 /// A query that is compiled, and can run in any space.
 pub(crate) struct Prepared {
@@ -22,6 +26,23 @@ pub(crate) struct Prepared {
     /// These replace the first of the pattern's constants.
     parameters: Vec<Atom>,
     pub deadline: Option<Instant>,
+    /// The bytes that its rows may take, if not the default of a [`MemoryBudget`].
+    pub(super) memory_limit: Option<usize>,
+}
+
+/// The different rows of a query.
+pub(crate) enum Matches {
+    Listed(Groundings),
+    /// The join engine can count or project them without listing them.
+    Unlisted(Relations),
+}
+
+/// Which engine has a run.
+pub(super) enum Outcome<'a, T> {
+    /// The matcher has finished it, with this result.
+    Matched(T),
+    /// The join engine is ready for it.
+    Joinable(Box<JoinRun<'a>>),
 }
 
 /// How a stream of solutions is read.
@@ -53,15 +74,17 @@ impl Prepared {
             pattern,
             parameters,
             deadline: None,
+            memory_limit: None,
         })
     }
 
-    /// Another pattern, which has no parameters, with this one's deadline.
+    /// Another pattern, which has no parameters, with this one's limits.
     pub(super) fn with_pattern(&self, pattern: Pattern) -> Self {
         Self {
             pattern: Arc::new(pattern),
             parameters: Vec::new(),
             deadline: self.deadline,
+            memory_limit: self.memory_limit,
         }
     }
 
@@ -69,6 +92,42 @@ impl Prepared {
         let mut run = Run::new(&self.pattern, &self.parameters, executor.space());
         run.deadline = self.deadline;
         run
+    }
+
+    pub(super) fn budget(&self) -> MemoryBudget {
+        self.memory_limit.map(MemoryBudget::new).unwrap_or_default()
+    }
+
+    /// Does `search` on the matcher, unless the join engine is the better one. If that shows only
+    /// during the search, what it has found is dropped.
+    pub(super) fn match_or_join<T>(
+        &self,
+        executor: &mut dyn Executor,
+        repeats: Repeats,
+        search: impl Fn(&mut Run<'_>, &Plan<'_>, &mut dyn Executor) -> Result<T>,
+    ) -> Result<Outcome<'_, T>> {
+        let mut run = self.start_run(executor);
+        let plan = run.plan();
+        let mut conjunction = None;
+        if repeats.allows_join(&run) {
+            conjunction = choose_join(&run, &plan.steps, executor);
+            run.is_outpaced = Some(is_matcher_outpaced);
+        }
+
+        if conjunction.is_none() {
+            let result = search(&mut run, &plan, executor);
+            if result.is_ok() || !run.has_given_up() {
+                return result.map(Outcome::Matched);
+            }
+            conjunction = Conjunction::after_handover(&run);
+        }
+
+        run = self.start_run(executor);
+        let Some(conjunction) = conjunction else {
+            return search(&mut run, &plan, executor).map(Outcome::Matched);
+        };
+        let join = JoinRun::load(run, &self.pattern, &conjunction, executor)?;
+        Ok(Outcome::Joinable(Box::new(join)))
     }
 
     /// Calls `then` for each solution in turn, on this thread. An `Always` goal is not checked.
@@ -106,10 +165,24 @@ impl Prepared {
     /// Every row, as often as it is found.
     pub fn groundings(&self, executor: &mut dyn Executor) -> Result<Groundings> {
         let _isolation = executor.space().isolate()?;
-        let run = self.start_run(executor);
-        let plan = run.plan();
+        let search = |run: &mut Run<'_>, plan: &Plan<'_>, executor: &mut dyn Executor| {
+            self.match_all(run, plan, executor)
+        };
+        match self.match_or_join(executor, Repeats::Needed, search)? {
+            Outcome::Matched(groundings) => Ok(groundings),
+            Outcome::Joinable(join) => join.groundings(executor, &self.budget()),
+        }
+    }
+
+    /// Every row that the matcher finds.
+    fn match_all(
+        &self,
+        run: &Run<'_>,
+        plan: &Plan<'_>,
+        executor: &mut dyn Executor,
+    ) -> Result<Groundings> {
         let width = self.pattern.width;
-        let budget = Budget::new(&self.pattern);
+        let budget = RowBudget::new(&self.pattern, self.budget());
 
         let chunks = run.solve_all(executor, &plan.steps, |found: &mut Found, search| {
             if let Some(always) = &plan.always
@@ -121,7 +194,7 @@ impl Prepared {
             search.append_row(&mut groundings.cells);
             groundings.width = width;
             groundings.rows += 1;
-            budget.charge_last_row(groundings)
+            Ok(budget.charge_last_row(groundings)?)
         })?;
 
         let mut all = Groundings::empty(width);
@@ -140,30 +213,55 @@ impl Prepared {
 
     /// Every row once.
     pub fn distinct_groundings(&self, executor: &mut dyn Executor) -> Result<Groundings> {
-        let all = self.groundings(executor)?;
-        if self.pattern.may_repeat() {
-            Ok(all.distinct())
-        } else {
-            Ok(all)
+        let _isolation = executor.space().isolate()?;
+        match self.match_distinct_or_join(executor)? {
+            Outcome::Matched(groundings) => Ok(groundings),
+            Outcome::Joinable(join) => join.groundings(executor, &self.budget()),
         }
     }
 
-    /// How many different rows there are. If none can come twice, none is stored.
-    pub fn count(&self, executor: &mut dyn Executor) -> Result<usize> {
-        if self.pattern.may_repeat() || self.pattern.always.is_some() {
-            return Ok(self.groundings(executor)?.distinct().rows);
-        }
+    /// Every row once, for a caller that may not need them listed.
+    pub fn matches(&self, executor: &mut dyn Executor) -> Result<Matches> {
         let _isolation = executor.space().isolate()?;
-        let run = self.start_run(executor);
-        let plan = run.plan();
-        if let Some(count) = run.count_hash_join(executor, &plan.steps)? {
-            return Ok(count);
-        }
-        let chunks = run.solve_all(executor, &plan.steps, |count: &mut usize, _| {
-            *count += 1;
-            Ok(())
+        Ok(match self.match_distinct_or_join(executor)? {
+            Outcome::Matched(groundings) => Matches::Listed(groundings),
+            Outcome::Joinable(join) if join.tests.is_empty() => Matches::Unlisted(join.relations),
+            // A test reads values, which may be others later.
+            Outcome::Joinable(join) => Matches::Listed(join.groundings(executor, &self.budget())?),
+        })
+    }
+
+    fn match_distinct_or_join(
+        &self,
+        executor: &mut dyn Executor,
+    ) -> Result<Outcome<'_, Groundings>> {
+        self.match_or_join(executor, Repeats::Unneeded, |run, plan, executor| {
+            let all = self.match_all(run, plan, executor)?;
+            if self.pattern.may_repeat() {
+                Ok(all.distinct())
+            } else {
+                Ok(all)
+            }
+        })
+    }
+
+    /// How many different rows there are. The matcher stores them only if one can come twice.
+    pub fn count(&self, executor: &mut dyn Executor) -> Result<usize> {
+        let _isolation = executor.space().isolate()?;
+        let outcome = self.match_or_join(executor, Repeats::Unneeded, |run, plan, executor| {
+            if self.pattern.may_repeat() || self.pattern.always.is_some() {
+                return Ok(self.match_all(run, plan, executor)?.distinct().rows);
+            }
+            let chunks = run.solve_all(executor, &plan.steps, |count: &mut usize, _| {
+                *count += 1;
+                Ok(())
+            })?;
+            Ok(chunks.iter().map(|chunk| chunk.sink).sum())
         })?;
-        Ok(chunks.iter().map(|chunk| chunk.sink).sum())
+        match outcome {
+            Outcome::Matched(count) => Ok(count),
+            Outcome::Joinable(join) => join.count(executor),
+        }
     }
 }
 
@@ -181,44 +279,38 @@ fn group_of(row: &[Atom], always: &Always) -> Vec<ByContent> {
     cells.cloned().map(ByContent).collect()
 }
 
-/// Holds the rows of all threads of a run to [`MAX_GROUNDINGS`].
-struct Budget {
-    used: AtomicUsize,
+/// Holds the rows of all of the matcher's threads to a memory budget.
+struct RowBudget {
+    memory: MemoryBudget,
     glob_columns: Vec<usize>,
 }
 
-impl Budget {
-    fn new(pattern: &Pattern) -> Self {
+impl RowBudget {
+    fn new(pattern: &Pattern, memory: MemoryBudget) -> Self {
         let globs = pattern
             .column_ids()
             .filter(|&id| pattern.variables[id].is_glob());
         Self {
-            used: AtomicUsize::new(0),
+            memory,
             glob_columns: globs.map(TableId::index).collect(),
         }
     }
 
     /// Plain rows are charged a chunk at a time, so that threads seldom share the counter.
     #[inline]
-    fn charge_last_row(&self, groundings: &Groundings) -> Flow {
-        let mut cost = 0;
+    fn charge_last_row(&self, groundings: &mut Groundings) -> Result<()> {
+        let mut bytes = 0;
         if groundings.rows.is_multiple_of(QUERY_CHUNK) {
-            cost += QUERY_CHUNK * groundings.width.max(1);
+            bytes += QUERY_CHUNK * groundings.width.max(1) * BYTES_PER_GROUNDING;
+            groundings.reserve(QUERY_CHUNK)?;
         }
         for &column in &self.glob_columns {
             let list = &groundings.row(groundings.rows - 1)[column];
-            cost += GROUNDINGS_PER_GLOB + list.members().len();
+            bytes += BYTES_PER_GLOB + size_of_val(list.members());
         }
-        if cost > 0 && self.used.fetch_add(cost, Relaxed) > MAX_GROUNDINGS {
-            return Err(too_many_groundings().into());
+        if bytes > 0 {
+            self.memory.charge(bytes)?;
         }
         Ok(())
-    }
-}
-
-pub(super) fn too_many_groundings() -> Error {
-    Error::Limit {
-        what: "groundings from one query",
-        limit: MAX_GROUNDINGS,
     }
 }

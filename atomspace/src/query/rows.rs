@@ -9,14 +9,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 
-use super::prepared::{Reading, too_many_groundings};
+use relation::MemoryBudget;
+
+use super::prepared::Reading;
 use super::run::{Flow, Halt, Search};
 use super::{Executor, FromRow, Groundings, Prepared, Query};
 use crate::error::{Error, Result};
-use crate::limits::{GROUNDINGS_PER_SEEN_ROW, MAX_GROUNDINGS};
 use crate::session::Wait;
 use crate::store::{AtomSpace, ByContent, TransactionHandle};
-use crate::tuning::{FIRST_SEND_PAUSE, MAX_ROW_BATCH};
+use crate::tuning::{BYTES_PER_GROUNDING, BYTES_PER_SEEN_ROW, FIRST_SEND_PAUSE, MAX_ROW_BATCH};
 
 /// The rows of a [`Query`].
 pub struct Rows<R> {
@@ -73,6 +74,7 @@ impl<R> Rows<R> {
         let outbox = Outbox {
             sender,
             waiting: VecDeque::new(),
+            budget: prepared.budget(),
             space: executor.space().clone(),
             transaction: TransactionHandle::current(),
         };
@@ -124,6 +126,8 @@ struct Batcher<'a> {
     rows_wanted: usize,
     /// All rows so far, if one can come twice.
     seen: Option<foldhash::HashSet<Box<[ByContent]>>>,
+    /// What `seen` may take.
+    budget: MemoryBudget,
 }
 
 impl<'a> Batcher<'a> {
@@ -134,6 +138,7 @@ impl<'a> Batcher<'a> {
             batch_size: first_batch_size,
             rows_wanted: limit,
             seen: prepared.pattern.may_repeat().then(Default::default),
+            budget: prepared.budget(),
         }
     }
 
@@ -166,14 +171,13 @@ impl<'a> Batcher<'a> {
         let start = self.batch.cells.len();
         search.append_row(&mut self.batch.cells);
         if let Some(seen) = &mut self.seen {
-            if seen.len() * (width + GROUNDINGS_PER_SEEN_ROW) > MAX_GROUNDINGS {
-                return Err(too_many_groundings().into());
-            }
             let row = self.batch.cells[start..].iter().cloned().map(ByContent);
             if !seen.insert(row.collect()) {
                 self.batch.cells.truncate(start);
                 return Ok(());
             }
+            let bytes = BYTES_PER_SEEN_ROW + width * BYTES_PER_GROUNDING;
+            self.budget.charge(bytes).map_err(Error::from)?;
         }
         self.batch.rows += 1;
         self.rows_wanted -= 1;
@@ -221,6 +225,8 @@ struct Outbox {
     sender: SyncSender<Result<Groundings>>,
     /// What the reader has not taken yet.
     waiting: VecDeque<Result<Groundings>>,
+    /// What the batches behind the first of those may take.
+    budget: MemoryBudget,
     space: AtomSpace,
     /// The transaction that the reader was in when the search began, if any.
     transaction: TransactionHandle,
@@ -229,13 +235,12 @@ struct Outbox {
 impl Outbox {
     /// Hands a batch over, or queues it. Says whether the search should go on.
     fn send(&mut self, batch: Groundings) -> bool {
-        if self.waiting.len() * MAX_ROW_BATCH * batch.width > MAX_GROUNDINGS {
-            self.waiting.push_back(Err(Error::Limit {
-                what: "groundings that wait for a transaction",
-                limit: MAX_GROUNDINGS,
-            }));
+        let backlog = self.waiting.len() * MAX_ROW_BATCH * batch.width * BYTES_PER_GROUNDING;
+        if let Err(error) = self.budget.charge(backlog) {
+            self.waiting.push_back(Err(error.into()));
             return false;
         }
+        self.budget.refund(backlog);
         self.waiting.push_back(Ok(batch));
 
         let mut pause = FIRST_SEND_PAUSE;

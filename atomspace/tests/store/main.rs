@@ -1,6 +1,7 @@
 //! The store and execution, as a Rust program uses them.
 
 mod depth;
+mod engines;
 mod execution;
 mod frames;
 mod gathers;

@@ -4,12 +4,21 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use atomese_atomspace::internal::{Engine, force_engine};
 use atomese_atomspace::{
     Atom, AtomSpace, Clause, Context, Error, Query, Session, Type, WaitError, types::*,
 };
 
 fn context(space: &AtomSpace) -> Context {
     Context::new(&Session::new(), space.clone())
+}
+
+const ENGINES: [Engine; 2] = [Engine::Matcher, Engine::Join];
+
+fn context_on(space: &AtomSpace, engine: Engine) -> Context {
+    let mut context = context(space);
+    force_engine(&mut context, engine);
+    context
 }
 
 fn relate(space: &AtomSpace, from: u32, to: u32) -> Atom {
@@ -71,17 +80,13 @@ fn tables_intersections_and_all_cores_give_what_loops_give() {
             (Clause::link(AbsentLink, [edge("a", "c")]), &open),
         ] {
             let query = select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c"), last]);
+            for engine in ENGINES {
+                let mut context = context_on(&space, engine);
+                assert_eq!(query.count(&mut context).unwrap(), expected.len());
+                let rows = query.collect(&mut context).unwrap();
+                assert!(BTreeSet::from_iter(rows.into_iter().map(numbers)) == *expected);
+            }
             let mut context = context(&space);
-            assert_eq!(query.count(&mut context).unwrap(), expected.len());
-            assert!(
-                BTreeSet::from_iter(
-                    query
-                        .collect(&mut context)
-                        .unwrap()
-                        .into_iter()
-                        .map(numbers)
-                ) == *expected
-            );
             assert!(
                 BTreeSet::from_iter(query.rows(&mut context).map(Result::unwrap).map(numbers))
                     == *expected
@@ -101,7 +106,9 @@ fn an_index_that_is_sorted_in_parts_has_every_row() {
     let onward = |&(_, middle): &(u32, u32)| edges.range((middle, 0)..(middle + 1, 0)).count();
     let two_hops = select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]);
     assert_eq!(
-        two_hops.count(&mut context(&space)).unwrap(),
+        two_hops
+            .count(&mut context_on(&space, Engine::Matcher))
+            .unwrap(),
         edges.iter().map(onward).sum::<usize>()
     );
 }
@@ -138,9 +145,9 @@ fn a_kept_table_is_used_again_until_its_relation_changes() {
         .collect();
     let (paths, mut context) = (
         select(&["a", "b", "c"], [edge("a", "b"), edge("b", "c")]),
-        context(&space),
+        context_on(&space, Engine::Matcher),
     );
-    // A hundred rows climb to their second clause, unless its table is there already.
+    // A hundred rows look up their second clause, unless its table is there already.
     let key = space.node(PredicateNode, "few").unwrap();
     for edge in &edges[..100] {
         space
@@ -158,7 +165,7 @@ fn a_kept_table_is_used_again_until_its_relation_changes() {
         context
             .explain(few.as_atom())
             .unwrap()
-            .contains("list (Edge")
+            .contains("scan (Edge")
     };
     assert!(!lists(&mut context));
     assert_eq!(paths.count(&mut context).unwrap(), 4999);
@@ -189,7 +196,7 @@ fn a_selective_query_does_not_read_a_hub() {
         .skip(1)
         .map(|line| line.split_whitespace().skip(1).take(2).collect())
         .collect();
-    assert_eq!(steps, [["1", "climb"], ["1", "climb"]], "{plan}");
+    assert_eq!(steps, [["1", "look"], ["1", "look"]], "{plan}");
 }
 
 #[test]
@@ -242,11 +249,8 @@ fn an_explosion_ends_at_a_limit_a_timeout_an_interrupt_or_a_drop() {
         Err(Error::Deadline)
     ));
     assert!(matches!(
-        query.count(&mut context),
-        Err(Error::Limit {
-            limit: 33_554_432,
-            ..
-        })
+        query.clone().memory_limit(1 << 24).count(&mut context),
+        Err(Error::ResultTooLarge { .. })
     ));
     let mut rows = query.rows::<Vec<Atom>>(&mut context);
     context.session().interrupt();
@@ -275,7 +279,7 @@ fn a_query_beside_writers_finds_all_that_stays_and_nothing_that_never_was() {
             }
         });
         let runs: Vec<_> = (0..8)
-            .map(|_| query.collect(&mut context(&space)))
+            .map(|run| query.collect(&mut context_on(&space, ENGINES[run % 2])))
             .collect();
         is_done.store(true, Relaxed);
         for rows in runs {

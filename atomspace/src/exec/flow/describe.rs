@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules, evaluate};
 use crate::exec::numeric::evaluate_as_terms;
+use crate::exec::rewrite::terms_to_count;
 use crate::exec::term::{Term, exactly, wrong_arity, wrong_operand};
 use crate::store::{Atom, ByContent};
 use crate::types::*;
@@ -59,7 +60,12 @@ fn size_of(context: &mut Context, link: &Atom) -> Result<Term> {
             total += count_incoming(context, member)?;
             continue;
         }
-        total += match evaluate_as_terms(context, member)? {
+        let result = if member.atom_type() == MeetLink {
+            terms_to_count(context, member)?
+        } else {
+            evaluate_as_terms(context, member)?
+        };
+        total += match result {
             Term::Value(value) => count_members(context, &value)?,
             Term::Numeric(numbers) => numbers.len(),
             Term::Truth(_) => 1,

@@ -37,7 +37,7 @@ pub(super) fn query_as_vector(context: &mut Context, link: &Atom, operand: Term)
         return Ok(operand);
     };
     let count = terms.len();
-    let groundings = terms.groundings()?;
+    let groundings = terms.groundings(context.monitor())?;
     let mut results = Vec::with_capacity(count);
     flatten(context, vec![operand.clone()], false, &mut results)?;
     if count == 1 && results.len() == 1 {

@@ -9,11 +9,13 @@ use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
 use parking_lot::Mutex;
+use tensor::Monitor;
 
 use super::Terms;
+use super::found::Found;
 use crate::error::Result;
 use crate::exec::Context;
-use crate::query::{Groundings, Pattern};
+use crate::query::Pattern;
 use crate::stack::deep;
 use crate::store::Atom;
 use crate::store::scope::{Parts, entries};
@@ -23,7 +25,7 @@ use crate::value::{ForeignValue, Value, Vector, distinct};
 /// What one execution of a query found.
 pub(super) struct Record {
     pattern: Arc<Pattern>,
-    pub groundings: Groundings,
+    pub found: Found,
     /// `None` for a query without rewrites.
     pub rewritten: Option<Box<Rewritten>>,
     /// The contents of each view that has been read, so that reading by position makes them once.
@@ -38,7 +40,7 @@ pub(super) struct Rewritten {
     /// The results that arithmetic can use: one for each grounding, equal or not.
     pub terms: Vec<Value>,
     /// The row of the groundings that each term came from.
-    pub term_rows: Vec<u32>,
+    pub term_rows: Vec<usize>,
 }
 
 /// What one container shows of a record.
@@ -52,25 +54,26 @@ enum View {
 }
 
 impl Record {
-    pub fn new(
-        pattern: Arc<Pattern>,
-        groundings: Groundings,
-        rewritten: Option<Rewritten>,
-    ) -> Self {
+    pub fn new(pattern: Arc<Pattern>, found: Found, rewritten: Option<Rewritten>) -> Self {
         Self {
             pattern,
-            groundings,
+            found,
             rewritten: rewritten.map(Box::new),
             contents: Mutex::default(),
         }
     }
 
     /// The results of the rewrites, or else the rows.
-    pub fn results(&self) -> Vec<Value> {
-        match &self.rewritten {
+    pub fn results(&self, monitor: Monitor<'_>) -> Result<Vec<Value>> {
+        Ok(match &self.rewritten {
             Some(rewritten) => rewritten.results.clone(),
-            None => self.groundings.iter().map(row_value).collect(),
-        }
+            None => self
+                .found
+                .groundings(monitor)?
+                .iter()
+                .map(row_value)
+                .collect(),
+        })
     }
 
     /// Keeps only the first of each set of equal rows, and of equal results.
@@ -78,35 +81,42 @@ impl Record {
         if let Some(rewritten) = &mut self.rewritten {
             rewritten.results = distinct(std::mem::take(&mut rewritten.results));
         }
-        if self.pattern.may_repeat() {
-            self.groundings = std::mem::take(&mut self.groundings).distinct();
+        if self.pattern.may_repeat()
+            && let Found::Listed(groundings) = &mut self.found
+        {
+            *groundings = std::mem::take(groundings).distinct();
         }
     }
 
-    fn result_count(&self) -> usize {
+    pub fn result_count(&self) -> usize {
         match &self.rewritten {
             Some(rewritten) => rewritten.results.len(),
-            None => self.groundings.rows,
+            None => self
+                .found
+                .count()
+                .expect("rows without rewrites are counted"),
         }
     }
 
-    fn items(&self, view: &View) -> Vec<Value> {
+    fn items(&self, view: &View, monitor: Monitor<'_>) -> Result<Vec<Value>> {
         match view {
-            View::Results => self.results(),
-            View::Variable(node) => distinct(self.groundings_of(node)),
-            View::Rewrite(position) => distinct(self.results_of(*position)),
+            View::Results => self.results(monitor),
+            View::Variable(node) => self.groundings_of(node, monitor).map(distinct),
+            View::Rewrite(position) => Ok(distinct(self.results_of(*position))),
         }
     }
 
-    fn groundings_of(&self, node: &Atom) -> Vec<Value> {
+    fn groundings_of(&self, node: &Atom, monitor: Monitor<'_>) -> Result<Vec<Value>> {
         let mut columns = self.pattern.columns().iter();
         let Some(column) = columns.position(|variable| variable.node.same_content(node)) else {
-            return Vec::new();
+            return Ok(Vec::new());
         };
-        self.groundings
+        Ok(self
+            .found
+            .column(column, monitor)?
             .iter()
-            .map(|row| Value::from(&row[column]))
-            .collect()
+            .map(Value::from)
+            .collect())
     }
 
     fn results_of(&self, rewrite: usize) -> Vec<Value> {
@@ -121,14 +131,19 @@ impl Record {
     }
 
     /// The items of a view as a LinkValue.
-    fn contents(&self, view: &View) -> Value {
+    fn contents(&self, view: &View, monitor: Monitor<'_>) -> Result<Value> {
         if let Some((_, known)) = self.contents.lock().iter().find(|(other, _)| other == view) {
-            return known.clone();
+            return Ok(known.clone());
         }
-        let items = Value::from(self.items(view));
+        let items = Value::from(self.items(view, monitor)?);
         self.contents.lock().push((view.clone(), items.clone()));
-        items
+        Ok(items)
     }
+}
+
+/// What can interrupt the reading of a value.
+pub(super) fn monitor_of(context: Option<&Context>) -> Monitor<'_> {
+    context.map(Context::monitor).unwrap_or_default()
 }
 
 /// A row as a value. One item stands for itself, and any other number make a LinkValue.
@@ -290,17 +305,17 @@ impl Answers {
     }
 
     /// The items that it has now.
-    pub fn to_vec(&self) -> Vec<Value> {
+    pub fn to_vec(&self, monitor: Monitor<'_>) -> Result<Vec<Value>> {
         match self.record() {
-            Some(record) => record.items(&self.view),
-            None => Vec::new(),
+            Some(record) => record.items(&self.view, monitor),
+            None => Ok(Vec::new()),
         }
     }
 
-    fn to_link_value(&self) -> Value {
+    fn to_link_value(&self, monitor: Monitor<'_>) -> Result<Value> {
         match self.record() {
-            Some(record) => record.contents(&self.view),
-            None => Value::Link(Vector::default()),
+            Some(record) => record.contents(&self.view, monitor),
+            None => Ok(Value::Link(Vector::default())),
         }
     }
 
@@ -332,12 +347,13 @@ impl ForeignValue for Answers {
         UnisetValue
     }
 
-    fn contents(&self, _: Option<&mut Context>) -> Result<Value> {
-        Ok(self.to_link_value())
+    fn contents(&self, context: Option<&mut Context>) -> Result<Value> {
+        self.to_link_value(monitor_of(context.as_deref()))
     }
 
     fn compared_contents(&self) -> Option<Value> {
-        Some(distinct(self.to_link_value().as_values()?.to_vec()).into())
+        let items = self.to_link_value(Monitor::default()).ok()?;
+        Some(distinct(items.as_values()?.to_vec()).into())
     }
 
     fn revision(&self) -> Option<u64> {

@@ -5,6 +5,7 @@
 
 mod answers;
 mod filter;
+mod found;
 mod joins;
 mod put;
 mod rule;
@@ -13,7 +14,7 @@ mod template;
 mod terms;
 
 pub(super) use answers::Answers;
-pub(super) use searches::terms_of_bind;
+pub(super) use searches::{terms_of_bind, terms_to_count};
 pub(super) use template::unquote;
 pub(super) use terms::Terms;
 

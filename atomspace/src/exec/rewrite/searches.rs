@@ -5,10 +5,12 @@
 
 use std::sync::Arc;
 
+use relation::MemoryBudget;
 use smallvec::SmallVec;
 
 use super::Terms;
 use super::answers::{Answers, Record, Rewritten, is_term, row_value};
+use super::found::Found;
 use super::template::{InnerLinks, Template};
 use crate::depth::{SEARCH_LEVELS, descend};
 use crate::error::{Error, Result};
@@ -19,11 +21,12 @@ use crate::exec::evaluate::{Rules, Running, Step};
 use crate::exec::flow::{link_of, visible_copy};
 use crate::exec::streams::refill;
 use crate::exec::term::{Term, exactly};
-use crate::limits::MAX_REWRITES;
-use crate::query::{Groundings, Pattern, Prepared, is_among, substitute};
+use crate::query::{
+    Groundings, Matches, Pattern, Prepared, Relations, is_among, is_function, substitute,
+};
 use crate::store::Atom;
 use crate::store::scope::{Parts, clauses, free_variables};
-use crate::tuning::FIRST_REWRITE_COMPACTION;
+use crate::tuning::{BYTES_PER_REWRITE, BYTES_PER_TERM, FIRST_REWRITE_COMPACTION};
 use crate::types::{self, *};
 use crate::value::{Value, distinct};
 
@@ -45,16 +48,49 @@ enum Repeats {
 
 /// Runs a `Meet` or a `Query`, and gives the container of its results.
 fn query(context: &mut Context, link: &Atom) -> Result<Term> {
+    run_and_publish(context, link, |context| {
+        search_and_rewrite(context, link, Repeats::Dropped)
+    })
+}
+
+/// Runs a `Meet` for `SizeOf`. The join engine only counts its rows, and its containers list them
+/// if they are ever read.
+pub(in crate::exec) fn terms_to_count(context: &mut Context, link: &Atom) -> Result<Term> {
+    let answers = run_and_publish(context, link, |context| {
+        let prepared = prepare(context, link)?;
+        let found = match prepared.matches(context)? {
+            Matches::Listed(groundings) => Found::Listed(groundings),
+            Matches::Unlisted(relations) => {
+                let count = relations.count(&context.runtime())?;
+                Found::unlisted(relations, Some(count))
+            }
+        };
+        Ok(Record::new(prepared.pattern, found, None))
+    });
+    context.memo.note_change();
+    Ok(match answers? {
+        Term::Value(value) => Answers::as_terms(value).into(),
+        other => other,
+    })
+}
+
+/// Refills the containers of a query, and gives that of its results. `search` makes the record,
+/// unless a script's own container needs the repeats too.
+fn run_and_publish(
+    context: &mut Context,
+    link: &Atom,
+    search: impl FnOnce(&mut Context) -> Result<Record>,
+) -> Result<Term> {
     unless_running(context, link, |context| {
         let query = visible_copy(context, link).into_owned();
         let Some(container) = scripts_container(&query)? else {
-            let record = search_and_rewrite(context, link, Repeats::Dropped)?;
-            return Answers::publish(&query, record);
+            return Answers::publish(&query, search(context)?);
         };
 
         // The script's own container gets a result as often as it is found. The views do not.
         let mut record = search_and_rewrite(context, link, Repeats::Kept)?;
-        refill(context, &container, record.results())?;
+        let results = record.results(context.monitor())?;
+        refill(context, &container, results)?;
         record.drop_repeats();
         Answers::publish(&query, record)?;
         Ok(container)
@@ -78,7 +114,7 @@ fn scripts_container(query: &Atom) -> Result<Option<Value>> {
 fn older_query(context: &mut Context, link: &Atom) -> Result<Term> {
     unless_running(context, link, |context| {
         let record = search_and_rewrite(context, link, Repeats::Dropped)?;
-        let results = distinct(record.results());
+        let results = distinct(record.results(context.monitor())?);
 
         if let Some(anchor) = Parts::of(link)?.anchor {
             for result in link_of(context, SetLink, &results)?.members() {
@@ -128,12 +164,16 @@ fn unless_running(
 
 fn search_and_rewrite(context: &mut Context, link: &Atom, repeats: Repeats) -> Result<Record> {
     let prepared = prepare(context, link)?;
-    let groundings = match repeats {
-        Repeats::Dropped => prepared.distinct_groundings(context)?,
-        Repeats::Kept => prepared.groundings(context)?,
-    };
     if !link.is_a(QueryLink) {
-        return Ok(Record::new(prepared.pattern, groundings, None));
+        let groundings = match repeats {
+            Repeats::Dropped => prepared.distinct_groundings(context)?,
+            Repeats::Kept => prepared.groundings(context)?,
+        };
+        return Ok(Record::new(
+            prepared.pattern,
+            Found::Listed(groundings),
+            None,
+        ));
     }
 
     let inner_links = if link.is_a(BindLink) {
@@ -141,10 +181,80 @@ fn search_and_rewrite(context: &mut Context, link: &Atom, repeats: Repeats) -> R
     } else {
         InnerLinks::None
     };
-    let rewrites = Parts::of(link)?.rewrites.iter();
-    let templates = Vec::from_iter(rewrites.map(|rewrite| Template::new(rewrite, inner_links)));
-    let rewritten = rewrite_rows(context, &prepared.pattern, &groundings, &templates, repeats)?;
-    Ok(Record::new(prepared.pattern, groundings, Some(rewritten)))
+    let rewrites = Parts::of(link)?.rewrites;
+    let templates = Vec::from_iter(
+        rewrites
+            .iter()
+            .map(|rewrite| Template::new(rewrite, inner_links)),
+    );
+
+    let matches = match repeats {
+        Repeats::Dropped => prepared.matches(context)?,
+        Repeats::Kept => Matches::Listed(prepared.groundings(context)?),
+    };
+    let pattern = prepared.pattern;
+    let groundings = match matches {
+        Matches::Listed(groundings) => groundings,
+        Matches::Unlisted(relations) => {
+            if templates.iter().all(Template::is_data)
+                && let Some(rows) = rows_read_by(context, rewrites, &pattern, &relations)?
+            {
+                let rewritten = rewrite_rows(context, &pattern, &rows, &templates, repeats)?;
+                let found = Found::unlisted(relations, None);
+                return Ok(Record::new(pattern, found, Some(rewritten)));
+            }
+            relations.groundings(&context.runtime())?
+        }
+    };
+    let rewritten = rewrite_rows(context, &pattern, &groundings, &templates, repeats)?;
+    Ok(Record::new(
+        pattern,
+        Found::Listed(groundings),
+        Some(rewritten),
+    ))
+}
+
+/// The different groundings of the variables that some rewrites read, if those are not all of them.
+/// The rewrites must be [data](Template::is_data).
+///
+/// It is `None` too if a rewrite would be a number, since arithmetic takes one for each whole row,
+/// or a function, which must run for each.
+fn rows_read_by(
+    context: &Context,
+    rewrites: &[Atom],
+    pattern: &Pattern,
+    relations: &Relations,
+) -> Result<Option<Groundings>> {
+    let read = free_variables(&Vec::from_iter(rewrites));
+    let mut read_columns = Vec::new();
+    let mut result_columns = Vec::new();
+    for (column, variable) in pattern.columns().iter().enumerate() {
+        if is_among(&variable.node, &read) {
+            read_columns.push(column);
+        }
+        if is_among(&variable.node, rewrites) {
+            result_columns.push(column);
+        }
+    }
+    if relations.are_all_variables(&read_columns) || rewrites.iter().any(counts_for_each_row) {
+        return Ok(None);
+    }
+
+    let rows = relations.project(&read_columns, &context.runtime())?;
+    for row in rows.iter() {
+        if result_columns
+            .iter()
+            .any(|&column| counts_for_each_row(&row[column]))
+        {
+            return Ok(None);
+        }
+    }
+    Ok(Some(rows))
+}
+
+/// Whether it matters how often a rewrite is this atom.
+fn counts_for_each_row(rewrite: &Atom) -> bool {
+    is_function(rewrite) || is_term(&rewrite.to_value())
 }
 
 /// Compiles a query. If the context has a trace, each new pattern reports its plan there.
@@ -171,31 +281,28 @@ fn rewrite_rows(
     let mut terms = Vec::new();
     let mut term_rows = Vec::new();
     let mut next_compaction = FIRST_REWRITE_COMPACTION;
+    let budget = MemoryBudget::default();
+    let bytes_per_result = templates.len() * BYTES_PER_REWRITE;
 
-    for (row, row_number) in groundings.iter().zip(0..) {
+    for (row_number, row) in groundings.iter().enumerate() {
         context.check_interrupt()?;
         let Some(result) = rewrite_row(context, pattern, row, templates)? else {
             continue;
         };
         if is_term(&result) {
+            budget.charge(BYTES_PER_TERM)?;
             terms.push(result.clone());
             term_rows.push(row_number);
         }
+        budget.charge(bytes_per_result)?;
         results.push(result);
 
         // Repeats are dropped each time the results have doubled, so they never fill the memory.
-        if results.len() >= next_compaction {
-            if repeats == Repeats::Dropped {
-                results = distinct(results);
-            }
-            if results.len() * templates.len() > MAX_REWRITES {
-                return Err(Error::Limit {
-                    what: "rewrites from one query",
-                    limit: MAX_REWRITES,
-                });
-            }
-            let doubled = next_compaction.max(2 * results.len());
-            next_compaction = doubled.min(results.len() + MAX_REWRITES / 2);
+        if repeats == Repeats::Dropped && results.len() >= next_compaction {
+            let with_repeats = results.len();
+            results = distinct(results);
+            budget.refund((with_repeats - results.len()) * bytes_per_result);
+            next_compaction = next_compaction.max(2 * results.len());
         }
     }
 

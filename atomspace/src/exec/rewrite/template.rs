@@ -81,6 +81,12 @@ impl<'a> Template<'a> {
         context.store(result?)
     }
 
+    /// Whether it only builds a link, or gives an atom as it is. Then it runs nothing, unless it is a
+    /// variable whose grounding is a function.
+    pub fn is_data(&self) -> bool {
+        self.is_plain && !is_function(self.atom) && !self.atom.is_a(QuoteLink)
+    }
+
     /// Whether it reads a value whatever its variables are. The excerpts are those of an
     /// [`Error::MissingValue`](crate::Error::MissingValue).
     pub fn always_reads(&self, owner_excerpt: &str, key_excerpt: &str) -> bool {

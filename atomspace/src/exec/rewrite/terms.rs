@@ -5,7 +5,9 @@
 
 use std::sync::Arc;
 
-use super::answers::{Record, Rewritten, is_term, row_value};
+use tensor::Monitor;
+
+use super::answers::{Record, Rewritten, is_term, monitor_of};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::term::Term;
@@ -27,19 +29,27 @@ impl Terms {
     pub fn len(&self) -> usize {
         match &self.record.rewritten {
             Some(rewritten) => rewritten.terms.len() + other_results(rewritten).count(),
-            None => self.record.groundings.rows,
+            None => self.record.result_count(),
         }
     }
 
     /// The grounding of each number: an atom if the query has one variable, and else a List.
-    pub fn groundings(&self) -> Result<Vec<Atom>> {
-        let groundings = &self.record.groundings;
+    pub fn groundings(&self, monitor: Monitor<'_>) -> Result<Vec<Atom>> {
         let Some(rewritten) = &self.record.rewritten else {
-            return groundings.iter().map(row_atom).collect();
+            return self
+                .record
+                .found
+                .groundings(monitor)?
+                .iter()
+                .map(row_atom)
+                .collect();
         };
+        if rewritten.term_rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        let groundings = self.record.found.groundings(monitor)?;
         let rows = rewritten.term_rows.iter();
-        rows.map(|&row| row_atom(groundings.row(row as usize)))
-            .collect()
+        rows.map(|&row| row_atom(groundings.row(row))).collect()
     }
 
     /// Whether a rewrite gave numbers.
@@ -65,11 +75,10 @@ impl ForeignValue for Terms {
         LinkValue
     }
 
-    fn contents(&self, _: Option<&mut Context>) -> Result<Value> {
+    fn contents(&self, context: Option<&mut Context>) -> Result<Value> {
         let Some(rewritten) = &self.record.rewritten else {
-            return Ok(Value::Link(
-                self.record.groundings.iter().map(row_value).collect(),
-            ));
+            let rows = self.record.results(monitor_of(context.as_deref()))?;
+            return Ok(Value::Link(rows.into_iter().collect()));
         };
         let items = rewritten.terms.iter().chain(other_results(rewritten));
         Ok(Value::Link(items.cloned().collect()))

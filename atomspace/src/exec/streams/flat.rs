@@ -46,7 +46,12 @@ pub(super) fn make(context: &mut Context, ty: Type, arguments: &[Value]) -> Resu
     };
     // Reading uses a container up. A query must keep its results, so the stream gets a copy.
     if let Some(answers) = source.downcast_ref::<Answers>() {
-        source = Queue::with_items(types::UnisetValue, answers.to_vec(), false).into();
+        source = Queue::with_items(
+            types::UnisetValue,
+            answers.to_vec(context.monitor())?,
+            false,
+        )
+        .into();
     }
     Ok(Value::foreign(FlatStream {
         source,

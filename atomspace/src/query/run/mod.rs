@@ -25,20 +25,24 @@ mod search;
 mod table;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use self::candidates::ConstantAccess;
 pub(super) use self::candidates::prefetch_members;
 pub(crate) use self::filter::first_match;
 use self::hash_join::JoinState;
-pub(super) use self::search::{Flow, Halt, OnSolution, Search, finish};
+pub(super) use self::search::{Flow, Halt, OnSolution, Search, finish, is_compared_by_id};
 use super::Executor;
 use super::compile::Pattern;
 use super::ids::{ClauseId, ConstantId, IdVec};
 use super::plan::{Plan, Statistics};
 use crate::error::{Error, Result, WaitError};
 use crate::store::{Atom, AtomSpace};
+use crate::tuning::MIN_WORK_BEFORE_HANDOVER;
+
+/// Says whether a run should be given up, after so many candidates and rows.
+type IsOutpaced = fn(&Run<'_>, &dyn Executor, usize) -> bool;
 
 /// One run of a pattern over one space. Its threads share it.
 pub(crate) struct Run<'a> {
@@ -56,6 +60,11 @@ pub(crate) struct Run<'a> {
     pub deadline: Option<Instant>,
     /// Set by the reader of the rows when it wants no more.
     pub stop: Option<&'a AtomicBool>,
+    /// Set if another engine could start the query over.
+    pub is_outpaced: Option<IsOutpaced>,
+    /// The candidates and rows that all threads have tried, if `is_outpaced` is set.
+    work: AtomicUsize,
+    has_given_up: AtomicBool,
     clauses: IdVec<ClauseId, ClauseState>,
 }
 
@@ -85,6 +94,9 @@ impl<'a> Run<'a> {
             counts_rows: false,
             deadline: None,
             stop: None,
+            is_outpaced: None,
+            work: AtomicUsize::new(0),
+            has_given_up: AtomicBool::new(false),
             clauses: pattern
                 .clauses
                 .ids()
@@ -104,6 +116,9 @@ impl<'a> Run<'a> {
             counts_rows: false,
             deadline: None,
             stop: None,
+            is_outpaced: None,
+            work: AtomicUsize::new(0),
+            has_given_up: AtomicBool::new(false),
             clauses: IdVec::default(),
         }
     }
@@ -119,7 +134,26 @@ impl<'a> Run<'a> {
         a == b || (!self.has_unique_ids && (a.same_content(b) || are_equal_shims(a, b)))
     }
 
-    /// Fails if the run was interrupted, was stopped by its reader, or is past its deadline.
+    /// Counts work that a thread has done. Each time the sum has doubled, the run may be given up.
+    fn add_work(&self, executor: &dyn Executor, work: usize) {
+        let Some(is_outpaced) = self.is_outpaced else {
+            return;
+        };
+        let before = self.work.fetch_add(work, Relaxed);
+        let mark = (before + 1)
+            .next_power_of_two()
+            .max(MIN_WORK_BEFORE_HANDOVER);
+        if before + work >= mark && is_outpaced(self, executor, mark) {
+            self.has_given_up.store(true, Relaxed);
+        }
+    }
+
+    /// Whether the search was ended so that another engine can start over.
+    pub fn has_given_up(&self) -> bool {
+        self.has_given_up.load(Relaxed)
+    }
+
+    /// Fails if the run was interrupted, given up or stopped by its reader, or is past its deadline.
     pub fn check_for_stop(&self, executor: &dyn Executor) -> Result<()> {
         executor.check_interrupt()?;
         if let Some(deadline) = self.deadline
@@ -127,7 +161,7 @@ impl<'a> Run<'a> {
         {
             return Err(Error::Deadline);
         }
-        if self.stop.is_some_and(|stop| stop.load(Relaxed)) {
+        if self.has_given_up() || self.stop.is_some_and(|stop| stop.load(Relaxed)) {
             return Err(WaitError::Interrupted.into());
         }
         Ok(())

@@ -76,39 +76,6 @@ impl Run<'_> {
         )
     }
 
-    /// The number of solutions, if the plan is one large hash join of two clauses. The index tells
-    /// that, so no row is made.
-    pub fn count_hash_join(
-        &self,
-        executor: &mut dyn Executor,
-        steps: &[Step<'_>],
-    ) -> Result<Option<usize>> {
-        if !matches!(steps, [_, second] if second.lone_clause().is_some()) {
-            return Ok(None);
-        }
-        let Some(first) = self.clause_to_split(steps) else {
-            return Ok(None);
-        };
-        let table = self.table(executor, first, Cores::All)?;
-        let probes = self.build_joins_ahead(executor, steps, first, table)?;
-        let [probe] = &probes[..] else {
-            return Ok(None);
-        };
-
-        let chunk_len = QUERY_CHUNK * table.width;
-        let counts = map_chunks(
-            executor,
-            &table.cells,
-            chunk_len,
-            Cores::All,
-            |executor, rows| {
-                self.check_for_stop(executor)?;
-                Ok(probe.index.count_matches(rows, table.width, &probe.columns))
-            },
-        )?;
-        Ok(Some(counts.into_iter().sum()))
-    }
-
     /// The plan's first clause, if its rows are worth splitting among the cores, and may be.
     fn clause_to_split(&self, steps: &[Step<'_>]) -> Option<ClauseId> {
         let clause = steps.first()?.lone_clause()?;

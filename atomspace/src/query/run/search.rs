@@ -68,7 +68,7 @@ pub(crate) struct Search<'a, 'e> {
 
 /// A point to which a search can backtrack.
 #[derive(Clone, Copy)]
-pub(super) struct ChoicePoint {
+pub(crate) struct ChoicePoint {
     trail_len: usize,
     owned_len: usize,
 }
@@ -120,7 +120,7 @@ impl<'a, 'e> Search<'a, 'e> {
     }
 
     #[inline]
-    pub(super) fn choice_point(&self) -> ChoicePoint {
+    pub fn choice_point(&self) -> ChoicePoint {
         ChoicePoint {
             trail_len: self.trail.len(),
             owned_len: self.owned.len(),
@@ -129,7 +129,7 @@ impl<'a, 'e> Search<'a, 'e> {
 
     /// Unbinds the variables that were grounded since a choice point.
     #[inline]
-    pub(super) fn backtrack(&mut self, point: ChoicePoint) {
+    pub fn backtrack(&mut self, point: ChoicePoint) {
         while self.trail.len() > point.trail_len
             && let Some(variable) = self.trail.pop()
         {
@@ -177,6 +177,8 @@ impl<'a, 'e> Search<'a, 'e> {
     pub(super) fn tick(&mut self) -> Flow {
         self.ticks = self.ticks.wrapping_add(1);
         if self.ticks.is_multiple_of(TICKS_PER_STOP_CHECK) {
+            self.run
+                .add_work(self.executor, TICKS_PER_STOP_CHECK as usize);
             self.run.check_for_stop(self.executor)?;
         }
         Ok(())
@@ -294,6 +296,16 @@ impl Search<'_, '_> {
         Ok(false)
     }
 
+    /// Whether the present row passes the tests. They run in this order, until one fails.
+    pub fn passes_all(&mut self, tests: &[TestId]) -> Result<bool, Halt> {
+        for &test in tests {
+            if !self.passes(test)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     fn passes(&mut self, test: TestId) -> Result<bool, Halt> {
         self.tick()?;
         let test = &self.run.pattern.tests[test];
@@ -306,14 +318,12 @@ impl Search<'_, '_> {
         Ok(passes(self.executor, &test.atom, &bindings)?)
     }
 
-    /// Whether the variables have different groundings. It is `None` unless all of those are nodes
-    /// that execute to themselves, since only then do ids tell.
+    /// Whether the variables have different groundings. It is `None` unless their ids tell.
     fn are_distinct_nodes(&self, variables: &[VariableId]) -> Option<bool> {
         let mut ids = SmallVec::<[Id; 4]>::new();
         for &variable in variables {
             let id = self.bound[variable]?;
-            let ty = id.ty();
-            if !ty.is_a(Node) || ty.is_any(&[VariableNode, NameNode, DefinedProcedureNode]) {
+            if !is_compared_by_id(id.ty()) {
                 return None;
             }
             ids.push(id);
@@ -331,6 +341,12 @@ impl Search<'_, '_> {
         }
         Ok(true)
     }
+}
+
+/// Whether an atom of this type is a node that executes to itself, and so equals only itself.
+#[inline]
+pub(crate) fn is_compared_by_id(ty: Type) -> bool {
+    ty.is_a(Node) && !ty.is_any(&[VariableNode, NameNode, DefinedProcedureNode])
 }
 
 /// Fills in a test and evaluates it. A missing value fails the test, and so does a pattern where a

@@ -125,23 +125,6 @@ impl HashIndex {
         }
         std::hint::black_box(checksum);
     }
-
-    /// The size of the join with rows of another table, whose `columns` must equal the key.
-    pub fn count_matches(&self, probing: &[Id], width: usize, columns: &[usize]) -> usize {
-        // As in `prefetch`, all buckets are found before any is read.
-        let buckets: Vec<&[Id]> = probing
-            .chunks_exact(width)
-            .map(|row| self.probe(key_of(row, columns)))
-            .collect();
-        let mut count = 0;
-        for (probing_row, bucket) in probing.chunks_exact(width).zip(buckets) {
-            for row in bucket.chunks_exact(self.width) {
-                let mut pairs = self.key.iter().zip(columns);
-                count += usize::from(pairs.all(|(&own, &other)| row[own] == probing_row[other]));
-            }
-        }
-        count
-    }
 }
 
 #[inline]
