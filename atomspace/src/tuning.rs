@@ -7,6 +7,11 @@
 pub(crate) const DEADLOCK_GRACE: std::time::Duration = std::time::Duration::from_millis(500);
 /// An execution of fewer links is quicker to repeat than to memoise.
 pub(crate) const MIN_MEMOISED_LINKS: usize = 32;
+/// The atoms of an expression that is folded before it is evaluated. A larger one may share
+/// subtrees, which only the memo runs once.
+pub(crate) const MAX_FOLDED_ATOMS: usize = MIN_MEMOISED_LINKS;
+/// The stored vectors that such an expression remembers. They are searched one by one.
+pub(crate) const MAX_SHARED_READS: usize = 4;
 /// An empty memo with room for more results than this gives its memory back.
 pub(crate) const MAX_IDLE_MEMO_CAPACITY: usize = 1 << 12;
 /// The rounds of a loop before it is watched for cycles. Most chains of tail calls end sooner.

@@ -33,7 +33,9 @@ pub use backend::{Data, Executor, Metric, Monitor, NO_INDEX};
 pub use buffer::{Csr, Element, ExternalMemory, PermutedCsr, Vector, VectorMut, VectorSharing};
 pub use cancel::CancelToken;
 pub use error::{Error, Result, ShapeError};
-pub use graph::{AxisLabels, Labels, LengthRule, Literal, Parameter, Ranked, SparseTensor, Tensor};
+pub use graph::{
+    AxisLabels, Labels, Lanes, LengthRule, Literal, Parameter, Ranked, SparseTensor, Tensor,
+};
 pub use ops::{Aggregate, Binary, Cost, Reduction, Unary};
 pub use runtime::{
     DeviceProvider, Options, Placement, Program, Runtime, Trace, Workload, register_devices,

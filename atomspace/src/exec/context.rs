@@ -11,12 +11,13 @@ use tensor::{Monitor, Options, Placement, Runtime, Trace};
 use super::evaluate::{evaluate, evaluate_to_value};
 use super::memo::Memo;
 use super::rewrite::Answers;
-use super::{control, explain, flow};
+use super::term::Term;
+use super::{control, explain, flow, numeric};
 use crate::depth::without_executing;
 use crate::error::{Error, Result};
 use crate::query::{Engine, Executor, PatternCache};
 use crate::session::{Participant, Session};
-use crate::store::{Atom, AtomSpace, Object};
+use crate::store::{Atom, AtomSpace, Object, read_optimistically};
 use crate::types::{self, Type};
 use crate::value::tensor::TensorValue;
 use crate::value::{Value, Vector};
@@ -183,6 +184,10 @@ impl Context {
     pub fn compute(&mut self, atom: &Atom) -> Result<Value> {
         self.memo.note_change();
         atom.mark_as_run();
+        if let Some(literal) = read_optimistically(|| numeric::fold_constants(self, atom)) {
+            self.check_interrupt()?;
+            return Term::Numeric(literal.into()).into_value(self);
+        }
 
         let _isolation = if needs_isolation(atom) {
             Some(self.space.isolate()?)

@@ -68,5 +68,5 @@ pub use object::{Object, register_object};
 pub(crate) use prefetch::Prefetcher;
 pub use questions::{add_implicitly, promotion_count};
 pub use space::AtomSpace;
-pub(crate) use transaction::save_old_values;
 pub use transaction::{FreezeGuard, TransactionHandle, WorkerAccess, WriteGuard, WriteSink};
+pub(crate) use transaction::{read_optimistically, save_old_values};

@@ -3,6 +3,7 @@
 mod depth;
 mod engines;
 mod execution;
+mod folding;
 mod frames;
 mod gathers;
 mod logic;

@@ -139,7 +139,7 @@ impl Literal {
     #[inline]
     pub(super) fn reduce(&self, reduction: Reduction) -> Self {
         if reduction == Reduction::Sum {
-            let sum = self.iter().fold(0.0, |sum, term| sum + term);
+            let sum = ordered_sum(self);
             return Self::from_fn(1, self.is_weak, |_| sum);
         }
         let mut best = 0;
@@ -167,6 +167,12 @@ impl Literal {
             (_, numbers) => Node::input(Data::from_f64s(element, numbers)),
         }
     }
+}
+
+/// Adds from first to last, as kernels do for short vectors.
+#[inline(always)]
+pub(super) fn ordered_sum(terms: &[f64]) -> f64 {
+    terms.iter().fold(0.0, |sum, term| sum + term)
 }
 
 /// One weak number.

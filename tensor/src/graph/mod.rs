@@ -1,6 +1,7 @@
 //! The lazy graph. Building it settles types and shapes, and computes nothing but literals.
 
 mod elementwise;
+mod lanes;
 mod linear_algebra;
 mod literal;
 mod node;
@@ -11,6 +12,7 @@ mod shape;
 mod tensor;
 
 pub use elementwise::LengthRule;
+pub use lanes::Lanes;
 pub use linear_algebra::SparseTensor;
 pub use literal::Literal;
 pub(crate) use node::{Call, Node, Op};

@@ -15,7 +15,7 @@ pub(super) use collections::{as_atoms, link_of, link_value_members, members_of};
 pub(super) use construct::make_value;
 pub(super) use describe::{count_members, named_type};
 pub(super) use literal::{holds_a_shim, is_constant_value, link_around_values};
-pub(super) use read::{evaluate_to_atom, into_atom, visible_copy};
+pub(super) use read::{evaluate_to_atom, into_atom, peek_stored_floats, visible_copy};
 pub(super) use write::increment;
 
 use super::evaluate::Rules;

@@ -138,17 +138,27 @@ fn float_value_of(context: &mut Context, link: &Atom) -> Result<Term> {
 /// The fast path of scalar arithmetic: it copies a few doubles straight out of the store.
 #[inline]
 fn read_literal(context: &mut Context, owner: &Atom, key: &Atom) -> Option<Term> {
-    if !context.space().contains_directly(owner)
-        || owner.is_executable()
-        || key.is_executable()
-        || !context.options.allows_folding()
-    {
+    if !context.options.allows_folding() {
         return None;
     }
     context.memo.note_read();
-    owner.peek_floats(key, |floats| {
+    peek_stored_floats(context, owner, key, |floats| {
         (floats.len() <= MAX_INLINE_LITERAL).then(|| Term::floats(floats))
     })
+}
+
+/// What `look` makes of the doubles under a key, if reading those executes nothing.
+#[inline]
+pub(in crate::exec) fn peek_stored_floats<T>(
+    context: &Context,
+    owner: &Atom,
+    key: &Atom,
+    look: impl FnOnce(&[f64]) -> Option<T>,
+) -> Option<T> {
+    if !context.space().contains_directly(owner) || owner.is_executable() || key.is_executable() {
+        return None;
+    }
+    owner.peek_floats(key, look)
 }
 
 /// Takes one sample of a stored stream, or one item of an open container.

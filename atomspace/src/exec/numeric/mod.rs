@@ -7,6 +7,7 @@
 mod arithmetic;
 mod axes;
 mod booleans;
+mod constants;
 mod functions;
 mod generators;
 mod on_device;
@@ -15,6 +16,7 @@ mod queries;
 mod selection;
 mod symbolic;
 
+pub(super) use constants::fold_constants;
 pub(super) use operand::{
     as_operand, evaluate_as_terms, first_number, numeric, operand, scalar, to_f64s,
 };

@@ -18,6 +18,18 @@ pub(super) enum Operator {
 }
 
 impl Operator {
+    /// The operator of a type of link.
+    #[inline(always)]
+    pub fn of_type(ty: Type) -> Option<Self> {
+        match ty {
+            self::PlusLink => Some(Self::Plus),
+            self::MinusLink => Some(Self::Minus),
+            self::TimesLink => Some(Self::Times),
+            self::DivideLink => Some(Self::Divide),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn function(self) -> Binary {
         match self {

@@ -29,7 +29,7 @@ use crate::store::AtomSpace;
 use crate::store::sync::Mutex;
 use crate::tuning::WRITER_PRIORITY;
 
-/// Counts the exclusive guards that exist now.
+/// Its lower half counts the exclusive guards that exist now, and its upper half all that ever did.
 ///
 /// It belongs to the process. The hottest reads and writes, those of values, have only an atom, and
 /// finding its space would cost them more than they take now.
@@ -38,7 +38,21 @@ static EXCLUSIVE_GUARDS: AtomicU64 = AtomicU64::new(0);
 /// Whether any transaction or commit, in any space, holds a latch exclusively.
 #[inline]
 pub(in crate::store) fn is_any_exclusive() -> bool {
-    EXCLUSIVE_GUARDS.load(SeqCst) != 0
+    EXCLUSIVE_GUARDS.load(SeqCst) as u32 != 0
+}
+
+/// What a new guard adds to [`EXCLUSIVE_GUARDS`].
+const ONE_IN_EACH_HALF: u64 = (1 << 32) + 1;
+
+/// Does a short read without a latch, as the reader of a seqlock does. The result is `None` if a
+/// transaction may have come between.
+#[inline]
+pub(crate) fn read_optimistically<T>(read: impl FnOnce() -> Option<T>) -> Option<T> {
+    let before = EXCLUSIVE_GUARDS.load(SeqCst);
+    if before as u32 != 0 {
+        return None;
+    }
+    read().filter(|_| EXCLUSIVE_GUARDS.load(SeqCst) == before)
 }
 
 pub(super) type Latch = Arc<RwLock<()>>;
@@ -200,7 +214,7 @@ impl Isolation {
             None => self.wait(|| latch.try_write_arc_for(20 * WRITER_PRIORITY))?,
         };
 
-        EXCLUSIVE_GUARDS.fetch_add(1, SeqCst);
+        EXCLUSIVE_GUARDS.fetch_add(ONE_IN_EACH_HALF, SeqCst);
         Ok(ExclusiveGuard {
             isolation: self.clone(),
             guard: Some(guard),

@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
+pub(crate) use self::isolation::read_optimistically;
 use self::isolation::{ExclusiveGuard, Latch};
 pub use self::isolation::{FreezeGuard, WorkerAccess, WriteGuard};
 pub(super) use self::isolation::{Isolation, is_any_exclusive};
