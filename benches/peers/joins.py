@@ -1,18 +1,24 @@
 """Joins in the shapes of the LSQB benchmark on a made-up social network, and triangles in an R-MAT graph.
 
 `joins.py FOLDER SCALE` writes a file of edges for each relation, times DuckDB and Ladybug on them, and writes the counts
-that both give to `counts.txt`. Scale 10 has 17M edges.
+that both give to `counts.txt`. Scale 10 has 17M edges. Progress goes to standard error.
 """
 
+import argparse
+import os
 import sys
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import library, report
+from timing import library, median, report
+
+START = time.perf_counter()
 
 # The kinds of node at the two ends of each relation.
 RELATIONS = {
@@ -69,9 +75,19 @@ CYPHER = {
 Edges = dict[str, np.ndarray]
 
 
+def progress(text: str) -> None:
+    print(f"{time.perf_counter() - START:6.1f} s  {text}", file=sys.stderr, flush=True)
+
+
+def unique(numbers: np.ndarray) -> np.ndarray:
+    """`np.unique` hashes, which is far slower for millions of different numbers."""
+    ascending = np.sort(numbers)
+    return ascending[np.diff(ascending, prepend=-1) != 0]
+
+
 def distinct(random: np.random.Generator, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    pairs = random.permutation(np.unique(starts.astype(np.int64) << 32 | ends))
-    return np.stack([pairs >> 32, pairs & 0xFFFFFFFF], 1)
+    pairs = random.permutation(unique(starts.astype(np.int64) << 32 | ends))
+    return np.stack([pairs >> 32, pairs & 0xFFFFFFFF], 1).astype(np.uint32)
 
 
 def social_network(scale: float) -> Edges:
@@ -81,7 +97,7 @@ def social_network(scale: float) -> Edges:
 
     def skewed(among: np.ndarray, spread: float) -> Callable[[float], np.ndarray]:
         weights = random.lognormal(0, spread, len(among))
-        return lambda count: random.choice(among, int(count), p=weights / weights.sum())
+        return lambda count: random.permutation(np.repeat(among, random.multinomial(int(count), weights / weights.sum())))
 
     people = skewed(person, 0.95)
     tags = skewed(tag, 1.8)
@@ -113,61 +129,92 @@ def social_network(scale: float) -> Edges:
 def rmat(bits: int) -> np.ndarray:
     """16 draws a node with Graph500's probabilities. Nodes are shuffled, and each edge runs from its lower end."""
     random = np.random.default_rng(1)
-    ends = np.zeros((2, 16 << bits), np.int64)
+    quadrants = np.repeat(np.arange(4, dtype=np.uint8), [57, 19, 19, 5])
+    starts, ends = np.zeros((2, 16 << bits), np.uint32)
     for _ in range(bits):
-        quadrant = random.choice(4, 16 << bits, p=[0.57, 0.19, 0.19, 0.05])
-        ends = 2 * ends + [quadrant >> 1, quadrant & 1]
-    lower, upper = np.sort(random.permutation(1 << bits)[ends], axis=0)
-    return distinct(random, lower[lower != upper], upper[lower != upper])
+        quadrant = quadrants[random.integers(100, size=16 << bits, dtype=np.uint8)]
+        starts = 2 * starts + (quadrant >> 1)
+        ends = 2 * ends + (quadrant & 1)
+    names = random.permutation(1 << bits)
+    starts, ends = names[starts[starts != ends]], names[ends[starts != ends]]
+    return distinct(random, np.minimum(starts, ends), np.maximum(starts, ends))
 
 
 def write(path: Path, rows: np.ndarray) -> None:
-    path.write_text("\n".join(map("\t".join, zip(*(map(str, column) for column in rows.T.tolist())))) + "\n")
+    """Write rows of numbers between tabs. Each number gets all digits, and its leading zeros are then dropped."""
+    width = len(str(rows.max()))
+    text = np.full((*rows.shape, width + 1), ord("\t"), np.uint8)
+    text[:, -1, -1] = ord("\n")
+    for place in range(width):
+        text[:, :, width - 1 - place] = ((rows % 10).astype(np.uint8) + ord("0")) * ((rows > 0) | (place == 0))
+        rows = rows // 10
+    text[text != 0].tofile(path)
 
 
 def timed_counts(peer: str, count: Callable[[str], int], queries: dict[str, str]) -> dict[str, int]:
-    """The first run of each query gives its count, and the later ones its time."""
+    """A query's time is that of its later runs, unless the first took more than a second."""
     counts = {}
     for name, query in queries.items():
+        start = time.perf_counter()
         counts[name] = count(query)
-        report(name, peer, [partial(count, query)], samples=1 if name in ("q9", "triangles") else 3)
+        seconds = time.perf_counter() - start
+        if seconds <= 1:
+            seconds = min(seconds, median([partial(count, query)], samples=3 if seconds < 0.2 else 1))
+        print(name, peer, seconds, sep="\t")
+        progress(f"{peer}: {name} counts {counts[name]} in {seconds:.3f} s")
     return counts
 
 
-def in_duckdb(folder: Path) -> dict[str, int]:
-    database = library("duckdb", "DuckDB").connect()
-    database.execute("set enable_progress_bar = false")
-    for name in [*RELATIONS, "rmat"]:
-        reader = "read_csv(?, delim='\t', header=false, columns={a: 'int', b: 'int'})"
-        database.execute(f"create table {name}_ as from {reader}", [str(folder / f"{name}.tsv")])
-    return timed_counts("DuckDB", lambda query: database.execute(f"select count(*) from {query}").fetchone()[0], SQL)
+def in_duckdb(folder: Path, threads: int) -> dict[str, int]:
+    with library("duckdb", "DuckDB").connect(config={"threads": threads}) as database:
+        database.execute("set enable_progress_bar = false")
+        for name in [*RELATIONS, "rmat"]:
+            reader = "read_csv(?, delim='\t', header=false, auto_detect=false, columns={a: 'int', b: 'int'})"
+            database.execute(f"create table {name}_ as from {reader}", [str(folder / f"{name}.tsv")])
+        progress("DuckDB has loaded")
+        return timed_counts("DuckDB", lambda query: database.execute(f"select count(*) from {query}").fetchone()[0], SQL)
 
 
-def in_ladybug(folder: Path, edges: Edges) -> dict[str, int]:
+def in_ladybug(folder: Path, edges: Edges, threads: int, times_one_hop: bool) -> dict[str, int]:
     ladybug = library("ladybug", "Ladybug")
-    database: Any = ladybug.Connection(ladybug.Database(":memory:"))
+    database: Any = ladybug.Connection(ladybug.Database(":memory:", max_num_threads=threads))
     for kind in sorted({kind for kinds in RELATIONS.values() for kind in kinds}):
         sides = [edges[name][:, side] for name, kinds in RELATIONS.items() for side in (0, 1) if kinds[side] == kind]
-        write(folder / f"{kind}.csv", np.unique(np.concatenate(sides))[:, None])
+        write(folder / f"{kind}.csv", np.flatnonzero(np.bincount(np.concatenate(sides)))[:, None])
         database.execute(f"create node table {kind}(id int64, primary key(id))")
         database.execute(f"copy {kind} from '{folder / kind}.csv' (header=false)")
     for name, (start, end) in RELATIONS.items():
         database.execute(f"create rel table {name}_(from {start} to {end})")
         database.execute(f"copy {name}_ from '{folder / name}.tsv' (file_format='csv', header=false, delim='\t')")
+    progress("Ladybug has loaded")
 
-    one_hop = database.prepare("match (a:Person {id: $who})-[:knows_]->(b:Person) return b.id")
-    people = cycle(edges["livesIn"][:1000, 0].tolist())
-    report("one hop", "Ladybug", [lambda: database.execute(one_hop, {"who": next(people)}).get_all()], 1000, samples=3)
+    if times_one_hop:
+        one_hop = database.prepare("match (a:Person {id: $who})-[:knows_]->(b:Person) return b.id")
+        people = cycle(edges["livesIn"][:1000, 0].tolist())
+        report("one hop", "Ladybug", [lambda: database.execute(one_hop, {"who": next(people)}).get_all()], 1000, samples=3)
     return timed_counts("Ladybug", lambda query: database.execute(f"match {query} return count(*)").get_next()[0], CYPHER)
 
 
 def main() -> None:
-    folder = Path(sys.argv[1])
-    edges = social_network(float(sys.argv[2])) | {"rmat": rmat(18)}
-    for name, rows in edges.items():
-        write(folder / f"{name}.tsv", rows)
-    counts = in_duckdb(folder)
-    if not in_ladybug(folder, edges).items() <= counts.items():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("scale", type=float)
+    parser.add_argument("--threads", type=int, default=os.cpu_count(), help="the cores that each peer uses")
+    parser.add_argument("--one-hop", action="store_true", help="also time a prepared query in Ladybug")
+    parser.add_argument("--no-peers", action="store_true", help="only write the edges, which needs only NumPy")
+    options = parser.parse_args()
+    folder = options.folder
+
+    with ThreadPoolExecutor(options.threads) as pool:
+        skewed_graph = pool.submit(rmat, 18)
+        edges = social_network(options.scale) | {"rmat": skewed_graph.result()}
+        list(pool.map(write, [folder / f"{name}.tsv" for name in edges], edges.values()))
+    progress(f"{sum(map(len, edges.values()))} edges are written")
+    if options.no_peers:
+        return
+
+    counts = in_duckdb(folder, options.threads)
+    if not in_ladybug(folder, edges, options.threads, options.one_hop).items() <= counts.items():
         sys.exit("The peers' counts differ.")
     (folder / "counts.txt").write_text("".join(f"{name} {count}\n" for name, count in counts.items()))
 
