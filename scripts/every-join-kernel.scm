@@ -13,3 +13,10 @@
 (select ((count)) (r ?a ?b) (r ?b ?c) (r ?c ?d) (optional (r ?e ?a)))
 (select ((count)) (r ?a ?b) (r ?b ?c) (!= ?a ?c))
 (select (?a ?c) (three ?a ?b ?c) (r ?b ?d) (not (r ?a ?c)))
+(select (?a ?c (count)) (r ?a ?b) (r ?b ?c) (not (r ?a ?c)) #:order-by (desc (count)) #:limit 3)
+(select (?a ?c) (r ?a ?b) (optional (r ?b ?c) (r ?c ?a)))
+
+; These rows are enough to be sorted on the device.
+(do ((at 0 (+ at 1))) ((= at 1100))
+  (edge "many" (modulo at 53) (modulo at 59)))
+(select ((count)) (many ?a ?b) (r ?a ?b))

@@ -7,6 +7,8 @@
 
 #include "trie.cl"
 #include "prefix_sum.cl"
+#include "radix.cl"
+#include "table.cl"
 
 // A weight for each key: that of a message, or else the length of the key's list.
 typedef struct {
@@ -131,12 +133,20 @@ kernel void count_lists(STEP, global ulong *counts) {
     counts[row] = count;
 }
 
-// The matches of each chunk, or with `is_weighted` the sum of their weights.
+// The matches of each chunk, or with `is_weighted` the sum of their weights. Those sums are only
+// added up by row, so there a row's chunks take its candidates in turn. Neighbouring work-items then
+// read neighbouring ids, and their searches take nearly the same path.
 kernel void count_chunks(STEP, global const ulong *starts, uint chunk_len, ulong first_chunk,
                          uint chunk_count, uint is_weighted, global ulong *sums) {
     LOCATE_CHUNK
+    uint stride = 1;
+    if (is_weighted) {
+        start /= chunk_len;
+        end = shortest.len;
+        stride = starts[row + 1] - starts[row];
+    }
     ulong sum = 0;
-    for (uint position = start; position < end; position++) {
+    for (uint position = start; position < end; position += stride) {
         uint id = shortest.ids[position];
         EVALUATE
         sum = plus(sum, is_weighted ? weight : weight != 0);

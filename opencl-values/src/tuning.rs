@@ -58,6 +58,9 @@ pub(crate) const EXTENDING_CHUNK_LEN: usize = 2;
 /// The chunks of one launch. An interrupt takes effect between two.
 pub(crate) const JOIN_PIECE_CHUNKS_ON_GPU: usize = 1 << 24;
 pub(crate) const JOIN_PIECE_CHUNKS_ON_CPU: usize = 1 << 16;
+/// The rows of one work-item in a pass of the radix sort. Each run has 16 counts to be scanned.
+pub(crate) const SORT_RUN_LEN_ON_GPU: usize = 32;
+pub(crate) const SORT_RUN_LEN_ON_CPU: usize = 256;
 
 // Streams and the dispatcher.
 

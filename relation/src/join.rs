@@ -3,37 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tensor::backend::Backend;
-use tensor::{Data, Executor, Monitor, Runtime, Workload};
+use tensor::Runtime;
 
 use crate::batch::Batch;
-use crate::cpu;
+use crate::device::{Device, Task};
 use crate::error::{Error, Result};
+use crate::pieces::Halving;
 use crate::plan::{Action, Plan, StepCounters};
-use crate::query::Variable;
-use crate::sink::{Counter, Sink};
-use crate::tuning::WORK_PER_COST;
-
-/// A device that runs plans. Its [`Backend::extension`] is a `Box<dyn JoinDevice>`.
-pub trait JoinDevice: Send + Sync {
-    /// Runs a plan whose first row has this weight. `counters` has one for each of
-    /// [`Plan::all_steps`].
-    ///
-    /// `consume` gets the output in the CPU's order, and says whether it wants more. Rows may weigh
-    /// 0, and rows without columns may be summed. A plan that is too much for the device gives
-    /// [`tensor::Error::BeyondDevice`].
-    fn run(
-        &self,
-        plan: &Plan,
-        weight: u64,
-        counters: &[StepCounters],
-        monitor: Monitor<'_>,
-        consume: &mut dyn FnMut(Batch) -> bool,
-    ) -> tensor::Result<()>;
-}
+use crate::query::{Query, Variable};
+use crate::search::Order;
+use crate::sink::{Counter, Demand, Sink};
+use crate::tuning::MAX_HALVINGS;
 
 /// A query that is ready to run.
-pub struct Join {
+pub struct Join<'a> {
+    query: &'a Query,
     /// What each match of the parts counts for.
     weight: u64,
     /// All but the last are only counted.
@@ -42,8 +26,10 @@ pub struct Join {
 
 /// The plan for some variables that share no clause with the others.
 pub(crate) struct Part {
+    /// Its place among the query's problems.
+    pub index: usize,
+    pub order: Arc<Order>,
     pub plan: Plan,
-    pub cost: f64,
 }
 
 /// What a run did.
@@ -72,11 +58,26 @@ pub struct StepReport {
     pub time: Duration,
     /// The name of its device, unless it ran on the CPU back end.
     pub device: Option<String>,
+    /// The pieces in which its relations went through that device.
+    pub pieces: usize,
 }
 
-impl Join {
-    pub(crate) fn new(weight: u64, parts: Vec<Part>) -> Self {
-        Self { weight, parts }
+/// One run of a part.
+struct PartRun<'a> {
+    part: &'a Part,
+    runtime: &'a Runtime<'a>,
+    device: Option<Device>,
+    input: Batch,
+    counters: Vec<StepCounters>,
+}
+
+impl<'a> Join<'a> {
+    pub(crate) fn new(query: &'a Query, weight: u64, parts: Vec<Part>) -> Self {
+        Self {
+            query,
+            weight,
+            parts,
+        }
     }
 
     /// The number of matches.
@@ -97,12 +98,13 @@ impl Join {
             if weight == 0 {
                 break;
             }
+            let run = PartRun::new(part, weight, runtime)?;
             if !part.plan.output.is_empty() {
-                part.run(weight, runtime, sink, &mut report)?;
+                run.run(self.query, sink, &mut report)?;
                 return Ok(report);
             }
             let mut counter = Counter { count: 0 };
-            part.run(weight, runtime, &mut counter, &mut report)?;
+            run.run(self.query, &mut counter, &mut report)?;
             weight = counter.count;
         }
         if weight > 0 {
@@ -112,65 +114,29 @@ impl Join {
     }
 }
 
-impl Part {
-    fn run<S: Sink>(
-        &self,
-        weight: u64,
-        runtime: &Runtime<'_>,
-        sink: &mut S,
-        report: &mut Report,
-    ) -> Result<(), S::Error> {
-        let monitor = runtime.monitor();
-        if let Some(device) = self.place(runtime)?
-            && let Some(joins) = device.extension().downcast_ref::<Box<dyn JoinDevice>>()
-        {
-            // The rows go to a fork, so that the CPU can start afresh if the device gives up.
-            let mut fork = sink.fork();
-            let mut outcome = Ok(());
-            let counters = self.counters();
-            let result = joins.run(&self.plan, weight, &counters, monitor, &mut |batch| {
-                outcome = batch.feed(&mut fork, monitor);
-                outcome.is_ok() && !fork.is_full()
-            });
-            outcome?;
-            if !matches!(result, Err(tensor::Error::BeyondDevice(_))) {
-                result.map_err(Error::from)?;
-                self.report(&counters, Some(device.name()), report);
-                return sink.merge(fork);
-            }
-        }
-
-        let counters = self.counters();
-        cpu::run(&self.plan, weight, &counters, monitor, sink)?;
-        self.report(&counters, None, report);
-        Ok(())
-    }
-
-    fn place(&self, runtime: &Runtime<'_>) -> Result<Option<Arc<dyn Backend>>> {
-        let mut inputs = Vec::new();
-        for trie in self.plan.tries() {
-            inputs.push(Data::U32(trie.words().clone()));
-        }
-        let workload = Workload {
-            work: (self.cost * WORK_PER_COST) as usize,
-            inputs: &inputs,
-            scratch_bytes: 0,
-        };
-        Ok(match runtime.executor_for(&workload)? {
-            Executor::Device(device) => Some(device),
-            Executor::Cpu => None,
+impl<'a> PartRun<'a> {
+    fn new(part: &'a Part, weight: u64, runtime: &'a Runtime<'a>) -> Result<Self> {
+        let inputs = || Vec::from_iter(part.plan.tries().iter().map(|trie| trie.words().clone()));
+        Ok(Self {
+            part,
+            runtime,
+            device: Device::choose(runtime, part.order.cost, inputs)?,
+            input: Batch::unit(weight),
+            counters: part.plan.counters(),
         })
     }
 
-    fn counters(&self) -> Vec<StepCounters> {
-        self.plan
-            .all_steps()
-            .map(|_| StepCounters::default())
-            .collect()
-    }
+    fn run<S: Sink>(
+        &self,
+        query: &Query,
+        sink: &mut S,
+        report: &mut Report,
+    ) -> Result<(), S::Error> {
+        let plan = &self.part.plan;
+        let pieces = self.run_piece(query, plan, sink.demand(), MAX_HALVINGS, sink)?;
 
-    fn report(&self, counters: &[StepCounters], device: Option<&str>, report: &mut Report) {
-        for (step, counters) in self.plan.all_steps().zip(counters) {
+        let device = self.device.as_ref().filter(|_| pieces > 0);
+        for (step, counters) in plan.all_steps().zip(&self.counters) {
             report.steps.push(StepReport {
                 variable: step.variable,
                 is_listed: matches!(step.action, Action::Extend { .. }),
@@ -179,8 +145,54 @@ impl Part {
                 estimated_rows: step.estimated_rows,
                 rows: counters.rows(),
                 time: counters.time(),
-                device: device.map(String::from),
+                device: device.map(|device| device.name().into()),
+                pieces,
             });
         }
+        Ok(())
+    }
+
+    /// Runs the plan of `query`, in halves if its tries do not fit the device. Returns the number
+    /// of pieces that the device ran.
+    fn run_piece<S: Sink>(
+        &self,
+        query: &Query,
+        plan: &Plan,
+        demand: Demand,
+        halvings_left: u32,
+        sink: &mut S,
+    ) -> Result<usize, S::Error> {
+        let task = Task {
+            plan,
+            input: &self.input,
+            demand,
+            counters: &self.counters,
+            monitor: self.runtime.monitor(),
+        };
+        let Some(device) = &self.device else {
+            return task.run(None, sink).map(usize::from);
+        };
+        let share = device.joins().max_trie_bytes() as f64 / plan.trie_bytes() as f64;
+        if share >= 1.0 {
+            return task.run(Some(device), sink).map(usize::from);
+        }
+        let problem = query.problems(self.runtime).swap_remove(self.part.index);
+        let Some(halving) = Halving::choose(&problem, share, halvings_left) else {
+            return task.run(None, sink).map(usize::from);
+        };
+
+        // A group may have rows in both halves, so neither can tell which groups are the top.
+        let demand = demand.without_top();
+        let mut pieces = 0;
+        for half in halving.halves(query) {
+            if sink.is_full() {
+                break;
+            }
+            task.monitor.check().map_err(Error::from)?;
+            let problem = half.problems(self.runtime).swap_remove(self.part.index);
+            let plan = self.part.order.plan(problem)?;
+            pieces += self.run_piece(&half, &plan, demand, halvings_left - 1, sink)?;
+        }
+        Ok(pieces)
     }
 }

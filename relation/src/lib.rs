@@ -16,7 +16,7 @@
 //!     ..Query::default()
 //! };
 //! let runtime = Runtime::on_cpu();
-//! let join = triangles.plan(&mut PlanCache::default(), runtime.monitor())?;
+//! let join = triangles.plan(&mut PlanCache::default(), &runtime)?;
 //! assert_eq!(join.count(&runtime)?, 1);
 //! # Ok::<(), atomese_relation::Error>(())
 //! ```
@@ -26,26 +26,32 @@
 mod batch;
 mod budget;
 mod cpu;
+mod device;
 mod error;
 mod join;
 pub mod limits;
+pub mod pairs;
 pub mod paths;
+mod pieces;
 pub mod plan;
 mod query;
 mod relation;
 mod row_set;
 mod search;
+mod simd;
 mod sink;
+mod sort;
 mod trie;
 mod tuning;
 
 pub use batch::Batch;
 pub use budget::MemoryBudget;
+pub use device::{JoinDevice, Task};
 pub use error::{Error, Result};
-pub use join::{Join, JoinDevice, Report, StepReport};
+pub use join::{Join, Report, StepReport};
 pub use query::{Clause, Query, Role, Variable, VariableSet};
 pub use relation::Relation;
 pub use row_set::RowSet;
 pub use search::PlanCache;
-pub use sink::Sink;
-pub use trie::{Level, RankTable, Trie};
+pub use sink::{Demand, Sink, Top};
+pub use trie::{Level, RankTable, Trie, TrieLayout};

@@ -1,13 +1,17 @@
 //! Relations: sets of rows, with the tries that have been asked for.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
+use tensor::{ExternalMemory, Runtime, Vector, VectorSharing};
 
+use crate::device::{Device, unless_beyond};
 use crate::error::Result;
+use crate::sort::build_trie;
 use crate::trie::{Trie, TrieView};
+use crate::tuning::{MIN_DEVICE_SORT_ROWS, SORT_COST};
 
 /// An order of a relation's columns.
 pub(crate) type ColumnOrder = SmallVec<[usize; 4]>;
@@ -15,8 +19,26 @@ pub(crate) type ColumnOrder = SmallVec<[usize; 4]>;
 /// An immutable set of rows of ids. A row that is given twice counts once.
 #[derive(Debug)]
 pub struct Relation {
-    columns: Vec<Vec<u32>>,
+    columns: Arc<[Vec<u32>]>,
+    /// The same memory as vectors. A device attaches its copies to them, which all tries share.
+    vectors: OnceLock<Vec<Vector<u32>>>,
     tries: Mutex<Vec<(ColumnOrder, Arc<Trie>)>>,
+}
+
+/// One column, as the memory of a vector.
+struct SharedColumn {
+    columns: Arc<[Vec<u32>]>,
+    index: usize,
+}
+
+impl ExternalMemory<u32> for SharedColumn {
+    fn items(&self) -> &[u32] {
+        &self.columns[self.index]
+    }
+
+    fn items_mut(&mut self) -> Option<&mut [u32]> {
+        None
+    }
 }
 
 impl Relation {
@@ -30,7 +52,8 @@ impl Relation {
                 && !columns.is_empty()
         );
         Self {
-            columns,
+            columns: columns.into(),
+            vectors: OnceLock::new(),
             tries: Mutex::default(),
         }
     }
@@ -50,8 +73,13 @@ impl Relation {
         self.len() == 0
     }
 
-    /// The trie whose first levels are these columns. It is built on first use.
+    /// The trie whose first levels are these columns. It is built on first use, on the CPU.
     pub fn trie(&self, leading: &[usize]) -> Result<Arc<Trie>> {
+        self.placed_trie(leading, &Runtime::on_cpu())
+    }
+
+    /// Like [`Self::trie`], but it is built where `runtime` places that.
+    pub fn placed_trie(&self, leading: &[usize], runtime: &Runtime<'_>) -> Result<Arc<Trie>> {
         for (order, trie) in self.tries.lock().iter() {
             if order.starts_with(leading) {
                 return Ok(Arc::clone(trie));
@@ -61,10 +89,46 @@ impl Relation {
         // No lock is held while it is built, since rayon may run another query on this thread.
         let mut order = ColumnOrder::from(leading);
         order.extend((0..self.columns.len()).filter(|column| !leading.contains(column)));
-        let columns: Vec<&[u32]> = order.iter().map(|&column| &*self.columns[column]).collect();
-        let trie = Arc::new(Trie::build(&columns)?);
+        let trie = Arc::new(self.build_trie(&order, runtime)?);
         self.tries.lock().push((order, Arc::clone(&trie)));
         Ok(trie)
+    }
+
+    fn build_trie(&self, order: &[usize], runtime: &Runtime<'_>) -> Result<Trie> {
+        Trie::check_size(self.len(), order.len())?;
+        let cost = SORT_COST * (self.len() * order.len()) as f64;
+        let vectors = || Vec::from_iter(order.iter().map(|&column| self.vectors()[column].clone()));
+        if self.len() >= MIN_DEVICE_SORT_ROWS
+            && let Some(device) = Device::choose(runtime, cost, vectors)?
+            && let Some(trie) =
+                unless_beyond(device.joins().build_trie(&vectors(), runtime.monitor()))?
+        {
+            return Ok(trie);
+        }
+        let columns: Vec<&[u32]> = order.iter().map(|&column| &*self.columns[column]).collect();
+        Ok(build_trie(&columns))
+    }
+
+    fn vectors(&self) -> &[Vector<u32>] {
+        self.vectors.get_or_init(|| {
+            let mut vectors = Vec::new();
+            for index in 0..self.columns.len() {
+                let columns = Arc::clone(&self.columns);
+                vectors.push(Vector::from_external(SharedColumn { columns, index }));
+            }
+            vectors
+        })
+    }
+
+    /// The same rows, ascending and each once. They are sorted where `runtime` places that.
+    pub fn distinct(&self, runtime: &Runtime<'_>) -> Result<Self> {
+        let order: ColumnOrder = (0..self.columns.len()).collect();
+        let trie = self.placed_trie(&order, runtime)?;
+        let mut columns = vec![Vec::new(); order.len()];
+        append_subtree(trie.view(), 0, trie.view().all_keys(), &mut columns);
+        let distinct = Self::new(columns);
+        distinct.tries.lock().push((order, trie));
+        Ok(distinct)
     }
 
     /// The columns `wanted`, of the rows that have the ids `ids` in the columns `given`. It costs
@@ -106,7 +170,7 @@ impl Relation {
         let mut columns = vec![Vec::new(); self.columns.len()];
         for row in 0..self.len() {
             if passes(row) {
-                for (kept, column) in columns.iter_mut().zip(&self.columns) {
+                for (kept, column) in columns.iter_mut().zip(self.columns()) {
                     kept.push(column[row]);
                 }
             }

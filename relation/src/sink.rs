@@ -1,6 +1,6 @@
 //! Sinks, which take a join's matches, and how threads share one.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tensor::Monitor;
@@ -8,6 +8,55 @@ use tensor::Monitor;
 use crate::batch::Batch;
 use crate::error::Error;
 use crate::tuning::PIECE_LEN;
+
+/// What a sink needs of a join's output. A back end may give more than that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demand {
+    /// All rows, as they are found.
+    Rows,
+    /// All rows, in any order. Equal rows may come as one group, which has the sum of their weights.
+    Groups,
+    /// Of those groups, only the heaviest or the lightest.
+    Top(Top),
+}
+
+/// The first groups in the order of their weights, with all that weigh the same as the last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Top {
+    /// How many. It is not 0.
+    pub len: usize,
+    /// Whether the heaviest come first.
+    pub is_descending: bool,
+}
+
+impl Demand {
+    /// The demand on rows that may still be dropped, or be added to their groups.
+    #[must_use]
+    pub fn without_top(self) -> Self {
+        match self {
+            Self::Top(_) => Self::Groups,
+            other => other,
+        }
+    }
+}
+
+impl Top {
+    /// The weights that the first groups have, given those of all groups.
+    pub fn range_among(self, weights: &[u64]) -> RangeInclusive<u64> {
+        if weights.len() <= self.len {
+            return 0..=u64::MAX;
+        }
+        let mut weights = weights.to_vec();
+        if self.is_descending {
+            let position = weights.len() - self.len;
+            let (_, least, _) = weights.select_nth_unstable(position);
+            *least..=u64::MAX
+        } else {
+            let (_, most, _) = weights.select_nth_unstable(self.len - 1);
+            0..=*most
+        }
+    }
+}
 
 /// Takes the matches of a join.
 ///
@@ -20,6 +69,11 @@ pub trait Sink: Send + Sized {
     /// How many forks are worth their merging. With 1, the rows arrive in order on one thread.
     fn max_forks(&self) -> usize {
         usize::MAX
+    }
+
+    /// What it needs. A device downloads no more than that.
+    fn demand(&self) -> Demand {
+        Demand::Rows
     }
 
     /// An empty sink of the same kind.

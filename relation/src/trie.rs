@@ -8,11 +8,10 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use tensor::Vector;
 
 use crate::error::{Error, Result};
-use crate::tuning::{MAX_RANK_WORDS_PER_KEY, MIN_COUNTING_SORT_ROWS};
+use crate::tuning::MAX_RANK_WORDS_PER_KEY;
 
 /// Where one level lies among a trie's words.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,7 +24,8 @@ pub struct Level {
     pub offsets: u32,
 }
 
-/// The keys' bitmap, which a trie's words start with. Each 32 ids have two words: their bits, and the keys before them.
+/// The keys' bitmap, which a trie's words start with. Each 32 ids have two words: their bits, and
+/// the number of keys before them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RankTable {
     /// The number of pairs. With none, keys are found by binary search.
@@ -50,63 +50,67 @@ pub(crate) struct TrieView<'a> {
     rank_table: RankTable,
 }
 
-/// A level while it is built.
-#[derive(Default)]
-struct LevelParts {
-    values: Vec<u32>,
-    offsets: Vec<u32>,
+/// Where the parts of a trie lie among its words: the rank table, and then each level.
+#[derive(Debug)]
+pub struct TrieLayout {
+    /// One for each column.
+    pub levels: Vec<Level>,
+    /// The keys' bitmap.
+    pub rank_table: RankTable,
+    /// The words of the whole trie.
+    pub word_count: usize,
+}
+
+impl TrieLayout {
+    /// The layout of levels of these lengths, whose keys run from `first_key` to `last_key`.
+    pub fn new(lens: &[u32], first_key: u32, last_key: u32) -> Self {
+        let mut rank_table = RankTable {
+            len: (last_key - first_key) / 32 + 1,
+            first_id: first_key,
+        };
+        if 2 * rank_table.len as usize > (lens[0] as usize).saturating_mul(MAX_RANK_WORDS_PER_KEY) {
+            rank_table = RankTable::default();
+        }
+
+        let mut levels = Vec::with_capacity(lens.len());
+        let mut word_count = 2 * rank_table.len;
+        for &len in lens {
+            levels.push(Level {
+                values: word_count,
+                len,
+                offsets: word_count + len,
+            });
+            word_count += len;
+            if levels.len() < lens.len() {
+                word_count += len + 1;
+            }
+        }
+        Self {
+            levels,
+            rank_table,
+            word_count: word_count as usize,
+        }
+    }
 }
 
 impl Trie {
-    /// Indexes rows, given as one column or more, in this order. Equal rows count once.
-    pub(crate) fn build(columns: &[&[u32]]) -> Result<Self> {
-        let rows = columns[0].len();
+    /// Refuses more rows than the words of one trie can be counted for.
+    pub(crate) fn check_size(rows: usize, columns: usize) -> Result<()> {
         // A level has at most two words a row, and the rank table 2^28 in all.
-        let limit = (u32::MAX - (1 << 29)) as usize / (2 * columns.len());
+        let limit = (u32::MAX - (1 << 29)) as usize / (2 * columns);
         if rows > limit {
             return Err(Error::TooManyRows { limit });
         }
-        let keys = distinct(columns[0]);
-        let mut words = Vec::new();
-        let rank_table = write_rank_table(&keys, &mut words);
+        Ok(())
+    }
 
-        let parts = match columns {
-            [_] => vec![LevelParts {
-                values: keys,
-                offsets: Vec::new(),
-            }],
-            [first, second] if rank_table.len > 0 && rows >= MIN_COUNTING_SORT_ROWS => {
-                let ranks = TrieView {
-                    words: &words,
-                    levels: &[],
-                    rank_table,
-                };
-                counting_sort(ranks, keys, first, second)
-            }
-            _ => comparison_sort(columns),
-        };
-
-        words.reserve_exact(
-            parts
-                .iter()
-                .map(|part| part.values.len() + part.offsets.len())
-                .sum(),
-        );
-        let mut levels = Vec::with_capacity(parts.len());
-        for part in parts {
-            levels.push(Level {
-                values: words.len() as u32,
-                len: part.values.len() as u32,
-                offsets: (words.len() + part.values.len()) as u32,
-            });
-            words.extend(part.values);
-            words.extend(part.offsets);
+    /// The trie that a back end has written.
+    pub fn from_words(layout: TrieLayout, words: Vector<u32>) -> Self {
+        Self {
+            words,
+            levels: layout.levels,
+            rank_table: layout.rank_table,
         }
-        Ok(Self {
-            words: words.into(),
-            levels,
-            rank_table,
-        })
     }
 
     /// All of its memory.
@@ -210,169 +214,4 @@ impl<'a> TrieView<'a> {
     pub fn list(self, prefix: &[u32]) -> &'a [u32] {
         self.values(prefix.len(), self.descend(prefix))
     }
-}
-
-/// The distinct ids, ascending. Dense ids are marked in a bitmap, and sparse ones are sorted.
-pub(crate) fn distinct(ids: &[u32]) -> Vec<u32> {
-    let first = ids.iter().copied().min().unwrap_or(0);
-    let last = ids.iter().copied().max().unwrap_or(0);
-    let word_count = (last - first) as usize / 64 + 1;
-    if word_count > 4 * ids.len() {
-        let mut sorted = ids.to_vec();
-        sorted.par_sort_unstable();
-        sorted.dedup();
-        return sorted;
-    }
-
-    let mut bitmap = vec![0_u64; word_count];
-    for id in ids {
-        let bit = id - first;
-        bitmap[bit as usize / 64] |= 1 << (bit % 64);
-    }
-    let mut sorted = Vec::new();
-    for (index, mut bits) in bitmap.into_iter().enumerate() {
-        while bits != 0 {
-            sorted.push(first + 64 * index as u32 + bits.trailing_zeros());
-            bits &= bits - 1;
-        }
-    }
-    sorted
-}
-
-/// Writes the table into `words`, which is empty, unless the keys are too sparse for one.
-fn write_rank_table(keys: &[u32], words: &mut Vec<u32>) -> RankTable {
-    let (Some(&first_id), Some(&last_id)) = (keys.first(), keys.last()) else {
-        return RankTable::default();
-    };
-    let len = (last_id - first_id) / 32 + 1;
-    if 2 * len as usize > keys.len().saturating_mul(MAX_RANK_WORDS_PER_KEY) {
-        return RankTable::default();
-    }
-
-    words.resize(2 * len as usize, 0);
-    for key in keys {
-        let bit = key - first_id;
-        words[2 * (bit as usize / 32)] |= 1 << (bit % 32);
-    }
-    let mut count = 0;
-    for pair in words.chunks_exact_mut(2) {
-        pair[1] = count;
-        count += pair[0].count_ones();
-    }
-    RankTable { len, first_id }
-}
-
-/// Two levels, by a counting sort on the first column and then a sort of each key's list.
-fn counting_sort(
-    ranks: TrieView<'_>,
-    keys: Vec<u32>,
-    first: &[u32],
-    second: &[u32],
-) -> Vec<LevelParts> {
-    let rank_of = |&id: &u32| ranks.rank(id).expect("each id is a key") as u32;
-    let row_ranks: Vec<u32> = first
-        .par_iter()
-        .with_min_len(MIN_COUNTING_SORT_ROWS)
-        .map(rank_of)
-        .collect();
-
-    // Each offset starts at its list's end, and has moved to its start once the list is filled.
-    let mut offsets = vec![0_u32; keys.len() + 1];
-    for &rank in &row_ranks {
-        offsets[rank as usize] += 1;
-    }
-    for rank in 1..offsets.len() {
-        offsets[rank] += offsets[rank - 1];
-    }
-    let mut values = vec![0; second.len()];
-    for (&rank, &id) in row_ranks.iter().zip(second).rev() {
-        let offset = &mut offsets[rank as usize];
-        *offset -= 1;
-        values[*offset as usize] = id;
-    }
-
-    if sort_lists(&offsets, &mut values) {
-        remove_repeats(&mut offsets, &mut values);
-    }
-    vec![
-        LevelParts {
-            values: keys,
-            offsets,
-        },
-        LevelParts {
-            values,
-            offsets: Vec::new(),
-        },
-    ]
-}
-
-/// Sorts each list, and says whether any has an id twice. `values` starts with the first list.
-fn sort_lists(offsets: &[u32], values: &mut [u32]) -> bool {
-    let base = offsets[0];
-    if offsets.len() > 2 && values.len() > 8 * MIN_COUNTING_SORT_ROWS {
-        let middle = offsets.len() / 2;
-        let (early, late) = values.split_at_mut((offsets[middle] - base) as usize);
-        let (in_early, in_late) = rayon::join(
-            || sort_lists(&offsets[..=middle], early),
-            || sort_lists(&offsets[middle..], late),
-        );
-        return in_early || in_late;
-    }
-
-    let mut has_repeats = false;
-    for ends in offsets.windows(2) {
-        let list = &mut values[(ends[0] - base) as usize..(ends[1] - base) as usize];
-        list.sort_unstable();
-        has_repeats |= list.windows(2).any(|pair| pair[0] == pair[1]);
-    }
-    has_repeats
-}
-
-fn remove_repeats(offsets: &mut [u32], values: &mut Vec<u32>) {
-    let mut kept = 0;
-    let mut start = 0;
-    for offset in &mut offsets[1..] {
-        let end = *offset as usize;
-        for position in start..end {
-            if position == start || values[position] != values[kept - 1] {
-                values[kept] = values[position];
-                kept += 1;
-            }
-        }
-        start = end;
-        *offset = kept as u32;
-    }
-    values.truncate(kept);
-}
-
-/// Any number of levels, by sorting the rows' numbers.
-fn comparison_sort(columns: &[&[u32]]) -> Vec<LevelParts> {
-    let ids_of = |row: u32| columns.iter().map(move |column| column[row as usize]);
-    let mut rows: Vec<u32> = (0..columns[0].len() as u32).collect();
-    rows.par_sort_unstable_by(|&left, &right| ids_of(left).cmp(ids_of(right)));
-
-    let mut parts: Vec<LevelParts> = columns.iter().map(|_| LevelParts::default()).collect();
-    let mut previous = None;
-    for row in rows {
-        let shared_levels = match previous {
-            Some(previous) => ids_of(previous)
-                .zip(ids_of(row))
-                .take_while(|(a, b)| a == b)
-                .count(),
-            None => 0,
-        };
-        for level in shared_levels..columns.len() {
-            if let Some(next) = parts.get(level + 1) {
-                let start = next.values.len() as u32;
-                parts[level].offsets.push(start);
-            }
-            parts[level].values.push(columns[level][row as usize]);
-        }
-        previous = Some(row);
-    }
-    for level in 1..parts.len() {
-        let end = parts[level].values.len() as u32;
-        parts[level - 1].offsets.push(end);
-    }
-    parts
 }

@@ -41,7 +41,7 @@ impl Sink for Tally {
 fn run(query: &Query, cache: &mut PlanCache) -> (Tally, Report) {
     let runtime = Runtime::on_cpu();
     let mut tally = Tally::default();
-    let join = query.plan(cache, runtime.monitor()).unwrap();
+    let join = query.plan(cache, &runtime).unwrap();
     let report = join.run(&runtime, &mut tally).unwrap();
     (tally, report)
 }
@@ -255,13 +255,21 @@ fn an_acyclic_count_lists_no_matches() {
 }
 
 #[test]
+fn a_star_is_counted_in_one_pass_over_its_centre() {
+    let author = edges((0..3000).map(|note| (note, 5000 + note % 7)));
+    let tag = edges((0..2000).map(|row| (row / 2, 6000 + row % 5)));
+    let star = query(&[(&tag, [0, 1]), (&author, [0, 2])]);
+    let (tally, report) = run(&star, &mut PlanCache::default());
+    assert_eq!(tally.0[&vec![]], 2000);
+    assert_eq!(report.steps.len(), 1, "{report:?}");
+}
+
+#[test]
 fn a_count_past_64_bits_is_an_error() {
     let hub = hub(5000);
     let star = query(&Vec::from_iter((1..7).map(|spoke| (&hub, [0, spoke]))));
     let runtime = Runtime::on_cpu();
-    let join = star
-        .plan(&mut PlanCache::default(), runtime.monitor())
-        .unwrap();
+    let join = star.plan(&mut PlanCache::default(), &runtime).unwrap();
     assert!(matches!(join.count(&runtime), Err(Error::CountOverflow)));
 }
 
@@ -318,9 +326,7 @@ fn a_cancelled_cross_product_stops() {
     product.output = (0..8).map(Variable::new).collect();
     let token = CancelToken::default();
     let runtime = Runtime::on_cpu().with_monitor(Monitor::new(&token));
-    let join = product
-        .plan(&mut PlanCache::default(), runtime.monitor())
-        .unwrap();
+    let join = product.plan(&mut PlanCache::default(), &runtime).unwrap();
     let outcome = join.run(&runtime, &mut Canceller(&token));
     assert!(matches!(
         outcome,

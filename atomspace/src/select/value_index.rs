@@ -1,4 +1,5 @@
-//! Sorted indexes of the values under a key, for equality and ranges.
+//! Sorted indexes of the values under a key, for equality and ranges. Any other test reads all of
+//! an index, which is still far quicker than reading each atom.
 //!
 //! An index gives candidates, which the caller tests again. So atoms that have changed since it was
 //! built are simply added to them, until they are many.
@@ -13,6 +14,7 @@ use crate::catalog::{PerSpace, is_fact};
 use crate::select::Cell;
 use crate::select::cell::Kind;
 use crate::store::{Atom, AtomSpace, Interest, TypeFilter, ValueFilter, ViewSubscription, rows};
+use crate::tuning::FACTS_PER_TASK;
 use crate::value::Value;
 
 /// Numbers or texts from one bound to another.
@@ -20,6 +22,15 @@ pub struct ValueRange {
     pub kind: Kind,
     pub start: Bound<Cell>,
     pub end: Bound<Cell>,
+}
+
+/// The values that a question wants.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// Those in a range, or that cannot be compared with it.
+    Range(&'a ValueRange),
+    /// Those that pass a test of a number or a text and its atom, and all of other kinds.
+    Passing(&'a (dyn Fn(&Cell, &Atom) -> bool + Sync)),
 }
 
 /// The facts' atoms that have a value under `key`, by id.
@@ -45,13 +56,13 @@ pub struct ValueIndexes {
 }
 
 impl ValueIndexes {
-    /// At least the atoms whose values under `key` are in the range, or cannot be compared with it.
-    pub fn candidates(&self, space: &AtomSpace, key: &Atom, range: &ValueRange) -> Vec<Atom> {
+    /// At least the atoms whose values under `key` are wanted.
+    pub fn candidates(&self, space: &AtomSpace, key: &Atom, wanted: Wanted<'_>) -> Vec<Atom> {
         // In a frame, a change to one copy of an atom may show another. Its log does not tell which.
         if !space.is_flat() {
             return owners(space, key);
         }
-        self.keys.get(space, key).candidates(space, key, range)
+        self.keys.get(space, key).candidates(space, key, wanted)
     }
 }
 
@@ -80,8 +91,8 @@ struct ValueIndex {
 }
 
 impl KeyEntry {
-    /// At least the atoms whose values are in the range, or cannot be compared with it.
-    pub fn candidates(&self, space: &AtomSpace, key: &Atom, range: &ValueRange) -> Vec<Atom> {
+    /// At least the atoms whose values are wanted.
+    pub fn candidates(&self, space: &AtomSpace, key: &Atom, wanted: Wanted<'_>) -> Vec<Atom> {
         // The state is taken out, so that no lock is held while atoms are read or dropped.
         let state = std::mem::take(&mut *self.state.lock());
         let state = match state {
@@ -91,7 +102,10 @@ impl KeyEntry {
         };
         let candidates = match &state {
             State::Indexed { index, changed, .. } => {
-                let mut candidates = index.candidates(range);
+                let mut candidates = match wanted {
+                    Wanted::Range(range) => index.in_range(range),
+                    Wanted::Passing(test) => index.passing(test),
+                };
                 candidates.retain(|atom| !changed.contains(atom));
                 candidates.extend(changed.iter().cloned());
                 candidates.retain(|atom| is_seen(space, atom) && is_fact(space, atom));
@@ -151,7 +165,16 @@ impl State {
 }
 
 impl ValueIndex {
-    fn candidates(&self, range: &ValueRange) -> Vec<Atom> {
+    fn passing(&self, test: &(dyn Fn(&Cell, &Atom) -> bool + Sync)) -> Vec<Atom> {
+        self.entries
+            .par_iter()
+            .with_min_len(FACTS_PER_TASK)
+            .filter(|(cell, atom)| cell.is_missing() || test(cell, atom))
+            .map(|(_, atom)| atom.clone())
+            .collect()
+    }
+
+    fn in_range(&self, range: &ValueRange) -> Vec<Atom> {
         let entries = &self.entries;
         let before =
             |bound: &Cell| entries.partition_point(|(cell, _)| cell.sort_order(bound).is_lt());

@@ -30,7 +30,7 @@ pub use ragged::Ragged;
 pub use raw::Raw;
 use residence::{HostCopy, Residence};
 pub(crate) use sharing::{BufferSlice, ResidentSnapshot};
-pub(crate) use uploads::{device_of_upload, uploaded_buffer};
+pub(crate) use uploads::{attach_upload, device_of_upload, uploaded_buffer};
 
 use crate::element::ElementBits;
 use crate::host::HostBytes;

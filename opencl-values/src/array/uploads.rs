@@ -54,13 +54,15 @@ pub fn uploaded_buffer<T: Element>(elements: &Vector<T>, device: Device) -> Resu
     }
 
     let buffer = Array::uploaded(elements, device)?.leading_buffer(device)?;
-    if let Some(cached) = cached {
-        cached
-            .residence
-            .lock()
-            .set_buffer(Some(Arc::clone(&buffer)));
-    }
+    attach_upload(elements, Arc::clone(&buffer));
     Ok(buffer)
+}
+
+/// Makes a buffer that has the elements of an immutable vector its upload.
+pub fn attach_upload<T>(elements: &Vector<T>, buffer: Arc<Buffer>) {
+    if let Some(cached) = elements.attachment_or_init(CachedUpload::new) {
+        cached.residence.lock().set_buffer(Some(buffer));
+    }
 }
 
 /// The device whose buffer is attached to an immutable vector.

@@ -244,6 +244,13 @@ impl Buffer {
         self.download_blocking(offset, to, MIN_PARALLEL_TRANSFER_BYTES)
     }
 
+    /// Reads the element at `index`.
+    pub fn element<T: bytemuck::Pod>(&self, index: usize) -> Result<T> {
+        let mut element = T::zeroed();
+        self.download_into(index * size_of::<T>(), bytemuck::bytes_of_mut(&mut element))?;
+        Ok(element)
+    }
+
     /// Fills `to` from the start, while other threads download other pieces.
     pub fn download_piece(&self, to: &mut [u8]) -> Result<()> {
         self.download_blocking(0, to, MIN_STAGED_PIECE_BYTES)

@@ -2,8 +2,9 @@
 //!
 //! Lists of like lengths are merged. To count, the merge compares blocks of eight with each other,
 //! all pairs at once, which the compiler turns into SIMD. A much longer list is galloped through.
+//! A list that several rows share is marked in a bitmap, so that it is read once and not for each.
 
-use crate::tuning::GALLOP_RATIO;
+use crate::tuning::{BITMAP_GALLOP_RATIO, GALLOP_RATIO};
 
 const BLOCK: usize = 8;
 
@@ -20,7 +21,7 @@ fn gallop(list: &[u32], id: u32) -> &[u32] {
 
 /// How many ids are in both lists.
 #[inline(always)]
-pub fn count_common<'a>(mut short: &'a [u32], mut long: &'a [u32]) -> usize {
+fn count_common<'a>(mut short: &'a [u32], mut long: &'a [u32]) -> usize {
     if short.len() > long.len() {
         std::mem::swap(&mut short, &mut long);
     }
@@ -55,6 +56,99 @@ pub fn count_common<'a>(mut short: &'a [u32], mut long: &'a [u32]) -> usize {
         count += usize::from(long.first() == Some(id));
     }
     count
+}
+
+/// For each row, how many ids are in both of its lists.
+#[inline(always)]
+pub fn count_common_by_row<'a>(
+    mut shared: &'a [&'a [u32]],
+    mut others: &'a [&'a [u32]],
+) -> Vec<usize> {
+    let is_same = |left: &&[u32], right: &&[u32]| std::ptr::eq(*left, *right);
+    if shared.chunk_by(is_same).count() > others.chunk_by(is_same).count() {
+        std::mem::swap(&mut shared, &mut others);
+    }
+
+    let mut counts = Vec::with_capacity(shared.len());
+    let mut bitmap = Bitmap::default();
+    for run in shared.chunk_by(is_same) {
+        let list = run[0];
+        let partners = &others[counts.len()..][..run.len()];
+        if !bitmap.pays_for(list, partners) {
+            for partner in partners {
+                counts.push(count_common(list, partner));
+            }
+            continue;
+        }
+        bitmap.mark(list);
+        for partner in partners {
+            counts.push(if partner.len() < BITMAP_GALLOP_RATIO * list.len() {
+                bitmap.count_marked(partner)
+            } else {
+                count_common(list, partner)
+            });
+        }
+        bitmap.unmark(list);
+    }
+    counts
+}
+
+/// The ids of one list that is not empty.
+#[derive(Default)]
+struct Bitmap {
+    words: Vec<u32>,
+    first_id: u32,
+    last_id: u32,
+}
+
+impl Bitmap {
+    /// Whether marking a list takes less than merging it with each of its partners.
+    #[inline(always)]
+    fn pays_for(&self, list: &[u32], partners: &[&[u32]]) -> bool {
+        if list.len() < BLOCK || partners.len() < 2 {
+            return false;
+        }
+        let span = (list[list.len() - 1] - list[0]) as usize;
+        let new_words = (span / 32 + 1).saturating_sub(self.words.len());
+        let entries: usize = partners.iter().map(|partner| partner.len()).sum();
+        entries >= list.len() / 8 + new_words / 8
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, list: &[u32]) {
+        self.first_id = list[0];
+        self.last_id = list[list.len() - 1];
+        let len = (self.last_id - self.first_id) as usize / 32 + 1;
+        self.words.resize(len.max(self.words.len()), 0);
+        for id in list {
+            let bit = id - self.first_id;
+            self.words[bit as usize / 32] |= 1 << (bit % 32);
+        }
+    }
+
+    #[inline(always)]
+    fn unmark(&mut self, list: &[u32]) {
+        for id in list {
+            self.words[(id - self.first_id) as usize / 32] = 0;
+        }
+    }
+
+    #[inline(always)]
+    fn count_marked(&self, mut ids: &[u32]) -> usize {
+        if ids.last().is_some_and(|last| *last > self.last_id) {
+            ids = &ids[..ids.partition_point(|id| *id <= self.last_id)];
+        }
+        let Some(last_word) = self.words.len().checked_sub(1) else {
+            return 0;
+        };
+        let mut count = 0;
+        for id in gallop(ids, self.first_id) {
+            let bit = id - self.first_id;
+            // The bound is never reached, but spares the loop a branch.
+            count += self.words[(bit as usize / 32).min(last_word)] >> (bit % 32) & 1;
+        }
+        count as usize
+    }
 }
 
 /// Keeps the ids that are in `other`, or with `is_wanted` false those that are not.

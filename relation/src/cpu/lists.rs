@@ -6,9 +6,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::intersect::{count_common, retain_by};
+use super::intersect::{count_common_by_row, retain_by};
 use crate::batch::{Batch, gather};
 use crate::plan::{Lookup, Step};
+use crate::simd::vectorized;
 use crate::trie::TrieView;
 
 /// The lists of one lookup.
@@ -94,7 +95,7 @@ impl<'a> Lists<'a> {
     /// A factor whose message is not among `messages` weighs its keys by their lists' lengths.
     pub fn new(step: &'a Step, batch: &'a Batch, messages: &'a [Vec<u64>]) -> Self {
         let mut lookups = SmallVec::new();
-        pulp::Arch::new().dispatch(
+        vectorized(
             #[inline(always)]
             || {
                 for (index, lookup) in step.lookups().enumerate() {
@@ -142,7 +143,18 @@ impl<'a> Lists<'a> {
 
     #[inline(always)]
     fn is_in_lists(&self, row: usize, id: u32) -> bool {
-        self.lookups.iter().all(|lookup| lookup.admits(row, id))
+        self.passes_others(row, id, None)
+    }
+
+    /// Whether each lookup lets the id pass, but for that which it was taken from.
+    #[inline(always)]
+    fn passes_others(&self, row: usize, id: u32, source: Option<usize>) -> bool {
+        for (index, lookup) in self.lookups.iter().enumerate() {
+            if Some(index) != source && !lookup.admits(row, id) {
+                return false;
+            }
+        }
+        true
     }
 
     /// The product of the factors, or 0 if the id fails an inequality.
@@ -179,19 +191,17 @@ impl<'a> Lists<'a> {
         if self.lookups.len() == 1 || candidates.ids.is_empty() {
             return candidates.ids;
         }
-        let others = self
-            .lookups
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| *index != candidates.source);
         if let [id] = *candidates.ids {
-            let passes = others.into_iter().all(|(_, lookup)| lookup.admits(row, id));
+            let passes = self.passes_others(row, id, Some(candidates.source));
             return &candidates.ids[..usize::from(passes)];
         }
 
         scratch.clear();
         scratch.extend_from_slice(candidates.ids);
-        for (_, lookup) in others {
+        for (index, lookup) in self.lookups.iter().enumerate() {
+            if index == candidates.source {
+                continue;
+            }
             if lookup.all_keys.is_some() {
                 let mut kept = 0;
                 for index in 0..scratch.len() {
@@ -228,7 +238,7 @@ impl<'a> Lists<'a> {
         let mut scratch = Vec::new();
         let first_row = offsets.partition_point(|&offset| offset <= piece.start) - 1;
         let end_row = offsets.partition_point(|&offset| offset < piece.end);
-        pulp::Arch::new().dispatch(
+        vectorized(
             #[inline(always)]
             || {
                 for row in first_row..end_row {
@@ -266,14 +276,20 @@ impl<'a> Lists<'a> {
         let counts_lists = has_two_lists_at_most && self.factors.is_empty();
         let mut counts = Vec::with_capacity(self.batch.len());
         let mut scratch = Vec::new();
-        pulp::Arch::new().dispatch(
+        vectorized(
             #[inline(always)]
             || {
-                for row in 0..self.batch.len() {
-                    if counts_lists {
-                        counts.push(self.count_lists(row) as u64);
-                        continue;
+                if counts_lists {
+                    let mut common = Vec::new();
+                    if let [first, second] = &*self.lookups {
+                        common = count_common_by_row(&first.lists, &second.lists);
                     }
+                    for row in 0..self.batch.len() {
+                        counts.push(self.count_lists(row, &common) as u64);
+                    }
+                    return;
+                }
+                for row in 0..self.batch.len() {
                     let mut sum = 0_u64;
                     for &id in self.survivors(row, self.shortest(row), &mut scratch) {
                         sum = sum.saturating_add(self.weight_of(row, id));
@@ -286,13 +302,14 @@ impl<'a> Lists<'a> {
     }
 
     /// Counts the values of one list or two without listing them, less those that must differ.
+    /// With two, `common` says how many ids they share in each row.
     #[inline(always)]
-    fn count_lists(&self, row: usize) -> usize {
+    fn count_lists(&self, row: usize, common: &[usize]) -> usize {
         let list = self.lookups[0].list(row);
         let mut count = match self.lookups.get(1) {
             None => list.len(),
-            Some(other) if other.is_source => count_common(list, other.lists[row]),
-            Some(other) => list.len() - count_common(list, other.lists[row]),
+            Some(other) if other.is_source => common[row],
+            Some(_) => list.len() - common[row],
         };
         let id_in = |column: usize| self.batch.columns[column][row];
         for (index, &column) in self.not_equal.iter().enumerate() {

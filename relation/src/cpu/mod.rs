@@ -16,6 +16,7 @@ use tensor::Monitor;
 pub(crate) use lists::Lists;
 
 use crate::batch::Batch;
+use crate::device::Task;
 use crate::error::{Error, Result};
 use crate::plan::{Action, Message, Plan, StepCounters};
 use crate::sink::{Sink, for_each_piece};
@@ -31,14 +32,15 @@ struct Run<'a> {
     has_failed: AtomicBool,
 }
 
-/// Runs a plan whose first row has this weight.
-pub(crate) fn run<S: Sink>(
-    plan: &Plan,
-    weight: u64,
-    counters: &[StepCounters],
-    monitor: Monitor<'_>,
-    sink: &mut S,
-) -> Result<(), S::Error> {
+/// Runs a task. It gives all rows, whatever the demand, since the CPU's sinks group them anyway.
+pub(crate) fn run<S: Sink>(task: &Task<'_>, sink: &mut S) -> Result<(), S::Error> {
+    let Task {
+        plan,
+        input,
+        counters,
+        monitor,
+        ..
+    } = *task;
     let mut messages = Vec::with_capacity(plan.messages.len());
     for (message, counters) in plan.messages.iter().zip(counters) {
         messages.push(compute_message(message, &messages, counters, monitor)?);
@@ -51,7 +53,18 @@ pub(crate) fn run<S: Sink>(
         has_failed: AtomicBool::new(false),
     };
     let forks = sink.max_forks();
-    run.run_from(0, Batch::unit(weight), sink, forks)
+    let pieces = 0..input.len().div_ceil(PIECE_LEN) as u64;
+    for_each_piece(
+        pieces,
+        forks,
+        sink,
+        &run.has_failed,
+        &|piece, sink, forks| {
+            let start = piece as usize * PIECE_LEN;
+            let rows = input.slice(start..input.len().min(start + PIECE_LEN));
+            run.run_from(0, rows, sink, forks)
+        },
+    )
 }
 
 fn compute_message(

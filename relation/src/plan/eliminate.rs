@@ -11,6 +11,8 @@ struct Leaf {
     variable: Variable,
     parent: Variable,
     rows: usize,
+    /// Whether it has factors or other clauses, which its lists' lengths do not account for.
+    needs_message: bool,
 }
 
 impl Problem<'_> {
@@ -21,7 +23,7 @@ impl Problem<'_> {
             let hidden = self.variables - self.output.iter().copied().collect();
             let leaves = hidden.iter().filter_map(|variable| self.as_leaf(variable));
             // The largest relation is left for last, when its lists' lengths may be all it takes.
-            let Some(leaf) = leaves.min_by_key(|leaf| leaf.rows) else {
+            let Some(leaf) = leaves.min_by_key(|leaf| (leaf.rows, leaf.needs_message)) else {
                 return Ok(eliminated);
             };
             self.eliminate(&leaf)?;
@@ -57,7 +59,11 @@ impl Problem<'_> {
         let parent = (tie.variable_set() - VariableSet::of(variable))
             .iter()
             .next()?;
+        let clauses = self.clauses.iter();
+        let has_factors = self.factors.iter().any(|(owner, _)| *owner == variable);
         Some(Leaf {
+            needs_message: has_factors
+                || clauses.filter_map(|own| own.column_of(variable)).count() > 1,
             variable,
             parent,
             rows: tie.relation.len(),

@@ -25,7 +25,7 @@ pub(crate) use problem::Problem;
 use crate::query::Variable;
 use crate::trie::Trie;
 
-/// The steps of one join. The first gets one row with no columns.
+/// The steps of one join. In a query's plan, the first gets one row with no columns.
 #[derive(Debug, Default)]
 pub struct Plan {
     /// They are computed first, in this order.
@@ -130,6 +130,23 @@ impl Plan {
         tries.sort_by_key(|trie| Arc::as_ptr(trie));
         tries.dedup_by_key(|trie| Arc::as_ptr(trie));
         tries
+    }
+
+    /// The size of those tries.
+    pub fn trie_bytes(&self) -> usize {
+        let words: usize = self.tries().iter().map(|trie| trie.words().len()).sum();
+        words * size_of::<u32>()
+    }
+
+    /// Whether the output lacks a variable that is listed, so that a row may come more than once.
+    pub fn may_repeat_rows(&self) -> bool {
+        let is_listed = |step: &&Step| matches!(step.action, Action::Extend { .. });
+        self.steps.iter().filter(is_listed).count() > self.output.len()
+    }
+
+    /// New counters for [`Self::all_steps`].
+    pub(crate) fn counters(&self) -> Vec<StepCounters> {
+        self.all_steps().map(|_| StepCounters::default()).collect()
     }
 }
 

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use tensor::Runtime;
 
 use super::{Action, Factor, Lookup, Message, Plan, Step};
 use crate::error::Result;
 use crate::query::{Clause, Role, Variable, VariableSet};
 
 /// Clauses that each have a variable, with what has been eliminated from them so far.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Problem<'a> {
+    /// It places the building of tries.
+    pub runtime: &'a Runtime<'a>,
     pub clauses: Vec<&'a Clause>,
     pub not_equal: Vec<[Variable; 2]>,
     pub output: &'a [Variable],
@@ -86,10 +89,12 @@ impl Problem<'_> {
                 continue;
             };
             match clause.role {
-                Role::Positive => step.sources.push(lookup(clause, column, layout)?),
-                Role::Optional if is_optional => step.sources.push(lookup(clause, column, layout)?),
+                Role::Positive => step.sources.push(self.lookup(clause, column, layout)?),
+                Role::Optional if is_optional => {
+                    step.sources.push(self.lookup(clause, column, layout)?)
+                }
                 Role::Negated if clause.variable_set().is_subset(known) => {
-                    step.exclusions.push(lookup(clause, column, layout)?);
+                    step.exclusions.push(self.lookup(clause, column, layout)?);
                 }
                 Role::Optional | Role::Negated => {}
             }
@@ -162,21 +167,21 @@ impl Problem<'_> {
             output,
         })
     }
-}
 
-/// The lookup of one column of a clause, by those of its variables that are in `layout`.
-fn lookup(clause: &Clause, column: usize, layout: &[Variable]) -> Result<Lookup> {
-    let mut leading = SmallVec::<[usize; 4]>::new();
-    let mut keys = SmallVec::new();
-    for (own_column, variable) in clause.variables.iter().enumerate() {
-        if let Some(key) = layout.iter().position(|bound| Some(*bound) == *variable) {
-            leading.push(own_column);
-            keys.push(key);
+    /// The lookup of one column of a clause, by those of its variables that are in `layout`.
+    fn lookup(&self, clause: &Clause, column: usize, layout: &[Variable]) -> Result<Lookup> {
+        let mut leading = SmallVec::<[usize; 4]>::new();
+        let mut keys = SmallVec::new();
+        for (own_column, variable) in clause.variables.iter().enumerate() {
+            if let Some(key) = layout.iter().position(|bound| Some(*bound) == *variable) {
+                leading.push(own_column);
+                keys.push(key);
+            }
         }
+        leading.push(column);
+        Ok(Lookup {
+            trie: clause.relation.placed_trie(&leading, self.runtime)?,
+            keys,
+        })
     }
-    leading.push(column);
-    Ok(Lookup {
-        trie: clause.relation.trie(&leading)?,
-        keys,
-    })
 }

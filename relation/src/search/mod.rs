@@ -10,13 +10,15 @@
 
 mod sample;
 
-use tensor::Monitor;
+use std::sync::Arc;
+
+use tensor::{Monitor, Runtime};
 
 use self::sample::Sample;
 use crate::error::{Error, Result};
 use crate::join::{Join, Part};
 use crate::limits::MAX_VARIABLES;
-use crate::plan::{Problem, Step};
+use crate::plan::{Plan, Problem, Step};
 use crate::query::{Query, Role, Variable, VariableSet};
 use crate::tuning::{BEAM_WIDTH, LOOKUP_COST, REPLAN_RATIO, ROW_COST};
 
@@ -26,7 +28,7 @@ pub struct PlanCache {
     /// The clauses that they were chosen for.
     clauses: Vec<ClauseSummary>,
     /// One for each part of the join.
-    orders: Vec<Order>,
+    orders: Vec<Arc<Order>>,
 }
 
 #[derive(Clone)]
@@ -36,14 +38,23 @@ struct ClauseSummary {
     rows: usize,
 }
 
+/// The choices that make a plan of a problem.
 #[derive(Clone, Default)]
-struct Order {
+pub(crate) struct Order {
     /// The leaves that become messages first.
     eliminated: Vec<Variable>,
     variables: Vec<Variable>,
     /// The rows after each variable.
     estimated_rows: Vec<f64>,
-    cost: f64,
+    pub cost: f64,
+}
+
+impl Order {
+    /// The plan for a problem of the shape that this was chosen for.
+    pub fn plan(&self, mut problem: Problem<'_>) -> Result<Plan> {
+        problem.eliminate_in_order(&self.eliminated)?;
+        problem.into_plan(&self.variables, &self.estimated_rows)
+    }
 }
 
 /// The start of an order.
@@ -89,7 +100,7 @@ impl PlanCache {
 impl Query {
     /// Plans the query, and builds the tries that it needs. `cache` must have served no query with
     /// other inequalities or outputs.
-    pub fn plan(&self, cache: &mut PlanCache, monitor: Monitor<'_>) -> Result<Join> {
+    pub fn plan(&self, cache: &mut PlanCache, runtime: &Runtime<'_>) -> Result<Join<'_>> {
         let variables = self
             .clauses
             .iter()
@@ -98,26 +109,26 @@ impl Query {
             return Err(Error::TooManyVariables);
         }
         let Some(weight) = self.constant_weight()? else {
-            return Ok(Join::new(0, Vec::new()));
+            return Ok(Join::new(self, 0, Vec::new()));
         };
         if !cache.suits(self) {
             cache.reset(self);
         }
 
         let mut parts = Vec::new();
-        for (index, mut problem) in self.problems().into_iter().enumerate() {
+        for (index, problem) in self.problems(runtime).into_iter().enumerate() {
             if index == cache.orders.len() {
-                cache.orders.push(choose_order(&problem, monitor)?);
+                let order = choose_order(&problem, runtime.monitor())?;
+                cache.orders.push(Arc::new(order));
             }
-            let order = &cache.orders[index];
-            problem.eliminate_in_order(&order.eliminated)?;
-            let plan = problem.into_plan(&order.variables, &order.estimated_rows)?;
+            let order = Arc::clone(&cache.orders[index]);
             parts.push(Part {
-                plan,
-                cost: order.cost,
+                index,
+                plan: order.plan(problem)?,
+                order,
             });
         }
-        Ok(Join::new(weight, parts))
+        Ok(Join::new(self, weight, parts))
     }
 
     fn positive_variables(&self) -> VariableSet {
@@ -153,18 +164,18 @@ impl Query {
 
     /// Splits the query into parts that share no variable. The last has all of the output, if there
     /// is any. The others are only counted, so they never form a cross product.
-    fn problems(&self) -> Vec<Problem<'_>> {
+    pub(crate) fn problems<'a>(&'a self, runtime: &'a Runtime<'a>) -> Vec<Problem<'a>> {
         let positive = self.positive_variables();
         let mut problems = Vec::new();
         let shown = self.connected_to(self.output.iter().copied().collect());
         let mut left = positive - shown;
         while let Some(first) = left.iter().next() {
             let component = self.connected_to(VariableSet::of(first));
-            problems.push(self.problem(component, positive, &[]));
+            problems.push(self.problem(component, positive, &[], runtime));
             left = left - component;
         }
         if !shown.is_empty() {
-            problems.push(self.problem(shown, positive, &self.output));
+            problems.push(self.problem(shown, positive, &self.output, runtime));
         }
         problems
     }
@@ -197,6 +208,7 @@ impl Query {
         variables: VariableSet,
         positive: VariableSet,
         output: &'a [Variable],
+        runtime: &'a Runtime<'a>,
     ) -> Problem<'a> {
         let clauses = self
             .clauses
@@ -212,7 +224,9 @@ impl Query {
             output,
             variables,
             optional: variables - positive,
-            ..Problem::default()
+            runtime,
+            factors: Vec::new(),
+            messages: Vec::new(),
         }
     }
 }

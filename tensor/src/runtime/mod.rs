@@ -81,6 +81,14 @@ impl<'a> Runtime<'a> {
         Ok(self.clone().pinned_to(self.executor_for(workload)?))
     }
 
+    /// The executor of all work, unless that is chosen for each workload.
+    pub fn forced_executor(&self) -> Result<Option<Executor>> {
+        match &self.executor {
+            Some(executor) => Ok(Some(executor.clone())),
+            None => self.options.forced_executor(),
+        }
+    }
+
     /// Chooses where a workload runs, and takes it that it does.
     pub fn executor_for(&self, workload: &Workload<'_>) -> Result<Executor> {
         self.monitor.check()?;

@@ -84,7 +84,7 @@ impl Relations {
             not_equal: self.not_equal.clone(),
             output: output.iter().collect(),
         };
-        let join = query.plan(&mut PlanCache::default(), runtime.monitor())?;
+        let join = query.plan(&mut PlanCache::default(), runtime)?;
         join.run(runtime, sink)
     }
 

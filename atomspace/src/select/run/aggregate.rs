@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use relation::RowSet;
+use relation::{Demand, RowSet, Top, Variable};
 
 use super::Run;
 use super::ids::MISSING;
@@ -20,6 +20,8 @@ pub struct Groups<'a> {
     states: Vec<State>,
     /// With so many groups, no more rows are wanted.
     enough: Option<usize>,
+    /// The groups that are wanted, if the one aggregate is their count and decides that.
+    top: Option<Top>,
     /// What has been charged to the budget.
     bytes: usize,
 }
@@ -106,7 +108,12 @@ fn add_member(pairs: &mut RowSet, weights: &mut Vec<u64>, pair: [u32; 2], weight
 }
 
 impl<'a> Groups<'a> {
-    pub fn new(run: &'a Run<'a>, grouping: &'a Grouping, enough: Option<usize>) -> Self {
+    pub fn new(
+        run: &'a Run<'a>,
+        grouping: &'a Grouping,
+        enough: Option<usize>,
+        top: Option<Top>,
+    ) -> Self {
         let states = grouping
             .aggregates
             .iter()
@@ -117,6 +124,7 @@ impl<'a> Groups<'a> {
             keys: RowSet::new(grouping.keys.len()),
             states: states.collect(),
             enough,
+            top,
             bytes: 0,
         }
     }
@@ -126,6 +134,14 @@ impl<'a> Groups<'a> {
         if self.grouping.keys.is_empty() && !self.states.is_empty() {
             self.keys.insert(&[]);
         }
+        let mut is_wanted = vec![true; self.keys.len()];
+        if let (Some(top), [State::Counts(counts)]) = (self.top, &self.states[..]) {
+            let range = top.range_among(counts);
+            for (is_wanted, count) in is_wanted.iter_mut().zip(counts) {
+                *is_wanted = range.contains(count);
+            }
+        }
+
         let mut results = Vec::new();
         for (aggregate, mut state) in self
             .grouping
@@ -138,7 +154,13 @@ impl<'a> Groups<'a> {
         }
 
         let mut cells = Vec::new();
-        for group in 0..self.keys.len() {
+        for (group, is_wanted) in is_wanted.into_iter().enumerate() {
+            if !is_wanted {
+                for result in &mut results {
+                    result.next();
+                }
+                continue;
+            }
             cells.clear();
             cells.extend(
                 self.keys
@@ -333,8 +355,20 @@ impl Consumer for Groups<'_> {
         }
     }
 
+    fn demand(&self, variables: &[Variable]) -> Demand {
+        let keys: Option<Vec<Variable>> =
+            self.grouping.keys.iter().map(Expr::as_variable).collect();
+        let are_rows_groups =
+            keys.is_some_and(|keys| variables.iter().all(|own| keys.contains(own)));
+        match self.top {
+            _ if self.enough.is_some() => Demand::Rows,
+            Some(top) if are_rows_groups => Demand::Top(top),
+            _ => Demand::Groups,
+        }
+    }
+
     fn fork(&self) -> Self {
-        Self::new(self.run, self.grouping, self.enough)
+        Self::new(self.run, self.grouping, self.enough, self.top)
     }
 
     fn push(&mut self, rows: Rows) -> Result<()> {

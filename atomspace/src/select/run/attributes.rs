@@ -12,14 +12,14 @@ use rayon::prelude::*;
 use relation::{Relation, Variable};
 
 use super::Run;
-use super::load::Loader;
+use super::load::{Domain, Loader};
 use super::log::Origin;
 use crate::catalog::is_fact;
 use crate::error::Result;
 use crate::select::Cell;
 use crate::select::cell::Kind;
 use crate::select::syntax::{Attribute, Comparison, Expr, Property};
-use crate::select::value_index::{ValueRange, owners};
+use crate::select::value_index::{ValueRange, Wanted, owners};
 use crate::store::Atom;
 use crate::tuning::FACTS_PER_TASK;
 use crate::types::{self, Type};
@@ -127,27 +127,37 @@ impl Filter<'_> {
         let Some(cell) = run.read_attribute(self.attribute.property, &atom)? else {
             return Ok(None);
         };
-        let scope = |variable| {
-            if variable == self.attribute.subject {
-                Cell::from(&atom)
-            } else {
-                cell.clone()
-            }
-        };
-        let mut is_undecided = false;
-        for test in &self.tests {
-            match run.holds(test, &scope) {
-                Ok(true) => {}
-                Ok(false) => return Ok(None),
-                Err(_) => is_undecided = true,
-            }
+        let verdict = self.verdict(run, &cell, &atom);
+        if verdict == Some(false) {
+            return Ok(None);
         }
         let cell = if self.is_joined { cell } else { Cell::Missing };
         Ok(Some(Passed {
             atom,
             cell,
-            is_undecided,
+            is_undecided: verdict.is_none(),
         }))
+    }
+
+    /// Whether the tests hold for an atom and its result. `None` if only an error says that they
+    /// do not.
+    fn verdict(&self, run: &Run<'_>, cell: &Cell, atom: &Atom) -> Option<bool> {
+        let scope = |variable| {
+            if variable == self.attribute.subject {
+                Cell::from(atom)
+            } else {
+                cell.clone()
+            }
+        };
+        let mut verdict = Some(true);
+        for test in &self.tests {
+            match run.holds(test, &scope) {
+                Ok(true) => {}
+                Ok(false) => return Some(false),
+                Err(_) => verdict = None,
+            }
+        }
+        verdict
     }
 }
 
@@ -217,7 +227,7 @@ impl Loader<'_> {
         {
             let atoms = match (property, &range.start) {
                 (Property::Value { key }, _) => {
-                    value_indexes.candidates(space, self.run.atom(key), &range)
+                    value_indexes.candidates(space, self.run.atom(key), Wanted::Range(&range))
                 }
                 (_, Bound::Included(Cell::Text(name))) => {
                     let node_types = Type::all().filter(|ty| ty.is_a(types::Node));
@@ -231,7 +241,20 @@ impl Loader<'_> {
             return Ok((atoms, Origin::Index));
         }
 
-        if let Some(domain) = self.domain(subject)? {
+        let domain = self.domain(subject)?;
+        let is_few = |domain: &Domain| domain.is_selective || domain.ids().len() <= FACTS_PER_TASK;
+        if let Property::Value { key } = property
+            && !filter.tests.is_empty()
+            && !domain.as_ref().is_some_and(is_few)
+        {
+            let may_pass =
+                |cell: &Cell, atom: &Atom| filter.verdict(self.run, cell, atom) != Some(false);
+            let wanted = Wanted::Passing(&may_pass);
+            let atoms = value_indexes.candidates(space, self.run.atom(key), wanted);
+            return Ok((atoms, Origin::Scan));
+        }
+
+        if let Some(domain) = domain {
             return Ok((
                 domain
                     .ids()

@@ -33,6 +33,8 @@ pub enum Entry {
     },
     Stage {
         kind: StageKind,
+        /// Where its last join ran, unless on the CPU.
+        device: Option<String>,
         rows: usize,
         time: Duration,
     },
@@ -78,19 +80,21 @@ impl RunLog {
                 }
                 Entry::Stage {
                     kind,
+                    device,
                     rows: count,
                     time,
                 } => {
                     let name = match kind {
-                        StageKind::Either | StageKind::Required => "hash join",
-                        StageKind::Optional => "outer hash join",
-                        StageKind::Not => "anti hash join",
+                        StageKind::Either | StageKind::Required => "join",
+                        StageKind::Optional => "outer join",
+                        StageKind::Not => "anti join",
                     };
-                    rows.push(host_row(
-                        format!("{name}, with the steps that feed it"),
-                        Some(*count),
-                        *time,
-                    ));
+                    let step = format!("{name}, with the steps that feed it");
+                    let mut row = host_row(step, Some(*count), *time);
+                    if let Some(device) = device {
+                        row[COLUMNS.len() - 1] = device.as_str().into();
+                    }
+                    rows.push(row);
                 }
             }
         }
@@ -106,6 +110,9 @@ impl RunLog {
         }
         if step.exclusions > 0 {
             text += &format!(", subtracting {}", step.exclusions);
+        }
+        if step.pieces > 1 {
+            text += &format!(", in {} pieces", step.pieces);
         }
         let estimated = Cell::Integer(step.estimated_rows.round() as i64);
         let device = step.device.as_deref().unwrap_or("CPU");

@@ -6,13 +6,14 @@
 use std::cmp::Ordering;
 
 use rayon::prelude::*;
+use relation::Top;
 
 use super::Run;
 use super::aggregate::Groups;
 use super::rows::{Consumer, Rows};
 use crate::error::Result;
 use crate::select::Cell;
-use crate::select::syntax::Output;
+use crate::select::syntax::{Aggregator, Grouping, Output};
 use crate::select::table::Row;
 use crate::tuning::MIN_TOP_K_BUFFER;
 
@@ -50,7 +51,9 @@ impl Run<'_> {
             None => self.solve(body, None, output.variables, &mut buffer)?,
             Some(grouping) => {
                 let can_stop = output.order.is_empty() && grouping.aggregates.is_empty();
-                let mut groups = Groups::new(self, grouping, capacity.filter(|_| can_stop));
+                let enough = capacity.filter(|_| can_stop);
+                let top = top_by_count(output, grouping, capacity);
+                let mut groups = Groups::new(self, grouping, enough, top);
                 self.solve(body, None, output.variables, &mut groups)?;
                 groups.for_each_group(|cells| {
                     buffer.add(&|variable| cells[variable.index()].clone(), 1)
@@ -71,6 +74,23 @@ impl Run<'_> {
         }
         Ok(rows)
     }
+}
+
+/// The groups that can be among the first `capacity` rows, if their counts alone decide that.
+fn top_by_count(output: &Output, grouping: &Grouping, capacity: Option<usize>) -> Option<Top> {
+    let [aggregate] = &grouping.aggregates[..] else {
+        return None;
+    };
+    let first_key = output.order.first()?;
+    let sorted_by = output.columns[first_key.column].as_variable()?;
+    let is_count = aggregate.aggregator == Aggregator::Count && aggregate.operand.is_none();
+    if !is_count || sorted_by.index() != grouping.keys.len() {
+        return None;
+    }
+    Some(Top {
+        len: capacity?.max(1),
+        is_descending: first_key.is_descending,
+    })
 }
 
 /// What is missing comes last in either direction. Ties are broken by the other columns, so the

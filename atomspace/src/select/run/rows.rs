@@ -1,6 +1,6 @@
 //! Rows on their way from a join to the result, and what takes them.
 
-use relation::{Batch, Variable};
+use relation::{Batch, Demand, Variable};
 use smallvec::SmallVec;
 
 use super::Run;
@@ -24,6 +24,11 @@ pub enum Column {
 pub trait Consumer: Send + Sized {
     fn max_forks(&self) -> usize {
         usize::MAX
+    }
+
+    /// What it needs of rows that have just these variables.
+    fn demand(&self, _variables: &[Variable]) -> Demand {
+        Demand::Rows
     }
 
     fn fork(&self) -> Self;
@@ -171,6 +176,10 @@ impl<'a> Collector<'a> {
 }
 
 impl Consumer for Collector<'_> {
+    fn demand(&self, _variables: &[Variable]) -> Demand {
+        Demand::Groups
+    }
+
     fn fork(&self) -> Self {
         Self::new(self.run, self.variables)
     }

@@ -7,7 +7,9 @@
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use relation::{Batch, Clause, PlanCache, Query, Relation, Role, Sink, Variable, VariableSet};
+use relation::{
+    Batch, Clause, Demand, PlanCache, Query, Relation, Role, Sink, Variable, VariableSet,
+};
 
 use super::Run;
 use super::attributes::Filter;
@@ -257,7 +259,7 @@ impl<'a> Run<'a> {
             not_equal: query.not_equal.clone(),
         };
         let mut cache = self.plans.caches.lock().remove(&key).unwrap_or_default();
-        let join = query.plan(&mut cache, self.runtime.monitor())?;
+        let join = query.plan(&mut cache, &self.runtime)?;
         self.plans.caches.lock().insert(key, cache);
         let planning = start.elapsed();
 
@@ -417,6 +419,15 @@ impl<C: Consumer> Sink for Pipeline<'_, C> {
 
     fn max_forks(&self) -> usize {
         self.consumer.max_forks()
+    }
+
+    fn demand(&self) -> Demand {
+        let demand = self.consumer.demand(self.variables);
+        if self.attributes.is_empty() && self.tests.is_empty() {
+            demand
+        } else {
+            demand.without_top()
+        }
     }
 
     fn fork(&self) -> Self {

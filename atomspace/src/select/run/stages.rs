@@ -1,13 +1,14 @@
 //! Stages: `or`, `optional` and `not` in their general forms, as dependent joins.
 //!
 //! The distinct bindings that a stage shares with the matches so far become the input of its
-//! clauses, which are solved once for all of them (Neumann and Kemper's unnesting). A hash join
-//! brings the results back.
+//! clauses, which are solved once for all of them (Neumann and Kemper's unnesting). An inner, outer or
+//! anti join brings the results back.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use relation::{Batch, Clause, Relation, RowSet, Variable, VariableSet};
+use relation::pairs::{JoinKind, Keys, NO_ROW, Pairs, TableJoin};
+use relation::{Batch, Clause, Relation, Variable, VariableSet};
 
 use super::Run;
 use super::ids::MISSING;
@@ -15,13 +16,6 @@ use super::log::Entry;
 use super::rows::{Collector, Matches};
 use crate::error::Result;
 use crate::select::syntax::{Stage, StageKind};
-
-/// A stage's results, by the bindings that they belong to.
-struct Solutions {
-    matches: Matches,
-    /// For each binding, the rows of `matches`.
-    rows_by_binding: Vec<Vec<u32>>,
-}
 
 impl<'a> Run<'a> {
     /// The matches after a stage. `needed` are the variables that anything later reads.
@@ -43,19 +37,23 @@ impl<'a> Run<'a> {
         if stage.kind == StageKind::Optional {
             open = shared & stage.may_bind();
         }
+        let mut device = None;
         for (missing, rows) in rows_by_missing(&matches, open) {
-            self.join_stage(stage, &matches, &rows, shared - missing, &mut result)?;
+            let used = self.join_stage(stage, &matches, &rows, shared - missing, &mut result)?;
+            device = device.or(used);
         }
 
         self.log.lock().push(Entry::Stage {
             kind: stage.kind,
             rows: result.batch.len(),
             time: start.elapsed(),
+            device,
         });
         Ok(result)
     }
 
-    /// Appends to `result` what the stage makes of some `rows`, given their `inputs`.
+    /// Appends to `result` what the stage makes of some `rows`, given their `inputs`. Returns the
+    /// name of the device that paired them with its solutions, unless the CPU did.
     fn join_stage(
         &'a self,
         stage: &'a Stage,
@@ -63,73 +61,56 @@ impl<'a> Run<'a> {
         rows: &[u32],
         inputs: VariableSet,
         result: &mut Matches,
-    ) -> Result<()> {
+    ) -> Result<Option<String>> {
         let inputs: Vec<Variable> = inputs.iter().collect();
-        let mut bindings = RowSet::new(inputs.len());
-        let binding_of_row =
-            number_rows(matches, &inputs, rows, |binding| bindings.insert(binding));
+        let mut left = Keys {
+            columns: Vec::new(),
+            rows: rows.len(),
+        };
+        for ids in inputs.iter().filter_map(|input| matches.column(*input)) {
+            left.columns
+                .push(rows.iter().map(|&row| ids[row as usize]).collect());
+        }
         let wanted = result.variables.iter().copied().collect();
-        let solutions = self.solve_stage(stage, &inputs, &bindings, wanted)?;
+        let solutions = self.solve_stage(stage, &inputs, &left, wanted)?;
+        let columns = inputs.iter().filter_map(|input| solutions.column(*input));
+        let right = Keys {
+            columns: columns.map(<[u32]>::to_vec).collect(),
+            rows: solutions.batch.len(),
+        };
 
-        // Each new row is an old one, and perhaps a solution.
-        let mut pairs: Vec<(u32, Option<u32>)> = Vec::new();
-        let is_kept_alone = matches!(stage.kind, StageKind::Optional | StageKind::Not);
-        let mut count = 0;
-        for &binding in &binding_of_row {
-            count += if stage.kind == StageKind::Not {
-                1
-            } else {
-                solutions.rows_by_binding[binding].len().max(1)
-            };
+        let join = TableJoin {
+            kind: match stage.kind {
+                StageKind::Either | StageKind::Required => JoinKind::Inner,
+                StageKind::Optional => JoinKind::Outer,
+                StageKind::Not => JoinKind::Anti,
+            },
+            budget: &self.budget,
+            bytes_per_pair: result.bytes_per_row(),
+        };
+        let (mut pairs, device) = join.run(left, right, &self.runtime)?;
+        for row in &mut pairs.left {
+            *row = rows[*row as usize];
         }
-        self.budget
-            .charge(count.saturating_mul(result.bytes_per_row()))?;
-        for (&row, &binding) in rows.iter().zip(&binding_of_row) {
-            let found = &solutions.rows_by_binding[binding];
-            if found.is_empty() && is_kept_alone {
-                pairs.push((row, None));
-            } else if stage.kind != StageKind::Not {
-                pairs.extend(found.iter().map(|&solution| (row, Some(solution))));
-            }
-        }
-        self.runtime.monitor().check()?;
-
-        let mut batch = Batch::default();
-        for &variable in &result.variables {
-            let old = matches.column(variable);
-            let new = solutions.matches.column(variable);
-            let id_of = |&(row, solution): &(u32, Option<u32>)| match (new, solution, old) {
-                (Some(new), Some(solution), _) => new[solution as usize],
-                (_, _, Some(old)) => old[row as usize],
-                _ => MISSING,
-            };
-            batch.columns.push(pairs.iter().map(id_of).collect());
-        }
-        for (row, solution) in pairs {
-            let weight = solution.map_or(1, |solution| {
-                solutions.matches.batch.weights[solution as usize]
-            });
-            batch
-                .weights
-                .push(weight.saturating_mul(matches.batch.weights[row as usize]));
-        }
+        let batch = paired_rows(&pairs, matches, &solutions, &result.variables);
         result.append(batch);
-        Ok(())
+        Ok(device)
     }
 
+    /// The stage's own matches, for each distinct row of `bindings`.
     fn solve_stage(
         &'a self,
         stage: &'a Stage,
         inputs: &[Variable],
-        bindings: &RowSet,
+        bindings: &Keys,
         wanted: VariableSet,
-    ) -> Result<Solutions> {
+    ) -> Result<Matches> {
         let mut input = None;
         if !inputs.is_empty() {
-            let relation = Arc::new(Relation::new(bindings.to_columns()));
+            let relation = Relation::new(bindings.columns.clone()).distinct(&self.runtime)?;
             input = Some(Clause {
                 is_selective: true,
-                ..Clause::new(&relation, inputs.iter().copied())
+                ..Clause::new(&Arc::new(relation), inputs.iter().copied())
             });
         }
         // A match that two branches share counts once, which takes all of their variables to see.
@@ -147,54 +128,48 @@ impl<'a> Run<'a> {
         }
 
         let mut matches = collector.into_matches();
-        let mut rows: Vec<u32> = (0..matches.batch.len() as u32).collect();
         if is_union {
-            let mut distinct = RowSet::new(variables.len());
-            number_rows(&matches, &variables, &rows, |row| distinct.insert(row));
-            matches.batch = Batch {
-                columns: distinct.to_columns(),
-                weights: vec![1; distinct.len()],
-            };
-            rows.truncate(distinct.len());
+            let batch = &mut matches.batch;
+            let mut len = batch.len().min(1);
+            if !variables.is_empty() {
+                let all = Relation::new(std::mem::take(&mut batch.columns));
+                let distinct = all.distinct(&self.runtime)?;
+                batch.columns = distinct.columns().to_vec();
+                len = distinct.len();
+            }
+            batch.weights = vec![1; len];
         }
-        let mut rows_by_binding = vec![Vec::new(); bindings.len()];
-        let binding_of = |binding: &[u32]| {
-            bindings
-                .find(binding)
-                .expect("a solution agrees with the input")
-        };
-        for (row, binding) in rows
-            .iter()
-            .zip(number_rows(&matches, inputs, &rows, binding_of))
-        {
-            rows_by_binding[binding].push(*row);
-        }
-        Ok(Solutions {
-            matches,
-            rows_by_binding,
-        })
+        Ok(matches)
     }
 }
 
-/// What `number` gives for the ids of `variables` in each of `rows`.
-fn number_rows(
+/// A row of `variables` for each pair of an old match and perhaps a solution.
+fn paired_rows(
+    pairs: &Pairs,
     matches: &Matches,
+    solutions: &Matches,
     variables: &[Variable],
-    rows: &[u32],
-    mut number: impl FnMut(&[u32]) -> usize,
-) -> Vec<usize> {
-    let columns: Vec<&[u32]> = variables
-        .iter()
-        .filter_map(|variable| matches.column(*variable))
-        .collect();
-    let mut ids = Vec::with_capacity(columns.len());
-    let mut numbers = Vec::with_capacity(rows.len());
-    for &row in rows {
-        ids.clear();
-        ids.extend(columns.iter().map(|column| column[row as usize]));
-        numbers.push(number(&ids));
+) -> Batch {
+    let rows = || pairs.left.iter().zip(&pairs.right);
+    let mut batch = Batch::default();
+    for &variable in variables {
+        let old = matches.column(variable);
+        let new = solutions.column(variable);
+        let id_of = |(&row, &solution): (&u32, &u32)| match (new, old) {
+            (Some(new), _) if solution != NO_ROW => new[solution as usize],
+            (_, Some(old)) => old[row as usize],
+            _ => MISSING,
+        };
+        batch.columns.push(rows().map(id_of).collect());
     }
-    numbers
+    for (&row, &solution) in rows() {
+        let mut weight = matches.batch.weights[row as usize];
+        if solution != NO_ROW {
+            weight = weight.saturating_mul(solutions.batch.weights[solution as usize]);
+        }
+        batch.weights.push(weight);
+    }
+    batch
 }
 
 /// Parts the rows by which of `variables` are missing in them.

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use relation::Trie;
 use relation::plan::Step;
+use relation::{Batch, Trie};
 
 use super::descriptor::{MAX_LOOKUPS, StepDescriptor};
 use crate::ElementType::{U32, U64};
@@ -111,8 +111,28 @@ impl Launcher {
         uploaded_buffer(trie.words(), self.device)
     }
 
+    /// Uploads one row or more of a batch.
+    pub fn upload(&self, batch: &Batch, rows: Range<usize>) -> Result<DeviceBatch> {
+        let column_bytes = rows.len() * size_of::<u32>();
+        let columns = Buffer::new(self.device, batch.columns.len().max(1) * column_bytes)?;
+        for (column, ids) in batch.columns.iter().enumerate() {
+            columns.upload(
+                column * column_bytes,
+                bytemuck::cast_slice(&ids[rows.clone()]),
+            )?;
+        }
+        let weights = self.counts(rows.len())?;
+        weights.upload(0, bytemuck::cast_slice(&batch.weights[rows.clone()]))?;
+        Ok(DeviceBatch {
+            len: rows.len(),
+            columns: Arc::new(columns),
+            start: 0,
+            weights,
+        })
+    }
+
     /// Room for so many counts or weights.
-    fn counts(&self, len: usize) -> Result<Buffer> {
+    pub fn counts(&self, len: usize) -> Result<Buffer> {
         Buffer::new(self.device, len * size_of::<u64>())
     }
 
@@ -126,7 +146,7 @@ impl Launcher {
         self.program.max_group_size.min(GROUP_SIZE)
     }
 
-    fn run(&self, kernel: &str, items: usize, operands: Vec<Operand>) -> Result<()> {
+    pub fn run(&self, kernel: &str, items: usize, operands: Vec<Operand>) -> Result<()> {
         self.device.state.dispatcher.make_room()?;
         let groups = items.div_ceil(self.group_size()).max(1);
         self.program
@@ -157,8 +177,14 @@ impl Launcher {
         Ok(totals.iter().copied().fold(0, u64::saturating_add))
     }
 
-    /// Turns `len` counts into `len + 1` offsets, and waits for the last of those.
-    fn scan(&self, counts: &Buffer, len: usize) -> Result<u64> {
+    /// Like [`Self::start_scan`], but it waits for the last offset.
+    pub fn scan(&self, counts: &Buffer, len: usize) -> Result<u64> {
+        self.start_scan(counts, len)?;
+        counts.element(len)
+    }
+
+    /// Turns `len` counts into `len + 1` offsets.
+    pub fn start_scan(&self, counts: &Buffer, len: usize) -> Result<()> {
         let (totals, span) = self.sum_spans(counts, len)?;
         let operands = vec![
             output(counts),
@@ -170,10 +196,7 @@ impl Launcher {
             "scan_spans",
             len.div_ceil(span) * self.group_size(),
             operands,
-        )?;
-        let mut total = 0_u64;
-        counts.download_into(len * size_of::<u64>(), bytemuck::bytes_of_mut(&mut total))?;
-        Ok(total)
+        )
     }
 
     /// Cuts each row's candidates into chunks of `len`.

@@ -2,19 +2,23 @@
 //!
 //! It runs a plan as the CPU does, depth first over pieces, but with pieces of millions of
 //! candidates. One program serves all plans, so no query waits for a build but the first.
+//! `table` sorts rows into tries and into groups, and `output` downloads what the host needs.
 
 mod descriptor;
 mod launch;
+mod output;
+mod table;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
 use relation::plan::{Action, Plan, Step, StepCounters};
-use relation::{Batch, JoinDevice};
-use tensor::Monitor;
+use relation::{Demand, JoinDevice, Task, Trie};
+use tensor::{Monitor, Vector};
 
 use self::launch::{BoundStep, Chunks, DeviceBatch, Launcher};
+use self::output::{Consume, Output};
 use super::programs::ProgramCache;
 use crate::device::{Buffer, is_interrupted, watch_monitor};
 use crate::tuning::{
@@ -37,9 +41,6 @@ struct Run<'a> {
     piece_len: u64,
 }
 
-/// Takes output rows, and says whether it wants more.
-type Consume<'a> = dyn FnMut(Batch) -> bool + 'a;
-
 impl Joins {
     pub fn new(device: Device) -> Self {
         Self {
@@ -48,25 +49,24 @@ impl Joins {
         }
     }
 
-    fn prepare<'a>(&self, plan: &'a Plan, counters: &'a [StepCounters]) -> Result<Run<'a>> {
-        let resident: usize = plan
-            .tries()
-            .iter()
-            .map(|trie| size_of_val(&**trie.words()))
-            .sum();
+    fn launcher(&self) -> Result<Launcher> {
+        let source = || kernels::builtin::source("join.cl");
+        Ok(Launcher {
+            device: self.device,
+            program: self.program.get(&(), &(), source)?,
+        })
+    }
+
+    fn prepare<'a>(&self, task: &Task<'a>) -> Result<Run<'a>> {
+        let Task { plan, counters, .. } = *task;
+        let resident = plan.trie_bytes();
         self.device.check_budget(2 * resident)?;
-        let program = self
-            .program
-            .get(&(), &(), || kernels::builtin::source("join.cl"))?;
         let mut run = Run {
-            launcher: Launcher {
-                device: self.device,
-                program,
-            },
+            launcher: self.launcher()?,
             plan,
             steps: Vec::new(),
             counters: &counters[plan.messages.len()..],
-            piece_len: self.piece_len(plan, self.device.budget() - 2 * resident),
+            piece_len: self.piece_len(task, self.device.budget().saturating_sub(2 * resident)),
         };
 
         let mut messages = Vec::new();
@@ -90,12 +90,15 @@ impl Joins {
     }
 
     /// Each step has a piece in memory at once, and all must fit into `room`.
-    fn piece_len(&self, plan: &Plan, room: usize) -> u64 {
+    fn piece_len(&self, task: &Task<'_>, room: usize) -> u64 {
         let info = self.device.info();
-        let steps = plan.steps.len();
-        let bytes_per_row = steps * size_of::<u32>() + 4 * size_of::<u64>();
+        let steps = task.plan.steps.len();
+        let columns = steps + task.input.columns.len();
+        let bytes_per_row = columns * size_of::<u32>() + 4 * size_of::<u64>();
+        // So do the input and the output. Rows that are gathered and sorted take several pieces.
+        let pieces = steps + if task.demand == Demand::Rows { 2 } else { 6 };
         let affordable = room.min(super::max_buffer_bytes(self.device))
-            / (steps * EXTENDING_CHUNK_LEN * bytes_per_row);
+            / (pieces * EXTENDING_CHUNK_LEN * bytes_per_row);
         let wanted = if info.kind == DeviceKind::Cpu {
             JOIN_PIECE_CHUNKS_ON_CPU
         } else {
@@ -107,24 +110,29 @@ impl Joins {
 }
 
 impl JoinDevice for Joins {
-    fn run(
-        &self,
-        plan: &Plan,
-        weight: u64,
-        counters: &[StepCounters],
-        monitor: Monitor<'_>,
-        consume: &mut Consume<'_>,
-    ) -> tensor::Result<()> {
+    /// The rest is for messages and batches.
+    fn max_trie_bytes(&self) -> usize {
+        (self.device.budget() / 3).min(super::max_buffer_bytes(self.device))
+    }
+
+    fn build_trie(&self, columns: &[Vector<u32>], monitor: Monitor<'_>) -> tensor::Result<Trie> {
         watch_monitor(monitor);
-        let run = self.prepare(plan, counters)?;
-        let unit = DeviceBatch {
-            len: 1,
-            columns: Arc::new(run.launcher.filled(1, 0)?),
-            start: 0,
-            weights: run.launcher.filled(1, weight)?,
-        };
-        run.run_from(0, &unit, consume)?;
-        Ok(())
+        Ok(self.launcher()?.build_trie(columns)?)
+    }
+
+    fn run(&self, task: &Task<'_>, consume: &mut Consume<'_>) -> tensor::Result<()> {
+        watch_monitor(task.monitor);
+        let run = self.prepare(task)?;
+        let piece_rows = run.piece_len as usize * EXTENDING_CHUNK_LEN;
+        let mut output = Output::new(&run.launcher, task.plan, task.demand, piece_rows, consume);
+        for start in (0..task.input.len()).step_by(piece_rows) {
+            let rows = start..task.input.len().min(start + piece_rows);
+            let batch = run.launcher.upload(task.input, rows)?;
+            if !run.run_from(0, &batch, &mut output)? {
+                return Ok(());
+            }
+        }
+        Ok(output.finish()?)
     }
 }
 
@@ -142,14 +150,9 @@ impl Run<'_> {
     }
 
     /// Takes a batch through the steps from `index` on. Says whether more rows are wanted.
-    fn run_from(
-        &self,
-        index: usize,
-        batch: &DeviceBatch,
-        consume: &mut Consume<'_>,
-    ) -> Result<bool> {
+    fn run_from(&self, index: usize, batch: &DeviceBatch, output: &mut Output<'_>) -> Result<bool> {
         let Some(step) = self.plan.steps.get(index) else {
-            return Ok(consume(self.download(batch)?));
+            return output.push(batch);
         };
         let bound = &self.steps[index];
         let counters = &self.counters[index];
@@ -160,7 +163,7 @@ impl Run<'_> {
                 self.launcher.multiply(batch, &counts, *is_optional)?;
                 batch.weights.block.wait(self.launcher.device)?;
                 counters.add(batch.len, start.elapsed());
-                self.run_from(index + 1, batch, consume)
+                self.run_from(index + 1, batch, output)
             }
             Action::Extend { carried } => {
                 let chunks = self.launcher.chunks(bound, batch, EXTENDING_CHUNK_LEN)?;
@@ -170,7 +173,7 @@ impl Run<'_> {
                             .extend(bound, batch, &chunks, piece?, carried.len() + 1)?;
                     counters.add(next.as_ref().map_or(0, |next| next.len), start.elapsed());
                     if let Some(next) = next
-                        && !self.run_from(index + 1, &next, consume)?
+                        && !self.run_from(index + 1, &next, output)?
                     {
                         return Ok(false);
                     }
@@ -198,27 +201,5 @@ impl Run<'_> {
                 .add_counts(bound, batch, &chunks, piece, &counts)?;
         }
         Ok(counts)
-    }
-
-    fn download(&self, batch: &DeviceBatch) -> Result<Batch> {
-        if self.plan.output.is_empty() {
-            return Ok(Batch::unit(self.launcher.total_weight(batch)?));
-        }
-        let mut rows = Batch {
-            columns: Vec::new(),
-            weights: vec![0; batch.len],
-        };
-        batch
-            .weights
-            .download_into(0, bytemuck::cast_slice_mut(&mut rows.weights))?;
-        for column in &self.plan.output {
-            let mut ids = vec![0_u32; batch.len];
-            let offset = column * batch.len * size_of::<u32>();
-            batch
-                .columns
-                .download_into(offset, bytemuck::cast_slice_mut(&mut ids))?;
-            rows.columns.push(ids);
-        }
-        Ok(rows)
     }
 }

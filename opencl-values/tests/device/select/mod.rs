@@ -1,6 +1,7 @@
 //! `select` on both back ends, against a brute-force evaluator, while the space and its frames change.
 
 mod model;
+mod operations;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,6 +13,7 @@ use atomspace::{Atom, AtomSpace, Context, Error, Placement, Session, WaitError};
 use fastrand::Rng;
 
 use self::model::{Binding, Clause, Generator, Graph, KEYS, RELATIONS, Scope, Text, joined};
+use self::operations::Budget;
 use crate::fixture::Fixture;
 
 const NODES: usize = 9;
@@ -289,8 +291,7 @@ fn a_device_with_little_room_joins_in_pieces_and_uploads_once() {
     let mut fixture = Fixture::new();
     let space = skewed_graph(3000, 20_000);
     let session = Session::new();
-    let budget = fixture.device.memory().budget;
-    fixture.device.set_budget(4 << 20).unwrap();
+    let budget = Budget::new(fixture.device, 4 << 20);
     for clauses in [
         "(r ?a ?b) (r ?b ?c) (r ?c ?a)",
         "(r ?a ?b) (r ?b ?c) (r ?c ?d) (r ?d ?e)",
@@ -318,7 +319,7 @@ fn a_device_with_little_room_joins_in_pieces_and_uploads_once() {
             );
         }
     }
-    fixture.device.set_budget(budget).unwrap();
+    drop(budget);
 
     let count = Select::new("(select ((count)) (r ?a ?b) (r ?b ?c) (r ?c ?a))").unwrap();
     let context = context_on(device(), &session, &space);
@@ -330,6 +331,46 @@ fn a_device_with_little_room_joins_in_pieces_and_uploads_once() {
         work.uploaded_bytes < 8192 && work.downloaded_bytes < 16_384 && work.builds == 0,
         "{work:?}"
     );
+}
+
+#[test]
+fn stages_and_the_largest_groups_are_found_on_the_device() {
+    let mut fixture = Fixture::new();
+    let space = skewed_graph(3000, 6000);
+    let session = Session::new();
+    let run = |text: &str, placement| {
+        let context = context_on(placement, &session, &space);
+        Select::new(text).unwrap().run(&context, &[]).unwrap()
+    };
+    for (stage, name) in [
+        ("(optional (r ?b ?c) (r ?c ?a))", "outer join"),
+        ("(not (r ?b ?c) (r ?c ?a))", "anti join"),
+    ] {
+        let text = format!("(select (?b (count)) (r ?a ?b) {stage} #:order-by ?b)");
+        let on_device = run(&text, device());
+        assert_eq!(texts(&on_device), texts(&run(&text, Placement::Cpu)));
+        let steps = texts(&on_device.plan());
+        let step = steps.iter().find(|step| step[0].starts_with(name)).unwrap();
+        assert_eq!(step[4], fixture.device.info().name);
+    }
+
+    // A limit changes nothing about the first rows, and a test keeps the device from choosing them.
+    for (order, test) in [("desc", ""), ("asc", ""), ("desc", "(< ?a ?c)")] {
+        let all = format!(
+            "(select (?a ?c (count)) (r ?a ?b) (r ?b ?c) {test} #:order-by ({order} (count))"
+        );
+        let expected = texts(&run(&format!("{all})"), Placement::Cpu));
+        for placement in [Placement::Cpu, device()] {
+            let first = run(&format!("{all} #:offset 2 #:limit 9)"), placement);
+            assert_eq!(texts(&first), expected[2..11], "{all}");
+        }
+    }
+    let top = "(select (?a (count)) (r ?a ?b) (r ?b ?c) #:order-by (desc (count)) #:limit 3)";
+    run(top, device());
+    fixture.work();
+    run(top, device());
+    let work = fixture.work();
+    assert!((1..1024).contains(&work.downloaded_bytes), "{work:?}");
 }
 
 #[test]
