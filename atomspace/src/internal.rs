@@ -131,6 +131,16 @@ pub fn force_engine(context: &mut Context, engine: Engine) {
     context.engine = engine;
 }
 
+/// Says that so many bytes are being loaded for later work, so that a GPU can start meanwhile.
+pub fn anticipate_data(context: &Context, bytes: usize) {
+    context.runtime().anticipate(bytes);
+}
+
+/// Lets no GPU start in the background any more. Returns whether a start or a build is under way.
+pub fn stop_starting_devices() -> bool {
+    tensor::Devices::of_process().stop()
+}
+
 pub fn type_from_number(number: u16) -> Option<Type> {
     Type::from_number(number)
 }

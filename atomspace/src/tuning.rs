@@ -133,6 +133,15 @@ pub(crate) const ATOMS_INDEXED_PER_SEARCH: usize = 32;
 pub(crate) const NUMBERING_CHUNK: usize = 1 << 13;
 /// A table over a range of ids is used only if at least one in so many of its slots is needed.
 pub(crate) const MAX_ID_TABLE_SPARSITY: usize = 16;
+/// The matrix of a smaller relation is not kept, since a subscription costs every writer something.
+pub(crate) const MIN_RESIDENT_EDGES: usize = 512;
+/// A kept matrix is built anew once more than one edge for so many entries has changed. A patch
+/// takes several binary searches by name for each.
+pub(crate) const ENTRIES_PER_PATCHED_EDGE: usize = 32;
+/// Its numbers have a spare one for so many entries, so that it can grow without a copy of them.
+pub(crate) const SPARE_ONES_RATIO: usize = 64;
+/// The entries that one core copies at a time while it is patched.
+pub(crate) const SPLICE_CHUNK: usize = 1 << 16;
 /// A scatter copies narrower rows. They take little more memory than references to them would.
 pub(crate) const MIN_LENT_WIDTH: usize = 16;
 /// About how many bytes are downloaded to read one row that is on a device.

@@ -148,6 +148,62 @@ pub fn on_cpu(table: &mut Table) -> Result {
             &[],
         );
     }
+    drop(matrix);
+    of_a_changing_relation(table)
+}
+
+/// Adds random edges among `atoms` under a predicate.
+fn add_edges(space: &AtomSpace, atoms: &Axis, relation: &str, count: usize) -> Result {
+    let ends = Vec::from_iter(
+        pairs(count, atoms.len(), [1, 3])
+            .iter()
+            .map(|pair| pair.map(|at| &atoms[at as usize])),
+    );
+    let lists = space.links::<_, &Atom>(ListLink, &ends)?;
+    let predicate = space.node(PredicateNode, relation)?;
+    space.links::<_, &Atom>(
+        EdgeLink,
+        &Vec::from_iter(lists.iter().map(|list| [&predicate, list])),
+    )?;
+    Ok(())
+}
+
+/// The matrix of a relation in the store: at first, and again after each of a few changes.
+fn of_a_changing_relation(table: &mut Table) -> Result {
+    let (mut scheme, context) = interpreter("cpu")?;
+    let space = context.space();
+    add_edges(space, &nodes(space, MILLION)?, "cites", 10 * MILLION)?;
+    scheme.eval(
+        r#"(define (edge from to) (Edge (Predicate "cites") (List from to)))
+           (define (node number) (Concept (format #f "node-~a" number)))
+           (define (build) (sparse-matrix (edge (Variable "a") (Variable "b"))) #t)"#,
+    )?;
+    let built = seconds(|| Ok(scheme.eval("(build)").map(drop)?))?;
+    table.time("The matrix of 10M edges in the store", built, &[]);
+
+    for (work, change) in [
+        (
+            "Again after one new edge",
+            "(edge (node (+ 500000 i)) (node 1000))",
+        ),
+        (
+            "Again after one removed edge",
+            "(cog-extract! (edge (node (+ 500000 i)) (node 1000)))",
+        ),
+        (
+            "Again after one edge to a new node",
+            "(edge (node 500000) (node (+ 2000000 i)))",
+        ),
+    ] {
+        let mut round = 0;
+        let [again] = medians(9, || {
+            round += 1;
+            scheme.eval(&format!("(let ((i {round})) {change})"))?;
+            Ok([seconds(|| Ok(scheme.eval("(build)").map(drop)?))?])
+        })?;
+        table.time(work, again, &[("building it", built)]);
+    }
+    std::mem::forget((scheme, context));
     Ok(())
 }
 
@@ -255,22 +311,10 @@ pub fn on_gpu(table: &mut Table) -> Result {
 }
 
 fn from_the_store(table: &mut Table) -> Result {
-    let (mut scheme, context) = interpreter("gpu")?;
+    let (scheme, context) = interpreter("gpu")?;
     let (space, atoms) = (context.space(), nodes(context.space(), MILLION)?);
     for (relation, count) in [("warm-up", 9000), ("cites", 10 * MILLION)] {
-        let ends = Vec::from_iter(
-            pairs(count, MILLION, [1, 3])
-                .iter()
-                .map(|pair| pair.map(|at| &atoms[at as usize])),
-        );
-        let (lists, predicate) = (
-            space.links::<_, &Atom>(ListLink, &ends)?,
-            space.node(PredicateNode, relation)?,
-        );
-        space.links::<_, &Atom>(
-            EdgeLink,
-            &Vec::from_iter(lists.iter().map(|list| [&predicate, list])),
-        )?;
+        add_edges(space, &atoms, relation, count)?;
         let steps = [
             format!(
                 "(define graph (sparse-matrix (Edge (Predicate \"{relation}\") (List (Variable \"a\") (Variable \"b\")))))"
@@ -279,6 +323,10 @@ fn from_the_store(table: &mut Table) -> Result {
             "(scatter! (Predicate \"rank\") ranks) (set! graph #f)".into(),
         ];
         let [matrix, rounds, scatter] = medians(3, || {
+            // A session keeps its matrices, so each sample needs its own.
+            let mut scheme = atomese::interpreter();
+            scheme.vm().context().set_space(space.clone());
+            scheme.eval("(use-modules (opencog) (atomese matrix)) (cog-set-placement! \"gpu\")")?;
             let [matrix, rounds, scatter] = steps
                 .each_ref()
                 .map(|step| seconds(|| Ok(scheme.eval(step).map(drop)?)));

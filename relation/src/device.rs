@@ -17,6 +17,9 @@ use crate::tuning::{MIN_DEVICE_COST, WORK_PER_COST};
 ///
 /// Work that is too much for it gives [`tensor::Error::BeyondDevice`], and then runs on the CPU.
 pub trait JoinDevice: Send + Sync {
+    /// Builds its programs before they are needed. A failure is left for their first use to report.
+    fn build_ahead(&self);
+
     /// The size of the tries of one plan, in bytes, up to which there is room to run it.
     fn max_trie_bytes(&self) -> usize;
 
@@ -60,7 +63,9 @@ impl Device {
             Some(executor) => executor,
             None if cost < MIN_DEVICE_COST => Executor::Cpu,
             None => runtime.executor_for(&Workload {
+                name: "join",
                 work: (cost * WORK_PER_COST) as usize,
+                rounds: 1,
                 inputs: &Vec::from_iter(inputs().into_iter().map(Data::U32)),
                 scratch_bytes: 0,
             })?,

@@ -43,6 +43,7 @@ pub fn run() -> ExitCode {
             script::run_with(&matches, &shutdown, script::run)
         }),
     };
+    shutdown::exit_if_gpu_is_starting(status);
     opencl_values::shut_down();
     status
 }

@@ -5,6 +5,7 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -68,7 +69,9 @@ impl Shutdown {
         self.signal_status.get_or_init(|| status);
         session.interrupt();
         std::thread::sleep(GRACE);
-        std::process::exit(self.finish(session, Ok(())).into())
+        let status = self.finish(session, Ok(()));
+        exit_if_gpu_is_starting(status.into());
+        std::process::exit(status.into())
     }
 
     /// Reports the outcome, closes the session's stores, and returns the status to exit with.
@@ -120,6 +123,17 @@ impl Shutdown {
             Exit::Success => return,
         };
         let _ = writeln!(std::io::stderr(), "note: {}: {note}", path.display());
+    }
+}
+
+/// Ends the process at once, if a GPU is being started for work that is over by now.
+///
+/// An ordinary exit must wait for that, since its handlers would tear the driver down meanwhile.
+pub fn exit_if_gpu_is_starting(status: ExitCode) {
+    if atomspace::internal::stop_starting_devices() {
+        let _ = std::io::stdout().flush();
+        let number = (0..=u8::MAX).find(|&number| ExitCode::from(number) == status);
+        signal_hook::low_level::exit(number.unwrap_or(1).into());
     }
 }
 

@@ -57,7 +57,11 @@ const CSV_TABLE: &[Native] = &[Native::new(
 )];
 
 fn import_file(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let import = configured(Import::new(&*args.string(0)?), args, 1)?;
+    let path = args.string(0)?;
+    let import = configured(Import::new(&*path), args, 1)?;
+    if let Ok(file) = std::fs::metadata(&*path) {
+        atomspace::internal::anticipate_data(vm.context(), file.len() as usize);
+    }
     let report = import.run(vm.context())?;
 
     let entry = |name, value| Value::cons(Value::symbol(name), value);

@@ -37,7 +37,5 @@ pub use graph::{
     AxisLabels, Labels, Lanes, LengthRule, Literal, Parameter, Ranked, SparseTensor, Tensor,
 };
 pub use ops::{Aggregate, Binary, Cost, Reduction, Unary};
-pub use runtime::{
-    DeviceProvider, Options, Placement, Program, Runtime, Trace, Workload, register_devices,
-};
+pub use runtime::{DeviceProvider, Devices, Options, Placement, Program, Runtime, Trace, Workload};
 pub use stack::with_enough_stack;

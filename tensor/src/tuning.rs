@@ -1,5 +1,7 @@
 //! Thresholds and block sizes. *Work* is counted in operations on single elements, on the CPU.
 
+use std::time::Duration;
+
 // Graphs and fusion.
 
 /// The longest literal that needs no allocation. A graph costs more than so little arithmetic.
@@ -20,12 +22,27 @@ pub(crate) const MAX_DEFERRED_OPERATIONS: u16 = 48;
 pub(crate) const MIN_GPU_LEN: usize = 1 << 18;
 /// The same for the work of a routine.
 pub(crate) const MIN_GPU_WORK: u64 = 1 << 20;
-/// The work that takes about as long as starting a GPU and building a kernel.
-pub(crate) const GPU_START_WORK: u64 = 1 << 32;
-/// Uploading a vector costs about as much as reading it this many times on the CPU.
-pub(crate) const READS_PER_UPLOAD: u8 = 3;
-/// With this many steps for each uploaded vector, even one run of a fused kernel pays.
-pub(crate) const STEPS_PER_UPLOAD: usize = 48;
+/// The same for one round of a loop, whose launches are queued and not waited for.
+pub(crate) const MIN_GPU_ROUND_WORK: u64 = 1 << 17;
+/// The work of one core in a second. 16 cores search 1M × 384 floats in 17.6 ms.
+pub(crate) const WORK_PER_CORE_SECOND: f64 = 1.4e9;
+/// The steps of a fused kernel that cost one unit of work. They use SIMD, within the L1 cache.
+pub(crate) const STEPS_PER_WORK: u64 = 3;
+/// The bytes that a kernel reads from memory for one unit of work.
+pub(crate) const BYTES_PER_WORK: u64 = 4;
+/// A GPU is started in the background once this much work could have used it. The caller does not
+/// wait for that, but a small job should not pay for a driver's memory and for its teardown.
+pub(crate) const MIN_WORK_FOR_START: u64 = 1 << 28;
+/// It is also started when this much data is being loaded.
+pub(crate) const MIN_ANTICIPATED_BYTES: usize = 64 << 20;
+/// Loading the driver and making a context. For an H100 they take 400 to 690 ms.
+pub(crate) const GPU_START_TIME: Duration = Duration::from_millis(550);
+/// Building a program. For an H100 it takes 70 to 220 ms, unless its binary is cached.
+pub(crate) const BUILD_TIME: Duration = Duration::from_millis(100);
+/// How often a wait for the start looks for an interrupt.
+pub(crate) const START_POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// The programs that are remembered as built. A full set is emptied.
+pub(crate) const MAX_REMEMBERED_BUILDS: usize = 1024;
 /// The work that uploading one byte is worth.
 pub(crate) const WORK_PER_UPLOADED_BYTE: u64 = 2;
 /// Data on a device draws host data of up to this many times its size to that device.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tempfile::NamedTempFile;
 
-use crate::script::{atomese, outcome};
+use crate::script::{atomese, outcome, printed};
 
 const EXAMPLE: &str = "examples/page-rank.scm";
 const BY_HAND: &str = "examples/page-rank-by-hand.scm";
@@ -114,4 +114,27 @@ fn a_wrong_call_says_what_is_missing() {
             "{status:?} {errors}"
         );
     }
+}
+
+#[test]
+fn the_matrix_of_a_relation_is_uploaded_only_after_a_change() {
+    let (_, file) = graph();
+    let script = format!(
+        r#"(use-modules (atomese matrix) (opencog opencl))
+           (load "{}")
+           (define (edge from to) (Edge (Predicate "cites") (List from to)))
+           (define (uploaded) (assq-ref (opencl-counters) 'uploaded-bytes))
+           (define (rank)
+             (let ((before (uploaded)))
+               (cog-await (page-rank (sparse-matrix (edge (Variable "a") (Variable "b")))))
+               (display (if (> (uploaded) before) "uploaded " "resident "))))
+           (rank) (rank)
+           (edge (Concept "new") (Concept "1"))
+           (rank) (rank)"#,
+        file.path().display()
+    );
+    assert_eq!(
+        printed(&["--device", ":"], &script),
+        "uploaded resident uploaded resident "
+    );
 }

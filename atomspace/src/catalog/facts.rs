@@ -173,6 +173,11 @@ impl Facts {
             .any(|(link, was_pattern)| space.is_pattern(link) != *was_pattern)
     }
 
+    /// Whether only the adding and removing of links can change these facts.
+    pub fn is_settled(&self) -> bool {
+        self.borderline.is_empty()
+    }
+
     pub fn len(&self) -> usize {
         self.links.len()
     }

@@ -11,7 +11,7 @@ use tensor::{Monitor, Options, Placement, Runtime, Trace};
 use super::evaluate::{evaluate, evaluate_to_value};
 use super::memo::Memo;
 use super::rewrite::Answers;
-use super::term::Term;
+
 use super::{control, explain, flow, numeric};
 use crate::depth::without_executing;
 use crate::error::{Error, Result};
@@ -184,9 +184,9 @@ impl Context {
     pub fn compute(&mut self, atom: &Atom) -> Result<Value> {
         self.memo.note_change();
         atom.mark_as_run();
-        if let Some(literal) = read_optimistically(|| numeric::fold_constants(self, atom)) {
+        if let Some(value) = read_optimistically(|| numeric::fold_constants(self, atom)) {
             self.check_interrupt()?;
-            return Term::Numeric(literal.into()).into_value(self);
+            return Ok(value);
         }
 
         let _isolation = if needs_isolation(atom) {

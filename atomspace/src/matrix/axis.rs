@@ -228,7 +228,8 @@ impl Axis {
         }
     }
 
-    fn spliced(self, splice: Splice, new_atoms: Vec<Atom>) -> Self {
+    /// Edits a sorted axis. The new atoms must keep it sorted.
+    pub(super) fn spliced(self, splice: Splice, new_atoms: Vec<Atom>) -> Self {
         let oldest_kept = usize::from(self.shared.splices.len() == MAX_AXIS_HISTORY);
         let mut earlier = self.shared.earlier[oldest_kept..].to_vec();
         let mut splices = self.shared.splices[oldest_kept..].to_vec();

@@ -9,10 +9,11 @@ use rayon::prelude::*;
 use tensor::{Aggregate, Csr, Data, PermutedCsr, Runtime, SparseTensor, Tensor, Vector};
 
 use super::axis::Origin;
-use super::edge_links::EdgeLinks;
+use super::edge_links::{EdgeLinks, EntryLinks};
 use super::gather::{Column, complement, take_rows, visible_copies};
 use super::layout::check_extent;
 use super::numbering::{Numbered, number_by_content, number_by_name, sorted_by_name};
+use super::resident::resident_matrix;
 use super::sparse::{Nodes, SparseLayout};
 use super::tables::TableEdges;
 use super::{Axis, Matrix};
@@ -111,12 +112,22 @@ impl Matrix {
     /// The entry is the weight on the link that matches the clause with both variables. Without
     /// `weights` it is 1. Entries add up where further variables make a pair come again, and so do
     /// the weights of the links that different branches of a `Choice` or an `Or` find.
+    ///
+    /// The session keeps the unweighted matrix of one large relation, wherever it is. Making it
+    /// again reads only the edges that have changed.
     pub fn of_query(
         context: &mut Context,
         query: &Query,
         weights: Option<&Weights>,
     ) -> Result<Self> {
         let _isolation = context.space().isolate()?;
+        if weights.is_none()
+            && let Some(relation) = query.edge_relation(context)?
+            && let Some(matrix) = resident_matrix(context, &relation)?
+        {
+            return Ok(matrix);
+        }
+
         let mut edges = query.edges(context, weights.map(|weights| &weights.key))?;
         check_extent(edges.ends.len())?;
         let mut links = edges.links.take().map(Axis::from);
@@ -149,12 +160,14 @@ impl Matrix {
 
         let ends = number_by_name(edges.ends.as_flattened())?;
         let mut assembled = assemble_graph(context, ends, numbers)?;
-        assembled.layout.links = links.map(|atoms| EdgeLinks {
-            atoms,
-            sort_permutation: assembled.sort_permutation.clone(),
-            run_offsets: assembled.run_offsets.clone(),
-            transpositions: Vec::new(),
-            may_repeat: edges.may_repeat_links,
+        assembled.layout.links = links.map(|atoms| {
+            EntryLinks::Listed(EdgeLinks {
+                atoms,
+                sort_permutation: assembled.sort_permutation.clone(),
+                run_offsets: assembled.run_offsets.clone(),
+                transpositions: Vec::new(),
+                may_repeat: edges.may_repeat_links,
+            })
         });
         Ok(assembled.into_matrix())
     }

@@ -25,6 +25,7 @@
 // computed data with a `Layout`. A `LazyMatrix` is a tensor with one, so its operations only
 // extend the graph. The methods of `Matrix` build a `LazyMatrix` and compute it.
 
+mod adjacency;
 mod algebra;
 mod axis;
 mod build;
@@ -33,14 +34,17 @@ mod edge_links;
 mod gather;
 mod gather_cache;
 mod graphs;
+mod id_set;
 mod layout;
 mod lazy;
 mod listing_cache;
 mod nearest;
 mod numbering;
 mod page_rank;
+mod patch;
 mod progress;
 mod ranking;
+mod resident;
 mod rows;
 mod scatter;
 mod serialize;

@@ -195,6 +195,8 @@ impl Matrix {
 
         let batches = Batches::new(row_count, query_count);
         let runtime = context.runtime().placed_for(&Workload {
+            name: "dense search",
+            rounds: 1,
             work: (row_count * width).saturating_mul(query_count.div_ceil(COLUMNS_PER_WORK)),
             inputs: std::slice::from_ref(&self.data),
             scratch_bytes: batches.score_count() * element.size(),
@@ -248,6 +250,8 @@ impl Matrix {
         let element = self.data.element();
         let batches = Batches::new(height, query_rows.len());
         let runtime = context.runtime().placed_for(&Workload {
+            name: "sparse search",
+            rounds: 1,
             work: (self.data.len() * WORK_PER_ENTRY).saturating_add(query_rows.len() * height),
             inputs: std::slice::from_ref(&self.data),
             scratch_bytes: (batches.score_count() * element.size()).max(self.data.bytes()),

@@ -1,7 +1,8 @@
 //! PageRank, by power iteration.
 //!
 //! A round is one SpMV with the column-stochastic transition matrix, and a fused formula. It is
-//! scheduled once, with the ranks as a parameter, and replayed.
+//! scheduled once, with the ranks as a parameter, and replayed. The rounds are placed as one job. If
+//! that pays on a GPU which is not ready, they begin on the CPU and move there when it is.
 
 use tensor::tuning::WORK_PER_ENTRY;
 use tensor::{
@@ -174,13 +175,11 @@ impl Matrix {
             return Ok(Self::vector(ranks, nodes.clone()));
         }
 
-        let runtime = context.runtime().placed_for(&Workload {
-            work: (self.data.len() * WORK_PER_ENTRY).saturating_mul(options.max_rounds()),
-            inputs: std::slice::from_ref(&self.data),
-            scratch_bytes: 3 * self.data.bytes(),
-        })?;
+        let runtime = self.place_rounds(context, options.max_rounds())?;
         let chances = runtime.compute(&chances)?;
-        let iteration = PowerIteration {
+        let mut iteration = PowerIteration {
+            graph: self,
+            context,
             transitions: self.transitions(&runtime, &sparse)?,
             ranks: Parameter::new(runtime.evaluate(chances.clone().broadcast_to(nodes.len()))?),
             chances,
@@ -196,6 +195,16 @@ impl Matrix {
         Ok(Self::vector(ranks, nodes.clone()))
     }
 
+    fn place_rounds<'a>(&self, context: &'a Context, rounds: usize) -> Result<Runtime<'a>> {
+        Ok(context.runtime().placed_for(&Workload {
+            name: "PageRank",
+            work: (self.data.len() * WORK_PER_ENTRY).saturating_mul(rounds),
+            rounds,
+            inputs: std::slice::from_ref(&self.data),
+            scratch_bytes: 3 * self.data.bytes(),
+        })?)
+    }
+
     fn converted(&self, context: &Context, element: Element) -> Result<Self> {
         LazyMatrix::new(
             Tensor::from(self.data.clone()).convert(element),
@@ -206,6 +215,18 @@ impl Matrix {
 
     /// A row for each node, with the chance of arriving there from each of its in-neighbours.
     fn transitions(&self, runtime: &Runtime<'_>, sparse: &SparseLayout) -> Result<SparseTensor> {
+        let in_edges = sparse.in_edges()?;
+        if sparse.is_of_a_relation() && self.lazy().is_unweighted() {
+            // All edges out of a node have one chance, so none needs to be looked up by its entry.
+            let sources = in_edges.csr.columns().clone();
+            let chances =
+                Tensor::from(sparse.inverse_out_degrees()?.clone()).gather(sources.into());
+            return Ok(SparseTensor::new(
+                &in_edges.csr,
+                runtime.compute(&chances)?,
+            )?);
+        }
+
         let weights = Tensor::from(self.data.clone());
         let out_weights =
             SparseTensor::new(&sparse.csr, weights.clone())?.reduce_rows(Aggregate::Sum);
@@ -218,13 +239,14 @@ impl Matrix {
         }
 
         let chances = weights.divided_or_zero(sparse.expand(out_weights, Side::Rows)?)?;
-        let in_edges = sparse.in_edges()?;
         let chances = runtime.compute(&chances.gather(in_edges.permutation.clone().into()))?;
         Ok(SparseTensor::new(&in_edges.csr, chances)?)
     }
 }
 
 struct PowerIteration<'a> {
+    graph: &'a Matrix,
+    context: &'a Context,
     transitions: SparseTensor,
     ranks: Parameter,
     /// The chances of a restart.
@@ -235,6 +257,15 @@ struct PowerIteration<'a> {
 }
 
 impl PowerIteration<'_> {
+    fn begin_round(&mut self, round: usize) -> Result<()> {
+        self.progress.report(round);
+        if round > 0 && self.runtime.is_on_cpu() {
+            let rounds_left = self.options.max_rounds() - round;
+            self.runtime = self.graph.place_rounds(self.context, rounds_left)?;
+        }
+        Ok(())
+    }
+
     /// The ranks after one more round.
     fn next_ranks(&self) -> Result<Tensor> {
         let damping = self.options.damping;
@@ -250,10 +281,10 @@ impl PowerIteration<'_> {
         Ok(arrived.times(damping)?.plus(restarted)?)
     }
 
-    fn run_all_rounds(&self) -> Result<Data> {
+    fn run_all_rounds(&mut self) -> Result<Data> {
         let program = self.runtime.compile([self.next_ranks()?]);
         for round in 0..self.options.max_rounds() {
-            self.progress.report(round);
+            self.begin_round(round)?;
             let [ranks] = self.runtime.run(&program)?;
             if (round + 1) % MAX_QUEUED_ROUNDS == 0 {
                 ranks.wait(self.runtime.monitor())?;
@@ -263,7 +294,7 @@ impl PowerIteration<'_> {
         Ok(self.ranks.get())
     }
 
-    fn run_to_tolerance(&self) -> Result<Data> {
+    fn run_to_tolerance(&mut self) -> Result<Data> {
         let next_ranks = self.next_ranks()?;
         let difference = self.ranks.tensor().minus(next_ranks.clone())?;
         let program = self.runtime.compile([
@@ -275,7 +306,7 @@ impl PowerIteration<'_> {
         let tolerance = self.options.tolerance;
         let mut change = f64::INFINITY;
         for round in 0..rounds {
-            self.progress.report(round);
+            self.begin_round(round)?;
             let [ranks, total_change] = self.runtime.run(&program)?;
             change = total_change.to_f64s(self.runtime.monitor())?[0];
             if change < tolerance {

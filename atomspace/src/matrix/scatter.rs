@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use tensor::{Data, Element, Monitor};
 
 use super::axis::Origin;
+use super::edge_links::LinkNumbers;
 use super::gather::{Column, Gathered, take_rows};
 use super::gather_cache::{GatherCache, subscribe};
 use super::sparse::SparseLayout;
@@ -98,12 +99,14 @@ impl Matrix {
                 and which did not come from selecting rows or from a search";
             return Err(self.operand().refuse("a scatter", expected));
         };
-        let numbers = links.numbers_of_links(self.data.to_f64s(context.monitor())?)?;
+        let entries = self.data.to_f64s(context.monitor())?;
+        let LinkNumbers { links, numbers } =
+            links.with_numbers(context.space(), sparse, entries)?;
         let data = match self.data.element() {
             Element::F64 => numbers.into(),
             narrower => Data::from_f64s(narrower, &numbers),
         };
-        Ok(Self::vector(data, links.atoms.clone()))
+        Ok(Self::vector(data, links))
     }
 
     /// The matrix also becomes the cached gather of its column, so gathering it again is free.

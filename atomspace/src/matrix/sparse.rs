@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use tensor::{Csr, Data, Labels, PermutedCsr, Runtime, Tensor, Vector};
 
 use super::Axis;
-use super::edge_links::EdgeLinks;
+use super::edge_links::EntryLinks;
 use super::layout::{Layout, Side};
 use super::numbering::sorted_by_name;
 use crate::error::Result;
@@ -20,7 +20,7 @@ pub(super) struct SparseLayout {
     pub columns: Axis,
     pub csr: Arc<Csr>,
     /// The links that the entries were made from, if each entry has some.
-    pub links: Option<EdgeLinks>,
+    pub links: Option<EntryLinks>,
     /// Whether the rows are hyperedges, and the columns their members.
     pub is_incidence: bool,
     /// The numbers that it was made with, if those only count matches.
@@ -31,9 +31,11 @@ pub(super) struct SparseLayout {
     in_edges: OnceLock<PermutedCsr>,
     /// The row of each entry.
     entry_rows: OnceLock<Vector<u32>>,
+    inverse_out_degrees: OnceLock<Vector<f64>>,
 }
 
 /// The atoms of both sides together, which are the nodes of the matrix as a graph.
+#[derive(Clone)]
 pub(super) struct Nodes {
     pub atoms: Axis,
     /// The node of each row, and of each column.
@@ -71,6 +73,7 @@ impl SparseLayout {
             out_edges: OnceLock::new(),
             in_edges: OnceLock::new(),
             entry_rows: OnceLock::new(),
+            inverse_out_degrees: OnceLock::new(),
         }
     }
 
@@ -79,6 +82,23 @@ impl SparseLayout {
             Side::Rows => &self.rows,
             Side::Columns => &self.columns,
         }
+    }
+
+    /// Whether each entry is one link of a resident relation, so that all counts are 1.
+    pub fn is_of_a_relation(&self) -> bool {
+        matches!(self.links, Some(EntryLinks::Shaped { .. }))
+    }
+
+    /// For each node, 1 over the entries of its row, or 0 if it has no row.
+    pub fn inverse_out_degrees(&self) -> Result<&Vector<f64>> {
+        get_or_make(&self.inverse_out_degrees, || {
+            let nodes = self.nodes()?;
+            let mut inverses = vec![0.0; nodes.atoms.len()];
+            for (&node, bounds) in nodes.of_rows.iter().zip(self.csr.offsets().windows(2)) {
+                inverses[node as usize] = 1.0 / f64::from(bounds[1] - bounds[0]);
+            }
+            Ok(inverses.into())
+        })
     }
 
     /// The positions of an atom's entries. An atom that has no row has none.
@@ -107,7 +127,10 @@ impl SparseLayout {
         let transposed = get_or_make(&self.transposed, || {
             let PermutedCsr { csr, permutation } = self.csr.transposed()?;
             let mut layout = Self::new(self.columns.clone(), self.rows.clone(), Arc::clone(csr));
-            layout.links = self.links.as_ref().map(|links| links.permuted(permutation));
+            layout.links = self
+                .links
+                .as_ref()
+                .map(|links| links.transposed(permutation));
             Ok(Arc::new(layout))
         })?;
         Ok(Arc::clone(transposed))

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::compile::Goal;
 use super::ids::{ClauseId, TableId, VariableId};
 use super::run::{Flow, Run, Search, finish, prefetch_members};
-use super::{Executor, Pattern, Query};
+use super::{EdgeRelation, Executor, Pattern, Query};
 use crate::error::{Error, Result};
 use crate::store::{Atom, Id};
 use crate::tuning::{EDGE_BATCH, EDGE_CHUNK};
@@ -52,17 +52,38 @@ impl Query {
         }
 
         let run = prepared.start_run(executor);
-        if let Some(clause) = only_clause(&pattern.root)
-            && pattern.has_both_ends(clause)
+        match self.lone_edge_clause(&run) {
+            Some(clause) => scan_edges(&run, executor, clause),
+            None => self.search_edges(executor, key),
+        }
+    }
+
+    /// The relation whose rows are this query's edges, if there is one.
+    pub(crate) fn edge_relation(
+        &self,
+        executor: &mut dyn Executor,
+    ) -> Result<Option<EdgeRelation>> {
+        let prepared = self.prepare(executor)?;
+        if prepared.pattern.width != 2 {
+            return Ok(None);
+        }
+        let run = prepared.start_run(executor);
+        Ok(self
+            .lone_edge_clause(&run)
+            .and_then(|clause| EdgeRelation::of(&run, clause)))
+    }
+
+    /// The query's only clause, if each link that it matches is one edge.
+    fn lone_edge_clause(&self, run: &Run<'_>) -> Option<ClauseId> {
+        let pattern = run.pattern;
+        let clause = only_clause(&pattern.root)?;
+        let is_plain = pattern.has_both_ends(clause)
             && pattern.clauses[clause].term.is_simple()
             && pattern.always.is_none()
             && !pattern.may_repeat()
             && run.has_unique_ids
-            && self.limit.is_none()
-        {
-            return scan_edges(&run, executor, clause);
-        }
-        self.search_edges(executor, key)
+            && self.limit.is_none();
+        is_plain.then_some(clause)
     }
 }
 

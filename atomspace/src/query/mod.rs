@@ -45,7 +45,7 @@ pub(crate) use executor::Executor;
 pub use from_row::{FromAtom, FromRow};
 pub(crate) use groundings::Groundings;
 pub use join::Engine;
-pub(crate) use join::Relations;
+pub(crate) use join::{EdgeRelation, Relations};
 pub(crate) use prepared::{Matches, Prepared};
 pub use rows::Rows;
 pub(crate) use run::first_match;

@@ -10,6 +10,7 @@ mod logic;
 mod matching;
 mod model;
 mod queries;
+mod resident_matrices;
 mod select;
 mod serialization;
 mod threads;

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use relation::JoinDevice;
-use tensor::backend::{Backend, Inputs, Kernel, Launch, Outputs, Routine};
+use tensor::backend::{Backend, Build, Inputs, Kernel, Launch, Outputs, Routine};
 use tensor::{Data, DeviceProvider, Element, Monitor};
 
 pub(crate) use vector::DeviceVector;
@@ -25,7 +25,7 @@ pub(crate) use vector::DeviceVector;
 use self::programs::ProgramCache;
 use self::routines::Library;
 use crate::array::device_of_upload;
-use crate::device::{Buffer, watch_monitor};
+use crate::device::{Buffer, register_exit_handler, watch_monitor};
 use crate::{Device, ElementType};
 
 /// Finds OpenCL devices for the tensor runtime.
@@ -44,6 +44,10 @@ impl DeviceProvider for OpenclProvider {
             _ => return None,
         };
         Some(OpenclBackend::of(device).clone())
+    }
+
+    fn guard_exit(&self) {
+        register_exit_handler();
     }
 }
 
@@ -101,6 +105,16 @@ impl Backend for OpenclBackend {
     ) -> tensor::Result<Outputs> {
         watch_monitor(monitor);
         self.library.call(routine, inputs, monitor)
+    }
+
+    fn build_ahead(&self, build: &Build) {
+        match build {
+            Build::Kernel(kernel) => drop(fused::build_ahead(self, kernel)),
+            Build::Routine { routine, element } => {
+                drop(self.library.build_ahead(routine, storage_type(*element)))
+            }
+            Build::Extension => self.joins.build_ahead(),
+        }
     }
 
     fn source(&self, kernel: &Kernel, inputs: &[Option<Data>]) -> String {

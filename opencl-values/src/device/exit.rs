@@ -9,7 +9,8 @@ use std::time::Instant;
 use crate::tuning::EXIT_GRACE;
 use crate::{Device, driver};
 
-/// Stops all devices, giving the jobs in flight five seconds to end. Later jobs fail.
+/// Stops all devices, giving the jobs in flight and any start in the background five seconds to
+/// end. Later jobs fail.
 ///
 /// This happens by itself at exit. Call it just before exiting if the main thread never used a
 /// device. In that case only an `atexit` handler calls it, maybe after some of the driver's own.
@@ -17,6 +18,9 @@ pub fn shut_down() {
     static STOPPED: Once = Once::new();
     STOPPED.call_once(|| {
         let deadline = Instant::now() + EXIT_GRACE;
+        let devices = tensor::Devices::of_process();
+        devices.stop();
+        devices.wait_until_idle(deadline);
         for device in Device::opened() {
             device.state.dispatcher.stop(deadline);
         }

@@ -37,6 +37,7 @@ pub(crate) use budget::Victims;
 pub(crate) use buffer::{Buffer, Download};
 pub(crate) use command::{Command, KernelObject, Operand, Part, Work};
 pub use counters::Counters;
+pub(crate) use exit::register_handler as register_exit_handler;
 pub use exit::shut_down;
 pub use faults::inject_faults;
 pub(crate) use memory::Block;

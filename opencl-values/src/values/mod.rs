@@ -25,7 +25,7 @@ use crate::ElementType;
 /// process. Call it before making any of them.
 /// It loads no driver, and calling it again does no harm.
 pub fn register() {
-    tensor::register_devices(&crate::backend::OpenclProvider);
+    tensor::Devices::of_process().register(&crate::backend::OpenclProvider);
     register_object(types::OpenclNode, OpenclNode::make);
     for element in ElementType::ALL {
         register_value(element.value_type(), construct::construct);

@@ -188,13 +188,13 @@ impl Data {
         match_location!(self, host(vector) => Some(vector.first()?.to_f64()), device(_) => None)
     }
 
-    /// How often kernels have read these elements on the host.
-    pub(crate) fn reads(&self) -> u8 {
-        match_location!(self, host(vector) => vector.reads(), device(_) => 0)
+    /// The work that the CPU has done on these elements, where a GPU might have.
+    pub(crate) fn rent(&self) -> u64 {
+        match_location!(self, host(vector) => vector.rent(), device(_) => 0)
     }
 
-    pub(crate) fn count_read(&self) {
-        match_location!(self, host(vector) => vector.count_read(), device(_) => ());
+    pub(crate) fn add_rent(&self, work: u64) {
+        match_location!(self, host(vector) => vector.add_rent(work), device(_) => ());
     }
 }
 

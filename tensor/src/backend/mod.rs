@@ -17,6 +17,7 @@ pub(crate) use data::{HostElement, with_element_type};
 pub use kernel::{ArgumentId, InputId, Instruction, Kernel, Launch, Sink, Step, StepId};
 pub use routine::{Metric, NO_INDEX, Routine, Scored, Search, ranking_outputs};
 
+use crate::buffer::Element;
 pub use crate::buffer::MERGE_PATH_STRIDE;
 use crate::cancel::CancelToken;
 use crate::error::{Error, Result};
@@ -48,11 +49,29 @@ pub trait Backend: Send + Sync {
     /// Runs a routine.
     fn call(&self, routine: &Routine, inputs: Inputs, monitor: Monitor<'_>) -> Result<Outputs>;
 
+    /// Builds programs before they are needed. A failure is left for their first use to report.
+    fn build_ahead(&self, build: &Build);
+
     /// The source that `launch` would build. An input is `None` if it is not computed yet.
     fn source(&self, kernel: &Kernel, inputs: &[Option<Data>]) -> String;
 
     /// What the device offers to crates that build on this one. They know its type.
     fn extension(&self) -> &dyn Any;
+}
+
+/// Some programs of a device.
+pub enum Build {
+    /// That of a fused kernel, whose inputs are uploads or the results of other stages.
+    Kernel(Kernel),
+    /// Those of a routine.
+    Routine {
+        /// The routine.
+        routine: Routine,
+        /// The type of its first output.
+        element: Element,
+    },
+    /// Those behind [`Backend::extension`].
+    Extension,
 }
 
 /// What runs a kernel or a routine.

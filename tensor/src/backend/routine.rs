@@ -90,11 +90,8 @@ impl Routine {
     pub(crate) fn is_in_place(&self) -> bool {
         matches!(self, Self::PutRows { .. })
     }
-}
-
-impl fmt::Display for Routine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
             Self::MatMul { .. } => "dense product (GEMM)",
             Self::Transpose { .. } => "transpose",
             Self::TakeRows { .. } => "row lookup",
@@ -109,7 +106,13 @@ impl fmt::Display for Routine {
             Self::SparseProductTopK { .. } => "top-k of a sparse product (SpGEMM)",
             Self::Bfs { .. } => "breadth-first search",
             Self::Components { .. } => "connected components",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Routine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 

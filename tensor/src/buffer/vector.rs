@@ -6,7 +6,7 @@
 use std::any::Any;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
@@ -25,8 +25,8 @@ struct Shared<T: 'static> {
     items: Items<T>,
     /// Dropped whenever the items may change.
     attachment: OnceLock<Box<dyn Any + Send + Sync>>,
-    /// How often a kernel has read the items. A vector that is read again is worth uploading.
-    reads: AtomicU8,
+    /// The work that the CPU has done on the items. It counts towards the cost of uploading them.
+    rent: AtomicU64,
 }
 
 enum Items<T: 'static> {
@@ -66,7 +66,7 @@ impl<T> Vector<T> {
         let shared = Shared {
             items,
             attachment: OnceLock::new(),
-            reads: AtomicU8::new(0),
+            rent: AtomicU64::new(0),
         };
         Self {
             shared: Arc::new(shared),
@@ -87,14 +87,14 @@ impl<T> Vector<T> {
         Some(&mut shared.items)
     }
 
-    pub(crate) fn reads(&self) -> u8 {
-        self.shared.reads.load(Relaxed)
+    pub(crate) fn rent(&self) -> u64 {
+        self.shared.rent.load(Relaxed)
     }
 
-    pub(crate) fn count_read(&self) {
+    pub(crate) fn add_rent(&self, work: u64) {
         self.shared
-            .reads
-            .store(self.reads().saturating_add(1), Relaxed);
+            .rent
+            .store(self.rent().saturating_add(work), Relaxed);
     }
 }
 

@@ -1,11 +1,10 @@
 //! A few doubles in the form in which a whole expression over them is folded quickest.
 
-use super::Literal;
 use super::literal::ordered_sum;
 use crate::ops::Binary;
 use crate::tuning::MAX_INLINE_LITERAL;
 
-/// The numbers of a short [`Literal`], of which there is at least one.
+/// The numbers of a short [`Literal`](super::Literal), of which there is at least one.
 ///
 /// Every lane of a single number holds it. So an operation is a few SIMD instructions over all
 /// lanes, with no branch, and broadcasting is free.
@@ -53,12 +52,12 @@ impl Lanes {
     /// Replaces the numbers by their sum.
     #[inline(always)]
     pub fn sum(&mut self) {
-        *self = Self::splat(ordered_sum(&self.numbers[..self.len]));
+        *self = Self::splat(ordered_sum(self.as_slice()));
     }
 
-    /// The numbers as a literal.
+    /// The numbers.
     #[inline]
-    pub fn to_literal(&self, is_weak: bool) -> Literal {
-        Literal::from_fn(self.len, is_weak, |lane| self.numbers[lane])
+    pub fn as_slice(&self) -> &[f64] {
+        &self.numbers[..self.len]
     }
 }

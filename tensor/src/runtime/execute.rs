@@ -69,19 +69,17 @@ fn read(source: Source, slots: &mut [Slot]) -> Data {
 
 fn run_stage(runtime: &Runtime<'_>, work: &Work, mut inputs: Inputs) -> Result<Outputs> {
     let locations = inputs.iter().map(Location::of);
-    let decision =
-        placement::place_stage(runtime.options, runtime.executor.as_ref(), work, locations)?;
+    let decision = placement::place_stage(runtime, runtime.executor.as_ref(), work, locations)?;
     if let Some(trace) = &runtime.options.trace {
         let inputs: Vec<Option<Data>> = inputs.iter().cloned().map(Some).collect();
         trace.report_stage(work, &inputs, &decision);
     }
 
+    placement::record_stage(runtime, work, &inputs, decision.reason);
+
     let executor = &decision.executor;
     match work {
-        Work::Kernel(kernel) => {
-            placement::record_kernel(kernel, &inputs, executor);
-            run_kernel(kernel, &mut inputs, executor, runtime.monitor)
-        }
+        Work::Kernel(kernel) => run_kernel(kernel, &mut inputs, executor, runtime.monitor),
         Work::Routine(routine) => {
             let outputs = run_routine(routine, inputs, executor, runtime.monitor)?;
             if let Some(remembered) = routine.outputs.upgrade() {

@@ -13,9 +13,17 @@ use crate::schedule::{Schedule, Source, Work};
 
 /// Reports each stage when it first runs in some place.
 pub struct Trace {
-    stages: Mutex<HashSet<(StageKey, Reason)>>,
+    stages: Mutex<HashSet<Sighting>>,
     other_keys: Mutex<HashSet<u64>>,
     report: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+/// One stage in one place.
+#[derive(PartialEq, Eq, Hash)]
+struct Sighting {
+    stage: StageKey,
+    reason: Reason,
+    is_on_cpu: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -55,8 +63,13 @@ impl Trace {
                 name: work.routine.to_string(),
             },
         };
+        let sighting = Sighting {
+            stage: key,
+            reason: decision.reason,
+            is_on_cpu: decision.executor.is_cpu(),
+        };
         let mut stages = self.stages.lock();
-        if !stages.insert((key, decision.reason)) {
+        if !stages.insert(sighting) {
             return;
         }
         let number = stages.len();
@@ -94,12 +107,11 @@ fn describe(number: usize, work: &Work, inputs: &[Option<Data>], decision: &Deci
 
 /// Reports the stages of a schedule as a run would, but runs none and leaves no history.
 pub(super) fn explain(runtime: &Runtime<'_>, schedule: &Schedule) -> Result<()> {
-    let options = runtime.options;
-    let Some(trace) = &options.trace else {
+    let Some(trace) = &runtime.options.trace else {
         return Ok(());
     };
     let pinned = match RoutineTotals::of(schedule) {
-        Some(totals) => Some(placement::place_workload(options, &totals.workload())?),
+        Some(totals) => Some(placement::place_workload(runtime, &totals.workload())?.executor),
         None => None,
     };
 
@@ -110,11 +122,11 @@ pub(super) fn explain(runtime: &Runtime<'_>, schedule: &Schedule) -> Result<()> 
             Source::Output { stage, bytes, .. } => Location {
                 device: devices[stage.index()].clone(),
                 bytes: *bytes,
-                reads: 0,
+                rent: 0,
             },
             given => Location::of(&given.data().expect("no stage computes it")),
         });
-        let decision = placement::place_stage(options, pinned.as_ref(), &stage.work, locations)?;
+        let decision = placement::place_stage(runtime, pinned.as_ref(), &stage.work, locations)?;
         let inputs: Vec<Option<Data>> = stage.inputs.iter().map(Source::data).collect();
         trace.report_stage(&stage.work, &inputs, &decision);
         devices.push(match decision.executor {

@@ -10,16 +10,17 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-pub use devices::{DeviceProvider, register_devices};
+pub use devices::{DeviceProvider, Devices};
 pub use explain::Trace;
 pub use options::{Options, Placement};
 pub use placement::Workload;
 
-use crate::backend::{Data, Executor, Monitor};
+use crate::backend::{Build, Data, Executor, Monitor};
 use crate::buffer::Vector;
 use crate::error::Result;
 use crate::graph::{Node, Tensor};
 use crate::schedule::Schedule;
+use crate::tuning::MIN_ANTICIPATED_BYTES;
 
 /// Computes tensors. It is a few references, and is made anew wherever one is needed.
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub struct Runtime<'a> {
     monitor: Monitor<'a>,
     /// If this is set, it runs every stage that it can, whatever the options say.
     executor: Option<Executor>,
+    /// Whether its algorithm is expected to move to the GPU, which is to build each stage that runs.
+    builds_ahead: bool,
 }
 
 impl<'a> Runtime<'a> {
@@ -38,6 +41,7 @@ impl<'a> Runtime<'a> {
             options,
             monitor: Monitor::default(),
             executor: None,
+            builds_ahead: false,
         }
     }
 
@@ -49,7 +53,9 @@ impl<'a> Runtime<'a> {
     /// A runtime that works where `data` is: on the device that has it or a copy of it, and
     /// otherwise on the CPU.
     pub fn beside(data: &Data) -> Self {
-        let executor = devices::holder_of(data).map_or(Executor::Cpu, Executor::Device);
+        let executor = Devices::of_process()
+            .holder_of(data)
+            .map_or(Executor::Cpu, Executor::Device);
         Self::new(Options::builtin()).pinned_to(executor)
     }
 
@@ -78,7 +84,7 @@ impl<'a> Runtime<'a> {
     /// The same runtime with one executor for all steps of an algorithm, so that their data stays
     /// in one place.
     pub fn placed_for(&self, workload: &Workload<'_>) -> Result<Self> {
-        Ok(self.clone().pinned_to(self.executor_for(workload)?))
+        self.place(workload, None)
     }
 
     /// The executor of all work, unless that is chosen for each workload.
@@ -89,15 +95,33 @@ impl<'a> Runtime<'a> {
         }
     }
 
-    /// Chooses where a workload runs, and takes it that it does.
+    /// Chooses where a workload runs that needs a device's [extension](crate::backend::Backend::extension),
+    /// and takes it that it does.
     pub fn executor_for(&self, workload: &Workload<'_>) -> Result<Executor> {
+        let placed = self.place(workload, Some(Build::Extension))?;
+        Ok(placed.executor.expect("a placed runtime has an executor"))
+    }
+
+    fn place(&self, workload: &Workload<'_>, build: Option<Build>) -> Result<Self> {
         self.monitor.check()?;
-        if let Some(executor) = &self.executor {
-            return Ok(executor.clone());
+        if self.executor.is_some() {
+            return Ok(self.clone());
         }
-        let executor = placement::place_workload(self.options, workload)?;
-        placement::record_workload(self.options, workload);
-        Ok(executor)
+        let decision = placement::place_workload(self, workload)?;
+        placement::record_workload(self, workload, build, decision.reason);
+        Ok(Self {
+            executor: Some(decision.executor),
+            builds_ahead: decision.reason.is_temporary(),
+            ..*self
+        })
+    }
+
+    /// Says that so many bytes are being loaded for later work. If they are many, and placement is
+    /// automatic, the GPU starts in the background.
+    pub fn anticipate(&self, bytes: usize) {
+        if bytes >= MIN_ANTICIPATED_BYTES && *self.options.placement() == Placement::Auto {
+            self.options.devices.start();
+        }
     }
 
     fn pinned_to(self, executor: Executor) -> Self {

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use parking_lot::RwLock;
 
-use super::{Trace, devices};
+use super::{Devices, Trace};
 use crate::backend::{Backend, Executor};
 use crate::error::Result;
 
@@ -56,6 +56,8 @@ pub struct Options {
     pub fuses: bool,
     /// Hears of each stage when it first runs.
     pub trace: Option<Arc<Trace>>,
+    /// The devices that work can be placed on.
+    pub devices: &'static Devices,
 }
 
 /// What the environment and the command line chose, which holds for the whole process.
@@ -78,6 +80,7 @@ impl Options {
             forced_device: OnceLock::new(),
             fuses: true,
             trace: None,
+            devices: Devices::of_process(),
         }
     }
 
@@ -129,7 +132,7 @@ impl Options {
         let device = match self.forced_device.get() {
             Some(device) => device,
             None => {
-                let device = devices::open(name)?;
+                let device = self.devices.open(name)?;
                 self.forced_device.get_or_init(|| device)
             }
         };

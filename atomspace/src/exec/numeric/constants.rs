@@ -4,7 +4,7 @@
 //! terms, memo and checks cost more than the arithmetic. This pass applies the same operations in
 //! place. It has no side effect, so it can give up at any link that it does not know.
 
-use tensor::{Lanes, Literal};
+use tensor::Lanes;
 
 use super::symbolic::Operator;
 use crate::exec::Context;
@@ -12,10 +12,11 @@ use crate::exec::flow::peek_stored_floats;
 use crate::store::Atom;
 use crate::tuning::{MAX_FOLDED_ATOMS, MAX_SHARED_READS};
 use crate::types;
+use crate::value::{Value, Vector};
 
 /// What `atom` executes to, if it is a small expression over Numbers and short stored vectors.
 #[inline]
-pub(in crate::exec) fn fold_constants(context: &Context, atom: &Atom) -> Option<Literal> {
+pub(in crate::exec) fn fold_constants(context: &Context, atom: &Atom) -> Option<Value> {
     let ty = atom.atom_type();
     let is_arithmetic = Operator::of_type(ty).is_some() || ty == types::AccumulateLink;
     if !is_arithmetic || !context.options.allows_folding() {
@@ -29,8 +30,13 @@ pub(in crate::exec) fn fold_constants(context: &Context, atom: &Atom) -> Option<
     };
     let mut result = Lanes::splat(0.0);
     folder.fold(atom, &mut result)?;
-    // Numbers alone give a Number.
-    Some(result.to_literal(folder.read_count == 0))
+    if folder.read_count == 0 {
+        // Numbers alone give a Number.
+        return Atom::number(Vector::from(result.as_slice()))
+            .ok()
+            .map(Value::Atom);
+    }
+    Some(Value::Float(result.as_slice().into()))
 }
 
 struct Folder<'a> {

@@ -115,7 +115,7 @@ impl<'a> Conjunction<'a> {
 }
 
 impl<'a> PlainClause<'a> {
-    fn of(run: &Run<'a>, id: ClauseId, role: Role) -> Option<Self> {
+    pub(super) fn of(run: &Run<'a>, id: ClauseId, role: Role) -> Option<Self> {
         let clause = &run.pattern.clauses[id];
         let (term, name) = match &clause.term {
             Term::Named(name, term) => (&**term, Some(*name)),

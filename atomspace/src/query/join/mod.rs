@@ -10,6 +10,7 @@
 
 mod choice;
 mod conjunction;
+mod edge_relation;
 mod load;
 mod relations;
 mod sinks;
@@ -23,6 +24,7 @@ use tensor::{Monitor, Runtime};
 pub use self::choice::Engine;
 pub(super) use self::choice::{Repeats, choose_join, is_matcher_outpaced};
 pub(super) use self::conjunction::Conjunction;
+pub(crate) use self::edge_relation::EdgeRelation;
 pub(super) use self::load::Load;
 pub(crate) use self::relations::Relations;
 use self::sinks::{Counter, Lister, Tested};

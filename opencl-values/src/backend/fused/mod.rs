@@ -24,6 +24,16 @@ pub struct InputLayout {
     pub has_offset: bool,
 }
 
+impl InputLayout {
+    /// The layout of an input that is an upload, or the result of another stage.
+    fn plain(kernel: &Kernel, index: usize) -> Self {
+        Self {
+            element: storage_type(kernel.input_element(InputId::new(index))),
+            has_offset: false,
+        }
+    }
+}
+
 pub type InputLayouts = SmallVec<[InputLayout; 8]>;
 
 pub(super) fn run(backend: &OpenclBackend, launch: &Launch<'_>) -> Result<Outputs> {
@@ -32,6 +42,21 @@ pub(super) fn run(backend: &OpenclBackend, launch: &Launch<'_>) -> Result<Output
     } else {
         streaming::run(backend, launch)
     }
+}
+
+/// Builds the program that [`run`] needs, if no input is a user's array.
+pub(super) fn build_ahead(backend: &OpenclBackend, kernel: &Kernel) -> Result<()> {
+    let inputs = kernel
+        .steps
+        .iter()
+        .filter_map(|step| step.instruction.input());
+    let input_count = inputs.map(|input| input.index() + 1).max().unwrap_or(0);
+    let layouts: InputLayouts = (0..input_count)
+        .map(|index| InputLayout::plain(kernel, index))
+        .collect();
+    let source = || Variant::new(kernel, &layouts, backend.device).source();
+    backend.fused_programs.get(kernel, &layouts, source)?;
+    Ok(())
 }
 
 /// The source that [`run`] would build. An input is `None` if it is not computed yet.
@@ -44,10 +69,7 @@ pub(super) fn source_for(device: Device, kernel: &Kernel, inputs: &[Option<Data>
                 has_offset: vector.loaded_type() == vector.array.element_type()
                     && vector.array.is_shifted(),
             },
-            _ => InputLayout {
-                element: storage_type(kernel.input_element(InputId::new(index))),
-                has_offset: false,
-            },
+            _ => InputLayout::plain(kernel, index),
         });
     }
     Variant::new(kernel, &layouts, device).source()

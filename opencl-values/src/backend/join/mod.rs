@@ -110,6 +110,10 @@ impl Joins {
 }
 
 impl JoinDevice for Joins {
+    fn build_ahead(&self) {
+        drop(self.launcher());
+    }
+
     /// The rest is for messages and batches.
     fn max_trie_bytes(&self) -> usize {
         (self.device.budget() / 3).min(super::max_buffer_bytes(self.device))

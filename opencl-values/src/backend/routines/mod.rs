@@ -7,15 +7,45 @@ mod rows;
 mod search;
 
 use smallvec::smallvec;
-use tensor::Monitor;
 use tensor::backend::{Inputs, Outputs, Routine, ranking_outputs};
+use tensor::{Metric, Monitor};
 
 pub(super) use self::library::{Library, MIN_GROUP_SIZE};
 pub(super) use self::search::MAX_SELECTED;
 use self::search::{Order, ScoreLists};
 use super::loop_bounds;
+use crate::{ElementType, Result};
 
 impl Library {
+    /// Builds the files that [`Self::call`] needs for a routine whose first output has this type.
+    pub(super) fn build_ahead(&self, routine: &Routine, element: ElementType) -> Result<()> {
+        let build = |file| self.file(file, element, &[]);
+        match *routine {
+            // The commonest product that is repeated is one with a vector.
+            Routine::MatMul { inner } => self.score_file(element, Metric::Dot, inner)?,
+            Routine::Transpose { .. }
+            | Routine::TakeRows { .. }
+            | Routine::PutRows { .. }
+            | Routine::ScatterAdd { .. } => build("rows.cl")?,
+            Routine::ReduceRows { aggregate, .. } => self.sparse_file(element, None, aggregate)?,
+            Routine::SparseMatMul {
+                width, aggregate, ..
+            } => self.sparse_file(element, Some(width), aggregate)?,
+            Routine::Sort => build("sort.cl")?,
+            Routine::TopK { .. } => build("select.cl")?,
+            Routine::Nearest(search) => {
+                self.score_file(element, search.metric, search.width)?;
+                build("select.cl")?
+            }
+            Routine::SparseProductTopK { .. } => {
+                build("spgemm.cl")?;
+                build("select.cl")?
+            }
+            Routine::Bfs { .. } | Routine::Components { .. } => build("graph.cl")?,
+        };
+        Ok(())
+    }
+
     /// Rankings are small, and nearly always read next, so they come back on the host.
     pub(super) fn call(
         &self,

@@ -1,12 +1,12 @@
 //! Launches the products: GEMM (`dense.cl`), SpMV and SpMM (`sparse.cl`), and SpGEMM (`spgemm.cl`).
 
 use tensor::backend::MERGE_PATH_STRIDE;
-use tensor::{Aggregate, Csr};
+use tensor::{Aggregate, Csr, Metric};
 
-use super::library::{Library, arguments, uninitialized, wide_loads};
+use super::library::{BuiltFile, Library, arguments, uninitialized, wide_loads};
 use super::search::ScoreKernel;
 use crate::backend::loop_bounds;
-use crate::{Array, Result};
+use crate::{Array, ElementType, Result};
 
 /// `MARKS` of `sparse.cl`: the points of the merge path that one group of SpMV takes.
 const POINTS_PER_GROUP: usize = 7;
@@ -22,7 +22,7 @@ impl Library {
         if width == 1 {
             // A product with a vector is the scoring of one query.
             let products = self
-                .score(ScoreKernel::Rows, None, a, b, None, inner)?
+                .score(ScoreKernel::Rows, Metric::Dot, a, b, None, inner)?
                 .scores;
             return Ok(Array::in_buffer(
                 element,
@@ -42,6 +42,25 @@ impl Library {
         Ok(product)
     }
 
+    /// `sparse.cl`, for a dense side of this width or for none.
+    pub(super) fn sparse_file(
+        &self,
+        element: ElementType,
+        dense_width: Option<usize>,
+        aggregate: Aggregate,
+    ) -> Result<BuiltFile> {
+        let aggregate = match aggregate {
+            Aggregate::Sum => None,
+            Aggregate::Max => Some("GREATEST"),
+            Aggregate::Min => Some("LEAST"),
+        };
+        let macros = match dense_width {
+            Some(width) => [aggregate, wide_loads(&[width]), None],
+            None => [aggregate, None, Some("ENTRIES_ALONE")],
+        };
+        self.file("sparse.cl", element, &macros)
+    }
+
     /// Without a `dense` side, the terms of a row are its entries themselves.
     pub(super) fn spmm(
         &self,
@@ -53,17 +72,8 @@ impl Library {
     ) -> Result<Array> {
         loop_bounds::check(self.device, "sparse.cl", loop_bounds::spmv(csr))?;
         let element = values.element_type();
-        let aggregate = match aggregate {
-            Aggregate::Sum => None,
-            Aggregate::Max => Some("GREATEST"),
-            Aggregate::Min => Some("LEAST"),
-        };
         let wide = wide_loads(&[width]);
-        let file = self.file(
-            "sparse.cl",
-            element,
-            &[aggregate, wide, dense.is_none().then_some("ENTRIES_ALONE")],
-        )?;
+        let file = self.sparse_file(element, dense.as_ref().map(|_| width), aggregate)?;
 
         let path = &self.uploaded(csr.merge_path())?;
         let offsets = &self.uploaded(csr.offsets())?;

@@ -3,7 +3,7 @@
 use tensor::backend::{Scored, Search};
 use tensor::{Data, Metric, NO_INDEX};
 
-use super::library::{Library, arguments, uninitialized, wide_loads};
+use super::library::{BuiltFile, Library, arguments, uninitialized, wide_loads};
 use crate::backend::loop_bounds;
 use crate::tuning::{GROUP_SIZE, MIN_TILED_QUERIES};
 use crate::{Array, ElementType, Error, Result};
@@ -90,11 +90,6 @@ impl Library {
         let width = search.width;
         let query_count = queries.len() / width;
         let row_count = candidates.as_ref().map_or(matrix.len() / width, Array::len);
-        let metric = match search.metric {
-            Metric::Cosine => Some("COSINE"),
-            Metric::Euclidean => Some("EUCLIDEAN"),
-            _ => None,
-        };
 
         // Tiles pad the queries, and so their scores, for which the budget may have no room.
         let padded_len =
@@ -110,25 +105,39 @@ impl Library {
             }
             few => (ScoreKernel::Rows, self.transient(few)?),
         };
-        let lists = self.score(kernel, metric, matrix, &queries, candidates, width)?;
+        let lists = self.score(kernel, search.metric, matrix, &queries, candidates, width)?;
         Ok(ScoreLists {
             list_count: query_count,
             ..lists
         })
     }
 
-    /// `metric` is a macro of `score.cl`. Without one, scores are dot products.
+    /// `score.cl`, for rows of this width.
+    pub(super) fn score_file(
+        &self,
+        element: ElementType,
+        metric: Metric,
+        width: usize,
+    ) -> Result<BuiltFile> {
+        let metric = match metric {
+            Metric::Cosine => Some("COSINE"),
+            Metric::Euclidean => Some("EUCLIDEAN"),
+            _ => None,
+        };
+        self.file("score.cl", element, &[metric, wide_loads(&[width])])
+    }
+
     pub(super) fn score(
         &self,
         kernel: ScoreKernel,
-        metric: Option<&'static str>,
+        metric: Metric,
         matrix: &Array,
         queries: &Array,
         candidates: Option<Array>,
         width: usize,
     ) -> Result<ScoreLists> {
         let element = matrix.element_type();
-        let file = self.file("score.cl", element, &[metric, wide_loads(&[width])])?;
+        let file = self.score_file(element, metric, width)?;
         let block_len = file.group_size;
         let list_count = queries.len() / width;
         let list_len = candidates.as_ref().map_or(matrix.len() / width, Array::len);
