@@ -2,15 +2,16 @@
 //! look at a sample of the first lines, and then read the text from its start, even from a pipe.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader};
-use std::path::PathBuf;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use atomspace::Result;
 
 use super::source::Source;
 use super::{Fault, Place};
 use crate::limits::{MAX_RECORD_BYTES, SAMPLE_BYTES, SAMPLE_LINES};
-use crate::tuning::BUFFER_BYTES;
+use crate::tuning::{BUFFER_BYTES, PIECE_BYTES};
 
 const NOT_UTF_8: &str = "it is not UTF-8\nhelp: name its encoding, as in --encoding windows-1252";
 const HAS_NUL: &str = "it holds a NUL byte, so it is not text\n\
@@ -85,6 +86,43 @@ pub struct Lines {
     count: u64,
     /// Lines that were put back. They are read before any more of the file.
     lookahead: VecDeque<Line>,
+    /// How often a read has found the end of the text.
+    ends_found: usize,
+}
+
+/// Whole lines that were cut from the text, so that another thread can read them.
+pub struct Piece {
+    bytes: Arc<[u8]>,
+    lines_before: u64,
+}
+
+/// Gives an error that came up while reading ahead, once the text before it has been read.
+struct Failure {
+    error: Option<io::Error>,
+}
+
+impl Read for Failure {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.error.take().map_or(Ok(0), Err)
+    }
+}
+
+impl Piece {
+    pub fn lines(&self, path: &Path) -> Lines {
+        Lines {
+            path: path.into(),
+            reader: Box::new(Cursor::new(self.bytes.clone())),
+            count: self.lines_before,
+            lookahead: VecDeque::new(),
+            ends_found: 0,
+        }
+    }
+}
+
+fn count_endings(bytes: &[u8]) -> u64 {
+    let lone_returns =
+        memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'));
+    (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
 }
 
 impl Lines {
@@ -96,6 +134,7 @@ impl Lines {
             reader,
             count: 0,
             lookahead: VecDeque::new(),
+            ends_found: 0,
         }
     }
 
@@ -107,6 +146,7 @@ impl Lines {
             reader: Box::new(io::empty()),
             count: 0,
             lookahead,
+            ends_found: 0,
         }
     }
 
@@ -122,6 +162,7 @@ impl Lines {
         let ending = self.read_bytes(&mut bytes);
         let ending = ending.map_err(|defect| defect.at(&self.path, Place::Line(number)))?;
         if ending.is_empty() && bytes.is_empty() {
+            self.ends_found += 1;
             return Ok(false);
         }
         self.count = number;
@@ -152,6 +193,57 @@ impl Lines {
                 None => {}
             }
         }
+    }
+
+    pub fn ends_found(&self) -> usize {
+        self.ends_found
+    }
+
+    /// Whether the next line will come from the text itself.
+    pub fn has_no_lookahead(&self) -> bool {
+        self.lookahead.is_empty()
+    }
+
+    /// Cuts up to `count` pieces off. They are fewer where no LF comes soon, as near the end.
+    pub fn take_pieces(&mut self, count: usize) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        let mut bytes = Vec::with_capacity(PIECE_BYTES + BUFFER_BYTES);
+        while pieces.len() < count {
+            bytes.clear();
+            let outcome = (&mut self.reader)
+                .take(PIECE_BYTES as u64)
+                .read_to_end(&mut bytes)
+                .and_then(|_| {
+                    (&mut self.reader)
+                        .take(PIECE_BYTES as u64)
+                        .read_until(b'\n', &mut bytes)
+                });
+            if outcome.is_err() || bytes.len() <= PIECE_BYTES || !bytes.ends_with(b"\n") {
+                let error = outcome.err();
+                self.prepend(Cursor::new(bytes).chain(BufReader::new(Failure { error })));
+                break;
+            }
+            pieces.push(Piece {
+                bytes: bytes[..].into(),
+                lines_before: self.count,
+            });
+            self.count += count_endings(&bytes);
+        }
+        pieces
+    }
+
+    /// Undoes the taking of the last pieces.
+    pub fn put_back_pieces(&mut self, pieces: &[Piece]) {
+        if let Some(first) = pieces.first() {
+            self.count = first.lines_before;
+            let bytes: Vec<&[u8]> = pieces.iter().map(|piece| &*piece.bytes).collect();
+            self.prepend(Cursor::new(bytes.concat()));
+        }
+    }
+
+    fn prepend(&mut self, start: impl BufRead + 'static) {
+        let rest = std::mem::replace(&mut self.reader, Box::new(io::empty()));
+        self.reader = Box::new(start.chain(rest));
     }
 
     /// Makes these lines the next to be read.

@@ -9,8 +9,15 @@ pub const BATCH_ROWS: usize = 1 << 16;
 /// A batch of long records is full at this many bytes of names and cells.
 pub const BATCH_BYTES: usize = 32 << 20;
 
+/// The delimited text that one thread splits at a time.
+pub const PIECE_BYTES: usize = 2 << 20;
+
 /// The records of a batch that one thread adds to the space at a time.
 pub const CHUNK_ROWS: usize = 4096;
+
+/// Edges are added as rows once they and their keys have this many cells, which bounds the memory
+/// that sorting them takes.
+pub const MAX_GATHERED_CELLS: usize = 1 << 27;
 
 /// A larger file is read again for each pass, unless its atoms will stay in memory anyway.
 pub const MAX_HELD_BYTES: u64 = 64 << 20;

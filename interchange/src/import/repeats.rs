@@ -18,7 +18,7 @@ use super::batch::{Batch, KeyId, Names, Shape};
 use super::sink::{Key, Schema};
 use super::{Import, Repeats};
 use crate::error::{location, quoted};
-use crate::tuning::BATCH_ROWS;
+use crate::tuning::{BATCH_ROWS, CHUNK_ROWS};
 use crate::{Fault, Place};
 
 /// The hashes of all records so far.
@@ -42,11 +42,13 @@ fn fingerprint(hasher: &RandomState, batch: &Batch, row: usize) -> u64 {
 
 impl Fingerprints {
     pub fn add(&mut self, batch: &Batch) {
-        self.hashes.extend(
-            batch
-                .good_rows()
-                .map(|row| fingerprint(&self.hasher, batch, row)),
-        );
+        let rows = (0..batch.len()).into_par_iter().with_min_len(CHUNK_ROWS);
+        let hash = |row| fingerprint(&self.hasher, batch, row);
+        if batch.bad_rows.is_empty() {
+            self.hashes.par_extend(rows.map(hash));
+        } else {
+            self.hashes.extend(batch.good_rows().map(hash));
+        }
     }
 
     pub fn into_repeated(mut self) -> Repeated {

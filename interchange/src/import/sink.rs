@@ -247,7 +247,8 @@ impl<'a> Sink<'a> {
         (self.on_batch)(batch, &self.schema.keys)
     }
 
-    fn flush(&mut self) -> Result<()> {
+    /// Passes on the batches that are being filled.
+    pub fn flush(&mut self) -> Result<()> {
         self.rows = 0;
         self.bytes = 0;
         for batch in std::mem::take(&mut self.batches) {

@@ -3,6 +3,7 @@
 //! text until all of it has been seen.
 
 mod header;
+mod parallel;
 mod separator;
 mod split;
 
@@ -19,6 +20,7 @@ use crate::import::mapping::Mapping;
 use crate::import::sink::Sink;
 use crate::import::{Import, numbers};
 use crate::lines::{Line, Lines};
+use crate::tuning::BATCH_ROWS;
 use crate::{BadRecord, Fault, Format, Reading};
 
 /// The lines at the top that are no rows.
@@ -42,6 +44,11 @@ struct RowWriter {
     trusts_comments: bool,
     /// Whether `#word` starts a comment too. Between spaces, any two words look like an edge.
     has_tight_comments: bool,
+}
+
+/// The lines below the header that are no rows.
+#[derive(Default)]
+struct Skipped {
     comments: u64,
     repeated_headers: u64,
 }
@@ -89,7 +96,7 @@ pub fn read(mut lines: Lines, format: Format, sink: &mut Sink<'_>) -> Result<()>
     sink.schema.may_have_totals = true;
     describe(&top, sink);
 
-    let mut body = RowWriter {
+    let body = RowWriter {
         dialect,
         mapping,
         header: top.header.clone(),
@@ -100,8 +107,6 @@ pub fn read(mut lines: Lines, format: Format, sink: &mut Sink<'_>) -> Result<()>
         has_tight_comments: separator == b' '
             && import.comments != Some(false)
             && !has_tags(top.rows),
-        comments: preamble.comments,
-        repeated_headers: 0,
     };
     if top.header.is_none() {
         body.check_comments(&preamble.last_comments, top.rows, sink)?;
@@ -111,14 +116,21 @@ pub fn read(mut lines: Lines, format: Format, sink: &mut Sink<'_>) -> Result<()>
         .as_ref()
         .or(top.title.last())
         .map_or(0, |cells| cells.line.number);
+    let mut skipped = Skipped::default();
     let mut cells = Cells::default();
+    let mut has_tried_pieces = false;
     while dialect.read(&mut lines, &mut cells)? {
-        if cells.line.number > last_line_above {
-            body.write(&cells, sink)?;
+        if cells.line.number <= last_line_above {
+            continue;
+        }
+        body.write(&cells, sink, &mut skipped)?;
+        if !has_tried_pieces && cells.line.number >= BATCH_ROWS as u64 && lines.has_no_lookahead() {
+            has_tried_pieces = true;
+            body.write_pieces(&mut lines, sink, &mut skipped)?;
         }
     }
-    note_skipped(sink, body.comments, "comment line");
-    note_skipped(sink, body.repeated_headers, "repeated header");
+    note_skipped(sink, preamble.comments + skipped.comments, "comment line");
+    note_skipped(sink, skipped.repeated_headers, "repeated header");
     Ok(())
 }
 
@@ -242,7 +254,7 @@ impl RowWriter {
 
     /// Writes a row, unless it is a comment, a bad record or a repeat of the header.
     #[inline]
-    fn write(&mut self, cells: &Cells, sink: &mut Sink<'_>) -> Result<()> {
+    fn write(&self, cells: &Cells, sink: &mut Sink<'_>, skipped: &mut Skipped) -> Result<()> {
         let place = cells.place();
         let is_tight = self.has_tight_comments && cells.line.text.starts_with('#');
         if is_tight || starts_comment(sink.import, &cells.line) {
@@ -254,7 +266,7 @@ impl RowWriter {
             if cells.fault.is_none() && self.has_row_width(cells) && !is_trusted {
                 return Err(comment_or_record(cells, sink));
             }
-            self.comments += 1;
+            skipped.comments += 1;
             return Ok(());
         }
         if let Some(cause) = cells.fault {
@@ -264,7 +276,7 @@ impl RowWriter {
             let mut cause = format!("expected {} cells, but found {}", self.width, cells.len());
             if cells.line.text.starts_with('#') {
                 if sink.import.comments == Some(true) {
-                    self.comments += 1;
+                    skipped.comments += 1;
                     return Ok(());
                 }
                 cause += "\nhelp: if it is a comment, give --comments";
@@ -275,7 +287,7 @@ impl RowWriter {
             && self.width > 1
             && is_same_row(header, cells)
         {
-            self.repeated_headers += 1;
+            skipped.repeated_headers += 1;
             return Ok(());
         }
         self.write_record(cells, sink)

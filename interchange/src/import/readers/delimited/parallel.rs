@@ -1,0 +1,95 @@
+//! Splits the rows of a large file on all cores, by speculation. The text is cut after line ends,
+//! on the guess that none of those lies inside a quoted cell. Where one does, the rest of the file
+//! is read by one thread, so the records are the same either way.
+
+use atomspace::{Result, Session};
+use rayon::prelude::*;
+
+use super::split::Cells;
+use super::{RowWriter, Skipped};
+use crate::import::Import;
+use crate::import::batch::Batch;
+use crate::import::sink::{Key, Pass, Schema, Sink};
+use crate::lines::{Lines, Piece};
+
+/// What the sink of a piece shares with that of the file.
+#[derive(Clone, Copy)]
+struct Shared<'a> {
+    import: &'a Import,
+    session: &'a Session,
+    pass: Pass,
+    schema: &'a Schema,
+}
+
+#[derive(Default)]
+struct Records {
+    batches: Vec<Batch>,
+    skipped: Skipped,
+}
+
+impl RowWriter {
+    /// Writes as many of the next rows as can be read in pieces.
+    pub(super) fn write_pieces(
+        &self,
+        lines: &mut Lines,
+        sink: &mut Sink<'_>,
+        skipped: &mut Skipped,
+    ) -> Result<()> {
+        let count = 2 * rayon::current_num_threads();
+        loop {
+            let pieces = lines.take_pieces(count);
+            let shared = Shared {
+                import: sink.import,
+                session: sink.session,
+                pass: sink.pass,
+                schema: &sink.schema,
+            };
+            let outcomes: Vec<_> = pieces
+                .par_iter()
+                .map(|piece| self.read_piece(piece, shared))
+                .collect();
+
+            for (index, outcome) in outcomes.into_iter().enumerate() {
+                let Some(records) = outcome.transpose()? else {
+                    lines.put_back_pieces(&pieces[index..]);
+                    return Ok(());
+                };
+                sink.flush()?;
+                for batch in records.batches {
+                    sink.emit(batch)?;
+                }
+                skipped.comments += records.skipped.comments;
+                skipped.repeated_headers += records.skipped.repeated_headers;
+            }
+            if pieces.len() < count {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `None` if a quote was open at the end of the piece.
+    fn read_piece(&self, piece: &Piece, shared: Shared<'_>) -> Option<Result<Records>> {
+        let mut records = Records::default();
+        let mut on_batch = |batch, _: &[Key]| {
+            records.batches.push(batch);
+            Ok(())
+        };
+        let mut sink = Sink::new(shared.import, shared.session, shared.pass, &mut on_batch);
+        sink.schema = shared.schema.clone();
+
+        let mut lines = piece.lines(&shared.import.path);
+        let mut cells = Cells::default();
+        loop {
+            let written = match self.dialect.read(&mut lines, &mut cells) {
+                Ok(false) if lines.ends_found() == 1 => break,
+                _ if lines.ends_found() > 0 => return None,
+                Ok(_) => self.write(&cells, &mut sink, &mut records.skipped),
+                Err(error) => Err(error),
+            };
+            if let Err(error) = written {
+                return Some(Err(error));
+            }
+        }
+        Some(sink.finish().map(|_| records))
+    }
+}
