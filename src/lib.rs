@@ -3,8 +3,8 @@
 mod scheme;
 
 pub use atomspace::{
-    self, Atom, AtomSpace, Clause, Context, Error, Formula, Placement, Query, QueryBuilder, Queue,
-    Result, Rows, Session, TruthValue, Type, Value, Vector, types,
+    self, Atom, AtomSpace, Clause, Context, Error, Formula, LinkRows, Placement, Query,
+    QueryBuilder, Queue, Result, Rows, Session, TruthValue, Type, Value, Vector, types,
 };
 #[cfg(feature = "interchange")]
 pub use interchange;

@@ -9,7 +9,7 @@ use std::borrow::Borrow;
 pub use crate::query::Engine;
 pub use crate::store::{
     ChangeFeed, FrameChanges, FreezeGuard, TransactionHandle, WorkerAccess, WriteGuard, WriteSink,
-    add_implicitly, promotion_count,
+    add_implicitly, can_be_rows, promotion_count,
 };
 pub use crate::unique_id::unique_id;
 pub use crate::value::array_parts::{ArrayMaker, ArrayParts, Elements};
@@ -80,7 +80,9 @@ forward! {
         fn begin_write(&self) -> Result<WriteGuard>;
         fn freeze(&self) -> Result<FreezeGuard>;
         fn increment_f32(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom>;
-        fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>);
+        fn keeps_rows_lazy(&self, count: usize) -> bool;
+ fn lazy_row_count(&self) -> usize;
+ fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>);
         fn own_copy(&self, atom: &Atom) -> Option<Atom>;
         fn hidden_copy(&self, atom: &Atom) -> Option<Atom>;
         fn insert_own_copy(&self, content: &Atom, members: &[Atom]) -> Result<Atom>;

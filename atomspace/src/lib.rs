@@ -42,7 +42,7 @@ pub use error::{Error, MatrixError, Result, WaitError};
 pub use exec::{Context, Formula, register_executor, register_value};
 pub use query::{Clause, FromAtom, FromRow, Query, QueryBuilder, Rows};
 pub use session::{Participant, Session, Wait};
-pub use store::{Atom, AtomSpace, Object, register_object};
+pub use store::{Atom, AtomSpace, LinkRows, Object, register_object};
 pub use tensor::{Placement, ShapeError};
 
 pub use types::Type;

@@ -57,3 +57,6 @@ pub(crate) const MAX_SELECT_DEPTH: usize = 100;
 pub(crate) const MAX_SELECT_TERMS: usize = 2048;
 /// Members of an unordered link in one of its clauses, which is matched in each order.
 pub(crate) const MAX_UNORDERED_MEMBERS: usize = 6;
+
+/// The members of all rows in one call of `add_rows`. An index has 32-bit offsets.
+pub(crate) const MAX_LINK_ROW_MEMBERS: usize = 1 << 30;

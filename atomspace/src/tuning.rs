@@ -263,3 +263,16 @@ pub(crate) const MAX_CACHED_REGEXES: usize = 64;
 pub(crate) const MAX_GROUPING_FORKS: usize = 64;
 /// A top-k selects only once it has twice this many rows, however small k is.
 pub(crate) const MIN_TOP_K_BUFFER: usize = 128;
+
+// Lazy links.
+
+/// Fewer rows are added as atoms, which takes a millisecond or two.
+pub(crate) const MIN_LAZY_ROWS: usize = 1024;
+/// With so many more blocks in a space, that minimum doubles.
+pub(crate) const BLOCKS_PER_DOUBLING: usize = 8;
+/// How many threads can make links at once. A count locks all stripes.
+pub(crate) const LAZY_STRIPES: usize = 32;
+/// The tuples that one task makes.
+pub(crate) const TUPLES_PER_TASK: usize = 2048;
+/// The rows that are added as atoms, or let go of, at a time.
+pub(crate) const LINK_ROWS_CHUNK: usize = 1 << 16;

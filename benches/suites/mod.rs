@@ -53,6 +53,7 @@ pub const SUITES: &[Suite] = &[
 pub fn measure_part(part: &str) -> Result {
     let figures = match part {
         "wordnet" => queries::on_copies()?,
+        "rows" => store::fill_rows()?,
         _ => store::fill(part)?,
     };
     figures.iter().for_each(|figure| println!("{figure}"));

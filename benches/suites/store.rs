@@ -2,15 +2,18 @@
 //! same atoms and keeps their incoming sets.
 
 use std::collections::HashMap;
+use std::time::Duration;
 use std::{env, thread};
 
-use atomese::{AtomSpace, types};
+use atomese::select::Select;
+use atomese::{AtomSpace, Context, LinkRows, Session, types};
 
 use crate::measure::{Result, in_fresh_process, medians, resident_bytes, seconds};
 use crate::table::{Table, number};
 
 const NODES: usize = 1_000_000;
 const LINKS_EACH: usize = 4;
+const ROWS: usize = 10 * NODES;
 /// So few rows stay on the caller's thread.
 const BATCH: usize = 1000;
 
@@ -46,7 +49,51 @@ pub fn beside_plain_rust(table: &mut Table) -> Result {
             &[("one thread", rate(alone))],
         );
     }
+    let [time, bytes] = medians(3, || in_fresh_process("rows", 2))?;
+    table.rate(
+        "`add_rows`, edges, two threads",
+        "M/s",
+        ROWS as f64 / time / 1e6,
+        &[],
+    );
+    table.row("Bytes such an edge, indexed both ways", &number(bytes), "");
     Ok(())
+}
+
+/// The seconds for adding random edges as rows, and the bytes that each takes once both of its ends
+/// have been looked up. The nodes are not counted.
+pub fn fill_rows() -> Result<Vec<f64>> {
+    let space = AtomSpace::new();
+    let names = Vec::from_iter((0..NODES).map(|number| number.to_string()));
+    let nodes = space.nodes(types::ConceptNode, &names)?;
+    let predicate = space.node(types::PredicateNode, "edge")?;
+    let context = Context::new(&Session::new(), space.clone());
+    let before = settled_bytes()?;
+
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut column = || {
+        (0..ROWS)
+            .map(|_| nodes[random.usize(..NODES)].clone())
+            .collect()
+    };
+    let rows = LinkRows::labelled(types::EdgeLink, vec![predicate], vec![column(), column()]);
+    let time = seconds(|| Ok(space.add_rows(rows)?))?;
+    for text in [
+        r#"(select (?b) (edge "1" ?b))"#,
+        r#"(select (?a) (edge ?a "1"))"#,
+    ] {
+        Select::new(text)?.run(&context, &[])?;
+    }
+    Ok(vec![time, (settled_bytes()? - before) / ROWS as f64])
+}
+
+/// The allocator gives freed memory back after a delay, when it next frees a large block.
+fn settled_bytes() -> Result<f64> {
+    for _ in 0..3 {
+        thread::sleep(Duration::from_millis(1200));
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(64 << 20)));
+    }
+    resident_bytes()
 }
 
 /// The seconds for the nodes, those for the links, and the bytes an atom.

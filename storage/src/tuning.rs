@@ -31,6 +31,12 @@ pub mod records {
     /// A load of more atoms reads all keys first, so that no value is copied to wait for its key.
     pub const PRELOAD_KEYS_ATOMS: usize = 1 << 14;
 
+    /// The links of one kind whose values are looked for, before they are loaded as rows.
+    pub const VALUE_SAMPLE: usize = 64;
+
+    /// A load adds rows with at most this many members at a time, which bounds its memory.
+    pub const MAX_MEMBERS_PER_CALL: usize = 1 << 27;
+
     /// A query with more terms is not analysed, and loads the whole store.
     pub const MAX_PREFETCH_TERMS: usize = 1000;
 }

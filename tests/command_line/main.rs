@@ -6,6 +6,7 @@ mod export_graphs;
 mod golden;
 mod import;
 mod import_formats;
+mod import_large;
 mod import_rows;
 mod limits;
 mod pipe;

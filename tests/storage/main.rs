@@ -7,6 +7,7 @@ mod database;
 mod faults;
 mod files;
 mod kept;
+mod lazy;
 mod loader;
 mod nodes;
 mod questions;

@@ -2,18 +2,20 @@
 
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use relation::Relation;
 use tensor::Monitor;
 
 use super::Shape;
+use super::lazy::LazyRows;
 use crate::error::Result;
-use crate::store::{Atom, AtomSpace};
+use crate::store::{Atom, AtomSpace, Block};
 use crate::tuning::FACTS_PER_TASK;
 
 /// Some or all facts of a shape. While this lives, each of its ids stays that of its atom.
 pub struct Facts {
-    /// The link of each row.
+    /// The link of each row. With lazy rows, it is only the links that were atoms already.
     links: Vec<Atom>,
     /// `None` if the shape has no column.
     members: Option<Arc<Relation>>,
@@ -22,6 +24,15 @@ pub struct Facts {
     _copies: Vec<Atom>,
     /// Links that are patterns only while a scope holds them, each with whether one did.
     borderline: Vec<(Atom, bool)>,
+    lazy: Option<Lazy>,
+}
+
+/// What it takes to make the links of lazy rows.
+struct Lazy {
+    shape: Shape,
+    blocks: Vec<Arc<Block>>,
+    /// Keeps alive the links of `Facts::with_links`.
+    made: Mutex<Vec<Atom>>,
 }
 
 #[derive(Default)]
@@ -91,11 +102,32 @@ impl Part {
             with_links: OnceLock::new(),
             _copies: self.copies,
             borderline: self.borderline,
+            lazy: None,
         }
     }
 }
 
 impl Facts {
+    /// All facts of a shape. Lazy links stay lazy, unless the shape is not that of their rows.
+    pub fn read(space: &AtomSpace, shape: &Shape, monitor: Monitor<'_>) -> Result<Self> {
+        let Some(rows) = LazyRows::of(space, shape) else {
+            return Self::of_links(space, shape, shape.candidates(space), monitor);
+        };
+        let mut facts = Self::of_links(space, shape, shape.made_candidates(space), monitor)?;
+        facts.lazy = Some(Lazy {
+            shape: shape.clone(),
+            blocks: rows.blocks().into(),
+            made: Mutex::default(),
+        });
+        facts.members = facts.members.map(|atoms| rows.union(&atoms));
+        Ok(facts)
+    }
+
+    /// Whether some of the links were lazy when these were read. Then they cannot be patched.
+    pub fn is_lazy(&self) -> bool {
+        self.lazy.is_some()
+    }
+
     /// The rows of those `links` that are facts of the shape, read on all cores.
     pub fn of_links(
         space: &AtomSpace,
@@ -179,14 +211,22 @@ impl Facts {
     }
 
     pub fn len(&self) -> usize {
-        self.links.len()
+        self.members
+            .as_ref()
+            .map_or(self.links.len(), |members| members.len())
     }
 
-    /// The shape's columns. With `with_links`, or if there are none, the links are one more.
+    /// The shape's columns. With `with_links`, or if there are none, the links are one more,
+    /// and lazy ones are made.
     pub fn relation(&self, with_links: bool) -> &Arc<Relation> {
-        match &self.members {
-            Some(members) if !with_links => members,
-            members => self.with_links.get_or_init(|| {
+        match (&self.members, &self.lazy) {
+            (Some(members), _) if !with_links => members,
+            (Some(members), Some(lazy)) => self.with_links.get().unwrap_or_else(|| {
+                // No other thread waits for this, since rayon may run that one's query here.
+                let relation = Arc::new(lazy.with_links(members));
+                self.with_links.get_or_init(|| relation)
+            }),
+            (members, _) => self.with_links.get_or_init(|| {
                 let mut columns = members
                     .as_ref()
                     .map_or(Vec::new(), |members| members.columns().to_vec());
@@ -194,5 +234,32 @@ impl Facts {
                 Arc::new(Relation::new(columns))
             }),
         }
+    }
+}
+
+impl Lazy {
+    /// The rows, each with its link. One whose link was extracted meanwhile is left out.
+    fn with_links(&self, members: &Relation) -> Relation {
+        let space = self.blocks[0].space();
+        let find = |row: usize| {
+            let mut ids = members.columns().iter().map(|column| column[row]);
+            self.shape.find(space.as_ref()?, &mut ids)
+        };
+        let rows = (0..members.len()).into_par_iter();
+        let links: Vec<Option<Atom>> = rows.with_min_len(FACTS_PER_TASK).map(find).collect();
+
+        let mut columns = members
+            .filter(|row| links[row].is_some())
+            .columns()
+            .to_vec();
+        columns.push(
+            links
+                .iter()
+                .flatten()
+                .map(|link| link.id().number())
+                .collect(),
+        );
+        self.made.lock().extend(links.into_iter().flatten());
+        Relation::new(columns)
     }
 }

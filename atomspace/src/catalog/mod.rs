@@ -5,6 +5,7 @@
 //! would. This is the ski-rental rule. The same holds for a relation that changes have outdated.
 
 mod facts;
+mod lazy;
 mod shape;
 
 use std::sync::Arc;
@@ -34,6 +35,8 @@ pub struct Catalog {
 pub struct Anchor<'a> {
     pub column: usize,
     pub ids: &'a [u32],
+    /// Whether the links themselves will be asked for.
+    pub wants_links: bool,
 }
 
 /// How a clause's rows were found.
@@ -75,7 +78,13 @@ impl Catalog {
         }
 
         let size = shape.estimate(space);
-        if let Some(anchor) = anchor {
+        // A walk would make lazy links, whose rows are a relation already.
+        let is_as_good_as_resident = |anchor: &Anchor<'_>| {
+            !anchor.wants_links
+                && entry.resident.lock().is_none()
+                && lazy::blocks_of(space, shape).is_some()
+        };
+        if let Some(anchor) = anchor.filter(|anchor| !is_as_good_as_resident(anchor)) {
             let allowance = (size / LINKS_READ_PER_LOOKUP).saturating_sub(entry.rent.load(Relaxed));
             if let Some(walk) = walk_up(space, shape, anchor, allowance) {
                 entry.rent.fetch_add(walk.cost, Relaxed);
@@ -94,6 +103,7 @@ impl Catalog {
             .get(space, shape)
             .current(space, shape)
             .is_some()
+            || lazy::blocks_of(space, shape).is_some()
     }
 }
 
@@ -124,6 +134,7 @@ impl RelationEntry {
     ) -> Result<Arc<Facts>> {
         let old = self.resident.lock().take();
         let (facts, changes) = match old {
+            Some(old) if old.facts.is_lazy() => (Facts::read(space, shape, monitor)?, old.changes),
             Some(old) => (old.facts.patched(space, shape, &old.changed), old.changes),
             None => {
                 // In a frame, a new copy of any member changes the ids.
@@ -134,10 +145,7 @@ impl RelationEntry {
                 };
                 let changes =
                     space.subscribe_to_view(Interest::for_cache(types, ValueFilter::None, size));
-                (
-                    Facts::of_links(space, shape, shape.candidates(space), monitor)?,
-                    changes,
-                )
+                (Facts::read(space, shape, monitor)?, changes)
             }
         };
 

@@ -86,6 +86,29 @@ impl Shape {
         links
     }
 
+    /// Like `candidates` in a space without frames, but leaves the lazy links out.
+    pub fn made_candidates(&self, space: &AtomSpace) -> Vec<Atom> {
+        let ty = self.link_type();
+        let Some(label) = self.label() else {
+            return space.made_atoms_where(|other| other == ty);
+        };
+        let mut links = Vec::new();
+        space.append_made_incoming(label, ty, &mut links);
+        links
+    }
+
+    /// The atom of this shape whose columns have the next `ids`.
+    pub fn find(&self, space: &AtomSpace, ids: &mut impl Iterator<Item = u32>) -> Option<Atom> {
+        match self {
+            Self::Column => Atom::from_number(ids.next()?),
+            Self::Label(label) => Some(label.clone()),
+            Self::Link(ty, shapes) => {
+                let members = shapes.iter().map(|shape| shape.find(space, ids));
+                space.find_link(*ty, &members.collect::<Option<SmallVec<[Atom; 4]>>>()?)
+            }
+        }
+    }
+
     /// Calls `found` with each row that a link gives. An unordered link gives one for each order.
     pub fn for_each_row<'a>(&'a self, link: &'a Atom, found: &mut impl FnMut(&[&'a Atom])) {
         let mut pending = Pending::new();

@@ -102,6 +102,7 @@ impl Selection {
 
     fn scan(&self, space: &AtomSpace) -> Axis {
         if let Self::Key(key) = self {
+            space.make_owners(key);
             let mut owners = rows::owners(key);
             owners.retain(|atom| space.find(atom).as_ref() == Some(atom));
             return sorted_by_name(owners).with_origin(Origin::Key(key.clone()));

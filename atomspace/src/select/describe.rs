@@ -22,7 +22,8 @@ enum Section {
 pub fn describe(space: &AtomSpace) -> Result<Table> {
     let _isolation = space.isolate()?;
     let mut counter = Counter::default();
-    for atom in space.atoms() {
+    let census = space.census();
+    for atom in census.atoms {
         if !is_fact(space, &atom) {
             continue;
         }
@@ -34,16 +35,22 @@ pub fn describe(space: &AtomSpace) -> Result<Table> {
             counter.count(Section::Relation, relation.name(), members.len(), example)?;
         }
         for (key, value) in atom.entries() {
-            if key.is_key_flag() {
-                continue;
+            if !key.is_key_flag() {
+                counter.count(Section::Key, &key_name(&key), 0, || Cell::of_value(value))?;
             }
-            let name = if key.atom_type() == PredicateNode {
-                key.name().into()
-            } else {
-                key.excerpt()
-            };
-            counter.count(Section::Key, &name, 0, || Cell::of_value(value))?;
         }
+    }
+
+    for (ty, count) in census.lazy_types {
+        counter.add(Section::Type, ty.short_name(), 0, count);
+    }
+    for lazy in census.lazy_labels {
+        if lazy.link_type == EdgeLink && lazy.label.atom_type() == PredicateNode {
+            counter.add(Section::Relation, lazy.label.name(), lazy.arity, lazy.count);
+        }
+    }
+    for (key, count) in census.lazy_keys {
+        counter.add(Section::Key, &key_name(&key), 0, count);
     }
 
     let mut entries = Vec::new();
@@ -69,6 +76,14 @@ pub fn describe(space: &AtomSpace) -> Result<Table> {
     ))
 }
 
+fn key_name(key: &Atom) -> String {
+    if key.atom_type() == PredicateNode {
+        key.name().into()
+    } else {
+        key.excerpt()
+    }
+}
+
 /// The predicate and the members of a relation's fact.
 fn as_edge(atom: &Atom) -> Option<(&Atom, &[Atom])> {
     let [predicate, list] = atom.members() else {
@@ -90,6 +105,14 @@ struct Tally {
 }
 
 impl Counter {
+    /// Adds to the count of something that has its example already.
+    fn add(&mut self, section: Section, name: &str, arity: usize, count: usize) {
+        let tallies = self.tallies.get_mut(&(section, arity));
+        if let Some(tally) = tallies.and_then(|tallies| tallies.get_mut(name)) {
+            tally.count += count as i64;
+        }
+    }
+
     fn count(
         &mut self,
         section: Section,

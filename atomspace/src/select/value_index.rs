@@ -35,6 +35,7 @@ pub enum Wanted<'a> {
 
 /// The facts' atoms that have a value under `key`, by id.
 pub fn owners(space: &AtomSpace, key: &Atom) -> Vec<Atom> {
+    space.make_owners(key);
     let mut owners = rows::owners(key);
     owners.retain(|atom| is_seen(space, atom) && is_fact(space, atom));
     owners.sort_unstable_by_key(Atom::id);

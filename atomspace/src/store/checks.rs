@@ -44,7 +44,7 @@ const ARITIES: &[(&[Type], RangeInclusive<usize>)] = &[
 ];
 
 /// Only these links are checked. Links of plain data take anything.
-const CHECKED: &[Type] = &[
+pub(super) const CHECKED: &[Type] = &[
     ExecutableLink,
     UniqueLink,
     NumericInputSig,

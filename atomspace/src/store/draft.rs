@@ -24,6 +24,37 @@ pub(super) trait Probe {
     fn hash(&self) -> u32;
     /// Whether `atom`, which has this type and hash, has this content.
     fn matches(&self, atom: &Atom) -> bool;
+    /// The nodes that a lazy row for this content would have.
+    fn node_members(&self) -> Option<NodeMembers<'_>> {
+        None
+    }
+}
+
+/// A link whose members are all nodes.
+pub(super) struct NodeMembers<'a> {
+    pub link_type: Type,
+    pub nodes: SmallVec<[&'a Atom; 4]>,
+}
+
+impl<'a> NodeMembers<'a> {
+    /// Of the link with these members, or of its `List` if it has a label and that.
+    fn of(link_type: Type, members: impl Iterator<Item = &'a Atom>) -> Option<Self> {
+        let mut link = Self {
+            link_type,
+            nodes: members.collect(),
+        };
+        if let [label, list] = link.nodes[..]
+            && !label.is_link()
+            && list.atom_type() == types::ListLink
+        {
+            link = Self {
+                link_type: types::ListLink,
+                nodes: list.members().iter().collect(),
+            };
+        }
+        let are_nodes = !link.nodes.is_empty() && !link.nodes.iter().any(|member| member.is_link());
+        are_nodes.then_some(link)
+    }
 }
 
 impl Probe for Atom {
@@ -37,6 +68,10 @@ impl Probe for Atom {
 
     fn matches(&self, atom: &Atom) -> bool {
         self.same_content(atom)
+    }
+
+    fn node_members(&self) -> Option<NodeMembers<'_>> {
+        NodeMembers::of(self.atom_type(), self.members().iter())
     }
 }
 
@@ -237,6 +272,17 @@ impl LinkDraft<'_> {
         })
     }
 
+    /// For a link of plain data, whose members are in canonical order and no patterns.
+    #[inline]
+    pub fn plain<'a>(ty: Type, members: &'a [&'a Atom]) -> LinkDraft<'a> {
+        LinkDraft {
+            ty,
+            hash: link_hash(ty, members.iter().map(|member| member.content_hash())),
+            pattern: PatternFlags::default(),
+            members,
+        }
+    }
+
     /// Hands `then` the draft of a link that exists.
     pub fn of<T>(link: &Atom, then: impl FnOnce(&LinkDraft<'_>) -> T) -> T {
         let members: SmallVec<[&Atom; 4]> = link.members().iter().collect();
@@ -291,5 +337,9 @@ impl Probe for LinkDraft<'_> {
             && std::iter::zip(self.members, theirs).all(|(mine, theirs)| mine.same_content(theirs));
         has_same_members
             || (self.ty.is_a(types::ScopeLink) && scope::alpha_equal(self.members, atom))
+    }
+
+    fn node_members(&self) -> Option<NodeMembers<'_>> {
+        NodeMembers::of(self.ty, self.members.iter().copied())
     }
 }

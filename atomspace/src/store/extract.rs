@@ -58,6 +58,10 @@ impl AtomSpace {
             return Ok(());
         }
 
+        if self.has_feed() {
+            // A database must hear of each link.
+            self.make_of_types(|_| true);
+        }
         // What still holds a removed atom is a link of a child, or one that was added meanwhile.
         let mut removed = self.frame().remove_all(self.id());
         while let Some(atom) = removed.pop() {
@@ -223,6 +227,7 @@ impl AtomSpace {
 
     /// Takes one of this frame's own atoms out of its sight, and says whether it did.
     fn evict(&self, atom: &Atom, if_held: IfHeld) -> bool {
+        atom.make_incoming(None);
         if TransactionHandle::current().is_open() {
             for (key, _) in atom.entries() {
                 save_old_values(std::slice::from_ref(atom), &key);

@@ -1,6 +1,6 @@
 //! The state behind one space: its settings, its parents, and its own atoms in locked shards.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
@@ -9,6 +9,8 @@ use super::arena::{Flag, prefetch};
 use super::chain::ChainPosition;
 use super::changes::Log;
 use super::count_delta::CountDelta;
+use super::draft::Probe;
+use super::lazy::LazyLinks;
 use super::shard::Shard;
 use super::sync::{AtomicBool, Mutex, MutexGuard};
 use super::transaction::Isolation;
@@ -42,6 +44,9 @@ pub(super) struct Frame {
     pub count_deltas: Mutex<Vec<CountDelta>>,
     /// Held while another space lists this one as an atom, so that only one does.
     pub being_listed: Mutex<()>,
+    /// Made for the first block of rows.
+    pub lazy: OnceLock<LazyLinks>,
+    pub lazy_version: AtomicU64,
     /// Their number is a power of two, and at most 256.
     shards: Box<[AlignedShard]>,
     next_to_grow: Box<AlignedCounter>,
@@ -80,6 +85,8 @@ impl Frame {
             log: OnceLock::new(),
             count_deltas: Mutex::default(),
             being_listed: Mutex::default(),
+            lazy: OnceLock::new(),
+            lazy_version: 0.into(),
             shards: (0..shard_count).map(|_| AlignedShard::default()).collect(),
             next_to_grow: Box::default(),
         }
@@ -107,6 +114,12 @@ impl Frame {
             .mutex
             .try_lock()
             .unwrap_or_else(|| self.wait_for(&shard.mutex))
+    }
+
+    /// Locks the shard in which such an atom would lie. It may be a lazy link instead.
+    #[inline]
+    pub fn shard_for(&self, probe: &impl Probe) -> MutexGuard<'_, Shard> {
+        self.shard(probe.hash())
     }
 
     /// A shard that stays locked is most often growing, and then all others are about to. Threads
@@ -144,6 +157,7 @@ impl Frame {
 
     /// Makes every atom of this frame stale, and returns them. `id` is the frame's own.
     pub fn remove_all(&self, id: Id) -> Vec<Atom> {
+        self.drop_blocks();
         let mut removed = Vec::new();
         for mut shard in self.shards() {
             let taken = shard.take_all();

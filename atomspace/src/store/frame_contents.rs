@@ -9,6 +9,7 @@ use crate::types;
 impl AtomSpace {
     /// The frame's own atoms, oldest first; and the atoms that it hides.
     pub(crate) fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>) {
+        self.make_of_types(|_| true);
         let mut own = Vec::new();
         let mut hidden = Vec::new();
         for shard in self.frame().shards() {

@@ -49,8 +49,20 @@ impl AtomSpace {
 
     /// For one of this frame's own atoms, the links in this frame.
     fn count_own_incoming(&self, atom: &Atom, only: Option<Type>) -> usize {
-        atom.handle
-            .with_incoming(|incoming| incoming.count_at_home(only, self.id()))
+        let count_made = || {
+            atom.handle
+                .with_incoming(|incoming| incoming.count_at_home(only, self.id()))
+        };
+        if atom.is_in_rows() {
+            // A label's links are counted without making them.
+            if let Some(lazy) = self.frame().lock_lazy()
+                && let Some(count) = lazy.count_labelled(atom, only)
+            {
+                return count + count_made();
+            }
+            atom.make_incoming(only);
+        }
+        count_made()
     }
 
     /// Whether a listing would read many copies of the atom, or many links.
@@ -60,6 +72,7 @@ impl AtomSpace {
             cost += 1;
             if let Some(copy) = space.shard_of(atom).get(atom) {
                 cost += copy.handle.with_incoming(|incoming| incoming.count(None));
+                cost += usize::from(copy.is_in_rows()) * MIN_INCOMING_FOR_DELTA;
             }
             if cost > MIN_INCOMING_FOR_DELTA {
                 return ControlFlow::Break(());
@@ -111,6 +124,13 @@ impl AtomSpace {
         if !(self.is_flat() && self.contains_directly(atom)) || ty.is_a(types::StateLink) {
             return into.append(&mut self.consistent_incoming(atom, Some(ty)));
         }
+        atom.make_incoming(Some(ty));
+        self.append_made_incoming(atom, ty, into);
+    }
+
+    /// Like `append_incoming` for an own atom of a space without frames, but leaves lazy links out.
+    #[inline]
+    pub(crate) fn append_made_incoming(&self, atom: &Atom, ty: Type, into: &mut Vec<Atom>) {
         // Only ids are copied under the atom's lock.
         let mut ids = SmallVec::<[Id; 32]>::new();
         atom.handle
@@ -172,16 +192,20 @@ impl AtomSpace {
     pub(super) fn incoming_of_copies(&self, atom: &Atom, only: Option<Type>) -> Vec<Atom> {
         let mut links = Vec::new();
         if atom.is_space() || (self.parents().is_empty() && self.contains_directly(atom)) {
+            atom.make_incoming(only);
             atom.collect_incoming(only, &mut links);
         } else {
-            self.for_each_copy(atom, |copy| copy.collect_incoming(only, &mut links));
+            for copy in self.copies(atom) {
+                copy.make_incoming(only);
+                copy.collect_incoming(only, &mut links);
+            }
         }
         links
     }
 }
 
 impl Atom {
-    /// Appends the links, in whichever frame, that hold this very copy.
+    /// Appends the links, in whichever frame, that hold this very copy. Lazy ones are left out.
     pub(super) fn collect_incoming(&self, only: Option<Type>, into: &mut Vec<Self>) {
         self.handle.with_incoming(|incoming| {
             incoming.for_each(only, |link| into.extend(Self::from_id(link)));
@@ -197,6 +221,7 @@ impl Atom {
 
     pub(super) fn incoming_in_all_frames(&self) -> Vec<Self> {
         let mut links = Vec::new();
+        self.make_incoming(None);
         self.collect_incoming(None, &mut links);
         links
     }

@@ -57,6 +57,15 @@ impl AtomSpace {
         counts.into_iter().filter(|&(_, count)| count > 0)
     }
 
+    /// Like `atoms_where` in a space without frames, but leaves the lazy links out.
+    pub(crate) fn made_atoms_where(&self, is_wanted: impl Fn(Type) -> bool) -> Vec<Atom> {
+        let mut atoms = Vec::new();
+        for shard in self.frame().shards() {
+            atoms.extend(shard.atoms(&is_wanted).cloned());
+        }
+        atoms
+    }
+
     fn counts_where(&self, is_wanted: impl Fn(Type) -> bool) -> BTreeMap<Type, usize> {
         if self.parents().is_empty() {
             return self.own_counts(is_wanted);
@@ -75,6 +84,12 @@ impl AtomSpace {
 
     fn own_counts(&self, is_wanted: impl Fn(Type) -> bool) -> BTreeMap<Type, usize> {
         let mut counts = BTreeMap::new();
+        let lazy = self.frame().lock_lazy();
+        for (ty, count) in lazy.iter().flat_map(|lazy| lazy.counts()) {
+            if is_wanted(ty) {
+                *counts.entry(ty).or_default() += count;
+            }
+        }
         for shard in self.frame().shards() {
             for (ty, table) in shard.tables(&is_wanted) {
                 *counts.entry(ty).or_default() += table.len();
@@ -127,6 +142,7 @@ impl AtomSpace {
     }
 
     fn contents(&self, is_wanted: impl Fn(Type) -> bool + Sync, in_parallel: bool) -> Contents {
+        self.make_of_types(&is_wanted);
         let read = |shard: &Shard| {
             let mut own = Vec::new();
             for (_, table) in shard.tables(&is_wanted) {

@@ -13,7 +13,7 @@
 //!
 //! 1. the latches of `transaction::isolation`
 //! 2. a subject's lock in `unique`, then the lock of States
-//! 3. a change log's subscribers
+//! 3. the stripes of a frame's lazy links, or a change log's subscribers
 //! 4. one shard of a frame's tables
 //! 5. one atom's incoming set, or a chain's index, or one shard of the columns
 //!
@@ -39,6 +39,7 @@ mod incoming;
 mod insert;
 #[cfg(all(test, shuttle))]
 mod interleavings;
+mod lazy;
 mod listing;
 mod number;
 mod object;
@@ -64,6 +65,8 @@ pub(crate) use changes::{
 pub use changes::{ChangeFeed, FrameChanges};
 pub(crate) use columns::bulk as rows;
 pub(crate) use content::ByContent;
+pub(crate) use lazy::{Block, Form, MadeRows};
+pub use lazy::{LinkRows, can_be_rows};
 pub use object::{Object, register_object};
 pub(crate) use prefetch::Prefetcher;
 pub use questions::{add_implicitly, promotion_count};

@@ -73,8 +73,14 @@ impl Shard {
     /// Adds an atom whose content is not yet here.
     #[inline]
     pub fn insert(&mut self, atom: &Atom) {
-        self.table_mut(atom.atom_type()).insert(atom.clone());
+        self.insert_unlogged(atom);
         self.log(AtomChange::Added, atom);
+    }
+
+    /// Like `insert`, for a link that the frame had as a lazy row.
+    #[inline]
+    pub fn insert_unlogged(&mut self, atom: &Atom) {
+        self.table_mut(atom.atom_type()).insert(atom.clone());
     }
 
     /// Removes this very atom, if it is here. The caller keeps a handle to it.

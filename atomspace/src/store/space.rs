@@ -4,6 +4,8 @@ use std::borrow::Borrow;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use smallvec::SmallVec;
+
 use super::arena::Content;
 use super::atom::Extra;
 use super::chain::ChainPosition;
@@ -180,10 +182,21 @@ impl AtomSpace {
         self.atom.frame().expect("a space is made with a frame")
     }
 
-    /// Locks the shard of this frame in which such an atom would lie.
+    /// Locks the shard of this frame in which such an atom would lie. If it is a lazy link, it is made
+    /// first.
     #[inline]
     pub(super) fn shard_of(&self, probe: &impl Probe) -> MutexGuard<'_, Shard> {
-        self.frame().shard(probe.hash())
+        let frame = self.frame();
+        loop {
+            let version = frame.lazy_version();
+            if version != 0 {
+                self.make_probed(probe);
+            }
+            let shard = frame.shard_for(probe);
+            if frame.lazy_version() == version {
+                return shard;
+            }
+        }
     }
 }
 
@@ -291,6 +304,13 @@ impl AtomSpace {
                 None => ControlFlow::Continue(()),
             }
         })?
+    }
+
+    /// Every copy of `atom`, down to where it is hidden.
+    pub(super) fn copies(&self, atom: &Atom) -> SmallVec<[Atom; 2]> {
+        let mut copies = SmallVec::new();
+        self.for_each_copy(atom, |copy| copies.push(copy.clone()));
+        copies
     }
 
     /// Visits every copy of `atom`, down to where it is hidden. `visit` runs under a shard's lock.

@@ -57,7 +57,7 @@ macro_rules! scheduled {
 
 scheduled!(AtomicBool, bool);
 scheduled!(AtomicU8, u8, fetch_or, fetch_and);
-scheduled!(AtomicU16, u16);
+scheduled!(AtomicU16, u16, fetch_or, fetch_and);
 scheduled!(AtomicU32, u32, fetch_add, fetch_sub);
 
 /// A deadlock shows as a run that exceeds shuttle's limit of steps.

@@ -6,6 +6,7 @@ mod execution;
 mod folding;
 mod frames;
 mod gathers;
+mod lazy;
 mod logic;
 mod matching;
 mod model;

@@ -50,10 +50,30 @@ impl Batch {
 
     /// Adds the atom of each of these rows, and returns them in the same order.
     pub fn add_atoms(&self, space: &AtomSpace, rows: &[usize]) -> Result<Vec<Atom>> {
+        if let Shape::Node(ty) = self.shape {
+            return add_nodes(space, ty, &self.sources, rows);
+        }
+        let [sources, targets] = self.add_ends(space, rows)?;
+        let ends: Vec<[&Atom; 2]> = sources.iter().zip(&targets).map(Into::into).collect();
+        let pairs = space.links(types::ListLink, &ends)?;
+
+        let predicates = self.add_predicates(space, rows)?;
+        let members: Vec<[&Atom; 2]> = predicates
+            .iter()
+            .cycle()
+            .zip(&pairs)
+            .map(Into::into)
+            .collect();
+        space.links(types::EdgeLink, &members)
+    }
+
+    /// Adds the source and the target of each of these edges.
+    pub fn add_ends(&self, space: &AtomSpace, rows: &[usize]) -> Result<[Vec<Atom>; 2]> {
         let (source_type, target_type) = match self.shape {
-            Shape::Node(ty) => return add_nodes(space, ty, &self.sources, rows),
-            Shape::Edge { source, target } => (source, target),
-            Shape::Statement { source, target } => (source, target),
+            Shape::Node(ty) => (ty, ty),
+            Shape::Edge { source, target } | Shape::Statement { source, target } => {
+                (source, target)
+            }
         };
         let sources = add_nodes(space, source_type, &self.sources, rows)?;
         let targets = if matches!(self.shape, Shape::Statement { .. }) {
@@ -62,9 +82,11 @@ impl Batch {
         } else {
             add_nodes(space, target_type, &self.targets, rows)?
         };
-        let ends: Vec<[&Atom; 2]> = sources.iter().zip(&targets).map(Into::into).collect();
-        let pairs = space.links(types::ListLink, &ends)?;
+        Ok([sources, targets])
+    }
 
+    /// Adds the predicate of each of these edges. If all have the same, it is returned once.
+    pub fn add_predicates(&self, space: &AtomSpace, rows: &[usize]) -> Result<Vec<Atom>> {
         // Relations are few, so each is added once.
         let mut positions = HashMap::default();
         let mut names = Vec::new();
@@ -77,9 +99,13 @@ impl Batch {
             }));
         }
         let predicates = space.nodes(types::PredicateNode, &names)?;
-        let relations = relations.into_iter().map(|position| &predicates[position]);
-        let members: Vec<[&Atom; 2]> = relations.zip(&pairs).map(Into::into).collect();
-        space.links(types::EdgeLink, &members)
+        if predicates.len() == 1 {
+            return Ok(predicates);
+        }
+        Ok(relations
+            .into_iter()
+            .map(|position| predicates[position].clone())
+            .collect())
     }
 
     /// A row's atom on one line.

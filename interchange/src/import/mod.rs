@@ -7,13 +7,14 @@
 //! | Collect the records in batches | `sink`, `batch` |
 //! | Infer each column's type from the whole file | `stats`, then `typing` |
 //! | Merge the records that name one atom | `repeats` |
-//! | Add the atoms and values | `add`, `stored` |
+//! | Add the atoms and values | `add`, `edges`, `stored` |
 //!
 //! `passes` runs these steps in order.
 
 mod add;
 mod batch;
 mod cell;
+mod edges;
 mod headings;
 mod layout;
 mod mapping;
@@ -32,8 +33,10 @@ mod typing;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use atomspace::internal::SpaceExt;
 use atomspace::{Context, Error, Result, Type, types};
 
+use self::edges::EdgeRows;
 use self::passes::CheckedFile;
 pub use self::report::Report;
 use super::{Fault, Format};
@@ -186,7 +189,13 @@ impl Import {
             });
         }
         let file = CheckedFile::new(self, context.session(), false)?;
-        file.for_each_batch(|batch, keys| batch.add_to(context, keys))
+        if !space.keeps_rows_lazy(file.report.records as usize) {
+            return file.for_each_batch(|batch, keys| batch.add_to(context, keys));
+        }
+        let mut edges = EdgeRows::new(context);
+        let report = file.for_each_batch(|batch, keys| edges.add(batch, keys))?;
+        edges.flush()?;
+        Ok(report)
     }
 
     fn check_options(&self) -> Result<()> {

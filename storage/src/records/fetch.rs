@@ -10,6 +10,7 @@ use super::{KEYS, Layers, RecordSet, Store, codec, hidden_layer, own_layer};
 use crate::backend::{Read, in_space};
 use crate::operations::seen_value;
 use crate::records::references::References;
+use crate::records::rows::Rows;
 use crate::tuning::records::PRELOAD_KEYS_ATOMS;
 
 /// What becomes of a value in memory if its key is stored too.
@@ -196,7 +197,10 @@ impl<L: Layers> Store<L> {
             return Err(WaitError::Interrupted.into());
         }
         let space = context.space();
-        let atoms = records.build(Some(space), &|name| self.space_named(name, space))?;
+        let rows = Rows::choose(&records, &mut self.layers, layer, space)?;
+        let spaces = |name: &str| self.space_named(name, space);
+        let atoms = records.build_except(&rows.is_row, Some(space), &spaces)?;
+        rows.add_to(space, &records, &atoms)?;
         self.load_values(
             context,
             layer,
@@ -233,12 +237,12 @@ impl<L: Layers> Store<L> {
         let known_keys = &self.keys;
         self.layers
             .values(layer, chosen, None, &mut |id, key_id, bytes| {
-                let Some(atom) = records.atom_of(id, atoms) else {
+                let Some(atom) = records.find(id, atoms, &space) else {
                     return Ok(());
                 };
                 match known_keys.get(&key_id) {
                     Some(key) if !codec::may_hold_atoms(bytes) => {
-                        setter.set(context, atom, key, bytes, |context| {
+                        setter.set(context, &atom, key, bytes, |context| {
                             decode_plain(context, bytes)
                         })?;
                     }
@@ -253,7 +257,7 @@ impl<L: Layers> Store<L> {
         for (atom, key_id, bytes) in postponed {
             if let Some(key) = keys.get(&key_id) {
                 values.push(StoredValue {
-                    atom: atom.clone(),
+                    atom,
                     key: key.clone(),
                     bytes,
                 });

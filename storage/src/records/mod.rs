@@ -23,6 +23,7 @@ pub mod persistent;
 mod prefetch;
 mod record_set;
 mod references;
+mod rows;
 mod stage;
 
 use std::collections::BTreeMap;

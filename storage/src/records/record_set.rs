@@ -159,10 +159,37 @@ impl<I: Id> RecordSet<I> {
         atoms[self.position(id)?].as_ref()
     }
 
+    /// Like [`Self::atom_of`], and finds a record that `space` got as a row.
+    pub fn find(&self, id: I, atoms: &[Option<Atom>], space: &AtomSpace) -> Option<Atom> {
+        let in_space = |id: I, member: &dyn Fn(I) -> Option<Atom>| {
+            let position = self.position(id)?;
+            atoms[position].clone().or_else(|| {
+                let record = &self.entries[position];
+                let members = self.members(record).iter().map(|&id| member(id));
+                space.find_link(record.ty, &members.collect::<Option<Vec<Atom>>>()?)
+            })
+        };
+        // A row is at most two links deep.
+        in_space(id, &|id| {
+            in_space(id, &|id| self.atom_of(id, atoms).cloned())
+        })
+    }
+
     /// Makes each record's atom, in `space` or else in none. A record with a missing member gets no
     /// atom. `spaces` finds the atoms that are spaces, by name.
     pub fn build(
         &self,
+        space: Option<&AtomSpace>,
+        spaces: &dyn Fn(&str) -> Result<AtomSpace>,
+    ) -> Result<Vec<Option<Atom>>> {
+        self.build_except(&[], space, spaces)
+    }
+
+    /// Like [`Self::build`], but the records that `is_left_out` marks get no atom. No other record
+    /// may hold them.
+    pub fn build_except(
+        &self,
+        is_left_out: &[bool],
         space: Option<&AtomSpace>,
         spaces: &dyn Fn(&str) -> Result<AtomSpace>,
     ) -> Result<Vec<Option<Atom>>> {
@@ -174,7 +201,7 @@ impl<I: Id> RecordSet<I> {
 
         let mut groups = BTreeMap::<_, Vec<u32>>::new();
         for (position, height) in self.heights(&member_positions).into_iter().enumerate() {
-            if height != INCOMPLETE {
+            if height != INCOMPLETE && is_left_out.get(position) != Some(&true) {
                 let record = &self.entries[position];
                 groups
                     .entry((height, record.ty, record.is_named))

@@ -128,6 +128,7 @@ impl Loader<'_, '_> {
             .map(|position| Anchor {
                 column: given_columns[position],
                 ids: &given_ids[position..=position],
+                wants_links: clause.names_link,
             });
         let catalog = self.executor.session().extension::<Catalog>();
         let (facts, access) = catalog.facts(&self.run.space, &clause.shape, anchor, monitor)?;

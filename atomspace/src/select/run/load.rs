@@ -169,10 +169,12 @@ impl<'a> Loader<'a> {
             (Some((column, id)), _) => Some(Anchor {
                 column: *column,
                 ids: std::slice::from_ref(id),
+                wants_links: link.is_some(),
             }),
             (None, Some((column, domain))) => Some(Anchor {
                 column: *column,
                 ids: domain.ids(),
+                wants_links: link.is_some(),
             }),
             (None, None) => None,
         };

@@ -54,9 +54,10 @@ pub(super) enum Flag {
     Question = 1 << 7,
 }
 
-/// One more flag, for which only the type's field has room. See `questions`.
+/// Two more flags, for which only the type's field has room. See `questions` and `lazy`.
 const IMPLICIT: u16 = 1 << 15;
-const _: () = assert!(2 * crate::limits::MAX_DECLARED_TYPES < IMPLICIT as usize);
+const IN_ROWS: u16 = 1 << 14;
+const _: () = assert!(2 * crate::limits::MAX_DECLARED_TYPES < IN_ROWS as usize);
 
 /// One atom. All zeros is a valid free record.
 #[repr(C, align(32))]
@@ -149,7 +150,7 @@ impl Id {
 
     #[inline]
     pub(crate) fn ty(self) -> Type {
-        Type::from_stored(slots::record(self).ty.load(Relaxed) & !IMPLICIT)
+        Type::from_stored(slots::record(self).ty.load(Relaxed) & !(IMPLICIT | IN_ROWS))
     }
 
     #[inline]
@@ -270,8 +271,26 @@ impl Handle {
 
     #[inline]
     pub fn set_implicit(&self, is_implicit: bool) {
-        let bit = if is_implicit { IMPLICIT } else { 0 };
-        self.record().ty.store(self.id.ty().number() | bit, Release);
+        self.set_type_flag(IMPLICIT, is_implicit);
+    }
+
+    #[inline]
+    pub fn is_in_rows(&self) -> bool {
+        self.record().ty.load(SeqCst) & IN_ROWS != 0
+    }
+
+    #[inline]
+    pub fn set_in_rows(&self, is_in_rows: bool) {
+        self.set_type_flag(IN_ROWS, is_in_rows);
+    }
+
+    #[inline]
+    fn set_type_flag(&self, flag: u16, is_set: bool) {
+        if is_set {
+            self.record().ty.fetch_or(flag, SeqCst);
+        } else {
+            self.record().ty.fetch_and(!flag, SeqCst);
+        }
     }
 
     #[inline]

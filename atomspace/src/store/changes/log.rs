@@ -155,6 +155,25 @@ impl Log {
         }
     }
 
+    /// Whether some subscriber must hear of every change.
+    pub fn has_feed(&self) -> bool {
+        let subscribers = self.subscribers.lock();
+        subscribers
+            .backlogs
+            .values()
+            .any(|backlog| backlog.interest.is_unlimited())
+    }
+
+    /// Tells all other subscribers to start over, after a change that was not recorded.
+    pub fn restart_caches(&self) {
+        for backlog in self.subscribers.lock().backlogs.values_mut() {
+            backlog.has_gaps |= !backlog.interest.is_unlimited();
+        }
+        for watcher in self.watchers.lock().values() {
+            watcher.dirty.insert(watcher.number);
+        }
+    }
+
     /// Stops recording values for a frame whose last handle was dropped.
     pub fn close(self: &Arc<Self>) {
         let recorded = std::mem::take(&mut self.subscribers.lock().recorded);

@@ -109,6 +109,10 @@ pub(crate) struct Interest {
 }
 
 impl Interest {
+    fn is_unlimited(&self) -> bool {
+        self.limit == usize::MAX
+    }
+
     /// For a cache of `len` atoms or values. Catching up pays until a quarter have changed.
     pub fn for_cache(types: TypeFilter, values: ValueFilter, len: usize) -> Self {
         let limit = MIN_CACHE_BACKLOG.max(len / 4);
@@ -192,6 +196,11 @@ impl AtomSpace {
             .map(|frame| frame.subscribe(interest))
             .collect();
         ViewSubscription { frames }
+    }
+
+    /// Whether a database follows this frame's changes.
+    pub(super) fn has_feed(&self) -> bool {
+        self.frame().log.get().is_some_and(|log| log.has_feed())
     }
 
     /// Lets go of removed atoms that the log need not hold. No shard may be locked.
