@@ -8,8 +8,8 @@ use std::borrow::Borrow;
 
 pub use crate::query::Engine;
 pub use crate::store::{
-    ChangeFeed, FrameChanges, FreezeGuard, TransactionHandle, WorkerAccess, WriteGuard, WriteSink,
-    add_implicitly, can_be_rows, promotion_count,
+    ChangeFeed, FrameChanges, FreezeGuard, NodeDictionary, TransactionHandle, WorkerAccess,
+    WriteGuard, WriteSink, add_implicitly, can_be_rows, promotion_count,
 };
 pub use crate::unique_id::unique_id;
 pub use crate::value::array_parts::{ArrayMaker, ArrayParts, Elements};

@@ -276,3 +276,7 @@ pub(crate) const LAZY_STRIPES: usize = 32;
 pub(crate) const TUPLES_PER_TASK: usize = 2048;
 /// The rows that are added as atoms, or let go of, at a time.
 pub(crate) const LINK_ROWS_CHUNK: usize = 1 << 16;
+/// The names that one core looks up in a dictionary at a time.
+pub(crate) const NAMES_PER_TASK: usize = 2048;
+/// Those whose loads are started together.
+pub(crate) const NAMES_PER_PREFETCH: usize = 32;

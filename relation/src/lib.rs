@@ -54,4 +54,5 @@ pub use relation::Relation;
 pub use row_set::RowSet;
 pub use search::PlanCache;
 pub use sink::{Demand, Sink, Top};
+pub use sort::sort_rows;
 pub use trie::{Level, RankTable, Trie, TrieLayout};

@@ -1,4 +1,4 @@
-//! Builds a trie on the CPU, by a radix sort on all cores.
+//! Sorts rows and builds tries on the CPU, by a radix sort on all cores.
 //!
 //! Each row is packed into one integer. A first pass parts the rows into buckets by the high bits of
 //! their first column (MSD). Each bucket is then sorted within the cache from its low bits up (LSD),
@@ -8,6 +8,7 @@ use std::ops::{BitOr, Shl, Shr};
 
 use rayon::prelude::*;
 
+use crate::batch::gather;
 use crate::simd::vectorized;
 use crate::trie::{RankTable, Trie, TrieLayout};
 use crate::tuning::{
@@ -115,11 +116,52 @@ pub(crate) fn build_trie(columns: &[&[u32]]) -> Trie {
         ([field], bits) if (1_u64 << bits) / 256 <= field.ids.len() as u64 => {
             vec![vec![mark_in_bitmap(field)]]
         }
-        (_, ..=64) => radix_sort::<u64>(&fields),
-        (_, ..=128) => radix_sort::<u128>(&fields),
+        (_, ..=64) => radix_sort::<u64, _>(&fields, into_levels),
+        (_, ..=128) => radix_sort::<u128, _>(&fields, into_levels),
         _ => vec![comparison_sort(columns)],
     };
     assemble(&buckets)
+}
+
+/// Sorts rows, given as one column or more. Equal rows stay.
+pub fn sort_rows(columns: &[&[u32]]) -> Vec<Vec<u32>> {
+    let fields: Vec<Field<'_>> = columns.iter().map(|ids| Field::new(ids)).collect();
+    match total_bits(&fields) {
+        ..=64 => unpack(
+            &radix_sort::<u64, _>(&fields, |keys, _| keys.clone()),
+            &fields,
+        ),
+        ..=128 => unpack(
+            &radix_sort::<u128, _>(&fields, |keys, _| keys.clone()),
+            &fields,
+        ),
+        _ => {
+            let rows = sorted_row_numbers(columns);
+            columns.par_iter().map(|ids| gather(ids, &rows)).collect()
+        }
+    }
+}
+
+/// The columns of all buckets' rows.
+fn unpack<K: Key>(buckets: &[Vec<K>], fields: &[Field<'_>]) -> Vec<Vec<u32>> {
+    let mut columns = Vec::with_capacity(fields.len());
+    let mut shift = total_bits(fields);
+    for field in fields {
+        shift -= field.bits;
+        let mut column = vec![0; field.ids.len()];
+        let mut rest = &mut column[..];
+        let mut parts = Vec::with_capacity(buckets.len());
+        for keys in buckets {
+            parts.push(rest.split_off_mut(..keys.len()).unwrap_or_default());
+        }
+        parts.into_par_iter().zip(buckets).for_each(|(ids, keys)| {
+            for (id, &key) in ids.iter_mut().zip(keys) {
+                *id = field.least + (key >> shift).low_bits(field.bits);
+            }
+        });
+        columns.push(column);
+    }
+    columns
 }
 
 fn total_bits(fields: &[Field<'_>]) -> u32 {
@@ -144,14 +186,18 @@ fn mark_in_bitmap(field: &Field<'_>) -> Stretch {
     stretch
 }
 
-fn radix_sort<K: Key>(fields: &[Field<'_>]) -> Vec<Bucket> {
+/// What `convert` makes of each bucket's sorted keys.
+fn radix_sort<K: Key, T: Send>(
+    fields: &[Field<'_>],
+    convert: impl Fn(&mut Vec<K>, &[Field<'_>]) -> T + Sync,
+) -> Vec<T> {
     let rows = fields[0].ids.len();
     // The sort is stable, so a last column that ascends already needs no pass.
     let last = &fields[fields.len() - 1];
     let sorted_bits = if last.ids.is_sorted() { last.bits } else { 0 };
     let finish = |keys: &mut Vec<K>, spare: &mut Vec<K>, unsorted_end: u32| {
         sort_by_bits(keys, spare, sorted_bits.min(unsorted_end), unsorted_end);
-        into_levels(keys, fields)
+        convert(keys, fields)
     };
 
     // A key's rows must all be in one bucket.
@@ -287,15 +333,19 @@ fn keep_prefixes<K: Key>(keys: &mut Vec<K>, bits: u32) -> Vec<u32> {
     starts
 }
 
-/// Any number of levels, by sorting the rows' numbers.
-fn comparison_sort(columns: &[&[u32]]) -> Bucket {
+fn sorted_row_numbers(columns: &[&[u32]]) -> Vec<u32> {
     let ids_of = |row: u32| columns.iter().map(move |column| column[row as usize]);
     let mut rows: Vec<u32> = (0..columns[0].len() as u32).collect();
     rows.par_sort_unstable_by(|&left, &right| ids_of(left).cmp(ids_of(right)));
+    rows
+}
 
+/// Any number of levels, by sorting the rows' numbers.
+fn comparison_sort(columns: &[&[u32]]) -> Bucket {
+    let ids_of = |row: u32| columns.iter().map(move |column| column[row as usize]);
     let mut levels: Bucket = columns.iter().map(|_| Stretch::default()).collect();
     let mut previous = None;
-    for row in rows {
+    for row in sorted_row_numbers(columns) {
         let shared_levels = match previous {
             Some(previous) => ids_of(previous)
                 .zip(ids_of(row))

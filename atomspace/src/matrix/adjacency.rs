@@ -9,13 +9,12 @@ use rayon::prelude::*;
 use tensor::{Csr, Monitor, Vector, VectorMut};
 
 use super::Axis;
-use super::id_set::{IdSet, range_of};
 use super::layout::check_extent;
 use super::numbering::sorted_by_name;
 use super::sparse::Nodes;
 use crate::error::Result;
 use crate::query::EdgeRelation;
-use crate::store::Atom;
+use crate::store::{Atom, IdSet};
 use crate::tuning::NUMBERING_CHUNK;
 
 /// All three axes are sorted by name. No row or column is empty, and no entry comes twice.
@@ -84,11 +83,11 @@ impl Adjacency {
     ) -> Result<Option<Self>> {
         let [sources, targets] = ends;
         check_extent(sources.len())?;
-        let Some(range) = range_of(ends) else {
+        if sources.is_empty() {
             return Ok(None);
-        };
-        let [source_ids, target_ids] = ends.map(|ids| IdSet::new(ids, &range));
-        let node_ids = source_ids.union(&target_ids).to_vec();
+        }
+        let [source_ids, target_ids] = ends.map(IdSet::of);
+        let node_ids = IdSet::union([&source_ids, &target_ids]);
         let node_ids = node_ids.into_par_iter().with_min_len(NUMBERING_CHUNK);
         let nodes = sorted_by_name(node_ids.map(atom_of).collect());
         monitor.check()?;

@@ -34,7 +34,6 @@ mod edge_links;
 mod gather;
 mod gather_cache;
 mod graphs;
-mod id_set;
 mod layout;
 mod lazy;
 mod listing_cache;

@@ -35,6 +35,7 @@ mod estimates;
 mod extract;
 mod frame;
 mod frame_contents;
+mod id_set;
 mod incoming;
 mod insert;
 #[cfg(all(test, shuttle))]
@@ -65,8 +66,9 @@ pub(crate) use changes::{
 pub use changes::{ChangeFeed, FrameChanges};
 pub(crate) use columns::bulk as rows;
 pub(crate) use content::ByContent;
+pub(crate) use id_set::IdSet;
 pub(crate) use lazy::{Block, Form, MadeRows};
-pub use lazy::{LinkRows, can_be_rows};
+pub use lazy::{LinkRows, NodeDictionary, can_be_rows};
 pub use object::{Object, register_object};
 pub(crate) use prefetch::Prefetcher;
 pub use questions::{add_implicitly, promotion_count};

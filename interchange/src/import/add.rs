@@ -68,31 +68,31 @@ impl Batch {
     }
 
     /// Adds the source and the target of each of these edges.
-    pub fn add_ends(&self, space: &AtomSpace, rows: &[usize]) -> Result<[Vec<Atom>; 2]> {
-        let (source_type, target_type) = match self.shape {
-            Shape::Node(ty) => (ty, ty),
-            Shape::Edge { source, target } | Shape::Statement { source, target } => {
-                (source, target)
-            }
-        };
+    fn add_ends(&self, space: &AtomSpace, rows: &[usize]) -> Result<[Vec<Atom>; 2]> {
+        let [source_type, target_type] = self.shape.end_types();
         let sources = add_nodes(space, source_type, &self.sources, rows)?;
-        let targets = if matches!(self.shape, Shape::Statement { .. }) {
-            let object = |&row: &usize| rdf::add_object(space, target_type, self.targets.get(row));
-            rows.iter().map(object).collect::<Result<_>>()?
-        } else {
-            add_nodes(space, target_type, &self.targets, rows)?
+        let targets = match self.shape {
+            Shape::Statement { .. } => self.add_objects(space, rows)?,
+            _ => add_nodes(space, target_type, &self.targets, rows)?,
         };
         Ok([sources, targets])
     }
 
+    /// Adds the target of each of these statements.
+    pub fn add_objects(&self, space: &AtomSpace, rows: &[usize]) -> Result<Vec<Atom>> {
+        let [_, ty] = self.shape.end_types();
+        let object = |&row: &usize| rdf::add_object(space, ty, self.targets.get(row));
+        rows.iter().map(object).collect()
+    }
+
     /// Adds the predicate of each of these edges. If all have the same, it is returned once.
-    pub fn add_predicates(&self, space: &AtomSpace, rows: &[usize]) -> Result<Vec<Atom>> {
+    fn add_predicates(&self, space: &AtomSpace, rows: &[usize]) -> Result<Vec<Atom>> {
         // Relations are few, so each is added once.
         let mut positions = HashMap::default();
         let mut names = Vec::new();
         let mut relations = Vec::with_capacity(rows.len());
         for &row in rows {
-            let name = self.relations.get(row);
+            let name = self.relation(row);
             relations.push(*positions.entry(name).or_insert_with(|| {
                 names.push(name);
                 names.len() - 1

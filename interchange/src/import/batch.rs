@@ -22,7 +22,7 @@ impl Strings {
         self.ends.push(self.buffer.len());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> &str {
         let start = if index == 0 { 0 } else { self.ends[index - 1] };
         &self.buffer[start..self.ends[index]]
@@ -50,6 +50,16 @@ pub enum Shape {
         source: Type,
         target: Type,
     },
+}
+
+impl Shape {
+    /// The type of the sources, and that of the targets.
+    pub fn end_types(self) -> [Type; 2] {
+        match self {
+            Self::Node(ty) => [ty, ty],
+            Self::Edge { source, target } | Self::Statement { source, target } => [source, target],
+        }
+    }
 }
 
 /// What names a record's atom. A node has only a source.
@@ -160,11 +170,12 @@ impl Column {
 pub struct Batch {
     pub path: Arc<Path>,
     pub shape: Shape,
-    /// Where each record is in the file.
-    pub places: Vec<Place>,
+    len: usize,
+    /// Where the records are in the file. Most follow the one before them, and are left out here.
+    places: Sparse<Vec<Place>>,
     pub sources: Strings,
-    /// Empty in a batch of nodes, as `targets` is.
-    pub relations: Strings,
+    /// One for each record, or one for all. Empty in a batch of nodes, as `targets` is.
+    relations: Strings,
     pub targets: Strings,
     /// By `KeyId`. Keys past the last one that the batch uses are left out.
     pub columns: Vec<Column>,
@@ -177,7 +188,8 @@ impl Batch {
         Self {
             path,
             shape,
-            places: Vec::new(),
+            len: 0,
+            places: Sparse::default(),
             sources: Strings::default(),
             relations: Strings::default(),
             targets: Strings::default(),
@@ -188,7 +200,26 @@ impl Batch {
 
     /// The number of records, bad ones included.
     pub fn len(&self) -> usize {
-        self.places.len()
+        self.len
+    }
+
+    /// Where a record is in the file.
+    pub fn place(&self, row: usize) -> Place {
+        let run = self
+            .places
+            .rows
+            .partition_point(|&first| first as usize <= row)
+            - 1;
+        self.place_in_run(run, row)
+    }
+
+    #[inline]
+    fn place_in_run(&self, run: usize, row: usize) -> Place {
+        let offset = row as u64 - u64::from(self.places.rows[run]);
+        match self.places.items[run] {
+            Place::Line(first) => Place::Line(first + offset),
+            Place::Row(first) => Place::Row(first + offset),
+        }
     }
 
     /// Appends a record, and returns its row.
@@ -196,11 +227,41 @@ impl Batch {
     pub fn push(&mut self, place: Place, names: Names<'_>) -> usize {
         self.sources.push(names.source);
         if !matches!(self.shape, Shape::Node(_)) {
-            self.relations.push(names.relation);
+            self.push_relation(names.relation);
             self.targets.push(names.target);
         }
-        self.places.push(place);
-        self.len() - 1
+        let row = self.len;
+        if row == 0 || self.place_in_run(self.places.rows.len() - 1, row) != place {
+            self.places.push(row, place);
+        }
+        self.len += 1;
+        row
+    }
+
+    #[inline]
+    fn push_relation(&mut self, name: &str) {
+        if let Some(only) = self.only_relation() {
+            if only == name {
+                return;
+            }
+            let only = only.to_owned();
+            for _ in 1..self.len() {
+                self.relations.push(&only);
+            }
+        }
+        self.relations.push(name);
+    }
+
+    /// The relation of all records, if they have the same.
+    #[inline]
+    pub fn only_relation(&self) -> Option<&str> {
+        (self.relations.len() == 1).then_some(&self.relations.buffer)
+    }
+
+    #[inline]
+    pub fn relation(&self, row: usize) -> &str {
+        self.only_relation()
+            .unwrap_or_else(|| self.relations.get(row))
     }
 
     #[inline]
@@ -210,7 +271,7 @@ impl Batch {
             Shape::Node(_) => Names::node(source),
             _ => Names {
                 source,
-                relation: self.relations.get(row),
+                relation: self.relation(row),
                 target: self.targets.get(row),
             },
         }

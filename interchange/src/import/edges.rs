@@ -1,8 +1,8 @@
 //! Gathers the edges of a file's batches as columns, and adds them to a space as rows. No edge
 //! becomes an atom until somebody asks for it.
 
-use atomspace::internal::SpaceExt;
-use atomspace::{Atom, Context, LinkRows, Result, Value, types};
+use atomspace::internal::{NodeDictionary, SpaceExt};
+use atomspace::{Atom, Context, Result, Value, types};
 use rayon::prelude::*;
 
 use super::batch::{Batch, Column, Shape};
@@ -11,10 +11,12 @@ use crate::tuning::{CHUNK_ROWS, MAX_GATHERED_CELLS};
 
 pub struct EdgeRows<'a> {
     context: &'a Context,
+    /// It gives the ids of the next three.
+    nodes: NodeDictionary,
     /// One for each edge, or one for all.
-    predicates: Vec<Atom>,
-    sources: Vec<Atom>,
-    targets: Vec<Atom>,
+    predicates: Vec<u32>,
+    sources: Vec<u32>,
+    targets: Vec<u32>,
     /// By `KeyId`.
     values: Vec<Option<ValueColumn>>,
 }
@@ -30,16 +32,11 @@ enum Cells {
     Values(Vec<Option<Value>>),
 }
 
-/// The atoms that some edges are made of.
-struct Members {
-    predicates: Vec<Atom>,
-    ends: [Vec<Atom>; 2],
-}
-
 impl<'a> EdgeRows<'a> {
     pub fn new(context: &'a Context) -> Self {
         Self {
             context,
+            nodes: NodeDictionary::default(),
             predicates: Vec::new(),
             sources: Vec::new(),
             targets: Vec::new(),
@@ -72,9 +69,8 @@ impl<'a> EdgeRows<'a> {
                 edge_of_row[row] = Some(edge);
             }
         }
-        for members in self.add_members(&batch, &rows)? {
-            self.append(members);
-        }
+        self.add_predicates(&batch, &rows)?;
+        self.add_ends(&batch, &rows)?;
         self.values.resize_with(keys.len(), || None);
         for (index, column) in batch.columns.into_iter().enumerate() {
             self.append_cells(index, &keys[index], column, &edge_of_row)?;
@@ -86,33 +82,55 @@ impl<'a> EdgeRows<'a> {
         Ok(())
     }
 
-    fn add_members(&self, batch: &Batch, rows: &[usize]) -> Result<Vec<Members>> {
+    /// The ends of these rows must not have been added yet.
+    fn add_predicates(&mut self, batch: &Batch, rows: &[usize]) -> Result<()> {
         let space = self.context.space();
-        let write = space.begin_write()?;
-        let workers = write.for_workers();
-        let add = |rows: &[usize]| {
-            Ok(Members {
-                ends: batch.add_ends(space, rows)?,
-                predicates: batch.add_predicates(space, rows)?,
-            })
+        let len = match batch.only_relation() {
+            Some(_) => rows.len().min(1),
+            None => rows.len(),
         };
-        rows.par_chunks(CHUNK_ROWS)
-            .map(|rows| workers.run(|| add(rows)))
-            .collect()
-    }
+        let name_at = |index: usize| batch.relation(rows[index]);
+        let mut ids = Vec::new();
+        self.nodes
+            .encode_names(space, types::PredicateNode, len, name_at, &mut ids)?;
 
-    fn append(&mut self, Members { predicates, ends }: Members) {
-        let [sources, targets] = ends;
         let old_len = self.sources.len();
         if old_len == 0 {
-            self.predicates = predicates;
-        } else if predicates.len() > 1 || predicates != self.predicates {
-            self.predicates.resize(old_len, self.predicates[0].clone());
-            self.predicates
-                .extend(predicates.iter().cycle().take(sources.len()).cloned());
+            self.predicates = ids;
+        } else if ids.len() > 1 || ids != self.predicates {
+            self.predicates.resize(old_len, self.predicates[0]);
+            self.predicates.extend(ids.iter().cycle().take(rows.len()));
         }
-        self.sources.extend(sources);
-        self.targets.extend(targets);
+        Ok(())
+    }
+
+    fn add_ends(&mut self, batch: &Batch, rows: &[usize]) -> Result<()> {
+        let space = self.context.space();
+        let [source_type, target_type] = batch.shape.end_types();
+        let source_at = |index: usize| batch.sources.get(rows[index]);
+        let target_at = |index: usize| batch.targets.get(rows[index]);
+        let nodes = &mut self.nodes;
+        nodes.encode_names(space, source_type, rows.len(), source_at, &mut self.sources)?;
+        if !matches!(batch.shape, Shape::Statement { .. }) {
+            return nodes.encode_names(
+                space,
+                target_type,
+                rows.len(),
+                target_at,
+                &mut self.targets,
+            );
+        }
+
+        let write = space.begin_write()?;
+        let workers = write.for_workers();
+        let chunks: Vec<Vec<Atom>> = rows
+            .par_chunks(CHUNK_ROWS)
+            .map(|rows| workers.run(|| batch.add_objects(space, rows)))
+            .collect::<Result<_>>()?;
+        for objects in chunks {
+            nodes.encode_atoms(objects, &mut self.targets);
+        }
+        Ok(())
     }
 
     fn append_cells(
@@ -157,7 +175,9 @@ impl<'a> EdgeRows<'a> {
             return Ok(());
         }
         let columns = vec![gathered.sources, gathered.targets];
-        let mut rows = LinkRows::labelled(types::EdgeLink, gathered.predicates, columns);
+        let mut rows = gathered
+            .nodes
+            .into_rows(types::EdgeLink, gathered.predicates, columns);
         for ValueColumn { key, mut cells } in gathered.values.into_iter().flatten() {
             rows = match cells {
                 Cells::Numbers(numbers) if numbers.len() == len => rows.with_numbers(&key, numbers),

@@ -216,12 +216,7 @@ impl Mapping {
             types::ConceptNode => label(column),
             other => format!("{} ({other})", label(column)),
         };
-        let (source_type, target_type) = match self.shape {
-            Shape::Node(ty) => (ty, ty),
-            Shape::Edge { source, target } | Shape::Statement { source, target } => {
-                (source, target)
-            }
-        };
+        let [source_type, target_type] = self.shape.end_types();
         match self.naming {
             Naming::Node(name) => format!("nodes from {}", typed(name, source_type)),
             Naming::Edge { source, target } => {

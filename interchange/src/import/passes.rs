@@ -194,7 +194,7 @@ impl<'a> CheckedFile<'a> {
 fn count(import: &Import, batch: &Batch, report: &mut Report) -> Result<()> {
     let room = MAX_EXAMPLES - report.examples.len();
     for (&row, cause) in batch.bad_rows.iter().take(room) {
-        let record = BadRecord::new(&batch.path, batch.places[row], cause);
+        let record = BadRecord::new(&batch.path, batch.place(row), cause);
         if !import.skips_bad {
             return Err(record.into());
         }

@@ -1,7 +1,7 @@
 //! Finds the records that name the same atom, and merges their values as `--repeats` says. The
-//! first pass keeps a 64-bit hash of each record's names. Sorting the hashes shows which come
-//! twice. The second pass groups only the records with such a hash, by their full names, so a file
-//! without repeats needs no hash table.
+//! first pass keeps a 64-bit hash of each record's names. Those that come twice are found in
+//! partitions that fit the cache. The second pass groups only the records with such a hash, by their
+//! full names.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -25,7 +25,42 @@ use crate::{Fault, Place};
 #[derive(Default)]
 pub struct Fingerprints {
     hasher: RandomState,
+    /// The hashes of each batch, sorted by partition.
+    batches: Vec<Partitioned>,
+}
+
+struct Partitioned {
     hashes: Vec<u64>,
+    /// Where each partition starts, and then the number of hashes.
+    starts: [u32; PARTITIONS + 1],
+}
+
+/// A hash's lowest byte chooses its partition.
+const PARTITIONS: usize = 256;
+
+impl Partitioned {
+    /// A counting sort.
+    fn new(unsorted: &[u64]) -> Self {
+        let mut starts = [0; PARTITIONS + 1];
+        for &hash in unsorted {
+            starts[hash as usize % PARTITIONS + 1] += 1;
+        }
+        for partition in 0..PARTITIONS {
+            starts[partition + 1] += starts[partition];
+        }
+        let mut hashes = vec![0; unsorted.len()];
+        let mut cursors = starts;
+        for &hash in unsorted {
+            let cursor = &mut cursors[hash as usize % PARTITIONS];
+            hashes[*cursor as usize] = hash;
+            *cursor += 1;
+        }
+        Self { hashes, starts }
+    }
+
+    fn partition(&self, partition: usize) -> &[u64] {
+        &self.hashes[self.starts[partition] as usize..self.starts[partition + 1] as usize]
+    }
 }
 
 /// The hashes that several records have.
@@ -44,25 +79,31 @@ impl Fingerprints {
     pub fn add(&mut self, batch: &Batch) {
         let rows = (0..batch.len()).into_par_iter().with_min_len(CHUNK_ROWS);
         let hash = |row| fingerprint(&self.hasher, batch, row);
-        if batch.bad_rows.is_empty() {
-            self.hashes.par_extend(rows.map(hash));
+        let hashes: Vec<u64> = if batch.bad_rows.is_empty() {
+            rows.map(hash).collect()
         } else {
-            self.hashes.extend(batch.good_rows().map(hash));
-        }
+            batch.good_rows().map(hash).collect()
+        };
+        self.batches.push(Partitioned::new(&hashes));
     }
 
-    pub fn into_repeated(mut self) -> Repeated {
-        self.hashes.par_sort_unstable();
-        let mut repeated = Repeated {
-            hasher: self.hasher,
-            hashes: HashSet::default(),
-            surplus: 0,
+    pub fn into_repeated(self) -> Repeated {
+        let repeats_in = |seen: &mut HashSet<u64>, partition: usize| {
+            seen.clear();
+            let mut repeats = Vec::new();
+            for batch in &self.batches {
+                let hashes = batch.partition(partition).iter().copied();
+                repeats.extend(hashes.filter(|&hash| !seen.insert(hash)));
+            }
+            repeats
         };
-        for run in self.hashes.chunk_by(u64::eq).filter(|run| run.len() > 1) {
-            repeated.hashes.insert(run[0]);
-            repeated.surplus += run.len() as u64 - 1;
+        let partitions = (0..PARTITIONS).into_par_iter();
+        let repeats: Vec<Vec<u64>> = partitions.map_init(HashSet::default, repeats_in).collect();
+        Repeated {
+            hasher: self.hasher,
+            surplus: repeats.iter().map(|hashes| hashes.len() as u64).sum(),
+            hashes: repeats.into_iter().flatten().collect(),
         }
-        repeated
     }
 }
 
@@ -160,7 +201,7 @@ impl<'a> Merger<'a> {
                 .or_insert_with(|| Group {
                     order,
                     path: batch.path.clone(),
-                    place: batch.places[row],
+                    place: batch.place(row),
                     records: 0,
                     cells: Vec::new(),
                 });
@@ -168,7 +209,7 @@ impl<'a> Merger<'a> {
                 if !group.merge(self.how, key, value) {
                     let earlier = location(&group.path, Some(group.place));
                     let fault = self.conflict(batch.atom_text(row)?, key, earlier);
-                    return Err(fault.at(&batch.path, batch.places[row]));
+                    return Err(fault.at(&batch.path, batch.place(row)));
                 }
             }
             group.records += 1;

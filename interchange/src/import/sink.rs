@@ -220,7 +220,7 @@ impl<'a> Sink<'a> {
         let batch = &mut self.batches[self.current];
         let row = batch.len() - 1;
         if !self.import.skips_bad {
-            return Err(BadRecord::new(&self.path, batch.places[row], cause).into());
+            return Err(BadRecord::new(&self.path, batch.place(row), cause).into());
         }
         batch.reject(row, cause);
         Ok(())

@@ -237,7 +237,7 @@ impl FileStats {
             let name = batch.names(last).source.trim_end_matches(':');
             let words = ["total", "totals", "grand total", "sum"];
             let is_total = words.iter().any(|word| name.eq_ignore_ascii_case(word));
-            self.last_if_total = is_total.then_some(batch.places[last]);
+            self.last_if_total = is_total.then_some(batch.place(last));
         }
     }
 

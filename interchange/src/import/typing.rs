@@ -145,7 +145,7 @@ impl<'a> Typing<'a> {
         batch.columns = columns;
 
         if let Some(last) = batch.len().checked_sub(1)
-            && self.totals_row == Some(batch.places[last])
+            && self.totals_row == Some(batch.place(last))
         {
             let cause = "it holds the totals of the rows above\n\
                          help: leave it out with --skip-bad, or move it up if it is a record";

@@ -1,5 +1,6 @@
 //! Evaluates expressions. Arithmetic on what is missing is missing, and a test of it is false.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
@@ -28,6 +29,16 @@ impl Run<'_> {
             ExprKind::Call(function, operands) => self.call(expr, *function, operands, scope),
             ExprKind::Aggregate(..) => unreachable!("the parser has replaced aggregates"),
         }
+    }
+
+    /// Like `eval`, but a constant is borrowed. Threads that copy one text slow each other down.
+    #[inline]
+    fn operand<'b>(&'b self, expr: &'b Expr, scope: Scope<'_>) -> Result<Cow<'b, Cell>> {
+        Ok(match &expr.kind {
+            ExprKind::Constant(constant) => Cow::Borrowed(self.constant(constant)),
+            ExprKind::Variable(variable) => Cow::Owned(scope(*variable)),
+            _ => Cow::Owned(self.eval(expr, scope)?),
+        })
     }
 
     pub(super) fn eval_constant(&self, expr: &Expr) -> Result<Cell> {
@@ -76,12 +87,12 @@ impl Run<'_> {
             return Ok(Cell::Bool(function == Function::And));
         }
 
-        let mut result = self.eval(&operands[0], scope)?;
+        let mut result = self.operand(&operands[0], scope)?;
         if operands.len() == 1 {
-            return self.unary(call, function, result);
+            return self.unary(call, function, result.into_owned());
         }
         for operand in &operands[1..] {
-            let next = self.eval(operand, scope)?;
+            let next = self.operand(operand, scope)?;
             result = match function {
                 Function::Compare(comparison)
                     if self.compare(call, comparison, &result, &next)? =>
@@ -89,13 +100,13 @@ impl Run<'_> {
                     next
                 }
                 Function::Compare(_) => return Ok(Cell::Bool(false)),
-                _ => self.binary(call, function, &result, &next)?,
+                _ => Cow::Owned(self.binary(call, function, &result, &next)?),
             };
         }
         Ok(if let Function::Compare(_) = function {
             Cell::Bool(true)
         } else {
-            result
+            result.into_owned()
         })
     }
 

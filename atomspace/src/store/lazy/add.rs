@@ -7,28 +7,21 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::block::{SortedRows, Tuple, atoms_in};
-use super::id_set::IdSet;
-use super::link_rows::gather;
 use super::{Block, LinkRows, can_be_rows};
 use crate::error::{Error, Result};
 use crate::limits::MAX_LINK_ROW_MEMBERS;
 use crate::store::draft::LinkDraft;
-use crate::store::{Atom, AtomSpace, TransactionHandle};
+use crate::store::{Atom, AtomSpace, IdSet, TransactionHandle};
 use crate::tuning::{BLOCKS_PER_DOUBLING, MIN_LAZY_ROWS};
 use crate::types::UnorderedSig;
 
-/// The given rows as ids.
-struct Ids {
+/// The given rows by tuple, then by label, and then in the given order.
+struct Sorted {
     columns: Vec<Vec<u32>>,
     /// One for each row, or one for all, or none.
     labels: Vec<u32>,
-}
-
-/// A given row, behind the start of its tuple.
-#[derive(Clone, Copy)]
-struct SortKey {
-    first_two: [u32; 2],
-    row: u32,
+    /// The number that each row had.
+    given: Vec<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,12 +38,12 @@ enum Fate {
 struct Sieve<'a> {
     space: &'a AtomSpace,
     rows: &'a LinkRows,
-    ids: &'a Ids,
+    sorted: &'a Sorted,
     older: &'a [Arc<Block>],
     /// The atoms that no lazy row may have.
     unfit: foldhash::HashSet<u32>,
-    /// Whether the space's tables have any link of the inner type.
-    has_inner_links: bool,
+    /// The members of links that are atoms already, if there are any.
+    linked: Option<IdSet>,
 }
 
 impl AtomSpace {
@@ -98,8 +91,7 @@ impl AtomSpace {
 
     /// Returns the rows that are still to be added, in their order. `None` stands for all.
     fn add_block(&self, rows: &LinkRows) -> Result<Option<Vec<u32>>> {
-        let ids = Ids::of(rows);
-        let order = ids.sort();
+        let sorted = Sorted::of(rows);
 
         let _frozen = self.freeze()?;
         if !self.keeps_rows_lazy(rows.len()) {
@@ -113,43 +105,23 @@ impl AtomSpace {
         let tuples_made = all.tuples_made();
         drop(all);
 
-        let fates = Sieve::new(self, rows, &ids, &older).sift(&order);
-        let rows_with = |wanted: &[Fate]| -> Vec<u32> {
-            let pairs = order.par_iter().zip(&fates);
-            pairs
-                .filter(|(_, fate)| wanted.contains(fate))
-                .map(|(key, _)| key.row)
-                .collect()
-        };
-        let lazy = rows_with(&[Fate::FirstOfTuple, Fate::Lazy]);
-        if !lazy.is_empty() {
-            let sorted = SortedRows {
-                columns: ids
-                    .columns
-                    .iter()
-                    .map(|column| gather(column, &lazy))
-                    .collect(),
-                labels: if ids.labels.len() > 1 {
-                    gather(&ids.labels, &lazy)
-                } else {
-                    ids.labels.clone()
-                },
-                values: rows
-                    .values
-                    .iter()
-                    .map(|column| column.select(&lazy))
-                    .collect(),
-                new_tuples: fates
-                    .par_iter()
-                    .filter(|fate| **fate == Fate::FirstOfTuple)
-                    .count(),
+        let fates = Sieve::new(self, rows, &sorted, &older).sift();
+        let mut left_over = with_fate(&sorted.given, &fates, |fate| fate == Fate::Atoms);
+        left_over.par_sort_unstable();
+        let lazy = sorted.into_lazy(&fates);
+        if !lazy.given.is_empty() {
+            let is_first = |fate: &&Fate| **fate == Fate::FirstOfTuple;
+            let values = rows.values.iter();
+            let block = SortedRows {
+                values: values.map(|column| column.select(&lazy.given)).collect(),
+                columns: lazy.columns,
+                labels: lazy.labels,
+                new_tuples: fates.par_iter().filter(is_first).count(),
             };
-            if !self.publish(&Arc::new(Block::new(rows.form, sorted)), tuples_made) {
+            if !self.publish(&Arc::new(Block::new(rows.form, block)), tuples_made) {
                 return Ok(None);
             }
         }
-        let mut left_over = rows_with(&[Fate::Atoms]);
-        left_over.par_sort_unstable();
         Ok(Some(left_over))
     }
 
@@ -180,74 +152,79 @@ impl LinkRows {
             return;
         }
         for row in 0..self.len() {
-            let mut members: SmallVec<[Atom; 4]> = self
-                .columns
-                .iter()
-                .map(|column| column[row].clone())
-                .collect();
+            let mut members = self.members(row);
             members.sort_unstable_by(Atom::content_order);
             for (column, member) in self.columns.iter_mut().zip(members) {
-                column[row] = member;
+                column[row] = member.id().number();
             }
         }
     }
 }
 
-impl Ids {
+impl Fate {
+    fn is_lazy(self) -> bool {
+        matches!(self, Self::FirstOfTuple | Self::Lazy)
+    }
+}
+
+/// The ids of the rows whose fates are wanted.
+fn with_fate(ids: &[u32], fates: &[Fate], is_wanted: impl Fn(Fate) -> bool + Sync) -> Vec<u32> {
+    let rows = ids.par_iter().zip(fates);
+    let wanted = rows.filter_map(|(&id, &fate)| is_wanted(fate).then_some(id));
+    wanted.collect()
+}
+
+impl Sorted {
     fn of(rows: &LinkRows) -> Self {
-        let ids_of = |atoms: &Vec<Atom>| atoms.par_iter().map(|atom| atom.id().number()).collect();
+        let numbers: Vec<u32> = (0..rows.len() as u32).into_par_iter().collect();
+        let has_several_labels = rows.labels.par_iter().any(|id| *id != rows.labels[0]);
+        let mut keys: Vec<&[u32]> = rows.columns.iter().map(Vec::as_slice).collect();
+        if has_several_labels {
+            keys.push(&rows.labels);
+        }
+        keys.push(&numbers);
+
+        let mut columns = relation::sort_rows(&keys);
+        let given = columns.pop().unwrap_or_default();
+        let labels = columns.pop_if(|_| has_several_labels);
         Self {
-            columns: rows.columns.iter().map(ids_of).collect(),
-            labels: ids_of(&rows.labels),
+            columns,
+            labels: labels.unwrap_or_else(|| Vec::from_iter(rows.label(0))),
+            given,
         }
     }
 
-    #[inline]
-    fn label(&self, key: SortKey) -> Option<u32> {
-        self.labels
-            .get(key.row as usize)
-            .or(self.labels.first())
-            .copied()
+    /// Keeps the rows that stay lazy.
+    fn into_lazy(mut self, fates: &[Fate]) -> Self {
+        if fates.par_iter().all(|fate| fate.is_lazy()) {
+            return self;
+        }
+        let labels = (self.labels.len() > 1).then_some(&mut self.labels);
+        for ids in self
+            .columns
+            .iter_mut()
+            .chain(labels)
+            .chain([&mut self.given])
+        {
+            *ids = with_fate(ids, fates, Fate::is_lazy);
+        }
+        self
     }
 
     #[inline]
-    fn after_two(&self, key: SortKey) -> impl Iterator<Item = u32> {
-        self.columns
-            .iter()
-            .skip(2)
-            .map(move |column| column[key.row as usize])
+    fn label(&self, row: usize) -> Option<u32> {
+        self.labels.get(row).or(self.labels.first()).copied()
     }
 
     #[inline]
-    fn tuple(&self, key: SortKey) -> Tuple {
-        let ids = key.first_two.into_iter().chain(self.after_two(key));
-        ids.take(self.columns.len()).collect()
+    fn ids(&self, row: usize) -> impl Iterator<Item = u32> {
+        self.columns.iter().map(move |column| column[row])
     }
 
     #[inline]
-    fn is_same_tuple(&self, left: SortKey, right: SortKey) -> bool {
-        left.first_two == right.first_two && self.after_two(left).eq(self.after_two(right))
-    }
-
-    /// By tuple, then by label, and then in the given order.
-    fn sort(&self) -> Vec<SortKey> {
-        let key_of = |row: usize| SortKey {
-            first_two: [0, 1].map(|index| self.columns.get(index).map_or(0, |column| column[row])),
-            row: row as u32,
-        };
-        let packed =
-            |key: &SortKey| u64::from(key.first_two[0]) << 32 | u64::from(key.first_two[1]);
-        let mut keys: Vec<SortKey> = (0..self.columns[0].len())
-            .into_par_iter()
-            .map(key_of)
-            .collect();
-        keys.par_sort_unstable_by_key(packed);
-        keys.par_chunk_by_mut(|left, right| left.first_two == right.first_two)
-            .filter(|ties| ties.len() > 1)
-            .for_each(|ties| {
-                ties.sort_by_cached_key(|&key| (self.tuple(key), self.label(key), key.row))
-            });
-        keys
+    fn is_same_tuple(&self, left: usize, right: usize) -> bool {
+        let mut columns = self.columns.iter().rev();
+        columns.all(|column| column[left] == column[right])
     }
 }
 
@@ -255,75 +232,89 @@ impl<'a> Sieve<'a> {
     fn new(
         space: &'a AtomSpace,
         rows: &'a LinkRows,
-        ids: &'a Ids,
+        sorted: &'a Sorted,
         older: &'a [Arc<Block>],
     ) -> Self {
-        let columns = ids.columns.par_iter().chain([&ids.labels]);
-        let sets: Vec<IdSet> = columns.map(|ids| IdSet::of(ids)).collect();
+        let columns = sorted.columns.iter().chain([&sorted.labels]);
+        let atoms = atoms_in(&Vec::from_iter(columns.map(|ids| IdSet::of(ids))));
         let is_fit = |atom: &Atom| {
             space.contains_directly(atom)
                 && !atom.is_link()
                 && !atom.is_space()
                 && !atom.may_be_pattern()
         };
-        let unfit = atoms_in(&sets).into_iter().filter(|atom| !is_fit(atom));
-
-        let inner = rows.form.inner;
-        let mut shards = space.frame().shards();
+        let is_linked = |atom: &Atom| {
+            let inner = rows.form.inner;
+            atom.handle
+                .with_incoming(|links| links.estimate_count(inner) > 0)
+        };
+        let ids_where = |test: &(dyn Fn(&Atom) -> bool + Sync)| -> Vec<u32> {
+            let passed = atoms.par_iter().filter(|atom| test(atom));
+            passed.map(|atom| atom.id().number()).collect()
+        };
+        let linked = ids_where(&is_linked);
         Self {
             space,
             rows,
-            ids,
+            sorted,
             older,
-            unfit: unfit.map(|atom| atom.id().number()).collect(),
-            has_inner_links: shards
-                .any(|shard| shard.table(inner).is_some_and(|table| table.len() > 0)),
+            unfit: ids_where(&|atom| !is_fit(atom)).into_iter().collect(),
+            linked: (!linked.is_empty()).then(|| IdSet::of(&linked)),
         }
     }
 
-    /// The fate of each row of `order`.
-    fn sift(&self, order: &[SortKey]) -> Vec<Fate> {
-        let mut fates: Vec<Fate> = (0..order.len())
-            .into_par_iter()
-            .map(|position| self.fate(order[position], order[..position].last().copied()))
-            .collect();
+    /// The fate of each sorted row.
+    fn sift(&self) -> Vec<Fate> {
+        let rows = (0..self.sorted.given.len()).into_par_iter();
+        let mut fates: Vec<Fate> = rows.map(|row| self.fate(row)).collect();
+        if self.sorted.labels.len() <= 1 {
+            return fates;
+        }
 
         // Only the first lazy row of a tuple counts for its inner link.
-        let mut counted: Option<SortKey> = None;
-        for (&key, fate) in order.iter().zip(&mut fates) {
+        let mut counted = None;
+        for (row, fate) in fates.iter_mut().enumerate() {
             if *fate == Fate::FirstOfTuple {
-                if counted.is_some_and(|counted| self.ids.is_same_tuple(counted, key)) {
+                if counted.is_some_and(|counted| self.sorted.is_same_tuple(counted, row)) {
                     *fate = Fate::Lazy;
                 }
-                counted = Some(key);
+                counted = Some(row);
             }
         }
         fates
     }
 
-    fn fate(&self, key: SortKey, previous: Option<SortKey>) -> Fate {
-        let row = key.row as usize;
-        let label = self.ids.label(key);
-        let repeats =
-            |previous| self.ids.is_same_tuple(previous, key) && self.ids.label(previous) == label;
-        if previous.is_some_and(repeats) {
+    #[inline]
+    fn fate(&self, row: usize) -> Fate {
+        let sorted = self.sorted;
+        let label = sorted.label(row);
+        if row > 0 && sorted.is_same_tuple(row - 1, row) && sorted.label(row - 1) == label {
             return self.fate_of_repeat(row);
         }
-        let tuple = self.ids.tuple(key);
-        let is_unfit =
-            !self.unfit.is_empty() && tuple.iter().chain(&label).any(|id| self.unfit.contains(id));
-        if is_unfit || (self.has_inner_links && self.has_inner_link(row)) {
+        let is_unfit = |id| self.unfit.contains(&id);
+        if !self.unfit.is_empty() && sorted.ids(row).chain(label).any(is_unfit) {
             return Fate::Atoms;
+        }
+        if let Some(linked) = &self.linked
+            && sorted.ids(row).all(|id| linked.contains(id))
+            && self.has_inner_link(row)
+        {
+            return Fate::Atoms;
+        }
+        if self.older.is_empty() {
+            return Fate::FirstOfTuple;
         }
 
         let mut fate = Fate::FirstOfTuple;
         let form = self.rows.form;
+        let tuple: Tuple = sorted.ids(row).collect();
         for block in self.older {
             for other in block
                 .rows_of(form.inner, &tuple)
                 .filter(|&other| block.is_lazy(other))
             {
-                if block.form == form && block.label(other) == self.rows.label(row) {
+                let other_label = block.label(other).map(|label| label.id().number());
+                if block.form == form && other_label == label {
                     return self.fate_of_repeat(row);
                 }
                 fate = Fate::Lazy;
@@ -333,7 +324,8 @@ impl<'a> Sieve<'a> {
     }
 
     fn fate_of_repeat(&self, row: usize) -> Fate {
-        if self.rows.values.iter().any(|column| column.has(row)) {
+        let given = self.sorted.given[row] as usize;
+        if self.rows.values.iter().any(|column| column.has(given)) {
             Fate::Atoms
         } else {
             Fate::Redundant
@@ -342,12 +334,8 @@ impl<'a> Sieve<'a> {
 
     /// It looks in the tables alone, and makes nothing.
     fn has_inner_link(&self, row: usize) -> bool {
-        let members: SmallVec<[&Atom; 4]> = self
-            .rows
-            .columns
-            .iter()
-            .map(|column| &column[row])
-            .collect();
+        let atoms = self.rows.members(self.sorted.given[row] as usize);
+        let members: SmallVec<[&Atom; 4]> = atoms.iter().collect();
         let draft = LinkDraft::plain(self.rows.form.inner, &members);
         self.space.frame().shard_for(&draft).get(&draft).is_some()
     }

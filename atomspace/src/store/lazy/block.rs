@@ -9,9 +9,8 @@ use rayon::prelude::*;
 use relation::Relation;
 use smallvec::SmallVec;
 
-use super::id_set::IdSet;
 use super::link_rows::ValueColumn;
-use crate::store::{Atom, AtomSpace};
+use crate::store::{Atom, AtomSpace, IdSet};
 use crate::types::Type;
 
 /// The ids of a row's nodes.
@@ -78,11 +77,8 @@ impl MadeRows {
 
 /// The atoms of all these sets, by id.
 pub(super) fn atoms_in(sets: &[IdSet]) -> Vec<Atom> {
-    let mut ids: Vec<u32> = sets.iter().flat_map(IdSet::iter).collect();
-    // A stable sort merges the sets' runs.
-    ids.sort();
-    ids.dedup();
-    ids.into_par_iter().filter_map(Atom::from_number).collect()
+    let ids = IdSet::union(sets).into_par_iter();
+    ids.filter_map(Atom::from_number).collect()
 }
 
 impl Block {

@@ -29,9 +29,11 @@ use crate::value::Value;
 /// ```
 pub struct LinkRows {
     pub(super) form: Form,
-    /// One for each row, or one for all of them.
-    pub(super) labels: Vec<Atom>,
-    pub(super) columns: Vec<Vec<Atom>>,
+    /// An id for each row, or one for all of them.
+    pub(super) labels: Vec<u32>,
+    pub(super) columns: Vec<Vec<u32>>,
+    /// They keep the atoms of those ids alive.
+    pub(super) owners: Vec<Vec<Atom>>,
     pub(super) values: Vec<ValueColumn>,
 }
 
@@ -87,6 +89,15 @@ pub(super) fn gather<T: Clone + Send + Sync>(items: &[T], rows: &[u32]) -> Vec<T
         .collect()
 }
 
+fn ids_of(atoms: &[Atom]) -> Vec<u32> {
+    let atoms = atoms.par_iter().with_min_len(LINK_ROWS_CHUNK);
+    atoms.map(|atom| atom.id().number()).collect()
+}
+
+pub(super) fn atom_of(id: u32) -> Atom {
+    Atom::from_number(id).expect("rows keep their atoms alive")
+}
+
 /// Whether links of this type are plain data, which the store neither checks nor rewrites.
 pub fn can_be_rows(ty: Type) -> bool {
     const SPECIAL: &[Type] = &[
@@ -109,22 +120,19 @@ impl LinkRows {
                 outer: None,
             },
             labels: Vec::new(),
-            columns,
+            columns: columns.iter().map(|atoms| ids_of(atoms)).collect(),
+            owners: columns,
             values: Vec::new(),
         }
     }
 
     /// Links such as `(Edge label (List a b))`. There is a label for each row, or one for all.
     pub fn labelled(ty: Type, labels: Vec<Atom>, columns: Vec<Vec<Atom>>) -> Self {
-        Self {
-            form: Form {
-                inner: types::ListLink,
-                outer: Some(ty),
-            },
-            labels,
-            columns,
-            values: Vec::new(),
-        }
+        let mut rows = Self::new(types::ListLink, columns);
+        rows.form.outer = Some(ty);
+        rows.labels = ids_of(&labels);
+        rows.owners.push(labels);
+        rows
     }
 
     /// Gives each row's link one number under `key`.
@@ -151,8 +159,12 @@ impl LinkRows {
     }
 
     #[inline]
-    pub(super) fn label(&self, row: usize) -> Option<&Atom> {
-        self.labels.get(row).or(self.labels.first())
+    pub(super) fn label(&self, row: usize) -> Option<u32> {
+        self.labels.get(row).or(self.labels.first()).copied()
+    }
+
+    pub(super) fn members(&self, row: usize) -> SmallVec<[Atom; 4]> {
+        self.columns.iter().map(|ids| atom_of(ids[row])).collect()
     }
 
     pub(super) fn check_lengths(&self) -> Result<()> {
@@ -171,12 +183,12 @@ impl LinkRows {
     pub(super) fn add_as_atoms(&self, space: &AtomSpace, rows: &[u32]) -> Result<()> {
         for rows in rows.chunks(LINK_ROWS_CHUNK) {
             let rows = rows.iter().map(|&row| row as usize);
-            let tuple = |row: usize| self.columns.iter().map(|column| &column[row]).collect();
-            let tuples: Vec<SmallVec<[&Atom; 2]>> = rows.clone().map(tuple).collect();
+            let tuples = Vec::from_iter(rows.clone().map(|row| self.members(row)));
             let mut links = space.links(self.form.inner, &tuples)?;
             if let Some(outer) = self.form.outer {
                 let labels = rows.clone().filter_map(|row| self.label(row));
-                let pairs: Vec<[&Atom; 2]> = labels.zip(&links).map(Into::into).collect();
+                let pairs: Vec<[Atom; 2]> =
+                    labels.map(atom_of).zip(links).map(Into::into).collect();
                 links = space.links(outer, &pairs)?;
             }
 
@@ -193,7 +205,7 @@ impl LinkRows {
 
     /// Letting go of a handle misses the cache, so that is done on all cores.
     pub(super) fn drop_in_parallel(self) {
-        for column in self.columns.into_iter().chain([self.labels]) {
+        for column in self.owners {
             column
                 .into_par_iter()
                 .with_min_len(LINK_ROWS_CHUNK)

@@ -13,7 +13,7 @@
 mod add;
 mod block;
 mod census;
-mod id_set;
+mod dictionary;
 mod link_rows;
 mod make;
 
@@ -23,6 +23,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::{Mutex, MutexGuard};
 
 pub(crate) use self::block::{Block, Form, MadeRows};
+pub use self::dictionary::NodeDictionary;
 pub use self::link_rows::{LinkRows, can_be_rows};
 use super::frame::Frame;
 use super::{Atom, AtomSpace};

@@ -36,21 +36,25 @@ impl RowWriter {
         skipped: &mut Skipped,
     ) -> Result<()> {
         let count = 2 * rayon::current_num_threads();
-        loop {
-            let pieces = lines.take_pieces(count);
+        let mut pieces = lines.take_pieces(count);
+        while !pieces.is_empty() {
             let shared = Shared {
                 import: sink.import,
                 session: sink.session,
                 pass: sink.pass,
                 schema: &sink.schema,
             };
-            let outcomes: Vec<_> = pieces
-                .par_iter()
-                .map(|piece| self.read_piece(piece, shared))
-                .collect();
+            let mut outcomes = Vec::new();
+            let read = |piece| self.read_piece(piece, shared);
+            // The next pieces are read from the file while these are split.
+            let next = rayon::in_place_scope(|scope| {
+                scope.spawn(|_| outcomes = pieces.par_iter().map(read).collect());
+                lines.take_pieces(if pieces.len() == count { count } else { 0 })
+            });
 
             for (index, outcome) in outcomes.into_iter().enumerate() {
                 let Some(records) = outcome.transpose()? else {
+                    lines.put_back_pieces(&next);
                     lines.put_back_pieces(&pieces[index..]);
                     return Ok(());
                 };
@@ -61,10 +65,9 @@ impl RowWriter {
                 skipped.comments += records.skipped.comments;
                 skipped.repeated_headers += records.skipped.repeated_headers;
             }
-            if pieces.len() < count {
-                return Ok(());
-            }
+            pieces = next;
         }
+        Ok(())
     }
 
     /// `None` if a quote was open at the end of the piece.
