@@ -108,6 +108,21 @@ impl Read for Failure {
 }
 
 impl Piece {
+    /// Each line with its number, if all are proper text, have no quote, and end in LF or CRLF.
+    pub fn plain_lines(&self) -> Option<impl Iterator<Item = (u64, &str)>> {
+        let bytes = &*self.bytes;
+        if memchr::memchr2(0, b'"', bytes).is_some() || lone_returns(bytes).next().is_some() {
+            return None;
+        }
+        let text = str::from_utf8(bytes).ok()?;
+        let mut start = 0;
+        let lines = memchr::memchr_iter(b'\n', bytes).map(move |end| {
+            let line = &text[std::mem::replace(&mut start, end + 1)..end];
+            line.strip_suffix('\r').unwrap_or(line)
+        });
+        Some((self.lines_before + 1..).zip(lines))
+    }
+
     pub fn lines(&self, path: &Path) -> Lines {
         Lines {
             path: path.into(),
@@ -119,10 +134,12 @@ impl Piece {
     }
 }
 
+fn lone_returns(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'))
+}
+
 fn count_endings(bytes: &[u8]) -> u64 {
-    let lone_returns =
-        memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'));
-    (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
+    (memchr::memchr_iter(b'\n', bytes).count() + lone_returns(bytes).count()) as u64
 }
 
 impl Lines {

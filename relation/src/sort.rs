@@ -4,7 +4,7 @@
 //! their first column (MSD). Each bucket is then sorted within the cache from its low bits up (LSD),
 //! and becomes a stretch of each level. Rows of more than 128 bits are sorted by comparison.
 
-use std::ops::{BitOr, Shl, Shr};
+use std::ops::{BitOr, Range, Shl, Shr};
 
 use rayon::prelude::*;
 
@@ -192,6 +192,15 @@ fn radix_sort<K: Key, T: Send>(
     convert: impl Fn(&mut Vec<K>, &[Field<'_>]) -> T + Sync,
 ) -> Vec<T> {
     let rows = fields[0].ids.len();
+    if rows > SORT_CHUNK_LEN && ascend(fields) {
+        let convert_rows = |keys: &mut Vec<K>, rows| {
+            pack(fields, rows, keys);
+            convert(keys, fields)
+        };
+        let buckets = cut_between_keys(fields[0].ids).into_par_iter();
+        return buckets.map_init(Vec::new, convert_rows).collect();
+    }
+
     // The sort is stable, so a last column that ascends already needs no pass.
     let last = &fields[fields.len() - 1];
     let sorted_bits = if last.ids.is_sorted() { last.bits } else { 0 };
@@ -239,8 +248,36 @@ fn radix_sort<K: Key, T: Send>(
         .collect()
 }
 
+/// Whether the rows are sorted already.
+fn ascend(fields: &[Field<'_>]) -> bool {
+    let follows = |row: usize| {
+        for Field { ids, .. } in fields {
+            if ids[row - 1] != ids[row] {
+                return ids[row - 1] < ids[row];
+            }
+        }
+        true
+    };
+    let rows = fields[0].ids.len();
+    let chunks = (1..rows).into_par_iter().step_by(SORT_CHUNK_LEN);
+    chunks.all(|start| (start..rows.min(start + SORT_CHUNK_LEN)).all(follows))
+}
+
+/// Ranges of a sorted column, none of which ends within a run of one id.
+fn cut_between_keys(ids: &[u32]) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    while start < ids.len() {
+        let last = ids[ids.len().min(start + SORT_CHUNK_LEN) - 1];
+        let end = ids.partition_point(|id| *id <= last);
+        ranges.push(start..end);
+        start = end;
+    }
+    ranges
+}
+
 /// Fills `keys` with some rows. The first column has the highest bits.
-fn pack<K: Key>(fields: &[Field<'_>], rows: std::ops::Range<usize>, keys: &mut Vec<K>) {
+fn pack<K: Key>(fields: &[Field<'_>], rows: Range<usize>, keys: &mut Vec<K>) {
     keys.clear();
     keys.resize(rows.len(), K::from(0));
     for field in fields {

@@ -1,11 +1,12 @@
-//! The structure of a binary relation as a graph, built from the relation's two columns of ids.
+//! The structure of a binary relation as a graph, built from the relation's trie.
 //!
-//! The nodes are visited once each, to sort them by name. No edge's atom is: the ids are turned into
-//! row and column numbers by their ranks, and then sorted into CSR.
+//! The nodes are visited once each, to sort them by name. No edge's atom is: each source's list of ids
+//! is turned into column numbers by their ranks, and becomes a row of the CSR structure.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use relation::{Relation, Trie};
 use tensor::{Csr, Monitor, Vector, VectorMut};
 
 use super::Axis;
@@ -74,19 +75,19 @@ impl<'a> NumberedEnds<'a> {
 }
 
 impl Adjacency {
-    /// `ends` are the ids of the sources and of the targets, whose atoms the caller keeps alive.
-    /// `None` if the relation admits no edge.
+    /// The caller keeps the atoms of `edges` alive. `None` if the relation admits no edge.
     pub fn build(
         relation: &EdgeRelation,
-        ends: [&[u32]; 2],
+        edges: &Relation,
         monitor: Monitor<'_>,
     ) -> Result<Option<Self>> {
-        let [sources, targets] = ends;
+        let [sources, targets] = relation.columns.map(|column| &edges.columns()[column][..]);
         check_extent(sources.len())?;
         if sources.is_empty() {
             return Ok(None);
         }
-        let [source_ids, target_ids] = ends.map(IdSet::of);
+        let lists = edges.trie(&relation.columns)?;
+        let [source_ids, target_ids] = [lists.keys(), targets].map(IdSet::of);
         let node_ids = IdSet::union([&source_ids, &target_ids]);
         let node_ids = node_ids.into_par_iter().with_min_len(NUMBERING_CHUNK);
         let nodes = sorted_by_name(node_ids.map(atom_of).collect());
@@ -101,34 +102,14 @@ impl Adjacency {
             atoms.all(|atom| relation.admits(end, atom))
         };
         if !admits_all(0, &rows.atoms) || !admits_all(1, &columns.atoms) {
-            let edges = sources
-                .par_iter()
-                .zip(targets)
-                .with_min_len(NUMBERING_CHUNK);
-            let (sources, targets): (Vec<u32>, Vec<u32>) = edges
-                .filter(|&(&source, &target)| {
-                    relation.admits(0, &rows.atoms[rows.position(source) as usize])
-                        && relation.admits(1, &columns.atoms[columns.position(target) as usize])
-                })
-                .unzip();
-            return Self::build(relation, [&sources, &targets], monitor);
-        }
-
-        let mut pairs = VectorMut::zeroed(sources.len())?;
-        let pairs = pairs.as_mut_slice();
-        let edges = pairs.par_iter_mut().zip(sources).zip(targets);
-        edges
-            .with_min_len(NUMBERING_CHUNK)
-            .for_each(|((pair, &source), &target)| {
-                *pair = [rows.position(source), columns.position(target)];
+            let admitted = edges.filter(|edge| {
+                relation.admits(0, &rows.atoms[rows.position(sources[edge]) as usize])
+                    && relation.admits(1, &columns.atoms[columns.position(targets[edge]) as usize])
             });
-        monitor.check()?;
-
-        let mut csr = Csr::from_pairs(pairs, rows.atoms.len(), columns.atoms.len())?.csr;
-        // A relation is a set, in which a row that is given twice counts once.
-        if let Some((coalesced, _)) = csr.coalesced() {
-            csr = Arc::new(coalesced);
+            return Self::build(relation, &admitted, monitor);
         }
+
+        let csr = Arc::new(csr_of(&lists, &rows.atoms, &columns)?);
         Ok(Some(Self {
             rows: rows.atoms,
             columns: columns.atoms,
@@ -140,6 +121,46 @@ impl Adjacency {
             csr,
         }))
     }
+}
+
+fn csr_of(trie: &Trie, rows: &Axis, columns: &NumberedEnds<'_>) -> Result<Csr> {
+    let atoms = rows.par_iter().with_min_len(NUMBERING_CHUNK);
+    let lists: Vec<&[u32]> = atoms.map(|atom| trie.list(&[atom.id().number()])).collect();
+    let mut offsets = Vec::with_capacity(lists.len() + 1);
+    let mut len = 0;
+    for list in &lists {
+        offsets.push(len as u32);
+        len += list.len();
+    }
+    offsets.push(len as u32);
+
+    let mut entries = VectorMut::zeroed(len)?;
+    let mut rest = entries.as_mut_slice();
+    let mut parts = Vec::new();
+    for lists in lists.chunks(NUMBERING_CHUNK) {
+        let len = lists.iter().map(|list| list.len()).sum();
+        parts.push((lists, rest.split_off_mut(..len).unwrap_or_default()));
+    }
+    parts.into_par_iter().for_each(|(lists, entries)| {
+        // Each pass has loads that do not wait for each other.
+        let mut start = 0;
+        for list in lists {
+            entries[start..][..list.len()].copy_from_slice(list);
+            start += list.len();
+        }
+        for entry in &mut *entries {
+            *entry = columns.position(*entry);
+        }
+        for list in lists.iter().rev() {
+            start -= list.len();
+            entries[start..][..list.len()].sort_unstable();
+        }
+    });
+    Ok(Csr::new(
+        offsets.into(),
+        entries.freeze(),
+        columns.atoms.len(),
+    ))
 }
 
 fn atom_of(id: u32) -> Atom {

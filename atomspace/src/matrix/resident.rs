@@ -88,9 +88,7 @@ impl Resident {
         if !facts.is_settled() {
             return Ok(None);
         }
-        let columns = facts.relation(false).columns();
-        let ends = relation.columns.map(|column| &columns[column][..]);
-        match Adjacency::build(relation, ends, context.monitor())? {
+        match Adjacency::build(relation, facts.relation(false), context.monitor())? {
             Some(adjacency) => Self::new(relation, adjacency, Ones::default(), changes).map(Some),
             None => Ok(None),
         }

@@ -116,10 +116,15 @@ impl<'a> Runtime<'a> {
         })
     }
 
-    /// Says that so many bytes are being loaded for later work. If they are many, and placement is
-    /// automatic, the GPU starts in the background.
+    /// Says that so many bytes are being loaded for later work. If they are many, and the GPU may
+    /// get that work, it starts in the background.
     pub fn anticipate(&self, bytes: usize) {
-        if bytes >= MIN_ANTICIPATED_BYTES && *self.options.placement() == Placement::Auto {
+        let may_use_gpu = match self.options.placement() {
+            Placement::Auto => true,
+            Placement::Device(name) => &**name == "gpu",
+            Placement::Cpu => false,
+        };
+        if bytes >= MIN_ANTICIPATED_BYTES && may_use_gpu {
             self.options.devices.start();
         }
     }

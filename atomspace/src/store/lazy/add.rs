@@ -93,7 +93,7 @@ impl AtomSpace {
     fn add_block(&self, rows: &LinkRows) -> Result<Option<Vec<u32>>> {
         let sorted = Sorted::of(rows);
 
-        let _frozen = self.freeze()?;
+        let frozen = self.freeze()?;
         if !self.keeps_rows_lazy(rows.len()) {
             return Ok(None);
         }
@@ -118,9 +118,12 @@ impl AtomSpace {
                 labels: lazy.labels,
                 new_tuples: fates.par_iter().filter(is_first).count(),
             };
-            if !self.publish(&Arc::new(Block::new(rows.form, block)), tuples_made) {
+            let block = Arc::new(Block::new(rows.form, block));
+            if !self.publish(&block, tuples_made) {
                 return Ok(None);
             }
+            drop(frozen);
+            block.index_both_ways()?;
         }
         Ok(Some(left_over))
     }

@@ -113,6 +113,15 @@ impl Block {
         }
     }
 
+    /// Builds both tries of a block that is one binary relation. Nearly every use of it needs them.
+    pub(super) fn index_both_ways(&self) -> relation::Result<()> {
+        if self.arity() == 2 && self.labels.len() <= 1 {
+            self.tuples.trie(&[0, 1])?;
+            self.tuples.trie(&[1, 0])?;
+        }
+        Ok(())
+    }
+
     /// The tuples of all rows, made or not.
     pub fn tuples(&self) -> &Arc<Relation> {
         &self.tuples

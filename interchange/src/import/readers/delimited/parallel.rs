@@ -80,19 +80,47 @@ impl RowWriter {
         let mut sink = Sink::new(shared.import, shared.session, shared.pass, &mut on_batch);
         sink.schema = shared.schema.clone();
 
-        let mut lines = piece.lines(&shared.import.path);
+        let written = match piece.plain_lines() {
+            Some(lines) => self.write_plain(lines, &mut sink, &mut records.skipped),
+            None => self.write_any(piece, &mut sink, &mut records.skipped)?,
+        };
+        Some(written.and_then(|()| sink.finish()).map(|_| records))
+    }
+
+    fn write_plain<'a>(
+        &self,
+        lines: impl Iterator<Item = (u64, &'a str)>,
+        sink: &mut Sink<'_>,
+        skipped: &mut Skipped,
+    ) -> Result<()> {
+        let mut cells = Cells::default();
+        for (number, text) in lines {
+            if self.dialect.split_plain(number, text, &mut cells) {
+                self.write(&cells, sink, skipped)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if a quote was open at the end of the piece.
+    fn write_any(
+        &self,
+        piece: &Piece,
+        sink: &mut Sink<'_>,
+        skipped: &mut Skipped,
+    ) -> Option<Result<()>> {
+        let mut lines = piece.lines(&sink.import.path);
         let mut cells = Cells::default();
         loop {
             let written = match self.dialect.read(&mut lines, &mut cells) {
-                Ok(false) if lines.ends_found() == 1 => break,
+                Ok(false) if lines.ends_found() == 1 => return Some(Ok(())),
                 _ if lines.ends_found() > 0 => return None,
-                Ok(_) => self.write(&cells, &mut sink, &mut records.skipped),
+                Ok(_) => self.write(&cells, sink, skipped),
                 Err(error) => Err(error),
             };
-            if let Err(error) = written {
-                return Some(Err(error));
+            if written.is_err() {
+                return Some(written);
             }
         }
-        Some(sink.finish().map(|_| records))
     }
 }

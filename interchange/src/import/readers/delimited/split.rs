@@ -142,6 +142,18 @@ impl Dialect {
         Ok(false)
     }
 
+    /// Overwrites `cells`, which no other method has filled, with a line of proper text that has no
+    /// quote. Says whether that is a record.
+    #[inline]
+    pub fn split_plain(self, number: u64, text: &str, cells: &mut Cells) -> bool {
+        cells.line.number = number;
+        cells.line.text.clear();
+        cells.line.text.push_str(text);
+        cells.spans.clear();
+        self.split_unquoted(text, &mut cells.spans);
+        cells.filled_len() > 0
+    }
+
     #[inline]
     fn split_unquoted(self, text: &str, spans: &mut Vec<Range<usize>>) {
         let bytes = text.as_bytes();
@@ -198,6 +210,8 @@ impl Dialect {
     fn find_separator(self, text: &[u8]) -> Option<usize> {
         match self.separator {
             b' ' => memchr::memchr2(b' ', b'\t', text),
+            // For a short line, a call costs more than the search.
+            separator if text.len() < 16 => text.iter().position(|byte| *byte == separator),
             separator => memchr::memchr(separator, text),
         }
     }
