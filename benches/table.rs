@@ -70,6 +70,7 @@ impl Table {
                     self.peers
                         .push((work.into(), peer.into(), seconds.parse()?))
                 }
+                _ if self.setting.iter().any(|known| known == line) => {}
                 _ => self.setting.push(line.into()),
             }
         }

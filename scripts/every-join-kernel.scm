@@ -20,3 +20,10 @@
 (do ((at 0 (+ at 1))) ((= at 1100))
   (edge "many" (modulo at 53) (modulo at 59)))
 (select ((count)) (many ?a ?b) (r ?a ?b))
+
+; Recursive rules on bit sets: with words handed on, with plain rows, and with a rule that joins nothing.
+(define-rule (reach ?a ?b) (r ?a ?b) (three "0" "0" ?a))
+(define-rule (reach ?a ?c) (reach ?a ?b) (reach ?b ?c))
+(define-rule (twin ?a ?b) (r ?a ?b) (three "1" "1" ?a))
+(define-rule (twin ?b ?a) (twin ?a ?b))
+(select (?a ?b) (reach ?a ?b) (twin ?c ?d) #:limit 1)

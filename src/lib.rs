@@ -19,6 +19,11 @@ pub mod select {
     };
 }
 
+/// Rules, what they derive, and why. See [`atomspace::rules`] for an example.
+pub mod rules {
+    pub use atomspace::rules::{Proof, Step, define, list, materialize, saturate, why};
+}
+
 /// Matrices that know which atom each row is. See [`atomspace::matrix`] for an example.
 pub mod matrix {
     pub use atomspace::matrix::{Axis, Combine, Matrix, Metric, Nearest, PageRank, Weights};

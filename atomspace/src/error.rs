@@ -95,6 +95,15 @@ pub enum Error {
     /// A stated limit was reached.
     #[error("too many {what}: the limit is {limit}")]
     Limit { what: &'static str, limit: usize },
+    /// Rules went on and on.
+    #[error(
+        "saturating has not ended within {limit} {what}, and was undone; the last rule to run was {rule}"
+    )]
+    Unsaturated {
+        rule: String,
+        what: &'static str,
+        limit: usize,
+    },
     /// A query ran past its timeout.
     #[error("the query took longer than its timeout")]
     Deadline,

@@ -27,6 +27,7 @@ mod limits;
 pub mod matrix;
 mod passwords;
 mod query;
+pub mod rules;
 pub mod select;
 mod serialize;
 mod session;

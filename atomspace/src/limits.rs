@@ -60,3 +60,9 @@ pub(crate) const MAX_UNORDERED_MEMBERS: usize = 6;
 
 /// The members of all rows in one call of `add_rows`. An index has 32-bit offsets.
 pub(crate) const MAX_LINK_ROW_MEMBERS: usize = 1 << 30;
+/// Rounds of recursive rules that compute their members, and rounds of `saturate!`.
+pub(crate) const MAX_OPEN_ROUNDS: usize = 100_000;
+/// Atoms that `saturate!` adds, unless it is given another limit.
+pub(crate) const MAX_SATURATED_ATOMS: usize = 10_000_000;
+/// Ways through the `or` clauses of a rule that is part of a proof.
+pub(crate) const MAX_RULE_BRANCHES: usize = 256;

@@ -280,3 +280,21 @@ pub(crate) const LINK_ROWS_CHUNK: usize = 1 << 16;
 pub(crate) const NAMES_PER_TASK: usize = 2048;
 /// Those whose loads are started together.
 pub(crate) const NAMES_PER_PREFETCH: usize = 32;
+
+/// An update of derived relations may always touch this many rows.
+pub(crate) const MIN_UPDATED_ROWS: usize = 4096;
+/// Beyond that, they are derived anew once it has touched one row in this many.
+pub(crate) const ROWS_PER_UPDATED_ROW: usize = 8;
+/// Or once it has touched this many, since rows in a hash table cost far more than bits.
+pub(crate) const MAX_UPDATED_ROWS: usize = 1 << 20;
+/// A question derives only what it needs if it is about so few atoms, or about a selection.
+pub(crate) const MAX_UNSELECTED_DEMAND: usize = 1024;
+/// It derives everything after all once that has taken this many rows, and some for each link.
+pub(crate) const MIN_DEMANDED_ROWS: usize = 1 << 16;
+pub(crate) const DEMANDED_ROWS_PER_LINK: usize = 4;
+/// What a row takes in the hash tables of a derived relation, for each of its columns.
+pub(crate) const BYTES_PER_HASHED_ID: usize = 40;
+/// What one application of a rule takes while a proof is searched for.
+pub(crate) const BYTES_PER_PROOF_STEP: usize = 512;
+/// The parsed rules that a session keeps.
+pub(crate) const MAX_CACHED_RULES: usize = 1 << 14;

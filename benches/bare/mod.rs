@@ -1,4 +1,5 @@
-//! The same work through bare OpenCL calls.
+//! The same work without Atomese: through bare OpenCL calls, or in another crate.
 
+pub mod datalog;
 pub mod launches;
 pub mod transfers;

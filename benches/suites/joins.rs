@@ -96,11 +96,11 @@ pub fn on_gpu(table: &mut Table) -> Result {
     network.measure(table, ", GPU", Placement::Device("gpu".into()))
 }
 
-fn has_peers() -> bool {
+pub fn has_peers() -> bool {
     env::args().all(|argument| argument != "--no-peers")
 }
 
-fn import(space: &AtomSpace, file: &Path, options: &str) -> Result {
+pub fn import(space: &AtomSpace, file: &Path, options: &str) -> Result {
     let mut scheme = atomese::interpreter_in(space.clone());
     scheme.eval("(use-modules (opencog interchange))")?;
     scheme.eval(&format!("(import-file {file:?} {options})"))?;

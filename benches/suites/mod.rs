@@ -9,6 +9,7 @@ mod joins;
 mod launches;
 mod matrices;
 mod queries;
+mod rules;
 mod scheme;
 mod storage;
 mod store;
@@ -31,6 +32,7 @@ pub const SUITES: &[Suite] = &[
     ("wordnet", Needs::Nothing, wordnet::measure),
     ("queries", Needs::Nothing, queries::measure),
     ("joins", Needs::Nothing, joins::on_cpu),
+    ("rules", Needs::Nothing, rules::on_cpu),
     ("scheme", Needs::Nothing, scheme::measure),
     ("formulas", Needs::Nothing, formulas::on_cpu),
     ("columns", Needs::Nothing, matrices::columns),
@@ -43,6 +45,7 @@ pub const SUITES: &[Suite] = &[
     ("cores", Needs::Cores(16), on_more_cores),
     ("gpu-jobs", Needs::Gpu, jobs::on_gpu),
     ("gpu-joins", Needs::Gpu, joins::on_gpu),
+    ("gpu-rules", Needs::Gpu, rules::on_gpu),
     ("gpu-matrices", Needs::Gpu, matrices::on_gpu),
     ("gpu-formulas", Needs::Gpu, formulas::on_gpu),
     ("gpu-launches", Needs::Gpu, launches::on_gpu),

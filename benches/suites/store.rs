@@ -91,7 +91,9 @@ pub fn fill_rows() -> Result<Vec<f64>> {
 fn settled_bytes() -> Result<f64> {
     for _ in 0..3 {
         thread::sleep(Duration::from_millis(1200));
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(64 << 20)));
+        let allocate = || drop(std::hint::black_box(Vec::<u8>::with_capacity(64 << 20)));
+        rayon::broadcast(|_| allocate());
+        allocate();
     }
     resident_bytes()
 }

@@ -189,3 +189,5 @@ kernel void write_chunks(STEP, global const ulong *starts, uint chunk_len, ulong
         new_weights[new_row++] = times(weight, weights[row]);
     }
 }
+
+#include "bits.cl"

@@ -1,7 +1,8 @@
 //! The sources behind tensors and joins. They change with the crate that launches them.
 //!
 //! `matrix/` has the hand-written routines. `fused/` has the templates into which the steps of a
-//! fused kernel are put. `relation/` has the steps of a join, and the sort behind tries and groups.
+//! fused kernel are put. `relation/` has the steps of a join, the sort behind tries and groups, and
+//! the bit matrices of rules.
 
 macro_rules! files {
     ($($folder:literal: $($name:literal)*;)*) => {
@@ -14,7 +15,7 @@ const FILES: &[(&str, &str)] = files! {
         "spgemm" "tile";
     "fused": "candidates" "chunk_sum" "convert" "extreme" "group_sum" "power" "random" "reduce_axis" "scan"
         "store" "sum" "sum_single_pass";
-    "relation": "join" "prefix_sum" "radix" "table" "trie";
+    "relation": "bits" "join" "prefix_sum" "radix" "table" "trie";
 };
 
 /// The text of the file with this name, with the files that it includes put in.

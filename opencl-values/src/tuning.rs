@@ -55,6 +55,11 @@ pub(crate) const BFS_GROUPS_PER_UNIT: usize = 8;
 /// The candidates of one work-item that counts them, and of one that writes rows.
 pub(crate) const COUNTING_CHUNK_LEN: usize = 16;
 pub(crate) const EXTENDING_CHUNK_LEN: usize = 2;
+/// Those of one that marks them in a bit matrix.
+pub(crate) const MARKING_CHUNK_LEN: usize = 8;
+/// The bytes of a bit matrix that a device clears in the time in which it derives one sorted row.
+pub(crate) const BYTES_CLEARED_PER_ROW_ON_GPU: usize = 8192;
+pub(crate) const BYTES_CLEARED_PER_ROW_ON_CPU: usize = 512;
 /// The chunks of one launch. An interrupt takes effect between two.
 pub(crate) const JOIN_PIECE_CHUNKS_ON_GPU: usize = 1 << 24;
 pub(crate) const JOIN_PIECE_CHUNKS_ON_CPU: usize = 1 << 16;

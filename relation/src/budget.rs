@@ -8,6 +8,9 @@ use sysinfo::{MemoryRefreshKind, System};
 use crate::error::{Error, Result};
 use crate::tuning::UNCHECKED_BYTES;
 
+/// More than any memory, and so little that no sum of charges overflows.
+const MAX_CHARGE: usize = usize::MAX >> 12;
+
 /// The memory that one query may fill. Its threads share it.
 ///
 /// By default it is half of what the host or its container has available.
@@ -28,7 +31,7 @@ impl MemoryBudget {
 
     /// Counts bytes that are about to be allocated.
     pub fn charge(&self, bytes: usize) -> Result<()> {
-        let bytes = bytes.min(usize::MAX >> 12);
+        let bytes = bytes.min(MAX_CHARGE);
         let used = self.used.fetch_add(bytes, Relaxed) + bytes;
         if used <= UNCHECKED_BYTES && self.limit.get().is_none() {
             return Ok(());
@@ -38,6 +41,13 @@ impl MemoryBudget {
             return Err(Error::OutOfMemory { limit });
         }
         Ok(())
+    }
+
+    /// Fails if there is no room for so many more bytes. They are not counted.
+    pub fn check(&self, bytes: usize) -> Result<()> {
+        let outcome = self.charge(bytes);
+        self.refund(bytes.min(MAX_CHARGE));
+        outcome
     }
 
     /// Counts bytes that were charged, and have been freed.

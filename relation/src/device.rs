@@ -8,6 +8,7 @@ use tensor::{Data, Executor, Monitor, Runtime, Vector, Workload};
 use crate::batch::Batch;
 use crate::cpu;
 use crate::error::{Error, Result};
+use crate::fixpoint::{Outcome, Rounds};
 use crate::plan::{Plan, StepCounters};
 use crate::sink::{Demand, Sink};
 use crate::trie::Trie;
@@ -29,6 +30,9 @@ pub trait JoinDevice: Send + Sync {
     /// Runs a task. `consume` gets the output, and says whether it wants more. With
     /// [`Demand::Rows`] it comes in the CPU's order. Rows without columns may be summed.
     fn run(&self, task: &Task<'_>, consume: &mut dyn FnMut(Batch) -> bool) -> tensor::Result<()>;
+
+    /// Calls [`Rounds::run`] with tables that lie on the device.
+    fn fixed_point(&self, rounds: &Rounds<'_>) -> Result<Outcome>;
 }
 
 /// One run of a plan.

@@ -11,6 +11,9 @@ use crate::trie::Trie;
 /// The sources that one task searches from.
 const SOURCES_PER_TASK: usize = 64;
 
+/// Shorter walks are not watched for levels that repeat. It is a power of two.
+const MIN_STEPS_BEFORE_CYCLE: u64 = 16;
+
 /// The memory of a pair of ids, with the two tries that a join may build of it.
 const BYTES_PER_PAIR: usize = 40;
 
@@ -75,6 +78,30 @@ struct Search<'a> {
     seen: HashSet<u32>,
 }
 
+/// Notices when the levels of a walk begin to repeat, by Brent's algorithm.
+#[derive(Default)]
+struct LevelCycle {
+    steps: u64,
+    /// The level after a power of two of steps.
+    marked: Vec<u32>,
+}
+
+impl LevelCycle {
+    /// Takes each level in turn. If it is the marked one, returns the steps since.
+    fn period(&mut self, level: &mut [u32]) -> Option<u64> {
+        self.steps += 1;
+        if self.steps < MIN_STEPS_BEFORE_CYCLE {
+            return None;
+        }
+        level.sort_unstable();
+        if self.steps.is_power_of_two() {
+            self.marked = level.to_vec();
+            return None;
+        }
+        (self.marked == level).then(|| self.steps - (1 << self.steps.ilog2()))
+    }
+}
+
 impl Search<'_> {
     fn reach(&mut self, source: u32, lengths: Lengths) -> Result<Vec<u32>> {
         // A walk may come back, so up to the least length each level forgets those before it.
@@ -84,7 +111,13 @@ impl Search<'_> {
         let mut reached = vec![source];
         self.forget(1);
         self.seen.insert(source);
-        for _ in 0..lengths.least {
+        let mut cycle = LevelCycle::default();
+        let mut steps_left = lengths.least;
+        while steps_left > 0 {
+            if let Some(period) = cycle.period(&mut reached) {
+                steps_left = (steps_left - 1) % period + 1;
+            }
+            steps_left -= 1;
             self.forget(reached.len());
             let level_len = reached.len();
             self.append_next_level(&mut reached, 0)?;

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rayon::prelude::*;
 use smallvec::SmallVec;
 use tensor::{ExternalMemory, Runtime, Vector, VectorSharing};
 
@@ -11,7 +12,7 @@ use crate::device::{Device, unless_beyond};
 use crate::error::Result;
 use crate::sort::build_trie;
 use crate::trie::{Trie, TrieView};
-use crate::tuning::{MIN_DEVICE_SORT_ROWS, SORT_COST};
+use crate::tuning::{MIN_DEVICE_SORT_ROWS, SORT_CHUNK_LEN, SORT_COST};
 
 /// An order of a relation's columns.
 pub(crate) type ColumnOrder = SmallVec<[usize; 4]>;
@@ -56,6 +57,11 @@ impl Relation {
             vectors: OnceLock::new(),
             tries: Mutex::default(),
         }
+    }
+
+    /// The rows of some tables of `width` columns, one table after another.
+    pub fn concat(width: usize, parts: &[&[Vec<u32>]]) -> Self {
+        Self::new(concat_columns(width, parts))
     }
 
     /// The rows as they were given.
@@ -120,6 +126,18 @@ impl Relation {
         })
     }
 
+    /// The tries that have been asked for, each after the order of its columns.
+    pub(crate) fn built_tries(&self) -> Vec<(ColumnOrder, Arc<Trie>)> {
+        self.tries.lock().clone()
+    }
+
+    /// Whether it has this row.
+    pub fn contains(&self, row: &[u32]) -> Result<bool> {
+        let order: ColumnOrder = (0..row.len()).collect();
+        let (last, prefix) = row.split_last().expect("a relation has a column");
+        Ok(self.trie(&order)?.list(prefix).binary_search(last).is_ok())
+    }
+
     /// The same rows, ascending and each once. They are sorted where `runtime` places that.
     pub fn distinct(&self, runtime: &Runtime<'_>) -> Result<Self> {
         let order: ColumnOrder = (0..self.columns.len()).collect();
@@ -177,6 +195,21 @@ impl Relation {
         }
         Self::new(columns)
     }
+}
+
+pub(crate) fn concat_columns(width: usize, parts: &[&[Vec<u32>]]) -> Vec<Vec<u32>> {
+    let len: usize = parts.iter().map(|part| part[0].len()).sum();
+    let concat = |column: usize| {
+        let mut ids = Vec::with_capacity(len);
+        for part in parts {
+            ids.extend_from_slice(&part[column]);
+        }
+        ids
+    };
+    if len < SORT_CHUNK_LEN {
+        return (0..width).map(concat).collect();
+    }
+    (0..width).into_par_iter().map(concat).collect()
 }
 
 /// Appends the rows below some values of a level. `columns` are for that level and those after it.

@@ -131,7 +131,7 @@ pub fn sort_rows(columns: &[&[u32]]) -> Vec<Vec<u32>> {
             &radix_sort::<u64, _>(&fields, |keys, _| keys.clone()),
             &fields,
         ),
-        ..=128 => unpack(
+        65..=128 => unpack(
             &radix_sort::<u128, _>(&fields, |keys, _| keys.clone()),
             &fields,
         ),

@@ -6,7 +6,9 @@
 //!
 //! All of it lies in one vector of words, so that a device takes a trie as one buffer.
 
+use std::any::Any;
 use std::ops::Range;
+use std::sync::Arc;
 
 use tensor::Vector;
 
@@ -37,7 +39,9 @@ pub struct RankTable {
 /// An immutable index of a relation.
 #[derive(Debug)]
 pub struct Trie {
+    /// Empty if they lie only on a device.
     words: Vector<u32>,
+    device_words: Option<Arc<dyn Any + Send + Sync>>,
     levels: Vec<Level>,
     rank_table: RankTable,
 }
@@ -95,7 +99,7 @@ impl TrieLayout {
 
 impl Trie {
     /// Refuses more rows than the words of one trie can be counted for.
-    pub(crate) fn check_size(rows: usize, columns: usize) -> Result<()> {
+    pub fn check_size(rows: usize, columns: usize) -> Result<()> {
         // A level has at most two words a row, and the rank table 2^28 in all.
         let limit = (u32::MAX - (1 << 29)) as usize / (2 * columns);
         if rows > limit {
@@ -108,9 +112,23 @@ impl Trie {
     pub fn from_words(layout: TrieLayout, words: Vector<u32>) -> Self {
         Self {
             words,
+            device_words: None,
             levels: layout.levels,
             rank_table: layout.rank_table,
         }
+    }
+
+    /// A trie that only a device can read. `words` is the device's own handle to them.
+    pub fn on_device(layout: TrieLayout, words: Arc<dyn Any + Send + Sync>) -> Self {
+        Self {
+            device_words: Some(words),
+            ..Self::from_words(layout, Vector::default())
+        }
+    }
+
+    /// The handle that [`Self::on_device`] was given.
+    pub fn device_words(&self) -> Option<&Arc<dyn Any + Send + Sync>> {
+        self.device_words.as_ref()
     }
 
     /// All of its memory.

@@ -49,3 +49,20 @@ pub(crate) const PIVOT_SAMPLE_LEN: usize = 255;
 
 /// A query may fill this much memory before the system is asked how much there is.
 pub(crate) const UNCHECKED_BYTES: usize = 32 << 20;
+
+/// The cost of deriving one row by a rule, on the planner's scale.
+pub(crate) const DERIVED_ROW_COST: f64 = 8.0;
+/// The bytes of fresh memory that the CPU clears in the time in which it derives one sorted row.
+pub(crate) const BYTES_CLEARED_PER_ROW: usize = 128;
+/// A level of a growing relation is at least this many times as large as the next.
+pub(crate) const LEVEL_RATIO: usize = 2;
+/// The levels that one step subtracts. A device's step has room for no more.
+pub(crate) const MAX_SUBTRACTED_LEVELS: usize = 5;
+/// A rule's rows are gathered with their repeats until they are so many.
+pub(crate) const MIN_DISTINCT_ROWS: usize = 1 << 23;
+/// A clause filters a part of its rule if it is this many times as small as the part's relations.
+pub(crate) const FILTERING_CLAUSE_RATIO: usize = 8;
+/// The rows of a bit matrix that one core lists at a time.
+pub(crate) const BIT_ROWS_PER_TASK: usize = 256;
+/// What one id of a derived row takes: in its column, in a trie, and while it is sorted.
+pub(crate) const BYTES_PER_LISTED_ID: usize = 20;

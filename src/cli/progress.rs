@@ -12,6 +12,7 @@ const DELAY: Duration = Duration::from_millis(300);
 
 /// The task that reported last.
 struct Task {
+    /// What it reports before any colon. What follows that may change from step to step.
     name: String,
     start: Instant,
     /// `None` until the task has run for [`DELAY`].
@@ -24,13 +25,14 @@ pub fn show_on_terminal(session: &Session) {
         return;
     }
     let current = Mutex::new(None::<Task>);
-    session.on_progress(move |name, done, total| {
+    session.on_progress(move |message, done, total| {
+        let name = message.split(':').next().unwrap_or(message);
         let mut current = current.lock();
         current.take_if(|task| task.name != name || done == total);
         if done < total {
             current
                 .get_or_insert_with(|| Task::new(name))
-                .show(done, total);
+                .show(message, done, total);
         }
     });
 }
@@ -44,17 +46,18 @@ impl Task {
         }
     }
 
-    fn show(&mut self, done: usize, total: usize) {
+    fn show(&mut self, message: &str, done: usize, total: usize) {
         if self.start.elapsed() < DELAY {
             return;
         }
-        let bar = self.bar.get_or_insert_with(|| new_bar(&self.name, total));
+        let bar = self.bar.get_or_insert_with(|| new_bar(total));
+        bar.set_message(message.to_owned());
         bar.set_position(done as u64);
     }
 }
 
 /// A bar that clears its line when it is dropped. A total of `usize::MAX` is not known.
-fn new_bar(name: &str, total: usize) -> ProgressBar {
+fn new_bar(total: usize) -> ProgressBar {
     let template = match total {
         usize::MAX => "{msg}: {human_pos} {spinner}",
         _ => "{msg}: {human_pos} of {human_len} {wide_bar} {eta} left",
@@ -62,6 +65,5 @@ fn new_bar(name: &str, total: usize) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are valid");
     ProgressBar::new(total as u64)
         .with_style(style)
-        .with_message(name.to_owned())
         .with_finish(indicatif::ProgressFinish::AndClear)
 }

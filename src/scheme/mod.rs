@@ -13,6 +13,7 @@ mod opencl;
 #[cfg(feature = "storage")]
 mod persist;
 pub mod query;
+mod rules;
 mod sensory;
 mod text_file;
 

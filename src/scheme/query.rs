@@ -1,4 +1,4 @@
-//! The Scheme module `(atomese query)`: `select`, and the procedures on its tables.
+//! The Scheme module `(atomese query)`: `select`, and the procedures on its tables. `rules` has the rest.
 
 use std::fmt::Write;
 
@@ -9,7 +9,7 @@ use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
 use storage::internal::{StorageNode, TableRequest};
 
 pub const LIBRARY: Library = Library::new("atomese query")
-    .natives(&[NATIVES])
+    .natives(&[NATIVES, super::rules::NATIVES])
     .scheme(&[include_str!("query.scm")])
     .including(&["opencog"]);
 
@@ -123,12 +123,26 @@ fn to_cell(value: &Value) -> Result<Cell> {
 
 /// The text of a `select`, in which each parameter has a name in place of its expression.
 #[derive(Default)]
-struct Statement {
-    text: String,
+pub(super) struct Statement {
+    pub text: String,
     parameters: Vec<(String, Cell)>,
 }
 
 impl Statement {
+    /// From a form that is quoted in the first argument, and quasiquoted in the second.
+    pub fn of_form(args: Args<'_>) -> Result<Self> {
+        let mut statement = Self::default();
+        statement.append(&args[0], &args[1], 0)?;
+        Ok(statement)
+    }
+
+    pub fn parameters(&self) -> Vec<(&str, Cell)> {
+        let parameters = self.parameters.iter();
+        parameters
+            .map(|(name, cell)| (&**name, cell.clone()))
+            .collect()
+    }
+
     fn append(&mut self, written: &Value, evaluated: &Value, depth: usize) -> Result<()> {
         let Some(items) = written.list_items().filter(|_| depth < MAX_DEPTH) else {
             let _ = write!(self.text, "{written:?}");
@@ -169,11 +183,7 @@ impl Statement {
     /// Runs in the current space, or on the server of a storage node.
     fn run(self, vm: &mut Vm, server: Option<&Atom>) -> Result<Value> {
         let context = vm.context();
-        let parameters: Vec<(&str, Cell)> = self
-            .parameters
-            .iter()
-            .map(|(name, cell)| (&**name, cell.clone()))
-            .collect();
+        let parameters = self.parameters();
         Ok(to_scheme(match server {
             #[cfg(feature = "storage")]
             Some(node) => {
@@ -201,10 +211,7 @@ fn is_plain_name(name: &str) -> bool {
 }
 
 fn select(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let mut statement = Statement::default();
-    let outcome = statement
-        .append(&args[0], &args[1], 0)
-        .and_then(|()| statement.run(vm, server(args, 2)?));
+    let outcome = Statement::of_form(args).and_then(|own| own.run(vm, server(args, 2)?));
     outcome.map_err(|error| error.within("select"))
 }
 

@@ -11,3 +11,14 @@
   (syntax-rules ()
     "As select, but the server of an open storage node runs it, and sends back only the table."
     ((_ server outputs clause ...) (%select '(select outputs clause ...) `(select outputs clause ...) server))))
+
+(define-syntax define-rule
+  (syntax-rules ()
+    "Adds a rule to the current space, and returns its atom. It takes a head and the clauses from which that follows, as in
+(define-rule (ancestor ?x ?y) (isa ?x ?y))."
+    ((_ head clause ...) (%define-rule '(define-rule head clause ...) `(define-rule head clause ...)))))
+
+(define-syntax why
+  (syntax-rules ()
+    "A shortest proof of a fact, as in (why (ancestor \"oak\" \"plant\")), or #f if it does not hold. `display` shows it."
+    ((_ clause ...) (%why '(why clause ...) `(why clause ...)))))

@@ -108,3 +108,14 @@ fn imported_edges_are_rows_until_they_are_asked_for() {
         assert_eq!(edge.value(&km), Some((50.0 * source + target).into()));
     }
 }
+
+#[test]
+fn many_values_are_imported_inside_a_transaction() {
+    let rows = String::from_iter((0..20_000).map(|row| format!("a{row},b{row},1\n")));
+    let file = format!("from,to,w\n{rows}");
+    let code = r#"(use-modules (opencog interchange) (atomese query))
+        (with-transaction (lambda () (import-file "a.csv")))
+        (display (table->list (select ((sum ?w)) (value ?edge "w" ?w))))"#;
+    let outcome = crate::atomese(&["-c", code], &[("a.csv", file.as_bytes())], "");
+    assert_eq!(outcome.out, "((20000.0))", "{}", outcome.err);
+}

@@ -100,6 +100,16 @@ fn of_select() {
 }
 
 #[test]
+fn of_rules() {
+    assert_refused(
+        r#"
+        (List (Number 0)) (define-rule (n (+ ?x 1)) (List ?x)) (define-rule (n (+ ?x 1)) (n ?x)) (select ((count)) (n ?x)) => the limit is 100000
+        (List (Number 0)) (why (List ?x) (and (or (List ?x) (Set ?x)) (or (List ?x) (Set ?x)) (or (List ?x) (Set ?x))) (and (or (List ?x) (Set ?x)) (or (List ?x) (Set ?x)) (or (List ?x) (Set ?x))) (and (or (List ?x) (Set ?x)) (or (List ?x) (Set ?x)) (or (List ?x) (Set ?x)))) => the limit is 256
+        "#,
+    );
+}
+
+#[test]
 fn of_queries() {
     assert_refused(
         r#"

@@ -11,6 +11,7 @@ mod import_rows;
 mod limits;
 mod pipe;
 mod query;
+mod rules;
 mod scripts;
 mod terminal;
 

@@ -27,12 +27,12 @@ fn on_file(arguments: &[&str]) -> Outcome {
 }
 
 #[track_caller]
-fn printed(outcome: Outcome) -> String {
+pub fn printed(outcome: Outcome) -> String {
     assert_eq!((outcome.status, &*outcome.err), (0, ""));
     outcome.out
 }
 
-fn script(code: &str) -> Outcome {
+pub fn script(code: &str) -> Outcome {
     let modules = "(opencog persist-file) (opencog interchange) (atomese query) (atomese matrix)";
     let code = format!(r#"(use-modules {modules}) (load-file "graph.scm") {code}"#);
     atomese(&["-c", &code], &[("graph.scm", GRAPH.as_bytes())], "")

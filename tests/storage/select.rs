@@ -230,3 +230,29 @@ fn a_text_is_parsed_again_once_its_type_is_declared() {
         "{replies}"
     );
 }
+
+#[test]
+fn a_client_defines_rules_and_asks_why() {
+    let server = start(&family(), |_| ());
+    let requests = r#"sexpr
+        (cog-define-rule! "(define-rule (elder ?a) (parent ?a ?b) (parent ?b ,who))" (alist (cons "who" "cy")))
+        (cog-define-rule! "(define-rule (elder ?a) (parent ?b _))")
+        (cog-select "(select (?a) (elder ?a))")
+        (cog-why "(why (elder ,who))" (alist (cons "who" "ben")))
+        (cog-why "(why (elder ?a))")"#;
+    let replies = converse(server.address(), requests);
+    let lines: Vec<&str> = replies.lines().collect();
+    assert_eq!(lines[0], "#t");
+    assert!(
+        lines[1].starts_with("(error ") && lines[1].contains("`?a`"),
+        "{replies}"
+    );
+    assert_eq!(
+        lines[2..4],
+        [r#"(table (columns "a") (row (ConceptNode "ada")))"#, "#f"]
+    );
+    assert!(
+        lines[4].starts_with(r#""(elder \"ada\"), by rule 1\n"#),
+        "{replies}"
+    );
+}

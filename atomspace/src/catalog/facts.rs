@@ -10,8 +10,9 @@ use tensor::Monitor;
 use super::Shape;
 use super::lazy::LazyRows;
 use crate::error::Result;
-use crate::store::{Atom, AtomSpace, Block};
+use crate::store::{Atom, AtomSpace, Block, Id};
 use crate::tuning::FACTS_PER_TASK;
+use crate::types::Type;
 
 /// Some or all facts of a shape. While this lives, each of its ids stays that of its atom.
 pub struct Facts {
@@ -20,6 +21,7 @@ pub struct Facts {
     /// `None` if the shape has no column.
     members: Option<Arc<Relation>>,
     with_links: OnceLock<Arc<Relation>>,
+    column_types: OnceLock<Vec<Option<Type>>>,
     /// The copies that a frame sees in place of the links' own members.
     _copies: Vec<Atom>,
     /// Links that are patterns only while a scope holds them, each with whether one did.
@@ -100,6 +102,7 @@ impl Part {
             links: self.links,
             members: has_columns.then(|| Arc::new(Relation::new(self.columns))),
             with_links: OnceLock::new(),
+            column_types: OnceLock::new(),
             _copies: self.copies,
             borderline: self.borderline,
             lazy: None,
@@ -214,6 +217,22 @@ impl Facts {
         self.members
             .as_ref()
             .map_or(self.links.len(), |members| members.len())
+    }
+
+    /// For each of the shape's columns, the type of its atoms, if they all have the same.
+    pub fn column_types(&self) -> &[Option<Type>] {
+        if let Some(known) = self.column_types.get() {
+            return known;
+        }
+        let only_type = |ids: &Vec<u32>| {
+            let type_of = |&id: &u32| Id::checked(id).map(Id::ty);
+            let first = type_of(ids.first()?);
+            let chunks = ids.par_chunks(FACTS_PER_TASK);
+            first.filter(|_| chunks.all(|ids| ids.iter().all(|id| type_of(id) == first)))
+        };
+        let columns = self.members.iter().flat_map(|members| members.columns());
+        let types = columns.map(only_type).collect();
+        self.column_types.get_or_init(|| types)
     }
 
     /// The shape's columns. With `with_links`, or if there are none, the links are one more,

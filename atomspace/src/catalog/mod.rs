@@ -171,13 +171,8 @@ impl Resident {
         if (!space.is_flat() && !atoms.is_empty()) || self.facts.has_changed_status(space) {
             return false;
         }
-        for atom in atoms {
-            let mut has_shape = false;
-            shape.for_each_row(&atom, &mut |_| has_shape = true);
-            if has_shape {
-                self.changed.insert(atom);
-            }
-        }
+        self.changed
+            .extend(atoms.into_iter().filter(|atom| shape.matches(atom)));
         self.changed.len() <= self.facts.len()
     }
 }

@@ -109,6 +109,13 @@ impl Shape {
         }
     }
 
+    /// Whether a link has this shape.
+    pub fn matches(&self, link: &Atom) -> bool {
+        let mut has_row = false;
+        self.for_each_row(link, &mut |_| has_row = true);
+        has_row
+    }
+
     /// Calls `found` with each row that a link gives. An unordered link gives one for each order.
     pub fn for_each_row<'a>(&'a self, link: &'a Atom, found: &mut impl FnMut(&[&'a Atom])) {
         let mut pending = Pending::new();

@@ -31,3 +31,4 @@ mod term;
 pub use context::Context;
 pub use formula::Formula;
 pub use plugins::{register_executor, register_value};
+pub use rewrite::saturate;

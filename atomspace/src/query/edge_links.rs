@@ -117,7 +117,7 @@ fn extend_rows(
     rows: &Groundings,
 ) -> Result<Groundings> {
     let pattern = &*prepared.pattern;
-    let run = prepared.start_run(executor);
+    let run = prepared.start_matching(executor)?;
     let plan = run.plan();
     let mut extended = Groundings::empty(pattern.width);
     for row in rows.iter() {

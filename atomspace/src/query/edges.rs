@@ -52,10 +52,38 @@ impl Query {
         }
 
         let run = prepared.start_run(executor);
+        if key.is_none() && !run.derived_terms().is_empty() {
+            return self.unlinked_edges(executor);
+        }
         match self.lone_edge_clause(&run) {
             Some(clause) => scan_edges(&run, executor, clause),
             None => self.search_edges(executor, key),
         }
+    }
+
+    /// The edges of a query that has derived facts, which have no links.
+    fn unlinked_edges(&self, executor: &mut dyn Executor) -> Result<Edges> {
+        let mut rows = self.groundings(executor)?.distinct();
+        rows.retain(|row| !row[..2].iter().any(|end| end.is_a(VariableNode)));
+        let mut owners = Vec::with_capacity(2 * rows.rows);
+        for end in rows.iter().flat_map(|row| &row[..2]) {
+            let is_own = executor.space().contains_directly(end);
+            let copy = if is_own {
+                None
+            } else {
+                executor.space().find(end)
+            };
+            owners.push(copy.unwrap_or_else(|| end.clone()));
+        }
+        Ok(Edges {
+            ends: owners
+                .chunks(2)
+                .map(|ends| [ends[0].id(), ends[1].id()])
+                .collect(),
+            links: None,
+            may_repeat_links: false,
+            _owners: owners,
+        })
     }
 
     /// The relation whose rows are this query's edges, if there is one.
@@ -82,6 +110,7 @@ impl Query {
             && pattern.always.is_none()
             && !pattern.may_repeat()
             && run.has_unique_ids
+            && run.derived_terms().is_empty()
             && self.limit.is_none();
         is_plain.then_some(clause)
     }

@@ -4,20 +4,21 @@
 //! This is the one place where compiling, planning and running meet. A search that may end early,
 //! such as a stream, always runs on the matcher.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use relation::MemoryBudget;
 
 use super::compile::{Always, Compiled, compile_query};
+use super::derived::frame_with;
 use super::ids::TableId;
 use super::join::{Conjunction, JoinRun, Relations, Repeats, choose_join, is_matcher_outpaced};
 use super::plan::Plan;
 use super::run::{Halt, OnSolution, Run, Search, finish};
-use super::{Executor, Groundings, Pattern};
+use super::{Engine, Executor, Groundings, Pattern};
 use crate::error::Result;
-use crate::store::{Atom, ByContent};
+use crate::store::{Atom, AtomSpace, ByContent};
 use crate::tuning::{BYTES_PER_GLOB, BYTES_PER_GROUNDING, QUERY_CHUNK};
 
 /// A query that is compiled, and can run in any space.
@@ -28,6 +29,8 @@ pub(crate) struct Prepared {
     pub deadline: Option<Instant>,
     /// The bytes that its rows may take, if not the default of a [`MemoryBudget`].
     pub(super) memory_limit: Option<usize>,
+    /// The frame with the derived facts that the matcher needs, once it has needed any.
+    derived: OnceLock<AtomSpace>,
 }
 
 /// The different rows of a query.
@@ -75,6 +78,7 @@ impl Prepared {
             parameters,
             deadline: None,
             memory_limit: None,
+            derived: OnceLock::new(),
         })
     }
 
@@ -85,13 +89,54 @@ impl Prepared {
             parameters: Vec::new(),
             deadline: self.deadline,
             memory_limit: self.memory_limit,
+            derived: OnceLock::new(),
         }
     }
 
+    /// A run over the stored facts alone.
     pub(super) fn start_run(&self, executor: &dyn Executor) -> Run<'_> {
-        let mut run = Run::new(&self.pattern, &self.parameters, executor.space());
+        self.start_run_in(executor.space())
+    }
+
+    fn start_run_in(&self, space: &AtomSpace) -> Run<'_> {
+        let mut run = Run::new(&self.pattern, &self.parameters, space);
         run.deadline = self.deadline;
         run
+    }
+
+    /// A run for the matcher, which sees derived facts too.
+    pub(super) fn start_matching(&self, executor: &dyn Executor) -> Result<Run<'_>> {
+        let run = self.start_run(executor);
+        let terms = run.derived_terms();
+        if terms.is_empty() {
+            return Ok(run);
+        }
+        if self.derived.get().is_none() {
+            let frame = frame_with(executor, &terms)?;
+            self.derived.get_or_init(|| frame);
+        }
+        Ok(self.start_run_in(self.derived.get().expect("it was just made")))
+    }
+
+    /// Runs a pattern that has derived facts. The join engine needs no atoms for them.
+    fn match_or_join_derived<T>(
+        &self,
+        executor: &mut dyn Executor,
+        repeats: Repeats,
+        search: impl Fn(&mut Run<'_>, &Plan<'_>, &mut dyn Executor) -> Result<T>,
+    ) -> Result<Outcome<'_, T>> {
+        let run = self.start_run(executor);
+        if repeats.allows_join(&run)
+            && executor.engine() != Engine::Matcher
+            && let Some(mut conjunction) = Conjunction::of_run(&run)
+            && conjunction.read_derived(&run, executor)?
+        {
+            let join = JoinRun::load(run, &self.pattern, &conjunction, executor)?;
+            return Ok(Outcome::Joinable(Box::new(join)));
+        }
+        let mut run = self.start_matching(executor)?;
+        let plan = run.plan();
+        search(&mut run, &plan, executor).map(Outcome::Matched)
     }
 
     pub(super) fn budget(&self) -> MemoryBudget {
@@ -107,6 +152,9 @@ impl Prepared {
         search: impl Fn(&mut Run<'_>, &Plan<'_>, &mut dyn Executor) -> Result<T>,
     ) -> Result<Outcome<'_, T>> {
         let mut run = self.start_run(executor);
+        if !run.derived_terms().is_empty() {
+            return self.match_or_join_derived(executor, repeats, search);
+        }
         let plan = run.plan();
         let mut conjunction = None;
         if repeats.allows_join(&run) {
@@ -119,7 +167,7 @@ impl Prepared {
             if result.is_ok() || !run.has_given_up() {
                 return result.map(Outcome::Matched);
             }
-            conjunction = Conjunction::after_handover(&run);
+            conjunction = Conjunction::of_run(&run);
         }
 
         run = self.start_run(executor);
@@ -138,7 +186,7 @@ impl Prepared {
         then: OnSolution<'_>,
     ) -> Result<()> {
         let _isolation = executor.space().isolate()?;
-        let mut run = self.start_run(executor);
+        let mut run = self.start_matching(executor)?;
         run.stop = reading.stop;
         let plan = run.plan();
         let mut search = Search::new(&run, executor);

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::error::{Error, WaitError};
 
@@ -12,17 +13,19 @@ pub(super) type Span = Range<usize>;
 const MAX_QUOTED: usize = 100;
 
 /// A fault of a `select`, with its place.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SelectError {
     /// What is wrong.
     pub fault: Fault,
-    /// The bytes of the text where it is.
+    /// The bytes of the text where it is. There are none if it is in a rule.
     pub span: Range<usize>,
     /// The start of that text, on one line.
     pub excerpt: String,
     /// What would be right.
     pub help: Option<String>,
+    /// The text of the rule that it is in, if it is in one.
+    pub rule: Option<Arc<String>>,
 }
 
 /// What is wrong with a `select`.
@@ -63,6 +66,26 @@ pub enum Fault {
     WrongKind { expected: &'static str, got: String },
     #[error("bad regular expression ({reason})")]
     BadRegex { reason: String },
+    #[error("`{name}` has {}, and not {got}", members(*.expected))]
+    Arity {
+        name: String,
+        expected: usize,
+        got: usize,
+    },
+    #[error("`{name}` depends on itself through {through}")]
+    Unstratified { name: String, through: &'static str },
+    #[error("a better `{name}` could make the result worse, so recursion has no right answer")]
+    NotMonotone { name: String },
+    #[error("a cycle improves `{name}` without end")]
+    EndlessImprovement { name: String },
+    #[error("the rules of `{name}` disagree on its `min` or `max`")]
+    MixedExtrema { name: String },
+    #[error("the facts of `{name}` are derived, and so have no links")]
+    NoLink { name: String },
+}
+
+fn members(count: usize) -> String {
+    format!("{count} member{}", if count == 1 { "" } else { "s" })
 }
 
 impl SelectError {
@@ -80,6 +103,7 @@ impl SelectError {
             span: span.clone(),
             excerpt,
             help: None,
+            rule: None,
         }
     }
 
@@ -88,6 +112,13 @@ impl SelectError {
             help: Some(help.into()),
             ..self
         }
+    }
+
+    /// Says that it is a fault of this rule, unless it is known to be one of another.
+    pub(super) fn in_rule(mut self, text: &str) -> Self {
+        self.rule.get_or_insert_with(|| Arc::new(text.into()));
+        self.span = 0..0;
+        self
     }
 
     /// Names the nearest of the `known` names, if there is any.
@@ -109,6 +140,9 @@ impl fmt::Display for SelectError {
         write!(f, "{}", self.fault)?;
         if !self.excerpt.is_empty() {
             write!(f, ", in {}", self.excerpt)?;
+        }
+        if let Some(rule) = &self.rule {
+            write!(f, "\nin the rule {rule}")?;
         }
         if let Some(help) = &self.help {
             write!(f, "\nhelp: {help}")?;

@@ -19,12 +19,13 @@
 //! ```
 //
 // `syntax` parses the text. `run` turns each group of clauses into a join of the catalog's
-// relations, and its matches into a table.
+// relations, and its matches into a table. `rules` gives it the relations that are derived.
 
 mod cell;
 mod convert;
 mod describe;
 mod error;
+pub(crate) mod rules;
 mod run;
 mod syntax;
 mod table;
@@ -42,6 +43,8 @@ pub use describe::describe;
 pub use error::{Fault, SelectError};
 pub use table::Table;
 
+use self::rules::Reasoner;
+pub(crate) use self::run::Setting;
 use self::run::{Plans, Run};
 use self::syntax::Statement;
 use crate::error::{Error, Result};
@@ -113,7 +116,17 @@ impl Select {
     /// Answers the question in the context's space. Each parameter must be given.
     pub fn run(&self, context: &Context, parameters: &[(&str, Cell)]) -> Result<Table> {
         let _isolation = context.space().isolate()?;
-        let table = Run::new(self, context, parameters)?.into_table()?;
+        let setting = Setting {
+            memory_limit: self.memory_limit,
+            ..Setting::of(context)
+        };
+        let run = Run::new(&self.statement, &self.plans, &setting, parameters)?;
+        let table = if run.names_derived_relations() {
+            run.reading(&Reasoner::new(&setting).reader())
+                .into_table()?
+        } else {
+            run.into_table()?
+        };
         if let Some(trace) = context.runtime().trace() {
             let key = foldhash::fast::FixedState::default().hash_one(&self.statement.text);
             trace.report_once(key, || {

@@ -270,7 +270,7 @@ impl AtomSpace {
     }
 
     /// This space, then its ancestors, each before its own parents.
-    pub(super) fn lineage(&self) -> impl Iterator<Item = &Self> {
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = &Self> {
         // Single parents are followed one by one. A frame with several has listed all the rest.
         let mut next = Some(self);
         let mut merged = [].iter();

@@ -167,6 +167,8 @@ tensor::elementwise_functions! { types_and_functions, [
     CrossSection: Section = "label shape", "A Section, as seen from one of its connectors.";
     ItemNode: LexicalNode = "name", "A word, a token or an option.";
     ItemClassNode: LexicalNode = "name", "A class of items.";
+    RuleTextNode: Node = "text", "The text of a rule, inside a Derivation.";
+    DerivationLink: OrderedLink = "predicate text constant ...", "A rule that derives the facts of a relation. `define-rule` makes it.";
     TagNode: LexicalNode = "name", "A label. The short name Tag means TagLink.";
     TagLink: OrderedLink = "label atom", "Attaches a label to an atom.";
     VariableNode: AnyNode = "name", "Stands for one atom in a pattern or a function.";

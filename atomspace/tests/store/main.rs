@@ -12,6 +12,7 @@ mod matching;
 mod model;
 mod queries;
 mod resident_matrices;
+mod rules;
 mod select;
 mod serialization;
 mod threads;

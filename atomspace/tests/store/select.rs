@@ -4,7 +4,7 @@ use atomese_atomspace::select::{Cell, Fault, Select, Table, describe};
 use atomese_atomspace::text::load_text;
 use atomese_atomspace::{Atom, AtomSpace, Context, Error, Placement, Result, Session, types::*};
 
-fn context_of(space: AtomSpace) -> Context {
+pub fn context_of(space: AtomSpace) -> Context {
     let mut context = Context::new(&Session::new(), space);
     context.set_placement(Placement::Cpu);
     context
@@ -14,7 +14,7 @@ fn concept(space: &AtomSpace, name: &str) -> Atom {
     space.node(ConceptNode, name).unwrap()
 }
 
-fn edge(space: &AtomSpace, relation: &str, ends: [&str; 2]) -> Atom {
+pub fn edge(space: &AtomSpace, relation: &str, ends: [&str; 2]) -> Atom {
     let list = space
         .link(ListLink, &ends.map(|name| concept(space, name)))
         .unwrap();
@@ -26,7 +26,7 @@ fn edge(space: &AtomSpace, relation: &str, ends: [&str; 2]) -> Atom {
         .unwrap()
 }
 
-fn key(space: &AtomSpace, name: &str) -> Atom {
+pub fn key(space: &AtomSpace, name: &str) -> Atom {
     space.node(PredicateNode, name).unwrap()
 }
 
@@ -73,7 +73,7 @@ fn people() -> Context {
     context_of(space)
 }
 
-fn run(context: &Context, text: &str) -> Result<Table> {
+pub fn run(context: &Context, text: &str) -> Result<Table> {
     Select::new(text)?.run(context, &[])
 }
 
@@ -85,7 +85,7 @@ fn cell_text(cell: &Cell) -> String {
 }
 
 /// Rows with `;` between them, and `,` between their cells.
-fn rows(context: &Context, text: &str) -> String {
+pub fn rows(context: &Context, text: &str) -> String {
     let table = run(context, text).unwrap_or_else(|error| panic!("{text}: {error}"));
     let row_text = |row: &[Cell]| Vec::from_iter(row.iter().map(cell_text)).join(",");
     Vec::from_iter(table.rows().map(row_text)).join(";")
@@ -459,4 +459,14 @@ fn groups_and_top_k_agree_across_many_pieces() {
     );
     let top = r#"(select (?b) (next ?a ?b) (value ?a "rank" ?r) #:order-by ((desc ?r)) #:limit 3)"#;
     assert_eq!(rows(&context, top), "0;8999;8998");
+}
+
+#[test]
+fn a_huge_bound_on_a_path_through_a_cycle_is_not_walked() {
+    let space = AtomSpace::new();
+    for ends in [["s", "a"], ["a", "b"], ["b", "c"], ["c", "a"]] {
+        edge(&space, "next", ends);
+    }
+    let text = r#"(select (?x) (path next "s" ?x 3000000002 3000000002))"#;
+    assert_eq!(rows(&context_of(space), text), "b");
 }

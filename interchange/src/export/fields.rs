@@ -176,7 +176,9 @@ impl<'a> TypedTable<'a> {
             columns.push(Column::new(&heading));
             if let Some(twice) = seen.replace(heading) {
                 let cause = format!("two columns have the heading {}", quoted(&twice));
-                return Err(Fault::mismatch(cause, "give --headings").into());
+                let help =
+                    "name an output of a select with (as ?name ...), or give export --headings";
+                return Err(Fault::mismatch(cause, help).into());
             }
         }
         for row in 0..table.len() {

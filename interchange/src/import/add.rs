@@ -129,11 +129,17 @@ fn set_values<T: Into<Value> + Send>(
     key: &Atom,
     cells: Sparse<Vec<T>>,
 ) -> Result<()> {
+    let write = space.begin_write()?;
+    let workers = write.for_workers();
     let rows = cells.rows.par_iter().zip(cells.items);
-    rows.with_min_len(CHUNK_ROWS).try_for_each(|(&row, cell)| {
-        if let Some(atom) = atoms[row as usize] {
-            space.set_value(atom, key, cell)?;
-        }
-        Ok(())
+    rows.chunks(CHUNK_ROWS).try_for_each(|chunk| {
+        workers.run(|| {
+            for (&row, cell) in chunk {
+                if let Some(atom) = atoms[row as usize] {
+                    space.set_value(atom, key, cell)?;
+                }
+            }
+            Ok(())
+        })
     })
 }

@@ -7,6 +7,7 @@ mod matrices;
 mod memory;
 mod node;
 mod programs;
+mod rules;
 mod select;
 mod threads;
 mod transfers;

@@ -7,6 +7,7 @@
 mod intersect;
 mod lists;
 
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
@@ -52,19 +53,28 @@ pub(crate) fn run<S: Sink>(task: &Task<'_>, sink: &mut S) -> Result<(), S::Error
         monitor,
         has_failed: AtomicBool::new(false),
     };
-    let forks = sink.max_forks();
-    let pieces = 0..input.len().div_ceil(PIECE_LEN) as u64;
-    for_each_piece(
-        pieces,
-        forks,
-        sink,
-        &run.has_failed,
-        &|piece, sink, forks| {
-            let start = piece as usize * PIECE_LEN;
-            let rows = input.slice(start..input.len().min(start + PIECE_LEN));
-            run.run_from(0, rows, sink, forks)
-        },
-    )
+    run.run_all(input.len(), &|rows| input.slice(rows), sink)
+}
+
+/// Runs a plan without messages on rows that each weigh 1. Without columns, there is one row.
+pub(crate) fn run_on_columns<S: Sink>(
+    plan: &Plan,
+    columns: &[Vec<u32>],
+    monitor: Monitor<'_>,
+    sink: &mut S,
+) -> Result<(), S::Error> {
+    let run = Run {
+        plan,
+        messages: Vec::new(),
+        counters: &plan.counters(),
+        monitor,
+        has_failed: AtomicBool::new(false),
+    };
+    let slice = |rows: Range<usize>| Batch {
+        columns: columns.iter().map(|ids| ids[rows.clone()].into()).collect(),
+        weights: vec![1; rows.len()],
+    };
+    run.run_all(columns.first().map_or(1, Vec::len), &slice, sink)
 }
 
 fn compute_message(
@@ -98,6 +108,27 @@ fn compute_message(
 }
 
 impl Run<'_> {
+    /// Takes `len` rows through all steps. `slice` gives some of them.
+    fn run_all<S: Sink>(
+        &self,
+        len: usize,
+        slice: &(dyn Fn(Range<usize>) -> Batch + Sync),
+        sink: &mut S,
+    ) -> Result<(), S::Error> {
+        let pieces = 0..len.div_ceil(PIECE_LEN) as u64;
+        let forks = sink.max_forks();
+        for_each_piece(
+            pieces,
+            forks,
+            sink,
+            &self.has_failed,
+            &|piece, sink, forks| {
+                let start = piece as usize * PIECE_LEN;
+                self.run_from(0, slice(start..len.min(start + PIECE_LEN)), sink, forks)
+            },
+        )
+    }
+
     /// Takes a batch through the steps from `index` on.
     fn run_from<S: Sink>(
         &self,

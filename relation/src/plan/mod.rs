@@ -145,7 +145,7 @@ impl Plan {
     }
 
     /// New counters for [`Self::all_steps`].
-    pub(crate) fn counters(&self) -> Vec<StepCounters> {
+    pub fn counters(&self) -> Vec<StepCounters> {
         self.all_steps().map(|_| StepCounters::default()).collect()
     }
 }

@@ -126,11 +126,17 @@ impl Problem<'_> {
     }
 
     /// The plan that binds the variables of `order`, and counts each other one as early as it can.
-    pub fn into_plan(self, order: &[Variable], estimated_rows: &[f64]) -> Result<Plan> {
+    /// `given` are the variables of its input's columns.
+    pub fn into_plan(
+        self,
+        given: &[Variable],
+        order: &[Variable],
+        estimated_rows: &[f64],
+    ) -> Result<Plan> {
         let mut steps = Vec::new();
-        let mut layout = Vec::new();
-        let mut bound = VariableSet::default();
-        let mut done = VariableSet::default();
+        let mut layout = given.to_vec();
+        let mut bound: VariableSet = given.iter().copied().collect();
+        let mut done = bound;
         for (&variable, &rows) in order.iter().zip(estimated_rows) {
             let mut step = self.step(variable, &layout)?;
             bound |= VariableSet::of(variable);

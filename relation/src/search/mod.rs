@@ -53,7 +53,7 @@ impl Order {
     /// The plan for a problem of the shape that this was chosen for.
     pub fn plan(&self, mut problem: Problem<'_>) -> Result<Plan> {
         problem.eliminate_in_order(&self.eliminated)?;
-        problem.into_plan(&self.variables, &self.estimated_rows)
+        problem.into_plan(&[], &self.variables, &self.estimated_rows)
     }
 }
 

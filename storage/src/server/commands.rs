@@ -55,7 +55,8 @@ impl Signature {
             "cog-extract!" | "cog-extract-recursive!" => (Writes, true, Some(1)),
             "cog-atomspace-clear" | "cog-delete-frame!" => (Writes, true, Some(0)),
             "cog-execute-cache!" => (Executes, true, Some(2)),
-            "cog-select" | "cog-select-plan" => (Selects, true, Some(1)),
+            "cog-select" | "cog-select-plan" | "cog-why" => (Selects, true, Some(1)),
+            "cog-define-rule!" => (Writes, true, Some(1)),
             "cog-describe" => (Reads, true, Some(0)),
             "cog-get-atoms" | "cog-incoming-set" | "cog-keys->alist" | "cog-link" => {
                 (Reads, true, Some(1))
@@ -178,7 +179,7 @@ impl<'a> Client<'a> {
         }
     }
 
-    fn write_through(&self, write: Write<'_>) -> Result<()> {
+    pub(super) fn write_through(&self, write: Write<'_>) -> Result<()> {
         match self.shared.proxy() {
             Some(proxy) => proxy.write(write),
             None => Ok(()),
@@ -228,6 +229,17 @@ impl<'a> Client<'a> {
                 let table = self.select(text, rest)?;
                 return self.send_table(&table.plan(), reply);
             }
+            ("cog-define-rule!", [text, rest @ ..]) if rest.len() < 2 => {
+                self.define_rule(text, rest)?;
+                "#t"
+            }
+            ("cog-why", [text, rest @ ..]) if rest.len() < 2 => match self.why(text, rest)? {
+                Some(proof) => {
+                    reply.quoted(&proof.to_string());
+                    return Ok(());
+                }
+                None => "#f",
+            },
             ("cog-describe", []) => {
                 return self.send_table(&describe(self.context.space())?, reply);
             }

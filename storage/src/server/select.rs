@@ -1,17 +1,41 @@
-//! Runs a client's `select`, for the commands `cog-select` and `cog-select-plan`.
+//! Runs a client's `select`, and defines and explains its rules.
 
+use atomspace::rules::{self, Proof};
 use atomspace::select::{Cell, Select, Table};
 use atomspace::{AtomSpace, Context, Result};
 
 use super::arguments;
 use super::commands::Client;
-use crate::backend::in_space;
+use crate::backend::{Write, in_space};
 use crate::table_text::read_cell;
 
 impl Client<'_> {
     /// Runs a `select`. `rest` is empty, or has the parameters as `(alist (cons "name" cell) …)`.
     pub(super) fn select(&mut self, text: &str, rest: &[&str]) -> Result<Table> {
         let select = Select::cached(self.context.session(), &arguments::string(text)?)?;
+        self.with_parameters(rest, |context, parameters| select.run(context, parameters))
+    }
+
+    pub(super) fn define_rule(&mut self, text: &str, rest: &[&str]) -> Result<()> {
+        let text = arguments::string(text)?;
+        let rule = self.with_parameters(rest, |context, parameters| {
+            rules::define(context, &text, parameters)
+        })?;
+        self.write_through(Write::Atom(&rule))
+    }
+
+    pub(super) fn why(&mut self, text: &str, rest: &[&str]) -> Result<Option<Proof>> {
+        let text = arguments::string(text)?;
+        self.with_parameters(rest, |context, parameters| {
+            rules::why(context, &text, parameters)
+        })
+    }
+
+    fn with_parameters<T: Send>(
+        &mut self,
+        rest: &[&str],
+        work: impl FnOnce(&Context, &[(&str, Cell)]) -> Result<T> + Send,
+    ) -> Result<T> {
         // The atoms inside a parameter's value go here, so that the served space does not change.
         let scratch = AtomSpace::new();
         let parameters = in_space(&mut self.context, &scratch, |context| {
@@ -25,7 +49,7 @@ impl Client<'_> {
         let context = &mut self.context;
         self.shared
             .thread_pools
-            .run(move || select.run(context, &parameters))
+            .run(move || work(context, &parameters))
     }
 }
 

@@ -9,11 +9,13 @@ mod found;
 mod joins;
 mod put;
 mod rule;
+mod saturate;
 mod searches;
 mod template;
 mod terms;
 
 pub(super) use answers::Answers;
+pub use saturate::saturate;
 pub(super) use searches::{terms_of_bind, terms_to_count};
 pub(super) use template::unquote;
 pub(super) use terms::Terms;

@@ -319,7 +319,7 @@ fn rewrite_rows(
 
 /// The result of all rewrites for one row. A row that lacks a value which they read has none. A
 /// value that every row would lack is an error.
-fn rewrite_row(
+pub(super) fn rewrite_row(
     context: &mut Context,
     pattern: &Pattern,
     row: &[Atom],

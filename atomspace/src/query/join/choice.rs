@@ -70,9 +70,8 @@ pub(crate) fn is_matcher_outpaced(run: &Run<'_>, executor: &dyn Executor, work: 
 }
 
 impl<'a> Conjunction<'a> {
-    /// The query of a run that the matcher has given up. It is `None` if another thread has since
-    /// removed one of its constants.
-    pub fn after_handover(run: &Run<'a>) -> Option<Self> {
+    /// The query of a run, if the join engine can take it, whatever that costs.
+    pub fn of_run(run: &Run<'a>) -> Option<Self> {
         Self::of(run, &run.plan().steps)
     }
 

@@ -3,17 +3,22 @@
 //! Each step must be a plain clause, the negation of one, or a test without side effects. A *plain*
 //! clause is a tree of links over variables, wildcards and constants that matches only facts.
 
+use std::sync::Arc;
+
 use relation::limits::MAX_VARIABLES;
 use relation::{Role, VariableSet};
 
 use super::join_variable;
 use crate::catalog::Shape;
+use crate::error::Result;
 use crate::query::compile::Term;
 use crate::query::ids::{ClauseId, TestId, VariableId};
 use crate::query::plan::{Action, Step};
 use crate::query::run::Run;
+use crate::query::{Executor, derived};
+use crate::select::rules::{DerivedFacts, has_rules};
 use crate::store::Atom;
-use crate::types::*;
+use crate::types::{self, *};
 
 /// The links that the matcher does not read as they stand. A frame shows one State of a subject,
 /// and the others change which variables inside them are free.
@@ -40,6 +45,8 @@ pub(super) struct PlainClause<'a> {
     /// One for each column of the shape, and then one for the link itself if `names_link`.
     pub leaves: Vec<Leaf<'a>>,
     pub names_link: bool,
+    /// Its rows, if rules derive them.
+    pub derived: Option<Arc<DerivedFacts>>,
 }
 
 #[derive(Clone)]
@@ -112,6 +119,37 @@ impl<'a> Conjunction<'a> {
             !conjunction.variables.is_empty() && !existential.intersects(conjunction.variables);
         is_safe.then_some(conjunction)
     }
+
+    /// Gives the clauses of derived relations their rows. Says whether those are all that they match.
+    pub fn read_derived(&mut self, run: &Run<'_>, executor: &dyn Executor) -> Result<bool> {
+        for clause in &mut self.clauses {
+            let Shape::Link(types::EdgeLink, parts) = &clause.shape else {
+                continue;
+            };
+            let [Shape::Label(predicate), tuple] = &parts[..] else {
+                continue;
+            };
+            if !has_rules(&run.space, predicate) {
+                continue;
+            }
+            let arity = clause.leaves.len();
+            if clause.names_link || *tuple != Shape::Link(ListLink, vec![Shape::Column; arity]) {
+                return Ok(false);
+            }
+            let mut given = Vec::new();
+            for (column, leaf) in clause.leaves.iter().enumerate() {
+                if let Leaf::Given(atom) = leaf {
+                    given.push((column, atom.clone()));
+                }
+            }
+            let facts = derived::read(executor, predicate, &given)?;
+            if facts.has_cells || facts.rows.columns().len() != arity {
+                return Ok(false);
+            }
+            clause.derived = Some(facts);
+        }
+        Ok(true)
+    }
 }
 
 impl<'a> PlainClause<'a> {
@@ -134,6 +172,7 @@ impl<'a> PlainClause<'a> {
             shape,
             leaves,
             names_link: name.is_some(),
+            derived: None,
         })
     }
 }

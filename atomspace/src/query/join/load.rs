@@ -4,6 +4,7 @@
 //! for each row. The atoms that pass become one more relation, so the large ones stay as the
 //! catalog has them, with their indexes.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,14 +14,16 @@ use tensor::Monitor;
 
 use super::conjunction::{Leaf, PlainClause};
 use super::{Conjunction, JoinRun, Relations, join_variable, until_deadline};
-use crate::catalog::{Access, Anchor, Catalog, Facts};
+use crate::catalog::{Access, Anchor, Catalog};
 use crate::error::Result;
 use crate::query::compile::Term;
 use crate::query::ids::{ClauseId, TableId, TestId, VariableId};
 use crate::query::run::{Halt, Run, Search, finish, is_compared_by_id};
 use crate::query::{Executor, Pattern};
 use crate::store::Atom;
+use crate::store::scope::Restriction;
 use crate::tuning::{FACTS_PER_TASK, SEMI_JOIN_RATIO};
+use crate::types::Type;
 
 /// How the rows of one clause were found.
 pub(crate) struct Load {
@@ -46,7 +49,9 @@ struct Loader<'r, 'a> {
     executor: &'r dyn Executor,
     conjunction: &'r Conjunction<'a>,
     clauses: Vec<Clause>,
-    facts: Vec<Arc<Facts>>,
+    facts: Vec<Arc<dyn Any + Send + Sync>>,
+    /// The variables that are nodes of one type in all rows of some positive clause.
+    node_types: Vec<(VariableId, Type)>,
     loads: Vec<Load>,
     /// The tests that are not in the join.
     tests: Vec<TestId>,
@@ -66,6 +71,7 @@ impl<'a> JoinRun<'a> {
             conjunction,
             clauses: Vec::new(),
             facts: Vec::new(),
+            node_types: Vec::new(),
             loads: Vec::new(),
             tests: conjunction.tests.clone(),
         };
@@ -131,9 +137,22 @@ impl Loader<'_, '_> {
                 wants_links: clause.names_link,
             });
         let catalog = self.executor.session().extension::<Catalog>();
-        let (facts, access) = catalog.facts(&self.run.space, &clause.shape, anchor, monitor)?;
-        let mut relation = Arc::clone(facts.relation(clause.names_link));
-        self.facts.push(facts);
+        let mut relation;
+        let mut access = Access::Resident;
+        if let Some(derived) = &clause.derived {
+            relation = Arc::clone(&derived.rows);
+            self.facts.push(derived.clone());
+        } else {
+            let facts;
+            (facts, access) = catalog.facts(&self.run.space, &clause.shape, anchor, monitor)?;
+            relation = Arc::clone(facts.relation(clause.names_link));
+            if clause.role == Role::Positive && given_columns.is_empty() {
+                for (leaf, ty) in clause.leaves.iter().zip(facts.column_types()) {
+                    self.node_types.extend(leaf.variable().zip(*ty));
+                }
+            }
+            self.facts.push(facts);
+        }
         if !given_columns.is_empty() {
             relation = Arc::new(relation.select(&given_columns, &given_ids, &open_columns)?);
         }
@@ -220,6 +239,15 @@ impl Loader<'_, '_> {
         let id = VariableId::new(variable.index());
         let mut own_tests = self.tests.clone();
         own_tests.retain(|&test| self.run.pattern.tests[test].variables == [id]);
+        let admits_all = |&(own, ty): &(VariableId, Type)| {
+            let restriction = &self.run.pattern.variables[id].restriction;
+            own == id
+                && is_compared_by_id(ty)
+                && [Restriction::Any, Restriction::Exactly(ty)].contains(restriction)
+        };
+        if own_tests.is_empty() && self.node_types.iter().any(admits_all) {
+            return Ok(Domain::default());
+        }
 
         let positive = self
             .clauses

@@ -1,5 +1,6 @@
 //! A pattern's relations, and the ways to join them.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -7,7 +8,6 @@ use relation::{Batch, Clause, MemoryBudget, PlanCache, Report, Role, Sink, Varia
 use tensor::Runtime;
 
 use super::sinks::{Counter, Distinct, Lister};
-use crate::catalog::Facts;
 use crate::error::{Error, Result};
 use crate::query::{Groundings, Pattern};
 use crate::store::Atom;
@@ -21,7 +21,7 @@ pub(crate) struct Relations {
     pub(super) clauses: Vec<Clause>,
     pub(super) not_equal: Vec<[Variable; 2]>,
     /// Keeps the atoms of the ids alive.
-    pub(super) _facts: Vec<Arc<Facts>>,
+    pub(super) _facts: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Relations {

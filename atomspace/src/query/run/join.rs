@@ -126,7 +126,7 @@ impl<'a> Search<'a, '_> {
     }
 
     /// Calls `then` for each way in which a clause matches one of these atoms.
-    pub(super) fn join_candidates(
+    pub fn join_candidates(
         &mut self,
         clause: ClauseId,
         candidates: &[Atom],

@@ -62,6 +62,33 @@ impl Dictionary {
         Ok(ids)
     }
 
+    /// Leaves an empty one.
+    pub fn take(&self) -> Self {
+        Self {
+            entries: std::mem::take(&mut *self.entries.write()).into(),
+        }
+    }
+
+    /// The ids here of cells that have `ids` in another dictionary. Atoms keep theirs.
+    pub fn adopt(&self, other: &Self, ids: &[u32], budget: &MemoryBudget) -> Result<Vec<u32>> {
+        if ids.iter().all(|id| is_atom(*id)) {
+            return Ok(ids.into());
+        }
+        let cells = ids
+            .iter()
+            .filter(|id| !is_atom(**id))
+            .map(|&id| other.decode(id));
+        let mut adopted = self.encode(Vec::from_iter(cells), budget)?.into_iter();
+        let own = |&id: &u32| {
+            if is_atom(id) {
+                Some(id)
+            } else {
+                adopted.next()
+            }
+        };
+        Ok(ids.iter().filter_map(own).collect())
+    }
+
     pub fn decode(&self, id: u32) -> Cell {
         match id {
             MISSING => Cell::Missing,

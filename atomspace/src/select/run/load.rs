@@ -10,13 +10,16 @@ use relation::{Clause, Relation, Role, Trie, Variable};
 use smallvec::SmallVec;
 
 use super::Run;
+use super::derived::Change;
 use super::log::{Entry, Origin};
 use super::rows::Collector;
-use crate::catalog::{Access, Anchor, Shape};
-use crate::error::Result;
-use crate::select::error::Span;
-use crate::select::syntax::{AtomIndex, Group, Source, Term};
+use crate::catalog::{Access, Anchor, Facts, Shape};
+use crate::error::{Error, Result};
+use crate::select::error::{Fault, Span};
+use crate::select::syntax::{AtomIndex, AtomRole, Group, Source, Term};
+use crate::store::Atom;
 use crate::tuning::{MAX_FILTERED_ROWS, SEMI_JOIN_RATIO};
+use crate::types::{EdgeLink, ListLink};
 
 /// The relations of one group, so far.
 pub struct Loader<'a> {
@@ -46,7 +49,7 @@ enum Leaf {
 
 impl<'a> Loader<'a> {
     /// The positive clause with this variable that has the fewest rows, and its column there.
-    fn smallest_with(&self, variable: Variable) -> Option<(&Clause, usize)> {
+    pub fn smallest_with(&self, variable: Variable) -> Option<(&Clause, usize)> {
         let positive = self
             .clauses
             .iter()
@@ -104,6 +107,9 @@ impl<'a> Loader<'a> {
     /// What to load first is least. Within a class, the smaller comes first.
     pub fn priority(&self, source: &Source, is_indexed: bool) -> (u8, usize) {
         let atoms = &self.run.statement.atoms;
+        if self.run.has_changed(source) {
+            return (0, 0);
+        }
         let has_constant = match source {
             Source::Atom { .. } => return (0, 0),
             Source::Fact(fact) => fact.term.has_constant(atoms),
@@ -120,7 +126,9 @@ impl<'a> Loader<'a> {
         match (sizes.min(), source) {
             (Some(size), _) => (2, size),
             _ if is_indexed => (3, 0),
-            (None, Source::Fact(_) | Source::Union(_)) => (4, 0),
+            // A derived relation may be read only for the atoms of the others.
+            (None, Source::Fact(fact)) => (4, self.run.derived(&fact.term).is_some().into()),
+            (None, Source::Union(_)) => (4, 0),
             (None, Source::Attribute(_)) => (5, 0),
             (None, _) => (6, 0),
         }
@@ -139,6 +147,9 @@ impl<'a> Loader<'a> {
         span: &Span,
         role: Role,
     ) -> Result<()> {
+        if let Some((relation, members)) = self.run.derived(term) {
+            return self.load_derived(relation, members, link, span, role);
+        }
         let start = Instant::now();
         let mut leaves = SmallVec::new();
         let Some(shape) = self.shape_of(term, &mut leaves) else {
@@ -179,16 +190,22 @@ impl<'a> Loader<'a> {
             (None, None) => None,
         };
         let run = self.run;
-        let (facts, access) =
-            run.catalog
-                .facts(run.space, &shape, anchor, run.runtime.monitor())?;
+        let monitor = run.runtime.monitor();
+        let of_links = |links: &[Atom]| Facts::of_links(run.space, &shape, links.into(), monitor);
+        let (facts, access) = match run.change_at(span) {
+            Some(Change::Atoms(links)) => (Arc::new(of_links(links)?), Access::Lookup),
+            _ => run.catalog.facts(run.space, &shape, anchor, monitor)?,
+        };
+        if facts.len() == 0 && run.change_at(span).is_none() {
+            self.check_arity(term, &shape, span)?;
+        }
         let all = Arc::clone(facts.relation(link.is_some()));
         run.keep_alive(facts);
 
         let variables = leaves.iter().map(|leaf| leaf.variable());
         let mut clause = Clause {
             is_selective: access == Access::Lookup,
-            ..Clause::new(&all, variables)
+            ..Clause::new(&all, variables.clone())
         };
         if given.is_some() {
             clause = select_given(clause, &leaves)?;
@@ -201,14 +218,72 @@ impl<'a> Loader<'a> {
             clause.relation = Arc::new(few);
             clause.is_selective = true;
         }
+
+        let removed = run.reader.map_or(&[][..], |reader| reader.removed_links());
+        if !removed.is_empty() && run.change_at(span).is_none() {
+            let facts = of_links(removed)?;
+            let mut old = Clause::new(facts.relation(link.is_some()), variables);
+            old.is_selective = true;
+            clause = union(clause, &select_given(old, &leaves)?);
+        }
         self.clauses
             .push(without_repeats(Clause { role, ..clause }));
         self.log(span, Origin::Facts(access), start);
         Ok(())
     }
 
-    /// The shape of a term, whose columns are appended to `leaves`. `None` if it names an atom that
-    /// the space lacks.
+    /// Refuses a fact if its relation has facts, but none with so many members.
+    fn check_arity(&self, term: &Term, shape: &Shape, span: &Span) -> Result<()> {
+        let run = self.run;
+        let Some((label @ AtomIndex(index), members)) = term.as_edge() else {
+            return Ok(());
+        };
+        if run.statement.atoms[index].role != AtomRole::Relation
+            || run.atoms[index].has_rules
+            || shape.column_count() != members.len()
+            || members
+                .iter()
+                .any(|member| matches!(member, Term::Link(..)))
+        {
+            return Ok(());
+        }
+        let mut some = Vec::new();
+        run.space
+            .append_some_incoming(run.atom(label), EdgeLink, 1, &mut some);
+        let Some(expected) = some.iter().find_map(|link| match link.members() {
+            [_, list] if list.atom_type() == ListLink && !link.may_be_pattern() => {
+                Some(list.members().len())
+            }
+            _ => None,
+        }) else {
+            return Ok(());
+        };
+        let has_any = || {
+            Ok::<_, Error>(
+                run.catalog
+                    .facts(run.space, shape, None, run.runtime.monitor())?
+                    .0
+                    .len()
+                    > 0,
+            )
+        };
+        if expected == members.len() || has_any()? {
+            return Ok(());
+        }
+        let fault = Fault::Arity {
+            name: run.atom(label).name().into(),
+            expected,
+            got: members.len(),
+        };
+        Err(run.error(span, fault))
+    }
+
+    /// The shape of a term. `None` if it names an atom that the space lacks.
+    pub fn shape(&self, term: &Term) -> Option<Shape> {
+        self.shape_of(term, &mut SmallVec::new())
+    }
+
+    /// Like [`Self::shape`], and appends its columns to `leaves`.
     fn shape_of(&self, term: &Term, leaves: &mut SmallVec<[Leaf; 4]>) -> Option<Shape> {
         let leaf = match term {
             Term::Link(ty, members) => {
@@ -242,7 +317,7 @@ impl<'a> Loader<'a> {
             return given.next();
         }
         given.min_by_key(|&(column, id)| {
-            let atom = crate::store::Atom::from_number(id)?;
+            let atom = Atom::from_number(id)?;
             Some(
                 self.run
                     .space
@@ -268,8 +343,12 @@ impl<'a> Loader<'a> {
     }
 
     /// All rows of a path's step. `None` if the space lacks its relation.
-    pub fn edges(&self, step: &Term) -> Result<Option<Arc<Relation>>> {
-        let Some(shape) = self.shape_of(step, &mut SmallVec::new()) else {
+    pub fn edges(&self, step: &Term, span: &Span) -> Result<Option<Arc<Relation>>> {
+        if let Some((relation, members)) = self.run.derived(step) {
+            self.run.check_use(relation, members.len(), span)?;
+            return self.run.read_derived(relation, None, span).map(Some);
+        }
+        let Some(shape) = self.shape(step) else {
             return Ok(None);
         };
         let run = self.run;
@@ -295,7 +374,7 @@ impl<'a> Loader<'a> {
         }
 
         let mut collector = Collector::new(self.run, &variables);
-        for branch in branches {
+        for branch in self.run.open_branches(branches) {
             self.run
                 .solve(branch, input.clone(), branch.binds, &mut collector)?;
         }
@@ -364,8 +443,32 @@ fn select_given(clause: Clause, leaves: &[Leaf]) -> Result<Clause> {
     })
 }
 
+/// The rows of two clauses that have the same variables in the same order.
+fn union(clause: Clause, other: &Clause) -> Clause {
+    let named = |clause: &Clause| -> Vec<Vec<u32>> {
+        let columns = clause.relation.columns().iter().zip(&clause.variables);
+        let named = columns.filter(|(_, variable)| variable.is_some());
+        // A column of zeros keeps the rows of a clause that has no variable.
+        let zeros = vec![0; clause.relation.len()];
+        named.map(|(ids, _)| ids.clone()).chain([zeros]).collect()
+    };
+    if other.relation.is_empty() {
+        return clause;
+    }
+    let variables = clause.variables.iter().copied().filter(Option::is_some);
+    let variables: SmallVec<_> = variables.chain([None]).collect();
+    Clause {
+        relation: Arc::new(Relation::concat(
+            variables.len(),
+            &[&named(&clause), &named(other)],
+        )),
+        variables,
+        ..clause
+    }
+}
+
 /// Keeps the rows in which a variable's columns are equal, and leaves it only the first of them.
-fn without_repeats(mut clause: Clause) -> Clause {
+pub fn without_repeats(mut clause: Clause) -> Clause {
     for column in 1..clause.variables.len() {
         if let Some(variable) = clause.variables[column]
             && let Some(first) = clause.column_of(variable).filter(|first| *first < column)

@@ -15,9 +15,19 @@ const COLUMNS: [&str; 5] = ["step", "estimated", "rows", "ms", "device"];
 
 pub struct RunLog {
     pub(super) statement: Arc<Statement>,
+    /// What rules did for it.
+    pub(super) rules: Vec<RuleWork>,
     pub(super) entries: Vec<Entry>,
     pub(super) rows: usize,
     pub(super) time: Duration,
+}
+
+/// A rule's part in one run, or that of a whole derivation.
+pub struct RuleWork {
+    pub step: String,
+    pub rows: Option<usize>,
+    pub time: Duration,
+    pub device: Option<String>,
 }
 
 pub enum Entry {
@@ -44,6 +54,7 @@ pub enum Entry {
 #[derive(Clone, Copy)]
 pub enum Origin {
     Facts(Access),
+    Derived,
     Search { sources: usize },
     Index,
     Domain,
@@ -57,6 +68,13 @@ impl RunLog {
 
     pub fn to_table(&self) -> Table {
         let mut rows = Vec::new();
+        for work in &self.rules {
+            let mut row = host_row(work.step.clone(), work.rows, work.time);
+            if let Some(device) = &work.device {
+                row[COLUMNS.len() - 1] = device.as_str().into();
+            }
+            rows.push(row);
+        }
         for entry in &self.entries {
             match entry {
                 Entry::Load {
@@ -134,6 +152,7 @@ impl Origin {
             Self::Facts(Access::Scan) | Self::Scan => "scan".into(),
             Self::Facts(Access::Lookup) | Self::Index => "look up".into(),
             Self::Search { sources } => format!("search from {sources} atoms for"),
+            Self::Derived => "read derived".into(),
             Self::Domain => "test known atoms for".into(),
         }
     }

@@ -2,10 +2,12 @@
 //!
 //! `solve` finds a group's matches: `load` makes a relation of each source, the crate `relation`
 //! joins them, and `stages` applies what depends on the matches. Rows then stream through the
-//! remaining attributes and tests, to `aggregate` or to `output`.
+//! remaining attributes and tests, to `aggregate` or to `output`. `derived` loads what rules derive,
+//! and `rule` runs the body of a rule.
 
 mod aggregate;
 mod attributes;
+mod derived;
 mod eval;
 mod ids;
 mod load;
@@ -13,6 +15,7 @@ mod log;
 mod output;
 mod paths;
 mod rows;
+mod rule;
 mod solve;
 mod stages;
 
@@ -25,18 +28,45 @@ use regex_lite::Regex;
 use relation::MemoryBudget;
 use tensor::Runtime;
 
-use self::ids::Dictionary;
-pub use self::log::RunLog;
-pub use self::solve::Plans;
+pub use self::derived::Change;
+pub use self::ids::{Dictionary, is_atom};
+pub use self::log::{RuleWork, RunLog};
+pub use self::rule::Owners;
+pub use self::solve::{Plans, StoredPart};
 use super::error::{Fault, SelectError, Span};
+use super::rules::{Reader, has_rules};
 use super::syntax::{AtomIndex, AtomName, AtomRole, Constant, KEYWORDS, Statement, test_names};
 use super::value_index::{ValueIndexes, owners};
-use super::{Cell, Select, Table};
-use crate::Context;
+use super::{Cell, Table};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::store::{Atom, AtomSpace};
 use crate::types::{self, EdgeLink, EvaluationLink, PredicateNode};
+use crate::{Context, Session};
+
+/// Where a statement runs.
+pub struct Setting<'a> {
+    pub session: &'a Session,
+    pub space: &'a AtomSpace,
+    pub runtime: Runtime<'a>,
+    /// In bytes, if it is not the default of a [`MemoryBudget`].
+    pub memory_limit: Option<usize>,
+}
+
+impl<'a> Setting<'a> {
+    pub fn of(context: &'a Context) -> Self {
+        Self {
+            session: context.session(),
+            space: context.space(),
+            runtime: context.runtime(),
+            memory_limit: None,
+        }
+    }
+
+    pub(super) fn budget(&self) -> MemoryBudget {
+        self.memory_limit.map(MemoryBudget::new).unwrap_or_default()
+    }
+}
 
 pub struct Run<'a> {
     statement: &'a Arc<Statement>,
@@ -47,7 +77,11 @@ pub struct Run<'a> {
     runtime: Runtime<'a>,
     parameters: Vec<&'a Cell>,
     /// One for each of the statement's atoms.
-    atoms: Vec<Resolved>,
+    atoms: Arc<[Resolved]>,
+    /// Gives the derived relations. Without it, only stored facts are read.
+    reader: Option<&'a Reader<'a>>,
+    /// The source, by its place, that is read only where it has changed.
+    change: Option<(usize, Change<'a>)>,
     dictionary: Dictionary,
     regexes: RwLock<foldhash::HashMap<Arc<str>, Arc<Regex>>>,
     budget: MemoryBudget,
@@ -58,49 +92,81 @@ pub struct Run<'a> {
 }
 
 /// An atom that the text names.
-struct Resolved {
+pub struct Resolved {
     /// The copy that the space sees, or else one that belongs to no space.
     atom: Atom,
     is_in_space: bool,
+    has_rules: bool,
 }
 
 impl<'a> Run<'a> {
+    /// Starts a run, and looks up the statement's atoms.
     pub fn new(
-        select: &'a Select,
-        context: &'a Context,
+        statement: &'a Arc<Statement>,
+        plans: &'a Plans,
+        setting: &Setting<'a>,
         given: &'a [(&str, Cell)],
     ) -> Result<Self> {
-        let statement = &select.statement;
-        let mut run = Self {
+        let mut run = Self::with_atoms(statement, plans, setting, Arc::default());
+        run.parameters = bind_parameters(statement, given)?;
+        let atoms = statement.atoms.iter().map(|name| run.resolve(name));
+        run.atoms = atoms.collect::<Result<_>>()?;
+        Ok(run)
+    }
+
+    /// Starts another run of a statement without parameters, with the [`Self::atoms`] of a first.
+    pub fn with_atoms(
+        statement: &'a Arc<Statement>,
+        plans: &'a Plans,
+        setting: &Setting<'a>,
+        atoms: Arc<[Resolved]>,
+    ) -> Self {
+        Self {
             statement,
-            plans: &select.plans,
-            space: context.space(),
-            catalog: context.session().extension(),
-            value_indexes: context.session().extension(),
-            runtime: context.runtime(),
-            parameters: bind_parameters(statement, given)?,
-            atoms: Vec::with_capacity(statement.atoms.len()),
+            plans,
+            space: setting.space,
+            catalog: setting.session.extension(),
+            value_indexes: setting.session.extension(),
+            runtime: setting.runtime.clone(),
+            parameters: Vec::new(),
+            atoms,
+            reader: None,
+            change: None,
             dictionary: Dictionary::default(),
             regexes: RwLock::default(),
-            budget: select
-                .memory_limit
-                .map(MemoryBudget::new)
-                .unwrap_or_default(),
+            budget: setting.budget(),
             owners: Mutex::default(),
             log: Mutex::default(),
             start: Instant::now(),
-        };
-        for name in &statement.atoms {
-            let resolved = run.resolve(name)?;
-            run.atoms.push(resolved);
         }
-        Ok(run)
+    }
+
+    pub fn atoms(&self) -> Arc<[Resolved]> {
+        Arc::clone(&self.atoms)
+    }
+
+    pub fn names_derived_relations(&self) -> bool {
+        self.atoms.iter().any(|resolved| resolved.has_rules)
+    }
+
+    #[must_use]
+    pub fn reading(mut self, reader: &'a Reader<'a>) -> Self {
+        self.reader = Some(reader);
+        self
+    }
+
+    /// Has the source at this place read only what has changed.
+    #[must_use]
+    pub fn with_change(mut self, place: usize, change: Change<'a>) -> Self {
+        self.change = Some((place, change));
+        self
     }
 
     pub fn into_table(self) -> Result<Table> {
         let rows = self.output_rows()?;
         let log = RunLog {
             statement: Arc::clone(self.statement),
+            rules: self.reader.map(Reader::take_log).unwrap_or_default(),
             entries: self.log.into_inner(),
             rows: rows.len(),
             time: self.start.elapsed(),
@@ -123,7 +189,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn atom(&self, AtomIndex(index): AtomIndex) -> &Atom {
+    pub fn atom(&self, AtomIndex(index): AtomIndex) -> &Atom {
         &self.atoms[index].atom
     }
 
@@ -173,6 +239,10 @@ impl<'a> Run<'a> {
         let found = self.space.find(&named);
         let resolved = Resolved {
             is_in_space: found.is_some(),
+            has_rules: name.is_label()
+                && found
+                    .as_ref()
+                    .is_some_and(|label| has_rules(self.space, label)),
             atom: found.unwrap_or(named),
         };
         match name.role {
@@ -186,7 +256,7 @@ impl<'a> Run<'a> {
     /// A predicate without facts is an empty relation, unless it is plainly used for something else.
     fn check_relation(&self, relation: &Resolved, span: &Span) -> Result<(), SelectError> {
         let predicate = &relation.atom;
-        if relation.is_in_space && self.has_facts(predicate) {
+        if relation.has_rules || (relation.is_in_space && self.has_facts(predicate)) {
             return Ok(());
         }
         let name = predicate.name();
@@ -205,7 +275,9 @@ impl<'a> Run<'a> {
             return Ok(());
         }
 
-        let mut known = self.predicate_names(|predicate| self.has_facts(predicate));
+        let mut known = self.predicate_names(|predicate| {
+            self.has_facts(predicate) || has_rules(self.space, predicate)
+        });
         let syntax = KEYWORDS.iter().copied().chain(test_names());
         let builtin = syntax.chain(self.space.counts().map(|(ty, _)| ty.short_name()));
         known.extend(

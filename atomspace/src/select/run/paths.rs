@@ -23,7 +23,7 @@ impl Loader<'_> {
     pub fn load_path(&mut self, path: &Path) -> Result<()> {
         let start = Instant::now();
         let edges = self
-            .edges(&path.step)?
+            .edges(&path.step, &path.span)?
             .unwrap_or_else(|| Relation::new(vec![Vec::new(); 2]).into());
         let mut near = self.end(&path.ends[0])?;
         let mut far = self.end(&path.ends[1])?;

@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::select::Cell;
 use crate::select::cell::Kind;
 use crate::select::syntax::{
-    Attribute, Comparison, Expr, Group, Property, Source, Stage, StageKind,
+    Attribute, Comparison, Expr, Fact, Group, Property, Source, Stage, StageKind, Statement,
 };
 
 /// The join orders of a statement's groups, from its earlier runs.
@@ -47,6 +47,27 @@ struct Remainder<'a> {
     stages: Vec<&'a Stage>,
 }
 
+/// A group whose relations are loaded.
+struct Prepared<'a> {
+    clauses: Vec<Clause>,
+    not_equal: Vec<[Variable; 2]>,
+    /// The variables that the join binds.
+    joined: VariableSet,
+    rest: Remainder<'a>,
+}
+
+/// What a recursive rule has beside its recursive facts.
+pub enum StoredPart {
+    /// Something without a match.
+    Empty,
+    Join {
+        clauses: Vec<Clause>,
+        not_equal: Vec<[Variable; 2]>,
+    },
+    /// Something that must be evaluated for each match.
+    NoJoin,
+}
+
 /// Where a group's variables come from.
 struct Bindings {
     /// Those that are atoms of facts.
@@ -65,24 +86,23 @@ impl<'a> Run<'a> {
         wanted: VariableSet,
         consumer: &mut C,
     ) -> Result<()> {
-        let mut loader = Loader {
-            run: self,
-            clauses: Vec::from_iter(input),
-        };
-        let mut rest = Remainder {
-            attributes: Vec::new(),
-            filtered: Vec::new(),
-            tests: group.tests.iter().collect(),
-            stages: Vec::new(),
-        };
-        let bindings = Bindings::of(group, &loader, &rest.tests);
-        self.load_sources(group, &bindings, &mut loader, &mut rest)?;
-        if loader.is_empty() {
-            return Ok(());
+        if input.is_none()
+            && wanted.is_empty()
+            && let Some(count) = self.count_derived(group)?
+        {
+            let mut rows = Rows::new(&[], Batch::unit(count));
+            rows.drop_unmatched();
+            return consumer.push(rows);
         }
-        let joined = joined_variables(&loader);
-        let not_equal = self.push_down_tests(&bindings, joined, &mut loader, &mut rest)?;
-        push_down_stages(group, joined, wanted, &mut loader, &mut rest)?;
+        let Some(Prepared {
+            clauses,
+            not_equal,
+            joined,
+            mut rest,
+        }) = self.prepare(group, input, wanted, &[])?
+        else {
+            return Ok(());
+        };
 
         let mut needed = wanted;
         for test in &rest.tests {
@@ -104,7 +124,7 @@ impl<'a> Run<'a> {
             known |= attribute.object.into_iter().collect();
         }
         let query = Query {
-            clauses: loader.clauses,
+            clauses,
             not_equal,
             output: (listed & joined).iter().collect(),
         };
@@ -128,14 +148,77 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// Loads a group's relations, but for the facts in `skipped`. `None` if it has no match.
+    fn prepare(
+        &'a self,
+        group: &'a Group,
+        input: Option<Clause>,
+        wanted: VariableSet,
+        skipped: &[&Fact],
+    ) -> Result<Option<Prepared<'a>>> {
+        let mut loader = Loader {
+            run: self,
+            clauses: Vec::from_iter(input),
+        };
+        let mut rest = Remainder {
+            attributes: Vec::new(),
+            filtered: Vec::new(),
+            tests: group.tests.iter().collect(),
+            stages: Vec::new(),
+        };
+        let bindings = Bindings::of(group, &loader, &rest.tests);
+        let is_skipped = |source: &&Source| {
+            skipped
+                .iter()
+                .any(|fact| source.place() == Some(fact.span.start))
+        };
+        let sources = group.sources.iter().filter(|source| !is_skipped(source));
+        self.load_sources(sources.collect(), &bindings, &mut loader, &mut rest)?;
+        if loader.is_empty() {
+            return Ok(None);
+        }
+
+        let mut joined = joined_variables(&loader);
+        for fact in skipped {
+            joined |= fact.variables();
+        }
+        let not_equal = self.push_down_tests(&bindings, joined, &mut loader, &mut rest)?;
+        push_down_stages(group, joined, wanted, &mut loader, &mut rest)?;
+        Ok(Some(Prepared {
+            clauses: loader.clauses,
+            not_equal,
+            joined,
+            rest,
+        }))
+    }
+
+    /// A rule's body without its `recursive` facts, which have only atoms as their members.
+    pub fn stored_part(&'a self, recursive: &[&Fact]) -> Result<StoredPart> {
+        let Statement { body, output, .. } = &**self.statement;
+        Ok(
+            match self.prepare(body, None, output.variables, recursive)? {
+                None => StoredPart::Empty,
+                Some(Prepared { rest, .. })
+                    if !(rest.attributes.is_empty()
+                        && rest.tests.is_empty()
+                        && rest.stages.is_empty()) =>
+                {
+                    StoredPart::NoJoin
+                }
+                Some(Prepared {
+                    clauses, not_equal, ..
+                }) => StoredPart::Join { clauses, not_equal },
+            },
+        )
+    }
+
     fn load_sources(
         &self,
-        group: &'a Group,
+        mut pending: Vec<&'a Source>,
         bindings: &Bindings,
         loader: &mut Loader<'_>,
         rest: &mut Remainder<'a>,
     ) -> Result<()> {
-        let mut pending: Vec<&Source> = group.sources.iter().collect();
         while !loader.is_empty() {
             let priority = |index: &usize| {
                 let is_indexed = match pending[*index] {
@@ -208,8 +291,11 @@ impl<'a> Run<'a> {
             match comparison {
                 Comparison::NotEqual if atom_count == 2 => not_equal.push(pair),
                 Comparison::Equal
-                    if atom_count == 2
-                        || (atom_count == 0 && self.have_one_kind(pair, loader)?) =>
+                    if pair
+                        .iter()
+                        .all(|variable| loader.smallest_with(*variable).is_some())
+                        && (atom_count == 2
+                            || (atom_count == 0 && self.have_one_kind(pair, loader)?)) =>
                 {
                     let domain = loader.domain(pair[0])?.expect("the variable is joined");
                     let identity = Relation::new(vec![domain.ids().to_vec(); 2]);
@@ -286,7 +372,8 @@ impl Bindings {
             shared |= seen & variables;
             seen |= variables;
             match source {
-                Source::Atom { .. } | Source::Fact(_) => atoms |= variables,
+                Source::Atom { .. } => atoms |= variables,
+                Source::Fact(fact) => atoms |= loader.run.atom_variables(fact),
                 Source::Attribute(attribute) if attribute.object == Some(attribute.subject) => {
                     shared |= variables
                 }
@@ -303,7 +390,7 @@ impl Bindings {
     }
 }
 
-fn joined_variables(loader: &Loader<'_>) -> VariableSet {
+pub fn joined_variables(loader: &Loader<'_>) -> VariableSet {
     let positive = loader
         .clauses
         .iter()

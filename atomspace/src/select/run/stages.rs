@@ -123,7 +123,7 @@ impl<'a> Run<'a> {
         let shown = found | inputs.iter().copied().collect();
         let variables: Vec<Variable> = shown.iter().collect();
         let mut collector = Collector::new(self, &variables);
-        for branch in &stage.branches {
+        for branch in self.open_branches(&stage.branches) {
             self.solve(branch, input.clone(), shown, &mut collector)?;
         }
 

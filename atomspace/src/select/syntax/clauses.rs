@@ -48,6 +48,7 @@ impl<'a> Parser<'a> {
             group.stages.push(Stage {
                 kind: StageKind::Required,
                 branches,
+                span: 0..0,
             });
         }
         group.stages.sort_by_key(|stage| stage.kind);
@@ -83,15 +84,27 @@ impl<'a> Parser<'a> {
                 }
             }
             _ if is_test(form) => group.tests.push(self.plain_expr(form)?),
-            Some(("or", clauses)) => self.alternatives(clauses, group)?,
+            Some(("or", clauses)) => match self.choices.as_mut() {
+                Some(choices) => {
+                    let chosen = choices.next(clauses.len());
+                    self.clause(&clauses[chosen], group)?;
+                }
+                None => self.alternatives(clauses, group)?,
+            },
             Some((head @ ("not" | "optional"), clauses)) => {
                 let kind = if head == "not" {
                     StageKind::Not
                 } else {
                     StageKind::Optional
                 };
+                let choices = self.choices.take();
                 let branches = vec![self.group(clauses)?];
-                group.stages.push(Stage { kind, branches });
+                self.choices = choices;
+                group.stages.push(Stage {
+                    kind,
+                    branches,
+                    span,
+                });
             }
             Some(("as", operands)) => {
                 let usage = "(as ?VARIABLE FACT)";
@@ -141,6 +154,7 @@ impl<'a> Parser<'a> {
             group.stages.push(Stage {
                 kind: StageKind::Either,
                 branches,
+                span: 0..0,
             });
         }
         Ok(())
@@ -318,6 +332,7 @@ impl<'a> Parser<'a> {
             return Ok(Term::Atom(atom));
         }
         match (form.symbol(), form.items()) {
+            (Some("_"), _) if self.choices.is_some() => self.named_wildcard(form),
             (Some("_"), _) => Ok(Term::Any),
             (Some(name), _) => Err(self.bare_name(form, name)),
             (_, Some([head, forms @ ..])) => {

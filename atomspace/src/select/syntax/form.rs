@@ -57,9 +57,10 @@ pub fn read(text: &str) -> Result<Form<'_>, SelectError> {
     };
     let form = reader.form(first, 0)?;
     match reader.next_token()? {
-        Some(token) => {
-            Err(reader.expected("nothing after the select", &(token.span.start..text.len())))
-        }
+        Some(token) => Err(reader.expected(
+            "nothing after the closing bracket",
+            &(token.span.start..text.len()),
+        )),
         None => Ok(form),
     }
 }

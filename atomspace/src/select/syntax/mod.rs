@@ -1,9 +1,11 @@
-//! Parses the text of a `select` by recursive descent. It reads no space.
+//! Parses the text of a `select` or a rule by recursive descent. It reads no space.
 
 mod clauses;
 mod expr;
 mod form;
 mod output;
+mod rule;
+mod terms;
 mod tree;
 
 use relation::limits::MAX_VARIABLES;
@@ -13,6 +15,8 @@ pub use self::clauses::KEYWORDS;
 pub use self::expr::{Aggregator, Comparison, Expr, ExprKind, Function, test_names};
 use self::form::{Form, FormKind};
 pub use self::output::{Aggregate, Grouping, Output};
+pub use self::rule::{Extremum, ParsedRule, ProofClauses};
+pub use self::terms::{fill_in, quoted, term_text, with_parameters};
 pub use self::tree::*;
 use super::error::{Fault, SelectError, Span};
 use crate::limits::MAX_SELECT_TERMS;
@@ -46,6 +50,8 @@ struct Parser<'a> {
     atoms: Vec<AtomName>,
     group_count: usize,
     term_count: usize,
+    /// Set while clauses are parsed for a proof, outside any `not`.
+    choices: Option<rule::Choices>,
 }
 
 impl Statement {
@@ -92,14 +98,7 @@ impl Statement {
             &options,
             body.may_bind,
         )?;
-        Ok(Self {
-            text: text.into(),
-            variables: parser.variables,
-            parameters: parser.parameters,
-            atoms: parser.atoms,
-            body,
-            output,
-        })
+        Ok(parser.into_statement(body, output))
     }
 
     pub fn error(&self, span: &Span, fault: Fault) -> SelectError {
@@ -108,6 +107,17 @@ impl Statement {
 }
 
 impl<'a> Parser<'a> {
+    fn into_statement(self, body: Group, output: Output) -> Statement {
+        Statement {
+            text: self.text.into(),
+            variables: self.variables,
+            parameters: self.parameters,
+            atoms: self.atoms,
+            body,
+            output,
+        }
+    }
+
     fn error(&self, span: &Span, fault: Fault) -> SelectError {
         SelectError::new(self.text, span, fault)
     }

@@ -131,7 +131,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The shown columns without aggregates become the keys.
-    fn group_columns(&self, output: &mut Output) -> Parsed<()> {
+    pub(super) fn group_columns(&self, output: &mut Output) -> Parsed<()> {
         let mut grouping = Grouping {
             keys: Vec::new(),
             aggregates: Vec::new(),

@@ -5,7 +5,7 @@ use relation::{Variable, VariableSet};
 use super::Expr;
 use crate::select::Cell;
 use crate::select::error::Span;
-use crate::types::Type;
+use crate::types::{self, Type};
 
 /// What is known before a run starts.
 #[derive(Clone, PartialEq)]
@@ -113,6 +113,8 @@ pub struct Stage {
     pub kind: StageKind,
     /// Only [`StageKind::Either`] can have more than one.
     pub branches: Vec<Group>,
+    /// Empty unless it is a `not` or an `optional`.
+    pub span: Span,
 }
 
 /// Stages run in this order.
@@ -141,7 +143,64 @@ pub struct Group {
     pub mentions: VariableSet,
 }
 
+impl Group {
+    /// Calls `visit` with each source at any depth. It also gets the groups around that, from this one
+    /// in, and whether they are all needed for a match, as those of `not` and `optional` are not.
+    pub fn for_each_source<'a>(&'a self, visit: &mut dyn FnMut(&'a Source, &[&'a Self], bool)) {
+        self.visit_sources(&mut Vec::new(), true, visit);
+    }
+
+    fn visit_sources<'a>(
+        &'a self,
+        around: &mut Vec<&'a Self>,
+        is_required: bool,
+        visit: &mut dyn FnMut(&'a Source, &[&'a Self], bool),
+    ) {
+        around.push(self);
+        for source in &self.sources {
+            visit(source, around, is_required);
+            if let Source::Union(branches) = source {
+                for branch in branches {
+                    branch.visit_sources(around, is_required, visit);
+                }
+            }
+        }
+        for stage in &self.stages {
+            let is_positive = matches!(stage.kind, StageKind::Either | StageKind::Required);
+            for branch in &stage.branches {
+                branch.visit_sources(around, is_required && is_positive, visit);
+            }
+        }
+        around.pop();
+    }
+
+    /// Whether the source that starts at this place of the text is in it.
+    pub fn has_source_at(&self, place: usize) -> bool {
+        let mut is_found = false;
+        self.for_each_source(&mut |source, _, _| is_found |= source.place() == Some(place));
+        is_found
+    }
+}
+
 impl Term {
+    /// The label and the members, if it has the form of a relation's fact.
+    pub fn as_edge(&self) -> Option<(AtomIndex, &[Self])> {
+        let Self::Link(types::EdgeLink, parts) = self else {
+            return None;
+        };
+        match &parts[..] {
+            [Self::Atom(label), Self::Link(types::ListLink, members)] => Some((*label, members)),
+            _ => None,
+        }
+    }
+
+    pub fn as_variable(&self) -> Option<Variable> {
+        match self {
+            Self::Variable(variable) => Some(*variable),
+            _ => None,
+        }
+    }
+
     pub fn variables(&self) -> VariableSet {
         match self {
             Self::Variable(variable) => VariableSet::of(*variable),
@@ -180,6 +239,30 @@ impl Fact {
 }
 
 impl Source {
+    /// Its text, unless it is an atom or a union.
+    pub fn span(&self) -> Option<&Span> {
+        match self {
+            Self::Fact(Fact { span, .. })
+            | Self::Path(Path { span, .. })
+            | Self::Attribute(Attribute { span, .. }) => Some(span),
+            Self::Atom { .. } | Self::Union(_) => None,
+        }
+    }
+
+    /// Where that text starts. No two sources have one place.
+    pub fn place(&self) -> Option<usize> {
+        self.span().map(|span| span.start)
+    }
+
+    /// The links that it reads, if it is a fact or a path.
+    pub fn term(&self) -> Option<&Term> {
+        match self {
+            Self::Fact(fact) => Some(&fact.term),
+            Self::Path(path) => Some(&path.step),
+            _ => None,
+        }
+    }
+
     pub fn variables(&self) -> VariableSet {
         match self {
             Self::Atom { variable, .. } => VariableSet::of(*variable),

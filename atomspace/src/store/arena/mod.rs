@@ -139,7 +139,7 @@ impl Id {
 
     /// The inverse of [`Self::number`], for any number.
     #[inline]
-    pub(super) fn checked(number: u32) -> Option<Self> {
+    pub(crate) fn checked(number: u32) -> Option<Self> {
         Self::new(number).filter(|_| slots::exists(number))
     }
 

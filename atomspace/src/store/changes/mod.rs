@@ -83,7 +83,7 @@ impl TypeFilter {
         self.bits & Self::only(ty).bits != 0
     }
 
-    fn include(&mut self, other: Self) {
+    pub fn include(&mut self, other: Self) {
         self.bits |= other.bits;
     }
 }

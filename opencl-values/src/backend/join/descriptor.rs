@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use relation::Trie;
+use relation::fixpoint::BitShape;
 use relation::plan::{Action, Step};
 
 const MAX_KEYS: usize = 3;
@@ -40,6 +41,34 @@ pub struct StepDescriptor {
     carried: [u32; MAX_COLUMNS],
     lookups: [LookupDescriptor; MAX_LOOKUPS],
     factors: [FactorDescriptor; MAX_LOOKUPS],
+}
+
+/// How the columns of a batch address a bit matrix.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct MarkingDescriptor {
+    key_count: u32,
+    row_words: u32,
+    is_packed: u32,
+    key_lens: [u32; MAX_COLUMNS],
+    columns: [u32; MAX_COLUMNS],
+}
+
+impl MarkingDescriptor {
+    /// Stands for the variable that the last step binds.
+    pub const CANDIDATE: usize = u32::MAX as usize;
+
+    /// `None` if there are more columns than the kernels have room for.
+    pub fn new(shape: &BitShape, columns: &[usize]) -> Option<Self> {
+        let key_lens = Vec::from_iter(shape.key_lens.iter().map(|&len| len as usize));
+        Some(Self {
+            key_count: key_lens.len() as u32,
+            row_words: shape.row_words,
+            is_packed: (columns.len() == key_lens.len() + 2).into(),
+            key_lens: padded(&key_lens)?,
+            columns: padded(columns)?,
+        })
+    }
 }
 
 impl StepDescriptor {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use relation::plan::Step;
 use relation::{Batch, Trie};
 
@@ -46,7 +47,7 @@ pub struct Launcher {
 
 impl BoundStep {
     /// The first arguments of each kernel that takes a step.
-    fn operands(&self, batch: &DeviceBatch) -> Vec<Operand> {
+    pub fn operands(&self, batch: &DeviceBatch) -> Vec<Operand> {
         let or_null =
             |buffer: Option<&Arc<Buffer>>| buffer.map_or(Operand::Null, |buffer| input(buffer));
         let mut operands = Vec::with_capacity(32);
@@ -66,7 +67,7 @@ impl BoundStep {
 }
 
 impl Chunks {
-    fn operands(&self, piece: &Range<u64>) -> [Operand; 4] {
+    pub fn operands(&self, piece: &Range<u64>) -> [Operand; 4] {
         [
             input(&self.starts),
             scalar(U32, self.len),
@@ -79,17 +80,8 @@ impl Chunks {
 impl Launcher {
     /// `messages` are those that have been computed so far.
     pub fn bind(&self, step: &Step, messages: &[Arc<Buffer>]) -> Result<BoundStep> {
-        let Some(words) = StepDescriptor::new(step) else {
-            return Err(Error::Unsupported {
-                place: self.device.info().name.clone(),
-                program: "a join".into(),
-                cause: "a step has too many clauses or columns",
-            });
-        };
-        let descriptor = Buffer::new(self.device, size_of_val(&words))?;
-        descriptor.upload(0, bytemuck::bytes_of(&words))?;
         let mut bound = BoundStep {
-            descriptor,
+            descriptor: self.describe(StepDescriptor::new(step))?,
             lookups: Vec::new(),
             factors: Vec::new(),
             messages: Vec::new(),
@@ -106,9 +98,26 @@ impl Launcher {
         Ok(bound)
     }
 
+    /// Uploads a descriptor. There is none for what the kernels have no room for.
+    pub fn describe(&self, descriptor: Option<impl Pod>) -> Result<Buffer> {
+        let Some(words) = descriptor else {
+            return Err(Error::Unsupported {
+                place: self.device.info().name.clone(),
+                program: "a join".into(),
+                cause: "a step has too many clauses or columns",
+            });
+        };
+        let buffer = Buffer::new(self.device, size_of_val(&words))?;
+        buffer.upload(0, bytemuck::bytes_of(&words))?;
+        Ok(buffer)
+    }
+
     /// A trie is uploaded once, and stays until the device needs the room.
     pub fn buffer_of(&self, trie: &Trie) -> Result<Arc<Buffer>> {
-        uploaded_buffer(trie.words(), self.device)
+        match trie.device_words().cloned().map(Arc::downcast) {
+            Some(Ok(buffer)) => Ok(buffer),
+            _ => uploaded_buffer(trie.words(), self.device),
+        }
     }
 
     /// Uploads one row or more of a batch.
@@ -170,9 +179,9 @@ impl Launcher {
         Ok((totals, span))
     }
 
-    /// The sum of a batch's weights.
-    pub fn total_weight(&self, batch: &DeviceBatch) -> Result<u64> {
-        let (totals, _) = self.sum_spans(&batch.weights, batch.len)?;
+    /// The sum of the first `len` counts.
+    pub fn total(&self, counts: &Buffer, len: usize) -> Result<u64> {
+        let (totals, _) = self.sum_spans(counts, len)?;
         let totals = totals.download(U64)?.elements::<u64>();
         Ok(totals.iter().copied().fold(0, u64::saturating_add))
     }

@@ -3,8 +3,10 @@
 //! It runs a plan as the CPU does, depth first over pieces, but with pieces of millions of
 //! candidates. One program serves all plans, so no query waits for a build but the first.
 //! `table` sorts rows into tries and into groups, and `output` downloads what the host needs.
+//! `fixpoint` keeps the rows of recursive rules here, from one round to the next.
 
 mod descriptor;
+mod fixpoint;
 mod launch;
 mod output;
 mod table;
@@ -13,10 +15,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use relation::fixpoint::{Outcome, Rounds};
 use relation::plan::{Action, Plan, Step, StepCounters};
 use relation::{Demand, JoinDevice, Task, Trie};
 use tensor::{Monitor, Vector};
 
+use self::fixpoint::DeviceTables;
 use self::launch::{BoundStep, Chunks, DeviceBatch, Launcher};
 use self::output::{Consume, Output};
 use super::programs::ProgramCache;
@@ -34,7 +38,7 @@ pub(super) struct Joins {
 struct Run<'a> {
     launcher: Launcher,
     plan: &'a Plan,
-    /// The plan's own steps, without those of its messages.
+    /// The plan's own steps, without those of its messages. The caller may take the last for itself.
     steps: Vec<BoundStep>,
     counters: &'a [StepCounters],
     /// The chunks of one piece.
@@ -132,11 +136,20 @@ impl JoinDevice for Joins {
         for start in (0..task.input.len()).step_by(piece_rows) {
             let rows = start..task.input.len().min(start + piece_rows);
             let batch = run.launcher.upload(task.input, rows)?;
-            if !run.run_from(0, &batch, &mut output)? {
+            if !run.run_from(0, &batch, &mut |rows| output.push(rows))? {
                 return Ok(());
             }
         }
         Ok(output.finish()?)
+    }
+
+    fn fixed_point(&self, rounds: &Rounds<'_>) -> relation::Result<Outcome> {
+        watch_monitor(rounds.monitor());
+        rounds.run(&DeviceTables {
+            joins: self,
+            launcher: self.launcher().map_err(tensor::Error::from)?,
+            monitor: rounds.monitor(),
+        })
     }
 }
 
@@ -154,11 +167,16 @@ impl Run<'_> {
     }
 
     /// Takes a batch through the steps from `index` on. Says whether more rows are wanted.
-    fn run_from(&self, index: usize, batch: &DeviceBatch, output: &mut Output<'_>) -> Result<bool> {
-        let Some(step) = self.plan.steps.get(index) else {
-            return output.push(batch);
+    fn run_from(
+        &self,
+        index: usize,
+        batch: &DeviceBatch,
+        output: &mut dyn FnMut(&DeviceBatch) -> Result<bool>,
+    ) -> Result<bool> {
+        let Some(bound) = self.steps.get(index) else {
+            return output(batch);
         };
-        let bound = &self.steps[index];
+        let step = &self.plan.steps[index];
         let counters = &self.counters[index];
         let mut start = Instant::now();
         match &step.action {

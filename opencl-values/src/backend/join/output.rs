@@ -51,7 +51,7 @@ impl<'a> Output<'a> {
     /// Takes the last step's rows. Says whether more are wanted.
     pub fn push(&mut self, batch: &DeviceBatch) -> Result<bool> {
         if self.plan.output.is_empty() {
-            let count = self.launcher.total_weight(batch)?;
+            let count = self.launcher.total(&batch.weights, batch.len)?;
             return Ok((self.consume)(Batch::unit(count)));
         }
         let Some(table) = self.launcher.project(batch, &self.plan.output)? else {

@@ -24,9 +24,9 @@ const DIGIT_BITS: usize = 4;
 /// One row or more.
 pub struct Table {
     pub len: usize,
-    width: usize,
+    pub width: usize,
     /// The columns, one after another.
-    ids: Buffer,
+    pub ids: Arc<Buffer>,
     /// The rows of a relation have none.
     weights: Option<Buffer>,
 }
@@ -52,7 +52,7 @@ impl Table {
 
     fn key_operands(&self, key: SortKey) -> Vec<Operand> {
         let (words, start, stride) = match key {
-            SortKey::Column(column) => (&self.ids, column * self.len, 1_usize),
+            SortKey::Column(column) => (&*self.ids, column * self.len, 1_usize),
             SortKey::WeightHalf(half) => (self.weights(), half, 2),
         };
         vec![
@@ -79,23 +79,36 @@ impl Table {
 
     pub fn download(&self) -> Result<Batch> {
         let mut rows = Batch {
-            columns: vec![vec![0; self.len]; self.width],
+            columns: self.download_columns()?,
             weights: vec![0; self.len],
         };
         let weights = bytemuck::cast_slice_mut(&mut rows.weights);
         self.weights().download_into(0, weights)?;
-        for (column, ids) in rows.columns.iter_mut().enumerate() {
+        Ok(rows)
+    }
+
+    pub fn download_columns(&self) -> Result<Vec<Vec<u32>>> {
+        let mut columns = vec![vec![0; self.len]; self.width];
+        for (column, ids) in columns.iter_mut().enumerate() {
             let offset = column * self.len * ID_BYTES;
             self.ids
                 .download_into(offset, bytemuck::cast_slice_mut(ids))?;
         }
-        Ok(rows)
+        Ok(columns)
+    }
+
+    #[must_use]
+    pub fn without_weights(self) -> Self {
+        Self {
+            weights: None,
+            ..self
+        }
     }
 }
 
 impl Launcher {
     /// A table with unspecified contents.
-    fn table(&self, len: usize, width: usize, has_weights: bool) -> Result<Table> {
+    pub fn table(&self, len: usize, width: usize, has_weights: bool) -> Result<Table> {
         let mut weights = None;
         if has_weights {
             weights = Some(self.counts(len)?);
@@ -103,7 +116,7 @@ impl Launcher {
         Ok(Table {
             len,
             width,
-            ids: Buffer::new(self.device, len * width * ID_BYTES)?,
+            ids: Arc::new(Buffer::new(self.device, len * width * ID_BYTES)?),
             weights,
         })
     }
@@ -120,22 +133,21 @@ impl Launcher {
         self.keep_weights(table, 1..=u64::MAX)
     }
 
-    /// The rows of one table or more, which have weights.
+    /// The rows of one table or more. Either all of them have weights, or none has.
     pub fn concat(&self, mut parts: Vec<Table>) -> Result<Table> {
         if parts.len() == 1 {
             return Ok(parts.remove(0));
         }
         let len = parts.iter().map(|part| part.len).sum();
-        let table = self.table(len, parts[0].width, true)?;
+        let table = self.table(len, parts[0].width, parts[0].weights.is_some())?;
         let mut row = 0;
         for part in parts {
             for column in 0..part.width {
                 table.write_ids(column, row, &part.ids, column * part.len, part.len)?;
             }
-            let weights = part.weights();
-            table
-                .weights()
-                .copy_from(row * WEIGHT_BYTES, weights, 0, weights.size)?;
+            if let (Some(all), Some(own)) = (&table.weights, &part.weights) {
+                all.copy_from(row * WEIGHT_BYTES, own, 0, own.size)?;
+            }
             row += part.len;
         }
         Ok(table)
@@ -309,15 +321,7 @@ impl Launcher {
         for (column, ids) in columns.iter().enumerate() {
             table.write_ids(column, 0, &*uploaded_buffer(ids, self.device)?, 0, rows)?;
         }
-        let table = self.sort_by_columns(table)?;
-
-        let mut places = Vec::with_capacity(table.width);
-        for level in 0..table.width {
-            places.push(self.heads(&table, level + 1)?);
-        }
-        let lens = Vec::from_iter(places.iter().map(|level| level.marked as u32));
-        let layout = TrieLayout::new(&lens, table.ids.element(0)?, table.ids.element(rows - 1)?);
-        let buffer = self.write_trie(&table, &places, &layout)?;
+        let (layout, buffer) = self.sort_into_trie(table)?;
 
         let mut words =
             VectorMut::<u32>::zeroed(layout.word_count).map_err(|_| Error::OutOfMemory {
@@ -328,6 +332,31 @@ impl Launcher {
         let words = words.freeze();
         attach_upload(&words, Arc::new(buffer));
         Ok(Trie::from_words(layout, words))
+    }
+
+    /// The trie of a table's columns in this order, which is not downloaded.
+    pub fn index(&self, table: &Table, order: &[usize]) -> Result<Trie> {
+        self.device
+            .check_budget(table.len * order.len() * (5 * ID_BYTES + WEIGHT_BYTES))?;
+        let copy = self.table(table.len, order.len(), false)?;
+        for (target, column) in order.iter().enumerate() {
+            copy.write_ids(target, 0, &table.ids, column * table.len, table.len)?;
+        }
+        let (layout, buffer) = self.sort_into_trie(copy)?;
+        Ok(Trie::on_device(layout, Arc::new(buffer)))
+    }
+
+    fn sort_into_trie(&self, table: Table) -> Result<(TrieLayout, Buffer)> {
+        let table = self.sort_by_columns(table)?;
+        let mut places = Vec::with_capacity(table.width);
+        for level in 0..table.width {
+            places.push(self.heads(&table, level + 1)?);
+        }
+        let lens = Vec::from_iter(places.iter().map(|level| level.marked as u32));
+        let last_key = table.ids.element(table.len - 1)?;
+        let layout = TrieLayout::new(&lens, table.ids.element(0)?, last_key);
+        let buffer = self.write_trie(&table, &places, &layout)?;
+        Ok((layout, buffer))
     }
 
     fn write_trie(&self, table: &Table, places: &[Places], layout: &TrieLayout) -> Result<Buffer> {

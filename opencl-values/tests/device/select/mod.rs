@@ -18,18 +18,18 @@ use crate::fixture::Fixture;
 
 const NODES: usize = 9;
 
-fn context_on(placement: Placement, session: &Session, space: &AtomSpace) -> Context {
+pub fn context_on(placement: Placement, session: &Session, space: &AtomSpace) -> Context {
     atomese_opencl_values::register();
     let mut context = Context::new(session, space.clone());
     context.set_placement(placement);
     context
 }
 
-fn device() -> Placement {
+pub fn device() -> Placement {
     Placement::Device(":".into())
 }
 
-fn add_fact(space: &AtomSpace, relation: &str, members: &[Atom]) -> Atom {
+pub fn add_fact(space: &AtomSpace, relation: &str, members: &[Atom]) -> Atom {
     match relation {
         "Inheritance" => space.link(InheritanceLink, members).unwrap(),
         "Similarity" => space.link(SimilarityLink, members).unwrap(),

@@ -1,0 +1,236 @@
+//! The fixed point of rules that only pass whole rows of bits on, without rounds.
+//!
+//! If every rule is linear and hands the packed column on, each of its instances says that one row
+//! includes another. That is so for closure, for paths of any regular form, and for annotations or
+//! rights that are inherited. The rows of a strongly connected component of those inclusions are
+//! equal. So each component is found once, from the components below it (Purdom's algorithm).
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::bits::{BitRows, TrimmedRow};
+use super::derived::Derived;
+use super::host::Host;
+use super::rounds::{Rounds, Tables};
+use crate::error::Result;
+use crate::relation::Relation;
+use crate::simd::vectorized;
+use crate::trie::Trie;
+
+const NONE: u32 = u32::MAX;
+
+impl Rounds<'_> {
+    /// The first `wanted` relations. The rows of all matrices are numbered as the *nodes* of a graph.
+    pub(super) fn condense(&self, wanted: usize) -> Result<Vec<Derived>> {
+        let mut first_nodes = vec![0];
+        for (relation, shape) in self.shapes.iter().enumerate() {
+            first_nodes.push(first_nodes[relation] + shape.row_count() as u32);
+        }
+        let inclusions = self.inclusions(&first_nodes)?;
+        let components =
+            strong_components(&*inclusions.trie(&[0, 1])?, first_nodes[self.shapes.len()]);
+        let count = components.iter().max().map_or(0, |last| last + 1);
+
+        let of_nodes = |nodes: &Vec<u32>| {
+            nodes
+                .iter()
+                .map(|&node| components[node as usize])
+                .collect()
+        };
+        let below =
+            Relation::new(inclusions.columns().iter().map(of_nodes).collect()).trie(&[0, 1])?;
+        let mut seeds = vec![Vec::new(); 2];
+        for (relation, seed) in self.program.seeds.iter().enumerate() {
+            let shape = &self.shapes[relation];
+            let columns = shape.keys_first(&Vec::from_iter(seed.columns()));
+            for row in 0..seed.len() {
+                let node = first_nodes[relation] + shape.row_of(columns.iter().map(|ids| ids[row]));
+                seeds[0].push(components[node as usize]);
+            }
+            seeds[1].extend(&seed.columns()[shape.packed]);
+        }
+        let rows =
+            Arc::new(self.fill_rows(count, &below, &*Relation::new(seeds).trie(&[0, 1])?)?);
+
+        let count_bits = |row: &TrimmedRow| {
+            vectorized(
+                #[inline(always)]
+                || row.words.iter().map(|word| word.count_ones()).sum::<u32>(),
+            )
+        };
+        let lens: Vec<u32> = rows.par_iter().map(count_bits).collect();
+        let mut relations = Vec::new();
+        for relation in 0..wanted {
+            let own =
+                &components[first_nodes[relation] as usize..first_nodes[relation + 1] as usize];
+            let len = own.iter().map(|&row| u64::from(lens[row as usize])).sum();
+            let rows = BitRows::Shared {
+                rows: Arc::clone(&rows),
+                index_of_row: own.into(),
+            };
+            relations.push(self.derived_bits(relation, len, rows));
+        }
+        Ok(relations)
+    }
+
+    /// Pairs of a node and one that it includes. Each variant gets every row of its input as if it
+    /// were new, with the row's node in place of a word, and hands that on.
+    fn inclusions(&self, first_nodes: &[u32]) -> Result<Relation> {
+        let host = Host::new(self.monitor, self.budget);
+        let mut pairs = vec![Vec::new(); 2];
+        for variant in self.variants(true)? {
+            let source = variant.input.relation;
+            let mut input = vec![Vec::new(); self.shapes[source].key_lens.len() + 2];
+            for (row, node) in (0..).zip(first_nodes[source]..first_nodes[source + 1]) {
+                let numbers = self.shapes[source]
+                    .keys_of(row)
+                    .into_iter()
+                    .chain([0, node]);
+                input
+                    .iter_mut()
+                    .zip(numbers)
+                    .for_each(|(column, number)| column.push(number));
+            }
+
+            let target = variant.output.relation;
+            for part in host.join(&variant.plan, Some(&input))? {
+                for (row, &node) in part[part.len() - 1].iter().enumerate() {
+                    let keys = part.iter().map(|column| column[row]);
+                    pairs[0].push(first_nodes[target] + self.shapes[target].row_of(keys));
+                    pairs[1].push(node);
+                }
+            }
+        }
+        Ok(Relation::new(pairs))
+    }
+
+    /// The row of each component: its seeds, and the rows of those below it. Components of one
+    /// height do not depend on each other, so they are filled on all cores.
+    fn fill_rows(&self, count: u32, below: &Trie, seeds: &Trie) -> Result<Vec<TrimmedRow>> {
+        let mut heights = vec![0_u32; count as usize];
+        for component in 0..count {
+            let others = below
+                .list(&[component])
+                .iter()
+                .filter(|&&other| other != component);
+            let height = others.map(|&other| heights[other as usize] + 1).max();
+            heights[component as usize] = height.unwrap_or(0);
+        }
+        let mut order = Vec::from_iter(0..count);
+        order.sort_by_key(|&component| heights[component as usize]);
+
+        let mut rows = Vec::from_iter((0..count).map(|_| TrimmedRow::default()));
+        for level in order.chunk_by(|&a, &b| heights[a as usize] == heights[b as usize]) {
+            self.monitor.check()?;
+            let fill = |&component: &u32| {
+                let sources = below
+                    .list(&[component])
+                    .iter()
+                    .map(|&other| &rows[other as usize]);
+                union(sources, seeds.list(&[component]))
+            };
+            let filled: Vec<TrimmedRow> = level.par_iter().map(fill).collect();
+            for (&component, row) in level.iter().zip(filled) {
+                self.budget.charge(size_of_val(&*row.words))?;
+                rows[component as usize] = row;
+            }
+        }
+        Ok(rows)
+    }
+}
+
+/// The bits of some rows, and those of an ascending list.
+fn union<'a>(rows: impl Iterator<Item = &'a TrimmedRow> + Clone, bits: &[u32]) -> TrimmedRow {
+    let rows = rows.filter(|row| !row.words.is_empty());
+    let ends = rows
+        .clone()
+        .flat_map(|row| [row.first_word, row.first_word + row.words.len() - 1]);
+    let ends = ends.chain(
+        bits.first()
+            .into_iter()
+            .chain(bits.last())
+            .map(|&bit| bit as usize / 32),
+    );
+    let (Some(first_word), Some(last_word)) = (ends.clone().min(), ends.max()) else {
+        return TrimmedRow::default();
+    };
+
+    let mut words = vec![0; last_word - first_word + 1];
+    vectorized(
+        #[inline(always)]
+        || {
+            for row in rows {
+                for (word, other) in words[row.first_word - first_word..]
+                    .iter_mut()
+                    .zip(&row.words)
+                {
+                    *word |= other;
+                }
+            }
+        },
+    );
+    for bit in bits {
+        words[*bit as usize / 32 - first_word] |= 1 << (bit % 32);
+    }
+    TrimmedRow { first_word, words }
+}
+
+/// A node whose edges are being followed.
+struct Visit<'a> {
+    node: u32,
+    /// When it was reached.
+    time: u32,
+    edges: std::slice::Iter<'a, u32>,
+}
+
+/// The component of each node, by Tarjan's algorithm. No edge leads to one with a higher number.
+pub fn strong_components(edges: &Trie, node_count: u32) -> Vec<u32> {
+    let mut components = vec![NONE; node_count as usize];
+    // The earliest open node that each is known to reach.
+    let mut earliest = vec![NONE; node_count as usize];
+    let mut open = Vec::new();
+    let mut path: Vec<Visit<'_>> = Vec::new();
+    let mut clock = 0;
+    let mut count = 0;
+    for root in 0..node_count {
+        let mut next = (earliest[root as usize] == NONE).then_some(root);
+        loop {
+            if let Some(node) = next.take() {
+                earliest[node as usize] = clock;
+                open.push(node);
+                path.push(Visit {
+                    node,
+                    time: clock,
+                    edges: edges.list(&[node]).iter(),
+                });
+                clock += 1;
+            }
+            let Some(visit) = path.last_mut() else {
+                break;
+            };
+            let node = visit.node as usize;
+            // An edge to a new node is looked at again when that is done.
+            match visit.edges.as_slice().first() {
+                Some(&other) if earliest[other as usize] == NONE => next = Some(other),
+                Some(&other) => {
+                    if components[other as usize] == NONE {
+                        earliest[node] = earliest[node].min(earliest[other as usize]);
+                    }
+                    visit.edges.next();
+                }
+                None => {
+                    if earliest[node] == visit.time {
+                        while components[node] == NONE {
+                            let member = open.pop().expect("the node itself is open");
+                            components[member as usize] = count;
+                        }
+                        count += 1;
+                    }
+                    path.pop();
+                }
+            }
+        }
+    }
+    components
+}
