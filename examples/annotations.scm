@@ -8,7 +8,7 @@
 (define-values (edges terms genes gene term) (arguments "EDGES" "TERMS" "GENES" "GENE" "TERM"))
 (import-file edges)
 (import-file terms #:as 'table)
-(import-file genes #:as 'edges #:relation "annotated")
+(import-file genes #:as 'edges #:header #t #:relation "annotated")
 
 (define-rule (under ?child ?parent) (or (isa ?child ?parent) ("part of" ?child ?parent)))
 (define-rule (belongs ?gene ?term) (annotated ?gene ?term))

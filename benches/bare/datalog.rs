@@ -87,6 +87,8 @@ impl Pointers {
     /// through an assignment from a shared library, which is the first module.
     pub fn generate(variables: u32) -> Self {
         const MODULE: u32 = 2000;
+        /// Each of these soon stands for thousands of assignments.
+        const DEREFERENCES: u32 = 40;
         let mut random = fastrand::Rng::with_seed(1);
         let mut statements = |count: u32, library_share: f64| {
             let mut edges = Edges::new();
@@ -107,10 +109,10 @@ impl Pointers {
             edges
         };
         Self {
-            address: statements(variables / 4, 0.0),
-            assign: statements(variables, 0.02),
-            load: statements(variables / 16, 0.0),
-            store: statements(variables / 16, 0.0),
+            address: statements(variables / 2, 0.0),
+            assign: statements(3 * variables / 2, 0.02),
+            load: statements(DEREFERENCES, 0.0),
+            store: statements(DEREFERENCES, 0.0),
         }
     }
 

@@ -66,3 +66,7 @@ pub(crate) const FILTERING_CLAUSE_RATIO: usize = 8;
 pub(crate) const BIT_ROWS_PER_TASK: usize = 256;
 /// What one id of a derived row takes: in its column, in a trie, and while it is sorted.
 pub(crate) const BYTES_PER_LISTED_ID: usize = 20;
+/// The mean number of bits in a matrix's rows from which a program is condensed.
+pub(crate) const MIN_CONDENSED_ROW_BITS: usize = 12;
+/// How many words of a row are cleared and scanned in the time that sorting one bit takes.
+pub(crate) const WORDS_PER_SORTED_BIT: usize = 4;

@@ -21,7 +21,7 @@ fn patterns_matrices_and_exports_read_derived_facts_and_store_none() {
         (display (names (cog-execute! (plants (GreaterThan (ValueOf x (Predicate "height")) (Number 20))))))
         (display (names (cog-execute! (Query x (ancestor (Concept "oak") x) x))))
         (display (length (matrix->list (sparse-matrix (ancestor x y)))))
-        (export-results (select (?kind) (ancestor "yew" ?kind) #:order-by ?kind) "out.csv")
+        (export-results "out.csv" (select (?kind) (ancestor "yew" ?kind) #:order-by ?kind))
         (display (call-with-input-file "out.csv" read-string))
         (remove-rules! 'ancestor)
         (display (names (cog-execute! (plants))))"#
@@ -68,7 +68,7 @@ fn saturating_runs_rewrites_and_formulas_to_their_fixed_point() {
             (SetValue x depth (Max (FloatValueOf x depth (Number 0)) (Plus (Number 1) (FloatValueOf y depth))))))
         (define tally (Rule (VariableList x y) (isa x y) (IncrementValue y (Predicate "kinds") (Number 1))))
         (saturate! (list deepen tally) deduce)
-        (display (table->list (select (?n ?d) (name ?x ?n) (value ?x "depth" ?d) #:order-by ?n)))
+        (display (table->list (select (?n (+ 0 ?d)) (name ?x ?n) (value ?x "depth" ?d) #:order-by ?n)))
         (display (cog-value->list (cog-value (Concept "plant") (Predicate "kinds"))))
         (display (saturate! deduce))"#
     );

@@ -252,7 +252,7 @@ fn a_client_defines_rules_and_asks_why() {
         [r#"(table (columns "a") (row (ConceptNode "ada")))"#, "#f"]
     );
     assert!(
-        lines[4].starts_with(r#""(elder \"ada\"), by rule 1\n"#),
+        lines[4].starts_with(r#"(proof "(elder \"ada\"), by rule 1\n"#),
         "{replies}"
     );
 }

@@ -52,7 +52,7 @@ pub enum Access {
 #[derive(Default)]
 struct RelationEntry {
     resident: Mutex<Option<Resident>>,
-    /// The links that lookups have read since the relation was last current.
+    /// The links that lookups have read since the relation last changed.
     rent: AtomicUsize,
 }
 
@@ -112,7 +112,7 @@ impl RelationEntry {
     fn current(&self, space: &AtomSpace, shape: &Shape) -> Option<Arc<Facts>> {
         let mut slot = self.resident.lock();
         let resident = slot.as_mut()?;
-        if !resident.note_changes(space, shape) {
+        if !resident.note_changes(space, shape, &self.rent) {
             let outdated = slot.take();
             drop(slot);
             drop(outdated);
@@ -164,15 +164,18 @@ impl RelationEntry {
 
 impl Resident {
     /// Reads the change log, and says whether the facts can still be patched.
-    fn note_changes(&mut self, space: &AtomSpace, shape: &Shape) -> bool {
+    /// A change cancels the rent, since it would have outdated a relation that was bought with that.
+    fn note_changes(&mut self, space: &AtomSpace, shape: &Shape, rent: &AtomicUsize) -> bool {
         let Some(atoms) = self.changes.changed_atoms() else {
             return false;
         };
         if (!space.is_flat() && !atoms.is_empty()) || self.facts.has_changed_status(space) {
             return false;
         }
-        self.changed
-            .extend(atoms.into_iter().filter(|atom| shape.matches(atom)));
+        for atom in atoms.into_iter().filter(|atom| shape.matches(atom)) {
+            self.changed.insert(atom);
+            rent.store(0, Relaxed);
+        }
         self.changed.len() <= self.facts.len()
     }
 }

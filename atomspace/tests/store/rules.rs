@@ -189,7 +189,7 @@ fn an_interrupt_or_a_lack_of_memory_leaves_the_space_and_later_answers_whole() {
     );
 
     context.session().interrupt();
-    assert!(matches!(run(&context, COUNT), Err(Error::Interrupted)));
+    assert!(run(&context, COUNT).is_err_and(|error| error.to_string() == "interrupted"));
     context.session().resume();
     assert_eq!(context.space().len(), size);
     assert_eq!(rows(&context, COUNT), "1125750");

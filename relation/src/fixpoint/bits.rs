@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::row::{OwnedRow, Row};
 use crate::error::Result;
 
 /// The layout of one relation's matrix.
@@ -124,36 +125,28 @@ impl Words {
     }
 }
 
-/// A row without the zeros at its ends.
-#[derive(Default)]
-pub(super) struct TrimmedRow {
-    pub first_word: usize,
-    pub words: Vec<u32>,
-}
-
 /// The rows of one matrix.
 pub(super) enum BitRows {
     Whole(Words),
     /// Equal rows are stored once.
     Shared {
-        rows: Arc<Vec<TrimmedRow>>,
+        rows: Arc<Vec<OwnedRow>>,
         index_of_row: Vec<u32>,
     },
 }
 
 impl BitRows {
-    /// The words of a row, after the place of the first. The others are 0.
     #[inline]
-    pub fn row(&self, shape: &BitShape, row: usize) -> Result<(usize, &[u32])> {
+    pub fn row(&self, shape: &BitShape, row: usize) -> Result<Row<'_>> {
         Ok(match self {
             Self::Whole(words) => {
                 let len = shape.row_words as usize;
-                (0, &words.get()?[row * len..][..len])
+                Row::Dense {
+                    first_word: 0,
+                    words: &words.get()?[row * len..][..len],
+                }
             }
-            Self::Shared { rows, index_of_row } => {
-                let row = &rows[index_of_row[row] as usize];
-                (row.first_word, &row.words)
-            }
+            Self::Shared { rows, index_of_row } => rows[index_of_row[row] as usize].as_row(),
         })
     }
 }

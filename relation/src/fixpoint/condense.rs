@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::bits::{BitRows, TrimmedRow};
+use super::bits::BitRows;
 use super::derived::Derived;
 use super::host::Host;
 use super::rounds::{Rounds, Tables};
+use super::row::OwnedRow;
 use crate::error::Result;
 use crate::relation::Relation;
-use crate::simd::vectorized;
 use crate::trie::Trie;
 
 const NONE: u32 = u32::MAX;
@@ -53,18 +53,14 @@ impl Rounds<'_> {
         let rows =
             Arc::new(self.fill_rows(count, &below, &*Relation::new(seeds).trie(&[0, 1])?)?);
 
-        let count_bits = |row: &TrimmedRow| {
-            vectorized(
-                #[inline(always)]
-                || row.words.iter().map(|word| word.count_ones()).sum::<u32>(),
-            )
-        };
-        let lens: Vec<u32> = rows.par_iter().map(count_bits).collect();
         let mut relations = Vec::new();
         for relation in 0..wanted {
             let own =
                 &components[first_nodes[relation] as usize..first_nodes[relation + 1] as usize];
-            let len = own.iter().map(|&row| u64::from(lens[row as usize])).sum();
+            let len = own
+                .iter()
+                .map(|&row| u64::from(rows[row as usize].len))
+                .sum();
             let rows = BitRows::Shared {
                 rows: Arc::clone(&rows),
                 index_of_row: own.into(),
@@ -107,7 +103,7 @@ impl Rounds<'_> {
 
     /// The row of each component: its seeds, and the rows of those below it. Components of one
     /// height do not depend on each other, so they are filled on all cores.
-    fn fill_rows(&self, count: u32, below: &Trie, seeds: &Trie) -> Result<Vec<TrimmedRow>> {
+    fn fill_rows(&self, count: u32, below: &Trie, seeds: &Trie) -> Result<Vec<OwnedRow>> {
         let mut heights = vec![0_u32; count as usize];
         for component in 0..count {
             let others = below
@@ -120,7 +116,7 @@ impl Rounds<'_> {
         let mut order = Vec::from_iter(0..count);
         order.sort_by_key(|&component| heights[component as usize]);
 
-        let mut rows = Vec::from_iter((0..count).map(|_| TrimmedRow::default()));
+        let mut rows = Vec::from_iter((0..count).map(|_| OwnedRow::default()));
         for level in order.chunk_by(|&a, &b| heights[a as usize] == heights[b as usize]) {
             self.monitor.check()?;
             let fill = |&component: &u32| {
@@ -128,52 +124,17 @@ impl Rounds<'_> {
                     .list(&[component])
                     .iter()
                     .map(|&other| &rows[other as usize]);
-                union(sources, seeds.list(&[component]))
+                let row = OwnedRow::union(sources, seeds.list(&[component]));
+                self.budget.charge(row.bytes())?;
+                Ok(row)
             };
-            let filled: Vec<TrimmedRow> = level.par_iter().map(fill).collect();
+            let filled: Vec<OwnedRow> = level.par_iter().map(fill).collect::<Result<_>>()?;
             for (&component, row) in level.iter().zip(filled) {
-                self.budget.charge(size_of_val(&*row.words))?;
                 rows[component as usize] = row;
             }
         }
         Ok(rows)
     }
-}
-
-/// The bits of some rows, and those of an ascending list.
-fn union<'a>(rows: impl Iterator<Item = &'a TrimmedRow> + Clone, bits: &[u32]) -> TrimmedRow {
-    let rows = rows.filter(|row| !row.words.is_empty());
-    let ends = rows
-        .clone()
-        .flat_map(|row| [row.first_word, row.first_word + row.words.len() - 1]);
-    let ends = ends.chain(
-        bits.first()
-            .into_iter()
-            .chain(bits.last())
-            .map(|&bit| bit as usize / 32),
-    );
-    let (Some(first_word), Some(last_word)) = (ends.clone().min(), ends.max()) else {
-        return TrimmedRow::default();
-    };
-
-    let mut words = vec![0; last_word - first_word + 1];
-    vectorized(
-        #[inline(always)]
-        || {
-            for row in rows {
-                for (word, other) in words[row.first_word - first_word..]
-                    .iter_mut()
-                    .zip(&row.words)
-                {
-                    *word |= other;
-                }
-            }
-        },
-    );
-    for bit in bits {
-        words[*bit as usize / 32 - first_word] |= 1 << (bit % 32);
-    }
-    TrimmedRow { first_word, words }
 }
 
 /// A node whose edges are being followed.

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::bits::{BitRows, BitShape, bits_of};
+use super::bits::{BitRows, BitShape};
 use super::domains::Domain;
 use crate::budget::MemoryBudget;
 use crate::error::Result;
@@ -98,8 +98,8 @@ impl Derived {
         };
         let numbers = bits.shape.keys_first(&numbers);
         let row = bits.shape.row_of(numbers.iter().copied());
-        let (first_word, words) = bits.rows.row(&bits.shape, row as usize)?;
-        Ok(has_bit(first_word, words, numbers[numbers.len() - 1]))
+        let row = bits.rows.row(&bits.shape, row as usize)?;
+        Ok(row.contains(numbers[numbers.len() - 1]))
     }
 
     /// The rows that have one of `ids` in a column. The ids must ascend.
@@ -130,12 +130,6 @@ fn number(domain: &Domain, id: u32) -> Option<u32> {
     domain.view().rank(id).map(|rank| rank as u32)
 }
 
-#[inline]
-fn has_bit(first_word: usize, words: &[u32], bit: u32) -> bool {
-    let word = words.get((bit as usize / 32).wrapping_sub(first_word));
-    word.is_some_and(|word| word >> (bit % 32) & 1 == 1)
-}
-
 impl Bits {
     /// The ids of the bits in some rows: of all, or of those among `only`.
     fn list(&self, rows: &[u32], only: Option<&[u32]>, budget: &MemoryBudget) -> Result<Relation> {
@@ -159,15 +153,13 @@ impl Bits {
         let mut keys = vec![Vec::new(); self.shape.key_lens.len()];
         let mut packed = Vec::new();
         for &row in rows {
-            let (first_word, words) = self.rows.row(&self.shape, row as usize)?;
+            let bits = self.rows.row(&self.shape, row as usize)?;
             let old_len = packed.len();
             if let Some(only) = only {
-                let found = only.iter().filter(|&&bit| has_bit(first_word, words, bit));
+                let found = only.iter().filter(|&&bit| bits.contains(bit));
                 packed.extend(found.map(|&bit| packed_ids[bit as usize]));
             } else {
-                for (index, &word) in (first_word..).zip(words) {
-                    packed.extend(bits_of(word).map(|bit| packed_ids[32 * index + bit as usize]));
-                }
+                bits.append_to(&mut packed, |bit| packed_ids[bit as usize]);
             }
             if packed.len() > old_len {
                 let numbers = self.shape.keys_of(row);

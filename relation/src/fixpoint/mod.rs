@@ -19,6 +19,7 @@ mod factor;
 mod host;
 mod levels;
 mod rounds;
+mod row;
 mod variant;
 
 use std::sync::Arc;

@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::plan::Plan;
 use crate::relation::Relation;
 use crate::trie::Trie;
-use crate::tuning::{BYTES_PER_LISTED_ID, SORT_CHUNK_LEN};
+use crate::tuning::{BYTES_PER_LISTED_ID, MIN_CONDENSED_ROW_BITS, SORT_CHUNK_LEN};
 
 /// What a back end does for a fixed point.
 pub trait Tables {
@@ -284,7 +284,11 @@ impl<T: Tables> Run<'_, T> {
             if should_stop(self.lens.iter().sum())? {
                 return Ok(None);
             }
-            if may_have_room && self.is_dense() {
+            if T::IS_HOST && rounds.is_decomposable() {
+                if self.has_long_rows() {
+                    return self.condense().map(Some);
+                }
+            } else if may_have_room && self.is_dense() {
                 may_have_room = tables.has_room_for(&rounds.shapes);
                 if may_have_room {
                     return self.on_bits(should_stop);
@@ -325,6 +329,29 @@ impl<T: Tables> Run<'_, T> {
         words <= affordable.min(u32::MAX as usize)
     }
 
+    /// Whether the rows of the matrices have so many bits that condensing pays. Below that, sorted rows
+    /// are as small, and can be looked up by any column.
+    fn has_long_rows(&self) -> bool {
+        let counts = self.rounds.shapes.iter().map(BitShape::row_count);
+        let count = counts.fold(0, usize::saturating_add);
+        let bits: u64 = self.lens.iter().sum();
+        count < u32::MAX as usize && bits as usize / MIN_CONDENSED_ROW_BITS >= count
+    }
+
+    fn condense(&mut self) -> Result<Vec<Derived>> {
+        let start = Instant::now();
+        let rounds = self.rounds;
+        self.work.has_bits = true;
+        self.levels.clear();
+        rounds.budget.refund(std::mem::take(&mut self.charged));
+        let relations = rounds.condense(rounds.wanted)?;
+        let rules = &rounds.program.rules;
+        for rule in rules {
+            self.work.times[rule.origin] += start.elapsed() / rules.len() as u32;
+        }
+        Ok(relations)
+    }
+
     fn download(&mut self) -> Result<Vec<Derived>> {
         let mut relations = Vec::new();
         for relation in 0..self.rounds.wanted {
@@ -351,16 +378,6 @@ impl<T: Tables> Run<'_, T> {
     fn on_bits(&mut self, should_stop: ShouldStop<'_>) -> Result<Option<Vec<Derived>>> {
         let Self { rounds, tables, .. } = *self;
         self.work.has_bits = true;
-        if T::IS_HOST && rounds.is_decomposable() {
-            self.levels.clear();
-            let start = Instant::now();
-            let relations = rounds.condense(rounds.wanted)?;
-            for rule in &rounds.program.rules {
-                self.work.times[rule.origin] += start.elapsed() / rounds.program.rules.len() as u32;
-            }
-            return Ok(Some(relations));
-        }
-
         let mut matrices = Vec::new();
         for (shape, levels) in rounds.shapes.iter().zip(&mut self.levels) {
             let mut bits = tables.bits(shape)?;

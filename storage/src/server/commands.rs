@@ -235,8 +235,8 @@ impl<'a> Client<'a> {
             }
             ("cog-why", [text, rest @ ..]) if rest.len() < 2 => match self.why(text, rest)? {
                 Some(proof) => {
-                    reply.quoted(&proof.to_string());
-                    return Ok(());
+                    reply.push("(proof").quoted(&proof.to_string());
+                    ")"
                 }
                 None => "#f",
             },

@@ -5,8 +5,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use relation::{
-    Batch, Clause, Demand, DistinctRows, PlanCache, Query, Relation, Role, Sink, Variable,
-    VariableSet,
+    Batch, Clause, Demand, DistinctRows, Query, Relation, Role, Sink, Variable, VariableSet,
 };
 
 use super::Run;
@@ -111,7 +110,7 @@ impl<'a> Run<'a> {
             clauses: loader.clauses,
             not_equal: Vec::new(),
         };
-        let join = query.plan(&mut PlanCache::default(), &self.runtime)?;
+        let join = self.plan(&self.statement.body, &query)?;
         if query.output.is_empty() {
             let everything = Clause::new(&Arc::new(Relation::new(vec![vec![0]])), [None]);
             return Ok((join.count(&self.runtime)? > 0).then_some(everything));

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use relation::{
-    Batch, Clause, Demand, PlanCache, Query, Relation, Role, Sink, Variable, VariableSet,
+    Batch, Clause, Demand, Join, PlanCache, Query, Relation, Role, Sink, Variable, VariableSet,
 };
 
 use super::Run;
@@ -330,6 +330,19 @@ impl<'a> Run<'a> {
         Ok(true)
     }
 
+    /// Plans a join of a group's sources, in the order of its last run if that still suits.
+    pub(super) fn plan<'q>(&self, group: &Group, query: &'q Query) -> Result<Join<'q>> {
+        let key = PlanKey {
+            group: group.number,
+            output: query.output.iter().copied().collect(),
+            not_equal: query.not_equal.clone(),
+        };
+        let mut cache = self.plans.caches.lock().remove(&key).unwrap_or_default();
+        let join = query.plan(&mut cache, &self.runtime)?;
+        self.plans.caches.lock().insert(key, cache);
+        Ok(join)
+    }
+
     fn join<C: Consumer>(
         &self,
         group: &Group,
@@ -339,14 +352,7 @@ impl<'a> Run<'a> {
         consumer: &mut C,
     ) -> Result<()> {
         let start = Instant::now();
-        let key = PlanKey {
-            group: group.number,
-            output: query.output.iter().copied().collect(),
-            not_equal: query.not_equal.clone(),
-        };
-        let mut cache = self.plans.caches.lock().remove(&key).unwrap_or_default();
-        let join = query.plan(&mut cache, &self.runtime)?;
-        self.plans.caches.lock().insert(key, cache);
+        let join = self.plan(group, query)?;
         let planning = start.elapsed();
 
         let report = with_pipeline(

@@ -427,12 +427,54 @@ fn sorted_rows_and_bit_sets_derive_the_same() {
                     .find(|line| line.starts_with("derive"))
                     .unwrap();
                 assert_eq!(step.ends_with("CPU"), placement == Placement::Cpu, "{plan}");
-                // A GPU clears memory so quickly that it takes even these for dense.
-                assert!(
-                    step.contains("bit sets") == is_dense || placement != Placement::Cpu,
-                    "{plan}"
+                // A GPU takes even the sparse ones for dense, and the CPU condenses only long rows.
+                if placement == Placement::Cpu && program != PROGRAMS[0] {
+                    assert_eq!(step.contains("bit sets"), is_dense, "{plan}");
+                }
+            }
+        }
+    }
+}
+
+/// The parts of the graph take turns in the order of the ids. With many parts, the rows of bits are sparse.
+#[test]
+fn a_condensed_closure_has_the_pairs_that_paths_join() {
+    let _fixture = Fixture::new();
+    for (parts, placement) in [(2, device()), (2, Placement::Cpu), (300, Placement::Cpu)] {
+        let space = AtomSpace::new();
+        let names = Vec::from_iter((0..50 * parts).map(|number| format!("n{number}")));
+        let nodes = space.nodes(ConceptNode, &names).unwrap();
+        let mut random = Rng::with_seed(3);
+        let mut add_edge = |from: usize| {
+            // Most edges lead a few steps on, and some close a cycle.
+            let step = (from / parts + random.usize(..6)).saturating_sub(1).min(49);
+            let ends = [from, step * parts + from % parts].map(|end| nodes[end].clone());
+            add_fact(&space, "e", &ends)
+        };
+        let edges = Vec::from_iter((0..2 * nodes.len()).map(|edge| add_edge(edge / 2)));
+
+        let context = context_on(placement, &Session::new(), &space);
+        for rule in PROGRAMS[0] {
+            rules::define(&context, &format!("(define-rule {rule})"), &[]).unwrap();
+        }
+        let plan = run(&context, "(select ((count)) (r ?x ?y))").plan();
+        assert!(plan.to_string().contains("bit sets"), "{plan}");
+        for edge in edges.iter().step_by(edges.len() / 2 + 1) {
+            for ends in [r#"?x "n41""#, r#""n5" ?x"#] {
+                let [derived, walked] = ["r", "path e"]
+                    .map(|head| rows(&context, &format!("(select (?x) ({head} {ends}))")));
+                assert_eq!(derived, walked, "{ends}");
+            }
+            for clauses in [
+                "(r ?x ?y) (not (path e ?x ?y))",
+                "(path e ?x ?y) (not (r ?x ?y))",
+            ] {
+                assert_eq!(
+                    rows(&context, &format!("(select ((count)) {clauses})")),
+                    [["0"]]
                 );
             }
+            space.extract(edge).unwrap();
         }
     }
 }
