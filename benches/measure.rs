@@ -102,7 +102,17 @@ pub fn part() -> Option<String> {
 
 /// The figures that [`crate::suites::measure_part`] prints, with a pool of so many threads.
 pub fn in_fresh_process<const N: usize>(part: &str, threads: usize) -> Result<[f64; N]> {
+    run_part(Command::new(env::current_exe()?), part, threads)
+}
+
+/// The same, in a process whose allocator gives freed memory back at once.
+pub fn in_thrifty_process<const N: usize>(part: &str, threads: usize) -> Result<[f64; N]> {
     let mut child = Command::new(env::current_exe()?);
+    child.env("MIMALLOC_PURGE_DELAY", "0");
+    run_part(child, part, threads)
+}
+
+fn run_part<const N: usize>(mut child: Command, part: &str, threads: usize) -> Result<[f64; N]> {
     let printed = output(
         child
             .env(PART, part)

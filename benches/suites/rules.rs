@@ -57,7 +57,7 @@ const MAX_PEER_GENERATION: u64 = 80_000_000;
 
 pub fn on_cpu(table: &mut Table) -> Result {
     measure_graphs(table, &Placement::Auto)?;
-    measure_points_to(table, 4_000, &Placement::Auto)?;
+    measure_points_to(table, 6_000, &Placement::Auto)?;
     measure_wordnet(table)
 }
 
@@ -65,7 +65,7 @@ pub fn on_gpu(table: &mut Table) -> Result {
     table.uses(Device::best()?);
     let gpu = Placement::Device("gpu".into());
     measure_graphs(table, &gpu)?;
-    measure_points_to(table, 32_000, &gpu)
+    measure_points_to(table, 25_000, &gpu)
 }
 
 fn graph_file(name: &str) -> PathBuf {

@@ -2,13 +2,14 @@
 //! same atoms and keeps their incoming sets.
 
 use std::collections::HashMap;
-use std::time::Duration;
 use std::{env, thread};
 
 use atomese::select::Select;
 use atomese::{AtomSpace, Context, LinkRows, Session, types};
 
-use crate::measure::{Result, in_fresh_process, medians, resident_bytes, seconds};
+use crate::measure::{
+    Result, in_fresh_process, in_thrifty_process, medians, resident_bytes, seconds,
+};
 use crate::table::{Table, number};
 
 const NODES: usize = 1_000_000;
@@ -49,7 +50,8 @@ pub fn beside_plain_rust(table: &mut Table) -> Result {
             &[("one thread", rate(alone))],
         );
     }
-    let [time, bytes] = medians(3, || in_fresh_process("rows", 2))?;
+    let [time, _] = medians(3, || in_fresh_process("rows", 2))?;
+    let [_, bytes] = in_thrifty_process("rows", 2)?;
     table.rate(
         "`add_rows`, edges, two threads",
         "M/s",
@@ -68,7 +70,7 @@ pub fn fill_rows() -> Result<Vec<f64>> {
     let nodes = space.nodes(types::ConceptNode, &names)?;
     let predicate = space.node(types::PredicateNode, "edge")?;
     let context = Context::new(&Session::new(), space.clone());
-    let before = settled_bytes()?;
+    let before = resident_bytes()?;
 
     let mut random = fastrand::Rng::with_seed(1);
     let mut column = || {
@@ -84,18 +86,7 @@ pub fn fill_rows() -> Result<Vec<f64>> {
     ] {
         Select::new(text)?.run(&context, &[])?;
     }
-    Ok(vec![time, (settled_bytes()? - before) / ROWS as f64])
-}
-
-/// The allocator gives freed memory back after a delay, when it next frees a large block.
-fn settled_bytes() -> Result<f64> {
-    for _ in 0..3 {
-        thread::sleep(Duration::from_millis(1200));
-        let allocate = || drop(std::hint::black_box(Vec::<u8>::with_capacity(64 << 20)));
-        rayon::broadcast(|_| allocate());
-        allocate();
-    }
-    resident_bytes()
+    Ok(vec![time, (resident_bytes()? - before) / ROWS as f64])
 }
 
 /// The seconds for the nodes, those for the links, and the bytes an atom.
