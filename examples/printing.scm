@@ -5,10 +5,13 @@
   (format (current-error-port) "~?\n" message values)
   (exit status))
 
+; One that may be left out is a list of its name and its default.
 (define (arguments . names)
-  (unless (= (length names) (length (cdr (command-line))))
-    (fail 2 "usage: atomese ~A ~A" (basename (car (command-line))) (string-join names)))
-  (apply values (cdr (command-line))))
+  (let ((given (cdr (command-line)))
+        (usage (lambda (name) (if (pair? name) (format #f "[~A]" (car name)) name))))
+    (unless (<= (length (filter string? names)) (length given) (length names))
+      (fail 2 "usage: atomese ~A ~A" (basename (car (command-line))) (string-join (map usage names))))
+    (apply values (append given (map cadr (list-tail names (length given)))))))
 
 (define (nine-digits x)
   (let ((scale (if (zero? x) 1 (expt 10.0 (- 8 (floor (log10 (abs x))))))))

@@ -24,6 +24,11 @@ pub mod rules {
     pub use atomspace::rules::{Proof, Step, define, list, materialize, saturate, why};
 }
 
+/// Training the values on atoms. [`Formula`] has the parts of a model.
+pub mod learn {
+    pub use atomspace::{LearningError, Optimizer, Pairing, Precision, Training};
+}
+
 /// Matrices that know which atom each row is. See [`atomspace::matrix`] for an example.
 pub mod matrix {
     pub use atomspace::matrix::{Axis, Combine, Matrix, Metric, Nearest, PageRank, Weights};

@@ -113,6 +113,9 @@ pub enum Error {
     /// A matrix cannot be made from these atoms and values, or be used in this way.
     #[error(transparent)]
     Matrix(Box<MatrixError>),
+    /// A gradient cannot be taken, or training has failed.
+    #[error(transparent)]
+    Learning(Box<LearningError>),
     /// A `select` is wrong, or does not fit the space.
     #[error(transparent)]
     Select(Box<crate::select::SelectError>),
@@ -200,6 +203,47 @@ pub enum MatrixError {
     PageRankWeights,
 }
 
+/// Why a gradient cannot be taken, or training has failed. A `place` is the link in which that showed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(
+    missing_docs,
+    reason = "each variant's message shows what it and its fields mean"
+)]
+pub enum LearningError {
+    #[error(
+        "a loss must be one number, but {loss} has {len}\nhelp: take its Mean, or Accumulate it"
+    )]
+    NotOneNumber { loss: String, len: usize },
+    #[error("the loss does not depend on {parameter}")]
+    Unused { parameter: String },
+    #[error(
+        "{operation} has no gradient{}\nhelp: put its operand in a StopGradient, or use a CustomGradient",
+        place.as_ref().map_or(String::new(), |place| format!(", in {place}"))
+    )]
+    NoGradient {
+        operation: &'static str,
+        place: Option<String>,
+    },
+    #[error("index {index} is out of range for {len}, in {place}")]
+    Index {
+        index: f64,
+        len: usize,
+        place: String,
+    },
+    #[error(
+        "{what} is no longer finite after {steps} steps, so no value was changed\nhelp: lower the rate"
+    )]
+    Diverged { what: String, steps: usize },
+}
+
+impl From<LearningError> for Error {
+    #[cold]
+    fn from(error: LearningError) -> Self {
+        Self::Learning(Box::new(error))
+    }
+}
+
 impl From<MatrixError> for Error {
     #[cold]
     fn from(error: MatrixError) -> Self {
@@ -217,6 +261,11 @@ impl From<tensor::Error> for Error {
             tensor::Error::BeyondDevice(source) | tensor::Error::Device(source) => {
                 Self::Foreign(source)
             }
+            tensor::Error::NoGradient { operation } => LearningError::NoGradient {
+                operation,
+                place: None,
+            }
+            .into(),
             tensor::Error::Cancelled => WaitError::Interrupted.into(),
         }
     }

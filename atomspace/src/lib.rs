@@ -39,12 +39,12 @@ pub mod types;
 mod unique_id;
 mod value;
 
-pub use error::{Error, MatrixError, Result, WaitError};
-pub use exec::{Context, Formula, register_executor, register_value};
+pub use error::{Error, LearningError, MatrixError, Result, WaitError};
+pub use exec::{Context, Formula, Training, register_executor, register_value};
 pub use query::{Clause, FromAtom, FromRow, Query, QueryBuilder, Rows};
 pub use session::{Participant, Session, Wait};
 pub use store::{Atom, AtomSpace, LinkRows, Object, register_object};
-pub use tensor::{Placement, ShapeError};
+pub use tensor::{Optimizer, Pairing, Placement, Precision, ShapeError};
 
 pub use types::Type;
 pub use value::{ArrayBytes, ArrayPlugin, ForeignValue, Queue, TruthValue, Value, Vector};

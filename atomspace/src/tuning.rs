@@ -294,7 +294,11 @@ pub(crate) const MIN_DEMANDED_ROWS: usize = 1 << 16;
 pub(crate) const DEMANDED_ROWS_PER_LINK: usize = 4;
 /// What a row takes in the hash tables of a derived relation, for each of its columns.
 pub(crate) const BYTES_PER_HASHED_ID: usize = 40;
+/// A round of recursion through `min` or `max` takes this many of the best rows, and any that tie with the best.
+pub(crate) const MIN_ORDERED_ROUND_ROWS: usize = 256;
 /// What one application of a rule takes while a proof is searched for.
-pub(crate) const BYTES_PER_PROOF_STEP: usize = 512;
+pub(crate) const BYTES_PER_PROOF_STEP: usize = 1024;
+/// With this many applications, a search through non-linear rules starts over with the heights of their facts.
+pub(crate) const MAX_UNGUIDED_APPLICATIONS: usize = 20_000;
 /// The parsed rules that a session keeps.
 pub(crate) const MAX_CACHED_RULES: usize = 1 << 14;

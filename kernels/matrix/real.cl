@@ -10,11 +10,13 @@
 #define Real4 double4
 #define Bits ulong
 #define as_bits as_ulong
+#define REAL(literal) literal
 #else
 #define Real float
 #define Real4 float4
 #define Bits uint
 #define as_bits as_uint
+#define REAL(literal) literal##f
 #endif
 
 #ifdef WIDE

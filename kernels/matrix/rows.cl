@@ -1,6 +1,6 @@
 // Moves the rows of dense matrices. Unless a kernel says otherwise, it has one work-item for each of
 // the `total` elements that it writes.
-#include "real.cl"
+#include "segments.cl"
 
 // Row i of `out` becomes row indices[i] of `matrix`, or zeros if there is none.
 kernel void take_rows(global Real *out, global const Real *matrix, global const uint *indices,
@@ -22,34 +22,54 @@ kernel void put_rows(global Real *matrix, global const Real *rows, global const 
         matrix[(size_t)indices[at / width] * width + at % width] = rows[at];
 }
 
-// Scatter-add is a stable sort of the indices and a segmented sum, so it needs no atomics, and adds
-// in a fixed order. sort.cl sorts floats. Positive normal floats have the order of their bits.
-#define key_of(index) as_float((index) + 0x00800000u)
-
+// The keys of indices, for sort.cl. Those from `height` on become that.
 kernel void index_keys(global float *keys, global const uint *indices, uint height, uint total)
 {
     if (get_global_id(0) < total)
         keys[get_global_id(0)] = key_of(min(indices[get_global_id(0)], height));
 }
 
-// `keys` has `count` sorted keys, and `sources` says which of the `rows` each one belongs to.
+// Sorts a few such keys in one launch, by counting those before each. COUNTERS work-items for each.
+#define COUNTERS 8
+kernel IN_GROUPS void rank_indices(global float *keys, global uint *sources, global const uint *indices,
+                                   uint height, uint total)
+{
+    local uint counts[GROUP];
+    const uint source = get_global_id(0) / COUNTERS;
+    const uint index = min(indices[min(source, total - 1)], height);
+    uint rank = 0;
+    UNROLL_BY_8 for (uint other = ITEM % COUNTERS; other < total; other += COUNTERS)
+        rank += min(indices[other], height) < index + (other < source);
+    counts[ITEM] = rank;
+    BARRIER;
+    if (ITEM % COUNTERS != 0 || source >= total)
+        return;
+    for (uint i = 1; i < COUNTERS; i++)
+        rank += counts[ITEM + i];
+    keys[rank] = key_of(index), sources[rank] = source;
+}
+
+// Adds up the parts of a product.
+kernel void add_parts(global Real *out, global const Real *parts, uint count, ulong total)
+{
+    if (get_global_id(0) >= total)
+        return;
+    Real sum = 0;
+    UNROLL_BY_8 for (uint part = 0; part < count; part++)
+        sum += parts[part * total + get_global_id(0)];
+    out[get_global_id(0)] = sum;
+}
+
+// Scatter-add. `keys` has `count` sorted keys, and `sources` says which of the `rows` each one belongs to.
 kernel void add_sorted_rows(global Real *out, global const Real *rows, global const float *keys,
                             global const uint *sources, uint count, uint width, ulong total)
 {
     const size_t at = get_global_id(0);
     if (at >= total)
         return;
-    const float key = key_of((uint)(at / width));
-    uint first = 0;
-    for (uint end = count; first < end;) {
-        const uint middle = first + (end - first) / 2;
-        if (keys[middle] < key)
-            first = middle + 1;
-        else
-            end = middle;
-    }
+    const uint row = at / width;
     Real sum = 0;
-    for (uint i = first; i < count && keys[i] == key; i++)
+    for (uint i = segment_start(keys, count, row); i < count && index_of(keys[i]) == row; i++)
         sum += rows[(size_t)sources[i] * width + at % width];
     out[at] = sum;
 }

@@ -11,8 +11,8 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files! {
-    "matrix": "dense" "graph" "order" "path" "real" "rows" "score" "select" "sort" "sparse"
-        "spgemm" "tile";
+    "matrix": "dense" "entropy" "graph" "matrix_units" "narrow" "order" "pairs" "path" "real" "rows"
+        "score" "segments" "select" "sort" "sparse" "spgemm" "tile" "update";
     "fused": "candidates" "chunk_sum" "convert" "extreme" "group_sum" "power" "random" "reduce_axis" "scan"
         "store" "sum" "sum_single_pass";
     "relation": "bits" "join" "prefix_sum" "radix" "table" "trie";

@@ -45,6 +45,31 @@ pub(crate) const MAX_PIECE_LEN: usize = 1 << 25;
 
 /// From this many queries on, scoring them in tiles is quicker than one by one.
 pub(crate) const MIN_TILED_QUERIES: usize = 4;
+/// Up to this many indices, counting those before each is the quickest sort.
+pub(crate) const MAX_RANKED_INDICES: usize = 4096;
+/// The parts into which a product's inner side is split at most, and the terms of each at least.
+pub(crate) const MAX_PRODUCT_PARTS: usize = 512;
+pub(crate) const MIN_PART_TERMS: usize = 128;
+
+/// What the tile of a product costs besides its terms, in terms.
+pub(crate) struct TileCosts {
+    /// The tiles that one compute unit works on at a time.
+    pub groups_per_unit: usize,
+    pub storing: usize,
+    /// Adding it to the other parts.
+    pub adding: usize,
+}
+
+pub(crate) const PLAIN_TILE_COSTS: TileCosts = TileCosts {
+    groups_per_unit: 2,
+    storing: 32,
+    adding: 36,
+};
+pub(crate) const UNIT_TILE_COSTS: TileCosts = TileCosts {
+    groups_per_unit: 1,
+    storing: 230,
+    adding: 300,
+};
 /// The levels of a breadth-first search that run before the host looks whether it has ended.
 pub(crate) const BFS_LEVELS_PER_CHECK: usize = 8;
 /// Its groups for each compute unit.

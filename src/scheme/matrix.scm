@@ -4,7 +4,7 @@
   (if (symbol? atoms) (TypeNode atoms) atoms))
 
 (define (%choice name)
-  (ItemNode (if (symbol? name) (symbol->string name) name)))
+  (if (symbol? name) (symbol->string name) name))
 
 (define (%sparse who type source weight position default)
   (when (and (not weight) (or position default))
@@ -45,9 +45,10 @@ A table gives an entry for each row, and its third column is the weight."
   "Rows for columns."
   (%run 'matrix-transpose 'TransposeLink matrix))
 
-(define (matrix-product a b)
-  "The product of a sparse or dense matrix with a vector or a dense matrix."
-  (%run 'matrix-product 'MatrixProductLink a b))
+(define* (matrix-product a b #:key precision)
+  "The product of a sparse or dense matrix with a vector or a dense matrix.
+With the #:precision tf32, bf16 or f16, dense operands are rounded to that, and a GPU's matrix units multiply them."
+  (%run 'matrix-product 'MatrixProductLink a b (and precision (%choice precision))))
 
 (define (softmax matrix)
   "The softmax of a vector, or of each row."

@@ -8,6 +8,7 @@ pub mod cogserver;
 mod interchange;
 #[cfg(feature = "storage")]
 pub mod keep;
+mod learn;
 mod matrix;
 mod opencl;
 #[cfg(feature = "storage")]
@@ -35,6 +36,7 @@ pub fn interpreter_in(space: AtomSpace) -> Interpreter {
     interpreter.add_library(opencl::LIBRARY);
     interpreter.add_library(matrix::LIBRARY);
     interpreter.add_library(query::LIBRARY);
+    interpreter.add_library(learn::LIBRARY);
     #[cfg(feature = "storage")]
     persist::install(&mut interpreter);
     #[cfg(feature = "server")]

@@ -24,6 +24,9 @@ pub enum Error {
     /// A device failed. The source is its back end's own error.
     #[error(transparent)]
     Device(Source),
+    /// A gradient was to pass through a routine that has none, or through numbers that were read.
+    #[error("{operation} has no gradient")]
+    NoGradient { operation: &'static str },
     #[error("interrupted")]
     Cancelled,
 }
@@ -51,6 +54,11 @@ pub enum ShapeError {
     Labels,
     #[error("the shape {shape:?} has no axis {axis}")]
     NoSuchAxis { shape: Vec<usize>, axis: i64 },
+    #[error("cannot slice from {} to {} along an axis of {extent}", indices.start, indices.end)]
+    Slice {
+        indices: std::ops::Range<usize>,
+        extent: usize,
+    },
     #[error("axis {axis} is empty, so it has no extreme")]
     EmptyAxis { axis: i64 },
     #[error("an array of the shape {shape:?} is no matrix")]

@@ -21,6 +21,7 @@ mod buffer;
 mod cancel;
 mod cpu;
 mod error;
+mod gradient;
 mod graph;
 pub mod limits;
 mod ops;
@@ -29,13 +30,17 @@ mod schedule;
 mod stack;
 pub mod tuning;
 
-pub use backend::{Data, Executor, Metric, Monitor, NO_INDEX};
+pub use backend::{Data, Executor, Metric, Monitor, NO_INDEX, Optimizer, Pairing, Precision};
 pub use buffer::{Csr, Element, ExternalMemory, PermutedCsr, Vector, VectorMut, VectorSharing};
 pub use cancel::CancelToken;
 pub use error::{Error, Result, ShapeError};
+pub use gradient::{Gradient, RowGradient, Watcher};
 pub use graph::{
-    AxisLabels, Labels, Lanes, LengthRule, Literal, Parameter, Ranked, SparseTensor, Tensor,
+    Argument, AxisLabels, Labels, Lanes, LengthRule, Literal, Parameter, Ranked, Seed,
+    SparseTensor, Tensor,
 };
 pub use ops::{Aggregate, Binary, Cost, Reduction, Unary};
-pub use runtime::{DeviceProvider, Devices, Options, Placement, Program, Runtime, Trace, Workload};
+pub use runtime::{
+    DeviceProvider, Devices, Options, Placement, Program, Replay, Runtime, Trace, Workload,
+};
 pub use stack::with_enough_stack;

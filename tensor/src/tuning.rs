@@ -55,6 +55,10 @@ pub const WORK_PER_ENTRY: usize = 8;
 pub(crate) const WORK_PER_EDGE: usize = 64;
 /// The work of sorting, for each element.
 pub(crate) const WORK_PER_SORTED: usize = 200;
+/// The work of one exponential.
+pub(crate) const WORK_PER_EXPONENTIAL: usize = 2;
+/// A loop that must give the same bits in every run goes to a GPU from this much work on.
+pub(crate) const MIN_SETTLED_GPU_WORK: usize = 1 << 30;
 /// The columns of a dense product that SIMD computes for the price of one.
 pub const COLUMNS_PER_WORK: usize = 4;
 
@@ -72,6 +76,13 @@ pub(crate) const SUM_LANES: usize = 16;
 pub(crate) const GEMM_DEPTH: usize = 384;
 /// The rows in one pass of GEMM. They stay in the L2 cache.
 pub(crate) const GEMM_ROWS: usize = 96;
+/// The terms that GEMM packs at a time.
+pub(crate) const GEMM_SLAB: usize = 4 * GEMM_DEPTH;
+/// A product with no more results than this shares its slabs among the cores, in so many parts at most.
+pub(crate) const MAX_SPLIT_RESULTS: usize = 1 << 16;
+pub(crate) const MAX_GEMM_PARTS: usize = 64;
+/// The queries that are scored against one row while that is in the cache.
+pub(crate) const PAIRED_QUERIES: usize = 8;
 /// From this many queries on, a search scores them with GEMM and not one by one.
 pub(crate) const MIN_GEMM_QUERIES: usize = 4;
 /// Below this mean length of a row, SpMV loses more to mispredicted row ends than it spends adding.

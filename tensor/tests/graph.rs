@@ -141,7 +141,9 @@ fn a_program_reads_its_parameters_anew_at_each_run() {
     // One double is what would be folded as a constant, were it no parameter.
     let state = Parameter::new(Data::from_f64s(Element::F64, &[1.0]));
     let runtime = Runtime::on_cpu();
-    let step = runtime.compile([state.tensor().times(2.0).unwrap().plus(1.0).unwrap()]);
+    let step = runtime
+        .compile([state.tensor().times(2.0).unwrap().plus(1.0).unwrap()])
+        .unwrap();
     for expected in [3.0, 7.0, 15.0] {
         let [next] = runtime.run(&step).unwrap();
         assert_eq!(read(&next), [expected]);

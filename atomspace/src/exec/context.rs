@@ -33,6 +33,7 @@ pub struct Context {
     /// Whether vectors of unequal lengths are an error, as in a `Formula`. Scripts pad them.
     pub(super) refuses_unequal_lengths: bool,
     pub(super) memo: Memo,
+    pub(super) learning: super::learn::State,
     /// How many Lambda calls led to the present step, tail calls included.
     pub(super) calls: usize,
     /// The queries that are running, outermost first.
@@ -70,6 +71,7 @@ impl Context {
             options,
             refuses_unequal_lengths: false,
             memo: Memo::default(),
+            learning: Default::default(),
             calls: 0,
             running_queries: Vec::new(),
             is_in_test: false,

@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use super::term::Term;
-use super::{Context, control, flow, matrix, numeric, plugins, rewrite};
+use super::{Context, control, flow, learn, matrix, numeric, plugins, rewrite};
 use crate::depth::descend;
 use crate::error::{Error, Result, with_article};
 use crate::exec::control::truth_of;
@@ -52,6 +52,7 @@ static RULES: LazyLock<Vec<Option<Rule>>> = LazyLock::new(|| {
         flow::RULES,
         control::RULES,
         rewrite::RULES,
+        learn::RULES,
         &[matrix::RULES],
     ];
     let mut by_type = vec![None; Type::all().count()];
@@ -92,14 +93,24 @@ pub(super) fn evaluate(context: &mut Context, atom: &Atom) -> Result<Term> {
     }
     context.check_interrupt()?;
     let side_effects_before = context.memo.side_effects();
-    let result = descend(1, || match rule_of(atom.atom_type()) {
-        Rule::Pure(run) => run(context, atom),
-        Rule::Effect(_) | Rule::Control(_) => run_to_the_end(context, atom),
+    let result = descend(1, || {
+        if context.learning.is_active() {
+            return learn::evaluate_in_loss(context, atom, run_rule);
+        }
+        run_rule(context, atom)
     });
     if let Ok(term) = &result {
         context.memo.offer(atom, term, side_effects_before);
     }
     result
+}
+
+#[inline]
+fn run_rule(context: &mut Context, atom: &Atom) -> Result<Term> {
+    match rule_of(atom.atom_type()) {
+        Rule::Pure(run) => run(context, atom),
+        Rule::Effect(_) | Rule::Control(_) => run_to_the_end(context, atom),
+    }
 }
 
 /// Executes an atom, and makes the result a value.

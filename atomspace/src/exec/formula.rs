@@ -37,13 +37,13 @@ pub struct Formula {
     atom: Atom,
 }
 
-fn expect_atom(atom: Result<Atom>) -> Formula {
+pub(super) fn expect_atom(atom: Result<Atom>) -> Formula {
     Formula {
         atom: atom.expect("there is room for one more atom"),
     }
 }
 
-fn link<const N: usize>(ty: Type, members: [&Formula; N]) -> Formula {
+pub(super) fn link<const N: usize>(ty: Type, members: [&Formula; N]) -> Formula {
     expect_atom(Atom::unchecked_link(ty, &members.map(Formula::as_atom)))
 }
 
@@ -112,6 +112,15 @@ impl Formula {
     greater_than(other): BoolGreaterThanLink, "A bit for each pair of elements.";
     equal_to(other): BoolEqualLink, "A bit for each pair of elements.";
     choose(chosen, other): WhereLink, "`chosen` where this mask is true, and else `other`.";
+    transpose(): TransposeLink, "Rows for columns.";
+    softmax(): SoftmaxLink, "The softmax of a vector, or of each row.";
+    log_softmax(): LogSoftmaxLink, "Its logarithm.";
+    cross_entropy(targets): CrossEntropyLink, "For each row, minus its log-softmax at its target.";
+    rows_at(indices): RowsAtLink, "The rows at these positions.";
+    pass_messages(features): PassMessagesLink, "The sum of the features that reach each node of this graph.";
+    dropout(rate): DropoutLink, "Sets a share of the elements to 0 at random.";
+    shuffle(): ShuffleLink, "The rows in a random order.";
+    stop_gradient(): StopGradientLink, "The same numbers, through which no gradient passes.";
     }
 
     /// The elements at these positions. See [`ElementOfLink`](types::ElementOfLink).

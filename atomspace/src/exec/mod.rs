@@ -9,6 +9,7 @@
 //! | [`flow`] | Reading and writing values, collections, and text |
 //! | [`numeric`] | Arithmetic, which extends a tensor graph |
 //! | [`matrix`] | Gathers, products and graph algorithms |
+//! | [`learn`] | Gradients, the layers of models, and training |
 //! | [`rewrite`] | Queries, `Filter`, `Put` and `Rule` |
 //!
 //! To add a link, write a function in its family and add a row to that file's `RULES`. A rule takes
@@ -20,6 +21,7 @@ mod evaluate;
 mod explain;
 mod flow;
 mod formula;
+mod learn;
 mod matrix;
 mod memo;
 mod numeric;
@@ -30,5 +32,6 @@ mod term;
 
 pub use context::Context;
 pub use formula::Formula;
+pub use learn::Training;
 pub use plugins::{register_executor, register_value};
 pub use rewrite::saturate;

@@ -1,6 +1,6 @@
 //! The products and marginals of [`Matrix`]. Each builds a graph in `lazy.rs`, and computes it.
 
-use tensor::{Aggregate, Reduction};
+use tensor::{Aggregate, Precision, Reduction};
 
 use super::{Axis, Matrix};
 use crate::Context;
@@ -52,7 +52,9 @@ impl Matrix {
     /// The matrix product with a vector or a dense matrix. Its rows are matched with this one's
     /// columns by their atoms, where both have them.
     pub fn product(&self, context: &Context, other: &Self) -> Result<Self> {
-        self.lazy().product(other.lazy())?.compute(context)
+        self.lazy()
+            .product(other.lazy(), Precision::Full)?
+            .compute(context)
     }
 
     /// A vector with one number for each row. For those of the columns, transpose first.

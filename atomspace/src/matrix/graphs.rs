@@ -27,7 +27,7 @@ impl Matrix {
         sources.sort_unstable();
         sources.dedup();
 
-        let progress = Progress::new(context, "distances", nodes.len());
+        let progress = Progress::new(context.session(), "distances", nodes.len());
         let report = |reached| progress.report(reached);
         let monitor = Monitor {
             progress: Some(&report),

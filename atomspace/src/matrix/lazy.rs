@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use tensor::{Aggregate, Csr, Element, Reduction, Runtime, SparseTensor, Tensor, Unary, Vector};
+use tensor::{
+    Aggregate, Csr, Element, Precision, Reduction, Runtime, SparseTensor, Tensor, Unary, Vector,
+};
 
 use super::layout::{Layout, Operand, Side, check_extent};
 use super::sparse::SparseLayout;
@@ -178,7 +180,11 @@ impl LazyMatrix {
         }
     }
 
-    pub fn product(self, other: Self) -> Result<Self> {
+    pub fn product(self, other: Self, precision: Precision) -> Result<Self> {
+        if precision != Precision::Full {
+            self.operand()
+                .expect_dense("a product in a narrow precision")?;
+        }
         other
             .operand()
             .expect_dense("the right side of a product")?;
@@ -202,9 +208,10 @@ impl LazyMatrix {
                 self.sparse_for(&other, &sparse.csr, None)?
                     .matmul(other.shaped(), Aggregate::Sum)?
             }
-            _ => self
-                .shaped()
-                .matmul(other.reordered_as(self.atoms(Side::Columns))?.shaped())?,
+            _ => self.shaped().matmul_in(
+                other.reordered_as(self.atoms(Side::Columns))?.shaped(),
+                precision,
+            )?,
         };
         Ok(Self::new(numbers, layout))
     }
@@ -272,12 +279,48 @@ impl LazyMatrix {
         if self.numbers.is_empty() {
             return Ok(self);
         }
-        let shifted = self.shaped().minus(self.across_rows(Combine::Max)?)?;
-        let powers = Self::new(shifted.unary(Unary::Exp), self.layout);
+        let powers = Self::new(self.below_peaks()?.unary(Unary::Exp), self.layout);
         let shares = powers
             .shaped()
             .divided_by(powers.across_rows(Combine::Sum)?)?;
         Ok(Self::new(shares, powers.layout))
+    }
+
+    pub fn log_softmax(self) -> Result<Self> {
+        if self.numbers.is_empty() {
+            return Ok(self);
+        }
+        let powers = Self::new(self.below_peaks()?.unary(Unary::Exp), self.layout.clone());
+        let sums = powers.across_rows(Combine::Sum)?;
+        Ok(Self::new(
+            self.below_peaks()?.minus(sums.unary(Unary::Log))?,
+            self.layout,
+        ))
+    }
+
+    /// The numbers less the greatest of their row. That cancels in a softmax, and so needs no gradient.
+    fn below_peaks(&self) -> Result<Tensor> {
+        let numbers = self.numbers.clone().stop_gradient();
+        let peaks = Self::new(numbers, self.layout.clone()).across_rows(Combine::Max)?;
+        Ok(self.shaped().minus(peaks)?)
+    }
+
+    /// The same vector or dense matrix, with atoms for its rows, and perhaps for its columns.
+    pub fn with_atoms(self, rows: Axis, columns: Option<Axis>) -> Result<Self> {
+        self.operand().expect_dense("naming rows")?;
+        let mut layout = self.layout.with_rows(rows)?;
+        if let Some(columns) = columns {
+            if columns.len() != layout.width() {
+                return Err(self.refuse("naming columns", "as many columns as atoms"));
+            }
+            layout = Layout::Dense {
+                height: layout.height(),
+                width: layout.width(),
+                rows: layout.atoms(Side::Rows).cloned(),
+                columns: Some(columns),
+            };
+        }
+        Ok(Self { layout, ..self })
     }
 
     /// Each row's combined number, in a shape that broadcasts against [`Self::shaped`].

@@ -60,6 +60,7 @@ pub(crate) use layout::Side;
 pub(crate) use lazy::LazyMatrix;
 pub use nearest::Nearest;
 pub use page_rank::PageRank;
+pub(crate) use progress::Progress;
 pub use rows::Row;
 pub(crate) use serialize::MatrixParts;
 pub(crate) use sparse::is_sparse;

@@ -397,7 +397,7 @@ impl Batches {
         runtime: &Runtime<'_>,
         search: impl Fn(Range<usize>) -> Result<Ranked>,
     ) -> Result<Vec<Ranking>> {
-        let progress = Progress::new(context, "nearest", self.query_count);
+        let progress = Progress::new(context.session(), "nearest", self.query_count);
         let mut rankings = Vec::with_capacity(self.query_count);
         let mut result_count = 0;
         for first in (0..self.query_count).step_by(self.batch_len) {

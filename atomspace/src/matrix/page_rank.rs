@@ -185,7 +185,7 @@ impl Matrix {
             chances,
             options,
             runtime,
-            progress: Progress::new(context, "PageRank", options.max_rounds()),
+            progress: Progress::new(context.session(), "PageRank", options.max_rounds()),
         };
         let ranks = if options.has_tolerance() {
             iteration.run_to_tolerance()?
@@ -282,7 +282,7 @@ impl PowerIteration<'_> {
     }
 
     fn run_all_rounds(&mut self) -> Result<Data> {
-        let program = self.runtime.compile([self.next_ranks()?]);
+        let program = self.runtime.compile([self.next_ranks()?])?;
         for round in 0..self.options.max_rounds() {
             self.begin_round(round)?;
             let [ranks] = self.runtime.run(&program)?;
@@ -300,7 +300,7 @@ impl PowerIteration<'_> {
         let program = self.runtime.compile([
             next_ranks,
             difference.unary(Unary::Abs).reduce(Reduction::Sum),
-        ]);
+        ])?;
 
         let rounds = self.options.max_rounds();
         let tolerance = self.options.tolerance;

@@ -1,19 +1,18 @@
 //! Tells the session how far a long algorithm is.
 
-use crate::Context;
 use crate::session::Session;
 
 /// Dropping it reports the end, however the algorithm ended.
-pub(super) struct Progress<'a> {
+pub(crate) struct Progress<'a> {
     session: &'a Session,
     task: &'static str,
     total: usize,
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(context: &'a Context, task: &'static str, total: usize) -> Self {
+    pub fn new(session: &'a Session, task: &'static str, total: usize) -> Self {
         Self {
-            session: context.session(),
+            session,
             task,
             total,
         }

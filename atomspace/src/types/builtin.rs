@@ -363,7 +363,7 @@ tensor::elementwise_functions! { types_and_functions, [
     IncidenceMatrixLink: MatrixLink = "links [key] [position] [default]", "A sparse matrix with a row for each link, and a column for each member.";
     SelectRowsLink: MatrixLink = "matrix atoms", "The rows of these atoms, in their order.";
     TransposeLink: MatrixLink = "matrix", "Rows for columns.";
-    MatrixProductLink: MatrixLink = "a b", "The product of a sparse or dense matrix with a dense one.";
+    MatrixProductLink: MatrixLink = "a b [precision]", "The product of a sparse or dense matrix with a dense one.";
     ByRowLink: MatrixLink = "sparse vector", "For each entry, its row's number in the vector.";
     ByColumnLink: MatrixLink = "sparse vector", "For each entry, its column's number in the vector.";
     SoftmaxLink: MatrixLink = "matrix", "The softmax of a vector, or of each row.";
@@ -377,6 +377,23 @@ tensor::elementwise_functions! { types_and_functions, [
     PassMessagesLink: MatrixLink = "graph features [combine]", "What each node receives of the features along its incoming edges.";
     RowsOfLink: FunctionLink = "matrix", "The atoms of the rows.";
     ColumnsOfLink: FunctionLink = "matrix", "The atoms of the columns.";
+    WithAtomsLink: MatrixLink = "matrix rows [columns]", "The same dense numbers, with these atoms for the rows and the columns.";
+    RowsAtLink: MatrixLink = "matrix indices", "The rows at these positions.";
+    ScatterAddLink: MatrixLink = "rows indices count", "So many rows, each the sum of the given rows that have its position.";
+    SliceLink: MatrixLink = "axis start end array", "The part of an array from one position of an axis to before another.";
+    ConcatLink: MatrixLink = "axis array ...", "The arrays one after another along an axis.";
+    LogSoftmaxLink: MatrixLink = "matrix", "The logarithm of the softmax, which never overflows.";
+    CrossEntropyLink: MatrixLink = "logits targets", "For each row, minus its log-softmax at the position of its target.";
+    PairScoresLink: MatrixLink = "queries table pairing [candidates]", "Each query's dot product with, or distance from, some rows of a table or all.";
+    ExcludeLink: MatrixLink = "scores questions known", "The scores, with minus infinity for the known answers of each row's question.";
+    DropoutLink: MatrixLink = "array rate [seed]", "Sets a share of the elements to 0 at random, and scales the others up.";
+    SampleLink: MatrixLink = "extents bound [seed]", "Random whole numbers from 0 to below the bound.";
+    ShuffleLink: MatrixLink = "matrix [seed]", "The rows in a random order.";
+    BatchLink: MatrixLink = "size matrix", "In a loss that is being trained, the next rows of a shuffled matrix.";
+    GradientLink: MatrixLink = "loss parameter ...", "The gradient of one number with respect to each of some parts of its formula.";
+    StopGradientLink: MatrixLink = "array", "The same numbers, through which no gradient passes.";
+    CustomGradientLink: MatrixLink = "forward backward input ...", "Calls forward with the inputs. Its gradient is what backward gives.";
+    TrainLink: NumericOutputSig, FunctionLink = "loss parameters optimizer rate [decay] [steps] [seed]", "Lowers a loss by changing stored values, and gives its mean.";
     // The older dialect.
     GetLink: MeetLink = "[declaration] body", "As Meet, with the results in a Set. Older dialect.";
     BindLink: QueryLink = "[declaration] body rewrite ...", "As Query, with the results in a Set; executes its rewrite at every depth. Older dialect.";

@@ -37,7 +37,7 @@ impl TensorValue {
     /// Launches a tensor's kernels, unless they are better deferred, and makes it a value.
     pub fn launch(tensor: Tensor, options: &Arc<Options>, monitor: Monitor<'_>) -> Result<Value> {
         let runtime = Runtime::new(options).with_monitor(monitor);
-        if runtime.should_defer(&tensor)? {
+        if tensor.is_watched() || runtime.should_defer(&tensor)? {
             return Ok(Self::foreign(tensor, Arc::clone(options)));
         }
         if !tensor.is_plain_vector() {

@@ -1,6 +1,7 @@
 //! Rules from Rust: their errors, and the work that they do. Random programs run beside the device's tests.
 
 use atomese_atomspace::select::{Fault, Select};
+use atomese_atomspace::text::load_text;
 use atomese_atomspace::{AtomSpace, Context, Error, Result, rules, types::*};
 
 use crate::select::{context_of, edge, key, rows, run};
@@ -135,6 +136,11 @@ fn the_best_confidence_is_the_greatest_product() {
     define(&context, &program).unwrap();
     let from_a = r#"(select (?y ?p) (best "a" ?y ?p) #:order-by ?y)"#;
     assert_eq!(rows(&context, from_a), "a,0.25;b,0.5;c,0.25");
+
+    let link = edge(space, "trusts", ["c", "a"]);
+    space.set_value(&link, &key(space, "p"), [1e100]).unwrap();
+    let error = run(&context, from_a).unwrap_err();
+    assert!(error.to_string().contains("without end"), "{error}");
 }
 
 #[test]
@@ -214,7 +220,7 @@ fn materialized_facts_outlive_their_rules() {
     assert_eq!(rows(&context, COUNT), "6");
     assert_eq!(rows(&context, sizes), "0,3;1,2;2,1");
     let error = rules::materialize(&context, "reach").unwrap_err();
-    assert!(error.to_string().contains("no rule derives it"), "{error}");
+    assert!(error.to_string().contains("that rules derive"), "{error}");
 }
 
 #[test]
@@ -242,4 +248,104 @@ fn a_name_stays_text_in_a_rule_and_in_a_picture() {
             .unwrap()
             .is_none()
     );
+}
+
+#[test]
+fn a_computed_number_joins_a_stored_one() {
+    let context = context_of(AtomSpace::new());
+    let space = context.space();
+    let facts = r#"(Edge (Predicate "has") (List (Concept "a" (alist (cons (Predicate "w") (FloatValue 2)))) (Number 1)))
+                   (Edge (Predicate "has") (List (Concept "b") (Number 7)))
+                   (Edge (Predicate "wanted") (List (Number 2)))"#;
+    load_text(space, "facts", facts.as_bytes()).unwrap();
+    let program = [
+        "(more ?x (+ ?v 1)) (has ?x ?v)",
+        "(either ?v) (wanted ?v)",
+        "(either ?v) (more _ ?v)",
+        "(hit ?x) (more ?x ?v) (wanted ?v)",
+    ];
+    define(&context, &program).unwrap();
+    for (text, expected) in [
+        ("(?x ?v) (more ?x ?v) (wanted ?v)", "a,2"),
+        ("(?x ?v) (more ?x ?v) (not (wanted ?v))", "b,8"),
+        (r#"(?x) (value ?x "w" ?v) (wanted ?v)"#, "a"),
+        (r#"((count)) (value ?x "w" ?v) (not (wanted ?v))"#, "0"),
+        ("((count)) (either ?v)", "2"),
+        ("((count)) (hit ?x)", "1"),
+    ] {
+        assert_eq!(
+            rows(&context, &format!("(select {text})")),
+            expected,
+            "{text}"
+        );
+    }
+    assert!(
+        rules::why(&context, r#"(why (hit "a"))"#, &[])
+            .unwrap()
+            .is_some()
+    );
+    space
+        .extract_recursive(&space.find_node(NumberNode, "2").unwrap())
+        .unwrap();
+    assert_eq!(rows(&context, "(select ((count)) (hit ?x))"), "0");
+}
+
+#[test]
+fn a_text_is_proved_and_a_rule_outlives_the_nodes_of_its_body() {
+    let context = chain(2);
+    let program = [
+        "(label ?x ?text) (next ?x _) (name ?x ?text)",
+        r#"(early ?x) (next ?x _) (not (next ?x "2"))"#,
+    ];
+    define(&context, &program).unwrap();
+    assert!(
+        rules::why(&context, r#"(why (label "0" "0"))"#, &[])
+            .unwrap()
+            .is_some()
+    );
+    let space = context.space();
+    space
+        .extract_recursive(&space.find_node(ConceptNode, "2").unwrap())
+        .unwrap();
+    assert_eq!(rows(&context, "(select (?x) (early ?x))"), "0");
+}
+
+#[test]
+fn the_least_label_is_passed_on_first() {
+    let found = |steps: usize| {
+        let context = chain(steps);
+        let space = context.space();
+        for node in space.atoms_of_type(ConceptNode) {
+            let label: f64 = node.name().parse().unwrap();
+            space.set_value(&node, &key(space, "id"), [label]).unwrap();
+        }
+        let program = [
+            r#"(reach ?x (min ?id)) (value ?x "id" ?id)"#,
+            "(reach ?y (min ?id)) (reach ?x ?id) (next ?x ?y)",
+        ];
+        define(&context, &program).unwrap();
+        let (_, found) = work(&context, "(select ((max ?id)) (reach ?x ?id))");
+        assert_eq!(rows(&context, "(select ((max ?id)) (reach ?x ?id))"), "0");
+        found
+    };
+    assert!(found(2000) < 3 * found(1000));
+}
+
+#[test]
+fn a_proof_through_non_linear_rules_is_lowest_and_needs_no_search_of_all() {
+    let context = chain(128);
+    define(
+        &context,
+        &[CLOSURE[0], "(reach ?x ?z) (reach ?x ?y) (reach ?y ?z)"],
+    )
+    .unwrap();
+    let proof = rules::why(&context, r#"(why (reach "0" "128"))"#, &[])
+        .unwrap()
+        .unwrap();
+    let mut heights = Vec::<usize>::new();
+    for step in proof.steps() {
+        let below = step.premises.iter().map(|&premise| heights[premise] + 1);
+        heights.push(below.max().unwrap_or(0));
+    }
+    assert_eq!(heights.last(), Some(&8));
 }

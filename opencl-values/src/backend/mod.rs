@@ -16,6 +16,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rayon::prelude::*;
 use relation::JoinDevice;
 use tensor::backend::{Backend, Build, Inputs, Kernel, Launch, Outputs, Routine};
 use tensor::{Data, DeviceProvider, Element, Monitor};
@@ -26,7 +27,7 @@ use self::programs::ProgramCache;
 use self::routines::Library;
 use crate::array::device_of_upload;
 use crate::device::{Buffer, register_exit_handler, watch_monitor};
-use crate::{Device, ElementType};
+use crate::{Device, DeviceKind, ElementType};
 
 /// Finds OpenCL devices for the tensor runtime.
 pub(crate) struct OpenclProvider;
@@ -114,6 +115,12 @@ impl Backend for OpenclBackend {
                 drop(self.library.build_ahead(routine, storage_type(*element)))
             }
             Build::Extension => self.joins.build_ahead(),
+        }
+    }
+
+    fn build_all(&self, builds: &[Build]) {
+        if self.device.info().kind == DeviceKind::Gpu && self.device.info().is_thread_safe() {
+            builds.par_iter().for_each(|build| self.build_ahead(build));
         }
     }
 

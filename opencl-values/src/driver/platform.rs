@@ -77,6 +77,9 @@ pub struct DeviceInfo {
     pub alignment: usize,
     /// The names of its extensions.
     pub extensions: Vec<String>,
+    /// Whether products in TF32, `bf16` and `f16` run on matrix units.
+    #[serde(skip)]
+    pub(crate) has_matrix_units: bool,
 }
 
 impl DeviceInfo {
@@ -179,6 +182,12 @@ fn describe(
         has_spirv: device
             .il_version()
             .is_ok_and(|versions| versions.contains("SPIR-V")),
+        has_matrix_units: extensions
+            .iter()
+            .any(|name| name == "cl_nv_device_attribute_query")
+            && device
+                .compute_capability_major_nv()
+                .is_ok_and(|major| major >= 8),
         version: device.version()?.trim().into(),
         largest_group: device.max_work_group_size()?,
         constant_memory: device.max_constant_buffer_size()?,

@@ -90,6 +90,14 @@ pub enum Instruction {
         inner: ArgumentId,
         period: ArgumentId,
     },
+    /// With `column` as `position % width + shift`, the input's element at `position / width * pitch + column`,
+    /// or zero unless `column` is below `pitch`. The addition wraps.
+    LoadWindow {
+        input: InputId,
+        pitch: ArgumentId,
+        shift: ArgumentId,
+        width: ArgumentId,
+    },
     /// The input's element at `index`. A `U32` that is out of range gives zero. A float is rounded
     /// half away from zero, and clamped.
     Gather { input: InputId, index: StepId },
@@ -120,6 +128,7 @@ impl Instruction {
         let operands = match self {
             Self::Load { .. }
             | Self::LoadRepeated { .. }
+            | Self::LoadWindow { .. }
             | Self::Constant { .. }
             | Self::Position
             | Self::Random { .. } => [None; 3],
@@ -143,6 +152,7 @@ impl Instruction {
             Self::Load { input }
             | Self::LoadPadded { input, .. }
             | Self::LoadRepeated { input, .. }
+            | Self::LoadWindow { input, .. }
             | Self::Gather { input, .. } => Some(input),
             _ => None,
         }
@@ -282,6 +292,7 @@ impl fmt::Display for Step {
             Instruction::Load { input } => write!(f, "{input}[i]"),
             Instruction::LoadPadded { input, fill } => write!(f, "{input}[i] or {fill}"),
             Instruction::LoadRepeated { input, .. } => write!(f, "{input}[i, broadcast]"),
+            Instruction::LoadWindow { input, .. } => write!(f, "{input}[i, sliced or padded]"),
             Instruction::Gather { input, index } => write!(f, "{input}[{index}]"),
             Instruction::Constant { bits } => write!(f, "{bits}"),
             Instruction::Position => write!(f, "i"),

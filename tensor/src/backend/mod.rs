@@ -15,7 +15,10 @@ use smallvec::SmallVec;
 pub use data::{Data, DeviceData};
 pub(crate) use data::{HostElement, with_element_type};
 pub use kernel::{ArgumentId, InputId, Instruction, Kernel, Launch, Sink, Step, StepId};
-pub use routine::{Metric, NO_INDEX, Routine, Scored, Search, ranking_outputs};
+pub use routine::{
+    Metric, NO_INDEX, Optimizer, Pairing, Pairs, Precision, Product, Routine, Scored, Search,
+    Update, ranking_outputs,
+};
 
 use crate::buffer::Element;
 pub use crate::buffer::MERGE_PATH_STRIDE;
@@ -51,6 +54,11 @@ pub trait Backend: Send + Sync {
 
     /// Builds programs before they are needed. A failure is left for their first use to report.
     fn build_ahead(&self, build: &Build);
+
+    /// The same for many programs, side by side where that is quicker.
+    fn build_all(&self, builds: &[Build]) {
+        builds.iter().for_each(|build| self.build_ahead(build));
+    }
 
     /// The source that `launch` would build. An input is `None` if it is not computed yet.
     fn source(&self, kernel: &Kernel, inputs: &[Option<Data>]) -> String;

@@ -22,8 +22,8 @@ pub const NO_INDEX: u32 = u32::MAX;
 #[derive(Clone)]
 #[allow(missing_docs, reason = "each variant's text explains its fields")]
 pub enum Routine {
-    /// `[a, b]`: the dense product (GEMM), where `a` is `inner` wide.
-    MatMul { inner: usize },
+    /// `[a, b]`: the dense product (GEMM).
+    MatMul(Product),
     /// `[matrix]`: the transpose of a matrix that is `width` wide.
     Transpose { width: usize },
     /// `[matrix, indices]`: those rows. An index that is out of range gives zeros.
@@ -58,6 +58,114 @@ pub enum Routine {
     Bfs { graph: Arc<Csr> },
     /// `[]`: for each node, the least node of its weakly connected component.
     Components { graph: Arc<Csr> },
+    /// `[logits, targets]`: for each row, minus its log-softmax at the target. The second output is
+    /// the *normalizers*: the logarithm of each row's sum of exponentials.
+    CrossEntropy { width: usize },
+    /// `[logits, targets, normalizers, weights]`: each row's softmax, less 1 at its target, times its weight.
+    CrossEntropyGradient { width: usize },
+    /// `[queries, table]` or `[queries, table, candidates]`: the score of each query with each of its
+    /// candidates, or with each row (SDDMM).
+    PairScores(Pairs),
+    /// `[queries, table, candidates, weights]`: the gradient of the weighted sum of those scores, with
+    /// respect to the queries or to the table. Each row adds its terms in the order of the pairs.
+    PairGradient { pairs: Pairs, of_table: bool },
+    /// `[parameter, state ..., gradient, indices, rows]`: the parameter and its state after one step of
+    /// an optimiser. They change in place if nobody else has them. See [`Update`] for what may be absent.
+    Update(Update),
+}
+
+/// The shape of a dense product, whose result has `height` rows of `width`.
+#[derive(Clone, Copy)]
+pub struct Product {
+    /// The rows of the left side.
+    pub height: usize,
+    /// The terms of each result.
+    pub inner: usize,
+    /// The columns of the right side.
+    pub width: usize,
+    /// For each side, whether its input is the transpose of it.
+    pub is_transposed: [bool; 2],
+    /// Unless it is full, the inputs are `F32`.
+    pub precision: Precision,
+}
+
+/// What the operands of a product are rounded to. Their products are summed in `f32`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Nothing is rounded, and sums have the operands' type.
+    #[default]
+    Full,
+    /// The range of `f32`, with 11 significant bits.
+    Tf32,
+    /// The range of `f32`, with 8 significant bits.
+    Bf16,
+    /// From 6e-8 to 65,504, with up to 11 significant bits.
+    F16,
+}
+
+/// The shape of the scores of pairs of rows.
+#[derive(Clone, Copy)]
+pub struct Pairs {
+    /// What a score is.
+    pub pairing: Pairing,
+    /// The elements of a row.
+    pub width: usize,
+    /// The pairs of each query.
+    pub count: usize,
+}
+
+/// How two rows give one number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Pairing {
+    /// The dot product.
+    Dot,
+    /// The sum of the absolute differences.
+    Manhattan,
+    /// The sum of the squared differences.
+    Squares,
+    /// The sum of the moduli of the differences. A row is real parts, and then as many imaginary ones.
+    Moduli,
+}
+
+/// How a gradient changes a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Optimizer {
+    /// Plain gradient descent.
+    Sgd,
+    /// Divides by the root of the sum of the squared gradients so far, plus 1e-10.
+    Adagrad,
+    /// With decay rates of 0.9 and 0.999, and an epsilon of 1e-8. Each row counts its own steps.
+    Adam,
+}
+
+/// One step of an optimiser. The gradient is the sum of a dense one and of rows at indices, and one of
+/// the two may be absent. Without the dense one, only the rows at the indices change.
+#[derive(Clone, Copy)]
+pub struct Update {
+    /// Adagrad's state is the sums of squares. Adam's is the means, the mean squares, and each row's steps.
+    pub optimizer: Optimizer,
+    /// The learning rate.
+    pub rate: f64,
+    /// So many times the parameter is added to its gradient.
+    pub decay: f64,
+    /// The elements of a row.
+    pub width: usize,
+    /// Whether there is a dense gradient.
+    pub is_dense: bool,
+}
+
+impl Update {
+    /// The inputs that change: the parameter and its state.
+    pub fn changed_count(&self) -> usize {
+        match self.optimizer {
+            Optimizer::Sgd => 1,
+            Optimizer::Adagrad => 2,
+            Optimizer::Adam => 4,
+        }
+    }
 }
 
 /// The parameters of an exact nearest-neighbour search.
@@ -88,11 +196,12 @@ pub enum Metric {
 impl Routine {
     /// Whether it consumes its first input, so that it cannot be tried a second time.
     pub(crate) fn is_in_place(&self) -> bool {
-        matches!(self, Self::PutRows { .. })
+        matches!(self, Self::PutRows { .. } | Self::Update(_))
     }
+
     pub(crate) fn name(&self) -> &'static str {
         match self {
-            Self::MatMul { .. } => "dense product (GEMM)",
+            Self::MatMul(_) => "dense product (GEMM)",
             Self::Transpose { .. } => "transpose",
             Self::TakeRows { .. } => "row lookup",
             Self::PutRows { .. } => "row update",
@@ -106,6 +215,11 @@ impl Routine {
             Self::SparseProductTopK { .. } => "top-k of a sparse product (SpGEMM)",
             Self::Bfs { .. } => "breadth-first search",
             Self::Components { .. } => "connected components",
+            Self::CrossEntropy { .. } => "cross-entropy",
+            Self::CrossEntropyGradient { .. } => "gradient of a cross-entropy",
+            Self::PairScores(_) => "scores of pairs (SDDMM)",
+            Self::PairGradient { .. } => "gradient of the scores of pairs",
+            Self::Update(_) => "step of an optimiser",
         }
     }
 }

@@ -240,6 +240,16 @@ impl<'a> Interpreter<'a> {
                 let period = launch.argument(period) as usize;
                 self.load_repeated::<T>(step, input, inner, period);
             }
+            Instruction::LoadWindow {
+                input,
+                pitch,
+                shift,
+                width,
+            } => {
+                let [pitch, shift, width] =
+                    [pitch, shift, width].map(|id| launch.argument(id) as isize);
+                self.load_window::<T>(step, input, pitch, shift, width);
+            }
             Instruction::Gather { input, index } => self.gather::<T>(step, input, index),
             Instruction::Position => {
                 // SIMD converts 32-bit integers, but not 64-bit ones.
@@ -293,6 +303,37 @@ impl<'a> Interpreter<'a> {
                 run.fill(elements[source]);
             } else {
                 run.copy_from_slice(&elements[source..][..run.len()]);
+            }
+            position += run_len;
+            rest = later;
+        }
+    }
+
+    fn load_window<T: Lane>(
+        &mut self,
+        step: StepId,
+        input: InputId,
+        pitch: isize,
+        shift: isize,
+        width: isize,
+    ) {
+        let elements = self.input::<T>(input);
+        let mut position = self.start as isize;
+        let len = self.len;
+        let mut rest = &mut self.register::<T>(step)[..len];
+        while !rest.is_empty() {
+            let column = position % width + shift;
+            let is_inside = (0..pitch).contains(&column);
+            let mut run_len = width - position % width;
+            if column < pitch {
+                run_len = run_len.min(if is_inside { pitch } else { 0 } - column);
+            }
+            let (run, later) = rest.split_at_mut(rest.len().min(run_len as usize));
+            if is_inside {
+                let source = (position / width * pitch + column) as usize;
+                run.copy_from_slice(&elements[source..][..run.len()]);
+            } else {
+                run.fill(T::default());
             }
             position += run_len;
             rest = later;

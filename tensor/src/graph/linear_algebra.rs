@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::node::Operands;
 use super::{Call, Node, Op, Tensor};
-use crate::backend::{NO_INDEX, Routine};
+use crate::backend::{NO_INDEX, Precision, Product, Routine};
 use crate::buffer::{Csr, Element};
 use crate::error::{Error, Result, ShapeError};
 use crate::limits::MAX_EXTENT;
@@ -138,6 +138,11 @@ impl CallBuilder {
 impl Tensor {
     /// The matrix product.
     pub fn matmul(self, other: Self) -> Result<Self> {
+        self.matmul_in(other, Precision::Full)
+    }
+
+    /// The matrix product of the operands rounded to `precision`. Unless that is full, it is `F32`.
+    pub fn matmul_in(self, other: Self, precision: Precision) -> Result<Self> {
         let left = Dimensions::of(&self)?;
         let right = Dimensions::of(&other)?;
         if left.width != right.height {
@@ -147,21 +152,53 @@ impl Tensor {
                 other.extents(),
             ));
         }
-        let [a, b] = common_floats(self, other);
+        let [a, b] = match precision {
+            Precision::Full => common_floats(self, other),
+            _ => [self, other].map(|operand| operand.convert(Element::F32)),
+        };
         let len = left.height * right.width;
         if a.is_empty() || b.is_empty() {
             return right.shape_rows(Self::zeros(a.element(), len), left.height);
         }
+
+        let mut product = Product {
+            height: left.height,
+            inner: left.width,
+            width: right.width,
+            is_transposed: [false; 2],
+            precision,
+        };
+        let mut operands = [a, b];
+        for (side, height) in [left.height, right.height].into_iter().enumerate() {
+            if let Some(original) = operands[side].untransposed(height) {
+                operands[side] = original;
+                product.is_transposed[side] = true;
+            }
+        }
+        if product.width == 1 && product.is_transposed[0] {
+            // These are the same numbers, from rows that are read in order.
+            operands.reverse();
+            product.width = std::mem::replace(&mut product.height, 1);
+            product.is_transposed[0] = false;
+        }
         let call = CallBuilder {
-            routine: Routine::MatMul { inner: left.width },
-            element: a.element(),
+            routine: Routine::MatMul(product),
+            element: operands[0].element(),
             len,
-            work: a
-                .len()
-                .saturating_mul(right.width.div_ceil(COLUMNS_PER_WORK)),
+            work: (left.height * left.width).saturating_mul(right.width.div_ceil(COLUMNS_PER_WORK)),
             extra_bytes: 0,
         };
-        right.shape_rows(call.build([a, b]), left.height)
+        right.shape_rows(call.build(operands), left.height)
+    }
+
+    /// The matrix whose transpose this is, if it is one of `height` rows. Products read that instead.
+    fn untransposed(&self, height: usize) -> Option<Self> {
+        let node = self.node()?;
+        let Op::Call(call) = &node.op else {
+            return None;
+        };
+        matches!(call.routine, Routine::Transpose { width } if width == height)
+            .then(|| Self::from_node(Arc::clone(&node.operands[0])))
     }
 
     /// Swaps the two axes. A flat vector becomes a matrix of one row.

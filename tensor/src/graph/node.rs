@@ -1,6 +1,6 @@
 //! One operation of the graph. A node is flat: shapes and labels belong to the `Tensor` around it.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -31,8 +31,30 @@ pub(crate) struct Node {
     pub reads_device: bool,
     /// Whether any leaf below it is a parameter, so that its result can change.
     pub has_parameters: bool,
-    /// Whether some kernel has computed it.
+    /// Whether some kernel has computed it, or for a parameter, whether some schedule reads it.
     pub was_scheduled: AtomicBool,
+    /// The outermost differentiation that its elements depend on.
+    pub watch: Option<Arc<Watch>>,
+}
+
+/// A differentiation. While it lasts, what depends on its inputs must stay in the graph.
+pub(crate) struct Watch {
+    /// How many others it is inside.
+    pub depth: usize,
+    pub is_over: AtomicBool,
+}
+
+/// Why a node stands for its first operand. No schedule has such a node.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Alias {
+    /// A gradient is taken with respect to it.
+    Watched,
+    /// No gradient passes through it.
+    Stopped,
+    /// The caller knows, by this number, its gradient with respect to the other operands.
+    Custom(usize),
+    /// Its elements are indices below this.
+    Below(u32),
 }
 
 pub(crate) enum Op {
@@ -46,9 +68,13 @@ pub(crate) enum Op {
     // Elementwise operations, which fuse.
     /// 0, 1, 2 and so on.
     Position,
+    /// An `Argument` as its operand changes the seed.
     Random {
         seed: u64,
     },
+    /// The bits of one `f64`, which can be replaced between runs.
+    Argument(AtomicU64),
+    Alias(Alias),
     Unary(Unary),
     Binary(Binary),
     /// The operands are the mask, and the elements for true and for false.
@@ -63,6 +89,12 @@ pub(crate) enum Op {
     Repeat {
         inner: usize,
         times: usize,
+    },
+    /// From each run of `pitch` elements, `width` from the position `shift` on. Those outside the run are 0.
+    Window {
+        pitch: usize,
+        shift: i64,
+        width: usize,
     },
 
     // Sinks. Each ends a kernel, and the operations before it fuse into that.
@@ -110,14 +142,28 @@ impl Op {
         )
     }
 
+    fn stops_gradients(&self) -> bool {
+        match self {
+            Self::Reduce(reduction) | Self::ReduceAxis { reduction, .. } => {
+                reduction.returns_position()
+            }
+            _ => matches!(self, Self::Alias(Alias::Stopped)),
+        }
+    }
+
     pub fn is_routine(&self) -> bool {
         matches!(self, Self::Call(_) | Self::Output(_))
+    }
+
+    /// Whether it only reads its operand at other positions, which each user does best for itself.
+    pub fn is_view(&self) -> bool {
+        matches!(self, Self::Repeat { .. } | Self::Window { .. })
     }
 
     /// Whether it reads this operand at other positions than its own, so that it must be stored.
     pub fn needs_stored(&self, operand: usize) -> bool {
         match self {
-            Self::Resize | Self::Gather | Self::Repeat { .. } => operand == 0,
+            Self::Resize | Self::Gather | Self::Repeat { .. } | Self::Window { .. } => operand == 0,
             _ => self.is_routine(),
         }
     }
@@ -126,6 +172,17 @@ impl Op {
 impl Node {
     /// Any operation without elements becomes an empty input.
     pub fn new(op: Op, element: Element, len: usize, operands: Operands) -> Arc<Self> {
+        Self::watched(op, element, len, operands, None)
+    }
+
+    /// Like [`Self::new`], for a node that `watch` depends on whatever its operands are.
+    pub fn watched(
+        op: Op,
+        element: Element,
+        len: usize,
+        operands: Operands,
+        mut watch: Option<Arc<Watch>>,
+    ) -> Arc<Self> {
         if len == 0 && !matches!(op, Op::Input(_)) {
             return Self::input(Data::from_f64s(element, &[]));
         }
@@ -134,9 +191,15 @@ impl Node {
             op if op.is_sink() || op.is_routine() => u16::MAX,
             _ => 1,
         };
+        for own in operands.iter().filter_map(|operand| operand.live_watch()) {
+            if watch.as_ref().is_none_or(|other| own.depth < other.depth) {
+                watch = Some(Arc::clone(own));
+            }
+        }
         let mut node = Self {
+            watch: watch.filter(|_| element.is_float() && !op.stops_gradients()),
             reads_device: matches!(op, Op::Input(Data::Device(_))),
-            has_parameters: matches!(op, Op::Parameter(_)),
+            has_parameters: matches!(op, Op::Parameter(_) | Op::Argument(_)),
             op,
             operands,
             element,
@@ -175,8 +238,28 @@ impl Node {
         )
     }
 
+    #[inline]
+    pub fn live_watch(&self) -> Option<&Arc<Watch>> {
+        self.watch
+            .as_ref()
+            .filter(|watch| !watch.is_over.load(Relaxed))
+    }
+
+    /// The node that has its elements, behind any aliases.
+    #[inline]
+    pub fn resolved(self: &Arc<Self>) -> &Arc<Self> {
+        let mut node = self;
+        while let Op::Alias(_) = node.op {
+            node = &node.operands[0];
+        }
+        node
+    }
+
     /// Its elements, if there is nothing left to compute.
     pub fn data(&self) -> Option<Data> {
+        if self.live_watch().is_some() {
+            return None;
+        }
         match &self.op {
             Op::Input(data) => Some(data.clone()),
             Op::Constant(number) => Some(Data::from_f64s(self.element, &[*number])),
@@ -187,7 +270,7 @@ impl Node {
         }
     }
 
-    /// Whether [`Self::data`] has an answer. Once it has, it always will.
+    /// Whether a schedule needs no stage for it. Once that is so, it stays so.
     pub fn is_computed(&self) -> bool {
         match &self.op {
             Op::Call(call) => call.outputs.get().is_some(),

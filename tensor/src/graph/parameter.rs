@@ -1,12 +1,14 @@
 //! Leaves whose elements can be replaced, so that one program serves every round of a loop.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
 use super::node::Operands;
 use super::{Node, Op, Tensor};
 use crate::backend::Data;
+use crate::buffer::Element;
 use crate::error::{Result, ShapeError};
 
 /// A flat leaf that is never folded into a constant, and never merged with an equal input.
@@ -38,6 +40,21 @@ impl Parameter {
         self.node.data().expect("a leaf has data")
     }
 
+    /// Takes the elements away, so that they can be changed in place. No graph may read the parameter
+    /// until it is set again.
+    pub fn take(&self) -> Data {
+        let nothing = Data::from_f64s(self.node.element, &[]);
+        match &self.node.op {
+            Op::Parameter(current) => std::mem::replace(&mut *current.lock(), nothing),
+            _ => nothing,
+        }
+    }
+
+    /// Whether anything that depends on it has been scheduled.
+    pub fn was_read(&self) -> bool {
+        self.node.was_scheduled.load(Relaxed)
+    }
+
     /// Replaces the elements with as many of the same type.
     pub fn set(&self, data: Data) -> Result<()> {
         let operation = "setting a parameter";
@@ -62,5 +79,38 @@ impl Parameter {
             *current.lock() = data;
         }
         Ok(())
+    }
+}
+
+/// One number that can be replaced between runs. Kernels get it as an argument, so that takes no transfer.
+#[derive(Clone)]
+pub struct Argument {
+    node: Arc<Node>,
+}
+
+impl Argument {
+    /// The type must hold each number that it is given.
+    pub fn new(element: Element, number: f64) -> Self {
+        let op = Op::Argument(number.to_bits().into());
+        Self {
+            node: Node::new(op, element, 1, Operands::new()),
+        }
+    }
+
+    /// The number, to build a graph on.
+    pub fn tensor(&self) -> Tensor {
+        Tensor::from_node(Arc::clone(&self.node))
+    }
+
+    /// Replaces the number.
+    pub fn set(&self, number: f64) {
+        if let Op::Argument(bits) = &self.node.op {
+            bits.store(number.to_bits(), Relaxed);
+        }
+    }
+
+    /// Whether anything that depends on it has been scheduled.
+    pub fn was_read(&self) -> bool {
+        self.node.was_scheduled.load(Relaxed)
     }
 }

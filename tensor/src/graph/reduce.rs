@@ -33,21 +33,7 @@ impl Tensor {
     /// Reduces one axis away. A negative axis counts from the last. The others keep their labels.
     pub fn reduce_axis(self, reduction: Reduction, axis: i64) -> Result<Self> {
         let mut extents = self.extents();
-        let from_first = if axis < 0 {
-            axis + extents.len() as i64
-        } else {
-            axis
-        };
-        let index = match usize::try_from(from_first) {
-            Ok(index) if index < extents.len() => index,
-            _ => {
-                return Err(ShapeError::NoSuchAxis {
-                    shape: extents,
-                    axis,
-                }
-                .into());
-            }
-        };
+        let index = self.axis_index(axis)?;
         let operand = self.into_graph().into_floats();
         if extents.len() == 1 {
             return Ok(operand.reduce(reduction));

@@ -57,6 +57,12 @@ impl Tensor {
         }
     }
 
+    /// The same elements, with the shape and the labels of a tensor that has as many.
+    #[must_use]
+    pub fn shaped_like(self, other: &Self) -> Self {
+        self.with_shape(other.stored_shape().cloned())
+    }
+
     /// Whether it has one axis, and no labels.
     #[inline]
     pub fn is_plain_vector(&self) -> bool {
@@ -249,7 +255,7 @@ impl<'a> Aligned<'a> {
     }
 }
 
-fn repeat(tensor: Tensor, inner: usize, times: usize) -> Tensor {
+pub(crate) fn repeat(tensor: Tensor, inner: usize, times: usize) -> Tensor {
     if times == 1 {
         return tensor;
     }

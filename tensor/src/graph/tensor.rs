@@ -7,7 +7,7 @@ use smallvec::smallvec;
 
 use super::node::Operands;
 use super::shape::Shape;
-use super::{Literal, Node, Op};
+use super::{Alias, Literal, Node, Op};
 use crate::backend::Data;
 use crate::buffer::Element;
 use crate::ops::{mix_bits, uniform};
@@ -30,14 +30,14 @@ pub(super) enum Repr {
 }
 
 impl Tensor {
-    pub(super) fn from_node(node: Arc<Node>) -> Self {
+    pub(crate) fn from_node(node: Arc<Node>) -> Self {
         Self {
             repr: Repr::Graph { node, shape: None },
         }
     }
 
     /// A flat tensor for an operation.
-    pub(super) fn from_op<const N: usize>(
+    pub(crate) fn from_op<const N: usize>(
         op: Op,
         element: Element,
         len: usize,
@@ -185,6 +185,27 @@ impl Tensor {
             .is_some_and(|node| node.weight > 0 && node.was_scheduled.load(Relaxed))
     }
 
+    /// Whether a gradient is being taken through it, so that it cannot be computed yet.
+    #[inline]
+    pub fn is_watched(&self) -> bool {
+        self.node().is_some_and(|node| node.live_watch().is_some())
+    }
+
+    /// Whether its elements can differ from one run to the next.
+    pub fn has_parameters(&self) -> bool {
+        self.node().is_some_and(|node| node.has_parameters)
+    }
+
+    /// The same elements, through which no gradient passes.
+    #[must_use]
+    pub fn stop_gradient(self) -> Self {
+        if !self.is_watched() {
+            return self;
+        }
+        let op = Op::Alias(Alias::Stopped);
+        Self::from_op(op, self.element(), self.len(), [self.clone()]).shaped_like(&self)
+    }
+
     /// Whether it is so little elementwise work that a launch would cost more.
     pub(crate) fn is_deferrable(&self) -> bool {
         self.node().is_some_and(|node| {
@@ -192,7 +213,7 @@ impl Tensor {
         })
     }
 
-    pub(super) fn node(&self) -> Option<&Arc<Node>> {
+    pub(crate) fn node(&self) -> Option<&Arc<Node>> {
         match &self.repr {
             Repr::Literal(_) => None,
             Repr::Graph { node, .. } => Some(node),

@@ -81,12 +81,12 @@ macro_rules! define_functions {
     (
         unary {$(
             $unary:ident, $_unary_method:ident, $_unary_link:ident: $unary_cost:ident,
-            $unary_doc:literal, |$operand:ident| $unary_rust:expr, $unary_opencl:literal;
+            $unary_doc:literal, |$operand:ident| $unary_rust:expr, $unary_opencl:literal, $_unary_derivative:expr;
         )*}
         binary {$(
             $binary:ident, $_binary_method:ident, $_binary_link:ident: $binary_cost:ident,
             $binary_doc:literal, |$left:ident, $right:ident| $binary_rust:expr,
-            $binary_opencl:literal;
+            $binary_opencl:literal, $_binary_derivative:expr;
         )*}
     ) => {
         define_enum! {

@@ -28,14 +28,7 @@ pub(super) fn run(runtime: &Runtime<'_>, mut schedule: Schedule) -> Result<Small
     }
     let runtime = placed.as_ref().unwrap_or(runtime);
 
-    let mut slots: SmallVec<[Slot; 2]> = smallvec![Slot::default(); schedule.stages.len()];
-    let all_inputs = schedule.stages.iter().flat_map(|stage| &stage.inputs);
-    for source in all_inputs.chain(&schedule.results) {
-        if let Source::Output { stage, .. } = source {
-            slots[stage.index()].reads_left += 1;
-        }
-    }
-
+    let mut slots = empty_slots(&schedule);
     for (index, stage) in schedule.stages.iter_mut().enumerate() {
         runtime.monitor.check()?;
         let inputs = stage
@@ -50,6 +43,30 @@ pub(super) fn run(runtime: &Runtime<'_>, mut schedule: Schedule) -> Result<Small
         .into_iter()
         .map(|source| read(source, &mut slots))
         .collect())
+}
+
+/// Like [`run`] on a placed runtime, for a schedule that is kept.
+pub(super) fn replay(runtime: &Runtime<'_>, schedule: &Schedule) -> Result<Vec<Data>> {
+    let mut slots = empty_slots(schedule);
+    for (index, stage) in schedule.stages.iter().enumerate() {
+        runtime.monitor.check()?;
+        let sources = stage.inputs.iter().cloned();
+        let inputs = sources.map(|source| read(source, &mut slots)).collect();
+        slots[index].outputs = run_stage(runtime, &stage.work, inputs)?;
+    }
+    let results = schedule.results.iter().cloned();
+    Ok(results.map(|source| read(source, &mut slots)).collect())
+}
+
+fn empty_slots(schedule: &Schedule) -> SmallVec<[Slot; 2]> {
+    let mut slots: SmallVec<[Slot; 2]> = smallvec![Slot::default(); schedule.stages.len()];
+    let all_inputs = schedule.stages.iter().flat_map(|stage| &stage.inputs);
+    for source in all_inputs.chain(&schedule.results) {
+        if let Source::Output { stage, .. } = source {
+            slots[stage.index()].reads_left += 1;
+        }
+    }
+    slots
 }
 
 fn read(source: Source, slots: &mut [Slot]) -> Data {
@@ -67,7 +84,7 @@ fn read(source: Source, slots: &mut [Slot]) -> Data {
     }
 }
 
-fn run_stage(runtime: &Runtime<'_>, work: &Work, mut inputs: Inputs) -> Result<Outputs> {
+pub(super) fn run_stage(runtime: &Runtime<'_>, work: &Work, mut inputs: Inputs) -> Result<Outputs> {
     let locations = inputs.iter().map(Location::of);
     let decision = placement::place_stage(runtime, runtime.executor.as_ref(), work, locations)?;
     if let Some(trace) = &runtime.options.trace {
@@ -100,7 +117,7 @@ fn run_kernel(
     let launch = Launch {
         kernel: &work.kernel,
         inputs,
-        arguments: &work.arguments,
+        arguments: &work.current_arguments(),
         len: work.len,
         output_len: work.output_len,
     };

@@ -5,6 +5,7 @@ mod execute;
 mod explain;
 mod options;
 mod placement;
+mod replay;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub use devices::{DeviceProvider, Devices};
 pub use explain::Trace;
 pub use options::{Options, Placement};
 pub use placement::Workload;
+pub use replay::Replay;
 
 use crate::backend::{Build, Data, Executor, Monitor};
 use crate::buffer::Vector;
@@ -149,8 +151,14 @@ impl<'a> Runtime<'a> {
     pub fn evaluate_all<const N: usize>(&self, tensors: [Tensor; N]) -> Result<[Data; N]> {
         // The graph is dropped before the run, so an input that nobody else holds is freed after
         // its last use, or changed in place.
-        let schedule = Schedule::new(&tensors.map(Tensor::into_node), self.options.fuses);
+        let schedule = Schedule::new(&tensors.map(Tensor::into_node), self.options.fuses)?;
         execute::run(self, schedule).map(into_array)
+    }
+
+    /// Like [`Self::evaluate_all`], for any number of tensors.
+    pub fn evaluate_many(&self, tensors: impl Iterator<Item = Tensor>) -> Result<Vec<Data>> {
+        let roots = Vec::from_iter(tensors.map(Tensor::into_node));
+        Ok(execute::run(self, Schedule::new(&roots, self.options.fuses)?)?.into_vec())
     }
 
     /// Computes a tensor, and makes the result an input with the same shape and labels.
@@ -190,11 +198,11 @@ impl<'a> Runtime<'a> {
     }
 
     /// Schedules some tensors once, to be computed again and again with other parameters.
-    pub fn compile<const N: usize>(&self, tensors: [Tensor; N]) -> Program<N> {
+    pub fn compile<const N: usize>(&self, tensors: [Tensor; N]) -> Result<Program<N>> {
         let roots: [Arc<Node>; N] = tensors.map(Tensor::into_node);
-        Program {
-            schedule: Schedule::new(&roots, self.options.fuses),
-        }
+        Ok(Program {
+            schedule: Schedule::new(&roots, self.options.fuses)?,
+        })
     }
 
     /// Computes a program's tensors, with the elements that its parameters have now.
@@ -206,7 +214,7 @@ impl<'a> Runtime<'a> {
     pub fn explain(&self, tensor: Tensor) -> Result<()> {
         explain::explain(
             self,
-            &Schedule::new(&[tensor.into_node()], self.options.fuses),
+            &Schedule::new(&[tensor.into_node()], self.options.fuses)?,
         )
     }
 }

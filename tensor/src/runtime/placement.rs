@@ -20,10 +20,11 @@ use super::{Placement, Runtime};
 use crate::backend::{Backend, Build, Data, Executor};
 use crate::buffer::Element;
 use crate::error::Result;
-use crate::schedule::{KernelWork, Schedule, Work};
+use crate::schedule::{KernelWork, Schedule, Source, Stage, Work};
 use crate::tuning::{
     BYTES_PER_WORK, MAX_UPLOAD_RATIO, MIN_GPU_LEN, MIN_GPU_ROUND_WORK, MIN_GPU_WORK,
-    MIN_RESIDENT_BYTES, STEPS_PER_WORK, WORK_PER_CORE_SECOND, WORK_PER_UPLOADED_BYTE,
+    MIN_RESIDENT_BYTES, MIN_SETTLED_GPU_WORK, STEPS_PER_WORK, WORK_PER_CORE_SECOND,
+    WORK_PER_UPLOADED_BYTE,
 };
 
 /// Work that should run in one place.
@@ -338,6 +339,17 @@ fn charge(runtime: &Runtime<'_>, job: &Job, inputs: &[Data], reason: Reason) {
     }
 }
 
+/// The cost of one stage on the CPU.
+pub(super) fn work_of(stage: &Stage) -> usize {
+    match &stage.work {
+        Work::Routine(routine) => routine.work,
+        Work::Kernel(kernel) => {
+            let input_bytes = stage.inputs.iter().map(Source::bytes).sum();
+            Job::of_kernel(kernel, input_bytes).work as usize
+        }
+    }
+}
+
 /// The routines of a schedule, as one workload.
 pub(super) struct RoutineTotals {
     /// The name of the last routine.
@@ -403,20 +415,51 @@ pub(super) fn place_workload(runtime: &Runtime<'_>, workload: &Workload<'_>) -> 
         },
         None => best_place(runtime, workload)?,
     };
+    Ok(if_it_fits(decision, workload))
+}
+
+/// Places a workload by its size and its data alone, and waits for a GPU if need be. So it runs in
+/// the same place each time, and gives the same bits.
+pub(super) fn settle_workload(runtime: &Runtime<'_>, workload: &Workload<'_>) -> Result<Decision> {
+    if runtime.options.forced_executor()?.is_some() {
+        return place_workload(runtime, workload);
+    }
+    let inputs = Vec::from_iter(workload.inputs.iter().map(Location::of));
+    let job = workload.job();
+    let decision = match largest_resident(&inputs) {
+        Some((device, _)) if job.round_work >= MIN_GPU_WORK => with_its_data(device),
+        _ if workload.work < MIN_SETTLED_GPU_WORK || job.round_work < MIN_GPU_WORK => {
+            on_cpu(Reason::TooShort)
+        }
+        _ => {
+            let devices = runtime.options.devices;
+            match devices.gpu_for(job.key, job.work, Duration::MAX, runtime.monitor)? {
+                Availability::Ready(gpu) => Decision {
+                    executor: Executor::Device(gpu),
+                    reason: Reason::Pays,
+                },
+                _ => on_cpu(Reason::NoGpu),
+            }
+        }
+    };
+    Ok(if_it_fits(decision, workload))
+}
+
+fn if_it_fits(decision: Decision, workload: &Workload<'_>) -> Decision {
     let Executor::Device(device) = &decision.executor else {
-        return Ok(decision);
+        return decision;
     };
 
     let mut inputs = workload.inputs.iter();
     if !device.has_f64() && inputs.any(|input| input.element() == Element::F64) {
-        return Ok(on_cpu(Reason::NoF64));
+        return on_cpu(Reason::NoF64);
     }
     let mut sizes: Vec<usize> = workload.inputs.iter().map(Data::bytes).collect();
     sizes.push(workload.scratch_bytes);
     if !device.can_run_routines(&sizes) {
-        return Ok(on_cpu(Reason::TooLarge));
+        return on_cpu(Reason::TooLarge);
     }
-    Ok(decision)
+    decision
 }
 
 fn best_place(runtime: &Runtime<'_>, workload: &Workload<'_>) -> Result<Decision> {

@@ -16,9 +16,9 @@ use crate::graph::Op;
 use crate::limits::MAX_KERNEL_ARGUMENTS;
 use crate::tuning::MAX_KERNEL_STEPS;
 
-/// Joining a kernel replaces one of its arguments with the node's own, of which there are three
+/// Joining a kernel replaces one of its arguments with the node's own, of which there are four
 /// at most.
-const MAX_ADDED_ARGUMENTS: usize = 2;
+const MAX_ADDED_ARGUMENTS: usize = 3;
 
 /// Sets `is_root` and `kernel` of each entry.
 pub(super) fn assign_kernels(order: &mut Order<'_>, fuses: bool) {
@@ -35,7 +35,7 @@ pub(super) fn assign_kernels(order: &mut Order<'_>, fuses: bool) {
                 }
             }
             // These read nothing, so each kernel that needs them makes them anew.
-            Op::Position | Op::Random { .. } if entry.kernel.is_some() => {
+            Op::Position | Op::Random { .. } | Op::Argument(_) if entry.kernel.is_some() => {
                 entry.is_root |= entry.is_result;
             }
             _ => {
@@ -95,9 +95,11 @@ fn add_to_kernel(order: &mut Order<'_>, id: NodeId, root: NodeId) {
     order[id].kernel = Some(root);
 
     let mut added_arguments = usize::from(is_side_output);
-    if matches!(node.op, Op::Repeat { .. } | Op::ReduceAxis { .. }) {
-        added_arguments += 2;
-    }
+    added_arguments += match node.op {
+        Op::Repeat { .. } | Op::ReduceAxis { .. } => 2,
+        Op::Window { .. } => 3,
+        _ => 0,
+    };
     for (position, operand) in order[id].operands().enumerate() {
         let operand = &mut order[operand];
         let other_consumer = operand.kernel.replace(root);

@@ -6,9 +6,9 @@ use std::sync::{Arc, Weak};
 use smallvec::{SmallVec, smallvec};
 
 use super::order::{NodeId, Order};
-use super::{KernelWork, RoutineWork, Schedule, Source, Stage, StageId, Work};
+use super::{Binding, KernelWork, RoutineWork, Schedule, Source, Stage, StageId, Work};
 use crate::backend::{ArgumentId, InputId, Instruction, Kernel, Sink, Step, StepId};
-use crate::graph::{Call, Op};
+use crate::graph::{Call, Node, Op};
 
 /// What is known of one node while the stages are written.
 #[derive(Clone, Copy, Default)]
@@ -60,7 +60,10 @@ impl Lowering<'_> {
         let entry = &self.order[id];
         let node = entry.node;
         let output = match node.op {
-            Op::Parameter(_) => return Source::Parameter(Arc::clone(node)),
+            Op::Parameter(_) => {
+                node.was_scheduled.store(true, Relaxed);
+                return Source::Parameter(Arc::clone(node));
+            }
             _ if entry.is_computed => None,
             // Another thread may have finished the call while this graph was being listed.
             Op::Output(index) => {
@@ -112,6 +115,7 @@ struct KernelBuilder<'a, 'graph> {
     steps: Vec<Step>,
     inputs: SmallVec<[Source; 4]>,
     arguments: SmallVec<[u64; 4]>,
+    bindings: Vec<Binding>,
 }
 
 impl<'a, 'graph> KernelBuilder<'a, 'graph> {
@@ -124,6 +128,7 @@ impl<'a, 'graph> KernelBuilder<'a, 'graph> {
             steps: Vec::with_capacity(16),
             inputs: SmallVec::new(),
             arguments: SmallVec::new(),
+            bindings: Vec::new(),
         };
         let result = if node.op.is_sink() {
             builder.operand_step(root, 0)
@@ -141,6 +146,7 @@ impl<'a, 'graph> KernelBuilder<'a, 'graph> {
                 side_outputs,
             },
             arguments: builder.arguments,
+            bindings: builder.bindings,
             len: if sink == Sink::Store {
                 node.len
             } else {
@@ -228,7 +234,10 @@ impl<'a, 'graph> KernelBuilder<'a, 'graph> {
             },
             Op::Position => Instruction::Position,
             Op::Random { seed } => Instruction::Random {
-                seed: self.argument(seed),
+                seed: self.bound_argument(seed, node.operands.first()),
+            },
+            Op::Argument(_) => Instruction::Constant {
+                bits: self.bound_argument(0, Some(node)),
             },
             Op::Unary(op) => Instruction::Unary(op, self.operand_step(id, 0)),
             Op::Binary(op) => {
@@ -256,6 +265,16 @@ impl<'a, 'graph> KernelBuilder<'a, 'graph> {
                 inner: self.argument(inner as u64),
                 period: self.argument((inner * times) as u64),
             },
+            Op::Window {
+                pitch,
+                shift,
+                width,
+            } => Instruction::LoadWindow {
+                input: self.first_operand_input(id),
+                pitch: self.argument(pitch as u64),
+                shift: self.argument(shift as u64),
+                width: self.argument(width as u64),
+            },
             _ => unreachable!("leaves, sinks and routines are stored"),
         }
     }
@@ -278,6 +297,16 @@ impl<'a, 'graph> KernelBuilder<'a, 'graph> {
         self.inputs.push(self.lowering.source(id));
         self.lowered(id).input = Some((self.stage, input));
         input
+    }
+
+    fn bound_argument(&mut self, bits: u64, source: Option<&Arc<Node>>) -> ArgumentId {
+        let argument = self.argument(bits);
+        if let Some(node) = source {
+            node.was_scheduled.store(true, Relaxed);
+            let node = Arc::clone(node);
+            self.bindings.push(Binding { argument, node });
+        }
+        argument
     }
 
     fn argument(&mut self, bits: u64) -> ArgumentId {

@@ -7,19 +7,25 @@ mod fusion;
 mod lower;
 mod order;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 
 use smallvec::SmallVec;
 
-use crate::backend::{Data, Kernel, Outputs, Routine};
+use crate::backend::{ArgumentId, Data, Kernel, Outputs, Routine};
 use crate::buffer::Element;
-use crate::graph::Node;
+use crate::error::{Error, Result};
+use crate::graph::{Node, Op};
 
 /// The position of a stage in [`Schedule::stages`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct StageId(u32);
 
 impl StageId {
+    pub fn new(index: usize) -> Self {
+        Self(index as u32)
+    }
+
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -51,8 +57,28 @@ pub(crate) enum Work {
 pub(crate) struct KernelWork {
     pub kernel: Kernel,
     pub arguments: SmallVec<[u64; 4]>,
+    pub bindings: Vec<Binding>,
     pub len: usize,
     pub output_len: usize,
+}
+
+/// An argument whose bits are flipped by those that an `Op::Argument` has when the kernel runs.
+#[derive(Clone)]
+pub(crate) struct Binding {
+    pub argument: ArgumentId,
+    pub node: Arc<Node>,
+}
+
+impl KernelWork {
+    pub fn current_arguments(&self) -> SmallVec<[u64; 4]> {
+        let mut arguments = self.arguments.clone();
+        for Binding { argument, node } in &self.bindings {
+            if let Op::Argument(bits) = &node.op {
+                arguments[argument.index()] ^= bits.load(Relaxed);
+            }
+        }
+        arguments
+    }
 }
 
 /// The fields that `Call` has too are explained there.
@@ -111,9 +137,13 @@ impl Work {
 
 impl Schedule {
     /// Without `fuses`, each operation is a stage of its own.
-    pub fn new(roots: &[Arc<Node>], fuses: bool) -> Self {
+    pub fn new(roots: &[Arc<Node>], fuses: bool) -> Result<Self> {
+        if roots.iter().any(|root| root.live_watch().is_some()) {
+            let operation = "reading numbers";
+            return Err(Error::NoGradient { operation });
+        }
         let mut order = order::Order::new(roots);
         fusion::assign_kernels(&mut order, fuses);
-        lower::lower(order)
+        Ok(lower::lower(order))
     }
 }

@@ -13,7 +13,7 @@ use crate::graph::{Node, Op};
 use crate::tuning::MAX_LINEAR_SEARCH;
 
 /// The most operands of any operation.
-const MAX_OPERANDS: usize = 3;
+const MAX_OPERANDS: usize = 4;
 
 /// The position of a node in an [`Order`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +67,7 @@ impl<'a> Order<'a> {
             results: SmallVec::new(),
         };
         let mut seen = Seen::default();
-        for root in roots {
+        for root in roots.iter().map(Node::resolved) {
             let id = match seen.get(Identity::of(root)) {
                 Some(id) => id,
                 None => order.visit(root, &mut seen),
@@ -91,12 +91,20 @@ impl<'a> Order<'a> {
         let mut path: SmallVec<[Entry<'a>; 8]> = smallvec![Entry::new(root)];
         while let Some(entry) = path.last_mut() {
             let Some(position) = entry.deepest_unlisted_operand() else {
-                seen.insert(Identity::of(entry.node), NodeId(self.entries.len() as u32));
+                let id = NodeId(self.entries.len() as u32);
+                seen.insert(Identity::of(entry.node), id);
                 self.entries.extend(path.pop());
+                if let Some(user) = path.last_mut()
+                    && let Some(position) = user.deepest_unlisted_operand()
+                {
+                    user.operands[position] = Some(id);
+                }
                 continue;
             };
-            let operand = &entry.node.operands[position];
-            match seen.get(Identity::of(operand)) {
+            let operand = entry.node.operands[position].resolved();
+            // A view is listed for each use, so that it is never stored only to be shared.
+            let is_shared = !operand.op.is_view() || entry.node.op.needs_stored(position);
+            match seen.get(Identity::of(operand)).filter(|_| is_shared) {
                 Some(id) => entry.operands[position] = Some(id),
                 None => path.push(Entry::new(operand)),
             }

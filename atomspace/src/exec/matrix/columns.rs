@@ -79,6 +79,8 @@ impl<'a> Read<'a> {
 
 pub(in crate::exec) fn gather_column(context: &mut Context, link: &Atom) -> Result<GatheredColumn> {
     let members = match link.members() {
+        // A gather would not see that a member reads a parameter.
+        _ if context.learning.is_active() => return Ok(GatheredColumn::Declined(link.clone())),
         [filter] if filter.atom_type() == FilterLink => {
             return gather_filtered(context, link, filter);
         }

@@ -11,7 +11,11 @@ use crate::store::Atom;
 use crate::value::Value;
 
 /// A pattern stands for its unweighted sparse matrix, and a table for its sparse matrix.
-pub(super) fn matrix_of(context: &mut Context, link: &Atom, member: &Atom) -> Result<LazyMatrix> {
+pub(in crate::exec) fn matrix_of(
+    context: &mut Context,
+    link: &Atom,
+    member: &Atom,
+) -> Result<LazyMatrix> {
     if let Some(table) = as_table(member) {
         return Ok(Matrix::of_table(context, table)?.lazy());
     }
@@ -30,13 +34,17 @@ pub(super) fn computed_matrix_of(
     matrix_of(context, link, member)?.compute(context)
 }
 
-pub(super) fn axis_of(context: &mut Context, member: &Atom) -> Result<Axis> {
+pub(in crate::exec) fn axis_of(context: &mut Context, member: &Atom) -> Result<Axis> {
     context.memo.note_read();
     Axis::of_value(context, &member.to_value())
 }
 
 /// Infinity gives `usize::MAX`.
-pub(super) fn count_of(context: &mut Context, link: &Atom, member: &Atom) -> Result<usize> {
+pub(in crate::exec) fn count_of(
+    context: &mut Context,
+    link: &Atom,
+    member: &Atom,
+) -> Result<usize> {
     let number = scalar(context, link, member)?;
     if number >= 0.0 && number.floor() == number {
         Ok(number as usize)
@@ -50,7 +58,7 @@ pub(super) fn count_of(context: &mut Context, link: &Atom, member: &Atom) -> Res
 }
 
 /// The choice that a node names.
-pub(super) fn choice_of<T: Copy>(
+pub(in crate::exec) fn choice_of<T: Copy>(
     context: &mut Context,
     link: &Atom,
     member: &Atom,

@@ -7,13 +7,12 @@ mod columns;
 mod members;
 mod sources;
 
-use tensor::Tensor;
+use tensor::{Precision, Tensor};
 
 pub(super) use columns::{GatheredColumn, gather_column};
+pub(super) use members::{axis_of, choice_of, count_of, matrix_of};
 
-use self::members::{
-    NumbersOrAtoms, axis_of, choice_of, computed_matrix_of, count_of, matrix_of, numbers_or_atoms,
-};
+use self::members::{NumbersOrAtoms, computed_matrix_of, numbers_or_atoms};
 use self::sources::{as_table, query_of};
 use super::Context;
 use super::evaluate::Rule::{Effect, Pure};
@@ -53,7 +52,12 @@ pub(super) const RULES: Rules = &[
         MutualInformationLink,
         Pure(|context, link| unary(context, link, LazyMatrix::mutual_information)),
     ),
+    (
+        LogSoftmaxLink,
+        Pure(|context, link| unary(context, link, LazyMatrix::log_softmax)),
+    ),
     (MatrixProductLink, Pure(product)),
+    (WithAtomsLink, Pure(with_atoms)),
     (
         ByRowLink,
         Pure(|context, link| expand(context, link, Side::Rows)),
@@ -69,6 +73,13 @@ pub(super) const RULES: Rules = &[
     (PageRankLink, Pure(page_rank)),
     (DistancesLink, Pure(distances)),
     (ComponentsLink, Pure(components)),
+];
+
+pub(super) const PRECISIONS: &[(&str, Precision)] = &[
+    ("full", Precision::Full),
+    ("tf32", Precision::Tf32),
+    ("bf16", Precision::Bf16),
+    ("f16", Precision::F16),
 ];
 
 fn lazy_term(matrix: LazyMatrix) -> Term {
@@ -179,10 +190,36 @@ fn unary(
 }
 
 fn product(context: &mut Context, link: &Atom) -> Result<Term> {
-    let [left, right] = exactly(link)?;
+    let ([left, right], optional @ ([] | [_])) = link
+        .members()
+        .split_first_chunk()
+        .ok_or_else(|| wrong_arity(link, "two matrices"))?
+    else {
+        return Err(wrong_arity(link, "two matrices, and perhaps a precision"));
+    };
+    let mut precision = Precision::Full;
+    if let [member] = optional {
+        precision = choice_of(
+            context,
+            link,
+            member,
+            PRECISIONS,
+            "the precision full, tf32, bf16 or f16",
+        )?;
+    }
     let left = matrix_of(context, link, left)?;
-    left.product(matrix_of(context, link, right)?)
+    left.product(matrix_of(context, link, right)?, precision)
         .map(lazy_term)
+}
+
+fn with_atoms(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [matrix, rows, optional @ ..] = link.members() else {
+        return Err(wrong_arity(link, "a matrix and atoms"));
+    };
+    let matrix = matrix_of(context, link, matrix)?;
+    let rows = axis_of(context, rows)?;
+    let columns = optional.first().map(|atoms| axis_of(context, atoms));
+    matrix.with_atoms(rows, columns.transpose()?).map(lazy_term)
 }
 
 fn expand(context: &mut Context, link: &Atom, side: Side) -> Result<Term> {

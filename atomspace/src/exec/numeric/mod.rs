@@ -20,6 +20,7 @@ pub(super) use constants::fold_constants;
 pub(super) use operand::{
     as_operand, evaluate_as_terms, first_number, numeric, operand, scalar, to_f64s,
 };
+pub(super) use selection::first_outside;
 
 use super::evaluate::Rules;
 

@@ -217,7 +217,47 @@ fn checked_indices(context: &Context, indices: Tensor, len: usize) -> Result<Ten
         return Ok(Tensor::from_f64s(element, &rounded));
     }
 
-    let indices = context.runtime().compute(&indices.into_floats())?;
+    let mut indices = indices.into_floats().stop_gradient();
+    if !indices.has_parameters() {
+        indices = context.runtime().compute(&indices)?;
+    }
+    match first_outside(context, &indices, len)? {
+        Some(index) => Err(Error::OutOfRange { index, len }),
+        None => Ok(indices),
+    }
+}
+
+/// The first index that does not round to a position below `len`. Those of a training step are not
+/// computed if all that they are drawn from are in range, so that the step can be replayed.
+pub(in crate::exec) fn first_outside(
+    context: &Context,
+    indices: &Tensor,
+    len: usize,
+) -> Result<Option<f64>> {
+    if indices.has_parameters()
+        && let Some(sources) = indices.possible_indices()
+    {
+        let mut outside = 0.0;
+        for source in sources {
+            outside += count_outside(context, source, len)?;
+        }
+        if outside == 0.0 {
+            return Ok(None);
+        }
+    }
+    if count_outside(context, indices.clone(), len)? == 0.0 {
+        return Ok(None);
+    }
+    // Only now are the indices downloaded, to name the first that is wrong.
+    let indices = to_f64s(context, indices.clone())?;
+    Ok(indices
+        .iter()
+        .copied()
+        .find(|&index| to_positions(&[index], len).is_err()))
+}
+
+fn count_outside(context: &Context, indices: Tensor, len: usize) -> Result<f64> {
+    let indices = indices.flatten().into_floats();
     // The bounds end in a half, which takes one more bit.
     let element = if len < MAX_EXACT_F32 / 2 {
         indices.element()
@@ -225,17 +265,11 @@ fn checked_indices(context: &Context, indices: Tensor, len: usize) -> Result<Ten
         Element::F64
     };
     let is_above = Tensor::scalar(element, -0.5).less_than(indices.clone())?;
-    let is_below = indices
-        .clone()
-        .less_than(Tensor::scalar(element, len as f64 - 0.5))?;
+    let is_below = indices.less_than(Tensor::scalar(element, len as f64 - 0.5))?;
     let is_outside = is_above
         .binary(Binary::And, is_below, LengthRule::Broadcast)?
         .unary(Unary::Not);
-    if to_f64s(context, is_outside.convert(element).reduce(Reduction::Sum))?[0] > 0.0 {
-        // Only now are the indices downloaded, to name the first that is wrong.
-        to_positions(&to_f64s(context, indices.clone())?, len)?;
-    }
-    Ok(indices)
+    Ok(to_f64s(context, is_outside.convert(element).reduce(Reduction::Sum))?[0])
 }
 
 /// Rounds each index, and refuses one that is not below `len`.

@@ -88,6 +88,9 @@ impl Watch {
                 return None;
             }
             if seen.as_ref() != Some(&atom) {
+                if has_lost_number(space, &atom) {
+                    return None;
+                }
                 changes.removed.push(atom);
             }
             changes.added.extend(seen);
@@ -126,6 +129,21 @@ fn seen_copy(space: &AtomSpace, atom: &Atom) -> Option<Atom> {
     } else {
         space.find(atom)
     }
+}
+
+/// Whether a fact had a `Number` that has gone too, so that no computed number would join it any more.
+fn has_lost_number(space: &AtomSpace, link: &Atom) -> bool {
+    let mut pending = Vec::from_iter(link.members());
+    let mut seen = foldhash::HashSet::default();
+    while let Some(member) = pending.pop() {
+        if member.numbers().is_some() && seen_copy(space, member).as_ref() != Some(member) {
+            return true;
+        }
+        if member.is_link() && seen.insert(member.id()) {
+            pending.extend(member.members());
+        }
+    }
+    false
 }
 
 /// Whether rows or removed links may know an atom of a frame by an id that is no longer its own.

@@ -104,12 +104,21 @@ impl Reasoner<'_> {
         let mut evaluator = Evaluator::new(self, definition.stratum, partial.tables);
         evaluator.demands = Some(partial.demands);
         evaluator.rows_seen = partial.rows_seen;
-        evaluator.max_rows = MIN_DEMANDED_ROWS;
+        // Only the join engine derives all rows so much faster that giving up can pay.
+        let is_plain = |&own: &RelationId| {
+            let definition = &self.program[own];
+            (0..definition.arity()).all(|column| definition.is_key(column))
+        };
+        if stratum.relations.iter().all(is_plain) {
+            evaluator.max_rows = MIN_DEMANDED_ROWS;
+        }
         let mut is_met = evaluator.meet_demands()?;
-        if !is_met {
+        if !is_met && !stratum.is_non_linear() {
             // Counting the links costs more than most demands do.
             let links = self.setting.space.estimate_count(|ty| ty.is_a(Link));
-            evaluator.max_rows += DEMANDED_ROWS_PER_LINK * links;
+            evaluator.max_rows = evaluator
+                .max_rows
+                .saturating_add(DEMANDED_ROWS_PER_LINK * links);
             is_met = !evaluator.is_given_up() && evaluator.meet_all_again()?;
         }
         if is_met && evaluator.rows_seen > partial.rows_seen {
@@ -139,13 +148,7 @@ impl Evaluator<'_> {
             return Ok(false);
         }
         // Where a rule reads its stratum twice, the rows of one read are the demands of the other.
-        let reads_twice = self.stratum.rules.iter().any(|rule| {
-            let own = rule
-                .derived_uses()
-                .filter(|(relation, _)| self.position(*relation).is_some());
-            own.count() > 1
-        });
-        if reads_twice {
+        if self.stratum.is_non_linear() {
             self.meet_all_again()
         } else {
             Ok(true)

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use relation::{Clause, Relation, RowSet};
 
+use super::agenda::Agenda;
 use super::demand::Demands;
 use super::layered::{Layered, Row, push_row, row_of};
 use super::program::{RelationId, Stratum, StratumId};
@@ -17,7 +18,7 @@ use crate::error::Result;
 use crate::limits::MAX_OPEN_ROUNDS;
 use crate::select::Cell;
 use crate::select::error::Fault;
-use crate::select::run::{Change, Dictionary, Owners, RuleWork};
+use crate::select::run::{Change, Dictionary, Owners, RuleWork, is_atom};
 use crate::select::syntax::{ExprKind, Extremum};
 use crate::tuning::BYTES_PER_HASHED_ID;
 
@@ -186,9 +187,7 @@ impl<'a> Evaluator<'a> {
         let owners = run.take_owners();
         drop(run);
 
-        if rule.reads_stored {
-            rows = self.with_plain_numbers(rows, &self.reasoner.program[rule.head].has_cells)?;
-        }
+        rows = self.with_plain_numbers(rows, &self.reasoner.program[rule.head].has_cells)?;
         self.rows_seen += rows.len();
         self.work[index].0 += rows.len();
         self.work[index].1 += start.elapsed();
@@ -197,7 +196,12 @@ impl<'a> Evaluator<'a> {
 
     /// Replaces each `Number` in a computed column by its number.
     fn with_plain_numbers(&self, rows: Relation, has_cells: &[bool]) -> Result<Relation> {
-        if !has_cells.contains(&true) {
+        let mut computed = rows
+            .columns()
+            .iter()
+            .zip(has_cells)
+            .filter(|(_, has_cells)| **has_cells);
+        if !computed.any(|(ids, _)| ids.iter().any(|id| is_atom(*id))) {
             return Ok(rows);
         }
         let cells = &self.tables.cells;
@@ -207,7 +211,7 @@ impl<'a> Evaluator<'a> {
             .zip(has_cells)
             .filter(|(_, has_cells)| **has_cells)
         {
-            for id in ids {
+            for id in ids.iter_mut().filter(|id| is_atom(**id)) {
                 if let Some(number) = cells.decode(*id).as_number() {
                     *id = cells.encode([Cell::Number(number)], &self.reasoner.budget)?[0];
                 }
@@ -223,7 +227,12 @@ impl<'a> Evaluator<'a> {
         input: Option<Clause>,
         change: Option<(usize, Change<'_>)>,
     ) -> Result<()> {
-        let HeadRows { rows, owners } = self.run(index, input, change)?;
+        let found = self.run(index, input, change)?;
+        self.add(index, found)
+    }
+
+    /// Adds what a rule has given.
+    pub fn add(&mut self, index: usize, HeadRows { rows, owners }: HeadRows) -> Result<()> {
         let rule = &self.stratum.rules[index];
         let position = self.head_position(rule);
         let mut added = 0;
@@ -268,6 +277,17 @@ impl<'a> Evaluator<'a> {
                 if order.is_eq() || order.is_lt() != extremum.is_min {
                     return Ok(false);
                 }
+                // A product can overflow long before the rounds show that it has no end.
+                if new.as_number().is_some_and(f64::is_infinite)
+                    && rule
+                        .derived_uses()
+                        .any(|(read, _)| self.reasoner.program[read].stratum == self.id)
+                {
+                    let name = definition.name.clone();
+                    return Err(rule
+                        .error(&rule.parsed.head_span, Fault::EndlessImprovement { name })
+                        .into());
+                }
                 let mut worse = Row::from(row);
                 worse[extremum.column] = old_id;
                 table.set(&worse, false)?;
@@ -292,28 +312,54 @@ impl<'a> Evaluator<'a> {
 
     /// Draws the consequences of the fresh rows, round by round, unless it is given up.
     pub fn propagate(&mut self) -> Result<()> {
+        let program = &self.reasoner.program;
+        let mut agenda = Agenda::new(
+            self.stratum
+                .relations
+                .iter()
+                .map(|&own| program[own].extremum),
+        );
         let first_round = self.rounds;
-        while self.has_fresh_rows() && !self.is_given_up() {
-            let mut fresh = Vec::new();
-            for position in 0..self.fresh.len() {
-                let columns = self.fresh[position]
-                    .iter_mut()
-                    .map(std::mem::take)
-                    .collect();
-                fresh.push(self.found(Arc::new(Relation::new(columns))));
+        let mut unordered_rounds = 0;
+        loop {
+            if let Some(own) = &mut agenda
+                && !own.next_round(&mut self.fresh, &self.tables)?
+            {
+                agenda = None;
             }
-            self.rounds += 1;
-            self.check_rounds(self.rounds - first_round)?;
-            let new_rows = fresh.iter().map(|found| found.rows.len() as u64).sum();
-            self.progress.report(self.rounds, new_rows);
+            if !self.has_fresh_rows() || self.is_given_up() {
+                return Ok(());
+            }
+            unordered_rounds += usize::from(agenda.is_none());
+            self.check_rounds(self.rounds - first_round, unordered_rounds)?;
+            self.run_round(Self::add)?;
+        }
+    }
 
-            for (index, rule) in self.stratum.rules.iter().enumerate() {
-                for (relation, own) in rule.derived_uses() {
-                    let found = self.position(relation).map(|position| &fresh[position]);
-                    if let Some(found) = found.filter(|found| !found.rows.is_empty()) {
-                        let change = (own.span.start, Change::Rows(found));
-                        self.apply(index, None, (!own.is_path).then_some(change))?;
-                    }
+    /// Runs the rules on the fresh rows. `take` gets what each rule gives, with its number.
+    pub fn run_round(
+        &mut self,
+        mut take: impl FnMut(&mut Self, usize, HeadRows) -> Result<()>,
+    ) -> Result<()> {
+        let mut fresh = Vec::new();
+        for position in 0..self.fresh.len() {
+            let columns = self.fresh[position]
+                .iter_mut()
+                .map(std::mem::take)
+                .collect();
+            fresh.push(self.found(Arc::new(Relation::new(columns))));
+        }
+        self.rounds += 1;
+        let new_rows = fresh.iter().map(|found| found.rows.len() as u64).sum();
+        self.progress.report(self.rounds, new_rows);
+
+        for (index, rule) in self.stratum.rules.iter().enumerate() {
+            for (relation, own) in rule.derived_uses() {
+                let found = self.position(relation).map(|position| &fresh[position]);
+                if let Some(found) = found.filter(|found| !found.rows.is_empty()) {
+                    let change = (own.span.start, Change::Rows(found));
+                    let given = self.run(index, None, (!own.is_path).then_some(change))?;
+                    take(self, index, given)?;
                 }
             }
         }
@@ -321,12 +367,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Refuses recursion that would never end.
-    fn check_rounds(&self, rounds: usize) -> Result<()> {
+    fn check_rounds(&self, rounds: usize, unordered_rounds: usize) -> Result<()> {
         self.reasoner.setting.runtime.monitor().check()?;
         let rule = &self.stratum.rules[self.last_productive];
         let definition = &self.reasoner.program[rule.head];
         // As in Bellman and Ford's algorithm, a chain longer than the rows has a cycle in it.
-        if rounds as u64 > self.tables.len() + 1 {
+        if unordered_rounds as u64 > self.tables.len() + 1 {
             let name = definition.name.clone();
             return Err(rule
                 .error(&rule.parsed.head_span, Fault::EndlessImprovement { name })
@@ -342,7 +388,7 @@ impl<'a> Evaluator<'a> {
                         && extremum.is_none_or(|own| own.column != column)
                 })
         };
-        if rounds > MAX_OPEN_ROUNDS
+        if rounds >= MAX_OPEN_ROUNDS
             && let Some(rule) = self.stratum.rules.iter().find(computes_a_key)
         {
             let fault = Fault::Limit {

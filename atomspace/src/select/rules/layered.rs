@@ -148,6 +148,11 @@ impl Layered {
         }
     }
 
+    /// How many other rows had changed when this one first did.
+    pub fn number_of(&self, row: &[u32]) -> Option<usize> {
+        self.changed.find(row)
+    }
+
     /// Adds or removes a row, and says whether that is a change. Its atoms must be alive.
     pub fn set(&mut self, row: &[u32], is_present: bool) -> Result<bool> {
         if self.contains(row)? == is_present {

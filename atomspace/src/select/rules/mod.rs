@@ -12,10 +12,12 @@
 //!
 //! All three run rules through an `evaluator`, and keep rows as `layered` relations.
 
+mod agenda;
 mod changes;
 mod demand;
 mod derive;
 mod evaluator;
+mod heights;
 mod layered;
 mod maintain;
 mod monotone;
@@ -38,7 +40,7 @@ pub use self::reasoner::{Anchor, Found, Reader, Reasoner};
 use super::Cell;
 use super::error::{Fault, SelectError};
 use super::run::{Owners, Setting, is_atom};
-use super::syntax::{AtomRole, Constant, ParsedRule, with_parameters};
+use super::syntax::{AtomIndex, AtomRole, Constant, ExprKind, ParsedRule, with_parameters};
 use crate::Context;
 use crate::error::Result;
 use crate::store::{Atom, AtomSpace, LinkRows};
@@ -55,8 +57,12 @@ pub fn define(context: &Context, text: &str, parameters: &[(&str, Cell)]) -> Res
         Atom::node(PredicateNode, &rule.name)?,
         Atom::node(RuleTextNode, &text)?,
     ];
-    // As members, the constants are in the space for as long as the rule is.
-    for name in &rule.statement.atoms {
+    // As members, the head's constants are in the space for as long as the rule is.
+    for member in &rule.head {
+        let ExprKind::Atom(AtomIndex(index)) = member.kind else {
+            continue;
+        };
+        let name = &rule.statement.atoms[index];
         let ty = match name.role {
             AtomRole::Member => ConceptNode,
             AtomRole::Node(ty) if !name.is_label() => ty,
@@ -125,8 +131,11 @@ impl DerivedFacts {
         let reader = reasoner.reader();
         let program = reader.program();
         let Some(relation) = program.find(name) else {
-            let fault = Fault::UnknownRelation { name: name.into() };
-            let error = SelectError::new(name, &(0..0), fault).with_help("no rule derives it");
+            let fault = Fault::WrongKind {
+                expected: "a relation that rules derive",
+                got: format!("`{name}`"),
+            };
+            let error = SelectError::new(name, &(0..0), fault);
             return Err(error.suggesting(name, program.names()).into());
         };
         program.check(relation)?;

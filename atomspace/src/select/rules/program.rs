@@ -136,6 +136,18 @@ impl Programs {
     }
 }
 
+impl Stratum {
+    /// Whether one of its rules reads it twice.
+    pub fn is_non_linear(&self) -> bool {
+        self.rules.iter().any(|rule| {
+            let own = rule
+                .derived_uses()
+                .filter(|(read, _)| self.relations.contains(read));
+            own.count() > 1
+        })
+    }
+}
+
 impl Definition {
     pub fn arity(&self) -> usize {
         self.has_cells.len()

@@ -3,6 +3,7 @@
 //! Deriving keeps no reasons. Each level of the search runs the rules for the facts of the level
 //! before, which gives every *application* that derives one of them. Knuth's generalisation of
 //! Dijkstra's algorithm then finds the lowest tree among those, and of equally low ones a small one.
+//! If non-linear rules give too many applications, the search starts over, guided by `heights`.
 
 #![allow(
     clippy::mutable_key_type,
@@ -10,12 +11,13 @@
 )]
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
 use relation::Relation;
 
-use super::program::RelationId;
+use super::heights::Heights;
+use super::program::{RelationId, StratumId};
 use super::proof::{Proof, Step};
 use super::reasoner::{Reader, Reasoner};
 use super::rule::{Rule, input_for};
@@ -25,12 +27,15 @@ use crate::select::Cell;
 use crate::select::error::Span;
 use crate::select::run::{Dictionary, Plans, Run, Setting};
 use crate::select::syntax::{
-    Group, ProofClauses, Source, StageKind, Term, fill_in, quoted, term_text, with_parameters,
+    AtomIndex, Group, ProofClauses, Source, StageKind, Term, fill_in, quoted, term_text,
+    with_parameters,
 };
-use crate::tuning::BYTES_PER_PROOF_STEP;
+use crate::tuning::{BYTES_PER_PROOF_STEP, MAX_UNGUIDED_APPLICATIONS};
 
 /// The goal of the question itself.
 const ROOT: usize = 0;
+/// The goals of a non-linear stratum that are expanded before their applications are counted.
+const GOALS_PER_CHECK: usize = 64;
 
 /// A derived fact.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -84,49 +89,167 @@ struct Search<'a> {
     goals: Vec<Option<Fact>>,
     numbers: foldhash::HashMap<Fact, usize>,
     applications: Vec<Application>,
+    /// Set if the search is guided. It has the heights of the non-linear strata that have been met.
+    heights: Option<foldhash::HashMap<StratumId, Heights<'a>>>,
+}
+
+/// How a search ends.
+enum Outcome {
+    Proved(Proof),
+    NoMatch,
+    NeedsGuidance,
 }
 
 /// A shortest proof of `(why CLAUSE ...)`, or `None` if the clauses have no match. A clause is usually
 /// one fact, as in `(why (ancestor "oak" "plant"))`. A parameter is written `,name`.
 ///
-/// No proof has fewer levels of rules. With variables or `_`, it is a proof of one of the matches.
+/// No proof has fewer levels of rules. With variables or `_`, it is such a proof of one of the matches.
 pub fn why(context: &Context, text: &str, parameters: &[(&str, Cell)]) -> Result<Option<Proof>> {
     let _isolation = context.space().isolate()?;
     let setting = Setting::of(context);
     let reasoner = Reasoner::new(&setting);
-    let mut search = Search {
-        reader: reasoner.reader(),
-        ways: Vec::new(),
-        goals: vec![None],
-        numbers: Default::default(),
-        applications: Vec::new(),
-    };
-    for way in search.add_ways(None, &with_parameters(text, parameters)?)? {
-        search.apply(way, &[ROOT], None)?;
-    }
-
-    let mut expanded = ROOT + 1;
-    for level in 1_usize.. {
-        let frontier = expanded..search.goals.len();
-        expanded = frontier.end;
-        // The rules that end a proof are cheap, and may make the others needless.
-        search.expand(frontier.clone(), false)?;
-        if frontier.is_empty() || level <= 8 || level.is_power_of_two() {
-            let best = search.cheapest();
-            match best[ROOT] {
-                Some((cost, _)) if frontier.is_empty() || cost.height <= level + 1 => {
-                    return Ok(Some(search.to_proof(&best)));
-                }
-                None if frontier.is_empty() => break,
-                _ => {}
-            }
+    let text = with_parameters(text, parameters)?;
+    let mut heights = None;
+    loop {
+        let search = Search {
+            reader: reasoner.reader(),
+            ways: Vec::new(),
+            goals: vec![None],
+            numbers: Default::default(),
+            applications: Vec::new(),
+            heights,
+        };
+        match search.run(&text)? {
+            Outcome::Proved(proof) => return Ok(Some(proof)),
+            Outcome::NoMatch => return Ok(None),
+            Outcome::NeedsGuidance => heights = Some(Default::default()),
         }
-        search.expand(frontier, true)?;
     }
-    Ok(None)
 }
 
 impl<'a> Search<'a> {
+    fn run(mut self, text: &str) -> Result<Outcome> {
+        for way in self.add_ways(None, text)? {
+            self.apply(way, &[ROOT], None)?;
+        }
+        let mut is_expanded = Vec::new();
+        let mut examined = 0;
+        for level in 1_usize.. {
+            is_expanded.resize(self.goals.len(), false);
+            let mut frontier = Vec::new();
+            for premise in self.applications[examined..]
+                .iter()
+                .flat_map(|own| &own.premises)
+            {
+                if let Premise::Goal(goal) = *premise
+                    && !std::mem::replace(&mut is_expanded[goal], true)
+                {
+                    frontier.push(goal);
+                }
+            }
+            examined = self.applications.len();
+
+            // The rules that end a proof are cheap, and may make the others needless.
+            self.expand(&frontier, false)?;
+            if frontier.is_empty() || level <= 8 || level.is_power_of_two() {
+                let best = self.cheapest();
+                match best[ROOT] {
+                    Some((cost, _)) if frontier.is_empty() || cost.height <= level + 1 => {
+                        return Ok(Outcome::Proved(self.to_proof(&best)));
+                    }
+                    None if frontier.is_empty() => break,
+                    _ => {}
+                }
+            }
+            let (guided, others): (Vec<usize>, Vec<usize>) = frontier
+                .iter()
+                .partition(|&&goal| self.guided_stratum(goal).is_some());
+            self.expand(&others, true)?;
+            for goals in guided.chunks(GOALS_PER_CHECK) {
+                self.expand(goals, true)?;
+                if self.heights.is_none() && self.applications.len() > MAX_UNGUIDED_APPLICATIONS {
+                    return Ok(Outcome::NeedsGuidance);
+                }
+            }
+            if self.heights.is_some() {
+                self.keep_lowest(examined)?;
+            }
+        }
+        Ok(Outcome::NoMatch)
+    }
+
+    /// A goal's stratum, if that is non-linear and has heights.
+    fn guided_stratum(&self, goal: usize) -> Option<StratumId> {
+        let program = self.reader.program();
+        let id = program[self.goals[goal].as_ref()?.relation].stratum;
+        let stratum = program.stratum(id);
+        let has_extremum = stratum
+            .relations
+            .iter()
+            .any(|&own| program[own].extremum.is_some());
+        (stratum.is_non_linear() && !has_extremum).then_some(id)
+    }
+
+    /// Of the applications from `first` on, keeps only the lowest for each goal that has heights.
+    fn keep_lowest(&mut self, first: usize) -> Result<()> {
+        let mut by_goal = BTreeMap::<usize, Vec<Application>>::new();
+        for application in self.applications.split_off(first) {
+            by_goal
+                .entry(application.goal)
+                .or_default()
+                .push(application);
+        }
+        for (goal, mut applications) in by_goal {
+            if let Some(stratum) = self.guided_stratum(goal)
+                && let Some(lowest) = self.lowest(stratum, &applications)?
+            {
+                applications = vec![applications.swap_remove(lowest)];
+            }
+            self.applications.append(&mut applications);
+        }
+        Ok(())
+    }
+
+    /// The application whose highest premise is lowest. Heights are derived only as far as that needs.
+    fn lowest(
+        &mut self,
+        stratum: StratumId,
+        applications: &[Application],
+    ) -> Result<Option<usize>> {
+        let reasoner = self.reader.reasoner;
+        let heights = self.heights.get_or_insert_default().entry(stratum);
+        let heights = heights.or_insert_with(|| Heights::new(reasoner, stratum));
+        let mut all_premises = Vec::new();
+        for application in applications {
+            let mut premises = Vec::new();
+            for premise in &application.premises {
+                if let Premise::Goal(goal) = *premise
+                    && let Some(Fact { relation, members }) = &self.goals[goal]
+                    && reasoner.program[*relation].stratum == stratum
+                {
+                    let cells = members.iter().cloned();
+                    let row = heights.tables().cells.encode(cells, &reasoner.budget)?;
+                    premises.push((reasoner.program[*relation].position, row));
+                }
+            }
+            all_premises.push(premises);
+        }
+        loop {
+            let cost = |premises: &Vec<(usize, Vec<u32>)>| {
+                let own = premises
+                    .iter()
+                    .map(|(position, row)| Some(1 + heights.of(*position, row)?));
+                let own: Vec<usize> = own.collect::<Option<_>>()?;
+                Some((own.iter().copied().max(), own.iter().sum::<usize>()))
+            };
+            let costs = all_premises.iter().map(cost).zip(0..);
+            let lowest = costs.filter_map(|(cost, index)| Some((cost?, index))).min();
+            if lowest.is_some() || !heights.rise()? {
+                return Ok(lowest.map(|(_, index)| index));
+            }
+        }
+    }
+
     /// Returns their numbers.
     fn add_ways(&mut self, rule: Option<&'a Rule>, text: &str) -> Result<std::ops::Range<usize>> {
         let start = self.ways.len();
@@ -142,9 +265,9 @@ impl<'a> Search<'a> {
     }
 
     /// Runs the rules for some goals: those that read derived relations, or else the others.
-    fn expand(&mut self, goals: std::ops::Range<usize>, reads_derived: bool) -> Result<()> {
+    fn expand(&mut self, goals: &[usize], reads_derived: bool) -> Result<()> {
         let relation_of = |goal: &usize| self.goals[*goal].as_ref().map(|fact| fact.relation);
-        let mut goals = Vec::from_iter(goals.map(|goal| (relation_of(&goal), goal)));
+        let mut goals = Vec::from_iter(goals.iter().map(|goal| (relation_of(goal), *goal)));
         goals.sort_unstable();
         let program = self.reader.program();
         for alike in goals.chunk_by(|left, right| left.0 == right.0) {
@@ -217,15 +340,17 @@ impl<'a> Search<'a> {
             let index = match (groups, way.rule) {
                 (Some(groups), _) => groups.get(&members).copied(),
                 (None, Some(rule)) => {
-                    let goal = self
-                        .numbers
-                        .get(&self.fact(rule.head, members, rule.reads_stored));
+                    let goal = self.numbers.get(&self.fact(rule.head, members));
                     let goal = goal
                         .copied()
                         .filter(|goal| goals.binary_search(goal).is_ok());
                     goal.map(|goal| self.start_application(goal, number))
                 }
-                (None, None) => Some(self.start_application(ROOT, number)),
+                // One match of the question is enough.
+                (None, None) => self
+                    .applications
+                    .is_empty()
+                    .then(|| self.start_application(ROOT, number)),
             };
             if let Some(index) = index {
                 let mut premises = Vec::new();
@@ -248,15 +373,13 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn fact(&self, relation: RelationId, mut members: Vec<Cell>, has_number_nodes: bool) -> Fact {
+    /// In a computed column, a `Number` is its number.
+    fn fact(&self, relation: RelationId, mut members: Vec<Cell>) -> Fact {
         for (member, has_cells) in members
             .iter_mut()
             .zip(&self.reader.program()[relation].has_cells)
         {
-            if let Some(number) = member
-                .as_number()
-                .filter(|_| *has_cells && has_number_nodes)
-            {
+            if let (Cell::Atom(_), Some(number), true) = (&*member, member.as_number(), has_cells) {
                 *member = Cell::Number(number);
             }
         }
@@ -291,10 +414,7 @@ impl<'a> Search<'a> {
                 .zip(&rule.parsed.head)
                 .filter(|(_, own)| !own.has_aggregate());
             let keys = Vec::from_iter(keys.map(|(cell, _)| cell.clone()));
-            let goal = self
-                .numbers
-                .get(&self.fact(rule.head, members, false))
-                .copied();
+            let goal = self.numbers.get(&self.fact(rule.head, members)).copied();
             if let Some(goal) = goal.filter(|goal| goals.binary_search(goal).is_ok()) {
                 groups.insert(keys, self.start_application(goal, way));
             }
@@ -350,20 +470,41 @@ impl<'a> Search<'a> {
         for (term, &has_cells) in terms.iter().zip(has_cells) {
             members.push(match term {
                 Term::Variable(variable) => cells[variable.index()].clone(),
-                Term::Atom(atom) => {
-                    let cell = Cell::from(run.atom(*atom));
-                    cell.as_number()
-                        .filter(|_| has_cells)
-                        .map_or(cell, Cell::Number)
+                Term::Atom(atom) if has_cells => {
+                    self.constant_in(run, relation, members.len(), *atom)
                 }
+                Term::Atom(atom) => run.atom(*atom).into(),
                 Term::Any | Term::Link(..) => return None,
             });
         }
-        let fact = Fact { relation, members };
+        let fact = self.fact(relation, members);
         Some(*self.numbers.entry(fact).or_insert_with_key(|fact| {
             self.goals.push(Some(fact.clone()));
             self.goals.len() - 1
         }))
+    }
+
+    /// What a constant has matched in a computed column. A name is a text, unless the column has that node.
+    fn constant_in(
+        &self,
+        run: &Run<'_>,
+        relation: RelationId,
+        column: usize,
+        atom: AtomIndex,
+    ) -> Cell {
+        let node = run.atom(atom);
+        let has_node = || {
+            let ids = [node.id().number()];
+            let table = self.reader.reasoner.whole(relation).ok()?;
+            let rows = table
+                .select(column, &ids, &self.reader.reasoner.budget)
+                .ok()?;
+            Some(!rows.is_empty())
+        };
+        match run.written(atom) {
+            text @ Cell::Text(_) if has_node() != Some(true) => text.clone(),
+            _ => node.into(),
+        }
     }
 
     /// For each goal that can be proved so far, the least cost and the application that has it.

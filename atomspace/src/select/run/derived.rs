@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
     fn ids_of_constant(&self, atom: AtomIndex, has_cells: bool) -> Result<Vec<u32>> {
         let mut ids = Vec::from_iter(self.id_of(atom));
         if has_cells {
-            let written = self.constant(&self.statement.atoms[atom.0].constant);
+            let written = self.written(atom);
             let number = Cell::from(self.atom(atom)).as_number();
             let cell = number.map_or(written.clone(), Cell::Number);
             ids.extend(self.dictionary.encode([cell], &self.budget)?);

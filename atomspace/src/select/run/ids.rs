@@ -7,7 +7,7 @@ use relation::MemoryBudget;
 
 use crate::error::Result;
 use crate::select::Cell;
-use crate::store::Atom;
+use crate::store::{Atom, AtomSpace};
 
 /// The id of what is missing.
 pub const MISSING: u32 = u32::MAX;
@@ -24,6 +24,8 @@ pub fn is_atom(id: u32) -> bool {
 #[derive(Default)]
 pub struct Dictionary {
     entries: RwLock<Entries>,
+    /// If it is set, a number has the id of its `Number` there, so that it joins stored facts.
+    pub numbers_in: Option<AtomSpace>,
 }
 
 #[derive(Default)]
@@ -31,6 +33,8 @@ struct Entries {
     cells: Vec<Cell>,
     /// It has atoms too, which it keeps alive.
     ids: foldhash::HashMap<Cell, u32>,
+    /// The same for the atoms of numbers.
+    number_nodes: Vec<Atom>,
 }
 
 impl Dictionary {
@@ -52,6 +56,11 @@ impl Dictionary {
                         Cell::Missing => MISSING,
                         Cell::Atom(atom) => atom.id().number(),
                         _ => {
+                            if let Some(node) = self.number_node(cell) {
+                                let id = node.id().number();
+                                entries.number_nodes.push(node);
+                                return id;
+                            }
                             entries.cells.push(cell.clone());
                             FIRST_CELL + (entries.cells.len() - 1) as u32
                         }
@@ -62,10 +71,16 @@ impl Dictionary {
         Ok(ids)
     }
 
+    fn number_node(&self, cell: &Cell) -> Option<Atom> {
+        let space = self.numbers_in.as_ref()?;
+        space.find(&Atom::number([cell.as_number()?]).ok()?)
+    }
+
     /// Leaves an empty one.
     pub fn take(&self) -> Self {
         Self {
             entries: std::mem::take(&mut *self.entries.write()).into(),
+            numbers_in: None,
         }
     }
 

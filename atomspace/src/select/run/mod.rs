@@ -25,7 +25,7 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
 use regex_lite::Regex;
-use relation::MemoryBudget;
+use relation::{MemoryBudget, VariableSet};
 use tensor::Runtime;
 
 pub use self::derived::Change;
@@ -35,7 +35,9 @@ pub use self::rule::Owners;
 pub use self::solve::{Plans, StoredPart};
 use super::error::{Fault, SelectError, Span};
 use super::rules::{Reader, has_rules};
-use super::syntax::{AtomIndex, AtomName, AtomRole, Constant, KEYWORDS, Statement, test_names};
+use super::syntax::{
+    AtomIndex, AtomName, AtomRole, Constant, KEYWORDS, Source, Statement, test_names,
+};
 use super::value_index::{ValueIndexes, owners};
 use super::{Cell, Table};
 use crate::catalog::Catalog;
@@ -121,7 +123,7 @@ impl<'a> Run<'a> {
         setting: &Setting<'a>,
         atoms: Arc<[Resolved]>,
     ) -> Self {
-        Self {
+        let mut run = Self {
             statement,
             plans,
             space: setting.space,
@@ -138,7 +140,28 @@ impl<'a> Run<'a> {
             owners: Mutex::default(),
             log: Mutex::default(),
             start: Instant::now(),
-        }
+        };
+        run.note_joins_of_numbers();
+        run
+    }
+
+    /// Looks for a variable that is a value or a computed member in one source, and an atom in another.
+    fn note_joins_of_numbers(&mut self) {
+        let mut atoms = VariableSet::default();
+        let mut cells = VariableSet::default();
+        self.statement
+            .body
+            .for_each_source(&mut |source, _, _| match source {
+                Source::Fact(fact) => {
+                    let own = self.atom_variables(fact);
+                    atoms |= own;
+                    cells |= fact.variables() - own;
+                }
+                Source::Attribute(attribute) => cells |= attribute.object.into_iter().collect(),
+                Source::Atom { .. } | Source::Path(_) => atoms |= source.variables(),
+                Source::Union(_) => {}
+            });
+        self.dictionary.numbers_in = atoms.intersects(cells).then(|| self.space.clone());
     }
 
     pub fn atoms(&self) -> Arc<[Resolved]> {
@@ -152,6 +175,7 @@ impl<'a> Run<'a> {
     #[must_use]
     pub fn reading(mut self, reader: &'a Reader<'a>) -> Self {
         self.reader = Some(reader);
+        self.note_joins_of_numbers();
         self
     }
 
@@ -163,7 +187,15 @@ impl<'a> Run<'a> {
     }
 
     pub fn into_table(self) -> Result<Table> {
-        let rows = self.output_rows()?;
+        let mut rows = self.output_rows()?;
+        if self.dictionary.numbers_in.is_some() {
+            // Whether a number shows as an atom must not depend on what else the space has.
+            for cell in rows.iter_mut().flat_map(|row| row.iter_mut()) {
+                if let (Cell::Atom(_), Some(number)) = (&*cell, cell.as_number()) {
+                    *cell = Cell::Number(number);
+                }
+            }
+        }
         let log = RunLog {
             statement: Arc::clone(self.statement),
             rules: self.reader.map(Reader::take_log).unwrap_or_default(),
@@ -191,6 +223,11 @@ impl<'a> Run<'a> {
 
     pub fn atom(&self, AtomIndex(index): AtomIndex) -> &Atom {
         &self.atoms[index].atom
+    }
+
+    /// What the text has for a named atom.
+    pub fn written(&self, AtomIndex(index): AtomIndex) -> &Cell {
+        self.constant(&self.statement.atoms[index].constant)
     }
 
     /// The id of a named atom, if the space has it.

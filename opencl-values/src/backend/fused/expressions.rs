@@ -91,6 +91,18 @@ fn expression(kernel: &Kernel, step: &Step) -> String {
         } => {
             format!("{input}[(origin + i) / {period} * {inner} + (origin + i) % {inner}]")
         }
+        Instruction::LoadWindow {
+            input,
+            pitch,
+            shift,
+            width,
+        } => {
+            let position = if step.is_uniform { "0" } else { "(origin + i)" };
+            let column = format!("({position} % {width} + {shift})");
+            format!(
+                "{column} < {pitch} ? ({ty}){input}[{position} / {width} * {pitch} + {column}] : 0"
+            )
+        }
         Instruction::Gather { input, index } if kernel[index].element == Element::U32 => {
             format!(
                 "{index} < len{} ? ({ty}){input}[{index}] : 0",

@@ -110,6 +110,17 @@ impl<'a> Variant<'a> {
                     visit(Parameter::Word(period));
                     needs_origin = true;
                 }
+                Instruction::LoadWindow {
+                    pitch,
+                    shift,
+                    width,
+                    ..
+                } => {
+                    for argument in [pitch, shift, width] {
+                        visit(Parameter::Word(argument));
+                    }
+                    needs_origin = true;
+                }
                 Instruction::Position => needs_origin = true,
                 _ => {}
             }

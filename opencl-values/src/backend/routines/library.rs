@@ -1,6 +1,9 @@
 //! Builds the files of `kernels/matrix` for one device, and turns inputs into their arguments.
 
+use std::sync::Arc;
+
 use dashmap::DashMap;
+use parking_lot::Mutex;
 use tensor::{Data, Element, Vector};
 
 use crate::array::uploaded_buffer;
@@ -21,7 +24,7 @@ macro_rules! arguments {
 }
 pub(super) use arguments;
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Variant {
     file: &'static str,
     is_f64: bool,
@@ -31,7 +34,8 @@ struct Variant {
 
 pub struct Library {
     pub(super) device: Device,
-    programs: DashMap<Variant, BuiltFile>,
+    /// An entry is locked while it is built, so threads that want the same one share the build.
+    programs: DashMap<Variant, Arc<Mutex<Option<BuiltFile>>>>,
 }
 
 /// A file that is built for the largest groups that all of its kernels take.
@@ -73,14 +77,16 @@ impl Library {
             is_f64: element == ElementType::F64,
             macros: macros.to_vec(),
         };
-        if let Some(built) = self.programs.get(&variant) {
+        let slot = Arc::clone(&self.programs.entry(variant.clone()).or_default());
+        let mut slot = slot.lock();
+        if let Some(built) = &*slot {
             return Ok(built.clone());
         }
         if variant.is_f64 && !self.device.info().has_f64 {
             return Err(self.unsupported(file, "it lacks f64"));
         }
         let built = self.build(file, &self.build_options(&variant))?;
-        Ok(self.programs.entry(variant).or_insert(built).clone())
+        Ok(slot.insert(built).clone())
     }
 
     fn build_options(&self, variant: &Variant) -> BuildOptions {
@@ -94,7 +100,10 @@ impl Library {
         for name in general.iter().chain(&variant.macros).flatten() {
             options = options.define(name, 1);
         }
-        if info.is_nvidia() && !variant.is_f64 {
+        if let Ok(extra) = std::env::var("TEMP_FLAGS") {
+            options = options.flags(&extra);
+        } // TEMP
+        if info.is_nvidia() && !variant.is_f64 && variant.file != "matrix_units.cl" {
             // With one register more, only one group of a tiled product would run on a core.
             options = options.flags("-cl-nv-maxrregcount=128");
         }

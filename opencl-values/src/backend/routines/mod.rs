@@ -1,14 +1,16 @@
 //! A device's version of each [`Routine`]: which kernels of `kernels/matrix` run, and on what grid.
 
+mod gemm;
 mod graphs;
+mod learning;
 mod library;
 mod products;
 mod rows;
 mod search;
 
 use smallvec::smallvec;
+use tensor::Monitor;
 use tensor::backend::{Inputs, Outputs, Routine, ranking_outputs};
-use tensor::{Metric, Monitor};
 
 pub(super) use self::library::{Library, MIN_GROUP_SIZE};
 pub(super) use self::search::MAX_SELECTED;
@@ -21,8 +23,7 @@ impl Library {
     pub(super) fn build_ahead(&self, routine: &Routine, element: ElementType) -> Result<()> {
         let build = |file| self.file(file, element, &[]);
         match *routine {
-            // The commonest product that is repeated is one with a vector.
-            Routine::MatMul { inner } => self.score_file(element, Metric::Dot, inner)?,
+            Routine::MatMul(product) => return self.build_gemm(product, element),
             Routine::Transpose { .. }
             | Routine::TakeRows { .. }
             | Routine::PutRows { .. }
@@ -42,6 +43,16 @@ impl Library {
                 build("select.cl")?
             }
             Routine::Bfs { .. } | Routine::Components { .. } => build("graph.cl")?,
+            Routine::CrossEntropy { .. } | Routine::CrossEntropyGradient { .. } => {
+                build("entropy.cl")?
+            }
+            Routine::PairGradient { of_table: true, .. } => {
+                self.file("sort.cl", ElementType::F32, &[])?
+            }
+            Routine::PairScores(pairs) | Routine::PairGradient { pairs, .. } => {
+                self.pairs_file(pairs, element)?
+            }
+            Routine::Update(update) => self.update_file(update, element)?,
         };
         Ok(())
     }
@@ -54,8 +65,9 @@ impl Library {
         monitor: Monitor<'_>,
     ) -> tensor::Result<Outputs> {
         let array = |input: usize| self.array_of(&inputs[input]);
+        let four_arrays = || -> Result<_> { Ok([array(0)?, array(1)?, array(2)?, array(3)?]) };
         let result = match *routine {
-            Routine::MatMul { inner } => self.gemm(&array(0)?, &array(1)?, inner)?,
+            Routine::MatMul(product) => self.gemm(array(0)?, array(1)?, product)?,
             Routine::Transpose { width } => self.transpose(array(0)?, width)?,
             Routine::TakeRows { width } => self.take_rows(array(0)?, array(1)?, width)?,
             Routine::PutRows { width } => {
@@ -116,6 +128,30 @@ impl Library {
                 self.bfs(graph, &inputs[0].to_indices(monitor)?, monitor)?
             }
             Routine::Components { ref graph } => self.components(graph)?,
+            Routine::CrossEntropy { width } => {
+                let outputs = self.cross_entropy(array(0)?, array(1)?, width)?;
+                return Ok(outputs
+                    .into_iter()
+                    .map(|array| self.output(array))
+                    .collect());
+            }
+            Routine::CrossEntropyGradient { width } => {
+                self.cross_entropy_gradient(four_arrays()?, width)?
+            }
+            Routine::PairScores(pairs) => {
+                let candidates = (inputs.len() > 2).then(|| array(2)).transpose()?;
+                self.pair_scores(array(0)?, array(1)?, candidates, pairs)?
+            }
+            Routine::PairGradient { pairs, of_table } => {
+                self.pair_gradient(four_arrays()?, pairs, of_table)?
+            }
+            Routine::Update(update) => {
+                let arrays = inputs.into_iter().map(|data| self.array_of(&data));
+                let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
+                self.update(update, &arrays)?;
+                arrays.truncate(update.changed_count());
+                return Ok(arrays.into_iter().map(|array| self.output(array)).collect());
+            }
         };
         Ok(smallvec![self.output(result)])
     }

@@ -1,47 +1,16 @@
-//! Launches the products: GEMM (`dense.cl`), SpMV and SpMM (`sparse.cl`), and SpGEMM (`spgemm.cl`).
+//! Launches the sparse products: SpMV and SpMM (`sparse.cl`), and SpGEMM (`spgemm.cl`).
 
 use tensor::backend::MERGE_PATH_STRIDE;
-use tensor::{Aggregate, Csr, Metric};
+use tensor::{Aggregate, Csr};
 
 use super::library::{BuiltFile, Library, arguments, uninitialized, wide_loads};
-use super::search::ScoreKernel;
 use crate::backend::loop_bounds;
 use crate::{Array, ElementType, Result};
 
 /// `MARKS` of `sparse.cl`: the points of the merge path that one group of SpMV takes.
 const POINTS_PER_GROUP: usize = 7;
-/// `COLUMNS` of `dense.cl`. A tile has a row for every two work-items.
-const TILE_COLUMNS: usize = 128;
 
 impl Library {
-    pub(super) fn gemm(&self, a: &Array, b: &Array, inner: usize) -> Result<Array> {
-        loop_bounds::check(self.device, "dense.cl", loop_bounds::gemm(inner))?;
-        let element = a.element_type();
-        let height = a.len() / inner;
-        let width = b.len() / inner;
-        if width == 1 {
-            // A product with a vector is the scoring of one query.
-            let products = self
-                .score(ScoreKernel::Rows, Metric::Dot, a, b, None, inner)?
-                .scores;
-            return Ok(Array::in_buffer(
-                element,
-                height,
-                products.leading_buffer(self.device)?,
-            ));
-        }
-
-        let product = uninitialized(element, height * width)?;
-        let file = self.file("dense.cl", element, &[wide_loads(&[inner, width])])?;
-        let tiles = height.div_ceil(file.group_size / 2) * width.div_ceil(TILE_COLUMNS);
-        file.run_groups(
-            "multiply",
-            tiles,
-            arguments![&product, a, b, height, inner, width],
-        )?;
-        Ok(product)
-    }
-
     /// `sparse.cl`, for a dense side of this width or for none.
     pub(super) fn sparse_file(
         &self,

@@ -1,12 +1,15 @@
 //! Launches `rows.cl`: transposition, row lookup and update, and scatter-add.
 
 use super::library::{Library, arguments, uninitialized};
-use super::search::Order;
+use super::search::{Order, Sorted};
 use crate::backend::loop_bounds;
+use crate::tuning::MAX_RANKED_INDICES;
 use crate::{Array, ElementType, Result};
 
 /// The side of a tile of `transpose`.
 const TILE: usize = 32;
+/// The work-items of `rank_indices` for each index.
+const COUNTERS: usize = 8;
 /// `key_of` makes each index up to this a finite float.
 const MAX_KEYED_INDEX: usize = 0x7eff_ffff;
 
@@ -55,6 +58,38 @@ impl Library {
         Ok(matrix)
     }
 
+    /// The keys and the sources of `segments.cl`, for sums of floats of the type `element`.
+    pub(super) fn sort_indices(
+        &self,
+        indices: Array,
+        height: usize,
+        element: ElementType,
+    ) -> Result<Sorted> {
+        let count = indices.len();
+        // All rows may have the same index.
+        loop_bounds::check(self.device, "rows.cl", count)?;
+        if height > MAX_KEYED_INDEX {
+            return Err(self.unsupported("rows.cl", "the result has too many rows"));
+        }
+        let file = self.file("rows.cl", element, &[])?;
+        let keys = uninitialized(ElementType::F32, count)?;
+        if count > MAX_RANKED_INDICES {
+            file.run_items(
+                "index_keys",
+                count,
+                arguments![&keys, indices, height, count],
+            )?;
+            return self.sort(&keys, Order::Ascending);
+        }
+        let sources = uninitialized(ElementType::U32, count)?;
+        let arguments = arguments![&keys, &sources, indices, height, count];
+        file.run_items("rank_indices", COUNTERS * count, arguments)?;
+        Ok(Sorted {
+            keys,
+            indices: sources,
+        })
+    }
+
     pub(super) fn scatter_add(
         &self,
         indices: Array,
@@ -64,21 +99,8 @@ impl Library {
     ) -> Result<Array> {
         let element = rows.element_type();
         let count = indices.len();
-        // All rows may have the same index.
-        loop_bounds::check(self.device, "rows.cl", count)?;
-        if height > MAX_KEYED_INDEX {
-            return Err(self.unsupported("rows.cl", "the result has too many rows"));
-        }
+        let sorted = self.sort_indices(indices, height, element)?;
         let file = self.file("rows.cl", element, &[])?;
-
-        let keys = uninitialized(ElementType::F32, count)?;
-        file.run_items(
-            "index_keys",
-            count,
-            arguments![&keys, indices, height, count],
-        )?;
-        let sorted = self.sort(&keys, Order::Ascending)?;
-
         let len = height * width;
         let sums = uninitialized(element, len)?;
         file.run_items(

@@ -4,13 +4,18 @@
 //! registers of results in registers, and streams through one panel. With `DISTANCE`, the same
 //! loops sum squared differences in place of products.
 
+use std::ops::Range;
+
 use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
 
 use super::{RowBlocks, SimdFloat};
-use crate::backend::Monitor;
-use crate::buffer::Vector;
+use crate::backend::{HostElement, Monitor, Precision, Product};
+use crate::buffer::{Vector, VectorMut};
 use crate::error::Result;
-use crate::tuning::{CHUNK_LEN, GEMM_DEPTH, GEMM_ROWS};
+use crate::tuning::{
+    CHUNK_LEN, GEMM_DEPTH, GEMM_ROWS, GEMM_SLAB, MAX_GEMM_PARTS, MAX_SPLIT_RESULTS,
+};
 
 /// The rows of a tile. With two registers for each, a tile takes 12 of AVX2's 16.
 const TILE_ROWS: usize = 6;
@@ -18,15 +23,34 @@ const TILE_ROWS: usize = 6;
 const PANEL_BYTES: usize = 64;
 
 pub(super) fn multiply<T: SimdFloat>(
-    a: &[T],
-    b: &[T],
-    inner: usize,
+    sides: [&[T]; 2],
+    product: Product,
     monitor: Monitor<'_>,
 ) -> Result<Vector<T>> {
-    let arch = Arch::new();
-    let height = a.len() / inner;
-    let width = b.len() / inner;
+    let Product {
+        height,
+        inner,
+        width,
+        precision,
+        ..
+    } = product;
+    if precision != Precision::Full {
+        let round = |&number: &T| {
+            T::from_f64(rounded(HostElement::to_f64(number) as f32, precision).into())
+        };
+        let [a, b] = sides.map(|side| side.par_iter().map(round).collect::<Vec<T>>());
+        let precision = Precision::Full;
+        return multiply(
+            [&a, &b],
+            Product {
+                precision,
+                ..product
+            },
+            monitor,
+        );
+    }
     if width == 1 {
+        let arch = Arch::new();
         let blocks = RowBlocks {
             height,
             width,
@@ -35,25 +59,106 @@ pub(super) fn multiply<T: SimdFloat>(
         return blocks.fill(monitor, |first_row, products: &mut [T]| {
             for (product, row) in products
                 .iter_mut()
-                .zip(a[first_row * inner..].chunks(inner))
+                .zip(sides[0][first_row * inner..].chunks(inner))
             {
-                *product = sum_of_terms::<T, false>(arch, row, b);
+                *product = sum_of_terms::<T, false>(arch, row, sides[1]);
             }
         });
     }
 
-    let panels = Panels::new(inner, width, |row, column| b[row * width + column]);
-    let blocks = RowBlocks {
-        height,
-        width,
-        rows_per_block: GEMM_ROWS,
+    // A small result has too few rows for the cores, so they share its terms.
+    let len = height.saturating_mul(width);
+    let part_count = if len <= MAX_SPLIT_RESULTS {
+        MAX_GEMM_PARTS
+    } else {
+        1
     };
-    blocks.fill(monitor, |first_row, products: &mut [T]| {
-        let rows: Vec<&[T]> = a[first_row * inner..]
-            .chunks(inner)
-            .take(GEMM_ROWS)
-            .collect();
-        panels.add_terms::<false>(arch, &rows, products);
+    let part_len = inner.div_ceil(part_count).next_multiple_of(GEMM_SLAB);
+    let part = |start: usize| -> Result<VectorMut<T>> {
+        let mut sums = VectorMut::zeroed(len)?;
+        for first in (start..inner.min(start + part_len)).step_by(GEMM_SLAB) {
+            let terms = first..inner.min(first + GEMM_SLAB);
+            add_slab(sides, product, terms, sums.as_mut_slice(), monitor)?;
+        }
+        Ok(sums)
+    };
+    let starts = (0..inner).into_par_iter().step_by(part_len);
+    let mut parts = starts.map(part).collect::<Result<Vec<_>>>()?.into_iter();
+    let mut total = parts.next().expect("no input is empty");
+    for part in parts {
+        for (sum, &term) in total.as_mut_slice().iter_mut().zip(&part.freeze()) {
+            *sum = *sum + term;
+        }
+    }
+    Ok(total.freeze())
+}
+
+/// `kernels/matrix/narrow.cl` rounds in the same way.
+fn rounded(number: f32, precision: Precision) -> f32 {
+    match precision {
+        Precision::Tf32 if !number.is_nan() => {
+            f32::from_bits((number.to_bits() + 0x1000) & !0x1fff)
+        }
+        Precision::Bf16 => half::bf16::from_f32(number).to_f32(),
+        Precision::F16 => half::f16::from_f32(number).to_f32(),
+        _ => number,
+    }
+}
+
+/// Adds some terms of each result to `sums`.
+fn add_slab<T: SimdFloat>(
+    [a, b]: [&[T]; 2],
+    product: Product,
+    terms: Range<usize>,
+    sums: &mut [T],
+    monitor: Monitor<'_>,
+) -> Result<()> {
+    let Product {
+        height,
+        inner,
+        width,
+        is_transposed,
+        ..
+    } = product;
+    let depth = terms.len();
+    let panels = if is_transposed[1] {
+        Panels::new(depth, width, |term, column| {
+            b[column * inner + terms.start + term]
+        })
+    } else {
+        Panels::new(depth, width, |term, column| {
+            b[(terms.start + term) * width + column]
+        })
+    };
+
+    let block_count = height
+        .div_ceil(GEMM_ROWS)
+        .next_multiple_of(rayon::current_num_threads());
+    let block_height = height.div_ceil(block_count).next_multiple_of(TILE_ROWS);
+    let blocks = sums.par_chunks_mut(block_height * width).enumerate();
+    blocks.try_for_each(|(index, sums)| {
+        monitor.check()?;
+        let own = index * block_height..index * block_height + sums.len() / width;
+        let mut turned = Vec::new();
+        let rows = if is_transposed[0] {
+            // An odd pitch in cache lines spreads the rows over the cache's sets.
+            let pitch = (depth.div_ceil(Panels::<T>::PANEL_WIDTH) | 1) * Panels::<T>::PANEL_WIDTH;
+            turned.resize(own.len() * pitch, T::zero());
+            for (term, column) in a[terms.start * height..]
+                .chunks(height)
+                .take(depth)
+                .enumerate()
+            {
+                for (row, &number) in turned.chunks_mut(pitch).zip(&column[own.clone()]) {
+                    row[term] = number;
+                }
+            }
+            Vec::from_iter(turned.chunks(pitch))
+        } else {
+            Vec::from_iter(own.map(|row| &a[row * inner..][terms.clone()]))
+        };
+        panels.add_terms::<false>(Arch::new(), &rows, sums);
+        Ok(())
     })
 }
 
@@ -104,20 +209,19 @@ impl<T: SimdFloat> Panels<T> {
     const PANEL_WIDTH: usize = PANEL_BYTES / size_of::<T>();
 
     /// Packs a matrix of `inner` rows. The last panel is padded with zeros.
-    pub fn new(inner: usize, width: usize, element: impl Fn(usize, usize) -> T) -> Self {
-        let mut numbers = Vec::with_capacity(inner * width.next_multiple_of(Self::PANEL_WIDTH));
-        for first_column in (0..width).step_by(Self::PANEL_WIDTH) {
-            for row in 0..inner {
-                let columns = first_column..first_column + Self::PANEL_WIDTH;
-                numbers.extend(columns.map(|column| {
-                    if column < width {
-                        element(row, column)
-                    } else {
-                        T::zero()
+    pub fn new(inner: usize, width: usize, element: impl Fn(usize, usize) -> T + Sync) -> Self {
+        let panel_len = inner * Self::PANEL_WIDTH;
+        let mut numbers = bytemuck::zeroed_vec(width.div_ceil(Self::PANEL_WIDTH) * panel_len);
+        let panels = numbers.par_chunks_mut(panel_len).enumerate();
+        panels
+            .with_min_len(CHUNK_LEN.div_ceil(panel_len))
+            .for_each(|(index, panel)| {
+                for (row, line) in panel.chunks_exact_mut(Self::PANEL_WIDTH).enumerate() {
+                    for (column, number) in (index * Self::PANEL_WIDTH..width).zip(line) {
+                        *number = element(row, column);
                     }
-                }));
-            }
-        }
+                }
+            });
         Self {
             numbers,
             inner,

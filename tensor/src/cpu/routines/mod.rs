@@ -1,12 +1,15 @@
 //! The CPU's version of each [`Routine`]. `kernels/matrix` has the twins for devices.
 
+mod entropy;
 mod gemm;
 mod graph;
 mod nearest;
+mod pairs;
 mod rows;
 mod simd;
 mod sparse;
 mod top_k;
+mod update;
 
 use rayon::prelude::*;
 use smallvec::smallvec;
@@ -38,7 +41,7 @@ fn call_with<T: SimdFloat>(
     let floats = |input: usize| &T::vector_of(&inputs[input])[..];
     let indices = |input: usize| &u32::vector_of(&inputs[input])[..];
     let output = match *routine {
-        Routine::MatMul { inner } => gemm::multiply(floats(0), floats(1), inner, monitor)?,
+        Routine::MatMul(product) => gemm::multiply([floats(0), floats(1)], product, monitor)?,
         Routine::Transpose { width } => rows::transpose(floats(0), width, monitor)?,
         Routine::TakeRows { width } => rows::take(floats(0), indices(1), width, monitor)?,
         Routine::PutRows { width } => {
@@ -103,6 +106,26 @@ fn call_with<T: SimdFloat>(
                 &nearest::sparse(a, b, indices(2), k, monitor)?,
             ));
         }
+        Routine::CrossEntropy { width } => {
+            let outputs = entropy::losses(floats(0), indices(1), width, monitor)?;
+            return Ok(outputs.map(T::into_data).into_iter().collect());
+        }
+        Routine::CrossEntropyGradient { width } => {
+            entropy::gradient(floats(0), indices(1), floats(2), floats(3), width, monitor)?
+        }
+        Routine::PairScores(pairs) => {
+            let candidates = (inputs.len() > 2).then(|| indices(2));
+            pairs::scores(floats(0), floats(1), candidates, pairs, monitor)?
+        }
+        Routine::PairGradient { pairs, of_table } => pairs::gradient(
+            [floats(0), floats(1)],
+            indices(2),
+            floats(3),
+            pairs,
+            of_table,
+            monitor,
+        )?,
+        Routine::Update(update) => return update::step::<T>(update, inputs),
         Routine::Bfs { ref graph } => {
             return Ok(smallvec![graph::bfs(graph, indices(0), monitor)?.into()]);
         }

@@ -1,0 +1,202 @@
+//! Launches dense products: `dense.cl`, or in a narrower precision `matrix_units.cl`.
+//!
+//! A result with too few tiles to fill the device is split along its inner side (split-K), and the
+//! parts are added in order.
+
+use tensor::backend::Product;
+use tensor::{Metric, Precision};
+
+use super::library::{BuiltFile, Library, arguments, uninitialized};
+use super::search::ScoreKernel;
+use crate::backend::loop_bounds;
+use crate::tuning::{
+    MAX_PRODUCT_PARTS, MIN_PART_TERMS, PLAIN_TILE_COSTS, TileCosts, UNIT_TILE_COSTS,
+};
+use crate::{Array, ElementType, Result};
+
+/// The columns of a tile in both files. In `dense.cl`, it has a row for every two work-items.
+const TILE_COLUMNS: usize = 128;
+/// The work-items that `matrix_units.cl` is written for, and the rows of its tile.
+const UNIT_GROUP_SIZE: usize = 256;
+/// The lines of one of its panels.
+const PANEL_LINES: usize = 128;
+/// A part is a multiple of so many terms, which suits the steps of both files.
+const PART_ALIGNMENT: usize = 32;
+
+/// The programs of one product.
+enum Files {
+    /// A product with a vector is the scoring of one query.
+    Scoring,
+    Plain(BuiltFile),
+    Units(BuiltFile),
+}
+
+fn format_macro(precision: Precision) -> Option<&'static str> {
+    match precision {
+        Precision::Tf32 => Some("TF32"),
+        Precision::Bf16 => Some("BF16"),
+        Precision::F16 => Some("F16"),
+        _ => None,
+    }
+}
+
+impl Library {
+    pub(super) fn build_gemm(&self, product: Product, element: ElementType) -> Result<()> {
+        match self.gemm_files(product, element)? {
+            Files::Scoring => self
+                .score_file(element, Metric::Dot, product.inner)
+                .map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    fn gemm_files(&self, product: Product, element: ElementType) -> Result<Files> {
+        let Product {
+            height,
+            inner,
+            width,
+            is_transposed,
+            precision,
+        } = product;
+        if width == 1 {
+            return Ok(Files::Scoring);
+        }
+        if precision != Precision::Full && self.device.info().has_matrix_units {
+            let file = self.file("matrix_units.cl", element, &[format_macro(precision)])?;
+            if file.group_size == UNIT_GROUP_SIZE {
+                return Ok(Files::Units(file));
+            }
+        }
+        let a_row = if is_transposed[0] { height } else { inner };
+        let b_row = if is_transposed[1] { inner } else { width };
+        let macros = [
+            is_transposed[0].then_some("A_TRANSPOSED"),
+            is_transposed[1].then_some("B_TRANSPOSED"),
+            a_row.is_multiple_of(4).then_some("A_WIDE"),
+            b_row.is_multiple_of(4).then_some("B_WIDE"),
+            width.is_multiple_of(4).then_some("WIDE"),
+        ];
+        self.file("dense.cl", element, &macros).map(Files::Plain)
+    }
+
+    pub(super) fn gemm(&self, a: Array, b: Array, product: Product) -> Result<Array> {
+        let Product {
+            height,
+            inner,
+            width,
+            precision,
+            ..
+        } = product;
+        loop_bounds::check(self.device, "dense.cl", loop_bounds::gemm(inner))?;
+        let element = a.element_type();
+        let file = match self.gemm_files(product, element)? {
+            Files::Units(file) => return self.gemm_on_units(&file, &a, &b, product),
+            Files::Plain(file) => Some(file),
+            Files::Scoring => None,
+        };
+        let a = self.rounded(a, precision)?;
+        let b = self.rounded(b, precision)?;
+        let Some(file) = file else {
+            let scores = self
+                .score(ScoreKernel::Rows, Metric::Dot, &a, &b, None, inner)?
+                .scores;
+            return Ok(Array::in_buffer(
+                element,
+                height,
+                scores.leading_buffer(self.device)?,
+            ));
+        };
+
+        let tiles = height.div_ceil(file.group_size / 2) * width.div_ceil(TILE_COLUMNS);
+        let part_len = self.part_len(tiles, inner, &PLAIN_TILE_COSTS);
+        let count = inner.div_ceil(part_len);
+        let parts = uninitialized(element, count * height * width)?;
+        let arguments = arguments![&parts, a, b, height, inner, width, part_len];
+        file.run_groups("multiply", count * tiles, arguments)?;
+        self.add_parts(parts, count)
+    }
+
+    fn rounded(&self, numbers: Array, precision: Precision) -> Result<Array> {
+        let Some(format) = format_macro(precision) else {
+            return Ok(numbers);
+        };
+        let len = numbers.len();
+        let rounded = uninitialized(ElementType::F32, len)?;
+        let file = self.file("narrow.cl", ElementType::F32, &[Some(format)])?;
+        file.run_items("round_all", len, arguments![&rounded, numbers, len])?;
+        Ok(rounded)
+    }
+
+    fn gemm_on_units(
+        &self,
+        file: &BuiltFile,
+        a: &Array,
+        b: &Array,
+        product: Product,
+    ) -> Result<Array> {
+        let Product {
+            height,
+            inner,
+            width,
+            is_transposed,
+            precision,
+        } = product;
+        let step_len = if precision == Precision::Tf32 { 8 } else { 16 };
+        let steps = inner.next_multiple_of(PART_ALIGNMENT) / step_len;
+        let pack =
+            |numbers: &Array, lines: usize, tile_lines: usize, is_along: bool| -> Result<Array> {
+                let panel_count = lines.next_multiple_of(tile_lines) / PANEL_LINES * steps;
+                let panels = uninitialized(ElementType::U32, 4 * UNIT_GROUP_SIZE * panel_count)?;
+                let [line_stride, term_stride] = if is_along { [inner, 1] } else { [1, lines] };
+                let arguments = arguments![
+                    &panels,
+                    numbers,
+                    lines,
+                    inner,
+                    line_stride,
+                    term_stride,
+                    steps
+                ];
+                file.run_groups("pack", panel_count, arguments)?;
+                Ok(panels)
+            };
+        let a = pack(a, height, UNIT_GROUP_SIZE, !is_transposed[0])?;
+        let b = pack(b, width, TILE_COLUMNS, is_transposed[1])?;
+
+        let tiles = height.div_ceil(UNIT_GROUP_SIZE) * width.div_ceil(TILE_COLUMNS);
+        let part_len = self.part_len(tiles, inner, &UNIT_TILE_COSTS);
+        let count = inner.div_ceil(part_len);
+        let parts = uninitialized(ElementType::F32, count * height * width)?;
+        let arguments = arguments![&parts, a, b, height, width, steps, part_len / step_len];
+        file.run_groups("multiply", count * tiles, arguments)?;
+        self.add_parts(parts, count)
+    }
+
+    /// The terms of each part, for the least estimated time.
+    fn part_len(&self, tiles: usize, inner: usize, costs: &TileCosts) -> usize {
+        let slots = self.device.info().compute_units * costs.groups_per_unit;
+        let time = |&count: &usize| {
+            let adding = if count > 1 {
+                count * tiles * costs.adding / slots
+            } else {
+                0
+            };
+            (count * tiles).div_ceil(slots) * (inner / count + costs.storing) + adding
+        };
+        let most =
+            (inner / MIN_PART_TERMS).clamp(1, MAX_PRODUCT_PARTS.min(4 * slots / tiles).max(1));
+        let count = (1..=most).min_by_key(time).unwrap_or(1);
+        inner.div_ceil(count).next_multiple_of(PART_ALIGNMENT)
+    }
+
+    fn add_parts(&self, parts: Array, count: usize) -> Result<Array> {
+        if count == 1 {
+            return Ok(parts);
+        }
+        let len = parts.len() / count;
+        let sums = uninitialized(parts.element_type(), len)?;
+        let file = self.file("rows.cl", parts.element_type(), &[])?;
+        file.run_items("add_parts", len, arguments![&sums, parts, count, len])?;
+        Ok(sums)
+    }
+}

@@ -1,0 +1,211 @@
+;;; Embeddings of facts. This file uses only what the manual shows, so it can be copied and changed.
+;;;
+;;; A fact is a row of a relation and k members. It gives k *examples*, each of which asks for one member:
+;;; a row of a *role*, the other members, and the answer. The role is k times the relation's number, plus
+;;; the answer's place. A relation has a vector for each role, and each other member in that.
+
+(define (%halves rows width)
+  (list `(Slice 1 0 ,(/ width 2) ,rows) `(Slice 1 ,(/ width 2) ,width ,rows)))
+
+(define (%complex-times left right)
+  (let ((a (car left)) (b (cadr left)) (c (car right)) (d (cadr right)))
+    `(Concat 1 (Minus (Times ,a ,c) (Times ,b ,d)) (Plus (Times ,a ,d) (Times ,b ,c)))))
+
+(define (%by-distance? model) (memq model '(transe rotate)))
+
+;; How far from 0 the first numbers of a model by distance are.
+(define (%spread margin width) (/ (+ margin 2.0) width))
+
+;; What one member and its vector of a role say of the answer.
+(define (%compose model member role width)
+  (case model
+    ((complex) (%complex-times (%halves member width) (%halves role width)))
+    ((distmult) `(Times ,member ,role))
+    ((transe) `(Plus ,member ,role))
+    ((rotate) (let ((angles `(Times ,(/ width 4.0) ,(car (%halves role width)))))
+                (%complex-times (%halves member width) `((Cosine ,angles) (Sine ,angles)))))))
+
+;; A row for each example, which is near its answer. `members` and `roles` are rows of embeddings.
+(define (%queries model members roles width)
+  (define (of-member member place)
+    (%compose model member `(Slice 1 ,(* place width) ,(* (+ place 1) width) ,roles) width))
+  (define (combine part so-far)
+    (case model
+      ((complex) `(Plus ,part ,so-far ,(%compose model part so-far width)))
+      ((distmult) `(Plus ,part ,so-far (Times ,part ,so-far)))
+      (else `(Plus ,part ,so-far))))
+  (reduce combine #f (map of-member members (iota (length members)))))
+
+(define (%pairing model) (if (eq? model 'rotate) "moduli" "manhattan"))
+
+(define (%scores model queries entities precision)
+  (if (%by-distance? model)
+      `(Minus (PairScores ,queries ,entities ,(%pairing model)))
+      `(MatrixProduct ,queries (Transpose ,entities) ,(symbol->string precision))))
+
+(define (%relation-key key) (Predicate (string-append (cog-name key) " of relation")))
+(define (%model-key) (Predicate "embedding model"))
+
+(define (%column matrix column) `(Reshape -1 (Slice 1 ,column ,(+ column 1) ,matrix)))
+
+;; The examples of some tables of facts with k members.
+(define (%examples tables key k)
+  (let* ((numbered (lambda (table) (number-rows table (gather (%relation-key key)) (gather key))))
+         (facts (compute `(Concat 0 ,@(map (lambda (table) `(Reshape (-1 ,(+ k 1)) ,(numbered table))) tables))))
+         (column (lambda (place) `(Slice 1 ,place ,(+ place 1) ,facts))))
+    (compute
+      `(Concat 0 ,@(map (lambda (answer)
+                          `(Concat 1 (Plus (Times ,k ,(column 0)) ,(- answer 1))
+                                   ,@(map column (delete answer (iota k 1)))
+                                   ,(column answer)))
+                        (iota k 1))))))
+
+(define (%member-count facts)
+  (let ((count (- (if (table? facts) (length (table-columns facts)) (if (pair? facts) (length (car facts)) 0)) 1)))
+    (when (or (< count 2) (and (table? facts) (zero? (table-length facts))))
+      (error "facts must be one row or more, each of a relation and two members or more"))
+    count))
+
+(define (%trained-model key)
+  (let ((name (cog-value key (%model-key))))
+    (unless name (error "no facts have been embedded under the key" (cog-name key)))
+    (string->symbol (cog-value-ref name 0))))
+
+(define (%check-roles key k width)
+  (unless (= (cadr (matrix-shape (gather (%relation-key key)))) (* k (- k 1) width))
+    (error "the embeddings under the key are of facts with another number of members than" k)))
+
+;; The scores of all entities, for each of some rows of a role and the other members.
+(define (%answer-scores key questions k)
+  (let* ((entities (gather key))
+         (width (cadr (matrix-shape entities)))
+         (model (%trained-model key))
+         (roles `(Reshape (-1 ,(* (- k 1) width)) ,(gather (%relation-key key))))
+         (members (map (lambda (place) `(RowsAt ,entities ,(%column questions place))) (iota (- k 1) 1))))
+    (%check-roles key k width)
+    (%scores model (%queries model members `(RowsAt ,roles ,(%column questions 0)) width) entities 'full)))
+
+;; Calls `work` with slices of a matrix whose scores fit in memory, and lists the results.
+(define (%map-chunks work matrix key)
+  (let ((height (car (matrix-shape matrix)))
+        (size (max 1 (quotient (expt 2 25) (car (matrix-shape (gather key)))))))
+    (map (lambda (start) (work (compute `(Slice 0 ,start ,(min height (+ start size)) ,matrix))))
+         (iota (quotient (+ height size -1) size) 0 size))))
+
+(define (%ranks key examples known k)
+  (let ((entity-count (car (matrix-shape (gather key)))))
+    (define (of-chunk chunk)
+      (let* ((scores (compute (%answer-scores key chunk k)))
+             (starts `(Times ,entity-count (Range ,(car (matrix-shape chunk)))))
+             (own `(Reshape (-1 1) (ElementOf (Plus ,starts ,(%column chunk k)) ,scores)))
+             (others `(Exclude ,scores (Slice 1 0 ,k ,chunk) ,known)))
+        (cog-value->list
+          (compute `(Plus 1 (AlongAxis 1 (Accumulate (Where (BoolLessThan ,others ,own) 0 1))))))))
+    (concatenate (%map-chunks of-chunk examples key))))
+
+(define (%mean-over score ranks) (/ (fold + 0.0 (map score ranks)) (length ranks)))
+
+(define* (rank-facts facts known #:key (key (Predicate "embedding")))
+  "Asks the embeddings for each member of each fact, and ranks it among the entities. known is a list of tables, whose
+other answers do not count against it. Returns an association list of mrr, hits@1, hits@3 and hits@10."
+  (let* ((k (%member-count facts))
+         (ranks (%ranks key (%examples (list facts) key k) (%examples (cons facts known) key k) k))
+         (hits (lambda (most) (%mean-over (lambda (rank) (if (<= rank most) 1 0)) ranks))))
+    `((mrr . ,(%mean-over / ranks)) (hits@1 . ,(hits 1)) (hits@3 . ,(hits 3)) (hits@10 . ,(hits 10)))))
+
+(define* (predict-links questions known count #:key (key (Predicate "embedding")))
+  "The likeliest facts that answer some questions, and are in none of a list of known tables. A question is a list of a
+relation and members, with #f for the one that is wanted. In a table of questions that is the last, and has no column.
+Returns a list of (probability relation member ...), from the likeliest."
+  (let* ((questions (if (table? questions) (map (lambda (row) (append row '(#f))) (table->list questions)) questions))
+         (k (%member-count questions))
+         (entities (list->vector (matrix-rows (gather key))))
+         (relations (list->vector (matrix-rows (gather (%relation-key key)))))
+         (known (and (pair? known) (%examples known key k))))
+    (define (likeliest place chunk)
+      (let* ((asked `(Concat 1 (Plus (Times ,k (Slice 1 0 1 ,chunk)) ,(- place 1)) (Slice 1 1 ,k ,chunk)))
+             (logs `(LogSoftmax ,(%answer-scores key asked k)))
+             (best (compute `(Top (Reshape -1 ,(if known `(Exclude ,logs ,asked ,known) logs)) ,count))))
+        (define (fact-of entry)
+          (let* ((position (inexact->exact (cog-value-ref (car entry) 0)))
+                 (row (quotient position (vector-length entities)))
+                 (numbers (map inexact->exact (cog-value->list (compute `(Slice 0 ,row ,(+ row 1) ,chunk)))))
+                 (members (map (lambda (number) (vector-ref entities number)) (cdr numbers))))
+            `(,(exp (cdr entry)) ,(vector-ref relations (car numbers)) ,@(take members (- place 1))
+              ,(vector-ref entities (remainder position (vector-length entities))) ,@(drop members (- place 1)))))
+        (map fact-of (filter (lambda (entry) (finite? (cdr entry))) (matrix->list best)))))
+    (define (for-place place)
+      (let ((own (filter-map (lambda (row) (and (not (list-ref row place)) (delete #f row))) questions)))
+        (if (null? own)
+            '()
+            (concatenate (%map-chunks (lambda (chunk) (likeliest place chunk))
+                                      (number-rows own (gather (%relation-key key)) (gather key))
+                                      key)))))
+    (unless (every (lambda (row) (and (car row) (= (length row) (+ k 1)) (= (length (delete #f row)) k))) questions)
+      (error "each question needs a relation, as many members as the first, and #f for just one of those"))
+    (let ((all (sort (append-map for-place (iota k 1)) (lambda (a b) (> (car a) (car b))))))
+      (take all (min count (length all))))))
+
+;; Cross-entropy over all entities. The penalty is on the cubes of the moduli (N3).
+(define (%softmax-loss model queries answers entities rows width penalty precision)
+  (define (cubes rows)
+    (if (eq? model 'complex)
+        (let ((parts (%halves `(Reshape (-1 ,width) ,rows) width)))
+          `(Pow (Plus (Times ,(car parts) ,(car parts)) (Times ,(cadr parts) ,(cadr parts))) 1.5))
+        `(Pow (Abs ,rows) 3)))
+  `(Plus (Mean (CrossEntropy ,(%scores model queries entities precision) ,answers))
+         (Times ,penalty (Plus ,@(map (lambda (own) `(Accumulate ,(cubes own))) rows)))))
+
+;; The answer should be within the margin, and random entities outside it. Those that seem likely weigh most.
+(define (%margin-loss model queries answers entities size entity-count negatives margin)
+  (let* ((candidates `(Concat 1 (Reshape (-1 1) ,answers) (Sample (,size ,negatives) ,entity-count)))
+         (distances `(PairScores ,queries ,entities ,(%pairing model) ,candidates))
+         (right `(Minus ,margin (Slice 1 0 1 ,distances)))
+         (wrong `(Slice 1 1 ,(+ negatives 1) ,distances))
+         (weights `(Softmax (Minus (StopGradient ,wrong)))))
+    `(Divide (Plus (Accumulate (LogSigmoid ,right)) (Accumulate (Times ,weights (LogSigmoid (Minus ,wrong ,margin)))))
+             ,(* -2 size))))
+
+(define* (embed-facts! facts #:key (model 'complex) (key (Predicate "embedding")) (width 512) (epochs 10) (batch 1024)
+                       (rate (if (%by-distance? model) 0.02 0.1)) (penalty 0.05) (negatives 256) (margin 9)
+                       (precision 'full) (seed 1) validation (patience 3) (also '()) on-epoch)
+  "Learns embeddings of a table of facts, each a relation and its members, by complex, distmult, transe or rotate.
+They go onto the atoms, and training goes on from any that are there. With a #:validation table it stops early, by
+that one's MRR. #:also lists tables whose atoms get embeddings too. Returns what fit! does."
+  (unless (memq model '(complex distmult transe rotate))
+    (error "the model must be complex, distmult, transe or rotate, and not" model))
+  (unless (and (exact-integer? width) (positive? width) (or (even? width) (memq model '(distmult transe))))
+    (error "the width must be a whole number from 1, and even for complex numbers, and not" width))
+  (when (and (cog-value key (%model-key)) (not (eq? model (%trained-model key))))
+    (error "the key has embeddings of another model:" (%trained-model key)))
+  (let ((k (%member-count facts))
+        (tables (append (list facts) (if validation (list validation) '()) also))
+        (scale (if (%by-distance? model) (%spread margin width) 1e-3)))
+    (let ((known (matrix-shape (gather key))))
+      (when (positive? (car known))
+        (unless (= (cadr known) width) (error "the key has embeddings of another width:" (cadr known)))
+        (when (positive? (car (matrix-shape (gather (%relation-key key))))) (%check-roles key k width))))
+    (initialize! key (distinct-atoms tables 1) width scale #:seed seed)
+    (initialize! (%relation-key key) (distinct-atoms tables 0 1) (* k (- k 1) width) scale #:seed (+ seed 0.5))
+    (cog-set-value! key (%model-key) (StringValue (symbol->string model)))
+
+    (let* ((examples (%examples (list facts) key k))
+           (size (min batch (car (matrix-shape examples))))
+           (next (lambda (column) `(Batch ,size ,(compute (%column examples column)))))
+           (entities `(Gather ,key))
+           (relations `(Gather ,(%relation-key key)))
+           (roles `(RowsAt (Reshape (-1 ,(* (- k 1) width)) ,relations) ,(next 0)))
+           (members (map (lambda (place) `(RowsAt ,entities ,(next place))) (iota (- k 1) 1)))
+           (answers (next k))
+           (queries (%queries model members roles width))
+           (loss (if (%by-distance? model)
+                     (%margin-loss model queries answers entities size (car (matrix-shape (gather key)))
+                                   negatives margin)
+                     (%softmax-loss model queries answers entities
+                                    `(,roles ,@members (RowsAt ,entities ,answers))
+                                    width (/ penalty size) precision)))
+           (tests (and validation (%examples (list validation) key k)))
+           (known (and validation (%examples tables key k))))
+      (fit! loss (list entities relations) #:optimizer 'adagrad #:rate rate #:epochs epochs #:seed seed
+            #:validate (and validation (lambda () (%mean-over / (%ranks key tests known k))))
+            #:patience patience #:on-epoch on-epoch))))
