@@ -19,5 +19,5 @@
 
 (define probabilities
   (classify-nodes citations shares (pairs "train") #:validation (pairs "valid")
-                  #:model (string->symbol model) #:seed (string->number seed)))
+                  #:model (string->symbol model) #:seed (string->number seed) #:on-epoch (epoch-printer 20)))
 (format #t "accuracy ~,4F\n" (accuracy probabilities (pairs "test")))

@@ -8,31 +8,19 @@
 
 (define-values (folder model epochs precision) (arguments "FOLDER" "MODEL" "EPOCHS" '("PRECISION" "full")))
 
-(define (facts-in part)
-  (import-file (format #f "~A/~A.tsv.gz" folder part) #:as 'triples #:no-header #t)
-  (select (?relation ?head ?tail) (?relation ?head ?tail)))
+(define (facts-in part space)
+  (let ((home (cog-set-atomspace! space)))
+    (import-file (format #f "~A/~A.tsv.gz" folder part) #:as 'triples #:no-header #t)
+    (let ((facts (select (?relation ?head ?tail) (?relation ?head ?tail))))
+      (cog-set-atomspace! home)
+      facts)))
 
 ; The graph that is learnt from has only the training facts.
-(define (held-out part)
-  (let* ((home (cog-set-atomspace! (AtomSpace)))
-         (facts (facts-in part))
-         (space (cog-set-atomspace! home)))
-    (set! held-out-spaces (cons space held-out-spaces))
-    facts))
-(define held-out-spaces '())
-
-(define train (facts-in "train"))
-(define valid (held-out "valid"))
-(define test (held-out "test"))
-
-(define last-time (get-internal-real-time))
-(define (report epoch loss score)
-  (let ((now (get-internal-real-time)))
-    (format #t "epoch ~A loss ~,4F seconds ~,3F\n" epoch loss (/ (- now last-time) internal-time-units-per-second))
-    (set! last-time now)))
+(define spaces (list (cog-atomspace) (AtomSpace) (AtomSpace)))
+(define-values (train valid test) (apply values (map facts-in '("train" "valid" "test") spaces)))
 
 (embed-facts! train #:model (string->symbol model) #:epochs (string->number epochs)
-              #:precision (string->symbol precision) #:also (list valid test) #:on-epoch report)
+              #:precision (string->symbol precision) #:also (list valid test) #:on-epoch (epoch-printer 1))
 
 (define ranks (rank-facts test (list train valid)))
 (format #t "hits@10 ~,4F\nmrr ~,4F\n" (assq-ref ranks 'hits@10) (assq-ref ranks 'mrr))

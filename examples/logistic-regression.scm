@@ -19,8 +19,6 @@
 (define (in-turn . steps) (PureExec (cog-atomspace) steps))
 
 (define (uniform seed) (RandomVector samples (Number seed)))
-(define (mean vector) (Divide (Accumulate vector) samples))
-(define (sigmoid z) (Divide (Number 1) (Plus (Number 1) (Exp (Minus z)))))
 (define (score bias weights) (Plus bias (map Times weights (map x features))))
 
 ; Features in [-1, 1), and labels drawn from a model that the training has to find again.
@@ -33,22 +31,23 @@
     (SetValue model (key "round") (Fill (Number 1) (Number 0)))
     (SetValue model (key "bias") (Fill (Number 1) (Number 0)))
     (SetValue model (key "label")
-      (Impulse (BoolLessThan (uniform 99) (sigmoid (score (Number 0.5) (map Number '(2 -3 1)))))))))
+      (Impulse (BoolLessThan (uniform 99) (Sigmoid (score (Number 0.5) (map Number '(2 -3 1)))))))))
 
 (define z (score (stored "bias") (map weight features)))
-(define loss (mean (Minus (Log (Plus (Number 1) (Exp z))) (Times (stored "label") z))))
+(define loss (Mean (Minus (Minus (LogSigmoid (Minus z))) (Times (stored "label") z))))
 
-(define (descend name gradient)
-  (SetValue model name (Minus (FloatValueOf model name) (Times rate (mean gradient)))))
+(define parameters (cons (stored "bias") (map weight features)))
+
+(define (descend parameter position)
+  (SetValue (cog-outgoing-set parameter)
+            (Minus parameter (Times rate (ElementOf (Number position) (ValueOf model (key "gradients")))))))
 
 (Define (DefinedProcedure "train")
   (Cond (LessThan (stored "round") rounds)
         (in-turn
           (IncrementValue model (key "round") (Number 1))
-          (SetValue model (key "error") (Minus (sigmoid z) (stored "label")))
-          (descend (key "bias") (stored "error"))
-          (map (lambda (feature) (descend (key "weight" feature) (Times (stored "error") (x feature))))
-               features)
+          (SetValue model (key "gradients") (Gradient loss parameters))
+          (map descend parameters (iota (length parameters)))
           (DefinedProcedure "train"))
         (Item "trained")))
 

@@ -22,3 +22,13 @@
               (format #t "~A ~A\n" (if (cog-node? (car row)) (cog-name (car row)) (car row))
                       (nine-digits (cdr row))))
             (matrix->list vector)))
+
+; A procedure for #:on-epoch, which prints every so many epochs with the mean time of those.
+(define (epoch-printer every)
+  (let ((last-time (get-internal-real-time)))
+    (lambda (epoch loss score)
+      (when (zero? (remainder epoch every))
+        (let ((now (get-internal-real-time)))
+          (format #t "epoch ~A loss ~,4F seconds ~,6F\n"
+                  epoch loss (/ (- now last-time) every internal-time-units-per-second))
+          (set! last-time now))))))

@@ -7,6 +7,7 @@ mod imports;
 mod jobs;
 mod joins;
 mod launches;
+mod learning;
 mod matrices;
 mod queries;
 mod rules;
@@ -33,6 +34,7 @@ pub const SUITES: &[Suite] = &[
     ("queries", Needs::Nothing, queries::measure),
     ("joins", Needs::Nothing, joins::on_cpu),
     ("rules", Needs::Nothing, rules::on_cpu),
+    ("learning", Needs::Nothing, learning::on_cpu),
     ("scheme", Needs::Nothing, scheme::measure),
     ("formulas", Needs::Nothing, formulas::on_cpu),
     ("columns", Needs::Nothing, matrices::columns),
@@ -46,6 +48,7 @@ pub const SUITES: &[Suite] = &[
     ("gpu-jobs", Needs::Gpu, jobs::on_gpu),
     ("gpu-joins", Needs::Gpu, joins::on_gpu),
     ("gpu-rules", Needs::Gpu, rules::on_gpu),
+    ("gpu-learning", Needs::Gpu, learning::on_gpu),
     ("gpu-matrices", Needs::Gpu, matrices::on_gpu),
     ("gpu-formulas", Needs::Gpu, formulas::on_gpu),
     ("gpu-launches", Needs::Gpu, launches::on_gpu),

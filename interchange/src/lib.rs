@@ -45,6 +45,7 @@ pub use self::npy::{read_array, read_npy};
 pub use self::settings::{Configurable, Setting};
 
 /// What the bindings of a scripting language need.
+#[doc(hidden)]
 pub mod internal {
     pub use crate::load_table::load_table;
     pub use crate::npy::read_npy_value;

@@ -16,7 +16,13 @@ pub const LIBRARY: Library = Library::new("atomese learn")
         include_str!("embeddings.scm"),
         include_str!("classifier.scm"),
     ])
-    .including(&["opencog", "atomese matrix", "atomese query"]);
+    .including(&[
+        "opencog",
+        "atomese matrix",
+        "atomese query",
+        "srfi srfi-1",
+        "ice-9 format",
+    ]);
 
 const NATIVES: &[Native] = &[
     Native::new(

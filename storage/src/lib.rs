@@ -72,6 +72,7 @@ pub use self::persistent::Database;
 
 /// What the other crates of Atomese need: the bindings of a scripting language, and exports.
 /// Nothing here is stable.
+#[doc(hidden)]
 pub mod internal {
     pub use crate::backend::{Exit, TableRequest};
     pub use crate::draft::{is_written_in_place, replace_file};

@@ -3,6 +3,7 @@
 mod arguments;
 mod arrays;
 mod fixture;
+mod learn;
 mod matrices;
 mod memory;
 mod node;

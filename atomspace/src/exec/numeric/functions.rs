@@ -85,10 +85,15 @@ fn unevaluated(context: &Context, link: &Atom, operands: Vec<Term>) -> Result<Te
 fn unary(context: &mut Context, link: &Atom, op: Unary) -> Result<Term> {
     let [member] = exactly(link)?;
     let operand = operand(context, member)?;
-    let is_query = operand.query_terms().is_some();
+    // OpenCog leaves a function of an empty vector as it is. A loss or a `Formula` needs numbers.
+    let needs_numbers = operand.query_terms().is_some()
+        || context.learning.is_active()
+        || context.refuses_unequal_lengths;
     match query_as_vector(context, link, operand)? {
         Term::Numeric(tensor)
-            if tensor.is_empty() && !is_query && link.atom_type().is_any(OPENCOG_FUNCTIONS) =>
+            if tensor.is_empty()
+                && !needs_numbers
+                && link.atom_type().is_any(OPENCOG_FUNCTIONS) =>
         {
             Ok(link.into())
         }
