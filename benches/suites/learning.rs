@@ -20,7 +20,7 @@ use crate::measure::{Result, atomese, median, middle, output, python};
 use crate::table::Table;
 
 /// The epochs after which ComplEx has an MRR of 0.35 on FB15k-237.
-const EPOCHS_FOR_GOAL: usize = 8;
+const EPOCHS_FOR_GOAL: usize = 12;
 /// On the CPU, an epoch has only so many facts: 10 steps.
 const FACTS_ON_CPU: usize = 5120;
 
@@ -56,6 +56,7 @@ fn run(command: &mut Command) -> Result<Run> {
 fn ours(folder: &Path, model: &str, epochs: usize, precision: &str) -> Result<Run> {
     let settings = [model, &epochs.to_string(), precision];
     run(atomese()
+        .env("ATOMESE_CACHE", "off")
         .arg("examples/link-prediction.scm")
         .arg(folder)
         .args(settings))
@@ -79,7 +80,7 @@ fn compare_scores(table: &mut Table, work: &str, ours: f64, theirs: Option<&Run>
 pub fn on_gpu(table: &mut Table) -> Result {
     table.uses(Device::open(&Selector::Gpu)?);
     for (name, model, epochs, precision) in [
-        ("FB15k-237", "ComplEx", EPOCHS_FOR_GOAL, "full"),
+        ("FB15k-237", "ComplEx", 3, "full"),
         ("FB15k-237", "ComplEx", EPOCHS_FOR_GOAL, "bf16"),
         ("FB15k-237", "TransE", 25, "full"),
         ("WN18RR", "ComplEx", 40, "bf16"),
@@ -104,15 +105,9 @@ pub fn on_gpu(table: &mut Table) -> Result {
 
         if (name, precision) == ("FB15k-237", "bf16") {
             let eager = theirs(&folder, &key, epochs, "eager tf32")?;
-            let beside = [(peer, other), ("PyTorch, eager, TF32", eager)];
-            let beside = beside
-                .into_iter()
-                .filter_map(|(peer, run)| Some((peer, run?.whole_seconds)));
-            table.time(
-                "That whole process",
-                own.whole_seconds,
-                &Vec::from_iter(beside),
-            );
+            // Compiling takes longer than it saves here.
+            let beside = eager.map(|run| ("PyTorch, eager, TF32", run.whole_seconds));
+            table.time("That whole process", own.whole_seconds, beside.as_slice());
         }
     }
     measure_product(table)

@@ -6,7 +6,7 @@
 // around it. So `multiply` checks no bounds, and all of its loads are contiguous.
 //
 // `mma` fixes which lane has which line and term, but not their order in the matrix. Here a lane has
-// neighbouring terms, and its lines are such that it ends with four neighbouring columns.
+// neighbouring terms.
 #include "narrow.cl"
 
 #if defined(TF32)
@@ -22,21 +22,21 @@
 
 // A group takes 256 rows by 128 columns, and each of its warps 64 by 64. The fragments of 128 lines
 // for one step are a *panel*, of one uint4 for each item.
-#ifndef STAGES
-#define STAGES 4
-#endif
+// A fourth stage would fill all 48 KiB of local memory, of which the driver takes a few bytes.
+#define STAGES 3
 #define LANE (ITEM % 32)
-#define first_line_of(lane) ((lane) / 8 * 4 + (lane) / 4 % 2)
+// The floats in a row of a warp's results in local memory, with padding against bank conflicts.
+#define PITCH 72
 
 // One group for each panel. A matrix's panels go by blocks of lines, and then by steps.
 kernel IN_GROUPS void pack(global uint4 *panels, global const float *numbers, uint lines, uint inner,
-                           uint line_stride, uint term_stride, uint steps)
+                           uint line_stride, uint term_stride, uint steps, uint is_b)
 {
-    const uint first_line = get_group_id(0) / steps * 128 + ITEM / 32 * 16 + first_line_of(LANE);
+    const uint first_line = get_group_id(0) / steps * 128 + ITEM / 32 * 16 + LANE / 4;
     const uint first_term = get_group_id(0) % steps * STEP + LANE % 4 * (STEP / 4);
     uint words[4];
     UNROLL for (uint word = 0; word < 4; word++) {
-        const uint line = first_line + word % 2 * 2;
+        const uint line = first_line + word % 2 * 8;
         words[word] = 0;
         UNROLL for (uint i = 0; i < STEP / 8; i++) {
             const uint term = first_term + word / 2 * (STEP / 8) + i;
@@ -45,18 +45,21 @@ kernel IN_GROUPS void pack(global uint4 *panels, global const float *numbers, ui
             words[word] |= narrow_bits(number) << 16 * i;
         }
     }
-    panels[get_global_id(0)] = (uint4)(words[0], words[1], words[2], words[3]);
+    // `mma` takes the two words of one line of b from neighbouring registers.
+    panels[get_global_id(0)] = (uint4)(words[0], is_b ? words[2] : words[1], is_b ? words[1] : words[2], words[3]);
 }
 
 #define MMA(sum, a, b0, b1) \
-    asm("mma.sync.aligned." SHAPE " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
-        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3]) \
-        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1))
-
-inline void start_copy(local uint4 *to, global const uint4 *from)
-{
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" :: "r"((uint)(size_t)to), "l"(from) : "memory");
-}
+    asm volatile("mma.sync.aligned." SHAPE " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+                 : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3]) \
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1))
+#define ADDRESS(pointer) "r"((uint)(size_t)(pointer))
+#define START_COPY(to, from) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" :: ADDRESS(to), "l"(from) : "memory")
+#define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory"); BARRIER
+// The compiler would put off a plain load until its use.
+#define LOAD(to, from) \
+    asm volatile("ld.shared.v4.u32 {%0,%1,%2,%3}, [%4];" \
+                 : "=r"(to.x), "=r"(to.y), "=r"(to.z), "=r"(to.w) : ADDRESS(from) : "memory")
 
 // One group for each tile, and each part of `part_steps`. Both `steps` and that are even. `out` gets a
 // height x width matrix for each part.
@@ -73,64 +76,60 @@ kernel IN_GROUPS void multiply(global float *out, global const uint4 *a, global 
     const uint count = min(part_steps, steps - part * part_steps);
     a += ((size_t)2 * tile_row * steps + part * part_steps) * 256 + ITEM;
     b += ((size_t)tile_column * steps + part * part_steps) * 256 + ITEM;
+    global const uint4 *lower_a = a + (size_t)steps * 256;
     const uint warp_row = ITEM / 64, warp_column = ITEM / 32 % 2;
 
-#define REQUEST(step) \
-    if ((step) < count) { \
-        local uint4 *stage = stages[(step) % STAGES] + ITEM; \
-        start_copy(stage, a + (size_t)(step) * 256); \
-        start_copy(stage + 256, a + ((size_t)steps + (step)) * 256); \
-        start_copy(stage + 512, b + (size_t)(step) * 256); \
-    } \
-    asm volatile("cp.async.commit_group;" ::: "memory");
-#define AWAIT(pending) asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory"); BARRIER;
-#define LOAD(step, slot) \
-    UNROLL for (uint i = 0; i < 4; i++) { \
-        left[slot][i] = stages[(step) % STAGES][(4 * warp_row + i) * 32 + LANE]; \
-        right[slot][i] = stages[(step) % STAGES][512 + (4 * warp_column + i) * 32 + LANE]; \
+    // Past the last step, that one is copied again, which spares the loop a branch.
+#define REQUEST(step, stage) { \
+        const size_t offset = (size_t)min((uint)(step), count - 1) * 256; \
+        START_COPY(stages[stage] + ITEM, a + offset); \
+        START_COPY(stages[stage] + 256 + ITEM, lower_a + offset); \
+        START_COPY(stages[stage] + 512 + ITEM, b + offset); \
+        asm volatile("cp.async.commit_group;" ::: "memory"); \
+    }
+#define LOAD_FRAGMENTS(slot, stage, i) { \
+        LOAD(left[slot][i], stages[stage] + (4 * warp_row + i) * 32 + LANE); \
+        LOAD(right[slot][i], stages[stage] + 512 + (4 * warp_column + i) * 32 + LANE); \
     }
 
     float sums[4][8][4];
     UNROLL for (uint i = 0; i < 4 * 8 * 4; i++)
         sums[i / 32][i / 4 % 8][i % 4] = 0;
-    uint4 left[2][4], right[2][4];
-    UNROLL for (uint step = 0; step < STAGES; step++) {
-        REQUEST(step)
-    }
-    AWAIT(STAGES - 1)
-    LOAD(0, 0)
-    for (uint pair = 0; pair < count; pair += 2) {
+    struct { uint x, y, z, w; } left[2][4], right[2][4];
+    UNROLL for (uint step = 0; step < STAGES; step++)
+        REQUEST(step, step)
+    AWAIT_COPIES(STAGES - 1);
+    UNROLL for (uint i = 0; i < 4; i++)
+        LOAD_FRAGMENTS(0, 0, i)
+    for (uint pair = 0, stage = 0; pair < count; pair += 2) {
         UNROLL for (uint slot = 0; slot < 2; slot++) {
             // All warps have this step in registers, so its stage is free. The next step has arrived.
-            AWAIT(STAGES - 2)
-            REQUEST(pair + slot + STAGES)
-            LOAD(pair + slot + 1, 1 - slot)
-            UNROLL for (uint i = 0; i < 4; i++)
+            AWAIT_COPIES(STAGES - 2);
+            REQUEST(pair + slot + STAGES, stage)
+            stage = stage == STAGES - 1 ? 0 : stage + 1;
+            UNROLL for (uint i = 0; i < 4; i++) {
+                LOAD_FRAGMENTS(1 - slot, stage, i)
                 UNROLL for (uint j = 0; j < 4; j++) {
-                    MMA(sums[i][2 * j], left[slot][i], right[slot][j].x, right[slot][j].z);
-                    MMA(sums[i][2 * j + 1], left[slot][i], right[slot][j].y, right[slot][j].w);
+                    MMA(sums[i][2 * j], left[slot][i], right[slot][j].x, right[slot][j].y);
+                    MMA(sums[i][2 * j + 1], left[slot][i], right[slot][j].z, right[slot][j].w);
                 }
+            }
         }
     }
 
-    out += (size_t)part * height * width;
-    UNROLL for (uint i = 0; i < 8; i++) {
-        const uint row = tile_row * 256 + warp_row * 64 + i / 2 * 16 + first_line_of(LANE) + i % 2 * 2;
-        UNROLL for (uint j = 0; j < 4; j++) {
-            const uint column = tile_column * 128 + warp_column * 64 + j * 16 + LANE % 4 * 4;
-            const float4 four = (float4)(sums[i / 2][2 * j][i % 2 * 2], sums[i / 2][2 * j][i % 2 * 2 + 1],
-                                         sums[i / 2][2 * j + 1][i % 2 * 2], sums[i / 2][2 * j + 1][i % 2 * 2 + 1]);
-            global float *to = out + (size_t)row * width + column;
-            if (row >= height || column >= width)
-                continue;
-            if (width % 4 == 0) {
-                *(global float4 *)to = four;
-                continue;
-            }
-            to[0] = four.x;
-            if (column + 1 < width) to[1] = four.y;
-            if (column + 2 < width) to[2] = four.z;
-            if (column + 3 < width) to[3] = four.w;
-        }
+    // A warp passes 16 rows at a time through local memory, so that its stores are contiguous.
+    local float *rows = (local float *)stages + ITEM / 32 * 16 * PITCH;
+    const uint first_row = tile_row * 256 + warp_row * 64, column = tile_column * 128 + warp_column * 64 + LANE;
+    out += ((size_t)part * height + first_row) * width + column;
+    UNROLL for (uint i = 0; i < 4; i++) {
+        AWAIT_COPIES(0);
+        UNROLL for (uint j = 0; j < 8; j++)
+            UNROLL for (uint k = 0; k < 4; k++)
+                rows[(LANE / 4 + k / 2 * 8) * PITCH + j * 8 + LANE % 4 * 2 + k % 2] = sums[i][j][k];
+        BARRIER;
+        UNROLL for (uint row = 0; row < 16; row++, out += width)
+            UNROLL for (uint j = 0; j < 64; j += 32)
+                if (first_row + 16 * i + row < height && column + j < width)
+                    out[j] = rows[row * PITCH + j + LANE];
     }
 }

@@ -30,7 +30,7 @@ kernel void index_keys(global float *keys, global const uint *indices, uint heig
 }
 
 // Sorts a few such keys in one launch, by counting those before each. COUNTERS work-items for each.
-#define COUNTERS 8
+#define COUNTERS 32
 kernel IN_GROUPS void rank_indices(global float *keys, global uint *sources, global const uint *indices,
                                    uint height, uint total)
 {

@@ -8,10 +8,7 @@
 // A row of padding keeps the stores of a transposed slab on different banks.
 #define A_PITCH (ROWS / 4 + 1)
 #define A_QUADS (DEPTH * A_PITCH)
-#ifndef B_PITCH
-#define B_PITCH (COLUMNS / 4)
-#endif
-#define B_QUADS (DEPTH * B_PITCH)
+#define B_QUADS (DEPTH * COLUMNS / 4)
 #define A_LOADS (DEPTH * ROWS / 4 / GROUP)
 #define B_LOADS ((B_QUADS + GROUP - 1) / GROUP)
 
@@ -23,31 +20,14 @@
 #define loaded_row(load) (((load) * GROUP + ITEM) / (DEPTH / 4))
 
 // Four elements of a row, with zeros past its end.
-inline Real4 quad(global const Real *row, uint at, uint length, bool is_aligned)
+inline Real4 quad(global const Real *row, uint at, uint length)
 {
-    if (is_aligned)
-        return at < length ? *(global const Real4 *)(row + at) : (Real4)0;
+#ifdef WIDE
+    return at < length ? *(global const Real4 *)(row + at) : (Real4)0;
+#else
     return (Real4)(at < length ? row[at] : 0, at + 1 < length ? row[at + 1] : 0,
                    at + 2 < length ? row[at + 2] : 0, at + 3 < length ? row[at + 3] : 0);
-}
-
-// Adds the terms of two slabs, each of which has a line for each term.
-inline __attribute__((always_inline)) void
-multiply_slabs(Real sums[8][8], Real squares[8], local const Real4 *a_slab, local const Real4 *b_slab)
-{
-    UNROLL for (uint k = 0; k < DEPTH; k++) {
-        const Real4 a0 = a_slab[k * A_PITCH + ITEM_ROW];
-        const Real4 a1 = a_slab[k * A_PITCH + ROWS / 8 + ITEM_ROW];
-        const Real4 b0 = b_slab[k * B_PITCH + ITEM_COLUMN];
-        const Real4 b1 = b_slab[k * B_PITCH + COLUMNS / 8 + ITEM_COLUMN];
-        const Real left[8] = {a0.x, a0.y, a0.z, a0.w, a1.x, a1.y, a1.z, a1.w};
-        const Real right[8] = {b0.x, b0.y, b0.z, b0.w, b1.x, b1.y, b1.z, b1.w};
-        UNROLL for (uint i = 0; i < 8; i++) {
-            squares[i] += left[i] * left[i];
-            UNROLL for (uint j = 0; j < 8; j++)
-                sums[i][j] = add_term(sums[i][j], left[i], right[j]);
-        }
-    }
+#endif
 }
 
 // a_rows has the rows that this item loads. b has `inner` rows of `width`. Each of `squares`
@@ -66,11 +46,11 @@ multiply_tile(Real sums[8][8], Real squares[8], global const Real *a_rows[A_LOAD
     }
 #define FETCH(depth) \
     UNROLL for (uint load = 0; load < A_LOADS; load++) \
-        a_next[load] = quad(a_rows[load], (depth) + a_depth, inner, PACK == 4); \
+        a_next[load] = quad(a_rows[load], (depth) + a_depth, inner); \
     UNROLL for (uint load = 0; load < B_LOADS; load++) { \
         const uint at = load * GROUP + ITEM, k = (depth) + at / (COLUMNS / 4); \
         b_next[load] = quad(b + (size_t)k * width, first_column + at % (COLUMNS / 4) * 4, \
-                            k < inner ? width : 0, PACK == 4); \
+                            k < inner ? width : 0); \
     }
     FETCH(0)
     for (uint depth = 0; depth < inner; depth += DEPTH) {
@@ -87,7 +67,19 @@ multiply_tile(Real sums[8][8], Real squares[8], global const Real *a_rows[A_LOAD
         BARRIER;
         // The next slabs arrive while these are multiplied.
         FETCH(depth + DEPTH)
-        multiply_slabs(sums, squares, a_slab, b_slab);
+        UNROLL for (uint k = 0; k < DEPTH; k++) {
+            const Real4 a0 = a_slab[k * A_PITCH + ITEM_ROW];
+            const Real4 a1 = a_slab[k * A_PITCH + ROWS / 8 + ITEM_ROW];
+            const Real4 b0 = b_slab[k * COLUMNS / 4 + ITEM_COLUMN];
+            const Real4 b1 = b_slab[k * COLUMNS / 4 + COLUMNS / 8 + ITEM_COLUMN];
+            const Real left[8] = {a0.x, a0.y, a0.z, a0.w, a1.x, a1.y, a1.z, a1.w};
+            const Real right[8] = {b0.x, b0.y, b0.z, b0.w, b1.x, b1.y, b1.z, b1.w};
+            UNROLL for (uint i = 0; i < 8; i++) {
+                squares[i] += left[i] * left[i];
+                UNROLL for (uint j = 0; j < 8; j++)
+                    sums[i][j] = add_term(sums[i][j], left[i], right[j]);
+            }
+        }
         BARRIER;
     }
 }

@@ -67,8 +67,8 @@ pub(crate) const PLAIN_TILE_COSTS: TileCosts = TileCosts {
 };
 pub(crate) const UNIT_TILE_COSTS: TileCosts = TileCosts {
     groups_per_unit: 1,
-    storing: 230,
-    adding: 300,
+    storing: 130,
+    adding: 250,
 };
 /// The levels of a breadth-first search that run before the host looks whether it has ended.
 pub(crate) const BFS_LEVELS_PER_CHECK: usize = 8;

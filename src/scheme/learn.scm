@@ -13,7 +13,7 @@ may be members. A form that is used twice is computed once."
 
 (define (%compute who form)
   (let ((link (formula form)))
-    (apply %run who (cog-type link) (cog-outgoing-set link))))
+    (if (cog-link? link) (apply %run who (cog-type link) (cog-outgoing-set link)) link)))
 
 (define (compute form)
   "Executes the formula that a form spells, and adds no link to the space."

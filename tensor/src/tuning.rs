@@ -10,6 +10,10 @@ pub const MAX_INLINE_LITERAL: usize = 8;
 pub(crate) const MAX_KERNEL_STEPS: usize = 256;
 /// Up to this many nodes, a linear search is quicker than a hash table.
 pub(crate) const MAX_LINEAR_SEARCH: usize = 16;
+/// In a replayed step, a device computes an array of up to this length again for each use, if that takes
+/// no more than so many operations.
+pub(crate) const MAX_INLINED_LEN: usize = 1 << 21;
+pub(crate) const MAX_INLINED_STEPS: usize = 64;
 /// Up to this length, a launch costs more than its arithmetic. Such elementwise work for a device
 /// is deferred, so that it fuses with the formula that uses it.
 pub(crate) const MAX_DEFERRED_LEN: usize = 1 << 16;

@@ -128,6 +128,38 @@ pub(crate) struct Call {
 }
 
 impl Op {
+    /// The same operation, for other operands. It must have some.
+    pub fn duplicate(&self) -> Self {
+        match *self {
+            Self::Unary(function) => Self::Unary(function),
+            Self::Binary(function) => Self::Binary(function),
+            Self::Select => Self::Select,
+            Self::Convert => Self::Convert,
+            Self::Resize => Self::Resize,
+            Self::Gather => Self::Gather,
+            Self::Repeat { inner, times } => Self::Repeat { inner, times },
+            Self::Reduce(reduction) => Self::Reduce(reduction),
+            Self::ReduceAxis {
+                reduction,
+                extent,
+                inner,
+            } => Self::ReduceAxis {
+                reduction,
+                extent,
+                inner,
+            },
+            Self::RunningSum => Self::RunningSum,
+            Self::Filter => Self::Filter,
+            Self::Call(ref call) => Self::Call(Box::new(Call {
+                routine: call.routine.clone(),
+                outputs: Arc::default(),
+                ..**call
+            })),
+            Self::Output(index) => Self::Output(index),
+            _ => unreachable!("inlining makes its own windows, and keeps the others"),
+        }
+    }
+
     pub fn is_leaf(&self) -> bool {
         matches!(
             self,

@@ -6,7 +6,7 @@ use super::{Runtime, Workload, execute, placement};
 use crate::backend::{Build, Data, Executor, Inputs, Outputs, Routine, Update};
 use crate::error::Result;
 use crate::graph::Tensor;
-use crate::schedule::{RoutineWork, Schedule, Source, Stage, StageId, Work};
+use crate::schedule::{RoutineWork, Schedule, Source, Stage, StageId, Work, inline};
 
 /// The stages of some tensors that depend on their parameters.
 pub struct Replay {
@@ -30,9 +30,10 @@ impl Runtime<'_> {
         rounds: usize,
     ) -> Result<Replay> {
         let roots = Vec::from_iter(tensors.into_iter().map(Tensor::into_node));
-        let schedule = Schedule::new(&roots, self.options.fuses)?;
+        let mut schedule = Schedule::new(&roots, self.options.fuses)?;
         let executor = self.settle(&schedule, rounds)?;
         if let Executor::Device(device) = &executor {
+            schedule = Schedule::new(&inline(&roots), self.options.fuses)?;
             let mut builds = Vec::from_iter(schedule.stages.iter().map(build_of));
             builds.extend(updates.iter().map(|update| Build::Routine {
                 routine: Routine::Update(*update),

@@ -273,7 +273,7 @@ impl<'a, 'graph> KernelBuilder<'a, 'graph> {
                 input: self.first_operand_input(id),
                 pitch: self.argument(pitch as u64),
                 shift: self.argument(shift as u64),
-                width: self.argument(width as u64),
+                width: self.width_argument(width as u64),
             },
             _ => unreachable!("leaves, sinks and routines are stored"),
         }
@@ -297,6 +297,18 @@ impl<'a, 'graph> KernelBuilder<'a, 'graph> {
         self.inputs.push(self.lowering.source(id));
         self.lowered(id).input = Some((self.stage, input));
         input
+    }
+
+    /// Windows of one width share that argument, and so the division by it.
+    fn width_argument(&mut self, width: u64) -> ArgumentId {
+        for step in &self.steps {
+            if let Instruction::LoadWindow { width: known, .. } = step.instruction
+                && self.arguments[known.index()] == width
+            {
+                return known;
+            }
+        }
+        self.argument(width)
     }
 
     fn bound_argument(&mut self, bits: u64, source: Option<&Arc<Node>>) -> ArgumentId {

@@ -2,8 +2,10 @@
 //!
 //! `order` lists the nodes topologically, `fusion` groups them into kernels, and `lower` writes
 //! each group's steps. Lengths and constants become arguments, so they never change a kernel.
+//! Before that, `inline` may rewrite the graph of a step that is replayed.
 
 mod fusion;
+mod inline;
 mod lower;
 mod order;
 
@@ -12,6 +14,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use smallvec::SmallVec;
 
+pub(crate) use self::inline::inline;
 use crate::backend::{ArgumentId, Data, Kernel, Outputs, Routine};
 use crate::buffer::Element;
 use crate::error::{Error, Result};

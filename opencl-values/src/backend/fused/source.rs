@@ -116,8 +116,11 @@ impl<'a> Variant<'a> {
                     width,
                     ..
                 } => {
-                    for argument in [pitch, shift, width] {
-                        visit(Parameter::Word(argument));
+                    visit(Parameter::Word(pitch));
+                    visit(Parameter::Word(shift));
+                    // An earlier window may have the same width.
+                    if width.index() > pitch.index() {
+                        visit(Parameter::Word(width));
                     }
                     needs_origin = true;
                 }

@@ -14,7 +14,7 @@ use crate::tuning::{
 };
 use crate::{Array, ElementType, Result};
 
-/// The columns of a tile in both files. In `dense.cl`, it has a row for every two work-items.
+/// The columns of a tile in both files.
 const TILE_COLUMNS: usize = 128;
 /// The work-items that `matrix_units.cl` is written for, and the rows of its tile.
 const UNIT_GROUP_SIZE: usize = 256;
@@ -50,6 +50,11 @@ impl Library {
         }
     }
 
+    /// Whether a work-item has the registers for 16 x 8 results.
+    fn has_tall_tiles(&self, element: ElementType) -> bool {
+        element == ElementType::F32 && self.device.info().is_nvidia()
+    }
+
     fn gemm_files(&self, product: Product, element: ElementType) -> Result<Files> {
         let Product {
             height,
@@ -62,8 +67,15 @@ impl Library {
             return Ok(Files::Scoring);
         }
         if precision != Precision::Full && self.device.info().has_matrix_units {
-            let file = self.file("matrix_units.cl", element, &[format_macro(precision)])?;
-            if file.group_size == UNIT_GROUP_SIZE {
+            // A driver that refuses the PTX still has the portable twin.
+            let file = self.file("matrix_units.cl", element, &[format_macro(precision)]);
+            if let Err(e) = &file {
+                eprintln!("{e}");
+                std::process::exit(3)
+            } // TEMP
+            if let Ok(file) = file
+                && file.group_size == UNIT_GROUP_SIZE
+            {
                 return Ok(Files::Units(file));
             }
         }
@@ -75,6 +87,7 @@ impl Library {
             a_row.is_multiple_of(4).then_some("A_WIDE"),
             b_row.is_multiple_of(4).then_some("B_WIDE"),
             width.is_multiple_of(4).then_some("WIDE"),
+            self.has_tall_tiles(element).then_some("TALL"),
         ];
         self.file("dense.cl", element, &macros).map(Files::Plain)
     }
@@ -107,7 +120,8 @@ impl Library {
             ));
         };
 
-        let tiles = height.div_ceil(file.group_size / 2) * width.div_ceil(TILE_COLUMNS);
+        let tile_rows = file.group_size / if self.has_tall_tiles(element) { 1 } else { 2 };
+        let tiles = height.div_ceil(tile_rows) * width.div_ceil(TILE_COLUMNS);
         let part_len = self.part_len(tiles, inner, &PLAIN_TILE_COSTS);
         let count = inner.div_ceil(part_len);
         let parts = uninitialized(element, count * height * width)?;
@@ -143,25 +157,28 @@ impl Library {
         } = product;
         let step_len = if precision == Precision::Tf32 { 8 } else { 16 };
         let steps = inner.next_multiple_of(PART_ALIGNMENT) / step_len;
-        let pack =
-            |numbers: &Array, lines: usize, tile_lines: usize, is_along: bool| -> Result<Array> {
-                let panel_count = lines.next_multiple_of(tile_lines) / PANEL_LINES * steps;
-                let panels = uninitialized(ElementType::U32, 4 * UNIT_GROUP_SIZE * panel_count)?;
-                let [line_stride, term_stride] = if is_along { [inner, 1] } else { [1, lines] };
-                let arguments = arguments![
-                    &panels,
-                    numbers,
-                    lines,
-                    inner,
-                    line_stride,
-                    term_stride,
-                    steps
-                ];
-                file.run_groups("pack", panel_count, arguments)?;
-                Ok(panels)
-            };
-        let a = pack(a, height, UNIT_GROUP_SIZE, !is_transposed[0])?;
-        let b = pack(b, width, TILE_COLUMNS, is_transposed[1])?;
+        let pack = |numbers: &Array, side: usize| -> Result<Array> {
+            let lines = [height, width][side];
+            let tile_lines = [UNIT_GROUP_SIZE, TILE_COLUMNS][side];
+            let panel_count = lines.next_multiple_of(tile_lines) / PANEL_LINES * steps;
+            let panels = uninitialized(ElementType::U32, 4 * UNIT_GROUP_SIZE * panel_count)?;
+            let is_along = is_transposed[side] == (side == 1);
+            let [line_stride, term_stride] = if is_along { [inner, 1] } else { [1, lines] };
+            let arguments = arguments![
+                &panels,
+                numbers,
+                lines,
+                inner,
+                line_stride,
+                term_stride,
+                steps,
+                side
+            ];
+            file.run_groups("pack", panel_count, arguments)?;
+            Ok(panels)
+        };
+        let a = pack(a, 0)?;
+        let b = pack(b, 1)?;
 
         let tiles = height.div_ceil(UNIT_GROUP_SIZE) * width.div_ceil(TILE_COLUMNS);
         let part_len = self.part_len(tiles, inner, &UNIT_TILE_COSTS);

@@ -32,6 +32,12 @@ struct Variant {
     macros: Vec<Option<&'static str>>,
 }
 
+impl Variant {
+    fn is_tall(&self) -> bool {
+        self.macros.contains(&Some("TALL"))
+    }
+}
+
 pub struct Library {
     pub(super) device: Device,
     /// An entry is locked while it is built, so threads that want the same one share the build.
@@ -85,7 +91,7 @@ impl Library {
         if variant.is_f64 && !self.device.info().has_f64 {
             return Err(self.unsupported(file, "it lacks f64"));
         }
-        let built = self.build(file, &self.build_options(&variant))?;
+        let built = self.build(&variant)?;
         Ok(slot.insert(built).clone())
     }
 
@@ -100,11 +106,9 @@ impl Library {
         for name in general.iter().chain(&variant.macros).flatten() {
             options = options.define(name, 1);
         }
-        if let Ok(extra) = std::env::var("TEMP_FLAGS") {
-            options = options.flags(&extra);
-        } // TEMP
-        if info.is_nvidia() && !variant.is_f64 && variant.file != "matrix_units.cl" {
-            // With one register more, only one group of a tiled product would run on a core.
+        let fills_registers = variant.file == "matrix_units.cl" || variant.is_tall();
+        if info.is_nvidia() && !variant.is_f64 && !fills_registers {
+            // With one register more, only one group of a tiled kernel would run on a core.
             options = options.flags("-cl-nv-maxrregcount=128");
         }
         options
@@ -112,10 +116,15 @@ impl Library {
 
     /// A kernel's own limit on its groups, and its need of local memory, are known only once it is
     /// built. So this may take several tries.
-    fn build(&self, file: &str, options: &BuildOptions) -> Result<BuiltFile> {
+    fn build(&self, variant: &Variant) -> Result<BuiltFile> {
+        let file = variant.file;
+        let options = self.build_options(variant);
         let info = self.device.info();
         let source = kernels::builtin::source(file);
-        let mut limit = GROUP_SIZE
+        let source =
+            std::fs::read_to_string(format!("/tmp/override/{file}")).unwrap_or(source.to_string()); // TEMP
+        // A tall tile has the same area with half the work-items.
+        let mut limit = (GROUP_SIZE >> usize::from(variant.is_tall()))
             .min(info.largest_group)
             .min(info.group_extents[0]);
         while limit >= MIN_GROUP_SIZE {

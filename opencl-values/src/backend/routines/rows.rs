@@ -9,7 +9,7 @@ use crate::{Array, ElementType, Result};
 /// The side of a tile of `transpose`.
 const TILE: usize = 32;
 /// The work-items of `rank_indices` for each index.
-const COUNTERS: usize = 8;
+const COUNTERS: usize = 32;
 /// `key_of` makes each index up to this a finite float.
 const MAX_KEYED_INDEX: usize = 0x7eff_ffff;
 
