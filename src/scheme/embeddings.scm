@@ -77,8 +77,8 @@
 
 ;; The scores of all entities, for each of some rows of a role and the other members.
 (define (%answer-scores key questions k)
-  (let* ((entities (gather key))
-         (width (cadr (matrix-shape entities)))
+  (let* ((width (cadr (matrix-shape (gather key))))
+         (entities `(Reshape (-1 ,width) ,(gather key)))
          (model (%trained-model key))
          (roles `(Reshape (-1 ,(* (- k 1) width)) ,(gather (%relation-key key))))
          (members (map (lambda (place) `(RowsAt ,entities ,(%column questions place))) (iota (- k 1) 1))))
@@ -192,7 +192,7 @@ that one's MRR. #:also lists tables whose atoms get embeddings too. Returns what
     (let* ((examples (%examples (list facts) key k))
            (size (min batch (car (matrix-shape examples))))
            (next (lambda (column) `(Batch ,size ,(compute (%column examples column)))))
-           (entities `(Gather ,key))
+           (entities `(Reshape (-1 ,width) (Gather ,key)))
            (relations `(Gather ,(%relation-key key)))
            (roles `(RowsAt (Reshape (-1 ,(* (- k 1) width)) ,relations) ,(next 0)))
            (members (map (lambda (place) `(RowsAt ,entities ,(next place))) (iota (- k 1) 1)))
@@ -206,6 +206,6 @@ that one's MRR. #:also lists tables whose atoms get embeddings too. Returns what
                                     width (/ penalty size) precision)))
            (tests (and validation (%examples (list validation) key k)))
            (known (and validation (%examples tables key k))))
-      (fit! loss (list entities relations) #:optimizer 'adagrad #:rate rate #:epochs epochs #:seed seed
+      (fit! loss (list `(Gather ,key) relations) #:optimizer 'adagrad #:rate rate #:epochs epochs #:seed seed
             #:validate (and validation (lambda () (%mean-over / (%ranks key tests known k))))
             #:patience patience #:on-epoch on-epoch))))

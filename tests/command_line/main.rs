@@ -8,6 +8,7 @@ mod import;
 mod import_formats;
 mod import_large;
 mod import_rows;
+mod learn;
 mod limits;
 mod pipe;
 mod query;
@@ -55,4 +56,10 @@ fn atomese(arguments: &[&str], files: &[(&str, &[u8])], input: &str) -> Outcome 
         out: text(output.stdout),
         err: text(output.stderr),
     }
+}
+
+/// What a script of the folder `examples` prints.
+fn example(name: &str, arguments: &[&str], files: &[(&str, &[u8])]) -> String {
+    let path = format!("{}/examples/{name}.scm", env!("CARGO_MANIFEST_DIR"));
+    query::printed(atomese(&[&[&*path], arguments].concat(), files, ""))
 }

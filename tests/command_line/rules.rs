@@ -1,7 +1,7 @@
 //! Rules in scripts and databases, `saturate!`, and the examples of rules.
 
-use crate::atomese;
 use crate::query::{printed, script};
+use crate::{atomese, example};
 
 const ANCESTORS: &str = "(define-rule (ancestor ?x ?y) (isa ?x ?y))
                          (define-rule (ancestor ?x ?z) (ancestor ?x ?y) (isa ?y ?z))";
@@ -90,11 +90,6 @@ fn rules_that_make_atoms_for_ever_stop_and_add_nothing() {
         out.contains("(Rule") && out.contains("500") && out.ends_with(" 0 new"),
         "{out}"
     );
-}
-
-fn example(name: &str, arguments: &[&str], files: &[(&str, &[u8])]) -> String {
-    let path = format!("{}/examples/{name}.scm", env!("CARGO_MANIFEST_DIR"));
-    printed(atomese(&[&[&*path], arguments].concat(), files, ""))
 }
 
 #[test]
