@@ -218,7 +218,7 @@ pub enum LearningError {
     #[error("the loss does not depend on {parameter}")]
     Unused { parameter: String },
     #[error(
-        "{operation} has no gradient{}\nhelp: put its operand in a StopGradient, or use a CustomGradient",
+        "{operation} has no gradient{}\nhelp: put it in a StopGradient, or use a CustomGradient",
         place.as_ref().map_or(String::new(), |place| format!(", in {place}"))
     )]
     NoGradient {
@@ -232,7 +232,7 @@ pub enum LearningError {
         place: String,
     },
     #[error(
-        "{what} is no longer finite after {steps} steps, so no value was changed\nhelp: lower the rate"
+        "{what} is not finite after {steps} steps, so no value was changed\nhelp: check the inputs, or lower the rate"
     )]
     Diverged { what: String, steps: usize },
 }

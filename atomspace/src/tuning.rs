@@ -302,3 +302,5 @@ pub(crate) const BYTES_PER_PROOF_STEP: usize = 1024;
 pub(crate) const MAX_UNGUIDED_APPLICATIONS: usize = 20_000;
 /// The parsed rules that a session keeps.
 pub(crate) const MAX_CACHED_RULES: usize = 1 << 14;
+/// Training waits for its device this often, to see whether the loss is still finite.
+pub(crate) const STEPS_BETWEEN_LOSS_CHECKS: usize = 1024;

@@ -2,9 +2,11 @@
 
 (define (%singles matrix) (compute `(Convert ,(TypeNode 'Float32Value) ,matrix)))
 
+(define (%label-column numbered column) `(Reshape -1 (Slice 1 ,column ,(+ column 1) ,numbered)))
+
 (define (%class-accuracy scores numbered)
-  (let ((chosen `(AlongAxis 1 (ArgMax (RowsAt ,scores ,(%column numbered 0))))))
-    (cog-value-ref (compute `(Mean (Where (BoolEqual ,chosen ,(%column numbered 1)) 1 0))) 0)))
+  (let ((chosen `(AlongAxis 1 (ArgMax (RowsAt ,scores ,(%label-column numbered 0))))))
+    (cog-value-ref (compute `(Mean (Where (BoolEqual ,chosen ,(%label-column numbered 1)) 1 0))) 0)))
 
 (define (accuracy probabilities labels)
   "The share of a table's rows, each a node and its class, for which that class has the highest probability."
@@ -14,11 +16,17 @@
                          (decay 5e-4) (seed 1) validation (patience 50) (owner (Anchor "classifier")) on-epoch)
   "Trains a gcn or a sage on a table of nodes and their classes, and returns each node's probability of each class.
 edges is a table or a sparse matrix, along which features pass. features is a matrix with a row for each node, or a
-table of nodes and their features. With a #:validation table it stops early. The weights replace the #:owner's values."
+table of nodes and their features. With a #:validation table it stops early. The weights go onto the #:owner."
   (unless (memq model '(gcn sage))
     (error "the model must be gcn or sage, and not" model))
-  (let* ((features (%singles (if (table? features) (sparse-matrix features) features)))
-         (nodes (or (matrix-rows features) (error "the rows of the features must have atoms")))
+  (when (any (lambda (rows) (if (table? rows) (zero? (table-length rows)) (null? rows))) (list labels validation))
+    (error "the labels, and any validation, must have a row"))
+  (let* ((edges (if (table? edges) (sparse-matrix edges) edges))
+         (features (if (table? features) (sparse-matrix features) features))
+         (featured (or (matrix-rows features) (error "the rows of the features must have atoms")))
+         ;; In a sparse matrix, the other nodes get empty rows.
+         (nodes (distinct-atoms (list (map list (append featured (matrix-rows edges) (matrix-columns edges)))) 0))
+         (features (%singles `(SelectRows ,features ,nodes)))
          (classes (distinct-atoms (if validation (list labels validation) (list labels)) 1))
          (known (number-rows labels features classes))
          (incoming (%singles `(SelectRows (Transpose ,edges) (RowsOf ,features))))
@@ -29,8 +37,9 @@ table of nodes and their features. With a #:validation table it stops early. The
     ;; Glorot's uniform start.
     (define (weights! name height width scale)
       (let ((key (Predicate name)))
-        (initialize! key (list owner) (* height width) (* scale (sqrt (/ 6.0 (+ height width))))
-                     #:seed (+ seed (/ (length parameters) 8)))
+        (for-each (lambda (suffix) (cog-set-value! owner (Predicate (string-append name suffix)) #f))
+                  '("" " adam means" " adam squares" " adam steps"))
+        (initialize! key (list owner) (* height width) (* scale (sqrt (/ 6.0 (+ height width)))) #:seed seed)
         (set! parameters (cons `(FloatValueOf ,owner ,key) parameters))
         `(Reshape (,height ,width) ,(car parameters))))
 
@@ -46,13 +55,11 @@ table of nodes and their features. With a #:validation table it stops early. The
                 (let ((scaled `(Times ,shares ,sent)))
                   `(Plus ,bias (Times ,shares (Plus ,scaled (MatrixProduct ,incoming ,scaled))))))))))
 
-    (when (null? classes) (error "there must be a labelled node"))
-    (for-each (lambda (key) (cog-set-value! owner key #f)) (cog-keys owner))
     (let* ((hidden (layer! "hidden" (cadr (matrix-shape features)) width))
            (output (layer! "output" width (length classes)))
            (logits (lambda (rate) (output `(Dropout (Relu ,(hidden `(Dropout ,features ,rate))) ,rate))))
            (checked (and validation (number-rows validation features classes))))
-      (fit! `(Mean (CrossEntropy (RowsAt ,(logits dropout) ,(%column known 0)) ,(%column known 1))) parameters
+      (fit! `(Mean (CrossEntropy (RowsAt ,(logits dropout) ,(%label-column known 0)) ,(%label-column known 1))) parameters
             #:rate rate #:decay decay #:epochs epochs #:seed seed #:patience patience #:on-epoch on-epoch
             #:validate (and validation (lambda () (%class-accuracy (logits 0) checked))))
       (compute `(WithAtoms (Softmax ,(logits 0)) ,nodes ,classes)))))

@@ -43,15 +43,24 @@
       `(Minus (PairScores ,queries ,entities ,(%pairing model)))
       `(MatrixProduct ,queries (Transpose ,entities) ,(symbol->string precision))))
 
-(define (%relation-key key) (Predicate (string-append (cog-name key) " of relation")))
+(define (%key-beside key suffix) (Predicate (string-append (cog-name key) suffix)))
+(define (%relation-key key) (%key-beside key " of relation"))
+;; It marks the members of facts. Other atoms may have vectors under the key too, and those stay as they are.
+(define (%entity-key key) (%key-beside key " is of entity"))
 (define (%model-key) (Predicate "embedding model"))
+
+(define (%entities key) (gather key (gather (%entity-key key))))
+(define (%height matrix) (car (matrix-shape matrix)))
 
 (define (%column matrix column) `(Reshape -1 (Slice 1 ,column ,(+ column 1) ,matrix)))
 
-;; The examples of some tables of facts with k members.
-(define (%examples tables key k)
-  (let* ((numbered (lambda (table) (number-rows table (gather (%relation-key key)) (gather key))))
-         (facts (compute `(Concat 0 ,@(map (lambda (table) `(Reshape (-1 ,(+ k 1)) ,(numbered table))) tables))))
+;; The examples of some tables of facts with k members. `number` is number-rows or number-known-rows.
+(define (%examples number tables key k)
+  (define (numbered table)
+    (unless (or (%empty? table) (= (%member-count table) k))
+      (error "all facts must have as many members as the embedded ones:" k))
+    `(Reshape (-1 ,(+ k 1)) ,(number table (gather (%relation-key key)) (gather (%entity-key key)))))
+  (let* ((facts (compute `(Concat 0 ,@(map numbered tables))))
          (column (lambda (place) `(Slice 1 ,place ,(+ place 1) ,facts))))
     (compute
       `(Concat 0 ,@(map (lambda (answer)
@@ -60,9 +69,15 @@
                                    ,(column answer)))
                         (iota k 1))))))
 
+(define (%empty? facts) (if (table? facts) (zero? (table-length facts)) (null? facts)))
+
+;; A list of tables, from that or from one table.
+(define (%tables given)
+  (if (or (table? given) (and (pair? given) (pair? (car given)) (cog-atom? (caar given)))) (list given) given))
+
 (define (%member-count facts)
   (let ((count (- (if (table? facts) (length (table-columns facts)) (if (pair? facts) (length (car facts)) 0)) 1)))
-    (when (or (< count 2) (and (table? facts) (zero? (table-length facts))))
+    (when (or (< count 2) (%empty? facts))
       (error "facts must be one row or more, each of a relation and two members or more"))
     count))
 
@@ -77,8 +92,8 @@
 
 ;; The scores of all entities, for each of some rows of a role and the other members.
 (define (%answer-scores key questions k)
-  (let* ((width (cadr (matrix-shape (gather key))))
-         (entities `(Reshape (-1 ,width) ,(gather key)))
+  (let* ((width (cadr (matrix-shape (%entities key))))
+         (entities `(Reshape (-1 ,width) ,(%entities key)))
          (model (%trained-model key))
          (roles `(Reshape (-1 ,(* (- k 1) width)) ,(gather (%relation-key key))))
          (members (map (lambda (place) `(RowsAt ,entities ,(%column questions place))) (iota (- k 1) 1))))
@@ -87,16 +102,16 @@
 
 ;; Calls `work` with slices of a matrix whose scores fit in memory, and lists the results.
 (define (%map-chunks work matrix key)
-  (let ((height (car (matrix-shape matrix)))
-        (size (max 1 (quotient (expt 2 25) (car (matrix-shape (gather key)))))))
+  (let ((height (%height matrix))
+        (size (max 1 (quotient (expt 2 25) (%height (%entities key))))))
     (map (lambda (start) (work (compute `(Slice 0 ,start ,(min height (+ start size)) ,matrix))))
          (iota (quotient (+ height size -1) size) 0 size))))
 
 (define (%ranks key examples known k)
-  (let ((entity-count (car (matrix-shape (gather key)))))
+  (let ((entity-count (%height (%entities key))))
     (define (of-chunk chunk)
       (let* ((scores (compute (%answer-scores key chunk k)))
-             (starts `(Times ,entity-count (Range ,(car (matrix-shape chunk)))))
+             (starts `(Times ,entity-count (Range ,(%height chunk))))
              (own `(Reshape (-1 1) (ElementOf (Plus ,starts ,(%column chunk k)) ,scores)))
              (others `(Exclude ,scores (Slice 1 0 ,k ,chunk) ,known)))
         (cog-value->list
@@ -108,8 +123,10 @@
 (define* (rank-facts facts known #:key (key (Predicate "embedding")))
   "Asks the embeddings for each member of each fact, and ranks it among the entities. known is a list of tables, whose
 other answers do not count against it. Returns an association list of mrr, hits@1, hits@3 and hits@10."
+  (%trained-model key)
   (let* ((k (%member-count facts))
-         (ranks (%ranks key (%examples (list facts) key k) (%examples (cons facts known) key k) k))
+         (known (%examples number-known-rows (cons facts (%tables known)) key k))
+         (ranks (%ranks key (%examples number-rows (list facts) key k) known k))
          (hits (lambda (most) (%mean-over (lambda (rank) (if (<= rank most) 1 0)) ranks))))
     `((mrr . ,(%mean-over / ranks)) (hits@1 . ,(hits 1)) (hits@3 . ,(hits 3)) (hits@10 . ,(hits 10)))))
 
@@ -117,11 +134,12 @@ other answers do not count against it. Returns an association list of mrr, hits@
   "The likeliest facts that answer some questions, and are in none of a list of known tables. A question is a list of a
 relation and members, with #f for the one that is wanted. In a table of questions that is the last, and has no column.
 Returns a list of (probability relation member ...), from the likeliest."
+  (%trained-model key)
   (let* ((questions (if (table? questions) (map (lambda (row) (append row '(#f))) (table->list questions)) questions))
          (k (%member-count questions))
-         (entities (list->vector (matrix-rows (gather key))))
+         (entities (list->vector (matrix-rows (%entities key))))
          (relations (list->vector (matrix-rows (gather (%relation-key key)))))
-         (known (and (pair? known) (%examples known key k))))
+         (known (and (pair? (%tables known)) (%examples number-known-rows (%tables known) key k))))
     (define (likeliest place chunk)
       (let* ((asked `(Concat 1 (Plus (Times ,k (Slice 1 0 1 ,chunk)) ,(- place 1)) (Slice 1 1 ,k ,chunk)))
              (logs `(LogSoftmax ,(%answer-scores key asked k)))
@@ -139,7 +157,7 @@ Returns a list of (probability relation member ...), from the likeliest."
         (if (null? own)
             '()
             (concatenate (%map-chunks (lambda (chunk) (likeliest place chunk))
-                                      (number-rows own (gather (%relation-key key)) (gather key))
+                                      (number-rows own (gather (%relation-key key)) (%entities key))
                                       key)))))
     (unless (every (lambda (row) (and (car row) (= (length row) (+ k 1)) (= (length (delete #f row)) k))) questions)
       (error "each question needs a relation, as many members as the first, and #f for just one of those"))
@@ -166,7 +184,21 @@ Returns a list of (probability relation member ...), from the likeliest."
     `(Divide (Plus (Accumulate (LogSigmoid ,right)) (Accumulate (Times ,weights (LogSigmoid (Minus ,wrong ,margin)))))
              ,(* -2 size))))
 
-(define* (embed-facts! facts #:key (model 'complex) (key (Predicate "embedding")) (width 512) (epochs 10) (batch 1024)
+(define* (forget-embeddings! #:key (key (Predicate "embedding")))
+  "Removes all that embed-facts! has stored under a key and beside it, so that its next call starts afresh."
+  (define (remove! atoms key)
+    (for-each (lambda (own) (for-each (lambda (atom) (cog-set-value! atom own #f)) atoms))
+              (list key (%key-beside key " adagrad squares"))))
+  (let ((entities (matrix-rows (gather (%entity-key key)))))
+    (remove! entities key)
+    (for-each (lambda (atom) (cog-set-value! atom (%entity-key key) #f)) entities))
+  (remove! (matrix-rows (gather (%relation-key key))) (%relation-key key))
+  (cog-set-value! key (%model-key) #f))
+
+(define* (embed-facts! facts #:key (key (Predicate "embedding"))
+                       (model (if (cog-value key (%model-key)) (%trained-model key) 'complex))
+                       (width (if (cog-value key (%model-key)) (cadr (matrix-shape (%entities key))) 512))
+                       (epochs 10) (batch 1024)
                        (rate (if (%by-distance? model) 0.02 0.1)) (penalty 0.05) (negatives 256) (margin 9)
                        (precision 'full) (seed 1) validation (patience 3) (also '()) on-epoch)
   "Learns embeddings of a table of facts, each a relation and its members, by complex, distmult, transe or rotate.
@@ -176,36 +208,47 @@ that one's MRR. #:also lists tables whose atoms get embeddings too. Returns what
     (error "the model must be complex, distmult, transe or rotate, and not" model))
   (unless (and (exact-integer? width) (positive? width) (or (even? width) (memq model '(distmult transe))))
     (error "the width must be a whole number from 1, and even for complex numbers, and not" width))
-  (when (and (cog-value key (%model-key)) (not (eq? model (%trained-model key))))
-    (error "the key has embeddings of another model:" (%trained-model key)))
-  (let ((k (%member-count facts))
-        (tables (append (list facts) (if validation (list validation) '()) also))
-        (scale (if (%by-distance? model) (%spread margin width) 1e-3)))
-    (let ((known (matrix-shape (gather key))))
-      (when (positive? (car known))
-        (unless (= (cadr known) width) (error "the key has embeddings of another width:" (cadr known)))
-        (when (positive? (car (matrix-shape (gather (%relation-key key))))) (%check-roles key k width))))
-    (initialize! key (distinct-atoms tables 1) width scale #:seed seed)
-    (initialize! (%relation-key key) (distinct-atoms tables 0 1) (* k (- k 1) width) scale #:seed (+ seed 0.5))
+  (unless (memq precision '(full tf32 bf16 f16))
+    (error "the precision must be full, tf32, bf16 or f16, and not" precision))
+  (unless (every (lambda (number) (and (real? number) (<= 0 number) (finite? number))) (list rate penalty margin))
+    (error "the rate, the penalty and the margin must be numbers from 0 up"))
+  (unless (every (lambda (count least) (and (exact-integer? count) (>= count least)))
+                 (list epochs batch negatives patience) '(0 1 1 1))
+    (error "the epochs must be a whole number from 0, and the batch, the negatives and the patience from 1"))
+  (let* ((k (%member-count facts))
+         (tables (append (list facts) (if validation (list validation) '()) (%tables also)))
+         (atoms (map cog-new-atom (distinct-atoms tables 1)))
+         (scale (if (%by-distance? model) (%spread margin width) 1e-3)))
+    (when validation (%member-count validation))
+    (when (cog-value key (%model-key))
+      (unless (eq? model (%trained-model key))
+        (error "the key has embeddings of another model. forget-embeddings! removes them:" (%trained-model key)))
+      (%check-roles key k (cadr (matrix-shape (%entities key)))))
+    (let ((known (filter (lambda (atom) (cog-value atom key)) (append (matrix-rows (%entities key)) atoms))))
+      (unless (or (null? known) (= (cadr (matrix-shape (gather key known))) width))
+        (error "the entities have vectors of another width:" (cadr (matrix-shape (gather key known))))))
+    (initialize! key atoms width scale #:seed seed)
+    (initialize! (%entity-key key) atoms 1 0)
+    (initialize! (%relation-key key) (distinct-atoms tables 0 1) (* k (- k 1) width) scale #:seed seed)
     (cog-set-value! key (%model-key) (StringValue (symbol->string model)))
 
-    (let* ((examples (%examples (list facts) key k))
-           (size (min batch (car (matrix-shape examples))))
+    (let* ((examples (%examples number-rows (list facts) key k))
+           (vectors `(Gather ,key ,(gather (%entity-key key))))
+           (size (min batch (%height examples)))
            (next (lambda (column) `(Batch ,size ,(compute (%column examples column)))))
-           (entities `(Reshape (-1 ,width) (Gather ,key)))
+           (entities `(Reshape (-1 ,width) ,vectors))
            (relations `(Gather ,(%relation-key key)))
            (roles `(RowsAt (Reshape (-1 ,(* (- k 1) width)) ,relations) ,(next 0)))
            (members (map (lambda (place) `(RowsAt ,entities ,(next place))) (iota (- k 1) 1)))
            (answers (next k))
            (queries (%queries model members roles width))
            (loss (if (%by-distance? model)
-                     (%margin-loss model queries answers entities size (car (matrix-shape (gather key)))
-                                   negatives margin)
+                     (%margin-loss model queries answers entities size (%height (%entities key)) negatives margin)
                      (%softmax-loss model queries answers entities
                                     `(,roles ,@members (RowsAt ,entities ,answers))
                                     width (/ penalty size) precision)))
-           (tests (and validation (%examples (list validation) key k)))
-           (known (and validation (%examples tables key k))))
-      (fit! loss (list `(Gather ,key) relations) #:optimizer 'adagrad #:rate rate #:epochs epochs #:seed seed
+           (tests (and validation (%examples number-rows (list validation) key k)))
+           (known (and validation (%examples number-rows tables key k))))
+      (fit! loss (list vectors relations) #:optimizer 'adagrad #:rate rate #:epochs epochs #:seed seed
             #:validate (and validation (lambda () (%mean-over / (%ranks key tests known k))))
             #:patience patience #:on-epoch on-epoch))))

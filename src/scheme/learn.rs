@@ -34,7 +34,12 @@ const NATIVES: &[Native] = &[
         "number-rows table atoms ...",
         "A matrix of the table's different rows, sorted, with each atom's position among the atoms for its column.\n\
          The last atoms serve all further columns. A list of lists can stand for the table.",
-        number_rows,
+        |vm, args| number_rows(vm, args, false),
+    ),
+    Native::new(
+        "number-known-rows table atoms ...",
+        "As number-rows, but a row with any other atom is left out.",
+        |vm, args| number_rows(vm, args, true),
     ),
     Native::new(
         "show-progress text done total",
@@ -116,7 +121,8 @@ fn distinct_atoms(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     Ok(Value::list(atoms))
 }
 
-fn number_rows(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+fn number_rows(vm: &mut Vm, args: Args<'_>, skips_unknown: bool) -> Result<Value> {
+    const UNKNOWN: usize = u32::MAX as usize;
     let mut axes = Vec::new();
     for position in 1..args.len().max(2) {
         let atoms = member(args.expect(position, "atoms", Some)?)?;
@@ -127,6 +133,7 @@ fn number_rows(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     let width = for_each_cell(&args[0], |column, atom| {
         let position = axes[column.min(axes.len() - 1)]
             .position(atom)
+            .or(skips_unknown.then_some(UNKNOWN))
             .ok_or_else(|| {
                 let atom = format!("{atom:?}");
                 atomspace::Error::from(MatrixError::UnknownAtom {
@@ -139,6 +146,7 @@ fn number_rows(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     })?;
 
     let mut rows = Vec::from_iter(positions.chunks(width.max(1)));
+    rows.retain(|row| !row.contains(&(UNKNOWN as u32)));
     rows.sort_unstable();
     rows.dedup();
     let numbers = Vec::from_iter(rows.into_iter().flatten().copied().map(f64::from));

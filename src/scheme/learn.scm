@@ -5,7 +5,8 @@
 may be members. A form that is used twice is computed once."
   (let ((made (make-hash-table)))
     (let build ((form form))
-      (cond ((not (and (pair? form) (symbol? (car form)))) form)
+      (cond ((string? form) (StringValue form))
+            ((not (and (pair? form) (symbol? (car form)))) form)
             ((hashq-ref made form))
             (else (let ((link (apply %link (car form) (map build (cdr form)))))
                     (hashq-set! made form link)
@@ -24,9 +25,18 @@ may be members. A form that is used twice is computed once."
   (let ((result (%compute 'gradient `(Gradient ,loss ,parameter ,@more))))
     (if (null? more) result (cog-value->list result))))
 
+(define (%check-parameters parameters)
+  (unless (and (pair? parameters) (not (symbol? (car parameters))))
+    (error "the parameters must be a list of links or forms, and not" parameters)))
+
+(define (%check-count name number least)
+  (unless (and (exact-integer? number) (>= number least))
+    (error (format #f "#:~A must be a whole number from ~A, and not" name least) number)))
+
 (define* (train! loss parameters #:key (optimizer 'adam) (rate 0.01) (decay 0) (steps 0) seed)
   "Lowers a loss by steps of sgd, adagrad or adam, and returns its mean. The parameters are a list of the Gather and
 FloatValueOf links that it reads, and their values change. By default it takes one pass over the loss's batches."
+  (%check-parameters parameters)
   (cog-value-ref
     (%compute 'train! `(Train ,loss (List ,@parameters) ,(%choice optimizer) ,rate ,decay ,steps ,seed))
     0))
@@ -35,7 +45,11 @@ FloatValueOf links that it reads, and their values change. By default it takes o
   "Gives each of a list of atoms that has no value under the key so many random numbers, from -scale to scale."
   (let ((new (filter (lambda (atom) (not (cog-value atom key))) (map cog-new-atom atoms))))
     (unless (null? new)
-      (let ((uniform `(RandomVector ,(TypeNode 'Float32Value) ,(* (length new) width) ,seed)))
+      ;; Other keys, and atoms that come later, get other numbers.
+      (let* ((hash (fold (lambda (char hash) (modulo (+ (* 131 hash) (char->integer char)) 1000003))
+                         0 (string->list (format #f "~A~A" key (car new)))))
+             (own-seed (+ seed (/ hash 1000003.0)))
+             (uniform `(RandomVector ,(TypeNode 'Float32Value) ,(* (length new) width) ,own-seed)))
         (%compute 'initialize!
                   `(Scatter ,key (Reshape (-1 ,width) (Times ,scale (Minus (Times 2 ,uniform) 1))) ,new))))))
 
@@ -50,6 +64,9 @@ and the parameters get their best values back."
       (compute (if (eq? (cog-type (formula parameter)) 'GatherLink)
                    `(Scatter ,(car members) ,value)
                    `(SetValue ,(car members) ,(cadr members) ,value)))))
+  (%check-parameters parameters)
+  (%check-count 'epochs epochs 0)
+  (%check-count 'patience patience 1)
   (let next ((epoch 1) (history '()) (best-epoch 0) (best-score -inf.0) (best #f))
     (if (or (> epoch epochs) (and best (> epoch (+ best-epoch patience))))
         (begin

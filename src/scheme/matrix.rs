@@ -104,8 +104,6 @@ fn link(ty: Type, arguments: &[Value]) -> Result<Atom> {
 pub(super) fn member(argument: &Value) -> Result<Atom> {
     let value = if let Some(number) = argument.to_f64() {
         Atom::number([number])?.into()
-    } else if let Value::String(name) = argument {
-        Atom::node(types::ItemNode, name.as_str().as_ref())?.into()
     } else if let Some(items) = argument.vector_items().or_else(|| argument.list_items()) {
         list_value(&items)?
     } else {

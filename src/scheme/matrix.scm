@@ -4,7 +4,7 @@
   (if (symbol? atoms) (TypeNode atoms) atoms))
 
 (define (%choice name)
-  (if (symbol? name) (symbol->string name) name))
+  (StringValue (if (symbol? name) (symbol->string name) name)))
 
 (define (%sparse who type source weight position default)
   (when (and (not weight) (or position default))

@@ -129,6 +129,26 @@ fn mistakes_name_their_link_and_change_nothing() {
         ),
         ("(Mean (Top ,w 1))", "w", ["has no gradient", "(Top"]),
         ("(Mean (RowsAt ,w 2))", "w", ["index 2", "(RowsAt"]),
+        (
+            "(Mean (Plus ,w (RowsAt ,w 0)))",
+            "w `(Gather ,(Predicate \"w\"))",
+            ["only once", "(Gather"],
+        ),
+        (
+            r#"(Mean (Plus ,w (ExecutionOutput ,(GroundedSchema "scm:compute") (List ,w))))"#,
+            "w",
+            ["a procedure has no gradient", "scm:compute"],
+        ),
+        (
+            r#"(Plus (Mean ,w) (Mean (SparseMatrix ,(List (Variable "a") (Variable "b")) ,(Predicate "w"))))"#,
+            "w",
+            ["has no gradient", "(SparseMatrix"],
+        ),
+        (
+            "(Mean (Times ,w (Batch 2 (WithAtoms (1 2) ,(map thing '(1 2)))) (Batch 2 (WithAtoms (2 1) ,(map thing '(2 1))))))",
+            "w",
+            ["same order", "(Batch"],
+        ),
         ("(Mean (Log2 (Minus ,w)))", "w", ["the loss", "finite"]),
     ] {
         let code = format!(
@@ -140,6 +160,58 @@ fn mistakes_name_their_link_and_change_nothing() {
             wanted.iter().all(|part| out.contains(part)) && out.ends_with("(1.0 2.0)"),
             "{out}"
         );
+    }
+}
+
+#[test]
+fn each_use_of_a_parameter_counts() {
+    let code = r#"
+        (cog-set-value! (thing 0) (Predicate "w") (FloatValue 1 2))
+        (define w (FloatValueOf (thing 0) (Predicate "w")))
+        (define square (Times w w))
+        (define (show loss . parameters) (display (map cog-value->list (apply gradient loss parameters))))
+        (show (Accumulate (Plus square w)) square w)
+        (show (Accumulate (Plus square (StreamValueOf (thing 0) (Predicate "w")))) w square)
+        (show (Accumulate (Times square square)) square (Times square square))"#;
+    assert_eq!(
+        run(&[], code),
+        "((1.0 1.0) (3.0 5.0))((3.0 5.0) (1.0 1.0))((2.0 8.0) (1.0 1.0))"
+    );
+}
+
+#[test]
+fn embedding_touches_only_the_members_of_facts_and_can_start_afresh() {
+    let code = r#"
+        (define (vector-of atom) (cog-value->list (cog-value atom (Predicate "embedding"))))
+        (define (fact name) (list (Predicate "next") (Concept name) (thing 0)))
+        (cog-set-value! (Item "document") (Predicate "embedding") (FloatValue 1 2 3))
+        (embed-facts! pairs #:model 'transe #:width 4 #:epochs 2)
+        (embed-facts! (list (fact "x")) #:epochs 0)
+        (embed-facts! (list (fact "y")) #:epochs 0)
+        (display (equal? (vector-of (Concept "x")) (vector-of (Concept "y"))))
+        (display (length (predict-links `((,(Predicate "next") ,(thing 0) #f)) (cons (fact "unknown") pairs) 99)))
+        (forget-embeddings!)
+        (embed-facts! pairs #:width 6 #:epochs 1)
+        (display (list (length (vector-of (thing 0))) (cog-keys (Concept "x")) (vector-of (Item "document"))))"#;
+    assert_eq!(run(&[], code), "#f13(6 () (1.0 2.0 3.0))");
+}
+
+#[test]
+fn a_copy_of_a_model_needs_only_public_names() {
+    for (file, call) in [
+        (
+            "embeddings",
+            "(embed-facts! pairs #:width 4 #:validation pairs) (predict-links `((,(caar pairs) #f ,(thing 0))) '() 1)",
+        ),
+        (
+            "classifier",
+            "(define all (select (?a ?b) (Inheritance ?a ?b))) (accuracy (classify-nodes all all all) all)",
+        ),
+    ] {
+        let path = format!("{}/src/scheme/{file}.scm", env!("CARGO_MANIFEST_DIR"));
+        let code =
+            format!("(Inheritance (thing 0) (thing 1)) (load {path:?}) {call} (display 'done)");
+        assert_eq!(run(&[], &code), "done");
     }
 }
 

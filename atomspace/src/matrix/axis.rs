@@ -119,7 +119,7 @@ impl Axis {
         })
     }
 
-    pub(super) fn has_duplicates(&self) -> bool {
+    pub(crate) fn has_duplicates(&self) -> bool {
         !self.shared.is_sorted && self.index().has_duplicates
     }
 

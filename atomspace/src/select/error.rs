@@ -1,5 +1,6 @@
 //! What can be wrong with a `select`, and where in its text.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -128,7 +129,10 @@ impl SelectError {
         let candidates = known
             .into_iter()
             .map(|known| (distance(known.as_ref()), known.as_ref().to_owned()));
-        match candidates.min() {
+        // A letter is more often left out than replaced.
+        match candidates
+            .min_by_key(|(distance, known)| (*distance, Reverse(known.len()), known.clone()))
+        {
             Some((_, nearest)) => self.with_help(format!("did you mean `{nearest}`?")),
             None => self,
         }

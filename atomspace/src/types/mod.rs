@@ -248,7 +248,8 @@ fn nearest_name(name: &str) -> Option<&'static str> {
         .filter(|known| known.len().abs_diff(name.len()) <= 2)
         .map(|known| (strsim::osa_distance(known, name), known))
         .filter(|&(distance, _)| distance <= 2 && distance * 3 <= name.len())
-        .min()
+        // A letter is more often left out than replaced.
+        .min_by_key(|&(distance, known)| (distance, std::cmp::Reverse(known.len()), known))
         .map(|(_, known)| known)
 }
 

@@ -78,12 +78,22 @@ impl Watcher {
             adjoint.dense = Some(Term::of(&loss).constant(1.0));
         }
 
-        let is_watched = |node: &Arc<Node>| watched.iter().any(|own| Arc::ptr_eq(own, node));
-        for &node in between.iter().rev().filter(|node| !is_watched(node)) {
+        for &node in between.iter().rev() {
+            let is_between = |operand| adjoints.contains_key(&Arc::as_ptr(operand));
+            if !node.operands.iter().any(is_between) {
+                continue;
+            }
             let adjoint = adjoints.remove(&Arc::as_ptr(node)).unwrap_or_default();
             let Some(adjoint) = adjoint.into_term(node.len)? else {
                 continue;
             };
+            // One watched tensor may be made of another.
+            if watched.iter().any(|own| Arc::ptr_eq(own, node)) {
+                adjoints
+                    .entry(Arc::as_ptr(node))
+                    .or_default()
+                    .add(adjoint.clone().into());
+            }
             let mut given = Vec::new();
             if let Op::Alias(Alias::Custom(number)) = node.op {
                 given = custom(number, adjoint.spread(node.len))?;
@@ -117,8 +127,8 @@ fn nodes_between<'a>(loss: &'a Arc<Node>, watched: &[Arc<Node>]) -> Vec<&'a Arc<
     while let Some(&node) = pending.last() {
         let is_watched = watched.iter().any(|own| Arc::ptr_eq(own, node));
         let operands = match node.live_watch() {
-            Some(_) if !is_watched => &node.operands[..],
-            _ => &[],
+            Some(_) => &node.operands[..],
+            None => &[],
         };
         let old_len = pending.len();
         let is_new = |operand: &&Arc<Node>| !depends.contains_key(&Arc::as_ptr(operand));

@@ -72,6 +72,7 @@ pub(super) fn call_grounded(
     node: &Atom,
     arguments: &[Value],
 ) -> Result<Value> {
+    crate::exec::learn::check_call(context, arguments)?;
     let Some((language, name)) = node.name().split_once(':') else {
         let expected = "a name such as \"scm: area\"";
         return Err(Error::wrong_operand(

@@ -10,6 +10,7 @@ use crate::exec::matrix::count_of;
 use crate::exec::numeric::{numeric, scalar, to_f64s};
 use crate::exec::term::{Term, exactly, wrong_arity, wrong_operand};
 use crate::limits::{MAX_GENERATED_LEN, MAX_MATRIX_EXTENT};
+use crate::matrix::Axis;
 use crate::store::Atom;
 use crate::types::*;
 
@@ -37,6 +38,8 @@ pub(super) struct Draws {
 struct Batches {
     size: usize,
     height: usize,
+    /// The atoms of the rows, if any matrix has had some.
+    atoms: Option<Axis>,
     pass: usize,
     order: Parameter,
     /// Where the step's batch starts in the order.
@@ -224,6 +227,7 @@ fn batch(context: &mut Context, link: &Atom) -> Result<Term> {
         new = Some(Batches {
             size,
             height,
+            atoms: None,
             pass,
             order: Parameter::new(order),
             start: Argument::new(element, start as f64),
@@ -235,6 +239,11 @@ fn batch(context: &mut Context, link: &Atom) -> Result<Term> {
         .get_or_insert_with(|| new.expect("it was made above"));
     if [batches.size, batches.height] != [size, height] {
         return refuse("the size, and the number of rows, of the loss's other batches");
+    }
+    if let Some(own) = matrix.labels().and_then(Axis::from_labels)
+        && batches.atoms.get_or_insert_with(|| own.clone())[..] != own[..]
+    {
+        return refuse("the atoms of the loss's other batches, in the same order");
     }
     let places = Tensor::positions(element, size).plus(batches.start.tensor())?;
     let indices = batches.order.tensor().gather(places.convert(Element::U32));

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use tensor::{Gradient, Tensor, Watcher};
 
-use super::parameters::{Bound, Place};
+use super::parameters::{Bound, Intermediate, Place};
 use super::placed;
 use crate::error::{LearningError, Result};
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules, evaluate};
 use crate::exec::flow::link_value_members;
-use crate::exec::matrix::matrix_of;
 use crate::exec::numeric::{as_operand, numeric};
 use crate::exec::term::{Term, exactly, wrong_arity, wrong_operand};
 use crate::store::Atom;
@@ -35,7 +34,10 @@ pub(super) struct Custom {
 /// A loss of one element, and its gradient with respect to each parameter.
 pub(super) struct Differentiated {
     pub loss: Tensor,
+    /// Those of the stored parameters are first.
     pub gradients: Vec<Gradient>,
+    /// What each is the gradient of.
+    pub parameters: Vec<Tensor>,
 }
 
 /// `link` is the one that asks. Each parameter must have a part in the loss.
@@ -43,37 +45,63 @@ pub(super) fn differentiate(
     context: &mut Context,
     link: &Atom,
     loss: &Atom,
-    mut parameters: Vec<Bound>,
+    mut stored: Vec<Bound>,
+    intermediates: &[Atom],
 ) -> Result<Differentiated> {
-    let watcher = Watcher::new(context.learning.depth);
-    for bound in &mut parameters {
+    let watcher = Arc::new(Watcher::new(context.learning.depth));
+    for bound in &mut stored {
         bound.tensor = watcher.watch(bound.tensor.clone());
     }
-    let watched = Vec::from_iter(parameters.iter().map(|bound| bound.tensor.clone()));
+    let unused = |parameter: &Atom| LearningError::Unused {
+        parameter: parameter.excerpt(),
+    };
 
     // What was computed before is not watched.
     context.memo.clear();
-    let outer_len = context.learning.parameters.len();
-    context.learning.parameters.extend_from_slice(&parameters);
-    context.learning.depth += 1;
+    let state = &mut context.learning;
+    let outer_lens = [state.parameters.len(), state.intermediates.len()];
+    let was_shielded = std::mem::take(&mut state.is_shielded);
+    state.parameters.extend_from_slice(&stored);
+    state
+        .intermediates
+        .extend(intermediates.iter().map(|link| Intermediate {
+            link: link.clone(),
+            watcher: Arc::clone(&watcher),
+            tensor: None,
+        }));
+    state.depth += 1;
     let outcome = loss_of(context, link, loss).and_then(|loss| {
+        let mut parameters = Vec::from_iter(stored.iter().map(|bound| bound.tensor.clone()));
+        for own in &context.learning.intermediates[outer_lens[1]..] {
+            parameters.push(own.tensor.clone().ok_or_else(|| unused(&own.link))?);
+        }
         let custom = |number, adjoint| call_backward(context, number, adjoint);
-        let gradients = watcher.gradients(&loss, &watched, custom)?;
-        Ok(Differentiated { loss, gradients })
+        let gradients = watcher.gradients(&loss, &parameters, custom)?;
+        Ok(Differentiated {
+            loss,
+            gradients,
+            parameters,
+        })
     });
-    context.learning.depth -= 1;
-    context.learning.parameters.truncate(outer_len);
-    if !context.learning.is_active() {
-        context.learning.customs.clear();
+    let state = &mut context.learning;
+    state.depth -= 1;
+    state.is_shielded = was_shielded;
+    state.parameters.truncate(outer_lens[0]);
+    state.intermediates.truncate(outer_lens[1]);
+    if !state.is_active() {
+        state.customs.clear();
     }
     context.memo.clear();
 
     let outcome = outcome.map_err(|error| placed(error, loss))?;
-    if let Some(unused) = outcome.gradients.iter().position(Gradient::is_empty) {
-        let parameter = parameters[unused].link.excerpt();
-        return Err(LearningError::Unused { parameter }.into());
+    let links = stored.iter().map(|bound| &bound.link).chain(intermediates);
+    match links
+        .zip(&outcome.gradients)
+        .find(|(_, gradient)| gradient.is_empty())
+    {
+        Some((parameter, _)) => Err(unused(parameter).into()),
+        None => Ok(outcome),
     }
-    Ok(outcome)
 }
 
 fn loss_of(context: &mut Context, link: &Atom, loss: &Atom) -> Result<Tensor> {
@@ -87,30 +115,6 @@ fn loss_of(context: &mut Context, link: &Atom, loss: &Atom) -> Result<Tensor> {
     }
 }
 
-/// The numbers of a parameter as they are now, and where they are from.
-pub(super) fn read_parameter(
-    context: &mut Context,
-    link: &Atom,
-    parameter: &Atom,
-) -> Result<Bound> {
-    if !parameter.is_executable() {
-        let expected = "a link that reads or computes numbers as each parameter";
-        return Err(wrong_operand(link, expected, &parameter.to_value()));
-    }
-    let place = Place::of(context, parameter)?;
-    let tensor = match place {
-        Place::Column { .. } => matrix_of(context, link, parameter)?.into_tensor(),
-        _ => numeric(context, link, parameter)?
-            .into_graph()
-            .into_floats(),
-    };
-    Ok(Bound {
-        link: parameter.clone(),
-        place,
-        tensor,
-    })
-}
-
 /// Each gradient has the shape and the atoms of its parameter. Several are a `LinkValue`.
 fn gradient(context: &mut Context, link: &Atom) -> Result<Term> {
     let [loss, members @ ..] = link.members() else {
@@ -119,17 +123,43 @@ fn gradient(context: &mut Context, link: &Atom) -> Result<Term> {
     if members.is_empty() {
         return Err(wrong_arity(link, "a loss and a parameter"));
     }
-    let parameters = members
-        .iter()
-        .map(|member| read_parameter(context, link, member));
-    let parameters: Vec<Bound> = parameters.collect::<Result<_>>()?;
-    let Differentiated { gradients, .. } = differentiate(context, link, loss, parameters.clone())?;
-
-    let mut tensors = Vec::new();
-    for (gradient, Bound { tensor, .. }) in gradients.into_iter().zip(&parameters) {
-        let dense = gradient.into_dense(tensor.len())?;
-        tensors.push(dense.expect("the loss depends on it").shaped_like(tensor));
+    let mut stored = Vec::new();
+    let mut intermediates = Vec::new();
+    for member in members {
+        if !member.is_executable() {
+            let expected = "a link that reads or computes numbers as each parameter";
+            return Err(wrong_operand(link, expected, &member.to_value()));
+        }
+        match Place::of(context, member)? {
+            Some(place) => stored.push(Bound::read(context, link, member, place, &stored)?),
+            None => intermediates.push(member.clone()),
+        }
     }
+    let links = Vec::from_iter(
+        stored
+            .iter()
+            .map(|bound| &bound.link)
+            .chain(&intermediates)
+            .cloned(),
+    );
+    let Differentiated {
+        gradients,
+        parameters,
+        ..
+    } = differentiate(context, link, loss, stored, &intermediates)?;
+
+    let mut in_order = Vec::new();
+    for ((own, gradient), tensor) in links.iter().zip(gradients).zip(&parameters) {
+        let dense = gradient
+            .into_dense(tensor.len())?
+            .expect("the loss depends on it");
+        in_order.push((
+            members.iter().position(|member| member == own),
+            dense.shaped_like(tensor),
+        ));
+    }
+    in_order.sort_by_key(|(position, _)| *position);
+    let mut tensors = Vec::from_iter(in_order.into_iter().map(|(_, tensor)| tensor));
     if let [only] = &tensors[..] {
         return Ok(Term::Numeric(only.clone()));
     }
@@ -146,9 +176,15 @@ fn gradient(context: &mut Context, link: &Atom) -> Result<Term> {
 
 fn stop_gradient(context: &mut Context, link: &Atom) -> Result<Term> {
     let [member] = exactly(link)?;
-    Ok(Term::Numeric(
-        numeric(context, link, member)?.stop_gradient(),
-    ))
+    let tensor = shielded(context, |context| numeric(context, link, member))?;
+    Ok(Term::Numeric(tensor.stop_gradient()))
+}
+
+fn shielded<T>(context: &mut Context, run: impl FnOnce(&mut Context) -> T) -> T {
+    let before = std::mem::replace(&mut context.learning.is_shielded, true);
+    let result = run(context);
+    context.learning.is_shielded = before;
+    result
 }
 
 fn custom_gradient(context: &mut Context, link: &Atom) -> Result<Term> {
@@ -226,15 +262,16 @@ fn call(context: &mut Context, procedure: &Atom, arguments: &[Tensor]) -> Result
         ))?);
     }
     let members = [procedure.clone(), Atom::unchecked_link(ListLink, &shims)?];
-    evaluate(
-        context,
-        &Atom::unchecked_link(ExecutionOutputLink, &members)?,
-    )
+    let call = Atom::unchecked_link(ExecutionOutputLink, &members)?;
+    shielded(context, |context| evaluate(context, &call))
 }
 
 fn numbers_of(context: &mut Context, link: &Atom, result: Term) -> Result<Tensor> {
     match as_operand(context, result)? {
         Term::Numeric(tensor) => Ok(tensor.into_graph()),
-        other => Err(other.refused_by(link, "procedures that give numbers")),
+        other => Err(other.refused_by(
+            link,
+            "procedures that give numbers, or for several inputs a LinkValue",
+        )),
     }
 }

@@ -3,19 +3,22 @@
 //! A *parameter* is a part of a loss's formula. While the loss is evaluated, each read of a parameter
 //! gives one watched tensor, so the tensor graph records all that is made of it. `gradient` asks that
 //! graph for the gradients, and `training` also replays them and updates the stored values.
+//! `guard` refuses the links that could read a parameter in any other way.
 
 mod builders;
 mod draws;
 mod gradient;
+mod guard;
 mod layers;
 mod parameters;
 mod training;
 
 pub use builders::Training;
+pub(super) use guard::check_call;
 
 use self::draws::Draws;
 use self::gradient::Custom;
-use self::parameters::Bound;
+use self::parameters::{Bound, Intermediate};
 use super::Context;
 use super::evaluate::Rules;
 use super::term::Term;
@@ -36,6 +39,9 @@ pub(crate) struct State {
     depth: usize,
     /// Those of the innermost loss are last.
     parameters: Vec<Bound>,
+    intermediates: Vec<Intermediate>,
+    /// Whether a `StopGradient` or a `CustomGradient` has said what the present link's gradient is.
+    is_shielded: bool,
     customs: Vec<Custom>,
     /// Set during a step of training.
     draws: Option<Draws>,
@@ -55,10 +61,14 @@ pub(super) fn evaluate_in_loss(
     atom: &Atom,
     run: fn(&mut Context, &Atom) -> Result<Term>,
 ) -> Result<Term> {
-    if let Some(parameter) = parameters::read_by(context, atom)? {
-        return Ok(Term::Numeric(parameter));
-    }
-    run(context, atom).map_err(|error| placed(error, atom))
+    let evaluate = |context: &mut Context| {
+        if let Some(parameter) = parameters::read_by(context, atom)? {
+            return Ok(Term::Numeric(parameter));
+        }
+        guard::check_link(context, atom)?;
+        run(context, atom)
+    };
+    parameters::watch_intermediate(context, atom, evaluate).map_err(|error| placed(error, atom))
 }
 
 /// Gives a missing gradient its place, unless it has one.

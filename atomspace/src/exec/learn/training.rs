@@ -8,7 +8,7 @@ use tensor::backend::{Inputs, Update};
 use tensor::{Data, Optimizer, Parameter, Reduction, Replay, Runtime, Tensor};
 
 use super::draws::Draws;
-use super::gradient::{Differentiated, differentiate, read_parameter};
+use super::gradient::{Differentiated, differentiate};
 use super::parameters::{Bound, Place};
 use crate::error::{Error, LearningError, Result};
 use crate::exec::Context;
@@ -17,8 +17,9 @@ use crate::exec::evaluate::{Rule::Effect, Rules};
 use crate::exec::matrix::{choice_of, count_of};
 use crate::exec::numeric::{numeric, scalar};
 use crate::exec::term::{Term, wrong_arity, wrong_operand};
-use crate::matrix::{Axis, LazyMatrix, Matrix, Progress};
+use crate::matrix::{LazyMatrix, Matrix, Progress};
 use crate::store::Atom;
+use crate::tuning::STEPS_BETWEEN_LOSS_CHECKS;
 use crate::types::*;
 
 pub(super) const RULES: Rules = &[(TrainLink, Effect(train))];
@@ -110,10 +111,19 @@ fn train(context: &mut Context, link: &Atom) -> Result<Term> {
         total_loss: None,
         step_count: steps.unwrap_or(Ok(0))?,
     };
+    let mut bounds = Vec::new();
     for parameter in arguments_in(parameters) {
+        let Some(place) = Place::of(context, parameter)?.filter(|place| !place.key().is_link())
+        else {
+            let expected = "a Gather or a FloatValueOf, with a node as its key, as each parameter";
+            return Err(wrong_operand(link, expected, &parameter.to_value()));
+        };
+        bounds.push(Bound::read(context, link, parameter, place, &bounds)?);
+    }
+    for bound in bounds {
         trainer
             .parameters
-            .push(Trained::read(context, link, parameter, update)?);
+            .push(Trained::read(context, link, bound, update)?);
     }
     if trainer.parameters.is_empty() {
         return Err(wrong_operand(link, "a parameter", &parameters.to_value()));
@@ -155,26 +165,39 @@ impl Trainer<'_> {
                 }
             }
             self.take_step(&context.runtime().beside_replay(&step.replay), &step)?;
+            if (number + 1).is_multiple_of(STEPS_BETWEEN_LOSS_CHECKS) {
+                self.finite_total(context, number + 1)?;
+            }
         }
 
         let runtime = context.runtime().beside_replay(&step.replay);
-        let diverged = |what| LearningError::Diverged {
-            what,
-            steps: self.step_count,
-        };
-        let total = self.total_loss.as_ref().expect("there was a step").get();
-        let total = total.to_f64s(context.monitor())?[0];
-        if !total.is_finite() {
-            return Err(diverged("the loss".into()).into());
-        }
+        let total = self.finite_total(context, self.step_count)?;
         for parameter in &self.parameters {
             // Only a finite number times 0 is 0.
             let zeros = parameter.weights.tensor().times(0.0)?;
             if runtime.to_f64s(zeros.reduce(Reduction::Sum))?[0] != 0.0 {
-                return Err(diverged(parameter.bound.link.excerpt()).into());
+                let what = parameter.bound.link.excerpt();
+                return Err(LearningError::Diverged {
+                    what,
+                    steps: self.step_count,
+                }
+                .into());
             }
         }
         Ok(total / self.step_count as f64)
+    }
+
+    /// The sum of the losses of so many steps.
+    fn finite_total(&self, context: &Context, steps: usize) -> Result<f64> {
+        let total = self.total_loss.as_ref().expect("there was a step").get();
+        match total.to_f64s(context.monitor())?[0] {
+            total if total.is_finite() => Ok(total),
+            _ => Err(LearningError::Diverged {
+                what: "the loss".into(),
+                steps,
+            }
+            .into()),
+        }
     }
 
     fn prepare(&mut self, context: &mut Context) -> Result<Step> {
@@ -192,13 +215,15 @@ impl Trainer<'_> {
         }
         let side_effects = context.memo.side_effects();
         context.learning.draws = self.draws.take();
-        let outcome = differentiate(context, self.link, self.loss, bounds);
+        let outcome = differentiate(context, self.link, self.loss, bounds, &[]);
         let mut draws = context
             .learning
             .draws
             .take()
             .expect("no training is inside another");
-        let Differentiated { loss, gradients } = outcome?;
+        let Differentiated {
+            loss, gradients, ..
+        } = outcome?;
         let is_reusable = context.memo.side_effects() == side_effects
             && !draws.was_read()
             && !self.parameters.iter().any(|own| own.weights.was_read());
@@ -265,12 +290,7 @@ impl Trainer<'_> {
 
 impl Trained {
     /// Reads a parameter, and the optimiser's state beside it. State that an atom lacks is 0.
-    fn read(context: &mut Context, link: &Atom, parameter: &Atom, update: Update) -> Result<Self> {
-        let bound = read_parameter(context, link, parameter)?;
-        if bound.place.key().is_none_or(Atom::is_link) {
-            let expected = "a Gather or a FloatValueOf, with a node as its key, as each parameter";
-            return Err(wrong_operand(link, expected, &parameter.to_value()));
-        }
+    fn read(context: &mut Context, link: &Atom, bound: Bound, update: Update) -> Result<Self> {
         let len = bound.tensor.len();
         let height = match (&bound.place, bound.tensor.shape()) {
             (Place::Value { .. }, None) => 1,
@@ -303,13 +323,8 @@ impl Trained {
     }
 
     fn state_key(&self, name: &str) -> Result<Atom> {
-        let key = self.bound.place.key().expect("it is stored");
+        let key = self.bound.place.key();
         Atom::node(PredicateNode, &format!("{} {name}", key.name()))
-    }
-
-    fn rows(&self) -> Axis {
-        let rows = self.bound.tensor.labels().and_then(Axis::from_labels);
-        rows.unwrap_or_else(|| Vec::new().into())
     }
 
     fn read_state(
@@ -332,9 +347,9 @@ impl Trained {
                 found => found.map(Some),
             };
         }
-        let matrix = match Matrix::gather(context, &self.rows(), &key, None) {
+        let matrix = match Matrix::gather(context, &self.bound.owners(), &key, None) {
             Err(Error::MissingValue { .. }) => {
-                Matrix::gather(context, &self.rows(), &key, Some(&vec![0.0; width]))
+                Matrix::gather(context, &self.bound.owners(), &key, Some(&vec![0.0; width]))
             }
             found => found,
         };
@@ -342,7 +357,7 @@ impl Trained {
     }
 
     fn store(self, context: &mut Context) -> Result<()> {
-        let key = self.bound.place.key().expect("it is stored");
+        let key = self.bound.place.key();
         self.write(
             context,
             key,
@@ -351,7 +366,7 @@ impl Trained {
         for (name, data) in state_names(self.update.optimizer).iter().zip(&self.state) {
             let mut state = Tensor::from(data.clone());
             if let Place::Column { .. } = self.bound.place {
-                let rows = self.rows();
+                let rows = self.bound.owners();
                 state = state
                     .reshape(&[rows.len(), data.len() / rows.len()])?
                     .with_labels(rows.to_labels());

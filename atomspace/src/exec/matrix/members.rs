@@ -3,7 +3,7 @@
 use super::sources::{as_table, axis_of_result, is_collection, is_pattern, query_of};
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::flow::evaluate_to_atom;
+use crate::exec::evaluate::evaluate_to_value;
 use crate::exec::numeric::{numeric, operand, scalar};
 use crate::exec::term::{Term, wrong_operand};
 use crate::matrix::{Axis, LazyMatrix, Matrix};
@@ -65,8 +65,13 @@ pub(in crate::exec) fn choice_of<T: Copy>(
     choices: &[(&str, T)],
     expected: &'static str,
 ) -> Result<T> {
-    let node = evaluate_to_atom(context, member)?;
-    match choices.iter().find(|&&(name, _)| name == node.name()) {
+    let given = evaluate_to_value(context, member)?;
+    let is_given = |name: &str| match &given {
+        Value::Atom(node) => node.name() == name,
+        Value::String(texts) => matches!(&texts[..], [text] if **text == *name),
+        _ => false,
+    };
+    match choices.iter().find(|(name, _)| is_given(name)) {
         Some(&(_, choice)) => Ok(choice),
         None => Err(wrong_operand(link, expected, &member.to_value())),
     }

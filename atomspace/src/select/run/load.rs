@@ -247,15 +247,19 @@ impl<'a> Loader<'a> {
         {
             return Ok(());
         }
-        let mut some = Vec::new();
-        run.space
-            .append_some_incoming(run.atom(label), EdgeLink, 1, &mut some);
-        let Some(expected) = some.iter().find_map(|link| match link.members() {
-            [_, list] if list.atom_type() == ListLink && !link.may_be_pattern() => {
-                Some(list.members().len())
-            }
-            _ => None,
-        }) else {
+        let least_arity = |sample_len| {
+            let mut sample = Vec::new();
+            run.space
+                .append_some_incoming(run.atom(label), EdgeLink, sample_len, &mut sample);
+            let arities = sample.iter().filter_map(|link| match link.members() {
+                [_, list] if list.atom_type() == ListLink && !link.may_be_pattern() => {
+                    Some(list.members().len())
+                }
+                _ => None,
+            });
+            arities.min()
+        };
+        let Some(expected) = least_arity(1) else {
             return Ok(());
         };
         let has_any = || {
@@ -272,7 +276,8 @@ impl<'a> Loader<'a> {
         }
         let fault = Fault::Arity {
             name: run.atom(label).name().into(),
-            expected,
+            // A relation may have several.
+            expected: least_arity(100).unwrap_or(expected),
             got: members.len(),
         };
         Err(run.error(span, fault))
