@@ -119,6 +119,7 @@ fn mistakes_name_their_link_and_change_nothing() {
     let start = r#"
         (cog-set-value! (thing 0) (Predicate "w") (FloatValue 1 2))
         (cog-set-value! (thing 0) (Predicate "v") (FloatValue 3))
+        (cog-set-value! (thing 0) (Predicate "m") (compute '(Reshape (2 2) (1 2 3 4))))
         (define-values (w v) (apply values (map (lambda (key) (FloatValueOf (thing 0) (Predicate key))) '("w" "v"))))"#;
     for (loss, parameters, wanted) in [
         ("(Sine ,w)", "w", ["one number", "(Sine"]),
@@ -148,6 +149,11 @@ fn mistakes_name_their_link_and_change_nothing() {
             "(Mean (Times ,w (Batch 2 (WithAtoms (1 2) ,(map thing '(1 2)))) (Batch 2 (WithAtoms (2 1) ,(map thing '(2 1))))))",
             "w",
             ["same order", "(Batch"],
+        ),
+        (
+            "(Mean (Gather ,(Predicate \"m\")))",
+            "`(Gather ,(Predicate \"m\"))",
+            ["a Gather of vectors", "(Gather"],
         ),
         ("(Mean (Log2 (Minus ,w)))", "w", ["the loss", "finite"]),
     ] {

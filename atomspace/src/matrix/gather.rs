@@ -87,6 +87,26 @@ impl Matrix {
     }
 }
 
+/// Whether any of these atoms has an array of several axes under `key`, which a gather flattens.
+pub(crate) fn has_shaped_values(context: &Context, rows: &Axis, key: &Atom) -> bool {
+    let column = Column {
+        space: context.space(),
+        key,
+        default: None,
+        origin: rows.origin(),
+    };
+    let cache = context.session().extension::<GatherCache>();
+    // Only plain vectors are cached. Reading each of those could fetch it from a device.
+    if cache
+        .gather(column, rows, context.monitor())
+        .is_ok_and(|gathered| gathered.is_cacheable)
+    {
+        return false;
+    }
+    let is_shaped = |atom: &Atom| matches!(atom.value(key), Some(Value::Foreign(value)) if value.shape().is_some());
+    visible_copies(context.space(), rows).iter().any(is_shaped)
+}
+
 /// The positions below `len` that are not among the sorted `excluded`.
 pub(super) fn complement(len: usize, excluded: &[u32]) -> Vector<u32> {
     (0..len as u32)

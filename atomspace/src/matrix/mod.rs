@@ -55,7 +55,7 @@ pub use algebra::Combine;
 pub use axis::Axis;
 pub use build::Weights;
 pub use computed::Matrix;
-pub(crate) use gather::is_constant;
+pub(crate) use gather::{has_shaped_values, is_constant};
 pub(crate) use layout::Side;
 pub(crate) use lazy::LazyMatrix;
 pub use nearest::Nearest;

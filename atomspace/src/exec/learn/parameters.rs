@@ -6,14 +6,13 @@ use tensor::{Tensor, Watcher};
 
 use crate::error::Result;
 use crate::exec::Context;
-use crate::exec::flow::{evaluate_to_atom, visible_copy};
+use crate::exec::flow::evaluate_to_atom;
 use crate::exec::matrix::{axis_of, matrix_of};
 use crate::exec::numeric::{as_operand, numeric};
 use crate::exec::term::{Term, wrong_operand};
-use crate::matrix::{Axis, LazyMatrix};
+use crate::matrix::{Axis, LazyMatrix, has_shaped_values};
 use crate::store::Atom;
 use crate::types::*;
-use crate::value::Value;
 
 /// Where a link reads its numbers.
 #[derive(Clone)]
@@ -103,11 +102,7 @@ impl Bound {
         if owners.has_duplicates() || others.iter().any(overlaps) {
             return refuse("each stored value only once among its parameters");
         }
-        let has_axes = |atom| {
-            let value = visible_copy(context, atom).value(key);
-            matches!(value, Some(Value::Foreign(value)) if value.shape().is_some_and(|extents| extents.len() > 1))
-        };
-        if matches!(bound.place, Place::Column { .. }) && owners.iter().any(has_axes) {
+        if matches!(bound.place, Place::Column { .. }) && has_shaped_values(context, &owners, key) {
             return refuse("a Gather of vectors, or else each matrix as a parameter of its own");
         }
         Ok(bound)

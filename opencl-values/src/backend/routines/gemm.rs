@@ -69,10 +69,6 @@ impl Library {
         if precision != Precision::Full && self.device.info().has_matrix_units {
             // A driver that refuses the PTX still has the portable twin.
             let file = self.file("matrix_units.cl", element, &[format_macro(precision)]);
-            if let Err(e) = &file {
-                eprintln!("{e}");
-                std::process::exit(3)
-            } // TEMP
             if let Ok(file) = file
                 && file.group_size == UNIT_GROUP_SIZE
             {

@@ -121,8 +121,6 @@ impl Library {
         let options = self.build_options(variant);
         let info = self.device.info();
         let source = kernels::builtin::source(file);
-        let source =
-            std::fs::read_to_string(format!("/tmp/override/{file}")).unwrap_or(source.to_string()); // TEMP
         // A tall tile has the same area with half the work-items.
         let mut limit = (GROUP_SIZE >> usize::from(variant.is_tall()))
             .min(info.largest_group)

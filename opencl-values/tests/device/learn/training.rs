@@ -167,6 +167,8 @@ fn a_step_builds_nothing_allocates_nothing_and_moves_nothing() {
     let more = many - few;
     assert_eq!([many.builds, more.allocations], [0; 2]);
     assert_eq!([more.uploads, more.downloads], [0; 2]);
+    // Only the loss and a few checks come back, and not two rows' worth.
+    assert!(many.downloaded_bytes < 8 * WIDTH as u64, "{many:?}");
     assert!(more.launches >= 50 && more.launches % 50 == 0, "{more:?}");
 }
 
