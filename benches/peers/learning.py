@@ -82,7 +82,9 @@ class Embeddings:
             table.data.addcdiv_(gradient, squares.sqrt() + 1e-10, value=-0.02 if self.by_distance else -0.1)
 
     def train(self, epochs: int, mode: str) -> None:
-        loss, adagrad = (own if mode == "eager" else torch.compile(own) for own in (self.loss, self.adagrad))
+        loss, adagrad = self.loss, self.adagrad
+        if mode != "eager":
+            loss, adagrad = torch.compile(loss), torch.compile(adagrad)
         examples = self.examples["train"]
         batch, total = examples[:BATCH].clone(), torch.zeros(())
 
