@@ -201,6 +201,28 @@ pub enum MatrixError {
     },
     #[error("PageRank needs weights that are finite and not negative")]
     PageRankWeights,
+    #[error(
+        "for {operation}, each edge needs one length, but this matrix has added up those of parallel edges\n\
+         help: keep the least, as in (sparse-matrix (select (?from ?to (min ?length)) ...))"
+    )]
+    ParallelEdges { operation: &'static str },
+    #[error("two nodes have more than 1e308 shortest paths, which are too many to count")]
+    TooManyPaths,
+    #[error(
+        "there is no index {name:?}\nhelp: create-index! makes one, and extracting its key removes it"
+    )]
+    UnknownIndex { name: String },
+    #[error("the index {name:?} is damaged\nhelp: create it again")]
+    DamagedIndex { name: String },
+    #[error(
+        "the index {name:?} is of the present values under {key}, and the row of {row} is none of those\n\
+         help: gather that key again"
+    )]
+    NotIndexed {
+        name: String,
+        key: String,
+        row: String,
+    },
 }
 
 /// Why a gradient cannot be taken, or training has failed. A `place` is the link in which that showed.

@@ -35,6 +35,9 @@ pub(crate) const MAX_PATTERN_TERMS: usize = 1 << 20;
 /// Links above a variable in one clause. Recursion over so many fits in the stack's reserve.
 pub(crate) const MAX_TERM_DEPTH: usize = 64;
 
+/// The edges of one random walk. Its table has a named column for each.
+pub(crate) const MAX_WALK_STEPS: usize = 1 << 20;
+
 /// Rows, columns, and entries of a sparse matrix.
 pub(crate) const MAX_MATRIX_EXTENT: usize = tensor::limits::MAX_EXTENT;
 /// Axes of an array.

@@ -123,6 +123,16 @@ pub(crate) const MAX_CACHED_GATHERS: usize = 8;
 pub(crate) const MAX_CACHED_GATHER_BYTES: usize = 4 << 30;
 /// A cached gather below this size is evicted before a larger one.
 pub(crate) const SMALL_GATHER_BYTES: usize = 1 << 20;
+/// The counts of results that an index is tuned for. They are part of its saved form.
+pub(crate) const TUNED_COUNTS: [usize; 5] = [1, 3, 10, 30, 100];
+/// The vectors that it is tuned on.
+pub(crate) const CALIBRATION_QUERIES: usize = 500;
+/// An index of no more vectors searches exactly.
+pub(crate) const MAX_UNTUNED_NODES: usize = 1000;
+/// An index is compacted and tuned again after one change for so many vectors.
+pub(crate) const NODES_PER_CHANGE: usize = 10;
+/// A `nearest` clause first tries so many times `k` atoms, before it lists all that have a match.
+pub(crate) const NEAREST_OVERFETCH: usize = 4;
 /// The listings by type or by key that a session caches.
 pub(crate) const MAX_CACHED_LISTINGS: usize = 16;
 /// How many edits behind its axis a cached matrix may be, and still catch up.

@@ -1,5 +1,6 @@
 //! The list of suites.
 
+mod algorithms;
 mod arrays;
 mod commits;
 mod formulas;
@@ -12,6 +13,7 @@ mod matrices;
 mod queries;
 mod rules;
 mod scheme;
+mod search;
 mod storage;
 mod store;
 mod wordnet;
@@ -39,6 +41,8 @@ pub const SUITES: &[Suite] = &[
     ("formulas", Needs::Nothing, formulas::on_cpu),
     ("columns", Needs::Nothing, matrices::columns),
     ("matrices", Needs::Nothing, matrices::on_cpu),
+    ("algorithms", Needs::Nothing, algorithms::measure),
+    ("search", Needs::Nothing, search::measure),
     ("launches", Needs::Nothing, launches::on_cpu),
     ("storage", Needs::Nothing, storage::on_disk),
     ("commits", Needs::Nothing, commits::measure),

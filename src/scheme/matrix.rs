@@ -1,13 +1,14 @@
 //! The Scheme module `(atomese matrix)`. The procedures that inspect a matrix are here. Its
-//! algorithms are in `matrix.scm`, which executes the links of the same names through `%run`.
+//! algorithms are in `matrix.scm` and `graphs.scm`, which execute the links of the same names through `%run`.
 
-use atomspace::matrix::{Axis, Matrix};
+use atomspace::matrix::{Axis, Matrix, Metric, VectorIndex};
+use atomspace::select::{Cell, Table};
 use atomspace::{Atom, Formula, Type, types};
 use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
 
 pub const LIBRARY: Library = Library::new("atomese matrix")
     .natives(&[NATIVES])
-    .scheme(&[include_str!("matrix.scm")])
+    .scheme(&[include_str!("matrix.scm"), include_str!("graphs.scm")])
     .readers(&["gather", "sparse-matrix", "nearest"])
     .including(&["opencog"]);
 
@@ -21,6 +22,31 @@ const NATIVES: &[Native] = &[
         "%run who type member ...",
         "Executes such a link for a procedure.",
         run,
+    ),
+    Native::new(
+        "%index-name name metric",
+        "The node of an index, in no space. The metric is #f, or must be the index's.",
+        index_name,
+    ),
+    Native::new(
+        "%create-index! name key recall metric",
+        "Builds an index.",
+        |vm, args| create_index(vm, args).map_err(|error| error.within("create-index!")),
+    ),
+    Native::new(
+        "remove-index! name",
+        "Removes a vector index, and returns whether there was one.",
+        |vm, args| Ok(VectorIndex::remove(vm.context(), &args.string(0)?)?.into()),
+    ),
+    Native::new(
+        "list-indexes",
+        "A table of the vector indexes, with their keys, metrics and recalls.",
+        list_indexes,
+    ),
+    Native::new(
+        "matrix->table matrix",
+        "A table of each row's atom and value, or of each sparse entry's row, column and value.",
+        |_, args| Ok(atomspace::Value::from(matrix(args, 0)?.to_table()?).into()),
     ),
     Native::new(
         "matrix-shape matrix",
@@ -72,6 +98,49 @@ fn run(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         Ok(result) => Ok(result.into()),
         Err(error) => Err(Error::from(error).within(procedure)),
     }
+}
+
+fn metric(args: Args<'_>, position: usize) -> Result<Metric> {
+    args.expect(position, "the metric cosine, dot or euclidean", |given| {
+        let name = given.to_string();
+        let named = Metric::NAMED.iter().find(|(known, _)| *known == name);
+        named.map(|&(_, metric)| metric)
+    })
+}
+
+fn index_name(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let mut node = || -> Result<Value> {
+        let name = args.string(0)?;
+        if args[1].is_true() {
+            let index = VectorIndex::open(vm.context(), &name)?;
+            let expected = "the metric that the index was created with";
+            let is_own = metric(args, 1)? == index.metric();
+            args.expect(1, expected, |_| is_own.then_some(()))?;
+        }
+        Ok(Atom::node(types::IndexNameNode, &name)?.into())
+    };
+    node().map_err(|error| error.within("nearest"))
+}
+
+fn create_index(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let name = args.string(0)?;
+    let recall = args.expect(2, "a number as the recall", Value::to_f64)?;
+    VectorIndex::create(vm.context(), &name, args.atom(1)?, metric(args, 3)?, recall)?;
+    Ok(Value::Unspecified)
+}
+
+fn list_indexes(vm: &mut Vm, _: Args<'_>) -> Result<Value> {
+    let mut rows = Vec::new();
+    for index in VectorIndex::list(vm.context())? {
+        rows.push(vec![
+            index.name().into(),
+            index.key().into(),
+            index.metric().name().into(),
+            Cell::Number(index.recall()),
+        ]);
+    }
+    let columns = ["name", "key", "metric", "recall"].map(String::from);
+    Ok(atomspace::Value::from(Table::from_rows(columns.into(), rows)?).into())
 }
 
 fn matrix(args: Args<'_>, position: usize) -> Result<Matrix> {

@@ -46,9 +46,13 @@ A table gives an entry for each row, and its third column is the weight."
   (%run 'matrix-transpose 'TransposeLink matrix))
 
 (define* (matrix-product a b #:key precision)
-  "The product of a sparse or dense matrix with a vector or a dense matrix.
+  "The product of a sparse or dense matrix with a vector or a dense matrix, or of two sparse matrices.
 With the #:precision tf32, bf16 or f16, dense operands are rounded to that, and a GPU's matrix units multiply them."
   (%run 'matrix-product 'MatrixProductLink a b (and precision (%choice precision))))
+
+(define (sparse-sum matrix . others)
+  "The sum of sparse matrices, with an entry wherever any has one."
+  (fold (lambda (other sum) (%run 'sparse-sum 'SparseSumLink sum other)) matrix others))
 
 (define (softmax matrix)
   "The softmax of a vector, or of each row."
@@ -58,23 +62,16 @@ With the #:precision tf32, bf16 or f16, dense operands are rounded to that, and 
   "The k greatest numbers of a vector, with their atoms."
   (%run 'top 'TopLink vector k))
 
-(define* (nearest matrix query k #:key (metric 'cosine) among)
-  "The k rows nearest to an atom's own, to a vector, or to each of many. #:metric is cosine, dot or euclidean;
-#:among takes the atoms to search."
-  (%run 'nearest 'NearestLink matrix (%atoms query) k (%choice metric) (%atoms among)))
+(define* (nearest matrix query k #:key metric among index)
+  "The k rows nearest to an atom's own, to a vector, or to each of many. #:metric is cosine (the default), dot or
+euclidean; #:among takes the atoms to search. With the name of an #:index, the search is approximate, by its metric."
+  (%run 'nearest 'NearestLink matrix (%atoms query) k
+        (if index (%index-name index metric) (%choice (or metric 'cosine))) (%atoms among)))
 
-(define* (page-rank matrix #:key (rounds +inf.0) (damping 0.85) (tolerance 0) restart)
-  "The rank of each node of a sparse matrix, after 50 rounds or as many as #:tolerance needs.
-#:restart takes atoms, or a vector of their weights."
-  (%run 'page-rank 'PageRankLink matrix rounds damping tolerance (%atoms restart)))
-
-(define (distances matrix sources)
-  "The fewest edges from an atom, or from any of several, to each node."
-  (%run 'distances 'DistancesLink matrix (%atoms sources)))
-
-(define (components matrix)
-  "The number of each node's connected component."
-  (%run 'components 'ComponentsLink matrix))
+(define* (create-index! name key #:key (recall 0.95) (metric 'cosine))
+  "Builds an index of the vectors under a key, for nearest's #:index. Its searches find the share #:recall of the exact
+results. It is saved with the space, follows changes, and replaces any other of its name."
+  (%create-index! name key recall metric))
 
 (define (mutual-information counts)
   "The pointwise mutual information of each entry of a sparse matrix, in bits."

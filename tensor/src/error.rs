@@ -49,7 +49,7 @@ pub enum ShapeError {
     TooLarge { shapes: Vec<Vec<usize>> },
     #[error(
         "the operands' numbers belong to different atoms; line rows up with SelectRows, \
-         and spread a vector over a sparse matrix with ByRow or ByColumn"
+         add sparse matrices with SparseSum, and spread a vector over one with ByRow or ByColumn"
     )]
     Labels,
     #[error("the shape {shape:?} has no axis {axis}")]

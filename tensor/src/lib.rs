@@ -16,6 +16,7 @@
 //!
 //! This crate serves the other crates of Atomese, and changes with them.
 
+pub mod algorithms;
 pub mod backend;
 mod buffer;
 mod cancel;
@@ -23,6 +24,7 @@ mod cpu;
 mod error;
 mod gradient;
 mod graph;
+pub mod index;
 pub mod limits;
 mod ops;
 mod runtime;

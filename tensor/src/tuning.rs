@@ -92,6 +92,34 @@ pub(crate) const MIN_GEMM_QUERIES: usize = 4;
 /// Below this mean length of a row, SpMV loses more to mispredicted row ends than it spends adding.
 pub(crate) const SHORT_ROW: usize = 6;
 
+// Graph algorithms.
+
+/// The nodes between two reports of progress.
+pub(crate) const NODES_PER_CHECK: usize = 1 << 12;
+/// The nodes that one core takes at a time, where each may have much work.
+pub(crate) const NODES_PER_TASK: usize = 256;
+/// The random walks that one core advances in turn.
+pub(crate) const INTERLEAVED_WALKS: usize = 64;
+/// After so many rejected draws, a step of node2vec weighs each edge.
+pub(crate) const MAX_REJECTIONS: usize = 64;
+
+// The vector index. These were measured on 117,659 sentence embeddings of 384 numbers.
+
+/// The most neighbours of a node, which fill two cache lines.
+pub(crate) const INDEX_DEGREE: usize = 32;
+/// The neighbours that pruning leaves, so that the next few need no pruning.
+pub(crate) const PRUNED_DEGREE: usize = 24;
+/// A neighbour is dropped if its squared distance is so many times that from one that is kept.
+pub(crate) const PRUNING_FACTOR: f32 = 1.1;
+/// The beam of the search for a new node's neighbours.
+pub(crate) const INSERTION_BEAM: usize = 48;
+/// New nodes are linked in batches, of at most one for so many nodes. Those of a batch do not see each other.
+pub(crate) const NODES_PER_INSERTED: usize = 50;
+/// The nodes at which every search starts.
+pub(crate) const ENTRY_NODES: usize = 64;
+/// About how many nodes a search scores for each place in its beam.
+pub(crate) const VISITS_PER_BEAM: usize = 16;
+
 // Buffers.
 
 /// Below this size, allocators reuse memory that is mapped already, and huge pages do not pay.

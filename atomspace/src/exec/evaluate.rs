@@ -53,7 +53,7 @@ static RULES: LazyLock<Vec<Option<Rule>>> = LazyLock::new(|| {
         control::RULES,
         rewrite::RULES,
         learn::RULES,
-        &[matrix::RULES],
+        &[matrix::RULES, matrix::GRAPH_RULES],
     ];
     let mut by_type = vec![None; Type::all().count()];
     for &rules in families.into_iter().flatten() {

@@ -49,9 +49,12 @@ impl Matrix {
         self.lazy().transpose()?.compute(context)
     }
 
-    /// The matrix product with a vector or a dense matrix. Its rows are matched with this one's
-    /// columns by their atoms, where both have them.
+    /// The matrix product. The rows of `other` are matched with this one's columns by their atoms, where
+    /// both have them. If `other` is sparse, this one must be too, and so is the result.
     pub fn product(&self, context: &Context, other: &Self) -> Result<Self> {
+        if self.layout.as_sparse().is_some() && other.layout.as_sparse().is_some() {
+            return self.sparse_product(context, other);
+        }
         self.lazy()
             .product(other.lazy(), Precision::Full)?
             .compute(context)

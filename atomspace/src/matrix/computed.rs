@@ -79,6 +79,12 @@ impl Matrix {
         }
     }
 
+    /// A vector of whole numbers, as doubles.
+    pub(super) fn of_counts(counts: Vec<u32>, rows: &Axis) -> Self {
+        let numbers: Vec<f64> = counts.into_iter().map(f64::from).collect();
+        Self::vector(numbers.into(), rows.clone())
+    }
+
     /// The same dense numbers, with an atom for each row.
     pub fn with_rows(&self, rows: Axis) -> Result<Self> {
         self.operand().expect_dense("naming rows")?;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tensor::{Aggregate, Csr, Monitor, NO_INDEX, Tensor, Vector};
+use tensor::algorithms::renumber;
+use tensor::{Aggregate, Csr, NO_INDEX, Tensor, Vector};
 
 use super::layout::Layout;
 use super::progress::Progress;
@@ -27,18 +28,11 @@ impl Matrix {
         sources.sort_unstable();
         sources.dedup();
 
-        let progress = Progress::new(context.session(), "distances", nodes.len());
-        let report = |reached| progress.report(reached);
-        let monitor = Monitor {
-            progress: Some(&report),
-            ..context.monitor()
-        };
         let search = Tensor::bfs(&sparse.out_edges()?.csr, &sources);
-        let levels = context
-            .runtime()
-            .with_monitor(monitor)
-            .evaluate(search)?
-            .to_indices(monitor)?;
+        let levels = Progress::watch(context, "distances", nodes.len(), |monitor| {
+            let levels = context.runtime().with_monitor(monitor).evaluate(search)?;
+            levels.to_indices(monitor)
+        })?;
 
         let to_distance = |&level: &u32| {
             if level == NO_INDEX {
@@ -56,25 +50,10 @@ impl Matrix {
     pub fn components(&self, context: &Context) -> Result<Self> {
         let sparse = self.operand().expect_sparse("components")?;
         let search = Tensor::components(&sparse.out_edges()?.csr);
-        let first_nodes = context
-            .runtime()
-            .evaluate(search)?
-            .to_indices(context.monitor())?;
-
-        let mut components: Vec<f64> = Vec::with_capacity(first_nodes.len());
-        let mut count = 0.0;
-        for (node, &first_node) in first_nodes.iter().enumerate() {
-            if first_node as usize == node {
-                components.push(count);
-                count += 1.0;
-            } else {
-                components.push(components[first_node as usize]);
-            }
-        }
-        Ok(Self::vector(
-            components.into(),
-            sparse.nodes()?.atoms.clone(),
-        ))
+        let first_nodes = context.runtime().evaluate(search)?;
+        let mut components = first_nodes.to_indices(context.monitor())?.to_vec();
+        renumber(&mut components);
+        Ok(Self::of_counts(components, &sparse.nodes()?.atoms))
     }
 
     /// Sends each node's row of `features`, times the entry, along each of its edges, and combines

@@ -62,6 +62,10 @@ impl LazyMatrix {
         self.layout.atoms(side)
     }
 
+    pub fn is_sparse(&self) -> bool {
+        self.layout.as_sparse().is_some()
+    }
+
     /// Says that `operation` cannot work on this matrix.
     pub fn refuse(&self, operation: &'static str, expected: &'static str) -> Error {
         self.operand().refuse(operation, expected)
@@ -105,10 +109,21 @@ impl LazyMatrix {
             .collect();
         let csr = Csr::new(offsets.into(), columns, sparse.columns.len());
         let layout = SparseLayout::new(atoms.clone(), sparse.columns.clone(), Arc::new(csr));
-        Ok(Self::new(
-            self.numbers.gather(entries.into()),
-            layout.into(),
-        ))
+        self.rearranged(self.numbers.clone().gather(entries.into()), layout)
+    }
+
+    /// A sparse matrix of numbers that come from this one's entries, and mean what those do.
+    pub(super) fn rearranged(&self, mut numbers: Tensor, mut layout: SparseLayout) -> Result<Self> {
+        layout.has_summed_weights = self
+            .layout
+            .as_sparse()
+            .is_some_and(|own| own.has_summed_weights);
+        if self.is_unweighted() {
+            let counts = Runtime::on_cpu().evaluate(numbers)?;
+            layout.counts = counts.clone().into();
+            numbers = counts.into();
+        }
+        Ok(Self::new(numbers, layout.into()))
     }
 
     /// A vector or a dense matrix with one row for each of `atoms`. If it has atoms of its own,
@@ -171,7 +186,7 @@ impl LazyMatrix {
     }
 
     /// The type in which this matrix is multiplied with `other`.
-    fn product_element(&self, other: &Self) -> Element {
+    pub(super) fn product_element(&self, other: &Self) -> Element {
         let element = other.numbers.element();
         if self.is_unweighted() {
             element
@@ -187,7 +202,7 @@ impl LazyMatrix {
         }
         other
             .operand()
-            .expect_dense("the right side of a product")?;
+            .expect_dense("the right side of a dense matrix's product")?;
         let is_matched_by_atoms =
             self.layout.as_sparse().is_some() && other.atoms(Side::Rows).is_some();
         if other.layout.height() != self.layout.width() && !is_matched_by_atoms {

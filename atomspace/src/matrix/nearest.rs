@@ -1,4 +1,4 @@
-//! Exact k-nearest-neighbour search among a matrix's rows.
+//! k-nearest-neighbour search among a matrix's rows. It is exact here, and `index` approximates it.
 //!
 //! Queries go in batches, whose scores fit in memory. Dense rows are scored by brute force. Sparse
 //! rows are multiplied with the transposed matrix, which serves as an inverted index.
@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tensor::backend::Scored;
+use tensor::index::normalize;
 use tensor::tuning::{COLUMNS_PER_WORK, WORK_PER_ENTRY};
 use tensor::{
     Aggregate, Csr, Data, NO_INDEX, Ranked, Runtime, SparseTensor, Tensor, Unary, Vector, Workload,
@@ -16,21 +17,33 @@ use super::layout::{Layout, Side, check_extent};
 use super::progress::Progress;
 use super::ranking::atoms_or_numbers;
 use super::sparse::SparseLayout;
-use super::{Axis, Matrix, Metric};
+use super::{Axis, Matrix, Metric, VectorIndex};
 use crate::Context;
 use crate::error::{MatrixError, Result};
 use crate::store::Atom;
 use crate::tuning::{MAX_BATCH_QUERIES, MAX_BATCH_SCORES, QUERY_TILE};
 
 /// The rows that were found for one query, the nearest first.
-type Ranking = Vec<Scored>;
+pub(super) type Ranking = Vec<Scored>;
 
 /// What to search for.
 #[derive(Clone, Debug)]
 pub struct Nearest {
     k: usize,
-    metric: Metric,
+    metric: Option<Metric>,
     among: Option<Axis>,
+    index: Option<Arc<str>>,
+}
+
+/// A search of a dense matrix, with its queries side by side.
+#[derive(Clone, Copy)]
+pub(super) struct DenseSearch<'a> {
+    pub queries: &'a [f64],
+    /// The rows to search, ascending, unless that is all of them.
+    pub candidates: Option<&'a Vector<u32>>,
+    pub metric: Metric,
+    /// From 1 to the number of those rows.
+    pub k: usize,
 }
 
 impl Nearest {
@@ -38,15 +51,19 @@ impl Nearest {
     pub fn new(k: usize) -> Self {
         Self {
             k,
-            metric: Metric::default(),
+            metric: None,
             among: None,
+            index: None,
         }
     }
 
     /// Another measure of nearness. Sparse rows have no `Euclidean`.
     #[must_use]
     pub fn metric(self, metric: Metric) -> Self {
-        Self { metric, ..self }
+        Self {
+            metric: Some(metric),
+            ..self
+        }
     }
 
     /// Searches only the rows of these atoms. Atoms that have no row are passed over.
@@ -54,6 +71,16 @@ impl Nearest {
     pub fn among(self, atoms: Axis) -> Self {
         Self {
             among: Some(atoms),
+            ..self
+        }
+    }
+
+    /// Searches with the [`VectorIndex`] of this name, by its metric. That is quicker, and may miss
+    /// rows. Each row of the matrix must be a present value under the index's key.
+    #[must_use]
+    pub fn index(self, name: &str) -> Self {
+        Self {
+            index: Some(name.into()),
             ..self
         }
     }
@@ -184,15 +211,60 @@ impl Matrix {
         search: &Nearest,
     ) -> Result<Vec<Ranking>> {
         let [height, width] = self.shape();
-        let element = self.data.element();
+        let index = search
+            .index
+            .as_ref()
+            .map(|name| VectorIndex::open(context, name))
+            .transpose()?;
+        let metric = match &index {
+            Some(index) => index.metric_for(search.metric)?,
+            None => search.metric.unwrap_or_default(),
+        };
         let candidates = search.candidates(self)?;
-        let row_count = candidates.as_ref().map_or(height, |rows| rows.len());
-        let k = search.k.min(row_count);
+        let k = search
+            .k
+            .min(candidates.as_ref().map_or(height, |rows| rows.len()));
         if k == 0 || width == 0 || query_count == 0 {
             return Ok(vec![Ranking::new(); query_count]);
         }
         check_extent(k * query_count)?;
 
+        let search = DenseSearch {
+            queries: &queries.to_f64s(context.monitor())?,
+            candidates: candidates.as_ref(),
+            metric,
+            k,
+        };
+        let mut rankings = match index {
+            Some(index) => index.search(context, self, search)?,
+            None => self.search_exactly(context, search)?,
+        };
+        for result in rankings.iter_mut().flatten() {
+            if metric == Metric::Euclidean {
+                result.score = -result.score;
+            }
+            // This turns -0 into 0.
+            result.score += 0.0;
+        }
+        Ok(rankings)
+    }
+
+    /// The greatest score is the nearest, so a distance is negated.
+    pub(super) fn search_exactly(
+        &self,
+        context: &Context,
+        search: DenseSearch<'_>,
+    ) -> Result<Vec<Ranking>> {
+        let DenseSearch {
+            queries,
+            candidates,
+            metric,
+            k,
+        } = search;
+        let [height, width] = self.shape();
+        let element = self.data.element();
+        let row_count = candidates.map_or(height, |rows| rows.len());
+        let query_count = queries.len() / width;
         let batches = Batches::new(row_count, query_count);
         let runtime = context.runtime().placed_for(&Workload {
             name: "dense search",
@@ -202,30 +274,21 @@ impl Matrix {
             scratch_bytes: batches.score_count() * element.size(),
         })?;
         let matrix = Tensor::from(self.data.clone()).reshape(&[height, width])?;
-        let queries = queries.to_f64s(context.monitor())?;
         let mut rankings = batches.run(context, &runtime, |batch| {
             let mut numbers = queries[batch.start * width..batch.end * width].to_vec();
-            if search.metric == Metric::Cosine {
+            if metric == Metric::Cosine {
                 numbers.chunks_mut(width).for_each(normalize);
             }
             let queries = Tensor::from_f64s(element, &numbers).reshape(&[batch.len(), width])?;
-            Ok(matrix.clone().nearest(
-                queries,
-                candidates.clone().map(Tensor::from),
-                search.metric,
-                k,
-            )?)
+            Ok(matrix
+                .clone()
+                .nearest(queries, candidates.cloned().map(Tensor::from), metric, k)?)
         })?;
 
-        for result in rankings.iter_mut().flatten() {
-            if let Some(candidates) = &candidates {
+        if let Some(candidates) = candidates {
+            for result in rankings.iter_mut().flatten() {
                 result.index = candidates[result.index as usize];
             }
-            if search.metric == Metric::Euclidean {
-                result.score = -result.score;
-            }
-            // This turns -0 into 0.
-            result.score += 0.0;
         }
         Ok(rankings)
     }
@@ -237,7 +300,13 @@ impl Matrix {
         query_rows: &[u32],
         search: &Nearest,
     ) -> Result<Vec<Ranking>> {
-        if search.metric == Metric::Euclidean {
+        if search.index.is_some() {
+            return Err(self
+                .operand()
+                .refuse("a search with an index", "a dense matrix"));
+        }
+        let metric = search.metric.unwrap_or_default();
+        if metric == Metric::Euclidean {
             return Err(self
                 .operand()
                 .refuse("a Euclidean search", "a dense matrix"));
@@ -258,7 +327,7 @@ impl Matrix {
         })?;
 
         let mut values = Tensor::from(self.data.clone());
-        if search.metric == Metric::Cosine {
+        if metric == Metric::Cosine {
             values = normalize_sparse_rows(sparse, values)?;
         }
         let mut searched = values.clone();
@@ -318,24 +387,6 @@ impl Matrix {
             data: Data::from_f64s(self.data.element(), &scores),
             layout: SparseLayout::new(queries, columns, Arc::new(csr)).into(),
         })
-    }
-}
-
-/// Scales a query to length 1. Dividing by its largest element first keeps its squares in range.
-fn normalize(query: &mut [f64]) {
-    let largest = query
-        .iter()
-        .fold(0.0, |largest: f64, number| largest.max(number.abs()));
-    if largest == 0.0 {
-        return;
-    }
-    let length = query
-        .iter()
-        .map(|number| (number / largest).powi(2))
-        .sum::<f64>()
-        .sqrt();
-    for number in query {
-        *number = *number / largest / length;
     }
 }
 

@@ -1,5 +1,8 @@
 //! Tells the session how far a long algorithm is.
 
+use tensor::Monitor;
+
+use crate::Context;
 use crate::session::Session;
 
 /// Dropping it reports the end, however the algorithm ended.
@@ -16,6 +19,21 @@ impl<'a> Progress<'a> {
             task,
             total,
         }
+    }
+
+    /// Runs `work` with a monitor through which it reports, and is interrupted.
+    pub fn watch<T>(
+        context: &Context,
+        task: &'static str,
+        total: usize,
+        work: impl FnOnce(Monitor<'_>) -> T,
+    ) -> T {
+        let progress = Progress::new(context.session(), task, total);
+        let report = |done| progress.report(done);
+        work(Monitor {
+            progress: Some(&report),
+            ..context.monitor()
+        })
     }
 
     pub fn report(&self, done: usize) {

@@ -10,8 +10,9 @@ use tensor::{Csr, Data, Labels, PermutedCsr, Runtime, Tensor, Vector};
 
 use super::Axis;
 use super::edge_links::EntryLinks;
-use super::layout::{Layout, Side};
+use super::layout::{Layout, Side, check_extent};
 use super::numbering::sorted_by_name;
+use super::sparse_algebra::Merged;
 use crate::error::Result;
 use crate::store::Atom;
 
@@ -23,12 +24,17 @@ pub(super) struct SparseLayout {
     pub links: Option<EntryLinks>,
     /// Whether the rows are hyperedges, and the columns their members.
     pub is_incidence: bool,
+    /// Whether it is square over its nodes, with ascending columns and an entry each way for each edge.
+    pub is_undirected: bool,
+    /// Whether some entry is the sum of the weights of parallel edges, and so is no length.
+    pub has_summed_weights: bool,
     /// The numbers that it was made with, if those only count matches.
     pub counts: OnceLock<Data>,
     pub nodes: OnceLock<Nodes>,
     transposed: OnceLock<Arc<Self>>,
     out_edges: OnceLock<PermutedCsr>,
     in_edges: OnceLock<PermutedCsr>,
+    both_ways: OnceLock<Merged>,
     /// The row of each entry.
     entry_rows: OnceLock<Vector<u32>>,
     inverse_out_degrees: OnceLock<Vector<f64>>,
@@ -67,6 +73,9 @@ impl SparseLayout {
             csr,
             links: None,
             is_incidence: false,
+            is_undirected: false,
+            has_summed_weights: false,
+            both_ways: OnceLock::new(),
             counts: OnceLock::new(),
             nodes: OnceLock::new(),
             transposed: OnceLock::new(),
@@ -75,6 +84,19 @@ impl SparseLayout {
             entry_rows: OnceLock::new(),
             inverse_out_degrees: OnceLock::new(),
         }
+    }
+
+    /// A layout with the same atoms on both sides, all different.
+    pub fn square(atoms: Axis, csr: Arc<Csr>) -> Self {
+        let positions: Vector<u32> = (0..atoms.len() as u32).collect();
+        let mut layout = Self::new(atoms.clone(), atoms.clone(), csr);
+        layout.nodes = Nodes {
+            atoms,
+            of_rows: positions.clone(),
+            of_columns: positions,
+        }
+        .into();
+        layout
     }
 
     pub fn atoms(&self, side: Side) -> &Axis {
@@ -127,6 +149,8 @@ impl SparseLayout {
         let transposed = get_or_make(&self.transposed, || {
             let PermutedCsr { csr, permutation } = self.csr.transposed()?;
             let mut layout = Self::new(self.columns.clone(), self.rows.clone(), Arc::clone(csr));
+            layout.is_undirected = self.is_undirected;
+            layout.has_summed_weights = self.has_summed_weights;
             layout.links = self
                 .links
                 .as_ref()
@@ -189,6 +213,24 @@ impl SparseLayout {
     /// Its transpose, with a row for the edges into each node.
     pub fn in_edges(&self) -> Result<&PermutedCsr> {
         get_or_make(&self.in_edges, || self.adjacency(|from, to| [to, from]))
+    }
+
+    /// The square matrix with each edge in both directions.
+    pub fn both_ways(&self) -> Result<&Merged> {
+        get_or_make(&self.both_ways, || {
+            check_extent(2 * self.csr.entry_count())?;
+            let nodes = self.nodes()?;
+            let of_rows = &nodes.of_rows[..];
+            let of_columns = &nodes.of_columns[..];
+            let pairs = self.csr.map_entries(|row, column| {
+                let from = of_rows[row as usize];
+                let to = of_columns[column as usize];
+                [[from, to], [to, from]]
+            })?;
+            Merged::new(pairs.as_flattened(), [nodes.atoms.len(); 2], |pair| {
+                pair / 2
+            })
+        })
     }
 
     fn adjacency(

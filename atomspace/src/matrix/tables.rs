@@ -1,9 +1,14 @@
-//! Reads the table of a `select` as the atoms of an axis, or as the edges of a graph.
+//! Between matrices and `select`: a table as the atoms of an axis or the edges of a graph, and a matrix
+//! or a search as a table.
 
-use super::Axis;
+use super::{Axis, Matrix, Nearest};
+use crate::Context;
+use crate::catalog::is_fact;
 use crate::error::{Error, Result};
-use crate::select::{Cell, Table};
+use crate::select::{Cell, Table, VectorSearch};
 use crate::store::Atom;
+use crate::value::Value;
+use crate::value::tensor::TensorValue;
 
 impl Axis {
     /// The atoms of a table's first column, in its order. Each comes once, and missing cells are
@@ -19,6 +24,87 @@ impl Axis {
             }
         }
         Ok(atoms.into())
+    }
+}
+
+impl Matrix {
+    /// A sparse matrix gives the columns `row`, `column` and `value`, with a row for each entry. Any
+    /// other gives `atom` and `value`, which is a number or a vector.
+    pub fn to_table(&self) -> Result<Table> {
+        let mut rows = Vec::new();
+        let Some(sparse) = self.layout.as_sparse() else {
+            for (atom, numbers) in self.iter()? {
+                rows.push(vec![atom.into(), Cell::of_value(numbers.to_vec().into())?]);
+            }
+            return Table::from_rows(["atom", "value"].map(String::from).into(), rows);
+        };
+        let numbers = self.numbers()?.to_floats()?;
+        for ([row, column], &number) in self.positions().into_iter().flatten().zip(&numbers) {
+            rows.push(vec![
+                (&sparse.rows[row]).into(),
+                (&sparse.columns[column]).into(),
+                Cell::Number(number),
+            ]);
+        }
+        Table::from_rows(["row", "column", "value"].map(String::from).into(), rows)
+    }
+}
+
+/// What `select`, which knows no matrices, needs of them.
+impl Context {
+    /// The table that a parameter is, or that its matrix gives.
+    pub(crate) fn table_of(&self, parameter: &Cell) -> Result<Option<Table>> {
+        let Cell::Value(value) = parameter else {
+            return Ok(None);
+        };
+        if value.downcast_ref().is_some_and(TensorValue::has_labels) {
+            return Matrix::try_from(value)?.to_table().map(Some);
+        }
+        Ok(value.downcast_ref::<Table>().cloned())
+    }
+
+    /// The `k` nearest atoms with their scores, the nearest first.
+    pub(crate) fn nearest_table(
+        &self,
+        request: &VectorSearch,
+        k: usize,
+        among: Option<Vec<Atom>>,
+    ) -> Result<Table> {
+        let atoms = Axis::with_key(self, &request.key);
+        let vectors = Matrix::gather(self, &atoms, &request.key, None)?;
+        let mut search = Nearest::new(k);
+        if let Some(name) = &request.index {
+            search = search.index(name);
+        }
+        if let Some(metric) = request.metric {
+            search = search.metric(metric);
+        }
+        if let Some(among) = among {
+            search = search.among(among.into());
+        }
+        let find = |search: &Nearest| match &request.query {
+            Cell::Atom(atom) if atom.numbers().is_none() => vectors.nearest_to(self, atom, search),
+            numbers => {
+                let query: Value = numbers.to_value().to_floats()?.into();
+                vectors.nearest(self, &Matrix::try_from(&query)?, search)
+            }
+        };
+
+        let mut found = find(&search)?;
+        // A variable never stands for a pattern. It is rare that one has a vector.
+        let is_wanted = |atom: &Atom| is_fact(self.space(), atom);
+        if !found.rows().is_none_or(|atoms| atoms.iter().all(is_wanted)) {
+            found = find(
+                &search.among(
+                    atoms
+                        .iter()
+                        .filter(|atom| is_wanted(atom))
+                        .cloned()
+                        .collect(),
+                ),
+            )?;
+        }
+        found.to_table()
     }
 }
 

@@ -10,6 +10,7 @@ use crate::float_text::Shortest;
 use crate::store::Atom;
 use crate::types::{BoolValue, Float32Value, FloatValue, StringValue};
 use crate::value::Value;
+use crate::value::tensor::TensorValue;
 
 /// One entry of a [`Table`](super::Table), or a parameter.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +58,7 @@ impl Cell {
             Value::Bool(bits) if bits.len() == 1 => Self::Bool(bits[0]),
             Value::Foreign(foreign)
                 if foreign.known_len() == Some(1)
+                    && !value.downcast_ref().is_some_and(TensorValue::has_labels)
                     && foreign.value_type().is_any(&[
                         FloatValue,
                         Float32Value,

@@ -44,8 +44,8 @@ pub use error::{Fault, SelectError};
 pub use table::Table;
 
 use self::rules::Reasoner;
-pub(crate) use self::run::Setting;
 use self::run::{Plans, Run};
+pub(crate) use self::run::{Setting, VectorSearch};
 use self::syntax::Statement;
 use crate::error::{Error, Result};
 use crate::tuning::MAX_CACHED_SELECTS;
@@ -121,12 +121,17 @@ impl Select {
             ..Setting::of(context)
         };
         let run = Run::new(&self.statement, &self.plans, &setting, parameters)?;
-        let table = if run.names_derived_relations() {
-            run.reading(&Reasoner::new(&setting).reader())
-                .into_table()?
-        } else {
-            run.into_table()?
-        };
+        let mut tables = Vec::new();
+        if !self.statement.tables.is_empty() {
+            tables = run.make_tables(context, &|tables, variable| {
+                let plans = Plans::default();
+                let trial = Run::new(&self.statement, &plans, &setting, parameters)?;
+                with_rules(trial.with_tables(tables), &setting, |trial| {
+                    trial.matched_atoms(variable)
+                })
+            })?;
+        }
+        let table = with_rules(run.with_tables(&tables), &setting, |run| run.into_table())?;
         if let Some(trace) = context.runtime().trace() {
             let key = foldhash::fast::FixedState::default().hash_one(&self.statement.text);
             trace.report_once(key, || {
@@ -134,6 +139,19 @@ impl Select {
             })?;
         }
         Ok(table)
+    }
+}
+
+/// Finishes a run, which gets the derived relations if it names any.
+fn with_rules<T>(
+    run: Run<'_>,
+    setting: &Setting<'_>,
+    finish: impl FnOnce(Run<'_>) -> Result<T>,
+) -> Result<T> {
+    if run.names_derived_relations() {
+        finish(run.reading(&Reasoner::new(setting).reader()))
+    } else {
+        finish(run)
     }
 }
 

@@ -61,6 +61,11 @@ impl TensorValue {
         })
     }
 
+    /// Whether its numbers belong to atoms, as those of a sparse matrix or along an axis.
+    pub fn has_labels(&self) -> bool {
+        self.is_labelled_matrix() || self.tensor.lock().labels().is_some()
+    }
+
     /// Whether it has numbers along one or two axes, of which at least one has labels.
     pub fn is_labelled_matrix(&self) -> bool {
         let tensor = self.tensor.lock();

@@ -1,5 +1,6 @@
 //! The store and execution, as a Rust program uses them.
 
+mod algorithms;
 mod depth;
 mod engines;
 mod execution;
@@ -19,3 +20,4 @@ mod threads;
 mod transactions;
 mod tree;
 mod types;
+mod vector_index;

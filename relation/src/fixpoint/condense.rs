@@ -8,6 +8,8 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use tensor::Monitor;
+use tensor::algorithms::strong_components;
 
 use super::bits::BitRows;
 use super::derived::Derived;
@@ -18,8 +20,6 @@ use crate::error::Result;
 use crate::relation::Relation;
 use crate::trie::Trie;
 
-const NONE: u32 = u32::MAX;
-
 impl Rounds<'_> {
     /// The first `wanted` relations. The rows of all matrices are numbered as the *nodes* of a graph.
     pub(super) fn condense(&self, wanted: usize) -> Result<Vec<Derived>> {
@@ -28,8 +28,13 @@ impl Rounds<'_> {
             first_nodes.push(first_nodes[relation] + shape.row_count() as u32);
         }
         let inclusions = self.inclusions(&first_nodes)?;
-        let components =
-            strong_components(&*inclusions.trie(&[0, 1])?, first_nodes[self.shapes.len()]);
+        let edges = inclusions.trie(&[0, 1])?;
+        let node_count = first_nodes[self.shapes.len()] as usize;
+        let monitor = Monitor {
+            progress: None,
+            ..self.monitor
+        };
+        let components = strong_components(node_count, |node| edges.list(&[node]), monitor)?;
         let count = components.iter().max().map_or(0, |last| last + 1);
 
         let of_nodes = |nodes: &Vec<u32>| {
@@ -135,63 +140,4 @@ impl Rounds<'_> {
         }
         Ok(rows)
     }
-}
-
-/// A node whose edges are being followed.
-struct Visit<'a> {
-    node: u32,
-    /// When it was reached.
-    time: u32,
-    edges: std::slice::Iter<'a, u32>,
-}
-
-/// The component of each node, by Tarjan's algorithm. No edge leads to one with a higher number.
-pub fn strong_components(edges: &Trie, node_count: u32) -> Vec<u32> {
-    let mut components = vec![NONE; node_count as usize];
-    // The earliest open node that each is known to reach.
-    let mut earliest = vec![NONE; node_count as usize];
-    let mut open = Vec::new();
-    let mut path: Vec<Visit<'_>> = Vec::new();
-    let mut clock = 0;
-    let mut count = 0;
-    for root in 0..node_count {
-        let mut next = (earliest[root as usize] == NONE).then_some(root);
-        loop {
-            if let Some(node) = next.take() {
-                earliest[node as usize] = clock;
-                open.push(node);
-                path.push(Visit {
-                    node,
-                    time: clock,
-                    edges: edges.list(&[node]).iter(),
-                });
-                clock += 1;
-            }
-            let Some(visit) = path.last_mut() else {
-                break;
-            };
-            let node = visit.node as usize;
-            // An edge to a new node is looked at again when that is done.
-            match visit.edges.as_slice().first() {
-                Some(&other) if earliest[other as usize] == NONE => next = Some(other),
-                Some(&other) => {
-                    if components[other as usize] == NONE {
-                        earliest[node] = earliest[node].min(earliest[other as usize]);
-                    }
-                    visit.edges.next();
-                }
-                None => {
-                    if earliest[node] == visit.time {
-                        while components[node] == NONE {
-                            let member = open.pop().expect("the node itself is open");
-                            components[member as usize] = count;
-                        }
-                        count += 1;
-                    }
-                    path.pop();
-                }
-            }
-        }
-    }
-    components
 }

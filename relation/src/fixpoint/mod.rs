@@ -28,7 +28,6 @@ use std::time::Duration;
 use tensor::Runtime;
 
 pub use self::bits::{BitShape, Words};
-pub use self::condense::strong_components;
 pub use self::derived::Derived;
 use self::host::Host;
 use self::rounds::Ending;

@@ -193,6 +193,20 @@ pub enum Metric {
     Euclidean,
 }
 
+impl Metric {
+    /// Each with the name that users know it by.
+    pub const NAMED: &[(&str, Self)] = &[
+        ("cosine", Self::Cosine),
+        ("dot", Self::Dot),
+        ("euclidean", Self::Euclidean),
+    ];
+
+    /// Its name in [`Self::NAMED`].
+    pub fn name(self) -> &'static str {
+        Self::NAMED[self as usize].0
+    }
+}
+
 impl Routine {
     /// Whether it consumes its first input, so that it cannot be tried a second time.
     pub(crate) fn is_in_place(&self) -> bool {

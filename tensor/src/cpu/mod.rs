@@ -14,7 +14,7 @@ mod sinks;
 
 use num_traits::Float;
 
-pub(crate) use routines::call;
+pub(crate) use routines::{call, rank_rows};
 
 use self::pass::Pass;
 use crate::backend::{HostElement, Launch, Monitor, Outputs, Sink, with_element_type};

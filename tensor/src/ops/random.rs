@@ -26,3 +26,45 @@ pub(crate) fn uniform(element: Element, seed: u64, position: u64) -> f64 {
     };
     (bits >> (64 - digits)) as i64 as f64 / (1_u64 << digits) as f64
 }
+
+/// The numbers of one seed, one after another.
+pub(crate) struct Draws {
+    seed: u64,
+    position: u64,
+}
+
+impl Draws {
+    pub fn new(seed: u64) -> Self {
+        Self::stream(seed, 0)
+    }
+
+    /// One of many independent sequences of a seed.
+    pub fn stream(seed: u64, index: usize) -> Self {
+        Self {
+            seed: mix_bits(mix_bits(seed).wrapping_add(index as u64)),
+            position: 0,
+        }
+    }
+
+    /// A number in [0, 1).
+    #[inline]
+    pub fn uniform(&mut self) -> f64 {
+        self.position += 1;
+        uniform(Element::F64, self.seed, self.position)
+    }
+
+    /// A whole number from 0 to before `end`, or 0 if that is 0.
+    #[inline]
+    pub fn below(&mut self, end: usize) -> usize {
+        (self.uniform() * end as f64) as usize
+    }
+
+    /// The numbers before `len`, in a random order.
+    pub fn permutation(&mut self, len: usize) -> Vec<u32> {
+        let mut order = Vec::from_iter(0..len as u32);
+        for last in (1..len).rev() {
+            order.swap(last, self.below(last + 1));
+        }
+        order
+    }
+}

@@ -6,7 +6,7 @@ use crate::exec::Context;
 use crate::exec::evaluate::evaluate_to_value;
 use crate::exec::numeric::{numeric, operand, scalar};
 use crate::exec::term::{Term, wrong_operand};
-use crate::matrix::{Axis, LazyMatrix, Matrix};
+use crate::matrix::{Axis, Combine, LazyMatrix, Matrix};
 use crate::store::Atom;
 use crate::value::Value;
 
@@ -75,6 +75,16 @@ pub(in crate::exec) fn choice_of<T: Copy>(
         Some(&(_, choice)) => Ok(choice),
         None => Err(wrong_operand(link, expected, &member.to_value())),
     }
+}
+
+pub(super) fn combine_of(context: &mut Context, link: &Atom, member: &Atom) -> Result<Combine> {
+    const CHOICES: &[(&str, Combine)] = &[
+        ("sum", Combine::Sum),
+        ("mean", Combine::Mean),
+        ("max", Combine::Max),
+        ("min", Combine::Min),
+    ];
+    choice_of(context, link, member, CHOICES, "sum, mean, max or min")
 }
 
 /// What a search's query, or PageRank's restart, can be.

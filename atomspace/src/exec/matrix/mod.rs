@@ -4,15 +4,17 @@
 //! graph algorithm or a scatter computes its operands first.
 
 mod columns;
+mod graphs;
 mod members;
 mod sources;
 
 use tensor::{Precision, Tensor};
 
 pub(super) use columns::{GatheredColumn, gather_column};
+pub(super) use graphs::RULES as GRAPH_RULES;
 pub(super) use members::{axis_of, choice_of, count_of, matrix_of};
 
-use self::members::{NumbersOrAtoms, computed_matrix_of, numbers_or_atoms};
+use self::members::{NumbersOrAtoms, combine_of, computed_matrix_of, numbers_or_atoms};
 use self::sources::{as_table, query_of};
 use super::Context;
 use super::evaluate::Rule::{Effect, Pure};
@@ -21,7 +23,7 @@ use super::numeric::{numeric, scalar, to_f64s};
 use super::term::{Term, exactly, wrong_arity, wrong_operand};
 use crate::error::{MatrixError, Result};
 use crate::exec::flow::evaluate_to_atom;
-use crate::matrix::{Axis, Combine, LazyMatrix, Matrix, Metric, Nearest, PageRank, Side, Weights};
+use crate::matrix::{Axis, Combine, LazyMatrix, Matrix, Metric, Nearest, Side, Weights};
 use crate::store::Atom;
 use crate::types::*;
 use crate::value::Value;
@@ -70,9 +72,7 @@ pub(super) const RULES: Rules = &[
     (SortLink, Pure(sort)),
     (TopLink, Pure(top)),
     (NearestLink, Pure(nearest)),
-    (PageRankLink, Pure(page_rank)),
-    (DistancesLink, Pure(distances)),
-    (ComponentsLink, Pure(components)),
+    (SparseSumLink, Pure(sparse_sum)),
 ];
 
 pub(super) const PRECISIONS: &[(&str, Precision)] = &[
@@ -208,7 +208,20 @@ fn product(context: &mut Context, link: &Atom) -> Result<Term> {
         )?;
     }
     let left = matrix_of(context, link, left)?;
-    left.product(matrix_of(context, link, right)?, precision)
+    let right = matrix_of(context, link, right)?;
+    if left.is_sparse() && right.is_sparse() && precision == Precision::Full {
+        return left
+            .compute(context)?
+            .product(context, &right.compute(context)?)
+            .map(computed_term);
+    }
+    left.product(right, precision).map(lazy_term)
+}
+
+fn sparse_sum(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [left, right] = exactly(link)?;
+    let left = matrix_of(context, link, left)?;
+    left.sparse_sum(matrix_of(context, link, right)?)
         .map(lazy_term)
 }
 
@@ -231,19 +244,13 @@ fn expand(context: &mut Context, link: &Atom, side: Side) -> Result<Term> {
 }
 
 fn pass_messages(context: &mut Context, link: &Atom) -> Result<Term> {
-    const CHOICES: &[(&str, Combine)] = &[
-        ("sum", Combine::Sum),
-        ("mean", Combine::Mean),
-        ("max", Combine::Max),
-        ("min", Combine::Min),
-    ];
     let [graph, features, optional @ ..] = link.members() else {
         return Err(wrong_arity(link, "a matrix and features"));
     };
     let graph = matrix_of(context, link, graph)?;
     let features = matrix_of(context, link, features)?;
     let combine = match optional.first() {
-        Some(member) => choice_of(context, link, member, CHOICES, "sum, mean, max or min")?,
+        Some(member) => combine_of(context, link, member)?,
         None => Combine::Sum,
     };
     graph.pass_messages(features, combine).map(lazy_term)
@@ -284,24 +291,19 @@ fn top(context: &mut Context, link: &Atom) -> Result<Term> {
 }
 
 fn nearest(context: &mut Context, link: &Atom) -> Result<Term> {
-    const METRICS: &[(&str, Metric)] = &[
-        ("cosine", Metric::Cosine),
-        ("dot", Metric::Dot),
-        ("euclidean", Metric::Euclidean),
-    ];
     let [matrix, query, k, optional @ ..] = link.members() else {
         return Err(wrong_arity(link, "a matrix, a query and a count"));
     };
     let matrix = computed_matrix_of(context, link, matrix)?;
     let mut search = Nearest::new(count_of(context, link, k)?);
     if let Some(metric) = optional.first() {
-        search = search.metric(choice_of(
-            context,
-            link,
-            metric,
-            METRICS,
-            "the metric cosine, dot or euclidean",
-        )?);
+        search = if metric.is_a(IndexNameNode) {
+            context.memo.note_read();
+            search.index(metric.name())
+        } else {
+            let expected = "the metric cosine, dot or euclidean";
+            search.metric(choice_of(context, link, metric, Metric::NAMED, expected)?)
+        };
     }
     if let Some(among) = optional.get(1) {
         search = search.among(axis_of(context, among)?);
@@ -312,47 +314,4 @@ fn nearest(context: &mut Context, link: &Atom) -> Result<Term> {
         NumbersOrAtoms::Atoms(atoms) => matrix.nearest_to_each(context, &atoms, &search)?,
     };
     Ok(computed_term(found))
-}
-
-fn page_rank(context: &mut Context, link: &Atom) -> Result<Term> {
-    let [graph, optional @ ..] = link.members() else {
-        return Err(wrong_arity(link, "a matrix"));
-    };
-    let graph = computed_matrix_of(context, link, graph)?;
-    let mut options = PageRank::default();
-    if let Some(rounds) = optional.first() {
-        let rounds = count_of(context, link, rounds)?;
-        // Infinitely many rounds leave their number to the tolerance.
-        if rounds != usize::MAX {
-            options = options.rounds(rounds);
-        }
-    }
-    if let Some(damping) = optional.get(1) {
-        options = options.damping(scalar(context, link, damping)?);
-    }
-    if let Some(tolerance) = optional.get(2) {
-        options = options.tolerance(scalar(context, link, tolerance)?);
-    }
-    if let Some(restart) = optional.get(3) {
-        options = match numbers_or_atoms(context, restart)? {
-            NumbersOrAtoms::Numbers(weights) => options.restart_by(weights),
-            NumbersOrAtoms::Atom(atom) => options.restart_at(vec![atom].into()),
-            NumbersOrAtoms::Atoms(atoms) => options.restart_at(atoms),
-        };
-    }
-    graph.page_rank(context, &options).map(computed_term)
-}
-
-fn distances(context: &mut Context, link: &Atom) -> Result<Term> {
-    let [graph, sources] = exactly(link)?;
-    let graph = computed_matrix_of(context, link, graph)?;
-    let sources = axis_of(context, sources)?;
-    graph.distances(context, &sources).map(computed_term)
-}
-
-fn components(context: &mut Context, link: &Atom) -> Result<Term> {
-    let [graph] = exactly(link)?;
-    computed_matrix_of(context, link, graph)?
-        .components(context)
-        .map(computed_term)
 }

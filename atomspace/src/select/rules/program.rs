@@ -7,8 +7,9 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use relation::fixpoint::strong_components;
 use relation::{Relation, Variable};
+use tensor::Monitor;
+use tensor::algorithms::strong_components;
 
 use super::maintain::Slot;
 use super::monotone;
@@ -364,7 +365,12 @@ impl Program {
         let edges = Relation::new(edges)
             .trie(&[0, 1])
             .expect("rules are far fewer than that");
-        let components = strong_components(&edges, self.definitions.len() as u32);
+        let components = strong_components(
+            self.definitions.len(),
+            |node| edges.list(&[node]),
+            Monitor::default(),
+        )
+        .expect("nothing cancels it");
         for (index, component) in components.into_iter().enumerate() {
             let component = component as usize;
             self.strata
@@ -453,6 +459,7 @@ impl Program {
             .filter(|source| source.variables().contains(variable));
         sources.any(|source| match source {
             Source::Atom { .. } => true,
+            Source::Table(_) => false,
             Source::Attribute(attribute) => attribute.subject == variable,
             Source::Union(branches) => in_all(branches),
             Source::Fact(_) | Source::Path(_) => {

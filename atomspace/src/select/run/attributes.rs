@@ -55,7 +55,7 @@ impl Run<'_> {
     }
 
     /// An atom that is a value joins with facts as the copy that the space sees.
-    fn as_seen(&self, cell: Cell) -> Cell {
+    pub(super) fn as_seen(&self, cell: Cell) -> Cell {
         match &cell {
             Cell::Atom(atom) => self.space.find(atom).map_or(cell, Cell::Atom),
             _ => cell,

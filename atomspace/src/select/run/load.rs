@@ -111,7 +111,7 @@ impl<'a> Loader<'a> {
             return (0, 0);
         }
         let has_constant = match source {
-            Source::Atom { .. } => return (0, 0),
+            Source::Atom { .. } | Source::Table(_) => return (0, 0),
             Source::Fact(fact) => fact.term.has_constant(atoms),
             Source::Path(path) => path.ends.iter().any(|end| end.has_constant(atoms)),
             Source::Attribute(_) | Source::Union(_) => false,

@@ -55,6 +55,7 @@ pub enum Entry {
 pub enum Origin {
     Facts(Access),
     Derived,
+    Table,
     Search { sources: usize },
     Index,
     Domain,
@@ -153,6 +154,7 @@ impl Origin {
             Self::Facts(Access::Lookup) | Self::Index => "look up".into(),
             Self::Search { sources } => format!("search from {sources} atoms for"),
             Self::Derived => "read derived".into(),
+            Self::Table => "read the table of".into(),
             Self::Domain => "test known atoms for".into(),
         }
     }

@@ -3,7 +3,7 @@
 //! `solve` finds a group's matches: `load` makes a relation of each source, the crate `relation`
 //! joins them, and `stages` applies what depends on the matches. Rows then stream through the
 //! remaining attributes and tests, to `aggregate` or to `output`. `derived` loads what rules derive,
-//! and `rule` runs the body of a rule.
+//! `rule` runs the body of a rule, and `tables` serves `row` and `nearest`.
 
 mod aggregate;
 mod attributes;
@@ -18,6 +18,7 @@ mod rows;
 mod rule;
 mod solve;
 mod stages;
+mod tables;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub use self::ids::{Dictionary, is_atom};
 pub use self::log::{RuleWork, RunLog};
 pub use self::rule::Owners;
 pub use self::solve::{Plans, StoredPart};
+pub use self::tables::VectorSearch;
 use super::error::{Fault, SelectError, Span};
 use super::rules::{Reader, has_rules};
 use super::syntax::{
@@ -80,6 +82,8 @@ pub struct Run<'a> {
     parameters: Vec<&'a Cell>,
     /// One for each of the statement's atoms.
     atoms: Arc<[Resolved]>,
+    /// One for each of the statement's tables. The clause of one that is `None` is left out.
+    tables: &'a [Option<Table>],
     /// Gives the derived relations. Without it, only stored facts are read.
     reader: Option<&'a Reader<'a>>,
     /// The source, by its place, that is read only where it has changed.
@@ -132,6 +136,7 @@ impl<'a> Run<'a> {
             runtime: setting.runtime.clone(),
             parameters: Vec::new(),
             atoms,
+            tables: &[],
             reader: None,
             change: None,
             dictionary: Dictionary::default(),
@@ -159,6 +164,11 @@ impl<'a> Run<'a> {
                 }
                 Source::Attribute(attribute) => cells |= attribute.object.into_iter().collect(),
                 Source::Atom { .. } | Source::Path(_) => atoms |= source.variables(),
+                Source::Table(clause) => {
+                    let own = self.atom_columns(clause);
+                    atoms |= own;
+                    cells |= source.variables() - own;
+                }
                 Source::Union(_) => {}
             });
         self.dictionary.numbers_in = atoms.intersects(cells).then(|| self.space.clone());
@@ -176,6 +186,15 @@ impl<'a> Run<'a> {
     pub fn reading(mut self, reader: &'a Reader<'a>) -> Self {
         self.reader = Some(reader);
         self.note_joins_of_numbers();
+        self
+    }
+
+    #[must_use]
+    pub fn with_tables(mut self, tables: &'a [Option<Table>]) -> Self {
+        if !tables.is_empty() {
+            self.tables = tables;
+            self.note_joins_of_numbers();
+        }
         self
     }
 

@@ -239,6 +239,7 @@ impl<'a> Run<'a> {
                     loader.load_fact(&fact.term, fact.link, &fact.span, Role::Positive)?
                 }
                 Source::Path(path) => loader.load_path(path)?,
+                Source::Table(clause) => loader.load_table(clause)?,
                 Source::Union(branches) => loader.load_union(branches)?,
                 Source::Attribute(attribute) => {
                     let filter = filter_of(attribute, bindings, &rest.tests);
@@ -383,7 +384,7 @@ impl Bindings {
                 Source::Attribute(attribute) if attribute.object == Some(attribute.subject) => {
                     shared |= variables
                 }
-                Source::Path(_) | Source::Attribute(_) | Source::Union(_) => {}
+                Source::Path(_) | Source::Attribute(_) | Source::Table(_) | Source::Union(_) => {}
             }
         }
         // Two results that must be equal are joined, or their atoms would form a cross product.

@@ -5,7 +5,8 @@ use relation::{Variable, VariableSet};
 use super::expr::{Comparison, Expr, ExprKind, Function, is_test};
 use super::form::{Form, FormKind};
 use super::tree::{
-    AtomRole, Attribute, Fact, Group, Path, PathKind, Property, Source, Stage, StageKind, Term,
+    AtomIndex, AtomRole, Attribute, Fact, Group, Path, PathKind, Property, Source, Stage,
+    StageKind, Term,
 };
 use super::{Constant, Parsed, Parser};
 use crate::limits::MAX_UNORDERED_MEMBERS;
@@ -18,10 +19,12 @@ pub const KEYWORDS: &[&str] = &[
     "and",
     "as",
     "name",
+    "nearest",
     "not",
     "optional",
     "or",
     "path",
+    "row",
     "shortest-path",
     "type",
     "value",
@@ -124,6 +127,8 @@ impl<'a> Parser<'a> {
             Some((head @ ("value" | "name" | "type"), operands)) => {
                 self.attribute(form, head, operands, group)?
             }
+            Some(("row", operands)) => group.sources.push(self.row_clause(form, operands)?),
+            Some(("nearest", operands)) => group.sources.push(self.nearest_clause(form, operands)?),
             Some((head @ ("path" | "shortest-path"), operands)) => {
                 group
                     .sources
@@ -169,12 +174,7 @@ impl<'a> Parser<'a> {
     ) -> Parsed<()> {
         let (subject, property, object) = match (head, operands) {
             ("value", [subject, key, object]) => {
-                let key = match self.constant(key) {
-                    Some(constant) => Some(self.atom(constant, AtomRole::Key, form)),
-                    None => self.node(key)?,
-                };
-                let key =
-                    key.ok_or_else(|| self.expected("a string or a node as the key", form))?;
+                let key = self.key(key, form)?;
                 (subject, Property::Value { key }, Some(object))
             }
             ("name", [subject, object]) => (subject, Property::Name, Some(object)),
@@ -218,6 +218,14 @@ impl<'a> Parser<'a> {
             span,
         }));
         Ok(())
+    }
+
+    pub(super) fn key(&mut self, form: &Form<'a>, clause: &Form<'a>) -> Parsed<AtomIndex> {
+        let key = match self.constant(form) {
+            Some(constant) => Some(self.atom(constant, AtomRole::Key, clause)),
+            None => self.node(form)?,
+        };
+        key.ok_or_else(|| self.expected("a string or a node as the key", clause))
     }
 
     /// The variable for an attribute's atom. Any other term gets one, with a clause that binds it.

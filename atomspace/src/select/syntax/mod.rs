@@ -5,6 +5,7 @@ mod expr;
 mod form;
 mod output;
 mod rule;
+mod tables;
 mod terms;
 mod tree;
 
@@ -32,6 +33,7 @@ pub struct Statement {
     pub variables: Vec<String>,
     pub parameters: Vec<Parameter>,
     pub atoms: Vec<AtomName>,
+    pub tables: Vec<TableOrigin>,
     pub body: Group,
     pub output: Output,
 }
@@ -48,6 +50,8 @@ struct Parser<'a> {
     variables: Vec<String>,
     parameters: Vec<Parameter>,
     atoms: Vec<AtomName>,
+    /// `None` in a rule, which must depend on nothing but the space.
+    tables: Option<Vec<TableOrigin>>,
     group_count: usize,
     term_count: usize,
     /// Set while clauses are parsed for a proof, outside any `not`.
@@ -59,6 +63,7 @@ impl Statement {
         let form = form::read(text)?;
         let mut parser = Parser {
             text,
+            tables: Some(Vec::new()),
             ..Parser::default()
         };
         let Some(("select", [outputs, ..])) = form.call() else {
@@ -93,6 +98,7 @@ impl Statement {
 
         let body = parser.group(&clauses)?;
         parser.check_grounded(&body, VariableSet::default())?;
+        parser.check_searches(&body)?;
         let output = parser.output(
             items[1].items().unwrap_or_default(),
             &options,
@@ -113,6 +119,7 @@ impl<'a> Parser<'a> {
             variables: self.variables,
             parameters: self.parameters,
             atoms: self.atoms,
+            tables: self.tables.unwrap_or_default(),
             body,
             output,
         }

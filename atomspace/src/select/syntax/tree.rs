@@ -93,6 +93,38 @@ pub enum Property {
     IsA(Type),
 }
 
+/// `row` or `nearest`: the rows of a table that is made before the run.
+pub struct TableClause {
+    /// An index among the statement's tables.
+    pub table: usize,
+    /// One for each column. `_` has none.
+    pub variables: Vec<Option<Variable>>,
+    pub span: Span,
+}
+
+/// Where the table of a [`TableClause`] comes from.
+pub enum TableOrigin {
+    /// A table or a matrix, which has so many columns.
+    Parameter {
+        index: usize,
+        width: usize,
+        span: Span,
+    },
+    Search(Search),
+}
+
+/// A `nearest` clause. Its table has the columns of the atom and of the score.
+pub struct Search {
+    pub key: AtomIndex,
+    pub query: Expr,
+    pub atom: Variable,
+    pub score: Option<Variable>,
+    pub count: Expr,
+    pub index: Option<Expr>,
+    pub metric: Option<Expr>,
+    pub span: Span,
+}
+
 /// A clause that binds variables in its group's join.
 pub enum Source {
     /// A variable that is one atom.
@@ -103,6 +135,7 @@ pub enum Source {
     Fact(Fact),
     Path(Path),
     Attribute(Attribute),
+    Table(TableClause),
     /// An `or` whose branches all bind the same variables, and use no others.
     Union(Vec<Group>),
 }
@@ -244,6 +277,7 @@ impl Source {
         match self {
             Self::Fact(Fact { span, .. })
             | Self::Path(Path { span, .. })
+            | Self::Table(TableClause { span, .. })
             | Self::Attribute(Attribute { span, .. }) => Some(span),
             Self::Atom { .. } | Self::Union(_) => None,
         }
@@ -280,6 +314,7 @@ impl Source {
                 .into_iter()
                 .chain([attribute.subject])
                 .collect(),
+            Self::Table(clause) => clause.variables.iter().flatten().copied().collect(),
             Self::Union(branches) => branches[0].binds,
         }
     }

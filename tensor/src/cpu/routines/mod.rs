@@ -17,7 +17,9 @@ use smallvec::smallvec;
 use self::simd::SimdFloat;
 use self::sparse::SparseRef;
 use super::with_float_type;
-use crate::backend::{Data, HostElement, Inputs, Monitor, Outputs, Routine, ranking_outputs};
+use crate::backend::{
+    Data, HostElement, Inputs, Monitor, Outputs, Routine, Scored, Search, ranking_outputs,
+};
 use crate::buffer::{Element, Vector, VectorMut};
 use crate::error::Result;
 
@@ -30,6 +32,20 @@ pub(crate) fn call(routine: &Routine, inputs: Inputs, monitor: Monitor<'_>) -> R
         .find(|element| element.is_float());
     let element = float.unwrap_or(Element::F64);
     with_float_type!(element, T => call_with::<T>(routine, inputs, element, monitor))
+}
+
+/// The ranking of some rows of a matrix on the host for one query, as [`Routine::Nearest`] gives it.
+pub(crate) fn rank_rows(
+    matrix: &Data,
+    query: &[f64],
+    rows: &[u32],
+    search: Search,
+) -> Result<Vec<Scored>> {
+    let mut rankings = with_float_type!(matrix.element(), T => {
+        let query: Vec<T> = query.iter().map(|&number| T::from_f64(number)).collect();
+        nearest::dense(T::vector_of(matrix), &query, Some(rows), search, Monitor::default())?
+    });
+    Ok(rankings.pop().unwrap_or_default())
 }
 
 fn call_with<T: SimdFloat>(

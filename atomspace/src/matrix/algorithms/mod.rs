@@ -1,0 +1,182 @@
+//! The graph algorithms of `tensor::algorithms`, with atoms for their nodes.
+
+mod cohesion;
+mod communities;
+mod paths;
+mod walks;
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use tensor::algorithms::Graph;
+use tensor::{Csr, Vector};
+
+pub use self::communities::Communities;
+pub use self::paths::Sample;
+pub use self::walks::Walks;
+use super::{Axis, Matrix};
+use crate::Context;
+use crate::error::{Error, MatrixError, Result};
+use crate::store::Atom;
+use crate::tuning::NUMBERING_CHUNK;
+
+/// A sparse matrix as a square one over its nodes, on the host.
+struct Network {
+    nodes: Axis,
+    csr: Arc<Csr>,
+    /// `None` if each edge weighs the same.
+    weights: Option<Vector<f64>>,
+}
+
+/// What an algorithm takes the entries for.
+#[derive(Clone, Copy, PartialEq)]
+enum Entries {
+    Ignored,
+    /// From 0 up, and perhaps infinite. The edges of an unweighted matrix are 1 long, however often they were found.
+    Lengths,
+    /// The same, but above 0.
+    PositiveLengths,
+    /// Finite, and from 0 up. They are scaled so that the greatest is 1.
+    Strengths,
+}
+
+impl Entries {
+    fn admits(self, weight: f64) -> bool {
+        match self {
+            Self::Ignored => true,
+            Self::Lengths => weight >= 0.0,
+            Self::PositiveLengths => weight > 0.0,
+            Self::Strengths => weight >= 0.0 && weight.is_finite(),
+        }
+    }
+
+    fn expected(self) -> &'static str {
+        match self {
+            Self::Ignored | Self::Lengths => "lengths from 0 up",
+            Self::PositiveLengths => "lengths above 0",
+            Self::Strengths => "finite weights from 0 up",
+        }
+    }
+}
+
+impl Network {
+    /// The graph along its edges, with `more` atoms among its nodes.
+    fn new(
+        context: &Context,
+        matrix: &Matrix,
+        operation: &'static str,
+        entries: Entries,
+        more: &[Atom],
+    ) -> Result<Self> {
+        let given = matrix.operand().expect_sparse(operation)?;
+        let mut weights = checked_weights(context, matrix, operation, entries)?;
+        let sparse = given.with_nodes(more)?;
+        let mut csr = &sparse.csr;
+        if !sparse.is_undirected {
+            let edges = sparse.out_edges()?;
+            csr = &edges.csr;
+            weights = weights.map(|weights| {
+                let sources = edges.permutation.par_iter().with_min_len(NUMBERING_CHUNK);
+                let weights = &weights[..];
+                sources
+                    .map(|&entry| weights[entry as usize])
+                    .collect::<Vec<_>>()
+                    .into()
+            });
+        }
+        context.check_interrupt()?;
+        Ok(Self {
+            nodes: sparse.nodes()?.atoms.clone(),
+            csr: Arc::clone(csr),
+            weights,
+        })
+    }
+
+    /// The graph without directions and weights.
+    fn simple(matrix: &Matrix, operation: &'static str) -> Result<Self> {
+        let sparse = matrix.operand().expect_sparse(operation)?;
+        let csr = if sparse.is_undirected {
+            &sparse.csr
+        } else {
+            &sparse.both_ways()?.csr
+        };
+        Ok(Self {
+            nodes: sparse.nodes()?.atoms.clone(),
+            csr: Arc::clone(csr),
+            weights: None,
+        })
+    }
+
+    fn graph(&self) -> Graph<'_> {
+        Graph::new(&self.csr, self.weights.as_deref())
+    }
+
+    fn positions(&self, atoms: &Axis) -> Result<Vector<u32>> {
+        self.nodes.expect_positions(atoms, "nodes of the graph")
+    }
+
+    fn vector(&self, numbers: Vec<f64>) -> Matrix {
+        Matrix::vector(numbers.into(), self.nodes.clone())
+    }
+}
+
+/// The weights in the order of the matrix's entries, unless they make no difference.
+fn checked_weights(
+    context: &Context,
+    matrix: &Matrix,
+    operation: &'static str,
+    entries: Entries,
+) -> Result<Option<Vector<f64>>> {
+    let sparse = matrix.operand().expect_sparse(operation)?;
+    let are_lengths = matches!(entries, Entries::Lengths | Entries::PositiveLengths);
+    if entries == Entries::Ignored || (are_lengths && matrix.lazy().is_unweighted()) {
+        return Ok(None);
+    }
+    if are_lengths && sparse.has_summed_weights {
+        return Err(MatrixError::ParallelEdges { operation }.into());
+    }
+
+    let weights = matrix.data.to_f64s(context.monitor())?;
+    let all = || weights.par_iter().with_min_len(NUMBERING_CHUNK);
+    if let Some(entry) = all().position_first(|&weight| !entries.admits(weight)) {
+        let row = sparse
+            .csr
+            .offsets()
+            .partition_point(|&start| start as usize <= entry)
+            - 1;
+        let column = sparse.csr.columns()[entry] as usize;
+        return Err(Error::WrongOperand {
+            operation,
+            expected: entries.expected(),
+            got: format!(
+                "{} on the edge from {} to {}",
+                weights[entry],
+                sparse.rows[row].excerpt(),
+                sparse.columns[column].excerpt()
+            ),
+        });
+    }
+    let mut unit = 1.0;
+    if entries == Entries::Strengths {
+        unit = all().copied().reduce(|| f64::MIN_POSITIVE, f64::max);
+    }
+    Ok(if all().all(|&weight| weight == unit) {
+        None
+    } else if unit == 1.0 {
+        Some(weights)
+    } else {
+        Some(all().map(|weight| weight / unit).collect::<Vec<_>>().into())
+    })
+}
+
+/// Refuses a setting that is not finite and above 0.
+fn check_positive(operation: &'static str, expected: &'static str, setting: f64) -> Result<()> {
+    if setting > 0.0 && setting.is_finite() {
+        return Ok(());
+    }
+    Err(Error::WrongOperand {
+        operation,
+        expected,
+        got: setting.to_string(),
+    })
+}

@@ -1,0 +1,166 @@
+//! Betweenness centrality, by Brandes's algorithm.
+//!
+//! The search from each source lists the edges that lie on shortest paths. Counting the paths and
+//! passing their shares back then reads only those.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::{Graph, PathTree};
+use crate::backend::{Monitor, NO_INDEX};
+use crate::error::Result;
+use crate::limits::PATH_LENGTH_TOLERANCE;
+use crate::ops::Draws;
+
+/// For each node, the sum over pairs of other nodes of the share of their shortest paths that pass
+/// it. Weights are lengths above 0. Only the paths from `source_count` random nodes are followed, and
+/// the sums are scaled up to all.
+///
+/// `None` if a pair has more paths than a double can count. The progress is the sources that are done.
+pub fn betweenness(
+    graph: Graph<'_>,
+    source_count: usize,
+    seed: u64,
+    monitor: Monitor<'_>,
+) -> Result<Option<Vec<f64>>> {
+    let mut sources = Draws::new(seed).permutation(graph.node_count());
+    sources.truncate(source_count);
+    sources.sort_unstable();
+
+    // Each core has fixed sources, so that the sums have a fixed order.
+    let cores = rayon::current_num_threads().min(sources.len());
+    let done = AtomicUsize::new(0);
+    let of_core = |core: usize| -> Result<Option<Vec<f64>>> {
+        let mut search = Search::new(graph);
+        let mut sums = vec![0.0; graph.node_count()];
+        for &source in sources[core..].iter().step_by(cores) {
+            monitor.report(done.fetch_add(1, Relaxed))?;
+            search.list_edges(source, monitor)?;
+            if !search.add_shares(&mut sums) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(sums))
+    };
+    let parts: Option<Vec<_>> = (0..cores)
+        .into_par_iter()
+        .map(of_core)
+        .collect::<Result<_>>()?;
+
+    Ok(parts.map(|parts| {
+        let scale = graph.node_count() as f64 / sources.len() as f64;
+        let total = |node: usize| scale * parts.iter().map(|sums| sums[node]).sum::<f64>();
+        (0..graph.node_count()).map(total).collect()
+    }))
+}
+
+#[derive(Clone, Copy, Default)]
+struct Flow {
+    /// The shortest paths from the source to this node.
+    paths: f64,
+    /// The source's dependency on it.
+    share: f64,
+}
+
+struct Search<'a> {
+    graph: Graph<'a>,
+    /// The nodes that were reached, the nearest first.
+    order: Vec<u32>,
+    /// No edge leads to a node of the same or a lower level. A node that was not reached has [`NO_INDEX`].
+    levels: Vec<u32>,
+    /// The edges on shortest paths, in the `order` of their sources.
+    edges: Vec<[u32; 2]>,
+    flows: Vec<Flow>,
+    tree: Option<PathTree>,
+}
+
+impl<'a> Search<'a> {
+    fn new(graph: Graph<'a>) -> Self {
+        Self {
+            graph,
+            order: Vec::new(),
+            levels: vec![NO_INDEX; graph.node_count()],
+            edges: Vec::new(),
+            flows: vec![Flow::default(); graph.node_count()],
+            tree: graph.weights.map(|_| PathTree::new(graph.node_count())),
+        }
+    }
+
+    fn list_edges(&mut self, source: u32, monitor: Monitor<'_>) -> Result<()> {
+        let Some(tree) = &mut self.tree else {
+            self.search_breadth_first(source);
+            return Ok(());
+        };
+        tree.grow(
+            self.graph,
+            &[source],
+            Monitor {
+                progress: None,
+                ..monitor
+            },
+        )?;
+        self.order.extend(&tree.order);
+        for (level, &node) in (0..).zip(&self.order) {
+            self.levels[node as usize] = level;
+        }
+        for &node in &self.order {
+            for (target, length) in self.graph.edges(node) {
+                let least = tree.distances[target as usize];
+                let excess = tree.distances[node as usize] + length - least;
+                if excess <= least * PATH_LENGTH_TOLERANCE
+                    && self.levels[node as usize] < self.levels[target as usize]
+                {
+                    self.edges.push([node, target]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn search_breadth_first(&mut self, source: u32) {
+        let levels = &mut self.levels[..];
+        levels[source as usize] = 0;
+        self.order.push(source);
+        let mut visited = 0;
+        while let Some(&node) = self.order.get(visited) {
+            let next_level = levels[node as usize] + 1;
+            for &target in self.graph.neighbours(node) {
+                let level = levels[target as usize];
+                if level >= next_level {
+                    self.edges.push([node, target]);
+                    if level == NO_INDEX {
+                        levels[target as usize] = next_level;
+                        self.order.push(target);
+                    }
+                }
+            }
+            visited += 1;
+        }
+    }
+
+    /// Adds the source's dependencies to `sums`, and clears the search. Says whether all counts were finite.
+    fn add_shares(&mut self, sums: &mut [f64]) -> bool {
+        let flows = &mut self.flows[..];
+        let source = self.order[0] as usize;
+        flows[source].paths = 1.0;
+        for &[from, to] in &self.edges {
+            flows[to as usize].paths += flows[from as usize].paths;
+        }
+        for [from, to] in self.edges.drain(..).rev() {
+            let after = flows[to as usize];
+            let flow = &mut flows[from as usize];
+            flow.share += flow.paths / after.paths * (1.0 + after.share);
+        }
+
+        flows[source].share = 0.0;
+        let mut is_finite = true;
+        for node in self.order.drain(..) {
+            let flow = std::mem::take(&mut flows[node as usize]);
+            is_finite &= flow.paths.is_finite();
+            sums[node as usize] += flow.share;
+            self.levels[node as usize] = NO_INDEX;
+        }
+        is_finite
+    }
+}

@@ -1,0 +1,230 @@
+//! Scalar quantisation: a vector, less the mean of all, as bytes and one scale.
+//!
+//! Searching the graph is bound by memory, so a quarter of the bytes is most of its speed. A query
+//! keeps 16 bits, so that it adds little error of its own.
+
+use rayon::prelude::*;
+
+use super::Rows;
+use crate::backend::Metric;
+use crate::tuning::NODES_PER_TASK;
+
+/// A code is padded with zeros to a multiple of this, which is one turn of a dot product's loop.
+const LANES: usize = 32;
+const CACHE_LINE: usize = 64;
+/// The rows that the mean is taken from, at most.
+const SAMPLED_ROWS: usize = 4096;
+
+#[derive(Clone)]
+pub(super) struct Codes {
+    transform: Transform,
+    stride: usize,
+    bytes: Vec<i8>,
+    terms: Vec<Terms>,
+}
+
+/// Brings vectors near the origin, and to a size at which `f32` holds their squares.
+#[derive(Clone)]
+struct Transform {
+    metric: Metric,
+    unit: f64,
+    centre: Vec<f64>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Terms {
+    /// What 1 in the code stands for.
+    scale: f32,
+    /// The squared length.
+    square: f32,
+}
+
+/// A vector that nodes are compared with.
+#[derive(Default)]
+pub(super) struct Query {
+    code: Vec<i16>,
+    terms: Terms,
+    /// 1 for distances. It is 0 for dot products, in which a node's length plays no part.
+    square_weight: f32,
+}
+
+impl Codes {
+    pub fn new(rows: Rows<'_>, metric: Metric) -> Self {
+        Self {
+            transform: Transform::new(rows, metric),
+            stride: rows.width.next_multiple_of(LANES),
+            bytes: Vec::new(),
+            terms: Vec::new(),
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.transform.centre.len()
+    }
+
+    pub fn metric(&self) -> Metric {
+        self.transform.metric
+    }
+
+    /// Appends the codes of these rows.
+    pub fn extend(&mut self, rows: Rows<'_>, positions: &[u32]) {
+        let first = self.terms.len();
+        self.terms.resize(first + positions.len(), Terms::default());
+        self.bytes.resize(self.terms.len() * self.stride, 0);
+        let codes = self.bytes[first * self.stride..].par_chunks_mut(self.stride);
+        let all = codes.zip(&mut self.terms[first..]).zip(positions);
+        all.with_min_len(NODES_PER_TASK).for_each_init(
+            Vec::new,
+            |numbers, ((code, terms), &row)| {
+                rows.read(row, numbers);
+                self.transform.apply(numbers);
+                *terms = quantize(numbers, i8::MAX.into(), code, |number| number as i8);
+            },
+        );
+    }
+
+    /// Sets `query` to rank nodes as the metric does for this vector.
+    pub fn encode(&self, vector: &[f64], query: &mut Query) {
+        let mut numbers = vector.to_vec();
+        let is_distance = self.metric() == Metric::Euclidean;
+        if is_distance {
+            self.transform.apply(&mut numbers);
+        } else {
+            // The centre adds the same to each dot product, and a factor keeps their order.
+            normalize(&mut numbers);
+        }
+        // The greatest code whose dot products still fit in 32 bits.
+        let greatest =
+            (i32::MAX as usize / i8::MAX as usize / self.stride).clamp(1, i16::MAX as usize);
+        query.code.resize(self.stride, 0);
+        query.terms = quantize(&numbers, greatest as f64, &mut query.code, |number| {
+            number as i16
+        });
+        query.square_weight = is_distance.into();
+    }
+
+    /// Sets `query` to give squared distances from a node. The graph is built by those, for any metric.
+    #[inline(always)]
+    pub fn aim_at(&self, node: u32, query: &mut Query) {
+        query.code.clear();
+        query
+            .code
+            .extend(self.code(node).iter().map(|&byte| i16::from(byte)));
+        query.terms = self.terms[node as usize];
+        query.square_weight = 1.0;
+    }
+
+    /// Less is nearer.
+    #[inline(always)]
+    pub fn distance(&self, query: &Query, node: u32) -> f32 {
+        let own = self.terms[node as usize];
+        let product = dot(&query.code, self.code(node)) as f32 * query.terms.scale * own.scale;
+        query.square_weight * (query.terms.square + own.square) - 2.0 * product
+    }
+
+    /// Reads a byte of each cache line of these codes, so that all their misses are under way at once.
+    #[inline(always)]
+    pub fn touch(&self, nodes: &[u32]) {
+        let mut seen = 0;
+        for &node in nodes {
+            for &byte in self.code(node).iter().step_by(CACHE_LINE) {
+                seen ^= byte;
+            }
+        }
+        std::hint::black_box(seen);
+    }
+
+    #[inline(always)]
+    fn code(&self, node: u32) -> &[i8] {
+        &self.bytes[node as usize * self.stride..][..self.stride]
+    }
+}
+
+impl Transform {
+    fn new(rows: Rows<'_>, metric: Metric) -> Self {
+        let mut sample = Vec::new();
+        for row in (0..rows.height()).step_by(rows.height() / SAMPLED_ROWS + 1) {
+            let mut numbers = Vec::new();
+            rows.read(row as u32, &mut numbers);
+            if numbers.iter().all(|number| number.is_finite()) {
+                if metric == Metric::Cosine {
+                    normalize(&mut numbers);
+                }
+                sample.push(numbers);
+            }
+        }
+        // A few huge rows must not decide the centre or the unit.
+        sample.sort_by(|a, b| largest(a).total_cmp(&largest(b)));
+        sample.truncate(sample.len() - sample.len() / 16);
+        let unit = sample.last().map_or(0.0, |numbers| largest(numbers));
+        let unit = if unit == 0.0 { 1.0 } else { unit };
+
+        let mut centre = vec![0.0; rows.width];
+        for numbers in &sample {
+            for (mean, number) in centre.iter_mut().zip(numbers) {
+                *mean += number / unit / sample.len() as f64;
+            }
+        }
+        Self {
+            metric,
+            unit,
+            centre,
+        }
+    }
+
+    fn apply(&self, numbers: &mut [f64]) {
+        if self.metric == Metric::Cosine {
+            normalize(numbers);
+        }
+        for (number, mean) in numbers.iter_mut().zip(&self.centre) {
+            // The bound keeps every square finite.
+            *number = (*number / self.unit - mean).clamp(-1e12, 1e12);
+        }
+    }
+}
+
+fn largest(numbers: &[f64]) -> f64 {
+    numbers
+        .iter()
+        .fold(0.0, |largest, number| number.abs().max(largest))
+}
+
+/// Scales a vector to length 1. Dividing by its largest element first keeps its squares in range.
+pub fn normalize(numbers: &mut [f64]) {
+    let largest = largest(numbers);
+    if largest == 0.0 {
+        return;
+    }
+    let length = numbers
+        .iter()
+        .map(|number| (number / largest).powi(2))
+        .sum::<f64>()
+        .sqrt();
+    for number in numbers {
+        *number = *number / largest / length;
+    }
+}
+
+/// Rounds numbers so that the largest becomes `greatest`.
+fn quantize<T>(numbers: &[f64], greatest: f64, code: &mut [T], narrow: impl Fn(f64) -> T) -> Terms {
+    let scale = (largest(numbers) / greatest).max(f64::MIN_POSITIVE);
+    let mut square = 0.0;
+    for (place, number) in code.iter_mut().zip(numbers) {
+        let whole = (number / scale).round();
+        square += whole * whole;
+        *place = narrow(whole);
+    }
+    Terms {
+        scale: scale as f32,
+        square: (square * scale * scale) as f32,
+    }
+}
+
+#[inline(always)]
+fn dot(query: &[i16], code: &[i8]) -> i32 {
+    let mut sum = 0_i32;
+    for (&left, &right) in query.iter().zip(code) {
+        sum = sum.wrapping_add(i32::from(left).wrapping_mul(right.into()));
+    }
+    sum
+}

@@ -1,0 +1,109 @@
+//! The rows that an index is of, and which of them each node stands for.
+
+use rayon::prelude::*;
+
+use crate::backend::{Data, NO_INDEX};
+use crate::ops::mix_bits;
+use crate::tuning::NODES_PER_TASK;
+
+/// A dense matrix of floats on the host, at least 1 wide.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    /// Row after row.
+    pub data: &'a Data,
+    /// The numbers of each.
+    pub width: usize,
+}
+
+impl Rows<'_> {
+    /// The number of rows.
+    pub fn height(self) -> usize {
+        self.data.len() / self.width
+    }
+
+    /// Replaces `numbers` with one row.
+    pub fn read(self, row: u32, numbers: &mut Vec<f64>) {
+        let range = row as usize * self.width..(row as usize + 1) * self.width;
+        numbers.clear();
+        match self.data {
+            Data::F32(floats) => {
+                numbers.extend(floats[range].iter().map(|&float| f64::from(float)))
+            }
+            Data::F64(floats) => numbers.extend(&floats[range]),
+            _ => unreachable!("the rows are floats on the host"),
+        }
+    }
+
+    /// `None` for a row that is not finite.
+    pub(super) fn fingerprints(self, positions: &[u32]) -> Vec<Option<u64>> {
+        let of_row = |numbers: &mut Vec<f64>, &row: &u32| {
+            self.read(row, numbers);
+            numbers
+                .iter()
+                .all(|number| number.is_finite())
+                .then(|| fingerprint(numbers))
+        };
+        positions
+            .par_iter()
+            .with_min_len(NODES_PER_TASK)
+            .map_init(Vec::new, of_row)
+            .collect()
+    }
+}
+
+/// A hash of 52 bits. Saved indexes have it, so a change would make them build anew.
+fn fingerprint(numbers: &[f64]) -> u64 {
+    let mut sum = 0_u64;
+    for (position, number) in (1_u64..).zip(numbers) {
+        let salt = position.wrapping_mul(crate::ops::SEED_STEP);
+        sum = sum.wrapping_add(mix_bits(number.to_bits().wrapping_add(salt)));
+    }
+    sum >> 12
+}
+
+/// The rows that a search may find, as a linked list for each node.
+pub struct Members {
+    first_rows: Vec<u32>,
+    next_rows: Vec<u32>,
+    /// The nodes that have a row.
+    node_count: usize,
+}
+
+impl Members {
+    /// `nodes` has the node of each row of the matrix, and `rows` are ascending.
+    pub fn new(
+        node_count: usize,
+        nodes: &[u32],
+        rows: impl DoubleEndedIterator<Item = u32>,
+    ) -> Self {
+        let mut members = Self {
+            first_rows: vec![NO_INDEX; node_count],
+            next_rows: vec![NO_INDEX; nodes.len()],
+            node_count: 0,
+        };
+        for row in rows.rev() {
+            if let Some(first) = members.first_rows.get_mut(nodes[row as usize] as usize) {
+                members.node_count += usize::from(*first == NO_INDEX);
+                members.next_rows[row as usize] = std::mem::replace(first, row);
+            }
+        }
+        members
+    }
+
+    /// The number of nodes that have a row.
+    pub fn node_count(&self) -> usize {
+        self.node_count
+    }
+
+    #[inline]
+    pub(super) fn has(&self, node: u32) -> bool {
+        self.first_rows[node as usize] != NO_INDEX
+    }
+
+    pub(super) fn rows_of(&self, node: u32) -> impl Iterator<Item = u32> {
+        let known = |row: u32| (row != NO_INDEX).then_some(row);
+        std::iter::successors(known(self.first_rows[node as usize]), move |&row| {
+            known(self.next_rows[row as usize])
+        })
+    }
+}
