@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Embeds WordNet's definitions, and a question, for semantic-search.scm.
+"""Embeds WordNet's definitions, and a question, for semantic-search.scm and answer-question.scm.
 
     pip install numpy onnxruntime 'tokenizers>=1' huggingface_hub
     examples/embed-glosses.py FOLDER QUESTION

@@ -1,5 +1,5 @@
 ; What the examples on real data share: their arguments, their complaints and their results.
-(use-modules (opencog) (atomese matrix))
+(use-modules (opencog) (atomese matrix) (ice-9 rdelim))
 
 (define (fail status message . values)
   (format (current-error-port) "~?\n" message values)
@@ -12,6 +12,14 @@
     (unless (<= (length (filter string? names)) (length given) (length names))
       (fail 2 "usage: atomese ~A ~A" (basename (car (command-line))) (string-join (map usage names))))
     (apply values (append given (map cadr (list-tail names (length given)))))))
+
+; The concepts that the first column of a TSV file names, in its order.
+(define (concepts-in file)
+  (call-with-input-file file
+    (lambda (port)
+      (do ((line (read-line port) (read-line port))
+           (concepts '() (cons (Concept (car (string-split line #\tab))) concepts)))
+          ((eof-object? line) (reverse concepts))))))
 
 (define (nine-digits x)
   (let ((scale (if (zero? x) 1 (expt 10.0 (- 8 (floor (log10 (abs x))))))))

@@ -5,19 +5,14 @@
 ;
 ; Puts the embedding of each WordNet definition on its concept, and prints the five kinds of
 ; CONCEPT, at any depth, whose definitions are nearest to the embedded question.
-(use-modules (opencog) (opencog persist-file) (atomese matrix) (ice-9 rdelim))
+(use-modules (opencog) (opencog persist-file) (atomese matrix))
 (load "printing.scm")
 
 (define-values (folder concept) (arguments "FOLDER" "CONCEPT"))
 (define (file name) (string-append folder "/" name))
 (load-file (file "wordnet.scm"))
 
-(define concepts
-  (call-with-input-file (file "glosses.tsv")
-    (lambda (port)
-      (do ((line (read-line port) (read-line port))
-           (concepts '() (cons (Concept (car (string-split line #\tab))) concepts)))
-          ((eof-object? line) (reverse concepts))))))
+(define concepts (concepts-in (file "glosses.tsv")))
 (define embedding (Predicate "embedding"))
 (scatter! embedding (read-npy (file "glosses.npy")) concepts)
 

@@ -52,7 +52,9 @@ With the #:precision tf32, bf16 or f16, dense operands are rounded to that, and 
 
 (define (sparse-sum matrix . others)
   "The sum of sparse matrices, with an entry wherever any has one."
-  (fold (lambda (other sum) (%run 'sparse-sum 'SparseSumLink sum other)) matrix others))
+  (if (null? others)
+      matrix
+      (apply sparse-sum (%run 'sparse-sum 'SparseSumLink matrix (car others)) (cdr others))))
 
 (define (softmax matrix)
   "The softmax of a vector, or of each row."

@@ -29,6 +29,7 @@ pub mod limits;
 mod ops;
 mod runtime;
 mod schedule;
+mod simd;
 mod stack;
 pub mod tuning;
 

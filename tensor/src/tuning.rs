@@ -112,7 +112,7 @@ pub(crate) const PRUNED_DEGREE: usize = 24;
 /// A neighbour is dropped if its squared distance is so many times that from one that is kept.
 pub(crate) const PRUNING_FACTOR: f32 = 1.1;
 /// The beam of the search for a new node's neighbours.
-pub(crate) const INSERTION_BEAM: usize = 48;
+pub(crate) const INSERTION_BEAM: usize = 40;
 /// New nodes are linked in batches, of at most one for so many nodes. Those of a batch do not see each other.
 pub(crate) const NODES_PER_INSERTED: usize = 50;
 /// The nodes at which every search starts.

@@ -14,6 +14,7 @@ mod pipe;
 mod query;
 mod rules;
 mod scripts;
+mod search;
 mod terminal;
 
 use std::io::Write;

@@ -3,19 +3,17 @@
 //! The dispatch on an instruction is paid once for each block. The loop inside is compiled for the
 //! widest SIMD that the processor has.
 
-use pulp::Arch;
-
 use super::registers::{Allocation, Lane, Registers, Slot};
 use super::{Real, with_float_type};
 use crate::backend::{HostElement, InputId, Instruction, Launch, StepId, with_element_type};
 use crate::buffer::Element;
 use crate::ops::{Binary, BinaryVisitor, Unary, UnaryVisitor, uniform};
+use crate::simd::{prefetch_bytes, vectorized};
 use crate::tuning::BLOCK_LEN;
 
 /// What all threads share while they run one launch.
 pub(super) struct Plan<'a> {
     pub launch: &'a Launch<'a>,
-    pub arch: Arch,
     allocation: Allocation,
     /// The steps that are computed anew for each block.
     varying_steps: Vec<StepId>,
@@ -23,10 +21,6 @@ pub(super) struct Plan<'a> {
     streams: Vec<Stream>,
 }
 
-#[cfg_attr(
-    not(target_arch = "x86_64"),
-    expect(dead_code, reason = "only x86 prefetches")
-)]
 struct Stream {
     address: usize,
     element_size: usize,
@@ -49,7 +43,6 @@ impl<'a> Plan<'a> {
         let allocation = Allocation::new(launch.kernel);
         Self {
             launch,
-            arch: Arch::new(),
             allocation,
             varying_steps,
             streams,
@@ -58,26 +51,16 @@ impl<'a> Plan<'a> {
 
     /// Prefetches a part of the block after the one at `start`. There is a part for each step,
     /// because the processor's own prefetcher rests while the steps work within the cache.
-    #[cfg(target_arch = "x86_64")]
     #[inline]
     fn prefetch(&self, start: usize, part: usize) {
-        const CACHE_LINE: usize = 64;
-        let Arch::V3(simd) = self.arch else { return };
         let part_len = BLOCK_LEN.div_ceil(self.varying_steps.len());
         let first = start + BLOCK_LEN + part * part_len;
         for stream in &self.streams {
-            let bytes = first * stream.element_size..(first + part_len) * stream.element_size;
-            for offset in bytes.step_by(CACHE_LINE) {
-                let line = std::ptr::without_provenance(stream.address + offset);
-                simd.sse
-                    ._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
-            }
+            prefetch_bytes(
+                stream.address + first * stream.element_size,
+                part_len * stream.element_size,
+            );
         }
-    }
-
-    #[cfg(not(target_arch = "x86_64"))]
-    fn prefetch(&self, _start: usize, _part: usize) {
-        let _unused = &self.streams;
     }
 }
 
@@ -376,7 +359,7 @@ impl<'a> Interpreter<'a> {
         let mut register = std::mem::take(self.register::<T>(step));
         let outputs = &mut register[..self.len];
         let block = &*self;
-        self.plan.arch.dispatch(
+        vectorized(
             #[inline(always)]
             || fill(block, outputs),
         );

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use pulp::Arch;
 use rayon::prelude::*;
 
 use super::interpreter::{Interpreter, Plan};
@@ -42,10 +41,6 @@ impl<'a> Pass<'a> {
 
     pub fn launch(&self) -> &'a Launch<'a> {
         self.plan.launch
-    }
-
-    pub fn arch(&self) -> Arch {
-        self.plan.arch
     }
 
     /// Calls `work` with each chunk and the next of `extras`, and lists the results in order.

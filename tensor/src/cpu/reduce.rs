@@ -8,6 +8,7 @@ use crate::backend::Data;
 use crate::error::Result;
 use crate::limits::MAX_ORDERED_SUM_ON_CPU;
 use crate::ops::Reduction;
+use crate::simd::vectorized;
 use crate::tuning::SUM_LANES;
 
 /// The best element so far.
@@ -48,7 +49,6 @@ pub(super) fn reduce<T: Real>(pass: &mut Pass<'_>, reduction: Reduction) -> Resu
 }
 
 fn sum<T: Real>(pass: &mut Pass<'_>) -> Result<T> {
-    let arch = pass.arch();
     let is_ordered = pass.launch().len <= MAX_ORDERED_SUM_ON_CPU;
     let chunk_sums = pass.map_chunks(repeat(()), |chunk, ()| {
         let mut totals = [T::zero(); SUM_LANES];
@@ -60,7 +60,7 @@ fn sum<T: Real>(pass: &mut Pass<'_>) -> Result<T> {
                 }
                 return;
             }
-            arch.dispatch(
+            vectorized(
                 #[inline(always)]
                 || totals = add_lanes(totals, lane_sums(terms)),
             );
@@ -101,7 +101,6 @@ fn pairwise_sum<T: Real>(terms: &[T]) -> T {
 }
 
 fn extreme<T: Real>(pass: &mut Pass<'_>, reduction: Reduction) -> Result<Extreme<T>> {
-    let arch = pass.arch();
     let sign = if reduction.is_minimum() {
         -T::one()
     } else {
@@ -113,7 +112,7 @@ fn extreme<T: Real>(pass: &mut Pass<'_>, reduction: Reduction) -> Result<Extreme
             // Most blocks hold nothing better, which SIMD finds out quickly.
             let elements = block.result::<T>();
             let threshold = best.value * sign;
-            let has_better = arch.dispatch(
+            let has_better = vectorized(
                 #[inline(always)]
                 || {
                     elements.iter().fold(false, |found, &element| {

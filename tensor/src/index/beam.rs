@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use super::Index;
 use super::codes::Query;
 use crate::backend::NO_INDEX;
+use crate::simd::prefetch;
 use crate::tuning::ENTRY_NODES;
 
 /// A node and its distance in one word, whose order is that of the distances.
@@ -94,13 +95,14 @@ impl Beam {
 
         let mut limit = Near(u64::MAX);
         while self.visited.len() <= bounds.max_visits {
-            index.codes.touch(&self.visited[scored..]);
+            index.codes.prefetch(&self.visited[scored..]);
             for &node in &self.visited[scored..] {
                 let near = Near::new(index.codes.distance(&self.query, node), node);
                 if near >= limit {
                     continue;
                 }
                 self.frontier.push(Reverse(near));
+                prefetch(&index.neighbours[node as usize]);
                 if !(bounds.admits)(node) {
                     continue;
                 }

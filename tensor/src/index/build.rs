@@ -1,6 +1,5 @@
 //! Links new nodes into the graph: each is searched for, and gets edges to and from some nodes on the way.
 
-use pulp::Arch;
 use rayon::prelude::*;
 
 use super::beam::{Beam, Bounds, Near};
@@ -8,6 +7,7 @@ use super::codes::Query;
 use super::{Index, Neighbours};
 use crate::backend::{Monitor, NO_INDEX};
 use crate::error::Result;
+use crate::simd::vectorized;
 use crate::tuning::{
     INDEX_DEGREE, INSERTION_BEAM, NODES_PER_INSERTED, PRUNED_DEGREE, PRUNING_FACTOR,
 };
@@ -54,7 +54,7 @@ impl Index {
     }
 
     fn search_neighbours(&self, node: u32, linked: usize, beam: &mut Beam) -> Neighbours {
-        Arch::new().dispatch(
+        vectorized(
             #[inline(always)]
             || {
                 self.codes.aim_at(node, &mut beam.query);
@@ -81,11 +81,11 @@ impl Index {
             list[..candidates.len()].copy_from_slice(&candidates);
             return list;
         }
-        Arch::new().dispatch(
+        vectorized(
             #[inline(always)]
             || {
                 let mut query = Query::default();
-                self.codes.touch(&candidates);
+                self.codes.prefetch(&candidates);
                 self.codes.aim_at(node, &mut query);
                 let mut scored = Vec::with_capacity(candidates.len());
                 for &candidate in &candidates {

@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use super::Rows;
 use crate::backend::Metric;
+use crate::simd::prefetch;
 use crate::tuning::NODES_PER_TASK;
 
 /// A code is padded with zeros to a multiple of this, which is one turn of a dot product's loop.
 const LANES: usize = 32;
-const CACHE_LINE: usize = 64;
 /// The rows that the mean is taken from, at most.
 const SAMPLED_ROWS: usize = 4096;
 
@@ -122,16 +122,13 @@ impl Codes {
         query.square_weight * (query.terms.square + own.square) - 2.0 * product
     }
 
-    /// Reads a byte of each cache line of these codes, so that all their misses are under way at once.
+    /// Starts to load these codes, so that all their cache misses are under way at once.
     #[inline(always)]
-    pub fn touch(&self, nodes: &[u32]) {
-        let mut seen = 0;
+    pub fn prefetch(&self, nodes: &[u32]) {
         for &node in nodes {
-            for &byte in self.code(node).iter().step_by(CACHE_LINE) {
-                seen ^= byte;
-            }
+            prefetch(self.code(node));
+            prefetch(&self.terms[node as usize..][..1]);
         }
-        std::hint::black_box(seen);
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use crate::backend::{Data, NO_INDEX};
 use crate::ops::mix_bits;
+use crate::simd::prefetch;
 use crate::tuning::NODES_PER_TASK;
 
 /// A dense matrix of floats on the host, at least 1 wide.
@@ -31,6 +32,15 @@ impl Rows<'_> {
             }
             Data::F64(floats) => numbers.extend(&floats[range]),
             _ => unreachable!("the rows are floats on the host"),
+        }
+    }
+
+    pub(super) fn prefetch(self, row: u32) {
+        let start = row as usize * self.width;
+        match self.data {
+            Data::F32(floats) => prefetch(&floats[start..][..self.width]),
+            Data::F64(floats) => prefetch(&floats[start..][..self.width]),
+            _ => {}
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use pulp::Arch;
 use rayon::prelude::*;
 
 use super::beam::{Beam, Bounds};
@@ -11,6 +10,7 @@ use super::{Index, Members, Rows};
 use crate::backend::{Metric, Monitor, Scored, Search};
 use crate::cpu::rank_rows;
 use crate::error::Result;
+use crate::simd::vectorized;
 use crate::tuning::{NODES_PER_TASK, VISITS_PER_BEAM};
 
 /// One way to search an index.
@@ -83,7 +83,7 @@ impl Probe<'_> {
             hidden,
             admits: |node| self.members.has(node),
         };
-        let has_ended = Arch::new().dispatch(
+        let has_ended = vectorized(
             #[inline(always)]
             || {
                 self.index.codes.encode(query, &mut beam.query);
@@ -103,6 +103,9 @@ impl Probe<'_> {
             rows.extend(self.members.rows_of(near.node()).take(self.k));
         }
         rows.sort_unstable();
+        for &row in &rows {
+            self.rows.prefetch(row);
+        }
 
         let mut query = query.to_vec();
         if metric == Metric::Cosine {

@@ -17,6 +17,8 @@ use crate::matrix::{Axis, Matrix, Progress};
 use crate::store::{Atom, AtomSpace, Interest, TypeFilter, ValueFilter, ViewSubscription};
 use crate::tuning::{CALIBRATION_QUERIES, MAX_UNTUNED_NODES, NODES_PER_CHANGE, TUNED_COUNTS};
 
+const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+
 /// An index that has a node for each row of one gather.
 pub(super) struct Live {
     pub index: Index,
@@ -219,9 +221,10 @@ fn tune(
     let distinct = Vector::from(distinct);
 
     let rows = rows_of(data, vectors);
-    let sampled = Vec::from_iter(
-        (0..CALIBRATION_QUERIES).map(|place| place * node_count / CALIBRATION_QUERIES),
-    );
+    // Any start of this order is spread over old and new nodes.
+    let spread =
+        |place: usize| ((place as f64 * GOLDEN_RATIO).fract() * node_count as f64) as usize;
+    let sampled = Vec::from_iter((0..CALIBRATION_QUERIES).map(spread));
     let mut queries = Vec::new();
     let mut numbers = Vec::new();
     for &node in &sampled {
@@ -264,7 +267,9 @@ fn tune(
             k,
             beam: k,
         };
-        tuning.beams[done] = probe.tune(&sample, settings.recall, context.monitor())?;
+        // The recall of a long ranking varies less from one query to the next.
+        let cases = &sample[..CALIBRATION_QUERIES * 10 / k.clamp(10, 25)];
+        tuning.beams[done] = probe.tune(cases, settings.recall, context.monitor())?;
     }
     Ok(tuning)
 }

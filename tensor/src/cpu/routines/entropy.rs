@@ -1,10 +1,11 @@
 //! The cross-entropy of rows of logits, and its gradient.
 
-use super::simd::{fold_lanes, vectorized};
+use super::simd::fold_lanes;
 use super::{RowBlocks, SimdFloat};
 use crate::backend::Monitor;
 use crate::buffer::Vector;
 use crate::error::Result;
+use crate::simd::vectorized;
 use crate::tuning::CHUNK_LEN;
 
 /// The losses, and the normalizers.

@@ -1,10 +1,11 @@
 //! Scores pairs of rows, and takes the gradient of that, without listing the rows of any pair.
 
-use super::simd::{fold_lanes, vectorized};
+use super::simd::fold_lanes;
 use super::{RowBlocks, SimdFloat};
 use crate::backend::{Monitor, Pairing, Pairs};
 use crate::buffer::{Csr, Vector};
 use crate::error::Result;
+use crate::simd::vectorized;
 use crate::tuning::{CHUNK_LEN, PAIRED_QUERIES};
 
 pub(super) fn scores<T: SimdFloat>(

@@ -98,12 +98,6 @@ fn exp_f32(x: f32) -> f32 {
     if x < -60.0 { 0.0 } else { series * power }
 }
 
-/// Calls `work`, which must be `#[inline(always)]`, in code for the processor's widest vectors.
-#[inline(always)]
-pub(super) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
-    pulp::Arch::new().dispatch(work)
-}
-
 /// Combines what `term` makes of the elements at each position of some rows. It keeps several partial
 /// results, in a fixed order, so that the loop can use SIMD.
 #[inline(always)]

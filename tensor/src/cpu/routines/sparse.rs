@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 
-use pulp::Arch;
 use rayon::prelude::*;
 
 use super::SimdFloat;
@@ -13,6 +12,7 @@ use crate::backend::Monitor;
 use crate::buffer::{Csr, MERGE_PATH_STRIDE, Vector, VectorMut};
 use crate::error::Result;
 use crate::ops::Aggregate;
+use crate::simd::vectorized;
 use crate::tuning::{CHUNK_LEN, SHORT_ROW};
 
 /// A sparse matrix on the host.
@@ -70,10 +70,9 @@ pub(super) fn multiply<T: SimdFloat>(
         first_row = end_row;
     }
 
-    let arch = Arch::new();
     parts.into_par_iter().try_for_each(|part| -> Result<()> {
         monitor.check()?;
-        arch.dispatch(
+        vectorized(
             #[inline(always)]
             || part.compute(aggregate),
         );

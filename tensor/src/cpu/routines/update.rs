@@ -3,10 +3,10 @@
 use rayon::prelude::*;
 
 use super::SimdFloat;
-use super::simd::vectorized;
 use crate::backend::{HostElement, Inputs, Optimizer, Outputs, Update};
 use crate::buffer::VectorMut;
 use crate::error::Result;
+use crate::simd::vectorized;
 use crate::tuning::CHUNK_LEN;
 
 /// A row's index above its position, so that sorting these is stable.
