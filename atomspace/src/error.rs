@@ -202,14 +202,14 @@ pub enum MatrixError {
     #[error("PageRank needs weights that are finite and not negative")]
     PageRankWeights,
     #[error(
-        "for {operation}, each edge needs one length, but this matrix has added up those of parallel edges\n\
-         help: keep the least, as in (sparse-matrix (select (?from ?to (min ?length)) ...))"
+        "for {operation}, each edge needs one length, but this matrix has added up parallel edges\n\
+         help: select each pair once, with #:distinct #t or as (?from ?to (min ?length))"
     )]
     ParallelEdges { operation: &'static str },
     #[error("two nodes have more than 1e308 shortest paths, which are too many to count")]
     TooManyPaths,
     #[error(
-        "there is no index {name:?}\nhelp: create-index! makes one, and extracting its key removes it"
+        "there is no index {name:?}\nhelp: create-index! makes one, and list-indexes lists them"
     )]
     UnknownIndex { name: String },
     #[error("the index {name:?} is damaged\nhelp: create it again")]

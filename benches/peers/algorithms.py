@@ -67,7 +67,15 @@ def measure(graph: str, folder: Path) -> None:
     print(f"Its modularity, {graph}", "igraph", plain.modularity(found.membership), sep="\t")
     sources = np.random.default_rng(1).choice(count, SOURCES, replace=False).tolist()
     report("Betweenness from 16 sources", "igraph", lambda: plain.betweenness(sources=sources))
-    report("A walk of 20 steps from each node", "igraph", lambda: [plain.random_walk(n, STEPS) for n in range(count)])
+
+    def walk(lists: Any) -> Any:
+        random, degrees, walks = np.random.default_rng(1), np.diff(lists.indptr), [np.arange(count)]
+        for _ in range(STEPS):
+            walks.append(lists.indices[lists.indptr[walks[-1]] + random.integers(degrees[walks[-1]])])
+        return np.stack(walks, 1)
+
+    symmetric = matrix + matrix.T
+    report("A walk of 20 steps from each node", "NumPy", lambda: walk(symmetric))
 
     weighted = kit.GraphFromCoo((lengths, tuple(edges.T.copy())), count, weighted=True, directed=True)
     both_ways = kit.GraphFromCoo(tuple(simple.T.copy()), count)

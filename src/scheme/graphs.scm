@@ -1,9 +1,16 @@
 ;;; The graph algorithms of (atomese matrix). Each executes the link of its name.
 
-;; The graph that the keywords #:nodes and #:undirected ask for. `combine` is #f for a directed one.
-(define (%graph matrix nodes combine)
-  (let ((whole (if nodes (%link 'WithNodesLink matrix (%atoms nodes)) matrix)))
-    (if combine (%link 'UndirectedLink whole (%choice combine)) whole)))
+;; The graph that the keywords #:nodes and #:undirected ask for. `entries` is #f for a directed one, and
+;; else says whether they are lengths or strengths.
+(define (%graph matrix nodes entries)
+  (let* ((whole (if nodes (%link 'WithNodesLink matrix (%atoms nodes)) matrix))
+         (both-ways (lambda (combine) (%link 'UndirectedLink whole (%choice combine)))))
+    (case entries
+      ((lengths) (both-ways 'min))
+      ;; A negative weight stays, so that the algorithm refuses it.
+      ((strengths) (let ((least (both-ways 'min)))
+                     (%link 'WhereLink (%link 'BoolLessThanLink least 0) least (both-ways 'max))))
+      (else whole))))
 
 (define (undirected graph combine)
   "The graph with each edge both ways. Two opposite edges give their sum, mean, max or min."
@@ -16,20 +23,20 @@
 (define* (page-rank matrix #:key (rounds +inf.0) (damping 0.85) (tolerance 0) restart undirected nodes)
   "The rank of each node of a sparse matrix, after 50 rounds or as many as #:tolerance needs.
 #:restart takes atoms, or a vector of their weights."
-  (%run 'page-rank 'PageRankLink (%graph matrix nodes (and undirected 'max)) rounds damping tolerance (%atoms restart)))
+  (%run 'page-rank 'PageRankLink (%graph matrix nodes (and undirected 'strengths)) rounds damping tolerance (%atoms restart)))
 
 (define* (distances matrix sources #:key undirected nodes)
   "The fewest edges from an atom, or from any of several, to each node."
-  (%run 'distances 'DistancesLink (%graph matrix nodes (and undirected 'min)) (%atoms sources)))
+  (%run 'distances 'DistancesLink (%graph matrix nodes (and undirected 'lengths)) (%atoms sources)))
 
 (define* (weighted-distances graph sources #:key undirected nodes)
   "The length of the shortest path from an atom, or from any of several, to each node. The entries are lengths."
-  (%run 'weighted-distances 'WeightedDistancesLink (%graph graph nodes (and undirected 'min)) (%atoms sources)))
+  (%run 'weighted-distances 'WeightedDistancesLink (%graph graph nodes (and undirected 'lengths)) (%atoms sources)))
 
 (define* (shortest-paths graph sources targets #:key undirected)
   "For each target, the list of the nodes on a shortest path from the nearest source. It is empty if none leads there."
   (map cog-value->list
-       (cog-value->list (%run 'shortest-paths 'ShortestPathsLink (%graph graph #f (and undirected 'min))
+       (cog-value->list (%run 'shortest-paths 'ShortestPathsLink (%graph graph #f (and undirected 'lengths))
                               (%atoms sources) (%atoms targets)))))
 
 (define* (components matrix #:key nodes)
@@ -67,9 +74,10 @@ Directions are ignored."
 
 (define* (betweenness graph #:key (sample +inf.0) (seed 1) undirected nodes)
   "How many shortest paths pass each node. The entries are lengths. With a #:sample, it is estimated from so many sources."
-  (%run 'betweenness 'BetweennessLink (%graph graph nodes (and undirected 'min)) sample seed))
+  (let ((sums (%link 'BetweennessLink (%graph graph nodes (and undirected 'lengths)) sample seed)))
+    (%run 'betweenness 'TimesLink sums (if undirected 0.5 1))))
 
 (define* (random-walks graph steps #:key from (repeats 1) (p 1) (q 1) (seed 1) undirected nodes)
   "A table with a row of nodes for each walk: #:repeats from each node, or from each atom of #:from. #:p and #:q are
 the parameters of node2vec."
-  (%run 'random-walks 'RandomWalksLink (%graph graph nodes (and undirected 'max)) steps repeats p q seed (%atoms from)))
+  (%run 'random-walks 'RandomWalksLink (%graph graph nodes (and undirected 'strengths)) steps repeats p q seed (%atoms from)))

@@ -131,7 +131,7 @@ fn create_index(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
 
 fn list_indexes(vm: &mut Vm, _: Args<'_>) -> Result<Value> {
     let mut rows = Vec::new();
-    for index in VectorIndex::list(vm.context())? {
+    for index in VectorIndex::list(vm.context()) {
         rows.push(vec![
             index.name().into(),
             index.key().into(),

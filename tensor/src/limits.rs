@@ -18,6 +18,3 @@ pub const MAX_ORDERED_SUM_ON_CPU: usize = 1024;
 
 /// The most buffers and constants of one fused kernel. OpenCL promises 1,024 bytes for arguments.
 pub const MAX_KERNEL_ARGUMENTS: usize = 56;
-
-/// To betweenness, paths whose lengths differ by this share or less are equally short.
-pub const PATH_LENGTH_TOLERANCE: f64 = 1e-10;

@@ -117,6 +117,11 @@ pub(crate) const INSERTION_BEAM: usize = 40;
 pub(crate) const NODES_PER_INSERTED: usize = 50;
 /// The nodes at which every search starts.
 pub(crate) const ENTRY_NODES: usize = 64;
+/// The candidates' distances must spread over so many times the error of their codes. Otherwise, as in a
+/// tight cluster far from the mean, their order says little.
+pub(crate) const MIN_SPREAD_IN_ERRORS: f32 = 10.0;
+/// The fewest candidates that show that spread.
+pub(crate) const MIN_BEAM: usize = 8;
 /// About how many nodes a search scores for each place in its beam.
 pub(crate) const VISITS_PER_BEAM: usize = 16;
 

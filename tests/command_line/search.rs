@@ -25,7 +25,7 @@ fn a_database_and_a_text_file_keep_an_index_and_later_changes() {
     run(
         r#"(cog-extract! (Concept "510")) (cog-set-value! (Concept "new") (Predicate "at") (Float32Value 10 10.25))"#,
     );
-    printed(atomese(&["export", &text, "--db", &database], &[], ""));
+    run(&format!("(save-file {text:?})"));
 
     let query = r#"(select (?x ?distance) (nearest "at" "511" ?x ?distance 1 #:index "grid"))"#;
     for store in [&database, &text] {
@@ -85,6 +85,12 @@ fn wrong_calls_say_what_is_wrong() {
             "(select (?x) (row ,'(1 2) ?x _))",
             "a table, or a matrix with atoms",
         ),
+        (
+            "(betweenness (select (?b ?c) (isa ?a ?b) (isa ?b ?c)))",
+            "parallel edges",
+        ),
+        ("(random-walks signed 2 #:undirected #t)", "-1 on the edge"),
+        ("(page-rank signed #:undirected #t)", "not negative"),
         ("(triangles (gather leaf))", "a sparse matrix"),
         (
             "(triangles isa #:undirected #f)",
@@ -97,7 +103,8 @@ fn wrong_calls_say_what_is_wrong() {
         ("(random-walks isa 1000 #:repeats 1e15)", "memory"),
     ] {
         let outcome = script(&format!(
-            r#"(define leaf (Predicate "leaf")) (define isa (select (?a ?b) (isa ?a ?b))) {code}"#
+            r#"(define leaf (Predicate "leaf")) (define isa (select (?a ?b) (isa ?a ?b)))
+               (define signed (sparse-sum isa (select (?b ?a -1) (isa ?a ?b)))) {code}"#
         ));
         assert!(
             outcome.status == 1 && outcome.err.contains(message),
@@ -120,8 +127,8 @@ fn empty_graphs_single_rows_and_parallel_edges_have_their_stated_results() {
         (show (weighted-distances none (Concept "oak") #:undirected #t))
         (display (table-length (select (?x) (row ,(top (gather (Predicate "height")) 1) ?x _))))
         (newline)
-        (define twice (select (?kind ?above) (isa ?x ?kind) (isa ?kind ?above)))
-        (show (weighted-distances twice (Concept "plant") #:undirected #t #:nodes (Concept "yew")))"#;
+        (define once (select (?kind ?above) (isa ?x ?kind) (isa ?kind ?above) #:distinct #t))
+        (show (weighted-distances once (Concept "plant") #:undirected #t #:nodes (Concept "yew")))"#;
     let lines = [
         "()(0.0)".repeat(6),
         "(0 0.0 (0 0) (0 0))(0.0)1".into(),
@@ -144,7 +151,7 @@ fn the_example_widens_a_search_along_edges_and_draws_it() {
     fs::write(file("triples.tsv"), triples).unwrap();
     fs::write(file("glosses.tsv"), glosses).unwrap();
     let code = format!(
-        "{MODULES} (define (rows . numbers) (cog-execute! (Reshape (Number -1 2) (Number (concatenate numbers)))))
+        "{MODULES} (define (rows . numbers) (cog-execute! (Reshape (Number -1 2) (Number (apply append numbers)))))
          (export-results {:?} (apply rows (append (make-list 3 '(0 1)) (make-list 8 '(1 0)))))
          (export-results {:?} (FloatValue 1 0))",
         file("glosses.npy"),
@@ -152,12 +159,7 @@ fn the_example_widens_a_search_along_edges_and_draws_it() {
     );
     printed(atomese(&["-c", &code], &[], ""));
 
-    let arguments = [
-        &*example("answer-question.scm"),
-        &file(""),
-        &file("answer.dot"),
-    ];
-    let answer = printed(atomese(&arguments, &[], ""));
+    let answer = example("answer-question", &[&file(""), &file("answer.dot")], &[]);
     assert!(
         answer.lines().nth(2).unwrap().starts_with("dog") && answer.ends_with("9 rows\n"),
         "{answer}"

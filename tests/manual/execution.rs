@@ -61,6 +61,7 @@ fn every_type_that_executes_is_in_the_manual() {
     let pages = [
         include_str!("../../docs/queries.md"),
         include_str!("../../docs/matrices.md"),
+        include_str!("../../docs/graph-algorithms.md"),
         include_str!("../../docs/gradients.md"),
         include_str!("../../docs/compatibility.md"),
     ];

@@ -409,7 +409,7 @@ fn assemble(
         .with_monitor(context.monitor())
         .evaluate(values)?;
     let mut layout = SparseLayout::new(rows, columns, csr);
-    layout.has_summed_weights = is_weighted && run_offsets.is_some();
+    layout.has_parallel_edges = run_offsets.is_some();
     if !is_weighted {
         layout.counts = data.clone().into();
     }

@@ -114,10 +114,10 @@ impl LazyMatrix {
 
     /// A sparse matrix of numbers that come from this one's entries, and mean what those do.
     pub(super) fn rearranged(&self, mut numbers: Tensor, mut layout: SparseLayout) -> Result<Self> {
-        layout.has_summed_weights = self
+        layout.has_parallel_edges = self
             .layout
             .as_sparse()
-            .is_some_and(|own| own.has_summed_weights);
+            .is_some_and(|own| own.has_parallel_edges);
         if self.is_unweighted() {
             let counts = Runtime::on_cpu().evaluate(numbers)?;
             layout.counts = counts.clone().into();

@@ -26,8 +26,8 @@ pub(super) struct SparseLayout {
     pub is_incidence: bool,
     /// Whether it is square over its nodes, with ascending columns and an entry each way for each edge.
     pub is_undirected: bool,
-    /// Whether some entry is the sum of the weights of parallel edges, and so is no length.
-    pub has_summed_weights: bool,
+    /// Whether some entry is the sum of parallel edges, and so is no length.
+    pub has_parallel_edges: bool,
     /// The numbers that it was made with, if those only count matches.
     pub counts: OnceLock<Data>,
     pub nodes: OnceLock<Nodes>,
@@ -74,7 +74,7 @@ impl SparseLayout {
             links: None,
             is_incidence: false,
             is_undirected: false,
-            has_summed_weights: false,
+            has_parallel_edges: false,
             both_ways: OnceLock::new(),
             counts: OnceLock::new(),
             nodes: OnceLock::new(),
@@ -150,7 +150,7 @@ impl SparseLayout {
             let PermutedCsr { csr, permutation } = self.csr.transposed()?;
             let mut layout = Self::new(self.columns.clone(), self.rows.clone(), Arc::clone(csr));
             layout.is_undirected = self.is_undirected;
-            layout.has_summed_weights = self.has_summed_weights;
+            layout.has_parallel_edges = self.has_parallel_edges;
             layout.links = self
                 .links
                 .as_ref()

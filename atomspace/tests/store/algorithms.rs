@@ -251,13 +251,8 @@ fn betweenness_shares_each_pair_among_its_shortest_paths() {
         assert_close(&found, &plain_betweenness(&case.weights));
 
         let undirected = case.matrix.undirected(&case.context, Combine::Min).unwrap();
-        let halves = plain_betweenness(&case.both_ways(f64::min))
-            .into_iter()
-            .map(|sum| sum / 2.0);
-        assert_close(
-            &case.numbers(undirected.betweenness(&case.context, None)),
-            &Vec::from_iter(halves),
-        );
+        let found = case.numbers(undirected.betweenness(&case.context, None));
+        assert_close(&found, &plain_betweenness(&case.both_ways(f64::min)));
     });
 }
 
@@ -275,6 +270,19 @@ fn sampled_betweenness_is_unbiased_and_rounding_breaks_no_tie() {
     );
     let exact = case.numbers(case.matrix.betweenness(&case.context, None));
     assert_eq!(exact, [3.0, 2.0, 3.0, 0.0, 0.0]);
+
+    let sides = [case.nodes.clone(), case.nodes.clone()];
+    let singles = Matrix::sparse(
+        &case.context,
+        sides,
+        &[[0, 1], [1, 2], [0, 2]],
+        vec![0.1_f32, 0.2, 0.3],
+    )
+    .unwrap();
+    assert_eq!(
+        case.numbers(singles.betweenness(&case.context, None))[1],
+        0.5
+    );
 
     let mut means = [0.0; 5];
     for seed in 0..1000 {

@@ -211,6 +211,41 @@ fn copies_of_one_vector_are_all_found_in_the_order_of_their_rows() {
 }
 
 #[test]
+fn a_tight_cluster_far_from_the_rest_is_told_apart() {
+    for metric in [Metric::Cosine, Metric::Euclidean] {
+        for offset in [10.0, 40.0, 200.0] {
+            let mut case = Case::new(2500);
+            case.index(metric);
+            let far = Axis::from(case.atoms[..100].to_vec());
+            for atom in far.iter() {
+                let mut vector = Vec::from_iter((0..WIDTH).map(|_| case.random.f32()));
+                vector[0] += offset;
+                case.context
+                    .space()
+                    .set_value(atom, &case.key, vector)
+                    .unwrap();
+            }
+            let [exact, found] = [
+                Nearest::new(9).metric(metric),
+                Nearest::new(9).index("vectors"),
+            ]
+            .map(|search| {
+                let found = case
+                    .vectors()
+                    .nearest_to_each(&case.context, &far, &search)
+                    .unwrap();
+                Vec::from_iter(found.positions().unwrap())
+            });
+            let hits = found
+                .iter()
+                .filter(|position| exact.contains(position))
+                .count();
+            assert!(hits >= 800, "{hits} of 900 at {offset}, by {metric:?}");
+        }
+    }
+}
+
+#[test]
 fn a_frame_has_its_own_vectors() {
     let mut case = Case::new(1500);
     case.index(Metric::Euclidean);
@@ -299,7 +334,7 @@ fn misuse_is_refused_and_an_interrupt_loses_nothing() {
     );
 
     case.context.space().extract_recursive(&case.key).unwrap();
-    assert!(VectorIndex::list(&case.context).unwrap().is_empty());
+    assert!(VectorIndex::list(&case.context).is_empty());
 }
 
 #[test]

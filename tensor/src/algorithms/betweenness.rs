@@ -10,16 +10,16 @@ use rayon::prelude::*;
 use super::{Graph, PathTree};
 use crate::backend::{Monitor, NO_INDEX};
 use crate::error::Result;
-use crate::limits::PATH_LENGTH_TOLERANCE;
 use crate::ops::Draws;
 
 /// For each node, the sum over pairs of other nodes of the share of their shortest paths that pass
-/// it. Weights are lengths above 0. Only the paths from `source_count` random nodes are followed, and
-/// the sums are scaled up to all.
+/// it. Weights are lengths above 0, and paths tie if theirs differ by no more than the share `tolerance`.
+/// Only the paths from `source_count` random nodes are followed, and the sums are scaled up to all.
 ///
 /// `None` if a pair has more paths than a double can count. The progress is the sources that are done.
 pub fn betweenness(
     graph: Graph<'_>,
+    tolerance: f64,
     source_count: usize,
     seed: u64,
     monitor: Monitor<'_>,
@@ -36,7 +36,7 @@ pub fn betweenness(
         let mut sums = vec![0.0; graph.node_count()];
         for &source in sources[core..].iter().step_by(cores) {
             monitor.report(done.fetch_add(1, Relaxed))?;
-            search.list_edges(source, monitor)?;
+            search.list_edges(source, tolerance, monitor)?;
             if !search.add_shares(&mut sums) {
                 return Ok(None);
             }
@@ -87,7 +87,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn list_edges(&mut self, source: u32, monitor: Monitor<'_>) -> Result<()> {
+    fn list_edges(&mut self, source: u32, tolerance: f64, monitor: Monitor<'_>) -> Result<()> {
         let Some(tree) = &mut self.tree else {
             self.search_breadth_first(source);
             return Ok(());
@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
             for (target, length) in self.graph.edges(node) {
                 let least = tree.distances[target as usize];
                 let excess = tree.distances[node as usize] + length - least;
-                if excess <= least * PATH_LENGTH_TOLERANCE
+                if excess <= least * tolerance
                     && self.levels[node as usize] < self.levels[target as usize]
                 {
                     self.edges.push([node, target]);

@@ -25,10 +25,14 @@ impl Near {
         Self(u64::from(ordered) << 32 | u64::from(node))
     }
 
-    /// A negative distance, which only rounding gives to the graph's builder, counts as 0.
     #[inline(always)]
-    pub fn squared_distance(self) -> f32 {
-        f32::from_bits(((self.0 >> 32) as u32).saturating_sub(1 << 31))
+    pub fn distance(self) -> f32 {
+        let ordered = (self.0 >> 32) as u32;
+        f32::from_bits(if ordered >> 31 == 0 {
+            !ordered
+        } else {
+            ordered ^ 1 << 31
+        })
     }
 
     #[inline(always)]

@@ -106,8 +106,7 @@ impl Index {
         'candidates: for candidate in &*candidates {
             self.codes.aim_at(candidate.node(), query);
             for &kept in &list[..len] {
-                if PRUNING_FACTOR * self.codes.distance(query, kept) <= candidate.squared_distance()
-                {
+                if PRUNING_FACTOR * self.codes.distance(query, kept) <= candidate.distance() {
                     continue 'candidates;
                 }
             }

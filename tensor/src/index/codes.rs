@@ -122,6 +122,17 @@ impl Codes {
         query.square_weight * (query.terms.square + own.square) - 2.0 * product
     }
 
+    /// The standard deviation of what rounding a node has added to this distance of it.
+    pub fn error(&self, query: &Query, node: u32, distance: f32) -> f32 {
+        // The rounding errors are uniform, and count along the way to the query, or along the query of length 1.
+        let lever = if query.square_weight == 0.0 {
+            1.0
+        } else {
+            distance.max(0.0).sqrt()
+        };
+        2.0 * lever * self.terms[node as usize].scale / 12_f32.sqrt()
+    }
+
     /// Starts to load these codes, so that all their cache misses are under way at once.
     #[inline(always)]
     pub fn prefetch(&self, nodes: &[u32]) {

@@ -11,7 +11,7 @@ use crate::backend::{Metric, Monitor, Scored, Search};
 use crate::cpu::rank_rows;
 use crate::error::Result;
 use crate::simd::vectorized;
-use crate::tuning::{NODES_PER_TASK, VISITS_PER_BEAM};
+use crate::tuning::{MIN_BEAM, MIN_SPREAD_IN_ERRORS, NODES_PER_TASK, VISITS_PER_BEAM};
 
 /// One way to search an index.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub struct Probe<'a> {
     pub members: &'a Members,
     /// The results for each query.
     pub k: usize,
-    /// The nodes that a search keeps. It is `k` or more.
+    /// The nodes that a search keeps. It is `k` or more, and as wide as [`Self::tune`] gives.
     pub beam: usize,
 }
 
@@ -49,7 +49,7 @@ impl Probe<'_> {
 
     /// The ranking for each query, with scores as in [`Search`]. It is `None` where an exact search is
     /// needed: if the query has no direction or is not finite, if the graph leads to fewer than `k`
-    /// rows, or if that takes longer. The progress is the queries that are done.
+    /// rows or takes longer, or if the codes cannot tell those apart. The progress is the queries that are done.
     pub fn search(self, queries: &[f64], monitor: Monitor<'_>) -> Result<Vec<Option<Vec<Scored>>>> {
         let done = AtomicUsize::new(0);
         let answer = |beam: &mut Beam, query: &[f64]| {
@@ -97,7 +97,16 @@ impl Probe<'_> {
         // The codes rank nearly as the numbers do. A wider beam forgives more of their error.
         let mut nearest = Vec::from_iter(beam.nearest.drain());
         nearest.sort_unstable();
-        nearest.truncate(self.k + 2 + self.beam / 8);
+        nearest.truncate(MIN_BEAM.max(self.k + 2 + self.beam / 8));
+        let first = nearest[0];
+        let last = nearest[nearest.len() - 1];
+        let error = self
+            .index
+            .codes
+            .error(&beam.query, first.node(), last.distance());
+        if last.distance() - first.distance() <= MIN_SPREAD_IN_ERRORS * error {
+            return Ok(None);
+        }
         let mut rows = Vec::with_capacity(nearest.len());
         for near in nearest {
             rows.extend(self.members.rows_of(near.node()).take(self.k));
@@ -131,8 +140,8 @@ impl Probe<'_> {
         recall: f64,
         monitor: Monitor<'_>,
     ) -> Result<usize> {
-        let mut failed = self.k - 1;
-        self.beam = self.k;
+        self.beam = self.k.max(MIN_BEAM);
+        let mut failed = self.beam - 1;
         while self.pays() && self.least_recall(sample, monitor)? < recall {
             failed = self.beam;
             self.beam *= 2;

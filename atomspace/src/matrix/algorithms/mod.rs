@@ -32,7 +32,7 @@ struct Network {
 #[derive(Clone, Copy, PartialEq)]
 enum Entries {
     Ignored,
-    /// From 0 up, and perhaps infinite. The edges of an unweighted matrix are 1 long, however often they were found.
+    /// From 0 up, and perhaps infinite.
     Lengths,
     /// The same, but above 0.
     PositiveLengths,
@@ -129,10 +129,10 @@ fn checked_weights(
 ) -> Result<Option<Vector<f64>>> {
     let sparse = matrix.operand().expect_sparse(operation)?;
     let are_lengths = matches!(entries, Entries::Lengths | Entries::PositiveLengths);
-    if entries == Entries::Ignored || (are_lengths && matrix.lazy().is_unweighted()) {
+    if entries == Entries::Ignored {
         return Ok(None);
     }
-    if are_lengths && sparse.has_summed_weights {
+    if are_lengths && sparse.has_parallel_edges {
         return Err(MatrixError::ParallelEdges { operation }.into());
     }
 

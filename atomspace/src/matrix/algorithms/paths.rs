@@ -1,6 +1,7 @@
 //! Shortest paths by weight, and the betweenness that they give.
 
 use relation::MemoryBudget;
+use tensor::Element;
 use tensor::algorithms::{self, PathTree};
 
 use super::{Entries, Network, check_positive};
@@ -8,6 +9,11 @@ use crate::Context;
 use crate::error::{MatrixError, Result};
 use crate::matrix::{Axis, Matrix, Progress};
 use crate::store::Atom;
+
+/// To betweenness, paths whose lengths differ by this share or less are equally short.
+const F64_LENGTH_TOLERANCE: f64 = 1e-10;
+/// Rounding to `f32` changes each of two lengths by up to half of this.
+const F32_LENGTH_TOLERANCE: f64 = f32::EPSILON as f64;
 
 /// Some nodes, drawn at random without repeats.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +25,7 @@ pub struct Sample {
 }
 
 /// To these, an entry is the length of its edge. A negative one is an error, and an infinite one is no
-/// edge. In an unweighted matrix each edge is 1 long.
+/// edge. A matrix that was made from parallel edges is refused, since it has added their lengths up.
 impl Matrix {
     /// The length of the shortest path from any of the `sources` to each node, and infinity where none
     /// leads. A source without edges is a node too.
@@ -62,8 +68,8 @@ impl Matrix {
         Ok(paths)
     }
 
-    /// For each node, the sum over all pairs of other nodes of the share of their shortest paths that
-    /// pass it. In an [undirected](Self::undirected) graph a pair counts once. No length may be 0.
+    /// For each node, the sum over ordered pairs of other nodes of the share of their shortest paths that
+    /// pass it. An undirected graph has each pair twice, so halve its sums for the usual ones. No length may be 0.
     ///
     /// With a sample, only the paths from its nodes are followed, which gives an unbiased estimate.
     pub fn betweenness(&self, context: &Context, sample: Option<Sample>) -> Result<Self> {
@@ -74,17 +80,15 @@ impl Matrix {
         });
         check_positive(OPERATION, "a sample of 1 or more", size as f64)?;
         let network = Network::new(context, self, OPERATION, Entries::PositiveLengths, &[])?;
+        let tolerance = match self.data.element() {
+            Element::F32 => F32_LENGTH_TOLERANCE,
+            _ => F64_LENGTH_TOLERANCE,
+        };
         let size = size.min(network.nodes.len());
         let sums = Progress::watch(context, OPERATION, size, |monitor| {
-            algorithms::betweenness(network.graph(), size, seed, monitor)
+            algorithms::betweenness(network.graph(), tolerance, size, seed, monitor)
         })?;
-        let mut sums = sums.ok_or(MatrixError::TooManyPaths)?;
-        if self.operand().expect_sparse(OPERATION)?.is_undirected {
-            for sum in &mut sums {
-                *sum /= 2.0;
-            }
-        }
-        Ok(network.vector(sums))
+        Ok(network.vector(sums.ok_or(MatrixError::TooManyPaths)?))
     }
 }
 

@@ -62,6 +62,8 @@ impl Tuning {
             .unwrap_or(0)
         {
             last if last + 1 == counts.len() => beams[last] * wanted / counts[last],
+            // Among the first few results, one more may need a much wider beam.
+            lower if counts[lower] < wanted && k < 10 => beams[lower].max(beams[lower + 1]),
             lower => {
                 let share = (wanted / counts[lower]).log(counts[lower + 1] / counts[lower]);
                 beams[lower] * (beams[lower + 1] / beams[lower]).powf(share)

@@ -82,15 +82,15 @@ impl VectorIndex {
         Self::of_link(link.ok_or_else(|| MatrixError::UnknownIndex { name: name.into() })?)
     }
 
-    /// All that the context's space sees, by their names.
-    pub fn list(context: &Context) -> Result<Vec<Self>> {
+    /// All that the context's space sees, by their names. Damaged ones are left out.
+    pub fn list(context: &Context) -> Vec<Self> {
         let links = context
             .space()
             .atoms_of_type(VectorIndexLink)
             .filter(is_well_formed);
-        let mut indexes = links.map(Self::of_link).collect::<Result<Vec<_>>>()?;
+        let mut indexes = Vec::from_iter(links.filter_map(|link| Self::of_link(link).ok()));
         indexes.sort_by(|a, b| a.name().cmp(b.name()));
-        Ok(indexes)
+        indexes
     }
 
     /// Removes the index of this name, and says whether there was one. The vectors stay.
