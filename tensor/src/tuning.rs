@@ -107,7 +107,7 @@ pub(crate) const MAX_REJECTIONS: usize = 64;
 
 /// The most neighbours of a node, which fill two cache lines.
 pub(crate) const INDEX_DEGREE: usize = 32;
-/// The neighbours that pruning leaves, so that the next few need no pruning.
+/// The neighbours that pruning fills up to, so that the next few need no pruning.
 pub(crate) const PRUNED_DEGREE: usize = 24;
 /// A neighbour is dropped if its squared distance is so many times that from one that is kept.
 pub(crate) const PRUNING_FACTOR: f32 = 1.1;

@@ -93,7 +93,8 @@ impl Beam {
             self.visit(hidden);
         }
         let mut scored = self.visited.len();
-        for node in 0..bounds.linked.min(ENTRY_NODES) {
+        // They are spread over old and new nodes, since the new ones may lie elsewhere.
+        for node in (0..bounds.linked).step_by(bounds.linked / ENTRY_NODES + 1) {
             self.visit(node as u32);
         }
 

@@ -96,25 +96,37 @@ impl Index {
         )
     }
 
-    /// Vamana's robust pruning: from the nearest on, a candidate is kept unless a kept one is much
-    /// nearer to it. So the edges point in different directions.
+    /// Robust pruning: from the nearest on, a candidate is kept unless a kept one is nearer to it. So
+    /// the edges point in different directions, and the only one to a far cluster stays. Free places
+    /// go to the candidates that no kept one is much nearer to.
     #[inline(always)]
     fn pruned(&self, candidates: &mut [Near], query: &mut Query) -> Neighbours {
         candidates.sort_unstable();
         let mut list = [NO_INDEX; INDEX_DEGREE];
         let mut len = 0;
+        let mut spares = Vec::new();
         'candidates: for candidate in &*candidates {
             self.codes.aim_at(candidate.node(), query);
+            let mut is_spare = false;
             for &kept in &list[..len] {
-                if PRUNING_FACTOR * self.codes.distance(query, kept) <= candidate.distance() {
+                let distance = self.codes.distance(query, kept);
+                if PRUNING_FACTOR * distance < candidate.distance() {
                     continue 'candidates;
                 }
+                is_spare |= distance <= candidate.distance();
+            }
+            if is_spare {
+                spares.push(candidate.node());
+                continue;
             }
             list[len] = candidate.node();
             len += 1;
-            if len == PRUNED_DEGREE {
+            if len == INDEX_DEGREE {
                 break;
             }
+        }
+        for (place, spare) in list[..PRUNED_DEGREE].iter_mut().skip(len).zip(spares) {
+            *place = spare;
         }
         list
     }
