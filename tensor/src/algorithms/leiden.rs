@@ -41,9 +41,10 @@ pub fn leiden(
         monitor,
     };
     let mut draws = Draws::new(seed);
+    let mut aggregate = Aggregate::default();
     for round in 0..rounds {
         monitor.report(round)?;
-        let mut improved = first.improve(communities.clone(), &mut draws)?;
+        let mut improved = first.improve(communities.clone(), &mut draws, &mut aggregate)?;
         renumber(&mut improved);
         if improved == communities {
             break;
@@ -114,6 +115,27 @@ struct Aggregate {
     strengths: Vec<f64>,
 }
 
+impl Aggregate {
+    /// Becomes the graph of these pieces. It keeps its memory, since fresh pages cost more than filling them.
+    fn refill(&mut self, pieces: Vec<Self>) {
+        let len = pieces.iter().map(|piece| piece.targets.len()).sum();
+        self.offsets = vec![0];
+        self.strengths.clear();
+        self.targets.clear();
+        self.targets.reserve_exact(len);
+        self.weights.clear();
+        self.weights.reserve_exact(len);
+        for piece in pieces {
+            let start = self.targets.len() as u32;
+            self.offsets
+                .extend(piece.offsets.iter().map(|end| start + end));
+            self.targets.extend(piece.targets);
+            self.weights.extend(piece.weights);
+            self.strengths.extend(piece.strengths);
+        }
+    }
+}
+
 /// Nodes, sorted by a label.
 struct Groups {
     offsets: Vec<usize>,
@@ -155,11 +177,15 @@ struct Part {
 
 impl Level<'_> {
     /// One round, through all levels.
-    fn improve(self, mut communities: Vec<u32>, draws: &mut Draws) -> Result<Vec<u32>> {
+    fn improve(
+        self,
+        mut communities: Vec<u32>,
+        draws: &mut Draws,
+        aggregate: &mut Aggregate,
+    ) -> Result<Vec<u32>> {
         // For each node of the first level, the node of the present one that holds it.
         let mut holders = Vec::from_iter(self.graph.nodes());
         let mut level = self;
-        let mut aggregate: Aggregate;
         loop {
             let order = draws.permutation(communities.len());
             level.move_nodes(&mut communities, &order)?;
@@ -182,7 +208,8 @@ impl Level<'_> {
                 of_parts[part as usize] = community;
             }
             communities = of_parts;
-            aggregate = level.aggregate(&parts, part_count)?;
+            let pieces = level.aggregate(&parts, part_count)?;
+            aggregate.refill(pieces);
             let graph = Graph {
                 offsets: &aggregate.offsets,
                 targets: &aggregate.targets,
@@ -216,11 +243,8 @@ impl Level<'_> {
         while let Some(node) = queue.pop_front() {
             self.monitor.check()?;
             is_queued[node as usize] = false;
-            for (target, weight) in self.graph.edges(node) {
-                if target != node {
-                    links.add(communities[target as usize], weight);
-                }
-            }
+            let others = self.graph.edges(node).filter(|&(target, _)| target != node);
+            links.add_all(others.map(|(target, weight)| (communities[target as usize], weight)));
             let own = communities[node as usize];
             let strength = self.strengths[node as usize];
             let price = self.price * strength;
@@ -233,7 +257,7 @@ impl Level<'_> {
                     .expect("there are fewer communities than nodes");
                 best_gain = 0.0;
             }
-            for &(community, weight) in &links.sums {
+            for (community, weight) in links.iter() {
                 // The weight alone often decides, which spares a cache miss.
                 if weight > best_gain && community != own {
                     let gain = weight - price * volumes[community as usize].max(0.0);
@@ -331,12 +355,10 @@ impl Level<'_> {
             if !own.is_single || !is_well_connected(own) {
                 continue;
             }
-            for (other, weight) in inner_edges(node) {
-                links.add(labels[other], weight);
-            }
+            links.add_all(inner_edges(node).map(|(other, weight)| (labels[other], weight)));
             let mut best = None;
             let mut best_gain = 0.0;
-            for &(label, weight) in &links.sums {
+            for (label, weight) in links.iter() {
                 let part = parts[label as usize];
                 let gain = weight - self.price * own.strength * part.strength;
                 if gain > best_gain && is_well_connected(part) {
@@ -382,9 +404,9 @@ impl Level<'_> {
         parts
     }
 
-    fn aggregate(self, parts: &[u32], count: usize) -> Result<Aggregate> {
+    /// The graph of the parts, in pieces whose offsets are the ends of their rows.
+    fn aggregate(self, parts: &[u32], count: usize) -> Result<Vec<Aggregate>> {
         let groups = Groups::new(parts, count, self.graph.nodes());
-        // The offsets of a piece are the ends of its rows.
         let piece_from = |links: &mut Accumulator, first: usize| -> Result<Aggregate> {
             let mut piece = Aggregate::default();
             for part in first..count.min(first + NODES_PER_TASK) {
@@ -392,11 +414,13 @@ impl Level<'_> {
                 let mut strength = 0.0;
                 for &node in groups.members(part) {
                     strength += self.strengths[node as usize];
-                    for (target, weight) in self.graph.edges(node) {
-                        links.add(parts[target as usize], weight);
-                    }
+                    links.add_all(
+                        self.graph
+                            .edges(node)
+                            .map(|(target, weight)| (parts[target as usize], weight)),
+                    );
                 }
-                for &(target, weight) in &links.sums {
+                for (target, weight) in links.iter() {
                     if target as usize != part {
                         piece.targets.push(target);
                         piece.weights.push(weight);
@@ -409,26 +433,8 @@ impl Level<'_> {
             Ok(piece)
         };
         let firsts = (0..count).into_par_iter().step_by(NODES_PER_TASK);
-        let pieces: Vec<Aggregate> = firsts
+        firsts
             .map_init(|| Accumulator::new(count), piece_from)
-            .collect::<Result<_>>()?;
-
-        let len = pieces.iter().map(|piece| piece.targets.len()).sum();
-        let mut whole = Aggregate {
-            offsets: vec![0],
-            targets: Vec::with_capacity(len),
-            weights: Vec::with_capacity(len),
-            strengths: Vec::with_capacity(count),
-        };
-        for piece in pieces {
-            let start = whole.targets.len() as u32;
-            whole
-                .offsets
-                .extend(piece.offsets.iter().map(|end| start + end));
-            whole.targets.extend(piece.targets);
-            whole.weights.extend(piece.weights);
-            whole.strengths.extend(piece.strengths);
-        }
-        Ok(whole)
+            .collect()
     }
 }

@@ -81,14 +81,10 @@ pub fn product(
             for row in rows {
                 monitor.check()?;
                 for (inner, left) in a.edges(row) {
-                    for (column, right) in b.edges(inner) {
-                        sums.add(column, left * right);
-                    }
+                    sums.add_all(b.edges(inner).map(|(column, right)| (column, left * right)));
                 }
-                let own = &mut columns[start..][..sums.sums.len()];
-                for (place, &(column, _)) in own.iter_mut().zip(&sums.sums) {
-                    *place = column;
-                }
+                let own = &mut columns[start..][..sums.indices().len()];
+                own.copy_from_slice(sums.indices());
                 own.sort_unstable();
                 for (value, &column) in values[start..].iter_mut().zip(&*own) {
                     *value = sums.get(column);
