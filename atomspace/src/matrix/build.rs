@@ -2,21 +2,21 @@
 //!
 //! Each numbers its atoms, sorts the `[row, column]` pairs into CSR, and adds up duplicates.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use tensor::{Aggregate, Csr, Data, PermutedCsr, Runtime, SparseTensor, Tensor, Vector};
+use tensor::{Data, Runtime, Vector};
 
 use super::axis::Origin;
 use super::edge_links::{EdgeLinks, EntryLinks};
 use super::gather::{Column, complement, take_rows, visible_copies};
 use super::layout::check_extent;
+use super::merged::Merged;
 use super::numbering::{Numbered, number_by_content, number_by_name, sorted_by_name};
 use super::resident::resident_matrix;
 use super::sparse::{Nodes, SparseLayout};
 use super::tables::TableEdges;
-use super::{Axis, Matrix};
+use super::{Axis, Combine, Matrix};
 use crate::Context;
 use crate::error::{Error, MatrixError, Result};
 use crate::query::Query;
@@ -381,34 +381,19 @@ fn assemble(
     pairs: &[[u32; 2]],
     weights: Option<Data>,
 ) -> Result<Assembled> {
-    let PermutedCsr {
-        mut csr,
-        permutation,
-    } = Csr::from_pairs(pairs, rows.len(), columns.len())?;
+    let merged = Merged::new(pairs, [rows.len(), columns.len()])?;
     context.check_interrupt()?;
     let is_weighted = weights.is_some();
-    let mut values: Tensor = match weights {
-        Some(weights) => Tensor::from(weights).gather(permutation.clone().into()),
-        None => csr.map_entries(|_, _| 1.0_f64)?.into(),
+    let values = match weights {
+        Some(weights) => merged.combine(weights.into(), Combine::Sum)?,
+        None => merged.counts()?,
     };
-
-    let mut run_offsets = None;
-    if let Some((coalesced, offsets)) = csr.coalesced() {
-        // Each run of duplicates is summed as one row of a matrix.
-        let runs = Arc::new(Csr::new(
-            offsets.clone(),
-            csr.columns().clone(),
-            csr.width(),
-        ));
-        values = SparseTensor::new(&runs, values)?.reduce_rows(Aggregate::Sum);
-        csr = Arc::new(coalesced);
-        run_offsets = Some(offsets);
-    }
+    let run_offsets = merged.runs.map(|runs| runs.offsets().clone());
 
     let data = Runtime::on_cpu()
         .with_monitor(context.monitor())
         .evaluate(values)?;
-    let mut layout = SparseLayout::new(rows, columns, csr);
+    let mut layout = SparseLayout::new(rows, columns, merged.csr);
     layout.has_parallel_edges = run_offsets.is_some();
     if !is_weighted {
         layout.counts = data.clone().into();
@@ -416,7 +401,7 @@ fn assemble(
     Ok(Assembled {
         layout,
         data,
-        sort_permutation: permutation,
+        sort_permutation: merged.sources,
         run_offsets,
     })
 }

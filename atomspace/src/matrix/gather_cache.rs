@@ -37,11 +37,9 @@ struct Entry {
 }
 
 /// Starts to record the changes that concern a matrix of `height` rows.
-pub(super) fn subscribe(column: Column<'_>, height: usize) -> ViewSubscription {
-    let values = ValueFilter::Key(column.key.content_hash());
-    column
-        .space
-        .subscribe_to_view(Interest::for_cache(TypeFilter::NONE, values, height))
+pub(super) fn subscribe(space: &AtomSpace, key: &Atom, height: usize) -> ViewSubscription {
+    let values = ValueFilter::Key(key.content_hash());
+    space.subscribe_to_view(Interest::for_cache(TypeFilter::NONE, values, height))
 }
 
 impl GatherCache {
@@ -55,7 +53,7 @@ impl GatherCache {
         if let Some(gathered) = self.refresh(column, rows, monitor) {
             return Ok(gathered);
         }
-        let changes = subscribe(column, rows.len());
+        let changes = subscribe(column.space, column.key, rows.len());
         let gathered = column.read(rows)?;
         if gathered.is_cacheable && !gathered.data.is_empty() {
             self.insert(column, rows, gathered.clone(), changes);

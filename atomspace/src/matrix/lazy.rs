@@ -262,15 +262,7 @@ impl LazyMatrix {
             return Ok(Self::new(combined, layout));
         };
 
-        let mut combined =
-            SparseTensor::new(&sparse.csr, self.numbers)?.reduce_rows(combine.aggregate());
-        if combine == Combine::Mean {
-            let lengths: Vec<f64> = (0..height)
-                .map(|row| sparse.csr.row(row).len() as f64)
-                .collect();
-            let lengths = Tensor::from_f64s(combined.element(), &lengths);
-            combined = combined.divided_or_zero(lengths)?;
-        }
+        let combined = combine_sparse_rows(&sparse.csr, self.numbers, combine)?;
         Ok(Self::new(combined, layout))
     }
 
@@ -370,6 +362,23 @@ impl LazyMatrix {
             self.layout,
         ))
     }
+}
+
+/// One number for each row of `csr`, whose entries these are. A row without entries gives 0.
+pub(super) fn combine_sparse_rows(
+    csr: &Arc<Csr>,
+    entries: Tensor,
+    combine: Combine,
+) -> Result<Tensor> {
+    let combined = SparseTensor::new(csr, entries)?.reduce_rows(combine.aggregate());
+    if combine != Combine::Mean {
+        return Ok(combined);
+    }
+    let lengths: Vec<f64> = (0..csr.height())
+        .map(|row| csr.row(row).len() as f64)
+        .collect();
+    let lengths = Tensor::from_f64s(combined.element(), &lengths);
+    Ok(combined.divided_or_zero(lengths)?)
 }
 
 /// A single number is a constant of the graph, and has no address to compare.

@@ -39,6 +39,7 @@ mod index;
 mod layout;
 mod lazy;
 mod listing_cache;
+mod merged;
 mod nearest;
 mod numbering;
 mod page_rank;

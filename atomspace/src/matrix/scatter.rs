@@ -131,7 +131,7 @@ impl Matrix {
             default: None,
             origin: &Origin::Given,
         };
-        let changes = subscribe(column, rows.len());
+        let changes = subscribe(column.space, column.key, rows.len());
         // A change before the subscription would have ended the loan of its row.
         if loan.is_whole() {
             let gathered = Gathered {

@@ -11,8 +11,8 @@ use tensor::{Csr, Data, Labels, PermutedCsr, Runtime, Tensor, Vector};
 use super::Axis;
 use super::edge_links::EntryLinks;
 use super::layout::{Layout, Side, check_extent};
+use super::merged::Merged;
 use super::numbering::sorted_by_name;
-use super::sparse_algebra::Merged;
 use crate::error::Result;
 use crate::store::Atom;
 
@@ -227,9 +227,10 @@ impl SparseLayout {
                 let to = of_columns[column as usize];
                 [[from, to], [to, from]]
             })?;
-            Merged::new(pairs.as_flattened(), [nodes.atoms.len(); 2], |pair| {
-                pair / 2
-            })
+            let mut merged = Merged::new(pairs.as_flattened(), [nodes.atoms.len(); 2])?;
+            // Both pairs of an entry take its number.
+            merged.sources = merged.sources.iter().map(|pair| pair / 2).collect();
+            Ok(merged)
         })
     }
 

@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use relation::MemoryBudget;
 use tensor::algorithms::{self, Graph};
-use tensor::{Csr, Data, PermutedCsr, SparseTensor, Tensor, Vector};
+use tensor::{Data, Element, Tensor, Vector};
 
 use super::layout::check_extent;
+use super::merged::Merged;
 use super::numbering::sorted_by_name;
 use super::progress::Progress;
 use super::sparse::SparseLayout;
 use super::{Axis, Combine, LazyMatrix, Matrix};
 use crate::Context;
 use crate::error::Result;
-use crate::tuning::NUMBERING_CHUNK;
 
 impl Matrix {
     /// The sum of two sparse matrices, with an entry wherever either has one. Each side has the atoms of both.
@@ -26,10 +25,7 @@ impl Matrix {
     pub(super) fn sparse_product(&self, context: &Context, other: &Self) -> Result<Self> {
         const OPERATION: &str = "a sparse product";
         let left = self.operand().expect_sparse(OPERATION)?;
-        let element = match other.lazy() {
-            right if right.is_unweighted() => self.data.element(),
-            right => self.lazy().product_element(&right),
-        };
+        let element = self.lazy().common_element(&other.lazy());
         let other = other
             .lazy()
             .reordered_for(&left.columns)?
@@ -63,6 +59,15 @@ impl Matrix {
 }
 
 impl LazyMatrix {
+    /// The type of a result of two sparse matrices. An unweighted one takes the other's.
+    fn common_element(&self, other: &Self) -> Element {
+        if other.is_unweighted() {
+            self.numbers.element()
+        } else {
+            self.product_element(other)
+        }
+    }
+
     /// The rows of a sparse matrix for the columns of another.
     fn reordered_for(self, columns: &Axis) -> Result<Self> {
         let rows = self.operand().expect_rows("a sparse product")?;
@@ -93,11 +98,8 @@ impl LazyMatrix {
             );
         }
 
-        let merged = Merged::new(&pairs, [rows.len(), columns.len()], |pair| pair)?;
-        let element = match other.is_unweighted() {
-            true => self.numbers.element(),
-            false => self.product_element(&other),
-        };
+        let merged = Merged::new(&pairs, [rows.len(), columns.len()])?;
+        let element = self.common_element(&other);
         let numbers = [self.numbers, other.numbers].map(|numbers| numbers.convert(element));
         let sums = merged.combine(Tensor::concat(&numbers, 0)?, Combine::Sum)?;
         Ok(Self::new(
@@ -119,57 +121,4 @@ fn united([left, right]: [&Axis; 2]) -> Result<(Axis, [Vector<u32>; 2])> {
         all.expect_positions(right, "atoms")?,
     ];
     Ok((all, positions))
-}
-
-/// The structure with one entry for each different pair of some list.
-pub(super) struct Merged {
-    pub csr: Arc<Csr>,
-    /// For each pair, in the order of the entries, which number is its own.
-    sources: Vector<u32>,
-    /// If some pair comes twice, a row for each entry, which holds its pairs.
-    runs: Option<Arc<Csr>>,
-}
-
-impl Merged {
-    pub fn new(
-        pairs: &[[u32; 2]],
-        [height, width]: [usize; 2],
-        source_of_pair: fn(u32) -> u32,
-    ) -> Result<Self> {
-        let PermutedCsr { csr, permutation } = Csr::from_pairs(pairs, height, width)?;
-        let sources = permutation
-            .par_iter()
-            .with_min_len(NUMBERING_CHUNK)
-            .map(|&pair| source_of_pair(pair));
-        let sources = sources.collect::<Vec<u32>>().into();
-        Ok(match csr.coalesced() {
-            None => Self {
-                csr,
-                sources,
-                runs: None,
-            },
-            Some((coalesced, offsets)) => Self {
-                runs: Some(Arc::new(Csr::new(offsets, csr.columns().clone(), width))),
-                csr: Arc::new(coalesced),
-                sources,
-            },
-        })
-    }
-
-    /// The number of each entry, from those of its pairs.
-    pub fn combine(&self, numbers: Tensor, combine: Combine) -> Result<Tensor> {
-        let numbers = numbers.gather(self.sources.clone().into());
-        let Some(runs) = &self.runs else {
-            return Ok(numbers);
-        };
-        let combined = SparseTensor::new(runs, numbers)?.reduce_rows(combine.aggregate());
-        if combine != Combine::Mean {
-            return Ok(combined);
-        }
-        let lengths: Vec<f64> = (0..runs.height())
-            .map(|run| runs.row(run).len() as f64)
-            .collect();
-        let lengths = Tensor::from_f64s(combined.element(), &lengths);
-        Ok(combined.divided_or_zero(lengths)?)
-    }
 }

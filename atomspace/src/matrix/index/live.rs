@@ -12,9 +12,10 @@ use crate::Context;
 use crate::catalog::PerSpace;
 use crate::error::Result;
 use crate::matrix::axis::AxisVersion;
+use crate::matrix::gather_cache::subscribe;
 use crate::matrix::nearest::DenseSearch;
 use crate::matrix::{Axis, Matrix, Progress};
-use crate::store::{Atom, AtomSpace, Interest, TypeFilter, ValueFilter, ViewSubscription};
+use crate::store::{Atom, AtomSpace, ViewSubscription};
 use crate::tuning::{CALIBRATION_QUERIES, MAX_UNTUNED_NODES, NODES_PER_CHANGE, TUNED_COUNTS};
 
 const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
@@ -92,14 +93,12 @@ impl Live {
         index: Index,
         tuning: Tuning,
     ) -> Result<Self> {
-        let height = vectors.layout.height();
-        let outdated = Vec::from_iter(0..height as u32);
         let draft = Draft {
             index,
             tuning,
-            nodes: vec![NO_INDEX; height],
+            nodes: vec![NO_INDEX; vectors.layout.height()],
         };
-        draft.finish(context, vectors, settings, &outdated)
+        draft.finish(context, vectors, settings)
     }
 
     fn restored(context: &Context, vectors: &Matrix, stored: &VectorIndex) -> Result<Self> {
@@ -159,19 +158,15 @@ struct Draft {
 }
 
 impl Draft {
-    /// Finds or makes the nodes of the `outdated` rows. After many changes it compacts and tunes again.
-    fn finish(
-        mut self,
-        context: &Context,
-        vectors: &Matrix,
-        settings: Settings,
-        outdated: &[u32],
-    ) -> Result<Live> {
+    /// Finds or makes the nodes of the rows that have none. After many changes it compacts and tunes again.
+    fn finish(mut self, context: &Context, vectors: &Matrix, settings: Settings) -> Result<Live> {
         let data = vectors.data.to_host(context.monitor())?;
         let rows = rows_of(&data, vectors);
+        let all_rows = 0..self.nodes.len() as u32;
+        let outdated = Vec::from_iter(all_rows.filter(|&row| self.nodes[row as usize] == NO_INDEX));
         let old_count = self.index.node_count();
         let nodes = Progress::watch(context, "indexing", outdated.len(), |monitor| {
-            self.index.insert(rows, outdated, monitor)
+            self.index.insert(rows, &outdated, monitor)
         })?;
         for (&row, node) in outdated.iter().zip(nodes) {
             self.nodes[row as usize] = node;
@@ -365,11 +360,6 @@ impl LiveIndexes {
     }
 }
 
-fn subscribe(space: &AtomSpace, key: &Atom, height: usize) -> ViewSubscription {
-    let values = ValueFilter::Key(key.content_hash());
-    space.subscribe_to_view(Interest::for_cache(TypeFilter::NONE, values, height))
-}
-
 fn atoms_of(vectors: &Matrix) -> &Axis {
     vectors.rows().expect("a gather has atoms")
 }
@@ -458,13 +448,11 @@ impl Followed {
         for row in atoms.known_positions(&self.changed) {
             nodes[row as usize] = NO_INDEX;
         }
-        let outdated =
-            Vec::from_iter((0..nodes.len() as u32).filter(|&row| nodes[row as usize] == NO_INDEX));
         Draft {
             index,
             tuning,
             nodes,
         }
-        .finish(context, vectors, settings, &outdated)
+        .finish(context, vectors, settings)
     }
 }

@@ -198,8 +198,7 @@ impl<'a> Parser<'a> {
                     "name" => "(name NODE TEXT)",
                     _ => "(type ATOM TYPE)",
                 };
-                let help = format!("for a relation of that name, write (\"{head}\" ...)");
-                return Err(self.expected(usage, form).with_help(help));
+                return Err(self.misused(usage, head, form));
             }
         };
 

@@ -133,6 +133,12 @@ impl<'a> Parser<'a> {
         self.error(&form.span, Fault::Syntax { expected })
     }
 
+    /// The error for a keyword with the wrong operands, which may have been meant as a relation.
+    fn misused(&self, usage: &'static str, head: &str, form: &Form<'_>) -> SelectError {
+        let help = format!("for a relation of that name, write (\"{head}\" ...)");
+        self.expected(usage, form).with_help(help)
+    }
+
     /// The error for a name where a term belongs.
     fn bare_name(&self, form: &Form<'_>, name: &str) -> SelectError {
         let help = format!(

@@ -5,7 +5,7 @@ use relation::Variable;
 use super::form::Form;
 use super::tree::{Group, Search, Source, TableClause, TableOrigin};
 use super::{Constant, Parsed, Parser};
-use crate::select::error::{Fault, SelectError};
+use crate::select::error::Fault;
 
 const ROW: &str = "(row ,TABLE ?VARIABLE ...)";
 const NEAREST: &str = "(nearest KEY QUERY ?ATOM ?SCORE COUNT [#:index NAME] [#:metric NAME])";
@@ -59,11 +59,6 @@ impl<'a> Parser<'a> {
         }
         let variables = vec![Some(search.atom), search.score];
         self.table_source(TableOrigin::Search(search), variables, form)
-    }
-
-    fn misused(&self, usage: &'static str, head: &str, form: &Form<'a>) -> SelectError {
-        let help = format!("for a relation of that name, write (\"{head}\" ...)");
-        self.expected(usage, form).with_help(help)
     }
 
     fn column_variable(&mut self, form: &Form<'a>) -> Parsed<Option<Variable>> {
