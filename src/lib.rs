@@ -1,5 +1,8 @@
 #![doc = include_str!("../docs/rust.md")]
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod scheme;
 
 pub use atomspace::{

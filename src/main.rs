@@ -1,10 +1,10 @@
 //! The `atomese` command.
 
-mod cli;
+use atomese::cli::{self, Allocator, Host};
 
 #[global_allocator]
-static ALLOCATOR: cli::Allocator = cli::Allocator;
+static ALLOCATOR: Allocator = Allocator;
 
 fn main() -> std::process::ExitCode {
-    cli::run()
+    cli::run(std::env::args_os(), &Host::default()).into()
 }

@@ -92,6 +92,12 @@ pub enum Error {
     /// The reference's Atomese has this, and ours does not.
     #[error("{what} is not supported")]
     Unsupported { what: String },
+    /// A `py:` procedure was called in a program without Python.
+    #[error(
+        "{name} needs Python, and this program has none\n\
+         help: `pip install` the source of Atomese, which gives an `atomese` command with Python"
+    )]
+    NeedsPython { name: String },
     /// A stated limit was reached.
     #[error("too many {what}: the limit is {limit}")]
     Limit { what: &'static str, limit: usize },

@@ -8,8 +8,8 @@ use std::borrow::Borrow;
 
 pub use crate::query::Engine;
 pub use crate::store::{
-    ChangeFeed, FrameChanges, FreezeGuard, NodeDictionary, TransactionHandle, WorkerAccess,
-    WriteGuard, WriteSink, add_implicitly, can_be_rows, promotion_count,
+    ChangeFeed, FrameChanges, FreezeGuard, NodeDictionary, OpenTransaction, TransactionHandle,
+    WorkerAccess, WriteGuard, WriteSink, add_implicitly, can_be_rows, promotion_count,
 };
 pub use crate::unique_id::unique_id;
 pub use crate::value::array_parts::{ArrayMaker, ArrayParts, Elements};
@@ -78,11 +78,12 @@ forward! {
 forward! {
     trait SpaceExt for AtomSpace {
         fn begin_write(&self) -> Result<WriteGuard>;
+        fn begin_transaction(&self) -> Result<OpenTransaction>;
         fn freeze(&self) -> Result<FreezeGuard>;
         fn increment_f32(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom>;
         fn keeps_rows_lazy(&self, count: usize) -> bool;
- fn lazy_row_count(&self) -> usize;
- fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>);
+        fn lazy_row_count(&self) -> usize;
+        fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>);
         fn own_copy(&self, atom: &Atom) -> Option<Atom>;
         fn hidden_copy(&self, atom: &Atom) -> Option<Atom>;
         fn insert_own_copy(&self, content: &Atom, members: &[Atom]) -> Result<Atom>;

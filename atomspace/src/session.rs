@@ -64,9 +64,16 @@ impl Session {
     /// threads. Interrupting this one stops those too.
     #[must_use]
     pub fn for_call(&self) -> Self {
+        self.for_call_within(self)
+    }
+
+    /// Like [`Self::for_call`], but it is `outer` whose interrupt also stops the call. That may be
+    /// a handle of any session.
+    #[must_use]
+    pub fn for_call_within(&self, outer: &Self) -> Self {
         Self {
             shared: Arc::clone(&self.shared),
-            cancel: self.cancel.child(),
+            cancel: outer.cancel.child(),
         }
     }
 

@@ -25,6 +25,13 @@ pub struct Interpreter {
     _callbacks: Callbacks,
 }
 
+/// Keeps an interpreter alive that has no thread of its own. See [`Interpreter::detach`].
+pub struct Detached {
+    _drop_hooks: DropHooks,
+    _first_space: AtomSpace,
+    _callbacks: Callbacks,
+}
+
 #[derive(Default)]
 struct DropHooks {
     hooks: Vec<Box<dyn FnOnce() + Send>>,
@@ -65,6 +72,16 @@ impl Interpreter {
             interpreter.add_library(*library);
         }
         interpreter
+    }
+
+    /// Frees the interpreter from its thread. All calls then come through a [`Vm::remote`], and
+    /// dropping the result, on any thread, ends it.
+    pub fn detach(self) -> Detached {
+        Detached {
+            _drop_hooks: self.drop_hooks,
+            _first_space: self._first_space,
+            _callbacks: self._callbacks,
+        }
     }
 
     /// Runs `hook` when the interpreter is dropped, before its space is.

@@ -37,6 +37,6 @@ mod vm;
 pub use atomese::{load_file, load_text, read_atom};
 pub use data::{Foreign, ListIter, Native, NativeClosure, Symbol, Value};
 pub use help::Help;
-pub use interpreter::Interpreter;
+pub use interpreter::{Detached, Interpreter};
 pub use text::Source;
 pub use vm::{Args, Error, LazyNames, Library, Remote, Result, Vm};

@@ -1,7 +1,7 @@
 //! `--db`. For a script or a server, it names the database that keeps the space between runs. For
 //! an import, an export or a query, it names any store.
 
-use atomese::storage::Storage;
+use crate::storage::Storage;
 use clap::{Arg, ArgMatches};
 use sexpr::{Error, Interpreter, Result};
 
@@ -75,9 +75,9 @@ pub fn load(
     }
 
     if is_read_only {
-        atomese::storage::keep_read_only(interpreter, path)?;
+        crate::storage::keep_read_only(interpreter, path)?;
     } else {
-        atomese::storage::keep(interpreter, path)?;
+        crate::storage::keep(interpreter, path)?;
     }
     shutdown.set_database(path.into());
     Ok(())

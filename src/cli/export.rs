@@ -5,14 +5,15 @@ use std::collections::HashSet;
 use std::fs::canonicalize;
 use std::process::ExitCode;
 
-use atomese::interchange::{Export, Format, Neighbourhood, Table};
-use atomese::storage::Storage;
-use atomese::{Atom, AtomSpace, Type, types};
+use crate::interchange::{Export, Format, Neighbourhood, Table};
+use crate::storage::Storage;
+use crate::{Atom, AtomSpace, Type, types};
 use atomspace::internal::AtomExt;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 use sexpr::{Error, Interpreter, Result, Source};
 use storage::internal::{Exit, close_all};
 
+use super::Host;
 use super::database::{open_for_reading, store_option, store_url};
 use super::options::{configured, exit_with_usage_error, load_option, option, settings, values};
 use super::script;
@@ -74,7 +75,7 @@ pub fn command() -> Command {
         )
 }
 
-pub fn run(matches: &ArgMatches, shutdown: &Shutdown) -> ExitCode {
+pub fn run(matches: &ArgMatches, host: &Host, shutdown: &Shutdown) -> ExitCode {
     let file = matches.get_one::<String>("file").expect("it is required");
     let export = configured(Export::new(file), matches);
     let is_graph = export
@@ -84,7 +85,7 @@ pub fn run(matches: &ArgMatches, shutdown: &Shutdown) -> ExitCode {
         exit_with_usage_error("say what the rows are, with --query, --type, --key or --around");
     }
 
-    let mut interpreter = script::new_interpreter(matches);
+    let mut interpreter = script::new_interpreter(matches, host);
     shutdown.exit_on_ctrl_c(interpreter.session());
     let outcome = write(&export, &mut interpreter, matches);
     // A script of `-l` may have left stores open, with writes in their buffers.
@@ -201,7 +202,7 @@ fn columns<'a>(
 ) -> Result<Table> {
     let mut keys: Vec<_> = names
         .map(|name| Atom::node(types::PredicateNode, name))
-        .collect::<atomese::Result<_>>()?;
+        .collect::<crate::Result<_>>()?;
     let has = |atom: &Atom, key: &Atom| atom.value(key).is_some();
     let mut atoms: Vec<Atom> = match ty {
         Some(ty) => space.atoms_under(ty).collect(),

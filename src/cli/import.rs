@@ -4,9 +4,9 @@ use std::io::{ErrorKind, Write};
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
-use atomese::interchange::{Import, Report};
-use atomese::storage::{Fault, Storage, StorageError, print_space};
-use atomese::{AtomSpace, Context, Session};
+use crate::interchange::{Import, Report};
+use crate::storage::{Fault, Storage, StorageError, print_space};
+use crate::{AtomSpace, Context, Session};
 use clap::{Arg, ArgMatches, Command};
 use sexpr::{Error, Result};
 

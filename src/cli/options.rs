@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use atomese::interchange::Configurable;
+use crate::interchange::Configurable;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches};
 

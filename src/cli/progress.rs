@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use atomese::Session;
+use crate::Session;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 

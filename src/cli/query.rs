@@ -7,16 +7,17 @@ use std::io::{ErrorKind, Write};
 use std::ops::Range;
 use std::process::ExitCode;
 
-use atomese::interchange::{self, Export};
-use atomese::select::{self, Cell, Fault, Select, Table};
-use atomese::storage::{ClientError, Storage, StorageError};
-use atomese::{AtomSpace, Context, Interpreter};
+use crate::interchange::{self, Export};
+use crate::select::{self, Cell, Fault, Select, Table};
+use crate::storage::{ClientError, Storage, StorageError};
+use crate::{AtomSpace, Context, Interpreter};
 use atomspace::internal::text::{SourceLine, report};
 use atomspace::text::{read_atom, read_value};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 use sexpr::{Error, Result};
 use storage::internal::{Exit, close_all};
 
+use super::Host;
 use super::database::{open_for_reading, store_option, store_url};
 use super::options::{exit_with_usage_error, flag, load_option, option};
 use super::script;
@@ -87,7 +88,7 @@ fn split_parameter(text: &str) -> Result<Parameter, &'static str> {
     }
 }
 
-pub fn run(matches: &ArgMatches, shutdown: &Shutdown) -> ExitCode {
+pub fn run(matches: &ArgMatches, host: &Host, shutdown: &Shutdown) -> ExitCode {
     let text = matches.get_one::<String>("text").expect("it is required");
     let given: Vec<&Parameter> = matches.get_many("param").into_iter().flatten().collect();
     for (position, Parameter { name, .. }) in given.iter().enumerate() {
@@ -99,7 +100,7 @@ pub fn run(matches: &ArgMatches, shutdown: &Shutdown) -> ExitCode {
         }
     }
 
-    with_graph(matches, shutdown, |context, server| {
+    with_graph(matches, host, shutdown, |context, server| {
         let mut scratch = Context::new(context.session(), AtomSpace::new());
         let parameters = read_parameters(&mut scratch, &given);
         let shows_plan = matches.get_flag("explain");
@@ -118,8 +119,8 @@ pub fn run(matches: &ArgMatches, shutdown: &Shutdown) -> ExitCode {
     })
 }
 
-pub fn describe(matches: &ArgMatches, shutdown: &Shutdown) -> ExitCode {
-    with_graph(matches, shutdown, |context, server| {
+pub fn describe(matches: &ArgMatches, host: &Host, shutdown: &Shutdown) -> ExitCode {
+    with_graph(matches, host, shutdown, |context, server| {
         let table = match server {
             Some(server) => server.describe(context.space())?,
             None => select::describe(context.space())?,
@@ -132,10 +133,11 @@ pub fn describe(matches: &ArgMatches, shutdown: &Shutdown) -> ExitCode {
 /// Gives `work` a context with the graph of the options, or else the server that has it.
 fn with_graph(
     matches: &ArgMatches,
+    host: &Host,
     shutdown: &Shutdown,
     work: impl FnOnce(&Context, Option<&Storage>) -> Result<ExitCode>,
 ) -> ExitCode {
-    let mut interpreter = script::new_interpreter(matches);
+    let mut interpreter = script::new_interpreter(matches, host);
     shutdown.exit_on_ctrl_c(interpreter.session());
     let outcome = load_graph(&mut interpreter, matches)
         .and_then(|server| work(interpreter.vm().context(), server.as_ref()));
@@ -216,7 +218,7 @@ fn ask(
     text: &str,
     parameters: &[(&str, Cell)],
     shows_plan: bool,
-) -> atomese::Result<Table> {
+) -> crate::Result<Table> {
     match server {
         Some(server) if shows_plan => server.select_plan(context.space(), text, parameters),
         Some(server) => server.select(context.space(), text, parameters),
@@ -228,9 +230,9 @@ fn ask(
 }
 
 /// The report of a fault of the select, with its place marked. `None` for any other error.
-fn marked_report(error: &atomese::Error, text: &str) -> Option<String> {
+fn marked_report(error: &crate::Error, text: &str) -> Option<String> {
     let colour = script::uses_colour();
-    if let atomese::Error::Select(error) = error {
+    if let crate::Error::Select(error) = error {
         let help = match &error.fault {
             Fault::MissingParameter { name } => Some(format!("give it as --param {name}=VALUE")),
             _ => error.help.clone(),

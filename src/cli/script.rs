@@ -4,13 +4,13 @@ use std::io::{IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
-use atomese::Interpreter;
+use crate::Interpreter;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches};
 use sexpr::{Error, Result, Source, Value};
 
 use super::options::{load_option, option, values};
 use super::shutdown::Shutdown;
-use super::{database, devices, explain, progress, repl};
+use super::{Host, database, devices, explain, progress, repl};
 
 pub fn options() -> [Arg; 8] {
     // As in Guile, all that follows a script or an expression belongs to it.
@@ -63,11 +63,14 @@ pub fn program_group() -> ArgGroup {
 
 /// Makes an interpreter that follows the global options. It is never dropped, since freeing a large
 /// space atom by atom would only delay the exit.
-pub fn new_interpreter(matches: &ArgMatches) -> ManuallyDrop<Interpreter> {
+pub fn new_interpreter(matches: &ArgMatches, host: &Host) -> ManuallyDrop<Interpreter> {
     let placement = devices::placement(matches);
-    let mut interpreter = atomese::interpreter();
+    let mut interpreter = crate::interpreter();
     explain::set_up_formulas(interpreter.vm().context(), placement, matches);
     progress::show_on_terminal(&interpreter.session());
+    if let Some(prepare) = &host.prepare {
+        prepare(&mut interpreter);
+    }
     ManuallyDrop::new(interpreter)
 }
 
@@ -75,13 +78,14 @@ pub fn new_interpreter(matches: &ArgMatches) -> ManuallyDrop<Interpreter> {
 /// closes the stores.
 pub fn run_with(
     matches: &ArgMatches,
+    host: &Host,
     shutdown: &Shutdown,
     work: fn(&mut Interpreter, &ArgMatches, &Shutdown) -> Result<()>,
 ) -> ExitCode {
-    let mut interpreter = new_interpreter(matches);
+    let mut interpreter = new_interpreter(matches, host);
     let outcome = database::load(&mut interpreter, matches, shutdown)
         .and_then(|()| work(&mut interpreter, matches, shutdown));
-    atomese::storage::note_current_space(interpreter.vm());
+    crate::storage::note_current_space(interpreter.vm());
     shutdown.finish(&interpreter.session(), outcome).into()
 }
 

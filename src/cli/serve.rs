@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use atomese::server::{Options, serve_script};
+use crate::server::{Options, serve_script};
 use clap::{ArgAction, ArgMatches, Command, value_parser};
 use sexpr::{Error, Interpreter, Result};
 use signal_hook::consts::SIGINT;
@@ -65,7 +65,7 @@ pub fn run(interpreter: &mut Interpreter, matches: &ArgMatches, _: &Shutdown) ->
 
     // From here on, a signal is the ordinary way to stop.
     let mut signals = watch_signals(&[SIGINT])?;
-    atomese::storage::commit(interpreter.vm())?;
+    crate::storage::commit(interpreter.vm())?;
     let server = serve_script(interpreter.vm(), options)?;
     // A service may have no standard error.
     let _ = writeln!(std::io::stderr(), "listening on {}", server.address());

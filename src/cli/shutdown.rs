@@ -5,11 +5,10 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use atomese::Session;
+use crate::Session;
 use sexpr::{Error, Result};
 use signal_hook::iterator::Signals;
 use storage::internal::{Exit, close_all};
@@ -70,7 +69,7 @@ impl Shutdown {
         session.interrupt();
         std::thread::sleep(GRACE);
         let status = self.finish(session, Ok(()));
-        exit_if_gpu_is_starting(status.into());
+        exit_if_gpu_is_starting(status);
         std::process::exit(status.into())
     }
 
@@ -129,11 +128,10 @@ impl Shutdown {
 /// Ends the process at once, if a GPU is being started for work that is over by now.
 ///
 /// An ordinary exit must wait for that, since its handlers would tear the driver down meanwhile.
-pub fn exit_if_gpu_is_starting(status: ExitCode) {
+pub fn exit_if_gpu_is_starting(status: u8) {
     if atomspace::internal::stop_starting_devices() {
         let _ = std::io::stdout().flush();
-        let number = (0..=u8::MAX).find(|&number| ExitCode::from(number) == status);
-        signal_hook::low_level::exit(number.unwrap_or(1).into());
+        signal_hook::low_level::exit(status.into());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tensor::{Data, Monitor, Options, Runtime, Tensor};
+use tensor::{Data, Monitor, Options, Runtime, Tensor, Vector};
 
 use super::layout::{Layout, Operand, Side};
 use super::{Axis, LazyMatrix};
@@ -143,6 +143,12 @@ impl Matrix {
             let columns = &csr.columns()[csr.row(row)];
             columns.iter().map(move |&column| [row, column as usize])
         }))
+    }
+
+    /// The CSR structure of a sparse matrix: where each row's entries start, and each entry's column.
+    pub fn csr(&self) -> Option<[&Vector<u32>; 2]> {
+        let csr = &self.layout.as_sparse()?.csr;
+        Some([csr.offsets(), csr.columns()])
     }
 
     pub(super) fn operand(&self) -> Operand<'_> {

@@ -73,5 +73,7 @@ pub use object::{Object, register_object};
 pub(crate) use prefetch::Prefetcher;
 pub use questions::{add_implicitly, promotion_count};
 pub use space::AtomSpace;
-pub use transaction::{FreezeGuard, TransactionHandle, WorkerAccess, WriteGuard, WriteSink};
+pub use transaction::{
+    FreezeGuard, OpenTransaction, TransactionHandle, WorkerAccess, WriteGuard, WriteSink,
+};
 pub(crate) use transaction::{read_optimistically, save_old_values};

@@ -1,4 +1,4 @@
-//! A blocking queue for many producers and consumers. It is `QueueValue`, and once closed, also the
+//! A blocking queue for many producers and consumers. It is `QueueValue`, and also the
 //! `UnisetValue` that holds each content once.
 
 use std::collections::VecDeque;
@@ -32,6 +32,8 @@ struct State {
     is_open: bool,
     /// The items as one value, until they change. Reading by position then lists them once.
     snapshot: Option<Value>,
+    /// For a set that is being filled: its items by their hashes. Any other change drops it.
+    index: Option<foldhash::HashMap<u64, Vec<Value>>>,
     /// Counts the changes to the items.
     revision: u64,
 }
@@ -39,8 +41,27 @@ struct State {
 impl State {
     fn items_mut(&mut self) -> &mut VecDeque<Value> {
         self.snapshot = None;
+        self.index = None;
         self.revision += 1;
         &mut self.items
+    }
+
+    /// Adds an item, unless one with its content is there.
+    fn insert(&mut self, item: Value) {
+        let mut index = self.index.take().unwrap_or_else(|| {
+            let mut index = foldhash::HashMap::<_, Vec<_>>::default();
+            for known in &self.items {
+                let alike = index.entry(known.content_hash()).or_default();
+                alike.push(known.clone());
+            }
+            index
+        });
+        let alike = index.entry(item.content_hash()).or_default();
+        if !alike.contains(&item) {
+            alike.push(item.clone());
+            self.items_mut().push_back(item);
+        }
+        self.index = Some(index);
     }
 }
 
@@ -67,6 +88,7 @@ impl Queue {
             items: items.into(),
             is_open,
             snapshot: None,
+            index: None,
             revision: 0,
         });
         let changed = Condvar::new();
@@ -86,7 +108,11 @@ impl Queue {
         if !state.is_open {
             return Err(item);
         }
-        state.items_mut().push_back(item);
+        if self.shared.ty == types::UnisetValue {
+            state.insert(item);
+        } else {
+            state.items_mut().push_back(item);
+        }
         self.shared.changed.notify_all();
         Ok(())
     }
@@ -101,6 +127,21 @@ impl Queue {
     pub fn close(&self) {
         self.shared.state.lock().is_open = false;
         self.shared.changed.notify_all();
+    }
+
+    /// Lets items be added again.
+    pub fn reopen(&self) {
+        self.shared.state.lock().is_open = true;
+    }
+
+    /// How many items are waiting.
+    pub fn len(&self) -> usize {
+        self.shared.state.lock().items.len()
+    }
+
+    /// Whether no item is waiting.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// Whether items can still be added.
@@ -122,7 +163,7 @@ impl Queue {
     }
 
     /// Removes everything that the queue holds now.
-    pub(crate) fn take_all(&self) -> Vec<Value> {
+    pub fn take_all(&self) -> Vec<Value> {
         std::mem::take(self.shared.state.lock().items_mut()).into()
     }
 

@@ -41,14 +41,26 @@ pub(super) static NATIVES: &[Native] = &[
 
 pub(super) static PYTHON: &[Native] = &[Native::new(
     "python-eval text",
-    "Not supported: there is no Python here.",
-    |_, _| {
-        Err(atomspace::Error::Unsupported {
-            what: "running Python".into(),
-        }
-        .into())
-    },
+    "Runs Python statements, and returns what they printed, or their error. \
+     It needs the `atomese` command of the Python package.",
+    python_eval,
 )];
+
+fn python_eval(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let procedure = Atom::node(types::GroundedSchemaNode, "py: python-eval")?;
+    let code = Atom::node(types::ItemNode, &args.string(0)?)?;
+    let call = Atom::link(types::ExecutionOutputLink, &[procedure, code])?;
+    let outcome = vm.with_callbacks(|context| context.compute(&call))?;
+
+    // The statements may have made another space the current one.
+    let Some([printed, atomspace::Value::Atom(space)]) = outcome.as_values() else {
+        return Err(args.wrong(0, "Python statements"));
+    };
+    if let Some(space) = space.to_space() {
+        vm.context().set_space(space);
+    }
+    Ok(printed.as_str().into())
+}
 
 /// Executes atoms in order, for `cog-execute!` and `Trigger`. Returns the last result.
 pub(super) fn trigger(vm: &mut Vm, args: Args<'_>) -> Result<Value> {

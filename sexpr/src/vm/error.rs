@@ -35,6 +35,8 @@ pub(crate) struct Details {
     /// Set once the handlers have seen the error: the index of the `catch` that takes it, or
     /// `usize::MAX` if none does.
     pub catcher: Option<usize>,
+    /// The store's own error, if this is one.
+    pub source: Option<Arc<atomspace::Error>>,
 }
 
 #[derive(Clone)]
@@ -69,6 +71,7 @@ impl From<Cause> for Error {
             backtrace: Backtrace::default(),
             help: None,
             catcher: None,
+            source: None,
         };
         Error {
             details: Box::new(details),
@@ -307,7 +310,9 @@ impl From<atomspace::Error> for Error {
                 return scheme.clone().through_atomese();
             }
         }
-        Error::atomese(error.to_string())
+        let mut converted = Error::atomese(error.to_string());
+        converted.details.source = Some(Arc::new(error));
+        converted
     }
 }
 
@@ -359,4 +364,8 @@ impl Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.details.source.as_deref()?)
+    }
+}

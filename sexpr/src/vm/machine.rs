@@ -61,8 +61,14 @@ pub struct Vm {
 
 impl Vm {
     pub(crate) fn new(runtime: Arc<Runtime>, context: Context) -> Vm {
+        // The context's handle may be that of one call, with an interrupt of its own.
+        let session = if context.session().is(&runtime.session) {
+            context.session()
+        } else {
+            &runtime.session
+        };
         Vm {
-            session: runtime.session.clone(),
+            session: session.clone(),
             runtime,
             context,
             module: ModuleId::USER,
@@ -137,6 +143,25 @@ impl Vm {
     /// Writes to the current error port.
     pub fn warn(&mut self, text: &str) -> Result<()> {
         self.with_stream(Stream::Error, |port| port.write(text))
+    }
+
+    /// Runs `work`. Returns its result, and the text that it wrote to the current output port.
+    /// The output of other threads is not touched.
+    pub fn capture_output<T>(&mut self, work: impl FnOnce(&mut Vm) -> T) -> (T, String) {
+        let capture = Value::foreign(Port::to_text());
+        let binding = ParameterBinding {
+            parameter: self.runtime.streams[Stream::Output as usize].clone(),
+            value: capture.clone(),
+        };
+        let result = self.parameterize(vec![binding], work);
+        let text = capture.downcast().and_then(|port| Port::written(port).ok());
+        (result, text.unwrap_or_default())
+    }
+
+    /// The value of a name in a module such as `"atomese matrix"`, which need not be imported.
+    pub fn lookup_in_module(&mut self, module: &str, name: &str) -> Result<Value> {
+        let module = self.require_module_named(module)?;
+        self.lookup_in(module, Symbol::new(name))
     }
 
     /// Runs `work` on the current input, output or error port.

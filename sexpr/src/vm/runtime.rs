@@ -185,6 +185,11 @@ impl Remote {
         vm
     }
 
+    /// Writes out what all of the interpreter's ports have buffered.
+    pub fn flush(&self) -> Result<()> {
+        self.runtime.open_ports.flush_all()
+    }
+
     /// Whether the machine belongs to the same interpreter.
     pub(crate) fn shares_runtime(&self, vm: &Vm) -> bool {
         Arc::ptr_eq(&self.runtime, &vm.runtime)

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use atomese::Interpreter;
+use crate::Interpreter;
 use rustyline::completion::Pair;
 
 const COMMANDS: [&str; 5] = ["apropos", "describe", "help", "quit", "time"];

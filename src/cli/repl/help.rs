@@ -1,6 +1,6 @@
 //! The commands `,describe` and `,apropos`.
 
-use atomese::Interpreter;
+use crate::Interpreter;
 use sexpr::Result;
 
 /// Help for a name, or for each name of a built-in module that is written in parentheses.

@@ -1,8 +1,8 @@
 //! Shows a matrix with the atoms of its rows, which its plain text leaves out.
 
-use atomese::matrix::{Axis, Matrix};
-use atomese::types::{BoolValue, Float32Value, FloatValue};
-use atomese::{Context, Result, Value};
+use crate::matrix::{Axis, Matrix};
+use crate::types::{BoolValue, Float32Value, FloatValue};
+use crate::{Context, Result, Value};
 
 const SHOWN_ROWS: usize = 12;
 const SHOWN_COLUMNS: usize = 8;

@@ -9,8 +9,8 @@ mod pipe;
 use std::io::IsTerminal;
 use std::time::Instant;
 
-use atomese::Interpreter;
-use atomese::select::Table;
+use crate::Interpreter;
+use crate::select::Table;
 use sexpr::{Error, Result, Source, Value, Vm};
 
 use super::script::report_within;
@@ -99,7 +99,7 @@ impl Repl<'_> {
             let outcome = vm.eval_source(Source::new("<repl>", text));
             // What is shown has been saved. So is what a failed entry did, since later ones build
             // on it.
-            let saved = atomese::storage::commit(vm);
+            let saved = crate::storage::commit(vm);
             let values = outcome?.into_values();
             saved?;
             show_results(vm, values, &mut self.results)

@@ -1,6 +1,6 @@
 //! Feeds the REPL from a pipe or a file, with no prompts.
 
-use atomese::Interpreter;
+use crate::Interpreter;
 use atomspace::internal::text::Brackets;
 use sexpr::{Error, Result};
 

@@ -83,7 +83,7 @@ struct Case {
     script: PathBuf,
 }
 
-pub fn run(matches: &ArgMatches) -> ExitCode {
+pub fn run(matches: &ArgMatches, host: &super::Host) -> ExitCode {
     let placement = super::devices::placement(matches).to_string();
     let cases = chosen_cases(matches).unwrap_or_else(|why| exit_with_usage_error(why));
     let jobs = matches
@@ -102,7 +102,7 @@ pub fn run(matches: &ArgMatches) -> ExitCode {
         while !is_interrupted.load(Relaxed)
             && let Some(case) = cases.get(next.fetch_add(1, Relaxed))
         {
-            let verdict = test(&case.script, &placement, matches);
+            let verdict = test(&case.script, &placement, matches, host);
             if sender.send((case, verdict)).is_err() {
                 return;
             }
@@ -194,9 +194,9 @@ fn scripts_at(path: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Runs one case, and checks or records its output. Returns whether a file was updated.
-fn test(script: &Path, placement: &str, matches: &ArgMatches) -> Verdict<bool> {
-    let program =
-        std::env::current_exe().map_err(|error| format!("cannot find atomese: {error}"))?;
+fn test(script: &Path, placement: &str, matches: &ArgMatches, host: &super::Host) -> Verdict<bool> {
+    let program = host.program.clone().map_or_else(std::env::current_exe, Ok);
+    let program = program.map_err(|error| format!("cannot find atomese: {error}"))?;
     let mut atomese = process::Command::new(program);
     atomese.env("ATOMESE_DEVICE", placement);
     atomese.args(matches.get_flag("no-fusion").then_some("--no-fusion"));

@@ -112,9 +112,7 @@ fn no_callback(language: &str, node: &Atom) -> Error {
     let name = node.excerpt();
     match language {
         "rust" => Error::Undefined { name },
-        "py" => Error::Unsupported {
-            what: format!("calling Python, as {name} does,"),
-        },
+        "py" => Error::NeedsPython { name },
         _ => Error::Unsupported {
             what: format!("the language of {name}"),
         },

@@ -111,12 +111,29 @@ impl Transaction {
     }
 }
 
-/// Rolls a transaction back when it is dropped. After a commit there is nothing left to undo.
-struct RollbackOnDrop {
+/// A transaction that has begun. It ends on the same thread, and under the same outer transaction.
+/// Dropping it rolls back, but after a commit there is nothing left to undo.
+pub struct OpenTransaction {
     transaction: Arc<Transaction>,
+    _exclusive: Option<ExclusiveGuard>,
+    _alone_in_outer: Option<ExclusiveGuard>,
 }
 
-impl Drop for RollbackOnDrop {
+impl OpenTransaction {
+    /// Only what this handle runs is a part of the transaction.
+    pub fn handle(&self) -> TransactionHandle {
+        TransactionHandle {
+            innermost: Some(self.transaction.clone()),
+        }
+    }
+
+    /// Keeps the changes.
+    pub fn commit(self) -> Result<()> {
+        self.transaction.commit()
+    }
+}
+
+impl Drop for OpenTransaction {
     fn drop(&mut self) {
         let transaction = &self.transaction;
         let _alone = transaction
@@ -288,9 +305,17 @@ impl AtomSpace {
         &self,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
+        let transaction = self.begin_transaction()?;
+        let result = transaction.handle().run(work)?;
+        transaction.commit()?;
+        Ok(result)
+    }
+
+    /// Begins a transaction whose work is not one closure, as in a `with` block of Python.
+    pub(crate) fn begin_transaction(&self) -> Result<OpenTransaction> {
         let isolation = &self.frame().isolation;
-        let (outer, _alone_in_outer) = lock_current()?.unzip();
-        let _exclusive = if TransactionHandle::current().holds(isolation) {
+        let (outer, alone_in_outer) = lock_current()?.unzip();
+        let exclusive = if TransactionHandle::current().holds(isolation) {
             None
         } else {
             Some(isolation.lock_for_transaction()?)
@@ -303,12 +328,10 @@ impl AtomSpace {
             latch: Latch::default(),
             log: Mutex::default(),
         });
-        let rollback = RollbackOnDrop {
-            transaction: transaction.clone(),
-        };
-        let innermost = Some(transaction);
-        let result = TransactionHandle { innermost }.run(work)?;
-        rollback.transaction.commit()?;
-        Ok(result)
+        Ok(OpenTransaction {
+            transaction,
+            _exclusive: exclusive,
+            _alone_in_outer: alone_in_outer,
+        })
     }
 }
