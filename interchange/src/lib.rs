@@ -38,6 +38,8 @@ mod spreadsheet;
 mod tuning;
 
 pub use self::error::{BadRecord, Fault, FileError, Place, Reading};
+#[cfg(feature = "arrow")]
+pub use self::export::to_record_batches;
 pub use self::export::{Export, Neighbourhood, Table};
 pub use self::format::Format;
 pub use self::import::{Import, Layout, Repeats, Report, Spaces};

@@ -39,7 +39,15 @@ pub const NPY_STREAM_BYTES: usize = 1 << 20;
 /// The bytes of an array that one thread reads from a regular file at a time.
 pub const NPY_PARALLEL_BYTES: usize = 8 << 20;
 
-/// The rows of Parquet that Arrow decodes at a time. The first batch is the sample of the layout.
+/// The first rows of Arrow's columns, from which the layout is chosen.
+#[cfg(feature = "arrow")]
+pub const ARROW_SAMPLE_ROWS: usize = 2048;
+
+/// The bytes of Arrow's columns that one thread reads at a time, unless `BATCH_ROWS` rows have fewer.
+#[cfg(feature = "arrow")]
+pub const ARROW_PIECE_BYTES: usize = 8 << 20;
+
+/// The rows of Parquet that Arrow decodes at a time.
 #[cfg(feature = "parquet")]
 pub const PARQUET_BATCH_ROWS: usize = 2048;
 

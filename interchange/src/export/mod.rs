@@ -2,6 +2,8 @@
 //! passes over its [`Table`] twice: `fields` first gives each column one type, and then a format's
 //! writer takes the rows. DOT, GraphML and N-Triples are written from a `Graph` instead.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod dot;
 mod fields;
 mod graph;
@@ -24,6 +26,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use storage::internal::{is_written_in_place, replace_file};
 
+#[cfg(feature = "arrow")]
+pub use self::arrow::to_record_batches;
 use self::fields::TypedTable;
 use self::graph::Graph;
 pub use self::neighbourhood::Neighbourhood;

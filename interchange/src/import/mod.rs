@@ -102,6 +102,9 @@ pub struct Import {
     pub skips_bad: bool,
     /// Whether the file is only checked. The report then has its first atoms.
     pub is_dry_run: bool,
+    /// The rows, if they are in memory. `path` is then only what messages call them.
+    #[cfg(feature = "arrow")]
+    batches: Option<Vec<arrow_array::RecordBatch>>,
 }
 
 /// What a row stands for. Its other columns become values on that atom.
@@ -172,6 +175,18 @@ impl Import {
             encoding: None,
             skips_bad: false,
             is_dry_run: false,
+            #[cfg(feature = "arrow")]
+            batches: None,
+        }
+    }
+
+    /// An import of Arrow's record batches, which have the same columns. They are read as a Parquet
+    /// file would be, and errors call them `name`.
+    #[cfg(feature = "arrow")]
+    pub fn of_record_batches(name: &str, batches: Vec<arrow_array::RecordBatch>) -> Self {
+        Self {
+            batches: Some(batches),
+            ..Self::new(name)
         }
     }
 

@@ -44,6 +44,10 @@ pub struct CheckedFile<'a> {
 impl Import {
     /// Whether the input is large, and can be read again.
     pub(super) fn is_large(&self) -> bool {
+        #[cfg(feature = "arrow")]
+        if self.batches.is_some() {
+            return false;
+        }
         let is_large = |file: std::fs::Metadata| file.is_file() && file.len() > MAX_HELD_BYTES;
         self.path.is_dir() || self.path.metadata().is_ok_and(is_large)
     }

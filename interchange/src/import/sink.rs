@@ -71,7 +71,44 @@ pub struct Sink<'a> {
     on_batch: OnBatch<'a>,
 }
 
+/// What lets other threads read pieces of a sink's file, once its keys are known.
+#[derive(Clone, Copy)]
+pub struct Pieces<'a> {
+    import: &'a Import,
+    session: &'a Session,
+    pass: Pass,
+    schema: &'a Schema,
+    path: &'a Arc<Path>,
+}
+
+impl Pieces<'_> {
+    /// Gives `read` a sink of its own, and returns the batches that it has filled.
+    pub fn collect(self, read: impl FnOnce(&mut Sink<'_>) -> Result<()>) -> Result<Vec<Batch>> {
+        let mut batches = Vec::new();
+        let mut on_batch = |batch, _: &[Key]| {
+            batches.push(batch);
+            Ok(())
+        };
+        let mut sink = Sink::new(self.import, self.session, self.pass, &mut on_batch);
+        sink.schema = self.schema.clone();
+        sink.path = self.path.clone();
+        read(&mut sink)?;
+        sink.finish()?;
+        Ok(batches)
+    }
+}
+
 impl<'a> Sink<'a> {
+    pub fn pieces(&self) -> Pieces<'_> {
+        Pieces {
+            import: self.import,
+            session: self.session,
+            pass: self.pass,
+            schema: &self.schema,
+            path: &self.path,
+        }
+    }
+
     pub fn new(
         import: &'a Import,
         session: &'a Session,

@@ -3,6 +3,8 @@
 //! text. A new format needs a variant of `Format`, a reader that writes to the `Sink`, and an arm
 //! here.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod delimited;
 mod graphml;
 mod json;
@@ -28,6 +30,10 @@ use crate::{Fault, Format};
 /// Reads the import's file, in whatever format it is.
 pub fn read(sink: &mut Sink<'_>) -> Result<()> {
     let import = sink.import;
+    #[cfg(feature = "arrow")]
+    if let Some(batches) = &import.batches {
+        return arrow::read_batches(batches, sink);
+    }
     #[cfg(feature = "parquet")]
     if import.path.is_dir() {
         return parquet::read_folder(sink);

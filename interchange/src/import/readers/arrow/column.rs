@@ -7,9 +7,13 @@ use std::borrow::Cow;
 use arrow_array::cast::AsArray;
 use arrow_array::temporal_conversions::timestamp_s_to_datetime;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, RecordBatch, StringArray};
-use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_array::{
+    Array, ArrayRef, BinaryViewArray, BooleanArray, LargeStringArray, RecordBatch, StringArray,
+    StringViewArray,
+};
+use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::{DataType, TimeUnit};
+use arrow_select::take::take;
 use atomspace::Value;
 
 use crate::error::RecordResult;
@@ -73,7 +77,8 @@ impl Calendar {
 #[derive(Clone)]
 struct List {
     nulls: Option<NullBuffer>,
-    offsets: OffsetBuffer<i32>,
+    /// Where each list starts among the items of all, and then where the last ends.
+    offsets: Vec<usize>,
 }
 
 enum Items {
@@ -88,7 +93,9 @@ enum Items {
     Singles(Vec<f32>),
     Doubles(Vec<f64>),
     Texts(StringArray),
-    Bytes(BinaryArray),
+    LargeTexts(LargeStringArray),
+    TextViews(StringViewArray),
+    Bytes(BinaryViewArray),
     Unsupported(DataType),
 }
 
@@ -135,19 +142,14 @@ impl FieldPath {
                 };
                 inner.flatten(field, is_uuid, columns);
             }
-        } else if let Some(list) = array.as_list_opt::<i32>() {
-            self.lists.push(List {
-                nulls: self.nulls.take(),
-                offsets: list.offsets().clone(),
-            });
-            self.flatten(list.values(), is_uuid, columns);
-        } else if let Some(map) = array.as_map_opt() {
-            self.lists.push(List {
-                nulls: self.nulls.take(),
-                offsets: map.offsets().clone(),
-            });
-            let entries: ArrayRef = std::sync::Arc::new(map.entries().clone());
-            self.flatten(&entries, is_uuid, columns);
+        } else if let Some((offsets, items)) = list_parts(array) {
+            let nulls = self.nulls.take();
+            self.lists.push(List { nulls, offsets });
+            self.flatten(&items, is_uuid, columns);
+        } else if let Some(dictionary) = array.as_any_dictionary_opt()
+            && let Ok(decoded) = take(dictionary.values(), dictionary.keys(), None)
+        {
+            self.flatten(&decoded, is_uuid, columns);
         } else {
             let items = Items::new(array, is_uuid(&self.heading));
             let Self {
@@ -167,6 +169,29 @@ impl FieldPath {
             });
         }
     }
+}
+
+/// The offsets of an array of lists, from 0, and their items. A slice has only its own.
+fn list_parts(array: &ArrayRef) -> Option<(Vec<usize>, ArrayRef)> {
+    fn rebased(offsets: &[impl ArrowNativeType], items: &dyn Array) -> (Vec<usize>, ArrayRef) {
+        let start = offsets[0].as_usize();
+        let offsets = Vec::from_iter(offsets.iter().map(|offset| offset.as_usize() - start));
+        let items = items.slice(start, offsets[offsets.len() - 1]);
+        (offsets, items)
+    }
+    if let Some(lists) = array.as_list_opt::<i32>() {
+        return Some(rebased(lists.offsets(), lists.values()));
+    }
+    if let Some(lists) = array.as_list_opt::<i64>() {
+        return Some(rebased(lists.offsets(), lists.values()));
+    }
+    if let Some(maps) = array.as_map_opt() {
+        return Some(rebased(maps.offsets(), maps.entries()));
+    }
+    let lists = array.as_fixed_size_list_opt()?;
+    let width = lists.value_length() as usize;
+    let offsets = (0..=lists.len()).map(|row| row * width).collect();
+    Some((offsets, lists.values().clone()))
 }
 
 impl Items {
@@ -194,6 +219,8 @@ impl Items {
             DataType::UInt16 => exact::<UInt16Type>(array, 0),
             DataType::UInt32 => exact::<UInt32Type>(array, 0),
             DataType::UInt64 => exact::<UInt64Type>(array, 0),
+            &DataType::Decimal32(_, scale @ 0..) => exact::<Decimal32Type>(array, scale as usize),
+            &DataType::Decimal64(_, scale @ 0..) => exact::<Decimal64Type>(array, scale as usize),
             &DataType::Decimal128(_, scale @ 0..) => exact::<Decimal128Type>(array, scale as usize),
             &DataType::Decimal256(_, scale @ 0..) => {
                 let units = array.as_primitive::<Decimal256Type>().values().iter();
@@ -246,7 +273,11 @@ impl Items {
                 Self::Doubles(array.as_primitive::<Float64Type>().values().to_vec())
             }
             DataType::Utf8 => Self::Texts(array.as_string().clone()),
-            DataType::Binary => Self::Bytes(array.as_binary().clone()),
+            DataType::LargeUtf8 => Self::LargeTexts(array.as_string().clone()),
+            DataType::Utf8View => Self::TextViews(array.as_string_view().clone()),
+            DataType::Binary => Self::Bytes(array.as_binary::<i32>().into()),
+            DataType::LargeBinary => Self::Bytes(array.as_binary::<i64>().into()),
+            DataType::BinaryView => Self::Bytes(array.as_binary_view().clone()),
             DataType::FixedSizeBinary(_) if is_uuid => Self::Texts(
                 array
                     .as_fixed_size_binary()
@@ -303,6 +334,8 @@ impl Column {
         Ok(match &self.items {
             _ if is_null(&self.nulls, item) => "".into(),
             Items::Texts(texts) => texts.value(item).into(),
+            Items::LargeTexts(texts) => texts.value(item).into(),
+            Items::TextViews(texts) => texts.value(item).into(),
             Items::Bytes(bytes) => str::from_utf8(bytes.value(item))
                 .map_err(|_| format!("its bytes are not UTF-8\n{HELP}"))?
                 .into(),
@@ -347,11 +380,26 @@ impl Column {
         }
     }
 
-    pub fn name(&self, row: usize) -> RecordResult<Cow<'_, str>> {
+    /// Replaces `name` by a row's.
+    #[inline]
+    pub fn name(&self, row: usize, name: &mut String) -> RecordResult<()> {
         if !self.lists.is_empty() {
             return Err("a list is not a name\nhelp: choose the names with --columns".into());
         }
-        self.text_or_date(row)
+        name.clear();
+        match &self.items {
+            _ if is_null(&self.nulls, row) => {}
+            Items::Texts(texts) => name.push_str(texts.value(row)),
+            Items::LargeTexts(texts) => name.push_str(texts.value(row)),
+            Items::TextViews(texts) => name.push_str(texts.value(row)),
+            Items::Exact { units, scale: 0 }
+                if self.calendar.is_none() && i64::try_from(units[row]).is_ok() =>
+            {
+                name.push_str(itoa::Buffer::new().format(units[row] as i64));
+            }
+            _ => name.push_str(&self.text_or_date(row)?),
+        }
+        Ok(())
     }
 
     /// What stands for a row's cell when the layout is chosen.
@@ -388,7 +436,7 @@ impl Column {
         if is_null(&list.nulls, index) {
             return Ok(Cell::Absent);
         }
-        let items = list.offsets[index] as usize..list.offsets[index + 1] as usize;
+        let items = list.offsets[index]..list.offsets[index + 1];
         let is_innermost = depth + 1 == self.lists.len();
         if is_innermost && self.items.are_numbers() && hint != Hint::Text {
             let numbers: Option<Vec<f64>> =

@@ -2,26 +2,15 @@
 //! on the guess that none of those lies inside a quoted cell. Where one does, the rest of the file
 //! is read by one thread, so the records are the same either way.
 
-use atomspace::{Result, Session};
+use atomspace::Result;
 use rayon::prelude::*;
 
 use super::split::Cells;
 use super::{RowWriter, Skipped};
-use crate::import::Import;
 use crate::import::batch::Batch;
-use crate::import::sink::{Key, Pass, Schema, Sink};
+use crate::import::sink::{Pieces, Sink};
 use crate::lines::{Lines, Piece};
 
-/// What the sink of a piece shares with that of the file.
-#[derive(Clone, Copy)]
-struct Shared<'a> {
-    import: &'a Import,
-    session: &'a Session,
-    pass: Pass,
-    schema: &'a Schema,
-}
-
-#[derive(Default)]
 struct Records {
     batches: Vec<Batch>,
     skipped: Skipped,
@@ -38,12 +27,7 @@ impl RowWriter {
         let count = 2 * rayon::current_num_threads();
         let mut pieces = lines.take_pieces(count);
         while !pieces.is_empty() {
-            let shared = Shared {
-                import: sink.import,
-                session: sink.session,
-                pass: sink.pass,
-                schema: &sink.schema,
-            };
+            let shared = sink.pieces();
             let mut outcomes = Vec::new();
             let read = |piece| self.read_piece(piece, shared);
             // The next pieces are read from the file while these are split.
@@ -71,20 +55,23 @@ impl RowWriter {
     }
 
     /// `None` if a quote was open at the end of the piece.
-    fn read_piece(&self, piece: &Piece, shared: Shared<'_>) -> Option<Result<Records>> {
-        let mut records = Records::default();
-        let mut on_batch = |batch, _: &[Key]| {
-            records.batches.push(batch);
-            Ok(())
-        };
-        let mut sink = Sink::new(shared.import, shared.session, shared.pass, &mut on_batch);
-        sink.schema = shared.schema.clone();
-
-        let written = match piece.plain_lines() {
-            Some(lines) => self.write_plain(lines, &mut sink, &mut records.skipped),
-            None => self.write_any(piece, &mut sink, &mut records.skipped)?,
-        };
-        Some(written.and_then(|()| sink.finish()).map(|_| records))
+    fn read_piece(&self, piece: &Piece, shared: Pieces<'_>) -> Option<Result<Records>> {
+        let mut skipped = Skipped::default();
+        let mut is_whole = true;
+        let batches = shared.collect(|sink| match piece.plain_lines() {
+            Some(lines) => self.write_plain(lines, sink, &mut skipped),
+            None => {
+                let written = self.write_any(piece, sink, &mut skipped);
+                is_whole = written.is_some();
+                written.unwrap_or(Ok(()))
+            }
+        });
+        is_whole.then(|| {
+            Ok(Records {
+                batches: batches?,
+                skipped,
+            })
+        })
     }
 
     fn write_plain<'a>(

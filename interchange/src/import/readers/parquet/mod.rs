@@ -2,18 +2,16 @@
 //! columns that are used are decoded. Hive partitions and a pandas range index are not stored as
 //! columns, and are added here.
 
-mod column;
 mod folder;
 mod schema;
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
 use arrow_array::RecordBatch;
 use atomspace::{Error, Result};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -21,18 +19,14 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::LogicalType;
 use parquet::errors::ParquetError;
 
-use self::column::Column;
 use self::folder::Folder;
-use crate::error::{RecordResult, counted};
-use crate::import::cell::Cell;
-use crate::import::headings::Headings;
-use crate::import::layout::Sample;
-use crate::import::mapping::{DecodedRow, Mapping};
+use super::arrow::{Column, Implied, Reader, Rows, columns};
+use crate::Fault;
+use crate::error::counted;
 use crate::import::sink::Sink;
 use crate::progress::Progress;
 use crate::source::Source;
 use crate::tuning::PARQUET_BATCH_ROWS;
-use crate::{Fault, Place};
 
 pub fn read_file(mut source: Source, sink: &mut Sink<'_>) -> Result<()> {
     // The file is read from its end, which a pipe cannot be.
@@ -44,7 +38,7 @@ pub fn read_file(mut source: Source, sink: &mut Sink<'_>) -> Result<()> {
     // From here on the progress is in rows, and not in bytes.
     drop(source);
     let progress = Progress::new(sink.session, "rows read", Some(part.rows()));
-    Reader::new(&part, sink)?.read(&part, &progress, sink)
+    part.read(&mut part.new_reader(sink)?, &progress, sink)
 }
 
 pub fn read_folder(sink: &mut Sink<'_>) -> Result<()> {
@@ -62,10 +56,10 @@ pub fn read_folder(sink: &mut Sink<'_>) -> Result<()> {
         first_filled = first_filled.or((part_rows > 0).then_some(listed));
     }
     let progress = Progress::new(sink.session, "rows read", Some(rows));
-    let mut reader = Reader::new(&open(first_filled.unwrap_or(&folder.parts[0]))?, sink)?;
+    let mut reader = open(first_filled.unwrap_or(&folder.parts[0]))?.new_reader(sink)?;
     for listed in &folder.parts {
         sink.start_part(&listed.path)?;
-        reader.read(&open(listed)?, &progress, sink)?;
+        open(listed)?.read(&mut reader, &progress, sink)?;
     }
 
     sink.note(counted(folder.parts.len() as u64, "Parquet part"));
@@ -86,23 +80,6 @@ fn decoding<T>(path: &Path, work: impl FnOnce() -> Result<T, ParquetError>) -> R
 
 fn damaged(path: &Path) -> Error {
     Fault::malformed("it is damaged").in_file(path)
-}
-
-/// A column that is not stored with the others.
-enum Implied {
-    /// A folder's name gives it to every row.
-    Partition(String),
-    /// pandas describes an index of evenly spaced integers.
-    Range { start: i128, step: i128 },
-}
-
-impl Implied {
-    fn text(&self, row: u64) -> Cow<'_, str> {
-        match self {
-            Self::Partition(text) => text.into(),
-            Self::Range { start, step } => (start + step * i128::from(row)).to_string().into(),
-        }
-    }
 }
 
 /// One file.
@@ -128,7 +105,7 @@ impl Part {
             .map(|leaf| leaf.path().string().replace(".list.element", ""))
             .collect();
         let empty_columns = decoding(path, || {
-            Ok(column::columns(
+            Ok(columns(
                 &RecordBatch::new_empty(metadata.schema().clone()),
                 &|_| false,
             ))
@@ -194,14 +171,55 @@ impl Part {
                 return Ok(None);
             };
             let batch = batch?;
-            let columns = column::columns(&batch, &|heading| self.uuids.contains(heading));
+            let columns = columns(&batch, &|heading| self.uuids.contains(heading));
             Ok(Some((batch.num_rows(), columns)))
         })
     }
 
-    fn headings(&self) -> impl Iterator<Item = &str> {
-        let stored = self.empty_columns.iter().map(|column| &*column.heading);
-        stored.chain(self.implied.iter().map(|(heading, _)| &**heading))
+    fn new_reader(&self, sink: &mut Sink<'_>) -> Result<Reader> {
+        let first = self.next(&mut self.batches(ProjectionMask::all())?)?;
+        let (len, columns) = match &first {
+            Some((len, columns)) => (*len, columns),
+            None => (0, &self.empty_columns),
+        };
+        let rows = Rows {
+            columns,
+            implied: &self.implied,
+            len,
+            earlier: 0,
+        };
+        Reader::new(rows, self.index.as_deref(), sink)
+    }
+
+    fn read(&self, reader: &mut Reader, progress: &Progress, sink: &mut Sink<'_>) -> Result<()> {
+        let mut rows = Rows {
+            columns: &self.empty_columns,
+            implied: &self.implied,
+            len: 0,
+            earlier: 0,
+        };
+        reader.add_headings(rows, sink);
+        let roots = reader.used_roots(&self.empty_columns);
+        let mut batches =
+            self.batches(ProjectionMask::roots(self.metadata.parquet_schema(), roots))?;
+        while let Some((len, columns)) = self.next(&mut batches)? {
+            let columns = &columns;
+            reader.write(
+                Rows {
+                    columns,
+                    len,
+                    ..rows
+                },
+                sink,
+            )?;
+            rows.earlier += len as u64;
+            progress.advance(len);
+        }
+        if rows.earlier == self.rows() {
+            Ok(())
+        } else {
+            Err(damaged(&self.path))
+        }
     }
 }
 
@@ -213,121 +231,5 @@ fn pandas_index(metadata: &ArrowReaderMetadata) -> Option<serde_json::Value> {
     match &description["index_columns"].as_array()?[..] {
         [index] => Some(index.clone()),
         _ => None,
-    }
-}
-
-struct Reader {
-    mapping: Mapping,
-    /// The mapping's column for each heading. Parts may differ in their columns and their order.
-    positions: HashMap<String, usize>,
-}
-
-impl Reader {
-    fn new(first: &Part, sink: &mut Sink<'_>) -> Result<Self> {
-        let mut columns = vec![Vec::new(); first.empty_columns.len()];
-        let (rows, decoded) = first
-            .next(&mut first.batches(ProjectionMask::all())?)?
-            .unwrap_or_default();
-        for (cells, column) in columns.iter_mut().zip(&decoded) {
-            cells.extend((0..rows).map(|row| column.sample(row)));
-        }
-        for (_, implied) in &first.implied {
-            columns.push(
-                (0..rows as u64)
-                    .map(|row| implied.text(row).into())
-                    .collect(),
-            );
-        }
-        let index = first
-            .headings()
-            .position(|heading| Some(heading) == first.index.as_deref());
-        let sample = Sample {
-            headings: Headings::new(first.headings()),
-            has_header: true,
-            columns,
-            index,
-        };
-        let positions: HashMap<String, usize> =
-            first.headings().map(String::from).zip(0..).collect();
-        if positions.len() < sample.width() {
-            return Err(sink.error(Fault::mismatch(
-                "two columns have the same heading",
-                "rename one",
-            )));
-        }
-        Ok(Self {
-            mapping: Mapping::new(sink, &sample)?,
-            positions,
-        })
-    }
-
-    fn read(&mut self, part: &Part, progress: &Progress, sink: &mut Sink<'_>) -> Result<()> {
-        for heading in part.headings() {
-            self.positions
-                .entry(heading.into())
-                .or_insert_with(|| self.mapping.add_column(sink, heading));
-        }
-        let is_used = |column: &&Column| {
-            let position = self.positions[&column.heading];
-            self.mapping.keys[position].is_some() || self.mapping.naming.uses(position)
-        };
-        let roots = part
-            .empty_columns
-            .iter()
-            .filter(is_used)
-            .map(|column| column.root);
-        let mut batches =
-            part.batches(ProjectionMask::roots(part.metadata.parquet_schema(), roots))?;
-        let mut done = 0;
-        while let Some((rows, columns)) = part.next(&mut batches)? {
-            let placed: Vec<(usize, &Column)> = columns
-                .iter()
-                .map(|column| (self.positions[&column.heading], column))
-                .collect();
-            for row in 0..rows {
-                let decoded = self.decode(part, &placed, row, done, sink);
-                done += 1;
-                self.mapping.write_row(sink, Place::Row(done), decoded)?;
-            }
-            progress.advance(rows);
-        }
-        if done == part.rows() {
-            Ok(())
-        } else {
-            Err(damaged(&part.path))
-        }
-    }
-
-    /// Decodes a batch's `row`, which has `earlier` rows before it in its file.
-    fn decode<'a>(
-        &self,
-        part: &'a Part,
-        columns: &[(usize, &'a Column)],
-        row: usize,
-        earlier: u64,
-        sink: &Sink<'_>,
-    ) -> RecordResult<DecodedRow<'a>> {
-        let mapping = &self.mapping;
-        let mut decoded = DecodedRow::default();
-        for &(position, column) in columns {
-            let in_column = |cause: String| mapping.in_column(position, &cause);
-            if let Some(key) = mapping.keys[position] {
-                let cell = column.cell(row, sink.hint(key)).map_err(in_column)?;
-                decoded.cells.push((key, cell));
-            } else if mapping.naming.uses(position) {
-                let name = column.name(row).map_err(in_column)?;
-                decoded.names.push((position, name));
-            }
-        }
-
-        for (heading, implied) in &part.implied {
-            let position = self.positions[heading];
-            let text = implied.text(earlier);
-            match mapping.keys[position] {
-                Some(key) if !text.is_empty() => decoded.cells.push((key, Cell::Untyped(text))),
-                _ => decoded.names.push((position, text)),
-            }
-        }
-        Ok(decoded)
     }
 }
