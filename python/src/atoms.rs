@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use crate::errors::raise;
 use crate::process::check_fork;
 
-crate::exports!(classes: Atom; functions: all_types, type_number, is_a, declare_type, free_node, read_atom);
+crate::exports!(classes: Atom; functions: all_types, type_number, is_a, declare_type, node_type, free_node, read_atom);
 
 /// A node or a link. Atoms never change, and are equal if their contents are.
 #[pyclass(frozen, from_py_object, module = "atomese")]
@@ -131,6 +131,14 @@ fn declare_type(name: &str, parent: &str) -> PyResult<u16> {
     Ok(Type::declare(name, &[named_type(parent)?])
         .map_err(raise)?
         .number())
+}
+
+/// The long name of a type of node, which is declared if it is new, as an import does.
+#[pyfunction]
+fn node_type(name: &str) -> PyResult<&'static str> {
+    Ok(atomese::interchange::internal::node_type(name)
+        .map_err(raise)?
+        .name())
 }
 
 /// A node in no space.

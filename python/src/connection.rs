@@ -46,8 +46,8 @@ impl Access {
 pub enum Store {
     /// Nowhere, or wherever a script's own `--db` and storage nodes put them.
     Memory,
-    /// The database that the interpreter keeps.
-    Database,
+    /// The database that the interpreter keeps, with its first space.
+    Database(AtomSpace),
     Server(Storage),
 }
 
@@ -85,8 +85,8 @@ impl User {
     }
 
     /// Saves what has changed, unless a transaction is still open.
-    pub fn commit(&self, space: &AtomSpace) -> Outcome<()> {
-        if matches!(*self.store, Store::Database) && !TransactionHandle::current().is_open() {
+    pub fn commit(&self) -> Outcome<()> {
+        if let Store::Database(space) = &*self.store && !TransactionHandle::current().is_open() {
             let connection = &self.connection;
             let context = Context::new(&connection.session, space.clone());
             atomese::storage::commit(&mut connection.scheme.attach(context))?;
@@ -164,7 +164,7 @@ impl Connection {
                 (store, _) => {
                     let outcome = work(&mut context, store);
                     // What a failed call has left in memory is saved too, as a later commit would.
-                    let committed = if commits { user.commit(space) } else { Ok(()) };
+                    let committed = if commits { user.commit() } else { Ok(()) };
                     let result = outcome?;
                     committed.map(|()| result)
                 }

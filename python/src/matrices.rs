@@ -118,35 +118,23 @@ enum Named {
     Atom(Atom),
 }
 
-/// An axis of atoms, and of the nodes of this type that have these names. With `adds`, the space gets them.
+/// An axis of atoms, and of the nodes of this type that have these names. Nothing is added to the space.
 #[pyfunction]
-fn axis_of_nodes(
-    py: Python<'_>,
-    space: &Space,
-    ty: &str,
-    items: Vec<Named>,
-    adds: bool,
-) -> PyResult<Value> {
+fn axis_of_nodes(py: Python<'_>, space: &Space, ty: &str, items: Vec<Named>) -> PyResult<Value> {
     let ty = named_type(ty)?;
-    space.run(
-        py,
-        if adds { Access::Adds } else { Access::Nothing },
-        |context| {
-            let space = context.space();
-            let mut atoms = Vec::with_capacity(items.len());
-            for item in &items {
-                atoms.push(match item {
-                    Named::Name(name) if adds => space.node(ty, name)?,
-                    Named::Atom(atom) if adds => space.add(&atom.usable()?)?,
-                    Named::Name(name) => space
-                        .find_node(ty, name)
-                        .map_or_else(|| atomspace::Atom::node(ty, name), Ok)?,
-                    Named::Atom(atom) => atom.usable()?,
-                });
-            }
-            Ok(axis_value(atoms.into()))
-        },
-    )
+    space.run(py, Access::Nothing, |context| {
+        let mut atoms = Vec::with_capacity(items.len());
+        for item in &items {
+            atoms.push(match item {
+                Named::Name(name) => match context.space().find_node(ty, name) {
+                    Some(node) => node,
+                    None => atomspace::Atom::node(ty, name)?,
+                },
+                Named::Atom(atom) => atom.usable()?,
+            });
+        }
+        Ok(axis_value(atoms.into()))
+    })
 }
 
 #[pyfunction]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use atomese::storage::Storage;
 use atomspace::{AtomSpace, Context, Formula, Placement};
 use pyo3::prelude::*;
+use storage::internal::{Exit, close_all};
 
 use crate::atoms::{Atom, all_usable, named_type, wrap_all};
 use crate::connection::{Access, Connection, Store};
@@ -53,11 +54,13 @@ fn open_database(
     open(py, device, |interpreter| {
         if is_read_only {
             atomese::storage::keep_read_only(interpreter, path)?;
+            // All is in memory now, so the file need not stay locked against writers.
+            close_all(&interpreter.session(), Exit::Success)?;
             interpreter.vm().context().space().set_read_only(true);
             return Ok(Store::Memory);
         }
         atomese::storage::keep(interpreter, path)?;
-        Ok(Store::Database)
+        Ok(Store::Database(interpreter.vm().context().space().clone()))
     })
 }
 
@@ -98,6 +101,10 @@ impl Space {
     #[getter]
     fn is_read_only(&self) -> bool {
         self.space.is_read_only()
+    }
+
+    fn make_read_only(&self) {
+        self.space.set_read_only(true);
     }
 
     fn __eq__(&self, other: &Self) -> bool {
@@ -252,7 +259,10 @@ impl Space {
                 Some(Given(message)) if atom.object().is_some() => {
                     context.set_value(&atom, &key, message)?
                 }
-                Some(Given(value)) => context.space().set_value(&atom, &key, value)?,
+                Some(Given(value)) => {
+                    let space = context.space();
+                    space.set_value(&atom, &space.add(&key)?, value)?
+                }
                 None => context.space().remove_value(&atom, &key)?,
             }))
         })

@@ -147,7 +147,7 @@ fn end_transaction(py: Python<'_>, space: &Space, id: u64, commits: bool) -> PyR
             .run(|| match entry.block {
                 Some((open, user)) if commits => {
                     open.commit()?;
-                    user.commit(&space.space)
+                    user.commit()
                 }
                 block => {
                     drop(block);

@@ -39,6 +39,25 @@ impl Value {
         self.0.downcast_ref::<Queue>().is_some()
     }
 
+    /// Its extents, if those are known without reading it.
+    #[getter]
+    fn shape(&self) -> Option<Vec<usize>> {
+        use atomspace::Value::*;
+        match &self.0 {
+            Foreign(foreign) => foreign.shape().or_else(|| Some(vec![foreign.known_len()?])),
+            Float(floats) => Some(vec![floats.len()]),
+            Float32(floats) => Some(vec![floats.len()]),
+            Bool(bits) => Some(vec![bits.len()]),
+            _ => None,
+        }
+    }
+
+    /// Whether its contents are computed, awaited or fetched when they are read.
+    #[getter]
+    fn is_foreign(&self) -> bool {
+        matches!(self.0, atomspace::Value::Foreign(_))
+    }
+
     fn is_a(&self, ty: &str) -> PyResult<bool> {
         Ok(self.0.is_a(named_type(ty)?))
     }
@@ -154,16 +173,10 @@ fn items_of<'py>(
     }
 }
 
-/// As a script prints it, with at most so many elements or rows.
+/// As a script prints it.
 #[pyfunction]
-#[pyo3(signature = (value, most=None))]
-fn text_of(py: Python<'_>, value: Given, most: Option<usize>) -> PyResult<String> {
-    Ok(detached(py, || {
-        Ok(match most {
-            Some(most) => format!("{:.most$}", value.0),
-            None => value.0.to_string(),
-        })
-    })?)
+fn text_of(py: Python<'_>, value: Given) -> PyResult<String> {
+    Ok(detached(py, || Ok(value.0.to_string()))?)
 }
 
 #[pyfunction]

@@ -248,7 +248,7 @@ fn require_free_names(ty: Type) -> Result<Type> {
 
 /// The type of node with this name. A new one is declared as a kind of `Concept`: `user`, `User`
 /// and `UserNode` all give `UserNode`.
-pub(super) fn node_type(name: &str) -> Result<Type> {
+pub fn node_type(name: &str) -> Result<Type> {
     let mut letters = name.strip_suffix("Node").unwrap_or(name).chars();
     let initial = letters.next().into_iter().flat_map(char::to_uppercase);
     let long_name = initial.chain(letters).collect::<String>() + "Node";
