@@ -84,6 +84,12 @@ impl Table {
             .map(|row| (&*row.1, row.2))
     }
 
+    /// Removes one system from the peers, and returns each of its works with its time.
+    pub fn take_times_of(&mut self, system: &str) -> Vec<(String, f64)> {
+        let own = self.peers.extract_if(.., |(_, peer, _)| peer == system);
+        own.map(|(work, _, seconds)| (work, seconds)).collect()
+    }
+
     /// A time beside these, and beside those that the peers have printed for the same work.
     /// The fastest comes first.
     pub fn time(&mut self, work: &str, ours: f64, beside: &[(&str, f64)]) {

@@ -22,6 +22,20 @@ install_packages() {
     exit 1
 }
 
+# unpack_package PURPOSE PACKAGE FOLDER: gets a package's files, and none of those that it depends on.
+unpack_package() {
+    echo "Unpacking $2 in $3, for $1." >&2
+    mkdir -p "$3/lists/partial"
+    lists="-oDir::State::Lists=$3/lists"
+    if have apt-get && apt-get "$lists" update -qq >&2 && (cd "$3" && apt-get "$lists" download -qq "$2" >&2); then
+        dpkg-deb -x "$3/$2"_*.deb "$3"
+        rm -r "$3/lists" "$3/$2"_*.deb
+        return
+    fi
+    echo "error: cannot download packages here. Unpack Debian's $2 in $3, and run this again." >&2
+    exit 1
+}
+
 need_compilers() {
     if ! have cargo && [ -x "$HOME/.cargo/bin/cargo" ]; then
         PATH=$HOME/.cargo/bin:$PATH

@@ -10,6 +10,7 @@ mod joins;
 mod launches;
 mod learning;
 mod matrices;
+mod python;
 mod queries;
 mod rules;
 mod scheme;
@@ -48,6 +49,7 @@ pub const SUITES: &[Suite] = &[
     ("commits", Needs::Nothing, commits::measure),
     ("cluster", Needs::Nothing, storage::in_cluster),
     ("imports", Needs::Nothing, imports::measure),
+    ("python", Needs::Nothing, python::measure),
     ("cores", Needs::Cores(16), on_more_cores),
     ("gpu-jobs", Needs::Gpu, jobs::on_gpu),
     ("gpu-joins", Needs::Gpu, joins::on_gpu),

@@ -19,7 +19,9 @@ MAX_LABEL = 44
 CHARACTER_WIDTH = 7.3
 BOX_HEIGHT = 24
 ROW_HEIGHT = 38
-LAYER_GAP = 110
+LAYER_GAP = 50
+MAX_ARROW_LABEL = 22
+ARROW_CHARACTER_WIDTH = 6.1
 
 
 @dataclass
@@ -41,6 +43,10 @@ class _Arrow(NamedTuple):
     label: str
 
 
+def _label_width(label: str) -> float:
+    return min(len(label), MAX_ARROW_LABEL + 1) * ARROW_CHARACTER_WIDTH
+
+
 def _place(boxes: list[_Box], arrows: list[_Arrow]) -> tuple[float, float]:
     """Give each box its place, and return the picture's size."""
     layers = defaultdict(list)
@@ -56,27 +62,37 @@ def _place(boxes: list[_Box], arrows: list[_Arrow]) -> tuple[float, float]:
         return sum(placed) / max(len(placed), 1)
 
     height = ROW_HEIGHT * max(map(len, layers.values()), default=1)
+    gap = LAYER_GAP + max((_label_width(arrow.label) for arrow in arrows), default=0)
     x = 4.0
     for _, layer in sorted(layers.items()):
         for row, position in enumerate(sorted(layer, key=barycentre)):
             boxes[position].x = x
             boxes[position].y = (row + 0.5) * height / len(layer)
-        x += max(boxes[position].width for position in layer) + LAYER_GAP
+        x += max(boxes[position].width for position in layer) + gap
     return x, height
 
 
 def _arrow(source: _Box, target: _Box, label: str) -> str:
-    start = source.x + (source.width if source.layer <= target.layer else 0)
-    end = target.x + (target.width if source.layer >= target.layer else 0)
-    # Within a layer, an arrow bows out to the right.
-    bend = max(start, end) + LAYER_GAP / 2 if source.layer == target.layer else (start + end) / 2
-    loop = 8 if source is target else 0
-    top, bottom = source.y - loop, target.y + loop
+    """It runs level along its label, which lies beside the box of the later layer."""
+    inner, outer = sorted([source, target], key=lambda box: box.layer)
+    start = inner.x + inner.width
+    if inner.layer == outer.layer:
+        loop = 8 if inner is outer else 0
+        end = outer.x + outer.width
+        bend = max(start, end) + LAYER_GAP
+        points = [(start, inner.y - loop), (bend, inner.y - loop), (bend, outer.y + loop), (end, outer.y + loop)]
+        points.append(points[-1])
+        label_x, label_y = bend - 10, (inner.y + outer.y) / 2
+    else:
+        label_x, label_y = outer.x - _label_width(label) - 10, outer.y - 4
+        bend = min(start + LAYER_GAP, label_x)
+        middle = (start + bend) / 2
+        points = [(start, inner.y), (middle, inner.y), (middle, outer.y), (bend, outer.y), (outer.x, outer.y)]
+    path = "M{} C{} {} {} L{}".format(*(f"{x:.0f},{y:.0f}" for x, y in points))
+    head = "marker-end" if inner is source else "marker-start"
     return (
-        f'<path d="M{start:.0f},{top:.0f} C{bend:.0f},{top:.0f} {bend:.0f},{bottom:.0f} {end:.0f},{bottom:.0f}" '
-        'fill="none" stroke="#888" marker-end="url(#atomese-arrow)"/>'
-        f'<text x="{(start + end + 6 * bend) / 8:.0f}" y="{(top + bottom) / 2 - 3:.0f}" text-anchor="middle" '
-        f'font-size="10" fill="#555">{_html.escaped(label, 18)}</text>'
+        f'<path d="{path}" fill="none" stroke="#888" {head}="url(#atomese-arrow)"/>'
+        f'<text x="{label_x:.0f}" y="{label_y:.0f}" font-size="10">{_html.escaped(label, MAX_ARROW_LABEL)}</text>'
     )
 
 
@@ -100,7 +116,7 @@ def _svg(boxes: list[_Box], arrows: list[_Arrow]) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="0 0 {width:.0f} {height:.0f}" font-family="monospace" font-size="12">'
-        '<marker id="atomese-arrow" markerWidth="8" markerHeight="8" refX="8" refY="4" orient="auto">'
+        '<marker id="atomese-arrow" markerWidth="8" markerHeight="8" refX="8" refY="4" orient="auto-start-reverse">'
         '<path d="M0,0 L8,4 L0,8 z" fill="#888"/></marker>'
         f'<rect width="100%" height="100%" fill="white"/>{"".join(parts)}</svg>'
     )
