@@ -86,7 +86,9 @@ impl User {
 
     /// Saves what has changed, unless a transaction is still open.
     pub fn commit(&self) -> Outcome<()> {
-        if let Store::Database(space) = &*self.store && !TransactionHandle::current().is_open() {
+        if let Store::Database(space) = &*self.store
+            && !TransactionHandle::current().is_open()
+        {
             let connection = &self.connection;
             let context = Context::new(&connection.session, space.clone());
             atomese::storage::commit(&mut connection.scheme.attach(context))?;

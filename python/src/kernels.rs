@@ -13,9 +13,11 @@ use crate::values::{Value, wrong_type};
 
 crate::exports!(classes: Program; functions: list_devices);
 
-/// The number, name, platform, kind and memory of each device.
+/// A device's number, name, platform, kind and memory.
+type DeviceRow = (usize, String, String, String, u64);
+
 #[pyfunction]
-fn list_devices(py: Python<'_>) -> PyResult<Vec<(usize, String, String, String, u64)>> {
+fn list_devices(py: Python<'_>) -> PyResult<Vec<DeviceRow>> {
     Ok(detached(py, || {
         let devices = match Device::list() {
             Err(opencl::Error::NoLibrary | opencl::Error::NoPlatform) => &[],

@@ -77,7 +77,7 @@ fn a_closure_is_called_for_each_mention_and_its_error_comes_back() {
             .execute(&call("py: area"))
             .unwrap_err()
             .to_string()
-            .contains("not supported")
+            .contains("`pip install`")
     );
 }
 
