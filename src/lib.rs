@@ -35,8 +35,8 @@ pub mod learn {
 /// Matrices that know which atom each row is. See [`atomspace::matrix`] for an example.
 pub mod matrix {
     pub use atomspace::matrix::{
-        Axis, Combine, Communities, Matrix, Metric, Nearest, PageRank, Sample, VectorIndex, Walks,
-        Weights,
+        Axis, Combine, Communities, Matrix, Metric, Narrow, Nearest, PageRank, Sample, VectorIndex,
+        Walks, Weights,
     };
     #[cfg(feature = "interchange")]
     pub use interchange::{read_array, read_npy};

@@ -205,6 +205,12 @@ pub enum MatrixError {
         key: String,
         position: Option<usize>,
     },
+    #[error("{format} cannot hold the number {number}, in {place}")]
+    Unfit {
+        number: String,
+        format: &'static str,
+        place: String,
+    },
     #[error("PageRank needs weights that are finite and not negative")]
     PageRankWeights,
     #[error(

@@ -12,8 +12,10 @@ pub use crate::store::{
     WorkerAccess, WriteGuard, WriteSink, add_implicitly, can_be_rows, promotion_count,
 };
 pub use crate::unique_id::unique_id;
+pub use crate::value::NarrowValue;
 pub use crate::value::array_parts::{ArrayMaker, ArrayParts, Elements};
 use crate::{Atom, AtomSpace, Context, Queue, Result, Session, Type, Value};
+pub use tensor::Packing;
 
 /// Passwords in the URLs of storage nodes.
 pub mod passwords {

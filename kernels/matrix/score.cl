@@ -33,13 +33,13 @@
 #endif
 
 #ifdef EUCLIDEAN
-#define term_at(at) (row[at] - query[(size_t)(at) * stride])
+#define term_at(at) (stored_one(row, at) - query[(size_t)(at) * stride])
 #else
-#define term_at(at) row[at]
+#define term_at(at) stored_one(row, at)
 #endif
 
 // The greatest size among the terms that are squared. The query's elements lie `stride` apart.
-Real largest_term(global const Real *row, global const Real *query, uint stride, uint width)
+Real largest_term(global const Stored *row, global const Real *query, uint stride, uint width)
 {
     Real largest = 0;
     for (uint at = 0; at < width; at++)
@@ -48,7 +48,7 @@ Real largest_term(global const Real *row, global const Real *query, uint stride,
 }
 
 // A score whose squares are not safe, measured in units of its largest term. If that is 0, `score` was right.
-Real rescaled(Real score, global const Real *row, global const Real *query, uint stride, uint width)
+Real rescaled(Real score, global const Stored *row, global const Real *query, uint stride, uint width)
 {
     const Real unit = largest_term(row, query, stride, width);
     if (unit == 0)
@@ -67,14 +67,14 @@ Real rescaled(Real score, global const Real *row, global const Real *query, uint
 }
 
 #define row_at(i) \
-    (matrix + (size_t)(has_candidates ? candidates[min((uint)(i), count - 1)] : min((uint)(i), count - 1)) * width)
+    (matrix + (size_t)(has_candidates ? candidates[min((uint)(i), count - 1)] : min((uint)(i), count - 1)) * pitch_of(width))
 
 // The work-items that share a row, and the rows whose partial sums fit in local memory.
 #define LANES (64 / sizeof(Real))
 #define HALF (GROUP / 2)
 
 // For a few queries, which lie one after another. One group for each block and query.
-kernel IN_GROUPS void score_rows(global Real *scores, global Real *block_maxima, global const Real *matrix,
+kernel IN_GROUPS void score_rows(global Real *scores, global Real *block_maxima, global const Stored *matrix,
                                  global const uint *candidates, global const Real *queries,
                                  uint has_candidates, uint count, uint width, uint query_count)
 {
@@ -85,10 +85,10 @@ kernel IN_GROUPS void score_rows(global Real *scores, global Real *block_maxima,
     Real sum = 0, square = 0;
     for (uint first = 0; first < GROUP; first += HALF) {
         for (uint i = ITEM / LANES; i < HALF; i += GROUP / LANES) {
-            global const Pack *row = (global const Pack *)row_at(block * GROUP + first + i);
+            global const Stored *row = row_at(block * GROUP + first + i);
             Pack part = 0, square_part = 0;
             UNROLL_BY_3 for (uint at = lane; at < width / PACK; at += LANES) {
-                const Pack a = row[at], b = wanted[at];
+                const Pack a = stored_pack(row, at), b = wanted[at];
                 part = add_term(part, a, b);
                 square_part += a * a;
             }
@@ -124,14 +124,14 @@ kernel IN_GROUPS void score_rows(global Real *scores, global Real *block_maxima,
 // For many queries, which are the columns of a matrix; their count is a multiple of COLUMNS.
 // One group for each block and each COLUMNS queries.
 kernel IN_GROUPS void score_tiles(global Real *scores, global Real *block_maxima,
-                                  global const Real *matrix, global const uint *candidates,
+                                  global const Stored *matrix, global const uint *candidates,
                                   global const Real *queries, uint has_candidates, uint count,
                                   uint width, uint query_count)
 {
     local Real4 a_slab[A_QUADS], b_slab[B_QUADS];
     const uint across = query_count / COLUMNS, blocks = get_num_groups(0) / across;
     const uint block = get_group_id(0) / across, first_query = get_group_id(0) % across * COLUMNS;
-    global const Real *a_rows[A_LOADS];
+    global const Stored *a_rows[A_LOADS];
     UNROLL for (uint load = 0; load < A_LOADS; load++)
         a_rows[load] = row_at(block * GROUP + loaded_row(load));
 

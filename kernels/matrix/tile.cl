@@ -3,7 +3,7 @@
 //
 // The includer defines ROWS and COLUMNS, whose product is 64 * GROUP; DEPTH, the terms that
 // are fetched at a time; and `add_term(sum, a, b)`.
-#include "real.cl"
+#include "stored.cl"
 
 // A row of padding keeps the stores of a transposed slab on different banks.
 #define A_PITCH (ROWS / 4 + 1)
@@ -30,10 +30,21 @@ inline Real4 quad(global const Real *row, uint at, uint length)
 #endif
 }
 
+// The same for a stored row.
+inline Real4 stored_quad(global const Stored *row, uint at, uint length)
+{
+#ifdef WIDE
+    return at < length ? stored_four(row, at / 4) : (Real4)0;
+#else
+    return (Real4)(at < length ? stored_one(row, at) : 0, at + 1 < length ? stored_one(row, at + 1) : 0,
+                   at + 2 < length ? stored_one(row, at + 2) : 0, at + 3 < length ? stored_one(row, at + 3) : 0);
+#endif
+}
+
 // a_rows has the rows that this item loads. b has `inner` rows of `width`. Each of `squares`
 // becomes the sum of the squares in one row of a.
 inline __attribute__((always_inline)) void
-multiply_tile(Real sums[8][8], Real squares[8], global const Real *a_rows[A_LOADS],
+multiply_tile(Real sums[8][8], Real squares[8], global const Stored *a_rows[A_LOADS],
               global const Real *b, uint inner, uint width, uint first_column, local Real4 *a_slab,
               local Real4 *b_slab)
 {
@@ -46,7 +57,7 @@ multiply_tile(Real sums[8][8], Real squares[8], global const Real *a_rows[A_LOAD
     }
 #define FETCH(depth) \
     UNROLL for (uint load = 0; load < A_LOADS; load++) \
-        a_next[load] = quad(a_rows[load], (depth) + a_depth, inner); \
+        a_next[load] = stored_quad(a_rows[load], (depth) + a_depth, inner); \
     UNROLL for (uint load = 0; load < B_LOADS; load++) { \
         const uint at = load * GROUP + ITEM, k = (depth) + at / (COLUMNS / 4); \
         b_next[load] = quad(b + (size_t)k * width, first_column + at % (COLUMNS / 4) * 4, \

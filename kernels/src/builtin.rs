@@ -12,7 +12,7 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files! {
     "matrix": "dense" "entropy" "graph" "matrix_units" "narrow" "order" "pairs" "path" "real" "rows"
-        "score" "segments" "select" "sort" "sparse" "spgemm" "tile" "update";
+        "score" "segments" "select" "sort" "sparse" "spgemm" "stored" "tile" "update" "widen";
     "fused": "candidates" "chunk_sum" "convert" "extreme" "group_sum" "power" "random" "reduce_axis" "scan"
         "store" "sum" "sum_single_pass";
     "relation": "bits" "join" "prefix_sum" "radix" "table" "trie";

@@ -186,6 +186,10 @@ class Matrix(GraphAlgorithms):
         """The rows of these atoms, in their order."""
         return self._matrix("select-rows", self._atoms(atoms))
 
+    def narrow(self, format: Literal["f16", "bf16", "i8"]) -> "Matrix":
+        """The same dense rows, rounded to a format. After a `scatter` they stay that small, and read as float32."""
+        return self._matrix("narrow", format)
+
     def top(self, k: int) -> "Matrix":
         """The `k` greatest numbers of a vector, the greatest first, with their atoms."""
         return self._matrix("top", k)

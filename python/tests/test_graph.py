@@ -81,6 +81,14 @@ def test_a_wrong_query_names_its_place(people):
         people.query("(select (?b) (knows ,who ?b))", who=None)
 
 
+def test_an_integer_is_not_taken_for_a_name_in_silence(db):
+    db.add_edges([(17, 18)])
+    text = "(select (?b) (edge ,a ?b))"
+    with pytest.raises(atomese.QueryError, match='give the text "17"'):
+        db.query(text, a=17)
+    assert [db.query(text, a=given).column() for given in ("17", 17.0, 19)] == [["18"], [], []]
+
+
 def test_rules_stay_current_and_have_proofs(people):
     people.define_rule("(define-rule (reaches ?x ?y) (knows ?x ?y))")
     rule = people.define_rule("(define-rule (reaches ?x ?z) (reaches ?x ?y) (knows ?y ?z))")

@@ -41,6 +41,10 @@ A table gives an entry for each row, and its third column is the weight."
   "The rows of these atoms, in their order."
   (%run 'select-rows 'SelectRowsLink matrix (%atoms atoms)))
 
+(define (narrow matrix format)
+  "The same dense rows, rounded to f16, bf16 or i8. They stay that small on their atoms, on a device and on disk."
+  (%run 'narrow 'NarrowLink matrix (%choice format)))
+
 (define (matrix-transpose matrix)
   "Rows for columns."
   (%run 'matrix-transpose 'TransposeLink matrix))

@@ -34,7 +34,10 @@ mod stack;
 pub mod tuning;
 
 pub use backend::{Data, Executor, Metric, Monitor, NO_INDEX, Optimizer, Pairing, Precision};
-pub use buffer::{Csr, Element, ExternalMemory, PermutedCsr, Vector, VectorMut, VectorSharing};
+pub use buffer::{
+    Csr, Element, ExternalMemory, Narrow, NarrowRows, Packing, PermutedCsr, Unfit, Vector,
+    VectorMut, VectorSharing,
+};
 pub use cancel::CancelToken;
 pub use error::{Error, Result, ShapeError};
 pub use gradient::{Gradient, RowGradient, Watcher};

@@ -42,6 +42,52 @@ fn a_database_and_a_text_file_keep_an_index_and_later_changes() {
 }
 
 #[test]
+fn narrow_embeddings_and_their_recall_last_through_changes_and_reopening() {
+    let folder = tempfile::tempdir().unwrap();
+    let setting = r#"(define at (Predicate "at"))
+        (define (nodes count) (map (lambda (n) (Concept (number->string n))) (iota count)))
+        (define (vectors count seed)
+          (cog-execute! (Reshape (Number count 12) (RandomVector (Type 'Float32Value) (Number (* count 12)) (Number seed)))))
+        (define (pairs found) (map (lambda (entry) (list (car entry) (cadr entry))) (matrix->list found)))
+        (define (report)
+          (let ((exact (make-hash-table)) (queries (vectors 200 3)))
+            (for-each (lambda (pair) (hash-set! exact pair #t)) (pairs (nearest (gather at) queries 10)))
+            (format #t "~A ~A ~A" (cog-type (cog-value (Concept "5") at))
+              (apply + (append-map cdr (matrix->list (gather at))))
+              (count (lambda (pair) (hash-ref exact pair)) (pairs (nearest (gather at) queries 10 #:index "i"))))))"#;
+    for (format, ty) in [
+        ("f16", "Float16Value"),
+        ("bf16", "Bfloat16Value"),
+        ("i8", "Scaled8Value"),
+    ] {
+        let [database, text] =
+            ["redb", "scm"].map(|ending| format!("{}/{format}.{ending}", folder.path().display()));
+        let run = |store: &str, code: &str| {
+            let code = format!("{MODULES} (use-modules (srfi srfi-1)) {setting} {code}");
+            printed(atomese(&["--db", store, "-c", &code], &[], ""))
+        };
+        let fill = |count, seed| {
+            format!("(scatter! at (narrow (vectors {count} {seed}) '{format}) (nodes {count}))")
+        };
+        run(
+            &database,
+            &format!("{} (create-index! \"i\" at #:recall 0.9)", fill(3000, 1)),
+        );
+        let before = run(
+            &database,
+            &format!("{} (save-file {text:?}) (report)", fill(300, 2)),
+        );
+        assert!(before.starts_with(ty), "{before}");
+        for store in [&database, &text] {
+            let after = run(store, "(report)");
+            let (values, hits) = after.rsplit_once(' ').unwrap();
+            assert!(before.starts_with(values), "{before} became {after}");
+            assert!(hits.parse::<u32>().unwrap() >= 1780, "{hits} of 2000");
+        }
+    }
+}
+
+#[test]
 fn wrong_calls_say_what_is_wrong() {
     for (code, message) in [
         (

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use bytemuck::Pod;
 use rayon::prelude::*;
-use tensor::{Data, Element, Monitor, Runtime, Tensor, Vector, VectorMut};
+use tensor::{Data, Element, Monitor, NarrowRows, Packing, Runtime, Tensor, Vector, VectorMut};
 
 use super::axis::Origin;
 use super::gather_cache::GatherCache;
@@ -18,7 +18,7 @@ use crate::error::{Error, MatrixError, Result};
 use crate::store::rows::{self, ColumnNumber};
 use crate::store::{Atom, AtomSpace};
 use crate::types::{Float32Value, FloatValue, NumberNode};
-use crate::value::{TruthValue, Value};
+use crate::value::{NarrowValue, TruthValue, Value};
 
 /// What a gather reads: the values under one key, as one space sees them.
 #[derive(Clone, Copy)]
@@ -45,7 +45,8 @@ impl Matrix {
     /// The values that these atoms have under `key`, one row each. If each is one number, the
     /// result is a vector.
     ///
-    /// It is `f32` if all of the values are. An atom without a value gets `default`, which is a
+    /// It is `f32` if all of the values are, and [narrow](Self::narrow) if all are in one format.
+    /// An atom without a value gets `default`, which is a
     /// whole row or one number. Without a default that is an error, and so are rows of different
     /// widths. The session keeps the matrix, wherever it is, and gathering it again moves only the
     /// rows that have changed.
@@ -129,7 +130,9 @@ pub(super) fn take_rows(
 
 /// Whether a value reads the same every time. A stream or a device's array may not.
 pub(crate) fn is_constant(value: &Value) -> bool {
-    !matches!(value, Value::Foreign(_)) || value.downcast_ref::<TruthValue>().is_some()
+    !matches!(value, Value::Foreign(_))
+        || value.downcast_ref::<TruthValue>().is_some()
+        || value.downcast_ref::<NarrowValue>().is_some()
 }
 
 /// The copies of the atoms that have the values which `space` sees.
@@ -163,7 +166,7 @@ pub(super) struct RowFormat<'a> {
 }
 
 /// `f32` or `f64`.
-trait Float: ColumnNumber + Pod {
+trait Float: ColumnNumber<Shape = usize> + Pod {
     const IS_DOUBLE: bool;
     fn from_f64(number: f64) -> Self;
     fn into_data(numbers: Vector<Self>) -> Data;
@@ -206,6 +209,16 @@ impl Column<'_> {
             .iter()
             .find_map(|atom| Some((atom, atom.value(self.key)?)))
         {
+            if let Some(packing) = value.downcast_ref().map(NarrowValue::packing)
+                && let Some(rows) = self.read_narrow(&atoms, packing)?
+            {
+                return Ok(Gathered {
+                    data: Data::Narrow(rows),
+                    width: packing.width,
+                    is_cacheable: true,
+                    dropped_rows: Vec::new(),
+                });
+            }
             format.width = self.numbers_of(atom, &value)?.len();
             format.first_atom = Some(atom);
             if value.is_a(Float32Value) {
@@ -213,6 +226,24 @@ impl Column<'_> {
             }
         }
         self.read_as(&atoms, format)
+    }
+
+    /// `None` unless each of these visible copies has a narrow value with this packing.
+    pub fn read_narrow(self, atoms: &[Atom], packing: Packing) -> Result<Option<NarrowRows>> {
+        let pitch = packing.pitch();
+        let mut words = VectorMut::zeroed(atoms.len().saturating_mul(pitch))?;
+        let matrix = words.as_mut_slice();
+        for index in rows::read::<u32>(atoms, self.key, packing, matrix) {
+            let value = atoms[index].value(self.key);
+            match value.as_ref().and_then(Value::downcast_ref::<NarrowValue>) {
+                Some(row) if row.packing() == packing => {
+                    matrix[index * pitch..][..pitch].copy_from_slice(row.words());
+                }
+                _ => return Ok(None),
+            }
+        }
+        let words = words.freeze();
+        Ok(Some(NarrowRows { packing, words }))
     }
 
     /// Reads atoms that are visible copies already. The result has doubles if any value has.

@@ -7,16 +7,15 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
-use tensor::{Data, Monitor, Runtime, Tensor, Vector, VectorMut};
+use tensor::{Data, Monitor, NarrowRows, Runtime, Tensor, Vector, VectorMut};
 
 use super::Axis;
 use super::axis::AxisVersion;
-use super::gather::{Column, Gathered, RowFormat, take_rows, visible_copies};
+use super::gather::{Column, Gathered, RowFormat, is_constant, take_rows, visible_copies};
 use super::splice::Splice;
 use crate::error::Result;
 use crate::store::{Atom, AtomSpace, Interest, TypeFilter, ValueFilter, ViewSubscription, rows};
 use crate::tuning::{MAX_CACHED_GATHER_BYTES, MAX_CACHED_GATHERS, SMALL_GATHER_BYTES};
-use crate::value::Value;
 
 #[derive(Default)]
 pub(super) struct GatherCache {
@@ -193,10 +192,25 @@ fn rewrite_rows(
     let atoms = visible_copies(column.space, &atoms);
     for atom in atoms.iter() {
         // Reading a stream could run any code, and this thread holds the cache's lock.
-        let is_foreign = matches!(atom.value(column.key), Some(Value::Foreign(_)));
-        if is_foreign || !is_logged(column.space, atom) {
+        let may_change = atom
+            .value(column.key)
+            .is_some_and(|value| !is_constant(&value));
+        if may_change || !is_logged(column.space, atom) {
             return None;
         }
+    }
+
+    if let Data::Narrow(NarrowRows { packing, words }) = gathered.data {
+        let fresh = column.read_narrow(&atoms, packing).ok()??;
+        let mut words = VectorMut::from_vector(words).ok()?;
+        let matrix = words.as_mut_slice();
+        for (index, &row) in positions.iter().enumerate() {
+            matrix[row as usize * packing.pitch()..][..packing.pitch()]
+                .copy_from_slice(fresh.row(index));
+        }
+        let words = words.freeze();
+        gathered.data = Data::Narrow(NarrowRows { packing, words });
+        return Some(gathered);
     }
 
     let format = RowFormat {
@@ -239,6 +253,10 @@ fn spliced(matrix: Data, width: usize, splice: &Splice, monitor: Monitor<'_>) ->
         }
         Data::F64(numbers) if is_only_on_host => {
             splice_in_place(numbers, width, splice).ok().map(Data::F64)
+        }
+        Data::Narrow(NarrowRows { packing, words }) => {
+            let words = splice_in_place(words, packing.pitch(), splice).ok()?;
+            Some(Data::Narrow(NarrowRows { packing, words }))
         }
         on_device => {
             let old_rows = splice.apply((0..height as u32).collect(), std::iter::repeat(0));

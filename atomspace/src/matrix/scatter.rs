@@ -23,8 +23,8 @@ use crate::tuning::{
     DOWNLOAD_LATENCY_BYTES, FREE_ROW_DOWNLOADS, MIN_LENT_WIDTH, ROW_DOWNLOAD_BYTES,
 };
 use crate::types::Type;
-use crate::value::Value;
 use crate::value::tensor::{plain_value, value_type_of};
+use crate::value::{NarrowValue, Value};
 
 impl Matrix {
     /// Stores each row on its atom under `key`, or each entry of a sparse matrix on the links that
@@ -51,6 +51,23 @@ impl Matrix {
             return Ok(self.lend_from_device(context, key, rows, &targets));
         }
 
+        if let Data::Narrow(narrow) = &self.data
+            && narrow.packing.width == width
+        {
+            if width <= MAX_ROW_WIDTH {
+                return Ok(rows::write::<u32>(
+                    &targets,
+                    key,
+                    narrow.packing,
+                    &narrow.words,
+                ));
+            }
+            let row_at = |row| NarrowValue::of_words(narrow.packing, narrow.row(row).into());
+            return set_each(space, &targets, key, |row| {
+                row_at(row).expect("they are one row")
+            });
+        }
+
         match plain_value(&self.data, context.monitor())? {
             Value::Float(numbers) if width <= MAX_ROW_WIDTH => {
                 Ok(rows::write(&targets, key, width, &numbers))
@@ -58,18 +75,7 @@ impl Matrix {
             Value::Float32(numbers) if width <= MAX_ROW_WIDTH => {
                 Ok(rows::write(&targets, key, width, &numbers))
             }
-            numbers => {
-                let mut written = 0;
-                for (row, atom) in targets
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, atom)| !atom.is_stale())
-                {
-                    space.set_value(atom, key, row_of(&numbers, width, row))?;
-                    written += 1;
-                }
-                Ok(written)
-            }
+            numbers => set_each(space, &targets, key, |row| row_of(&numbers, width, row)),
         }
     }
 
@@ -78,7 +84,10 @@ impl Matrix {
     pub fn hand_over(self, context: &Context, key: &Atom) -> Result<usize> {
         let space = context.space();
         let width = self.layout.width();
-        if self.data.is_on_device() || self.layout.as_sparse().is_some() || width < MIN_LENT_WIDTH {
+        if matches!(self.data, Data::Device(_) | Data::Narrow(_))
+            || self.layout.as_sparse().is_some()
+            || width < MIN_LENT_WIDTH
+        {
             return self.scatter(context, key);
         }
         space.ensure_writable()?;
@@ -147,6 +156,23 @@ impl Matrix {
         }
         loan.written
     }
+}
+
+/// Sets rows that are too wide for a column, one by one.
+fn set_each(
+    space: &AtomSpace,
+    atoms: &[Atom],
+    key: &Atom,
+    row_at: impl Fn(usize) -> Value,
+) -> Result<usize> {
+    let mut written = 0;
+    for (row, atom) in atoms.iter().enumerate() {
+        if !atom.is_stale() {
+            space.set_value(atom, key, row_at(row))?;
+            written += 1;
+        }
+    }
+    Ok(written)
 }
 
 /// The copies that take the values. A stale atom stands for one that has left the space.

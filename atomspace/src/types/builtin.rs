@@ -87,6 +87,9 @@ tensor::elementwise_functions! { types_and_functions, [
     BoolValue: IntArg, BoolVecArg, Value = "bit ...", "An immutable vector of bits.";
     FloatValue: FloatVecArg, Value = "number ...", "An immutable vector of doubles.";
     Float32Value: Float32VecArg, Value = "number ...", "An immutable vector of 32-bit floats.";
+    Float16Value: Float32Value = "number ...", "An immutable vector that is rounded to, and kept as, f16.";
+    Bfloat16Value: Float32Value = "number ...", "An immutable vector that is rounded to, and kept as, bf16.";
+    Scaled8Value: Float32Value = "number ...", "An immutable vector that is rounded to, and kept as, i8 multiples of one scale.";
     StringValue: StringVecArg, Value = "string ...", "An immutable vector of strings.";
     LinkValue: ValueVecArg, Value = "value ...", "An immutable vector of atoms and other values.";
     StreamValue: StreamingSig, LinkValue = "", "Groups the streams whose samples are LinkValues.";
@@ -375,6 +378,7 @@ tensor::elementwise_functions! { types_and_functions, [
     ComponentsLink: MatrixLink = "graph", "The number of each node's connected component.";
     MutualInformationLink: MatrixLink = "counts", "The pointwise mutual information of each entry, in bits.";
     PassMessagesLink: MatrixLink = "graph features [combine]", "What each node receives of the features along its incoming edges.";
+    NarrowLink: MatrixLink = "matrix format", "The same dense rows, rounded to f16, bf16 or i8, and kept so.";
     SparseSumLink: MatrixLink = "a b", "The sum of two sparse matrices, with an entry wherever either has one.";
     UndirectedLink: MatrixLink = "graph combine", "The graph with each edge both ways. Two opposite edges give their sum, mean, max or min.";
     WithNodesLink: MatrixLink = "graph atoms", "The graph with these atoms among its nodes.";

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::Value;
+use super::{NarrowValue, Value};
 use crate::hash::{mix, mix_bytes};
 use crate::stack::deep;
 
@@ -86,7 +86,15 @@ impl Value {
             (Self::Float32(a), Self::Float32(b)) => {
                 pairwise(a, b, |a, b| a.to_bits() == b.to_bits())
             }
-            (Self::Foreign(a), Self::Foreign(b)) => Arc::ptr_eq(a, b),
+            (Self::Foreign(a), Self::Foreign(b)) => {
+                // The store makes a new narrow value at each read.
+                let narrow = self
+                    .downcast_ref::<NarrowValue>()
+                    .zip(other.downcast_ref::<NarrowValue>());
+                Arc::ptr_eq(a, b)
+                    || narrow
+                        .is_some_and(|(a, b)| a.packing() == b.packing() && a.words() == b.words())
+            }
             _ => false,
         }
     }

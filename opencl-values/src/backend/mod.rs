@@ -42,6 +42,7 @@ impl DeviceProvider for OpenclProvider {
             Data::F32(floats) => device_of_upload(floats)?,
             Data::F64(floats) => device_of_upload(floats)?,
             Data::U32(ids) => device_of_upload(ids)?,
+            Data::Narrow(rows) => device_of_upload(&rows.words)?,
             _ => return None,
         };
         Some(OpenclBackend::of(device).clone())

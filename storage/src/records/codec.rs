@@ -13,9 +13,11 @@
 //! | `SAME_ATOM` | The number of an earlier atom of the same value |
 //! | `MADE` | A count, the arguments of a constructor, and its type |
 //! | `ARRAY` | The number of axes, the extents, the type, and the elements after their length |
+//! | `NARROW` | The format's position in `NARROW_FORMATS`, the width, and the packed words after their length |
 
-use atomspace::internal::TypeExt;
 use atomspace::internal::recipe::{Enclosing, Recipe, holds_more_than, save};
+use atomspace::internal::{NarrowValue, Packing, TypeExt};
+use atomspace::matrix::Narrow;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Type, Value, types};
 
 use crate::backend::with_stack;
@@ -41,6 +43,8 @@ const MADE: u8 = 13;
 const ARRAY: u8 = 14;
 /// Comes before an atom that its owner's space did not see. Loading adds it to no space.
 const LOOSE: u8 = 15;
+const NARROW: u8 = 16;
+const NARROW_FORMATS: [Narrow; 3] = [Narrow::F16, Narrow::Bf16, Narrow::I8];
 
 fn too_long() -> Error {
     Error::Limit {
@@ -92,7 +96,7 @@ pub type Presence<'a> = &'a mut dyn FnMut(&Atom) -> bool;
 pub fn may_hold_atoms(bytes: &[u8]) -> bool {
     bytes
         .first()
-        .is_some_and(|tag| ![ALL_F64, ALL_F32, VOID, BITS, STRINGS, ARRAY].contains(tag))
+        .is_some_and(|tag| ![ALL_F64, ALL_F32, VOID, BITS, STRINGS, ARRAY, NARROW].contains(tag))
 }
 
 /// Decodes a value. Each atom in it that was in a space, and is still present, is added to the
@@ -238,15 +242,26 @@ impl Encoder<'_> {
             Value::Link(members) => self.members(VALUES, members)?,
             Value::Section(members) => self.members(SECTION, members)?,
             Value::Atom(atom) => self.atom(atom),
-            Value::Foreign(foreign) => save(self, foreign, recipe::recipe, |this, recipe| {
-                this.recipe(recipe, is_whole)
-            })?,
+            Value::Foreign(foreign) => match value.downcast_ref() {
+                Some(narrow) => self.narrow(narrow),
+                None => save(self, foreign, recipe::recipe, |this, recipe| {
+                    this.recipe(recipe, is_whole)
+                })?,
+            },
             _ => self.out.push(VOID),
         }
         if self.out.len() > MAX_VALUE_BYTES {
             return Err(too_long());
         }
         Ok(())
+    }
+
+    fn narrow(&mut self, value: &NarrowValue) {
+        let Packing { format, width } = value.packing();
+        let position = NARROW_FORMATS.iter().position(|&known| known == format);
+        self.start(NARROW, position.expect("each format can be stored"));
+        put_varint(&mut self.out, width as u64);
+        put_bytes(&mut self.out, bytemuck::cast_slice(value.words()));
     }
 
     fn recipe(&mut self, recipe: Recipe, is_whole: bool) -> Result<()> {
@@ -386,6 +401,7 @@ impl Decoder<'_> {
                 self.context.restore_value(ty, &arguments)?
             }
             ARRAY => self.array()?,
+            NARROW => self.narrow()?,
             SAME_ATOM => {
                 let number = self.bytes.varint()? as usize;
                 self.atoms.get(number).ok_or_else(damaged)?.into()
@@ -401,6 +417,16 @@ impl Decoder<'_> {
             }
             _ => return Err(damaged()),
         })
+    }
+
+    fn narrow(&mut self) -> Result<Value> {
+        let format = NARROW_FORMATS.get(self.bytes.varint()? as usize);
+        let packing = Packing {
+            format: *format.ok_or_else(damaged)?,
+            width: self.bytes.varint()? as usize,
+        };
+        let words = floats(self.bytes.bytes()?, u32::from_ne_bytes).collect();
+        NarrowValue::of_words(packing, words).ok_or_else(damaged)
     }
 
     fn array(&mut self) -> Result<Value> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Backend, Monitor};
-use crate::buffer::{Element, Vector};
+use crate::buffer::{Element, NarrowRows, Vector};
 use crate::error::Result;
 
 /// A flat, immutable vector, wherever it is. Cloning one is cheap.
@@ -19,6 +19,9 @@ pub enum Data {
     U32(Vector<u32>),
     F32(Vector<f32>),
     F64(Vector<f64>),
+    /// `F32` numbers on the host, in fewer bits. Only what [reads them](super::Routine::reads_narrow) gets
+    /// them so, and all else gets them widened.
+    Narrow(NarrowRows),
     /// The device may still be computing it.
     Device(Arc<dyn DeviceData>),
 }
@@ -50,14 +53,15 @@ pub trait DeviceData: Any + Send + Sync {
     fn download_range(&self, range: Range<usize>, monitor: Monitor<'_>) -> Result<Data>;
 }
 
-/// Evaluates one expression for the vector of any host variant, and another for a device's.
+/// Evaluates one expression for any plain vector on the host, one for narrow rows, and one for a device's vector.
 macro_rules! match_location {
-    ($data:expr, host($vector:ident) => $on_host:expr, device($held:pat) => $on_device:expr $(,)?) => {
+    ($data:expr, host($vector:ident) => $on_host:expr, narrow($rows:pat) => $when_narrow:expr, device($held:pat) => $on_device:expr $(,)?) => {
         match $data {
             Data::Bool($vector) => $on_host,
             Data::U32($vector) => $on_host,
             Data::F32($vector) => $on_host,
             Data::F64($vector) => $on_host,
+            Data::Narrow($rows) => $when_narrow,
             Data::Device($held) => $on_device,
         }
     };
@@ -99,7 +103,7 @@ impl Data {
         match self {
             Self::Bool(_) => Element::Bool,
             Self::U32(_) => Element::U32,
-            Self::F32(_) => Element::F32,
+            Self::F32(_) | Self::Narrow(_) => Element::F32,
             Self::F64(_) => Element::F64,
             Self::Device(data) => data.element(),
         }
@@ -107,7 +111,7 @@ impl Data {
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        match_location!(self, host(vector) => vector.len(), device(data) => data.element_count())
+        match_location!(self, host(vector) => vector.len(), narrow(rows) => rows.height() * rows.packing.width, device(data) => data.element_count())
     }
 
     /// Whether there are no elements.
@@ -117,12 +121,15 @@ impl Data {
 
     /// The size of the elements, in bytes.
     pub fn bytes(&self) -> usize {
-        self.len() * self.element().size()
+        match self {
+            Self::Narrow(rows) => size_of_val(&rows.words[..]),
+            _ => self.len() * self.element().size(),
+        }
     }
 
     /// A number that is the same for two vectors only if they share their elements.
     pub fn address(&self) -> usize {
-        match_location!(self, host(vector) => vector.as_ptr().addr(), device(data) => data.address())
+        match_location!(self, host(vector) => vector.as_ptr().addr(), narrow(rows) => rows.words.as_ptr().addr(), device(data) => data.address())
     }
 
     /// Whether a device holds the elements.
@@ -138,8 +145,16 @@ impl Data {
         }
     }
 
-    /// The same elements on the host.
+    /// The same elements as a plain vector on the host.
     pub fn to_host(&self, monitor: Monitor<'_>) -> Result<Self> {
+        match self {
+            Self::Narrow(rows) => Ok(rows.unpack(0..self.len())?.into()),
+            _ => self.downloaded(monitor),
+        }
+    }
+
+    /// Like [`Self::to_host`], but narrow rows stay narrow.
+    pub fn downloaded(&self, monitor: Monitor<'_>) -> Result<Self> {
         match self {
             Self::Device(data) => data.download(monitor),
             on_host => Ok(on_host.clone()),
@@ -154,6 +169,7 @@ impl Data {
         match_location!(
             self,
             host(vector) => Ok(HostElement::into_data(vector[range].into())),
+            narrow(rows) => Ok(rows.unpack(range)?.into()),
             device(data) => data.download_range(range, monitor),
         )
     }
@@ -166,6 +182,7 @@ impl Data {
         match_location!(
             self,
             host(vector) => Ok(vector.iter().copied().map(HostElement::to_f64).collect()),
+            narrow(_) => self.to_host(monitor)?.to_f64s(monitor),
             device(data) => data.download(monitor)?.to_f64s(monitor),
         )
     }
@@ -185,16 +202,16 @@ impl Data {
 
     /// The first element, if there is one and it is on the host.
     pub(crate) fn first_on_host(&self) -> Option<f64> {
-        match_location!(self, host(vector) => Some(vector.first()?.to_f64()), device(_) => None)
+        match_location!(self, host(vector) => Some(vector.first()?.to_f64()), narrow(_) => None, device(_) => None)
     }
 
     /// The work that the CPU has done on these elements, where a GPU might have.
     pub(crate) fn rent(&self) -> u64 {
-        match_location!(self, host(vector) => vector.rent(), device(_) => 0)
+        match_location!(self, host(vector) => vector.rent(), narrow(rows) => rows.words.rent(), device(_) => 0)
     }
 
     pub(crate) fn add_rent(&self, work: u64) {
-        match_location!(self, host(vector) => vector.add_rent(work), device(_) => ());
+        match_location!(self, host(vector) => vector.add_rent(work), narrow(rows) => rows.words.add_rent(work), device(_) => ());
     }
 }
 

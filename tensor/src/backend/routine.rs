@@ -26,6 +26,8 @@ pub enum Routine {
     MatMul(Product),
     /// `[matrix]`: the transpose of a matrix that is `width` wide.
     Transpose { width: usize },
+    /// `[rows]`: narrow rows as floats.
+    Widen,
     /// `[matrix, indices]`: those rows. An index that is out of range gives zeros.
     TakeRows { width: usize },
     /// `[matrix, indices, rows]`: the matrix with `rows` at the indices, which all differ. An
@@ -213,10 +215,20 @@ impl Routine {
         matches!(self, Self::PutRows { .. } | Self::Update(_))
     }
 
+    /// Whether its first input may be narrow rows of this width.
+    pub fn reads_narrow(&self, row_width: usize) -> bool {
+        match *self {
+            Self::Widen => true,
+            Self::TakeRows { width } | Self::Nearest(Search { width, .. }) => width == row_width,
+            _ => false,
+        }
+    }
+
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::MatMul(_) => "dense product (GEMM)",
             Self::Transpose { .. } => "transpose",
+            Self::Widen => "widening",
             Self::TakeRows { .. } => "row lookup",
             Self::PutRows { .. } => "row update",
             Self::ScatterAdd { .. } => "scatter-add",

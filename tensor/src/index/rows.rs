@@ -31,6 +31,11 @@ impl Rows<'_> {
                 numbers.extend(floats[range].iter().map(|&float| f64::from(float)))
             }
             Data::F64(floats) => numbers.extend(&floats[range]),
+            Data::Narrow(rows) => {
+                let mut singles = vec![0.0; self.width];
+                rows.packing.unpack(rows.row(row as usize), &mut singles);
+                numbers.extend(singles.into_iter().map(f64::from));
+            }
             _ => unreachable!("the rows are floats on the host"),
         }
     }
@@ -40,6 +45,7 @@ impl Rows<'_> {
         match self.data {
             Data::F32(floats) => prefetch(&floats[start..][..self.width]),
             Data::F64(floats) => prefetch(&floats[start..][..self.width]),
+            Data::Narrow(rows) => prefetch(rows.row(row as usize)),
             _ => {}
         }
     }

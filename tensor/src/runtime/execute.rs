@@ -7,10 +7,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Runtime;
 use super::placement::{self, Location, RoutineTotals};
-use crate::backend::{Data, Executor, Inputs, Launch, Monitor, Outputs};
+use crate::backend::{Data, Executor, Inputs, Launch, Monitor, Outputs, Routine};
 use crate::cpu;
 use crate::error::{Error, Result};
-use crate::schedule::{KernelWork, RoutineWork, Schedule, Source, Work};
+use crate::schedule::{KernelWork, Schedule, Source, Work};
 
 /// The outputs of one stage, and how many reads of them are still to come.
 #[derive(Clone, Default)]
@@ -98,7 +98,7 @@ pub(super) fn run_stage(runtime: &Runtime<'_>, work: &Work, mut inputs: Inputs) 
     match work {
         Work::Kernel(kernel) => run_kernel(kernel, &mut inputs, executor, runtime.monitor),
         Work::Routine(routine) => {
-            let outputs = run_routine(routine, inputs, executor, runtime.monitor)?;
+            let outputs = run_routine(&routine.routine, inputs, executor, runtime.monitor)?;
             if let Some(remembered) = routine.outputs.upgrade() {
                 remembered.get_or_init(|| outputs.clone());
             }
@@ -131,29 +131,42 @@ fn run_kernel(
 }
 
 fn run_routine(
-    work: &RoutineWork,
+    routine: &Routine,
     mut inputs: Inputs,
     executor: &Executor,
     monitor: Monitor<'_>,
 ) -> Result<Outputs> {
-    make_readable(&mut inputs, executor, monitor)?;
+    let stays_narrow = matches!(inputs.first(), Some(Data::Narrow(rows)) if routine.reads_narrow(rows.packing.width));
+    make_readable(&mut inputs[usize::from(stays_narrow)..], executor, monitor)?;
     let Executor::Device(device) = executor else {
-        return cpu::call(&work.routine, inputs, monitor);
+        return cpu::call(routine, inputs, monitor);
     };
     // Keeping the inputs for a second try would force a copy.
-    if work.routine.is_in_place() {
-        return device.call(&work.routine, inputs, monitor);
+    if routine.is_in_place() {
+        return device.call(routine, inputs, monitor);
     }
-    match device.call(&work.routine, inputs.clone(), monitor) {
-        Err(Error::BeyondDevice(_)) => run_routine(work, inputs, &Executor::Cpu, monitor),
+    match device.call(routine, inputs.clone(), monitor) {
+        Err(Error::BeyondDevice(_)) => run_routine(routine, inputs, &Executor::Cpu, monitor),
         outcome => outcome,
     }
 }
 
-/// Downloads the inputs that another device holds.
-fn make_readable(inputs: &mut Inputs, executor: &Executor, monitor: Monitor<'_>) -> Result<()> {
+/// Downloads the inputs that another device holds, and widens narrow ones where they will be read.
+fn make_readable(inputs: &mut [Data], executor: &Executor, monitor: Monitor<'_>) -> Result<()> {
     for input in inputs {
-        if !executor.can_read(input) {
+        if matches!(input, Data::Narrow(_)) {
+            let sizes = [input.bytes(), input.len() * input.element().size()];
+            let place = match executor {
+                Executor::Device(device)
+                    if device.can_run_routines(&sizes) && !input.is_empty() =>
+                {
+                    executor
+                }
+                _ => &Executor::Cpu,
+            };
+            *input =
+                run_routine(&Routine::Widen, smallvec![input.clone()], place, monitor)?.remove(0);
+        } else if !executor.can_read(input) {
             *input = input.to_host(monitor)?;
         }
     }

@@ -7,7 +7,7 @@ use crate::exec::term::{Term, wrong_arity, wrong_operand};
 use crate::exec::{Context, plugins, streams};
 use crate::store::Atom;
 use crate::types::{self, *};
-use crate::value::{Queue, Value};
+use crate::value::{NarrowValue, Queue, Value};
 
 pub(super) const RULES: Rules = &[(LinkSignatureLink, Pure(link_signature))];
 
@@ -17,6 +17,9 @@ pub(in crate::exec) fn make_value(
     ty: Type,
     arguments: &[Value],
 ) -> Result<Value> {
+    if let Some(format) = NarrowValue::format_of(ty) {
+        return NarrowValue::rounding(format, &join_numbers(context, ty, arguments)?);
+    }
     match ty {
         types::VoidValue if arguments.is_empty() => Ok(Value::Void),
         types::VoidValue => Err(Error::malformed(ty, "it has no members")),

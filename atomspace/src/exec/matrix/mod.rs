@@ -23,7 +23,7 @@ use super::numeric::{numeric, scalar, to_f64s};
 use super::term::{Term, exactly, wrong_arity, wrong_operand};
 use crate::error::{MatrixError, Result};
 use crate::exec::flow::evaluate_to_atom;
-use crate::matrix::{Axis, Combine, LazyMatrix, Matrix, Metric, Nearest, Side, Weights};
+use crate::matrix::{Axis, Combine, LazyMatrix, Matrix, Metric, Narrow, Nearest, Side, Weights};
 use crate::store::Atom;
 use crate::types::*;
 use crate::value::Value;
@@ -72,6 +72,7 @@ pub(super) const RULES: Rules = &[
     (SortLink, Pure(sort)),
     (TopLink, Pure(top)),
     (NearestLink, Pure(nearest)),
+    (NarrowLink, Pure(narrow)),
     (SparseSumLink, Pure(sparse_sum)),
 ];
 
@@ -216,6 +217,20 @@ fn product(context: &mut Context, link: &Atom) -> Result<Term> {
             .map(computed_term);
     }
     left.product(right, precision).map(lazy_term)
+}
+
+fn narrow(context: &mut Context, link: &Atom) -> Result<Term> {
+    let [matrix, format] = exactly(link)?;
+    let format = choice_of(
+        context,
+        link,
+        format,
+        Narrow::NAMED,
+        "the format f16, bf16 or i8",
+    )?;
+    computed_matrix_of(context, link, matrix)?
+        .narrow(context, format)
+        .map(computed_term)
 }
 
 fn sparse_sum(context: &mut Context, link: &Atom) -> Result<Term> {

@@ -104,7 +104,7 @@ impl Live {
     fn restored(context: &Context, vectors: &Matrix, stored: &VectorIndex) -> Result<Self> {
         let saved = &stored.saved;
         let graph = saved.graph()?;
-        let data = vectors.data.to_host(context.monitor())?;
+        let data = vectors.data.downloaded(context.monitor())?;
         let index = Index::restore(
             &graph,
             rows_of(&data, vectors),
@@ -137,7 +137,7 @@ impl Live {
         if let Some((_, view)) = self.other.lock().as_ref().filter(|(data, _)| is_same(data)) {
             return Ok(Ok(Arc::clone(view)));
         }
-        let data = matrix.data.to_host(context.monitor())?;
+        let data = matrix.data.downloaded(context.monitor())?;
         let all_rows = Vec::from_iter(0..matrix.layout.height() as u32);
         Ok(self
             .index
@@ -160,7 +160,7 @@ struct Draft {
 impl Draft {
     /// Finds or makes the nodes of the rows that have none. After many changes it compacts and tunes again.
     fn finish(mut self, context: &Context, vectors: &Matrix, settings: Settings) -> Result<Live> {
-        let data = vectors.data.to_host(context.monitor())?;
+        let data = vectors.data.downloaded(context.monitor())?;
         let rows = rows_of(&data, vectors);
         let all_rows = 0..self.nodes.len() as u32;
         let outdated = Vec::from_iter(all_rows.filter(|&row| self.nodes[row as usize] == NO_INDEX));

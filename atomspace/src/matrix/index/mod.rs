@@ -55,7 +55,7 @@ impl VectorIndex {
             ));
         }
         let settings = Settings { metric, recall };
-        let data = vectors.data.to_host(context.monitor())?;
+        let data = vectors.data.downloaded(context.monitor())?;
         let empty = Index::new(rows_of(&data, &vectors), metric);
         let live = Live::fitted(context, &vectors, settings, empty, Default::default())?;
         let saved = Saved::new(settings, &live);

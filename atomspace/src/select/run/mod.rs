@@ -293,6 +293,21 @@ impl<'a> Run<'a> {
         };
 
         let found = self.space.find(&named);
+        // Imports make names of numeric ids, and programs go on holding those as integers.
+        if let (None, Constant::Parameter(_), AtomRole::Member, Cell::Integer(integer)) =
+            (&found, &name.constant, name.role, cell)
+            && self.space.find_node(ty, &integer.to_string()).is_some()
+        {
+            let expected = "the name of a node";
+            let got = cell.describe();
+            let error = self
+                .statement
+                .error(&name.span, Fault::WrongKind { expected, got });
+            let help = format!(
+                "give the text \"{integer}\" for the node of that name, or {integer}.0 for the number"
+            );
+            return Err(error.with_help(help).into());
+        }
         let resolved = Resolved {
             is_in_space: found.is_some(),
             has_rules: name.is_label()

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use tensor::Packing;
 
 use super::cells::Cell;
 use super::column::{Column, Layout, row_range};
@@ -19,9 +20,14 @@ use crate::tuning::COLUMN_SHARDS;
 pub(crate) use crate::tuning::{CHUNK_ROWS, MAX_ROW_WIDTH};
 use crate::value::Value;
 
-/// A number that columns hold side by side.
+/// A number that columns hold side by side: a float, or a word of a narrow row.
 pub(crate) trait ColumnNumber: Copy + Send + Sync + 'static {
-    fn layout(width: usize) -> Layout;
+    /// What tells the rows of one column from those of another.
+    type Shape: Copy + Sync;
+
+    fn layout(shape: Self::Shape) -> Layout;
+    /// How many numbers such a row has.
+    fn width(shape: Self::Shape) -> usize;
     fn numbers(column: &Column) -> &[Self];
     fn numbers_mut(column: &mut Column) -> &mut Vec<Self>;
     fn of(value: &Value) -> Option<&[Self]>;
@@ -30,8 +36,15 @@ pub(crate) trait ColumnNumber: Copy + Send + Sync + 'static {
 macro_rules! column_number {
     ($number:ty, $variant:ident, $field:ident) => {
         impl ColumnNumber for $number {
+            type Shape = usize;
+
             fn layout(width: usize) -> Layout {
                 Layout::$variant(width)
+            }
+
+            #[inline]
+            fn width(width: usize) -> usize {
+                width
             }
 
             #[inline]
@@ -57,6 +70,34 @@ macro_rules! column_number {
 
 column_number!(f64, Float, floats);
 column_number!(f32, Float32, floats32);
+
+impl ColumnNumber for u32 {
+    type Shape = Packing;
+
+    fn layout(packing: Packing) -> Layout {
+        Layout::Narrow(packing)
+    }
+
+    #[inline]
+    fn width(packing: Packing) -> usize {
+        packing.pitch()
+    }
+
+    #[inline]
+    fn numbers(column: &Column) -> &[Self] {
+        &column.words
+    }
+
+    #[inline]
+    fn numbers_mut(column: &mut Column) -> &mut Vec<Self> {
+        &mut column.words
+    }
+
+    /// Narrow rows are never lent.
+    fn of(_: &Value) -> Option<&[Self]> {
+        None
+    }
+}
 
 /// The positions of each shard's atoms, in order.
 fn positions_by_shard(atoms: &[Atom]) -> Vec<Vec<u32>> {
@@ -94,23 +135,23 @@ pub(crate) fn owners(key: &Atom) -> Vec<Atom> {
     owners
 }
 
-/// Fills a row of `matrix` for each atom whose value is `width` such numbers in a column, and
-/// returns the positions of the other atoms, in order. `width` is not 0.
+/// Fills a row of `matrix` for each atom whose value is such a row of a column, and
+/// returns the positions of the other atoms, in order. The rows are not empty.
 pub(crate) fn read<T: ColumnNumber>(
     atoms: &[Atom],
     key: &Atom,
-    width: usize,
+    shape: T::Shape,
     matrix: &mut [T],
 ) -> Vec<usize> {
     if atoms.len() <= CHUNK_ROWS {
-        return read_chunk(atoms, key, width, matrix, 0);
+        return read_chunk(atoms, key, shape, matrix, 0);
     }
     atoms
         .par_chunks(CHUNK_ROWS)
-        .zip(matrix.par_chunks_mut(CHUNK_ROWS * width))
+        .zip(matrix.par_chunks_mut(CHUNK_ROWS * T::width(shape)))
         .enumerate()
         .flat_map_iter(|(chunk, (atoms, matrix))| {
-            let unread = read_chunk(atoms, key, width, matrix, chunk);
+            let unread = read_chunk(atoms, key, shape, matrix, chunk);
             unread
                 .into_iter()
                 .map(move |position| chunk * CHUNK_ROWS + position)
@@ -121,12 +162,13 @@ pub(crate) fn read<T: ColumnNumber>(
 fn read_chunk<T: ColumnNumber>(
     atoms: &[Atom],
     key: &Atom,
-    width: usize,
+    shape: T::Shape,
     matrix: &mut [T],
     chunk: usize,
 ) -> Vec<usize> {
     // Chunks go round the shards from different starts, so threads seldom wait for each other.
     const STAGGER: usize = 23;
+    let width = T::width(shape);
     let by_shard = positions_by_shard(atoms);
     let mut unread = Vec::new();
 
@@ -139,7 +181,7 @@ fn read_chunk<T: ColumnNumber>(
         let shard = SHARDS[shard_index].lock();
         let rows: Vec<Option<&[T]>> = positions
             .iter()
-            .map(|&position| shard.row(shard.find(atoms[position as usize].id(), key)?, width))
+            .map(|&position| shard.row(shard.find(atoms[position as usize].id(), key)?, shape))
             .collect();
 
         for (index, &position) in positions.iter().enumerate() {
@@ -159,9 +201,10 @@ fn read_chunk<T: ColumnNumber>(
 impl Shard {
     /// The numbers of a cell, if they have this type and width and lie in the host's memory.
     #[inline]
-    fn row<T: ColumnNumber>(&self, cell: Cell, width: usize) -> Option<&[T]> {
+    fn row<T: ColumnNumber>(&self, cell: Cell, shape: T::Shape) -> Option<&[T]> {
+        let width = T::width(shape);
         let column = &self.columns[cell.column];
-        if column.layout == T::layout(width) {
+        if column.layout == T::layout(shape) {
             return Some(&T::numbers(column)[row_range(cell.row, width)]);
         }
         let (numbers, lent_width) = column.lender.as_ref()?.source.on_host()?;
@@ -191,12 +234,13 @@ struct Target {
 
 struct Numbers<'a, T> {
     matrix: &'a [T],
+    layout: Layout,
     width: usize,
 }
 
 impl<T: ColumnNumber> Rows for Numbers<'_, T> {
     fn layout(&self) -> Layout {
-        T::layout(self.width)
+        self.layout
     }
 
     fn reserve(&self, column: &mut Column, new_rows: usize) {
@@ -243,10 +287,15 @@ impl Rows for Arc<LentMatrix> {
 pub(crate) fn write<T: ColumnNumber>(
     atoms: &[Atom],
     key: &Atom,
-    width: usize,
+    shape: T::Shape,
     matrix: &[T],
 ) -> usize {
-    scatter(atoms, key, &Numbers { matrix, width }).count
+    let rows = Numbers {
+        matrix,
+        layout: T::layout(shape),
+        width: T::width(shape),
+    };
+    scatter(atoms, key, &rows).count
 }
 
 /// Rows that were lent to atoms.

@@ -4,12 +4,13 @@ use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
 use hashbrown::HashTable;
+use tensor::Packing;
 
 use super::lent::{LentMatrix, LentRow};
 use crate::hash::widen;
 use crate::store::{Atom, Id};
 use crate::tuning::MAX_ROW_WIDTH;
-use crate::value::Value;
+use crate::value::{NarrowValue, Value};
 
 /// What a cell holds.
 pub(super) enum Stored {
@@ -33,6 +34,7 @@ pub(crate) enum Layout {
     /// So many doubles in each row.
     Float(usize),
     Float32(usize),
+    Narrow(Packing),
     /// A `Value` in each row.
     Boxed,
     /// Rows of the [`LentMatrix`] at this address.
@@ -44,12 +46,15 @@ impl Layout {
         match value {
             Value::Float(row) if row.len() <= MAX_ROW_WIDTH => Self::Float(row.len()),
             Value::Float32(row) if row.len() <= MAX_ROW_WIDTH => Self::Float32(row.len()),
-            _ => Self::Boxed,
+            _ => match value.downcast_ref().map(NarrowValue::packing) {
+                Some(packing) if packing.width <= MAX_ROW_WIDTH => Self::Narrow(packing),
+                _ => Self::Boxed,
+            },
         }
     }
 }
 
-/// Of `floats`, `floats32`, `boxed` and `lent_rows`, only the one that the layout names is in use.
+/// Of `floats`, `floats32`, `words`, `boxed` and `lent_rows`, only the one that the layout names is in use.
 pub(crate) struct Column {
     pub key: Atom,
     pub layout: Layout,
@@ -57,6 +62,7 @@ pub(crate) struct Column {
     pub(super) owners: Vec<Id>,
     pub(super) floats: Vec<f64>,
     pub(super) floats32: Vec<f32>,
+    pub(super) words: Vec<u32>,
     boxed: Vec<Value>,
     /// For each row, the row of `lender` that it stands for.
     pub(super) lent_rows: Vec<u32>,
@@ -69,6 +75,11 @@ pub(crate) struct Column {
 #[inline]
 pub(super) fn row_range(row: u32, width: usize) -> Range<usize> {
     row as usize * width..(row as usize + 1) * width
+}
+
+/// The words of a narrow value. Any other has none.
+fn words_of(value: &Value) -> &[u32] {
+    value.downcast_ref().map_or(&[], NarrowValue::words)
 }
 
 fn swap_remove_row<T: Copy>(numbers: &mut Vec<T>, row: u32, width: usize) {
@@ -88,6 +99,7 @@ impl Column {
             owners: Vec::new(),
             floats: Vec::new(),
             floats32: Vec::new(),
+            words: Vec::new(),
             boxed: Vec::new(),
             lent_rows: Vec::new(),
             lender: None,
@@ -100,6 +112,10 @@ impl Column {
         Stored::Value(match self.layout {
             Layout::Float(width) => Value::Float(self.floats[row_range(row, width)].into()),
             Layout::Float32(width) => Value::Float32(self.floats32[row_range(row, width)].into()),
+            Layout::Narrow(packing) => {
+                let words = self.words[row_range(row, packing.pitch())].into();
+                NarrowValue::of_words(packing, words).expect("they are one row")
+            }
             Layout::Boxed => self.boxed[row as usize].clone(),
             Layout::Lent(_) => {
                 return Stored::Lent(self.lent_row(row).expect("lent rows have a lender"));
@@ -133,7 +149,7 @@ impl Column {
     pub fn floats_mut(&mut self, row: u32) -> Option<&mut [f64]> {
         match self.layout {
             Layout::Float(width) => Some(&mut self.floats[row_range(row, width)]),
-            Layout::Float32(_) | Layout::Lent(_) => None,
+            Layout::Float32(_) | Layout::Narrow(_) | Layout::Lent(_) => None,
             Layout::Boxed => match &mut self.boxed[row as usize] {
                 Value::Float(numbers) => numbers.get_mut(),
                 _ => None,
@@ -150,6 +166,9 @@ impl Column {
             (Layout::Float32(width), Value::Float32(new)) => {
                 self.floats32[row_range(row, width)].copy_from_slice(new);
             }
+            (Layout::Narrow(packing), new) => {
+                self.words[row_range(row, packing.pitch())].copy_from_slice(words_of(new));
+            }
             _ => {
                 return Some(std::mem::replace(
                     &mut self.boxed[row as usize],
@@ -165,6 +184,7 @@ impl Column {
         match (self.layout, value) {
             (Layout::Float(_), Value::Float(new)) => self.floats.extend_from_slice(new),
             (Layout::Float32(_), Value::Float32(new)) => self.floats32.extend_from_slice(new),
+            (Layout::Narrow(_), new) => self.words.extend_from_slice(words_of(new)),
             _ => self.boxed.push(value.clone()),
         }
     }
@@ -175,6 +195,7 @@ impl Column {
         match self.layout {
             Layout::Float(width) => swap_remove_row(&mut self.floats, row, width),
             Layout::Float32(width) => swap_remove_row(&mut self.floats32, row, width),
+            Layout::Narrow(packing) => swap_remove_row(&mut self.words, row, packing.pitch()),
             Layout::Lent(_) => swap_remove_row(&mut self.lent_rows, row, 1),
             Layout::Boxed => removed = Some(self.boxed.swap_remove(row as usize)),
         }

@@ -172,6 +172,7 @@ pub(super) fn place(data: &Data, device: Device) -> Result<BufferSlice> {
         }
         Data::F64(floats) => uploaded_buffer(floats, device)?,
         Data::F32(floats) => uploaded_buffer(floats, device)?,
+        Data::Narrow(_) => unreachable!("a kernel gets narrow rows widened"),
         Data::U32(indices) => uploaded_buffer(indices, device)?,
         Data::Bool(bits) => {
             let to_bytes = || Vector::<u8>::from(bytemuck::cast_slice::<bool, u8>(bits));

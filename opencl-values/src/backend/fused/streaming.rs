@@ -469,6 +469,7 @@ fn to_flat_array(data: &Data) -> Result<Array> {
             .reshape(&[data.len()])?,
         Data::F64(floats) => floats.clone().into(),
         Data::F32(floats) => floats.clone().into(),
+        Data::Narrow(_) => unreachable!("a kernel gets narrow rows widened"),
         Data::U32(indices) => indices.clone().into(),
         Data::Bool(bits) => bytemuck::cast_slice::<bool, u8>(bits).to_vec().into(),
     })

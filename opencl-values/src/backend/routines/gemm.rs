@@ -7,7 +7,6 @@ use tensor::backend::Product;
 use tensor::{Metric, Precision};
 
 use super::library::{BuiltFile, Library, arguments, uninitialized};
-use super::search::ScoreKernel;
 use crate::backend::loop_bounds;
 use crate::tuning::{
     MAX_PRODUCT_PARTS, MIN_PART_TERMS, PLAIN_TILE_COSTS, TileCosts, UNIT_TILE_COSTS,
@@ -44,7 +43,7 @@ impl Library {
     pub(super) fn build_gemm(&self, product: Product, element: ElementType) -> Result<()> {
         match self.gemm_files(product, element)? {
             Files::Scoring => self
-                .score_file(element, Metric::Dot, product.inner)
+                .score_file(element, Metric::Dot, product.inner, None)
                 .map(drop),
             _ => Ok(()),
         }
@@ -106,9 +105,7 @@ impl Library {
         let a = self.rounded(a, precision)?;
         let b = self.rounded(b, precision)?;
         let Some(file) = file else {
-            let scores = self
-                .score(ScoreKernel::Rows, Metric::Dot, &a, &b, None, inner)?
-                .scores;
+            let scores = self.dot_each_row(a, &b)?;
             return Ok(Array::in_buffer(
                 element,
                 height,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use tensor::{Data, Element, Vector};
+use tensor::{Data, Element, Narrow, Vector};
 
 use crate::array::uploaded_buffer;
 use crate::backend::{DeviceVector, max_buffer_bytes};
@@ -159,6 +159,7 @@ impl Library {
             Data::F32(floats) => self.uploaded(floats),
             Data::F64(floats) => self.uploaded(floats),
             Data::U32(indices) => self.uploaded(indices),
+            Data::Narrow(rows) => self.uploaded(&rows.words),
             Data::Bool(_) => unreachable!("routines take floats and indices"),
             Data::Device(_) => {
                 let vector = DeviceVector::of_data(data).expect("this device holds the input");
@@ -227,6 +228,15 @@ impl BuiltFile {
 /// An array for a kernel to fill.
 pub(super) fn uninitialized(element: ElementType, len: usize) -> Result<Array> {
     Array::unspecified(element, &[len])
+}
+
+/// The macro of `stored.cl` for rows of this format.
+pub(super) fn stored_as(format: Narrow) -> &'static str {
+    match format {
+        Narrow::F16 => "F16",
+        Narrow::Bf16 => "BF16",
+        _ => "I8",
+    }
 }
 
 /// The macro that lets a kernel load four elements at a time, if rows of these widths allow it.

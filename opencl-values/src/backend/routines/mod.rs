@@ -9,8 +9,8 @@ mod rows;
 mod search;
 
 use smallvec::smallvec;
-use tensor::Monitor;
 use tensor::backend::{Inputs, Outputs, Routine, ranking_outputs};
+use tensor::{Data, Monitor};
 
 pub(super) use self::library::{Library, MIN_GROUP_SIZE};
 pub(super) use self::search::MAX_SELECTED;
@@ -32,10 +32,12 @@ impl Library {
             Routine::SparseMatMul {
                 width, aggregate, ..
             } => self.sparse_file(element, Some(width), aggregate)?,
+            // Its program depends on the format of its input.
+            Routine::Widen => return Ok(()),
             Routine::Sort => build("sort.cl")?,
             Routine::TopK { .. } => build("select.cl")?,
             Routine::Nearest(search) => {
-                self.score_file(element, search.metric, search.width)?;
+                self.score_file(element, search.metric, search.width, None)?;
                 build("select.cl")?
             }
             Routine::SparseProductTopK { .. } => {
@@ -69,6 +71,10 @@ impl Library {
         let result = match *routine {
             Routine::MatMul(product) => self.gemm(array(0)?, array(1)?, product)?,
             Routine::Transpose { width } => self.transpose(array(0)?, width)?,
+            Routine::Widen => self.widen(&inputs[0], None)?,
+            Routine::TakeRows { .. } if matches!(inputs[0], Data::Narrow(_)) => {
+                self.widen(&inputs[0], Some(array(1)?))?
+            }
             Routine::TakeRows { width } => self.take_rows(array(0)?, array(1)?, width)?,
             Routine::PutRows { width } => {
                 // A job copies a buffer before it writes it, unless it is that buffer's only user.
@@ -110,7 +116,7 @@ impl Library {
                 } else {
                     None
                 };
-                let scores = self.score_queries(&array(0)?, &queries, candidates, search)?;
+                let scores = self.score_queries(&inputs[0], &queries, candidates, search)?;
                 return Ok(ranking_outputs(
                     queries.element(),
                     search.k,

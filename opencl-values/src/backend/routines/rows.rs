@@ -1,6 +1,8 @@
 //! Launches `rows.cl`: transposition, row lookup and update, and scatter-add.
 
-use super::library::{Library, arguments, uninitialized};
+use tensor::{Data, Packing};
+
+use super::library::{Library, arguments, stored_as, uninitialized};
 use super::search::{Order, Sorted};
 use crate::backend::loop_bounds;
 use crate::tuning::MAX_RANKED_INDICES;
@@ -14,6 +16,32 @@ const COUNTERS: usize = 32;
 const MAX_KEYED_INDEX: usize = 0x7eff_ffff;
 
 impl Library {
+    /// Narrow rows as floats: those at the indices, or all.
+    pub(super) fn widen(&self, matrix: &Data, indices: Option<Array>) -> Result<Array> {
+        let Data::Narrow(rows) = matrix else {
+            return self.array_of(matrix);
+        };
+        let Packing { format, width } = rows.packing;
+        let words = self.array_of(matrix)?;
+        let total = indices.as_ref().map_or(rows.height(), Array::len) * width;
+        let numbers = uninitialized(ElementType::F32, total)?;
+        let has_indices = u32::from(indices.is_some());
+        // A kernel needs some buffer even for a parameter that it does not read.
+        let indices = indices.unwrap_or_else(|| words.clone());
+        let arguments = arguments![
+            &numbers,
+            words,
+            indices,
+            has_indices,
+            rows.height(),
+            width,
+            total
+        ];
+        self.file("widen.cl", ElementType::F32, &[Some(stored_as(format))])?
+            .run_items("widen_rows", total, arguments)?;
+        Ok(numbers)
+    }
+
     pub(super) fn transpose(&self, matrix: Array, width: usize) -> Result<Array> {
         let element = matrix.element_type();
         let height = matrix.len() / width;

@@ -1,9 +1,9 @@
 //! Launches scoring (`score.cl`), top-k selection (`select.cl`), and the merge sort (`sort.cl`).
 
 use tensor::backend::{Scored, Search};
-use tensor::{Data, Metric, NO_INDEX};
+use tensor::{Data, Metric, NO_INDEX, Narrow};
 
-use super::library::{BuiltFile, Library, arguments, uninitialized, wide_loads};
+use super::library::{BuiltFile, Library, arguments, stored_as, uninitialized, wide_loads};
 use crate::backend::loop_bounds;
 use crate::tuning::{GROUP_SIZE, MIN_TILED_QUERIES};
 use crate::{Array, ElementType, Error, Result};
@@ -49,8 +49,15 @@ impl ScoreLists {
     }
 }
 
+/// The rows that are scored. Narrow ones are packed in words.
+struct Rows {
+    array: Array,
+    count: usize,
+    format: Option<Narrow>,
+}
+
 #[derive(Clone, Copy)]
-pub(super) enum ScoreKernel {
+enum ScoreKernel {
     /// Dot products, for a few queries that lie one after another.
     Rows,
     /// GEMM, for queries that are the columns of a matrix.
@@ -82,7 +89,7 @@ impl Library {
     /// A list of scores for each of the `queries`, which are on the host.
     pub(super) fn score_queries(
         &self,
-        matrix: &Array,
+        matrix: &Data,
         queries: &Data,
         candidates: Option<Array>,
         search: Search,
@@ -94,7 +101,7 @@ impl Library {
         // Tiles pad the queries, and so their scores, for which the budget may have no room.
         let padded_len =
             row_count.next_multiple_of(GROUP_SIZE) * query_count.next_multiple_of(QUERY_TILE);
-        let sizes = [matrix.len(), padded_len].map(|len| len * matrix.element_type().size());
+        let sizes = [matrix.bytes(), padded_len * matrix.element().size()];
         let is_tiled = query_count >= MIN_TILED_QUERIES && self.can_run(&sizes);
         let (kernel, queries) = match queries {
             Data::F32(queries) if is_tiled => {
@@ -105,42 +112,68 @@ impl Library {
             }
             few => (ScoreKernel::Rows, self.transient(few)?),
         };
-        let lists = self.score(kernel, search.metric, matrix, &queries, candidates, width)?;
+        let rows = Rows {
+            array: self.array_of(matrix)?,
+            count: matrix.len() / width,
+            format: match matrix {
+                Data::Narrow(rows) => Some(rows.packing.format),
+                _ => None,
+            },
+        };
+        let lists = self.score(kernel, search.metric, &rows, &queries, candidates, width)?;
         Ok(ScoreLists {
             list_count: query_count,
             ..lists
         })
     }
 
-    /// `score.cl`, for rows of this width.
+    /// The product of a matrix with a vector, in the leading elements of the result.
+    pub(super) fn dot_each_row(&self, matrix: Array, vector: &Array) -> Result<Array> {
+        let width = vector.len();
+        let rows = Rows {
+            count: matrix.len() / width,
+            array: matrix,
+            format: None,
+        };
+        let lists = self.score(ScoreKernel::Rows, Metric::Dot, &rows, vector, None, width)?;
+        Ok(lists.scores)
+    }
+
+    /// `score.cl`, for rows of this width, which may be narrow.
     pub(super) fn score_file(
         &self,
         element: ElementType,
         metric: Metric,
         width: usize,
+        format: Option<Narrow>,
     ) -> Result<BuiltFile> {
         let metric = match metric {
             Metric::Cosine => Some("COSINE"),
             Metric::Euclidean => Some("EUCLIDEAN"),
             _ => None,
         };
-        self.file("score.cl", element, &[metric, wide_loads(&[width])])
+        self.file(
+            "score.cl",
+            element,
+            &[metric, wide_loads(&[width]), format.map(stored_as)],
+        )
     }
 
-    pub(super) fn score(
+    fn score(
         &self,
         kernel: ScoreKernel,
         metric: Metric,
-        matrix: &Array,
+        rows: &Rows,
         queries: &Array,
         candidates: Option<Array>,
         width: usize,
     ) -> Result<ScoreLists> {
-        let element = matrix.element_type();
-        let file = self.score_file(element, metric, width)?;
+        let element = queries.element_type();
+        let file = self.score_file(element, metric, width, rows.format)?;
+        let matrix = &rows.array;
         let block_len = file.group_size;
         let list_count = queries.len() / width;
-        let list_len = candidates.as_ref().map_or(matrix.len() / width, Array::len);
+        let list_len = candidates.as_ref().map_or(rows.count, Array::len);
         let block_count = list_count * list_len.div_ceil(block_len);
         let scores = uninitialized(element, block_count * block_len)?;
         let maxima = uninitialized(element, block_count)?;

@@ -11,16 +11,16 @@ const ROWS: usize = 4000;
 const WIDTH: usize = 32;
 const ROW_BYTES: u64 = 4 * WIDTH as u64;
 
-fn on_device(fixture: &mut Fixture) -> Case<'_> {
+pub fn on_device(fixture: &mut Fixture) -> Case<'_> {
     Case::new(fixture, Placement::Device(":".into()), true)
 }
 
 impl Case<'_> {
-    fn key(&self, name: &str) -> Atom {
+    pub fn key(&self, name: &str) -> Atom {
         self.context.space().node(PredicateNode, name).unwrap()
     }
 
-    fn gather(&self, key: &Atom) -> Matrix {
+    pub fn gather(&self, key: &Atom) -> Matrix {
         Matrix::gather(
             &self.context,
             &Axis::of_type(&self.context, ConceptNode),
@@ -31,7 +31,7 @@ impl Case<'_> {
     }
 
     /// The bytes that a search of the column uploads, besides its query.
-    fn uploaded_by_search(&mut self, key: &Atom) -> u64 {
+    pub fn uploaded_by_search(&mut self, key: &Atom) -> u64 {
         self.fixture.work();
         let query = self.dense(&[1.0; WIDTH], 1);
         self.gather(key)

@@ -4,6 +4,7 @@
 
 mod columns;
 mod graphs;
+mod narrow;
 mod products;
 mod search;
 

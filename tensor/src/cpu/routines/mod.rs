@@ -25,6 +25,21 @@ use crate::error::Result;
 
 /// Runs a routine whose inputs are on the host.
 pub(crate) fn call(routine: &Routine, inputs: Inputs, monitor: Monitor<'_>) -> Result<Outputs> {
+    match (routine, inputs.first()) {
+        (&Routine::Nearest(search), Some(Data::Narrow(matrix))) => {
+            let queries = f32::vector_of(&inputs[1]);
+            let candidates = inputs.get(2).map(|input| &u32::vector_of(input)[..]);
+            let rankings = nearest::dense(matrix, queries, candidates, search, monitor)?;
+            return Ok(ranking_outputs(Element::F32, search.k, &rankings));
+        }
+        (Routine::TakeRows { .. }, Some(Data::Narrow(matrix))) => {
+            let indices = u32::vector_of(&inputs[1]);
+            let rows = matrix.unpack_rows(indices.len(), |position| indices[position] as usize)?;
+            return Ok(smallvec![rows.into()]);
+        }
+        _ => {}
+    }
+
     // A routine without floats may take either type.
     let float = inputs
         .iter()
@@ -41,10 +56,16 @@ pub(crate) fn rank_rows(
     rows: &[u32],
     search: Search,
 ) -> Result<Vec<Scored>> {
-    let mut rankings = with_float_type!(matrix.element(), T => {
-        let query: Vec<T> = query.iter().map(|&number| T::from_f64(number)).collect();
-        nearest::dense(T::vector_of(matrix), &query, Some(rows), search, Monitor::default())?
-    });
+    let monitor = Monitor::default();
+    let query = Data::from_f64s(matrix.element(), query);
+    let mut rankings = match matrix {
+        Data::Narrow(matrix) => {
+            nearest::dense(matrix, f32::vector_of(&query), Some(rows), search, monitor)?
+        }
+        _ => with_float_type!(matrix.element(), T => {
+            nearest::dense(&T::vector_of(matrix)[..], T::vector_of(&query), Some(rows), search, monitor)?
+        }),
+    };
     Ok(rankings.pop().unwrap_or_default())
 }
 
@@ -59,6 +80,7 @@ fn call_with<T: SimdFloat>(
     let output = match *routine {
         Routine::MatMul(product) => gemm::multiply([floats(0), floats(1)], product, monitor)?,
         Routine::Transpose { width } => rows::transpose(floats(0), width, monitor)?,
+        Routine::Widen => return Ok(smallvec![inputs[0].to_host(monitor)?]),
         Routine::TakeRows { width } => rows::take(floats(0), indices(1), width, monitor)?,
         Routine::PutRows { width } => {
             // The matrix is changed in place only if this is the last handle to it.

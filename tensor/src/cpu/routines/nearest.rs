@@ -11,14 +11,53 @@ use super::gemm::{Panels, sum_of_terms};
 use super::sparse::SparseRef;
 use super::top_k::{Scan, TopK};
 use crate::backend::{Metric, Monitor, Scored, Search};
+use crate::buffer::NarrowRows;
 use crate::error::Result;
 use crate::tuning::{CHUNK_LEN, GEMM_ROWS, MIN_GEMM_QUERIES};
 
 /// The sparse queries that one core takes at a time, at least. Each core clears an accumulator.
 const MIN_SPARSE_QUERIES: usize = 16;
 
-pub(super) fn dense<T: SimdFloat>(
-    matrix: &[T],
+/// The matrix that is searched.
+pub(super) trait DenseRows<T>: Sync {
+    /// Whether reading a row needs room for its numbers.
+    const IS_PACKED: bool;
+
+    fn height(&self, width: usize) -> usize;
+
+    fn read<'a>(&'a self, row: usize, width: usize, room: &'a mut [T]) -> &'a [T];
+}
+
+impl<T: Sync> DenseRows<T> for [T] {
+    const IS_PACKED: bool = false;
+
+    fn height(&self, width: usize) -> usize {
+        self.len() / width
+    }
+
+    #[inline(always)]
+    fn read<'a>(&'a self, row: usize, width: usize, _: &'a mut [T]) -> &'a [T] {
+        &self[row * width..][..width]
+    }
+}
+
+/// A row is widened in the cache, so it scores as its floats would.
+impl DenseRows<f32> for NarrowRows {
+    const IS_PACKED: bool = true;
+
+    fn height(&self, _: usize) -> usize {
+        self.height()
+    }
+
+    #[inline(always)]
+    fn read<'a>(&'a self, row: usize, _: usize, room: &'a mut [f32]) -> &'a [f32] {
+        self.packing.unpack(self.row(row), room);
+        room
+    }
+}
+
+pub(super) fn dense<T: SimdFloat, M: DenseRows<T> + ?Sized>(
+    matrix: &M,
     queries: &[T],
     candidates: Option<&[u32]>,
     search: Search,
@@ -27,12 +66,10 @@ pub(super) fn dense<T: SimdFloat>(
     let Search { width, metric, k } = search;
     let arch = Arch::new();
     let query_count = queries.len() / width;
-    let row_count = candidates.map_or(matrix.len() / width, <[u32]>::len);
+    let row_count = candidates.map_or(matrix.height(width), <[u32]>::len);
     let is_distance = metric == Metric::Euclidean;
-    let row_at = |index: usize| {
-        let row = candidates.map_or(index, |rows| rows[index] as usize);
-        &matrix[row * width..][..width]
-    };
+    let row_at = |index: usize| candidates.map_or(index, |rows| rows[index] as usize);
+    let room_per_row = if M::IS_PACKED { width } else { 0 };
 
     if query_count < MIN_GEMM_QUERIES {
         let sum_of_terms = if is_distance {
@@ -47,8 +84,9 @@ pub(super) fn dense<T: SimdFloat>(
             k,
         };
         return scan.run(monitor, |indices, lists| {
+            let mut room = vec![T::zero(); room_per_row];
             for index in indices {
-                let row = row_at(index);
+                let row = matrix.read(row_at(index), width, &mut room);
                 let scorer = RowScorer::new(arch, index, row, metric);
                 for (list, query) in lists.iter_mut().zip(queries.chunks(width)) {
                     scorer.offer(list, query, sum_of_terms(arch, row, query));
@@ -72,7 +110,10 @@ pub(super) fn dense<T: SimdFloat>(
         k,
     };
     scan.run(monitor, |indices, lists| {
-        let rows: Vec<&[T]> = indices.clone().map(row_at).collect();
+        let mut room = vec![T::zero(); indices.len() * room_per_row];
+        let mut rooms = room.chunks_mut(width);
+        let read = |index| matrix.read(row_at(index), width, rooms.next().unwrap_or_default());
+        let rows: Vec<&[T]> = indices.clone().map(read).collect();
         let mut sums = vec![T::zero(); rows.len() * query_count];
         add_terms(&panels, arch, &rows, &mut sums);
         for ((index, row), row_sums) in indices.zip(rows).zip(sums.chunks(query_count)) {
