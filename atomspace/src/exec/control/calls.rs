@@ -13,14 +13,16 @@ use crate::exec::evaluate::{
     LoopGuard, Rule::Control, Rules, Running, Step, evaluate, evaluate_to_value,
     run_with_tail_calls,
 };
-use crate::exec::flow::into_atom;
+use crate::exec::flow::{into_atom, link_value_members};
+use crate::exec::rewrite::Answers;
+use crate::exec::streams::queue_of;
 use crate::exec::term::{Term, exactly, wrong_arity, wrong_operand};
 use crate::query::{bind_arguments, substitute};
 use crate::store::Atom;
 use crate::store::scope::{Scope, free_variables};
 use crate::tuning::MAX_CALLS_BY_NAME;
 use crate::types::*;
-use crate::value::Value;
+use crate::value::{Queue, Value};
 
 pub(super) const RULES: Rules = &[
     (ExecutionOutputLink, Control(execution_output)),
@@ -166,12 +168,31 @@ fn pass_argument(context: &mut Context, argument: &Atom) -> Result<Atom> {
         Term::Value(Value::Link(members)) if matches!(members[..], [Value::Atom(_)]) => {
             into_atom(context, members[0].clone().into())?
         }
+        Term::Value(container) if container.is_a(ContainerValue) => only_atom(context, container)?,
         term @ (Term::Numeric(_) | Term::Truth(_)) if context.calls > MAX_CALLS_BY_NAME => {
             Some(Atom::from_value(term.into_value(context)?)?)
         }
         term => into_atom(context, term)?,
     };
     Ok(atom.unwrap_or_else(|| argument.clone()))
+}
+
+/// The one item of a closed container, such as a query's one answer, if that is an atom.
+fn only_atom(context: &mut Context, container: Value) -> Result<Option<Atom>> {
+    if queue_of(&container).is_some_and(Queue::is_open) {
+        return Ok(None);
+    }
+    // Equal numbers from several groundings are one answer, but arithmetic must still see them all.
+    let items = Answers::as_terms(container);
+    if let Value::Foreign(foreign) = &items
+        && foreign.known_len().is_some_and(|len| len != 1)
+    {
+        return Ok(None);
+    }
+    match link_value_members(context, &items)?.as_deref() {
+        Some([Value::Atom(only)]) => only.revived().map(Some),
+        _ => Ok(None),
+    }
 }
 
 /// The body with an argument for each variable.

@@ -2,6 +2,8 @@
 //!
 //! Such a link has an *owner*, which is the atom that has the value, then a key, and perhaps a
 //! default. The owner and the key are executed first.
+//!
+//! A rewrite may also give it one variable that is bound to a value. It then reads that value.
 
 use std::borrow::Cow;
 
@@ -15,7 +17,7 @@ use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Pure, Rules, evaluate};
 use crate::exec::numeric::as_operand;
 use crate::exec::streams::queue_of;
-use crate::exec::term::{Term, exactly, wrong_arity, wrong_operand};
+use crate::exec::term::{Term, wrong_arity, wrong_operand};
 use crate::store::Atom;
 use crate::types::{self, *};
 use crate::value::Value;
@@ -109,6 +111,11 @@ fn look_up(
 
 /// Gives the value. One that is an atom is executed, except by `LiteralValueOf`. A default is not.
 fn value_of(context: &mut Context, link: &Atom) -> Result<Term> {
+    if let [bound] = link.members()
+        && let Some(value) = bound.shim_value()
+    {
+        return Ok(value.clone().into());
+    }
     let [owner, key, default @ ..] = link.members() else {
         return Err(wrong_arity(link, "an atom and a key"));
     };
@@ -123,6 +130,7 @@ fn value_of(context: &mut Context, link: &Atom) -> Result<Term> {
 /// Like [`value_of`]. With a Number as its only member, it gives that as a FloatValue.
 fn float_value_of(context: &mut Context, link: &Atom) -> Result<Term> {
     match link.members() {
+        [bound] if bound.shim_value().is_some() => value_of(context, link),
         [number] => match number.numbers() {
             Some(numbers) => Ok(numbers.clone().into()),
             None => Err(wrong_arity(link, "an atom and a key, or a Number")),
@@ -163,8 +171,11 @@ pub(in crate::exec) fn peek_stored_floats<T>(
 
 /// Takes one sample of a stored stream, or one item of an open container.
 fn stream_value_of(context: &mut Context, link: &Atom) -> Result<Term> {
-    let [owner, key] = exactly(link)?;
-    let stream = look_up(context, owner, key, false)?.unwrap_or(Value::Void);
+    let stream = match link.members() {
+        [bound] if bound.shim_value().is_some() => bound.to_value(),
+        [owner, key] => look_up(context, owner, key, false)?.unwrap_or(Value::Void),
+        _ => return Err(wrong_arity(link, "an atom and a key")),
+    };
 
     if let Some(queue) = queue_of(&stream)
         && queue.is_open()

@@ -1,6 +1,7 @@
 //! The links that search upward: the joins find what contains given atoms, and `Dual` the patterns
 //! that match one.
 
+use super::container_test::{ContainerTest, container_variable};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::evaluate::{Rule::Effect, Rules};
@@ -9,7 +10,7 @@ use crate::query::{
     Binding, Containers, Prepared, find_containers, is_among, patterns_matching, with_members,
 };
 use crate::stack::deep;
-use crate::store::scope::{Restriction, Scope, free_variables};
+use crate::store::scope::{Restriction, Scope, entries, free_variables};
 use crate::store::{Atom, ByContent};
 use crate::types::*;
 use crate::value::{Queue, Value};
@@ -30,6 +31,7 @@ struct Join {
     clauses: Vec<Atom>,
     /// A container must be of one of these types, if there are any.
     types: Vec<Restriction>,
+    test: ContainerTest,
     /// What to show in place of an atom in the results.
     replacements: foldhash::HashMap<ByContent, Atom>,
 }
@@ -54,9 +56,24 @@ impl Join {
         Ok(join)
     }
 
+    /// Sets apart the variables that stand for the container, with their clauses. Returns the
+    /// declaration of the others.
+    fn take_container_test(&mut self, declaration: &Atom, variables: &[Atom]) -> Result<Atom> {
+        let mut own_variables = Vec::new();
+        let mut others = Vec::new();
+        for entry in entries(declaration) {
+            match container_variable(entry) {
+                Some(variable) => own_variables.push(variable.clone()),
+                None => others.push(entry),
+            }
+        }
+        self.test = ContainerTest::take(own_variables, variables, &mut self.clauses);
+        Atom::unchecked_link(VariableList, &others)
+    }
+
     /// Searches for the clauses. The groundings of each variable become one more required set.
-    fn ground(&mut self, context: &mut Context, declaration: Option<&Atom>) -> Result<()> {
-        let mut members = Vec::from_iter(declaration.cloned());
+    fn ground(&mut self, context: &mut Context, declaration: Option<Atom>) -> Result<()> {
+        let mut members = Vec::from_iter(declaration);
         members.push(Atom::unchecked_link(AndLink, &self.clauses)?);
         let prepared = Prepared::new(context, &Atom::unchecked_link(MeetLink, &members)?)?;
         let groundings = prepared.groundings(context)?;
@@ -72,7 +89,9 @@ impl Join {
 
         // A grounding is shown as its variable, or as what replaces that.
         for row in groundings.iter() {
-            for Binding { variable, value } in prepared.pattern.bindings(row) {
+            let bindings = Vec::from_iter(prepared.pattern.bindings(row));
+            self.test.add_row(&bindings)?;
+            for Binding { variable, value } in bindings {
                 let replacement = self.replacements.get(&ByContent(variable.clone()));
                 let shown = replacement.unwrap_or(variable).clone();
                 self.replacements.entry(ByContent(value)).or_insert(shown);
@@ -81,8 +100,9 @@ impl Join {
         Ok(())
     }
 
-    fn admits(&self, container: &Atom) -> bool {
-        self.types.is_empty() || self.types.iter().any(|ty| ty.admits(container))
+    fn admits(&self, context: &mut Context, container: &Atom) -> Result<bool> {
+        let has_type = self.types.is_empty() || self.types.iter().any(|ty| ty.admits(container));
+        Ok(has_type && self.test.admits(context, container)?)
     }
 
     /// The atom with its parts replaced. The result is remembered, so shared parts are done once.
@@ -105,16 +125,20 @@ fn join(context: &mut Context, link: &Atom) -> Result<Term> {
     let scope = Scope::of(link);
     let variables = scope.variables();
     let mut join = Join::new(context, scope.bodies)?;
+    let mut declaration = None;
+    if let Some(written) = scope.declaration {
+        declaration = Some(join.take_container_test(written, &variables)?);
+    }
 
     // A variable that no clause mentions is a clause itself, and takes every atom of its type.
     let mentioned = free_variables(&join.clauses);
     for variable in &variables {
-        if !is_among(variable, &mentioned) {
+        if !is_among(variable, &mentioned) && !join.test.stands_for_container(variable) {
             join.clauses.push(variable.clone());
         }
     }
     if !join.clauses.is_empty() {
-        join.ground(context, scope.declaration)?;
+        join.ground(context, declaration)?;
     }
 
     let wanted = if link.is_a(MinimalJoinLink) {
@@ -124,12 +148,14 @@ fn join(context: &mut Context, link: &Atom) -> Result<Term> {
     } else {
         Containers::All
     };
-    let mut containers = find_containers(context, wanted, &join.required, &variables)?;
-    containers.retain(|container| join.admits(container));
+    let containers = find_containers(context, wanted, &join.required, &variables)?;
 
     let mut results: Vec<Value> = Vec::new();
     let mut seen = foldhash::HashSet::default();
     for container in containers {
+        if !join.admits(context, &container)? {
+            continue;
+        }
         let result = join.replace_parts(&container)?;
         if seen.insert(ByContent(result.clone())) {
             results.push(context.store(result.into())?);

@@ -4,6 +4,7 @@
 //! executes their rewrites, and puts the results where scripts expect them.
 
 mod answers;
+mod container_test;
 mod filter;
 mod found;
 mod joins;

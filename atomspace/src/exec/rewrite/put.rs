@@ -32,6 +32,20 @@ fn put(context: &mut Context, link: &Atom, _: Option<&Running<'_>>) -> Result<St
     {
         callee = evaluate_to_atom(context, &callee)?.into_owned();
     }
+    if scope.declaration.is_none() && may_give_a_lambda(&callee) {
+        let result = evaluate_to_value(context, &callee)?;
+        match &result {
+            Value::Atom(function)
+                if function
+                    .atom_type()
+                    .is_any(&[LambdaLink, DefinedProcedureNode]) =>
+            {
+                callee = resolve(context, &function.revived()?)?;
+            }
+            // Any other result has no variable for the arguments.
+            _ => return finish(context, result),
+        }
+    }
     let (variables, body) = put_function(scope.declaration, &callee)?;
     let argument = evaluate_arguments(context, argument, variables.len())?;
 
@@ -62,6 +76,13 @@ fn put(context: &mut Context, link: &Atom, _: Option<&Running<'_>>) -> Result<St
         execute_body(context, filled)?
     };
     finish(context, result)
+}
+
+/// Whether a body is a whole call, so that only its result can take the arguments.
+fn may_give_a_lambda(body: &Atom) -> bool {
+    let is_call =
+        body.is_a(PutLink) || (body.is_a(ExecutionOutputLink) && body.members().len() == 2);
+    is_call && body.is_closed()
 }
 
 fn finish(context: &mut Context, result: Value) -> Result<Step> {
