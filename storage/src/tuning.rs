@@ -90,6 +90,9 @@ pub mod cluster {
     pub const EVICTION_CHECK: Duration = Duration::from_secs(1);
 }
 
+/// How long a client that leaves waits for the server's farewell.
+pub const FAREWELL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(1);
+
 #[cfg(feature = "server")]
 pub mod server {
     use std::time::Duration;
@@ -99,6 +102,14 @@ pub mod server {
 
     /// How long a new client may take to present its token.
     pub const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+
+    /// How long a new client must be silent before it gets the prompt. OpenCog's clients wait for
+    /// the prompt, and a client that does not wait would find it in front of its first reply.
+    pub const PROMPT_AFTER_CONNECTING: Duration = Duration::from_secs(2);
+
+    /// The same, after the line `sexpr`. It outlasts a delayed acknowledgement, which can hold back
+    /// a request that was written separately.
+    pub const PROMPT_AFTER_SEXPR: Duration = Duration::from_millis(250);
 
     /// How often requests are checked against their deadlines.
     pub const WATCH_INTERVAL: Duration = Duration::from_millis(20);

@@ -10,6 +10,7 @@ mod kept;
 mod lazy;
 mod loader;
 mod nodes;
+mod protocol;
 mod questions;
 mod replacing;
 mod room;

@@ -50,11 +50,11 @@ fn the_reply_is_one_line_that_tells_the_kinds() {
     let table = r#"(table (columns "b" "y" "(count)") (row (ConceptNode "ben") 1975.0 1) (row (ConceptNode "cy") () 1))"#;
     assert_eq!(lines[0], table);
     assert!(
-        lines[1].ends_with(r#"did you mean `parent`?" 13 27)"#),
+        lines[1].starts_with("error at 13-27: ") && lines[1].ends_with("did you mean `parent`?"),
         "{replies}"
     );
     assert!(
-        lines[2].starts_with("(error ") && lines[2].contains("`oops`"),
+        lines[2].starts_with("error: ") && lines[2].contains("`oops`"),
         "{replies}"
     );
     assert_eq!(lines[3..], ["()"]);
@@ -226,7 +226,7 @@ fn a_text_is_parsed_again_once_its_type_is_declared() {
     let declare = r#"(cog-declare-type! 'LateLink 'OrderedLink) (cog-set-values! (LateLink (Item "a")) (alist))"#;
     let replies = converse(server.address(), format!("sexpr\n{ask}{declare}{ask}"));
     assert!(
-        replies.starts_with("(error \"unknown relation") && replies.ends_with("(row 1))\n"),
+        replies.starts_with("error at 18-31: unknown relation") && replies.ends_with("(row 1))\n"),
         "{replies}"
     );
 }
@@ -244,7 +244,7 @@ fn a_client_defines_rules_and_asks_why() {
     let lines: Vec<&str> = replies.lines().collect();
     assert_eq!(lines[0], "#t");
     assert!(
-        lines[1].starts_with("(error ") && lines[1].contains("`?a`"),
+        lines[1].starts_with("error") && lines[1].contains("`?a`"),
         "{replies}"
     );
     assert_eq!(

@@ -139,11 +139,11 @@ fn each_command_gets_the_references_reply() {
         ),
         (
             r#"(cog-set-value! (Shrub "a") (Item "k") #f) (cog-atomspace-clear) (ping) (ping)"#,
-            "#t\n(error \"unknown type `Shrub`\")\n()\n",
+            "error: unknown type `Shrub`\n#t\n()\n()\n",
         ),
         (
-            "(system \"true\")\n.\n(ping)",
-            "(error \"there is no command `system` that takes these 1 arguments\")\n",
+            "(system \"true\")\n.\n.",
+            "error: there is no command `system` that takes these 1 arguments\ngoodbye!\n",
         ),
     ];
     let (requests, replies): (String, String) = exchanges
@@ -207,7 +207,7 @@ fn a_token_is_needed_if_there_is_one_and_beyond_loopback() {
     for greeting in ["", "token \n", "token sesam\n", "token sesamesesame\n"] {
         assert!(
             converse(address, format!("{greeting}sexpr\n(ping)"))
-                .starts_with("(error \"the token is missing or wrong")
+                .starts_with("fatal: the token is missing or wrong")
         );
     }
     let open = |settings| format!(r#"(cog-open (CogStorage "cog://{address}/{settings}"))"#);
@@ -263,7 +263,7 @@ fn scheme_files_and_kernels_need_the_operators_leave() {
             let reply = execute(address, query);
             assert!(
                 if *power == allowed {
-                    !reply.starts_with("(error")
+                    !reply.starts_with("error")
                 } else {
                     reply.contains("is not allowed here")
                 },
@@ -309,7 +309,7 @@ fn requests_have_limits() {
         );
         assert_eq!(
             replies,
-            "(error \"the request took longer than the limit of 500ms\")\n(NumberNode \"1\")\n"
+            "error: the request took longer than the limit of 500ms\n(NumberNode \"1\")\n"
         );
     }
     let (mut dawdler, mut reply) = (TcpStream::connect(server.address()).unwrap(), String::new());

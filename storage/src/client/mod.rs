@@ -121,11 +121,11 @@ impl Backend for Client {
         self.with_connection(|connection| {
             let frame = connection.frame_for(Some(space))?;
             let reply = connection.request(name, &[atom], &frame)?;
-            Ok(if reply == "#t" {
-                Deletion::Done
-            } else {
-                Deletion::Referenced
-            })
+            match reply.as_str() {
+                "#t" => Ok(Deletion::Done),
+                "#f" => Ok(Deletion::Referenced),
+                _ => Err(bad_reply(&reply)),
+            }
         })
     }
 

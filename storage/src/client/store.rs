@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use atomspace::internal::{AtomExt, SpaceExt};
-use atomspace::{Atom, AtomSpace, Result, Value};
+use atomspace::{Atom, AtomSpace, Result, Value, types};
 
 use super::{Connection, command, frame_argument};
 use crate::backend::Write;
@@ -149,7 +149,12 @@ impl Connection {
                     && frame.is_empty()
                     && atom.to_space().is_none()
                     && space.incoming_count(atom, None) > 0;
-                if !comes_with_link {
+                // OpenCog's server knows no storage node's type. Every client has such a node, which
+                // is no data unless it has values or is in a link.
+                let is_only_a_handle = values.is_empty()
+                    && atom.is_a(types::StorageNode)
+                    && space.incoming_count(atom, None) == 0;
+                if !comes_with_link && !is_only_a_handle {
                     self.store(atom, &values, &frame)?;
                 }
             }

@@ -1,27 +1,46 @@
 //! One connection to a server. Commands are pipelined: they go out in batches, and their replies
 //! are read afterwards, one on each line.
+//!
+//! A write has no reply, unless it fails. So a `(ping)` goes between writes and the next request, and
+//! the errors before its reply are those of the writes.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
-use atomspace::internal::text::{Brackets, MAX_RECORD_BYTES, Writer, declaration, items};
+use atomspace::internal::text::{Brackets, MAX_RECORD_BYTES, Writer, declaration};
 use atomspace::{Result, Type};
 
 use crate::address::Address;
 use crate::error::ClientError;
-use crate::protocol::{CLOSING_MARK, TOKEN_VARIABLE, parse_string};
+use crate::protocol::{self, ErrorLine, PONG, TOKEN_VARIABLE};
 use crate::recipe::recipe;
-use crate::tuning::{COMMAND_BUFFER_BYTES, REQUEST_BATCH_BYTES};
+use crate::tuning::{COMMAND_BUFFER_BYTES, FAREWELL_TIMEOUT, REQUEST_BATCH_BYTES};
 
 const DEFAULT_TIMEOUT_SECONDS: u16 = 120;
+
+const PING: &str = "(ping)\n";
+
+/// What the server owes for a queued command.
+enum Expected {
+    /// A reply, or an error in its place.
+    Reply,
+    /// The errors of earlier writes, and then the reply to a `(ping)`.
+    Confirmation,
+}
 
 pub struct Wire {
     stream: BufReader<TcpStream>,
     /// The commands that have not been sent.
     queue: Writer,
+    /// What the queued commands will be answered with, in order.
+    expected: Vec<Expected>,
+    /// Whether a write has been queued since the last `(ping)`.
+    is_unconfirmed: bool,
+    /// The first failure of a write, until [`Self::confirm`] reports it.
+    failed_write: Option<ErrorLine>,
     /// The types that the server has been told of.
     declared: BTreeSet<Type>,
     /// Why the connection was lost, if it was.
@@ -39,15 +58,31 @@ impl Wire {
         if let Some(token) = token {
             queue.push("token ").push(&token).push("\n");
         }
-        queue.push("sexpr\n");
+        queue.push("sexpr\n").push(PING);
         let mut wire = Self {
             stream: BufReader::new(stream),
             queue,
+            expected: Vec::new(),
+            is_unconfirmed: false,
+            failed_write: None,
             declared: BTreeSet::new(),
             loss: None,
         };
-        wire.confirm()?;
+        wire.transfer()?;
+        let greeting = wire.read_greeting().map_err(|error| wire.lose(error))?;
+        if greeting != PONG {
+            return Err(ClientError::WrongProtocol.into());
+        }
         Ok(wire)
+    }
+
+    /// Reads the first line, without the prompt that may stand before it.
+    fn read_greeting(&mut self) -> io::Result<String> {
+        let mut line = String::new();
+        self.read_line(&mut line)?;
+        let line = without_prompt(&line).trim();
+        check_not_fatal(line)?;
+        Ok(line.into())
     }
 
     pub fn is_connected(&self) -> bool {
@@ -57,23 +92,41 @@ impl Wire {
     /// Queues a command that has no reply. If it fails, [`Self::confirm`] says so.
     pub fn send(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
         self.enqueue(write)?;
+        self.is_unconfirmed = true;
         if self.queue.out.len() >= COMMAND_BUFFER_BYTES {
-            self.transfer(0)?;
+            self.transfer()?;
         }
         Ok(())
     }
 
-    /// Queues a command, after the declarations of any new types in it.
-    fn enqueue(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
-        let start = self.queue.out.len();
+    /// Queues a command, after the declarations of any new types in it. Returns where it starts.
+    fn enqueue(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<usize> {
+        let mut start = self.queue.out.len();
         self.queue.line(write)?;
         if self.queue.declared.len() > self.declared.len() {
             let new_types = self.queue.declared.difference(&self.declared);
             let declarations: String = new_types.map(|&ty| declaration(ty) + "\n").collect();
             self.queue.out.insert_str(start, &declarations);
             self.declared.clone_from(&self.queue.declared);
+            self.is_unconfirmed = true;
+            start += declarations.len();
         }
+        Ok(start)
+    }
+
+    fn enqueue_request(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
+        let start = self.enqueue(write)?;
+        if self.is_unconfirmed {
+            self.insert_ping(start);
+        }
+        self.expected.push(Expected::Reply);
         Ok(())
+    }
+
+    fn insert_ping(&mut self, position: usize) {
+        self.queue.out.insert_str(position, PING);
+        self.expected.push(Expected::Confirmation);
+        self.is_unconfirmed = false;
     }
 
     /// Sends a command, and returns its reply.
@@ -89,85 +142,144 @@ impl Wire {
     ) -> Result<Vec<String>> {
         let mut replies = Vec::new();
         let mut batch_start = self.queue.out.len();
-        let mut queued = 0;
         for item in items {
-            if let Err(error) = self.enqueue(|text| write(text, item)) {
+            if let Err(error) = self.enqueue_request(|text| write(text, item)) {
                 // The replies to the earlier commands must not be left for the next request.
-                self.transfer(queued)?;
+                self.transfer()?;
                 return Err(error);
             }
-            queued += 1;
             if self.queue.out.len() - batch_start >= REQUEST_BATCH_BYTES {
-                replies.extend(self.transfer(queued)?);
+                replies.extend(self.transfer()?);
                 batch_start = 0;
-                queued = 0;
             }
         }
-        if queued > 0 {
-            replies.extend(self.transfer(queued)?);
+        if !self.expected.is_empty() {
+            replies.extend(self.transfer()?);
         }
 
-        match replies.iter().find(|reply| reply.starts_with("(error ")) {
-            Some(reply) => Err(reported_error(reply).into()),
+        match replies.iter().find_map(|reply| ErrorLine::parse(reply)) {
+            Some(error) => Err(reported(error).into()),
             None => Ok(replies),
         }
     }
 
-    /// Waits until the server has carried out all commands, and reports the first that failed.
+    /// Waits until the server has carried out all commands, and reports the first write that failed.
     pub fn confirm(&mut self) -> Result<()> {
-        let reply = self.request(|text| {
-            text.push("(ping)");
-            Ok(())
-        })?;
-        if reply != "()" {
-            return Err(ClientError::WrongProtocol.into());
+        self.insert_ping(self.queue.out.len());
+        self.transfer()?;
+        match self.failed_write.take() {
+            Some(error) => Err(reported(error).into()),
+            None => Ok(()),
         }
-        Ok(())
     }
 
-    /// Sends the queue, and reads so many replies. After an error the connection is lost for good.
-    fn transfer(&mut self, count: usize) -> Result<Vec<String>> {
-        let loss = match self.loss.clone() {
-            Some(loss) => loss,
-            None => match self.exchange(count) {
-                Ok(replies) => return Ok(replies),
-                Err(error) => Arc::new(name_timeout(error)),
-            },
+    /// Sends the queue, and reads its replies. After an error the connection is lost for good.
+    fn transfer(&mut self) -> Result<Vec<String>> {
+        let expected = std::mem::take(&mut self.expected);
+        let outcome = match &self.loss {
+            Some(loss) => Err(ClientError::Lost(loss.clone())),
+            None => self.exchange(&expected).map_err(|error| self.lose(error)),
         };
         self.queue.out.clear();
-        self.loss = Some(loss.clone());
-        Err(ClientError::Lost(loss).into())
+        Ok(outcome?)
     }
 
-    fn exchange(&mut self, count: usize) -> io::Result<Vec<String>> {
+    fn lose(&mut self, cause: io::Error) -> ClientError {
+        ClientError::Lost(self.loss.insert(Arc::new(name_timeout(cause))).clone())
+    }
+
+    fn exchange(&mut self, expected: &[Expected]) -> io::Result<Vec<String>> {
         self.stream.get_mut().write_all(self.queue.out.as_bytes())?;
-        self.queue.out.clear();
-        (0..count).map(|_| self.read_reply()).collect()
+        let mut replies = Vec::new();
+        for next in expected {
+            match next {
+                Expected::Reply => replies.push(self.read_reply()?),
+                Expected::Confirmation => self.read_confirmation()?,
+            }
+        }
+        Ok(replies)
     }
 
-    /// Reads lines until their brackets are balanced.
+    fn read_confirmation(&mut self) -> io::Result<()> {
+        loop {
+            let reply = self.read_reply()?;
+            match ErrorLine::parse(&reply) {
+                Some(error) => _ = self.failed_write.get_or_insert(error),
+                None if reply == PONG => return Ok(()),
+                None => return Err(io::Error::other(ClientError::WrongProtocol)),
+            }
+        }
+    }
+
+    /// Reads one line of plain text, or lines until the brackets of a form are balanced.
     fn read_reply(&mut self) -> io::Result<String> {
         let mut reply = String::new();
         let mut brackets = Brackets::default();
         while brackets.depth > 0 || reply.trim_start().is_empty() {
             let start = reply.len();
-            if self.stream.read_line(&mut reply)? == 0 {
-                return Err(io::Error::new(
-                    ErrorKind::UnexpectedEof,
-                    "the server closed it",
-                ));
+            self.read_line(&mut reply)?;
+            if reply.trim_start().starts_with('(') {
+                brackets.feed(&reply.as_bytes()[start..]);
             }
-            brackets.feed(&reply.as_bytes()[start..]);
         }
-
         let reply = reply.trim();
-        let is_last = reply
-            .strip_suffix(')')
-            .is_some_and(|rest| rest.ends_with(CLOSING_MARK));
-        if is_last && reply.starts_with("(error ") {
-            return Err(io::Error::other(reported_error(reply)));
-        }
+        check_not_fatal(reply)?;
         Ok(reply.into())
+    }
+
+    fn read_line(&mut self, into: &mut String) -> io::Result<()> {
+        if self.stream.read_line(into)? == 0 {
+            return Err(io::Error::new(
+                ErrorKind::UnexpectedEof,
+                "the server closed it",
+            ));
+        }
+        Ok(())
+    }
+
+    /// One dot leaves the shell, and the second the server, which then says goodbye.
+    fn leave(&mut self) -> io::Result<()> {
+        let stream = self.stream.get_mut();
+        stream.set_read_timeout(Some(FAREWELL_TIMEOUT))?;
+        stream.set_write_timeout(Some(FAREWELL_TIMEOUT))?;
+        stream.write_all(b".\n.\n")?;
+        stream.shutdown(Shutdown::Write)?;
+        stream.read(&mut [0; 64]).map(drop)
+    }
+}
+
+impl Drop for Wire {
+    fn drop(&mut self) {
+        if self.is_connected() {
+            let _ = self.leave();
+        }
+    }
+}
+
+/// A line without a prompt at its start: a word, `> `, and perhaps codes for colours.
+fn without_prompt(line: &str) -> &str {
+    let Some((_, mut rest)) = line
+        .split_once("> ")
+        .filter(|(word, _)| !word.contains(' '))
+    else {
+        return line;
+    };
+    while let Some((_, after)) = rest
+        .strip_prefix("\x1b[")
+        .and_then(|code| code.split_once('m'))
+    {
+        rest = after;
+    }
+    rest
+}
+
+/// Fails if the server ends the connection with this line.
+fn check_not_fatal(line: &str) -> io::Result<()> {
+    match ErrorLine::parse(line) {
+        Some(error) if error.kind == protocol::ErrorKind::Fatal => {
+            Err(io::Error::other(reported(error)))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -207,16 +319,9 @@ fn name_timeout(error: io::Error) -> io::Error {
     }
 }
 
-/// The error in a reply `(error "message")`, or `(error "message" start end)`.
-fn reported_error(reply: &str) -> ClientError {
-    let words = items(reply).unwrap_or_default();
-    let quoted = words.get(1).copied().unwrap_or(reply);
-    let message = parse_string(quoted).unwrap_or_else(|| quoted.into());
-    if let [_, _, start, end] = words[..]
-        && let (Ok(start), Ok(end)) = (start.parse(), end.parse())
-    {
-        let span = start..end;
-        return ClientError::ReportedAt { message, span };
+fn reported(ErrorLine { kind, message }: ErrorLine) -> ClientError {
+    match kind {
+        protocol::ErrorKind::At(span) => ClientError::ReportedAt { message, span },
+        _ => ClientError::Reported { message },
     }
-    ClientError::Reported { message }
 }

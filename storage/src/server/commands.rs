@@ -10,7 +10,6 @@ use atomspace::select::{Table, describe};
 use atomspace::{Atom, Context, Error, Result, Type, types};
 
 use super::arguments::{self, detached_atom};
-use super::connection::error_line;
 use super::error::RequestError;
 use super::{ClientHandle, Shared, frames};
 use crate::backend::{Read, Write, in_space};
@@ -19,7 +18,7 @@ use crate::frames::BASE;
 use crate::limits::MAX_NESTED_FRAMES;
 use crate::node::StorageNode;
 use crate::operations;
-use crate::protocol::DOTTED_PAIR;
+use crate::protocol::{DOTTED_PAIR, ErrorKind, ErrorLine, PONG};
 use crate::recipe::recipe;
 use crate::table_text::write_table;
 
@@ -38,7 +37,6 @@ enum Effect {
 /// What the server must know of a command before it carries it out.
 struct Signature {
     effect: Effect,
-    /// If a command without a reply fails, the next `(ping)` says so.
     has_reply: bool,
     /// How many arguments it has at least, if the name of a frame may follow them.
     arguments_before_frame: Option<usize>,
@@ -51,7 +49,7 @@ impl Signature {
             "cog-set-value!" | "cog-update-value!" => (Writes, false, Some(3)),
             "cog-set-values!" => (Writes, false, Some(2)),
             "cog-declare-type!" | "cog-frame!" | "define" => (Writes, false, None),
-            "cog-barrier" => (Reads, false, None),
+            "cog-barrier" | "cog-global-barrier" => (Reads, false, None),
             "cog-extract!" | "cog-extract-recursive!" => (Writes, true, Some(1)),
             "cog-atomspace-clear" | "cog-delete-frame!" => (Writes, true, Some(0)),
             "cog-execute-cache!" => (Executes, true, Some(2)),
@@ -78,8 +76,9 @@ pub struct Client<'a> {
     pub handle: &'a ClientHandle,
     /// Its space is the frame of the present request.
     pub context: Context,
-    /// The first failure of a command without a reply, until it is reported.
-    unreported: Option<Error>,
+    /// Whether a command without a reply has failed since the last reply. Later ones then fail in
+    /// silence: a client that only writes reads nothing, and their lines would block both sides.
+    has_failed_write: bool,
     /// Whether a request may have changed the space since the last reply.
     is_unsaved: bool,
 }
@@ -90,7 +89,7 @@ impl<'a> Client<'a> {
             shared,
             handle,
             context: Context::new(&handle.session.for_call(), shared.space.clone()),
-            unreported: None,
+            has_failed_write: false,
             is_unsaved: false,
         }
     }
@@ -142,13 +141,18 @@ impl<'a> Client<'a> {
             outcome = outcome.and(saved);
         }
 
-        if let Err(error) = outcome {
-            if signature.has_reply {
-                return error_line(&error, &place_of(&error));
-            }
-            self.unreported.get_or_insert(error);
+        if signature.has_reply {
+            self.has_failed_write = false;
         }
-        reply.out
+        match outcome {
+            Ok(()) => reply.out,
+            Err(error) if words == ["ping"] => format!("{}{PONG}\n", error_line(&error)),
+            Err(_) if self.has_failed_write => String::new(),
+            Err(error) => {
+                self.has_failed_write = !signature.has_reply;
+                error_line(&error).to_string()
+            }
+        }
     }
 
     /// Makes the frame that the last argument names current, or else the served space. Returns the
@@ -192,7 +196,9 @@ impl<'a> Client<'a> {
             ("cog-set-value!", [atom, key, value]) => self.set_value(atom, key, value),
             ("cog-set-values!", [atom, pairs]) => self.set_values(atom, pairs),
             ("cog-update-value!", [atom, key, amounts]) => self.increment(atom, key, amounts),
-            ("cog-barrier", _) => self.shared.barrier(),
+            ("cog-barrier", []) => self.shared.barrier(),
+            ("cog-barrier", [connections, name]) => self.barrier_of_several(connections, name),
+            ("cog-global-barrier", []) => self.global_barrier(),
             ("cog-declare-type!", [name, parents @ ..]) => {
                 let parents: Vec<Type> = parents
                     .iter()
@@ -278,10 +284,7 @@ impl<'a> Client<'a> {
             ("cog-proxy-open", []) => truth(self.switch_proxy(true)?),
             ("cog-proxy-close", []) => truth(self.switch_proxy(false)?),
             ("cog-version", []) => env!("CARGO_PKG_VERSION"),
-            ("ping", []) => match self.unreported.take() {
-                Some(error) => return Err(error),
-                None => "()",
-            },
+            ("ping", []) => PONG,
             _ => return Err(unknown_command(name, arguments)),
         };
         reply.push(word);
@@ -466,12 +469,19 @@ impl<'a> Client<'a> {
     }
 }
 
-/// What follows an error's message: for a fault of a `select`, its bytes in the text.
-fn place_of(error: &Error) -> String {
-    match error {
-        Error::Select(error) => format!(" {} {}", error.span.start, error.span.end),
-        _ => String::new(),
-    }
+/// Whether a request is a barrier, and so may wait for other connections.
+pub fn is_barrier(request: &str) -> bool {
+    let name = request.trim_start_matches('(').trim_start();
+    name.starts_with("cog-barrier") || name.starts_with("cog-global-barrier")
+}
+
+fn error_line(error: &Error) -> ErrorLine {
+    let kind = match error {
+        Error::Select(error) => ErrorKind::At(error.span.clone()),
+        _ => ErrorKind::Plain,
+    };
+    let message = error.to_string();
+    ErrorLine { kind, message }
 }
 
 fn truth(is_true: bool) -> &'static str {

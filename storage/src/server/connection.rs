@@ -1,18 +1,22 @@
-//! One client's connection: the greeting, and splitting its text into requests within the limits.
+//! One client's connection: the greeting and the farewell, and splitting its text into requests within the limits.
 
 use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
-use atomspace::internal::text::{Brackets, Writer};
+use atomspace::internal::text::Brackets;
 
-use super::commands::Client;
+use super::commands::{Client, is_barrier};
 use super::error::ConnectionError;
 use super::{ClientHandle, Options, Shared};
 use crate::limits::MAX_TOKEN_BYTES;
-use crate::protocol::CLOSING_MARK;
-use crate::recipe::recipe;
-use crate::tuning::server::{GREETING_TIMEOUT, SOCKET_BUFFER_BYTES};
+use crate::protocol::{self, ErrorLine};
+use crate::tuning::server::{
+    GREETING_TIMEOUT, PROMPT_AFTER_CONNECTING, PROMPT_AFTER_SEXPR, SOCKET_BUFFER_BYTES,
+};
+
+const PROMPT: &str = "\x1b[0;32mopencog\x1b[1;32m> \x1b[0m";
+const FAREWELL: &str = "goodbye!\n";
 
 type Result<T> = std::result::Result<T, ConnectionError>;
 
@@ -59,22 +63,29 @@ impl Write for TimedStream<'_> {
 
 struct Connection<'a> {
     options: &'a Options,
+    handle: &'a ClientHandle,
     input: BufReader<TimedStream<'a>>,
     output: BufWriter<TimedStream<'a>>,
+    has_prompted: bool,
 }
 
-/// The reply that reports an error. `mark` follows the message.
-pub fn error_line(error: &dyn std::error::Error, mark: &str) -> String {
-    let mut text = Writer::one_line(usize::MAX, recipe);
-    text.push("(error").quoted(&error.to_string());
-    text.push(mark).push(")\n");
-    text.out
+/// What a client sends between requests.
+enum Next {
+    Request,
+    /// It leaves the `sexpr` shell.
+    Dot,
+    /// The end of its text, or Ctrl-D.
+    End,
 }
 
 /// Tells a client why its connection ends, without waiting for it to read that.
 pub fn turn_away(mut stream: &TcpStream, reason: &ConnectionError) {
+    let line = ErrorLine {
+        kind: protocol::ErrorKind::Fatal,
+        message: reason.to_string(),
+    };
     if stream.set_nonblocking(true).is_ok() {
-        let _ = stream.write(error_line(reason, CLOSING_MARK).as_bytes());
+        let _ = stream.write(line.to_string().as_bytes());
     }
     let _ = stream.shutdown(Shutdown::Write);
 }
@@ -88,10 +99,13 @@ pub fn serve(shared: &Shared, handle: &ClientHandle) {
     };
     let mut connection = Connection {
         options: &shared.options,
+        handle,
+        has_prompted: false,
         input: BufReader::with_capacity(SOCKET_BUFFER_BYTES, timed()),
         output: BufWriter::with_capacity(SOCKET_BUFFER_BYTES, timed()),
     };
-    let outcome = connection.answer_requests(shared, handle);
+    let outcome = connection.converse(shared);
+    handle.activity.set_busy(false);
 
     if let (Ok(()), Err(reason)) = (connection.output.flush(), outcome) {
         turn_away(stream, &reason);
@@ -113,15 +127,57 @@ fn is_same_secret(given: &[u8], token: &[u8]) -> bool {
 }
 
 impl<'a> Connection<'a> {
-    fn answer_requests(&mut self, shared: &Shared, handle: &ClientHandle) -> Result<()> {
-        handle.stream.set_nodelay(true)?;
-        self.read_greeting()?;
-        let mut client = Client::new(shared, handle);
-        while self.await_request()? {
-            let reply = client.handle_request(&self.read_request()?);
+    /// Outside the shell, any line but `sexpr` and `.` is refused, such as an HTTP request that a
+    /// web page has made a browser send.
+    fn converse(&mut self, shared: &Shared) -> Result<()> {
+        self.handle.stream.set_nodelay(true)?;
+        self.prompt_after_silence(PROMPT_AFTER_CONNECTING)?;
+        let mut line = self.read_line_after_token()?;
+        let mut client = Client::new(shared, self.handle);
+        while line == b"sexpr" {
+            self.prompt_after_silence(PROMPT_AFTER_SEXPR)?;
+            match self.run_shell(&mut client)? {
+                Some(next) => line = next,
+                None => return Ok(()),
+            }
+        }
+        if line != b"." {
+            return Err(ConnectionError::WrongGreeting);
+        }
+        Ok(self.writer().write_all(FAREWELL.as_bytes())?)
+    }
+
+    /// Answers requests until the client leaves the shell. Returns its next line, if it sends one.
+    fn run_shell(&mut self, client: &mut Client<'_>) -> Result<Option<Vec<u8>>> {
+        loop {
+            match self.await_request()? {
+                Next::Request => {}
+                Next::Dot => return self.read_line_after_shell(),
+                Next::End => return Ok(None),
+            }
+            let request = self.read_request()?;
+            if is_barrier(&request) {
+                // The client may want these replies before its other connections arrive.
+                self.writer().flush()?;
+            }
+            let reply = client.handle_request(&request);
             self.writer().write_all(reply.as_bytes())?;
         }
-        Ok(())
+    }
+
+    /// Sends the one prompt of a connection, if the client seems to be waiting for it.
+    fn prompt_after_silence(&mut self, silence: Duration) -> Result<()> {
+        if self.has_prompted {
+            return Ok(());
+        }
+        self.input.get_mut().allow(silence);
+        match self.fill_input() {
+            Err(ConnectionError::TooSlow) => {}
+            outcome => return outcome.map(drop),
+        }
+        self.has_prompted = true;
+        self.writer().write_all(PROMPT.as_bytes())?;
+        Ok(self.output.flush()?)
     }
 
     /// The output, with a new deadline.
@@ -131,21 +187,26 @@ impl<'a> Connection<'a> {
     }
 
     fn read_greeting_line(&mut self) -> Result<Vec<u8>> {
+        // A client that has not entered the shell must not hold up a global barrier.
+        self.handle.activity.set_busy(false);
         let mut line = Vec::new();
         (&mut self.input)
             .take(2 * MAX_TOKEN_BYTES as u64)
             .read_until(b'\n', &mut line)?;
+        self.handle.activity.set_busy(true);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
         Ok(line.trim_ascii().into())
     }
 
-    /// Reads the token and the line `sexpr`. Anything else is refused, such as an HTTP request that
-    /// a web page has made a browser send.
-    fn read_greeting(&mut self) -> Result<()> {
-        self.input
-            .get_mut()
-            .allow(GREETING_TIMEOUT.min(self.options.timeout));
-        let mut line = self.read_greeting_line()?;
+    fn allow_greeting(&mut self) {
+        let time = GREETING_TIMEOUT.min(self.options.timeout);
+        self.input.get_mut().allow(time);
+    }
+
+    /// Checks the token, and returns the first line that is not the token's.
+    fn read_line_after_token(&mut self) -> Result<Vec<u8>> {
+        self.allow_greeting();
+        let line = self.read_greeting_line()?;
         let given = line.strip_prefix(b"token ");
         if let Some(token) = &self.options.token
             && !is_same_secret(given.unwrap_or_default(), token.as_bytes())
@@ -153,35 +214,50 @@ impl<'a> Connection<'a> {
             return Err(ConnectionError::WrongToken);
         }
         if given.is_some() {
-            line = self.read_greeting_line()?;
+            return self.read_greeting_line();
         }
-        if line != b"sexpr" {
-            return Err(ConnectionError::WrongGreeting);
+        Ok(line)
+    }
+
+    /// The next line that is not blank, or `None` at the end of the text.
+    fn read_line_after_shell(&mut self) -> Result<Option<Vec<u8>>> {
+        self.allow_greeting();
+        while !self.fill_input()?.is_empty() {
+            let line = self.read_greeting_line()?;
+            if !line.is_empty() {
+                return Ok(Some(line));
+            }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// The input that has arrived. Before waiting for more, it sends the replies so far.
     fn fill_input(&mut self) -> Result<&[u8]> {
         if self.input.buffer().is_empty() {
             self.writer().flush()?;
+            self.handle.activity.set_busy(false);
         }
-        Ok(self.input.fill_buf()?)
+        let text = self.input.fill_buf()?;
+        self.handle.activity.set_busy(true);
+        Ok(text)
     }
 
-    /// Skips white space and comments, for as long as it takes. Returns `false` if the client
-    /// leaves, by closing or with `.` or Ctrl-D.
-    fn await_request(&mut self) -> Result<bool> {
+    /// Skips white space and comments, for as long as it takes.
+    fn await_request(&mut self) -> Result<Next> {
         self.input.get_mut().deadline = None;
         let mut is_in_comment = false;
         loop {
             match self.fill_input()?.first() {
-                None => return Ok(false),
+                None => return Ok(Next::End),
                 Some(b'\n') => is_in_comment = false,
                 Some(byte) if is_in_comment || byte.is_ascii_whitespace() => {}
                 Some(b';') => is_in_comment = true,
-                Some(b'.' | 0x04) => return Ok(false),
-                Some(b'(') => return Ok(true),
+                Some(0x04) => return Ok(Next::End),
+                Some(b'.') => {
+                    self.input.consume(1);
+                    return Ok(Next::Dot);
+                }
+                Some(b'(') => return Ok(Next::Request),
                 Some(_) => return Err(ConnectionError::NoBracket),
             }
             self.input.consume(1);

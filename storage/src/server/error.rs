@@ -15,6 +15,8 @@ pub enum RequestError {
     },
     #[error("expected (AtomSpace \"name\" parent…)")]
     NotAFrame,
+    #[error("a barrier is for 1 to {limit} connections, not `{found:.60}`")]
+    BadBarrier { found: String, limit: usize },
     #[error("there are too many frames; use (cog-frames)")]
     TooManyFrames,
     #[error("the server's database is open for reading only")]

@@ -22,6 +22,7 @@
 //! ```
 
 mod arguments;
+mod barriers;
 mod commands;
 mod connection;
 mod error;
@@ -45,6 +46,7 @@ use atomspace::{Atom, AtomSpace, Result, Session, Type, types};
 use parking_lot::{Condvar, Mutex, RwLock};
 use slotmap::{DefaultKey, SlotMap};
 
+use self::barriers::{Activity, Barriers};
 use self::error::{ConnectionError, RequestError};
 use self::execute::AnswerCache;
 use self::host::Host;
@@ -74,6 +76,7 @@ struct Shared {
     /// Whether a request may have changed the space since it was last saved.
     is_unsaved: AtomicBool,
     answers: Mutex<AnswerCache>,
+    barriers: Barriers,
     /// Every client's `select` runs in this session, so that all share its relations and indexes.
     /// It reaches nothing outside the space.
     select_session: Session,
@@ -90,11 +93,12 @@ struct Shared {
     is_stopping: AtomicBool,
 }
 
-/// What other threads need in order to end a client's request or its connection.
+/// What other threads need in order to await or end a client's request, or its connection.
 struct ClientHandle {
     stream: TcpStream,
     session: Session,
     running: Mutex<Option<RunningRequest>>,
+    activity: Activity,
 }
 
 struct RunningRequest {
@@ -135,6 +139,7 @@ impl Server {
             open_nodes,
             is_unsaved: false.into(),
             answers: Mutex::default(),
+            barriers: Barriers::default(),
             select_session: select_session(),
             thread_pools: ThreadPools::default(),
             proxy: None.into(),
@@ -244,6 +249,7 @@ impl Shared {
             stream,
             session: self.confined_session(),
             running: None.into(),
+            activity: Activity::default(),
         });
         let mut clients = self.clients.lock();
         if clients.len() >= self.options.max_clients {
@@ -256,6 +262,7 @@ impl Shared {
         let serve = move || {
             // A panic ends this one connection.
             let _ = catch_unwind(AssertUnwindSafe(|| connection::serve(&shared, &client)));
+            client.activity.set_busy(false);
             shared.clients.lock().remove(key);
             shared.departure.notify_all();
         };
