@@ -1,6 +1,6 @@
 //! The hash function of content hashes: a folded multiplication, in the manner of wyhash.
 //!
-//! Unordered links are stored and printed in hash order, and databases find atoms by their hash. The
+//! Unordered links are stored in hash order, and databases find atoms by their hash. The
 //! function must therefore never change. The hashing crates do not promise that.
 
 /// Folds `word` into `state`.

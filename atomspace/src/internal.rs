@@ -4,7 +4,7 @@
 //! name, where the documentation is.
 
 use std::any::Any;
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 
 pub use crate::query::Engine;
 pub use crate::store::{
@@ -67,6 +67,7 @@ forward! {
         fn is_question(&self) -> bool;
         fn is_implicit(&self) -> bool;
         fn is_syntax(&self) -> bool;
+        fn members_in_hash_order(&self) -> Cow<'_, [Atom]>;
         fn alpha_form(
             &self,
             constant: &dyn Fn(&Atom) -> u64,
@@ -142,6 +143,10 @@ pub fn anticipate_data(context: &Context, bytes: usize) {
 /// Lets no GPU start in the background any more. Returns whether a start or a build is under way.
 pub fn stop_starting_devices() -> bool {
     tensor::Devices::of_process().stop()
+}
+
+pub fn declare_stored_type(name: &str, parents: &[Type]) -> Result<Type> {
+    Type::declare_stored(name, parents)
 }
 
 pub fn type_from_number(number: u16) -> Option<Type> {

@@ -6,6 +6,7 @@ mod crashes;
 mod database;
 mod faults;
 mod files;
+mod hash_order;
 mod kept;
 mod lazy;
 mod loader;

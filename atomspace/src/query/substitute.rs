@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
 use crate::stack::deep;
-use crate::store::scope::{Scope, free_variables, quotation_inside};
+use crate::store::scope::{Scope, free_variables, locally_quoted_scope, quotation_inside};
 use crate::store::{Atom, Id};
 use crate::tuning::MIN_MEMOISED_SUBSTITUTIONS;
 use crate::types::*;
@@ -137,6 +137,13 @@ impl<'a> Substitution<'a> {
             into.push(member.clone());
         } else if !member.is_link() {
             for_each_replacement(member, self.bindings, |atom| into.push(atom))?;
+        } else if let Some(glob) = unquoted_glob(member, quotation) {
+            // Each atom gets an Unquote of its own, so that all are members of the quoted link.
+            let mut atoms = Members::new();
+            for_each_replacement(glob, self.bindings, |atom| atoms.push(atom))?;
+            for atom in atoms {
+                into.push(with_members(member, &[atom])?);
+            }
         } else if let Some(filled) = self.memo.get(&(member.id(), quotation)) {
             into.push(filled.clone());
         } else {
@@ -153,6 +160,21 @@ impl<'a> Substitution<'a> {
     fn link(&mut self, link: &Atom, quotation: i32) -> Result<Atom> {
         let ty = link.atom_type();
         let mut members = Members::new();
+
+        if let Some(scope) = locally_quoted_scope(ty, link.members()) {
+            for member in scope.members() {
+                self.member(member, quotation, &mut members)?;
+            }
+            return with_members(link, &[with_members(scope, &members)?]);
+        }
+        // With no link to be spliced into, a Glob stays one list.
+        if let [unquote] = link.members()
+            && ty.is_a(QuoteLink)
+            && let Some(glob) = unquoted_glob(unquote, quotation + 1)
+        {
+            let whole = value_of(glob, self.bindings).unwrap_or(glob).clone();
+            return with_members(link, &[with_members(unquote, &[whole])?]);
+        }
 
         let mut outside = link.members();
         if quotation == 0 && ty.is_a(ScopeLink) {
@@ -196,6 +218,14 @@ impl<'a> Substitution<'a> {
             inner.member(member, 0, into)?;
         }
         Ok(())
+    }
+}
+
+/// The Glob of an `(Unquote glob)` that ends the quotation around it.
+fn unquoted_glob(link: &Atom, quotation: i32) -> Option<&Atom> {
+    match link.members() {
+        [glob] if quotation == 1 && link.is_a(UnquoteLink) && glob.is_a(GlobNode) => Some(glob),
+        _ => None,
     }
 }
 

@@ -1,12 +1,13 @@
 //! Structural equality and order of atoms, whichever spaces hold them.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use super::{Atom, Id, scope};
 use crate::stack::deep;
 use crate::tuning::LINKS_BEFORE_MEMOISING;
-use crate::types;
+use crate::types::{self, Type};
 
 impl Atom {
     /// Whether two atoms have the same type and the same name or members, whichever spaces hold
@@ -16,13 +17,37 @@ impl Atom {
         self == other || (may_be_copies(self, other) && Comparison::default().same(self, other))
     }
 
-    /// An arbitrary total order on contents, the same in every run. Unordered links use it.
+    /// An arbitrary total order on contents, the same in every run. Within an unordered link, the
+    /// nodes are in this order, and so are the links after them.
     #[inline]
     pub fn content_order(&self, other: &Self) -> Ordering {
         self.content_hash()
             .cmp(&other.content_hash())
             .then_with(|| order_of_colliding(self, other))
     }
+
+    /// The members in the order in which they are hashed and stored. For an unordered link that is
+    /// [`Self::content_order`], with nodes and links mixed.
+    #[inline]
+    pub(crate) fn members_in_hash_order(&self) -> Cow<'_, [Self]> {
+        let members = self.members();
+        if let [first, .., last] = members
+            && lists_nodes_first(self.atom_type())
+            && first.is_link() != last.is_link()
+        {
+            let mut sorted = members.to_vec();
+            sorted.sort_by(Self::content_order);
+            return Cow::Owned(sorted);
+        }
+        Cow::Borrowed(members)
+    }
+}
+
+/// Whether a link of this type moves its nodes before its links, once its hash is known. A scope
+/// does not, since the position of a member decides its role.
+#[inline]
+pub(super) fn lists_nodes_first(ty: Type) -> bool {
+    ty.is_a(types::UnorderedSig) && !ty.is_a(types::ScopeLink)
 }
 
 /// A quick filter for two different atoms. One space never holds two copies.
@@ -97,7 +122,9 @@ fn order_of_colliding(a: &Atom, b: &Atom) -> Ordering {
     if head_of_a != head_of_b {
         return head_of_a.cmp(&head_of_b);
     }
-    for (a, b) in a.members().iter().zip(b.members()) {
+    let members_of_a = a.members_in_hash_order();
+    let members_of_b = b.members_in_hash_order();
+    for (a, b) in members_of_a.iter().zip(members_of_b.iter()) {
         let order = deep(|| a.content_order(b));
         if order.is_ne() {
             return order;

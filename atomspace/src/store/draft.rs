@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::arena::Content;
 use super::atom::Extra;
-use super::content::same_bits;
+use super::content::{lists_nodes_first, same_bits};
 use super::patterns::PatternFlags;
 use super::{Atom, checks, number, object, scope, syntax};
 use crate::error::{Error, Result};
@@ -86,7 +86,7 @@ pub(super) fn node_hash(ty: Type, name: &str) -> u32 {
     finish(mix_bytes(ty.name_hash(), name.as_bytes()))
 }
 
-/// The content hash of a link that is no scope, from those of its members.
+/// The content hash of a link that is no scope, from those of its members in hash order.
 #[inline]
 pub(super) fn link_hash(ty: Type, members: impl Iterator<Item = u32>) -> u32 {
     finish(members.map(u64::from).fold(ty.name_hash(), mix))
@@ -264,6 +264,9 @@ impl LinkDraft<'_> {
             let hash = link_hash(ty, members.iter().map(|member| member.content_hash()));
             (hash, PatternFlags::of_link(ty, &members))
         };
+        if lists_nodes_first(ty) {
+            members.sort_by_key(|member| member.is_link());
+        }
         then(&LinkDraft {
             ty,
             hash,

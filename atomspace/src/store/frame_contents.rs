@@ -45,9 +45,14 @@ impl AtomSpace {
         listed
     }
 
-    /// Gives the frame its own atom of this content, over these very members.
+    /// Gives the frame its own atom of this content, over these very members. They may be in hash
+    /// order.
     pub(crate) fn insert_own_copy(&self, content: &Atom, members: &[Atom]) -> Result<Atom> {
-        self.intern(content, || content.copy_with_members(members))
+        let mut members = Vec::from_iter(members);
+        if super::content::lists_nodes_first(content.atom_type()) {
+            members.sort_by_key(|member| member.is_link());
+        }
+        self.intern(content, || content.copy_with_members(&members))
     }
 
     /// Hides the lower frames' atoms of this content, but not the links that hold them.

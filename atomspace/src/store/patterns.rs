@@ -1,6 +1,7 @@
 //! Tells patterns, which have variables or wildcards, from facts.
 
 use super::arena::Flag;
+use super::scope::locally_quoted_scope;
 use super::{Atom, AtomSpace};
 use crate::types::{self, Type};
 
@@ -8,10 +9,12 @@ use crate::types::{self, Type};
 /// made. A scope hides its wildcards, and the variables that it binds.
 #[derive(Clone, Copy, Default)]
 pub(super) struct PatternFlags {
-    /// A variable that a scope around the atom could bind.
+    /// A variable that a scope around the atom could bind, if LocalQuotes are ignored.
     pub has_variable: bool,
     /// A Sign, a Signature or a Choice.
     pub has_wildcard: bool,
+    /// A LocalQuote of a scope, which frees that scope's variables. No scope hides this.
+    pub has_quoted_scope: bool,
 }
 
 impl PatternFlags {
@@ -20,6 +23,7 @@ impl PatternFlags {
         Self {
             has_variable: ty.is_a(types::VariableNode),
             has_wildcard: ty == types::SignNode,
+            has_quoted_scope: false,
         }
     }
 
@@ -29,18 +33,21 @@ impl PatternFlags {
         let mut flags = Self {
             has_variable: false,
             has_wildcard: ty == types::ChoiceLink || ty == types::SignatureLink,
+            has_quoted_scope: locally_quoted_scope(ty, members).is_some(),
         };
         for member in members {
-            flags.has_variable |= member.is_open();
+            flags.has_variable |= member.has_variable();
             flags.has_wildcard |= member.has_wildcard();
+            flags.has_quoted_scope |= member.has_quoted_scope();
         }
         flags
     }
 }
 
-/// Whether an atom of this type is itself a variable or a wildcard.
+/// Whether an atom of this type is itself a variable or a wildcard, or may free a variable.
 fn is_placeholder(ty: Type) -> bool {
     ty.is_a(types::VariableNode)
+        || ty == types::LocalQuoteLink
         || [types::SignNode, types::ChoiceLink, types::SignatureLink].contains(&ty)
 }
 
@@ -48,7 +55,17 @@ impl Atom {
     /// Whether the atom may hold a variable that a scope around it could bind. It may be quoted.
     #[inline]
     pub(crate) fn is_open(&self) -> bool {
+        self.has_variable() || self.has_quoted_scope()
+    }
+
+    #[inline]
+    pub(super) fn has_variable(&self) -> bool {
         self.handle.has(Flag::HasVariable)
+    }
+
+    #[inline]
+    pub(super) fn has_quoted_scope(&self) -> bool {
+        self.handle.has_quoted_scope()
     }
 
     #[inline]
@@ -59,8 +76,9 @@ impl Atom {
     #[inline]
     pub(super) fn pattern_flags(&self) -> PatternFlags {
         PatternFlags {
-            has_variable: self.is_open(),
+            has_variable: self.has_variable(),
             has_wildcard: self.has_wildcard(),
+            has_quoted_scope: self.has_quoted_scope(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Types from OpenCog's add-on modules and its older releases, which published data uses.
 //! Each is declared when it is first named.
+//!
+//! Stores record these by name alone, so a type may move to another parent but must never go.
 
 use super::{Type, declared, shorten};
 
@@ -11,24 +13,26 @@ const ADD_ONS: &[(&str, &str)] = &[
     ),
     (
         "ConceptNode",
-        "DefinedLinguisticConceptNode OntologyNode PathwayNode CellNode",
+        "DefinedLinguisticConceptNode GeneNode MoleculeNode OntologyNode PathwayNode SpeciesNode EntrezNode",
     ),
     (
         "PredicateNode",
         "DefinedLinguisticRelationshipNode DefinedLinguisticPredicateNode PrepositionalRelationshipNode",
     ),
-    ("Node", "MoleculeNode"),
     (
         "MoleculeNode",
-        "GeneNode ProteinNode RnaNode ChebiNode PubchemNode DrugbankNode",
+        "ProteinNode RnaNode ChebiNode UniprotNode PubchemNode DrugbankNode",
     ),
-    ("ProteinNode", "UniprotNode EnzymeNode"),
+    ("ProteinNode", "EnzymeNode"),
     ("RnaNode", "EnstNode RefseqNode"),
     ("PathwayNode", "ReactomeNode SmpNode PharmGkbNode"),
     (
         "OntologyNode",
-        "BiologicalProcessNode CellularComponentNode MolecularFunctionNode UberonNode NcbiTaxonomyNode",
+        "BiologicalProcessNode CellularComponentNode MolecularFunctionNode UberonNode CellNode ChebiOntologyNode",
     ),
+    ("SpeciesNode", "NcbiTaxonomyNode HomosapiensNode"),
+    ("HomosapiensNode", "PatientNode"),
+    ("RedbStorageNode", "RocksStorageNode"),
     (
         "OrderedLink",
         "ParseLink SentenceLink ReferenceLink LemmaLink PartOfSpeechLink WordInstanceLink WordSenseLink WordSequenceLink AtTimeLink AttractionLink SatisfyingSetLink AsymmetricHebbianLink InterpretationLink PredictiveImplicationLink",

@@ -5,7 +5,9 @@ use std::sync::{LazyLock, OnceLock};
 
 use parking_lot::RwLock;
 
-use super::{Ancestors, BUILTIN_BY_NAME, BUILTIN_COUNT, Link, Node, Type, hash_name, shorten};
+use super::{
+    Ancestors, BUILTIN_BY_NAME, BUILTIN_COUNT, Link, Node, Type, add_ons, hash_name, shorten,
+};
 use crate::error::{Error, Result, excerpt};
 use crate::limits::MAX_DECLARED_TYPES;
 
@@ -84,7 +86,10 @@ pub(super) fn declare(name: &str, parents: &[Type]) -> Result<Type> {
 
     let mut by_name = BY_NAME.write();
     if let Some(&known) = BUILTIN_BY_NAME.get(name).or_else(|| by_name.get(name)) {
-        if known.name() == name && is_same_set(known.parents(), parents) {
+        // Merely naming an add-on type declares it, perhaps before a script does so itself.
+        let is_implied =
+            add_ons::includes(known) && parents.iter().all(|&parent| known.is_a(parent));
+        if known.name() == name && (is_implied || is_same_set(known.parents(), parents)) {
             return Ok(known);
         }
         let reason = format!("it already names {known}, a child of {:?}", known.parents());

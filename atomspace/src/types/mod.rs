@@ -121,6 +121,23 @@ impl Type {
         declared::declare(name, parents)
     }
 
+    /// Like [`Self::declare`], for a declaration in stored data. If an add-on type of node has taken
+    /// the name meanwhile, that type stands for the stored one, so that the data still opens.
+    pub(crate) fn declare_stored(name: &str, parents: &[Self]) -> Result<Self> {
+        let is_node = |ty: &Self| ty.is_a(Node);
+        Self::declare(name, parents).or_else(|refusal| match declared::named(name) {
+            Some(known)
+                if known.name() == name
+                    && add_ons::includes(known)
+                    && is_node(&known)
+                    && parents.iter().any(is_node) =>
+            {
+                Ok(known)
+            }
+            _ => Err(refusal),
+        })
+    }
+
     /// Whether another process knows the type only after it has declared it too.
     pub(crate) fn needs_declaring(self) -> bool {
         !self.is_builtin() && !add_ons::includes(self)

@@ -5,7 +5,7 @@
 //!
 //! | Table | Key | Bytes |
 //! |---|---|---|
-//! | `atoms` | 0, atom | Twice the type, plus 1 for a node; then the name, or the members |
+//! | `atoms` | 0, atom | Twice the type, plus 1 for a node; then the name, or the members in hash order |
 //! | `hashes` | content hash, atom | |
 //! | `types` | type, atom | |
 //! | `holders` | member and the link's type, link | |

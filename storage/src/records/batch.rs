@@ -1,6 +1,6 @@
 //! A batch: the writes that wait to go to one layer together.
 
-use atomspace::internal::TypeExt;
+use atomspace::internal::{AtomExt, TypeExt};
 use atomspace::{Atom, Type};
 use hashbrown::HashTable;
 
@@ -62,11 +62,12 @@ impl AtomTable {
     }
 
     fn push(&mut self, atom: &Atom) -> u32 {
+        let members = atom.members_in_hash_order();
         let mut place = |member| {
             self.position(member)
                 .unwrap_or_else(|| with_stack(|| self.push(member)))
         };
-        match atom.members() {
+        match &*members {
             [] => {}
             [first, second] => {
                 let pair = [place(first), place(second)];
@@ -88,7 +89,7 @@ impl AtomTable {
         position
     }
 
-    /// The positions of an atom's members.
+    /// The positions of an atom's members, in the order in which they are stored.
     #[inline]
     pub fn members(&self, position: usize) -> &[u32] {
         let start = if position == 0 {

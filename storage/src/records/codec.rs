@@ -14,8 +14,8 @@
 //! | `MADE` | A count, the arguments of a constructor, and its type |
 //! | `ARRAY` | The number of axes, the extents, the type, and the elements after their length |
 
-use atomspace::internal::TypeExt;
 use atomspace::internal::recipe::{Enclosing, Recipe, holds_more_than, save};
+use atomspace::internal::{TypeExt, declare_stored_type};
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Type, Value, types};
 
 use crate::backend::with_stack;
@@ -339,7 +339,7 @@ fn read_type(bytes: &mut Reader<'_>, known: &mut Vec<Type>) -> Result<Type> {
     let ty = if parents.is_empty() {
         name.parse()?
     } else {
-        Type::declare(name, &parents)?
+        declare_stored_type(name, &parents)?
     };
     known.push(ty);
     Ok(ty)

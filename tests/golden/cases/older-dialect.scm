@@ -49,5 +49,5 @@
 (load-file "genes.scm" #:declare-types #t)
 (display (cog-incoming-set (Enzyme "MDM2")))
 (newline)
-(check (cog-subtype? 'MoleculeNode 'GeneNode) #t)
+(check (map (lambda (parent) (cog-subtype? parent 'GeneNode)) '(ConceptNode MoleculeNode)) '(#t #f))
 (format #t "~A checks\n" checks)

@@ -187,14 +187,30 @@ fn writes_go_on_after_a_failover() {
     assert_fails(count_once(&careful, &expected), "only 0 of 1 replicas");
 }
 
-/// `format-1.cluster` has the commands that rebuild a space with `format-1.scm` and one frame, each
-/// word in hexadecimal. It must never be made again.
+/// `format-1.cluster` holds `format-1.scm` and one frame. It must never be made again.
 #[test]
 fn a_space_of_format_1_opens() {
+    let node = node_with(include_str!("../samples/format-1.cluster"));
+    crate::database::assert_holds_format_1(&node.url("sample"));
+}
+
+#[test]
+fn a_space_in_hash_order_opens_whole() {
+    let node = node_with(include_str!("../samples/hash-order.cluster"));
+    // The script that stored the sample left its message in the space.
+    let message = atomese::read_atom(r#"(Predicate "*-store-atomspace-*")"#).unwrap();
+    let storage = Storage::open(&node.url("sample")).unwrap();
+    storage.delete(&AtomSpace::new(), &message).unwrap();
+    storage.close().unwrap();
+    crate::hash_order::assert_whole(&node.url("sample"));
+}
+
+/// A server that has run a sample's commands. Each word after the verb is in hexadecimal.
+fn node_with(sample: &str) -> Node {
     let node = Node::start(&[]);
     let client = redis::Client::open(("127.0.0.1", node.port));
     let mut connection = client.and_then(|it| it.get_connection()).unwrap();
-    for line in include_str!("../samples/format-1.cluster").lines() {
+    for line in sample.lines() {
         let (verb, words) = line.split_once(' ').unwrap();
         let mut command = redis::cmd(verb);
         for word in words.split(' ') {
@@ -203,5 +219,5 @@ fn a_space_of_format_1_opens() {
         }
         command.exec(&mut connection).unwrap();
     }
-    crate::database::assert_holds_format_1(&node.url("sample"));
+    node
 }

@@ -54,10 +54,12 @@ pub(super) enum Flag {
     Question = 1 << 7,
 }
 
-/// Two more flags, for which only the type's field has room. See `questions` and `lazy`.
+/// More flags, for which only the type's field has room. See `questions`, `lazy` and `patterns`.
 const IMPLICIT: u16 = 1 << 15;
 const IN_ROWS: u16 = 1 << 14;
-const _: () = assert!(2 * crate::limits::MAX_DECLARED_TYPES < IN_ROWS as usize);
+const HAS_QUOTED_SCOPE: u16 = 1 << 13;
+const TYPE_BITS: u16 = HAS_QUOTED_SCOPE - 1;
+const _: () = assert!(2 * crate::limits::MAX_DECLARED_TYPES <= HAS_QUOTED_SCOPE as usize);
 
 /// One atom. All zeros is a valid free record.
 #[repr(C, align(32))]
@@ -150,7 +152,7 @@ impl Id {
 
     #[inline]
     pub(crate) fn ty(self) -> Type {
-        Type::from_stored(slots::record(self).ty.load(Relaxed) & !(IMPLICIT | IN_ROWS))
+        Type::from_stored(slots::record(self).ty.load(Relaxed) & TYPE_BITS)
     }
 
     #[inline]
@@ -221,12 +223,16 @@ impl Handle {
         if pattern.has_wildcard {
             flags |= Flag::HasWildcard as u8;
         }
+        let mut type_field = ty.number();
+        if pattern.has_quoted_scope {
+            type_field |= HAS_QUOTED_SCOPE;
+        }
 
         let record = slots::record(id);
         // SAFETY: the slot is free and ours alone: with a count of zero no handle to it can exist.
         unsafe { record.payload.get().write(payload) };
         record.hash.store(hash, Relaxed);
-        record.ty.store(ty.number(), Relaxed);
+        record.ty.store(type_field, Relaxed);
         record.flags.store(flags, Relaxed);
         record.count.store(1, Release);
         Ok(Self { id })
@@ -250,6 +256,11 @@ impl Handle {
     #[inline]
     pub fn has(&self, flag: Flag) -> bool {
         self.record().flags.load(SeqCst) & flag as u8 != 0
+    }
+
+    #[inline]
+    pub fn has_quoted_scope(&self) -> bool {
+        self.record().ty.load(Relaxed) & HAS_QUOTED_SCOPE != 0
     }
 
     #[inline]

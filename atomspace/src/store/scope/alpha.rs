@@ -8,7 +8,7 @@ use std::borrow::Borrow;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::{Scope, quotation_inside};
+use super::{LocalQuotes, Scope, quotation_inside};
 use crate::error::{Error, Result};
 use crate::hash::{finish, mix};
 use crate::limits::{MAX_SCOPE_DEPTH, MAX_SCOPE_TERMS};
@@ -24,18 +24,25 @@ const USUAL_TERMS: usize = 14;
 
 /// The content hash of a scope link, and whether it has a variable that it does not bind.
 pub(in crate::store) fn hash_and_flags(ty: Type, members: &[&Atom]) -> Result<(u32, PatternFlags)> {
-    let mut walk = Walk::new(Hashes);
+    let mut walk = Walk::new(Hashes, LocalQuotes::Ignored);
     let hash = finish(walk.scope(ty, members)?);
     let flags = PatternFlags {
         has_variable: walk.met_unbound_variable,
         has_wildcard: false,
+        has_quoted_scope: members.iter().any(|member| member.has_quoted_scope()),
     };
     Ok((hash, flags))
 }
 
 /// Whether a link like `other` with these members would differ from it only in bound names.
 pub(in crate::store) fn alpha_equal<M: Borrow<Atom>>(members: &[M], other: &Atom) -> bool {
-    let mut walk = Walk::new(ValueNumbers::default());
+    // Equal scopes must have one hash, and also one meaning.
+    have_one_form(members, other, LocalQuotes::Ignored)
+        && (!other.has_quoted_scope() || have_one_form(members, other, LocalQuotes::Honoured))
+}
+
+fn have_one_form<M: Borrow<Atom>>(members: &[M], other: &Atom, local_quotes: LocalQuotes) -> bool {
+    let mut walk = Walk::new(ValueNumbers::default(), local_quotes);
     let Ok(mine) = walk.scope(other.atom_type(), members) else {
         return false;
     };
@@ -52,7 +59,8 @@ impl Atom {
         constant: &dyn Fn(&Self) -> u64,
         compound: &dyn Fn(Type, &[u64]) -> u64,
     ) -> Result<u64> {
-        Walk::new(Callbacks { constant, compound }).scope(self.atom_type(), self.members())
+        Walk::new(Callbacks { constant, compound }, LocalQuotes::Ignored)
+            .scope(self.atom_type(), self.members())
     }
 }
 
@@ -112,6 +120,7 @@ impl Numbering for Callbacks<'_> {
 
 struct Walk<N> {
     numbering: N,
+    local_quotes: LocalQuotes,
     /// For each scope around the walk, outermost first, the forms of its variables.
     bound: Vec<HashMap<ByContent, u64>>,
     /// The forms found so far in the innermost scope, by link and level of quotation.
@@ -121,9 +130,10 @@ struct Walk<N> {
 }
 
 impl<N: Numbering> Walk<N> {
-    fn new(numbering: N) -> Self {
+    fn new(numbering: N, local_quotes: LocalQuotes) -> Self {
         Self {
             numbering,
+            local_quotes,
             bound: Vec::new(),
             memo: HashMap::default(),
             term_count: 0,
@@ -139,7 +149,7 @@ impl<N: Numbering> Walk<N> {
             });
         }
         let scope = Scope::new(ty, members);
-        let variable_forms = self.bind(scope.variables());
+        let variable_forms = self.bind(scope.variables_with(self.local_quotes));
         let outer_memo = std::mem::replace(&mut self.memo, HashMap::with_capacity(USUAL_TERMS));
 
         // A scope without a declaration has the form of one that declares its variables plainly.
@@ -181,7 +191,7 @@ impl<N: Numbering> Walk<N> {
     }
 
     fn term(&mut self, term: &Atom, quotation: i32) -> Result<u64> {
-        if !term.is_open() {
+        if !self.local_quotes.is_open(term) {
             return Ok(self.numbering.constant(term));
         }
         if !term.is_link() {
@@ -224,6 +234,15 @@ impl<N: Numbering> Walk<N> {
         if quotation == 0 && ty.is_a(types::ScopeLink) {
             return self.scope(ty, link.members());
         }
+        if let Some(scope) = self.local_quotes.plain_scope_in(link) {
+            let form = self.plain_link(scope, quotation)?;
+            return Ok(self.numbering.compound(ty, &[form]));
+        }
+        self.plain_link(link, quotation)
+    }
+
+    fn plain_link(&mut self, link: &Atom, quotation: i32) -> Result<u64> {
+        let ty = link.atom_type();
         let mut parts = Forms::new();
         for member in link.members() {
             parts.push(self.term(member, quotation_inside(ty, quotation))?);

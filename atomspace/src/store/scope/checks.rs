@@ -2,8 +2,8 @@
 
 use super::free::free_variables_in_any_order;
 use super::{
-    Parts, Scope, Variable, clauses, declared_variables, entries, free_variables, is_among,
-    part_of_rule, put_function,
+    LocalQuotes, Parts, Scope, Variable, clauses, declared_variables, entries, free_variables_with,
+    is_among, part_of_rule, put_function,
 };
 use crate::error::{Error, Result};
 use crate::store::{Atom, ByContent};
@@ -98,7 +98,7 @@ fn variables_of_results(ty: Type, parts: &Parts<'_, &Atom>) -> Vec<Atom> {
     if !ty.is_a(QueryLink) {
         return declared.unwrap_or_default();
     }
-    let mut variables = free_variables(parts.rewrites);
+    let mut variables = free_variables_with(LocalQuotes::Ignored, parts.rewrites);
     if let Some(declared) = declared {
         variables.retain(|variable| is_among(variable, &declared));
     }
@@ -118,7 +118,8 @@ fn check_put(ty: Type, members: &[&Atom]) -> Result<()> {
         let reason = "it takes a body and its arguments, perhaps after a declaration";
         return Err(Error::malformed(ty, reason));
     };
-    if body.is_a(DefinedProcedureNode) || !is_constant(argument) {
+    // Stored Puts may count a locally quoted scope's variables either way, and must all load.
+    if body.is_a(DefinedProcedureNode) || body.has_quoted_scope() || !is_constant(argument) {
         return Ok(());
     }
     let (variables, _) = put_function(scope.declaration, body)?;

@@ -5,32 +5,34 @@ use std::borrow::Borrow;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
+use super::quotation::{LocalQuotes, quotation_inside};
 use super::{Scope, declared_variables, symmetry};
 use crate::stack::deep;
 use crate::store::{Atom, ByContent, Id};
-use crate::types::{self, Type};
-
-/// How many Quotes, less Unquotes, lie around the members of a link of this type. `around` is that
-/// number for the link itself.
-pub(crate) fn quotation_inside(ty: Type, around: i32) -> i32 {
-    around + i32::from(ty.is_a(types::QuoteLink)) - i32::from(ty.is_a(types::UnquoteLink))
-}
+use crate::types;
 
 /// The unquoted, unbound variables in order of first appearance.
 ///
 /// Within an unordered link that order follows the shape of the members, so renaming the variables
 /// does not change it.
 pub(crate) fn free_variables<M: Borrow<Atom>>(terms: &[M]) -> Vec<Atom> {
-    let search = Search::run(terms, None);
+    free_variables_with(LocalQuotes::Honoured, terms)
+}
+
+pub(super) fn free_variables_with<M: Borrow<Atom>>(
+    local_quotes: LocalQuotes,
+    terms: &[M],
+) -> Vec<Atom> {
+    let search = Search::run(local_quotes, terms, None);
     if !search.met_unordered_link || search.found.len() < 2 {
         return search.found;
     }
-    Search::run(terms, Some(symmetry::ranks(terms))).found
+    Search::run(local_quotes, terms, Some(symmetry::ranks(terms))).found
 }
 
 /// Like `free_variables`, for less work where the order does not matter.
 pub(super) fn free_variables_in_any_order(term: &Atom) -> Vec<Atom> {
-    Search::run(&[term], None).found
+    Search::run(LocalQuotes::Honoured, &[term], None).found
 }
 
 impl Atom {
@@ -42,6 +44,7 @@ impl Atom {
 
 #[derive(Default)]
 struct Search {
+    local_quotes: LocalQuotes,
     found: Vec<Atom>,
     /// The variables that were found, or that are bound where the search now is.
     excluded: HashSet<ByContent>,
@@ -53,8 +56,13 @@ struct Search {
 }
 
 impl Search {
-    fn run<M: Borrow<Atom>>(terms: &[M], ranks: Option<HashMap<Id, u64>>) -> Self {
+    fn run<M: Borrow<Atom>>(
+        local_quotes: LocalQuotes,
+        terms: &[M],
+        ranks: Option<HashMap<Id, u64>>,
+    ) -> Self {
         let mut search = Self {
+            local_quotes,
             ranks,
             ..Self::default()
         };
@@ -65,7 +73,7 @@ impl Search {
     }
 
     fn visit(&mut self, term: &Atom, quotation: i32) {
-        if !term.is_open() {
+        if !self.local_quotes.is_open(term) {
             return;
         }
         if term.is_link() {
@@ -82,7 +90,9 @@ impl Search {
         if quotation == 0 && ty.is_a(types::ScopeLink) {
             return self.visit_scope(&Scope::of(link));
         }
-        let mut members: SmallVec<[&Atom; 4]> = link.members().iter().collect();
+        let link = self.local_quotes.plain_scope_in(link).unwrap_or(link);
+        let members = link.members_in_hash_order();
+        let mut members: SmallVec<[&Atom; 4]> = members.iter().collect();
         if ty.is_a(types::UnorderedSig) {
             self.met_unordered_link = true;
             if let Some(ranks) = &self.ranks {

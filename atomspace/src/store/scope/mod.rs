@@ -7,6 +7,7 @@ mod alpha;
 mod checks;
 mod free;
 mod parts;
+mod quotation;
 mod restriction;
 mod symmetry;
 
@@ -14,8 +15,11 @@ use std::borrow::Borrow;
 
 pub(super) use self::alpha::{alpha_equal, hash_and_flags};
 pub(super) use self::checks::check_members;
-pub(crate) use self::free::{free_variables, quotation_inside};
+pub(crate) use self::free::free_variables;
+use self::free::free_variables_with;
 pub(crate) use self::parts::{Parts, clauses, part_of_rule, put_function};
+use self::quotation::LocalQuotes;
+pub(crate) use self::quotation::{locally_quoted_scope, quotation_inside};
 pub(crate) use self::restriction::{Restriction, Variable};
 use super::{Atom, ByContent};
 use crate::error::Result;
@@ -69,10 +73,14 @@ impl<'a, M: Borrow<Atom>> Scope<'a, M> {
 
     /// The bound variables: as declared, or else in order of first appearance.
     pub fn variables(&self) -> Vec<Atom> {
+        self.variables_with(LocalQuotes::Honoured)
+    }
+
+    fn variables_with(&self, local_quotes: LocalQuotes) -> Vec<Atom> {
         let Some(declaration) = self.declaration else {
-            let mut variables = free_variables(self.bodies);
+            let mut variables = free_variables_with(local_quotes, self.bodies);
             if let Some(function) = self.function {
-                let still_free = free_variables(&[function]);
+                let still_free = free_variables_with(local_quotes, &[function]);
                 variables.retain(|variable| !is_among(variable, &still_free));
             }
             return variables;
@@ -80,8 +88,14 @@ impl<'a, M: Borrow<Atom>> Scope<'a, M> {
 
         let mut declared: Vec<Atom> = declared_variables(declaration).cloned().collect();
         if declaration.is_a(types::VariableSet) {
-            // A set has no order of its own, so it takes that of first appearance.
-            let used = free_variables(self.bodies).into_iter().map(ByContent);
+            // A set has no order of its own, so it takes that of first appearance. The scope's hash
+            // depends on the order of the unused variables too.
+            declared = variables_of(&declaration.members_in_hash_order())
+                .cloned()
+                .collect();
+            let used = free_variables_with(local_quotes, self.bodies)
+                .into_iter()
+                .map(ByContent);
             let positions: foldhash::HashMap<ByContent, usize> = used.zip(0..).collect();
             declared.sort_by_key(|variable| {
                 positions
@@ -113,12 +127,14 @@ pub(crate) fn entries(declaration: &Atom) -> &[Atom] {
 
 /// The variables of a declaration, without their types.
 fn declared_variables(declaration: &Atom) -> impl Iterator<Item = &Atom> {
-    let variables = entries(declaration)
-        .iter()
-        .map(|entry| match entry.members() {
-            [variable, ..] if entry.is_a(types::TypedVariableLink) => variable,
-            _ => entry,
-        });
+    variables_of(entries(declaration))
+}
+
+fn variables_of(entries: &[Atom]) -> impl Iterator<Item = &Atom> {
+    let variables = entries.iter().map(|entry| match entry.members() {
+        [variable, ..] if entry.is_a(types::TypedVariableLink) => variable,
+        _ => entry,
+    });
     variables.filter(|variable| variable.is_a(types::VariableNode))
 }
 

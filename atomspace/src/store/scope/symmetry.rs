@@ -72,11 +72,11 @@ fn position_in(link: &Atom, position: u64) -> u64 {
 
 impl Graph {
     fn add(&mut self, term: &Atom) {
-        if !term.is_open() || self.colours.contains_key(&term.id()) {
+        if !term.has_variable() || self.colours.contains_key(&term.id()) {
             return;
         }
         self.colours.insert(term.id(), term.atom_type().name_hash());
-        for member in term.members() {
+        for member in term.members_in_hash_order().iter() {
             deep(|| self.add(member));
         }
         self.terms.push(term.clone());

@@ -318,7 +318,7 @@ impl<'a> Parser<'a> {
             parents.push(name.parse().map_err(refused(span.clone()))?);
         }
         let name = names.first().map_or("", |name| name);
-        Type::declare(name, &parents).map_err(refused(span))?;
+        Type::declare_stored(name, &parents).map_err(refused(span))?;
         Ok(())
     }
 

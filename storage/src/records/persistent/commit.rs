@@ -64,7 +64,7 @@ pub struct Unsaved {
 
 /// The mark that says in which frame each of a link's members lives.
 fn placement_of(atom: &Atom, names: &Names) -> Vec<u8> {
-    placement(atom.members().iter().map(|member| {
+    placement(atom.members_in_hash_order().iter().map(|member| {
         match member.space().and_then(|home| names.get(&home)) {
             Some(name) => name,
             None => BASE,

@@ -2,7 +2,7 @@
 //! adds atoms through a frame, which reuses a lower copy where there is one. Here the marks of
 //! `marks` say which copy each atom and each member was.
 
-use atomspace::internal::SpaceExt;
+use atomspace::internal::{AtomExt, SpaceExt};
 use atomspace::{Atom, AtomSpace, Context, Result};
 
 use super::marks::{Settings, member_homes};
@@ -173,7 +173,7 @@ impl<L: Layers> Store<L> {
     /// Adds a frame's own copy of an atom, whose members are the copies in the frames `homes`.
     fn place(&self, space: &AtomSpace, atom: &Atom, homes: &[&str]) -> Result<Atom> {
         let mut members = Vec::new();
-        for (position, member) in atom.members().iter().enumerate() {
+        for (position, member) in atom.members_in_hash_order().iter().enumerate() {
             let home = homes
                 .get(position)
                 .and_then(|home| self.known_spaces.get(*home));

@@ -30,7 +30,7 @@ pub struct Settings {
     pub home: Option<String>,
 }
 
-/// The mark of a frame's own atom. It has the name of each member's frame.
+/// The mark of a frame's own atom. It has the name of each member's frame, in hash order.
 pub fn placement<'a>(member_homes: impl Iterator<Item = &'a str>) -> Vec<u8> {
     let mut bytes = vec![OWN];
     for home in member_homes {

@@ -1,0 +1,88 @@
+; Quotes in patterns and rewrites, computed functions and arguments, and the tests of a join.
+(use-modules (opencog) (opencog exec) (srfi srfi-1))
+(load "support/check.scm")
+
+(define run cog-execute!)
+(define (set-of query) (run (CollectionOf query)))
+(define-values (a b c) (apply values (map Concept '("a" "b" "c"))))
+(define-values (x y z who) (apply values (map Variable '("$x" "$y" "$z" "$who"))))
+(define (typed variable type) (TypedVariable variable (Type type)))
+
+; Nodes come before links in every kind of unordered link.
+(define (node-first? make i)
+  (cog-node? (gar (make (Member (Item (number->string i)) x) (Variable (number->string i))))))
+(check (every (lambda (make) (every (lambda (i) (node-first? make i)) (iota 30))) (list Set Similarity And Equal)) #t)
+
+; A scope in a LocalQuote binds nothing.
+(define sings (Member who (Concept "choir")))
+(Lambda who sings)
+(check (set-of (Meet (LocalQuote (Lambda x y)))) (Set (List who sings)))
+(check (set-of (Meet (VariableList y x) (LocalQuote (Lambda x y)))) (Set (List sings who)))
+(Scope (Tag who c))
+(check (set-of (Query (LocalQuote (Scope z)) (Ordered z a))) (Set (Ordered (Tag who c) a)))
+(check (run (Put (VariableList x y) (LocalQuote (Lambda x y)) (List z (Tag z a)))) (Lambda z (Tag z a)))
+(define two-parameters (LocalQuote (Lambda (VariableList x y) z)))
+(check (equal? (Meet (VariableList x y z) two-parameters) (Meet (VariableList y x z) two-parameters)) #f)
+(check (Meet (VariableList x y who) (LocalQuote (Lambda (VariableList x y) who))) (Meet (VariableList x y z) two-parameters))
+
+; An unquoted Glob is spliced, however many atoms it has.
+(define g (Glob "$g"))
+(define run-of-any-length (TypedVariable g (TypeIntersection (Type 'Concept) (Interval (Number 0) (Number -1)))))
+(Context (Item "head") a b)
+(Context (Item "head"))
+(define (rewritten rewrite) (set-of (Query run-of-any-length (Context (Item "head") g) rewrite)))
+(check (rewritten (Quote (Ordered c (Unquote g) x))) (Set (Ordered c a b x) (Ordered c x)))
+(check (rewritten (Tag c (Quote (Ordered (Unquote g))))) (Set (Tag c (Ordered a b)) (Tag c (Ordered))))
+(check (rewritten (Quote (Unquote g))) (Set (List a b) (List)))
+(check (run (Put g (Quote (Ordered (Unquote g) c)) (List a b))) (Ordered a b c))
+(check (run (ExecutionOutput (Lambda g (Quote (Ordered (Unquote g) c))) (List a b))) (Ordered a b c))
+
+; The body of a Put may be computed.
+(define same (Lambda z z))
+(define pair (Lambda (VariableList x y) (Ordered y x)))
+(check (run (Put (Put same pair) (List a b))) (Ordered b a))
+(check (run (Put (Put (Put same same) (DontExec pair)) (List a b))) (Ordered b a))
+(check (run (Put (ExecutionOutput same pair) (Set (List a b) (List a c)))) (Set (Ordered b a) (Ordered c a)))
+(check (run (Put (Put same pair) (List a b c))) 'error)
+(check (run (Put (Put same a) b)) a)
+
+; A query's one answer is passed to a Lambda. Several answers, or terms, stay a query.
+(Inheritance a b)
+(define parent-of (Lambda x (Meet (typed y 'Concept) (Inheritance x y))))
+(define label (Lambda z (Ordered c z)))
+(check (run (ExecutionOutput label (ExecutionOutput parent-of a))) (Ordered c b))
+(check (run (ExecutionOutput label (Query (typed y 'Concept) (Inheritance a y) (Tag y y)))) (Ordered c (Tag b b)))
+(Inheritance a c)
+(check (run (ExecutionOutput (Lambda z (SizeOf z)) (ExecutionOutput parent-of a))) (FloatValue 2))
+(check (run (ExecutionOutput (Lambda z (Accumulate z)) (Query (typed y 'Concept) (Inheritance a y) (Number 3))))
+       (run (Accumulate (Query (typed y 'Concept) (Inheritance a y) (Number 3)))))
+
+; Each reader takes a variable that is bound to a value.
+(define (each reader . items)
+  (cog-set-value! a b (apply LinkValue items))
+  (run (Filter (Rule x x (reader x)) (ValueOf a b))))
+(for-each (lambda (reader) (check (each reader (FloatValue 1 2) (FloatValue 3)) (LinkValue (FloatValue 1 2) (FloatValue 3))))
+          (list ValueOf FloatValueOf LiteralValueOf StreamValueOf))
+(check (each BoolValueOf (BoolValue 1 0)) (LinkValue (BoolValue 1 0)))
+(check (each (lambda (bound) (Plus (FloatValueOf bound) (Number 1))) (FloatValue 2)) (LinkValue (FloatValue 3)))
+(check (run (ValueOf a)) 'error)
+
+; In a join, a variable of the type JoinLink is the container.
+(define-values (urgent later) (values (TagNode "urgent") (TagNode "later")))
+(define top (Variable "$top"))
+(Member urgent a)
+(Member later b)
+(Subset urgent b)
+(Similarity later a)
+(define (member? link) (eq? 'MemberLink (cog-type link)))
+(define (starts-with? link part) (equal? (gar link) part))
+(define (calls name . arguments) (Evaluation (GroundedPredicate (string-append "scm: " name)) (List arguments)))
+(define (joined . clauses)
+  (let ((join (MaximalJoin (VariableList (typed x 'TagNode) (typed top 'JoinLink)) (Replacement x c) clauses)))
+    (sort (map (lambda (link) (format #f "~A ~A" (cog-type link) (cog-name (gdr link)))) (cog-value->list (run join)))
+          string<?)))
+(check (joined (Not (Equal x later))) '("MemberLink a" "SubsetLink b"))
+(check (joined (calls "member?" top)) '("MemberLink a" "MemberLink b"))
+(check (joined (Not (Equal x later)) (Not (calls "member?" top))) '("SubsetLink b"))
+(check (joined (And (calls "member?" top) (calls "starts-with?" top x) (Equal x later))) '("MemberLink b"))
+(format #t "~A checks\n" checks)
