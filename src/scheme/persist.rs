@@ -15,7 +15,7 @@ use super::keep::{commit, database_node};
 
 const PERSIST: &[&str] = &["opencog persist"];
 
-const LIBRARIES: [Library; 6] = [
+const LIBRARIES: [Library; 7] = [
     Library::new("opencog persist")
         .natives(&[NATIVES])
         .lazy(LazyNames {
@@ -26,6 +26,7 @@ const LIBRARIES: [Library; 6] = [
         .natives(&[FILE_NATIVES])
         .including(PERSIST),
     Library::new("opencog persist-redb").including(PERSIST),
+    Library::new("opencog persist-rocks").including(PERSIST),
     Library::new("opencog persist-valkey").including(PERSIST),
     Library::new("opencog persist-cog").including(PERSIST),
     Library::new("opencog persist-cog-simple").including(PERSIST),

@@ -11,7 +11,7 @@ use crate::error::{UrlError, in_store};
 /// A URL as errors show it: without its user and password.
 pub fn without_password(url: &str) -> String {
     if let Some((scheme, rest)) = url.split_once("://")
-        && !matches!(scheme, "file" | "redb")
+        && !matches!(scheme, "file" | "redb" | "rocks")
         && let Some((_, hosts)) = rest.rsplit_once('@')
     {
         return format!("{scheme}://{hosts}");

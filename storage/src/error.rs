@@ -91,7 +91,9 @@ pub enum Fault {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message says what it means")]
 pub enum UrlError {
-    #[error("a store's URL starts with file://, redb://, cog://, valkey:// or valkeys://")]
+    #[error(
+        "a store's URL starts with file://, redb://, rocks://, cog://, valkey:// or valkeys://"
+    )]
     UnknownScheme,
     #[error("this URL is for a {meant}")]
     WrongNodeType { meant: Type },

@@ -14,6 +14,7 @@ use crate::protocol::DEFAULT_PORT;
 const SCHEMES: &[(&str, Type)] = &[
     ("file", types::FileStorageNode),
     ("redb", types::RedbStorageNode),
+    ("rocks", types::RedbStorageNode),
     ("cog", types::CogStorageNode),
     ("valkey", types::ValkeyStorageNode),
     ("valkeys", types::ValkeyStorageNode),
@@ -76,7 +77,12 @@ pub fn open_backend(mut ty: Type, url: &str, options: OpenOptions) -> Result<Arc
         } else {
             Access::Write
         };
-        return Ok(Arc::new(database::open(path.as_ref(), access)?));
+        let path = if url.starts_with("rocks://") {
+            database::file_in_folder(path.as_ref(), access)?
+        } else {
+            path.into()
+        };
+        return Ok(Arc::new(database::open(&path, access)?));
     }
     #[cfg(feature = "valkey")]
     if ty.is_a(types::ValkeyStorageNode) {

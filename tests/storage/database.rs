@@ -111,7 +111,7 @@ fn other_files_are_refused_and_left_alone() {
         Storage::open(&url(&folder.path().join("no/folder"))),
         "No such file",
     );
-    assert_fails(Storage::open("rocks://x"), "starts with file://");
+    assert_fails(Storage::open("postgres://x"), "starts with file://");
     assert_fails(
         run(folder.path(), r#"(cog-open (FileStorage "redb://x"))"#),
         "is for a RedbStorageNode",

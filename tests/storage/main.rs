@@ -14,6 +14,7 @@ mod nodes;
 mod protocol;
 mod questions;
 mod replacing;
+mod rocks;
 mod room;
 mod select;
 mod server;

@@ -18,6 +18,11 @@ pub enum OpenError {
     Missing { path: PathBuf },
     #[error("{path}: this is not an Atomese database")]
     Foreign { path: PathBuf },
+    #[error(
+        "{path}: this is a RocksDB database, which Atomese cannot read; \
+         have OpenCog write its atoms to a FileStorageNode, and load that file"
+    )]
+    RocksDb { path: PathBuf },
     #[error("{path}: the database is cut off or damaged; restore it from a copy")]
     Damaged { path: PathBuf },
     #[error(

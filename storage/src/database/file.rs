@@ -12,6 +12,7 @@ use redb::{Builder, Database, ReadableDatabase, TableDefinition, WriteTransactio
 use super::OpenError;
 use super::blocks::{Transaction, from_redb};
 use super::disk::{Disk, GuardedDisk, read_header};
+use super::folder::refuse_rocksdb;
 use super::header::{self, Header};
 use crate::draft::{DATABASE_MAGIC, Draft, Lock};
 use crate::error::Fault;
@@ -50,6 +51,7 @@ struct OpenFile {
 
 impl DatabaseFile {
     pub fn open(path: &Path, access: Access) -> Result<Self, OpenError> {
+        refuse_rocksdb(path)?;
         let refusal = |cause| OpenError::of_io(path, cause);
         let is_absent = match path.metadata() {
             Ok(about) if !about.is_file() => return Err(OpenError::Foreign { path: path.into() }),

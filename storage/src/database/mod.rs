@@ -15,6 +15,7 @@ mod checksums;
 mod disk;
 mod error;
 mod file;
+mod folder;
 mod header;
 mod schema;
 
@@ -28,6 +29,7 @@ pub use self::disk::Disk;
 pub use self::error::OpenError;
 pub use self::file::Access;
 use self::file::DatabaseFile;
+pub use self::folder::file_in_folder;
 use self::schema::{
     AtomId, FRAMES, TYPE_NAMES, Table, TypeId, atom_key, incoming_key, read_record,
 };
