@@ -6,6 +6,7 @@
 use std::any::Any;
 use std::borrow::{Borrow, Cow};
 
+use crate::matrix::Matrix;
 pub use crate::query::Engine;
 pub use crate::store::{
     ChangeFeed, FrameChanges, FreezeGuard, NodeDictionary, OpenTransaction, TransactionHandle,
@@ -101,6 +102,13 @@ forward! {
 forward! {
     trait QueueExt for Queue {
         fn put_back(&self, item: Value);
+    }
+}
+
+forward! {
+    trait MatrixExt for Matrix {
+        fn has_parallel_edges(&self) -> bool;
+        fn with_parallel_edges(&self) -> Matrix;
     }
 }
 

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use atomspace::internal::MatrixExt;
 use atomspace::internal::recipe::Recipe;
 use atomspace::matrix::{Axis, Matrix};
 use atomspace::types::{self, *};
@@ -59,6 +60,9 @@ fn matrix_arguments(matrix: &Matrix) -> Result<Vec<Value>> {
             positions.flatten().map(|index| index as f64).collect(),
         ));
     }
+    if matrix.has_parallel_edges() {
+        arguments.push([true].into());
+    }
     Ok(arguments)
 }
 
@@ -71,6 +75,7 @@ fn matrix_arguments(matrix: &Matrix) -> Result<Vec<Value>> {
 /// | row atoms, numbers, width | A dense matrix whose rows have atoms |
 /// | row atoms or void, numbers, column atoms | A dense matrix whose columns have atoms |
 /// | row atoms, numbers, column atoms, positions | A sparse matrix |
+/// | the same, and one true bit | A sparse matrix in which some entry is the sum of parallel edges |
 pub fn make_data_value(context: &mut Context, _: Type, arguments: &[Value]) -> Result<Value> {
     let matrix = match arguments {
         [Value::Float(shape), elements] => return make_array(shape, elements),
@@ -83,6 +88,10 @@ pub fn make_data_value(context: &mut Context, _: Type, arguments: &[Value]) -> R
         [Value::Link(rows), numbers, Value::Link(columns)] => {
             let rows = Some(axis(rows)?);
             Matrix::labelled(numbers.clone(), columns.len(), rows, Some(axis(columns)?))?
+        }
+        [sparse @ .., Value::Bool(is_summed)] if sparse.len() == 4 && is_summed[..] == [true] => {
+            let plain = make_data_value(context, OpenclDataValue, sparse)?;
+            Matrix::try_from(&plain)?.with_parallel_edges()
         }
         [
             Value::Link(rows),

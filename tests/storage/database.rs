@@ -325,3 +325,31 @@ fn a_database_opens_while_other_threads_start_programs() {
         }
     });
 }
+
+#[test]
+fn a_saved_matrix_remembers_that_it_summed_parallel_edges() {
+    let folder = tempfile::tempdir().unwrap();
+    let save = r#"(use-modules (atomese matrix) (atomese query))
+        (for-each (lambda (name) (Edge (Predicate "by") (List (Concept "a") (Concept "b") (Item name)))) '("rail" "road"))
+        (define (keep key pattern) (cog-set-value! (Item "graph") (Item key) (cog-execute! (SparseMatrix pattern))))
+        (define-values (x y z) (apply values (map Variable '("x" "y" "z"))))
+        (keep "summed" (Meet (VariableList x y z) (Edge (Predicate "by") (List x y z))))
+        (keep "single" (Meet (VariableList x y) (Edge (Predicate "by") (List x y (Item "rail")))))
+        (save-file "text.scm") (cog-open (RedbStorage "db")) (store-atom (Item "graph"))"#;
+    run(folder.path(), save).unwrap();
+    for load in [
+        r#"(load-file "text.scm")"#,
+        r#"(cog-open (RedbStorage "db")) (load-atomspace)"#,
+    ] {
+        let distances = |key: &str| {
+            let code = format!(
+                r#"(use-modules (atomese matrix)) {load}
+                (define graph (cog-value (Item "graph") (Item "{key}")))
+                (display (map cdr (matrix->list (weighted-distances graph (Concept "a")))))"#
+            );
+            run(folder.path(), &code)
+        };
+        assert_eq!(distances("single").unwrap(), "(0.0 1.0)");
+        assert_fails(distances("summed"), "parallel edges");
+    }
+}

@@ -19,12 +19,26 @@ pub(crate) enum MatrixParts {
         columns: Option<Vec<Atom>>,
         numbers: Value,
     },
-    Sparse {
-        rows: Vec<Atom>,
-        columns: Vec<Atom>,
-        positions: Vec<[u32; 2]>,
-        numbers: Value,
-    },
+    Sparse(SparseParts),
+    /// A sparse matrix in which some entry is the sum of parallel edges.
+    Summed(SparseParts),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SparseParts {
+    rows: Vec<Atom>,
+    columns: Vec<Atom>,
+    positions: Vec<[u32; 2]>,
+    numbers: Value,
+}
+
+impl SparseParts {
+    fn into_matrix(self) -> Result<Matrix> {
+        // Nothing is added to this space.
+        let context = Context::new(&Session::new(), AtomSpace::new());
+        let axes = [self.rows.into(), self.columns.into()];
+        Matrix::sparse(&context, axes, &self.positions, self.numbers)
+    }
 }
 
 impl MatrixParts {
@@ -41,14 +55,21 @@ impl MatrixParts {
         let rows = matrix.rows().map(|atoms| atoms.to_vec());
         let columns = matrix.columns().map(|atoms| atoms.to_vec());
         let parts = match matrix.positions() {
-            Some(positions) => Self::Sparse {
-                rows: rows.unwrap_or_default(),
-                columns: columns.unwrap_or_default(),
-                positions: positions
-                    .map(|[row, column]| [row as u32, column as u32])
-                    .collect(),
-                numbers,
-            },
+            Some(positions) => {
+                let parts = SparseParts {
+                    rows: rows.unwrap_or_default(),
+                    columns: columns.unwrap_or_default(),
+                    positions: positions
+                        .map(|[row, column]| [row as u32, column as u32])
+                        .collect(),
+                    numbers,
+                };
+                if matrix.has_parallel_edges() {
+                    Self::Summed(parts)
+                } else {
+                    Self::Sparse(parts)
+                }
+            }
             None => Self::Dense {
                 width: matrix.layout.width(),
                 rows,
@@ -72,16 +93,8 @@ impl MatrixParts {
                 rows.map(Axis::from),
                 columns.map(Axis::from),
             )?,
-            Self::Sparse {
-                rows,
-                columns,
-                positions,
-                numbers,
-            } => {
-                // Nothing is added to this space.
-                let context = Context::new(&Session::new(), AtomSpace::new());
-                Matrix::sparse(&context, [rows.into(), columns.into()], &positions, numbers)?
-            }
+            Self::Sparse(parts) => parts.into_matrix()?,
+            Self::Summed(parts) => parts.into_matrix()?.with_parallel_edges(),
         };
         Ok(matrix.into())
     }

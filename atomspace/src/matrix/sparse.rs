@@ -8,11 +8,11 @@ use std::sync::{Arc, OnceLock};
 
 use tensor::{Csr, Data, Labels, PermutedCsr, Runtime, Tensor, Vector};
 
-use super::Axis;
 use super::edge_links::EntryLinks;
 use super::layout::{Layout, Side, check_extent};
 use super::merged::Merged;
 use super::numbering::sorted_by_name;
+use super::{Axis, Matrix};
 use crate::error::Result;
 use crate::store::Atom;
 
@@ -249,6 +249,27 @@ impl SparseLayout {
             nodes.atoms.len(),
             nodes.atoms.len(),
         )?)
+    }
+}
+
+/// What saving a sparse matrix needs besides its atoms, positions and numbers.
+impl Matrix {
+    /// Whether some entry is the sum of parallel edges.
+    pub(crate) fn has_parallel_edges(&self) -> bool {
+        let sparse = self.layout.as_sparse();
+        sparse.is_some_and(|sparse| sparse.has_parallel_edges)
+    }
+
+    /// The same atoms and entries, marked as sums of parallel edges.
+    pub(crate) fn with_parallel_edges(&self) -> Self {
+        let mut marked = self.clone();
+        if let Some(sparse) = self.layout.as_sparse() {
+            let csr = Arc::clone(&sparse.csr);
+            let mut layout = SparseLayout::new(sparse.rows.clone(), sparse.columns.clone(), csr);
+            layout.has_parallel_edges = true;
+            marked.layout = layout.into();
+        }
+        marked
     }
 }
 

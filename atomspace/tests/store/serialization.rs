@@ -70,6 +70,28 @@ fn a_matrix_keeps_its_shape_type_and_atoms() {
 }
 
 #[test]
+fn a_matrix_remembers_that_it_summed_parallel_edges() {
+    let context = Context::new(&Session::new(), AtomSpace::new());
+    let atoms = Axis::from(context.space().nodes(ConceptNode, &["a", "b"]).unwrap());
+    let distances_after_saving = |pairs: &[[u32; 2]]| {
+        let axes = [atoms.clone(), atoms.clone()];
+        let graph = Matrix::sparse(&context, axes, pairs, vec![1.0, 2.0]).unwrap();
+        let back = Matrix::try_from(&round_trip(graph)).unwrap();
+        back.weighted_distances(&context, &atoms)
+    };
+    distances_after_saving(&[[0, 1], [1, 0]]).unwrap();
+    let refusal = distances_after_saving(&[[0, 1], [0, 1]]).unwrap_err();
+    assert!(refusal.to_string().contains("parallel edges"));
+
+    let earlier_text = r#"{"matrix":{"sparse":{"rows":[{"node":["ConceptNode","a"]}],
+        "columns":[{"node":["ConceptNode","b"]}],"positions":[[0,0]],"numbers":NUMBERS}}}"#;
+    let numbers = serde_json::to_string(&Value::from([3.0])).unwrap();
+    let earlier: Value = serde_json::from_str(&earlier_text.replace("NUMBERS", &numbers)).unwrap();
+    let numbers = Matrix::try_from(&earlier).unwrap().numbers().unwrap();
+    assert_eq!(numbers, Value::from([3.0]));
+}
+
+#[test]
 fn a_truth_value_stays_one() {
     assert_eq!(
         round_trip(TruthValue::new(0.5, 1.0).counted(7.0)).to_string(),
