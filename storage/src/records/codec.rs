@@ -16,7 +16,7 @@
 //! | `NARROW` | The format's position in `NARROW_FORMATS`, the width, and the packed words after their length |
 
 use atomspace::internal::recipe::{Enclosing, Recipe, holds_more_than, save};
-use atomspace::internal::{NarrowValue, Packing, TypeExt};
+use atomspace::internal::{NarrowValue, Packing, TypeExt, declare_stored_type};
 use atomspace::matrix::Narrow;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Type, Value, types};
 
@@ -354,7 +354,7 @@ fn read_type(bytes: &mut Reader<'_>, known: &mut Vec<Type>) -> Result<Type> {
     let ty = if parents.is_empty() {
         name.parse()?
     } else {
-        Type::declare(name, &parents)?
+        declare_stored_type(name, &parents)?
     };
     known.push(ty);
     Ok(ty)
