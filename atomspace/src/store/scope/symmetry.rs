@@ -13,7 +13,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::hash::mix;
 use crate::stack::deep;
-use crate::store::{Atom, Id};
+use crate::store::{Atom, ByContent, Id};
 use crate::types;
 
 /// Bounds the work on huge symmetric terms. Their renamed twins may then stay distinct atoms.
@@ -51,6 +51,9 @@ pub(super) fn ranks<M: Borrow<Atom>>(roots: &[M]) -> HashMap<Id, u64> {
         colour_count = seen.len();
     }
     graph.colour_links();
+    for (copy, original) in graph.originals {
+        graph.colours.insert(copy, graph.colours[&original]);
+    }
     graph.colours
 }
 
@@ -59,6 +62,9 @@ struct Graph {
     /// The terms that hold a variable, each after its members.
     terms: Vec<Atom>,
     colours: HashMap<Id, u64>,
+    by_content: HashMap<ByContent, Id>,
+    /// Outside a space, one term can have several copies. The first stands for the others.
+    originals: HashMap<Id, Id>,
 }
 
 /// What a member's position adds to a colour: nothing, in an unordered link.
@@ -71,15 +77,28 @@ fn position_in(link: &Atom, position: u64) -> u64 {
 }
 
 impl Graph {
+    fn id_of(&self, term: &Atom) -> Id {
+        let id = term.id();
+        self.originals.get(&id).copied().unwrap_or(id)
+    }
+
     fn add(&mut self, term: &Atom) {
-        if !term.has_variable() || self.colours.contains_key(&term.id()) {
+        if !term.has_variable() || self.colours.contains_key(&self.id_of(term)) {
             return;
         }
-        self.colours.insert(term.id(), term.atom_type().name_hash());
         for member in term.members_in_hash_order().iter() {
             deep(|| self.add(member));
         }
-        self.terms.push(term.clone());
+        let original = *self
+            .by_content
+            .entry(ByContent::of(term))
+            .or_insert(term.id());
+        if original == term.id() {
+            self.colours.insert(original, term.atom_type().name_hash());
+            self.terms.push(term.clone());
+        } else {
+            self.originals.insert(term.id(), original);
+        }
     }
 
     /// The upward pass. Members' colours are summed, so their order counts only through
@@ -88,7 +107,7 @@ impl Graph {
         for link in self.terms.iter().filter(|term| term.is_link()) {
             let mut sum: u64 = 0;
             for (member, position) in link.members().iter().zip(1..) {
-                let colour = match self.colours.get(&member.id()) {
+                let colour = match self.colours.get(&self.id_of(member)) {
                     Some(&colour) => colour,
                     None => member.content_hash().into(),
                 };
@@ -101,13 +120,13 @@ impl Graph {
 
     /// The downward pass. A term's *context* sums up the links that hold it.
     fn colour_variables<M: Borrow<Atom>>(&mut self, roots: &[M]) {
-        let root_ids = roots.iter().map(|root| root.borrow().id());
+        let root_ids = roots.iter().map(|root| self.id_of(root.borrow()));
         let mut contexts: HashMap<Id, u64> = root_ids.zip(1..).collect();
         for term in self.terms.iter().rev() {
             let context = contexts.get(&term.id()).copied().unwrap_or_default();
             let colour = mix(self.colours[&term.id()], context);
             for (member, position) in term.members().iter().zip(1..) {
-                let sum = contexts.entry(member.id()).or_default();
+                let sum = contexts.entry(self.id_of(member)).or_default();
                 *sum = sum.wrapping_add(mix(colour, position_in(term, position)));
             }
             if !term.is_link() {
