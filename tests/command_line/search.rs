@@ -78,8 +78,11 @@ fn narrow_embeddings_and_their_recall_last_through_changes_and_reopening() {
             &format!("{} (save-file {text:?}) (report)", fill(300, 2)),
         );
         assert!(before.starts_with(ty), "{before}");
-        for store in [&database, &text] {
-            let after = run(store, "(report)");
+        let copy = format!("{database}.copy.redb");
+        for after in [
+            run(&database, "(report)"),
+            run(&copy, &format!("(load-file {text:?}) (report)")),
+        ] {
             let (values, hits) = after.rsplit_once(' ').unwrap();
             assert!(before.starts_with(values), "{before} became {after}");
             assert!(hits.parse::<u32>().unwrap() >= 1780, "{hits} of 2000");
