@@ -15,6 +15,11 @@ pub use crate::unique_id::unique_id;
 pub use crate::value::array_parts::{ArrayMaker, ArrayParts, Elements};
 use crate::{Atom, AtomSpace, Context, Queue, Result, Session, Type, Value};
 
+/// The unquoted, unbound variables of an atom, in order of first appearance.
+pub fn free_variables(atom: &Atom) -> Vec<Atom> {
+    crate::store::scope::free_variables(&[atom])
+}
+
 /// Passwords in the URLs of storage nodes.
 pub mod passwords {
     pub use crate::passwords::{mask, restore};

@@ -90,7 +90,15 @@ impl Vm {
             (Some(Macro::Rules(rules)), _) => {
                 Help::of_sentence(name, rules.help.as_deref().unwrap_or(""))
             }
-            (Some(Macro::Procedure(expand)), _) => {
+            (
+                Some(
+                    Macro::Procedure(expand)
+                    | Macro::Transformer {
+                        procedure: expand, ..
+                    },
+                ),
+                _,
+            ) => {
                 let (signature, text) = expand.documentation().unwrap_or_default();
                 Help::of_procedure(name, &signature, text)
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use atomspace::{AtomSpace, Context, Session};
 
-use crate::atomese::{self, Callbacks};
+use crate::atomese::{self, Callbacks, FirstSpace};
 use crate::data::field;
 use crate::port::Port;
 use crate::text::reader::Reader;
@@ -62,12 +62,16 @@ impl Interpreter {
         let session = Session::new();
         let context = Context::new(&session, space.clone());
         let vm = Vm::new(Arc::new(Runtime::new(session)), context);
+        let first = vm.state::<FirstSpace>();
+        *first.space.lock() = Some(space.clone());
         let mut interpreter = Interpreter {
             drop_hooks: DropHooks::default(),
             _callbacks: Callbacks::install(&vm),
             vm,
             _first_space: space,
         };
+        // A remote may outlive the interpreter, and must not keep the space.
+        interpreter.on_drop(move || *first.space.lock() = None);
         for library in builtins::LIBRARIES.iter().chain(atomese::LIBRARIES) {
             interpreter.add_library(*library);
         }

@@ -22,9 +22,12 @@
 mod atomese;
 mod builtins;
 mod compiler;
+mod complex;
 mod data;
+mod encoding;
 mod help;
 mod id;
+mod input;
 mod interpreter;
 mod limits;
 mod number;

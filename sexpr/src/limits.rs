@@ -4,9 +4,11 @@
 
 /// Items in a list, vector or string that is made from a given length.
 pub(crate) const MAX_LENGTH: usize = 1 << 27;
+/// Dimensions of an array.
+pub(crate) const MAX_ARRAY_RANK: usize = 64;
 /// Bits in an exact number: about five million decimal digits.
 pub(crate) const MAX_NUMBER_BITS: u64 = 1 << 24;
-/// Bytes in a string that is made by joining others.
+/// Bytes in a string that is made by joining others, or in a bytevector that is read.
 pub(crate) const MAX_STRING_BYTES: usize = 1 << 31;
 /// Bytes in the printed text of one value.
 pub(crate) const MAX_PRINTED_BYTES: usize = 1 << 31;
@@ -15,7 +17,7 @@ pub(crate) const MAX_PRINTED_BYTES: usize = 1 << 31;
 
 /// Nesting of code, where each step of a macro counts as one level.
 pub(crate) const MAX_CODE_DEPTH: usize = 10_000;
-/// Nesting of one pattern or template of `syntax-rules`.
+/// Nesting of one pattern or template of a macro.
 pub(crate) const MAX_RULE_DEPTH: usize = 200;
 /// Forms that one step of a macro produces.
 pub(crate) const MAX_EXPANSION_FORMS: usize = 1 << 20;

@@ -1,4 +1,4 @@
-//! The numeric tower: 64-bit integers, big integers, fractions and doubles.
+//! The numeric tower: 64-bit integers, big integers, fractions, doubles and complex numbers.
 //!
 //! A binary operation first converts both operands to the lowest level that holds them. An exact
 //! result drops back to the lowest level that holds it, in `Value`'s `From` conversions.
@@ -6,12 +6,13 @@
 use std::cmp::Ordering;
 
 use num_bigint::BigInt;
+use num_complex::Complex64;
 use num_integer::Integer;
 use num_rational::BigRational;
 use num_traits::{FromPrimitive, Zero};
 
 use crate::limits::MAX_NUMBER_BITS;
-use crate::{Error, Result, Value};
+use crate::{Error, Result, Value, complex};
 
 /// Every integer up to this magnitude is exact as a double.
 const MAX_EXACT_DOUBLE: u64 = 1 << 53;
@@ -31,6 +32,10 @@ enum Operands {
     Big(BigInt, BigInt),
     Ratio(BigRational, BigRational),
     Float(f64, f64),
+    // A real operand stays real, since an imaginary zero times an infinity would give NaN.
+    ComplexAndReal(Complex64, f64),
+    RealAndComplex(f64, Complex64),
+    Complex(Complex64, Complex64),
 }
 
 pub(crate) fn exact_integer(value: &Value) -> Option<BigInt> {
@@ -64,9 +69,14 @@ fn operands(a: &Value, b: &Value) -> Result<Operands> {
         return Ok(Operands::Small(*a, *b));
     }
     if is_inexact(a) || is_inexact(b) {
-        let x = a.to_f64().ok_or_else(|| not_a_number(0, a))?;
-        let y = b.to_f64().ok_or_else(|| not_a_number(1, b))?;
-        return Ok(Operands::Float(x, y));
+        let real =
+            |position, value: &Value| value.to_f64().ok_or_else(|| not_a_number(position, value));
+        return Ok(match (a, b) {
+            (Value::Complex(a), Value::Complex(b)) => Operands::Complex(**a, **b),
+            (Value::Complex(a), _) => Operands::ComplexAndReal(**a, real(1, b)?),
+            (_, Value::Complex(b)) => Operands::RealAndComplex(real(0, a)?, **b),
+            _ => Operands::Float(real(0, a)?, real(1, b)?),
+        });
     }
     if let (Some(a), Some(b)) = (exact_integer(a), exact_integer(b)) {
         return Ok(Operands::Big(a, b));
@@ -81,7 +91,7 @@ fn not_a_number(position: usize, value: &Value) -> Error {
 }
 
 pub(crate) fn is_inexact(value: &Value) -> bool {
-    matches!(value, Value::Float(_))
+    matches!(value, Value::Float(_) | Value::Complex(_))
 }
 
 /// Fails if a result with this many bits would be too large.
@@ -119,6 +129,9 @@ macro_rules! ring_operation {
                 Operands::Big(a, b) => (a $sign b).into(),
                 Operands::Ratio(a, b) => (a $sign b).into(),
                 Operands::Float(a, b) => (a $sign b).into(),
+                Operands::ComplexAndReal(a, b) => Value::complex(a $sign b),
+                Operands::RealAndComplex(a, b) => Value::complex(a $sign b),
+                Operands::Complex(a, b) => Value::complex(a $sign b),
             })
         }
     )*};
@@ -146,6 +159,9 @@ pub(crate) fn divide(a: &Value, b: &Value) -> Result<Value> {
         Operands::Big(a, b) => BigRational::new(a, b).into(),
         Operands::Ratio(a, b) => (a / b).into(),
         Operands::Float(a, b) => (a / b).into(),
+        Operands::ComplexAndReal(a, b) => Value::complex(a / b),
+        Operands::RealAndComplex(a, b) => Value::complex(complex::divide(a.into(), b)),
+        Operands::Complex(a, b) => Value::complex(complex::divide(a, b)),
     })
 }
 
@@ -211,6 +227,42 @@ pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
             (None, _) => x.partial_cmp(&0.0),
             (_, None) => 0.0.partial_cmp(&y),
         },
+        Operands::RealAndComplex(..) => return Err(Error::wrong_type(1, "a real number", b)),
+        Operands::ComplexAndReal(..) | Operands::Complex(..) => {
+            return Err(Error::wrong_type(0, "a real number", a));
+        }
+    })
+}
+
+/// Scheme's `=`, which also takes complex numbers.
+pub(crate) fn are_equal(a: &Value, b: &Value) -> Result<bool> {
+    let is_equal = |a: &Value, b: &Value| Ok(compare(a, b)? == Some(Ordering::Equal));
+    match (a, b) {
+        (Value::Complex(a), Value::Complex(b)) => Ok(a == b),
+        (Value::Complex(z), real) => Ok(is_equal(&z.re.into(), real)? && z.im == 0.0),
+        (real, Value::Complex(z)) => Ok(is_equal(real, &z.re.into())? && z.im == 0.0),
+        _ => is_equal(a, b),
+    }
+}
+
+/// The number with these real parts. It is real only if the imaginary one is an exact zero.
+pub(crate) fn rectangular(real: &Value, imaginary: &Value) -> Option<Value> {
+    let z = Complex64::new(real.to_f64()?, imaginary.to_f64()?);
+    Some(if matches!(imaginary, Value::Int(0)) {
+        real.clone()
+    } else {
+        Value::complex(z)
+    })
+}
+
+/// The number with this real magnitude and angle. It is real only if either is an exact zero.
+pub(crate) fn polar(magnitude: &Value, angle: &Value) -> Option<Value> {
+    let z = complex::polar(magnitude.to_f64()?, angle.to_f64()?);
+    let is_real = matches!(magnitude, Value::Int(0)) || matches!(angle, Value::Int(0));
+    Some(if is_real {
+        magnitude.clone()
+    } else {
+        Value::complex(z)
     })
 }
 

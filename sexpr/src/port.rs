@@ -1,22 +1,23 @@
-//! Ports: UTF-8 text to and from files, strings and the standard streams.
+//! Ports: text and bytes to and from files, memory and the standard streams.
 //!
 //! [`Ports`] tracks an interpreter's open files, so that no buffered output is lost in silence.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::io::{self, BufReader, Cursor, IsTerminal, Seek, SeekFrom, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::text::reader::Reader;
+use crate::encoding::Encoding;
+use crate::input::{Input, Origin};
 use crate::tuning::PORT_BUFFER_BYTES;
 use crate::vm::Cause;
 use crate::{Error, Foreign, Result, Value};
 
 /// The buffer of standard output. It is static because the stream is: standard error flushes it
 /// first, whichever interpreter writes.
-static STANDARD_OUTPUT: Mutex<String> = Mutex::new(String::new());
+static STANDARD_OUTPUT: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
 /// A Scheme port. Threads may share it.
 pub(crate) struct Port {
@@ -26,6 +27,10 @@ pub(crate) struct Port {
     /// The number of characters written since the last newline.
     column: AtomicUsize,
     is_buffered: AtomicBool,
+    /// Whether text has one byte for each character. Otherwise it is UTF-8.
+    is_latin1: AtomicBool,
+    /// The program at the other end, if this is a pipe.
+    pub child: Mutex<Option<std::process::Child>>,
     /// Where the port reports a failure to write its last text, if it is dropped while open.
     drop_error: Option<DropError>,
 }
@@ -35,32 +40,14 @@ type DropError = Arc<Mutex<Option<Error>>>;
 
 enum State {
     Input(Input),
-    /// An output port that collects a string.
-    Text(String),
+    /// An output port that collects a string or a bytevector.
+    Memory(Cursor<Vec<u8>>),
     File(io::BufWriter<File>),
     StandardOutput {
         by_line: bool,
     },
     StandardError,
     Closed,
-}
-
-/// Text to read, which is refilled a line at a time.
-pub(crate) struct Input {
-    text: String,
-    /// The offset in `text` of the first unread byte.
-    position: usize,
-    /// How many lines have been fetched from `origin`.
-    lines: usize,
-    origin: Origin,
-}
-
-/// Where an input port gets more text.
-enum Origin {
-    /// A string port has all its text from the start.
-    Nothing,
-    File(BufReader<File>),
-    StandardInput,
 }
 
 impl Foreign for Port {
@@ -97,12 +84,12 @@ fn failure(error: &io::Error, name: &str) -> Error {
     }
 }
 
-fn write_standard_output(text: &str, flush: bool) -> io::Result<()> {
+pub(crate) fn write_standard_output(bytes: &[u8], flush: bool) -> io::Result<()> {
     let mut pending = STANDARD_OUTPUT.lock();
-    pending.push_str(text);
+    pending.extend_from_slice(bytes);
     if (flush || pending.len() >= PORT_BUFFER_BYTES) && !pending.is_empty() {
         let mut out = io::stdout().lock();
-        let result = out.write_all(pending.as_bytes()).and_then(|()| out.flush());
+        let result = out.write_all(&pending).and_then(|()| out.flush());
         pending.clear();
         result?;
     }
@@ -117,26 +104,20 @@ impl Port {
             state: state.into(),
             column: 0.into(),
             is_buffered: true.into(),
+            is_latin1: false.into(),
+            child: Mutex::default(),
             drop_error: None,
         }
     }
 
-    fn reading(name: &str, text: String, origin: Origin) -> Port {
-        Port::new(
-            name,
-            State::Input(Input {
-                text,
-                position: 0,
-                lines: 0,
-                origin,
-            }),
-        )
+    fn reading(name: &str, origin: Origin) -> Port {
+        Port::new(name, State::Input(Input::new(origin)))
     }
 
     /// Standard input, output and error.
     pub fn standard() -> [Port; 3] {
         [
-            Port::reading("standard input", String::new(), Origin::StandardInput),
+            Port::reading("standard input", Origin::StandardInput),
             Port::new(
                 "standard output",
                 State::StandardOutput {
@@ -147,12 +128,24 @@ impl Port {
         ]
     }
 
-    pub fn from_text(text: String) -> Port {
-        Port::reading("string", text, Origin::Nothing)
+    pub fn from_bytes(bytes: Vec<u8>) -> Port {
+        Port::reading("string", Origin::Memory(Cursor::new(bytes)))
     }
 
+    /// A port that gathers what is written to it.
     pub fn to_text() -> Port {
-        Port::new("string", State::Text(String::new()))
+        Port::new("string", State::Memory(Cursor::default()))
+    }
+
+    pub fn of_file(name: &str, file: File, is_input: bool) -> Port {
+        if is_input {
+            Port::reading(
+                name,
+                Origin::File(BufReader::with_capacity(PORT_BUFFER_BYTES, file)),
+            )
+        } else {
+            Port::new(name, State::File(io::BufWriter::new(file)))
+        }
     }
 
     /// Opens a file in the mode `r`, `w` or `a`.
@@ -165,14 +158,40 @@ impl Port {
             .truncate(mode == 'w')
             .open(path);
         let file = file.map_err(|error| Error::system(&error, path))?;
-        Ok(match mode {
-            'r' => Port::reading(
-                path,
-                String::new(),
-                Origin::File(BufReader::with_capacity(PORT_BUFFER_BYTES, file)),
-            ),
-            _ => Port::new(path, State::File(io::BufWriter::new(file))),
-        })
+        Ok(Port::of_file(path, file, mode == 'r'))
+    }
+
+    pub fn is_latin1(&self) -> bool {
+        self.is_latin1.load(Relaxed)
+    }
+
+    pub fn set_latin1(&self, is_latin1: bool) {
+        self.is_latin1.store(is_latin1, Relaxed);
+        if let State::Input(input) = &mut *self.state.lock() {
+            input.set_latin1(is_latin1);
+        }
+    }
+
+    /// Moves to an offset in bytes, and returns it.
+    pub fn seek(&self, target: SeekFrom) -> Result<u64> {
+        let offset = match &mut *self.state.lock() {
+            State::Input(input) => input.seek(target),
+            State::File(file) => file.seek(target),
+            State::Memory(bytes) => {
+                // A write far past the end would have to fill the gap.
+                let old = bytes.position();
+                match bytes.seek(target) {
+                    Ok(offset) if offset > bytes.get_ref().len() as u64 => {
+                        bytes.set_position(old);
+                        Err(io::ErrorKind::InvalidInput.into())
+                    }
+                    result => result,
+                }
+            }
+            State::Closed => return Err(self.not_open_for("seeking")),
+            _ => Err(io::ErrorKind::NotSeekable.into()),
+        };
+        offset.map_err(|error| Error::system(&error, &self.name))
     }
 
     pub fn is_closed(&self) -> bool {
@@ -188,24 +207,19 @@ impl Port {
         )
     }
 
-    fn put(&self, text: &str, flush: bool) -> Result<()> {
+    fn put(&self, bytes: &[u8], flush: bool) -> Result<()> {
         let result = match &mut *self.state.lock() {
-            State::Text(all) => {
-                all.push_str(text);
-                Ok(())
-            }
-            State::File(file) if flush => {
-                file.write_all(text.as_bytes()).and_then(|()| file.flush())
-            }
-            State::File(file) => file.write_all(text.as_bytes()),
-            State::StandardOutput { by_line } => write_standard_output(text, flush || *by_line),
+            State::Memory(all) => all.write_all(bytes),
+            State::File(file) if flush => file.write_all(bytes).and_then(|()| file.flush()),
+            State::File(file) => file.write_all(bytes),
+            State::StandardOutput { by_line } => write_standard_output(bytes, flush || *by_line),
             State::StandardError => {
                 // Standard output goes first, so that the two keep their order.
-                write_standard_output("", true)
+                write_standard_output(b"", true)
                     .map_err(|error| failure(&error, "standard output"))?;
-                io::stderr().write_all(text.as_bytes())
+                io::stderr().write_all(bytes)
             }
-            State::Closed if text.is_empty() && flush => Ok(()),
+            State::Closed if bytes.is_empty() && flush => Ok(()),
             _ => return Err(self.not_open_for("output")),
         };
         result.map_err(|error| failure(&error, &self.name))
@@ -217,7 +231,15 @@ impl Port {
             None => self.column() + text.chars().count(),
         };
         self.column.store(column, Relaxed);
-        self.put(text, !self.is_buffered.load(Relaxed))
+        if self.is_latin1() {
+            self.write_bytes(&Encoding::Latin1.encode(text, Some('?'))?)
+        } else {
+            self.write_bytes(text.as_bytes())
+        }
+    }
+
+    pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
+        self.put(bytes, !self.is_buffered.load(Relaxed))
     }
 
     pub fn column(&self) -> usize {
@@ -233,7 +255,7 @@ impl Port {
         if self.is_input {
             Ok(())
         } else {
-            self.put("", true)
+            self.put(b"", true)
         }
     }
 
@@ -245,10 +267,23 @@ impl Port {
 
     /// All that was written to a string port.
     pub fn written(&self) -> Result<String> {
-        if let State::Text(all) = &*self.state.lock() {
-            Ok(all.clone())
-        } else {
-            Err(self.not_open_for("output to a string"))
+        let bytes = self.with_written(|all| all.get_ref().clone())?;
+        if self.is_latin1() {
+            return Encoding::Latin1.decode(&bytes, None);
+        }
+        Ok(String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+
+    /// Removes and returns all that was written to a port in memory.
+    pub fn take_written(&self) -> Result<Vec<u8>> {
+        self.with_written(|all| std::mem::take(all).into_inner())
+    }
+
+    fn with_written(&self, work: impl FnOnce(&mut Cursor<Vec<u8>>) -> Vec<u8>) -> Result<Vec<u8>> {
+        match &mut *self.state.lock() {
+            State::Memory(all) => Ok(work(all)),
+            _ => Err(self.not_open_for("output to a string")),
         }
     }
 
@@ -267,96 +302,6 @@ impl Port {
             }
             _ => Error::system(&error, &self.name),
         })
-    }
-}
-
-impl Input {
-    /// The text that has been fetched but not yet read.
-    pub fn rest(&self) -> &str {
-        &self.text[self.position..]
-    }
-
-    /// Fetches one more line. Returns `false` at the end of the input.
-    pub fn fill(&mut self) -> io::Result<bool> {
-        self.text.drain(..std::mem::take(&mut self.position));
-        let length = match &mut self.origin {
-            Origin::Nothing => 0,
-            Origin::File(file) => file.read_line(&mut self.text)?,
-            Origin::StandardInput => {
-                // A prompt must be visible before the wait.
-                write_standard_output("", true)?;
-                io::stdin().read_line(&mut self.text)?
-            }
-        };
-        if self.lines == 0 && length > 0 && self.text.starts_with('\u{feff}') {
-            self.text.remove(0);
-        }
-        self.lines += usize::from(length > 0);
-        Ok(length > 0)
-    }
-
-    pub fn peek(&mut self) -> io::Result<Option<char>> {
-        if self.rest().is_empty() {
-            self.fill()?;
-        }
-        Ok(self.rest().chars().next())
-    }
-
-    pub fn take(&mut self, bytes: usize) -> &str {
-        self.position += bytes;
-        &self.text[self.position - bytes..self.position]
-    }
-
-    pub fn next_char(&mut self) -> io::Result<Option<char>> {
-        let next = self.peek()?;
-        if let Some(character) = next {
-            self.position += character.len_utf8();
-        }
-        Ok(next)
-    }
-
-    /// Reads `count` characters, or all that are left.
-    pub fn characters(&mut self, count: usize) -> io::Result<String> {
-        let mut text = String::new();
-        for _ in 0..count {
-            let Some(character) = self.next_char()? else {
-                break;
-            };
-            text.push(character);
-        }
-        Ok(text)
-    }
-
-    pub fn unread(&mut self, text: &str) {
-        self.text.insert_str(self.position, text);
-    }
-
-    /// Scheme's `read`. It parses the fetched text, and starts again with more if that ends early.
-    pub fn datum(&mut self) -> io::Result<Value> {
-        loop {
-            let mut reader = Reader::new(self.rest());
-            let outcome = match reader.read() {
-                Ok(Some(datum)) => {
-                    self.position += reader.position;
-                    return Ok(datum);
-                }
-                Ok(None) => Ok(Value::Eof),
-                Err(error) if error.is_unfinished() => Err(error.fault),
-                Err(error) => {
-                    return Err(io::Error::new(io::ErrorKind::InvalidInput, error.fault));
-                }
-            };
-
-            // A file's text is doubled for each new try, which keeps the cost linear.
-            let tried = self.rest().len();
-            let is_file = matches!(self.origin, Origin::File(_));
-            while self.fill()? && is_file && self.text.len() < tried * 2 {}
-            if self.text.len() == tried {
-                self.position = tried;
-                return outcome
-                    .map_err(|message| io::Error::new(io::ErrorKind::InvalidInput, message));
-            }
-        }
     }
 }
 

@@ -18,6 +18,7 @@ const PERSIST: &[&str] = &["opencog persist"];
 const LIBRARIES: [Library; 6] = [
     Library::new("opencog persist")
         .natives(&[NATIVES])
+        .scheme(&["\n(define cog-delete cog-delete!)\n(define cog-delete-recursive cog-delete-recursive!)"])
         .lazy(LazyNames {
             resolve: predicate_procedure,
             list: predicate_names,
@@ -27,7 +28,7 @@ const LIBRARIES: [Library; 6] = [
         .including(PERSIST),
     Library::new("opencog persist-redb").including(PERSIST),
     Library::new("opencog persist-valkey").including(PERSIST),
-    Library::new("opencog persist-cog").including(PERSIST),
+    Library::new("opencog persist-cog").scheme(&[include_str!("persist-cog.scm")]).including(PERSIST),
     Library::new("opencog persist-cog-simple").including(PERSIST),
 ];
 

@@ -261,6 +261,9 @@ fn after_hash(text: &[u8]) -> Parsed<'_> {
         value(Opening::whole(OpenVector), tag("(")),
         value(Opening::whole(DatumComment), tag(";")),
         value(Opening::whole(Prefix("syntax")), tag("'")),
+        value(Opening::whole(Prefix("quasisyntax")), tag("`")),
+        value(Opening::whole(Prefix("unsyntax-splicing")), tag(",@")),
+        value(Opening::whole(Prefix("unsyntax")), tag(",")),
         value(block_comment, tag("|")),
         value(shell_comment, tag("!")),
         value(braced_symbol, tag("{")),
@@ -349,6 +352,7 @@ impl<'a> Lexer<'a> {
             b"#" => "`#` form",
             b"#\\" => "character",
             b"," => return Ok(Opening::whole(TokenKind::Prefix("unquote"))),
+            b"#," => return Ok(Opening::whole(TokenKind::Prefix("unsyntax"))),
             _ => return Ok(Opening::WORD),
         };
         Err(Unfinished {

@@ -57,3 +57,5 @@
 (define (cog-prt-atomspace . space)
   "Displays the atoms that no link holds."
   (for-each display (apply cog-get-all-roots space)))
+
+(define cog-initial-as (%first-space)) ; The space in which the script started.

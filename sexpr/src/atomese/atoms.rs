@@ -1,5 +1,6 @@
 //! Finding, listing, comparing and extracting atoms.
 
+use atomspace::internal::AtomExt;
 use atomspace::{Atom, AtomSpace, types};
 
 use super::arguments::{list_of, type_name};
@@ -39,8 +40,11 @@ pub(super) static NATIVES: &[Native] = &[
     ),
     Native::new(
         "cog-equal? a b",
-        "Whether two atoms or values have the same content, in whichever spaces.",
-        |_, args| Ok((args.atomese(0)? == args.atomese(1)?).into()),
+        "Whether two atoms or values have the same content, in whichever spaces. Anything else gives #f.",
+        |_, args| match (args[0].to_atomese(), args[1].to_atomese()) {
+            (Some(a), Some(b)) => Ok((a == b).into()),
+            _ => Ok(false.into()),
+        },
     ),
     Native::new(
         "cog-atom-less? a b",
@@ -61,7 +65,13 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "cog-atom atom [space]",
         "The space's atom with the same content, or #f.",
-        |vm, args| Ok(args.space(1, vm)?.find(args.atom(0)?).into()),
+        |vm, args| match &args[0] {
+            // An atom that has been removed still has its content.
+            Value::Atom(atom) if atom.is_stale() => {
+                Ok(args.space(1, vm)?.find(&atom.revived()?).into())
+            }
+            _ => Ok(args.space(1, vm)?.find(args.atom(0)?).into()),
+        },
     ),
     Native::new(
         "cog-new-atom atom [space]",

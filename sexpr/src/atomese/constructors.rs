@@ -200,6 +200,11 @@ fn link(vm: &mut Vm, ty: Type, args: Args<'_>) -> Result<Value> {
         return added(vm.context().link(ty, &members));
     }
 
+    if ty.is_a(ForeignAst) && matches!(args[..], [Value::String(_)]) {
+        let what = format!("parsing text into a {ty}");
+        return Err(atomspace::Error::Unsupported { what }.into());
+    }
+
     let mut values = Vec::new();
     let members = args.members_of(ty, 0, |item| {
         let Some(inline) = legacy::inline_values(item) else {

@@ -60,3 +60,36 @@
   (call-with-port (open-file path "a") (lambda (port) (prt-atom-list port atoms))))
 
 (define (export-all-atoms path) "Appends the space's atoms to a file, without their values." (export-atoms (cog-get-all-roots) path))
+
+(define cog-new-av av)
+(define cog-as cog-atomspace)
+
+(define (cog-merge-hi-conf-tv! atom truth)
+  "Sets the atom's truth value, if this one has more confidence. Returns the atom."
+  (if (> (cog-tv-confidence truth) (cog-confidence atom)) (cog-set-tv! atom truth) atom))
+
+(define (cog-set-value-ref! atom key item index)
+  "Changes one item of the value under a key, which grows with zeros, empty strings or #f. Returns the atom that took it."
+  (let* ((old (cog-value atom key))
+         (type (cond (old (cog-type old)) ((number? item) 'FloatValue) ((string? item) 'StringValue) ((boolean? item) 'BoolValue) (else 'LinkValue)))
+         (blank (cond ((number? item) 0) ((string? item) "") ((boolean? item) #f) (else (VoidValue))))
+         (items (if old (cog-value->list old) '()))
+         (padded (append items (make-list (max 0 (- (+ index 1) (length items))) blank))))
+    (cog-set-value! atom key (cog-new-value type (append (list-head padded index) (list item) (list-tail padded (+ index 1)))))))
+
+(define %name-source (random-state-from-platform))
+
+(define (random-string length)
+  "So many random letters and digits."
+  (let ((alphabet "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"))
+    (string-tabulate (lambda (index) (string-ref alphabet (random (string-length alphabet) %name-source))) length)))
+
+(define (random-node-name type length prefix)
+  "The prefix and so many random letters, as a name that no node of this type has."
+  (unless (positive? length) (error "a random name needs a length above zero, but got" length))
+  (let ((name (string-append prefix (random-string length))))
+    (if (cog-node type name) (random-node-name type (+ length 1) prefix) name)))
+
+(define (random-node type length prefix) "A new node with such a name." (cog-new-node type (random-node-name type length prefix)))
+(define (choose-var-name) "A name that no variable has." (random-node-name 'VariableNode 36 "$"))
+(define (uniquely-named-variable) "A new variable with a random name." (Variable (choose-var-name)))

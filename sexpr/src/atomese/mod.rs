@@ -10,6 +10,7 @@ mod data_files;
 mod execution;
 mod legacy;
 mod members;
+mod random;
 mod spaces;
 mod trees;
 mod types;
@@ -17,6 +18,7 @@ mod values;
 
 pub(crate) use callbacks::Callbacks;
 pub use data_files::{load_file, load_text, read_atom};
+pub(crate) use spaces::FirstSpace;
 
 use crate::{LazyNames, Library};
 
@@ -43,7 +45,11 @@ pub(crate) static LIBRARIES: &[Library] = &[
     Library::new("opencog query")
         .scheme(&[include_str!("query.scm")])
         .including(&["opencog"]),
-    Library::new("opencog type-utils").natives(&[types::UTILITIES]),
+    Library::new("opencog randgen").natives(&[random::NATIVES]),
+    Library::new("opencog type-utils")
+        .natives(&[types::UTILITIES])
+        .scheme(&[include_str!("type-utils.scm")])
+        .including(&["opencog"]),
     // These modules exist so that scripts can import them. Their names are in `(opencog)`.
     Library::new("opencog bioscience"),
     Library::new("opencog lg"),

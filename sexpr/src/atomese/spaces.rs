@@ -24,6 +24,15 @@ pub(super) static NATIVES: &[Native] = &[
             Ok(space.as_ref().map(space_to_scheme).into())
         },
     ),
+    Native::new("%first-space", "", |vm, _| {
+        Ok(vm
+            .state::<FirstSpace>()
+            .space
+            .lock()
+            .as_ref()
+            .map(space_to_scheme)
+            .into())
+    }),
     Native::new(
         "cog-set-atomspace! space",
         "Makes the space the current one of this thread, and returns the one that was.",
@@ -117,6 +126,12 @@ fn space_to_scheme(space: &AtomSpace) -> Value {
 fn set(space: AtomSpace, setter: fn(&AtomSpace, bool), state: bool) -> Result<Value> {
     setter(&space, state);
     Ok(true.into())
+}
+
+/// The space in which an interpreter's scripts start, until the interpreter is dropped.
+#[derive(Default)]
+pub(crate) struct FirstSpace {
+    pub space: Mutex<Option<AtomSpace>>,
 }
 
 /// The temporary frames that threads have entered, oldest first.

@@ -33,6 +33,9 @@ pub(super) static NATIVES: &[Native] = &[
             _ => Ok(false.into()),
         },
     ),
+    Native::new("cog-version", "The release of Atomese.", |_, _| {
+        Ok(env!("CARGO_PKG_VERSION").into())
+    }),
     Native::new("cog-get-types", "The long names of all types.", |_, _| {
         Ok(types_where(|_| true))
     }),

@@ -1,6 +1,6 @@
 //! The four operations, comparison, whole division, bits and the predicates on numbers.
 
-use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::cmp::Ordering::{self, Greater, Less};
 
 use num_bigint::BigInt;
 use num_integer::Integer;
@@ -44,7 +44,12 @@ pub(super) static NATIVES: &[Native] = &[
         subtract(&args[0], &1.into())
     }),
     Native::new("= number ...", "Whether all are equal.", |_, args| {
-        compare_all(args, Ordering::is_eq)
+        for two in args.windows(2) {
+            if !number::are_equal(&two[0], &two[1])? {
+                return Ok(false.into());
+            }
+        }
+        Ok(true.into())
     }),
     Native::new("< number ...", "Whether they increase.", |_, args| {
         compare_all(args, Ordering::is_lt)
@@ -140,12 +145,16 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("complex? x", "Whether x is a number.", |_, args| {
         Ok(args[0].is_number().into())
     }),
-    Native::new("real? x", "Whether x is a number.", |_, args| {
-        Ok(args[0].is_number().into())
-    }),
-    Native::new("rational? x", "Whether x is a finite number.", |_, args| {
-        Ok((args[0].is_number() && is_finite(&args[0])).into())
-    }),
+    Native::new(
+        "real? x",
+        "Whether x is a number with no imaginary part.",
+        |_, args| Ok(is_real(&args[0]).into()),
+    ),
+    Native::new(
+        "rational? x",
+        "Whether x is a finite real number.",
+        |_, args| Ok((is_real(&args[0]) && is_finite(&args[0])).into()),
+    ),
     Native::new(
         "integer? x",
         "Whether x is a whole number, exact or not.",
@@ -164,11 +173,11 @@ pub(super) static NATIVES: &[Native] = &[
         |_, args| Ok(matches!(args[0], Value::Int(_) | Value::Big(_)).into()),
     ),
     Native::new("exact? number", "Whether it is not a float.", |_, args| {
-        args.float(0)?;
+        args.complex(0)?;
         Ok((!is_inexact(&args[0])).into())
     }),
     Native::new("inexact? number", "Whether it is a float.", |_, args| {
-        args.float(0)?;
+        args.complex(0)?;
         Ok(is_inexact(&args[0]).into())
     }),
     Native::new("nan? number", "Whether it is +nan.0.", |_, args| {
@@ -183,7 +192,7 @@ pub(super) static NATIVES: &[Native] = &[
         |_, args| args.float(0).map(|_| is_finite(&args[0]).into()),
     ),
     Native::new("zero? number", "Whether it is zero.", |_, args| {
-        Ok((sign(&args[0])? == Some(Equal)).into())
+        Ok(number::are_equal(&args[0], &0.into())?.into())
     }),
     Native::new(
         "positive? number",
@@ -209,7 +218,7 @@ pub(super) static NATIVES: &[Native] = &[
         |_, args| {
             numeral::number_text(&args[0], radix(args)?)
                 .map(Value::from)
-                .ok_or_else(|| args.wrong(0, "an exact number, or a float in radix 10"))
+                .ok_or_else(|| args.wrong(0, "a number"))
         },
     ),
     Native::new(
@@ -268,7 +277,7 @@ fn fold(
         return Ok(unit.into());
     };
     // A single argument is never combined, so its type is checked here.
-    args.float(0)?;
+    args.complex(0)?;
     rest.iter()
         .try_fold(first.clone(), |result, next| combine(&result, next))
 }
@@ -283,6 +292,10 @@ fn negate(number: &Value) -> Result<Value> {
 
 fn sign(number: &Value) -> Result<Option<Ordering>> {
     compare(number, &0.into())
+}
+
+fn is_real(value: &Value) -> bool {
+    value.is_number() && !matches!(value, Value::Complex(_))
 }
 
 fn is_finite(number: &Value) -> bool {

@@ -1,9 +1,11 @@
-//! Characters, and sets of them.
+//! Characters.
 
 use std::cmp::Ordering;
 use std::convert::identity;
 
-use crate::{Args, Error, Foreign, Native, Result, Value};
+use unicode_properties::UnicodeGeneralCategory;
+
+use crate::{Args, Error, Native, Result, Value};
 
 pub(super) static NATIVES: &[Native] = &[
     Native::new("char? x", "Whether x is a character.", |_, args| {
@@ -32,12 +34,12 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "char-alphabetic? character",
         "Whether it is a letter.",
-        |_, args| Ok(args.char(0)?.is_alphabetic().into()),
+        |_, args| Ok(is_letter(args.char(0)?).into()),
     ),
     Native::new(
         "char-numeric? character",
         "Whether it is a digit.",
-        |_, args| Ok(args.char(0)?.is_numeric().into()),
+        |_, args| Ok(is_digit(args.char(0)?).into()),
     ),
     Native::new(
         "char-whitespace? character",
@@ -94,34 +96,67 @@ pub(super) static NATIVES: &[Native] = &[
         "As char>?, ignoring case.",
         |_, args| compare_all(args, upcase, Ordering::is_gt),
     ),
-    Native::new("%char-set predicate", "", |_, args| {
-        let predicate = args.procedure(0)?.clone();
-        Ok(Value::foreign(CharSet { predicate }))
-    }),
     Native::new(
-        "char-set? x",
-        "Whether x is a set of characters.",
-        |_, args| Ok(args[0].downcast::<CharSet>().is_some().into()),
+        "char-ci<=? character ...",
+        "As char<=?, ignoring case.",
+        |_, args| compare_all(args, upcase, Ordering::is_le),
     ),
     Native::new(
-        "char-set-contains? set character",
-        "Whether the set has the character.",
-        |vm, args| {
-            let set: &CharSet = args.foreign(0, "a character set")?;
-            vm.tail_call(&set.predicate, [args.char(1)?.into()])
-        },
+        "char-ci>=? character ...",
+        "As char>=?, ignoring case.",
+        |_, args| compare_all(args, upcase, Ordering::is_ge),
+    ),
+    Native::new(
+        "char-general-category character",
+        "Its category in Unicode, such as Lu or Nd.",
+        |_, args| Ok(Value::symbol(category(args.char(0)?))),
     ),
 ];
 
-/// A set of characters, as the procedure that tests for them.
-pub(super) struct CharSet {
-    pub predicate: Value,
+/// The short name of a character's general category in Unicode.
+pub(super) fn category(character: char) -> &'static str {
+    use unicode_properties::GeneralCategory::*;
+    match character.general_category() {
+        UppercaseLetter => "Lu",
+        LowercaseLetter => "Ll",
+        TitlecaseLetter => "Lt",
+        ModifierLetter => "Lm",
+        OtherLetter => "Lo",
+        NonspacingMark => "Mn",
+        SpacingMark => "Mc",
+        EnclosingMark => "Me",
+        DecimalNumber => "Nd",
+        LetterNumber => "Nl",
+        OtherNumber => "No",
+        ConnectorPunctuation => "Pc",
+        DashPunctuation => "Pd",
+        OpenPunctuation => "Ps",
+        ClosePunctuation => "Pe",
+        InitialPunctuation => "Pi",
+        FinalPunctuation => "Pf",
+        OtherPunctuation => "Po",
+        MathSymbol => "Sm",
+        CurrencySymbol => "Sc",
+        ModifierSymbol => "Sk",
+        OtherSymbol => "So",
+        SpaceSeparator => "Zs",
+        LineSeparator => "Zl",
+        ParagraphSeparator => "Zp",
+        Control => "Cc",
+        Format => "Cf",
+        Surrogate => "Cs",
+        PrivateUse => "Co",
+        Unassigned => "Cn",
+    }
 }
 
-impl Foreign for CharSet {
-    fn describe(&self) -> String {
-        "#<charset>".into()
-    }
+pub(super) fn is_letter(character: char) -> bool {
+    character.is_ascii_alphabetic()
+        || (!character.is_ascii() && category(character).starts_with('L'))
+}
+
+pub(super) fn is_digit(character: char) -> bool {
+    character.is_ascii_digit() || (!character.is_ascii() && category(character) == "Nd")
 }
 
 /// The character in the other case, unless that takes several characters, as for `ß`.

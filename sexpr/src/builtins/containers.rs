@@ -179,6 +179,11 @@ pub(super) static RECORDS: &[Native] = &[
         let fields = Value::list(record.to_vec().split_off(1));
         Ok(Value::cons(true.into(), fields))
     }),
+    Native::new(
+        "record-type? x",
+        "Whether x is a type of record.",
+        |_, args| Ok(record_type(args).is_ok().into()),
+    ),
     Native::new("record-type-name type", "Its name.", |_, args| {
         Ok(record_type(args)?.field(field::TYPE_NAME))
     }),

@@ -52,6 +52,11 @@ pub(super) static NATIVES: &[Native] = &[
         },
     ),
     Native::new(
+        "procedure-minimum-arity procedure",
+        "The list of how many arguments it needs, how many more it names, and whether it takes any number.",
+        arity,
+    ),
+    Native::new(
         "procedure-documentation procedure",
         "Its help text, or #f.",
         |_, args| match args.procedure(0)?.documentation() {
@@ -127,6 +132,23 @@ pub(super) static NATIVES: &[Native] = &[
 
 const ESCAPE_HELP: &str =
     "Calls the receiver with a procedure that returns from this call at once.";
+
+fn arity(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let (required, optional, takes_rest) = match args.procedure(0)? {
+        Value::Closure(closure) => {
+            let parameters = &closure.lambda.parameters;
+            (parameters.required, parameters.optional, parameters.rest)
+        }
+        Value::Native(native) => native.arity.counts(),
+        Value::NativeClosure(native) => native.arity.counts(),
+        _ => (0, 0, true),
+    };
+    Ok(Value::list([
+        Value::from(required),
+        optional.into(),
+        takes_rest.into(),
+    ]))
+}
 
 fn all_same(args: Args<'_>, by: Equivalence) -> Result<Value> {
     Ok(args.windows(2).all(|two| by.holds(&two[0], &two[1])).into())

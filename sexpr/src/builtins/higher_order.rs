@@ -3,6 +3,7 @@
 //! A callback nests on the native stack. `map`, `for-each` and `fold` therefore hand over to
 //! versions in Scheme when calls nest deeply, and also when they get several lists.
 
+use crate::data::{Array, Layout};
 use crate::vm::{Callback, ModuleId};
 use crate::{Args, Native, Result, Symbol, Value, Vm};
 
@@ -69,20 +70,25 @@ pub(super) static SRFI_1: &[Native] = &[
 ];
 
 fn sort(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let vector = args[0].vector_items();
-    let is_vector = vector.is_some();
-    let items = match vector {
-        Some(items) => items,
+    let array = Array::of(&args[0]).filter(|array| array.rank() == 1);
+    let items = match &array {
+        Some(array) => args[0].vector_items().unwrap_or_else(|| array.items()),
         None => args.expect(0, "a list or a vector", Value::list_items)?,
     };
     let sorted = vm.with_callback(args.procedure(1)?, 2, |less| {
         merge_sort(items.iter().collect(), less)
     })?;
-    if is_vector {
-        Ok(Value::vector(sorted.into_iter().cloned().collect()))
-    } else {
-        Ok(Value::list(sorted))
+    let Some(array) = array else {
+        return Ok(Value::list(sorted));
+    };
+    let root = array
+        .item_type()
+        .root_of(sorted.into_iter().cloned().collect())?;
+    Ok(Array {
+        root,
+        layout: Layout::row_major(&array.layout.shape),
     }
+    .into_value())
 }
 
 /// Tail-calls the core's Scheme procedure `name` with the same arguments.

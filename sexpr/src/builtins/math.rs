@@ -1,13 +1,14 @@
 //! Rounding, exactness, powers, the transcendental functions and random numbers.
 
 use num_bigint::{BigInt, Sign};
+use num_complex::Complex64;
 use num_integer::Integer;
 use num_rational::BigRational;
 use num_traits::{Pow, Signed, Zero};
 use parking_lot::Mutex;
 
 use crate::number::{self, ratio};
-use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
+use crate::{Args, Error, Foreign, Native, Result, Value, Vm, complex};
 
 pub(super) static NATIVES: &[Native] = &[
     Native::new("floor number", "Rounds down.", |_, args| {
@@ -24,12 +25,8 @@ pub(super) static NATIVES: &[Native] = &[
         "Rounds to the nearest, a half going to the even one.",
         |_, args| round(args, f64::round_ties_even, round_ratio_ties_even),
     ),
-    Native::new("exact->inexact number", "The nearest float.", |_, args| {
-        args.float(0).map(Value::from)
-    }),
-    Native::new("inexact number", "The nearest float.", |_, args| {
-        args.float(0).map(Value::from)
-    }),
+    Native::new("exact->inexact number", "The nearest float.", to_inexact),
+    Native::new("inexact number", "The nearest float.", to_inexact),
     Native::new(
         "inexact->exact number",
         "The exact number of the same value.",
@@ -71,58 +68,100 @@ pub(super) static NATIVES: &[Native] = &[
         },
     ),
     Native::new("exp number", "e to this power.", |_, args| {
-        real(args, f64::exp)
+        apply(args, f64::exp, complex::exp)
     }),
     Native::new("log number", "The natural logarithm.", |_, args| {
-        logarithm(args, f64::ln)
+        logarithm(args, f64::ln, complex::ln)
     }),
     Native::new("log10 number", "The logarithm to base 10.", |_, args| {
-        logarithm(args, f64::log10)
+        logarithm(args, f64::log10, complex::log10)
     }),
     Native::new("sin angle", "The sine.", |_, args| {
-        exact_at(args, 0, 0, f64::sin)
+        exact_at(args, 0, 0, f64::sin, complex::sin)
     }),
     Native::new("cos angle", "The cosine.", |_, args| {
-        exact_at(args, 0, 1, f64::cos)
+        exact_at(args, 0, 1, f64::cos, complex::cos)
     }),
     Native::new("tan angle", "The tangent.", |_, args| {
-        exact_at(args, 0, 0, f64::tan)
+        exact_at(args, 0, 0, f64::tan, complex::tan)
     }),
     Native::new("asin number", "The inverse sine.", |_, args| {
-        exact_at(args, 0, 0, f64::asin)
+        exact_at(args, 0, 0, f64::asin, |z| complex::asin(below_cut(args, z)))
     }),
     Native::new("acos number", "The inverse cosine.", |_, args| {
-        exact_at(args, 1, 0, f64::acos)
+        exact_at(args, 1, 0, f64::acos, |z| complex::acos(below_cut(args, z)))
     }),
     Native::new(
         "atan y [x]",
         "The inverse tangent, or the angle of the point (x, y).",
         |_, args| match args.optional(1, Args::float)? {
             Some(x) => Ok(args.float(0)?.atan2(x).into()),
-            None => exact_at(args, 0, 0, f64::atan),
+            None => exact_at(args, 0, 0, f64::atan, complex::atan),
         },
     ),
     Native::new("sinh number", "The hyperbolic sine.", |_, args| {
-        exact_at(args, 0, 0, f64::sinh)
+        exact_at(args, 0, 0, f64::sinh, complex::sinh)
     }),
     Native::new("cosh number", "The hyperbolic cosine.", |_, args| {
-        exact_at(args, 0, 1, f64::cosh)
+        exact_at(args, 0, 1, f64::cosh, complex::cosh)
     }),
     Native::new("tanh number", "The hyperbolic tangent.", |_, args| {
-        exact_at(args, 0, 0, f64::tanh)
+        exact_at(args, 0, 0, f64::tanh, complex::tanh)
     }),
     Native::new("asinh number", "The inverse hyperbolic sine.", |_, args| {
-        exact_at(args, 0, 0, f64::asinh)
+        exact_at(args, 0, 0, f64::asinh, complex::asinh)
     }),
     Native::new(
         "acosh number",
         "The inverse hyperbolic cosine.",
-        |_, args| exact_at(args, 1, 0, f64::acosh),
+        |_, args| exact_at(args, 1, 0, f64::acosh, complex::acosh),
     ),
     Native::new(
         "atanh number",
         "The inverse hyperbolic tangent.",
-        |_, args| exact_at(args, 0, 0, f64::atanh),
+        |_, args| exact_at(args, 0, 0, f64::atanh, complex::atanh),
+    ),
+    Native::new(
+        "make-rectangular real imaginary",
+        "The complex number with these parts.",
+        |_, args| {
+            args.float(0)?;
+            args.expect(1, "a real number", |imaginary| {
+                number::rectangular(&args[0], imaginary)
+            })
+        },
+    ),
+    Native::new(
+        "make-polar magnitude angle",
+        "The complex number at this distance and angle.",
+        |_, args| {
+            args.float(0)?;
+            args.expect(1, "a real number", |angle| number::polar(&args[0], angle))
+        },
+    ),
+    Native::new(
+        "real-part number",
+        "The real part.",
+        |_, args| match &args[0] {
+            Value::Complex(z) => Ok(z.re.into()),
+            real => args.float(0).map(|_| real.clone()),
+        },
+    ),
+    Native::new(
+        "imag-part number",
+        "The imaginary part.",
+        |_, args| match &args[0] {
+            Value::Complex(z) => Ok(z.im.into()),
+            _ => args.float(0).map(|_| 0.into()),
+        },
+    ),
+    Native::new("%magnitude number", "", |_, args| {
+        Ok(complex::magnitude(args.complex(0)?).into())
+    }),
+    Native::new(
+        "angle number",
+        "The angle from the positive real axis.",
+        |_, args| Ok(complex::angle(args.complex(0)?).into()),
     ),
     Native::new("%random limit state", "", random),
     Native::new(
@@ -139,7 +178,11 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new(
         "random-state-from-platform",
         "A source of random numbers that differs on each run.",
-        |_, _| Ok(RandomState::wrap(fastrand::Rng::new())),
+        |_, _| {
+            // The thread's own generator may have been seeded by the script.
+            let seed = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
+            Ok(RandomState::wrap(fastrand::Rng::with_seed(seed)))
+        },
     ),
     Native::new("%copy-random-state state", "", |_, args| {
         Ok(RandomState::wrap(random_state(args, 0)?.lock().clone()))
@@ -168,7 +211,19 @@ fn round_ratio_ties_even(ratio: &BigRational) -> BigRational {
     }
 }
 
-fn to_exact(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+fn to_inexact(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    match &args[0] {
+        complex @ Value::Complex(_) => Ok(complex.clone()),
+        _ => args.float(0).map(Value::from),
+    }
+}
+
+fn to_exact(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    if let Value::Complex(z) = &args[0]
+        && z.im == 0.0
+    {
+        return to_exact(vm, Args(&[z.re.into()]));
+    }
     args.float(0)?;
     match &args[0] {
         &Value::Float(x) if x.fract() == 0.0 && x.abs() < 9e18 => Ok((x as i64).into()),
@@ -189,29 +244,53 @@ fn part(args: Args<'_>, choose: fn(&BigRational) -> &BigInt) -> Result<Value> {
     })
 }
 
-fn not_real(argument: &Value) -> Error {
-    Error::out_of_range(0, argument)
-        .with_help("the result would be a complex number, and there are none")
-}
-
-/// Applies a function on doubles. An argument whose result would be complex is an error.
-fn real(args: Args<'_>, function: fn(f64) -> f64) -> Result<Value> {
-    match args.float(0)? {
-        x if x.is_finite() && function(x).is_nan() => Err(not_real(&args[0])),
-        x => Ok(function(x).into()),
+/// Applies a function on doubles, or its complex twin where the argument or the result is not real.
+#[inline]
+fn apply(
+    args: Args<'_>,
+    real: fn(f64) -> f64,
+    complex: impl FnOnce(Complex64) -> Complex64,
+) -> Result<Value> {
+    if let Some(x) = args[0].to_f64() {
+        let result = real(x);
+        // The sine of an infinity has no value, but the root of a negative one has.
+        let has_no_value = x.is_nan() || (x.is_infinite() && real(-1.0).is_finite());
+        if !result.is_nan() || has_no_value {
+            return Ok(result.into());
+        }
     }
+    Ok(Value::complex(complex(args.complex(0)?)))
 }
 
-/// As `real`, for a function whose value at one exact point is exact.
-fn exact_at(args: Args<'_>, point: i64, value: i64, function: fn(f64) -> f64) -> Result<Value> {
+/// As `apply`, for a function whose value at one exact point is exact.
+fn exact_at(
+    args: Args<'_>,
+    point: i64,
+    value: i64,
+    real: fn(f64) -> f64,
+    complex: impl FnOnce(Complex64) -> Complex64,
+) -> Result<Value> {
     if matches!(args[0], Value::Int(n) if n == point) {
         Ok(value.into())
     } else {
-        real(args, function)
+        apply(args, real, complex)
     }
 }
 
-fn logarithm(args: Args<'_>, function: fn(f64) -> f64) -> Result<Value> {
+/// As in Guile, `asin` and `acos` take a real argument to lie just below their branch cuts.
+fn below_cut(args: Args<'_>, z: Complex64) -> Complex64 {
+    if matches!(args[0], Value::Complex(_)) {
+        z
+    } else {
+        z.conj()
+    }
+}
+
+fn logarithm(
+    args: Args<'_>,
+    function: fn(f64) -> f64,
+    complex: fn(Complex64) -> Complex64,
+) -> Result<Value> {
     match &args[0] {
         Value::Int(0) => Err(Error::new(
             "numerical-overflow",
@@ -223,7 +302,7 @@ fn logarithm(args: Args<'_>, function: fn(f64) -> f64) -> Result<Value> {
             let leading = Value::from(&**n >> shift).to_f64().unwrap_or(f64::NAN);
             Ok((function(leading) + shift as f64 * function(2.0)).into())
         }
-        _ => real(args, function),
+        _ => apply(args, function, complex),
     }
 }
 
@@ -238,10 +317,28 @@ fn sqrt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
             return Ok(Value::from(root).to_f64().into());
         }
     }
-    real(args, f64::sqrt)
+    apply(args, f64::sqrt, complex::sqrt)
+}
+
+/// A power whose base, exponent or result is not real.
+fn complex_power(args: Args<'_>) -> Result<Value> {
+    let base = args.complex(0)?;
+    let power = args.complex(1)?;
+    Ok(match args[1] {
+        Value::Int(0) => 1.into(),
+        Value::Int(n) => Value::complex(complex::powi(base, n)),
+        _ if base.is_zero() && power.re > 0.0 => args[0].clone(),
+        _ => Value::complex(complex::exp(complex::ln(base) * power)),
+    })
 }
 
 fn expt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    if args
+        .iter()
+        .any(|number| matches!(number, Value::Complex(_)))
+    {
+        return complex_power(args);
+    }
     let base = args.float(0)?;
     let power = args.float(1)?;
     Ok(match (&args[0], &args[1]) {
@@ -271,7 +368,7 @@ fn expt(_: &mut Vm, args: Args<'_>) -> Result<Value> {
             Pow::pow(args.expect(0, "a number", ratio)?, power as i32).into()
         }
         _ if base < 0.0 && power.is_finite() && power.fract() != 0.0 => {
-            return Err(not_real(&args[0]));
+            return complex_power(args);
         }
         _ => base.powf(power).into(),
     })

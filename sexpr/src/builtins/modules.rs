@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::reflection::module_at;
 use crate::vm::{Import, ModuleId, Renaming};
-use crate::{Args, Error, Native, Result, Source, Value, Vm};
+use crate::{Args, Error, Native, Result, Source, Symbol, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
     Native::new(
@@ -89,42 +90,6 @@ pub(super) static NATIVES: &[Native] = &[
             Ok(vm.module_value(old))
         },
     ),
-    Native::new(
-        "resolve-module name",
-        "The module with a name such as (srfi srfi-1).",
-        |vm, args| {
-            vm.require_module(&args[0])
-                .map(|module| vm.module_value(module))
-        },
-    ),
-    Native::new("module? x", "Whether x is a module.", |_, args| {
-        Ok(args[0].downcast::<ModuleId>().is_some().into())
-    }),
-    Native::new(
-        "module-name module",
-        "Its name, as a list of symbols.",
-        |vm, args| {
-            let module = module_at(vm, args, 0)?;
-            let namespace = vm.runtime.namespace();
-            Ok(Value::list(
-                namespace.name(module).split(' ').map(Value::symbol),
-            ))
-        },
-    ),
-    Native::new(
-        "module-ref module name",
-        "The value of a name in a module.",
-        |vm, args| vm.lookup_in(module_at(vm, args, 0)?, args.symbol(1)?),
-    ),
-    Native::new(
-        "module-define! module name value",
-        "Binds a name in a module.",
-        |vm, args| {
-            vm.runtime
-                .define(module_at(vm, args, 0)?, args.symbol(1)?, args[2].clone());
-            Ok(Value::Unspecified)
-        },
-    ),
     Native::new("%visible-names", "", |vm, _| {
         Ok(Value::list(vm.runtime.namespace().visible_names(vm.module)))
     }),
@@ -134,20 +99,13 @@ pub(super) static NATIVES: &[Native] = &[
         }
         Ok(Value::Unspecified)
     }),
-    Native::new("%export names", "", |vm, args| {
-        export(vm, &args[0]).map(Value::from)
-    }),
+    Native::new(
+        "module-export! module names",
+        "Offers names to importers. Each is a symbol or (name . public-name).",
+        |vm, args| export(vm, module_at(vm, args, 0)?, &args[1]).map(Value::from),
+    ),
     Native::new("%define-module name options", "", define_module),
 ];
-
-/// An optional module, which by default is the current one.
-fn module_at(vm: &Vm, args: Args<'_>, position: usize) -> Result<ModuleId> {
-    if position < args.len() {
-        args.foreign(position, "a module").copied()
-    } else {
-        Ok(vm.module)
-    }
-}
 
 fn malformed(what: &str, form: &Value) -> Error {
     Error::new(
@@ -191,9 +149,9 @@ fn option_value(options: &mut impl Iterator<Item = Value>, option: &Value) -> Re
         .ok_or_else(|| malformed("an option with a value", option))
 }
 
-fn export(vm: &mut Vm, names: &Value) -> Result<()> {
+fn export(vm: &Vm, module: ModuleId, names: &Value) -> Result<()> {
     for Renaming { from, to } in renamings(names)? {
-        vm.runtime.namespace().export(vm.module, from, to);
+        vm.runtime.namespace().export(module, from, to);
     }
     Ok(())
 }
@@ -204,7 +162,16 @@ fn use_module(vm: &mut Vm, specification: &Value) -> Result<()> {
         Some((name @ Value::Pair(_), options)) => (name, options),
         _ => (specification.clone(), Value::Nil),
     };
-    let mut import = Import::all(vm.require_module(&name)?);
+    let import = import_of(vm, &name, &options)?;
+    vm.runtime
+        .rebind(|namespace| namespace.import(vm.module, import));
+    Ok(())
+}
+
+/// What the options `#:select`, `#:hide`, `#:prefix` and `#:renamer` make of a module's exports.
+pub(super) fn import_of(vm: &mut Vm, name: &Value, options: &Value) -> Result<Import> {
+    let mut import = Import::all(vm.require_module(name)?);
+    let mut renamer = None;
     let mut options = options.iter();
     while let Some(option) = options.next() {
         let value = option_value(&mut options, &option)?;
@@ -218,11 +185,17 @@ fn use_module(vm: &mut Vm, specification: &Value) -> Result<()> {
             }
             "select" => {
                 let chosen = renamings(&value)?;
-                let mut namespace = vm.runtime.namespace();
                 for Renaming { from, .. } in &chosen {
-                    if namespace.exported_as(import.module, *from).is_none() {
+                    if vm
+                        .runtime
+                        .namespace()
+                        .exported_as(import.module, *from)
+                        .is_none()
+                    {
                         let message = format!("the module {name} does not export `{from}`");
-                        return Err(Error::new("unbound-variable", message));
+                        return Err(vm
+                            .unsupported(import.module, *from)
+                            .unwrap_or_else(|| Error::new("unbound-variable", message)));
                     }
                 }
                 import.only = Some(chosen);
@@ -230,10 +203,11 @@ fn use_module(vm: &mut Vm, specification: &Value) -> Result<()> {
             "renamer" => {
                 let mut call = value.iter();
                 match (call.next(), call.next()) {
+                    // A prefix needs no list of the names, some of which a library makes on demand.
                     (Some(head), Some(prefix)) if head == Value::symbol("symbol-prefix-proc") => {
                         import.prefix = vm.eval(&prefix)?.to_string();
                     }
-                    _ => return Err(malformed("(symbol-prefix-proc prefix)", &value)),
+                    _ => renamer = Some(vm.eval(&value)?),
                 }
             }
             "version" => {}
@@ -245,9 +219,34 @@ fn use_module(vm: &mut Vm, specification: &Value) -> Result<()> {
             }
         }
     }
-    vm.runtime
-        .rebind(|namespace| namespace.import(vm.module, import));
-    Ok(())
+    if let Some(renamer) = renamer {
+        let mut chosen = selected(vm, &import);
+        for renaming in &mut chosen {
+            let renamed = vm.call(&renamer, &[renaming.to.into()])?;
+            renaming.to = Args(&[renamed]).symbol(0)?;
+        }
+        import.only = Some(chosen);
+    }
+    Ok(import)
+}
+
+/// The names that an import takes, before its prefix is added.
+pub(super) fn selected(vm: &Vm, import: &Import) -> Vec<Renaming> {
+    if let Some(only) = &import.only {
+        return only.clone();
+    }
+    let names = vm
+        .runtime
+        .namespace()
+        .names_of(import.module, !import.sees_private);
+    let symbols = names.iter().map(|name| Symbol::new(name));
+    symbols
+        .filter(|name| !import.hidden.contains(name))
+        .map(|name| Renaming {
+            from: name,
+            to: name,
+        })
+        .collect()
 }
 
 fn define_module(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
@@ -255,6 +254,7 @@ fn define_module(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         .runtime
         .namespace()
         .find_or_make(&Vm::module_name(&args[0])?);
+    vm.runtime.namespace().set_placeholder(vm.module, false);
     let mut options = args[1].iter();
     while let Some(option) = options.next() {
         let mut value = || option_value(&mut options, &option);
@@ -270,7 +270,7 @@ fn define_module(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
             | "re-export"
             | "re-export-syntax"
             | "replace"
-            | "re-export-and-replace" => export(vm, &value()?)?,
+            | "re-export-and-replace" => export(vm, vm.module, &value()?)?,
             "version" | "declarative?" | "duplicates" | "filename" => drop(value()?),
             "pure" | "no-backtrace" => {}
             _ => {

@@ -1,6 +1,10 @@
 //! Opening ports, and reading from and writing to them.
 
-use crate::port::{Input, Port};
+use std::io::SeekFrom;
+
+use crate::encoding::Encoding;
+use crate::input::Input;
+use crate::port::Port;
 use crate::text::printer::Style;
 use crate::vm::Stream;
 use crate::{Args, Error, Native, Result, Value, Vm};
@@ -80,21 +84,61 @@ pub(super) static NATIVES: &[Native] = &[
     }),
     Native::new(
         "open-file file mode option ...",
-        "Opens a file to read (\"r\"), write (\"w\") or append (\"a\").",
-        |vm, args| {
-            let Some(mode @ ('r' | 'w' | 'a')) = args.string(1)?.chars().next() else {
-                return Err(Error::out_of_range(1, &args[1]));
+        "Opens a file to read (\"r\"), write (\"w\") or append (\"a\"). The option #:encoding is as for set-port-encoding!.",
+        open_file,
+    ),
+    Native::new("port-encoding port", "UTF-8 or ISO-8859-1.", |_, args| {
+        Ok(if port(args, 0)?.is_latin1() {
+            "ISO-8859-1"
+        } else {
+            "UTF-8"
+        }
+        .into())
+    }),
+    Native::new(
+        "set-port-encoding! port encoding",
+        "Reads or writes the following text as UTF-8 or ISO-8859-1.",
+        |_, args| {
+            port(args, 0)?.set_latin1(is_latin1(args, 1)?);
+            Ok(Value::Unspecified)
+        },
+    ),
+    Native::new(
+        "port-filename port",
+        "The path that it was opened with, or #f.",
+        |_, args| {
+            let name = port(args, 0)?.name.as_str();
+            let is_file = !matches!(
+                name,
+                "string" | "standard input" | "standard output" | "standard error"
+            );
+            Ok(is_file.then_some(name).into())
+        },
+    ),
+    Native::new(
+        "port-line port",
+        "How many whole lines were read.",
+        |_, args| port(args, 0)?.read(|input| Ok(input.line().into())),
+    ),
+    Native::new(
+        "seek port offset whence",
+        "Moves by bytes from SEEK_SET, SEEK_CUR or SEEK_END, and gives the new offset.",
+        |_, args| {
+            let target = match args.int(2)? {
+                0 => SeekFrom::Start(args.index(1)? as u64),
+                1 => SeekFrom::Current(args.int(1)?),
+                2 => SeekFrom::End(args.int(1)?),
+                _ => return Err(args.wrong(2, "SEEK_SET, SEEK_CUR or SEEK_END")),
             };
-            let port = Port::open(&args.string(0)?, mode)?;
-            Ok(vm.runtime.open_ports.register(port))
+            port(args, 0)?.seek(target).map(Value::from)
         },
     ),
     Native::new(
         "open-input-string text",
         "A port that reads the text.",
         |_, args| {
-            Ok(Value::foreign(Port::from_text(
-                args.string(0)?.into_owned(),
+            Ok(Value::foreign(Port::from_bytes(
+                args.string(0)?.into_owned().into_bytes(),
             )))
         },
     ),
@@ -192,7 +236,38 @@ pub(super) static DELIMITED: &[Native] = &[
     ),
 ];
 
-fn port(args: Args<'_>, position: usize) -> Result<&Port> {
+/// Reads the name of an encoding that ports support.
+fn is_latin1(args: Args<'_>, position: usize) -> Result<bool> {
+    let name = args.string(position)?;
+    match Encoding::named(&name) {
+        Ok(Encoding::Utf8) => Ok(false),
+        Ok(Encoding::Latin1) => Ok(true),
+        _ => Err(Error::new(
+            "misc-error",
+            format!("the encoding {name:?} is not supported on a port"),
+        )
+        .with_help("ports are UTF-8 or ISO-8859-1; (ice-9 iconv) converts bytes")),
+    }
+}
+
+fn open_file(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let Some(mode @ ('r' | 'w' | 'a')) = args.string(1)?.chars().next() else {
+        return Err(Error::out_of_range(1, &args[1]));
+    };
+    let mut wants_latin1 = false;
+    for position in (3..args.len()).step_by(2) {
+        let is_encoding =
+            matches!(args[position - 1], Value::Keyword(name) if name.name() == "encoding");
+        if is_encoding && args[position].is_true() {
+            wants_latin1 = is_latin1(args, position)?;
+        }
+    }
+    let port = Port::open(&args.string(0)?, mode)?;
+    port.set_latin1(wants_latin1);
+    Ok(vm.runtime.open_ports.register(port))
+}
+
+pub(super) fn port(args: Args<'_>, position: usize) -> Result<&Port> {
     args.foreign(position, "a port")
 }
 

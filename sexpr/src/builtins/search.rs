@@ -1,26 +1,26 @@
 //! Searching, splitting and trimming strings. A pattern is a character, a set or a predicate.
 
-use super::characters::CharSet;
+use super::char_sets::{CharSet, Members};
 use super::strings::part;
 use crate::{Args, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
     Native::new(
-        "string-prefix? prefix string",
+        "string-prefix? prefix string [start1] [end1] [start2] [end2]",
         "Whether the string starts so.",
-        |_, args| Ok(args.string(1)?.starts_with(&*args.string(0)?).into()),
+        |_, args| Ok(part(args, 1, 4)?.starts_with(&*part(args, 0, 2)?).into()),
     ),
     Native::new(
-        "string-suffix? suffix string",
+        "string-suffix? suffix string [start1] [end1] [start2] [end2]",
         "Whether the string ends so.",
-        |_, args| Ok(args.string(1)?.ends_with(&*args.string(0)?).into()),
+        |_, args| Ok(part(args, 1, 4)?.ends_with(&*part(args, 0, 2)?).into()),
     ),
     Native::new(
-        "string-contains string part [start] [end]",
+        "string-contains string part [start] [end] [part-start] [part-end]",
         "The index at which the part first stands, or #f.",
         |_, args| {
             let text = part(args, 0, 2)?;
-            index_of(args, &text, text.find(&*args.string(1)?))
+            index_of(args, &text, text.find(&*part(args, 1, 4)?))
         },
     ),
     Native::new(
@@ -80,17 +80,17 @@ pub(super) static NATIVES: &[Native] = &[
         },
     ),
     Native::new(
-        "string-trim string [pattern]",
+        "string-trim string [pattern] [start] [end]",
         "Drops blanks, or matches, on the left.",
         |vm, args| trim(vm, args, true, false),
     ),
     Native::new(
-        "string-trim-right string [pattern]",
+        "string-trim-right string [pattern] [start] [end]",
         "Drops blanks, or matches, on the right.",
         |vm, args| trim(vm, args, false, true),
     ),
     Native::new(
-        "string-trim-both string [pattern]",
+        "string-trim-both string [pattern] [start] [end]",
         "Drops blanks, or matches, on both sides.",
         |vm, args| trim(vm, args, true, true),
     ),
@@ -106,10 +106,10 @@ pub(super) static NATIVES: &[Native] = &[
         },
     ),
     Native::new(
-        "string-tokenize string [pattern]",
+        "string-tokenize string [pattern] [start] [end]",
         "The runs of matches, or of characters that are not blank.",
         |vm, args| {
-            let text = args.string(0)?;
+            let text = part(args, 0, 2)?;
             let pieces = Pattern::at(args, 1)?.split(vm, &text, args.len() == 1)?;
             Ok(Value::list(
                 pieces.into_iter().filter(|piece| !piece.is_empty()),
@@ -132,6 +132,7 @@ pub(super) static NATIVES: &[Native] = &[
 enum Pattern<'a> {
     Blank,
     Char(char),
+    Set(Members),
     Predicate(&'a Value),
 }
 
@@ -143,7 +144,7 @@ impl<'a> Pattern<'a> {
             Some(predicate) if predicate.is_procedure() => Ok(Pattern::Predicate(predicate)),
             _ => args
                 .foreign(position, "a character, a set or a predicate")
-                .map(|set: &CharSet| Pattern::Predicate(&set.predicate)),
+                .map(|set: &CharSet| Pattern::Set(set.members())),
         }
     }
 
@@ -151,6 +152,7 @@ impl<'a> Pattern<'a> {
         match self {
             Pattern::Blank => Ok(c.is_whitespace()),
             Pattern::Char(wanted) => Ok(c == *wanted),
+            Pattern::Set(members) => Ok(members.contains(c)),
             Pattern::Predicate(predicate) => Ok(vm.call(predicate, &[c.into()])?.is_true()),
         }
     }
@@ -205,7 +207,7 @@ fn index_of(args: Args<'_>, text: &str, offset: Option<usize>) -> Result<Value> 
 }
 
 fn trim(vm: &mut Vm, args: Args<'_>, left: bool, right: bool) -> Result<Value> {
-    let text = args.string(0)?;
+    let text = part(args, 0, 2)?;
     let pattern = Pattern::at(args, 1)?;
     let mut rest = &*text;
     if left {

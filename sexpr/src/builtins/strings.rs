@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::characters::{downcase, upcase};
 use crate::limits::MAX_STRING_BYTES;
 use crate::{Args, Error, Native, Result, Symbol, Value, Vm};
@@ -181,6 +183,31 @@ pub(super) static NATIVES: &[Native] = &[
         "string-ci>=? string ...",
         "As string>=?, ignoring case.",
         |_, args| compare_all(args, true, Ordering::is_ge),
+    ),
+    Native::new(
+        "string-normalize-nfc string",
+        "In Unicode's normal form C.",
+        |_, args| Ok(args.string(0)?.nfc().collect::<String>().into()),
+    ),
+    Native::new(
+        "string-normalize-nfd string",
+        "In Unicode's normal form D.",
+        |_, args| Ok(args.string(0)?.nfd().collect::<String>().into()),
+    ),
+    Native::new(
+        "string-normalize-nfkc string",
+        "In Unicode's normal form KC.",
+        |_, args| Ok(args.string(0)?.nfkc().collect::<String>().into()),
+    ),
+    Native::new(
+        "string-normalize-nfkd string",
+        "In Unicode's normal form KD.",
+        |_, args| Ok(args.string(0)?.nfkd().collect::<String>().into()),
+    ),
+    Native::new(
+        "string-utf8-length string",
+        "The number of bytes in UTF-8.",
+        |_, args| Ok(args.string(0)?.len().into()),
     ),
     Native::new("symbol? x", "Whether x is a symbol.", |_, args| {
         Ok(matches!(args[0], Value::Symbol(_)).into())

@@ -1,11 +1,14 @@
-//! Files, the environment and the command line.
+//! The environment, the command line and other programs.
 
-use std::fs;
-use std::path::Path;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
+use super::ports::port;
+use crate::port::Port;
 use crate::{Args, Error, Native, Result, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
@@ -52,83 +55,75 @@ pub(super) static NATIVES: &[Native] = &[
     Native::new("getpid", "The number of this process.", |_, _| {
         Ok(std::process::id().into())
     }),
-    Native::new("getcwd", "The working directory.", |_, _| {
-        std::env::current_dir()
-            .map(|path| text_of(&path))
-            .map_err(|error| Error::system(&error, "."))
-    }),
     Native::new(
-        "chdir folder",
-        "Changes the working directory.",
-        |_, args| on_path(args, |path| std::env::set_current_dir(path)),
-    ),
-    Native::new(
-        "canonicalize-path path",
-        "The absolute path, without links.",
-        |_, args| {
-            on_path(args, |path| {
-                path.canonicalize().map(|absolute| text_of(&absolute))
-            })
+        "environ",
+        "The environment, as strings of the form NAME=value.",
+        |vm, _| {
+            let environment = vm.state::<Environment>();
+            let mut names: Vec<String> = environment.changes.lock().keys().cloned().collect();
+            names.extend(std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned()));
+            names.sort_unstable();
+            names.dedup();
+            Ok(Value::list(names.iter().filter_map(|name| {
+                Some(format!("{name}={}", environment.get(name)?))
+            })))
         },
     ),
     Native::new(
-        "file-exists? path",
-        "Whether there is such a file or folder.",
-        |_, args| on_path(args, |path| Ok(path.exists())),
-    ),
-    Native::new(
-        "file-is-directory? path",
-        "Whether it is a folder.",
-        |_, args| {
-            on_path(args, |path| {
-                path.metadata().map(|metadata| metadata.is_dir())
-            })
+        "set-program-arguments arguments",
+        "Sets what command-line gives.",
+        |vm, args| {
+            let arguments = args.list(0)?;
+            let strings = (0..arguments.len())
+                .map(|position| Ok(Args(&arguments).string(position)?.into_owned()));
+            *vm.runtime.arguments.lock() = strings.collect::<Result<_>>()?;
+            Ok(Value::Unspecified)
         },
     ),
-    Native::new("%stat path", "", |_, args| on_path(args, stat)),
-    Native::new("%list-folder folder", "", |_, args| {
-        on_path(args, list_folder)
-    }),
-    Native::new("delete-file file", "Deletes a file.", |_, args| {
-        on_path(args, |path| fs::remove_file(path))
-    }),
-    Native::new("mkdir folder [mode]", "Makes a folder.", |_, args| {
-        on_path(args, |path| fs::create_dir(path))
-    }),
-    Native::new("rmdir folder", "Deletes an empty folder.", |_, args| {
-        on_path(args, |path| fs::remove_dir(path))
-    }),
-    Native::new("rename-file from to", "Moves a file.", |_, args| {
-        let to = args.string(1)?;
-        on_path(args, |from| fs::rename(from, &*to))
-    }),
-    Native::new("copy-file from to", "Copies a file.", |_, args| {
-        let to = args.string(1)?;
-        // Copying a file onto itself would empty it.
-        on_path(args, |from| {
-            if fs::canonicalize(&*to).ok() == Some(from.canonicalize()?) {
-                Ok(())
-            } else {
-                fs::copy(from, &*to).map(drop)
-            }
-        })
-    }),
     Native::new(
-        "dirname path",
-        "The path without its last part.",
-        |_, args| Ok(dirname(&args.string(0)?).into()),
+        "uname",
+        "Facts about the system, for utsname:sysname and the like.",
+        |_, _| {
+            let system = rustix::system::uname();
+            let facts = [
+                system.sysname(),
+                system.nodename(),
+                system.release(),
+                system.version(),
+                system.machine(),
+            ];
+            Ok(Value::vector(
+                facts
+                    .iter()
+                    .map(|fact| (*fact.to_string_lossy()).into())
+                    .collect(),
+            ))
+        },
+    ),
+];
+
+/// Part of `(ice-9 popen)`.
+pub(super) static PIPES: &[Native] = &[
+    Native::new(
+        "open-pipe* mode program argument ...",
+        "Starts a program. The port reads its output (OPEN_READ) or writes its input (OPEN_WRITE).",
+        open_pipe,
     ),
     Native::new(
-        "basename path [suffix]",
-        "The last part of the path, without the suffix.",
+        "close-pipe port",
+        "Closes a pipe, waits for its program, and gives its status for status:exit-val.",
         |_, args| {
-            let path = args.string(0)?;
-            let suffix = args.optional(1, Args::string)?.unwrap_or_default();
-            let name = path
-                .rsplit('/')
-                .find(|part| !part.is_empty())
-                .unwrap_or(&path[..path.len().min(1)]);
-            Ok(name.strip_suffix(&*suffix).unwrap_or(name).into())
+            let port = port(args, 0)?;
+            let mut child = port
+                .child
+                .lock()
+                .take()
+                .ok_or_else(|| args.wrong(0, "an open pipe"))?;
+            let closed = port.close();
+            let status = child
+                .wait()
+                .map_err(|error| Error::system(&error, &port.name))?;
+            closed.map(|()| status.into_raw().into())
         },
     ),
 ];
@@ -149,65 +144,10 @@ impl Environment {
     }
 }
 
-/// The vector of a file's kind, size and time of modification.
-fn stat(path: &Path) -> std::io::Result<Value> {
-    let metadata = path.metadata()?;
-    let kind = if metadata.is_dir() {
-        "directory"
-    } else if metadata.is_file() {
-        "regular"
-    } else {
-        "unknown"
-    };
-    let modified = metadata
-        .modified()?
-        .duration_since(std::time::UNIX_EPOCH)
-        .unwrap_or_default();
-    Ok(Value::vector(vec![
-        Value::symbol(kind),
-        metadata.len().into(),
-        modified.as_secs().into(),
-    ]))
-}
-
-fn list_folder(path: &Path) -> std::io::Result<Value> {
-    let mut names = Vec::new();
-    for entry in path.read_dir()? {
-        names.push(text_of(entry?.file_name().as_ref()));
-    }
-    Ok(Value::list(names))
-}
-
-fn dirname(path: &str) -> &str {
-    let (folder, _) = path
-        .trim_end_matches('/')
-        .rsplit_once('/')
-        .unwrap_or_default();
-    match folder.trim_end_matches('/') {
-        "" if path.starts_with('/') => "/",
-        "" => ".",
-        folder => folder,
-    }
-}
-
-fn text_of(path: &Path) -> Value {
-    (*path.to_string_lossy()).into()
-}
-
-/// Runs `work` on the path in the first argument. A failure is a `system-error` about that path.
-fn on_path<T: Into<Value>>(
-    args: Args<'_>,
-    work: impl FnOnce(&Path) -> std::io::Result<T>,
-) -> Result<Value> {
-    let path = args.string(0)?;
-    work(Path::new(&*path))
-        .map(Into::into)
-        .map_err(|error| Error::system(&error, &*path))
-}
-
-fn run_program(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let mut command = std::process::Command::new(&*args.string(0)?);
-    for position in 1..args.len() {
+/// The program at `first` with the arguments after it. Pending output is written before it starts.
+fn command(vm: &Vm, args: Args<'_>, first: usize) -> Result<Command> {
+    let mut command = Command::new(&*args.string(first)?);
+    for position in first + 1..args.len() {
         command.arg(&*args.string(position)?);
     }
     for (name, value) in vm.state::<Environment>().changes.lock().iter() {
@@ -217,10 +157,40 @@ fn run_program(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
         };
     }
     vm.runtime.open_ports.flush_all()?;
-    // As from wait(2): the exit code lies in the second byte.
-    on_path(args, |_| {
-        command
-            .status()
-            .map(|status| status.code().map_or(1, |code| code << 8))
-    })
+    Ok(command)
+}
+
+fn run_program(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let program = args.string(0)?;
+    let status = command(vm, args, 0)?
+        .status()
+        .map_err(|error| Error::system(&error, &*program))?;
+    Ok(status.into_raw().into())
+}
+
+fn open_pipe(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let program = args.string(1)?;
+    let mut command = command(vm, args, 1)?;
+    match &*args.string(0)? {
+        "r" => command.stdout(Stdio::piped()),
+        "w" => command.stdin(Stdio::piped()),
+        "r+" => {
+            return Err(Error::new(
+                "misc-error",
+                "a pipe that both reads and writes is not supported",
+            ));
+        }
+        _ => return Err(args.wrong(0, "OPEN_READ or OPEN_WRITE")),
+    };
+    let mut child = command
+        .spawn()
+        .map_err(|error| Error::system(&error, &*program))?;
+
+    let port = match (child.stdout.take(), child.stdin.take()) {
+        (Some(output), _) => Port::of_file(&program, OwnedFd::from(output).into(), true),
+        (_, Some(input)) => Port::of_file(&program, OwnedFd::from(input).into(), false),
+        _ => unreachable!("one end was piped"),
+    };
+    *port.child.lock() = Some(child);
+    Ok(vm.runtime.open_ports.register(port))
 }

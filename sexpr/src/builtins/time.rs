@@ -50,14 +50,24 @@ pub(super) static NATIVES: &[Native] = &[
         |_, args| break_down(args, TimeZone::UTC, Some("GMT")),
     ),
     Native::new(
-        "localtime seconds",
+        "localtime seconds [zone]",
         "The calendar time here, for strftime and tm:year and the like.",
-        |_, args| break_down(args, TimeZone::system(), None),
+        |_, args| break_down(args, zone(args)?, None),
     ),
     Native::new(
         "strftime template time",
         "Formats a calendar time, as C does.",
         strftime,
+    ),
+    Native::new(
+        "strptime template text",
+        "Reads a calendar time, as C does. Gives a pair of it and the number of characters read.",
+        strptime,
+    ),
+    Native::new(
+        "mktime time [zone]",
+        "The pair of the seconds since 1970 of a calendar time, and that time with its fields in range. The zone is the local one, or a name such as UTC.",
+        mktime,
     ),
 ];
 
@@ -76,6 +86,74 @@ fn strftime(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     match jiff::fmt::strtime::format(parts.join("%%"), &time) {
         Ok(text) => Ok(text.into()),
         Err(error) => Err(Error::new("misc-error", error.to_string())),
+    }
+}
+
+fn strptime(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let text = args.string(1)?;
+    let (read, bytes) = jiff::fmt::strtime::BrokenDownTime::parse_prefix(&*args.string(0)?, &*text)
+        .map_err(|error| Error::new("system-error", error.to_string()))?;
+    let date = read.to_date().ok();
+    let numbers: [i32; 10] = [
+        read.second().unwrap_or(0).into(),
+        read.minute().unwrap_or(0).into(),
+        read.to_time().map_or(0, |time| time.hour()).into(),
+        date.map(|date| date.day())
+            .or(read.day())
+            .unwrap_or(0)
+            .into(),
+        date.map(|date| date.month())
+            .or(read.month())
+            .map_or(0, |month| month - 1)
+            .into(),
+        read.year().map_or(0, |year| year - 1900).into(),
+        date.map_or(0, |date| date.weekday().to_sunday_zero_offset())
+            .into(),
+        date.map_or(0, |date| date.day_of_year() - 1).into(),
+        -1,
+        read.offset().map_or(0, |offset| -offset.seconds()),
+    ];
+    let mut fields = numbers.map(Value::from).to_vec();
+    fields.push(false.into());
+    let count = text
+        .char_indices()
+        .take_while(|&(offset, _)| offset < bytes)
+        .count();
+    Ok(Value::cons(Value::vector(fields), count.into()))
+}
+
+fn mktime(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let zone = zone(args)?;
+    let seconds = args.expect(0, "a calendar time", |time| {
+        let [second, minute, hour, day, month, year, ..] = &time.vector_items()?[..] else {
+            return None;
+        };
+        // A field may lie outside its range, and then carries into the next.
+        let months = jiff::Span::new().try_months(integer::<i32>(month)?).ok()?;
+        let january =
+            jiff::civil::Date::new(integer::<i16>(year)?.checked_add(1900)?, 1, 1).ok()?;
+        let mut seconds = i64::from(integer::<i32>(day)?) - 1;
+        for (field, in_larger) in [(hour, 24), (minute, 60), (second, 60)] {
+            seconds = seconds * in_larger + i64::from(integer::<i32>(field)?);
+        }
+        let start = january.checked_add(months).ok()?.at(0, 0, 0, 0);
+        let civil = start
+            .checked_add(jiff::SignedDuration::from_secs(seconds))
+            .ok()?;
+        Some(Value::from(zone.to_timestamp(civil).ok()?.as_second()))
+    })?;
+    let time = break_down(Args(std::slice::from_ref(&seconds)), zone, None)?;
+    Ok(Value::cons(seconds, time))
+}
+
+/// The zone that the optional second argument names, or else the local one.
+fn zone(args: Args<'_>) -> Result<TimeZone> {
+    match args.optional(1, Args::string)?.as_deref() {
+        None => Ok(TimeZone::system()),
+        Some("UTC") => Ok(TimeZone::UTC),
+        Some(name) => TimeZone::get(name)
+            .or_else(|_| TimeZone::posix(name))
+            .map_err(|_| args.wrong(1, "a time zone")),
     }
 }
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::SpecialForm;
-use super::expander::{Expander, Meaning, Scope, name_of};
+use super::expander::{Expander, Macro};
+use super::scopes::{Meaning, Scope, name_of};
 use super::tree::{Expr, Local, LoopVariable, Node, Parameters, Step, Var};
 use crate::text::Span;
 use crate::{Result, Symbol, Value};
@@ -117,7 +118,7 @@ impl Expander<'_> {
                 _ => (formal.clone(), false.into()),
             };
             let name = self.name(&identifier)?;
-            if parameters.rest || self.declared(&identifier, scope).is_some() {
+            if parameters.rest || self.scopes.declared(&identifier, scope).is_some() {
                 return Err(self.error(format!(
                     "the parameter `{name}` is repeated, or follows the rest"
                 )));
@@ -154,11 +155,19 @@ impl Expander<'_> {
 
     /// Splits the operands of `define` into the name and its value.
     pub(super) fn definition(
-        &self,
+        &mut self,
         operands: &[Value],
         extended: bool,
     ) -> Result<(Value, DefinedValue)> {
         match operands {
+            // `(define ((name a) b) body)` is `(define (name a) (lambda (b) body))`.
+            [Value::Pair(head), body @ ..] if matches!(head.car(), Value::Pair(_)) => {
+                let lambda = self.core_identifier(if extended { "lambda*" } else { "lambda" });
+                let inner = Value::list_onto([lambda, head.cdr()], Value::list(body));
+                self.nested(&inner, |this| {
+                    this.definition(&[head.car(), inner.clone()], extended)
+                })
+            }
             [Value::Pair(head), body @ ..] => Ok((
                 head.car(),
                 DefinedValue::Procedure {
@@ -220,12 +229,12 @@ impl Expander<'_> {
         let span = self.span;
         match special.map(SpecialForm::name) {
             Some("begin") => self.scan(&self.operands(&form)?, scope, steps)?,
-            Some("define-syntax" | "define-macro") => {
+            Some("define-syntax" | "define-syntax-parameter" | "define-macro") => {
                 self.expand(&form, scope)?;
             }
             Some(name @ ("define" | "define*")) => {
-                let (identifier, value) =
-                    self.definition(&self.operands(&form)?, name == "define*")?;
+                let operands = self.operands(&form)?;
+                let (identifier, value) = self.definition(&operands, name == "define*")?;
                 let var = Some(self.declare_local(&identifier, scope)?);
                 steps.push(PendingStep { var, value, span });
             }
@@ -294,7 +303,7 @@ impl Expander<'_> {
     ) -> Result<Vec<(Var, Expr)>> {
         let mut bound = Vec::new();
         for (name, form) in &self.bindings(list)? {
-            if outer != inner && self.declared(name, inner).is_some() {
+            if outer != inner && self.scopes.declared(name, inner).is_some() {
                 return Err(self.error(format!("`{name}` is bound twice")));
             }
             let mut value = self.expand(form, outer)?;
@@ -378,7 +387,34 @@ impl Expander<'_> {
 
     /// `set!`
     pub(super) fn assignment(&mut self, operands: &[Value], scope: Scope) -> Result<Expr> {
-        let meaning = self.meaning(&operands[0], scope)?;
+        let meaning = match operands[0].split() {
+            None => self.meaning(&operands[0], scope)?,
+            Some((head, path))
+                if self.is_word(&head, "@", scope) || self.is_word(&head, "@@", scope) =>
+            {
+                let is_private = self.is_word(&head, "@@", scope);
+                let (module, name) = self.name_in_module(&self.items(&path)?, is_private)?;
+                Meaning::Global(module, name)
+            }
+            // `(set! (getter argument ...) value)` is `((setter getter) argument ... value)`.
+            Some((getter, arguments)) => {
+                let getter = self.expand(&getter, scope)?;
+                let mut call = vec![self.call_built_in("setter", [getter])];
+                call.extend(self.expand_all(&self.items(&arguments)?, scope)?);
+                call.push(self.expand(&operands[1], scope)?);
+                return Ok(self.expr(Node::Call(call)));
+            }
+        };
+        if let Meaning::Macro(found) = &meaning
+            && let Some(Macro::Transformer {
+                procedure,
+                is_variable: true,
+            }) = found.downcast()
+        {
+            let form = Value::cons(self.core_identifier("set!"), Value::list(operands));
+            let form = self.transform(procedure, &form, scope)?;
+            return self.expand(&form, scope);
+        }
         if let Meaning::Global(module, name) = meaning {
             self.vm.runtime.prepare_assignment(module, name);
         }
@@ -392,7 +428,7 @@ impl Expander<'_> {
             Meaning::Global(module, name) => {
                 Node::SetGlobal(self.vm.runtime.slot(module, name), value)
             }
-            Meaning::Macro(_) => {
+            Meaning::Macro(_) | Meaning::Pattern { .. } => {
                 return Err(self.error(format!("`{}` is syntax, and cannot be set", operands[0])));
             }
         }))

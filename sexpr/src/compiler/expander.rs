@@ -1,17 +1,13 @@
-//! Expands macros and resolves names.
-//!
-//! Macros are hygienic by renaming (Clinger and Rees, "Macros that work"). Each name that a
-//! template inserts becomes a fresh [`Alias`]. An alias that nothing binds means what its name
-//! meant where the macro was defined.
+//! Expands macros and resolves names. `scopes` says how that is hygienic.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::SpecialForm;
 use super::rules::Rules;
-use super::tree::{Conditional, Expr, Lambda, Local, Node, Parameters, Var};
+use super::scopes::{Alias, Meaning, Origin, Scope, Scopes, name_of};
+use super::tree::{Conditional, Expr, Lambda, Local, Node, Parameters, Step, Var};
 use crate::data::{Arity, Closure, Kind, Shared};
-use crate::id::ExpansionId;
 use crate::limits::MAX_CODE_DEPTH;
 use crate::stack::grow_stack;
 use crate::text::reader::Spans;
@@ -19,26 +15,14 @@ use crate::text::{Location, Source, Span};
 use crate::vm::ModuleId;
 use crate::{Error, Foreign, Result, Symbol, Value, Vm};
 
-/// A lexical scope, by its index in [`Expander::scopes`].
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Scope {
-    index: usize,
-}
-
-impl Scope {
-    /// The top level, whose names are in the module.
-    pub const TOP: Scope = Scope { index: 0 };
-}
-
-struct ScopeData {
-    parent: Scope,
-    declarations: Vec<Declaration>,
-}
-
-struct Declaration {
-    identifier: Value,
-    meaning: Meaning,
-}
+/// The forms at the head of which a top-level `begin` defines a name.
+const DEFINERS: &[&str] = &[
+    "define",
+    "define*",
+    "define-inlinable",
+    "define-syntax",
+    "define-syntax-rule",
+];
 
 /// The value of a name that is syntax.
 pub(crate) enum Macro {
@@ -48,6 +32,12 @@ pub(crate) enum Macro {
     Rules(Rules),
     /// From `define-macro`.
     Procedure(Value),
+    /// A procedure from syntax to syntax, such as one that uses `syntax-case`.
+    Transformer {
+        procedure: Value,
+        /// Whether it also expands a `set!` of its name.
+        is_variable: bool,
+    },
 }
 
 impl Foreign for Macro {
@@ -56,54 +46,14 @@ impl Foreign for Macro {
     }
 }
 
-/// Where a macro was defined. `scope` is valid only during `expansion`.
-#[derive(Clone, Copy)]
-pub(super) struct Origin {
-    module: ModuleId,
-    expansion: ExpansionId,
-    scope: Scope,
-}
-
-/// An identifier that a macro's template inserted. Aliases are compared by identity.
-pub(super) struct Alias {
-    pub name: Value,
-    pub origin: Origin,
-}
-
-impl Foreign for Alias {
-    fn describe(&self) -> String {
-        self.name.to_string()
-    }
-}
-
-/// The symbol under an identifier's aliases.
-pub(super) fn name_of(mut identifier: &Value) -> Option<Symbol> {
-    while let Some(alias) = identifier.downcast::<Alias>() {
-        identifier = &alias.name;
-    }
-    if let Value::Symbol(name) = identifier {
-        Some(*name)
-    } else {
-        None
-    }
-}
-
-/// What an identifier refers to.
-#[derive(Clone)]
-pub(super) enum Meaning {
-    Local(Var),
-    Global(ModuleId, Symbol),
-    /// Holds a [`Macro`].
-    Macro(Value),
-}
-
 /// The expansion of one top-level form.
 pub(crate) struct Expander<'a> {
     pub(super) vm: &'a mut Vm,
     pub(super) source: Option<Arc<Source>>,
     spans: Spans,
-    scopes: Vec<ScopeData>,
-    id: ExpansionId,
+    pub(super) scopes: Scopes,
+    /// Each macro that `syntax-parameterize` now replaces, and its replacement.
+    pub(super) parameterized: Vec<(Value, Value)>,
     depth: usize,
     /// The innermost form that has a place in the source.
     pub(super) span: Span,
@@ -117,11 +67,8 @@ impl<'a> Expander<'a> {
             vm,
             source,
             spans,
-            scopes: vec![ScopeData {
-                parent: Scope::TOP,
-                declarations: Vec::new(),
-            }],
-            id: ExpansionId::fresh(),
+            scopes: Scopes::default(),
+            parameterized: Vec::new(),
             depth: 0,
             span,
             has_aliases: false,
@@ -133,6 +80,7 @@ impl<'a> Expander<'a> {
         self.nested(form, |this| {
             let (form, special) = this.expand_head(form, Scope::TOP)?;
             if special.map(SpecialForm::name) == Some("begin") {
+                this.reserve_inserted_names(&form)?;
                 let mut last = Value::Unspecified;
                 for part in this.operands(&form)? {
                     last = this.run(&part)?;
@@ -142,6 +90,42 @@ impl<'a> Expander<'a> {
             let body = this.expand(&form, Scope::TOP)?;
             this.execute(body)
         })
+    }
+
+    /// Renames what a macro's `begin` defines, so that its earlier parts can refer to later ones.
+    fn reserve_inserted_names(&mut self, begin: &Value) -> Result<()> {
+        if !self.has_aliases {
+            return Ok(());
+        }
+        for part in begin.iter().skip(1) {
+            let mut items = part.iter();
+            let (Some(head), Some(mut target)) = (items.next(), items.next()) else {
+                continue;
+            };
+            if self.is_word(&head, "begin", Scope::TOP) {
+                self.nested(&part, |this| this.reserve_inserted_names(&part))?;
+            } else if DEFINERS
+                .iter()
+                .any(|word| self.is_word(&head, word, Scope::TOP))
+            {
+                if let Value::Pair(signature) = &target {
+                    target = signature.car();
+                }
+                if let Some(alias) = target.downcast::<Alias>() {
+                    alias.top_level_name(self.vm.module);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The name that a top-level definition of `identifier` binds.
+    pub(super) fn top_level_name(&self, identifier: &Value) -> Result<Symbol> {
+        let alias = identifier.downcast::<Alias>();
+        match alias.and_then(|alias| alias.top_level_name(self.vm.module)) {
+            Some(renamed) => Ok(renamed),
+            None => self.name(identifier),
+        }
     }
 
     /// Runs an expression now, as the body of a procedure that is called once.
@@ -235,83 +219,56 @@ impl<'a> Expander<'a> {
     }
 
     pub(super) fn new_scope(&mut self, parent: Scope) -> Scope {
-        let index = self.scopes.len();
-        self.scopes.push(ScopeData {
-            parent,
-            declarations: Vec::new(),
-        });
-        Scope { index }
+        self.scopes.add(parent)
     }
 
     pub(super) fn origin(&self, scope: Scope) -> Origin {
-        Origin {
-            module: self.vm.module,
-            expansion: self.id,
-            scope,
-        }
+        self.scopes.origin(self.vm.module, scope)
+    }
+
+    /// An identifier for a name of the core, whatever the script has bound that name to.
+    pub(super) fn core_identifier(&self, name: &str) -> Value {
+        let origin = self.scopes.origin(ModuleId::CORE, Scope::TOP);
+        Alias::wrap(Value::symbol(name), origin, None)
     }
 
     pub(super) fn name(&self, identifier: &Value) -> Result<Symbol> {
-        name_of(identifier)
-            .ok_or_else(|| self.error(format!("expected a name, but found {}", identifier.brief())))
+        name_of(identifier).ok_or_else(|| self.not_a_name(identifier))
     }
 
-    pub(super) fn declare(&mut self, identifier: &Value, meaning: Meaning, scope: Scope) {
-        self.scopes[scope.index].declarations.push(Declaration {
-            identifier: identifier.clone(),
-            meaning,
-        });
+    fn not_a_name(&self, form: &Value) -> Error {
+        self.error(format!("expected a name, but found {}", form.brief()))
     }
 
     pub(super) fn declare_local(&mut self, identifier: &Value, scope: Scope) -> Result<Var> {
         let var = Local::new(self.name(identifier)?);
-        self.declare(identifier, Meaning::Local(var.clone()), scope);
+        self.scopes
+            .declare(identifier, Meaning::Local(var.clone()), scope);
         Ok(var)
     }
 
-    /// What `scope` itself, leaving out its parents, binds the identifier to.
-    pub(super) fn declared(&self, identifier: &Value, scope: Scope) -> Option<&Meaning> {
-        let declarations = &self.scopes[scope.index].declarations;
-        let latest = declarations
-            .iter()
-            .rfind(|declaration| declaration.identifier.is_eqv(identifier))?;
-        Some(&latest.meaning)
-    }
-
     /// Resolves an identifier, but does not check whether a global is a macro.
-    pub(super) fn lexical_meaning(
-        &self,
-        mut identifier: &Value,
-        mut scope: Scope,
-    ) -> Result<Meaning> {
-        let mut module = self.vm.module;
-        loop {
-            while scope != Scope::TOP {
-                if let Some(meaning) = self.declared(identifier, scope) {
-                    return Ok(meaning.clone());
-                }
-                scope = self.scopes[scope.index].parent;
-            }
-            let Some(Alias { name, origin }) = identifier.downcast() else {
-                return Ok(Meaning::Global(module, self.name(identifier)?));
-            };
-            // Nothing binds the alias, so its name is resolved where its macro was defined.
-            identifier = name;
-            module = origin.module;
-            scope = if origin.expansion == self.id {
-                origin.scope
-            } else {
-                Scope::TOP
-            };
+    pub(super) fn lexical_meaning(&self, identifier: &Value, scope: Scope) -> Result<Meaning> {
+        match self.scopes.resolve(identifier, scope, self.vm.module) {
+            Some(meaning) => Ok(meaning),
+            None => Err(self.not_a_name(identifier)),
         }
     }
 
     pub(super) fn meaning(&mut self, identifier: &Value, scope: Scope) -> Result<Meaning> {
-        let meaning = self.lexical_meaning(identifier, scope)?;
+        let mut meaning = self.lexical_meaning(identifier, scope)?;
         if let Meaning::Global(module, name) = meaning
             && let Some(found) = self.vm.find_macro(module, name)?
         {
-            return Ok(Meaning::Macro(found));
+            meaning = Meaning::Macro(found);
+        }
+        if let Meaning::Macro(found) = &meaning
+            && let Some((_, replacement)) = self
+                .parameterized
+                .iter()
+                .rfind(|(original, _)| original.is_eqv(found))
+        {
+            meaning = Meaning::Macro(replacement.clone());
         }
         Ok(meaning)
     }
@@ -358,6 +315,9 @@ impl<'a> Expander<'a> {
                     let operands = self.operands(&plain)?;
                     self.vm.call(procedure, &operands)?
                 }
+                Some(Macro::Transformer { procedure, .. }) => {
+                    self.transform(procedure, &form, scope)?
+                }
                 None => return Ok((form, None)),
             };
             self.descend(&form)?;
@@ -376,10 +336,7 @@ impl<'a> Expander<'a> {
                     }
                     (special.expand)(this, &operands, scope)
                 }
-                (Value::Pair(_), _) => {
-                    let parts = this.expand_all(&this.items(&form)?, scope)?;
-                    Ok(this.expr(Node::Call(parts)))
-                }
+                (Value::Pair(_), _) => this.call(&form, scope),
                 (Value::Nil, _) => Err(this
                     .error("`()` is not an expression")
                     .with_help("write '() for the empty list")),
@@ -387,6 +344,29 @@ impl<'a> Expander<'a> {
                 _ => this.quote(&form),
             }
         })
+    }
+
+    fn call(&mut self, form: &Value, scope: Scope) -> Result<Expr> {
+        let items = self.items(form)?;
+        let callee = self.expand(&items[0], scope)?;
+        let unsupported = match callee.node {
+            Node::Global(slot) => self.vm.unsupported_at(slot).map(|error| (slot, error)),
+            _ => None,
+        };
+        let operands = self.expand_all(&items[1..], scope);
+        let Some((slot, error)) = unsupported else {
+            return Ok(self.expr(Node::Call([callee].into_iter().chain(operands?).collect())));
+        };
+
+        // The name may be Guile's syntax, whose operands are no expressions. The script may also
+        // define it later. So the name is looked up when the call runs, but before its operands.
+        let operands = operands.map_err(|_| error)?;
+        let call = self.expr(Node::Call([callee].into_iter().chain(operands).collect()));
+        let lookup = Step::bind(
+            Local::new(Symbol::new("callee")),
+            self.expr(Node::Global(slot)),
+        );
+        Ok(self.block(vec![lookup], call))
     }
 
     pub(super) fn expand_all(&mut self, forms: &[Value], scope: Scope) -> Result<Vec<Expr>> {
@@ -399,7 +379,16 @@ impl<'a> Expander<'a> {
             Meaning::Global(module, name) => {
                 Ok(self.expr(Node::Global(self.vm.runtime.slot(module, name))))
             }
+            Meaning::Pattern { .. } => Err(self
+                .error(format!(
+                    "the pattern variable `{identifier}` is used outside a template"
+                ))
+                .with_help(format!("write #'{identifier}"))),
             Meaning::Macro(found) => match found.downcast() {
+                Some(Macro::Transformer { procedure, .. }) => {
+                    let form = self.transform(procedure, identifier, scope)?;
+                    self.expand(&form, scope)
+                }
                 // `load` is syntax only so that it knows its file, and may be used as a value.
                 Some(Macro::Special(special)) if special.name() == "load" => {
                     Ok(self.call_built_in("%loader", [self.constant(self.file_name())]))
@@ -430,6 +419,15 @@ impl<'a> Expander<'a> {
         if !self.has_aliases {
             return Ok(datum.clone());
         }
+        self.map_identifiers(datum, &mut |_, identifier| name_of(identifier).into())
+    }
+
+    /// Replaces each identifier in `datum`, at any depth. Parts that stay the same are not copied.
+    pub(super) fn map_identifiers(
+        &mut self,
+        datum: &Value,
+        replace: &mut dyn FnMut(&Self, &Value) -> Value,
+    ) -> Result<Value> {
         let mut walk = datum.iter();
         let parts = match datum {
             Value::Pair(_) => {
@@ -438,17 +436,13 @@ impl<'a> Expander<'a> {
                 parts
             }
             Value::Compound(vector) if vector.kind == Kind::Vector => vector.to_vec(),
-            _ => {
-                return Ok(match name_of(datum) {
-                    Some(name) => Value::Symbol(name),
-                    None => datum.clone(),
-                });
-            }
+            _ if name_of(datum).is_some() => return Ok(replace(self, datum)),
+            _ => return Ok(datum.clone()),
         };
         let mut plain = self.nested(datum, |this| {
             parts
                 .iter()
-                .map(|part| this.strip(part))
+                .map(|part| this.map_identifiers(part, replace))
                 .collect::<Result<Vec<_>>>()
         })?;
         Ok(match datum {

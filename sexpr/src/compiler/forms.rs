@@ -3,9 +3,11 @@
 //! To add a form, add a row here. Syntax that `syntax-rules` can express belongs under `library/`.
 
 use super::binding::{DefinedValue, name_procedure};
-use super::expander::{Expander, Macro, Meaning, Scope, name_of};
+use super::expander::{Expander, Macro};
 use super::rules::Rules;
+use super::scopes::{Meaning, Scope, name_of};
 use super::tree::{Expr, Local, Node, Step};
+use crate::vm::ModuleId;
 use crate::{Result, Symbol, Value};
 
 /// Expands a form, given its operands.
@@ -132,12 +134,47 @@ pub(crate) static SPECIAL_FORMS: &[SpecialForm] = &[
         |expander, operands, scope| expander.letrec(operands, scope),
     ),
     SpecialForm::new(
-        "define-syntax name rules",
-        "Defines a macro from syntax-rules.",
+        "define-syntax name transformer",
+        "Defines a macro from syntax-rules, or from a procedure on syntax.",
+        define_syntax,
+    ),
+    SpecialForm::new(
+        "define-syntax-parameter name transformer",
+        "Defines a macro for syntax-parameterize.",
+        define_syntax,
+    ),
+    SpecialForm::new(
+        "syntax-parameterize bindings form more ...",
+        "Gives macros other transformers while the forms are expanded.",
+        |expander, operands, scope| expander.syntax_parameterize(operands, scope),
+    ),
+    SpecialForm::new(
+        "syntax-rules literals rule ...",
+        "A transformer that rewrites by the first (pattern template) that matches.",
         |expander, operands, scope| {
-            let rules = Rules::parse(expander, &operands[1], scope)?;
-            expander.define_syntax(&operands[0], Macro::Rules(rules), scope)
+            let rules = Rules::parse(expander, operands, scope)?;
+            Ok(expander.constant(Value::foreign(Macro::Rules(rules))))
         },
+    ),
+    SpecialForm::new(
+        "syntax-case syntax literals clause ...",
+        "Runs the first (pattern [fender] form) that matches the syntax.",
+        |expander, operands, scope| expander.syntax_case(operands, scope),
+    ),
+    SpecialForm::new(
+        "syntax template",
+        "The template, with its pattern variables filled in. It is also written #'template.",
+        |expander, operands, scope| expander.syntax(&operands[0], false, scope),
+    ),
+    SpecialForm::new(
+        "quasisyntax template",
+        "As syntax, with the parts after #, and #,@ evaluated.",
+        |expander, operands, scope| expander.syntax(&operands[0], true, scope),
+    ),
+    SpecialForm::new(
+        "with-ellipsis name form more ...",
+        "Lets another name mark repetition in the forms' patterns and templates.",
+        |expander, operands, scope| expander.with_ellipsis(operands, scope),
     ),
     SpecialForm::new(
         "define-macro name value more ...",
@@ -146,7 +183,7 @@ pub(crate) static SPECIAL_FORMS: &[SpecialForm] = &[
             let (name, value) = expander.definition(operands, false)?;
             let value = expander.defined_value(&value, scope)?;
             let procedure = expander.execute(value)?;
-            expander.define_syntax(&name, Macro::Procedure(procedure), scope)
+            expander.bind_macro(&name, Value::foreign(Macro::Procedure(procedure)), scope)
         },
     ),
     SpecialForm::new(
@@ -232,6 +269,11 @@ pub(crate) static SPECIAL_FORMS: &[SpecialForm] = &[
     ),
 ];
 
+fn define_syntax(expander: &mut Expander<'_>, operands: &[Value], scope: Scope) -> Result<Expr> {
+    let transformer = expander.transformer(&operands[1], scope)?;
+    expander.bind_macro(&operands[0], transformer, scope)
+}
+
 impl Expander<'_> {
     fn sequence(&mut self, forms: &[Value], scope: Scope) -> Result<Expr> {
         let mut parts = self.expand_all(forms, scope)?;
@@ -302,7 +344,7 @@ impl Expander<'_> {
                 .with_help("wrap the forms in (let () ...)"));
         }
         let (identifier, value) = self.definition(operands, extended)?;
-        let name = self.name(&identifier)?;
+        let name = self.top_level_name(&identifier)?;
         let module = self.vm.module;
         if matches!(value, DefinedValue::Procedure { .. })
             && self.vm.find_macro(module, name)?.is_some()
@@ -311,24 +353,22 @@ impl Expander<'_> {
             self.vm.runtime.define(module, name, Value::Unspecified);
         }
         let mut value = self.defined_value(&value, scope)?;
-        name_procedure(&mut value, name, None);
+        name_procedure(&mut value, self.name(&identifier)?, None);
         Ok(self.expr(Node::Define(
             self.vm.runtime.slot(module, name),
             Box::new(value),
         )))
     }
 
-    fn define_syntax(
-        &mut self,
-        identifier: &Value,
-        transformer: Macro,
-        scope: Scope,
-    ) -> Result<Expr> {
-        let name = self.name(identifier)?;
-        let transformer = Value::foreign(transformer);
-        match scope {
-            Scope::TOP => self.vm.runtime.define(self.vm.module, name, transformer),
-            _ => self.declare(identifier, Meaning::Macro(transformer), scope),
+    /// Binds a name to `transformer`, which holds a [`Macro`].
+    fn bind_macro(&mut self, identifier: &Value, transformer: Value, scope: Scope) -> Result<Expr> {
+        if scope == Scope::TOP {
+            let name = self.top_level_name(identifier)?;
+            self.vm.runtime.define(self.vm.module, name, transformer);
+        } else {
+            self.name(identifier)?;
+            self.scopes
+                .declare(identifier, Meaning::Macro(transformer), scope);
         }
         Ok(self.constant(()))
     }
@@ -336,28 +376,43 @@ impl Expander<'_> {
     fn let_syntax(&mut self, operands: &[Value], recursive: bool, outer: Scope) -> Result<Expr> {
         let scope = self.new_scope(outer);
         for (name, form) in self.bindings(&operands[0])? {
-            let rules = Rules::parse(self, &form, if recursive { scope } else { outer })?;
-            self.define_syntax(&name, Macro::Rules(rules), scope)?;
+            let transformer = self.transformer(&form, if recursive { scope } else { outer })?;
+            self.bind_macro(&name, transformer, scope)?;
         }
         self.body(&operands[1..], scope)
     }
 
-    fn module_reference(&mut self, operands: &[Value], private: bool) -> Result<Expr> {
-        let path = self.strip(&operands[0])?;
-        let name = self.name(&operands[1])?;
-        let module = self.vm.require_module(&path)?;
-        let inner = if private {
-            Some(name)
-        } else {
-            self.vm.runtime.namespace().exported_as(module, name)
+    fn module_reference(&mut self, operands: &[Value], is_private: bool) -> Result<Expr> {
+        let (module, name) = self.name_in_module(operands, is_private)?;
+        Ok(self.expr(Node::Global(self.vm.runtime.slot(module, name))))
+    }
+
+    /// The module and the inner name that the operands of `@`, or of `@@` if `is_private`, mean.
+    pub(super) fn name_in_module(
+        &mut self,
+        operands: &[Value],
+        is_private: bool,
+    ) -> Result<(ModuleId, Symbol)> {
+        let [path, name] = operands else {
+            return Err(self.error("`@` and `@@` take a module and a name"));
         };
-        let inner = inner
-            .ok_or_else(|| self.error(format!("the module {path} does not export `{name}`")))?;
-        Ok(self.expr(Node::Global(self.vm.runtime.slot(module, inner))))
+        let path = self.strip(path)?;
+        let name = self.name(name)?;
+        let module = self.vm.require_module(&path)?;
+        if is_private {
+            return Ok((module, name));
+        }
+        let inner = self.vm.runtime.namespace().exported_as(module, name);
+        match inner {
+            Some(inner) => Ok((module, inner)),
+            None => Err(self.vm.unsupported(module, name).unwrap_or_else(|| {
+                self.error(format!("the module {path} does not export `{name}`"))
+            })),
+        }
     }
 
     /// The operand of `form`, if it is `(word operand)`.
-    fn operand_of(&self, word: &str, form: &Value, scope: Scope) -> Option<Value> {
+    pub(super) fn operand_of(&self, word: &str, form: &Value, scope: Scope) -> Option<Value> {
         let (head, tail) = form.split()?;
         if !self.is_word(&head, word, scope) {
             return None;

@@ -6,7 +6,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::expander::{Expander, Meaning, Scope, name_of};
+use super::expander::Expander;
+use super::scopes::{Meaning, Scope, is_same_identifier, name_of};
 use super::tree::{Expr, Local, Node, Parameters, Step, Var};
 use crate::{Result, Symbol, Value};
 
@@ -106,7 +107,7 @@ impl Expander<'_> {
             .collect()
     }
 
-    fn both(&self, first: Expr, second: Expr) -> Expr {
+    pub(super) fn both(&self, first: Expr, second: Expr) -> Expr {
         self.conditional(first, second, self.constant(false))
     }
 
@@ -170,7 +171,7 @@ impl Expander<'_> {
         value: Expr,
         variables: &mut PatternVariables,
     ) -> Result<Expr> {
-        let var = match self.declared(name, variables.scope) {
+        let var = match self.scopes.declared(name, variables.scope) {
             Some(Meaning::Local(var)) => var.clone(),
             _ => {
                 let var = self.declare_local(name, variables.scope)?;
@@ -178,7 +179,11 @@ impl Expander<'_> {
                 var
             }
         };
-        if variables.assigned.iter().any(|other| other.is_eqv(name)) {
+        if variables
+            .assigned
+            .iter()
+            .any(|other| is_same_identifier(other, name))
+        {
             return Ok(self.call_built_in("equal?", [self.read_local(&var), value]));
         }
         variables.assigned.push(name.clone());

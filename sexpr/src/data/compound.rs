@@ -20,6 +20,8 @@ pub(crate) enum Kind {
     /// A boxed variable that closures share, or the two halves of a mutated pair.
     Cell,
     Vector,
+    /// The root and the layout of an array that is not its own root.
+    Array,
     /// The type, then the fields.
     Record,
     /// The name, the list of field names, and a printer or `#f`.
@@ -40,6 +42,9 @@ pub(crate) mod field {
 
     pub const CAR: usize = 0;
     pub const CDR: usize = 1;
+
+    pub const ARRAY_ROOT: usize = 0;
+    pub const ARRAY_LAYOUT: usize = 1;
 
     pub const RECORD_TYPE: usize = 0;
 

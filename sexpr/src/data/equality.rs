@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
-use super::{Kind, Shared, Value};
+use super::{Array, Bytevector, Kind, Shared, Value};
 use crate::tuning::{MAX_HASHED_PARTS, STEPS_BEFORE_CYCLE_CHECK};
 
 /// One of Scheme's equivalence predicates. `eq?` is the same as `eqv?` here.
@@ -44,6 +44,7 @@ impl Equivalence {
         match (value, self) {
             (Value::Int(n), _) => n.hash(state),
             (Value::Float(x), _) if !x.is_nan() => x.to_bits().hash(state),
+            (Value::Complex(z), _) if !z.is_nan() => (z.re.to_bits(), z.im.to_bits()).hash(state),
             (Value::Bool(b), _) => b.hash(state),
             (Value::Char(c), _) => c.hash(state),
             (Value::Symbol(s) | Value::Keyword(s), _) => s.hash(state),
@@ -65,9 +66,26 @@ impl Equivalence {
                     self.feed(item, state, parts_left);
                 }
             }
-            _ => value.address().hash(state),
+            (Value::Compound(view), Equivalence::Equal) if view.kind == Kind::Array => {
+                // A view of rank 1 may equal a root, so it is hashed as one.
+                if let Some(array) = Array::of(value)
+                    && let Ok(root) = array.item_type().root_of(array.items())
+                {
+                    *parts_left += 1;
+                    self.feed(&root, state, parts_left);
+                }
+            }
+            _ => match (value.downcast::<Bytevector>(), self) {
+                (Some(packed), Equivalence::Equal) => packed.bytes.read().hash(state),
+                _ => value.address().hash(state),
+            },
         }
     }
+}
+
+#[inline]
+fn is_same_float(a: f64, b: f64) -> bool {
+    a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan())
 }
 
 fn has_comparable_items(kind: Kind) -> bool {
@@ -84,7 +102,8 @@ impl Value {
             (Symbol(a), Symbol(b)) | (Keyword(a), Keyword(b)) => a == b,
             (Char(a), Char(b)) => a == b,
             (Bool(a), Bool(b)) => a == b,
-            (Float(a), Float(b)) => a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan()),
+            (Float(a), Float(b)) => is_same_float(*a, *b),
+            (Complex(a), Complex(b)) => is_same_float(a.re, b.re) && is_same_float(a.im, b.im),
             (Big(a), Big(b)) => a == b,
             (Ratio(a), Ratio(b)) => a == b,
             (Atom(a), Atom(b)) => a == b,
@@ -159,6 +178,18 @@ fn compare_surface(a: &Value, b: &Value, pending: &mut Vec<(Value, Value)>) -> b
             pending.extend(a.to_vec().into_iter().zip(b.to_vec()));
             true
         }
-        _ => false,
+        _ if a.of_kind(Kind::Array).is_some() || b.of_kind(Kind::Array).is_some() => {
+            match (Array::of(a), Array::of(b)) {
+                (Some(a), Some(b)) if a.is_like(&b) => {
+                    pending.extend(a.items().into_iter().zip(b.items()));
+                    true
+                }
+                _ => false,
+            }
+        }
+        _ => match (a.downcast::<Bytevector>(), b.downcast()) {
+            (Some(a), Some(b)) => a.is_equal(b),
+            _ => false,
+        },
     }
 }

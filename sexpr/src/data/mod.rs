@@ -3,6 +3,8 @@
 //! [`Value`] is the one type that holds them all. `release` frees deep data without deep
 //! recursion, and `cycles` frees what reference counts cannot.
 
+mod array;
+mod bytevector;
 mod compound;
 mod cycles;
 mod equality;
@@ -16,6 +18,8 @@ mod transfer;
 mod tree_size;
 mod value;
 
+pub(crate) use array::{Array, Bounds, ItemType, Layout};
+pub(crate) use bytevector::{Bytevector, Element, MAX_ELEMENT_BYTES};
 pub use compound::Compound;
 pub(crate) use compound::{Kind, field};
 pub(crate) use equality::Equivalence;

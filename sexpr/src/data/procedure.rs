@@ -46,6 +46,14 @@ impl Arity {
         arity
     }
 
+    /// The required and the optional arguments, and whether any number may follow.
+    pub fn counts(self) -> (usize, usize, bool) {
+        match self.max {
+            usize::MAX => (self.min, 0, true),
+            max => (self.min, max - self.min, false),
+        }
+    }
+
     #[inline]
     pub fn admits(self, count: usize) -> bool {
         self.min <= count && count <= self.max

@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use num_bigint::BigInt;
+use num_complex::Complex64;
 use num_rational::BigRational;
 use num_traits::ToPrimitive;
 
@@ -71,6 +72,9 @@ pub enum Value {
     /// An exact fraction that is not whole.
     #[doc(hidden)]
     Ratio(Arc<BigRational>),
+    /// A number with an imaginary part. It is always inexact.
+    #[doc(hidden)]
+    Complex(Arc<Complex64>),
     /// A native procedure with captured data.
     #[doc(hidden)]
     NativeClosure(Arc<NativeClosure>),
@@ -168,7 +172,7 @@ impl Value {
     pub fn is_number(&self) -> bool {
         matches!(
             self,
-            Value::Int(_) | Value::Float(_) | Value::Big(_) | Value::Ratio(_)
+            Value::Int(_) | Value::Float(_) | Value::Big(_) | Value::Ratio(_) | Value::Complex(_)
         )
     }
 
@@ -183,7 +187,7 @@ impl Value {
         }
     }
 
-    /// The nearest double, if this is a number.
+    /// The nearest double, if this is a real number.
     #[inline]
     pub fn to_f64(&self) -> Option<f64> {
         match self {
@@ -193,6 +197,18 @@ impl Value {
             Value::Ratio(r) => r.to_f64(),
             _ => None,
         }
+    }
+
+    /// The nearest complex number of doubles, if this is a number.
+    pub(crate) fn to_complex(&self) -> Option<Complex64> {
+        match self {
+            Value::Complex(z) => Some(**z),
+            real => Some(Complex64::new(real.to_f64()?, 0.0)),
+        }
+    }
+
+    pub(crate) fn complex(z: Complex64) -> Value {
+        Value::Complex(Arc::new(z))
     }
 
     /// The car and cdr, if this is a pair.

@@ -3,6 +3,7 @@
 use atomspace::internal::text::{BadEscape, code_point, unescape};
 
 use super::numeral;
+use crate::data::{Bytevector, Element};
 use crate::{Symbol, Value};
 
 /// The names that may follow `#\`. A character prints under the first name that it has here.
@@ -55,6 +56,12 @@ pub(super) fn word(token: &str) -> Result<Value, BadLiteral> {
     if let Some(name) = token.strip_prefix("#:") {
         return Ok(Value::Keyword(Symbol::new(name)));
     }
+    if let Some(digits) = token.strip_prefix("#*")
+        && digits.bytes().all(|digit| matches!(digit, b'0' | b'1'))
+    {
+        let bits = digits.bytes().map(|digit| digit - b'0').collect();
+        return Ok(Bytevector::wrap(Element::Bit, bits));
+    }
     match token {
         "#t" | "#T" | "#true" => Ok(true.into()),
         "#f" | "#F" | "#false" => Ok(false.into()),
@@ -80,7 +87,8 @@ pub(super) fn character(token: &str) -> Result<Value, BadLiteral> {
             return Ok(character.into());
         }
     }
-    match name.strip_prefix('x').and_then(code_point) {
+    let octal = u32::from_str_radix(name, 8).ok().and_then(char::from_u32);
+    match octal.or_else(|| name.strip_prefix('x').and_then(code_point)) {
         Some(character) => Ok(character.into()),
         None => Err(BadLiteral::Character(name.into())),
     }

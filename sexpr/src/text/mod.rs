@@ -1,5 +1,6 @@
 //! Scheme as text: source files, the reader and the printer.
 
+mod array_prefix;
 mod literal;
 pub(crate) mod numeral;
 pub(crate) mod printer;

@@ -8,10 +8,11 @@ use std::fmt::{self, Write};
 use atomspace::internal::text::{BYTE_ORDER_MARK, ESCAPES, is_delimiter};
 use hashbrown::HashMap;
 
+use super::array_prefix::ArrayPrefix;
 use super::literal::CHARACTER_NAMES;
 use super::numeral;
 use crate::Value;
-use crate::data::{Compound, Kind, field};
+use crate::data::{Array, Bytevector, Compound, Element, Kind, field};
 
 type RecordText<'a> = dyn Fn(&Value) -> Option<String> + 'a;
 
@@ -216,6 +217,18 @@ impl Printer<'_> {
                         .extend([Step::Text(")"), Step::Items(value.clone(), 0)]);
                     out.write_str("#(")
                 }
+                Kind::Array => {
+                    let Some(array) = Array::of(value) else {
+                        return Ok(());
+                    };
+                    let lists = array.to_lists();
+                    self.steps.push(Step::Value(if array.rank() == 0 {
+                        Value::list([lists])
+                    } else {
+                        lists
+                    }));
+                    out.write_str(&ArrayPrefix::text(&array))
+                }
                 Kind::Record => {
                     if let Some(custom) = self.style.custom
                         && let Some(text) = custom(value)
@@ -285,7 +298,7 @@ fn print_simple(value: &Value, style: Style<'_>, out: &mut dyn Write) -> fmt::Re
         Value::Eof => out.write_str("#<eof>"),
         Value::Bool(b) => out.write_str(if *b { "#t" } else { "#f" }),
         Value::Int(n) => write!(out, "{n}"),
-        Value::Float(_) | Value::Big(_) | Value::Ratio(_) => {
+        Value::Float(_) | Value::Big(_) | Value::Ratio(_) | Value::Complex(_) => {
             out.write_str(&numeral::number_text(value, 10).unwrap_or_default())
         }
         Value::Char(c) if !style.quoted => out.write_char(*c),
@@ -302,7 +315,10 @@ fn print_simple(value: &Value, style: Style<'_>, out: &mut dyn Write) -> fmt::Re
         Value::Atom(atom) if atom.is_stale() => out.write_str("#<Invalid handle>"),
         Value::Atom(atom) => write_atomese(atom, style, out),
         Value::Atomese(value) => write_atomese(value, style, out),
-        Value::Foreign(object) => out.write_str(&object.describe()),
+        Value::Foreign(object) => match value.downcast() {
+            Some(packed) => write_packed(packed, style, out),
+            None => out.write_str(&object.describe()),
+        },
         _ => match value.documentation() {
             Some((signature, _)) => {
                 let (name, parameters) = signature.split_once(' ').unwrap_or((&signature, ""));
@@ -311,6 +327,32 @@ fn print_simple(value: &Value, style: Style<'_>, out: &mut dyn Write) -> fmt::Re
             None => out.write_str("#<unspecified>"),
         },
     }
+}
+
+fn write_packed(vector: &Bytevector, style: Style<'_>, out: &mut dyn Write) -> fmt::Result {
+    if vector.element == Element::Bit {
+        out.write_str("#*")?;
+        for index in 0..vector.len() {
+            out.write_char(if vector.get(index).is_true() {
+                '1'
+            } else {
+                '0'
+            })?;
+        }
+        return Ok(());
+    }
+    write!(out, "#{}(", vector.element.tag())?;
+    for index in 0..vector.len() {
+        if index > 0 {
+            out.write_char(' ')?;
+        }
+        if index == style.max_items {
+            write!(out, "... {} more", vector.len() - index)?;
+            break;
+        }
+        print_simple(&vector.get(index), style, out)?;
+    }
+    out.write_char(')')
 }
 
 fn write_atomese(value: &dyn fmt::Display, style: Style<'_>, out: &mut dyn Write) -> fmt::Result {

@@ -6,6 +6,7 @@ use atomspace::internal::text::{Lexer, Token, TokenKind, Unfinished};
 use hashbrown::HashMap;
 
 use super::Span;
+use super::array_prefix::ArrayPrefix;
 use super::literal::{self, BadLiteral};
 use crate::Value;
 
@@ -48,6 +49,8 @@ pub(crate) enum ReadFault {
     StrayDot,
     #[error("exactly one datum must follow a `.`")]
     BadTail,
+    #[error("bad array: {0}")]
+    BadArray(String),
 }
 
 impl ReadFault {
@@ -99,6 +102,7 @@ enum OpenKind {
         tail: Option<usize>,
     },
     Vector,
+    Array(Box<ArrayPrefix>),
     /// A quote mark, by the name of its form.
     Prefix(&'static str),
     DatumComment,
@@ -120,9 +124,9 @@ impl<'a> Reader<'a> {
         // The items of all open lists, end to end.
         let mut items = Vec::new();
 
-        while let Some(token) = self.next_token()? {
+        'tokens: while let Some(token) = self.next_token()? {
             let mut start = token.span.start;
-            if let Some(kind) = opened_by(token.kind) {
+            if let Some(kind) = opened_by(token.kind).or_else(|| self.array_opened_by(&token)) {
                 let first_item = items.len();
                 open.push(Open {
                     kind,
@@ -144,14 +148,15 @@ impl<'a> Reader<'a> {
                     self.record_span(&datum, start);
                     datum
                 }
-                TokenKind::Word if &self.text[token.span.clone()] == "." => {
+                TokenKind::Word if &self.text[token.span.clone()] == "." => 'dot: {
                     match open.last_mut().map(|innermost| &mut innermost.kind) {
                         Some(OpenKind::List {
                             tail: tail @ None, ..
                         }) => *tail = Some(items.len()),
+                        Some(OpenKind::Prefix(_)) => break 'dot Value::symbol("."),
                         _ => return Err(ReadFault::StrayDot.at(start)),
                     }
-                    continue;
+                    continue 'tokens;
                 }
                 _ => self.literal(token)?,
             };
@@ -178,7 +183,7 @@ impl<'a> Reader<'a> {
         };
         let fault = match outermost.kind {
             OpenKind::Prefix(_) | OpenKind::DatumComment => ReadFault::MissingDatum,
-            OpenKind::List { .. } | OpenKind::Vector => ReadFault::Unclosed,
+            OpenKind::List { .. } | OpenKind::Vector | OpenKind::Array(_) => ReadFault::Unclosed,
         };
         Err(fault.at(outermost.start))
     }
@@ -191,6 +196,16 @@ impl<'a> Reader<'a> {
             let start = unfinished.start;
             ReadFault::UnfinishedToken(unfinished).at(start)
         })
+    }
+
+    /// If the token is an array's prefix, also takes the bracket that follows it.
+    fn array_opened_by(&mut self, token: &Token) -> Option<OpenKind> {
+        if token.kind != TokenKind::Word || !self.text[self.position..].starts_with('(') {
+            return None;
+        }
+        let prefix = ArrayPrefix::parse(&self.text[token.span.clone()])?;
+        self.position += 1;
+        Some(OpenKind::Array(Box::new(prefix)))
     }
 
     fn literal(&self, token: Token) -> Result<Value, ReadError> {
@@ -247,6 +262,9 @@ impl Open {
             OpenKind::Vector if bracket == ')' => {
                 Ok(Value::vector(items.split_off(self.first_item)))
             }
+            OpenKind::Array(ref prefix) if bracket == ')' => prefix
+                .array_of(items.split_off(self.first_item))
+                .map_err(|error| ReadFault::BadArray(error.to_string())),
             _ => Err(ReadFault::EarlyBracket(bracket)),
         }
     }

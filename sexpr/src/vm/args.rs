@@ -93,10 +93,21 @@ impl<'a> Args<'a> {
         }
     }
 
-    /// Any number, as a double.
+    /// A real number, as a double.
     #[inline]
     pub fn float(self, position: usize) -> Result<f64> {
-        self.expect(position, "a number", Value::to_f64)
+        match self.get(position).and_then(Value::to_f64) {
+            Some(float) => Ok(float),
+            None if matches!(self.get(position), Some(Value::Complex(_))) => {
+                Err(self.wrong(position, "a real number"))
+            }
+            None => Err(self.wrong(position, "a number")),
+        }
+    }
+
+    /// Any number, as two doubles.
+    pub(crate) fn complex(self, position: usize) -> Result<num_complex::Complex64> {
+        self.expect(position, "a number", Value::to_complex)
     }
 
     /// A string. It is borrowed, unless the script has changed it in place.

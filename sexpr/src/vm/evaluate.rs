@@ -4,9 +4,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::ModuleId;
 use super::namespace::Namespace;
 use super::suggest::suggest_within;
+use super::{ModuleId, unsupported};
 use crate::compiler::Expander;
 use crate::text::reader::{Reader, Spans};
 use crate::text::{Location, Span};
@@ -95,27 +95,31 @@ impl Vm {
         self.require_module(&Value::list(name.split(' ').map(Value::symbol)))
     }
 
-    /// Finds a module, and loads its file if it is new.
+    /// Finds a module, and loads its file if it is new. Fails if there is none.
     pub(crate) fn require_module(&mut self, path: &Value) -> Result<ModuleId> {
         let name = Vm::module_name(path)?;
-        if let Some(module) = self.runtime.namespace().find(&name) {
-            return Ok(module);
+        match self.find_or_load_module(&name)? {
+            Some(module) => Ok(module),
+            None => Err(unsupported::module(&name, path)
+                .unwrap_or_else(|| unknown_module(&mut self.runtime.namespace(), path, &name))),
+        }
+    }
+
+    pub(crate) fn find_or_load_module(&mut self, name: &str) -> Result<Option<ModuleId>> {
+        if let Some(module) = self.runtime.namespace().find_defined(name) {
+            return Ok(Some(module));
         }
 
         if let Some(file) = self.search_load_path(&name.replace(' ', "/"))?
             && let Err(error) = self.load(&file)
         {
             let mut namespace = self.runtime.namespace();
-            if let Some(half_loaded) = namespace.find(&name) {
+            if let Some(half_loaded) = namespace.find(name) {
                 namespace.forget(half_loaded);
             }
             return Err(error);
         }
-
-        let mut namespace = self.runtime.namespace();
-        namespace
-            .find(&name)
-            .ok_or_else(|| unknown_module(&mut namespace, path, &name))
+        Ok(self.runtime.namespace().find_defined(name))
     }
 }
 

@@ -59,6 +59,9 @@ impl Vm {
             .ok_or_else(|| self.unbound(module, name))?;
         let version = variable.version.load(Ordering::Acquire);
         let value = variable.value.lock().clone();
+        if matches!(value, Value::Unbound) {
+            return Err(self.unbound(module, name));
+        }
         if value.downcast::<Macro>().is_some() {
             let message =
                 format!("`{name}` is syntax, and was not yet defined when this use of it was read");
@@ -106,7 +109,11 @@ impl Vm {
     }
 
     /// The variable that `name` means. If a library defines it lazily, that definition is run.
-    fn variable(&mut self, module: ModuleId, name: Symbol) -> Result<Option<Arc<Variable>>> {
+    pub(crate) fn variable(
+        &mut self,
+        module: ModuleId,
+        name: Symbol,
+    ) -> Result<Option<Arc<Variable>>> {
         let Some(variable) = self.runtime.namespace().resolve(module, name) else {
             return Ok(None);
         };
@@ -157,10 +164,11 @@ impl Vm {
     }
 
     pub(crate) fn lookup_in(&mut self, module: ModuleId, name: Symbol) -> Result<Value> {
-        let variable = self
-            .variable(module, name)?
-            .ok_or_else(|| self.unbound(module, name))?;
-        Ok(variable.value.lock().clone())
+        let variable = self.variable(module, name)?;
+        match variable.map(|variable| variable.value.lock().clone()) {
+            None | Some(Value::Unbound) => Err(self.unbound(module, name)),
+            Some(value) => Ok(value),
+        }
     }
 
     /// The value of a top-level name in the current module, or an `unbound-variable` error.
@@ -171,10 +179,13 @@ impl Vm {
     #[cold]
     fn unbound(&self, module: ModuleId, name: Symbol) -> Error {
         let error = Error::formatted("unbound-variable", "Unbound variable: ~S", &[name.into()]);
-        let mut namespace = self.runtime.namespace();
-        if let Some(provider) = namespace.provider(name) {
+        if let Some(provider) = self.runtime.namespace().provider(name) {
             return error.with_help(format!("add (use-modules ({provider}))"));
         }
+        if let Some(unsupported) = self.unsupported(module, name) {
+            return unsupported;
+        }
+        let mut namespace = self.runtime.namespace();
         match suggest(name.name(), namespace.visible_names(module)) {
             Some(help) => error.with_help(help),
             None => error,

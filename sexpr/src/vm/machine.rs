@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::globals::CachedGlobal;
 use super::run::Fiber;
 use super::{Handler, ModuleId, Remote, Runtime, Stream};
-use crate::compiler::Code;
+use crate::compiler::{Code, MacroUse};
 use crate::data::{Compound, field};
 use crate::id::{ContinuationId, LambdaId};
 use crate::port::Port;
@@ -57,6 +57,8 @@ pub struct Vm {
     pub(crate) escapes: Vec<ContinuationId>,
     /// What `current-thread` gives.
     pub(crate) thread: Option<Value>,
+    /// Set while a macro's transformer runs.
+    pub(crate) macro_use: Option<MacroUse>,
 }
 
 impl Vm {
@@ -84,6 +86,7 @@ impl Vm {
             parameters: Vec::new(),
             escapes: Vec::new(),
             thread: None,
+            macro_use: None,
         }
     }
 

@@ -20,6 +20,7 @@ mod report;
 mod run;
 mod runtime;
 mod suggest;
+mod unsupported;
 mod unwind;
 
 pub use args::Args;
@@ -29,7 +30,7 @@ pub use error::{Error, Result};
 pub use library::{LazyNames, Library};
 pub(crate) use machine::ParameterBinding;
 pub use machine::Vm;
-pub(crate) use namespace::{Import, ModuleId, Renaming, Slot};
+pub(crate) use namespace::{Import, ModuleId, Renaming, Slot, Variable};
 pub use runtime::Remote;
 pub(crate) use runtime::{Runtime, Stream};
 pub(crate) use unwind::Handler;

@@ -72,6 +72,11 @@ impl Variable {
         })
     }
 
+    /// A variable that belongs to no module yet.
+    pub fn detached(value: Value) -> Arc<Variable> {
+        Variable::new(value, false, None)
+    }
+
     pub fn is_unbound(&self) -> bool {
         matches!(*self.value.lock(), Value::Unbound)
     }
@@ -100,6 +105,8 @@ pub(crate) struct Import {
     /// The names of `#:select`. They are renamed before the prefix is added.
     pub only: Option<Vec<Renaming>>,
     pub hidden: Vec<Symbol>,
+    /// Whether names that the module does not export are seen too.
+    pub sees_private: bool,
 }
 
 impl Import {
@@ -109,11 +116,12 @@ impl Import {
             prefix: String::new(),
             only: None,
             hidden: Vec::new(),
+            sees_private: false,
         }
     }
 
     /// The exported name that the importing module sees as `name`, if there is one.
-    fn exported_name(&self, name: Symbol) -> Option<Symbol> {
+    pub fn exported_name(&self, name: Symbol) -> Option<Symbol> {
         let bare = if self.prefix.is_empty() {
             name
         } else {
@@ -138,6 +146,8 @@ struct Module {
     slots: HashMap<Symbol, Slot>,
     /// The parts of a built-in module, which exports all its names. A script's module has none.
     libraries: Vec<Library>,
+    /// Whether `resolve-module` made it up, and nothing has defined it since.
+    is_placeholder: bool,
     /// The value that stands for the module in scripts.
     object: Option<Value>,
     /// The names that `libraries` define. It is built on the first lookup.
@@ -166,6 +176,22 @@ impl Namespace {
             .iter()
             .position(|module| module.name == name)
             .map(|index| ModuleId { index })
+    }
+
+    /// As [`Namespace::find`], but leaves out a placeholder that is still empty.
+    pub fn find_defined(&self, name: &str) -> Option<ModuleId> {
+        self.find(name).filter(|id| {
+            let module = &self.modules[id.index];
+            !module.is_placeholder || !module.exports.is_empty()
+        })
+    }
+
+    pub fn set_placeholder(&mut self, module: ModuleId, is_placeholder: bool) {
+        self.modules[module.index].is_placeholder = is_placeholder;
+    }
+
+    pub fn imports(&self, module: ModuleId) -> &[Import] {
+        &self.modules[module.index].imports
     }
 
     fn ids(&self) -> impl Iterator<Item = ModuleId> + use<> {
@@ -243,7 +269,7 @@ impl Namespace {
     }
 
     /// The variable that the module itself defines. A library's is made on first use.
-    fn own(&mut self, id: ModuleId, name: Symbol) -> Option<Arc<Variable>> {
+    pub fn own(&mut self, id: ModuleId, name: Symbol) -> Option<Arc<Variable>> {
         if let Some(variable) = self.modules[id.index].own.get(&name) {
             return Some(variable.clone());
         }
@@ -325,12 +351,13 @@ impl Namespace {
             let from = import.module;
             let exporter = &self.modules[from.index];
             let inner = match exporter.exports.get(&public) {
-                _ if exporter.is_built_in() => public,
+                _ if exporter.is_built_in() || import.sees_private => public,
                 Some(inner) => *inner,
                 None => continue,
             };
             // A name that is exported or selected explicitly may be one of the core's.
-            let may_be_core = !exporter.is_built_in() || import.only.is_some();
+            let may_be_core =
+                !(exporter.is_built_in() || import.sees_private) || import.only.is_some();
 
             if let Some(variable) = self.search(from, inner, tried) {
                 return Some(variable);
@@ -360,6 +387,48 @@ impl Namespace {
         self.inlining_is_stale |= variable.is_built_in && variable.definition.is_none();
         let (old, _) = variable.replace(value);
         old
+    }
+
+    /// Binds a name to a variable, or with `None` unbinds it. Returns the variable that it had, to be
+    /// dropped outside the lock.
+    pub fn set_variable(
+        &mut self,
+        module: ModuleId,
+        name: Symbol,
+        variable: Option<Arc<Variable>>,
+    ) -> Option<Arc<Variable>> {
+        self.forget_import(module, name);
+        let own = &mut self.modules[module.index].own;
+        let old = match variable {
+            Some(variable) => own.insert(name, variable),
+            None => own.remove(&name),
+        }?;
+        for importer in &mut self.modules {
+            importer
+                .imported
+                .retain(|_, cached| !Arc::ptr_eq(cached, &old));
+        }
+        old.version.fetch_add(1, Ordering::Release);
+        self.inlining_is_stale |= old.is_built_in;
+        Some(old)
+    }
+
+    /// The names that a module defines, or with `only_exported` those that it exports. They are sorted.
+    pub fn names_of(&mut self, id: ModuleId, only_exported: bool) -> Vec<String> {
+        let mut names = self.library_names(id);
+        let module = &self.modules[id.index];
+        if module.is_built_in() {
+            for included in module.imports.clone() {
+                names.extend(self.library_names(included.module));
+            }
+        } else if only_exported {
+            names.extend(module.exports.keys().map(Symbol::to_string));
+        } else {
+            names.extend(module.own.keys().map(Symbol::to_string));
+        }
+        names.sort_unstable();
+        names.dedup();
+        names
     }
 
     pub fn export(&mut self, module: ModuleId, inner: Symbol, public: Symbol) {

@@ -19,9 +19,18 @@ pub(super) fn order_of<T: PartialOrd>(a: T, b: T) -> u8 {
     }
 }
 
-/// As [`order_of`], for numbers of any two types.
+/// As [`order_of`], for numbers of any two types. `among` is the set of outcomes that the caller
+/// tests for. Complex numbers have no order, so they pass only a test of equality.
 #[inline(never)]
-pub(super) fn mixed_order(a: &Value, b: &Value) -> Result<u8> {
+pub(super) fn mixed_order(a: &Value, b: &Value, among: u8) -> Result<u8> {
+    let tests_equality = (among & orderings::LESS == 0) == (among & orderings::GREATER == 0);
+    if tests_equality {
+        return Ok(if number::are_equal(a, b)? {
+            orderings::EQUAL
+        } else {
+            orderings::UNORDERED
+        });
+    }
     Ok(match number::compare(a, b)? {
         Some(order) => order_of(order as i8, 0),
         None => orderings::UNORDERED,

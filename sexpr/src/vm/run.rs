@@ -10,10 +10,10 @@
 use std::mem::take;
 use std::rc::Rc;
 
-use super::Cause;
 use super::call::{Entered, clear};
 use super::operations::{self, mixed_order, not_a_pair, order_of};
 use super::suggest::suggest;
+use super::{Cause, unsupported};
 use crate::compiler::{Code, Op, Test};
 use crate::data::{Kind, Pair, copy_with, field, move_with};
 use crate::number::{self, Division};
@@ -201,7 +201,7 @@ impl Vm {
                         let order = match (&get!(a), &get!(b)) {
                             (Value::Int(a), Value::Int(b)) => order_of(a, b),
                             (Value::Float(a), Value::Float(b)) => order_of(a, b),
-                            (a, b) => attempt!(mixed_order(a, b)),
+                            (a, b) => attempt!(mixed_order(a, b, among)),
                         };
                         jump_if!(order & among != 0, target);
                     }
@@ -214,7 +214,7 @@ impl Vm {
                         let order = match &get!(a) {
                             Value::Int(a) => order_of(*a, b.into()),
                             Value::Float(a) => order_of(*a, b.into()),
-                            a => attempt!(mixed_order(a, &b.into())),
+                            a => attempt!(mixed_order(a, &b.into(), among)),
                         };
                         jump_if!(order & among != 0, target);
                     }
@@ -444,12 +444,18 @@ fn locate(mut error: Error, frames: &[Frame]) -> Error {
     }
 
     let mut location = frames.iter().rev().find_map(Frame::location);
-    if let Cause::Fault { key, arguments, .. } = &error.details.cause
+    if let Cause::Fault {
+        key,
+        template,
+        arguments,
+        ..
+    } = &error.details.cause
         && key.name() == "unbound-variable"
     {
         let name = arguments.iter().next().unwrap_or_default().to_string();
         // The name may be a misspelt local variable.
         if error.details.location.is_none()
+            && *template != unsupported::NAME_TEMPLATE
             && let Some(innermost) = frames.last()
             && let Some(help) = suggest(&name, innermost.code.lambda.local_names())
         {

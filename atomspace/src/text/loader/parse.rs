@@ -273,6 +273,12 @@ impl<'a> Parser<'a> {
                 self.truths.push(PendingTruth { depth, truth });
                 return Ok(());
             }
+            // Older files carry attention values, which nothing here uses.
+            (b"av", Some(Form::Atom | Form::Link(_))) => {
+                self.cursor.floats()?;
+                self.cursor.expect(b')', A_NUMBER)?;
+                return Ok(());
+            }
             (b"stv" | b"ctv", _)
                 if matches!(self.expects(), Expected::Value | Expected::StoredValue) =>
             {

@@ -1,10 +1,11 @@
 //! `format`, with the directives of Guile's `(ice-9 format)`, which come from Common Lisp.
 //!
 //! `template` parses a template, and this module runs its directives over the arguments. `numbers`
-//! has the directives that print numbers.
+//! has the directives that print numbers in digits, and `words` the one that spells them.
 
 mod numbers;
 mod template;
+mod words;
 
 use template::{Directive, Parameter, Piece};
 
@@ -13,7 +14,7 @@ use crate::limits::MAX_FORMAT_WIDTH;
 use crate::port::Port;
 use crate::text::printer::Style;
 use crate::vm::Stream;
-use crate::{Args, Error, Native, Result, Value, Vm};
+use crate::{Args, Error, Native, Result, Symbol, Value, Vm};
 
 pub(super) static NATIVES: &[Native] = &[
     Native::new(
@@ -212,8 +213,9 @@ impl Formatter<'_> {
         let options = options_of(directive, arguments)?;
         let count = options.size(0).unwrap_or(1);
         let text = match directive.letter {
-            'a' => pad_object(self.vm.render(arguments.take()?, Style::DISPLAY)?, &options),
-            's' | 'y' => pad_object(self.vm.render(arguments.take()?, Style::WRITE)?, &options),
+            'a' => self.object(arguments.take()?, Style::DISPLAY, &options)?,
+            's' => self.object(arguments.take()?, Style::WRITE, &options)?,
+            'y' => self.pretty(arguments.take()?, &options)?,
             'd' => numbers::integer(arguments.take()?, 10, &options, 0),
             'x' => numbers::integer(arguments.take()?, 16, &options, 0),
             'o' => numbers::integer(arguments.take()?, 8, &options, 0),
@@ -221,6 +223,21 @@ impl Formatter<'_> {
             'r' if (2..=36).contains(&count) => {
                 numbers::integer(arguments.take()?, count as u32, &options, 1)
             }
+            'r' if options.size(0).is_some() => {
+                return Err(wrong_argument("~R", "a radix from 2 to 36", &count.into()));
+            }
+            'r' => words::spell(arguments.take()?, &options)?,
+            'g' => numbers::general(arguments.take()?, &options)?,
+            'i' => numbers::complex(arguments.take()?, &options)?,
+            'h' => {
+                let number = arguments.take()?;
+                // Every locale that can be made writes numbers alike.
+                if options.colon {
+                    arguments.take()?;
+                }
+                numbers::localized(number, &options)?
+            }
+            'q' => format!("format of Atomese {}\n", env!("CARGO_PKG_VERSION")),
             'f' => numbers::fixed(arguments.take()?, &options)?,
             'e' => numbers::exponential(arguments.take()?, &options)?,
             '$' => numbers::money(arguments.take()?, &options)?,
@@ -241,9 +258,10 @@ impl Formatter<'_> {
                 String::new()
             }
             '^' => {
-                let goes_on = match options.int(0) {
-                    Some(first) => first != options.int(1).unwrap_or(0),
-                    None => arguments.left() > 0,
+                let goes_on = match (options.int(0), options.int(1), options.int(2)) {
+                    (Some(low), Some(middle), Some(high)) => !(low..=high).contains(&middle),
+                    (Some(first), second, _) => first != second.unwrap_or(0),
+                    _ => arguments.left() > 0,
                 };
                 return Ok(goes_on);
             }
@@ -271,11 +289,13 @@ impl Formatter<'_> {
                     return self.run(clause, arguments);
                 }
             }
-            '{' if options.at_sign => self.repeat(&directive.clauses[0], options, arguments)?,
-            '{' => {
-                let items = arguments.take_list()?;
-                self.repeat(&directive.clauses[0], options, &mut Arguments::new(&items))?;
+            // An empty body is taken from the arguments.
+            '{' if matches!(directive.clauses[0][..], [Piece::Text("")]) => {
+                let body = arguments.take()?.to_string();
+                let body = template::parse(&body)?;
+                self.nested(|inner| inner.iterate(&body, options, arguments))?;
             }
+            '{' => self.iterate(&directive.clauses[0], options, arguments)?,
             '(' => {
                 let start = self.out.len();
                 let finished = self.run(&directive.clauses[0], arguments)?;
@@ -294,20 +314,63 @@ impl Formatter<'_> {
     fn indirect(&mut self, options: &Options, arguments: &mut Arguments<'_>) -> Result<()> {
         let text = arguments.take()?.to_string();
         let pieces = template::parse(&text)?;
+        if options.at_sign {
+            return self.nested(|inner| inner.run(&pieces, arguments).map(drop));
+        }
+        let items = arguments.take_list()?;
+        self.nested(|inner| inner.run(&pieces, &mut Arguments::new(&items)).map(drop))
+    }
+
+    /// Runs a template that came from the arguments, and so may nest to any depth.
+    fn nested(&mut self, work: impl FnOnce(&mut Formatter<'_>) -> Result<()>) -> Result<()> {
         self.vm.with_machine_stack(|vm| {
             let mut inner = Formatter {
                 vm,
                 out: std::mem::take(&mut self.out),
                 port: self.port,
             };
-            if options.at_sign {
-                inner.run(&pieces, arguments)?;
-            } else {
-                inner.run(&pieces, &mut Arguments::new(&arguments.take_list()?))?;
-            }
+            work(&mut inner)?;
             self.out = inner.out;
             Ok(())
         })
+    }
+
+    /// `~A` and `~S`. With a colon, what cannot be read back is put in quotes.
+    fn object(&mut self, value: &Value, style: Style<'_>, options: &Options) -> Result<String> {
+        let mut text = self.vm.render(value, style)?;
+        if options.colon && text.starts_with("#<") {
+            text = format!("{:?}", Value::from(text));
+        }
+        Ok(pad_object(text, options))
+    }
+
+    /// `~widthY` prints over several lines, and with `@` cuts one line short.
+    fn pretty(&mut self, value: &Value, options: &Options) -> Result<String> {
+        let name = if options.at_sign {
+            "truncated-print"
+        } else {
+            "pretty-print"
+        };
+        let printer = self.vm.lookup_in_module("ice-9 pretty-print", name)?;
+        let mut arguments = vec![value.clone()];
+        if let Some(width) = options.size(0) {
+            arguments.extend([Value::Keyword(Symbol::new("width")), width.into()]);
+        }
+        let (result, text) = self.vm.capture_output(|vm| vm.call(&printer, &arguments));
+        result.map(|_| text)
+    }
+
+    /// `~{` takes its items from a list, and `~@{` from the arguments that are left.
+    fn iterate(
+        &mut self,
+        body: &[Piece<'_>],
+        options: &Options,
+        arguments: &mut Arguments<'_>,
+    ) -> Result<()> {
+        if options.at_sign {
+            return self.repeat(body, options, arguments);
+        }
+        self.repeat(body, options, &mut Arguments::new(&arguments.take_list()?))
     }
 
     /// `~{` runs its body until the items are used up. `~:{` takes one list for each round.
@@ -349,7 +412,7 @@ fn pad_object(text: String, options: &Options) -> String {
     }
 }
 
-/// `~C` displays a character, and `~@C` writes it.
+/// `~C` displays a character, and `~@C` writes it. `~:C` shows a control character as `^J`.
 fn character(options: &Options, arguments: &mut Arguments<'_>) -> Result<String> {
     let value = match options.char(0) {
         Some(character) => character.into(),
@@ -357,6 +420,8 @@ fn character(options: &Options, arguments: &mut Arguments<'_>) -> Result<String>
     };
     match value {
         Value::Char(_) if options.at_sign => Ok(format!("{value:?}")),
+        Value::Char(c @ ..' ') if options.colon => Ok(format!("^{}", char::from(c as u8 + b'@'))),
+        Value::Char(c @ '\x7f'..) if options.colon => Ok(format!("#\\{:o}", u32::from(c))),
         Value::Char(_) => Ok(value.to_string()),
         _ => Err(wrong_argument("~C", "a character", &value)),
     }

@@ -53,7 +53,7 @@ impl Number {
             Some(value.clone())
         };
         let Some(x) = number.as_ref().and_then(Value::to_f64) else {
-            return Err(wrong_argument("the template", "a number", value));
+            return Err(wrong_argument("the template", "a real number", value));
         };
 
         let (digits, point) = match value {
@@ -247,4 +247,53 @@ pub(super) fn money(value: &Value, options: &Options) -> Result<String> {
     } else {
         format!("{fill}{sign}{body}")
     })
+}
+
+/// `~G` takes the parameters of `~E`. It prints as `~F` if the places suffice for the whole part, and
+/// then leaves the exponent's columns blank.
+pub(super) fn general(value: &Value, options: &Options) -> Result<String> {
+    let Number::Finite(number) = Number::of(value, options)? else {
+        return exponential(value, options);
+    };
+    let places = options.int(1).map(|digits| digits - number.point);
+    if number.point < 0 || places.is_some_and(|places| places < 0) {
+        return exponential(value, options);
+    }
+    let blank = options.size(2).unwrap_or(2) + 2;
+    let width = options.int(0).map(|width| width - blank as i64);
+    let parameters = vec![width, places, None, options.int(4), options.int(5)];
+    Ok(fixed(
+        value,
+        &Options {
+            parameters,
+            ..*options
+        },
+    )? + &" ".repeat(blank))
+}
+
+/// `~I` prints both parts of a complex number as `~F` does.
+pub(super) fn complex(value: &Value, options: &Options) -> Result<String> {
+    let z = value
+        .to_complex()
+        .ok_or_else(|| wrong_argument("~I", "a number", value))?;
+    let signed = Options {
+        at_sign: true,
+        colon: false,
+        parameters: options.parameters.clone(),
+    };
+    Ok(fixed(&z.re.into(), options)? + &fixed(&z.im.into(), &signed)? + "i")
+}
+
+/// `~width,places,fillH` prints as the C locale does: with a point, and without grouping.
+pub(super) fn localized(value: &Value, options: &Options) -> Result<String> {
+    let plain = Options {
+        at_sign: false,
+        colon: false,
+        parameters: vec![None, options.int(1)],
+    };
+    let text = match value {
+        Value::Int(_) | Value::Big(_) if options.int(1).is_none() => value.to_string(),
+        _ => fixed(value, &plain)?.trim_end_matches('.').to_owned(),
+    };
+    Ok(padding(&text, options.size(0).unwrap_or(0), options.char(2)) + &text)
 }

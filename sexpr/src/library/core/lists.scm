@@ -70,6 +70,15 @@
 (define (delv! item items) "As delv, by changing the list." (%unlink! (lambda (x) (eqv? item x)) items #f))
 (define delq! delv!)
 (define (delete1! item items) "As delete!, for the first match." (%unlink! (lambda (x) (equal? item x)) items #t))
+(define (delv1! item items) "As delv!, for the first match." (%unlink! (lambda (x) (eqv? item x)) items #t))
+(define delq1! delv1!)
+(define list-cdr-ref list-tail)
+(define (list-cdr-set! items index tail) "Changes what follows the item at an index." (set-cdr! (list-tail items index) tail) tail)
+
+(define (%sloppy same? key alist) (or-map (lambda (entry) (and (pair? entry) (same? key (car entry)) entry)) alist))
+(define (sloppy-assoc key alist) "As assoc, and skips items that are not pairs." (%sloppy equal? key alist))
+(define (sloppy-assv key alist) "As assv, and skips items that are not pairs." (%sloppy eqv? key alist))
+(define sloppy-assq sloppy-assv)
 
 (define (acons key value alist) "Adds an entry at the front." (cons (cons key value) alist))
 
@@ -101,8 +110,8 @@
 
 (define (sort! items less?)
   "Sorts a list or vector in place, and gives it."
-  (if (vector? items)
-      (vector-copy! items 0 (sort items less?))
+  (if (array? items)
+      (array-copy! (sort items less?) items)
       (do ((rest items (cdr rest)) (sorted (sort items less?) (cdr sorted))) ((null? rest))
         (set-car! rest (car sorted))))
   items)
@@ -114,7 +123,7 @@
 
 (define (sorted? items less?)
   "Whether a list or vector is in order."
-  (let walk ((rest (if (vector? items) (vector->list items) items)))
+  (let walk ((rest (if (array? items) (array->list items) items)))
     (or (null? rest) (null? (cdr rest)) (and (not (less? (cadr rest) (car rest))) (walk (cdr rest))))))
 
 (define (vector-copy! to at from . bounds)
@@ -123,6 +132,9 @@
     (do ((i (- (vector-length items) 1) (- i 1))) ((< i 0))
       (vector-set! to (+ at i) (vector-ref items i)))))
 
+(define (vector-move-left! from start end to at) "Copies the items from start up to end into a vector." (vector-copy! to at from start end))
+(define vector-move-right! vector-move-left!)
+(define (restricted-vector-sort! vector less? start end) "Sorts the items from start up to end in place." (vector-copy! vector start (sort (vector-copy vector start end) less?)))
 (define (vector-append . vectors) "Joins vectors." (list->vector (apply append (map vector->list vectors))))
 
 (define (vector-map procedure . vectors)
@@ -155,6 +167,7 @@
   (hash-fold (lambda (key value count) (if (test key value) (+ count 1) count)) 0 table))
 
 (define make-weak-key-hash-table make-hash-table)
+(define make-doubly-weak-hash-table make-hash-table)
 (define make-weak-value-hash-table make-hash-table)
 
 (define (%by-identity? assoc) (memq assoc (list assq assv)))
@@ -165,3 +178,5 @@
 
 (define (hashx-set! hash assoc table key value) "Sets what hashx-ref gives." ((if (%by-identity? assoc) hashv-set! hash-set!) table key value))
 (define (hashx-remove! hash assoc table key) "Removes what hashx-set! stored." ((if (%by-identity? assoc) hashv-remove! hash-remove!) table key))
+(define (hashx-get-handle hash assoc table key) "The pair behind hashx-ref, or #f." ((if (%by-identity? assoc) hashv-get-handle hash-get-handle) table key))
+(define (hashx-create-handle! hash assoc table key value) "The pair behind hashx-ref, which is made if there is none." ((if (%by-identity? assoc) hashv-create-handle! hash-create-handle!) table key value))

@@ -21,12 +21,33 @@
 (define (floor-remainder n d) "The remainder of floor/." (call-with-values (lambda () (floor/ n d)) %second))
 (define (truncate-remainder n d) "The remainder of truncate/." (call-with-values (lambda () (truncate/ n d)) %second))
 (define (euclidean-remainder n d) "The remainder of euclidean/." (call-with-values (lambda () (euclidean/ n d)) %second))
+(define (ceiling-remainder n d) "The remainder of ceiling/." (call-with-values (lambda () (ceiling/ n d)) %second))
+(define (round-remainder n d) "The remainder of round/." (call-with-values (lambda () (round/ n d)) %second))
+(define (centered-quotient n d) "The quotient of centered/." (values (centered/ n d)))
+(define (centered-remainder n d) "The remainder of centered/." (call-with-values (lambda () (centered/ n d)) %second))
 
+(define (centered/ n d)
+  "The quotient and a remainder from -d/2 up to d/2."
+  (%divide "centered/" (lambda (q) (if (negative? d) (ceiling (- q 1/2)) (floor (+ q 1/2)))) n d))
+
+(define (rationalize x tolerance)
+  "The simplest fraction that is this close to x."
+  (define (simplest low high)
+    (let ((whole (floor low)))
+      (cond ((= whole low) whole)
+            ((< whole (floor high)) (+ whole 1))
+            (else (+ whole (/ (simplest (/ (- high whole)) (/ (- low whole)))))))))
+  (cond ((not (finite? tolerance)) (if (and (finite? x) (inf? tolerance)) 0.0 +nan.0))
+        ((not (finite? x)) x)
+        ((or (inexact? x) (inexact? tolerance)) (inexact (rationalize (exact x) (exact tolerance))))
+        ((<= (abs x) (abs tolerance)) 0)
+        ((negative? x) (- (rationalize (- x) tolerance)))
+        (else (simplest (- x (abs tolerance)) (+ x (abs tolerance))))))
+
+(define (magnitude z) "The distance from zero." (if (real? z) (abs z) (%magnitude z)))
+(define (round-ash n count) "As ash, rounding to the nearest." (if (negative? count) (round-quotient n (ash 1 (- count))) (ash n count)))
 (define (square x) "The number times itself." (* x x))
 (define integer-expt expt)
-(define magnitude abs)
-(define (real-part x) "The number itself." (+ x))
-(define (imag-part x) "Zero: there are no complex numbers." (+ x) 0)
 (define (logtest a b) "Whether two integers share a bit." (not (zero? (logand a b))))
 (define (logbit? index n) "Whether a bit is set." (odd? (ash n (- index))))
 (define (bit-extract n start end) "The bits from start up to end." (logand (ash n (- start)) (- (ash 1 (- end start)) 1)))
@@ -42,6 +63,10 @@
 (define* (random:normal #:optional (state *random-state*))
   "A sample of the standard normal distribution."
   (* (sqrt (* 2 (random:exp state))) (cos (%random 6.283185307179586 state))))
+
+(define* (random:normal-vector! vector #:optional (state *random-state*))
+  "Fills a vector with samples of the standard normal distribution."
+  (array-map! vector (lambda () (random:normal state))))
 
 (define (inf) "Infinity." +inf.0)
 (define (nan) "The float that is not a number." +nan.0)

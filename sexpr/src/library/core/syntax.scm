@@ -96,12 +96,13 @@
   "(define-module (name ...) #:use-module (name ...) #:export (name ...)) starts a module."
   (%define-module 'name '(option ...)))
 
-(define-syntax-rule (export name ...) "(export name ...) offers names to importers." (%export '(name ...)))
+(define-syntax-rule (export name ...) "(export name ...) offers names to importers." (module-export! (current-module) '(name ...)))
 (define-syntax-rule (re-export name ...) (export name ...)) ; (re-export name ...) offers imported names to importers.
 (define-syntax-rule (export-syntax name ...) (export name ...)) ; (export-syntax name ...) the same as export.
 
 (define-syntax define-public
   (syntax-rules () "As define, and exports the name."
+    ((_ ((name . outer) . inner) form ...) (define-public (name . outer) (lambda inner form ...)))
     ((_ (name . parameters) form ...) (begin (define (name . parameters) form ...) (export name)))
     ((_ name value) (begin (define name value) (export name)))))
 
@@ -123,6 +124,28 @@
           ((or) (or-map holds? (cdr test)))
           ((not) (not (holds? (cadr test))))
           (else #f))
-        (memq test '(else atomese guile guile-2 guile-2.2 guile-3 guile-3.0 r5rs srfi-6 srfi-13 srfi-23 srfi-39))))
+        (memq test '(else atomese guile guile-2 guile-2.2 guile-3 guile-3.0 r5rs srfi-4 srfi-6 srfi-13 srfi-14 srfi-23 srfi-39))))
   (let ((chosen (filter (lambda (clause) (holds? (car clause))) clauses)))
     (if (null? chosen) (error "no clause of cond-expand applies") (cons 'begin (cdar chosen)))))
+
+(define-syntax-rule (with-syntax ((pattern value) ...) form more ...)
+  "(with-syntax ((pattern value) ...) form ...) binds pattern variables for the forms' templates."
+  (syntax-case (list value ...) () ((pattern ...) (let () form more ...))))
+
+(define-syntax identifier-syntax
+  (syntax-rules (set!) "(identifier-syntax template) makes a transformer for a name that stands alone. Its long form has the clauses (name template) and ((set! name value) template)."
+    ((_ template)
+     (lambda (form) (syntax-case form () ((_ . operands) #'(template . operands)) (_ #'template))))
+    ((_ (name template) ((set! target value) assignment))
+     (make-variable-transformer
+      (lambda (form)
+        (syntax-case form (set!)
+          ((set! target value) #'assignment)
+          ((name . operands) #'(template . operands))
+          (name #'template)))))))
+
+(define (syntax-source syntax) "Always #f: syntax does not carry its place." #f)
+(define-syntax-rule (export! name ...) (export name ...)) ; (export! name ...) the same as export.
+(define-syntax-rule (re-export-syntax name ...) (export name ...)) ; (re-export-syntax name ...) the same as re-export.
+(define-syntax-rule (defmacro-public name parameters form ...) (begin (defmacro name parameters form ...) (export name))) ; (defmacro-public name parameters form ...) as defmacro, and exports the name.
+(define-syntax-rule (start-stack tag form) form) ; (start-stack tag form) runs the form.

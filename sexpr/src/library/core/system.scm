@@ -1,8 +1,6 @@
-;;; Ports, files, loading and time.
+;;; Ports, loading, the process and time.
 
 (define the-eof-object (eof-object))
-(define (open-input-file file . options) "Opens a file to read." (open-file file "r"))
-(define (open-output-file file . options) "Opens a file to write, and empties it." (open-file file "w"))
 (define close close-port)
 (define close-input-port close-port)
 (define close-output-port close-port)
@@ -13,18 +11,11 @@
 (define (set-current-error-port port) "Sets the port for errors, and gives the old one." (current-error-port port))
 (define* (write-string text #:optional (port (current-output-port))) "Prints a string." (display text port))
 (define* (unread-char character #:optional (port (current-input-port))) "Puts a character back." (unread-string (string character) port))
-(define (port-encoding port) "Always UTF-8." "UTF-8")
-
-(define (set-port-encoding! port encoding)
-  "Accepts UTF-8, which every port uses."
-  (unless (member (string-upcase encoding) '("UTF-8" "UTF8")) (error "ports are always UTF-8, not" encoding)))
 
 (define (call-with-port port procedure)
   "Calls the procedure on the port, and then closes it."
   (call-with-values (lambda () (procedure port)) (lambda results (close-port port) (apply values results))))
 
-(define (call-with-input-file file procedure . options) "Calls the procedure on a port that reads the file." (call-with-port (open-input-file file) procedure))
-(define (call-with-output-file file procedure . options) "Calls the procedure on a port that writes the file." (call-with-port (open-output-file file) procedure))
 (define (call-with-input-string text procedure) "Calls the procedure on a port that reads the text." (procedure (open-input-string text)))
 
 (define (call-with-output-string procedure)
@@ -37,8 +28,6 @@
 (define (with-input-from-string text thunk) "Calls the thunk, which reads the text." (with-input-from-port (open-input-string text) thunk))
 (define (with-output-to-string thunk) "What the thunk prints." (call-with-output-string (lambda (port) (with-output-to-port port thunk))))
 (define (with-error-to-string thunk) "What the thunk prints as errors." (call-with-output-string (lambda (port) (with-error-to-port port thunk))))
-(define (with-input-from-file file thunk . options) "Calls the thunk, which reads the file." (call-with-input-file file (lambda (port) (with-input-from-port port thunk))))
-(define (with-output-to-file file thunk . options) "Calls the thunk, which prints to the file." (call-with-output-file file (lambda (port) (with-output-to-port port thunk))))
 
 (define* (object->string x #:optional (print write))
   "The text that write gives."
@@ -52,28 +41,13 @@
 
 (define (%loader origin) (lambda (file) (%load-beside origin file)))
 (define primitive-load-path load-from-path)
-(define resolve-interface resolve-module)
-(define (module-defined? module name) "Whether the name has a meaning in the module." (defined? name module))
 (define (load-extension library function) "Fails: C libraries cannot be loaded." (error "cannot load the C library" library))
 
 (define program-arguments command-line)
 (define (unsetenv name) "Removes an environment variable." (setenv name #f))
 (define (system command) "Runs a shell command, and gives its status for status:exit-val." (system* "sh" "-c" command))
 (define (status:exit-val status) "The exit code in a status, or #f." (and (zero? (logand status 255)) (ash status -8)))
-(define file-name-separator-string "/")
-(define (absolute-file-name? path) "Whether the path starts at the root." (string-prefix? "/" path))
-(define (in-vicinity folder file) "The path of a file in a folder." (string-append folder (if (string-suffix? "/" folder) "" "/") file))
-(define* (stat path #:optional (must-exist? #t)) "Facts for stat:type, stat:size and stat:mtime." (and (or must-exist? (file-exists? path)) (%stat path)))
-(define (stat:type facts) "The symbol regular, directory or unknown." (vector-ref facts 0))
-(define (stat:size facts) "The size in bytes." (vector-ref facts 1))
-(define (stat:mtime facts) "When it last changed, in seconds since 1970." (vector-ref facts 2))
-(define ENOENT 2)
-(define EACCES 13)
-(define EEXIST 17)
-(define (system-error-errno thrown) "The number in the key and arguments of a system-error, or #f." (and (eq? (car thrown) 'system-error) (car (list-ref thrown 4))))
 (define (gc) "Does nothing: memory is freed as soon as it is unused." *unspecified*)
-(define LC_ALL 6)
-(define (setlocale category . locale) "Does nothing: text is always UTF-8." "C.UTF-8")
 
 (define internal-time-units-per-second 1000000000)
 (define (tm:sec time) "The second." (vector-ref time 0))
@@ -92,13 +66,55 @@
 (define (effective-version) "The same, without its last part." "3.0")
 (define (debug-enable . options) "Does nothing: errors always show their place." *unspecified*)
 
-(define %directory-type (make-record-type 'directory '(names)))
-(define %unread-names (record-accessor %directory-type 'names 'readdir))
-(define (opendir folder) "Opens a folder for readdir." ((record-constructor %directory-type) (cons* "." ".." (%list-folder folder))))
-(define (closedir directory) "Closes what opendir gave." ((record-modifier %directory-type 'names) directory '()))
+(define (debug-disable . options) "Does nothing." *unspecified*)
+(define (major-version) "The first part of the version." "3")
+(define (minor-version) "The second part of the version." "0")
+(define (micro-version) "The third part of the version." "8")
+(define (issue-deprecation-warning . texts) "Does nothing." *unspecified*)
+(define EXIT_SUCCESS 0)
+(define EXIT_FAILURE 1)
+(define OPEN_READ "r")
+(define OPEN_WRITE "w")
+(define OPEN_BOTH "r+")
+(define (status:term-sig status) "The signal that ended a program, or #f." (and (not (status:exit-val status)) (logand status 127)))
+(define (gethostname) "The name of this machine." (utsname:nodename (uname)))
+(define (utsname:sysname facts) "The system's name." (vector-ref facts 0))
+(define (utsname:nodename facts) "The machine's name." (vector-ref facts 1))
+(define (utsname:release facts) "The system's release." (vector-ref facts 2))
+(define (utsname:version facts) "The system's version." (vector-ref facts 3))
+(define (utsname:machine facts) "The kind of processor." (vector-ref facts 4))
 
-(define (readdir directory)
-  "The next name in a folder, or the end-of-file object."
-  (let ((names (%unread-names directory)))
-    (cond ((null? names) the-eof-object)
-          (else ((record-modifier %directory-type 'names) directory (cdr names)) (car names)))))
+(define (putenv setting)
+  "Sets a variable from NAME=value, or removes the variable NAME."
+  (let ((at (string-index setting #\=)))
+    (if at (setenv (substring setting 0 at) (substring setting (+ at 1))) (unsetenv setting))))
+
+(define (gc-enable) "Does nothing." *unspecified*)
+(define (gc-disable) "Does nothing." *unspecified*)
+(define (gc-run-time) "Always 0: there is no collector to time." 0)
+
+(define (gc-stats)
+  "The alist that Guile's collector gives. The sizes are this process's resident bytes, where Linux tells them, and the rest is 0."
+  (let* ((status (or (false-if-exception (call-with-input-file "/proc/self/status" (@ (ice-9 rdelim) read-string))) ""))
+         (found ((@ (ice-9 regex) string-match) "VmRSS:[^0-9]*([0-9]+)" status))
+         (bytes (if found (* 1024 (string->number ((@ (ice-9 regex) match:substring) found 1))) 0)))
+    `((gc-time-taken . 0) (heap-size . ,bytes) (heap-free-size . 0) (heap-total-allocated . ,bytes)
+      (heap-allocated-since-gc . 0) (protected-objects . 0) (gc-times . 0))))
+
+(define (times) "Clocks for tms:clock and tms:utime. The others are 0." (vector (get-internal-real-time) (get-internal-run-time) 0 0 0))
+(define (tms:clock clocks) "The steady clock." (vector-ref clocks 0))
+(define (tms:utime clocks) "The processor time used, that in the kernel included." (vector-ref clocks 1))
+(define (tms:stime clocks) "Always 0." (vector-ref clocks 2))
+(define (tms:cutime clocks) "Always 0." (vector-ref clocks 3))
+(define (tms:cstime clocks) "Always 0." (vector-ref clocks 4))
+(define (set-tm:sec time value) "Changes what tm:sec gives." (vector-set! time 0 value))
+(define (set-tm:min time value) "Changes what tm:min gives." (vector-set! time 1 value))
+(define (set-tm:hour time value) "Changes what tm:hour gives." (vector-set! time 2 value))
+(define (set-tm:mday time value) "Changes what tm:mday gives." (vector-set! time 3 value))
+(define (set-tm:mon time value) "Changes what tm:mon gives." (vector-set! time 4 value))
+(define (set-tm:year time value) "Changes what tm:year gives." (vector-set! time 5 value))
+(define (set-tm:wday time value) "Changes what tm:wday gives." (vector-set! time 6 value))
+(define (set-tm:yday time value) "Changes what tm:yday gives." (vector-set! time 7 value))
+(define (set-tm:isdst time value) "Changes what tm:isdst gives." (vector-set! time 8 value))
+(define (set-tm:gmtoff time value) "Changes what tm:gmtoff gives." (vector-set! time 9 value))
+(define (set-tm:zone time value) "Changes what tm:zone gives." (vector-set! time 10 value))

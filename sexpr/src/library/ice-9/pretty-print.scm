@@ -15,3 +15,12 @@
             (for-each (lambda (item) (format port "~%~v_" later) (show item later)) (cdr items))
             (display ")" port)))))
   (newline port))
+
+(define* (truncated-print x #:optional (to (current-output-port)) #:key (port to) (width 79) display?)
+  "Writes x on one line, cut short with an ellipsis if it is too wide."
+  (let* ((text (object->string x (if display? display write)))
+         (ending (if (or (pair? x) (vector? x)) "…)" "…")))
+    (display (if (<= (string-length text) width)
+                 text
+                 (string-append (string-take text (max 0 (- width (string-length ending)))) ending))
+             port)))

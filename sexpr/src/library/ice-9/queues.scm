@@ -28,3 +28,6 @@
     item))
 
 (define q-pop! deq!)
+(define (q-empty-check queue) "Throws q-empty if it has no items." (when (q-empty? queue) (throw 'q-empty queue)))
+(define (sync-q! queue) "Repairs a queue whose list was changed." (set-cdr! queue (and (pair? (car queue)) (last-pair (car queue)))) queue)
+(define (q-remove! queue item) "Removes every item that is eq? to this one." (set-car! queue (delq! item (car queue))) (sync-q! queue))

@@ -39,3 +39,7 @@
 (define (%run-all . thunks) (apply values (n-par-map (length thunks) (lambda (thunk) (thunk)) thunks)))
 (define-syntax-rule (parallel form ...) "(parallel form ...) gives the value of each, from its own thread." (%run-all (lambda () form) ...))
 (define-syntax-rule (letpar ((name value) ...) form ...) (call-with-values (lambda () (parallel value ...)) (lambda (name ...) form ...))) ; (letpar ((name value) ...) form ...) as let, with a thread for each value.
+
+(define (n-for-each-par-map count consume procedure . lists)
+  "As n-par-map, and then calls consume on each result in order."
+  (for-each consume (apply n-par-map count procedure lists)))

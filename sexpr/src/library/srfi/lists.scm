@@ -55,6 +55,8 @@
 (define (unzip1 lists) "The first item of each list." (map car lists))
 (define (unzip2 lists) "The first and the second items, as two values." (values (map car lists) (map cadr lists)))
 (define (unzip3 lists) "As unzip2, for three." (values (map car lists) (map cadr lists) (map caddr lists)))
+(define (unzip4 lists) "As unzip2, for four." (apply values (map (lambda (pick) (map pick lists)) (list first second third fourth))))
+(define (unzip5 lists) "As unzip2, for five." (apply values (map (lambda (pick) (map pick lists)) (list first second third fourth fifth))))
 
 (define (append-map procedure . lists) "Joins the lists that the procedure gives." (concatenate (apply map procedure lists)))
 (define (filter-map procedure . lists) "As map, without the results that are #f." (filter identity (apply map procedure lists)))
@@ -175,6 +177,10 @@
   "The items of the first list that are in no other."
   (remove (lambda (x) (any (lambda (other) (member x other same?)) others)) items))
 
+(define (lset-diff+intersection same? items . others)
+  "The items of the first list that are in no other, and the rest of them, as two values."
+  (partition (lambda (x) (not (any (lambda (other) (member x other same?)) others))) items))
+
 (define (lset-xor same? . lists)
   "The items that are in an odd number of the lists."
   (reduce (lambda (b a) (append-reverse (lset-difference same? b a) (lset-difference same? a b))) '() lists))
@@ -213,3 +219,5 @@
 (define lset-union! lset-union)
 (define lset-intersection! lset-intersection)
 (define lset-difference! lset-difference)
+(define lset-xor! lset-xor)
+(define lset-diff+intersection! lset-diff+intersection)

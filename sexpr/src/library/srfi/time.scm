@@ -65,3 +65,37 @@
     (cond ((null? rest) (strftime (string-concatenate-reverse parts) (%calendar date)))
           ((and (eqv? (car rest) #\~) (pair? (cdr rest))) (walk (cddr rest) (cons (directive (cadr rest)) parts)))
           (else (walk (cdr rest) (cons (if (eqv? (car rest) #\%) "%%" (string (car rest))) parts))))))
+
+(define (make-date nanosecond second minute hour day month year offset)
+  "The date with these fields, so many seconds east of UTC."
+  (let ((seconds (car (mktime (vector second minute hour day (- month 1) (- year 1900)) "UTC"))))
+    (time-utc->date (make-time time-utc nanosecond (- seconds offset)) offset)))
+
+(define (date->time-utc date) "The time of a date." (make-time time-utc (date-nanosecond date) (- (car (mktime (%calendar date) "UTC")) (date-zone-offset date))))
+(define (date-week-day date) "The day of the week, from 0 for Sunday." (tm:wday (%calendar date)))
+(define (date-year-day date) "The day of the year, from 1." (+ 1 (tm:yday (%calendar date))))
+(define (copy-time time) "A new time with the same fields." (%from-total (time-type time) (%total time)))
+(define set-time-type! (record-modifier %type 'type 'set-time-type!)) ; (set-time-type! time type) changes its clock.
+(define set-time-second! (record-modifier %type 'second 'set-time-second!)) ; (set-time-second! time second) changes its whole seconds.
+(define set-time-nanosecond! (record-modifier %type 'nanosecond 'set-time-nanosecond!)) ; (set-time-nanosecond! time nanosecond) changes its nanoseconds.
+(define add-duration! add-duration)
+(define subtract-duration! subtract-duration)
+(define time-difference! time-difference)
+
+(define %julian-day-of-1970 4881175/2)
+(define %day 86400000000000)
+(define (time-utc->julian-day time) "The days since the start of the Julian period, as a fraction." (+ (/ (%total time) %day) %julian-day-of-1970))
+(define (julian-day->time-utc day) "The inverse of time-utc->julian-day." (%from-total time-utc (exact (round (* (- day %julian-day-of-1970) %day)))))
+(define (date->julian-day date) "As time-utc->julian-day, for a date." (time-utc->julian-day (date->time-utc date)))
+(define (julian-day->date day . offset) "The inverse of date->julian-day." (apply time-utc->date (julian-day->time-utc day) offset))
+(define (current-julian-day) "The Julian day now." (time-utc->julian-day (current-time)))
+
+(define (string->date text template)
+  "Reads a date. Directives start with a tilde, and are mostly those of strptime. Without ~z, the zone is the local one."
+  (let* ((zoned? (string-contains template "~z"))
+         (plain (string-join (map (lambda (part) (string-replace-substring part "~" "%")) (string-split template #\%)) "%%"))
+         (text (if (and zoned? (string-suffix? "Z" text)) (string-append (string-drop-right text 1) "+0000") text))
+         (fields (car (strptime plain text))))
+    (when (zero? (tm:mday fields)) (error "the template gives no whole date:" template))
+    (make-date 0 (tm:sec fields) (tm:min fields) (tm:hour fields) (tm:mday fields) (+ (tm:mon fields) 1) (+ (tm:year fields) 1900)
+               (- (tm:gmtoff (if zoned? fields (cdr (mktime fields))))))))
