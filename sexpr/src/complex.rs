@@ -6,8 +6,6 @@ use std::f64::consts::FRAC_PI_2;
 
 use num_complex::Complex64;
 
-const I: Complex64 = Complex64::new(0.0, 1.0);
-
 pub(crate) fn magnitude(z: Complex64) -> f64 {
     z.re.hypot(z.im)
 }
@@ -133,8 +131,8 @@ pub(crate) fn acos(z: Complex64) -> Complex64 {
 }
 
 pub(crate) fn atan(z: Complex64) -> Complex64 {
-    let logarithm = ln(divide(I - z, I + z));
-    Complex64::new(logarithm.im / 2.0, -logarithm.re / 2.0)
+    let turned = atanh(Complex64::new(z.im, z.re));
+    Complex64::new(turned.im, turned.re)
 }
 
 pub(crate) fn asinh(z: Complex64) -> Complex64 {

@@ -127,7 +127,9 @@ pub(crate) static LIBRARIES: &[Library] = &[
     Library::new("rnrs bytevectors")
         .natives(&[bytevectors::NATIVES, bytevectors::FIELDS])
         .scheme(scheme!("rnrs/bytevectors")),
-    Library::new("rnrs io ports").including(&["ice-9 binary-ports", "ice-9 textual-ports"]),
+    Library::new("rnrs io ports")
+        .scheme(scheme!("rnrs/ports"))
+        .including(&["ice-9 binary-ports", "ice-9 textual-ports"]),
     Library::new("srfi srfi-1")
         .natives(&[higher_order::SRFI_1])
         .scheme(scheme!("srfi/lists")),

@@ -96,13 +96,7 @@ impl<'a> Args<'a> {
     /// A real number, as a double.
     #[inline]
     pub fn float(self, position: usize) -> Result<f64> {
-        match self.get(position).and_then(Value::to_f64) {
-            Some(float) => Ok(float),
-            None if matches!(self.get(position), Some(Value::Complex(_))) => {
-                Err(self.wrong(position, "a real number"))
-            }
-            None => Err(self.wrong(position, "a number")),
-        }
+        self.expect(position, "a number", Value::to_f64)
     }
 
     /// Any number, as two doubles.

@@ -136,6 +136,13 @@ impl Error {
     /// A `wrong-type-arg` error about the argument at `position`, from 0.
     #[cold]
     pub fn wrong_type(position: usize, expected: &str, got: &Value) -> Error {
+        // Most procedures that ask for a number take only a real one.
+        let is_too_wide = expected == "a number" && matches!(got, Value::Complex(_));
+        let expected = if is_too_wide {
+            "a real number"
+        } else {
+            expected
+        };
         let arguments = [(position + 1).into(), expected.into(), got.clone()];
         Error::fault(
             "wrong-type-arg",

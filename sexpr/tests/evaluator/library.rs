@@ -4,6 +4,7 @@ use atomese_sexpr::{Interpreter, Value};
 
 /// These end the test, wait, or reach outside the process.
 const NOT_CALLED: &str = "sleep usleep system system* chdir mkdir rmdir delete-file rename-file copy-file open-file \
+    symlink link chmod truncate-file with-error-to-file module-remove! module-use! module-export-all! \
     open-output-file call-with-output-file with-output-to-file read read-char peek-char warn \
     set-current-module set-current-input-port set-current-output-port set-current-error-port current-input-port \
     current-output-port current-error-port current-warning-port make-mutex make-recursive-mutex";
@@ -11,7 +12,7 @@ const NOT_CALLED: &str = "sleep usleep system system* chdir mkdir rmdir delete-f
 #[test]
 fn no_arguments_make_a_core_procedure_panic() {
     let mut scheme = Interpreter::new();
-    let samples = "(list 0 -1 3 (- (expt 2 63)) (expt 10 30) 1/2 -2.5 +nan.0 \"\" \"aé~\" #\\é 'a '() '(1 \"b\") '(1 . 2) (vector 1 2) list #f)";
+    let samples = "(list 0 -1 3 (- (expt 2 63)) (expt 10 30) 1/2 -2.5 +nan.0 \"\" \"aé~\" #\\é 'a '() '(1 \"b\") '(1 . 2) (vector 1 2) list #f 1+2i (f64vector 1 2) (make-array 0 2 2) (char-set #\\a))";
     let names = scheme.names();
     let mut random = fastrand::Rng::with_seed(3);
     let (calls, _) = scheme.capture_output(|scheme| {
@@ -60,5 +61,42 @@ fn misspelt_names_get_a_suggestion() {
             .unwrap_err()
             .report(false);
         assert!(report.ends_with(help), "{report}");
+    }
+}
+
+/// A name that is defined, or a module that exists, must leave the list.
+#[test]
+fn what_is_listed_as_unsupported_says_so() {
+    let mut scheme = Interpreter::new();
+    let list = include_str!("../../src/library/unsupported.txt");
+    let mut count = 0;
+    for entry in list.split("\n(").skip(1) {
+        let (module, names) = entry.split_once(')').unwrap();
+        let mut texts = Vec::new();
+        for name in names.split_whitespace() {
+            texts.push(format!("(@ ({module}) {name})"));
+        }
+        if texts.is_empty() {
+            texts.push(format!("(use-modules ({module}))"));
+        }
+        for text in texts {
+            let message = scheme.eval(&text).expect_err(&text).to_string();
+            assert!(message.ends_with("is not supported"), "{text}: {message}");
+            count += 1;
+        }
+    }
+    assert!(count > 1000);
+}
+
+/// A library's definition is compiled when it is first used, so bad syntax in it would go unseen.
+#[test]
+fn every_built_in_name_has_a_value() {
+    let mut scheme = Interpreter::new();
+    for (module, names) in scheme.built_in_names() {
+        for name in names {
+            if let Err(error) = scheme.vm().lookup_in_module(&module, &name) {
+                panic!("{name} of ({module}): {error}");
+            }
+        }
     }
 }

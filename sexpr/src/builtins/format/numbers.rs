@@ -204,7 +204,11 @@ pub(super) fn exponential(value: &Value, options: &Options) -> Result<String> {
     } else {
         number.point - whole
     };
-    number.point = whole;
+    number.point = if number.digits.is_empty() {
+        whole.min(1)
+    } else {
+        whole
+    };
     let digits = exponent.unsigned_abs().to_string();
     let zeros = padding(&digits, options.size(2).unwrap_or(0), Some('0'));
     let mark = options.char(6).unwrap_or('E');
@@ -220,7 +224,10 @@ pub(super) fn exponential(value: &Value, options: &Options) -> Result<String> {
     let places = given.unwrap_or_else(|| number.places().max(1).min(room.unwrap_or(usize::MAX)));
     number.round_to(places);
     let body = number.text(places) + &suffix;
-    Ok(field.fit(number.sign, &body, true))
+    let has_zero = field
+        .width
+        .is_none_or(|width| width > number.sign.len() + body.len());
+    Ok(field.fit(number.sign, &body, has_zero))
 }
 
 /// `~places,whole-digits,width,fill$`
@@ -255,13 +262,18 @@ pub(super) fn general(value: &Value, options: &Options) -> Result<String> {
     let Number::Finite(number) = Number::of(value, options)? else {
         return exponential(value, options);
     };
-    let places = options.int(1).map(|digits| digits - number.point);
-    if number.point < 0 || places.is_some_and(|places| places < 0) {
+    // Without a number of digits, all are printed, even if they overflow the width.
+    let places = options
+        .int(1)
+        .map_or(number.places().max(1) as i64, |digits| {
+            digits - number.point
+        });
+    if number.point < 0 || places < 0 {
         return exponential(value, options);
     }
     let blank = options.size(2).unwrap_or(2) + 2;
     let width = options.int(0).map(|width| width - blank as i64);
-    let parameters = vec![width, places, None, options.int(4), options.int(5)];
+    let parameters = vec![width, Some(places), None, options.int(4), options.int(5)];
     Ok(fixed(
         value,
         &Options {

@@ -49,7 +49,7 @@
 (define* (with-exception-handler handler thunk #:key unwind? (unwind-for-type #t))
   "Calls the handler on what the thunk raises: at the raise, or with #:unwind? after leaving the thunk."
   (if unwind?
-      (%guard (if (symbol? unwind-for-type) unwind-for-type #t) thunk
+      (%guard (if (and (symbol? unwind-for-type) (not (exception-type? unwind-for-type))) unwind-for-type #t) thunk
               (lambda (object)
                 (and (or (not (exception-type? unwind-for-type)) (%exception-part unwind-for-type object))
                      (lambda () (handler object)))))

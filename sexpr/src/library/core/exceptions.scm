@@ -1,15 +1,19 @@
 ;;; Types of exception. An exception has parts, each a list of a type and the values of its fields.
 
-(define %exception-type-type (make-record-type 'exception-type '(name parent fields)))
-(define exception-type? (record-predicate %exception-type-type 'exception-type?)) ; (exception-type? x) says whether x is a type of exception.
-(define %type-parent (record-accessor %exception-type-type 'parent 'make-exception-type))
-(define %type-fields (record-accessor %exception-type-type 'fields 'make-exception-type))
-(define &exception ((record-constructor %exception-type-type) '&exception #f '()))
+;; A type is an uninterned symbol, so that an uncaught exception prints briefly. This table has its parent and fields.
+(define %exception-types (make-hash-table))
+(define (exception-type? x) "Whether x is a type of exception." (->bool (hashq-ref %exception-types x)))
+(define (%type-facts type) (or (hashq-ref %exception-types type) (%wrong-type #f "a type of exception" type)))
+(define (%type-parent type) (car (%type-facts type)))
+(define (%type-fields type) (cdr (%type-facts type)))
 
 (define (make-exception-type name parent fields)
   "Makes a type of exception, with its parent's fields and then these."
-  ((record-constructor %exception-type-type) name parent (append (%type-fields parent) fields)))
+  (let ((type (make-symbol (symbol->string name))))
+    (hashq-set! %exception-types type (cons parent (append (if parent (%type-fields parent) '()) fields)))
+    type))
 
+(define &exception (make-exception-type '&exception #f '()))
 (define &error (make-exception-type '&error &exception '()))
 (define &programming-error (make-exception-type '&programming-error &error '()))
 (define &non-continuable (make-exception-type '&non-continuable &programming-error '()))
@@ -25,17 +29,12 @@
 (define %&origin (make-exception-type '&origin &exception '(origin)))
 
 ;; An exception that is not a throw.
-(define %made-type (make-record-type '&exception '(parts) %print-made))
+(define %made-type (make-record-type '&exception '(parts)))
 (define %made? (record-predicate %made-type))
 (define %from-parts (record-constructor %made-type))
 (define (exception? x) "Whether x is a throw or an exception object." (or (%thrown? x) (%made? x)))
 (define (make-exception . exceptions) "Joins exceptions into one." (%from-parts (apply append (map %exception-parts exceptions))))
 (define (simple-exceptions exception) "An exception for each of its parts." (map (lambda (part) (%from-parts (list part))) (%exception-parts exception)))
-
-(define (%print-made exception port)
-  (define (describe part)
-    (format #f "~A~:{ ~A: ~S~}" ((record-accessor %exception-type-type 'name) (car part)) (map list (%type-fields (car part)) (cdr part))))
-  (format port "#<~A>" (string-join (map describe (%exception-parts exception)))))
 
 (define (%exception-parts x)
   (cond ((%made? x) ((record-accessor %made-type 'parts) x))

@@ -116,6 +116,12 @@
 (define-syntax-rule (include file) "(include file) runs a file at the top level, as load does." (load file))
 (define-syntax-rule (include-from-path name) (load-from-path name)) ; (include-from-path name) the same as load-from-path.
 
+(define %cond-expand-features '(atomese guile guile-2 guile-2.2 guile-3 guile-3.0 r5rs srfi-4 srfi-6 srfi-13 srfi-14 srfi-23 srfi-39))
+
+(define (cond-expand-provide module features)
+  "Adds features for cond-expand, in every module."
+  (set! %cond-expand-features (append features %cond-expand-features)))
+
 (define-macro (cond-expand . clauses) ; (cond-expand (feature form ...) ...) takes the first clause whose feature, such as atomese or guile, is here.
   (define (holds? test)
     (if (pair? test)
@@ -124,7 +130,7 @@
           ((or) (or-map holds? (cdr test)))
           ((not) (not (holds? (cadr test))))
           (else #f))
-        (memq test '(else atomese guile guile-2 guile-2.2 guile-3 guile-3.0 r5rs srfi-4 srfi-6 srfi-13 srfi-14 srfi-23 srfi-39))))
+        (or (eq? test 'else) (memq test %cond-expand-features))))
   (let ((chosen (filter (lambda (clause) (holds? (car clause))) clauses)))
     (if (null? chosen) (error "no clause of cond-expand applies") (cons 'begin (cdar chosen)))))
 

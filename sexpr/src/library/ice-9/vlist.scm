@@ -20,15 +20,15 @@
 (define %new-block (record-constructor %block-type))
 
 (define (%push item vlist indexed?)
-  (let* ((block (%block vlist)) (used (%used vlist)))
-    (cond ((and block
-                (< used (vector-length (%items block)))
-                (or (not indexed?) (%index block))
-                (= used ((@ (ice-9 atomic) atomic-box-compare-and-swap!) (%filled block) used (+ used 1))))
+  (let* ((block (%block vlist))
+         (used (%used vlist))
+         (longest? (and block (= used ((@ (ice-9 atomic) atomic-box-compare-and-swap!) (%filled block) used (+ used 1))))))
+    (cond ((and longest? (< used (vector-length (%items block))) (or (not indexed?) (%index block)))
            (vector-set! (%items block) used item)
            (%vlist block (+ used 1)))
-          (else (%vlist (%new-block (make-vector (max 2 (* 2 used)) item) vlist ((@ (ice-9 atomic) make-atomic-box) 1) (and indexed? (make-hash-table)))
-                        1)))))
+          ;; Only the longest doubles its room, so that a side branch costs little.
+          (else (let ((items (make-vector (if longest? (* 2 used) 2) item)))
+                  (%vlist (%new-block items vlist ((@ (ice-9 atomic) make-atomic-box) 1) (and indexed? (make-hash-table))) 1))))))
 
 (define (vlist-null? vlist) "Whether it has no items." (not (%block vlist)))
 (define (vlist-cons item vlist) "A vlist with one more item at the front." (%push item vlist #f))

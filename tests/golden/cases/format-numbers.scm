@@ -1,0 +1,13 @@
+; The directives of format that spell numbers or choose their form. Guile 3.0.8 prints the same.
+(load "support/show.scm")
+(use-modules (ice-9 format))
+(define (each template . items) (map (lambda (item) (format #f template item)) items))
+(define (general template) (each template 0 0.00123 0.05 0.1 0.5 -1.5 12.25 99.96 100 123.45 1234.5 123456789.0 1e25))
+(show (general "~g") (general "~9,3g") (general "~,2g") (general "~12g") (general "~7g") (each "~8,3,,0e" -8.94 8.94) (each "~,2,,2e" 0.0 1.5) (general "~12,4,1g") (general "~12,3,3,,,'_@g") (general "~8,4,,,'*g")
+      (each "~r" 0 -13 21 40 101 1020 1100 1234567 2000100 1000000000000001 (expt 10 63) (expt 10 66))
+      (each "~:r" 0 1 2 3 5 8 9 -12 20 21 100 111 1000 1200 1000001 1000023 1000123)
+      (each "~@r" 1 4 9 14 49 1994 5001) (each "~:@r" 4 1994) (each "~2r" 5) (each "~16,4,'0r" 255)
+      (each "~h" 1234567 1234.5678 -0.5) (each "~,2h" 1234.5678 3) (each "~10,2,'*h" 3.14159)
+      (each "~i" 1+2i 3) (each "~8,2i" 1.5-2.25i) (each "~@i" 1+i) (each "~a" 1+i)
+      (each "~:c" #\a #\newline #\x80) (each "~y" '(a b)) (each "~20@y" '(a b)) (each "~:a" the-eof-object "x")
+      (format #f "~{~}" "~a," '(1 2)) (format #f "~@{~}" "<~a>" 1 2) (format #f "a~1,2,3^b") (format #f "a~3,2,1^b"))
