@@ -14,8 +14,8 @@
 
 (define-syntax define-rule
   (syntax-rules ()
-    "Adds a rule to the current space, and returns its atom. It takes a head and the clauses from which that follows, as in
-(define-rule (ancestor ?x ?y) (isa ?x ?y))."
+    "Adds a rule to the current space, and returns its atom. It takes a head and the clauses from which that follows,
+as in (define-rule (ancestor ?x ?y) (isa ?x ?y))."
     ((_ head clause ...) (%define-rule '(define-rule head clause ...) `(define-rule head clause ...)))))
 
 (define-syntax why

@@ -1,5 +1,6 @@
 //! The dialect of older scripts: truth values, values inside a constructor, and `cog-evaluate!`.
 
+use atomspace::internal::free_variables;
 use atomspace::{Atom, TruthValue, types};
 
 use crate::{Args, Error, Foreign, Native, Result, Value, Vm};
@@ -79,14 +80,27 @@ pub(super) static NATIVES: &[Native] = &[
         "Evaluates a test or a Satisfaction to (stv 1 1) or (stv 0 1). A plain relation gives its own truth value.",
         evaluate,
     ).reader(),
-    Native::new("av short-term long-term very-long-term", "An attention value, which a constructor accepts and drops.", |_, args| {
-        for position in 0..args.len() {
-            args.float(position)?;
-        }
-        Ok(Value::foreign(Alist { entries: Vec::new() }))
-    }),
-    Native::new("cog-free-variables atom", "The variables in the atom that are neither quoted nor bound.", |_, args| Ok(Value::list(atomspace::internal::free_variables(args.atom(0)?)))),
-    Native::new("cog-closed? atom", "Whether the atom has no free variable.", |_, args| Ok(args.atom(0)?.is_closed().into())),
+    Native::new(
+        "av short-term long-term very-long-term",
+        "An attention value, which a constructor accepts and drops.",
+        |_, args| {
+            for position in 0..args.len() {
+                args.float(position)?;
+            }
+            let entries = Vec::new();
+            Ok(Value::foreign(Alist { entries }))
+        },
+    ),
+    Native::new(
+        "cog-free-variables atom",
+        "The variables in the atom that are neither quoted nor bound.",
+        |_, args| Ok(Value::list(free_variables(args.atom(0)?))),
+    ),
+    Native::new(
+        "cog-closed? atom",
+        "Whether the atom has no free variable.",
+        |_, args| Ok(args.atom(0)?.is_closed().into()),
+    ),
     Native::new(
         "alist pair ...",
         "Keys and values, to stand among a constructor's arguments.",

@@ -13,18 +13,51 @@ use crate::{Args, Error, Native, Result, Value, Vm, number};
 macro_rules! numeric_vectors {
     ($($tag:literal $element:ident)*) => {
         &[$(
-            Native::new(concat!($tag, "vector? x"), concat!("Whether x is a vector of ", $tag, "."), |_, args| {
-                Ok(args[0].downcast::<Bytevector>().is_some_and(|vector| vector.element == $element).into())
-            }),
-            Native::new(concat!($tag, "vector number ..."), concat!("Makes a vector of ", $tag, "."), |_, args| Bytevector::of_items($element, &args)),
-            Native::new(concat!("make-", $tag, "vector length [number]"), "A vector that repeats a number, or zero.", |_, args| {
-                Bytevector::filled($element, args.length(0)?, args.get(1))
-            }),
-            Native::new(concat!("list->", $tag, "vector list"), "A vector of the numbers.", |_, args| Bytevector::of_items($element, &args.list(0)?)),
-            Native::new(concat!($tag, "vector->list vector"), "A list of the numbers.", |_, args| to_list(args, $element)),
-            Native::new(concat!($tag, "vector-length vector"), "The number of items.", |_, args| Ok((bytevector(args, 0)?.size / $element.size()).into())),
-            Native::new(concat!($tag, "vector-ref vector index"), "The number at an index.", |_, args| get(args, $element, $element.size(), false)),
-            Native::new(concat!($tag, "vector-set! vector index number"), "Changes the number at an index.", |_, args| set(args, $element, $element.size(), false)),
+            Native::new(
+                concat!($tag, "vector? x"),
+                concat!("Whether x is a vector of ", $tag, "."),
+                |_, args| {
+                    let vector = args[0].downcast::<Bytevector>();
+                    Ok(vector.is_some_and(|vector| vector.element == $element).into())
+                },
+            ),
+            Native::new(
+                concat!($tag, "vector number ..."),
+                concat!("Makes a vector of ", $tag, "."),
+                |_, args| Bytevector::of_items($element, &args),
+            ),
+            Native::new(
+                concat!("make-", $tag, "vector length [number]"),
+                "A vector that repeats a number, or zero.",
+                |_, args| {
+                    Bytevector::filled($element, args.length(0)?, args.get(1))
+                },
+            ),
+            Native::new(
+                concat!("list->", $tag, "vector list"),
+                "A vector of the numbers.",
+                |_, args| Bytevector::of_items($element, &args.list(0)?),
+            ),
+            Native::new(
+                concat!($tag, "vector->list vector"),
+                "A list of the numbers.",
+                |_, args| to_list(args, $element),
+            ),
+            Native::new(
+                concat!($tag, "vector-length vector"),
+                "The number of items.",
+                |_, args| Ok((bytevector(args, 0)?.size / $element.size()).into()),
+            ),
+            Native::new(
+                concat!($tag, "vector-ref vector index"),
+                "The number at an index.",
+                |_, args| get(args, $element, $element.size(), false),
+            ),
+            Native::new(
+                concat!($tag, "vector-set! vector index number"),
+                "Changes the number at an index.",
+                |_, args| set(args, $element, $element.size(), false),
+            ),
         )*]
     };
 }
@@ -38,10 +71,26 @@ pub(super) static COMPLEX: &[Native] = numeric_vectors!("c32" C32 "c64" C64);
 macro_rules! fields {
     ($($name:literal $element:ident)*) => {
         &[$(
-            Native::new(concat!("bytevector-", $name, "-ref bytes offset endianness"), "The number at an offset.", |_, args| get(args, $element, 1, is_foreign_order(args, 2)?)),
-            Native::new(concat!("bytevector-", $name, "-set! bytes offset number endianness"), "Stores a number at an offset.", |_, args| set(args, $element, 1, is_foreign_order(args, 3)?)),
-            Native::new(concat!("bytevector-", $name, "-native-ref bytes offset"), "The number at an offset, in the machine's byte order.", |_, args| get(args, $element, 1, false)),
-            Native::new(concat!("bytevector-", $name, "-native-set! bytes offset number"), "Stores a number at an offset, in the machine's byte order.", |_, args| set(args, $element, 1, false)),
+            Native::new(
+                concat!("bytevector-", $name, "-ref bytes offset endianness"),
+                "The number at an offset.",
+                |_, args| get(args, $element, 1, is_foreign_order(args, 2)?),
+            ),
+            Native::new(
+                concat!("bytevector-", $name, "-set! bytes offset number endianness"),
+                "Stores a number at an offset.",
+                |_, args| set(args, $element, 1, is_foreign_order(args, 3)?),
+            ),
+            Native::new(
+                concat!("bytevector-", $name, "-native-ref bytes offset"),
+                "The number at an offset, in the machine's byte order.",
+                |_, args| get(args, $element, 1, false),
+            ),
+            Native::new(
+                concat!("bytevector-", $name, "-native-set! bytes offset number"),
+                "Stores a number at an offset, in the machine's byte order.",
+                |_, args| set(args, $element, 1, false),
+            ),
         )*]
     };
 }

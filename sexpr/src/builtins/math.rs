@@ -218,14 +218,12 @@ fn to_inexact(_: &mut Vm, args: Args<'_>) -> Result<Value> {
     }
 }
 
-fn to_exact(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    if let Value::Complex(z) = &args[0]
-        && z.im == 0.0
-    {
-        return to_exact(vm, Args(&[z.re.into()]));
-    }
-    args.float(0)?;
-    match &args[0] {
+fn to_exact(_: &mut Vm, args: Args<'_>) -> Result<Value> {
+    let real = match &args[0] {
+        Value::Complex(z) if z.im == 0.0 => z.re.into(),
+        other => args.float(0).map(|_| other.clone())?,
+    };
+    match &real {
         &Value::Float(x) if x.fract() == 0.0 && x.abs() < 9e18 => Ok((x as i64).into()),
         float @ Value::Float(_) => ratio(float)
             .map(Value::from)

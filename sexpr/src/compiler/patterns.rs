@@ -1,7 +1,7 @@
 //! The patterns and templates of `syntax-rules` and `syntax-case`.
 //!
-//! They are parsed once, when the macro is defined. Pattern variables are then numbers, in the order
-//! in which matching meets them.
+//! They are parsed once, when the macro is defined. Pattern variables are then numbers, in the
+//! order in which matching meets them.
 
 use std::ops::Range;
 use std::rc::Rc;

@@ -2,8 +2,8 @@
 //!
 //! Macros are hygienic by renaming (Clinger and Rees, "Macros that work"). Each name that a
 //! template inserts becomes an [`Alias`], which carries the [`Mark`] of that use of the macro. A
-//! binding captures only identifiers with the same name and marks. An alias that nothing binds means
-//! what its name meant where the template was written.
+//! binding captures only identifiers with the same name and marks. An alias that nothing binds
+//! means what its name meant where the template was written.
 
 use std::sync::Arc;
 

@@ -1,7 +1,8 @@
 //! Macros that compute: transformers, `syntax-case`, `syntax` and `quasisyntax`.
 //!
-//! Syntax is ordinary data whose identifiers are symbols or aliases. A pattern or a template compiles
-//! to a call of a native closure, and a pattern variable is a local variable that holds its matches.
+//! Syntax is ordinary data whose identifiers are symbols or aliases. A pattern or a template
+//! compiles to a call of a native closure, and a pattern variable is a local variable that holds
+//! its matches.
 
 use std::sync::Arc;
 
@@ -266,7 +267,8 @@ impl Expander<'_> {
         Ok(self.expr(Node::Call(call.collect())))
     }
 
-    /// Turns each `#,form` and `#,@form` outside `level` inner quasisyntaxes into a pattern variable.
+    /// Turns each `#,form` and `#,@form` outside `level` inner quasisyntaxes into a pattern
+    /// variable.
     fn replace_unsyntax(
         &mut self,
         form: &Value,

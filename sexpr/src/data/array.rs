@@ -1,6 +1,7 @@
 //! Arrays: strided views of a vector, a string or a bytevector, which is their *root*.
 //!
-//! A root is itself an array of rank 1. Any other view is a compound of its root and its [`Layout`].
+//! A root is itself an array of rank 1. Any other view is a compound of its root and its
+//! [`Layout`].
 
 use smallvec::{SmallVec, smallvec};
 
@@ -157,8 +158,8 @@ impl Layout {
                 return Ok(());
             };
             indexes[axis] += 1;
-            for later in axis + 1..indexes.len() {
-                indexes[later] = self.shape[later].lower;
+            for (later, bounds) in indexes.iter_mut().zip(&self.shape).skip(axis + 1) {
+                *later = bounds.lower;
             }
         }
     }
@@ -207,8 +208,8 @@ impl Array {
         })
     }
 
-    /// Makes an array from lists that nest once for each dimension. A dimension is its lowest index,
-    /// and its length unless the lists are to give that.
+    /// Makes an array from lists that nest once for each dimension. A dimension is its lowest
+    /// index, and its length unless the lists are to give that.
     pub fn from_lists(
         item_type: ItemType,
         dimensions: &[(i64, Option<usize>)],

@@ -1,7 +1,8 @@
 //! Vectors of packed numbers: bytevectors, those of SRFI-4, and bit vectors.
 //!
-//! All are bytes of a fixed length, with a type of element. As in Guile, the type decides how a vector
-//! prints and how arrays see it, while an accessor such as `f64vector-ref` reads any bytevector.
+//! All are bytes of a fixed length, with a type of element. As in Guile, the type decides how a
+//! vector prints and how arrays see it, while an accessor such as `f64vector-ref` reads any
+//! bytevector.
 
 use num_complex::Complex64;
 use parking_lot::RwLock;

@@ -32,6 +32,8 @@ pub(super) const CHARACTER_NAMES: &[(&str, char)] = &[
 pub(crate) enum BadLiteral {
     #[error("unknown syntax `{0}`")]
     Syntax(String),
+    #[error("Guile's `#nil` is not supported: write #f or '()")]
+    Nil,
     #[error("unknown character name `{0}`")]
     Character(String),
     #[error("{source}")]
@@ -42,7 +44,7 @@ impl BadLiteral {
     /// Where in the token the fault lies.
     pub fn offset(&self) -> usize {
         match self {
-            Self::Syntax(_) => 0,
+            Self::Syntax(_) | Self::Nil => 0,
             Self::Character(_) => r"#\".len(),
             Self::Escape { offset, .. } => *offset,
         }
@@ -65,6 +67,7 @@ pub(super) fn word(token: &str) -> Result<Value, BadLiteral> {
     match token {
         "#t" | "#T" | "#true" => Ok(true.into()),
         "#f" | "#F" | "#false" => Ok(false.into()),
+        "#nil" => Err(BadLiteral::Nil),
         _ => numeral::parse(token, 10).ok_or_else(|| BadLiteral::Syntax(token.into())),
     }
 }

@@ -389,8 +389,8 @@ impl Namespace {
         old
     }
 
-    /// Binds a name to a variable, or with `None` unbinds it. Returns the variable that it had, to be
-    /// dropped outside the lock.
+    /// Binds a name to a variable, or with `None` unbinds it. Returns the variable that it had, to
+    /// be dropped outside the lock.
     pub fn set_variable(
         &mut self,
         module: ModuleId,
@@ -413,7 +413,8 @@ impl Namespace {
         Some(old)
     }
 
-    /// The names that a module defines, or with `only_exported` those that it exports. They are sorted.
+    /// The names that a module defines, or with `only_exported` those that it exports. They are
+    /// sorted.
     pub fn names_of(&mut self, id: ModuleId, only_exported: bool) -> Vec<String> {
         let mut names = self.library_names(id);
         let module = &self.modules[id.index];

@@ -1,7 +1,7 @@
 //! Errors for the names and modules that Guile or OpenCog has and Atomese lacks.
 //!
-//! `library/unsupported.txt` lists them. Such a name is still unbound, so a script may test for it or
-//! define it.
+//! `library/unsupported.txt` lists them. Such a name is still unbound, so a script may test for it
+//! or define it.
 
 use std::sync::LazyLock;
 
@@ -54,7 +54,8 @@ pub(super) fn module(name: &str, path: &Value) -> Option<Error> {
 }
 
 impl Vm {
-    /// The error for a name that `module` lacks, if the core, it or one of its imports should have it.
+    /// The error for a name that `module` lacks, if the core, it or one of its imports should have
+    /// it.
     pub(crate) fn unsupported(&self, module: ModuleId, name: Symbol) -> Option<Error> {
         let owners = UNSUPPORTED.names.get(name.name())?;
         let namespace = self.runtime.namespace();

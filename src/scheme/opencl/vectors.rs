@@ -70,6 +70,7 @@ pub fn scalar(value: &Value) -> Option<Scalar> {
         Value::Int(whole) => Some(i128::from(*whole)),
         Value::Big(whole) => i128::try_from(&**whole).ok(),
         Value::Bool(bit) => Some(i128::from(*bit)),
+        Value::Complex(z) => return Some(Scalar::Complex(z.re, z.im)),
         Value::Pair(pair) => {
             return Some(Scalar::Complex(pair.car().to_f64()?, pair.cdr().to_f64()?));
         }

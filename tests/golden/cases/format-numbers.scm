@@ -3,7 +3,7 @@
 (use-modules (ice-9 format))
 (define (each template . items) (map (lambda (item) (format #f template item)) items))
 (define (general template) (each template 0 0.00123 0.05 0.1 0.5 -1.5 12.25 99.96 100 123.45 1234.5 123456789.0 1e25))
-(show (general "~g") (general "~9,3g") (general "~,2g") (general "~12g") (general "~7g") (each "~8,3,,0e" -8.94 8.94) (each "~,2,,2e" 0.0 1.5) (general "~12,4,1g") (general "~12,3,3,,,'_@g") (general "~8,4,,,'*g")
+(show (general "~g") (general "~9,3g") (general "~,2g") (general "~12g") (general "~7g") (each "~6,,3e" 0.00841) (each "~8,3,,0e" -8.94 8.94) (each "~,2,,2e" 0.0 1.5) (general "~12,4,1g") (general "~12,3,3,,,'_@g") (general "~8,4,,,'*g")
       (each "~r" 0 -13 21 40 101 1020 1100 1234567 2000100 1000000000000001 (expt 10 63) (expt 10 66))
       (each "~:r" 0 1 2 3 5 8 9 -12 20 21 100 111 1000 1200 1000001 1000023 1000123)
       (each "~@r" 1 4 9 14 49 1994 5001) (each "~:@r" 4 1994) (each "~2r" 5) (each "~16,4,'0r" 255)

@@ -16,7 +16,7 @@
       (list (xsubstring "abc" 2) (xsubstring "abc" -1 5) (string-unfold null? car cdr '(#\a #\b) ">") (string-unfold-right null? car cdr '(#\a #\b) "<") (string-prefix? "xb" "abc" 1 2 1))
       (let ((s (string-copy "abcd"))) (string-upcase! s 2) (string-reverse! s) s) (string-trim-both " a b " #\space 2) (string-concatenate-reverse '("b" "a") "cd" 1)
       (map string-length (list (string-normalize-nfd "é") (string-normalize-nfc "e\u0301") (string-normalize-nfkc "ﬁ")))
-      (let* ((s (make-string 4 #\-)) (count (read-delimited! "," s (open-input-string "ab,c")))) (list count s))
+      (let* ((s (make-string 4 #\-)) (count (read-delimited! "," s (open-input-string "ab,c")))) (list count s (read-delimited! "," (make-string 4) (open-input-string "longer"))))
       (all (lset-diff+intersection eq? '(a b c) '(b))) (all (unzip4 '((1 2 3 4)))) (procedure-minimum-arity (lambda* (a #:optional b . c) a)) (thunk? car))
 
 (show (let ((table (t:make-hash-table string-ci=? t:string-ci-hash)))

@@ -6,7 +6,7 @@
                 (lambda (key . arguments) (format #t "~A: " key) (print-exception (current-output-port) #f key arguments))))
             texts))
 
-(refuse "(socket PF_INET 2 3)" "(define-library (a b) (begin ()))" "time-tai" "(use-modules (oop goops))"
+(refuse "(socket PF_INET 2 3)" "(define-library (a b) (begin ()))" "#nil" "time-tai" "(use-modules (oop goops))"
         "(use-modules ((ice-9 threads) #:select (cancel-thread)))" "(defined? 'socket)"
         "(define (later) (import 1)) (define (import x) x) (later)" "(DatalogAst \"owns(a, b).\")"
         "(open-input-file \"absent\" #:encoding \"KOI8-R\")" "(setlocale LC_COLLATE \"sv_SE.UTF-8\") (string-locale<? \"a\" \"b\")")

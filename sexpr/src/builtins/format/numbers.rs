@@ -218,8 +218,8 @@ pub(super) fn exponential(value: &Value, options: &Options) -> Result<String> {
     let given = options
         .size(1)
         .map(|places| places.saturating_sub((whole - 1).max(0) as usize));
-    let room = field.width.map(|width| {
-        width.saturating_sub(number.sign.len() + whole.max(0) as usize + 1 + suffix.len())
+    let room = field.width.and_then(|width| {
+        width.checked_sub(number.sign.len() + whole.max(0) as usize + 1 + suffix.len())
     });
     let places = given.unwrap_or_else(|| number.places().max(1).min(room.unwrap_or(usize::MAX)));
     number.round_to(places);
@@ -256,8 +256,8 @@ pub(super) fn money(value: &Value, options: &Options) -> Result<String> {
     })
 }
 
-/// `~G` takes the parameters of `~E`. It prints as `~F` if the places suffice for the whole part, and
-/// then leaves the exponent's columns blank.
+/// `~G` takes the parameters of `~E`. It prints as `~F` if the places suffice for the whole part,
+/// and then leaves the exponent's columns blank.
 pub(super) fn general(value: &Value, options: &Options) -> Result<String> {
     let Number::Finite(number) = Number::of(value, options)? else {
         return exponential(value, options);
