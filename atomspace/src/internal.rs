@@ -18,6 +18,11 @@ pub use crate::value::array_parts::{ArrayMaker, ArrayParts, Elements};
 use crate::{Atom, AtomSpace, Context, Queue, Result, Session, Type, Value};
 pub use tensor::Packing;
 
+/// The unquoted, unbound variables of an atom, in order of first appearance.
+pub fn free_variables(atom: &Atom) -> Vec<Atom> {
+    crate::store::scope::free_variables(&[atom])
+}
+
 /// Passwords in the URLs of storage nodes.
 pub mod passwords {
     pub use crate::passwords::{mask, restore};

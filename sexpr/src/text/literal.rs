@@ -3,6 +3,7 @@
 use atomspace::internal::text::{BadEscape, code_point, unescape};
 
 use super::numeral;
+use crate::data::{Bytevector, Element};
 use crate::{Symbol, Value};
 
 /// The names that may follow `#\`. A character prints under the first name that it has here.
@@ -31,6 +32,8 @@ pub(super) const CHARACTER_NAMES: &[(&str, char)] = &[
 pub(crate) enum BadLiteral {
     #[error("unknown syntax `{0}`")]
     Syntax(String),
+    #[error("Guile's `#nil` is not supported: write #f or '()")]
+    Nil,
     #[error("unknown character name `{0}`")]
     Character(String),
     #[error("{source}")]
@@ -41,7 +44,7 @@ impl BadLiteral {
     /// Where in the token the fault lies.
     pub fn offset(&self) -> usize {
         match self {
-            Self::Syntax(_) => 0,
+            Self::Syntax(_) | Self::Nil => 0,
             Self::Character(_) => r"#\".len(),
             Self::Escape { offset, .. } => *offset,
         }
@@ -55,9 +58,16 @@ pub(super) fn word(token: &str) -> Result<Value, BadLiteral> {
     if let Some(name) = token.strip_prefix("#:") {
         return Ok(Value::Keyword(Symbol::new(name)));
     }
+    if let Some(digits) = token.strip_prefix("#*")
+        && digits.bytes().all(|digit| matches!(digit, b'0' | b'1'))
+    {
+        let bits = digits.bytes().map(|digit| digit - b'0').collect();
+        return Ok(Bytevector::wrap(Element::Bit, bits));
+    }
     match token {
         "#t" | "#T" | "#true" => Ok(true.into()),
         "#f" | "#F" | "#false" => Ok(false.into()),
+        "#nil" => Err(BadLiteral::Nil),
         _ => numeral::parse(token, 10).ok_or_else(|| BadLiteral::Syntax(token.into())),
     }
 }
@@ -80,7 +90,8 @@ pub(super) fn character(token: &str) -> Result<Value, BadLiteral> {
             return Ok(character.into());
         }
     }
-    match name.strip_prefix('x').and_then(code_point) {
+    let octal = u32::from_str_radix(name, 8).ok().and_then(char::from_u32);
+    match octal.or_else(|| name.strip_prefix('x').and_then(code_point)) {
         Some(character) => Ok(character.into()),
         None => Err(BadLiteral::Character(name.into())),
     }

@@ -93,10 +93,15 @@ impl<'a> Args<'a> {
         }
     }
 
-    /// Any number, as a double.
+    /// A real number, as a double.
     #[inline]
     pub fn float(self, position: usize) -> Result<f64> {
         self.expect(position, "a number", Value::to_f64)
+    }
+
+    /// Any number, as two doubles.
+    pub(crate) fn complex(self, position: usize) -> Result<num_complex::Complex64> {
+        self.expect(position, "a number", Value::to_complex)
     }
 
     /// A string. It is borrowed, unless the script has changed it in place.

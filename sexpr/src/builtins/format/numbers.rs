@@ -53,7 +53,7 @@ impl Number {
             Some(value.clone())
         };
         let Some(x) = number.as_ref().and_then(Value::to_f64) else {
-            return Err(wrong_argument("the template", "a number", value));
+            return Err(wrong_argument("the template", "a real number", value));
         };
 
         let (digits, point) = match value {
@@ -204,7 +204,11 @@ pub(super) fn exponential(value: &Value, options: &Options) -> Result<String> {
     } else {
         number.point - whole
     };
-    number.point = whole;
+    number.point = if number.digits.is_empty() {
+        whole.min(1)
+    } else {
+        whole
+    };
     let digits = exponent.unsigned_abs().to_string();
     let zeros = padding(&digits, options.size(2).unwrap_or(0), Some('0'));
     let mark = options.char(6).unwrap_or('E');
@@ -214,13 +218,16 @@ pub(super) fn exponential(value: &Value, options: &Options) -> Result<String> {
     let given = options
         .size(1)
         .map(|places| places.saturating_sub((whole - 1).max(0) as usize));
-    let room = field.width.map(|width| {
-        width.saturating_sub(number.sign.len() + whole.max(0) as usize + 1 + suffix.len())
+    let room = field.width.and_then(|width| {
+        width.checked_sub(number.sign.len() + whole.max(0) as usize + 1 + suffix.len())
     });
     let places = given.unwrap_or_else(|| number.places().max(1).min(room.unwrap_or(usize::MAX)));
     number.round_to(places);
     let body = number.text(places) + &suffix;
-    Ok(field.fit(number.sign, &body, true))
+    let has_zero = field
+        .width
+        .is_none_or(|width| width > number.sign.len() + body.len());
+    Ok(field.fit(number.sign, &body, has_zero))
 }
 
 /// `~places,whole-digits,width,fill$`
@@ -247,4 +254,58 @@ pub(super) fn money(value: &Value, options: &Options) -> Result<String> {
     } else {
         format!("{fill}{sign}{body}")
     })
+}
+
+/// `~G` takes the parameters of `~E`. It prints as `~F` if the places suffice for the whole part,
+/// and then leaves the exponent's columns blank.
+pub(super) fn general(value: &Value, options: &Options) -> Result<String> {
+    let Number::Finite(number) = Number::of(value, options)? else {
+        return exponential(value, options);
+    };
+    // Without a number of digits, all are printed, even if they overflow the width.
+    let places = options
+        .int(1)
+        .map_or(number.places().max(1) as i64, |digits| {
+            digits - number.point
+        });
+    if number.point < 0 || places < 0 {
+        return exponential(value, options);
+    }
+    let blank = options.size(2).unwrap_or(2) + 2;
+    let width = options.int(0).map(|width| width - blank as i64);
+    let parameters = vec![width, Some(places), None, options.int(4), options.int(5)];
+    Ok(fixed(
+        value,
+        &Options {
+            parameters,
+            ..*options
+        },
+    )? + &" ".repeat(blank))
+}
+
+/// `~I` prints both parts of a complex number as `~F` does.
+pub(super) fn complex(value: &Value, options: &Options) -> Result<String> {
+    let z = value
+        .to_complex()
+        .ok_or_else(|| wrong_argument("~I", "a number", value))?;
+    let signed = Options {
+        at_sign: true,
+        colon: false,
+        parameters: options.parameters.clone(),
+    };
+    Ok(fixed(&z.re.into(), options)? + &fixed(&z.im.into(), &signed)? + "i")
+}
+
+/// `~width,places,fillH` prints as the C locale does: with a point, and without grouping.
+pub(super) fn localized(value: &Value, options: &Options) -> Result<String> {
+    let plain = Options {
+        at_sign: false,
+        colon: false,
+        parameters: vec![None, options.int(1)],
+    };
+    let text = match value {
+        Value::Int(_) | Value::Big(_) if options.int(1).is_none() => value.to_string(),
+        _ => fixed(value, &plain)?.trim_end_matches('.').to_owned(),
+    };
+    Ok(padding(&text, options.size(0).unwrap_or(0), options.char(2)) + &text)
 }
