@@ -13,14 +13,23 @@ macro_rules! refused {
 }
 
 /// These take the place of the procedures that reach outside.
-const CONFINEMENT: [Library; 2] = [
+const CONFINEMENT: [Library; 3] = [
     Library::new("guile").natives(refused!(
         "system*",
         "chdir",
         "canonicalize-path",
         "file-exists?",
         "file-is-directory?",
+        "access?",
         "%stat",
+        "lstat",
+        "readlink",
+        "symlink",
+        "link",
+        "chmod",
+        "truncate-file",
+        "mkstemp",
+        "mkdtemp",
         "%list-folder",
         "delete-file",
         "mkdir",
@@ -33,6 +42,7 @@ const CONFINEMENT: [Library; 2] = [
         "load-from-path",
         "%search-load-path"
     )),
+    Library::new("ice-9 popen").natives(refused!("open-pipe*")),
     Library::new("opencog persist-file").natives(refused!("load-file")),
 ];
 
@@ -91,6 +101,8 @@ fn start() {
         "(open-input-file \"\")",
         "(load \"\")",
         "(rmdir \"\")",
+        "(chmod \"\" 0)",
+        "(use-modules (ice-9 popen)) (open-input-pipe \"true\")",
     ] {
         assert!(
             confined()
