@@ -45,7 +45,9 @@ def to_ndarray(array: Any) -> Any:
     if is_instance(array, "pandas", "DataFrame", "Series") or is_instance(array, "polars", "DataFrame", "Series"):
         array = numpy.ascontiguousarray(array.to_numpy())
     elif is_instance(array, "torch", "Tensor"):
-        array = numpy.from_dlpack(array.detach().cpu())
+        # NumPy has no bfloat16, and float32 holds each exactly.
+        tensor = array.float() if array.dtype == require("torch").bfloat16 else array
+        array = numpy.from_dlpack(tensor.detach().cpu())
     elif hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
         array = numpy.from_dlpack(array)
     if getattr(array, "null_count", 0):

@@ -675,11 +675,11 @@ fn narrow_values() {
         ),
         (
             "(Bfloat16Value 1e39)",
-            "error: bf16 cannot hold the number 1e+39",
+            "error: bf16 cannot hold the number 1.0e39",
         ),
         (
             "(Scaled8Value 1 +nan.0)",
-            "error: i8 cannot hold the number nan",
+            "error: i8 cannot hold the number +nan.0",
         ),
         (
             "(put! b 1e6 0) (narrow (gather key) 'f16)",
@@ -700,7 +700,10 @@ fn narrow_values() {
             "(select-rows (narrow (gather key) 'f16) (list b a))",
             "((b 2.0 0.0) (a 1.0 0.0))",
         ),
-        ("(matrix-row (narrow (gather key) 'f16) b)", "(2.0 0.0)"),
+        (
+            "(matrix-row (narrow (gather key) 'f16) b)",
+            "((0 . 2.0) (1 . 0.0))",
+        ),
         (
             "(cog-set-value! a out (Float16Value 2048 1)) (cog-inc-value! a out 1 0) (cog-value->list (cog-value a out))",
             "(2049.0 1.0)",

@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::float_text::Shortest;
 use crate::store::Atom;
 use crate::types::{BoolValue, Float32Value, FloatValue, StringValue};
-use crate::value::Value;
 use crate::value::tensor::TensorValue;
+use crate::value::{NarrowValue, Value};
 
 /// One entry of a [`Table`](super::Table), or a parameter.
 #[derive(Clone, Debug, Default)]
@@ -57,14 +57,15 @@ impl Cell {
             Value::String(texts) if texts.len() == 1 => texts[0].as_str().into(),
             Value::Bool(bits) if bits.len() == 1 => Self::Bool(bits[0]),
             Value::Foreign(foreign)
-                if foreign.known_len() == Some(1)
-                    && !value.downcast_ref().is_some_and(TensorValue::has_labels)
-                    && foreign.value_type().is_any(&[
-                        FloatValue,
-                        Float32Value,
-                        BoolValue,
-                        StringValue,
-                    ]) =>
+                if value.downcast_ref::<NarrowValue>().is_some()
+                    || foreign.known_len() == Some(1)
+                        && !value.downcast_ref().is_some_and(TensorValue::has_labels)
+                        && foreign.value_type().is_any(&[
+                            FloatValue,
+                            Float32Value,
+                            BoolValue,
+                            StringValue,
+                        ]) =>
             {
                 return Self::of_value(value.contents()?.into_owned());
             }

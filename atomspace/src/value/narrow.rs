@@ -81,6 +81,8 @@ impl ForeignValue for NarrowValue {
 
     /// Rounding these numbers again gives the same words.
     fn recipe(&self) -> Option<Vec<Value>> {
-        Some(vec![self.contents(None).ok()?])
+        Some(vec![Value::Float(
+            self.contents(None).ok()?.to_floats().ok()?,
+        )])
     }
 }
