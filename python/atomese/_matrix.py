@@ -128,10 +128,12 @@ class Matrix(GraphAlgorithms):
         return self.to_numpy().data
 
     def __dlpack__(self, **options: Any) -> Any:
-        """Share the numbers, marked as read-only. A consumer too old to know that mark gets a copy."""
+        """A copy, or with `copy=False` the numbers themselves, marked as read-only.
+
+        PyTorch ignores that mark, and a write would change the matrix that the session has cached.
+        """
         array = self.to_numpy()
-        knows_mark = (options.get("max_version") or (0, 0)) >= (1, 0)
-        return (array if knows_mark or options.get("copy") is False else array.copy()).__dlpack__(**options)
+        return (array if options.get("copy") is False else array.copy()).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         """The CPU, since OpenCL's memory is of no use to other libraries."""

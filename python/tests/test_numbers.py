@@ -26,7 +26,7 @@ def test_a_gathered_matrix_is_shared_and_outlives_everything():
     db = atomese.open()
     db.scatter("embedding", VECTORS, NAMES)
     matrix = db.gather("embedding")
-    views = [matrix.to_numpy(), numpy.asarray(matrix), numpy.from_dlpack(matrix), db.gather("embedding").to_numpy()]
+    views = [matrix.to_numpy(), numpy.asarray(matrix), numpy.from_dlpack(matrix, copy=False), db.gather("embedding").to_numpy()]
     assert len({view.ctypes.data for view in views}) == 1
     assert not any(view.flags.writeable for view in views) and numpy.array(matrix).flags.writeable
     db.set(NAMES[0], "embedding", numpy.zeros(24, "float32"))
@@ -254,3 +254,19 @@ def test_kernels_write_into_arrays():
     assert (y == before).all()
     with pytest.raises(atomese.BuildError, match="oops"):
         atomese.Program("kernel void k() { oops; }")
+
+
+def test_a_write_through_dlpack_changes_no_later_gather(db):
+    db.scatter("embedding", numpy.eye(2, dtype="float32"), ["a", "b"])
+    numpy.from_dlpack(db.gather("embedding"))[:] = 7
+    assert db.gather("embedding").to_numpy().tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("format", ["f16", "bf16", "i8"])
+def test_narrow_rows_read_as_singles(db, format):
+    rows = [[127, -3], [0, 127]]
+    db.scatter("embedding", db.matrix(numpy.array(rows), ["a", "b"]).narrow(format))
+    gathered = db.gather("embedding").to_numpy()
+    assert (gathered.dtype, gathered.tolist(), list(db.get("a", "embedding"))) == ("float32", rows, rows[0])
+    assert db.query('(select (?v) (value "b" "embedding" ?v))').to_arrow()["v"].to_pylist() == [rows[1]]
+    assert db.nearest("embedding", [0, 1], k=1).rows == ["b"]
