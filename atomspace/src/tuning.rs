@@ -209,6 +209,9 @@ pub(crate) const LINKS_BEFORE_MEMOISING: usize = 32;
 pub(crate) const PREFETCH_BATCH: usize = 1000;
 /// Fewer atoms than this are not worth prefetching.
 pub(crate) const MIN_PREFETCHED: usize = 8;
+
+/// The rows of a result whose atoms are prefetched together, and whose memory is charged at once.
+pub(crate) const OUTPUT_BLOCK_ROWS: usize = 32;
 /// Atoms that one core adds at a time. Fewer are not worth handing to another thread.
 pub(crate) const INSERT_CHUNK: usize = 4096;
 /// Links of an incoming set that one core reads at a time.

@@ -3,6 +3,7 @@
 import importlib.util
 import operator
 import os
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -51,7 +52,7 @@ class Table(Wrapper):
 
     def fetchall(self, *, atoms: bool = False) -> list[tuple[Any, ...]]:
         """All rows. With `atoms`, a node is an `Atom`, which also has its type."""
-        return self._rows(0, 2**63, atoms)
+        return self._rows(0, sys.maxsize, atoms)
 
     def fetchone(self, *, atoms: bool = False) -> tuple[Any, ...] | None:
         """The first row, or `None` if there is none."""

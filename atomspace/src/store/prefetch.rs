@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::draft::{link_hash, node_hash};
 use super::frame::Frame;
 use super::shard::Shard;
-use super::{Atom, AtomSpace};
+use super::{Atom, AtomSpace, Id};
 use crate::tuning::MIN_PREFETCHED;
 use crate::types::Type;
 
@@ -101,7 +101,7 @@ fn prefetch_in_shard(shard: &Shard, atoms: &[Wanted]) {
     }
 
     for atom in found {
-        atom.handle.prefetch_name();
+        atom.prefetch_name();
         atom.handle.prefetch_incoming();
     }
 }
@@ -110,6 +110,20 @@ impl Atom {
     /// Starts to load the atom's record.
     #[inline]
     pub(crate) fn prefetch(&self) {
-        self.handle.prefetch_record();
+        self.id().prefetch_record();
+    }
+
+    /// The same, before [`Self::from_number`]. Any number will do.
+    #[inline]
+    pub(crate) fn prefetch_numbered(number: u32) {
+        if let Some(id) = Id::checked(number) {
+            id.prefetch_record();
+        }
+    }
+
+    /// Starts to load a node's name.
+    #[inline]
+    pub(crate) fn prefetch_name(&self) {
+        self.handle.prefetch_name();
     }
 }

@@ -44,14 +44,21 @@ impl Run<'_> {
     /// `None` if the attribute is undefined for the atom.
     pub(super) fn read_attribute(&self, property: Property, atom: &Atom) -> Result<Option<Cell>> {
         Ok(match property {
-            Property::Value { key } => match atom.value(self.atom(key)) {
-                Some(value) => Some(self.as_seen(Cell::of_value(value)?)),
-                None => None,
-            },
+            Property::Value { key } => self.read_value(atom, self.atom(key))?,
             Property::Name => (!atom.is_link()).then(|| atom.name().into()),
             Property::TypeName => Some(atom.atom_type().short_name().into()),
             Property::IsA(ty) => atom.is_a(ty).then_some(Cell::Missing),
         })
+    }
+
+    fn read_value(&self, atom: &Atom, key: &Atom) -> Result<Option<Cell>> {
+        // Most are one number, which is read without making a vector.
+        let lone = |floats: &[f64]| (floats.len() == 1).then(|| Cell::Number(floats[0]));
+        if let Some(number) = atom.peek_floats(key, lone) {
+            return Ok(Some(number));
+        }
+        let cell = atom.value(key).map(Cell::of_value).transpose()?;
+        Ok(cell.map(|cell| self.as_seen(cell)))
     }
 
     /// An atom that is a value joins with facts as the copy that the space sees.
@@ -123,6 +130,26 @@ impl Filter<'_> {
         }
     }
 
+    /// Those that pass, in parts.
+    fn apply_to_all(&self, run: &Run<'_>, atoms: Vec<Atom>) -> Result<Vec<Vec<Passed>>> {
+        let apply = |atoms: Vec<Atom>| -> Result<Vec<Passed>> {
+            run.runtime.monitor().check()?;
+            let mut passed = Vec::new();
+            for atom in atoms {
+                passed.extend(self.apply(run, atom)?);
+            }
+            Ok(passed)
+        };
+        if atoms.len() <= FACTS_PER_TASK {
+            return Ok(vec![apply(atoms)?]);
+        }
+        atoms
+            .into_par_iter()
+            .chunks(FACTS_PER_TASK)
+            .map(apply)
+            .collect()
+    }
+
     fn apply(&self, run: &Run<'_>, atom: Atom) -> Result<Option<Passed>> {
         let Some(cell) = run.read_attribute(self.attribute.property, &atom)? else {
             return Ok(None);
@@ -167,31 +194,23 @@ impl Loader<'_> {
         let start = Instant::now();
         let run = self.run;
         let (candidates, origin) = self.candidates(filter)?;
-        let apply = |atoms: Vec<Atom>| -> Result<Vec<Passed>> {
-            run.runtime.monitor().check()?;
-            let mut passed = Vec::new();
-            for atom in atoms {
-                passed.extend(filter.apply(run, atom)?);
-            }
-            Ok(passed)
-        };
-        let parts = if candidates.len() <= FACTS_PER_TASK {
-            vec![apply(candidates)?]
-        } else {
-            candidates
-                .into_par_iter()
-                .chunks(FACTS_PER_TASK)
-                .map(apply)
-                .collect::<Result<_>>()?
-        };
+        let is_plain_scan = matches!(origin, Origin::Scan)
+            && matches!(filter.attribute.property, Property::Value { .. })
+            && filter.tests.is_empty()
+            && !filter.is_joined;
 
         let mut atoms = Vec::new();
         let mut cells = Vec::new();
         let mut is_decided = true;
-        for passed in parts.into_iter().flatten() {
-            atoms.push(passed.atom);
-            cells.extend(filter.is_joined.then_some(passed.cell));
-            is_decided &= !passed.is_undecided;
+        if is_plain_scan {
+            // The owners of a key all have a value.
+            atoms = candidates;
+        } else {
+            for passed in filter.apply_to_all(run, candidates)?.into_iter().flatten() {
+                atoms.push(passed.atom);
+                cells.extend(filter.is_joined.then_some(passed.cell));
+                is_decided &= !passed.is_undecided;
+            }
         }
         let Attribute {
             subject,

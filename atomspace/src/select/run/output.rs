@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::select::Cell;
 use crate::select::syntax::{Aggregator, Grouping, Output};
 use crate::select::table::Row;
-use crate::tuning::MIN_TOP_K_BUFFER;
+use crate::tuning::{MIN_TOP_K_BUFFER, OUTPUT_BLOCK_ROWS};
 
 struct RowBuffer<'a> {
     run: &'a Run<'a>,
@@ -25,6 +25,8 @@ struct RowBuffer<'a> {
     rows: Vec<Row>,
     /// The last of the best rows at the latest selection.
     threshold: Option<Row>,
+    /// The rows that the budget was charged for ahead. All threads share its counter.
+    prepaid: usize,
 }
 
 impl Run<'_> {
@@ -46,6 +48,7 @@ impl Run<'_> {
             capacity,
             rows: Vec::new(),
             threshold: None,
+            prepaid: 0,
         };
         match &output.grouping {
             None => self.solve(body, None, output.variables, &mut buffer)?,
@@ -70,6 +73,12 @@ impl Run<'_> {
         if output.columns.len() > output.names.len() {
             for row in &mut rows {
                 *row = row[..output.names.len()].into();
+            }
+        }
+        // Whoever has asked for a few rows will read their names next.
+        for cell in rows.iter().take(OUTPUT_BLOCK_ROWS).flatten() {
+            if let Cell::Atom(atom) = cell {
+                atom.prefetch_name();
             }
         }
         Ok(rows)
@@ -134,9 +143,14 @@ impl RowBuffer<'_> {
         }
 
         let copies = (weight as usize).min(self.capacity.unwrap_or(usize::MAX));
-        self.run
-            .budget
-            .charge(copies.saturating_mul(self.bytes_per_row()))?;
+        if copies > self.prepaid {
+            let count = copies.max(self.rows.len().min(OUTPUT_BLOCK_ROWS));
+            self.run
+                .budget
+                .charge(count.saturating_mul(self.bytes_per_row()))?;
+            self.prepaid += count;
+        }
+        self.prepaid -= copies;
         self.rows.extend(std::iter::repeat_n(row.into(), copies));
         self.select_if_large();
         Ok(())
@@ -179,6 +193,7 @@ impl Consumer for RowBuffer<'_> {
         Self {
             rows: Vec::new(),
             threshold: self.threshold.clone(),
+            prepaid: 0,
             ..*self
         }
     }
@@ -186,6 +201,9 @@ impl Consumer for RowBuffer<'_> {
     fn push(&mut self, rows: Rows) -> Result<()> {
         let run = self.run;
         for (row, &weight) in rows.weights.iter().enumerate() {
+            if row.is_multiple_of(OUTPUT_BLOCK_ROWS) {
+                rows.prefetch_atoms(row..rows.len().min(row + OUTPUT_BLOCK_ROWS));
+            }
             self.add(&|variable| run.cell(&rows, row, variable), weight)?;
         }
         Ok(())

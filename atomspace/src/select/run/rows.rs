@@ -1,5 +1,7 @@
 //! Rows on their way from a join to the result, and what takes them.
 
+use std::ops::Range;
+
 use relation::{Batch, Demand, Variable};
 use smallvec::SmallVec;
 
@@ -8,6 +10,7 @@ use super::ids::MISSING;
 use crate::error::Result;
 use crate::select::Cell;
 use crate::select::syntax::Expr;
+use crate::store::Atom;
 
 /// Matches as columns. Each row stands for as many as its weight says, and 0 drops it.
 pub struct Rows {
@@ -61,6 +64,17 @@ impl Rows {
             .iter()
             .find(|(own, _)| *own == variable)
             .map(|(_, column)| column)
+    }
+
+    /// Taking a handle is an atomic operation, which would wait for each record in turn.
+    pub fn prefetch_atoms(&self, rows: Range<usize>) {
+        for (_, column) in &self.columns {
+            if let Column::Ids(ids) = column {
+                for &id in &ids[rows.clone()] {
+                    Atom::prefetch_numbered(id);
+                }
+            }
+        }
     }
 
     /// Removes the rows whose weight is 0.

@@ -160,6 +160,11 @@ impl Id {
         Self::new(slots::record(self).home.load(Acquire))
     }
 
+    #[inline]
+    pub(super) fn prefetch_record(self) {
+        prefetch(std::ptr::from_ref(slots::record(self)).cast());
+    }
+
     /// A handle to whatever the slot holds now.
     #[inline]
     pub(super) fn upgrade(self) -> Option<Handle> {
@@ -361,11 +366,6 @@ impl Handle {
         // SAFETY: the lock keeps all others from the field.
         let set = unsafe { record.incoming.take() };
         visit(&mut LockedIncomingSet { record, set }.set)
-    }
-
-    #[inline]
-    pub fn prefetch_record(&self) {
-        prefetch(std::ptr::from_ref(self.record()).cast());
     }
 
     #[inline]
