@@ -1,11 +1,13 @@
 """The methods of a sparse `Matrix` that take it as a graph."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native, _scheme
 from ._formula import Formula
+from ._optional import is_instance
 from ._table import Table
-from ._values import Wrapper, listed, to_axis
+from ._values import Wrapper, as_atoms, listed, to_axis
 
 if TYPE_CHECKING:
     from ._matrix import Matrix
@@ -28,7 +30,7 @@ class GraphAlgorithms(Formula):
         if atoms is None:
             return None
         if isinstance(atoms, Wrapper):
-            return atoms._value()
+            return as_atoms(atoms)
         return _native.find_names(self._item, listed(atoms), must_be_known)
 
     def with_nodes(self, atoms: Any = ()) -> "Matrix":
@@ -50,9 +52,15 @@ class GraphAlgorithms(Formula):
     ) -> "Matrix":
         """Each node's PageRank, after 50 rounds or as many as `tolerance` needs.
 
-        `restart` personalises it: atoms, a vector of their weights, or a dictionary of those.
+        `restart` personalises it: atoms, a vector of their weights, or a dictionary or a series of those.
         """
-        if isinstance(restart, dict):
+        if is_instance(restart, "pandas", "Series") and restart.dtype.kind in "biuf":
+            if restart.dtype.kind in "iu" and restart.index.dtype.kind in "iu":
+                raise TypeError("the integers may be names or weights\nhelp: give `tolist()` or `to_dict()` of the series")
+            restart = restart.groupby(level=0).sum().to_dict()
+        if isinstance(restart, Wrapper):
+            restart = restart._value()
+        elif isinstance(restart, Mapping):
             weights = _native.floats(list(restart.values()))
             restart = _native.dense_matrix(weights, 1, self._atoms(list(restart)), None)
         else:

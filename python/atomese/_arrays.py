@@ -42,7 +42,13 @@ def to_ndarray(array: Any) -> Any:
     numpy = require("numpy")
     if is_instance(array, "numpy.ma", "MaskedArray") and array.mask.any():
         raise ArgumentError("the array has masked elements\nhelp: give `array.filled(0)`")
-    if is_instance(array, "pandas", "DataFrame", "Series") or is_instance(array, "polars", "DataFrame", "Series"):
+    if is_instance(array, "pandas", "DataFrame") and all(dtype.kind in "biuf" for dtype in array.dtypes):
+        # A whole frame gives objects if it has nullable columns, or Booleans beside numbers.
+        cells = array.to_numpy()
+        if cells.dtype.kind == "O":
+            cells = numpy.stack([column.to_numpy() for _, column in array.items()], axis=1)
+        array = numpy.ascontiguousarray(cells)
+    elif is_instance(array, "pandas", "DataFrame", "Series") or is_instance(array, "polars", "DataFrame", "Series"):
         array = numpy.ascontiguousarray(array.to_numpy())
     elif is_instance(array, "torch", "Tensor"):
         # NumPy has no bfloat16, and float32 holds each exactly.

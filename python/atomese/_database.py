@@ -4,7 +4,7 @@ import os
 import sys
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -180,11 +180,17 @@ _open_databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 def close_all() -> None:
     """Python may never free a global, and a file that was not closed is checked when it is opened next."""
-    for database in list(_open_databases):
-        if not database.closed:
-            database.interrupt()
-            with suppress(TransactionError):
-                database.close()
+    # The stack closes all even if one fails, and the servers last, since their clients may be here too.
+    with ExitStack() as stack:
+        for database in sorted(_open_databases, key=lambda database: not database._connection.servers):
+            stack.callback(_close_at_exit, database)
+
+
+def _close_at_exit(database: Database) -> None:
+    if not database.closed:
+        database.interrupt()
+        with suppress(TransactionError):
+            database.close()
 
 
 def open(

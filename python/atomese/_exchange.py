@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _native, _options
 from ._atoms import fact
-from ._frames import to_batches
+from ._frames import frame_of_series, to_batches
 from ._graph import AtomMethods, QueryMethods
 from ._native import Atom
 from ._optional import is_instance, require
@@ -107,6 +107,7 @@ class ExchangeMethods(AtomMethods, QueryMethods):
         In a frame of pandas without such a column, an index of names serves. With the option `key`, a row's numbers
         become one vector under that key.
         """
+        data = frame_of_series(data)
         if is_instance(data, "pandas", "DataFrame") and name == "name" and name not in [*data.columns, *data.index.names]:
             if data.index.nlevels == 1 and (data.index.name is not None or data.index.dtype.kind not in "iuf"):
                 data = data.rename_axis(name)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from . import _arrays, _native
 from ._aliases import Item
 from ._native import Atom, Space
+from ._optional import is_instance
 from ._values import Wrapper, plain
 
 if TYPE_CHECKING:
+    import pandas
     from numpy.typing import ArrayLike, NDArray
 
     from ._matrix import Matrix
@@ -26,6 +28,12 @@ def _member(operand: Any) -> Item:
     if isinstance(operand, numbers.Real):
         # A node takes the precision of the other operand, as a number does in NumPy.
         return _native.free_node("NumberNode", repr(_arrays.exact_float(operand)))
+    if is_instance(operand, "pandas", "DataFrame", "Series"):
+        # Its user expects the index to line up with the atoms, which an uncomputed formula does not know yet.
+        raise TypeError(
+            "a formula does not line up the index of pandas\n"
+            "help: give `db.matrix(data).select_rows(matrix)` to go by names, or `data.to_numpy()` to go by positions"
+        )
     if not (_arrays.is_array(operand) or isinstance(operand, list | tuple | range)):
         raise TypeError(f"expected a formula, a number or an array, but got {type(operand).__name__}")
     array = _arrays.to_ndarray(operand)
@@ -72,6 +80,8 @@ class Formula(Wrapper):
     __slots__ = ()
     # With this, `array * formula` is a formula too.
     __array_priority__ = 1000
+    # Without this, `series * formula` is a series of formulas.
+    __pandas_priority__ = 5000
 
     def _apply(self, name: str, *others: Any) -> "Formula":
         return build(self._space, name, self, *others)
@@ -100,6 +110,10 @@ class Formula(Wrapper):
     def to_numpy(self) -> "NDArray[Any]":
         """The numbers as a read-only array, which shares their memory on the host."""
         return self.compute().to_numpy()
+
+    def to_pandas(self) -> "pandas.DataFrame | pandas.Series":
+        """A series or a data frame, whose index has the names. A sparse matrix gives a row for each entry."""
+        return self.compute().to_pandas()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> "NDArray[Any]":
         array = self.to_numpy()

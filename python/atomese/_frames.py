@@ -1,21 +1,27 @@
 """Turns a data frame of any library, or plain lists, into Arrow's record batches."""
 
 import importlib.util
-import math
-from collections.abc import Mapping, Sequence
+import io
+import uuid
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from . import _arrays, _native
 from ._atoms import name_of
 from ._optional import is_instance, require
-from ._values import plain
+from ._values import is_null, plain, stored_form
 from .errors import DataError
 
 
 def to_batches(data: Any, naming: Sequence[str], values: Sequence[str] | None) -> _native.Batches:
     """The columns that name atoms, and then those of `values`, or else all others."""
-    if isinstance(data, list | tuple):
-        data = _columns_of_rows(data, naming)
+    data = data.collect() if is_instance(data, "polars", "LazyFrame") else frame_of_series(data)
+    if is_instance(data, "numpy", "ndarray") and data.dtype.names:
+        data = {heading: data[heading] for heading in data.dtype.names}
+    elif is_instance(data, "numpy", "ndarray"):
+        data = data.tolist()
+    if _has_rows(data):
+        data = _columns_of_rows(list(data), naming)
     if is_instance(data, "pandas", "DataFrame"):
         # An index with a name is a column like any other.
         levels = [name for name in data.index.names if name is not None and name not in data.columns]
@@ -25,12 +31,24 @@ def to_batches(data: Any, naming: Sequence[str], values: Sequence[str] | None) -
         headings = list(map(str, data))
         columns = list(data.values())
         return _of_lists({headings[at]: columns[at] for at in _positions(headings, naming, values)}, naming)
-    if is_instance(data, "polars", "LazyFrame"):
-        data = data.collect()
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(f"expected a data frame, a dictionary of columns or a list of rows, but got {type(data).__name__}")
     batches = _native.Batches(data.__arrow_c_stream__())
     return batches.select(_positions(batches.columns, naming, values))
+
+
+def frame_of_series(data: Any) -> Any:
+    """A series is a frame of one column, which is `value` unless it has a name."""
+    if is_instance(data, "pandas", "Series"):
+        return data.to_frame("value" if data.name is None else data.name)
+    return data.to_frame(data.name or "value") if is_instance(data, "polars", "Series") else data
+
+
+def _has_rows(data: Any) -> bool:
+    if hasattr(data, "__arrow_c_stream__") or hasattr(data, "columns") or isinstance(data, str | bytes | io.IOBase):
+        return False
+    # The edges of a NetworkX graph are a mapping and a set at once.
+    return isinstance(data, Set) or isinstance(data, Iterable) and not isinstance(data, Mapping)
 
 
 def _positions(headings: list[str], naming: Sequence[str], values: Sequence[str] | None) -> list[int]:
@@ -57,6 +75,13 @@ def _columns_of_rows(rows: Sequence[Any], naming: Sequence[str]) -> dict[str, li
 
 
 def _of_pandas(frame: Any, naming: Sequence[str]) -> _native.Batches:
+    frame = frame.copy(deep=False)
+    for heading, column in frame.items():
+        # Arrow would give the number of a period, and the bytes of a UUID.
+        if is_instance(column.dtype, "pandas", "PeriodDtype"):
+            frame[heading] = column.map(str, na_action="ignore") if str(heading) in naming else column.dt.start_time
+        elif column.dtype.name == "object" and isinstance(next((cell for cell in column if not is_null(cell)), 0), uuid.UUID):
+            frame[heading] = column.map(str, na_action="ignore")
     if importlib.util.find_spec("pyarrow") is None:
         cells = frame.astype(object).where(frame.notna(), None)
         return _of_lists({str(heading): cells[heading] for heading in cells}, naming)
@@ -70,14 +95,18 @@ def _of_pandas(frame: Any, naming: Sequence[str]) -> _native.Batches:
     return _native.Batches(pyarrow.table(columns).__arrow_c_stream__())
 
 
-def _cell(cell: Any) -> Any:
-    cell = plain(cell)
-    if isinstance(cell, float) and math.isnan(cell):
+def _cell(cell: Any, is_name: bool) -> Any:
+    if type(cell) in (str, int):
+        return cell
+    if is_null(cell):
         return None
+    if isinstance(cell, uuid.UUID):
+        return str(cell)
+    cell = plain(cell) if is_name else stored_form(cell)
     if _arrays.is_array(cell):
         array = _arrays.to_ndarray(cell)
         return _arrays.flat_value(array) if array.ndim == 1 and array.size > 1 else array.tolist()
-    return [plain(item) for item in cell] if isinstance(cell, list | tuple) else cell
+    return [stored_form(item) for item in cell] if isinstance(cell, list | tuple) else cell
 
 
 def _kind(cell: Any) -> str:
@@ -95,10 +124,11 @@ def _of_lists(columns: Mapping[str, Any], naming: Sequence[str]) -> _native.Batc
     for heading, column in columns.items():
         if isinstance(column, str) or not hasattr(column, "__iter__"):
             raise TypeError(f"the column {heading!r} must be a list or an array, but is {type(column).__name__}")
-        cells = [_cell(cell) for cell in column]
+        cells = [_cell(cell, heading in naming) for cell in column]
         if heading in naming:
             cells = [name_of(cell) if type(cell) is int else cell for cell in cells]
-        kinds = " and ".join(sorted({_kind(cell) for cell in cells if cell is not None and cell != []}))
+        filled = (cell for cell in cells if cell is not None and not (isinstance(cell, list) and not cell))
+        kinds = " and ".join(sorted(set(map(_kind, filled))))
         if " and " in kinds:
             raise DataError(f"the data: column {heading!r}: it mixes {kinds}")
         lists.append(cells)

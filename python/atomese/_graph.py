@@ -1,19 +1,24 @@
 """The methods of a `Database` on single atoms and their values, and its queries and rules."""
 
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from . import _arrays, _native, _scheme
 from ._aliases import Item
 from ._atoms import AtomLike, fact, link, node, to_atom, to_key
 from ._native import Atom, Space
+from ._optional import is_instance
 from ._pictures import Neighbourhood, Proof, Step
 from ._table import Table
-from ._values import Wrapper, from_value, listed, plain, to_axis, to_value
+from ._values import Wrapper, from_value, listed, plain, stored_form, to_axis, to_value
 from .errors import NotFoundError
 
 _SIMPLE_PARAMETERS = frozenset([str, int, float, bool, Atom])
+
+
+def _exact(number: Any) -> Any:
+    return _arrays.exact_float(number) if isinstance(number, numbers.Integral) else number
 
 
 class AtomMethods:
@@ -82,7 +87,7 @@ class AtomMethods:
     def set(self, atom: AtomLike, key: AtomLike, value: Any) -> None:
         """Set a number, a text, a Boolean, an atom, a list or an array on an atom, which is added if need be.
 
-        `None` removes the value.
+        A time becomes its seconds since 1970. `None` removes the value.
         """
         if value is not None:
             self._space.set_value(to_atom(atom), to_key(key), to_value(value))
@@ -92,7 +97,7 @@ class AtomMethods:
     def increment(self, atom: AtomLike, key: AtomLike, amount: float | Iterable[float] = 1) -> None:
         """Add to a number or a vector, in one step that other threads cannot split. A missing one counts as 0."""
         amounts = amount if isinstance(amount, Iterable) else [amount]
-        self._space.increment(to_atom(atom), to_key(key), list(amounts))
+        self._space.increment(to_atom(atom), to_key(key), [_exact(number) for number in amounts])
 
     def neighbourhood(self, atoms: Any, steps: int = 1, *, labels: AtomLike | None = None) -> Neighbourhood:
         """The links within so many steps of one atom or several. Its picture shows the values under `labels`."""
@@ -124,7 +129,7 @@ class QueryMethods:
 
     def _parameters(self, given: dict[str, Any]) -> list[tuple[str, Any]]:
         return [
-            (name, value if type(value) in _SIMPLE_PARAMETERS else self._parameter(name, plain(value)))
+            (name, value if type(value) in _SIMPLE_PARAMETERS else self._parameter(name, stored_form(value)))
             for name, value in given.items()
         ]
 
@@ -133,8 +138,14 @@ class QueryMethods:
             return value
         if isinstance(value, Wrapper):
             return value._value()
-        if not (_arrays.is_array(value) or isinstance(value, list | tuple | set | frozenset)):
-            raise TypeError(f"the parameter {name!r} cannot be {type(value).__name__}")
+        is_frame = is_instance(value, "pandas", "DataFrame") or is_instance(value, "polars", "DataFrame")
+        if is_frame or isinstance(value, Mapping | bytes) or not (_arrays.is_array(value) or isinstance(value, Collection)):
+            advice = "\nhelp: give one column, or `db.matrix` of its numbers" * is_frame
+            raise TypeError(f"the parameter {name!r} cannot be {type(value).__name__}{advice}")
+        if is_instance(value, "pyarrow", "Array", "ChunkedArray"):
+            value = value.to_pylist()
+        elif not (_arrays.is_array(value) or isinstance(value, set | frozenset)):
+            value = list(value)
         first = plain(next(iter(value), ""))
         if isinstance(value, set | frozenset) or isinstance(first, str | Atom):
             return _native.table_of_columns([name], [_native.axis_atoms(to_axis(self._space, value))])
@@ -145,8 +156,8 @@ class QueryMethods:
     def query(self, text: str, /, **parameters: Any) -> Table:
         """Answer a `select`. It is parsed and planned once, whatever its parameters are.
 
-        A parameter is a name, a number, a Boolean, an atom or a vector. For the clause `row`, it is a table, a matrix
-        or a list of names.
+        A parameter is a name, a number, a time, a Boolean, an atom or a vector. For the clause `row`, it is a table, a
+        matrix or a list of names.
         """
         return Table(self._space, _native.query(self._space, text, self._parameters(parameters), False))
 

@@ -12,10 +12,10 @@ from ._native import Atom, Space
 from ._optional import is_instance
 from ._scheme import symbol
 from ._table import Table
-from ._values import to_axis
+from ._values import is_null, to_axis
 
 Facts: TypeAlias = Table | Sequence[Sequence[AtomLike]]
-"""Rows of a relation and its members. A data frame serves too."""
+"""Rows of a relation and its members. In a table or a data frame, the column `relation` may stand anywhere."""
 Optimizer: TypeAlias = Literal["sgd", "adagrad", "adam"]
 
 
@@ -45,20 +45,33 @@ def _listener(on_epoch: OnEpoch | None) -> Callable[..., None] | None:
     return listen
 
 
+def _fact_order(headings: list[Any]) -> list[int]:
+    """The positions of the relation and its members, so that what `add_triples` takes means the same facts here."""
+    is_triple = {"relation", "source", "target"} <= set(headings)
+    ranks = {"relation": 0, "source": 1, "target": 2} if is_triple else {"relation": 0}
+    return sorted(range(len(headings)), key=lambda position: ranks.get(headings[position], len(ranks)))
+
+
 def _rows(rows: Any, first_type: str = "PredicateNode") -> Any:
     """A table, or lists of atoms. `None` stays, as the member that a question asks for."""
-    if rows is None or isinstance(rows, Table):
-        return rows
-    if is_instance(rows, "pandas", "DataFrame"):
-        rows = rows.itertuples(index=False)
-    elif is_instance(rows, "polars", "DataFrame"):
-        rows = rows.rows()
+    if rows is None:
+        return None
+    is_pandas = is_instance(rows, "pandas", "DataFrame")
+    if is_pandas or is_instance(rows, "polars", "DataFrame") or isinstance(rows, Table):
+        order = _fact_order(list(rows.columns)) if first_type == "PredicateNode" else list(range(len(rows.columns)))
+        if isinstance(rows, Table):
+            if order == sorted(order):
+                return rows
+            rows = rows.fetchall(atoms=True)
+        else:
+            rows = rows.itertuples(index=False) if is_pandas else rows.rows()
+        rows = ([row[position] for position in order] for row in rows)
     converted = []
     for row in rows:
         if isinstance(row, str):
             raise TypeError(f"expected rows of names, but got the text {row!r}")
         first, *others = row
-        converted.append([to_atom(first, first_type), *(None if atom is None else to_atom(atom) for atom in others)])
+        converted.append([to_atom(first, first_type), *(None if is_null(atom) else to_atom(atom) for atom in others)])
     return converted
 
 

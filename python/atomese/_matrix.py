@@ -11,7 +11,7 @@ from ._algorithms import GraphAlgorithms
 from ._atoms import AtomLike
 from ._formula import Formula, build
 from ._native import Atom
-from ._optional import require
+from ._optional import is_instance, require
 from ._table import Table
 from ._values import Wrapper, plain
 from .errors import ArgumentError, MatrixError
@@ -91,7 +91,9 @@ class Matrix(GraphAlgorithms):
         """An atom's number, or its row as a `Matrix`. An integer is a name too, and not a position."""
         found = self._atoms([atom])
         assert found is not None
-        row = self._matrix("matrix-row", _native.axis_atoms(found)[0])
+        # The procedure reads nothing of its space, but needs one that is open.
+        reader = Matrix(_native.open_memory("cpu"), self._item) if self._space.is_closed else self
+        row = Matrix(self._space, reader._call("matrix-row", _native.axis_atoms(found)[0]))
         return row.item() if len(self.shape) == 1 else row
 
     def __contains__(self, atom: AtomLike) -> bool:
@@ -223,6 +225,12 @@ class Matrix(GraphAlgorithms):
         cosine. `among` has the only atoms that may be found. With the name of an `index`, the search is approximate.
         """
         query = plain(query)
+        if is_instance(query, "pandas", "DataFrame"):
+            query = _arrays.to_ndarray(query)
+        elif is_instance(query, "pandas", "Series", "Index") or is_instance(query, "polars", "Series"):
+            query = query.to_numpy().copy()
+        if is_instance(query, "numpy", "ndarray") and query.dtype.kind in "OUT":
+            query = query.tolist()
         first = plain(next(iter(query), None)) if isinstance(query, list | tuple) else query
         if isinstance(query, Wrapper):
             query = query._value()

@@ -1,5 +1,6 @@
 """The methods of a `Database` that make matrices of its values and edges, and store them again."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from . import _arrays, _native, _scheme
@@ -10,7 +11,7 @@ from ._matrix import Matrix
 from ._native import Space
 from ._optional import is_instance, require
 from ._table import Table
-from ._values import listed, to_axis
+from ._values import as_atoms, listed, to_axis
 from .errors import ArgumentError, MatrixError, NotFoundError
 
 
@@ -37,7 +38,8 @@ class MatrixMethods:
     def scatter(self, key: AtomLike, matrix: Any, rows: Any = None, *, type: str = "Concept") -> None:
         """Store each row of a matrix on its atom, or each entry of a sparse one on its edge.
 
-        An array needs the names of its `rows`, whose nodes are added if need be. One of pandas has them as its index.
+        An array needs the names of its `rows`, whose nodes are added if need be. One of pandas has them as its index,
+        and a dictionary as its keys.
         """
         if not isinstance(matrix, Formula):
             matrix = self.matrix(matrix, rows, type=type)
@@ -50,6 +52,10 @@ class MatrixMethods:
 
         Those are nodes of this type. A square sparse matrix has the same on both sides, by default from 0 up.
         """
+        if isinstance(array, Mapping):
+            if rows is not None:
+                raise TypeError("a dictionary has the names of the rows as its keys")
+            array, rows = list(array.values()), list(array)
         if rows is None and is_instance(array, "pandas", "DataFrame", "Series"):
             rows = array.index
         if is_instance(array, "scipy.sparse", "sparray", "spmatrix"):
@@ -66,8 +72,8 @@ class MatrixMethods:
         return matrix
 
     def _side(self, names: Any, type: str) -> _native.Value:
-        if isinstance(names, Matrix):
-            names = names.row_atoms
+        if isinstance(names, Formula):
+            names = Matrix(self._space, as_atoms(names)).row_atoms
         elif isinstance(names, Table):
             names = names.column(0, atoms=True)
         names = listed(names)

@@ -4,6 +4,8 @@ import html
 import sys
 from typing import Any
 
+from ._optional import require
+
 _is_enabled = True
 # The notebook's output that holds the bar, while one is shown.
 _output: Any = None
@@ -37,13 +39,11 @@ def draw(step: tuple[str, int, int | None] | None) -> None:
 
 
 def _draw_html(markup: str) -> None:
-    from IPython.display import display
-
     global _output
     bundle = {"text/html": markup, "text/plain": ""}
     if _output is not None:
         _output.update(bundle, raw=True)
     elif markup:
-        _output = display(bundle, raw=True, display_id=True)
+        _output = require("IPython.display").display(bundle, raw=True, display_id=True)
     if not markup:
         _output = None

@@ -2,6 +2,7 @@
 
 import datetime
 import random
+import uuid
 
 import duckdb
 import networkx
@@ -174,3 +175,84 @@ def test_pandas_needs_no_pyarrow(run):
         """
     )
     assert printed == "[{'a': '1', 'w': 0.5}]\n"
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        datetime.date(2020, 1, 2),
+        datetime.datetime(2020, 1, 2, 3, 4, 5, 500_000),
+        datetime.datetime(1960, 1, 2, tzinfo=datetime.timezone(datetime.timedelta(hours=9))),
+        datetime.timedelta(hours=1),
+        pandas.Timestamp("2020-01-02 03:04"),
+        pandas.Timestamp("2020-07-02", tz="UTC"),
+        pandas.Timedelta("90s"),
+        numpy.datetime64("2020-01-02", "ns"),
+        numpy.timedelta64(2_000_000_000, "ns"),
+    ],
+    ids=repr,
+)
+def test_a_time_is_the_same_number_everywhere(db, time):
+    db.add_nodes(pandas.DataFrame({"name": ["frame"], "t": [time]}))
+    db.add_nodes({"name": ["dict", "null", "no time"], "t": [time, pandas.NA, pandas.NaT]})
+    db.set("set", "t", time)
+    found = db.query('(select (?x) (value ?x "t" ?t) (= ?t ,time) #:order-by ?x)', time=time)
+    assert found.column() == ["dict", "frame", "set"] and db.values("null") == db.values("no time") == {}
+
+
+def test_periods_and_uuids_keep_their_meaning(db):
+    name = uuid.UUID(int=5)
+    frame = pandas.DataFrame({"source": [name], "target": pandas.period_range("2020-01", periods=1, freq="M")})
+    frame["w"] = frame["target"]
+    before = frame.copy()
+    db.add_edges(frame)
+    db.add_nodes([name])
+    assert db.query(EDGES).fetchall() == [(str(name), "2020-01", 1577836800)]
+    assert len(db.atoms("Concept")) == 2 and frame.equals(before)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda: numpy.array([[1, 2], [3, 4]]),
+        lambda: numpy.array([(2, 1), (4, 3)], dtype=[("target", "i8"), ("source", "i8")]),
+        lambda: zip([1, 3], [2, 4]),
+        lambda: {(1, 2), (3, 4)},
+        lambda: networkx.DiGraph([(1, 2), (3, 4)]).edges,
+    ],
+)
+def test_any_collection_of_rows(db, rows):
+    db.add_edges(rows())
+    assert set(db.query("(select (?a ?b) (edge ?a ?b))")) == {("1", "2"), ("3", "4")}
+
+
+def test_a_series_is_a_frame_of_one_column(db):
+    db.add_edges(pandas.DataFrame({"source": ["a", "a"], "target": ["b", "b"]}).groupby(["source", "target"]).size())
+    db.add_nodes(pandas.Series({"a": 30}, name="age"))
+    db.add_nodes(polars.Series("name", ["c"]))
+    assert db.values(atomese.fact("edge", "a", "b")) == {"value": 2} and db.values("a") == {"age": 30} and "c" in db
+
+
+@pytest.mark.parametrize("collection", [pyarrow.array, polars.Series, pandas.Index, lambda names: dict.fromkeys(names).keys()])
+def test_any_collection_of_names_is_a_parameter(people, collection):
+    assert people.query("(select (?b) (row ,names ?a) (knows ?a ?b))", names=collection(["bob"])).column() == ["cy"]
+
+
+@pytest.mark.parametrize("frame", [pandas.DataFrame, polars.DataFrame])
+def test_a_frame_of_triples_means_the_same_facts_to_a_model(db, frame):
+    columns = {"target": ["b", "c", "a"], "source": ["a", "b", "c"], "relation": ["r", "r", "r"]}
+    rows = [("r", "a", "b"), ("r", "b", "c"), ("r", "c", "a")]
+    other = atomese.open()
+    db.embed_facts(frame(columns), width=4, epochs=2)
+    other.embed_facts(rows, width=4, epochs=2)
+    assert db.gather("embedding").to_dict() == other.gather("embedding").to_dict()
+    questions = frame({"source": ["a", None], "relation": ["r", "r"], "target": [None, "b"]})
+    expected = db.predict_links([("r", "a", None), ("r", None, "b")]).fetchall()
+    assert db.predict_links(questions).fetchall() == expected
+
+
+def test_a_table_of_triples_means_the_same_facts_to_a_model(people):
+    facts = people.query("(select (?r ?a ?b) (?r ?a ?b))")
+    triples = people.query("(select (?source ?relation ?target) (?relation ?source ?target))")
+    people.embed_facts(triples, width=4, epochs=2)
+    assert people.rank_facts(triples) == pytest.approx(people.rank_facts(facts))

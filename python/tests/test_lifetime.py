@@ -239,3 +239,17 @@ def test_the_command_calls_python(tmp_path):
     (tmp_path / "case.scm").write_text('(use-modules (opencog python)) (display (python-eval "print(6 * 7)"))')
     (tmp_path / "case.out").write_text("42\n")
     assert atomese_command("test", "case.scm").returncode == 0
+
+
+def test_clients_are_closed_before_their_servers_at_exit(run):
+    program = """
+        import sys
+        import atomese
+
+        sys.unraisablehook = lambda failure: print(failure.exc_value)
+        graphs = [atomese.open() for _ in range(8)]
+        clients = [atomese.open(graph.serve(0).url) for graph in graphs]
+        for client in clients:
+            client.set("a", "k", 1)
+    """
+    assert run(program) == ""

@@ -270,3 +270,59 @@ def test_narrow_rows_read_as_singles(db, format):
     assert (gathered.dtype, gathered.tolist(), list(db.get("a", "embedding"))) == ("float32", rows, rows[0])
     assert db.query('(select (?v) (value "b" "embedding" ?v))').to_arrow()["v"].to_pylist() == [rows[1]]
     assert db.nearest("embedding", [0, 1], k=1).rows == ["b"]
+
+
+def test_a_series_is_never_matched_by_position(people):
+    ranks = people.sparse_matrix("knows").page_rank()
+    series = pandas.Series({"dee": 1.0, "cy": 2.0, "bob": 3.0, "ann": 4.0})
+    for formula in [lambda: ranks * series, lambda: series * ranks, lambda: atomese.where(ranks > 0, series, 0)]:
+        with pytest.raises(TypeError, match="select_rows"):
+            formula()
+    product = ranks * people.matrix(series).select_rows(ranks)
+    assert product.to_pandas().to_dict() == (ranks.to_pandas() * series).to_dict()
+
+
+def test_masks_and_frames_do_not_stand_for_atoms(embedded):
+    x = embedded.gather("embedding")
+    mask = x.sum(axis=1) > 0
+    for atoms in [mask, mask.compute(), pandas.DataFrame({"name": NAMES})]:
+        for call in [x.select_rows, lambda atoms: x.nearest("n000", among=atoms), lambda atoms: embedded.gather("embedding", atoms)]:
+            with pytest.raises(TypeError, match="help"):
+                call(atoms)
+    assert len(x.select_rows([name for name, holds in mask.compute() if holds])) == (VECTORS.sum(axis=1) > 0).sum()
+
+
+def test_a_series_of_restart_weights(db):
+    db.add_edges([(1, 2), (2, 3), (3, 1), (3, 4)])
+    graph = db.sparse_matrix("edge")
+    expected = graph.page_rank(restart={1: 2, 4: 3}).to_dict()
+    for series in [pandas.Series({"1": 2, "4": 3}), pandas.Series({1: 2.0, 4: 3.0})]:
+        assert graph.page_rank(restart=series).to_dict() == expected
+    with pytest.raises(TypeError, match="names or weights"):
+        graph.page_rank(restart=pandas.Series({1: 2, 4: 3}))
+
+
+def test_queries_of_a_search_may_come_from_pandas(embedded):
+    x = embedded.gather("embedding")
+    for names in [pandas.Series(NAMES[:2]), pandas.Index(NAMES[:2]), numpy.array(NAMES[:2])]:
+        assert x.nearest(names).to_dict() == x.nearest(NAMES[:2]).to_dict()
+    frame = pandas.DataFrame(VECTORS[:2])
+    assert x.nearest(frame.iloc[1]).rows == x.nearest(VECTORS[1]).rows
+    assert x.nearest(frame).to_dict() == x.nearest(VECTORS[:2]).to_dict()
+
+
+def test_dictionaries_and_nullable_frames_are_scattered(db):
+    db.scatter("rank", {"b": 1, "a": 0.5})
+    db.scatter("row", pandas.DataFrame({"n": [1], "x": [2.5], "ok": [True]}, index=["a"]).convert_dtypes())
+    assert db.values("a") == {"rank": 0.5, "row": [1, 2.5, 1]}
+    with pytest.raises(atomese.ArgumentError, match="exactly"):
+        db.increment("a", "count", 2**60 + 1)
+
+
+def test_rows_are_found_after_close(embedded):
+    x = embedded.gather("embedding")
+    sums = x.sum(axis=1).compute()
+    expected = sums["n001"]
+    embedded.close()
+    assert (x["n001"].to_numpy() == VECTORS[1]).all() and sums["n001"] == expected
+    assert "n001" in x and "nobody" not in x
