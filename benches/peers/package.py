@@ -6,6 +6,7 @@ It prints a line of the work, the system and its seconds for each, and checks th
 import os
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -58,7 +59,8 @@ def edges_in(work: str, names: pandas.Series, key_type: str) -> tuple[atomese.Da
 
 def small_queries(db: atomese.Database, peer: Any) -> None:
     people = NAMES.sample(1000, random_state=1).tolist()
-    prepared = peer.prepare("match (:N {name: $who})-[:R]->(b:N) return b.name")
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        prepared = peer.prepare("match (:N {name: $who})-[:R]->(b:N) return b.name")
 
     def ask(who: str) -> list[Any]:
         return db.query("(select (?b) (knows ,who ?b))", who=who).fetchall()

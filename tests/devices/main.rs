@@ -9,6 +9,7 @@ mod formulas;
 mod launches;
 mod matrices;
 mod mixing;
+mod narrow;
 mod page_rank;
 mod procedures;
 mod script;

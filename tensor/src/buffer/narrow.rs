@@ -59,27 +59,16 @@ impl Packing {
 
     /// Rounds a row into words that are zeros. Returns a number that the format cannot hold, if there is one.
     fn pack(self, numbers: &[f32], words: &mut [u32]) -> Option<f32> {
-        let overflows = |&(number, is_finite): &(&f32, bool)| number.is_finite() && !is_finite;
         match self.format {
             Narrow::F16 => {
                 let halves = &mut bytemuck::cast_slice_mut::<_, f16>(words)[..self.width];
                 halves.convert_from_f32_slice(numbers);
-                let finite = halves.iter().map(|half| half.is_finite());
-                numbers
-                    .iter()
-                    .zip(finite)
-                    .find(overflows)
-                    .map(|(&number, _)| number)
+                first_overflow(numbers, halves.iter().map(|half| half.is_finite()))
             }
             Narrow::Bf16 => {
                 let halves = &mut bytemuck::cast_slice_mut::<_, bf16>(words)[..self.width];
                 halves.convert_from_f32_slice(numbers);
-                let finite = halves.iter().map(|half| half.is_finite());
-                numbers
-                    .iter()
-                    .zip(finite)
-                    .find(overflows)
-                    .map(|(&number, _)| number)
+                first_overflow(numbers, halves.iter().map(|half| half.is_finite()))
             }
             Narrow::I8 => {
                 if let Some(&number) = numbers.iter().find(|number| !number.is_finite()) {
@@ -130,6 +119,13 @@ impl Packing {
             ),
         }
     }
+}
+
+/// The first finite number that rounding has made infinite.
+fn first_overflow(numbers: &[f32], stays_finite: impl Iterator<Item = bool>) -> Option<f32> {
+    let mut pairs = numbers.iter().copied().zip(stays_finite);
+    let found = pairs.find(|&(number, stays_finite)| number.is_finite() && !stays_finite);
+    found.map(|(number, _)| number)
 }
 
 /// The scale of an `I8` row. It has 16 significant bits, so that each multiple is exact and gives it again.
