@@ -202,8 +202,30 @@ fn matrices_keep_their_atoms(url: &str) {
     }
 }
 
+fn narrow_values_are_added_to(storage: &Storage) {
+    for ty in ["Float16Value", "Bfloat16Value", "Scaled8Value"] {
+        // The first number is subnormal in f16, and the width takes two bytes.
+        let numbers = format!("1e-6 {}", "-0.3 2.7 0 ".repeat(50));
+        let space = space_of(&format!(
+            r#"(Item "{ty}" (alist (cons (Item "{ty}") ({ty} {numbers}))))"#
+        ));
+        let atom = space.node(ItemNode, ty).unwrap();
+        let floats = || atom.value(&atom).unwrap().to_floats().unwrap().to_vec();
+        let mut expected = floats();
+        expected[1] = f64::from((expected[1] + 10.0) as f32);
+
+        storage.store_space(&space).unwrap();
+        storage.barrier().unwrap();
+        storage.increment(&atom, &atom, &[0.0, 10.0]).unwrap();
+        storage.barrier().unwrap();
+        storage.fetch_atom(&space, &atom).unwrap();
+        assert_eq!(floats(), expected, "{ty}");
+    }
+}
+
 fn values_are_fetched_and_added_to(url: &str) {
     let storage = Storage::open(url).unwrap();
+    narrow_values_are_added_to(&storage);
     let stored = r#"(Item "a" (alist (cons (Item "n") (FloatValue 1 2)) (cons (Item "s") (StringValue "x")) (cons (Item "f") (Float32Value 1))))"#;
     storage.store_space(&space_of(stored)).unwrap();
     let space = space_of(

@@ -8,7 +8,7 @@ use super::{Atom, AtomSpace, columns};
 use crate::error::{Error, Result};
 use crate::limits::MAX_COUNTER_LEN;
 use crate::types;
-use crate::value::{Value, Vector};
+use crate::value::{NarrowValue, Value, Vector};
 
 /// The name of the key under which an atom says that it is a key, as in OpenCog.
 const KEY_FLAG: &str = "*-IsKeyFlag-*";
@@ -154,10 +154,13 @@ impl AtomSpace {
         Ok((atom, totals))
     }
 
-    /// Like `increment` from position 0, for a Float32Value. Any other value is left alone.
+    /// Like `increment` from position 0, for a Float32Value, which a narrow value becomes. Any other value
+    /// is left alone.
     pub(crate) fn increment_f32(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
         let (atom, _) = self.update(atom, key, |value| {
-            let Some(Value::Float32(floats)) = value else {
+            let narrow = value.filter(|value| value.downcast_ref::<NarrowValue>().is_some());
+            let widened = narrow.map(Value::contents).transpose()?;
+            let Some(Value::Float32(floats)) = widened.as_deref().or(value) else {
                 return Ok(value.cloned().unwrap_or(Value::Void));
             };
             let mut totals = floats.to_vec();

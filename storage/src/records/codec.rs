@@ -129,10 +129,18 @@ fn floats<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> impl 
     chunks.iter().copied().map(read)
 }
 
-/// Adds to an encoded vector, which is padded with zeros. A value of another type is left alone.
+/// Adds to an encoded vector, which is padded with zeros. A narrow one becomes `f32`. A value of another
+/// type is left alone.
 pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
     if stored.is_empty() {
         stored.push(ALL_F64);
+    }
+    if stored[0] == NARROW
+        && let Ok(narrow) = read_narrow(&mut Reader::new(&stored[1..]))
+        && let Ok(Value::Float32(singles)) = narrow.contents().as_deref()
+    {
+        *stored = vec![ALL_F32];
+        stored.extend(singles.iter().flat_map(|single| single.to_le_bytes()));
     }
     match stored[0] {
         ALL_F64 => {
@@ -147,6 +155,16 @@ pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
         }
         _ => {}
     }
+}
+
+fn read_narrow(bytes: &mut Reader<'_>) -> Result<Value> {
+    let format = NARROW_FORMATS.get(bytes.varint()? as usize);
+    let packing = Packing {
+        format: *format.ok_or_else(damaged)?,
+        width: bytes.varint()? as usize,
+    };
+    let words = floats(bytes.bytes()?, u32::from_ne_bytes).collect();
+    NarrowValue::of_words(packing, words).ok_or_else(damaged)
 }
 
 /// The floats after the tag, of which there are then at least `len`.
@@ -401,7 +419,7 @@ impl Decoder<'_> {
                 self.context.restore_value(ty, &arguments)?
             }
             ARRAY => self.array()?,
-            NARROW => self.narrow()?,
+            NARROW => read_narrow(&mut self.bytes)?,
             SAME_ATOM => {
                 let number = self.bytes.varint()? as usize;
                 self.atoms.get(number).ok_or_else(damaged)?.into()
@@ -417,16 +435,6 @@ impl Decoder<'_> {
             }
             _ => return Err(damaged()),
         })
-    }
-
-    fn narrow(&mut self) -> Result<Value> {
-        let format = NARROW_FORMATS.get(self.bytes.varint()? as usize);
-        let packing = Packing {
-            format: *format.ok_or_else(damaged)?,
-            width: self.bytes.varint()? as usize,
-        };
-        let words = floats(self.bytes.bytes()?, u32::from_ne_bytes).collect();
-        NarrowValue::of_words(packing, words).ok_or_else(damaged)
     }
 
     fn array(&mut self) -> Result<Value> {

@@ -3,8 +3,42 @@
 local last = tonumber(redis.call('GET', KEYS[2])) or 0
 if last >= tonumber(ARGV[1]) then return 0 end
 redis.call('SET', KEYS[2], ARGV[1], 'EX', 604800)
+
+local function varint(bytes, at)
+  local number, unit = 0, 1
+  while bytes:byte(at) >= 128 do
+    number, unit, at = number + (bytes:byte(at) - 128) * unit, unit * 128, at + 1
+  end
+  return number + bytes:byte(at) * unit, at + 1
+end
+
+local function half(bits)
+  local exponent, fraction = math.floor(bits / 1024) % 32, bits % 1024
+  local size = exponent == 0 and fraction * 2 ^ -24 or (1024 + fraction) * 2 ^ (exponent - 25)
+  if exponent == 31 then size = fraction == 0 and math.huge or 0 / 0 end
+  return bits >= 32768 and -size or size
+end
+
+-- A narrow vector of f16, bf16 or i8, as one of f32. codec.rs has both forms.
+local function widened(old)
+  local format, width, at = old:byte(2), varint(old, 3)
+  local _, start = varint(old, at)
+  local new = {string.char(2)}
+  for i = 0, width - 1 do
+    if format == 0 then
+      new[i + 2] = struct.pack('<f', half(struct.unpack('<H', old, start + 2 * i)))
+    elseif format == 1 then
+      new[i + 2] = '\0\0' .. old:sub(start + 2 * i, start + 2 * i + 1)
+    else
+      new[i + 2] = struct.pack('<f', struct.unpack('<f', old, start) * struct.unpack('b', old, start + 4 + i))
+    end
+  end
+  return table.concat(new)
+end
+
 for at = 2, #ARGV, 3 do
   local old, amounts = redis.call('HGET', KEYS[1], ARGV[at]) or ARGV[at + 1], ARGV[at + 2]
+  if old:byte(1) == 16 then old = widened(old) end
   local tag = old:byte(1) or 1
   local form, size, new = tag == 1 and '<d' or '<f', tag == 1 and 8 or 4, {string.char(tag)}
   if tag <= 2 then
