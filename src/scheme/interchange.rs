@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use atomspace::Atom;
-use atomspace::matrix::Axis;
+use atomspace::matrix::{Axis, Matrix};
 use interchange::{Configurable, Export, Import, Neighbourhood, Table};
 use sexpr::{Args, Error, Library, Native, Result, Value, Vm};
 
@@ -120,13 +120,24 @@ fn atoms(args: Args<'_>, position: usize) -> Result<Vec<Atom>> {
     if let Some(table) = as_table(&args[position]) {
         return Ok(Axis::of_table(&table)?.to_vec());
     }
-    args.expect(position, "an atom or a list of atoms", |given| {
-        let items = given.list_items().unwrap_or_else(|| vec![given.clone()]);
-        items
-            .iter()
-            .map(|item| item.to_atomese()?.as_atom().cloned())
-            .collect()
-    })
+    let matrix = args[position]
+        .to_atomese()
+        .as_ref()
+        .and_then(Matrix::if_labelled);
+    if let Some(rows) = matrix.as_ref().and_then(Matrix::rows) {
+        return Ok(rows.to_vec());
+    }
+    args.expect(
+        position,
+        "an atom, or a list, a table or a matrix of atoms",
+        |given| {
+            let items = given.list_items().unwrap_or_else(|| vec![given.clone()]);
+            items
+                .iter()
+                .map(|item| item.to_atomese()?.as_atom().cloned())
+                .collect()
+        },
+    )
 }
 
 /// Applies the keywords from `first_option` on. Each value is given as the text that it displays

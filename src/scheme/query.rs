@@ -149,12 +149,21 @@ impl Statement {
             return Ok(());
         };
         if let Some(expression) = unquoted(&items, "unquote") {
+            let cell = to_cell(evaluated)?;
+            // After a macro, two different variables may have one spelling.
+            let is_free = |name: &str| {
+                self.parameters
+                    .iter()
+                    .all(|(own, value)| own != name || *value == cell)
+            };
             let name = match expression {
-                Value::Symbol(symbol) if is_plain_name(symbol.name()) => symbol.name().into(),
+                Value::Symbol(symbol) if is_plain_name(symbol.name()) && is_free(symbol.name()) => {
+                    symbol.name().into()
+                }
                 _ => format!("{}", self.parameters.len() + 1),
             };
             let _ = write!(self.text, ",{name}");
-            self.parameters.push((name, to_cell(evaluated)?));
+            self.parameters.push((name, cell));
             return Ok(());
         }
 

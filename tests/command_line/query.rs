@@ -382,3 +382,28 @@ fn an_export_has_the_names_of_the_columns() {
     );
     assert_eq!(printed(script(&through_parquet)), "((5.0))");
 }
+
+#[test]
+fn a_macros_parameter_is_not_its_callers_of_the_same_name() {
+    let code = r#"(define-syntax-rule (count-of kind) (let ((k "oak")) (table->list (select ((count)) (isa ,k ,kind)))))
+        (display (let ((k "tree")) (count-of k)))"#;
+    assert_eq!(printed(script(code)), "((1))");
+}
+
+#[test]
+fn the_rows_of_a_matrix_are_atoms_to_export() {
+    let code =
+        r#"(export-columns "-" (gather (Predicate "leaf")) (Predicate "height") #:format 'csv)"#;
+    assert_eq!(printed(script(code)), "name,height\noak,21.5\nyew,12.0\n");
+}
+
+#[test]
+fn a_fault_of_why_has_its_place_in_the_given_text() {
+    let context = atomese::Context::new(&atomese::Session::new(), graph());
+    let text = "(why\n   (isa ,who ?x)   (is ?x _))";
+    let outcome = atomese::rules::why(&context, text, &[("who", "a long name".into())]);
+    let Err(atomese::Error::Select(error)) = outcome else {
+        panic!("there is no such relation");
+    };
+    assert_eq!(&text[error.span], "(is ?x _)");
+}

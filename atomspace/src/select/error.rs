@@ -19,7 +19,7 @@ const MAX_QUOTED: usize = 100;
 pub struct SelectError {
     /// What is wrong.
     pub fault: Fault,
-    /// The bytes of the text where it is. There are none if it is in a rule.
+    /// The bytes of the text where it is. There are none if it is in a rule, or cannot be told.
     pub span: Range<usize>,
     /// The start of that text, on one line.
     pub excerpt: String,
@@ -119,6 +119,19 @@ impl SelectError {
     pub(super) fn in_rule(mut self, text: &str) -> Self {
         self.rule.get_or_insert_with(|| Arc::new(text.into()));
         self.span = 0..0;
+        self
+    }
+
+    /// Moves the span from a rewritten text to the one that was given. It is empty if its words are not
+    /// there just once.
+    pub(super) fn moved_to(mut self, given: &str, rewritten: &str) -> Self {
+        if given != rewritten {
+            let words = rewritten.get(self.span).unwrap_or_default();
+            self.span = match given.find(words) {
+                Some(start) if given.rfind(words) == Some(start) => start..start + words.len(),
+                _ => 0..0,
+            };
+        }
         self
     }
 

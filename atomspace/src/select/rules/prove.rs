@@ -22,7 +22,7 @@ use super::proof::{Proof, Step};
 use super::reasoner::{Reader, Reasoner};
 use super::rule::{Rule, input_for};
 use crate::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::select::Cell;
 use crate::select::error::Span;
 use crate::select::run::{Dictionary, Plans, Run, Setting};
@@ -108,7 +108,7 @@ pub fn why(context: &Context, text: &str, parameters: &[(&str, Cell)]) -> Result
     let _isolation = context.space().isolate()?;
     let setting = Setting::of(context);
     let reasoner = Reasoner::new(&setting);
-    let text = with_parameters(text, parameters)?;
+    let filled = with_parameters(text, parameters)?;
     let mut heights = None;
     loop {
         let search = Search {
@@ -119,7 +119,11 @@ pub fn why(context: &Context, text: &str, parameters: &[(&str, Cell)]) -> Result
             applications: Vec::new(),
             heights,
         };
-        match search.run(&text)? {
+        let outcome = search.run(&filled).map_err(|error| match error {
+            Error::Select(error) => error.moved_to(text, &filled).into(),
+            other => other,
+        });
+        match outcome? {
             Outcome::Proved(proof) => return Ok(Some(proof)),
             Outcome::NoMatch => return Ok(None),
             Outcome::NeedsGuidance => heights = Some(Default::default()),
