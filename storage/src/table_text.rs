@@ -1,6 +1,7 @@
 //! Cells and tables on the wire, for the parameters of a `select` and for its reply.
 //!
-//! A table is `(table (columns "name" …) (row cell …) …)`. A cell's form tells its kind:
+//! A table is `(table (columns "name" …) (row cell …) …)`. A parameter may be one too. A cell's form
+//! tells its kind:
 //!
 //! | Cell | Text |
 //! |---|---|
@@ -52,7 +53,6 @@ fn write_cells_at(text: &mut Writer, cells: &[Cell], depth: usize) -> Result<()>
 }
 
 /// Writes a table, unless the session is interrupted meanwhile.
-#[cfg(feature = "server")]
 pub fn write_table(text: &mut Writer, table: &Table, session: &atomspace::Session) -> Result<()> {
     let names: Vec<Cell> = table
         .columns()

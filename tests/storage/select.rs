@@ -256,3 +256,16 @@ fn a_client_defines_rules_and_asks_why() {
         "{replies}"
     );
 }
+
+#[test]
+fn a_table_is_a_parameter() {
+    let server = start(&family(), |_| ());
+    let ada = Atom::node(ConceptNode, "ada").unwrap();
+    let rows = vec![vec![ada.into(), 7.5.into()]];
+    let given = atomese::select::Table::from_rows(vec!["who".into(), "n".into()], rows).unwrap();
+    let text = "(select (?child ?n) (row ,given ?who ?n) (parent ?who ?child))";
+    let parameters = [("given", Cell::Value(given.into()))];
+    let table = connect(&server).select(&AtomSpace::new(), text, &parameters);
+    let rows: Vec<(String, f64)> = table.unwrap().to_rows().unwrap();
+    assert_eq!(rows, [("ben".into(), 7.5)]);
+}

@@ -2,11 +2,11 @@
 
 use atomspace::internal::text::Writer;
 use atomspace::select::{Cell, Table};
-use atomspace::{Context, Result};
+use atomspace::{Context, Result, Session};
 
 use super::Connection;
 use crate::backend::TableRequest;
-use crate::table_text::{read_table, write_cells};
+use crate::table_text::{read_table, write_cells, write_table};
 
 impl Connection {
     pub(super) fn request_table(
@@ -18,11 +18,14 @@ impl Connection {
         let reply = self.wire.request(|out| {
             match request {
                 TableRequest::Select(text, parameters) => {
-                    write_statement(out.push("(cog-select"), text, parameters)?
+                    write_statement(out.push("(cog-select"), text, parameters, context.session())?
                 }
-                TableRequest::Plan(text, parameters) => {
-                    write_statement(out.push("(cog-select-plan"), text, parameters)?
-                }
+                TableRequest::Plan(text, parameters) => write_statement(
+                    out.push("(cog-select-plan"),
+                    text,
+                    parameters,
+                    context.session(),
+                )?,
                 TableRequest::Describe => _ = out.push("(cog-describe"),
             }
             out.push(&frame).push(")");
@@ -39,11 +42,23 @@ impl Connection {
 }
 
 /// Writes ` "text" (alist (cons "name" cell) …)`.
-fn write_statement(out: &mut Writer, text: &str, parameters: &[(&str, Cell)]) -> Result<()> {
+fn write_statement(
+    out: &mut Writer,
+    text: &str,
+    parameters: &[(&str, Cell)],
+    session: &Session,
+) -> Result<()> {
     out.quoted(text);
     out.push(" (alist");
     for (name, cell) in parameters {
-        write_cells(out.push(" (cons"), &[(*name).into(), cell.clone()])?;
+        out.push(" (cons").quoted(name);
+        if let Cell::Value(value) = cell
+            && let Some(table) = value.downcast_ref()
+        {
+            write_table(out.push(" "), table, session)?;
+        } else {
+            write_cells(out, std::slice::from_ref(cell))?;
+        }
         out.push(")");
     }
     out.push(")");

@@ -1,5 +1,6 @@
 //! Runs a client's `select`, and defines and explains its rules.
 
+use atomspace::internal::text::items;
 use atomspace::rules::{self, Proof};
 use atomspace::select::{Cell, Select, Table};
 use atomspace::{AtomSpace, Context, Result};
@@ -7,7 +8,7 @@ use atomspace::{AtomSpace, Context, Result};
 use super::arguments;
 use super::commands::Client;
 use crate::backend::{Write, in_space};
-use crate::table_text::read_cell;
+use crate::table_text::{read_cell, read_table};
 
 impl Client<'_> {
     /// Runs a `select`. `rest` is empty, or has the parameters as `(alist (cons "name" cell) …)`.
@@ -56,7 +57,11 @@ impl Client<'_> {
 fn read_parameters(context: &mut Context, text: &str) -> Result<Vec<(String, Cell)>> {
     let mut parameters = Vec::new();
     for (name, cell) in arguments::pairs(text)? {
-        parameters.push((arguments::string(name)?, read_cell(context, cell)?));
+        let cell = match items(cell).as_deref() {
+            Some(["table", ..]) => Cell::Value(read_table(context, cell)?.into()),
+            _ => read_cell(context, cell)?,
+        };
+        parameters.push((arguments::string(name)?, cell));
     }
     Ok(parameters)
 }
