@@ -49,6 +49,7 @@ pub use self::settings::{Configurable, Setting};
 /// What the bindings of a scripting language need.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::export::is_left_over;
     pub use crate::import::node_type;
     pub use crate::load_table::load_table;
     pub use crate::npy::read_npy_value;

@@ -5,6 +5,7 @@ import pickle
 import xml.etree.ElementTree as ElementTree
 
 import numpy
+import pandas
 import pytest
 
 import atomese
@@ -151,3 +152,11 @@ def test_names_stay_text_in_notebooks(db):
         assert not any("script" in element.tag for element in tree.iter())
         assert "<script>alert(" in "".join(tree.itertext())
     assert not any("\x1b" in repr(shown) for shown in tables)
+
+
+@pytest.mark.parametrize("name", [numpy.float64(2**53), numpy.float32(-(2**24))])
+def test_a_float_that_may_be_a_rounded_id_is_no_name(db, name):
+    with pytest.raises(atomese.DataError, match="lost its last digits"):
+        db.add_nodes(pandas.DataFrame({"name": [name]}))
+    db.add_nodes(pandas.DataFrame({"name": [name / 2]}))
+    assert len(db) == 1

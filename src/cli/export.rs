@@ -10,6 +10,7 @@ use crate::storage::Storage;
 use crate::{Atom, AtomSpace, Type, types};
 use atomspace::internal::AtomExt;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
+use interchange::internal::is_left_over;
 use sexpr::{Error, Interpreter, Result, Source};
 use storage::internal::{Exit, close_all};
 
@@ -234,14 +235,16 @@ fn columns<'a>(
     Ok(Table::of_atoms(atoms, keys))
 }
 
-/// The atoms that no link holds, other than patterns and the keys of values.
+/// The atoms that no link holds, other than patterns, the keys of values, and what extracted edges have left.
 fn everything(space: &AtomSpace) -> Table {
     let is_top = |atom: &Atom| space.incoming_count(atom, None) == 0;
     let is_bare_key =
         |atom: &Atom| atom.is_a(types::PredicateNode) && keys_of(atom).next().is_none();
     let mut atoms: Vec<Atom> = space
         .atoms()
-        .filter(|atom| is_top(atom) && atom.is_closed() && !is_bare_key(atom))
+        .filter(|atom| {
+            is_top(atom) && atom.is_closed() && !is_bare_key(atom) && !is_left_over(atom)
+        })
         .collect();
     atoms.sort_by_cached_key(sort_key);
     Table::of_atoms(atoms, [])

@@ -226,7 +226,7 @@ that one's MRR. #:also lists tables whose atoms get embeddings too. Returns what
       (%check-roles key k (cadr (matrix-shape (%entities key)))))
     (let ((known (filter (lambda (atom) (cog-value atom key)) (append (matrix-rows (%entities key)) atoms))))
       (unless (or (null? known) (= (cadr (matrix-shape (gather key known))) width))
-        (error "the entities have vectors of another width:" (cadr (matrix-shape (gather key known))))))
+        (error "the entities have vectors of another width. Give it as #:width:" (cadr (matrix-shape (gather key known))))))
     (initialize! key atoms width scale #:seed seed)
     (initialize! (%entity-key key) atoms 1 0)
     (initialize! (%relation-key key) (distinct-atoms tables 0 1) (* k (- k 1) width) scale #:seed seed)

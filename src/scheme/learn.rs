@@ -69,7 +69,7 @@ fn for_each_cell(rows: &Value, mut visit: impl FnMut(usize, &Atom) -> Result<()>
                     Cell::Atom(atom) => visit(column, atom)?,
                     _ => {
                         return Err(wrong(format!(
-                            "`{cell}` in the column `{}`",
+                            "`{cell}` in the column `{}`\nhelp: write a constant as an atom, such as (Predicate \"cites\")",
                             table.columns()[column]
                         )));
                     }
@@ -138,7 +138,7 @@ fn number_rows(vm: &mut Vm, args: Args<'_>, skips_unknown: bool) -> Result<Value
                 let atom = format!("{atom:?}");
                 atomspace::Error::from(MatrixError::UnknownAtom {
                     atom,
-                    among: "numbered atoms",
+                    among: "atoms that have vectors in the model",
                 })
             })?;
         positions.push(position as u32);

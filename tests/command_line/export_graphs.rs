@@ -119,3 +119,23 @@ fn the_flag_on_keys_is_no_data() {
     assert!(!export("--format nt").contains("IsKeyFlag"));
     assert_eq!(export("--type Predicate"), "name,size\nnoted,3.0\nsize,\n");
 }
+
+#[test]
+fn an_extracted_edge_leaves_no_arc() {
+    let graph = br#"(Edge (Predicate "road") (List (Concept "a") (Concept "b")))
+        (Edge (Predicate "road") (List (Concept "b") (Concept "c")))
+        (cog-extract! (Edge (Predicate "road") (List (Concept "a") (Concept "b"))))"#;
+    let arcs = |options: &[&str]| {
+        let arguments = [
+            &["export", "-", "--format", "dot", "--db", "g.scm"],
+            options,
+        ]
+        .concat();
+        let outcome = crate::atomese(&arguments, &[("g.scm", graph)], "");
+        assert_eq!(outcome.status, 0, "{}", outcome.err);
+        outcome.out.matches("->").count()
+    };
+    assert_eq!(arcs(&[]), 1);
+    assert_eq!(arcs(&["--around", "c", "--steps", "2"]), 1);
+    assert_eq!(arcs(&["--type", "List"]), 2);
+}

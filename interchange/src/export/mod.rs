@@ -31,7 +31,7 @@ pub use self::arrow::to_record_batches;
 use self::fields::TypedTable;
 use self::graph::Graph;
 pub use self::neighbourhood::Neighbourhood;
-pub use self::table::Table;
+pub use self::table::{Table, is_left_over};
 use super::{Fault, Format};
 use crate::conventions::is_stdio;
 use crate::tuning::BUFFER_BYTES;

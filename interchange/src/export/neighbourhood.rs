@@ -4,7 +4,7 @@ use atomspace::types::ListLink;
 use atomspace::{Atom, AtomSpace, Result};
 use foldhash::HashSet;
 
-use super::table::edge_parts;
+use super::table::{edge_parts, is_left_over};
 
 /// Some atoms, and the links that lead a few steps away from them.
 #[derive(Clone, Debug)]
@@ -88,6 +88,9 @@ fn links_around(
         let mut edges = Vec::new();
         if link.is_a(ListLink) {
             edges = sorted_incoming(space, &link, fetch)?;
+            if edges.is_empty() && is_left_over(&link) {
+                continue;
+            }
             edges
                 .retain(|edge| edge_parts(edge).is_some() && edge.members()[1].same_content(&link));
         }

@@ -1,6 +1,7 @@
 //! What an export writes: rows of atoms with their values, of a `select`, of a query's results, or
 //! of an array or matrix.
 
+use atomspace::internal::AtomExt;
 use atomspace::matrix::{Axis, Matrix};
 use atomspace::types::*;
 use atomspace::{Atom, Context, Query, Result, Value, select};
@@ -56,6 +57,11 @@ pub(super) struct Labelled {
     pub height: usize,
     pub columns: Axis,
     pub numbers: Value,
+}
+
+/// Whether a link that no other holds is only the pair of an edge that was extracted.
+pub fn is_left_over(link: &Atom) -> bool {
+    link.atom_type() == ListLink && link.members().len() == 2 && link.entries().is_empty()
 }
 
 /// The source, the predicate and the target of `(Edge predicate (List source target))`.

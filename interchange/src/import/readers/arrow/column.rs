@@ -22,6 +22,9 @@ use crate::import::nested::stacked;
 use crate::import::numbers::exact_decimal;
 use crate::limits::MAX_EXACT_INTEGER;
 
+const ROUNDED_NAME: &str = "a float this large has lost its last digits, so it cannot be a name\n\
+                            help: keep the column as integers or as text";
+
 const SECONDS_IN_A_DAY: i128 = 86_400;
 const HELP: &str = "help: leave the column out with --ignore";
 
@@ -396,6 +399,12 @@ impl Column {
                 if self.calendar.is_none() && i64::try_from(units[row]).is_ok() =>
             {
                 name.push_str(itoa::Buffer::new().format(units[row] as i64));
+            }
+            Items::Doubles(floats) if floats[row].abs() >= MAX_EXACT_INTEGER as f64 => {
+                return Err(ROUNDED_NAME.into());
+            }
+            Items::Singles(floats) if floats[row].abs() >= (1 << f32::MANTISSA_DIGITS) as f32 => {
+                return Err(ROUNDED_NAME.into());
             }
             _ => name.push_str(&self.text_or_date(row)?),
         }
