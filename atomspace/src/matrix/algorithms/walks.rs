@@ -103,10 +103,6 @@ impl Matrix {
         let monitor = context.monitor();
         let row_of = |walk: &[u32]| -> Result<Vec<Cell>> {
             monitor.check()?;
-            // Taking a handle is an atomic operation, which would wait for each record in turn.
-            for atom in walk.iter().filter_map(|&node| atoms.get(node as usize)) {
-                atom.prefetch();
-            }
             let cell = |&node: &u32| atoms.get(node as usize).map_or(Cell::Missing, Cell::from);
             Ok(walk.iter().map(cell).collect())
         };
