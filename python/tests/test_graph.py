@@ -158,5 +158,5 @@ def test_names_stay_text_in_notebooks(db):
 def test_a_float_that_may_be_a_rounded_id_is_no_name(db, name):
     with pytest.raises(atomese.DataError, match="lost its last digits"):
         db.add_nodes(pandas.DataFrame({"name": [name]}))
-    db.add_nodes(pandas.DataFrame({"name": [name / 2]}))
-    assert len(db) == 1
+    db.add_nodes(pandas.DataFrame({"name": [name / 2], "size": [1]}))
+    assert db.query('(select (?x) (value ?x "size" _))').column() == [str(int(name / 2))]
