@@ -13,8 +13,8 @@ pub use crate::store::{
     WorkerAccess, WriteGuard, WriteSink, add_implicitly, can_be_rows, promotion_count,
 };
 pub use crate::unique_id::unique_id;
-pub use crate::value::NarrowValue;
 pub use crate::value::array_parts::{ArrayMaker, ArrayParts, Elements};
+pub use crate::value::{NarrowValue, plain_vector};
 use crate::{Atom, AtomSpace, Context, Queue, Result, Session, Type, Value};
 pub use tensor::Packing;
 
@@ -89,7 +89,7 @@ forward! {
         fn begin_write(&self) -> Result<WriteGuard>;
         fn begin_transaction(&self) -> Result<OpenTransaction>;
         fn freeze(&self) -> Result<FreezeGuard>;
-        fn increment_f32(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom>;
+        fn increment_any(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom>;
         fn keeps_rows_lazy(&self, count: usize) -> bool;
         fn lazy_row_count(&self) -> usize;
         fn own_and_hidden(&self) -> (Vec<Atom>, Vec<Atom>);

@@ -202,17 +202,35 @@ fn matrices_keep_their_atoms(url: &str) {
     }
 }
 
-fn narrow_values_are_added_to(storage: &Storage) {
-    for ty in ["Float16Value", "Bfloat16Value", "Scaled8Value"] {
-        // The first number is subnormal in f16, and the width takes two bytes.
-        let numbers = format!("1e-6 {}", "-0.3 2.7 0 ".repeat(50));
+fn vectors_of_any_type_are_added_to(storage: &Storage) {
+    // The first number is subnormal in f16, and the width takes two bytes.
+    let long = format!("1e-6 {}", "-0.3 2.7 0 ".repeat(50));
+    for (ty, numbers) in [
+        ("Float16Value", &*long),
+        ("Bfloat16Value", &long),
+        ("Scaled8Value", &long),
+        ("OpenclFloatValue", &long),
+        ("OpenclFloat32Value", &long),
+        ("OpenclFloat16Value", &long),
+        ("OpenclInt8Value", "-3 4"),
+        ("OpenclInt64Value", "-5000000000 4"),
+        ("OpenclUint32Value", "4000000000 4"),
+        ("CountTruthValue", "1 0.5 3"),
+    ] {
         let space = space_of(&format!(
             r#"(Item "{ty}" (alist (cons (Item "{ty}") ({ty} {numbers}))))"#
         ));
         let atom = space.node(ItemNode, ty).unwrap();
         let floats = || atom.value(&atom).unwrap().to_floats().unwrap().to_vec();
         let mut expected = floats();
-        expected[1] = f64::from((expected[1] + 10.0) as f32);
+        expected[1] += 10.0;
+        if atom
+            .value(&atom)
+            .unwrap()
+            .is_a(atomese::types::Float32Value)
+        {
+            expected[1] = f64::from(expected[1] as f32);
+        }
 
         storage.store_space(&space).unwrap();
         storage.barrier().unwrap();
@@ -225,7 +243,7 @@ fn narrow_values_are_added_to(storage: &Storage) {
 
 fn values_are_fetched_and_added_to(url: &str) {
     let storage = Storage::open(url).unwrap();
-    narrow_values_are_added_to(&storage);
+    vectors_of_any_type_are_added_to(&storage);
     let stored = r#"(Item "a" (alist (cons (Item "n") (FloatValue 1 2)) (cons (Item "s") (StringValue "x")) (cons (Item "f") (Float32Value 1))))"#;
     storage.store_space(&space_of(stored)).unwrap();
     let space = space_of(

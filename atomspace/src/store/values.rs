@@ -8,7 +8,7 @@ use super::{Atom, AtomSpace, columns};
 use crate::error::{Error, Result};
 use crate::limits::MAX_COUNTER_LEN;
 use crate::types;
-use crate::value::{NarrowValue, Value, Vector};
+use crate::value::{Value, Vector, plain_vector};
 
 /// The name of the key under which an atom says that it is a key, as in OpenCog.
 const KEY_FLAG: &str = "*-IsKeyFlag-*";
@@ -154,21 +154,24 @@ impl AtomSpace {
         Ok((atom, totals))
     }
 
-    /// Like `increment` from position 0, for a Float32Value, which a narrow value becomes. Any other value
-    /// is left alone.
-    pub(crate) fn increment_f32(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
+    /// Like `increment` from position 0, for a vector of numbers of any type, which becomes a plain one.
+    /// Any other value is left alone.
+    pub(crate) fn increment_any(&self, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
         let (atom, _) = self.update(atom, key, |value| {
-            let narrow = value.filter(|value| value.downcast_ref::<NarrowValue>().is_some());
-            let widened = narrow.map(Value::contents).transpose()?;
-            let Some(Value::Float32(floats)) = widened.as_deref().or(value) else {
+            let Some(plain) = value.and_then(plain_vector) else {
                 return Ok(value.cloned().unwrap_or(Value::Void));
             };
-            let mut totals = floats.to_vec();
+            let mut totals = plain.to_floats()?.to_vec();
             totals.resize(totals.len().max(amounts.len()), 0.0);
             for (total, amount) in totals.iter_mut().zip(amounts) {
-                *total = (f64::from(*total) + amount) as f32;
+                *total += amount;
             }
-            Ok(totals.into())
+            Ok(match plain {
+                Value::Float32(_) => {
+                    Value::Float32(totals.iter().map(|&total| total as f32).collect())
+                }
+                _ => totals.into(),
+            })
         })?;
         Ok(atom)
     }

@@ -320,3 +320,16 @@ vectors!(
     String(String),
     Link(Value)
 );
+
+/// The `FloatValue` or `Float32Value` that a vector of numbers reads as, such as a narrow value, a truth
+/// value or an array of one axis. A stream is none.
+pub fn plain_vector(value: &Value) -> Option<Value> {
+    let has_numbers = value
+        .value_type()
+        .is_any(&[types::FloatValue, types::Float32Value]);
+    let is_shaped = matches!(value, Value::Foreign(foreign) if foreign.shape().is_some_and(|shape| shape.len() > 1));
+    if !has_numbers || is_shaped || value.is_a(types::StreamingSig) {
+        return None;
+    }
+    Some(value.contents().ok()?.into_owned())
+}

@@ -16,9 +16,9 @@
 //! | `NARROW` | The format's position in `NARROW_FORMATS`, the width, and the packed words after their length |
 
 use atomspace::internal::recipe::{Enclosing, Recipe, holds_more_than, save};
-use atomspace::internal::{NarrowValue, Packing, TypeExt, declare_stored_type};
+use atomspace::internal::{NarrowValue, Packing, TypeExt, declare_stored_type, plain_vector};
 use atomspace::matrix::Narrow;
-use atomspace::{Atom, AtomSpace, Context, Error, Result, Type, Value, types};
+use atomspace::{Atom, AtomSpace, Context, Error, Result, Session, Type, Value, types};
 
 use crate::backend::with_stack;
 use crate::frames::stored_name;
@@ -129,18 +129,16 @@ fn floats<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> impl 
     chunks.iter().copied().map(read)
 }
 
-/// Adds to an encoded vector, which is padded with zeros. A narrow one becomes `f32`. A value of another
-/// type is left alone.
+/// Adds to an encoded vector, which is padded with zeros. One of any type becomes a plain one, as in a
+/// space. A value that is no vector of numbers is left alone.
 pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
     if stored.is_empty() {
         stored.push(ALL_F64);
     }
-    if stored[0] == NARROW
-        && let Ok(narrow) = read_narrow(&mut Reader::new(&stored[1..]))
-        && let Ok(Value::Float32(singles)) = narrow.contents().as_deref()
+    if [NARROW, ARRAY, MADE].contains(&stored[0])
+        && let Some(plain) = encoded_as_plain(stored)
     {
-        *stored = vec![ALL_F32];
-        stored.extend(singles.iter().flat_map(|single| single.to_le_bytes()));
+        *stored = plain;
     }
     match stored[0] {
         ALL_F64 => {
@@ -155,6 +153,31 @@ pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
         }
         _ => {}
     }
+}
+
+fn encoded_as_plain(stored: &[u8]) -> Option<Vec<u8>> {
+    let mut context = Context::new(&Session::new(), AtomSpace::new());
+    // A value that names a space is no vector of numbers.
+    let no_spaces = |_: &str, _: &AtomSpace| Err(damaged());
+    let value = decode(&mut context, &no_spaces, &mut |_| true, stored).ok()?;
+    let mut plain = Vec::new();
+    match plain_vector(&value)? {
+        Value::Float32(singles) => {
+            plain.push(ALL_F32);
+            plain.extend(singles.iter().flat_map(|single| single.to_le_bytes()));
+        }
+        doubles => {
+            plain.push(ALL_F64);
+            plain.extend(
+                doubles
+                    .to_floats()
+                    .ok()?
+                    .iter()
+                    .flat_map(|double| double.to_le_bytes()),
+            );
+        }
+    }
+    Some(plain)
 }
 
 fn read_narrow(bytes: &mut Reader<'_>) -> Result<Value> {

@@ -36,9 +36,39 @@ local function widened(old)
   return table.concat(new)
 end
 
+-- An array of one axis, as a plain vector. Its elements are its last bytes.
+local function plain_array(old)
+  local count, at = varint(old, 3)
+  local name = old:sub(at + 2, at + 1 + old:byte(at + 1))
+  if name == 'OpenclFloatValue' then return '\1' .. old:sub(#old - 8 * count + 1) end
+  if name == 'OpenclFloat32Value' then return '\2' .. old:sub(#old - 4 * count + 1) end
+  local is_half = name == 'OpenclFloat16Value'
+  local kind, bits = name:match('^Opencl(U?)[Ii]nt(%d+)Value$')
+  if not (is_half or bits) then return old end
+  local size = is_half and 2 or bits / 8
+  local form, new = (kind == '' and '<i' or '<I') .. size, {is_half and '\2' or '\1'}
+  for i = 1, count do
+    local number = struct.unpack(form, old, #old - (count - i + 1) * size + 1)
+    if math.abs(number) > 2 ^ 53 then return old end
+    new[i + 1] = is_half and struct.pack('<f', half(number)) or struct.pack('<d', number)
+  end
+  return table.concat(new)
+end
+
+-- Any vector of numbers becomes a plain one, as in a space.
+local function plain(old)
+  if old:byte(1) == 16 then return widened(old) end
+  if old:sub(1, 2) == '\14\1' then return plain_array(old) end
+  if old:sub(1, 2) == '\13\1' and old:find('TruthValue%z$') then
+    local length, start = varint(old, 4)
+    return '\1' .. old:sub(start, start + length - 1)
+  end
+  return old
+end
+
 for at = 2, #ARGV, 3 do
   local old, amounts = redis.call('HGET', KEYS[1], ARGV[at]) or ARGV[at + 1], ARGV[at + 2]
-  if old:byte(1) == 16 then old = widened(old) end
+  old = plain(old)
   local tag = old:byte(1) or 1
   local form, size, new = tag == 1 and '<d' or '<f', tag == 1 and 8 or 4, {string.char(tag)}
   if tag <= 2 then

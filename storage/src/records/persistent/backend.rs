@@ -21,10 +21,10 @@ fn copy(atom: &Atom, into: &AtomSpace) -> Result<Atom> {
     Ok(copy)
 }
 
-/// Adds to a vector of either precision. Any other value is left alone, as in the other stores.
+/// Adds to a vector of numbers. Any other value is left alone, as in the other stores.
 fn increment(space: &AtomSpace, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
     match space.increment(atom, key, 0, amounts) {
-        Err(Error::WrongOperand { .. }) => space.increment_f32(atom, key, amounts),
+        Err(Error::WrongOperand { .. }) => space.increment_any(atom, key, amounts),
         added => added,
     }
 }
