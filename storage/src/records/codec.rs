@@ -160,24 +160,9 @@ fn encoded_as_plain(stored: &[u8]) -> Option<Vec<u8>> {
     // A value that names a space is no vector of numbers.
     let no_spaces = |_: &str, _: &AtomSpace| Err(damaged());
     let value = decode(&mut context, &no_spaces, &mut |_| true, stored).ok()?;
-    let mut plain = Vec::new();
-    match plain_vector(&value)? {
-        Value::Float32(singles) => {
-            plain.push(ALL_F32);
-            plain.extend(singles.iter().flat_map(|single| single.to_le_bytes()));
-        }
-        doubles => {
-            plain.push(ALL_F64);
-            plain.extend(
-                doubles
-                    .to_floats()
-                    .ok()?
-                    .iter()
-                    .flat_map(|double| double.to_le_bytes()),
-            );
-        }
-    }
-    Some(plain)
+    let mut encoder = Encoder::default();
+    encoder.value(&plain_vector(&value)?, true).ok()?;
+    Some(encoder.out)
 }
 
 fn read_narrow(bytes: &mut Reader<'_>) -> Result<Value> {
